@@ -1,0 +1,1 @@
+"""Demographic differentials of biometric systems, to ISO/IEC 19795-10."""

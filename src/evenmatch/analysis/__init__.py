@@ -1,0 +1,1 @@
+"""Internal: tallies and statistics to result rows, one module per kind of evaluation."""

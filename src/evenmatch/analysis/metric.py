@@ -1,0 +1,87 @@
+"""Errors in trials, per subject: the one type behind every rate."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from evenmatch._arrays import Bools, Ints
+from evenmatch.read.population import Grouping, Population
+from evenmatch.stats.rates import PairSums, Rate
+
+Neighbour = Literal["looser_threshold", "stricter_threshold"]
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One rate's trials and errors, for each subject who has trials. A pair's trial counts for both subjects."""
+
+    subjects: Ints
+    """Subject numbers, ascending."""
+    trials: Ints
+    errors: Ints
+    pairs: PairSums | None = None
+    independent: bool = False
+    """The trials name nobody, so each counts as a person."""
+
+    def rate(self, published: bool = False) -> Rate:
+        if self.independent:
+            ends = 1 if self.pairs is None else 2
+            return Rate.independent(int(self.errors.sum()) // ends, int(self.trials.sum()) // ends)
+        return Rate.from_subjects(self.trials, self.errors, self.pairs, published=published)
+
+    def take(self, rows: Ints | Bools) -> "Counts":
+        return replace(self, subjects=self.subjects[rows], trials=self.trials[rows], errors=self.errors[rows])
+
+
+@dataclass(frozen=True)
+class Split:
+    """A metric's trials by the groups of one variable."""
+
+    groups: Mapping[str, Counts]
+    """Every label of the variable, in order, even one without trials."""
+    pool: Counts
+    rest: Callable[[str], Counts]
+    """The pool without one group."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One error rate of one system. Splits are made on demand, so that many variables cost no memory."""
+
+    system: str
+    name: str
+    overall: Counts
+    split: Callable[[str], Split]
+    note: str | None = None
+    """Goes on each of its rows in `rates`."""
+    neighbours: Callable[[], Mapping[Neighbour, tuple[float, "Metric"]]] | None = None
+    """The same rate at the thresholds on either side. Called only if there is a finding to test."""
+    without: Callable[[Mapping[str, Ints]], Mapping[str, Split]] | None = None
+    """For trials of pairs: each variable's split once the given people and their trials are gone."""
+
+
+def members(grouping: Grouping, subjects: Ints) -> dict[str, Ints]:
+    """For each group, the positions in `subjects` of its people."""
+    codes = grouping.codes[subjects]
+    order = np.argsort(codes, kind="stable")
+    ends = np.cumsum(np.bincount(codes, minlength=len(grouping.labels)))
+    return dict(zip(grouping.labels, np.split(order, ends[:-1]), strict=True))
+
+
+def split_counts(pool: Counts, grouping: Grouping) -> Split:
+    """Split single-subject trials by their subject's group."""
+    groups = {label: pool.take(rows) for label, rows in members(grouping, pool.subjects).items()}
+    return Split(
+        groups, pool, lambda label: pool.take(grouping.codes[pool.subjects] != grouping.labels.index(label))
+    )
+
+
+def per_subject(system: str, name: str, population: Population, trials: Ints, errors: Ints) -> Metric:
+    """A rate whose trials each belong to one subject. Both arrays are as long as the population."""
+    subjects = np.flatnonzero(trials)
+    overall = Counts(subjects, trials[subjects], errors[subjects], independent=population.anonymous)
+    return Metric(
+        system, name, overall, lambda variable: split_counts(overall, population.groupings[variable])
+    )

@@ -1,0 +1,1 @@
+"""Internal: the public calls, which `evenmatch` exports."""

@@ -1,0 +1,42 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from evenmatch.errors import suggestion
+
+
+def list_of(*choices: str) -> Callable[[click.Context, click.Parameter, str | None], tuple[str, ...]]:
+    """A callback that reads a comma-separated list of choices."""
+
+    def parse(ctx: click.Context, parameter: click.Parameter, text: str | None) -> tuple[str, ...]:
+        items = tuple(dict.fromkeys(item.strip().lower() for item in (text or "").split(",") if item.strip()))
+        for item in items:
+            if item not in choices:
+                raise click.BadParameter(
+                    f"{item!r} is not one of {', '.join(choices)}. {suggestion(item, choices)}"
+                )
+        return items
+
+    return parse
+
+
+PATH = click.Path(path_type=Path)
+
+out = click.option(
+    "--out",
+    type=PATH,
+    default="evenmatch-report",
+    show_default=True,
+    metavar="DIR",
+    help="The folder to write to.",
+)
+formats = click.option(
+    "--format", "formats", default="json,html", show_default=True, metavar="LIST",
+    callback=list_of("json", "html", "pdf", "xlsx", "csv"), help="Any of json, html, pdf, xlsx and csv.",
+)  # fmt: skip
+public = click.option(
+    "--public", is_flag=True, help="Blind the systems and suppress small groups, for publication."
+)

@@ -1,0 +1,1 @@
+"""Internal: the standard's requirements and the plan's criteria, judged against a result."""

@@ -1,0 +1,1 @@
+"""Internal: the plan file as frozen, validated models."""

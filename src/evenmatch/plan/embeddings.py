@@ -1,0 +1,85 @@
+"""Trials that are made from vectors."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from evenmatch.plan.base import Section
+from evenmatch.plan.files import Direction
+
+
+class DrawnGallery(Section):
+    """A gallery drawn with the plan's seed (6.2.3). Every vector that is not enrolled becomes a search."""
+
+    subjects: int = Field(ge=1)
+    """How many people to enrol, with one reference each."""
+    by: str | None = None
+    """The variable whose groups share the gallery. Default: people are drawn regardless of group."""
+    proportions: dict[str, float] | None = None
+    """Each group's share of the gallery. Default: balanced."""
+
+    @model_validator(mode="after")
+    def _shares(self) -> Self:
+        if self.proportions is not None:
+            if self.by is None:
+                raise ValueError("`proportions` needs `by`, the variable that its groups belong to")
+            if (
+                min(self.proportions.values(), default=0) < 0
+                or abs(sum(self.proportions.values()) - 1) > 1e-6
+            ):
+                raise ValueError("`proportions` must be shares that add up to 1")
+        return self
+
+
+class Embeddings(Section):
+    """Vectors, one to a sample, and the trials to make from them."""
+
+    path: str
+    """A `.npy` matrix, or a Parquet file with a list column."""
+    vector: str = "vector"
+    """The list column of a Parquet file."""
+    samples: str | None = None
+    """A table with one row per vector, in order. Default: the other columns of the Parquet file."""
+    subject: str = "subject"
+    """The column of subject ids."""
+    sample: str = "sample"
+    """The column of sample ids, which a pair list refers to."""
+    role: str = "role"
+    """The column that says `probe` or `reference`, for `probe_reference` and for a given gallery."""
+    metric: Literal["cosine", "dot", "euclidean"] = "cosine"
+    """How two vectors are scored. `euclidean` is a distance."""
+    trials: Literal["all_pairs", "same_group", "probe_reference", "pair_list", "searches"] = "all_pairs"
+    """Which trials to make. `searches` are 1:N; the others are 1:1."""
+    within: str | None = None
+    """For `same_group`: the variable whose groups the pairs stay in."""
+    pairs: str | None = None
+    """For `pair_list`: a table of sample ids, with columns `probe` and `reference`."""
+    session: str | None = None
+    """A column of capture sessions. Two samples of one person from one session are not compared."""
+    gallery: DrawnGallery | None = None
+    """For `searches`: draw the gallery. Default: the samples whose role is `reference`."""
+    rank: int | None = Field(None, ge=1)
+    """For `searches`: the mate must also be within this rank."""
+    failures: Literal["exclude", "non_match"] = "exclude"
+    """Whether a comparison with a zero or NaN vector is left out of FMR and FNMR or counts as a non-match."""
+    unknown_subjects: Literal["error", "exclude"] = "error"
+    """What to do with a vector whose subject is not in the subject table."""
+
+    @property
+    def direction(self) -> Direction:
+        return "distance" if self.metric == "euclidean" else "similarity"
+
+    @model_validator(mode="after")
+    def _keys_fit_trials(self) -> Self:
+        for key, trials, needed in (
+            ("within", "same_group", True),
+            ("pairs", "pair_list", True),
+            ("gallery", "searches", False),
+            ("rank", "searches", False),
+        ):
+            given = getattr(self, key) is not None
+            if given and self.trials != trials:
+                raise ValueError(f'`{key}` goes with trials = "{trials}"')
+            if needed and not given and self.trials == trials:
+                raise ValueError(f'trials = "{trials}" needs `{key}`')
+        return self

@@ -1,0 +1,99 @@
+"""A plan from TOML or from a mapping, with errors that say what to change."""
+
+import codecs
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from evenmatch.errors import InputError, suggestion
+from evenmatch.plan.model import Plan
+
+MAX_PLAN_BYTES = 4_000_000
+_SHOWN_ERRORS = 10
+
+
+def load_plan(path: Path) -> Plan:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_PLAN_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: the plan cannot be read ({error.strerror}). Check the path.") from error
+    if len(content) > MAX_PLAN_BYTES:
+        raise InputError(
+            f"{path}: larger than the limit of {MAX_PLAN_BYTES:,} bytes for a plan. Is it a data file?"
+        )
+    try:
+        data = tomllib.loads(_decode(content))
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path}: not valid TOML: {error}. Text goes in straight quotes, and text with a backslash "
+            "(a Windows path, a pattern) in single quotes."
+        ) from error
+    plan = parse_plan(data, str(path))
+    plan._file = path
+    return plan
+
+
+def parse_plan(data: Mapping[str, Any], source: str) -> Plan:
+    version = data.get("format")
+    if isinstance(version, int) and version > 1:
+        raise InputError(
+            f"{source}: plan format {version} is newer than this evenmatch reads. Upgrade evenmatch."
+        )
+    try:
+        return Plan.model_validate(data)
+    except ValidationError as error:
+        problems = list(dict.fromkeys(_explain(problem) for problem in error.errors()))
+        raise InputError("\n".join(f"{source}: {problem}" for problem in problems[:_SHOWN_ERRORS])) from None
+
+
+def _decode(content: bytes) -> str:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = content.decode("utf-16")
+    else:
+        try:
+            text = content.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = content.decode("cp1252")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _explain(problem: ErrorDetails) -> str:
+    # Pydantic puts the names of a union's members among the keys.
+    keys = [key for key in problem["loc"] if isinstance(key, int) or "[" not in key]
+    place = "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
+    if problem["type"] == "extra_forbidden":
+        return f"unknown key {place!r}. {suggestion(str(keys[-1]), _keys_at(keys[:-1]))}"
+    if problem["type"] == "missing":
+        return (
+            "add `format = 1` at the top." if place == "format" else f"the key {place!r} is missing. Add it."
+        )
+    if problem["type"] == "value_error":
+        message = problem["msg"].removeprefix("Value error, ")
+    else:
+        message = f"{problem['msg'].replace('valid tuple', 'list')}, not {str(problem['input'])[:60]!r}"
+    return f"{place}{': ' if place else ''}{message}{'' if message.endswith(('.', '?')) else '.'}"
+
+
+def _keys_at(keys: Sequence[str | int]) -> list[str]:
+    model: type[BaseModel] = Plan
+    is_name = False
+    for key in keys:
+        if is_name or not isinstance(key, str) or key not in model.model_fields:
+            is_name = False
+            continue
+        annotation = model.model_fields[key].annotation
+        is_name = getattr(annotation, "__origin__", None) is dict
+        model = next(_models_in(annotation), model)
+    return list(model.model_fields)
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    for argument in get_args(annotation):
+        yield from _models_in(argument)
+    if not get_args(annotation) and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation

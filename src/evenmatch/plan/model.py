@@ -1,0 +1,162 @@
+"""The whole plan, and the rules that span its parts."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, PrivateAttr, model_validator
+
+from evenmatch.errors import suggestion
+from evenmatch.plan.analysis import Analysis, Benchmark, Criterion, Effect
+from evenmatch.plan.base import MetricName, is_rate
+from evenmatch.plan.files import Samples, Subjects
+from evenmatch.plan.regression import Regression
+from evenmatch.plan.statements import PlanStatements
+from evenmatch.plan.systems import System, Threshold
+from evenmatch.plan.variables import Intersection, Variable
+
+MAX_VARIABLES = 200
+
+
+class Plan(PlanStatements):
+    """A test plan: the data, how to analyse them, and the statements that the standard asks for."""
+
+    format: Literal[1]
+    """The version of the plan format."""
+    title: str | None = None
+    """The report's title."""
+    evaluation: Literal["technology", "scenario", "operational"] | None = None
+    """The kind of evaluation."""
+    population: Literal["sample", "census"] = "sample"
+    """Whether the subjects are a sample, or everyone who uses the system."""
+    subjects: Subjects | None = None
+    """The subject table."""
+    samples: Samples | None = None
+    """The sample table, where trials name samples and not people."""
+    variables: dict[str, Variable] = {}
+    """The demographic variables, by name."""
+    intersections: tuple[Intersection, ...] = ()
+    """Variables to cross."""
+    threshold: Threshold | None = None
+    """The threshold of every system that has none of its own."""
+    analysis: Analysis = Field(default_factory=Analysis)
+    """Settings of the statistics."""
+    systems: dict[str, System] = Field(min_length=1)
+    """The systems under test, by name."""
+    effect: dict[MetricName, Effect] = {}
+    """By metric, the gap that matters."""
+    expected: dict[MetricName, float] = {}
+    """By metric, the value expected before the test."""
+    regressions: tuple[Regression, ...] = ()
+    """Regression models (6.8)."""
+    criteria: tuple[Criterion, ...] = ()
+    """Acceptance criteria."""
+    benchmarks: tuple[Benchmark, ...] = ()
+    """Benchmarks, at most one to a metric."""
+
+    _file: Path | None = PrivateAttr(None)
+
+    @property
+    def file(self) -> Path | None:
+        """The file that the plan was read from. Without one, its paths are relative to the working folder."""
+        return self._file
+
+    @property
+    def variable_names(self) -> list[str]:
+        """The variables, then their intersections."""
+        return [*self.variables, *(intersection.name for intersection in self.intersections)]
+
+    def threshold_of(self, system: str) -> Threshold | None:
+        """The threshold that applies to a system's scores."""
+        own = self.systems[system]
+        return (own.threshold or self.threshold) if own.has_scores else None
+
+    def baseline_of(self, variable: str) -> str | None:
+        if variable in self.variables:
+            return self.variables[variable].baseline
+        return next(crossed.baseline for crossed in self.intersections if crossed.name == variable)
+
+    def _variables_named(self) -> Iterator[tuple[str, str | None]]:
+        for name, system in self.systems.items():
+            if threshold := self.threshold_of(name):
+                yield "threshold.within", threshold.within
+                yield (
+                    "threshold.by_group.variable",
+                    threshold.by_group.variable if threshold.by_group else None,
+                )
+            if vectors := system.embeddings:
+                yield f"systems.{name}.embeddings.within", vectors.within
+                yield f"systems.{name}.embeddings.gallery.by", vectors.gallery.by if vectors.gallery else None
+        for criterion in self.criteria:
+            yield "criteria.variable", criterion.variable
+
+    @model_validator(mode="after")
+    def _variables_exist(self) -> Self:
+        names = self.variable_names
+        if len(names) > MAX_VARIABLES:
+            raise ValueError(f"{len(names)} variables and intersections pass the limit of {MAX_VARIABLES}")
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(
+                f"{repeated[0]!r} is defined twice among the variables and intersections; keep one"
+            )
+        for intersection in self.intersections:
+            if len(set(intersection.of)) < len(intersection.of):
+                raise ValueError(f"intersections.of: {intersection.name!r} names a variable twice")
+            for part in intersection.of:
+                if part not in self.variables:
+                    raise ValueError(
+                        f"intersections.of: {part!r} is not a variable. {suggestion(part, self.variables)}"
+                    )
+        for key, name in self._variables_named():
+            if name is not None and name not in names:
+                raise ValueError(f"{key}: {name!r} is not a variable. {suggestion(name, names)}")
+        return self
+
+    @model_validator(mode="after")
+    def _thresholds_fit_systems(self) -> Self:
+        for name, system in self.systems.items():
+            threshold = self.threshold_of(name)
+            if threshold is None:
+                source = system.identification or system.embeddings
+                if system.has_scores and (source is None or source.rank is None):
+                    keys = (
+                        "`value` or `target_fpir`, or a `rank`"
+                        if system.searches
+                        else "`value` or `target_fmr`"
+                    )
+                    raise ValueError(
+                        f"systems.{name} has scores and no threshold. Add [threshold] with {keys}"
+                    )
+            elif (threshold.target_fmr if system.searches else threshold.target_fpir) is not None:
+                kind, key = ("1:N", "target_fpir") if system.searches else ("1:1", "target_fmr")
+                raise ValueError(
+                    f"systems.{name} is {kind}. Give it [systems.{name}.threshold] with `{key}` or `value`"
+                )
+            elif (
+                threshold.by_group
+                and system.embeddings
+                and system.embeddings.trials in ("all_pairs", "same_group")
+            ):
+                raise ValueError(
+                    f"systems.{name}: these pairs have no probe and reference side, so no label can pick their "
+                    'threshold. Use trials = "probe_reference" or a pair list'
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _levels_fit_metrics(self) -> Self:
+        metrics = [benchmark.metric for benchmark in self.benchmarks]
+        if repeated := [metric for metric in metrics if metrics.count(metric) > 1]:
+            raise ValueError(
+                f"benchmarks: {repeated[0]} has two. Keep one, and state the other as a criterion"
+            )
+        levels = [("benchmarks", benchmark.metric, benchmark.value) for benchmark in self.benchmarks]
+        levels += [("expected", metric, value) for metric, value in self.expected.items()]
+        for key, metric, value in levels:
+            if is_rate(metric) and not 0 < value < 1:
+                raise ValueError(
+                    f"{key}: {metric} must be a fraction between 0 and 1 (0.01 is 1%), not {value}"
+                )
+            if key == "benchmarks" and value == 0:
+                raise ValueError(f"benchmarks: {metric} cannot be 0, since each group is divided by it")
+        return self

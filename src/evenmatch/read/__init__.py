@@ -1,0 +1,1 @@
+"""Internal: files, frames and embeddings to clean batches, the subject table and the ledger."""

@@ -1,0 +1,1 @@
+"""Internal: one document built from a result, and its renderers."""

@@ -1,0 +1,1 @@
+"""Internal: the tables of a result and their JSON form."""

@@ -1,0 +1,37 @@
+"""What the rows of every table share."""
+
+import math
+from typing import ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+
+
+class Row(BaseModel):
+    """A row of a table. Docstrings become the JSON Schema and the results reference.
+
+    A number that is undefined, withheld or infinite is null, and the row's `note` says why.
+    """
+
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+    key: ClassVar[tuple[str, ...]]
+    """The columns that tell the rows of a table apart."""
+
+
+class Tables(BaseModel):
+    """Some of a result's tables. Each field is a list of one kind of row."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
+
+
+def finite(value: float | None) -> float | None:
+    return float(value) if value is not None and math.isfinite(value) else None
+
+
+def joined(*notes: str | None) -> str | None:
+    """Several sentences as one note."""
+    return " ".join(note for note in notes if note) or None

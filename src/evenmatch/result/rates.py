@@ -1,0 +1,190 @@
+"""Tables of error rates and their differentials."""
+
+from typing import Literal
+
+from evenmatch.result.base import Row, Tables
+
+
+class Counted(Row):
+    subjects: int
+    """People in these trials."""
+    trials: int
+    errors: int
+    estimate: float | None
+    """Errors over trials, as a fraction."""
+    lower: float | None
+    """The subject-aware interval."""
+    upper: float | None
+
+
+class ThresholdRow(Row):
+    key = ("system", "system_group")
+    system: str
+    system_group: str | None = None
+    """The system's own label, where it varies its threshold."""
+    value: float
+    """On the system's own scale. A score equal to it matches."""
+    target: float | None = None
+    achieved: float | None = None
+    """The rate of `metric` at this threshold, on the trials that it was set on."""
+    metric: Literal["fmr", "fpir"]
+    direction: Literal["similarity", "distance"]
+    note: str | None = None
+
+
+class RateRow(Counted):
+    key = ("system", "variable", "group", "metric")
+    system: str
+    variable: str | None
+    """Null in the overall row."""
+    group: str | None
+    """Null in the overall row and in a variable's pool."""
+    metric: str
+    trial_lower: float | None = None
+    """The standard's interval (6.10.1), which takes trials as independent."""
+    trial_upper: float | None = None
+    design_effect: float | None = None
+    """How many times the variance of independent trials the errors show."""
+    trials_per_pair: float | None = None
+    """For non-mated trials, the trials that a typical trial's pair of people has."""
+    withheld: bool = False
+    """The group enters no differential."""
+    note: str | None = None
+
+
+class CrossGroupRow(Counted):
+    key = ("system", "variable", "probe_group", "reference_group")
+    system: str
+    variable: str
+    probe_group: str
+    reference_group: str
+    note: str | None = None
+
+
+class SweepRow(Row):
+    key = ("system", "variable", "group", "metric", "threshold")
+    system: str
+    variable: str | None
+    group: str | None
+    metric: str
+    threshold: float
+    trials: int
+    errors: int
+    estimate: float | None
+
+
+class Gap(Row):
+    system: str
+    variable: str | None
+    metric: str
+    measure: str
+    group: str | None = None
+    versus: str | None = None
+
+
+GAP_KEY = ("system", "variable", "metric", "measure", "group", "versus")
+
+
+class SweepDifferentialRow(Gap):
+    key = (*GAP_KEY, "threshold")
+    threshold: float
+    estimate: float | None
+    note: str | None = None
+
+
+class DifferentialRow(Gap):
+    key = GAP_KEY
+    estimate: float | None = None
+    """`group` minus or over `versus`, an order that never depends on the data."""
+    lower: float | None = None
+    """The subject-aware interval, not adjusted for multiple comparisons."""
+    upper: float | None = None
+    magnitude: float | None = None
+    """Between two groups, the absolute difference or the larger value over the smaller (6.4.3)."""
+    higher: str | None = None
+    """The group with the larger value."""
+    trial_lower: float | None = None
+    """The standard's interval (6.10.1). No verdict rests on it."""
+    trial_upper: float | None = None
+    p_value: float | None = None
+    p_adjusted: float | None = None
+    """Holm's, over the rows of one system, variable, metric and measure."""
+    significant: bool | None = None
+    operational: Literal["within", "exceeds", "inconclusive"] | None = None
+    """The interval against the plan's effect magnitude."""
+    more_subjects: int | None = None
+    """Where that is inconclusive, about how many more people in each group would settle it."""
+    chance_median: float | None = None
+    """The median that equal groups would show by chance."""
+    chance_p95: float | None = None
+    ceiling: float | None = None
+    """The most that a ratio to overall can be, given the group's share of the trials."""
+    trial_statistic: float | None = None
+    """For scores, Z or the Kolmogorov-Smirnov statistic with trials taken as independent (7.5)."""
+    trial_p_value: float | None = None
+    note: str | None = None
+
+
+class ZeroRuleRow(Row):
+    key = ("system", "variable", "metric", "rule")
+    system: str
+    variable: str
+    metric: str
+    rule: str
+    estimate: float
+    note: str
+
+
+class RobustnessRow(Gap):
+    key = (*GAP_KEY, "finding", "check")
+    finding: Literal["significant", "failed"]
+    """What is put to the test: a significant differential, or a result beyond a limit of the plan."""
+    check: Literal["korn_graubard", "looser_threshold", "stricter_threshold", "without_top_subjects"]
+    estimate: float | None
+    lower: float | None
+    upper: float | None
+    survives: bool
+    note: str | None = None
+
+
+class TreatmentRow(Counted):
+    key = ("system", "system_group", "mislabelled", "metric")
+    system: str
+    system_group: str | None
+    """The trials that were decided at this label's threshold. Null in the rows that split by `mislabelled`."""
+    mislabelled: bool | None
+    """The trials whose system label differs from (true) or agrees with (false) the tester's."""
+    metric: str
+    note: str | None = None
+
+
+class LabelAgreementRow(Row):
+    key = ("system", "variable", "group", "system_group")
+    system: str
+    variable: str
+    group: str
+    system_group: str
+    subjects: int
+
+
+class RateTables(Tables):
+    thresholds: list[ThresholdRow] = []
+    """Each system's operating point."""
+    rates: list[RateRow] = []
+    """Every error rate, overall, by group and for each variable's pool."""
+    cross_group: list[CrossGroupRow] = []
+    """FMR for each pairing of groups. Symmetric where pairs have no order."""
+    differentials: list[DifferentialRow] = []
+    """Every measure of a gap between groups."""
+    zero_rules: list[ZeroRuleRow] = []
+    """Max over geomean under each zero rule, where a group has no errors (6.5.2)."""
+    sweep: list[SweepRow] = []
+    """Exact counts across a range of thresholds (7.4.4)."""
+    sweep_differentials: list[SweepDifferentialRow] = []
+    """Differentials at those thresholds."""
+    robustness: list[RobustnessRow] = []
+    """Whether each finding survives another interval, another threshold and the loss of a few people."""
+    treatment: list[TreatmentRow] = []
+    """Error rates of a system that varies its threshold, by its own labels (7.4.5)."""
+    label_agreement: list[LabelAgreementRow] = []
+    """People by the tester's label and the system's."""

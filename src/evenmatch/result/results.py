@@ -1,0 +1,110 @@
+"""A whole result, and its JSON form."""
+
+import json
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError, field_serializer
+
+from evenmatch.errors import InputError
+from evenmatch.plan.model import Plan
+from evenmatch.result.base import Row
+from evenmatch.result.comparison import ComparisonTables
+from evenmatch.result.power import PowerTables
+from evenmatch.result.rates import RateTables
+from evenmatch.result.regression import RegressionTables
+from evenmatch.result.scenario import ScenarioTables
+from evenmatch.result.scores import ScoreTables
+from evenmatch.result.study import StudyTables
+from evenmatch.result.verdicts import VerdictTables
+
+
+class InputFile(BaseModel):
+    path: str
+    sha256: str | None
+    """Null for a data frame."""
+
+
+class Provenance(BaseModel):
+    """What it takes to repeat a run."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+    version: str
+    created: str
+    """In UTC, as ISO 8601."""
+    kind: Literal["evaluation", "comparison", "plan"] = "evaluation"
+    """A `comparison` rests on published figures, and a `plan` on no data."""
+    seed: int = 0
+    command: str | None = None
+    plan_sha256: str | None = None
+    registered: str | None = None
+    """When the plan was registered."""
+    first_trial: str | None = None
+    """The earliest date in the data."""
+    inputs: tuple[InputFile, ...] = ()
+    public: bool = False
+    """Names are blinded and small groups suppressed."""
+
+
+class _Header(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    format: Literal[1] = 1
+    provenance: Provenance
+    plan: Plan | None = None
+
+    @field_serializer("plan")
+    def _as_written(self, plan: Plan | None) -> dict[str, Any] | None:
+        # Conformance tells a stated value from a default, so the difference is kept.
+        return plan.model_dump(mode="json", exclude_unset=True) if plan else None
+
+
+class Results(
+    StudyTables, VerdictTables, ComparisonTables, ScenarioTables, RegressionTables, PowerTables, ScoreTables,
+    RateTables, _Header,
+):  # fmt: skip
+    """Everything that is needed to render every report."""
+
+    def add(self, rows: Iterable[Row]) -> None:
+        """Put each row in the table of its kind."""
+        names = {kind: name for name, kind in row_types().items()}
+        for row in rows:
+            getattr(self, names[type(row)]).append(row)
+
+    def to_json(self) -> bytes:
+        return self.model_dump_json(indent=1).encode() + b"\n"
+
+
+@cache
+def row_types() -> dict[str, type[Row]]:
+    """Each table's name, and the kind of its rows."""
+    fields = Results.model_fields
+    return {
+        name: get_args(field.annotation)[0]
+        for name, field in fields.items()
+        if name not in _Header.model_fields
+    }
+
+
+def read_results(path: Path) -> Results:
+    remedy = "Give the results.json that evenmatch wrote."
+    try:
+        data = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). {remedy}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid JSON ({error}). {remedy}") from error
+    if not isinstance(data, dict) or not isinstance(data.get("format"), int):
+        raise InputError(f"{path}: has no `format`. {remedy}")
+    if data["format"] > 1:
+        raise InputError(
+            f"{path}: format {data['format']} is newer than this evenmatch reads. Upgrade evenmatch."
+        )
+    try:
+        return Results.model_validate(data)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}. {remedy}") from None

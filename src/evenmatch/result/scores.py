@@ -1,0 +1,39 @@
+"""Tables of score distributions (6.9)."""
+
+from evenmatch.result.base import Row, Tables
+
+
+class ScoreRow(Row):
+    key = ("system", "variable", "group", "metric")
+    system: str
+    variable: str | None
+    group: str | None
+    metric: str
+    subjects: int
+    trials: int
+    mean: float | None
+    sd: float | None
+    lower: float | None
+    """The subject-aware interval of the mean."""
+    upper: float | None
+    withheld: bool = False
+    note: str | None = None
+
+
+class ScoreBinRow(Row):
+    key = ("system", "variable", "group", "metric", "start")
+    system: str
+    variable: str | None
+    group: str | None
+    metric: str
+    start: float
+    end: float
+    share: float
+    """The share of the group's scores from `start` to `end`."""
+
+
+class ScoreTables(Tables):
+    scores: list[ScoreRow] = []
+    """Mean mated and non-mated scores, on the system's own scale."""
+    score_bins: list[ScoreBinRow] = []
+    """Coarse histograms, for plots."""

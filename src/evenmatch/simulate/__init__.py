@@ -1,0 +1,1 @@
+"""Internal: synthetic studies with known truth."""

@@ -1,0 +1,1 @@
+"""Internal: pure functions of numbers. No input or output."""

@@ -1,0 +1,1 @@
+"""Internal: batches of trials folded into counts that add."""
