@@ -1,0 +1,147 @@
+"""The look of every figure, and its way to SVG. Matplotlib is imported on the first figure."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Literal
+
+from evenmatch.errors import printable
+from evenmatch.report.document import Picture
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+FULL, HALF = 6.8, 3.35
+"""Widths, in inches."""
+INK, GREY, FAINT = "#1c2733", "#66727f", "#e4e8ec"
+BLUE, RED = "#0072b2", "#c8500a"
+# After Okabe and Ito, whose colours stay apart under the common kinds of colour blindness.
+COLOURS = (BLUE, RED, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK, "#8c8c8c")
+DASHES = ("-", (0, (5, 1.5)), (0, (1, 1)), (0, (4, 1, 1, 1)))
+MARKERS = "osD^vPX*"
+FONT_SIZE = 7.5
+LINE = 0.15
+"""The height of a line of text, in inches."""
+
+_SETTINGS: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "evenmatch",
+    "text.parse_math": False,
+    "font.family": "sans-serif",
+    "font.sans-serif": ["Noto Sans", "Helvetica", "Arial", "DejaVu Sans"],
+    "font.size": FONT_SIZE,
+    "text.color": INK,
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.titlesize": FONT_SIZE + 0.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,
+    "grid.color": FAINT,
+    "grid.linewidth": 0.6,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 4,
+    "legend.frameon": False,
+    **{f"{axis}tick.{key}": value for axis in "xy" for key, value in (("color", GREY), ("major.size", 2))},
+}
+
+
+@contextmanager
+def canvas(
+    width: float = HALF,
+    height: float = 2.3,
+    *,
+    left: float = 0.58,
+    right: float = 0.12,
+    top: float = 0.26,
+    bottom: float = 0.42,
+) -> Iterator[Axes]:
+    """One set of axes inside fixed margins, all in inches. A layout engine would double the time."""
+    import matplotlib.style
+    from matplotlib.figure import Figure
+
+    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
+        # Text stays text, so the viewer's fonts supply the glyphs that Matplotlib's lack.
+        warnings.filterwarnings("ignore", message=".*(Glyph .* missing|does not support).*")
+        box = (left / width, bottom / height, 1 - (left + right) / width, 1 - (top + bottom) / height)
+        yield Figure(figsize=(width, height)).add_axes(box)
+
+
+def picture(axes: Axes, alt: str) -> Picture:
+    """Call this inside `canvas`, whose settings it needs."""
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    text = io.StringIO()
+    figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    svg = text.getvalue()
+    return Picture(svg[svg.index("<svg") :], figure.get_figwidth(), alt)
+
+
+def label(text: str, most: int = 24) -> str:
+    """A user's text, safe and short enough for a figure. It is cut in the middle, since ends tell names apart."""
+    text = printable(text)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most - most // 2 - 1) :]}"
+
+
+def text_width(texts: Sequence[str]) -> float:
+    """About how many inches the longest of these takes."""
+    return max((sum(0.105 if ord(c) > 0x2E7F else 0.062 for c in text) for text in texts), default=0)
+
+
+def line_style(index: int) -> dict[str, Any]:
+    """Lines differ in dashes as well as colour, so that they survive a grey print."""
+    return {"color": COLOURS[index % len(COLOURS)], "linestyle": DASHES[index % len(DASHES)]}
+
+
+def _legend_columns(labels: Sequence[str], width: float) -> int:
+    return max(1, min(len(labels), int((width - 0.2) / (text_width(labels) + 0.42))))
+
+
+def legend_height(labels: Sequence[str], width: float = HALF) -> float:
+    """The inches to add to both `height` and `bottom` to make room for `legend`."""
+    return -(-len(labels) // _legend_columns(labels, width)) * LINE + 0.04
+
+
+def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    """A legend under the axes. Labels are set afterwards, or one that begins with `_` could vanish."""
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    box = figure.legend(
+        handles, ["x"] * len(labels), loc="lower center", ncols=_legend_columns(labels, figure.get_figwidth()),
+        borderaxespad=0, borderpad=0.1, columnspacing=1.1, handletextpad=0.5, labelspacing=0.3,
+    )  # fmt: skip
+    for shown, text in zip(box.get_texts(), labels, strict=True):
+        shown.set_text(text)
+
+
+def ticks(axes: Axes, which: Literal["x", "y"], *, percent: bool = False, log: bool = False) -> None:
+    """Few ticks, in plain decimals. Call it once the data are drawn. `percent` shows 0.01 as 1%."""
+    from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
+
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    if log:
+        (axes.set_xscale if which == "x" else axes.set_yscale)("log")
+        axis.set_major_locator(FixedLocator(_log_ticks(*sorted(axis.get_view_interval()))))
+    else:
+        axis.set_major_locator(MaxNLocator(4 if which == "x" else 5, steps=[1, 2, 2.5, 5, 10]))
+    axis.set_minor_locator(NullLocator())
+    scale, unit = (100, "%") if percent else (1, "")
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value * scale:,.7g}{unit}".replace("-", "−")))
+
+
+def _log_ticks(low: float, high: float) -> list[float]:
+    for steps in ((1, 1.25, 1.5, 2, 3, 4, 5, 6, 8), (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+        found = [step * 10.0**power for power in range(-12, 13) for step in steps]
+        found = [value for value in found if low <= value <= high]
+        if len(found) <= 5:
+            return found
+    stride = -(-len(found) // 5)
+    return found[found.index(1) % stride if 1 in found else 0 :: stride]
