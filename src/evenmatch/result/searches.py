@@ -1,0 +1,59 @@
+"""Tables of 1:N searches."""
+
+from evenmatch.result.base import Row, Tables
+from evenmatch.result.rates import Counted
+
+
+class GalleryRow(Row):
+    key = ("system", "variable", "group")
+    system: str
+    """The system that searched this gallery."""
+    variable: str | None
+    """Null in the row for the whole gallery."""
+    group: str | None
+    """Unlabelled filler is in `(missing)`, so a variable's rows add up to the whole gallery."""
+    references: int
+    """Enrolled references."""
+    subjects: int
+    """Enrolled people. A reference that names no subject counts as one."""
+
+
+class RankRow(Row):
+    key = ("system", "variable", "group", "rank")
+    system: str
+    """The system."""
+    variable: str | None
+    """Null in the overall rows."""
+    group: str | None
+    """The probe's group. Null in the overall rows."""
+    rank: int
+    """How many people of each list are looked at."""
+    trials: int
+    """Mated searches."""
+    errors: int
+    """Those whose mate is absent, beyond this rank, or short of the threshold where there is one."""
+    estimate: float | None
+    """FNIR at this rank, as a fraction."""
+    errors_without_threshold: int
+    """Those whose mate is absent or beyond this rank, whatever its score."""
+
+
+class FalseAlertRow(Counted):
+    key = ("system", "variable", "probe_group", "candidate_group")
+    system: str
+    """The system."""
+    variable: str
+    """The variable of both groups."""
+    probe_group: str
+    """The trials are all of this group's non-mated searches, so its rows add up to its FPIR."""
+    candidate_group: str
+    """The errors are the searches that alerted with a person of this group at the top of the list."""
+
+
+class SearchTables(Tables):
+    gallery: list[GalleryRow] = []
+    """The gallery's size and make-up (6.2.3)."""
+    ranks: list[RankRow] = []
+    """FNIR at each rank."""
+    false_alerts: list[FalseAlertRow] = []
+    """Who is falsely matched to whom in 1:N searches."""
