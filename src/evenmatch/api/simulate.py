@@ -1,0 +1,69 @@
+"""Synthetic studies with known truth."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import polars as pl
+
+from evenmatch.simulate.settings import FileFormat, Kind, Settings
+from evenmatch.simulate.study import PLAN, write_simulation
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """A synthetic study on disk."""
+
+    plan: Path
+    """The plan, which `evaluate` takes as it is."""
+    files: tuple[Path, ...]
+    """Every file of the study."""
+    truth: pl.DataFrame
+    """The content of truth.csv: `system`, `variable`, `group`, `metric`, `measure` and `value`."""
+
+
+def simulate(
+    out: str | PathLike[str],
+    kind: Kind = "comparisons",
+    *,
+    subjects: int = 2000,
+    rows: int | None = None,
+    groups: int = 8,
+    systems: int = 1,
+    fmr: float = 1e-3,
+    fnmr: float = 0.02,
+    ratio: float = 2.0,
+    mated_share: float = 0.02,
+    subject_share: float = 0.3,
+    pair_share: float = 0.1,
+    continuous: bool = False,
+    format: FileFormat = "csv",
+    seed: int = 0,
+) -> Simulation:
+    """Write a synthetic study, its true values and a plan that evaluates it.
+
+    Args:
+        out: The folder to write to.
+        kind: `comparisons`, `group_thresholds`, `searches`, `transactions` or `embeddings`.
+        subjects: The number of people.
+        rows: Each system's comparisons, candidates, transactions or vectors. The default grows with `subjects`.
+        groups: The number of groups in the intersection of two sexes and `groups / 2` regions.
+        systems: The number of systems, which face the same trials.
+        fmr: The overall FMR at the true threshold. For searches, the FPIR.
+        fnmr: The FNMR of the first system's best-served group. Also its FNIR, FtER and FtAR.
+        ratio: The worst-served group's error rate over the best-served one's. 1 makes all groups alike.
+        mated_share: The share of 1:1 comparisons that are mated.
+        subject_share: The share of a mated score's variance that is due to the person. Each person of a
+            non-mated pair has a third of this.
+        pair_share: The share of a non-mated score's variance that is due to the pair.
+        continuous: Add age and skin lightness, with planted effects.
+        format: `csv` or `parquet`.
+        seed: The same arguments and seed give the same data.
+    """
+    settings = Settings(
+        kind, subjects, rows, groups, systems, fmr, fnmr, ratio, mated_share, subject_share, pair_share,
+        continuous, format, seed,
+    )  # fmt: skip
+    folder = Path(out)
+    names, truth = write_simulation(settings, folder)
+    return Simulation(folder / PLAN, tuple(folder / name for name in names), truth)
