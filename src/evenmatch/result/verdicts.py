@@ -5,20 +5,32 @@ from typing import Literal
 from evenmatch.result.base import Row, Tables, Verdict
 
 Status = Literal["met", "declared", "deviation", "unmet", "not_applicable"]
+Level = Literal["shall", "should", "may"]
+Outcome = Literal["supported", "refuted", "inconclusive"]
 
 
 class CriterionRow(Row):
     key = ("system", "variable", "group", "versus", "metric", "measure", "limit")
     system: str
+    """The system."""
     variable: str | None
+    """Null for an overall rate, and where no variable gave the measure."""
     group: str | None
+    """Null for an overall rate and for a summary of all groups."""
     versus: str | None
+    """The other group of a difference or ratio."""
     metric: str
+    """The metric that is limited."""
     measure: str
+    """The form of it that is limited."""
     limit: float
+    """The most that is allowed. Between two groups it holds in both directions."""
     estimate: float | None
+    """The measured value."""
     lower: float | None
+    """The lower end of its subject-aware interval."""
     upper: float | None
+    """The upper end."""
     verdict: Verdict
     """From the whole interval."""
     point_verdict: Verdict
@@ -26,27 +38,39 @@ class CriterionRow(Row):
     more_subjects: int | None = None
     """Where the verdict is inconclusive, about how many more people in each group would settle it."""
     note: str | None = None
+    """Why there is no verdict, or why it says little."""
 
 
 class ConformanceRow(Row):
     key = ("id",)
     id: str
+    """The requirement: its clause and a letter."""
     clause: str
-    level: Literal["shall", "should", "may"]
+    """The clause of ISO/IEC 19795-10:2024."""
+    level: Level
+    """How binding the requirement is."""
     requirement: str
+    """The requirement, paraphrased."""
     status: Status
+    """`met` is checked, `declared` is the tester's word, and a `deviation` is a disclosed shortfall."""
     detail: str
+    """What the status rests on."""
     field: str | None = None
     """The plan field that closes a gap."""
 
 
 class HypothesisRow(Row):
     key = ("system", "id")
-    system: str
+    system: str | None
+    """Null where the outcome is the tester's own, or no system has the metric."""
     id: str
+    """The hypothesis's id in the plan."""
     statement: str
-    outcome: Literal["supported", "refuted", "inconclusive"]
+    """The hypothesis in words."""
+    outcome: Outcome
+    """What the findings say of it."""
     detail: str
+    """What the outcome rests on."""
 
 
 class DepartureRow(Row):
@@ -54,10 +78,39 @@ class DepartureRow(Row):
     source: Literal["plan", "data"]
     """`plan`: changed since it was registered. `data`: not as the plan says."""
     field: str
+    """The plan's key."""
     planned: str | None
+    """Null for a key that was added."""
     found: str | None
+    """Null for a key that was removed."""
     reason: str | None = None
-    """The tester's explanation."""
+    """The tester's explanation, from `deviations`."""
+
+
+class ForecastRow(Row):
+    key = ("variable", "metric")
+    variable: str
+    """The variable or intersection."""
+    metric: str
+    """The metric."""
+    groups: int
+    """The planned number of groups."""
+    baseline: float | None
+    """The plan's expected value."""
+    subjects: int | None
+    """The target size of the smallest group."""
+    required_subjects: int | None = None
+    """People per group that the plan's effect magnitude needs."""
+    detectable_difference: float | None = None
+    """The smallest gap above the baseline that the target size detects with the planned power."""
+    detectable_ratio: float | None = None
+    """The same as a ratio."""
+    half_width: float | None = None
+    """Half the expected width of the interval of a difference between two such groups."""
+    budget_effect: float | None = None
+    """The ratio (for a score, the difference) that the budget detects, split evenly over the groups."""
+    note: str | None = None
+    """Why a figure is missing."""
 
 
 class VerdictTables(Tables):
@@ -69,3 +122,5 @@ class VerdictTables(Tables):
     """The plan's hypotheses against the findings."""
     departures: list[DepartureRow] = []
     """Detected departures from the plan (7.1)."""
+    forecast: list[ForecastRow] = []
+    """What the planned sizes should be able to show, from the plan alone (5.1, 6.10.3)."""
