@@ -31,6 +31,14 @@ class Counts:
             return Rate.independent(int(self.errors.sum()) // ends, int(self.trials.sum()) // ends)
         return Rate.from_subjects(self.trials, self.errors, self.pairs, published=published)
 
+    def sharing(self) -> dict[str, float]:
+        """The columns that say how many trials a typical trial's subject, and its pair, have."""
+        if self.independent or not len(self.subjects):
+            return {"trials_per_subject": 1.0}
+        ends = float(self.trials.sum())
+        columns = {"trials_per_subject": float(np.square(self.trials, dtype=np.float64).sum()) / ends}
+        return columns | ({"trials_per_pair": 2 * self.pairs.trials_squared / ends} if self.pairs else {})
+
     def take(self, rows: Ints | Bools) -> "Counts":
         return replace(self, subjects=self.subjects[rows], trials=self.trials[rows], errors=self.errors[rows])
 

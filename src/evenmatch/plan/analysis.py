@@ -1,5 +1,6 @@
 """How the data are analysed, and what the results are held against."""
 
+from statistics import NormalDist
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -36,6 +37,11 @@ class Analysis(AnalysisStatements):
     @property
     def alpha(self) -> float:
         return round(1 - self.confidence, 12)
+
+    @property
+    def z(self) -> float:
+        """The normal quantile of a two-sided interval."""
+        return NormalDist().inv_cdf(1 - self.alpha / 2)
 
 
 class Effect(Section):

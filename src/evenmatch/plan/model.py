@@ -89,6 +89,8 @@ class Plan(PlanStatements):
                 yield f"systems.{name}.embeddings.gallery.by", vectors.gallery.by if vectors.gallery else None
         for criterion in self.criteria:
             yield "criteria.variable", criterion.variable
+        for regression in self.regressions:
+            yield from (("regressions.models", name) for name in regression.variables)
 
     @model_validator(mode="after")
     def _variables_exist(self) -> Self:

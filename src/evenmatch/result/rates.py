@@ -32,7 +32,7 @@ class ThresholdRow(Row):
     note: str | None = None
 
 
-class RateRow(Counted):
+class RateRow(Row):
     key = ("system", "variable", "group", "metric")
     system: str
     variable: str | None
@@ -40,11 +40,22 @@ class RateRow(Counted):
     group: str | None
     """Null in the overall row and in a variable's pool."""
     metric: str
+    subjects: int | None
+    """People in these trials. The three counts are null only for published rates that came without them."""
+    trials: int | None
+    errors: int | None
+    estimate: float | None
+    """Errors over trials, as a fraction."""
+    lower: float | None
+    """The subject-aware interval."""
+    upper: float | None
     trial_lower: float | None = None
     """The standard's interval (6.10.1), which takes trials as independent."""
     trial_upper: float | None = None
     design_effect: float | None = None
     """How many times the variance of independent trials the errors show."""
+    trials_per_subject: float | None = None
+    """The trials that a typical trial's subject has."""
     trials_per_pair: float | None = None
     """For non-mated trials, the trials that a typical trial's pair of people has."""
     withheld: bool = False

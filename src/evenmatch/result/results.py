@@ -17,6 +17,7 @@ from evenmatch.result.rates import RateTables
 from evenmatch.result.regression import RegressionTables
 from evenmatch.result.scenario import ScenarioTables
 from evenmatch.result.scores import ScoreTables
+from evenmatch.result.searches import SearchTables
 from evenmatch.result.study import StudyTables
 from evenmatch.result.verdicts import VerdictTables
 
@@ -38,6 +39,8 @@ class Provenance(BaseModel):
     kind: Literal["evaluation", "comparison", "plan"] = "evaluation"
     """A `comparison` rests on published figures, and a `plan` on no data."""
     seed: int = 0
+    confidence: float = 0.95
+    """The level of every interval."""
     command: str | None = None
     plan_sha256: str | None = None
     registered: str | None = None
@@ -63,7 +66,7 @@ class _Header(BaseModel):
 
 
 class Results(
-    StudyTables, VerdictTables, ComparisonTables, ScenarioTables, RegressionTables, PowerTables, ScoreTables,
+    StudyTables, VerdictTables, ComparisonTables, ScenarioTables, SearchTables, RegressionTables, PowerTables, ScoreTables,
     RateTables, _Header,
 ):  # fmt: skip
     """Everything that is needed to render every report."""

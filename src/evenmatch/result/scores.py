@@ -16,6 +16,12 @@ class ScoreRow(Row):
     lower: float | None
     """The subject-aware interval of the mean."""
     upper: float | None
+    design_effect: float | None = None
+    """How many times the variance of independent trials the mean has."""
+    trials_per_subject: float | None = None
+    """The trials that a typical trial's subject has."""
+    trials_per_pair: float | None = None
+    """For non-mated trials, the trials that a typical trial's pair of people has."""
     withheld: bool = False
     note: str | None = None
 

@@ -1,0 +1,155 @@
+"""A metric's rows: its rates, and every differential of them."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, get_args
+
+import numpy as np
+
+from evenmatch.analysis.differentials import Family, estimate_rows, ratio_cautions, why_withheld
+from evenmatch.analysis.metric import Counts, Metric, Split
+from evenmatch.plan.analysis import ZeroRule
+from evenmatch.plan.model import Plan
+from evenmatch.result.base import Row, finite, joined
+from evenmatch.result.rates import DifferentialRow, RateRow, ZeroRuleRow
+from evenmatch.stats import mover, summaries
+from evenmatch.stats.estimate import Interval, interval
+from evenmatch.stats.rates import Rate
+
+_FEW_EFFECTIVE_SUBJECTS = 20
+
+
+def metric_rows(plan: Plan, metric: Metric) -> Iterator[Row]:
+    overall = rate_of(plan, metric.overall)
+    yield _rate_row(plan, metric, None, None, metric.overall, overall)
+    yield from estimate_rows(plan, metric.system, metric.name, None, {}, overall)
+    for variable in plan.variable_names:
+        split = metric.split(variable)
+        rates = {label: rate_of(plan, counts) for label, counts in split.groups.items()}
+        yield _rate_row(plan, metric, variable, None, split.pool, rate_of(plan, split.pool))
+        for label, rate in rates.items():
+            yield _rate_row(plan, metric, variable, label, split.groups[label], rate)
+        family = Family(plan, metric.system, metric.name, variable)
+        yield from rate_differentials(family, split, rates)
+        yield from _zero_rule_rows(family, {label: rates[label] for label in family.eligible(rates)})
+
+
+def rate_of(plan: Plan, counts: Counts) -> Rate:
+    return counts.rate(published=plan.analysis.interval == "korn_graubard")
+
+
+def counted(plan: Plan, counts: Counts, rate: Rate | None = None) -> dict[str, Any]:
+    """The columns of any `Counted` row, and its note."""
+    rate = rate or rate_of(plan, counts)
+    lower, upper = interval(rate, plan.analysis.alpha) if rate.trials else (None, None)
+    return {
+        "subjects": rate.subjects, "trials": rate.trials, "errors": rate.errors,
+        "estimate": finite(rate.value), "lower": lower, "upper": upper, "note": _caution(counts, rate),
+    }  # fmt: skip
+
+
+def rate_differentials(family: Family, split: Split, rates: Mapping[str, Rate]) -> list[DifferentialRow]:
+    eligible = {label: rates[label] for label in family.eligible(rates)}
+    rows = [
+        *family.between(rates),
+        *(_to_overall(family, label, rate, rate_of(family.plan, split.rest(label))) for label, rate in eligible.items()),
+        *family.against_benchmark(eligible),
+    ]
+    if len(eligible) > 1:
+        rows += _summary_rows(family, list(eligible.values()), left_out=len(rates) - len(eligible))
+    return family.adjusted(rows)
+
+
+def _caution(counts: Counts, rate: Rate) -> str | None:
+    if not rate.trials:
+        return "There are no such trials, so there is no rate."
+    if rate.degenerate:
+        return "The trials rest on too few people to show how people vary, so the interval rules nothing out."
+    if counts.pairs is None or counts.independent:
+        return None
+    notes = []
+    if rate.freedom < _FEW_EFFECTIVE_SUBJECTS:
+        notes.append("A few people take part in most of these pairs, so the interval may be too narrow.")
+    if counts.pairs.errors_squared is None:
+        notes.append("Too many pairs have errors to keep them apart, which makes the interval wider than it need be.")
+    return joined(*notes)
+
+
+def _rate_row(
+    plan: Plan, metric: Metric, variable: str | None, group: str | None, counts: Counts, rate: Rate
+) -> RateRow:
+    columns = counted(plan, counts, rate)
+    withheld = None if group is None else why_withheld(plan, group, rate)
+    columns["note"] = joined(withheld or columns["note"], metric.note)
+    if rate.trials:
+        margin = plan.analysis.z * rate.trial_sd
+        columns |= {"trial_lower": rate.value - margin, "trial_upper": rate.value + margin}
+        columns["design_effect"] = None if rate.degenerate else rate.design_effect
+        columns |= counts.sharing()
+    return RateRow(
+        system=metric.system, variable=variable, group=group, metric=metric.name, withheld=bool(withheld), **columns
+    )
+
+
+def _to_overall(family: Family, label: str, rate: Rate, rest: Rate) -> DifferentialRow:
+    share = rate.trials / (rate.trials + rest.trials)
+    pool = (rate.errors + rest.errors) / (rate.trials + rest.trials)
+    row = partial(family.row, "ratio_to_overall", group=label, ceiling=1 / share)
+    if not rest.trials:
+        note = "This group has all the trials of the pool, so there is nothing to compare it with."
+        return row(1.0 if pool else math.nan, Interval(1.0, 1.0), 0.0, 1.0, note=note)
+    limits = mover.ratio_to_pool(rate, rest, share, family.alpha)
+    if not pool:
+        return row(math.nan, limits, math.nan, 1.0, note="The pool has no errors, so the ratio is undefined.")
+    sd = (1 - share) * math.hypot(rest.value * rate.trial_sd, rate.value * rest.trial_sd) / pool**2
+    return row(rate.value / pool, limits, sd, mover.difference_p_value(rate, rest), note=ratio_cautions(rate))
+
+
+def _summary_rows(family: Family, rates: Sequence[Rate], left_out: int) -> Iterator[DifferentialRow]:
+    values, seed = np.array([rate.value for rate in rates]), family.plan.analysis.seed
+    zeros = summaries.zero_replacements([rate.trials for rate in rates], family.plan.analysis.zero_rule)
+    scope = f"Over the {len(rates)} groups that are not withheld." if left_out else None
+    p_value = summaries.any_differs(rates)
+    measures: dict[str, tuple[summaries.Summary, Any]] = {
+        "max_over_geomean": (partial(summaries.max_over_geomean, zeros=zeros), summaries.max_over_geomean_interval),
+        "gini": (summaries.gini, summaries.gini_interval),
+    }
+    for measure, (summary, limits) in measures.items():
+        if not values.any():
+            note = joined(scope, "No group has an error, so this is undefined.")
+            widest = Interval(0.0, 1.0) if measure == "gini" else Interval(1.0, math.inf)
+            yield family.row(measure, math.nan, widest, math.nan, 1.0, note=note)
+            continue
+        median, high = summaries.chance_level(summary, rates, seed)
+        replaced = measure == "max_over_geomean" and not values.all()
+        yield family.row(
+            measure, float(summary(values)), limits(rates, family.alpha), summaries.trial_sd(summary, rates, seed),
+            p_value, chance_median=finite(median), chance_p95=finite(high),
+            note=joined(
+                scope,
+                "A rate of 0 was replaced by the zero rule. The interval uses no such rule, so the estimate may lie "
+                "outside it." if replaced else None,
+                _replaced_is_worst(values, zeros) if replaced else None,
+            ),
+        )  # fmt: skip
+
+
+def _replaced_is_worst(values: np.ndarray, zeros: np.ndarray) -> str | None:
+    if zeros[values == 0].max() >= values.max():
+        return "The replaced rate is the largest, so a group without errors counts as the worst."
+    return None
+
+
+def _zero_rule_rows(family: Family, rates: Mapping[str, Rate]) -> Iterator[ZeroRuleRow]:
+    values = np.array([rate.value for rate in rates.values()])
+    if values.all() or not values.any():
+        return
+    for rule in get_args(ZeroRule):
+        zeros = summaries.zero_replacements([rate.trials for rate in rates.values()], rule)
+        replaced = [f"{zero:.3g} for {label}" for label, zero in zip(rates, zeros, strict=True) if not rates[label].errors]
+        yield ZeroRuleRow(
+            system=family.system, variable=family.variable or "", metric=family.metric, rule=rule,
+            estimate=float(summaries.max_over_geomean(values, zeros)),
+            note=joined(f"In place of 0: {'; '.join(replaced)}.", _replaced_is_worst(values, zeros)) or "",
+        )  # fmt: skip

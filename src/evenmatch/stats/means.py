@@ -1,0 +1,111 @@
+"""Means and quantiles of values that share people."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import stdtrit
+
+from evenmatch._arrays import Floats, Ints
+from evenmatch.stats.rates import Design, PairSums, Rate
+
+
+@dataclass(frozen=True)
+class Mean:
+    """A mean over trials, with a t interval on its cluster-robust variance."""
+
+    value: float
+    trials: int
+    subjects: int
+    sd: float
+    """Of single values."""
+    standard_error: float
+    freedom: float
+    degenerate: bool = False
+
+    @classmethod
+    def independent(cls, trials: int, total: float, sum_of_squares: float) -> "Mean":
+        """Of trials that share no one."""
+        if trials < 2:
+            return cls(total if trials else math.nan, trials, trials, math.nan, math.inf, 1.0, degenerate=True)
+        sd = math.sqrt(max(0.0, sum_of_squares - total**2 / trials) / (trials - 1))
+        return cls(total / trials, trials, trials, sd, sd / math.sqrt(trials), trials - 1)
+
+    @classmethod
+    def from_subjects(
+        cls, counts: Ints, sums: Floats, sum_of_squares: float, pair_trials_squared: float | None = None
+    ) -> "Mean":
+        """From each subject's number of values and their sum.
+
+        With `pair_trials_squared`, a trial is counted under both of its subjects, but once in `sum_of_squares`.
+        """
+        pairs = None if pair_trials_squared is None else PairSums(pair_trials_squared, None)
+        ends = 2 if pairs else 1
+        plain = cls.independent(int(counts.sum()) // ends, float(sums.sum()) / ends, sum_of_squares)
+        plain = replace(plain, subjects=int(np.count_nonzero(counts)))
+        if plain.degenerate or (design := Design.of(counts, pairs)).degenerate:
+            return replace(plain, standard_error=math.inf, degenerate=True)
+        variance = float(np.square(sums - plain.value * counts).sum()) / (1 - design.leverage)
+        return replace(plain, standard_error=math.sqrt(variance) / plain.trials, freedom=design.freedom)
+
+    @property
+    def trial_sd(self) -> float:
+        return self.sd / math.sqrt(self.trials)
+
+    def lower(self, tail: float) -> float:
+        return self.value - self._margin(tail)
+
+    def upper(self, tail: float) -> float:
+        return self.value + self._margin(tail)
+
+    def _margin(self, tail: float) -> float:
+        if self.degenerate:
+            return math.inf
+        return abs(float(stdtrit(self.freedom, tail))) * self.standard_error if self.standard_error else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Quantile:
+    """A quantile of durations, by Woodruff's method: the limits of the share below it, turned into values."""
+
+    value: float
+    ordered: Floats
+    below: Rate
+
+    @classmethod
+    def from_values(cls, values: Floats, subjects: Ints, share: float) -> "Quantile":
+        """From each value and the number of its subject."""
+        if len(values) == 0:
+            return cls(math.nan, values, Rate(0, 0, 0, degenerate=True))
+        value = float(np.quantile(values, share))
+        people = np.unique(subjects, return_inverse=True)[1]
+        counts = np.bincount(people)
+        # Among ties, either side of the value may show how people cluster. The wider one is kept.
+        sides = [
+            Rate.from_subjects(counts, np.bincount(people[side], minlength=len(counts)))
+            for side in (values <= value, values < value)
+        ]
+        below = max(sides, key=lambda rate: rate.design_effect)
+        return cls(value, np.sort(values), replace(below, errors=share * len(values)))
+
+    @property
+    def subjects(self) -> int:
+        return self.below.subjects
+
+    @property
+    def degenerate(self) -> bool:
+        return self.below.degenerate
+
+    @property
+    def trial_sd(self) -> float:
+        shares = np.clip(self.below.value + np.array([-2, 2]) * self.below.trial_sd, 0, 1)
+        return float(np.ptp(np.quantile(self.ordered, shares))) / 4
+
+    def lower(self, tail: float) -> float:
+        rank = math.floor(self.below.lower(tail) * (len(self.ordered) + 1))
+        return min(self.value, float(self.ordered[rank - 1])) if rank >= 1 else 0.0
+
+    def upper(self, tail: float) -> float:
+        """Infinite where the data are too few to rule out a value above all that were seen."""
+        rank = math.ceil(self.below.upper(tail) * (len(self.ordered) + 1))
+        return max(self.value, float(self.ordered[rank - 1])) if rank <= len(self.ordered) else math.inf
