@@ -46,7 +46,7 @@ def simulate(
         out: The folder to write to.
         kind: `comparisons`, `group_thresholds`, `searches`, `transactions` or `embeddings`.
         subjects: The number of people.
-        rows: Each system's comparisons, candidates, transactions or vectors. The default grows with `subjects`.
+        rows: Each system's comparisons, candidates, transactions or vectors. The default follows `subjects`.
         groups: The number of groups in the intersection of two sexes and `groups / 2` regions.
         systems: The number of systems, which face the same trials.
         fmr: The overall FMR at the true threshold. For searches, the FPIR.

@@ -1,119 +1,137 @@
-"""Tables of searches, transactions and the test population."""
+"""Tables of transactions and the test population."""
 
 from typing import Literal
 
 from evenmatch.result.base import Row, Tables
-from evenmatch.result.rates import Counted
 
-
-class GalleryRow(Row):
-    key = ("system", "variable", "group")
-    system: str
-    variable: str | None
-    group: str | None
-    references: int
-    subjects: int
-
-
-class RankRow(Row):
-    key = ("system", "variable", "group", "rank")
-    system: str
-    variable: str | None
-    group: str | None
-    rank: int
-    trials: int
-    errors: int
-    estimate: float | None
-
-
-class FalseAlertRow(Counted):
-    key = ("system", "variable", "probe_group", "candidate_group")
-    system: str
-    variable: str
-    probe_group: str
-    candidate_group: str
-    """The group of the best candidate of a non-mated search that alerted."""
+Role = Literal["all", "probe", "reference", "gallery", "capture"]
 
 
 class DurationRow(Row):
     key = ("system", "variable", "group", "metric")
     system: str
+    """The system's name."""
     variable: str | None
+    """Null in the overall row."""
     group: str | None
+    """Null in the overall row."""
     metric: str
+    """`enrol_duration` or `acquire_duration`."""
     subjects: int
+    """People with a timed transaction."""
     trials: int
+    """Timed transactions, failed ones included."""
     mean: float | None
     """In seconds, like the other figures."""
+    sd: float | None = None
+    """The standard deviation of single durations."""
     median: float | None
+    """Interpolated between the two nearest durations."""
     p95: float | None
+    """The 95th percentile, interpolated likewise."""
     lower: float | None
-    """The subject-aware interval of the mean."""
+    """The lower limit of the subject-aware interval of the mean."""
     upper: float | None
+    """Its upper limit."""
     withheld: bool = False
+    """The group enters no differential."""
     note: str | None = None
+    """Why a figure is missing or withheld, and what was left out."""
 
 
 class FunnelRow(Row):
     key = ("system", "variable", "group")
     system: str
+    """The system's name."""
     variable: str | None
+    """Null in the overall row."""
     group: str | None
+    """Null in the overall row."""
     took_part: int
+    """People in the log. The other counts add up to this."""
     opted_out: int
+    """People with an exception that the plan counts as opting out."""
     not_enrolled: int
+    """Of the rest, people whose every enrolment failed."""
     not_acquired: int
+    """Of the rest, people whose every acquisition failed."""
     not_matched: int | None
-    """Null where the system has no mated trials."""
+    """Of the rest, people whose every mated trial failed. Null where the system has no mated trials."""
+    unfinished: int = 0
+    """Of the rest, people who never tried the last step that the data cover."""
+    served: int = 0
+    """The rest: people who passed the last step at least once."""
 
 
 class PopulationRow(Row):
     key = ("system", "role", "variable", "group")
     system: str | None
     """Null in the rows that count everyone who took part in any system's trials."""
-    role: Literal["all", "probe", "reference", "gallery", "capture"]
+    role: Role
+    """The part that these people had. `capture` is a row in a transaction log."""
     variable: str | None
+    """Null in the overall row."""
     group: str | None
+    """Null in the overall row."""
     subjects: int
+    """Distinct people."""
     samples: int | None = None
-    """Null where the input names no samples."""
+    """Distinct samples. Null where the input names none."""
 
 
 class DemographicChangeRow(Row):
     key = ("variable",)
     variable: str
+    """The variable's name."""
     subjects: int
+    """People whose value changed."""
 
 
 class BalanceRow(Row):
     key = ("system", "variable", "factor", "group", "level")
     system: str | None
+    """Null for a column of the subject table."""
     variable: str
+    """The variable's name."""
     factor: str
+    """`device`, `site`, `operator`, `date`, `method`, `VARIABLE_method`, `form` or `form_version`."""
     group: str
+    """A group of the variable."""
     level: str
+    """A value of the factor. Many dates are shown as periods, and the rarest of many values as `(other)`."""
     subjects: int
+    """The group's people who had this value."""
     share: float
+    """Their share of the group. A person with several values counts in equal parts for each."""
 
 
 class ConfoundingRow(Row):
     key = ("system", "variable", "factor")
     system: str | None
+    """Null for a column of the subject table."""
     variable: str
+    """The variable's name."""
     factor: str
+    """As in `balance`."""
+    levels: int = 0
+    """How many different values the factor has."""
     cramers_v: float | None
+    """Cramér's V over people, less what chance gives: 0 is balanced, and 1 fully confounded."""
+    group: str | None = None
+    """The group whose conditions stand out most."""
+    gap: float | None = None
+    """The share of that group that would need another value for it to be like the rest."""
     p_value: float | None
+    """For the hypothesis that values were given to people regardless of group."""
+    p_adjusted: float | None = None
+    """Holm's, over the whole table."""
     confounded: bool
+    """`p_adjusted` is below alpha, and `gap` is at least 0.1."""
     note: str | None = None
+    """What stands out, or why there is no test."""
 
 
 class ScenarioTables(Tables):
-    gallery: list[GalleryRow] = []
-    """The gallery's size and make-up (6.2.3)."""
-    ranks: list[RankRow] = []
-    """FNIR at each rank."""
-    false_alerts: list[FalseAlertRow] = []
-    """Who is falsely matched to whom in 1:N searches."""
     durations: list[DurationRow] = []
     """How long transactions take (6.7)."""
     funnel: list[FunnelRow] = []

@@ -49,7 +49,7 @@ def _trials(settings: Settings, matcher: Matcher) -> Iterator[pl.DataFrame]:
     for batch, rows in batches(settings.rows_or(_ROWS_PER_SUBJECT)):
         random = stream(settings.seed, "trials", batch)
         probe = random.integers(0, len(people), len(rows))
-        reference = partners.draw(probe, random).astype(np.intp)
+        reference = partners.draw(probe, random)
         count = round(rows.stop * settings.mated_share) - round(rows.start * settings.mated_share)
         mated = random.choice(len(rows), count, replace=False, shuffle=False)
         reference[mated] = probe[mated]

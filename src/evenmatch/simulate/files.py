@@ -38,7 +38,7 @@ def batches(rows: int, size: int = BATCH_ROWS) -> Iterator[tuple[int, range]]:
 
 
 def write_study(folder: Path, files: Mapping[str, Content]) -> None:
-    """Write every file in full before any replaces its predecessor, which must be an untouched synthetic one."""
+    """Write every file in full before any replaces its predecessor, which must be ours and untouched."""
     record = _read_record(folder)
     for name in files:
         if (folder / name).is_file() and record.get(name) != _stamp(folder / name):

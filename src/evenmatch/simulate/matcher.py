@@ -15,7 +15,7 @@ from evenmatch.simulate.truth import Fact, averages, coefficients, quotients, so
 UNLIKE = 0.3
 """How far a non-mated score falls for each crossed variable on which the two people differ."""
 SAME_CELL = 0.5
-"""The share of non-mated references that are drawn from the probe's cell. The rest are drawn from everyone."""
+"""The share of non-mated references that are drawn from the probe's cell, and not from everyone."""
 
 
 class Partners:
@@ -33,7 +33,7 @@ class Partners:
         others = everyone - 1 + alike * (self._size[probe] - everyone)
         place = alike * self._start[probe] + (random.random(len(probe)) * others).astype(np.int32)
         place += place >= self._place[probe]
-        return self._order[place]
+        return np.asarray(self._order[place], dtype=np.intp)
 
 
 def pair_weights(people: People) -> Floats:
@@ -49,7 +49,7 @@ def cell_counts(people: People, codes: Ints, groups: int, weights: Floats | None
 
 
 def sum_over_pairs(probes: Floats, references: Floats, values: Floats) -> Floats:
-    """For each group, a value summed over its ordered pairs of two people. `references` are among `probes`."""
+    """A value summed over each group's ordered pairs of two people. `references` are among `probes`."""
     return np.asarray(((probes @ values) * references).sum(axis=1) - references @ np.diag(values))
 
 
@@ -125,7 +125,7 @@ class Matcher:
         return _normal_quantiles()[(self._tokens[probe] * self._tokens[reference] >> 16).astype(np.intp)]
 
     def truth(self, thresholds: Floats | None = None) -> Iterator[Fact]:
-        """The rates when probes are drawn evenly. `thresholds` holds one for each person, as the reference."""
+        """The rates when probes are drawn evenly. `thresholds` holds each person's, as the reference."""
         people = self.people
         thresholds = np.full(len(people), self.threshold) if thresholds is None else thresholds
         yield from averages(people, "fnmr", "rate", ndtr(thresholds - self.mated_means))

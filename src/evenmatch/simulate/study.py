@@ -7,15 +7,21 @@ from string import ascii_lowercase
 import polars as pl
 
 from evenmatch.simulate.comparisons import comparisons, group_thresholds
+from evenmatch.simulate.embeddings import embeddings
 from evenmatch.simulate.files import Content, SimulatedSystem, write_study
 from evenmatch.simulate.people import BINS, People
+from evenmatch.simulate.searches import searches
 from evenmatch.simulate.settings import Settings
+from evenmatch.simulate.transactions import transactions
 from evenmatch.simulate.truth import truth_table
 
 PLAN = "plan.toml"
 _KINDS: Mapping[str, Callable[[Settings, People, int, str], SimulatedSystem]] = {
     "comparisons": comparisons,
     "group_thresholds": group_thresholds,
+    "searches": searches,
+    "transactions": transactions,
+    "embeddings": embeddings,
 }
 
 

@@ -1,6 +1,7 @@
 """The true values behind a synthetic study."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ class Fact(NamedTuple):
     group: str | None
     metric: str
     measure: str
-    """`rate`, `mean`, `coefficient` or `threshold`."""
+    """`rate`, `mean`, `median`, `p95`, `coefficient` or `threshold`."""
     value: float
 
 
@@ -36,7 +37,7 @@ def quotients(
 def averages(
     people: People, metric: str, measure: str, expected: Floats, weights: Floats | None = None
 ) -> Iterator[Fact]:
-    """By group, the mean of what is expected of each person. `weights` are their expected numbers of trials."""
+    """By group, the mean of what is expected of each person, weighted by their expected trials."""
     weights = np.ones(len(people)) if weights is None else weights
     for variable, groups in people.groupings():
         sums, totals = (
@@ -54,9 +55,13 @@ def coefficients(metric: str, effects: Effects) -> Iterator[Fact]:
 
 def over_normal(function: Callable[[float], Floats]) -> Floats:
     """The mean of a function of a standard normal, by Gauss-Hermite quadrature."""
+    return np.asarray(sum(weight * function(node) for node, weight in _quadrature()))
+
+
+@cache
+def _quadrature() -> list[tuple[float, float]]:
     nodes, weights = np.polynomial.hermite_e.hermegauss(96)
-    terms = (weight * function(node) for node, weight in zip(nodes, weights / weights.sum(), strict=True))
-    return np.asarray(sum(terms))
+    return list(zip(nodes, weights / weights.sum(), strict=True))
 
 
 def solve(function: Callable[[float], float], target: float, low: float, high: float) -> float:

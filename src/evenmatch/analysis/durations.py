@@ -1,0 +1,62 @@
+"""How long transactions take, by group (6.7)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from evenmatch._arrays import Floats, Ints
+from evenmatch.analysis.differentials import estimate_rows, why_withheld
+from evenmatch.analysis.metric import members
+from evenmatch.analysis.study import Study
+from evenmatch.result.base import Row, finite, joined
+from evenmatch.result.scenario import DurationRow
+from evenmatch.stats.estimate import interval
+from evenmatch.stats.means import Mean, Quantile
+
+Estimates = tuple[Mean, Quantile, Quantile]
+_SUFFIXES = ("", ":median", ":p95")
+
+
+def estimates(seconds: Floats, subjects: Ints) -> Estimates:
+    """The mean, the median and the 95th percentile, from each duration and its subject's number."""
+    people = np.unique(subjects, return_inverse=True)[1]
+    sums = np.bincount(people, seconds).astype(float)
+    return (
+        Mean.from_subjects(np.bincount(people), sums, float(np.square(seconds).sum())),
+        Quantile.from_values(seconds, people, 0.5),
+        Quantile.from_values(seconds, people, 0.95),
+    )
+
+
+def duration_rows(
+    study: Study, system: str, metric: str, seconds: Floats, subjects: Ints, note: str | None
+) -> Iterator[Row]:
+    plan = study.plan
+
+    def row(variable: str | None, label: str | None, found: Estimates) -> DurationRow:
+        mean, median, p95 = found
+        withheld = None if label is None else why_withheld(plan, label, mean)
+        lower, upper = interval(mean, plan.analysis.alpha)
+        alone = "One person's durations give no interval." if mean.trials and mean.degenerate else None
+        return DurationRow(
+            system=system, variable=variable, group=label, metric=metric, subjects=mean.subjects,
+            trials=mean.trials, mean=finite(mean.value), sd=finite(mean.sd), median=finite(median.value),
+            p95=finite(p95.value), lower=None if mean.degenerate else max(0.0, lower), upper=finite(upper),
+            withheld=withheld is not None, note=joined(withheld, alone, note),
+        )  # fmt: skip
+
+    def differentials(variable: str | None, groups: dict[str, Estimates]) -> Iterator[Row]:
+        for position, suffix in enumerate(_SUFFIXES):
+            own = {label: found[position] for label, found in groups.items()}
+            yield from estimate_rows(plan, system, metric + suffix, variable, own, overall[position])
+
+    overall = estimates(seconds, subjects)
+    yield row(None, None, overall)
+    yield from differentials(None, {})
+    for variable, grouping in study.population.groupings.items():
+        groups = {
+            label: estimates(seconds[rows], subjects[rows])
+            for label, rows in members(grouping, subjects).items()
+        }
+        yield from (row(variable, label, found) for label, found in groups.items())
+        yield from differentials(variable, groups)

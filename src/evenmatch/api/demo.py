@@ -1,0 +1,13 @@
+"""The demo: a synthetic scenario test with planted effects."""
+
+from pathlib import Path
+
+from evenmatch.simulate.demo import demo_plan, demo_tables
+from evenmatch.simulate.files import write_study
+from evenmatch.simulate.study import PLAN
+
+
+def write_demo(folder: Path) -> Path:
+    """Write the study's input files, and give the path of its plan."""
+    write_study(folder, {PLAN: demo_plan(), **demo_tables()})
+    return folder / PLAN
