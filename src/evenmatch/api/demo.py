@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from evenmatch.simulate.demo import demo_plan, demo_tables
-from evenmatch.simulate.files import write_study
-from evenmatch.simulate.study import PLAN
+from evenmatch.synthetic.demo import demo_plan, demo_tables
+from evenmatch.synthetic.files import write_study
+from evenmatch.synthetic.study import PLAN
 
 
 def write_demo(folder: Path) -> Path:

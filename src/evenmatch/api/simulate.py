@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from evenmatch.simulate.settings import FileFormat, Kind, Settings
-from evenmatch.simulate.study import PLAN, write_simulation
+from evenmatch.synthetic.settings import FileFormat, Kind, Settings
+from evenmatch.synthetic.study import PLAN, write_simulation
 
 
 @dataclass(frozen=True)

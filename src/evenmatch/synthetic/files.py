@@ -11,7 +11,7 @@ from polars.io.plugins import register_io_source
 
 from evenmatch._files import replacing
 from evenmatch.errors import InputError
-from evenmatch.simulate.truth import Fact
+from evenmatch.synthetic.truth import Fact
 
 BATCH_ROWS = 1 << 19
 """Each batch has a random stream of its own, so changing this changes the data."""

@@ -6,10 +6,10 @@ from importlib.resources import files
 import numpy as np
 import polars as pl
 
-from evenmatch.simulate.files import Content
-from evenmatch.simulate.matcher import Matcher, Partners
-from evenmatch.simulate.people import People, stream
-from evenmatch.simulate.transactions import Risk, Station
+from evenmatch.synthetic.files import Content
+from evenmatch.synthetic.matcher import Matcher, Partners
+from evenmatch.synthetic.people import People, stream
+from evenmatch.synthetic.transactions import Risk, Station
 
 SUBJECTS = 6000
 VISITS = 5

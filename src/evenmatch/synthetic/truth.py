@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Floats
-from evenmatch.simulate.people import Effects, People
+from evenmatch.synthetic.people import Effects, People
 
 
 class Fact(NamedTuple):

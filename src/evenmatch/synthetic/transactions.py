@@ -11,11 +11,11 @@ import polars as pl
 from scipy.special import ndtr, ndtri
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.simulate.comparisons import SLOPES, probit_gap
-from evenmatch.simulate.files import BATCH_ROWS, SimulatedSystem, batches
-from evenmatch.simulate.people import Effects, People, normals, stream
-from evenmatch.simulate.settings import Settings
-from evenmatch.simulate.truth import Fact, averages, coefficients, solve
+from evenmatch.synthetic.comparisons import SLOPES, probit_gap
+from evenmatch.synthetic.files import BATCH_ROWS, SimulatedSystem, batches
+from evenmatch.synthetic.people import Effects, People, normals, stream
+from evenmatch.synthetic.settings import Settings
+from evenmatch.synthetic.truth import Fact, averages, coefficients, solve
 
 ATTEMPTS = 3
 """A transaction fails when this many attempts have."""

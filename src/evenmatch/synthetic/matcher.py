@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.simulate.people import Effects, People, normals, stream
-from evenmatch.simulate.truth import Fact, averages, coefficients, quotients, solve
+from evenmatch.synthetic.people import Effects, People, normals, stream
+from evenmatch.synthetic.truth import Fact, averages, coefficients, quotients, solve
 
 UNLIKE = 0.3
 """How far a non-mated score falls for each crossed variable on which the two people differ."""

@@ -16,12 +16,12 @@ import polars as pl
 from scipy.special import betainc, ndtri
 
 from evenmatch._arrays import Floats
-from evenmatch.simulate.comparisons import mated_effects, probit_gap, target_section
-from evenmatch.simulate.files import SimulatedSystem, batches
-from evenmatch.simulate.matcher import cell_counts, sum_over_pairs
-from evenmatch.simulate.people import People, normals, numbered
-from evenmatch.simulate.settings import Settings
-from evenmatch.simulate.truth import Fact, averages, over_normal, quotients, solve
+from evenmatch.synthetic.comparisons import mated_effects, probit_gap, target_section
+from evenmatch.synthetic.files import SimulatedSystem, batches
+from evenmatch.synthetic.matcher import cell_counts, sum_over_pairs
+from evenmatch.synthetic.people import People, normals, numbered
+from evenmatch.synthetic.settings import Settings
+from evenmatch.synthetic.truth import Fact, averages, over_normal, quotients, solve
 
 DIMENSIONS = 512
 _SD = 1 / math.sqrt(DIMENSIONS)

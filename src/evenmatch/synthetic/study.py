@@ -6,14 +6,14 @@ from string import ascii_lowercase
 
 import polars as pl
 
-from evenmatch.simulate.comparisons import comparisons, group_thresholds
-from evenmatch.simulate.embeddings import embeddings
-from evenmatch.simulate.files import Content, SimulatedSystem, write_study
-from evenmatch.simulate.people import BINS, People
-from evenmatch.simulate.searches import searches
-from evenmatch.simulate.settings import Settings
-from evenmatch.simulate.transactions import transactions
-from evenmatch.simulate.truth import truth_table
+from evenmatch.synthetic.comparisons import comparisons, group_thresholds
+from evenmatch.synthetic.embeddings import embeddings
+from evenmatch.synthetic.files import Content, SimulatedSystem, write_study
+from evenmatch.synthetic.people import BINS, People
+from evenmatch.synthetic.searches import searches
+from evenmatch.synthetic.settings import Settings
+from evenmatch.synthetic.transactions import transactions
+from evenmatch.synthetic.truth import truth_table
 
 PLAN = "plan.toml"
 _KINDS: Mapping[str, Callable[[Settings, People, int, str], SimulatedSystem]] = {

@@ -10,11 +10,11 @@ import polars as pl
 from scipy.special import log_ndtr, ndtr, ndtri
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.simulate.comparisons import mated_effects, target_section
-from evenmatch.simulate.files import BATCH_ROWS, SimulatedSystem, batches
-from evenmatch.simulate.people import People, normals, numbered, stream
-from evenmatch.simulate.settings import Settings
-from evenmatch.simulate.truth import Fact, averages, coefficients, over_normal, solve
+from evenmatch.synthetic.comparisons import mated_effects, target_section
+from evenmatch.synthetic.files import BATCH_ROWS, SimulatedSystem, batches
+from evenmatch.synthetic.people import People, normals, numbered, stream
+from evenmatch.synthetic.settings import Settings
+from evenmatch.synthetic.truth import Fact, averages, coefficients, over_normal, solve
 
 _LIST_LENGTH = 10
 _ROWS_PER_SUBJECT = 100

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from evenmatch.simulate.files import SimulatedSystem, batches
-from evenmatch.simulate.matcher import Matcher, Partners
-from evenmatch.simulate.people import Effects, Groups, People, stream
-from evenmatch.simulate.settings import Settings
-from evenmatch.simulate.truth import Fact
+from evenmatch.synthetic.files import SimulatedSystem, batches
+from evenmatch.synthetic.matcher import Matcher, Partners
+from evenmatch.synthetic.people import Effects, Groups, People, stream
+from evenmatch.synthetic.settings import Settings
+from evenmatch.synthetic.truth import Fact
 
 SLOPES = {"age": -0.008, "skin_lightness": 0.015}
 """Standard deviations of mated score for each year, and for each unit of L*."""
