@@ -6,20 +6,31 @@ from evenmatch.result.base import Row, Tables
 class DetectableRow(Row):
     key = ("system", "variable", "metric", "group", "versus")
     system: str
+    """The system's name in the plan."""
     variable: str
+    """The variable or intersection."""
     metric: str
+    """The metric that is compared."""
     group: str
-    versus: str
+    """One side of the comparison."""
+    versus: str | None
+    """The other side. Null where the group is compared with the plan's benchmark."""
     baseline: float | None
-    """The plan's expected value, or else the pooled one."""
-    difference: float | None
+    """The benchmark, the plan's expected value, or else the pooled one."""
+    difference: float | None = None
     """The smallest gap above the baseline that these sizes detect with the planned power."""
-    ratio: float | None
+    ratio: float | None = None
+    """The same gap, as the larger value over the baseline. Null for scores, whose zero is arbitrary."""
+    comparisons: int = 1
+    """How many comparisons share the risk of a false alarm. The figures allow for them."""
     power: float | None = None
     """The chance that these sizes detect the plan's effect magnitude."""
     required_subjects: int | None = None
-    """People per group that the plan's effect magnitude needs."""
+    """People per group that the plan's effect magnitude needs, with trials spread as they were here."""
+    withheld: bool = False
+    """The group was too thin to be compared. The row shows what its size could have revealed."""
     note: str | None = None
+    """Why a figure is missing, and what had to be assumed."""
 
 
 class PowerTables(Tables):

@@ -1,0 +1,127 @@
+"""The groups of a finished study, as the power calculations need them. Only result rows are read."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from evenmatch.plan.model import Plan
+from evenmatch.result.rates import RateRow
+from evenmatch.result.results import Results
+from evenmatch.stats.power.groups import PAIR_SHARE, Group, Sampling
+from evenmatch.stats.roots import falling_root
+
+ENOUGH_ERRORS = 30
+"""With fewer, the errors say little of how they cluster."""
+MOST_SHARE = 0.99
+MOST_PAIRED_SHARE = (MOST_SHARE - PAIR_SHARE) / 2
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A row of `rates`."""
+
+    label: str | None
+    subjects: float
+    trials: float
+    errors: float
+    effect: float | None
+    """None where there are no trials, or one person is in all of them."""
+    per_subject: float | None
+    per_pair: float | None
+    withheld: bool
+
+    @classmethod
+    def of(cls, row: RateRow) -> "Seen":
+        return cls(
+            row.group, row.subjects or 0, row.trials or 0, row.errors or 0, row.design_effect,
+            row.trials_per_subject, row.trials_per_pair, row.withheld,
+        )  # fmt: skip
+
+    @property
+    def rate(self) -> float:
+        return self.errors / self.trials
+
+    @property
+    def rare(self) -> float:
+        """The errors that show how errors cluster."""
+        return min(self.errors, self.trials - self.errors) if self.effect else 0
+
+    def group(self, subject_share: float) -> Group:
+        pair = self.per_pair
+        mean_load = self.trials * (2 if pair else 1) / self.subjects
+        load = self.per_subject or mean_load
+        sampling = Sampling(load, pair, subject_share, PAIR_SHARE, evenness=mean_load / load)
+        if pair:
+            everyone = pair * (self.subjects - 1)
+            if 2 * load >= everyone > 0:
+                # Most people met most others, and are taken to go on doing so as the group grows.
+                sampling = replace(sampling, per_subject=math.inf, evenness=mean_load / everyone)
+        return Group(sampling, self.subjects, self.trials, load)
+
+
+@dataclass(frozen=True)
+class Family:
+    """One metric of one system, over the groups of a variable. The label None is the pool."""
+
+    subjects: Mapping[str | None, int]
+    pooled: float | None
+    rates: Mapping[str | None, Seen] = field(default_factory=dict)
+    """Empty for a mean or quantile."""
+    share: float = 0.0
+    """The share of score variance that is due to the person."""
+    note: str | None = None
+
+
+Families = Mapping[tuple[str, str | None, str], Family]
+"""By system, variable and metric."""
+
+
+def families(plan: Plan, results: Results) -> Families:
+    rates: dict[tuple[str, str | None, str], dict[str | None, Seen]] = defaultdict(dict)
+    for rate in results.rates:
+        rates[rate.system, rate.variable, rate.metric][rate.group] = Seen.of(rate)
+    found = {key: _rate_family(plan, key[2], rows) for key, rows in rates.items()}
+
+    values = [
+        (row.system, row.variable, row.metric, row.group, row.subjects, row.mean) for row in results.scores
+    ]
+    for row in results.durations:
+        for suffix, value in (("", row.mean), (":median", row.median), (":p95", row.p95)):
+            values.append((row.system, row.variable, row.metric + suffix, row.group, row.subjects, value))
+    overall = {
+        (system, metric): value for system, variable, metric, _, _, value in values if variable is None
+    }
+    sizes: dict[tuple[str, str | None, str], dict[str | None, int]] = defaultdict(dict)
+    for system, variable, metric, group, subjects, _ in values:
+        sizes[system, variable, metric][group] = subjects
+    return found | {key: Family(subjects, overall.get((key[0], key[2]))) for key, subjects in sizes.items()}
+
+
+def _rate_family(plan: Plan, metric: str, rows: Mapping[str | None, Seen]) -> Family:
+    # Groups are taken one by one, since a gap between them would pass for clustering in the pool.
+    groups = [seen for label, seen in rows.items() if seen.effect and (label is not None or len(rows) == 1)]
+    share, note = subject_share(groups), None
+    if sum(seen.rare for seen in groups) < ENOUGH_ERRORS and any(seen.group(0).load > 1 for seen in groups):
+        stated = plan.sample_size.subject_share.get(metric) if plan.sample_size else None
+        share = max(share or 0.0, Sampling.planned(metric, subject_share=stated).subject_share)
+        note = f"Too few errors show how they cluster, so a subject share of {share:.2g} is assumed."
+    pooled = rows[None].rate if None in rows and rows[None].trials else None
+    return Family(
+        {label: round(seen.subjects) for label, seen in rows.items()}, pooled, rows, share or 0.0, note
+    )
+
+
+def subject_share(groups: Sequence[Seen]) -> float | None:
+    """The share of score variance that would cluster errors as these show. None if they cannot tell."""
+    telling = [(seen, seen.group(0)) for seen in groups if seen.rare]
+    telling = [(seen, group) for seen, group in telling if group.load > (seen.per_pair or 1)]
+    if not telling:
+        return None
+
+    def unexplained(share: float) -> float:
+        excess = ((seen.effect or 1) - group.with_share(share).effect(seen.rate) for seen, group in telling)
+        return sum(seen.rare * each for (seen, _), each in zip(telling, excess, strict=True))
+
+    most = MOST_PAIRED_SHARE if any(seen.per_pair for seen in groups) else MOST_SHARE
+    return falling_root(unexplained, 0.0, most, tolerance=1e-4)
