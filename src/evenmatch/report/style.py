@@ -86,7 +86,7 @@ def picture(axes: Axes, alt: str) -> Picture:
 
 
 def label(text: str, most: int = 24) -> str:
-    """A user's text, safe and short enough for a figure. It is cut in the middle, since ends tell names apart."""
+    """A user's text, fit for a figure. It is cut in the middle, since both ends tell names apart."""
     text = printable(text)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most - most // 2 - 1) :]}"
 
@@ -115,29 +115,32 @@ def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
     figure = axes.get_figure(root=True)
     assert figure is not None
     box = figure.legend(
-        handles, ["x"] * len(labels), loc="lower center", ncols=_legend_columns(labels, figure.get_figwidth()),
+        handles, ["x"] * len(labels), ncols=_legend_columns(labels, figure.get_figwidth()),
+        loc="lower center",
         borderaxespad=0, borderpad=0.1, columnspacing=1.1, handletextpad=0.5, labelspacing=0.3,
     )  # fmt: skip
     for shown, text in zip(box.get_texts(), labels, strict=True):
         shown.set_text(text)
 
 
-def ticks(axes: Axes, which: Literal["x", "y"], *, percent: bool = False, log: bool = False) -> None:
+def ticks(
+    axes: Axes, which: Literal["x", "y"], *, percent: bool = False, log: bool = False, whole: bool = False
+) -> None:
     """Few ticks, in plain decimals. Call it once the data are drawn. `percent` shows 0.01 as 1%."""
     from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
     axis = axes.xaxis if which == "x" else axes.yaxis
     if log:
         (axes.set_xscale if which == "x" else axes.set_yscale)("log")
-        axis.set_major_locator(FixedLocator(_log_ticks(*sorted(axis.get_view_interval()))))
+        axis.set_major_locator(FixedLocator(log_ticks(*sorted(axis.get_view_interval()))))
     else:
-        axis.set_major_locator(MaxNLocator(4 if which == "x" else 5, steps=[1, 2, 2.5, 5, 10]))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
     axis.set_minor_locator(NullLocator())
     scale, unit = (100, "%") if percent else (1, "")
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value * scale:,.7g}{unit}".replace("-", "−")))
 
 
-def _log_ticks(low: float, high: float) -> list[float]:
+def log_ticks(low: float, high: float) -> list[float]:
     for steps in ((1, 1.25, 1.5, 2, 3, 4, 5, 6, 8), (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
         found = [step * 10.0**power for power in range(-12, 13) for step in steps]
         found = [value for value in found if low <= value <= high]

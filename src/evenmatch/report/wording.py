@@ -4,7 +4,10 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from evenmatch.plan.base import DURATION_METRICS, SCORE_METRICS, is_rate
+
 NONE = "–"
+PERCENTILES = ("_duration:median", "_duration:p95")
 Format = Callable[[float | None], str]
 
 
@@ -155,7 +158,7 @@ def metric_words(metric: str) -> MetricWords:
     if base == "exception":
         meaning = "The share of people who had at least one exception of this kind."
         name = f"“{detail}” exception rate"
-        return MetricWords(name, name, f"more often an exception (“{detail}”)", "people", meaning)
+        return MetricWords(name, name, f"recorded as “{detail}” more often", "people", meaning)
     words = _METRICS.get(base, MetricWords(metric, metric, "higher"))
     if detail:
         name = f"{_STATISTICS.get(detail, detail)} {words.name}"
@@ -180,3 +183,30 @@ MEASURES = {
     "emd": "Earth Mover’s Distance",
     "ks": "Kolmogorov-Smirnov distance",
 }
+
+
+def is_score(metric: str) -> bool:
+    return metric in SCORE_METRICS
+
+
+def is_duration(metric: str) -> bool:
+    return metric in DURATION_METRICS
+
+
+def seconds(value: float | None) -> str:
+    return NONE if value is None else f"{number(value)} s"
+
+
+def score(value: float | None) -> str:
+    return number(value, 4)
+
+
+def value_format(metric: str, measure: str = "rate") -> Format:
+    """How to show a metric, or a measure of it, with its unit."""
+    if measure not in ("rate", "difference", "mean_difference"):
+        return number
+    return percent if is_rate(metric) else seconds if is_duration(metric) else score
+
+
+def quoted(names: Sequence[str], most: int = 12) -> str:
+    return listed([f"“{name}”" for name in names], most)

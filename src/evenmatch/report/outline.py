@@ -1,0 +1,151 @@
+"""A document as plain, numbered data, which both the HTML and the PDF template take."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from itertools import zip_longest
+from typing import Any
+
+from evenmatch.errors import printable
+from evenmatch.report.document import (
+    Band,
+    Block,
+    Bullets,
+    Cell,
+    Column,
+    Document,
+    Facts,
+    Figure,
+    Fold,
+    Mark,
+    Section,
+    Stacked,
+    Table,
+    Tiles,
+)
+
+Node = dict[str, Any]
+MOST_ROWS = 500
+
+_RIGHT_TO_LEFT_END = re.compile(r"(?<=[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc])(?= *[!-@“”])")
+
+
+def clean(text: str) -> str:
+    """Text that cannot break a document, nor let an Arabic or Hebrew name reorder the numbers after it."""
+    if text.isascii() and text.isprintable():
+        return text
+    return _RIGHT_TO_LEFT_END.sub("\u200e", printable(text.replace("\r\n", "\n"), keep="\n"))
+
+
+def _cleaned(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _cleaned(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_cleaned(item) for item in value]
+    return clean(value) if isinstance(value, str) else value
+
+
+def _cell(cell: Cell) -> str | Node:
+    if isinstance(cell, Mark):
+        return {"text": clean(cell.text), "tone": cell.tone}
+    if isinstance(cell, Stacked):
+        return {"text": clean(cell.text), "below": clean(cell.below)}
+    return clean(cell)
+
+
+def _is_empty(block: Block) -> bool:
+    match block:
+        case Section() | Fold():
+            return all(map(_is_empty, block.blocks))
+        case Table():
+            return not block.rows
+        case Figure():
+            return not block.pictures
+        case Bullets() | Facts() | Tiles():
+            return not block.items
+    return False
+
+
+class _Numbering:
+    """Folded tables and figures count apart, as A1, A2 and so on, so that screen and paper agree."""
+
+    def __init__(self) -> None:
+        self._seen: Counter[tuple[str, bool]] = Counter()
+
+    def _next(self, kind: str, folded: bool) -> str:
+        self._seen[kind, folded] += 1
+        return f"{kind} {'A' * folded}{self._seen[kind, folded]}"
+
+    def nodes(self, blocks: Iterable[Block], parent: str = "", folded: bool = False) -> list[Node]:
+        nodes: list[Node] = []
+        sections = 0
+        for block in blocks:
+            if _is_empty(block):
+                continue
+            if isinstance(block, Section):
+                sections += 1
+                node = self._section(block, f"{parent}.{sections}".lstrip("."))
+            else:
+                node = self._node(block, folded)
+            nodes.append({"type": type(block).__name__.lower(), **node})
+        return nodes
+
+    def _section(self, section: Section, number: str) -> Node:
+        return {
+            "number": number,
+            "level": number.count(".") + 1,
+            "title": clean(section.title),
+            "clause": section.clause,
+            "blocks": self.nodes(section.blocks, number),
+        }
+
+    def _node(self, block: Block, folded: bool) -> Node:
+        match block:
+            case Fold():
+                name = self._next("fold", True).replace(" ", "-")
+                return {"id": name, "title": clean(block.title), "blocks": self.nodes(block.blocks, "", True)}
+            case Table():
+                return {"number": self._next("Table", folded), **_table(block)}
+            case Figure():
+                pictures = [asdict(picture) | {"alt": clean(picture.alt)} for picture in block.pictures]
+                number = self._next("Figure", folded)
+                return {"number": number, "caption": clean(block.caption), "pictures": pictures}
+            case Facts():
+                return {"facts": [(clean(name), _cell(value)) for name, value in block.items]}
+            case Bullets() | Tiles():
+                return {"entries": _cleaned(asdict(block)["items"])}
+        node: Node = _cleaned(asdict(block))
+        return node
+
+
+def _table(table: Table) -> Node:
+    rows, notes = table.rows[:MOST_ROWS], list(table.notes)
+    if len(table.rows) > MOST_ROWS:
+        notes.append(
+            f"The table stops here. Its other {len(table.rows) - MOST_ROWS:,} rows are in results.json."
+        )
+    by_column = zip_longest(*(row for row in rows if not isinstance(row, Band)), fillvalue="")
+    used = [index for index, cells in enumerate(by_column) if any(cell != "" for cell in cells)]
+    columns = [Column(column) if isinstance(column, str) else column for column in table.columns]
+
+    def shown(row: Sequence[Cell] | Band) -> Node:
+        if isinstance(row, Band):
+            return {"band": clean(row.text)}
+        return {"cells": [_cell(row[index] if index < len(row) else "") for index in used]}
+
+    return {
+        "caption": clean(table.caption),
+        "columns": [_cleaned(asdict(columns[index])) for index in used],
+        "rows": [shown(row) for row in rows],
+        "notes": _cleaned(notes),
+    }
+
+
+def outline(document: Document) -> Node:
+    numbering = _Numbering()
+    return {
+        **_cleaned({"kind": document.kind, "title": document.title, "subtitle": document.subtitle}),
+        "summary": numbering.nodes(document.summary),
+        "sections": numbering.nodes(document.sections),
+    }

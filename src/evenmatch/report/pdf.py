@@ -1,0 +1,100 @@
+"""The document as PDF/A. All text reaches the fixed template as JSON, so none is read as markup."""
+
+import json
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+
+from evenmatch.errors import InputError
+from evenmatch.report.document import Document
+from evenmatch.report.outline import Node, outline
+
+_LINE = 112
+"""About how many characters of table text fit across the page."""
+_PADDING = 2.2
+
+
+def require_typst() -> None:
+    if find_spec("typst") is None:
+        raise InputError("PDF output needs the `pdf` extra. Install it with: pip install 'evenmatch[pdf]'")
+
+
+def _length(cell: str | Node) -> float:
+    if isinstance(cell, str):
+        return len(cell)
+    return len(cell["text"]) + 1.5 if "tone" in cell else max(len(cell["text"]), 0.9 * len(cell["below"]))
+
+
+def _widths(table: Node) -> list[float]:
+    """Each column's share of the page. Text gives way where the page is too narrow, and numbers do not."""
+    least, wanted = [], []
+    by_column = zip(*(row["cells"] for row in table["rows"] if "cells" in row), strict=True)
+    for column, cells in zip(table["columns"], by_column, strict=True):
+        title = max(map(len, column["title"].split()), default=0) * 1.1
+        longest = max(map(_length, cells))
+        marks = max((_length(cell) for cell in cells if isinstance(cell, dict) and "tone" in cell), default=0)
+        floor = {"number": longest, "name": min(longest, 14), "prose": min(longest, 20)}[column["kind"]]
+        least.append(max(title, marks, floor) + _PADDING)
+        wanted.append(max(least[-1], min(longest, 90 if column["kind"] == "prose" else 34) + _PADDING))
+    spare, asked = max(0, _LINE - sum(least)), sum(wanted) - sum(least)
+    share = min(1, spare / asked) if asked else 0
+    return [low + share * (high - low) for low, high in zip(least, wanted, strict=True)]
+
+
+def _walk(nodes: list[Node], section: Node) -> Iterator[tuple[Node, Node]]:
+    """Every node, with the section that holds it."""
+    for node in nodes:
+        yield node, section
+        yield from _walk(node.get("blocks", []), node if node["type"] == "section" else section)
+
+
+def _for_paper(document: Document) -> Node:
+    data = outline(document)
+    annex: dict[str, Node] = {}
+    for node, section in _walk([*data["summary"], *data["sections"]], {"number": "", "title": "Summary"}):
+        if node["type"] == "table":
+            node["widths"] = _widths(node)
+            node["crowding"] = max(1, sum(node["widths"]) / _LINE)
+        elif node["type"] == "fold":
+            title = f"Detail of {section['number']} {section['title']}"
+            annex.setdefault(title, {"title": title, "folds": []})["folds"].append(node)
+    folds = [fold for part in annex.values() for fold in part["folds"]]
+    for part in annex.values():
+        part["folds"] = [dict(fold) for fold in part["folds"]]
+    for fold in folds:
+        del fold["blocks"]
+    return data | {"annex": list(annex.values())}
+
+
+def _timestamp(created: str) -> int:
+    try:
+        moment = datetime.fromisoformat(created)
+    except ValueError:
+        moment = datetime.now(UTC)
+    return int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
+
+
+def to_pdf(document: Document, created: str) -> bytes:
+    require_typst()
+    import matplotlib
+    import typst
+
+    try:
+        return typst.compile(
+            files("evenmatch.report").joinpath("templates", "report.typ").read_bytes(),
+            sys_inputs={"document": json.dumps(_for_paper(document))},
+            # Matplotlib's DejaVu Sans serves on a machine that has no fonts of its own.
+            font_paths=typst.Fonts(font_paths=[str(Path(matplotlib.get_data_path(), "fonts", "ttf"))]),
+            pdf_standards=["a-2b"],
+            timestamp=_timestamp(created),
+        )
+    except typst.TypstError as error:
+        if missing := re.search(r"the text `?(.+?)`? (?:could not be displayed|contains)", error.message):
+            raise InputError(
+                f"report.pdf: no installed font can show {missing[1]}. Install a font that has it, such as "
+                "one of the Noto family, or leave `pdf` out of --format."
+            ) from None
+        raise

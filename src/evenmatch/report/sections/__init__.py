@@ -1,0 +1,1 @@
+"""The report's sections, each built from a view of the result."""

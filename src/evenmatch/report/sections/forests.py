@@ -1,0 +1,117 @@
+"""Each outcome's pair of forest plots: the groups' values, and their ratios to one group."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from evenmatch.plan.base import is_rate
+from evenmatch.report.document import Figure
+from evenmatch.report.findings import Finding, findings_of
+from evenmatch.report.plots.forest import Kind, Line, forest
+from evenmatch.report.view import MISSING, Outcome, Span, View, turned
+from evenmatch.report.wording import capital, counted, metric_words, number, stated, value_format
+
+MOST_LINES = 46
+"""What fits on a page."""
+
+_NOTHING = Span(None, None, None)
+
+
+def _reference(view: View, finding: Finding) -> str | None:
+    """The plan's baseline, or else the largest of the groups that were compared with all others."""
+    appearances = Counter(group for pair in finding.pairs for group in (pair.higher, pair.lower))
+    baseline = (
+        view.plan.baseline_of(finding.variable)
+        if view.plan and finding.variable in view.plan.variable_names
+        else None
+    )
+
+    def rank(group: str) -> tuple[bool, int, bool, int]:
+        size = finding.groups[group].subjects or 0 if group in finding.groups else 0
+        return group == baseline, appearances[group], bool(finding.value(group)), size
+
+    return max(appearances, key=rank, default=None)
+
+
+def _lines(view: View, finding: Finding, room: int) -> Iterator[tuple[Line, Line]]:
+    reference = _reference(view, finding)
+    pairs = {(pair.higher, pair.lower): pair for pair in finding.pairs}
+    higher = {pair.higher for pair in finding.pairs if pair.significant}
+    groups = {group: value for group, value in finding.groups.items() if value.estimate is not None}
+    kept = set(
+        sorted(groups, key=lambda g: (g != reference, groups[g].withheld, -(groups[g].estimate or 0)))[:room]
+    )
+    for group, value in groups.items():
+        if group not in kept:
+            continue
+        idle = value.withheld or group == MISSING
+        kind: Kind = "withheld" if idle else "significant" if group in higher else "plain"
+        own = Line(group, Span(value.estimate, value.lower, value.upper), kind)
+        if reference is not None and (pair := pairs.get((group, reference)) or pairs.get((reference, group))):
+            span = pair.span("ratio") if pair.higher == group else turned(pair.span("ratio"), "ratio")
+            yield own, Line(group, span, "significant" if pair.significant else "plain")
+        else:
+            yield own, Line(group, _NOTHING, "plain", "reference" if group == reference else "not compared")
+
+
+def _alt(what: str, parts: dict[str, list[Line]], metric: str, measure: str) -> str:
+    found = [
+        (line.span.estimate, line.name)
+        for lines in parts.values()
+        for line in lines
+        if line.span.estimate is not None and line.kind != "withheld"
+    ]
+    if not found:
+        return f"{what}."
+    show = value_format(metric, measure)
+    (low, least), (high, most) = min(found), max(found)
+    return f"{what}, from {show(low)} for {least} to {show(high)} for {most}. The tables give every value."
+
+
+def _chosen(findings: Sequence[Finding]) -> dict[str, int]:
+    """The lines that each variable gets. Those with findings choose first."""
+    room, chosen = MOST_LINES, {}
+    for finding in sorted(findings, key=lambda one: (len(one.groups) > MOST_LINES / 2, not one.significant)):
+        wanted = sum(value.estimate is not None for value in finding.groups.values())
+        if wanted and (wanted < room or room > 12):
+            chosen[finding.variable] = min(wanted, room - 1)
+            room -= chosen[finding.variable] + 1
+    return chosen
+
+
+def forest_figure(view: View, outcome: Outcome) -> Figure:
+    findings = findings_of(view, outcome).by_variable
+    chosen = _chosen(findings)
+    lines = {
+        one.variable: list(_lines(view, one, chosen[one.variable]))
+        for one in findings
+        if one.variable in chosen
+    }
+    if not lines:
+        return Figure("", [])
+    metric, words, rate = outcome.metric, metric_words(outcome.metric), is_rate(outcome.metric)
+    values, ratios = (
+        {name: [both[side] for both in found] for name, found in lines.items()} for side in (0, 1)
+    )
+    overall, effect = view.overall(outcome), view.effect(metric)
+    guide = overall.estimate if overall and metric != "fmr" else None
+    title = capital(words.name) if rate else f"Mean {words.name}, seconds"
+    alt = _alt(f"Forest plot of each group’s {words.name}", values, metric, "rate")
+    pictures = [forest(values, title[:48], alt, guide=guide, percent=rate)]
+    caption = (
+        f"{words.title} by group{view.of(outcome.system)}, with {view.level} intervals. A diamond marks a "
+        "group that is significantly higher than another, a cross one that is not compared, and an arrow "
+        "an interval that runs on." + " The dashed line is the value for everyone." * (guide is not None)
+    )
+    if any(line.span.estimate for found in ratios.values() for line in found):
+        limit = effect.ratio if effect else None
+        alt = _alt("Forest plot of each group’s ratio to the reference group", ratios, metric, "ratio")
+        band = (1 / limit, limit) if limit else None
+        pictures.append(forest(ratios, "Ratio to the reference group", alt, guide=1, band=band, log=True))
+        caption += " Among the ratios, a diamond is a significant one"
+        caption += f", and the band holds those under the {stated(limit)} that matters." if limit else "."
+    total = sum(value.estimate is not None for one in findings for value in one.groups.values())
+    if left_out := total - sum(chosen.values()):
+        caption += (
+            f" For lack of room, {counted(left_out, 'group')} of {number(total, 1)} are in the table only."
+        )
+    return Figure(caption, pictures)

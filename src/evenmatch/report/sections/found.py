@@ -1,0 +1,186 @@
+"""The findings in plain words, the hypotheses, and whether the findings survive."""
+
+from collections.abc import Iterator, Sequence
+
+from evenmatch.plan.statements_text import is_stated
+from evenmatch.report.document import (
+    Block,
+    Bullets,
+    Cell,
+    Column,
+    Facts,
+    Fold,
+    Mark,
+    Notice,
+    Section,
+    Table,
+    Text,
+    banded,
+    folded_if_long,
+    numbers,
+)
+from evenmatch.report.findings import Finding, Findings, all_findings
+from evenmatch.report.sections.parts import Footnotes, each_system
+from evenmatch.report.sentences import (
+    CHECKS,
+    card,
+    chance_caveat,
+    importance,
+    lay_format,
+    lay_unit,
+    nothing_found,
+    other_pairs,
+    survival,
+)
+from evenmatch.report.summary import warnings
+from evenmatch.report.verdicts import mark
+from evenmatch.report.view import Span, View, grouped, turned
+from evenmatch.report.wording import MEASURES, interval, listed, metric_words, quoted, value_format
+from evenmatch.result.rates import RobustnessRow
+
+MOST_CARDS = 5
+MOST_WARNINGS = 6
+
+
+def _card(view: View, finding: Finding) -> Block:
+    more = [importance(view, finding), survival(finding.checks), other_pairs(finding), chance_caveat(finding)]
+    return card(view, finding, *more)
+
+
+def _overall(view: View, one: Findings) -> str:
+    metric, value = one.outcome.metric, view.overall(one.outcome)
+    if value is None or value.estimate is None:
+        return ""
+    show = lay_format(metric)
+    limits = f" ({view.level} interval {interval(value.lower, value.upper, show)})" * (
+        value.lower is not None
+    )
+    return f"Over everyone: {show(value.estimate)} {lay_unit(metric)}".strip() + f"{limits}."
+
+
+def _outcome(view: View, one: Findings) -> Iterator[Block]:
+    metric, words = one.outcome.metric, metric_words(one.outcome.metric)
+    consequence = view.plan.application.consequences.get(metric) if view.plan else None
+    yield Text(words.title, "heading")
+    yield Text(
+        " ".join(
+            filter(None, [words.meaning, consequence if is_stated(consequence) else "", _overall(view, one)])
+        )
+    )
+    most = MOST_CARDS if len(view.systems) < 3 else 1
+    yield from (_card(view, finding) for finding in one.significant[:most])
+    if rest := one.significant[most:]:
+        title = f"The {words.name} also differs by {listed([finding.variable for finding in rest], 5)}"
+        yield Fold(title, [_card(view, finding) for finding in rest])
+    quiet = [finding for finding in one.by_variable if finding.compared and not finding.significant]
+    remarks = [nothing_found(quiet), *[text for finding in quiet if (text := chance_caveat(finding))][:3]]
+    if idle := [finding.variable for finding in one.by_variable if not finding.compared]:
+        remarks.append(f"No two groups could be compared by {listed(idle)}.")
+    thin = [group for finding in one.by_variable for group in view.withheld(one.outcome, finding.variable)]
+    if thin:
+        remarks.append(f"Withheld from every comparison, for too few people: {quoted(thin, 24)}.")
+    if any(remarks):
+        yield Text(" ".join(filter(None, remarks)))
+
+
+def _survival_row(checks: Sequence[RobustnessRow], higher: str | None, notes: Footnotes) -> list[Cell]:
+    first = checks[0]
+    turn = first.versus is not None and higher == first.versus
+    names = [name for name in (first.group, first.versus) if name is not None]
+    show = value_format(first.metric, first.measure)
+    cells: dict[str, Cell] = {}
+    for row in checks:
+        span = Span(row.estimate, row.lower, row.upper)
+        estimate = (turned(span, row.measure) if turn else span).estimate
+        cells[row.check] = (
+            f"yes, {show(estimate)}" if row.survives else Mark(f"no, {show(estimate)}", "unsure")
+        )
+    what = MEASURES.get(first.measure, first.measure) + (
+        ", beyond its limit" if first.finding == "failed" else ""
+    )
+    who = " against ".join(names[::-1] if turn else names) or "all groups"
+    return [who, what, *(cells.get(check, "") for check in CHECKS), notes(*(row.note for row in checks))]
+
+
+def _survival(view: View) -> Table:
+    higher = {
+        (r.system, r.variable, r.metric, r.group, r.versus): r.higher
+        for r in view.results.differentials
+        if r.higher
+    }
+    notes = Footnotes()
+    parts = []
+    for (system, metric, variable), rows in grouped(
+        view.results.robustness, lambda r: (r.system, r.metric, r.variable)
+    ).items():
+        results = grouped(rows, lambda row: (row.group, row.versus, row.measure, row.finding))
+        cells = [
+            _survival_row(checks, higher.get((system, variable, metric, group, versus)), notes)
+            for (group, versus, _, _), checks in results.items()
+        ]
+        parts.append((f"{metric_words(metric).title} by {variable or 'everyone'}{view.of(system)}", cells))
+    checks = numbers(
+        "Korn-Graubard interval", "Looser threshold", "Stricter threshold", "Without the few worst people"
+    )
+    caption = (
+        "Does the finding survive? Each significant or failed result under each check, with its estimate "
+        "there"
+    )
+    return Table(caption, ["Groups", "Measure", *checks, "Note"], banded(parts), notes.texts)
+
+
+def _conclusions(view: View) -> Iterator[Block]:
+    rows = [
+        [row.id, view.named(row.system), row.statement, mark(row.outcome), row.detail]
+        for row in view.results.hypotheses
+    ]
+    columns: list[Column | str] = [
+        "Id",
+        "System",
+        Column("Hypothesis", "prose"),
+        "Outcome",
+        Column("Grounds", "prose"),
+    ]
+    yield folded_if_long(Table("The plan’s hypotheses against the findings", columns, rows))
+    if view.plan is None:
+        return
+    if is_stated(view.plan.conclusions):
+        yield Facts([("The tester’s conclusions", view.plan.conclusions)])
+    yield Facts(
+        [
+            (f"How {name} could mislead", variable.inferential_errors)
+            for name, variable in view.plan.variables.items()
+            if is_stated(variable.inferential_errors)
+        ]
+    )
+
+
+def _cautions(view: View) -> Iterator[Block]:
+    texts = warnings(view)
+    yield from map(Notice, texts[:MOST_WARNINGS])
+    yield Fold(f"{len(texts) - MOST_WARNINGS} more warnings", [Bullets(texts[MOST_WARNINGS:])])
+    notes = warnings(view, "note")
+    yield Bullets(notes) if len(notes) <= MOST_WARNINGS else Fold("Notes on the data", [Bullets(notes)])
+
+
+def findings_section(view: View) -> Section:
+    by_system = grouped(all_findings(view), lambda one: one.outcome.system)
+    parts = [
+        (system, [block for one in found for block in _outcome(view, one)])
+        for system, found in by_system.items()
+    ]
+    intro = (
+        "A gap is a finding only when it is statistically significant after allowing for the number of "
+        "comparisons. Each finding names the group served worst, and the group that it most clearly "
+        "differs from."
+    )
+    blocks: list[Block] = [
+        Text(intro, "aside"),
+        *each_system(view, parts),
+        Fold(
+            "Does each finding survive other intervals, other thresholds and fewer people?", [_survival(view)]
+        ),
+        Section("Hypotheses and conclusions", list(_conclusions(view)), "7.4.2"),
+        Section("Warnings and notes", list(_cautions(view))),
+    ]
+    return Section("Findings", blocks)

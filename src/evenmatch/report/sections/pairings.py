@@ -1,0 +1,170 @@
+"""Who is falsely matched with whom, and how the miss rate falls with rank."""
+
+from collections.abc import Iterator, Sequence
+
+from evenmatch.report.document import Block, Column, Figure, Fold, Table, Text, banded, numbers
+from evenmatch.report.plots.curves import Axis, Points, curves
+from evenmatch.report.plots.heat import heat_map
+from evenmatch.report.sections.parts import (
+    EVERYONE,
+    compared_groups,
+    featured,
+    first_then_folded,
+    named_groups,
+)
+from evenmatch.report.view import Outcome, View, grouped
+from evenmatch.report.wording import count, interval, per_10000, percent, points
+from evenmatch.result.rates import Counted
+
+MOST_GROUPS = 40
+MOST_LISTED = 36
+
+Pairing = tuple[str, str, str, Counted]
+"""A variable, the groups of both sides, and their counts."""
+
+
+def _heat(view: View, outcome: Outcome, cells: Sequence[Pairing], what: str, other: str) -> Figure:
+    variable = cells[0][0]
+    rates = {(first, second): row.estimate for _, first, second, row in cells if row.estimate is not None}
+    order = [row.group for row in view.results.groups if row.variable == variable]
+    rows, columns = (dict.fromkeys(key[side] for key in rates) for side in (0, 1))
+    highest = list(
+        dict.fromkeys(group for key in sorted(rates, key=lambda key: -rates[key]) for group in key)
+    )
+    kept = set(highest[:MOST_GROUPS])
+    down, across = (
+        [g for g in dict.fromkeys([*order, *side]) if g in side and g in kept] for side in (rows, columns)
+    )
+    top = max(rates, key=rates.__getitem__)
+    alt = (
+        f"Heat map of {what} by {variable}. The highest is {per_10000(rates[top])} per 10,000, for {top[0]} "
+        f"with {top[1]}."
+    )
+    caption = (
+        f"{what[0].upper()}{what[1:]} per 10,000, for each pairing of {variable}{view.of(outcome.system)}. "
+        "Darker is higher."
+    )
+    caption += " Hatched pairings had no trials." * (len(rates) < len(rows) * len(columns))
+    caption += f" The {MOST_GROUPS} groups with the highest rates are shown." * (len(highest) > MOST_GROUPS)
+    return Figure(caption, [heat_map(rates, down, across, ("Probe", other), alt)])
+
+
+def _pairings(
+    view: View, outcome: Outcome, found: Sequence[Pairing], what: str, other: str
+) -> Iterator[Block]:
+    by_variable = grouped((cell for cell in found if cell[3].trials), lambda cell: cell[0])
+    shown = [variable for variable in featured(view, [outcome]) if variable in by_variable]
+    if (
+        by_variable
+        and all(first == second for cells in by_variable.values() for _, first, second, _ in cells)
+        and outcome.metric == "fmr"
+    ):
+        yield Text(
+            "Every non-mated pair lies within one group, so these data say nothing of false matches "
+            "between groups."
+        )
+        yield from (_heat(view, outcome, by_variable[variable], what, other) for variable in shown[:1])
+        return
+    figures = [[_heat(view, outcome, by_variable[variable], what, other)] for variable in shown]
+    yield from first_then_folded(f"Heat maps of {what} for other variables", figures)
+    parts = []
+    for variable, cells in by_variable.items():
+        cut = len(cells) > MOST_LISTED
+        cells = sorted(cells, key=lambda cell: -(cell[3].lower or 0))[: MOST_LISTED // 3] if cut else cells
+        rows = [
+            [
+                first,
+                second,
+                count(row.trials),
+                count(row.errors),
+                percent(row.estimate),
+                interval(row.lower, row.upper, points),
+            ]
+            for _, first, second, row in cells
+        ]
+        parts.append(
+            (
+                variable
+                + f": the {len(cells)} pairings with the highest lower limits; results.json has all" * cut,
+                rows,
+            )
+        )
+    columns: list[Column | str] = [
+        "Probe",
+        other,
+        *numbers("Trials", "Errors", "Rate", f"{view.level} interval, %"),
+    ]
+    table = Table(
+        f"Counts of {what} for each pairing of groups{view.of(outcome.system)}", columns, banded(parts)
+    )
+    yield Fold(table.caption, [table])
+
+
+def cross_group(view: View, outcome: Outcome) -> Iterator[Block]:
+    rows = [row for row in view.results.cross_group if row.system == outcome.system]
+    found = [(row.variable, row.probe_group, row.reference_group, row) for row in rows]
+    return _pairings(view, outcome, found, "false matches", "Reference")
+
+
+def false_alerts(view: View, outcome: Outcome) -> Iterator[Block]:
+    rows = [row for row in view.results.false_alerts if row.system == outcome.system]
+    found = [(row.variable, row.probe_group, row.candidate_group, row) for row in rows]
+    return _pairings(view, outcome, found, "false alerts", "Top candidate")
+
+
+def ranks(view: View, outcome: Outcome) -> Iterator[Block]:
+    by_group = grouped(
+        (r for r in view.results.ranks if r.system == outcome.system), lambda r: (r.variable, r.group)
+    )
+    every = sorted({row.rank for rows in by_group.values() for row in rows})
+    if len(every) < 2:
+        return
+    for variable in featured(view, [outcome])[:1]:
+        groups = {
+            group: by_group.get((variable, group), []) for group in compared_groups(view, outcome, variable)
+        }
+        lines: dict[str, dict[str, Points]] = {
+            "FNIR": {group: [(row.rank, row.estimate) for row in rows] for group, rows in groups.items()},
+            "Misses by rank alone": {
+                group: [(row.rank, row.errors_without_threshold / row.trials) for row in rows if row.trials]
+                for group, rows in groups.items()
+            },
+        }
+        named = named_groups(view, [outcome], variable)
+        pictures = [
+            picture
+            for title, some in list(lines.items())[
+                : 1 if lines["FNIR"] == lines["Misses by rank alone"] else 2
+            ]
+            for picture in curves(
+                some,
+                named,
+                Axis("Rank", scale="whole"),
+                Axis(title, True),
+                f"{title} against rank, by {variable}.",
+            )
+        ]
+        yield Figure(
+            "How misses fall as more of each candidate list is read, by "
+            f"{variable}{view.of(outcome.system)}.",
+            pictures,
+        )
+    listed_ranks = sorted({every[0], every[-1], *({2, 3, 5, 10, 20} & set(every))})
+    parts = []
+    for name, keys in grouped(by_group, lambda key: key[0]).items():
+        cells = []
+        for key in keys:
+            at = {row.rank: f"{percent(row.estimate)} ({row.errors:,})" for row in by_group[key]}
+            cells.append(
+                [
+                    key[1] or EVERYONE,
+                    count(by_group[key][0].trials),
+                    *(at.get(rank, "") for rank in listed_ranks),
+                ]
+            )
+        parts.append((name or "", cells))
+    columns = numbers("Searches", *(f"Rank {rank}" for rank in listed_ranks))
+    table = Table(
+        f"FNIR (and misses) at each rank{view.of(outcome.system)}", ["Group", *columns], banded(parts)
+    )
+    yield Fold(table.caption, [table])

@@ -1,0 +1,86 @@
+"""What several sections share."""
+
+from collections.abc import Iterable, Sequence
+
+from evenmatch.report.document import Block, Fold, Section
+from evenmatch.report.findings import findings_of
+from evenmatch.report.view import MISSING, Outcome, View
+from evenmatch.report.wording import Format, interval, number
+
+EVERYONE = "Everyone"
+MOST_NAMED = 8
+
+
+class Footnotes:
+    """Rows' notes as numbers in a table, each spelled out once beneath it."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+
+    def __call__(self, *notes: str | None) -> str:
+        found = [self._numbers.setdefault(note, len(self._numbers) + 1) for note in notes if note]
+        return " ".join(f"[{index}]" for index in sorted(set(found)))
+
+    @property
+    def texts(self) -> list[str]:
+        return [f"[{index}] {note}" for note, index in self._numbers.items()]
+
+
+def with_interval(
+    estimate: float | None, lower: float | None, upper: float | None, show: Format = number
+) -> str:
+    if lower is None and upper is None:
+        return show(estimate)
+    limits = interval(lower, upper, show)
+    return limits if estimate is None else f"{show(estimate)} ({limits})"
+
+
+def each_system(view: View, parts: Iterable[tuple[str, Sequence[Block]]]) -> list[Block]:
+    """Blocks as they are for one system, and under a heading each for several."""
+    blocks: list[Block] = []
+    for system, part in parts:
+        blocks += [Section(f"System {system}", part)] if len(view.systems) > 1 else part
+    return blocks
+
+
+def first_then_folded(title: str, parts: Sequence[Sequence[Block]]) -> list[Block]:
+    rest = [block for part in parts[1:] for block in part]
+    return [*(parts[0] if parts else ()), Fold(title, rest)]
+
+
+def featured(view: View, outcomes: Sequence[Outcome]) -> list[str]:
+    """The few variables that get figures: those with findings first, and of those the simplest."""
+    significant = {one.variable for outcome in outcomes for one in findings_of(view, outcome).significant}
+    sizes = {
+        variable: len(compared_groups(view, outcome, variable))
+        for outcome in outcomes
+        for variable in view.variables(outcome)
+    }
+    usable = [variable for variable, size in sizes.items() if size > 1]
+    usable.sort(
+        key=lambda variable: (variable not in significant, sizes[variable] > MOST_NAMED, "+" in variable)
+    )
+    return usable[: 3 if len(view.systems) < 3 else 1]
+
+
+def featured_or_everyone(view: View, outcomes: Sequence[Outcome]) -> list[str | None]:
+    return [*featured(view, outcomes)] or [None]
+
+
+def compared_groups(view: View, outcome: Outcome, variable: str) -> dict[str, float]:
+    return {
+        group: value.estimate
+        for group, value in view.groups(outcome, variable).items()
+        if group != MISSING and not value.withheld and value.estimate is not None
+    }
+
+
+def named_groups(view: View, outcomes: Sequence[Outcome], variable: str) -> list[str]:
+    """The groups that get a colour: all of them, or where there are too many the extremes of each outcome."""
+    values = [compared_groups(view, outcome, variable) for outcome in outcomes]
+    groups = list(dict.fromkeys(group for some in values for group in some))
+    if len(groups) <= MOST_NAMED:
+        return groups
+    ordered = [sorted(some, key=some.__getitem__) for some in values]
+    extremes = {group for some in ordered for group in (*some[:1], *some[-2:])}
+    return [group for group in groups if group in extremes][:MOST_NAMED]

@@ -1,0 +1,220 @@
+"""The test plan, departures from it, the application, and what historical data lack (7.1, 7.2, 7.4.1)."""
+
+from collections.abc import Iterator
+
+from evenmatch.plan.model import Plan
+from evenmatch.report.document import (
+    Block,
+    Cell,
+    Column,
+    Facts,
+    Fold,
+    Section,
+    Table,
+    Text,
+    banded,
+    folded_if_long,
+    numbers,
+)
+from evenmatch.report.sections.parts import Footnotes
+from evenmatch.report.sections.statements import facts, settings, stated_fields, statement
+from evenmatch.report.verdicts import mark, rule_words
+from evenmatch.report.view import View, grouped
+from evenmatch.report.wording import (
+    MEASURES,
+    NONE,
+    Format,
+    capital,
+    count,
+    listed,
+    metric_order,
+    metric_words,
+    number,
+    stated,
+    stated_percent,
+    value_format,
+)
+
+_PRINTED_IN_WORDS = {
+    "format", "title", "laboratory", "approved", "evaluation", "population", "objectives", "hypotheses",
+    "application", "data", "design", "sampling", "sample_size", "gallery", "deviations", "conclusions",
+    "variables", "intersections", "analysis", "effect", "expected", "criteria", "benchmarks",
+}  # fmt: skip
+
+
+def _optional(value: float | None, show: Format = number) -> str:
+    return "" if value is None else show(value)
+
+
+def _identity(view: View, plan: Plan) -> Facts:
+    provenance = view.results.provenance
+    shown = {"laboratory", "approved", "objectives", "evaluation", "population"}
+    items = stated_fields(plan, without=set(Plan.model_fields) - shown, also=["population"])
+    items.append(("Registered", provenance.registered or "no"))
+    if provenance.plan_sha256:
+        items.append(("SHA-256 of the plan", provenance.plan_sha256))
+    return Facts(items)
+
+
+def _hypotheses(plan: Plan) -> Table:
+    rows: list[list[Cell]] = []
+    for one in plan.hypotheses:
+        who = " against ".join(filter(None, [one.group, one.versus])) or "all groups"
+        test = f"{metric_words(one.metric or '').short} by {one.variable}, {who}: {one.expect}"
+        rows.append(
+            [one.id, statement(one.statement), test if one.expect else "the tester", one.system or ""]
+        )
+    return Table(
+        "Hypotheses", ["Id", Column("Statement", "prose"), Column("Judged by", "prose"), "System"], rows
+    )
+
+
+def _effects(plan: Plan) -> Table:
+    rows = []
+    for metric in sorted({*plan.effect, *plan.expected}, key=metric_order):
+        show, effect = value_format(metric), plan.effect.get(metric)
+        ratio, difference = (effect.ratio, effect.difference) if effect else (None, None)
+        values = [
+            _optional(plan.expected.get(metric), show),
+            stated(ratio) if ratio else "",
+            _optional(difference, show),
+        ]
+        rows.append([metric_words(metric).title, *values])
+    columns = numbers("Expected value", "Ratio that matters", "Difference that matters")
+    return Table("Expected values, and the gaps that matter in operation", ["Metric", *columns], rows)
+
+
+def _forecast(view: View) -> Table:
+    notes = Footnotes()
+    parts = []
+    for metric, rows in grouped(view.results.forecast, lambda row: row.metric).items():
+        show = value_format(metric)
+        cells = [
+            [
+                *(row.variable, count(row.groups), count(row.subjects), count(row.required_subjects)),
+                *(_optional(row.detectable_difference, show), _optional(row.detectable_ratio)),
+                *(_optional(row.half_width, show), _optional(row.budget_effect), notes(row.note)),
+            ]
+            for row in rows
+        ]
+        parts.append((metric_words(metric).title, cells))
+    columns = numbers(
+        "Groups", "People planned a group", "People needed a group", "Detectable difference",
+        "Detectable ratio", "Expected interval, ±", "Detectable within budget",
+    )  # fmt: skip
+    caption = f"What the planned sizes should show, with {stated_percent(view.analysis.power)} power"
+    return Table(caption, ["Variable", *columns, "Note"], banded(parts), notes.texts)
+
+
+def _limits(plan: Plan) -> Table:
+    scopes = {"all": "", "overall": "overall rate only", "groups": "groups only"}
+    rows = [
+        [
+            "Criterion",
+            rule_words(one.metric, one.measure, one.limit),
+            one.variable or "",
+            scopes[one.scope],
+            one.source or "",
+        ]
+        for one in plan.criteria
+    ]
+    rows += [
+        [
+            "Benchmark",
+            f"{metric_words(one.metric).short} of {value_format(one.metric)(one.value)}",
+            "",
+            "",
+            one.source or "",
+        ]
+        for one in plan.benchmarks
+    ]
+    columns: list[Column | str] = [
+        "Kind",
+        Column("Level", "prose"),
+        "Variable",
+        "Scope",
+        Column("Source", "prose"),
+    ]
+    return Table("Acceptance criteria and benchmarks", columns, rows)
+
+
+def _departures(view: View, plan: Plan) -> Iterator[Block]:
+    found = view.results.departures
+    sources = {"plan": "changed since registration", "data": "data differ"}
+    rows = [
+        [row.field, sources[row.source], row.planned or NONE, row.found or NONE, row.reason or "none given"]
+        for row in found
+    ]
+    prose = [Column(title, "prose") for title in ("Planned", "Found", "Reason")]
+    yield folded_if_long(Table("Detected departures from the plan", ["Field", "Kind", *prose], rows))
+    shown = {row.reason for row in found}
+    others = [one for one in plan.deviations or () if one.reason not in shown]
+    yield Facts([(one.field or "Stated by the tester", statement(one.reason)) for one in others])
+    if not found and not others and view.results.provenance.kind == "evaluation":
+        said = (
+            "The tester states that there were none"
+            if plan.deviations == ()
+            else "The tester has not said whether there were any"
+        )
+        yield Text(f"{said}, and none was detected.")
+
+
+def plan_section(view: View, plan: Plan) -> Section:
+    rest = plan.model_dump(mode="json", exclude_unset=True, exclude=_PRINTED_IN_WORDS)
+    inputs: Block = Facts(list(settings(rest)))
+    forecast = _forecast(view)
+    in_plan = view.results.provenance.kind == "plan"
+    defaults = ("confidence", "power", "min_subjects", "zero_rule", "interval", "seed")
+    blocks: list[Block] = [
+        _identity(view, plan),
+        _hypotheses(plan),
+        Section("Design and sampling", [facts(plan.design), facts(plan.sampling)]),
+        Section(
+            "Effect and sample sizes",
+            [
+                facts(plan.sample_size),
+                _effects(plan),
+                forecast if in_plan else Fold(forecast.caption, [forecast]),
+            ],
+        ),
+        Section("Planned analysis", [facts(plan.analysis, also=defaults), _limits(plan)]),
+        Section("Inputs and settings", [inputs])
+        if in_plan
+        else Fold("The plan’s inputs and settings", [inputs]),
+        Section("Departures from the plan", list(_departures(view, plan))),
+    ]
+    return Section("Test plan", blocks, "7.1")
+
+
+def application_section(view: View, plan: Plan) -> Section:
+    evaluated = grouped(view.results.differentials, lambda row: row.metric)
+    consequences = plan.application.consequences
+    rows: list[list[Cell]] = []
+    for metric in sorted({*evaluated, *consequences}, key=metric_order):
+        measures = dict.fromkeys(MEASURES.get(row.measure, row.measure) for row in evaluated.get(metric, ()))
+        meaning = statement(consequences[metric]) if metric in consequences else ""
+        rows.append([metric_words(metric).title, capital(listed(list(measures))), meaning])
+    prose = [
+        Column(title, "prose")
+        for title in ("Differential measures evaluated", "What a worse value means here")
+    ]
+    table = Table("Metrics, measures and their consequences", ["Metric", *prose], rows)
+    return Section("Target application", [facts(plan.application, without=["consequences"]), table], "7.2")
+
+
+def historical_section(view: View, plan: Plan) -> Section:
+    gaps = [row for row in view.results.conformance if row.status in ("unmet", "deviation")]
+    rows: list[list[Cell]] = [
+        [row.id, row.requirement, mark(row.status), plan.data.inferential_error(row.id) or "not stated"]
+        for row in gaps
+        if plan.data.origin == "historical"
+    ]
+    prose = [Column("Requirement", "prose"), Column("Status"), Column("How that could mislead", "prose")]
+    shown = {row[-1] for row in rows}
+    others = [
+        (key, statement(text)) for key, text in plan.data.inferential_errors.items() if text not in shown
+    ]
+    if plan.data.other_nonconformities is not None:
+        others.append(("Other shortfalls", statement(plan.data.other_nonconformities)))
+    table = Table("Where data collected earlier fall short of the standard", ["Id", *prose], rows)
+    return Section("Previously collected data", [table, Facts(others)], "7.4.1")

@@ -1,0 +1,209 @@
+"""Who was tested, how their groups were established, and what else goes with those groups (7.3, 6.10.2)."""
+
+from collections.abc import Iterator
+
+from evenmatch.plan.model import Plan
+from evenmatch.report.document import (
+    Block,
+    Cell,
+    Column,
+    Fold,
+    Mark,
+    Section,
+    Table,
+    Text,
+    banded,
+    folded_if_long,
+    numbers,
+)
+from evenmatch.report.sections.parts import EVERYONE, Footnotes, first_then_folded
+from evenmatch.report.sections.statements import facts
+from evenmatch.report.summary import head_count
+from evenmatch.report.view import MISSING, View, grouped
+from evenmatch.report.wording import count, counted, listed, number, p_value, people, stated
+from evenmatch.result.scenario import PopulationRow
+
+_ROLES = {"capture": "Captured", "probe": "Probes", "reference": "References", "gallery": "Gallery"}
+MOST_VARIABLES = 8
+
+
+def _census_rows(view: View, system: str | None) -> list[tuple[str, list[list[Cell]]]]:
+    listed_in = {(row.variable, row.group): row for row in view.results.groups}
+    found: dict[tuple[str | None, str | None, str], PopulationRow] = {
+        (row.variable, row.group, row.role): row
+        for row in view.results.population
+        if row.system in (None, system)
+    }
+    places = dict.fromkeys(
+        [*(key[:2] for key in found if key[0] is None), *listed_in, *(key[:2] for key in found)]
+    )
+    parts = []
+    for variable, keys in grouped(places, lambda key: key[0]).items():
+        rows: list[list[Cell]] = []
+        for _, group in keys:
+            own = listed_in.get((variable or "", group or ""))
+            cells: list[Cell] = [group or EVERYONE, _edges(own.lower_edge, own.upper_edge) if own else ""]
+            cells.append(count(own.subjects) if own else "")
+            for role in ("all", *_ROLES):
+                row = found.get((variable, group, role))
+                cells.append(count(row.subjects) if row else "")
+                cells += [count(row.samples) if row and row.samples is not None else ""] * (role != "all")
+            rows.append(cells)
+        parts.append((variable or "", rows))
+    return parts
+
+
+def _edges(lower: float | None, upper: float | None) -> str:
+    ends = [
+        f"from {stated(lower)}" if lower is not None else "",
+        f"under {stated(upper)}" if upper is not None else "",
+    ]
+    return ", ".join(filter(None, ends))
+
+
+def _census(view: View) -> list[Block]:
+    columns = numbers(
+        "People listed",
+        "Took part",
+        *(f"{name}: {unit}" for name in _ROLES.values() for unit in ("people", "samples")),
+    )
+    tables = {system: _census_rows(view, system) for system in view.systems}
+    blocks = []
+    for systems in grouped(tables, lambda system: repr(tables[system])).values():
+        whose = f", system{'s' * (len(systems) > 1)} {listed(systems)}" if len(systems) < len(tables) else ""
+        note = f"“{MISSING}” holds those with no value. They count overall and enter no comparison."
+        notes = [note] * any(row.group == MISSING for row in view.results.groups)
+        table = Table(
+            f"People and samples by group{whose}",
+            ["Group", "Range", *columns],
+            banded(tables[systems[0]]),
+            notes,
+        )
+        blocks.append([table])
+    if blocks and len(blocks[0][0].rows) > 60:
+        return [Fold("People and samples by group", [table for (table,) in blocks])]
+    return first_then_folded("People and samples of the other systems", blocks)
+
+
+def _variables(plan: Plan) -> list[Block]:
+    blocks: list[Block] = []
+    for name, variable in [
+        *plan.variables.items(),
+        *((crossed.name, crossed) for crossed in plan.intersections),
+    ]:
+        known = facts(variable, without=["of"])
+        if name in plan.variables and getattr(variable, "method", None) is None:
+            known = type(known)([*known.items, ("How it was established", Mark("not stated", "unsure"))])
+        blocks += [Text(name, "heading"), known] if known.items else []
+    return (
+        [Fold("How each variable was established", blocks)]
+        if len(plan.variables) > MOST_VARIABLES
+        else blocks
+    )
+
+
+def _changes(view: View, plan: Plan) -> Iterator[Text]:
+    if changes := view.results.demographic_changes:
+        counts = listed([f"{row.variable} for {people(row.subjects)}" for row in changes], 20)
+        yield Text(f"Between collections the recorded value changed: {counts}.")
+    elif plan.data.demographic_changes is None and plan.variables:
+        yield Text("It is not known how many people’s demographics changed between collections.")
+
+
+def _balance(view: View) -> Iterator[Block]:
+    notes = Footnotes()
+    rows: list[list[Cell]] = [
+        [
+            *(
+                view.named(row.system),
+                row.variable,
+                row.factor,
+                number(row.cramers_v, 2),
+                p_value(row.p_adjusted),
+            ),
+            *(Mark("confounded", "bad") if row.confounded else "not flagged", notes(row.note)),
+        ]
+        for row in view.results.confounding
+    ]
+    if rows:
+        yield Text(
+            "Where a device, site, operator or date goes with a variable, a gap between that variable’s "
+            "groups may belong to the circumstance and not to the people. Cramér’s V is 0 for no "
+            "association and 1 for a complete one."
+        )
+    columns: list[Column | str] = [
+        "System",
+        "Variable",
+        "Circumstance",
+        *numbers("Cramér’s V", "p adjusted"),
+        "Verdict",
+        "Note",
+    ]
+    yield folded_if_long(
+        Table("Association of each variable with the circumstances of capture", columns, rows, notes.texts),
+        24,
+    )
+    parts = [
+        (
+            f"{variable} by {factor}{view.of(system)}",
+            [
+                [group, ", ".join(f"{row.level}: {row.subjects:,} ({row.share:.0%})" for row in levels)]
+                for group, levels in grouped(found, lambda row: row.group).items()
+            ],
+        )
+        for (system, variable, factor), found in grouped(
+            view.results.balance, lambda r: (r.system, r.variable, r.factor)
+        ).items()
+    ]
+    table = Table(
+        "Each group’s people across the circumstances of capture",
+        ["Group", Column("People (share)", "prose")],
+        banded(parts),
+    )
+    yield Fold(table.caption, [table])
+
+
+def gallery_sentence(view: View, system: str) -> str:
+    """What must stand beside every 1:N result."""
+    by_variable = grouped(
+        (row for row in view.results.gallery if row.system == system), lambda row: row.variable
+    )
+    if None not in by_variable:
+        return ""
+    whole = by_variable.pop(None)[0]
+    parts = [
+        f" By {variable}: {listed([f'{row.group} {row.references:,}' for row in rows], 10)}."
+        for variable, rows in list(by_variable.items())[:3]
+    ]
+    size = f"{counted(whole.references, 'reference')} of {people(whole.subjects)}"
+    return f"These results hold for this gallery only: {size}.{''.join(parts)}"
+
+
+def _galleries(view: View, plan: Plan) -> Iterator[Block]:
+    yield facts(plan.gallery)
+    for system, found in grouped(view.results.gallery, lambda row: row.system).items():
+        parts = [
+            (
+                variable or "",
+                [[row.group or "Whole gallery", count(row.references), count(row.subjects)] for row in rows],
+            )
+            for variable, rows in grouped(found, lambda row: row.variable).items()
+        ]
+        caption = f"The gallery’s size and make-up{view.of(system)}"
+        yield folded_if_long(Table(caption, ["Group", *numbers("References", "People")], banded(parts)))
+
+
+def population_section(view: View, plan: Plan) -> Section:
+    blocks: list[Block] = [facts(plan.data, without=["inferential_errors", "other_nonconformities"])]
+    if view.results.provenance.kind == "evaluation":
+        whole = (
+            "everyone who uses the system" if view.census else "a sample of those who might use the system"
+        )
+        blocks = [Text(f"The evaluation covers {people(head_count(view))}, taken as {whole}."), *blocks]
+        blocks += [*_census(view), *_changes(view, plan)]
+    blocks += [
+        Section("Variables", _variables(plan)),
+        Section("Gallery", list(_galleries(view, plan))),
+        Section("Balance and confounding", list(_balance(view)), "6.10.2"),
+    ]
+    return Section("Test population", blocks, "7.3")

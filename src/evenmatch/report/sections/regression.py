@@ -1,0 +1,150 @@
+"""Regression models, their coefficients and their effect plots (6.8)."""
+
+from collections.abc import Iterator, Sequence
+
+from evenmatch.report.document import (
+    Block,
+    Cell,
+    Column,
+    Figure,
+    Fold,
+    Mark,
+    Section,
+    Table,
+    Text,
+    banded,
+    folded_if_long,
+    numbers,
+)
+from evenmatch.report.plots.effects import effect_plot
+from evenmatch.report.sections.parts import Footnotes
+from evenmatch.report.view import View, grouped
+from evenmatch.report.wording import (
+    NONE,
+    capital,
+    count,
+    interval,
+    is_duration,
+    metric_words,
+    number,
+    p_value,
+    value_format,
+)
+from evenmatch.result.regression import CoefficientRow, Fitted, ModelRow, Point
+
+MOST_PLOTS = 6
+
+
+def _key(row: Fitted) -> tuple[str, int]:
+    return row.system, row.regression
+
+
+def _plot(row: Point) -> tuple[str, str | None]:
+    return row.variable, row.by
+
+
+def _name(model: str) -> str:
+    return "no terms" if model == "1" else model
+
+
+def _models(rows: Sequence[ModelRow], about: str) -> Table:
+    notes = Footnotes()
+    cells: list[list[Cell]] = [
+        [
+            *(_name(row.model), count(row.subjects), count(row.parameters)),
+            *(
+                NONE if value is None else f"{value:,.1f}".replace("-", "−")
+                for value in (row.aic, row.delta_aic)
+            ),
+            *(
+                number(row.adjusted_r_squared, 2),
+                Mark("selected", "good") if row.selected else "",
+                notes(row.note),
+            ),
+        ]
+        for row in rows
+    ]
+    figures = numbers("People", "Terms", "AIC", "Above the best", "Adjusted R²")
+    return Table(
+        f"Candidate models of {about}, best first",
+        [Column("Model", "prose"), *figures, "", "Note"],
+        cells,
+        notes.texts,
+    )
+
+
+def _coefficients(view: View, models: dict[str, list[CoefficientRow]], caption: str) -> Table:
+    notes = Footnotes()
+    rows = banded(
+        (
+            _name(model),
+            [
+                [
+                    row.term,
+                    number(row.estimate),
+                    interval(row.lower, row.upper),
+                    p_value(row.p_value),
+                    notes(row.note),
+                ]
+                for row in found
+            ],
+        )
+        for model, found in models.items()
+    )
+    return Table(
+        caption, ["Term", *numbers("Coefficient", f"{view.level} interval", "p"), "Note"], rows, notes.texts
+    )
+
+
+def _plots(view: View, first: ModelRow, about: str) -> Figure:
+    fitted = grouped((row for row in view.results.regression_effects if _key(row) == _key(first)), _plot)
+    observed = grouped((row for row in view.results.regression_observed if _key(row) == _key(first)), _plot)
+    words, show = metric_words(first.metric), value_format(first.metric)
+    title = capital(words.name) + ", seconds" * is_duration(first.metric)
+    pictures = []
+    for key, points in list(fitted.items())[:MOST_PLOTS]:
+        low, high = (show(pick(point.estimate for point in points)) for pick in (min, max))
+        alt = f"Fitted {words.name} along {key[0]}, which runs between {low} and {high}."
+        pictures.append(effect_plot(points, observed.get(key, []), title, alt))
+    caption = (
+        f"Fitted {about} along each variable, with {view.level} intervals, from the best model that has the "
+        "variable. Open marks are observed means."
+    )
+    return Figure(
+        caption + f" The first {MOST_PLOTS} of {len(fitted)} are shown." * (len(fitted) > MOST_PLOTS),
+        pictures,
+    )
+
+
+def _regression(view: View, models: Sequence[ModelRow]) -> Iterator[Block]:
+    first = models[0]
+    about = metric_words(first.metric).name + view.of(first.system)
+    found = grouped(
+        (row for row in view.results.regression_coefficients if _key(row) == _key(first)),
+        lambda row: row.model,
+    )
+    best = {row.model: found.pop(row.model) for row in models if row.selected and row.model in found}
+    unit = (
+        "log odds"
+        if first.family == "logistic"
+        else "seconds"
+        if is_duration(first.metric)
+        else "score units"
+    )
+    yield Text(capital(about), "heading")
+    yield folded_if_long(_models(models, about), 16)
+    yield folded_if_long(_coefficients(view, best, f"The selected model of {about}, in {unit}"), 20)
+    yield _plots(view, first, about)
+    others = _coefficients(view, found, f"The other models of {about}, in {unit}")
+    yield Fold(others.caption, [others])
+
+
+def regression_section(view: View) -> Section:
+    regressions = grouped(view.results.regression_models, _key).values()
+    blocks = [block for models in regressions for block in _regression(view, models)]
+    intro = Text(
+        "Each model has one row per person. It shows what goes with an outcome, not what brings it about. "
+        "The model with the lowest AIC is selected; the data hardly tell it from another that lies under 2 "
+        "above it."
+    )
+    return Section("Regression", [intro, *blocks] if blocks else [], "6.8")

@@ -1,0 +1,286 @@
+"""The tables of one outcome: its groups, its pairs and its summaries."""
+
+from collections.abc import Sequence
+
+from evenmatch.plan.base import is_rate
+from evenmatch.report.document import Cell, Column, Mark, Stacked, Table, banded, numbers
+from evenmatch.report.sections.parts import EVERYONE, Footnotes, with_interval
+from evenmatch.report.verdicts import mark, significance
+from evenmatch.report.view import SUMMARIES, Outcome, Pair, Span, View, grouped
+from evenmatch.report.wording import (
+    MEASURES,
+    NONE,
+    Format,
+    capital,
+    count,
+    interval,
+    metric_words,
+    number,
+    p_value,
+    percent,
+    points,
+    value_format,
+)
+from evenmatch.result.rates import DifferentialRow, RateRow
+
+
+def stacked(span: Span, show: Format = number) -> Cell:
+    if span.lower is None and span.upper is None:
+        return show(span.estimate)
+    return Stacked(show(span.estimate), interval(span.lower, span.upper, show))
+
+
+def _to_overall(row: DifferentialRow | None) -> Cell:
+    if row is None or (row.estimate is None and row.lower is None):
+        return ""
+    text = with_interval(row.estimate, row.lower, row.upper)
+    return Mark(f"{text} *", "bad" if (row.estimate or 0) > 1 else "quiet") if row.significant else text
+
+
+def _rate_rows(view: View, outcome: Outcome, rows: Sequence[RateRow], notes: Footnotes) -> list[list[Cell]]:
+    variable = rows[0].variable
+    ratios = {row.group: row for row in view.gaps(outcome, variable, "ratio_to_overall")}
+    overall = next((row.trials for row in view.rates[outcome] if row.variable is None), None)
+    cells = []
+    for row in sorted(rows, key=lambda row: row.group is None):
+        if variable is not None and row.group is None and row.trials == overall:
+            continue
+        ratio = ratios.get(row.group)
+        cells.append(
+            [
+                row.group
+                or (
+                    "All pairs within a group"
+                    if variable and row.metric == "fmr"
+                    else "All groups"
+                    if variable
+                    else EVERYONE
+                ),
+                *(count(row.subjects), count(row.trials), count(row.errors), percent(row.estimate)),
+                interval(row.lower, row.upper, points),
+                "" if row.trial_lower is None else interval(row.trial_lower, row.trial_upper, points),
+                Mark("withheld", "quiet") if row.withheld else _to_overall(ratio),
+                notes(row.note, ratio.note if ratio and not row.withheld else None),
+            ]
+        )
+    return cells
+
+
+def rates_table(view: View, outcome: Outcome) -> Table:
+    notes, words = Footnotes(), metric_words(outcome.metric)
+    by_variable = grouped(view.rates.get(outcome, ()), lambda row: row.variable)
+    rows = banded(
+        (variable or "", _rate_rows(view, outcome, found, notes)) for variable, found in by_variable.items()
+    )
+    columns = numbers(
+        "People", "Trials", "Cases" if outcome.metric.startswith("exception") else "Errors", "Rate",
+        f"{view.level} interval, %", "Trial-level interval, %", f"Ratio to overall ({view.level} interval)",
+    )  # fmt: skip
+    starred = any(
+        row.significant for name in by_variable for row in view.gaps(outcome, name, "ratio_to_overall")
+    )
+    legend = ["* Significantly different from the variable’s groups taken together."] * starred
+    caption = f"{words.title} by group{view.of(outcome.system)}. Trials are {words.trials}"
+    return Table(caption, ["Group", *columns, "Note"], rows, [*legend, *notes.texts])
+
+
+def _matters(rows: Sequence[DifferentialRow]) -> Cell:
+    judged = [row for row in rows if row.operational]
+    if len({row.operational for row in judged}) > 1:
+        return Stacked(*(f"{row.measure} {row.operational}" for row in judged[:2]))
+    more = max((row.more_subjects or 0 for row in judged), default=0)
+    return (
+        Stacked("inconclusive", f"needs {more:,} more")
+        if more
+        else mark(judged[0].operational if judged else None)
+    )
+
+
+def _pair_row(view: View, pair: Pair, show: Format, notes: Footnotes) -> list[Cell]:
+    rows = list(pair.rows.values())
+    checks = next(filter(None, map(view.checks, rows)), [])
+    trial = [interval(*pair.trial_limits("difference"), show), interval(*pair.trial_limits("ratio"))]
+    return [
+        Stacked(pair.higher, f"over {pair.lower}"),
+        stacked(pair.span("difference"), show),
+        stacked(pair.span("ratio")),
+        "" if trial == [NONE, NONE] else Stacked(*trial),
+        ""
+        if pair.tested.p_adjusted is None
+        else Stacked(p_value(pair.tested.p_adjusted), p_value(pair.tested.p_value)),
+        significance(pair.significant),
+        _matters(rows),
+        f"{sum(row.survives for row in checks)} of {len(checks)}" if checks else "",
+        notes(*(row.note for row in rows)),
+    ]
+
+
+def pairs_table(view: View, outcome: Outcome) -> Table:
+    notes, rate = Footnotes(), is_rate(outcome.metric)
+    show, unit = (points, "percentage points") if rate else (number, "seconds")
+    rows = banded(
+        (
+            variable,
+            [
+                _pair_row(view, pair, show, notes)
+                for pair in sorted(view.pairs(outcome, variable), key=lambda pair: not pair.significant)
+            ],
+        )
+        for variable in view.variables(outcome)
+    )
+    columns: list[Column | str] = [
+        "Higher group",
+        *numbers(f"Difference, {unit}", "Ratio", "Trial-level difference / ratio", "p adjusted / raw"),
+        *("Significant", "Against the gap that matters", Column("Checks survived", "number"), "Note"),
+    ]
+    caption = (
+        f"{metric_words(outcome.metric).title}: each pair of groups{view.of(outcome.system)}, with "
+        f"{view.level} intervals"
+    )
+    more = any(
+        row.more_subjects
+        for name in view.variables(outcome)
+        for row in view.gaps(outcome, name, "ratio", "difference")
+    )
+    legend = ["“Needs” is about how many more people in each group would settle the verdict."] * more
+    return Table(caption, columns, rows, [*legend, *notes.texts])
+
+
+def summaries_table(view: View, outcome: Outcome) -> Table:
+    notes = Footnotes()
+    rows: list[list[Cell]] = []
+    for variable in view.variables(outcome):
+        for index, row in enumerate(view.gaps(outcome, variable, *SUMMARIES)):
+            chance = f"{number(row.chance_median)} / {number(row.chance_p95)}"
+            rows.append(
+                [
+                    *("" if index else variable, capital(MEASURES[row.measure]), number(row.estimate)),
+                    interval(row.lower, row.upper),
+                    "" if row.trial_lower is None else interval(row.trial_lower, row.trial_upper),
+                    *("" if row.chance_median is None else chance, p_value(row.p_value)),
+                    *(
+                        significance(row.significant),
+                        mark(row.operational),
+                        notes(row.note),
+                    ),
+                ]
+            )
+    figures = numbers(
+        "Value", f"{view.level} interval", "Trial-level interval", "By chance: median / 95th", "p"
+    )
+    caption = f"{metric_words(outcome.metric).title}: all groups in one figure{view.of(outcome.system)}"
+    return Table(
+        caption,
+        ["Variable", "Summary", *figures, "Groups differ", "Against the gap that matters", "Note"],
+        rows,
+        notes.texts,
+    )
+
+
+def zero_rules_table(view: View, outcome: Outcome) -> Table:
+    names = {
+        "one_over_trials": "one over the trials",
+        "upper_bound": "upper 95% bound",
+        "rule_of_three": "three over the trials",
+    }
+    rows = [
+        [
+            row.variable,
+            names.get(row.rule, row.rule) + " (used)" * (row.rule == view.analysis.zero_rule),
+            number(row.estimate),
+            row.note,
+        ]
+        for row in view.results.zero_rules
+        if (row.system, row.metric) == outcome
+    ]
+    note = (
+        "A geometric mean cannot take a zero, so a group without errors is given a small rate in this "
+        "summary alone. That rate depends on the group’s number of trials: with unequal sizes, a small "
+        "group without errors can look worse than a large one with some."
+    )
+    caption = (
+        f"{metric_words(outcome.metric).title}: max over geomean under each zero "
+        f"rule{view.of(outcome.system)}"
+    )
+    return Table(
+        caption,
+        ["Variable", "A zero becomes", Column("Value", "number"), Column("Effect", "prose")],
+        rows,
+        [note],
+    )
+
+
+def durations_table(view: View, outcome: Outcome) -> Table:
+    notes = Footnotes()
+    found = (row for row in view.results.durations if (row.system, row.metric) == outcome)
+    parts = []
+    for variable, rows in grouped(found, lambda row: row.variable).items():
+        ratios = {row.group: row for row in view.gaps(outcome, variable, "ratio_to_overall")}
+        cells: list[list[Cell]] = [
+            [
+                *(row.group or EVERYONE, count(row.subjects), count(row.trials), number(row.mean)),
+                *(interval(row.lower, row.upper), number(row.median), number(row.p95)),
+                *(
+                    Mark("withheld", "quiet") if row.withheld else _to_overall(ratios.get(row.group)),
+                    notes(row.note),
+                ),
+            ]
+            for row in rows
+            if row.group or not variable
+        ]
+        parts.append((variable or "", cells))
+    columns = numbers(
+        "People",
+        "Trials",
+        "Mean, s",
+        f"{view.level} interval, s",
+        "Median, s",
+        "95th percentile, s",
+        "Mean over overall",
+    )
+    caption = f"{metric_words(outcome.metric).title} by group{view.of(outcome.system)}"
+    return Table(caption, ["Group", *columns, "Note"], banded(parts), notes.texts)
+
+
+def benchmark_table(view: View, outcome: Outcome) -> Table:
+    notes, show = Footnotes(), value_format(outcome.metric)
+    parts = []
+    for variable in (None, *view.variables(outcome)):
+        values = view.groups(outcome, variable) if variable else {}
+        cells: list[list[Cell]] = []
+        for row in view.gaps(outcome, variable, "ratio_to_benchmark"):
+            value = values.get(row.group) if row.group else view.overall(outcome)
+            side = "above" if (row.estimate or 0) > 1 else "below"
+            verdict: Cell = (
+                Mark(side, "bad" if side == "above" else "good")
+                if row.significant
+                else significance(row.significant)
+            )
+            cells.append(
+                [
+                    *(
+                        row.group or EVERYONE,
+                        count(value.subjects) if value else "",
+                        show(value.estimate) if value else "",
+                    ),
+                    *(number(row.estimate), interval(row.lower, row.upper)),
+                    "" if row.trial_lower is None else interval(row.trial_lower, row.trial_upper),
+                    *(p_value(row.p_adjusted), verdict, mark(row.operational), notes(row.note)),
+                ]
+            )
+        parts.append((variable or "", cells))
+    figures = numbers(
+        "People",
+        "Value",
+        "Over the benchmark",
+        f"{view.level} interval",
+        "Trial-level interval",
+        "p adjusted",
+    )
+    caption = f"{metric_words(outcome.metric).title} against the benchmark{view.of(outcome.system)}"
+    return Table(
+        caption,
+        ["Group", *figures, "Significant", "Against the gap that matters", "Note"],
+        banded(parts),
+        notes.texts,
+    )

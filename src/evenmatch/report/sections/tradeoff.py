@@ -1,0 +1,202 @@
+"""Rates and differentials across thresholds, and DET curves as an illustration (7.4.4)."""
+
+from collections.abc import Iterator, Sequence
+
+from evenmatch.report.document import (
+    Block,
+    Cell,
+    Figure,
+    Fold,
+    Mark,
+    Notice,
+    Picture,
+    Section,
+    Table,
+    numbers,
+)
+from evenmatch.report.plots.curves import Axis, Points, curves
+from evenmatch.report.sections.parts import (
+    EVERYONE,
+    compared_groups,
+    each_system,
+    featured_or_everyone,
+    first_then_folded,
+    named_groups,
+)
+from evenmatch.report.sections.population import gallery_sentence
+from evenmatch.report.view import Outcome, View, grouped
+from evenmatch.report.wording import count, interval, metric_order, metric_words, number, percent, points
+
+LISTED_THRESHOLDS = 10
+
+
+class _Sweep:
+    """One system's sweep, for one variable or for everyone."""
+
+    def __init__(self, view: View, outcomes: Sequence[Outcome], variable: str | None) -> None:
+        self.view, self.outcomes, self.variable = view, outcomes, variable
+        self.system = system = outcomes[0].system
+        rows = [
+            row for row in view.results.sweep if row.system == system and row.variable in (None, variable)
+        ]
+        self.rows = grouped(
+            sorted(rows, key=lambda row: row.threshold), lambda row: (row.metric, row.variable, row.group)
+        )
+        own = [row.value for row in view.results.thresholds if row.system == system]
+        self.operating = own[0] if len(own) == 1 else None
+        self.named = named_groups(view, outcomes, variable) if variable else [EVERYONE]
+        self.about = (f" by {variable}" if variable else "") + view.of(system)
+        gaps = (
+            row
+            for row in view.results.sweep_differentials
+            if (row.system, row.variable) == (system, variable)
+        )
+        self.gaps = grouped(
+            sorted(gaps, key=lambda row: row.threshold), lambda row: (row.metric, row.measure)
+        )
+
+    def lines(self, outcome: Outcome) -> dict[str, Points]:
+        groups = compared_groups(self.view, outcome, self.variable) if self.variable else [None]
+        return {
+            group or EVERYONE: [
+                (row.threshold, row.estimate)
+                for row in self.rows.get((outcome.metric, self.variable, group), ())
+            ]
+            for group in groups
+        }
+
+    def _against_threshold(self, lines: dict[str, Points], named: Sequence[str], y: Axis) -> list[Picture]:
+        alt = f"{y.title} against the threshold{self.about}. The table of thresholds gives the values."
+        return curves(lines, named, Axis("Threshold"), y, alt, guide=self.operating)
+
+    def _differentials(self) -> list[Picture]:
+        two = len(self.named) == 2
+        lines: dict[str, Points] = {}
+        title = "Max over geomean"
+        for outcome in self.outcomes:
+            rows = self.gaps.get((outcome.metric, "ratio" if two else "max_over_geomean"), [])
+            lines[metric_words(outcome.metric).short] = [(row.threshold, row.estimate) for row in rows]
+            title = f"Ratio of {rows[0].group} to {rows[0].versus}" if two and rows else title
+        return self._against_threshold(lines, list(lines), Axis(title, scale="log"))
+
+    def _det(self) -> list[Picture]:
+        if len(self.outcomes) != 2:
+            return []
+        misses, alarms = (self.lines(outcome) for outcome in self.outcomes)
+        traced = {
+            group: [
+                (threshold, alarm, miss)
+                for (threshold, miss), (_, alarm) in zip(misses[group], alarms[group], strict=False)
+            ]
+            for group in misses
+            if group in alarms
+        }
+        lines = {group: [(alarm or 0, miss) for _, alarm, miss in found] for group, found in traced.items()}
+        marked = {
+            group: [(alarm or 0, miss) for at, alarm, miss in found if at == self.operating]
+            for group, found in traced.items()
+        }
+        y, x = (metric_words(outcome.metric).short for outcome in self.outcomes)
+        alt = f"DET curves{self.about}, as an illustration only, with the common threshold marked on each."
+        return curves(
+            lines,
+            self.named,
+            Axis(x, True, "log"),
+            Axis(f"DET (illustration only): {y}", True, "log"),
+            alt,
+            marked=marked,
+        )
+
+    def figures(self) -> list[Figure]:
+        rates = [
+            picture
+            for outcome in self.outcomes
+            for picture in self._against_threshold(
+                self.lines(outcome), self.named, Axis(metric_words(outcome.metric).title, True, "log")
+            )
+        ]
+        line = " The upright line is the operating threshold." * (self.operating is not None)
+        gaps, det = self._differentials(), self._det()
+        caption = (
+            f"The differential across thresholds{self.about}, which grows noisy where errors are few. "
+            * bool(gaps)
+        )
+        caption += (
+            "The DET curves are an illustration only, and no finding rests on them: they hide that one "
+            "threshold, marked on each curve, puts the groups at different points."
+        ) * bool(det)
+        return [
+            Figure(
+                f"Error rates across thresholds{self.about}.{line} A curve ends where it has no errors.",
+                rates,
+            ),
+            Figure(caption.strip(), [*gaps, *det]),
+        ]
+
+    def table(self) -> Table:
+        every = sorted({row.threshold for rows in self.rows.values() for row in rows})
+        stride = max(1, round(len(every) / LISTED_THRESHOLDS))
+        start = every.index(self.operating) % stride if self.operating in every else 0
+        shown = every[start::stride]
+        digits = next(
+            (n for n in range(4, 17) if len({number(value, n) for value in shown}) == len(shown)), 17
+        )
+        rows: list[list[Cell]] = [
+            [Mark(number(at, digits), "quiet") if at == self.operating else number(at, digits)]
+            for at in shown
+        ]
+        titles = ["Threshold"]
+        for outcome in self.outcomes:
+            short = metric_words(outcome.metric).short
+            titles += [
+                f"{short}: errors",
+                f"{short}: everyone",
+                f"{short}: groups, %",
+                f"{short}: max over geomean",
+            ]
+            overall = {row.threshold: row for row in self.rows.get((outcome.metric, None, None), ())}
+            groups = [dict(line) for line in self.lines(outcome).values()] if self.variable else []
+            summary = {
+                row.threshold: row.estimate for row in self.gaps.get((outcome.metric, "max_over_geomean"), ())
+            }
+            for cells, at in zip(rows, shown, strict=True):
+                values = [value for group in groups if (value := group.get(at)) is not None]
+                cells += (
+                    [count(overall[at].errors), percent(overall[at].estimate)] if at in overall else ["", ""]
+                )
+                cells += [
+                    interval(min(values), max(values), points) if values else "",
+                    number(summary[at]) if at in summary else "",
+                ]
+        note = (
+            f"Counts are exact. The operating threshold is shaded. results.json has all {len(every)} "
+            "thresholds, for every group and pair."
+        )
+        return Table(
+            f"Error rates and differentials at selected thresholds{self.about}",
+            numbers(*titles),
+            rows,
+            [note],
+        )
+
+
+def _system(view: View, system: str) -> Iterator[Block]:
+    metrics = sorted(
+        {row.metric for row in view.results.sweep if row.system == system} & {"fnmr", "fmr", "fnir", "fpir"},
+        key=metric_order,
+    )
+    if not metrics:
+        return
+    outcomes = [Outcome(system, metric) for metric in metrics]
+    if gallery := gallery_sentence(view, system):
+        yield Notice(gallery, "note")
+    sweeps = [_Sweep(view, outcomes, variable) for variable in featured_or_everyone(view, outcomes)]
+    parts: list[list[Block]] = [[*sweep.figures(), sweep.table()] for sweep in sweeps]
+    if len(view.systems) > 2:
+        parts[0][-1] = Fold("Rates and differentials at selected thresholds", [parts[0][-1]])
+    yield from first_then_folded("The same for other variables", parts)
+
+
+def tradeoff_section(view: View) -> Section:
+    parts = [(system, list(_system(view, system))) for system in view.systems]
+    return Section("Across thresholds", each_system(view, parts), "7.4.4")

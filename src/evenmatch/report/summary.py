@@ -1,0 +1,301 @@
+"""The first page, which is written for the buyer."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from evenmatch.plan.statements_text import is_stated
+from evenmatch.report.document import (
+    Block,
+    Card,
+    Cell,
+    Column,
+    Document,
+    Notice,
+    Table,
+    Text,
+    Tile,
+    Tiles,
+    Tone,
+    banded,
+)
+from evenmatch.report.findings import Findings, all_findings
+from evenmatch.report.sentences import blind_spot, card, lay_format, lay_unit
+from evenmatch.report.verdicts import criteria_by_rule, shall_counts, worst_verdict
+from evenmatch.report.view import View, grouped
+from evenmatch.report.wording import (
+    capital,
+    count,
+    counted,
+    listed,
+    metric_order,
+    metric_words,
+    quoted,
+    stated_percent,
+)
+
+MOST_CARDS = 3
+
+_KINDS = {"evaluation": "Evaluation report", "comparison": "Comparison of systems", "plan": "Test plan"}
+
+
+def title_of(view: View) -> str:
+    if view.plan and is_stated(view.plan.title):
+        return view.plan.title
+    return "Demographic differentials of " + (
+        "a biometric system" if len(view.systems) < 2 else "biometric systems"
+    )
+
+
+def _subtitle(view: View) -> str:
+    plan = view.plan
+    parts = [plan.laboratory] if plan and is_stated(plan.laboratory) else []
+    parts += [f"{capital(plan.evaluation)} evaluation"] if plan and plan.evaluation else []
+    if view.systems:
+        parts.append(
+            f"System {view.systems[0]}" if len(view.systems) == 1 else counted(len(view.systems), "system")
+        )
+    return " · ".join([*parts, view.results.provenance.created[:10]])
+
+
+def notices(view: View) -> list[str]:
+    """What no report may leave off its first page."""
+    notes = [note for note in view.results.notes if note.level == "notice"]
+    texts = [f"System {note.system}: {note.text}" if view.named(note.system) else note.text for note in notes]
+    if view.public:
+        from evenmatch.result.public import public_notices
+
+        texts += public_notices(view.results)
+    return texts
+
+
+def warnings(view: View, level: str = "warning") -> list[str]:
+    """Each text once, with the systems that it is about unless that is all of them."""
+    texts = []
+    for text, notes in grouped((n for n in view.results.notes if n.level == level), lambda n: n.text).items():
+        systems = [note.system for note in notes if note.system and view.named(note.system)]
+        some = 0 < len(systems) < len(view.systems)
+        texts.append(f"System{'s' * (len(systems) > 1)} {listed(systems)}: {text}" if some else text)
+    return texts
+
+
+def lead_sentence(view: View, found: Sequence[Findings]) -> str:
+    compared = [one for one in found if one.compared]
+    uneven = [one for one in compared if one.significant]
+    if not compared:
+        reason = (
+            "no variable has two groups that are large enough"
+            if any(one.by_variable for one in found)
+            else ""
+        )
+        return f"No groups were compared: {reason or 'there is no demographic variable'}."
+    if not uneven:
+        return "No gap between groups stood out from chance. That does not show that all are served equally."
+    names = listed(list(dict.fromkeys(metric_words(one.outcome.metric).name for one in uneven)), 4)
+    systems = list(dict.fromkeys(one.outcome.system for one in uneven))
+    where = "" if len(view.systems) == 1 else f" in {len(systems)} of the {len(view.systems)} systems"
+    return f"Groups were not served equally{where}. Gaps too large for chance were found in the {names}."
+
+
+def ranked(view: View, found: Sequence[Findings]) -> list[Findings]:
+    """The outcomes with a significant gap, most pressing first."""
+    primary = view.plan.application.primary_error if view.plan else None
+
+    def urgency(one: Findings) -> tuple[object, ...]:
+        top, metric = one.significant[0], one.outcome.metric
+        repeats = metric == "false_reject" or metric.endswith((":median", ":p95"))
+        return top.worst is None, metric != primary, repeats, not top.exceeds, metric_order(metric)
+
+    return sorted((one for one in found if one.significant), key=urgency)
+
+
+def also_by(one: Findings) -> str:
+    others = [finding.variable for finding in one.significant[1:]]
+    return f"Groups also differ by {listed(others, 5)}." if others else ""
+
+
+def _cards(view: View, found: Sequence[Findings]) -> Iterator[Card]:
+    for one in ranked(view, found)[:MOST_CARDS]:
+        prefix = f"System {one.outcome.system}: " if len(view.systems) > 1 else ""
+        yield card(view, one.significant[0], also_by(one), prefix=prefix)
+
+
+def head_count(view: View) -> int:
+    everyone = [row for row in view.results.population if row.system is None and row.variable is None]
+    counts = [value.subjects or 0 for outcome in view.outcomes if (value := view.overall(outcome))]
+    return max([row.subjects for row in everyone] or counts, default=0)
+
+
+def conformance_tile(view: View) -> Tile:
+    counts = shall_counts(view)
+    gaps = counts["unmet"] + counts["deviation"]
+    detail = f"“shall” requirements met ({counts['met']}) or declared ({counts['declared']})"
+    return Tile(
+        "Conformance", f"{counts.total() - gaps} of {counts.total()}", detail, "unsure" if gaps else "good"
+    )
+
+
+def _tiles(view: View, found: Sequence[Findings]) -> Iterator[Tile]:
+    variables = {variable for outcome in view.outcomes for variable in view.variables(outcome)}
+    who = "the whole population" if view.census else "a sample"
+    yield Tile(
+        "People tested", count(head_count(view)), f"{who}, grouped in {counted(len(variables), 'way')}"
+    )
+    if compared := [one for one in found if one.compared]:
+        uneven = sum(bool(one.significant) for one in compared)
+        detail = "outcomes differ significantly between groups"
+        yield Tile("Gaps found", f"{uneven} of {len(compared)}", detail, "bad" if uneven else "quiet")
+    if rules := criteria_by_rule(view):
+        verdicts = Counter(worst_verdict(row.verdict for row in rows) for rows in rules.values())
+        tone: Tone = "bad" if verdicts["fail"] else "unsure" if verdicts["inconclusive"] else "good"
+        detail = f"{verdicts['fail']} fail, {verdicts['inconclusive']} inconclusive"
+        yield Tile("Acceptance criteria", f"{verdicts['pass']} of {len(rules)} pass", detail, tone)
+    if view.results.conformance:
+        yield conformance_tile(view)
+
+
+def _glance_row(view: View, one: Findings) -> list[Cell]:
+    metric, overall = one.outcome.metric, view.overall(one.outcome)
+    show = lay_format(metric)
+    top = next(iter(one.significant), None)
+    who: Cell = "no gap found" if one.compared else "not compared"
+    if top:
+        who = f"{top.worst} ({top.variable})" if top.worst else f"differs by {top.variable}"
+    return [
+        capital(metric_words(metric).name),
+        show(overall.estimate) if overall else "",
+        who,
+        show(top.value(top.worst)) if top and top.worst else "",
+        blind_spot(one.detectable),
+    ]
+
+
+def _glance(view: View, found: Sequence[Findings]) -> Table:
+    by_system = grouped(found, lambda one: one.outcome.system)
+    rows = banded(
+        (view.named(system) and f"System {system}", (_glance_row(view, one) for one in some))
+        for system, some in by_system.items()
+    )
+    notes = []
+    if any(one.detectable for one in found):
+        notes.append(
+            "“No gap found” does not mean that there is none. The last column gives the smallest ratio "
+            f"between two groups that this study had an {stated_percent(view.analysis.power)} chance to "
+            "detect, from its "
+            "best sampled pair of groups to its worst.".replace("an 9", "a 9").replace("an 7", "a 7")
+        )
+    columns = [
+        Column("Outcome"),
+        Column("Everyone", "number"),
+        Column("Served worst"),
+        Column("That group", "number"),
+        Column("Could have missed gaps below"),
+    ]
+    per = (
+        "Rates are per 10,000 attempts, searches or people."
+        if any(lay_unit(o.outcome.metric) for o in found)
+        else ""
+    )
+    return Table(f"Every outcome at a glance. {per}".strip(), columns, rows, notes)
+
+
+def withheld_sentence(view: View, found: Sequence[Findings]) -> str:
+    names = {
+        (finding.variable, group): None
+        for one in found
+        for finding in one.by_variable
+        for group in view.withheld(one.outcome, finding.variable)
+    }
+    if not names:
+        return ""
+    groups = list(dict.fromkeys(group for _, group in names))
+    return (
+        f"Too few people to compare, in some or all outcomes: {quoted(groups, 8)}. Nothing is known of gaps "
+        "for them."
+    )
+
+
+def _criteria_lines(view: View) -> Iterator[Text]:
+    rules = criteria_by_rule(view)
+    by_verdict = grouped(rules, lambda rule: worst_verdict(row.verdict for row in rules[rule]))
+    parts = []
+    for verdict, word in (("fail", "Failed"), ("inconclusive", "Inconclusive"), ("pass", "Passed")):
+        names = [
+            f"{rule} ({system})" if view.named(system) else rule
+            for system, rule in by_verdict.get(verdict, ())
+        ]
+        parts += [f"{word}: {listed(names, 4)}."] if names else []
+    if parts:
+        yield Text("Acceptance criteria", "heading")
+        yield Text(" ".join(parts))
+
+
+def _small_print(view: View, found: Sequence[Findings]) -> str:
+    scope = (
+        "Everyone who uses the system was tested, so the rates are exact for these attempts, and the "
+        "intervals are about future attempts."
+        if view.census
+        else "Intervals count people, not attempts."
+    )
+    count_ = len(warnings(view))
+    cautions = f"Read the {counted(count_, 'warning')} under Findings." if count_ else ""
+    gallery = (
+        "Search results hold for the tested gallery only."
+        if any(o.metric in ("fpir", "fnir") for o in view.outcomes)
+        else ""
+    )
+    limits = "This report shows where outcomes differ, not why, and it certifies nothing."
+    return " ".join(filter(None, [withheld_sentence(view, found), scope, gallery, cautions, limits]))
+
+
+def _evaluation(view: View) -> Iterator[Block]:
+    found = all_findings(view)
+    yield Text(lead_sentence(view, found), "lead")
+    yield from (Notice(text, "notice") for text in notices(view))
+    yield Tiles(list(_tiles(view, found)))
+    if cards := list(_cards(view, found)):
+        yield Text("Who is served worst", "heading")
+        yield from cards
+    yield _glance(view, found)
+    yield from _criteria_lines(view)
+    if len(view.systems) > 1:
+        from evenmatch.report.comparison import comparison_summary
+
+        yield from comparison_summary(view.results)
+    yield Text(_small_print(view, found), "aside")
+
+
+def _comparison(view: View) -> Iterator[Block]:
+    from evenmatch.report.comparison import comparison_summary
+
+    yield from (Notice(text, "notice") for text in notices(view))
+    yield from comparison_summary(view.results)
+    yield from map(Notice, warnings(view))
+
+
+def _test_plan(view: View) -> Iterator[Block]:
+    assert view.plan is not None
+    plan = view.plan
+    if is_stated(plan.objectives):
+        yield Text(plan.objectives, "lead")
+    yield from (Notice(text, "notice") for text in notices(view))
+    tiles = [
+        Tile("Systems", count(len(plan.systems)), listed(list(plan.systems), 3)),
+        Tile("Variables", count(len(plan.variable_names)), listed(plan.variable_names, 4)),
+        Tile(
+            "Hypotheses",
+            count(len(plan.hypotheses)),
+            f"and {counted(len(plan.criteria), 'acceptance criterion', 'acceptance criteria')}",
+        ),
+    ]
+    yield Tiles([*tiles, conformance_tile(view)] if view.results.conformance else tiles)
+    yield from map(Notice, warnings(view))
+    yield Text(
+        "This plan holds no results. Requirements that need data are judged in the evaluation.", "aside"
+    )
+
+
+def first_page(view: View) -> Document:
+    kind = view.results.provenance.kind
+    blocks = {"evaluation": _evaluation, "comparison": _comparison, "plan": _test_plan}[kind](view)
+    name = f"{_KINDS[kind]}{', public version' * view.public} · ISO/IEC 19795-10:2024"
+    return Document(name, title_of(view), _subtitle(view), list(blocks), [])

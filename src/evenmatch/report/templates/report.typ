@@ -1,0 +1,175 @@
+// Strings from the JSON are only ever placed as text. Nothing here evaluates them.
+#let data = json(bytes(sys.inputs.document))
+
+#let (ink, grey, faint, wash) = (rgb("#1c2733"), rgb("#56626e"), rgb("#dfe4e9"), rgb("#f4f6f8"))
+#let (navy, blue, red) = (rgb("#123a5c"), rgb("#0072b2"), rgb("#c8500a"))
+#let tones = (
+  good: (rgb("#0b5a8a"), rgb("#e1f0f9")),
+  bad: (rgb("#9c3a00"), rgb("#fde9db")),
+  unsure: (rgb("#6d5500"), rgb("#fbf3cf")),
+  quiet: (rgb("#45515d"), rgb("#eef1f4")),
+)
+#let levels = (note: ("Note", "quiet"), warning: ("Warning", "unsure"), notice: ("Notice", "bad"))
+
+#set document(title: data.title, description: data.kind)
+#set text(
+  font: ("Noto Sans", "Helvetica", "Arial", "DejaVu Sans", "Noto Sans Arabic", "Noto Sans CJK SC"),
+  size: 9pt, fill: ink, lang: "en", ligatures: false,
+)
+#set par(leading: 0.58em, spacing: 0.9em)
+#set list(spacing: 0.75em, marker: text(fill: blue, "•"))
+#set page(paper: "a4", margin: (x: 18.5mm, top: 18mm, bottom: 20mm), footer: context {
+  set text(size: 7.5pt, fill: grey)
+  let title = data.title.clusters()
+  if title.len() > 90 { title.slice(0, 89).join() + "…" } else { data.title }
+  h(1fr)
+  [Page #counter(page).display() of #counter(page).final().first()]
+})
+#show heading: set text(fill: navy)
+#show heading.where(level: 1): it => block(
+  width: 100%, above: 2em, below: 0.9em, sticky: true, inset: (bottom: 4pt), stroke: (bottom: 1pt + navy),
+  text(size: 13pt, it.body),
+)
+#show heading.where(level: 2): set text(size: 11pt)
+#show heading.where(level: 2): set block(above: 1.6em, below: 0.8em)
+#show heading.where(level: 3): set text(size: 9.8pt)
+#show heading.where(level: 3): set block(above: 1.5em, below: 0.8em)
+
+// A long path, hash or name may break anywhere, or it would run off the page.
+#let loose(words, most: 24) = if words.len() < most { words } else {
+  words.replace(regex("[!-~]{" + str(most) + ",}"), found => found.text.clusters().join("\u{200b}"))
+}
+#let small(words) = text(size: 0.87em, fill: grey, words)
+#let mark(value) = box(
+  fill: tones.at(value.tone).last(), radius: 2pt, inset: (x: 3pt), outset: (y: 2pt),
+  text(fill: tones.at(value.tone).first(), weight: "bold", size: 0.9em, value.text),
+)
+#let cell(value, most: 24) = {
+  if type(value) == str { loose(value, most: most) }
+  else if "tone" in value { mark(value) }
+  else { loose(value.text); linebreak(); small(loose(value.below)) }
+}
+#let caption(node) = text(size: 8pt)[*#node.number.* #loose(node.caption)]
+
+#let words(node) = {
+  let body = loose(node.text, most: 60)
+  if node.style == "lead" { par(text(size: 10.5pt, body)) }
+  else if node.style == "aside" { par(small(body)) }
+  else if node.style == "heading" { block(sticky: true, above: 1.4em, below: 0.7em, text(fill: navy, weight: "bold", body)) }
+  else if node.style == "code" { block(width: 100%, fill: wash, inset: 6pt, text(font: "DejaVu Sans Mono", size: 7.5pt, body)) }
+  else { par(body) }
+}
+
+#let tabular(node) = block(above: 1.3em, below: 1.3em, breakable: node.rows.len() > 8, {
+  block(sticky: true, below: 0.5em, caption(node))
+  set text(size: 7.6pt / node.crowding)
+  set par(leading: 0.45em)
+  let columns = node.columns.len()
+  table(
+    columns: node.widths.map(width => width * 1fr),
+    inset: (x: 3.5pt, y: 3.2pt),
+    align: (x, y) => (if node.columns.at(x).kind == "number" { right } else { left }) + (if y == 0 { bottom } else { top }),
+    stroke: (x, y) => (bottom: if y == 0 { 0.8pt + navy } else { 0.4pt + faint }),
+    table.header(..node.columns.map(column => text(weight: "bold", fill: navy, column.title))),
+    ..node.rows.map(row => if "band" in row {
+      table.header(level: 2, table.cell(colspan: columns, fill: wash, align: left, strong(loose(row.band))))
+    } else {
+      row.cells.map(value => table.cell(breakable: false, cell(value, most: 18)))
+    }).flatten(),
+  )
+  for note in node.notes { block(above: 0.7em, text(size: 7.4pt, fill: grey, loose(note))) }
+})
+
+#let plot(node) = block(above: 1.2em, below: 1.3em, breakable: node.pictures.len() > 2, {
+  let pictures = node.pictures.map(it => image(bytes(it.svg), format: "svg", width: it.width * 1in, alt: it.alt))
+  let across = if node.pictures.all(it => it.width < 4) { 2 } else { 1 }
+  for row in pictures.chunks(across) {
+    block(sticky: row.last() == pictures.last(), below: 0.5em, grid(columns: (1fr,) * across, ..row))
+  }
+  caption(node)
+})
+
+#let bars(node) = {
+  set text(size: 7.8pt)
+  for (index, bar) in node.bars.enumerate() {
+    block(below: 2.5pt, grid(columns: (1fr, auto), loose(bar.label), strong(bar.value)))
+    block(above: 0pt, below: 4.5pt, rect(width: calc.max(bar.length, 0.004) * 100%, height: 4pt, fill: if index == 0 { red } else { rgb("#93a1ae") }))
+  }
+  block(above: 0pt, small(node.unit))
+}
+
+#let card(node) = block(width: 100%, breakable: false, spacing: 0pt, inset: (y: 6.5pt), stroke: (top: 0.5pt + faint), {
+  let body = {
+    set par(spacing: 0.65em, leading: 0.5em)
+    par(strong(loose(node.title)))
+    par(text(size: 8.4pt, loose(node.text)))
+    if node.marks.len() > 0 { par(text(size: 8pt, node.marks.map(mark).join(h(4pt)))) }
+  }
+  if node.bars.len() == 0 { body } else { grid(columns: (1fr, 42mm), column-gutter: 7mm, body, bars(node)) }
+})
+
+#let tiles(node) = grid(
+  columns: (1fr,) * node.entries.len(), column-gutter: 6pt, inset: 7pt,
+  fill: (x, y) => tones.at(node.entries.at(x).tone).last(),
+  ..node.entries.map(tile => stack(
+    spacing: 5.5pt, small(tile.label),
+    text(size: 13pt, weight: "bold", fill: tones.at(tile.tone).first(), tile.value),
+    text(size: 7.3pt, fill: grey, tile.detail),
+  )),
+)
+
+#let notice(node) = {
+  let (name, tone) = levels.at(node.level)
+  let (dark, tint) = tones.at(tone)
+  block(width: 100%, fill: tint, stroke: (left: 2pt + dark), inset: 6pt, spacing: 0.8em, breakable: false, text(size: 8.4pt)[*#name.* #loose(node.text)])
+}
+
+#let facts(node) = {
+  set text(size: 8.4pt)
+  table(
+    columns: (46mm, 1fr), inset: (x: 0pt, y: 4pt), stroke: (top: 0.4pt + faint),
+    ..node.facts.map(((name, value)) => (pad(right: 8pt, text(fill: grey, loose(name))), cell(value, most: 70))).flatten(),
+  )
+}
+
+#let pointer(node) = context {
+  let page = counter(page).at(label(node.id)).first()
+  block(spacing: 0.65em, link(label(node.id), text(size: 7.8pt, fill: blue)[In the annex, page #page: #loose(node.title)]))
+}
+
+#let blocks(nodes) = for node in nodes {
+  if node.type == "section" {
+    heading(level: node.level, outlined: node.level < 3, [#text(fill: blue, node.number)#h(0.6em)#loose(node.title)])
+    if node.clause != "" { place(right, dy: if node.level == 1 { -2.3em } else { -1.6em }, small("Clause " + node.clause)) }
+    blocks(node.blocks)
+  } else if node.type == "bullets" {
+    list(..node.entries.map(loose))
+  } else {
+    (text: words, table: tabular, figure: plot, card: card, tiles: tiles, notice: notice, facts: facts, fold: pointer).at(node.type)(node)
+  }
+}
+
+#text(size: 7.8pt, weight: "bold", fill: blue, tracking: 0.06em, upper(data.kind))
+#block(above: 0.9em, below: 0.9em, text(size: 19pt, weight: "bold", fill: navy, loose(data.title)))
+#block(below: 1.4em, text(fill: grey, data.subtitle))
+#blocks(data.summary)
+
+#pagebreak(weak: true)
+#show outline.entry.where(level: 2): set text(fill: grey, size: 8.2pt)
+#set outline.entry(fill: text(fill: faint, repeat(".", gap: 2pt)))
+#outline(title: "Contents", indent: 1.4em)
+
+#blocks(data.sections.slice(0, -1))
+#if data.annex.len() > 0 {
+  pagebreak(weak: true)
+  heading("Annex: detailed tables and figures")
+  for part in data.annex {
+    heading(level: 2, outlined: false, loose(part.title))
+    for fold in part.folds {
+      [#block(sticky: true, spacing: 0pt, height: 0pt)#label(fold.id)]
+      if fold.blocks.first().type not in ("table", "figure") { words((text: fold.title, style: "heading")) }
+      blocks(fold.blocks)
+    }
+  }
+}
+#blocks(data.sections.slice(-1))
