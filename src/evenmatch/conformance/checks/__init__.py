@@ -1,0 +1,1 @@
+"""The checks that the table of requirements calls, by clause."""

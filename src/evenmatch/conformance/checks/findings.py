@@ -1,0 +1,193 @@
+"""7.4.2 to 7.6: what is reported with each differential."""
+
+from evenmatch.conformance import planned
+from evenmatch.conformance.checks.measures import (
+    family_of,
+)
+from evenmatch.conformance.conditions import (
+    TWO_GROUP_MEASURES,
+)
+from evenmatch.conformance.departures import reason_for
+from evenmatch.conformance.evidence import Evidence
+from evenmatch.conformance.requirement import (
+    DAMAGED,
+    Finding,
+    declared,
+    for_families,
+    met,
+    not_applicable,
+    statement,
+    unmet,
+    worst,
+)
+from evenmatch.conformance.wording import listed, series
+from evenmatch.plan.base import is_rate
+
+
+def groups_named(evidence: Evidence) -> Finding:
+    bare = (
+        family_of(row) for row in evidence.all_gaps(*TWO_GROUP_MEASURES) if None in (row.group, row.versus)
+    )
+    return for_families(
+        bare, "A comparison does not name its groups", DAMAGED, "Each comparison names its groups."
+    )
+
+
+def shortfall_explained(evidence: Evidence) -> Finding:
+    plan = evidence.plan
+    keys = {name: f"{planned.key_of(plan, name)}.target_subjects" for name in evidence.shortfalls}
+    if bare := [name for name, key in keys.items() if reason_for(plan, key) is None]:
+        return unmet(f"{listed(bare)} fell short of the target, and no deviation says why.", "deviations")
+    return declared(f"A deviation explains the sizes of {listed(keys)}.")
+
+
+def detectable_given(evidence: Evidence) -> Finding:
+    # Sizes too small to detect anything have no figure, and a note that says so.
+    shown = {
+        (row.system, row.variable, row.metric)
+        for row in evidence.results.detectable
+        if row.baseline is not None
+    }
+    lacking = [f for f in evidence.families() if f not in shown and evidence.gaps(*f, *TWO_GROUP_MEASURES)]
+    field = f"expected.{lacking[0][2]}" if lacking else ""
+    return for_families(
+        lacking, "There is no detectable effect", field, "Each comparison has its detectable effect."
+    )
+
+
+def threshold_explained(evidence: Evidence) -> Finding:
+    plan = evidence.plan
+    return worst(
+        (
+            statement(
+                threshold.rationale if threshold else None, f"{planned.threshold_key(plan, system)}.rationale"
+            )
+            for system, threshold in planned.thresholds(plan).items()
+        ),
+        not_applicable("Searches are judged by rank alone."),
+    )
+
+
+def values_given(evidence: Evidence) -> Finding:
+    bare = (family for family in evidence.families() if not evidence.groups(*family))
+    return for_families(bare, "There are no values by group", DAMAGED, "Each metric is given for each group.")
+
+
+def gaps_given(evidence: Evidence) -> Finding:
+    bare = (family for family in evidence.families() if not evidence.gaps(*family, *TWO_GROUP_MEASURES))
+    return for_families(
+        bare,
+        "Too few groups could be compared",
+        "variables",
+        "Each metric has its differentials for each variable.",
+    )
+
+
+def intervals_given(evidence: Evidence) -> Finding:
+    rows = evidence.results.differentials
+    bare = (
+        family_of(row) for row in rows if row.estimate is not None and row.lower is None and row.upper is None
+    )
+    return for_families(
+        bare,
+        "A differential has no interval",
+        DAMAGED,
+        f"Each has a {evidence.plan.analysis.confidence * 100:g}% interval.",
+    )
+
+
+def interval_method(evidence: Evidence) -> Finding:
+    found, analysis = intervals_given(evidence), evidence.plan.analysis
+    unit = "trials, since no people are named" if evidence.anonymous else "people"
+    return (
+        found
+        if found.falls_short
+        else met(f"The method is {analysis.interval!r}. It counts {unit}, and the seed is {analysis.seed}.")
+    )
+
+
+def both_verdicts(evidence: Evidence) -> Finding:
+    gaps = []
+    for family in evidence.families():
+        rows = evidence.gaps(*family, *TWO_GROUP_MEASURES)
+        if any(row.significant is None for row in rows):
+            gaps.append(unmet(f"A gap in {family[2]} was not tested.", DAMAGED))
+        if rows and all(row.operational is None for row in rows):
+            gaps.append(unmet(f"Nothing says whether a gap in {family[2]} matters.", f"effect.{family[2]}"))
+    return worst(gaps, met("Each gap is tested against parity and held against the effect magnitude."))
+
+
+def hypotheses_judged(evidence: Evidence) -> Finding:
+    outcomes = {row.id: row for row in evidence.results.hypotheses}
+
+    def finding(name: str, computed: bool, verdict: str | None) -> Finding:
+        if name not in outcomes or not (computed or verdict):
+            return unmet(f"Hypothesis {name!r} has no outcome.", f"hypotheses.{name}.outcome")
+        return (
+            met("The findings decide the hypotheses.")
+            if computed
+            else declared(f"The tester judged {name!r}.")
+        )
+
+    return worst(
+        finding(entry.id, entry.expect is not None, entry.outcome) for entry in evidence.plan.hypotheses
+    )
+
+
+def benchmarks_sourced(evidence: Evidence) -> Finding:
+    def finding(metric: str, value: float, source: str | None) -> Finding:
+        if not evidence.has(metric):
+            return unmet(f"No system gives {metric}, so its benchmark is idle.", "benchmarks")
+        if source is not None and statement(source, "").falls_short:
+            return statement(source, f"benchmarks.{metric}.source")
+        return declared(f"The benchmark for {metric} is {value:g}.")
+
+    return worst(finding(entry.metric, entry.value, entry.source) for entry in evidence.plan.benchmarks)
+
+
+def benchmarks_tested(evidence: Evidence) -> Finding:
+    tested = {row.metric for row in evidence.all_gaps("ratio_to_benchmark") if row.p_value is not None}
+    if idle := [entry.metric for entry in evidence.plan.benchmarks if entry.metric not in tested]:
+        return unmet(f"Nothing was tested against the benchmark for {series(idle)}.", "benchmarks")
+    alpha = evidence.plan.analysis.alpha
+    return met(
+        f"The test is two-sided at alpha {alpha:g}, from each group's interval, with Holm's adjustment."
+    )
+
+
+def one_operating_point(evidence: Evidence) -> Finding:
+    fixed = {row.system for row in evidence.results.thresholds}
+    if loose := [
+        row.system
+        for row in evidence.results.sweep
+        if row.system not in fixed and evidence.plan.threshold_of(row.system)
+    ]:
+        return unmet(f"{listed(loose)} has curves and no threshold.", DAMAGED)
+    return met("Differentials are taken at the operating threshold. Curves only illustrate them.")
+
+
+def swept(evidence: Evidence) -> Finding:
+    with_gaps = {row.system for row in evidence.results.sweep_differentials}
+    compared = {
+        row.system
+        for row in evidence.results.differentials
+        if row.variable and row.metric in ("fmr", "fnmr", "fpir", "fnir")
+    }
+    if bare := [row.system for row in evidence.results.sweep if row.system in compared - with_gaps]:
+        return unmet(f"{listed(bare)} has rates across thresholds, and no differentials.", DAMAGED)
+    return met(f"Rates are given at {len({row.threshold for row in evidence.results.sweep}):,} thresholds.")
+
+
+def exceptions_counted(evidence: Evidence) -> Finding:
+    kinds = sorted(
+        {metric for _, metric in evidence.measured if metric.startswith("exception:") and is_rate(metric)}
+    )
+    if not kinds:
+        return unmet("No log records an exception.", "systems.NAME.transactions.exception")
+    bare = (family for family in evidence.families(*kinds) if not evidence.groups(*family))
+    return for_families(
+        bare,
+        "There are no rates by group",
+        DAMAGED,
+        f"Given by group: {listed(kind.partition(':')[2] for kind in kinds)}.",
+    )

@@ -1,0 +1,251 @@
+"""6.10: uncertainty, sampling and sample size."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy.special import chdtrc
+
+from evenmatch.conformance import planned
+from evenmatch.conformance.checks.measures import family_of
+from evenmatch.conformance.checks.planning import planned_in_time
+from evenmatch.conformance.checks.sizes import powered, targets_suffice
+from evenmatch.conformance.evidence import Evidence
+from evenmatch.conformance.requirement import (
+    DAMAGED,
+    Finding,
+    by_metric,
+    declared,
+    for_families,
+    met,
+    not_applicable,
+    promise,
+    unmet,
+    worst,
+)
+from evenmatch.conformance.wording import counted, listed, series
+from evenmatch.plan.base import SCORE_METRICS
+
+_PEOPLE_FOR_A_RATIO = 100
+_UNBALANCED_SHARE = 0.1
+_BUDGET_TOLERANCE = 0.1
+_METHOD_COLUMN = re.compile(r"(.*[ _])?method", re.IGNORECASE)
+_FORM_COLUMN = re.compile(r"form([ _]version)?", re.IGNORECASE)
+
+
+def enough_for_ratios(evidence: Evidence) -> Finding:
+    plan = evidence.plan
+    if evidence.planning:
+        targets = {name: planned.least_target(plan, name) for name in plan.variable_names}
+        small = {
+            name: size for name, size in targets.items() if size is not None and size < _PEOPLE_FOR_A_RATIO
+        }
+        if not any(targets.values()):
+            return unmet("The plan has no target sizes.", "sample_size.subjects_per_group")
+    else:
+        small = {}
+        for family in dict.fromkeys(map(family_of, evidence.relied_on("ratio"))):
+            least = min((value.subjects for value in evidence.compared(family).values()), default=0)
+            if least < small.get(family[1], _PEOPLE_FOR_A_RATIO):
+                small[family[1]] = least
+    gaps = (
+        unmet(f"{name!r} has a group of only {size:,}.", planned.key_of(plan, name))
+        for name, size in small.items()
+    )
+    return worst(gaps, met(f"Every group in a ratio has {_PEOPLE_FOR_A_RATIO} people or more."))
+
+
+def _confounded(evidence: Evidence, is_factor: Callable[[str], object], field: str) -> Iterator[Finding]:
+    for row in evidence.results.confounding:
+        if row.confounded and is_factor(row.factor):
+            yield unmet(f"In the data, {row.factor!r} goes with {row.variable!r}.", field)
+
+
+def _upheld(evidence: Evidence, key: str, is_factor: Callable[[str], object]) -> Finding:
+    """A promise of the plan, unless the data speak against it."""
+    field = f"sampling.{key}"
+    return worst(
+        [promise(getattr(evidence.plan.sampling, key), field), *_confounded(evidence, is_factor, field)]
+    )
+
+
+def captured_alike(evidence: Evidence) -> Finding:
+    def of_capture(factor: str) -> bool:
+        return not (_METHOD_COLUMN.fullmatch(factor) or _FORM_COLUMN.fullmatch(factor))
+
+    return _upheld(evidence, "same_capture", of_capture)
+
+
+def measured_alike(evidence: Evidence) -> Finding:
+    return _upheld(evidence, "same_measurement", _METHOD_COLUMN.fullmatch)
+
+
+def asked_alike(evidence: Evidence) -> Finding:
+    mixed = (
+        unmet(f"The data have {row.levels:,} values of {row.factor!r}.", "sampling.same_options")
+        for row in evidence.results.confounding
+        if row.levels > 1 and _FORM_COLUMN.fullmatch(row.factor)
+    )
+    return worst([promise(evidence.plan.sampling.same_options, "sampling.same_options"), *mixed])
+
+
+def influences_controlled(evidence: Evidence) -> Finding:
+    strategy, field = evidence.plan.sampling.control_strategy, "sampling.control_strategy"
+    if strategy in (None, "none"):
+        return unmet(f"The plan has no {field}." if strategy is None else "Nothing is controlled.", field)
+    crossed = [
+        entry for entry in evidence.plan.intersections if strategy == "balanced" and len(entry.of) == 2
+    ]
+    against = (
+        unmet(f"In the data, {listed(entry.of)} go together, so the groups are not balanced.", field)
+        for entry in crossed
+        if _go_together(evidence, entry.name, *entry.of)
+    )
+    return worst(against, declared(f"The strategy is {strategy}."))
+
+
+def _go_together(evidence: Evidence, name: str, first: str, second: str) -> bool:
+    """Whether a group of one variable is spread over the other clearly unlike the rest."""
+    sizes = evidence.sizes
+    cells = np.array(
+        [[sizes[name].get(planned.crossed_label((a, b)), 0) for b in sizes[second]] for a in sizes[first]],
+        float,
+    )
+    if cells.ndim < 2 or min(cells.shape) < 2 or not (cells.sum(0).all() and cells.sum(1).all()):
+        return False
+    expected = np.outer(cells.sum(1), cells.sum(0)) / cells.sum()
+    p_value = chdtrc((cells.shape[0] - 1) * (cells.shape[1] - 1), ((cells - expected) ** 2 / expected).sum())
+    moved = np.abs(cells - expected).sum(1) / cells.sum(1) / 2
+    return bool(p_value < evidence.plan.analysis.alpha and moved.max() >= _UNBALANCED_SHARE)
+
+
+def targets_reached(evidence: Evidence) -> Finding:
+    plan = evidence.plan
+    if plan.population == "census":
+        return declared("Everyone took part.")
+    if evidence.anonymous:
+        return unmet("The trials do not say how many people took part.", "subjects")
+    if untargeted := [name for name in plan.variable_names if planned.least_target(plan, name) is None]:
+        return unmet(
+            f"There is no target to hold {listed(untargeted)} against.", "sample_size.subjects_per_group"
+        )
+    gaps = (
+        unmet(
+            f"{name!r} is short in "
+            + series(f"{label!r} ({found:,} of {target:,})" for label, (found, target) in groups.items())
+            + ".",
+            f"{planned.key_of(plan, name)}.target_subjects",
+        )
+        for name, groups in evidence.shortfalls.items()
+    )
+    return worst(gaps, met("Every group reached its target."))
+
+
+def effect_and_expectation(evidence: Evidence) -> Finding:
+    plan = evidence.plan
+    if not evidence.metrics:
+        return unmet("The plan names no metrics.", "analysis.metrics")
+    gaps = [*by_metric(evidence, plan.effect, "effect"), *by_metric(evidence, plan.expected, "expected")]
+    return worst(
+        gaps, met(f"The plan has an effect magnitude and an expected value for {series(evidence.metrics)}.")
+    )
+
+
+def settled_early(evidence: Evidence) -> Finding:
+    started = evidence.results.provenance.first_trial or evidence.plan.data.started or not evidence.planning
+    changed = [
+        Finding(
+            "deviation" if row.reason else "unmet",
+            f"{row.field} has changed since the plan was registered.",
+            row.field,
+        )
+        for row in evidence.results.departures
+        if started and row.source == "plan" and row.field.partition(".")[0] in ("effect", "expected")
+    ]
+    return worst([effect_and_expectation(evidence), planned_in_time(evidence), *changed])
+
+
+def thin_groups_withheld(evidence: Evidence) -> Finding:
+    def is_thin(family: tuple[str, str, str], label: str | None) -> bool:
+        value = evidence.values.get(family, {}).get(label) if label is not None else None
+        return value is not None and value.subjects < evidence.plan.analysis.min_subjects
+
+    rows = evidence.results.differentials
+    leaked = (
+        family_of(row)
+        for row in rows
+        if is_thin(family_of(row), row.group) or is_thin(family_of(row), row.versus)
+    )
+    floor = for_families(
+        leaked,
+        "A group below `min_subjects` was compared",
+        DAMAGED,
+        "Groups below `min_subjects` enter no differential.",
+    )
+    return worst([floor, powered(evidence, "analysis.min_subjects", withheld=False)])
+
+
+def _affordable(evidence: Evidence, metric: str) -> float | None:
+    """The effect that the budget detects in the hardest variable."""
+    effects = {row.variable: row.budget_effect for row in evidence.results.forecast if row.metric == metric}
+    found = [effects.get(name) for name in evidence.plan.variable_names]
+    return None if None in found else max(filter(None, found), default=None)
+
+
+def budget_worked_back(evidence: Evidence) -> Finding:
+    def finding(metric: str) -> Finding:
+        effect, form = _affordable(evidence, metric), "difference" if metric in SCORE_METRICS else "ratio"
+        if effect is None:
+            needs = (
+                planned.forecast_needs(evidence.plan, name, metric, budget=True)
+                for name in evidence.plan.variable_names
+            )
+            return unmet(f"What the budget detects of {metric} cannot be worked out.", next(needs))
+        return met(f"The budget detects a {form} of {effect:.3g} in {metric}.")
+
+    return worst(map(finding, evidence.metrics), unmet("The plan names no metrics.", "analysis.metrics"))
+
+
+def budget_effect_stated(evidence: Evidence) -> Finding:
+    claims, key = evidence.plan.sample_size.detectable_effect, "sample_size.detectable_effect"
+    gaps = []
+    for metric in evidence.metrics:
+        effect, parity = _affordable(evidence, metric), 0 if metric in SCORE_METRICS else 1
+        if effect is None:
+            gaps.append(
+                unmet(f"There is no figure for {metric} to hold a statement against.", f"{key}.{metric}")
+            )
+        elif not math.isclose(
+            claims.get(metric, parity) - parity, effect - parity, rel_tol=_BUDGET_TOLERANCE
+        ):
+            claim = f"says {claims[metric]:g}" if metric in claims else "states nothing"
+            gaps.append(
+                unmet(
+                    f"The budget detects {effect:.3g} in {metric}, and the plan {claim}.", f"{key}.{metric}"
+                )
+            )
+    return worst(gaps, met("The plan's detectable effects agree with its budget."))
+
+
+def cells_sized(evidence: Evidence) -> Finding:
+    names = [crossed.name for crossed in evidence.plan.intersections]
+    shown = {(row.system, row.variable, row.metric) for row in evidence.results.detectable}
+    lacking = (
+        f for f in evidence.families() if f[1] in names and f not in shown and len(evidence.compared(f)) > 1
+    )
+    remarks = []
+    for name in names:
+        sizes = evidence.sizes[name]
+        cells = math.prod(len(evidence.sizes[part]) for part in planned.parts_of(evidence.plan, name))
+        remarks.append(
+            f"{name!r} has people in {len(sizes):,} of {counted(cells, 'cell')}, "
+            f"with {min(sizes.values(), default=0):,} in the smallest."
+        )
+    return for_families(lacking, "There is no detectable effect", DAMAGED, " ".join(remarks))
+
+
+def groups_adequate(evidence: Evidence) -> Finding:
+    if evidence.planning:
+        return targets_suffice(evidence)
+    return powered(evidence) if evidence.metrics else not_applicable("There is no metric to size for.")

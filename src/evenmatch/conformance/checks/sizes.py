@@ -1,0 +1,88 @@
+"""Whether groups are large enough for what the plan wants to detect (6.10.3)."""
+
+from collections.abc import Collection
+
+from evenmatch.conformance import planned
+from evenmatch.conformance.evidence import Evidence
+from evenmatch.conformance.requirement import Finding, by_metric, met, unmet, worst
+from evenmatch.conformance.wording import counted
+
+_ROUNDING = 0.005
+
+
+def powered(
+    evidence: Evidence, field: str | None = None, withheld: bool = True, metrics: Collection[str] = ()
+) -> Finding:
+    """Whether every comparison has the planned power. A gap names `field`, or else its variable."""
+    plan = evidence.plan
+    if plan.population == "census":
+        return met("Everyone took part, so no sample can be too small.")
+    if evidence.anonymous:
+        return unmet("The trials do not say how many people are behind them.", "subjects")
+    metrics = metrics or evidence.metrics
+    if unknown := list(by_metric(evidence, plan.effect, "effect")):
+        return worst(unknown)._replace(detail="Without an effect magnitude, no size can be called adequate.")
+    weak: dict[tuple[str, str], list[float]] = {}
+    rows = [
+        row for row in evidence.results.detectable if row.metric in metrics and (withheld or not row.withheld)
+    ]
+    for row in rows:
+        if (row.power or 0) < plan.analysis.power - _ROUNDING or row.withheld:
+            weak.setdefault((row.variable, row.metric), []).append(row.power or 0)
+    gaps = [
+        unmet(
+            f"{metric} by {variable!r} is short of people in {counted(len(powers), 'comparison')}, "
+            f"with power as low as {min(powers):.0%}.",
+            field or planned.key_of(plan, variable),
+        )
+        for (variable, metric), powers in weak.items()
+    ]
+    known = {(row.system, row.variable, row.metric) for row in rows}
+    gaps += [
+        unmet(
+            f"The power for {family[2]} by {family[1]!r} is not known.",
+            field or planned.key_of(plan, family[1]),
+        )
+        for family in evidence.families(*metrics)
+        if family not in known and (withheld or len(evidence.compared(family)) > 1)
+    ]
+    least = min((row.power or 0 for row in rows), default=None)
+    return worst(
+        gaps,
+        met(
+            "No groups were compared."
+            if least is None
+            else f"Every comparison has a power of {min(least, 0.99):.0%} or more."
+        ),
+    )
+
+
+def sized_for_geomean(evidence: Evidence) -> Finding:
+    return powered(
+        evidence, withheld=False, metrics={row.metric for row in evidence.relied_on("max_over_geomean")}
+    )
+
+
+def targets_suffice(evidence: Evidence) -> Finding:
+    """Whether each target reaches the size that the plan's own figures call for."""
+    plan = evidence.plan
+    if plan.population == "census":
+        return met("Everyone takes part, so no sample can be too small.")
+    rows = {(row.variable, row.metric): row for row in evidence.results.forecast}
+    gaps = [] if evidence.metrics else [unmet("The plan names no metrics.", "analysis.metrics")]
+    for variable in plan.variable_names:
+        for metric in evidence.metrics:
+            row = rows.get((variable, metric))
+            if row is None or row.subjects is None or row.required_subjects is None:
+                needs = planned.forecast_needs(plan, variable, metric)
+                gaps.append(unmet(f"The plan does not give what it takes to size {metric}.", needs))
+            elif row.subjects < row.required_subjects:
+                gaps.append(unmet(
+                    f"{metric} by {variable!r} needs {row.required_subjects:,} people a group, "
+ f"and the target is {row.subjects:,}.",
+                    f"{planned.key_of(plan, variable)}.target_subjects",
+                ))  # fmt: skip
+    most = max((row.required_subjects or 0 for row in rows.values()), default=0)
+    return worst(
+        gaps, met(f"Every target reaches the size that it needs, which is {most:,} people a group at most.")
+    )

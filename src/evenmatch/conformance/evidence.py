@@ -1,0 +1,170 @@
+"""A result and its plan, indexed for the questions that the checks ask."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+from evenmatch.conformance import planned
+from evenmatch.conformance.registration import Registration
+from evenmatch.plan.model import Plan
+from evenmatch.plan.variables import MAX_GROUPS
+from evenmatch.result.rates import DifferentialRow
+from evenmatch.result.results import Results
+from evenmatch.result.scenario import DurationRow
+from evenmatch.result.scores import ScoreRow
+
+MISSING = "(missing)"
+
+Family = tuple[str, str, str]
+"""A system, a variable and a metric."""
+
+
+class Value(NamedTuple):
+    """A rate, a mean or a quantile, whichever table it came from."""
+
+    subjects: int
+    trials: int
+    estimate: float | None
+    lower: float | None
+    upper: float | None
+    withheld: bool
+
+
+@dataclass(frozen=True)
+class Evidence:
+    results: Results
+    plan: Plan
+    registration: Registration | None = None
+
+    @property
+    def planning(self) -> bool:
+        """There are no data yet."""
+        return self.results.provenance.kind == "plan"
+
+    @cached_property
+    def values(self) -> dict[tuple[str, str | None, str], dict[str | None, Value]]:
+        """By system, variable and metric, then by group."""
+        found: dict[tuple[str, str | None, str], dict[str | None, Value]] = defaultdict(dict)
+        for rate in self.results.rates:
+            value = Value(
+                rate.subjects or 0, rate.trials or 0, rate.estimate, rate.lower, rate.upper, rate.withheld
+            )
+            found[rate.system, rate.variable, rate.metric][rate.group] = value
+        means: list[ScoreRow | DurationRow] = [*self.results.scores, *self.results.durations]
+        for row in means:
+            value = Value(row.subjects, row.trials, row.mean, row.lower, row.upper, row.withheld)
+            found[row.system, row.variable, row.metric][row.group] = value
+        for row in self.results.durations:
+            for name, estimate in (("median", row.median), ("p95", row.p95)):
+                value = Value(row.subjects, row.trials, estimate, None, None, row.withheld)
+                found[row.system, row.variable, f"{row.metric}:{name}"][row.group] = value
+        return dict(found)
+
+    def groups(self, system: str, variable: str, metric: str) -> dict[str, Value]:
+        """Each group's value, without the pool and the people who have no group."""
+        values = self.values.get((system, variable, metric), {})
+        return {label: value for label, value in values.items() if label is not None and label != MISSING}
+
+    def compared(self, family: Family) -> dict[str, Value]:
+        return {label: value for label, value in self.groups(*family).items() if not value.withheld}
+
+    @cached_property
+    def _gaps(self) -> dict[tuple[str, str | None, str, str], list[DifferentialRow]]:
+        found = defaultdict(list)
+        for row in self.results.differentials:
+            found[row.system, row.variable, row.metric, row.measure].append(row)
+        return dict(found)
+
+    def gaps(self, system: str, variable: str, metric: str, *measures: str) -> list[DifferentialRow]:
+        return [
+            row for measure in measures for row in self._gaps.get((system, variable, metric, measure), ())
+        ]
+
+    def all_gaps(self, *measures: str) -> list[DifferentialRow]:
+        return [row for key, rows in self._gaps.items() if key[3] in measures for row in rows]
+
+    def relied_on(self, *measures: str) -> list[DifferentialRow]:
+        """The differentials of the study's own metrics and measures, as against those that come for free."""
+        named = self.plan.analysis.measures
+        chosen = [measure for measure in measures if measure in named or not named]
+        return [row for row in self.all_gaps(*chosen) if row.metric in self.metrics]
+
+    @cached_property
+    def measured(self) -> set[tuple[str, str]]:
+        """Each system and metric that has trials."""
+        return {
+            (system, metric)
+            for (system, variable, metric), values in self.values.items()
+            if variable is None and any(value.trials for value in values.values())
+        }
+
+    def has(self, metric: str) -> bool:
+        """Whether any system gives the metric or, before there are data, could give it."""
+        if self.planning:
+            return any(planned.can_give(system, metric) for system in self.plan.systems.values())
+        return any(name == metric for _, name in self.measured)
+
+    @cached_property
+    def metrics(self) -> tuple[str, ...]:
+        """The metrics that the study is about: the plan's, or else the main error rates that it has."""
+        return self.plan.analysis.metrics or tuple(filter(self.has, planned.MAIN_METRICS))
+
+    def families(self, *metrics: str) -> Iterator[Family]:
+        """Every measured system and metric, with every variable. Default: the study's own metrics."""
+        for system in self.plan.systems:
+            for metric in metrics or self.metrics:
+                if (system, metric) in self.measured:
+                    yield from ((system, variable, metric) for variable in self.plan.variable_names)
+
+    @property
+    def anonymous(self) -> bool:
+        """The trials name nobody, so people cannot be counted."""
+        return not self.planning and not self.results.population
+
+    @cached_property
+    def sizes(self) -> dict[str, dict[str, int]]:
+        """By variable and group, the people who took part. Where they are anonymous, 0 for each group."""
+        found: dict[str, dict[str, int]] = {name: {} for name in self.plan.variable_names}
+        everyone = [row for row in self.results.population if row.system is None and row.subjects]
+        for row in self.results.groups if self.anonymous else everyone:
+            if row.variable is not None and row.group is not None and row.group != MISSING:
+                found[row.variable][row.group] = 0 if self.anonymous else row.subjects
+        return found
+
+    @cached_property
+    def _planned_groups(self) -> dict[str, tuple[str, ...] | None]:
+        found: dict[str, tuple[str, ...] | None] = {}
+        for name in self.plan.variables:
+            spelling = {planned.folded(label): label for label in self.sizes[name]}
+            labels = planned.groups_of(self.plan, name) or ()
+            found[name] = tuple(spelling.get(planned.folded(label), label) for label in labels) or None
+        for crossed in self.plan.intersections:
+            parts = [found[part] or tuple(self.sizes[part]) for part in crossed.of]
+            known = 0 < (planned.group_count(self.plan, crossed.name) or 0) <= MAX_GROUPS and all(parts)
+            found[crossed.name] = tuple(map(planned.crossed_label, product(*parts))) if known else None
+        return found
+
+    def planned_groups(self, variable: str) -> tuple[str, ...] | None:
+        """The groups that the plan expects, spelt as in the data."""
+        return self._planned_groups[variable]
+
+    @cached_property
+    def shortfalls(self) -> dict[str, dict[str, tuple[int, int]]]:
+        """By variable and group, the people found and the target, where there are too few."""
+        found: dict[str, dict[str, tuple[int, int]]] = defaultdict(dict)
+        for variable, sizes in () if self.anonymous else self.sizes.items():
+            for label in dict.fromkeys([*sizes, *(self.planned_groups(variable) or ())]):
+                target = planned.target_of(self.plan, variable, label)
+                if target is not None and sizes.get(label, 0) < target:
+                    found[variable][label] = sizes.get(label, 0), target
+        return dict(found)
+
+    def unplanned(self, variable: str) -> list[str]:
+        """Groups in the data that the plan does not have."""
+        groups = self.planned_groups(variable)
+        return [
+            label for label in self.sizes[variable] if groups and label not in (*groups, planned.MULTIPLE)
+        ]

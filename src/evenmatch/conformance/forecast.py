@@ -1,0 +1,83 @@
+"""What the planned sizes should be able to show, before there are data (5.1, 6.10.3)."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from evenmatch.conformance import planned
+from evenmatch.conformance.evidence import Evidence
+from evenmatch.plan.base import SCORE_METRICS, is_rate
+from evenmatch.plan.model import Plan
+from evenmatch.result.base import finite, joined
+from evenmatch.result.verdicts import ForecastRow
+from evenmatch.stats.power.gaps import Gap, comparisons_among, raised, required_subjects
+from evenmatch.stats.power.groups import Sampling
+
+# The standard error of a normal sample's quantile, over that of its mean.
+_QUANTILE_ERROR = {"median": 1.2533, "p95": 2.1132}
+
+
+def forecast_rows(evidence: Evidence) -> Iterator[ForecastRow]:
+    plan = evidence.plan
+    for metric in evidence.metrics:
+        if (sampling := _sampling(plan, metric)) is not None:
+            for variable in plan.variable_names:
+                if groups := planned.group_count(plan, variable):
+                    yield _row(plan, variable, metric, groups, sampling)
+
+
+def _sampling(plan: Plan, metric: str) -> Sampling | None:
+    size, sd = plan.sample_size, None if is_rate(metric) else planned.sd_of(plan, metric)
+    baseline = plan.expected.get(metric)
+    if (
+        baseline is None
+        or (sd is None and not is_rate(metric))
+        or (baseline <= 0 and metric not in SCORE_METRICS)
+    ):
+        return None
+    base, _, statistic = (metric, "", "") if is_rate(metric) else metric.partition(":")
+    return Sampling.planned(
+        metric, size.trials_per_subject.get(metric, size.trials_per_subject.get(base)),
+        partners=size.partners, subject_share=size.subject_share.get(metric, size.subject_share.get(base)),
+        sd=sd and sd * _QUANTILE_ERROR.get(statistic, 1), baseline=baseline,
+    )  # fmt: skip
+
+
+def _row(plan: Plan, variable: str, metric: str, groups: int, sampling: Sampling) -> ForecastRow:
+    analysis, baseline, effect = plan.analysis, plan.expected[metric], plan.effect.get(metric)
+    subjects, is_score = planned.least_target(plan, variable), metric in SCORE_METRICS
+    columns: dict[str, Any] = {"variable": variable, "metric": metric, "groups": groups, "baseline": baseline}
+    if sampling.per_pair and 2 * sampling.subject_share + sampling.pair_share >= 1:
+        return ForecastRow(
+            **columns, subjects=subjects, note="A pair's two `subject_share`s must stay below 0.9."
+        )
+    alpha = analysis.alpha / comparisons_among(groups, plan.baseline_of(variable) is not None)
+    notes = [
+        "This takes the durations to be about normal." if ":" in metric and not is_rate(metric) else None
+    ]
+    if effect is not None and not (is_score and effect.difference is None):
+        level = raised(baseline, None if is_score else effect.ratio, effect.difference)
+        columns["required_subjects"] = _required(sampling, baseline, level, alpha, analysis.power)
+        notes.append(
+            None if columns["required_subjects"] else "No practicable size detects the plan's effect."
+        )
+    if subjects is not None and subjects > 1:
+        gap = Gap.planned(sampling, subjects, baseline, alpha)
+        limits = gap.expected(baseline, analysis.alpha)["difference"]
+        columns["half_width"] = finite((limits.upper - limits.lower) / 2)
+        if (worse := _detectable(gap, analysis.power)) is None:
+            notes.append("The target size could not dependably reveal a gap of any size.")
+        else:
+            columns |= {
+                "detectable_difference": worse - baseline,
+                "detectable_ratio": None if is_score else worse / baseline,
+            }
+    if (affordable := (plan.sample_size.budget or 0) // groups) > 1:
+        worse = _detectable(Gap.planned(sampling, affordable, baseline, alpha), analysis.power)
+        columns["budget_effect"] = worse and (worse - baseline if is_score else worse / baseline)
+    return ForecastRow(**columns, subjects=subjects, note=joined(*notes))
+
+
+# Variables with equally many groups ask the same questions.
+_required = lru_cache(maxsize=256)(required_subjects)
+_detectable = lru_cache(maxsize=256)(Gap.detectable)

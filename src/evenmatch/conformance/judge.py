@@ -1,0 +1,91 @@
+"""A result against its plan and the standard."""
+
+from collections import Counter
+
+from evenmatch.conformance.departures import departure_rows
+from evenmatch.conformance.evidence import Evidence
+from evenmatch.conformance.forecast import forecast_rows
+from evenmatch.conformance.hypotheses import hypothesis_rows
+from evenmatch.conformance.registration import Registration
+from evenmatch.conformance.requirement import Finding, Requirement, Rollup, not_applicable, worst
+from evenmatch.conformance.table import REQUIREMENTS
+from evenmatch.conformance.wording import series
+from evenmatch.errors import printable
+from evenmatch.plan.statements_text import is_stated
+from evenmatch.result.results import Results
+from evenmatch.result.verdicts import ConformanceRow
+
+
+def judge(results: Results, registered: Registration | None = None) -> None:
+    """Fill the tables of forecasts, departures, hypotheses and conformance."""
+    if results.plan is None:
+        return
+    evidence = Evidence(results, results.plan, registered)
+    results.forecast = list(forecast_rows(evidence))
+    results.departures = list(departure_rows(evidence))
+    results.hypotheses = [] if evidence.planning else list(hypothesis_rows(evidence))
+    results.conformance = []
+    findings: dict[str, Finding] = {}
+    for requirement in REQUIREMENTS.values():
+        status, detail, field = _finding(evidence, requirement, findings)
+        results.conformance.append(
+            ConformanceRow(
+                id=requirement.id, clause=requirement.clause, level=requirement.level,
+                requirement=requirement.text, status=status, detail=detail, field=field,
+            )
+        )  # fmt: skip
+
+
+def _finding(evidence: Evidence, requirement: Requirement, known: dict[str, Finding]) -> Finding:
+    if requirement.id not in known:
+        known[requirement.id] = _disclosed(evidence, requirement.id, _check(evidence, requirement, known))
+    return known[requirement.id]
+
+
+def _check(evidence: Evidence, requirement: Requirement, known: dict[str, Finding]) -> Finding:
+    for condition in requirement.when:
+        if not condition.holds(evidence):
+            return not_applicable(condition.otherwise)
+    check = requirement.check
+    if not isinstance(check, Rollup):
+        return check(evidence)
+    parts = {id: _finding(evidence, REQUIREMENTS[id], known) for id in check.ids}
+    applying = [id for id, part in parts.items() if part.status != "not_applicable"]
+    if not applying:
+        return check.own(evidence) if check.own else not_applicable("None of its parts applies.")
+    short = [id for id in applying if parts[id].falls_short]
+    together = worst(parts.values())._replace(detail=f"See {series(short or applying)}.")
+    return worst([check.own(evidence), together]) if check.own else together
+
+
+def _disclosed(evidence: Evidence, id: str, finding: Finding) -> Finding:
+    """A gap that the tester owns up to is a deviation."""
+    plan = evidence.plan
+    recorded = any(entry.field == id and is_stated(entry.reason) for entry in plan.deviations or ())
+    weighed = plan.data.origin == "historical" and plan.data.inferential_error(id) is not None
+    return (
+        finding._replace(status="deviation")
+        if finding.status == "unmet" and (recorded or weighed)
+        else finding
+    )
+
+
+def strict_failures(results: Results) -> list[str]:
+    """A line for each "shall" that falls short and each criterion that does not pass."""
+    lines = [
+        f"{row.id} is {'unmet' if row.status == 'unmet' else 'a deviation'}: {row.requirement}. {row.detail}"
+        for row in results.conformance
+        if row.level == "shall" and row.status in ("unmet", "deviation")
+    ]
+    verdicts: dict[tuple[str, str, str, float], Counter[str]] = {}
+    for row in results.criteria:
+        verdicts.setdefault((row.system, row.metric, row.measure, row.limit), Counter())[row.verdict] += 1
+    for (system, metric, measure, limit), count in verdicts.items():
+        if count["pass"] < count.total():
+            tally = ", ".join(
+                f"{count[verdict]:,} {verdict}"
+                for verdict in ("fail", "inconclusive", "pass")
+                if count[verdict]
+            )
+            lines.append(f"{system!r} does not pass the limit of {limit:g} on {metric} {measure}: {tally}.")
+    return [printable(line) for line in lines]

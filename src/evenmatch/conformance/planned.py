@@ -1,0 +1,128 @@
+"""What follows from the plan alone."""
+
+import math
+from collections.abc import Iterable
+from itertools import pairwise
+
+from evenmatch.plan.base import DURATION_METRICS, SCORE_METRICS, is_rate
+from evenmatch.plan.model import Plan
+from evenmatch.plan.statements import IntersectionStatements
+from evenmatch.plan.systems import System, Threshold
+from evenmatch.plan.variables import Variable
+
+MAIN_METRICS = ("fmr", "fnmr", "fpir", "fnir", "fter", "ftar")
+MULTIPLE = "(multiple)"
+
+
+def bin_labels(edges: tuple[float, ...]) -> tuple[str, ...]:
+    return (f"<{edges[0]:g}", *(f"{a:g} to <{b:g}" for a, b in pairwise(edges)), f"{edges[-1]:g}+")
+
+
+def crossed_label(parts: Iterable[str]) -> str:
+    return "+".join(parts)
+
+
+def can_give(system: System, metric: str) -> bool:
+    """Whether a system has the kind of input that a metric comes from."""
+    if metric in ("fter", "ftar", *DURATION_METRICS) or metric.startswith("exception:"):
+        return system.transactions is not None
+    if metric in ("fpir", "fnir", "misidentification"):
+        return system.searches
+    return system.verifies and (system.has_scores or metric not in SCORE_METRICS)
+
+
+def thresholds(plan: Plan) -> dict[str, Threshold | None]:
+    """The threshold of each system that decides by one. None where decisions come without it."""
+    found = {}
+    for name, system in plan.systems.items():
+        if system.verifies and not system.has_scores:
+            stated = system.threshold or plan.threshold
+            found[name] = stated if stated and (system.threshold or stated.value is not None) else None
+        elif threshold := plan.threshold_of(name):
+            found[name] = threshold
+    return found
+
+
+def threshold_key(plan: Plan, system: str) -> str:
+    shared = plan.systems[system].threshold is None and thresholds(plan).get(system) is not None
+    return "threshold" if shared else f"systems.{system}.threshold"
+
+
+def key_of(plan: Plan, variable: str) -> str:
+    return f"{'variables' if variable in plan.variables else 'intersections'}.{variable}"
+
+
+def parts_of(plan: Plan, variable: str | None) -> tuple[str, ...]:
+    """The variables that a variable or an intersection is made of."""
+    if variable in plan.variables:
+        return (variable,)
+    return next((crossed.of for crossed in plan.intersections if crossed.name == variable), ())
+
+
+def folded(label: object) -> str:
+    return " ".join(str(label).split()).casefold()
+
+
+def groups_from(plan: Plan, variable: Variable, answers: Iterable[str]) -> tuple[str, ...]:
+    """The groups that some answers fall into."""
+    unknown = {
+        folded(value) for value in (*variable.missing, *(plan.subjects.missing if plan.subjects else ()))
+    }
+    merged = {folded(value): group for value, group in variable.map.items()}
+    known = (answer.strip() for answer in answers if folded(answer) not in unknown)
+    return tuple(dict.fromkeys(merged.get(folded(answer), answer) for answer in known))
+
+
+def groups_of(plan: Plan, name: str) -> tuple[str, ...] | None:
+    """A variable's planned groups. None where the plan has none, or only the data can name them."""
+    variable = plan.variables[name]
+    if variable.continuous:
+        return bin_labels(variable.bins) if variable.bins else None
+    return variable.groups or groups_from(plan, variable, variable.options_presented or ()) or None
+
+
+def group_count(plan: Plan, variable: str) -> int | None:
+    parts = parts_of(plan, variable)
+    return (
+        math.prod(plan.variables[part].quantiles or len(groups_of(plan, part) or ()) for part in parts)
+        or None
+    )
+
+
+def _statements(plan: Plan, variable: str) -> IntersectionStatements:
+    return plan.variables.get(variable) or next(
+        entry for entry in plan.intersections if entry.name == variable
+    )
+
+
+def target_of(plan: Plan, variable: str, group: str) -> int | None:
+    target = _statements(plan, variable).target_subjects
+    if isinstance(target, dict):
+        target = next((size for label, size in target.items() if folded(label) == folded(group)), None)
+    return target or plan.sample_size.subjects_per_group
+
+
+def least_target(plan: Plan, variable: str) -> int | None:
+    target, default = _statements(plan, variable).target_subjects, plan.sample_size.subjects_per_group
+    if not isinstance(target, dict):
+        return target or default
+    covers_all = len(target) >= (group_count(plan, variable) or math.inf)
+    return min([*target.values(), *([default] if default and not covers_all else [])], default=None)
+
+
+def sd_of(plan: Plan, metric: str) -> float | None:
+    return plan.sample_size.sd.get(metric) or plan.sample_size.sd.get(metric.partition(":")[0])
+
+
+def forecast_needs(plan: Plan, variable: str, metric: str, budget: bool = False) -> str:
+    """The first key that a forecast lacks. Where it lacks none, the one most likely to be at fault."""
+    name = f'"{metric}"' if ":" in metric else metric
+    unnamed = [part for part in parts_of(plan, variable) if group_count(plan, part) is None]
+    needs = {
+        f"expected.{name}": metric not in plan.expected,
+        f"sample_size.sd.{name}": not is_rate(metric) and sd_of(plan, metric) is None,
+        f"variables.{unnamed[0] if unnamed else variable}.groups": bool(unnamed),
+        "sample_size.budget": budget,
+        "sample_size.subjects_per_group": (least_target(plan, variable) or 0) < 2,
+    }
+    return next((key for key, lacking in needs.items() if lacking), f"effect.{name}")

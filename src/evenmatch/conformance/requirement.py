@@ -1,0 +1,150 @@
+"""A row of the conformance table, and the small parts that checks are made of."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple
+
+from evenmatch.conformance.evidence import Evidence, Family
+from evenmatch.conformance.wording import series
+from evenmatch.plan.statements_text import is_stated, says_none
+from evenmatch.result.verdicts import Level, Status
+
+DAMAGED = "systems"
+"""The field of a gap that no statement closes: the evaluation has to be run again."""
+
+_BEST_FIRST: tuple[Status, ...] = ("not_applicable", "met", "declared", "deviation", "unmet")
+_SHOWN_DETAILS = 3
+
+
+class Finding(NamedTuple):
+    status: Status
+    detail: str
+    field: str | None = None
+
+    @property
+    def falls_short(self) -> bool:
+        return self.status in ("unmet", "deviation")
+
+
+def met(detail: str) -> Finding:
+    return Finding("met", detail)
+
+
+def declared(detail: str) -> Finding:
+    return Finding("declared", detail)
+
+
+def unmet(detail: str, field: str) -> Finding:
+    return Finding("unmet", detail, field)
+
+
+def deviation(detail: str, field: str) -> Finding:
+    return Finding("deviation", detail, field)
+
+
+def not_applicable(detail: str) -> Finding:
+    return Finding("not_applicable", detail)
+
+
+AWAITS_DATA = not_applicable("Awaits the data.")
+
+Check = Callable[[Evidence], Finding]
+
+
+class Condition(NamedTuple):
+    holds: Callable[[Evidence], object]
+    otherwise: str
+    """Why the requirement does not apply."""
+
+
+@dataclass(frozen=True)
+class Rollup:
+    """A requirement that is as good as the worst of some others."""
+
+    ids: tuple[str, ...]
+    own: Check | None = None
+
+
+@dataclass(frozen=True)
+class Requirement:
+    id: str
+    level: Level
+    text: str
+    check: Check | Rollup
+    when: tuple[Condition, ...] = ()
+
+    @property
+    def clause(self) -> str:
+        return self.id.partition("-")[0]
+
+
+def shall(id: str, text: str, check: Check | Rollup, *when: Condition) -> Requirement:
+    return Requirement(id, "shall", text, check, when)
+
+
+def should(id: str, text: str, check: Check | Rollup, *when: Condition) -> Requirement:
+    return Requirement(id, "should", text, check, when)
+
+
+def may(id: str, text: str, check: Check | Rollup, *when: Condition) -> Requirement:
+    return Requirement(id, "may", text, check, when)
+
+
+def worst(findings: Iterable[Finding], otherwise: Finding | None = None) -> Finding:
+    """Several findings as one: the worst status, with the details and fields of all that share it."""
+    found = list(findings)
+    if not found:
+        return otherwise or not_applicable("There is nothing that it applies to.")
+    status = max((finding.status for finding in found), key=_BEST_FIRST.index)
+    details = list(dict.fromkeys(finding.detail for finding in found if finding.status == status))
+    if len(details) > _SHOWN_DETAILS + 1:
+        details[_SHOWN_DETAILS:] = [f"So too in {len(details) - _SHOWN_DETAILS:,} more cases."]
+    fields = [key for finding in found if finding.field for key in finding.field.split(", ")]
+    return Finding(status, " ".join(details), ", ".join(dict.fromkeys(fields)) or None)
+
+
+def statement(text: str | None, field: str, none_answers: bool = False) -> Finding:
+    """Whether a text of the plan says something."""
+    if text is None:
+        return unmet(f"The plan has no {field}.", field)
+    if not is_stated(text):
+        return unmet(f"{field} is only a placeholder.", field)
+    if says_none(text) and not none_answers:
+        return unmet(f"{text.strip()!r} is no answer for {field}.", field)
+    return declared("Stated in the plan.")
+
+
+def promise(value: bool | None, field: str) -> Finding:
+    """Whether a yes-or-no statement of the plan says yes."""
+    if value is None:
+        return unmet(f"The plan has no {field}.", field)
+    return declared("Stated in the plan.") if value else unmet(f"{field} is false.", field)
+
+
+def _at(evidence: Evidence, field: str) -> Any:
+    return reduce(getattr, field.split("."), evidence.plan)
+
+
+def stated(field: str, none_answers: bool = False) -> Check:
+    """A check that the plan has this text."""
+    return lambda evidence: statement(_at(evidence, field), field, none_answers)
+
+
+def all_of(*checks: Check) -> Check:
+    return lambda evidence: worst(check(evidence) for check in checks)
+
+
+def by_metric(evidence: Evidence, table: Mapping[str, object], key: str) -> Iterator[Finding]:
+    """A gap for each of the study's metrics that a table of the plan lacks."""
+    for metric in evidence.metrics:
+        value = table.get(metric)
+        if value is None or (isinstance(value, str) and statement(value, key).falls_short):
+            name = f'"{metric}"' if ":" in metric else metric
+            yield unmet(f"The plan has no {key}.{name}.", f"{key}.{name}")
+
+
+def for_families(lacking: Iterable[Family], problem: str, field: str, detail: str) -> Finding:
+    """Met, unless something is lacking for a system, variable and metric."""
+    names = series(f"{metric} of {system!r} by {variable!r}" for system, variable, metric in lacking)
+    return unmet(f"{problem}: {names}.", field) if names else met(detail)
