@@ -1,11 +1,12 @@
 """Trials that are made from vectors."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from evenmatch.plan.base import Section
-from evenmatch.plan.files import Direction
+from evenmatch.plan.files import Direction, TableFile
+from evenmatch.plan.identification import path_or_table
 
 
 class DrawnGallery(Section):
@@ -31,6 +32,15 @@ class DrawnGallery(Section):
         return self
 
 
+class PairList(TableFile):
+    """The pairs of samples to compare."""
+
+    probe: str = "probe"
+    """The column of the probe's sample id."""
+    reference: str = "reference"
+    """The column of the reference's sample id."""
+
+
 class Embeddings(Section):
     """Vectors, one to a sample, and the trials to make from them."""
 
@@ -38,12 +48,14 @@ class Embeddings(Section):
     """A `.npy` matrix, or a Parquet file with a list column."""
     vector: str = "vector"
     """The list column of a Parquet file."""
-    samples: str | None = None
+    samples: Annotated[TableFile, path_or_table(TableFile)] | None = None
     """A table with one row per vector, in order. Default: the other columns of the Parquet file."""
     subject: str = "subject"
     """The column of subject ids."""
     sample: str = "sample"
     """The column of sample ids, which a pair list refers to."""
+    subject_pattern: str | None = None
+    """A regular expression whose first group takes the subject id out of a sample id."""
     role: str = "role"
     """The column that says `probe` or `reference`, for `probe_reference` and for a given gallery."""
     metric: Literal["cosine", "dot", "euclidean"] = "cosine"
@@ -52,7 +64,7 @@ class Embeddings(Section):
     """Which trials to make. `searches` are 1:N; the others are 1:1."""
     within: str | None = None
     """For `same_group`: the variable whose groups the pairs stay in."""
-    pairs: str | None = None
+    pairs: Annotated[PairList, path_or_table(PairList)] | None = None
     """For `pair_list`: a table of sample ids, with columns `probe` and `reference`."""
     session: str | None = None
     """A column of capture sessions. Two samples of one person from one session are not compared."""
@@ -61,7 +73,8 @@ class Embeddings(Section):
     rank: int | None = Field(None, ge=1)
     """For `searches`: the mate must also be within this rank."""
     failures: Literal["exclude", "non_match"] = "exclude"
-    """Whether a comparison with a zero or NaN vector is left out of FMR and FNMR or counts as a non-match."""
+    """Whether a comparison with a zero or NaN vector is left out of FMR and FNMR or counts as a non-match.
+    In a search it is always a non-match."""
     unknown_subjects: Literal["error", "exclude"] = "error"
     """What to do with a vector whose subject is not in the subject table."""
 

@@ -1,0 +1,52 @@
+"""Who is in a gallery: subjects of the study, and unlabelled filler."""
+
+import numpy as np
+import polars as pl
+
+from evenmatch._arrays import Ints
+from evenmatch.plan.model import Plan
+from evenmatch.read.batch import Batch
+from evenmatch.read.cells import shown
+from evenmatch.read.finder import SubjectFinder, SubjectNames
+from evenmatch.read.ids import IdIndex
+from evenmatch.read.inputs import Inputs
+from evenmatch.read.population import Population
+
+
+def enrolled_people(
+    plan: Plan, inputs: Inputs, population: Population, key: str, references: Batch, column: str,
+    *, pattern: str | None = None, samples: bool = False,
+) -> tuple[Ints, tuple[str, ...]]:  # fmt: skip
+    """Each reference's person, and any warning. Filler is numbered after the population."""
+    named = np.flatnonzero(references.text(column).is_not_null().to_numpy())
+    people = np.full(len(references), -1, np.intp)
+    finder = SubjectFinder(plan, inputs, population, key, "exclude", pattern, samples)
+    people[named] = finder.numbers(references.take(named), column)
+    unknown = named[people[named] < 0]
+    warnings: tuple[str, ...] = ()
+    if len(unknown):
+        strangers = references.take(unknown)
+        ids = SubjectNames(plan, inputs, key, pattern, samples).ids(strangers, column)
+        _refuse_other_spellings(strangers, ids, population)
+        ranks = ids.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
+        people[unknown] = np.where(ranks > 0, len(population) + ranks - 1, -1)
+        warnings = (
+            f"{len(unknown):,} of the gallery's {len(people):,} references belong to people who are not in "
+            "the subject table. They count as unlabelled filler, and as nobody's mate.",
+        )
+    nameless = np.flatnonzero(people < 0)
+    people[nameless] = max(len(population), int(people.max()) + 1) + np.arange(len(nameless))
+    return people, warnings
+
+
+def _refuse_other_spellings(strangers: Batch, ids: pl.Series, population: Population) -> None:
+    """Taking a subject for filler would turn their mated searches into false alerts."""
+    twins = IdIndex(population.ids.str.to_lowercase()).exact(ids.str.to_lowercase())
+    if len(rows := np.flatnonzero(twins >= 0)):
+        row = int(rows[0])
+        raise strangers.error(
+            row,
+            f"subject {shown(ids[row])} is not in the subject table, which has "
+            f"{shown(population.ids[int(twins[row])])}. If they are one person, write the ids alike; if not, "
+            "add this one to the subject table.",
+        )
