@@ -22,9 +22,7 @@ def read(simulation, name):
 
 
 def with_people(simulation, frame, column="subject", suffix=""):
-    people = read(simulation, "subjects").with_columns(
-        **{"sex+region": pl.col("sex") + "+" + pl.col("region")}
-    )
+    people = read(simulation, "subjects").with_columns(**{"sex+region": pl.col("sex") + "+" + pl.col("region")})
     return frame.join(people.rename(lambda name: name + suffix), left_on=column, right_on="subject" + suffix)
 
 
@@ -51,9 +49,7 @@ def test_comparisons_have_their_true_rates(tmp_path, kind):
         if kind == "comparisons":
             threshold = truth(simulation, "fmr", "threshold", system=system)
         else:
-            values = tomllib.loads(simulation.plan.read_text())["systems"][system]["threshold"]["by_group"][
-                "values"
-            ]
+            values = tomllib.loads(simulation.plan.read_text())["systems"][system]["threshold"]["by_group"]["values"]
             threshold = pl.col(f"sex_by_{system} of reference").replace_strict(values)
             assert (trials["sex"] != trials[f"sex_by_{system}"]).mean() == pytest.approx(0.05, abs=0.01)
         is_mated, match = pl.col("probe_subject") == pl.col("reference_subject"), pl.col("score") >= threshold
@@ -71,16 +67,14 @@ def test_the_options_set_the_truth(tmp_path):
     assert (min(fnmr.values()), max(fnmr.values())) == pytest.approx((0.03, 0.09))
     assert max(fmr.values()) / min(fmr.values()) == pytest.approx(3, rel=0.05)
     assert truth(simulation, "fmr") == pytest.approx(1e-4)
-    even = simulate(tmp_path, rows=100, ratio=1).truth.filter(
-        pl.col("variable").is_not_null(), measure="rate"
-    )
+    even = simulate(tmp_path, rows=100, ratio=1).truth.filter(pl.col("variable").is_not_null(), measure="rate")
     assert even.group_by("variable", "metric").agg(pl.col("value").std())["value"].max() < 1e-12
 
 
 def test_scores_have_the_planted_slopes_and_shares_of_variance(tmp_path):
     simulation = simulate(
-        tmp_path, subjects=10_000, rows=200_000, mated_share=0.9, subject_share=0.6, groups=4, continuous=True,
-        format="parquet",
+        tmp_path, subjects=10_000, rows=200_000, mated_share=0.9, subject_share=0.6, groups=4,
+        continuous=True, format="parquet",
     )  # fmt: skip
     mated = read(simulation, "scores-a").filter(pl.col("probe_subject") == pl.col("reference_subject"))
     people = mated.group_by(subject="probe_subject").agg(mean=pl.mean("score"), within=pl.var("score"))
@@ -114,12 +108,8 @@ def test_searches_have_their_true_rates(tmp_path):
     searches = with_people(simulation, searches)
     is_mated = pl.col("subject").is_in(gallery["subject"].implode())
     fpir, fnir = (truth(simulation, metric, variable="sex+region") for metric in ("fpir", "fnir"))
-    assert_agrees(
-        searches.filter(~is_mated), pl.col("search").is_in(alerts["search"].implode()), "sex+region", fpir
-    )
-    assert_agrees(
-        searches.filter(is_mated), ~pl.col("search").is_in(found["search"].implode()), "sex+region", fnir
-    )
+    assert_agrees(searches.filter(~is_mated), pl.col("search").is_in(alerts["search"].implode()), "sex+region", fpir)
+    assert_agrees(searches.filter(is_mated), ~pl.col("search").is_in(found["search"].implode()), "sex+region", fnir)
 
 
 def test_logs_have_their_true_rates_and_durations(tmp_path):
@@ -140,9 +130,7 @@ def test_logs_have_their_true_rates_and_durations(tmp_path):
         assert_agrees(people, pl.col("exception").eq_missing(kind), "sex", expected)
     for stage, metric in (("enrol", "fter"), ("acquire", "ftar")):
         rows = log.filter(stage=stage).group_by("subject", "transaction")
-        rows = with_people(
-            simulation, rows.agg(pl.sum("duration"), failed=(pl.col("outcome") == "failure").all())
-        )
+        rows = with_people(simulation, rows.agg(pl.sum("duration"), failed=(pl.col("outcome") == "failure").all()))
         assert_agrees(rows, pl.col("failed"), "sex+region", truth(simulation, metric, variable="sex+region"))
         assert_agrees(rows, pl.col("duration"), "sex", truth(simulation, f"{stage}_duration", "mean", "sex"))
         for measure, share in (("median", 0.5), ("p95", 0.95)):
@@ -164,14 +152,10 @@ def test_embeddings_have_their_true_rates(tmp_path):
     assert max(expected.values()) == pytest.approx(0.3, rel=0.05)
     for group, fmr in truth(simulation, "fmr", variable="sex+region").items():
         own = vectors[(people["sex+region"] == group).to_numpy(), 0]
-        assert ((own @ own.T)[np.triu_indices(len(own), 1)] >= threshold).mean() == pytest.approx(
-            fmr, rel=0.06
-        )
+        assert ((own @ own.T)[np.triu_indices(len(own), 1)] >= threshold).mean() == pytest.approx(fmr, rel=0.06)
 
 
-@pytest.mark.parametrize(
-    "kind", ["comparisons", "group_thresholds", "searches", "transactions", "embeddings"]
-)
+@pytest.mark.parametrize("kind", ["comparisons", "group_thresholds", "searches", "transactions", "embeddings"])
 def test_the_seed_decides_every_byte(tmp_path, kind):
     def content(folder, seed):
         files = simulate(tmp_path / folder, kind, subjects=8, groups=2, systems=2, seed=seed).files

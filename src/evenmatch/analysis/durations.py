@@ -15,6 +15,9 @@ from evenmatch.stats.means import Mean, Quantile
 
 Estimates = tuple[Mean, Quantile, Quantile]
 _SUFFIXES = ("", ":median", ":p95")
+_FEW_SUBJECTS = 100
+_LONG_TAIL = 0.8
+"""The standard deviation over the mean."""
 
 
 def estimates(seconds: Floats, subjects: Ints) -> Estimates:
@@ -28,9 +31,17 @@ def estimates(seconds: Floats, subjects: Ints) -> Estimates:
     )
 
 
-def duration_rows(
-    study: Study, system: str, metric: str, seconds: Floats, subjects: Ints, note: str | None
-) -> Iterator[Row]:
+def caution(mean: Mean) -> str | None:
+    """Where the mean's interval is known to cover less often than it should."""
+    if mean.degenerate or mean.subjects >= _FEW_SUBJECTS or mean.sd <= _LONG_TAIL * mean.value:
+        return None
+    return (
+        "These durations have a long tail and come from few people, so the mean may be higher than its interval "
+        "suggests. The median is safer."
+    )
+
+
+def duration_rows(study: Study, system: str, metric: str, seconds: Floats, subjects: Ints) -> Iterator[Row]:
     plan = study.plan
 
     def row(variable: str | None, label: str | None, found: Estimates) -> DurationRow:
@@ -42,7 +53,7 @@ def duration_rows(
             system=system, variable=variable, group=label, metric=metric, subjects=mean.subjects,
             trials=mean.trials, mean=finite(mean.value), sd=finite(mean.sd), median=finite(median.value),
             p95=finite(p95.value), lower=None if mean.degenerate else max(0.0, lower), upper=finite(upper),
-            withheld=withheld is not None, note=joined(withheld, alone, note),
+            withheld=withheld is not None, note=joined(withheld, alone, caution(mean)),
         )  # fmt: skip
 
     def differentials(variable: str | None, groups: dict[str, Estimates]) -> Iterator[Row]:
@@ -55,8 +66,7 @@ def duration_rows(
     yield from differentials(None, {})
     for variable, grouping in study.population.groupings.items():
         groups = {
-            label: estimates(seconds[rows], subjects[rows])
-            for label, rows in members(grouping, subjects).items()
+            label: estimates(seconds[rows], subjects[rows]) for label, rows in members(grouping, subjects).items()
         }
         yield from (row(variable, label, found) for label, found in groups.items())
         yield from differentials(variable, groups)

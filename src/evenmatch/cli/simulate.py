@@ -1,5 +1,3 @@
-"""The `simulate` command."""
-
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -35,9 +33,7 @@ def _option(name: str, default: object, metavar: str, help: str, **more: Any) ->
 )
 @_option("--out", "evenmatch-simulation", "DIR", "The folder to write to.", type=PATH)
 @_option("--subjects", "2000", "N", "The number of people.", callback=_count)
-@_option(
-    "--rows", None, "N", "Each system's comparisons, candidates, transactions or vectors.", callback=_count
-)
+@_option("--rows", None, "N", "Each system's comparisons, candidates, transactions or vectors.", callback=_count)
 @_option("--groups", 8, "N", "Groups in the intersection of two sexes and N/2 regions.")
 @_option("--systems", 1, "N", "Systems that face the same trials.")
 @_option("--fmr", 1e-3, "P", "The overall FMR or FPIR at the true threshold.")

@@ -28,7 +28,7 @@ class Association:
 
     @classmethod
     def of(cls, people: Ints, groups: Ints, levels: Ints) -> "Association":
-        """From distinct rows of person and level. All three count from 0 without gaps. It takes four people."""
+        """From distinct rows of person and level, for four people or more. Codes run from 0, gapless."""
         from scipy.sparse import csr_array
 
         parts = 1 / np.bincount(people)[people]
@@ -38,9 +38,7 @@ class Association:
         scaled = csr_array((parts / np.sqrt(totals[levels]), (people, levels)))
         own = np.bincount(people, parts**2 / totals[levels]) - 1 / count
         of_groups = _Traces(shape[0] - 1, shape[0] - 1, float(sizes @ (1 / sizes - 1 / count) ** 2))
-        of_levels = _Traces(
-            float(own.sum()), float(((scaled.T @ scaled).data ** 2).sum()) - 1, float(own @ own)
-        )
+        of_levels = _Traces(float(own.sum()), float(((scaled.T @ scaled).data ** 2).sum()) - 1, float(own @ own))
         return cls(
             table / sizes[:, None],
             sizes,
@@ -51,10 +49,8 @@ class Association:
 
     @property
     def _fixed(self) -> bool:
-        """Every dealing gives the same statistic, as when everyone met every condition, or one of their own."""
-        return (
-            self.chance_mean < 1e-12 / self.sizes.sum() or self.chance_variance <= 1e-9 * self.chance_mean**2
-        )
+        """Every dealing gives one statistic, as when everyone met every condition, or one of their own."""
+        return self.chance_mean < 1e-12 / self.sizes.sum() or self.chance_variance <= 1e-9 * self.chance_mean**2
 
     @property
     def p_value(self) -> float:
@@ -78,6 +74,13 @@ class Association:
         return np.asarray((table.sum(axis=0) - table) / (self.sizes.sum() - self.sizes)[:, None])
 
     @property
+    def evidence(self) -> Floats:
+        """Each group's Pearson statistic against everyone else."""
+        overall = self.sizes @ self.shares / self.sizes.sum()
+        weights = self.sizes * (1 - self.sizes / self.sizes.sum())
+        return np.asarray(weights * ((self.shares - self.others) ** 2 / overall).sum(axis=1))
+
+    @property
     def gaps(self) -> Floats:
         """Each group's total variation distance from everyone else."""
         return np.asarray(np.abs(self.shares - self.others).sum(axis=1) / 2)
@@ -95,9 +98,6 @@ class _Traces:
 def _chance_variance(n: int, *sides: _Traces) -> float:
     spread = math.prod((n - 1) * side.trace_of_square - side.trace**2 for side in sides)
     tails = math.prod(
-        n * (n + 1) * side.diagonal_squares - (n - 1) * (side.trace**2 + 2 * side.trace_of_square)
-        for side in sides
+        n * (n + 1) * side.diagonal_squares - (n - 1) * (side.trace**2 + 2 * side.trace_of_square) for side in sides
     )
-    return 2 * spread / ((n - 1) ** 2 * (n + 1) * (n - 2)) + tails / (
-        (n + 1) * n * (n - 1) * (n - 2) * (n - 3)
-    )
+    return 2 * spread / ((n - 1) ** 2 * (n + 1) * (n - 2)) + tails / ((n + 1) * n * (n - 1) * (n - 2) * (n - 3))

@@ -18,7 +18,7 @@ SEED = 0
 
 
 def demo_plan() -> str:
-    """The plan without the tester's statements. Its opening comment lists the effects that are planted here."""
+    """Its opening comment lists the planted effects."""
     return files(__package__).joinpath("demo_plan.toml").read_text(encoding="utf-8")
 
 
@@ -48,9 +48,7 @@ def demo_tables() -> dict[str, Content]:
     candidate = replace(installed, fnmr=0.028, mated_effects={}, non_mated_effects={}, system=1)
     log = pl.concat(kiosk.log())
     trials = _trials(people, log)
-    probe, reference = (
-        people.ids.search_sorted(trials[f"{side}_subject"]) for side in ("probe", "reference")
-    )
+    probe, reference = (people.ids.search_sorted(trials[f"{side}_subject"]) for side in ("probe", "reference"))
 
     def scored(matcher: Matcher, centre: float, spread: float) -> list[pl.DataFrame]:
         scores = matcher.scores(probe.to_numpy(), reference.to_numpy(), batch=0).astype(float)

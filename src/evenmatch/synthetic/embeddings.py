@@ -91,9 +91,7 @@ class _Encoder:
 
     def write(self, path: Path) -> None:
         seed, count = self.settings.seed, len(self.people)
-        identity_share = self._identity_share(
-            self._needed, self._margins, normals(seed, self.system, count, "mated")
-        )
+        identity_share = self._identity_share(self._needed, self._margins, normals(seed, self.system, count, "mated"))
         shared = self._shared[self.people.cells.codes]
         with path.open("wb") as file:
             header = {"descr": "<f4", "fortran_order": False, "shape": (count * self.samples, DIMENSIONS)}

@@ -102,9 +102,7 @@ class Station:
                         batch,
                     ),
                     self._attempts(visits, "acquire", failed, batch),
-                    people.filter("opted_out").select(
-                        "subject", "device", "date", exception=pl.lit("opt_out")
-                    ),
+                    people.filter("opted_out").select("subject", "device", "date", exception=pl.lit("opt_out")),
                 ],
                 how="diagonal",
             ).sort("subject", maintain_order=True)
@@ -115,9 +113,7 @@ class Station:
         spread = transactions["pace"].to_numpy() + math.sqrt(1 - self.subject_share) * self._normals(
             count, "duration", stage, batch
         )
-        seconds = (SECONDS[stage] + transactions["delay"].to_numpy()) * np.exp(
-            _LOG_SD * (spread - _LOG_SD / 2)
-        )
+        seconds = (SECONDS[stage] + transactions["delay"].to_numpy()) * np.exp(_LOG_SD * (spread - _LOG_SD / 2))
         # Slow transactions are the ones that took a second or third attempt.
         attempts: Ints = np.where(failed, ATTEMPTS, 1 + (spread > 1.2) + (spread > 2.0))
         row = np.repeat(np.arange(count), attempts)
@@ -182,8 +178,7 @@ def transactions(settings: Settings, people: People, system: int, name: str) -> 
         failures={"enrol": failure, "acquire": failure},
         opt_out=risk(0.02),
         assisted=risk(0.04),
-        duration_effects=people.gradient(ratio - 1)
-        | ({"age": SECONDS_PER_YEAR} if settings.continuous else {}),
+        duration_effects=people.gradient(ratio - 1) | ({"age": SECONDS_PER_YEAR} if settings.continuous else {}),
         subject_share=settings.subject_share,
         seed=settings.seed,
         system=system,

@@ -1,0 +1,75 @@
+"""The demo finds the effects that its plan says are planted, and whole evaluations agree with the truth."""
+
+import polars as pl
+import pytest
+
+import evenmatch
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory, cli):
+    folder = tmp_path_factory.mktemp("demo")
+    run = cli("demo", "--out", folder)
+    assert run.exit_code == 0
+    assert "synthetic" in run.stdout
+    return folder
+
+
+@pytest.fixture(scope="module")
+def result(demo):
+    return evenmatch.load(demo)
+
+
+PLANTED = {
+    ("installed", "ftar", "skin_lightness"): "<45",
+    ("installed", "fnmr", "skin_lightness"): "<45",
+    ("installed", "fmr", "sex"): "F",
+    ("installed", "exception:opt_out", "sex"): "F",
+    ("installed", "exception:assisted", "age"): "50+",
+    ("installed", "acquire_duration", "age"): "50+",
+    ("installed", "enrol_duration", "age"): "50+",
+}
+
+
+def test_each_planted_effect_is_found_in_the_right_group(result):
+    for (system, metric, variable), worst in PLANTED.items():
+        ratios = result.differentials.filter(system=system, metric=metric, variable=variable, measure="ratio")
+        largest = ratios.sort("magnitude").row(-1, named=True)
+        assert (largest["higher"], largest["significant"]) == (worst, True), metric
+
+
+def test_no_rate_differs_where_nothing_is_planted(result):
+    found = result.differentials.filter(
+        pl.col("variable") != "sex+age",
+        ~pl.col("metric").str.contains("duration"),
+        measure="ratio",
+        significant=True,
+    )
+    assert set(found.select("system", "metric", "variable").iter_rows()) <= set(PLANTED)
+    assert not result.confounding["confounded"].any()
+
+
+def test_the_funnel_and_the_ledger_account_for_everyone(demo, result):
+    log, scores = pl.read_csv(demo / "kiosk-log.csv"), pl.read_csv(demo / "scores-installed.csv")
+    threshold = result.thresholds.filter(system="installed")["value"].item()
+    mated = scores.filter(pl.col("probe_subject") == pl.col("reference_subject"))
+    matched = mated.filter(pl.col("score") >= threshold)["probe_subject"].n_unique()
+    funnel = result.funnel.filter(pl.col("variable").is_null()).row(0, named=True)
+    assert (funnel["took_part"], funnel["served"], funnel["unfinished"]) == (6000, matched, 0)
+    assert funnel["not_matched"] == mated["probe_subject"].n_unique() - matched
+    assert funnel["opted_out"] == len(log.filter(exception="opt_out"))
+    assert result.ledger.filter(table="transactions")["rows"].sum() == len(log)
+
+
+@pytest.mark.parametrize("kind", ["comparisons", "group_thresholds", "searches", "transactions", "embeddings"])
+def test_a_simulated_plan_runs_and_its_intervals_cover_the_truth(tmp_path, kind):
+    simulation = evenmatch.simulate(tmp_path, kind, subjects=600, groups=4, fmr=0.02, fnmr=0.1, format="parquet")
+    plan = simulation.plan.read_text().replace("\ntarget_", "\n# target_").replace("# value", "value")
+    simulation.plan.write_text(plan)
+    result = evenmatch.evaluate(simulation.plan, skip=["scores", "sweep", "robustness"])
+    found = pl.concat([result.rates, result.durations], how="diagonal_relaxed")
+    truth = simulation.truth.filter(pl.col("measure").is_in(["rate", "mean"]), ~pl.col("metric").str.ends_with("score"))
+    # A variable's pool has no true value, and is not in the truth file.
+    both = truth.join(found, on=["system", "variable", "group", "metric"], nulls_equal=True)
+    assert len(both) == len(truth) >= 18
+    assert both["value"].is_between(both["lower"], both["upper"]).mean() >= 0.85
