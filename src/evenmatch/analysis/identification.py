@@ -71,9 +71,7 @@ def _open(study: Study, measured: Measured) -> Searches:
         searches, made = read_vector_searches(plan, name, study.inputs, population)
         searches = replace(searches, ledger=made.ledger, facts=made.facts)
         if made.failed_templates.any():
-            failures = per_subject(
-                name, "template_failure", population, made.templates, made.failed_templates
-            )
+            failures = per_subject(name, "template_failure", population, made.templates, made.failed_templates)
             measured.metrics.append(failures)
     measured.rows += ledger_rows(name, searches.ledger)
     if searches.facts is not None:
@@ -133,9 +131,7 @@ def _threshold_rows(decisions: Decisions, chosen: Cut, target: float | None) -> 
 
 def _grid(outcomes: Outcomes, rule: Rule) -> Floats:
     mated, non_mated = outcomes.best.mate, outcomes.best_other[~outcomes.searches.mated]
-    return sweep_grid(
-        np.sort(mated[mated > -np.inf]), np.sort(non_mated[non_mated > -np.inf]), np.atleast_1d(rule)
-    )
+    return sweep_grid(np.sort(mated[mated > -np.inf]), np.sort(non_mated[non_mated > -np.inf]), np.atleast_1d(rule))
 
 
 def _neighbours(decisions: Decisions, grid: Floats, metric: str) -> dict[Neighbour, tuple[float, Metric]]:

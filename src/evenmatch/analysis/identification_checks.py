@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from evenmatch.analysis.identification_outcomes import Decisions, Outcomes
-from evenmatch.analysis.sanity import _stray_code, wrong_side
+from evenmatch.analysis.sanity import stray_code_notes, wrong_side
 from evenmatch.analysis.study import Study
 from evenmatch.errors import InputError
 from evenmatch.result.study import NoteRow
@@ -20,9 +20,7 @@ def sanity_notes(study: Study, outcomes: Outcomes) -> Iterator[NoteRow]:
         return
     # Not each list's best other score: in a large gallery that often beats the mate of a working system.
     listed = best.other_rows > 0
-    means = np.clip(
-        best.other_sum[listed] / best.other_rows[listed], best.weakest[listed], outcomes.best_other[listed]
-    )
+    means = np.clip(best.other_sum[listed] / best.other_rows[listed], best.weakest[listed], outcomes.best_other[listed])
     mates = best.mate[best.mate > -np.inf]
     if len(mates) >= _FEWEST_MATES and wrong_side(mates, np.sort(means)):
         if "direction" not in spec.model_fields_set:
@@ -36,12 +34,7 @@ def sanity_notes(study: Study, outcomes: Outcomes) -> Iterator[NoteRow]:
             system=system,
             text="Mates score as less alike than other candidates. Check the direction of the scores.",
         )
-    if (code := _stray_code(np.sort(outcomes.sign * best.sanity.ends))) is not None:
-        yield NoteRow(
-            system=system,
-            text=f"The score {code:g} stands apart from all the others, and was counted as a real score. "
-            "If it means that a comparison failed, list it in failure_values.",
-        )
+    yield from stray_code_notes(system, best.sanity.ends, outcomes.sign)
 
 
 def design_notes(outcomes: Outcomes) -> Iterator[NoteRow]:

@@ -20,19 +20,13 @@ _RANKS = (*range(1, 21), 30, 40, 50)
 
 def gallery_rows(study: Study, system: str, searches: Searches) -> Iterator[GalleryRow]:
     references, people = searches.gallery, np.unique(searches.gallery)
-    yield GalleryRow(
-        system=system, variable=None, group=None, references=len(references), subjects=len(people)
-    )
+    yield GalleryRow(system=system, variable=None, group=None, references=len(references), subjects=len(people))
     for variable in study.plan.variable_names:
         grouping = _with_filler(study.population.groupings[variable], searches)
-        counts = (
-            np.bincount(grouping.codes[who], minlength=len(grouping.labels)) for who in (references, people)
-        )
+        counts = (np.bincount(grouping.codes[who], minlength=len(grouping.labels)) for who in (references, people))
         for group, enrolled, subjects in zip(grouping.labels, *counts, strict=True):
             if enrolled or group != MISSING:
-                yield GalleryRow(
-                    system=system, variable=variable, group=group, references=enrolled, subjects=subjects
-                )
+                yield GalleryRow(system=system, variable=variable, group=group, references=enrolled, subjects=subjects)
 
 
 def false_alert_rows(study: Study, decisions: Decisions) -> Iterator[FalseAlertRow]:
@@ -61,9 +55,7 @@ def false_alert_rows(study: Study, decisions: Decisions) -> Iterator[FalseAlertR
 
 def rank_rows(decisions: Decisions) -> Iterator[RankRow]:
     outcomes, mated = decisions.outcomes, decisions.outcomes.searches.mated
-    ranks = np.array(
-        sorted({rank for rank in (*_RANKS, outcomes.rank or 1) if rank <= outcomes.longest}), int
-    )
+    ranks = np.array(sorted({rank for rank in (*_RANKS, outcomes.rank or 1) if rank <= outcomes.longest}), int)
     subjects = outcomes.searches.subjects[mated]
     beyond = np.searchsorted(ranks, outcomes.mate_rank[mated], side="left")
     missed = np.where(decisions.mate_matches[mated], beyond, len(ranks))

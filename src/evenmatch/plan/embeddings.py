@@ -24,10 +24,7 @@ class DrawnGallery(Section):
         if self.proportions is not None:
             if self.by is None:
                 raise ValueError("`proportions` needs `by`, the variable that its groups belong to")
-            if (
-                min(self.proportions.values(), default=0) < 0
-                or abs(sum(self.proportions.values()) - 1) > 1e-6
-            ):
+            if min(self.proportions.values(), default=0) < 0 or abs(sum(self.proportions.values()) - 1) > 1e-6:
                 raise ValueError("`proportions` must be shares that add up to 1")
         return self
 

@@ -69,9 +69,7 @@ class CompleteScores(ScoreFile):
     @model_validator(mode="after")
     def _names_probes(self) -> Self:
         if self.layout == "frte_1ton":
-            raise ValueError(
-                "frte_1ton holds candidate lists. Give it as `candidates`, with `searches` and `gallery`"
-            )
+            raise ValueError("frte_1ton holds candidate lists. Give it as `candidates`, with `searches` and `gallery`")
         if self.layout == "bob2":
             raise ValueError("bob2 names no probes, so its scores cannot be gathered into searches")
         return self
@@ -101,9 +99,7 @@ class Identification(Section):
     def _tables_or_scores(self) -> Self:
         lacking = [name for name in ("searches", "candidates", "gallery") if getattr(self, name) is None]
         if self.scores is not None and len(lacking) < 3:
-            raise ValueError(
-                "give `scores` in place of `searches`, `candidates` and `gallery`, not beside them"
-            )
+            raise ValueError("give `scores` in place of `searches`, `candidates` and `gallery`, not beside them")
         if self.scores is None and lacking:
             raise ValueError(
                 f"`{lacking[0]}` is missing. Give `searches`, `candidates` and `gallery`, or a complete list "

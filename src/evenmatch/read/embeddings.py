@@ -70,9 +70,7 @@ def read_embeddings(plan: Plan, system: str, inputs: Inputs, population: Populat
     return Vectors(**vars(_templates(known, population, probes, references, {})), trials=trials)
 
 
-def read_vector_searches(
-    plan: Plan, system: str, inputs: Inputs, population: Population
-) -> tuple[Searches, Templates]:
+def read_vector_searches(plan: Plan, system: str, inputs: Inputs, population: Population) -> tuple[Searches, Templates]:
     """A system's 1:N searches."""
     spec, key = _spec(plan, system)
     known = read_samples(plan, system, inputs, population)

@@ -15,15 +15,14 @@ from evenmatch.read.embeddings_pairs import listed_trials
 from evenmatch.read.embeddings_samples import Samples, SampleTable
 from evenmatch.read.ids import IdIndex
 from evenmatch.read.inputs import Inputs
+from evenmatch.read.searches_candidates import check_mated
 from evenmatch.read.table import Table
 from evenmatch.read.trials import Source, Trials
 
 _VALUES_AT_ONCE = 1 << 18
 
 
-def listed_pairs(
-    spec: PairList, inputs: Inputs, known: SampleTable, by_reference: bool, key: str
-) -> Source[Trials]:
+def listed_pairs(spec: PairList, inputs: Inputs, known: SampleTable, by_reference: bool, key: str) -> Source[Trials]:
     ids = known.text["sample"]
     if len(repeated := ids.filter(ids.is_duplicated())):
         raise InputError(
@@ -47,13 +46,16 @@ class _PairReader:
     by_reference: bool
 
     def read(self, part: object, /) -> Iterator[Trials]:
-        for batch in self.table.read(part, text=list(self.sides), numbers=[]):
+        mated, subjects = self.table.find("mated"), self.samples.subjects
+        for batch in self.table.read(part, [*self.sides, *filter(None, [mated])]):
             probe, reference = (self._positions(batch, column) for column in self.sides)
             known = np.maximum(probe, reference) < len(self.samples)
             probe, reference = probe[known], reference[known]
-            set_aside = Counter(batch.set_aside) + Counter(unknown_subject=len(known) - len(probe))
+            kept = batch.where(known, "unknown_subject")
+            if mated is not None:
+                check_mated(kept, mated, subjects[probe] == subjects[reference])
             score = self._scores(probe, reference)
-            yield listed_trials(self.samples, probe, reference, score, self.by_reference, set_aside)
+            yield listed_trials(self.samples, probe, reference, score, self.by_reference, Counter(kept.set_aside))
 
     def _positions(self, batch: Batch, column: str) -> Ints:
         ids = batch.required(column)

@@ -70,9 +70,7 @@ def listed_trials(
     dropped = rows[itself | same_session]
     keep = np.delete(np.arange(len(mated)), dropped) if len(dropped) else slice(None)
     label = None if samples.labels is None else samples.labels[(reference if by_reference else probe)[keep]]
-    return Trials(
-        probe_subject[keep], reference_subject[keep], score[keep], mated[keep], label, set_aside=set_aside
-    )
+    return Trials(probe_subject[keep], reference_subject[keep], score[keep], mated[keep], label, set_aside=set_aside)
 
 
 @dataclass(frozen=True)

@@ -51,9 +51,7 @@ class Samples:
     def take(self, at: Ints | Bools) -> "Samples":
         scorer = replace(self.scorer, rows=self.scorer.rows[at], lengths=self.scorer.lengths[at])
         labels = None if self.labels is None else self.labels[at]
-        return Samples(
-            scorer, self.subjects[at], self.is_reference[at], self.sessions[at], self.identities[at], labels
-        )
+        return Samples(scorer, self.subjects[at], self.is_reference[at], self.sessions[at], self.identities[at], labels)
 
     def in_runs(self, groups: Ints) -> tuple["Samples", Mapping[int, tuple[range, range]]]:
         """The samples by group, and where each group's usable vectors and failed templates now lie."""
@@ -154,9 +152,7 @@ def _columns(plan: Plan, system: str, inputs: Inputs, population: Population, ta
     wanted = (subject, role, sample, session, labels.column if labels else None, *captured.values())
     rows = table.whole([column for column in wanted if column])
 
-    finder = SubjectFinder(
-        plan, inputs, population, key, spec.unknown_subjects, spec.subject_pattern, by_samples
-    )
+    finder = SubjectFinder(plan, inputs, population, key, spec.unknown_subjects, spec.subject_pattern, by_samples)
     subjects, is_reference = finder.numbers(rows, subject), np.zeros(len(rows), bool)
     if role:
         rows.required(role)

@@ -39,8 +39,7 @@ def draw_gallery(
             raise InputError(f"{key}.by: nobody has a value of {spec.by!r}. Name another variable.")
         if unknown := [group for group in shares if group not in pools]:
             raise InputError(
-                f"{key}.proportions: {unknown[0]!r} is not a group of {spec.by}. "
-                f"{suggestion(unknown[0], pools)}"
+                f"{key}.proportions: {unknown[0]!r} is not a group of {spec.by}. {suggestion(unknown[0], pools)}"
             )
     quotas = _apportion(spec.subjects, shares)
     enrolled = np.zeros(len(subjects), bool)

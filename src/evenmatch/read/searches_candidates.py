@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from evenmatch._arrays import Ints
+from evenmatch._arrays import Bools, Ints
 from evenmatch.plan.identification import Identification
 from evenmatch.read.batch import Batch
 from evenmatch.read.cells import shown
@@ -89,16 +89,15 @@ class CandidateReader:
         search, score = search[kept], score[kept]
         person = self.people.of(batch)
         if self.mated is not None:
-            self._check_labels(batch, self.mated, self.subjects[search] == person)
-        return Candidates(
-            search, person, -score if self.spec.direction == "distance" else score, batch.set_aside
-        )
+            check_mated(batch, self.mated, self.subjects[search] == person)
+        return Candidates(search, person, -score if self.spec.direction == "distance" else score, batch.set_aside)
 
-    def _check_labels(self, batch: Batch, column: str, same: np.ndarray) -> None:
-        labels = batch.flags(column)
-        if len(wrong := np.flatnonzero((labels >= 0) & (labels != same))):
-            label, people = ("non-mated", "one person") if same[wrong[0]] else ("mated", "two people")
-            raise batch.error(
-                wrong[0],
-                f"this pair is labelled {label}, but its ids name {people}. Correct the label or the ids.",
-            )
+
+def check_mated(batch: Batch, column: str, same: Bools) -> None:
+    """Refuse a label that contradicts the ids."""
+    labels = batch.flags(column)
+    if len(wrong := np.flatnonzero((labels >= 0) & (labels != same))):
+        label, people = ("non-mated", "one person") if same[wrong[0]] else ("mated", "two people")
+        raise batch.error(
+            wrong[0], f"this pair is labelled {label}, but its ids name {people}. Correct the label or the ids."
+        )

@@ -120,9 +120,7 @@ class ScoreList:
         subjects = finder.numbers(probes.rows, probes.owner)
         known = subjects >= 0
         if not known.any():
-            raise InputError(
-                f"{table.name}: none of its probes' subjects is in the subject table. Check the ids."
-            )
+            raise InputError(f"{table.name}: none of its probes' subjects is in the subject table. Check the ids.")
         people, warnings = enrolled_people(
             plan, inputs, population, table.key, references.rows, references.owner,
             pattern=self._pattern, samples=self._by_table,
@@ -180,9 +178,7 @@ class ScoreList:
             across.add(batch)
             rows += len(batch)
         if not rows:
-            raise InputError(
-                f"{self._table.name}: none of its rows is a comparison. Check {self._table.key}."
-            )
+            raise InputError(f"{self._table.name}: none of its rows is a comparison. Check {self._table.key}.")
         probes, references = down.axis("probe"), across.axis("reference")
         if self._by_pairs and self._pairs is not None:
             owners = self._pairs.subjects(probes.samples, references.samples)

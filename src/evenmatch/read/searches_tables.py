@@ -36,15 +36,11 @@ def read_three_tables(plan: Plan, system: str, inputs: Inputs, population: Popul
         listed.column(spec.searches.subject, "subject"),
     )
     captured = condition_columns(listed)
-    searches = _one_row_each(
-        listed, "search", [search, subject, *captured.values(), *label * (not by_reference)]
-    )
+    searches = _one_row_each(listed, "search", [search, subject, *captured.values(), *label * (not by_reference)])
     subjects = SubjectFinder(plan, inputs, population, key, spec.unknown_subjects).numbers(searches, subject)
     search_ids, known = searches.text(search), subjects >= 0
     if not known.any():
-        raise InputError(
-            f"{listed.name}: none of its subjects is in the subject table. Check {listed.key}.subject."
-        )
+        raise InputError(f"{listed.name}: none of its subjects is in the subject table. Check {listed.key}.subject.")
     searches, subjects = searches.where(known, "unknown_subject"), subjects[known]
 
     reference = manifest.column(spec.gallery.reference, "reference")
@@ -94,9 +90,7 @@ def _one_row_each(table: Table, kind: str, columns: list[str]) -> Batch:
     ids = batch.required(columns[0])
     if ids.n_unique() < len(ids):
         text = pl.DataFrame({column: batch.text(column) for column in columns})
-        batch = batch.where(
-            text.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy(), "duplicate"
-        )
+        batch = batch.where(text.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy(), "duplicate")
         ids = batch.text(columns[0])
         if (row := first(~ids.is_first_distinct())) is not None:
             earlier = batch.place(first(ids == ids[row]) or 0)

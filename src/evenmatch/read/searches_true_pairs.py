@@ -18,9 +18,7 @@ class TruePairs:
 
     def subjects(self, probes: pl.Series, references: pl.Series) -> tuple[pl.Series, pl.Series]:
         """Samples that true pairs join are one person, named after the first of their references."""
-        pairs = pl.DataFrame(
-            {"probe": self._probes, "reference": self._references, "subject": self._references}
-        )
+        pairs = pl.DataFrame({"probe": self._probes, "reference": self._references, "subject": self._references})
         while True:
             spread = pairs.with_columns(pl.col("subject").min().over("probe"))
             spread = spread.with_columns(pl.col("subject").min().over("reference"))
