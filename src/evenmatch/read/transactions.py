@@ -18,7 +18,7 @@ from evenmatch.read.inputs import Inputs
 from evenmatch.read.population import Population
 from evenmatch.read.table import Table
 from evenmatch.read.transactions_attempts import roll_up
-from evenmatch.read.transactions_times import Clock
+from evenmatch.read.transactions_times import Clock, with_iso_times
 
 STAGES = ("enrol", "acquire")
 MAX_EXCEPTION_KINDS = 50
@@ -64,7 +64,7 @@ def read_log(plan: Plan, system: str, inputs: Inputs, population: Population) ->
     batch, subjects = batch.where(subjects >= 0, "unknown_subject"), subjects[subjects >= 0]
     if len(batch) == 0:
         raise InputError(f"{table.name}: none of its subjects is in the subject table. Check {table.key}.subject.")
-    batch = _without_missing(spec, batch, columns)
+    batch = with_iso_times(_without_missing(spec, batch, columns), map(columns.get, ("start", "end")))
     clock = Clock(spec, batch, plan.subjects.date_order if plan.subjects else None)
     attempts = _attempts(spec, batch, columns, subjects, clock)
     transactions, late, notes = roll_up(spec, batch, columns, attempts, clock)

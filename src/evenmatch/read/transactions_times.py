@@ -1,5 +1,6 @@
 """A log's durations and times, as seconds."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -21,6 +22,19 @@ _ZONE = r":\d\d(?:[.,]\d+)?\s*(?:[AaPp][Mm]\s*)?([-+])(\d\d):?(\d\d)?$"
 _NUMBER = r"^[-+]?[\d.,]+(?:[eE][-+]?\d+)?$"
 
 Form = Literal["numbers", "clock times", "timestamps"]
+
+
+def with_iso_times(batch: Batch, columns: Iterable[str | None]) -> Batch:
+    """Columns of plain ISO 8601 times, parsed once. The reader of every other form is many times slower."""
+    for column in filter(None, columns):
+        if (raw := batch.frame[column]).dtype == pl.String:
+            text = raw.str.replace(" ", "T", literal=True)
+            in_utc = text.str.ends_with("Z").all()
+            parsed = text.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f" + "Z" * in_utc, time_unit="us", strict=False)
+            if 0 < parsed.count() == raw.count() and (parsed.dt.year() > 1900).all():
+                parsed = parsed.dt.replace_time_zone("UTC" if in_utc else None)
+                batch = replace(batch, frame=batch.frame.with_columns(parsed))
+    return batch
 
 
 @dataclass(frozen=True)
