@@ -1,1 +1,57 @@
-"""Demographic differentials of biometric systems, to ISO/IEC 19795-10."""
+"""Does a biometric system work equally well for everyone? Plan, run and report to ISO/IEC 19795-10.
+
+The names in `__all__` are public. Every submodule but `measures` is internal.
+"""
+
+from importlib import import_module
+
+__version__ = "1.0.0"
+__all__ = [
+    "InputError",
+    "Plan",
+    "Result",
+    "Size",
+    "check",
+    "compare",
+    "evaluate",
+    "init",
+    "load",
+    "measures",
+    "simulate",
+    "size",
+]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from evenmatch import measures
+    from evenmatch.api.check import check
+    from evenmatch.api.compare import compare
+    from evenmatch.api.draft import init
+    from evenmatch.api.evaluate import evaluate
+    from evenmatch.api.result import Result, load
+    from evenmatch.api.simulate import simulate
+    from evenmatch.api.size import Size, size
+    from evenmatch.errors import InputError
+    from evenmatch.plan.model import Plan
+
+_HOMES = {
+    "InputError": "errors",
+    "Plan": "plan.model",
+    "Result": "api.result",
+    "Size": "api.size",
+    "init": "api.draft",
+    "load": "api.result",
+}
+
+
+def __getattr__(name: str) -> object:
+    # Imported on first use, so that the command line starts at once.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name == "measures":
+        return import_module(f"{__name__}.measures")
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, f'api.{name}')}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -33,9 +33,7 @@ def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     sources = [path for path in inputs if path.exists()]
     for output in outputs:
         if output.exists() and any(output.samefile(source) for source in sources):
-            raise InputError(
-                f"{output}: this output would replace an input. Choose another folder with --out."
-            )
+            raise InputError(f"{output}: this output would replace an input. Choose another folder with --out.")
 
 
 def write_files(files: Mapping[Path, bytes], inputs: Iterable[Path] = ()) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -57,6 +57,8 @@ class Family:
     system: str
     metric: str
     variable: str | None
+    fixed_pairs: Sequence[tuple[str, str]] | None = None
+    """The pairs to compare, where an earlier analysis has settled them."""
 
     @property
     def alpha(self) -> float:
@@ -87,6 +89,8 @@ class Family:
 
     def pairs(self, groups: Mapping[str, Estimate]) -> list[tuple[str, str]]:
         sizes = {label: groups[label].subjects for label in self.eligible(groups)}
+        if self.fixed_pairs is not None:
+            return [pair for pair in self.fixed_pairs if sizes.keys() >= set(pair)]
         return compared_pairs(self.plan, self.variable or "", sizes)
 
     def between(self, groups: Mapping[str, Estimate]) -> Iterator[DifferentialRow]:
@@ -153,12 +157,19 @@ class Family:
 
 
 def estimate_rows(
-    plan: Plan, system: str, metric: str, variable: str | None, groups: Mapping[str, Estimate], overall: Estimate
+    plan: Plan,
+    system: str,
+    metric: str,
+    variable: str | None,
+    groups: Mapping[str, Estimate],
+    overall: Estimate,
 ) -> list[DifferentialRow]:
     """The differentials of a mean or quantile over one variable. With no variable, `overall` against a benchmark."""
     family = Family(plan, system, metric, variable)
     if variable is None:
-        return family.adjusted(list(family.against_benchmark({None: overall} if family.eligible({"": overall}) else {})))
+        return family.adjusted(
+            list(family.against_benchmark({None: overall} if family.eligible({"": overall}) else {}))
+        )
     eligible = {label: groups[label] for label in family.eligible(groups)}
     return family.adjusted([*family.between(groups), *family.against_benchmark(eligible)])
 
@@ -178,7 +189,11 @@ def _over(top: float, bottom: float) -> float:
 
 def _zero_note(x: Estimate, y: Estimate) -> str | None:
     if y.value == 0:
-        return "Both values are 0, so the ratio is undefined." if x.value == 0 else "A ratio over 0 has only a lower limit."
+        return (
+            "Both values are 0, so the ratio is undefined."
+            if x.value == 0
+            else "A ratio over 0 has only a lower limit."
+        )
     return "The smaller value is 0, so the magnitude is infinite." if x.value == 0 else None
 
 

@@ -66,8 +66,11 @@ class Metric:
     """Goes on each of its rows in `rates`."""
     neighbours: Callable[[], Mapping[Neighbour, tuple[float, "Metric"]]] | None = None
     """The same rate at the thresholds on either side. Called only if there is a finding to test."""
-    without: Callable[[Mapping[str, Ints]], Mapping[str, Split]] | None = None
-    """For trials of pairs: each variable's split once the given people and their trials are gone."""
+    without: Callable[[Mapping[str | None, Ints]], Mapping[str | None, Split]] | None = None
+    """For trials of pairs: each variable's split once the given people and their trials are gone.
+
+    With no variable, the split's pool is all the trials.
+    """
 
 
 def members(grouping: Grouping, subjects: Ints) -> dict[str, Ints]:
@@ -81,15 +84,11 @@ def members(grouping: Grouping, subjects: Ints) -> dict[str, Ints]:
 def split_counts(pool: Counts, grouping: Grouping) -> Split:
     """Split single-subject trials by their subject's group."""
     groups = {label: pool.take(rows) for label, rows in members(grouping, pool.subjects).items()}
-    return Split(
-        groups, pool, lambda label: pool.take(grouping.codes[pool.subjects] != grouping.labels.index(label))
-    )
+    return Split(groups, pool, lambda label: pool.take(grouping.codes[pool.subjects] != grouping.labels.index(label)))
 
 
 def per_subject(system: str, name: str, population: Population, trials: Ints, errors: Ints) -> Metric:
     """A rate whose trials each belong to one subject. Both arrays are as long as the population."""
     subjects = np.flatnonzero(trials)
     overall = Counts(subjects, trials[subjects], errors[subjects], independent=population.anonymous)
-    return Metric(
-        system, name, overall, lambda variable: split_counts(overall, population.groupings[variable])
-    )
+    return Metric(system, name, overall, lambda variable: split_counts(overall, population.groupings[variable]))

@@ -53,7 +53,10 @@ def rate_differentials(family: Family, split: Split, rates: Mapping[str, Rate]) 
     eligible = {label: rates[label] for label in family.eligible(rates)}
     rows = [
         *family.between(rates),
-        *(_to_overall(family, label, rate, rate_of(family.plan, split.rest(label))) for label, rate in eligible.items()),
+        *(
+            _to_overall(family, label, rate, rate_of(family.plan, split.rest(label)))
+            for label, rate in eligible.items()
+        ),
         *family.against_benchmark(eligible),
     ]
     if len(eligible) > 1:
@@ -88,7 +91,12 @@ def _rate_row(
         columns["design_effect"] = None if rate.degenerate else rate.design_effect
         columns |= counts.sharing()
     return RateRow(
-        system=metric.system, variable=variable, group=group, metric=metric.name, withheld=bool(withheld), **columns
+        system=metric.system,
+        variable=variable,
+        group=group,
+        metric=metric.name,
+        withheld=bool(withheld),
+        **columns,
     )
 
 
@@ -112,7 +120,10 @@ def _summary_rows(family: Family, rates: Sequence[Rate], left_out: int) -> Itera
     scope = f"Over the {len(rates)} groups that are not withheld." if left_out else None
     p_value = summaries.any_differs(rates)
     measures: dict[str, tuple[summaries.Summary, Any]] = {
-        "max_over_geomean": (partial(summaries.max_over_geomean, zeros=zeros), summaries.max_over_geomean_interval),
+        "max_over_geomean": (
+            partial(summaries.max_over_geomean, zeros=zeros),
+            summaries.max_over_geomean_interval,
+        ),
         "gini": (summaries.gini, summaries.gini_interval),
     }
     for measure, (summary, limits) in measures.items():
@@ -147,7 +158,9 @@ def _zero_rule_rows(family: Family, rates: Mapping[str, Rate]) -> Iterator[ZeroR
         return
     for rule in get_args(ZeroRule):
         zeros = summaries.zero_replacements([rate.trials for rate in rates.values()], rule)
-        replaced = [f"{zero:.3g} for {label}" for label, zero in zip(rates, zeros, strict=True) if not rates[label].errors]
+        replaced = [
+            f"{zero:.3g} for {label}" for label, zero in zip(rates, zeros, strict=True) if not rates[label].errors
+        ]
         yield ZeroRuleRow(
             system=family.system, variable=family.variable or "", metric=family.metric, rule=rule,
             estimate=float(summaries.max_over_geomean(values, zeros)),

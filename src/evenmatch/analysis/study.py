@@ -1,5 +1,6 @@
 """What every kind of analysis is given, and what it gives back."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -10,6 +11,7 @@ from evenmatch.plan.model import Plan
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.population import Population
 from evenmatch.result.base import Row
+from evenmatch.result.study import LedgerRow
 from evenmatch.tally.runner import Runner
 
 
@@ -44,3 +46,17 @@ class Measured:
     """Who appeared as `probe`, `reference`, `gallery` or `capture`."""
     facts: list[pl.DataFrame] = field(default_factory=list)
     """Samples and conditions of capture, in the form of `Trials.facts`."""
+
+    @property
+    def first_date(self) -> str | None:
+        """The earliest day of capture, as ISO 8601."""
+        days = [frame.filter(pl.col("fact") == "date")["value"].min() for frame in self.facts]
+        return min((str(day)[:10] for day in days if day is not None), default=None)
+
+
+def ledger_rows(system: str | None, ledger: Mapping[str, Mapping[str, int]]) -> Iterator[LedgerRow]:
+    """From the rows of each table by reason."""
+    for table, reasons in ledger.items():
+        for reason, rows in reasons.items():
+            if rows or reason == "used":
+                yield LedgerRow(system=system, table=table, reason=reason, rows=rows)

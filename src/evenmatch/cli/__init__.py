@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from evenmatch import __version__
 from evenmatch.errors import InputError, printable
 
 _COMMANDS = ("demo", "evaluate", "init", "check", "size", "compare", "report", "simulate")
@@ -27,9 +28,12 @@ class _Commands(click.Group):
         except InputError as error:
             click.echo(f"Error: {printable(str(error), keep=chr(10))}", err=True)
             ctx.exit(2)
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(130)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="evenmatch")
+@click.version_option(__version__, prog_name="evenmatch")
 def main() -> None:
     """Does a biometric system work equally well for everyone? Plan, run and report to ISO/IEC 19795-10."""

@@ -15,9 +15,7 @@ def list_of(*choices: str) -> Callable[[click.Context, click.Parameter, str | No
         items = tuple(dict.fromkeys(item.strip().lower() for item in (text or "").split(",") if item.strip()))
         for item in items:
             if item not in choices:
-                raise click.BadParameter(
-                    f"{item!r} is not one of {', '.join(choices)}. {suggestion(item, choices)}"
-                )
+                raise click.BadParameter(f"{item!r} is not one of {', '.join(choices)}. {suggestion(item, choices)}")
         return items
 
     return parse
@@ -37,6 +35,4 @@ formats = click.option(
     "--format", "formats", default="json,html", show_default=True, metavar="LIST",
     callback=list_of("json", "html", "pdf", "xlsx", "csv"), help="Any of json, html, pdf, xlsx and csv.",
 )  # fmt: skip
-public = click.option(
-    "--public", is_flag=True, help="Blind the systems and suppress small groups, for publication."
-)
+public = click.option("--public", is_flag=True, help="Blind the systems and suppress small groups, for publication.")

@@ -16,6 +16,7 @@ RATE_METRICS = (
     "comparison_failure",
     "false_reject",
     "misidentification",
+    "template_failure",
 )
 DURATION_METRICS = tuple(
     f"{stage}_duration{statistic}" for stage in ("enrol", "acquire") for statistic in ("", ":median", ":p95")

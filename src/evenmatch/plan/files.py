@@ -1,10 +1,17 @@
 """Where the tables are, and which of their columns hold what."""
 
-from typing import Literal
+import io
+from typing import Literal, Self
+
+from pydantic import field_validator, model_validator
 
 from evenmatch.plan.base import Section
 
 Direction = Literal["similarity", "distance"]
+DateOrder = Literal["day_first", "month_first"]
+LayoutName = Literal[
+    "bob2", "bob4", "bob5", "bob_csv", "kaldi", "speechbrain", "pyeer", "frte_1to1", "frte_1ton", "matrix"
+]
 
 
 class TableFile(Section):
@@ -12,6 +19,23 @@ class TableFile(Section):
 
     path: str | tuple[str, ...]
     """A file, a glob or a list of them, relative to the plan."""
+    sheet: str | None = None
+    """The sheet of a workbook. Default: the only one that has the table's columns."""
+    columns: tuple[str, ...] | None = None
+    """Names for the columns of a text file or sheet that has no header."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. Needed only where the numbers do not show it, as with `1,234`."""
+    encoding: str | None = None
+    """The encoding of a text file that is not UTF-8, UTF-16 or Windows-1252, such as `shift_jis`."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            io.TextIOWrapper(io.BytesIO(), name or "utf-8")
+        except LookupError:
+            raise ValueError(f"{name!r} is not an encoding. Give one such as 'cp1251' or 'gbk'") from None
+        return name
 
 
 class Subjects(TableFile):
@@ -19,6 +43,23 @@ class Subjects(TableFile):
 
     subject: str = "subject"
     """The column of subject ids."""
+    numeric_ids: bool | None = None
+    """True makes `00123`, `123` and `123.0` one subject in every file. False keeps them apart. By default they
+    are kept apart, and an unknown id that differs from a known one only in this way is an error."""
+    missing: tuple[str | float, ...] = ()
+    """Values that mean "unknown" in every variable. Blank cells always do."""
+    date: str | None = None
+    """The column that says when a row was collected, where a person has several rows (7.3)."""
+    rule: Literal["first", "last"] | None = None
+    """Which of a person's values counts, by `date`, where they differ."""
+    date_order: DateOrder | None = None
+    """How to read a date such as 01/02/2024. Needed only where the dates do not show it."""
+
+    @model_validator(mode="after")
+    def _rule_has_dates(self) -> Self:
+        if self.rule is not None and self.date is None:
+            raise ValueError("`rule` needs `date`, the column that puts a person's rows in order")
+        return self
 
 
 class Samples(TableFile):
@@ -28,9 +69,34 @@ class Samples(TableFile):
     """The column of sample ids."""
     subject: str = "subject"
     """The column of subject ids."""
+    layout: Literal["utt2spk"] | None = None
+    """Kaldi's list of samples and speakers, which has no header. The default for a file of that name."""
 
 
-class Comparisons(TableFile):
+class ScoreFile(TableFile):
+    """A table of scores, perhaps as another tool writes it."""
+
+    layout: LayoutName | None = None
+    """The name of another tool's layout, in place of the keys that name columns."""
+    mask: str | None = None
+    """The mask of an OpenBR matrix. Default: the `.mask` file beside it."""
+    probe_list: str | None = None
+    """For an OpenBR matrix: a text file with the sample id of each row, one to a line."""
+    reference_list: str | None = None
+    """The same for each column."""
+
+    @model_validator(mode="after")
+    def _keys_fit_layout(self) -> Self:
+        if self.layout != "matrix" and (self.mask or self.probe_list or self.reference_list):
+            raise ValueError('`mask`, `probe_list` and `reference_list` go with layout = "matrix"')
+        if (self.probe_list is None) != (self.reference_list is None):
+            raise ValueError("give both `probe_list` and `reference_list`, or neither")
+        if self.layout is not None and self.columns is not None:
+            raise ValueError("give `layout` or `columns`, not both")
+        return self
+
+
+class Comparisons(ScoreFile):
     """1:1 trials, one to a row."""
 
     score: str = "score"
@@ -38,7 +104,8 @@ class Comparisons(TableFile):
     decision: str | None = None
     """A column of decisions, where there are no scores."""
     mated: str | None = None
-    """A column that says whether a trial is mated. Checked against the ids; needed where there are none."""
+    """A column that says whether a trial is mated. Checked against the ids; needed where there are none.
+    Default: the column `mated`, if there is one."""
     probe_subject: str = "probe_subject"
     """The column of the probe's subject id."""
     reference_subject: str = "reference_subject"
@@ -51,9 +118,17 @@ class Comparisons(TableFile):
     """A regular expression whose first group takes the subject id out of a sample id."""
     direction: Direction = "similarity"
     """Whether higher scores (`similarity`) or lower ones (`distance`) are more alike."""
-    failure_values: tuple[float, ...] = ()
-    """Scores that mean that no comparison was made. Blank, NaN and infinite scores always do."""
+    failure_values: tuple[float | str, ...] = ()
+    """Scores or words that mean that no comparison was made. Blank, NaN and infinite scores always do."""
     failures: Literal["exclude", "non_match"] = "exclude"
     """Whether a failed comparison is left out of FMR and FNMR or counts as a non-match."""
     unknown_subjects: Literal["error", "exclude"] = "error"
     """What to do with a trial whose subject is not in the subject table."""
+
+    @model_validator(mode="after")
+    def _one_to_one(self) -> Self:
+        if self.layout == "frte_1ton":
+            raise ValueError("frte_1ton holds 1:N searches. Read it under `identification`")
+        if self.decision is not None and self.direction == "distance":
+            raise ValueError("a `decision` has no `direction`. Remove one of the two keys")
+        return self

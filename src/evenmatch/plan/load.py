@@ -23,11 +23,9 @@ def load_plan(path: Path) -> Plan:
     except OSError as error:
         raise InputError(f"{path}: the plan cannot be read ({error.strerror}). Check the path.") from error
     if len(content) > MAX_PLAN_BYTES:
-        raise InputError(
-            f"{path}: larger than the limit of {MAX_PLAN_BYTES:,} bytes for a plan. Is it a data file?"
-        )
+        raise InputError(f"{path}: larger than the limit of {MAX_PLAN_BYTES:,} bytes for a plan. Is it a data file?")
     try:
-        data = tomllib.loads(_decode(content))
+        data = tomllib.loads(decode_plan(content))
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{path}: not valid TOML: {error}. Text goes in straight quotes, and text with a backslash "
@@ -41,9 +39,7 @@ def load_plan(path: Path) -> Plan:
 def parse_plan(data: Mapping[str, Any], source: str) -> Plan:
     version = data.get("format")
     if isinstance(version, int) and version > 1:
-        raise InputError(
-            f"{source}: plan format {version} is newer than this evenmatch reads. Upgrade evenmatch."
-        )
+        raise InputError(f"{source}: plan format {version} is newer than this evenmatch reads. Upgrade evenmatch.")
     try:
         return Plan.model_validate(data)
     except ValidationError as error:
@@ -51,7 +47,7 @@ def parse_plan(data: Mapping[str, Any], source: str) -> Plan:
         raise InputError("\n".join(f"{source}: {problem}" for problem in problems[:_SHOWN_ERRORS])) from None
 
 
-def _decode(content: bytes) -> str:
+def decode_plan(content: bytes) -> str:
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = content.decode("utf-16")
     else:
@@ -69,9 +65,7 @@ def _explain(problem: ErrorDetails) -> str:
     if problem["type"] == "extra_forbidden":
         return f"unknown key {place!r}. {suggestion(str(keys[-1]), _keys_at(keys[:-1]))}"
     if problem["type"] == "missing":
-        return (
-            "add `format = 1` at the top." if place == "format" else f"the key {place!r} is missing. Add it."
-        )
+        return "add `format = 1` at the top." if place == "format" else f"the key {place!r} is missing. Add it."
     if problem["type"] == "value_error":
         message = problem["msg"].removeprefix("Value error, ")
     else:

@@ -98,9 +98,7 @@ class Plan(PlanStatements):
         if len(names) > MAX_VARIABLES:
             raise ValueError(f"{len(names)} variables and intersections pass the limit of {MAX_VARIABLES}")
         if repeated := [name for name in names if names.count(name) > 1]:
-            raise ValueError(
-                f"{repeated[0]!r} is defined twice among the variables and intersections; keep one"
-            )
+            raise ValueError(f"{repeated[0]!r} is defined twice among the variables and intersections; keep one")
         for intersection in self.intersections:
             if len(set(intersection.of)) < len(intersection.of):
                 raise ValueError(f"intersections.of: {intersection.name!r} names a variable twice")
@@ -121,24 +119,14 @@ class Plan(PlanStatements):
             if threshold is None:
                 source = system.identification or system.embeddings
                 if system.has_scores and (source is None or source.rank is None):
-                    keys = (
-                        "`value` or `target_fpir`, or a `rank`"
-                        if system.searches
-                        else "`value` or `target_fmr`"
-                    )
-                    raise ValueError(
-                        f"systems.{name} has scores and no threshold. Add [threshold] with {keys}"
-                    )
+                    keys = "`value` or `target_fpir`, or a `rank`" if system.searches else "`value` or `target_fmr`"
+                    raise ValueError(f"systems.{name} has scores and no threshold. Add [threshold] with {keys}")
             elif (threshold.target_fmr if system.searches else threshold.target_fpir) is not None:
                 kind, key = ("1:N", "target_fpir") if system.searches else ("1:1", "target_fmr")
                 raise ValueError(
                     f"systems.{name} is {kind}. Give it [systems.{name}.threshold] with `{key}` or `value`"
                 )
-            elif (
-                threshold.by_group
-                and system.embeddings
-                and system.embeddings.trials in ("all_pairs", "same_group")
-            ):
+            elif threshold.by_group and system.embeddings and system.embeddings.trials in ("all_pairs", "same_group"):
                 raise ValueError(
                     f"systems.{name}: these pairs have no probe and reference side, so no label can pick their "
                     'threshold. Use trials = "probe_reference" or a pair list'
@@ -149,16 +137,12 @@ class Plan(PlanStatements):
     def _levels_fit_metrics(self) -> Self:
         metrics = [benchmark.metric for benchmark in self.benchmarks]
         if repeated := [metric for metric in metrics if metrics.count(metric) > 1]:
-            raise ValueError(
-                f"benchmarks: {repeated[0]} has two. Keep one, and state the other as a criterion"
-            )
+            raise ValueError(f"benchmarks: {repeated[0]} has two. Keep one, and state the other as a criterion")
         levels = [("benchmarks", benchmark.metric, benchmark.value) for benchmark in self.benchmarks]
         levels += [("expected", metric, value) for metric, value in self.expected.items()]
         for key, metric, value in levels:
             if is_rate(metric) and not 0 < value < 1:
-                raise ValueError(
-                    f"{key}: {metric} must be a fraction between 0 and 1 (0.01 is 1%), not {value}"
-                )
+                raise ValueError(f"{key}: {metric} must be a fraction between 0 and 1 (0.01 is 1%), not {value}")
             if key == "benchmarks" and value == 0:
                 raise ValueError(f"benchmarks: {metric} cannot be 0, since each group is divided by it")
         return self

@@ -82,9 +82,7 @@ class System(Section):
 
     @model_validator(mode="after")
     def _one_source_of_scores(self) -> Self:
-        sources = sum(
-            source is not None for source in (self.comparisons, self.embeddings, self.identification)
-        )
+        sources = sum(source is not None for source in (self.comparisons, self.embeddings, self.identification))
         if sources > 1:
             raise ValueError(
                 "give one of `comparisons`, `embeddings` and `identification`; make the other a second system"

@@ -1,8 +1,10 @@
 """Demographic variables and their intersections."""
 
-from typing import Literal
+import re
+from itertools import pairwise
+from typing import Literal, Self, get_args
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from evenmatch.plan.statements import IntersectionStatements, VariableStatements
 
@@ -10,21 +12,70 @@ Kind = Literal[
     "sex", "gender", "ethnicity", "birthplace", "residence", "native_language",
     "age", "weight", "height", "skin_lightness", "other",
 ]  # fmt: skip
+_KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)} | {"race": "ethnicity"}
+MAX_GROUPS = 1000
 
 
 class Variable(VariableStatements):
     """A demographic variable."""
 
-    column: str | None = None
-    """The column that holds it. Default: the variable's name."""
+    column: str | tuple[str, ...] | None = None
+    """The column that holds it, or a list of columns of readings to average. Default: the variable's name."""
+    probe_column: str | None = None
+    """Without a subject table: the column of the trial rows that holds the probe's value.
+    Default: `probe_` and the name of the column."""
+    reference_column: str | None = None
+    """The same for the reference. Default: `reference_` or `bio_ref_` and the name of the column."""
     kind: Kind | None = None
     """Which of the standard's variables this is. Default: the name, where that is a kind."""
     baseline: str | None = None
     """The group that the others are compared with."""
-    bins: tuple[float, ...] | None = None
+    bins: tuple[float, ...] | None = Field(None, min_length=1, max_length=MAX_GROUPS - 1)
     """Cut points of a continuous variable. Each belongs to the group above it."""
     quantiles: int | None = Field(None, ge=2, le=100)
     """Cut a continuous variable into this many groups of about equally many people."""
+    missing: tuple[str | float, ...] = ()
+    """Values that mean "unknown", such as 999. Blank cells always do."""
+    map: dict[str, str] = {}
+    """The group of each listed value, to respell or merge them. Other values stay as they are."""
+    multi_select: str | None = Field(None, min_length=1)
+    """What separates several answers in one cell. People who gave several form the group `(multiple)`."""
+    average: bool = False
+    """Take the mean of a person's rows, as with several skin readings."""
+    birth_date: str | None = None
+    """A column of dates of birth. With `capture_date`, the variable is the age in years at first capture."""
+    capture_date: str | None = None
+    """A column of capture dates, in the subject table or the sample table."""
+
+    @property
+    def continuous(self) -> bool:
+        return self.bins is not None or self.quantiles is not None
+
+    def kind_of(self, name: str) -> Kind | None:
+        """Its kind, given the name that the plan has for it."""
+        return self.kind or _KINDS.get(re.sub(r"[\s-]+", "_", name.strip().casefold()))
+
+    def columns_of(self, name: str) -> tuple[str, ...]:
+        """The columns that hold it, given the name that the plan has for it."""
+        if self.birth_date is not None:
+            return (self.birth_date,)
+        return (self.column,) if isinstance(self.column, str) else self.column or (name,)
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if self.bins is not None and self.quantiles is not None:
+            raise ValueError("give `bins` or `quantiles`, not both")
+        if any(lower >= upper for lower, upper in pairwise(self.bins or ())):
+            raise ValueError("`bins` must rise, with no value twice")
+        if (self.birth_date is None) != (self.capture_date is None):
+            raise ValueError("give both `birth_date` and `capture_date`, or neither")
+        if self.birth_date is not None and (self.column is not None or self.average):
+            raise ValueError("an age from `birth_date` takes no `column` and no `average`")
+        if self.continuous and (self.map or self.multi_select):
+            raise ValueError("`map` and `multi_select` are for groups with names, not `bins` or `quantiles`")
+        if not self.continuous and (self.average or self.birth_date or isinstance(self.column, tuple)):
+            raise ValueError("averaged readings and ages from dates need `bins` or `quantiles`")
+        return self
 
 
 class Intersection(IntersectionStatements):

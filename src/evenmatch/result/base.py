@@ -14,9 +14,7 @@ class Row(BaseModel):
     A number that is undefined, withheld or infinite is null, and the row's `note` says why.
     """
 
-    model_config = ConfigDict(
-        frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True)
 
     key: ClassVar[tuple[str, ...]]
     """The columns that tell the rows of a table apart."""

@@ -66,9 +66,17 @@ class _Header(BaseModel):
 
 
 class Results(
-    StudyTables, VerdictTables, ComparisonTables, ScenarioTables, SearchTables, RegressionTables, PowerTables, ScoreTables,
-    RateTables, _Header,
-):  # fmt: skip
+    StudyTables,
+    VerdictTables,
+    ComparisonTables,
+    ScenarioTables,
+    SearchTables,
+    RegressionTables,
+    PowerTables,
+    ScoreTables,
+    RateTables,
+    _Header,
+):
     """Everything that is needed to render every report."""
 
     def add(self, rows: Iterable[Row]) -> None:
@@ -85,11 +93,7 @@ class Results(
 def row_types() -> dict[str, type[Row]]:
     """Each table's name, and the kind of its rows."""
     fields = Results.model_fields
-    return {
-        name: get_args(field.annotation)[0]
-        for name, field in fields.items()
-        if name not in _Header.model_fields
-    }
+    return {name: get_args(field.annotation)[0] for name, field in fields.items() if name not in _Header.model_fields}
 
 
 def read_results(path: Path) -> Results:
@@ -103,9 +107,7 @@ def read_results(path: Path) -> Results:
     if not isinstance(data, dict) or not isinstance(data.get("format"), int):
         raise InputError(f"{path}: has no `format`. {remedy}")
     if data["format"] > 1:
-        raise InputError(
-            f"{path}: format {data['format']} is newer than this evenmatch reads. Upgrade evenmatch."
-        )
+        raise InputError(f"{path}: format {data['format']} is newer than this evenmatch reads. Upgrade evenmatch.")
     try:
         return Results.model_validate(data)
     except ValidationError as error:

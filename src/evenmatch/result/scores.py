@@ -42,4 +42,4 @@ class ScoreTables(Tables):
     scores: list[ScoreRow] = []
     """Mean mated and non-mated scores, on the system's own scale."""
     score_bins: list[ScoreBinRow] = []
-    """Coarse histograms, for plots."""
+    """Coarse histograms, for plots. They leave out the outermost 0.05% of scores on each side."""

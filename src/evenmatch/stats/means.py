@@ -9,10 +9,18 @@ from scipy.special import stdtrit
 from evenmatch._arrays import Floats, Ints
 from evenmatch.stats.rates import Design, PairSums, Rate
 
+_HARMLESS_SKEWNESS = 0.1
+_SKEW_WEIGHT = 4
+
 
 @dataclass(frozen=True)
 class Mean:
-    """A mean over trials, with a t interval on its cluster-robust variance."""
+    """A mean over trials, with a t interval on its cluster-robust variance.
+
+    A sample that missed a long tail has both a low mean and a low variance, so a plain t interval falls short
+    on that side. Where people's residuals are clearly skewed, that side is lengthened by a multiple of the
+    Edgeworth term of the t statistic. The multiple and the cut-off are ours, chosen by simulation.
+    """
 
     value: float
     trials: int
@@ -22,6 +30,8 @@ class Mean:
     standard_error: float
     freedom: float
     degenerate: bool = False
+    skewness: float = 0.0
+    """Of the mean itself, not of single values."""
 
     @classmethod
     def independent(cls, trials: int, total: float, sum_of_squares: float) -> "Mean":
@@ -45,23 +55,38 @@ class Mean:
         plain = replace(plain, subjects=int(np.count_nonzero(counts)))
         if plain.degenerate or (design := Design.of(counts, pairs)).degenerate:
             return replace(plain, standard_error=math.inf, degenerate=True)
-        variance = float(np.square(sums - plain.value * counts).sum()) / (1 - design.leverage)
-        return replace(plain, standard_error=math.sqrt(variance) / plain.trials, freedom=design.freedom)
+        residuals = sums - plain.value * counts
+        spread = float(np.linalg.norm(residuals))
+        return replace(
+            plain,
+            standard_error=spread / math.sqrt(1 - design.leverage) / plain.trials,
+            freedom=design.freedom,
+            skewness=float(np.sum((residuals / spread) ** 3)) if spread else 0.0,
+        )
+
+    def moved(self, offset: float, sign: float) -> "Mean":
+        """The mean of `sign * (value + offset)`."""
+        return replace(self, value=sign * (self.value + offset), skewness=sign * self.skewness)
 
     @property
     def trial_sd(self) -> float:
         return self.sd / math.sqrt(self.trials)
 
     def lower(self, tail: float) -> float:
-        return self.value - self._margin(tail)
+        return self.value - self._margin(tail, -self.skewness)
 
     def upper(self, tail: float) -> float:
-        return self.value + self._margin(tail)
+        return self.value + self._margin(tail, self.skewness)
 
-    def _margin(self, tail: float) -> float:
+    def _margin(self, tail: float, skewness: float) -> float:
         if self.degenerate:
             return math.inf
-        return abs(float(stdtrit(self.freedom, tail))) * self.standard_error if self.standard_error else 0.0
+        if not self.standard_error:
+            return 0.0
+        t = abs(float(stdtrit(self.freedom, tail)))
+        if skewness > _HARMLESS_SKEWNESS:
+            t += _SKEW_WEIGHT * (skewness - _HARMLESS_SKEWNESS) * (2 * t * t + 1) / 6
+        return t * self.standard_error
 
 
 @dataclass(frozen=True, eq=False)

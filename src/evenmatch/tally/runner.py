@@ -7,6 +7,8 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol, Self, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from evenmatch.read.trials import Source
 
 _MAX_THREADS = 8
@@ -39,7 +41,8 @@ class Runner(Protocol):
 class LocalRunner:
     def __init__(self, progress: Progress = silent, threads: int | None = None) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self._threads = threads or min(cores or 1, _MAX_THREADS)
+        self._cores = cores or 1
+        self._threads = threads or min(self._cores, _MAX_THREADS)
         self._progress = progress
 
     def fold(self, source: Source[Any], start: Callable[[], T], label: str) -> T:
@@ -65,7 +68,12 @@ class LocalRunner:
             return tally
 
         threads = max(1, min(self._threads, len(source.parts)))
-        with self._progress(label, source.rows) as advance, ThreadPoolExecutor(threads) as pool:
+        with (
+            self._progress(label, source.rows) as advance,
+            # Each thread multiplies its own block of embeddings, so BLAS must not start as many again.
+            threadpool_limits(max(1, self._cores // threads), user_api="blas"),
+            ThreadPoolExecutor(threads) as pool,
+        ):
             try:
                 futures = [pool.submit(work, advance) for _ in range(threads)]
                 wait(futures, return_when=FIRST_EXCEPTION)

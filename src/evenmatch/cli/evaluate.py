@@ -1,0 +1,59 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from evenmatch.cli import options
+from evenmatch.errors import printable
+
+_SHOWN_FAILURES = 10
+
+
+@click.command("evaluate")
+@click.argument("plan", type=options.PATH, required=False)
+@click.option(
+    "--scores", metavar="FILE", help="In place of a plan: columns probe_subject, reference_subject and score."
+)
+@click.option("--subjects", metavar="FILE", help="With --scores: a column subject, and the demographics.")
+@click.option(
+    "--by", multiple=True, metavar="NAME", help="With --scores: a column, or several joined by +. Repeatable."
+)
+@click.option("--threshold", type=float, metavar="T", help="With --scores: a fixed threshold.")
+@click.option(
+    "--target-fmr",
+    type=float,
+    metavar="P",
+    help="With --scores: set the threshold for this false match rate.",
+)
+@click.option(
+    "--direction",
+    type=click.Choice(["similarity", "distance"]),
+    help="With --scores: whether high or low scores match.",
+)
+@options.out
+@options.formats
+@click.option("--strict", is_flag=True, help='Exit with 3 unless every "shall" is met and every criterion passes.')
+@options.public
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler. `local` starts workers here.")
+@click.option(
+    "--skip", metavar="LIST", callback=options.list_of("scores", "sweep", "robustness"),
+    help="Leave out any of scores, sweep and robustness, for speed.",
+)  # fmt: skip
+def command(
+    plan: Path | None, out: Path, formats: tuple[str, ...], strict: bool, public: bool, **arguments: Any
+) -> None:
+    """Measure the differentials, and write the report."""
+    from evenmatch.api.evaluate import evaluate
+    from evenmatch.api.output import check_formats, deliver
+
+    check_formats(formats)
+    result = evaluate(plan, **arguments)
+    deliver(result, out, formats, public)
+    if strict and (failures := result.failures):
+        # The details could name what a public report hides.
+        lines = [] if public else failures[:_SHOWN_FAILURES]
+        click.echo(
+            "\n  ".join([f"--strict: {len(failures)} not met or not passed.", *map(printable, lines)]),
+            err=True,
+        )
+        raise SystemExit(3)

@@ -1,0 +1,64 @@
+"""The plain formulas, for rates that you already have. Rates are error rates, as fractions.
+
+A value that is undefined is NaN. For intervals and tests, use `evenmatch.evaluate`.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evenmatch._arrays import Floats
+from evenmatch.errors import InputError, suggestion
+from evenmatch.stats import summaries
+
+__all__ = ["difference", "gini", "max_over_geomean", "ratio"]
+
+_ZeroRule = Literal["one_over_trials", "upper_bound", "rule_of_three"]
+
+
+def difference(first: float, second: float) -> float:
+    """`first - second` (6.4.2), from -1 to 1."""
+    return float(-np.diff(_rates([first, second]))[0])
+
+
+def ratio(first: float, second: float) -> float:
+    """The larger rate over the smaller (6.4.3). At least 1, and infinite if only one of them is 0."""
+    smaller, larger = sorted(_rates([first, second]).tolist())
+    return float(larger / smaller) if smaller else math.inf if larger else math.nan
+
+
+def max_over_geomean(
+    rates: ArrayLike, trials: Sequence[int] | None = None, zero_rule: _ZeroRule = "one_over_trials"
+) -> float:
+    """`max(p) / exp(mean(ln p))` (6.5.2). At least 1.
+
+    A rate of 0 leaves it undefined, unless each group's `trials` are given for `zero_rule` to replace it.
+    """
+    values = _rates(rates)
+    if zero_rule not in get_args(_ZeroRule):
+        raise InputError(f"zero_rule: {zero_rule!r} is not a rule. {suggestion(zero_rule, get_args(_ZeroRule))}")
+    if trials is None:
+        return float(summaries.max_over_geomean(values))
+    if len(trials) != len(values) or min(trials) < 1:
+        raise InputError(f"trials: give a count of at least 1 for each of the {len(values)} rates.")
+    return float(summaries.max_over_geomean(values, summaries.zero_replacements(trials, zero_rule)))
+
+
+def gini(rates: ArrayLike) -> float:
+    """`sum |p_i - p_j| / (2 K (K - 1) mean(p))` over K groups (6.5.3), from 0 to 1. Undefined if every rate is 0."""
+    return float(summaries.gini(_rates(rates)))
+
+
+def _rates(rates: ArrayLike) -> Floats:
+    try:
+        values = np.asarray(rates, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"rates: give a list of numbers ({error}).") from error
+    if values.ndim != 1 or len(values) < 2:
+        raise InputError("rates: give a list with the rates of two or more groups.")
+    if len(outside := values[~((values >= 0) & (values <= 1))]):
+        raise InputError(f"rates: {outside[0]} is not a fraction from 0 to 1 (0.01 is 1%).")
+    return values

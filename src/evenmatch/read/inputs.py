@@ -1,0 +1,176 @@
+"""The files and frames of one run."""
+
+import glob
+import os
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import polars as pl
+
+from evenmatch.errors import InputError, suggestion
+from evenmatch.plan.files import ScoreFile, TableFile
+from evenmatch.read import streams
+from evenmatch.read.columnar import InMemory, Scanned, from_frame
+from evenmatch.read.container import Container, Options, damaged, fold
+from evenmatch.read.delimited import Delimited
+from evenmatch.read.json_lines import JsonLines
+from evenmatch.read.layouts import LAYOUTS
+from evenmatch.read.matrix import OPENBR_HEADER, Labelled, OpenBr
+from evenmatch.read.table import Opened, Stamp, Table
+from evenmatch.read.workbook import from_workbook, is_workbook
+
+T = TypeVar("T")
+_NOT_COLUMNS = {"path", "sheet", "decimal", "encoding", "layout", "mask", "direction", "failures", "rule"}
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+
+
+class Inputs:
+    def __init__(self, folder: Path, frames: Mapping[str, object] | None = None) -> None:
+        """A path that is a key of `frames` means that frame. Others are relative to `folder`."""
+        self._folder, self._frames = folder, dict(frames or {})
+        self._stamps: dict[Path, Stamp] = {}
+        self._kept: dict[Hashable, Any] = {}
+        self.notes: list[str] = []
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file that has been used so far."""
+        return list(self._stamps)
+
+    def check_unchanged(self) -> None:
+        for stamp in self._stamps.values():
+            stamp.check()
+
+    def once(self, name: Hashable, make: Callable[[], T]) -> T:
+        """What several readers need, made the first time only."""
+        if name not in self._kept:
+            self._kept[name] = make()
+        kept: T = self._kept[name]
+        return kept
+
+    def path(self, relative: str, key: str) -> Path:
+        """One file, which must exist."""
+        return self._register(self._locate(relative), key)
+
+    def _locate(self, relative: str) -> Path:
+        path = self._folder / os.path.expanduser(relative)  # noqa: PTH111  # Path's raises for an unknown user.
+        if "\\" in relative and not os.path.lexists(path):  # A plan that was written on Windows.
+            return self._locate(relative.replace("\\", "/"))
+        return path
+
+    def _register(self, path: Path, key: str) -> Path:
+        if not os.path.exists(path):  # noqa: PTH110  # Path's raises for a name that is too long.
+            near = suggestion(path.name, sorted(map(os.path.basename, _matches(path.parent, "*"))))
+            raise InputError(f"{path}: no such file ({key}). {near if near.endswith('?') else 'Check the path.'}")
+        if path.is_dir():
+            raise InputError(f'{path}: this is a folder ({key}). Name a file, or a glob such as "scores/*.csv".')
+        if not path.is_file():
+            raise InputError(f"{path}: a pipe or device cannot be read twice ({key}). Save it to a file first.")
+        if path not in self._stamps:
+            self._stamps[path] = Stamp.of(path)
+        return path
+
+    def _expand(self, pattern: str, key: str) -> list[Path]:
+        path = self._locate(pattern)
+        if os.path.lexists(path) or not glob.has_magic(pattern):
+            return [self._register(path, key)]
+        found = [self._folder / name for name in _matches(self._folder, pattern.replace("\\", "/"))]
+        # Excel keeps a lock file beside an open workbook.
+        if not (found := [file for file in found if not file.is_dir() and not file.name.startswith("~$")]):
+            raise InputError(f"{path}: no file matches this glob ({key}). Check the path.")
+        return [self._register(file, key) for file in found]
+
+    def table(
+        self,
+        spec: TableFile | str | tuple[str, ...],
+        key: str,
+        expect: Iterable[str] = (),
+        layout: str | None = None,
+    ) -> Table:
+        """`key` is the plan's key, for messages. `expect` helps to find the header, as do the spec's columns."""
+        if not isinstance(spec, TableFile):
+            spec = TableFile(path=spec)
+        options = _options(spec, key, expect, layout)
+        patterns = (spec.path,) if isinstance(spec.path, str) else spec.path
+        if not patterns:
+            raise InputError(f"{key}: the list of files is empty. Name at least one.")
+        files: list[Opened] = []
+        seen: set[Path] = set()
+        for pattern in patterns:
+            if pattern in self._frames:
+                frame = self.once(("frame", pattern), lambda: from_frame(pattern, self._frames[pattern]))  # noqa: B023
+                files.append(Opened(_laid_out(frame, options)))
+                continue
+            for path in self._expand(pattern, key):
+                if path.resolve() in seen:
+                    raise InputError(f"{path}: {key} names this file twice, which would count its rows twice.")
+                seen.add(path.resolve())
+                files.append(self._open(path, spec, options))
+        name = files[0].container.name if len(files) == 1 else ", ".join(patterns)
+        return Table(name, files, options)
+
+    def _open(self, path: Path, spec: TableFile, options: Options) -> Opened:
+        stamp = self._stamps[path]
+        stamp.check()
+        with damaged(str(path), "a table"), path.open("rb") as file:
+            start = file.read(10_000)
+        if not OPENBR_HEADER.match(start):
+            container = self.once((path, repr(options)), lambda: _container(path, start, options))
+            return Opened(_laid_out(container, options), (stamp,))
+        if options.layout is not LAYOUTS["matrix"]:
+            raise InputError(f'{path}: this is an OpenBR matrix. Set layout = "matrix" in {options.key}.')
+        scores = spec if isinstance(spec, ScoreFile) else ScoreFile(path=spec.path)
+        mask = self._locate(scores.mask) if scores.mask else path.with_suffix(".mask")
+        masks = [self._register(mask, f"{options.key}.mask")] if scores.mask or mask.exists() else []
+        lists = {"probe_list": scores.probe_list, "reference_list": scores.reference_list}
+        ids = [self._id_list(file, f"{options.key}.{key}") for key, file in lists.items() if file]
+        matrix = OpenBr(path, next(iter(masks), None), ids, options.key)
+        return Opened(matrix, (stamp, *(self._stamps[file] for file in masks)))
+
+    def _id_list(self, path: str, key: str) -> pl.Series:
+        return self.table(TableFile(path=path, columns=("sample",)), key).whole().required("sample")
+
+
+def _matches(folder: Path, pattern: str) -> list[str]:
+    try:
+        return sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207  # Path's takes no absolute pattern.
+    except (ValueError, OSError):
+        return []
+
+
+def _options(spec: TableFile, key: str, expect: Iterable[str], layout_name: str | None) -> Options:
+    layout = LAYOUTS.get(layout_name or getattr(spec, "layout", None) or "")
+    named = [value for field, value in spec if isinstance(value, str) and field not in _NOT_COLUMNS]
+    expected = frozenset(map(fold, [*expect, *named, *(layout.needs if layout else ())]))
+    options = Options(key, expected, spec.columns, layout, spec.sheet, spec.decimal, spec.encoding)
+    if layout is LAYOUTS["matrix"]:
+        return replace(options, expect=frozenset())
+    return replace(options, names=layout.columns) if layout and layout.columns else options
+
+
+def _container(path: Path, start: bytes, options: Options) -> Container:
+    if start.startswith(b"PAR1"):
+        return Scanned(path, "Parquet")
+    if start.startswith(b"ARROW1"):
+        return Scanned(path, "Arrow")
+    if start.startswith(b"\xff\xff\xff\xff"):
+        with damaged(str(path), "Arrow"), path.open("rb") as file:
+            file.seek(-8, os.SEEK_END)
+            if file.read() != b"\xff\xff\xff\xff\0\0\0\0":
+                raise OSError("the stream has no end marker")
+            return InMemory(str(path), pl.read_ipc_stream(path.read_bytes()))
+    if start.startswith(_OLD_EXCEL) or (streams.packing_of(start) == "zip" and is_workbook(path)):
+        return from_workbook(path, options)
+    content = streams.start_of(path)[:10_000]
+    text = content.decode(streams.encoding_of(content, None) or "utf-8", "ignore").lstrip("\ufeff \t\r\n")
+    if text.startswith("{") and text[1:].lstrip().startswith('"'):
+        return JsonLines(path, options)
+    if text.startswith("[") and text[1:].lstrip().startswith("{"):
+        raise InputError(f"{path}: this is a JSON array. Save it as JSON Lines, one object to a line, or as CSV.")
+    return Delimited(path, options)
+
+
+def _laid_out(container: Container, options: Options) -> Container:
+    return Labelled(container) if options.layout is LAYOUTS["matrix"] else container

@@ -1,0 +1,64 @@
+"""JSON Lines: an object to a line."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from evenmatch.errors import InputError
+from evenmatch.read.container import Chunk, Options, Span
+from evenmatch.read.streams import count
+from evenmatch.read.text import Run, TextFile
+
+
+class JsonLines:
+    decimal: str | None = None
+
+    def __init__(self, path: Path, options: Options) -> None:
+        self._file = TextFile(path, options)
+        self.name = self._file.name
+        lines = enumerate(self._file.head(), 1)
+        objects = (self._parse(line, f"line {at}") for at, line in lines if line.strip())
+        self.columns = tuple(dict.fromkeys(key for found in objects for key in found))
+        self.rows: int | None = self._file.rows
+        self.spans: Sequence[Span | None] = self._file.spans(0)
+
+    def _parse(self, line: str, where: str) -> dict[str, Any]:
+        try:
+            found = json.loads(line.lstrip("\ufeff"))
+            json.dumps(found, ensure_ascii=False).encode()
+        except (ValueError, RecursionError):
+            found = None
+        if not isinstance(found, dict):
+            raise InputError(
+                f"{self.name}, {where}: this is not a whole JSON object. Write one to a line. If it is the last, "
+                "the file may be cut short."
+            )
+        return found
+
+    def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
+        schema = dict.fromkeys(columns, pl.String)
+        for run in self._file.runs(span, 0, quoted=False):
+            try:
+                frame = pl.read_ndjson(run.data, schema=schema)
+            except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+                frame = None
+            if frame is None or len(frame) != count(run.data, "\n") + (not run.data.endswith(b"\n")):
+                frame = pl.DataFrame(list(self._rows(run, columns)), schema=schema, orient="row")
+            yield Chunk(frame, partial(self._place, run), len(run.data))
+
+    def _lines(self, run: Run) -> Iterator[tuple[int, str]]:
+        return ((at, line) for at, line in enumerate(self._file.decode(run.data).split("\n")) if line.strip())
+
+    def _rows(self, run: Run, columns: Sequence[str]) -> Iterator[list[str | None]]:
+        """Python also reads the NaN and Infinity that it writes."""
+        first = run.first_line()
+        for at, line in self._lines(run):
+            values = map(self._parse(line, f"line {first + at}").get, columns)
+            yield [value if value is None or isinstance(value, str) else json.dumps(value) for value in values]
+
+    def _place(self, run: Run, row: int) -> str:
+        return f"{self.name}, line {run.first_line() + list(self._lines(run))[row][0]}"

@@ -1,0 +1,71 @@
+"""Other tools' files, each as a declaration."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Layout:
+    name: str
+    columns: tuple[str, ...] | None = None
+    """Our names for the columns of a file that has no header."""
+    optional: int = 0
+    """How many of the last columns may be absent."""
+    header: Mapping[str, str] = field(default_factory=dict)
+    """Our names for the columns of its header."""
+    needs: tuple[str, ...] = ()
+    """The header columns that it cannot do without."""
+    success: Mapping[str, int] = field(default_factory=dict)
+    """What these columns hold in a row that has a result."""
+    result: tuple[str, ...] = ("score",)
+    """The columns that are blanked in any other row."""
+    set_aside: Mapping[str, str] = field(default_factory=dict)
+    """A row with a value in one of these columns is set aside, for the reason given."""
+
+
+_LAYOUTS = (
+    Layout("bob2", ("mated", "score")),
+    Layout("bob4", ("reference_subject", "probe_subject", "probe", "score")),
+    Layout("bob5", ("reference_subject", "reference", "probe_subject", "probe", "score")),
+    Layout(
+        "bob_csv",
+        header={
+            "probe_subject": "probe_subject_id",
+            "reference_subject": "bio_ref_subject_id",
+            "probe": "probe_key",
+            "reference": "bio_ref_key",
+        },
+        needs=("probe_subject_id", "bio_ref_subject_id", "score"),
+        set_aside={"probe_attack_type": "presentation_attack"},
+    ),
+    Layout("kaldi", ("reference", "probe", "score", "mated"), optional=1),
+    Layout("speechbrain", ("reference", "probe", "mated", "score")),
+    Layout("pyeer", ("probe", "reference", "score")),
+    Layout(
+        "frte_1to1",
+        header={
+            "reference": "enrollTempl",
+            "probe": "verifTempl",
+            "score": "simScore",
+            "return_code": "returnCode",
+        },
+        needs=("enrollTempl", "verifTempl", "simScore", "returnCode"),
+        success={"returnCode": 0},
+    ),
+    Layout(
+        "frte_1ton",
+        header={
+            "search": "searchId",
+            "rank": "candidateRank",
+            "return_code": "searchRetCode",
+            "reference": "templateId",
+        },
+        needs=("searchId", "candidateRank", "searchRetCode", "isAssigned", "templateId", "score"),
+        success={"searchRetCode": 0, "isAssigned": 1},
+        result=("templateId", "score"),
+    ),
+    Layout("matrix"),
+    Layout("pairs", ("probe", "reference")),
+    Layout("utt2spk", ("sample", "subject")),
+)
+LAYOUTS = {layout.name: layout for layout in _LAYOUTS}

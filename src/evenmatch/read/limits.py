@@ -1,0 +1,13 @@
+"""The sizes past which an input is refused."""
+
+MAX_LINE_BYTES = 16_000_000
+MAX_COLUMNS = 100_000
+MAX_PREAMBLE_LINES = 1000
+"""Lines above the header."""
+MAX_WORKBOOK_BYTES = 500_000_000
+"""Unpacked."""
+MAX_SHEET_CELLS = 50_000_000
+"""In the rectangle from the first cell to the last, which the workbook library holds whole."""
+MAX_WHOLE_BYTES = 1_000_000_000
+"""Unpacked, of a table that is held in memory."""
+MAX_WHOLE_ROWS = 50_000_000

@@ -1,0 +1,192 @@
+"""A table of any container and layout, in one file or several."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from evenmatch.errors import InputError, suggestion
+from evenmatch.read.batch import Batch, joined
+from evenmatch.read.container import Chunk, Container, Options, Span, fold
+from evenmatch.read.header import is_number
+from evenmatch.read.layouts import LAYOUTS
+from evenmatch.read.limits import MAX_WHOLE_BYTES, MAX_WHOLE_ROWS
+
+Part = tuple[int, Span | None]
+"""A file's position in the table, and a range of it."""
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """How a file stood when it was first used."""
+
+    path: Path
+    absolute: Path
+    state: tuple[int, int] | None
+
+    @classmethod
+    def of(cls, path: Path) -> "Stamp":
+        return cls(path, path.absolute(), _state(path))
+
+    def check(self) -> None:
+        state = _state(self.absolute)
+        if state is None:
+            raise InputError(
+                f"{self.path}: this file is gone, or out of reach. Keep it in place until the run ends; on a "
+                "cluster, every worker needs it at the same path."
+            )
+        if state != self.state:
+            raise InputError(f"{self.path}: this file changed while it was being read. Run again once it is complete.")
+
+
+def _state(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+@dataclass(frozen=True)
+class Opened:
+    container: Container
+    stamps: tuple[Stamp, ...] = ()
+
+
+class Table:
+    """Columns go by the first file's names. Each other file is matched to them by name."""
+
+    def __init__(self, name: str, files: Sequence[Opened], options: Options) -> None:
+        self.name, self.key, self.layout = name, options.key, options.layout
+        self._files, self._decimal = files, options.decimal
+        containers = [file.container for file in files]
+        self.columns = containers[0].columns
+        self.parts: list[Part] = [(at, span) for at, file in enumerate(containers) for span in file.spans]
+        self.rows = sum(file.rows or 0 for file in containers)
+        self.numbered = any(getattr(file, "numbered", False) for file in containers)
+        """Whether `probe` and `reference` are only positions in a matrix."""
+        for file in containers:
+            if not file.spans:
+                raise self._empty(file)
+        for needed in self.layout.needs if self.layout else ():
+            self.column(needed, "layout")
+
+    def find(self, name: str) -> str | None:
+        """The column of that name, regardless of case and spaces, or the one that the layout gives it to."""
+        alias = self.layout.header.get(name) if self.layout else None
+        first = self._files[0].container
+        return (alias and _match(alias, first)) or _match(name, first)
+
+    def column(self, name: str, key: str | None = None) -> str:
+        """As `find`, for a column that must be there. `key` is the plan key that names it."""
+        if (found := self.find(name)) is not None:
+            return found
+        key = key if key is None or "." in key else f"{self.key}.{key}"
+        remedy = f" The plan's key for it is {key}." if key else ""
+        known = {fold(column) for column in self.columns}
+        for layout in LAYOUTS.values() if self.layout is None else ():
+            if layout.needs and known.issuperset(map(fold, layout.needs)):
+                remedy += f' These are the columns of layout = "{layout.name}".'
+        if self.layout is None and any(map(is_number, self.columns)):
+            remedy += " If the file has no header, give its `layout` or `columns`."
+        raise InputError(
+            f"{self._files[0].container.name}: no column {name!r}. {suggestion(name, self.columns[:500])}{remedy}"
+        )
+
+    def read(self, part: object, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> Iterator[Batch]:
+        """The rows of one of `parts`."""
+        assert isinstance(part, tuple)
+        return (batch for batch, _ in self._read(part, text, numbers))
+
+    def batches(self, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> Iterator[Batch]:
+        for part in self.parts:
+            yield from self.read(part, text, numbers)
+
+    def whole(self, text: Sequence[str] | None = None, numbers: Sequence[str] = ()) -> Batch:
+        """All rows, in order. Without `text`, every column that all the files have."""
+        if text is None:
+            others = [{fold(name) for name in file.container.columns} for file in self._files[1:]]
+            text = [name for name in self.columns if name not in numbers and all(fold(name) in o for o in others)]
+        batches, size, rows = [], 0, 0
+        for at in range(len(self._files)):
+            for batch, chunk in self._read((at, None), text, numbers):
+                size, rows = size + (chunk.size or int(chunk.frame.estimated_size())), rows + len(batch)
+                if size > MAX_WHOLE_BYTES or rows > MAX_WHOLE_ROWS:
+                    raise InputError(
+                        f"{self.name}: this table is held in memory, and passes the limit of {MAX_WHOLE_BYTES:,} "
+                        f"bytes unpacked or {MAX_WHOLE_ROWS:,} rows. Check {self.key}, or drop what is not needed."
+                    )
+                batches.append(batch)
+        return joined(batches)
+
+    def _empty(self, file: Container) -> InputError:
+        return InputError(f"{file.name}: there are no rows under its header. Export it again, or check {self.key}.")
+
+    def _read(self, part: Part, text: Sequence[str], numbers: Sequence[str]) -> Iterator[tuple[Batch, Chunk]]:
+        at, span = part
+        file, stamps = self._files[at].container, self._files[at].stamps
+        rules = (*self.layout.success, *self.layout.set_aside) if self.layout else ()
+        wanted = dict.fromkeys([*text, *numbers, *filter(None, map(self.find, rules))])
+        own = {name: name if at == 0 else self._in_other_file(name, file) for name in wanted}
+        typed = {own[name] for name in numbers if name not in text}
+        rows = 0
+        try:
+            for stamp in stamps:
+                stamp.check()
+            for chunk in file.read(span, list(own.values()), typed):
+                rows += len(chunk.frame) + chunk.masked
+                frame = chunk.frame if at == 0 else pl.DataFrame({a: chunk.frame[b] for a, b in own.items()})
+                masked = {"masked": chunk.masked} if chunk.masked else {}
+                if len(frame) or masked:
+                    batch = Batch(frame, chunk.place, self.key, masked, self._decimal, file.decimal)
+                    yield self._by_layout(batch), chunk
+        except InputError:
+            # A file that is being rewritten looks damaged.
+            for stamp in stamps:
+                stamp.check()
+            raise
+        for stamp in stamps:
+            stamp.check()
+        if span is None and not rows:
+            raise self._empty(file)
+
+    def _in_other_file(self, name: str, file: Container) -> str:
+        if (found := _match(name, file)) is None:
+            raise InputError(
+                f"{file.name}: no column {name!r}, which {self._files[0].container.name} has. Give every file "
+                f"of {self.key} the same columns."
+            )
+        return found
+
+    def _by_layout(self, batch: Batch) -> Batch:
+        if self.layout is None:
+            return batch
+        for name, reason in self.layout.set_aside.items():
+            if (column := self.find(name)) is not None:
+                # Python's csv module writes a missing value as nothing, and str() as None.
+                batch = batch.where((batch.text(column).fill_null("None") == "None").to_numpy(), reason)
+        for name, value in self.layout.success.items():
+            failed = pl.Series(batch.numbers(self.column(name)) != value)
+            results = [column for column in map(self.find, self.layout.result) if column in batch.frame.columns]
+            if failed.any():
+                blanked = (batch.frame[column].set(failed, None) for column in results if column)
+                batch = replace(batch, frame=batch.frame.with_columns(blanked))
+        return batch
+
+
+def _match(name: str, file: Container) -> str | None:
+    folded = fold(name)
+    found = [column for column in file.columns if fold(column) == folded]
+    if len(found) > 1:
+        found = [column for column in found if column.strip() == name.strip()] or found
+    if len(found) > 1:
+        raise InputError(f"{file.name}: {len(found)} columns are called {name.strip()!r}. Rename all but one.")
+    if not found:
+        loose = [column for column in file.columns if _loosely(column) == _loosely(name)]
+        return loose[0] if len(loose) == 1 else None
+    return found[0]
+
+
+def _loosely(name: str) -> str:
+    return fold(name).replace("_", "").replace("-", "").replace(" ", "")

@@ -1,0 +1,16 @@
+"""Hashes that pick the same sample whatever the order of the rows."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evenmatch._arrays import Ints
+
+
+def scramble(numbers: Ints) -> NDArray[np.uint64]:
+    """The finaliser of the SplitMix64 generator."""
+    mixed = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed

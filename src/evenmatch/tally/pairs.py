@@ -1,0 +1,155 @@
+"""Counts of non-mated trials: for each subject by the partner's profile, and for each pair of subjects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from evenmatch._arrays import Floats, Ints
+from evenmatch.read.trials import Block
+from evenmatch.tally.counters import Amounts, SparseCounter, counter
+from evenmatch.tally.hashing import scramble
+from evenmatch.tally.profiles import Profiles
+
+MAX_EXACT_PAIRS = 3_000_000
+MAX_SAMPLED_PAIRS = 500_000
+MAX_ERROR_PAIRS = 10_000_000
+
+
+@dataclass(frozen=True)
+class PairList:
+    """Ordered pairs of subjects."""
+
+    probe: Ints
+    reference: Ints
+    count: Ints
+    reverse: Ints
+    """The count of the same two people the other way round."""
+    sampled: bool
+
+    def squares(self, ordered: bool = False) -> Floats:
+        """Terms that add up to the sum of the squared counts of unordered pairs, or of ordered ones."""
+        return self.count.astype(np.float64) * (self.count if ordered else self.count + self.reverse)
+
+
+class PairTable:
+    """Counts by pair of subjects. Past its size it keeps a sample that a hash picks, or else gives up."""
+
+    def __init__(self, subjects: int, most: int, sample: int | None) -> None:
+        self._subjects, self._most, self._sample = subjects, most, sample
+        self._counter: SparseCounter | None = SparseCounter()
+        self._mask = 0
+        """A pair is kept if its subjects' hashes agree in these bits."""
+        self._hashes = scramble(np.arange(subjects if sample else 0)).astype(np.uint32)
+
+    def add(self, probe: Ints, reference: Ints) -> None:
+        if self._mask:
+            kept = np.flatnonzero(self._kept(probe, reference))
+            probe, reference = probe[kept], reference[kept]
+        self._count(probe, reference, None)
+
+    def add_grid(self, probe: Ints, probe_counts: Ints, reference: Ints, reference_counts: Ints) -> None:
+        """Every pairing of distinct probe and reference subjects, who have these numbers of samples."""
+        kept = self._kept(probe[:, None], reference)
+        rows, columns = np.divmod(np.flatnonzero(kept), len(reference))
+        self._count(probe[rows], reference[columns], probe_counts[rows] * reference_counts[columns])
+
+    def merge(self, other: Self) -> None:
+        if self._counter is None or other._counter is None:
+            self._counter = None
+            return
+        self._counter.merge(other._counter)
+        if mask := max(self._mask, other._mask):
+            self._thin(self._counter, mask)
+
+    def listed(self) -> PairList | None:
+        if self._counter is not None:
+            self._counter.items()
+            self._shrink()
+        if self._counter is None:
+            return None
+        keys, counts = self._counter.items()
+        reverse = np.zeros_like(counts)
+        both = np.flatnonzero(keys[1:] >> 1 == keys[:-1] >> 1)
+        reverse[both], reverse[both + 1] = counts[both + 1], counts[both]
+        low, high = np.divmod(keys >> 1, self._subjects)
+        turned = (keys & 1).astype(bool)
+        return PairList(np.where(turned, high, low), np.where(turned, low, high), counts, reverse, self._mask > 0)
+
+    def _kept(self, probe: Ints, reference: Ints) -> Amounts:
+        return np.asarray((self._hashes[probe] ^ self._hashes[reference]) & np.uint32(self._mask) == 0)
+
+    def _count(self, probe: Ints, reference: Ints, counts: Ints | None) -> None:
+        if self._counter is not None:
+            # The two orders of a pair get neighbouring keys.
+            pair = np.minimum(probe, reference) * self._subjects + np.maximum(probe, reference)
+            self._counter.add(2 * pair + (probe > reference), counts)
+            self._shrink()
+
+    def _shrink(self) -> None:
+        # The mask that this ends on depends on the set of pairs alone, not on their order.
+        while self._counter is not None and len(self._counter) > ((self._mask and self._sample) or self._most):
+            if self._sample is None:
+                self._counter = None
+            else:
+                self._thin(self._counter, 2 * self._mask + 1)
+
+    def _thin(self, pairs: SparseCounter, mask: int) -> None:
+        self._mask = mask
+        pairs.keep(self._kept(*np.divmod(pairs.items()[0] >> 1, self._subjects)))
+
+
+class PartnerSums:
+    """For each subject, as probe and as reference, a sum over the trials with partners of each profile."""
+
+    def __init__(self, packs: Sequence[Profiles], dtype: type = np.int64) -> None:
+        self._packs = packs
+        self._sides = [[counter(pack.count * len(pack.codes), dtype) for _ in range(2)] for pack in packs]
+
+    def add(self, probe: Ints, reference: Ints, amounts: Amounts | None = None) -> None:
+        for pack, sides in zip(self._packs, self._sides, strict=True):
+            for side, own, partner in zip(sides, (probe, reference), (reference, probe), strict=True):
+                keys = pack.offsets[partner]
+                keys += own
+                side.add(keys, amounts)
+
+    def add_grid(self, probe: Ints, probe_counts: Ints, reference: Ints, reference_counts: Ints) -> None:
+        ends = ((probe, probe_counts), (reference, reference_counts))
+        for pack, sides in zip(self._packs, self._sides, strict=True):
+            for side, (own, samples), (partner, partner_samples) in zip(sides, ends, ends[::-1], strict=True):
+                by_profile = np.bincount(pack.codes[partner], partner_samples, pack.count).astype(np.int64)
+                side.add(pack.keys(None, 0, own).ravel(), np.outer(by_profile, samples).ravel())
+
+    def merge(self, other: Self) -> None:
+        for own, theirs in zip(self._sides, other._sides, strict=True):
+            own[0].merge(theirs[0])
+            own[1].merge(theirs[1])
+
+    def of(self, subjects: Ints, variable: str | None, partner_group: int, roles: Sequence[int] = (0, 1)) -> Amounts:
+        """Some subjects' sums with a group's partners (or, with no variable, all), as probe (0) or reference (1)."""
+        index = next(i for i, pack in enumerate(self._packs) if variable is None or variable in pack.groups)
+        keys = self._packs[index].keys(variable, partner_group, subjects)
+        return np.asarray(sum(self._sides[index][role].at(row) for role in roles for row in keys))
+
+
+class PairCounts:
+    """Non-mated trials, or the errors among them."""
+
+    def __init__(self, packs: Sequence[Profiles], errors: bool = False) -> None:
+        self.subjects = PartnerSums(packs)
+        limits = (MAX_ERROR_PAIRS, None) if errors else (MAX_EXACT_PAIRS, MAX_SAMPLED_PAIRS)
+        self.pairs = PairTable(len(packs[0].codes), *limits)
+
+    def add(self, probe: Ints, reference: Ints) -> None:
+        self.subjects.add(probe, reference)
+        self.pairs.add(probe, reference)
+
+    def add_block(self, block: Block) -> None:
+        grid = (*np.unique(block.probe, return_counts=True), *np.unique(block.reference, return_counts=True))
+        self.subjects.add_grid(*grid)
+        self.pairs.add_grid(*grid)
+
+    def merge(self, other: Self) -> None:
+        self.subjects.merge(other.subjects)
+        self.pairs.merge(other.pairs)

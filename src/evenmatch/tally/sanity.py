@@ -1,0 +1,46 @@
+"""What it takes to notice scores that were misread: the wrong way round, or with a code for failure among them."""
+
+from typing import Self
+
+import numpy as np
+
+from evenmatch._arrays import Floats
+from evenmatch.read.trials import Trials
+
+
+class Sanity:
+    def __init__(self) -> None:
+        self._counts, self._sums = np.zeros(2), np.zeros(2)
+        """Of non-mated and of mated scores."""
+        self.ends: Floats = np.empty(0)
+        """The two lowest and the two highest distinct scores, ascending."""
+
+    def add(self, trials: Trials) -> None:
+        score, mated = trials.score, trials.mated
+        with np.errstate(over="ignore", invalid="ignore"):
+            if np.isnan(total := score.sum()):
+                scored = ~np.isnan(score)
+                score, mated = score[scored], mated[scored]
+                total = score.sum()
+            own = score[np.flatnonzero(mated)]
+            self._counts += (len(score) - len(own), len(own))
+            self._sums += (total - own.sum(), own.sum())
+        if len(self.ends) == 4:
+            if score.min(initial=np.inf) >= self.ends[1] and score.max(initial=-np.inf) <= self.ends[2]:
+                return
+            score = score[(score < self.ends[1]) | (score > self.ends[2])]
+        self._widen(score)
+
+    def merge(self, other: Self) -> None:
+        self._counts += other._counts
+        self._sums += other._sums
+        self._widen(other.ends)
+
+    @property
+    def reversed(self) -> bool:
+        """Whether mated scores are lower on average than non-mated ones."""
+        return bool(self._counts.all() and np.diff(self._sums / self._counts)[0] < 0)
+
+    def _widen(self, scores: Floats) -> None:
+        distinct = np.unique(np.concatenate((self.ends, scores)))
+        self.ends = np.delete(distinct, slice(2, -2))

@@ -1,0 +1,170 @@
+"""Histograms and sums of scores by group, for the sweep (7.4.4) and for score differentials (6.9)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from evenmatch._arrays import Floats, Ints
+from evenmatch.read.trials import Block, Trials
+from evenmatch.tally.batches import chunks
+from evenmatch.tally.bins import Bins, quantile_edges
+from evenmatch.tally.counters import Amounts
+from evenmatch.tally.hashing import scramble
+from evenmatch.tally.pairs import PartnerSums
+from evenmatch.tally.profiles import Profiles
+
+FOLDS = 32
+_COARSE_BINS = 64
+_FINE_BINS = 8192
+_MAX_CELLS = 1 << 22
+"""Bins times kinds of pair. With very many groups the histograms start coarser, and are refined where it matters."""
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How the scores of one class, mated or non-mated, are binned."""
+
+    bins: Bins
+    floors: Floats
+    """Each bin's lower edge. The first has none, and takes its upper one."""
+    coarse_edges: Floats
+    coarse: Ints
+    """Each bin's coarse bin."""
+    centre: float
+    """Taken off the scores before they are summed, to keep the sums precise."""
+
+    @classmethod
+    def of(cls, edges: Floats, coarse_edges: Floats, centre: float) -> "Scale":
+        edges = np.unique(np.concatenate((edges, coarse_edges, [centre])))
+        coarse = np.concatenate(([0], np.searchsorted(coarse_edges, edges, side="right")))
+        return cls(Bins(edges), np.concatenate((edges[:1], edges)), coarse_edges, coarse, centre)
+
+    @classmethod
+    def for_sample(cls, ordered: Floats, grid: Floats, packs: Sequence[Profiles], fine: bool) -> "Scale":
+        """The grid's thresholds are edges, so counts at them are exact."""
+        if not fine or not len(ordered):
+            return cls.of(grid, np.empty(0), 0.0)
+        count = min(_FINE_BINS, max(256, _MAX_CELLS // sum(pack.kinship.count for pack in packs)))
+        edges = np.concatenate((grid, quantile_edges(ordered, count)))
+        return cls.of(edges, quantile_edges(ordered, _COARSE_BINS), float(ordered[len(ordered) // 2]))
+
+    def refined(self, edges: Floats) -> "Scale":
+        return Scale.of(np.concatenate((self.bins.edges, edges)), self.coarse_edges, self.centre)
+
+
+@dataclass
+class Histograms:
+    """The scores of one class, by kind of pair (a mated trial's kind is its subject's profile)."""
+
+    counts: Ints
+    excess: Floats
+    """The sum of the scores above their bin's lower edge."""
+    squares: Floats
+    """The sum of the squares of the centred scores."""
+    folds: Ints
+    """Counts by kind, fold and coarse bin. A non-mated trial is in the folds of both of its subjects."""
+
+    @classmethod
+    def empty(cls, kinds: int, scale: Scale, fine: bool) -> "Histograms":
+        shape, kept = (kinds, scale.bins.count), kinds if fine else 0
+        folds = np.zeros((kept, FOLDS, len(scale.coarse_edges) + 1), np.int64)
+        return cls(np.zeros(shape, np.int64), np.zeros((kept, shape[1])), np.zeros(kept), folds)
+
+    def arrays(self) -> tuple[Amounts, ...]:
+        return self.counts, self.excess, self.squares, self.folds
+
+
+class ClassTally:
+    """All that is kept of the mated scores, or of the non-mated ones."""
+
+    def __init__(self, packs: Sequence[Profiles], scale: Scale, mated: bool, fine: bool) -> None:
+        self._packs, self.scale, self.mated, self._fine = packs, scale, mated, fine
+        self._histograms = [
+            Histograms.empty(pack.count if mated else pack.kinship.count, scale, fine) for pack in packs
+        ]
+        subjects = len(packs[0].codes)
+        self.subject_sums = np.zeros(subjects if mated and fine else 0)
+        self.partner_sums = PartnerSums(packs if fine and not mated else [], np.float64)
+        self.lowest, self.highest = np.inf, -np.inf
+        self._folds = [_folds(pack) * (len(scale.coarse_edges) + 1) for pack in packs if fine]
+
+    def add(self, probe: Ints, reference: Ints, score: Floats) -> None:
+        if not len(score):
+            return
+        bins = self.scale.bins.of(score)
+        if self._fine:
+            centred, excess, coarse = (
+                score - self.scale.centre,
+                score - self.scale.floors[bins],
+                self.scale.coarse[bins],
+            )
+            squares = np.square(centred)
+            self.lowest, self.highest = min(self.lowest, score.min()), max(self.highest, score.max())
+            if self.mated:
+                np.add.at(self.subject_sums, probe, centred)
+            else:
+                self.partner_sums.add(probe, reference, centred)
+        for index, (pack, kept) in enumerate(zip(self._packs, self._histograms, strict=True)):
+            kinds = pack.codes[probe]
+            if not self.mated:
+                kinds = pack.kinship.of_pair[kinds * pack.count + pack.codes[reference]]
+            keys = kinds * self.scale.bins.count + bins
+            np.add.at(kept.counts.ravel(), keys, 1)
+            if self._fine:
+                np.add.at(kept.excess.ravel(), keys, excess)
+                np.add.at(kept.squares, kinds, squares)
+                keys = kinds * kept.folds[0].size + coarse
+                for subjects in (probe,) if self.mated else (probe, reference):
+                    np.add.at(kept.folds.ravel(), keys + self._folds[index][subjects], 1)
+
+    def merge(self, other: Self) -> None:
+        for own, theirs in zip(self._histograms, other._histograms, strict=True):
+            for total, more in zip(own.arrays(), theirs.arrays(), strict=True):
+                total += more
+        self.subject_sums += other.subject_sums
+        self.partner_sums.merge(other.partner_sums)
+        self.lowest, self.highest = min(self.lowest, other.lowest), max(self.highest, other.highest)
+
+    def of(self, variable: str | None, group: int = 0) -> Histograms:
+        """The sums over one group's trials, or over all of them."""
+        index = next(i for i, pack in enumerate(self._packs) if variable is None or variable in pack.groups)
+        pack = self._packs[index]
+        kinds = slice(None) if variable is None else (pack if self.mated else pack.kinship).groups[variable] == group
+        arrays = self._histograms[index].arrays()
+        return Histograms(*(array[kinds].sum(axis=0) if len(array) else array for array in arrays))
+
+    def reaching(self, thresholds: Floats, variable: str | None, group: int = 0) -> Ints:
+        """How many of a group's scores reach each of some edges."""
+        from_top = np.cumsum(self.of(variable, group).counts[::-1])[::-1]
+        return from_top[np.searchsorted(self.scale.bins.edges, thresholds) + 1]
+
+
+class ScoreTally:
+    """With `fine`, enough for score differentials. Without, only the sweep's counts."""
+
+    def __init__(self, packs: Sequence[Profiles], mated: Scale, non_mated: Scale, fine: bool) -> None:
+        self.mated = ClassTally(packs, mated, mated=True, fine=fine)
+        self.non_mated = ClassTally(packs, non_mated, mated=False, fine=fine)
+
+    def add(self, batch: Trials | Block) -> None:
+        for trials in chunks(batch):
+            scored = ~np.isnan(trials.score)
+            for kept, rows in (
+                (self.mated, np.flatnonzero(trials.mated & scored)),
+                (self.non_mated, scored > trials.mated),
+            ):
+                kept.add(trials.probe[rows], trials.reference[rows], trials.score[rows])
+
+    def merge(self, other: Self) -> None:
+        self.mated.merge(other.mated)
+        self.non_mated.merge(other.non_mated)
+
+
+def _folds(pack: Profiles) -> Ints:
+    """Each subject's fold. Dealing them out profile by profile keeps a small group's folds even."""
+    order = np.lexsort((scramble(np.arange(len(pack.codes))), pack.codes))
+    folds = np.empty_like(order)
+    folds[order] = np.arange(len(order)) % FOLDS
+    return folds
