@@ -71,7 +71,5 @@ def _comparison(view: View) -> Iterator[Section]:
 
 def build(results: Results) -> Document:
     view = View(results)
-    sections = {"evaluation": _evaluation, "plan": _test_plan, "comparison": _comparison}[
-        results.provenance.kind
-    ]
+    sections = {"evaluation": _evaluation, "plan": _test_plan, "comparison": _comparison}[results.provenance.kind]
     return replace(first_page(view), sections=[*sections(view), provenance_section(view)])

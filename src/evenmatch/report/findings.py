@@ -99,6 +99,11 @@ def findings_of(view: View, outcome: Outcome) -> Findings:
 
 
 def all_findings(view: View) -> list[Findings]:
-    """Every outcome that people feel. A score is not one, and a percentile only repeats its mean's story."""
+    """Every outcome that people feel, so no scores. A percentile counts only for a gap that its mean lacks."""
     found = [findings_of(view, outcome) for outcome in view.outcomes if not is_score(outcome.metric)]
-    return [one for one in found if one.significant or not one.outcome.metric.endswith(PERCENTILES)]
+    uneven = {one.outcome for one in found if one.significant}
+
+    def adds_something(outcome: Outcome) -> bool:
+        return outcome in uneven and Outcome(outcome.system, outcome.metric.partition(":")[0]) not in uneven
+
+    return [one for one in found if not one.outcome.metric.endswith(PERCENTILES) or adds_something(one.outcome)]

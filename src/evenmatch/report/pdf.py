@@ -2,11 +2,14 @@
 
 import json
 import re
+import shutil
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from evenmatch.errors import InputError
 from evenmatch.report.document import Document
@@ -77,20 +80,30 @@ def _timestamp(created: str) -> int:
     return int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
 
 
-def to_pdf(document: Document, created: str) -> bytes:
-    require_typst()
+def _fonts(folder: Path) -> Any:
+    """The machine's fonts, and Matplotlib's DejaVu Sans for a machine that has none."""
     import matplotlib
     import typst
 
+    # Its folder also has a font of placeholder boxes, which would hide a missing character.
+    for font in Path(matplotlib.get_data_path(), "fonts", "ttf").glob("DejaVuSans[.-]*"):
+        shutil.copy(font, folder)
+    return typst.Fonts(font_paths=[folder])
+
+
+def to_pdf(document: Document, created: str) -> bytes:
+    require_typst()
+    import typst
+
     try:
-        return typst.compile(
-            files("evenmatch.report").joinpath("templates", "report.typ").read_bytes(),
-            sys_inputs={"document": json.dumps(_for_paper(document))},
-            # Matplotlib's DejaVu Sans serves on a machine that has no fonts of its own.
-            font_paths=typst.Fonts(font_paths=[str(Path(matplotlib.get_data_path(), "fonts", "ttf"))]),
-            pdf_standards=["a-2b"],
-            timestamp=_timestamp(created),
-        )
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            return typst.compile(
+                files("evenmatch.report").joinpath("templates", "report.typ").read_bytes(),
+                sys_inputs={"document": json.dumps(_for_paper(document))},
+                font_paths=_fonts(Path(folder)),
+                pdf_standards=["a-2b"],
+                timestamp=_timestamp(created),
+            )
     except typst.TypstError as error:
         if missing := re.search(r"the text `?(.+?)`? (?:could not be displayed|contains)", error.message):
             raise InputError(

@@ -64,9 +64,7 @@ def _pair_size(view: View, finding: Finding, pair: Pair) -> str:
         least = f", and at least {number(ratio.lower)} times the rate" if ratio.lower and rate else ""
         return f"{start} {more} ({view.level} interval {limits}){least}."
     times = f"{number(ratio.estimate)} times {'as often' if rate else 'as long'}"
-    return (
-        f"{start} {times} ({view.level} interval {interval(ratio.lower, ratio.upper)}), or {more} ({limits})."
-    )
+    return f"{start} {times} ({view.level} interval {interval(ratio.lower, ratio.upper)}), or {more} ({limits})."
 
 
 def size(view: View, finding: Finding) -> str:
@@ -153,9 +151,7 @@ def survival(checks: Sequence[RobustnessRow]) -> str:
 
 def survival_mark(checks: Sequence[RobustnessRow]) -> Mark:
     held = sum(row.survives for row in checks)
-    return Mark(
-        f"Survives {held} of {counted(len(checks), 'check')}", "quiet" if held == len(checks) else "unsure"
-    )
+    return Mark(f"Survives {held} of {counted(len(checks), 'check')}", "quiet" if held == len(checks) else "unsure")
 
 
 _OPERATIONAL = {

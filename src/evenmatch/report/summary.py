@@ -31,6 +31,7 @@ from evenmatch.report.wording import (
     metric_words,
     quoted,
     stated_percent,
+    system_name,
 )
 
 MOST_CARDS = 3
@@ -41,9 +42,7 @@ _KINDS = {"evaluation": "Evaluation report", "comparison": "Comparison of system
 def title_of(view: View) -> str:
     if view.plan and is_stated(view.plan.title):
         return view.plan.title
-    return "Demographic differentials of " + (
-        "a biometric system" if len(view.systems) < 2 else "biometric systems"
-    )
+    return "Demographic differentials of " + ("a biometric system" if len(view.systems) < 2 else "biometric systems")
 
 
 def _subtitle(view: View) -> str:
@@ -52,7 +51,7 @@ def _subtitle(view: View) -> str:
     parts += [f"{capital(plan.evaluation)} evaluation"] if plan and plan.evaluation else []
     if view.systems:
         parts.append(
-            f"System {view.systems[0]}" if len(view.systems) == 1 else counted(len(view.systems), "system")
+            capital(system_name(view.systems[0])) if len(view.systems) == 1 else counted(len(view.systems), "system")
         )
     return " · ".join([*parts, view.results.provenance.created[:10]])
 
@@ -60,7 +59,10 @@ def _subtitle(view: View) -> str:
 def notices(view: View) -> list[str]:
     """What no report may leave off its first page."""
     notes = [note for note in view.results.notes if note.level == "notice"]
-    texts = [f"System {note.system}: {note.text}" if view.named(note.system) else note.text for note in notes]
+    texts = [
+        f"{capital(system_name(note.system))}: {note.text}" if note.system and view.named(note.system) else note.text
+        for note in notes
+    ]
     if view.public:
         from evenmatch.result.public import public_notices
 
@@ -82,11 +84,7 @@ def lead_sentence(view: View, found: Sequence[Findings]) -> str:
     compared = [one for one in found if one.compared]
     uneven = [one for one in compared if one.significant]
     if not compared:
-        reason = (
-            "no variable has two groups that are large enough"
-            if any(one.by_variable for one in found)
-            else ""
-        )
+        reason = "no variable has two groups that are large enough" if any(one.by_variable for one in found) else ""
         return f"No groups were compared: {reason or 'there is no demographic variable'}."
     if not uneven:
         return "No gap between groups stood out from chance. That does not show that all are served equally."
@@ -115,7 +113,7 @@ def also_by(one: Findings) -> str:
 
 def _cards(view: View, found: Sequence[Findings]) -> Iterator[Card]:
     for one in ranked(view, found)[:MOST_CARDS]:
-        prefix = f"System {one.outcome.system}: " if len(view.systems) > 1 else ""
+        prefix = f"{capital(system_name(one.outcome.system))}: " if len(view.systems) > 1 else ""
         yield card(view, one.significant[0], also_by(one), prefix=prefix)
 
 
@@ -129,17 +127,13 @@ def conformance_tile(view: View) -> Tile:
     counts = shall_counts(view)
     gaps = counts["unmet"] + counts["deviation"]
     detail = f"“shall” requirements met ({counts['met']}) or declared ({counts['declared']})"
-    return Tile(
-        "Conformance", f"{counts.total() - gaps} of {counts.total()}", detail, "unsure" if gaps else "good"
-    )
+    return Tile("Conformance", f"{counts.total() - gaps} of {counts.total()}", detail, "unsure" if gaps else "good")
 
 
 def _tiles(view: View, found: Sequence[Findings]) -> Iterator[Tile]:
     variables = {variable for outcome in view.outcomes for variable in view.variables(outcome)}
     who = "the whole population" if view.census else "a sample"
-    yield Tile(
-        "People tested", count(head_count(view)), f"{who}, grouped in {counted(len(variables), 'way')}"
-    )
+    yield Tile("People tested", count(head_count(view)), f"{who}, grouped in {counted(len(variables), 'way')}")
     if compared := [one for one in found if one.compared]:
         uneven = sum(bool(one.significant) for one in compared)
         detail = "outcomes differ significantly between groups"
@@ -172,16 +166,15 @@ def _glance_row(view: View, one: Findings) -> list[Cell]:
 def _glance(view: View, found: Sequence[Findings]) -> Table:
     by_system = grouped(found, lambda one: one.outcome.system)
     rows = banded(
-        (view.named(system) and f"System {system}", (_glance_row(view, one) for one in some))
+        (view.named(system) and capital(system_name(system)), (_glance_row(view, one) for one in some))
         for system, some in by_system.items()
     )
     notes = []
     if any(one.detectable for one in found):
         notes.append(
             "“No gap found” does not mean that there is none. The last column gives the smallest ratio "
-            f"between two groups that this study had an {stated_percent(view.analysis.power)} chance to "
-            "detect, from its "
-            "best sampled pair of groups to its worst.".replace("an 9", "a 9").replace("an 7", "a 7")
+            f"between two groups that this study would detect {stated_percent(view.analysis.power)} of the "
+            "time, from its best sampled pair of groups to its worst."
         )
     columns = [
         Column("Outcome"),
@@ -190,11 +183,7 @@ def _glance(view: View, found: Sequence[Findings]) -> Table:
         Column("That group", "number"),
         Column("Could have missed gaps below"),
     ]
-    per = (
-        "Rates are per 10,000 attempts, searches or people."
-        if any(lay_unit(o.outcome.metric) for o in found)
-        else ""
-    )
+    per = "Rates are per 10,000 attempts, searches or people." if any(lay_unit(o.outcome.metric) for o in found) else ""
     return Table(f"Every outcome at a glance. {per}".strip(), columns, rows, notes)
 
 
@@ -209,8 +198,7 @@ def withheld_sentence(view: View, found: Sequence[Findings]) -> str:
         return ""
     groups = list(dict.fromkeys(group for _, group in names))
     return (
-        f"Too few people to compare, in some or all outcomes: {quoted(groups, 8)}. Nothing is known of gaps "
-        "for them."
+        f"Too few people to compare, in some or all outcomes: {quoted(groups, 8)}. Nothing is known of gaps for them."
     )
 
 
@@ -219,10 +207,7 @@ def _criteria_lines(view: View) -> Iterator[Text]:
     by_verdict = grouped(rules, lambda rule: worst_verdict(row.verdict for row in rules[rule]))
     parts = []
     for verdict, word in (("fail", "Failed"), ("inconclusive", "Inconclusive"), ("pass", "Passed")):
-        names = [
-            f"{rule} ({system})" if view.named(system) else rule
-            for system, rule in by_verdict.get(verdict, ())
-        ]
+        names = [f"{rule} ({system})" if view.named(system) else rule for system, rule in by_verdict.get(verdict, ())]
         parts += [f"{word}: {listed(names, 4)}."] if names else []
     if parts:
         yield Text("Acceptance criteria", "heading")
@@ -289,9 +274,7 @@ def _test_plan(view: View) -> Iterator[Block]:
     ]
     yield Tiles([*tiles, conformance_tile(view)] if view.results.conformance else tiles)
     yield from map(Notice, warnings(view))
-    yield Text(
-        "This plan holds no results. Requirements that need data are judged in the evaluation.", "aside"
-    )
+    yield Text("This plan holds no results. Requirements that need data are judged in the evaluation.", "aside")
 
 
 def first_page(view: View) -> Document:

@@ -21,9 +21,10 @@ from evenmatch.report.summary import (
     withheld_sentence,
 )
 from evenmatch.report.verdicts import conformance_sentence, criteria_by_rule, worst_verdict
-from evenmatch.report.view import View
-from evenmatch.report.wording import count, interval, metric_words, value_format
+from evenmatch.report.view import View, grouped
+from evenmatch.report.wording import count, metric_words, number, value_format, with_interval
 from evenmatch.result.results import Results
+from evenmatch.result.verdicts import ForecastRow
 
 MOST = 6
 """Lines of one kind."""
@@ -54,17 +55,17 @@ def _gap(view: View, one: Findings) -> str:
 
 
 def _overall(view: View, found: Sequence[Findings]) -> Iterator[str]:
-    for row in view.results.thresholds:
-        label = f" for {row.system_group}" if row.system_group is not None else ""
-        yield f"{_system(view, row.system)}threshold{label} {row.value!r}"
-    for one in found:
-        metric = one.outcome.metric
-        if (value := view.overall(one.outcome)) and value.lower is not None:
-            show = value_format(metric)
-            yield (
-                f"{_system(view, one.outcome.system)}{metric_words(metric).short} {show(value.estimate)} "
-                f"({interval(value.lower, value.upper, show)}), {count(value.subjects)} people"
-            )
+    thresholds = grouped(view.results.thresholds, lambda row: row.system)
+    for system, outcomes in grouped((one.outcome for one in found), lambda outcome: outcome.system).items():
+        parts = [
+            f"threshold {row.value!r}" + f" for {row.system_group}" * (row.system_group is not None)
+            for row in thresholds.get(system, ())
+        ]
+        for outcome in outcomes:
+            if (value := view.overall(outcome)) and value.estimate is not None:
+                shown = with_interval(value.estimate, value.lower, value.upper, value_format(outcome.metric))
+                parts.append(f"{metric_words(outcome.metric).short} {shown}")
+        yield f"{system}: {'; '.join(parts)}"
 
 
 def _evaluation(view: View) -> Iterator[Line]:
@@ -78,13 +79,36 @@ def _evaluation(view: View) -> Iterator[Line]:
         if one.compared and not one.significant
     ]
     yield from _items("Not found", quiet, 4)
-    yield from _items(f"Overall, with {view.level} intervals", list(_overall(view, found)), 12)
+    yield from _items(f"Overall, with {view.level} intervals", list(_overall(view, found)))
     rules = [
         (worst_verdict(row.verdict for row in rows), f"{_system(view, system)}{rule}")
         for (system, rule), rows in criteria_by_rule(view).items()
     ]
     yield from _items("Criteria", [f"{verdict}: {rule}" for verdict, rule in sorted(rules)])
     yield from _items("Warnings", [*filter(None, [withheld_sentence(view, found)]), *warnings(view)], 4)
+
+
+def _forecast(row: ForecastRow) -> str:
+    parts = [f"{count(row.subjects)} people a group planned"] if row.subjects else []
+    parts += [f"{count(row.required_subjects)} needed"] if row.required_subjects else []
+    parts += [f"detects a ratio of {number(row.detectable_ratio)}"] if row.detectable_ratio else []
+    return f"{metric_words(row.metric).short} by {row.variable}: {', '.join(parts) or row.note}"
+
+
+def _test_plan(view: View) -> Iterator[Line]:
+    """Every gap, since closing them is what a plan is checked for."""
+    results = view.results
+    for level in ("shall", "should"):
+        gaps = [
+            f"{row.id} ({row.status}): {row.requirement.rstrip('.')}. {row.detail}"
+            + f" [{row.field}]" * bool(row.field)
+            for row in results.conformance
+            if row.level == level and row.status in ("unmet", "deviation")
+        ]
+        yield from _items(f"Gaps in what the standard says you {level} do", gaps, len(gaps))
+    changes = [f"{row.field}: {row.planned or 'absent'} is now {row.found or 'absent'}" for row in results.departures]
+    yield from _items("Changed since the plan was registered", changes, len(changes))
+    yield from _items("Sizes", [_forecast(row) for row in results.forecast], 12)
 
 
 def _lines(view: View) -> Iterator[Line]:
@@ -94,6 +118,7 @@ def _lines(view: View) -> Iterator[Line]:
     if kind == "evaluation":
         yield from _evaluation(view)
     else:
+        yield from _test_plan(view) if kind == "plan" else ()
         yield from _items("Warnings", warnings(view))
     if len(view.systems) > 1 or kind == "comparison":
         from evenmatch.report.comparison import comparison_findings

@@ -31,9 +31,7 @@ def worst_verdict(verdicts: Iterable[str]) -> str:
 
 def criteria_by_rule(view: View) -> dict[tuple[str, str], list[CriterionRow]]:
     """The rows of each system and criterion, the latter in words."""
-    return grouped(
-        view.results.criteria, lambda row: (row.system, rule_words(row.metric, row.measure, row.limit))
-    )
+    return grouped(view.results.criteria, lambda row: (row.system, rule_words(row.metric, row.measure, row.limit)))
 
 
 def rule_words(metric: str, measure: str, limit: float) -> str:

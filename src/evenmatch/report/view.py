@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from evenmatch.plan.analysis import Analysis, Effect
-from evenmatch.report.wording import metric_order, stated_percent
+from evenmatch.report.wording import metric_order, stated_percent, system_name
 from evenmatch.result.power import DetectableRow
 from evenmatch.result.rates import DifferentialRow, Gap, RateRow, RobustnessRow
 from evenmatch.result.results import Results
@@ -160,8 +160,9 @@ class View:
         return {group: value for group, value in values.items() if group is not None}
 
     def withheld(self, outcome: Outcome, variable: str) -> list[str]:
+        """The groups that have trials, but too few people."""
         groups = self.groups(outcome, variable).items()
-        return [group for group, value in groups if value.withheld and group != MISSING]
+        return [group for group, value in groups if value.withheld and value.subjects and group != MISSING]
 
     @cached_property
     def rates(self) -> dict[Outcome, list[RateRow]]:
@@ -206,7 +207,7 @@ class View:
 
     def of(self, system: str | None) -> str:
         """The end of a caption, which names the system only where there are several."""
-        return f", system {system}" if system is not None and len(self.systems) > 1 else ""
+        return f", {system_name(system)}" if system is not None and len(self.systems) > 1 else ""
 
     def named(self, system: str | None) -> str:
         """The same for a table cell."""

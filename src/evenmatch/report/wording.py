@@ -71,6 +71,13 @@ def interval(lower: float | None, upper: float | None, show: Format = number) ->
     return f"{show(lower)} or more" if upper is None else f"{show(lower)} to {show(upper)}"
 
 
+def with_interval(estimate: float | None, lower: float | None, upper: float | None, show: Format = number) -> str:
+    if lower is None and upper is None:
+        return show(estimate)
+    limits = interval(lower, upper, show)
+    return limits if estimate is None else f"{show(estimate)} ({limits})"
+
+
 def listed(items: Sequence[str], most: int = 12) -> str:
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} others"]
@@ -79,6 +86,11 @@ def listed(items: Sequence[str], most: int = 12) -> str:
 
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def system_name(name: str) -> str:
+    """For the middle of a sentence. A blinded system's name holds the word already."""
+    return name if name.lower().startswith("system") else f"system {name}"
 
 
 @dataclass(frozen=True)
@@ -134,6 +146,10 @@ _METRICS = {
     "false_reject": MetricWords(
         "false rejects", "false reject rate", "rejected or left without a result more often",
         "genuine attempts", "How often a genuine attempt gives no score or does not match.",
+    ),
+    "template_failure": MetricWords(
+        "template failures", "template failure rate", "left without a template more often", "samples",
+        "How often a sample gives no usable vector.",
     ),
     "enrol_duration": MetricWords(
         "enrolment time", "enrolment time", "slower to enrol", "enrolments",

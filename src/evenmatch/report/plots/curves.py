@@ -19,9 +19,7 @@ class Axis(NamedTuple):
 def _drawable(points: Points, x: Axis, y: Axis) -> list[tuple[float, float]]:
     """A log axis has no place for zero, so the line breaks there."""
     return [
-        (math.nan, math.nan)
-        if b is None or (y.scale == "log" and b <= 0) or (x.scale == "log" and a <= 0)
-        else (a, b)
+        (math.nan, math.nan) if b is None or (y.scale == "log" and b <= 0) or (x.scale == "log" and a <= 0) else (a, b)
         for a, b in points
     ]
 
@@ -40,9 +38,7 @@ def curves(
     drawn = {name: _drawable(points, x, y) for name, points in lines.items()}
     if not any(math.isfinite(b) for points in drawn.values() for _, b in points):
         return []
-    rest = [
-        point for name, points in drawn.items() if name not in named for point in (*points, (math.nan,) * 2)
-    ]
+    rest = [point for name, points in drawn.items() if name not in named for point in (*points, (math.nan,) * 2)]
     labels = [style.label(name, 20) for name in named if drawn.get(name)] + ["other groups"] * bool(rest)
     room = style.legend_height(labels)
     with style.canvas(style.HALF, 2.05 + room, bottom=0.42 + room) as axes:

@@ -34,9 +34,7 @@ def _fitted(axes: Axes, series: tuple[list[float], ...], index: int, continuous:
     return axes.plot(x, y, style.MARKERS[index], color=look["color"])[0]
 
 
-def effect_plot(
-    fitted: Sequence[EffectRow], observed: Sequence[ObservedRow], title: str, alt: str
-) -> Picture:
+def effect_plot(fitted: Sequence[EffectRow], observed: Sequence[ObservedRow], title: str, alt: str) -> Picture:
     first = fitted[0]
     groups = dict.fromkeys(point.group for point in (*fitted, *observed) if point.group is not None)
     places = {group: index for index, group in enumerate(groups)}
@@ -54,9 +52,7 @@ def effect_plot(
             handles.append(_fitted(axes, _series(points, places, shift), index, not places))
             x, y, _, _ = _series(seen.get(name, []), places, shift + 0.15 / len(lines))
             colour = style.line_style(index)["color"]
-            dots += axes.plot(
-                x, y, style.MARKERS[index], color=colour, markerfacecolor="white", markersize=3.5
-            )
+            dots += axes.plot(x, y, style.MARKERS[index], color=colour, markerfacecolor="white", markersize=3.5)
         axes.figure.text(0.005, 1 - 0.13 / (2.05 + room), style.label(title, 52), weight="bold")
         axes.set_xlabel(style.label(first.variable, 46))
         if places:

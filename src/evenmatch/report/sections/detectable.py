@@ -47,9 +47,7 @@ def detectable_section(view: View) -> Section:
                 *_figures(rows),
                 notes(*{row.note: 0 for row in rows if row.difference is None}),
             ]
-            for (variable, benchmark), rows in grouped(
-                compared, lambda row: (row.variable, row.versus is None)
-            ).items()
+            for (variable, benchmark), rows in grouped(compared, lambda row: (row.variable, row.versus is None)).items()
         ]
         if not outcome.metric.endswith(PERCENTILES):
             brief.append((title, lines))
@@ -61,7 +59,7 @@ def detectable_section(view: View) -> Section:
             ]
             for rows in by_variable.values()
             for row in rows
-            if row.withheld
+            if row.withheld and row.difference is not None
         ]
         full.append((title, thin))
     if not view.results.detectable:

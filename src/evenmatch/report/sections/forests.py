@@ -20,9 +20,7 @@ def _reference(view: View, finding: Finding) -> str | None:
     """The plan's baseline, or else the largest of the groups that were compared with all others."""
     appearances = Counter(group for pair in finding.pairs for group in (pair.higher, pair.lower))
     baseline = (
-        view.plan.baseline_of(finding.variable)
-        if view.plan and finding.variable in view.plan.variable_names
-        else None
+        view.plan.baseline_of(finding.variable) if view.plan and finding.variable in view.plan.variable_names else None
     )
 
     def rank(group: str) -> tuple[bool, int, bool, int]:
@@ -37,9 +35,7 @@ def _lines(view: View, finding: Finding, room: int) -> Iterator[tuple[Line, Line
     pairs = {(pair.higher, pair.lower): pair for pair in finding.pairs}
     higher = {pair.higher for pair in finding.pairs if pair.significant}
     groups = {group: value for group, value in finding.groups.items() if value.estimate is not None}
-    kept = set(
-        sorted(groups, key=lambda g: (g != reference, groups[g].withheld, -(groups[g].estimate or 0)))[:room]
-    )
+    kept = set(sorted(groups, key=lambda g: (g != reference, groups[g].withheld, -(groups[g].estimate or 0)))[:room])
     for group, value in groups.items():
         if group not in kept:
             continue
@@ -81,17 +77,11 @@ def _chosen(findings: Sequence[Finding]) -> dict[str, int]:
 def forest_figure(view: View, outcome: Outcome) -> Figure:
     findings = findings_of(view, outcome).by_variable
     chosen = _chosen(findings)
-    lines = {
-        one.variable: list(_lines(view, one, chosen[one.variable]))
-        for one in findings
-        if one.variable in chosen
-    }
+    lines = {one.variable: list(_lines(view, one, chosen[one.variable])) for one in findings if one.variable in chosen}
     if not lines:
         return Figure("", [])
     metric, words, rate = outcome.metric, metric_words(outcome.metric), is_rate(outcome.metric)
-    values, ratios = (
-        {name: [both[side] for both in found] for name, found in lines.items()} for side in (0, 1)
-    )
+    values, ratios = ({name: [both[side] for both in found] for name, found in lines.items()} for side in (0, 1))
     overall, effect = view.overall(outcome), view.effect(metric)
     guide = overall.estimate if overall and metric != "fmr" else None
     title = capital(words.name) if rate else f"Mean {words.name}, seconds"
@@ -111,7 +101,5 @@ def forest_figure(view: View, outcome: Outcome) -> Figure:
         caption += f", and the band holds those under the {stated(limit)} that matters." if limit else "."
     total = sum(value.estimate is not None for one in findings for value in one.groups.values())
     if left_out := total - sum(chosen.values()):
-        caption += (
-            f" For lack of room, {counted(left_out, 'group')} of {number(total, 1)} are in the table only."
-        )
+        caption += f" For lack of room, {counted(left_out, 'group')} of {number(total, 1)} are in the table only."
     return Figure(caption, pictures)

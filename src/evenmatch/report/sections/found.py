@@ -52,9 +52,7 @@ def _overall(view: View, one: Findings) -> str:
     if value is None or value.estimate is None:
         return ""
     show = lay_format(metric)
-    limits = f" ({view.level} interval {interval(value.lower, value.upper, show)})" * (
-        value.lower is not None
-    )
+    limits = f" ({view.level} interval {interval(value.lower, value.upper, show)})" * (value.lower is not None)
     return f"Over everyone: {show(value.estimate)} {lay_unit(metric)}".strip() + f"{limits}."
 
 
@@ -63,9 +61,7 @@ def _outcome(view: View, one: Findings) -> Iterator[Block]:
     consequence = view.plan.application.consequences.get(metric) if view.plan else None
     yield Text(words.title, "heading")
     yield Text(
-        " ".join(
-            filter(None, [words.meaning, consequence if is_stated(consequence) else "", _overall(view, one)])
-        )
+        " ".join(filter(None, [words.meaning, consequence if is_stated(consequence) else "", _overall(view, one)]))
     )
     most = MOST_CARDS if len(view.systems) < 3 else 1
     yield from (_card(view, finding) for finding in one.significant[:most])
@@ -92,21 +88,15 @@ def _survival_row(checks: Sequence[RobustnessRow], higher: str | None, notes: Fo
     for row in checks:
         span = Span(row.estimate, row.lower, row.upper)
         estimate = (turned(span, row.measure) if turn else span).estimate
-        cells[row.check] = (
-            f"yes, {show(estimate)}" if row.survives else Mark(f"no, {show(estimate)}", "unsure")
-        )
-    what = MEASURES.get(first.measure, first.measure) + (
-        ", beyond its limit" if first.finding == "failed" else ""
-    )
+        cells[row.check] = f"yes, {show(estimate)}" if row.survives else Mark(f"no, {show(estimate)}", "unsure")
+    what = MEASURES.get(first.measure, first.measure) + (", beyond its limit" if first.finding == "failed" else "")
     who = " against ".join(names[::-1] if turn else names) or "all groups"
     return [who, what, *(cells.get(check, "") for check in CHECKS), notes(*(row.note for row in checks))]
 
 
 def _survival(view: View) -> Table:
     higher = {
-        (r.system, r.variable, r.metric, r.group, r.versus): r.higher
-        for r in view.results.differentials
-        if r.higher
+        (r.system, r.variable, r.metric, r.group, r.versus): r.higher for r in view.results.differentials if r.higher
     }
     notes = Footnotes()
     parts = []
@@ -119,13 +109,8 @@ def _survival(view: View) -> Table:
             for (group, versus, _, _), checks in results.items()
         ]
         parts.append((f"{metric_words(metric).title} by {variable or 'everyone'}{view.of(system)}", cells))
-    checks = numbers(
-        "Korn-Graubard interval", "Looser threshold", "Stricter threshold", "Without the few worst people"
-    )
-    caption = (
-        "Does the finding survive? Each significant or failed result under each check, with its estimate "
-        "there"
-    )
+    checks = numbers("Korn-Graubard interval", "Looser threshold", "Stricter threshold", "Without the few worst people")
+    caption = "Does the finding survive? Each significant or failed result under each check, with its estimate there"
     return Table(caption, ["Groups", "Measure", *checks, "Note"], banded(parts), notes.texts)
 
 
@@ -165,10 +150,7 @@ def _cautions(view: View) -> Iterator[Block]:
 
 def findings_section(view: View) -> Section:
     by_system = grouped(all_findings(view), lambda one: one.outcome.system)
-    parts = [
-        (system, [block for one in found for block in _outcome(view, one)])
-        for system, found in by_system.items()
-    ]
+    parts = [(system, [block for one in found for block in _outcome(view, one)]) for system, found in by_system.items()]
     intro = (
         "A gap is a finding only when it is statistically significant after allowing for the number of "
         "comparisons. Each finding names the group served worst, and the group that it most clearly "
@@ -177,9 +159,7 @@ def findings_section(view: View) -> Section:
     blocks: list[Block] = [
         Text(intro, "aside"),
         *each_system(view, parts),
-        Fold(
-            "Does each finding survive other intervals, other thresholds and fewer people?", [_survival(view)]
-        ),
+        Fold("Does each finding survive other intervals, other thresholds and fewer people?", [_survival(view)]),
         Section("Hypotheses and conclusions", list(_conclusions(view)), "7.4.2"),
         Section("Warnings and notes", list(_cautions(view))),
     ]

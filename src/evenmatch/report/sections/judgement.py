@@ -16,10 +16,10 @@ from evenmatch.report.document import (
     folded_if_long,
     numbers,
 )
-from evenmatch.report.sections.parts import EVERYONE, Footnotes, with_interval
+from evenmatch.report.sections.parts import EVERYONE, Footnotes
 from evenmatch.report.verdicts import conformance_sentence, criteria_by_rule, mark, worst_verdict
 from evenmatch.report.view import Span, View, turned
-from evenmatch.report.wording import capital, count, interval, value_format
+from evenmatch.report.wording import capital, count, interval, value_format, with_interval
 from evenmatch.result.rates import Gap
 from evenmatch.result.verdicts import ConformanceRow, CriterionRow
 
@@ -56,9 +56,7 @@ def _criterion_row(view: View, row: CriterionRow, notes: Footnotes) -> list[Cell
 
 def _overview_row(view: View, system: str, rule: str, rows: Sequence[CriterionRow]) -> list[Cell]:
     verdict, counts = worst_verdict(row.verdict for row in rows), Counter(row.verdict for row in rows)
-    worst = max(
-        (row for row in rows if row.verdict == verdict), key=lambda row: _higher_first(row)[1].estimate or 0
-    )
+    worst = max((row for row in rows if row.verdict == verdict), key=lambda row: _higher_first(row)[1].estimate or 0)
     who, span = _higher_first(worst)
     value = with_interval(*span, value_format(worst.metric, worst.measure))
     return [
@@ -101,9 +99,7 @@ def criteria_section(view: View) -> Section:
         "By the estimate alone",
         *numbers("More people a group to settle it", "Checks survived"),
     ]
-    table = Table(
-        "Every result that a criterion covers", ["Variable", "Group", *columns, "Note"], lines, notes.texts
-    )
+    table = Table("Every result that a criterion covers", ["Variable", "Group", *columns, "Note"], lines, notes.texts)
     return Section("Acceptance criteria", [intro, overview, folded_if_long(table, 24)])
 
 
@@ -118,9 +114,7 @@ def _requirements(caption: str, rows: Sequence[ConformanceRow]) -> Table:
         ]
         for row in rows
     ]
-    return Table(
-        caption, ["Id", "Level", Column("Requirement", "prose"), "Status", Column("Grounds", "prose")], cells
-    )
+    return Table(caption, ["Id", "Level", Column("Requirement", "prose"), "Status", Column("Grounds", "prose")], cells)
 
 
 def conformance_section(view: View) -> Section:
@@ -128,10 +122,7 @@ def conformance_section(view: View) -> Section:
     if not rows:
         return Section("", [])
     counts: Counter[tuple[str, str]] = Counter((row.level, row.status) for row in rows)
-    tally = [
-        [level, *(count(counts[level, status]) for status in _STATUSES)]
-        for level in ("shall", "should", "may")
-    ]
+    tally = [[level, *(count(counts[level, status]) for status in _STATUSES)] for level in ("shall", "should", "may")]
     gaps = [row for row in rows if row.status in ("unmet", "deviation")]
     blocks: list[Block] = [
         Text(
@@ -165,4 +156,4 @@ def conformance_section(view: View) -> Section:
         ["Id", Column("Requirement", "prose"), Column("Why not", "prose")],
         [[row.id, row.requirement, row.detail] for row in idle],
     )
-    return Section("Conformance", [*blocks, Fold(table.caption, [table])], "5 to 7")
+    return Section("Conformance", [*blocks, Fold(table.caption, [table])])

@@ -28,13 +28,9 @@ def _heat(view: View, outcome: Outcome, cells: Sequence[Pairing], what: str, oth
     rates = {(first, second): row.estimate for _, first, second, row in cells if row.estimate is not None}
     order = [row.group for row in view.results.groups if row.variable == variable]
     rows, columns = (dict.fromkeys(key[side] for key in rates) for side in (0, 1))
-    highest = list(
-        dict.fromkeys(group for key in sorted(rates, key=lambda key: -rates[key]) for group in key)
-    )
+    highest = list(dict.fromkeys(group for key in sorted(rates, key=lambda key: -rates[key]) for group in key))
     kept = set(highest[:MOST_GROUPS])
-    down, across = (
-        [g for g in dict.fromkeys([*order, *side]) if g in side and g in kept] for side in (rows, columns)
-    )
+    down, across = ([g for g in dict.fromkeys([*order, *side]) if g in side and g in kept] for side in (rows, columns))
     top = max(rates, key=rates.__getitem__)
     alt = (
         f"Heat map of {what} by {variable}. The highest is {per_10000(rates[top])} per 10,000, for {top[0]} "
@@ -49,9 +45,7 @@ def _heat(view: View, outcome: Outcome, cells: Sequence[Pairing], what: str, oth
     return Figure(caption, [heat_map(rates, down, across, ("Probe", other), alt)])
 
 
-def _pairings(
-    view: View, outcome: Outcome, found: Sequence[Pairing], what: str, other: str
-) -> Iterator[Block]:
+def _pairings(view: View, outcome: Outcome, found: Sequence[Pairing], what: str, other: str) -> Iterator[Block]:
     by_variable = grouped((cell for cell in found if cell[3].trials), lambda cell: cell[0])
     shown = [variable for variable in featured(view, [outcome]) if variable in by_variable]
     if (
@@ -60,8 +54,7 @@ def _pairings(
         and outcome.metric == "fmr"
     ):
         yield Text(
-            "Every non-mated pair lies within one group, so these data say nothing of false matches "
-            "between groups."
+            "Every non-mated pair lies within one group, so these data say nothing of false matches between groups."
         )
         yield from (_heat(view, outcome, by_variable[variable], what, other) for variable in shown[:1])
         return
@@ -84,8 +77,7 @@ def _pairings(
         ]
         parts.append(
             (
-                variable
-                + f": the {len(cells)} pairings with the highest lower limits; results.json has all" * cut,
+                variable + f": the {len(cells)} pairings with the highest lower limits; results.json has all" * cut,
                 rows,
             )
         )
@@ -94,9 +86,7 @@ def _pairings(
         other,
         *numbers("Trials", "Errors", "Rate", f"{view.level} interval, %"),
     ]
-    table = Table(
-        f"Counts of {what} for each pairing of groups{view.of(outcome.system)}", columns, banded(parts)
-    )
+    table = Table(f"Counts of {what} for each pairing of groups{view.of(outcome.system)}", columns, banded(parts))
     yield Fold(table.caption, [table])
 
 
@@ -113,16 +103,12 @@ def false_alerts(view: View, outcome: Outcome) -> Iterator[Block]:
 
 
 def ranks(view: View, outcome: Outcome) -> Iterator[Block]:
-    by_group = grouped(
-        (r for r in view.results.ranks if r.system == outcome.system), lambda r: (r.variable, r.group)
-    )
+    by_group = grouped((r for r in view.results.ranks if r.system == outcome.system), lambda r: (r.variable, r.group))
     every = sorted({row.rank for rows in by_group.values() for row in rows})
     if len(every) < 2:
         return
     for variable in featured(view, [outcome])[:1]:
-        groups = {
-            group: by_group.get((variable, group), []) for group in compared_groups(view, outcome, variable)
-        }
+        groups = {group: by_group.get((variable, group), []) for group in compared_groups(view, outcome, variable)}
         lines: dict[str, dict[str, Points]] = {
             "FNIR": {group: [(row.rank, row.estimate) for row in rows] for group, rows in groups.items()},
             "Misses by rank alone": {
@@ -133,9 +119,7 @@ def ranks(view: View, outcome: Outcome) -> Iterator[Block]:
         named = named_groups(view, [outcome], variable)
         pictures = [
             picture
-            for title, some in list(lines.items())[
-                : 1 if lines["FNIR"] == lines["Misses by rank alone"] else 2
-            ]
+            for title, some in list(lines.items())[: 1 if lines["FNIR"] == lines["Misses by rank alone"] else 2]
             for picture in curves(
                 some,
                 named,
@@ -145,8 +129,7 @@ def ranks(view: View, outcome: Outcome) -> Iterator[Block]:
             )
         ]
         yield Figure(
-            "How misses fall as more of each candidate list is read, by "
-            f"{variable}{view.of(outcome.system)}.",
+            f"How misses fall as more of each candidate list is read, by {variable}{view.of(outcome.system)}.",
             pictures,
         )
     listed_ranks = sorted({every[0], every[-1], *({2, 3, 5, 10, 20} & set(every))})
@@ -164,7 +147,5 @@ def ranks(view: View, outcome: Outcome) -> Iterator[Block]:
             )
         parts.append((name or "", cells))
     columns = numbers("Searches", *(f"Rank {rank}" for rank in listed_ranks))
-    table = Table(
-        f"FNIR (and misses) at each rank{view.of(outcome.system)}", ["Group", *columns], banded(parts)
-    )
+    table = Table(f"FNIR (and misses) at each rank{view.of(outcome.system)}", ["Group", *columns], banded(parts))
     yield Fold(table.caption, [table])

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from evenmatch.report.document import Block, Fold, Section
 from evenmatch.report.findings import findings_of
 from evenmatch.report.view import MISSING, Outcome, View
-from evenmatch.report.wording import Format, interval, number
+from evenmatch.report.wording import capital, system_name
 
 EVERYONE = "Everyone"
 MOST_NAMED = 8
@@ -26,20 +26,11 @@ class Footnotes:
         return [f"[{index}] {note}" for note, index in self._numbers.items()]
 
 
-def with_interval(
-    estimate: float | None, lower: float | None, upper: float | None, show: Format = number
-) -> str:
-    if lower is None and upper is None:
-        return show(estimate)
-    limits = interval(lower, upper, show)
-    return limits if estimate is None else f"{show(estimate)} ({limits})"
-
-
 def each_system(view: View, parts: Iterable[tuple[str, Sequence[Block]]]) -> list[Block]:
     """Blocks as they are for one system, and under a heading each for several."""
     blocks: list[Block] = []
     for system, part in parts:
-        blocks += [Section(f"System {system}", part)] if len(view.systems) > 1 else part
+        blocks += [Section(capital(system_name(system)), part)] if len(view.systems) > 1 else part
     return blocks
 
 
@@ -57,9 +48,7 @@ def featured(view: View, outcomes: Sequence[Outcome]) -> list[str]:
         for variable in view.variables(outcome)
     }
     usable = [variable for variable, size in sizes.items() if size > 1]
-    usable.sort(
-        key=lambda variable: (variable not in significant, sizes[variable] > MOST_NAMED, "+" in variable)
-    )
+    usable.sort(key=lambda variable: (variable not in significant, sizes[variable] > MOST_NAMED, "+" in variable))
     return usable[: 3 if len(view.systems) < 3 else 1]
 
 

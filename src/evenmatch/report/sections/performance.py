@@ -44,9 +44,7 @@ def _outcome(view: View, outcome: Outcome) -> Section:
     blocks: list[Block] = []
     if metric in _SEARCH and (gallery := gallery_sentence(view, outcome.system)):
         blocks.append(Notice(gallery, "note"))
-    groups = (
-        tables.durations_table(view, outcome) if is_duration(metric) else tables.rates_table(view, outcome)
-    )
+    groups = tables.durations_table(view, outcome) if is_duration(metric) else tables.rates_table(view, outcome)
     summaries, pairs = tables.summaries_table(view, outcome), tables.pairs_table(view, outcome)
     zeros = tables.zero_rules_table(view, outcome)
     figure = forest_figure(view, outcome)
@@ -70,10 +68,7 @@ def _outcome(view: View, outcome: Outcome) -> Section:
             Fold(f"{words.title}: summaries and pairs", [summaries, zeros, pairs]),
         ]
     if is_duration(metric):
-        others = [
-            tables.pairs_table(view, Outcome(outcome.system, f"{metric}:{name}"))
-            for name in ("median", "p95")
-        ]
+        others = [tables.pairs_table(view, Outcome(outcome.system, f"{metric}:{name}")) for name in ("median", "p95")]
         blocks.append(Fold(f"{words.title}: pairs by the median and the 95th percentile", others))
     if metric in _EXTRAS:
         blocks += _EXTRAS[metric](view, outcome)
@@ -85,9 +80,7 @@ def _funnel(view: View, system: str) -> Section:
         return "" if people is None else f"{people:,} ({people / total:.1%})" if total else count(people)
 
     parts = []
-    for variable, rows in grouped(
-        (r for r in view.results.funnel if r.system == system), lambda r: r.variable
-    ).items():
+    for variable, rows in grouped((r for r in view.results.funnel if r.system == system), lambda r: r.variable).items():
         cells: list[list[Cell]] = []
         for row in rows:
             steps = (
@@ -139,9 +132,7 @@ def performance_section(view: View) -> Section:
         for system in view.systems
     ]
     blocks = [Text(_READING), thresholds_section(view), *each_system(view, parts)]
-    return Section(
-        "Differential performance", [*blocks, detectable_section(view), regression_section(view)], "7.4.2"
-    )
+    return Section("Differential performance", [*blocks, detectable_section(view), regression_section(view)], "7.4.2")
 
 
 def _benchmarks(view: View, plan: Plan) -> Iterator[Block]:
@@ -158,9 +149,7 @@ def _benchmarks(view: View, plan: Plan) -> Iterator[Block]:
         )
         for outcome in view.outcomes:
             if outcome.metric == benchmark.metric:
-                yield folded_if_long(
-                    tables.benchmark_table(view, outcome), 40 if len(view.systems) < 3 else 0
-                )
+                yield folded_if_long(tables.benchmark_table(view, outcome), 40 if len(view.systems) < 3 else 0)
 
 
 def benchmarks_section(view: View, plan: Plan) -> Section:
@@ -174,14 +163,9 @@ def benchmarks_section(view: View, plan: Plan) -> Section:
 
 
 def exceptions_section(view: View) -> Section:
-    parts = [
-        (system, [_outcome(view, one) for one in _own_outcomes(view, system, True)])
-        for system in view.systems
-    ]
+    parts = [(system, [_outcome(view, one) for one in _own_outcomes(view, system, True)]) for system in view.systems]
     procedures = view.plan.application.exception_procedures if view.plan else None
     stated_ = (
-        [Facts([("Procedures", procedures)])]
-        if is_stated(procedures) and any(found for _, found in parts)
-        else []
+        [Facts([("Procedures", procedures)])] if is_stated(procedures) and any(found for _, found in parts) else []
     )
     return Section("Exception handling", [*stated_, *each_system(view, parts)], "7.6")

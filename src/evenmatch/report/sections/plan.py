@@ -61,12 +61,8 @@ def _hypotheses(plan: Plan) -> Table:
     for one in plan.hypotheses:
         who = " against ".join(filter(None, [one.group, one.versus])) or "all groups"
         test = f"{metric_words(one.metric or '').short} by {one.variable}, {who}: {one.expect}"
-        rows.append(
-            [one.id, statement(one.statement), test if one.expect else "the tester", one.system or ""]
-        )
-    return Table(
-        "Hypotheses", ["Id", Column("Statement", "prose"), Column("Judged by", "prose"), "System"], rows
-    )
+        rows.append([one.id, statement(one.statement), test if one.expect else "the tester", one.system or ""])
+    return Table("Hypotheses", ["Id", Column("Statement", "prose"), Column("Judged by", "prose"), "System"], rows)
 
 
 def _effects(plan: Plan) -> Table:
@@ -178,9 +174,7 @@ def plan_section(view: View, plan: Plan) -> Section:
             ],
         ),
         Section("Planned analysis", [facts(plan.analysis, also=defaults), _limits(plan)]),
-        Section("Inputs and settings", [inputs])
-        if in_plan
-        else Fold("The plan’s inputs and settings", [inputs]),
+        Section("Inputs and settings", [inputs]) if in_plan else Fold("The plan’s inputs and settings", [inputs]),
         Section("Departures from the plan", list(_departures(view, plan))),
     ]
     return Section("Test plan", blocks, "7.1")
@@ -194,10 +188,7 @@ def application_section(view: View, plan: Plan) -> Section:
         measures = dict.fromkeys(MEASURES.get(row.measure, row.measure) for row in evaluated.get(metric, ()))
         meaning = statement(consequences[metric]) if metric in consequences else ""
         rows.append([metric_words(metric).title, capital(listed(list(measures))), meaning])
-    prose = [
-        Column(title, "prose")
-        for title in ("Differential measures evaluated", "What a worse value means here")
-    ]
+    prose = [Column(title, "prose") for title in ("Differential measures evaluated", "What a worse value means here")]
     table = Table("Metrics, measures and their consequences", ["Metric", *prose], rows)
     return Section("Target application", [facts(plan.application, without=["consequences"]), table], "7.2")
 
@@ -211,9 +202,7 @@ def historical_section(view: View, plan: Plan) -> Section:
     ]
     prose = [Column("Requirement", "prose"), Column("Status"), Column("How that could mislead", "prose")]
     shown = {row[-1] for row in rows}
-    others = [
-        (key, statement(text)) for key, text in plan.data.inferential_errors.items() if text not in shown
-    ]
+    others = [(key, statement(text)) for key, text in plan.data.inferential_errors.items() if text not in shown]
     if plan.data.other_nonconformities is not None:
         others.append(("Other shortfalls", statement(plan.data.other_nonconformities)))
     table = Table("Where data collected earlier fall short of the standard", ["Id", *prose], rows)

@@ -30,13 +30,9 @@ MOST_VARIABLES = 8
 def _census_rows(view: View, system: str | None) -> list[tuple[str, list[list[Cell]]]]:
     listed_in = {(row.variable, row.group): row for row in view.results.groups}
     found: dict[tuple[str | None, str | None, str], PopulationRow] = {
-        (row.variable, row.group, row.role): row
-        for row in view.results.population
-        if row.system in (None, system)
+        (row.variable, row.group, row.role): row for row in view.results.population if row.system in (None, system)
     }
-    places = dict.fromkeys(
-        [*(key[:2] for key in found if key[0] is None), *listed_in, *(key[:2] for key in found)]
-    )
+    places = dict.fromkeys([*(key[:2] for key in found if key[0] is None), *listed_in, *(key[:2] for key in found)])
     parts = []
     for variable, keys in grouped(places, lambda key: key[0]).items():
         rows: list[list[Cell]] = []
@@ -95,11 +91,7 @@ def _variables(plan: Plan) -> list[Block]:
         if name in plan.variables and getattr(variable, "method", None) is None:
             known = type(known)([*known.items, ("How it was established", Mark("not stated", "unsure"))])
         blocks += [Text(name, "heading"), known] if known.items else []
-    return (
-        [Fold("How each variable was established", blocks)]
-        if len(plan.variables) > MOST_VARIABLES
-        else blocks
-    )
+    return [Fold("How each variable was established", blocks)] if len(plan.variables) > MOST_VARIABLES else blocks
 
 
 def _changes(view: View, plan: Plan) -> Iterator[Text]:
@@ -165,9 +157,7 @@ def _balance(view: View) -> Iterator[Block]:
 
 def gallery_sentence(view: View, system: str) -> str:
     """What must stand beside every 1:N result."""
-    by_variable = grouped(
-        (row for row in view.results.gallery if row.system == system), lambda row: row.variable
-    )
+    by_variable = grouped((row for row in view.results.gallery if row.system == system), lambda row: row.variable)
     if None not in by_variable:
         return ""
     whole = by_variable.pop(None)[0]
@@ -196,9 +186,7 @@ def _galleries(view: View, plan: Plan) -> Iterator[Block]:
 def population_section(view: View, plan: Plan) -> Section:
     blocks: list[Block] = [facts(plan.data, without=["inferential_errors", "other_nonconformities"])]
     if view.results.provenance.kind == "evaluation":
-        whole = (
-            "everyone who uses the system" if view.census else "a sample of those who might use the system"
-        )
+        whole = "everyone who uses the system" if view.census else "a sample of those who might use the system"
         blocks = [Text(f"The evaluation covers {people(head_count(view))}, taken as {whole}."), *blocks]
         blocks += [*_census(view), *_changes(view, plan)]
     blocks += [

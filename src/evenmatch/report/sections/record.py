@@ -43,13 +43,10 @@ def ledger_section(view: View) -> Section:
 
 def _methods(view: View) -> Iterator[tuple[str, Cell]]:
     analysis, metrics = view.analysis, {outcome.metric for outcome in view.outcomes}
-    future = (
-        " The subjects are the whole population, so intervals are about their future attempts." * view.census
-    )
+    future = " The subjects are the whole population, so intervals are about their future attempts." * view.census
     yield (
         "Interval of a rate",
-        f"Two-sided, at {view.level}. "
-        f"{_SUBJECT_INTERVAL}{_OUR_ADDITION * (analysis.interval == 'subject')}{future}",
+        f"Two-sided, at {view.level}. {_SUBJECT_INTERVAL}{_OUR_ADDITION * (analysis.interval == 'subject')}{future}",
     )
     if any(row.target is not None for row in view.results.thresholds):
         yield (
@@ -134,11 +131,12 @@ def provenance_section(view: View) -> Section:
         "Plan registered": provenance.registered,
         "First trial": provenance.first_trial,
     }
-    files = [[file.path, file.sha256 or "a data frame, not hashed"] for file in provenance.inputs]
+    files = Facts([(file.path, file.sha256 or "a data frame, not hashed") for file in provenance.inputs])
     blocks: list[Block] = [
         Facts([(name, value) for name, value in known.items() if value]),
-        folded_if_long(Table("Input files", [Column("File", "prose"), Column("SHA-256", "prose")], files)),
     ]
+    if files.items:
+        blocks += [Text("Input files and their SHA-256", "heading"), files]
     if provenance.command:
         blocks += [Text("To repeat the run", "heading"), Text(provenance.command, "code")]
     return Section("Provenance", blocks)

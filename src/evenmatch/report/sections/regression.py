@@ -52,10 +52,7 @@ def _models(rows: Sequence[ModelRow], about: str) -> Table:
     cells: list[list[Cell]] = [
         [
             *(_name(row.model), count(row.subjects), count(row.parameters)),
-            *(
-                NONE if value is None else f"{value:,.1f}".replace("-", "−")
-                for value in (row.aic, row.delta_aic)
-            ),
+            *(NONE if value is None else f"{value:,.1f}".replace("-", "−") for value in (row.aic, row.delta_aic)),
             *(
                 number(row.adjusted_r_squared, 2),
                 Mark("selected", "good") if row.selected else "",
@@ -91,9 +88,7 @@ def _coefficients(view: View, models: dict[str, list[CoefficientRow]], caption: 
         )
         for model, found in models.items()
     )
-    return Table(
-        caption, ["Term", *numbers("Coefficient", f"{view.level} interval", "p"), "Note"], rows, notes.texts
-    )
+    return Table(caption, ["Term", *numbers("Coefficient", f"{view.level} interval", "p"), "Note"], rows, notes.texts)
 
 
 def _plots(view: View, first: ModelRow, about: str) -> Figure:
@@ -124,13 +119,7 @@ def _regression(view: View, models: Sequence[ModelRow]) -> Iterator[Block]:
         lambda row: row.model,
     )
     best = {row.model: found.pop(row.model) for row in models if row.selected and row.model in found}
-    unit = (
-        "log odds"
-        if first.family == "logistic"
-        else "seconds"
-        if is_duration(first.metric)
-        else "score units"
-    )
+    unit = "log odds" if first.family == "logistic" else "seconds" if is_duration(first.metric) else "score units"
     yield Text(capital(about), "heading")
     yield folded_if_long(_models(models, about), 16)
     yield folded_if_long(_coefficients(view, best, f"The selected model of {about}, in {unit}"), 20)

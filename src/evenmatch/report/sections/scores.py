@@ -99,9 +99,7 @@ def _figure(view: View, outcomes: Sequence[Outcome], variable: str | None) -> Fi
             alt,
             guide=own[0] if len(own) == 1 else None,
         )
-    return Figure(
-        f"Score distributions{about}." + " The upright line is the threshold." * (len(own) == 1), pictures
-    )
+    return Figure(f"Score distributions{about}." + " The upright line is the threshold." * (len(own) == 1), pictures)
 
 
 def _groups(view: View, outcome: Outcome) -> Table:
@@ -109,7 +107,7 @@ def _groups(view: View, outcome: Outcome) -> Table:
     found = (
         row
         for row in view.results.scores
-        if (row.system, row.metric) == outcome and (row.group or not row.variable)
+        if (row.system, row.metric) == outcome and (row.group or not row.variable) and row.trials
     )
     parts = []
     for variable, rows in grouped(found, lambda row: row.variable).items():
@@ -123,9 +121,7 @@ def _groups(view: View, outcome: Outcome) -> Table:
         ]
         parts.append((variable or "", cells))
     columns = numbers("People", "Trials", "Mean", f"{view.level} interval", "Standard deviation")
-    caption = (
-        f"{metric_words(outcome.metric).title} by group, on the system’s own scale{view.of(outcome.system)}"
-    )
+    caption = f"{metric_words(outcome.metric).title} by group, on the system’s own scale{view.of(outcome.system)}"
     return Table(caption, ["Group", *columns, "", "Note"], banded(parts), notes.texts)
 
 
@@ -136,9 +132,7 @@ def _pair_row(pair: Pair, notes: Footnotes) -> list[Cell]:
         short for measure, short in _SHORT.items() if measure in pair.rows and pair.rows[measure].significant
     ]
     adjusted = [
-        p_value(row.p_adjusted)
-        for measure in _SHORT
-        if (row := pair.rows.get(measure)) and row.p_adjusted is not None
+        p_value(row.p_adjusted) for measure in _SHORT if (row := pair.rows.get(measure)) and row.p_adjusted is not None
     ]
     return [
         Stacked(pair.higher, f"over {pair.lower}"),
@@ -154,13 +148,10 @@ def _pair_row(pair: Pair, notes: Footnotes) -> list[Cell]:
 def _pairs(view: View, outcome: Outcome) -> Table:
     notes = Footnotes()
     rows = banded(
-        (name, [_pair_row(pair, notes) for pair in view.pairs(outcome, name)])
-        for name in view.variables(outcome)
+        (name, [_pair_row(pair, notes) for pair in view.pairs(outcome, name)]) for name in view.variables(outcome)
     )
     columns: list[Column | str] = [
-        *numbers(
-            "Mean difference", "Earth Mover’s Distance", "Kolmogorov-Smirnov", "p adjusted: mean, EMD / KS"
-        ),
+        *numbers("Mean difference", "Earth Mover’s Distance", "Kolmogorov-Smirnov", "p adjusted: mean, EMD / KS"),
         "Significant",
         *numbers("Trial-level Z", "Trial-level KS, p"),
     ]
@@ -190,7 +181,5 @@ def scores_section(view: View) -> Section:
         "is an early sign and not an outcome. The Earth Mover’s Distance (EMD) is in score units, and the "
         "Kolmogorov-Smirnov distance (KS) runs from 0 to 1. Chance alone lifts both above 0."
     )
-    blocks = each_system(
-        view, [(system, list(_system(view, outcomes))) for system, outcomes in by_system.items()]
-    )
+    blocks = each_system(view, [(system, list(_system(view, outcomes))) for system, outcomes in by_system.items()])
     return Section("Score distributions", [intro, *blocks] if blocks else [], "7.5")

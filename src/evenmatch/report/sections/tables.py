@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from evenmatch.plan.base import is_rate
 from evenmatch.report.document import Cell, Column, Mark, Stacked, Table, banded, numbers
-from evenmatch.report.sections.parts import EVERYONE, Footnotes, with_interval
+from evenmatch.report.sections.parts import EVERYONE, Footnotes
 from evenmatch.report.verdicts import mark, significance
 from evenmatch.report.view import SUMMARIES, Outcome, Pair, Span, View, grouped
 from evenmatch.report.wording import (
@@ -14,12 +14,14 @@ from evenmatch.report.wording import (
     capital,
     count,
     interval,
+    listed,
     metric_words,
     number,
     p_value,
     percent,
     points,
     value_format,
+    with_interval,
 )
 from evenmatch.result.rates import DifferentialRow, RateRow
 
@@ -43,7 +45,7 @@ def _rate_rows(view: View, outcome: Outcome, rows: Sequence[RateRow], notes: Foo
     overall = next((row.trials for row in view.rates[outcome] if row.variable is None), None)
     cells = []
     for row in sorted(rows, key=lambda row: row.group is None):
-        if variable is not None and row.group is None and row.trials == overall:
+        if variable is not None and (row.trials == 0 or (row.group is None and row.trials == overall)):
             continue
         ratio = ratios.get(row.group)
         cells.append(
@@ -69,17 +71,15 @@ def _rate_rows(view: View, outcome: Outcome, rows: Sequence[RateRow], notes: Foo
 def rates_table(view: View, outcome: Outcome) -> Table:
     notes, words = Footnotes(), metric_words(outcome.metric)
     by_variable = grouped(view.rates.get(outcome, ()), lambda row: row.variable)
-    rows = banded(
-        (variable or "", _rate_rows(view, outcome, found, notes)) for variable, found in by_variable.items()
-    )
+    rows = banded((variable or "", _rate_rows(view, outcome, found, notes)) for variable, found in by_variable.items())
     columns = numbers(
         "People", "Trials", "Cases" if outcome.metric.startswith("exception") else "Errors", "Rate",
         f"{view.level} interval, %", "Trial-level interval, %", f"Ratio to overall ({view.level} interval)",
     )  # fmt: skip
-    starred = any(
-        row.significant for name in by_variable for row in view.gaps(outcome, name, "ratio_to_overall")
-    )
+    starred = any(row.significant for name in by_variable for row in view.gaps(outcome, name, "ratio_to_overall"))
     legend = ["* Significantly different from the variable’s groups taken together."] * starred
+    if idle := [row.group for row in view.rates.get(outcome, ()) if row.group and row.trials == 0]:
+        legend.append(f"No such trials, and so no rate: {listed(idle, 100)}.")
     caption = f"{words.title} by group{view.of(outcome.system)}. Trials are {words.trials}"
     return Table(caption, ["Group", *columns, "Note"], rows, [*legend, *notes.texts])
 
@@ -89,11 +89,7 @@ def _matters(rows: Sequence[DifferentialRow]) -> Cell:
     if len({row.operational for row in judged}) > 1:
         return Stacked(*(f"{row.measure} {row.operational}" for row in judged[:2]))
     more = max((row.more_subjects or 0 for row in judged), default=0)
-    return (
-        Stacked("inconclusive", f"needs {more:,} more")
-        if more
-        else mark(judged[0].operational if judged else None)
-    )
+    return Stacked("inconclusive", f"needs {more:,} more") if more else mark(judged[0].operational if judged else None)
 
 
 def _pair_row(view: View, pair: Pair, show: Format, notes: Footnotes) -> list[Cell]:
@@ -138,9 +134,7 @@ def pairs_table(view: View, outcome: Outcome) -> Table:
         f"{view.level} intervals"
     )
     more = any(
-        row.more_subjects
-        for name in view.variables(outcome)
-        for row in view.gaps(outcome, name, "ratio", "difference")
+        row.more_subjects for name in view.variables(outcome) for row in view.gaps(outcome, name, "ratio", "difference")
     )
     legend = ["“Needs” is about how many more people in each group would settle the verdict."] * more
     return Table(caption, columns, rows, [*legend, *notes.texts])
@@ -165,9 +159,7 @@ def summaries_table(view: View, outcome: Outcome) -> Table:
                     ),
                 ]
             )
-    figures = numbers(
-        "Value", f"{view.level} interval", "Trial-level interval", "By chance: median / 95th", "p"
-    )
+    figures = numbers("Value", f"{view.level} interval", "Trial-level interval", "By chance: median / 95th", "p")
     caption = f"{metric_words(outcome.metric).title}: all groups in one figure{view.of(outcome.system)}"
     return Table(
         caption,
@@ -198,10 +190,7 @@ def zero_rules_table(view: View, outcome: Outcome) -> Table:
         "summary alone. That rate depends on the group’s number of trials: with unequal sizes, a small "
         "group without errors can look worse than a large one with some."
     )
-    caption = (
-        f"{metric_words(outcome.metric).title}: max over geomean under each zero "
-        f"rule{view.of(outcome.system)}"
-    )
+    caption = f"{metric_words(outcome.metric).title}: max over geomean under each zero rule{view.of(outcome.system)}"
     return Table(
         caption,
         ["Variable", "A zero becomes", Column("Value", "number"), Column("Effect", "prose")],
@@ -252,9 +241,7 @@ def benchmark_table(view: View, outcome: Outcome) -> Table:
             value = values.get(row.group) if row.group else view.overall(outcome)
             side = "above" if (row.estimate or 0) > 1 else "below"
             verdict: Cell = (
-                Mark(side, "bad" if side == "above" else "good")
-                if row.significant
-                else significance(row.significant)
+                Mark(side, "bad" if side == "above" else "good") if row.significant else significance(row.significant)
             )
             cells.append(
                 [

@@ -22,9 +22,7 @@ def _ranks(view: View, plan: Plan) -> Iterator[Text]:
         source = system.identification or system.embeddings
         whose = f"System {name}" if len(plan.systems) > 1 else "The system"
         if source is not None and source.rank is not None:
-            yield Text(
-                f"{whose} counts a mated search as found only if the mate is within rank {source.rank}."
-            )
+            yield Text(f"{whose} counts a mated search as found only if the mate is within rank {source.rank}.")
         elif system.verifies and not system.has_scores:
             yield Text(f"{whose} gave decisions and no scores, so its own threshold applies.")
 
@@ -99,9 +97,7 @@ def _treatment(view: View, plan: Plan, system: str) -> Iterator[Block]:
         "notice",
     )
     method = stated_fields(threshold, without=set(type(threshold).model_fields) - {"group_method"})
-    yield Facts(
-        [*method, ("The threshold follows", f"the {rule.side}’s label, from the column “{rule.column}”")]
-    )
+    yield Facts([*method, ("The threshold follows", f"the {rule.side}’s label, from the column “{rule.column}”")])
     notes = Footnotes()
     rows = [
         [

@@ -36,9 +36,7 @@ class _Sweep:
     def __init__(self, view: View, outcomes: Sequence[Outcome], variable: str | None) -> None:
         self.view, self.outcomes, self.variable = view, outcomes, variable
         self.system = system = outcomes[0].system
-        rows = [
-            row for row in view.results.sweep if row.system == system and row.variable in (None, variable)
-        ]
+        rows = [row for row in view.results.sweep if row.system == system and row.variable in (None, variable)]
         self.rows = grouped(
             sorted(rows, key=lambda row: row.threshold), lambda row: (row.metric, row.variable, row.group)
         )
@@ -46,21 +44,14 @@ class _Sweep:
         self.operating = own[0] if len(own) == 1 else None
         self.named = named_groups(view, outcomes, variable) if variable else [EVERYONE]
         self.about = (f" by {variable}" if variable else "") + view.of(system)
-        gaps = (
-            row
-            for row in view.results.sweep_differentials
-            if (row.system, row.variable) == (system, variable)
-        )
-        self.gaps = grouped(
-            sorted(gaps, key=lambda row: row.threshold), lambda row: (row.metric, row.measure)
-        )
+        gaps = (row for row in view.results.sweep_differentials if (row.system, row.variable) == (system, variable))
+        self.gaps = grouped(sorted(gaps, key=lambda row: row.threshold), lambda row: (row.metric, row.measure))
 
     def lines(self, outcome: Outcome) -> dict[str, Points]:
         groups = compared_groups(self.view, outcome, self.variable) if self.variable else [None]
         return {
             group or EVERYONE: [
-                (row.threshold, row.estimate)
-                for row in self.rows.get((outcome.metric, self.variable, group), ())
+                (row.threshold, row.estimate) for row in self.rows.get((outcome.metric, self.variable, group), ())
             ]
             for group in groups
         }
@@ -117,9 +108,8 @@ class _Sweep:
         ]
         line = " The upright line is the operating threshold." * (self.operating is not None)
         gaps, det = self._differentials(), self._det()
-        caption = (
-            f"The differential across thresholds{self.about}, which grows noisy where errors are few. "
-            * bool(gaps)
+        caption = f"The differential across thresholds{self.about}, which grows noisy where errors are few. " * bool(
+            gaps
         )
         caption += (
             "The DET curves are an illustration only, and no finding rests on them: they hide that one "
@@ -138,12 +128,9 @@ class _Sweep:
         stride = max(1, round(len(every) / LISTED_THRESHOLDS))
         start = every.index(self.operating) % stride if self.operating in every else 0
         shown = every[start::stride]
-        digits = next(
-            (n for n in range(4, 17) if len({number(value, n) for value in shown}) == len(shown)), 17
-        )
+        digits = next((n for n in range(4, 17) if len({number(value, n) for value in shown}) == len(shown)), 17)
         rows: list[list[Cell]] = [
-            [Mark(number(at, digits), "quiet") if at == self.operating else number(at, digits)]
-            for at in shown
+            [Mark(number(at, digits), "quiet") if at == self.operating else number(at, digits)] for at in shown
         ]
         titles = ["Threshold"]
         for outcome in self.outcomes:
@@ -156,14 +143,10 @@ class _Sweep:
             ]
             overall = {row.threshold: row for row in self.rows.get((outcome.metric, None, None), ())}
             groups = [dict(line) for line in self.lines(outcome).values()] if self.variable else []
-            summary = {
-                row.threshold: row.estimate for row in self.gaps.get((outcome.metric, "max_over_geomean"), ())
-            }
+            summary = {row.threshold: row.estimate for row in self.gaps.get((outcome.metric, "max_over_geomean"), ())}
             for cells, at in zip(rows, shown, strict=True):
                 values = [value for group in groups if (value := group.get(at)) is not None]
-                cells += (
-                    [count(overall[at].errors), percent(overall[at].estimate)] if at in overall else ["", ""]
-                )
+                cells += [count(overall[at].errors), percent(overall[at].estimate)] if at in overall else ["", ""]
                 cells += [
                     interval(min(values), max(values), points) if values else "",
                     number(summary[at]) if at in summary else "",

@@ -25,19 +25,25 @@
   h(1fr)
   [Page #counter(page).display() of #counter(page).final().first()]
 })
+#set heading(supplement: none)
+#let clause(title) = text(size: 7.8pt, weight: "regular", fill: grey, title.supplement)
 #show heading: set text(fill: navy)
 #show heading.where(level: 1): it => block(
   width: 100%, above: 2em, below: 0.9em, sticky: true, inset: (bottom: 4pt), stroke: (bottom: 1pt + navy),
-  text(size: 13pt, it.body),
+  [#text(size: 13pt, it.body)#h(1fr)#clause(it)],
 )
-#show heading.where(level: 2): set text(size: 11pt)
-#show heading.where(level: 2): set block(above: 1.6em, below: 0.8em)
+#show heading.where(level: 2): it => block(
+  width: 100%, above: 1.6em, below: 0.8em, sticky: true, [#text(size: 11pt, it.body)#h(1fr)#clause(it)],
+)
 #show heading.where(level: 3): set text(size: 9.8pt)
 #show heading.where(level: 3): set block(above: 1.5em, below: 0.8em)
 
-// A long path, hash or name may break anywhere, or it would run off the page.
+// A long path or name may break at its punctuation, or failing that anywhere, so that it stays on the page.
 #let loose(words, most: 24) = if words.len() < most { words } else {
-  words.replace(regex("[!-~]{" + str(most) + ",}"), found => found.text.clusters().join("\u{200b}"))
+  let long = "{" + str(most) + ",}"
+  words
+    .replace(regex("[!-~]" + long), found => found.text.replace(regex("[._+][A-Za-z]"), at => at.text.first() + "\u{200b}" + at.text.last()))
+    .replace(regex("[!-~]" + long), found => found.text.clusters().join("\u{200b}"))
 }
 #let small(words) = text(size: 0.87em, fill: grey, words)
 #let mark(value) = box(
@@ -74,7 +80,7 @@
     ..node.rows.map(row => if "band" in row {
       table.header(level: 2, table.cell(colspan: columns, fill: wash, align: left, strong(loose(row.band))))
     } else {
-      row.cells.map(value => table.cell(breakable: false, cell(value, most: 18)))
+      row.cells.map(value => table.cell(breakable: false, cell(value, most: 20)))
     }).flatten(),
   )
   for note in node.notes { block(above: 0.7em, text(size: 7.4pt, fill: grey, loose(note))) }
@@ -127,7 +133,7 @@
 #let facts(node) = {
   set text(size: 8.4pt)
   table(
-    columns: (46mm, 1fr), inset: (x: 0pt, y: 4pt), stroke: (top: 0.4pt + faint),
+    columns: (46mm, 1fr), inset: (x: 0pt, y: 4pt), stroke: (x, y) => (top: if y > 0 { 0.4pt + faint }),
     ..node.facts.map(((name, value)) => (pad(right: 8pt, text(fill: grey, loose(name))), cell(value, most: 70))).flatten(),
   )
 }
@@ -139,8 +145,10 @@
 
 #let blocks(nodes) = for node in nodes {
   if node.type == "section" {
-    heading(level: node.level, outlined: node.level < 3, [#text(fill: blue, node.number)#h(0.6em)#loose(node.title)])
-    if node.clause != "" { place(right, dy: if node.level == 1 { -2.3em } else { -1.6em }, small("Clause " + node.clause)) }
+    heading(
+      level: node.level, outlined: node.level < 3, supplement: if node.clause != "" { "Clause " + node.clause },
+      [#text(fill: blue, node.number)#h(0.6em)#loose(node.title)],
+    )
     blocks(node.blocks)
   } else if node.type == "bullets" {
     list(..node.entries.map(loose))
@@ -154,10 +162,10 @@
 #block(below: 1.4em, text(fill: grey, data.subtitle))
 #blocks(data.summary)
 
-#pagebreak(weak: true)
 #show outline.entry.where(level: 2): set text(fill: grey, size: 8.2pt)
 #set outline.entry(fill: text(fill: faint, repeat(".", gap: 2pt)))
-#outline(title: "Contents", indent: 1.4em)
+#block(above: 2.5em, breakable: false, outline(title: "Contents", indent: 1.4em))
+
 
 #blocks(data.sections.slice(0, -1))
 #if data.annex.len() > 0 {

@@ -1,0 +1,32 @@
+import pytest
+
+import evenmatch
+from evenmatch.api.demo import write_demo
+from evenmatch.report.render import render
+from tests.report.helpers import HOSTILE, write_study
+
+
+@pytest.fixture(scope="session")
+def demo_plan(tmp_path_factory):
+    return write_demo(tmp_path_factory.mktemp("demo"))
+
+
+@pytest.fixture(scope="session")
+def demo(demo_plan):
+    return evenmatch.evaluate(demo_plan)._results
+
+
+@pytest.fixture(scope="session")
+def demo_files(demo):
+    return render(demo, ["html", "pdf"])
+
+
+@pytest.fixture(scope="session")
+def hostile(tmp_path_factory):
+    statements = "title = '</title><script>alert(2)</script>'\nobjectives = '#panic(\"x\") $a^2$ *b* <b>c</b>'"
+    return evenmatch.evaluate(write_study(tmp_path_factory.mktemp("hostile"), HOSTILE, plan=statements))._results
+
+
+@pytest.fixture(scope="session")
+def hostile_files(hostile):
+    return render(hostile, ["html", "pdf"])
