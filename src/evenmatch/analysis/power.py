@@ -84,9 +84,7 @@ class _Tests:
         for rate in named if largest and not self.benchmark else ():
             if largest and rate.withheld and rate is not largest:
                 columns = self._of_rates([rate, largest])
-                yield self._row(
-                    rate.label, largest.label, withheld=True, required_subjects=required, **columns
-                )
+                yield self._row(rate.label, largest.label, withheld=True, required_subjects=required, **columns)
 
     def _row(self, group: str | None, versus: str | None, gap: float | None, **columns: Any) -> DetectableRow:
         ratio = None

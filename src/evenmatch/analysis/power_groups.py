@@ -83,15 +83,11 @@ def families(plan: Plan, results: Results) -> Families:
         rates[rate.system, rate.variable, rate.metric][rate.group] = Seen.of(rate)
     found = {key: _rate_family(plan, key[2], rows) for key, rows in rates.items()}
 
-    values = [
-        (row.system, row.variable, row.metric, row.group, row.subjects, row.mean) for row in results.scores
-    ]
+    values = [(row.system, row.variable, row.metric, row.group, row.subjects, row.mean) for row in results.scores]
     for row in results.durations:
         for suffix, value in (("", row.mean), (":median", row.median), (":p95", row.p95)):
             values.append((row.system, row.variable, row.metric + suffix, row.group, row.subjects, value))
-    overall = {
-        (system, metric): value for system, variable, metric, _, _, value in values if variable is None
-    }
+    overall = {(system, metric): value for system, variable, metric, _, _, value in values if variable is None}
     sizes: dict[tuple[str, str | None, str], dict[str | None, int]] = defaultdict(dict)
     for system, variable, metric, group, subjects, _ in values:
         sizes[system, variable, metric][group] = subjects
@@ -107,9 +103,7 @@ def _rate_family(plan: Plan, metric: str, rows: Mapping[str | None, Seen]) -> Fa
         share = max(share or 0.0, Sampling.planned(metric, subject_share=stated).subject_share)
         note = f"Too few errors show how they cluster, so a subject share of {share:.2g} is assumed."
     pooled = rows[None].rate if None in rows and rows[None].trials else None
-    return Family(
-        {label: round(seen.subjects) for label, seen in rows.items()}, pooled, rows, share or 0.0, note
-    )
+    return Family({label: round(seen.subjects) for label, seen in rows.items()}, pooled, rows, share or 0.0, note)
 
 
 def subject_share(groups: Sequence[Seen]) -> float | None:

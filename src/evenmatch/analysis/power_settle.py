@@ -81,9 +81,7 @@ def _of_rates(plan: Plan, family: Family, row: Judged, labels: list[str | None])
     if row.measure in ("rate", "ratio_to_benchmark"):
         levels = {benchmark.metric: benchmark.value for benchmark in plan.benchmarks}
         level = 1.0 if row.measure == "rate" else levels[row.metric]
-        return lambda more, alpha: Interval(
-            *(limit / level for limit in interval(groups[0].grown(more), alpha))
-        )
+        return lambda more, alpha: Interval(*(limit / level for limit in interval(groups[0].grown(more), alpha)))
     return None
 
 
@@ -98,9 +96,7 @@ def _to_overall(family: Family, rate: Seen, group: Observed) -> Projection | Non
     people = (pool.subjects - rate.subjects) / others
     if not trials or people < 2:
         return None
-    typical = _observed(
-        replace(pool, subjects=people, trials=trials / others, errors=errors / others), family
-    )
+    typical = _observed(replace(pool, subjects=people, trials=trials / others, errors=errors / others), family)
 
     def project(more: float, alpha: float) -> Interval:
         own, rest = cast(Rate, group.grown(more)), cast(Rate, typical.grown(more, copies=others))

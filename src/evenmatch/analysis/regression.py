@@ -42,9 +42,7 @@ class Outcome:
     trials: Ints | None = None
 
     def take(self, rows: Ints | Bools) -> "Outcome":
-        return Outcome(
-            self.people[rows], self.values[rows], None if self.trials is None else self.trials[rows]
-        )
+        return Outcome(self.people[rows], self.values[rows], None if self.trials is None else self.trials[rows])
 
     def observe(self, rows: Ints) -> Estimate:
         values = self.values[rows]
@@ -115,9 +113,7 @@ def model_rows(
     for model, reason in reasons.items():
         yield ModelRow(**shared, model=model_name(model), note=joined(reason, *(() if fits else left_out)))
     for name in covariates:
-        for model in [model for model in ranked if any(f.variable == name for term in model for f in term)][
-            :1
-        ]:
+        for model in [model for model in ranked if any(f.variable == name for term in model for f in term)][:1]:
             effects = Effects(model, fits[model], covariates, people, outcome.observe, alpha, least)
             yield from effects.rows(name, common)
 
@@ -149,9 +145,7 @@ def _coefficient_rows(
     model: Model, found: Fit, covariates: Covariates, alpha: float, common: Mapping[str, Any]
 ) -> Iterator[CoefficientRow]:
     names, design = design_matrix(model, covariates, len(found.scores))
-    columns = zip(
-        names, found.coefficients.tolist(), np.eye(len(names)), origins(model, covariates), strict=True
-    )
+    columns = zip(names, found.coefficients.tolist(), np.eye(len(names)), origins(model, covariates), strict=True)
     for name, estimate, gradient, origin in columns:
         inference = found.infer(design, gradient)
         reach = inference.reach(alpha)

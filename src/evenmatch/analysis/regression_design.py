@@ -40,9 +40,7 @@ class Covariate:
         return cls(grouping.name, labels, codes, values, first, float(values.mean()), log_mean)
 
     def take(self, rows: Ints) -> "Covariate":
-        return replace(
-            self, codes=self.codes[rows], values=None if self.values is None else self.values[rows]
-        )
+        return replace(self, codes=self.codes[rows], values=None if self.values is None else self.values[rows])
 
     def at_value(self, value: float) -> "Covariate":
         """Everyone given this value, and with it the bin of the nearest person."""

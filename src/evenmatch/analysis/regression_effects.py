@@ -64,17 +64,11 @@ class Effects:
         for term in self.model:
             names = [factor.variable for factor in term]
             for other in names if name in names else ():
-                if (
-                    other != name
-                    and self._in_groups(other)
-                    and len(self.covariates[other].labels) <= MOST_CURVES
-                ):
+                if other != name and self._in_groups(other) and len(self.covariates[other].labels) <= MOST_CURVES:
                     return self.covariates[other]
         return None
 
-    def _places(
-        self, name: str, rows: Ints, averaged: Covariate
-    ) -> Iterator[tuple[dict[str, Any], Covariate]]:
+    def _places(self, name: str, rows: Ints, averaged: Covariate) -> Iterator[tuple[dict[str, Any], Covariate]]:
         covariate = self.covariates[name]
         if covariate.values is None or self._in_groups(name):
             for code, label in enumerate(covariate.labels):

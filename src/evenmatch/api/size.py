@@ -61,17 +61,13 @@ class Size:
     def __str__(self) -> str:
         total = f"Recruit {self.recruit_per_group:,} per group, {self.recruit_total:,} in all"
         total += "." if self.cost is None else f", at a cost of {stated(self.cost)}."
-        blocks = [
-            f"{textwrap.fill(self.answer, 100)}\n{total} Each group has {self.trials_per_group:,} trials."
-        ]
+        blocks = [f"{textwrap.fill(self.answer, 100)}\n{total} Each group has {self.trials_per_group:,} trials."]
         for title, lines in (
             (f"Expected {stated_percent(1 - self.alpha)} intervals", self._details),
             ("Assumptions", self.assumptions),
             ("Warnings", self.warnings),
         ):
-            items = [
-                textwrap.fill(line, 100, initial_indent="  - ", subsequent_indent="    ") for line in lines
-            ]
+            items = [textwrap.fill(line, 100, initial_indent="  - ", subsequent_indent="    ") for line in lines]
             blocks += ["\n".join([title, *items])] if items else []
         return printable("\n\n".join(blocks), keep="\n").replace("−", "-")
 
@@ -149,13 +145,9 @@ def _needed(question: Question) -> int:
         needed = _limit(question).required_subjects(question.power)
     else:
         alpha, benchmark = question.alpha / question.tests, question.benchmark is not None
-        needed = required_subjects(
-            question.sampling, question.level, question.worse, alpha, question.power, benchmark
-        )
+        needed = required_subjects(question.sampling, question.level, question.worse, alpha, question.power, benchmark)
     if needed is None:
-        raise InputError(
-            f"That takes more than {MOST_SUBJECTS:,} people per group. Try a larger gap or limit."
-        )
+        raise InputError(f"That takes more than {MOST_SUBJECTS:,} people per group. Try a larger gap or limit.")
     return needed
 
 

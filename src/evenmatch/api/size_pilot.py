@@ -64,24 +64,21 @@ def _means(results: Results) -> list[ScoreRow | DurationRow]:
 
 def _of_mean(results: Results, system: str, metric: str) -> Pilot:
     rows = _means(results)
-    row = next(
-        (row for row in rows if (row.system, row.metric, row.variable) == (system, metric, None)), None
-    )
-    if row is None or not row.sd or row.lower is None or row.upper is None or row.subjects < 2:
+    row = next((row for row in rows if (row.system, row.metric, row.variable) == (system, metric, None)), None)
+    if row is None or not row.sd or row.lower is None or row.upper is None or row.mean is None:
         return Pilot(row.mean if row else None, None, None, "")
-    alpha = results.plan.analysis.alpha if results.plan else 0.05
-    error = (row.upper - row.lower) / 2 / -float(stdtrit(row.subjects - 1, alpha / 2))
-    excess = row.trials * (error / row.sd) ** 2 - 1
-    paired = metric in PAIRED_METRICS
-    load = row.trials * (2 if paired else 1) / row.subjects
-    load = (isinstance(row, ScoreRow) and row.trials_per_subject) or load
+    if isinstance(row, ScoreRow):
+        effect, load, pair = row.design_effect or 1, row.trials_per_subject or 1, row.trials_per_pair
+    else:
+        # Skewness may have lengthened one side of the interval. The other is a plain t margin.
+        alpha = results.plan.analysis.alpha if results.plan else 0.05
+        error = min(row.upper - row.mean, row.mean - row.lower) / -float(stdtrit(row.subjects - 1, alpha / 2))
+        effect, load, pair = row.trials * (error / row.sd) ** 2, row.trials / row.subjects, None
     share = None
-    if load > 1 and paired:
-        pairs = [
-            rate.trials_per_pair for rate in results.rates if rate.system == system and not rate.variable
-        ]
-        excess -= (max(filter(None, pairs), default=1) - 1) * PAIR_SHARE
-        share = min(max(excess / (2 * (load - 1)), 0.0), MOST_PAIRED_SHARE)
+    if load > 1 and pair:
+        # A mean's variance counts what lies within a pair under both of its people.
+        share = (effect / 2 - 1 - (pair - 1) * PAIR_SHARE) / (load + pair - 2)
+        share = min(max(share, 0.0), MOST_PAIRED_SHARE)
     elif load > 1:
-        share = min(max(excess / (load - 1), 0.0), MOST_SHARE)
+        share = min(max((effect - 1) / (load - 1), 0.0), MOST_SHARE)
     return Pilot(row.mean, row.sd, share, f"the {metric} values of its {row.subjects:,} people")

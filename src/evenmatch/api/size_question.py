@@ -105,9 +105,7 @@ class Question(BaseModel):
         if self.budget is not None and self.cost_per_subject is None:
             raise ValueError("--budget needs --cost-per-subject")
         if self.recruited is not None and not 2 <= self.recruited * (1 - self.no_shows) <= MOST_SUBJECTS:
-            raise ValueError(
-                f"That makes {self.recruited:,} people a group; from 2 to {MOST_SUBJECTS:,} must come"
-            )
+            raise ValueError(f"That makes {self.recruited:,} people a group; from 2 to {MOST_SUBJECTS:,} must come")
         if self.measure and self.limit is None:
             raise ValueError("--measure says what --limit applies to, so give --limit too")
         if self.limit is not None and (self.benchmark is not None or self.comparisons):
@@ -148,9 +146,7 @@ class Question(BaseModel):
             raise ValueError(f"That gap makes the worse group's rate {self.worse:g}. It must stay below 1")
         sampling = self.sampling
         if sampling.per_pair and 2 * sampling.subject_share + sampling.pair_share >= 1:
-            raise ValueError(
-                "A pair has two people, so twice --subject-share plus --pair-share must be below 1"
-            )
+            raise ValueError("A pair has two people, so twice --subject-share plus --pair-share must be below 1")
         return self
 
     @model_validator(mode="after")
@@ -158,9 +154,7 @@ class Question(BaseModel):
         if self.limit is None:
             return self
         measure = self.limited
-        if not self.is_rate and measure not in (
-            ("difference",) if self.is_score else ("rate", "difference", "ratio")
-        ):
+        if not self.is_rate and measure not in (("difference",) if self.is_score else ("rate", "difference", "ratio")):
             raise ValueError(f"--measure {measure} does not apply to {self.metric}")
         even = {"rate": self.level, "difference": 0, "gini": 0}.get(measure, 1)
         if self.limit <= even:

@@ -102,14 +102,10 @@ def _of_the_trials(question: Question, group: Group) -> Iterator[str]:
     if sampling.per_pair is None:
         yield f"Each person has {trials}."
     else:
-        partners = (
-            f"{round(group.load / sampling.per_pair):,} others" if question.partners else "everyone else"
-        )
+        partners = f"{round(group.load / sampling.per_pair):,} others" if question.partners else "everyone else"
         yield f"Each person is paired with {partners} in their group, and each pair has {trials}."
     if group.load > 1:
-        shares = (
-            f"{percent(sampling.subject_share)} of the variance of the underlying values is due to the person"
-        )
+        shares = f"{percent(sampling.subject_share)} of the variance of the underlying values is due to the person"
         if (sampling.per_pair or 1) > 1:
             shares += f", and {percent(sampling.pair_share)} to the pair"
         default = " (a default: measure it with --pilot)" if question.subject_share is None else ""
@@ -126,9 +122,5 @@ def warnings(question: Question, group: Group, needed: int | None) -> Iterator[s
     if question.is_rate and group.trials * question.level < _FEW_ERRORS:
         errors = number(group.trials * question.level, 2)
         yield f"A group at the baseline expects only {errors} errors, so these figures are rough."
-    if (
-        question.limit is not None
-        and question.limited == "ratio_to_overall"
-        and question.limit >= question.groups
-    ):
+    if question.limit is not None and question.limited == "ratio_to_overall" and question.limit >= question.groups:
         yield f"One of {question.groups} equal groups cannot exceed {question.groups} times the pooled rate."

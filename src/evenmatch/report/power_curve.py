@@ -25,9 +25,7 @@ def power_curve(
         if math.isfinite(answer[0]):
             axes.vlines(answer[0], 0, answer[1], color=GREY, linewidth=0.8, linestyle="--")
             axes.plot(*answer, "o", color=RED, markersize=5)
-            axes.annotate(
-                number(answer[0]), answer, (6, -11), textcoords="offset points", color=RED, weight="bold"
-            )
+            axes.annotate(number(answer[0]), answer, (6, -11), textcoords="offset points", color=RED, weight="bold")
         axes.set(ylim=(0, 1.02), title="\n".join(lines), xlabel=printable(x_label), ylabel=y_label)
         ticks(axes, "x")
         axes.locator_params(axis="x", nbins=9)

@@ -114,9 +114,7 @@ def _logistic(design: Floats, names: Sequence[str], errors: Floats | Ints, trial
 
     pooled = errors.sum() / trials.sum()
     if not 0 < pooled < 1:
-        raise FitError(
-            f"{'No' if pooled == 0 else 'Every'} trial is an error, so there is nothing to explain."
-        )
+        raise FitError(f"{'No' if pooled == 0 else 'Every'} trial is an error, so there is nothing to explain.")
     model = GLM(np.column_stack([errors, trials - errors]), design, family=Binomial())
     found = model.fit(maxiter=30)
     rates = np.clip(expit(design @ found.params), 1e-14, 1 - 1e-14)
@@ -142,9 +140,7 @@ def _refuse_collinear(design: Floats, names: Sequence[str]) -> None:
     if len(dependent):
         column = dependent[0]
         weights = np.linalg.solve(triangle[:column, :column], triangle[:column, column])
-        sources = [
-            name for name, weight in zip(names[1:column], weights[1:], strict=True) if abs(weight) > 1e-4
-        ]
+        sources = [name for name, weight in zip(names[1:column], weights[1:], strict=True) if abs(weight) > 1e-4]
         cause = f"follows from {_listed(sources)}" if sources else "is the same for everyone"
         raise FitError(f"The terms are collinear: {names[column]} {cause}. Drop it, or merge groups.")
 

@@ -15,6 +15,9 @@ from evenmatch.stats.power.search import crossing, fewest
 from evenmatch.stats.roots import falling_root
 
 ALL_PAIRS_UP_TO = 12
+_FEW_ERRORS = 20
+_TOLERATED = 0.07
+"""The cautious forecast decides only where it puts the power two points or more below the plain one."""
 
 
 def comparisons_among(groups: int, baseline_named: bool = False) -> int:
@@ -52,14 +55,26 @@ class Gap:
         if self.better is None:
             return self._margin_over_constant(high, deviate)
         low = self.better.at(self.baseline)
-        error = math.sqrt(low.variance + high.variance)
-        # The study that falls short of the true gap by `deviate` standard errors must still show one.
-        unlucky = high.estimate(level - deviate * high.variance / error)
-        lucky = low.estimate(self.baseline + deviate * low.variance / error)
-        tail = self.alpha / 2
+        margin = self._interval_margin(low, high, deviate)
+        if not low.group.is_rate:
+            return margin
+        margin = min(margin, self._normal_margin(low, high) / math.sqrt(low.variance + high.variance) - deviate)
+        if max(low.group.load, high.group.load) <= 1:
+            return margin
+        margin = min(margin, self._interval_margin(low, high, deviate - _TOLERATED, cautious=True))
+        if low.level * low.group.trials < _FEW_ERRORS:
+            # With few errors the upper limit can rise as they fall, so the better group's good luck may hurt.
+            lucky = low._replace(level=max(0.0, low.level - 0.8 * math.sqrt(low.variance)), variance=0.0)
+            margin = min(margin, self._interval_margin(lucky, high, deviate, cautious=True))
+        return margin
+
+    def _interval_margin(self, low: Forecast, high: Forecast, deviate: float, cautious: bool = False) -> float:
+        """A study that falls short of the true gap by `deviate` standard errors must still show one."""
+        error, tail = math.sqrt(low.variance + high.variance), self.alpha / 2
+        unlucky = high.estimate(high.level - deviate * high.variance / error, cautious)
+        lucky = low.estimate(low.level + deviate * low.variance / error, cautious)
         reach = math.hypot(unlucky.value - unlucky.lower(tail), lucky.upper(tail) - lucky.value)
-        margin = (unlucky.value - lucky.value - reach) / error
-        return min(margin, self._normal_margin(low, high) / error - deviate) if low.group.is_rate else margin
+        return (unlucky.value - lucky.value - reach) / error
 
     def _normal_margin(self, low: Forecast, high: Forecast) -> float:
         """The textbook two-sample test, with design effects and a correction for whole clusters of errors."""
@@ -72,7 +87,7 @@ class Gap:
     def _margin_over_constant(self, high: Forecast, deviate: float) -> float:
         error = math.sqrt(high.variance)
         half_step = high.effect / high.group.trials / 2 if high.group.is_rate else 0.0
-        unlucky = high.estimate(high.level - deviate * error - half_step)
+        unlucky = high.estimate(high.level - deviate * error - half_step, cautious=True)
         return (unlucky.lower(self.alpha / 2) - self.baseline) / error
 
     def power(self, level: float) -> float:
@@ -86,19 +101,17 @@ class Gap:
         reach = deviate - float(ndtri(self.alpha / 2))
         guess = reach * math.sqrt(variance) + (reach**2 / self.worse.trials if self.worse.is_rate else 0)
         most = (1 - self.baseline) * (1 - 1e-9) if self.worse.is_rate else guess * 1e6
-        gap = crossing(
-            lambda gap: self.margin(self.baseline + gap, deviate), guess, min(guess, most) / 1e3, most
-        )
+        gap = crossing(lambda gap: self.margin(self.baseline + gap, deviate), guess, min(guess, most) / 1e3, most)
         return None if gap is None else self.baseline + gap
 
     def expected(self, level: float, alpha: float) -> dict[str, Interval]:
         """The intervals of a study that observes the true values: each side, the difference and the ratio."""
-        high = self.worse.at(level).estimate(level)
+        high = self.worse.at(level).estimate(level, cautious=True)
         limits = Interval(high.lower(alpha / 2), high.upper(alpha / 2))
         if self.better is None:
             scaled = Interval(limits.lower / self.baseline, limits.upper / self.baseline)
             return {"worse": limits, "ratio_to_benchmark": scaled}
-        low = self.better.at(self.baseline).estimate(self.baseline)
+        low = self.better.at(self.baseline).estimate(self.baseline, cautious=True)
         intervals = {
             "baseline": Interval(low.lower(alpha / 2), low.upper(alpha / 2)),
             "worse": limits,

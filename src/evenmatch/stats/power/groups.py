@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
-from scipy.special import ndtri, owens_t, stdtrit
+from scipy.special import ndtr, ndtri, owens_t
 
 from evenmatch.stats.estimate import Estimate
+from evenmatch.stats.means import Mean
 from evenmatch.stats.rates import Rate
 
 PAIRED_METRICS = ("fmr", "non_mated_score")
@@ -102,9 +102,14 @@ class Group:
         subject = error_correlation(level, share) if self.is_rate else share
         if pair is None:
             return 1 + (self.load - 1) * subject
-        both = 2 * share + self.sampling.pair_share
-        same_pair = error_correlation(level, both) if self.is_rate and pair > 1 else both
-        return 1 + (pair - 1) * same_pair + 2 * max(0.0, self.load - pair) * subject
+        return self.pair_effect(level) + 2 * max(0.0, self.load - pair) * subject
+
+    def pair_effect(self, level: float) -> float:
+        """The part of it that lies within pairs, which a sum over people counts twice. 0 without pairs."""
+        pair, share = self.sampling.per_pair, 2 * self.sampling.subject_share + self.sampling.pair_share
+        if pair is None:
+            return 0.0
+        return 1 + (pair - 1) * (error_correlation(level, share) if self.is_rate and pair > 1 else share)
 
     def at(self, level: float) -> "Forecast":
         """What to expect where the true rate or mean is `level`."""
@@ -122,44 +127,46 @@ class Forecast(NamedTuple):
     variance: float
     """Of the group's estimate."""
 
-    def estimate(self, observed: float) -> Estimate:
-        """The estimate, with its limits, that the study would give on observing this value."""
+    def estimate(self, observed: float, cautious: bool = False) -> Estimate:
+        """The estimate, with its limits, that the study would give on observing this value.
+
+        The plain one takes a rate's design effect as known. The cautious one allows for its being estimated
+        from a few people's errors, which widens the real interval.
+        """
         group = self.group
-        people, freedom = round(group.subjects), max(1.0, group.subjects - 1)
         if not group.is_rate:
-            return ExpectedMean(observed, math.sqrt(self.variance), people, freedom)
-        errors = group.trials * min(max(observed, 0.0), 1.0)
+            return self._mean(observed)
+        observed = min(max(observed, 0.0), 1.0)
+        rare = group.trials * min(observed, 1 - observed)
+        if not cautious:
+            return self.rate(observed, self.effect, rare / self.effect)
+        # People's errors are given the fourth cumulant of a negative binomial.
+        heaviness = 6 * self.effect - 6 + 1 / self.effect
+        error_freedom = rare / (heaviness + 3 * rare / group.subjects)
+        # An estimated design effect is noisy and is never taken below 1, so on average it is too high.
+        noise = (self.effect + group.pair_effect(self.level)) * math.sqrt(2 / group.subjects)
+        excess = (self.effect - 1) / noise
+        floored = excess * float(ndtr(excess)) + math.exp(-(excess**2) / 2) / math.sqrt(2 * math.pi)
+        return self.rate(observed, 1 + noise * floored, error_freedom)
+
+    def rate(self, observed: float, effect: float, error_freedom: float) -> Rate:
+        group = self.group
+        errors, people, freedom = group.trials * observed, round(group.subjects), max(1.0, group.subjects - 1)
         if group.load <= 1:
             return Rate(errors, group.trials, people)
         return Rate.from_design(
-            errors, group.trials, people, effect=self.effect, cluster=group.cluster, freedom=freedom,
-            error_freedom=min(freedom, max(3.0, min(errors, group.trials - errors) / self.effect)),
+            errors, group.trials, people, effect=effect, cluster=group.cluster, freedom=freedom,
+            error_freedom=min(freedom, max(3.0, error_freedom)),
         )  # fmt: skip
 
-    def draw(self, generator: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-        """The values that simulated studies observe."""
-        if not self.group.is_rate:
-            return generator.normal(self.level, math.sqrt(self.variance), shape)
-        independent = max(1, round(self.group.trials / self.effect))
-        return np.asarray(generator.binomial(independent, self.level, shape) / independent)
-
-
-@dataclass(frozen=True)
-class ExpectedMean:
-    """A t interval of a given standard error."""
-
-    value: float
-    error: float
-    subjects: int
-    freedom: float
-    degenerate: bool = False
-
-    @property
-    def trial_sd(self) -> float:
-        return self.error
-
-    def lower(self, tail: float) -> float:
-        return self.value + float(stdtrit(self.freedom, tail)) * self.error
-
-    def upper(self, tail: float) -> float:
-        return 2 * self.value - self.lower(tail)
+    def _mean(self, observed: float) -> Mean:
+        group, skewness = self.group, 0.0
+        error = math.sqrt(self.variance * (1 + group.pair_effect(self.level) / self.effect))
+        if group.sampling.relative:
+            # People's mean durations are taken as lognormal. No sample shows a skewness above 1.
+            variation = error / self.level * math.sqrt(group.subjects)
+            skewness = math.tanh((3 + variation**2) * variation / math.sqrt(group.subjects))
+        return Mean(
+            observed, round(group.trials), round(group.subjects), math.nan, error, max(1.0, group.subjects - 1),
+            skewness=skewness,
+        )  # fmt: skip

@@ -32,13 +32,12 @@ class Observed:
         """Its estimate after more people of the same kind, or that of several such groups together."""
         forecast = self.group.sampling.of(self.group.subjects + more).times(copies).at(self.rate)
         # With all pairs the design effect grows with the people. Otherwise it stays as it was measured.
-        effect = self.effect * forecast.effect / self.group.effect(self.rate)
-        return forecast._replace(effect=effect).estimate(self.rate)
+        # One that was measured below what all the groups suggest is likely to rise.
+        effect = forecast.effect * max(1.0, self.effect / self.group.effect(self.rate))
+        return forecast._replace(effect=effect).estimate(self.rate, cautious=True)
 
 
-def shrinking(
-    estimate: float, limits: Interval, subjects: Sequence[float], alpha: float, log: bool
-) -> Projection:
+def shrinking(estimate: float, limits: Interval, subjects: Sequence[float], alpha: float, log: bool) -> Projection:
     """The projection of an interval whose variance falls with each group's people, as a mean's does."""
 
     def project(more: float, new_alpha: float) -> Interval:

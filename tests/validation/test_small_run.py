@@ -1,0 +1,86 @@
+"""A small version of `make validate`: a few scenarios of each section, held to the targets within their error."""
+
+from dataclasses import replace
+from importlib import import_module
+
+import pytest
+from click.testing import CliRunner
+
+from evenmatch.stats.rates import Rate
+from validation import SECTIONS, page, rates
+from validation import __main__ as command
+from validation.measure import TRIAL_LEVEL, measure
+
+SMALL = {
+    "rates": (["mated, 30 people by 30", "all pairs, 30", "sparse pairs"], "200 errors", 300),
+    "summaries": (["3 groups, equal groups"], "", 150),
+    "means": (["all pairs", "log spread 0.8"], "up to 25", 200),
+    "distributions": (["mated, 20 people"], "", 80),
+    "regression": (["mean score", "300 errors"], "", 200),
+    "paired": (["all pairs"], "correlation 0.9,", 80),
+    "power": (["baseline=0.005 ratio=5", "fmr baseline=0.01 ratio=3", "limit=0.01"], "", 300),
+    "pipeline": (["comparisons", "searches", "transactions"], "twofold", 3),
+}
+
+
+def chosen(section):
+    designs, also, runs = SMALL[section]
+    strong = [each for each in import_module(f"validation.{section}").scenarios() if "strong" in each.name]
+    found = [next(each for each in strong if design in each.name and also in each.name) for design in designs]
+    return [replace(each, runs=runs, rounds=1) for each in found]
+
+
+def clear_misses(findings):
+    def allowance(found):
+        """Three standard errors of a method that just meets its target."""
+        return 3 * max(found.error, (found.target * (1 - found.target) / len(found.outcomes)) ** 0.5)
+
+    return [
+        (found.quantity, found.scenario.name, found.share)
+        for found in findings
+        if found.judged and found.margin < -allowance(found)
+    ]
+
+
+@pytest.mark.parametrize("section", SMALL)
+def test_strong_clustering_meets_the_targets(section):
+    findings = [found for scenario in chosen(section) for found in measure(scenario)]
+    assert any(found.judged for found in findings)
+    assert not clear_misses(findings)
+
+
+def test_the_run_catches_intervals_that_count_trials(monkeypatch):
+    scenario = chosen("rates")[0]
+    assert min(f.share for f in measure(scenario) if (f.kind, f.method) == ("coverage", TRIAL_LEVEL)) < 0.7
+    monkeypatch.setattr(
+        Rate, "from_subjects", lambda trials, errors, *_, **__: Rate.independent(int(errors.sum()), int(trials.sum()))
+    )
+    findings = measure(scenario)
+    assert clear_misses(findings)
+    assert any(found.failed for found in findings)
+    assert "fall short" in page.section(findings)
+
+
+def test_real_speakers_split_at_random_rarely_differ(shared_data, monkeypatch):
+    from validation import voxceleb
+
+    monkeypatch.setattr(voxceleb, "SPLITS_AT_ONCE", 12)
+    findings = measure(replace(next(voxceleb.scenarios()), runs=12, rounds=1))
+    assert not clear_misses(findings)
+    assert next(f for f in findings if (f.quantity, f.method) == ("FNMR difference", TRIAL_LEVEL)).share >= 0.5
+
+
+def test_the_command_rewrites_its_own_part_of_the_page_and_skips_absent_data(tmp_path, monkeypatch):
+    before = command.PAGE.read_text(encoding="utf-8")
+    for name in SECTIONS:
+        assert f"`python -m validation {name}`: " in before
+    monkeypatch.setattr(command, "PAGE", tmp_path / "page.md")
+    command.PAGE.write_text(before, encoding="utf-8")
+    scenario = replace(chosen("rates")[0], runs=20)
+    monkeypatch.setattr(rates, "scenarios", lambda: [scenario])
+    monkeypatch.setenv("EVENMATCH_VOXCELEB", str(tmp_path / "absent.csv"))
+    result = CliRunner().invoke(command.main, ["rates", "voxceleb"], catch_exceptions=False)
+    after = command.PAGE.read_text(encoding="utf-8")
+    assert "Skipped: the VoxCeleb1-H scores are not here" in result.output
+    assert "20 studies in 1 scenario," in after
+    assert page.with_section(after, "rates", "") == page.with_section(before, "rates", "")

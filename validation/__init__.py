@@ -1,0 +1,5 @@
+"""Seeded simulations that measure evenmatch's intervals, tests and sizes. Run `python -m validation`."""
+
+SECTIONS = (
+    "rates", "summaries", "means", "distributions", "regression", "paired", "power", "pipeline", "voxceleb",
+)  # fmt: skip

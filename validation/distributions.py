@@ -1,0 +1,80 @@
+"""Earth Mover's Distance and Kolmogorov-Smirnov, from histograms and folds as the tally keeps them."""
+
+import itertools
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from scipy.special import ndtr
+
+from evenmatch._arrays import Floats
+from evenmatch.stats import distributions
+from evenmatch.stats.distributions import Histogram, Wobble
+from evenmatch.tally.bins import quantile_edges
+from evenmatch.tally.scores import FOLDS
+from validation.designs import CLUSTERING, DESIGNS, Layout
+from validation.measure import TRIAL_LEVEL, Outcome, Scenario, alarms, covers
+
+SIZES = [("mated", 20, 10), ("mated, uneven", 200, 8), ("all pairs", 30, 2), ("sparse pairs", 150, 2)]
+SHIFT, STRETCH = 0.4, 1.5
+
+
+def true_distances(shift: float, stretch: float) -> tuple[float, float]:
+    """EMD and KS between a standard normal and a shifted, stretched one."""
+    grid = np.linspace(-12, 12, 48001)
+    gap = np.abs(ndtr(grid) - ndtr((grid - shift) / stretch))
+    return float(np.trapezoid(gap, grid)), float(gap.max())
+
+
+def summarise(
+    layout: Layout, scores: Floats, fine: Floats, coarse: Floats, generator: np.random.Generator
+) -> tuple[Histogram, Wobble]:
+    bins = np.searchsorted(fine[1:-1], scores, side="right")
+    counts, excess = (np.bincount(bins, weights, len(fine) - 1) for weights in (None, scores - fine[bins]))
+    cells, width = np.searchsorted(coarse, scores, side="right"), len(coarse) + 1
+    fold = generator.permutation(layout.people) % FOLDS
+    sides = [side for side in (layout.first, layout.second) if side is not None]
+    keys = np.concatenate([fold[side[layout.units]] * width + cells for side in sides])
+    folds = np.bincount(keys, minlength=FOLDS * width).reshape(FOLDS, width)
+    return Histogram(fine, counts, excess.astype(float)), Wobble.from_folds(folds, generator, pairs=len(sides) == 2)
+
+
+def study(
+    layout: Layout, share: float, change: tuple[float, float], truths: tuple[float, float], alpha: float,
+    generator: np.random.Generator,
+) -> Iterator[Outcome]:  # fmt: skip
+    """A group, its equal, and one whose scores are shifted or stretched."""
+    scores = [layout.scores(generator, share) for _ in range(3)]
+    scores[2] = change[0] + change[1] * scores[2]
+    ordered = np.sort(np.concatenate(scores))
+    fine, coarse = np.append(quantile_edges(ordered, 2048), ordered[-1] + 1), quantile_edges(ordered, 64)
+    cells = np.searchsorted(coarse, ordered, side="right")
+    sizes = np.bincount(cells)
+    centres = np.where(sizes > 0, np.bincount(cells, ordered) / np.maximum(sizes, 1), ordered[0])
+    x, equal, changed = (summarise(layout, each, fine, coarse, generator) for each in scores)
+    for name, distance, grid, truth in (
+        ("EMD", distributions.earth_movers, centres, truths[0]),
+        ("KS", distributions.kolmogorov_smirnov, None, truths[1]),
+    ):
+        value = distance(x[0], changed[0]).value
+        yield covers(name, truth, value, distributions.uncertainty(value, x[1], changed[1], grid, alpha)[0])
+        value = distance(x[0], equal[0]).value
+        limits, p_value = distributions.uncertainty(value, x[1], equal[1], grid, alpha)
+        yield covers(f"{name} of equal groups", 0, None, limits)
+        yield alarms(name, p_value < alpha)
+        if name == "KS":
+            yield alarms(name, distributions.trial_ks_p_value(value, layout.total, layout.total) < alpha, TRIAL_LEVEL)
+
+
+def scenarios() -> Iterator[Scenario]:
+    for (i, (design, people, trials)), (j, (clustering, share)) in itertools.product(
+        enumerate(SIZES), enumerate(CLUSTERING.items())
+    ):
+        change, alpha = ((SHIFT, 1.0), (0.0, STRETCH))[(i + j) % 2], 0.1 if (i + j) % 4 == 3 else 0.05
+        labels = {
+            "design": f"{design}, {people} people by {trials}", "clustering": clustering,
+            "size": "up to 30 people" if people <= 30 else "150 or more people",
+            "truth": "shifted" if change[0] else "stretched",
+        }  # fmt: skip
+        run = partial(study, DESIGNS[design](people, trials), share, change, true_distances(*change), alpha)
+        yield Scenario(labels, run, 200, alpha, rounds=5)
