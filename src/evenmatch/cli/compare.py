@@ -1,0 +1,33 @@
+"""`evenmatch compare`."""
+
+from pathlib import Path
+
+import click
+
+from evenmatch.cli import options
+
+
+@click.command("compare", short_help="Compare many systems from published figures or earlier results.")
+@click.argument("tables", nargs=-1, required=True, type=options.PATH, metavar="TABLE...")
+@click.option("--aggregate", is_flag=True, help="Also give FDR, Inequity Rate and GARBE, outside the standard.")
+@click.option(
+    "--weight", type=click.FloatRange(0, 1), metavar="ALPHA",
+    help="The weight of false matches in those aggregates.  [default: 0.5]",
+)  # fmt: skip
+@options.out
+@options.formats
+def command(
+    tables: tuple[Path, ...], aggregate: bool, weight: float | None, out: Path, formats: tuple[str, ...]
+) -> None:
+    """Compare systems, and draw a short list from the Pareto fronts of accuracy against evenness.
+
+    Each TABLE is a wide table (Algorithm, FNMR.GROUP, FMR.GROUP, ...), a long one (system, group, metric, and
+    rate or errors and trials), or the results.json of an evaluation.
+    """
+    if weight is not None and not aggregate:
+        raise click.UsageError("--weight goes with --aggregate.")
+    from evenmatch.api.compare import compare
+    from evenmatch.api.output import check_formats, deliver
+
+    check_formats(formats)
+    deliver(compare(tables, aggregate=aggregate, weight=0.5 if weight is None else weight), out, formats)
