@@ -12,10 +12,11 @@ from evenmatch.plan.embeddings import Embeddings
 from evenmatch.plan.model import Plan
 from evenmatch.read.embeddings_file import VectorFile
 from evenmatch.read.embeddings_scores import Scorer
+from evenmatch.read.facts import CONDITIONS
 from evenmatch.read.finder import SubjectFinder, SubjectNames
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.population import Population
-from evenmatch.read.searches_labels import CONDITIONS, SystemLabels, condition_columns, conditions
+from evenmatch.read.searches_labels import SystemLabels, condition_columns, conditions
 from evenmatch.read.table import Table
 
 _ROLES = {

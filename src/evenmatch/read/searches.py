@@ -11,6 +11,7 @@ from evenmatch.read.population import Population
 from evenmatch.read.searches_model import Searches
 from evenmatch.read.searches_scores import ScoreList
 from evenmatch.read.searches_tables import read_three_tables
+from evenmatch.read.sides import Sides
 
 
 def subject_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[pl.Series]:
@@ -25,6 +26,12 @@ def subject_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[pl.Series]:
             column, names = table.column(own.subject, "subject"), SubjectNames(plan, inputs, key)
             for batch in table.batches([column], []):
                 yield names.ids(batch.where(batch.text(column).is_not_null().to_numpy(), "filler"), column)
+
+
+def score_list_sides(plan: Plan, system: str, inputs: Inputs) -> Sides | None:
+    """A system's complete list of scores, if it has one whose rows name their people."""
+    spec = plan.systems[system].identification
+    return ScoreList(plan, system, inputs).sides() if spec and spec.scores else None
 
 
 def read_searches(plan: Plan, system: str, inputs: Inputs, population: Population) -> Searches:

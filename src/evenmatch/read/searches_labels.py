@@ -11,11 +11,11 @@ from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.model import Plan
 from evenmatch.plan.systems import GroupThresholds
 from evenmatch.read.batch import Batch
+from evenmatch.read.facts import CONDITIONS
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.population import Population
+from evenmatch.read.sides import side_column
 from evenmatch.read.table import Table
-
-CONDITIONS = ("device", "site", "operator", "date")
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class SystemLabels:
         threshold = plan.threshold_of(system)
         if threshold is None or (spec := threshold.by_group) is None:
             return None
-        if column := table.find(spec.column):
+        if column := side_column(table, spec.side, spec.column) or table.find(spec.column):
             return cls(spec, column, None)
         for values in population.columns:
             if _folded(values.name) == _folded(spec.column):

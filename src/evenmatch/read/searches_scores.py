@@ -8,6 +8,7 @@ import polars as pl
 
 from evenmatch._arrays import Bools, Ints
 from evenmatch.errors import InputError
+from evenmatch.plan.files import Comparisons
 from evenmatch.plan.model import Plan
 from evenmatch.read.batch import Batch, joined
 from evenmatch.read.cells import first, shown
@@ -20,6 +21,7 @@ from evenmatch.read.searches_gallery import enrolled_people
 from evenmatch.read.searches_labels import SystemLabels, sample_facts, side_of
 from evenmatch.read.searches_model import Searches
 from evenmatch.read.searches_true_pairs import TruePairs
+from evenmatch.read.sides import Sides, side_column
 from evenmatch.read.trials import Source
 
 
@@ -111,6 +113,13 @@ class ScoreList:
     def subject_ids(self) -> Iterator[pl.Series]:
         return map(self._subject_ids, self._axes())
 
+    def sides(self) -> Sides | None:
+        """The list as 1:1 trials, whose rows may hold demographics. None if only true pairs name its people."""
+        if self._by_pairs:
+            return None
+        spec = Comparisons(path=self._scores.path, decimal=self._scores.decimal, subject_pattern=self._pattern)
+        return Sides(self._table, spec, (self._probe[0], self._reference[0]), self._by_sample, None)
+
     def searches(self, population: Population) -> Searches:
         plan, inputs, table = self._plan, self._inputs, self._table
         probes, references = self._axes()
@@ -169,7 +178,9 @@ class ScoreList:
 
     def _read_axes(self) -> tuple[_Axis, _Axis]:
         threshold, side = self._plan.threshold_of(self._system), side_of(self._plan, self._system)
-        label = self._table.find(threshold.by_group.column) if threshold and threshold.by_group else None
+        label = None
+        if rule := threshold.by_group if threshold else None:
+            label = side_column(self._table, rule.side, rule.column) or self._table.find(rule.column)
         down = _Distinct(self._probe, label if side == "probe" else None)
         across = _Distinct(self._reference, label if side == "reference" else None)
         rows = 0
