@@ -1,6 +1,7 @@
 """Demographic variables and their intersections."""
 
 import re
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Literal, Self, get_args
 
@@ -14,6 +15,21 @@ Kind = Literal[
 ]  # fmt: skip
 _KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)} | {"race": "ethnicity"}
 MAX_GROUPS = 1000
+
+
+def crossed_label(parts: Iterable[str]) -> str:
+    """A group of an intersection, such as "F+50+". Quotes keep a+b with c apart from a with b+c."""
+    plain = re.compile(r'[^+"]+\+?')
+    return "+".join(part if plain.fullmatch(part) else '"' + part.replace('"', '""') + '"' for part in parts)
+
+
+def bin_labels(edges: Sequence[float]) -> tuple[str, ...]:
+    """The groups that some cut points make, such as "<30", "30 to <50" and "50+"."""
+    if not edges:
+        return ("all",)
+    digits = next((n for n in range(6, 17) if len({f"{edge:.{n}g}" for edge in edges}) == len(edges)), 17)
+    shown = [str(int(edge)) if edge == int(edge) and abs(edge) < 1e15 else f"{edge:.{digits}g}" for edge in edges]
+    return (f"<{shown[0]}", *(f"{lower} to <{upper}" for lower, upper in pairwise(shown)), f"{shown[-1]}+")
 
 
 class Variable(VariableStatements):

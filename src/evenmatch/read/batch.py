@@ -53,6 +53,18 @@ class Batch:
         set_aside = {**self.set_aside, reason: self.set_aside.get(reason, 0) + len(self) - len(rows)}
         return replace(self.take(rows), set_aside=set_aside)
 
+    def distinct(self, columns: Sequence[str]) -> "Batch":
+        """The first row of each combination of values in these columns."""
+        combinations = pl.DataFrame([self.frame[column] for column in columns]).hash_rows()
+        return self.take(combinations.arg_unique().to_numpy())
+
+    def blanked(self, columns: Sequence[str], values: Sequence[str | float]) -> "Batch":
+        """These columns as text, blank where they hold one of the values."""
+        words = [str(value).strip().lower().removesuffix(".0") for value in values]
+        texts = map(self.text, columns)
+        blanked = [text.set(text.str.to_lowercase().is_in(words).fill_null(False), None) for text in texts]
+        return replace(self, frame=self.frame.with_columns(blanked))
+
     @contextmanager
     def _naming(self, column: str, remedy: str = "") -> Iterator[None]:
         try:
@@ -135,9 +147,7 @@ def joined(batches: Sequence[Batch]) -> Batch:
         return places[at](row - int(starts[at]))
 
     model = batches[0]
-    mixed = [
-        name for name, dtype in model.frame.schema.items() if any(b.frame[name].dtype != dtype for b in batches)
-    ]
+    mixed = [name for name, dtype in model.frame.schema.items() if any(b.frame[name].dtype != dtype for b in batches)]
     frames = [batch.frame.with_columns(batch.text(name) for name in mixed) for batch in batches]
     set_aside: dict[str, int] = {}
     for batch in batches:

@@ -77,8 +77,8 @@ def _mark_of(text: pl.Series, hint: str | None) -> str:
     telling = text.filter(~ambiguous)
     for mark, other in (".,", ",."):
         if telling.str.contains(f"{_PLAIN.format(mark)}|{_GROUPED.format(other + _SPACERS, mark)}").any() and (
-            mark in "".join(telling.filter(telling.str.contains(mark, literal=True)).head(1)) or
-            telling.str.contains(other, literal=True).any()
+            mark in "".join(telling.filter(telling.str.contains(mark, literal=True)).head(1))
+            or telling.str.contains(other, literal=True).any()
         ):
             return mark
     # Another column's mark settles only that 1,234 is a fraction: whole numbers are seldom written in groups.

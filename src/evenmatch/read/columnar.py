@@ -16,7 +16,7 @@ class Scanned:
     decimal: str | None = None
 
     def __init__(self, path: Path, kind: str) -> None:
-        self._path, self._kind, self.name = path, kind, str(path)
+        self._path, self._kind, self.name = path.absolute(), kind, str(path)
         with damaged(self.name, kind):
             scan = self._scan()
             self.columns = tuple(scan.collect_schema().names())
@@ -26,7 +26,7 @@ class Scanned:
 
     def _scan(self) -> pl.LazyFrame:
         scan = pl.scan_parquet if self._kind == "Parquet" else pl.scan_ipc
-        return scan(self._path.absolute(), glob=False, hive_partitioning=False)
+        return scan(self._path, glob=False, hive_partitioning=False)
 
     def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
         start, stop = span or (0, self._length)

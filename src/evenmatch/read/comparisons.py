@@ -1,132 +1,139 @@
-"""A table of 1:1 trials as clean batches."""
+"""A table of 1:1 scores or decisions, as batches of trials."""
 
 from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.errors import InputError
-from evenmatch.plan.files import DateOrder
 from evenmatch.plan.model import Plan
 from evenmatch.read.batch import FLAGS, Batch
 from evenmatch.read.cells import shown
+from evenmatch.read.facts import find_facts
 from evenmatch.read.finder import SubjectFinder
 from evenmatch.read.ids import IdIndex
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.population import Population
-from evenmatch.read.searches_labels import SystemLabels, condition_columns, sample_facts
-from evenmatch.read.trial_columns import SIDES, TrialColumns, stand_ins
+from evenmatch.read.sides import SIDES, combination, demographics, open_comparisons
+from evenmatch.read.system_labels import SystemLabels
 from evenmatch.read.trials import Source, Trials
+
+# A decision of -1 may be a failure, so the plan must say.
+_DECISIONS = {word: value for word, value in FLAGS.items() if not word.startswith("-")} | {"nan": -1}
 
 
 def read_comparisons(plan: Plan, system: str, inputs: Inputs, population: Population) -> Source[Trials]:
-    columns = TrialColumns.of(plan, system, inputs)
-    table = columns.table
-    return Source(_Reader(plan, system, inputs, population, columns), table.parts, table.name, table.rows or None)
+    reader = _Reader(plan, system, inputs, population)
+    return Source(reader, reader.table.parts, reader.table.name, reader.table.rows)
+
+
+def without_facts(source: Source[Any]) -> Source[Any]:
+    """The same trials, for a pass that has no use for `Trials.facts`. Any other source is returned as it is."""
+    if not isinstance(source.reader, _Reader):
+        return source
+    reader = copy(source.reader)
+    reader.facts = None
+    return replace(source, reader=reader)
 
 
 class _Reader:
-    def __init__(self, plan: Plan, system: str, inputs: Inputs, population: Population, columns: TrialColumns) -> None:
-        self._columns, spec, table = columns, columns.spec, columns.table
+    def __init__(self, plan: Plan, system: str, inputs: Inputs, population: Population) -> None:
+        self._sides = sides = open_comparisons(plan, system, inputs)
+        self.table, self._spec, self._ids = sides.table, sides.spec, population.ids
+        table, spec = sides.table, sides.spec
+        self._result = table.column(spec.decision or spec.score, "decision" if spec.decision else "score")
         self._finder = SubjectFinder(
-            plan, inputs, population, table.key, spec.unknown_subjects, spec.subject_pattern, columns.by_sample
+            plan, inputs, population, table.key, spec.unknown_subjects, spec.subject_pattern, sides.by_sample
         )
-        self._stand_ins = [] if columns.people else columns.demographics(plan)
-        self._index = None if columns.people else IdIndex(population.ids)
-        self._labels = SystemLabels.of(plan, system, population, table)
-        self._conditions = condition_columns(table) if columns.people else {}
-        self._date_order = plan.subjects.date_order if plan.subjects else None
-        text = [
-            *columns.people, *columns.samples.values(), *self._conditions.values(), columns.mated,
-            *(column for side in self._stand_ins for column in side.values()),
-            self._labels and self._labels.column, columns.result if spec.decision else None,
-        ]  # fmt: skip
-        self._text = list(dict.fromkeys(filter(None, text)))
+        self._described = [] if sides.ids else [demographics(plan, sides, side) for side in SIDES]
+        self._combinations = IdIndex(population.ids)
+        threshold = plan.threshold_of(system)
+        rule = threshold.by_group if threshold else None
+        self._labels = None if rule is None else SystemLabels(rule, table, population)
+        self.facts = find_facts(plan, inputs, sides)
 
-    def read(self, part: object) -> Iterator[Trials]:
-        numbers = [] if self._columns.spec.decision else [self._columns.result]
-        for batch in self._columns.table.read(part, self._text, numbers):
+    def read(self, part: object, /) -> Iterator[Trials]:
+        sides, result = self._sides, [self._result]
+        text = [
+            *(sides.ids or ()),
+            *(column for own in self._described for column in own.values()),
+            *filter(None, [sides.mated, self._labels.column if self._labels else None]),
+            *(self.facts.columns.values() if self.facts else ()),
+        ]
+        words = self._spec.decision or any(isinstance(value, str) for value in self._spec.failure_values)
+        for batch in self.table.read(part, text + result if words else text, () if words else result):
             yield self._trials(batch)
 
     def _trials(self, batch: Batch) -> Trials:
-        columns = self._columns
-        if columns.by_sample:
-            probes, references = map(batch.required, columns.people)
-            batch = batch.where((probes != references).to_numpy(), "self_comparison")
-        if self._index is not None:
-            probe, reference = (self._index.exact(stand_ins(batch, side)) for side in self._stand_ins)
+        if self._sides.ids is None:
+            probe, reference = (self._combinations.exact(combination(batch, own)) for own in self._described)
+            mated = self._unchecked_labels(batch)
         else:
-            probe, reference = (self._finder.numbers(batch, column) for column in columns.people)
-        if columns.spec.unknown_subjects == "exclude" and not (known := (probe >= 0) & (reference >= 0)).all():
-            batch, probe, reference = batch.where(known, "unknown_subject"), probe[known], reference[known]
-        label = None
-        if self._labels is not None:
-            label = self._labels.read(
-                batch, reference if self._labels.by_reference else probe, np.ones(len(batch), bool)
-            )
-        mated = self._mated(batch, probe, reference)
+            batch, probe, reference = self._named(batch, self._sides.ids)
+            mated = probe == reference
+            self._check_labels(batch, mated, probe, reference)
+        labels, facts = self._labels, self.facts
         return Trials(
-            probe, reference, self._scores(batch), mated, label, batch.set_aside, self._facts(batch, probe, reference)
+            probe,
+            reference,
+            self._decisions(batch) if self._spec.decision else self._scores(batch),
+            mated,
+            None if labels is None else labels.of(batch, probe if labels.side == "probe" else reference),
+            batch.set_aside,
+            None if facts is None else facts.of(batch, probe, reference),
         )
 
-    def _scores(self, batch: Batch) -> Floats:
-        spec, column = self._columns.spec, self._columns.result
-        if spec.decision:
-            failures = {
-                (value if isinstance(value, str) else f"{value:g}").strip().lower(): -1 for value in spec.failure_values
-            }
-            expected = (
-                f"1 or 0, true or false, match or non-match, accept or reject, or listed in {batch.key}.failure_values"
-            )
-            decided = batch.choice(column, FLAGS | {"nan": -1} | failures, expected)
-            return np.where(decided < 0, np.nan, decided)
-        score = batch.numbers(column, spec.failure_values, key=f"{batch.key}.failure_values")
-        if (infinite := np.isinf(score)).any():
-            score = np.where(infinite, np.nan, score)
-        return -score if spec.direction == "distance" else score
+    def _named(self, batch: Batch, columns: tuple[str, str]) -> tuple[Batch, Ints, Ints]:
+        probe, reference = (self._finder.numbers(batch, column) for column in columns)
+        if self._spec.unknown_subjects == "exclude" and not (known := (probe | reference) >= 0).all():
+            batch, probe, reference = batch.where(known, "unknown_subject"), probe[known], reference[known]
+        if self._sides.by_sample:
+            rows = np.flatnonzero(probe == reference)
+            mated = batch.take(rows)
+            if len(rows := rows[(mated.text(columns[0]) == mated.text(columns[1])).to_numpy()]):
+                keep = np.ones(len(batch), np.bool_)
+                keep[rows] = False
+                batch, probe, reference = batch.where(keep, "self_comparison"), probe[keep], reference[keep]
+        return batch, probe, reference
 
-    def _mated(self, batch: Batch, probe: Ints, reference: Ints) -> Bools:
-        same: Bools = probe == reference
-        if (column := self._columns.mated) is None:
-            return same
-        labels = batch.flags(column)
-        if not self._columns.people:
-            if len(blank := np.flatnonzero(labels < 0)):
-                raise batch.error(
-                    blank[0], f"column {column!r} is blank, and no ids say whether the trial is mated. Fill it in."
-                )
-            return np.asarray(labels == 1)
-        if len(wrong := np.flatnonzero((labels >= 0) & (labels != same))):
-            row = int(wrong[0])
-            ids = " and ".join(shown(batch.frame[side][row]) for side in self._columns.people)
+    def _unchecked_labels(self, batch: Batch) -> Bools:
+        assert self._sides.mated is not None
+        labels = batch.flags(self._sides.mated)
+        if len(rows := np.flatnonzero(labels < 0)):
+            raise batch.error(rows[0], "nothing says whether this trial is mated. Fill in its label.")
+        mated: Bools = labels == 1
+        return mated
+
+    def _check_labels(self, batch: Batch, mated: Bools, probe: Ints, reference: Ints) -> None:
+        if self._sides.mated is None:
+            return
+        if len(rows := np.flatnonzero(batch.flags(self._sides.mated) == ~mated)):
+            row = rows[0]
+            one, other = (shown(self._ids[int(side[row])]) for side in (probe, reference))
+            says = f"non-mated, but both sides are subject {one}"
+            if not mated[row]:
+                says = f"mated, but the subjects are {one} and {other}"
             raise batch.error(
                 row,
-                f"column {column!r} calls this trial {'non-mated' if same[row] else 'mated'}, but {ids} are "
-                f"{'one person' if same[row] else 'different people'}. Correct the label or the ids ({batch.key}.mated).",
+                f"column {self._sides.mated!r} says {says}. Correct the row, or check the ids and {batch.key}.mated.",
             )
-        return same
 
-    def _facts(self, batch: Batch, probe: Ints, reference: Ints) -> pl.DataFrame | None:
-        wanted = [
-            (f"{side}_sample", self._columns.samples[side], subjects)
-            for side, subjects in zip(SIDES, (probe, reference), strict=True)
-            if side in self._columns.samples
-        ]
-        wanted += [(name, column, probe) for name, column in self._conditions.items()]
-        facts = []
-        for name, column, subjects in wanted if len(batch) else ():
-            keys = batch.frame[column].hash().to_numpy() + subjects.astype(np.uint64)
-            rows = pl.Series(keys).arg_unique().to_numpy()
-            distinct = batch.take(rows)
-            values = _days(distinct, column, self._date_order) if name == "date" else distinct.text(column)
-            facts.append(sample_facts(subjects[rows], values.to_frame(name)))
-        return pl.concat(facts) if facts else None
+    def _scores(self, batch: Batch) -> Floats:
+        scores = batch.numbers(self._result, self._spec.failure_values, key=f"{batch.key}.failure_values")
+        if (infinite := np.isinf(scores)).any():
+            scores = np.where(infinite, np.nan, scores)
+        return -scores if self._spec.direction == "distance" else scores
 
-
-def _days(batch: Batch, column: str, order: DateOrder | None) -> pl.Series:
-    """ISO days. No rate rests on them, so a batch whose dates cannot be read gives none."""
-    try:
-        return batch.dates(column, order).dt.strftime("%Y-%m-%d")
-    except InputError:
-        return pl.repeat(None, len(batch), dtype=pl.String, eager=True)
+    def _decisions(self, batch: Batch) -> Floats:
+        failures = {
+            value.strip().lower() if isinstance(value, str) else spelling: -1
+            for value in self._spec.failure_values
+            for spelling in (str(value), str(value).removesuffix(".0"))
+        }
+        expected = (
+            f"1 or 0, true or false, match or non-match, accept or reject, or listed in {batch.key}.failure_values"
+        )
+        decisions = batch.choice(self._result, _DECISIONS | failures, expected)
+        return np.where(decisions < 0, np.nan, decisions)

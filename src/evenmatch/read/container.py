@@ -1,5 +1,6 @@
 """What every kind of file gives to a table."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -61,6 +62,15 @@ class Container(Protocol):
 def fold(name: str) -> str:
     """A column name without what does not tell columns apart."""
     return " ".join(name.replace("\ufeff", "").replace("\u200b", "").split()).casefold()
+
+
+def same_names(name: str, columns: Sequence[str]) -> list[str]:
+    """The columns that a name stands for, by the strictest spelling that finds any."""
+    for spelling in (str.strip, fold, lambda text: re.sub(r"[-_ ]", "", fold(text))):
+        wanted = spelling(name)
+        if found := [column for column in columns if spelling(column) == wanted]:
+            return found
+    return []
 
 
 def cut(start: int, stop: int, batch: int, most: int = 8) -> list[Span | None]:

@@ -45,6 +45,16 @@ def _moments(fields: pl.DataFrame) -> pl.Series:
     return fields.select(moment.cast(pl.Datetime("us"))).to_series()
 
 
+def plain_days(text: pl.Series) -> pl.Series:
+    """ISO 8601 days, null where the cell alone does not settle the day. So any batch gives the same."""
+    distinct = text.drop_nulls().unique()
+    moments = pl.repeat(None, len(distinct), dtype=pl.Datetime("us"), eager=True)
+    for form in _FORMS:
+        if moments.has_nulls():
+            moments = moments.fill_null(_moments(_fields(distinct.str.to_lowercase(), form)))
+    return text.replace_strict(distinct, moments.dt.strftime("%Y-%m-%d"), default=None, return_dtype=pl.String)
+
+
 def as_dates(column: pl.Series, order: DateOrder | None) -> pl.Series:
     """Local dates and times, as written: a time zone is ignored."""
     if isinstance(column.dtype, pl.Datetime):

@@ -119,8 +119,10 @@ class Delimited:
 
     def _may_repeat_header(self, first: pl.Series) -> bool:
         name = (self._header.cells or [""])[0]
-        return bool(name) and bool(first.str.ends_with(name).any()) and bool(
-            first.str.strip_chars("\ufeff# ").eq(name.strip("\ufeff# ")).any()
+        return (
+            bool(name)
+            and bool(first.str.ends_with(name).any())
+            and bool(first.str.strip_chars("\ufeff# ").eq(name.strip("\ufeff# ")).any())
         )
 
     @staticmethod
@@ -166,7 +168,9 @@ class Delimited:
             for cells in reader:
                 if len(cells) > width and not filled(cells[width:]):
                     del cells[width:]
-                skipped = not "".join(cells).strip() or (is_comment(cells) and (not header or filled(cells) < width or len(cells) != width))
+                skipped = not "".join(cells).strip() or (
+                    is_comment(cells) and (not header or filled(cells) < width or len(cells) != width)
+                )
                 if not skipped and not (header and fold(cells[0]) == header[0] and list(map(fold, cells)) == header):
                     yield line, cells if len(cells) == width else self._refuse_width(cells, run, line)
                 line = reader.line_num

@@ -41,7 +41,7 @@ def open_samples(plan: Plan, inputs: Inputs) -> Table:
     if spec is None:
         raise InputError("The plan has no [samples] table to say whose the samples are. Add it.")
     kaldi = isinstance(spec.path, str) and PureWindowsPath(spec.path).name.split(".")[0] == "utt2spk"
-    named = kaldi and spec.columns is None and not spec.path[-4:] == ".csv"
+    named = kaldi and spec.columns is None and not str(spec.path).endswith((".csv", ".tsv", ".parquet", ".xlsx"))
     return inputs.table(spec, "samples", layout="utt2spk" if named else None)
 
 
@@ -70,9 +70,7 @@ def _read_samples(plan: Plan, table: Table) -> SampleTable:
 class SubjectNames:
     """The subject ids of a column, as text."""
 
-    def __init__(
-        self, plan: Plan, inputs: Inputs, key: str, pattern: str | None = None, samples: bool = False
-    ) -> None:
+    def __init__(self, plan: Plan, inputs: Inputs, key: str, pattern: str | None = None, samples: bool = False) -> None:
         self.key, self.pattern = key, pattern
         self.samples = read_samples(plan, inputs) if samples and pattern is None else None
         self.numeric = plan.subjects.numeric_ids if plan.subjects else None
@@ -181,5 +179,6 @@ class SubjectFinder:
             )
         known = f", whose ids look like {shown(self._index.ids[0])}" if len(self._index) else ""
         raise batch.error(
-            0, f"subject {shown(ids[0])} in column {column!r} is not in the subject table{known}. Add it, or {leave_out}."
+            0,
+            f"subject {shown(ids[0])} in column {column!r} is not in the subject table{known}. Add it, or {leave_out}.",
         )

@@ -1,69 +1,116 @@
-"""From each person's value to numbered groups: by name, by bin, or crossed."""
+"""From people's values to groups."""
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from evenmatch._arrays import Floats
+from evenmatch._arrays import Floats, Ints
 from evenmatch.errors import InputError
-from evenmatch.plan.variables import MAX_GROUPS, Variable
+from evenmatch.plan.variables import MAX_GROUPS, Variable, bin_labels, crossed_label
 from evenmatch.read.population import MISSING, Grouping
 
-
-def named(name: str, values: pl.Series) -> Grouping:
-    labels = [*sorted(values.drop_nulls().unique()), *([MISSING] if values.has_nulls() else [])]
-    codes = values.fill_null(MISSING).cast(pl.Enum(labels)).to_physical().to_numpy()
-    return Grouping(name, tuple(labels), codes.astype(np.int16))
+MULTIPLE = "(multiple)"
+_MAX_SPELLINGS = 50 * MAX_GROUPS
+_NOTED_SPELLINGS = 5
 
 
-def binned(name: str, values: Floats, variable: Variable) -> Grouping:
-    edges = list(variable.bins or ())
-    if variable.quantiles and len(known := np.sort(values[~np.isnan(values)])):
-        cuts = known[np.arange(1, variable.quantiles) * len(known) // variable.quantiles]
-        edges = np.unique(cuts[cuts > known[0]]).tolist()
-    digits = next(
-        d for d in range(6 if variable.quantiles else 15, 18) if len({f"{e:.{d}g}" for e in edges}) == len(edges)
+def _key(label: str) -> str:
+    """What two spellings of one label share."""
+    return " ".join(label.split()).casefold()
+
+
+def _too_many(name: str, count: int) -> InputError:
+    return InputError(
+        f"variables.{name}: {count:,} different values pass the limit of {MAX_GROUPS:,} groups. Cut a number into "
+        "`bins` or `quantiles`, merge groups with `map`, or check that the column is not an id."
     )
-    spans = list(pairwise([None, *edges, None]))
-    labels = [*(_span_label(low, high, digits) for low, high in spans), MISSING]
-    bins = np.where(np.isnan(values), len(spans), np.searchsorted(edges, values, side="right"))
-    present, codes = np.unique(bins, return_inverse=True)
-    bounds = tuple([*spans, (None, None)][index] for index in present)
-    return Grouping(name, tuple(labels[index] for index in present), codes.astype(np.int16), values, bounds)
+
+
+def _number(text: str | float) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def labels_of(
+    name: str, variable: Variable, text: pl.Series, person: Ints, missing: Sequence[str | float]
+) -> tuple[pl.Series, list[str]]:
+    """Each row's group, null where it has none, and notes on the spellings that were merged."""
+    written = pl.DataFrame({"text": text, "person": person}).drop_nulls().unique()["text"].value_counts()
+    if len(written) > _MAX_SPELLINGS + len(variable.map):
+        raise _too_many(name, len(written))
+    unknown = {_key(value) if isinstance(value, str) else value for value in (*missing, MISSING)}
+    renamed = {_key(old): new.strip() for old, new in variable.map.items()}
+
+    def answers(cell: str) -> list[str]:
+        whole = variable.multi_select is None or _key(cell) in renamed
+        parts = [cell] if whole else [part.strip() for part in cell.split(variable.multi_select)]
+        known = (part for part in parts if _key(part) not in unknown and _number(part) not in unknown)
+        return [label for part in known if (label := renamed.get(_key(part), part)) and label != MISSING]
+
+    labels: dict[str, str | None] = {}
+    spellings: dict[str, dict[str, int]] = {}
+    for cell, people in written.iter_rows():
+        given = answers(cell)
+        label = labels[cell] = MULTIPLE if len(set(map(_key, given))) > 1 else next(iter(given), None)
+        if label is not None:
+            counts = spellings.setdefault(_key(label), {})
+            counts[label] = counts.get(label, 0) + people
+    if len(spellings) > MAX_GROUPS:
+        raise _too_many(name, len(spellings))
+    chosen = {key: min(counts, key=lambda label: (-counts[label], label)) for key, counts in spellings.items()}
+    chosen |= {_key(label): label for label in renamed.values()}
+    groups = {cell: label and chosen[_key(label)] for cell, label in labels.items()}
+    notes = [
+        f"In {name}, {', '.join(map(repr, sorted(counts)[:_NOTED_SPELLINGS]))} were read as one group, {chosen[key]!r}."
+        for key, counts in sorted(spellings.items())
+        if len(counts) > 1
+    ]
+    if not groups:
+        return text, []
+    return text.replace_strict(groups, default=None, return_dtype=pl.String), notes[: _NOTED_SPELLINGS * 4]
+
+
+def categorical(name: str, labels: pl.Series, values: Floats | None = None) -> Grouping:
+    """`labels` holds each person's group."""
+    groups = labels.drop_nulls().unique().sort().to_list() + [MISSING] * labels.has_nulls()
+    codes = labels.fill_null(MISSING).cast(pl.Enum(groups)).to_physical().to_numpy()
+    return Grouping(name, tuple(groups), codes.astype(np.intp), values)
+
+
+def quantile_edges(values: Floats, groups: int) -> list[float]:
+    """Observed values that share the people out most evenly. People with one value stay together."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(distinct) < 2:
+        return []
+    below = np.cumsum(counts)[:-1]
+    nearest = {int(np.abs(below * groups - counts.sum() * share).argmin()) for share in range(1, groups)}
+    return [float(distinct[at + 1]) for at in sorted(nearest)]
+
+
+def binned(name: str, values: Floats, edges: Sequence[float]) -> Grouping:
+    labels = [*bin_labels(edges), MISSING]
+    bounds = [*pairwise([None, *edges, None]), (None, None)]
+    codes = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values, side="right"))
+    present, codes = np.unique(codes, return_inverse=True)
+    return Grouping(name, tuple(labels[at] for at in present), codes, values, tuple(bounds[at] for at in present))
 
 
 def crossed(name: str, parts: Sequence[Grouping]) -> Grouping:
-    """A person who lacks any of the values is in `MISSING`."""
-    complete = np.all(
-        [np.array(part.labels)[part.codes] != MISSING for part in parts if MISSING in part.labels], axis=0
-    )
-    known = np.flatnonzero(np.broadcast_to(complete, parts[0].codes.shape))
-    joint = np.zeros(len(known), np.int64)
+    """Whoever lacks one of the values is in `MISSING`."""
+    codes = np.zeros(len(parts[0].codes), np.intp)
+    lacking = np.zeros(len(codes), np.bool_)
     for part in parts:
-        _, examples, joint = np.unique(
-            joint * len(part.labels) + part.codes[known], return_index=True, return_inverse=True
-        )
-    if len(examples) > MAX_GROUPS:
+        codes = np.unique(codes * len(part.labels) + part.codes, return_inverse=True)[1]
+        lacking |= np.array([label == MISSING for label in part.labels])[part.codes]
+    _, examples, codes = np.unique(np.where(lacking, len(codes), codes), return_index=True, return_inverse=True)
+    if (count := len(examples) - int(lacking.any())) > MAX_GROUPS:
         raise InputError(
-            f"intersections: {name} has {len(examples):,} groups, past the limit of {MAX_GROUPS:,}. "
-            "Cross fewer variables, or merge their groups with `map` or wider `bins`."
+            f"intersections: {name} has {count:,} groups, which passes the limit of {MAX_GROUPS:,}. Cross fewer "
+            "variables, or merge their groups."
         )
-    cells = [[part.labels[part.codes[person]] for part in parts] for person in known[examples]]
-    labels = ["+".join(cell) for cell in cells]
-    if max(Counter(labels).values(), default=0) > 1:
-        # "a+b" with "c" reads as "a" with "b+c" does, unless the parts are quoted.
-        labels = [
-            "+".join(repr(label) if "+" in label or label[0] in "'\"" else label for label in cell) for cell in cells
-        ]
-    codes = np.full(len(parts[0].codes), len(labels), np.int16)
-    codes[known] = joint
-    return Grouping(name, (*labels, *([MISSING] if len(known) < len(codes) else [])), codes)
-
-
-def _span_label(low: float | None, high: float | None, digits: int) -> str:
-    if high is None:
-        return "all" if low is None else f"{low:.{digits}g}+"
-    return f"<{high:.{digits}g}" if low is None else f"{low:.{digits}g} to <{high:.{digits}g}"
+    labels = [crossed_label(part.labels[part.codes[person]] for part in parts) for person in examples[:count]]
+    return Grouping(name, (*labels, *[MISSING] * bool(lacking.any())), codes)

@@ -11,3 +11,5 @@ MAX_SHEET_CELLS = 50_000_000
 MAX_WHOLE_BYTES = 1_000_000_000
 """Unpacked, of a table that is held in memory."""
 MAX_WHOLE_ROWS = 50_000_000
+MAX_FACT_ROWS = 20_000_000
+"""Of a table of comparisons whose distinct samples and capture conditions are counted."""

@@ -91,7 +91,7 @@ class _Binary:
                 f"{path}: its size does not fit its {rows:,} rows and {columns:,} columns, so it is cut short or "
                 "damaged. Copy it again."
             )
-        return cls(path, dtype, (rows, columns), header.end())
+        return cls(path.absolute(), dtype, (rows, columns), header.end())
 
     def cells(self, start: int, stop: int) -> NDArray[Any]:
         offset = self.offset + start * np.dtype(self.dtype).itemsize

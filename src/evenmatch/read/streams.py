@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -49,25 +49,36 @@ def packing_of(start: bytes) -> str | None:
     return next((name for magic, name in _PACKING.items() if re.match(magic, start, re.DOTALL)), None)
 
 
-def unpacked(path: Path) -> Generator[bytes, None, None]:
+def unpacked(path: Path, name: str) -> Generator[bytes, None, None]:
     """The content in blocks. A packed file that ends early or fails its checksum is an error."""
-    with damaged(str(path), "a table"), path.open("rb") as file:
-        packing = packing_of(file.read(_TAR_BLOCK))
-        file.seek(0)
-        with damaged(str(path), packing or "text", *ARCHIVE_ERRORS):
-            if packing == "zstd":
-                blocks = _joined(_zstd(file))
-            elif packing == "zip":
-                blocks = _zip_member(file, path)
-            else:
-                blocks = _blocks(_OPENERS[packing](file) if packing in _OPENERS else file)
-            first = next(blocks, b"")
-            blocks = chain([first], blocks)
-            yield from _first_of_tar(blocks) if packing_of(first) == "tar" else blocks
+    with damaged(name, "a table"), path.open("rb") as file:
+        yield from _content(file, name)
+
+
+def _content(file: IO[bytes], name: str) -> Generator[bytes, None, None]:
+    packing = packing_of(file.read(_TAR_BLOCK))
+    file.seek(0)
+    with damaged(name, packing or "text", *ARCHIVE_ERRORS):
+        if packing == "zstd":
+            blocks = _joined(_zstd(file))
+        elif packing == "zip":
+            blocks = _zip_member(file, name)
+        else:
+            blocks = _blocks(_OPENERS[packing](file) if packing in _OPENERS else file)
+        first = next(blocks, b"")
+        blocks = chain([first], blocks)
+        yield from _first_of_tar(blocks) if packing_of(first) == "tar" else blocks
+
+
+def unpacked_size(path: Path, name: str) -> int:
+    """An estimate, from how far the first blocks reach into the file."""
+    with damaged(name, "a table"), path.open("rb") as file, closing(_content(file, name)) as blocks:
+        size = sum(map(len, islice(blocks, 4)))
+        return size * path.stat().st_size // file.tell() if size >= 4 * _BLOCK_BYTES else size
 
 
 def start_of(path: Path) -> bytes:
-    with closing(unpacked(path)) as blocks:
+    with closing(unpacked(path, str(path))) as blocks:
         return next(blocks, b"")
 
 
@@ -110,11 +121,11 @@ def _is_content(name: str) -> bool:
     return not PurePosixPath(name).name.startswith(".") and not name.endswith("/")
 
 
-def _zip_member(file: IO[bytes], path: Path) -> Iterator[bytes]:
+def _zip_member(file: IO[bytes], name: str) -> Iterator[bytes]:
     with zipfile.ZipFile(file) as archive:
-        names = [name for name in archive.namelist() if _is_content(name)]
+        names = list(filter(_is_content, archive.namelist()))
         if len(names) != 1:
-            raise InputError(f"{path}: this archive holds {len(names)} files. Unpack it and name the table.")
+            raise InputError(f"{name}: this archive holds {len(names)} files. Unpack it and name the table.")
         with archive.open(names[0]) as member:
             yield from _blocks(member)
 

@@ -1,99 +1,180 @@
-"""The population: from the subject table or, without one, from the people whom the inputs name."""
+"""The population, from the subject table or from the trials themselves."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from evenmatch.errors import InputError
+from evenmatch._arrays import Floats
+from evenmatch.errors import InputError, suggestion
+from evenmatch.plan.files import Subjects
 from evenmatch.plan.model import Plan
-from evenmatch.read.batch import Batch, joined
-from evenmatch.read.finder import SubjectNames, read_samples, subject_text
-from evenmatch.read.groups import crossed
+from evenmatch.plan.variables import Variable
+from evenmatch.read import groups, readings
+from evenmatch.read.batch import Batch
+from evenmatch.read.discovery import SUBJECT, discover
+from evenmatch.read.finder import read_samples, subject_text
+from evenmatch.read.ids import IdIndex
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people import People
-from evenmatch.read.population import Population
-from evenmatch.read.trial_columns import TrialColumns, stand_ins
-from evenmatch.read.variables import read_variable
+from evenmatch.read.population import MISSING, Grouping, Population
+from evenmatch.read.records import Records
+from evenmatch.read.sides import variable_columns
 
-_ID = "\0subject"
-"""A name that no column of a user's has."""
+Finder = Callable[[str, str | None], str | None]
+"""Gives the column of a name. With a plan key, its absence is an error."""
 
 
 def read_population(plan: Plan, inputs: Inputs) -> Population:
-    ledger, anonymous = {}, False
-    if plan.subjects is not None:
-        expect = [column for name, variable in plan.variables.items() for column in variable.columns_of(name)]
-        table = inputs.table(plan.subjects, "subjects", expect)
-        subject, rows = table.column(plan.subjects.subject, "subject"), table.whole()
-        people = People(rows, subject_text(plan, rows.required(subject)), table.column, plan.subjects)
-        ledger["subjects"] = {"used": len(rows), **rows.set_aside}
+    anonymous, ledger = False, {}
+    if plan.subjects is None:
+        batch, anonymous = discover(plan, inputs)
+        records = _records(batch, batch.frame[SUBJECT])
+        records = replace(records, remedy="Correct the rows, or give a subject table.")
+        find: Finder = lambda name, key: name  # noqa: E731
     else:
-        rows, anonymous = _discover(plan, inputs)
-        people = People(rows, rows.frame[_ID], lambda name, key: name, None)
-    groupings = {name: read_variable(plan, inputs, people, name, anonymous) for name in plan.variables}
-    for intersection in plan.intersections:
-        groupings[intersection.name] = crossed(intersection.name, [groupings[part] for part in intersection.of])
+        records, find = _subject_table(plan, plan.subjects, inputs)
+        ledger["subjects"] = _counts(len(records.ids), len(records.person))
     if plan.samples is not None:
-        ledger["samples"] = {"used": read_samples(plan, inputs).rows}
-    return Population(
-        people.ids, groupings, people.columns().drop(_ID, strict=False),
-        people.changed if people.repeated and plan.subjects else None, anonymous, ledger, tuple(people.notes),
-    )  # fmt: skip
+        samples = read_samples(plan, inputs)
+        known = int((IdIndex(records.ids).exact(samples.subjects) >= 0).sum())
+        ledger["samples"] = _counts(known, samples.rows, len(samples.subjects) - known)
+    maker = _Variables(plan, inputs, records, find)
+    groupings = {name: maker.grouping(name, variable) for name, variable in plan.variables.items()}
+    for crossing in plan.intersections:
+        groupings[crossing.name] = groups.crossed(crossing.name, [groupings[part] for part in crossing.of])
+    _check_baselines(plan, groupings)
+    changed = maker.changed if records.dates is not None and records.repeats else None
+    notes = maker.notes if anonymous else [*maker.notes, *_empty(groupings)]
+    return Population(records.ids, groupings, _columns(plan, records, find), changed, anonymous, ledger, tuple(notes))
 
 
-def _discover(plan: Plan, inputs: Inputs) -> tuple[Batch, bool]:
-    """Rows like a subject table's, and whether they only stand in for people."""
-    tables = [TrialColumns.of(plan, name, inputs) for name, system in plan.systems.items() if system.comparisons]
-    if plan.variables and not tables:
-        raise InputError(
-            f"{plan.file or 'the plan'}: the variables need a subject table. Add [subjects] with its path."
-        )
-    found = [rows for columns in tables for rows in _named_in_trials(plan, inputs, columns)]
-    others = [ids.drop_nulls().unique() for ids in _named_elsewhere(plan, inputs)]
-    nameless = [columns for columns in tables if not columns.people]
-    if nameless and (others or len(nameless) < len(tables)):
-        raise InputError(
-            f"{nameless[0].table.name}: these trials name nobody, while other inputs of the plan name their subjects. "
-            "Add the ids, or evaluate this system in a plan of its own."
-        )
-    if others:
-        blank = dict.fromkeys(found[0].frame.columns if found else (), pl.lit(None, pl.String))
-        frame = pl.concat(others).unique().to_frame(_ID).select(**blank | {_ID: pl.col(_ID)})
-        found.append(Batch(frame, lambda row: "the inputs", "subjects"))
-    if not sum(map(len, found)):
-        raise InputError(
-            f"{tables[0].table.name if tables else 'The inputs'}: no row names a known subject. Check the ids."
-        )
-    return joined(found), bool(nameless)
+def _counts(used: int, rows: int, unknown: int = 0) -> dict[str, int]:
+    others = {"repeated": rows - used - unknown, "unknown_subject": unknown}
+    return {"used": used} | {reason: count for reason, count in others.items() if count}
 
 
-def _named_in_trials(plan: Plan, inputs: Inputs, columns: TrialColumns) -> Iterator[Batch]:
-    """The first row of each person with each set of demographic values."""
-    names = SubjectNames(plan, inputs, columns.table.key, columns.spec.subject_pattern, columns.by_sample)
-    sides = columns.demographics(plan)
-    wanted = list(dict.fromkeys([*columns.people, *(column for side in sides for column in side.values())]))
-    seen = np.empty(0, np.uint64)
-    for batch in columns.table.batches(wanted or [columns.mated or columns.result]):
-        for index, side in enumerate(sides if len(batch) else ()):
-            own = list(dict.fromkeys([*columns.people[index : index + 1], *side.values()])) or batch.frame.columns
-            rows = batch.take(batch.frame[own].hash_rows().arg_unique().sort().to_numpy())
-            ids = names.ids(rows, columns.people[index]) if columns.people else stand_ins(rows, side)
-            frame = pl.DataFrame({_ID: ids} | {name: rows.text(column) for name, column in side.items()})
-            hashes = frame.hash_rows().to_numpy()
-            new = np.flatnonzero(ids.is_not_null().to_numpy() & ~np.isin(hashes, seen))
-            if len(new):
-                seen = np.union1d(seen, hashes[new])
-                yield replace(rows, frame=frame, set_aside={}).take(new)
+def _records(batch: Batch, subjects: pl.Series) -> Records:
+    ids = subjects.unique().sort().alias("subject")
+    return Records(batch, ids, IdIndex(ids).exact(subjects))
 
 
-def _named_elsewhere(plan: Plan, inputs: Inputs) -> Iterator[pl.Series]:
-    from evenmatch.read import embeddings, searches, transactions
+def _subject_table(plan: Plan, spec: Subjects, inputs: Inputs) -> tuple[Records, Finder]:
+    table = inputs.table(spec, "subjects", [column for column, _ in variable_columns(plan)])
+    subject = table.column(spec.subject, "subject")
+    batch = table.whole()
 
-    for name, system in plan.systems.items():
-        for spec, module in (
-            (system.embeddings, embeddings), (system.identification, searches), (system.transactions, transactions)
-        ):  # fmt: skip
-            if spec is not None:
-                yield from module.subject_ids(plan, name, inputs)
+    def find(name: str, key: str | None) -> str | None:
+        column = table.find(name) if key is None else table.column(name, key)
+        if column is not None and column not in batch.frame.columns:
+            table.whole([column])  # Says which of the files lacks it.
+        return column
+
+    find(subject, "subject")
+    records = _records(batch, subject_text(plan, batch.required(subject)))
+    dates = None if spec.date is None else batch.dates(find(spec.date, "date") or "", spec.date_order)
+    remedy = 'Correct one row, or set subjects.date to a column of dates and subjects.rule to "first" or "last".'
+    return replace(records, dates=dates, rule=spec.rule, remedy=remedy), find
+
+
+def _columns(plan: Plan, records: Records, find: Finder) -> pl.DataFrame:
+    """Null where a person's rows disagree, which is an error only for a column that picks thresholds."""
+    if plan.subjects is None:
+        return pl.DataFrame()
+    thresholds = filter(None, map(plan.threshold_of, plan.systems))
+    labels = {find(threshold.by_group.column, None) for threshold in thresholds if threshold.by_group}
+    batch = records.batch
+    return pl.DataFrame(
+        {
+            name: records.settle(batch.text(name), name, strict=name in labels)
+            for name, dtype in batch.frame.schema.items()
+            if not dtype.is_nested() and dtype not in (pl.Object, pl.Binary)
+        }
+    )
+
+
+def _empty(groupings: dict[str, Grouping]) -> list[str]:
+    return [f"Nobody has a value for {name}." for name, made in groupings.items() if made.labels == (MISSING,)]
+
+
+def _check_baselines(plan: Plan, groupings: dict[str, Grouping]) -> None:
+    for name, grouping in groupings.items():
+        baseline = plan.baseline_of(name)
+        labels = [label for label in grouping.labels if label != MISSING]
+        if baseline is not None and baseline not in labels:
+            key = f"variables.{name}" if name in plan.variables else "intersections"
+            raise InputError(
+                f"{key}.baseline: nobody is in the group {baseline!r} of {name}. {suggestion(baseline, labels)}"
+            )
+
+
+@dataclass
+class _Variables:
+    plan: Plan
+    inputs: Inputs
+    records: Records
+    find: Finder
+    notes: list[str] = field(default_factory=list)
+    changed: dict[str, int] = field(default_factory=dict)
+
+    def grouping(self, name: str, variable: Variable) -> Grouping:
+        key = f"variables.{name}.{'birth_date' if variable.birth_date else 'column'}"
+        columns = [self.find(column, key) or column for column in variable.columns_of(name)]
+        missing = (*variable.missing, *(self.plan.subjects.missing if self.plan.subjects else ()))
+        if not variable.continuous:
+            return self._named(name, variable, columns[0], missing)
+        if variable.birth_date is not None:
+            values = self._ages(name, variable, columns[0], missing)
+        else:
+            values = self._measured(name, variable, columns, missing)
+        edges = variable.bins or groups.quantile_edges(values, variable.quantiles or 1)
+        if variable.quantiles and len(edges) + 1 < variable.quantiles:
+            self.notes.append(
+                f"So many people share a value of {name} that its {variable.quantiles} quantiles make only "
+                f"{len(edges) + 1} group{'s' if edges else ''}."
+            )
+        return groups.binned(name, values, edges)
+
+    def _settled(self, name: str, values: pl.Series, remedy: str = "") -> pl.Series:
+        records = replace(self.records, remedy=self.records.remedy + remedy)
+        self.changed[name] = int(records.varying(values).sum()) if records.repeats else 0
+        return records.settle(values, name)
+
+    def _named(self, name: str, variable: Variable, column: str, missing: tuple[str | float, ...]) -> Grouping:
+        records = self.records
+        labels, notes = groups.labels_of(name, variable, records.batch.text(column), records.person, missing)
+        self.notes += notes
+        labels = self._settled(name, labels)
+        numbers = labels.cast(pl.Float64, strict=False)
+        if variable.kind_of(name) not in readings.POSSIBLE or numbers.null_count() > labels.null_count():
+            return groups.categorical(name, labels)
+        values = numbers.to_numpy()
+        self.notes += readings.impossible(name, variable.kind_of(name), values[:, None], np.arange(len(values)))
+        return groups.categorical(name, labels, np.where(np.isinf(values), np.nan, values))
+
+    def _measured(self, name: str, variable: Variable, columns: list[str], missing: tuple[str | float, ...]) -> Floats:
+        records = self.records
+        values = readings.readings(records.batch, name, columns, missing)
+        self.notes += readings.impossible(name, variable.kind_of(name), values, records.person)
+        sums, counts = np.nansum(values, axis=1), (~np.isnan(values)).sum(axis=1)
+        if variable.average:
+            return records.means(pl.Series(sums), counts).to_numpy()
+        # Rounded, so that readings whose mean is a cut point do not fall just short of it.
+        means = values[:, 0] if len(columns) == 1 else np.round(sums / np.where(counts, counts, np.nan), 10)
+        remedy = f" To take their mean, set variables.{name}.average = true."
+        return self._settled(name, pl.Series(means).fill_nan(None), remedy).to_numpy()
+
+    def _ages(self, name: str, variable: Variable, born: str, missing: tuple[str | float, ...]) -> Floats:
+        records, plan = self.records, self.plan
+        assert variable.capture_date is not None
+        key = None if plan.samples else f"variables.{name}.capture_date"
+        columns = [born, *filter(None, [self.find(variable.capture_date, key)])]
+        batch = records.batch.blanked(columns, missing)
+        dates = readings.dates_of(batch, columns, plan.subjects.date_order if plan.subjects else None)
+        if len(dates) > 1:
+            captures = pl.DataFrame({"person": records.person, "date": dates[1]})
+        else:
+            captures = readings.first_captures(plan, self.inputs, name, records.ids)
+        values = readings.ages(records, name, dates[0], captures).to_numpy()
+        self.notes += readings.impossible(name, "age", values[:, None], np.arange(len(values)))
+        return values

@@ -8,7 +8,7 @@ import polars as pl
 
 from evenmatch.errors import InputError, suggestion
 from evenmatch.read.batch import Batch, joined
-from evenmatch.read.container import Chunk, Container, Options, Span, fold
+from evenmatch.read.container import Chunk, Container, Options, Span, fold, same_names
 from evenmatch.read.header import is_number
 from evenmatch.read.layouts import LAYOUTS
 from evenmatch.read.limits import MAX_WHOLE_BYTES, MAX_WHOLE_ROWS
@@ -176,17 +176,7 @@ class Table:
 
 
 def _match(name: str, file: Container) -> str | None:
-    folded = fold(name)
-    found = [column for column in file.columns if fold(column) == folded]
-    if len(found) > 1:
-        found = [column for column in found if column.strip() == name.strip()] or found
+    found = same_names(name, file.columns)
     if len(found) > 1:
         raise InputError(f"{file.name}: {len(found)} columns are called {name.strip()!r}. Rename all but one.")
-    if not found:
-        loose = [column for column in file.columns if _loosely(column) == _loosely(name)]
-        return loose[0] if len(loose) == 1 else None
-    return found[0]
-
-
-def _loosely(name: str) -> str:
-    return fold(name).replace("_", "").replace("-", "").replace(" ", "")
+    return next(iter(found), None)

@@ -15,7 +15,6 @@ from evenmatch.read.container import BATCH_ROWS, Options, Span, cut, damaged
 
 HEAD_BYTES = 1 << 16
 MAX_RUN_BYTES = 24_000_000
-_ASSUMED_PACKING_RATIO = 4
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Run:
 
 class TextFile:
     def __init__(self, path: Path, options: Options) -> None:
-        self.path, self.name, self.key = path, str(path), options.key
+        self.path, self.name, self.key = path.absolute(), str(path), options.key
         self.size = path.stat().st_size
         with damaged(self.name, "a table"), path.open("rb") as file:
             self._packed = streams.packing_of(file.read(512)) is not None
@@ -39,7 +38,7 @@ class TextFile:
     def head(self) -> list[str]:
         """The first lines, without their ends. They also settle how much is read at a time."""
         data = b""
-        with closing(streams.unpacked(self.path)) as blocks:
+        with closing(streams.unpacked(self.path, self.name)) as blocks:
             for run in streams.whole_lines(self._as_utf8(blocks), HEAD_BYTES, self.name, quoted=False):
                 data += run
                 if data.count(b"\n") > 1:
@@ -58,7 +57,8 @@ class TextFile:
 
     @property
     def rows(self) -> int:
-        return int(self.size * (_ASSUMED_PACKING_RATIO if self._packed else 1) / self._line_bytes)
+        size = streams.unpacked_size(self.path, self.name) if self._packed else self.size
+        return int(size / self._line_bytes / (2 if (self._encoding or "").startswith("utf-16") else 1)) + 1
 
     def decode(self, data: bytes) -> str:
         return streams.decode(data, self.name, self.key)
@@ -79,7 +79,7 @@ class TextFile:
             yield from self._range(*span)
             return
         line = 1
-        with closing(streams.unpacked(self.path)) as blocks:
+        with closing(streams.unpacked(self.path, self.name)) as blocks:
             content = _after_lines(self._as_utf8(blocks), skip)
             for data in streams.whole_lines(content, self._run_bytes, self.name, quoted):
                 yield Run(data, partial(int, skip + line))

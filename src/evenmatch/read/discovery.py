@@ -1,0 +1,106 @@
+"""The people of a study that has no subject table, and the demographics on its trial rows."""
+
+from collections.abc import Iterator
+from importlib import import_module
+
+import polars as pl
+
+from evenmatch.errors import InputError
+from evenmatch.plan.model import Plan
+from evenmatch.read.batch import Batch
+from evenmatch.read.cells import shown
+from evenmatch.read.finder import SubjectNames
+from evenmatch.read.inputs import Inputs
+from evenmatch.read.limits import MAX_WHOLE_ROWS
+from evenmatch.read.sides import SIDES, Sides, combination, demographics, open_comparisons, variable_columns
+
+SUBJECT = "(subject)"
+_READERS = {"transactions": "transactions", "identification": "searches", "embeddings": "embeddings"}
+
+
+def discover(plan: Plan, inputs: Inputs) -> tuple[Batch, bool]:
+    """The distinct rows of `SUBJECT` and the variables' columns, and whether the trials name nobody."""
+    tables = [open_comparisons(plan, name, inputs) for name, system in plan.systems.items() if system.comparisons]
+    anonymous = _is_anonymous(plan, tables)
+    _check_columns(plan, tables, anonymous)
+    schema = dict.fromkeys([SUBJECT, *(column for column, _ in variable_columns(plan))], pl.String)
+    known, fresh = pl.DataFrame(schema=schema), list[pl.DataFrame]()
+    for rows in _all_rows(plan, inputs, tables):
+        fresh.append(rows.drop_nulls(SUBJECT))
+        if sum(map(len, fresh)) > max(len(known), 100_000):
+            known, fresh = _distinct([known, *fresh]), []
+    known = _distinct([known, *fresh]).sort(pl.all())
+    name = ", ".join(sides.table.name for sides in tables)
+    if known.is_empty():
+        raise InputError(f"{name or 'The inputs'}: no row names a known subject. Check the [samples] table.")
+
+    def place(row: int) -> str:
+        return name if anonymous else f"{name}, subject {shown(known[SUBJECT][row])}"
+
+    if not tables:
+        return Batch(known, place, "subjects"), False
+    return Batch(known, place, tables[0].table.key, decimal=tables[0].spec.decimal), anonymous
+
+
+def _distinct(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    rows = pl.concat(frames, how="diagonal").unique()
+    if len(rows) > MAX_WHOLE_ROWS:
+        raise InputError(
+            f"The trial rows describe more people than the limit of {MAX_WHOLE_ROWS:,}. Check the id columns."
+        )
+    # A copy, or the text would keep alive every batch that it came from.
+    return rows.select(pl.all() + "")
+
+
+def _is_anonymous(plan: Plan, tables: list[Sides]) -> bool:
+    nameless = [sides for sides in tables if sides.ids is None]
+    others = any(getattr(system, source) for system in plan.systems.values() for source in _READERS)
+    if nameless and (others or len(nameless) < len(tables)):
+        raise InputError(
+            f"{nameless[0].table.name}: these trials name nobody, and the plan's other inputs do. Give "
+            f"{nameless[0].table.key} its subject ids, or a plan of its own."
+        )
+    return bool(nameless)
+
+
+def _check_columns(plan: Plan, tables: list[Sides], anonymous: bool) -> None:
+    found = [demographics(plan, sides, side) for sides in tables for side in SIDES]
+    for column, name in variable_columns(plan):
+        if not tables:
+            raise InputError(
+                f"variables.{name}: the plan has no [subjects] table to take it from. Add one; any table with a "
+                "column of subject ids will do."
+            )
+        if not (all if anonymous else any)(column in columns for columns in found):
+            raise InputError(
+                f"{tables[0].table.name}: there is no subject table, and no columns 'probe_{column}' and "
+                f"'reference_{column}' here. Give a subject table, or name the columns in "
+                f"variables.{name}.probe_column and reference_column."
+            )
+        if anonymous and plan.variables[name].quantiles:
+            raise InputError(f"variables.{name}: quantiles are of people, and the trials name nobody. Give `bins`.")
+
+
+def _all_rows(plan: Plan, inputs: Inputs, tables: list[Sides]) -> Iterator[pl.DataFrame]:
+    for sides in tables:
+        yield from _trial_rows(plan, inputs, sides)
+    for name, system in plan.systems.items():
+        for source, module in _READERS.items():
+            if getattr(system, source) is not None:
+                for ids in import_module(f"evenmatch.read.{module}").subject_ids(plan, name, inputs):
+                    yield ids.unique().to_frame(SUBJECT)
+
+
+def _trial_rows(plan: Plan, inputs: Inputs, sides: Sides) -> Iterator[pl.DataFrame]:
+    names = SubjectNames(plan, inputs, sides.table.key, sides.spec.subject_pattern, sides.by_sample)
+    described = [demographics(plan, sides, side) for side in SIDES]
+    ids = [[column] for column in sides.ids] if sides.ids else [[], []]
+    wanted = [list(dict.fromkeys([*id_column, *own.values()])) for id_column, own in zip(ids, described, strict=True)]
+    if not any(wanted):
+        yield pl.DataFrame({SUBJECT: ["all"]})
+        return
+    for whole in sides.table.batches([*wanted[0], *wanted[1]]):
+        for id_column, own, columns in zip(ids, described, wanted, strict=True):
+            batch = whole.distinct(columns)
+            subjects = names.ids(batch, id_column[0]) if id_column else combination(batch, own)
+            yield pl.DataFrame({SUBJECT: subjects} | {name: batch.text(column) for name, column in own.items()})

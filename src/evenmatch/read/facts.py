@@ -1,0 +1,94 @@
+"""Which samples each person gave, and the conditions of their capture."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from evenmatch._arrays import Ints
+from evenmatch.plan.model import Plan
+from evenmatch.read.batch import Batch
+from evenmatch.read.dates import plain_days
+from evenmatch.read.finder import open_samples, read_samples
+from evenmatch.read.ids import IdIndex
+from evenmatch.read.inputs import Inputs
+from evenmatch.read.limits import MAX_FACT_ROWS
+from evenmatch.read.sides import Sides, side_column
+
+CONDITIONS = ("device", "site", "operator", "date")
+UNREAD_DATE = "date_as_written"
+"""The fact of a date that cannot be put in ISO 8601 without guessing."""
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Facts:
+    columns: dict[str, str]
+    """By fact, its column on the trial rows."""
+    samples: IdIndex | None = None
+    conditions: pl.DataFrame | None = None
+    """A column to each fact that the sample table holds, and a row to each of `samples`."""
+
+    def of(self, batch: Batch, probe: Ints, reference: Ints) -> pl.DataFrame:
+        found = []
+        for fact, column in self.columns.items():
+            subjects = reference if fact == "reference_sample" else probe
+            rows = _distinct(subjects, batch.frame[column])
+            values = Batch(batch.frame[column].to_frame(), batch.place, batch.key).take(rows).text(column)
+            found.append(_rows(subjects[rows], fact, values))
+            if fact == "probe_sample" and self.samples is not None and self.conditions is not None:
+                described = self.conditions[self.samples.exact(values)]
+                found += [_rows(subjects[rows], condition.name, condition).unique() for condition in described]
+        return pl.concat(found)
+
+
+def _distinct(subjects: Ints, values: pl.Series) -> Ints:
+    """A row for each pair of subject and value, told apart by a hash, which is far quicker than by text."""
+    keys = values.hash().to_numpy() ^ (subjects.astype(np.uint64) * _MIX)
+    return pl.Series(keys).arg_unique().to_numpy()
+
+
+def _rows(subjects: Ints, fact: str, values: pl.Series) -> pl.DataFrame:
+    facts = pl.repeat(fact, len(values), eager=True)
+    if fact == "date":
+        days = plain_days(values)
+        facts, values = facts.set(days.is_null(), UNREAD_DATE), days.fill_null(values)
+    rows = pl.DataFrame({"subject": subjects.astype(np.int64), "fact": facts, "value": values}).drop_nulls()
+    # A copy of the text, which would otherwise keep its whole batch alive.
+    return rows.with_columns(pl.col("value") + "")
+
+
+def find_facts(plan: Plan, inputs: Inputs, sides: Sides) -> Facts | None:
+    table, spec = sides.table, sides.spec
+    if sides.ids is None:
+        return None
+    found = {"probe_sample": table.find(spec.probe), "reference_sample": table.find(spec.reference)}
+    if not sides.by_sample:
+        found = {fact: column for fact, column in found.items() if column not in sides.ids}
+    found |= {name: side_column(table, "probe", name) or table.find(name) for name in CONDITIONS}
+    columns = {fact: column for fact, column in found.items() if column is not None}
+    if columns and table.rows > MAX_FACT_ROWS:
+        note = (
+            f"Samples and capture conditions are not counted in a table of more than {MAX_FACT_ROWS:,} comparisons, "
+            "since that would hold too much of it in memory. No rate depends on them."
+        )
+        inputs.notes += [note] * (note not in inputs.notes)
+        return None
+    if sides.by_sample and spec.subject_pattern is None:
+        return _with_sample_table(plan, inputs, columns, [name for name in CONDITIONS if name not in columns])
+    return Facts(columns) if columns else None
+
+
+def _with_sample_table(plan: Plan, inputs: Inputs, columns: dict[str, str], wanted: Sequence[str]) -> Facts:
+    assert plan.samples is not None
+    table = open_samples(plan, inputs)
+    found = {name: column for name in wanted if (column := table.find(name))}
+    if not found:
+        return Facts(columns)
+    sample = table.column(plan.samples.sample, "sample")
+    batch = table.whole([sample, *found.values()])
+    # `read_samples` keeps the first row of each sample too.
+    rows = batch.required(sample).is_first_distinct()
+    conditions = pl.DataFrame({name: batch.text(column) for name, column in found.items()}).filter(rows)
+    return Facts(columns, read_samples(plan, inputs).index, conditions)
