@@ -82,7 +82,7 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
     columns = []
     for name, column in frame.items():
         try:
-            converted = pl.from_pandas(column)
+            converted = pl.from_pandas(column.to_frame("cells")).to_series()
         except (TypeError, ValueError, OverflowError, ImportError, pl.exceptions.PolarsError):
             text = [None if gap else str(value) for value, gap in zip(column, column.isna(), strict=True)]
             converted = pl.Series(text, dtype=pl.String)

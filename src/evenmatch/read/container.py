@@ -86,11 +86,12 @@ def counted_from(name: str, first: int, unit: str = "row") -> Place:
 @contextmanager
 def damaged(name: str, kind: str, *errors: type[BaseException]) -> Iterator[None]:
     """Turns a library's complaint about a file into ours."""
+    errors = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, *errors)
     try:
         yield
     except InputError:
         raise
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, *errors) as error:
+    except errors as error:
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
         raise InputError(
             f"{name}: cannot be read as {kind} ({cause}). If it is cut short or damaged, copy or export it again."
