@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraints constraints.txt
 
-.PHONY: install demo test lint validate bench
+.PHONY: install demo test lint docs wheel validate bench
 
 install: .venv/installed
+	@$(BIN)/python -m compileall -q src
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -23,6 +24,13 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python schemas/generate.py
+	$(BIN)/python -m scripts.reference
+
+wheel: install
+	bash scripts/try_wheel.sh
 
 validate: install
 	$(BIN)/python -m validation

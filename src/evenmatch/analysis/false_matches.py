@@ -65,11 +65,17 @@ class FalseMatches:
     def between(self, variable: str, ordered: bool) -> Iterator[tuple[str, str, Counts]]:
         """Each probe group and reference group that has trials."""
         plain, directed = _Cells(self, variable), _Cells(self, variable, ordered)
-        for row, probe in enumerate(plain.people):
-            for column, reference in enumerate(plain.people):
-                counts = plain.within(row) if row == column else directed.between(row, column)
-                if len(counts.subjects):
-                    yield probe, reference, counts
+        grouping = self.population.groupings[variable]
+        everyone, size = np.arange(len(self.population)), len(grouping.labels)
+        by_reference = [
+            np.bincount(
+                grouping.codes, self.trials.subjects.of(everyone, variable, group, [0] if ordered else [0, 1]), size
+            )
+            for group in range(size)
+        ]
+        for row, column in np.argwhere(np.transpose(by_reference)).tolist():
+            counts = plain.within(row) if row == column else directed.between(row, column)
+            yield grouping.labels[row], grouping.labels[column], counts
 
 
 def pooled(groups: Mapping[str, Counts]) -> Split:

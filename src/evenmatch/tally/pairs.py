@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -105,6 +106,7 @@ class PartnerSums:
 
     def __init__(self, packs: Sequence[Profiles], dtype: type = np.int64) -> None:
         self._packs = packs
+        self._pack_of = {None: 0} | {name: index for index, pack in enumerate(packs) for name in pack.groups}
         self._sides = [[counter(pack.count * len(pack.codes), dtype) for _ in range(2)] for pack in packs]
 
     def add(self, probe: Ints, reference: Ints, amounts: Amounts | None = None) -> None:
@@ -119,7 +121,7 @@ class PartnerSums:
         for pack, sides in zip(self._packs, self._sides, strict=True):
             for side, (own, samples), (partner, partner_samples) in zip(sides, ends, ends[::-1], strict=True):
                 by_profile = np.bincount(pack.codes[partner], partner_samples, pack.count).astype(np.int64)
-                side.add(pack.keys(None, 0, own).ravel(), np.outer(by_profile, samples).ravel())
+                side.add(np.add.outer(pack.group_offsets[None][0], own).ravel(), np.outer(by_profile, samples).ravel())
 
     def merge(self, other: Self) -> None:
         for own, theirs in zip(self._sides, other._sides, strict=True):
@@ -128,9 +130,9 @@ class PartnerSums:
 
     def of(self, subjects: Ints, variable: str | None, partner_group: int, roles: Sequence[int] = (0, 1)) -> Amounts:
         """Some subjects' sums with a group's partners (or, with no variable, all), as probe (0) or reference (1)."""
-        index = next(i for i, pack in enumerate(self._packs) if variable is None or variable in pack.groups)
-        keys = self._packs[index].keys(variable, partner_group, subjects)
-        return np.asarray(sum(self._sides[index][role].at(row) for role in roles for row in keys))
+        index = self._pack_of[variable]
+        offsets, sides = self._packs[index].group_offsets[variable][partner_group], self._sides[index]
+        return np.asarray(reduce(np.add, (sides[role].at(offset + subjects) for role in roles for offset in offsets)))
 
 
 class PairCounts:

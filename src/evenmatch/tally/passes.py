@@ -68,7 +68,7 @@ class Passes:
         rule = self._attempt()
         if (self.sweep or self.fine) and not self.pilot.fair and self._pilot_leaned():
             self.fair_pilot()
-            del self.grid
+            vars(self).pop("grid", None)
             rule = self._attempt(rule)
         if rule is None:
             return False

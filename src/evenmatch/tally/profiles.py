@@ -4,7 +4,7 @@ A profile is one combination of groups. Counting by profile costs the same for s
 intersection as for sex alone.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,10 +32,15 @@ class Profiles:
         """Add a subject's number to the offset of the partner for the key of "this subject, that profile"."""
         return self.codes * len(self.codes)
 
-    def keys(self, variable: str | None, partner_group: int, subjects: Ints) -> Ints:
-        """The keys of some subjects (columns) with each profile (rows) of a group, or of anyone."""
-        profiles = np.arange(self.count) if variable is None else np.flatnonzero(self.groups[variable] == partner_group)
-        return profiles[:, None] * len(self.codes) + subjects
+    @cached_property
+    def group_offsets(self) -> Mapping[str | None, Sequence[Sequence[int]]]:
+        """By variable and group, the offsets of the group's profiles. With no variable, all are one group."""
+        offsets = np.arange(self.count) * len(self.codes)
+        by_group = {
+            name: [offsets[table == group].tolist() for group in range(table.max() + 1)]
+            for name, table in self.groups.items()
+        }
+        return {None: [offsets.tolist()], **by_group}
 
     @cached_property
     def kinship(self) -> "Kinship":

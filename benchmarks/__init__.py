@@ -1,0 +1,1 @@
+"""Whole-process wall time and peak memory against rivals. Run with `make bench`."""

@@ -1,0 +1,122 @@
+"""The benchmarks. Each gives the lines of one Markdown table."""
+
+import json
+import sys
+from functools import partial
+
+from benchmarks.data import altered, simulated
+from benchmarks.measure import EVENMATCH, RATES_ONLY, Run, check_equal, evaluate, rival, run
+
+MILLION = 1_000_000
+REPEATS = 3
+
+
+def _table(header, rows):
+    return [f"| {' | '.join(row)} |" for row in (header, ["---"] + ["--:"] * (len(header) - 1), *rows)]
+
+
+def _against(runs, *bases):
+    rows = [
+        [
+            name,
+            f"{each.seconds:.3g}",
+            f"{each.gigabytes:.2f}",
+            *(f"{each.seconds / runs[base].seconds:.2f}" for base in bases),
+        ]
+        for name, each in runs.items()
+    ]
+    return _table(["Run", "Seconds", "Peak GB", *(f"Time over {base}" for base in bases)], rows)
+
+
+def _files(plan, suffix="parquet"):
+    return plan.with_name(f"scores-a.{suffix}"), plan.with_name(f"subjects.{suffix}")
+
+
+def point_estimates(rows, suffix):
+    plan = simulated(rows, file_format=suffix)
+    runs = {
+        "the floor": rival("floor", *_files(plan, suffix), repeats=REPEATS),
+        "evenmatch, error rates": evaluate(plan, *RATES_ONLY, repeats=REPEATS),
+        "evenmatch, nothing skipped": evaluate(plan, repeats=REPEATS),
+    }
+    for name in ("Polars", "DuckDB"):
+        runs[name] = rival(f"{name.lower()}_script", *_files(plan, suffix), repeats=REPEATS)
+        check_equal(plan, runs[name], name)
+    return _against(runs, "Polars", "the floor")
+
+
+def intervals():
+    plan = simulated(MILLION)
+    runs = {"evenmatch": evaluate(plan, *RATES_ONLY, repeats=REPEATS)}
+    for name, library, resamples in (
+        ("pandas with SciPy", "scipy", 1000),
+        ("fairlearn, extrapolated from 5 resamples", "fairlearn", 5),
+        ("score-analysis, extrapolated from 20 resamples", "score-analysis", 20),
+    ):
+        theirs = rival("resampling", *_files(plan), library, resamples)
+        check_equal(plan, theirs, library)
+        runs[name] = Run(theirs.seconds + json.loads(theirs.output)["extrapolated_seconds"], theirs.gigabytes, "")
+    return _against(runs, "evenmatch")
+
+
+def billion():
+    runs = {rows: evaluate(simulated(rows)) for rows in (100 * MILLION, 1000 * MILLION)}
+    each_trial = {rows: each.seconds / rows for rows, each in runs.items()}
+    return _table(
+        ["Trials, nothing skipped", "Seconds", "Peak GB", "Time per trial over that at 100 million"],
+        [
+            [
+                f"{rows:,}",
+                f"{each.seconds:.3g}",
+                f"{each.gigabytes:.2f}",
+                f"{each_trial[rows] / each_trial[100 * MILLION]:.2f}",
+            ]
+            for rows, each in runs.items()
+        ],
+    )
+
+
+def embeddings():
+    plan = simulated(50_000, 12_500, kind="embeddings")
+    runs = {
+        "the bare product": rival("matrix_product", plan.with_name("vectors-a.npy"), repeats=REPEATS),
+        "evenmatch, error rates": evaluate(plan, *RATES_ONLY, repeats=REPEATS),
+        "evenmatch, nothing skipped": evaluate(plan),
+    }
+    return _against(runs, "the bare product")
+
+
+def hard_cases():
+    cases = {
+        "1,000,000 subjects in 50 million trials": lambda k: simulated(5 * k * MILLION, k * 100_000),
+        "200 groups, 10 million trials": lambda k: simulated(10 * MILLION, groups=20 * k),
+        "100 variables, 10 million trials": lambda k: altered(10 * MILLION, "variables", 10 * k),
+        "100 million sorted scores": lambda k: altered(10 * k * MILLION, "sorted"),
+        "100 million scores, rounded to whole numbers": lambda k: altered(10 * k * MILLION, "ties"),
+        "100 million trials at a target FMR of 0.1": lambda k: altered(10 * k * MILLION, "loose"),
+        "10 million candidates": lambda k: simulated(k * MILLION, kind="searches"),
+    }
+    rows = []
+    for name, plan_at in cases.items():
+        tenth, whole = evaluate(plan_at(1)), evaluate(plan_at(10))
+        rows.append([name, f"{whole.seconds:.3g}", f"{whole.gigabytes:.2f}", f"{whole.seconds / tenth.seconds:.1f}"])
+    return _table(["Case, nothing skipped", "Seconds", "Peak GB", "Time over a tenth of the size"], rows)
+
+
+def start():
+    runs = {
+        "a bare Python": run([sys.executable, "-c", "pass"], 21),
+        "`evenmatch --help`": run([EVENMATCH, "--help"], 21),
+    }
+    return _against(runs, "a bare Python")
+
+
+JOBS = {
+    "parquet": partial(point_estimates, 100 * MILLION, "parquet"),
+    "csv": partial(point_estimates, 20 * MILLION, "csv"),
+    "intervals": intervals,
+    "billion": billion,
+    "embeddings": embeddings,
+    "hard-cases": hard_cases,
+    "start": start,
+}

@@ -1,0 +1,66 @@
+"""The manual against the product: guides run, references are current, and links lead somewhere."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from scripts import reference
+
+ROOT = Path(__file__).resolve().parents[2]
+BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+GUIDES = sorted(path for path in (ROOT / "docs" / "guides").glob("*.md") if path.stem != "voxceleb")
+
+
+def run_blocks(text, folder):
+    environment = os.environ | {"PATH": os.pathsep.join((str(Path(sys.executable).parent), os.environ["PATH"]))}
+    ran = []
+    for language, title, code in BLOCK.findall(text):
+        if title:
+            (folder / title).parent.mkdir(exist_ok=True)
+            (folder / title).write_text(code, encoding="utf-8")
+        elif language in ("sh", "python"):
+            command = ["bash", "-euc", code] if language == "sh" else [sys.executable, "-c", code]
+            done = subprocess.run(
+                command, cwd=folder, env=environment, capture_output=True, encoding="utf-8", check=False
+            )
+            assert done.returncode == 0, f"{code}\n{done.stderr}"
+            ran.append(done.stdout)
+    return ran
+
+
+@pytest.mark.parametrize("guide", GUIDES, ids=lambda path: path.stem)
+def test_guide_runs(guide, tmp_path):
+    assert run_blocks(guide.read_text(encoding="utf-8"), tmp_path)
+
+
+def test_voxceleb_guide_runs_on_the_same_scores(shared_data, tmp_path):
+    import gzip
+    import shutil
+
+    data, target = shared_data / "voxceleb1h", tmp_path / "download" / "bt4vt" / "data"
+    target.mkdir(parents=True)
+    (target / "resnetse34v2_H-eval_scores.csv").write_bytes(gzip.decompress((data / "scores.csv.gz").read_bytes()))
+    shutil.copy(data / "speakers.csv", target / "vox1_meta.csv")
+    after_download = (ROOT / "docs/guides/voxceleb.md").read_text(encoding="utf-8").partition("## Evaluate")[2]
+    assert "2.01992" in run_blocks(after_download, tmp_path)[-1]
+
+
+def test_reference_pages_are_current():
+    for path, content in reference.pages():
+        assert path.read_text(encoding="utf-8") == content, "run `make docs`"
+
+
+def test_links_lead_somewhere_and_the_readme_lists_every_page():
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md"), *(ROOT / "examples").rglob("*.md")]
+    targets = {
+        page: {
+            (page.parent / link).resolve() for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+        }
+        for page in pages
+    }
+    assert not [(page.name, link) for page, links in targets.items() for link in links if not link.exists()]
+    assert set((ROOT / "docs").rglob("*.md")) <= targets[ROOT / "README.md"]
