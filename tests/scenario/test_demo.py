@@ -49,6 +49,17 @@ def test_no_rate_differs_where_nothing_is_planted(result):
     assert not result.confounding["confounded"].any()
 
 
+def test_regression_recovers_the_planted_slopes(result):
+    for metric, term, slope in (("mated_score", "skin_lightness", 0.0016), ("acquire_duration", "age", 0.05)):
+        fitted = result.regression_coefficients.filter(system="installed", metric=metric, model=term, term=term)
+        assert 0 < fitted["lower"].item() < slope < fitted["upper"].item()
+
+
+def test_the_plan_meets_every_shall(result):
+    statuses = set(result.conformance.filter(level="shall")["status"])
+    assert {"met", "declared"} <= statuses <= {"met", "declared", "not_applicable"}
+
+
 def test_the_funnel_and_the_ledger_account_for_everyone(demo, result):
     log, scores = pl.read_csv(demo / "kiosk-log.csv"), pl.read_csv(demo / "scores-installed.csv")
     threshold = result.thresholds.filter(system="installed")["value"].item()
@@ -65,11 +76,11 @@ def test_the_funnel_and_the_ledger_account_for_everyone(demo, result):
 def test_a_simulated_plan_runs_and_its_intervals_cover_the_truth(tmp_path, kind):
     simulation = evenmatch.simulate(tmp_path, kind, subjects=600, groups=4, fmr=0.02, fnmr=0.1, format="parquet")
     plan = simulation.plan.read_text().replace("\ntarget_", "\n# target_").replace("# value", "value")
-    simulation.plan.write_text(plan)
+    simulation.plan.write_text(plan + "[analysis]\nconfidence = 0.999\n")
     result = evenmatch.evaluate(simulation.plan, skip=["scores", "sweep", "robustness"])
     found = pl.concat([result.rates, result.durations], how="diagonal_relaxed")
     truth = simulation.truth.filter(pl.col("measure").is_in(["rate", "mean"]), ~pl.col("metric").str.ends_with("score"))
     # A variable's pool has no true value, and is not in the truth file.
     both = truth.join(found, on=["system", "variable", "group", "metric"], nulls_equal=True)
     assert len(both) == len(truth) >= 18
-    assert both["value"].is_between(both["lower"], both["upper"]).mean() >= 0.85
+    assert both["value"].is_between(both["lower"], both["upper"]).all()

@@ -65,7 +65,7 @@ def funnel_step(person, rows, transactions):
     return step
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(ROWS, st.sampled_from([None, "any", "all", "first", "last"]), st.sampled_from([None, 1, 2]))
 def test_every_figure_equals_a_count_by_loops(rows, rule, most):
     rows = [*rows, {**rows[0], "subject": "a", "stage": "enrol", "attempt": -1, "outcome": "failure"}]

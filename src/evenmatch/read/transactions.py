@@ -13,6 +13,7 @@ from evenmatch.plan.model import Plan
 from evenmatch.plan.transactions import Transactions
 from evenmatch.read.batch import Batch
 from evenmatch.read.cells import first, shown
+from evenmatch.read.facts import CONDITIONS, UNREAD_DATE
 from evenmatch.read.finder import SubjectFinder, SubjectNames
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.population import Population
@@ -22,9 +23,6 @@ from evenmatch.read.transactions_times import Clock, with_iso_times
 
 STAGES = ("enrol", "acquire")
 MAX_EXCEPTION_KINDS = 50
-CONDITIONS = ("device", "site", "operator", "date")
-UNREAD_DATE = "date_as_written"
-"""The fact of a date that cannot be put in ISO 8601. It is still a good label for the check of balance."""
 _WORDS = {
     "enrol": "enrol enroll enrolment enrollment",
     "acquire": "acquire acquisition",

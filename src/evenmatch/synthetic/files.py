@@ -39,6 +39,8 @@ def batches(rows: int, size: int = BATCH_ROWS) -> Iterator[tuple[int, range]]:
 
 def write_study(folder: Path, files: Mapping[str, Content]) -> None:
     """Write every file in full before any replaces its predecessor, which must be ours and untouched."""
+    if folder.is_file():
+        raise InputError(f"{folder}: this is a file. Choose a folder with --out.")
     record = _read_record(folder)
     for name in files:
         if (folder / name).is_file() and record.get(name) != _stamp(folder / name):
