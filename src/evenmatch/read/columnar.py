@@ -1,6 +1,9 @@
 """Parquet, Arrow and data frames."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +11,10 @@ import polars as pl
 
 from evenmatch.errors import InputError
 from evenmatch.read.container import BATCH_ROWS, Chunk, Place, Span, counted_from, cut, damaged
+from evenmatch.read.limits import MAX_FILE_ROWS
+from evenmatch.read.row_groups import row_groups
+
+_MOST_DECODED_ROWS = 4 * BATCH_ROWS + BATCH_ROWS // 2
 
 
 class Scanned:
@@ -18,26 +25,50 @@ class Scanned:
     def __init__(self, path: Path, kind: str) -> None:
         self._path, self._kind, self.name = path.absolute(), kind, str(path)
         with damaged(self.name, kind):
-            scan = self._scan()
-            self.columns = tuple(scan.collect_schema().names())
-            self._length = int(scan.select(pl.len()).collect().item())
-        self.rows: int | None = self._length
-        self.spans: Sequence[Span | None] = cut(0, self._length, BATCH_ROWS, most=16)
+            self.columns = tuple(self._scan.collect_schema().names())
+            length = int(self._scan.select(pl.len()).collect().item())
+        if not 0 <= length <= MAX_FILE_ROWS:
+            raise InputError(f"{path}: it declares more rows than the limit of {MAX_FILE_ROWS:,} to a file. Split it.")
+        self.rows: int | None = length
+        groups = row_groups(path, length) if kind == "Parquet" and length > BATCH_ROWS else None
+        self._edges = edges = _edges(groups or [length], _MOST_DECODED_ROWS if groups else BATCH_ROWS)
+        steps = cut(0, len(edges) - 1, 1, most=16)
+        self.spans: Sequence[Span | None] = [(edges[step[0]], edges[step[1]]) for step in steps if step]
 
+    @cached_property
     def _scan(self) -> pl.LazyFrame:
-        scan = pl.scan_parquet if self._kind == "Parquet" else pl.scan_ipc
-        return scan(self._path, glob=False, hive_partitioning=False)
+        """Kept, since it remembers the footer once it has been asked for its schema."""
+        reader = pl.scan_parquet if self._kind == "Parquet" else pl.scan_ipc
+        scan = reader(self._path, glob=False, hive_partitioning=False)
+        scan.collect_schema()
+        return scan
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_scan"}
 
     def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
-        start, stop = span or (0, self._length)
+        edges = self._edges
+        if span is not None:
+            edges = edges[bisect_left(edges, span[0]) : bisect_right(edges, span[1])]
         with damaged(self.name, self._kind):
-            scan = self._scan().select(pl.nth([self.columns.index(name) for name in columns]))
-            for offset in range(start, stop, BATCH_ROWS):
-                length = min(BATCH_ROWS, stop - offset)
-                frame = scan.slice(offset, length).collect()
-                if len(frame) != length:
+            scan = self._scan.select(pl.nth([self.columns.index(name) for name in columns]))
+            for start, stop in pairwise(edges):
+                frame = scan.slice(start, stop - start).collect()
+                if len(frame) != stop - start:
                     raise pl.exceptions.ComputeError("it has fewer rows than it declares")
-                yield Chunk(frame, counted_from(self.name, offset + 1))
+                step = -(-len(frame) // max(round(len(frame) / BATCH_ROWS), 1))
+                for offset in range(0, len(frame), step):
+                    yield Chunk(frame[offset : offset + step], counted_from(self.name, start + offset + 1))
+
+
+def _edges(groups: Sequence[int], most: int) -> list[int]:
+    """Where to cut: between row groups, and inside only those with more than `most` rows."""
+    edges = [0]
+    for start, stop in pairwise(accumulate(groups, initial=0)):
+        if start > edges[-1] and stop - edges[-1] > BATCH_ROWS * 1.1:
+            edges.append(start)
+        edges += range(start + most, stop, most)
+    return [*edges, sum(groups)] if any(groups) else edges
 
 
 class InMemory:

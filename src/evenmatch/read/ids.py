@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from evenmatch._arrays import Ints
 from evenmatch.read.cells import as_text
 
-_STEP = 32_768
+_STEP = 65_536
 """Ids that are looked up at a time, so that the temporary arrays stay in cache."""
 
 
@@ -17,7 +17,7 @@ class _HashTable:
     """Each hash has one slot. Those that lose theirs to another go to a smaller table of the same kind."""
 
     def __init__(self, hashes: NDArray[np.uint64], positions: Ints, every: NDArray[np.uint64], depth: int) -> None:
-        bits = max(len(hashes) * (16 if len(hashes) < 200_000 else 4), 2).bit_length()
+        bits = max(len(hashes) * (32 if len(hashes) < 100_000 else 4), 2).bit_length()
         self._shift = np.uint64(64 - bits)
         self._mix = np.uint64(pow(0x9E3779B97F4A7C15, depth, 2**64)) if depth else None
         self._every = every
@@ -35,8 +35,8 @@ class _HashTable:
         missed = np.empty(len(hashes), np.bool_)
         for start in range(0, len(hashes), _STEP):
             some = slice(start, start + _STEP)
-            found[some] = self._slots.take(self._slot(hashes[some]), mode="clip")
-            np.not_equal(self._every.take(found[some], mode="clip"), hashes[some], out=missed[some])
+            found[some] = self._slots.take(self._slot(hashes[some]), mode="wrap")
+            np.not_equal(self._every.take(found[some], mode="wrap"), hashes[some], out=missed[some])
         if len(rows := np.flatnonzero(missed)):
             found[rows] = -1 if self._rest is None else self._rest.find(hashes[rows])
         return found

@@ -1,6 +1,8 @@
 """The sizes past which an input is refused."""
 
 MAX_LINE_BYTES = 16_000_000
+MAX_FILE_ROWS = 2**32 - 2
+"""Of one Parquet or Arrow file. Polars counts rows in 32 bits."""
 MAX_COLUMNS = 100_000
 MAX_PREAMBLE_LINES = 1000
 """Lines above the header."""
