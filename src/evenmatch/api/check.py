@@ -14,7 +14,7 @@ from evenmatch.conformance.judge import judge
 from evenmatch.conformance.registration import find_registration, registered_path, stamped
 from evenmatch.conformance.wording import series
 from evenmatch.errors import InputError
-from evenmatch.plan.load import _decode, load_plan, parse_plan
+from evenmatch.plan.load import decode_plan, load_plan, parse_plan
 from evenmatch.plan.model import Plan
 from evenmatch.result.results import Results
 
@@ -48,7 +48,7 @@ def _register(plan: Plan) -> None:
     if plan.file is None or load_plan(plan.file).model_dump() != plan.model_dump():
         raise InputError("Only a plan that is saved in a file can be registered. Save it, and give its path.")
     if (earlier := find_registration(plan)) is None:
-        content = stamped(_decode(plan.file.read_bytes()), datetime.now(UTC))
+        content = stamped(decode_plan(plan.file.read_bytes()), datetime.now(UTC))
         write_files({registered_path(plan.file): content}, [plan.file])
     elif changed := [key for key, _, _ in plan_changes(earlier.plan, plan)]:
         raise InputError(

@@ -12,9 +12,7 @@ from evenmatch.errors import printable
 from evenmatch.report.terminal import print_summary
 
 
-def check_and_show(
-    plan: Path, as_json: bool, register: bool, out: Path | None, formats: Sequence[str]
-) -> None:
+def check_and_show(plan: Path, as_json: bool, register: bool, out: Path | None, formats: Sequence[str]) -> None:
     check_formats(formats)
     result = check(plan, register=register)
     if as_json:

@@ -39,9 +39,7 @@ SEARCHES = Condition(searching, "No system is 1:N.")
 VERIFIES = Condition(verifying, "No system is 1:1.")
 MATCHES = Condition(lambda e: searching(e) or verifying(e), "No system compares samples.")
 SCORES = Condition(lambda e: any(s.has_scores for s in e.plan.systems.values()), "No system has scores.")
-LOGS = Condition(
-    lambda e: any(s.transactions for s in e.plan.systems.values()), "No system has transactions."
-)
+LOGS = Condition(lambda e: any(s.transactions for s in e.plan.systems.values()), "No system has transactions.")
 VARYING = Condition(varying, "No system varies its threshold by group.")
 SAMPLE = Condition(lambda e: e.plan.population == "sample", "The subjects are the whole population.")
 BUDGET = Condition(lambda e: e.plan.sample_size.budget, "The plan sets no budget.")
@@ -49,9 +47,7 @@ BENCHMARKS = Condition(lambda e: e.plan.benchmarks, "The plan has no benchmarks.
 DIFFERENTIALS = Condition(lambda e: e.results.differentials, "No differential was computed.")
 PAIRS = Condition(lambda e: e.all_gaps(*TWO_GROUP_MEASURES), "No two groups were compared.")
 LIVE = Condition(
-    lambda e: (
-        e.plan.evaluation in ("scenario", "operational") or (e.plan.evaluation is None and LOGS.holds(e))
-    ),
+    lambda e: e.plan.evaluation in ("scenario", "operational") or (e.plan.evaluation is None and LOGS.holds(e)),
     "This is not a scenario or operational test.",
 )
 CRITERIA = Condition(lambda e: e.plan.criteria, "The plan has no acceptance criteria.")

@@ -64,18 +64,14 @@ class _Application:
             yield self._open(None, None, "The plan has no variables, so there are no groups to hold to this.")
         for variable in variables:
             yield from self._variable_rows(variable) or [
-                self._open(
-                    variable, None, f"No {criterion.measure} of {criterion.metric} exists for these groups."
-                )
+                self._open(variable, None, f"No {criterion.measure} of {criterion.metric} exists for these groups.")
             ]
 
     def _variable_rows(self, variable: str) -> list[CriterionRow]:
         criterion = self.criterion
         groups = self.evidence.groups(self.system, variable, criterion.metric)
         absent = [label for label in self.evidence.planned_groups(variable) or () if label not in groups]
-        rows = [
-            self._open(variable, label, "The plan has this group, and the data do not.") for label in absent
-        ]
+        rows = [self._open(variable, label, "The plan has this group, and the data do not.") for label in absent]
         if criterion.measure == "rate":
             return [*(self._value_row(variable, label, value) for label, value in groups.items()), *rows]
         measure = criterion.measure
@@ -99,9 +95,7 @@ class _Application:
         if value.estimate is None:
             return self._open(variable, group, "The group has no such trials, so it cannot pass.")
         most = 1 if is_rate(self.criterion.metric) else None
-        row = self._row(
-            variable, group, None, value.estimate, value.lower, value.upper, self._cannot_fail(most)
-        )
+        row = self._row(variable, group, None, value.estimate, value.lower, value.upper, self._cannot_fail(most))
         return _held_back(row, "The group is withheld, so it cannot pass.") if value.withheld else row
 
     def _gap_row(self, gap: DifferentialRow, note: str | None = None) -> CriterionRow:
@@ -130,9 +124,7 @@ class _Application:
         criterion = self.criterion
         allowed = allowed_range(criterion.measure, criterion.limit)
         limits = Interval(-math.inf if lower is None else lower, math.inf if upper is None else upper)
-        point: Verdict = (
-            "inconclusive" if estimate is None else Interval(estimate, estimate).against(*allowed)
-        )
+        point: Verdict = "inconclusive" if estimate is None else Interval(estimate, estimate).against(*allowed)
         if estimate is not None and lower is None and upper is None:
             note = joined("There is no interval to judge by.", note)
         return CriterionRow(

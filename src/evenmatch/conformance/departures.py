@@ -31,9 +31,7 @@ def departure_rows(evidence: Evidence) -> Iterator[DepartureRow]:
     }
     for source, changes in sources.items():
         for field, planned, found in changes:
-            yield DepartureRow(
-                source=source, field=field, planned=planned, found=found, reason=reason_for(plan, field)
-            )
+            yield DepartureRow(source=source, field=field, planned=planned, found=found, reason=reason_for(plan, field))
 
 
 def reason_for(plan: Plan, field: str) -> str | None:
@@ -53,9 +51,7 @@ def _tree(plan: Plan) -> dict[str, Any]:
     """The plan as nested tables, with the entries of its lists named, so that their order is no change."""
     tree = plan.model_dump(mode="json")
     for key, column in _NAMED_BY.items():
-        tree[key] = {
-            "+".join(entry[column]) if column == "of" else entry[column]: entry for entry in tree[key]
-        }
+        tree[key] = {"+".join(entry[column]) if column == "of" else entry[column]: entry for entry in tree[key]}
     for key in ("criteria", "regressions"):
         tree[key] = {str(number): entry for number, entry in enumerate(tree[key], 1)}
     return tree
@@ -75,9 +71,7 @@ def _shown(value: Any) -> str | None:
     if isinstance(value, Mapping):
         return (
             "{"
-            + ", ".join(
-                f"{key} = {_shown(item)}" for key, item in value.items() if item not in (None, [], {})
-            )
+            + ", ".join(f"{key} = {_shown(item)}" for key, item in value.items() if item not in (None, [], {}))
             + "}"
         )
     return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -98,9 +92,7 @@ def _data_changes(evidence: Evidence) -> Iterator[Change]:
             evidence.unplanned(variable),
         )
         if planned and (absent or unplanned):
-            found = [f"nobody in {listed(absent)}"] * bool(absent) + [f"also {listed(unplanned)}"] * bool(
-                unplanned
-            )
+            found = [f"nobody in {listed(absent)}"] * bool(absent) + [f"also {listed(unplanned)}"] * bool(unplanned)
             yield f"variables.{variable}.groups", listed(planned), "; ".join(found)
     if lacking := [metric for metric in plan.analysis.metrics if not evidence.has(metric)]:
         yield "analysis.metrics", series(plan.analysis.metrics), f"no trials for {series(lacking)}"
@@ -111,10 +103,7 @@ def _threshold_changes(evidence: Evidence) -> Iterator[Change]:
     """Targets that the data were too few or too tied to come near. Systems may share a key."""
     missed: dict[tuple[str, float], list[str]] = {}
     for row in evidence.results.thresholds:
-        if (
-            row.target is not None
-            and not _LEAST_SHARE_OF_TARGET <= (row.achieved or 0) / row.target <= 1 + 1e-9
-        ):
+        if row.target is not None and not _LEAST_SHARE_OF_TARGET <= (row.achieved or 0) / row.target <= 1 + 1e-9:
             key = f"{threshold_key(evidence.plan, row.system)}.target_{row.metric}"
             missed.setdefault((key, row.target), []).append(f"{row.achieved or 0:.3g} for {row.system!r}")
     for (key, target), achieved in missed.items():

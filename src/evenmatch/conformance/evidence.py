@@ -10,7 +10,7 @@ from typing import NamedTuple
 from evenmatch.conformance import planned
 from evenmatch.conformance.registration import Registration
 from evenmatch.plan.model import Plan
-from evenmatch.plan.variables import MAX_GROUPS
+from evenmatch.plan.variables import MAX_GROUPS, crossed_label
 from evenmatch.result.rates import DifferentialRow
 from evenmatch.result.results import Results
 from evenmatch.result.scenario import DurationRow
@@ -49,9 +49,7 @@ class Evidence:
         """By system, variable and metric, then by group."""
         found: dict[tuple[str, str | None, str], dict[str | None, Value]] = defaultdict(dict)
         for rate in self.results.rates:
-            value = Value(
-                rate.subjects or 0, rate.trials or 0, rate.estimate, rate.lower, rate.upper, rate.withheld
-            )
+            value = Value(rate.subjects or 0, rate.trials or 0, rate.estimate, rate.lower, rate.upper, rate.withheld)
             found[rate.system, rate.variable, rate.metric][rate.group] = value
         means: list[ScoreRow | DurationRow] = [*self.results.scores, *self.results.durations]
         for row in means:
@@ -79,9 +77,7 @@ class Evidence:
         return dict(found)
 
     def gaps(self, system: str, variable: str, metric: str, *measures: str) -> list[DifferentialRow]:
-        return [
-            row for measure in measures for row in self._gaps.get((system, variable, metric, measure), ())
-        ]
+        return [row for measure in measures for row in self._gaps.get((system, variable, metric, measure), ())]
 
     def all_gaps(self, *measures: str) -> list[DifferentialRow]:
         return [row for key, rows in self._gaps.items() if key[3] in measures for row in rows]
@@ -144,7 +140,7 @@ class Evidence:
         for crossed in self.plan.intersections:
             parts = [found[part] or tuple(self.sizes[part]) for part in crossed.of]
             known = 0 < (planned.group_count(self.plan, crossed.name) or 0) <= MAX_GROUPS and all(parts)
-            found[crossed.name] = tuple(map(planned.crossed_label, product(*parts))) if known else None
+            found[crossed.name] = tuple(map(crossed_label, product(*parts))) if known else None
         return found
 
     def planned_groups(self, variable: str) -> tuple[str, ...] | None:
@@ -165,6 +161,4 @@ class Evidence:
     def unplanned(self, variable: str) -> list[str]:
         """Groups in the data that the plan does not have."""
         groups = self.planned_groups(variable)
-        return [
-            label for label in self.sizes[variable] if groups and label not in (*groups, planned.MULTIPLE)
-        ]
+        return [label for label in self.sizes[variable] if groups and label not in (*groups, planned.MULTIPLE)]

@@ -29,11 +29,7 @@ def forecast_rows(evidence: Evidence) -> Iterator[ForecastRow]:
 def _sampling(plan: Plan, metric: str) -> Sampling | None:
     size, sd = plan.sample_size, None if is_rate(metric) else planned.sd_of(plan, metric)
     baseline = plan.expected.get(metric)
-    if (
-        baseline is None
-        or (sd is None and not is_rate(metric))
-        or (baseline <= 0 and metric not in SCORE_METRICS)
-    ):
+    if baseline is None or (sd is None and not is_rate(metric)) or (baseline <= 0 and metric not in SCORE_METRICS):
         return None
     base, _, statistic = (metric, "", "") if is_rate(metric) else metric.partition(":")
     return Sampling.planned(
@@ -48,19 +44,13 @@ def _row(plan: Plan, variable: str, metric: str, groups: int, sampling: Sampling
     subjects, is_score = planned.least_target(plan, variable), metric in SCORE_METRICS
     columns: dict[str, Any] = {"variable": variable, "metric": metric, "groups": groups, "baseline": baseline}
     if sampling.per_pair and 2 * sampling.subject_share + sampling.pair_share >= 1:
-        return ForecastRow(
-            **columns, subjects=subjects, note="A pair's two `subject_share`s must stay below 0.9."
-        )
+        return ForecastRow(**columns, subjects=subjects, note="A pair's two `subject_share`s must stay below 0.9.")
     alpha = analysis.alpha / comparisons_among(groups, plan.baseline_of(variable) is not None)
-    notes = [
-        "This takes the durations to be about normal." if ":" in metric and not is_rate(metric) else None
-    ]
+    notes = ["This takes the durations to be about normal." if ":" in metric and not is_rate(metric) else None]
     if effect is not None and not (is_score and effect.difference is None):
         level = raised(baseline, None if is_score else effect.ratio, effect.difference)
         columns["required_subjects"] = _required(sampling, baseline, level, alpha, analysis.power)
-        notes.append(
-            None if columns["required_subjects"] else "No practicable size detects the plan's effect."
-        )
+        notes.append(None if columns["required_subjects"] else "No practicable size detects the plan's effect.")
     if subjects is not None and subjects > 1:
         gap = Gap.planned(sampling, subjects, baseline, alpha)
         limits = gap.expected(baseline, analysis.alpha)["difference"]

@@ -31,9 +31,7 @@ def _by_system(evidence: Evidence, hypothesis: Hypothesis) -> dict[str | None, J
     variable, metric = hypothesis.variable, hypothesis.metric
     if variable is None or metric is None:
         if hypothesis.outcome is None:
-            return {
-                None: ("inconclusive", "The plan gives neither a way to test it nor the tester's verdict.")
-            }
+            return {None: ("inconclusive", "The plan gives neither a way to test it nor the tester's verdict.")}
         return {None: (hypothesis.outcome, "This is the tester's verdict, not a computed one.")}
     systems = [
         system

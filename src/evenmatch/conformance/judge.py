@@ -27,7 +27,7 @@ def judge(results: Results, registered: Registration | None = None) -> None:
     results.conformance = []
     findings: dict[str, Finding] = {}
     for requirement in REQUIREMENTS.values():
-        status, detail, field = _finding(evidence, requirement, findings)
+        status, detail, field, _ = _finding(evidence, requirement, findings)
         results.conformance.append(
             ConformanceRow(
                 id=requirement.id, clause=requirement.clause, level=requirement.level,
@@ -54,7 +54,7 @@ def _check(evidence: Evidence, requirement: Requirement, known: dict[str, Findin
     if not applying:
         return check.own(evidence) if check.own else not_applicable("None of its parts applies.")
     short = [id for id in applying if parts[id].falls_short]
-    together = worst(parts.values())._replace(detail=f"See {series(short or applying)}.")
+    together = worst(parts.values())._replace(detail=f"See {series(short or applying)}.", absent=())
     return worst([check.own(evidence), together]) if check.own else together
 
 
@@ -63,11 +63,7 @@ def _disclosed(evidence: Evidence, id: str, finding: Finding) -> Finding:
     plan = evidence.plan
     recorded = any(entry.field == id and is_stated(entry.reason) for entry in plan.deviations or ())
     weighed = plan.data.origin == "historical" and plan.data.inferential_error(id) is not None
-    return (
-        finding._replace(status="deviation")
-        if finding.status == "unmet" and (recorded or weighed)
-        else finding
-    )
+    return finding._replace(status="deviation") if finding.status == "unmet" and (recorded or weighed) else finding
 
 
 def strict_failures(results: Results) -> list[str]:
@@ -83,9 +79,7 @@ def strict_failures(results: Results) -> list[str]:
     for (system, metric, measure, limit), count in verdicts.items():
         if count["pass"] < count.total():
             tally = ", ".join(
-                f"{count[verdict]:,} {verdict}"
-                for verdict in ("fail", "inconclusive", "pass")
-                if count[verdict]
+                f"{count[verdict]:,} {verdict}" for verdict in ("fail", "inconclusive", "pass") if count[verdict]
             )
             lines.append(f"{system!r} does not pass the limit of {limit:g} on {metric} {measure}: {tally}.")
     return [printable(line) for line in lines]

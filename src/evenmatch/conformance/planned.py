@@ -2,24 +2,15 @@
 
 import math
 from collections.abc import Iterable
-from itertools import pairwise
 
 from evenmatch.plan.base import DURATION_METRICS, SCORE_METRICS, is_rate
 from evenmatch.plan.model import Plan
 from evenmatch.plan.statements import IntersectionStatements
 from evenmatch.plan.systems import System, Threshold
-from evenmatch.plan.variables import Variable
+from evenmatch.plan.variables import Variable, bin_labels
 
 MAIN_METRICS = ("fmr", "fnmr", "fpir", "fnir", "fter", "ftar")
 MULTIPLE = "(multiple)"
-
-
-def bin_labels(edges: tuple[float, ...]) -> tuple[str, ...]:
-    return (f"<{edges[0]:g}", *(f"{a:g} to <{b:g}" for a, b in pairwise(edges)), f"{edges[-1]:g}+")
-
-
-def crossed_label(parts: Iterable[str]) -> str:
-    return "+".join(parts)
 
 
 def can_give(system: System, metric: str) -> bool:
@@ -65,9 +56,7 @@ def folded(label: object) -> str:
 
 def groups_from(plan: Plan, variable: Variable, answers: Iterable[str]) -> tuple[str, ...]:
     """The groups that some answers fall into."""
-    unknown = {
-        folded(value) for value in (*variable.missing, *(plan.subjects.missing if plan.subjects else ()))
-    }
+    unknown = {folded(value) for value in (*variable.missing, *(plan.subjects.missing if plan.subjects else ()))}
     merged = {folded(value): group for value, group in variable.map.items()}
     known = (answer.strip() for answer in answers if folded(answer) not in unknown)
     return tuple(dict.fromkeys(merged.get(folded(answer), answer) for answer in known))
@@ -83,16 +72,11 @@ def groups_of(plan: Plan, name: str) -> tuple[str, ...] | None:
 
 def group_count(plan: Plan, variable: str) -> int | None:
     parts = parts_of(plan, variable)
-    return (
-        math.prod(plan.variables[part].quantiles or len(groups_of(plan, part) or ()) for part in parts)
-        or None
-    )
+    return math.prod(plan.variables[part].quantiles or len(groups_of(plan, part) or ()) for part in parts) or None
 
 
 def _statements(plan: Plan, variable: str) -> IntersectionStatements:
-    return plan.variables.get(variable) or next(
-        entry for entry in plan.intersections if entry.name == variable
-    )
+    return plan.variables.get(variable) or next(entry for entry in plan.intersections if entry.name == variable)
 
 
 def target_of(plan: Plan, variable: str, group: str) -> int | None:

@@ -21,6 +21,8 @@ class Finding(NamedTuple):
     status: Status
     detail: str
     field: str | None = None
+    absent: tuple[str, ...] = ()
+    """The keys that the plan lacks, where that is all there is to say. Several such findings make one sentence."""
 
     @property
     def falls_short(self) -> bool:
@@ -37,6 +39,10 @@ def declared(detail: str) -> Finding:
 
 def unmet(detail: str, field: str) -> Finding:
     return Finding("unmet", detail, field)
+
+
+def lacks(*fields: str) -> Finding:
+    return Finding("unmet", f"The plan lacks {series(fields)}.", ", ".join(fields), fields)
 
 
 def deviation(detail: str, field: str) -> Finding:
@@ -97,19 +103,22 @@ def worst(findings: Iterable[Finding], otherwise: Finding | None = None) -> Find
     if not found:
         return otherwise or not_applicable("There is nothing that it applies to.")
     status = max((finding.status for finding in found), key=_BEST_FIRST.index)
-    details = list(dict.fromkeys(finding.detail for finding in found if finding.status == status))
+    alike = [finding for finding in found if finding.status == status]
+    details = list(dict.fromkeys(finding.detail for finding in alike if not finding.absent))
+    absent = tuple(dict.fromkeys(key for finding in alike for key in finding.absent))
     if len(details) > _SHOWN_DETAILS + 1:
         details[_SHOWN_DETAILS:] = [f"So too in {len(details) - _SHOWN_DETAILS:,} more cases."]
     fields = [key for finding in found if finding.field for key in finding.field.split(", ")]
-    return Finding(status, " ".join(details), ", ".join(dict.fromkeys(fields)) or None)
+    detail = " ".join([*details, *([lacks(*absent).detail] if absent else [])])
+    return Finding(status, detail, ", ".join(dict.fromkeys(fields)) or None, () if details else absent)
 
 
 def statement(text: str | None, field: str, none_answers: bool = False) -> Finding:
     """Whether a text of the plan says something."""
     if text is None:
-        return unmet(f"The plan has no {field}.", field)
+        return lacks(field)
     if not is_stated(text):
-        return unmet(f"{field} is only a placeholder.", field)
+        return unmet(f"A placeholder stands for {field}.", field)
     if says_none(text) and not none_answers:
         return unmet(f"{text.strip()!r} is no answer for {field}.", field)
     return declared("Stated in the plan.")
@@ -118,7 +127,7 @@ def statement(text: str | None, field: str, none_answers: bool = False) -> Findi
 def promise(value: bool | None, field: str) -> Finding:
     """Whether a yes-or-no statement of the plan says yes."""
     if value is None:
-        return unmet(f"The plan has no {field}.", field)
+        return lacks(field)
     return declared("Stated in the plan.") if value else unmet(f"{field} is false.", field)
 
 
@@ -138,10 +147,9 @@ def all_of(*checks: Check) -> Check:
 def by_metric(evidence: Evidence, table: Mapping[str, object], key: str) -> Iterator[Finding]:
     """A gap for each of the study's metrics that a table of the plan lacks."""
     for metric in evidence.metrics:
-        value = table.get(metric)
-        if value is None or (isinstance(value, str) and statement(value, key).falls_short):
-            name = f'"{metric}"' if ":" in metric else metric
-            yield unmet(f"The plan has no {key}.{name}.", f"{key}.{name}")
+        value, field = table.get(metric), f'{key}."{metric}"' if ":" in metric else f"{key}.{metric}"
+        if (value is None or isinstance(value, str)) and (found := statement(value, field)).falls_short:
+            yield found
 
 
 def for_families(lacking: Iterable[Family], problem: str, field: str, detail: str) -> Finding:

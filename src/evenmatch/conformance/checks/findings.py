@@ -25,12 +25,8 @@ from evenmatch.plan.base import is_rate
 
 
 def groups_named(evidence: Evidence) -> Finding:
-    bare = (
-        family_of(row) for row in evidence.all_gaps(*TWO_GROUP_MEASURES) if None in (row.group, row.versus)
-    )
-    return for_families(
-        bare, "A comparison does not name its groups", DAMAGED, "Each comparison names its groups."
-    )
+    bare = (family_of(row) for row in evidence.all_gaps(*TWO_GROUP_MEASURES) if None in (row.group, row.versus))
+    return for_families(bare, "A comparison does not name its groups", DAMAGED, "Each comparison names its groups.")
 
 
 def shortfall_explained(evidence: Evidence) -> Finding:
@@ -43,25 +39,17 @@ def shortfall_explained(evidence: Evidence) -> Finding:
 
 def detectable_given(evidence: Evidence) -> Finding:
     # Sizes too small to detect anything have no figure, and a note that says so.
-    shown = {
-        (row.system, row.variable, row.metric)
-        for row in evidence.results.detectable
-        if row.baseline is not None
-    }
+    shown = {(row.system, row.variable, row.metric) for row in evidence.results.detectable if row.baseline is not None}
     lacking = [f for f in evidence.families() if f not in shown and evidence.gaps(*f, *TWO_GROUP_MEASURES)]
     field = f"expected.{lacking[0][2]}" if lacking else ""
-    return for_families(
-        lacking, "There is no detectable effect", field, "Each comparison has its detectable effect."
-    )
+    return for_families(lacking, "There is no detectable effect", field, "Each comparison has its detectable effect.")
 
 
 def threshold_explained(evidence: Evidence) -> Finding:
     plan = evidence.plan
     return worst(
         (
-            statement(
-                threshold.rationale if threshold else None, f"{planned.threshold_key(plan, system)}.rationale"
-            )
+            statement(threshold.rationale if threshold else None, f"{planned.threshold_key(plan, system)}.rationale")
             for system, threshold in planned.thresholds(plan).items()
         ),
         not_applicable("Searches are judged by rank alone."),
@@ -74,7 +62,8 @@ def values_given(evidence: Evidence) -> Finding:
 
 
 def gaps_given(evidence: Evidence) -> Finding:
-    bare = (family for family in evidence.families() if not evidence.gaps(*family, *TWO_GROUP_MEASURES))
+    measures = (*TWO_GROUP_MEASURES, "ratio_to_benchmark")
+    bare = (family for family in evidence.families() if not evidence.gaps(*family, *measures))
     return for_families(
         bare,
         "Too few groups could be compared",
@@ -85,9 +74,7 @@ def gaps_given(evidence: Evidence) -> Finding:
 
 def intervals_given(evidence: Evidence) -> Finding:
     rows = evidence.results.differentials
-    bare = (
-        family_of(row) for row in rows if row.estimate is not None and row.lower is None and row.upper is None
-    )
+    bare = (family_of(row) for row in rows if row.estimate is not None and row.lower is None and row.upper is None)
     return for_families(
         bare,
         "A differential has no interval",
@@ -123,15 +110,9 @@ def hypotheses_judged(evidence: Evidence) -> Finding:
     def finding(name: str, computed: bool, verdict: str | None) -> Finding:
         if name not in outcomes or not (computed or verdict):
             return unmet(f"Hypothesis {name!r} has no outcome.", f"hypotheses.{name}.outcome")
-        return (
-            met("The findings decide the hypotheses.")
-            if computed
-            else declared(f"The tester judged {name!r}.")
-        )
+        return met("The findings decide the hypotheses.") if computed else declared(f"The tester judged {name!r}.")
 
-    return worst(
-        finding(entry.id, entry.expect is not None, entry.outcome) for entry in evidence.plan.hypotheses
-    )
+    return worst(finding(entry.id, entry.expect is not None, entry.outcome) for entry in evidence.plan.hypotheses)
 
 
 def benchmarks_sourced(evidence: Evidence) -> Finding:
@@ -150,9 +131,7 @@ def benchmarks_tested(evidence: Evidence) -> Finding:
     if idle := [entry.metric for entry in evidence.plan.benchmarks if entry.metric not in tested]:
         return unmet(f"Nothing was tested against the benchmark for {series(idle)}.", "benchmarks")
     alpha = evidence.plan.analysis.alpha
-    return met(
-        f"The test is two-sided at alpha {alpha:g}, from each group's interval, with Holm's adjustment."
-    )
+    return met(f"The test is two-sided at alpha {alpha:g}, from each group's interval, with Holm's adjustment.")
 
 
 def one_operating_point(evidence: Evidence) -> Finding:
@@ -179,9 +158,7 @@ def swept(evidence: Evidence) -> Finding:
 
 
 def exceptions_counted(evidence: Evidence) -> Finding:
-    kinds = sorted(
-        {metric for _, metric in evidence.measured if metric.startswith("exception:") and is_rate(metric)}
-    )
+    kinds = sorted({metric for _, metric in evidence.measured if metric.startswith("exception:") and is_rate(metric)})
     if not kinds:
         return unmet("No log records an exception.", "systems.NAME.transactions.exception")
     bare = (family for family in evidence.families(*kinds) if not evidence.groups(*family))

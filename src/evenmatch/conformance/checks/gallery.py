@@ -50,13 +50,9 @@ def gallery_labelled(evidence: Evidence) -> Finding:
         for name in evidence.plan.variables:
             known = sum(count for label, count in references[name].items() if label != MISSING)
             if not known:
-                findings.append(
-                    unmet(f"Nobody in the gallery of {system!r} has a value for {name!r}.", "subjects")
-                )
+                findings.append(unmet(f"Nobody in the gallery of {system!r} has a value for {name!r}.", "subjects"))
             elif known < total:
-                findings.append(
-                    met(f"{name!r} is known for {known:,} of the {total:,} references of {system!r}.")
-                )
+                findings.append(met(f"{name!r} is known for {known:,} of the {total:,} references of {system!r}."))
     return worst(findings, met("Every reference has its groups."))
 
 
@@ -69,9 +65,7 @@ def gallery_kept_apart(evidence: Evidence) -> Finding:
     ]
     found = worst([gallery_total(evidence), *gaps])
     return (
-        found
-        if found.falls_short
-        else met("Probes and gallery are counted apart, and rates go by the probe's group.")
+        found if found.falls_short else met("Probes and gallery are counted apart, and rates go by the probe's group.")
     )
 
 

@@ -34,11 +34,7 @@ def variables_identified(evidence: Evidence) -> Finding:
     gaps = [var.gap("is of no stated kind", "kind") for var in variables(evidence) if var.kind is None]
     for row in evidence.results.departures:
         table, _, name = row.field.partition(".")
-        if (
-            table in ("variables", "intersections")
-            and name in evidence.plan.variable_names
-            and row.planned is None
-        ):
+        if table in ("variables", "intersections") and name in evidence.plan.variable_names and row.planned is None:
             late = f"{name!r} was added after the plan was registered, so its results are exploratory."
             gaps.append(deviation(late, row.field) if row.reason else unmet(late, "deviations"))
     return worst(gaps, met(f"The variables are {listed(evidence.plan.variables)}."))
@@ -53,15 +49,9 @@ def values_in_groups(var: Var) -> Finding:
 def groups_belong_to_people(evidence: Evidence) -> Finding:
     if evidence.anonymous:
         return unmet("The trials do not say whose samples they compare.", "subjects")
-    gaps = [
-        var.gap("has a value for nobody", "column")
-        for var in variables(evidence)
-        if not evidence.sizes[var.name]
-    ]
+    gaps = [var.gap("has a value for nobody", "column") for var in variables(evidence) if not evidence.sizes[var.name]]
     if unknown := sum(row.rows for row in evidence.results.ledger if row.reason == "unknown_subject"):
-        gaps.append(
-            deviation(f"Set aside for naming someone unknown: {counted(unknown, 'row')}.", "subjects")
-        )
+        gaps.append(deviation(f"Set aside for naming someone unknown: {counted(unknown, 'row')}.", "subjects"))
     missing = [row.variable for row in evidence.results.groups if row.group == MISSING and row.subjects]
     remark = f" Some people have no value for {listed(missing)}." if missing else ""
     return worst(gaps, met(f"Every trial belongs to people whose groups are recorded.{remark}"))
@@ -110,9 +100,7 @@ def not_a_proxy(claimed: tuple[Kind, ...], source: Kind | None = None) -> Check:
     def check(evidence: Evidence) -> Finding:
         everything = variables(evidence)
         gaps = [
-            var.breach(
-                f"comes from {series(sorted(found))}", "derived_from" if var.spec.derived_from else "column"
-            )
+            var.breach(f"comes from {series(sorted(found))}", "derived_from" if var.spec.derived_from else "column")
             for var in everything
             for claim in claimed
             if claim == var.kind or claim in kinds_in(var.name)
@@ -123,16 +111,14 @@ def not_a_proxy(claimed: tuple[Kind, ...], source: Kind | None = None) -> Check:
             tested = {kinds.get(part) for part in planned.parts_of(evidence.plan, hypothesis.variable)}
             speaks = "ethnicity" in kinds_in(hypothesis.statement)
             if speaks and tested and "ethnicity" not in tested and source in (None, *tested):
-                problem = (
-                    f"Hypothesis {hypothesis.id!r} speaks of ethnicity and tests {hypothesis.variable!r}."
-                )
+                problem = f"Hypothesis {hypothesis.id!r} speaks of ethnicity and tests {hypothesis.variable!r}."
                 gaps.append(unmet(problem, f"hypotheses.{hypothesis.id}.statement"))
         subject = source or claimed[0]
         if not gaps and subject not in kinds.values():
             return not_applicable(f"No variable is of the kind {subject}.")
         return worst(
             gaps,
-            met(f"No name, column or derivation makes {source or 'anything'} stand for {series(claimed)}."),
+            met("No name, column, derivation or hypothesis shows such a proxy."),
         )
 
     return check
@@ -171,9 +157,7 @@ def lightness_read_by_meter(var: Var) -> Finding:
 
 def camera_calibrated(var: Var) -> Finding:
     if var.spec.method in ("photographic", *FROM_SAMPLE) and not var.spec.calibrated_in_environment:
-        return var.breach(
-            "comes from images of a camera that was not calibrated on site", "calibrated_in_environment"
-        )
+        return var.breach("comes from images of a camera that was not calibrated on site", "calibrated_in_environment")
     return var.method_is(lambda method: True)
 
 

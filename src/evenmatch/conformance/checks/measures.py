@@ -49,42 +49,30 @@ def same_group_pairs(evidence: Evidence) -> Finding:
                 unmet(f"{system!r} pairs nobody with their own group of {variable!r}.", f"systems.{system}")
             )
         elif any(
-            value.trials != within.get((system, variable, label), value.trials)
-            for label, value in groups.items()
+            value.trials != within.get((system, variable, label), value.trials) for label, value in groups.items()
         ):
             findings.append(unmet(f"The FMR of {system!r} by {variable!r} counts other pairs too.", DAMAGED))
-    return worst(
-        findings, met("A group's FMR counts the pairs with both people in it. Other pairs are shown apart.")
-    )
+    return worst(findings, met("A group's FMR counts the pairs with both people in it. Other pairs are shown apart."))
 
 
 def errors_not_successes(evidence: Evidence) -> Finding:
     wrong = (
         (row.system, row.variable or "", row.metric)
         for row in evidence.results.rates
-        if not is_rate(row.metric)
-        or not _same(row.estimate, (row.errors or 0) / row.trials if row.trials else None)
+        if not is_rate(row.metric) or not _same(row.estimate, (row.errors or 0) / row.trials if row.trials else None)
     )
-    return for_families(
-        wrong, "A rate is not errors over trials", DAMAGED, "Every rate is errors over trials."
-    )
+    return for_families(wrong, "A rate is not errors over trials", DAMAGED, "Every rate is errors over trials.")
 
 
 def computed(measures: Sequence[str], metrics: Sequence[str], least_groups: int = 2) -> Check:
     """A check that every variable with enough groups has these measures of these metrics."""
 
     def check(evidence: Evidence) -> Finding:
-        due = [
-            family for family in evidence.families(*metrics) if len(evidence.compared(family)) >= least_groups
-        ]
+        due = [family for family in evidence.families(*metrics) if len(evidence.compared(family)) >= least_groups]
         if not due:
             return not_applicable(f"No variable has {least_groups} groups to compare on such a metric.")
-        lacking = (
-            family for family in due if not all(evidence.gaps(*family, measure) for measure in measures)
-        )
-        detail = (
-            f"Given as {series(measures)}, for {series(metric for _, _, metric in due)}, each on its own."
-        )
+        lacking = (family for family in due if not all(evidence.gaps(*family, measure) for measure in measures))
+        detail = f"Given as {series(measures)}, for {series(metric for _, _, metric in due)}, each on its own."
         return for_families(lacking, "A measure is lacking", DAMAGED, detail)
 
     return check
@@ -106,11 +94,7 @@ def _pair(evidence: Evidence, row: DifferentialRow) -> tuple[float, float]:
 
 
 def magnitudes_minded(evidence: Evidence) -> Finding:
-    pairs = [
-        sorted(_pair(evidence, row))
-        for row in evidence.relied_on("difference")
-        if row.metric in ("fmr", "fpir")
-    ]
+    pairs = [sorted(_pair(evidence, row)) for row in evidence.relied_on("difference") if row.metric in ("fmr", "fpir")]
     if not pairs:
         return not_applicable("The study does not rest on differences of false positives.")
     far = sum(high > 0 and high >= 10 * low for low, high in pairs)
@@ -119,9 +103,7 @@ def magnitudes_minded(evidence: Evidence) -> Finding:
             f"Rates are tenfold apart in {counted(far, 'comparison')}, and the plan has no ratio.",
             "analysis.measures",
         )
-    return met(
-        f"Rates are tenfold apart in {far:,} of {counted(len(pairs), 'comparison')}. Each has a ratio too."
-    )
+    return met(f"Rates are tenfold apart in {far:,} of {counted(len(pairs), 'comparison')}. Each has a ratio too.")
 
 
 def differences_right(evidence: Evidence) -> Finding:
@@ -140,9 +122,7 @@ def differences_right(evidence: Evidence) -> Finding:
 
 def small_counts_minded(evidence: Evidence) -> Finding:
     ratios = [row for row in evidence.relied_on("ratio") if is_rate(row.metric)]
-    errors = {
-        (row.system, row.variable, row.metric, row.group): row.errors or 0 for row in evidence.results.rates
-    }
+    errors = {(row.system, row.variable, row.metric, row.group): row.errors or 0 for row in evidence.results.rates}
     few = sum(
         min(errors.get((*family_of(row), label), 0) for label in (row.group, row.versus)) < _FEW_ERRORS
         for row in ratios
@@ -192,9 +172,7 @@ def sizes_given(evidence: Evidence) -> Finding:
         )
 
     bare = (family_of(row) for row in evidence.results.differentials if not is_counted(row))
-    return for_families(
-        bare, "A group has no counts", DAMAGED, "Each group's people, trials and value are given."
-    )
+    return for_families(bare, "A group has no counts", DAMAGED, "Each group's people, trials and value are given.")
 
 
 def _rates(evidence: Evidence, row: DifferentialRow) -> list[float]:
@@ -220,9 +198,7 @@ def over_geomean(rates: Sequence[float]) -> float:
 
 def gini(rates: Sequence[float]) -> float:
     size = len(rates)
-    return sum((2 * rank - size + 1) * rate for rank, rate in enumerate(sorted(rates))) / (
-        (size - 1) * sum(rates)
-    )
+    return sum((2 * rank - size + 1) * rate for rank, rate in enumerate(sorted(rates))) / ((size - 1) * sum(rates))
 
 
 def summary_right(measure: str, formula: Callable[[Sequence[float]], float], detail: str) -> Check:
@@ -238,9 +214,7 @@ def summary_right(measure: str, formula: Callable[[Sequence[float]], float], det
             usable = len(rates) > 1 and (any(rates) if measure == "gini" else all(rates))
             return formula(rates) if usable else replaced.get(family_of(row))
 
-        wrong = (
-            family_of(row) for row in evidence.all_gaps(measure) if not _same(row.estimate, expected(row))
-        )
+        wrong = (family_of(row) for row in evidence.all_gaps(measure) if not _same(row.estimate, expected(row)))
         return for_families(wrong, "It does not follow from the rates", DAMAGED, detail)
 
     return check
@@ -253,10 +227,7 @@ def both_search_rates(evidence: Evidence) -> Finding:
             gaps.append(unmet(f"{name!r} has a rank and no threshold, so it has no FPIR.", "threshold"))
         elif system.searches and not evidence.planning:
             lacking = [metric for metric in ("fpir", "fnir") if (name, metric) not in evidence.measured]
-            gaps += [
-                unmet(f"{name!r} has no searches that give {metric}.", f"systems.{name}")
-                for metric in lacking
-            ]
+            gaps += [unmet(f"{name!r} has no searches that give {metric}.", f"systems.{name}") for metric in lacking]
     return worst(gaps, met("FPIR and FNIR count searches, by the probe's group."))
 
 
@@ -278,8 +249,6 @@ def transactions_by_group(evidence: Evidence) -> Finding:
 
 def regression_fitted(evidence: Evidence) -> Finding:
     fitted = {row.regression for row in evidence.results.regression_models if row.selected}
-    if unfitted := [
-        str(number + 1) for number in range(len(evidence.plan.regressions)) if number + 1 not in fitted
-    ]:
+    if unfitted := [str(number + 1) for number in range(len(evidence.plan.regressions)) if number + 1 not in fitted]:
         return unmet(f"No model of regression {series(unfitted)} could be fitted.", "regressions")
     return met(f"Models of {listed(entry.metric for entry in evidence.plan.regressions)} are ranked by AIC.")

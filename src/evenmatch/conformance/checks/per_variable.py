@@ -10,6 +10,7 @@ from evenmatch.conformance.requirement import (
     Check,
     Finding,
     declared,
+    lacks,
     met,
     not_applicable,
     promise,
@@ -78,10 +79,10 @@ class Var:
 
     def method_is(self, allowed: Callable[[str], bool]) -> Finding:
         if self.spec.method is None:
-            return self.gap("has no stated method", "method")
+            return lacks(self.key("method"))
         if not allowed(self.spec.method):
             return self.breach(f"has the method {self.spec.method}", "method")
-        return met(f"{self.name!r} has the method {self.spec.method}.")
+        return met(f"The method is {self.spec.method}.")
 
 
 Rule = Callable[[Var], Finding]
@@ -97,13 +98,9 @@ def each(rule: Rule, kind: Kind | None = None, where: Callable[[Var], object] | 
     def check(evidence: Evidence) -> Finding:
         chosen = [var for var in variables(evidence) if kind in (None, var.kind)]
         if not chosen:
-            return not_applicable(
-                f"No variable is of the kind {kind}." if kind else "The plan has no variables."
-            )
+            return not_applicable(f"No variable is of the kind {kind}." if kind else "The plan has no variables.")
         found = (rule(var) for var in chosen if where is None or where(var))
-        return worst(
-            found, not_applicable(f"That is not the case with {listed(var.name for var in chosen)}.")
-        )
+        return worst(found, not_applicable(f"It does not arise for {listed(var.name for var in chosen)}."))
 
     return check
 
@@ -123,9 +120,7 @@ def method_not_in(*methods: str) -> Rule:
 def volunteered_or(*methods: str) -> Rule:
     def rule(var: Var) -> Finding:
         if var.self_reported and var.spec.voluntary is None:
-            return var.gap(
-                "is self-reported, and the plan does not say that answering was voluntary", "voluntary"
-            )
+            return var.gap("is self-reported, and the plan does not say that answering was voluntary", "voluntary")
         if var.self_reported and not var.spec.voluntary:
             return var.breach("had to be answered", "voluntary")
         return method_in("self_report", *methods)(var)

@@ -39,26 +39,15 @@ def planned_in_time(evidence: Evidence) -> Finding:
     if evidence.planning:
         return declared(f"The plan dates from {settled}.")
     # The dates in historical data are those of capture, and say nothing of when the test was run.
-    dated = (
-        None
-        if plan.data.origin == "historical" or not provenance.first_trial
-        else provenance.first_trial[:10]
-    )
-    started = min(
-        filter(None, (dated, plan.data.started.isoformat() if plan.data.started else None)), default=None
-    )
+    dated = None if plan.data.origin == "historical" or not provenance.first_trial else provenance.first_trial[:10]
+    started = min(filter(None, (dated, plan.data.started.isoformat() if plan.data.started else None)), default=None)
     if started is not None and settled > started:
         return unmet(f"The plan dates from {settled}, after the first trial on {started}.", "approved")
-    if (
-        started is None
-        and date.fromisoformat(settled) > date.fromisoformat(provenance.created[:10]) + _TIME_ZONES
-    ):
+    if started is None and date.fromisoformat(settled) > date.fromisoformat(provenance.created[:10]) + _TIME_ZONES:
         return unmet(f"The plan dates from {settled}, after this evaluation.", "approved")
     if dated and registered and registered <= (started or dated):
         return met(f"The plan was registered on {registered}, and the first trial was on {started}.")
-    trials = (
-        f"the first trial was on {started}" if started else "the trials carry no date to hold that against"
-    )
+    trials = f"the first trial was on {started}" if started else "the trials carry no date to hold that against"
     return declared(f"The plan dates from {settled}, and {trials}.")
 
 
@@ -77,9 +66,7 @@ def _hypothesis_faults(evidence: Evidence) -> Iterator[Finding]:
         for field, names in known.items():
             name = getattr(hypothesis, field)
             if name is not None and names is not None and name not in names:
-                yield unmet(
-                    f"Hypothesis {hypothesis.id!r} names {name!r}, which the plan lacks.", f"{key}.{field}"
-                )
+                yield unmet(f"Hypothesis {hypothesis.id!r} names {name!r}, which the plan lacks.", f"{key}.{field}")
 
 
 def groups_named(evidence: Evidence) -> Finding:
@@ -118,9 +105,7 @@ def measures_named(evidence: Evidence) -> Finding:
     if not measures:
         return unmet("The plan names no differential measures.", "analysis.measures")
     if lacking := [measure for measure in measures if not _is_given(evidence, measure)]:
-        return unmet(
-            f"The plan names {series(lacking)}, which this study does not give.", "analysis.measures"
-        )
+        return unmet(f"The plan names {series(lacking)}, which this study does not give.", "analysis.measures")
     return met(f"The plan names {series(measures)}.")
 
 
@@ -128,9 +113,7 @@ def effects_stated(evidence: Evidence) -> Finding:
     if not evidence.metrics:
         return unmet("The plan names no metric to give an effect magnitude for.", "effect")
     unusable = (
-        unmet(
-            f"A ratio of scores means nothing, so {metric} needs a difference.", f"effect.{metric}.difference"
-        )
+        unmet(f"A ratio of scores means nothing, so {metric} needs a difference.", f"effect.{metric}.difference")
         for metric, effect in evidence.plan.effect.items()
         if metric in SCORE_METRICS and effect.difference is None
     )
@@ -155,9 +138,7 @@ def targets_stated(evidence: Evidence) -> Finding:
 
 def cohorts_justified(evidence: Evidence) -> Finding:
     kinds = {"mated_cohorts": ("fnmr", "fnir"), "non_mated_cohorts": ("fmr", "fpir")}
-    return worst(
-        stated(f"design.{key}")(evidence) for key, metrics in kinds.items() if any(map(evidence.has, metrics))
-    )
+    return worst(stated(f"design.{key}")(evidence) for key, metrics in kinds.items() if any(map(evidence.has, metrics)))
 
 
 def risks_stated(evidence: Evidence) -> Finding:
@@ -178,18 +159,14 @@ def uncertainty_forecast(evidence: Evidence) -> Finding:
         for metric in evidence.metrics
         if (variable, metric) not in widths
     ]
-    return worst(
-        gaps, met("The expected width of each interval follows from the plan's sizes and expected values.")
-    )
+    return worst(gaps, met("The expected width of each interval follows from the plan's sizes and expected values."))
 
 
 def tests_named(evidence: Evidence) -> Finding:
     tests = evidence.plan.analysis.tests
     if not tests:
         return unmet("The plan names no statistical tests.", "analysis.tests")
-    if lacking := [
-        t for t in tests if not any(_is_given(evidence, measure) for measure in _MEASURES_OF_TEST[t])
-    ]:
+    if lacking := [t for t in tests if not any(_is_given(evidence, measure) for measure in _MEASURES_OF_TEST[t])]:
         return unmet(f"The plan names {series(lacking)}, which this study does not run.", "analysis.tests")
     return met(f"The plan names {series(tests)}.")
 
@@ -197,8 +174,6 @@ def tests_named(evidence: Evidence) -> Finding:
 def criteria_judged(evidence: Evidence) -> Finding:
     rows = evidence.results.criteria
     judged = {(row.metric, row.measure) for row in rows if (row.estimate, row.lower) != (None, None)}
-    if idle := [
-        f"{c.metric} {c.measure}" for c in evidence.plan.criteria if (c.metric, c.measure) not in judged
-    ]:
+    if idle := [f"{c.metric} {c.measure}" for c in evidence.plan.criteria if (c.metric, c.measure) not in judged]:
         return unmet(f"Nothing was measured for the limit on {series(idle)}.", "criteria")
     return met(f"The criteria gave {counted(len(rows), 'verdict')}, which have no bearing on conformance.")

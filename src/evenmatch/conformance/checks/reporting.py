@@ -35,13 +35,9 @@ def departures_explained(evidence: Evidence) -> Finding:
         return unmet(f"No deviation explains {series(unexplained)}.", "deviations")
     if plan.deviations is None:
         return (
-            AWAITS_DATA
-            if evidence.planning
-            else unmet("The plan does not say whether it was followed.", "deviations")
+            AWAITS_DATA if evidence.planning else unmet("The plan does not say whether it was followed.", "deviations")
         )
-    summary = declared(
-        f"The plan records {counted(len(plan.deviations), 'deviation')}, and no other was detected."
-    )
+    summary = declared(f"The plan records {counted(len(plan.deviations), 'deviation')}, and none is unexplained.")
     found = worst(statement(entry.reason, "deviations") for entry in plan.deviations)
     return found if found.falls_short else summary
 
@@ -49,9 +45,7 @@ def departures_explained(evidence: Evidence) -> Finding:
 def measures_reported(evidence: Evidence) -> Finding:
     if not evidence.results.differentials:
         return unmet("No differential was computed.", "variables")
-    return met(
-        f"The measures are {', '.join(dict.fromkeys(row.measure for row in evidence.results.differentials))}."
-    )
+    return met(f"The measures are {', '.join(dict.fromkeys(row.measure for row in evidence.results.differentials))}.")
 
 
 def consequences_stated(evidence: Evidence) -> Finding:
@@ -62,11 +56,7 @@ def consequences_stated(evidence: Evidence) -> Finding:
 
 
 def people_counted(evidence: Evidence) -> Finding:
-    totals = (
-        row
-        for row in evidence.results.population
-        if (row.system, row.role, row.variable) == (None, "all", None)
-    )
+    totals = (row for row in evidence.results.population if (row.system, row.role, row.variable) == (None, "all", None))
     total = next((row.subjects for row in totals), 0)
     if evidence.anonymous or not total:
         return unmet("The trials do not say how many people took part.", "subjects")
@@ -76,9 +66,7 @@ def people_counted(evidence: Evidence) -> Finding:
 
 def _counted_in(evidence: Evidence, systems: list[str], roles: tuple[str, ...]) -> Finding:
     have = {(row.system, row.variable) for row in evidence.results.population if row.role in roles}
-    lacking = [
-        s for s in systems if any((s, name) not in have for name in (None, *evidence.plan.variable_names))
-    ]
+    lacking = [s for s in systems if any((s, name) not in have for name in (None, *evidence.plan.variable_names))]
     if lacking or evidence.anonymous:
         return unmet(f"These people are not counted for {listed(lacking or systems)}.", "subjects")
     return met("These people are counted by group.")
@@ -116,13 +104,9 @@ def groups_sized(evidence: Evidence) -> Finding:
 
 def changes_counted(evidence: Evidence) -> Finding:
     if rows := evidence.results.demographic_changes:
-        return met(
-            f"People whose value changed: {series(f'{row.subjects:,} for {row.variable!r}' for row in rows)}."
-        )
+        return met(f"People whose value changed: {series(f'{row.subjects:,} for {row.variable!r}' for row in rows)}.")
     if (number := evidence.plan.data.demographic_changes) is None:
-        return unmet(
-            "The subject table cannot show changes, and the plan gives no number.", "data.demographic_changes"
-        )
+        return unmet("The subject table cannot show changes, and the plan gives no number.", "data.demographic_changes")
     return declared(f"People whose values changed: {number:,}.")
 
 
@@ -138,9 +122,7 @@ def shortfalls(evidence: Evidence) -> list[ConformanceRow]:
 def shortfalls_listed(evidence: Evidence) -> Finding:
     if evidence.plan.data.origin is None:
         return unmet("The plan does not say whether the data are historical.", "data.origin")
-    return met(
-        f"This table lists the shortfalls: {series(row.id for row in shortfalls(evidence)) or 'none found'}."
-    )
+    return met(f"This table lists the shortfalls: {series(row.id for row in shortfalls(evidence)) or 'none found'}.")
 
 
 def shortfalls_weighed(evidence: Evidence) -> Finding:
@@ -151,8 +133,7 @@ def shortfalls_weighed(evidence: Evidence) -> Finding:
     bare = [
         row.id
         for row in shortfalls(evidence)
-        if data.inferential_error(row.id) is None
-        and not (row.status == "deviation" and row.clause.startswith("5.2"))
+        if data.inferential_error(row.id) is None and not (row.status == "deviation" and row.clause.startswith("5.2"))
     ]
     return (
         unmet(f"Nothing is said of {series(bare)}.", "data.inferential_errors")

@@ -26,6 +26,7 @@ from evenmatch.conformance.requirement import (
 )
 from evenmatch.conformance.wording import counted, listed, series
 from evenmatch.plan.base import SCORE_METRICS
+from evenmatch.plan.variables import crossed_label
 
 _PEOPLE_FOR_A_RATIO = 100
 _UNBALANCED_SHARE = 0.1
@@ -38,9 +39,7 @@ def enough_for_ratios(evidence: Evidence) -> Finding:
     plan = evidence.plan
     if evidence.planning:
         targets = {name: planned.least_target(plan, name) for name in plan.variable_names}
-        small = {
-            name: size for name, size in targets.items() if size is not None and size < _PEOPLE_FOR_A_RATIO
-        }
+        small = {name: size for name, size in targets.items() if size is not None and size < _PEOPLE_FOR_A_RATIO}
         if not any(targets.values()):
             return unmet("The plan has no target sizes.", "sample_size.subjects_per_group")
     else:
@@ -50,8 +49,7 @@ def enough_for_ratios(evidence: Evidence) -> Finding:
             if least < small.get(family[1], _PEOPLE_FOR_A_RATIO):
                 small[family[1]] = least
     gaps = (
-        unmet(f"{name!r} has a group of only {size:,}.", planned.key_of(plan, name))
-        for name, size in small.items()
+        unmet(f"{name!r} has a group of only {size:,}.", planned.key_of(plan, name)) for name, size in small.items()
     )
     return worst(gaps, met(f"Every group in a ratio has {_PEOPLE_FOR_A_RATIO} people or more."))
 
@@ -65,9 +63,7 @@ def _confounded(evidence: Evidence, is_factor: Callable[[str], object], field: s
 def _upheld(evidence: Evidence, key: str, is_factor: Callable[[str], object]) -> Finding:
     """A promise of the plan, unless the data speak against it."""
     field = f"sampling.{key}"
-    return worst(
-        [promise(getattr(evidence.plan.sampling, key), field), *_confounded(evidence, is_factor, field)]
-    )
+    return worst([promise(getattr(evidence.plan.sampling, key), field), *_confounded(evidence, is_factor, field)])
 
 
 def captured_alike(evidence: Evidence) -> Finding:
@@ -94,9 +90,7 @@ def influences_controlled(evidence: Evidence) -> Finding:
     strategy, field = evidence.plan.sampling.control_strategy, "sampling.control_strategy"
     if strategy in (None, "none"):
         return unmet(f"The plan has no {field}." if strategy is None else "Nothing is controlled.", field)
-    crossed = [
-        entry for entry in evidence.plan.intersections if strategy == "balanced" and len(entry.of) == 2
-    ]
+    crossed = [entry for entry in evidence.plan.intersections if strategy == "balanced" and len(entry.of) == 2]
     against = (
         unmet(f"In the data, {listed(entry.of)} go together, so the groups are not balanced.", field)
         for entry in crossed
@@ -109,7 +103,7 @@ def _go_together(evidence: Evidence, name: str, first: str, second: str) -> bool
     """Whether a group of one variable is spread over the other clearly unlike the rest."""
     sizes = evidence.sizes
     cells = np.array(
-        [[sizes[name].get(planned.crossed_label((a, b)), 0) for b in sizes[second]] for a in sizes[first]],
+        [[sizes[name].get(crossed_label((a, b)), 0) for b in sizes[second]] for a in sizes[first]],
         float,
     )
     if cells.ndim < 2 or min(cells.shape) < 2 or not (cells.sum(0).all() and cells.sum(1).all()):
@@ -127,9 +121,7 @@ def targets_reached(evidence: Evidence) -> Finding:
     if evidence.anonymous:
         return unmet("The trials do not say how many people took part.", "subjects")
     if untargeted := [name for name in plan.variable_names if planned.least_target(plan, name) is None]:
-        return unmet(
-            f"There is no target to hold {listed(untargeted)} against.", "sample_size.subjects_per_group"
-        )
+        return unmet(f"There is no target to hold {listed(untargeted)} against.", "sample_size.subjects_per_group")
     gaps = (
         unmet(
             f"{name!r} is short in "
@@ -147,9 +139,7 @@ def effect_and_expectation(evidence: Evidence) -> Finding:
     if not evidence.metrics:
         return unmet("The plan names no metrics.", "analysis.metrics")
     gaps = [*by_metric(evidence, plan.effect, "effect"), *by_metric(evidence, plan.expected, "expected")]
-    return worst(
-        gaps, met(f"The plan has an effect magnitude and an expected value for {series(evidence.metrics)}.")
-    )
+    return worst(gaps, met(f"The plan has an effect magnitude and an expected value for {series(evidence.metrics)}."))
 
 
 def settled_early(evidence: Evidence) -> Finding:
@@ -173,9 +163,7 @@ def thin_groups_withheld(evidence: Evidence) -> Finding:
 
     rows = evidence.results.differentials
     leaked = (
-        family_of(row)
-        for row in rows
-        if is_thin(family_of(row), row.group) or is_thin(family_of(row), row.versus)
+        family_of(row) for row in rows if is_thin(family_of(row), row.group) or is_thin(family_of(row), row.versus)
     )
     floor = for_families(
         leaked,
@@ -213,27 +201,17 @@ def budget_effect_stated(evidence: Evidence) -> Finding:
     for metric in evidence.metrics:
         effect, parity = _affordable(evidence, metric), 0 if metric in SCORE_METRICS else 1
         if effect is None:
-            gaps.append(
-                unmet(f"There is no figure for {metric} to hold a statement against.", f"{key}.{metric}")
-            )
-        elif not math.isclose(
-            claims.get(metric, parity) - parity, effect - parity, rel_tol=_BUDGET_TOLERANCE
-        ):
+            gaps.append(unmet(f"There is no figure for {metric} to hold a statement against.", f"{key}.{metric}"))
+        elif not math.isclose(claims.get(metric, parity) - parity, effect - parity, rel_tol=_BUDGET_TOLERANCE):
             claim = f"says {claims[metric]:g}" if metric in claims else "states nothing"
-            gaps.append(
-                unmet(
-                    f"The budget detects {effect:.3g} in {metric}, and the plan {claim}.", f"{key}.{metric}"
-                )
-            )
+            gaps.append(unmet(f"The budget detects {effect:.3g} in {metric}, and the plan {claim}.", f"{key}.{metric}"))
     return worst(gaps, met("The plan's detectable effects agree with its budget."))
 
 
 def cells_sized(evidence: Evidence) -> Finding:
     names = [crossed.name for crossed in evidence.plan.intersections]
     shown = {(row.system, row.variable, row.metric) for row in evidence.results.detectable}
-    lacking = (
-        f for f in evidence.families() if f[1] in names and f not in shown and len(evidence.compared(f)) > 1
-    )
+    lacking = (f for f in evidence.families() if f[1] in names and f not in shown and len(evidence.compared(f)) > 1)
     remarks = []
     for name in names:
         sizes = evidence.sizes[name]

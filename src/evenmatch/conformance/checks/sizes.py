@@ -21,11 +21,9 @@ def powered(
         return unmet("The trials do not say how many people are behind them.", "subjects")
     metrics = metrics or evidence.metrics
     if unknown := list(by_metric(evidence, plan.effect, "effect")):
-        return worst(unknown)._replace(detail="Without an effect magnitude, no size can be called adequate.")
+        return worst(unknown)._replace(detail="Without an effect magnitude, no size can be called adequate.", absent=())
     weak: dict[tuple[str, str], list[float]] = {}
-    rows = [
-        row for row in evidence.results.detectable if row.metric in metrics and (withheld or not row.withheld)
-    ]
+    rows = [row for row in evidence.results.detectable if row.metric in metrics and (withheld or not row.withheld)]
     for row in rows:
         if (row.power or 0) < plan.analysis.power - _ROUNDING or row.withheld:
             weak.setdefault((row.variable, row.metric), []).append(row.power or 0)
@@ -58,9 +56,7 @@ def powered(
 
 
 def sized_for_geomean(evidence: Evidence) -> Finding:
-    return powered(
-        evidence, withheld=False, metrics={row.metric for row in evidence.relied_on("max_over_geomean")}
-    )
+    return powered(evidence, withheld=False, metrics={row.metric for row in evidence.relied_on("max_over_geomean")})
 
 
 def targets_suffice(evidence: Evidence) -> Finding:
@@ -75,7 +71,7 @@ def targets_suffice(evidence: Evidence) -> Finding:
             row = rows.get((variable, metric))
             if row is None or row.subjects is None or row.required_subjects is None:
                 needs = planned.forecast_needs(plan, variable, metric)
-                gaps.append(unmet(f"The plan does not give what it takes to size {metric}.", needs))
+                gaps.append(unmet(f"The size for {metric} cannot be worked out without a usable {needs}.", needs))
             elif row.subjects < row.required_subjects:
                 gaps.append(unmet(
                     f"{metric} by {variable!r} needs {row.required_subjects:,} people a group, "
@@ -83,6 +79,4 @@ def targets_suffice(evidence: Evidence) -> Finding:
                     f"{planned.key_of(plan, variable)}.target_subjects",
                 ))  # fmt: skip
     most = max((row.required_subjects or 0 for row in rows.values()), default=0)
-    return worst(
-        gaps, met(f"Every target reaches the size that it needs, which is {most:,} people a group at most.")
-    )
+    return worst(gaps, met(f"Every target reaches the size that it needs, which is {most:,} people a group at most."))

@@ -29,9 +29,7 @@ def _threshold_findings(evidence: Evidence) -> Iterator[Finding]:
         key = planned.threshold_key(evidence.plan, system)
         target = threshold and (threshold.target_fmr or threshold.target_fpir)
         if threshold is None:
-            yield unmet(
-                f"{system!r} gives decisions, and the plan does not say at what threshold.", f"{key}.value"
-            )
+            yield unmet(f"{system!r} gives decisions, and the plan does not say at what threshold.", f"{key}.value")
         elif threshold.within is not None:
             yield deviation(
                 f"The target is met on same-group pairs of {threshold.within!r}, not on all pairs.",
@@ -66,7 +64,5 @@ def operating_point_given(evidence: Evidence) -> Finding:
         elif system.verifies and not system.has_scores and threshold is not None:
             findings.append(declared(f"{name!r} gives decisions, at the threshold that the plan states."))
         elif system.verifies or system.searches:
-            findings.append(
-                unmet(f"The threshold of {name!r} is not known.", f"systems.{name}.threshold.value")
-            )
+            findings.append(unmet(f"The threshold of {name!r} is not known.", f"systems.{name}.threshold.value"))
     return worst(findings)

@@ -39,9 +39,7 @@ def thresholds_given(evidence: Evidence, system: str, policy: GroupThresholds) -
             f"The thresholds of {system!r} are not those of the plan.",
             f"{threshold_key(evidence.plan, system)}.by_group.values",
         )
-    return met(
-        f"{system!r} picks among {len(applied):,} thresholds by the {policy.side}'s {policy.column!r}."
-    )
+    return met(f"{system!r} picks among {len(applied):,} thresholds by the {policy.side}'s {policy.column!r}.")
 
 
 @_each
@@ -56,30 +54,22 @@ def rates_given(evidence: Evidence, system: str, policy: GroupThresholds) -> Fin
 def gaps_given(evidence: Evidence, system: str, policy: GroupThresholds) -> Finding:
     for family in _families(evidence, system, policy):
         if not evidence.gaps(*family, "difference", "ratio"):
-            return unmet(
-                f"{system!r} has no differential of {family[2]} by {policy.variable!r}.", f"systems.{system}"
-            )
+            return unmet(f"{system!r} has no differential of {family[2]} by {policy.variable!r}.", f"systems.{system}")
     return met("Both kinds of error are compared at the thresholds that the system used.")
 
 
 @_each
 def each_group_compared(evidence: Evidence, system: str, policy: GroupThresholds) -> Finding:
     for family in _families(evidence, system, policy):
-        compared = {
-            label for row in evidence.gaps(*family, "difference") for label in (row.group, row.versus)
-        }
+        compared = {label for row in evidence.gaps(*family, "difference") for label in (row.group, row.versus)}
         if left_out := [label for label in evidence.groups(*family) if label not in compared]:
-            return unmet(
-                f"{listed(left_out)} has no differential of {family[2]}.", f"variables.{policy.variable}"
-            )
+            return unmet(f"{listed(left_out)} has no differential of {family[2]}.", f"variables.{policy.variable}")
     return met("Every group is in a comparison.")
 
 
 def _agreement(evidence: Evidence, system: str) -> list[tuple[str, str, int]]:
     rows = evidence.results.label_agreement
-    return [
-        (row.group, row.system_group, row.subjects) for row in rows if row.system == system and row.subjects
-    ]
+    return [(row.group, row.system_group, row.subjects) for row in rows if row.system == system and row.subjects]
 
 
 @_each
@@ -106,4 +96,4 @@ def disagreement_given(evidence: Evidence, system: str, policy: GroupThresholds)
     if not rows:
         return unmet(f"The labels of {system!r} were not held against the tester's.", key)
     differing = sum(people for group, label, people in rows if group.casefold() != label.casefold())
-    return met(f"{system!r} has another label in {differing:,} of {sum(row[2] for row in rows):,} cases.")
+    return met(f"{differing:,} of the {sum(row[2] for row in rows):,} labels of {system!r} differ from the tester's.")

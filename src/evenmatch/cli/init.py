@@ -1,0 +1,23 @@
+import shlex
+from pathlib import Path
+
+import click
+
+from evenmatch.cli import options
+from evenmatch.errors import printable
+
+
+@click.command("init")
+@click.argument("files", type=options.PATH, nargs=-1, metavar="[FILE]...")
+@click.option(
+    "--out", type=options.PATH, default="plan.toml", show_default=True, metavar="PLAN",
+    help="The file to write. It must not exist.",
+)  # fmt: skip
+def command(files: tuple[Path, ...], out: Path) -> None:
+    """Draft a commented plan, from your data files or from nothing."""
+    from evenmatch.api.draft import init
+
+    name = printable(shlex.quote(str(init(*files, out=out))))
+    click.echo(f"Wrote {name}. Read it through, and then run:")
+    click.echo(f"  evenmatch check {name}       for what the standard still asks")
+    click.echo(f"  evenmatch evaluate {name}    for the numbers")

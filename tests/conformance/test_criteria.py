@@ -1,0 +1,151 @@
+"""Criteria. Expected verdicts come from the rule itself, applied to the tables of rates and differentials."""
+
+import math
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from evenmatch.conformance.judge import strict_failures
+from tests.conformance.helpers import altered, changed, full_plan, rejudged, without
+
+EXAMPLES = Path(__file__).parents[2] / "examples" / "criteria"
+SEX = {"system": "one", "variable": "sex", "metric": "fnmr"}
+
+
+def verdicts(results, *edits, changes=None, **criterion):
+    criteria = {"criteria": [{"metric": "fnmr", "variable": "sex", **criterion}], **(changes or {})}
+    return {row.group: row for row in rejudged(results, criteria, *edits).criteria if row.system == "one"}
+
+
+def find(rows, **where):
+    (row,) = (row for row in rows if all(getattr(row, key) == value for key, value in where.items()))
+    return row
+
+
+def test_a_rate_passes_or_fails_only_with_its_whole_interval(full):
+    rate = find(full.rates, **SEX, group="F")
+    expected = {
+        rate.upper: ("pass", "pass"),
+        math.nextafter(rate.upper, 0): ("inconclusive", "pass"),
+        rate.estimate: ("inconclusive", "pass"),
+        rate.lower: ("inconclusive", "fail"),
+        math.nextafter(rate.lower, 0): ("fail", "fail"),
+    }
+    for limit, verdict in expected.items():
+        row = verdicts(full, limit=limit)["F"]
+        assert (row.verdict, row.point_verdict) == verdict
+
+
+@pytest.mark.parametrize(("scope", "groups"), [("all", {None, "F", "M"}), ("overall", {None}), ("groups", {"F", "M"})])
+def test_scope(full, scope, groups):
+    assert set(verdicts(full, limit=0.5, scope=scope)) == groups
+
+
+@pytest.mark.parametrize(
+    ("measure", "limit", "lower", "upper", "verdict"),
+    [
+        ("ratio", 2, 0.2, 0.4, "fail"),
+        ("ratio", 2, 0.4, 1.1, "inconclusive"),
+        ("ratio", 2, 0.5, 2.0, "pass"),
+        ("ratio", 2, 1.0, None, "inconclusive"),
+        ("difference", 0.1, -0.3, -0.2, "fail"),
+        ("difference", 0.1, -0.1, 0.1, "pass"),
+        ("ratio_to_overall", 1.25, 0.1, 0.2, "pass"),
+    ],
+)
+def test_only_limits_between_two_groups_hold_both_ways(full, measure, limit, lower, upper, verdict):
+    edit = altered("differentials", {"lower": lower, "upper": upper}, **SEX, measure=measure)
+    assert verdicts(full, edit, measure=measure, limit=limit)["F"].verdict == verdict
+
+
+def test_errors_against_none_fail_on_the_estimate(full):
+    edit = altered("differentials", {"estimate": None, "lower": 0.7, "upper": None}, **SEX, measure="ratio")
+    row = verdicts(full, edit, measure="ratio", limit=2)["F"]
+    assert (row.verdict, row.point_verdict) == ("inconclusive", "fail")
+
+
+@pytest.fixture(scope="module")
+def thin(run):
+    """Ethnicity B is merged into A, which leaves the two cells of C too thin."""
+    plan = full_plan()
+    return run(
+        {key: plan[key] for key in ("format", "subjects", "threshold")}
+        | {
+            "variables": {"ethnicity": {"map": {"B": "A"}}, "sex": {}},
+            "intersections": plan["intersections"],
+            "systems": {"one": {"comparisons": {"path": "scores.csv"}}},
+            "analysis": {"min_subjects": 121, "skip": ["scores", "sweep", "robustness"]},
+            "criteria": [
+                {"metric": "fnmr", "measure": measure, "limit": limit, "variable": "sex+ethnicity"}
+                for measure, limit in (
+                    ("rate", 0.9),
+                    ("rate", 0.01),
+                    ("ratio", 50),
+                    ("ratio_to_overall", 3.5),
+                    ("gini", 0.99),
+                )
+            ],
+        }
+    )
+
+
+def test_a_withheld_group_never_passes(thin):
+    rows = [row for row in thin.criteria if row.group in ("F+C", "M+C")]
+    assert {row.measure for row in rows} == {"rate", "ratio", "ratio_to_overall"}
+    assert all("pass" not in (row.verdict, row.point_verdict) for row in rows)
+    assert {row.verdict for row in rows if row.limit == 0.01} == {"fail"}
+    assert find(thin.criteria, group="F+A", limit=0.9).verdict == "pass"
+    summary = find(thin.criteria, measure="gini")
+    assert summary.upper < summary.limit
+    assert summary.verdict == "inconclusive"
+    assert "'F+C'" in summary.note
+
+
+def test_a_limit_that_a_group_cannot_fail_is_flagged(thin):
+    # The group has a third of the trials, so its ratio to the pool is 3 at most.
+    assert "cannot be failed" in find(thin.criteria, group="F+A", measure="ratio_to_overall").note
+
+
+def test_a_planned_group_without_people_does_not_pass(full):
+    rows = verdicts(full, changes={"variables.sex.groups": ["f", "M", "X"]}, limit=0.9, scope="groups")
+    assert {group: row.verdict for group, row in rows.items()} == {"F": "pass", "M": "pass", "X": "inconclusive"}
+
+
+def test_a_criterion_that_nothing_measured_does_not_pass(full):
+    unknown = rejudged(full, {"criteria": [{"metric": "exception:lost", "limit": 0.5}]})
+    assert [(row.system, row.verdict) for row in unknown.criteria] == [("one", "inconclusive")]
+    lost = verdicts(full, without("differentials", **SEX), measure="ratio", limit=9)
+    assert [row.verdict for row in lost.values()] == ["inconclusive"]
+    assert verdicts(full, metric="enrol_duration:p95", limit=99)["F"].verdict == "inconclusive"
+
+
+def test_overlapping_criteria_give_each_row_once(full):
+    twice = [{"metric": "fnmr", "limit": 0.5}, {"metric": "fnmr", "limit": 0.5, "variable": "sex"}]
+    assert rejudged(full, {"criteria": twice}).criteria == rejudged(full).criteria
+
+
+def test_strict_counts_shalls_and_criteria_only(full):
+    assert strict_failures(rejudged(full, {"design.validity": "TODO"})) == []
+    (gap,) = strict_failures(rejudged(full, {"application.use_case": "TODO"}))
+    assert gap.startswith("7.2-a is unmet")
+    failures = strict_failures(rejudged(full, {"criteria.0.limit": 0.2}))
+    assert [line.partition(" does not pass")[0] for line in failures] == ["'one'", "'varying'"]
+
+
+@pytest.mark.parametrize(
+    ("name", "limits"),
+    [
+        ("63a", {("fmr", 1e-4), ("fnmr", 1e-2), ("fpir", 1e-3), ("fmr", 1.25), ("fnmr", 1.25), ("fpir", 1.25)}),
+        ("63b", {("fmr", 1e-4), ("fnmr", 0.05)}),
+    ],
+)
+def test_examples(full, name, limits):
+    text = (EXAMPLES / f"nist-sp-800-{name}-4.toml").read_text(encoding="utf-8")
+    rows = rejudged(full, changed({}, tomllib.loads(text))).criteria
+    assert {(row.metric, row.limit) for row in rows} == limits
+    # The study's rates are 10% or more, and women are missed at 1.5 times the overall rate.
+    assert {row.verdict for row in rows if row.measure == "rate"} == {"fail"}
+    in_groups = {(row.metric, row.measure) for row in rows if row.group == "F" and row.verdict == "fail"}
+    assert in_groups >= {("fnmr", "ratio_to_overall") if name == "63a" else ("fmr", "rate")}
+    assert "against the current" in text

@@ -1,0 +1,176 @@
+import re
+import shutil
+import tomllib
+
+import numpy as np
+import polars as pl
+import pytest
+
+import evenmatch
+from evenmatch.plan.load import load_plan
+
+QUICK = ["scores", "sweep", "robustness"]
+
+
+def drafted(folder, *names, out="plan.toml"):
+    return evenmatch.init(*(folder / name for name in names), out=folder / out)
+
+
+def counts(plan, metric):
+    rates = evenmatch.evaluate(plan, skip=QUICK).rates
+    return rates.filter(pl.col("variable").is_null(), metric=metric)["trials"].to_list()
+
+
+@pytest.fixture
+def study(folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    people = pl.read_csv(tmp_path / "subjects.csv").select("subject", "sex")
+    people.write_csv(tmp_path / "subjects.csv")
+    return tmp_path
+
+
+def test_no_prompt_counts_as_a_statement(cli, tmp_path):
+    assert cli("init", "--out", tmp_path / "plan.toml").exit_code == 0
+    table = evenmatch.check(tmp_path / "plan.toml").conformance
+    assert table.filter(status="declared").is_empty()
+    assert "placeholder" in table.filter(id="7.2-a")["detail"].item()
+
+
+def test_every_line_that_is_commented_out_is_valid(folder, tmp_path):
+    names = ("subjects.csv", "scores.csv", "log.csv", "candidates.csv", "searches.csv", "gallery.csv")
+    path = evenmatch.init(*(folder / name for name in names), out=tmp_path / "plan.toml")
+    text, lines = re.subn(r"(?m)^# (?=\[|\w+ = )", "", path.read_text(encoding="utf-8"))
+    path.write_text(text, encoding="utf-8")
+    assert lines > 50
+    assert load_plan(path).variables["skin_lightness"].scale == "cielab_l"
+
+
+def test_init_replaces_nothing(cli, tmp_path):
+    (tmp_path / "plan.toml").write_text("mine")
+    done = cli("init", "--out", tmp_path / "plan.toml")
+    assert (done.exit_code, (tmp_path / "plan.toml").read_text()) == (2, "mine")
+
+
+@pytest.mark.parametrize("content", [None, b"", b"subject,sex\n", b"PAR1 broken", b"\x00\x01\x02"])
+def test_a_bad_file_is_named_and_no_plan_is_left(cli, tmp_path, content):
+    if content is not None:
+        (tmp_path / "data.csv").write_bytes(content)
+    done = cli("init", tmp_path / "data.csv", "--out", tmp_path / "plan.toml")
+    assert (done.exit_code, "data.csv" in done.stderr, (tmp_path / "plan.toml").exists()) == (2, True, False)
+
+
+def test_a_draft_holds_only_what_applies(study):
+    log = tomllib.loads(drafted(study, "subjects.csv", "log.csv").read_text(encoding="utf-8"))
+    assert not {"threshold", "gallery"} & set(log)
+    assert "mated_cohorts" not in log["design"]
+    assert log["analysis"]["metrics"] == ["fter", "ftar"]
+    assert log["variables"]["sex"]["groups"] == ["F", "M"]
+
+
+def test_every_kind_of_table_in_any_order_and_another_folder(study):
+    names = (
+        "log.csv",
+        "gallery.csv",
+        "vectors.npy",
+        "scores.csv",
+        "samples.csv",
+        "searches.csv",
+        "subjects.csv",
+        "candidates.csv",
+    )
+    result = evenmatch.evaluate(drafted(study, *names, out="plans/new/plan.toml"), skip=QUICK)
+    overall = result.rates.filter(pl.col("variable").is_null()).select("system", "metric", "trials").rows()
+    assert {
+        ("scores", "fnmr", 2880),
+        ("vectors", "fnmr", 120),
+        ("candidates", "fnir", 1080),
+        ("log", "fter", 720),
+    } <= set(overall)
+
+
+def test_unusual_names_sample_ids_and_sorted_distances(tmp_path):
+    random = np.random.default_rng(0)
+    ids = [f"{n:03}" for n in range(60)]
+    pl.DataFrame(
+        {
+            "Full name": [f"Person {n}" for n in ids],
+            "Nr": ids,
+            "Skin tone": ["NA", *map(str, random.uniform(20, 80, 59).round(2))],
+            'Group "x" [y]': ["<b>", "a'\\"] * 30,
+            "site": ["A", "B"] * 30,
+        }
+    ).write_csv(tmp_path / "who.csv", separator=";")
+    probes, references = ids * 500, ids * 499 + ids[::-1]
+    pl.DataFrame(
+        {
+            "query": [f"{n}_b.png" for n in probes],
+            "enrolled": [f"{n}_a.png" for n in references],
+            "Value": 1,
+            "sc": np.where(np.array(probes) == references, 0.2, 0.9),
+        }
+    ).write_parquet(tmp_path / "run 1.parquet")
+    path = drafted(tmp_path, "run 1.parquet", "who.csv")
+    plan = load_plan(path)
+    trials = plan.systems["run 1"].comparisons
+    assert (plan.subjects.subject, trials.probe, trials.reference, trials.direction) == (
+        "Nr",
+        "query",
+        "enrolled",
+        "distance",
+    )
+    assert [variable.kind_of(name) for name, variable in plan.variables.items()] == ["skin_lightness", None]
+    assert counts(path, "fmr") == [60]
+
+
+def test_decisions(study):
+    pl.read_csv(study / "scores.csv").drop("score").write_csv(study / "scores.csv")
+    assert counts(drafted(study, "subjects.csv", "scores.csv"), "fmr") == [8640]
+
+
+def test_demographics_on_the_trial_rows(study):
+    people = pl.read_csv(study / "subjects.csv")
+    trials = pl.read_csv(study / "scores.csv")
+    for side in ("probe", "reference"):
+        trials = trials.join(people.rename(f"{side}_{{}}".format), on=f"{side}_subject")
+    trials.write_csv(study / "scores.csv")
+    assert evenmatch.evaluate(drafted(study, "scores.csv"), skip=QUICK).groups["group"].to_list() == ["F", "M"]
+
+
+def test_vectors_in_parquet_with_their_own_demographics(study):
+    samples = pl.read_csv(study / "samples.csv").join(
+        pl.read_csv(study / "subjects.csv"), on="subject", maintain_order="left"
+    )
+    samples.with_columns(embedding=np.load(study / "vectors.npy")).write_parquet(study / "model.parquet")
+    path = drafted(study, "model.parquet")
+    assert list(load_plan(path).variables) == ["sex"]
+    assert counts(path, "fnmr") == [120]
+
+
+def test_kaldi_with_utt2spk(study):
+    (study / "utt2spk").write_text("".join(f"u{n} p{n // 2:03}\n" for n in range(20)))
+    (study / "trials").write_text("".join(f"u{n} u{n + 1} {0.9 - n % 2}\n" for n in range(19)))
+    path = drafted(study, "trials", "utt2spk", "subjects.csv")
+    assert counts(path, "fnmr") == [10]
+
+
+def test_voxceleb(shared_data, tmp_path):
+    files = [shared_data / "voxceleb1h" / name for name in ("scores.csv.gz", "speakers.csv")]
+    result = evenmatch.evaluate(evenmatch.init(*files, out=tmp_path / "plan.toml"), skip=QUICK)
+    assert result.thresholds["value"].item() == -0.9959555864334106  # As with the plan that comes with the data.
+    assert list(result.plan.variables) == ["gender", "nationality"]
+
+
+@pytest.mark.parametrize(
+    ("name", "layout", "mated"),
+    [
+        ("bob.bio.base/dev-4col.txt", "bob4", 390),
+        ("bob.bio.base/dev-5col.txt", "bob5", 390),
+        ("bob.bio.base/scores-dev.csv", "bob_csv", 5000),
+        ("bob.bio.base/scores.mtx", "matrix", 100),
+        ("bob.measure/dev-1.txt", "bob2", 451),
+    ],
+)
+def test_layouts(shared_data, tmp_path, name, layout, mated):
+    path = evenmatch.init(shared_data / "bob" / name, out=tmp_path / "plan.toml")
+    assert [system.comparisons.layout for system in load_plan(path).systems.values()] == [layout]
+    assert counts(path, "fnmr") == [mated]  # The counts of bob's own tests.
