@@ -250,6 +250,16 @@ def test_repeating_everyones_transactions_does_not_narrow_the_interval():
     assert 0.999 < (once.upper - once.lower) / (2 * 2.001 * log["duration"].std() / 60**0.5) < 1.15
 
 
+def test_quantiles_of_independent_durations_have_about_the_textbook_limits():
+    people = pl.DataFrame({"subject": [f"s{n}" for n in range(100)], "sex": ["F"] * 80 + ["M"] * 20})
+    rows = measure(people.with_columns(duration=np.arange(1.0, 101)), people, only_stage="enrol").rows
+    (everyone,), (few,) = (rows_of(rows, DurationRow, group=group) for group in (None, "M"))
+    # By the binomial distribution, the 40th and 61st of 100 values hold the median, and the 90th and 100th the p95.
+    assert (everyone.median_lower, everyone.median_upper) == pytest.approx((40, 61), abs=1)
+    assert (everyone.p95_lower, everyone.p95_upper) == pytest.approx((90, 100), abs=1)
+    assert (few.p95_upper, "too few" in few.note) == (None, True)
+
+
 def test_a_long_tail_among_few_people_is_pointed_out():
     for longest, warned in ((4.0, False), (90.0, True)):
         log = pl.DataFrame({"subject": list("abcd"), "duration": [2.0, 3.0, 3.0, longest]})

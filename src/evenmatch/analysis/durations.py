@@ -44,16 +44,28 @@ def caution(mean: Mean) -> str | None:
 def duration_rows(study: Study, system: str, metric: str, seconds: Floats, subjects: Ints) -> Iterator[Row]:
     plan = study.plan
 
+    def limits(estimate: Mean | Quantile) -> tuple[float | None, float | None]:
+        if estimate.degenerate:
+            return None, None
+        lower, upper = interval(estimate, plan.analysis.alpha)
+        return max(0.0, lower), finite(upper)
+
     def row(variable: str | None, label: str | None, found: Estimates) -> DurationRow:
         mean, median, p95 = found
         withheld = None if label is None else why_withheld(plan, label, mean)
-        lower, upper = interval(mean, plan.analysis.alpha)
-        alone = "One person's durations give no interval." if mean.trials and mean.degenerate else None
+        (lower, upper), (median_lower, median_upper), (p95_lower, p95_upper) = map(limits, found)
+        lacking = None
+        if mean.trials and mean.degenerate:
+            lacking = "One person's durations give no interval."
+        elif mean.trials and None in (median_upper, p95_upper):
+            which = "95th percentile" if median_upper is not None else "median or the 95th percentile"
+            lacking = f"These durations are too few to put an upper limit on the {which}."
         return DurationRow(
             system=system, variable=variable, group=label, metric=metric, subjects=mean.subjects,
             trials=mean.trials, mean=finite(mean.value), sd=finite(mean.sd), median=finite(median.value),
-            p95=finite(p95.value), lower=None if mean.degenerate else max(0.0, lower), upper=finite(upper),
-            withheld=withheld is not None, note=joined(withheld, alone, caution(mean)),
+            p95=finite(p95.value), lower=lower, upper=upper, median_lower=median_lower, median_upper=median_upper,
+            p95_lower=p95_lower, p95_upper=p95_upper, withheld=withheld is not None,
+            note=joined(withheld, lacking, caution(mean)),
         )  # fmt: skip
 
     def differentials(variable: str | None, groups: dict[str, Estimates]) -> Iterator[Row]:

@@ -33,6 +33,14 @@ class DurationRow(Row):
     """The lower limit of the subject-aware interval of the mean."""
     upper: float | None
     """Its upper limit."""
+    median_lower: float | None = None
+    """The lower limit of the subject-aware interval of the median."""
+    median_upper: float | None = None
+    """Its upper limit. Null where the data are too few to give one."""
+    p95_lower: float | None = None
+    """The lower limit of the subject-aware interval of the 95th percentile."""
+    p95_upper: float | None = None
+    """Its upper limit. Null where the data are too few to give one."""
     withheld: bool = False
     """The group enters no differential."""
     note: str | None = None
