@@ -53,7 +53,7 @@ def duration_rows(study: Study, system: str, metric: str, seconds: Floats, subje
     def row(variable: str | None, label: str | None, found: Estimates) -> DurationRow:
         mean, median, p95 = found
         withheld = None if label is None else why_withheld(plan, label, mean)
-        (lower, upper), (median_lower, median_upper), (p95_lower, p95_upper) = map(limits, found)
+        (lower, upper), (median_lower, median_upper), (p95_lower, p95_upper) = limits(mean), limits(median), limits(p95)
         lacking = None
         if mean.trials and mean.degenerate:
             lacking = "One person's durations give no interval."
