@@ -48,6 +48,11 @@ def study(
     yield alarms("Rate of two systems", equal[1].p_value() < alpha)
     ginis, truth = PairedGini(unequal), float(summaries.gini(truths) - summaries.gini(worse))
     yield covers("Difference of Ginis", truth, ginis.value, ginis.interval(alpha))
+    # Where one system is exactly even, its Gini is all noise and never errs downwards.
+    even = [pair(*systems(layout, [rate, p], share, correlation, generator)) for p in truths]
+    yield covers(
+        "Difference of Ginis, one of them 0", -float(summaries.gini(truths)), None, PairedGini(even).interval(alpha)
+    )
     # The p-value is the alpha at which this interval reaches 0, and takes ten times as long to find.
     yield alarms("Gini of two systems", not covers("", 0, 0, PairedGini(equal).interval(alpha)).hit)
 

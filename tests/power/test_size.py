@@ -170,6 +170,7 @@ def test_the_curve_is_written(tmp_path, name, start):
         ("fnmr --baseline 0.03 --ratio 2 --curve c.txt", ".svg"),
         ("fnmr --ratio 2 --pilot absent.json", "absent.json"),
         ("fmr --baseline 0.03 --ratio 2 --subject-share 0.5", "twice --subject-share"),
+        ("mated_score --benchmark 0 --difference 1", "cannot be 0"),
         ("mated_score --ratio 2", "no ratio"),
         ("enrol_duration --baseline 9 --ratio 2", "--sd"),
         ("enrol_duration:p95 --baseline 9 --sd 2 --ratio 2", "by its mean"),

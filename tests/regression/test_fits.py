@@ -107,6 +107,11 @@ def test_a_logistic_fit_agrees_with_trial_level_clustered_statsmodels(tmp_path, 
     rows = result.regression_coefficients.filter(model="age + sex")
     assert rows["estimate"].to_list() == pytest.approx(list(expected.params), abs=1e-6)
     assert (rows["upper"] - rows["estimate"]).to_list() == pytest.approx(list(2.05 * expected.bse), rel=0.12)
+    errors = (scores < 0).sum(axis=1)
+    grouped = sm.GLM(np.column_stack([errors, 10 - errors]), design[::10], family=sm.families.Binomial()).fit()
+    best, dispersion = result.regression_models.row(0, named=True), grouped.pearson_chi2 / grouped.df_resid
+    assert best["aic"] == pytest.approx(-2 * grouped.llf / dispersion + 6)
+    assert best["adjusted_r_squared"] == pytest.approx(1 - grouped.deviance / 397 / (grouped.null_deviance / 399))
     curve = result.regression_effects.filter(variable="age")
     assert curve["estimate"].is_sorted()
     assert ((curve["lower"] > 0) & (curve["lower"] < curve["estimate"]) & (curve["upper"] < 1)).all()

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from scipy.special import ndtr, ndtri
@@ -101,16 +101,11 @@ class _Tests:
             note = "Every trial is an error, so no rate can be higher." if baseline == 1 else _TOO_FEW
             return {"gap": None, "power": None if planned is None else 0.0, "note": note}
         groups = sorted((side.group(self.family.share) for side in sides), key=lambda group: -group.trials)
-        # Either group may be the worse, and the study must cope with the harder case.
-        tests = [Gap(baseline, groups[0], None if self.benchmark else groups[1], self.alpha)]
-        if not self.benchmark:
-            tests.append(replace(tests[0], worse=groups[1], better=groups[0]))
-        level = tests[0].detectable(power)
-        if level is not None and tests[1:] and tests[1].margin(level, float(ndtri(power))) < 0:
-            level = tests[1].detectable(power)
+        test = Gap(baseline, groups[0], None if self.benchmark else groups[1], self.alpha, either=True)
+        level = test.detectable(power)
         return {
             "gap": None if level is None else level - baseline,
-            "power": None if planned is None else round(min(test.power(planned) for test in tests), 4),
+            "power": None if planned is None else round(test.power(planned), 4),
             "note": joined(
                 _TOO_FEW if level is None else None,
                 None if baseline else "With no errors and no `expected` rate in the plan, there is no ratio.",

@@ -63,7 +63,10 @@ def regression_rows(study: Study, measured: Measured) -> Iterator[Row]:
             common = {"system": measured.system, "regression": number, "metric": regression.metric}
             yield from model_rows(study.plan, study.population, regression, outcome, common)
         if reason:
-            yield NoteRow(system=measured.system, text=f"Regression {number} was not fitted: {reason}.")
+            # Among several systems it is ordinary for one to lack a metric.
+            ordinary = len(study.plan.systems) > 1 and not study.population.anonymous
+            text = f"Regression {number} was not fitted: {reason}."
+            yield NoteRow(system=measured.system, text=text, level="note" if ordinary else "warning")
 
 
 def _outcome(measured: Measured, metric: str) -> Outcome | None:

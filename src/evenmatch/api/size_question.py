@@ -140,6 +140,8 @@ class Question(BaseModel):
             raise ValueError(f"{name} must be a fraction between 0 and 1 (0.01 is 1%), not {self.level:g}")
         if not self.is_rate and not self.is_score and self.level < _SMALL:
             raise ValueError(f"{name} must be a mean duration above 0, not {self.level:g}")
+        if self.benchmark == 0:
+            raise ValueError("--benchmark cannot be 0, since each group is divided by it")
         if self.is_score and self.ratio is not None:
             raise ValueError("A score's zero is arbitrary, so scores have no ratio. Give --difference")
         if self.is_rate and 1 <= self.worse < math.inf:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, stdtr, stdtrit
+from scipy.special import expit, rel_entr, stdtr, stdtrit
 
 from evenmatch._arrays import Floats, Ints
 
@@ -115,8 +115,7 @@ def _logistic(design: Floats, names: Sequence[str], errors: Floats | Ints, trial
     pooled = errors.sum() / trials.sum()
     if not 0 < pooled < 1:
         raise FitError(f"{'No' if pooled == 0 else 'Every'} trial is an error, so there is nothing to explain.")
-    model = GLM(np.column_stack([errors, trials - errors]), design, family=Binomial())
-    found = model.fit(maxiter=30)
+    found = GLM(np.column_stack([errors, trials - errors]), design, family=Binomial()).fit(maxiter=30)
     rates = np.clip(expit(design @ found.params), 1e-14, 1 - 1e-14)
     weights, residuals = trials * rates * (1 - rates), errors - trials * rates
     # At a true maximum one more Newton step goes nowhere. With separated data the steps never shrink.
@@ -129,8 +128,11 @@ def _logistic(design: Floats, names: Sequence[str], errors: Floats | Ints, trial
             f"The data are separated: {_listed(terms)} picks out people with no errors, or with only errors, "
             "so its coefficient would be infinite. Merge groups or drop the term."
         )
-    null = model.family.deviance(model.endog, np.full(len(design), pooled), var_weights=trials)
-    adjusted = 1 - (found.deviance / found.df_resid) / (null / (len(design) - 1)) if null > 1e-9 else 0.0
+    left, null = (
+        float(np.sum(rel_entr(errors, trials * fitted) + rel_entr(trials - errors, trials * (1 - fitted))))
+        for fitted in (rates, pooled)
+    )
+    adjusted = 1 - (left / found.df_resid) / (null / (len(design) - 1)) if null > 1e-9 else 0.0
     return _Solution(found.params, found.llf, adjusted, weights, residuals)
 
 

@@ -4,7 +4,9 @@
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 from scipy.special import ndtr, ndtri
 
@@ -16,8 +18,12 @@ from evenmatch.stats.roots import falling_root
 
 ALL_PAIRS_UP_TO = 12
 _FEW_ERRORS = 20
+_MOST_DEVIATE = 4.0
 _TOLERATED = 0.07
 """The cautious forecast decides only where it puts the power two points or more below the plain one."""
+
+Condition = Callable[[float, float], float]
+"""Standard errors to spare, given the worse group's true value and the normal quantile of the power."""
 
 
 def comparisons_among(groups: int, baseline_named: bool = False) -> int:
@@ -41,6 +47,8 @@ class Gap:
     worse: Group
     better: Group | None
     alpha: float
+    either: bool = False
+    """Either group may turn out to be the worse, and the harder case counts."""
 
     @classmethod
     def planned(
@@ -49,50 +57,36 @@ class Gap:
         group = sampling.of(subjects)
         return cls(baseline, group, None if benchmark else group, alpha)
 
-    def margin(self, level: float, deviate: float) -> float:
-        """Standard errors to spare at this true value, for the power whose normal quantile is `deviate`."""
-        high = self.worse.at(level)
+    @cached_property
+    def _conditions(self) -> list[Condition]:
+        """What a study must meet, cheapest first."""
         if self.better is None:
-            return self._margin_over_constant(high, deviate)
-        low = self.better.at(self.baseline)
-        margin = self._interval_margin(low, high, deviate)
-        if not low.group.is_rate:
-            return margin
-        margin = min(margin, self._normal_margin(low, high) / math.sqrt(low.variance + high.variance) - deviate)
-        if max(low.group.load, high.group.load) <= 1:
-            return margin
-        margin = min(margin, self._interval_margin(low, high, deviate - _TOLERATED, cautious=True))
-        if low.level * low.group.trials < _FEW_ERRORS:
-            # With few errors the upper limit can rise as they fall, so the better group's good luck may hurt.
-            lucky = low._replace(level=max(0.0, low.level - 0.8 * math.sqrt(low.variance)), variance=0.0)
-            margin = min(margin, self._interval_margin(lucky, high, deviate, cautious=True))
-        return margin
+            return [partial(_over_constant, self.baseline, self.worse, self.alpha)]
+        sides = [(self.better.at(self.baseline), self.worse)]
+        if self.either:
+            sides.append((self.worse.at(self.baseline), self.better))
+        plain: list[Condition] = [partial(_interval_clears, *both, self.alpha) for both in sides]
+        if not self.worse.is_rate:
+            return plain
+        conditions: list[Condition] = [partial(_normal_test, *both, self.alpha) for both in sides]
+        for low, high in sides if max(self.worse.load, self.better.load) > 1 else ():
+            if low.level * low.group.trials < _FEW_ERRORS:
+                # With few errors the upper limit can rise as they fall, so the better group's luck may hurt.
+                lucky = low._replace(level=max(0.0, low.level - 0.8 * math.sqrt(low.variance)), variance=0.0)
+                conditions.append(partial(_interval_clears, lucky, high, self.alpha, cautious=True))
+            conditions.append(partial(_interval_clears, low, high, self.alpha, cautious=True, spare=_TOLERATED))
+        return conditions + plain
 
-    def _interval_margin(self, low: Forecast, high: Forecast, deviate: float, cautious: bool = False) -> float:
-        """A study that falls short of the true gap by `deviate` standard errors must still show one."""
-        error, tail = math.sqrt(low.variance + high.variance), self.alpha / 2
-        unlucky = high.estimate(high.level - deviate * high.variance / error, cautious)
-        lucky = low.estimate(low.level + deviate * low.variance / error, cautious)
-        reach = math.hypot(unlucky.value - unlucky.lower(tail), lucky.upper(tail) - lucky.value)
-        return (unlucky.value - lucky.value - reach) / error
-
-    def _normal_margin(self, low: Forecast, high: Forecast) -> float:
-        """The textbook two-sample test, with design effects and a correction for whole clusters of errors."""
-        first, second = low.group.trials, high.group.trials
-        pooled = (low.level * first + high.level * second) / (first + second)
-        null_variance = pooled * (1 - pooled) * (low.effect / first + high.effect / second)
-        steps = sum((side.effect + side.group.cluster - 1) / side.group.trials for side in (low, high))
-        return high.level - low.level - steps / 2 + float(ndtri(self.alpha / 2)) * math.sqrt(null_variance)
-
-    def _margin_over_constant(self, high: Forecast, deviate: float) -> float:
-        error = math.sqrt(high.variance)
-        half_step = high.effect / high.group.trials / 2 if high.group.is_rate else 0.0
-        unlucky = high.estimate(high.level - deviate * error - half_step, cautious=True)
-        return (unlucky.lower(self.alpha / 2) - self.baseline) / error
+    def margin(self, level: float, deviate: float) -> float:
+        return min(condition(level, deviate) for condition in self._conditions)
 
     def power(self, level: float) -> float:
         """The chance of finding the gap if the worse group's true value is `level`."""
-        return float(ndtr(falling_root(lambda deviate: self.margin(level, deviate), -4.0, 4.0, 1e-6)))
+        deviate = _MOST_DEVIATE
+        for condition in self._conditions:
+            if condition(level, deviate) < 0:
+                deviate = falling_root(partial(condition, level), -_MOST_DEVIATE, deviate, 1e-5)
+        return float(ndtr(deviate))
 
     def detectable(self, power: float) -> float | None:
         """The least true value that is found with this power. None if not even a rate of 1 is."""
@@ -101,15 +95,23 @@ class Gap:
         reach = deviate - float(ndtri(self.alpha / 2))
         guess = reach * math.sqrt(variance) + (reach**2 / self.worse.trials if self.worse.is_rate else 0)
         most = (1 - self.baseline) * (1 - 1e-9) if self.worse.is_rate else guess * 1e6
-        gap = crossing(lambda gap: self.margin(self.baseline + gap, deviate), guess, min(guess, most) / 1e3, most)
-        return None if gap is None else self.baseline + gap
+
+        def margin(condition: Condition, gap: float) -> float:
+            return condition(self.baseline + gap, deviate)
+
+        least = min(guess, most) / 1e3
+        for condition in self._conditions:
+            if (gap := crossing(partial(margin, condition), guess, least, most)) is None:
+                return None
+            guess = least = gap
+        return self.baseline + least
 
     def expected(self, level: float, alpha: float) -> dict[str, Interval]:
         """The intervals of a study that observes the true values: each side, the difference and the ratio."""
         high = self.worse.at(level).estimate(level, cautious=True)
         limits = Interval(high.lower(alpha / 2), high.upper(alpha / 2))
         if self.better is None:
-            scaled = Interval(limits.lower / self.baseline, limits.upper / self.baseline)
+            scaled = Interval(*sorted(limit / self.baseline for limit in limits))
             return {"worse": limits, "ratio_to_benchmark": scaled}
         low = self.better.at(self.baseline).estimate(self.baseline, cautious=True)
         intervals = {
@@ -120,6 +122,36 @@ class Gap:
         if self.worse.is_rate or self.worse.sampling.relative:
             intervals["ratio"] = ratio(high, low, alpha)
         return intervals
+
+
+def _normal_test(low: Forecast, worse: Group, alpha: float, level: float, deviate: float) -> float:
+    """The textbook two-sample test, with design effects and a correction for whole clusters of errors."""
+    high, first, second = worse.at(level), low.group.trials, worse.trials
+    pooled = (low.level * first + level * second) / (first + second)
+    null_error = math.sqrt(pooled * (1 - pooled) * (low.effect / first + high.effect / second))
+    steps = (low.effect + low.group.cluster - 1) / first + (high.effect + worse.cluster - 1) / second
+    clear = level - low.level - steps / 2 + float(ndtri(alpha / 2)) * null_error
+    return clear / math.sqrt(low.variance + high.variance) - deviate
+
+
+def _interval_clears(
+    low: Forecast, worse: Group, alpha: float, level: float, deviate: float, cautious: bool = False, spare: float = 0
+) -> float:
+    """A study that falls short of the true gap by `deviate` standard errors must still show one."""
+    high = worse.at(level)
+    error = math.sqrt(low.variance + high.variance)
+    unlucky = high.estimate(level - (deviate - spare) * high.variance / error, cautious)
+    lucky = low.estimate(low.level + (deviate - spare) * low.variance / error, cautious)
+    reach = math.hypot(unlucky.value - unlucky.lower(alpha / 2), lucky.upper(alpha / 2) - lucky.value)
+    return (unlucky.value - lucky.value - reach) / error
+
+
+def _over_constant(benchmark: float, worse: Group, alpha: float, level: float, deviate: float) -> float:
+    high = worse.at(level)
+    error = math.sqrt(high.variance)
+    half_step = high.effect / worse.trials / 2 if worse.is_rate else 0.0
+    unlucky = high.estimate(level - deviate * error - half_step, cautious=True)
+    return (unlucky.lower(alpha / 2) - benchmark) / error
 
 
 def required_subjects(

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from scipy.special import ndtr, ndtri, owens_t
@@ -16,6 +17,7 @@ NON_MATED_SHARE = 0.1
 PAIR_SHARE = 0.1
 
 
+@lru_cache(maxsize=64)
 def error_correlation(rate: float, share: float) -> float:
     """The correlation of two trials' errors, where their normal scores have the correlation `share`."""
     if share <= 0 or not 0 < rate < 1:
