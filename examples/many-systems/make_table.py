@@ -23,16 +23,17 @@ def normal(mean: float, sd: float) -> float:
 
 
 def system() -> list[str]:
-    """One system's rates, at the threshold that gives the last group an FMR of 1 in 100,000."""
+    """One system's rates, at a threshold that aims at a mean FMR of 1 in 10,000."""
     skill = normal(0, 1)
     # Weak systems fail everyone, so their groups lie closer together.
     fnmr_spread, fmr_spread = 10 ** normal(0.13 * skill, 0.13), 10 ** normal(-0.08, 0.14)
+    confusions = [10 ** normal(fmr_spread * alike, 0.1) for alike in FMR_PATTERN]
+    scale = 10 ** normal(-4, 0.15) * len(GROUPS) / sum(confusions)
     rates = []
-    for harder, alike in zip(FNMR_PATTERN, FMR_PATTERN, strict=True):
+    for harder, confusion in zip(FNMR_PATTERN, confusions, strict=True):
         odds = 10 ** normal(-1.8 - 0.5 * skill + fnmr_spread * harder, 0.06)
-        fmr = 10 ** normal(-5 + fmr_spread * alike, 0.1) if alike else 1e-5
         # Rounding, as in a printed table, leaves the best systems a few rates of 0.
-        rates += [f"{odds / (1 + odds):.3f}" if odds < 1e-3 else f"{odds / (1 + odds):.4f}", f"{fmr:.2e}"]
+        rates += [f"{odds / (1 + odds):.3f}" if odds < 1e-3 else f"{odds / (1 + odds):.4f}", f"{confusion * scale:.2e}"]
     return rates
 
 

@@ -18,6 +18,7 @@ from evenmatch.analysis.metric import Metric
 from evenmatch.analysis.study import Measured
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row
+from evenmatch.result.comparison import SystemRow
 from evenmatch.result.results import Results
 from evenmatch.result.study import NoteRow
 
@@ -26,7 +27,7 @@ SAME_OPERATING_POINT = 1.25
 _TRIAL_METRICS = ("fnmr", "fmr", "fnir", "fpir", "fter", "ftar")
 
 
-def comparison_rows(results: Results, measured: Sequence[Measured]) -> Iterator[Row]:
+def comparison_rows(results: Results, measured: Sequence[Measured]) -> list[Row]:
     """The comparison inside an evaluation, whose rates and differentials are in `results`."""
     plan = results.plan
     assert plan is not None
@@ -42,8 +43,7 @@ def comparison_rows(results: Results, measured: Sequence[Measured]) -> Iterator[
                 rows += paired_rows(plan, metrics, degenerate)
                 rows += _different_trials(metrics) if name in _TRIAL_METRICS else ()
         rows += _different_ranks(plan)
-    # The caller adds the rows to `results` as they come, so none is handed over before all are made.
-    return iter(rows)
+    return rows
 
 
 def table_rows(results: Results, weight: float | None, seed: int, fronts: bool = True) -> list[Row]:
@@ -56,7 +56,8 @@ def table_rows(results: Results, weight: float | None, seed: int, fronts: bool =
     rows: list[Row] = []
     if fronts:
         rows += front_rows(results, standings, degenerate)
-        rows += (NoteRow(system=name, text=DEGENERACIES[kind]) for name, kind in sorted(degenerate.items()))
+        flagged = {row.system for row in rows if isinstance(row, SystemRow)}
+        rows += (NoteRow(system=s, text=DEGENERACIES[degenerate[s]]) for s in sorted(degenerate.keys() - flagged))
         for metric in ("fmr", "fpir"):
             rates = {name: rate for name, rate in overall.get(metric, {}).items() if name not in degenerate}
             rows += _different_operating_points(results, metric, rates)

@@ -42,10 +42,14 @@ def aggregate_rows(
             columns = {"estimate": None} if reasons[system] else _columns(terms(measure, [system]), chance, weight)
             undefined = reasons[system] or (_UNDEFINED[measure] if columns["estimate"] is None else None)
             yield AggregateRow(
-                system=system, variable=variable, measure=measure, weight=weight, **columns,
+                system=system,
+                variable=variable,
+                measure=measure,
+                weight=weight,
+                **columns,
                 pareto=system in front if measure == "garbe" and len(systems) > 1 else None,
                 note=joined(_OUTSIDE, undefined, DEGENERACIES[degenerate[system]] if system in degenerate else None),
-            )  # fmt: skip
+            )
     yield from steps(variable, "fnmr", "garbe", front)
     if len(ranked) > 1:
         audited = {measure: terms(measure, ranked) for measure in MEASURES}
@@ -102,11 +106,16 @@ def _audit(variable: str, terms: Terms, chosen: float, entered: int) -> Iterator
             spread = dict(zip(names, np.percentile(defined, [0, 25, 50, 75, 100]).tolist(), strict=True))
         agreement = finite(rank_agreement(terms.unevenness(weight), terms.unevenness(chosen)))
         yield AggregateAuditRow(
-            variable=variable, measure=terms.measure, weight=weight, systems=len(defined),
-            undefined=entered - len(defined), **spread, false_match_share=_median(terms.false_match_share(weight)),
+            variable=variable,
+            measure=terms.measure,
+            weight=weight,
+            systems=len(defined),
+            undefined=entered - len(defined),
+            **spread,
+            false_match_share=_median(terms.false_match_share(weight)),
             rank_agreement=agreement,
             note=None if agreement is not None else _NO_RANKING if spread else "Undefined for every system.",
-        )  # fmt: skip
+        )
 
 
 def _agreement(
@@ -123,6 +132,10 @@ def _agreement(
     for measure, versus, other in rivals:
         tau = finite(rank_agreement(scores[measure], other))
         yield AggregateAgreementRow(
-            variable=variable, measure=measure, versus=versus, estimate=tau,
-            systems=int(np.count_nonzero(~np.isnan(scores[measure] + other))), note=_NO_RANKING if tau is None else None,
-        )  # fmt: skip
+            variable=variable,
+            measure=measure,
+            versus=versus,
+            estimate=tau,
+            systems=int(np.count_nonzero(~np.isnan(scores[measure] + other))),
+            note=_NO_RANKING if tau is None else None,
+        )

@@ -10,13 +10,9 @@ from evenmatch.errors import InputError
 from evenmatch.read.published import Published
 from evenmatch.result.base import Row
 from evenmatch.result.public import public_notices
+from evenmatch.result.public_notes import NOT_AN_EVALUATION
 from evenmatch.result.results import Provenance, Results
 from evenmatch.result.study import LedgerRow, NoteRow
-
-_NOT_AN_EVALUATION = (
-    "This compares figures that were measured elsewhere. It is not an evaluation that conforms to "
-    "ISO/IEC 19795-10, and it cannot tell whether the systems faced the same trials."
-)
 
 
 def compare_sources(
@@ -29,7 +25,7 @@ def compare_sources(
         raise InputError(f"The intervals are at different levels: {found}. Evaluate at one `analysis.confidence`.")
     confidence = next(iter(levels.values()), provenance.confidence)
     results = Results(provenance=provenance.model_copy(update={"confidence": confidence}))
-    results.add([NoteRow(system=None, text=_NOT_AN_EVALUATION, level="notice")])
+    results.add([NoteRow(system=None, text=NOT_AN_EVALUATION, level="notice")])
     results.add(published_rows(published.figures, confidence))
     results.add(NoteRow(system=None, text=text) for text in dict.fromkeys(published.notes))
     results.add(
@@ -51,10 +47,10 @@ def _taken(source: str, results: Results, names: Mapping[str, str]) -> Iterator[
     gaps = [row for row in results.differentials if row.metric in metrics]
     rows: list[Any] = [*results.thresholds, *results.rates, *gaps, *results.zero_rules, *results.gallery]
     yield from (row.model_copy(update={"system": names[row.system]}) for row in rows if row.system in names)
-    notes = [note for note in results.notes if note.level != "note" and note.text != _NOT_AN_EVALUATION]
+    notes = [note for note in results.notes if note.level != "note" and note.text != NOT_AN_EVALUATION]
     notes += [NoteRow(system=None, text=text) for text in public_notices(results)]
     for note in notes:
-        if note.system in names:
+        if note.system is not None and note.system in names:
             yield note.model_copy(update={"system": names[note.system]})
         else:
             yield note.model_copy(update={"system": None, "text": f"From {source}: {note.text}"})

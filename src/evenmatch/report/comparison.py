@@ -1,6 +1,7 @@
 """The part of a report that compares systems."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 from evenmatch.report import comparison_words as words
 from evenmatch.report.comparison_aggregates import aggregate_section
@@ -35,12 +36,18 @@ _Metrics = Mapping[str, Sequence[SystemRow]]
 
 def comparison_findings(results: Results) -> list[str]:
     """Plain sentences, for the terminal."""
+    variable = words.headline_variable(results, "fnmr")
+    audit = words.audit_findings(results, variable) if variable and results.aggregates else ()
+    return [*_findings(results), *(f"Outside the standard: {text}" for text in islice(audit, 1))]
+
+
+def _findings(results: Results) -> list[str]:
     return [*words.paired_findings(results), *words.short_lists(results), *words.flagged(results)]
 
 
 def comparison_summary(results: Results) -> list[Block]:
     """For the first page."""
-    found = comparison_findings(results)
+    found = _findings(results)
     blocks: list[Block] = [Text("Which system?", "heading"), Bullets(found)] if found else []
     if any(words.short_lists(results)):
         aside = (
@@ -79,7 +86,7 @@ def _fronts(results: Results) -> Iterator[Block]:
         metrics = tables[variable]
         main = {metric: rows for metric, rows in metrics.items() if metric in words.MAIN_METRICS} or metrics
         figures = list(_figure(results, variable, main)) if position < _VARIABLES_PLOTTED else []
-        shown = [*figures, _short_list(results, variable, main)]
+        shown: list[Block] = [*figures, _short_list(results, variable, main)]
         everyone = [_every_system(results, variable, metric, rows) for metric, rows in metrics.items()]
         if variable in headlines or position == 0:
             yield from shown
@@ -182,7 +189,10 @@ def _every_system(results: Results, variable: str, metric: str, rows: Sequence[S
     return Table(
         f"{metric_words(metric).title} of every system, by {variable}",
         ["System", *_FIGURES, *numbers("Max over geomean"), "Place"],
-        [[row.system, *_figures_of(row), over_geomean(row.system), place(row)] for row in rows],
+        [
+            [row.system, *_figures_of(row), over_geomean(row.system), place(row)]
+            for row in sorted(rows, key=lambda row: bool(row.degenerate))
+        ],
         [
             *(f"{', '.join(row.system for row in alike)}: {note}" for note, alike in noted.items()),
             *["Max over geomean is undefined without errors, or where a rate is 0 and has no counts."] * undefined,

@@ -109,7 +109,7 @@ def _figures(
     if defined:
         yield Figure(
             f"The front of FNMR against GARBE by {variable}, and the share of each measure that false matches make "
-            "up for the median system. A measure that heeds its weight follows the diagonal.",
+            "up for the median system. On the diagonal, the two errors count as the weight says.",
             [*pictures, share_picture(defined, weight)],
         )
     pictures = []
@@ -166,16 +166,27 @@ def _front(
     steps = {s.next: s for s in results.front_steps if (s.variable, s.measure) == (variable, "garbe")}
     return Table(
         f"The front of FNMR against GARBE, by {variable}",
-        [Column("No.", "number"), "System", *numbers("Overall FNMR", "GARBE", "More errors per 10,000", "Change in GARBE")],
+        [
+            Column("No.", "number"),
+            "System",
+            *numbers("Overall FNMR", "GARBE", "More errors per 10,000", "Change in GARBE"),
+        ],
         [
             [
-                str(rank), name, percent(overall.get(name)), number(systems[name]["garbe"].estimate),
-                *((per_10000(steps[name].estimate_change), number(steps[name].measure_change)) if name in steps else ("", "")),
+                str(rank),
+                name,
+                percent(overall.get(name)),
+                number(systems[name]["garbe"].estimate),
+                *(
+                    (per_10000(steps[name].estimate_change), number(steps[name].measure_change))
+                    if name in steps
+                    else ("", "")
+                ),
             ]
             for rank, name in enumerate(front, 1)
         ],
         ["The last two columns are the step from the row above."] * bool(steps),
-    )  # fmt: skip
+    )
 
 
 def _spread(
@@ -188,14 +199,18 @@ def _spread(
         ["Measure", *numbers("Systems", "Least", "Lower quartile", "Median", "Upper quartile", "Most", "FMR share")],
         [
             [
-                AGGREGATES[row.measure], count(row.systems),
-                *(aggregate(row.measure, v) for v in (row.minimum, row.lower_quartile, row.median, row.upper_quartile, row.maximum)),
+                AGGREGATES[row.measure],
+                count(row.systems),
+                *(
+                    aggregate(row.measure, v)
+                    for v in (row.minimum, row.lower_quartile, row.median, row.upper_quartile, row.maximum)
+                ),
                 percent(row.false_match_share),
             ]
             for row in chosen
         ],
         [f"{AGGREGATES[measure]} is undefined for {listed(names)}." for measure, names in undefined.items() if names],
-    )  # fmt: skip
+    )
 
 
 def _agreement(results: Results, variable: str, audits: Mapping[str, Sequence[AggregateAuditRow]]) -> Table:

@@ -38,16 +38,16 @@ def front_picture(title: str, across: str, up: str, points: Sequence[Point], wid
     front = sorted((point for point in points if point.rank), key=lambda point: point.at)
     others = [point for point in points if not point.rank]
     few = len(points) <= FEW_SYSTEMS
-    labels = ["On the front", "Beaten on both counts"][: 1 + bool(others)]
+    labels = ["On the front", "Off the front"][: 1 + bool(others)]
     room = style.legend_height(labels, width)
     with style.canvas(width, 2.9 + room, bottom=0.42 + room) as axes:
         for point in points if few else ():
             colour = style.BLUE if point.rank else style.GREY
-            (x, y), line = point.at, {"color": colour, "linewidth": 0.6, "alpha": 0.45}
+            x, y = point.at
             if point.accuracy.lower is not None and point.accuracy.upper is not None:
-                axes.plot([point.accuracy.lower, point.accuracy.upper], [y, y], **line)
+                axes.plot([point.accuracy.lower, point.accuracy.upper], [y, y], color=colour, lw=0.6, alpha=0.45)
             if point.evenness.lower is not None and point.evenness.upper is not None:
-                axes.plot([x, x], [point.evenness.lower, point.evenness.upper], **line)
+                axes.plot([x, x], [point.evenness.lower, point.evenness.upper], color=colour, lw=0.6, alpha=0.45)
         (rest,) = axes.plot(
             *_columns(others), "o", color=style.GREY, markerfacecolor="white", markersize=3.2, markeredgewidth=0.6
         )
@@ -61,8 +61,8 @@ def front_picture(title: str, across: str, up: str, points: Sequence[Point], wid
         named = [(p.at, style.label(p.system, 16) if few else str(p.rank)) for p in (points if few else front[:40])]
         _annotate(axes, named, [point.at for point in points])
         style.legend(axes, [best, rest][: len(labels)], labels)
-        alt = f"{up} against {across} for {len(points)} systems. On the front: {listed([p.system for p in front]) or 'none'}."
-        return style.picture(axes, alt)
+        names = listed([point.system for point in front]) or "none"
+        return style.picture(axes, f"{up} against {across} for {len(points)} systems. On the front: {names}.")
 
 
 def _columns(points: Sequence[Point]) -> tuple[list[float], list[float]]:
@@ -75,7 +75,7 @@ def _annotate(
     """Put each label on the side of its point where it covers least."""
     axes.get_ylim()  # Settles the limits, which the transform needs.
     scale = 72 / axes.figure.dpi
-    left, bottom, right, top = axes.bbox.extents * scale
+    left, bottom, right, top = (edge * scale for edge in axes.bbox.extents)
     taken: list[_Box] = [(x - 2, y - 2, x + 2, y + 2) for x, y in axes.transData.transform(marks) * scale]
     for at, text in named:
         x, y = axes.transData.transform(at) * scale

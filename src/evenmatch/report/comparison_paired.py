@@ -31,7 +31,8 @@ def _blocks(results: Results) -> Iterator[Block]:
         f"Each row is the first system less the second, with a paired {stated_percent(results.provenance.confidence)} "
         "interval. It allows for people who are hard for both systems, so it can tell two systems apart even where "
         "their own intervals overlap. The verdict comes from the p-value, which is adjusted for the number of "
-        "comparisons. “Not shown” does not mean that the systems are equal."
+        "comparisons. “Not shown” does not mean that the systems are equal. “Not confirmed” marks a gap that "
+        "stands out alone but may be chance among so many, or that favours a system which cannot tell people apart."
     )
     rows = sorted(results.system_differences, key=lambda row: metric_order(row.metric))
     ratios = {_key(row): row for row in rows if row.measure == "ratio"}
@@ -109,4 +110,7 @@ def _span(row: SystemDifferenceRow | None, show: Format) -> Cell:
 
 
 def _verdict(row: SystemDifferenceRow) -> tuple[Cell, Cell]:
-    return p_value(row.p_adjusted), Mark(row.better, "good") if row.better else Mark("not shown", "quiet")
+    if row.better:
+        return p_value(row.p_adjusted), Mark(row.better, "good")
+    apart = (row.lower or 0) > 0 or (row.upper or 0) < 0
+    return p_value(row.p_adjusted), Mark("not confirmed", "unsure") if apart else Mark("not shown", "quiet")

@@ -42,8 +42,8 @@ class _Book:
             text = _fitted(printable(as_text(value), keep="\n"))
             style = style or (self.prose if len(text) > _WIDEST else self.text)
             if text.startswith("<r>"):
-                # XlsxWriter would take this for ready-made XML. In two fragments it is escaped.
-                sheet.write_rich_string(row, column, text[:1], text[1:], style)
+                # XlsxWriter would take this for ready-made XML. In fragments it is escaped.
+                sheet.write_rich_string(row, column, text[0], text[1], text[2:], style)
             else:
                 sheet.write_string(row, column, text, style)
 

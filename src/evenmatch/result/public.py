@@ -66,9 +66,11 @@ def public_notices(results: Results) -> list[str]:
     """What the first page of a public report must say. Nothing for any other report."""
     if not results.provenance.public:
         return []
-    said = [(row.system, row.note or "") for row in results.rates if row.variable is None]
+    said = [(row.system, row.note or "") for row in results.rates if row.group is None]
     treating = dict.fromkeys(system for system, note in said if notes.TREATMENT in note)
     notices = [notes.EDITION, *(f"{system}: {notes.TREATMENT}" for system in treating)]
+    if results.provenance.kind == "comparison":
+        notices.append(notes.NOT_AN_EVALUATION)
     if any(notes.SOME_SUPPRESSED in note for _, note in said):
         notices.append(notes.SUPPRESSION)
     return notices

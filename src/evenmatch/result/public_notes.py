@@ -6,8 +6,12 @@ from evenmatch.result.results import Results
 from evenmatch.result.verdicts import CriterionRow
 
 EDITION = (
-    "This is a public edition. Systems are blinded, and the tester's statements, notes and warnings are left "
-    "out. The conformance table describes the full report."
+    "This is a public edition. Systems are blinded. Figures of too few people are left out, and so are the "
+    "tester's statements, notes and warnings. Any conformance table describes the full report."
+)
+NOT_AN_EVALUATION = (
+    "This compares figures that were measured elsewhere. It is not an evaluation that conforms to "
+    "ISO/IEC 19795-10, and it cannot confirm that the systems faced the same trials."
 )
 SUPPRESSION = (
     "Groups with too few people are suppressed, along with any group, differential or intersection from which "
