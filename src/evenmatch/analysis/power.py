@@ -102,7 +102,7 @@ class _Tests:
             return {"gap": None, "power": None if planned is None else 0.0, "note": note}
         groups = sorted((side.group(self.family.share) for side in sides), key=lambda group: -group.trials)
         test = Gap(baseline, groups[0], None if self.benchmark else groups[1], self.alpha, either=True)
-        level = test.detectable(power)
+        level = test.detectable(power, tolerance=1e-3)
         return {
             "gap": None if level is None else level - baseline,
             "power": None if planned is None else round(test.power(planned), 4),

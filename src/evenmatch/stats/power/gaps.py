@@ -88,7 +88,7 @@ class Gap:
                 deviate = falling_root(partial(condition, level), -_MOST_DEVIATE, deviate, 1e-5)
         return float(ndtr(deviate))
 
-    def detectable(self, power: float) -> float | None:
+    def detectable(self, power: float, tolerance: float = 1e-4) -> float | None:
         """The least true value that is found with this power. None if not even a rate of 1 is."""
         deviate = float(ndtri(power))
         variance = sum(side.at(self.baseline).variance for side in (self.worse, self.better) if side)
@@ -101,7 +101,7 @@ class Gap:
 
         least = min(guess, most) / 1e3
         for condition in self._conditions:
-            if (gap := crossing(partial(margin, condition), guess, least, most)) is None:
+            if (gap := crossing(partial(margin, condition), guess, least, most, tolerance)) is None:
                 return None
             guess = least = gap
         return self.baseline + least
