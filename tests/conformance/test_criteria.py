@@ -117,7 +117,15 @@ def test_a_criterion_that_nothing_measured_does_not_pass(full):
     assert [(row.system, row.verdict) for row in unknown.criteria] == [("one", "inconclusive")]
     lost = verdicts(full, without("differentials", **SEX), measure="ratio", limit=9)
     assert [row.verdict for row in lost.values()] == ["inconclusive"]
-    assert verdicts(full, metric="enrol_duration:p95", limit=99)["F"].verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("metric", "verdict"),
+    [("enrol_duration", "pass"), ("enrol_duration:median", "pass"), ("enrol_duration:p95", "fail")],
+)
+def test_durations(full, metric, verdict):
+    # They are normal with mean 10 and standard deviation 2, so the 95th percentile is 13.3.
+    assert verdicts(full, metric=metric, limit=11.5)["F"].verdict == verdict
 
 
 def test_overlapping_criteria_give_each_row_once(full):

@@ -122,6 +122,22 @@ def test_unusual_names_sample_ids_and_sorted_distances(tmp_path):
     assert counts(path, "fmr") == [60]
 
 
+def test_a_system_for_each_column_of_scores(study):
+    trials = pl.read_csv(study / "scores.csv")
+    wide = trials.select(a="probe_subject", b="reference_subject", one="score", other=-pl.col("score"))
+    wide.write_csv(study / "wide.csv")
+    systems = load_plan(drafted(study, "wide.csv", "subjects.csv")).systems
+    assert {name: system.comparisons.direction for name, system in systems.items()} == {
+        "one": "similarity",
+        "other": "distance",
+    }
+
+
+def test_pyeer(shared_data, tmp_path):
+    path = evenmatch.init(*sorted((shared_data / "pyeer").glob("*.txt")), out=tmp_path / "plan.toml")
+    assert counts(path, "fnir") == [85]
+
+
 def test_decisions(study):
     pl.read_csv(study / "scores.csv").drop("score").write_csv(study / "scores.csv")
     assert counts(drafted(study, "subjects.csv", "scores.csv"), "fmr") == [8640]

@@ -1,17 +1,27 @@
 """A commented plan, drafted from the user's files or from nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
 from evenmatch._files import write_files
 from evenmatch.api.draft_people import People, read_people
-from evenmatch.api.draft_systems import comparisons_of, embeddings_of, identification_of, transactions_of
-from evenmatch.api.draft_tables import Keys, Noted, Seen, look_at
+from evenmatch.api.draft_systems import (
+    comparisons_of,
+    embeddings_of,
+    identification_of,
+    pyeer_searches,
+    transactions_of,
+)
+from evenmatch.api.draft_tables import Keys, Noted, Role, Seen, look_at
 from evenmatch.api.draft_text import plan_text
 from evenmatch.api.result import PathLike
 from evenmatch.errors import InputError
+
+Source = tuple[str, str, Keys]
+"""A system's name, the kind of its input, and that input's keys."""
 
 _EXAMPLE_SYSTEM: Keys = {
     "comparisons": {
@@ -41,47 +51,68 @@ def init(*files: PathLike, out: PathLike = "plan.toml") -> Path:
 
 def _draft(files: Sequence[Seen]) -> tuple[Keys, list[str]]:
     """The keys that the files settle, and remarks on what was left out."""
-    by_role = {role: [seen for seen in files if seen.role == role] for role in {seen.role for seen in files}}
-    tables = by_role.get("people", [])
-    gallery = _take(tables, [seen for seen in tables if seen.column("reference")]) if "candidates" in by_role else None
-    samples = _take(tables, _sample_tables(tables, by_role.get("vectors", [])))
-    subjects = _take(tables, [seen for seen in tables if not seen.layouts])
-    trials = [seen for seen in by_role.get("comparisons", []) if not seen.layouts]
-    named = [column for seen in trials[:1] for column in seen.first_rows()]
-    in_vectors = next((seen for seen in by_role.get("vectors", []) if seen.vector and seen.column("subject")), None)
+    left: dict[Role, list[Seen]] = {role: [] for role in get_args(Role)}
+    for seen in files:
+        left[seen.role].append(seen)
+    sources = list(_searches(left))
+    tables = left["people"]
+    samples = _take(tables, _sample_tables(tables, left["vectors"]))
+    subjects = _take(tables, sorted((t for t in tables if not t.layouts), key=lambda t: t.column("subject") is None))
+    named = [column for seen in left["comparisons"][:1] if not seen.layouts for column in seen.first_rows()]
+    in_vectors = next((seen for seen in left["vectors"] if seen.vector and seen.column("subject")), None)
     people = read_people(subjects, samples or in_vectors, named) if files else _example_people()
 
-    searches = by_role.get("searches", [])
-    sources = [("comparisons", seen, comparisons_of(seen, people)) for seen in by_role.get("comparisons", [])]
-    sources += [("embeddings", seen, embeddings_of(seen, samples)) for seen in by_role.get("vectors", [])]
-    sources += [
-        ("identification", seen, identification_of(seen, next(iter(searches), None), gallery))
-        for seen in by_role.get("candidates", [])
-    ]
-    systems: dict[str, Keys] = {}
-    for kind, seen, keys in sources:
-        systems[_free_name(seen.stem, systems)] = {kind: keys}
-    logs = by_role.get("transactions", [])
-    for seen in logs:
-        name = next(iter(systems)) if len(systems) == len(logs) == 1 else _free_name(seen.stem, systems)
-        systems.setdefault(name, {})["transactions"] = transactions_of(seen)
-
+    for seen in left["comparisons"]:
+        columns: Sequence[str | None] = seen.scores or [None]
+        sources += [
+            (column if column and columns[1:] else seen.stem, "comparisons", comparisons_of(seen, people, column))
+            for column in columns
+        ]
+    sources += [(seen.stem, "embeddings", embeddings_of(seen, samples)) for seen in left["vectors"]]
     draft = {
         "subjects": people.subjects,
-        "samples": people.samples if "comparisons" in by_role else None,
+        "samples": people.samples if left["comparisons"] else None,
         "variables": people.variables,
-        **_with_thresholds(systems or {"system": _EXAMPLE_SYSTEM}),
+        **_with_thresholds(_systems(sources, left["transactions"])),
     }
-    unused = [seen.path for seen in (*tables, *(searches[1:] if "candidates" in by_role else searches))]
+    unused = [seen.path for seen in (*tables, *left["searches"])]
     remarks = [f"These files are not used: {', '.join(unused)}"] * bool(unused)
     remarks += [f"These columns are not variables: {', '.join(people.left_out[:30])}"] * bool(people.left_out)
     return {key: value for key, value in draft.items() if value}, remarks
 
 
+def _searches(left: dict[Role, list[Seen]]) -> Iterator[Source]:
+    """The 1:N systems. The files that they use are taken out of `left`."""
+    tables = left["people"]
+    if left["candidates"]:
+        searches = _take(left["searches"], left["searches"])
+        gallery = _take(tables, [seen for seen in tables if seen.column("reference")])
+        for seen in left["candidates"]:
+            yield seen.stem, "identification", identification_of(seen, searches, gallery)
+    for pairs in list(tables):
+        for seen in list(left["comparisons"]):
+            if keys := pyeer_searches(seen, pairs):
+                left["comparisons"].remove(seen)
+                _take(tables, [pairs] * (pairs in tables))
+                yield seen.stem, "identification", keys
+
+
+def _systems(sources: Sequence[Source], logs: Sequence[Seen]) -> dict[str, Keys]:
+    systems: dict[str, Keys] = {}
+    for name, kind, keys in sources:
+        systems[_free_name(name, systems)] = {kind: keys}
+    for seen in logs:
+        name = next(iter(systems)) if len(systems) == len(logs) == 1 else _free_name(seen.stem, systems)
+        systems.setdefault(name, {})["transactions"] = transactions_of(seen)
+    return systems or {"system": _EXAMPLE_SYSTEM}
+
+
 def _take(tables: list[Seen], choices: Sequence[Seen]) -> Seen | None:
-    if choices:
-        tables.remove(choices[0])
-    return next(iter(choices), None)
+    """The first of the choices, which is no longer among the tables."""
+    chosen = next(iter(choices), None)
+    if chosen is not None:
+        tables.remove(chosen)
+    return chosen
 
 
 def _sample_tables(tables: Sequence[Seen], vectors: Sequence[Seen]) -> list[Seen]:
@@ -116,7 +147,11 @@ def _free_name(name: str, taken: dict[str, Keys]) -> str:
 def _with_thresholds(systems: dict[str, Keys]) -> Keys:
     """The systems with a first threshold: the plan's, and their own for 1:N systems beside 1:1 ones."""
     note = "or value = ..., the threshold that is used in operation"
-    one_to_n = [system for system in systems.values() if "identification" in system]
+    one_to_n = [
+        system
+        for system in systems.values()
+        if isinstance(keys := system.get("identification"), dict) and "rank" not in keys
+    ]
     scored = (system.get("comparisons", system.get("embeddings")) for system in systems.values())
     if not any(isinstance(keys, dict) and "decision" not in keys for keys in scored):
         return {"threshold": {"target_fpir": Noted(0.01, note)} if one_to_n else None, "systems": systems}

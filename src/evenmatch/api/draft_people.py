@@ -13,6 +13,7 @@ from evenmatch.plan.variables import Kind, Variable
 from evenmatch.read.batch import Batch
 
 _MOST_GROUPS = 50
+_QUARTILES = Noted(4, "or cut points of your own, such as bins = [30, 50]")
 _MOST_CODES = 12
 _MOST_VARIABLES = 20
 _NOT_DEMOGRAPHIC = {
@@ -53,6 +54,10 @@ def read_people(subjects: Seen | None, samples: Seen | None, named: Sequence[pl.
     batch = table.table().whole(columns)
     key = _id_column(table, batch, named)
     variables, left_out = variables_in(batch, key, [column for column in columns if column != key])
+    born, captured = table.column("birth_date"), table.column("capture_date")
+    if born and captured and "age" not in variables:
+        variables["age"] = {"birth_date": born, "capture_date": captured, "quantiles": _QUARTILES}
+        left_out = [column for column in left_out if column not in (born, captured)]
     if subjects is not None or variables:
         people.subjects = {"path": table.path} | ({} if squashed(key) == "subject" else {"subject": key})
         people.ids, people.variables, people.left_out = batch.text(key).unique(), variables, left_out
@@ -116,7 +121,7 @@ def _grouping(batch: Batch, column: str, people: int) -> Keys | None:
             # Whole numbers that never repeat are ids.
             if len(groups) < people or np.nanmax(numbers % 1) > 0:
                 unknown = {"missing": Noted(words, "cells that are not numbers")} if words else {}
-                return {"quantiles": Noted(4, "or cut points of your own, such as bins = [30, 50]"), **unknown}
+                return {"quantiles": _QUARTILES, **unknown}
     if 2 <= len(groups) <= min(_MOST_GROUPS, max(2, people // 2)):
         return {"groups": Noted(groups, "as found in the data")}
     return None

@@ -31,20 +31,33 @@ class Link(NamedTuple):
     pattern: str | None = None
 
 
-def comparisons_of(seen: Seen, people: People) -> Keys:
+def comparisons_of(seen: Seen, people: People, column: str | None) -> Keys:
+    """`column` is that of the scores, in a table with a header."""
     layout, table, link = _reading(seen, people)
     keys: Keys = {"path": seen.path}
     if layout is not None:
         others = " or ".join(name for name in seen.layouts if name != layout)
         keys["layout"] = Noted(layout, f"check this: the columns also fit {others}") if others else layout
-    score = table.find("score") if layout else seen.column("score")
+    score = table.find("score") if layout else column
     label = table.find("mated") if layout else _label(seen)
     if layout is None:
-        keys |= seen.keys("score") if score else {"decision": seen.column("decision")}
+        keys |= (
+            {}
+            if squashed(score or "") == "score"
+            else {"score": score}
+            if score
+            else {"decision": seen.column("decision")}
+        )
         keys |= {"mated": label} if label and squashed(label) != "mated" else {}
         suffix = "_subject" if link and link.direct else ""
         sides = {f"probe{suffix}": link.probe, f"reference{suffix}": link.reference} if link else {}
-        keys |= {key: column for key, column in sides.items() if squashed(column) != squashed(key)}
+        keys |= {
+            key: name
+            if re.search("probe|query|ref|enrol", name, re.IGNORECASE)
+            else Noted(name, "check which side is which")
+            for key, name in sides.items()
+            if squashed(name) != squashed(key)
+        }
     if link is not None and link.pattern:
         keys["subject_pattern"] = Noted(link.pattern, "takes the subject id out of a sample id")
     if score is not None:
@@ -110,7 +123,7 @@ def _sides(seen: Seen, table: Table, direct: bool, any_pair: bool) -> Iterator[t
         yield probe, reference
     if table.layout is not None:
         return
-    taken = {seen.column(key) for key in ("score", "decision", "mated")}
+    taken = {*seen.scores, seen.column("decision"), seen.column("mated")}
     columns = [column for column in seen.first_rows().columns if column not in taken][:12]
     if direct and not any_pair:
         columns = [column for column in columns if re.search("subj|person|speaker|identity", column, re.IGNORECASE)]
@@ -196,6 +209,16 @@ def identification_of(candidates: Seen, searches: Seen | None, gallery: Seen | N
         "gallery": table(gallery, "every enrolled reference", "reference", "subject"),
         "direction": direction,
     }
+
+
+def pyeer_searches(scores: Seen, pairs: Seen) -> Keys | None:
+    """A complete list of scores with its true pairs, if that is what the two files are."""
+    if "pyeer" not in scores.layouts or "pairs" not in pairs.layouts:
+        return None
+    if not pairs.first_rows("pairs")["reference"].is_in(scores.first_rows("pyeer")["reference"].implode()).any():
+        return None
+    listed = {"path": scores.path, "layout": "pyeer", "true_pairs": pairs.path}
+    return {"scores": listed, "rank": 1, "direction": _by_name("score")}
 
 
 def transactions_of(seen: Seen) -> Keys:

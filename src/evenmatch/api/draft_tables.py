@@ -32,8 +32,10 @@ _NAMES = {
     "end": "end endtime ended",
     "exception": "exception exceptions",
     "attempt": "attempt",
-    "rank": "rank candidaterank",
+    "birth_date": "birthdate dateofbirth dob born",
+    "capture_date": "capturedate dateofcapture captured",
 }
+_FRACTION = r"^[-+]?\d*[.,]\d+([eE][-+]?\d+)?$"
 _FIRST_ROWS = 20_000
 _ONE_TO_N = "frte_1ton"
 
@@ -89,6 +91,23 @@ class Seen:
         return {"path": self.path} | {key: name for key, name in named.items() if name and squashed(name) != key}
 
     @property
+    def scores(self) -> list[str]:
+        """The columns of scores: by their names, or else the fractions in a table whose first column repeats."""
+        if named := self.column("score"):
+            return [named]
+        if self.layouts or self.column("subject"):
+            return []
+        rows = self.first_rows()
+        fractions = [
+            column.name
+            for column in rows
+            if column.str.contains(_FRACTION).sum() > column.count() / 2 and "quality" not in column.name.casefold()
+        ]
+        by_name = [name for name in fractions if re.search("score|similarity|distance", name, re.IGNORECASE)]
+        is_list = rows.width - len(fractions) >= 2 and not any(column.is_unique().all() for column in rows[:, :2])
+        return fractions if is_list else by_name if rows.width > 2 else []
+
+    @property
     def role(self) -> Role:
         if self.vector or not (self.columns or self.layouts):
             return "vectors"
@@ -99,7 +118,7 @@ class Seen:
         timed = self.column("duration") or (self.column("start") and self.column("end"))
         if timed or self.column("exception") or (self.column("stage") and self.column("outcome")):
             return "transactions"
-        if self.column("decision") and not self.column("subject"):
+        if self.scores or (self.column("decision") and not self.column("subject")):
             return "comparisons"
         if self.column("search"):
             return "searches"
@@ -113,8 +132,9 @@ class Seen:
 def look_at(files: Sequence[Path], folder: Path) -> Iterator[Seen]:
     for file in dict.fromkeys(path.absolute() for path in files):
         if not file.is_file():
-            raise InputError(f"{file}: no such file. Give the data files that the plan is to use.")
-        if file.suffix == ".mask":
+            problem = "this is a folder" if file.is_dir() else "no such file"
+            raise InputError(f"{file}: {problem}. Give the data files that the plan is to use.")
+        if file.suffix in (".mask", ".toml") or file.name.startswith((".", "~$")):
             continue
         try:
             path = Path(os.path.relpath(file.parent.resolve(), folder.resolve()), file.name).as_posix()

@@ -125,8 +125,8 @@ class _Application:
         allowed = allowed_range(criterion.measure, criterion.limit)
         limits = Interval(-math.inf if lower is None else lower, math.inf if upper is None else upper)
         point: Verdict = "inconclusive" if estimate is None else Interval(estimate, estimate).against(*allowed)
-        if estimate is not None and lower is None and upper is None:
-            note = joined("There is no interval to judge by.", note)
+        if estimate is not None and upper is None:
+            note = joined("These data set no upper limit.", note)
         return CriterionRow(
             system=self.system, variable=variable, group=group, versus=versus, metric=criterion.metric,
             measure=criterion.measure, limit=criterion.limit, estimate=estimate, lower=lower, upper=upper,

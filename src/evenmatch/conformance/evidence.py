@@ -56,8 +56,12 @@ class Evidence:
             value = Value(row.subjects, row.trials, row.mean, row.lower, row.upper, row.withheld)
             found[row.system, row.variable, row.metric][row.group] = value
         for row in self.results.durations:
-            for name, estimate in (("median", row.median), ("p95", row.p95)):
-                value = Value(row.subjects, row.trials, estimate, None, None, row.withheld)
+            quantiles = {
+                "median": (row.median, row.median_lower, row.median_upper),
+                "p95": (row.p95, row.p95_lower, row.p95_upper),
+            }
+            for name, figures in quantiles.items():
+                value = Value(row.subjects, row.trials, *figures, row.withheld)
                 found[row.system, row.variable, f"{row.metric}:{name}"][row.group] = value
         return dict(found)
 
