@@ -62,6 +62,7 @@ def test_a_threshold_looser_than_the_lists_warns(run):
         ({"candidates": "+s4,r1,high\n"}, r"line 7: .*identification.failure_values"),
         ({"candidates": "search,reference,score\n"}, r"candidates.csv.* no rows"),
         ({"candidates": "+s4,7,0.5\n", "gallery": "+007,\n"}, r"'7' is not in the gallery .* has '007'"),
+        ({"candidates": "search,reference,score\ns1,r1,\n"}, r"none of its candidates has a score"),
         ({"searches": "+s1,dan\n"}, r"line 6: search 's1' is also at .*line 2"),
         ({"searches": "+s5,eve\n"}, r"line 6: subject 'eve' .*unknown_subjects"),
         ({"gallery": "+r1,bob\n"}, r"line 6: reference 'r1' is also at"),

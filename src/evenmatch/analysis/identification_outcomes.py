@@ -127,6 +127,11 @@ def tally_outcomes(study: Study, system: str, searches: Searches) -> Outcomes:
     best = study.runner.fold(source, start, "Reading the searches")
     if searches.table is not None and not best.ledger.total():
         raise InputError(f"{source.name}: has no rows. Export it again, or check systems.{system}.{section}.")
+    if best.ledger["failed_comparison"] and not best.ledger["used"]:
+        raise InputError(
+            f"{source.name}: none of its candidates has a score. Check the column of scores, and "
+            f"systems.{system}.{section}.failure_values."
+        )
     ahead, longest = _ranks(study, searches, best, max(spec.rank or 0, DEEPEST_RANK))
     if spec.rank is not None and spec.rank > longest:
         raise InputError(

@@ -77,7 +77,7 @@ class SampleTable:
 
 def subject_ids(plan: Plan, spec: Embeddings, inputs: Inputs, key: str) -> Iterator[pl.Series]:
     table = _table(spec, inputs, key)
-    column, by_samples = _subject_column(plan, spec, table)
+    column, by_samples = _subject_column(plan, spec, table, key)
     names = SubjectNames(plan, inputs, key, pattern=spec.subject_pattern, samples=by_samples)
     return (names.ids(batch, column) for batch in table.batches([column], []))
 
@@ -127,28 +127,32 @@ def _table(spec: Embeddings, inputs: Inputs, key: str) -> Table:
             f"{spec.path}: a .npy file does not say whose vectors it holds. Add {key}.samples, a table with "
             f"a row for each vector and a column {spec.subject!r}."
         )
-    return inputs.table(spec.samples or spec.path, key, expect=(spec.subject, spec.sample, spec.role))
+    return inputs.table(
+        spec.samples or spec.path,
+        f"{key}.samples" if spec.samples else key,
+        expect=(spec.subject, spec.sample, spec.role),
+    )
 
 
-def _subject_column(plan: Plan, spec: Embeddings, table: Table) -> tuple[str, bool]:
+def _subject_column(plan: Plan, spec: Embeddings, table: Table, key: str) -> tuple[str, bool]:
     """The column that names people, and whether the plan's sample table must translate it."""
     if spec.subject_pattern is not None:
-        return table.column(spec.sample, "sample"), False
+        return table.column(spec.sample, f"{key}.sample"), False
     if plan.samples is not None and table.find(spec.subject) is None:
-        return table.column(spec.sample, "sample"), True
-    return table.column(spec.subject, "subject"), False
+        return table.column(spec.sample, f"{key}.sample"), True
+    return table.column(spec.subject, f"{key}.subject"), False
 
 
 def _columns(plan: Plan, system: str, inputs: Inputs, population: Population, table: Table) -> pl.DataFrame:
     """What a system's trials need of its sample table, in the file's order."""
     spec, key = plan.systems[system].embeddings, f"systems.{system}.embeddings"
     assert spec is not None
-    subject, by_samples = _subject_column(plan, spec, table)
+    subject, by_samples = _subject_column(plan, spec, table, key)
     sided = spec.trials == "probe_reference" or (spec.trials == "searches" and spec.gallery is None)
-    role = table.column(spec.role, "role") if sided else None
+    role = table.column(spec.role, f"{key}.role") if sided else None
     named = spec.pairs is not None or "sample" in spec.model_fields_set
-    sample = table.column(spec.sample, "sample") if named else table.find(spec.sample)
-    session = table.column(spec.session, "session") if spec.session else None
+    sample = table.column(spec.sample, f"{key}.sample") if named else table.find(spec.sample)
+    session = table.column(spec.session, f"{key}.session") if spec.session else None
     captured, labels = condition_columns(table), SystemLabels.of(plan, system, population, table)
     wanted = (subject, role, sample, session, labels.column if labels else None, *captured.values())
     rows = table.whole([column for column in wanted if column])

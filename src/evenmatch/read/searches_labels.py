@@ -11,10 +11,12 @@ from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.model import Plan
 from evenmatch.plan.systems import GroupThresholds
 from evenmatch.read.batch import Batch
+from evenmatch.read.container import same_names
 from evenmatch.read.facts import CONDITIONS
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.population import Population
 from evenmatch.read.sides import side_column
+from evenmatch.read.system_labels import label_positions
 from evenmatch.read.table import Table
 
 
@@ -33,9 +35,8 @@ class SystemLabels:
             return None
         if column := side_column(table, spec.side, spec.column) or table.find(spec.column):
             return cls(spec, column, None)
-        for values in population.columns:
-            if _folded(values.name) == _folded(spec.column):
-                return cls(spec, None, values)
+        if found := same_names(spec.column, population.columns.columns):
+            return cls(spec, None, population.columns[found[0]])
         raise InputError(
             f"{table.name}: neither it nor the subject table has the column {spec.column!r}. "
             f"{suggestion(spec.column, [*table.columns, *population.columns.columns])} "
@@ -61,9 +62,7 @@ class SystemLabels:
             assert self.by_subject is not None
             unknown = pl.Series((subjects < 0) | (subjects >= len(self.by_subject)))
             text = self.by_subject.gather(pl.Series(subjects).set(unknown, None))
-        positions = {_folded(label): at for at, label in enumerate(self.spec.values)}
-        found = {label: positions.get(_folded(label), -1) for label in text.drop_nulls().unique()}
-        labels = text.replace_strict(found, default=-1, return_dtype=pl.Int64).to_numpy()
+        labels = label_positions(text, list(self.spec.values))
         if len(lacking := np.flatnonzero(needed & (labels < 0))):
             row = int(lacking[0])
             cause = "is blank" if text[row] is None else f"is {text[row]!r}, which has no threshold"
@@ -121,7 +120,3 @@ def sample_facts(subjects: Ints, values: pl.DataFrame) -> pl.DataFrame:
         index="subject", variable_name="fact"
     )
     return long.drop_nulls().unique()
-
-
-def _folded(text: str) -> str:
-    return text.strip().casefold()
