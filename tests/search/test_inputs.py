@@ -201,3 +201,12 @@ def test_gaps_and_repeats_in_a_complete_list(run):
         complete(run, "matrix", COMPLETE["matrix"][0], {})
     with pytest.raises(InputError, match=r"true.csv, line 1: .* name two people"):
         complete(run, "pyeer", *COMPLETE["pyeer"], true="ann/2 bob/1\n")
+
+
+def test_demographics_may_sit_on_the_score_rows(run):
+    sex = {"ann": "F", "bob": "M", "cat": "F", "dan": "M"}
+    text = "probe_subject_id,probe_key,probe_sex,bio_ref_subject_id,bio_ref_sex,score\n"
+    text += "".join(f"{p[:3]},{p},{sex[p[:3]]},{r[:3]},{sex[r[:3]]},{x}\n" for p, r, x in CELLS)
+    measured = complete(run, "bob_csv", text, {}, more={"subjects": None, "variables": {"sex": {}}})
+    assert [counts(measured, "fnir", group) for group in "FM"] == [(0, 1), (1, 1)]
+    assert [row.references for row in rows(measured, GalleryRow, variable="sex")] == [1, 1]
