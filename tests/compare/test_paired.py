@@ -6,6 +6,7 @@ from scipy.special import ndtri
 import evenmatch
 from evenmatch.analysis.comparison_paired import pair
 from evenmatch.analysis.metric import Counts
+from evenmatch.report.comparison import comparison_findings
 from evenmatch.stats.paired import PairedGini
 from evenmatch.stats.rates import PairSums
 from tests.compare.helpers import labels, one, write_study
@@ -90,9 +91,7 @@ def test_an_evaluation_says_which_system_is_better(study, tmp_path):
     assert one(gaps, versus="uneven", group="F", measure="ratio")["better"] == "uneven"
     assert not result.notes["text"].str.contains("same trials|operating point").any()
     assert set(result.aggregates["weight"]) == {0.25}
-    from evenmatch.report.comparison import comparison_findings
-
-    assert "good is more even than uneven" in " ".join(comparison_findings(result._results))
+    assert "good is significantly more even than uneven" in " ".join(comparison_findings(result._results))
 
 
 def test_other_trials_and_other_operating_points_are_warned_of(tmp_path):

@@ -46,7 +46,7 @@ def ledger(result):
         WIDE.replace("FNMR.F.Asian", "F.Asian FNMR"),
         "Published rates\n\n" + WIDE.replace(",", ";").replace("0.", "0,"),
         "," + WIDE.replace("\nx-1", "\n1,x-1").replace("\n007", "\n2,007"),
-        LONG.replace("007,F.Asian,FMR", "007,f.asian ,fmr"),
+        LONG.replace("007,F.Asian,FMR", "007,f.asian. ,fmr"),
         "Vendor,Group,FNMR,FMR\nx-1,F.Asian,0.003,3e-5\nx-1,M.Asian,0.007,1e-5\n007,F.Asian,0.02,2e-5\n007,M.Asian,0,4e-5\n",
     ],
 )
@@ -98,8 +98,8 @@ def test_a_total_is_not_taken_for_a_group(read):
 
 
 def test_every_row_is_in_the_ledger(read):
-    result = read(LONG + "x-1,F.Asian,FMR,3e-5\nx-1,F.Asian,EER,12\nx-1,M.Black,FMR,n/a\n")
-    assert ledger(result) == {"used": 8, "duplicate": 1, "other_metric": 1, "no_rate": 1}
+    result = read(LONG + "x-1,F.Asian,FMR,3e-5\nx-1,F.Asian,EER,12\nx-1,M.Black,FMR,n/a\nTotal,,,7.5\n")
+    assert ledger(result) == {"used": 8, "duplicate": 1, "other_metric": 1, "no_rate": 1, "summary_row": 1}
     assert rates(result) == RATES
     assert result.notes["text"].str.contains("'EER'").any()
 

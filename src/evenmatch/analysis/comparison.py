@@ -82,7 +82,7 @@ def _different_operating_points(results: Results, metric: str, rates: Mapping[st
         yield NoteRow(
             system=None,
             text=f"The systems {verb} at the same operating point: their overall {metric.upper()} runs from "
-            f"{low:.3g} to {high:.3g}. A looser threshold buys fewer false negatives, so a system may look better "
+            f"{100 * low:.3g}% to {100 * high:.3g}%. A looser threshold buys fewer false negatives, so a system may look better "
             "for that reason alone.",
         )
 

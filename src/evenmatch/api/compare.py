@@ -47,8 +47,7 @@ def compare(tables: Any, *, aggregate: bool = False, weight: float = 0.5) -> Res
         zip(_names(list(files.values())), map(read_results, files.values()), strict=True)
     )
     earlier |= {name.strip("<>"): item._results for name, item in held.items() if isinstance(item, Result)}
-    opened = [inputs.table(name, "TABLE", HEADER_WORDS) for name in (*paths, *frames) if name not in files]
-    published = read_published(opened) if opened else Published()
+    published = _read(inputs, [name for name in (*paths, *frames) if name not in files])
     options = ["--aggregate", "--weight", repr(weight)] if aggregate else []
     made = provenance(
         "comparison", None, inputs.files, None if held else shlex.join(["evenmatch", "compare", *paths, *options])
@@ -56,6 +55,17 @@ def compare(tables: Any, *, aggregate: bool = False, weight: float = 0.5) -> Res
     inputs.check_unchanged()
     made = made.model_copy(update={"inputs": (*made.inputs, *(InputFile(path=name, sha256=None) for name in held))})
     return Result(compare_sources(made, published, earlier, float(weight) if aggregate else None), inputs.files)
+
+
+def _read(inputs: Inputs, names: Sequence[str]) -> Published:
+    try:
+        return read_published([inputs.table(name, "TABLE", HEADER_WORDS) for name in names]) if names else Published()
+    except InputError as error:
+        # The reading layer offers keys of a plan as remedies, and there is no plan here.
+        message = str(error).replace("TABLE.path", "the file")
+        if "TABLE." in message:
+            message += " `compare` has no such setting: save the table by itself as UTF-8 CSV, with decimal points."
+        raise InputError(message) from None
 
 
 def _results_file(path: str) -> str | None:

@@ -29,6 +29,7 @@ from evenmatch.result.comparison import SystemRow
 from evenmatch.result.rates import RateRow
 from evenmatch.result.results import Results
 
+_VERY_FEW_SYSTEMS = 3
 _VARIABLES_PLOTTED = 4
 _GROUPS_ACROSS = 8
 _Metrics = Mapping[str, Sequence[SystemRow]]
@@ -42,7 +43,8 @@ def comparison_findings(results: Results) -> list[str]:
 
 
 def _findings(results: Results) -> list[str]:
-    return [*words.paired_findings(results), *words.short_lists(results), *words.flagged(results)]
+    paired = " ".join(words.paired_findings(results))
+    return [*filter(None, [paired]), *words.short_lists(results), *words.flagged(results), *words.unranked(results)]
 
 
 def comparison_summary(results: Results) -> list[Block]:
@@ -51,8 +53,8 @@ def comparison_summary(results: Results) -> list[Block]:
     blocks: list[Block] = [Text("Which system?", "heading"), Bullets(found)] if found else []
     if any(words.short_lists(results)):
         aside = (
-            "A system is on a short list when no other is both more accurate and more even. The Gini runs from 0, "
-            "where all groups fare alike, to 1. The lists rest on estimates, so a near miss may be chance."
+            "Short-listed means that no other system’s estimates are both more accurate and more even. "
+            "A Gini of 0 is perfectly even."
         )
         blocks.append(Text(aside, "aside"))
     return blocks
@@ -77,22 +79,24 @@ def _fronts(results: Results) -> Iterator[Block]:
         "Evenness alone is no reason to choose a system: one that accepts everyone treats all groups alike. So each "
         "error rate is set beside its Gini, and the short list is the Pareto front: the systems that no other "
         "beats on one count without losing on the other. Which step along it is worth taking depends on what each "
-        "kind of error costs in use."
+        "kind of error costs in use. The lists rest on estimates, so a near miss may be chance."
     )
     yield from map(Notice, words.flagged(results))
     tables = words.fronts(results)
     headlines = {words.headline_variable(results, metric) for metric in words.MAIN_METRICS}
+    few = len({row.system for row in results.systems}) <= _VERY_FEW_SYSTEMS
+    detail: list[Block] = []
     for position, variable in enumerate(sorted(tables, key=lambda name: name not in headlines)):
         metrics = tables[variable]
         main = {metric: rows for metric, rows in metrics.items() if metric in words.MAIN_METRICS} or metrics
-        figures = list(_figure(results, variable, main)) if position < _VARIABLES_PLOTTED else []
-        shown: list[Block] = [*figures, _short_list(results, variable, main)]
-        everyone = [_every_system(results, variable, metric, rows) for metric, rows in metrics.items()]
         if variable in headlines or position == 0:
-            yield from shown
-            yield Fold(f"Every system, by {variable}", everyone)
-        else:
-            yield Fold(f"Short lists and every system, by {variable}", [*shown, *everyone])
+            yield from _figure(results, variable, main)
+            yield _short_list(results, variable, main)
+        elif not few:
+            detail += _figure(results, variable, main) if position < _VARIABLES_PLOTTED else ()
+            detail.append(_short_list(results, variable, main))
+        detail.append(_every_system(results, variable, main))
+    yield Fold("Every system, on the front or off it", detail)
 
 
 def _figure(results: Results, variable: str, metrics: _Metrics) -> Iterator[Figure]:
@@ -160,7 +164,7 @@ def _short_list(results: Results, variable: str, metrics: _Metrics) -> Table:
         [
             *["The last two columns are the step from the row above."] * any(metric in metrics for metric, _ in steps),
             *(
-                f"The thresholds were set to give one {metric_words(metric).short}, so that list turns on the Gini."
+                f"The thresholds were set to give one {metric_words(metric).short}, so that list turns mostly on the Gini."
                 for metric in metrics
                 if words.set_to_target(results, metric)
             ),
@@ -168,11 +172,11 @@ def _short_list(results: Results, variable: str, metrics: _Metrics) -> Table:
     )
 
 
-def _every_system(results: Results, variable: str, metric: str, rows: Sequence[SystemRow]) -> Table:
+def _every_system(results: Results, variable: str, metrics: _Metrics) -> Table:
     worst = {
-        row.system: row
+        (row.system, row.metric): row
         for row in results.differentials
-        if row.measure == "max_over_geomean" and (row.variable, row.metric) == (variable, metric)
+        if row.measure == "max_over_geomean" and row.variable == variable and row.metric in metrics
     }
 
     def place(row: SystemRow) -> Cell:
@@ -180,21 +184,25 @@ def _every_system(results: Results, variable: str, metric: str, rows: Sequence[S
             return Mark(words.DEGENERACIES[row.degenerate].removeprefix("is "), "bad")
         return Mark("on the front", "good") if row.pareto else Mark("not ranked", "quiet") if row.gini is None else ""
 
-    def over_geomean(system: str) -> Cell:
-        row = worst.get(system)
-        return _stacked(row.estimate, row.lower, row.upper, number) if row else NONE
+    def cells(row: SystemRow) -> list[Cell]:
+        gap = worst.get((row.system, row.metric))
+        over_geomean = _stacked(gap.estimate, gap.lower, gap.upper, number) if gap else NONE
+        return [row.system, *_figures_of(row), over_geomean, place(row)]
 
-    noted = grouped((row for row in rows if row.note and not row.degenerate), lambda row: row.note)
+    noted = grouped(
+        (row for rows in metrics.values() for row in rows if row.note and not row.degenerate),
+        lambda row: (metric_words(row.metric).short, row.note),
+    )
     undefined = any(row.estimate is None for row in worst.values())
     return Table(
-        f"{metric_words(metric).title} of every system, by {variable}",
+        f"Every system by {variable}",
         ["System", *_FIGURES, *numbers("Max over geomean"), "Place"],
+        banded(
+            (metric_words(metric).title, map(cells, sorted(rows, key=lambda row: bool(row.degenerate))))
+            for metric, rows in metrics.items()
+        ),
         [
-            [row.system, *_figures_of(row), over_geomean(row.system), place(row)]
-            for row in sorted(rows, key=lambda row: bool(row.degenerate))
-        ],
-        [
-            *(f"{', '.join(row.system for row in alike)}: {note}" for note, alike in noted.items()),
+            *(f"{name} of {', '.join(row.system for row in rows)}: {note}" for (name, note), rows in noted.items()),
             *["Max over geomean is undefined without errors, or where a rate is 0 and has no counts."] * undefined,
         ],
     )

@@ -42,7 +42,14 @@ def _blocks(results: Results) -> Iterator[Block]:
     def rates(caption: str, some: Sequence[SystemDifferenceRow], notes: Sequence[str] = ()) -> Table:
         cells = {
             metric_words(metric).title: [
-                [r.system, r.versus, r.group or "", _span(r, points), _span(ratios.get(_key(r)), number), *_verdict(r)]
+                [
+                    r.system,
+                    r.versus,
+                    f"{r.group} ({r.variable})" if r.group else "",
+                    _span(r, points),
+                    _span(ratios.get(_key(r)), number),
+                    *_verdict(r),
+                ]
                 for r in each
             ]
             for metric, each in grouped(some, lambda row: row.metric).items()
@@ -58,21 +65,19 @@ def _blocks(results: Results) -> Iterator[Block]:
     made_equal = [f"The thresholds were set to give the systems one {metric_words(m).short}." for m in fixed]
     yield _folded(rates("Overall error rates, system against system", main, made_equal))
     headlines = {headline_variable(results, metric) for metric in MAIN_METRICS}
-    tables = {variable: _gini_table(variable, each) for variable, each in ginis.items()}
-    yield from (_folded(table) for variable, table in tables.items() if variable in headlines)
+    evenness = [row for each in ginis.values() for row in each if row.metric in MAIN_METRICS or row.better]
+    yield _folded(
+        _gini_table("Evenness", [r for r in evenness if r.variable in headlines and r.metric in MAIN_METRICS])
+    )
+    by_group = [row for each in differences.values() for row in each]
     yield Fold(
         "System against system, in detail",
         [
             rates("Other overall rates, system against system", minor),
-            *(table for variable, table in tables.items() if variable not in headlines),
-            *(
-                rates(
-                    f"Groups of {variable} in which one system has fewer errors",
-                    [r for r in each if r.better],
-                    [_rest(each)],
-                )
-                for variable, each in differences.items()
+            _gini_table(
+                "Other evenness", [r for r in evenness if r.variable not in headlines or r.metric not in MAIN_METRICS]
             ),
+            rates("Groups in which one system has fewer errors", [r for r in by_group if r.better], [_rest(by_group)]),
         ],
     )
 
@@ -86,12 +91,15 @@ def _folded(table: Table) -> Block:
     return Fold(table.caption, [table]) if len(table.rows) > _OPEN_ROWS else table
 
 
-def _gini_table(variable: str | None, rows: Sequence[SystemDifferenceRow]) -> Table:
+def _gini_table(caption: str, rows: Sequence[SystemDifferenceRow]) -> Table:
     return Table(
-        f"Evenness by {variable}, system against system",
-        ["First", "Second", *numbers("Difference in Gini", "Adjusted p"), "More even"],
+        f"{caption}, system against system",
+        ["First", "Second", "Variable", *numbers("Difference in Gini", "Adjusted p"), "More even"],
         banded(
-            (metric_words(metric).title, ([r.system, r.versus, _span(r, _thousandths), *_verdict(r)] for r in each))
+            (
+                metric_words(metric).title,
+                ([r.system, r.versus, r.variable or "", _span(r, _thousandths), *_verdict(r)] for r in each),
+            )
             for metric, each in grouped(rows, lambda row: row.metric).items()
         ),
     )

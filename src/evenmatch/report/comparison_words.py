@@ -1,5 +1,6 @@
 """What a comparison of systems found, in sentences."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from evenmatch.report.view import grouped
@@ -28,12 +29,15 @@ def fronts(results: Results) -> dict[str, dict[str, list[SystemRow]]]:
 
 
 def headline_variable(results: Results, metric: str) -> str | None:
-    """The finest split that ranks the most systems, since a coarse one can hide a badly served group."""
-    groups = grouped({(r.variable, r.group) for r in results.rates if r.metric == metric and r.group}, lambda g: g[0])
-    ranked = grouped(
-        (r for r in results.systems if r.metric == metric and (r.gini is not None or r.pareto)), lambda r: r.variable
-    )
-    return max(ranked, key=lambda variable: (len(ranked[variable]), len(groups.get(variable, ()))), default=None)
+    """The variable with the largest significant Gini, or else the finest: another could hide a badly served group."""
+    rows = [row for row in results.systems if row.metric == metric and (row.gini is not None or row.pareto)]
+    ranked = Counter(row.variable for row in rows)
+    groups = Counter(v for v, _ in {(r.variable, r.group) for r in results.rates if r.metric == metric and r.group})
+    gaps: dict[str | None, float] = {}
+    for row in results.differentials:
+        if row.significant and row.measure == "gini" and row.metric == metric:
+            gaps[row.variable] = max(gaps.get(row.variable, 0.0), row.estimate or 0.0)
+    return max(ranked, key=lambda name: (ranked[name], gaps.get(name, 0.0), groups[name]), default=None)
 
 
 def short_lists(results: Results) -> Iterator[str]:
@@ -43,18 +47,16 @@ def short_lists(results: Results) -> Iterator[str]:
         if variable is None or len(rows := tables[variable][metric]) < 2:
             continue
         front = [row for row in rows if row.pareto]
-        lead = f"On {metric_words(metric).name} by {variable}"
+        lead = f"Short list on {metric_words(metric).short} by {variable}, {len(front)} of {len(rows)} systems:"
         if len(front) == 1:
-            yield f"{lead}, {_placed(front[0])} is the only one of {len(rows)} systems on the short list."
+            yield f"{lead} {_placed(front[0])}."
         elif (front[0].estimate, front[0].gini) == (front[-1].estimate, front[-1].gini):
-            yield f"{lead}, {listed([row.system for row in front])} tie for the short list of {len(rows)} systems."
+            yield f"{lead} {listed([row.system for row in front], 6)}, which tie."
         else:
-            between = [row.system for row in front[1:-1]]
-            yield (
-                f"{lead}, the short list holds {len(front)} of {len(rows)} systems: from {_placed(front[0])}, "
-                f"the most accurate, {f'through {listed(between, 8)} ' if between else ''}to {_placed(front[-1])}, "
-                "the most even."
-            )
+            between = listed([row.system for row in front[1:-1]], 4)
+            through = f"through {between} " if between else ""
+            first, last = _placed(front[0]), _placed(front[-1])
+            yield f"{lead} from {first}, the most accurate, {through}to {last}, the most even."
 
 
 def _placed(row: SystemRow) -> str:
@@ -68,29 +70,38 @@ def flagged(results: Results) -> Iterator[str]:
         yield f"Left off every short list, however even: {each}."
 
 
+def unranked(results: Results) -> Iterator[str]:
+    headlines = {metric: headline_variable(results, metric) for metric in MAIN_METRICS}
+    rows = (r for r in results.systems if r.metric in headlines and headlines[r.metric] in (r.variable, None))
+    if names := list(dict.fromkeys(r.system for r in rows if r.gini is None and not r.pareto and not r.degenerate)):
+        yield f"Missing from a short list for lack of the groups that the others have: {listed(names, 6)}."
+
+
 def paired_findings(results: Results) -> Iterator[str]:
-    by_metric = grouped(results.system_differences, lambda row: row.metric)
+    """What the paired tests found: a sentence on accuracy, and one on evenness."""
     degenerate = {row.system for row in results.systems if row.degenerate}
-    for metric in sorted(by_metric, key=metric_order):
-        if metric not in (*MAIN_METRICS, "fter", "ftar"):
-            continue
-        rows = [row for row in by_metric[metric] if not degenerate & {row.system, row.versus}]
-        overall = [row for row in rows if row.variable is None and row.measure == "difference"]
-        ginis = [row for row in rows if row.measure == "gini_difference" and row.estimate is not None]
-        name = metric_words(metric).short
-        sentences = []
-        if overall and (any(row.better for row in overall) or not set_to_target(results, metric)):
-            wins = _wins(overall, "is lower than")
-            sentences.append(
-                f"In overall {name}, {wins}." if wins else f"No system is shown to have a lower {name} than another."
-            )
-        by_variable = {v: _wins(each, "is more even than") for v, each in grouped(ginis, lambda r: r.variable).items()}
-        shown = [f"In {name} by {variable}, {wins}." for variable, wins in by_variable.items() if wins]
-        sentences += shown[:2]
-        if ginis and not shown:
-            sentences.append(f"These data cannot say that any system is more even in {name} than another.")
-        if sentences:
-            yield " ".join(sentences)
+    by_metric = grouped(
+        (r for r in results.system_differences if not degenerate & {r.system, r.versus}), lambda r: r.metric
+    )
+    metrics = [m for m in MAIN_METRICS if m in by_metric] or [m for m in ("fter", "ftar") if m in by_metric]
+    lower, evener = [], []
+    for metric in metrics:
+        name, rows = metric_words(metric).short, by_metric[metric]
+        if wins := _wins(
+            [r for r in rows if r.variable is None and r.measure == "difference"], "is significantly lower than"
+        ):
+            lower.append(f"In {name}, {wins}.")
+        ginis = grouped((r for r in rows if r.measure == "gini_difference" and r.better), lambda r: r.variable)
+        headline = headline_variable(results, metric)
+        for variable in sorted(ginis, key=lambda each: each != headline)[:1]:
+            evener.append(f"In {name} by {variable}, {_wins(ginis[variable], 'is significantly more even than')}.")
+    if metrics:
+        names = " or ".join(metric_words(metric).short for metric in metrics)
+        yield " ".join(lower) if lower else f"No system is shown to have a lower {names} than another."
+    if evener:
+        yield " ".join(evener)
+    elif any(row.measure == "gini_difference" for metric in metrics for row in by_metric[metric]):
+        yield "No system is shown to be more even than another."
 
 
 def _wins(rows: Sequence[SystemDifferenceRow], verb: str) -> str:
@@ -99,7 +110,7 @@ def _wins(rows: Sequence[SystemDifferenceRow], verb: str) -> str:
         f"{winner} {verb} {listed([row.versus if row.system == winner else row.system for row in won], 5)}"
         for winner, won in sorted(beaten.items(), key=lambda item: -len(item[1]))
     ]
-    return "; ".join(phrases[:3]) + ("; and more" if len(phrases) > 3 else "") + (", beyond chance" if phrases else "")
+    return "; ".join(phrases[:2]) + ("; and more" if len(phrases) > 2 else "")
 
 
 def set_to_target(results: Results, metric: str) -> bool:
