@@ -92,7 +92,7 @@ def test_the_trial_level_interval_of_a_turned_ratio_is_the_standards_for_that_or
 def test_a_higher_but_uncertain_group_is_mentioned_and_a_withheld_one_is_named():
     text = first_page(made(*two_groups(True), rate("C", 0.06), rate("D", 0.5, withheld=True, subjects=3)))
     assert "Group “B” (g) is wrongly rejected" in text
-    assert "The figure for “C” is higher still" in text
+    assert "higher still for “C”" in text
     assert "Too few people to compare, in some or all outcomes: “D”" in text
 
 
@@ -131,7 +131,7 @@ def test_a_criterion_takes_its_worst_verdict():
 
     text = first_page(made(*two_groups(False), row("A", "pass"), row("B", "inconclusive")))
     assert "0 of 1 pass" in text
-    assert "Inconclusive: FNMR at most 3%." in text
+    assert "FNMR at most 3% inconclusive" in text
 
 
 def test_a_census_words_its_intervals_as_about_future_attempts():

@@ -7,6 +7,7 @@ import pytest
 
 import evenmatch
 from evenmatch.api.check import check
+from evenmatch.api.simulate import simulate
 from evenmatch.errors import printable
 from evenmatch.plan.statements_text import is_stated
 from evenmatch.report.render import render
@@ -135,8 +136,6 @@ def test_many_groups_and_systems_keep_their_detail_folded(tmp_path):
 
 
 def test_the_gallery_stands_beside_every_search_result(tmp_path):
-    from evenmatch.api.simulate import simulate
-
     study = simulate(tmp_path, kind="searches", subjects=300, rows=6000, groups=2)
     html = html_of(evenmatch.evaluate(study.plan)._results)
     for title in ("False negative identification rate", "False positive identification rate", "Across thresholds"):
@@ -145,9 +144,8 @@ def test_the_gallery_stands_beside_every_search_result(tmp_path):
 
 
 def test_thresholds_by_group_are_called_differential_treatment(tmp_path):
-    from evenmatch.api.simulate import simulate
-
     study = simulate(tmp_path, kind="group_thresholds", subjects=200, rows=8000, groups=2)
     html = html_of(evenmatch.evaluate(study.plan)._results)
-    assert "differential treatment" in words_of(html[: html.index("<nav")])
+    assert "treats demographic groups differently" in words_of(html[: html.index("<nav")])
+    assert "exercises differential treatment" in words_of(html)
     assert "The two labellings of the same people" in html

@@ -48,7 +48,7 @@ def _evaluation(view: View) -> Iterator[Section]:
     yield from [treatment_section(view, plan)] if plan else ()
     yield scores_section(view)
     yield exceptions_section(view)
-    yield from _systems_compared(view) if view.results.systems or view.results.aggregates else ()
+    yield from _systems_compared(view) if len(view.systems) > 1 or view.results.aggregates else ()
     yield criteria_section(view)
     yield conformance_section(view)
     yield ledger_section(view)

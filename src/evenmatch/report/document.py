@@ -128,6 +128,7 @@ class Card:
     marks: Sequence[Mark] = ()
     bars: Sequence[Bar] = ()
     unit: str = ""
+    aside: str = ""
 
 
 @dataclass(frozen=True)

@@ -59,14 +59,15 @@ def find(view: View, outcome: Outcome, variable: str) -> Finding:
     groups, pairs = view.groups(outcome, variable), view.pairs(outcome, variable)
 
     def rank(pair: Pair) -> tuple[float, float]:
-        higher = groups[pair.higher].estimate if pair.higher in groups else None
+        # A public result may have the ratios of a duration and not its values.
+        higher = groups[pair.higher].estimate if pair.higher in groups else pair.span("ratio").estimate
         return 0 if is_score(outcome.metric) else higher or 0, _firmness(pair)
 
     pair = max((pair for pair in pairs if pair.significant), key=rank, default=None)
     singled_out = [row for row in view.gaps(outcome, variable, "ratio_to_overall") if row.significant]
     to_overall = max(singled_out, key=lambda row: row.estimate or 0, default=None)
     summaries = view.gaps(outcome, variable, *SUMMARIES)
-    leading = list(pair.rows.values()) if pair else [to_overall] if to_overall else summaries
+    leading = list(reversed(pair.rows.values())) if pair else [to_overall] if to_overall else summaries
     checks = next(filter(None, map(view.checks, leading)), [])
     detectable = [row for row in view.detectable(outcome, variable) if row.versus and not row.withheld]
     return Finding(outcome, variable, groups, pairs, pair, to_overall, summaries, checks, detectable)

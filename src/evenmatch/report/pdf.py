@@ -16,8 +16,8 @@ from evenmatch.report.document import Document
 from evenmatch.report.outline import Node, outline
 
 _LINE = 112
-"""About how many characters of table text fit across the page."""
-_PADDING = 2.2
+"""About how many digits of table text fit across the page."""
+_PADDING = 1.8
 
 
 def require_typst() -> None:
@@ -26,22 +26,29 @@ def require_typst() -> None:
 
 
 def _length(cell: str | Node) -> float:
+    """In widths of a digit."""
     if isinstance(cell, str):
-        return len(cell)
-    return len(cell["text"]) + 1.5 if "tone" in cell else max(len(cell["text"]), 0.9 * len(cell["below"]))
+        return len(cell) - 0.5 * sum(map(cell.count, " .,()[]iltfr")) + 0.5 * sum(map(cell.count, "%mMW"))
+    if "tone" in cell:
+        return _length(cell["text"]) + 1.6
+    return max(_length(cell["text"]), 0.9 * _length(cell["below"]))
 
 
 def _widths(table: Node) -> list[float]:
     """Each column's share of the page. Text gives way where the page is too narrow, and numbers do not."""
     least, wanted = [], []
     by_column = zip(*(row["cells"] for row in table["rows"] if "cells" in row), strict=True)
+    previous = ""
     for column, cells in zip(table["columns"], by_column, strict=True):
-        title = max(map(len, column["title"].split()), default=0) * 1.1
-        longest = max(map(_length, cells))
+        kind, longest = column["kind"], max(map(_length, cells))
+        padding = _PADDING * (1.8 if previous == "number" != kind else 1)
+        title = max(map(_length, column["title"].split()), default=0) * 1.12
         marks = max((_length(cell) for cell in cells if isinstance(cell, dict) and "tone" in cell), default=0)
-        floor = {"number": longest, "name": min(longest, 14), "prose": min(longest, 20)}[column["kind"]]
-        least.append(max(title, marks, floor) + _PADDING)
-        wanted.append(max(least[-1], min(longest, 90 if column["kind"] == "prose" else 34) + _PADDING))
+        floor = {"number": longest, "name": min(longest, 16), "prose": min(longest, 20)}[kind]
+        least.append(max(title, marks, floor) + padding)
+        comfortable = max(min(longest, 90 if kind == "prose" else 34), 0.65 * _length(column["title"]))
+        wanted.append(max(least[-1], comfortable + padding))
+        previous = kind
     spare, asked = max(0, _LINE - sum(least)), sum(wanted) - sum(least)
     share = min(1, spare / asked) if asked else 0
     return [low + share * (high - low) for low, high in zip(least, wanted, strict=True)]
@@ -55,21 +62,17 @@ def _walk(nodes: list[Node], section: Node) -> Iterator[tuple[Node, Node]]:
 
 
 def _for_paper(document: Document) -> Node:
+    """The outline with its tables measured, and what is folded moved to an annex."""
     data = outline(document)
-    annex: dict[str, Node] = {}
-    for node, section in _walk([*data["summary"], *data["sections"]], {"number": "", "title": "Summary"}):
+    annex: dict[str, list[Node]] = {}
+    for node, section in list(_walk([*data["summary"], *data["sections"]], {"number": "", "title": "Summary"})):
         if node["type"] == "table":
             node["widths"] = _widths(node)
             node["crowding"] = max(1, sum(node["widths"]) / _LINE)
         elif node["type"] == "fold":
-            title = f"Detail of {section['number']} {section['title']}"
-            annex.setdefault(title, {"title": title, "folds": []})["folds"].append(node)
-    folds = [fold for part in annex.values() for fold in part["folds"]]
-    for part in annex.values():
-        part["folds"] = [dict(fold) for fold in part["folds"]]
-    for fold in folds:
-        del fold["blocks"]
-    return data | {"annex": list(annex.values())}
+            title = f"From {section['number']} {section['title']}"
+            annex.setdefault(title, []).append({"blocks": node.pop("blocks"), **node})
+    return data | {"annex": [{"title": title, "folds": folds} for title, folds in annex.items()]}
 
 
 def _timestamp(created: str) -> int:

@@ -8,6 +8,7 @@ from evenmatch.report.findings import Finding
 from evenmatch.report.view import Pair, View
 from evenmatch.report.wording import (
     Format,
+    capital,
     counted,
     interval,
     listed,
@@ -17,6 +18,7 @@ from evenmatch.report.wording import (
     quoted,
     seconds,
     stated,
+    system_name,
     value_format,
 )
 from evenmatch.result.power import DetectableRow
@@ -28,6 +30,10 @@ CHECKS = {
     "stricter_threshold": "at a stricter threshold",
     "without_top_subjects": "without the few people who have most errors",
 }
+
+
+_FEW_PEOPLE = 100
+"""The size that clause 6.10.1 advises for a ratio."""
 
 
 def lay_format(metric: str) -> Format:
@@ -95,7 +101,7 @@ def higher_still(finding: Finding) -> str:
         for group, value in finding.groups.items()
         if worst is not None and not value.withheld and (value.estimate or 0) > worst
     ]
-    return f"The figure for {quoted(above, 3)} is higher still, but less certain." if above else ""
+    return f"The estimate is higher still for {quoted(above, 3)}, but less certain." if above else ""
 
 
 def chance_caveat(finding: Finding) -> str:
@@ -111,13 +117,21 @@ def chance_caveat(finding: Finding) -> str:
     )
 
 
+def baseline_caveat(finding: Finding) -> str:
+    """A sentence for a variable whose groups were all set against one of them."""
+    common = set.intersection(*({pair.higher, pair.lower} for pair in finding.pairs)) if finding.pairs else set()
+    if len(common) != 1:
+        return ""
+    return f"By {finding.variable}, groups were compared with “{common.pop()}” and not with each other."
+
+
 def other_pairs(finding: Finding) -> str:
     significant = [pair for pair in finding.pairs if pair.significant]
     if len(significant) < 2:
         return ""
     others = list(dict.fromkeys(pair.higher for pair in significant if pair.higher != finding.worst))
     also = f" Also higher than at least one other group: {quoted(others, 6)}." if others else ""
-    return f"Of {len(finding.pairs):,} pairs of groups, {len(significant):,} differ.{also}"
+    return f"Significant pairs: {len(significant):,} of {len(finding.pairs):,}.{also}"
 
 
 def importance(view: View, finding: Finding) -> str:
@@ -130,7 +144,7 @@ def importance(view: View, finding: Finding) -> str:
         row = finding.pair.rows.get(measure)
         if row is None or limit is None or row.operational is None:
             continue
-        shown = stated(limit) if measure == "ratio" else value_format(finding.outcome.metric)(limit)
+        shown = stated(limit) if measure == "ratio" else value_format(finding.outcome.metric, measure)(limit)
         mark = f"the {measure} of {shown} that the plan says matters"
         more = f"; about {row.more_subjects:,} more people a group would tell" if row.more_subjects else ""
         parts.append(
@@ -168,22 +182,24 @@ def _marks(finding: Finding) -> Iterator[Mark]:
         yield mark
     if finding.checks:
         yield survival_mark(finding.checks)
+    names = (finding.pair.higher, finding.pair.lower) if finding.pair else (finding.worst,)
+    sizes = [size for name in names if name in finding.groups and (size := finding.groups[name].subjects)]
+    if sizes and min(sizes) < _FEW_PEOPLE:
+        yield Mark(f"Only {min(sizes)} people in one group", "unsure")
 
 
-def card(view: View, finding: Finding, *more: str, prefix: str = "") -> Card:
+def card(view: View, finding: Finding, more: str = "", aside: str = "", name_system: bool = False) -> Card:
     metric = finding.outcome.metric
     shown = [finding.pair.higher, finding.pair.lower] if finding.pair else [finding.worst or ""]
     values = [(group, value) for group in shown if (value := finding.value(group)) is not None]
-    if values and (overall := view.overall(finding.outcome)) and overall.estimate is not None:
-        # The overall FMR counts pairs across groups too, so no group's rate can be held against it.
-        values += [("Everyone", overall.estimate)] if metric != "fmr" else []
     top = max((value for _, value in values), default=0) or 1
     return Card(
-        prefix + headline(finding),
-        " ".join(filter(None, [size(view, finding), higher_still(finding), *more])),
-        list(_marks(finding)),
+        headline(finding),
+        " ".join(filter(None, [size(view, finding), higher_still(finding), more])),
+        [*[Mark(capital(system_name(finding.outcome.system)), "quiet")] * name_system, *_marks(finding)],
         [Bar(name, lay_format(metric)(value), value / top) for name, value in values if len(values) > 1],
         lay_unit(metric) or metric_words(metric).name,
+        aside,
     )
 
 
@@ -203,7 +219,7 @@ def nothing_found(findings: Sequence[Finding]) -> str:
     names = [finding.variable for finding in findings]
     if not names:
         return ""
-    sentence = f"No gap stood out from chance by {listed(names).replace(' and ', ' or ')}."
+    sentence = f"No gap stood out from chance by {listed(names, joiner='or')}."
     spot = blind_spot([row for finding in findings for row in finding.detectable])
     if not spot:
         return f"{sentence} That does not show that the groups are served equally."

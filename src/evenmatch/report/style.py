@@ -26,6 +26,7 @@ FONT_SIZE = 7.5
 LINE = 0.15
 """The height of a line of text, in inches."""
 
+_LETTER = 0.059
 _SETTINGS: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "evenmatch",
@@ -80,20 +81,28 @@ def picture(axes: Axes, alt: str) -> Picture:
     figure = axes.get_figure(root=True)
     assert figure is not None
     text = io.StringIO()
-    figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    figure.savefig(text, format="svg", dpi=200, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     svg = text.getvalue()
     return Picture(svg[svg.index("<svg") :], figure.get_figwidth(), alt)
 
 
-def label(text: str, most: int = 24) -> str:
-    """A user's text, fit for a figure. It is cut in the middle, since both ends tell names apart."""
-    text = printable(text)
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most - most // 2 - 1) :]}"
+def _width(text: str) -> float:
+    return sum(0.1 if c in "MWm…" or ord(c) > 0x2E7F else 0.072 if c.isupper() else _LETTER for c in text)
 
 
 def text_width(texts: Sequence[str]) -> float:
     """About how many inches the longest of these takes."""
-    return max((sum(0.105 if ord(c) > 0x2E7F else 0.062 for c in text) for text in texts), default=0)
+    return max(map(_width, texts), default=0)
+
+
+def label(text: str, most: int = 24) -> str:
+    """A user's text, no wider than so many letters. It is cut in the middle, since both ends tell names apart."""
+    shown = text = printable(text)
+    kept = most // 2
+    while _width(shown) > (most + 2) * _LETTER and kept > 1:
+        shown = f"{text[:kept]}…{text[-kept:]}"
+        kept -= 1
+    return shown
 
 
 def line_style(index: int) -> dict[str, Any]:
@@ -107,7 +116,7 @@ def _legend_columns(labels: Sequence[str], width: float) -> int:
 
 def legend_height(labels: Sequence[str], width: float = HALF) -> float:
     """The inches to add to both `height` and `bottom` to make room for `legend`."""
-    return -(-len(labels) // _legend_columns(labels, width)) * LINE + 0.04
+    return -(-len(labels) // _legend_columns(labels, width)) * 0.17 + 0.04
 
 
 def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
@@ -132,7 +141,9 @@ def ticks(
     axis = axes.xaxis if which == "x" else axes.yaxis
     if log:
         (axes.set_xscale if which == "x" else axes.set_yscale)("log")
-        axis.set_major_locator(FixedLocator(log_ticks(*sorted(axis.get_view_interval()))))
+    low, high = sorted(axis.get_view_interval())
+    if log and high > 2.5 * low:
+        axis.set_major_locator(FixedLocator(log_ticks(low, high)))
     else:
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
     axis.set_minor_locator(NullLocator())

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 
 from evenmatch.plan.statements_text import is_stated
 from evenmatch.report.document import (
@@ -17,10 +18,11 @@ from evenmatch.report.document import (
     Tiles,
     Tone,
     banded,
+    numbers,
 )
 from evenmatch.report.findings import Findings, all_findings
 from evenmatch.report.sentences import blind_spot, card, lay_format, lay_unit
-from evenmatch.report.verdicts import criteria_by_rule, shall_counts, worst_verdict
+from evenmatch.report.verdicts import criteria_by_rule, mark, shall_counts, worst_verdict
 from evenmatch.report.view import View, grouped
 from evenmatch.report.wording import (
     capital,
@@ -32,9 +34,11 @@ from evenmatch.report.wording import (
     quoted,
     stated_percent,
     system_name,
+    systems_named,
 )
 
 MOST_CARDS = 3
+MOST_SYSTEMS_ACROSS = 6
 
 _KINDS = {"evaluation": "Evaluation report", "comparison": "Comparison of systems", "plan": "Test plan"}
 
@@ -49,7 +53,7 @@ def _subtitle(view: View) -> str:
     plan = view.plan
     parts = [plan.laboratory] if plan and is_stated(plan.laboratory) else []
     parts += [f"{capital(plan.evaluation)} evaluation"] if plan and plan.evaluation else []
-    if view.systems:
+    if view.systems not in ([], ["system"]):
         parts.append(
             capital(system_name(view.systems[0])) if len(view.systems) == 1 else counted(len(view.systems), "system")
         )
@@ -76,7 +80,7 @@ def warnings(view: View, level: str = "warning") -> list[str]:
     for text, notes in grouped((n for n in view.results.notes if n.level == level), lambda n: n.text).items():
         systems = [note.system for note in notes if note.system and view.named(note.system)]
         some = 0 < len(systems) < len(view.systems)
-        texts.append(f"System{'s' * (len(systems) > 1)} {listed(systems)}: {text}" if some else text)
+        texts.append(f"{capital(systems_named(systems))}: {text}" if some else text)
     return texts
 
 
@@ -88,22 +92,33 @@ def lead_sentence(view: View, found: Sequence[Findings]) -> str:
         return f"No groups were compared: {reason or 'there is no demographic variable'}."
     if not uneven:
         return "No gap between groups stood out from chance. That does not show that all are served equally."
-    names = listed(list(dict.fromkeys(metric_words(one.outcome.metric).name for one in uneven)), 4)
+    names = list(dict.fromkeys(metric_words(one.outcome.metric).name for one in ranked(view, uneven)))
+    names = names if len(names) < 5 else [*names[:3], f"{len(names) - 3} other outcomes"]
     systems = list(dict.fromkeys(one.outcome.system for one in uneven))
-    where = "" if len(view.systems) == 1 else f" in {len(systems)} of the {len(view.systems)} systems"
-    return f"Groups were not served equally{where}. Gaps too large for chance were found in the {names}."
+    share = "any" if len(systems) == len(view.systems) else len(systems)
+    where = system_name(systems[0]) if len(systems) == 1 else f"{share} of the {len(view.systems)} systems"
+    where = f" by {where}" * (len(view.systems) > 1)
+    return f"Groups were not served equally{where}. Gaps too large for chance were found in the {listed(names)}."
 
 
 def ranked(view: View, found: Sequence[Findings]) -> list[Findings]:
-    """The outcomes with a significant gap, most pressing first."""
+    """The outcomes with a significant gap, most pressing first. Each metric's worst system precedes any second."""
     primary = view.plan.application.primary_error if view.plan else None
 
     def urgency(one: Findings) -> tuple[object, ...]:
         top, metric = one.significant[0], one.outcome.metric
         repeats = metric == "false_reject" or metric.endswith((":median", ":p95"))
-        return top.worst is None, metric != primary, repeats, not top.exceeds, metric_order(metric)
+        return (
+            top.worst is None,
+            metric != primary,
+            repeats,
+            not top.exceeds,
+            metric_order(metric),
+            -(top.value(top.worst) or 0),
+        )
 
-    return sorted((one for one in found if one.significant), key=urgency)
+    by_metric = grouped(sorted((one for one in found if one.significant), key=urgency), lambda one: one.outcome.metric)
+    return [one for turn in zip_longest(*by_metric.values()) for one in turn if one]
 
 
 def also_by(one: Findings) -> str:
@@ -113,8 +128,7 @@ def also_by(one: Findings) -> str:
 
 def _cards(view: View, found: Sequence[Findings]) -> Iterator[Card]:
     for one in ranked(view, found)[:MOST_CARDS]:
-        prefix = f"{capital(system_name(one.outcome.system))}: " if len(view.systems) > 1 else ""
-        yield card(view, one.significant[0], also_by(one), prefix=prefix)
+        yield card(view, one.significant[0], also_by(one), name_system=len(view.systems) > 1)
 
 
 def head_count(view: View) -> int:
@@ -133,7 +147,11 @@ def conformance_tile(view: View) -> Tile:
 def _tiles(view: View, found: Sequence[Findings]) -> Iterator[Tile]:
     variables = {variable for outcome in view.outcomes for variable in view.variables(outcome)}
     who = "the whole population" if view.census else "a sample"
-    yield Tile("People tested", count(head_count(view)), f"{who}, grouped in {counted(len(variables), 'way')}")
+    if view.anonymous:
+        yield Tile("People tested", "not known", "the trials name nobody", "unsure")
+    else:
+        ways = f", grouped in {counted(len(variables), 'way')}" * bool(variables)
+        yield Tile("People tested", count(head_count(view)), who + ways)
     if compared := [one for one in found if one.compared]:
         uneven = sum(bool(one.significant) for one in compared)
         detail = "outcomes differ significantly between groups"
@@ -155,10 +173,10 @@ def _glance_row(view: View, one: Findings) -> list[Cell]:
     if top:
         who = f"{top.worst} ({top.variable})" if top.worst else f"differs by {top.variable}"
     return [
-        capital(metric_words(metric).name),
+        metric_words(metric).title,
         show(overall.estimate) if overall else "",
         who,
-        show(top.value(top.worst)) if top and top.worst else "",
+        show(top.value(top.worst)) if top and top.value(top.worst) is not None else "",
         blind_spot(one.detectable),
     ]
 
@@ -169,22 +187,23 @@ def _glance(view: View, found: Sequence[Findings]) -> Table:
         (view.named(system) and capital(system_name(system)), (_glance_row(view, one) for one in some))
         for system, some in by_system.items()
     )
-    notes = []
+    note = "“No gap found” does not mean that there is none." * any(
+        not one.significant and one.compared for one in found
+    )
     if any(one.detectable for one in found):
-        notes.append(
-            "“No gap found” does not mean that there is none. The last column gives the smallest ratio "
-            f"between two groups that this study would detect {stated_percent(view.analysis.power)} of the "
-            "time, from its best sampled pair of groups to its worst."
+        note += (
+            " The last column gives the smallest ratio between two groups that this study would detect "
+            f"{stated_percent(view.analysis.power)} of the time, from its best sampled pair of groups to its worst."
         )
     columns = [
         Column("Outcome"),
         Column("Everyone", "number"),
         Column("Served worst"),
-        Column("That group", "number"),
+        Column("Their figure", "number"),
         Column("Could have missed gaps below"),
     ]
     per = "Rates are per 10,000 attempts, searches or people." if any(lay_unit(o.outcome.metric) for o in found) else ""
-    return Table(f"Every outcome at a glance. {per}".strip(), columns, rows, notes)
+    return Table(f"Every outcome at a glance. {per}".strip(), columns, rows, [note.strip()] * bool(note))
 
 
 def withheld_sentence(view: View, found: Sequence[Findings]) -> str:
@@ -202,16 +221,21 @@ def withheld_sentence(view: View, found: Sequence[Findings]) -> str:
     )
 
 
-def _criteria_lines(view: View) -> Iterator[Text]:
-    rules = criteria_by_rule(view)
-    by_verdict = grouped(rules, lambda rule: worst_verdict(row.verdict for row in rules[rule]))
-    parts = []
-    for verdict, word in (("fail", "Failed"), ("inconclusive", "Inconclusive"), ("pass", "Passed")):
-        names = [f"{rule} ({system})" if view.named(system) else rule for system, rule in by_verdict.get(verdict, ())]
-        parts += [f"{word}: {listed(names, 4)}."] if names else []
-    if parts:
-        yield Text("Acceptance criteria", "heading")
-        yield Text(" ".join(parts))
+def _criteria(view: View) -> Table:
+    verdicts = {key: worst_verdict(row.verdict for row in rows) for key, rows in criteria_by_rule(view).items()}
+    systems = list(dict.fromkeys(system for system, _ in verdicts))
+    rules = list(dict.fromkeys(rule for _, rule in verdicts))
+    columns: list[Column | str]
+    if len(systems) <= MOST_SYSTEMS_ACROSS:
+        columns = [view.named(system) or "Verdict" for system in systems]
+        cells = [[mark(verdicts.get((system, rule))) for system in systems] for rule in rules]
+    else:
+        names = ("pass", "inconclusive", "fail")
+        columns = [*numbers(*(f"Systems: {name}" for name in names))]
+        tallies = [Counter(verdicts.get((system, rule)) for system in systems) for rule in rules]
+        cells = [[count(tally[name]) for name in names] for tally in tallies]
+    rows = [[capital(rule), *row] for rule, row in zip(rules, cells, strict=True)]
+    return Table("The plan’s acceptance criteria", [Column("Criterion", "prose"), *columns], rows)
 
 
 def _small_print(view: View, found: Sequence[Findings]) -> str:
@@ -219,10 +243,10 @@ def _small_print(view: View, found: Sequence[Findings]) -> str:
         "Everyone who uses the system was tested, so the rates are exact for these attempts, and the "
         "intervals are about future attempts."
         if view.census
-        else "Intervals count people, not attempts."
+        else "Intervals count people, not attempts." * (not view.anonymous)
     )
-    count_ = len(warnings(view))
-    cautions = f"Read the {counted(count_, 'warning')} under Findings." if count_ else ""
+    raised = warnings(view)
+    cautions = f"Read the {counted(len(raised), 'warning')} under Findings." if raised else ""
     gallery = (
         "Search results hold for the tested gallery only."
         if any(o.metric in ("fpir", "fnir") for o in view.outcomes)
@@ -241,7 +265,7 @@ def _evaluation(view: View) -> Iterator[Block]:
         yield Text("Who is served worst", "heading")
         yield from cards
     yield _glance(view, found)
-    yield from _criteria_lines(view)
+    yield _criteria(view)
     if len(view.systems) > 1:
         from evenmatch.report.comparison import comparison_summary
 

@@ -24,7 +24,7 @@ from evenmatch.report.verdicts import conformance_sentence, criteria_by_rule, wo
 from evenmatch.report.view import View, grouped
 from evenmatch.report.wording import count, metric_words, number, value_format, with_interval
 from evenmatch.result.results import Results
-from evenmatch.result.verdicts import ForecastRow
+from evenmatch.result.verdicts import ConformanceRow, ForecastRow
 
 MOST = 6
 """Lines of one kind."""
@@ -95,13 +95,17 @@ def _forecast(row: ForecastRow) -> str:
     return f"{metric_words(row.metric).short} by {row.variable}: {', '.join(parts) or row.note}"
 
 
+def _requirement(row: ConformanceRow) -> str:
+    fields = ", ".join(field for field in (row.field or "").split(", ") if field not in row.detail)
+    return f"{row.id} ({row.status}): {row.requirement.rstrip('.')}. {row.detail}" + f" [{fields}]" * bool(fields)
+
+
 def _test_plan(view: View) -> Iterator[Line]:
     """Every gap, since closing them is what a plan is checked for."""
     results = view.results
     for level in ("shall", "should"):
         gaps = [
-            f"{row.id} ({row.status}): {row.requirement.rstrip('.')}. {row.detail}"
-            + f" [{row.field}]" * bool(row.field)
+            _requirement(row)
             for row in results.conformance
             if row.level == level and row.status in ("unmet", "deviation")
         ]

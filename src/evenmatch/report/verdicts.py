@@ -6,13 +6,23 @@ from collections.abc import Iterable
 from evenmatch.plan.base import is_rate
 from evenmatch.report.document import Cell, Mark, Tone
 from evenmatch.report.view import View, grouped
-from evenmatch.report.wording import MEASURES, metric_words, stated, stated_percent
+from evenmatch.report.wording import is_duration, metric_words, stated, stated_percent
 from evenmatch.result.verdicts import CriterionRow
 
 _TONES: dict[str, Tone] = {
     **dict.fromkeys(("pass", "met", "within"), "good"),
     **dict.fromkeys(("fail", "unmet", "exceeds"), "bad"),
     **dict.fromkeys(("inconclusive", "deviation"), "unsure"),
+}
+
+
+_RULES = {
+    "rate": "{metric} at most {limit}",
+    "difference": "no two groups’ {metric} more than {limit} apart",
+    "ratio": "no group’s {metric} over {limit} times another’s",
+    "ratio_to_overall": "no group’s {metric} over {limit} times overall",
+    "max_over_geomean": "max over geomean of {metric} at most {limit}",
+    "gini": "Gini of {metric} at most {limit}",
 }
 
 
@@ -37,9 +47,10 @@ def criteria_by_rule(view: View) -> dict[tuple[str, str], list[CriterionRow]]:
 def rule_words(metric: str, measure: str, limit: float) -> str:
     shown = stated(limit)
     if measure in ("rate", "difference"):
-        shown = stated_percent(limit) if is_rate(metric) else f"{shown} s" if "duration" in metric else shown
-    form = "" if measure == "rate" else f" {MEASURES.get(measure, measure)}"
-    return f"{metric_words(metric).short}{form} at most {shown}"
+        if is_rate(metric):
+            shown = stated_percent(limit) if measure == "rate" else f"{stated(limit * 100)} percentage points"
+        shown += " s" * is_duration(metric)
+    return _RULES[measure].format(metric=metric_words(metric).short, limit=shown)
 
 
 def shall_counts(view: View) -> Counter[str]:

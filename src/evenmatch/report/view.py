@@ -52,6 +52,13 @@ class Span(NamedTuple):
     upper: float | None
 
 
+def percentiles(row: DurationRow) -> dict[str, Span]:
+    return {
+        "median": Span(row.median, row.median_lower, row.median_upper),
+        "p95": Span(row.p95, row.p95_lower, row.p95_upper),
+    }
+
+
 def turned(span: Span, measure: str) -> Span:
     """The same comparison, seen from the other group."""
     estimate, lower, upper = span
@@ -113,7 +120,9 @@ class View:
         self.plan = results.plan
         self.public = results.provenance.public
         self.analysis = results.plan.analysis if results.plan else Analysis()
-        self.level = stated_percent(self.analysis.confidence)
+        self.level = stated_percent((not results.plan and results.provenance.confidence) or self.analysis.confidence)
+        self.anonymous = not (self.public or results.population)
+        """The trials name nobody, so each counts as a person."""
         self.census = results.plan is not None and results.plan.population == "census"
 
     def _values(self) -> Iterator[tuple[Outcome, str | None, str | None, Value]]:
@@ -125,8 +134,8 @@ class View:
             value = Value(row.mean, row.lower, row.upper, row.subjects, row.withheld)
             yield Outcome(row.system, row.metric), row.variable, row.group, value
         for time in self.results.durations:
-            for name, estimate in (("median", time.median), ("p95", time.p95)):
-                value = Value(estimate, None, None, time.subjects, time.withheld)
+            for name, span in percentiles(time).items():
+                value = Value(*span, time.subjects, time.withheld)
                 yield Outcome(time.system, f"{time.metric}:{name}"), time.variable, time.group, value
 
     @cached_property

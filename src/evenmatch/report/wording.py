@@ -52,6 +52,10 @@ def points(value: float | None) -> str:
     return number(None if value is None else value * 100)
 
 
+def _percentage_points(value: float | None) -> str:
+    return NONE if value is None else f"{points(value)} pp"
+
+
 def per_10000(value: float | None) -> str:
     if value is None:
         return NONE
@@ -68,6 +72,8 @@ def interval(lower: float | None, upper: float | None, show: Format = number) ->
     """Two limits. A missing one is infinite."""
     if lower is None:
         return NONE if upper is None else f"{show(upper)} or less"
+    if upper is not None and 0 < lower < min(1e-6, upper / 10_000):
+        lower = 0  # A limit such as 1e-146 only distracts.
     return f"{show(lower)} or more" if upper is None else f"{show(lower)} to {show(upper)}"
 
 
@@ -78,10 +84,10 @@ def with_interval(estimate: float | None, lower: float | None, upper: float | No
     return limits if estimate is None else f"{show(estimate)} ({limits})"
 
 
-def listed(items: Sequence[str], most: int = 12) -> str:
+def listed(items: Sequence[str], most: int = 12, joiner: str = "and") -> str:
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} others"]
-    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+    return f"{', '.join(items[:-1])} {joiner} {items[-1]}" if len(items) > 1 else "".join(items)
 
 
 def capital(text: str) -> str:
@@ -90,7 +96,7 @@ def capital(text: str) -> str:
 
 def system_name(name: str) -> str:
     """For the middle of a sentence. A blinded system's name holds the word already."""
-    return name if name.lower().startswith("system") else f"system {name}"
+    return name if name.lower().startswith("system") else f"system “{name}”"
 
 
 @dataclass(frozen=True)
@@ -221,8 +227,14 @@ def value_format(metric: str, measure: str = "rate") -> Format:
     """How to show a metric, or a measure of it, with its unit."""
     if measure not in ("rate", "difference", "mean_difference"):
         return number
-    return percent if is_rate(metric) else seconds if is_duration(metric) else score
+    if is_rate(metric):
+        return percent if measure == "rate" else _percentage_points
+    return seconds if is_duration(metric) else score
 
 
 def quoted(names: Sequence[str], most: int = 12) -> str:
     return listed([f"“{name}”" for name in names], most)
+
+
+def systems_named(names: Sequence[str]) -> str:
+    return system_name(names[0]) if len(names) == 1 else f"systems {quoted(names)}"

@@ -55,6 +55,9 @@ def curves(
         if guide is not None:
             axes.axvline(guide, color=style.INK, linewidth=0.7)
         axes.figure.text(0.005, 1 - 0.13 / (2.05 + room), style.label(y.title, 52), weight="bold")
+        if y.scale == "linear":
+            top = axes.get_ylim()[1]
+            axes.set_ylim(-top / 50, top)
         axes.set_xlabel(style.label(x.title, 46))
         style.ticks(axes, "x", percent=x.percent, log=x.scale == "log", whole=x.scale == "whole")
         style.ticks(axes, "y", percent=y.percent, log=y.scale == "log")

@@ -13,11 +13,12 @@ from evenmatch.report.view import Span
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Kind = Literal["plain", "significant", "withheld"]
+Kind = Literal["plain", "significant", "significantly_lower", "withheld"]
 
 _LOOKS: dict[Kind, tuple[str, str]] = {
     "plain": (style.BLUE, "o"),
     "significant": (style.RED, "D"),
+    "significantly_lower": (style.BLUE, "D"),
     "withheld": ("#9aa5b0", "x"),
 }
 
@@ -86,7 +87,8 @@ def forest(
 
     lines = [line for part in parts.values() for line in part]
     rows = len(lines) + len(parts)
-    left = max(0.45, style.text_width([style.label(line.name, 22) for line in lines]) + 0.16)
+    names = [style.label(line.name, 22) for line in lines]
+    left = max(style.text_width(names) + 0.2, min(0.9, style.text_width(list(parts)) + 0.08))
     height = rows * style.LINE + 0.55
     with style.canvas(style.HALF, height, left=min(left, 1.9), right=0.2, top=0.24, bottom=0.24) as axes:
         edge = blended_transform_factory(axes.figure.transFigure, axes.transData)
@@ -110,7 +112,7 @@ def forest(
             axes.text(0.03, y, style.label(line.name, 22), transform=edge, va="center")
             if line.remark:
                 where = axes.get_yaxis_transform()
-                axes.text(0.02, y, line.remark, transform=where, va="center", size=6.3, color=style.GREY)
+                axes.text(0.99, y, line.remark, transform=where, ha="right", va="center", size=6.3, color=style.GREY)
         if band:
             axes.axvspan(*band, color="#e9f2f8", linewidth=0, zorder=0)
         if guide is not None:

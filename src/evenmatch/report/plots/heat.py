@@ -17,7 +17,7 @@ def heat_map(
     titles: tuple[str, str],
     alt: str,
 ) -> Picture:
-    """Darker is higher, on a log scale. No trials is hatched, and no errors is white."""
+    """Darker is higher, on a log scale. No trials is hatched, and no errors is grey."""
     import numpy as np
     from matplotlib import colormaps
     from matplotlib.colors import ListedColormap, LogNorm
@@ -29,19 +29,24 @@ def heat_map(
     norm = LogNorm(min(float(positive.min(initial=high)), high / 4), high)
     colours = ListedColormap(colormaps["Blues"](np.linspace(0.12, 0.95, 128)))
     across, down = ([style.label(name, 20) for name in names] for names in (columns, rows))
-    width = style.HALF if len(columns) <= 5 else style.FULL
+    width = style.HALF if len(columns) <= 6 else style.FULL
     labelled = len(columns) <= MOST_LABELLED
     left = style.text_width(down) + 0.36
     cell = min(0.62, (width - left - (0.1 if labelled else 0.9)) / len(columns))
     upright = style.text_width(across) > cell
     bottom = (style.text_width(across) if upright else 0.12) + 0.32
-    body = len(rows) * max(0.11, min(cell, 0.28))
+    body = len(rows) * max(0.11, min(cell, max(0.26, 0.9 / len(rows))))
     right = width - left - cell * len(columns)
     with style.canvas(width, body + bottom + 0.08, left=left, right=right, top=0.08, bottom=bottom) as axes:
         axes.grid(False)
-        axes.patch.set(hatch="////", edgecolor="#c9d0d7", linewidth=0)
-        axes.pcolormesh(np.ma.masked_where(values != 0, values), cmap=ListedColormap(["white"]))
-        mesh = axes.pcolormesh(np.ma.masked_where(~(values > 0), values), cmap=colours, norm=norm)
+        if np.isnan(values).any():
+            axes.patch.set(hatch="////", edgecolor="#c9d0d7", linewidth=0)
+        axes.pcolormesh(
+            np.ma.masked_where(values != 0, values), cmap=ListedColormap(["#f4f6f8"]), rasterized=not labelled
+        )
+        mesh = axes.pcolormesh(
+            np.ma.masked_where(~(values > 0), values), cmap=colours, norm=norm, rasterized=not labelled
+        )
         for (y, x), value in np.ndenumerate(values):
             if labelled and not math.isnan(value):
                 colour = "white" if value > 0 and norm(value) > 0.55 else style.INK
@@ -57,6 +62,5 @@ def heat_map(
             bar.ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: per_10000(value)))
             bar.ax.set_yticks(style.log_ticks(norm.vmin or high, high))
             bar.ax.yaxis.set_minor_formatter(NullFormatter())
-            if bar.solids is not None:
-                bar.solids.set_rasterized(False)
+
         return style.picture(axes, alt)

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from evenmatch.report.document import Cell, Fold, Mark, Section, Table, Text, banded, folded_if_long, numbers
+from evenmatch.report.document import Cell, Fold, Section, Table, Text, banded, folded_if_long, numbers
 from evenmatch.report.sections.parts import Footnotes
 from evenmatch.report.view import View, grouped
 from evenmatch.report.wording import (
     PERCENTILES,
     Format,
     count,
+    is_score,
     metric_words,
     number,
     stated_percent,
@@ -26,7 +27,7 @@ def _figures(rows: Sequence[DetectableRow]) -> list[str]:
     show = value_format(rows[0].metric)
     return [
         _range((row.baseline for row in rows), show),
-        _range((row.difference for row in rows), show) or "none",
+        _range((row.difference for row in rows), value_format(rows[0].metric, "difference")) or "none",
         _range((row.ratio for row in rows), number),
         _range((row.power for row in rows), lambda power: f"{power:.0%}"),
         _range((row.required_subjects for row in rows), lambda people: count(round(people or 0))),
@@ -34,7 +35,8 @@ def _figures(rows: Sequence[DetectableRow]) -> list[str]:
 
 
 def detectable_section(view: View) -> Section:
-    brief, full = [], []
+    brief: list[tuple[str, list[list[Cell]]]] = []
+    others, full = brief.copy(), brief.copy()
     notes = Footnotes()
     for outcome in view.outcomes:
         title = metric_words(outcome.metric).title + view.of(outcome.system)
@@ -49,12 +51,11 @@ def detectable_section(view: View) -> Section:
             ]
             for (variable, benchmark), rows in grouped(compared, lambda row: (row.variable, row.versus is None)).items()
         ]
-        if not outcome.metric.endswith(PERCENTILES):
-            brief.append((title, lines))
+        minor = is_score(outcome.metric) or outcome.metric.endswith(PERCENTILES)
+        (others if minor else brief).append((title, lines))
         thin: list[list[Cell]] = [
             [
                 f"{row.group} against {row.versus or 'the benchmark'}",
-                Mark("withheld", "quiet"),
                 *_figures([row]),
             ]
             for rows in by_variable.values()
@@ -82,8 +83,13 @@ def detectable_section(view: View) -> Section:
         banded(brief),
         notes.texts,
     )
-    thin_table = Table("What the withheld groups could have shown", ["Groups", "", *columns], banded(full))
+    rest = Table("The smallest detectable gaps in scores and percentiles", table.columns, banded(others), notes.texts)
+    thin_table = Table("What the withheld groups could have shown", ["Groups", *columns], banded(full))
     return Section(
         "What the study could have detected",
-        [Text(intro), folded_if_long(table, 60), Fold(thin_table.caption, [thin_table])],
+        [
+            Text(intro),
+            folded_if_long(table, 60),
+            Fold("Detectable gaps of scores, percentiles and withheld groups", [rest, thin_table]),
+        ],
     )

@@ -7,8 +7,8 @@ from evenmatch.plan.base import is_rate
 from evenmatch.report.document import Figure
 from evenmatch.report.findings import Finding, findings_of
 from evenmatch.report.plots.forest import Kind, Line, forest
-from evenmatch.report.view import MISSING, Outcome, Span, View, turned
-from evenmatch.report.wording import capital, counted, metric_words, number, stated, value_format
+from evenmatch.report.view import MISSING, Outcome, Span, Value, View, turned
+from evenmatch.report.wording import capital, counted, metric_words, stated, value_format
 
 MOST_LINES = 46
 """What fits on a page."""
@@ -17,34 +17,45 @@ _NOTHING = Span(None, None, None)
 
 
 def _reference(view: View, finding: Finding) -> str | None:
-    """The plan's baseline, or else the largest of the groups that were compared with all others."""
+    """The plan's baseline, or else the group that the finding is told against, or else the largest."""
     appearances = Counter(group for pair in finding.pairs for group in (pair.higher, pair.lower))
     baseline = (
         view.plan.baseline_of(finding.variable) if view.plan and finding.variable in view.plan.variable_names else None
     )
 
-    def rank(group: str) -> tuple[bool, int, bool, int]:
+    def rank(group: str) -> tuple[int, ...]:
         size = finding.groups[group].subjects or 0 if group in finding.groups else 0
-        return group == baseline, appearances[group], bool(finding.value(group)), size
+        in_words = finding.pair is not None and group == finding.pair.lower
+        return group == baseline, appearances[group], bool(finding.value(group)), in_words, size
 
     return max(appearances, key=rank, default=None)
+
+
+def _plotted(finding: Finding) -> dict[str, Value]:
+    """Withheld groups would crowd out the rest, so they are drawn only where no groups were compared."""
+    return {
+        group: value
+        for group, value in finding.groups.items()
+        if value.estimate is not None and not (value.withheld and finding.compared)
+    }
 
 
 def _lines(view: View, finding: Finding, room: int) -> Iterator[tuple[Line, Line]]:
     reference = _reference(view, finding)
     pairs = {(pair.higher, pair.lower): pair for pair in finding.pairs}
-    higher = {pair.higher for pair in finding.pairs if pair.significant}
-    groups = {group: value for group, value in finding.groups.items() if value.estimate is not None}
+
+    groups = _plotted(finding)
     kept = set(sorted(groups, key=lambda g: (g != reference, groups[g].withheld, -(groups[g].estimate or 0)))[:room])
     for group, value in groups.items():
         if group not in kept:
             continue
         idle = value.withheld or group == MISSING
-        kind: Kind = "withheld" if idle else "significant" if group in higher else "plain"
+        kind: Kind = "withheld" if idle else "significant" if group == finding.worst else "plain"
         own = Line(group, Span(value.estimate, value.lower, value.upper), kind)
         if reference is not None and (pair := pairs.get((group, reference)) or pairs.get((reference, group))):
             span = pair.span("ratio") if pair.higher == group else turned(pair.span("ratio"), "ratio")
-            yield own, Line(group, span, "significant" if pair.significant else "plain")
+            side: Kind = "significant" if pair.higher == group else "significantly_lower"
+            yield own, Line(group, span, side if pair.significant else "plain")
         else:
             yield own, Line(group, _NOTHING, "plain", "reference" if group == reference else "not compared")
 
@@ -66,8 +77,8 @@ def _alt(what: str, parts: dict[str, list[Line]], metric: str, measure: str) -> 
 def _chosen(findings: Sequence[Finding]) -> dict[str, int]:
     """The lines that each variable gets. Those with findings choose first."""
     room, chosen = MOST_LINES, {}
-    for finding in sorted(findings, key=lambda one: (len(one.groups) > MOST_LINES / 2, not one.significant)):
-        wanted = sum(value.estimate is not None for value in finding.groups.values())
+    for finding in sorted(findings, key=lambda one: (len(_plotted(one)) > MOST_LINES / 2, not one.significant)):
+        wanted = len(_plotted(finding))
         if wanted and (wanted < room or room > 12):
             chosen[finding.variable] = min(wanted, room - 1)
             room -= chosen[finding.variable] + 1
@@ -87,19 +98,24 @@ def forest_figure(view: View, outcome: Outcome) -> Figure:
     title = capital(words.name) if rate else f"Mean {words.name}, seconds"
     alt = _alt(f"Forest plot of each group’s {words.name}", values, metric, "rate")
     pictures = [forest(values, title[:48], alt, guide=guide, percent=rate)]
+    kinds = {line.kind for found in values.values() for line in found}
     caption = (
-        f"{words.title} by group{view.of(outcome.system)}, with {view.level} intervals. A diamond marks a "
-        "group that is significantly higher than another, a cross one that is not compared, and an arrow "
-        "an interval that runs on." + " The dashed line is the value for everyone." * (guide is not None)
+        f"{words.title}{view.of(outcome.system)}, with {view.level} intervals."
+        + " Diamond: the group served worst." * ("significant" in kinds)
+        + " Cross: not compared." * ("withheld" in kinds)
+        + " Dashed line: everyone." * (guide is not None)
     )
     if any(line.span.estimate for found in ratios.values() for line in found):
         limit = effect.ratio if effect else None
         alt = _alt("Forest plot of each group’s ratio to the reference group", ratios, metric, "ratio")
         band = (1 / limit, limit) if limit else None
         pictures.append(forest(ratios, "Ratio to the reference group", alt, guide=1, band=band, log=True))
-        caption += " Among the ratios, a diamond is a significant one"
-        caption += f", and the band holds those under the {stated(limit)} that matters." if limit else "."
-    total = sum(value.estimate is not None for one in findings for value in one.groups.values())
+        significant = any(line.kind != "plain" for found in ratios.values() for line in found)
+        caption += " A ratio with a diamond is significant." * significant
+        caption += f" Shaded: under the ratio of {stated(limit)} that matters." if limit else ""
+    if any(one.compared and view.withheld(outcome, one.variable) for one in findings):
+        caption += " Withheld groups are in the table only."
+    total = sum(len(_plotted(one)) for one in findings)
     if left_out := total - sum(chosen.values()):
-        caption += f" For lack of room, {counted(left_out, 'group')} of {number(total, 1)} are in the table only."
+        caption += f" For lack of room, {counted(left_out, 'group')} of {total:,} are left out."
     return Figure(caption, pictures)

@@ -23,6 +23,7 @@ from evenmatch.report.findings import Finding, Findings, all_findings
 from evenmatch.report.sections.parts import Footnotes, each_system
 from evenmatch.report.sentences import (
     CHECKS,
+    baseline_caveat,
     card,
     chance_caveat,
     importance,
@@ -43,8 +44,8 @@ MOST_WARNINGS = 6
 
 
 def _card(view: View, finding: Finding) -> Block:
-    more = [importance(view, finding), survival(finding.checks), other_pairs(finding), chance_caveat(finding)]
-    return card(view, finding, *more)
+    more = " ".join(filter(None, [importance(view, finding), survival(finding.checks)]))
+    return card(view, finding, more, " ".join(filter(None, [other_pairs(finding), chance_caveat(finding)])))
 
 
 def _overall(view: View, one: Findings) -> str:
@@ -61,7 +62,16 @@ def _outcome(view: View, one: Findings) -> Iterator[Block]:
     consequence = view.plan.application.consequences.get(metric) if view.plan else None
     yield Text(words.title, "heading")
     yield Text(
-        " ".join(filter(None, [words.meaning, consequence if is_stated(consequence) else "", _overall(view, one)]))
+        " ".join(
+            filter(
+                None,
+                [
+                    words.meaning,
+                    _overall(view, one),
+                    f"Where a group’s is higher: {consequence}" if is_stated(consequence) else "",
+                ],
+            )
+        )
     )
     most = MOST_CARDS if len(view.systems) < 3 else 1
     yield from (_card(view, finding) for finding in one.significant[:most])
@@ -70,6 +80,7 @@ def _outcome(view: View, one: Findings) -> Iterator[Block]:
         yield Fold(title, [_card(view, finding) for finding in rest])
     quiet = [finding for finding in one.by_variable if finding.compared and not finding.significant]
     remarks = [nothing_found(quiet), *[text for finding in quiet if (text := chance_caveat(finding))][:3]]
+    remarks += [text for finding in one.by_variable if (text := baseline_caveat(finding))][:3]
     if idle := [finding.variable for finding in one.by_variable if not finding.compared]:
         remarks.append(f"No two groups could be compared by {listed(idle)}.")
     thin = [group for finding in one.by_variable for group in view.withheld(one.outcome, finding.variable)]
@@ -90,28 +101,32 @@ def _survival_row(checks: Sequence[RobustnessRow], higher: str | None, notes: Fo
         estimate = (turned(span, row.measure) if turn else span).estimate
         cells[row.check] = f"yes, {show(estimate)}" if row.survives else Mark(f"no, {show(estimate)}", "unsure")
     what = MEASURES.get(first.measure, first.measure) + (", beyond its limit" if first.finding == "failed" else "")
-    who = " against ".join(names[::-1] if turn else names) or "all groups"
+    who = " over ".join(names[::-1] if turn else names) or "all groups"
     return [who, what, *(cells.get(check, "") for check in CHECKS), notes(*(row.note for row in checks))]
 
 
-def _survival(view: View) -> Table:
-    higher = {
-        (r.system, r.variable, r.metric, r.group, r.versus): r.higher for r in view.results.differentials if r.higher
-    }
+def _survival(view: View, found: Sequence[Findings]) -> Table:
+    """The findings that are put in words, and any other result that fails a check or a limit."""
+    higher = {(r.system, r.variable, r.metric, r.group, r.versus): r.higher for r in view.results.differentials}
+    leading = {row for one in found for finding in one.significant for row in finding.checks}
     notes = Footnotes()
     parts = []
-    for (system, metric, variable), rows in grouped(
-        view.results.robustness, lambda r: (r.system, r.metric, r.variable)
-    ).items():
-        results = grouped(rows, lambda row: (row.group, row.versus, row.measure, row.finding))
+    by_outcome = grouped(view.results.robustness, lambda row: (row.system, row.metric))
+    for system, metric in view.outcomes:
+        rows = by_outcome.get((system, metric), [])
+        results = grouped(rows, lambda row: (row.variable, row.group, row.versus, row.measure, row.finding))
         cells = [
-            _survival_row(checks, higher.get((system, variable, metric, group, versus)), notes)
-            for (group, versus, _, _), checks in results.items()
+            [variable or "", *_survival_row(checks, higher.get((system, variable, metric, group, versus)), notes)]
+            for (variable, group, versus, measure, finding), checks in results.items()
+            if checks[0] in leading
+            or finding == "failed"
+            or (measure != "difference" and not all(row.survives for row in checks))
         ]
-        parts.append((f"{metric_words(metric).title} by {variable or 'everyone'}{view.of(system)}", cells))
-    checks = numbers("Korn-Graubard interval", "Looser threshold", "Stricter threshold", "Without the few worst people")
-    caption = "Does the finding survive? Each significant or failed result under each check, with its estimate there"
-    return Table(caption, ["Groups", "Measure", *checks, "Note"], banded(parts), notes.texts)
+        parts.append((metric_words(metric).title + view.of(system), cells))
+    titles = numbers("Korn-Graubard interval", "Looser threshold", "Stricter threshold", "Without the most error-prone")
+    caption = "Does the finding survive? Whether it is still significant, or beyond its limit, with the estimate there"
+    scope = "Significant results that are not listed survive every check that was made of them."
+    return Table(caption, ["Variable", "Groups", "Measure", *titles, "Note"], banded(parts), [scope, *notes.texts])
 
 
 def _conclusions(view: View) -> Iterator[Block]:
@@ -149,7 +164,8 @@ def _cautions(view: View) -> Iterator[Block]:
 
 
 def findings_section(view: View) -> Section:
-    by_system = grouped(all_findings(view), lambda one: one.outcome.system)
+    everything = all_findings(view)
+    by_system = grouped(everything, lambda one: one.outcome.system)
     parts = [(system, [block for one in found for block in _outcome(view, one)]) for system, found in by_system.items()]
     intro = (
         "A gap is a finding only when it is statistically significant after allowing for the number of "
@@ -159,7 +175,7 @@ def findings_section(view: View) -> Section:
     blocks: list[Block] = [
         Text(intro, "aside"),
         *each_system(view, parts),
-        Fold("Does each finding survive other intervals, other thresholds and fewer people?", [_survival(view)]),
+        Section("Do the findings survive?", [folded_if_long(_survival(view, everything), 30)]),
         Section("Hypotheses and conclusions", list(_conclusions(view)), "7.4.2"),
         Section("Warnings and notes", list(_cautions(view))),
     ]

@@ -2,64 +2,65 @@
 
 from collections.abc import Iterator, Sequence
 
-from evenmatch.report.document import Block, Column, Figure, Fold, Table, Text, banded, numbers
+from evenmatch.report.document import Block, Column, Figure, Fold, Picture, Table, Text, banded, numbers
 from evenmatch.report.plots.curves import Axis, Points, curves
 from evenmatch.report.plots.heat import heat_map
 from evenmatch.report.sections.parts import (
     EVERYONE,
     compared_groups,
     featured,
-    first_then_folded,
     named_groups,
 )
 from evenmatch.report.view import Outcome, View, grouped
-from evenmatch.report.wording import count, interval, per_10000, percent, points
+from evenmatch.report.wording import capital, count, interval, per_10000, percent, points
 from evenmatch.result.rates import Counted
 
 MOST_GROUPS = 40
-MOST_LISTED = 36
+MOST_LISTED = 25
 
 Pairing = tuple[str, str, str, Counted]
 """A variable, the groups of both sides, and their counts."""
 
 
-def _heat(view: View, outcome: Outcome, cells: Sequence[Pairing], what: str, other: str) -> Figure:
+def _heat(view: View, cells: Sequence[Pairing], what: str, other: str) -> Picture:
     variable = cells[0][0]
     rates = {(first, second): row.estimate for _, first, second, row in cells if row.estimate is not None}
     order = [row.group for row in view.results.groups if row.variable == variable]
-    rows, columns = (dict.fromkeys(key[side] for key in rates) for side in (0, 1))
     highest = list(dict.fromkeys(group for key in sorted(rates, key=lambda key: -rates[key]) for group in key))
-    kept = set(highest[:MOST_GROUPS])
-    down, across = ([g for g in dict.fromkeys([*order, *side]) if g in side and g in kept] for side in (rows, columns))
+    down, across = (
+        [group for group in dict.fromkeys([*order, *highest]) if group in side]
+        for side in ({key[index] for key in rates} & set(highest[:MOST_GROUPS]) for index in (0, 1))
+    )
     top = max(rates, key=rates.__getitem__)
     alt = (
-        f"Heat map of {what} by {variable}. The highest is {per_10000(rates[top])} per 10,000, for {top[0]} "
-        f"with {top[1]}."
+        f"Heat map of {what} by {variable}. The highest is {per_10000(rates[top])} per 10,000, for {top[0]} with "
+        f"{top[1]}."
     )
-    caption = (
-        f"{what[0].upper()}{what[1:]} per 10,000, for each pairing of {variable}{view.of(outcome.system)}. "
-        "Darker is higher."
-    )
-    caption += " Hatched pairings had no trials." * (len(rates) < len(rows) * len(columns))
-    caption += f" The {MOST_GROUPS} groups with the highest rates are shown." * (len(highest) > MOST_GROUPS)
-    return Figure(caption, [heat_map(rates, down, across, ("Probe", other), alt)])
+    return heat_map(rates, down, across, ("Probe", f"{other}, by {variable}"), alt)
 
 
 def _pairings(view: View, outcome: Outcome, found: Sequence[Pairing], what: str, other: str) -> Iterator[Block]:
-    by_variable = grouped((cell for cell in found if cell[3].trials), lambda cell: cell[0])
-    shown = [variable for variable in featured(view, [outcome]) if variable in by_variable]
-    if (
-        by_variable
-        and all(first == second for cells in by_variable.values() for _, first, second, _ in cells)
-        and outcome.metric == "fmr"
-    ):
-        yield Text(
-            "Every non-mated pair lies within one group, so these data say nothing of false matches between groups."
-        )
-        yield from (_heat(view, outcome, by_variable[variable], what, other) for variable in shown[:1])
-        return
-    figures = [[_heat(view, outcome, by_variable[variable], what, other)] for variable in shown]
-    yield from first_then_folded(f"Heat maps of {what} for other variables", figures)
+    found = [cell for cell in found if cell[3].trials]
+    by_variable = grouped(found, lambda cell: cell[0])
+    shown = [by_variable[variable] for variable in featured(view, [outcome]) if variable in by_variable]
+    within = outcome.metric == "fmr" and bool(found) and all(first == second for _, first, second, _ in found)
+    if within:
+        yield Text("Every non-mated pair lies within one group, so nothing is known of false matches between groups.")
+        shown = sorted(shown, key=len)[:1]
+    sizes = [(len(cells), len({cell[1] for cell in cells}), len({cell[2] for cell in cells})) for cells in shown]
+    caption = (
+        f"{capital(what)} per 10,000, for each pairing of groups{view.of(outcome.system)}. Darker is higher."
+        + " Hatched pairings had no trials." * any(cells < down * across for cells, down, across in sizes)
+        + f" At most {MOST_GROUPS} groups are shown: those with the highest rates."
+        * any(max(size[1:]) > MOST_GROUPS for size in sizes)
+    )
+    figure = Figure(caption, [_heat(view, cells, what, other) for cells in shown])
+    yield Fold(f"Heat map of {what}", [figure]) if len(view.systems) > 2 else figure
+    if not within:
+        yield _counts(view, outcome, by_variable, what, other)
+
+
+def _counts(view: View, outcome: Outcome, by_variable: dict[str, list[Pairing]], what: str, other: str) -> Fold:
     parts = []
     for variable, cells in by_variable.items():
         cut = len(cells) > MOST_LISTED
@@ -87,7 +88,7 @@ def _pairings(view: View, outcome: Outcome, found: Sequence[Pairing], what: str,
         *numbers("Trials", "Errors", "Rate", f"{view.level} interval, %"),
     ]
     table = Table(f"Counts of {what} for each pairing of groups{view.of(outcome.system)}", columns, banded(parts))
-    yield Fold(table.caption, [table])
+    return Fold(table.caption, [table])
 
 
 def cross_group(view: View, outcome: Outcome) -> Iterator[Block]:

@@ -18,7 +18,9 @@ class Footnotes:
         self._numbers: dict[str, int] = {}
 
     def __call__(self, *notes: str | None) -> str:
-        found = [self._numbers.setdefault(note, len(self._numbers) + 1) for note in notes if note]
+        texts = [note for note in notes if note]
+        whole = [text for text in texts if not any(text in other != text for other in texts)]
+        found = [self._numbers.setdefault(text, len(self._numbers) + 1) for text in whole]
         return " ".join(f"[{index}]" for index in sorted(set(found)))
 
     @property
@@ -40,16 +42,19 @@ def first_then_folded(title: str, parts: Sequence[Sequence[Block]]) -> list[Bloc
 
 
 def featured(view: View, outcomes: Sequence[Outcome]) -> list[str]:
-    """The few variables that get figures: those with findings first, and of those the simplest."""
-    significant = {one.variable for outcome in outcomes for one in findings_of(view, outcome).significant}
+    """The few variables that get figures: those with findings, or else one. Plain ones come first."""
     sizes = {
         variable: len(compared_groups(view, outcome, variable))
-        for outcome in outcomes
+        for outcome in reversed(outcomes)
         for variable in view.variables(outcome)
     }
-    usable = [variable for variable, size in sizes.items() if size > 1]
-    usable.sort(key=lambda variable: (variable not in significant, sizes[variable] > MOST_NAMED, "+" in variable))
-    return usable[: 3 if len(view.systems) < 3 else 1]
+    significant = [one.variable for outcome in outcomes for one in findings_of(view, outcome).significant]
+
+    def plain_first(variables: Iterable[str]) -> list[str]:
+        usable = [variable for variable in dict.fromkeys(variables) if sizes[variable] > 1]
+        return sorted(usable, key=lambda variable: (sizes[variable] > MOST_NAMED, "+" in variable))
+
+    return plain_first(significant)[: max(1, 4 - len(view.systems))] or plain_first(sizes)[:1]
 
 
 def featured_or_everyone(view: View, outcomes: Sequence[Outcome]) -> list[str | None]:

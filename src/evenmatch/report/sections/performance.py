@@ -32,10 +32,12 @@ _SEARCH = ("fnir", "fpir", "misidentification")
 _EXTRAS = {"fmr": pairings.cross_group, "fpir": pairings.false_alerts, "fnir": pairings.ranks}
 
 _READING = (
-    "Each rate has two intervals. Ours counts people, because one person’s trials tend to fail together, "
-    "and every verdict rests on it. The trial-level one is the standard’s (6.10.1), which takes trials as "
-    "independent. Max over geomean is 1 and the Gini 0 when all groups are equal, but chance alone lifts "
-    "both, so what equal groups would show stands beside them."
+    "Each result has two intervals. The first counts people, because one person’s trials tend to fail together, and "
+    "every verdict rests on it. The trial-level one is the standard’s (6.10.1), which takes trials as independent. In "
+    "a plot, an arrowhead marks an interval that runs on. A difference of rates is in percentage points (pp).",
+    "Max over geomean is 1 and the Gini 0 when all groups are equal. Chance alone lifts both, so what equal groups "
+    "would show stands beside them. “Planned effect” says whether a gap is within the size that the plan says "
+    "matters, or exceeds it.",
 )
 
 
@@ -68,8 +70,7 @@ def _outcome(view: View, outcome: Outcome) -> Section:
             Fold(f"{words.title}: summaries and pairs", [summaries, zeros, pairs]),
         ]
     if is_duration(metric):
-        others = [tables.pairs_table(view, Outcome(outcome.system, f"{metric}:{name}")) for name in ("median", "p95")]
-        blocks.append(Fold(f"{words.title}: pairs by the median and the 95th percentile", others))
+        blocks.append(Fold(f"{words.title}: pairs by percentile", [tables.percentiles_table(view, outcome)]))
     if metric in _EXTRAS:
         blocks += _EXTRAS[metric](view, outcome)
     return Section(words.title, blocks)
@@ -131,7 +132,7 @@ def performance_section(view: View) -> Section:
         )
         for system in view.systems
     ]
-    blocks = [Text(_READING), thresholds_section(view), *each_system(view, parts)]
+    blocks = [*map(Text, _READING), thresholds_section(view), *each_system(view, parts)]
     return Section("Differential performance", [*blocks, detectable_section(view), regression_section(view)], "7.4.2")
 
 

@@ -23,6 +23,7 @@ from evenmatch.report.view import View, grouped
 from evenmatch.report.wording import (
     MEASURES,
     NONE,
+    PERCENTILES,
     Format,
     capital,
     count,
@@ -73,7 +74,7 @@ def _effects(plan: Plan) -> Table:
         values = [
             _optional(plan.expected.get(metric), show),
             stated(ratio) if ratio else "",
-            _optional(difference, show),
+            _optional(difference, value_format(metric, "difference")),
         ]
         rows.append([metric_words(metric).title, *values])
     columns = numbers("Expected value", "Ratio that matters", "Difference that matters")
@@ -84,7 +85,7 @@ def _forecast(view: View) -> Table:
     notes = Footnotes()
     parts = []
     for metric, rows in grouped(view.results.forecast, lambda row: row.metric).items():
-        show = value_format(metric)
+        show = value_format(metric, "difference")
         cells = [
             [
                 *(row.variable, count(row.groups), count(row.subjects), count(row.required_subjects)),
@@ -107,7 +108,7 @@ def _limits(plan: Plan) -> Table:
     rows = [
         [
             "Criterion",
-            rule_words(one.metric, one.measure, one.limit),
+            capital(rule_words(one.metric, one.measure, one.limit)),
             one.variable or "",
             scopes[one.scope],
             one.source or "",
@@ -184,7 +185,8 @@ def application_section(view: View, plan: Plan) -> Section:
     evaluated = grouped(view.results.differentials, lambda row: row.metric)
     consequences = plan.application.consequences
     rows: list[list[Cell]] = []
-    for metric in sorted({*evaluated, *consequences}, key=metric_order):
+    metrics = {metric for metric in evaluated if not metric.endswith(PERCENTILES)}
+    for metric in sorted({*metrics, *consequences}, key=metric_order):
         measures = dict.fromkeys(MEASURES.get(row.measure, row.measure) for row in evaluated.get(metric, ()))
         meaning = statement(consequences[metric]) if metric in consequences else ""
         rows.append([metric_words(metric).title, capital(listed(list(measures))), meaning])

@@ -20,11 +20,17 @@ from evenmatch.report.sections.parts import EVERYONE, Footnotes, first_then_fold
 from evenmatch.report.sections.statements import facts
 from evenmatch.report.summary import head_count
 from evenmatch.report.view import MISSING, View, grouped
-from evenmatch.report.wording import count, counted, listed, number, p_value, people, stated
+from evenmatch.report.wording import count, counted, listed, number, p_value, people, stated, systems_named
 from evenmatch.result.scenario import PopulationRow
 
 _ROLES = {"capture": "Captured", "probe": "Probes", "reference": "References", "gallery": "Gallery"}
 MOST_VARIABLES = 8
+
+
+def _absent(view: View) -> list[tuple[str, str]]:
+    """The groups of the subject table in which nobody took part."""
+    present = {(row.variable, row.group) for row in view.results.population if row.subjects}
+    return [key for row in view.results.groups if present and (key := (row.variable, row.group)) not in present]
 
 
 def _census_rows(view: View, system: str | None) -> list[tuple[str, list[list[Cell]]]]:
@@ -33,18 +39,24 @@ def _census_rows(view: View, system: str | None) -> list[tuple[str, list[list[Ce
         (row.variable, row.group, row.role): row for row in view.results.population if row.system in (None, system)
     }
     places = dict.fromkeys([*(key[:2] for key in found if key[0] is None), *listed_in, *(key[:2] for key in found)])
+    # A bin's name gives its edges exactly, and a quantile's may not.
+    drawn = {name for name, variable in (view.plan.variables if view.plan else {}).items() if variable.quantiles}
+    absent = _absent(view)
     parts = []
     for variable, keys in grouped(places, lambda key: key[0]).items():
         rows: list[list[Cell]] = []
         for _, group in keys:
             own = listed_in.get((variable or "", group or ""))
-            cells: list[Cell] = [group or EVERYONE, _edges(own.lower_edge, own.upper_edge) if own else ""]
+            cells: list[Cell] = [
+                group or EVERYONE,
+                _edges(own.lower_edge, own.upper_edge) if own and variable in drawn else "",
+            ]
             cells.append(count(own.subjects) if own else "")
             for role in ("all", *_ROLES):
                 row = found.get((variable, group, role))
                 cells.append(count(row.subjects) if row else "")
                 cells += [count(row.samples) if row and row.samples is not None else ""] * (role != "all")
-            rows.append(cells)
+            rows += [cells] * ((variable, group) not in absent)
         parts.append((variable or "", rows))
     return parts
 
@@ -66,9 +78,11 @@ def _census(view: View) -> list[Block]:
     tables = {system: _census_rows(view, system) for system in view.systems}
     blocks = []
     for systems in grouped(tables, lambda system: repr(tables[system])).values():
-        whose = f", system{'s' * (len(systems) > 1)} {listed(systems)}" if len(systems) < len(tables) else ""
+        whose = f", {systems_named(systems)}" if len(systems) < len(tables) else ""
         note = f"“{MISSING}” holds those with no value. They count overall and enter no comparison."
         notes = [note] * any(row.group == MISSING for row in view.results.groups)
+        if absent := [group for _, group in _absent(view)]:
+            notes.append(f"Listed, but nobody took part: {listed(absent, 100)}.")
         table = Table(
             f"People and samples by group{whose}",
             ["Group", "Range", *columns],
@@ -162,7 +176,7 @@ def gallery_sentence(view: View, system: str) -> str:
         return ""
     whole = by_variable.pop(None)[0]
     parts = [
-        f" By {variable}: {listed([f'{row.group} {row.references:,}' for row in rows], 10)}."
+        f" By {variable}: {listed([f'{row.references:,} “{row.group}”' for row in rows], 10)}."
         for variable, rows in list(by_variable.items())[:3]
     ]
     size = f"{counted(whole.references, 'reference')} of {people(whole.subjects)}"
@@ -187,7 +201,8 @@ def population_section(view: View, plan: Plan) -> Section:
     blocks: list[Block] = [facts(plan.data, without=["inferential_errors", "other_nonconformities"])]
     if view.results.provenance.kind == "evaluation":
         whole = "everyone who uses the system" if view.census else "a sample of those who might use the system"
-        blocks = [Text(f"The evaluation covers {people(head_count(view))}, taken as {whole}."), *blocks]
+        size = "an unknown number of people" if view.anonymous else people(head_count(view))
+        blocks = [Text(f"The evaluation covers {size}, taken as {whole}."), *blocks]
         blocks += [*_census(view), *_changes(view, plan)]
     blocks += [
         Section("Variables", _variables(plan)),

@@ -114,10 +114,10 @@ def methods_section(view: View) -> Section:
 
 def signature_section(view: View) -> Section:
     laboratory = view.plan.laboratory if view.plan and is_stated(view.plan.laboratory) else ""
-    lines = [("Laboratory", laboratory), ("Name and role", ""), ("Date", ""), ("Signature", "\n\n")]
+    lines = [("Laboratory", laboratory), ("Name and role", ""), ("Date", ""), ("Signature", "")]
     return Section(
         "Sign-off",
-        [Text("To be completed by the person who answers for this document.", "aside"), Facts(lines)],
+        [Facts(lines)],
     )
 
 

@@ -91,9 +91,12 @@ def _coefficients(view: View, models: dict[str, list[CoefficientRow]], caption: 
     return Table(caption, ["Term", *numbers("Coefficient", f"{view.level} interval", "p"), "Note"], rows, notes.texts)
 
 
-def _plots(view: View, first: ModelRow, about: str) -> Figure:
+def _plots(view: View, models: Sequence[ModelRow], about: str) -> Figure:
+    """The variables of the best model that has any."""
+    first = next((row for row in models if row.model != "1"), models[0])
     fitted = grouped((row for row in view.results.regression_effects if _key(row) == _key(first)), _plot)
     observed = grouped((row for row in view.results.regression_observed if _key(row) == _key(first)), _plot)
+    fitted = {key: points for key, points in fitted.items() if points[0].model == first.model}
     words, show = metric_words(first.metric), value_format(first.metric)
     title = capital(words.name) + ", seconds" * is_duration(first.metric)
     pictures = []
@@ -101,10 +104,8 @@ def _plots(view: View, first: ModelRow, about: str) -> Figure:
         low, high = (show(pick(point.estimate for point in points)) for pick in (min, max))
         alt = f"Fitted {words.name} along {key[0]}, which runs between {low} and {high}."
         pictures.append(effect_plot(points, observed.get(key, []), title, alt))
-    caption = (
-        f"Fitted {about} along each variable, with {view.level} intervals, from the best model that has the "
-        "variable. Open marks are observed means."
-    )
+    caption = f"{capital(about)}, as fitted by the model {first.model}, with {view.level} intervals."
+    caption += " That model does no better than one without terms." * (not first.selected)
     return Figure(
         caption + f" The first {MOST_PLOTS} of {len(fitted)} are shown." * (len(fitted) > MOST_PLOTS),
         pictures,
@@ -121,9 +122,13 @@ def _regression(view: View, models: Sequence[ModelRow]) -> Iterator[Block]:
     best = {row.model: found.pop(row.model) for row in models if row.selected and row.model in found}
     unit = "log odds" if first.family == "logistic" else "seconds" if is_duration(first.metric) else "score units"
     yield Text(capital(about), "heading")
+    if "1" in best:
+        yield Text("No variable improves on the model without terms.")
     yield folded_if_long(_models(models, about), 16)
-    yield folded_if_long(_coefficients(view, best, f"The selected model of {about}, in {unit}"), 20)
-    yield _plots(view, first, about)
+    if "1" not in best:
+        yield folded_if_long(_coefficients(view, best, f"The selected model of {about}, in {unit}"), 20)
+    yield _plots(view, models, about)
+    found.pop("1", None)
     others = _coefficients(view, found, f"The other models of {about}, in {unit}")
     yield Fold(others.caption, [others])
 

@@ -151,7 +151,7 @@ def _pairs(view: View, outcome: Outcome) -> Table:
         (name, [_pair_row(pair, notes) for pair in view.pairs(outcome, name)]) for name in view.variables(outcome)
     )
     columns: list[Column | str] = [
-        *numbers("Mean difference", "Earth Mover’s Distance", "Kolmogorov-Smirnov", "p adjusted: mean, EMD / KS"),
+        *numbers("Mean difference", "EMD", "KS distance", "Adjusted p: mean, then EMD / KS"),
         "Significant",
         *numbers("Trial-level Z", "Trial-level KS, p"),
     ]

@@ -6,7 +6,7 @@ from evenmatch.plan.base import is_rate
 from evenmatch.report.document import Cell, Column, Mark, Stacked, Table, banded, numbers
 from evenmatch.report.sections.parts import EVERYONE, Footnotes
 from evenmatch.report.verdicts import mark, significance
-from evenmatch.report.view import SUMMARIES, Outcome, Pair, Span, View, grouped
+from evenmatch.report.view import SUMMARIES, Outcome, Pair, Span, View, grouped, percentiles, turned
 from evenmatch.report.wording import (
     MEASURES,
     NONE,
@@ -51,13 +51,7 @@ def _rate_rows(view: View, outcome: Outcome, rows: Sequence[RateRow], notes: Foo
         cells.append(
             [
                 row.group
-                or (
-                    "All pairs within a group"
-                    if variable and row.metric == "fmr"
-                    else "All groups"
-                    if variable
-                    else EVERYONE
-                ),
+                or ("Same-group pairs" if variable and row.metric == "fmr" else "All groups" if variable else EVERYONE),
                 *(count(row.subjects), count(row.trials), count(row.errors), percent(row.estimate)),
                 interval(row.lower, row.upper, points),
                 "" if row.trial_lower is None else interval(row.trial_lower, row.trial_upper, points),
@@ -79,7 +73,7 @@ def rates_table(view: View, outcome: Outcome) -> Table:
     starred = any(row.significant for name in by_variable for row in view.gaps(outcome, name, "ratio_to_overall"))
     legend = ["* Significantly different from the variable’s groups taken together."] * starred
     if idle := [row.group for row in view.rates.get(outcome, ()) if row.group and row.trials == 0]:
-        legend.append(f"No such trials, and so no rate: {listed(idle, 100)}.")
+        legend.append(f"No such trials, and so no rate: {listed(idle, 8)}.")
     caption = f"{words.title} by group{view.of(outcome.system)}. Trials are {words.trials}"
     return Table(caption, ["Group", *columns, "Note"], rows, [*legend, *notes.texts])
 
@@ -126,8 +120,8 @@ def pairs_table(view: View, outcome: Outcome) -> Table:
     )
     columns: list[Column | str] = [
         "Higher group",
-        *numbers(f"Difference, {unit}", "Ratio", "Trial-level difference / ratio", "p adjusted / raw"),
-        *("Significant", "Against the gap that matters", Column("Checks survived", "number"), "Note"),
+        *numbers(f"Difference, {unit}", "Ratio", "Trial-level difference / ratio", "Adjusted / raw p"),
+        *("Significant", "Planned effect", Column("Checks survived", "number"), "Note"),
     ]
     caption = (
         f"{metric_words(outcome.metric).title}: each pair of groups{view.of(outcome.system)}, with "
@@ -163,7 +157,7 @@ def summaries_table(view: View, outcome: Outcome) -> Table:
     caption = f"{metric_words(outcome.metric).title}: all groups in one figure{view.of(outcome.system)}"
     return Table(
         caption,
-        ["Variable", "Summary", *figures, "Groups differ", "Against the gap that matters", "Note"],
+        ["Variable", "Summary", *figures, "Significant", "Planned effect", "Note"],
         rows,
         notes.texts,
     )
@@ -199,20 +193,38 @@ def zero_rules_table(view: View, outcome: Outcome) -> Table:
     )
 
 
+def percentiles_table(view: View, outcome: Outcome) -> Table:
+    """A duration's pairs by the median and by the 95th percentile, in one order for both."""
+    parts = []
+    for variable in view.variables(outcome):
+        cells: dict[tuple[str, str], list[Cell]] = {}
+        for name in ("median", "p95"):
+            for pair in view.pairs(Outcome(outcome.system, f"{outcome.metric}:{name}"), variable):
+                turn = (pair.lower, pair.higher) in cells
+                key = (pair.lower, pair.higher) if turn else (pair.higher, pair.lower)
+                row = cells.setdefault(key, [" over ".join(key), *[""] * 2 * (name == "p95")])
+                for measure in ("difference", "ratio"):
+                    text = with_interval(*(turned(pair.span(measure), measure) if turn else pair.span(measure)))
+                    row.append(Mark(f"{text} *", "bad") if pair.significant else text)
+        parts.append((variable, list(cells.values())))
+    titles = (f"{name}: {measure}" for name in ("Median", "95th percentile") for measure in ("difference, s", "ratio"))
+    caption = f"{metric_words(outcome.metric).title}: percentiles of each pair of groups{view.of(outcome.system)}"
+    return Table(
+        caption, ["Groups", *numbers(*titles)], banded(parts), [f"With {view.level} intervals. * Significant."]
+    )
+
+
 def durations_table(view: View, outcome: Outcome) -> Table:
     notes = Footnotes()
     found = (row for row in view.results.durations if (row.system, row.metric) == outcome)
     parts = []
     for variable, rows in grouped(found, lambda row: row.variable).items():
-        ratios = {row.group: row for row in view.gaps(outcome, variable, "ratio_to_overall")}
         cells: list[list[Cell]] = [
             [
-                *(row.group or EVERYONE, count(row.subjects), count(row.trials), number(row.mean)),
-                *(interval(row.lower, row.upper), number(row.median), number(row.p95)),
-                *(
-                    Mark("withheld", "quiet") if row.withheld else _to_overall(ratios.get(row.group)),
-                    notes(row.note),
-                ),
+                *(row.group or EVERYONE, count(row.subjects), count(row.trials)),
+                with_interval(row.mean, row.lower, row.upper),
+                *(with_interval(*span) for span in percentiles(row).values()),
+                *(Mark("withheld", "quiet") if row.withheld else "", notes(row.note)),
             ]
             for row in rows
             if row.group or not variable
@@ -221,14 +233,13 @@ def durations_table(view: View, outcome: Outcome) -> Table:
     columns = numbers(
         "People",
         "Trials",
-        "Mean, s",
-        f"{view.level} interval, s",
-        "Median, s",
-        "95th percentile, s",
-        "Mean over overall",
+        "Mean",
+        "Median",
+        "95th percentile",
     )
     caption = f"{metric_words(outcome.metric).title} by group{view.of(outcome.system)}"
-    return Table(caption, ["Group", *columns, "Note"], banded(parts), notes.texts)
+    caption += f", in seconds, with {view.level} intervals"
+    return Table(caption, ["Group", *columns, "", "Note"], banded(parts), notes.texts)
 
 
 def benchmark_table(view: View, outcome: Outcome) -> Table:
@@ -267,7 +278,7 @@ def benchmark_table(view: View, outcome: Outcome) -> Table:
     caption = f"{metric_words(outcome.metric).title} against the benchmark{view.of(outcome.system)}"
     return Table(
         caption,
-        ["Group", *figures, "Significant", "Against the gap that matters", "Note"],
+        ["Group", *figures, "Significant", "Planned effect", "Note"],
         banded(parts),
         notes.texts,
     )

@@ -7,7 +7,17 @@ from evenmatch.report.document import Block, Cell, Column, Facts, Notice, Sectio
 from evenmatch.report.sections.parts import Footnotes, each_system
 from evenmatch.report.sections.statements import stated_fields
 from evenmatch.report.view import View, grouped
-from evenmatch.report.wording import count, interval, listed, metric_words, percent, points, stated_percent
+from evenmatch.report.wording import (
+    capital,
+    count,
+    interval,
+    listed,
+    metric_words,
+    percent,
+    points,
+    stated_percent,
+    system_name,
+)
 
 _MATCHES = {"similarity": "score ≥ threshold", "distance": "distance ≤ threshold"}
 _RULE = ("value", "target_fmr", "target_fpir", "by_group", "group_method")
@@ -20,7 +30,7 @@ def _exact(value: float) -> str:
 def _ranks(view: View, plan: Plan) -> Iterator[Text]:
     for name, system in plan.systems.items():
         source = system.identification or system.embeddings
-        whose = f"System {name}" if len(plan.systems) > 1 else "The system"
+        whose = capital(system_name(name)) if len(plan.systems) > 1 else "The system"
         if source is not None and source.rank is not None:
             yield Text(f"{whose} counts a mated search as found only if the mate is within rank {source.rank}.")
         elif system.verifies and not system.has_scores:
@@ -91,7 +101,7 @@ def _treatment(view: View, plan: Plan, system: str) -> Iterator[Block]:
     rule = threshold.by_group
     yield Notice(
         "This system exercises differential treatment: it holds people to different thresholds by "
-        f"{rule.variable}. Every rate and differential in this report takes each trial at the threshold of "
+        f"{rule.variable}. Every finding in this report takes each trial at the threshold of "
         "the system’s label, and groups people by the tester’s. Someone who can choose their label can "
         "choose their threshold.",
         "notice",

@@ -12,6 +12,7 @@ from evenmatch.report.document import (
     Picture,
     Section,
     Table,
+    Text,
     numbers,
 )
 from evenmatch.report.plots.curves import Axis, Points, curves
@@ -88,7 +89,7 @@ class _Sweep:
             for group, found in traced.items()
         }
         y, x = (metric_words(outcome.metric).short for outcome in self.outcomes)
-        alt = f"DET curves{self.about}, as an illustration only, with the common threshold marked on each."
+        alt = f"DET curves{self.about}, as an illustration only."
         return curves(
             lines,
             self.named,
@@ -112,8 +113,8 @@ class _Sweep:
             gaps
         )
         caption += (
-            "The DET curves are an illustration only, and no finding rests on them: they hide that one "
-            "threshold, marked on each curve, puts the groups at different points."
+            "The DET curves are an illustration only, and no finding rests on them."
+            + " The common threshold is marked on each." * (self.operating is not None)
         ) * bool(det)
         return [
             Figure(
@@ -151,10 +152,8 @@ class _Sweep:
                     interval(min(values), max(values), points) if values else "",
                     number(summary[at]) if at in summary else "",
                 ]
-        note = (
-            f"Counts are exact. The operating threshold is shaded. results.json has all {len(every)} "
-            "thresholds, for every group and pair."
-        )
+        note = f"Counts are exact. results.json has all {len(every)} thresholds, for every group."
+        note += " The operating threshold is shaded." * (self.operating in shown)
         return Table(
             f"Error rates and differentials at selected thresholds{self.about}",
             numbers(*titles),
@@ -173,6 +172,8 @@ def _system(view: View, system: str) -> Iterator[Block]:
     outcomes = [Outcome(system, metric) for metric in metrics]
     if gallery := gallery_sentence(view, system):
         yield Notice(gallery, "note")
+    if sum(row.system == system for row in view.results.thresholds) > 1:
+        yield Text("This system varies its threshold by group. These results show what one common threshold would do.")
     sweeps = [_Sweep(view, outcomes, variable) for variable in featured_or_everyone(view, outcomes)]
     parts: list[list[Block]] = [[*sweep.figures(), sweep.table()] for sweep in sweeps]
     if len(view.systems) > 2:

@@ -14,7 +14,7 @@
 #set document(title: data.title, description: data.kind)
 #set text(
   font: ("Noto Sans", "Helvetica", "Arial", "DejaVu Sans", "Noto Sans Arabic", "Noto Sans CJK SC"),
-  size: 9pt, fill: ink, lang: "en", ligatures: false,
+  size: 9pt, fill: ink, lang: "en", ligatures: false, top-edge: 0.72em,
 )
 #set par(leading: 0.58em, spacing: 0.9em)
 #set list(spacing: 0.75em, marker: text(fill: blue, "•"))
@@ -66,15 +66,16 @@
   else { par(body) }
 }
 
-#let tabular(node) = block(above: 1.3em, below: 1.3em, breakable: node.rows.len() > 8, {
+#let tabular(node) = block(above: 1.3em, below: 1.3em, breakable: node.rows.len() > 12, {
   block(sticky: true, below: 0.5em, caption(node))
   set text(size: 7.6pt / node.crowding)
   set par(leading: 0.45em)
   let columns = node.columns.len()
+  let is-number(x) = node.columns.at(x).kind == "number"
   table(
     columns: node.widths.map(width => width * 1fr),
-    inset: (x: 3.5pt, y: 3.2pt),
-    align: (x, y) => (if node.columns.at(x).kind == "number" { right } else { left }) + (if y == 0 { bottom } else { top }),
+    inset: (x, y) => (left: if x > 0 and is-number(x - 1) and not is-number(x) { 9pt } else { 3pt }, right: 3pt, y: 3.1pt),
+    align: (x, y) => (if is-number(x) { right } else { left }) + (if y == 0 { bottom } else { top }),
     stroke: (x, y) => (bottom: if y == 0 { 0.8pt + navy } else { 0.4pt + faint }),
     table.header(..node.columns.map(column => text(weight: "bold", fill: navy, column.title))),
     ..node.rows.map(row => if "band" in row {
@@ -104,11 +105,12 @@
   block(above: 0pt, small(node.unit))
 }
 
-#let card(node) = block(width: 100%, breakable: false, spacing: 0pt, inset: (y: 6.5pt), stroke: (top: 0.5pt + faint), {
+#let card(node) = block(width: 100%, breakable: false, spacing: 0.75em, inset: (top: 6.5pt, bottom: 2pt), stroke: (top: 0.5pt + faint), {
   let body = {
-    set par(spacing: 0.65em, leading: 0.5em)
+    set par(spacing: 0.75em, leading: 0.5em)
     par(strong(loose(node.title)))
     par(text(size: 8.4pt, loose(node.text)))
+    if node.aside != "" { par(text(size: 7.6pt, fill: grey, loose(node.aside))) }
     if node.marks.len() > 0 { par(text(size: 8pt, node.marks.map(mark).join(h(4pt)))) }
   }
   if node.bars.len() == 0 { body } else { grid(columns: (1fr, 42mm), column-gutter: 7mm, body, bars(node)) }
@@ -130,21 +132,26 @@
   block(width: 100%, fill: tint, stroke: (left: 2pt + dark), inset: 6pt, spacing: 0.8em, breakable: false, text(size: 8.4pt)[*#name.* #loose(node.text)])
 }
 
-#let facts(node) = {
+// Lines to sign on stay together.
+#let facts(node) = block(breakable: node.facts.all(((_, value)) => value != ""), {
   set text(size: 8.4pt)
   table(
-    columns: (46mm, 1fr), inset: (x: 0pt, y: 4pt), stroke: (x, y) => (top: if y > 0 { 0.4pt + faint }),
-    ..node.facts.map(((name, value)) => (pad(right: 8pt, text(fill: grey, loose(name))), cell(value, most: 70))).flatten(),
+    columns: (46mm, 1fr), inset: (x: 0pt, y: 4pt), stroke: (x, y) => (bottom: if y + 1 < node.facts.len() or node.facts.last().last() == "" { 0.4pt + faint }),
+    ..node.facts.map(((name, value)) => (pad(right: 8pt, text(fill: grey, loose(name))), if value == "" { v(20pt) } else { cell(value, most: 70) })).flatten(),
   )
-}
+})
 
 #let pointer(node) = context {
   let page = counter(page).at(label(node.id)).first()
-  block(spacing: 0.65em, link(label(node.id), text(size: 7.8pt, fill: blue)[In the annex, page #page: #loose(node.title)]))
+  block(spacing: 0.8em, link(label(node.id), text(size: 7.8pt, fill: blue)[In the annex, page #page: #loose(node.title)]))
 }
 
-#let blocks(nodes) = for node in nodes {
-  if node.type == "section" {
+#let blocks(nodes) = for (index, node) in nodes.enumerate() {
+  let next = nodes.at(index + 1, default: (type: none)).type
+  let opens = index == 0 or nodes.at(index - 1).at("style", default: none) == "heading"
+  if node.type == "text" and node.style != "heading" and opens and next in ("card", "table", "figure") {
+    block(sticky: true, words(node))
+  } else if node.type == "section" {
     heading(
       level: node.level, outlined: node.level < 3, supplement: if node.clause != "" { "Clause " + node.clause },
       [#text(fill: blue, node.number)#h(0.6em)#loose(node.title)],
@@ -165,11 +172,10 @@
 #show outline.entry.where(level: 2): set text(fill: grey, size: 8.2pt)
 #set outline.entry(fill: text(fill: faint, repeat(".", gap: 2pt)))
 #block(above: 2.5em, breakable: false, outline(title: "Contents", indent: 1.4em))
-
+#context if here().page() == 1 { pagebreak() }
 
 #blocks(data.sections.slice(0, -1))
 #if data.annex.len() > 0 {
-  pagebreak(weak: true)
   heading("Annex: detailed tables and figures")
   for part in data.annex {
     heading(level: 2, outlined: false, loose(part.title))
