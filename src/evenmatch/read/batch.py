@@ -83,7 +83,8 @@ class Batch:
         """The text of a column of ids, none of which may be blank."""
         with self._naming(column):
             cells.check_exact(self.frame[column])
-        text = self.text(column)
+            text = self.text(column)
+            cells.check_unrounded(text)
         if text.has_nulls():
             row = cells.first(text.is_null()) or 0
             raise self.error(row, f"column {column!r} is blank. Fill it in, or remove the row.")

@@ -62,26 +62,34 @@ def check_exact(column: pl.Series) -> None:
             raise BadCellError(row, "holds ids too long for its floats, so digits are lost. Store them as text.")
 
 
+def check_unrounded(text: pl.Series) -> None:
+    """Refuses ids that a spreadsheet took for numbers."""
+    suspect = text.str.contains("+", literal=True).any()
+    if suspect and (row := first(text.str.contains(r"^\d(?:[.,]\d+)?[eE]\+\d\d$"))) is not None:
+        raise BadCellError(
+            row, f"holds {shown(text[row])}, an id that has lost digits. Export it again, with ids stored as text."
+        )
+
+
 def decimal_mark(cells: Sequence[str], separator: str) -> str | None:
     """The mark that some cells show beyond doubt, or the one that goes with the separator."""
     telling = [cell for cell in map(str.strip, cells) if len(cell) < 40 and not re.match(_AMBIGUOUS, cell)]
     marks = [mark for mark in ".," if any(re.match(_PLAIN.format(mark), cell) for cell in telling)]
     if len(marks) == 1:
         return marks[0]
-    return None
+    return "," if separator == ";" and not marks else None
 
 
 def _mark_of(text: pl.Series, hint: str | None) -> str:
     """The decimal mark of one column. 1,234 alone does not show it."""
     ambiguous = text.str.contains(_AMBIGUOUS)
     telling = text.filter(~ambiguous)
-    for mark, other in (".,", ",."):
-        if telling.str.contains(f"{_PLAIN.format(mark)}|{_GROUPED.format(other + _SPACERS, mark)}").any() and (
-            mark in "".join(telling.filter(telling.str.contains(mark, literal=True)).head(1))
-            or telling.str.contains(other, literal=True).any()
-        ):
+    for mark, other in (".", ","), (",", "."):
+        grouped = telling.str.contains(_GROUPED.format(other + _SPACERS, mark))
+        marked = telling.str.contains(f"[{mark}]|[{other}].*[{other}]")
+        if (telling.str.contains(_PLAIN.format(mark)) | (grouped & marked)).any():
             return mark
-    # Another column's mark settles only that 1,234 is a fraction: whole numbers are seldom written in groups.
+    # The rest of the file can show that 1,234 is a fraction. That it is in thousands, the plan must say.
     doubtful = ambiguous & ~text.str.contains(hint or ".", literal=True)
     if (row := first(doubtful)) is not None:
         raise BadCellError(

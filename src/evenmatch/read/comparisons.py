@@ -31,7 +31,7 @@ def read_comparisons(plan: Plan, system: str, inputs: Inputs, population: Popula
 
 def without_facts(source: Source[Any]) -> Source[Any]:
     """The same trials, for a pass that has no use for `Trials.facts`. Any other source is returned as it is."""
-    if not isinstance(source.reader, _Reader):
+    if not isinstance(source.reader, _Reader) or source.reader.facts is None:
         return source
     reader = copy(source.reader)
     reader.facts = None

@@ -1,9 +1,9 @@
 """What every kind of file gives to a table."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import polars as pl
@@ -40,8 +40,7 @@ class Chunk:
     place: Place
     size: int = 0
     """The bytes of text that it came from."""
-    masked: int = 0
-    """Cells of a matrix that its mask left out."""
+    set_aside: Mapping[str, int] = field(default_factory=dict)
 
 
 class Container(Protocol):

@@ -7,8 +7,8 @@ from evenmatch.read.cells import BadCellError, as_text, first, shown
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _TIME = (
-    r"(?:,?[ t]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?\s*(?P<half>[ap]m)?"
-    r"\s*(?:z|utc|gmt|(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?)?$"
+    r"(?:,?[ t]+(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?\s*(?P<half>[ap]m)?"
+    r"\s*(?:z|utc|gmt|[-+]\d\d:?(?:\d\d)?)?)?$"
 )
 _MONTH_NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
@@ -45,14 +45,23 @@ def _moments(fields: pl.DataFrame) -> pl.Series:
     return fields.select(moment.cast(pl.Datetime("us"))).to_series()
 
 
-def plain_days(text: pl.Series) -> pl.Series:
-    """ISO 8601 days, null where the cell alone does not settle the day. So any batch gives the same."""
-    distinct = text.drop_nulls().unique()
-    moments = pl.repeat(None, len(distinct), dtype=pl.Datetime("us"), eager=True)
-    for form in _FORMS:
+def _parsed(text: pl.Series, order: DateOrder | None) -> pl.Series:
+    """Null where the text is no date, or needs an order that is not given."""
+    text = text.str.to_lowercase()
+    moments = pl.repeat(None, len(text), dtype=pl.Datetime("us"), eager=True)
+    for form in (*_FORMS, *[_YEAR_LAST] * (order is not None)):
         if moments.has_nulls():
-            moments = moments.fill_null(_moments(_fields(distinct.str.to_lowercase(), form)))
-    return text.replace_strict(distinct, moments.dt.strftime("%Y-%m-%d"), default=None, return_dtype=pl.String)
+            fields = _fields(text, form)
+            swapped = form == _YEAR_LAST and order == "month_first"
+            moments = moments.fill_null(_moments(fields.rename({"day": "month", "month": "day"} if swapped else {})))
+    return moments
+
+
+def plain_days(text: pl.Series, order: DateOrder | None) -> pl.Series:
+    """ISO 8601 days, null where the cell and `order` do not settle the day. So any batch gives the same."""
+    distinct = text.drop_nulls().unique()
+    days = _parsed(distinct, order).dt.strftime("%Y-%m-%d")
+    return text.replace_strict(distinct, days, default=None, return_dtype=pl.String)
 
 
 def as_dates(column: pl.Series, order: DateOrder | None) -> pl.Series:
@@ -64,9 +73,9 @@ def as_dates(column: pl.Series, order: DateOrder | None) -> pl.Series:
     written = as_text(column)
     distinct = written.drop_nulls().unique(maintain_order=True)
     text = distinct.str.to_lowercase()
-    year_last = _fields(text, _YEAR_LAST)
     order = order or order_shown(text)
     if order is None:
+        year_last = _fields(text, _YEAR_LAST)
         day, month = (year_last[part].cast(pl.Int32, strict=False) for part in ("day", "month"))
         if (at := first(day != month)) is not None:
             raise BadCellError(
@@ -74,12 +83,7 @@ def as_dates(column: pl.Series, order: DateOrder | None) -> pl.Series:
                 f"holds {shown(distinct[at])}, and its dates do not settle whether the day or the month is first. "
                 'Write them as 2024-01-31, or set subjects.date_order to "day_first" or "month_first".',
             )
-    if order == "month_first":
-        year_last = year_last.rename({"day": "month", "month": "day"})
-    moments = _moments(year_last)
-    for form in _FORMS:
-        if moments.has_nulls():
-            moments = moments.fill_null(_moments(_fields(text, form)))
+    moments = _parsed(distinct, order or "day_first")
     if (at := first(moments.is_null())) is not None:
         raise BadCellError(
             first(written == distinct[at]) or 0,

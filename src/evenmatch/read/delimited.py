@@ -4,8 +4,10 @@ Polars parses each run of lines. Where it objects, or its answer does not accoun
 csv module reads that run again and either copes or names the line.
 """
 
+import codecs
 import csv
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -17,14 +19,11 @@ import polars as pl
 from evenmatch.errors import InputError
 from evenmatch.read.cells import decimal_mark
 from evenmatch.read.container import Chunk, Options, Span, fold
-from evenmatch.read.header import Header, check_header, filled, find_header, is_comment
-from evenmatch.read.limits import MAX_PREAMBLE_LINES
+from evenmatch.read.dialect import WHITESPACE, find_dialect, prepared
+from evenmatch.read.header import filled, is_comment
 from evenmatch.read.streams import count
 from evenmatch.read.text import Run, TextFile
 
-WHITESPACE = " "
-_SEPARATORS = ("\t", ";", ",", "|", WHITESPACE)
-_SAMPLE_LINES = 100
 _CAREFUL_ROWS = 50_000
 
 
@@ -33,37 +32,13 @@ class Delimited:
         self._file = TextFile(path, options)
         self.name, self._options = self._file.name, options
         lines = self._file.head()
-        self._separator, self._header, rows = self._dialect(lines)
+        dialect = find_dialect(lines, options, self.name)
+        self._separator, self._header = dialect.separator, dialect.header
         self.columns = self._header.names
         self.rows: int | None = self._file.rows
-        body = rows[self._header.skip :]
-        self.decimal = options.decimal or decimal_mark([cell for row in body for cell in row], self._separator)
+        self.decimal = options.decimal or decimal_mark([cell for row in dialect.rows for cell in row], self._separator)
         breaks_in_cells = any(line.count('"') % 2 for line in lines[self._header.skip :])
         self.spans: Sequence[Span | None] = [None] if breaks_in_cells else self._file.spans(self._header.skip)
-
-    def _dialect(self, lines: list[str]) -> tuple[str, Header, list[list[str]]]:
-        """The separator under which the header has most expected names and the rows are most regular."""
-        separators: Sequence[str] = _SEPARATORS
-        if declared := re.fullmatch(r'"?sep=([\t -/:-@|~])"?[,;\t]*', lines[0], re.IGNORECASE):
-            separators, lines = [declared[1]], ["", *lines[1:]]
-        preamble = next((at for at, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), 0)
-        lines = lines[: min(preamble, MAX_PREAMBLE_LINES) + _SAMPLE_LINES]
-        found = []
-        for separator in separators:
-            rows = [_cells_of(line, separator) for line in lines]
-            header = find_header(rows, self._options)
-            if header is None:
-                rank: tuple[float, ...] = ()
-            elif header.cells is None:
-                rank = (header.agreement, separator == ",")
-            else:
-                several = len(header.names) > 1
-                rank = (header.matches, several or separator == ",", round(header.agreement, 1))
-            found.append((rank, separator, header, rows))
-        _, separator, header, rows = max(found, key=lambda option: option[0])
-        if header is not None and header.cells is None and header.agreement == 0:
-            separator, rows = max(((option[1], option[3]) for option in found), key=lambda it: len(it[1][preamble]))
-        return separator, check_header(header, rows, self.name, self._options.key), rows
 
     def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
         for run in self._file.runs(span, self._header.skip):
@@ -100,30 +75,34 @@ class Delimited:
             return None
         if quoted and len(frame) != count(data, "\n") + (not data.endswith(b"\n")):
             return None
-        first = frame[:, 0]
-        if self._header.cells and first.dtype == pl.String and self._may_repeat_header(first):
+        if self._may_repeat_header(frame, typed):
             return None
-        if not frame[:, -1].has_nulls() and not (first.has_nulls() and separator == WHITESPACE):
-            if first.dtype == pl.String and (first.str.starts_with(" ")).any() and self._blank(frame).any():
-                return None
-            return Chunk(frame, lambda row: f"{self.name}, line {run.first_line() + row}", len(data))
-        return self._with_blanks(frame, run, quoted)
+        # A blank row leaves a null among the numbers, a short row in the last column, and a double space anywhere.
+        blanks = (
+            any(column.has_nulls() and (column.name in typed or separator == WHITESPACE) for column in frame)
+            or frame[:, -1].has_nulls()
+        )
+        if blanks or (not typed and (frame[:, -1].str.strip_chars() == "").any()):
+            return self._with_blanks(frame, run, quoted)
+        return Chunk(frame, lambda row: f"{self.name}, line {run.first_line() + row}", len(data))
 
     def _is_irregular(self, data: bytes, quoted: bool) -> bool:
         """Whether there is something that Polars would read without complaint, and wrongly."""
-        if b"#" in data and self._header.cells is None and re.search(rb"(?m)^[ \t]*#", data):
+        if b"#" in data and re.search(rb'\n[ \t"]*#(?!\d)', b"\n" + data):
+            return True
+        if not data.isascii() and codecs.BOM_UTF8 in data:
+            return True
+        if b"\r" in data and count(data, "\r") > count(data, "\n"):
             return True
         if self._separator == WHITESPACE:
-            return (b"\t" in data) or (quoted and count(data, '"') % 2 == 1)
+            return b"\t" in data or (quoted and (count(data, '"') % 2 == 1 or b"  " in data))
         return quoted and (count(data, '"') % 2 == 1 or f'{self._separator} "'.encode() in data)
 
-    def _may_repeat_header(self, first: pl.Series) -> bool:
-        name = (self._header.cells or [""])[0]
-        return (
-            bool(name)
-            and bool(first.str.ends_with(name).any())
-            and bool(first.str.strip_chars("\ufeff# ").eq(name.strip("\ufeff# ")).any())
-        )
+    def _may_repeat_header(self, frame: pl.DataFrame, typed: Collection[str]) -> bool:
+        """Where a column was read as numbers, its name would have stopped Polars."""
+        if self._header.cells is None or typed:
+            return False
+        return bool((frame[:, -1].str.strip_chars().str.to_lowercase() == self.columns[-1].lower()).any())
 
     @staticmethod
     def _blank(frame: pl.DataFrame) -> pl.Series:
@@ -151,16 +130,21 @@ class Delimited:
 
     def _carefully(self, run: Run) -> Chunk:
         schema = dict.fromkeys(self.columns, pl.String)
-        frames, lines = [pl.DataFrame(schema=schema)], list[int]()
-        records = self._records(run)
+        frames, lines, set_aside = [pl.DataFrame(schema=schema)], list[int](), Counter[str]()
+        records = self._records(run, set_aside)
         while some := list(islice(records, _CAREFUL_ROWS)):
             lines += [line for line, _ in some]
             frames.append(pl.DataFrame([cells for _, cells in some], schema=schema, orient="row"))
-        return Chunk(pl.concat(frames), lambda row: f"{self.name}, line {run.first_line() + lines[row]}", len(run.data))
 
-    def _records(self, run: Run) -> Iterator[tuple[int, list[str]]]:
+        def place(row: int) -> str:
+            return f"{self.name}, line {run.first_line() + lines[row]}"
+
+        return Chunk(pl.concat(frames), place, len(run.data), set_aside)
+
+    def _records(self, run: Run, set_aside: Counter[str]) -> Iterator[tuple[int, list[str]]]:
+        """The line and cells of each row of data."""
         text = self._file.decode(run.data).rstrip("\x1a").replace("\ufeff", "")
-        lines = (_prepared(line, self._separator) + "\n" for line in text.split("\n"))
+        lines = (prepared(line, self._separator) + "\n" for line in text.split("\n"))
         reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
         header = [fold(cell) for cell in self._header.cells or ()]
         width, line = len(self.columns), 0
@@ -168,15 +152,22 @@ class Delimited:
             for cells in reader:
                 if len(cells) > width and not filled(cells[width:]):
                     del cells[width:]
-                skipped = not "".join(cells).strip() or (
-                    is_comment(cells) and (not header or filled(cells) < width or len(cells) != width)
-                )
-                if not skipped and not (header and fold(cells[0]) == header[0] and list(map(fold, cells)) == header):
+                repeated = header and cells and fold(cells[0]) == header[0] and list(map(fold, cells)) == header
+                if repeated or not "".join(cells).strip():
+                    pass
+                elif not is_comment(cells):
                     yield line, cells if len(cells) == width else self._refuse_width(cells, run, line)
+                elif len(cells) == width and filled(cells) > 1:
+                    # Under a header, #A1 is an id. Other tools' files have no header, and take it for a comment.
+                    if header and not re.match(r"\s*#[#\s]", cells[0]):
+                        yield line, cells
+                    else:
+                        set_aside["commented_out"] += 1
                 line = reader.line_num
         except csv.Error as error:
+            cause = str(error).partition(" - ")[0]
             raise InputError(
-                f"{self.name}, line {run.first_line() + line}: this row cannot be split into cells ({error}). "
+                f"{self.name}, line {run.first_line() + line}: this row cannot be split into cells ({cause}). "
                 "Close its quotes, and keep line breaks out of the cells of a large file."
             ) from error
 
@@ -197,18 +188,3 @@ class Delimited:
             f"{self.name}, line {run.first_line() + line}: {len(cells)} cell{'s' * (len(cells) != 1)}, "
             f"where {expected}. {remedy}"
         )
-
-
-def _prepared(line: str, separator: str) -> str:
-    line = line.rstrip("\r")
-    if separator == WHITESPACE:
-        return line.replace("\t", " ").strip(" ")
-    return re.sub(rf'" +(?={re.escape(separator)}|$)', '"', line) if '" ' in line else line
-
-
-def _cells_of(line: str, separator: str) -> list[str]:
-    line = _prepared(line, separator)
-    try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    except csv.Error:
-        return [line]

@@ -12,6 +12,7 @@ from evenmatch.read.cells import shown
 from evenmatch.read.finder import SubjectNames
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.limits import MAX_WHOLE_ROWS
+from evenmatch.read.searches import score_list_sides
 from evenmatch.read.sides import SIDES, Sides, combination, demographics, open_comparisons, variable_columns
 
 SUBJECT = "(subject)"
@@ -21,6 +22,7 @@ _READERS = {"transactions": "transactions", "identification": "searches", "embed
 def discover(plan: Plan, inputs: Inputs) -> tuple[Batch, bool]:
     """The distinct rows of `SUBJECT` and the variables' columns, and whether the trials name nobody."""
     tables = [open_comparisons(plan, name, inputs) for name, system in plan.systems.items() if system.comparisons]
+    tables += filter(None, (score_list_sides(plan, name, inputs) for name in plan.systems))
     anonymous = _is_anonymous(plan, tables)
     _check_columns(plan, tables, anonymous)
     schema = dict.fromkeys([SUBJECT, *(column for column, _ in variable_columns(plan))], pl.String)
@@ -37,6 +39,8 @@ def discover(plan: Plan, inputs: Inputs) -> tuple[Batch, bool]:
     def place(row: int) -> str:
         return name if anonymous else f"{name}, subject {shown(known[SUBJECT][row])}"
 
+    if not anonymous:
+        _note_lone_columns(plan, inputs, tables, known)
     if not tables:
         return Batch(known, place, "subjects"), False
     return Batch(known, place, tables[0].table.key, decimal=tables[0].spec.decimal), anonymous
@@ -79,6 +83,16 @@ def _check_columns(plan: Plan, tables: list[Sides], anonymous: bool) -> None:
             )
         if anonymous and plan.variables[name].quantiles:
             raise InputError(f"variables.{name}: quantiles are of people, and the trials name nobody. Give `bins`.")
+
+
+def _note_lone_columns(plan: Plan, inputs: Inputs, tables: list[Sides], known: pl.DataFrame) -> None:
+    for column, name in variable_columns(plan):
+        described = any(column in demographics(plan, sides, "reference") for sides in tables)
+        if not described and known.drop_nulls(column)[SUBJECT].n_unique() < known[SUBJECT].n_unique():
+            inputs.note(
+                f"The trial rows give {name} for the probe only, so people who are only ever references have none. "
+                f"If the column describes both sides, name it in variables.{name}.reference_column too."
+            )
 
 
 def _all_rows(plan: Plan, inputs: Inputs, tables: list[Sides]) -> Iterator[pl.DataFrame]:

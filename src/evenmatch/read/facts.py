@@ -1,12 +1,13 @@
 """Which samples each person gave, and the conditions of their capture."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Ints
+from evenmatch.plan.files import DateOrder
 from evenmatch.plan.model import Plan
 from evenmatch.read.batch import Batch
 from evenmatch.read.dates import plain_days
@@ -26,6 +27,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 class Facts:
     columns: dict[str, str]
     """By fact, its column on the trial rows."""
+    date_order: DateOrder | None
     samples: IdIndex | None = None
     conditions: pl.DataFrame | None = None
     """A column to each fact that the sample table holds, and a row to each of `samples`."""
@@ -36,10 +38,13 @@ class Facts:
             subjects = reference if fact == "reference_sample" else probe
             rows = _distinct(subjects, batch.frame[column])
             values = Batch(batch.frame[column].to_frame(), batch.place, batch.key).take(rows).text(column)
-            found.append(_rows(subjects[rows], fact, values))
+            found.append(_rows(subjects[rows], fact, values, self.date_order))
             if fact == "probe_sample" and self.samples is not None and self.conditions is not None:
                 described = self.conditions[self.samples.exact(values)]
-                found += [_rows(subjects[rows], condition.name, condition).unique() for condition in described]
+                found += [
+                    _rows(subjects[rows], condition.name, condition, self.date_order).unique()
+                    for condition in described
+                ]
         return pl.concat(found)
 
 
@@ -49,10 +54,10 @@ def _distinct(subjects: Ints, values: pl.Series) -> Ints:
     return pl.Series(keys).arg_unique().to_numpy()
 
 
-def _rows(subjects: Ints, fact: str, values: pl.Series) -> pl.DataFrame:
+def _rows(subjects: Ints, fact: str, values: pl.Series, order: DateOrder | None) -> pl.DataFrame:
     facts = pl.repeat(fact, len(values), eager=True)
     if fact == "date":
-        days = plain_days(values)
+        days = plain_days(values, order)
         facts, values = facts.set(days.is_null(), UNREAD_DATE), days.fill_null(values)
     rows = pl.DataFrame({"subject": subjects.astype(np.int64), "fact": facts, "value": values}).drop_nulls()
     # A copy of the text, which would otherwise keep its whole batch alive.
@@ -69,26 +74,26 @@ def find_facts(plan: Plan, inputs: Inputs, sides: Sides) -> Facts | None:
     found |= {name: side_column(table, "probe", name) or table.find(name) for name in CONDITIONS}
     columns = {fact: column for fact, column in found.items() if column is not None}
     if columns and table.rows > MAX_FACT_ROWS:
-        note = (
+        inputs.note(
             f"Samples and capture conditions are not counted in a table of more than {MAX_FACT_ROWS:,} comparisons, "
             "since that would hold too much of it in memory. No rate depends on them."
         )
-        inputs.notes += [note] * (note not in inputs.notes)
         return None
+    facts = Facts(columns, plan.subjects.date_order if plan.subjects else None)
     if sides.by_sample and spec.subject_pattern is None:
-        return _with_sample_table(plan, inputs, columns, [name for name in CONDITIONS if name not in columns])
-    return Facts(columns) if columns else None
+        return _with_sample_table(plan, inputs, facts, [name for name in CONDITIONS if name not in columns])
+    return facts if columns else None
 
 
-def _with_sample_table(plan: Plan, inputs: Inputs, columns: dict[str, str], wanted: Sequence[str]) -> Facts:
+def _with_sample_table(plan: Plan, inputs: Inputs, facts: Facts, wanted: Sequence[str]) -> Facts:
     assert plan.samples is not None
     table = open_samples(plan, inputs)
     found = {name: column for name in wanted if (column := table.find(name))}
     if not found:
-        return Facts(columns)
+        return facts
     sample = table.column(plan.samples.sample, "sample")
     batch = table.whole([sample, *found.values()])
     # `read_samples` keeps the first row of each sample too.
     rows = batch.required(sample).is_first_distinct()
     conditions = pl.DataFrame({name: batch.text(column) for name, column in found.items()}).filter(rows)
-    return Facts(columns, read_samples(plan, inputs).index, conditions)
+    return replace(facts, samples=read_samples(plan, inputs).index, conditions=conditions)

@@ -1,5 +1,6 @@
 """Whose id a cell holds: directly, by a pattern, or through the sample table."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Literal
@@ -12,7 +13,7 @@ from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.read.batch import Batch
 from evenmatch.read.cells import first, shown
-from evenmatch.read.ids import IdIndex
+from evenmatch.read.ids import IdIndex, distinct_rows
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.population import Population
 from evenmatch.read.table import Table
@@ -34,6 +35,7 @@ class SampleTable:
     subjects: pl.Series
     """The subject id of each sample."""
     rows: int
+    set_aside: Mapping[str, int]
 
 
 def open_samples(plan: Plan, inputs: Inputs) -> Table:
@@ -64,7 +66,7 @@ def _read_samples(plan: Plan, table: Table) -> SampleTable:
             raise batch.error(
                 row, f"sample {shown(name)} belongs to {shown(other)} here and to {shown(earlier)} above. Keep one."
             )
-    return SampleTable(table.name, IdIndex(rows["sample"]), rows["subject"], len(batch))
+    return SampleTable(table.name, IdIndex(rows["sample"]), rows["subject"], len(batch), batch.set_aside)
 
 
 class SubjectNames:
@@ -137,25 +139,24 @@ class SubjectFinder:
         elif names.pattern is None:
             found = self._index.exact(raw)
         else:
-            found = self._index.exact(names.ids(batch, column))
+            found = np.full(len(raw), -1, np.intp)
         if len(found) and found.min() < 0:
-            rows = np.flatnonzero(found < 0)
-            found[rows] = self._second_look(Batch(raw.to_frame(), batch.place, batch.key).take(rows), column)
+            batch = Batch(raw.to_frame(), batch.place, batch.key)
+            if len(rows := np.flatnonzero(found < 0)) < len(raw):
+                batch = batch.take(rows)
+            found[rows] = self._closer_look(batch, column)
         return found
 
-    def _second_look(self, batch: Batch, column: str) -> Ints:
-        """Each distinct id again, tidied."""
+    def _closer_look(self, batch: Batch, column: str) -> Ints:
+        """Tidying an id or matching a pattern is slow, so each distinct id is done once."""
         raw = batch.frame[column]
-        if raw.dtype == pl.String or raw.dtype.is_integer():
-            distinct = raw.arg_unique().sort().to_numpy()
-            if len(distinct) < len(raw) and not raw.has_nulls():
-                index = IdIndex(raw.gather(distinct))
-                return self._second_look(batch.take(distinct), column)[index.exact(raw)]
+        rows, positions = distinct_rows(raw if raw.dtype == pl.String else batch.text(column))
+        batch = batch.take(rows)
         ids = self._names.ids(batch, column)
         found = self._index.exact(ids)
         if len(unknown := np.flatnonzero(found < 0)):
             self._refuse(batch.take(unknown), column, ids.gather(unknown))
-        return found
+        return found[positions]
 
     def _refuse(self, batch: Batch, column: str, ids: pl.Series) -> None:
         key, samples = self._names.key, self._names.samples

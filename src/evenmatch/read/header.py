@@ -32,7 +32,8 @@ def is_number(cell: str) -> bool:
 
 
 def is_comment(cells: Cells) -> bool:
-    return bool(cells) and cells[0].lstrip().startswith("#")
+    """#12 is an id."""
+    return bool(cells) and (start := cells[0].lstrip()).startswith("#") and not start[1:2].isdigit()
 
 
 def filled(cells: Cells) -> int:
@@ -65,7 +66,7 @@ def find_header(rows: Sequence[Cells], options: Options) -> Header | None:
         matches = len(options.expect.intersection(map(fold, cells)))
     below = [rows[later] for later in body if later > at]
     agreement = sum(len(row) == len(cells) for row in below) / len(below) if below else 1.0
-    return Header(_named(cells), at + 1, matches, agreement, tuple(cells))
+    return Header(named(cells), at + 1, matches, agreement, tuple(cells))
 
 
 def _spans_row(cells: Cells, usual: int) -> bool:
@@ -83,7 +84,7 @@ def _uncommented(cells: Cells) -> Cells:
     return [first, *cells[1:]] if first.strip() else cells[1:]
 
 
-def _named(cells: Cells) -> tuple[str, ...]:
+def named(cells: Cells) -> tuple[str, ...]:
     """Distinct names. A repeated one gets trailing spaces, so that asking for it is found ambiguous."""
     seen: Counter[str] = Counter()
     names = []
@@ -102,7 +103,9 @@ def _declared(rows: Sequence[Cells], body: Sequence[int], names: Cells, optional
         names = names[:width]
     agreement = sum(_width(rows[at]) <= len(names) <= len(rows[at]) for at in body) / len(body)
     repeats_names = [fold(cell) for cell in rows[body[0]]] == [fold(name) for name in names]
-    return Header(_named(names), body[0] + repeats_names, 0, agreement)
+    # A row that was commented out is left for the ledger to count.
+    start = next(at for at, cells in enumerate(rows) if at == body[0] or len(names) == filled(cells) > 1)
+    return Header(named(names), body[0] + 1 if repeats_names else start, 0, agreement)
 
 
 def check_header(header: Header | None, rows: Sequence[Cells], name: str, key: str) -> Header:

@@ -42,6 +42,14 @@ class _HashTable:
         return found
 
 
+def distinct_rows(column: pl.Series) -> tuple[Ints, Ints]:
+    """The first row of each value, ascending, and each row's position among those."""
+    hashes = column.hash()
+    rows = hashes.arg_unique().sort().to_numpy()
+    distinct = hashes.to_numpy()[rows]
+    return rows, _HashTable(distinct, np.arange(len(rows)), distinct, 0).find(hashes.to_numpy())
+
+
 class IdIndex:
     """Compares 64-bit hashes, several times faster than Polars compares text.
 
@@ -78,7 +86,7 @@ class IdIndex:
 
     def exact(self, ids: pl.Series) -> Ints:
         """As `positions`, for ids that need no tidying. Any that do are not found."""
-        if isinstance(ids.dtype, pl.Categorical | pl.Enum):
+        if isinstance(ids.dtype, pl.Categorical | pl.Enum | pl.UInt64 | pl.Int128 | pl.UInt128):
             ids = ids.cast(pl.String)
         integers = ids.dtype.is_integer()
         seed, table = self._table(integers)

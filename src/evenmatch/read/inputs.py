@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -42,6 +43,10 @@ class Inputs:
     def check_unchanged(self) -> None:
         for stamp in self._stamps.values():
             stamp.check()
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
     def once(self, name: Hashable, make: Callable[[], T]) -> T:
         """What several readers need, made the first time only."""
@@ -118,6 +123,10 @@ class Inputs:
             start = file.read(10_000)
         if not OPENBR_HEADER.match(start):
             container = self.once((path, repr(options)), lambda: _container(path, start, options))
+            if isinstance(container, Delimited | JsonLines) and self.once(
+                path, lambda: streams.has_unread_members(path)
+            ):
+                self.note(f"An archive of {options.key} holds several files, and only its first was read.")
             return Opened(_laid_out(container, options), (stamp,))
         if options.layout is not LAYOUTS["matrix"]:
             raise InputError(f'{path}: this is an OpenBR matrix. Set layout = "matrix" in {options.key}.')
@@ -165,7 +174,7 @@ def _container(path: Path, start: bytes, options: Options) -> Container:
         return from_workbook(path, options)
     content = streams.start_of(path)[:10_000]
     text = content.decode(streams.encoding_of(content, None) or "utf-8", "ignore").lstrip("\ufeff \t\r\n")
-    if text.startswith("{") and text[1:].lstrip().startswith('"'):
+    if re.match(r'(?:(?://|#|```).*\s+)*\{\s*"', text):
         return JsonLines(path, options)
     if text.startswith("[") and text[1:].lstrip().startswith("{"):
         raise InputError(f"{path}: this is a JSON array. Save it as JSON Lines, one object to a line, or as CSV.")

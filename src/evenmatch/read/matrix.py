@@ -63,7 +63,8 @@ class Labelled:
                     "score": values.ravel()[cell] if numeric else text.gather(column * len(probes) + row),
                 }
                 frame = pl.DataFrame({name: long[name] for name in columns})
-                yield Chunk(frame, partial(self._place, chunk.place, start * width))
+                set_aside = {reason: rows * width for reason, rows in chunk.set_aside.items() if start == 0}
+                yield Chunk(frame, partial(self._place, chunk.place, start * width), set_aside=set_aside)
 
     def _place(self, place: Place, offset: int, cell: int) -> str:
         row, column = divmod(offset + cell, len(self._references))
@@ -137,7 +138,8 @@ class OpenBr:
             ):
                 long[side] = self._ids[axis].gather(at) if self._ids else at + 1
             frame = pl.DataFrame({name: long[name] for name in columns})
-            yield Chunk(frame, partial(self._place, kept + start), masked=len(marks) - len(kept))
+            masked = {"masked": len(marks) - len(kept)} if len(kept) < len(marks) else {}
+            yield Chunk(frame, partial(self._place, kept + start), set_aside=masked)
 
     def _marks(self, start: int, stop: int) -> NDArray[Any]:
         if self._mask is None:

@@ -1,5 +1,6 @@
 """What a file seems to hold, for drafting a plan. Nothing is ever read on the strength of it."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,24 +40,22 @@ def recognise(path: Path) -> Recognised:
     named = [name for name, layout in LAYOUTS.items() if layout.needs and header >= set(map(fold, layout.needs))]
     if named:
         return _described(tuple(named), _open(path, named[0]))
-    if header.isdisjoint(_USUAL):
-        blank_corner = table.columns[0] == UNNAMED.format(1)
-        if (
-            path.name.startswith("utt2spk")
-            or any(is_number(name) or name == "nan" for name in header)
-            or not blank_corner
-        ):
-            headerless = _fitting(path, _HEADERLESS if not blank_corner else ())
-            if headerless and (headerless.layouts[0] not in ("utt2spk", "pairs") or _is_list(path, table)):
-                return headerless
-        if blank_corner and (matrix := _fitting(path, ("matrix",))):
-            return matrix
-    return _described((), table)
+    return (header.isdisjoint(_USUAL) and _fitting(path, _candidates(path, table.columns))) or _described((), table)
 
 
-def _is_list(path: Path, table: Table) -> bool:
-    """Two columns of text are a list of ids only if the first row looks like ids too."""
-    return path.name.startswith("utt2spk") or all(any(map(str.isdigit, name)) for name in table.columns)
+def _candidates(path: Path, first_row: tuple[str, ...]) -> tuple[str, ...]:
+    if first_row[0] == UNNAMED.format(1):
+        return ("matrix",)
+    scored = any(is_number(cell) or cell.strip() == "nan" for cell in first_row)
+    # Two columns of text are a list of ids only if the first row looks like ids too.
+    listed = path.name.startswith("utt2spk") or all(re.search(r"\d\d|\d[./]", cell) for cell in first_row)
+    layouts = (LAYOUTS[name] for name in _HEADERLESS)
+    return tuple(
+        layout.name
+        for layout in layouts
+        if 0 <= len(layout.columns or ()) - len(first_row) <= layout.optional
+        and (scored if "score" in (layout.columns or ()) else listed)
+    )
 
 
 def _open(path: Path, layout: str | None) -> Table:

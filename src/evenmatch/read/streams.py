@@ -55,19 +55,34 @@ def unpacked(path: Path, name: str) -> Generator[bytes, None, None]:
         yield from _content(file, name)
 
 
-def _content(file: IO[bytes], name: str) -> Generator[bytes, None, None]:
+def _unpacked_once(file: IO[bytes], name: str) -> tuple[Iterator[bytes], bool]:
+    """The blocks, and whether they are those of a tar archive."""
     packing = packing_of(file.read(_TAR_BLOCK))
     file.seek(0)
-    with damaged(name, packing or "text", *ARCHIVE_ERRORS):
-        if packing == "zstd":
-            blocks = _joined(_zstd(file))
-        elif packing == "zip":
-            blocks = _zip_member(file, name)
-        else:
-            blocks = _blocks(_OPENERS[packing](file) if packing in _OPENERS else file)
-        first = next(blocks, b"")
-        blocks = chain([first], blocks)
-        yield from _first_of_tar(blocks) if packing_of(first) == "tar" else blocks
+    if packing == "zstd":
+        blocks = _joined(_zstd(file))
+    elif packing == "zip":
+        blocks = _zip_member(file, name)
+    else:
+        blocks = _blocks(_OPENERS[packing](file) if packing in _OPENERS else file)
+    first = next(blocks, b"")
+    return chain([first], blocks), packing_of(first) == "tar"
+
+
+def _content(file: IO[bytes], name: str) -> Generator[bytes, None, None]:
+    with damaged(name, "a packed file", *ARCHIVE_ERRORS):
+        blocks, is_tar = _unpacked_once(file, name)
+        yield from _first_of_tar(blocks) if is_tar else blocks
+
+
+def has_unread_members(path: Path) -> bool:
+    """Whether it is a tar archive of several files."""
+    with damaged(str(path), "a packed file", *ARCHIVE_ERRORS), path.open("rb") as file:
+        blocks, is_tar = _unpacked_once(file, str(path))
+        if not is_tar:
+            return False
+        with _tar(blocks) as archive:
+            return len(list(islice(_members(archive), 2))) > 1
 
 
 def unpacked_size(path: Path, name: str) -> int:
@@ -140,10 +155,18 @@ class _Stream:
         return next(self._blocks, b"")
 
 
-def _first_of_tar(blocks: Iterator[bytes]) -> Iterator[bytes]:
+def _tar(blocks: Iterator[bytes]) -> tarfile.TarFile:
     stream: Any = _Stream(blocks)
-    with tarfile.TarFile.open(fileobj=stream, mode="r|") as archive:
-        member = next((entry for entry in archive if entry.isfile() and _is_content(entry.name)), None)
+    return tarfile.TarFile.open(fileobj=stream, mode="r|")
+
+
+def _members(archive: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
+    return (entry for entry in archive if entry.isfile() and _is_content(entry.name))
+
+
+def _first_of_tar(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    with _tar(blocks) as archive:
+        member = next(_members(archive), None)
         if member is not None and (content := archive.extractfile(member)) is not None:
             yield from _blocks(content)
     for _ in blocks:  # The checksum comes last.

@@ -1,5 +1,6 @@
 """The population, from the subject table or from the trials themselves."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -21,6 +22,7 @@ from evenmatch.read.population import MISSING, Grouping, Population
 from evenmatch.read.records import Records
 from evenmatch.read.sides import variable_columns
 
+_SUMMARY = r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average|count)\s*:?"
 Finder = Callable[[str, str | None], str | None]
 """Gives the column of a name. With a plan key, its absence is an error."""
 
@@ -34,11 +36,11 @@ def read_population(plan: Plan, inputs: Inputs) -> Population:
         find: Finder = lambda name, key: name  # noqa: E731
     else:
         records, find = _subject_table(plan, plan.subjects, inputs)
-        ledger["subjects"] = _counts(len(records.ids), len(records.person))
+        ledger["subjects"] = _counts(len(records.ids), len(records.person)) | dict(records.batch.set_aside)
     if plan.samples is not None:
         samples = read_samples(plan, inputs)
         known = int((IdIndex(records.ids).exact(samples.subjects) >= 0).sum())
-        ledger["samples"] = _counts(known, samples.rows, len(samples.subjects) - known)
+        ledger["samples"] = _counts(known, samples.rows, len(samples.subjects) - known) | dict(samples.set_aside)
     maker = _Variables(plan, inputs, records, find)
     groupings = {name: maker.grouping(name, variable) for name, variable in plan.variables.items()}
     for crossing in plan.intersections:
@@ -71,7 +73,10 @@ def _subject_table(plan: Plan, spec: Subjects, inputs: Inputs) -> tuple[Records,
         return column
 
     find(subject, "subject")
-    records = _records(batch, subject_text(plan, batch.required(subject)))
+    ids = batch.required(subject)
+    if re.fullmatch(_SUMMARY, ids[-1], re.IGNORECASE):
+        raise batch.error(len(ids) - 1, f"{ids[-1]!r} looks like a summary of the rows above, not a person. Remove it.")
+    records = _records(batch, subject_text(plan, ids))
     dates = None if spec.date is None else batch.dates(find(spec.date, "date") or "", spec.date_order)
     remedy = 'Correct one row, or set subjects.date to a column of dates and subjects.rule to "first" or "last".'
     return replace(records, dates=dates, rule=spec.rule, remedy=remedy), find

@@ -70,7 +70,9 @@ class Table:
             if not file.spans:
                 raise self._empty(file)
         for needed in self.layout.needs if self.layout else ():
-            self.column(needed, "layout")
+            column = self.column(needed, "layout")
+            for file in containers[1:]:
+                self._in_other_file(column, file)
 
     def find(self, name: str) -> str | None:
         """The column of that name, regardless of case and spaces, or the one that the layout gives it to."""
@@ -118,6 +120,8 @@ class Table:
                         f"bytes unpacked or {MAX_WHOLE_ROWS:,} rows. Check {self.key}, or drop what is not needed."
                     )
                 batches.append(batch)
+        if not rows:
+            raise self._empty(self._files[0].container)
         return joined(batches)
 
     def _empty(self, file: Container) -> InputError:
@@ -126,21 +130,24 @@ class Table:
     def _read(self, part: Part, text: Sequence[str], numbers: Sequence[str]) -> Iterator[tuple[Batch, Chunk]]:
         at, span = part
         file, stamps = self._files[at].container, self._files[at].stamps
-        rules = (*self.layout.success, *self.layout.set_aside) if self.layout else ()
-        wanted = dict.fromkeys([*text, *numbers, *filter(None, map(self.find, rules))])
-        own = {name: name if at == 0 else self._in_other_file(name, file) for name in wanted}
+        own = {name: name if at == 0 else self._in_other_file(name, file) for name in (*text, *numbers)}
         typed = {own[name] for name in numbers if name not in text}
+        # Each file is asked for the layout's columns, which the first may lack.
+        rules = {}
+        for name in (*self.layout.success, *self.layout.set_aside) if self.layout else ():
+            if column := _match(name, file):
+                rules[name] = self.find(name) or column
+                own[rules[name]] = column
         rows = 0
         try:
             for stamp in stamps:
                 stamp.check()
             for chunk in file.read(span, list(own.values()), typed):
-                rows += len(chunk.frame) + chunk.masked
+                rows += len(chunk.frame) + sum(chunk.set_aside.values())
                 frame = chunk.frame if at == 0 else pl.DataFrame({a: chunk.frame[b] for a, b in own.items()})
-                masked = {"masked": chunk.masked} if chunk.masked else {}
-                if len(frame) or masked:
-                    batch = Batch(frame, chunk.place, self.key, masked, self._decimal, file.decimal)
-                    yield self._by_layout(batch), chunk
+                if len(frame) or chunk.set_aside:
+                    batch = Batch(frame, chunk.place, self.key, chunk.set_aside, self._decimal, file.decimal)
+                    yield self._by_layout(batch, rules, [*text, *numbers]), chunk
         except InputError:
             # A file that is being rewritten looks damaged.
             for stamp in stamps:
@@ -159,20 +166,20 @@ class Table:
             )
         return found
 
-    def _by_layout(self, batch: Batch) -> Batch:
-        if self.layout is None:
+    def _by_layout(self, batch: Batch, rules: dict[str, str], wanted: Sequence[str]) -> Batch:
+        """`rules` holds the column of each name that the layout has a rule for."""
+        if self.layout is None or not rules:
             return batch
         for name, reason in self.layout.set_aside.items():
-            if (column := self.find(name)) is not None:
+            if name in rules:
                 # Python's csv module writes a missing value as nothing, and str() as None.
-                batch = batch.where((batch.text(column).fill_null("None") == "None").to_numpy(), reason)
+                batch = batch.where((batch.text(rules[name]).fill_null("None") == "None").to_numpy(), reason)
+        frame = batch.frame[list(dict.fromkeys(wanted))]
+        results = [column for column in map(self.find, self.layout.result) if column and column in wanted]
         for name, value in self.layout.success.items():
-            failed = pl.Series(batch.numbers(self.column(name)) != value)
-            results = [column for column in map(self.find, self.layout.result) if column in batch.frame.columns]
-            if failed.any():
-                blanked = (batch.frame[column].set(failed, None) for column in results if column)
-                batch = replace(batch, frame=batch.frame.with_columns(blanked))
-        return batch
+            if (failed := pl.Series(batch.numbers(rules[name]) != value)).any():
+                frame = frame.with_columns(frame[column].set(failed, None) for column in results)
+        return replace(batch, frame=frame)
 
 
 def _match(name: str, file: Container) -> str | None:

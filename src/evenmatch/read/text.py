@@ -47,8 +47,8 @@ class TextFile:
         data = (data[:end] if end else data).removeprefix(codecs.BOM_UTF8)
         if b"\0" in data:
             raise InputError(
-                f"{self.name}: this is not a table, or it is damaged. Give CSV or other delimited text, Parquet, "
-                "Arrow, Excel or JSON Lines."
+                f"{self.name}: it holds zero bytes, so it is damaged or not a table. Give CSV or other delimited "
+                "text, Parquet, Arrow, Excel or JSON Lines."
             )
         lines = [line.rstrip("\r\x1a") for line in self.decode(data).split("\n")]
         self._line_bytes = max(len(data) / len(lines), 1.0)

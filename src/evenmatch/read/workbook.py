@@ -15,6 +15,8 @@ from evenmatch.read.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 from evenmatch.read.streams import ARCHIVE_ERRORS
 
 _SAMPLE_ROWS = 100
+_EXCEL_DIGITS = 1e15
+"""From here on, Excel rounds a whole number."""
 
 
 def is_workbook(path: Path) -> bool:
@@ -80,10 +82,20 @@ def _choose_sheet(book: Any, path: Path, options: Options) -> str:
     return best[0]
 
 
-def _exact(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    """The library rounds a number when it gives it as text, and drops text when it gives numbers."""
-    rounded = (text.cast(pl.Float64, strict=False) != numbers) & numbers.is_not_nan()
-    return numbers.cast(pl.String).zip_with(rounded.fill_null(False), text)
+def _cells(book: Any, sheet: str) -> list[pl.Series]:
+    """Exact text. The library rounds a number when it gives it as text, and drops text when it gives numbers."""
+    columns: list[pl.Series] = []
+    booleans = None
+    for text, numbers in zip(_load(book, sheet, "string"), _load(book, sheet, "float"), strict=True):
+        rounded = (text.cast(pl.Float64, strict=False) != numbers) & numbers.is_not_nan()
+        text = numbers.cast(pl.String).zip_with(rounded.fill_null(False), text)
+        if (long := numbers.is_finite() & (numbers.abs() >= _EXCEL_DIGITS)).any():
+            # Only cells that are stored as numbers load as booleans. These are shown as having lost digits.
+            booleans = _load(book, sheet, "boolean") if booleans is None else booleans
+            rows = (long & booleans.to_series(len(columns)).is_not_null()).arg_true()
+            text = text.scatter(rows, [f"{number:.16e}" for number in numbers.gather(rows)]) if len(rows) else text
+        columns.append(text)
+    return columns
 
 
 def _table(name: str, grid: list[pl.Series], header: Header, key: str) -> InMemory:
@@ -108,5 +120,5 @@ def from_workbook(path: Path, options: Options) -> InMemory:
         name = f"{path}, sheet {sheet!r}"
         rows = _first_rows(book, sheet)
         header = check_header(find_header(rows, options), rows, name, options.key)
-        grid = list(map(_exact, _load(book, sheet, "string"), _load(book, sheet, "float")))
+        grid = _cells(book, sheet)
     return _table(name, grid, header, options.key)
