@@ -24,7 +24,7 @@ from evenmatch.result.study import NoteRow
 
 SAME_OPERATING_POINT = 1.25
 """Overall false positive rates within this factor of each other count as one operating point."""
-_TRIAL_METRICS = ("fnmr", "fmr", "fnir", "fpir", "fter", "ftar")
+_TRIAL_METRICS = {name.lower(): name for name in ("FNMR", "FMR", "FNIR", "FPIR", "FtER", "FtAR")}
 
 
 def comparison_rows(results: Results, measured: Sequence[Measured]) -> list[Row]:
@@ -82,8 +82,8 @@ def _different_operating_points(results: Results, metric: str, rates: Mapping[st
         yield NoteRow(
             system=None,
             text=f"The systems {verb} at the same operating point: their overall {metric.upper()} runs from "
-            f"{100 * low:.3g}% to {100 * high:.3g}%. A looser threshold buys fewer false negatives, so a system may look better "
-            "for that reason alone.",
+            f"{100 * low:.3g}% to {100 * high:.3g}%. A looser threshold buys fewer false negatives, so a system may "
+            "look better for that reason alone.",
         )
 
 
@@ -92,13 +92,13 @@ def _different_trials(metrics: Sequence[Metric]) -> Iterator[NoteRow]:
     for metric in metrics[1:]:
         other = metric.overall
         if not (np.array_equal(first.subjects, other.subjects) and np.array_equal(first.trials, other.trials)):
-            ours, theirs = other.rate(), first.rate()
+            ours, theirs = (f"{r.trials:,.0f} trials of {r.subjects:,} people" for r in (other.rate(), first.rate()))
+            how = "they are spread differently over the people" if ours == theirs else f"{ours} against {theirs}"
             yield NoteRow(
                 system=metric.system,
-                text=f"Its {metric.name.upper()} does not rest on the same trials as that of {metrics[0].system!r}: "
-                f"{ours.trials:,.0f} trials of {ours.subjects:,} people against {theirs.trials:,.0f} of "
-                f"{theirs.subjects:,}, and not as many for each person. A gap between the two may come from who "
-                "was tried, or from failures that were left out.",
+                text=f"Its {_TRIAL_METRICS[metric.name]} does not rest on the same trials as that of "
+                f"{metrics[0].system!r}: {how}. A gap between the two may come from who was tried, or from "
+                "failures that were left out.",
             )
 
 

@@ -164,7 +164,7 @@ def _short_list(results: Results, variable: str, metrics: _Metrics) -> Table:
         [
             *["The last two columns are the step from the row above."] * any(metric in metrics for metric, _ in steps),
             *(
-                f"The thresholds were set to give one {metric_words(metric).short}, so that list turns mostly on the Gini."
+                f"The thresholds aim at one {metric_words(metric).short}, so that list turns mostly on the Gini."
                 for metric in metrics
                 if words.set_to_target(results, metric)
             ),

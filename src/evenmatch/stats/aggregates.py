@@ -118,4 +118,4 @@ def chance_rates(errors: Floats, trials: Floats, effect: float, draws: int, rng:
 def _quotient(above: Floats, below: Floats) -> Floats:
     with np.errstate(over="ignore"):
         result: Floats = np.divide(above, below, out=np.full(np.shape(below), np.nan), where=below > 0)
-    return result
+    return np.where(np.isinf(result), np.nan, result)
