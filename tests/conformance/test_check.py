@@ -54,6 +54,11 @@ def test_a_mean_is_sized_once_its_spread_is_stated(metric):
     assert "6.10.3-e" not in gaps(evenmatch.check(plan)._results)
 
 
+def test_a_pair_cannot_owe_all_its_variance_to_its_people():
+    with pytest.raises(evenmatch.InputError, match=r"subject_share\.fmr must be below"):
+        evenmatch.check(changed(full_plan(), {"sample_size.subject_share.fmr": 0.5}))
+
+
 def test_check_opens_no_data_and_writes_nothing(cli, plan):
     done = cli("check", plan)
     assert done.exit_code == 0

@@ -171,9 +171,20 @@ def test_kaldi_with_utt2spk(study):
 
 def test_voxceleb(shared_data, tmp_path):
     files = [shared_data / "voxceleb1h" / name for name in ("scores.csv.gz", "speakers.csv")]
-    result = evenmatch.evaluate(evenmatch.init(*files, out=tmp_path / "plan.toml"), skip=QUICK)
-    assert result.thresholds["value"].item() == -0.9959555864334106  # As with the plan that comes with the data.
-    assert list(result.plan.variables) == ["gender", "nationality"]
+    draft = load_plan(evenmatch.init(*files, out=tmp_path / "plan.toml"))
+    given = load_plan(shared_data / "voxceleb1h" / "plan.toml")
+    ours, theirs = (
+        system.comparisons.model_dump(exclude={"path", "mated"})
+        for plan in (draft, given)
+        for system in plan.systems.values()
+    )
+    assert ours == theirs
+    assert (draft.subjects.subject, list(draft.variables)) == (given.subjects.subject, list(given.variables))
+
+
+def test_frte(shared_data, tmp_path):
+    draft = load_plan(evenmatch.init(shared_data / "nist-frte" / "match.excerpt.log", out=tmp_path / "plan.toml"))
+    assert [system.comparisons.layout for system in draft.systems.values()] == ["frte_1to1"]
 
 
 @pytest.mark.parametrize(

@@ -43,8 +43,6 @@ def _row(plan: Plan, variable: str, metric: str, groups: int, sampling: Sampling
     analysis, baseline, effect = plan.analysis, plan.expected[metric], plan.effect.get(metric)
     subjects, is_score = planned.least_target(plan, variable), metric in SCORE_METRICS
     columns: dict[str, Any] = {"variable": variable, "metric": metric, "groups": groups, "baseline": baseline}
-    if sampling.per_pair and 2 * sampling.subject_share + sampling.pair_share >= 1:
-        return ForecastRow(**columns, subjects=subjects, note="A pair's two `subject_share`s must stay below 0.9.")
     alpha = analysis.alpha / comparisons_among(groups, plan.baseline_of(variable) is not None)
     notes = ["This takes the durations to be about normal." if ":" in metric and not is_rate(metric) else None]
     if effect is not None and not (is_score and effect.difference is None):

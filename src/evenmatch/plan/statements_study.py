@@ -101,6 +101,13 @@ class SampleSize(Section):
     detectable_effect: dict[MetricName, PositiveFloat] = {}
     """By metric, the ratio (for a score, the difference) that the budget can detect in every variable."""
 
+    @model_validator(mode="after")
+    def _pairs_share_less_than_all(self) -> Self:
+        for metric in ("fmr", "non_mated_score"):
+            if self.subject_share.get(metric, 0) >= 0.45:
+                raise ValueError(f"subject_share.{metric} must be below 0.45, since each trial has two people")
+        return self
+
 
 class Gallery(Section):
     """The gallery of a 1:N system (6.2.3, 7.3)."""

@@ -58,7 +58,7 @@ def threshold_explained(evidence: Evidence) -> Finding:
 
 def values_given(evidence: Evidence) -> Finding:
     bare = (family for family in evidence.families() if not evidence.groups(*family))
-    return for_families(bare, "There are no values by group", DAMAGED, "Each metric is given for each group.")
+    return for_families(bare, "There are no values by group", "variables", "Each metric is given for each group.")
 
 
 def gaps_given(evidence: Evidence) -> Finding:
@@ -73,12 +73,13 @@ def gaps_given(evidence: Evidence) -> Finding:
 
 
 def intervals_given(evidence: Evidence) -> Finding:
-    rows = evidence.results.differentials
+    # Beyond the study's own metrics, a percentile of few values may be unbounded, as its note says.
+    rows = [row for row in evidence.results.differentials if row.metric in evidence.metrics or row.note is None]
     bare = (family_of(row) for row in rows if row.estimate is not None and row.lower is None and row.upper is None)
     return for_families(
         bare,
         "A differential has no interval",
-        DAMAGED,
+        "analysis.min_subjects",
         f"Each has a {evidence.plan.analysis.confidence * 100:g}% interval.",
     )
 
@@ -165,6 +166,6 @@ def exceptions_counted(evidence: Evidence) -> Finding:
     return for_families(
         bare,
         "There are no rates by group",
-        DAMAGED,
+        "variables",
         f"Given by group: {listed(kind.partition(':')[2] for kind in kinds)}.",
     )

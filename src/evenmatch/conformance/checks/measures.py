@@ -168,7 +168,7 @@ def sizes_given(evidence: Evidence) -> Finding:
         values = evidence.values.get(family_of(row), {})
         named = [label for label in (row.group, row.versus) if label is not None]
         return row.variable is None or (
-            len(values) > 1 and all(label in values and values[label].trials for label in named)
+            bool(values) and all(label in values and values[label].trials for label in named)
         )
 
     bare = (family_of(row) for row in evidence.results.differentials if not is_counted(row))
@@ -242,7 +242,7 @@ def transactions_by_group(evidence: Evidence) -> Finding:
     return for_families(
         bare,
         "There are no values by group",
-        DAMAGED,
+        "variables",
         f"Given by group: {series(metric for _, _, metric in due)}.",
     )
 
