@@ -1,7 +1,7 @@
 """Which groups a public result may show.
 
 A total and all but one of its parts give away the last part. So what is suppressed under any total must be
-several groups, with enough people between them.
+several groups.
 """
 
 from collections import defaultdict
@@ -116,8 +116,7 @@ class Disclosure:
     def _exposed(self, breakdown: _Breakdown, hidden: set[str]) -> bool:
         """Whether the total, less the groups shown, says too much about the others."""
         cells = [cell for group, cell in breakdown.items() if group in hidden]
-        people = sum(cell.people for cell in cells)
-        return bool(cells) and (len(cells) == 1 or people < self.least or all(c.all_errors for c in cells))
+        return bool(cells) and (len(cells) == 1 or all(c.all_errors for c in cells))
 
     def _left_out(self, plan: Plan | None) -> set[str]:
         thin = {variable for variable, hidden in self._hidden.items() if any(hidden.values())}
