@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 from evenmatch._arrays import Floats
 from evenmatch.errors import InputError, suggestion
 from evenmatch.stats import summaries
+from evenmatch.stats.aggregates import fdr, garbe, inequity_rate
 
-__all__ = ["difference", "gini", "max_over_geomean", "ratio"]
+__all__ = ["difference", "fdr", "garbe", "gini", "inequity_rate", "max_over_geomean", "ratio"]
 
 _ZeroRule = Literal["one_over_trials", "upper_bound", "rule_of_three"]
 

@@ -69,7 +69,9 @@ def _caution(counts: Counts, rate: Rate) -> str | None:
         return "There are no such trials, so there is no rate."
     if rate.degenerate:
         return "The trials rest on too few people to show how people vary, so the interval rules nothing out."
-    if counts.pairs is None or counts.independent:
+    if counts.independent:
+        return "The trials name nobody, so the interval takes them as independent."
+    if counts.pairs is None:
         return None
     notes = []
     if rate.freedom < _FEW_EFFECTIVE_SUBJECTS:

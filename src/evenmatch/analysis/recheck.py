@@ -62,7 +62,7 @@ class Rechecks:
         passes = self._passes
         others = list(self._others.values())
         start = partial(Recheck, passes.packs, passes.rule, others, removals, passes.pool.count_failures)
-        recheck = passes.runner.fold(passes.source, start, "Testing the findings")
+        recheck = passes.runner.fold(passes.bare, start, "Testing the findings")
         self._errors = recheck.errors
         return recheck
 

@@ -6,7 +6,7 @@ errors added on the upper side. The addition is ours and unpublished.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.special import betainccinv, betaincinv, ndtri, stdtrit
@@ -139,5 +139,6 @@ class Rate:
         return 1.0 if math.isnan(limit) else limit
 
 
+@lru_cache(maxsize=256)
 def _small_sample_factor(freedom: float) -> float:
     return (float(stdtrit(freedom, 0.975)) / _Z) ** 2

@@ -55,7 +55,8 @@ class ClusterRunner:
 
     def __init__(self, client: Any, progress: Progress) -> None:
         self._client, self._progress = client, progress
-        self._sent: tuple[object, Any] | None = None
+        self._sent: dict[int, tuple[object, Any]] = {}
+        """By its id, each reader (kept, so that the id is not used again) and its copy on the cluster."""
 
     def fold(self, source: Source[Any], start: Callable[[], T], label: str) -> T:
         from distributed import CancelledError, KilledWorker
@@ -77,9 +78,9 @@ class ClusterRunner:
         if not source.parts:
             return start()
         tasks = min(len(source.parts), _TASKS_PER_THREAD * self._wait_for_workers())
-        if self._sent is None or self._sent[0] is not source.reader:
-            self._sent = source.reader, self._send(source.reader)
-        shared = self._sent[1], self._send(start)
+        if id(source.reader) not in self._sent:
+            self._sent[id(source.reader)] = source.reader, self._send(source.reader)
+        shared = self._sent[id(source.reader)][1], self._send(start)
         cuts = [len(source.parts) * index // tasks for index in range(tasks + 1)]
         level = [
             self._client.submit(fold_parts, *shared, pickle.dumps(list(source.parts[first:last])), pure=False)

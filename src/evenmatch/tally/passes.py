@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from evenmatch._arrays import Floats
+from evenmatch.read.comparisons import without_facts
 from evenmatch.read.trials import Block, Source, Trials
 from evenmatch.tally.band import Band, Pool
 from evenmatch.tally.bins import sweep_grid
@@ -46,17 +47,22 @@ class Passes:
     """False where no observed score is strict enough for the target."""
 
     @cached_property
+    def bare(self) -> Source[Trials | Block]:
+        """For every pass but the one that counts."""
+        return without_facts(self.source)
+
+    @cached_property
     def pilot(self) -> Pilot:
-        pilot = glance(self.runner, self.source, self.pool)
+        pilot = glance(self.runner, self.bare, self.pool)
         if self.mated is not None and not pilot.fair and (self.sweep or self.fine):
             pilot = replace(pilot, mated=survey(self.runner, self.mated, self.pool).mated)
         # Files often hold the mated trials first, or last.
         lacking = not len(pilot.pool) or ((self.sweep or self.fine) and not len(pilot.mated))
-        return survey(self.runner, self.source, self.pool) if lacking and not pilot.fair else pilot
+        return survey(self.runner, self.bare, self.pool) if lacking and not pilot.fair else pilot
 
     def fair_pilot(self) -> Pilot:
         if "pilot" not in vars(self) or not self.pilot.fair:
-            self.pilot = survey(self.runner, self.source, self.pool)
+            self.pilot = survey(self.runner, self.bare, self.pool)
         return self.pilot
 
     @cached_property
@@ -78,7 +84,7 @@ class Passes:
     def rescore(self, mated: Scale, non_mated: Scale) -> None:
         """Take the histograms again, with other edges."""
         start = partial(ScoreTally, self.packs, mated, non_mated, self.fine)
-        self.tally.scores = self.runner.fold(self.source, start, "Refining histograms")
+        self.tally.scores = self.runner.fold(self.bare, start, "Refining histograms")
 
     def _attempt(self, known: Fixed | None = None) -> Fixed | None:
         wanted = self.wanted if known is None else known
@@ -96,7 +102,7 @@ class Passes:
                 if found.value <= band.high:
                     self.tally.errors.decide(waiting, found.value)
                     return found.value
-        found = found or select(self.runner, self.source, self.pool.scores, wanted.rate)
+        found = found or select(self.runner, self.bare, self.pool.scores, wanted.rate)
         scores = self.tally.scores if band else None
         self._count(found.value if found else math.inf, None if band else histograms)
         self.tally.scores = scores or self.tally.scores
