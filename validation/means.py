@@ -76,4 +76,4 @@ def scenarios() -> Iterator[Scenario]:
                 yield Scenario(labels, partial(score_study, *layouts, share, alpha), 800, alpha)
             else:
                 labels["spread"] = f"durations of log spread {spread}"
-                yield Scenario(labels, partial(duration_study, *layouts, spread, share, alpha), 300, alpha, rounds=5)
+                yield Scenario(labels, partial(duration_study, *layouts, spread, share, alpha), 300, alpha, rounds=6)

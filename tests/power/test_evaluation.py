@@ -79,6 +79,13 @@ def test_thin_groups_benchmarks_and_no_errors(tmp_path):
     assert against["ratio"].to_list() == pytest.approx([size("fnmr", benchmark=0.01, subjects=300).ratio] * 2, 1e-3)
 
 
+def test_an_effect_that_would_pass_a_rate_of_one_is_noted(tmp_path):
+    result = single_trials(tmp_path, {"x": (100, 60), "y": (100, 60)}, effect={"fnmr": {"ratio": 2}})
+    row = only(result.detectable, metric="fnmr")
+    assert row["power"] is None
+    assert "no possible value" in row["note"]
+
+
 def test_more_people_would_settle_a_criterion(tmp_path):
     """The binomial chance, worked out directly, that the larger study's exact interval is under the limit."""
     criteria = [{"metric": "fnmr", "limit": 0.05, "scope": "groups"}]

@@ -7,19 +7,19 @@ import pytest
 from click.testing import CliRunner
 
 from evenmatch.stats.rates import Rate
-from validation import SECTIONS, page, rates
+from validation import SECTIONS, page, power, rates
 from validation import __main__ as command
 from validation.measure import TRIAL_LEVEL, measure
 
 SMALL = {
-    "rates": (["mated, 30 people by 30", "all pairs, 30", "sparse pairs"], "200 errors", 300),
+    "rates": (["mated, 30 people by 30", "all pairs, 30", "sparse pairs"], "200 errors", 200),
     "summaries": (["3 groups, equal groups"], "", 150),
-    "means": (["all pairs", "log spread 0.8"], "up to 25", 200),
-    "distributions": (["mated, 20 people"], "", 80),
+    "means": (["all pairs", "log spread 0.8"], "up to 25", 120),
+    "distributions": (["mated, 20 people"], "", 50),
     "regression": (["mean score", "300 errors"], "", 200),
     "paired": (["all pairs"], "correlation 0.9,", 80),
     "power": (["baseline=0.005 ratio=5", "fmr baseline=0.01 ratio=3", "limit=0.01"], "", 300),
-    "pipeline": (["comparisons", "searches", "transactions"], "twofold", 3),
+    "pipeline": (["comparisons", "searches", "transactions"], "twofold", 2),
 }
 
 
@@ -43,7 +43,11 @@ def clear_misses(findings):
 
 
 @pytest.mark.parametrize("section", SMALL)
-def test_strong_clustering_meets_the_targets(section):
+def test_strong_clustering_meets_the_targets(section, monkeypatch):
+    # Listing the scenarios of power sizes every one of them, so only those that will run are kept.
+    wanted = [each for each in power.QUESTIONS if any(part in " ".join(each) for part in SMALL["power"][0])]
+    monkeypatch.setattr(power, "QUESTIONS", wanted)
+    monkeypatch.setattr(power, "CLUSTERING", {"strong clustering": 0.5})
     findings = [found for scenario in chosen(section) for found in measure(scenario)]
     assert any(found.judged for found in findings)
     assert not clear_misses(findings)

@@ -90,6 +90,9 @@ class _Tests:
         ratio = None
         if gap is not None and self.baseline and self.common["metric"] not in SCORE_METRICS:
             ratio = 1 + gap / self.baseline
+        if self.common["metric"] in self.plan.effect and self.planned is None:
+            unusable = "The plan's effect magnitude gives no possible value at this baseline, so it has no power."
+            columns["note"] = joined(columns.get("note"), unusable)
         return DetectableRow(
             **self.common, group=group or "", versus=versus, baseline=self.baseline, difference=gap,
             ratio=finite(ratio), comparisons=self.comparisons, **columns,
