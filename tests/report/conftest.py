@@ -24,6 +24,7 @@ def demo_files(demo):
 @pytest.fixture(scope="session")
 def hostile(tmp_path_factory):
     statements = "title = '</title><script>alert(2)</script>'\nobjectives = '#panic(\"x\") $a^2$ *b* <b>c</b>'"
+    statements += "\n[analysis]\nskip = ['scores', 'robustness']"
     return evenmatch.evaluate(write_study(tmp_path_factory.mktemp("hostile"), HOSTILE, plan=statements))._results
 
 

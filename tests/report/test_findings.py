@@ -159,3 +159,18 @@ def test_only_our_own_interval_is_called_unpublished():
 )
 def test_numbers(show, value, expected):
     assert show(value) == expected
+
+
+def test_many_variables_bring_a_warning_of_false_alarms():
+    def study(variables):
+        return made(
+            *(row.model_copy(update={"variable": f"v{n}"}) for n in range(variables) for row in two_groups(True)[1:])
+        )
+
+    assert "Of 60 tests of an outcome by a variable, about 3 could show a gap" in first_page(study(60))
+    assert "chance alone" not in first_page(study(3))
+
+
+def test_comparisons_with_a_baseline_alone_are_called_that():
+    rows = [*two_groups(False), rate("C", 0.02), gap("difference", "C", "B", (-0.02, -0.05, 0.01), False, higher="B")]
+    assert "compared with “B” and not with each other" in words_of(html_of(made(*rows)))

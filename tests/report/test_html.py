@@ -10,7 +10,6 @@ from evenmatch.api.check import check
 from evenmatch.api.simulate import simulate
 from evenmatch.errors import printable
 from evenmatch.plan.statements_text import is_stated
-from evenmatch.report.render import render
 from evenmatch.result.public import make_public
 from evenmatch.result.results import Results
 from tests.report.helpers import HOSTILE, html_of, made, parsed, rate, words_of, write_study
@@ -72,9 +71,18 @@ def test_hostile_names_stay_text(hostile_files):
         assert name in drawn or len(name) > 20
 
 
-def test_a_name_with_an_underscore_stays_in_the_legend(tmp_path):
-    html = html_of(evenmatch.evaluate(write_study(tmp_path, ["_other", "$a$"]))._results)
-    curves = [labels for labels in figure_texts(html) if "Threshold" in labels and "Ratio" not in str(labels)]
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    return evenmatch.evaluate(write_study(tmp_path_factory.mktemp("small"), ["_other", "$a$"]))._results
+
+
+@pytest.fixture(scope="module")
+def small_html(small):
+    return html_of(small)
+
+
+def test_a_name_with_an_underscore_stays_in_the_legend(small_html):
+    curves = [labels for labels in figure_texts(small_html) if "Threshold" in labels and "Ratio" not in str(labels)]
     assert curves and all({"_other", "$a$"} <= set(labels) for labels in curves)
 
 
@@ -113,9 +121,8 @@ def test_a_section_with_nothing_to_show_is_left_out():
     assert not re.search("Benchmarks|Exception|Score|Regression|Gallery|criteria", headings)
 
 
-def test_results_json_alone_gives_the_same_report(hostile, hostile_files):
-    again = Results.model_validate_json(hostile.to_json())
-    assert render(again, ["html"])["report.html"] == hostile_files["report.html"]
+def test_results_json_alone_gives_the_same_report(small, small_html):
+    assert html_of(Results.model_validate_json(small.to_json())) == small_html
 
 
 def test_a_public_report_names_no_system_and_no_file(demo):
@@ -123,6 +130,15 @@ def test_a_public_report_names_no_system_and_no_file(demo):
     everything = words_of(html) + str(figure_texts(html))
     assert "System A" in everything
     assert not re.search(r"installed|System System|\.csv|\.parquet", everything, re.IGNORECASE)
+
+
+def test_a_comparison_of_published_rates_has_no_plan(tmp_path):
+    table = tmp_path / "rates.csv"
+    table.write_text("Algorithm,FNMR.F,FNMR.M,FMR.F,FMR.M\nx,0.02,0.01,1e-4,2e-4\ny,0.03,0.03,1e-4,1e-4\n")
+    text = words_of(html_of(evenmatch.compare(table)._results))
+    assert text.count("Provenance") == 2  # In the contents, and as a heading.
+    assert "short list" in text
+    assert "Test plan" not in text
 
 
 def test_many_groups_and_systems_keep_their_detail_folded(tmp_path):

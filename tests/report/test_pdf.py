@@ -1,4 +1,5 @@
 import io
+import re
 import unicodedata
 
 import pytest
@@ -48,3 +49,12 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(pdf, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"evenmatch\[pdf\]"):
         render(made(), ["pdf"])
+
+
+def test_page_numbers_and_the_contents_are_right(demo_files):
+    short = render(made(rate(None, 0.1)), ["pdf"])
+    for files in (short, demo_files):
+        pages = reader_of(files).pages
+        assert f"Page {len(pages)} of {len(pages)}" in text_of(pages[-1])
+        listed = re.search(r"Methods[ .]*(\d+)", text_of(pages[0]) + text_of(pages[1]))
+        assert "Interval of a rate" in text_of(pages[int(listed[1]) - 1])

@@ -59,7 +59,7 @@ def _evaluation(view: View) -> Iterator[Section]:
 def _test_plan(view: View) -> Iterator[Section]:
     if view.plan:
         yield from _statements(view, view.plan)
-        yield Section("Thresholds", [threshold_statements(view.plan)], "7.4.2")
+        yield Section("Thresholds", [threshold_statements(view.plan, without=())], "7.4.2")
     yield conformance_section(view)
     yield signature_section(view)
 

@@ -44,7 +44,7 @@ def _widths(table: Node) -> list[float]:
         padding = _PADDING * (1.8 if previous == "number" != kind else 1)
         title = max(map(_length, column["title"].split()), default=0) * 1.12
         marks = max((_length(cell) for cell in cells if isinstance(cell, dict) and "tone" in cell), default=0)
-        floor = {"number": longest, "name": min(longest, 16), "prose": min(longest, 20)}[kind]
+        floor = {"number": longest * 1.04, "name": min(longest, 16), "prose": min(longest, 20)}[kind]
         least.append(max(title, marks, floor) + padding)
         comfortable = max(min(longest, 90 if kind == "prose" else 34), 0.65 * _length(column["title"]))
         wanted.append(max(least[-1], comfortable + padding))

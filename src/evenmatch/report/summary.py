@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from evenmatch.plan.statements_text import is_stated
+from evenmatch.report.caveats import notices, small_print, warnings
 from evenmatch.report.document import (
     Block,
     Card,
@@ -31,10 +32,8 @@ from evenmatch.report.wording import (
     listed,
     metric_order,
     metric_words,
-    quoted,
     stated_percent,
     system_name,
-    systems_named,
 )
 
 MOST_CARDS = 3
@@ -58,30 +57,6 @@ def _subtitle(view: View) -> str:
             capital(system_name(view.systems[0])) if len(view.systems) == 1 else counted(len(view.systems), "system")
         )
     return " · ".join([*parts, view.results.provenance.created[:10]])
-
-
-def notices(view: View) -> list[str]:
-    """What no report may leave off its first page."""
-    notes = [note for note in view.results.notes if note.level == "notice"]
-    texts = [
-        f"{capital(system_name(note.system))}: {note.text}" if note.system and view.named(note.system) else note.text
-        for note in notes
-    ]
-    if view.public:
-        from evenmatch.result.public import public_notices
-
-        texts += public_notices(view.results)
-    return texts
-
-
-def warnings(view: View, level: str = "warning") -> list[str]:
-    """Each text once, with the systems that it is about unless that is all of them."""
-    texts = []
-    for text, notes in grouped((n for n in view.results.notes if n.level == level), lambda n: n.text).items():
-        systems = [note.system for note in notes if note.system and view.named(note.system)]
-        some = 0 < len(systems) < len(view.systems)
-        texts.append(f"{capital(systems_named(systems))}: {text}" if some else text)
-    return texts
 
 
 def lead_sentence(view: View, found: Sequence[Findings]) -> str:
@@ -206,21 +181,6 @@ def _glance(view: View, found: Sequence[Findings]) -> Table:
     return Table(f"Every outcome at a glance. {per}".strip(), columns, rows, [note.strip()] * bool(note))
 
 
-def withheld_sentence(view: View, found: Sequence[Findings]) -> str:
-    names = {
-        (finding.variable, group): None
-        for one in found
-        for finding in one.by_variable
-        for group in view.withheld(one.outcome, finding.variable)
-    }
-    if not names:
-        return ""
-    groups = list(dict.fromkeys(group for _, group in names))
-    return (
-        f"Too few people to compare, in some or all outcomes: {quoted(groups, 8)}. Nothing is known of gaps for them."
-    )
-
-
 def _criteria(view: View) -> Table:
     verdicts = {key: worst_verdict(row.verdict for row in rows) for key, rows in criteria_by_rule(view).items()}
     systems = list(dict.fromkeys(system for system, _ in verdicts))
@@ -238,24 +198,6 @@ def _criteria(view: View) -> Table:
     return Table("The plan’s acceptance criteria", [Column("Criterion", "prose"), *columns], rows)
 
 
-def _small_print(view: View, found: Sequence[Findings]) -> str:
-    scope = (
-        "Everyone who uses the system was tested, so the rates are exact for these attempts, and the "
-        "intervals are about future attempts."
-        if view.census
-        else "Intervals count people, not attempts." * (not view.anonymous)
-    )
-    raised = warnings(view)
-    cautions = f"Read the {counted(len(raised), 'warning')} under Findings." if raised else ""
-    gallery = (
-        "Search results hold for the tested gallery only."
-        if any(o.metric in ("fpir", "fnir") for o in view.outcomes)
-        else ""
-    )
-    limits = "This report shows where outcomes differ, not why, and it certifies nothing."
-    return " ".join(filter(None, [withheld_sentence(view, found), scope, gallery, cautions, limits]))
-
-
 def _evaluation(view: View) -> Iterator[Block]:
     found = all_findings(view)
     yield Text(lead_sentence(view, found), "lead")
@@ -270,7 +212,7 @@ def _evaluation(view: View) -> Iterator[Block]:
         from evenmatch.report.comparison import comparison_summary
 
         yield from comparison_summary(view.results)
-    yield Text(_small_print(view, found), "aside")
+    yield Text(small_print(view, found), "aside")
 
 
 def _comparison(view: View) -> Iterator[Block]:
@@ -304,5 +246,5 @@ def _test_plan(view: View) -> Iterator[Block]:
 def first_page(view: View) -> Document:
     kind = view.results.provenance.kind
     blocks = {"evaluation": _evaluation, "comparison": _comparison, "plan": _test_plan}[kind](view)
-    name = f"{_KINDS[kind]}{', public version' * view.public} · ISO/IEC 19795-10:2024"
+    name = _KINDS[kind] + ", public edition" * view.public + " · ISO/IEC 19795-10:2024" * (kind != "comparison")
     return Document(name, title_of(view), _subtitle(view), list(blocks), [])

@@ -9,17 +9,10 @@ from typing import TextIO
 import click
 
 from evenmatch.errors import printable
+from evenmatch.report.caveats import false_alarm_sentence, notices, warnings, withheld_sentence
 from evenmatch.report.findings import Findings, all_findings
 from evenmatch.report.sentences import headline, nothing_found, size, survival
-from evenmatch.report.summary import (
-    also_by,
-    lead_sentence,
-    notices,
-    ranked,
-    title_of,
-    warnings,
-    withheld_sentence,
-)
+from evenmatch.report.summary import also_by, lead_sentence, ranked, title_of
 from evenmatch.report.verdicts import conformance_sentence, criteria_by_rule, worst_verdict
 from evenmatch.report.view import View, grouped
 from evenmatch.report.wording import count, metric_words, number, value_format, with_interval
@@ -85,7 +78,11 @@ def _evaluation(view: View) -> Iterator[Line]:
         for (system, rule), rows in criteria_by_rule(view).items()
     ]
     yield from _items("Criteria", [f"{verdict}: {rule}" for verdict, rule in sorted(rules)])
-    yield from _items("Warnings", [*filter(None, [withheld_sentence(view, found)]), *warnings(view)], 4)
+    yield from _items(
+        "Warnings",
+        [*filter(None, [withheld_sentence(view, found), false_alarm_sentence(view, found)]), *warnings(view)],
+        4,
+    )
 
 
 def _forecast(row: ForecastRow) -> str:

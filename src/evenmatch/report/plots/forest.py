@@ -111,8 +111,9 @@ def forest(
         for y, line in placed:
             axes.text(0.03, y, style.label(line.name, 22), transform=edge, va="center")
             if line.remark:
-                where = axes.get_yaxis_transform()
-                axes.text(0.99, y, line.remark, transform=where, ha="right", va="center", size=6.3, color=style.GREY)
+                at = low if guide is None else guide
+                side = "left" if (high / at > at / low if log else high - at > at - low) else "right"
+                axes.text(at, y, f"\u00a0{line.remark}\u00a0", ha=side, va="center", size=6.3, color=style.GREY)
         if band:
             axes.axvspan(*band, color="#e9f2f8", linewidth=0, zorder=0)
         if guide is not None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from evenmatch.plan.statements_text import is_stated
+from evenmatch.report.caveats import false_alarm_sentence, warnings
 from evenmatch.report.document import (
     Block,
     Bullets,
@@ -33,7 +34,6 @@ from evenmatch.report.sentences import (
     other_pairs,
     survival,
 )
-from evenmatch.report.summary import warnings
 from evenmatch.report.verdicts import mark
 from evenmatch.report.view import Span, View, grouped, turned
 from evenmatch.report.wording import MEASURES, interval, listed, metric_words, quoted, value_format
@@ -168,12 +168,12 @@ def findings_section(view: View) -> Section:
     by_system = grouped(everything, lambda one: one.outcome.system)
     parts = [(system, [block for one in found for block in _outcome(view, one)]) for system, found in by_system.items()]
     intro = (
-        "A gap is a finding only when it is statistically significant after allowing for the number of "
-        "comparisons. Each finding names the group served worst, and the group that it most clearly "
-        "differs from."
+        "A gap is a finding only when it is statistically significant after allowing for the number of comparisons "
+        "within its variable. Each finding names the group served worst, and the group that it most clearly differs "
+        "from."
     )
     blocks: list[Block] = [
-        Text(intro, "aside"),
+        Text(f"{intro} {false_alarm_sentence(view, everything)}".strip(), "aside"),
         *each_system(view, parts),
         Section("Do the findings survive?", [folded_if_long(_survival(view, everything), 30)]),
         Section("Hypotheses and conclusions", list(_conclusions(view)), "7.4.2"),

@@ -1,6 +1,6 @@
 """Each system's operating point, and thresholds that vary by group (7.4.2, 7.4.5)."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from evenmatch.plan.model import Plan
 from evenmatch.report.document import Block, Cell, Column, Facts, Notice, Section, Table, Text, numbers
@@ -37,12 +37,12 @@ def _ranks(view: View, plan: Plan) -> Iterator[Text]:
             yield Text(f"{whose} gave decisions and no scores, so its own threshold applies.")
 
 
-def threshold_statements(plan: Plan) -> Facts:
+def threshold_statements(plan: Plan, without: Collection[str] = _RULE) -> Facts:
     chosen = {name: threshold for name in plan.systems if (threshold := plan.threshold_of(name))}
     items = []
     for names in grouped(chosen, lambda name: id(chosen[name])).values():
         whose = f" ({listed(names, 4)})" if len(names) < len(plan.systems) else ""
-        items += [(label + whose, text) for label, text in stated_fields(chosen[names[0]], without=_RULE)]
+        items += [(label + whose, text) for label, text in stated_fields(chosen[names[0]], without)]
     return Facts(items)
 
 

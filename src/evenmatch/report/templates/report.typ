@@ -66,8 +66,12 @@
   else { par(body) }
 }
 
+#let note(words) = text(size: 7.4pt, fill: grey, loose(words))
 #let tabular(node) = block(above: 1.3em, below: 1.3em, breakable: node.rows.len() > 12, {
-  block(sticky: true, below: 0.5em, caption(node))
+  // Room for a few rows, so that a table does not begin in the last lines of a page.
+  block(breakable: false, height: 90pt * int(node.rows.len() > 12), spacing: 0pt)
+  v(-90pt * int(node.rows.len() > 12))
+  block(sticky: true, above: 0pt, below: 0.5em, caption(node))
   set text(size: 7.6pt / node.crowding)
   set par(leading: 0.45em)
   let columns = node.columns.len()
@@ -83,11 +87,12 @@
     } else {
       row.cells.map(value => table.cell(breakable: false, cell(value, most: 20)))
     }).flatten(),
+    ..if node.notes.len() > 0 { (table.footer(repeat: false, table.cell(colspan: columns, stroke: none, align: left, inset: (x: 0pt, top: 5pt), note(node.notes.first()))),) },
   )
-  for note in node.notes { block(above: 0.7em, text(size: 7.4pt, fill: grey, loose(note))) }
+  for words in node.notes.slice(calc.min(1, node.notes.len())) { block(above: 0.6em, note(words)) }
 })
 
-#let plot(node) = block(above: 1.2em, below: 1.3em, breakable: node.pictures.len() > 2, {
+#let plot(node) = block(above: 1.2em, below: 1.3em, breakable: node.pictures.len() > 4 or node.pictures.any(it => it.width > 4), {
   let pictures = node.pictures.map(it => image(bytes(it.svg), format: "svg", width: it.width * 1in, alt: it.alt))
   let across = if node.pictures.all(it => it.width < 4) { 2 } else { 1 }
   for row in pictures.chunks(across) {
@@ -172,7 +177,8 @@
 #show outline.entry.where(level: 2): set text(fill: grey, size: 8.2pt)
 #set outline.entry(fill: text(fill: faint, repeat(".", gap: 2pt)))
 #block(above: 2.5em, breakable: false, outline(title: "Contents", indent: 1.4em))
-#context if here().page() == 1 { pagebreak() }
+#pagebreak(weak: true)
+
 
 #blocks(data.sections.slice(0, -1))
 #if data.annex.len() > 0 {
