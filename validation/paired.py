@@ -49,7 +49,7 @@ def study(
     ginis, truth = PairedGini(unequal), float(summaries.gini(truths) - summaries.gini(worse))
     yield covers("Difference of Ginis", truth, ginis.value, ginis.interval(alpha))
     # Where one system is exactly even, its Gini is all noise and never errs downwards.
-    even = [pair(*systems(layout, [rate, p], share, correlation, generator)) for p in truths]
+    even = [pair(a, b) for a, b in (systems(layout, [rate, p], share, correlation, generator) for p in truths)]
     yield covers(
         "Difference of Ginis, one of them 0", -float(summaries.gini(truths)), None, PairedGini(even).interval(alpha)
     )
