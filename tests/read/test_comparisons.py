@@ -194,6 +194,12 @@ def test_without_a_subject_table_people_come_from_the_rows(tmp_path):
         read(tmp_path, rows, None, variables={"age": {}})
 
 
+def test_people_are_found_in_columns_with_categories_of_their_own(tmp_path):
+    sides = {"probe_subject": "a", "reference_subject": "b"}
+    frame = pl.DataFrame({name: pl.Series([id_], dtype=pl.Enum([id_])) for name, id_ in sides.items()} | {"score": 1})
+    assert read(tmp_path, frame, None).trials == [("a", "b", 1)]
+
+
 def test_a_lone_column_describes_the_probe_unless_the_plan_says_both(tmp_path):
     rows = "probe_subject,reference_subject,score,race\na,b,0,X\n"
     found = read(tmp_path, rows, None, variables={"race": {}})

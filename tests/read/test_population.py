@@ -40,6 +40,17 @@ def test_the_plan_respells_and_merges(tmp_path):
     assert groups(tmp_path, ["Female", "f", "f", "1", "M"], map={"female": "F", "1": "M"}) == list("FFFMM")
 
 
+def test_accents_and_spaces_are_the_same_however_typed(tmp_path):
+    assert groups(tmp_path, ["New\u00a0Zealand", "España"], map={"Espan\u0303a": "Spain"}) == ["New Zealand", "Spain"]
+
+
+def test_files_of_one_table_that_differ_in_their_decimal_mark(tmp_path):
+    write(tmp_path, "1.csv", "subject;x\na;1,234\n")
+    write(tmp_path, "2.csv", "subject,x\nb,0.5\n")
+    with pytest.raises(InputError, match=r"1\.csv, line 2.*differ in their decimal mark"):
+        read_people(tmp_path, None, {"path": "?.csv"}, x={"bins": [1]})
+
+
 def test_several_answers_are_one_group(tmp_path):
     cells = ["Black;White", "White; white", "Black;", "Thai;Lao", "White;refused"]
     found = groups(tmp_path, cells, multi_select=";", map={"Thai": "Asian", "Lao": "Asian"}, missing=["refused"])

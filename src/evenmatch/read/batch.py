@@ -53,11 +53,6 @@ class Batch:
         set_aside = {**self.set_aside, reason: self.set_aside.get(reason, 0) + len(self) - len(rows)}
         return replace(self.take(rows), set_aside=set_aside)
 
-    def distinct(self, columns: Sequence[str]) -> "Batch":
-        """The first row of each combination of values in these columns."""
-        combinations = pl.DataFrame([self.frame[column] for column in columns]).hash_rows()
-        return self.take(combinations.arg_unique().to_numpy())
-
     def blanked(self, columns: Sequence[str], values: Sequence[str | float]) -> "Batch":
         """These columns as text, blank where they hold one of the values."""
         words = [str(value).strip().lower().removesuffix(".0") for value in values]
@@ -154,4 +149,8 @@ def joined(batches: Sequence[Batch]) -> Batch:
     for batch in batches:
         for reason, rows in batch.set_aside.items():
             set_aside[reason] = set_aside.get(reason, 0) + rows
-    return replace(model, frame=pl.concat(frames, rechunk=True), place=place, set_aside=set_aside)
+    commas = {batch.likely_decimal == "," for batch in batches}
+    likely = cells.MIXED if len(commas) > 1 else model.likely_decimal
+    return replace(
+        model, frame=pl.concat(frames, rechunk=True), place=place, set_aside=set_aside, likely_decimal=likely
+    )

@@ -10,7 +10,9 @@ _EXACT_INTEGERS = 2**53
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}(?:[{0}]\d{{3}})+(?:[{1}]\d*)?$"
 _AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _PLAIN = r"^[-+]?\d*[{0}]\d+(?:[eE][-+]?\d+)?%?$"
-_SPACERS = " '’\u00a0\u2009\u202f"
+_SPACERS = " '’"
+MIXED = "mixed"
+"""In place of a decimal mark, for rows from files of which only some have decimal commas."""
 
 
 class BadCellError(Exception):
@@ -50,7 +52,7 @@ def as_text(column: pl.Series) -> pl.Series:
     if text.str.starts_with('="').any():  # How exports keep a spreadsheet from dropping leading zeros.
         text = text.str.replace(r'^="([^"]*)"$', "$1")
     if text.str.len_bytes().sum() != text.str.len_chars().sum():
-        text = text.str.normalize("NFC")
+        text = text.str.normalize("NFC").str.replace_all("[\u00a0\u2007\u2009\u202f]", " ")
     return text.replace("", None) if (text == "").any() else text
 
 
@@ -83,6 +85,10 @@ def decimal_mark(cells: Sequence[str], separator: str) -> str | None:
 def _mark_of(text: pl.Series, hint: str | None) -> str:
     """The decimal mark of one column. 1,234 alone does not show it."""
     ambiguous = text.str.contains(_AMBIGUOUS)
+    if hint == MIXED and (row := first(ambiguous | text.str.contains(",", literal=True))) is not None:
+        raise BadCellError(
+            row, f"holds {shown(text[row])}, and the table's files differ in their decimal mark. Save them all alike."
+        )
     telling = text.filter(~ambiguous)
     for mark, other in (".", ","), (",", "."):
         grouped = telling.str.contains(_GROUPED.format(other + _SPACERS, mark))
@@ -95,7 +101,7 @@ def _mark_of(text: pl.Series, hint: str | None) -> str:
         raise BadCellError(
             row, f'holds {shown(text[row])}, which may be a fraction or thousands. Set {{key}}.decimal to "," or ".".'
         )
-    return hint or "."
+    return "," if hint == "," else "."
 
 
 def as_numbers(
@@ -104,7 +110,7 @@ def as_numbers(
     """Float64, null where a cell is blank or one of `words`."""
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         return column.cast(pl.Float64)
-    if column.dtype == pl.String and (declared or hint) != "," and not words:
+    if column.dtype == pl.String and (declared or hint) in (None, ".") and not words:
         numbers = column.cast(pl.Float64, strict=False)
         if numbers.null_count() == column.null_count():
             return numbers

@@ -93,10 +93,29 @@ class InMemory:
             yield Chunk(frame[offset : min(offset + BATCH_ROWS, stop)], self._place(offset))
 
 
-def from_frame(name: str, frame: object) -> InMemory:
+class Lazy:
+    """A Polars query, which runs again for each pass and is never held whole."""
+
+    decimal: str | None = None
+    spans: Sequence[Span | None] = (None,)
+
+    def __init__(self, name: str, query: pl.LazyFrame) -> None:
+        self.name, self._query = name, query
+        self.columns = tuple(query.collect_schema().names())
+        self.rows: int | None = query.select(pl.len()).collect().item()
+
+    def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
+        query, row = self._query.select(pl.nth([self.columns.index(name) for name in columns])), 1
+        with damaged(self.name, "a data frame"):
+            for frame in query.collect_batches(chunk_size=BATCH_ROWS):
+                yield Chunk(frame, counted_from(self.name, row))
+                row += len(frame)
+
+
+def from_frame(name: str, frame: object) -> InMemory | Lazy:
     with damaged(name, "a data frame", TypeError, ValueError):
         if isinstance(frame, pl.LazyFrame):
-            return InMemory(name, frame.collect())
+            return Lazy(name, frame)
         if isinstance(frame, pl.DataFrame):
             return InMemory(name, frame)
         if type(frame).__module__.startswith("pandas") and hasattr(frame, "columns"):

@@ -1,6 +1,7 @@
 """What every kind of file gives to a table."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -59,8 +60,9 @@ class Container(Protocol):
 
 
 def fold(name: str) -> str:
-    """A column name without what does not tell columns apart."""
-    return " ".join(name.replace("\ufeff", "").replace("\u200b", "").split()).casefold()
+    """What all spellings of a name or label share."""
+    visible = name.replace("\ufeff", "").replace("\u200b", "")
+    return " ".join(unicodedata.normalize("NFC", visible).split()).casefold()
 
 
 def same_names(name: str, columns: Sequence[str]) -> list[str]:

@@ -77,12 +77,7 @@ class Delimited:
             return None
         if self._may_repeat_header(frame, typed):
             return None
-        # A blank row leaves a null among the numbers, a short row in the last column, and a double space anywhere.
-        blanks = (
-            any(column.has_nulls() and (column.name in typed or separator == WHITESPACE) for column in frame)
-            or frame[:, -1].has_nulls()
-        )
-        if blanks or (not typed and (frame[:, -1].str.strip_chars() == "").any()):
+        if self._may_have_odd_rows(frame, data, typed, quoted):
             return self._with_blanks(frame, run, quoted)
         return Chunk(frame, lambda row: f"{self.name}, line {run.first_line() + row}", len(data))
 
@@ -90,13 +85,25 @@ class Delimited:
         """Whether there is something that Polars would read without complaint, and wrongly."""
         if b"#" in data and re.search(rb'\n[ \t"]*#(?!\d)', b"\n" + data):
             return True
-        if not data.isascii() and codecs.BOM_UTF8 in data:
+        if data.endswith(b"\x1a") or (not data.isascii() and codecs.BOM_UTF8 in data):
             return True
-        if b"\r" in data and count(data, "\r") > count(data, "\n"):
+        codes = np.frombuffer(data, np.uint8)
+        if b"\r" in data and ((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))).any():
             return True
         if self._separator == WHITESPACE:
             return b"\t" in data or (quoted and (count(data, '"') % 2 == 1 or b"  " in data))
         return quoted and (count(data, '"') % 2 == 1 or f'{self._separator} "'.encode() in data)
+
+    def _may_have_odd_rows(self, frame: pl.DataFrame, data: bytes, typed: Collection[str], quoted: bool) -> bool:
+        """A blank row has no value in any column, a short row none in the last, and a double space leaves a null."""
+        if self._separator == WHITESPACE and any(column.has_nulls() for column in frame):
+            return True
+        witness = frame[min(typed)] if typed else frame[:, 0].str.strip_chars().replace("", None)
+        if witness.has_nulls():
+            return True
+        # Polars refuses a long row, so none is short if the total is right.
+        separators = len(frame) * (frame.width - 1)
+        return frame[:, -1].has_nulls() and (quoted or count(data, self._separator) != separators)
 
     def _may_repeat_header(self, frame: pl.DataFrame, typed: Collection[str]) -> bool:
         """Where a column was read as numbers, its name would have stopped Polars."""

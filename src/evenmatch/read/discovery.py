@@ -10,6 +10,7 @@ from evenmatch.plan.model import Plan
 from evenmatch.read.batch import Batch
 from evenmatch.read.cells import shown
 from evenmatch.read.finder import SubjectNames
+from evenmatch.read.ids import Seen
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.limits import MAX_WHOLE_ROWS
 from evenmatch.read.searches import score_list_sides
@@ -113,8 +114,10 @@ def _trial_rows(plan: Plan, inputs: Inputs, sides: Sides) -> Iterator[pl.DataFra
     if not any(wanted):
         yield pl.DataFrame({SUBJECT: ["all"]})
         return
+    # The two sides share a memory where their rows mean the same.
+    seen = [Seen(), Seen()] if any(described) else [Seen()] * 2
     for whole in sides.table.batches([*wanted[0], *wanted[1]]):
-        for id_column, own, columns in zip(ids, described, wanted, strict=True):
-            batch = whole.distinct(columns)
+        for id_column, own, columns, memory in zip(ids, described, wanted, seen, strict=True):
+            batch = whole.take(memory.new_rows(pl.DataFrame([whole.frame[column] for column in columns])))
             subjects = names.ids(batch, id_column[0]) if id_column else combination(batch, own)
             yield pl.DataFrame({SUBJECT: subjects} | {name: batch.text(column) for name, column in own.items()})

@@ -9,16 +9,12 @@ import polars as pl
 from evenmatch._arrays import Floats, Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.variables import MAX_GROUPS, Variable, bin_labels, crossed_label
+from evenmatch.read.container import fold
 from evenmatch.read.population import MISSING, Grouping
 
 MULTIPLE = "(multiple)"
 _MAX_SPELLINGS = 50 * MAX_GROUPS
 _NOTED_SPELLINGS = 5
-
-
-def _key(label: str) -> str:
-    """What two spellings of one label share."""
-    return " ".join(label.split()).casefold()
 
 
 def _too_many(name: str, count: int) -> InputError:
@@ -42,28 +38,28 @@ def labels_of(
     written = pl.DataFrame({"text": text, "person": person}).drop_nulls().unique()["text"].value_counts()
     if len(written) > _MAX_SPELLINGS + len(variable.map):
         raise _too_many(name, len(written))
-    unknown = {_key(value) if isinstance(value, str) else value for value in (*missing, MISSING)}
-    renamed = {_key(old): new.strip() for old, new in variable.map.items()}
+    unknown = {fold(value) if isinstance(value, str) else value for value in (*missing, MISSING)}
+    renamed = {fold(old): new.strip() for old, new in variable.map.items()}
 
     def answers(cell: str) -> list[str]:
-        whole = variable.multi_select is None or _key(cell) in renamed
+        whole = variable.multi_select is None or fold(cell) in renamed
         parts = [cell] if whole else [part.strip() for part in cell.split(variable.multi_select)]
-        known = (part for part in parts if _key(part) not in unknown and _number(part) not in unknown)
-        return [label for part in known if (label := renamed.get(_key(part), part)) and label != MISSING]
+        known = (part for part in parts if fold(part) not in unknown and _number(part) not in unknown)
+        return [label for part in known if (label := renamed.get(fold(part), part)) and label != MISSING]
 
     labels: dict[str, str | None] = {}
     spellings: dict[str, dict[str, int]] = {}
     for cell, people in written.iter_rows():
         given = answers(cell)
-        label = labels[cell] = MULTIPLE if len(set(map(_key, given))) > 1 else next(iter(given), None)
+        label = labels[cell] = MULTIPLE if len(set(map(fold, given))) > 1 else next(iter(given), None)
         if label is not None:
-            counts = spellings.setdefault(_key(label), {})
+            counts = spellings.setdefault(fold(label), {})
             counts[label] = counts.get(label, 0) + people
     if len(spellings) > MAX_GROUPS:
         raise _too_many(name, len(spellings))
     chosen = {key: min(counts, key=lambda label: (-counts[label], label)) for key, counts in spellings.items()}
-    chosen |= {_key(label): label for label in renamed.values()}
-    groups = {cell: label and chosen[_key(label)] for cell, label in labels.items()}
+    chosen |= {fold(label): label for label in renamed.values()}
+    groups = {cell: label and chosen[fold(label)] for cell, label in labels.items()}
     notes = [
         f"In {name}, {', '.join(map(repr, sorted(counts)[:_NOTED_SPELLINGS]))} were read as one group, {chosen[key]!r}."
         for key, counts in sorted(spellings.items())

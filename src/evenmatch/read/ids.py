@@ -50,6 +50,26 @@ def distinct_rows(column: pl.Series) -> tuple[Ints, Ints]:
     return rows, _HashTable(distinct, np.arange(len(rows)), distinct, 0).find(hashes.to_numpy())
 
 
+class Seen:
+    """Remembers rows by their hashes, so that slow work is done about once for each distinct row."""
+
+    def __init__(self) -> None:
+        self._known = np.empty(0, np.uint64)
+        self._recent: list[NDArray[np.uint64]] = []
+        self._table: _HashTable | None = None
+
+    def new_rows(self, frame: pl.DataFrame) -> Ints:
+        """Every row that has not been seen, once, and some that were seen lately."""
+        hashes = frame.hash_rows().to_numpy()
+        rows: Ints = np.arange(len(hashes)) if self._table is None else np.flatnonzero(self._table.find(hashes) < 0)
+        rows = rows[pl.Series(hashes[rows]).arg_unique().to_numpy()]
+        self._recent.append(hashes[rows])
+        if sum(map(len, self._recent)) > len(self._known) // 2:
+            self._known, self._recent = pl.Series(np.concatenate([self._known, *self._recent])).unique().to_numpy(), []
+            self._table = _HashTable(self._known, np.arange(len(self._known)), self._known, 0)
+        return rows
+
+
 class IdIndex:
     """Compares 64-bit hashes, several times faster than Polars compares text.
 

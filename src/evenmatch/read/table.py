@@ -111,8 +111,9 @@ class Table:
             others = [{fold(name) for name in file.container.columns} for file in self._files[1:]]
             text = [name for name in self.columns if name not in numbers and all(fold(name) in o for o in others)]
         batches, size, rows = [], 0, 0
+        # Numbers stay text here, so that one column never joins parsed cells to written ones.
         for at in range(len(self._files)):
-            for batch, chunk in self._read((at, None), text, numbers):
+            for batch, chunk in self._read((at, None), [*text, *numbers], ()):
                 size, rows = size + (chunk.size or int(chunk.frame.estimated_size())), rows + len(batch)
                 if size > MAX_WHOLE_BYTES or rows > MAX_WHOLE_ROWS:
                     raise InputError(
