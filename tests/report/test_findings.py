@@ -174,3 +174,11 @@ def test_many_variables_bring_a_warning_of_false_alarms():
 def test_comparisons_with_a_baseline_alone_are_called_that():
     rows = [*two_groups(False), rate("C", 0.02), gap("difference", "C", "B", (-0.02, -0.05, 0.01), False, higher="B")]
     assert "compared with “B” and not with each other" in words_of(html_of(made(*rows)))
+
+
+def test_without_any_error_the_detectable_gap_is_a_difference():
+    detectable = DetectableRow(
+        system="s", variable="g", metric="fnmr", group="A", versus="B", baseline=0, difference=0.0281
+    )
+    rows = [rate("A", 0), rate("B", 0), gap("difference", "A", "B", (0, -0.01, 0.01), False), detectable]
+    assert "Gaps below 281 per 10,000 could have been missed" in terminal_of(made(*rows))

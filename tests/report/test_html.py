@@ -156,7 +156,7 @@ def test_the_gallery_stands_beside_every_search_result(tmp_path):
     html = html_of(evenmatch.evaluate(study.plan)._results)
     for title in ("False negative identification rate", "False positive identification rate", "Across thresholds"):
         after = re.search(rf"</span> {title}.*?</h\d>\s*(.*)", html)[1]
-        assert "These results hold for this gallery only" in after
+        assert "Search results hold for this gallery only" in after
 
 
 def test_thresholds_by_group_are_called_differential_treatment(tmp_path):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from evenmatch.report.findings import Findings
 from evenmatch.report.view import View, grouped
-from evenmatch.report.wording import capital, counted, quoted, system_name, systems_named
+from evenmatch.report.wording import capital, counted, listed, people, quoted, system_name, systems_named
 from evenmatch.result.public import public_notices
 
 
@@ -54,6 +54,20 @@ def false_alarm_sentence(view: View, found: Sequence[Findings]) -> str:
     return f"Of {asked:,} tests of an outcome by a variable, about {expected:,} could show a gap by chance alone."
 
 
+def gallery_sentence(view: View, system: str, variables: int = 3) -> str:
+    """What must stand beside every 1:N result."""
+    by_variable = grouped((row for row in view.results.gallery if row.system == system), lambda row: row.variable)
+    if None not in by_variable:
+        return ""
+    whole = by_variable.pop(None)[0]
+    parts = [
+        f" By {variable}: {listed([f'{row.references:,} “{row.group}”' for row in rows], 10)}."
+        for variable, rows in list(by_variable.items())[:variables]
+    ]
+    size = f"{counted(whole.references, 'reference')} of {people(whole.subjects)}"
+    return f"Search results hold for this gallery only: {size}.{''.join(parts)}"
+
+
 def small_print(view: View, found: Sequence[Findings]) -> str:
     scope = (
         "Everyone who uses the system was tested, so the rates are exact for these attempts, and the "
@@ -63,10 +77,10 @@ def small_print(view: View, found: Sequence[Findings]) -> str:
     )
     raised = warnings(view)
     cautions = f"Read the {counted(len(raised), 'warning')} under Findings." if raised else ""
+    galleries = dict.fromkeys(filter(None, (gallery_sentence(view, system, 0) for system in view.systems)))
+    searched = any(outcome.metric in ("fpir", "fnir") for outcome in view.outcomes)
     gallery = (
-        "Search results hold for the tested gallery only."
-        if any(o.metric in ("fpir", "fnir") for o in view.outcomes)
-        else ""
+        next(iter(galleries)) if len(galleries) == 1 else "Search results hold for the tested gallery only." * searched
     )
     limits = "This report shows where outcomes differ, not why, and it certifies nothing."
     return " ".join(

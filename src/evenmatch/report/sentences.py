@@ -170,7 +170,7 @@ def survival_mark(checks: Sequence[RobustnessRow]) -> Mark:
 
 _OPERATIONAL = {
     "exceeds": Mark("Large enough to matter", "bad"),
-    "inconclusive": Mark("May be large enough to matter", "unsure"),
+    "inconclusive": Mark("May matter", "unsure"),
     "within": Mark("Too small to matter, by the plan", "good"),
 }
 
@@ -207,10 +207,14 @@ def blind_spot(rows: Sequence[DetectableRow]) -> str:
     """The smallest detectable ratio, from the strongest comparison to the weakest."""
     ratios = sorted(row.ratio for row in rows if row.ratio is not None)
     if not ratios:
+        # Where nobody had an error, no ratio can be stated.
+        gaps = sorted(row.difference for row in rows if row.difference is not None and is_rate(row.metric))
+        if gaps:
+            return f"{' to '.join(dict.fromkeys(map(per_10000, (gaps[0], gaps[-1]))))} per 10,000"
         return "any size" if rows else ""
     least, most = (number(ratio, 3 if ratio < 1.1 else 2) for ratio in (ratios[0], ratios[-1]))
     if len(ratios) < len(rows):
-        return f"{least} times; for some pairs, any size"
+        return f"{least} times (for some pairs, of any size)"
     return f"{least} times" if least == most else f"{least} to {most} times"
 
 

@@ -48,7 +48,7 @@ def rule_words(metric: str, measure: str, limit: float) -> str:
     shown = stated(limit)
     if measure in ("rate", "difference"):
         if is_rate(metric):
-            shown = stated_percent(limit) if measure == "rate" else f"{stated(limit * 100)} percentage points"
+            shown = stated_percent(limit) if measure == "rate" else f"{stated(limit * 10_000)} per 10,000"
         shown += " s" * is_duration(metric)
     return _RULES[measure].format(metric=metric_words(metric).short, limit=shown)
 

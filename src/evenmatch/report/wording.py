@@ -142,7 +142,7 @@ _METRICS = {
         "How often the system cannot make a reference for a person.",
     ),
     "ftar": MetricWords(
-        "FtAR", "failure-to-acquire rate", "not captured more often", "acquisitions",
+        "FtAR", "failure-to-acquire rate", "missed by the sensor more often", "acquisitions",
         "How often the system gets no usable sample from a person.",
     ),
     "comparison_failure": MetricWords(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from evenmatch.plan.statements_text import is_stated
-from evenmatch.report.caveats import false_alarm_sentence, warnings
+from evenmatch.report.caveats import false_alarm_sentence, gallery_sentence, warnings
 from evenmatch.report.document import (
     Block,
     Bullets,
@@ -90,6 +90,13 @@ def _outcome(view: View, one: Findings) -> Iterator[Block]:
         yield Text(" ".join(filter(None, remarks)))
 
 
+def _system(view: View, system: str, found: Sequence[Findings]) -> Iterator[Block]:
+    if gallery := gallery_sentence(view, system):
+        yield Notice(gallery, "note")
+    for one in found:
+        yield from _outcome(view, one)
+
+
 def _survival_row(checks: Sequence[RobustnessRow], higher: str | None, notes: Footnotes) -> list[Cell]:
     first = checks[0]
     turn = first.versus is not None and higher == first.versus
@@ -166,7 +173,7 @@ def _cautions(view: View) -> Iterator[Block]:
 def findings_section(view: View) -> Section:
     everything = all_findings(view)
     by_system = grouped(everything, lambda one: one.outcome.system)
-    parts = [(system, [block for one in found for block in _outcome(view, one)]) for system, found in by_system.items()]
+    parts = [(system, list(_system(view, system, found))) for system, found in by_system.items()]
     intro = (
         "A gap is a finding only when it is statistically significant after allowing for the number of comparisons "
         "within its variable. Each finding names the group served worst, and the group that it most clearly differs "

@@ -17,6 +17,7 @@ from evenmatch.result.rates import Counted
 
 MOST_GROUPS = 40
 MOST_LISTED = 25
+FEW_TRIALS = 100
 
 Pairing = tuple[str, str, str, Counted]
 """A variable, the groups of both sides, and their counts."""
@@ -50,6 +51,8 @@ def _pairings(view: View, outcome: Outcome, found: Sequence[Pairing], what: str,
     sizes = [(len(cells), len({cell[1] for cell in cells}), len({cell[2] for cell in cells})) for cells in shown]
     caption = (
         f"{capital(what)} per 10,000, for each pairing of groups{view.of(outcome.system)}. Darker is higher."
+        + " Some pairings have so few trials that a single error makes them dark."
+        * any(cell[3].errors and cell[3].trials < FEW_TRIALS for cells in shown for cell in cells)
         + " Hatched pairings had no trials." * any(cells < down * across for cells, down, across in sizes)
         + f" At most {MOST_GROUPS} groups are shown: those with the highest rates."
         * any(max(size[1:]) > MOST_GROUPS for size in sizes)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from evenmatch.plan.model import Plan
 from evenmatch.plan.statements_text import is_stated
+from evenmatch.report.caveats import gallery_sentence
 from evenmatch.report.document import (
     Block,
     Cell,
@@ -21,7 +22,6 @@ from evenmatch.report.sections import pairings, tables
 from evenmatch.report.sections.detectable import detectable_section
 from evenmatch.report.sections.forests import forest_figure
 from evenmatch.report.sections.parts import EVERYONE, each_system
-from evenmatch.report.sections.population import gallery_sentence
 from evenmatch.report.sections.regression import regression_section
 from evenmatch.report.sections.thresholds import thresholds_section
 from evenmatch.report.view import Outcome, View, grouped
@@ -150,7 +150,9 @@ def _benchmarks(view: View, plan: Plan) -> Iterator[Block]:
         )
         for outcome in view.outcomes:
             if outcome.metric == benchmark.metric:
-                yield folded_if_long(tables.benchmark_table(view, outcome), 40 if len(view.systems) < 3 else 0)
+                yield folded_if_long(
+                    tables.benchmark_table(view, outcome, benchmark.value), 40 if len(view.systems) < 3 else 0
+                )
 
 
 def benchmarks_section(view: View, plan: Plan) -> Section:

@@ -20,7 +20,7 @@ from evenmatch.report.sections.parts import EVERYONE, Footnotes, first_then_fold
 from evenmatch.report.sections.statements import facts
 from evenmatch.report.summary import head_count
 from evenmatch.report.view import MISSING, View, grouped
-from evenmatch.report.wording import count, counted, listed, number, p_value, people, stated, systems_named
+from evenmatch.report.wording import count, listed, number, p_value, people, stated, systems_named
 from evenmatch.result.scenario import PopulationRow
 
 _ROLES = {"capture": "Captured", "probe": "Probes", "reference": "References", "gallery": "Gallery"}
@@ -167,20 +167,6 @@ def _balance(view: View) -> Iterator[Block]:
         banded(parts),
     )
     yield Fold(table.caption, [table])
-
-
-def gallery_sentence(view: View, system: str) -> str:
-    """What must stand beside every 1:N result."""
-    by_variable = grouped((row for row in view.results.gallery if row.system == system), lambda row: row.variable)
-    if None not in by_variable:
-        return ""
-    whole = by_variable.pop(None)[0]
-    parts = [
-        f" By {variable}: {listed([f'{row.references:,} “{row.group}”' for row in rows], 10)}."
-        for variable, rows in list(by_variable.items())[:3]
-    ]
-    size = f"{counted(whole.references, 'reference')} of {people(whole.subjects)}"
-    return f"These results hold for this gallery only: {size}.{''.join(parts)}"
 
 
 def _galleries(view: View, plan: Plan) -> Iterator[Block]:

@@ -96,9 +96,9 @@ def _methods(view: View) -> Iterator[tuple[str, Cell]]:
     if any(is_duration(metric) or is_score(metric) for metric in metrics):
         yield (
             "Durations and scores",
-            "A mean has a t interval on a variance that counts people, and a percentile has Woodruff’s "
-            "interval. Distances between score distributions come from histograms, and their intervals and "
-            f"tests resample people in folds (seed {analysis.seed}).",
+            "A mean has a t interval on a variance that counts people, and a percentile has Woodruff’s interval. "
+            "Distances between score distributions come from histograms, and their intervals and tests from a "
+            f"multiplier bootstrap over folds of people (seed {analysis.seed}).",
         )
     if view.results.regression_models:
         yield (

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evenmatch.plan.base import is_rate
-from evenmatch.report.document import Cell, Column, Mark, Stacked, Table, banded, numbers
+from evenmatch.report.document import Cell, Column, Mark, Stacked, Table, Tone, banded, numbers
 from evenmatch.report.sections.parts import EVERYONE, Footnotes
 from evenmatch.report.verdicts import mark, significance
 from evenmatch.report.view import SUMMARIES, Outcome, Pair, Span, View, grouped, percentiles, turned
@@ -14,6 +14,7 @@ from evenmatch.report.wording import (
     capital,
     count,
     interval,
+    is_score,
     listed,
     metric_words,
     number,
@@ -242,7 +243,7 @@ def durations_table(view: View, outcome: Outcome) -> Table:
     return Table(caption, ["Group", *columns, "", "Note"], banded(parts), notes.texts)
 
 
-def benchmark_table(view: View, outcome: Outcome) -> Table:
+def benchmark_table(view: View, outcome: Outcome, level: float) -> Table:
     notes, show = Footnotes(), value_format(outcome.metric)
     parts = []
     for variable in (None, *view.variables(outcome)):
@@ -250,10 +251,9 @@ def benchmark_table(view: View, outcome: Outcome) -> Table:
         cells: list[list[Cell]] = []
         for row in view.gaps(outcome, variable, "ratio_to_benchmark"):
             value = values.get(row.group) if row.group else view.overall(outcome)
-            side = "above" if (row.estimate or 0) > 1 else "below"
-            verdict: Cell = (
-                Mark(side, "bad" if side == "above" else "good") if row.significant else significance(row.significant)
-            )
+            side = "above" if ((row.estimate or 0) > 1) == (level > 0) else "below"
+            tone: Tone = "quiet" if is_score(outcome.metric) else "bad" if side == "above" else "good"
+            verdict: Cell = Mark(side, tone) if row.significant else significance(row.significant)
             cells.append(
                 [
                     *(

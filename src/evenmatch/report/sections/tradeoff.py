@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from evenmatch.report.caveats import gallery_sentence
 from evenmatch.report.document import (
     Block,
     Cell,
@@ -24,7 +25,6 @@ from evenmatch.report.sections.parts import (
     first_then_folded,
     named_groups,
 )
-from evenmatch.report.sections.population import gallery_sentence
 from evenmatch.report.view import Outcome, View, grouped
 from evenmatch.report.wording import count, interval, metric_order, metric_words, number, percent, points
 

@@ -134,7 +134,7 @@
 #let notice(node) = {
   let (name, tone) = levels.at(node.level)
   let (dark, tint) = tones.at(tone)
-  block(width: 100%, fill: tint, stroke: (left: 2pt + dark), inset: 6pt, spacing: 0.8em, breakable: false, text(size: 8.4pt)[*#name.* #loose(node.text)])
+  block(width: 100%, fill: tint, stroke: (left: 2pt + dark), inset: 6pt, spacing: 0.8em, breakable: false, sticky: node.level == "note", text(size: 8.4pt)[*#name.* #loose(node.text)])
 }
 
 // Lines to sign on stay together.
