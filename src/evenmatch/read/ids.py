@@ -60,14 +60,16 @@ class Seen:
 
     def new_rows(self, frame: pl.DataFrame) -> Ints:
         """Every row that has not been seen, once, and some that were seen lately."""
-        hashes = frame.hash_rows().to_numpy()
-        rows: Ints = np.arange(len(hashes)) if self._table is None else np.flatnonzero(self._table.find(hashes) < 0)
-        rows = rows[pl.Series(hashes[rows]).arg_unique().to_numpy()]
-        self._recent.append(hashes[rows])
+        # Categories hash by their codes, which mean other text in another column.
+        coded = [column.cast(pl.String) for column in frame if isinstance(column.dtype, pl.Categorical | pl.Enum)]
+        hashes = frame.with_columns(coded).hash_rows().to_numpy()
+        rows = np.arange(len(hashes)) if self._table is None else np.flatnonzero(self._table.find(hashes) < 0)
+        new: Ints = rows[pl.Series(hashes[rows]).arg_unique().to_numpy()]
+        self._recent.append(hashes[new])
         if sum(map(len, self._recent)) > len(self._known) // 2:
             self._known, self._recent = pl.Series(np.concatenate([self._known, *self._recent])).unique().to_numpy(), []
             self._table = _HashTable(self._known, np.arange(len(self._known)), self._known, 0)
-        return rows
+        return new
 
 
 class IdIndex:
