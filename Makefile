@@ -27,6 +27,7 @@ lint: install
 
 docs: install
 	$(BIN)/python schemas/generate.py
+	$(BIN)/python -m tests.conformance.clause_index
 	$(BIN)/python -m scripts.reference
 
 wheel: install

@@ -1,5 +1,7 @@
 """Write the reference pages in docs/reference from the code. Run with `make docs`."""
 
+import ast
+import dataclasses
 import inspect
 import json
 import re
@@ -12,7 +14,7 @@ from pydantic import BaseModel
 
 import evenmatch
 from evenmatch.cli import main
-from evenmatch.result.frames import columns
+from evenmatch.result.frames import columns, meaning
 from evenmatch.result.results import Provenance, Results, row_types
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "reference"
@@ -67,7 +69,7 @@ def plan_sections(model, path, seen):
         return
     seen[model] = path
     rows, below = [], []
-    for name, field in model.model_fields.items():
+    for name, field in sorted(model.model_fields.items(), key=lambda item: not item[1].is_required()):
         below += nested(field.annotation, f"{path}.{name}".lstrip("."))
         default = field.default
         shown = (
@@ -94,14 +96,10 @@ def plan_page():
 
 def results_page():
     def fields(model, names, key=()):
-        rows = [
-            [
-                f"**`{name}`**" if name in key else f"`{name}`",
-                kind(field.annotation, nullable=True),
-                field.description,
-            ]
-            for name, field in ((name, model.model_fields[name]) for name in names)
-        ]
+        rows = []
+        for name in names:
+            types_allowed = kind(model.model_fields[name].annotation, nullable=True)
+            rows.append([f"**`{name}`**" if name in key else f"`{name}`", types_allowed, meaning(model, name)])
         return table(["Column", "Type", "Meaning"], rows)
 
     yield f"## `provenance`\n\n{fields(Provenance, Provenance.model_fields)}"
@@ -116,6 +114,14 @@ def command_page():
         yield f"## `evenmatch {name}`\n\n```text\n{command.get_help(click.Context(command, root, name))}\n```\n"
 
 
+def attributes(cls):
+    """Each public field of a dataclass, with the string that follows it."""
+    body = ast.parse(inspect.getsource(cls)).body[0].body
+    for node, following in zip(body, [*body[1:], None], strict=True):
+        if isinstance(node, ast.AnnAssign) and not node.target.id.startswith("_"):
+            yield [f"`{node.target.id}`", following.value.value if isinstance(following, ast.Expr) else ""]
+
+
 def described(name, thing, level="##"):
     text = inspect.getdoc(thing) or ""
     text = re.sub(r"\n {8}(?=\S)", " ", text)
@@ -124,6 +130,8 @@ def described(name, thing, level="##"):
         parameters = inspect.signature(thing).parameters.values()
         bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
         text = f"`{name.rpartition('.')[2]}{inspect.Signature(bare)}`\n\n{text}"
+    if dataclasses.is_dataclass(thing):
+        text += f"\n\n{table(['Attribute', 'Meaning'], attributes(thing))}".rstrip()
     return f"{level} `{name}`\n\n{text}\n"
 
 

@@ -10,6 +10,7 @@ __all__ = [
     "InputError",
     "Plan",
     "Result",
+    "Simulation",
     "Size",
     "check",
     "compare",
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from evenmatch.api.draft import init
     from evenmatch.api.evaluate import evaluate
     from evenmatch.api.result import Result, load
-    from evenmatch.api.simulate import simulate
+    from evenmatch.api.simulate import Simulation, simulate
     from evenmatch.api.size import Size, size
     from evenmatch.errors import InputError
     from evenmatch.plan.model import Plan
@@ -38,6 +39,7 @@ _HOMES = {
     "InputError": "errors",
     "Plan": "plan.model",
     "Result": "api.result",
+    "Simulation": "api.simulate",
     "Size": "api.size",
     "init": "api.draft",
     "load": "api.result",

@@ -244,3 +244,12 @@ def test_help_imports_nothing_heavy():
     script = "import sys; from evenmatch.cli import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numpy", "polars", "pydantic", "rich", "scipy"} & set(loaded)
+
+
+def test_trials_that_name_nobody_say_so_in_a_public_report_too(files):
+    trials = files[0].select("score", mated=pl.col("probe_subject") == pl.col("reference_subject"))
+    result = evenmatch.evaluate(scores=trials, threshold=1.5)
+    assert result.rates["subjects"].equals(result.rates["trials"], check_names=False)
+    for edition in (result, result.public()):
+        page = edition.write("out", "html")[1].read_text(encoding="utf-8")
+        assert "counted as a person of its own" in page and "Intervals count people" not in page

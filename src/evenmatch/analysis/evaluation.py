@@ -15,7 +15,7 @@ from evenmatch.errors import InputError, suggestion
 from evenmatch.read.population import MISSING
 from evenmatch.result.base import Row
 from evenmatch.result.results import Results
-from evenmatch.result.study import GroupRow, NoteRow
+from evenmatch.result.study import NAMELESS, GroupRow, NoteRow
 
 
 def analyse(study: Study, results: Results) -> list[Measured]:
@@ -73,9 +73,5 @@ def _study_rows(study: Study) -> Iterator[Row]:
             lower, upper = grouping.bounds[index] if grouping.bounds else (None, None)
             yield GroupRow(variable=name, group=label, subjects=sizes[index], lower_edge=lower, upper_edge=upper)
     if population.anonymous:
-        yield NoteRow(
-            system=None, level="notice",
-            text="The trials name nobody, so each is counted as a person of its own. If people took part more than "
-            "once, the intervals are too narrow and gaps may be flagged by chance.",
-        )  # fmt: skip
+        yield NoteRow(system=None, level="notice", text=NAMELESS)
     yield from (NoteRow(system=None, text=text) for text in dict.fromkeys((*population.notes, *study.inputs.notes)))

@@ -42,8 +42,8 @@ def treatment_rows(
     spec = threshold.by_group
     yield NoteRow(
         system=system, level="notice",
-        text="This system treats demographic groups differently: the threshold that it applies to a person depends on "
-        f"the {spec.variable} that it assigns to them (7.4.5).",
+        text="Differential treatment: this system treats demographic groups differently. A person's threshold depends "
+        f"on the {spec.variable} that it assigns to them (7.4.5).",
     )  # fmt: skip
     keys: list[tuple[str | None, bool | None]] = [
         *((label, None) for label in spec.values),

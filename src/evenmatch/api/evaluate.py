@@ -89,6 +89,7 @@ def _run(plan: Plan, inputs: Inputs, runner: Runner, frames: list[str], command:
     results.provenance = results.provenance.model_copy(
         update={
             "inputs": (*files, *(InputFile(path=name, sha256=None) for name in frames)),
+            "anonymous": study.population.anonymous,
             "registered": registration.date if registration else None,
             "first_trial": min(filter(None, (measured.first_date for measured in systems)), default=None),
         }

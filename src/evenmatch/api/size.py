@@ -55,6 +55,7 @@ class Size:
     _details: tuple[str, ...] = dataclasses.field(repr=False)
 
     def to_json(self) -> str:
+        """What `evenmatch size --json` prints."""
         fields = {name: value for name, value in dataclasses.asdict(self).items() if name != "_details"}
         return json.dumps(fields, indent=1, allow_nan=False)
 

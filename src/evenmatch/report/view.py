@@ -121,7 +121,7 @@ class View:
         self.public = results.provenance.public
         self.analysis = results.plan.analysis if results.plan else Analysis()
         self.level = stated_percent((not results.plan and results.provenance.confidence) or self.analysis.confidence)
-        self.anonymous = not (self.public or results.population)
+        self.anonymous = results.provenance.anonymous
         """The trials name nobody, so each counts as a person."""
         self.census = results.plan is not None and results.plan.population == "census"
 

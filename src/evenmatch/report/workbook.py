@@ -8,7 +8,7 @@ from typing import Any
 
 from evenmatch.errors import printable
 from evenmatch.report.csv_tables import as_text
-from evenmatch.result.frames import columns
+from evenmatch.result.frames import columns, meaning
 from evenmatch.result.public import public_notices
 from evenmatch.result.results import Results, row_types
 
@@ -81,7 +81,7 @@ def workbook(results: Results) -> bytes:
                 described += f" Rows {start + 1:,} to {start + len(cells):,} of {len(rows):,}."
             contents.append((title, described, len(cells)))
         if rows:
-            key += [(name, column, kind.model_fields[column].description) for column in names]
+            key += [(name, column, meaning(kind, column)) for column in names]
     if key := [entry for entry in key if entry[2]]:
         book.table("Columns", ("sheet", "column", "meaning"), key, 0)
         contents.append(("Columns", "What the columns mean.", len(key)))

@@ -15,6 +15,7 @@ from evenmatch.result.base import Row
 from evenmatch.result.public_cells import Disclosure
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.results import Provenance, Results
+from evenmatch.result.study import NAMELESS
 from evenmatch.result.verdicts import ConformanceRow, CriterionRow
 
 SUPPRESSED = "(suppressed)"
@@ -30,7 +31,7 @@ _DIFFERENTIAL = (
 )  # fmt: skip
 _CRITERION = (*_GAP, "limit", "verdict", "point_verdict", "more_subjects")
 _CONFORMANCE = ("id", "clause", "level", "requirement", "status")
-_PROVENANCE = {"version", "created", "kind", "seed", "confidence", "registered"}
+_PROVENANCE = {"version", "created", "kind", "seed", "confidence", "registered", "anonymous"}
 _ANALYSIS = {"confidence", "power", "min_subjects", "zero_rule", "interval", "seed"}
 
 R = TypeVar("R", bound=Row)
@@ -69,6 +70,8 @@ def public_notices(results: Results) -> list[str]:
     said = [(row.system, row.note or "") for row in results.rates if row.group is None]
     treating = dict.fromkeys(system for system, note in said if notes.TREATMENT in note)
     notices = [notes.EDITION, *(f"{system}: {notes.TREATMENT}" for system in treating)]
+    if results.provenance.anonymous:
+        notices.append(NAMELESS)
     if results.provenance.kind == "comparison":
         notices.append(notes.NOT_AN_EVALUATION)
     if any(notes.SOME_SUPPRESSED in note for _, note in said):

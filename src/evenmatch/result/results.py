@@ -48,6 +48,8 @@ class Provenance(BaseModel):
     first_trial: str | None = None
     """The earliest date in the data."""
     inputs: tuple[InputFile, ...] = ()
+    anonymous: bool = False
+    """The trials name nobody, so each was counted as a person."""
     public: bool = False
     """Names are blinded and small groups suppressed."""
 

@@ -4,6 +4,11 @@ from typing import Literal
 
 from evenmatch.result.base import Row, Tables
 
+NAMELESS = (
+    "The trials name nobody, so each is counted as a person of its own. If people took part more than once, the "
+    "intervals are too narrow and gaps may be flagged by chance."
+)
+
 
 class LedgerRow(Row):
     key = ("system", "table", "reason")

@@ -121,4 +121,5 @@ def uncertainty(value: float, x: Wobble, y: Wobble, centres: Floats | None, alph
         return float(chdtr(freedom, freedom * np.square(errors / distance)).mean()) if distance > 0 else 1.0
 
     margin = scale * math.exp(falling_root(lambda step: beyond(scale * math.exp(step)) - alpha, -5, 5, 1e-6))
-    return Interval(max(0.0, seen - margin), value + margin if centres is not None else min(1.0, value + margin)), beyond(seen)
+    most = 1.0 if centres is None else math.inf
+    return Interval(max(0.0, seen - margin), min(most, value + margin)), beyond(seen)

@@ -36,7 +36,7 @@ class Profiles:
     def group_offsets(self) -> Mapping[str | None, Sequence[Sequence[int]]]:
         """By variable and group, the offsets of the group's profiles. With no variable, all are one group."""
         offsets = np.arange(self.count) * len(self.codes)
-        by_group = {
+        by_group: dict[str | None, Sequence[Sequence[int]]] = {
             name: [offsets[table == group].tolist() for group in range(table.max() + 1)]
             for name, table in self.groups.items()
         }
