@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
+from evenmatch._descriptions import describe_fields
 from evenmatch.plan.model import Plan
 from evenmatch.result.results import Results
 
@@ -21,6 +22,7 @@ def schemas() -> dict[str, str]:
     """Each file's name and text."""
     texts = {}
     for name, model in (("plan", Plan), ("results", Results)):
+        describe_fields(model)
         schema = {"$schema": _Schema.schema_dialect, **model.model_json_schema(schema_generator=_Schema)}
         texts[f"{name}.schema.json"] = json.dumps(schema, indent=1) + "\n"
     return texts

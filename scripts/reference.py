@@ -1,6 +1,5 @@
 """Write the reference pages in docs/reference from the code. Run with `make docs`."""
 
-import ast
 import dataclasses
 import inspect
 import json
@@ -13,6 +12,7 @@ import click
 from pydantic import BaseModel
 
 import evenmatch
+from evenmatch._descriptions import descriptions
 from evenmatch.cli import main
 from evenmatch.result.frames import columns, meaning
 from evenmatch.result.results import Provenance, Results, row_types
@@ -82,7 +82,7 @@ def plan_sections(model, path, seen):
                 f"`{name}`",
                 kind(field.annotation),
                 "required" if field.is_required() else shown,
-                field.description,
+                descriptions(model)[name],
             ]
         )
     yield f"## {heading(path)}\n\n{inspect.getdoc(model)}\n\n{table(['Key', 'Type', 'Default', 'Meaning'], rows)}"
@@ -104,7 +104,7 @@ def results_page():
 
     yield f"## `provenance`\n\n{fields(Provenance, Provenance.model_fields)}"
     for name, row in row_types().items():
-        yield f"## `{name}`\n\n{Results.model_fields[name].description}\n\n{fields(row, columns(row), row.key)}"
+        yield f"## `{name}`\n\n{descriptions(Results)[name]}\n\n{fields(row, columns(row), row.key)}"
 
 
 def command_page():
@@ -112,14 +112,6 @@ def command_page():
     for name in main.list_commands(root):
         command = main.get_command(root, name)
         yield f"## `evenmatch {name}`\n\n```text\n{command.get_help(click.Context(command, root, name))}\n```\n"
-
-
-def attributes(cls):
-    """Each public field of a dataclass, with the string that follows it."""
-    body = ast.parse(inspect.getsource(cls)).body[0].body
-    for node, following in zip(body, [*body[1:], None], strict=True):
-        if isinstance(node, ast.AnnAssign) and not node.target.id.startswith("_"):
-            yield [f"`{node.target.id}`", following.value.value if isinstance(following, ast.Expr) else ""]
 
 
 def described(name, thing, level="##"):
@@ -131,7 +123,9 @@ def described(name, thing, level="##"):
         bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
         text = f"`{name.rpartition('.')[2]}{inspect.Signature(bare)}`\n\n{text}"
     if dataclasses.is_dataclass(thing):
-        text += f"\n\n{table(['Attribute', 'Meaning'], attributes(thing))}".rstrip()
+        names = [field.name for field in dataclasses.fields(thing) if not field.name.startswith("_")]
+        rows = [[f"`{field}`", descriptions(thing).get(field)] for field in names]
+        text += f"\n\n{table(['Attribute', 'Meaning'], rows)}".rstrip()
     return f"{level} `{name}`\n\n{text}\n"
 
 

@@ -11,11 +11,11 @@ read(sys.argv[1]).create_view("trials")
 read(sys.argv[2]).create_view("subjects")
 
 non_mated = "from trials where probe_subject <> reference_subject"
-(count,) = duckdb.sql(f"select count(*) {non_mated}").fetchone()
-(threshold,) = duckdb.sql(f"""
+[(count,)] = duckdb.sql(f"select count(*) {non_mated}").fetchall()
+[(threshold,)] = duckdb.sql(f"""
     with tail as materialized (select score {non_mated} order by score desc limit {count // 1000 + 1})
     select min(score) from tail where score > (select min(score) from tail)
-""").fetchone()
+""").fetchall()
 duckdb.execute(
     """
     create table cells as

@@ -6,23 +6,31 @@ import sys
 import polars as pl
 
 scan = pl.scan_parquet if sys.argv[1].endswith(".parquet") else pl.scan_csv
-trials = scan(sys.argv[1]).with_columns(mated=pl.col("probe_subject") == pl.col("reference_subject"))
-subjects = scan(sys.argv[2])
+mated = pl.col("probe_subject") == pl.col("reference_subject")
+subjects = scan(sys.argv[2]).collect()
 
 rows = scan(sys.argv[1]).select(pl.len()).collect().item()
-non_mated = trials.filter(~pl.col("mated")).select("score")
+non_mated = scan(sys.argv[1]).filter(~mated).select("score")
 count, top = pl.collect_all(
     [non_mated.select(pl.len()), non_mated.top_k(rows // 1000 + 1, by="score")], engine="streaming"
 )
 tail = top["score"].sort(descending=True)
 threshold = tail.filter(tail > tail[count.item() // 1000]).min()
 
+# Numbering the ids and gathering each one's group was faster than two joins.
+groups = subjects.select("sex", "region").unique().with_row_index("group")
+group_of = pl.lit(subjects.join(groups, on=["sex", "region"], maintain_order="left")["group"])
 cells = (
-    trials.join(subjects, left_on="probe_subject", right_on="subject")
-    .join(subjects, left_on="reference_subject", right_on="subject", suffix="_reference")
-    .group_by("sex", "region", "sex_reference", "region_reference", "mated")
+    scan(sys.argv[1])
+    .with_columns(pl.col("probe_subject", "reference_subject").cast(pl.Enum(subjects["subject"])).to_physical())
+    .with_columns(mated=mated)
+    .group_by(
+        "mated", group=group_of.gather(pl.col("probe_subject")), other=group_of.gather(pl.col("reference_subject"))
+    )
     .agg(trials=pl.len(), errors=((pl.col("score") >= threshold) != pl.col("mated")).sum())
     .collect(engine="streaming")
+    .join(groups, on="group")
+    .join(groups, left_on="other", right_on="group", suffix="_reference")
 )
 counts = {}
 for columns in (["sex"], ["region"], ["sex", "region"]):

@@ -1,8 +1,10 @@
 """The main command as a user meets it: its outputs, its exit status, and what a fault leaves behind."""
 
 import errno
+import hashlib
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -13,6 +15,8 @@ import polars as pl
 import pytest
 
 import evenmatch
+from evenmatch.cli import main
+from evenmatch.result.results import row_types
 from evenmatch.tally.runner import LocalRunner
 from tests.verification.helpers import assert_same_tables, study
 
@@ -71,8 +75,6 @@ def test_the_recorded_command_repeats_the_run(cli, arguments):
 
 
 def test_results_are_strict_json_with_unique_keys(cli):
-    from evenmatch.result.results import row_types
-
     cli("evaluate", *FLAGS, "--format", "json")
     data = json.loads(snapshot()["results.json"], parse_constant=pytest.fail)
     for name, kind in row_types().items():
@@ -240,8 +242,19 @@ def test_progress_shows_on_a_terminal(monkeypatch):
     os.close(screen)
 
 
-def test_help_imports_nothing_heavy():
-    script = "import sys; from evenmatch.cli import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
+def test_help_names_every_command():
+    shown = subprocess.run([sys.executable, "-m", "evenmatch", "-h"], capture_output=True, text=True, check=True).stdout
+    assert re.findall(r"^  ([a-z]+)  ", shown, re.MULTILINE) == main.list_commands(None)
+
+
+def test_provenance_holds_the_hash_of_each_file():
+    provenance = evenmatch.evaluate("plan.toml").provenance
+    found = {file["path"]: file["sha256"] for file in provenance["inputs"]} | {"plan.toml": provenance["plan_sha256"]}
+    assert found == {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in Path().iterdir()}
+
+
+def test_help_of_a_command_imports_nothing_heavy():
+    script = "import sys, evenmatch.cli; evenmatch.cli.main(['size', '-h'], standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numpy", "polars", "pydantic", "rich", "scipy"} & set(loaded)
 

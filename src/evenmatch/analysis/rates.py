@@ -49,7 +49,10 @@ def counted(plan: Plan, counts: Counts, rate: Rate | None = None) -> dict[str, A
     }  # fmt: skip
 
 
-def rate_differentials(family: Family, split: Split, rates: Mapping[str, Rate]) -> list[DifferentialRow]:
+def rate_differentials(
+    family: Family, split: Split, rates: Mapping[str, Rate], resample: bool = True
+) -> list[DifferentialRow]:
+    """Without `resample`, the summaries have no chance level and no trial-level interval."""
     eligible = {label: rates[label] for label in family.eligible(rates)}
     rows = [
         *family.between(rates),
@@ -60,7 +63,7 @@ def rate_differentials(family: Family, split: Split, rates: Mapping[str, Rate]) 
         *family.against_benchmark(eligible),
     ]
     if len(eligible) > 1:
-        rows += _summary_rows(family, list(eligible.values()), left_out=len(rates) - len(eligible))
+        rows += _summary_rows(family, list(eligible.values()), len(rates) - len(eligible), resample)
     return family.adjusted(rows)
 
 
@@ -116,7 +119,7 @@ def _to_overall(family: Family, label: str, rate: Rate, rest: Rate) -> Different
     return row(rate.value / pool, limits, sd, mover.difference_p_value(rate, rest), note=ratio_cautions(rate))
 
 
-def _summary_rows(family: Family, rates: Sequence[Rate], left_out: int) -> Iterator[DifferentialRow]:
+def _summary_rows(family: Family, rates: Sequence[Rate], left_out: int, resample: bool) -> Iterator[DifferentialRow]:
     values, seed = np.array([rate.value for rate in rates]), family.plan.analysis.seed
     zeros = summaries.zero_replacements([rate.trials for rate in rates], family.plan.analysis.zero_rule)
     scope = f"Over the {len(rates)} groups that are not withheld." if left_out else None
@@ -134,10 +137,11 @@ def _summary_rows(family: Family, rates: Sequence[Rate], left_out: int) -> Itera
             widest = Interval(0.0, 1.0) if measure == "gini" else Interval(1.0, math.inf)
             yield family.row(measure, math.nan, widest, math.nan, 1.0, note=note)
             continue
-        median, high = summaries.chance_level(summary, rates, seed)
+        median, high = summaries.chance_level(summary, rates, seed) if resample else (math.nan, math.nan)
+        sd = summaries.trial_sd(summary, rates, seed) if resample else math.nan
         replaced = measure == "max_over_geomean" and not values.all()
         yield family.row(
-            measure, float(summary(values)), limits(rates, family.alpha), summaries.trial_sd(summary, rates, seed),
+            measure, float(summary(values)), limits(rates, family.alpha), sd,
             p_value, chance_median=finite(median), chance_p95=finite(high),
             note=joined(
                 scope,

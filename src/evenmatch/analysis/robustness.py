@@ -143,7 +143,7 @@ def _check(plan: Plan, case: _Case, split: Split, check: Any, note: str | None) 
         rows = estimate_rows(plan, system, name, None, {}, rate_of(plan, split.pool))
     else:
         rates = {label: rate_of(plan, split.groups[label]) for label in case.groups}
-        rows = rate_differentials(Family(plan, system, name, case.variable, case.pairs), split, rates)
+        rows = rate_differentials(Family(plan, system, name, case.variable, case.pairs), split, rates, resample=False)
     again = {(row.measure, row.group, row.versus): row for row in rows}
     for finding in case.findings:
         measure, group, versus = finding.key

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 import tomlkit
 from pydantic import BaseModel
 
+from evenmatch._descriptions import descriptions
 from evenmatch.api.draft_tables import Keys, Noted
 from evenmatch.conformance.planned import MAIN_METRICS, can_give
 from evenmatch.errors import printable
@@ -143,7 +144,7 @@ def _prompts(section: BaseModel, *fields: str) -> Iterator[str]:
 
 
 def _described(section: BaseModel, field: str, more: str = "") -> list[str]:
-    return _comment(f"{type(section).model_fields[field].description}{more}")
+    return _comment(f"{descriptions(type(section))[field]}{more}")
 
 
 def _comment(text: str) -> list[str]:

@@ -12,7 +12,7 @@ from evenmatch.analysis.power import add_power
 from evenmatch.analysis.robustness import robustness_rows
 from evenmatch.analysis.study import Study
 from evenmatch.api.progress import progress_bar
-from evenmatch.api.provenance import provenance
+from evenmatch.api.provenance import Hashes, provenance
 from evenmatch.api.result import PathLike, Result
 from evenmatch.conformance.criteria import criteria_rows
 from evenmatch.conformance.judge import judge
@@ -69,14 +69,15 @@ def evaluate(
     else:
         chosen = parse_plan(plan, "the plan") if isinstance(plan, Mapping) else load_plan(Path(plan))
     chosen = _skipping(chosen, _listed(skip))
-    inputs = Inputs(chosen.file.parent if chosen.file else Path(), frames)
-    with _runner(scheduler) as runner:
-        return _run(chosen, inputs, runner, list(frames), None if frames else _command(chosen, plan is None, skip))
+    command = None if frames else _command(chosen, plan is None, skip)
+    with _runner(scheduler) as runner, Hashes() as hashes:
+        return _run(chosen, frames, runner, hashes, command)
 
 
-def _run(plan: Plan, inputs: Inputs, runner: Runner, frames: list[str], command: str | None) -> Result:
+def _run(plan: Plan, frames: Mapping[str, object], runner: Runner, hashes: Hashes, command: str | None) -> Result:
     registration = find_registration(plan)
     results = Results(provenance=provenance("evaluation", plan, [], command), plan=plan)
+    inputs = Inputs(plan.file.parent if plan.file else Path(), frames, on_use=hashes.add)
     study = Study(plan, inputs, read_population(plan, inputs), runner)
     systems = analyse(study, results)
     results.add(list(criteria_rows(results)))
@@ -84,7 +85,7 @@ def _run(plan: Plan, inputs: Inputs, runner: Runner, frames: list[str], command:
         for measured in systems:
             results.add(list(robustness_rows(study, results, measured.metrics)))
     add_power(results)
-    files = provenance("evaluation", plan, inputs.files, command).inputs
+    files = hashes.files(plan)
     inputs.check_unchanged()
     results.provenance = results.provenance.model_copy(
         update={

@@ -1,49 +1,71 @@
 """What it takes to repeat a run."""
 
 import hashlib
+import threading
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from evenmatch import __version__
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.result.results import InputFile, Provenance
 
+_READ_BYTES = 1 << 22
+
+
+class Hashes:
+    """Hashes files in the background, so that a large input is done by the time that its analysis is."""
+
+    def __init__(self) -> None:
+        self._pool, self._stop = ThreadPoolExecutor(2), threading.Event()
+        self._digests: dict[Path, Future[str]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop.set()
+        self._pool.shutdown(cancel_futures=True)
+
+    def add(self, path: Path) -> None:
+        if path not in self._digests:
+            self._digests[path] = self._pool.submit(_sha256, path, self._stop)
+
+    def files(self, plan: Plan | None) -> tuple[InputFile, ...]:
+        """With paths as the plan has them."""
+        folder = plan.file.parent if plan and plan.file else Path()
+        names = {path: path.relative_to(folder) if path.is_relative_to(folder) else path for path in self._digests}
+        return tuple(
+            InputFile(path=names[path].as_posix(), sha256=done.result()) for path, done in self._digests.items()
+        )
+
 
 def provenance(
-    kind: Literal["evaluation", "comparison", "plan"],
-    plan: Plan | None,
-    files: Iterable[Path],
-    command: str | None,
+    kind: Literal["evaluation", "comparison", "plan"], plan: Plan | None, files: Iterable[Path], command: str | None
 ) -> Provenance:
-    paths = list(dict.fromkeys(files))
-    with ThreadPoolExecutor(2) as pool:
-        hashes = list(pool.map(_sha256, paths))
-    folder = plan.file.parent if plan and plan.file else Path()
-    names = [(path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix() for path in paths]
-    return Provenance(
-        version=__version__, created=datetime.now(UTC).isoformat(timespec="seconds"), kind=kind, command=command,
-        inputs=tuple(InputFile(path=name, sha256=digest) for name, digest in zip(names, hashes, strict=True)),
-        **({} if plan is None else {
-            "seed": plan.analysis.seed, "confidence": plan.analysis.confidence, "plan_sha256": _plan_sha256(plan),
-        }),
-    )  # fmt: skip
+    with Hashes() as hashes:
+        for path in files:
+            hashes.add(path)
+        inputs = hashes.files(plan)
+    created = datetime.now(UTC).isoformat(timespec="seconds")
+    record = Provenance(version=__version__, created=created, kind=kind, command=command, inputs=inputs)
+    if plan is None:
+        return record
+    written = plan.model_dump_json(exclude_unset=True).encode()
+    digest = _sha256(plan.file, threading.Event()) if plan.file else hashlib.sha256(written).hexdigest()
+    settings = {"seed": plan.analysis.seed, "confidence": plan.analysis.confidence, "plan_sha256": digest}
+    return record.model_copy(update=settings)
 
 
-def _plan_sha256(plan: Plan) -> str:
-    return (
-        _sha256(plan.file)
-        if plan.file
-        else hashlib.sha256(plan.model_dump_json(exclude_unset=True).encode()).hexdigest()
-    )
-
-
-def _sha256(path: Path) -> str:
+def _sha256(path: Path, stop: threading.Event) -> str:
+    digest, buffer = hashlib.sha256(), memoryview(bytearray(_READ_BYTES))
     try:
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            while not stop.is_set() and (size := file.readinto(buffer)):
+                digest.update(buffer[:size])
     except OSError as error:
         raise InputError(f"{path}: can no longer be read ({error.strerror}). Put it back, and run again.") from error
+    return digest.hexdigest()

@@ -1,20 +1,23 @@
 """Internal: the command line. Each command imports the product only when it runs, so that help is instant."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import click
 
 from evenmatch import __version__
+from evenmatch.__main__ import HELP
 from evenmatch.errors import InputError, printable
 
 _COMMANDS = ("demo", "evaluate", "init", "check", "size", "compare", "report", "simulate")
 
 
 class _Commands(click.Group):
+    def get_help(self, ctx: click.Context) -> str:
+        return HELP
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in _COMMANDS if find_spec(f"{__name__}.{name}")]
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
@@ -36,4 +39,4 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="evenmatch")
 def main() -> None:
-    """Does a biometric system work equally well for everyone? Plan, run and report to ISO/IEC 19795-10."""
+    """The group of commands."""

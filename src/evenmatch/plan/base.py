@@ -42,6 +42,4 @@ Probability = Annotated[float, Field(gt=0, lt=1)]
 class Section(BaseModel):
     """A table of the plan. Each field's docstring is its entry in the schema and the plan reference."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)

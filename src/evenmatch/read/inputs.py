@@ -28,8 +28,14 @@ _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 
 class Inputs:
-    def __init__(self, folder: Path, frames: Mapping[str, object] | None = None) -> None:
-        """A path that is a key of `frames` means that frame. Others are relative to `folder`."""
+    def __init__(
+        self, folder: Path, frames: Mapping[str, object] | None = None, on_use: Callable[[Path], None] | None = None
+    ) -> None:
+        """A path that is a key of `frames` means that frame. Others are relative to `folder`.
+
+        `on_use` hears of each file as it is first used.
+        """
+        self._on_use = on_use
         self._folder, self._frames = folder, dict(frames or {})
         self._stamps: dict[Path, Stamp] = {}
         self._kept: dict[Hashable, Any] = {}
@@ -75,6 +81,8 @@ class Inputs:
             raise InputError(f"{path}: a pipe or device cannot be read twice ({key}). Save it to a file first.")
         if path not in self._stamps:
             self._stamps[path] = Stamp.of(path)
+            if self._on_use:
+                self._on_use(path)
         return path
 
     def _expand(self, pattern: str, key: str) -> list[Path]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+from evenmatch._descriptions import descriptions
 from evenmatch.errors import printable
 from evenmatch.report.csv_tables import as_text
 from evenmatch.result.frames import columns, meaning
@@ -76,7 +77,7 @@ def workbook(results: Results) -> bytes:
             cells = [[getattr(row, column) for column in names] for row in rows[start : start + SHEET_ROWS]]
             title = name if part == 1 else f"{name} ({part})"
             book.table(title, names, cells, min(len(kind.key), 3))
-            described = Results.model_fields[name].description or ""
+            described = descriptions(Results)[name]
             if len(rows) > SHEET_ROWS:
                 described += f" Rows {start + 1:,} to {start + len(cells):,} of {len(rows):,}."
             contents.append((title, described, len(cells)))

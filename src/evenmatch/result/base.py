@@ -14,7 +14,7 @@ class Row(BaseModel):
     A number that is undefined, withheld or infinite is null, and the row's `note` says why.
     """
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     key: ClassVar[tuple[str, ...]]
     """The columns that tell the rows of a table apart."""
@@ -23,7 +23,7 @@ class Row(BaseModel):
 class Tables(BaseModel):
     """Some of a result's tables. Each field is a list of one kind of row."""
 
-    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(defer_build=True)
 
 
 def finite(value: float | None) -> float | None:

@@ -6,6 +6,7 @@ from typing import Any, get_args
 import polars as pl
 from pydantic import BaseModel
 
+from evenmatch._descriptions import descriptions
 from evenmatch.result.base import Row
 
 _TYPES: dict[Any, type[pl.DataType]] = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
@@ -33,7 +34,7 @@ _MEANINGS = {
 
 
 def meaning(kind: type[BaseModel], column: str) -> str | None:
-    return kind.model_fields[column].description or _MEANINGS.get(column)
+    return descriptions(kind).get(column) or _MEANINGS.get(column)
 
 
 def columns(kind: type[Row]) -> list[str]:

@@ -31,7 +31,7 @@ class InputFile(BaseModel):
 class Provenance(BaseModel):
     """What it takes to repeat a run."""
 
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     version: str
     created: str

@@ -120,6 +120,11 @@ def uncertainty(value: float, x: Wobble, y: Wobble, centres: Floats | None, alph
         # The errors' scale is itself estimated, so each draw is spread as Student's t spreads a normal.
         return float(chdtr(freedom, freedom * np.square(errors / distance)).mean()) if distance > 0 else 1.0
 
-    margin = scale * math.exp(falling_root(lambda step: beyond(scale * math.exp(step)) - alpha, -5, 5, 1e-6))
+    def excess(step: float) -> float:
+        return math.log(max(beyond(rough * math.exp(step)), 1e-300) / alpha)
+
+    # With few degrees of freedom the margin lies far above the draws' own quantile.
+    rough = float(np.quantile(errors, 1 - alpha)) or scale
+    margin = rough * math.exp(falling_root(excess, -0.1, 0.3 if excess(0.3) < 0 else 8, 1e-4))
     most = 1.0 if centres is None else math.inf
     return Interval(max(0.0, seen - margin), min(most, value + margin)), beyond(seen)

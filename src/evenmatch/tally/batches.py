@@ -6,7 +6,7 @@ import numpy as np
 
 from evenmatch.read.trials import Block, Trials
 
-CHUNK = 1 << 17
+CHUNK = 1 << 18
 """Rows at a time, so that the arrays of one step are still in the processor's cache for the next."""
 
 

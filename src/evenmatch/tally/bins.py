@@ -6,6 +6,7 @@ from decimal import Decimal
 import numpy as np
 
 from evenmatch._arrays import Floats, Ints
+from evenmatch.tally.counters import lookup
 
 SWEEP_STEPS = 30
 _CELLS = 1 << 16
@@ -32,8 +33,8 @@ class Bins:
         self._next = np.append(edges, np.inf)
 
     def of(self, scores: Floats) -> Ints:
-        bins = self._first[self._cells(scores)]
-        bins += scores >= self._next[bins]
+        bins = lookup(self._first, self._cells(scores))
+        bins += scores >= lookup(self._next, bins)
         crowded = np.flatnonzero(bins < 0)
         bins[crowded] = np.searchsorted(self.edges, scores[crowded], side="right")
         return bins

@@ -9,7 +9,21 @@ from evenmatch._arrays import Ints
 
 Amounts = NDArray[Any]
 MAX_DENSE_KEYS = 1 << 25
-_LEAST_BACKLOG = 1 << 19
+_LEAST_BACKLOG = 1 << 18
+
+
+def accumulate(sums: Amounts, keys: Ints, amounts: Amounts | None = None) -> None:
+    """Add each amount, or 1, to its key's place in a flat array."""
+    if len(sums) <= 2 * len(keys) and (amounts is None or amounts.dtype == np.float64):
+        # Unlike `add.at`, this lets other threads run. It costs a sweep over all the sums.
+        sums += np.bincount(keys, amounts, len(sums))
+    else:
+        np.add.at(sums, keys, 1 if amounts is None else amounts)
+
+
+def lookup(table: Amounts, keys: Ints) -> Amounts:
+    """`table[keys]`, a little faster."""
+    return table.take(keys, mode="wrap")
 
 
 class DenseCounter:
@@ -17,7 +31,7 @@ class DenseCounter:
         self._sums: Amounts = np.zeros(size, dtype)
 
     def add(self, keys: Ints, amounts: Amounts | None = None) -> None:
-        np.add.at(self._sums, keys, 1 if amounts is None else amounts)
+        accumulate(self._sums, keys, amounts)
 
     def merge(self, other: Self) -> None:
         self._sums += other._sums
@@ -28,6 +42,8 @@ class DenseCounter:
 
 class SparseCounter:
     def __init__(self, dtype: type = np.int64) -> None:
+        self.patience = 0
+        """Let at least this many keys wait before sorting them in."""
         self._keys: Ints = np.empty(0, np.int64)
         self._sums: Amounts = np.empty(0, dtype)
         self._backlog: list[tuple[Ints, Amounts | None]] = []
@@ -41,33 +57,43 @@ class SparseCounter:
         if len(keys):
             self._backlog.append((keys, amounts))
             self._waiting += len(keys)
-        if self._waiting > max(_LEAST_BACKLOG, len(self._keys) // 2):
+        if self._waiting > max(_LEAST_BACKLOG, self.patience, len(self._keys)):
             self.items()
 
     def merge(self, other: Self) -> None:
-        self.add(*other.items())
+        self._take_in(*other.items())
 
     def items(self) -> tuple[Ints, Amounts]:
         """The distinct keys, ascending, and their sums."""
-        if self._backlog:
-            runs = [(self._keys, self._sums)] if len(self._keys) else []
-            runs += [(keys, amounts) for keys, amounts in self._backlog if amounts is not None]
-            if ones := [keys for keys, amounts in self._backlog if amounts is None]:
-                # Sorting bare keys is several times faster than sorting them with amounts.
-                ordered = np.sort(np.concatenate(ones))
-                starts = _starts(ordered)
-                runs.append((ordered[starts], np.diff(starts, append=len(ordered))))
-            keys, sums = np.concatenate([run[0] for run in runs]), np.concatenate([run[1] for run in runs])
-            if len(runs) > 1 or not ones:
-                order = np.argsort(keys, kind="stable")
-                starts = _starts(keys := keys[order])
-                keys, sums = keys[starts], np.add.reduceat(sums[order], starts)
-            self._keys, self._sums, self._backlog, self._waiting = keys, sums, [], 0
+        backlog, self._backlog, self._waiting = self._backlog, [], 0
+        if ones := [keys for keys, amounts in backlog if amounts is None]:
+            # Sorting bare keys is several times faster than sorting them with amounts.
+            ordered = np.sort(np.concatenate(ones))
+            starts = _starts(ordered)
+            self._take_in(ordered[starts], np.diff(starts, append=len(ordered)))
+        if weighted := [(keys, amounts) for keys, amounts in backlog if amounts is not None]:
+            keys, amounts = map(np.concatenate, zip(*weighted, strict=True))
+            order = np.argsort(keys)
+            starts = _starts(keys := keys[order])
+            self._take_in(keys[starts], np.add.reduceat(amounts[order], starts))
         return self._keys, self._sums
+
+    def _take_in(self, keys: Ints, sums: Amounts) -> None:
+        """Distinct keys, ascending."""
+        if not len(self._keys):
+            self._keys, self._sums = keys, sums.astype(self._sums.dtype)
+            return
+        places = np.searchsorted(self._keys, keys)
+        known = self._keys.take(places, mode="clip") == keys
+        self._sums[places[known]] += sums[known]
+        new = np.flatnonzero(~known)
+        self._keys = np.insert(self._keys, places[new], keys[new])
+        self._sums = np.insert(self._sums, places[new], sums[new])
 
     def keep(self, chosen: Amounts) -> None:
         """Keep only the keys that a mask over `items()` chooses."""
-        self._keys, self._sums = self._keys[chosen], self._sums[chosen]
+        kept = np.flatnonzero(chosen)
+        self._keys, self._sums = self._keys[kept], self._sums[kept]
 
     def at(self, keys: Ints) -> Amounts:
         known, sums = self.items()

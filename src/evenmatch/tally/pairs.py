@@ -9,12 +9,12 @@ import numpy as np
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.read.trials import Block
-from evenmatch.tally.counters import Amounts, SparseCounter, counter
+from evenmatch.tally.counters import Amounts, SparseCounter, counter, lookup
 from evenmatch.tally.hashing import scramble
 from evenmatch.tally.profiles import Profiles
 
 MAX_EXACT_PAIRS = 3_000_000
-MAX_SAMPLED_PAIRS = 500_000
+MAX_SAMPLED_PAIRS = 250_000
 MAX_ERROR_PAIRS = 10_000_000
 
 
@@ -40,6 +40,7 @@ class PairTable:
     def __init__(self, subjects: int, most: int, sample: int | None) -> None:
         self._subjects, self._most, self._sample = subjects, most, sample
         self._counter: SparseCounter | None = SparseCounter()
+        self._counter.patience = most
         self._mask = 0
         """A pair is kept if its subjects' hashes agree in these bits."""
         self._hashes = scramble(np.arange(subjects if sample else 0)).astype(np.uint32)
@@ -61,8 +62,7 @@ class PairTable:
             self._counter = None
             return
         self._counter.merge(other._counter)
-        if mask := max(self._mask, other._mask):
-            self._thin(self._counter, mask)
+        self._shrink(max(self._mask, other._mask))
 
     def listed(self) -> PairList | None:
         if self._counter is not None:
@@ -79,7 +79,7 @@ class PairTable:
         return PairList(np.where(turned, high, low), np.where(turned, low, high), counts, reverse, self._mask > 0)
 
     def _kept(self, probe: Ints, reference: Ints) -> Amounts:
-        return np.asarray((self._hashes[probe] ^ self._hashes[reference]) & np.uint32(self._mask) == 0)
+        return np.asarray((lookup(self._hashes, probe) ^ lookup(self._hashes, reference)) & np.uint32(self._mask) == 0)
 
     def _count(self, probe: Ints, reference: Ints, counts: Ints | None) -> None:
         if self._counter is not None:
@@ -88,17 +88,20 @@ class PairTable:
             self._counter.add(2 * pair + (probe > reference), counts)
             self._shrink()
 
-    def _shrink(self) -> None:
-        # The mask that this ends on depends on the set of pairs alone, not on their order.
-        while self._counter is not None and len(self._counter) > ((self._mask and self._sample) or self._most):
-            if self._sample is None:
-                self._counter = None
-            else:
-                self._thin(self._counter, 2 * self._mask + 1)
-
-    def _thin(self, pairs: SparseCounter, mask: int) -> None:
-        self._mask = mask
-        pairs.keep(self._kept(*np.divmod(pairs.items()[0] >> 1, self._subjects)))
+    def _shrink(self, mask: int = 0) -> None:
+        """The mask that this ends on depends on the set of pairs alone, not on their order."""
+        limit = self._sample if self._sample and (self._mask or mask) else self._most
+        if self._counter is None or (len(self._counter) <= limit and not mask):
+            return
+        if self._sample is None:
+            self._counter = None
+            return
+        low, high = np.divmod(self._counter.items()[0] >> 1, self._subjects)
+        differences, self._mask = lookup(self._hashes, low) ^ lookup(self._hashes, high), max(mask, self._mask, 1)
+        while np.count_nonzero(kept := differences & np.uint32(self._mask) == 0) > self._sample:
+            self._mask = 2 * self._mask + 1
+        self._counter.keep(kept)
+        self._counter.patience = 0
 
 
 class PartnerSums:
@@ -112,7 +115,7 @@ class PartnerSums:
     def add(self, probe: Ints, reference: Ints, amounts: Amounts | None = None) -> None:
         for pack, sides in zip(self._packs, self._sides, strict=True):
             for side, own, partner in zip(sides, (probe, reference), (reference, probe), strict=True):
-                keys = pack.offsets[partner]
+                keys = lookup(pack.offsets, partner)
                 keys += own
                 side.add(keys, amounts)
 

@@ -9,7 +9,7 @@ import numpy as np
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.read.trials import Block, Trials
 from evenmatch.tally.batches import chunks, reaching
-from evenmatch.tally.counters import counter
+from evenmatch.tally.counters import counter, lookup
 from evenmatch.tally.outcomes import Errors
 from evenmatch.tally.profiles import Profiles
 from evenmatch.tally.treatment import GroupRule
@@ -57,7 +57,9 @@ class Recheck:
         for trials in chunks(batch):
             self._decide(trials)
             if self._removals:
-                self._remove(trials.where(self._removed[trials.probe] | self._removed[trials.reference]))
+                self._remove(
+                    trials.where(lookup(self._removed, trials.probe) | lookup(self._removed, trials.reference))
+                )
 
     def merge(self, other: Self) -> None:
         for own, theirs in zip((*self.errors, *self._lost), (*other.errors, *other._lost), strict=True):

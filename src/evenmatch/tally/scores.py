@@ -10,7 +10,7 @@ from evenmatch._arrays import Floats, Ints
 from evenmatch.read.trials import Block, Trials
 from evenmatch.tally.batches import chunks
 from evenmatch.tally.bins import Bins, quantile_edges
-from evenmatch.tally.counters import Amounts
+from evenmatch.tally.counters import Amounts, accumulate, lookup
 from evenmatch.tally.hashing import scramble
 from evenmatch.tally.pairs import PartnerSums
 from evenmatch.tally.profiles import Profiles
@@ -93,31 +93,37 @@ class ClassTally:
     def add(self, probe: Ints, reference: Ints, score: Floats) -> None:
         if not len(score):
             return
-        bins = self.scale.bins.of(score)
+        scale, bins = self.scale, self.scale.bins.of(score)
         if self._fine:
             centred, excess, coarse = (
-                score - self.scale.centre,
-                score - self.scale.floors[bins],
-                self.scale.coarse[bins],
+                score - scale.centre,
+                score - lookup(scale.floors, bins),
+                lookup(scale.coarse, bins),
             )
-            squares = np.square(centred)
             self.lowest, self.highest = min(self.lowest, score.min()), max(self.highest, score.max())
             if self.mated:
-                np.add.at(self.subject_sums, probe, centred)
+                accumulate(self.subject_sums, probe, centred)
             else:
                 self.partner_sums.add(probe, reference, centred)
+            squares = np.square(centred)
         for index, (pack, kept) in enumerate(zip(self._packs, self._histograms, strict=True)):
-            kinds = pack.codes[probe]
+            kinds = lookup(pack.codes, probe)
             if not self.mated:
-                kinds = pack.kinship.of_pair[kinds * pack.count + pack.codes[reference]]
-            keys = kinds * self.scale.bins.count + bins
-            np.add.at(kept.counts.ravel(), keys, 1)
+                kinds *= pack.count
+                kinds += lookup(pack.codes, reference)
+                kinds = lookup(pack.kinship.of_pair, kinds)
+            keys = kinds * scale.bins.count
+            keys += bins
+            accumulate(kept.counts.ravel(), keys)
             if self._fine:
-                np.add.at(kept.excess.ravel(), keys, excess)
-                np.add.at(kept.squares, kinds, squares)
-                keys = kinds * kept.folds[0].size + coarse
+                accumulate(kept.excess.ravel(), keys, excess)
+                accumulate(kept.squares, kinds, squares)
+                kinds *= kept.folds[0].size
+                kinds += coarse
                 for subjects in (probe,) if self.mated else (probe, reference):
-                    np.add.at(kept.folds.ravel(), keys + self._folds[index][subjects], 1)
+                    keys = lookup(self._folds[index], subjects)
+                    keys += kinds
+                    accumulate(kept.folds.ravel(), keys)
 
     def merge(self, other: Self) -> None:
         for own, theirs in zip(self._histograms, other._histograms, strict=True):
