@@ -58,7 +58,7 @@ def _alter(source, folder, change, size):
     else:
         plan["systems"]["a"]["comparisons"]["path"] = f"../{source.name}/scores-a.parquet"
     if change == "loose":
-        plan["threshold"]["target_fmr"] = 0.1
+        plan["systems"]["a"]["threshold"]["target_fmr"] = 0.1
     if change == "variables":
         extra = {f"v{index}": (pl.col("subject").hash(index) % 2).cast(pl.String) for index in range(size - 3)}
         pl.read_parquet(source / "subjects.parquet").with_columns(**extra).write_parquet(folder / "subjects.parquet")

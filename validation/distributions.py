@@ -11,7 +11,7 @@ from evenmatch._arrays import Floats
 from evenmatch.stats import distributions
 from evenmatch.stats.distributions import Histogram, Wobble
 from evenmatch.tally.bins import quantile_edges
-from evenmatch.tally.scores import FOLDS
+from evenmatch.tally.profiles import FOLDS
 from validation.designs import CLUSTERING, DESIGNS, Layout
 from validation.measure import TRIAL_LEVEL, Outcome, Scenario, alarms, covers
 

@@ -1,7 +1,9 @@
 """The manual against the product: guides run, references are current, and links lead somewhere."""
 
+import gzip
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from scripts import reference
+from tests.verification.helpers import study
 
 ROOT = Path(__file__).resolve().parents[2]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
@@ -38,8 +41,6 @@ def test_guide_runs(guide, tmp_path):
 
 
 def test_voxceleb_guide_runs_on_the_same_scores(shared_data, tmp_path):
-    import gzip
-    import shutil
 
     data, target = shared_data / "voxceleb1h", tmp_path / "download" / "bt4vt" / "data"
     target.mkdir(parents=True)
@@ -64,3 +65,11 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
     }
     assert not [(page.name, link) for page, links in targets.items() for link in links if not link.exists()]
     assert set((ROOT / "docs").rglob("*.md")) <= targets[ROOT / "README.md"]
+
+
+def test_the_readme_example_runs(tmp_path):
+    trials, subjects = study(0, people=150, rows=9000)
+    trials.write_csv(tmp_path / "scores.csv")
+    subjects.rename({"site": "ethnicity"}).write_csv(tmp_path / "subjects.csv")
+    assert len(run_blocks((ROOT / "README.md").read_text(encoding="utf-8"), tmp_path)) == 2
+    assert (tmp_path / "evenmatch-report" / "results.xlsx").exists()

@@ -12,7 +12,9 @@ import numpy as np
 
 from evenmatch._arrays import Ints
 from evenmatch.read.population import Population
+from evenmatch.tally.hashing import scramble
 
+FOLDS = 32
 _MAX_PROFILES = 16
 """Variables are packed up to this many profiles. One that adds no profile always joins."""
 _MAX_KEYS = 1 << 23
@@ -41,6 +43,14 @@ class Profiles:
             for name, table in self.groups.items()
         }
         return {None: [offsets.tolist()], **by_group}
+
+    @cached_property
+    def folds(self) -> Ints:
+        """Each subject's fold. Dealing them out profile by profile keeps a small group's folds even."""
+        order = np.lexsort((scramble(np.arange(len(self.codes))), self.codes))
+        folds = np.empty_like(order)
+        folds[order] = np.arange(len(order)) % FOLDS
+        return folds
 
     @cached_property
     def kinship(self) -> "Kinship":

@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from evenmatch.read.trials import Source
 
-_MAX_THREADS = 8
-"""Each thread holds a tally, so memory grows with their number."""
+_MAX_THREADS = 4
+"""Each thread holds a tally, so memory grows with their number. Polars and BLAS still use every core."""
 
 
 class Tally(Protocol):

@@ -11,11 +11,9 @@ from evenmatch.read.trials import Block, Trials
 from evenmatch.tally.batches import chunks
 from evenmatch.tally.bins import Bins, quantile_edges
 from evenmatch.tally.counters import Amounts, accumulate, lookup
-from evenmatch.tally.hashing import scramble
 from evenmatch.tally.pairs import PartnerSums
-from evenmatch.tally.profiles import Profiles
+from evenmatch.tally.profiles import FOLDS, Profiles
 
-FOLDS = 32
 _COARSE_BINS = 64
 _FINE_BINS = 8192
 _MAX_CELLS = 1 << 22
@@ -88,7 +86,7 @@ class ClassTally:
         self.subject_sums = np.zeros(subjects if mated and fine else 0)
         self.partner_sums = PartnerSums(packs if fine and not mated else [], np.float64)
         self.lowest, self.highest = np.inf, -np.inf
-        self._folds = [_folds(pack) * (len(scale.coarse_edges) + 1) for pack in packs if fine]
+        self._folds = [pack.folds * (len(scale.coarse_edges) + 1) for pack in packs if fine]
 
     def add(self, probe: Ints, reference: Ints, score: Floats) -> None:
         if not len(score):
@@ -166,11 +164,3 @@ class ScoreTally:
     def merge(self, other: Self) -> None:
         self.mated.merge(other.mated)
         self.non_mated.merge(other.non_mated)
-
-
-def _folds(pack: Profiles) -> Ints:
-    """Each subject's fold. Dealing them out profile by profile keeps a small group's folds even."""
-    order = np.lexsort((scramble(np.arange(len(pack.codes))), pack.codes))
-    folds = np.empty_like(order)
-    folds[order] = np.arange(len(order)) % FOLDS
-    return folds
