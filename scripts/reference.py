@@ -108,7 +108,7 @@ def results_page():
 
 
 def command_page():
-    root = click.Context(main, info_name="evenmatch", terminal_width=110, max_content_width=110)
+    root = click.Context(main, info_name="evenmatch", **main.context_settings, terminal_width=110)
     for name in main.list_commands(root):
         command = main.get_command(root, name)
         yield f"## `evenmatch {name}`\n\n```text\n{command.get_help(click.Context(command, root, name))}\n```\n"

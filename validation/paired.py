@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtri
 
-from evenmatch.analysis.comparison_paired import pair
+from evenmatch.analysis.comparison.paired import pair
 from evenmatch.analysis.metric import Counts
 from evenmatch.stats import mover, summaries
 from evenmatch.stats.paired import PairedGini

@@ -11,9 +11,9 @@ import numpy as np
 
 from evenmatch.analysis.differentials import Family
 from evenmatch.analysis.metric import Counts, Metric, Split
-from evenmatch.analysis.power import add_power
+from evenmatch.analysis.power.detectable import add_power
 from evenmatch.analysis.rates import metric_rows
-from evenmatch.api.size import size
+from evenmatch.api.size.answer import size
 from evenmatch.plan.analysis import Effect
 from evenmatch.result.results import Provenance, Results
 from evenmatch.stats import mover

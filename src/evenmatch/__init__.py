@@ -27,11 +27,11 @@ if TYPE_CHECKING:
     from evenmatch import measures
     from evenmatch.api.check import check
     from evenmatch.api.compare import compare
-    from evenmatch.api.draft import init
+    from evenmatch.api.draft.plan import init
     from evenmatch.api.evaluate import evaluate
     from evenmatch.api.result import Result, load
     from evenmatch.api.simulate import Simulation, simulate
-    from evenmatch.api.size import Size, size
+    from evenmatch.api.size.answer import Size, size
     from evenmatch.errors import InputError
     from evenmatch.plan.model import Plan
 
@@ -40,8 +40,9 @@ _HOMES = {
     "Plan": "plan.model",
     "Result": "api.result",
     "Simulation": "api.simulate",
-    "Size": "api.size",
-    "init": "api.draft",
+    "Size": "api.size.answer",
+    "init": "api.draft.plan",
+    "size": "api.size.answer",
     "load": "api.result",
 }
 

@@ -4,9 +4,9 @@ import pytest
 from scipy.special import ndtri
 
 import evenmatch
-from evenmatch.analysis.comparison_paired import pair
+from evenmatch.analysis.comparison.paired import pair
 from evenmatch.analysis.metric import Counts
-from evenmatch.report.comparison import comparison_findings
+from evenmatch.report.comparison.section import comparison_findings
 from evenmatch.stats.paired import PairedGini
 from evenmatch.stats.rates import PairSums
 from tests.compare.helpers import labels, one, write_study

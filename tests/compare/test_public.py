@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pypdf import PdfReader
 
 import evenmatch
-from evenmatch.result.public import make_public, public_notices
+from evenmatch.result.public.edition import make_public, public_notices
 from evenmatch.result.rates import RateRow, ThresholdRow
 from evenmatch.result.results import Provenance, Results
 from tests.compare.helpers import labels, one, write_study

@@ -11,7 +11,7 @@ from scipy import stats
 
 from evenmatch.api.evaluate import evaluate
 from evenmatch.api.simulate import simulate
-from evenmatch.api.size import size
+from evenmatch.api.size.answer import size
 from evenmatch.errors import InputError
 
 
@@ -175,6 +175,6 @@ def test_durations_have_power_more_people_and_a_pilot(tmp_path, monkeypatch):
 
 
 def test_power_imports_nothing_slow():
-    code = "import sys, evenmatch.analysis.power, evenmatch.analysis.regression; print(*sys.modules)"
+    code = "import sys, evenmatch.analysis.power.detectable, evenmatch.analysis.regression.models; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"scipy.stats", "scipy.optimize", "statsmodels", "matplotlib"} & set(loaded)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evenmatch.api.size import size
+from evenmatch.api.size.answer import size
 from evenmatch.errors import InputError
 from evenmatch.stats.power.groups import Sampling, error_correlation
 from validation.designs import mated, sparse

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
-from evenmatch.read.subjects import read_population
 
-from evenmatch.analysis.identification import measure_searches
+from evenmatch.analysis.identification.measure import measure_searches
 from evenmatch.analysis.study import Measured, Study
 from evenmatch.plan.load import parse_plan
 from evenmatch.read.inputs import Inputs
+from evenmatch.read.subjects import read_population
 from evenmatch.tally.runner import LocalRunner
 
 

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from evenmatch.analysis import identification_outcomes
+from evenmatch.analysis.identification import outcomes as identification_outcomes
 from evenmatch.errors import InputError
-from evenmatch.read.searches import read_searches
-from evenmatch.read.searches_model import Candidates
+from evenmatch.read.searches.model import Candidates
+from evenmatch.read.searches.sources import read_searches
 from evenmatch.result.rates import LabelAgreementRow, SweepRow, ThresholdRow, TreatmentRow
 from evenmatch.result.searches import FalseAlertRow, GalleryRow, RankRow
 from evenmatch.result.study import LedgerRow, NoteRow

@@ -14,9 +14,10 @@ from scipy.spatial.distance import cdist
 
 import evenmatch
 from evenmatch.errors import InputError
-from evenmatch.read import embeddings_grid, embeddings_pairs
-from evenmatch.read.embeddings import read_embeddings, read_vector_searches
-from evenmatch.read.embeddings_grid import Tile, pieces, tiles
+from evenmatch.read.embeddings import grid as embeddings_grid
+from evenmatch.read.embeddings import pairs as embeddings_pairs
+from evenmatch.read.embeddings.grid import Tile, pieces, tiles
+from evenmatch.read.embeddings.sources import read_embeddings, read_vector_searches
 from evenmatch.read.trials import Block
 from evenmatch.result.searches import GalleryRow, RankRow
 from evenmatch.result.study import LedgerRow, NoteRow

@@ -62,7 +62,7 @@ def test_many_groups_are_compared_with_the_largest_or_the_baseline(tmp_path):
     assert set(named.filter(measure="ratio")["versus"]) == {"g09"}
     del counts["g12"]
     assert len(evaluate(tmp_path, counts).differentials.filter(measure="ratio")) == 66
-    with pytest.raises(evenmatch.InputError, match="baseline 'g99' is not a group"):
+    with pytest.raises(evenmatch.InputError, match="nobody is in the group 'g99'"):
         evaluate(tmp_path, counts, {"baseline": "g99"})
 
 

@@ -5,14 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from evenmatch.analysis.census import census_rows
-from evenmatch.analysis.comparison import comparison_rows
+from evenmatch.analysis.comparison.systems import comparison_rows
 from evenmatch.analysis.rates import metric_rows
-from evenmatch.analysis.regression import regression_rows
+from evenmatch.analysis.regression.models import regression_rows
 from evenmatch.analysis.study import Measured, Study, ledger_rows
 from evenmatch.analysis.sweep import sweep_differential_rows
 from evenmatch.analysis.verification import measure_verification
-from evenmatch.errors import InputError, suggestion
-from evenmatch.read.population import MISSING
 from evenmatch.result.base import Row
 from evenmatch.result.results import Results
 from evenmatch.result.study import NAMELESS, GroupRow, NoteRow
@@ -21,7 +19,6 @@ from evenmatch.result.study import NAMELESS, GroupRow, NoteRow
 def analyse(study: Study, results: Results) -> list[Measured]:
     """Fill the tables that rest on the data."""
     plan = study.plan
-    _check_baselines(study)
     systems = [_measure(study, name) for name in plan.systems]
     results.add(_study_rows(study))
     for measured in systems:
@@ -40,7 +37,7 @@ def _measure(study: Study, name: str) -> Measured:
     if system.verifies:
         measure_verification(study, measured)
     elif system.searches:
-        from evenmatch.analysis.identification import measure_searches
+        from evenmatch.analysis.identification.measure import measure_searches
 
         measure_searches(study, measured)
     if system.transactions:
@@ -48,19 +45,6 @@ def _measure(study: Study, name: str) -> Measured:
 
         measure_transactions(study, measured)
     return measured
-
-
-def _check_baselines(study: Study) -> None:
-    for name, grouping in study.population.groupings.items():
-        baseline, groups = (
-            study.plan.baseline_of(name),
-            [label for label in grouping.labels if label != MISSING],
-        )
-        if baseline is not None and baseline not in groups:
-            raise InputError(
-                f"{study.plan.file or 'the plan'}: the baseline {baseline!r} is not a group of {name}. "
-                f"{suggestion(baseline, groups)}"
-            )
 
 
 def _study_rows(study: Study) -> Iterator[Row]:

@@ -10,7 +10,7 @@ from evenmatch.analysis.durations import duration_rows
 from evenmatch.analysis.funnel import funnel_rows
 from evenmatch.analysis.metric import per_subject
 from evenmatch.analysis.study import Measured, Study, Totals, ledger_rows
-from evenmatch.read.transactions import STAGES, Log, read_log
+from evenmatch.read.transactions.log import STAGES, Log, read_log
 from evenmatch.result.study import NoteRow
 
 _RATES = {"enrol": "fter", "acquire": "ftar"}

@@ -72,7 +72,7 @@ def _open(study: Study, measured: Measured) -> tuple[Source[Trials | Block], Sou
     name = measured.system
     if study.plan.systems[name].comparisons:
         return read_comparisons(study.plan, name, study.inputs, study.population), None
-    from evenmatch.read.embeddings import read_embeddings
+    from evenmatch.read.embeddings.sources import read_embeddings
 
     vectors = read_embeddings(study.plan, name, study.inputs, study.population)
     measured.facts.append(vectors.facts)

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from evenmatch.analysis.comparison_sources import compare_sources
+from evenmatch.analysis.comparison.sources import compare_sources
 from evenmatch.api.provenance import provenance
 from evenmatch.api.result import Result
 from evenmatch.errors import InputError
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.published import Published, read_published
-from evenmatch.read.published_columns import HEADER_WORDS
+from evenmatch.read.published.columns import HEADER_WORDS
+from evenmatch.read.published.rates import Published, read_published
 from evenmatch.result.results import InputFile, Results, read_results
 from evenmatch.stats.aggregates import check_weight
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from evenmatch.analysis.evaluation import analyse
-from evenmatch.analysis.power import add_power
+from evenmatch.analysis.power.detectable import add_power
 from evenmatch.analysis.robustness import robustness_rows
 from evenmatch.analysis.study import Study
 from evenmatch.api.progress import progress_bar

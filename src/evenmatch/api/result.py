@@ -53,7 +53,7 @@ class Result:
 
     def public(self) -> "Result":
         """This result with systems blinded and small groups suppressed, for publication."""
-        from evenmatch.result.public import make_public
+        from evenmatch.result.public.edition import make_public
 
         return Result(make_public(self._results), self._inputs)
 

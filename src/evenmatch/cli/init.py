@@ -15,7 +15,7 @@ from evenmatch.errors import printable
 )  # fmt: skip
 def command(files: tuple[Path, ...], out: Path) -> None:
     """Draft a commented plan, from your data files or from nothing."""
-    from evenmatch.api.draft import init
+    from evenmatch.api.draft.plan import init
 
     name = printable(shlex.quote(str(init(*files, out=out))))
     click.echo(f"Wrote {name}. Read it through, and then run:")

@@ -13,7 +13,7 @@ from evenmatch.read.finder import SubjectNames
 from evenmatch.read.ids import Seen
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.limits import MAX_WHOLE_ROWS
-from evenmatch.read.searches import score_list_sides
+from evenmatch.read.searches.sources import score_list_sides
 from evenmatch.read.sides import SIDES, Sides, combination, demographics, open_comparisons, variable_columns
 
 SUBJECT = "(subject)"

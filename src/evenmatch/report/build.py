@@ -32,7 +32,7 @@ def _statements(view: View, plan: Plan) -> Iterator[Section]:
 
 
 def _systems_compared(view: View) -> list[Section]:
-    from evenmatch.report.comparison import comparison_sections
+    from evenmatch.report.comparison.section import comparison_sections
 
     return comparison_sections(view.results)
 

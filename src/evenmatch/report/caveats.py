@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evenmatch.report.findings import Findings
 from evenmatch.report.view import View, grouped
 from evenmatch.report.wording import capital, counted, listed, people, quoted, system_name, systems_named
-from evenmatch.result.public import public_notices
+from evenmatch.result.public.edition import public_notices
 
 
 def notices(view: View) -> list[str]:

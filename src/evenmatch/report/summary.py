@@ -209,14 +209,14 @@ def _evaluation(view: View) -> Iterator[Block]:
     yield _glance(view, found)
     yield _criteria(view)
     if len(view.systems) > 1:
-        from evenmatch.report.comparison import comparison_summary
+        from evenmatch.report.comparison.section import comparison_summary
 
         yield from comparison_summary(view.results)
     yield Text(small_print(view, found), "aside")
 
 
 def _comparison(view: View) -> Iterator[Block]:
-    from evenmatch.report.comparison import comparison_summary
+    from evenmatch.report.comparison.section import comparison_summary
 
     yield from (Notice(text, "notice") for text in notices(view))
     yield from comparison_summary(view.results)

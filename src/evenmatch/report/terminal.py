@@ -122,7 +122,7 @@ def _lines(view: View) -> Iterator[Line]:
         yield from _test_plan(view) if kind == "plan" else ()
         yield from _items("Warnings", warnings(view))
     if len(view.systems) > 1 or kind == "comparison":
-        from evenmatch.report.comparison import comparison_findings
+        from evenmatch.report.comparison.section import comparison_findings
 
         yield from _items("Systems compared", comparison_findings(view.results))
     if view.results.conformance:

@@ -10,7 +10,7 @@ from evenmatch._descriptions import descriptions
 from evenmatch.errors import printable
 from evenmatch.report.csv_tables import as_text
 from evenmatch.result.frames import columns, meaning
-from evenmatch.result.public import public_notices
+from evenmatch.result.public.edition import public_notices
 from evenmatch.result.results import Results, row_types
 
 SHEET_ROWS = 1_048_575

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.read.searches_model import CandidateBlock, Candidates
+from evenmatch.read.searches.model import CandidateBlock, Candidates
 from evenmatch.read.trials import Trials
 from evenmatch.tally.sanity import Sanity
 

@@ -1,0 +1,1 @@
+"""Several systems compared: paired intervals, Pareto fronts and aggregates."""

@@ -1,0 +1,1 @@
+"""What a study could have detected, and what would settle its verdicts."""

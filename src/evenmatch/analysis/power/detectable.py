@@ -1,0 +1,144 @@
+"""What a finished study could have detected (7.4.2). Only result rows are read."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from scipy.special import ndtr, ndtri
+
+from evenmatch.analysis.power.groups import Family, Seen, families
+from evenmatch.analysis.power.settle import add_more_subjects
+from evenmatch.plan.base import SCORE_METRICS
+from evenmatch.plan.model import Plan
+from evenmatch.read.population import MISSING
+from evenmatch.result.base import finite, joined
+from evenmatch.result.power import DetectableRow
+from evenmatch.result.rates import DifferentialRow
+from evenmatch.result.results import Results
+from evenmatch.stats.power.gaps import Gap, raised, required_subjects
+
+_TOO_FEW = "These sizes could not dependably reveal a gap of any size."
+
+
+def add_power(results: Results) -> None:
+    """Fill `detectable`, and `more_subjects` of the inconclusive differentials and criteria."""
+    if (plan := results.plan) is None:
+        return
+    found = families(plan, results)
+    compared: dict[tuple[str, str | None, str, bool], list[DifferentialRow]] = defaultdict(list)
+    for row in results.differentials:
+        if row.measure in ("difference", "mean_difference", "ratio_to_benchmark"):
+            compared[row.system, row.variable, row.metric, row.versus is None].append(row)
+    results.detectable = []
+    for (system, variable, metric), family in found.items():
+        if variable is None:
+            continue
+        common = {"system": system, "variable": variable, "metric": metric}
+        pairs = compared[system, variable, metric, False]
+        baseline = plan.expected.get(metric, family.pooled)
+        if pairs or family.rates:
+            results.detectable += _Tests(plan, family, common, baseline, len(pairs) or 1).rows(pairs)
+        if against := compared[system, variable, metric, True]:
+            level = next(benchmark.value for benchmark in plan.benchmarks if benchmark.metric == metric)
+            results.detectable += _Tests(plan, family, common, level, len(against), True).rows(against)
+    add_more_subjects(plan, results, found)
+
+
+@dataclass(frozen=True)
+class _Tests:
+    """The comparisons of one Holm adjustment, which tests a lone gap at alpha over their number."""
+
+    plan: Plan
+    family: Family
+    common: Mapping[str, Any]
+    baseline: float | None
+    comparisons: int
+    benchmark: bool = False
+
+    @property
+    def alpha(self) -> float:
+        return self.plan.analysis.alpha / self.comparisons
+
+    @property
+    def planned(self) -> float | None:
+        """The worse group's value under the plan's effect magnitude."""
+        effect = self.plan.effect.get(self.common["metric"])
+        if effect is None or self.baseline is None:
+            return None
+        level = raised(self.baseline, effect.ratio if self.baseline > 0 else None, effect.difference)
+        return level if level < (1 if self.family.rates else math.inf) else None
+
+    def rows(self, compared: Sequence[DifferentialRow]) -> Iterator[DetectableRow]:
+        if not self.family.rates:
+            yield from map(self._of_means, compared)
+            return
+        rates = self.family.rates
+        required = self._required_for_rates()
+        for row in compared:
+            sides = [rates[label] for label in (row.group, row.versus) if label is not None]
+            yield self._row(row.group, row.versus, required_subjects=required, **self._of_rates(sides))
+        named = [rate for rate in rates.values() if rate.label not in (None, MISSING)]
+        largest = max(named, key=lambda rate: (not rate.withheld, rate.subjects), default=None)
+        for rate in named if largest and not self.benchmark else ():
+            if largest and rate.withheld and rate is not largest:
+                columns = self._of_rates([rate, largest])
+                yield self._row(rate.label, largest.label, withheld=True, required_subjects=required, **columns)
+
+    def _row(self, group: str | None, versus: str | None, gap: float | None, **columns: Any) -> DetectableRow:
+        ratio = None
+        if gap is not None and self.baseline and self.common["metric"] not in SCORE_METRICS:
+            ratio = 1 + gap / self.baseline
+        if self.common["metric"] in self.plan.effect and self.planned is None:
+            unusable = "The plan's effect magnitude gives no possible value at this baseline, so it has no power."
+            columns["note"] = joined(columns.get("note"), unusable)
+        return DetectableRow(
+            **self.common, group=group or "", versus=versus, baseline=self.baseline, difference=gap,
+            ratio=finite(ratio), comparisons=self.comparisons, **columns,
+        )  # fmt: skip
+
+    def _of_rates(self, sides: Sequence[Seen]) -> dict[str, Any]:
+        baseline, planned, power = self.baseline or 0.0, self.planned, self.plan.analysis.power
+        if baseline == 1 or any(side.effect is None for side in sides):
+            note = "Every trial is an error, so no rate can be higher." if baseline == 1 else _TOO_FEW
+            return {"gap": None, "power": None if planned is None else 0.0, "note": note}
+        groups = sorted((side.group(self.family.share) for side in sides), key=lambda group: -group.trials)
+        test = Gap(baseline, groups[0], None if self.benchmark else groups[1], self.alpha, either=True)
+        level = test.detectable(power, tolerance=1e-3)
+        return {
+            "gap": None if level is None else level - baseline,
+            "power": None if planned is None else round(test.power(planned), 4),
+            "note": joined(
+                _TOO_FEW if level is None else None,
+                None if baseline else "With no errors and no `expected` rate in the plan, there is no ratio.",
+                self.family.note,
+            ),
+        }
+
+    def _required_for_rates(self) -> int | None:
+        rows = [rate for rate in self.family.rates.values() if rate.label and rate.effect]
+        if self.planned is None or not self.baseline or not rows:
+            return None
+        sampling = max(rows, key=lambda rate: rate.subjects).group(self.family.share).sampling
+        power = self.plan.analysis.power
+        return required_subjects(sampling, self.baseline, self.planned, self.alpha, power, self.benchmark)
+
+    def _of_means(self, row: DifferentialRow) -> DetectableRow:
+        """For a mean or quantile, the interval that the study achieved gives the standard error."""
+        if row.lower is None or row.upper is None:
+            return self._row(row.group, row.versus, None, note=_TOO_FEW, power=self.planned and 0.0)
+        scale = abs(self.baseline or 0) if self.benchmark else 1
+        error = scale * (row.upper - row.lower) / 2 / self.plan.analysis.z
+        critical = -float(ndtri(self.alpha / 2))
+        gap = (critical + float(ndtri(self.plan.analysis.power))) * error
+        if self.planned is None or self.baseline is None:
+            return self._row(row.group, row.versus, gap)
+        effect = self.planned - self.baseline
+        sizes = [self.family.subjects[label] for label in (row.group, row.versus) if label is not None]
+        power = float(ndtr(effect / error - critical)) if error else 1.0
+        typical = len(sizes) / sum(1 / size for size in sizes)
+        return self._row(
+            row.group, row.versus, gap, power=round(power, 4),
+            required_subjects=max(2, math.ceil(typical * (gap / effect) ** 2)),
+        )  # fmt: skip

@@ -1,0 +1,1 @@
+"""Regression on demographic variables (6.8)."""

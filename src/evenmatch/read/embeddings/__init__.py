@@ -1,0 +1,1 @@
+"""Trials and searches that are made from vectors."""

@@ -1,0 +1,176 @@
+"""What is known of each vector, in an order that does not depend on the file's."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from evenmatch._arrays import Bools, Ints
+from evenmatch.errors import InputError
+from evenmatch.plan.embeddings import Embeddings
+from evenmatch.plan.model import Plan
+from evenmatch.read.embeddings.file import VectorFile
+from evenmatch.read.embeddings.scores import Scorer
+from evenmatch.read.facts import CONDITIONS
+from evenmatch.read.finder import SubjectFinder, SubjectNames
+from evenmatch.read.inputs import Inputs
+from evenmatch.read.population import Population
+from evenmatch.read.searches.labels import SystemLabels, condition_columns, conditions
+from evenmatch.read.table import Table
+
+_ROLES = {
+    **dict.fromkeys(("probe", "query", "search", "test"), 0),
+    **dict.fromkeys(("reference", "gallery", "enrol", "enroll", "enrolment", "enrollment"), 1),
+}
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Aligned arrays, a position to a vector."""
+
+    scorer: Scorer
+    subjects: Ints
+    is_reference: Bools
+    sessions: Ints
+    """-1 where the session is not known."""
+    identities: Ints
+    """Equal where one sample is listed twice: the same subject, sample id and vector."""
+    labels: Ints | None
+    """As `Trials.label`. -1 on the side whose label is not used."""
+
+    def __len__(self) -> int:
+        return len(self.subjects)
+
+    @property
+    def failed(self) -> Bools:
+        return np.isnan(self.scorer.lengths)
+
+    def failed_at(self, position: int) -> bool:
+        return bool(np.isnan(self.scorer.lengths[position]))
+
+    def take(self, at: Ints | Bools) -> "Samples":
+        scorer = replace(self.scorer, rows=self.scorer.rows[at], lengths=self.scorer.lengths[at])
+        labels = None if self.labels is None else self.labels[at]
+        return Samples(scorer, self.subjects[at], self.is_reference[at], self.sessions[at], self.identities[at], labels)
+
+    def in_runs(self, groups: Ints) -> tuple["Samples", Mapping[int, tuple[range, range]]]:
+        """The samples by group, and where each group's usable vectors and failed templates now lie."""
+        keys = 2 * groups.astype(np.intp) + self.failed
+        edges = [0, *np.cumsum(np.bincount(keys, minlength=2 * int(groups.max()) + 2)).tolist()]
+        runs = {
+            at // 2: (range(edges[at], edges[at + 1]), range(edges[at + 1], edges[at + 2]))
+            for at in range(0, len(edges) - 1, 2)
+        }
+        return self.take(np.argsort(keys, kind="stable")), runs
+
+
+@dataclass(frozen=True)
+class SampleTable:
+    samples: Samples
+    """Sorted by subject."""
+    text: pl.DataFrame
+    """Their `sample` ids (numbers where there are none) and any conditions of capture."""
+    excluded: pl.Series
+    """The sample ids of the vectors whose subject is not in the subject table."""
+
+
+def subject_ids(plan: Plan, spec: Embeddings, inputs: Inputs, key: str) -> Iterator[pl.Series]:
+    table = _table(spec, inputs, key)
+    column, by_samples = _subject_column(plan, spec, table, key)
+    names = SubjectNames(plan, inputs, key, pattern=spec.subject_pattern, samples=by_samples)
+    return (names.ids(batch, column) for batch in table.batches([column], []))
+
+
+def read_samples(plan: Plan, system: str, inputs: Inputs, population: Population) -> SampleTable:
+    spec, key = plan.systems[system].embeddings, f"systems.{system}.embeddings"
+    assert spec is not None
+    file = VectorFile(inputs.path(spec.path, f"{key}.path"), spec.vector, key)
+    lengths, hashes = file.scan()
+    table = _table(spec, inputs, key)
+    frame = _columns(plan, system, inputs, population, table)
+    if len(frame) != len(lengths):
+        raise InputError(
+            f"{table.name}: has {len(frame):,} rows, and {file.path} has {len(lengths):,} vectors. "
+            f"Give {key}.samples one row for each vector, in the same order."
+        )
+    frame = frame.with_columns(hash=hashes).with_row_index("row")
+    excluded = frame.filter(pl.col("subject") < 0)["sample"]
+    # Rounding in a matrix product, and a drawn gallery, depend on the order of the vectors.
+    order = ["subject", "sample", "session", "hash"]
+    frame = frame.filter(pl.col("subject") >= 0).sort(*order, pl.exclude("row", *order))
+    if frame.is_empty():
+        raise InputError(f"{table.name}: none of its subjects is in the subject table. Check {key}.subject.")
+    position = pl.int_range(pl.len())
+    frame = frame.with_columns(position=position).with_columns(
+        identity=pl.when(pl.col("sample").is_null())
+        .then("position")
+        .otherwise(pl.col("position").min().over("subject", "sample", "hash")),
+        session=pl.col("session").rank("dense").cast(pl.Int64).fill_null(-1),
+        sample=pl.col("sample").fill_null(pl.format("#{}", "position")),
+    )
+    rows = frame["row"].to_numpy().astype(np.intp)
+    samples = Samples(
+        Scorer(file, spec.metric, rows, lengths[rows]),
+        frame["subject"].to_numpy().astype(np.intp),
+        frame["is_reference"].to_numpy(),
+        frame["session"].to_numpy(),
+        frame["identity"].to_numpy(),
+        frame["label"].to_numpy() if "label" in frame.columns else None,
+    )
+    return SampleTable(samples, frame.select(c for c in ("sample", *CONDITIONS) if c in frame), excluded)
+
+
+def _table(spec: Embeddings, inputs: Inputs, key: str) -> Table:
+    if spec.samples is None and not VectorFile(inputs.path(spec.path, f"{key}.path"), "", key).is_parquet:
+        raise InputError(
+            f"{spec.path}: a .npy file does not say whose vectors it holds. Add {key}.samples, a table with "
+            f"a row for each vector and a column {spec.subject!r}."
+        )
+    return inputs.table(
+        spec.samples or spec.path,
+        f"{key}.samples" if spec.samples else key,
+        expect=(spec.subject, spec.sample, spec.role),
+    )
+
+
+def _subject_column(plan: Plan, spec: Embeddings, table: Table, key: str) -> tuple[str, bool]:
+    """The column that names people, and whether the plan's sample table must translate it."""
+    if spec.subject_pattern is not None:
+        return table.column(spec.sample, f"{key}.sample"), False
+    if plan.samples is not None and table.find(spec.subject) is None:
+        return table.column(spec.sample, f"{key}.sample"), True
+    return table.column(spec.subject, f"{key}.subject"), False
+
+
+def _columns(plan: Plan, system: str, inputs: Inputs, population: Population, table: Table) -> pl.DataFrame:
+    """What a system's trials need of its sample table, in the file's order."""
+    spec, key = plan.systems[system].embeddings, f"systems.{system}.embeddings"
+    assert spec is not None
+    subject, by_samples = _subject_column(plan, spec, table, key)
+    sided = spec.trials == "probe_reference" or (spec.trials == "searches" and spec.gallery is None)
+    role = table.column(spec.role, f"{key}.role") if sided else None
+    named = spec.pairs is not None or "sample" in spec.model_fields_set
+    sample = table.column(spec.sample, f"{key}.sample") if named else table.find(spec.sample)
+    session = table.column(spec.session, f"{key}.session") if spec.session else None
+    captured, labels = condition_columns(table), SystemLabels.of(plan, system, population, table)
+    wanted = (subject, role, sample, session, labels.column if labels else None, *captured.values())
+    rows = table.whole([column for column in wanted if column])
+
+    finder = SubjectFinder(plan, inputs, population, key, spec.unknown_subjects, spec.subject_pattern, by_samples)
+    subjects, is_reference = finder.numbers(rows, subject), np.zeros(len(rows), bool)
+    if role:
+        rows.required(role)
+        is_reference = rows.choice(role, _ROLES, "probe or reference") == 1
+    if sample and spec.pairs is not None:
+        rows.required(sample)
+    blank = pl.lit(None, pl.String)
+    frame = pl.DataFrame({"subject": subjects, "is_reference": is_reference}).with_columns(
+        sample=rows.text(sample) if sample else blank,
+        session=rows.text(session) if session else blank,
+        **conditions(plan, inputs, rows, captured),
+    )
+    if labels is None:
+        return frame
+    needed = (subjects >= 0) & ((is_reference == labels.by_reference) | (role is None))
+    return frame.with_columns(label=labels.read(rows, subjects, needed))

@@ -1,0 +1,1 @@
+"""The searches, gallery and candidates of a 1:N system."""

@@ -1,0 +1,228 @@
+"""A complete list of scores as searches: its probes are the searches, and its references the gallery."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from evenmatch._arrays import Bools, Ints
+from evenmatch.errors import InputError
+from evenmatch.plan.files import Comparisons
+from evenmatch.plan.model import Plan
+from evenmatch.read.batch import Batch, joined
+from evenmatch.read.cells import first, shown
+from evenmatch.read.finder import SubjectFinder, SubjectNames
+from evenmatch.read.ids import IdIndex
+from evenmatch.read.inputs import Inputs
+from evenmatch.read.population import Population
+from evenmatch.read.searches.candidates import CandidateReader, Lookup, keys_of
+from evenmatch.read.searches.gallery import enrolled_people
+from evenmatch.read.searches.labels import SystemLabels, sample_facts, side_of
+from evenmatch.read.searches.model import Searches
+from evenmatch.read.searches.true_pairs import TruePairs
+from evenmatch.read.sides import Sides, side_column
+from evenmatch.read.trials import Source
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """The distinct probes or references, sorted. The first column of `rows` says whose each is."""
+
+    rows: Batch
+    keys: pl.Series
+    samples: pl.Series
+    scores: Ints
+    """How many rows of the list each has."""
+
+    @property
+    def owner(self) -> str:
+        return self.rows.frame.columns[0]
+
+    def owned_by(self, subjects: pl.Series) -> "_Axis":
+        frame = pl.DataFrame([subjects.alias("true subject"), *self.rows.frame])
+        return replace(self, rows=replace(self.rows, frame=frame))
+
+
+class _Distinct:
+    """The first row of each probe or reference, and how many it has."""
+
+    def __init__(self, columns: tuple[str, ...], label: str | None) -> None:
+        self.columns = list(dict.fromkeys([*columns, *filter(None, [label])]))
+        self._ids, self._label = columns, label
+        self._firsts: list[Batch] = []
+        self._seen = pl.DataFrame(schema={"key": pl.String, "label": pl.String, "rows": pl.Int64})
+
+    def add(self, batch: Batch) -> None:
+        label = batch.text(self._label).str.to_lowercase() if self._label else pl.lit(None, pl.String)
+        found = (
+            keys_of(batch, self._ids).to_frame("key").with_columns(label=label).with_row_index("row")
+            .group_by("key", "label").agg(pl.col("row").min(), rows=pl.len().cast(pl.Int64)).sort("row")
+        )  # fmt: skip
+        new = found.join(self._seen, on=["key", "label"], how="anti", nulls_equal=True, maintain_order="left")
+        if len(new):
+            narrow = replace(batch, frame=batch.frame[self.columns], set_aside={})
+            self._firsts.append(narrow.take(new["row"].to_numpy()))
+        both = pl.concat([self._seen, found.drop("row")])
+        self._seen = both.group_by("key", "label", maintain_order=True).sum()
+
+    def axis(self, side: str) -> _Axis:
+        rows, keys = joined(self._firsts), self._seen["key"]
+        if (row := first(~keys.is_first_distinct())) is not None:
+            raise rows.error(
+                row, f"this {side} has another {self._label!r} in an earlier row. Give each {side} one label."
+            )
+        order = keys.arg_sort().to_numpy()
+        rows = rows.take(order)
+        return _Axis(rows, keys.gather(order), rows.text(self._ids[-1]), self._seen["rows"].to_numpy()[order])
+
+
+class ScoreList:
+    def __init__(self, plan: Plan, system: str, inputs: Inputs) -> None:
+        spec, self._key = plan.systems[system].identification, f"systems.{system}.identification"
+        assert spec is not None and spec.scores is not None
+        self._plan, self._system, self._inputs, self._spec, self._scores = (
+            plan,
+            system,
+            inputs,
+            spec,
+            spec.scores,
+        )
+        self._table = table = inputs.table(spec.scores, f"{self._key}.scores")
+        scores = spec.scores
+        self._pattern = scores.subject_pattern
+        stated = {"probe_subject", "reference_subject"} & scores.model_fields_set
+        direct = self._pattern is None and bool(stated or table.find(scores.probe_subject))
+        self._by_table = not direct and self._pattern is None and plan.samples is not None
+        self._by_sample = self._by_table or self._pattern is not None
+        if table.numbered or not (direct or self._by_sample or scores.true_pairs):
+            lists = "`probe_list` and `reference_list`, with " if table.numbered else ""
+            raise InputError(
+                f"{table.name}: nothing says whose these samples are. In {table.key}, give {lists}"
+                "`subject_pattern`, `true_pairs` or the columns of subject ids; or add a [samples] table."
+            )
+        self._by_pairs = not (direct or self._by_sample)
+        self._probe: tuple[str, ...] = (table.column(scores.probe, "probe"),)
+        optional = direct and "reference" not in scores.model_fields_set and not table.find(scores.reference)
+        self._reference: tuple[str, ...] = () if optional else (table.column(scores.reference, "reference"),)
+        if direct:
+            self._probe = (table.column(scores.probe_subject, "probe_subject"), *self._probe)
+            self._reference = (table.column(scores.reference_subject, "reference_subject"), *self._reference)
+        self._pairs = TruePairs(scores.true_pairs, inputs, table.key) if scores.true_pairs else None
+
+    def subject_ids(self) -> Iterator[pl.Series]:
+        return map(self._subject_ids, self._axes())
+
+    def sides(self) -> Sides | None:
+        """The list as 1:1 trials, whose rows may hold demographics. None if only true pairs name its people."""
+        if self._by_pairs:
+            return None
+        spec = Comparisons(path=self._scores.path, decimal=self._scores.decimal, subject_pattern=self._pattern)
+        return Sides(self._table, spec, (self._probe[0], self._reference[0]), self._by_sample, None)
+
+    def searches(self, population: Population) -> Searches:
+        plan, inputs, table = self._plan, self._inputs, self._table
+        probes, references = self._axes()
+        finder = SubjectFinder(
+            plan, inputs, population, self._key, self._spec.unknown_subjects, self._pattern, self._by_table
+        )
+        subjects = finder.numbers(probes.rows, probes.owner)
+        known = subjects >= 0
+        if not known.any():
+            raise InputError(f"{table.name}: none of its probes' subjects is in the subject table. Check the ids.")
+        people, warnings = enrolled_people(
+            plan, inputs, population, table.key, references.rows, references.owner,
+            pattern=self._pattern, samples=self._by_table,
+        )  # fmt: skip
+        copies = self._copies(probes, references)
+        enrolled = np.zeros(len(known), bool)
+        if self._by_sample:
+            enrolled = probes.samples.is_in(references.samples.implode()).to_numpy()
+        warnings += _gaps(probes, int(copies.sum()), enrolled)
+        ledger = {}
+        if self._pairs is not None:
+            self._pairs.check(probes.samples, subjects, references.samples, people)
+            ledger["true_pairs"] = self._pairs.ledger(probes.samples)
+            warnings += self._pairs.warnings(probes.samples)
+        subjects, labelled = subjects[known], people < len(population)
+        numbers = np.where(known, np.cumsum(known) - 1, -1)
+        reader = CandidateReader(
+            table,
+            table.column(self._scores.score, "score"),
+            Lookup(self._probe, IdIndex(probes.keys), numbers, "probe", table.name),
+            Lookup(self._reference, IdIndex(references.keys), people, "reference", table.name),
+            subjects, self._spec, self._key, table.find("mated"), skip_self=bool(enrolled.any()),
+        )  # fmt: skip
+        facts = [sample_facts(subjects, probes.samples.filter(known).to_frame("probe_sample"))]
+        if copies.max() == 1:
+            named = references.samples.filter(labelled).to_frame("reference_sample")
+            facts.append(sample_facts(people[labelled], named))
+        labels = SystemLabels.of(plan, self._system, population, table)
+        searched = probes.rows.take(np.flatnonzero(known))
+        return Searches(
+            np.repeat(people, copies),
+            subjects,
+            # A probe that is itself enrolled needs another reference of its subject.
+            np.bincount(people, minlength=len(population))[subjects] > enrolled[known],
+            Source(reader, table.parts, table.name, table.rows),
+            table="scores",
+            complete=True,
+            labels=labels.of_side(searched, subjects, references.rows, people) if labels else None,
+            ledger=ledger,
+            facts=pl.concat(facts),
+            warnings=warnings,
+        )
+
+    def _axes(self) -> tuple[_Axis, _Axis]:
+        return self._inputs.once(("axes", self._system), self._read_axes)
+
+    def _read_axes(self) -> tuple[_Axis, _Axis]:
+        threshold, side = self._plan.threshold_of(self._system), side_of(self._plan, self._system)
+        label = None
+        if rule := threshold.by_group if threshold else None:
+            label = side_column(self._table, rule.side, rule.column) or self._table.find(rule.column)
+        down = _Distinct(self._probe, label if side == "probe" else None)
+        across = _Distinct(self._reference, label if side == "reference" else None)
+        rows = 0
+        for batch in self._table.batches([*down.columns, *across.columns]):
+            down.add(batch)
+            across.add(batch)
+            rows += len(batch)
+        if not rows:
+            raise InputError(f"{self._table.name}: none of its rows is a comparison. Check {self._table.key}.")
+        probes, references = down.axis("probe"), across.axis("reference")
+        if self._by_pairs and self._pairs is not None:
+            owners = self._pairs.subjects(probes.samples, references.samples)
+            return probes.owned_by(owners[0]), references.owned_by(owners[1])
+        return probes, references
+
+    def _subject_ids(self, axis: _Axis) -> pl.Series:
+        names = SubjectNames(self._plan, self._inputs, self._table.key, self._pattern, self._by_table)
+        return names.ids(axis.rows, axis.owner).drop_nulls()
+
+    def _copies(self, probes: _Axis, references: _Axis) -> Ints:
+        """How many references each id stands for. A list that names only their subjects may have several."""
+        copies: Ints = -(-references.scores // len(probes.keys))
+        if copies.max() == 1:
+            return copies
+        unnamed = len(self._reference) == 1 and not (self._by_sample or self._by_pairs)
+        dummies = len(probes.keys) > 1 and probes.samples.n_unique() == 1
+        if not unnamed or dummies or (references.scores % len(probes.keys)).any():
+            row = int(copies.argmax())
+            raise references.rows.error(
+                row,
+                f"the reference {shown(references.samples[row])} has {references.scores[row]:,} scores, and "
+                f"the list has {len(probes.keys):,} probes. Give each probe a sample id of its own, and one "
+                "score for each reference.",
+            )
+        return copies
+
+
+def _gaps(probes: _Axis, references: int, enrolled: Bools) -> tuple[str, ...]:
+    if short := int(np.count_nonzero(probes.scores < references - enrolled)):
+        return (
+            f"The list of scores is not complete: {short:,} of its {len(enrolled):,} probes lack a score for "
+            "some reference. Such a reference counts as not returned, and the gallery is only what the list "
+            "names.",
+        )
+    return ()

@@ -1,0 +1,1 @@
+"""Logs of enrolments and acquisitions."""

@@ -1,0 +1,219 @@
+"""A transaction log: enrolments and acquisitions, with their outcomes, durations and exceptions."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.errors import InputError
+from evenmatch.plan.model import Plan
+from evenmatch.plan.transactions import Transactions
+from evenmatch.read.batch import Batch
+from evenmatch.read.cells import first, shown
+from evenmatch.read.facts import CONDITIONS, UNREAD_DATE
+from evenmatch.read.finder import SubjectFinder, SubjectNames
+from evenmatch.read.inputs import Inputs
+from evenmatch.read.population import Population
+from evenmatch.read.table import Table
+from evenmatch.read.transactions.attempts import roll_up
+from evenmatch.read.transactions.times import Clock, with_iso_times
+
+STAGES = ("enrol", "acquire")
+MAX_EXCEPTION_KINDS = 50
+_WORDS = {
+    "enrol": "enrol enroll enrolment enrollment",
+    "acquire": "acquire acquisition",
+    "other": "other",
+    "success": "success succeeded successful ok pass passed",
+    "failure": "failure failed fail fte fta",
+}
+
+
+@dataclass(frozen=True)
+class Log:
+    transactions: pl.DataFrame
+    """`subject`, `stage` (a position in `STAGES`), `failed` and `seconds`. The last two may be null."""
+    present: Bools
+    """Who has a row."""
+    exceptions: Mapping[str, Ints]
+    """By kind, the people who had one."""
+    facts: pl.DataFrame
+    """The conditions of capture, in the form of `Trials.facts`."""
+    ledger: Mapping[str, int]
+    notes: tuple[str, ...]
+
+
+def subject_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[pl.Series]:
+    spec, table = _open(plan, system, inputs)
+    column, names = table.column(spec.subject, "subject"), SubjectNames(plan, inputs, table.key)
+    for batch in table.batches([column]):
+        yield names.ids(batch, column)
+
+
+def read_log(plan: Plan, system: str, inputs: Inputs, population: Population) -> Log:
+    spec, table = _open(plan, system, inputs)
+    columns = _columns(spec, table)
+    batch = table.whole(list(dict.fromkeys(columns.values())))
+    finder = SubjectFinder(plan, inputs, population, table.key, spec.unknown_subjects)
+    subjects = finder.numbers(batch, columns["subject"])
+    batch, subjects = batch.where(subjects >= 0, "unknown_subject"), subjects[subjects >= 0]
+    if len(batch) == 0:
+        raise InputError(f"{table.name}: none of its subjects is in the subject table. Check {table.key}.subject.")
+    batch = with_iso_times(_without_missing(spec, batch, columns), map(columns.get, ("start", "end")))
+    clock = Clock(spec, batch, plan.subjects.date_order if plan.subjects else None)
+    attempts = _attempts(spec, batch, columns, subjects, clock)
+    transactions, late, notes = roll_up(spec, batch, columns, attempts, clock)
+    kinds = _kinds(batch, columns.get("exception"))
+    if not any(column.count() for column in (transactions["failed"], transactions["seconds"], kinds)):
+        raise InputError(f"{table.name}: no row has an outcome, a duration or an exception. Check {table.key}.")
+    exceptions = pl.DataFrame({"kind": kinds, "subject": subjects}).drop_nulls().unique().sort("kind", "subject")
+    # A late attempt's exception still counts, so that row is used.
+    set_aside = {**batch.set_aside, "later_attempt": kinds.gather(late).null_count()}
+    return Log(
+        transactions,
+        np.bincount(subjects, minlength=len(population)) > 0,
+        {kind: rows["subject"].to_numpy() for (kind,), rows in exceptions.group_by("kind", maintain_order=True)},
+        _conditions(batch, columns, subjects, clock),
+        {"used": len(batch) - set_aside["later_attempt"], **set_aside},
+        tuple(notes),
+    )
+
+
+def _open(plan: Plan, system: str, inputs: Inputs) -> tuple[Transactions, Table]:
+    spec = plan.systems[system].transactions
+    assert spec is not None
+    return spec, inputs.table(spec, f"systems.{system}.transactions")
+
+
+def _columns(spec: Transactions, table: Table) -> dict[str, str]:
+    """By plan key, the columns that the log has. Those that the plan names must be there."""
+    given = spec.model_fields_set
+    keys = ("subject", "stage", "outcome", "duration", "start", "end", "exception", "transaction", "attempt")
+    needed = {"subject", *given, *(["start"] if "end" in given else [])}
+    found = {
+        key: table.column(getattr(spec, key), key) if key in needed else table.find(getattr(spec, key)) for key in keys
+    }
+    columns = {key: name for key, name in (found | {c: table.find(c) for c in CONDITIONS}).items() if name}
+    if "end" in given:
+        columns.pop("duration", None)
+    if "duration" in columns or "start" not in columns:
+        columns.pop("end", None)
+    if columns.keys() & {"outcome", "duration", "end"}:
+        if spec.only_stage is None and "stage" not in columns:
+            try:
+                table.column(spec.stage, "stage")
+            except InputError as error:
+                raise InputError(
+                    f'{error} If all rows are of one stage, set only_stage = "enrol" or "acquire".'
+                ) from None
+    elif "exception" not in columns:
+        table.column(spec.outcome, "outcome")
+    if spec.only_stage and "stage" in columns:
+        raise InputError(f"{table.name}: it has the column {columns['stage']!r}. Remove {table.key}.only_stage.")
+    return columns
+
+
+def _without_missing(spec: Transactions, batch: Batch, columns: Mapping[str, str]) -> Batch:
+    missing = {word.strip().lower() for word in spec.missing}
+    defined = {word.strip().lower() for word in spec.values}
+    for key in ("outcome", "duration", "start", "end", "exception"):
+        if missing and (column := columns.get(key)):
+            words = missing - defined if key == "outcome" else missing
+            listed = batch.text(column).str.to_lowercase().is_in(list(words))
+            batch = replace(
+                batch,
+                frame=batch.frame.with_columns(pl.when(~listed).then(batch.frame[column]).alias(column)),
+            )
+    return batch
+
+
+def _meanings(spec: Transactions, batch: Batch, column: str | None, meanings: tuple[str, ...]) -> Ints:
+    """Each row's position in `meanings`, or -1 where it is blank."""
+    if column is None:
+        return np.full(len(batch), -1)
+    words = {word: meaning for meaning in meanings for word in _WORDS[meaning].split()}
+    words |= {word.strip().lower(): meaning for word, meaning in spec.values.items() if meaning in meanings}
+    example = f'{{ "WORD" = "{meanings[1]}" }}'
+    return batch.choice(
+        column,
+        {word: meanings.index(meaning) for word, meaning in words.items()},
+        f"{' or '.join(meanings)}. Say what it means in {batch.key}.values, as in {example}",
+    )
+
+
+def _attempts(
+    spec: Transactions, batch: Batch, columns: Mapping[str, str], subjects: Ints, clock: Clock
+) -> pl.DataFrame:
+    """The rows that are enrolments or acquisitions. Without start times, each starts at 0."""
+    if spec.only_stage:
+        stage: Ints = np.full(len(batch), STAGES.index(spec.only_stage))
+    else:
+        stage = _meanings(spec, batch, columns.get("stage"), (*STAGES, "other"))
+    kept = np.flatnonzero(stage != len(STAGES))
+    stage, batch, clock = stage[kept], batch.take(kept), clock.take(kept)
+    outcome = _meanings(spec, batch, columns.get("outcome"), ("success", "failure"))
+    start: Floats = np.zeros(len(batch))
+    end: Floats = np.full(len(batch), np.nan)
+    if "duration" in columns:
+        end = clock.lengths(columns["duration"])
+    elif "end" in columns:
+        start, end = clock.spans(columns["start"], columns["end"])
+    rows = pl.DataFrame(
+        {
+            "row": kept,
+            "subject": subjects[kept],
+            "stage": stage,
+            "outcome": outcome,
+            "start": start,
+            "end": end,
+        },
+        nan_to_null=True,
+    ).with_columns(
+        failed=pl.when(pl.col("outcome") >= 0).then(pl.col("outcome") == 1),
+        seconds=pl.col("end") - pl.col("start"),
+    )
+    has_result = rows["failed"].is_not_null() | rows["seconds"].is_not_null()
+    if (row := first(has_result & (rows["stage"] < 0))) is not None:
+        raise batch.error(
+            row, f"this row has an outcome or a duration, and column {columns['stage']!r} is blank. "
+            "Write enrol, acquire or other."
+        )  # fmt: skip
+    return rows.filter(pl.col("stage") >= 0).drop("outcome")
+
+
+def _kinds(batch: Batch, column: str | None) -> pl.Series:
+    """Each row's exception, under the commonest of the spellings that differ only in case."""
+    if column is None:
+        return pl.Series([None], dtype=pl.String).new_from_index(0, len(batch))
+    text = batch.text(column).alias("kind")
+    spellings = text.drop_nulls().value_counts().sort("count", "kind", descending=[True, False])["kind"]
+    commonest = spellings.filter(spellings.str.to_lowercase().is_first_distinct())
+    if len(commonest) > MAX_EXCEPTION_KINDS:
+        raise batch.error(
+            first(text == commonest[-1]) or 0,
+            f"column {column!r} holds {len(commonest):,} kinds of exception, such as "
+            f"{shown(commonest[-1])}, which "
+            f"passes the limit of {MAX_EXCEPTION_KINDS}. Give a few short codes in place of free text.",
+        )
+    return text.str.to_lowercase().replace(commonest.str.to_lowercase(), commonest)
+
+
+def _conditions(batch: Batch, columns: Mapping[str, str], subjects: Ints, clock: Clock) -> pl.DataFrame:
+    values = {name: batch.text(columns[name]) for name in CONDITIONS if name in columns}
+    if "date" in values:
+        values[UNREAD_DATE] = values.pop("date")
+    if dated := columns.get("date") or columns.get("start"):
+        with suppress(InputError):
+            if (days := clock.days(dated)) is not None:
+                values["date"] = days
+                values.pop(UNREAD_DATE, None)
+    parts = [
+        pl.DataFrame({"subject": subjects, "value": text}).drop_nulls().unique().select(
+            pl.col("subject").cast(pl.Int64), fact=pl.lit(name), value="value"
+        )
+        for name, text in values.items()
+    ]  # fmt: skip
+    return pl.concat([pl.DataFrame(schema={"subject": pl.Int64, "fact": pl.String, "value": pl.String}), *parts])

@@ -1,0 +1,124 @@
+"""Tables of systems tried on the same people."""
+
+from collections.abc import Iterator, Sequence
+
+from evenmatch.report.comparison.words import MAIN_METRICS, headline_variable, set_to_target
+from evenmatch.report.document import Block, Cell, Fold, Mark, Section, Stacked, Table, Text, banded, numbers
+from evenmatch.report.view import grouped
+from evenmatch.report.wording import (
+    NONE,
+    Format,
+    interval,
+    metric_order,
+    metric_words,
+    number,
+    p_value,
+    points,
+    stated_percent,
+)
+from evenmatch.result.comparison import SystemDifferenceRow
+from evenmatch.result.results import Results
+
+_OPEN_ROWS = 24
+
+
+def paired_section(results: Results) -> Section:
+    return Section("Is one system really better?", list(_blocks(results)))
+
+
+def _blocks(results: Results) -> Iterator[Block]:
+    yield Text(
+        f"Each row is the first system less the second, with a paired {stated_percent(results.provenance.confidence)} "
+        "interval. It allows for people who are hard for both systems, so it can tell two systems apart even where "
+        "their own intervals overlap. The verdict comes from the p-value, which is adjusted for the number of "
+        "comparisons. “Not shown” does not mean that the systems are equal. “Not confirmed” marks a gap that "
+        "stands out alone but may be chance among so many, or that favours a system which cannot tell people apart."
+    )
+    rows = sorted(results.system_differences, key=lambda row: metric_order(row.metric))
+    ratios = {_key(row): row for row in rows if row.measure == "ratio"}
+    differences = grouped((row for row in rows if row.measure == "difference"), lambda row: row.variable)
+    ginis = grouped((row for row in rows if row.measure == "gini_difference"), lambda row: row.variable)
+
+    def rates(caption: str, some: Sequence[SystemDifferenceRow], notes: Sequence[str] = ()) -> Table:
+        cells = {
+            metric_words(metric).title: [
+                [
+                    r.system,
+                    r.versus,
+                    f"{r.group} ({r.variable})" if r.group else "",
+                    _span(r, points),
+                    _span(ratios.get(_key(r)), number),
+                    *_verdict(r),
+                ]
+                for r in each
+            ]
+            for metric, each in grouped(some, lambda row: row.metric).items()
+        }
+        columns = numbers("Difference, in points", "Ratio", "Adjusted p")
+        return Table(caption, ["First", "Second", "Group", *columns, "Fewer errors"], banded(cells.items()), notes)
+
+    overall = differences.pop(None, [])
+    fixed = [metric for metric in ("fmr", "fpir") if set_to_target(results, metric)]
+    # A rate that the thresholds made equal is no news, unless they failed to.
+    minor = [r for r in overall if r.metric not in MAIN_METRICS or (r.metric in fixed and not r.better)]
+    main = [row for row in overall if row not in minor]
+    made_equal = [f"The thresholds were set to give the systems one {metric_words(m).short}." for m in fixed]
+    yield _folded(rates("Overall error rates, system against system", main, made_equal))
+    headlines = {headline_variable(results, metric) for metric in MAIN_METRICS}
+    evenness = [row for each in ginis.values() for row in each if row.metric in MAIN_METRICS or row.better]
+    yield _folded(
+        _gini_table("Evenness", [r for r in evenness if r.variable in headlines and r.metric in MAIN_METRICS])
+    )
+    by_group = [row for each in differences.values() for row in each]
+    yield Fold(
+        "System against system, in detail",
+        [
+            rates("Other overall rates, system against system", minor),
+            _gini_table(
+                "Other evenness", [r for r in evenness if r.variable not in headlines or r.metric not in MAIN_METRICS]
+            ),
+            rates("Groups in which one system has fewer errors", [r for r in by_group if r.better], [_rest(by_group)]),
+        ],
+    )
+
+
+def _rest(rows: Sequence[SystemDifferenceRow]) -> str:
+    quiet = sum(row.better is None for row in rows)
+    return f"In {quiet:,} of {len(rows):,} comparisons neither is shown to be better. The results file has them all."
+
+
+def _folded(table: Table) -> Block:
+    return Fold(table.caption, [table]) if len(table.rows) > _OPEN_ROWS else table
+
+
+def _gini_table(caption: str, rows: Sequence[SystemDifferenceRow]) -> Table:
+    return Table(
+        f"{caption}, system against system",
+        ["First", "Second", "Variable", *numbers("Difference in Gini", "Adjusted p"), "More even"],
+        banded(
+            (
+                metric_words(metric).title,
+                ([r.system, r.versus, r.variable or "", _span(r, _thousandths), *_verdict(r)] for r in each),
+            )
+            for metric, each in grouped(rows, lambda row: row.metric).items()
+        ),
+    )
+
+
+def _key(row: SystemDifferenceRow) -> tuple[str | None, ...]:
+    return row.system, row.versus, row.variable, row.group, row.metric
+
+
+def _thousandths(value: float | None) -> str:
+    return NONE if value is None else f"{round(value, 3) + 0:.3f}".replace("-", "−")
+
+
+def _span(row: SystemDifferenceRow | None, show: Format) -> Cell:
+    return Stacked(show(row.estimate), interval(row.lower, row.upper, show)) if row else NONE
+
+
+def _verdict(row: SystemDifferenceRow) -> tuple[Cell, Cell]:
+    if row.better:
+        return p_value(row.p_adjusted), Mark(row.better, "good")
+    apart = (row.lower or 0) > 0 or (row.upper or 0) < 0
+    return p_value(row.p_adjusted), Mark("not confirmed", "unsure") if apart else Mark("not shown", "quiet")

@@ -1,0 +1,244 @@
+"""The part of a report that compares systems."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+
+from evenmatch.report.comparison import words
+from evenmatch.report.comparison.aggregates import aggregate_section
+from evenmatch.report.comparison.figures import FEW_SYSTEMS, Point, front_picture
+from evenmatch.report.comparison.paired import paired_section
+from evenmatch.report.document import (
+    Block,
+    Bullets,
+    Cell,
+    Column,
+    Figure,
+    Fold,
+    Mark,
+    Notice,
+    Section,
+    Stacked,
+    Table,
+    Text,
+    banded,
+    numbers,
+)
+from evenmatch.report.view import Span, grouped
+from evenmatch.report.wording import NONE, Format, interval, metric_words, number, per_10000, percent, stated_percent
+from evenmatch.result.comparison import SystemRow
+from evenmatch.result.rates import RateRow
+from evenmatch.result.results import Results
+
+_VERY_FEW_SYSTEMS = 3
+_VARIABLES_PLOTTED = 4
+_GROUPS_ACROSS = 8
+_Metrics = Mapping[str, Sequence[SystemRow]]
+
+
+def comparison_findings(results: Results) -> list[str]:
+    """Plain sentences, for the terminal."""
+    variable = words.headline_variable(results, "fnmr")
+    audit = words.audit_findings(results, variable) if variable and results.aggregates else ()
+    return [*_findings(results), *(f"Outside the standard: {text}" for text in islice(audit, 1))]
+
+
+def _findings(results: Results) -> list[str]:
+    paired = " ".join(words.paired_findings(results))
+    return [*filter(None, [paired]), *words.short_lists(results), *words.flagged(results), *words.unranked(results)]
+
+
+def comparison_summary(results: Results) -> list[Block]:
+    """For the first page."""
+    found = _findings(results)
+    blocks: list[Block] = [Text("Which system?", "heading"), Bullets(found)] if found else []
+    if any(words.short_lists(results)):
+        aside = (
+            "Short-listed means that no other system’s estimates are both more accurate and more even. "
+            "A Gini of 0 is perfectly even."
+        )
+        blocks.append(Text(aside, "aside"))
+    return blocks
+
+
+def comparison_sections(results: Results) -> list[Section]:
+    blocks: list[Block] = []
+    if results.system_differences:
+        blocks.append(paired_section(results))
+    if results.systems:
+        blocks.append(Section("Accuracy against evenness", list(_fronts(results))))
+    if results.provenance.kind == "comparison":
+        sections = [block for block in blocks if isinstance(block, Section)]
+        sections.append(Section("Rates by group", list(_rates_by_group(results))))
+    else:
+        sections = [Section("Systems compared", blocks)] if blocks else []
+    return [*sections, aggregate_section(results)] if results.aggregates else sections
+
+
+def _fronts(results: Results) -> Iterator[Block]:
+    yield Text(
+        "Evenness alone is no reason to choose a system: one that accepts everyone treats all groups alike. So each "
+        "error rate is set beside its Gini, and the short list is the Pareto front: the systems that no other "
+        "beats on one count without losing on the other. Which step along it is worth taking depends on what each "
+        "kind of error costs in use. The lists rest on estimates, so a near miss may be chance."
+    )
+    yield from map(Notice, words.flagged(results))
+    tables = words.fronts(results)
+    headlines = {words.headline_variable(results, metric) for metric in words.MAIN_METRICS}
+    few = len({row.system for row in results.systems}) <= _VERY_FEW_SYSTEMS
+    detail: list[Block] = []
+    for position, variable in enumerate(sorted(tables, key=lambda name: name not in headlines)):
+        metrics = tables[variable]
+        main = {metric: rows for metric, rows in metrics.items() if metric in words.MAIN_METRICS} or metrics
+        if variable in headlines or position == 0:
+            yield from _figure(results, variable, main)
+            yield _short_list(results, variable, main)
+        elif not few:
+            detail += _figure(results, variable, main) if position < _VARIABLES_PLOTTED else ()
+            detail.append(_short_list(results, variable, main))
+        detail.append(_every_system(results, variable, main))
+    yield Fold("Every system, on the front or off it", detail)
+
+
+def _figure(results: Results, variable: str, metrics: _Metrics) -> Iterator[Figure]:
+    pictures, many, lines = [], False, False
+    for metric, rows in metrics.items():
+        ranks = {row.system: rank for rank, row in enumerate((row for row in rows if row.pareto), 1)}
+        points = [
+            Point(
+                r.system,
+                Span(r.estimate, r.lower, r.upper),
+                Span(r.gini, r.gini_lower, r.gini_upper),
+                ranks.get(r.system),
+            )
+            for r in rows
+            if r.estimate is not None and r.gini is not None and not r.degenerate
+        ]
+        if len(points) > 1:
+            name = metric_words(metric)
+            pictures.append(front_picture(name.title, f"Overall {name.short}", f"Gini of {name.short}", points))
+            many |= len(points) > FEW_SYSTEMS
+            lines |= len(points) <= FEW_SYSTEMS and any(row.lower is not None for row in rows)
+    if pictures:
+        level = stated_percent(results.provenance.confidence)
+        yield Figure(
+            f"Accuracy against evenness by {variable}. Down and to the left is better."
+            + " Numbers are those of the short list." * many
+            + f" Thin lines are each system’s own {level} intervals." * lines,
+            pictures,
+        )
+
+
+def _stacked(value: float | None, lower: float | None, upper: float | None, show: Format) -> Cell:
+    return show(value) if value is None or lower is None else Stacked(show(value), interval(lower, upper, show))
+
+
+def _gini(value: float | None) -> str:
+    return NONE if value is None else f"{value:.3f}"
+
+
+def _figures_of(row: SystemRow) -> list[Cell]:
+    return [
+        _stacked(row.estimate, row.lower, row.upper, percent),
+        _stacked(row.gini, row.gini_lower, row.gini_upper, _gini),
+        row.worst_group or NONE,
+        percent(row.worst_estimate),
+    ]
+
+
+_FIGURES: list[Column | str] = [*numbers("Overall", "Gini"), "Worst group", *numbers("Its rate")]
+
+
+def _short_list(results: Results, variable: str, metrics: _Metrics) -> Table:
+    steps = {(s.metric, s.next): s for s in results.front_steps if (s.variable, s.measure) == (variable, "gini")}
+
+    def rows(metric: str) -> Iterator[list[Cell]]:
+        for rank, row in enumerate((row for row in metrics[metric] if row.pareto), 1):
+            step = steps.get((metric, row.system))
+            trade = [per_10000(step.estimate_change), number(step.measure_change, 2)] if step else ["", ""]
+            yield [str(rank), row.system, *_figures_of(row), *trade]
+
+    return Table(
+        f"Short lists by {variable}, from the most accurate to the most even",
+        [Column("No.", "number"), "System", *_FIGURES, *numbers("More errors per 10,000", "Change in Gini")],
+        banded((metric_words(metric).title, rows(metric)) for metric in metrics),
+        [
+            *["The last two columns are the step from the row above."] * any(metric in metrics for metric, _ in steps),
+            *(
+                f"The thresholds aim at one {metric_words(metric).short}, so that list turns mostly on the Gini."
+                for metric in metrics
+                if words.set_to_target(results, metric)
+            ),
+        ],
+    )
+
+
+def _every_system(results: Results, variable: str, metrics: _Metrics) -> Table:
+    worst = {
+        (row.system, row.metric): row
+        for row in results.differentials
+        if row.measure == "max_over_geomean" and row.variable == variable and row.metric in metrics
+    }
+
+    def place(row: SystemRow) -> Cell:
+        if row.degenerate:
+            return Mark(words.DEGENERACIES[row.degenerate].removeprefix("is "), "bad")
+        return Mark("on the front", "good") if row.pareto else Mark("not ranked", "quiet") if row.gini is None else ""
+
+    def cells(row: SystemRow) -> list[Cell]:
+        gap = worst.get((row.system, row.metric))
+        over_geomean = _stacked(gap.estimate, gap.lower, gap.upper, number) if gap else NONE
+        return [row.system, *_figures_of(row), over_geomean, place(row)]
+
+    noted = grouped(
+        (row for rows in metrics.values() for row in rows if row.note and not row.degenerate),
+        lambda row: (metric_words(row.metric).short, row.note),
+    )
+    undefined = any(row.estimate is None for row in worst.values())
+    return Table(
+        f"Every system by {variable}",
+        ["System", *_FIGURES, *numbers("Max over geomean"), "Place"],
+        banded(
+            (metric_words(metric).title, map(cells, sorted(rows, key=lambda row: bool(row.degenerate))))
+            for metric, rows in metrics.items()
+        ),
+        [
+            *(f"{name} of {', '.join(row.system for row in rows)}: {note}" for (name, note), rows in noted.items()),
+            *["Max over geomean is undefined without errors, or where a rate is 0 and has no counts."] * undefined,
+        ],
+    )
+
+
+def _rates_by_group(results: Results) -> Iterator[Block]:
+    rated = [row for row in results.rates if row.variable is not None and row.group is not None]
+    if rated:
+        level = stated_percent(results.provenance.confidence)
+        limits = f" Under a rate is its {level} interval." * any(row.lower is not None for row in rated)
+        yield Text(f"The figures that were compared.{limits} The results file also holds each difference and ratio.")
+    for (variable, metric), rows in grouped(rated, lambda row: (row.variable, row.metric)).items():
+        groups = list(dict.fromkeys(row.group or "" for row in rows))
+        systems = grouped(rows, lambda row: row.system)
+        # Intervals take twice the width.
+        across = _GROUPS_ACROSS // 2 if any(row.lower is not None for row in rows) else _GROUPS_ACROSS
+        caption = f"{metric_words(metric).title} by {variable}"
+        tables = [
+            _rate_table(caption, groups[start : start + across], systems) for start in range(0, len(groups), across)
+        ]
+        yield from [Fold(caption, tables)] if len(systems) * len(tables) > 12 else tables
+
+
+def _rate_table(caption: str, groups: Sequence[str], systems: Mapping[str, Sequence[RateRow]]) -> Table:
+    def cell(row: RateRow | None) -> Cell:
+        if row is None:
+            return NONE
+        return (
+            Stacked(percent(row.estimate), "not compared")
+            if row.withheld
+            else _stacked(row.estimate, row.lower, row.upper, percent)
+        )
+
+    by_group = {system: {row.group: row for row in rows} for system, rows in systems.items()}
+    return Table(
+        caption,
+        ["System", *numbers(*groups)],
+        [[name, *(cell(own.get(g)) for g in groups)] for name, own in by_group.items()],
+    )

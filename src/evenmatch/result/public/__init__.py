@@ -1,0 +1,1 @@
+"""A result fit to publish."""
