@@ -201,3 +201,48 @@ def test_layouts(shared_data, tmp_path, name, layout, mated):
     path = evenmatch.init(shared_data / "bob" / name, out=tmp_path / "plan.toml")
     assert [system.comparisons.layout for system in load_plan(path).systems.values()] == [layout]
     assert counts(path, "fnmr") == [mated]  # The counts of bob's own tests.
+
+
+def test_a_log_in_the_laboratory_s_own_words(cli, study):
+    log = pl.read_csv(study / "log.csv")
+    log.select(
+        pl.col("subject").alias("Volunteer"),
+        pl.col("stage").replace({"enrol": "Registration", "acquire": "Verification"}).alias("Phase"),
+        pl.col("outcome").replace({"success": "OK", "failure": "Timeout"}).alias("Result"),
+        (pl.col("duration") * 1000).alias("Time taken (ms)"),
+    ).write_csv(study / "own.csv")
+    ours, plain = (
+        evenmatch.evaluate(drafted(study, "subjects.csv", f"{name}.csv", out=f"{name}.toml"), skip=QUICK)
+        for name in ("own", "log")
+    )
+    assert ours.durations["mean"].to_list() == pytest.approx(plain.durations["mean"].to_list())
+    assert ours.rates["errors"].equals(plain.rates.filter(pl.col("metric").is_in(["fter", "ftar"]))["errors"])
+
+
+def test_what_the_files_do_not_settle_is_printed(cli, study):
+    (study / "log.csv").write_text("subject,stage,outcome,Dauer\np000,enrol,0,3.5\n")
+    trials = pl.read_csv(study / "scores.csv")
+    trials.with_columns(threshold_used=pl.int_range(pl.len()) % 2).write_csv(study / "scores.csv")
+    done = cli("init", *(study / f"{name}.csv" for name in ("subjects", "log", "scores")), "--out", study / "new.toml")
+    for words in ("success or failure: '0'", "`duration`", "Dauer", "'threshold_used' varies"):
+        assert words in done.stdout
+
+
+def test_a_watch_list_is_found_by_the_ids_that_its_tables_share(study):
+    names = {"search": "passage", "reference": "mugshot", "subject": "who", "score": "confidence"}
+    for old, new in (("candidates", "alerts"), ("searches", "passages"), ("gallery", "listed")):
+        pl.read_csv(study / f"{old}.csv").rename(names, strict=False).write_csv(study / f"{new}.csv")
+    assert counts(drafted(study, "listed.csv", "alerts.csv", "passages.csv", "subjects.csv"), "fnir") == [1080]
+
+
+def test_variables_get_plain_names(tmp_path):
+    columns = {
+        "subject": range(30),
+        "Age (years)": [20, 40] * 15,
+        "Age (band)": ["a", "b"] * 15,
+        "Skin L*": [1, 2] * 15,
+    }
+    pl.DataFrame(columns).write_csv(tmp_path / "people.csv")
+    variables = load_plan(drafted(tmp_path, "people.csv")).variables
+    assert list(variables) == ["age", "age_band", "skin_l"]
+    assert variables["skin_l"].kind == "skin_lightness"

@@ -15,9 +15,11 @@ from evenmatch.errors import printable
 )  # fmt: skip
 def command(files: tuple[Path, ...], out: Path) -> None:
     """Draft a commented plan, from your data files or from nothing."""
-    from evenmatch.api.draft.plan import init
+    from evenmatch.api.draft.plan import write_draft
 
-    name = printable(shlex.quote(str(init(*files, out=out))))
+    for remark in write_draft(files, out):
+        click.echo(f"Note: {printable(remark)}")
+    name = printable(shlex.quote(str(out)))
     click.echo(f"Wrote {name}. Read it through, and then run:")
     click.echo(f"  evenmatch check {name}       for what the standard still asks")
     click.echo(f"  evenmatch evaluate {name}    for the numbers")

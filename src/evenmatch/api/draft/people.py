@@ -1,6 +1,7 @@
 """The subject table, the sample table and the variables of a draft."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -23,6 +24,7 @@ _NOT_DEMOGRAPHIC = {
 _OTHER_NAMES: dict[str, Kind] = {
     "skintone": "skin_lightness", "skincolour": "skin_lightness", "skincolor": "skin_lightness",
     "monk": "skin_lightness", "fitzpatrick": "skin_lightness", "lstar": "skin_lightness",
+    "skinl": "skin_lightness", "skinlstar": "skin_lightness", "skintype": "skin_lightness",
     "ethnicgroup": "ethnicity", "countryofbirth": "birthplace", "placeofbirth": "birthplace",
     "countryofresidence": "residence", "language": "native_language", "firstlanguage": "native_language",
     "agegroup": "age", "ageband": "age", "ageyears": "age", "heightcm": "height", "weightkg": "weight",
@@ -93,8 +95,8 @@ def variables_in(batch: Batch, key: str, columns: Sequence[str]) -> tuple[dict[s
     ids = batch.text(key)
     for column in columns:
         values = batch.text(column)
-        name = "_".join(column.replace("+", " ").casefold().split())
-        kind = Variable().kind_of(name) or _OTHER_NAMES.get(squashed(column))
+        name = _name_of(column, variables)
+        kind = Variable().kind_of(name) or _OTHER_NAMES.get(squashed(name))
         answers = pl.DataFrame({"id": ids, "value": values.str.to_lowercase()}).drop_nulls().unique()
         per_person = answers["id"].n_unique() == len(answers)
         wanted = name and name not in variables and squashed(column) not in _NOT_DEMOGRAPHIC
@@ -108,6 +110,13 @@ def variables_in(batch: Batch, key: str, columns: Sequence[str]) -> tuple[dict[s
             variables[name]["kind"] = kind
         variables[name] |= grouping
     return variables, left_out
+
+
+def _name_of(column: str, taken: Container[str]) -> str:
+    """A name that reads well in a report: `Age (years)` is `age`, unless that is taken."""
+    bare = re.sub(r"\(.*\)\s*$", "", column)
+    short, full = ("_".join(re.sub(r"[+*()\[\]?:]", " ", text).casefold().split()) for text in (bare, column))
+    return short if short and short not in taken else full
 
 
 def _grouping(batch: Batch, column: str, people: int) -> Keys | None:

@@ -7,13 +7,15 @@ from typing import get_args
 import numpy as np
 
 from evenmatch._files import write_files
+from evenmatch.api.draft.links import link_files
+from evenmatch.api.draft.logs import log_remarks, transactions_of
 from evenmatch.api.draft.people import People, read_people
 from evenmatch.api.draft.systems import (
+    comparison_remarks,
     comparisons_of,
     embeddings_of,
     identification_of,
     pyeer_searches,
-    transactions_of,
 )
 from evenmatch.api.draft.tables import Keys, Noted, Role, Seen, look_at
 from evenmatch.api.draft.text import plan_text
@@ -42,15 +44,22 @@ def init(*files: PathLike, out: PathLike = "plan.toml") -> Path:
     Raises:
         InputError: `out` exists, or a file cannot be read.
     """
-    path = Path(out)
+    write_draft([Path(file) for file in files], Path(out))
+    return Path(out)
+
+
+def write_draft(files: Sequence[Path], path: Path) -> list[str]:
+    """Write the draft, and give the remarks that head it."""
     if path.exists() or path.is_symlink():
         raise InputError(f"{path}: already exists, and init replaces nothing. Choose another name with --out.")
-    write_files({path: plan_text(*_draft(list(look_at([Path(file) for file in files], path.parent)))).encode()})
-    return path
+    draft, remarks = _draft(list(look_at(files, path.parent)))
+    write_files({path: plan_text(draft, remarks).encode()})
+    return remarks
 
 
 def _draft(files: Sequence[Seen]) -> tuple[Keys, list[str]]:
     """The keys that the files settle, and remarks on what was left out."""
+    link_files(files)
     left: dict[Role, list[Seen]] = {role: [] for role in get_args(Role)}
     for seen in files:
         left[seen.role].append(seen)
@@ -78,6 +87,8 @@ def _draft(files: Sequence[Seen]) -> tuple[Keys, list[str]]:
     unused = [seen.path for seen in (*tables, *left["searches"])]
     remarks = [f"These files are not used: {', '.join(unused)}"] * bool(unused)
     remarks += [f"These columns are not variables: {', '.join(people.left_out[:30])}"] * bool(people.left_out)
+    remarks += [remark for seen in left["comparisons"] for remark in comparison_remarks(seen, people)]
+    remarks += [remark for seen in left["transactions"] for remark in log_remarks(seen)]
     return {key: value for key, value in draft.items() if value}, remarks
 
 
@@ -86,7 +97,7 @@ def _searches(left: dict[Role, list[Seen]]) -> Iterator[Source]:
     tables = left["people"]
     if left["candidates"]:
         searches = _take(left["searches"], left["searches"])
-        gallery = _take(tables, [seen for seen in tables if seen.column("reference")])
+        gallery = _take(tables, sorted((t for t in tables if t.column("reference")), key=lambda t: not t.settled))
         for seen in left["candidates"]:
             yield seen.stem, "identification", identification_of(seen, searches, gallery)
     for pairs in list(tables):
@@ -147,14 +158,11 @@ def _free_name(name: str, taken: dict[str, Keys]) -> str:
 def _with_thresholds(systems: dict[str, Keys]) -> Keys:
     """The systems with a first threshold: the plan's, and their own for 1:N systems beside 1:1 ones."""
     note = "or value = ..., the threshold that is used in operation"
-    one_to_n = [
-        system
-        for system in systems.values()
-        if isinstance(keys := system.get("identification"), dict) and "rank" not in keys
-    ]
+    one_to_n = [system for system in systems.values() if "identification" in system]
     scored = (system.get("comparisons", system.get("embeddings")) for system in systems.values())
     if not any(isinstance(keys, dict) and "decision" not in keys for keys in scored):
-        return {"threshold": {"target_fpir": Noted(0.01, note)} if one_to_n else None, "systems": systems}
+        unranked = any(isinstance(keys := s["identification"], dict) and "rank" not in keys for s in one_to_n)
+        return {"threshold": {"target_fpir": Noted(0.01, note)} if unranked else None, "systems": systems}
     for system in one_to_n:
         system["threshold"] = {"target_fpir": Noted(0.01, note)}
     return {"threshold": {"target_fmr": Noted(0.001, note)}, "systems": systems}

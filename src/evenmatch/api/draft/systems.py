@@ -67,6 +67,23 @@ def comparisons_of(seen: Seen, people: People, column: str | None) -> Keys:
     return keys
 
 
+def comparison_remarks(seen: Seen, people: People) -> Iterator[str]:
+    """What the user must settle, since the files do not."""
+    if seen.layouts:
+        return
+    if _reading(seen, people)[2] is None:
+        yield (
+            f"{seen.path}: found no two columns that lead to people. Name them with `probe_subject` and "
+            "`reference_subject`. If the rows are 1:N candidates, give init the searches and the gallery too."
+        )
+    for column in seen.first_rows():
+        if "threshold" in column.name.casefold() and column.drop_nulls().n_unique() > 1:
+            yield (
+                f"{seen.path}: the column {column.name!r} varies, but the draft applies one threshold to everyone. "
+                "If the system's depends on the group, fill in its `threshold.by_group`."
+            )
+
+
 def _reading(seen: Seen, people: People) -> tuple[str | None, Table, Link | None]:
     """The likeliest layout in which the trials name the known people."""
     readings = []
@@ -219,17 +236,6 @@ def pyeer_searches(scores: Seen, pairs: Seen) -> Keys | None:
         return None
     listed = {"path": scores.path, "layout": "pyeer", "true_pairs": pairs.path}
     return {"scores": listed, "rank": 1, "direction": _by_name("score")}
-
-
-def transactions_of(seen: Seen) -> Keys:
-    timing = ("duration",) if seen.column("duration") else ("start", "end")
-    keys = seen.keys("subject", "stage", "outcome", *timing, "exception")
-    if not seen.column("stage") and any(map(seen.column, ("outcome", *timing))):
-        stage = "enrol" if "enrol" in seen.path.casefold() else "acquire"
-        keys["only_stage"] = Noted(stage, 'check this: "enrol" or "acquire"')
-    if seen.column("attempt"):
-        keys["roll_up"] = Noted("any", "check this: rows are attempts, and a transaction succeeds if any does")
-    return keys
 
 
 def embeddings_of(vectors: Seen, samples: Seen | None) -> Keys:

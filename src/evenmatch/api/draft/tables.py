@@ -27,15 +27,17 @@ _NAMES = {
     "reference": "reference referenceid ref refid candidate candidateid template templateid",
     "stage": "stage step phase",
     "outcome": "outcome result status success",
-    "duration": "duration seconds durations durationseconds elapsed",
+    "rank": "rank candidaterank",
+    "duration": "duration seconds durations durationseconds elapsed elapsedtime timetaken transactiontime",
     "start": "start starttime started",
     "end": "end endtime ended",
-    "exception": "exception exceptions",
+    "exception": "exception exceptions exceptiontype exceptionkind incident",
     "attempt": "attempt",
     "birth_date": "birthdate dateofbirth dob born",
     "capture_date": "capturedate dateofcapture captured",
 }
 _FRACTION = r"^[-+]?\d*[.,]\d+([eE][-+]?\d+)?$"
+_TIME_UNITS = {"seconds": "s|secs?|seconds", "milliseconds": "ms|msecs?|milliseconds", "minutes": "mins?|minutes"}
 _FIRST_ROWS = 20_000
 _ONE_TO_N = "frte_1ton"
 
@@ -54,6 +56,14 @@ def squashed(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
+def time_unit(name: str) -> str | None:
+    """The unit that ends the name of a column of durations, as in `Time taken (s)` or `elapsed_ms`."""
+    words = re.findall(r"[a-z]+", name.casefold())
+    if not {"time", "duration", "elapsed", "latency"} & set(words) or {"start", "end", "stamp"} & set(words):
+        return None
+    return next((unit for unit, spelt in _TIME_UNITS.items() if re.fullmatch(spelt, words[-1])), None)
+
+
 @dataclass(frozen=True)
 class Seen:
     """One file."""
@@ -65,6 +75,8 @@ class Seen:
     columns: tuple[str, ...] = ()
     vector: str | None = None
     """The list column of a Parquet file."""
+    settled: dict[str, str] = field(default_factory=dict, compare=False)
+    """By plan key, the columns that were found by their values."""
     _rows: dict[str | None, pl.DataFrame] = field(default_factory=dict, compare=False)
 
     def table(self, layout: str | None = None) -> Table:
@@ -83,12 +95,24 @@ class Seen:
     def column(self, key: str) -> str | None:
         """The column whose name is the likeliest for a plan key."""
         by_name = {squashed(column): column for column in reversed(self.columns)}
-        return next((by_name[name] for name in _NAMES[key].split() if name in by_name), None)
+        named = [by_name[name] for name in _NAMES[key].split() if name in by_name]
+        if key == "duration" and (self.column("stage") or self.column("subject")):
+            named += filter(time_unit, self.columns)
+        return self.settled.get(key) or next(iter(named), None)
 
     def keys(self, *keys: str) -> Keys:
         """The path, and each of these keys whose column does not have the key's own name."""
         named = {key: self.column(key) for key in keys}
         return {"path": self.path} | {key: name for key, name in named.items() if name and squashed(name) != key}
+
+    @property
+    def fractions(self) -> list[str]:
+        """The columns whose numbers could be scores."""
+        return [
+            column.name
+            for column in self.first_rows()
+            if column.str.contains(_FRACTION).sum() > column.count() / 2 and "quality" not in column.name.casefold()
+        ]
 
     @property
     def scores(self) -> list[str]:
@@ -97,12 +121,7 @@ class Seen:
             return [named]
         if self.layouts or self.column("subject"):
             return []
-        rows = self.first_rows()
-        fractions = [
-            column.name
-            for column in rows
-            if column.str.contains(_FRACTION).sum() > column.count() / 2 and "quality" not in column.name.casefold()
-        ]
+        rows, fractions = self.first_rows(), self.fractions
         by_name = [name for name in fractions if re.search("score|similarity|distance", name, re.IGNORECASE)]
         is_list = rows.width - len(fractions) >= 2 and not any(column.is_unique().all() for column in rows[:, :2])
         return fractions if is_list else by_name if rows.width > 2 else []

@@ -79,6 +79,27 @@ def _data_blocks(draft: Mapping[str, Any], plan: Plan) -> Iterator[list[str]]:
         if plan.systems[name].verifies and not plan.systems[name].has_scores:
             stated = {"value": Noted(0.5, "that the decisions were made at"), "operational": True, "rationale": ""}
             yield _commented(_table(["systems", name, "threshold"], stated))
+    yield from _group_thresholds(draft, plan)
+
+
+def _group_thresholds(draft: Mapping[str, Any], plan: Plan) -> Iterator[list[str]]:
+    """How to say that a system varies its threshold, shown on the first that could."""
+    systems = [
+        name
+        for name, system in plan.systems.items()
+        if system.has_scores and not system.embeddings and not system.threshold
+    ]
+    if systems and plan.variables:
+        name = next(iter(plan.variables))
+        keys = {
+            "column": Noted("COLUMN", "the system's own label, on the trial rows or in the subject table"),
+            "variable": name,
+            "values": dict.fromkeys(_plain(draft["variables"][name]).get("groups", ["A", "B"])[:4], 0.5),
+        }
+        yield [
+            *_comment("Only for a system that picks its threshold by the person's group (7.4.5):"),
+            *_commented(_table(["systems", systems[0], "threshold", "by_group"], keys)),
+        ]
 
 
 def _variable_fields(name: str, variable: Variable) -> list[str]:
