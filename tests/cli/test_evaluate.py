@@ -266,3 +266,27 @@ def test_trials_that_name_nobody_say_so_in_a_public_report_too(files):
     for edition in (result, result.public()):
         page = edition.write("out", "html")[1].read_text(encoding="utf-8")
         assert "counted as a person of its own" in page and "Intervals count people" not in page
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["scores.csv"], "data file, and not a plan"),
+        ([*FLAGS, "--by", "sex,site"], "--by once for each"),
+        (["--scores", "subjects.csv", "--threshold", "1"], "evenmatch init"),
+    ],
+)
+def test_advice_for_someone_without_a_plan(cli, arguments, advice):
+    run = cli("evaluate", *arguments)
+    assert run.exit_code == 2
+    assert advice in run.stderr
+
+
+def test_slips_in_python_are_refused(files):
+    with pytest.raises(evenmatch.InputError, match="scores="):
+        evenmatch.evaluate(files[0])
+    result = evenmatch.evaluate("plan.toml", skip="scores,sweep")
+    assert result.sweep.is_empty()
+    with pytest.raises(evenmatch.InputError, match="Did you mean 'html'"):
+        result.write("out", "htm")
+    assert not Path("out").exists()

@@ -154,8 +154,12 @@ def test_several_results_files_keep_their_intervals_and_are_told_apart(tmp_path,
         evenmatch.compare(files)
 
 
-def test_a_weight_needs_the_aggregates(cli):
-    assert cli("compare", "table.csv", "--weight", "0.3").exit_code == 2
+def test_a_weight_asks_for_the_aggregates(cli, tmp_path):
+    (tmp_path / "table.csv").write_text("system,FMR.F,FMR.M,FNMR.F,FNMR.M\na,0.001,0.002,0.01,0.02\n")
+    assert (
+        cli("compare", tmp_path / "table.csv", "--weight", "0.3", "--out", tmp_path, "--format", "json").exit_code == 0
+    )
+    assert set(evenmatch.load(tmp_path).aggregates["weight"]) == {0.3}
 
 
 def test_the_example_is_what_its_script_makes(tmp_path):

@@ -1,8 +1,7 @@
-"""A plan's conformance, before there are data."""
+"""Auditing and registering a plan, which opens no data file."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from pathlib import Path
 from shlex import join
 from typing import Any
 
@@ -14,7 +13,7 @@ from evenmatch.conformance.judge import judge
 from evenmatch.conformance.registration import find_registration, registered_path, stamped
 from evenmatch.conformance.wording import series
 from evenmatch.errors import InputError
-from evenmatch.plan.load import decode_plan, load_plan, parse_plan
+from evenmatch.plan.load import as_plan, decode_plan, load_plan
 from evenmatch.plan.model import Plan
 from evenmatch.result.results import Results
 
@@ -32,8 +31,7 @@ def check(plan: PathLike | Plan | Mapping[str, Any], *, register: bool = False) 
     Raises:
         InputError: The plan is not valid, or a different version of it is already registered.
     """
-    if not isinstance(plan, Plan):
-        plan = parse_plan(plan, "the plan") if isinstance(plan, Mapping) else load_plan(Path(plan))
+    plan = as_plan(plan)
     if register:
         _register(plan)
     registration = find_registration(plan)

@@ -13,14 +13,14 @@ from evenmatch.analysis.robustness import robustness_rows
 from evenmatch.analysis.study import Study
 from evenmatch.api.progress import progress_bar
 from evenmatch.api.provenance import Hashes, provenance
-from evenmatch.api.result import PathLike, Result
+from evenmatch.api.result import PathLike, Result, listed
 from evenmatch.conformance.criteria import criteria_rows
 from evenmatch.conformance.judge import judge
 from evenmatch.conformance.registration import find_registration
 from evenmatch.errors import InputError
-from evenmatch.plan.load import load_plan, parse_plan
+from evenmatch.plan.load import as_plan, parse_plan
 from evenmatch.plan.model import Plan
-from evenmatch.plan.quick import quick_plan
+from evenmatch.plan.quick import advice_without_plan, quick_plan
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.subjects import read_population
 from evenmatch.result.results import InputFile, Results
@@ -61,17 +61,21 @@ def evaluate(
         paths = {
             name: _path_or_frame(name, table, frames) for name, table in (("scores", scores), ("subjects", subjects))
         }
-        chosen = quick_plan(paths["scores"], paths["subjects"], _listed(by), threshold, target_fmr, direction)
+        names = [by] if isinstance(by, str) else by
+        chosen = quick_plan(paths["scores"], paths["subjects"], names, threshold, target_fmr, direction)
     elif by or any(given is not None for given in (scores, subjects, threshold, target_fmr, direction)):
         raise InputError("Give either a plan, or scores with their subjects, variables and threshold, but not both.")
-    elif isinstance(plan, Plan):
-        chosen = plan
     else:
-        chosen = parse_plan(plan, "the plan") if isinstance(plan, Mapping) else load_plan(Path(plan))
-    chosen = _skipping(chosen, _listed(skip))
+        chosen = as_plan(plan)
+    chosen = _skipping(chosen, listed(skip))
     command = None if frames else _command(chosen, plan is None, skip)
     with _runner(scheduler) as runner, Hashes() as hashes:
-        return _run(chosen, frames, runner, hashes, command)
+        try:
+            return _run(chosen, frames, runner, hashes, command)
+        except InputError as error:
+            if plan is None and (advice := advice_without_plan(str(error), chosen)):
+                raise InputError(f"{error}\n{advice}") from error
+            raise
 
 
 def _run(plan: Plan, frames: Mapping[str, object], runner: Runner, hashes: Hashes, command: str | None) -> Result:
@@ -111,10 +115,6 @@ def _runner(scheduler: Any) -> Iterator[Runner]:
         yield runner
 
 
-def _listed(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
 def _path_or_frame(name: str, table: Any, frames: dict[str, object]) -> str | list[str] | None:
     if table is None:
         return None
@@ -146,5 +146,5 @@ def _command(plan: Plan, quick: bool, skip: str | Sequence[str]) -> str | None:
         words = [word for option, value in options.items() if value is not None for word in (option, str(value))]
         words += [word for name in plan.variable_names for word in ("--by", name)]
     if words and skip:
-        words += ["--skip", ",".join(_listed(skip))]
+        words += ["--skip", ",".join(listed(skip))]
     return shlex.join(["evenmatch", "evaluate", *words]) if words else None

@@ -15,6 +15,7 @@ from evenmatch.result.frames import as_frame
 from evenmatch.result.results import Results, read_results, row_types
 
 PathLike = str | os.PathLike[str]
+_FORMATS = ("json", "html", "pdf", "xlsx", "csv")
 
 
 class Result:
@@ -62,7 +63,9 @@ class Result:
 
         Nothing is replaced until every file has been written in full.
         """
-        wanted = [name.strip() for name in formats.split(",")] if isinstance(formats, str) else list(formats)
+        wanted = listed(formats)
+        if unknown := [name for name in wanted if name not in _FORMATS]:
+            raise InputError(f"{unknown[0]!r} is not a format. {suggestion(unknown[0], _FORMATS)}")
         check_formats(wanted)
         contents = {"results.json": self._results.to_json(), **render(self._results, wanted)}
         files = {Path(out) / name: content for name, content in contents.items()}
@@ -98,6 +101,12 @@ def load(path: PathLike) -> Result:
     result = Result(read_results(file), [file])
     result._source = file.absolute()
     return result
+
+
+def listed(choices: str | Sequence[str]) -> list[str]:
+    """A list of choices, which may be written as on the command line."""
+    names = choices.split(",") if isinstance(choices, str) else choices
+    return [name.strip().lower() for name in names if name.strip()]
 
 
 def _refuse_private_leftovers(out: Path, files: Iterable[Path]) -> None:

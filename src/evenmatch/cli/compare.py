@@ -12,7 +12,7 @@ from evenmatch.cli import options
 @click.option("--aggregate", is_flag=True, help="Also give FDR, Inequity Rate and GARBE, outside the standard.")
 @click.option(
     "--weight", type=click.FloatRange(0, 1), metavar="ALPHA",
-    help="The weight of false matches in those aggregates.  [default: 0.5]",
+    help="The weight of false matches in those aggregates. Implies --aggregate.  [default: 0.5]",
 )  # fmt: skip
 @options.out
 @options.formats
@@ -24,10 +24,9 @@ def command(
     Each TABLE is a wide table (Algorithm, FNMR.GROUP, FMR.GROUP, ...), a long one (system, group, metric, and
     rate or errors and trials), or the results.json of an evaluation.
     """
-    if weight is not None and not aggregate:
-        raise click.UsageError("--weight goes with --aggregate.")
     from evenmatch.api.compare import compare
     from evenmatch.api.output import check_formats, deliver
 
     check_formats(formats)
+    aggregate |= weight is not None
     deliver(compare(tables, aggregate=aggregate, weight=0.5 if weight is None else weight), out, formats)

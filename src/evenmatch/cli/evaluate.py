@@ -16,7 +16,10 @@ _SHOWN_FAILURES = 10
 )
 @click.option("--subjects", metavar="FILE", help="With --scores: a column subject, and the demographics.")
 @click.option(
-    "--by", multiple=True, metavar="NAME", help="With --scores: a column, or several joined by +. Repeatable."
+    "--by",
+    multiple=True,
+    metavar="NAME",
+    help="With --scores: a column of groups, or several joined by +. Repeatable. To bin numbers, use a plan.",
 )
 @click.option("--threshold", type=float, metavar="T", help="With --scores: a fixed threshold.")
 @click.option(
@@ -32,7 +35,7 @@ _SHOWN_FAILURES = 10
 )
 @options.out
 @options.formats
-@click.option("--strict", is_flag=True, help='Exit with 3 unless every "shall" is met and every criterion passes.')
+@click.option("--strict", is_flag=True, help='Exit with 3 for an unmet "shall", a deviation or a criterion not passed.')
 @options.public
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler. `local` starts workers here.")
 @click.option(

@@ -59,7 +59,7 @@ _MEASURES = ("rate", "difference", "ratio", "ratio_to_overall", "max_over_geomea
     "--subject-share",
     type=float,
     metavar="C",
-    help="The share of score variance due to the person.  [default: 0.3, or 0.1 for pairs]",
+    help="How much of the scores' variance lies between people.  [default: 0.3, or 0.1 for pairs]",
 )
 @click.option(
     "--pair-share",

@@ -1,1 +1,1 @@
-"""Internal: the plan file as frozen, validated models."""
+"""Internal: what a plan may say, as immutable pydantic classes."""

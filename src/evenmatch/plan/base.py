@@ -1,8 +1,10 @@
 """What every part of a plan shares."""
 
-from typing import Annotated
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from evenmatch.errors import suggestion
 
@@ -22,6 +24,8 @@ DURATION_METRICS = tuple(
     f"{stage}_duration{statistic}" for stage in ("enrol", "acquire") for statistic in ("", ":median", ":p95")
 )
 SCORE_METRICS = ("mated_score", "non_mated_score")
+# By spelling, the nearest name to `frr` is `fmr`, which is the opposite error.
+_ALSO_CALLED = {"far": "fmr", "frr": "fnmr", "fte": "fter", "fta": "ftar"}
 
 
 def is_rate(metric: str) -> bool:
@@ -31,7 +35,8 @@ def is_rate(metric: str) -> bool:
 def _known_metric(name: str) -> str:
     known = RATE_METRICS + DURATION_METRICS + SCORE_METRICS
     if name not in known and not is_rate(name):
-        raise ValueError(f"{name!r} is not a metric. {suggestion(name, (*known, 'exception:KIND'))}")
+        meant = _ALSO_CALLED.get(name.casefold(), name)
+        raise ValueError(f"{name!r} is not a metric. {suggestion(meant, (*known, 'exception:KIND'))}")
     return name
 
 
@@ -43,3 +48,14 @@ class Section(BaseModel):
     """A table of the plan. Each field's docstring is its entry in the schema and the plan reference."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _paths_as_text(cls, data: Any) -> Any:
+        return {key: _as_text(value) for key, value in data.items()} if isinstance(data, Mapping) else data
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, list | tuple) and any(isinstance(item, os.PathLike) for item in value):
+        return [_as_text(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

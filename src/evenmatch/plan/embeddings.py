@@ -68,9 +68,9 @@ class Embeddings(Section):
     gallery: DrawnGallery | None = None
     """For `searches`: draw the gallery. Default: the samples whose role is `reference`."""
     rank: int | None = Field(None, ge=1)
-    """For `searches`: the mate must also be within this rank."""
+    """For `searches`: a mate that is ranked lower than this is a miss."""
     failures: Literal["exclude", "non_match"] = "exclude"
-    """Whether a comparison with a zero or NaN vector is left out of FMR and FNMR or counts as a non-match.
+    """Whether a comparison with a zero or NaN vector is kept out of both error rates or taken as a non-match.
     In a search it is always a non-match."""
     unknown_subjects: Literal["error", "exclude"] = "error"
     """What to do with a vector whose subject is not in the subject table."""

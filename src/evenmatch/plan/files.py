@@ -18,7 +18,7 @@ class TableFile(Section):
     """A table, in one file or several."""
 
     path: str | tuple[str, ...]
-    """A file, a glob or a list of them, relative to the plan."""
+    """One or more file names or globs, relative to the plan."""
     sheet: str | None = None
     """The sheet of a workbook. Default: the only one that has the table's columns."""
     columns: tuple[str, ...] | None = None
@@ -104,7 +104,7 @@ class Comparisons(ScoreFile):
     decision: str | None = None
     """A column of decisions, where there are no scores."""
     mated: str | None = None
-    """A column that says whether a trial is mated. Checked against the ids; needed where there are none.
+    """A column that says whether a trial is mated. It must agree with any ids, and can stand in for them.
     Default: the column `mated`, if there is one."""
     probe_subject: str = "probe_subject"
     """The column of the probe's subject id."""
@@ -121,7 +121,7 @@ class Comparisons(ScoreFile):
     failure_values: tuple[float | str, ...] = ()
     """Scores or words that mean that no comparison was made. Blank, NaN and infinite scores always do."""
     failures: Literal["exclude", "non_match"] = "exclude"
-    """Whether a failed comparison is left out of FMR and FNMR or counts as a non-match."""
+    """Whether a failed comparison is kept out of both error rates or taken as a non-match."""
     unknown_subjects: Literal["error", "exclude"] = "error"
     """What to do with a trial whose subject is not in the subject table."""
 

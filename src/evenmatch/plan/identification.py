@@ -22,7 +22,7 @@ class SearchList(TableFile):
     search: str = "search"
     """The column of search ids."""
     subject: str = "subject"
-    """The column of the probe's subject id. A search is mated when that subject is in the gallery."""
+    """The column of the probe's subject id. The searches of enrolled people are the mated ones."""
 
 
 class CandidateLists(TableFile):
@@ -81,13 +81,13 @@ class Identification(Section):
     searches: Annotated[SearchList, path_or_table(SearchList)] | None = None
     """The searches: a path, or a table with `path` and other keys."""
     candidates: Annotated[CandidateLists, path_or_table(CandidateLists)] | None = None
-    """The candidate lists, likewise. A search may have no rows."""
+    """The candidate lists, likewise. A search that returned nobody needs no row."""
     gallery: Annotated[Manifest, path_or_table(Manifest)] | None = None
     """The gallery's manifest, likewise."""
     scores: Annotated[CompleteScores, path_or_table(CompleteScores)] | None = None
     """A complete list of scores, in place of those three."""
     rank: int | None = Field(None, ge=1)
-    """The mate must also be within this rank, among people. A tie counts against the mate."""
+    """A mate that is ranked lower than this, among people, is a miss. A tie counts against the mate."""
     direction: Direction = "similarity"
     """Whether higher scores (`similarity`) or lower ones (`distance`) are more alike."""
     failure_values: tuple[float | str, ...] = ()

@@ -19,7 +19,7 @@ MAX_VARIABLES = 200
 
 
 class Plan(PlanStatements):
-    """A test plan: the data, how to analyse them, and the statements that the standard asks for.
+    """A test plan: the data, how to analyse them, and what the tester declares.
 
     In Python it is a frozen pydantic model with the keys of a plan file, as in `Plan(format=1, systems={...})`.
     """

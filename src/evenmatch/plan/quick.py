@@ -1,5 +1,6 @@
 """The plan behind an evaluation that is given a few arguments and no file."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,3 +26,12 @@ def quick_plan(
         "systems": {"system": {"comparisons": {"path": scores} | ({"direction": direction} if direction else {})}},
     }
     return parse_plan(data | ({} if subjects is None else {"subjects": {"path": subjects}}), "the arguments")
+
+
+def advice_without_plan(message: str, plan: Plan) -> str | None:
+    """What to add to an error whose remedy is a plan key, for someone who has no plan."""
+    if any("," in name and repr(name) in message for name in plan.variables):
+        return "Give --by once for each variable, or cross several with +."
+    if re.search(r"`\w+|\b(subjects|variables|systems)\.\w+\.\w|key for it", message):
+        return "Such keys go in a plan file. `evenmatch init FILE...` drafts one from your files."
+    return None

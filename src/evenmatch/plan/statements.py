@@ -87,7 +87,7 @@ class AnalysisStatements(Section):
     tests: tuple[Test, ...] = ()
     """The statistical tests that the conclusions will rest on (5.1)."""
     description: str | None = None
-    """The intended analyses and the conclusions to be attempted (5.1)."""
+    """How the data will be analysed, and which claims the study hopes to support (5.1)."""
     zero_rule_rationale: str | None = None
     """Why that rule replaces a zero rate (7.4.2)."""
 

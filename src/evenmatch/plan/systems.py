@@ -16,9 +16,9 @@ class GroupThresholds(Section):
     """The thresholds of a system that varies them by group (7.4.5)."""
 
     column: str
-    """The group as the system sees it: a column of the trial rows or of the subject table."""
+    """The label that the system gives each person: a column of the trial rows or of the subject table."""
     variable: str
-    """The tester's variable that it should agree with."""
+    """The plan's variable that those labels estimate."""
     side: Literal["probe", "reference"] = "probe"
     """Whose label picks the threshold."""
     values: dict[str, float] = Field(min_length=1)

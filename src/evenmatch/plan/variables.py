@@ -43,7 +43,7 @@ class Variable(VariableStatements):
     reference_column: str | None = None
     """The same for the reference. Default: `reference_` or `bio_ref_` and the name of the column."""
     kind: Kind | None = None
-    """Which of the standard's variables this is. Default: the name, where that is a kind."""
+    """Which of the standard's variables this is. A variable that is named after one needs no `kind`."""
     baseline: str | None = None
     """The group that the others are compared with."""
     bins: tuple[float, ...] | None = Field(None, min_length=1, max_length=MAX_GROUPS - 1)
