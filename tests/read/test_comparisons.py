@@ -176,7 +176,7 @@ def test_threshold_labels_from_the_subject_table_or_the_rows(tmp_path):
     assert read(tmp_path, **by_group("sex", "reference")).batches[0].label.tolist() == [1, 0, 0]
     rows = "probe_subject,reference_subject,score,seen\na,a,1,m\na,b,0,F\n"
     assert read(tmp_path, rows, **by_group("seen")).batches[0].label.tolist() == [0, 1]
-    with pytest.raises(InputError, match="line 4: this trial has the label 'X', which has no threshold"):
+    with pytest.raises(InputError, match="line 4: this probe has the label 'X', which has no threshold"):
         read(tmp_path, rows + "a,b,0,X\n", **by_group("seen"))
     with pytest.raises(InputError, match="line 4: subject 'c' has no label"):
         read(tmp_path, SCORES, "subject,sex\na,F\nb,M\nc,\n", **by_group("sex"))

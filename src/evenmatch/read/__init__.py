@@ -1,1 +1,1 @@
-"""Internal: files, frames and embeddings to clean batches, the subject table and the ledger."""
+"""Internal: reading what users bring, so that every row is used or accounted for."""

@@ -49,9 +49,7 @@ class _Reader:
         )
         self._described = [] if sides.ids else [demographics(plan, sides, side) for side in SIDES]
         self._combinations = IdIndex(population.ids)
-        threshold = plan.threshold_of(system)
-        rule = threshold.by_group if threshold else None
-        self._labels = None if rule is None else SystemLabels(rule, table, population)
+        self._labels = SystemLabels.find(plan, system, population, table)
         self.facts = find_facts(plan, inputs, sides)
 
     def read(self, part: object, /) -> Iterator[Trials]:
@@ -80,7 +78,7 @@ class _Reader:
             reference,
             self._decisions(batch) if self._spec.decision else self._scores(batch),
             mated,
-            None if labels is None else labels.of(batch, probe if labels.side == "probe" else reference),
+            None if labels is None else labels.of(batch, reference if labels.by_reference else probe),
             batch.set_aside,
             None if facts is None else facts.of(batch, probe, reference),
         )

@@ -20,7 +20,7 @@ from evenmatch.errors import InputError
 from evenmatch.read.cells import decimal_mark
 from evenmatch.read.container import Chunk, Options, Span, fold
 from evenmatch.read.dialect import WHITESPACE, find_dialect, prepared
-from evenmatch.read.header import filled, is_comment
+from evenmatch.read.header import UNNAMED, filled, is_comment
 from evenmatch.read.streams import count
 from evenmatch.read.text import Run, TextFile
 
@@ -109,7 +109,9 @@ class Delimited:
         """Where a column was read as numbers, its name would have stopped Polars."""
         if self._header.cells is None or typed:
             return False
-        return bool((frame[:, -1].str.strip_chars().str.to_lowercase() == self.columns[-1].lower()).any())
+        # A separator at the end of each line makes a last column without a name.
+        names = [name for at, name in enumerate(self.columns, 1) if name != UNNAMED.format(at)] or self.columns
+        return bool((frame[names[-1]].str.strip_chars().str.to_lowercase() == names[-1].strip().lower()).any())
 
     @staticmethod
     def _blank(frame: pl.DataFrame) -> pl.Series:
@@ -164,7 +166,9 @@ class Delimited:
                     pass
                 elif not is_comment(cells):
                     yield line, cells if len(cells) == width else self._refuse_width(cells, run, line)
-                elif len(cells) == width and filled(cells) > 1:
+                elif len(cells) == width and (
+                    filled(cells) > 1 or (header and re.fullmatch(r"#\w\S*", cells[0].strip()))
+                ):
                     # Under a header, #A1 is an id. Other tools' files have no header, and take it for a comment.
                     if header and not re.match(r"\s*#[#\s]", cells[0]):
                         yield line, cells

@@ -1,7 +1,6 @@
 """The people of a study that has no subject table, and the demographics on its trial rows."""
 
 from collections.abc import Iterator
-from importlib import import_module
 
 import polars as pl
 
@@ -9,30 +8,41 @@ from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.read.batch import Batch
 from evenmatch.read.cells import shown
-from evenmatch.read.finder import SubjectNames
+from evenmatch.read.embeddings import samples as embeddings
+from evenmatch.read.finder import SubjectNames, by_value
 from evenmatch.read.ids import Seen
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.limits import MAX_WHOLE_ROWS
-from evenmatch.read.searches.sources import score_list_sides
+from evenmatch.read.searches import sources as searches
 from evenmatch.read.sides import SIDES, Sides, combination, demographics, open_comparisons, variable_columns
+from evenmatch.read.transactions import log
 
 SUBJECT = "(subject)"
-_READERS = {"transactions": "transactions", "identification": "searches", "embeddings": "embeddings"}
+_TABLE = "(table)"
+_READERS = {
+    "transactions": log.subject_ids,
+    "identification": searches.subject_ids,
+    "embeddings": embeddings.subject_ids,
+}
 
 
 def discover(plan: Plan, inputs: Inputs) -> tuple[Batch, bool]:
     """The distinct rows of `SUBJECT` and the variables' columns, and whether the trials name nobody."""
     tables = [open_comparisons(plan, name, inputs) for name, system in plan.systems.items() if system.comparisons]
-    tables += filter(None, (score_list_sides(plan, name, inputs) for name in plan.systems))
+    tables += filter(None, (searches.score_list_sides(plan, name, inputs) for name in plan.systems))
     anonymous = _is_anonymous(plan, tables)
     _check_columns(plan, tables, anonymous)
-    schema = dict.fromkeys([SUBJECT, *(column for column, _ in variable_columns(plan))], pl.String)
+    schema = dict.fromkeys([SUBJECT, _TABLE, *(column for column, _ in variable_columns(plan))], pl.String)
     known, fresh = pl.DataFrame(schema=schema), list[pl.DataFrame]()
-    for rows in _all_rows(plan, inputs, tables):
-        fresh.append(rows.drop_nulls(SUBJECT))
+    numbers: dict[str, str] = {}
+    for table, rows in _all_rows(plan, inputs, tables):
+        number = numbers.setdefault(table, str(len(numbers)))
+        fresh.append(rows.drop_nulls(SUBJECT).with_columns(pl.lit(number).alias(_TABLE)))
         if sum(map(len, fresh)) > max(len(known), 100_000):
             known, fresh = _distinct([known, *fresh]), []
-    known = _distinct([known, *fresh]).sort(pl.all())
+    known = _distinct([known, *fresh])
+    _check_spellings(inputs, known, list(numbers))
+    known = known.drop(_TABLE).unique().sort(pl.all())
     name = ", ".join(sides.table.name for sides in tables)
     if known.is_empty():
         raise InputError(f"{name or 'The inputs'}: no row names a known subject. Check the [samples] table.")
@@ -55,6 +65,28 @@ def _distinct(frames: list[pl.DataFrame]) -> pl.DataFrame:
         )
     # A copy, or the text would keep alive every batch that it came from.
     return rows.select(pl.all() + "")
+
+
+def _check_spellings(inputs: Inputs, known: pl.DataFrame, tables: list[str]) -> None:
+    """00123 and 123 are two people where one table has both. Where each table has its own, nothing says."""
+    ids = known.select(SUBJECT, _TABLE)
+    ids = ids.with_columns(value=by_value(ids[SUBJECT]))
+    if ids["value"].equals(ids[SUBJECT]):
+        return
+    twins = ids.unique().filter(pl.col(SUBJECT).n_unique().over("value") > 1).sort("value", SUBJECT, _TABLE)
+    apart = twins.filter(pl.len().over("value") == pl.col(_TABLE).n_unique().over("value"))
+    if twins.is_empty():
+        return
+    (one, here, _), (other, there, _) = (apart if len(apart) else twins).unique(SUBJECT, maintain_order=True)[:2].rows()
+    remedy = "write the ids alike, or give a subject table and set subjects.numeric_ids = true"
+    if len(apart):
+        raise InputError(
+            f"{tables[int(here)]} has the subject {shown(one)}, and {tables[int(there)]} has {shown(other)}. If they "
+            f"are one person, {remedy}; if not, list both in a subject table."
+        )
+    inputs.note(
+        f"Some subject ids are one number written in two ways, and count as two people. If they are not, {remedy}."
+    )
 
 
 def _is_anonymous(plan: Plan, tables: list[Sides]) -> bool:
@@ -96,14 +128,14 @@ def _note_lone_columns(plan: Plan, inputs: Inputs, tables: list[Sides], known: p
             )
 
 
-def _all_rows(plan: Plan, inputs: Inputs, tables: list[Sides]) -> Iterator[pl.DataFrame]:
+def _all_rows(plan: Plan, inputs: Inputs, tables: list[Sides]) -> Iterator[tuple[str, pl.DataFrame]]:
+    """Each with the name of its table."""
     for sides in tables:
-        yield from _trial_rows(plan, inputs, sides)
+        yield from ((sides.table.name, rows) for rows in _trial_rows(plan, inputs, sides))
     for name, system in plan.systems.items():
-        for source, module in _READERS.items():
+        for source, subject_ids in _READERS.items():
             if getattr(system, source) is not None:
-                for ids in import_module(f"evenmatch.read.{module}").subject_ids(plan, name, inputs):
-                    yield ids.unique().to_frame(SUBJECT)
+                yield from ((table, ids.unique().to_frame(SUBJECT)) for table, ids in subject_ids(plan, name, inputs))
 
 
 def _trial_rows(plan: Plan, inputs: Inputs, sides: Sides) -> Iterator[pl.DataFrame]:

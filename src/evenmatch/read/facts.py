@@ -1,12 +1,13 @@
 """Which samples each person gave, and the conditions of their capture."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Ints
+from evenmatch.errors import InputError
 from evenmatch.plan.files import DateOrder
 from evenmatch.plan.model import Plan
 from evenmatch.read.batch import Batch
@@ -15,7 +16,8 @@ from evenmatch.read.finder import open_samples, read_samples
 from evenmatch.read.ids import IdIndex
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.limits import MAX_FACT_ROWS
-from evenmatch.read.sides import Sides, side_column
+from evenmatch.read.sides import Sides, side_names
+from evenmatch.read.table import Table
 
 CONDITIONS = ("device", "site", "operator", "date")
 UNREAD_DATE = "date_as_written"
@@ -64,14 +66,40 @@ def _rows(subjects: Ints, fact: str, values: pl.Series, order: DateOrder | None)
     return rows.with_columns(pl.col("value") + "")
 
 
+def condition_columns(table: Table) -> dict[str, str]:
+    """The conditions of capture that a table has, and their columns."""
+    return {name: column for name in CONDITIONS if (column := table.find_in_all(name))}
+
+
+def conditions(plan: Plan, rows: Batch, columns: Mapping[str, str]) -> dict[str, pl.Series]:
+    """By fact, the text of a table that is held whole."""
+    found = {name: rows.text(column) for name, column in columns.items()}
+    if "date" in found:
+        try:
+            days = rows.dates(columns["date"], plan.subjects.date_order if plan.subjects else None)
+            found["date"] = days.dt.strftime("%Y-%m-%d")
+        except InputError:
+            # No rate depends on this column, and the plan did not ask for it.
+            found[UNREAD_DATE] = found.pop("date")
+    return found
+
+
+def sample_facts(subjects: Ints, values: pl.DataFrame) -> pl.DataFrame:
+    """Columns of text, a row to a sample, in the form of `Trials.facts`."""
+    if not values.width:
+        return pl.DataFrame(schema={"subject": pl.Int64, "fact": pl.String, "value": pl.String})
+    wide = values.with_columns(subject=pl.Series(subjects, dtype=pl.Int64))
+    return wide.unpivot(index="subject", variable_name="fact").drop_nulls().unique()
+
+
 def find_facts(plan: Plan, inputs: Inputs, sides: Sides) -> Facts | None:
-    table, spec = sides.table, sides.spec
+    table, spec, find = sides.table, sides.spec, sides.table.find_in_all
     if sides.ids is None:
         return None
-    found = {"probe_sample": table.find(spec.probe), "reference_sample": table.find(spec.reference)}
+    found = {"probe_sample": find(spec.probe), "reference_sample": find(spec.reference)}
     if not sides.by_sample:
         found = {fact: column for fact, column in found.items() if column not in sides.ids}
-    found |= {name: side_column(table, "probe", name) or table.find(name) for name in CONDITIONS}
+    found |= {name: next(filter(None, map(find, [*side_names("probe", name), name])), None) for name in CONDITIONS}
     columns = {fact: column for fact, column in found.items() if column is not None}
     if columns and table.rows > MAX_FACT_ROWS:
         inputs.note(
@@ -88,7 +116,7 @@ def find_facts(plan: Plan, inputs: Inputs, sides: Sides) -> Facts | None:
 def _with_sample_table(plan: Plan, inputs: Inputs, facts: Facts, wanted: Sequence[str]) -> Facts:
     assert plan.samples is not None
     table = open_samples(plan, inputs)
-    found = {name: column for name in wanted if (column := table.find(name))}
+    found = {name: column for name, column in condition_columns(table).items() if name in wanted}
     if not found:
         return facts
     sample = table.column(plan.samples.sample, "sample")

@@ -19,6 +19,7 @@ from evenmatch.read.delimited import Delimited
 from evenmatch.read.json_lines import JsonLines
 from evenmatch.read.layouts import LAYOUTS
 from evenmatch.read.matrix import OPENBR_HEADER, Labelled, OpenBr
+from evenmatch.read.recent import Recent
 from evenmatch.read.table import Opened, Stamp, Table
 from evenmatch.read.workbook import from_workbook, is_workbook
 
@@ -39,6 +40,7 @@ class Inputs:
         self._folder, self._frames = folder, dict(frames or {})
         self._stamps: dict[Path, Stamp] = {}
         self._kept: dict[Hashable, Any] = {}
+        self._recent = Recent()
         self.notes: list[str] = []
 
     @property
@@ -122,7 +124,7 @@ class Inputs:
                 seen.add(path.resolve())
                 files.append(self._open(path, spec, options))
         name = files[0].container.name if len(files) == 1 else ", ".join(patterns)
-        return Table(name, files, options)
+        return Table(name, files, options, self._recent)
 
     def _open(self, path: Path, spec: TableFile, options: Options) -> Opened:
         stamp = self._stamps[path]

@@ -20,11 +20,22 @@ class JsonLines:
     def __init__(self, path: Path, options: Options) -> None:
         self._file = TextFile(path, options)
         self.name = self._file.name
-        lines = enumerate(self._file.head(), 1)
-        objects = (self._parse(line, f"line {at}") for at, line in lines if line.strip())
-        self.columns = tuple(dict.fromkeys(key for found in objects for key in found))
+        self._file.head()
+        # A key that is left out where it has no value may first appear anywhere.
+        runs = self._file.runs(None, 0, quoted=False)
+        self.columns = tuple(dict.fromkeys(key for run in runs for key in self._keys(run)))
         self.rows: int | None = self._file.rows
         self.spans: Sequence[Span | None] = self._file.spans(0)
+
+    def _keys(self, run: Run) -> list[str]:
+        try:
+            return pl.scan_ndjson(run.data, infer_schema_length=None).collect_schema().names()
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            return list(dict.fromkeys(key for found in self._objects(run) for key in found))
+
+    def _objects(self, run: Run) -> Iterator[dict[str, Any]]:
+        first = run.first_line()
+        return (self._parse(line, f"line {first + at}") for at, line in self._lines(run))
 
     def _parse(self, line: str, where: str) -> dict[str, Any]:
         try:
@@ -55,9 +66,8 @@ class JsonLines:
 
     def _rows(self, run: Run, columns: Sequence[str]) -> Iterator[list[str | None]]:
         """Python also reads the NaN and Infinity that it writes."""
-        first = run.first_line()
-        for at, line in self._lines(run):
-            values = map(self._parse(line, f"line {first + at}").get, columns)
+        for found in self._objects(run):
+            values = map(found.get, columns)
             yield [value if value is None or isinstance(value, str) else json.dumps(value) for value in values]
 
     def _place(self, run: Run, row: int) -> str:

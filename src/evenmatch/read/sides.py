@@ -59,10 +59,13 @@ def open_comparisons(plan: Plan, system: str, inputs: Inputs) -> Sides:
     return Sides(table, spec, ids, by_sample, mated)
 
 
+def side_names(side: Side, name: str) -> list[str]:
+    """What a column about one side may be called, such as `probe_sex` or `sex_probe`."""
+    return [spelling for word in _PREFIXES[side] for spelling in (f"{word}_{name}", f"{name}_{word}")]
+
+
 def side_column(table: Table, side: Side, name: str) -> str | None:
-    """The column that holds something about one side, such as `probe_sex` or `sex_probe`."""
-    spellings = (spelling for word in _PREFIXES[side] for spelling in (f"{word}_{name}", f"{name}_{word}"))
-    return next(filter(None, map(table.find, spellings)), None)
+    return next(filter(None, map(table.find, side_names(side, name))), None)
 
 
 def variable_columns(plan: Plan) -> Iterator[tuple[str, str]]:

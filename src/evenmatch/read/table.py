@@ -12,6 +12,7 @@ from evenmatch.read.container import Chunk, Container, Options, Span, fold, same
 from evenmatch.read.header import is_number
 from evenmatch.read.layouts import LAYOUTS
 from evenmatch.read.limits import MAX_WHOLE_BYTES, MAX_WHOLE_ROWS
+from evenmatch.read.recent import Recent
 
 Part = tuple[int, Span | None]
 """A file's position in the table, and a range of it."""
@@ -57,9 +58,9 @@ class Opened:
 class Table:
     """Columns go by the first file's names. Each other file is matched to them by name."""
 
-    def __init__(self, name: str, files: Sequence[Opened], options: Options) -> None:
+    def __init__(self, name: str, files: Sequence[Opened], options: Options, recent: Recent) -> None:
         self.name, self.key, self.layout = name, options.key, options.layout
-        self._files, self._decimal = files, options.decimal
+        self._files, self._decimal, self._recent = files, options.decimal, recent
         containers = [file.container for file in files]
         self.columns = containers[0].columns
         self.parts: list[Part] = [(at, span) for at, file in enumerate(containers) for span in file.spans]
@@ -69,6 +70,7 @@ class Table:
         for file in containers:
             if not file.spans:
                 raise self._empty(file)
+        self._results = list(filter(None, map(self.find, self.layout.result))) if self.layout else []
         for needed in self.layout.needs if self.layout else ():
             column = self.column(needed, "layout")
             for file in containers[1:]:
@@ -76,9 +78,22 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """The column of that name, regardless of case and spaces, or the one that the layout gives it to."""
+        found = self._in_each_file(name)
+        if found[0] is None:
+            # Taking it for absent would pass over what the other file says.
+            for column, file in zip(found, self._files, strict=True):
+                if column is not None:
+                    raise self._lacking(self._files[0].container, column, file.container)
+        return found[0]
+
+    def find_in_all(self, name: str) -> str | None:
+        """As `find`, for a column that no rate depends on. None unless every file has it."""
+        found = self._in_each_file(name)
+        return found[0] if all(found) else None
+
+    def _in_each_file(self, name: str) -> list[str | None]:
         alias = self.layout.header.get(name) if self.layout else None
-        first = self._files[0].container
-        return (alias and _match(alias, first)) or _match(name, first)
+        return [(alias and _match(alias, file.container)) or _match(name, file.container) for file in self._files]
 
     def column(self, name: str, key: str | None = None) -> str:
         """As `find`, for a column that must be there. `key` is the plan key that names it."""
@@ -137,13 +152,15 @@ class Table:
         rules = {}
         for name in (*self.layout.success, *self.layout.set_aside) if self.layout else ():
             if column := _match(name, file):
-                rules[name] = self.find(name) or column
+                rules[name] = _match(name, self._files[0].container) or column
                 own[rules[name]] = column
         rows = 0
         try:
             for stamp in stamps:
                 stamp.check()
-            for chunk in file.read(span, list(own.values()), typed):
+            columns = list(own.values())
+            lone = self.parts == [(0, None)]
+            for chunk in self._recent.read(file, columns, typed) if lone else file.read(span, columns, typed):
                 rows += len(chunk.frame) + sum(chunk.set_aside.values())
                 frame = chunk.frame if at == 0 else pl.DataFrame({a: chunk.frame[b] for a, b in own.items()})
                 if len(frame) or chunk.set_aside:
@@ -161,11 +178,14 @@ class Table:
 
     def _in_other_file(self, name: str, file: Container) -> str:
         if (found := _match(name, file)) is None:
-            raise InputError(
-                f"{file.name}: no column {name!r}, which {self._files[0].container.name} has. Give every file "
-                f"of {self.key} the same columns."
-            )
+            raise self._lacking(file, name, self._files[0].container)
         return found
+
+    def _lacking(self, file: Container, column: str, other: Container) -> InputError:
+        return InputError(
+            f"{file.name}: no column {column!r}, which {other.name} has. Give every file of {self.key} the "
+            "same columns."
+        )
 
     def _by_layout(self, batch: Batch, rules: dict[str, str], wanted: Sequence[str]) -> Batch:
         """`rules` holds the column of each name that the layout has a rule for."""
@@ -176,7 +196,7 @@ class Table:
                 # Python's csv module writes a missing value as nothing, and str() as None.
                 batch = batch.where((batch.text(rules[name]).fill_null("None") == "None").to_numpy(), reason)
         frame = batch.frame[list(dict.fromkeys(wanted))]
-        results = [column for column in map(self.find, self.layout.result) if column and column in wanted]
+        results = [column for column in self._results if column in wanted]
         for name, value in self.layout.success.items():
             if (failed := pl.Series(batch.numbers(rules[name]) != value)).any():
                 frame = frame.with_columns(frame[column].set(failed, None) for column in results)

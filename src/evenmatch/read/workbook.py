@@ -104,6 +104,8 @@ def _table(name: str, grid: list[pl.Series], header: Header, key: str) -> InMemo
     frame = pl.DataFrame(dict(zip(header.names, grid, strict=False)))[header.skip :]
     stripped = [column.str.strip_chars().fill_null("") for column in frame]
     skipped = pl.all_horizontal(column == "" for column in stripped)
+    lone = pl.sum_horizontal(column != "" for column in stripped) == 1
+    skipped |= lone & pl.concat_str(stripped).str.contains(r"^#(?:[#\s]|$)")
     if header.cells:
         skipped |= pl.all_horizontal(a == b.strip() for a, b in zip(stripped, header.cells, strict=True))
     kept = pl.select(~skipped).to_series().arg_true()

@@ -9,6 +9,8 @@ import polars as pl
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.errors import InputError, suggestion
+from evenmatch.read.container import damaged, same_names
+from evenmatch.read.table import Stamp
 
 MAX_DIMENSIONS = 65_536
 _LONGEST, _SHORTEST = 1e18, 1e-30
@@ -20,7 +22,7 @@ _PARQUET, _NPY = b"PAR1", b"\x93NUM"
 class VectorFile:
     def __init__(self, path: Path, column: str, key: str) -> None:
         self.path, self._column, self._key = path, column, key
-        self._stamp = self._current_stamp()
+        self._stamp = Stamp.of(path)
         self._matrix: Floats | None = None
         self._lock = threading.Lock()
 
@@ -32,11 +34,8 @@ class VectorFile:
 
     @property
     def is_parquet(self) -> bool:
-        try:
-            with self.path.open("rb") as file:
-                magic = file.read(4)
-        except OSError as error:
-            raise self._unreadable(error) from error
+        with damaged(str(self.path), "vectors"), self._stamp.absolute.open("rb") as file:
+            magic = file.read(4)
         if magic not in (_PARQUET, _NPY):
             raise InputError(
                 f"{self.path}: is neither a .npy nor a Parquet file. Save one matrix with `numpy.save` (not "
@@ -46,8 +45,7 @@ class VectorFile:
 
     def matrix(self) -> Floats:
         """A row to a vector, in the file's own type."""
-        if self._current_stamp() != self._stamp:
-            raise InputError(f"{self.path}: changed while it was being read. Run again once it is complete.")
+        self._stamp.check()
         with self._lock:
             if self._matrix is None:
                 self._matrix = self._checked(self._read_parquet() if self.is_parquet else self._map_npy())
@@ -75,20 +73,10 @@ class VectorFile:
             )
         return lengths, hashes
 
-    def _current_stamp(self) -> tuple[int, int]:
-        try:
-            status = self.path.stat()
-        except OSError as error:
-            raise self._unreadable(error) from error
-        return status.st_size, status.st_mtime_ns
-
-    def _unreadable(self, error: OSError) -> InputError:
-        return InputError(f"{self.path}: cannot be read ({error.strerror}). Check {self._key}.path.")
-
     def _map_npy(self) -> Floats:
         try:
             with np.errstate(over="ignore"):
-                return np.asarray(np.lib.format.open_memmap(self.path, mode="r"))
+                return np.asarray(np.lib.format.open_memmap(self._stamp.absolute, mode="r"))
         # A damaged header is parsed as a Python literal, which can fail in many ways.
         except Exception as error:
             raise InputError(
@@ -98,16 +86,15 @@ class VectorFile:
 
     def _read_parquet(self) -> Floats:
         try:
-            scan = pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
+            scan = pl.scan_parquet(self._stamp.absolute, glob=False, hive_partitioning=False)
             names = scan.collect_schema().names()
-            wanted = self._column.strip().casefold()
-            found = [at for at, name in enumerate(names) if name.strip().casefold() == wanted]
+            found = same_names(self._column, names)
             if len(found) != 1:
                 raise InputError(
                     f"{self.path}: needs one column {self._column!r}, and has {len(found)}. "
                     f"{suggestion(self._column, names)} Name the list column in {self._key}.vector."
                 )
-            return self._stacked(scan.select(pl.nth(found[0])).collect().to_series())
+            return self._stacked(scan.select(pl.nth(names.index(found[0]))).collect().to_series())
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
             raise InputError(f"{self.path}: is cut short or damaged ({error}). Write it again.") from error
 

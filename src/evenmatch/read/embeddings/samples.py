@@ -12,11 +12,11 @@ from evenmatch.plan.embeddings import Embeddings
 from evenmatch.plan.model import Plan
 from evenmatch.read.embeddings.file import VectorFile
 from evenmatch.read.embeddings.scores import Scorer
-from evenmatch.read.facts import CONDITIONS
+from evenmatch.read.facts import CONDITIONS, UNREAD_DATE, condition_columns, conditions
 from evenmatch.read.finder import SubjectFinder, SubjectNames
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.population import Population
-from evenmatch.read.searches.labels import SystemLabels, condition_columns, conditions
+from evenmatch.read.system_labels import SystemLabels
 from evenmatch.read.table import Table
 
 _ROLES = {
@@ -73,22 +73,31 @@ class SampleTable:
     """Their `sample` ids (numbers where there are none) and any conditions of capture."""
     excluded: pl.Series
     """The sample ids of the vectors whose subject is not in the subject table."""
+    set_aside: Mapping[str, int]
+    """Rows of the table that stand for no vector, by ledger reason."""
 
 
-def subject_ids(plan: Plan, spec: Embeddings, inputs: Inputs, key: str) -> Iterator[pl.Series]:
+def spec_of(plan: Plan, system: str) -> tuple[Embeddings, str]:
+    """A system's embeddings, and their key in the plan."""
+    spec = plan.systems[system].embeddings
+    assert spec is not None
+    return spec, f"systems.{system}.embeddings"
+
+
+def subject_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[tuple[str, pl.Series]]:
+    spec, key = spec_of(plan, system)
     table = _table(spec, inputs, key)
     column, by_samples = _subject_column(plan, spec, table, key)
     names = SubjectNames(plan, inputs, key, pattern=spec.subject_pattern, samples=by_samples)
-    return (names.ids(batch, column) for batch in table.batches([column], []))
+    return ((table.name, names.ids(batch, column)) for batch in table.batches([column]))
 
 
 def read_samples(plan: Plan, system: str, inputs: Inputs, population: Population) -> SampleTable:
-    spec, key = plan.systems[system].embeddings, f"systems.{system}.embeddings"
-    assert spec is not None
+    spec, key = spec_of(plan, system)
     file = VectorFile(inputs.path(spec.path, f"{key}.path"), spec.vector, key)
     lengths, hashes = file.scan()
     table = _table(spec, inputs, key)
-    frame = _columns(plan, system, inputs, population, table)
+    frame, set_aside = _columns(plan, system, inputs, population, table)
     if len(frame) != len(lengths):
         raise InputError(
             f"{table.name}: has {len(frame):,} rows, and {file.path} has {len(lengths):,} vectors. "
@@ -118,7 +127,8 @@ def read_samples(plan: Plan, system: str, inputs: Inputs, population: Population
         frame["identity"].to_numpy(),
         frame["label"].to_numpy() if "label" in frame.columns else None,
     )
-    return SampleTable(samples, frame.select(c for c in ("sample", *CONDITIONS) if c in frame), excluded)
+    text = frame.select(name for name in ("sample", *CONDITIONS, UNREAD_DATE) if name in frame)
+    return SampleTable(samples, text, excluded, set_aside)
 
 
 def _table(spec: Embeddings, inputs: Inputs, key: str) -> Table:
@@ -143,17 +153,18 @@ def _subject_column(plan: Plan, spec: Embeddings, table: Table, key: str) -> tup
     return table.column(spec.subject, f"{key}.subject"), False
 
 
-def _columns(plan: Plan, system: str, inputs: Inputs, population: Population, table: Table) -> pl.DataFrame:
-    """What a system's trials need of its sample table, in the file's order."""
-    spec, key = plan.systems[system].embeddings, f"systems.{system}.embeddings"
-    assert spec is not None
+def _columns(
+    plan: Plan, system: str, inputs: Inputs, population: Population, table: Table
+) -> tuple[pl.DataFrame, Mapping[str, int]]:
+    """What a system's trials need of its sample table, in the file's order, and the rows that were set aside."""
+    spec, key = spec_of(plan, system)
     subject, by_samples = _subject_column(plan, spec, table, key)
     sided = spec.trials == "probe_reference" or (spec.trials == "searches" and spec.gallery is None)
     role = table.column(spec.role, f"{key}.role") if sided else None
     named = spec.pairs is not None or "sample" in spec.model_fields_set
     sample = table.column(spec.sample, f"{key}.sample") if named else table.find(spec.sample)
     session = table.column(spec.session, f"{key}.session") if spec.session else None
-    captured, labels = condition_columns(table), SystemLabels.of(plan, system, population, table)
+    captured, labels = condition_columns(table), SystemLabels.find(plan, system, population, table)
     wanted = (subject, role, sample, session, labels.column if labels else None, *captured.values())
     rows = table.whole([column for column in wanted if column])
 
@@ -168,9 +179,9 @@ def _columns(plan: Plan, system: str, inputs: Inputs, population: Population, ta
     frame = pl.DataFrame({"subject": subjects, "is_reference": is_reference}).with_columns(
         sample=rows.text(sample) if sample else blank,
         session=rows.text(session) if session else blank,
-        **conditions(plan, inputs, rows, captured),
+        **conditions(plan, rows, captured),
     )
-    if labels is None:
-        return frame
-    needed = (subjects >= 0) & ((is_reference == labels.by_reference) | (role is None))
-    return frame.with_columns(label=labels.read(rows, subjects, needed))
+    if labels is not None:
+        needed = (subjects >= 0) & ((is_reference == labels.by_reference) | (role is None))
+        frame = frame.with_columns(label=labels.of(rows, subjects, needed))
+    return frame, rows.set_aside

@@ -16,6 +16,7 @@ from evenmatch.read.embeddings.samples import Samples
 from evenmatch.read.population import MISSING, Population
 from evenmatch.read.searches.labels import label_of_each_person
 from evenmatch.read.searches.model import CandidateBlock, Searches
+from evenmatch.read.system_labels import group_rule
 from evenmatch.read.trials import Source
 
 
@@ -75,7 +76,7 @@ def vector_searches(
 
     A failed reference stays enrolled and is never returned, and a failed probe gets an empty list.
     """
-    spec, threshold = plan.systems[system].embeddings, plan.threshold_of(system)
+    spec, rule = plan.systems[system].embeddings, group_rule(plan, system)
     assert spec is not None
     itself = ~references & np.isin(samples.identities, samples.identities[references])
     visits = samples.subjects * (int(samples.sessions.max()) + 2) + samples.sessions
@@ -88,9 +89,9 @@ def vector_searches(
         )
     searched, enrolled = samples.take(probes), samples.take(references)
     labels = searched.labels
-    if threshold and threshold.by_group and threshold.by_group.side == "reference":
+    if rule and rule.side == "reference":
         assert enrolled.labels is not None
-        labels = label_of_each_person(enrolled.subjects, enrolled.labels, threshold.by_group, spec.path)
+        labels = label_of_each_person(enrolled.subjects, enrolled.labels, rule, spec.path)
     usable = np.flatnonzero(~searched.failed)
     reader = _SearchReader(usable, searched.take(usable), enrolled.take(~enrolled.failed))
     parts = [

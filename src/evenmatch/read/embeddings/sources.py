@@ -1,6 +1,6 @@
 """Trials and searches that are made from vectors."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,14 +10,14 @@ from evenmatch._arrays import Bools, Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.embeddings import Embeddings
 from evenmatch.plan.model import Plan
-from evenmatch.read.embeddings import samples as embeddings_samples
 from evenmatch.read.embeddings.list import listed_pairs
 from evenmatch.read.embeddings.pairs import mated_only, probes_against_references, unordered_pairs
-from evenmatch.read.embeddings.samples import SampleTable, read_samples
+from evenmatch.read.embeddings.samples import SampleTable, read_samples, spec_of
 from evenmatch.read.embeddings.searches import draw_gallery, vector_searches
+from evenmatch.read.facts import sample_facts
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.population import Population
-from evenmatch.read.searches.labels import sample_facts, side_of
+from evenmatch.read.searches.labels import side_of
 from evenmatch.read.searches.model import Searches
 from evenmatch.read.trials import Block, Source, Trials
 
@@ -44,14 +44,9 @@ class Vectors(Templates):
         return mated_only(self.trials)
 
 
-def subject_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[pl.Series]:
-    if spec := plan.systems[system].embeddings:
-        yield from embeddings_samples.subject_ids(plan, spec, inputs, f"systems.{system}.embeddings")
-
-
 def read_embeddings(plan: Plan, system: str, inputs: Inputs, population: Population) -> Vectors:
     """A system's 1:1 trials."""
-    spec, key = _spec(plan, system)
+    spec, key = spec_of(plan, system)
     known = read_samples(plan, system, inputs, population)
     samples, by_reference = known.samples, side_of(plan, system) == "reference"
     probes = references = np.ones(len(samples), bool)
@@ -72,7 +67,7 @@ def read_embeddings(plan: Plan, system: str, inputs: Inputs, population: Populat
 
 def read_vector_searches(plan: Plan, system: str, inputs: Inputs, population: Population) -> tuple[Searches, Templates]:
     """A system's 1:N searches."""
-    spec, key = _spec(plan, system)
+    spec, key = spec_of(plan, system)
     known = read_samples(plan, system, inputs, population)
     samples = known.samples
     references, warnings = samples.is_reference, tuple[str, ...]()
@@ -83,12 +78,6 @@ def read_vector_searches(plan: Plan, system: str, inputs: Inputs, population: Po
     _need_both_sides(spec, key, references)
     searches, probes, set_aside = vector_searches(plan, system, samples, references, warnings)
     return searches, _templates(known, population, probes, references, set_aside)
-
-
-def _spec(plan: Plan, system: str) -> tuple[Embeddings, str]:
-    spec = plan.systems[system].embeddings
-    assert spec is not None
-    return spec, f"systems.{system}.embeddings"
 
 
 def _need_both_sides(spec: Embeddings, key: str, references: Bools) -> None:
@@ -110,6 +99,7 @@ def _templates(
     reasons = {
         "failed_template": int((kept & failed).sum()),
         "unknown_subject": len(known.excluded),
+        **known.set_aside,
         **set_aside,
     }
     ledger = {"used": int((kept & ~failed).sum())} | {reason: n for reason, n in reasons.items() if n}

@@ -51,7 +51,7 @@ class Searches:
     subjects: Ints
     """Each search's subject."""
     mated: Bools
-    """Whether that subject is in the gallery."""
+    """Whether each search has an enrolled mate."""
     candidates: Source[Candidates | CandidateBlock]
     table: str | None
     """The ledger's name for the candidates. None where they were computed, not read."""

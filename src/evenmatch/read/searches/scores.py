@@ -12,16 +12,18 @@ from evenmatch.plan.files import Comparisons
 from evenmatch.plan.model import Plan
 from evenmatch.read.batch import Batch, joined
 from evenmatch.read.cells import first, shown
+from evenmatch.read.facts import sample_facts
 from evenmatch.read.finder import SubjectFinder, SubjectNames
 from evenmatch.read.ids import IdIndex
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.population import Population
 from evenmatch.read.searches.candidates import CandidateReader, Lookup, keys_of
 from evenmatch.read.searches.gallery import enrolled_people
-from evenmatch.read.searches.labels import SystemLabels, sample_facts, side_of
+from evenmatch.read.searches.labels import search_labels
 from evenmatch.read.searches.model import Searches
 from evenmatch.read.searches.true_pairs import TruePairs
-from evenmatch.read.sides import Sides, side_column
+from evenmatch.read.sides import Sides
+from evenmatch.read.system_labels import SystemLabels, group_rule, label_column
 from evenmatch.read.trials import Source
 
 
@@ -81,13 +83,8 @@ class ScoreList:
     def __init__(self, plan: Plan, system: str, inputs: Inputs) -> None:
         spec, self._key = plan.systems[system].identification, f"systems.{system}.identification"
         assert spec is not None and spec.scores is not None
-        self._plan, self._system, self._inputs, self._spec, self._scores = (
-            plan,
-            system,
-            inputs,
-            spec,
-            spec.scores,
-        )
+        self._plan, self._system, self._inputs = plan, system, inputs
+        self._spec, self._scores = spec, spec.scores
         self._table = table = inputs.table(spec.scores, f"{self._key}.scores")
         scores = spec.scores
         self._pattern = scores.subject_pattern
@@ -110,8 +107,9 @@ class ScoreList:
             self._reference = (table.column(scores.reference_subject, "reference_subject"), *self._reference)
         self._pairs = TruePairs(scores.true_pairs, inputs, table.key) if scores.true_pairs else None
 
-    def subject_ids(self) -> Iterator[pl.Series]:
-        return map(self._subject_ids, self._axes())
+    def subject_ids(self) -> Iterator[tuple[str, pl.Series]]:
+        names = SubjectNames(self._plan, self._inputs, self._table.key, self._pattern, self._by_table)
+        return ((self._table.name, names.ids(axis.rows, axis.owner)) for axis in self._axes())
 
     def sides(self) -> Sides | None:
         """The list as 1:1 trials, whose rows may hold demographics. None if only true pairs name its people."""
@@ -157,7 +155,7 @@ class ScoreList:
         if copies.max() == 1:
             named = references.samples.filter(labelled).to_frame("reference_sample")
             facts.append(sample_facts(people[labelled], named))
-        labels = SystemLabels.of(plan, self._system, population, table)
+        labels = SystemLabels.find(plan, self._system, population, table)
         searched = probes.rows.take(np.flatnonzero(known))
         return Searches(
             np.repeat(people, copies),
@@ -167,7 +165,7 @@ class ScoreList:
             Source(reader, table.parts, table.name, table.rows),
             table="scores",
             complete=True,
-            labels=labels.of_side(searched, subjects, references.rows, people) if labels else None,
+            labels=search_labels(labels, searched, subjects, references.rows, people),
             ledger=ledger,
             facts=pl.concat(facts),
             warnings=warnings,
@@ -177,10 +175,8 @@ class ScoreList:
         return self._inputs.once(("axes", self._system), self._read_axes)
 
     def _read_axes(self) -> tuple[_Axis, _Axis]:
-        threshold, side = self._plan.threshold_of(self._system), side_of(self._plan, self._system)
-        label = None
-        if rule := threshold.by_group if threshold else None:
-            label = side_column(self._table, rule.side, rule.column) or self._table.find(rule.column)
+        rule = group_rule(self._plan, self._system)
+        side, label = (rule.side, label_column(rule, self._table)) if rule else (None, None)
         down = _Distinct(self._probe, label if side == "probe" else None)
         across = _Distinct(self._reference, label if side == "reference" else None)
         rows = 0
@@ -195,10 +191,6 @@ class ScoreList:
             owners = self._pairs.subjects(probes.samples, references.samples)
             return probes.owned_by(owners[0]), references.owned_by(owners[1])
         return probes, references
-
-    def _subject_ids(self, axis: _Axis) -> pl.Series:
-        names = SubjectNames(self._plan, self._inputs, self._table.key, self._pattern, self._by_table)
-        return names.ids(axis.rows, axis.owner).drop_nulls()
 
     def _copies(self, probes: _Axis, references: _Axis) -> Ints:
         """How many references each id stands for. A list that names only their subjects may have several."""

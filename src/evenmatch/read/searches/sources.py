@@ -14,18 +14,18 @@ from evenmatch.read.searches.tables import read_three_tables
 from evenmatch.read.sides import Sides
 
 
-def subject_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[pl.Series]:
+def subject_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[tuple[str, pl.Series]]:
     spec, key = plan.systems[system].identification, f"systems.{system}.identification"
-    if spec is None:
-        return
+    assert spec is not None
     if spec.scores is not None:
         yield from ScoreList(plan, system, inputs).subject_ids()
     for name, own in (("searches", spec.searches), ("gallery", spec.gallery)):
         if own is not None:
             table = inputs.table(own, f"{key}.{name}")
             column, names = table.column(own.subject, "subject"), SubjectNames(plan, inputs, key)
-            for batch in table.batches([column], []):
-                yield names.ids(batch.where(batch.text(column).is_not_null().to_numpy(), "filler"), column)
+            for batch in table.batches([column]):
+                named = batch.where(batch.text(column).is_not_null().to_numpy(), "filler")
+                yield table.name, names.ids(named, column)
 
 
 def score_list_sides(plan: Plan, system: str, inputs: Inputs) -> Sides | None:

@@ -7,14 +7,16 @@ from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.read.batch import Batch
 from evenmatch.read.cells import first, shown
+from evenmatch.read.facts import condition_columns, conditions, sample_facts
 from evenmatch.read.finder import SubjectFinder
 from evenmatch.read.ids import IdIndex
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.population import Population
 from evenmatch.read.searches.candidates import CandidateReader, Lookup
 from evenmatch.read.searches.gallery import enrolled_people
-from evenmatch.read.searches.labels import SystemLabels, condition_columns, conditions, sample_facts, side_of
+from evenmatch.read.searches.labels import search_labels, side_of
 from evenmatch.read.searches.model import Searches
+from evenmatch.read.system_labels import SystemLabels
 from evenmatch.read.table import Table
 from evenmatch.read.trials import Source
 
@@ -22,19 +24,15 @@ from evenmatch.read.trials import Source
 def read_three_tables(plan: Plan, system: str, inputs: Inputs, population: Population) -> Searches:
     spec, key = plan.systems[system].identification, f"systems.{system}.identification"
     assert spec is not None and spec.searches and spec.gallery and spec.candidates
-    listed, manifest = (
-        inputs.table(spec.searches, f"{key}.searches"),
-        inputs.table(spec.gallery, f"{key}.gallery"),
-    )
+    listed = inputs.table(spec.searches, f"{key}.searches")
+    manifest = inputs.table(spec.gallery, f"{key}.gallery")
     table = inputs.table(spec.candidates, f"{key}.candidates")
     by_reference = side_of(plan, system) == "reference"
-    labels = SystemLabels.of(plan, system, population, manifest if by_reference else listed)
+    labels = SystemLabels.find(plan, system, population, manifest if by_reference else listed)
     label = [labels.column] if labels and labels.column else []
 
-    search, subject = (
-        listed.column(spec.searches.search, "search"),
-        listed.column(spec.searches.subject, "subject"),
-    )
+    search = listed.column(spec.searches.search, "search")
+    subject = listed.column(spec.searches.subject, "subject")
     captured = condition_columns(listed)
     searches = _one_row_each(listed, "search", [search, subject, *captured.values(), *label * (not by_reference)])
     subjects = SubjectFinder(plan, inputs, population, key, spec.unknown_subjects).numbers(searches, subject)
@@ -62,7 +60,7 @@ def read_three_tables(plan: Plan, system: str, inputs: Inputs, population: Popul
         ),
         subjects, spec, key,
     )  # fmt: skip
-    probes = {"probe_sample": searches.text(search), **conditions(plan, inputs, searches, captured)}
+    probes = {"probe_sample": searches.text(search), **conditions(plan, searches, captured)}
     facts = [
         sample_facts(subjects, pl.DataFrame(probes)),
         sample_facts(people[labelled], reference_ids.filter(labelled).to_frame("reference_sample")),
@@ -74,7 +72,7 @@ def read_three_tables(plan: Plan, system: str, inputs: Inputs, population: Popul
         Source(reader, table.parts, table.name, table.rows),
         table="candidates",
         complete=False,
-        labels=labels.of_side(searches, subjects, references, people) if labels else None,
+        labels=search_labels(labels, searches, subjects, references, people),
         ledger={
             "searches": {"used": len(searches), **searches.set_aside},
             "gallery": {"used": len(references), **references.set_aside},

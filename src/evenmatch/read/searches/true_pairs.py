@@ -46,7 +46,7 @@ class TruePairs:
     def ledger(self, probes: pl.Series) -> dict[str, int]:
         used = int(self._probes.is_in(probes.implode()).sum())
         unused = len(self._probes) - used
-        return {"used": used} | ({"probe_not_in_scores": unused} if unused else {})
+        return {"used": used} | ({"probe_not_in_scores": unused} if unused else {}) | dict(self._rows.set_aside)
 
     def warnings(self, probes: pl.Series) -> tuple[str, ...]:
         if unused := self.ledger(probes).get("probe_not_in_scores"):

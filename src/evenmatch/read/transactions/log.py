@@ -13,7 +13,7 @@ from evenmatch.plan.model import Plan
 from evenmatch.plan.transactions import Transactions
 from evenmatch.read.batch import Batch
 from evenmatch.read.cells import first, shown
-from evenmatch.read.facts import CONDITIONS, UNREAD_DATE
+from evenmatch.read.facts import CONDITIONS, condition_columns, conditions, sample_facts
 from evenmatch.read.finder import SubjectFinder, SubjectNames
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.population import Population
@@ -46,11 +46,11 @@ class Log:
     notes: tuple[str, ...]
 
 
-def subject_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[pl.Series]:
+def subject_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[tuple[str, pl.Series]]:
     spec, table = _open(plan, system, inputs)
     column, names = table.column(spec.subject, "subject"), SubjectNames(plan, inputs, table.key)
     for batch in table.batches([column]):
-        yield names.ids(batch, column)
+        yield table.name, names.ids(batch, column)
 
 
 def read_log(plan: Plan, system: str, inputs: Inputs, population: Population) -> Log:
@@ -76,7 +76,7 @@ def read_log(plan: Plan, system: str, inputs: Inputs, population: Population) ->
         transactions,
         np.bincount(subjects, minlength=len(population)) > 0,
         {kind: rows["subject"].to_numpy() for (kind,), rows in exceptions.group_by("kind", maintain_order=True)},
-        _conditions(batch, columns, subjects, clock),
+        _conditions(plan, batch, columns, subjects, clock),
         {"used": len(batch) - set_aside["later_attempt"], **set_aside},
         tuple(notes),
     )
@@ -96,7 +96,7 @@ def _columns(spec: Transactions, table: Table) -> dict[str, str]:
     found = {
         key: table.column(getattr(spec, key), key) if key in needed else table.find(getattr(spec, key)) for key in keys
     }
-    columns = {key: name for key, name in (found | {c: table.find(c) for c in CONDITIONS}).items() if name}
+    columns = {key: name for key, name in (found | condition_columns(table)).items() if name}
     if "end" in given:
         columns.pop("duration", None)
     if "duration" in columns or "start" not in columns:
@@ -201,19 +201,10 @@ def _kinds(batch: Batch, column: str | None) -> pl.Series:
     return text.str.to_lowercase().replace(commonest.str.to_lowercase(), commonest)
 
 
-def _conditions(batch: Batch, columns: Mapping[str, str], subjects: Ints, clock: Clock) -> pl.DataFrame:
-    values = {name: batch.text(columns[name]) for name in CONDITIONS if name in columns}
-    if "date" in values:
-        values[UNREAD_DATE] = values.pop("date")
-    if dated := columns.get("date") or columns.get("start"):
+def _conditions(plan: Plan, batch: Batch, columns: Mapping[str, str], subjects: Ints, clock: Clock) -> pl.DataFrame:
+    values = conditions(plan, batch, {name: columns[name] for name in CONDITIONS if name in columns})
+    if "date" not in columns and "start" in columns:
         with suppress(InputError):
-            if (days := clock.days(dated)) is not None:
+            if (days := clock.days(columns["start"])) is not None:
                 values["date"] = days
-                values.pop(UNREAD_DATE, None)
-    parts = [
-        pl.DataFrame({"subject": subjects, "value": text}).drop_nulls().unique().select(
-            pl.col("subject").cast(pl.Int64), fact=pl.lit(name), value="value"
-        )
-        for name, text in values.items()
-    ]  # fmt: skip
-    return pl.concat([pl.DataFrame(schema={"subject": pl.Int64, "fact": pl.String, "value": pl.String}), *parts])
+    return sample_facts(subjects, pl.DataFrame(values))
