@@ -42,3 +42,18 @@ def test_paths_may_be_path_objects():
         return {"format": 1, "subjects": {"path": path("p.csv")}, "threshold": {"value": 1}, "systems": systems}
 
     assert evenmatch.Plan(**keys(Path)) == parse_plan(keys(Path), "the plan") == evenmatch.Plan(**keys(str))
+
+
+def test_a_target_fmr_leaves_a_ranked_search_system_to_its_rank():
+    tables = {"searches": "s.csv", "candidates": "c.csv", "gallery": "g.csv"}
+    pairs = {"a": {"comparisons": {"path": "scores.csv"}}}
+
+    def plan(others, **rank):
+        systems = others | {"c": {"identification": tables | rank}}
+        return parse_plan({"format": 1, "threshold": {"target_fmr": 1e-4}, "systems": systems}, "the plan")
+
+    assert plan(pairs, rank=1).threshold_of("c") is None
+    assert plan(pairs, rank=1).threshold_of("a").target_fmr == 1e-4
+    for others, rank in ((pairs, {}), ({}, {"rank": 1})):
+        with pytest.raises(evenmatch.InputError, match="target_fpir"):
+            plan(others, **rank)

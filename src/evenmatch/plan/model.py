@@ -72,7 +72,17 @@ class Plan(PlanStatements):
     def threshold_of(self, system: str) -> Threshold | None:
         """The threshold that applies to a system's scores."""
         own = self.systems[system]
-        return (own.threshold or self.threshold) if own.has_scores else None
+        if not own.has_scores:
+            return None
+        return own.threshold or (None if self._goes_by_rank_alone(own) else self.threshold)
+
+    def _goes_by_rank_alone(self, system: System) -> bool:
+        """Whether it is 1:N with a rank, while the plan's threshold is a target FMR for the 1:1 systems."""
+        source = system.identification or system.embeddings
+        if not system.searches or source is None or source.rank is None:
+            return False
+        others = any(other.verifies and other.has_scores and not other.threshold for other in self.systems.values())
+        return others and self.threshold is not None and self.threshold.target_fmr is not None
 
     def baseline_of(self, variable: str) -> str | None:
         if variable in self.variables:
