@@ -6,7 +6,7 @@ import pytest
 import evenmatch
 from evenmatch.api.demo import write_demo
 from evenmatch.conformance.requirement import DAMAGED
-from tests.conformance.helpers import gaps, row_of
+from tests.conformance.helpers import gaps, rejudged, row_of
 
 SCORES = {"path": "scores.csv"}
 VECTORS = {"path": "vectors.npy", "samples": "samples.csv"}
@@ -81,6 +81,8 @@ def test_trials_that_name_nobody():
 def test_a_census_needs_no_sample_size(run):
     results = run(plan_of({"comparisons": SCORES, **FIXED}, population="census", analysis={"skip": ["scores"]}))
     assert not {"5.1-k", "6.10.3-e", "6.10.3-f", "6.10.3-j"} & set(gaps(results))
+    # That everyone took part is the tester's word.
+    assert {row_of(results, id).status for id in ("6.10.3-f", "6.10.3-j")} == {"declared"}
 
 
 def test_the_demo_meets_every_requirement_that_applies(tmp_path):
@@ -113,3 +115,11 @@ def test_the_bare_voxceleb_plan_lists_its_gaps(shared_data):
     assert {row_of(results, id).status for id in ("6.2.2-a", "6.3-b", "6.5.3-a", "7.4.2-k")} == {"met"}
     assert [row.id for row in results.conformance if row.status in ("declared", "deviation")] == []
     assert_sound(results)
+
+
+def test_the_provenance_says_whether_people_are_anonymous(full):
+    def nameless(results):
+        return results.model_copy(update={"provenance": results.provenance.model_copy(update={"anonymous": True})})
+
+    assert row_of(full, "5.2.1-c").status == "met"
+    assert row_of(rejudged(full, {}, nameless), "5.2.1-c").status == "unmet"

@@ -50,14 +50,14 @@ def test_a_gap_that_is_not_significant_is_no_finding_and_no_acquittal():
     assert "wrongly rejected" not in text
     assert "does not show that all are served equally" in text
     assert "Gaps below 3.5 times could have been missed" in text
-    assert "the gap of “B” over “A” would stand out" in text
+    assert "the gap of “B” over “A” (g) would stand out" in text
     assert "bias" not in text
 
 
 def test_a_significant_summary_alone_names_no_group():
     rows = [*two_groups(False), gap("gini", None, None, (0.6, 0.0, 0.9), True)]
     text = first_page(made(*rows))
-    assert "The groups differ, but these data cannot say which, or by how much." in text
+    assert "Some groups differ, but the data do not show which, or by how much." in text
     assert "Group “B”" not in text
 
 

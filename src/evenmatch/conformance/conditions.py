@@ -48,7 +48,7 @@ DIFFERENTIALS = Condition(lambda e: e.results.differentials, "No differential wa
 PAIRS = Condition(lambda e: e.all_gaps(*TWO_GROUP_MEASURES), "No two groups were compared.")
 LIVE = Condition(
     lambda e: e.plan.evaluation in ("scenario", "operational") or (e.plan.evaluation is None and LOGS.holds(e)),
-    "This is not a scenario or operational test.",
+    "The plan does not call this a scenario or operational test.",
 )
 CRITERIA = Condition(lambda e: e.plan.criteria, "The plan has no acceptance criteria.")
 FMR = Condition(lambda e: e.has("fmr"), "There are no non-mated comparisons.")

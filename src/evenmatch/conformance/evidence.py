@@ -122,7 +122,7 @@ class Evidence:
     @property
     def anonymous(self) -> bool:
         """The trials name nobody, so people cannot be counted."""
-        return not self.planning and not self.results.population
+        return self.results.provenance.anonymous
 
     @cached_property
     def sizes(self) -> dict[str, dict[str, int]]:

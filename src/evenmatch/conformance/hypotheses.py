@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from evenmatch.conformance.evidence import Evidence
-from evenmatch.conformance.wording import counted, listed
+from evenmatch.conformance.wording import counted, listed, metric_name
 from evenmatch.errors import suggestion
 from evenmatch.plan.statements_study import Hypothesis
 from evenmatch.plan.statements_text import is_stated
@@ -39,7 +39,7 @@ def _by_system(evidence: Evidence, hypothesis: Hypothesis) -> dict[str | None, J
         if hypothesis.system in (None, system) and evidence.groups(system, variable, metric)
     ]
     if not systems:
-        return {hypothesis.system: ("inconclusive", f"{metric} was not measured by {variable!r}.")}
+        return {hypothesis.system: ("inconclusive", f"{metric_name(metric)} was not measured by {variable!r}.")}
     return {system: _judge(evidence, hypothesis, (system, variable, metric)) for system in systems}
 
 
@@ -85,7 +85,7 @@ def _ordered(hypothesis: Hypothesis, pairs: Sequence[DifferentialRow]) -> Judgem
         side = "higher" if gap.higher == hypothesis.group else "lower"
         other = gap.versus if gap.group == hypothesis.group else gap.group
         sides[side if gap.significant else "open"].append(other or "")
-    subject = f"The {hypothesis.metric} of {hypothesis.group!r} is"
+    subject = f"The {metric_name(hypothesis.metric or '')} of {hypothesis.group!r} is"
     test = f" ({_p(pairs[0].p_adjusted)})" if len(pairs) == 1 and pairs[0].p_adjusted is not None else ""
     contrary = "lower" if hypothesis.expect == "higher" else "higher"
     if sides[contrary]:

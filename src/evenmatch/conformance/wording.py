@@ -18,5 +18,11 @@ def listed(names: Iterable[str]) -> str:
     return series(map(repr, names))
 
 
+def metric_name(metric: str) -> str:
+    """A metric as it is written in a sentence."""
+    known = {name.lower(): name for name in ("FMR", "FNMR", "FPIR", "FNIR", "FtER", "FtAR")}
+    return known.get(metric, metric)
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -73,6 +73,13 @@ def find(view: View, outcome: Outcome, variable: str) -> Finding:
     return Finding(outcome, variable, groups, pairs, pair, to_overall, summaries, checks, detectable)
 
 
+def _height(finding: Finding) -> float:
+    """The worst group's value, or its ratio where a public result has no values."""
+    if finding.pair and not finding.groups:
+        return finding.pair.span("ratio").estimate or 0
+    return finding.value(finding.worst) or 0
+
+
 @dataclass(frozen=True)
 class Findings:
     """One outcome, across its variables."""
@@ -88,7 +95,7 @@ class Findings:
     def significant(self) -> list[Finding]:
         """The finding with the worst served group comes first."""
         found = [finding for finding in self.by_variable if finding.significant]
-        return sorted(found, key=lambda one: (one.worst is None, -(one.value(one.worst) or 0), not one.pair))
+        return sorted(found, key=lambda one: (one.worst is None, -_height(one), not one.pair))
 
     @property
     def detectable(self) -> list[DetectableRow]:

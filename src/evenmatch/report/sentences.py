@@ -86,7 +86,7 @@ def size(view: View, finding: Finding) -> str:
             "own."
         )
     known = any(_beyond_parity(row) for row in finding.summaries)
-    return f"The groups differ, but these data cannot say which{'' if known else ', or by how much'}."
+    return f"Some groups differ, but the data do not show which{'' if known else ', or by how much'}."
 
 
 def _beyond_parity(summary: DifferentialRow) -> bool:
@@ -109,7 +109,7 @@ def chance_caveat(finding: Finding) -> str:
     alone = [pair for pair in finding.pairs if pair.stands_out_alone]
     if not alone:
         return ""
-    first = f"“{alone[0].higher}” over “{alone[0].lower}”"
+    first = f"“{alone[0].higher}” over “{alone[0].lower}” ({finding.variable})"
     which = f"the gap of {first}" if len(alone) == 1 else f"{len(alone)} gaps, such as {first},"
     return (
         f"Taken alone, {which} would stand out; among {len(finding.pairs):,} comparisons "

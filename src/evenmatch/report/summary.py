@@ -149,9 +149,9 @@ def _glance_row(view: View, one: Findings) -> list[Cell]:
         who = f"{top.worst} ({top.variable})" if top.worst else f"differs by {top.variable}"
     return [
         metric_words(metric).title,
-        show(overall.estimate) if overall else "",
+        show(overall.estimate if overall else None),
         who,
-        show(top.value(top.worst)) if top and top.value(top.worst) is not None else "",
+        show(top.value(top.worst)) if top and top.worst else "",
         blind_spot(one.detectable),
     ]
 
@@ -167,7 +167,7 @@ def _glance(view: View, found: Sequence[Findings]) -> Table:
     )
     if any(one.detectable for one in found):
         note += (
-            " The last column gives the smallest ratio between two groups that this study would detect "
+            " The last column gives the smallest gap between two groups that this study would detect "
             f"{stated_percent(view.analysis.power)} of the time, from its best sampled pair of groups to its worst."
         )
     columns = [

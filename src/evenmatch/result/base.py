@@ -11,7 +11,7 @@ Verdict = Literal["pass", "fail", "inconclusive"]
 class Row(BaseModel):
     """A row of a table. Docstrings become the JSON Schema and the results reference.
 
-    A number that is undefined, withheld or infinite is null, and the row's `note` says why.
+    Null stands for an undefined, withheld or infinite number, with the reason in `note`.
     """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)

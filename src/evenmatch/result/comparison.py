@@ -33,7 +33,7 @@ class SystemRow(Row):
     worst_estimate: float | None = None
     """The highest rate of any group."""
     pareto: bool
-    """No other system is at least as good in both `estimate` and `gini`, and better in one."""
+    """No other system beats it on `estimate` or `gini` without losing on the other."""
     degenerate: Degeneracy | None = None
     """Why the system's evenness means nothing. Such a system is on no front."""
     note: str | None = None
@@ -81,9 +81,9 @@ class SystemDifferenceRow(Row):
     correlation: float | None = None
     """How far the two estimates move together because the same people are behind both."""
     p_value: float | None = None
-    """The alpha at which the interval just reaches parity."""
+    """One less the confidence whose interval ends exactly at no gap."""
     p_adjusted: float | None = None
-    """Holm's, over the rows of one variable, metric and measure."""
+    """By Holm's method, among rows that share a variable, a metric and a measure."""
     better: str | None = None
     """The system with the lower value, where `p_adjusted` is below alpha."""
     note: str | None = None

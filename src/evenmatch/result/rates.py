@@ -119,7 +119,7 @@ class DifferentialRow(Gap):
     trial_upper: float | None = None
     p_value: float | None = None
     p_adjusted: float | None = None
-    """Holm's, over the rows of one system, variable, metric and measure."""
+    """By Holm's method, among rows that differ only in their groups."""
     significant: bool | None = None
     operational: Literal["within", "exceeds", "inconclusive"] | None = None
     """The interval against the plan's effect magnitude."""

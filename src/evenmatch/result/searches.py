@@ -52,7 +52,7 @@ class FalseAlertRow(Counted):
 
 class SearchTables(Tables):
     gallery: list[GalleryRow] = []
-    """The gallery's size and make-up (6.2.3)."""
+    """The references and people in the gallery, in all and by group (6.2.3)."""
     ranks: list[RankRow] = []
     """FNIR at each rank."""
     false_alerts: list[FalseAlertRow] = []

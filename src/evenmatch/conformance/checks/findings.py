@@ -1,5 +1,7 @@
 """7.4.2 to 7.6: what is reported with each differential."""
 
+from collections import Counter
+
 from evenmatch.conformance import planned
 from evenmatch.conformance.checks.measures import (
     family_of,
@@ -20,7 +22,7 @@ from evenmatch.conformance.requirement import (
     unmet,
     worst,
 )
-from evenmatch.conformance.wording import listed, series
+from evenmatch.conformance.wording import listed, metric_name, series
 from evenmatch.plan.base import is_rate
 
 
@@ -95,14 +97,14 @@ def interval_method(evidence: Evidence) -> Finding:
 
 
 def both_verdicts(evidence: Evidence) -> Finding:
-    gaps = []
+    gaps, names = [], series(map(metric_name, evidence.metrics))
     for family in evidence.families():
         rows = evidence.gaps(*family, *TWO_GROUP_MEASURES)
         if any(row.significant is None for row in rows):
             gaps.append(unmet(f"A gap in {family[2]} was not tested.", DAMAGED))
         if rows and all(row.operational is None for row in rows):
             gaps.append(unmet(f"Nothing says whether a gap in {family[2]} matters.", f"effect.{family[2]}"))
-    return worst(gaps, met("Each gap is tested against parity and held against the effect magnitude."))
+    return worst(gaps, met(f"Each gap in {names} is tested against parity and held against the effect magnitude."))
 
 
 def hypotheses_judged(evidence: Evidence) -> Finding:
@@ -111,7 +113,7 @@ def hypotheses_judged(evidence: Evidence) -> Finding:
     def finding(name: str, computed: bool, verdict: str | None) -> Finding:
         if name not in outcomes or not (computed or verdict):
             return unmet(f"Hypothesis {name!r} has no outcome.", f"hypotheses.{name}.outcome")
-        return met("The findings decide the hypotheses.") if computed else declared(f"The tester judged {name!r}.")
+        return met("Outcomes follow from the findings.") if computed else declared(f"The tester judged {name!r}.")
 
     return worst(finding(entry.id, entry.expect is not None, entry.outcome) for entry in evidence.plan.hypotheses)
 
@@ -155,7 +157,8 @@ def swept(evidence: Evidence) -> Finding:
     }
     if bare := [row.system for row in evidence.results.sweep if row.system in compared - with_gaps]:
         return unmet(f"{listed(bare)} has rates across thresholds, and no differentials.", DAMAGED)
-    return met(f"Rates are given at {len({row.threshold for row in evidence.results.sweep}):,} thresholds.")
+    counts = Counter(system for system, _ in {(row.system, row.threshold) for row in evidence.results.sweep})
+    return met(f"Each system's rates are given at {min(counts.values()):,} thresholds or more.")
 
 
 def exceptions_counted(evidence: Evidence) -> Finding:

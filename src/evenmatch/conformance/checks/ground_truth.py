@@ -43,7 +43,10 @@ def variables_identified(evidence: Evidence) -> Finding:
 def values_in_groups(var: Var) -> Finding:
     if unplanned := var.evidence.unplanned(var.name):
         return var.gap(f"has {listed(unplanned)} in the data and not in the plan", "groups")
-    return has_groups(var)
+    found = has_groups(var)
+    if found.falls_short or var.evidence.planning:
+        return found
+    return met("The data have no group that the plan lacks.")
 
 
 def groups_belong_to_people(evidence: Evidence) -> Finding:
@@ -53,8 +56,8 @@ def groups_belong_to_people(evidence: Evidence) -> Finding:
     if unknown := sum(row.rows for row in evidence.results.ledger if row.reason == "unknown_subject"):
         gaps.append(deviation(f"Set aside for naming someone unknown: {counted(unknown, 'row')}.", "subjects"))
     missing = [row.variable for row in evidence.results.groups if row.group == MISSING and row.subjects]
-    remark = f" Some people have no value for {listed(missing)}." if missing else ""
-    return worst(gaps, met(f"Every trial belongs to people whose groups are recorded.{remark}"))
+    remark = f" Some of them have no value for {listed(missing)}." if missing else ""
+    return worst(gaps, met(f"Every trial belongs to known people.{remark}"))
 
 
 def collected_for_purpose(evidence: Evidence) -> Finding:

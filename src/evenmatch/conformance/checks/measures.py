@@ -84,7 +84,7 @@ def kept_apart(evidence: Evidence) -> Finding:
             "FDR, Inequity Rate and GARBE merge the two. They are marked as outside the standard.",
             "analysis.aggregate",
         )
-    return met("Every differential is of one metric.")
+    return met("The plan asks for no merged measure." if evidence.planning else "Every differential is of one metric.")
 
 
 def _pair(evidence: Evidence, row: DifferentialRow) -> tuple[float, float]:

@@ -82,7 +82,7 @@ class Var:
             return lacks(self.key("method"))
         if not allowed(self.spec.method):
             return self.breach(f"has the method {self.spec.method}", "method")
-        return met(f"The method is {self.spec.method}.")
+        return met(f"The plan gives {self.name!r} the method {self.spec.method}.")
 
 
 Rule = Callable[[Var], Finding]

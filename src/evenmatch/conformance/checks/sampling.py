@@ -51,7 +51,8 @@ def enough_for_ratios(evidence: Evidence) -> Finding:
     gaps = (
         unmet(f"{name!r} has a group of only {size:,}.", planned.key_of(plan, name)) for name, size in small.items()
     )
-    return worst(gaps, met(f"Every group in a ratio has {_PEOPLE_FOR_A_RATIO} people or more."))
+    verb = "is to have" if evidence.planning else "has"
+    return worst(gaps, met(f"Every group in a ratio {verb} {_PEOPLE_FOR_A_RATIO} people or more."))
 
 
 def _confounded(evidence: Evidence, is_factor: Callable[[str], object], field: str) -> Iterator[Finding]:

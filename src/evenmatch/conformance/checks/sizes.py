@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from evenmatch.conformance import planned
 from evenmatch.conformance.evidence import Evidence
-from evenmatch.conformance.requirement import Finding, by_metric, met, unmet, worst
-from evenmatch.conformance.wording import counted
+from evenmatch.conformance.requirement import Finding, by_metric, declared, met, unmet, worst
+from evenmatch.conformance.wording import counted, metric_name, series
 
 _ROUNDING = 0.005
 
@@ -16,7 +16,7 @@ def powered(
     """Whether every comparison has the planned power. A gap names `field`, or else its variable."""
     plan = evidence.plan
     if plan.population == "census":
-        return met("Everyone took part, so no sample can be too small.")
+        return declared("The plan says that everyone took part, so no sample can be too small.")
     if evidence.anonymous:
         return unmet("The trials do not say how many people are behind them.", "subjects")
     metrics = metrics or evidence.metrics
@@ -29,7 +29,7 @@ def powered(
             weak.setdefault((row.variable, row.metric), []).append(row.power or 0)
     gaps = [
         unmet(
-            f"{metric} by {variable!r} is short of people in {counted(len(powers), 'comparison')}, "
+            f"{metric_name(metric)} by {variable!r} is short of people in {counted(len(powers), 'comparison')}, "
             f"with power as low as {min(powers):.0%}.",
             field or planned.key_of(plan, variable),
         )
@@ -44,13 +44,14 @@ def powered(
         for family in evidence.families(*metrics)
         if family not in known and (withheld or len(evidence.compared(family)) > 1)
     ]
+    names = series(sorted(map(metric_name, metrics)))
     least = min((row.power or 0 for row in rows), default=None)
     return worst(
         gaps,
         met(
             "No groups were compared."
             if least is None
-            else f"Every comparison has a power of {min(least, 0.99):.0%} or more."
+            else f"Every comparison of {names} has a power of {min(least, 0.99):.0%} or more."
         ),
     )
 
@@ -63,7 +64,7 @@ def targets_suffice(evidence: Evidence) -> Finding:
     """Whether each target reaches the size that the plan's own figures call for."""
     plan = evidence.plan
     if plan.population == "census":
-        return met("Everyone takes part, so no sample can be too small.")
+        return declared("The plan says that everyone takes part, so no sample can be too small.")
     rows = {(row.variable, row.metric): row for row in evidence.results.forecast}
     gaps = [] if evidence.metrics else [unmet("The plan names no metrics.", "analysis.metrics")]
     for variable in plan.variable_names:
@@ -74,8 +75,8 @@ def targets_suffice(evidence: Evidence) -> Finding:
                 gaps.append(unmet(f"The size for {metric} cannot be worked out without a usable {needs}.", needs))
             elif row.subjects < row.required_subjects:
                 gaps.append(unmet(
-                    f"{metric} by {variable!r} needs {row.required_subjects:,} people a group, "
- f"and the target is {row.subjects:,}.",
+                    f"{metric_name(metric)} by {variable!r} needs {row.required_subjects:,} people a group, "
+                    f"and the target is {row.subjects:,}.",
                     f"{planned.key_of(plan, variable)}.target_subjects",
                 ))  # fmt: skip
     most = max((row.required_subjects or 0 for row in rows.values()), default=0)

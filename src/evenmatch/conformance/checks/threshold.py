@@ -25,6 +25,7 @@ def threshold_chosen(evidence: Evidence) -> Finding:
 
 def _threshold_findings(evidence: Evidence) -> Iterator[Finding]:
     achieved = {row.system: row.achieved for row in evidence.results.thresholds}
+    verb = "is to meet" if evidence.planning else "meets"
     for system, threshold in planned.thresholds(evidence.plan).items():
         key = planned.threshold_key(evidence.plan, system)
         target = threshold and (threshold.target_fmr or threshold.target_fpir)
@@ -38,7 +39,7 @@ def _threshold_findings(evidence: Evidence) -> Iterator[Finding]:
         elif target and (achieved.get(system) or 0) > target * (1 + 1e-9):
             yield unmet(f"The threshold of {system!r} misses its target.", DAMAGED)
         elif target:
-            yield met(f"The threshold meets a target of {target:g} on all groups together.")
+            yield met(f"The threshold {verb} a target of {target:g} on all groups together.")
         elif threshold.operational:
             yield declared("The threshold is the one meant for operation.")
         else:

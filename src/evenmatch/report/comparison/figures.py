@@ -16,6 +16,7 @@ from evenmatch.result.comparison import AggregateAuditRow
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+MOST_NUMBERED = 40
 FEW_SYSTEMS = 8
 """Up to this many are named in a plot and drawn with their intervals. Beyond it, the front is numbered."""
 _DIRECTIONS = ((-1, -1), (1, 1), (-1, 0), (0, -1), (1, 0), (-1, 1), (1, -1), (0, 1))
@@ -58,7 +59,8 @@ def front_picture(title: str, across: str, up: str, points: Sequence[Point], wid
         axes.set_xlim(left=max(0.0, axes.get_xlim()[0]))
         style.ticks(axes, "y")
         axes.set(title=title, xlabel=across, ylabel=up)
-        named = [(p.at, style.label(p.system, 16) if few else str(p.rank)) for p in (points if few else front[:40])]
+        labelled = points if few else front[:MOST_NUMBERED]
+        named = [(p.at, style.label(p.system, 16) if few else str(p.rank)) for p in labelled]
         _annotate(axes, named, [point.at for point in points])
         style.legend(axes, [best, rest][: len(labels)], labels)
         names = listed([point.system for point in front]) or "none"

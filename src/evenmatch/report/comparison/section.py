@@ -5,7 +5,7 @@ from itertools import islice
 
 from evenmatch.report.comparison import words
 from evenmatch.report.comparison.aggregates import aggregate_section
-from evenmatch.report.comparison.figures import FEW_SYSTEMS, Point, front_picture
+from evenmatch.report.comparison.figures import FEW_SYSTEMS, MOST_NUMBERED, Point, front_picture
 from evenmatch.report.comparison.paired import paired_section
 from evenmatch.report.document import (
     Block,
@@ -24,7 +24,17 @@ from evenmatch.report.document import (
     numbers,
 )
 from evenmatch.report.view import Span, grouped
-from evenmatch.report.wording import NONE, Format, interval, metric_words, number, per_10000, percent, stated_percent
+from evenmatch.report.wording import (
+    NONE,
+    Format,
+    interval,
+    listed,
+    metric_words,
+    number,
+    per_10000,
+    percent,
+    stated_percent,
+)
 from evenmatch.result.comparison import SystemRow
 from evenmatch.result.rates import RateRow
 from evenmatch.result.results import Results
@@ -86,17 +96,22 @@ def _fronts(results: Results) -> Iterator[Block]:
     headlines = {words.headline_variable(results, metric) for metric in words.MAIN_METRICS}
     few = len({row.system for row in results.systems}) <= _VERY_FEW_SYSTEMS
     detail: list[Block] = []
+    undrawn = []
     for position, variable in enumerate(sorted(tables, key=lambda name: name not in headlines)):
         metrics = tables[variable]
         main = {metric: rows for metric, rows in metrics.items() if metric in words.MAIN_METRICS} or metrics
         if variable in headlines or position == 0:
             yield from _figure(results, variable, main)
             yield _short_list(results, variable, main)
-        elif not few:
-            detail += _figure(results, variable, main) if position < _VARIABLES_PLOTTED else ()
-            detail.append(_short_list(results, variable, main))
+        elif not few and position < _VARIABLES_PLOTTED:
+            detail += [*_figure(results, variable, main), _short_list(results, variable, main)]
+        else:
+            undrawn.append(variable)
+            detail += [] if few else [_short_list(results, variable, main)]
         detail.append(_every_system(results, variable, main))
     yield Fold("Every system, on the front or off it", detail)
+    if undrawn:
+        yield Text(f"To save room, the front is not drawn by {listed(undrawn, joiner='or')}.", "aside")
 
 
 def _figure(results: Results, variable: str, metrics: _Metrics) -> Iterator[Figure]:
@@ -120,9 +135,11 @@ def _figure(results: Results, variable: str, metrics: _Metrics) -> Iterator[Figu
             lines |= len(points) <= FEW_SYSTEMS and any(row.lower is not None for row in rows)
     if pictures:
         level = stated_percent(results.provenance.confidence)
+        longest = max(sum(row.pareto for row in rows) for rows in metrics.values())
         yield Figure(
             f"Accuracy against evenness by {variable}. Down and to the left is better."
             + " Numbers are those of the short list." * many
+            + f" They stop at {MOST_NUMBERED}." * (longest > MOST_NUMBERED)
             + f" Thin lines are each system’s own {level} intervals." * lines,
             pictures,
         )

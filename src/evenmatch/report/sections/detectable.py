@@ -23,13 +23,18 @@ def _range(values: Iterable[float | None], show: Format) -> str:
     return " to ".join(dict.fromkeys(map(show, found[:1] + found[-1:])))
 
 
+def _power(power: float | None) -> str:
+    """No study is certain to find a gap."""
+    return ">99%" if (power or 0) > 0.99 else f"{power:.0%}"
+
+
 def _figures(rows: Sequence[DetectableRow]) -> list[str]:
     show = value_format(rows[0].metric)
     return [
         _range((row.baseline for row in rows), show),
         _range((row.difference for row in rows), value_format(rows[0].metric, "difference")) or "none",
         _range((row.ratio for row in rows), number),
-        _range((row.power for row in rows), lambda power: f"{power:.0%}"),
+        _range((row.power for row in rows), _power),
         _range((row.required_subjects for row in rows), lambda people: count(round(people or 0))),
     ]
 
@@ -66,7 +71,7 @@ def detectable_section(view: View) -> Section:
     if not view.results.detectable:
         return Section("", [])
     columns = numbers(
-        "From",
+        "Starting from",
         "Detectable difference",
         "Detectable ratio",
         "Power for the gap that matters",
@@ -75,7 +80,8 @@ def detectable_section(view: View) -> Section:
     intro = (
         f"These are the smallest gaps that the study had a chance of {stated_percent(view.analysis.power)} "
         "to find, at the sizes that it reached and allowing for the number of comparisons. Smaller gaps "
-        "may exist unseen. Ranges run over a variable’s pairs of groups; results.json lists each pair."
+        "may exist unseen. A gap starts from the plan’s expected value, or without one from the observed value. "
+        "Ranges run over a variable’s pairs of groups; results.json lists each pair."
     )
     table = Table(
         "The smallest detectable gaps",

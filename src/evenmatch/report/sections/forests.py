@@ -8,7 +8,7 @@ from evenmatch.report.document import Figure
 from evenmatch.report.findings import Finding, findings_of
 from evenmatch.report.plots.forest import Kind, Line, forest
 from evenmatch.report.view import MISSING, Outcome, Span, Value, View, turned
-from evenmatch.report.wording import capital, counted, metric_words, stated, value_format
+from evenmatch.report.wording import capital, metric_words, stated, value_format
 
 MOST_LINES = 46
 """What fits on a page."""
@@ -101,7 +101,7 @@ def forest_figure(view: View, outcome: Outcome) -> Figure:
     kinds = {line.kind for found in values.values() for line in found}
     caption = (
         f"{words.title}{view.of(outcome.system)}, with {view.level} intervals."
-        + " Diamond: the group served worst." * ("significant" in kinds)
+        + " Diamond: the highest group with a significant gap." * ("significant" in kinds)
         + " Cross: not compared." * ("withheld" in kinds)
         + " Dashed line: everyone." * (guide is not None)
     )
@@ -117,5 +117,5 @@ def forest_figure(view: View, outcome: Outcome) -> Figure:
         caption += " Withheld groups are in the table only."
     total = sum(len(_plotted(one)) for one in findings)
     if left_out := total - sum(chosen.values()):
-        caption += f" For lack of room, {counted(left_out, 'group')} of {total:,} are left out."
+        caption += f" For lack of room, this leaves out {left_out:,} of the {total:,} groups."
     return Figure(caption, pictures)

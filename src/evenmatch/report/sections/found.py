@@ -1,6 +1,6 @@
 """The findings in plain words, the hypotheses, and whether the findings survive."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from evenmatch.plan.statements_text import is_stated
 from evenmatch.report.caveats import false_alarm_sentence, gallery_sentence, warnings
@@ -40,6 +40,7 @@ from evenmatch.report.wording import MEASURES, interval, listed, metric_words, q
 from evenmatch.result.rates import RobustnessRow
 
 MOST_CARDS = 5
+MOST_CAVEATS = 3
 MOST_WARNINGS = 6
 
 
@@ -57,6 +58,19 @@ def _overall(view: View, one: Findings) -> str:
     return f"Over everyone: {show(value.estimate)} {lay_unit(metric)}".strip() + f"{limits}."
 
 
+def _first_few(caveat: Callable[[Finding], str], findings: Sequence[Finding]) -> list[str]:
+    said = {finding.variable: text for finding in findings if (text := caveat(finding))}
+    rest = list(said)[MOST_CAVEATS:]
+    return [*list(said.values())[:MOST_CAVEATS], *[f"So too by {listed(rest)}."] * bool(rest)]
+
+
+def _unplanned(view: View, metric: str) -> str:
+    named = view.analysis.metrics
+    if not named or metric in named or metric.removesuffix(":median").removesuffix(":p95") in named:
+        return ""
+    return "The plan does not name this outcome, so what is found in it is exploratory."
+
+
 def _outcome(view: View, one: Findings) -> Iterator[Block]:
     metric, words = one.outcome.metric, metric_words(one.outcome.metric)
     consequence = view.plan.application.consequences.get(metric) if view.plan else None
@@ -69,6 +83,7 @@ def _outcome(view: View, one: Findings) -> Iterator[Block]:
                     words.meaning,
                     _overall(view, one),
                     f"Where a group’s is higher: {consequence}" if is_stated(consequence) else "",
+                    _unplanned(view, metric),
                 ],
             )
         )
@@ -79,8 +94,7 @@ def _outcome(view: View, one: Findings) -> Iterator[Block]:
         title = f"The {words.name} also differs by {listed([finding.variable for finding in rest], 5)}"
         yield Fold(title, [_card(view, finding) for finding in rest])
     quiet = [finding for finding in one.by_variable if finding.compared and not finding.significant]
-    remarks = [nothing_found(quiet), *[text for finding in quiet if (text := chance_caveat(finding))][:3]]
-    remarks += [text for finding in one.by_variable if (text := baseline_caveat(finding))][:3]
+    remarks = [nothing_found(quiet), *_first_few(chance_caveat, quiet), *_first_few(baseline_caveat, one.by_variable)]
     if idle := [finding.variable for finding in one.by_variable if not finding.compared]:
         remarks.append(f"No two groups could be compared by {listed(idle)}.")
     thin = [group for finding in one.by_variable for group in view.withheld(one.outcome, finding.variable)]

@@ -103,6 +103,13 @@ def criteria_section(view: View) -> Section:
     return Section("Acceptance criteria", [intro, overview, folded_if_long(table, 24)])
 
 
+def _grounds(row: ConformanceRow) -> Cell:
+    named = set(row.detail.replace(",", " ").replace(". ", " ").rstrip(".").split())
+    if row.field is None or named.issuperset(row.field.split(", ")):
+        return row.detail
+    return Stacked(row.detail, f"Plan field: {row.field}")
+
+
 def _requirements(caption: str, rows: Sequence[ConformanceRow]) -> Table:
     cells: list[list[Cell]] = [
         [
@@ -110,7 +117,7 @@ def _requirements(caption: str, rows: Sequence[ConformanceRow]) -> Table:
             row.level,
             row.requirement,
             mark(row.status),
-            Stacked(row.detail, f"Plan field: {row.field}") if row.field else row.detail,
+            _grounds(row),
         ]
         for row in rows
     ]
@@ -124,16 +131,20 @@ def conformance_section(view: View) -> Section:
     counts: Counter[tuple[str, str]] = Counter((row.level, row.status) for row in rows)
     tally = [[level, *(count(counts[level, status]) for status in _STATUSES)] for level in ("shall", "should", "may")]
     gaps = [row for row in rows if row.status in ("unmet", "deviation")]
+    # A plan cannot yet tell what will not apply from what waits for the data.
+    later = " or awaiting data" * (view.results.provenance.kind == "plan")
+    titles = [capital(name.replace("_", " ")) + later * (name == "not_applicable") for name in _STATUSES]
     blocks: list[Block] = [
         Text(
-            f"{conformance_sentence(view)} “Met” was computed or checked. “Declared” is the tester’s word, "
+            f"{conformance_sentence(view)} “Met” was computed, or checked against the data or the plan’s entries. "
+            "“Declared” is the tester’s word, "
             "which software cannot verify. A deviation is disclosed, but still does not conform. "
             "Conformance is about how the evaluation was done and reported, not about how well the system "
             "did, and this table is no certificate."
         ),
         Table(
             "Requirements of clauses 5 to 7",
-            ["Level", *numbers(*(capital(name.replace("_", " ")) for name in _STATUSES))],
+            ["Level", *numbers(*titles)],
             tally,
         ),
         _requirements(
@@ -152,7 +163,7 @@ def conformance_section(view: View) -> Section:
     ]
     idle = [row for row in rows if row.status == "not_applicable"]
     table = Table(
-        "Requirements that do not apply",
+        "Requirements that do not apply" + ", or that await the data" * bool(later),
         ["Id", Column("Requirement", "prose"), Column("Why not", "prose")],
         [[row.id, row.requirement, row.detail] for row in idle],
     )

@@ -10,13 +10,14 @@ from evenmatch.report.sections.parts import (
     compared_groups,
     featured,
     named_groups,
+    not_drawn,
 )
 from evenmatch.report.view import Outcome, View, grouped
 from evenmatch.report.wording import capital, count, interval, per_10000, percent, points
 from evenmatch.result.rates import Counted
 
 MOST_GROUPS = 40
-MOST_LISTED = 25
+MOST_LISTED = 36
 FEW_TRIALS = 100
 
 Pairing = tuple[str, str, str, Counted]
@@ -59,6 +60,9 @@ def _pairings(view: View, outcome: Outcome, found: Sequence[Pairing], what: str,
     )
     figure = Figure(caption, [_heat(view, cells, what, other) for cells in shown])
     yield Fold(f"Heat map of {what}", [figure]) if len(view.systems) > 2 else figure
+    if shown and not within:
+        table = "cross_group" if outcome.metric == "fmr" else "false_alerts"
+        yield from not_drawn(view, [outcome], [cells[0][0] for cells in shown], table)
     if not within:
         yield _counts(view, outcome, by_variable, what, other)
 
@@ -132,10 +136,9 @@ def ranks(view: View, outcome: Outcome) -> Iterator[Block]:
                 f"{title} against rank, by {variable}.",
             )
         ]
-        yield Figure(
-            f"How misses fall as more of each candidate list is read, by {variable}{view.of(outcome.system)}.",
-            pictures,
-        )
+        caption = f"Misses as more of each candidate list is read, by {variable}{view.of(outcome.system)}."
+        yield Figure(caption + " The second plot ignores the threshold." * (len(pictures) > 1), pictures)
+        yield from not_drawn(view, [outcome], [variable], "ranks")
     listed_ranks = sorted({every[0], every[-1], *({2, 3, 5, 10, 20} & set(every))})
     parts = []
     for name, keys in grouped(by_group, lambda key: key[0]).items():

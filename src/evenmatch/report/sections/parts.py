@@ -1,11 +1,11 @@
 """What several sections share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
-from evenmatch.report.document import Block, Fold, Section
+from evenmatch.report.document import Block, Fold, Section, Text
 from evenmatch.report.findings import findings_of
 from evenmatch.report.view import MISSING, Outcome, View
-from evenmatch.report.wording import capital, system_name
+from evenmatch.report.wording import capital, listed, system_name
 
 EVERYONE = "Everyone"
 MOST_NAMED = 8
@@ -55,6 +55,19 @@ def featured(view: View, outcomes: Sequence[Outcome]) -> list[str]:
         return sorted(usable, key=lambda variable: (sizes[variable] > MOST_NAMED, "+" in variable))
 
     return plain_first(significant)[: max(1, 4 - len(view.systems))] or plain_first(sizes)[:1]
+
+
+def not_drawn(view: View, outcomes: Sequence[Outcome], drawn: Collection[str | None], table: str) -> list[Text]:
+    """A remark that names the variables which could have had a figure, and the result's table that has them."""
+    usable = (
+        variable
+        for outcome in outcomes
+        for variable in view.variables(outcome)
+        if variable not in drawn and len(compared_groups(view, outcome, variable)) > 1
+    )
+    rest = listed(list(dict.fromkeys(usable)), joiner="or")
+    remark = f"To save room, these are not drawn by {rest}. The table “{table}” of results.json has every variable."
+    return [Text(remark, "aside")] * bool(rest)
 
 
 def featured_or_everyone(view: View, outcomes: Sequence[Outcome]) -> list[str | None]:

@@ -25,7 +25,7 @@ from evenmatch.report.sections.parts import EVERYONE, each_system
 from evenmatch.report.sections.regression import regression_section
 from evenmatch.report.sections.thresholds import thresholds_section
 from evenmatch.report.view import Outcome, View, grouped
-from evenmatch.report.wording import count, is_duration, is_score, metric_words, stated, value_format
+from evenmatch.report.wording import count, is_duration, is_score, metric_words, percent, stated, value_format
 
 _MAIN = ("fnmr", "fmr", "fnir", "fpir")
 _SEARCH = ("fnir", "fpir", "misidentification")
@@ -37,7 +37,8 @@ _READING = (
     "a plot, an arrowhead marks an interval that runs on. A difference of rates is in percentage points (pp).",
     "Max over geomean is 1 and the Gini 0 when all groups are equal. Chance alone lifts both, so what equal groups "
     "would show stands beside them. “Planned effect” says whether a gap is within the size that the plan says "
-    "matters, or exceeds it.",
+    "matters, or exceeds it. Max over geomean sets the worst group against a mean, so it can be within that size "
+    "when a pair of groups is not.",
 )
 
 
@@ -78,7 +79,9 @@ def _outcome(view: View, outcome: Outcome) -> Section:
 
 def _funnel(view: View, system: str) -> Section:
     def lost(people: int | None, total: int) -> str:
-        return "" if people is None else f"{people:,} ({people / total:.1%})" if total else count(people)
+        if not people or not total:
+            return "" if people is None else count(people)
+        return f"{people:,} ({percent(people / total)})"
 
     parts = []
     for variable, rows in grouped((r for r in view.results.funnel if r.system == system), lambda r: r.variable).items():

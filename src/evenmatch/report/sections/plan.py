@@ -17,7 +17,7 @@ from evenmatch.report.document import (
     numbers,
 )
 from evenmatch.report.sections.parts import Footnotes
-from evenmatch.report.sections.statements import facts, settings, stated_fields, statement
+from evenmatch.report.sections.statements import NOT_STATED, facts, settings, stated_fields, statement
 from evenmatch.report.verdicts import mark, rule_words
 from evenmatch.report.view import View, grouped
 from evenmatch.report.wording import (
@@ -35,6 +35,7 @@ from evenmatch.report.wording import (
     stated_percent,
     value_format,
 )
+from evenmatch.result.verdicts import ConformanceRow
 
 _PRINTED_IN_WORDS = {
     "format", "title", "laboratory", "approved", "evaluation", "population", "objectives", "hypotheses",
@@ -50,7 +51,7 @@ def _optional(value: float | None, show: Format = number) -> str:
 def _identity(view: View, plan: Plan) -> Facts:
     provenance = view.results.provenance
     shown = {"laboratory", "approved", "objectives", "evaluation", "population"}
-    items = stated_fields(plan, without=set(Plan.model_fields) - shown, also=["population"])
+    items = stated_fields(plan, without=set(Plan.model_fields) - shown, also=["objectives", "population"])
     items.append(("Registered", provenance.registered or "no"))
     if provenance.plan_sha256:
         items.append(("SHA-256 of the plan", provenance.plan_sha256))
@@ -153,7 +154,8 @@ def _departures(view: View, plan: Plan) -> Iterator[Block]:
             if plan.deviations == ()
             else "The tester has not said whether there were any"
         )
-        yield Text(f"{said}, and none was detected.")
+        unseen = "" if view.results.provenance.registered else " It was not registered, so a change to it cannot show."
+        yield Text(f"{said}, and none was detected against the plan.{unseen}")
 
 
 def plan_section(view: View, plan: Plan) -> Section:
@@ -188,19 +190,29 @@ def application_section(view: View, plan: Plan) -> Section:
     metrics = {metric for metric in evaluated if not metric.endswith(PERCENTILES)}
     for metric in sorted({*metrics, *consequences}, key=metric_order):
         measures = dict.fromkeys(MEASURES.get(row.measure, row.measure) for row in evaluated.get(metric, ()))
-        meaning = statement(consequences[metric]) if metric in consequences else ""
+        meaning = statement(consequences[metric]) if metric in consequences else NOT_STATED
         rows.append([metric_words(metric).title, capital(listed(list(measures))), meaning])
     prose = [Column(title, "prose") for title in ("Differential measures evaluated", "What a worse value means here")]
     table = Table("Metrics, measures and their consequences", ["Metric", *prose], rows)
-    return Section("Target application", [facts(plan.application, without=["consequences"]), table], "7.2")
+    due = ["use_case", "component", "differences_from_operation"]
+    return Section("Target application", [facts(plan.application, ["consequences"], due), table], "7.2")
+
+
+def _how_it_misleads(plan: Plan, row: ConformanceRow) -> Cell:
+    if text := plan.data.inferential_error(row.id):
+        return text
+    if row.level != "shall":
+        return "Not required."
+    return "Given with the variable." if row.status == "deviation" and row.clause.startswith("5.2") else NOT_STATED
 
 
 def historical_section(view: View, plan: Plan) -> Section:
     gaps = [row for row in view.results.conformance if row.status in ("unmet", "deviation")]
     rows: list[list[Cell]] = [
-        [row.id, row.requirement, mark(row.status), plan.data.inferential_error(row.id) or "not stated"]
+        [row.id, row.requirement, mark(row.status), _how_it_misleads(plan, row)]
         for row in gaps
-        if plan.data.origin == "historical"
+        # Clause 7 is about this report, and not about the data.
+        if plan.data.origin == "historical" and (not row.clause.startswith("7") or plan.data.inferential_error(row.id))
     ]
     prose = [Column("Requirement", "prose"), Column("Status"), Column("How that could mislead", "prose")]
     shown = {row[-1] for row in rows}

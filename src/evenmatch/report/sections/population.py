@@ -7,6 +7,7 @@ from evenmatch.report.document import (
     Block,
     Cell,
     Column,
+    Facts,
     Fold,
     Mark,
     Section,
@@ -17,7 +18,7 @@ from evenmatch.report.document import (
     numbers,
 )
 from evenmatch.report.sections.parts import EVERYONE, Footnotes, first_then_folded
-from evenmatch.report.sections.statements import facts
+from evenmatch.report.sections.statements import facts, stated_fields
 from evenmatch.report.summary import head_count
 from evenmatch.report.view import MISSING, View, grouped
 from evenmatch.report.wording import count, listed, number, p_value, people, stated, systems_named
@@ -69,6 +70,15 @@ def _edges(lower: float | None, upper: float | None) -> str:
     return ", ".join(filter(None, ends))
 
 
+def _has_strangers(view: View, system: str) -> bool:
+    """Whether the gallery has people who are not in the subject table."""
+    whole = sum(row.subjects for row in view.results.gallery if (row.system, row.variable) == (system, None))
+    known = (
+        row for row in view.results.population if (row.system, row.variable, row.role) == (system, None, "gallery")
+    )
+    return whole > sum(row.subjects for row in known)
+
+
 def _census(view: View) -> list[Block]:
     columns = numbers(
         "People listed",
@@ -83,6 +93,8 @@ def _census(view: View) -> list[Block]:
         notes = [note] * any(row.group == MISSING for row in view.results.groups)
         if absent := [group for _, group in _absent(view)]:
             notes.append(f"Listed, but nobody took part: {listed(absent, 100)}.")
+        if any(_has_strangers(view, system) for system in systems):
+            notes.append("The gallery also holds people who are not listed. They are counted under “Gallery”.")
         table = Table(
             f"People and samples by group{whose}",
             ["Group", "Range", *columns],
@@ -97,14 +109,11 @@ def _census(view: View) -> list[Block]:
 
 def _variables(plan: Plan) -> list[Block]:
     blocks: list[Block] = []
-    for name, variable in [
-        *plan.variables.items(),
-        *((crossed.name, crossed) for crossed in plan.intersections),
-    ]:
-        known = facts(variable, without=["of"])
-        if name in plan.variables and getattr(variable, "method", None) is None:
-            known = type(known)([*known.items, ("How it was established", Mark("not stated", "unsure"))])
-        blocks += [Text(name, "heading"), known] if known.items else []
+    for name, variable in plan.variables.items():
+        blocks += [Text(name, "heading"), facts(variable, also=["method"])]
+    for crossed in plan.intersections:
+        how = ("How it was established", f"By crossing each person’s {listed(crossed.of)}, each as described above.")
+        blocks += [Text(crossed.name, "heading"), Facts([how, *stated_fields(crossed, without=["of"])])]
     return [Fold("How each variable was established", blocks)] if len(plan.variables) > MOST_VARIABLES else blocks
 
 
@@ -179,7 +188,7 @@ def _galleries(view: View, plan: Plan) -> Iterator[Block]:
             )
             for variable, rows in grouped(found, lambda row: row.variable).items()
         ]
-        caption = f"The gallery’s size and make-up{view.of(system)}"
+        caption = f"Who is in the gallery{view.of(system)}"
         yield folded_if_long(Table(caption, ["Group", *numbers("References", "People")], banded(parts)))
 
 

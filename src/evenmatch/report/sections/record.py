@@ -43,10 +43,11 @@ def ledger_section(view: View) -> Section:
 
 def _methods(view: View) -> Iterator[tuple[str, Cell]]:
     analysis, metrics = view.analysis, {outcome.metric for outcome in view.outcomes}
-    future = " The subjects are the whole population, so intervals are about their future attempts." * view.census
+    scope = " The subjects are the whole population, so intervals are about their future attempts." * view.census
+    scope += " These trials name nobody, so each counts as a person: intervals may be too narrow." * view.anonymous
     yield (
         "Interval of a rate",
-        f"Two-sided, at {view.level}. {_SUBJECT_INTERVAL}{_OUR_ADDITION * (analysis.interval == 'subject')}{future}",
+        f"Two-sided, at {view.level}. {_SUBJECT_INTERVAL}{_OUR_ADDITION * (analysis.interval == 'subject')}{scope}",
     )
     if any(row.target is not None for row in view.results.thresholds):
         yield (
@@ -63,8 +64,8 @@ def _methods(view: View) -> Iterator[tuple[str, Cell]]:
         )
         yield (
             "Significance",
-            "A p-value is the level at which the interval just reaches parity. Holm’s method adjusts it "
-            "over the comparisons of one system, variable, metric and measure, and it is significant below "
+            "An interval at confidence 1 − p ends exactly at “no gap”, and that p is the p-value. Holm’s method "
+            "adjusts it among the comparisons that differ only in their groups, and it is significant below "
             f"{stated(analysis.alpha)}. Intervals are not adjusted, nor are tests across variables and "
             "metrics.",
         )
@@ -79,7 +80,7 @@ def _methods(view: View) -> Iterator[tuple[str, Cell]]:
             "Trial-level interval",
             "The estimate plus or minus a normal multiple of its standard deviation, unclipped (6.10.1). "
             "That deviation comes from binomial variances, or for a summary from at least 1,000 resamples "
-            f"of each group’s trials (seed {analysis.seed}). It is too narrow wherever people have several "
+            f"of each group’s trials (seed {analysis.seed}). It tends to be too narrow where people have several "
             "trials.",
         )
         yield (

@@ -16,7 +16,7 @@ from evenmatch.report.document import (
     folded_if_long,
     numbers,
 )
-from evenmatch.report.plots.effects import effect_plot
+from evenmatch.report.plots.effects import MOST_CURVES, effect_plot
 from evenmatch.report.sections.parts import Footnotes
 from evenmatch.report.view import View, grouped
 from evenmatch.report.wording import (
@@ -61,7 +61,7 @@ def _models(rows: Sequence[ModelRow], about: str) -> Table:
         ]
         for row in rows
     ]
-    figures = numbers("People", "Terms", "AIC", "Above the best", "Adjusted R²")
+    figures = numbers("People", "Coefficients", "AIC", "AIC above the best", "Adjusted R²")
     return Table(
         f"Candidate models of {about}, best first",
         [Column("Model", "prose"), *figures, "", "Note"],
@@ -106,6 +106,8 @@ def _plots(view: View, models: Sequence[ModelRow], about: str) -> Figure:
         pictures.append(effect_plot(points, observed.get(key, []), title, alt))
     caption = f"{capital(about)}, as fitted by the model {first.model}, with {view.level} intervals."
     caption += " That model does no better than one without terms." * (not first.selected)
+    if any(len({point.by_group for point in points}) > MOST_CURVES for points in fitted.values()):
+        caption += f" A plot has the first {MOST_CURVES} groups only."
     return Figure(
         caption + f" The first {MOST_PLOTS} of {len(fitted)} are shown." * (len(fitted) > MOST_PLOTS),
         pictures,

@@ -27,6 +27,7 @@ from evenmatch.report.sections.parts import (
     featured_or_everyone,
     first_then_folded,
     named_groups,
+    not_drawn,
 )
 from evenmatch.report.sections.tables import stacked
 from evenmatch.report.view import Outcome, Pair, View, grouped
@@ -141,7 +142,8 @@ def _pair_row(pair: Pair, notes: Footnotes) -> list[Cell]:
         Mark(", ".join(significant), "bad") if significant else "no",
         Stacked(number(z), f"p {p_value(mean.trial_p_value)}") if mean and z is not None else "",
         p_value(ks.trial_p_value) if ks and ks.trial_p_value is not None else "",
-        notes(*(row.note for row in pair.rows.values())),
+        # "May be chance" is not for a pair that another measure shows to differ.
+        notes(*(row.note for row in pair.rows.values() if row.significant or not significant)),
     ]
 
 
@@ -165,8 +167,10 @@ def _pairs(view: View, outcome: Outcome) -> Table:
 def _system(view: View, outcomes: Sequence[Outcome]) -> Iterator[Block]:
     yield Bullets([text for outcome in outcomes if (text := _sentence(view, outcome))])
     if view.results.score_bins:
-        figures = [[_figure(view, outcomes, variable)] for variable in featured_or_everyone(view, outcomes)]
+        variables = featured_or_everyone(view, outcomes)
+        figures = [[_figure(view, outcomes, variable)] for variable in variables]
         yield from first_then_folded("Score distributions for other variables", figures)
+        yield from not_drawn(view, outcomes, variables, "score_bins")
     for outcome in outcomes:
         title = f"{metric_words(outcome.metric).title}: means by group, and each pair of groups"
         yield Fold(title, [_groups(view, outcome), _pairs(view, outcome)])
@@ -179,7 +183,8 @@ def scores_section(view: View) -> Section:
     intro = Text(
         "Scores can differ between groups without any difference in errors at the threshold, so a gap here "
         "is an early sign and not an outcome. The Earth Mover’s Distance (EMD) is in score units, and the "
-        "Kolmogorov-Smirnov distance (KS) runs from 0 to 1. Chance alone lifts both above 0."
+        "Kolmogorov-Smirnov distance (KS) runs from 0 to 1. Chance alone lifts both above 0. Each variable "
+        "is tested on its own, so among many a small gap may be chance."
     )
     blocks = each_system(view, [(system, list(_system(view, outcomes))) for system, outcomes in by_system.items()])
     return Section("Score distributions", [intro, *blocks] if blocks else [], "7.5")

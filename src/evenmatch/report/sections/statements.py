@@ -19,6 +19,7 @@ _LABELS = {
     "same_measurement": "Same method for all groups",
     "same_options": "Same choices offered to all",
     "component": "Component under test",
+    "partners": "Non-mated partners of a person",
     "sd": "Standard deviation",
     "min_subjects": "Fewest people in a compared group",
     "target_fmr": "Target FMR",
@@ -68,6 +69,9 @@ def _words(field: str, value: Any) -> str:
     return _CHOICES.get(value, value.replace("_", " ")) if field in _FIELDS_OF_CHOICES else str(value).strip()
 
 
+NOT_STATED = Mark("not stated", "unsure")
+
+
 def statement(text: str) -> Cell:
     return text.strip() if is_stated(text) else Mark("not stated: the plan holds a placeholder", "unsure")
 
@@ -75,14 +79,17 @@ def statement(text: str) -> Cell:
 def stated_fields(
     model: BaseModel, without: Collection[str] = (), also: Collection[str] = ()
 ) -> list[tuple[str, Cell]]:
-    """The fields that the plan sets, and `also` some that have defaults."""
-    items = []
-    for field in type(model).model_fields:
+    """The fields that the plan sets, and `also` some that are shown with their default or as lacking."""
+    items: list[tuple[str, Cell]] = []
+    for field in sorted(type(model).model_fields, key=lambda name: name != "method"):
         value = getattr(model, field)
-        if field in without or value is None or not (field in model.model_fields_set or field in also):
+        if field in without or not (field in also or (value is not None and field in model.model_fields_set)):
+            continue
+        name = _LABELS.get(field, capital(field.replace("_", " ")))
+        if value is None:
+            items.append((name, NOT_STATED))
             continue
         text = _words(field, value.model_dump(exclude_unset=True) if isinstance(value, BaseModel) else value)
-        name = _LABELS.get(field, capital(field.replace("_", " ")))
         is_prose = isinstance(value, str) and field not in ("column", "baseline", "within", "unit")
         items.append((name, statement(text) if is_prose else text))
     return items

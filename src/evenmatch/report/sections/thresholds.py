@@ -6,8 +6,9 @@ from evenmatch.plan.model import Plan
 from evenmatch.report.document import Block, Cell, Column, Facts, Notice, Section, Table, Text, numbers
 from evenmatch.report.sections.parts import Footnotes, each_system
 from evenmatch.report.sections.statements import stated_fields
-from evenmatch.report.view import View, grouped
+from evenmatch.report.view import MISSING, View, grouped
 from evenmatch.report.wording import (
+    NONE,
     capital,
     count,
     interval,
@@ -42,7 +43,7 @@ def threshold_statements(plan: Plan, without: Collection[str] = _RULE) -> Facts:
     items = []
     for names in grouped(chosen, lambda name: id(chosen[name])).values():
         whose = f" ({listed(names, 4)})" if len(names) < len(plan.systems) else ""
-        items += [(label + whose, text) for label, text in stated_fields(chosen[names[0]], without)]
+        items += [(label + whose, text) for label, text in stated_fields(chosen[names[0]], without, ["rationale"])]
     return Facts(items)
 
 
@@ -82,7 +83,10 @@ def _agreement(view: View, system: str) -> Iterator[Block]:
         [
             group,
             ", ".join(f"{row.system_group}: {row.subjects:,}" for row in rows),
-            count(sum(r.subjects for r in rows if r.system_group != group)),
+            # Labels agree regardless of case, and nothing disagrees with a missing value.
+            NONE
+            if group == MISSING
+            else count(sum(r.subjects for r in rows if r.system_group.strip().casefold() != group.casefold())),
         ]
         for group, rows in grouped(found, lambda row: row.group).items()
     ]
@@ -106,7 +110,7 @@ def _treatment(view: View, plan: Plan, system: str) -> Iterator[Block]:
         "choose their threshold.",
         "notice",
     )
-    method = stated_fields(threshold, without=set(type(threshold).model_fields) - {"group_method"})
+    method = stated_fields(threshold, set(type(threshold).model_fields) - {"group_method"}, ["group_method"])
     yield Facts([*method, ("The threshold follows", f"the {rule.side}’s label, from the column “{rule.column}”")])
     notes = Footnotes()
     rows = [

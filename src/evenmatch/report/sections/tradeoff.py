@@ -24,6 +24,7 @@ from evenmatch.report.sections.parts import (
     featured_or_everyone,
     first_then_folded,
     named_groups,
+    not_drawn,
 )
 from evenmatch.report.view import Outcome, View, grouped
 from evenmatch.report.wording import count, interval, metric_order, metric_words, number, percent, points
@@ -154,6 +155,7 @@ class _Sweep:
                 ]
         note = f"Counts are exact. results.json has all {len(every)} thresholds, for every group."
         note += " The operating threshold is shaded." * (self.operating in shown)
+        note += " Max over geomean follows the plan’s zero rule where a group has no errors." * bool(self.gaps)
         return Table(
             f"Error rates and differentials at selected thresholds{self.about}",
             numbers(*titles),
@@ -179,6 +181,7 @@ def _system(view: View, system: str) -> Iterator[Block]:
     if len(view.systems) > 2:
         parts[0][-1] = Fold("Rates and differentials at selected thresholds", [parts[0][-1]])
     yield from first_then_folded("The same for other variables", parts)
+    yield from not_drawn(view, outcomes, [sweep.variable for sweep in sweeps], "sweep")
 
 
 def tradeoff_section(view: View) -> Section:

@@ -87,9 +87,9 @@
     } else {
       row.cells.map(value => table.cell(breakable: false, cell(value, most: 20)))
     }).flatten(),
-    ..if node.notes.len() > 0 { (table.footer(repeat: false, table.cell(colspan: columns, stroke: none, align: left, inset: (x: 0pt, top: 5pt), note(node.notes.first()))),) },
   )
-  for words in node.notes.slice(calc.min(1, node.notes.len())) { block(above: 0.6em, note(words)) }
+  // Not a footer of the table, which would take the header and the last band to a new page with it.
+  for words in node.notes { block(above: 0.7em, note(words)) }
 })
 
 #let plot(node) = block(above: 1.2em, below: 1.3em, breakable: node.pictures.len() > 4 or node.pictures.any(it => it.width > 4), {

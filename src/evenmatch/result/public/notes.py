@@ -7,7 +7,8 @@ from evenmatch.result.verdicts import CriterionRow
 
 EDITION = (
     "This is a public edition. Systems are blinded. Figures of too few people are left out, and so are the "
-    "tester's statements, notes and warnings. Any conformance table describes the full report."
+    "tester's statements, the thresholds, the checks of each finding, the detectable gaps, and all notes and "
+    "warnings. Any conformance table describes the full report."
 )
 NOT_AN_EVALUATION = (
     "This compares figures that were measured elsewhere. It is not an evaluation that conforms to "
