@@ -206,7 +206,7 @@ def _disagreement(row: DifferentialRow, significant: bool, comparisons: int) -> 
     parity = _PARITY.get(row.measure, 0)
     apart = (row.lower is not None and row.lower > parity) or (row.upper is not None and row.upper < parity)
     if significant and not apart:
-        return "The groups differ, but these data cannot say by how much."
+        return "The groups differ, though the interval is too wide to show the size of the gap."
     if apart and not significant:
         if comparisons > 1:
             return f"Taken alone this gap would stand out, but as one of {comparisons} comparisons it may be chance."

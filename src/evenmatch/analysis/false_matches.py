@@ -1,6 +1,6 @@
 """From counts of pairs to FMR: overall, within each group (6.2.2), and between groups."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,10 +19,19 @@ class Side:
 
     subjects: PartnerSums
     pairs: PairList | None
+    less: PartnerSums | None = None
 
     @classmethod
-    def of(cls, counts: PairCounts) -> "Side":
-        return cls(counts.subjects, counts.pairs.listed())
+    def of(cls, counts: PairCounts, less: PairCounts | None = None) -> "Side":
+        """`less` counts those of the trials that are to be left out."""
+        if less is None:
+            return cls(counts.subjects, counts.pairs.listed())
+        return cls(counts.subjects, counts.pairs.listed(less.pairs), less.subjects)
+
+    def by_subject(self, subjects: Ints, variable: str | None, group: int, roles: Sequence[int] = (0, 1)) -> Ints:
+        """Some subjects' trials with a group's partners (or, with no variable, all), as probe (0) or reference (1)."""
+        counts = self.subjects.of(subjects, variable, group, roles)
+        return counts if self.less is None else counts - self.less.of(subjects, variable, group, roles)
 
     def without(self, people: Ints) -> "Side":
         """Only the list of pairs changes."""
@@ -69,7 +78,7 @@ class FalseMatches:
         everyone, size = np.arange(len(self.population)), len(grouping.labels)
         by_reference = [
             np.bincount(
-                grouping.codes, self.trials.subjects.of(everyone, variable, group, [0] if ordered else [0, 1]), size
+                grouping.codes, self.trials.by_subject(everyone, variable, group, [0] if ordered else [0, 1]), size
             )
             for group in range(size)
         ]
@@ -104,7 +113,7 @@ def remaining(source: FalseMatches, variable: str | None, people: Ints, lost: Ma
     )
     groups = {}
     for index, (label, subjects) in enumerate(cells.people.items()):
-        trials, errors = (side.subjects.of(subjects, variable, index) for side in (source.trials, source.errors))
+        trials, errors = (side.by_subject(subjects, variable, index) for side in (source.trials, source.errors))
         groups[label] = cells.counts(subjects, trials - lost[label][0], errors - lost[label][1], [(index, index)])
     return pooled(groups)
 
@@ -148,12 +157,14 @@ class _Cells:
         errors_squared = (
             None if self._error_squares is None else float(sum(self._error_squares[cell] for cell in cells))
         )
-        pairs = PairSums(squares * (float(trials.sum()) / 2 / listed), errors_squared)
+        # An estimate from a sample must not say that pairs have more trials than their people do.
+        most = float(np.square(trials, dtype=np.float64).sum()) / 2
+        pairs = PairSums(min(most, squares * (float(trials.sum()) / 2 / listed)), errors_squared)
         return Counts(subjects, trials, errors, pairs, self._source.population.anonymous).take(trials > 0)
 
     def _sides(self, own: int, partner: int, roles: tuple[int, ...]) -> tuple[Ints, Ints]:
         trials, errors = (
-            side.subjects.of(self._members[own], self._variable, partner, roles)
+            side.by_subject(self._members[own], self._variable, partner, roles)
             for side in (self._source.trials, self._source.errors)
         )
         return trials, errors

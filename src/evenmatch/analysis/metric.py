@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from evenmatch._arrays import Bools, Ints
+from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.read.population import Grouping, Population
 from evenmatch.stats.rates import PairSums, Rate
 
@@ -71,6 +71,21 @@ class Metric:
 
     With no variable, the split's pool is all the trials.
     """
+
+
+@np.errstate(over="ignore")
+def neighbouring(rule: float | Floats, grid: Floats) -> dict[Neighbour, float | Floats]:
+    """The sweep's nearest thresholds that are at least half a step away. Several thresholds all move by one step."""
+    if len(grid) < 2:
+        return {}
+    step = float(np.diff(grid).min())
+    if isinstance(rule, np.ndarray):
+        return {"looser_threshold": rule - step, "stricter_threshold": rule + step}
+    below, above = grid[grid < rule - step / 2], grid[grid > rule + step / 2]
+    return {
+        "looser_threshold": float(below[-1]) if len(below) else rule - step,
+        "stricter_threshold": float(above[0]) if len(above) else rule + step,
+    }
 
 
 def members(grouping: Grouping, subjects: Ints) -> dict[str, Ints]:

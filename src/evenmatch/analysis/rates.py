@@ -116,7 +116,11 @@ def _to_overall(family: Family, label: str, rate: Rate, rest: Rate) -> Different
     if not pool:
         return row(math.nan, limits, math.nan, 1.0, note="The pool has no errors, so the ratio is undefined.")
     sd = (1 - share) * math.hypot(rest.value * rate.trial_sd, rate.value * rest.trial_sd) / pool**2
-    return row(rate.value / pool, limits, sd, mover.difference_p_value(rate, rest), note=ratio_cautions(rate))
+    effect, capped = family.plan.effect.get(family.metric), None
+    if effect and effect.ratio and effect.ratio >= 1 / share:
+        capped = f"With its share of the trials this group cannot pass {1 / share:.3g}, so it cannot exceed the limit."
+    note = joined(ratio_cautions(rate), capped)
+    return row(rate.value / pool, limits, sd, mover.difference_p_value(rate, rest), note=note)
 
 
 def _summary_rows(family: Family, rates: Sequence[Rate], left_out: int, resample: bool) -> Iterator[DifferentialRow]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from evenmatch._arrays import Ints
 from evenmatch.analysis.false_matches import FalseMatches, Side, people_by_group, remaining
-from evenmatch.analysis.metric import Metric, Neighbour, Split, per_subject
+from evenmatch.analysis.metric import Metric, Neighbour, Split, neighbouring, per_subject
 from evenmatch.tally.outcomes import Attempts, Errors
 from evenmatch.tally.passes import Passes
 from evenmatch.tally.recheck import Fixed, Recheck, Removal
@@ -32,13 +32,12 @@ def error_metrics(
 class Rechecks:
     """Takes the further pass when it is first asked for. Asking for `without` first saves a second one."""
 
-    def __init__(self, passes: Passes, false_matches: FalseMatches, sign: float) -> None:
-        self._passes, self._false_matches, self._sign = passes, false_matches, sign
+    def __init__(self, system: str, passes: Passes, false_matches: FalseMatches, sign: float, has_scores: bool) -> None:
+        self._system, self._passes, self._false_matches = system, passes, false_matches
+        self._sign, self._has_scores = sign, has_scores
         self._errors: list[Errors] | None = None
-        self._has_scores = False
 
-    def attach(self, fmr: Metric, fnmr: Metric, has_scores: bool) -> list[Metric]:
-        self._system, self._has_scores = fmr.system, has_scores
+    def attach(self, fmr: Metric, fnmr: Metric) -> list[Metric]:
         return [
             replace(fmr, neighbours=partial(self._neighbours, 0), without=self._without),
             replace(fnmr, neighbours=partial(self._neighbours, 1)),
@@ -46,23 +45,18 @@ class Rechecks:
 
     @cached_property
     def _others(self) -> Mapping[Neighbour, Fixed]:
-        """The sweep's nearest thresholds that are at least half a step away."""
-        if not self._has_scores or len(grid := self._passes.grid) < 2:
+        if not self._has_scores:
             return {}
-        rule, step = self._passes.rule, float(np.diff(grid).min())
+        rule, grid = self._passes.rule, self._passes.grid
         if isinstance(rule, GroupRule):
-            return {"looser_threshold": rule.shifted(-step), "stricter_threshold": rule.shifted(step)}
-        below, above = grid[grid < rule - step / 2], grid[grid > rule + step / 2]
-        return {
-            "looser_threshold": float(below[-1]) if len(below) else rule - step,
-            "stricter_threshold": float(above[0]) if len(above) else rule + step,
-        }
+            moved = neighbouring(rule.thresholds, grid)
+            return {name: replace(rule, thresholds=np.asarray(thresholds)) for name, thresholds in moved.items()}
+        return {name: float(threshold) for name, threshold in neighbouring(rule, grid).items()}
 
     def _run(self, removals: list[Removal]) -> Recheck:
-        passes = self._passes
-        others = list(self._others.values())
-        start = partial(Recheck, passes.packs, passes.rule, others, removals, passes.pool.count_failures)
-        recheck = passes.runner.fold(passes.bare, start, "Testing the findings")
+        job, others = self._passes.job, list(self._others.values())
+        start = partial(Recheck, job.packs, self._passes.rule, others, removals, job.pool.count_failures)
+        recheck = job.runner.fold(job.bare, start, "Testing the findings")
         self._errors = recheck.errors
         return recheck
 
@@ -78,14 +72,9 @@ class Rechecks:
 
     def _without(self, people: Mapping[str | None, Ints]) -> dict[str | None, Split]:
         population = self._false_matches.population
+        one_group = np.zeros(len(population), np.int8)
         recheck = self._run(
-            [
-                Removal(
-                    gone,
-                    population.groupings[variable].codes if variable else np.zeros(len(population), np.int8),
-                )
-                for variable, gone in people.items()
-            ]
+            [Removal(gone, population.groupings[name].codes if name else one_group) for name, gone in people.items()]
         )
         splits = {}
         for index, (variable, gone) in enumerate(people.items()):

@@ -14,7 +14,7 @@ from evenmatch.analysis.metric import Counts, Metric, Split, split_counts
 from evenmatch.analysis.rates import rate_differentials, rate_of
 from evenmatch.analysis.study import Study
 from evenmatch.plan.model import Plan
-from evenmatch.result.base import finite
+from evenmatch.result.base import finite, joined
 from evenmatch.result.rates import DifferentialRow, RobustnessRow
 from evenmatch.result.results import Results
 from evenmatch.stats.estimate import Interval, allowed_range, interval
@@ -154,8 +154,16 @@ def _check(plan: Plan, case: _Case, split: Split, check: Any, note: str | None) 
         yield RobustnessRow(
             system=system, variable=case.variable, metric=name, measure=measure, group=group, versus=versus,
             finding=finding.kind, check=check, estimate=row.estimate, lower=row.lower, upper=row.upper,
-            survives=_survives(finding, row), note=note,
+            survives=_survives(finding, row), note=joined(note, _why_null(row)),
         )  # fmt: skip
+
+
+def _why_null(row: DifferentialRow) -> str | None:
+    if row.lower is None:
+        return "Too few people are left to give a value."
+    if row.estimate is None:
+        return "A rate of 0 leaves this without an estimate."
+    return "A rate of 0 leaves the interval without an upper limit." if row.upper is None else None
 
 
 def _survives(finding: _Finding, row: DifferentialRow) -> bool:

@@ -18,7 +18,7 @@ def sanity_notes(study: Study, system: str, passes: Passes, sign: float) -> Iter
     if passes.tally.sanity.reversed and wrong_side((pilot := passes.fair_pilot()).mated, pilot.non_mated):
         if spec is not None and "direction" not in spec.model_fields_set:
             raise InputError(
-                f"{passes.source.name}: mated scores lie below non-mated ones, so these look like distances. Add "
+                f"{passes.job.source.name}: mated scores lie below non-mated ones, so these look like distances. Add "
                 f'direction = "distance" to systems.{system}.comparisons (or give --direction distance). If they are '
                 'similarities, state direction = "similarity".'
             )

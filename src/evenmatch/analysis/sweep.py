@@ -20,8 +20,7 @@ _Cell = tuple[str, str | None, str | None, str]
 
 
 def sweep_rows(study: Study, passes: Passes, fmr: Metric, fnmr: Metric, sign: float) -> Iterator[SweepRow]:
-    scores, rule = passes.tally.scores, passes.rule
-    assert scores is not None
+    scores, rule = passes.scores, passes.rule
     thresholds = (
         np.union1d(passes.grid, rule.thresholds) if isinstance(rule, GroupRule) else passes.grid[passes.grid != rule]
     )

@@ -1,5 +1,6 @@
 """1:1 systems: from trials to FMR, FNMR and what goes with them (6.2.2, 6.3)."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,7 +21,7 @@ from evenmatch.result.base import Row, finite
 from evenmatch.result.rates import CrossGroupRow, ThresholdRow
 from evenmatch.result.study import LedgerRow, NoteRow
 from evenmatch.tally.band import Pool
-from evenmatch.tally.passes import Passes, Target
+from evenmatch.tally.passes import Job, Passes, Target
 from evenmatch.tally.profiles import pack
 from evenmatch.tally.recheck import Fixed
 
@@ -41,7 +42,7 @@ def measure_verification(study: Study, measured: Measured) -> None:
     trials = Side.of(tally.attempts.non_mated)
     false_matches = FalseMatches(population, trials, Side.of(tally.errors.false_matches))
     fmr, fnmr = error_metrics(name, false_matches, tally.attempts, tally.errors)
-    measured.metrics += Rechecks(passes, false_matches, sign).attach(fmr, fnmr, has_scores=system.has_scores)
+    measured.metrics += Rechecks(name, passes, false_matches, sign, system.has_scores).attach(fmr, fnmr)
     attempts = tally.attempts
     if attempts.failed.any() or attempts.failed_non_mated:
         rejected = attempts.failed + tally.errors.false_non_matches
@@ -55,13 +56,13 @@ def measure_verification(study: Study, measured: Measured) -> None:
         measured.rows += treatment.verification_rows(study, name, tally.treatment, spec.direction)
     elif system.has_scores:
         measured.rows += _threshold_rows(study, name, passes, false_matches, sign)
-    if passes.sweep:
+    if passes.job.sweep:
         measured.rows += sweep_rows(study, passes, fmr, fnmr, sign)
-    if passes.fine:
+    if passes.job.fine:
         measure_scores(study, measured, passes, false_matches, sign)
 
     everyone = np.arange(len(population))
-    probes, references = (trials.subjects.of(everyone, None, 0, [role]) + attempts.mated > 0 for role in (0, 1))
+    probes, references = (trials.by_subject(everyone, None, 0, [role]) + attempts.mated > 0 for role in (0, 1))
     either = probes | references
     measured.roles |= {"probe": probes if ordered else either, "reference": references if ordered else either}
     measured.facts += tally.facts
@@ -102,15 +103,19 @@ def _tally(
     elif threshold and threshold.target_fmr is not None:
         wanted = Target(threshold.target_fmr)
         groups = study.population.groupings[threshold.within].codes if threshold.within else None
-    passes = Passes(
+    passes = Job(
         study.runner, source, pack(study.population), Pool(count_failures, groups), wanted, mated=mated,
         sweep=threshold is not None and "sweep" not in skip, fine=threshold is not None and "scores" not in skip,
-    )  # fmt: skip
-    met = passes.run()
+    ).run()  # fmt: skip
     if not passes.tally.rows:
         reasons = ", ".join(f"{rows:,} as {reason}" for reason, rows in passes.tally.set_aside.items())
         raise InputError(f"{source.name}: no trial is left (set aside: {reasons or 'none'}). Check the subject ids.")
-    if not met:
+    if passes.rule == math.inf and passes.met:
+        raise InputError(
+            f"{source.name}: many non-mated trials have the largest score that a float can hold, so no threshold meets "
+            "the target. If that score means that a comparison failed, list it in failure_values."
+        )
+    if not passes.met:
         scope = " within a group" if groups is not None else ""
         raise InputError(
             f"{source.name}: has too few non-mated scores{scope} to set a threshold for a target FMR. "
@@ -130,7 +135,7 @@ def _cross_group_rows(study: Study, system: str, false_matches: FalseMatches, or
 
 def _ledger_rows(system: str, table: str, passes: Passes) -> Iterator[LedgerRow]:
     tally = passes.tally
-    failed = 0 if passes.pool.count_failures else int(tally.attempts.failed.sum()) + tally.attempts.failed_non_mated
+    failed = 0 if passes.job.pool.count_failures else int(tally.attempts.failed.sum()) + tally.attempts.failed_non_mated
     reasons = {
         "used": tally.rows - failed,
         "failed_comparison": failed,
@@ -153,9 +158,11 @@ def _threshold_rows(
         )
     elif threshold.target_fmr and rate.value < threshold.target_fmr / 2:
         note = "Tied scores are never split, which leaves the achieved FMR below half of the target."
+    elif not rate.trials:
+        note = "There are no non-mated scores, so the FMR at this threshold is unknown."
     yield ThresholdRow(
         system=system, value=sign * passes.rule + 0.0, target=threshold.target_fmr, achieved=finite(rate.value),
         metric="fmr", direction="distance" if sign < 0 else "similarity", note=note,
     )  # fmt: skip
-    if note:
+    if note and rate.trials:
         yield NoteRow(system=system, text=note)

@@ -11,6 +11,8 @@ from evenmatch.stats.rates import Design, PairSums, Rate
 
 _HARMLESS_SKEWNESS = 0.1
 _SKEW_WEIGHT = 4
+_ROUNDING = 1e-12
+"""How far rounding may move a sum, as a share of it. In a long one it grows with the number of terms."""
 
 
 @dataclass(frozen=True)
@@ -32,14 +34,18 @@ class Mean:
     degenerate: bool = False
     skewness: float = 0.0
     """Of the mean itself, not of single values."""
+    rounding: float = 0.0
+    """The least margin. Without it, two groups whose values are all the same could differ in the last digit."""
 
     @classmethod
     def independent(cls, trials: int, total: float, sum_of_squares: float) -> "Mean":
         """Of trials that share no one."""
         if trials < 2:
             return cls(total if trials else math.nan, trials, trials, math.nan, math.inf, 1.0, degenerate=True)
-        sd = math.sqrt(max(0.0, sum_of_squares - total**2 / trials) / (trials - 1))
-        return cls(total / trials, trials, trials, sd, sd / math.sqrt(trials), trials - 1)
+        value, noise = total / trials, max(_ROUNDING, trials * math.ulp(1.0))
+        spread = sum_of_squares - total * value
+        sd = math.sqrt(spread / (trials - 1)) if spread > noise * sum_of_squares else 0.0
+        return cls(value, trials, trials, sd, sd / math.sqrt(trials), trials - 1, rounding=noise * abs(value))
 
     @classmethod
     def from_subjects(
@@ -56,7 +62,7 @@ class Mean:
         if plain.degenerate or (design := Design.of(counts, pairs)).degenerate:
             return replace(plain, standard_error=math.inf, degenerate=True)
         residuals = sums - plain.value * counts
-        spread = float(np.linalg.norm(residuals))
+        spread = float(np.linalg.norm(residuals)) if plain.sd else 0.0
         return replace(
             plain,
             standard_error=spread / math.sqrt(1 - design.leverage) / plain.trials,
@@ -82,11 +88,11 @@ class Mean:
         if self.degenerate:
             return math.inf
         if not self.standard_error:
-            return 0.0
+            return self.rounding
         t = abs(float(stdtrit(self.freedom, tail)))
         if skewness > _HARMLESS_SKEWNESS:
             t += _SKEW_WEIGHT * (skewness - _HARMLESS_SKEWNESS) * (2 * t * t + 1) / 6
-        return t * self.standard_error
+        return max(self.rounding, t * self.standard_error)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,8 @@
 """The interval of an error rate whose trials share people.
 
-Korn and Graubard's interval on a cluster-robust variance (dyadic, for pairs), with one imagined cluster of
-errors added on the upper side. The addition is ours and unpublished.
+The variance is cluster-robust (dyadic, for pairs), and becomes an effective number of trials as Korn and Graubard
+propose. We then raise the upper limit to allow for a cluster of errors that the sample missed, a step that has not
+been published.
 """
 
 import math
@@ -44,7 +45,9 @@ class Design:
         total = float(trials.sum()) / (2 if pairs else 1)
         shared = pairs.trials_squared if pairs else 0.0
         cluster = min(float(trials.max()), 1 + shared / total) if pairs else (1 + second / total) / 2
-        return cls(total, (second - shared) / total**2, max(1.0, second**2 / fourth - 1), cluster)
+        # The formula gives the same, but only where `shared` is exact.
+        leverage = 1.0 if trials.max() >= total else (second - shared) / total**2
+        return cls(total, leverage, max(1.0, second**2 / fourth - 1), cluster)
 
     @property
     def degenerate(self) -> bool:

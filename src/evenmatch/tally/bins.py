@@ -1,6 +1,7 @@
 """Where histograms are cut, and a quick way to find a score's bin."""
 
 import math
+import sys
 from decimal import Decimal
 
 import numpy as np
@@ -10,6 +11,7 @@ from evenmatch.tally.counters import lookup
 
 SWEEP_STEPS = 30
 _CELLS = 1 << 16
+_WIDEST = 1e300
 _ROUND_STEPS = ("1", "1.5", "2", "2.5", "3", "4", "5", "6", "8", "10")
 
 
@@ -24,10 +26,8 @@ class Bins:
         self.count = len(edges) + 1
         low, high = edges[[len(edges) // 200, -1 - len(edges) // 200]] if len(edges) else (0.0, 0.0)
         width = float(high) - float(low)
-        self._origin, self._scale = (
-            float(low) - width / 2,
-            (_CELLS / 2 / width if 1e-300 < width < 1e300 else 1.0),
-        )
+        usable = 1 / _WIDEST < width < _WIDEST
+        self._origin, self._scale = (float(low) - width / 2, _CELLS / 2 / width) if usable else (0.0, 1.0)
         within = np.bincount(self._cells(edges), minlength=_CELLS)
         self._first = np.where(within > 1, -1, np.cumsum(within) - within)
         self._next = np.append(edges, np.inf)
@@ -48,13 +48,13 @@ class Bins:
 
 def quantile_edges(ordered: Floats, count: int) -> Floats:
     """About `count` of a sample's values, evenly spread by rank, and closer together in both tails."""
-    distinct = ordered[np.diff(ordered, prepend=-np.inf) > 0]
+    distinct = ordered[np.concatenate(([True], ordered[1:] > ordered[:-1]))]
     if len(distinct) <= count:
         return distinct
     tail = np.geomspace(1, len(ordered) / 16, count // 16).astype(np.intp)
     even = ordered[np.linspace(0, len(ordered) - 1, count).astype(np.intp)]
     # A value with many ties gets a bin to itself.
-    past_ties = np.nextafter(even[1:][np.diff(even) == 0], np.inf)
+    past_ties = np.nextafter(even[1:][even[1:] == even[:-1]], sys.float_info.max)
     return np.unique(np.concatenate((even, past_ties, ordered[tail], ordered[-tail])))
 
 
@@ -71,9 +71,12 @@ def sweep_grid(mated: Floats, non_mated: Floats, operating: Floats) -> Floats:
     low, high = min(marks), max(marks)
     if low == high:
         low, high = float(distinct[0]), float(distinct[-1])
+    if not 1 / _WIDEST < high - low < _WIDEST:
+        # Round steps would overflow or vanish.
+        return distinct[np.linspace(0, len(distinct) - 1, SWEEP_STEPS).astype(np.intp)]
     margin = (high - low) / 10
-    for value in operating:
-        if distinct[0] <= value <= distinct[-1] + margin:
+    for value in operating.tolist():
+        if distinct[0] <= value <= float(distinct[-1]) + margin and abs(value) < _WIDEST:
             low, high = min(low, value - margin), max(high, value + margin)
     rough = high / SWEEP_STEPS - low / SWEEP_STEPS
     unit = Decimal(10) ** math.floor(math.log10(rough))

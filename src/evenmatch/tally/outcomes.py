@@ -7,7 +7,7 @@ import numpy as np
 
 from evenmatch._arrays import Bools
 from evenmatch.read.trials import Block, Trials
-from evenmatch.tally.pairs import PairCounts, PartnerSums
+from evenmatch.tally.pairs import PairCounts
 from evenmatch.tally.profiles import Profiles
 
 
@@ -21,7 +21,7 @@ class Attempts:
         self.failed = np.zeros_like(self.mated)
         self.non_mated = PairCounts(packs)
         """Failed ones included only if they count as non-matches."""
-        self.failed_pairs = PartnerSums(packs if count_failures else [])
+        self.failed_pairs = PairCounts(packs) if count_failures else None
         """Those of `non_mated` that failed."""
         self.failed_non_mated = 0
 
@@ -34,7 +34,7 @@ class Attempts:
         if failed.any():
             np.add.at(self.failed, trials.probe[failed & trials.mated], 1)
             self.failed_non_mated += int(np.count_nonzero(failed & counted))
-            if self.count_failures:
+            if self.failed_pairs is not None:
                 self.failed_pairs.add(trials.probe[failed & counted], trials.reference[failed & counted])
             else:
                 counted &= ~failed
@@ -44,7 +44,8 @@ class Attempts:
         self.mated += other.mated
         self.failed += other.failed
         self.non_mated.merge(other.non_mated)
-        self.failed_pairs.merge(other.failed_pairs)
+        if self.failed_pairs is not None and other.failed_pairs is not None:
+            self.failed_pairs.merge(other.failed_pairs)
         self.failed_non_mated += other.failed_non_mated
 
 

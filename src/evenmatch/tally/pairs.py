@@ -64,13 +64,16 @@ class PairTable:
         self._counter.merge(other._counter)
         self._shrink(max(self._mask, other._mask))
 
-    def listed(self) -> PairList | None:
+    def listed(self, less: Self | None = None) -> PairList | None:
+        """`less` counts some of the same trials, so its sample, if it is one, covers this table's."""
         if self._counter is not None:
             self._counter.items()
             self._shrink()
         if self._counter is None:
             return None
         keys, counts = self._counter.items()
+        if less is not None and less._counter is not None:
+            counts = counts - less._counter.at(keys)
         reverse = np.zeros_like(counts)
         both = np.flatnonzero(keys[1:] >> 1 == keys[:-1] >> 1)
         reverse[both], reverse[both + 1] = counts[both + 1], counts[both]

@@ -30,9 +30,9 @@ class Target:
     rate: float
 
 
-@dataclass
-class Passes:
-    """After `run`, `tally` holds the counts at `rule`, and histograms with an edge at each of `grid`."""
+@dataclass(frozen=True)
+class Job:
+    """What is to be counted, and how."""
 
     runner: Runner
     source: Source[Trials | Block]
@@ -43,100 +43,115 @@ class Passes:
     fine: bool
     mated: Source[Trials] | None = None
     """The mated trials alone, where they are cheap to make and a glance would miss them."""
-    resolved: bool = True
-    """False where no observed score is strict enough for the target."""
 
     @cached_property
     def bare(self) -> Source[Trials | Block]:
         """For every pass but the one that counts."""
         return without_facts(self.source)
 
-    @cached_property
-    def pilot(self) -> Pilot:
+    def run(self) -> "Passes":
+        binned, wanted = self.sweep or self.fine, self.wanted
+        if isinstance(wanted, Target):
+            passes = self._meet(wanted, self.first_pilot())
+        else:
+            passes = self._apply(wanted, self.first_pilot() if binned else None)
+        if binned and passes.met and passes.pilot and not passes.pilot.fair and _leaned(passes.pilot, passes.scores):
+            return replace(self._apply(passes.rule, self.fair_pilot()), resolved=passes.resolved)
+        return passes
+
+    def first_pilot(self) -> Pilot:
+        binned = self.sweep or self.fine
         pilot = glance(self.runner, self.bare, self.pool)
-        if self.mated is not None and not pilot.fair and (self.sweep or self.fine):
+        if self.mated is not None and not pilot.fair and binned:
             pilot = replace(pilot, mated=survey(self.runner, self.mated, self.pool).mated)
         # Files often hold the mated trials first, or last.
-        lacking = not len(pilot.pool) or ((self.sweep or self.fine) and not len(pilot.mated))
-        return survey(self.runner, self.bare, self.pool) if lacking and not pilot.fair else pilot
+        lacking = not len(pilot.pool) or (binned and not len(pilot.mated))
+        return self.fair_pilot() if lacking and not pilot.fair else pilot
 
     def fair_pilot(self) -> Pilot:
-        if "pilot" not in vars(self) or not self.pilot.fair:
-            self.pilot = survey(self.runner, self.bare, self.pool)
-        return self.pilot
+        return survey(self.runner, self.bare, self.pool)
 
-    @cached_property
-    def grid(self) -> Floats:
-        return sweep_grid(self.pilot.mated, self.pilot.non_mated, self._operating())
+    def grid(self, pilot: Pilot) -> Floats:
+        return sweep_grid(pilot.mated, pilot.non_mated, self._operating(pilot))
 
-    def run(self) -> bool:
-        """False if a target cannot be met for want of non-mated scores."""
-        rule = self._attempt()
-        if (self.sweep or self.fine) and not self.pilot.fair and self._pilot_leaned():
-            self.fair_pilot()
-            vars(self).pop("grid", None)
-            rule = self._attempt(rule)
-        if rule is None:
-            return False
-        self.rule: Fixed = rule
-        return True
-
-    def rescore(self, mated: Scale, non_mated: Scale) -> None:
-        """Take the histograms again, with other edges."""
+    def rescore(self, mated: Scale, non_mated: Scale) -> ScoreTally:
+        """The histograms again, with other edges."""
         start = partial(ScoreTally, self.packs, mated, non_mated, self.fine)
-        self.tally.scores = self.runner.fold(self.bare, start, "Refining histograms")
+        return self.runner.fold(self.bare, start, "Refining histograms")
 
-    def _attempt(self, known: Fixed | None = None) -> Fixed | None:
-        wanted = self.wanted if known is None else known
-        if not isinstance(wanted, Target):
-            self._count(wanted, self._histograms())
-            return wanted
-        found, histograms = None, self._histograms()
-        band = Band.around(self.pilot.pool, wanted.rate, self.pool, self.source.rows)
-        if band is not None:
-            self._count(band, histograms)
-            assert self.tally.waiting is not None
-            if settled := self.tally.waiting.settle():
+    def _apply(self, rule: Fixed, pilot: Pilot | None) -> "Passes":
+        return Passes(self, self._count(rule, self._histograms(pilot)), rule, pilot)
+
+    def _meet(self, target: Target, pilot: Pilot) -> "Passes":
+        found, first, histograms = None, None, self._histograms(pilot)
+        if band := Band.around(pilot.pool, target.rate, self.pool, self.source.rows):
+            first = self._count(band, histograms)
+            assert first.waiting is not None
+            if settled := first.waiting.settle():
                 found, waiting = settled
-                self.resolved = found.resolved
                 if found.value <= band.high:
-                    self.tally.errors.decide(waiting, found.value)
-                    return found.value
-        found = found or select(self.runner, self.bare, self.pool.scores, wanted.rate)
-        scores = self.tally.scores if band else None
-        self._count(found.value if found else math.inf, None if band else histograms)
-        self.tally.scores = scores or self.tally.scores
-        self.resolved = (found or Cut(math.inf)).resolved
-        return found.value if found else None
+                    first.errors.decide(waiting, found.value)
+                    return Passes(self, first, found.value, pilot, found.resolved)
+        found = found or select(self.runner, self.bare, self.pool.scores, target.rate)
+        chosen = found or Cut(math.inf)
+        tally = self._count(chosen.value, None if first else histograms)
+        if first:
+            tally.scores = first.scores
+        return Passes(self, tally, chosen.value, pilot, chosen.resolved, met=found is not None)
 
-    def _count(self, rule: Rule, histograms: Callable[[], ScoreTally] | None) -> None:
+    def _count(self, rule: Rule, histograms: Callable[[], ScoreTally] | None) -> ComparisonTally:
         start = partial(ComparisonTally, self.packs, rule, self.pool.count_failures, histograms)
-        self.tally: ComparisonTally = self.runner.fold(self.source, start, "Counting")
+        return self.runner.fold(self.source, start, "Counting")
 
-    def _histograms(self) -> Callable[[], ScoreTally] | None:
-        if not (self.sweep or self.fine):
+    def _histograms(self, pilot: Pilot | None) -> Callable[[], ScoreTally] | None:
+        if pilot is None or not (self.sweep or self.fine):
             return None
-        edges = np.concatenate((self.grid, self._operating())) if self.sweep else np.empty(0)
+        edges = np.concatenate((self.grid(pilot), self._operating(pilot))) if self.sweep else np.empty(0)
         mated, non_mated = (
-            Scale.for_sample(sample, edges, self.packs, self.fine)
-            for sample in (self.pilot.mated, self.pilot.non_mated)
+            Scale.for_sample(sample, edges, self.packs, self.fine) for sample in (pilot.mated, pilot.non_mated)
         )
         return partial(ScoreTally, self.packs, mated, non_mated, self.fine)
 
-    def _operating(self) -> Floats:
+    def _operating(self, pilot: Pilot) -> Floats:
         """The thresholds, or the pilot's guess at the one for a target."""
         if isinstance(self.wanted, Target):
-            pool = self.pilot.pool
+            pool = pilot.pool
             guess = cut(pool, allowed_errors(self.wanted.rate, len(pool))).value if len(pool) else math.nan
             return np.array([guess] if abs(guess) < 1e300 else [])
         return self.wanted.thresholds if isinstance(self.wanted, GroupRule) else np.array([self.wanted])
 
-    def _pilot_leaned(self) -> bool:
-        scores = self.tally.scores
-        assert scores is not None
-        for kept, sample in ((scores.mated, self.pilot.mated), (scores.non_mated, self.pilot.non_mated)):
-            counts = kept.of(None).counts
-            expected = np.searchsorted(sample, kept.scale.bins.edges) / max(1, len(sample))
-            if counts.any() and np.abs(np.cumsum(counts)[:-1] / counts.sum() - expected).max() > _MOST_LEAN:
-                return True
-        return False
+
+@dataclass(frozen=True)
+class Passes:
+    """What a job found: the counts at `rule`, and histograms with an edge at each of `grid`."""
+
+    job: Job
+    tally: ComparisonTally
+    rule: Fixed
+    pilot: Pilot | None
+    """None where the counting needed none."""
+    resolved: bool = True
+    """False where no observed score is strict enough for the target."""
+    met: bool = True
+    """False where a target cannot be met for want of non-mated scores."""
+
+    @property
+    def scores(self) -> ScoreTally:
+        assert self.tally.scores is not None
+        return self.tally.scores
+
+    @cached_property
+    def grid(self) -> Floats:
+        return self.job.grid(self.pilot or self.job.first_pilot())
+
+    def fair_pilot(self) -> Pilot:
+        return self.pilot if self.pilot and self.pilot.fair else self.job.fair_pilot()
+
+
+def _leaned(pilot: Pilot, scores: ScoreTally) -> bool:
+    for kept, sample in ((scores.mated, pilot.mated), (scores.non_mated, pilot.non_mated)):
+        counts = kept.counts(None)
+        expected = np.searchsorted(sample, kept.scale.bins.edges) / max(1, len(sample))
+        if counts.any() and np.abs(np.cumsum(counts)[:-1] / counts.sum() - expected).max() > _MOST_LEAN:
+            return True
+    return False

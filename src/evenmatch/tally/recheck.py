@@ -31,12 +31,8 @@ class Recheck:
         self, packs: Sequence[Profiles], rule: Fixed, others: Sequence[Fixed], removals: Sequence[Removal],
         count_failures: bool,
     ) -> None:  # fmt: skip
-        self._rule, self._others, self._removals, self._count_failures = (
-            rule,
-            others,
-            removals,
-            count_failures,
-        )
+        self._rule, self._others, self._removals = rule, others, removals
+        self._count_failures = count_failures
         self._subjects = len(packs[0].codes)
         self._removed: Bools = np.zeros(self._subjects, bool)
         for removal in removals:

@@ -31,6 +31,7 @@ class Sanity:
             score = score[(score < self.ends[1]) | (score > self.ends[2])]
         self._widen(score)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def merge(self, other: Self) -> None:
         self._counts += other._counts
         self._sums += other._sums
@@ -38,8 +39,12 @@ class Sanity:
 
     @property
     def reversed(self) -> bool:
-        """Whether mated scores are lower on average than non-mated ones."""
-        return bool(self._counts.all() and np.diff(self._sums / self._counts)[0] < 0)
+        """Whether mated scores may be lower on average than non-mated ones."""
+        if not self._counts.all():
+            return False
+        non_mated, mated = self._sums / self._counts
+        # A sum that overflowed rules nothing out.
+        return not np.isfinite(self._sums).all() or bool(mated < non_mated)
 
     def _widen(self, scores: Floats) -> None:
         distinct = np.unique(np.concatenate((self.ends, scores)))

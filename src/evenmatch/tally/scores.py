@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from evenmatch._arrays import Floats, Ints
+from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.read.trials import Block, Trials
 from evenmatch.tally.batches import chunks
 from evenmatch.tally.bins import Bins, quantile_edges
@@ -14,6 +14,8 @@ from evenmatch.tally.counters import Amounts, accumulate, lookup
 from evenmatch.tally.pairs import PartnerSums
 from evenmatch.tally.profiles import FOLDS, Profiles
 
+_LARGEST_SUMMED = 1e70
+"""A regression takes fourth powers."""
 _COARSE_BINS = 64
 _FINE_BINS = 8192
 _MAX_CELLS = 1 << 22
@@ -131,18 +133,31 @@ class ClassTally:
         self.partner_sums.merge(other.partner_sums)
         self.lowest, self.highest = min(self.lowest, other.lowest), max(self.highest, other.highest)
 
+    @property
+    def summable(self) -> bool:
+        """False if the scores are so large, or so close together, that floats cannot hold their sums of squares."""
+        low, high = float(self.lowest), float(self.highest)
+        return max(-low, high) < _LARGEST_SUMMED and not 0 < high - low < 1 / _LARGEST_SUMMED
+
     def of(self, variable: str | None, group: int = 0) -> Histograms:
         """The sums over one group's trials, or over all of them."""
-        index = next(i for i, pack in enumerate(self._packs) if variable is None or variable in pack.groups)
-        pack = self._packs[index]
-        kinds = slice(None) if variable is None else (pack if self.mated else pack.kinship).groups[variable] == group
-        arrays = self._histograms[index].arrays()
-        return Histograms(*(array[kinds].sum(axis=0) if len(array) else array for array in arrays))
+        kept, kinds = self._kinds(variable, group)
+        return Histograms(*(array[kinds].sum(axis=0) for array in kept.arrays()))
+
+    def counts(self, variable: str | None, group: int = 0) -> Ints:
+        kept, kinds = self._kinds(variable, group)
+        return np.asarray(kept.counts[kinds].sum(axis=0))
 
     def reaching(self, thresholds: Floats, variable: str | None, group: int = 0) -> Ints:
         """How many of a group's scores reach each of some edges."""
-        from_top = np.cumsum(self.of(variable, group).counts[::-1])[::-1]
+        from_top = np.cumsum(self.counts(variable, group)[::-1])[::-1]
         return from_top[np.searchsorted(self.scale.bins.edges, thresholds) + 1]
+
+    def _kinds(self, variable: str | None, group: int) -> tuple[Histograms, Bools | slice]:
+        index = next(i for i, pack in enumerate(self._packs) if variable is None or variable in pack.groups)
+        pack = self._packs[index]
+        kinds = slice(None) if variable is None else (pack if self.mated else pack.kinship).groups[variable] == group
+        return self._histograms[index], kinds
 
 
 class ScoreTally:
@@ -152,15 +167,15 @@ class ScoreTally:
         self.mated = ClassTally(packs, mated, mated=True, fine=fine)
         self.non_mated = ClassTally(packs, non_mated, mated=False, fine=fine)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def add(self, batch: Trials | Block) -> None:
         for trials in chunks(batch):
             scored = ~np.isnan(trials.score)
-            for kept, rows in (
-                (self.mated, np.flatnonzero(trials.mated & scored)),
-                (self.non_mated, scored > trials.mated),
-            ):
+            mated, non_mated = np.flatnonzero(trials.mated & scored), scored > trials.mated
+            for kept, rows in ((self.mated, mated), (self.non_mated, non_mated)):
                 kept.add(trials.probe[rows], trials.reference[rows], trials.score[rows])
 
+    @np.errstate(over="ignore", invalid="ignore")
     def merge(self, other: Self) -> None:
         self.mated.merge(other.mated)
         self.non_mated.merge(other.non_mated)

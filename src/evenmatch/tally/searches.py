@@ -1,6 +1,6 @@
 """Candidate lists folded into a few numbers for each search.
 
-A search's rows may lie anywhere, so the first pass finds its mate's score and the second counts who is ahead.
+Rows come in any order, so one pass finds each mate's score and a second counts who is ahead of it.
 """
 
 from collections import Counter

@@ -1,6 +1,6 @@
 """The trials of a system that varies its threshold (7.4.5), counted by its own labels."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
@@ -24,9 +24,6 @@ class GroupRule:
     def thresholds_of(self, trials: Trials) -> Floats:
         assert trials.label is not None
         return self.thresholds[trials.label]
-
-    def shifted(self, step: float) -> "GroupRule":
-        return replace(self, thresholds=self.thresholds + step)
 
 
 class Treatment:

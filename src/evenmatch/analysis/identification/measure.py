@@ -12,7 +12,7 @@ from evenmatch.analysis.identification import tables
 from evenmatch.analysis.identification.checks import cut_off_notes, design_notes, sanity_notes
 from evenmatch.analysis.identification.outcomes import Decisions, Outcomes, Rule, tally_outcomes
 from evenmatch.analysis.identification.treatment import group_threshold_rows
-from evenmatch.analysis.metric import Metric, Neighbour, per_subject
+from evenmatch.analysis.metric import Metric, Neighbour, neighbouring, per_subject
 from evenmatch.analysis.study import Measured, Study, Totals, ledger_rows
 from evenmatch.errors import InputError
 from evenmatch.read.searches.model import Searches
@@ -102,7 +102,13 @@ def _cut(outcomes: Outcomes, value: float | None, target: float | None) -> Cut:
             f"{outcomes.searches.candidates.name}: {cause}, so there is no score to set a threshold for a "
             "target FPIR on. Give the threshold as threshold.value, or give only a `rank`."
         )
-    return cut(best, allowed_errors(target, len(best)))
+    chosen = cut(best, allowed_errors(target, len(best)))
+    if chosen.value == math.inf:
+        raise InputError(
+            f"{outcomes.searches.candidates.name}: many non-mated searches have the largest score that a float can "
+            "hold, so no threshold meets the target. If that score means a failure, list it in failure_values."
+        )
+    return chosen
 
 
 def _threshold_rows(decisions: Decisions, chosen: Cut, target: float | None) -> Iterator[Row]:
@@ -121,11 +127,13 @@ def _threshold_rows(decisions: Decisions, chosen: Cut, target: float | None) -> 
             )
         elif rate.value < target / 2:
             note = "Tied scores are never split, which leaves the achieved FPIR below half of the target."
+    elif not rate.trials:
+        note = "Every search is mated, so the FPIR at this threshold is unknown."
     yield ThresholdRow(
         system=outcomes.system, value=outcomes.sign * chosen.value + 0.0, target=target,
         achieved=finite(rate.value), metric="fpir", direction=outcomes.direction, note=note,
     )  # fmt: skip
-    if note:
+    if note and rate.trials:
         yield NoteRow(system=outcomes.system, text=note)
 
 
@@ -135,18 +143,11 @@ def _grid(outcomes: Outcomes, rule: Rule) -> Floats:
 
 
 def _neighbours(decisions: Decisions, grid: Floats, metric: str) -> dict[Neighbour, tuple[float, Metric]]:
-    """The sweep's nearest thresholds that are at least half a step away, as for 1:1."""
-    if len(grid) < 2:
-        return {}
-    outcomes, rule, step = decisions.outcomes, decisions.rule, float(np.diff(grid).min())
-
-    def at(moved: Rule, beyond: Floats) -> tuple[float, Metric]:
-        if isinstance(moved, np.ndarray):
-            return math.nan, outcomes.decide(moved).metric(metric)
-        value = float(beyond[0]) if len(beyond) else moved
-        return outcomes.sign * value + 0.0, outcomes.decide(value).metric(metric)
-
+    outcomes = decisions.outcomes
     return {
-        "looser_threshold": at(rule - step, grid[grid < np.min(rule) - step / 2][::-1]),
-        "stricter_threshold": at(rule + step, grid[grid > np.max(rule) + step / 2]),
+        name: (
+            math.nan if isinstance(rule, np.ndarray) else outcomes.sign * rule + 0.0,
+            outcomes.decide(rule).metric(metric),
+        )
+        for name, rule in neighbouring(decisions.rule, grid).items()
     }

@@ -19,6 +19,7 @@ from evenmatch.result.rates import DifferentialRow
 from evenmatch.result.results import Results
 from evenmatch.stats.power.gaps import Gap, raised, required_subjects
 
+_EVERYONE = 1e10
 _TOO_FEW = "These sizes could not dependably reveal a gap of any size."
 
 
@@ -68,7 +69,8 @@ class _Tests:
         if effect is None or self.baseline is None:
             return None
         level = raised(self.baseline, effect.ratio if self.baseline > 0 else None, effect.difference)
-        return level if level < (1 if self.family.rates else math.inf) else None
+        # Against a huge baseline, a small difference is lost in rounding.
+        return level if self.baseline < level < (1 if self.family.rates else math.inf) else None
 
     def rows(self, compared: Sequence[DifferentialRow]) -> Iterator[DetectableRow]:
         if not self.family.rates:
@@ -127,7 +129,7 @@ class _Tests:
     def _of_means(self, row: DifferentialRow) -> DetectableRow:
         """For a mean or quantile, the interval that the study achieved gives the standard error."""
         if row.lower is None or row.upper is None:
-            return self._row(row.group, row.versus, None, note=_TOO_FEW, power=self.planned and 0.0)
+            return self._row(row.group, row.versus, None, note=_TOO_FEW, power=None if self.planned is None else 0.0)
         scale = abs(self.baseline or 0) if self.benchmark else 1
         error = scale * (row.upper - row.lower) / 2 / self.plan.analysis.z
         critical = -float(ndtri(self.alpha / 2))
@@ -138,7 +140,8 @@ class _Tests:
         sizes = [self.family.subjects[label] for label in (row.group, row.versus) if label is not None]
         power = float(ndtr(effect / error - critical)) if error else 1.0
         typical = len(sizes) / sum(1 / size for size in sizes)
-        return self._row(
-            row.group, row.versus, gap, power=round(power, 4),
-            required_subjects=max(2, math.ceil(typical * (gap / effect) ** 2)),
-        )  # fmt: skip
+        if gap / effect > math.sqrt(_EVERYONE / typical):
+            note = "No number of people would dependably reveal so small an effect."
+            return self._row(row.group, row.versus, gap, power=round(power, 4), note=note)
+        required = max(2, math.ceil(typical * (gap / effect) ** 2))
+        return self._row(row.group, row.versus, gap, power=round(power, 4), required_subjects=required)

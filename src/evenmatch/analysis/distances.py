@@ -1,0 +1,55 @@
+"""Earth Mover's Distance and Kolmogorov-Smirnov between groups (6.9, 7.5)."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from evenmatch._arrays import Floats
+from evenmatch.analysis.differentials import Family
+from evenmatch.analysis.histograms import GroupScores
+from evenmatch.result.rates import DifferentialRow
+from evenmatch.stats import distributions
+from evenmatch.stats.distributions import Wobble
+
+TOLERANCE = 0.001
+"""Of KS, and of EMD in pooled standard deviations."""
+
+
+def distance_rows(
+    family: Family, groups: Mapping[str, GroupScores], centres: Floats
+) -> Iterator[tuple[DifferentialRow, Floats | None]]:
+    """Each row and, if its bins are too wide for the tolerance, each bin's slack as a multiple of that."""
+    pairs = family.pairs({label: group.mean for label, group in groups.items()})
+    compared, rng = {label for pair in pairs for label in pair}, np.random.default_rng(family.plan.analysis.seed)
+    wobbles = {label: _wobble(group, rng) for label, group in groups.items() if label in compared}
+    for label, versus in pairs:
+        x, y = groups[label], groups[versus]
+        emd = distributions.earth_movers(x.histogram, y.histogram)
+        ks = distributions.kolmogorov_smirnov(x.histogram, y.histogram)
+        pooled_sd = math.sqrt(np.average([x.mean.sd**2, y.mean.sd**2], weights=[x.mean.trials, y.mean.trials]))
+        trial_level = {
+            "trial_statistic": ks.value,
+            "trial_p_value": distributions.trial_ks_p_value(ks.value, x.mean.trials, y.mean.trials),
+        }
+        for measure, distance, slack, allowed, grid, columns in (
+            ("emd", emd, float(emd.slack.sum()), TOLERANCE * pooled_sd, centres, {}),
+            ("ks", ks, float(ks.slack.max()), TOLERANCE, None, trial_level),
+        ):
+            rough = slack > allowed > 0
+            limits, p_value = distributions.uncertainty(
+                distance.value, wobbles[label], wobbles[versus], grid, family.alpha
+            )
+            row = family.row(
+                measure, distance.value, limits, math.nan, p_value, group=label, versus=versus,
+                magnitude=distance.value, **columns,
+                note=f"The histograms' bins may leave this up to {slack:.2g} too low." if rough else None,
+            )  # fmt: skip
+            yield row, distance.slack / allowed if rough else None
+
+
+def _wobble(group: GroupScores, rng: np.random.Generator) -> Wobble:
+    pairs = group.counts.pairs is not None
+    if group.counts.independent:
+        return Wobble.independent(group.folds.sum(axis=0) // (2 if pairs else 1), rng)
+    return Wobble.from_folds(group.folds, rng, pairs)
