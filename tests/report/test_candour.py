@@ -48,6 +48,7 @@ def test_variables_without_a_figure_are_named(demo_words, table):
 def test_only_outcomes_that_the_plan_does_not_name_are_exploratory(demo_words):
     # The demo's plan names four rates, and its log also gives two durations and two kinds of exception.
     assert demo_words.count("what is found in it is exploratory") == 4
+    assert "not stated" not in demo_words
 
 
 def test_no_power_is_certain(demo):
@@ -59,7 +60,7 @@ def test_statements_that_the_standard_asks_for_show_as_lacking():
     words = words_of(html_of(made(rate(None, 0.1))))
     for label in ("Objectives", "Use case", "Component under test", "Differences from operation", "Rationale"):
         assert f"{label} not stated" in words
-    assert "It was not registered, so a change to it cannot show" in words
+    assert "The plan was not registered, so edits to it cannot show" in words
 
 
 def test_an_intersection_says_how_it_was_established(demo_words):

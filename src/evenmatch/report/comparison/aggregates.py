@@ -64,6 +64,8 @@ def aggregate_section(results: Results) -> Section:
         parts = list(_variable(results, variable, systems, figures=variable == headline))
         folded = variable != headline and len(systems) > 1 and headline in variables
         blocks += [Fold(f"Aggregates by {variable}", parts)] if folded else parts
+    if len(variables) > 1 and any(isinstance(block, Figure) for block in blocks):
+        blocks.append(Text(f"To save room, only the measures by {headline} are drawn.", "aside"))
     return Section("Outside the standard: merged measures", blocks)
 
 

@@ -154,8 +154,10 @@ def _departures(view: View, plan: Plan) -> Iterator[Block]:
             if plan.deviations == ()
             else "The tester has not said whether there were any"
         )
-        unseen = "" if view.results.provenance.registered else " It was not registered, so a change to it cannot show."
-        yield Text(f"{said}, and none was detected against the plan.{unseen}")
+        unseen = (
+            "" if view.results.provenance.registered else " The plan was not registered, so edits to it cannot show."
+        )
+        yield Text(f"{said}, and none was detected.{unseen}")
 
 
 def plan_section(view: View, plan: Plan) -> Section:
@@ -185,12 +187,13 @@ def plan_section(view: View, plan: Plan) -> Section:
 
 def application_section(view: View, plan: Plan) -> Section:
     evaluated = grouped(view.results.differentials, lambda row: row.metric)
-    consequences = plan.application.consequences
+    consequences, named = plan.application.consequences, plan.analysis.metrics
     rows: list[list[Cell]] = []
     metrics = {metric for metric in evaluated if not metric.endswith(PERCENTILES)}
     for metric in sorted({*metrics, *consequences}, key=metric_order):
         measures = dict.fromkeys(MEASURES.get(row.measure, row.measure) for row in evaluated.get(metric, ()))
-        meaning = statement(consequences[metric]) if metric in consequences else NOT_STATED
+        lacking = NOT_STATED if not named or metric in named else "The plan does not name this metric."
+        meaning = statement(consequences[metric]) if metric in consequences else lacking
         rows.append([metric_words(metric).title, capital(listed(list(measures))), meaning])
     prose = [Column(title, "prose") for title in ("Differential measures evaluated", "What a worse value means here")]
     table = Table("Metrics, measures and their consequences", ["Metric", *prose], rows)
