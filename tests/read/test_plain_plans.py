@@ -128,3 +128,26 @@ def test_only_a_small_file_is_kept_between_passes(tmp_path, monkeypatch, room, p
         assert [row for batch in table.batches(table.columns[:2], ["score"]) for row in batch.frame.rows()] == TRIALS
     assert len(calls) == passes
     assert len(pickle.loads(pickle.dumps(table)).whole()) == 3
+
+
+def test_a_sheet_row_that_was_commented_out_is_counted(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "scores.xlsx") as book:
+        sheet = book.add_worksheet()
+        for row, line in enumerate([*SCORES.splitlines(), "# a,b,1"]):
+            sheet.write_row(row, 1, line.split(","))
+    found = read(tmp_path, None, None, keys={"path": "scores.xlsx"})
+    assert (found.trials, found.set_aside) == (TRIALS, {"commented_out": 1})
+
+
+def test_a_json_key_in_two_spellings_is_not_a_failed_comparison(run):
+    line = '{"probe_subject": "a", "reference_subject": "a", "score": 1}\n'
+    assert "both the keys 'score' and 'Score'" in run(COMPARISONS, scores=line + line.replace("score", "Score"))
+
+
+@pytest.mark.parametrize("names", [("1.csv", "2.csv"), ("2.csv", "1.csv")])
+def test_a_glob_of_rate_tables_loses_no_group(cli, tmp_path, names):
+    write(tmp_path, names[0], "Algorithm,FNMR.F,FNMR.M\na,0.1,0.2\n")
+    write(tmp_path, names[1], "Algorithm,FNMR.F,FNMR.M,FNMR.X\nb,0.1,0.2,0.3\n")
+    done = cli("compare", tmp_path / "*.csv", "--out", tmp_path / "out")
+    assert done.exit_code == 2
+    assert f"{names[0]}: no column 'FNMR.X'" in done.stderr

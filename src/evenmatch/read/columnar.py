@@ -74,8 +74,9 @@ def _edges(groups: Sequence[int], most: int) -> list[int]:
 class InMemory:
     decimal: str | None = None
 
-    def __init__(self, name: str, frame: pl.DataFrame, lines: pl.Series | None = None) -> None:
+    def __init__(self, name: str, frame: pl.DataFrame, lines: pl.Series | None = None, commented_out: int = 0) -> None:
         """`lines` holds each row's number, where that is not its position."""
+        self._set_aside = {"commented_out": commented_out} if commented_out else {}
         self.name, self._frame, self._lines = name, frame, lines
         self.columns = tuple(frame.columns)
         self.rows: int | None = len(frame)
@@ -90,7 +91,8 @@ class InMemory:
         start, stop = span or (0, len(self._frame))
         frame = pl.DataFrame([self._frame[name] for name in columns])
         for offset in range(start, stop, BATCH_ROWS):
-            yield Chunk(frame[offset : min(offset + BATCH_ROWS, stop)], self._place(offset))
+            rows = frame[offset : min(offset + BATCH_ROWS, stop)]
+            yield Chunk(rows, self._place(offset), set_aside={} if offset else self._set_aside)
 
 
 class Lazy:

@@ -94,6 +94,8 @@ def damaged(name: str, kind: str, *errors: type[BaseException]) -> Iterator[None
         raise
     except errors as error:
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
+        if isinstance(error, pl.exceptions.PanicException):
+            cause = "its contents make no sense to Polars"
         raise InputError(
             f"{name}: cannot be read as {kind} ({cause}). If it is cut short or damaged, copy or export it again."
         ) from error

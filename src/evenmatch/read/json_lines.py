@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from evenmatch.errors import InputError
-from evenmatch.read.container import Chunk, Options, Span
+from evenmatch.read.container import Chunk, Options, Span, fold
 from evenmatch.read.streams import count
 from evenmatch.read.text import Run, TextFile
 
@@ -51,6 +51,10 @@ class JsonLines:
         return found
 
     def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
+        for column in columns:
+            # Lines with the other spelling would seem to have no value.
+            if other := next((key for key in self.columns if key != column and fold(key) == fold(column)), None):
+                raise InputError(f"{self.name}: it has both the keys {column!r} and {other!r}. Write the key one way.")
         schema = dict.fromkeys(columns, pl.String)
         for run in self._file.runs(span, 0, quoted=False):
             try:

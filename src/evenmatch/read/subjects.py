@@ -23,6 +23,8 @@ from evenmatch.read.records import Records
 from evenmatch.read.sides import variable_columns
 
 _SUMMARY = r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average|count)\s*:?"
+_FEW_NUMBERS = 12
+"""More numbers than this are more likely measurements than codes of groups."""
 Finder = Callable[[str, str | None], str | None]
 """Gives the column of a name. With a plan key, its absence is an error."""
 
@@ -151,7 +153,13 @@ class _Variables:
         self.notes += notes
         labels = self._settled(name, labels)
         numbers = labels.cast(pl.Float64, strict=False)
-        if variable.kind_of(name) not in readings.POSSIBLE or numbers.null_count() > labels.null_count():
+        numeric = numbers.null_count() == labels.null_count()
+        if numeric and (count := labels.drop_nulls().n_unique()) > _FEW_NUMBERS:
+            self.notes.append(
+                f"Each of the {count:,} different numbers in {name} is a group of its own. To have ranges, set "
+                f"variables.{name}.bins or quantiles in a plan."
+            )
+        if variable.kind_of(name) not in readings.POSSIBLE or not numeric:
             return groups.categorical(name, labels)
         values = numbers.to_numpy()
         self.notes += readings.impossible(name, variable.kind_of(name), values[:, None], np.arange(len(values)))

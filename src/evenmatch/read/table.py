@@ -91,6 +91,15 @@ class Table:
         found = self._in_each_file(name)
         return found[0] if all(found) else None
 
+    def check_same_columns(self) -> None:
+        """For a table in which any column may hold data."""
+        first, *others = (file.container for file in self._files)
+        for other in others:
+            for file, model in (other, first), (first, other):
+                for column in model.columns:
+                    if not same_names(column, file.columns):
+                        raise self._lacking(file, column, model)
+
     def _in_each_file(self, name: str) -> list[str | None]:
         alias = self.layout.header.get(name) if self.layout else None
         return [(alias and _match(alias, file.container)) or _match(name, file.container) for file in self._files]

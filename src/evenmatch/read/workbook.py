@@ -104,12 +104,14 @@ def _table(name: str, grid: list[pl.Series], header: Header, key: str) -> InMemo
     frame = pl.DataFrame(dict(zip(header.names, grid, strict=False)))[header.skip :]
     stripped = [column.str.strip_chars().fill_null("") for column in frame]
     skipped = pl.all_horizontal(column == "" for column in stripped)
-    lone = pl.sum_horizontal(column != "" for column in stripped) == 1
-    skipped |= lone & pl.concat_str(stripped).str.contains(r"^#(?:[#\s]|$)")
+    leading = next((column for column in stripped if (column != "").any()), stripped[0])
+    comment = pl.lit(leading.str.contains(r"^#[#\s]"))
+    commented_out = pl.select((comment & (pl.sum_horizontal(column != "" for column in stripped) > 1)).sum()).item()
+    skipped |= comment
     if header.cells:
         skipped |= pl.all_horizontal(a == b.strip() for a, b in zip(stripped, header.cells, strict=True))
     kept = pl.select(~skipped).to_series().arg_true()
-    return InMemory(name, frame[kept], kept + header.skip + 1)
+    return InMemory(name, frame[kept], kept + header.skip + 1, commented_out)
 
 
 def from_workbook(path: Path, options: Options) -> InMemory:

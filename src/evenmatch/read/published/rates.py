@@ -57,7 +57,8 @@ def read_published(tables: Sequence[Table]) -> Published:
     entries: list[_Entry] = []
     reasons: dict[tuple[str, int], str] = {}
     for table in tables:
-        batch, columns = table.whole(), columns_of(table)
+        table.check_same_columns()
+        batch, columns = table.whole(table.columns), columns_of(table)
         if len(batch) * len(columns.values) > MAX_FIGURES:
             raise InputError(f"{table.name}: passes the limit of {MAX_FIGURES:,} rates. Split the table.")
         published.notes += columns.notes
