@@ -7,8 +7,8 @@ import pytest
 
 from evenmatch.errors import InputError
 from evenmatch.plan.variables import Variable, crossed_label
-from tests.read.helpers import people, read, write
 from tests.read.helpers import people as read_people
+from tests.read.helpers import read, write
 
 ONE_TRIAL = "probe_subject,reference_subject,score\na,a,1\n"
 
@@ -190,4 +190,4 @@ def test_a_kind_comes_from_the_name():
 @pytest.mark.parametrize(("values", "noted"), [(12, False), (13, True)])
 def test_many_numbers_without_bins_get_a_hint(tmp_path, values, noted):
     table = "subject,age\na,20\n" + "".join(f"s{age},{age}\n" for age in range(21, 20 + values))
-    assert any("variables.age.bins" in note for note in people(tmp_path, table, age={}).notes) == noted
+    assert any("variables.age.bins" in note for note in read_people(tmp_path, table, age={}).notes) == noted
