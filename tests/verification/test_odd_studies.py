@@ -2,17 +2,22 @@
 
 import math
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 import pytest
+from scipy import stats
 
 import evenmatch
 from evenmatch.errors import InputError
+from evenmatch.read.trials import Source, Trials
 from evenmatch.result.results import row_types
 from evenmatch.stats import mover
 from evenmatch.stats.means import Mean
-from evenmatch.tally import pairs
+from evenmatch.tally import pairs, pilot
+from evenmatch.tally.band import Pool
+from evenmatch.tally.runner import LocalRunner
 from tests.verification.helpers import QUICK, assert_same_tables, plan_for, study
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -124,3 +129,13 @@ def test_an_effect_that_a_group_cannot_exceed_is_flagged(tmp_path, limit, flagge
     rows = evaluate(tmp_path, TRIALS, effect={"fnmr": {"ratio": limit}}).differentials
     notes = rows.filter(metric="fnmr", measure="ratio_to_overall")["note"]
     assert ["cannot exceed" in note for note in notes] == [flagged] * 2
+
+
+def test_a_pilot_of_nameless_whole_number_scores_is_a_fair_sample(monkeypatch):
+    scores = np.sort(np.random.default_rng(0).binomial(10, 0.5, 40_000)).astype(float)
+    nobody = np.zeros(len(scores), np.intp)
+    reader = SimpleNamespace(read=lambda part: [Trials(nobody, nobody, scores, nobody > 0)])
+    monkeypatch.setattr(pilot, "SAMPLE_ROWS", 2000)
+    sample = pilot.survey(LocalRunner(), Source(reader, [0], "scores"), Pool(count_failures=False)).non_mated
+    assert len(sample) > 500
+    assert stats.ks_2samp(sample, scores).statistic < 0.05

@@ -69,3 +69,19 @@ def test_a_planted_shift_is_found_in_mated_scores_only():
         assert row["significant"] == (row["metric"] == "mated_score")
     shares = result.score_bins.group_by("group", "metric").agg(pl.sum("share"))["share"]
     assert shares.to_list() == pytest.approx([1] * 6, abs=0.005)
+
+
+def test_chance_levels_of_distances_are_those_of_people_split_at_random():
+    trials, subjects = study(6, people=200, rows=8000)
+    result = evenmatch.evaluate(scores=trials, subjects=subjects, by="sex", threshold=1.5, skip=["sweep", "robustness"])
+    rows = result.differentials.filter(metric="mated_score").rows_by_key("measure", named=True, unique=True)
+    mated = trials.filter(pl.col("probe_subject") == pl.col("reference_subject"))
+    people, score = np.unique(mated["probe_subject"].to_numpy(), return_inverse=True)[1], mated["score"].to_numpy()
+    rng = np.random.default_rng(0)
+    halves = [(score[half], score[~half]) for half in (rng.permutation(200)[people] < 100 for _ in range(200))]
+    for measure, distances in (
+        ("emd", [stats.wasserstein_distance(*pair) for pair in halves]),
+        ("ks", [stats.ks_2samp(*pair, method="asymp").statistic for pair in halves]),
+    ):
+        levels = rows[measure]["chance_median"], rows[measure]["chance_p95"]
+        assert levels == pytest.approx(tuple(np.percentile(distances, [50, 95])), rel=0.25)

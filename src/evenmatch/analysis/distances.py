@@ -40,9 +40,10 @@ def distance_rows(
             limits, p_value = distributions.uncertainty(
                 distance.value, wobbles[label], wobbles[versus], grid, family.alpha
             )
+            median, high = distributions.chance_level(wobbles[label], wobbles[versus], grid)
             row = family.row(
                 measure, distance.value, limits, math.nan, p_value, group=label, versus=versus,
-                magnitude=distance.value, **columns,
+                magnitude=distance.value, chance_median=median, chance_p95=high, **columns,
                 note=f"The histograms' bins may leave this up to {slack:.2g} too low." if rough else None,
             )  # fmt: skip
             yield row, distance.slack / allowed if rough else None

@@ -118,9 +118,9 @@ def _to_overall(family: Family, label: str, rate: Rate, rest: Rate) -> Different
     sd = (1 - share) * math.hypot(rest.value * rate.trial_sd, rate.value * rest.trial_sd) / pool**2
     effect, capped = family.plan.effect.get(family.metric), None
     if effect and effect.ratio and effect.ratio >= 1 / share:
-        capped = f"With its share of the trials this group cannot pass {1 / share:.3g}, so it cannot exceed the limit."
-    note = joined(ratio_cautions(rate), capped)
-    return row(rate.value / pool, limits, sd, mover.difference_p_value(rate, rest), note=note)
+        capped = "This group has so many of the trials that its ratio to overall cannot exceed the effect magnitude."
+    p_value = mover.difference_p_value(rate, rest)
+    return row(rate.value / pool, limits, sd, p_value, note=joined(ratio_cautions(rate), capped))
 
 
 def _summary_rows(family: Family, rates: Sequence[Rate], left_out: int, resample: bool) -> Iterator[DifferentialRow]:

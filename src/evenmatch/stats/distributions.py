@@ -98,18 +98,24 @@ class Wobble:
         return cls(curve, walk - np.outer(walk[:, -1], curve), max(1.0, trials - 1.0))
 
 
+def _norm(gap: Floats, centres: Floats | None) -> Floats:
+    return np.asarray(np.abs(gap).max(axis=-1) if centres is None else np.abs(gap[..., :-1]) @ np.diff(centres))
+
+
+def chance_level(x: Wobble, y: Wobble, centres: Floats | None) -> tuple[float, float]:
+    """About the median and 95th percentile of the distance between groups that are alike. For display, not a test."""
+    median, high = np.percentile(_norm(x.draws - y.draws, centres), [50, 95])
+    return float(median), float(high)
+
+
 def uncertainty(value: float, x: Wobble, y: Wobble, centres: Floats | None, alpha: float) -> tuple[Interval, float]:
     """The interval and p-value of EMD (given the coarse bins' mean values) or of KS (without them).
 
     Both are norms of the gap, so by the triangle inequality neither is off by more than the norm of the error.
     """
-
-    def norm(gap: Floats) -> Floats:
-        return np.asarray(np.abs(gap).max(axis=-1) if centres is None else np.abs(gap[..., :-1]) @ np.diff(centres))
-
-    errors = norm(x.draws - y.draws)
+    errors = _norm(x.draws - y.draws, centres)
     # Like is compared with like: the errors were drawn on the coarse bins.
-    seen = min(value, float(norm(x.curve - y.curve)))
+    seen = min(value, float(_norm(x.curve - y.curve, centres)))
     scale = float(errors.max())
     if scale <= 0:
         return Interval(seen, value), float(seen <= 0)

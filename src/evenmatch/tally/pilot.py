@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from evenmatch._arrays import Floats
+from evenmatch._arrays import Floats, Ints
 from evenmatch.read.trials import Block, Reader, Source, Trials
 from evenmatch.tally.band import Pool
 from evenmatch.tally.batches import chunks
@@ -40,7 +40,7 @@ def glance(runner: Runner, source: Source[Trials | Block], pool: Pool) -> Pilot:
 
 
 def survey(runner: Runner, source: Source[Trials | Block], pool: Pool) -> Pilot:
-    """From a whole pass. The sample is the same in any order of the rows."""
+    """From a whole pass. The sample is the same however the parts are shared among workers."""
     return runner.fold(source, partial(_Sample, pool), "Sampling").pilot(fair=True)
 
 
@@ -63,17 +63,22 @@ class _Heads:
 
 
 class _Reservoir:
-    """The trials whose hash lies below a limit, which halves whenever they are too many."""
+    """The trials whose hash lies below a limit, which halves whenever they are too many.
+
+    A trial's place in its batch is hashed too. Trials that name nobody are often alike in every column, and would
+    otherwise be kept or lost all together.
+    """
 
     def __init__(self) -> None:
         self._halvings = self._rows = 0
-        self._kept: list[Trials] = []
+        self._kept: list[tuple[Trials, Ints]] = []
 
-    def add(self, trials: Trials) -> None:
+    def add(self, trials: Trials, places: Ints) -> None:
         if self._halvings:
-            seed = trials.score.view(np.int64) ^ (trials.probe << 20) ^ trials.reference
-            trials = trials.where(scramble(seed) >> np.uint64(64 - self._halvings) == 0)
-        self._kept.append(trials)
+            seed = trials.score.view(np.int64) ^ (trials.probe << 20) ^ trials.reference ^ (places << 40)
+            rows = np.flatnonzero(scramble(seed) >> np.uint64(64 - self._halvings) == 0)
+            trials, places = trials.take(rows), places[rows]
+        self._kept.append((trials, places))
         self._rows += len(trials)
         if self._rows > SAMPLE_ROWS:
             self._refill(self._halvings + 1, self._kept)
@@ -83,15 +88,14 @@ class _Reservoir:
 
     def scores(self, pool: Pool | None = None) -> Floats:
         parts = [
-            trials.score[~np.isnan(trials.score)] if pool is None else pool.scores(trials) for trials in self._kept
+            trials.score[~np.isnan(trials.score)] if pool is None else pool.scores(trials) for trials, _ in self._kept
         ]
         return np.sort(np.concatenate([np.empty(0), *parts]))
 
-    def _refill(self, halvings: int, batches: list[Trials]) -> None:
-        # Rows that are alike in every column share a hash, and no halving would part them.
-        self._halvings, self._rows, self._kept = min(halvings, 40), 0, []
-        for trials in batches if halvings <= 40 else batches[:1]:
-            self.add(trials)
+    def _refill(self, halvings: int, batches: list[tuple[Trials, Ints]]) -> None:
+        self._halvings, self._rows, self._kept = halvings, 0, []
+        for trials, places in batches:
+            self.add(trials, places)
 
 
 class _Sample:
@@ -100,8 +104,9 @@ class _Sample:
 
     def add(self, batch: Trials | Block) -> None:
         for trials in chunks(batch):
-            self._mated.add(trials.where(trials.mated))
-            self._non_mated.add(trials.where(~trials.mated))
+            for reservoir, chosen in ((self._mated, trials.mated), (self._non_mated, ~trials.mated)):
+                places = np.flatnonzero(chosen)
+                reservoir.add(trials.take(places), places)
 
     def merge(self, other: Self) -> None:
         self._mated.merge(other._mated)
