@@ -78,3 +78,10 @@ def test_changes_between_collections_are_counted_and_never_assumed_zero(evaluate
     dated = evaluate({}, {"subjects.csv": visits}, subjects={"path": "subjects.csv", "date": "date", "rule": "last"})
     assert dated.demographic_changes.rows() == [("sex", 1)]
     assert evaluate({}).demographic_changes.is_empty()
+
+
+def test_a_column_with_nearly_the_right_name_is_pointed_out(tmp_path):
+    log = tmp_path / "log.csv"
+    log.write_text("subject,stage,outcome,Duration (s),exceptions\na,enrol,success,3,\nb,enrol,failure,4,opt_out\n")
+    notes = evenmatch.evaluate({"format": 1, "systems": {"k": {"transactions": {"path": str(log)}}}}).notes["text"]
+    assert [text.split("'")[2] for text in notes if "was not read" in text] == ["Duration (s)", "exceptions"]

@@ -78,7 +78,7 @@ def read_log(plan: Plan, system: str, inputs: Inputs, population: Population) ->
         {kind: rows["subject"].to_numpy() for (kind,), rows in exceptions.group_by("kind", maintain_order=True)},
         _conditions(plan, batch, columns, subjects, clock),
         {"used": len(batch) - set_aside["later_attempt"], **set_aside},
-        tuple(notes),
+        (*notes, *_near_misses(table, columns)),
     )
 
 
@@ -114,6 +114,15 @@ def _columns(spec: Transactions, table: Table) -> dict[str, str]:
     if spec.only_stage and "stage" in columns:
         raise InputError(f"{table.name}: it has the column {columns['stage']!r}. Remove {table.key}.only_stage.")
     return columns
+
+
+def _near_misses(table: Table, columns: Mapping[str, str]) -> Iterator[str]:
+    """A warning for each unread column whose name holds that of one which the log lacks."""
+    read = {*columns, *(["duration"] if "end" in columns else [])}
+    for key in ("outcome", "duration", "exception"):
+        for name in table.columns if key not in read else ():
+            if key in name.casefold() and name not in columns.values():
+                yield f"The log's column {name!r} was not read. If it holds the {key}, name it in {table.key}.{key}."
 
 
 def _without_missing(spec: Transactions, batch: Batch, columns: Mapping[str, str]) -> Batch:
