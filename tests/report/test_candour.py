@@ -122,3 +122,10 @@ def test_a_tables_notes_take_no_empty_header_to_the_next_page():
         document = Document("k", "t", "s", [], [Section("One", [table]), Section("Last", [Table("U", ["x"], [["y"]])])])
         for page in pypdf.PdfReader(io.BytesIO(to_pdf(document, "2026-01-01"))).pages:
             assert ("Heading" in page.extract_text()) <= ("cell" in page.extract_text())
+
+
+def test_a_distance_between_scores_stands_beside_what_chance_gives(demo):
+    wanted = ("installed", "sex", "mated_score", "emd")
+    emd = next(row for row in demo.differentials if (row.system, row.variable, row.metric, row.measure) == wanted)
+    shown = rows_of(demo, "Mated scores: each pair of groups")[0][4]["text"]
+    assert float(shown) == pytest.approx(emd.chance_median, rel=0.05)

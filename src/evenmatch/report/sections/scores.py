@@ -135,9 +135,12 @@ def _pair_row(pair: Pair, notes: Footnotes) -> list[Cell]:
     adjusted = [
         p_value(row.p_adjusted) for measure in _SHORT if (row := pair.rows.get(measure)) and row.p_adjusted is not None
     ]
+    distances = (pair.rows.get(measure) for measure in ("emd", "ks"))
+    chance = [number(row.chance_median, 2) for row in distances if row and row.chance_median is not None]
     return [
         Stacked(pair.higher, f"over {pair.lower}"),
         *(stacked(pair.span(measure)) for measure in _SHORT),
+        Stacked(*chance) if len(chance) == 2 else "",
         Stacked(adjusted[0], " / ".join(adjusted[1:])) if adjusted else "",
         Mark(", ".join(significant), "bad") if significant else "no",
         Stacked(number(z), f"p {p_value(mean.trial_p_value)}") if mean and z is not None else "",
@@ -153,7 +156,7 @@ def _pairs(view: View, outcome: Outcome) -> Table:
         (name, [_pair_row(pair, notes) for pair in view.pairs(outcome, name)]) for name in view.variables(outcome)
     )
     columns: list[Column | str] = [
-        *numbers("Mean difference", "EMD", "KS distance", "Adjusted p: mean, then EMD / KS"),
+        *numbers("Mean difference", "EMD", "KS distance", "By chance: EMD / KS", "Adjusted p: mean, then EMD / KS"),
         "Significant",
         *numbers("Trial-level Z", "Trial-level KS, p"),
     ]
@@ -183,8 +186,9 @@ def scores_section(view: View) -> Section:
     intro = Text(
         "Scores can differ between groups without any difference in errors at the threshold, so a gap here "
         "is an early sign and not an outcome. The Earth Mover’s Distance (EMD) is in score units, and the "
-        "Kolmogorov-Smirnov distance (KS) runs from 0 to 1. Chance alone lifts both above 0. Each variable "
-        "is tested on its own, so among many a small gap may be chance."
+        "Kolmogorov-Smirnov distance (KS) runs from 0 to 1. Chance alone lifts both above 0, so the "
+        "tables give the median that equal groups would show. Each variable is tested on its own, so among many "
+        "a small gap may be chance."
     )
     blocks = each_system(view, [(system, list(_system(view, outcomes))) for system, outcomes in by_system.items()])
     return Section("Score distributions", [intro, *blocks] if blocks else [], "7.5")
