@@ -53,7 +53,7 @@ def study(
     yield covers(
         "Difference of Ginis, one of them 0", -float(summaries.gini(truths)), None, PairedGini(even).interval(alpha)
     )
-    # The p-value is the alpha at which this interval reaches 0, and takes ten times as long to find.
+    # The test inverts this interval, and its p-value takes ten times as long to find.
     yield alarms("Gini of two systems", not covers("", 0, 0, PairedGini(equal).interval(alpha)).hit)
 
 

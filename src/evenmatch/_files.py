@@ -16,6 +16,8 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         if path.is_dir():
             raise InputError(f"{path}: a folder has this name. Move it, or choose another output folder.")
+        if path.parent.is_file():
+            raise InputError(f"{path.parent}: this is a file, not a folder. Choose another output folder.")
         path.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
         temporary.replace(path)

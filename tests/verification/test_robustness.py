@@ -79,3 +79,11 @@ def test_a_failure_that_rests_on_three_people_does_not_survive(tmp_path):
     criteria = [{"metric": "fnmr", "limit": 0.01, "scope": "overall"}]
     checks = evenmatch.evaluate(plan_for(tmp_path, trials, subjects, {"value": 0.15}, criteria=criteria)).robustness
     assert checks.filter(check="without_top_subjects").select("estimate", "survives").row(0) == (0, False)
+
+
+def test_false_rejects_are_checked_at_other_thresholds_too(tmp_path):
+    data = study(2, people=80, rows=6000, failed=0.03, gap=1.2)
+    checks = evenmatch.evaluate(plan_for(tmp_path, *data, {"value": 1.7}), skip="scores").robustness
+    checks = checks.filter(metric="false_reject", check="looser_threshold")
+    threshold = float(re.search(r"\d\.\d+", checks["note"][0])[0])
+    assert_equals_fresh(checks, evenmatch.evaluate(plan_for(tmp_path, *data, {"value": threshold}), skip=QUICK))

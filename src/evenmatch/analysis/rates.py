@@ -18,6 +18,7 @@ from evenmatch.stats.estimate import Interval, interval
 from evenmatch.stats.rates import Rate
 
 _FEW_EFFECTIVE_SUBJECTS = 20
+_NAMED_GROUPS = 20
 
 
 def metric_rows(plan: Plan, metric: Metric) -> Iterator[Row]:
@@ -63,7 +64,8 @@ def rate_differentials(
         *family.against_benchmark(eligible),
     ]
     if len(eligible) > 1:
-        rows += _summary_rows(family, list(eligible.values()), len(rates) - len(eligible), resample)
+        left_out = [label for label, rate in rates.items() if rate.trials and label not in eligible]
+        rows += _summary_rows(family, list(eligible.values()), left_out, resample)
     return family.adjusted(rows)
 
 
@@ -123,10 +125,13 @@ def _to_overall(family: Family, label: str, rate: Rate, rest: Rate) -> Different
     return row(rate.value / pool, limits, sd, p_value, note=joined(ratio_cautions(rate), capped))
 
 
-def _summary_rows(family: Family, rates: Sequence[Rate], left_out: int, resample: bool) -> Iterator[DifferentialRow]:
+def _summary_rows(
+    family: Family, rates: Sequence[Rate], left_out: Sequence[str], resample: bool
+) -> Iterator[DifferentialRow]:
     values, seed = np.array([rate.value for rate in rates]), family.plan.analysis.seed
     zeros = summaries.zero_replacements([rate.trials for rate in rates], family.plan.analysis.zero_rule)
-    scope = f"Over the {len(rates)} groups that are not withheld." if left_out else None
+    more = f" and {len(left_out) - _NAMED_GROUPS} more" if len(left_out) > _NAMED_GROUPS else ""
+    scope = f"Leaves out the withheld {', '.join(left_out[:_NAMED_GROUPS])}{more}." if left_out else None
     p_value = summaries.any_differs(rates)
     measures: dict[str, tuple[summaries.Summary, Any]] = {
         "max_over_geomean": (

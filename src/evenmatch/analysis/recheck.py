@@ -10,6 +10,7 @@ import numpy as np
 from evenmatch._arrays import Ints
 from evenmatch.analysis.false_matches import FalseMatches, Side, people_by_group, remaining
 from evenmatch.analysis.metric import Metric, Neighbour, Split, neighbouring, per_subject
+from evenmatch.read.population import Population
 from evenmatch.tally.outcomes import Attempts, Errors
 from evenmatch.tally.passes import Passes
 from evenmatch.tally.recheck import Fixed, Recheck, Removal
@@ -29,6 +30,17 @@ def error_metrics(
     )
 
 
+def failure_metrics(system: str, population: Population, attempts: Attempts, errors: Errors) -> list[Metric]:
+    """Where comparisons failed, the two rates that keep refusing hard samples from looking good."""
+    if not (attempts.failed.any() or attempts.failed_non_mated):
+        return []
+    rejected = attempts.failed + errors.false_non_matches
+    return [
+        per_subject(system, "comparison_failure", population, attempts.mated, attempts.failed),
+        per_subject(system, "false_reject", population, attempts.mated, rejected),
+    ]
+
+
 class Rechecks:
     """Takes the further pass when it is first asked for. Asking for `without` first saves a second one."""
 
@@ -37,10 +49,22 @@ class Rechecks:
         self._sign, self._has_scores = sign, has_scores
         self._errors: list[Errors] | None = None
 
-    def attach(self, fmr: Metric, fnmr: Metric) -> list[Metric]:
+    def metrics(self) -> list[Metric]:
+        """FMR, FNMR and any rates of failure, each able to be worked out again."""
         return [
-            replace(fmr, neighbours=partial(self._neighbours, 0), without=self._without),
-            replace(fnmr, neighbours=partial(self._neighbours, 1)),
+            replace(
+                metric,
+                neighbours=None if metric.name == "comparison_failure" else partial(self._neighbours, index),
+                without=self._without if metric.name == "fmr" else None,
+            )
+            for index, metric in enumerate(self._metrics(self._false_matches, self._passes.tally.errors))
+        ]
+
+    def _metrics(self, false_matches: FalseMatches, errors: Errors) -> list[Metric]:
+        attempts = self._passes.tally.attempts
+        return [
+            *error_metrics(self._system, false_matches, attempts, errors),
+            *failure_metrics(self._system, false_matches.population, attempts, errors),
         ]
 
     @cached_property
@@ -66,7 +90,7 @@ class Rechecks:
         found = {}
         for (name, rule), errors in zip(self._others.items(), self._errors or self._run([]).errors, strict=True):
             false_matches = replace(self._false_matches, errors=Side.of(errors.false_matches))
-            metric = error_metrics(self._system, false_matches, self._passes.tally.attempts, errors)[index]
+            metric = self._metrics(false_matches, errors)[index]
             found[name] = (math.nan if isinstance(rule, GroupRule) else self._sign * rule + 0.0), metric
         return found
 

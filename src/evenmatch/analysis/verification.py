@@ -9,7 +9,7 @@ from evenmatch.analysis import treatment
 from evenmatch.analysis.false_matches import FalseMatches, Side
 from evenmatch.analysis.metric import per_subject
 from evenmatch.analysis.rates import counted
-from evenmatch.analysis.recheck import Rechecks, error_metrics
+from evenmatch.analysis.recheck import Rechecks
 from evenmatch.analysis.sanity import sanity_notes
 from evenmatch.analysis.scores import measure_scores
 from evenmatch.analysis.study import Measured, Study, ledger_rows
@@ -41,13 +41,8 @@ def measure_verification(study: Study, measured: Measured) -> None:
 
     trials = Side.of(tally.attempts.non_mated)
     false_matches = FalseMatches(population, trials, Side.of(tally.errors.false_matches))
-    fmr, fnmr = error_metrics(name, false_matches, tally.attempts, tally.errors)
-    measured.metrics += Rechecks(name, passes, false_matches, sign, system.has_scores).attach(fmr, fnmr)
-    attempts = tally.attempts
-    if attempts.failed.any() or attempts.failed_non_mated:
-        rejected = attempts.failed + tally.errors.false_non_matches
-        measured.metrics.append(per_subject(name, "comparison_failure", population, attempts.mated, attempts.failed))
-        measured.metrics.append(per_subject(name, "false_reject", population, attempts.mated, rejected))
+    fmr, fnmr, *failures = Rechecks(name, passes, false_matches, sign, system.has_scores).metrics()
+    measured.metrics += [fmr, fnmr, *failures]
 
     ordered = system.embeddings is None or system.embeddings.trials not in ("all_pairs", "same_group")
     measured.rows += _cross_group_rows(study, name, false_matches, ordered)
@@ -62,7 +57,7 @@ def measure_verification(study: Study, measured: Measured) -> None:
         measure_scores(study, measured, passes, false_matches, sign)
 
     everyone = np.arange(len(population))
-    probes, references = (trials.by_subject(everyone, None, 0, [role]) + attempts.mated > 0 for role in (0, 1))
+    probes, references = (trials.by_subject(everyone, None, 0, [role]) + tally.attempts.mated > 0 for role in (0, 1))
     either = probes | references
     measured.roles |= {"probe": probes if ordered else either, "reference": references if ordered else either}
     measured.facts += tally.facts
