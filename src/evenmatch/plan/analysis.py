@@ -15,9 +15,9 @@ Skippable = Literal["scores", "sweep", "robustness"]
 class Analysis(AnalysisStatements):
     """Settings of the statistics."""
 
-    confidence: float = Field(0.95, ge=0.5, lt=1)
+    confidence: float = Field(0.95, ge=0.5, le=0.999999)
     """The level of every interval. Tests use alpha = 1 - confidence."""
-    power: float = Field(0.8, ge=0.5, lt=1)
+    power: float = Field(0.8, ge=0.5, le=0.9999)
     """The chance of detecting the planned effect, which is 1 - beta."""
     min_subjects: int = Field(20, ge=1)
     """A group with fewer people enters no differential (6.10.3)."""
