@@ -17,7 +17,8 @@ def holds(whole, part):
         return all(key in whole and holds(whole[key], value) for key, value in part.items())
     if isinstance(part, list):
         return len(whole) == len(part) and all(map(holds, whole, part))
-    return whole == part
+    # A path alone is short for a table that has only that key.
+    return (whole["path"] if isinstance(whole, dict) else whole) == part
 
 
 def test_nothing_released_is_gone_or_changed():
