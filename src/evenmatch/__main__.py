@@ -1,5 +1,6 @@
-"""The command's entry point. It answers a bare --help without importing anything, even click."""
+"""The command's entry point. It answers a bare --help without importing click."""
 
+import gc
 import sys
 
 HELP = """\
@@ -29,7 +30,12 @@ def run() -> None:
         return
     from evenmatch.cli import main
 
-    main(prog_name="evenmatch")
+    # The collector would search the libraries' many objects for cycles, during imports and again at exit.
+    gc.set_threshold(100_000)
+    try:
+        main(prog_name="evenmatch")
+    finally:
+        gc.freeze()
 
 
 if __name__ == "__main__":

@@ -147,3 +147,14 @@ def test_too_many_pairs_with_errors_only_widen_the_interval(monkeypatch):
     rough = evenmatch.evaluate(scores=trials, threshold=1.0, skip=QUICK).rates.row(0, named=True)
     assert rough["lower"] < exact["lower"] < exact["upper"] < rough["upper"]
     assert "wider" in rough["note"]
+
+
+@pytest.mark.parametrize("dense_keys", [1, 1 << 20])
+def test_counts_hold_where_nearly_every_trial_is_non_mated(tmp_path, monkeypatch, dense_keys):
+    monkeypatch.setattr(counters, "MAX_DENSE_KEYS", dense_keys)
+    trials, subjects = study(7, rows=1500, failed=0.01)
+    trials = trials.filter((pl.col("probe_subject") != pl.col("reference_subject")) | (pl.int_range(pl.len()) < 150))
+    result = evenmatch.evaluate(plan_for(tmp_path, trials, subjects, {"value": 1.0}), skip=QUICK)
+    rows, groups = trials.drop_nans("score").rows(), groups_of(subjects)
+    for row in result.rates.filter(metric="fmr").to_dicts():
+        check_row(row, outcomes(in_cell(rows, groups, row["variable"], row["group"]), 1.0, "fmr"))

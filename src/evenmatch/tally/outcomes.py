@@ -35,10 +35,10 @@ class Attempts:
             np.add.at(self.failed, trials.probe[failed & trials.mated], 1)
             self.failed_non_mated += int(np.count_nonzero(failed & counted))
             if self.failed_pairs is not None:
-                self.failed_pairs.add(trials.probe[failed & counted], trials.reference[failed & counted])
+                self.failed_pairs.add(trials.probe, trials.reference, failed & counted)
             else:
                 counted &= ~failed
-        self.non_mated.add(trials.probe[counted], trials.reference[counted])
+        self.non_mated.add(trials.probe, trials.reference, counted)
 
     def merge(self, other: Self) -> None:
         self.mated += other.mated
@@ -58,8 +58,7 @@ class Errors:
 
     def add(self, trials: Trials, matched: Bools, rejected: Bools) -> None:
         np.add.at(self.false_non_matches, trials.probe[np.flatnonzero(rejected & trials.mated)], 1)
-        wrong = np.flatnonzero(matched > trials.mated)
-        self.false_matches.add(trials.probe[wrong], trials.reference[wrong])
+        self.false_matches.add(trials.probe, trials.reference, matched > trials.mated)
 
     def decide(self, trials: Trials, threshold: float | np.ndarray) -> None:
         self.add(trials, trials.score >= threshold, trials.score < threshold)

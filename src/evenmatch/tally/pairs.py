@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from evenmatch._arrays import Floats, Ints
+from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.read.trials import Block
 from evenmatch.tally.counters import Amounts, SparseCounter, counter, lookup
 from evenmatch.tally.hashing import scramble
@@ -16,6 +16,7 @@ from evenmatch.tally.profiles import Profiles
 MAX_EXACT_PAIRS = 3_000_000
 MAX_SAMPLED_PAIRS = 250_000
 MAX_ERROR_PAIRS = 10_000_000
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,9 @@ class PairTable:
         """A pair is kept if its subjects' hashes agree in these bits."""
         self._hashes = scramble(np.arange(subjects if sample else 0)).astype(np.uint32)
 
-    def add(self, probe: Ints, reference: Ints) -> None:
-        if self._mask:
-            kept = np.flatnonzero(self._kept(probe, reference))
-            probe, reference = probe[kept], reference[kept]
-        self._count(probe, reference, None)
+    def add(self, probe: Ints, reference: Ints, chosen: Bools) -> None:
+        kept = np.flatnonzero(chosen & self._kept(probe, reference) if self._mask else chosen)
+        self._count(probe[kept], reference[kept], None)
 
     def add_grid(self, probe: Ints, probe_counts: Ints, reference: Ints, reference_counts: Ints) -> None:
         """Every pairing of distinct probe and reference subjects, who have these numbers of samples."""
@@ -149,9 +148,17 @@ class PairCounts:
         limits = (MAX_ERROR_PAIRS, None) if errors else (MAX_EXACT_PAIRS, MAX_SAMPLED_PAIRS)
         self.pairs = PairTable(len(packs[0].codes), *limits)
 
-    def add(self, probe: Ints, reference: Ints) -> None:
-        self.subjects.add(probe, reference)
-        self.pairs.add(probe, reference)
+    def add(self, probe: Ints, reference: Ints, chosen: Bools) -> None:
+        if np.count_nonzero(chosen) > _NEARLY_ALL * len(chosen):
+            # Counting every row and taking a few back is quicker than copying the rest.
+            others = np.flatnonzero(~chosen)
+            self.subjects.add(probe, reference)
+            self.subjects.add(probe[others], reference[others], np.full(len(others), -1))
+            self.pairs.add(probe, reference, chosen)
+        else:
+            rows = np.flatnonzero(chosen)
+            self.subjects.add(probe := probe[rows], reference := reference[rows])
+            self.pairs.add(probe, reference, chosen[rows])
 
     def add_block(self, block: Block) -> None:
         grid = (*np.unique(block.probe, return_counts=True), *np.unique(block.reference, return_counts=True))

@@ -7,7 +7,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol, Self, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from evenmatch.read.trials import Source
 
@@ -43,7 +43,7 @@ class LocalRunner:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self._cores = cores or 1
         self._threads = threads or min(self._cores, _MAX_THREADS)
-        self._progress = progress
+        self._progress, self._libraries = progress, ThreadpoolController()
 
     def fold(self, source: Source[Any], start: Callable[[], T], label: str) -> T:
         parts = iter(enumerate(source.parts))
@@ -71,7 +71,7 @@ class LocalRunner:
         with (
             self._progress(label, source.rows) as advance,
             # Each thread multiplies its own block of embeddings, so BLAS must not start as many again.
-            threadpool_limits(max(1, self._cores // threads), user_api="blas"),
+            self._libraries.limit(limits=max(1, self._cores // threads), user_api="blas"),
             ThreadPoolExecutor(threads) as pool,
         ):
             try:
