@@ -6,7 +6,7 @@ from benchmarks.jobs import JOBS
 
 PAGE = Path("docs/performance.md")
 
-parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Data are kept in .bench (about 20 GB).")
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Data are kept in .bench (about 12 GB).")
 parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"any of {', '.join(JOBS)}; default: all")
 parser.add_argument("--write", action="store_true", help=f"put the tables in {PAGE}")
 arguments = parser.parse_args()

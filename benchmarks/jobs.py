@@ -5,21 +5,24 @@ import sys
 from functools import partial
 
 from benchmarks.data import altered, simulated
-from benchmarks.measure import EVENMATCH, RATES_ONLY, Run, check_equal, evaluate, rival, run
+from benchmarks.measure import EVENMATCH, RATES_ONLY, Run, check_equal, evaluate, in_turns, rival, run
 
 MILLION = 1_000_000
-REPEATS = 3
 
 
 def _table(header, rows):
     return [f"| {' | '.join(row)} |" for row in (header, ["---"] + ["--:"] * (len(header) - 1), *rows)]
 
 
+def _seconds(measured):
+    return f"{measured.seconds:,.0f}" if measured.seconds >= 100 else f"{measured.seconds:.3g}"
+
+
 def _against(runs, *bases):
     rows = [
         [
             name,
-            f"{each.seconds:.3g}",
+            _seconds(each),
             f"{each.gigabytes:.2f}",
             *(f"{each.seconds / runs[base].seconds:.2f}" for base in bases),
         ]
@@ -34,20 +37,23 @@ def _files(plan, suffix="parquet"):
 
 def point_estimates(rows, suffix):
     plan = simulated(rows, file_format=suffix)
-    runs = {
-        "the floor": rival("floor", *_files(plan, suffix), repeats=REPEATS),
-        "evenmatch, error rates": evaluate(plan, *RATES_ONLY, repeats=REPEATS),
-        "evenmatch, nothing skipped": evaluate(plan, repeats=REPEATS),
-    }
+    runs = in_turns(
+        {
+            "the floor": partial(rival, "floor", *_files(plan, suffix)),
+            "evenmatch, error rates": partial(evaluate, plan, *RATES_ONLY),
+            "evenmatch, nothing skipped": partial(evaluate, plan),
+            "Polars": partial(rival, "polars_script", *_files(plan, suffix)),
+            "DuckDB": partial(rival, "duckdb_script", *_files(plan, suffix)),
+        }
+    )
     for name in ("Polars", "DuckDB"):
-        runs[name] = rival(f"{name.lower()}_script", *_files(plan, suffix), repeats=REPEATS)
         check_equal(plan, runs[name], name)
     return _against(runs, "Polars", "the floor")
 
 
 def intervals():
     plan = simulated(MILLION)
-    runs = {"evenmatch": evaluate(plan, *RATES_ONLY, repeats=REPEATS)}
+    runs = in_turns({"evenmatch": partial(evaluate, plan, *RATES_ONLY)})
     for name, library, resamples in (
         ("pandas with SciPy", "scipy", 1000),
         ("fairlearn, extrapolated from 5 resamples", "fairlearn", 5),
@@ -67,7 +73,7 @@ def billion():
         [
             [
                 f"{rows:,}",
-                f"{each.seconds:.3g}",
+                _seconds(each),
                 f"{each.gigabytes:.2f}",
                 f"{each_trial[rows] / each_trial[100 * MILLION]:.2f}",
             ]
@@ -78,12 +84,13 @@ def billion():
 
 def embeddings():
     plan = simulated(50_000, 12_500, kind="embeddings")
-    runs = {
-        "the bare product": rival("matrix_product", plan.with_name("vectors-a.npy"), repeats=REPEATS),
-        "evenmatch, error rates": evaluate(plan, *RATES_ONLY, repeats=REPEATS),
-        "evenmatch, nothing skipped": evaluate(plan),
-    }
-    return _against(runs, "the bare product")
+    runs = in_turns(
+        {
+            "the bare product": partial(rival, "matrix_product", plan.with_name("vectors-a.npy")),
+            "evenmatch, error rates": partial(evaluate, plan, *RATES_ONLY),
+        }
+    )
+    return _against(runs | {"evenmatch, nothing skipped": evaluate(plan)}, "the bare product")
 
 
 def hard_cases():
@@ -99,16 +106,13 @@ def hard_cases():
     rows = []
     for name, plan_at in cases.items():
         tenth, whole = evaluate(plan_at(1)), evaluate(plan_at(10))
-        rows.append([name, f"{whole.seconds:.3g}", f"{whole.gigabytes:.2f}", f"{whole.seconds / tenth.seconds:.1f}"])
+        rows.append([name, _seconds(whole), f"{whole.gigabytes:.2f}", f"{whole.seconds / tenth.seconds:.1f}"])
     return _table(["Case, nothing skipped", "Seconds", "Peak GB", "Time over a tenth of the size"], rows)
 
 
 def start():
-    runs = {
-        "a bare Python": run([sys.executable, "-c", "pass"], 21),
-        "`evenmatch --help`": run([EVENMATCH, "--help"], 21),
-    }
-    return _against(runs, "a bare Python")
+    commands = {"a bare Python": [sys.executable, "-c", "pass"], "`evenmatch --help`": [EVENMATCH, "--help"]}
+    return _against(in_turns({name: partial(run, command) for name, command in commands.items()}, 21), "a bare Python")
 
 
 JOBS = {

@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -21,18 +22,25 @@ class Run:
     output: str
 
 
-def run(command, repeats=1):
-    """The median wall time and the largest peak memory of a whole process."""
-    runs = sorted((_once(list(map(str, command))) for _ in range(repeats)), key=lambda each: each.seconds)
-    return Run(runs[len(runs) // 2].seconds, max(each.gigabytes for each in runs), runs[0].output)
+def evaluate(plan, *options):
+    return run([EVENMATCH, "evaluate", plan, "--out", plan.parent / "report", "--format", "json", *options])
 
 
-def evaluate(plan, *options, repeats=1):
-    return run([EVENMATCH, "evaluate", plan, "--out", plan.parent / "report", "--format", "json", *options], repeats)
+def rival(name, *arguments):
+    return run([sys.executable, RIVALS / f"{name}.py", *arguments])
 
 
-def rival(name, *arguments, repeats=1):
-    return run([sys.executable, RIVALS / f"{name}.py", *arguments], repeats)
+def in_turns(jobs, rounds=3):
+    """Each job's median time and largest peak. They take turns, so that a slow spell of the machine falls on all."""
+    done = [{name: job() for name, job in jobs.items()} for _ in range(rounds)]
+    return {
+        name: Run(
+            statistics.median(runs[name].seconds for runs in done),
+            max(runs[name].gigabytes for runs in done),
+            done[-1][name].output,
+        )
+        for name in jobs
+    }
 
 
 def check_equal(plan, other, name):
@@ -47,7 +55,9 @@ def check_equal(plan, other, name):
         raise SystemExit(f"evenmatch and {name} disagree on {plan}")
 
 
-def _once(command):
+def run(command):
+    """The wall time and peak memory of a whole process."""
+    command = list(map(str, command))
     with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=output)

@@ -32,7 +32,7 @@ class Scanned:
         self.rows: int | None = length
         groups = row_groups(path, length) if kind == "Parquet" and length > BATCH_ROWS else None
         self._edges = edges = _edges(groups or [length], _MOST_DECODED_ROWS if groups else BATCH_ROWS)
-        steps = cut(0, len(edges) - 1, 1, most=16)
+        steps = cut(0, len(edges) - 1, 1, most=3)
         self.spans: Sequence[Span | None] = [(edges[step[0]], edges[step[1]]) for step in steps if step]
 
     @cached_property

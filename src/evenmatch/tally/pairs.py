@@ -13,7 +13,7 @@ from evenmatch.tally.counters import Amounts, SparseCounter, counter, lookup
 from evenmatch.tally.hashing import scramble
 from evenmatch.tally.profiles import Profiles
 
-MAX_EXACT_PAIRS = 3_000_000
+MAX_EXACT_PAIRS = 2_000_000
 MAX_SAMPLED_PAIRS = 250_000
 MAX_ERROR_PAIRS = 10_000_000
 _NEARLY_ALL = 0.9
