@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import polars as pl
-from evenmatch.read.subjects import read_population
 
 from evenmatch.analysis.study import Measured, Study
 from evenmatch.analysis.transactions import measure_transactions
 from evenmatch.plan.load import parse_plan
 from evenmatch.read.inputs import Inputs
+from evenmatch.read.subjects import read_population
 from evenmatch.tally.runner import LocalRunner
 
 PEOPLE = pl.DataFrame({"subject": list("abcdef"), "sex": ["F", "F", "F", "M", "M", None]})
