@@ -18,7 +18,7 @@ import evenmatch
 from evenmatch.cli import main
 from evenmatch.result.results import row_types
 from evenmatch.tally.runner import LocalRunner
-from tests.verification.helpers import assert_same_tables, study
+from tests.analysis.helpers import assert_same_tables, study
 
 FLAGS = [
     "--scores",

@@ -5,8 +5,8 @@ import tomllib
 from pathlib import Path
 
 import evenmatch
+from tests.analysis.helpers import assert_same_tables
 from tests.compatibility.surface import released, surface
-from tests.verification.helpers import assert_same_tables
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 

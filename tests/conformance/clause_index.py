@@ -11,43 +11,43 @@ from evenmatch.conformance import table
 ROOT = Path(__file__).parents[2]
 PAGE = ROOT / "docs" / "clauses.md"
 
-_COUNTS = "verification/test_counts.py::test_tally_equals_a_brute_force_count"
-_SEARCHES = "search/test_brute_force.py::test_rates_sweep_and_ranks"
-_GALLERY = "search/test_brute_force.py::test_false_alerts_gallery_and_ledger"
+_COUNTS = "tally/test_counts.py::test_tally_equals_a_brute_force_count"
+_SEARCHES = "analysis/identification/test_brute_force.py::test_rates_sweep_and_ranks"
+_GALLERY = "analysis/identification/test_brute_force.py::test_false_alerts_gallery_and_ledger"
 _PAIRS = "stats/test_vectors.py::test_difference_and_ratio"
 _SUMMARIES = "stats/test_vectors.py::test_summaries"
-_SCORES = "verification/test_scores.py::test_distances_agree_with_scipy_with_ties_failures_and_outliers"
-_LOGS = "scenario/test_transactions.py::test_every_figure_equals_a_count_by_loops"
-_DIFFERENTIALS = "verification/test_differentials.py::test_"
-_REPORT = "report/test_html.py::test_"
+_SCORES = "analysis/test_scores.py::test_distances_agree_with_scipy_with_ties_failures_and_outliers"
+_LOGS = "read/transactions/test_transactions.py::test_every_figure_equals_a_count_by_loops"
+_DIFFERENTIALS = "analysis/test_differentials.py::test_"
+_REPORT = "report/renderers/test_html.py::test_"
 
 # The requirements that evenmatch fulfils itself, the function that does it, and a test of that function.
 WORK = [
-    ("5.1-o 6.10.3-e 6.10.3-g", "conformance.forecast.forecast_rows", "conformance/test_check.py::test_the_forecast_agrees_with_size"),
+    ("5.1-o 6.10.3-e 6.10.3-g", "conformance.forecast.forecast_rows", "api/test_check.py::test_the_forecast_agrees_with_size"),
     ("5.1-s", "conformance.criteria.criteria_rows", "conformance/test_criteria.py::test_a_rate_passes_or_fails_only_with_its_whole_interval"),
     ("6.1-a 6.1-b 6.2.3-a 6.2.3-b 6.2.3-c 6.6-b", "analysis.identification.tables.gallery_rows", _GALLERY),
     ("6.2.2-a 6.3-a", "analysis.verification.measure_verification", _COUNTS),
-    ("6.3-b", "tally.threshold.select", "verification/test_threshold.py::test_threshold_for_a_target"),
+    ("6.3-b", "tally.threshold.select", "tally/test_threshold.py::test_threshold_for_a_target"),
     ("6.4.1-a 6.4.2-a 6.4.2-b 6.7-b 7.4.2-k", "stats.mover.difference", _PAIRS),
     ("6.4.3-a 6.4.3-b", "stats.mover.ratio", _PAIRS),
-    ("6.4.1-b 6.5.1-c", "analysis.rates.rate_differentials", "compare/test_formulas.py::test_aggregates_come_only_on_request"),
+    ("6.4.1-b 6.5.1-c", "analysis.rates.rate_differentials", "analysis/comparison/test_formulas.py::test_aggregates_come_only_on_request"),
     ("6.5.1-a 6.5.2-e", "stats.summaries.max_over_geomean", _SUMMARIES),
     ("6.5.3-a", "stats.summaries.gini", _SUMMARIES),
     ("6.5.1-b 6.5.2-b 6.10.1-b", "stats.summaries.trial_sd", _DIFFERENTIALS + "chance_level_and_trial_interval_of_a_summary"),
     ("6.5.2-d 7.4.2-j", "stats.summaries.zero_replacements", _DIFFERENTIALS + "zero_rules"),
     ("6.6-a 6.6-c 6.6-d", "analysis.identification.measure.measure_searches", _SEARCHES),
     ("6.7-a 7.6-b", "analysis.transactions.measure_transactions", _LOGS),
-    ("6.8-b", "analysis.regression.models.regression_rows", "regression/test_fits.py::test_a_linear_fit_agrees_with_a_statsmodels_formula"),
-    ("6.9-a 7.5-a", "analysis.scores.measure_scores", "verification/test_scores.py::test_a_planted_shift_is_found_in_mated_scores_only"),
+    ("6.8-b", "analysis.regression.models.regression_rows", "analysis/regression/test_fits.py::test_a_linear_fit_agrees_with_a_statsmodels_formula"),
+    ("6.9-a 7.5-a", "analysis.scores.measure_scores", "analysis/test_scores.py::test_a_planted_shift_is_found_in_mated_scores_only"),
     ("6.9-b", "stats.distributions.earth_movers", _SCORES),
     ("7.5-b", "stats.distributions.kolmogorov_smirnov", _SCORES),
-    ("6.10.2-d 6.10.2-e 6.10.2-f", "analysis.balance.balance_rows", "scenario/test_census.py::test_a_device_that_goes_with_a_group_is_flagged_and_a_balanced_site_is_not"),
+    ("6.10.2-d 6.10.2-e 6.10.2-f", "analysis.balance.balance_rows", "analysis/test_census.py::test_a_device_that_goes_with_a_group_is_flagged_and_a_balanced_site_is_not"),
     ("6.10.3-f", "analysis.differentials.why_withheld", _DIFFERENTIALS + "thin_and_missing_groups_count_in_the_pool_and_in_no_differential"),
-    ("6.5.2-a 6.10.3-i 6.10.3-j 7.4.2-d", "analysis.power.detectable.add_power", "power/test_evaluation.py::test_the_reference_size_detects_the_reference_gap"),
+    ("6.5.2-a 6.10.3-i 6.10.3-j 7.4.2-d", "analysis.power.detectable.add_power", "analysis/power/test_evaluation.py::test_the_reference_size_detects_the_reference_gap"),
     ("7.1-a 7.2-c 7.3-g", "report.sections.plan.plan_section", _REPORT + "every_statement_of_the_plan_is_printed"),
     ("7.1-b 7.4.2-c", "conformance.departures.departure_rows", "conformance/test_departures.py::test_sizes_groups_metrics_and_thresholds_of_the_data"),
-    ("7.3-a 7.3-b 7.3-c 7.3-d 7.3-e 7.3-f", "analysis.census.census_rows", "scenario/test_census.py::test_people_and_samples_are_counted_once_by_role"),
-    ("7.3-i", "analysis.census.census_rows", "scenario/test_evaluation.py::test_changes_between_collections_are_counted_and_never_assumed_zero"),
+    ("7.3-a 7.3-b 7.3-c 7.3-d 7.3-e 7.3-f", "analysis.census.census_rows", "analysis/test_census.py::test_people_and_samples_are_counted_once_by_role"),
+    ("7.3-i", "analysis.census.census_rows", "synthetic/test_evaluation.py::test_changes_between_collections_are_counted_and_never_assumed_zero"),
     ("7.4.1-a", "report.sections.judgement.conformance_section", _REPORT + "every_rate_and_requirement_is_printed"),
     ("6.5.2-c 7.4.2-a 7.4.2-b 7.4.2-e 7.4.2-h 7.4.2-i", "report.sections.performance.performance_section", _REPORT + "every_rate_and_requirement_is_printed"),
     ("7.4.2-g", "report.caveats.gallery_sentence", _REPORT + "the_gallery_stands_beside_every_search_result"),
@@ -57,7 +57,7 @@ WORK = [
     ("7.4.3-c", "analysis.differentials.Family", _DIFFERENTIALS + "benchmark_is_the_exact_binomial_test"),
     ("7.4.4-a", "report.sections.tradeoff.tradeoff_section", _REPORT + "the_demo_follows_clause_7_and_ends_with_provenance"),
     ("7.4.4-b", "analysis.sweep.sweep_rows", _DIFFERENTIALS + "sweep_differentials_follow_the_sweep_and_meet_the_operating_point"),
-    ("7.4.5-b 7.4.5-c 7.4.5-d 7.4.5-e 7.4.5-f 7.4.5-h", "analysis.treatment.treatment_rows", "verification/test_group_thresholds.py::test_threshold_follows_the_system_and_results_follow_the_tester"),
+    ("7.4.5-b 7.4.5-c 7.4.5-d 7.4.5-e 7.4.5-f 7.4.5-h", "analysis.treatment.treatment_rows", "analysis/test_group_thresholds.py::test_threshold_follows_the_system_and_results_follow_the_tester"),
     ("7.4.5-g", "report.summary.notices", _REPORT + "thresholds_by_group_are_called_differential_treatment"),
 ]  # fmt: skip
 

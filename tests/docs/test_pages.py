@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from scripts import reference
-from tests.verification.helpers import study
+from tests.analysis.helpers import study
 
 ROOT = Path(__file__).resolve().parents[2]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)

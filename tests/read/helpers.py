@@ -4,10 +4,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from evenmatch.plan.load import parse_plan
-from evenmatch.read.comparisons import read_comparisons
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.population import Population
-from evenmatch.read.subjects import read_population
+from evenmatch.read.people.population import Population
+from evenmatch.read.people.subjects import read_population
+from evenmatch.read.trials.comparisons import read_comparisons
 
 SUBJECTS = "subject,sex\na,F\nb,M\nc,F\n"
 SCORES = "probe_subject,reference_subject,score\na,a,0.75\na,b,0.25\nc,b,-1.5\n"

@@ -9,8 +9,8 @@ import evenmatch
 from evenmatch.report.build import build
 from evenmatch.report.document import Band, Document, Section, Table
 from evenmatch.report.findings import all_findings
-from evenmatch.report.outline import outline
-from evenmatch.report.pdf import to_pdf
+from evenmatch.report.renderers.outline import outline
+from evenmatch.report.renderers.pdf import to_pdf
 from evenmatch.report.view import View
 from evenmatch.result.public.edition import make_public
 from evenmatch.result.rates import LabelAgreementRow

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from evenmatch.report import wording
-from evenmatch.report.html import summary_html
+from evenmatch.report.renderers.html import summary_html
 from evenmatch.report.view import Outcome, Span, View, turned
 from evenmatch.result.power import DetectableRow
 from evenmatch.result.rates import RobustnessRow

@@ -8,8 +8,8 @@ import polars as pl
 
 from evenmatch._arrays import Bools
 from evenmatch.analysis.study import Measured, Study
-from evenmatch.read.facts import CONDITIONS, UNREAD_DATE
-from evenmatch.read.population import MISSING, Grouping
+from evenmatch.read.people.population import MISSING, Grouping
+from evenmatch.read.trials.facts import CONDITIONS, UNREAD_DATE
 from evenmatch.result.base import Row
 from evenmatch.result.scenario import BalanceRow, ConfoundingRow
 from evenmatch.stats.association import Association

@@ -9,7 +9,7 @@ import polars as pl
 from evenmatch._arrays import Bools, Ints
 from evenmatch.analysis.balance import balance_rows
 from evenmatch.analysis.study import Measured, Study
-from evenmatch.read.population import Population
+from evenmatch.read.people.population import Population
 from evenmatch.result.base import Row
 from evenmatch.result.scenario import DemographicChangeRow, PopulationRow, Role
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from evenmatch.plan.base import SCORE_METRICS
 from evenmatch.plan.model import Plan
-from evenmatch.read.population import MISSING
+from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import finite, joined
 from evenmatch.result.rates import DifferentialRow
 from evenmatch.stats import mover

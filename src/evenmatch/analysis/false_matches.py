@@ -8,7 +8,7 @@ import numpy as np
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.analysis.metric import Counts, Split, members
-from evenmatch.read.population import Grouping, Population
+from evenmatch.read.people.population import Grouping, Population
 from evenmatch.stats.rates import PairSums
 from evenmatch.tally.pairs import PairCounts, PairList, PartnerSums
 

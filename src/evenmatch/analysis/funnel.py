@@ -7,7 +7,7 @@ import numpy as np
 from evenmatch._arrays import Bools, Ints
 from evenmatch.analysis.census import group_counts
 from evenmatch.analysis.study import Measured
-from evenmatch.read.population import Population
+from evenmatch.read.people.population import Population
 from evenmatch.result.scenario import FunnelRow
 
 _STEPS = {

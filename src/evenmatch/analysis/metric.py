@@ -1,13 +1,14 @@
 """Errors in trials, per subject: the one type behind every rate."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.read.population import Grouping, Population
+from evenmatch.analysis.needs import AtThresholds, ByLevel
+from evenmatch.read.people.population import Grouping, Population
 from evenmatch.stats.rates import PairSums, Rate
 
 Neighbour = Literal["looser_threshold", "stricter_threshold"]
@@ -55,6 +56,28 @@ class Split:
 
 
 @dataclass(frozen=True)
+class Curve:
+    """One group's errors at several thresholds."""
+
+    counts: Counts
+    """Its people and their trials. The errors here are those at the operating threshold."""
+    errors: Ints
+    """A row for each of `counts.subjects`, and a column for each threshold."""
+    errors_squared: Floats | None = None
+    """For pairs, `PairSums.errors_squared` at each threshold, or its least value where the pairs were not kept."""
+
+    def at(self, step: int) -> Counts:
+        pairs = self.counts.pairs
+        if pairs is not None and self.errors_squared is not None:
+            pairs = PairSums(pairs.trials_squared, float(self.errors_squared[step]))
+        return replace(self.counts, errors=self.errors[:, step], pairs=pairs)
+
+
+Level = tuple[str | None, ...]
+"""A label of each condition, or None where the trials have no value."""
+
+
+@dataclass(frozen=True)
 class Metric:
     """One error rate of one system. Splits are made on demand, so that many variables cost no memory."""
 
@@ -64,6 +87,12 @@ class Metric:
     split: Callable[[str], Split]
     note: str | None = None
     """Goes on each of its rows in `rates`."""
+    levels: dict[ByLevel, Mapping[Level, Split]] = field(default_factory=dict)
+    """For each need that was met, the levels that have trials, in order. A need is absent if this metric's trials
+    lack one of its conditions."""
+    curves: dict[AtThresholds, Callable[[str | None], Mapping[str, Curve]]] = field(default_factory=dict)
+    """For each need that was met: from a variable to each of its groups' curves, or from None to everyone's, under
+    the label "". Only for a metric that the threshold moves."""
     neighbours: Callable[[], Mapping[Neighbour, tuple[float, "Metric"]]] | None = None
     """The same rate at the thresholds on either side. Called only if there is a finding to test."""
     without: Callable[[Mapping[str | None, Ints]], Mapping[str | None, Split]] | None = None

@@ -10,7 +10,7 @@ import numpy as np
 from evenmatch._arrays import Ints
 from evenmatch.analysis.false_matches import FalseMatches, Side, people_by_group, remaining
 from evenmatch.analysis.metric import Metric, Neighbour, Split, neighbouring, per_subject
-from evenmatch.read.population import Population
+from evenmatch.read.people.population import Population
 from evenmatch.tally.outcomes import Attempts, Errors
 from evenmatch.tally.passes import Passes
 from evenmatch.tally.recheck import Fixed, Recheck, Removal

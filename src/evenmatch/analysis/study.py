@@ -1,17 +1,20 @@
 """What every kind of analysis is given, and what it gives back."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.analysis.binned import Binned
 from evenmatch.analysis.metric import Metric
+from evenmatch.analysis.needs import AtThresholds
 from evenmatch.plan.model import Plan
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.population import Population
+from evenmatch.read.people.population import Population
 from evenmatch.result.base import Row
 from evenmatch.result.study import LedgerRow
+from evenmatch.tally.pairs import PairList
 from evenmatch.tally.runner import Runner
 
 
@@ -46,6 +49,21 @@ class Measured:
     """Who appeared as `probe`, `reference`, `gallery` or `capture`."""
     facts: list[pl.DataFrame] = field(default_factory=list)
     """Samples and conditions of capture, in the form of `Trials.facts`."""
+    conditions: dict[str, tuple[str, ...] | None] = field(default_factory=dict)
+    """The conditions that its trials, searches or log have, with their levels in order where that is not by name.
+    Known before the first pass."""
+    sign: float = 1.0
+    """-1 where its scores are distances, which were negated."""
+    sweep: AtThresholds | None = None
+    """The sweep's thresholds, which are in each metric's `curves`. The operating one is among them."""
+    scores: Callable[[str | None, int], tuple[Binned, Binned]] | None = None
+    """For 1:1 scores: the mated and non-mated ones of a variable's n-th group, or with no variable of everyone."""
+    deciding_scores: dict[str, tuple[Ints, Floats]] = field(default_factory=dict)
+    """For 1:N, by metric: each search's subject and the score that decides it, or minus infinity."""
+    false_matches: PairList | None = None
+    """The pairs of people with a false match. None past some ten million of them."""
+    pairs: PairList | None = None
+    """The pairs of people with a non-mated trial, or a fair sample of them."""
 
     @property
     def first_date(self) -> str | None:

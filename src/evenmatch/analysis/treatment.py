@@ -12,7 +12,7 @@ from evenmatch.analysis.recheck import error_metrics
 from evenmatch.analysis.study import Study
 from evenmatch.plan.files import Direction
 from evenmatch.plan.systems import GroupThresholds
-from evenmatch.read.population import MISSING
+from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import Row
 from evenmatch.result.rates import LabelAgreementRow, ThresholdRow, TreatmentRow
 from evenmatch.result.study import NoteRow

@@ -15,8 +15,8 @@ from evenmatch.analysis.scores import measure_scores
 from evenmatch.analysis.study import Measured, Study, ledger_rows
 from evenmatch.analysis.sweep import sweep_rows
 from evenmatch.errors import InputError
-from evenmatch.read.comparisons import read_comparisons
-from evenmatch.read.trials import Block, Source, Trials
+from evenmatch.read.trials.comparisons import read_comparisons
+from evenmatch.read.trials.model import Block, Source, Trials
 from evenmatch.result.base import Row, finite
 from evenmatch.result.rates import CrossGroupRow, ThresholdRow
 from evenmatch.result.study import LedgerRow, NoteRow

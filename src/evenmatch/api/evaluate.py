@@ -22,7 +22,7 @@ from evenmatch.plan.load import as_plan, parse_plan
 from evenmatch.plan.model import Plan
 from evenmatch.plan.quick import advice_without_plan, quick_plan
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.subjects import read_population
+from evenmatch.read.people.subjects import read_population
 from evenmatch.result.results import InputFile, Results
 from evenmatch.tally.runner import LocalRunner, Runner
 

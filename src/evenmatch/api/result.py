@@ -90,7 +90,7 @@ class Result:
         return f"<evenmatch.Result: {', '.join(self.tables)}>"
 
     def _repr_html_(self) -> str:
-        from evenmatch.report.html import summary_html
+        from evenmatch.report.renderers.html import summary_html
 
         return summary_html(self._results)
 

@@ -9,8 +9,11 @@ from pydantic import Field, PrivateAttr, model_validator
 from evenmatch.errors import suggestion
 from evenmatch.plan.analysis import Analysis, Benchmark, Criterion, Effect
 from evenmatch.plan.base import MetricName, is_rate
+from evenmatch.plan.decide import DecideKeys
+from evenmatch.plan.explain import ExplainKeys
 from evenmatch.plan.files import Samples, Subjects
 from evenmatch.plan.regression import Regression
+from evenmatch.plan.report import ReportKeys
 from evenmatch.plan.statements import PlanStatements
 from evenmatch.plan.systems import System, Threshold
 from evenmatch.plan.variables import Intersection, Variable
@@ -18,7 +21,7 @@ from evenmatch.plan.variables import Intersection, Variable
 MAX_VARIABLES = 200
 
 
-class Plan(PlanStatements):
+class Plan(ReportKeys, DecideKeys, ExplainKeys, PlanStatements):
     """A test plan: the data, how to analyse them, and what the tester declares.
 
     In Python it is a frozen pydantic model with the keys of a plan file, as in `Plan(format=1, systems={...})`.

@@ -12,16 +12,16 @@ import polars as pl
 
 from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.files import ScoreFile, TableFile
-from evenmatch.read import streams
-from evenmatch.read.columnar import InMemory, Scanned, from_frame
-from evenmatch.read.container import Container, Options, damaged, fold
-from evenmatch.read.delimited import Delimited
-from evenmatch.read.json_lines import JsonLines
-from evenmatch.read.layouts import LAYOUTS
-from evenmatch.read.matrix import OPENBR_HEADER, Labelled, OpenBr
-from evenmatch.read.recent import Recent
-from evenmatch.read.table import Opened, Stamp, Table
-from evenmatch.read.workbook import from_workbook, is_workbook
+from evenmatch.read.formats import streams
+from evenmatch.read.formats.columnar import InMemory, Scanned, from_frame
+from evenmatch.read.formats.container import Container, Options, damaged, fold
+from evenmatch.read.formats.delimited import Delimited
+from evenmatch.read.formats.json_lines import JsonLines
+from evenmatch.read.formats.layouts import LAYOUTS
+from evenmatch.read.formats.matrix import OPENBR_HEADER, Labelled, OpenBr
+from evenmatch.read.formats.recent import Recent
+from evenmatch.read.formats.table import Opened, Stamp, Table
+from evenmatch.read.formats.workbook import from_workbook, is_workbook
 
 T = TypeVar("T")
 _NOT_COLUMNS = {"path", "sheet", "decimal", "encoding", "layout", "mask", "direction", "failures", "rule"}

@@ -8,7 +8,7 @@ from evenmatch.result.results import Results
 def check_formats(formats: Sequence[str]) -> None:
     """Refuse a format whose extra is missing. Call it before a long run."""
     if "pdf" in formats:
-        from evenmatch.report.pdf import require_typst
+        from evenmatch.report.renderers.pdf import require_typst
 
         require_typst()
 
@@ -19,8 +19,8 @@ def render(results: Results, formats: Sequence[str]) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     if "html" in formats or "pdf" in formats:
         from evenmatch.report.build import build
-        from evenmatch.report.html import to_html
-        from evenmatch.report.pdf import to_pdf
+        from evenmatch.report.renderers.html import to_html
+        from evenmatch.report.renderers.pdf import to_pdf
 
         document = build(results)
         if "html" in formats:
@@ -28,11 +28,11 @@ def render(results: Results, formats: Sequence[str]) -> dict[str, bytes]:
         if "pdf" in formats:
             files["report.pdf"] = to_pdf(document, results.provenance.created)
     if "xlsx" in formats:
-        from evenmatch.report.workbook import workbook
+        from evenmatch.report.renderers.workbook import workbook
 
         files["results.xlsx"] = workbook(results)
     if "csv" in formats:
-        from evenmatch.report.csv_tables import csv_tables
+        from evenmatch.report.renderers.csv_tables import csv_tables
 
         files |= csv_tables(results)
     return files

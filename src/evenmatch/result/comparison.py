@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.base import Row, Tables
 
 Aggregate = Literal["fdr", "ir", "garbe"]
@@ -36,6 +37,7 @@ class SystemRow(Row):
     """No other system beats it on `estimate` or `gini` without losing on the other."""
     degenerate: Degeneracy | None = None
     """Why the system's evenness means nothing. Such a system is on no front."""
+    reason: Reason | None = None
     note: str | None = None
     """Why a figure is missing, or how it was made."""
 

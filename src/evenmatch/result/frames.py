@@ -28,6 +28,7 @@ _MEANINGS = {
     "p_value": "Of the test for parity.",
     "significant": "Whether `p_adjusted` is below alpha.",
     "withheld": "The group enters no differential.",
+    "reason": "A code for why a number is null or the group is withheld.",
     "note": "Why a number is null, or what else to know of this row.",
 }
 """Of the columns that many tables share."""

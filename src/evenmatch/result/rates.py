@@ -1,7 +1,10 @@
 """Tables of error rates and their differentials."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
+from pydantic import Field
+
+from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.base import Row, Tables
 
 
@@ -60,6 +63,9 @@ class RateRow(Row):
     """For non-mated trials, the trials that a typical trial's pair of people has."""
     withheld: bool = False
     """The group enters no differential."""
+    independent: bool = False
+    """The interval takes trials as independent, since nothing says whose they are."""
+    reason: Reason | None = None
     note: str | None = None
 
 
@@ -82,6 +88,9 @@ class SweepRow(Row):
     trials: int
     errors: int
     estimate: float | None
+    lower: float | None = None
+    """The subject-aware interval, which holds at each threshold and not at all at once."""
+    upper: float | None = None
 
 
 class Gap(Row):
@@ -133,6 +142,9 @@ class DifferentialRow(Gap):
     trial_statistic: float | None = None
     """For scores, Z or the Kolmogorov-Smirnov statistic with trials taken as independent (7.5)."""
     trial_p_value: float | None = None
+    independent: bool = False
+    """The interval takes trials as independent, since nothing says whose they are."""
+    reason: Reason | None = None
     note: str | None = None
 
 
@@ -150,11 +162,17 @@ class RobustnessRow(Gap):
     key = (*GAP_KEY, "finding", "check")
     finding: Literal["significant", "failed"]
     """What is put to the test: a significant differential, or a result beyond a limit of the plan."""
-    check: Literal["korn_graubard", "looser_threshold", "stricter_threshold", "without_top_subjects"]
+    check: (
+        Literal["korn_graubard", "looser_threshold", "stricter_threshold", "without_top_subjects"]
+        | Annotated[str, Field(pattern="^adjusted:")]
+    )
+    """One of four fixed checks, or `adjusted:NAME` for a condition or variable."""
     estimate: float | None
     lower: float | None
     upper: float | None
     survives: bool
+    remainder: Literal["reversed", "still_there", "smaller", "mostly_accounted_for", "cannot_tell"] | None = None
+    """For an adjusted check of a gap: what is left of it."""
     note: str | None = None
 
 

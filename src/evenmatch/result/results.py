@@ -12,6 +12,8 @@ from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row
 from evenmatch.result.comparison import ComparisonTables
+from evenmatch.result.decide import DecideTables
+from evenmatch.result.explain import ExplainTables
 from evenmatch.result.power import PowerTables
 from evenmatch.result.rates import RateTables
 from evenmatch.result.regression import RegressionTables
@@ -52,6 +54,8 @@ class Provenance(BaseModel):
     """The trials name nobody, so each was counted as a person."""
     public: bool = False
     """Names are blinded and small groups suppressed."""
+    logo: str | None = None
+    """The plan's logo, as a `data:` address, so that reports need no other file."""
 
 
 class _Header(BaseModel):
@@ -69,6 +73,8 @@ class _Header(BaseModel):
 
 class Results(
     StudyTables,
+    DecideTables,
+    ExplainTables,
     VerdictTables,
     ComparisonTables,
     ScenarioTables,

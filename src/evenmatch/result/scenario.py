@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.base import Row, Tables
 
 Role = Literal["all", "probe", "reference", "gallery", "capture"]
@@ -43,6 +44,7 @@ class DurationRow(Row):
     """Its upper limit. Null where the data are too few to give one."""
     withheld: bool = False
     """The group enters no differential."""
+    reason: Reason | None = None
     note: str | None = None
     """Why a figure is missing or withheld, and what was left out."""
 

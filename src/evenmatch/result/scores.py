@@ -1,5 +1,6 @@
 """Tables of score distributions (6.9)."""
 
+from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.base import Row, Tables
 
 
@@ -23,6 +24,7 @@ class ScoreRow(Row):
     trials_per_pair: float | None = None
     """For non-mated trials, the trials that a typical trial's pair of people has."""
     withheld: bool = False
+    reason: Reason | None = None
     note: str | None = None
 
 

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from evenmatch.catalogue.reasons import NoteCode
 from evenmatch.result.base import Row, Tables
 
 NAMELESS = (
@@ -38,6 +39,8 @@ class NoteRow(Row):
     """Names no subject and no file path."""
     level: Literal["note", "warning", "notice"] = "warning"
     """A `notice` belongs on the first page of every report."""
+    code: NoteCode | None = None
+    """What kind of note it is, where a program may need to know."""
 
 
 class StudyTables(Tables):

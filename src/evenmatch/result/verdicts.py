@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.base import Row, Tables, Verdict
 
 Status = Literal["met", "declared", "deviation", "unmet", "not_applicable"]
@@ -37,6 +38,7 @@ class CriterionRow(Row):
     """From the estimate alone."""
     more_subjects: int | None = None
     """Where the verdict is inconclusive, about how many more people in each group would settle it."""
+    reason: Reason | None = None
     note: str | None = None
     """Why there is no verdict, or why it says little."""
 

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.read.trials import Block, Trials
+from evenmatch.read.trials.model import Block, Trials
 from evenmatch.tally.batches import chunks, concatenated
 from evenmatch.tally.threshold import Cut, allowed_errors, cut
 

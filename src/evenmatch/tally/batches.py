@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evenmatch.read.trials import Block, Trials
+from evenmatch.read.trials.model import Block, Trials
 
 CHUNK = 1 << 18
 """Rows at a time, so that the arrays of one step are still in the processor's cache for the next."""

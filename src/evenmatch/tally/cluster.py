@@ -13,7 +13,7 @@ from typing import Any
 
 from evenmatch import __version__
 from evenmatch.errors import InputError
-from evenmatch.read.trials import Reader, Source
+from evenmatch.read.trials.model import Reader, Source
 from evenmatch.tally.runner import Progress, T
 
 CONNECT_SECONDS = 10.0

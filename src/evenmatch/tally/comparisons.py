@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from evenmatch.read.trials import Block, Trials
+from evenmatch.read.trials.model import Block, Trials
 from evenmatch.tally.band import Band, Waiting
 from evenmatch.tally.batches import chunks, reaching
 from evenmatch.tally.outcomes import Attempts, Errors

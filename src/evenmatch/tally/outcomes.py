@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from evenmatch._arrays import Bools
-from evenmatch.read.trials import Block, Trials
+from evenmatch.read.trials.model import Block, Trials
 from evenmatch.tally.pairs import PairCounts
 from evenmatch.tally.profiles import Profiles
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.read.trials import Block
+from evenmatch.read.trials.model import Block
 from evenmatch.tally.counters import Amounts, SparseCounter, counter, lookup
 from evenmatch.tally.hashing import scramble
 from evenmatch.tally.profiles import Profiles

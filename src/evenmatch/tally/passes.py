@@ -8,8 +8,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from evenmatch._arrays import Floats
-from evenmatch.read.comparisons import without_facts
-from evenmatch.read.trials import Block, Source, Trials
+from evenmatch.read.trials.comparisons import without_facts
+from evenmatch.read.trials.model import Block, Source, Trials
 from evenmatch.tally.band import Band, Pool
 from evenmatch.tally.bins import sweep_grid
 from evenmatch.tally.comparisons import ComparisonTally, Rule

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.read.trials import Block, Reader, Source, Trials
+from evenmatch.read.trials.model import Block, Reader, Source, Trials
 from evenmatch.tally.band import Pool
 from evenmatch.tally.batches import chunks
 from evenmatch.tally.hashing import scramble

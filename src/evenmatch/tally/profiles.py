@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from evenmatch._arrays import Ints
-from evenmatch.read.population import Population
+from evenmatch.read.people.population import Population
 from evenmatch.tally.hashing import scramble
 
 FOLDS = 32

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.read.trials import Block, Trials
+from evenmatch.read.trials.model import Block, Trials
 from evenmatch.tally.batches import chunks, reaching
 from evenmatch.tally.counters import counter, lookup
 from evenmatch.tally.outcomes import Errors

@@ -9,7 +9,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from evenmatch.read.trials import Source
+from evenmatch.read.trials.model import Source
 
 _MAX_THREADS = 4
 """Each thread holds a tally, so memory grows with their number. Polars and BLAS still use every core."""

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 
 from evenmatch._arrays import Floats
-from evenmatch.read.trials import Trials
+from evenmatch.read.trials.model import Trials
 
 
 class Sanity:

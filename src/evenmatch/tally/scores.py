@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.read.trials import Block, Trials
+from evenmatch.read.trials.model import Block, Trials
 from evenmatch.tally.batches import chunks
 from evenmatch.tally.bins import Bins, quantile_edges
 from evenmatch.tally.counters import Amounts, accumulate, lookup

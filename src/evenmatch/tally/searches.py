@@ -10,7 +10,7 @@ import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.read.searches.model import CandidateBlock, Candidates
-from evenmatch.read.trials import Trials
+from evenmatch.read.trials.model import Trials
 from evenmatch.tally.sanity import Sanity
 
 NOBODY = np.iinfo(np.int64).max

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.read.trials import Source
+from evenmatch.read.trials.model import Source
 from evenmatch.tally.counters import SparseCounter
 from evenmatch.tally.runner import Runner
 

@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.read.trials import Trials
+from evenmatch.read.trials.model import Trials
 from evenmatch.tally.outcomes import Attempts, Errors
 from evenmatch.tally.profiles import Profiles
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from evenmatch.read.population import MISSING
+from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import finite, joined
 from evenmatch.result.comparison import Degeneracy, FrontStepRow, SystemRow
 from evenmatch.result.rates import DifferentialRow, RateRow

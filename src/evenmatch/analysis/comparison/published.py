@@ -13,7 +13,7 @@ from evenmatch.analysis.rates import metric_rows
 from evenmatch.plan.analysis import Analysis
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import Variable
-from evenmatch.read.population import MISSING
+from evenmatch.read.people.population import MISSING
 from evenmatch.read.published.rates import Figure
 from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.rates import DifferentialRow, RateRow

@@ -10,7 +10,7 @@ from evenmatch.analysis.metric import Metric, per_subject
 from evenmatch.analysis.study import Study
 from evenmatch.errors import InputError
 from evenmatch.plan.files import Direction
-from evenmatch.read.population import Population
+from evenmatch.read.people.population import Population
 from evenmatch.read.searches.labels import side_of
 from evenmatch.read.searches.model import Searches
 from evenmatch.tally.searches import NOBODY, BestScores, Ranks

@@ -10,7 +10,7 @@ from evenmatch.analysis.identification.outcomes import Decisions, Outcomes
 from evenmatch.analysis.metric import members
 from evenmatch.analysis.rates import counted
 from evenmatch.analysis.study import Study
-from evenmatch.read.population import MISSING, Grouping, Population
+from evenmatch.read.people.population import MISSING, Grouping, Population
 from evenmatch.read.searches.model import Searches
 from evenmatch.result.rates import SweepRow
 from evenmatch.result.searches import FalseAlertRow, GalleryRow, RankRow

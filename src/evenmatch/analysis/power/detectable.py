@@ -12,7 +12,7 @@ from evenmatch.analysis.power.groups import Family, Seen, families
 from evenmatch.analysis.power.settle import add_more_subjects
 from evenmatch.plan.base import SCORE_METRICS
 from evenmatch.plan.model import Plan
-from evenmatch.read.population import MISSING
+from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import finite, joined
 from evenmatch.result.power import DetectableRow
 from evenmatch.result.rates import DifferentialRow

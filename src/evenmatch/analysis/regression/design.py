@@ -8,7 +8,7 @@ import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.plan.regression import Factor, Model, Term
-from evenmatch.read.population import MISSING, Grouping
+from evenmatch.read.people.population import MISSING, Grouping
 from evenmatch.stats.regression import FitError
 
 MAX_COEFFICIENTS = 250

@@ -21,7 +21,7 @@ from evenmatch.analysis.study import Measured, Study
 from evenmatch.plan.base import is_rate
 from evenmatch.plan.model import Plan
 from evenmatch.plan.regression import Factor, Model, Regression, model_name, parse_model
-from evenmatch.read.population import Population
+from evenmatch.read.people.population import Population
 from evenmatch.result.base import Row, joined
 from evenmatch.result.regression import CoefficientRow, ModelRow
 from evenmatch.result.study import NoteRow

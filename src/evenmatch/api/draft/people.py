@@ -11,7 +11,7 @@ import polars as pl
 from evenmatch.api.draft.tables import Keys, Noted, Seen, squashed
 from evenmatch.errors import InputError
 from evenmatch.plan.variables import Kind, Variable
-from evenmatch.read.batch import Batch
+from evenmatch.read.formats.batch import Batch
 
 _MOST_GROUPS = 50
 _QUARTILES = Noted(4, "or cut points of your own, such as bins = [30, 50]")

@@ -10,8 +10,8 @@ import polars as pl
 from evenmatch.api.draft.people import People, variables_in
 from evenmatch.api.draft.tables import Keys, Noted, Seen, squashed
 from evenmatch.errors import InputError
-from evenmatch.read.batch import FLAGS, Batch
-from evenmatch.read.table import Table
+from evenmatch.read.formats.batch import FLAGS, Batch
+from evenmatch.read.formats.table import Table
 
 _PATTERNS = (r"^([^/]+)/", r"([^/\\]+)[/\\][^/\\]+$", r"^([^_]+)_", r"^(.+)_[^_]+$", r"^([^-]+)-", r"^([^.]+)\.")
 _PROBE = re.compile(r"probe|query|test|verif|^com|(2|[ _]b)$", re.IGNORECASE)

@@ -10,10 +10,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 import polars as pl
 
+from evenmatch.api.draft.recognise import recognise
 from evenmatch.errors import InputError
+from evenmatch.read.formats.table import Table
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.recognise import recognise
-from evenmatch.read.table import Table
 
 Role = Literal["vectors", "comparisons", "candidates", "searches", "transactions", "people"]
 

@@ -9,8 +9,8 @@ import polars as pl
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.errors import InputError, suggestion
-from evenmatch.read.container import damaged, same_names
-from evenmatch.read.table import Stamp
+from evenmatch.read.formats.container import damaged, same_names
+from evenmatch.read.formats.table import Stamp
 
 MAX_DIMENSIONS = 65_536
 _LONGEST, _SHORTEST = 1e18, 1e-30

@@ -10,14 +10,14 @@ import polars as pl
 from evenmatch._arrays import Floats, Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.embeddings import PairList
-from evenmatch.read.batch import Batch
 from evenmatch.read.embeddings.pairs import listed_trials
 from evenmatch.read.embeddings.samples import Samples, SampleTable
-from evenmatch.read.ids import IdIndex
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.table import Table
 from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.ids import IdIndex
 from evenmatch.read.searches.candidates import check_mated
-from evenmatch.read.table import Table
-from evenmatch.read.trials import Source, Trials
+from evenmatch.read.trials.model import Source, Trials
 
 _VALUES_AT_ONCE = 1 << 18
 

@@ -10,7 +10,7 @@ from evenmatch._arrays import Floats, Ints
 from evenmatch.read.embeddings.grid import Tile, cut, pieces, span, tiles
 from evenmatch.read.embeddings.samples import Samples
 from evenmatch.read.embeddings.scores import Scorer
-from evenmatch.read.trials import Block, Source, Trials
+from evenmatch.read.trials.model import Block, Source, Trials
 
 _BATCH = 1 << 18
 _Listed = tuple[Ints, Ints, Floats]

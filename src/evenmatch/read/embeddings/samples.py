@@ -12,12 +12,12 @@ from evenmatch.plan.embeddings import Embeddings
 from evenmatch.plan.model import Plan
 from evenmatch.read.embeddings.file import VectorFile
 from evenmatch.read.embeddings.scores import Scorer
-from evenmatch.read.facts import CONDITIONS, UNREAD_DATE, condition_columns, conditions
-from evenmatch.read.finder import SubjectFinder, SubjectNames
+from evenmatch.read.formats.table import Table
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.population import Population
-from evenmatch.read.system_labels import SystemLabels
-from evenmatch.read.table import Table
+from evenmatch.read.people.finder import SubjectFinder, SubjectNames
+from evenmatch.read.people.population import Population
+from evenmatch.read.people.system_labels import SystemLabels
+from evenmatch.read.trials.facts import CONDITIONS, UNREAD_DATE, condition_columns, conditions
 
 _ROLES = {
     **dict.fromkeys(("probe", "query", "search", "test"), 0),

@@ -13,11 +13,11 @@ from evenmatch.plan.model import Plan
 from evenmatch.read.embeddings import grid as embeddings_grid
 from evenmatch.read.embeddings.grid import Tile, cut, span
 from evenmatch.read.embeddings.samples import Samples
-from evenmatch.read.population import MISSING, Population
+from evenmatch.read.people.population import MISSING, Population
+from evenmatch.read.people.system_labels import group_rule
 from evenmatch.read.searches.labels import label_of_each_person
 from evenmatch.read.searches.model import CandidateBlock, Searches
-from evenmatch.read.system_labels import group_rule
-from evenmatch.read.trials import Source
+from evenmatch.read.trials.model import Source
 
 
 def draw_gallery(

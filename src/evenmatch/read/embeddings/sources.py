@@ -14,12 +14,12 @@ from evenmatch.read.embeddings.list import listed_pairs
 from evenmatch.read.embeddings.pairs import mated_only, probes_against_references, unordered_pairs
 from evenmatch.read.embeddings.samples import SampleTable, read_samples, spec_of
 from evenmatch.read.embeddings.searches import draw_gallery, vector_searches
-from evenmatch.read.facts import sample_facts
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.population import Population
+from evenmatch.read.people.population import Population
 from evenmatch.read.searches.labels import side_of
 from evenmatch.read.searches.model import Searches
-from evenmatch.read.trials import Block, Source, Trials
+from evenmatch.read.trials.facts import sample_facts
+from evenmatch.read.trials.model import Block, Source, Trials
 
 
 @dataclass(frozen=True)

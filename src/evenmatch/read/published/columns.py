@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evenmatch.errors import InputError
 from evenmatch.plan.base import RATE_METRICS
-from evenmatch.read.table import Table
+from evenmatch.read.formats.table import Table
 
 SYSTEM_COLUMNS = ("system", "algorithm", "vendor", "model", "name")
 HEADER_WORDS = ("system", "algorithm", "vendor", "group", "metric", "rate", "errors", "trials")

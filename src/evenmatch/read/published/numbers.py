@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 
-from evenmatch.read.batch import Batch
+from evenmatch.read.formats.batch import Batch
 from evenmatch.read.published.columns import Values
 
 _NOT_GIVEN = ("NA", "N/A", "n/a", "na", "-", "--", "–", "—", "#N/A", "null", "NULL", "None")

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from evenmatch.errors import InputError
-from evenmatch.read.batch import Batch
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.table import Table
 from evenmatch.read.published.columns import Columns, columns_of, metric_named
 from evenmatch.read.published.numbers import numbers_of
-from evenmatch.read.table import Table
 
 DEFAULT_VARIABLE = "group"
 MAX_FIGURES = 200_000

@@ -8,12 +8,12 @@ import polars as pl
 
 from evenmatch._arrays import Bools, Ints
 from evenmatch.plan.identification import Identification
-from evenmatch.read.batch import Batch
-from evenmatch.read.cells import shown
-from evenmatch.read.finder import by_value
-from evenmatch.read.ids import IdIndex
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import shown
+from evenmatch.read.formats.table import Table
+from evenmatch.read.people.finder import by_value
+from evenmatch.read.people.ids import IdIndex
 from evenmatch.read.searches.model import Candidates
-from evenmatch.read.table import Table
 
 
 def keys_of(batch: Batch, columns: tuple[str, ...]) -> pl.Series:

@@ -5,12 +5,12 @@ import polars as pl
 
 from evenmatch._arrays import Ints
 from evenmatch.plan.model import Plan
-from evenmatch.read.batch import Batch
-from evenmatch.read.cells import shown
-from evenmatch.read.finder import SubjectFinder, SubjectNames
-from evenmatch.read.ids import IdIndex
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import shown
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.population import Population
+from evenmatch.read.people.finder import SubjectFinder, SubjectNames
+from evenmatch.read.people.ids import IdIndex
+from evenmatch.read.people.population import Population
 
 
 def enrolled_people(

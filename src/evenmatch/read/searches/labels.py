@@ -6,8 +6,8 @@ from evenmatch._arrays import Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.plan.systems import GroupThresholds
-from evenmatch.read.batch import Batch
-from evenmatch.read.system_labels import SystemLabels, group_rule
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.people.system_labels import SystemLabels, group_rule
 
 
 def side_of(plan: Plan, system: str) -> str | None:

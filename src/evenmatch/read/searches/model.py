@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.read.trials import Source
+from evenmatch.read.trials.model import Levels, Source
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,8 @@ class Searches:
     facts: pl.DataFrame | None = None
     """In the form of `Trials.facts`."""
     warnings: tuple[str, ...] = ()
+    conditions: Mapping[str, Levels] = field(default_factory=dict)
+    """Of each search."""
 
     @property
     def people(self) -> int:

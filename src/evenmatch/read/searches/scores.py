@@ -10,21 +10,21 @@ from evenmatch._arrays import Bools, Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.files import Comparisons
 from evenmatch.plan.model import Plan
-from evenmatch.read.batch import Batch, joined
-from evenmatch.read.cells import first, shown
-from evenmatch.read.facts import sample_facts
-from evenmatch.read.finder import SubjectFinder, SubjectNames
-from evenmatch.read.ids import IdIndex
+from evenmatch.read.formats.batch import Batch, joined
+from evenmatch.read.formats.cells import first, shown
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.population import Population
+from evenmatch.read.people.finder import SubjectFinder, SubjectNames
+from evenmatch.read.people.ids import IdIndex
+from evenmatch.read.people.population import Population
+from evenmatch.read.people.system_labels import SystemLabels, group_rule, label_column
 from evenmatch.read.searches.candidates import CandidateReader, Lookup, keys_of
 from evenmatch.read.searches.gallery import enrolled_people
 from evenmatch.read.searches.labels import search_labels
 from evenmatch.read.searches.model import Searches
 from evenmatch.read.searches.true_pairs import TruePairs
-from evenmatch.read.sides import Sides
-from evenmatch.read.system_labels import SystemLabels, group_rule, label_column
-from evenmatch.read.trials import Source
+from evenmatch.read.trials.facts import sample_facts
+from evenmatch.read.trials.model import Source
+from evenmatch.read.trials.sides import Sides
 
 
 @dataclass(frozen=True)

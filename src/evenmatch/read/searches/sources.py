@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import polars as pl
 
 from evenmatch.plan.model import Plan
-from evenmatch.read.finder import SubjectNames
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.population import Population
+from evenmatch.read.people.finder import SubjectNames
+from evenmatch.read.people.population import Population
 from evenmatch.read.searches.model import Searches
 from evenmatch.read.searches.scores import ScoreList
 from evenmatch.read.searches.tables import read_three_tables
-from evenmatch.read.sides import Sides
+from evenmatch.read.trials.sides import Sides
 
 
 def subject_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[tuple[str, pl.Series]]:

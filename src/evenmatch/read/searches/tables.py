@@ -5,20 +5,20 @@ import polars as pl
 
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
-from evenmatch.read.batch import Batch
-from evenmatch.read.cells import first, shown
-from evenmatch.read.facts import condition_columns, conditions, sample_facts
-from evenmatch.read.finder import SubjectFinder
-from evenmatch.read.ids import IdIndex
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import first, shown
+from evenmatch.read.formats.table import Table
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.population import Population
+from evenmatch.read.people.finder import SubjectFinder
+from evenmatch.read.people.ids import IdIndex
+from evenmatch.read.people.population import Population
+from evenmatch.read.people.system_labels import SystemLabels
 from evenmatch.read.searches.candidates import CandidateReader, Lookup
 from evenmatch.read.searches.gallery import enrolled_people
 from evenmatch.read.searches.labels import search_labels, side_of
 from evenmatch.read.searches.model import Searches
-from evenmatch.read.system_labels import SystemLabels
-from evenmatch.read.table import Table
-from evenmatch.read.trials import Source
+from evenmatch.read.trials.facts import condition_columns, conditions, sample_facts
+from evenmatch.read.trials.model import Source
 
 
 def read_three_tables(plan: Plan, system: str, inputs: Inputs, population: Population) -> Searches:

@@ -5,9 +5,9 @@ import polars as pl
 
 from evenmatch._arrays import Ints
 from evenmatch.errors import InputError
-from evenmatch.read.cells import first, shown
-from evenmatch.read.ids import IdIndex
+from evenmatch.read.formats.cells import first, shown
 from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.ids import IdIndex
 
 
 class TruePairs:

@@ -8,8 +8,8 @@ import polars as pl
 from evenmatch._arrays import Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.transactions import Transactions
-from evenmatch.read.batch import Batch
-from evenmatch.read.cells import first
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import first
 from evenmatch.read.transactions.times import Clock
 
 _KEY = ("subject", "stage", "transaction")

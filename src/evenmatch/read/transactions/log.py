@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -11,15 +11,16 @@ from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.plan.transactions import Transactions
-from evenmatch.read.batch import Batch
-from evenmatch.read.cells import first, shown
-from evenmatch.read.facts import CONDITIONS, condition_columns, conditions, sample_facts
-from evenmatch.read.finder import SubjectFinder, SubjectNames
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import first, shown
+from evenmatch.read.formats.table import Table
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.population import Population
-from evenmatch.read.table import Table
+from evenmatch.read.people.finder import SubjectFinder, SubjectNames
+from evenmatch.read.people.population import Population
 from evenmatch.read.transactions.attempts import roll_up
 from evenmatch.read.transactions.times import Clock, with_iso_times
+from evenmatch.read.trials.facts import CONDITIONS, condition_columns, conditions, sample_facts
+from evenmatch.read.trials.model import Levels
 
 STAGES = ("enrol", "acquire")
 MAX_EXCEPTION_KINDS = 50
@@ -44,6 +45,8 @@ class Log:
     """The conditions of capture, in the form of `Trials.facts`."""
     ledger: Mapping[str, int]
     notes: tuple[str, ...]
+    conditions: Mapping[str, Levels] = field(default_factory=dict)
+    """Of each row of `transactions`."""
 
 
 def subject_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[tuple[str, pl.Series]]:

@@ -10,8 +10,8 @@ import polars as pl
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.plan.files import DateOrder
 from evenmatch.plan.transactions import Transactions
-from evenmatch.read.batch import Batch
-from evenmatch.read.cells import first, shown
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import first, shown
 
 _SECONDS = {"seconds": 1.0, "milliseconds": 1e-3, "minutes": 60.0}
 _LONGEST = 1e9

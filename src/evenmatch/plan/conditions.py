@@ -1,0 +1,35 @@
+"""The circumstances of a trial: its conditions and its period."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from evenmatch.plan.base import Section
+
+
+class Condition(Section):
+    """An attribute of a trial or sample, such as the camera or the image quality."""
+
+    column: str | None = None
+    """Its column in the trials, the sample table, the searches or the log. Default: the condition's name."""
+    bins: tuple[float, ...] | None = Field(None, min_length=1, max_length=999)
+    """Cut points of a continuous value. Each belongs to the level above it."""
+    quantiles: int | None = Field(None, ge=2, le=100)
+    """Cut a continuous value into this many levels of about equal size."""
+    side: Literal["probe", "reference", "lower"] = "probe"
+    """Whose value counts where each sample has one: the probe's, the reference's, or the lower of the two."""
+
+    @property
+    def continuous(self) -> bool:
+        return self.bins is not None or self.quantiles is not None
+
+
+class Monitor(Section):
+    """Rates by period, the change between periods, and an alarm that may be looked at every period."""
+
+    date: str = "date"
+    """The column of dates or times."""
+    period: Literal["day", "week", "month", "quarter", "year"] = "month"
+    """How long a period is."""
+    baseline: int = Field(3, ge=1)
+    """How many periods come before the first look. A target threshold is set on them."""

@@ -1,0 +1,32 @@
+"""What a laboratory puts on its report."""
+
+from pydantic import Field
+
+from evenmatch.plan.base import Section
+
+
+class Signatory(Section):
+    """Someone who signs the report."""
+
+    role: str
+    """Such as "Reviewed by"."""
+    name: str | None = None
+    """Default: a blank to fill in."""
+
+
+class Report(Section):
+    """The cover and the signatures."""
+
+    customer: str | None = None
+    """Whom the report is for."""
+    number: str | None = None
+    """The laboratory's number for the report."""
+    logo: str | None = None
+    """A PNG or JPEG file, relative to the plan."""
+    signatories: tuple[Signatory, ...] = ()
+    """Who signs."""
+
+
+class ReportKeys(Section):
+    report: Report = Field(default_factory=Report)
+    """The cover and the signatures."""

@@ -1,0 +1,1 @@
+"""Internal: bytes to a table, whatever it holds."""

@@ -1,0 +1,101 @@
+"""What every kind of file gives to a table."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import polars as pl
+
+from evenmatch.errors import InputError
+from evenmatch.read.formats.layouts import Layout
+
+Span = tuple[int, int]
+"""A range of rows or bytes."""
+Place = Callable[[int], str]
+"""Names the file and line of a row. It is called only for a message, so it may be slow."""
+
+BATCH_ROWS = 500_000
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the plan says about how to read a file."""
+
+    key: str
+    expect: frozenset[str] = frozenset()
+    """Folded names that the header may hold."""
+    names: tuple[str, ...] | None = None
+    """The columns of a file without a header."""
+    layout: Layout | None = None
+    sheet: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+
+
+@dataclass(frozen=True)
+class Chunk:
+    frame: pl.DataFrame
+    place: Place
+    size: int = 0
+    """The bytes of text that it came from."""
+    set_aside: Mapping[str, int] = field(default_factory=dict)
+
+
+class Container(Protocol):
+    """One file or frame."""
+
+    name: str
+    columns: tuple[str, ...]
+    rows: int | None
+    """About how many."""
+    decimal: str | None
+    """The decimal mark, where the start of the file shows it."""
+    spans: Sequence[Span | None]
+
+    def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
+        """The rows of a span, or all rows. Columns in `numbers` may come as floats, where that is faster."""
+
+
+def fold(name: str) -> str:
+    """What all spellings of a name or label share."""
+    visible = name.replace("\ufeff", "").replace("\u200b", "")
+    return " ".join(unicodedata.normalize("NFC", visible).split()).casefold()
+
+
+def same_names(name: str, columns: Sequence[str]) -> list[str]:
+    """The columns that a name stands for, by the strictest spelling that finds any."""
+    for spelling in (str.strip, fold, lambda text: re.sub(r"[-_ ]", "", fold(text))):
+        wanted = spelling(name)
+        if found := [column for column in columns if spelling(column) == wanted]:
+            return found
+    return []
+
+
+def cut(start: int, stop: int, batch: int, most: int = 8) -> list[Span | None]:
+    """Spans of one to `most` batches: enough of them to share out, and few enough to be cheap."""
+    step = batch * min(max((stop - start) // (16 * batch), 1), most)
+    return [(offset, min(offset + step, stop)) for offset in range(start, stop, step)]
+
+
+def counted_from(name: str, first: int, unit: str = "row") -> Place:
+    return lambda row: f"{name}, {unit} {first + row}"
+
+
+@contextmanager
+def damaged(name: str, kind: str, *errors: type[BaseException]) -> Iterator[None]:
+    """Turns a library's complaint about a file into ours."""
+    errors = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, *errors)
+    try:
+        yield
+    except InputError:
+        raise
+    except errors as error:
+        cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
+        if isinstance(error, pl.exceptions.PanicException):
+            cause = "its contents make no sense to Polars"
+        raise InputError(
+            f"{name}: cannot be read as {kind} ({cause}). If it is cut short or damaged, copy or export it again."
+        ) from error

@@ -1,0 +1,1 @@
+"""Internal: who the people are, and their groups."""

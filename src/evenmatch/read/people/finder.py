@@ -1,0 +1,185 @@
+"""Whose id a cell holds: directly, by a pattern, or through the sample table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from evenmatch._arrays import Ints
+from evenmatch.errors import InputError
+from evenmatch.plan.model import Plan
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import first, shown
+from evenmatch.read.formats.table import Table
+from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.ids import IdIndex, distinct_rows
+from evenmatch.read.people.population import Population
+
+
+def by_value(ids: pl.Series) -> pl.Series:
+    """Ids with whole numbers written plainly, so that 00123 and 123.0 are 123."""
+    return ids.str.replace(r"^0*([0-9]+?)(?:[.,]0+)?$", "$1")
+
+
+def subject_text(plan: Plan, ids: pl.Series) -> pl.Series:
+    return by_value(ids) if plan.subjects and plan.subjects.numeric_ids else ids
+
+
+@dataclass(frozen=True)
+class SampleTable:
+    name: str
+    index: IdIndex
+    subjects: pl.Series
+    """The subject id of each sample."""
+    rows: int
+    set_aside: Mapping[str, int]
+
+
+def open_samples(plan: Plan, inputs: Inputs) -> Table:
+    spec = plan.samples
+    if spec is None:
+        raise InputError("The plan has no [samples] table to say whose the samples are. Add it.")
+    kaldi = isinstance(spec.path, str) and PureWindowsPath(spec.path).name.split(".")[0] == "utt2spk"
+    named = kaldi and spec.columns is None and not str(spec.path).endswith((".csv", ".tsv", ".parquet", ".xlsx"))
+    return inputs.table(spec, "samples", layout="utt2spk" if named else None)
+
+
+def read_samples(plan: Plan, inputs: Inputs) -> SampleTable:
+    return inputs.once("samples", lambda: _read_samples(plan, open_samples(plan, inputs)))
+
+
+def _read_samples(plan: Plan, table: Table) -> SampleTable:
+    assert plan.samples is not None
+    sample, subject = table.column(plan.samples.sample, "sample"), table.column(plan.samples.subject, "subject")
+    batch = table.whole([sample, subject])
+    rows = pl.DataFrame(
+        {"sample": batch.required(sample), "subject": subject_text(plan, batch.required(subject))}
+    ).with_row_index("row")
+    if rows["sample"].n_unique() < len(rows):
+        rows = rows.unique(["sample", "subject"], keep="first", maintain_order=True)
+        if (at := first(~rows["sample"].is_first_distinct())) is not None:
+            row, name, other = rows.row(at)
+            earlier = rows.filter(pl.col("sample") == name)["subject"][0]
+            raise batch.error(
+                row, f"sample {shown(name)} belongs to {shown(other)} here and to {shown(earlier)} above. Keep one."
+            )
+    return SampleTable(table.name, IdIndex(rows["sample"]), rows["subject"], len(batch), batch.set_aside)
+
+
+class SubjectNames:
+    """The subject ids of a column, as text."""
+
+    def __init__(self, plan: Plan, inputs: Inputs, key: str, pattern: str | None = None, samples: bool = False) -> None:
+        self.key, self.pattern = key, pattern
+        self.samples = read_samples(plan, inputs) if samples and pattern is None else None
+        self.numeric = plan.subjects.numeric_ids if plan.subjects else None
+        if pattern is not None:
+            _check_pattern(pattern, key)
+
+    def ids(self, batch: Batch, column: str) -> pl.Series:
+        """Null for a sample that the sample table lacks."""
+        ids = batch.required(column)
+        if self.samples is not None:
+            found = pl.Series(self.samples.index.exact(ids))
+            return self.samples.subjects.gather(found.set(found < 0, None))
+        if self.pattern is not None:
+            samples, ids = ids, ids.str.extract(self.pattern, 1)
+            if (row := first(ids.is_null() | (ids == ""))) is not None:
+                raise batch.error(
+                    row,
+                    f"the pattern {self.pattern} finds no subject in {shown(samples[row])}. Change "
+                    f"{self.key}.subject_pattern.",
+                )
+        return by_value(ids) if self.numeric else ids
+
+
+def _check_pattern(pattern: str, key: str) -> None:
+    try:
+        groups = pl.Series([""]).str.extract_groups(pattern).struct.fields
+    except pl.exceptions.PolarsError as error:
+        cause = next((line for line in str(error).splitlines() if line.startswith("error:")), "error: too large")
+        raise InputError(
+            f"{key}.subject_pattern: {pattern} is not a regular expression that can be used ({cause[7:]}). Correct it."
+        ) from error
+    if not groups:
+        raise InputError(
+            f"{key}.subject_pattern: put the part that is the subject id in parentheses, as in '^([^/]+)/'."
+        )
+
+
+class SubjectFinder:
+    """The subject numbers of a column."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        inputs: Inputs,
+        population: Population,
+        key: str,
+        unknown: Literal["error", "exclude"] = "error",
+        pattern: str | None = None,
+        samples: bool = False,
+    ) -> None:
+        self._names = names = SubjectNames(plan, inputs, key, pattern, samples)
+        self._index = inputs.once(("subjects", id(population.ids)), lambda: IdIndex(population.ids))
+        self._exclude = unknown == "exclude"
+        self._of_sample = None
+        if names.samples is not None:
+            # The last entry is for position -1.
+            self._of_sample = np.append(self._index.exact(names.samples.subjects), -1)
+
+    def numbers(self, batch: Batch, column: str) -> Ints:
+        """-1 for an unknown subject, where the plan excludes those."""
+        raw, names = batch.frame[column], self._names
+        if names.samples is not None and self._of_sample is not None:
+            found = self._of_sample[names.samples.index.exact(raw)]
+        elif names.pattern is None:
+            found = self._index.exact(raw)
+        else:
+            found = np.full(len(raw), -1, np.intp)
+        if len(found) and found.min() < 0:
+            batch = Batch(raw.to_frame(), batch.place, batch.key)
+            if len(rows := np.flatnonzero(found < 0)) < len(raw):
+                batch = batch.take(rows)
+            found[rows] = self._closer_look(batch, column)
+        return found
+
+    def _closer_look(self, batch: Batch, column: str) -> Ints:
+        """Tidying an id or matching a pattern is slow, so each distinct id is done once."""
+        raw = batch.frame[column]
+        rows, positions = distinct_rows(raw if raw.dtype == pl.String else batch.text(column))
+        batch = batch.take(rows)
+        ids = self._names.ids(batch, column)
+        found = self._index.exact(ids)
+        if len(unknown := np.flatnonzero(found < 0)):
+            self._refuse(batch.take(unknown), column, ids.gather(unknown))
+        return found[positions]
+
+    def _refuse(self, batch: Batch, column: str, ids: pl.Series) -> None:
+        key, samples = self._names.key, self._names.samples
+        if self._names.numeric is None and (row := first(ids.str.contains(r"^[0-9]+([.,]0+)?$"))) is not None:
+            twins = IdIndex(by_value(self._index.ids)).exact(by_value(ids))
+            if (row := first(pl.Series(twins >= 0))) is not None:
+                raise batch.error(
+                    row,
+                    f"subject {shown(ids[row])} is not in the subject table, which has "
+                    f"{shown(self._index.ids[int(twins[row])])}. If they are one person, set subjects.numeric_ids "
+                    "= true; if not, set it to false.",
+                )
+        if self._exclude:
+            return
+        leave_out = f'set {key}.unknown_subjects = "exclude" to leave such rows out'
+        if samples is not None and ids[0] is None:
+            raise batch.error(
+                0,
+                f"sample {shown(batch.text(column)[0])} is not in {samples.name}, whose ids look like "
+                f"{shown(samples.index.ids[0])}. Add it there, or {leave_out}.",
+            )
+        known = f", whose ids look like {shown(self._index.ids[0])}" if len(self._index) else ""
+        raise batch.error(
+            0,
+            f"subject {shown(ids[0])} in column {column!r} is not in the subject table{known}. Add it, or {leave_out}.",
+        )

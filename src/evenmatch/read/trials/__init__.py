@@ -1,0 +1,1 @@
+"""Internal: tables of 1:1 comparisons as trials."""

@@ -1,0 +1,1 @@
+"""Internal: the document model in each output format."""

@@ -1,0 +1,124 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import ndtri
+
+import evenmatch
+from evenmatch.analysis.comparison.paired import pair
+from evenmatch.analysis.metric import Counts
+from evenmatch.report.comparison.section import comparison_findings
+from evenmatch.stats.paired import PairedGini
+from evenmatch.stats.rates import PairSums
+from tests.analysis.comparison.helpers import labels, one, write_study
+
+SKIP = ["scores", "sweep", "robustness"]
+
+
+def alike(rng, shape, correlation):
+    first = rng.standard_normal(shape)
+    return first, correlation * first + np.sqrt(1 - correlation**2) * rng.standard_normal(shape)
+
+
+def mated(rng, rates, correlation, people=600, trials=4):
+    """Probit scores whose true error rates are `rates`."""
+    parts = zip(alike(rng, (people, 1), correlation), alike(rng, (people, trials), correlation), rates, strict=True)
+    errors = [(0.6 * person + 0.8 * trial < ndtri(rate)).sum(axis=1) for person, trial, rate in parts]
+    return [Counts(np.arange(people), np.full(people, trials), each) for each in errors]
+
+
+def non_mated(rng, rates, correlation, people=90):
+    i, j = np.triu_indices(people, 1)
+    counts = []
+    for person, couple, rate in zip(
+        alike(rng, people, correlation), alike(rng, len(i), correlation), rates, strict=True
+    ):
+        wrong = 0.1 * (person[i] + person[j]) + np.sqrt(0.98) * couple < ndtri(rate)
+        errors = np.bincount(np.concatenate([i[wrong], j[wrong]]), minlength=people)
+        counts.append(Counts(np.arange(people), np.full(people, people - 1), errors, PairSums(len(i), wrong.sum())))
+    return counts
+
+
+@pytest.mark.parametrize("design", [mated, non_mated])
+@pytest.mark.parametrize("correlation", [0, 0.8, 0.99])
+def test_paired_intervals_cover_the_true_gap(design, correlation):
+    rng = np.random.default_rng(1)
+    runs = [pair(*design(rng, (0.06, 0.05), correlation)) for _ in range(300)]
+    assert np.mean([low <= 0.01 <= high for low, high in (run.difference(0.05) for run in runs)]) >= 0.92
+    assert np.mean([low <= 1.2 <= high for low, high in (run.ratio(0.05) for run in runs)]) >= 0.92
+
+
+def test_the_gini_interval_covers_where_one_system_is_exactly_even():
+    # The Gini of 3, 5, 7 and 12 is 29 / (3 * 27). That of equal rates is 0, and every estimate of it is too high.
+    rng = np.random.default_rng(2)
+    runs = [PairedGini([pair(*mated(rng, (p, 0.05), 0.5)) for p in (0.03, 0.05, 0.07, 0.12)]) for _ in range(150)]
+    assert np.mean([low <= 29 / 81 <= high for low, high in (run.interval(0.05) for run in runs)]) >= 0.92
+    assert all(runs[0].interval(runs[0].p_value() * factor).lower * sign > 0 for factor, sign in ((2, 1), (0.5, -1)))
+
+
+def test_one_trial_each_gives_about_mcnemars_interval():
+    # 300 people fail both systems, 120 only the first, 60 only the second, among 5,000.
+    first, second = np.zeros((2, 5000), dtype=int)
+    first[:420], second[:300], second[420:480] = 1, 1, 1
+    both = pair(*(Counts(np.arange(5000), np.ones(5000, dtype=int), errors) for errors in (first, second)))
+    margin = 1.96 * np.sqrt(180 - 60**2 / 5000) / 5000
+    assert tuple(both.difference(0.05)) == pytest.approx((0.012 - margin, 0.012 + margin), abs=3e-4)
+
+
+def test_different_people_are_not_paired():
+    first, second = mated(np.random.default_rng(3), (0.05, 0.05), 0.99)
+    assert pair(first, second).correlation > 0.8
+    assert pair(first, Counts(second.subjects + 600, second.trials, second.errors)).correlation == 0
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    uneven = np.repeat([0.02, 0.2], 300)
+    systems = {"good": 0.1, "worse": 0.12, "twin": 0.1, "uneven": uneven}
+    plan = "[variables.sex]\n[analysis]\naggregate = true\nweight = 0.25"
+    return write_study(tmp_path_factory.mktemp("study"), {"sex": labels(F=300, M=300)}, systems, plan)
+
+
+def test_an_evaluation_says_which_system_is_better(study, tmp_path):
+    result = evenmatch.evaluate(study, skip=SKIP)
+    gaps = result.system_differences.filter(system="good", metric="fnmr")
+    own = {name: one(result.rates, system=name, metric="fnmr", variable=None) for name in ("good", "worse")}
+    assert own["good"]["upper"] > own["worse"]["lower"], "only the pairing can tell these two apart"
+    row = one(gaps, versus="worse", variable=None, measure="difference")
+    assert row["estimate"] == own["good"]["estimate"] - own["worse"]["estimate"]
+    assert row["better"] == one(gaps, versus="worse", variable=None, measure="ratio")["better"] == "good"
+    assert gaps.filter(versus="twin")["better"].is_null().all()
+    assert one(gaps, versus="uneven", measure="gini_difference")["better"] == "good"
+    assert one(gaps, versus="uneven", group="F", measure="ratio")["better"] == "uneven"
+    assert not result.notes["text"].str.contains("same trials|operating point").any()
+    assert set(result.aggregates["weight"]) == {0.25}
+    assert "good is significantly more even than uneven" in " ".join(comparison_findings(result._results))
+
+
+def test_other_trials_and_other_operating_points_are_warned_of(tmp_path):
+    plan = write_study(tmp_path, {"sex": labels(F=60, M=60)}, {"a": 0.1, "b": 0.1, "c": 0.1}, "[variables.sex]")
+    pl.read_csv(tmp_path / "trial-file-1.csv")[8:].write_csv(tmp_path / "trial-file-1.csv")
+    plan.write_text(plan.read_text() + "[systems.c.threshold]\nvalue = 0.3\n")
+    notes = evenmatch.evaluate(plan, skip=SKIP).notes
+    assert notes.filter(pl.col("text").str.contains("FNMR does not rest on the same trials"))["system"].to_list() == [
+        "b"
+    ]
+    assert notes["text"].str.contains("not at the same operating point").any()
+
+
+def test_a_system_that_accepts_everyone_is_never_called_better(tmp_path):
+    plan = write_study(tmp_path, {"sex": labels(F=60, M=60)}, {"a": 0.2, "open": 0.2}, "[variables.sex]")
+    plan.write_text(plan.read_text() + "[systems.open.threshold]\nvalue = 0\n")
+    result = evenmatch.evaluate(plan, skip=SKIP)
+    assert set(result.system_differences["better"].drop_nulls()) == {"a"}
+    assert set(result.systems.filter("pareto")["system"]) == {"a"}
+
+
+def test_one_system_has_aggregates_on_request_and_no_comparison(tmp_path):
+    plan = write_study(
+        tmp_path, {"sex": labels(F=60, M=60)}, {"a": 0.2}, "[variables.sex]\n[analysis]\naggregate = true"
+    )
+    result = evenmatch.evaluate(plan, skip=SKIP)
+    f, m = (result.rates.filter(group=group).sort("metric")["estimate"] for group in "FM")
+    assert one(result.aggregates, measure="fdr")["estimate"] == pytest.approx(1 - (f - m).abs().mean())
+    assert result.aggregates["chance_median"].is_not_null().all()
+    assert not {"systems", "system_differences", "aggregate_audit"} & set(result.tables)

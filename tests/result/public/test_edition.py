@@ -1,0 +1,202 @@
+import io
+import json
+import zipfile
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pypdf import PdfReader
+
+import evenmatch
+from evenmatch.result.public.edition import make_public, public_notices
+from evenmatch.result.rates import RateRow, ThresholdRow
+from evenmatch.result.results import Provenance, Results
+from tests.analysis.comparison.helpers import labels, one, write_study
+
+SKIP = ["scores", "sweep", "robustness"]
+PLAN = """title = "Trial of Acmecorp"
+objectives = "See how Zetacorp serves Tinyland"
+[variables.sex]
+[variables.origin]
+kind = "birthplace"
+[[intersections]]
+of = ["sex", "origin"]
+[[criteria]]
+metric = "fnmr"
+limit = 0.9
+source = "Contract with Acmecorp"
+[[criteria]]
+metric = "fnmr"
+measure = "gini"
+limit = 0.99
+[[benchmarks]]
+metric = "fnmr"
+value = 0.1
+source = "Zetacorp's brochure"
+"""
+SECRETS = ["acmecorp", "zetacorp", "tinyland", "smallland", "person-0", "-file", "secret-folder", "sex+origin"]
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory, cli):
+    folder = tmp_path_factory.mktemp("secret-folder")
+    people = {"origin": labels(Bigland=120, Midland=90, Smallland=50, Tinyland=6), "sex": ["F", "M"] * 133}
+    plan = write_study(folder, people, {"Acmecorp": 0.3, "Zetacorp": 0.1}, PLAN)
+    private = evenmatch.evaluate(plan, skip=["sweep"])
+    private.write(folder / "private", "json")
+    run = cli("report", folder / "private", "--public", "--out", folder / "public", "--format", "html,pdf,xlsx,csv")
+    assert run.exit_code == 0
+    return private, folder, run.stdout.rpartition("Wrote")[0]
+
+
+def text_of(path):
+    content = path.read_bytes()
+    if path.suffix == ".xlsx":
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        content = b"".join(map(archive.read, archive.namelist()))
+    text = content.decode("utf-8", "ignore")
+    return text + "".join(page.extract_text() for page in PdfReader(path).pages) if path.suffix == ".pdf" else text
+
+
+def test_no_written_file_holds_a_secret(study):
+    private, folder, terminal = study
+    hashes = [private.provenance["plan_sha256"], *(file["sha256"] for file in private.provenance["inputs"])]
+    assert all(
+        secret in text_of(folder / "private" / "results.json").lower() for secret in SECRETS if secret != "person-0"
+    )
+    files = {path.name: text_of(path) for path in (folder / "public").iterdir()}
+    tables = ["conformance.csv", "criteria.csv", "differentials.csv", "rates.csv"]
+    assert sorted(files) == [*tables, "report.html", "report.pdf", "results.json", "results.xlsx"]
+    for name, text in (files | {"terminal": terminal}).items():
+        assert [secret for secret in (*SECRETS, *hashes) if secret in text.lower()] == [], name
+    for name in ("report.html", "report.pdf", "results.xlsx"):
+        assert "Bigland" in files[name] and "System A" in files[name] and "public edition" in files[name]
+
+
+def test_what_is_shown_is_unchanged_and_letters_follow_the_figures(study):
+    private, folder, _ = study
+    public = evenmatch.load(folder / "public")
+    assert set(public.rates["group"].drop_nulls()) == {"F", "M", "Bigland", "Midland"}
+    names = pl.col("system").replace({"System A": "Zetacorp", "System B": "Acmecorp"})
+    for table, key in (("rates", ["variable", "group"]), ("differentials", ["variable", "measure", "group", "versus"])):
+        shown, on = getattr(public, table).with_columns(names), ["system", "metric", *key, "estimate", "lower", "upper"]
+        assert len(shown.join(getattr(private, table), on=on, how="semi", nulls_equal=True)) == len(shown) > 0
+    assert public.conformance["status"].equals(private.conformance["status"])
+
+
+def test_no_number_of_a_suppressed_group_is_published(study):
+    private, folder, _ = study
+    hidden = ["Tinyland", "Smallland"]
+    gaps = private.differentials.filter(
+        pl.col("variable") == "origin",
+        pl.col("group").is_in(hidden) | pl.col("versus").is_in(hidden) | pl.col("group").is_null(),
+    )
+    numbers = {*private.rates.filter(pl.col("group").is_in(hidden))["upper"], *gaps["upper"], *gaps["p_adjusted"]}
+    numbers = {number for number in numbers if len(repr(number)) > 12}
+    published = set()
+    json.loads((folder / "public" / "results.json").read_bytes(), parse_float=lambda text: published.add(float(text)))
+    assert len(numbers) > 20 and not numbers & published
+    by_origin = evenmatch.load(folder / "public").differentials.filter(variable="origin")
+    assert by_origin["group"].is_not_null().all(), "a Gini would give the next smallest group away"
+    assert by_origin["p_adjusted"].is_null().all()
+
+
+def test_suppression_never_turns_a_criterion_into_a_pass(study):
+    criteria = evenmatch.load(study[1] / "public").criteria.filter(system="System A")
+    for variable in ("origin", "(suppressed)"):
+        for measure in ("rate", "gini"):
+            row = one(criteria, variable=variable, group="(suppressed)", measure=measure)
+            assert (row["verdict"], row["point_verdict"], row["estimate"]) == ("inconclusive", "inconclusive", None)
+
+
+def test_a_public_result_stays_as_it_is(study, cli):
+    folder = study[1]
+    assert cli("report", folder / "public", "--public", "--out", folder / "again", "--format", "json").exit_code == 0
+    assert (folder / "again" / "results.json").read_bytes() == (folder / "public" / "results.json").read_bytes()
+
+
+def breakdowns(tables):
+    """Results from the people in each group, by system and metric. One in four trials is an error."""
+    made = Results(provenance=Provenance(version="1", created="2026-01-02T03:04:05+00:00"))
+    for (system, metric), sizes in tables.items():
+        cells = [(None, None, sum(sizes)), ("v", None, sum(sizes)), *(("v", f"g{g}", n) for g, n in enumerate(sizes))]
+        made.add(
+            RateRow(
+                system=system, variable=variable, group=group, metric=metric, subjects=n, trials=4 * n, errors=n,
+                estimate=0.25 if n else None, lower=None, upper=None, withheld=group is not None and n < 20,
+            )
+            for variable, group, n in cells
+        )  # fmt: skip
+    return made
+
+
+@pytest.mark.parametrize(
+    ("sizes", "shown"),
+    [
+        ([100, 60, 20], [0, 1, 2]),
+        ([100, 60, 80, 19], [0, 2]),
+        ([100, 60, 15, 15], [0, 1]),
+        ([100, 60, 2, 3], [0, 1]),
+        ([100, 60, 0, 5], [0]),
+        ([100, 60, 0], [0, 1]),
+        ([100, 5], []),
+    ],
+)
+def test_the_next_smallest_group_goes_only_where_it_must(sizes, shown):
+    public = make_public(breakdowns({("a", "fnmr"): sizes}))
+    assert [row.group for row in public.rates if row.group] == [f"g{g}" for g in shown]
+
+
+SIZES = st.lists(st.sampled_from([0, 1, 7, 19, 20, 21, 50, 90]), min_size=5, max_size=5)
+
+
+@given(SIZES, SIZES, SIZES)
+def test_a_reader_who_subtracts_never_isolates_a_small_group(first, second, third):
+    tables = {("a", "fnmr"): first, ("a", "false_reject"): second, ("a", "comparison_failure"): third}
+    public = make_public(breakdowns(tables))
+    # The reader can work out a group's row of one of these metrics from the others, so assume any one is enough.
+    known = {int(row.group[1:]) for row in public.rates if row.group}
+    assert all(row.subjects >= 20 for row in public.rates)
+    for (_, metric), sizes in tables.items():
+        assert all(not 0 < sizes[group] < 20 for group in known)
+        rest = [size for group, size in enumerate(sizes) if size and group not in known]
+        if rest and any(row.metric == metric for row in public.rates) and len(rest) < sum(map(bool, sizes)):
+            assert len(rest) > 1
+
+
+def test_a_group_that_is_small_for_one_system_is_suppressed_for_all():
+    public = make_public(breakdowns({("a", "fnmr"): [90, 80, 30, 21], ("b", "fnmr"): [90, 80, 30, 19]}))
+    assert {row.group for row in public.rates} == {None, "g0", "g1"}
+
+
+def test_few_mated_searches_do_not_cost_the_false_alerts():
+    public = make_public(breakdowns({("a", "fnir"): [5, 6], ("a", "fpir"): [90, 80]}))
+    assert {(row.metric, row.group) for row in public.rates} == {("fpir", None), ("fpir", "g0"), ("fpir", "g1")}
+
+
+def test_differential_treatment_is_still_announced_and_an_exception_is_blinded():
+    made = breakdowns({("Acme", "exception:ACME_timeout"): [50, 50]})
+    made.add([ThresholdRow(system="Acme", system_group="F", value=0.6, metric="fmr", direction="similarity")])
+    public = make_public(made)
+    assert b"acme" not in public.to_json().lower()
+    assert any(text.startswith("System A") and "differential treatment" in text for text in public_notices(public))
+
+
+def published_variables(folder, people, plan):
+    public = evenmatch.evaluate(write_study(folder, people, {"a": 0.2}, plan), skip=SKIP).public()
+    return set(public.rates.filter(pl.col("group").is_not_null())["variable"])
+
+
+@pytest.mark.parametrize(("women", "expected"), [(2, {"sex", "age"}), (25, {"sex", "age", "sex+age"})])
+def test_an_intersection_does_not_isolate_the_few_who_lack_a_value(tmp_path, women, expected):
+    # Women less the cells of women leaves those without an age, though no cell is small.
+    ages = [20] * 40 + [60] * 40
+    people = {"sex": labels(F=80 + women, M=110), "age": [*ages, *[None] * women, *ages, *[None] * 30]}
+    plan = '[variables.sex]\n[variables.age]\nbins = [50]\n[[intersections]]\nof = ["sex", "age"]'
+    assert published_variables(tmp_path, people, plan) == expected
+
+
+def test_two_cuts_of_one_column_are_not_both_published(tmp_path):
+    plan = '[variables.age]\nbins = [50]\n[variables.older]\ncolumn = "age"\nbins = [51]'
+    assert published_variables(tmp_path, {"age": [20] * 60 + [50] + [70] * 60}, plan) == {"age"}
