@@ -69,7 +69,7 @@ def _comparison(view: View) -> Iterator[Section]:
     yield ledger_section(view)
 
 
-def build(results: Results) -> Document:
+def build(results: Results, brief: bool = False) -> Document:
     view = View(results)
     sections = {"evaluation": _evaluation, "plan": _test_plan, "comparison": _comparison}[results.provenance.kind]
     return replace(first_page(view), sections=[*sections(view), provenance_section(view)])
