@@ -1,8 +1,32 @@
-"""The interval of an error rate whose trials share people.
+"""The confidence interval of an error rate whose trials share people.
 
-The variance is cluster-robust (dyadic, for pairs), and becomes an effective number of trials as Korn and Graubard
-propose. We then raise the upper limit to allow for a cluster of errors that the sample missed, a step that has not
-been published.
+It is Clopper and Pearson's interval on an effective number of trials, as Korn and Graubard propose. That number comes
+from a variance that is robust to clustering by subject (dyadic, for pairs). We then raise the upper limit to allow for
+a cluster of errors that the sample missed, a step that has not been published.
+
+With N trials and X errors, of which subject i has M_i and X_i, and p = X/N::
+
+    R_i = X_i - p M_i;  S2 = sum R_i^2;  S4 = sum R_i^4;  M2 = sum M_i^2;  M4 = sum M_i^4
+    Q, Sxx = the sums of squared trials and squared errors over pairs of subjects, or 0 for single-subject trials
+    h  = (M2 - Q) / N^2                                      leverage
+    P2 = max(0, Sxx - p^2 Q);  W = max((S2 - P2) / (1 - h), P2)
+    D  = max(1, W / (N p (1 - p))), or 1 if X is 0 or N      design effect
+    v0 = max(1, M2^2 / M4 - 1);  v1 = min(v0, max(3, S2^2 / S4))
+    w  = (1 + M2/N) / 2, or for pairs min(max M_i, 1 + Q/N)  the unseen cluster
+    T(v) = (t(0.975, v) / z(0.975))^2;  x = min(X, N - X)
+    D0 = D T(v0);  D1 = T(v0) + (max(D, (D x + w^2) / (x + w)) - 1) T(v1)
+
+The lower limit is Clopper and Pearson's for N/D0 trials and the upper one for N/D1, the other way round above p = 0.5.
+The published interval has D1 = D0. If nobody has two trials, both are 1.
+
+`Rate` is one rate. `Rates` is the same for arrays of them.
+
+References:
+    Clopper, C. J. and Pearson, E. S. (1934). The use of confidence or fiducial limits illustrated in the case of the
+    binomial. Biometrika 26(4), 404-413.
+
+    Korn, E. L. and Graubard, B. I. (1998). Confidence intervals for proportions with small expected number of positive
+    counts estimated from survey data. Survey Methodology 24(2), 193-201.
 """
 
 import math
@@ -10,11 +34,14 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import betainccinv, betaincinv, ndtri, stdtrit
 
-from evenmatch._arrays import Floats, Ints
+from evenmatch._arrays import Bools, Floats, Ints
 
 _Z = float(ndtri(0.975))
+_FULL_LEVERAGE = 1 - 1e-9
+_NO_RESIDUALS = 1e-12
 
 
 @dataclass(frozen=True)
@@ -51,12 +78,18 @@ class Design:
 
     @property
     def degenerate(self) -> bool:
-        return self.leverage >= 1 - 1e-9
+        return self.leverage >= _FULL_LEVERAGE
 
 
 @dataclass(frozen=True)
 class Rate:
-    """Errors over trials, with limits at any tail probability."""
+    """Errors over trials, with limits at any tail probability.
+
+    >>> errors = np.array([3, 2, 1, 1, 1] + [0] * 95)
+    >>> rate = Rate.from_subjects(np.full(100, 5), errors)
+    >>> rate.value, round(rate.lower(0.025), 6), round(rate.upper(0.025), 6)
+    (0.016, 0.004339, 0.05909)
+    """
 
     errors: float
     trials: float
@@ -114,7 +147,7 @@ class Rate:
             effect=max(1.0, variance / (n * p * (1 - p))) if 0 < x < n else 1.0,
             cluster=design.cluster,
             freedom=design.freedom,
-            error_freedom=design.freedom if fourth < 1e-12 else min(design.freedom, max(3.0, second**2 / fourth)),
+            error_freedom=min(design.freedom, math.inf if fourth < _NO_RESIDUALS else max(3.0, second**2 / fourth)),
             published=published,
         )  # fmt: skip
 
@@ -140,6 +173,124 @@ class Rate:
         n = self.trials / (self.near_effect if self.value > 0.5 else self.far_effect)
         limit = float(betainccinv(n * self.value + 1, n * (1 - self.value), tail))
         return 1.0 if math.isnan(limit) else limit
+
+
+@dataclass(frozen=True)
+class Designs:
+    """`Design` for many rates. The arrays broadcast against each other."""
+
+    trials: Floats
+    leverage: Floats
+    freedom: Floats
+    cluster: Floats
+    independent: Bools
+    """Nobody has two trials."""
+
+    @classmethod
+    @np.errstate(divide="ignore", invalid="ignore")
+    def from_sums(
+        cls, trials: ArrayLike, *, second: ArrayLike, fourth: ArrayLike, most: ArrayLike,
+        pair_trials_squared: ArrayLike | None = None,
+    ) -> "Designs":  # fmt: skip
+        """From N, M2, M4, the largest M_i and, for pairs, Q."""
+        n, m2, m4, largest = (np.asarray(values, np.float64) for values in (trials, second, fourth, most))
+        q = np.asarray(0.0 if pair_trials_squared is None else pair_trials_squared, np.float64)
+        cluster = (1 + m2 / n) / 2 if pair_trials_squared is None else np.minimum(largest, 1 + q / n)
+        leverage = np.where(largest >= n, 1.0, (m2 - q) / n**2)
+        return cls(n, leverage, np.where(n > 0, np.maximum(1.0, m2**2 / m4 - 1), np.inf), cluster, largest == 1)
+
+    @classmethod
+    def of(cls, trials: Ints, pairs: PairSums | None) -> "Designs":
+        """One design, to broadcast over many counts of errors in the same trials."""
+        squares = np.square(trials, dtype=np.float64)
+        return cls.from_sums(
+            trials.sum() // (2 if pairs else 1), second=squares.sum(), fourth=np.square(squares).sum(),
+            most=trials.max(initial=0), pair_trials_squared=pairs.trials_squared if pairs else None,
+        )  # fmt: skip
+
+    @property
+    def degenerate(self) -> Bools:
+        return self.leverage >= _FULL_LEVERAGE
+
+
+@dataclass(frozen=True)
+class Rates:
+    """`Rate` for many rates at once. Every array has the same shape."""
+
+    errors: Floats
+    trials: Floats
+    design_effect: Floats
+    near_effect: Floats
+    far_effect: Floats
+    freedom: Floats
+    degenerate: Bools
+
+    @classmethod
+    def independent(cls, errors: ArrayLike, trials: ArrayLike) -> "Rates":
+        """Trials that share no one: Clopper-Pearson intervals."""
+        x, n = np.broadcast_arrays(np.asarray(errors, np.float64), np.asarray(trials, np.float64))
+        ones = np.ones(x.shape)
+        return cls(x, n, ones, ones, ones, np.full(x.shape, np.inf), np.zeros(x.shape, bool))
+
+    @classmethod
+    @np.errstate(divide="ignore", invalid="ignore")
+    def from_sums(
+        cls, designs: Designs, errors: ArrayLike, *, second: ArrayLike, fourth: ArrayLike,
+        pair_trials_squared: ArrayLike = 0.0, pair_errors_squared: ArrayLike = 0.0, published: bool = False,
+    ) -> "Rates":  # fmt: skip
+        """From X, S2, S4 and, for pairs, Q and Sxx. Give 0 for an Sxx that is unknown."""
+        x, s2, s4, q, sxx = (
+            np.asarray(values, np.float64)
+            for values in (errors, second, fourth, pair_trials_squared, pair_errors_squared)
+        )
+        n, p, w = designs.trials, x / designs.trials, designs.cluster
+        shared = np.maximum(0.0, sxx - p**2 * q)
+        variance = np.maximum((s2 - shared) / (1 - designs.leverage), shared)
+        effect = np.where((x > 0) & (x < n), np.maximum(1.0, variance / (n * p * (1 - p))), 1.0)
+        factor = _small_sample_factors(designs.freedom)
+        near = far = effect * factor
+        if not published:
+            rare = np.minimum(x, n - x)
+            widened = np.maximum(effect, (effect * rare + w**2) / (rare + w))
+            spread = np.where(s4 < _NO_RESIDUALS, np.inf, np.maximum(3.0, s2**2 / s4))
+            far = factor + (widened - 1) * _small_sample_factors(np.minimum(designs.freedom, spread))
+        effects = (np.where(designs.degenerate | designs.independent, 1.0, values) for values in (effect, near, far))
+        return cls(*np.broadcast_arrays(x, n, *effects, designs.freedom, designs.degenerate))
+
+    @classmethod
+    def from_subjects(
+        cls, trials: Ints, errors: Ints, pairs: PairSums | None = None, pair_errors_squared: ArrayLike = 0.0,
+        *, published: bool = False,
+    ) -> "Rates":  # fmt: skip
+        """Many counts of errors in the same trials: `errors` has a row for each subject and a column for each rate."""
+        designs = Designs.of(trials, pairs)
+        totals = errors.sum(axis=0, dtype=np.int64) // (2 if pairs else 1)
+        squares = np.square(errors - np.outer(trials, totals / max(1.0, float(designs.trials))))
+        return cls.from_sums(
+            designs, totals, second=squares.sum(axis=0), fourth=np.square(squares).sum(axis=0),
+            pair_trials_squared=pairs.trials_squared if pairs else 0.0, pair_errors_squared=pair_errors_squared,
+            published=published,
+        )  # fmt: skip
+
+    @cached_property
+    def value(self) -> Floats:
+        return self.errors / np.where(self.trials > 0, self.trials, np.nan)
+
+    def lower(self, tail: float) -> Floats:
+        n = self.trials / np.where(self.value > 0.5, self.far_effect, self.near_effect)
+        limits = betaincinv(n * self.value, n * (1 - self.value) + 1, tail)
+        return np.where(self.degenerate | (self.errors <= 0) | np.isnan(limits), 0.0, limits)
+
+    def upper(self, tail: float) -> Floats:
+        n = self.trials / np.where(self.value > 0.5, self.near_effect, self.far_effect)
+        limits = betainccinv(n * self.value + 1, n * (1 - self.value), tail)
+        return np.where(self.degenerate | (self.errors >= self.trials) | np.isnan(limits), 1.0, limits)
+
+
+def _small_sample_factors(freedom: Floats) -> Floats:
+    distinct, positions = np.unique(freedom, return_inverse=True)
+    factors: Floats = np.square(stdtrit(distinct, 0.975) / _Z)
+    return factors[positions].reshape(np.shape(freedom))
 
 
 @lru_cache(maxsize=256)
