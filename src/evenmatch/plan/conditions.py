@@ -1,8 +1,9 @@
 """The circumstances of a trial: its conditions and its period."""
 
-from typing import Literal
+from itertools import pairwise
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from evenmatch.plan.base import Section
 
@@ -18,10 +19,22 @@ class Condition(Section):
     """Cut a continuous value into this many levels of about equal size."""
     side: Literal["probe", "reference", "lower"] = "probe"
     """Whose value counts where each sample has one: the probe's, the reference's, or the lower of the two."""
+    missing: tuple[str | float, ...] = ()
+    """Values that mean "unknown", such as -1. Blank cells always do."""
 
     @property
     def continuous(self) -> bool:
         return self.bins is not None or self.quantiles is not None
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if self.bins is not None and self.quantiles is not None:
+            raise ValueError("give `bins` or `quantiles`, not both")
+        if any(lower >= upper for lower, upper in pairwise(self.bins or ())):
+            raise ValueError("`bins` must rise, with no value twice")
+        if self.side == "lower" and not self.continuous:
+            raise ValueError('side = "lower" compares numbers, so it needs `bins` or `quantiles`')
+        return self
 
 
 class Monitor(Section):

@@ -5,8 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from evenmatch.plan.base import Section
-from evenmatch.plan.files import Direction, TableFile
-from evenmatch.plan.identification import path_or_table
+from evenmatch.plan.files import Direction, TableFile, path_or_table
 
 
 class DrawnGallery(Section):
@@ -32,6 +31,8 @@ class DrawnGallery(Section):
 class PairList(TableFile):
     """The pairs of samples to compare."""
 
+    layout: Literal["lfw", "voxceleb", "ijb", "kaldi_trials"] | None = None
+    """The name of a protocol's list, in place of the keys that name columns."""
     probe: str = "probe"
     """The column of the probe's sample id."""
     reference: str = "reference"
@@ -52,7 +53,10 @@ class Embeddings(Section):
     sample: str = "sample"
     """The column of sample ids, which a pair list refers to."""
     subject_pattern: str | None = None
-    """A regular expression whose first group takes the subject id out of a sample id."""
+    """A regular expression that takes the subject id out of a sample id: its group `subject`, or else its first.
+    Other named groups describe the sample, as `instance`, a variable or a condition."""
+    instance: str | None = None
+    """The column that says which eye or finger a vector is of. Default: any that is plainly named so; "" for none."""
     role: str = "role"
     """The column that says `probe` or `reference`, for `probe_reference` and for a given gallery."""
     metric: Literal["cosine", "dot", "euclidean"] = "cosine"

@@ -2,18 +2,10 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from evenmatch.plan.base import Section
-from evenmatch.plan.files import Direction, ScoreFile, TableFile
-
-
-def path_or_table(table: type[TableFile]) -> BeforeValidator:
-    """Lets `key = "file.csv"` stand for `key = { path = "file.csv" }`."""
-    return BeforeValidator(
-        lambda value: {"path": value} if isinstance(value, str | list | tuple) else value,
-        json_schema_input_type=str | tuple[str, ...] | table,
-    )
+from evenmatch.plan.files import Direction, ScoreFile, TableFile, path_or_table
 
 
 class SearchList(TableFile):
@@ -23,6 +15,8 @@ class SearchList(TableFile):
     """The column of search ids."""
     subject: str = "subject"
     """The column of the probe's subject id. The searches of enrolled people are the mated ones."""
+    instance: str | None = None
+    """The column that says which eye or finger it is of. Default: any that is plainly named so; "" for none."""
 
 
 class CandidateLists(TableFile):
@@ -45,6 +39,8 @@ class Manifest(TableFile):
     """The column of reference ids."""
     subject: str = "subject"
     """The column of subject ids. A blank, or an id that the subject table lacks, is unlabelled filler."""
+    instance: str | None = None
+    """The column that says which eye or finger it is of. Default: any that is plainly named so; "" for none."""
 
 
 class CompleteScores(ScoreFile):
@@ -61,7 +57,7 @@ class CompleteScores(ScoreFile):
     reference_subject: str = "reference_subject"
     """The column of the reference's subject id."""
     subject_pattern: str | None = None
-    """A regular expression whose first group takes the subject id out of a sample id."""
+    """A regular expression that takes the subject id out of a sample id: its group `subject`, or else its first."""
     true_pairs: str | None = None
     """pyeer's file of each query and its true template. If nothing else names people, a person's id is the
     first by name of their templates."""

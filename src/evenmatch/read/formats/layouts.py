@@ -11,6 +11,12 @@ class Layout:
     """Our names for the columns of a file that has no header."""
     optional: int = 0
     """How many of the last columns may be absent."""
+    ragged: bool = False
+    """Whether each row may stop after any cell."""
+    blank: str | None = None
+    """The column that a row lacks if it is one cell short, as whitespace cannot show a blank."""
+    subject_pattern: str | None = None
+    """How its sample ids name their subjects."""
     header: Mapping[str, str] = field(default_factory=dict)
     """Our names for the columns of its header."""
     needs: tuple[str, ...] = ()
@@ -39,6 +45,11 @@ _LAYOUTS = (
         set_aside={"probe_attack_type": "presentation_attack"},
     ),
     Layout("kaldi", ("reference", "probe", "score", "mated"), optional=1),
+    Layout("kaldi_trials", ("reference", "probe", "mated"), optional=1),
+    Layout("voxceleb", ("mated", "reference", "probe", "score"), optional=1, subject_pattern="^([^/]+)/"),
+    Layout("ijb", ("reference", "probe", "mated", "score"), optional=1),
+    Layout("sasv", ("reference_subject", "probe", "attack_type", "mated", "score"), optional=1),
+    Layout("lfw", ("cell 1", "cell 2", "cell 3", "cell 4", "cell 5"), ragged=True),
     Layout("speechbrain", ("reference", "probe", "mated", "score")),
     Layout("pyeer", ("probe", "reference", "score")),
     Layout(
@@ -63,6 +74,7 @@ _LAYOUTS = (
         needs=("searchId", "candidateRank", "searchRetCode", "isAssigned", "templateId", "score"),
         success={"searchRetCode": 0, "isAssigned": 1},
         result=("templateId", "score"),
+        blank="templateId",
     ),
     Layout("matrix"),
     Layout("pairs", ("probe", "reference")),
