@@ -1,8 +1,11 @@
 """The one document that every report is made of. All its text is plain: renderers escape it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Tone = Literal["good", "bad", "unsure", "quiet"]
 
@@ -23,7 +26,14 @@ class Stacked:
     below: str
 
 
-Cell: TypeAlias = str | Mark | Stacked
+@dataclass(frozen=True)
+class Prose:
+    """A tester's statement, as a block or a cell. Its paragraphs, lists and emphasis are kept, and no other markup."""
+
+    text: str
+
+
+Cell: TypeAlias = str | Mark | Stacked | Prose
 
 
 @dataclass(frozen=True)
@@ -77,15 +87,23 @@ class Table:
     columns: Sequence[Column | str]
     rows: Sequence[Sequence[Cell] | Band]
     notes: Sequence[str] = ()
+    name: str = ""
+    """What its own file is called, in any characters. Default: after the caption."""
 
 
 @dataclass(frozen=True)
 class Picture:
-    svg: str
-    width: float
-    """In inches."""
+    """A chart: its data and the function that draws them. Nothing is drawn until a renderer asks."""
+
+    name: str
+    """What its own file is called, in any characters, such as its kind, system, metric and variable."""
     alt: str
     """What it shows, for a reader who cannot see it."""
+    width: float
+    """In inches."""
+    plot: Callable[..., "Axes"]
+    data: Mapping[str, Any]
+    """The arguments of `plot`."""
 
 
 @dataclass(frozen=True)
@@ -132,6 +150,13 @@ class Card:
 
 
 @dataclass(frozen=True)
+class Signatures:
+    """Lines to sign and date, each under a role and a name. An empty name is left to fill in."""
+
+    items: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
 class Fold:
     """Detail that is folded away on a screen, and goes to the annex on paper. It holds no section."""
 
@@ -149,7 +174,7 @@ class Section:
     """The clause of the standard that it answers."""
 
 
-Block: TypeAlias = Text | Bullets | Notice | Facts | Table | Figure | Tiles | Card | Fold | Section
+Block: TypeAlias = Text | Prose | Bullets | Notice | Facts | Table | Figure | Tiles | Card | Signatures | Fold | Section
 
 
 @dataclass(frozen=True)

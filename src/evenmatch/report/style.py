@@ -1,4 +1,4 @@
-"""The look of every figure, and its way to SVG. Matplotlib is imported on the first figure."""
+"""The look of every figure, and its way to a file. Matplotlib is imported on the first figure."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from evenmatch.report.document import Picture
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 FULL, HALF = 6.8, 3.35
 """Widths, in inches."""
@@ -25,6 +26,13 @@ MARKERS = "osD^vPX*"
 FONT_SIZE = 7.5
 LINE = 0.15
 """The height of a line of text, in inches."""
+DPI = 300
+UNDATED: dict[str, dict[str, None]] = {
+    "svg": dict.fromkeys(("Creator", "Date", "Format", "Type")),
+    "png": {"Software": None},
+    "pdf": {"CreationDate": None},
+}
+"""Each kind of image, with the metadata to leave out so that the same chart gives the same bytes."""
 
 _LETTER = 0.059
 _SETTINGS: dict[Any, Any] = {
@@ -56,6 +64,16 @@ _SETTINGS: dict[Any, Any] = {
 
 
 @contextmanager
+def house_style() -> Iterator[None]:
+    """The settings under which every chart is drawn and saved."""
+    import matplotlib.style
+
+    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
+        # In SVG text stays text, so the viewer's fonts supply the glyphs that Matplotlib's lack.
+        warnings.filterwarnings("ignore", message=".*(Glyph .* missing|does not support).*")
+        yield
+
+
 def canvas(
     width: float = HALF,
     height: float = 2.3,
@@ -64,26 +82,32 @@ def canvas(
     right: float = 0.12,
     top: float = 0.26,
     bottom: float = 0.42,
-) -> Iterator[Axes]:
+) -> Axes:
     """One set of axes inside fixed margins, all in inches. A layout engine would double the time."""
-    import matplotlib.style
     from matplotlib.figure import Figure
 
-    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
-        # Text stays text, so the viewer's fonts supply the glyphs that Matplotlib's lack.
-        warnings.filterwarnings("ignore", message=".*(Glyph .* missing|does not support).*")
-        box = (left / width, bottom / height, 1 - (left + right) / width, 1 - (top + bottom) / height)
-        yield Figure(figsize=(width, height)).add_axes(box)
+    box = (left / width, bottom / height, 1 - (left + right) / width, 1 - (top + bottom) / height)
+    return Figure(figsize=(width, height)).add_axes(box)
 
 
-def picture(axes: Axes, alt: str) -> Picture:
-    """Call this inside `canvas`, whose settings it needs."""
+def figure_of(axes: Axes) -> Figure:
     figure = axes.get_figure(root=True)
     assert figure is not None
-    text = io.StringIO()
-    figure.savefig(text, format="svg", dpi=200, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    svg = text.getvalue()
-    return Picture(svg[svg.index("<svg") :], figure.get_figwidth(), alt)
+    return figure
+
+
+def heading(axes: Axes, text: str) -> None:
+    """A title in the top left corner of the figure."""
+    figure = figure_of(axes)
+    figure.text(0.005, 1 - 0.13 / figure.get_figheight(), label(text, int(15.6 * figure.get_figwidth())), weight="bold")
+
+
+def image(picture: Picture, kind: str) -> bytes:
+    """The picture as an `svg`, `png` or `pdf` file."""
+    content = io.BytesIO()
+    with house_style():
+        figure_of(picture.plot(**picture.data)).savefig(content, format=kind, dpi=DPI, metadata=UNDATED[kind])
+    return content.getvalue()
 
 
 def _width(text: str) -> float:
@@ -121,8 +145,7 @@ def legend_height(labels: Sequence[str], width: float = HALF) -> float:
 
 def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
     """A legend under the axes. Labels are set afterwards, or one that begins with `_` could vanish."""
-    figure = axes.get_figure(root=True)
-    assert figure is not None
+    figure = figure_of(axes)
     box = figure.legend(
         handles, ["x"] * len(labels), ncols=_legend_columns(labels, figure.get_figwidth()),
         loc="lower center",

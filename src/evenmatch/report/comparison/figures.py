@@ -36,35 +36,41 @@ class Point(NamedTuple):
 
 
 def front_picture(title: str, across: str, up: str, points: Sequence[Point], width: float = style.HALF) -> Picture:
+    names = listed([point.system for point in sorted(points, key=lambda point: point.at) if point.rank]) or "none"
+    alt = f"{up} against {across} for {len(points)} systems. On the front: {names}."
+    data = {"title": title, "across": across, "up": up, "points": points, "width": width}
+    return Picture(f"front {up}", alt, width, _plot_front, data)
+
+
+def _plot_front(title: str, across: str, up: str, points: Sequence[Point], width: float) -> Axes:
     front = sorted((point for point in points if point.rank), key=lambda point: point.at)
     others = [point for point in points if not point.rank]
     few = len(points) <= FEW_SYSTEMS
     labels = ["On the front", "Off the front"][: 1 + bool(others)]
     room = style.legend_height(labels, width)
-    with style.canvas(width, 2.9 + room, bottom=0.42 + room) as axes:
-        for point in points if few else ():
-            colour = style.BLUE if point.rank else style.GREY
-            x, y = point.at
-            if point.accuracy.lower is not None and point.accuracy.upper is not None:
-                axes.plot([point.accuracy.lower, point.accuracy.upper], [y, y], color=colour, lw=0.6, alpha=0.45)
-            if point.evenness.lower is not None and point.evenness.upper is not None:
-                axes.plot([x, x], [point.evenness.lower, point.evenness.upper], color=colour, lw=0.6, alpha=0.45)
-        (rest,) = axes.plot(
-            *_columns(others), "o", color=style.GREY, markerfacecolor="white", markersize=3.2, markeredgewidth=0.6
-        )
-        (best,) = axes.plot(*_columns(front), "o-", color=style.BLUE, drawstyle="steps-post", linewidth=0.9)
-        rates = [point.at[0] for point in points]
-        axes.margins(0.09)
-        style.ticks(axes, "x", percent=True, log=min(rates) > 0 and max(rates) > 10 * min(rates))
-        axes.set_xlim(left=max(0.0, axes.get_xlim()[0]))
-        style.ticks(axes, "y")
-        axes.set(title=title, xlabel=across, ylabel=up)
-        labelled = points if few else front[:MOST_NUMBERED]
-        named = [(p.at, style.label(p.system, 16) if few else str(p.rank)) for p in labelled]
-        _annotate(axes, named, [point.at for point in points])
-        style.legend(axes, [best, rest][: len(labels)], labels)
-        names = listed([point.system for point in front]) or "none"
-        return style.picture(axes, f"{up} against {across} for {len(points)} systems. On the front: {names}.")
+    axes = style.canvas(width, 2.9 + room, bottom=0.42 + room)
+    for point in points if few else ():
+        colour = style.BLUE if point.rank else style.GREY
+        x, y = point.at
+        if point.accuracy.lower is not None and point.accuracy.upper is not None:
+            axes.plot([point.accuracy.lower, point.accuracy.upper], [y, y], color=colour, lw=0.6, alpha=0.45)
+        if point.evenness.lower is not None and point.evenness.upper is not None:
+            axes.plot([x, x], [point.evenness.lower, point.evenness.upper], color=colour, lw=0.6, alpha=0.45)
+    (rest,) = axes.plot(
+        *_columns(others), "o", color=style.GREY, markerfacecolor="white", markersize=3.2, markeredgewidth=0.6
+    )
+    (best,) = axes.plot(*_columns(front), "o-", color=style.BLUE, drawstyle="steps-post", linewidth=0.9)
+    rates = [point.at[0] for point in points]
+    axes.margins(0.09)
+    style.ticks(axes, "x", percent=True, log=min(rates) > 0 and max(rates) > 10 * min(rates))
+    axes.set_xlim(left=max(0.0, axes.get_xlim()[0]))
+    style.ticks(axes, "y")
+    axes.set(title=title, xlabel=across, ylabel=up)
+    labelled = points if few else front[:MOST_NUMBERED]
+    named = [(p.at, style.label(p.system, 16) if few else str(p.rank)) for p in labelled]
+    _annotate(axes, named, [point.at for point in points])
+    style.legend(axes, [best, rest][: len(labels)], labels)
+    return axes
 
 
 def _columns(points: Sequence[Point]) -> tuple[list[float], list[float]]:
@@ -101,57 +107,77 @@ def _overlap(one: _Box, other: _Box) -> float:
 
 def spread_picture(measure: str, values: Sequence[float]) -> Picture:
     """A histogram across systems. A bounded measure is drawn over its whole range, to show how little it uses."""
+    span = f"{aggregate(measure, min(values))} to {aggregate(measure, max(values))}"
+    alt = f"Histogram of {AGGREGATES[measure]} for {len(values)} systems, from {span}."
+    return Picture(f"spread {measure}", alt, style.HALF, _plot_spread, {"measure": measure, "values": values})
+
+
+def _plot_spread(measure: str, values: Sequence[float]) -> Axes:
     name = AGGREGATES[measure]
-    with style.canvas(style.HALF, 1.75) as axes:
-        if measure == "ir":
-            most = math.log(max(2.0, *values)) * 1.001
-            edges = [math.exp(most * step / 40) for step in range(41)]
-        else:
-            edges = [step / 40 for step in range(41)]
-        axes.hist(values, edges, color=style.BLUE, histtype="stepfilled")
-        style.ticks(axes, "x", log=measure == "ir")
-        axes.yaxis.get_major_locator().set_params(nbins=4, integer=True)  # type: ignore[call-arg]
-        axes.set(
-            title=f"{name} across systems",
-            xlabel=f"{name} ({0 if measure == 'garbe' else 1} is even)",
-            ylabel="Systems",
-        )
-        span = f"{aggregate(measure, min(values))} to {aggregate(measure, max(values))}"
-        return style.picture(axes, f"Histogram of {name} for {len(values)} systems, from {span}.")
+    axes = style.canvas(style.HALF, 1.75)
+    if measure == "ir":
+        most = math.log(max(2.0, *values)) * 1.001
+        edges = [math.exp(most * step / 40) for step in range(41)]
+    else:
+        edges = [step / 40 for step in range(41)]
+    axes.hist(values, edges, color=style.BLUE, histtype="stepfilled")
+    style.ticks(axes, "x", log=measure == "ir")
+    axes.yaxis.get_major_locator().set_params(nbins=4, integer=True)  # type: ignore[call-arg]
+    axes.set(
+        title=f"{name} across systems",
+        xlabel=f"{name} ({0 if measure == 'garbe' else 1} is even)",
+        ylabel="Systems",
+    )
+    return axes
 
 
 def weight_picture(measure: str, rows: Sequence[AggregateAuditRow]) -> Picture:
+    ends = f"{aggregate(measure, rows[0].median)} at weight 0 to {aggregate(measure, rows[-1].median)} at weight 1"
+    alt = f"The median {AGGREGATES[measure]} goes from {ends}."
+    return Picture(f"weight {measure}", alt, style.HALF, _plot_weight, {"measure": measure, "rows": rows})
+
+
+def _plot_weight(measure: str, rows: Sequence[AggregateAuditRow]) -> Axes:
     name, weights = AGGREGATES[measure], [row.weight for row in rows]
 
     def column(field: str) -> list[float]:
         return [getattr(row, field) for row in rows]
 
-    with style.canvas(style.HALF, 1.75) as axes:
-        for low, high, alpha in (("minimum", "maximum", 0.12), ("lower_quartile", "upper_quartile", 0.3)):
-            axes.fill_between(weights, column(low), column(high), color=style.BLUE, alpha=alpha, linewidth=0)
-        axes.plot(weights, column("median"), color=style.BLUE)
-        style.ticks(axes, "y", log=measure == "ir" and max(column("maximum")) > 10)
-        axes.set(title=f"{name} as the weight moves", xlabel="Weight of false matches", xlim=(0, 1))
-        ends = f"{aggregate(measure, rows[0].median)} at weight 0 to {aggregate(measure, rows[-1].median)} at weight 1"
-        return style.picture(axes, f"The median {name} goes from {ends}.")
+    axes = style.canvas(style.HALF, 1.75)
+    for low, high, alpha in (("minimum", "maximum", 0.12), ("lower_quartile", "upper_quartile", 0.3)):
+        axes.fill_between(weights, column(low), column(high), color=style.BLUE, alpha=alpha, linewidth=0)
+    axes.plot(weights, column("median"), color=style.BLUE)
+    style.ticks(axes, "y", log=measure == "ir" and max(column("maximum")) > 10)
+    axes.set(title=f"{name} as the weight moves", xlabel="Weight of false matches", xlim=(0, 1))
+    return axes
 
 
 def share_picture(audits: dict[str, list[AggregateAuditRow]], weight: float) -> Picture:
+    said = [
+        f"{percent(row.false_match_share)} of {AGGREGATES[measure]}"
+        for measure, rows in audits.items()
+        for row in rows
+        if row.weight == weight
+    ]
+    alt = f"At weight {weight:g}, false matches make up {listed(said)}."
+    return Picture("false match share", alt, style.HALF, _plot_share, {"audits": audits})
+
+
+def _plot_share(audits: dict[str, list[AggregateAuditRow]]) -> Axes:
     labels = [AGGREGATES[measure] for measure in audits]
     room = style.legend_height(labels)
-    with style.canvas(style.HALF, 2.9 + room, bottom=0.42 + room) as axes:
-        handles, said = [], []
-        for index, (name, rows) in enumerate(zip(labels, audits.values(), strict=True)):
-            shares = [math.nan if row.false_match_share is None else row.false_match_share for row in rows]
-            handles += axes.plot(
-                [row.weight for row in rows],
-                shares,
-                marker=style.MARKERS[index],
-                markersize=3,
-                **style.line_style(index),
-            )
-            said += [f"{percent(row.false_match_share)} of {name}" for row in rows if row.weight == weight]
-        axes.set(title="The share that false matches make up", xlabel="Weight of false matches")
-        style.ticks(axes, "y", percent=True)
-        style.legend(axes, handles, labels)
-        return style.picture(axes, f"At weight {weight:g}, false matches make up {listed(said)}.")
+    axes = style.canvas(style.HALF, 2.9 + room, bottom=0.42 + room)
+    handles = []
+    for index, rows in enumerate(audits.values()):
+        shares = [math.nan if row.false_match_share is None else row.false_match_share for row in rows]
+        handles += axes.plot(
+            [row.weight for row in rows],
+            shares,
+            marker=style.MARKERS[index],
+            markersize=3,
+            **style.line_style(index),
+        )
+    axes.set(title="The share that false matches make up", xlabel="Weight of false matches")
+    style.ticks(axes, "y", percent=True)
+    style.legend(axes, handles, labels)
+    return axes

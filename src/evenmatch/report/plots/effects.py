@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from evenmatch.plan.base import is_rate
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.report import style
 from evenmatch.report.document import Picture
 from evenmatch.report.view import grouped
@@ -35,6 +35,11 @@ def _fitted(axes: Axes, series: tuple[list[float], ...], index: int, continuous:
 
 
 def effect_plot(fitted: Sequence[EffectRow], observed: Sequence[ObservedRow], title: str, alt: str) -> Picture:
+    name = f"effect {fitted[0].system} {fitted[0].metric} {fitted[0].variable} {fitted[0].by or ''}"
+    return Picture(name, alt, style.HALF, _plot, {"fitted": fitted, "observed": observed, "title": title})
+
+
+def _plot(fitted: Sequence[EffectRow], observed: Sequence[ObservedRow], title: str) -> Axes:
     first = fitted[0]
     groups = dict.fromkeys(point.group for point in (*fitted, *observed) if point.group is not None)
     places = {group: index for index, group in enumerate(groups)}
@@ -45,21 +50,21 @@ def effect_plot(fitted: Sequence[EffectRow], observed: Sequence[ObservedRow], ti
     names = [style.label(group, 16) for group in groups]
     upright = style.text_width(names) * len(names) > 2.5
     room = style.legend_height(labels) + (style.text_width(names) if upright else 0)
-    with style.canvas(style.HALF, 2.05 + room, bottom=0.42 + room) as axes:
-        handles, dots = [], []
-        for index, (name, points) in enumerate(lines):
-            shift = 0.6 * ((index + 0.5) / len(lines) - 0.5)
-            handles.append(_fitted(axes, _series(points, places, shift), index, not places))
-            x, y, _, _ = _series(seen.get(name, []), places, shift + 0.15 / len(lines))
-            colour = style.line_style(index)["color"]
-            dots += axes.plot(x, y, style.MARKERS[index], color=colour, markerfacecolor="white", markersize=3.5)
-        axes.figure.text(0.005, 1 - 0.13 / (2.05 + room), style.label(title, 52), weight="bold")
-        axes.set_xlabel(style.label(first.variable, 46))
-        if places:
-            axes.set_xticks(range(len(names)), names, rotation=90 * upright)
-            axes.set_xlim(-0.6, len(names) - 0.4)
-        else:
-            style.ticks(axes, "x")
-        style.ticks(axes, "y", percent=is_rate(first.metric))
-        style.legend(axes, handles + dots[: bool(observed)], labels)
-        return style.picture(axes, alt)
+    axes = style.canvas(style.HALF, 2.05 + room, bottom=0.42 + room)
+    handles, dots = [], []
+    for index, (name, points) in enumerate(lines):
+        shift = 0.6 * ((index + 0.5) / len(lines) - 0.5)
+        handles.append(_fitted(axes, _series(points, places, shift), index, not places))
+        x, y, _, _ = _series(seen.get(name, []), places, shift + 0.15 / len(lines))
+        colour = style.line_style(index)["color"]
+        dots += axes.plot(x, y, style.MARKERS[index], color=colour, markerfacecolor="white", markersize=3.5)
+    style.heading(axes, title)
+    axes.set_xlabel(style.label(first.variable, 46))
+    if places:
+        axes.set_xticks(range(len(names)), names, rotation=90 * upright)
+        axes.set_xlim(-0.6, len(names) - 0.4)
+    else:
+        style.ticks(axes, "x")
+    style.ticks(axes, "y", percent=metric_entry(first.metric).kind == "rate")
+    style.legend(axes, handles + dots[: bool(observed)], labels)
+    return axes

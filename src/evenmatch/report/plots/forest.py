@@ -81,8 +81,17 @@ def forest(
     band: tuple[float, float] | None = None,
     percent: bool = False,
     log: bool = False,
+    name: str = "",
 ) -> Picture:
     """Lines under the heading of each part, with a dashed guide and a shaded band."""
+    data = {"parts": parts, "title": title, "guide": guide, "band": band, "percent": percent, "log": log}
+    return Picture(name or f"forest {title}", alt, style.HALF, _plot, data)
+
+
+def _plot(
+    parts: Mapping[str, Sequence[Line]], title: str, guide: float | None, band: tuple[float, float] | None,
+    percent: bool, log: bool,
+) -> Axes:  # fmt: skip
     from matplotlib.transforms import blended_transform_factory
 
     lines = [line for part in parts.values() for line in part]
@@ -90,36 +99,36 @@ def forest(
     names = [style.label(line.name, 22) for line in lines]
     left = max(style.text_width(names) + 0.2, min(0.9, style.text_width(list(parts)) + 0.08))
     height = rows * style.LINE + 0.55
-    with style.canvas(style.HALF, height, left=min(left, 1.9), right=0.2, top=0.24, bottom=0.24) as axes:
-        edge = blended_transform_factory(axes.figure.transFigure, axes.transData)
-        axes.figure.text(0.005, 1 - 0.13 / height, title, weight="bold")
-        low, high = _limits(lines, [*(() if guide is None else (guide,)), *(band or ())], log, percent)
-        placed: list[tuple[int, Line]] = []
-        y = 0
-        for heading, part in parts.items():
-            axes.text(
-                0.005,
-                y,
-                style.label(heading, 44),
-                transform=edge,
-                va="center",
-                style="italic",
-                color=style.GREY,
-            )
-            placed += enumerate(part, y + 1)
-            y += len(part) + 1
-        for y, line in placed:
-            axes.text(0.03, y, style.label(line.name, 22), transform=edge, va="center")
-            if line.remark:
-                at = low if guide is None else guide
-                side = "left" if (high / at > at / low if log else high - at > at - low) else "right"
-                axes.text(at, y, f"\u00a0{line.remark}\u00a0", ha=side, va="center", size=6.3, color=style.GREY)
-        if band:
-            axes.axvspan(*band, color="#e9f2f8", linewidth=0, zorder=0)
-        if guide is not None:
-            axes.axvline(guide, color=style.GREY, linewidth=0.7, linestyle=(0, (3, 2)))
-        _draw(axes, placed, low, high)
-        axes.set(xlim=(low, high), ylim=(rows - 0.4, -0.5), yticks=[])
-        axes.spines["left"].set_visible(False)
-        style.ticks(axes, "x", percent=percent, log=log)
-        return style.picture(axes, alt)
+    axes = style.canvas(style.HALF, height, left=min(left, 1.9), right=0.2, top=0.24, bottom=0.24)
+    edge = blended_transform_factory(axes.figure.transFigure, axes.transData)
+    style.heading(axes, title)
+    low, high = _limits(lines, [*(() if guide is None else (guide,)), *(band or ())], log, percent)
+    placed: list[tuple[int, Line]] = []
+    y = 0
+    for heading, part in parts.items():
+        axes.text(
+            0.005,
+            y,
+            style.label(heading, 44),
+            transform=edge,
+            va="center",
+            style="italic",
+            color=style.GREY,
+        )
+        placed += enumerate(part, y + 1)
+        y += len(part) + 1
+    for y, line in placed:
+        axes.text(0.03, y, style.label(line.name, 22), transform=edge, va="center")
+        if line.remark:
+            at = low if guide is None else guide
+            side = "left" if (high / at > at / low if log else high - at > at - low) else "right"
+            axes.text(at, y, f"\u00a0{line.remark}\u00a0", ha=side, va="center", size=6.3, color=style.GREY)
+    if band:
+        axes.axvspan(*band, color="#e9f2f8", linewidth=0, zorder=0)
+    if guide is not None:
+        axes.axvline(guide, color=style.GREY, linewidth=0.7, linestyle=(0, (3, 2)))
+    _draw(axes, placed, low, high)
+    axes.set(xlim=(low, high), ylim=(rows - 0.4, -0.5), yticks=[])
+    axes.spines["left"].set_visible(False)
+    style.ticks(axes, "x", percent=percent, log=log)
+    return axes

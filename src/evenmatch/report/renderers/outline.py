@@ -19,11 +19,15 @@ from evenmatch.report.document import (
     Figure,
     Fold,
     Mark,
+    Prose,
     Section,
+    Signatures,
     Stacked,
     Table,
+    Text,
     Tiles,
 )
+from evenmatch.report.style import image
 
 Node = dict[str, Any]
 MOST_ROWS = 500
@@ -51,7 +55,7 @@ def _cell(cell: Cell) -> str | Node:
         return {"text": clean(cell.text), "tone": cell.tone}
     if isinstance(cell, Stacked):
         return {"text": clean(cell.text), "below": clean(cell.below)}
-    return clean(cell)
+    return clean(cell.text if isinstance(cell, Prose) else cell)
 
 
 def _is_empty(block: Block) -> bool:
@@ -83,6 +87,10 @@ class _Numbering:
         for block in blocks:
             if _is_empty(block):
                 continue
+            if isinstance(block, Prose):
+                block = Text(block.text)
+            if isinstance(block, Signatures):
+                block = Facts([(f"{role} {name}", "") for role, name in block.items])
             if isinstance(block, Section):
                 sections += 1
                 node = self._section(block, f"{parent}.{sections}".lstrip("."))
@@ -108,7 +116,9 @@ class _Numbering:
             case Table():
                 return {"number": self._next("Table", folded), **_table(block)}
             case Figure():
-                pictures = [asdict(picture) | {"alt": clean(picture.alt)} for picture in block.pictures]
+                pictures = [
+                    {"svg": image(it, "svg").decode(), "width": it.width, "alt": clean(it.alt)} for it in block.pictures
+                ]
                 number = self._next("Figure", folded)
                 return {"number": number, "caption": clean(block.caption), "pictures": pictures}
             case Facts():
