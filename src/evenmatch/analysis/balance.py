@@ -1,13 +1,14 @@
-"""Whether devices, sites, operators, dates, methods and forms were the same for all groups (6.10.2)."""
+"""Whether conditions, methods, forms and the other variables were alike for all groups (6.10.2)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from evenmatch._arrays import Bools
+from evenmatch._arrays import Bools, Ints
 from evenmatch.analysis.study import Measured, Study
+from evenmatch.plan.model import Plan
 from evenmatch.read.people.population import MISSING, Grouping
 from evenmatch.read.trials.facts import CONDITIONS, UNREAD_DATE
 from evenmatch.result.base import Row
@@ -21,6 +22,8 @@ _SHOWN_LEVELS = 20
 _OTHER = "(other)"
 _PERIODS = ("%Y-%m-%d", "%G-W%V", "%Y-%m", "%Y-Q%q", "%Y")
 _MAX_CELLS = 5_000_000
+_LISTED_PAIRS = 200
+"""Past this many pairs of variables, only those that are confounded get a row, and none gets its shares."""
 
 
 @dataclass(frozen=True)
@@ -31,61 +34,69 @@ class _Factor:
     """Distinct rows of `subject` and `value`."""
 
 
-def _trial_conditions(system: Measured) -> dict[str, pl.DataFrame]:
-    if not system.facts:
-        return {}
-    facts = pl.concat([part.lazy() for part in system.facts], how="vertical_relaxed")
-    facts = facts.with_columns(pl.col("fact").replace(UNREAD_DATE, "date"))
-    found = facts.filter(pl.col("fact").is_in(CONDITIONS)).drop_nulls().unique().collect()
-    return {name: rows.drop("fact") for name in CONDITIONS if len(rows := found.filter(fact=name))}
-
-
 def balance_rows(study: Study, measured: Sequence[Measured], took_part: Bools) -> Iterator[Row]:
+    plan, groupings = study.plan, study.population.groupings
     factors = list(_subject_factors(study, took_part))
     for system in measured:
-        factors += (_Factor(system.system, name, rows) for name, rows in _trial_conditions(system).items())
+        factors += _trial_factors(plan, system)
     tests = []
     for factor in factors:
         shown = _shown(factor)
-        for variable, grouping in study.population.groupings.items():
-            if not _is_the_variable(study, factor, variable):
+        for variable, grouping in groupings.items():
+            # A study may compare sites or devices on purpose.
+            if _column_of(plan, factor.name) not in source_columns(plan, variable):
                 yield from _shares(factor, shown, variable, grouping)
-                tests.append(_test(factor, variable, grouping, study.plan.analysis.min_subjects))
+                tests.append(_test(factor, variable, grouping, plan.analysis.min_subjects))
     adjusted = iter(holm([row.p_value for row in tests if row.p_value is not None]))
-    for row in tests:
-        if row.p_value is not None:
-            p_adjusted = next(adjusted)
-            confounded = p_adjusted < study.plan.analysis.alpha and (row.gap or 0) >= LEAST_GAP
-            row = row.model_copy(
-                update={
-                    "p_adjusted": p_adjusted,
-                    "confounded": confounded,
-                    "note": row.note if confounded else None,
-                }
-            )
-        yield row
+    yield from (row if row.p_value is None else _judged(plan, row, next(adjusted)) for row in tests)
+    yield from _variable_rows(study, took_part, {(row.variable, row.factor) for row in tests if row.system is None})
+
+
+def source_columns(plan: Plan, variable: str) -> set[str]:
+    """The columns behind a variable or intersection. Two that share one cannot be compared or held equal."""
+    parts = next((crossed.of for crossed in plan.intersections if crossed.name == variable), (variable,))
+    columns = (
+        column
+        for part in parts
+        for column in (*plan.variables[part].columns_of(part), plan.variables[part].probe_column)
+    )
+    return {column.strip().casefold() for column in columns if column}
+
+
+def subject_column(study: Study, name: str) -> pl.Series | None:
+    """Each person's value in a column of the subject table, whatever its case and spacing."""
+    columns = study.population.columns
+    by_name = {column.strip().casefold().replace(" ", "_"): column for column in columns.columns}
+    column = by_name.get(name.casefold().replace(" ", "_"))
+    return None if column is None else columns[column].str.strip_chars().replace("", None)
+
+
+def _column_of(plan: Plan, factor: str) -> str:
+    return ((plan.conditions[factor].column if factor in plan.conditions else None) or factor).strip().casefold()
+
+
+def _trial_factors(plan: Plan, system: Measured) -> list[_Factor]:
+    if not system.facts:
+        return []
+    names = list(dict.fromkeys((*CONDITIONS, *plan.conditions)))
+    facts = pl.concat([part.lazy() for part in system.facts], how="vertical_relaxed")
+    facts = facts.with_columns(pl.col("fact").replace(UNREAD_DATE, "date"))
+    found = facts.filter(pl.col("fact").is_in(names)).drop_nulls().unique().collect()
+    return [_Factor(system.system, name, rows.drop("fact")) for name in names if len(rows := found.filter(fact=name))]
 
 
 def _subject_factors(study: Study, took_part: Bools) -> Iterator[_Factor]:
-    columns = study.population.columns
-    by_name = {column.strip().casefold().replace(" ", "_"): column for column in columns.columns}
     methods = (f"{variable}_method" for variable in study.plan.variables)
     for name in (*CONDITIONS, "method", *methods, "form", "form_version"):
-        if column := by_name.get(name.casefold().replace(" ", "_")):
-            value = pl.col(column).str.strip_chars().replace("", None)
+        if (values := subject_column(study, name)) is not None:
             if name == "date":
-                value = pl.coalesce(value.str.extract(r"^(\d{4}-\d\d-\d\d)"), value)
-            rows = columns.select(value=value).with_row_index("subject").filter(took_part).drop_nulls()
-            if len(rows):
+                values = values.str.extract(r"^(\d{4}-\d\d-\d\d)").fill_null(values)
+            if len(rows := _people_with(values, took_part)):
                 yield _Factor(None, name, rows)
 
 
-def _is_the_variable(study: Study, factor: _Factor, variable: str) -> bool:
-    """A study may compare sites or devices on purpose."""
-    plan = study.plan
-    parts = next((crossed.of for crossed in plan.intersections if crossed.name == variable), (variable,))
-    columns = (str(plan.variables[part].column or part) for part in parts)
-    return factor.name.casefold() in (column.strip().casefold() for column in columns)
+def _people_with(values: pl.Series, took_part: Bools) -> pl.DataFrame:
+    return values.to_frame("value").with_row_index("subject").filter(took_part).drop_nulls()
 
 
 def _shown(factor: _Factor) -> pl.DataFrame:
@@ -118,7 +129,7 @@ def _shares(factor: _Factor, shown: pl.DataFrame, variable: str, grouping: Group
 
 
 def _test(factor: _Factor, variable: str, grouping: Grouping, min_subjects: int) -> ConfoundingRow:
-    """Over the groups that can enter a differential. The note is worded for a verdict of confounding."""
+    """Over the groups that can enter a differential."""
     row = ConfoundingRow(
         system=factor.system, variable=variable, factor=factor.name, levels=factor.rows["value"].n_unique(),
         cramers_v=None, p_value=None, confounded=False,
@@ -138,19 +149,77 @@ def _test(factor: _Factor, variable: str, grouping: Grouping, min_subjects: int)
         (np.cumsum(compared) - 1)[grouping.codes[subjects]],
         rows["value"].rank("dense").to_numpy().astype(np.intp) - 1,
     )
+    return _described(row, found, _labels(grouping, np.flatnonzero(compared)), rows["value"].unique().sort().to_list())
+
+
+def _labels(grouping: Grouping, codes: Iterable[int]) -> list[str]:
+    return [grouping.labels[code] for code in codes]
+
+
+def _described(row: ConfoundingRow, found: Association, groups: Sequence[str], levels: Sequence[str]) -> ConfoundingRow:
     # A small group's gap is large by chance, so the one that is named must also stand out for its size.
-    gaps = found.gaps
+    gaps, others = found.gaps, found.others
     group = int(np.argmax(np.round(np.where(gaps >= min(LEAST_GAP, gaps.max()), found.evidence, -1), 9)))
-    level = int(np.argmax(np.round(found.shares[group] - found.others[group], 9)))
-    label = grouping.labels[np.flatnonzero(compared)[group]]
-    value = rows["value"].unique().sort()[level]
-    note = (
-        f"{found.shares[group, level]:.0%} of group {label} had {factor.name} {value}, against "
-        f"{found.others[group, level]:.0%} of the others. A gap by {variable} may be due to {factor.name}."
-    )
+    level = int(np.argmax(np.round(found.shares[group] - others[group], 9)))
     return row.model_copy(
         update={
-            "cramers_v": found.cramers_v, "p_value": found.p_value, "group": label, "gap": float(gaps[group]),
-            "note": note,
+            "cramers_v": found.cramers_v, "p_value": found.p_value, "group": groups[group], "gap": float(gaps[group]),
+            "level": levels[level], "share": round(float(found.shares[group, level]), 12),
+            "others_share": abs(round(float(others[group, level]), 12)),
         }
     )  # fmt: skip
+
+
+def _judged(plan: Plan, row: ConfoundingRow, p_adjusted: float) -> ConfoundingRow:
+    confounded = p_adjusted < plan.analysis.alpha and (row.gap or 0) >= LEAST_GAP
+    note = (
+        f"{row.share:.0%} of group {row.group} had {row.factor} {row.level}, against {row.others_share:.0%} of the "
+        f"others. A gap by {row.variable} may be due to {row.factor}."
+    )
+    return row.model_copy(
+        update={"p_adjusted": p_adjusted, "confounded": confounded, "note": note if confounded else None}
+    )
+
+
+def _variable_rows(study: Study, took_part: Bools, done: set[tuple[str, str]]) -> Iterator[Row]:
+    """Each variable and intersection against every other variable, as a family of tests of its own."""
+    plan, groupings = study.plan, study.population.groupings
+    columns = {name: source_columns(plan, name) for name in groupings}
+    codes = {name: grouping.codes[took_part].astype(np.intp) for name, grouping in groupings.items()}
+    known = {name: len(grouping.labels) - (MISSING in grouping.labels) for name, grouping in groupings.items()}
+
+    def test(variable: str, factor: str) -> tuple[Association, Ints, Ints] | None:
+        shape = len(groupings[variable].labels), len(groupings[factor].labels)
+        table = np.bincount(codes[variable] * shape[1] + codes[factor], minlength=shape[0] * shape[1]).reshape(shape)
+        table = table[: known[variable], : known[factor]]
+        groups = np.flatnonzero(table.sum(axis=1) >= max(2, plan.analysis.min_subjects))
+        levels = np.flatnonzero(table[groups].any(axis=0))
+        if min(len(groups), len(levels)) < 2:
+            return None
+        cells = np.repeat(np.arange(len(groups) * len(levels)), table[groups][:, levels].ravel())
+        return Association.of(np.arange(len(cells)), *np.divmod(cells, len(levels))), groups, levels
+
+    p_values = {
+        (variable, factor): found[0].p_value
+        for variable in groupings
+        for factor in plan.variables
+        if (variable, factor) not in done and not columns[variable] & columns[factor]
+        if (found := test(variable, factor))
+    }
+    few = len(p_values) <= _LISTED_PAIRS
+    for (variable, factor), p_adjusted in zip(p_values, holm(list(p_values.values())), strict=True):
+        if not (few or p_adjusted < plan.analysis.alpha) or not (found := test(variable, factor)):
+            continue
+        association, groups, levels = found
+        row = ConfoundingRow(
+            system=None, variable=variable, factor=factor, between_variables=True, levels=len(levels), cramers_v=None,
+            p_value=None, confounded=False,
+        )  # fmt: skip
+        row = _described(row, association, _labels(groupings[variable], groups), _labels(groupings[factor], levels))
+        row = _judged(plan, row, p_adjusted)
+        if few or row.confounded:
+            yield row
+        if few and row.confounded:
+            values = pl.Series(groupings[factor].labels).replace(MISSING, None).gather(groupings[factor].codes)
+            other = _Factor(None, factor, _people_with(values, took_part))
+            yield from _shares(other, _shown(other), variable, groupings[variable])

@@ -1,39 +1,58 @@
 """Tables that explain a gap: by condition, adjusted, by subgroup and over time."""
 
+from typing import Literal
+
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.base import Row, Tables
 from evenmatch.result.rates import GAP_KEY, Counted, Gap
+
+Remainder = Literal["reversed", "still_there", "smaller", "mostly_accounted_for", "cannot_tell"]
 
 
 class StratumRow(Counted):
     key = ("system", "variable", "group", "metric", "by", "level")
     system: str
+    """The system's name."""
     variable: str | None
     """Null for everyone."""
     group: str | None
+    """Null for everyone."""
     metric: str
+    """The error rate."""
     by: str
     """Conditions or variables, joined by `+`."""
     level: str
-    """Their values."""
+    """Their values, joined likewise. `(missing)` holds the trials that lack one."""
     note: str | None = None
+    """Why the interval says little."""
 
 
 class AdjustedRateRow(Row):
     key = ("system", "variable", "group", "metric", "by")
     system: str
+    """The system's name."""
     variable: str
+    """The variable whose groups are given the same mix."""
     group: str
+    """A group that enters differentials."""
     metric: str
+    """The error rate."""
     by: str
     """What it is standardised over, joined by `+`."""
     estimate: float | None
+    """The group's rate at the mix of strata that all groups share."""
     lower: float | None
+    """The lower limit of its subject-aware interval."""
     upper: float | None
+    """The upper limit."""
     share_kept: float
     """The share of the group's trials in the strata that were kept."""
+    planned: bool = True
+    """The plan asked for it. Otherwise it stands behind a check in `robustness`, and makes no finding."""
     reason: Reason | None = None
+    """Why there is no estimate."""
     note: str | None = None
+    """The strata that were left out."""
 
 
 class AdjustedDifferentialRow(Gap):
@@ -41,62 +60,116 @@ class AdjustedDifferentialRow(Gap):
     by: str
     """What it is standardised over, joined by `+`."""
     estimate: float | None = None
+    """`group` minus or over `versus`, or a summary of all groups, from the adjusted rates."""
     lower: float | None = None
+    """The lower limit of its subject-aware interval, not adjusted for multiple comparisons."""
     upper: float | None = None
+    """The upper limit."""
     p_value: float | None = None
+    """For the hypothesis that the adjusted rates are equal."""
     p_adjusted: float | None = None
     """By Holm's method, among rows that differ only in their groups."""
     significant: bool | None = None
+    """`p_adjusted` is below alpha."""
+    remainder: Remainder | None = None
+    """Between two groups whose crude gap is significant: what is left of it."""
     reason: Reason | None = None
+    """Why there is no estimate."""
     note: str | None = None
+    """What a reader should know of it."""
 
 
 class SubgroupRow(Row):
     key = ("system", "metric", "rank")
     system: str
+    """The system's name."""
     metric: str
+    """The error rate."""
     rank: int
-    """From 1, the worst served."""
+    """From 1, the subgroup whose excess of errors is hardest to put down to chance."""
     description: str
     """Such as `sex = F and age > 61`."""
     subjects: int
+    """People in these trials."""
     trials: int
+    """Their trials. A non-mated one counts where both people are in the subgroup."""
     errors: int
+    """The errors among them."""
     estimate: float | None
+    """Errors over trials. It overstates, since the subgroup was picked for it, and so has no interval."""
     p_value: float | None
-    """From shuffling attributes among people and searching again."""
+    """From shuffling attributes among people and searching again, which allows for the search."""
+    significant: bool = False
+    """`p_value` is below alpha."""
+    candidates: int = 0
+    """How many subgroups were searched."""
+    held_out_description: str | None = None
+    """In rank 1: the subgroup that a search of half the people picks."""
+    held_out_ratio: float | None = None
+    """That subgroup's rate over everyone else's, in the other half."""
+    held_out_lower: float | None = None
+    """The lower limit of its subject-aware interval."""
+    held_out_upper: float | None = None
+    """The upper limit."""
     note: str | None = None
+    """What limited the search."""
 
 
 class PeriodRow(Counted):
     key = ("system", "variable", "group", "metric", "period")
     system: str
+    """The system's name."""
     variable: str | None
     """Null for everyone."""
     group: str | None
+    """Null for everyone."""
     metric: str
+    """The error rate."""
     period: str
     """Such as `2026-04-07`, `2026-W14`, `2026-04`, `2026-Q2` or `2026`."""
+    baseline: bool = False
+    """The period is one of the baseline."""
     note: str | None = None
+    """Why the interval says little."""
 
 
 class ChangeRow(Row):
     key = ("system", "variable", "group", "versus", "metric", "period")
     system: str
+    """The system's name."""
     variable: str | None
+    """Null for everyone."""
     group: str | None
+    """Null for everyone."""
     versus: str | None
-    """Null for the change of the group's own rate."""
+    """Null for the change of the group's own rate. Otherwise the row is of the ratio of `group` to this one."""
     metric: str
+    """The error rate."""
     period: str
     """The period that is compared with all before it."""
     estimate: float | None
     """Now over before."""
     lower: float | None
+    """The lower limit of its subject-aware interval, which does not allow for repeated looks."""
     upper: float | None
+    """The upper limit."""
     alarm: bool
-    """Whether the latest 1, 2, 4 or 8 periods are worse than chance explains, allowing for every look."""
+    """Whether the latest 1, 2, 4 or 8 periods are worse than chance explains, allowing for every look. A ratio
+    raises it by moving either way."""
+    watched: bool = True
+    """False in the baseline, and for a group with too few people in it. Such a row raises no alarm."""
+    since: str | None = None
+    """With an alarm: the first of the periods that raised it."""
+    change_since: float | None = None
+    """With an alarm: those periods over all before them. Null where there was no error before."""
+    ratio: float | None = None
+    """With `versus`: the group's rate over that one's, in this period alone."""
+    ratio_lower: float | None = None
+    """The lower limit of its subject-aware interval."""
+    ratio_upper: float | None = None
+    """The upper limit."""
     note: str | None = None
+    """How many periods raised the alarm, or why a figure is missing."""
 
 
 class ExplainTables(Tables):
@@ -105,7 +178,7 @@ class ExplainTables(Tables):
     adjusted_rates: list[AdjustedRateRow] = []
     """Rates standardised over conditions or other variables (6.10.2)."""
     adjusted_differentials: list[AdjustedDifferentialRow] = []
-    """The gaps between those rates."""
+    """The gaps between those rates, where the plan asks for them."""
     subgroups: list[SubgroupRow] = []
     """The worst-served combinations of attributes, as leads for a planned study."""
     periods: list[PeriodRow] = []

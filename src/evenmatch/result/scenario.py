@@ -104,7 +104,8 @@ class BalanceRow(Row):
     variable: str
     """The variable's name."""
     factor: str
-    """`device`, `site`, `operator`, `date`, `method`, `VARIABLE_method`, `form` or `form_version`."""
+    """`device`, `site`, `operator`, `date`, a condition of the plan, `method`, `VARIABLE_method`, `form`,
+    `form_version`, or another variable that is confounded with this one."""
     group: str
     """A group of the variable."""
     level: str
@@ -123,6 +124,8 @@ class ConfoundingRow(Row):
     """The variable's name."""
     factor: str
     """As in `balance`."""
+    between_variables: bool = False
+    """The factor is another variable, and not a circumstance of the test."""
     levels: int = 0
     """How many different values the factor has."""
     cramers_v: float | None
@@ -131,10 +134,16 @@ class ConfoundingRow(Row):
     """The group whose conditions stand out most."""
     gap: float | None = None
     """The share of that group that would need another value for it to be like the rest."""
+    level: str | None = None
+    """The value of the factor that this group has most in excess of the others."""
+    share: float | None = None
+    """The share of the group that had that value."""
+    others_share: float | None = None
+    """The same share among the other groups."""
     p_value: float | None
     """For the hypothesis that values were given to people regardless of group."""
     p_adjusted: float | None = None
-    """Holm's, over the whole table."""
+    """Holm's, over all circumstances, or over all pairs of variables."""
     confounded: bool
     """`p_adjusted` is below alpha, and `gap` is at least 0.1."""
     note: str | None = None
@@ -153,4 +162,5 @@ class ScenarioTables(Tables):
     balance: list[BalanceRow] = []
     """How devices, sites, operators and dates are spread over the groups (6.10.2)."""
     confounding: list[ConfoundingRow] = []
-    """Whether any of them goes with a variable."""
+    """Whether any of them, or another variable, goes with a variable. Past 200 pairs of variables, only those that
+    are confounded are listed."""
