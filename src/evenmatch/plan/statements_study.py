@@ -116,6 +116,8 @@ class Gallery(Section):
     """Whether it mirrors the use case or holds equally many references from each group."""
     rationale: str | None = None
     """Why it has this size and make-up."""
+    operational_size: PositiveInt | None = None
+    """The people enrolled in real use, for a criterion's `gallery_share`. Default: the sum of `deployment.gallery`."""
     method_statement: str | None = None
     """How its people's groups were established, where that differs from the probes'."""
 

@@ -54,6 +54,10 @@ class Provenance(BaseModel):
     """The trials name nobody, so each was counted as a person."""
     public: bool = False
     """Names are blinded and small groups suppressed."""
+    suppressed: bool = False
+    """This public edition leaves out some group or figure."""
+    overlaps_checked: bool = False
+    """The table `suppressed` was worked out from who is in each group."""
     logo: str | None = None
     """The plan's logo, as a `data:` address, so that reports need no other file."""
 
@@ -92,6 +96,19 @@ class Results(
         names = {kind: name for name, kind in row_types().items()}
         for row in rows:
             getattr(self, names[type(row)]).append(row)
+
+    @property
+    def planned_metrics(self) -> tuple[str, ...]:
+        """Those of `analysis.metrics` and of the hypotheses. Empty where the plan does not choose its metrics."""
+        if self.plan is None or not self.plan.analysis.metrics:
+            return ()
+        tested = (hypothesis.metric for hypothesis in self.plan.hypotheses if hypothesis.metric)
+        return tuple(dict.fromkeys((*self.plan.analysis.metrics, *tested)))
+
+    def is_exploratory(self, metric: str) -> bool:
+        """Whether the plan chose other metrics. A duration's percentiles go with it."""
+        planned = self.planned_metrics
+        return bool(planned) and metric not in planned and metric.partition(":")[0] not in planned
 
     def to_json(self) -> bytes:
         return self.model_dump_json(indent=1).encode() + b"\n"

@@ -8,10 +8,11 @@ from evenmatch.result.base import Row, Tables, Verdict
 Status = Literal["met", "declared", "deviation", "unmet", "not_applicable"]
 Level = Literal["shall", "should", "may"]
 Outcome = Literal["supported", "refuted", "inconclusive"]
+Rule = Literal["one_threshold", "kinds", "gallery_share"]
 
 
 class CriterionRow(Row):
-    key = ("system", "variable", "group", "versus", "metric", "measure", "limit")
+    key = ("system", "variable", "group", "versus", "metric", "measure", "limit", "rule")
     system: str
     """The system."""
     variable: str | None
@@ -26,6 +27,11 @@ class CriterionRow(Row):
     """The form of it that is limited."""
     limit: float
     """The most that is allowed. Between two groups it holds in both directions."""
+    rule: Rule | None = None
+    """Null where the row holds a figure against the limit. Otherwise the key of the criterion that says how the
+    figure must be measured: the row then has no figures, and `note` says what was found."""
+    level: Literal["shall", "should"] = "shall"
+    """A `should` that does not pass leaves `--strict` content."""
     estimate: float | None
     """The measured value."""
     lower: float | None
@@ -39,6 +45,7 @@ class CriterionRow(Row):
     more_subjects: int | None = None
     """Where the verdict is inconclusive, about how many more people in each group would settle it."""
     reason: Reason | None = None
+    """Why the row cannot pass or says little. Null where the interval alone decides."""
     note: str | None = None
     """Why there is no verdict, or why it says little."""
 
@@ -115,6 +122,18 @@ class ForecastRow(Row):
     """Why a figure is missing."""
 
 
+class SuppressedRow(Row):
+    key = ("variable", "metric", "group")
+    variable: str
+    """The variable or intersection."""
+    metric: str | None
+    """Null where the variable is left out whole."""
+    group: str | None
+    """Null where the variable is left out whole."""
+    overlaps: str | None = None
+    """The published variable that nearly coincides with it, where that is the cause."""
+
+
 class VerdictTables(Tables):
     criteria: list[CriterionRow] = []
     """The plan's acceptance criteria."""
@@ -126,3 +145,5 @@ class VerdictTables(Tables):
     """Detected departures from the plan (7.1)."""
     forecast: list[ForecastRow] = []
     """What the planned sizes should be able to show, from the plan alone (5.1, 6.10.3)."""
+    suppressed: list[SuppressedRow] = []
+    """What a public edition of this result will leave out, so that no subtraction isolates a few people."""
