@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 from evenmatch._arrays import Floats
 from evenmatch.stats import distributions
-from evenmatch.stats.distributions import Histogram, Wobble
+from evenmatch.stats.distributions import Histogram, SampledCdf
 from evenmatch.tally.bins import quantile_edges
 from evenmatch.tally.profiles import FOLDS
 from validation.designs import CLUSTERING, DESIGNS, Layout
@@ -28,7 +28,7 @@ def true_distances(shift: float, stretch: float) -> tuple[float, float]:
 
 def summarise(
     layout: Layout, scores: Floats, fine: Floats, coarse: Floats, generator: np.random.Generator
-) -> tuple[Histogram, Wobble]:
+) -> tuple[Histogram, SampledCdf]:
     bins = np.searchsorted(fine[1:-1], scores, side="right")
     counts, excess = (np.bincount(bins, weights, len(fine) - 1) for weights in (None, scores - fine[bins]))
     cells, width = np.searchsorted(coarse, scores, side="right"), len(coarse) + 1
@@ -36,7 +36,7 @@ def summarise(
     sides = [side for side in (layout.first, layout.second) if side is not None]
     keys = np.concatenate([fold[side[layout.units]] * width + cells for side in sides])
     folds = np.bincount(keys, minlength=FOLDS * width).reshape(FOLDS, width)
-    return Histogram(fine, counts, excess.astype(float)), Wobble.from_folds(folds, generator, pairs=len(sides) == 2)
+    return Histogram(fine, counts, excess.astype(float)), SampledCdf.from_folds(folds, generator, pairs=len(sides) == 2)
 
 
 def study(

@@ -1,4 +1,4 @@
-"""Max over geomean, Gini, the test that any group differs, and Holm's adjustment."""
+"""The summary measures, the test that any group differs, and Holm's adjustment."""
 
 import itertools
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from evenmatch.analysis.differentials import Family
+from evenmatch.catalogue.measures import MEASURES, SUMMARIES
 from evenmatch.stats import mover, summaries
 from validation.designs import CLUSTERING, DESIGNS, Layout, plan_at, pooled
 from validation.measure import TRIAL_LEVEL, Outcome, Scenario, alarms, covers
@@ -33,17 +34,13 @@ def study(
     values, plan = np.array([rate.value for rate in rates]), plan_at(alpha)
     zeros = summaries.zero_replacements([rate.trials for rate in rates], plan.analysis.zero_rule)
     resample, equal = generator.random() < _TRIAL_LEVEL_SHARE, len(set(truths)) == 1
-    measures: dict[str, summaries.Summary] = {
-        "Max over geomean": partial(summaries.max_over_geomean, zeros=zeros),
-        "Gini": summaries.gini,
-    }
-    for name, summary in measures.items() if values.any() else ():
-        limits = summaries.gini_interval if name == "Gini" else summaries.max_over_geomean_interval
-        truth, value = float(summary(np.array(truths))), float(summary(values))
+    for key in SUMMARIES if values.any() else ():
+        summary, name = summaries.summary_of(key), MEASURES[key].name.capitalize()
+        truth, value = float(summary.estimate(truths, zeros)), float(summary.estimate(values, zeros))
         name += " of equal groups" if equal else ""
-        yield covers(name, truth, value, limits(rates, alpha))
-        if resample:
-            margin = plan.analysis.z * summaries.trial_sd(summary, rates, 0)
+        yield covers(name, truth, None if np.isnan(value) else value, summary.limits(rates, alpha))
+        if resample and MEASURES[key].in_standard:
+            margin = plan.analysis.z * summaries.trial_sd(summary.estimate(summaries.resampled_trials(rates, 0), zeros))
             yield covers(name, truth, value, (value - margin, value + margin), TRIAL_LEVEL)
     if equal:
         yield alarms("Any group differs", summaries.any_differs(rates) < alpha)

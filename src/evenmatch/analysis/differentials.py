@@ -7,36 +7,57 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-from evenmatch.plan.base import SCORE_METRICS
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.reasons import Reason
 from evenmatch.plan.model import Plan
 from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import finite, joined
 from evenmatch.result.rates import DifferentialRow
 from evenmatch.stats import mover
-from evenmatch.stats.estimate import Estimate, Interval, allowed_range, interval
+from evenmatch.stats.estimate import Estimate, Interval, interval
 from evenmatch.stats.rates import Rate
 
 MAX_GROUPS_FOR_ALL_PAIRS = 12
 _FEW_SUBJECTS = 100
 _FEW_ERRORS = 10
-_PARITY = {
-    "difference": 0, "mean_difference": 0, "ratio": 1, "ratio_to_overall": 1, "ratio_to_benchmark": 1,
-    "max_over_geomean": 1, "gini": 0,
-}  # fmt: skip
 _OPERATIONAL = {"pass": "within", "fail": "exceeds", "inconclusive": "inconclusive"}
 
 
-def why_withheld(plan: Plan, label: str, estimate: Estimate) -> str | None:
-    """The reason that a group enters no differential (6.10.3), if there is one."""
+class Withheld(str):
+    """The sentence that says why a group enters no differential, with its code."""
+
+    reason: Reason
+
+    @classmethod
+    def because(cls, reason: Reason, sentence: str) -> "Withheld":
+        withheld = cls(sentence)
+        withheld.reason = reason
+        return withheld
+
+
+def why_withheld(plan: Plan, label: str, estimate: Estimate) -> Withheld | None:
+    """Why a group enters no differential (6.10.3), if it does not."""
+    because, least = Withheld.because, plan.analysis.min_subjects
     if estimate.subjects == 0:
-        return "This group has no such trials, so it has no value and enters no differential."
+        return because("no_trials", "This group has no such trials, so it has no value and enters no differential.")
     if label == MISSING:
-        return "People without a value count overall, and enter no differential."
-    if estimate.subjects < plan.analysis.min_subjects:
-        return f"Fewer than {plan.analysis.min_subjects} people, so this group enters no differential."
+        return because("missing_value", "People without a value count overall, and enter no differential.")
+    if estimate.subjects < least:
+        return because("too_few_subjects", f"Fewer than {least} people, so this group enters no differential.")
     if estimate.degenerate:
-        return "The trials rest on too few people to show how people vary, so this group enters no differential."
+        sentence = "The trials rest on too few people to show how people vary, so this group enters no differential."
+        return because("dominant_subject", sentence)
     return None
+
+
+def why_null(withheld: Withheld | None, estimate: Estimate) -> Reason | None:
+    """The `reason` of the row of a rate or a mean, be it a group's or everyone's."""
+    if withheld:
+        return withheld.reason
+    if estimate.subjects == 0:
+        return "no_trials"
+    return "dominant_subject" if estimate.degenerate else None
 
 
 def compared_pairs(plan: Plan, variable: str, subjects: Mapping[str, int]) -> list[tuple[str, str]]:
@@ -59,6 +80,8 @@ class Family:
     variable: str | None
     fixed_pairs: Sequence[tuple[str, str]] | None = None
     """The pairs to compare, where an earlier analysis has settled them."""
+    independent: bool = False
+    """The trials name nobody."""
 
     @property
     def alpha(self) -> float:
@@ -74,15 +97,12 @@ class Family:
             system=self.system, variable=self.variable, metric=self.metric, measure=measure,
             estimate=finite(estimate), lower=finite(limits.lower), upper=finite(limits.upper),
             trial_lower=finite(estimate - margin), trial_upper=finite(estimate + margin),
-            p_value=p_value, operational=self._operational(measure, limits), **columns,
+            p_value=p_value, operational=self._operational(measure, limits), independent=self.independent, **columns,
         )  # fmt: skip
 
     def _operational(self, measure: str, limits: Interval) -> Any:
-        effect = self.plan.effect.get(self.metric)
-        if effect is None or measure in ("gini", "ks"):
-            return None
-        limit = effect.difference if measure in ("difference", "mean_difference", "emd") else effect.ratio
-        return None if limit is None else _OPERATIONAL[limits.against(*allowed_range(measure, limit))]
+        limit = self.plan.effect_limit(self.metric, measure)
+        return None if limit is None else _OPERATIONAL[limits.against(*MEASURES[measure].allowed_range(limit))]
 
     def eligible(self, groups: Mapping[str, Estimate]) -> list[str]:
         return [label for label, estimate in groups.items() if why_withheld(self.plan, label, estimate) is None]
@@ -105,7 +125,7 @@ class Family:
             if baseline not in (None, versus):
                 stand_in = "The plan's baseline group is withheld, so the largest group stands in for it."
             gap, sd = x.value - y.value, math.hypot(x.trial_sd, y.trial_sd)
-            scores = self.metric in SCORE_METRICS
+            scores = metric_entry(self.metric).kind == "score"
             yield self.row(
                 "mean_difference" if scores else "difference", gap, mover.difference(x, y, self.alpha), sd, p_value,
                 magnitude=abs(gap), note=joined(stand_in, self._far_apart(x, y)), **shared,
@@ -118,6 +138,7 @@ class Family:
                     _over(math.hypot(x.trial_sd, value * y.trial_sd), y.value), p_value,
                     magnitude=finite(_over(max(x.value, y.value), min(x.value, y.value))),
                     note=joined(stand_in, _zero_note(x, y), ratio_cautions(x, y)), **shared,
+                    reason=zero_reason(x.value, y.value),
                 )  # fmt: skip
 
     def against_benchmark(self, groups: Mapping[str, Estimate] | Mapping[None, Estimate]) -> Iterator[DifferentialRow]:
@@ -134,7 +155,7 @@ class Family:
 
     def _far_apart(self, x: Estimate, y: Estimate) -> str | None:
         low, high = sorted((x.value, y.value))
-        if self.metric in ("fmr", "fpir") and 0 < 10 * low <= high:
+        if metric_entry(self.metric).error == "false_positive" and 0 < 10 * low <= high:
             return "The rates differ tenfold or more, so the difference shows little but the larger one (6.4.2)."
         return None
 
@@ -143,17 +164,18 @@ class Family:
         by_measure = defaultdict(list)
         for row in rows:
             by_measure[row.measure].append(row)
-        return [
-            row.model_copy(
-                update={
-                    "p_adjusted": p_adjusted,
-                    "significant": p_adjusted < self.alpha,
-                    "note": joined(row.note, _disagreement(row, p_adjusted < self.alpha, len(family))),
-                }
-            )
-            for family in by_measure.values()
-            for row, p_adjusted in zip(family, mover.holm([row.p_value or 0.0 for row in family]), strict=True)
-        ]
+        adjusted = []
+        for measure, family in by_measure.items():
+            if not MEASURES[measure].makes_findings:
+                adjusted += family
+                continue
+            for row, p_adjusted in zip(family, mover.holm([row.p_value or 0.0 for row in family]), strict=True):
+                significant = p_adjusted < self.alpha
+                note = joined(row.note, _disagreement(row, significant, len(family)))
+                adjusted.append(
+                    row.model_copy(update={"p_adjusted": p_adjusted, "significant": significant, "note": note})
+                )
+        return adjusted
 
 
 def estimate_rows(
@@ -163,9 +185,10 @@ def estimate_rows(
     variable: str | None,
     groups: Mapping[str, Estimate],
     overall: Estimate,
+    independent: bool = False,
 ) -> list[DifferentialRow]:
     """The differentials of a mean or quantile over one variable. With no variable, `overall` against a benchmark."""
-    family = Family(plan, system, metric, variable)
+    family = Family(plan, system, metric, variable, independent=independent)
     if variable is None:
         return family.adjusted(
             list(family.against_benchmark({None: overall} if family.eligible({"": overall}) else {}))
@@ -181,6 +204,13 @@ def ratio_cautions(*estimates: Estimate) -> str | None:
         f"A group has fewer than {_FEW_SUBJECTS} people, which is few for a ratio (6.10.1)." if few_people else None,
         f"A group has fewer than {_FEW_ERRORS} errors, so one more moves the ratio a lot." if few_errors else None,
     )
+
+
+def zero_reason(*values: float) -> Reason | None:
+    """Why a ratio of these values is undefined or infinite, if it is."""
+    if all(values):
+        return None
+    return "zero_rate" if any(values) else "no_errors"
 
 
 def _over(top: float, bottom: float) -> float:
@@ -203,7 +233,7 @@ def _trial_z(gap: float, sd: float) -> dict[str, float]:
 
 def _disagreement(row: DifferentialRow, significant: bool, comparisons: int) -> str | None:
     """A sentence for a row whose interval seems to say something other than its test."""
-    parity = _PARITY.get(row.measure, 0)
+    parity = MEASURES[row.measure].parity or 0
     apart = (row.lower is not None and row.lower > parity) or (row.upper is not None and row.upper < parity)
     if significant and not apart:
         return "The groups differ, though the interval is too wide to show the size of the gap."

@@ -10,7 +10,7 @@ from evenmatch.analysis.differentials import Family
 from evenmatch.analysis.histograms import GroupScores
 from evenmatch.result.rates import DifferentialRow
 from evenmatch.stats import distributions
-from evenmatch.stats.distributions import Wobble
+from evenmatch.stats.distributions import SampledCdf
 
 TOLERANCE = 0.001
 """Of KS, and of EMD in pooled standard deviations."""
@@ -22,7 +22,7 @@ def distance_rows(
     """Each row and, if its bins are too wide for the tolerance, each bin's slack as a multiple of that."""
     pairs = family.pairs({label: group.mean for label, group in groups.items()})
     compared, rng = {label for pair in pairs for label in pair}, np.random.default_rng(family.plan.analysis.seed)
-    wobbles = {label: _wobble(group, rng) for label, group in groups.items() if label in compared}
+    cdfs = {label: _sampled_cdf(group, rng) for label, group in groups.items() if label in compared}
     for label, versus in pairs:
         x, y = groups[label], groups[versus]
         emd = distributions.earth_movers(x.histogram, y.histogram)
@@ -37,10 +37,8 @@ def distance_rows(
             ("ks", ks, float(ks.slack.max()), TOLERANCE, None, trial_level),
         ):
             rough = slack > allowed > 0
-            limits, p_value = distributions.uncertainty(
-                distance.value, wobbles[label], wobbles[versus], grid, family.alpha
-            )
-            median, high = distributions.chance_level(wobbles[label], wobbles[versus], grid)
+            limits, p_value = distributions.uncertainty(distance.value, cdfs[label], cdfs[versus], grid, family.alpha)
+            median, high = distributions.chance_level(cdfs[label], cdfs[versus], grid)
             row = family.row(
                 measure, distance.value, limits, math.nan, p_value, group=label, versus=versus,
                 magnitude=distance.value, chance_median=median, chance_p95=high, **columns,
@@ -49,8 +47,8 @@ def distance_rows(
             yield row, distance.slack / allowed if rough else None
 
 
-def _wobble(group: GroupScores, rng: np.random.Generator) -> Wobble:
+def _sampled_cdf(group: GroupScores, rng: np.random.Generator) -> SampledCdf:
     pairs = group.counts.pairs is not None
     if group.counts.independent:
-        return Wobble.independent(group.folds.sum(axis=0) // (2 if pairs else 1), rng)
-    return Wobble.from_folds(group.folds, rng, pairs)
+        return SampledCdf.independent(group.folds.sum(axis=0) // (2 if pairs else 1), rng)
+    return SampledCdf.from_folds(group.folds, rng, pairs)

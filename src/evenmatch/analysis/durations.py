@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.analysis.differentials import estimate_rows, why_withheld
+from evenmatch.analysis.differentials import estimate_rows, why_null, why_withheld
 from evenmatch.analysis.metric import members
 from evenmatch.analysis.study import Study
 from evenmatch.result.base import Row, finite, joined
@@ -42,7 +42,7 @@ def caution(mean: Mean) -> str | None:
 
 
 def duration_rows(study: Study, system: str, metric: str, seconds: Floats, subjects: Ints) -> Iterator[Row]:
-    plan = study.plan
+    plan, anonymous = study.plan, study.population.anonymous
 
     def limits(estimate: Mean | Quantile) -> tuple[float | None, float | None]:
         if estimate.degenerate:
@@ -64,14 +64,14 @@ def duration_rows(study: Study, system: str, metric: str, seconds: Floats, subje
             system=system, variable=variable, group=label, metric=metric, subjects=mean.subjects,
             trials=mean.trials, mean=finite(mean.value), sd=finite(mean.sd), median=finite(median.value),
             p95=finite(p95.value), lower=lower, upper=upper, median_lower=median_lower, median_upper=median_upper,
-            p95_lower=p95_lower, p95_upper=p95_upper, withheld=withheld is not None,
+            p95_lower=p95_lower, p95_upper=p95_upper, withheld=withheld is not None, reason=why_null(withheld, mean),
             note=joined(withheld, lacking, caution(mean)),
         )  # fmt: skip
 
     def differentials(variable: str | None, groups: dict[str, Estimates]) -> Iterator[Row]:
         for position, suffix in enumerate(_SUFFIXES):
             own = {label: found[position] for label, found in groups.items()}
-            yield from estimate_rows(plan, system, metric + suffix, variable, own, overall[position])
+            yield from estimate_rows(plan, system, metric + suffix, variable, own, overall[position], anonymous)
 
     overall = estimates(seconds, subjects)
     yield row(None, None, overall)

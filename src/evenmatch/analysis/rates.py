@@ -7,8 +7,11 @@ from typing import Any, get_args
 
 import numpy as np
 
-from evenmatch.analysis.differentials import Family, estimate_rows, ratio_cautions, why_withheld
+from evenmatch.analysis.complement import Complement
+from evenmatch.analysis.differentials import Family, estimate_rows, ratio_cautions, why_null, why_withheld
 from evenmatch.analysis.metric import Counts, Metric, Split
+from evenmatch.catalogue.measures import MEASURES, OUTSIDE_STANDARD, SUMMARIES, MeasureEntry
+from evenmatch.catalogue.reasons import Reason
 from evenmatch.plan.analysis import ZeroRule
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row, finite, joined
@@ -19,20 +22,23 @@ from evenmatch.stats.rates import Rate
 
 _FEW_EFFECTIVE_SUBJECTS = 20
 _NAMED_GROUPS = 20
+_REPLACED = (
+    "A rate of 0 was replaced by the zero rule. The interval uses no such rule, so the estimate may lie outside it."
+)
 
 
 def metric_rows(plan: Plan, metric: Metric) -> Iterator[Row]:
-    overall = rate_of(plan, metric.overall)
+    overall, independent = rate_of(plan, metric.overall), metric.overall.independent
     yield _rate_row(plan, metric, None, None, metric.overall, overall)
-    yield from estimate_rows(plan, metric.system, metric.name, None, {}, overall)
+    yield from estimate_rows(plan, metric.system, metric.name, None, {}, overall, independent)
     for variable in plan.variable_names:
         split = metric.split(variable)
         rates = {label: rate_of(plan, counts) for label, counts in split.groups.items()}
         yield _rate_row(plan, metric, variable, None, split.pool, rate_of(plan, split.pool))
         for label, rate in rates.items():
             yield _rate_row(plan, metric, variable, label, split.groups[label], rate)
-        family = Family(plan, metric.system, metric.name, variable)
-        yield from rate_differentials(family, split, rates)
+        family = Family(plan, metric.system, metric.name, variable, independent=independent)
+        yield from rate_differentials(family, split, rates, overall=metric.overall)
         yield from _zero_rule_rows(family, {label: rates[label] for label in family.eligible(rates)})
 
 
@@ -51,22 +57,34 @@ def counted(plan: Plan, counts: Counts, rate: Rate | None = None) -> dict[str, A
 
 
 def rate_differentials(
-    family: Family, split: Split, rates: Mapping[str, Rate], resample: bool = True
+    family: Family, split: Split, rates: Mapping[str, Rate], resample: bool = True, overall: Counts | None = None
 ) -> list[DifferentialRow]:
-    """Without `resample`, the summaries have no chance level and no trial-level interval."""
+    """Every differential of a rate over one variable.
+
+    Without `resample`, the summaries have no chance level and no trial-level interval. `overall` is the trials of
+    the overall row. Pairs have no ratio to all trials without it; for other trials it is the pool.
+    """
+    plan = family.plan
     eligible = {label: rates[label] for label in family.eligible(rates)}
-    rows = [
-        *family.between(rates),
-        *(
-            _to_overall(family, label, rate, rate_of(family.plan, split.rest(label)))
-            for label, rate in eligible.items()
-        ),
-        *family.against_benchmark(eligible),
-    ]
+    wholes = {"ratio_to_overall": split.pool}
+    if split.pool.pairs is not None and overall is not None:
+        wholes["ratio_to_all_trials"] = overall
+    elif split.pool.pairs is None and plan.asks_for("ratio_to_all_trials", family.metric):
+        wholes["ratio_to_all_trials"] = split.pool
+    rows = list(family.between(rates))
+    for measure, whole in wholes.items():
+        rest = Complement(whole, published=plan.analysis.interval == "korn_graubard")
+        rows += (_to_whole(family, measure, label, x, rest.of(split.groups[label])) for label, x in eligible.items())
+    rows += family.against_benchmark(eligible)
     if len(eligible) > 1:
         left_out = [label for label, rate in rates.items() if rate.trials and label not in eligible]
-        rows += _summary_rows(family, list(eligible.values()), left_out, resample)
+        rows += summary_rows(family, list(eligible.values()), left_out, resample)
     return family.adjusted(rows)
+
+
+def summaries_asked(plan: Plan, metric: str) -> list[MeasureEntry]:
+    """The summary measures to compute for a rate."""
+    return [MEASURES[key] for key in SUMMARIES if not MEASURES[key].on_request or plan.asks_for(key, metric)]
 
 
 def _caution(counts: Counts, rate: Rate) -> str | None:
@@ -103,29 +121,33 @@ def _rate_row(
         group=group,
         metric=metric.name,
         withheld=bool(withheld),
+        independent=counts.independent,
+        reason=why_null(withheld, rate),
         **columns,
     )
 
 
-def _to_overall(family: Family, label: str, rate: Rate, rest: Rate) -> DifferentialRow:
+def _to_whole(family: Family, measure: str, label: str, rate: Rate, rest: Rate) -> DifferentialRow:
+    """A group's rate over that of the group and the rest together."""
     share = rate.trials / (rate.trials + rest.trials)
     pool = (rate.errors + rest.errors) / (rate.trials + rest.trials)
-    row = partial(family.row, "ratio_to_overall", group=label, ceiling=1 / share)
+    row = partial(family.row, measure, group=label, ceiling=1 / share)
     if not rest.trials:
         note = "This group has all the trials of the pool, so there is nothing to compare it with."
-        return row(1.0 if pool else math.nan, Interval(1.0, 1.0), 0.0, 1.0, note=note)
+        return row(1.0 if pool else math.nan, Interval(1.0, 1.0), 0.0, 1.0, note=note, reason="too_few_groups")
     limits = mover.ratio_to_pool(rate, rest, share, family.alpha)
     if not pool:
-        return row(math.nan, limits, math.nan, 1.0, note="The pool has no errors, so the ratio is undefined.")
+        note = "The pool has no errors, so the ratio is undefined."
+        return row(math.nan, limits, math.nan, 1.0, note=note, reason="no_errors")
     sd = (1 - share) * math.hypot(rest.value * rate.trial_sd, rate.value * rest.trial_sd) / pool**2
-    effect, capped = family.plan.effect.get(family.metric), None
-    if effect and effect.ratio and effect.ratio >= 1 / share:
+    effect, capped = family.plan.effect_limit(family.metric, measure), None
+    if effect and effect >= 1 / share:
         capped = "This group has so many of the trials that its ratio to overall cannot exceed the effect magnitude."
     p_value = mover.difference_p_value(rate, rest)
     return row(rate.value / pool, limits, sd, p_value, note=joined(ratio_cautions(rate), capped))
 
 
-def _summary_rows(
+def summary_rows(
     family: Family, rates: Sequence[Rate], left_out: Sequence[str], resample: bool
 ) -> Iterator[DifferentialRow]:
     values, seed = np.array([rate.value for rate in rates]), family.plan.analysis.seed
@@ -133,31 +155,28 @@ def _summary_rows(
     more = f" and {len(left_out) - _NAMED_GROUPS} more" if len(left_out) > _NAMED_GROUPS else ""
     scope = f"Leaves out the withheld {', '.join(left_out[:_NAMED_GROUPS])}{more}." if left_out else None
     p_value = summaries.any_differs(rates)
-    measures: dict[str, tuple[summaries.Summary, Any]] = {
-        "max_over_geomean": (
-            partial(summaries.max_over_geomean, zeros=zeros),
-            summaries.max_over_geomean_interval,
-        ),
-        "gini": (summaries.gini, summaries.gini_interval),
-    }
-    for measure, (summary, limits) in measures.items():
+    by_chance = resampled = np.empty((0, len(rates)))
+    if resample and values.any():
+        by_chance, resampled = summaries.equal_groups(rates, seed), summaries.resampled_trials(rates, seed)
+    for entry in summaries_asked(family.plan, family.metric):
+        note = joined(None if entry.in_standard else OUTSIDE_STANDARD, scope)
         if not values.any():
-            note = joined(scope, "No group has an error, so this is undefined.")
-            widest = Interval(0.0, 1.0) if measure == "gini" else Interval(1.0, math.inf)
-            yield family.row(measure, math.nan, widest, math.nan, 1.0, note=note)
+            note = joined(note, "No group has an error, so this is undefined.")
+            widest = Interval(entry.least, entry.most)
+            yield family.row(entry.key, math.nan, widest, math.nan, 1.0, note=note, reason="no_errors")
             continue
-        median, high = summaries.chance_level(summary, rates, seed) if resample else (math.nan, math.nan)
-        sd = summaries.trial_sd(summary, rates, seed) if resample else math.nan
-        replaced = measure == "max_over_geomean" and not values.all()
+        summary = summaries.summary_of(entry.key)
+        estimate = float(summary.estimate(values, zeros))
+        median, high = summaries.chance_level(summary.estimate(by_chance, zeros))
+        reason: Reason | None = None
+        if summary.replaces_zeros and not values.all():
+            reason, note = "zero_replaced", joined(note, _REPLACED, _replaced_is_worst(values, zeros))
+        elif math.isnan(estimate):
+            reason, note = "zero_rate", joined(note, "A group has no errors, so this has only a lower limit.")
         yield family.row(
-            measure, float(summary(values)), limits(rates, family.alpha), sd,
-            p_value, chance_median=finite(median), chance_p95=finite(high),
-            note=joined(
-                scope,
-                "A rate of 0 was replaced by the zero rule. The interval uses no such rule, so the estimate may lie "
-                "outside it." if replaced else None,
-                _replaced_is_worst(values, zeros) if replaced else None,
-            ),
+            entry.key, estimate, summary.limits(rates, family.alpha),
+            summaries.trial_sd(summary.estimate(resampled, zeros)), p_value,
+            chance_median=finite(median), chance_p95=finite(high), note=note, reason=reason,
         )  # fmt: skip
 
 

@@ -181,6 +181,11 @@ def metric_keys(kind: str) -> tuple[str, ...]:
     return tuple(entry.key + suffix for entry in _ENTRIES if entry.kind == kind for suffix in suffixes)
 
 
+def is_metric(key: str) -> bool:
+    """Whether a plan can name it."""
+    return key.startswith("exception:") or any(key in metric_keys(kind) for kind in ("rate", "duration", "score"))
+
+
 def metric_order(key: str) -> tuple[int, str]:
     base = key.partition(":")[0]
     return (list(METRICS).index(base) if base in METRICS else len(METRICS), key)

@@ -4,9 +4,8 @@ from typing import Any
 
 import click
 
+from evenmatch.catalogue.measures import LIMITABLE
 from evenmatch.cli.options import PATH
-
-_MEASURES = ("rate", "difference", "ratio", "ratio_to_overall", "max_over_geomean", "gini")
 
 
 @click.command("size", short_help="How many people a study needs, or what a budget can detect.")
@@ -35,9 +34,9 @@ _MEASURES = ("rate", "difference", "ratio", "ratio_to_overall", "max_over_geomea
 @click.option("--limit", type=float, metavar="L", help="Show that equal groups stay within this limit.")
 @click.option(
     "--measure",
-    type=click.Choice(_MEASURES),
+    type=click.Choice(LIMITABLE),
     metavar="NAME",
-    help=f"What --limit applies to: {', '.join(_MEASURES)}. "
+    help=f"What --limit applies to: {', '.join(LIMITABLE)}. "
     "For a rate the default is ratio_to_overall, or rate if the limit is below 1.",
 )
 @click.option("--sd", type=float, metavar="S", help="The standard deviation of one score or duration.")

@@ -5,7 +5,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from evenmatch.plan.base import MetricName, Section
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.plan.base import LimitableMeasure, MetricName, PlannedMeasure, Section
 from evenmatch.plan.statements import AnalysisStatements
 
 ZeroRule = Literal["one_over_trials", "upper_bound", "rule_of_three"]
@@ -15,6 +16,9 @@ Skippable = Literal["scores", "sweep", "robustness"]
 class Analysis(AnalysisStatements):
     """Settings of the statistics."""
 
+    measures: tuple[PlannedMeasure, ...] = ()
+    """The differential measures that the study is about (5.1). `max_over_min`, which is outside the standard, is
+    computed only if it is named here or in a criterion."""
     confidence: float = Field(0.95, ge=0.5, le=0.999999)
     """The level of every interval. Tests use alpha = 1 - confidence."""
     power: float = Field(0.8, ge=0.5, le=0.9999)
@@ -64,8 +68,9 @@ class Criterion(Section):
 
     metric: MetricName
     """The metric that is limited."""
-    measure: Literal["rate", "difference", "ratio", "ratio_to_overall", "max_over_geomean", "gini"] = "rate"
-    """The form of it that is limited."""
+    measure: LimitableMeasure = "rate"
+    """The form of it that is limited. `ratio_to_overall` divides a group's FMR by that of all same-group pairs, and
+    `ratio_to_all_trials` by that of all pairs."""
     limit: float = Field(ge=0)
     """The most that is allowed. Between two groups it holds in both directions."""
     variable: str | None = None
@@ -77,9 +82,11 @@ class Criterion(Section):
 
     @model_validator(mode="after")
     def _limit_fits_measure(self) -> Self:
-        if self.measure in ("ratio", "max_over_geomean") and self.limit < 1:
-            raise ValueError(f"a limit on `{self.measure}` must be at least 1, not {self.limit}")
-        if self.scope != "all" and self.measure != "rate":
+        entry = MEASURES[self.measure]
+        # A group can be better than its reference, but the worst of two or more groups cannot be better than parity.
+        if entry.arity in ("pair", "summary") and entry.parity is not None and self.limit < entry.parity:
+            raise ValueError(f"a limit on `{self.measure}` must be at least {entry.parity}, not {self.limit}")
+        if self.scope != "all" and entry.arity != "value":
             raise ValueError('`scope` goes with measure = "rate"')
         return self
 

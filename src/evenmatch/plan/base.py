@@ -2,43 +2,44 @@
 
 import os
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from evenmatch.catalogue.measures import DIFFERENTIALS, LIMITABLE
+from evenmatch.catalogue.metrics import METRICS, is_metric, metric_entry, metric_keys
 from evenmatch.errors import suggestion
 
-RATE_METRICS = (
-    "fmr",
-    "fnmr",
-    "fpir",
-    "fnir",
-    "fter",
-    "ftar",
-    "comparison_failure",
-    "false_reject",
-    "misidentification",
-    "template_failure",
-)
-DURATION_METRICS = tuple(
-    f"{stage}_duration{statistic}" for stage in ("enrol", "acquire") for statistic in ("", ":median", ":p95")
-)
-SCORE_METRICS = ("mated_score", "non_mated_score")
-# By spelling, the nearest name to `frr` is `fmr`, which is the opposite error.
-_ALSO_CALLED = {"far": "fmr", "frr": "fnmr", "fte": "fter", "fta": "ftar"}
+RATE_METRICS = metric_keys("rate")
+DURATION_METRICS = metric_keys("duration")
+SCORE_METRICS = metric_keys("score")
 
 
 def is_rate(metric: str) -> bool:
-    return metric in RATE_METRICS or metric.startswith("exception:")
+    return is_metric(metric) and metric_entry(metric).kind == "rate"
 
 
 def _known_metric(name: str) -> str:
-    known = RATE_METRICS + DURATION_METRICS + SCORE_METRICS
-    if name not in known and not is_rate(name):
-        meant = _ALSO_CALLED.get(name.casefold(), name)
-        raise ValueError(f"{name!r} is not a metric. {suggestion(meant, (*known, 'exception:KIND'))}")
-    return name
+    if is_metric(name):
+        return name
+    if metric_entry(name.casefold()).kind == "curve":
+        raise ValueError(
+            f"{name!r} does not hold every group to one threshold, so the standard does not allow it as a differential "
+            "(6.3, 7.4.4). The table `accuracy` gives it by group. Here, name a rate such as fmr or fnmr"
+        )
+    # By spelling, the nearest name to `frr` is `fmr`, which is the opposite error.
+    meant = next((entry.key for entry in METRICS.values() if name.casefold() in entry.also_called), name)
+    known = (*RATE_METRICS, *DURATION_METRICS, *SCORE_METRICS, "exception:KIND")
+    raise ValueError(f"{name!r} is not a metric. {suggestion(meant, known)}")
 
+
+if TYPE_CHECKING:
+    LimitableMeasure = str
+    PlannedMeasure = str
+else:
+    # Made from the catalogue, so that errors, the schema and the reference list the choices.
+    LimitableMeasure = Literal[LIMITABLE]
+    PlannedMeasure = Literal[(*DIFFERENTIALS, "regression")]
 
 MetricName = Annotated[str, AfterValidator(_known_metric)]
 Probability = Annotated[float, Field(gt=0, lt=1)]

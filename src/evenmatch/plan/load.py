@@ -5,18 +5,15 @@ import os
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
-
-from evenmatch.errors import InputError, suggestion
+from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
+from evenmatch.plan.problems import PlanError
 
 MAX_PLAN_BYTES = 4_000_000
-_SHOWN_ERRORS = 10
 _DATA_SUFFIXES = {".csv", ".tsv", ".parquet", ".xlsx", ".npy", ".gz", ".zip"}
 
 
@@ -64,9 +61,8 @@ def parse_plan(data: Mapping[str, Any], source: str) -> Plan:
         raise InputError(f"{source}: plan format {version} is newer than this evenmatch reads. Upgrade evenmatch.")
     try:
         return Plan.model_validate(data)
-    except ValidationError as error:
-        problems = list(dict.fromkeys(_explain(problem) for problem in error.errors()))
-        raise InputError("\n".join(f"{source}: {problem}" for problem in problems[:_SHOWN_ERRORS])) from None
+    except PlanError as error:
+        raise InputError("\n".join(f"{source}: {problem}" for problem in error.problems)) from None
 
 
 def decode_plan(content: bytes) -> str:
@@ -95,38 +91,3 @@ def _toml_remedy(text: str, error: str) -> str:
         if error.startswith(("Cannot overwrite", "Cannot declare")):
             return "A key or a table is given twice. Keep one."
     return "Text goes in straight quotes, and text with a backslash (a Windows path, a pattern) in single quotes."
-
-
-def _explain(problem: ErrorDetails) -> str:
-    # Pydantic puts the names of a union's members among the keys.
-    keys = [key for key in problem["loc"] if isinstance(key, int) or "[" not in key]
-    place = "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
-    if problem["type"] == "extra_forbidden":
-        return f"unknown key {place!r}. {suggestion(str(keys[-1]), _keys_at(keys[:-1]))}"
-    if problem["type"] == "missing":
-        return "add `format = 1` at the top." if place == "format" else f"the key {place!r} is missing. Add it."
-    if problem["type"] == "value_error":
-        message = problem["msg"].removeprefix("Value error, ")
-    else:
-        message = f"{problem['msg'].replace('valid tuple', 'list')}, not {str(problem['input'])[:60]!r}"
-    return f"{place}{': ' if place else ''}{message}{'' if message.endswith(('.', '?')) else '.'}"
-
-
-def _keys_at(keys: Sequence[str | int]) -> list[str]:
-    model: type[BaseModel] = Plan
-    is_name = False
-    for key in keys:
-        if is_name or not isinstance(key, str) or key not in model.model_fields:
-            is_name = False
-            continue
-        annotation = model.model_fields[key].annotation
-        is_name = getattr(annotation, "__origin__", None) is dict
-        model = next(_models_in(annotation), model)
-    return list(model.model_fields)
-
-
-def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    for argument in get_args(annotation):
-        yield from _models_in(argument)
-    if not get_args(annotation) and isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
+from evenmatch.catalogue.measures import MEASURES
 from evenmatch.errors import suggestion
 from evenmatch.plan.analysis import Analysis, Benchmark, Criterion, Effect
 from evenmatch.plan.base import MetricName, is_rate
 from evenmatch.plan.decide import DecideKeys
 from evenmatch.plan.explain import ExplainKeys
 from evenmatch.plan.files import Samples, Subjects
+from evenmatch.plan.problems import explained
 from evenmatch.plan.regression import Regression
 from evenmatch.plan.report import ReportKeys
 from evenmatch.plan.statements import PlanStatements
@@ -19,12 +21,14 @@ from evenmatch.plan.systems import System, Threshold
 from evenmatch.plan.variables import Intersection, Variable
 
 MAX_VARIABLES = 200
+_UNDECLARED_CONDITIONS = ("device", "site", "operator")
 
 
 class Plan(ReportKeys, DecideKeys, ExplainKeys, PlanStatements):
     """A test plan: the data, how to analyse them, and what the tester declares.
 
     In Python it is a frozen pydantic model with the keys of a plan file, as in `Plan(format=1, systems={...})`.
+    A bad one raises an error that is both an `InputError` and pydantic's `ValidationError`.
     """
 
     format: Literal[1]
@@ -62,6 +66,25 @@ class Plan(ReportKeys, DecideKeys, ExplainKeys, PlanStatements):
 
     _file: Path | None = PrivateAttr(None)
 
+    if not TYPE_CHECKING:  # Type checkers keep the signature that the fields give.
+
+        def __init__(self, /, **keys: Any) -> None:
+            with explained(Plan):
+                super().__init__(**keys)
+
+        # Without this mark, pydantic would take every validation of a plan through `__init__`.
+        __init__.__pydantic_base_init__ = True
+
+        @classmethod
+        def model_validate(cls, *arguments: Any, **options: Any) -> Self:
+            with explained(Plan):
+                return super().model_validate(*arguments, **options)
+
+        @classmethod
+        def model_validate_json(cls, *arguments: Any, **options: Any) -> Self:
+            with explained(Plan):
+                return super().model_validate_json(*arguments, **options)
+
     @property
     def file(self) -> Path | None:
         """The file that the plan was read from. Without one, its paths are relative to the working folder."""
@@ -71,6 +94,24 @@ class Plan(ReportKeys, DecideKeys, ExplainKeys, PlanStatements):
     def variable_names(self) -> list[str]:
         """The variables, then their intersections."""
         return [*self.variables, *(intersection.name for intersection in self.intersections)]
+
+    @property
+    def condition_names(self) -> list[str]:
+        """The declared conditions, then those that need no entry and whose name no variable has."""
+        usual = [name for name in _UNDECLARED_CONDITIONS if name not in self.variables]
+        return list(dict.fromkeys((*self.conditions, *usual)))
+
+    def asks_for(self, measure: str, metric: str) -> bool:
+        """Whether `analysis.measures` names the measure, or a criterion on this metric does."""
+        limited = any((criterion.measure, criterion.metric) == (measure, metric) for criterion in self.criteria)
+        return limited or measure in self.analysis.measures
+
+    def effect_limit(self, metric: str, measure: str) -> float | None:
+        """The effect magnitude that a measure is held against, if the plan gives one of its form."""
+        effect, form = self.effect.get(metric), MEASURES[measure].effect
+        if effect is None or form is None:
+            return None
+        return effect.ratio if form == "ratio" else effect.difference
 
     def threshold_of(self, system: str) -> Threshold | None:
         """The threshold that applies to a system's scores."""
@@ -107,6 +148,11 @@ class Plan(ReportKeys, DecideKeys, ExplainKeys, PlanStatements):
             yield "criteria.variable", criterion.variable
         for regression in self.regressions:
             yield from (("regressions.models", name) for name in regression.variables)
+        yield from (("adjust.variable", adjust.variable) for adjust in self.adjust)
+        if self.subgroups:
+            yield from (("subgroups.variables", name) for name in self.subgroups.variables or ())
+        yield "advice.variable", self.advice.variable if self.advice else None
+        yield "deployment.variable", self.deployment.variable if self.deployment else None
 
     @model_validator(mode="after")
     def _variables_exist(self) -> Self:
@@ -125,7 +171,30 @@ class Plan(ReportKeys, DecideKeys, ExplainKeys, PlanStatements):
                     )
         for key, name in self._variables_named():
             if name is not None and name not in names:
-                raise ValueError(f"{key}: {name!r} is not a variable. {suggestion(name, names)}")
+                what = "a condition, and not" if name in self.conditions else "not"
+                raise ValueError(f"{key}: {name!r} is {what} a variable. {suggestion(name, names)}")
+        return self
+
+    @model_validator(mode="after")
+    def _conditions_exist(self) -> Self:
+        variables = self.variable_names
+        if both := [name for name in self.conditions if name in variables]:
+            raise ValueError(
+                f"{both[0]!r} is both a variable and a condition. Keep it as a variable if it belongs to a person, "
+                "and as a condition if it belongs to a trial or sample"
+            )
+        known = [*variables, *self.condition_names]
+        for adjust in self.adjust:
+            for name in adjust.by:
+                if name not in known:
+                    raise ValueError(
+                        f"adjust.by: {name!r} is neither a variable nor a condition. {suggestion(name, known)} "
+                        f"If it is a column of the trials, add [conditions.{name}]"
+                    )
+                if name == adjust.variable:
+                    raise ValueError(f"adjust.by: {name!r} cannot be adjusted for itself. Take it out of `by`")
+                if adjust.by.count(name) > 1:
+                    raise ValueError(f"adjust.by: {name!r} is named twice. Keep one")
         return self
 
     @model_validator(mode="after")

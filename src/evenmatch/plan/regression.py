@@ -16,6 +16,7 @@ from typing import Literal, NamedTuple, cast
 
 from pydantic import Field, field_validator
 
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.base import MetricName, Section
 
 MAX_POWER = 4
@@ -106,13 +107,14 @@ class Regression(Section):
     @field_validator("metric")
     @classmethod
     def _one_value_per_person(cls, metric: str) -> str:
-        if metric in ("fmr", "non_mated_score"):
+        entry = metric_entry(metric)
+        if entry.paired:
             raise ValueError(
                 f"{metric} cannot be regressed, since each of its trials belongs to two people. "
                 "Bin the variable and compare the groups"
             )
         stage, _, statistic = metric.partition(":")
-        if statistic and stage != "exception":
+        if statistic and entry.kind == "duration":
             raise ValueError(f"regression models each person's mean duration. Use {stage!r}")
         return metric
 

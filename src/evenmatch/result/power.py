@@ -1,6 +1,10 @@
 """The table of what a study could have detected (7.4.2)."""
 
+from typing import Literal
+
 from evenmatch.result.base import Row, Tables
+
+BaselineSource = Literal["plan", "observed", "upper_limit", "benchmark"]
 
 
 class DetectableRow(Row):
@@ -16,7 +20,12 @@ class DetectableRow(Row):
     versus: str | None
     """The other side. Null where the group is compared with the plan's benchmark."""
     baseline: float | None
-    """The benchmark, the plan's expected value, or else the pooled one."""
+    """The level from which the gap is measured."""
+    baseline_source: BaselineSource | None = None
+    """What that is: the plan's expected value, the observed value of all groups together, its upper limit where
+    there are no errors, or the benchmark."""
+    contradicted: float | None = None
+    """The plan's expected value, where it lies outside the interval of the observed one and so was not used."""
     difference: float | None = None
     """The smallest gap above the baseline that these sizes detect with the planned power."""
     ratio: float | None = None

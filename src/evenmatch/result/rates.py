@@ -130,6 +130,7 @@ class DifferentialRow(Gap):
     p_adjusted: float | None = None
     """By Holm's method, among rows that differ only in their groups."""
     significant: bool | None = None
+    """Whether `p_adjusted` is below alpha. Null for `ratio_to_all_trials`, which only criteria judge."""
     operational: Literal["within", "exceeds", "inconclusive"] | None = None
     """The interval against the plan's effect magnitude."""
     more_subjects: int | None = None
@@ -138,7 +139,7 @@ class DifferentialRow(Gap):
     """The median that equal groups would show by chance."""
     chance_p95: float | None = None
     ceiling: float | None = None
-    """The most that a ratio to overall can be, given the group's share of the trials."""
+    """The most that a ratio to overall or to all trials can be, given the group's share of the trials."""
     trial_statistic: float | None = None
     """For scores, Z or the Kolmogorov-Smirnov statistic with trials taken as independent (7.5)."""
     trial_p_value: float | None = None

@@ -47,6 +47,15 @@ class Association:
             _chance_variance(count, of_groups, of_levels),
         )
 
+    @classmethod
+    def of_table(cls, table: Ints) -> "Association":
+        """From people by group and level, where each has one level. No row or column is empty."""
+        sizes, totals, count = table.sum(axis=1), table.sum(axis=0), int(table.sum())
+        sides = [_Traces(len(n) - 1, len(n) - 1, float(n @ (1 / n - 1 / count) ** 2)) for n in (sizes, totals)]
+        statistic = max(0.0, float((np.square(table, dtype=np.float64) / np.outer(sizes, totals)).sum()) - 1)
+        mean = sides[0].trace * sides[1].trace / (count - 1)
+        return cls(table / sizes[:, None], sizes, statistic, mean, _chance_variance(count, *sides))
+
     @property
     def _fixed(self) -> bool:
         """Every dealing gives one statistic, as when everyone met every condition, or one of their own."""

@@ -71,7 +71,7 @@ def _mixed(x: Histogram, y: Histogram) -> Bools:
 
 
 @dataclass(frozen=True)
-class Wobble:
+class SampledCdf:
     """A coarse distribution function, and draws of its sampling error."""
 
     curve: Floats
@@ -79,7 +79,7 @@ class Wobble:
     freedom: float
 
     @classmethod
-    def from_folds(cls, folds: Ints, rng: np.random.Generator, pairs: bool = False) -> "Wobble":
+    def from_folds(cls, folds: Ints, rng: np.random.Generator, pairs: bool = False) -> "SampledCdf":
         """From counts by fold and bin. With `pairs`, a trial is in the folds of both of its subjects."""
         below = np.cumsum(folds, axis=1, dtype=np.float64)
         weights = below[:, -1] / below[:, -1].sum()
@@ -90,7 +90,7 @@ class Wobble:
         return cls(curve, draws, max(1.0, float((weights @ weights) ** 2 / np.sum(weights**4)) - 1))
 
     @classmethod
-    def independent(cls, counts: Ints, rng: np.random.Generator) -> "Wobble":
+    def independent(cls, counts: Ints, rng: np.random.Generator) -> "SampledCdf":
         """From the counts by bin of trials that share no one: a Brownian bridge."""
         trials = int(counts.sum())
         curve = np.cumsum(counts) / trials
@@ -102,13 +102,15 @@ def _norm(gap: Floats, centres: Floats | None) -> Floats:
     return np.asarray(np.abs(gap).max(axis=-1) if centres is None else np.abs(gap[..., :-1]) @ np.diff(centres))
 
 
-def chance_level(x: Wobble, y: Wobble, centres: Floats | None) -> tuple[float, float]:
+def chance_level(x: SampledCdf, y: SampledCdf, centres: Floats | None) -> tuple[float, float]:
     """About the median and 95th percentile of the distance between groups that are alike. For display, not a test."""
     median, high = np.percentile(_norm(x.draws - y.draws, centres), [50, 95])
     return float(median), float(high)
 
 
-def uncertainty(value: float, x: Wobble, y: Wobble, centres: Floats | None, alpha: float) -> tuple[Interval, float]:
+def uncertainty(
+    value: float, x: SampledCdf, y: SampledCdf, centres: Floats | None, alpha: float
+) -> tuple[Interval, float]:
     """The interval and p-value of EMD (given the coarse bins' mean values) or of KS (without them).
 
     Both are norms of the gap, so by the triangle inequality neither is off by more than the norm of the error.

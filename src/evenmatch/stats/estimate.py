@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple, Protocol
 
+from evenmatch.catalogue.measures import MEASURES
+
 
 class Estimate(Protocol):
     @property
@@ -39,7 +41,4 @@ def interval(estimate: Estimate, alpha: float) -> Interval:
 
 
 def allowed_range(measure: str, limit: float) -> tuple[float, float]:
-    """Between two groups a limit holds in both directions. Elsewhere it means "at most"."""
-    if measure in ("difference", "mean_difference"):
-        return -limit, limit
-    return (1 / limit if measure == "ratio" else -float("inf")), limit
+    return MEASURES[measure].allowed_range(limit)

@@ -6,8 +6,10 @@
 import math
 from collections.abc import Callable, Sequence
 
+import numpy as np
 from scipy.special import ndtr
 
+from evenmatch._arrays import Floats
 from evenmatch.stats.estimate import Estimate, Interval
 from evenmatch.stats.roots import falling_root
 
@@ -24,6 +26,14 @@ def ratio(x: Estimate, y: Estimate, alpha: float, r: float = 0.0) -> Interval:
     """The limits of x / y, for values that cannot be negative. The upper one may be infinite."""
     inverse = _least_ratio(y, x, alpha / 2, r)
     return Interval(_least_ratio(x, y, alpha / 2, r), 1 / inverse if inverse else math.inf)
+
+
+def least_ratios(value: float, lower: float, values: Floats, uppers: Floats) -> Floats:
+    """The lower limit of `ratio` for one rate over each of many others, from their limits. They share no one."""
+    if lower <= 0:
+        return np.zeros(len(values))
+    a, b, c = uppers * (2 * values - uppers), value * values, lower * (2 * value - lower)
+    return np.asarray(c / (b + np.sqrt(np.maximum(0.0, b**2 - a * c))))
 
 
 def ratio_to_pool(group: Estimate, rest: Estimate, share: float, alpha: float) -> Interval:

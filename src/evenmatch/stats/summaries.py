@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -9,12 +10,34 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtrc, chdtri, ndtr
 
 from evenmatch._arrays import Floats
+from evenmatch.catalogue.measures import MEASURES
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import Interval
 from evenmatch.stats.rates import Rate
 
-Summary = Callable[[Floats], Floats]
 RESAMPLES = 2000
+ZeroRule = Literal["one_over_trials", "upper_bound", "rule_of_three"]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One figure for how unevenly a rate falls on several groups. Its catalogue entry names it in `function`."""
+
+    formula: Callable[..., Floats]
+    """From the groups' rates, along the last axis, to the figure. NaN where it is undefined."""
+    limits: Callable[[Sequence[Rate], float], Interval]
+    """From the groups' rates and alpha to the interval."""
+    replaces_zeros: bool = False
+    """Whether `formula` also takes what stands in for each group's rate if that is 0."""
+
+    def estimate(self, values: ArrayLike, zeros: ArrayLike = np.nan) -> Floats:
+        return self.formula(values, zeros) if self.replaces_zeros else self.formula(values)
+
+
+def summary_of(measure: str) -> Summary:
+    """The object that a summary measure's catalogue entry names."""
+    summary: Summary = globals()[str(MEASURES[measure].function)]
+    return summary
 
 
 def gini(values: ArrayLike) -> Floats:
@@ -36,7 +59,15 @@ def max_over_geomean(values: ArrayLike, zeros: ArrayLike = np.nan) -> Floats:
     return np.where(rates.any(axis=-1), np.exp((logs.max(axis=-1, keepdims=True) - logs).mean(axis=-1)), np.nan)
 
 
-def zero_replacements(trials: ArrayLike, rule: Literal["one_over_trials", "upper_bound", "rule_of_three"]) -> Floats:
+def max_over_min(values: ArrayLike) -> Floats:
+    """`max(p) / min(p)`, along the last axis. NaN where a value is 0."""
+    rates = np.asarray(values, dtype=np.float64)
+    least = rates.min(axis=-1)
+    with np.errstate(over="ignore"):
+        return np.asarray(rates.max(axis=-1) / np.where(least > 0, least, np.nan))
+
+
+def zero_replacements(trials: ArrayLike, rule: ZeroRule) -> Floats:
     """What stands in for a rate of 0 in this many trials (6.5.2)."""
     n = np.asarray(trials, dtype=np.float64)
     if rule == "upper_bound":
@@ -57,7 +88,9 @@ def max_over_geomean_interval(rates: Sequence[Rate], alpha: float) -> Interval:
             return logs - np.log(lower), np.log(upper) - logs
 
     def spread(own: Floats, others: Floats) -> Floats:
-        rest = np.where(np.eye(k, dtype=bool), 0.0, others**2).sum(axis=1)
+        # The sums before and after each group, since a subtraction would fail on an infinite margin.
+        squares = np.pad(others**2, 1)
+        rest = np.cumsum(squares)[:-2] + np.cumsum(squares[::-1])[::-1][2:]
         return np.asarray(np.sqrt((k - 1) ** 2 * own**2 + rest) / k)
 
     least = float((centred - spread(*margins(alpha / k))).max())
@@ -94,6 +127,27 @@ def gini_interval(rates: Sequence[Rate], alpha: float) -> Interval:
     return Interval(root(by_value, -1, values - wide_lower, wide_upper - values), max(*most, float(gini(values))))
 
 
+def max_over_min_interval(rates: Sequence[Rate], alpha: float) -> Interval:
+    """The limits of the largest of the ratios between K groups.
+
+    Each of the K (K - 1) / 2 pairs gets `mover.ratio` at alpha over their number, so that by Bonferroni's inequality
+    all hold at once. The largest ratio then lies between the largest lower limit, or 1, and the largest upper limit.
+    """
+    values = np.array([rate.value for rate in rates])
+    lower, upper = _limits(rates, alpha / 2 / math.comb(len(rates), 2))
+    least, most = math.inf, 1.0
+    for group in range(len(rates)):
+        over_others = np.delete(mover.least_ratios(values[group], lower[group], values, upper), group)
+        least, most = min(least, float(over_others.min())), max(most, float(over_others.max()))
+    # The upper limit of a ratio is one over the lower limit of its inverse.
+    return Interval(most, 1 / least if least else math.inf)
+
+
+MAX_OVER_GEOMEAN = Summary(max_over_geomean, max_over_geomean_interval, replaces_zeros=True)
+GINI = Summary(gini, gini_interval)
+MAX_OVER_MIN = Summary(max_over_min, max_over_min_interval)
+
+
 def any_differs(rates: Sequence[Rate]) -> float:
     """The p-value of equal rates in all groups: a chi-squared test on effective numbers of trials."""
     if len(rates) == 2:
@@ -109,21 +163,33 @@ def any_differs(rates: Sequence[Rate]) -> float:
     return float(chdtrc(len(rates) - 1, sizes @ (values - mean) ** 2 / (mean * (1 - mean))))
 
 
-def chance_level(summary: Summary, rates: Sequence[Rate], seed: int) -> tuple[float, float]:
-    """The median and 95th percentile of a summary of groups that are truly equal. For display, not a test."""
+def equal_groups(rates: Sequence[Rate], seed: int) -> Floats:
+    """Draws of the rates of groups that are truly equal, a row to a draw.
+
+    Each is `Binomial(k, p) / k`, with the pooled rate p and the group's trials over the pooled design effect for k.
+    """
     pooled, effect = _pooled(rates)
     sizes = np.maximum(1, np.round([rate.trials / effect for rate in rates])).astype(np.int64)
-    draws = _defined(summary(np.random.default_rng(seed).binomial(sizes, pooled, (RESAMPLES, len(rates))) / sizes))
-    median, high = np.percentile(draws, [50, 95]) if len(draws) else (math.nan, math.nan)
+    return np.random.default_rng(seed).binomial(sizes, pooled, (RESAMPLES, len(rates))) / sizes
+
+
+def chance_level(draws: Floats) -> tuple[float, float]:
+    """The median and 95th percentile of a summary of `equal_groups`. For display, not a test."""
+    defined = _defined(draws)
+    median, high = np.percentile(defined, [50, 95]) if len(defined) else (math.nan, math.nan)
     return float(median), float(high)
 
 
-def trial_sd(summary: Summary, rates: Sequence[Rate], seed: int) -> float:
-    """The standard deviation of a summary over resamples of each group's trials, as 6.10.1 has it."""
+def resampled_trials(rates: Sequence[Rate], seed: int) -> Floats:
+    """The groups' rates in resamples of each one's trials, a row to a resample: `Binomial(N, X / N) / N` (6.10.1)."""
     sizes = np.array([rate.trials for rate in rates], dtype=np.int64)
-    errors = np.random.default_rng(seed).binomial(sizes, [rate.value for rate in rates], (RESAMPLES, len(rates)))
-    draws = _defined(summary(errors / sizes))
-    return float(draws.std(ddof=1)) if len(draws) > 1 else math.nan
+    return np.random.default_rng(seed).binomial(sizes, [rate.value for rate in rates], (RESAMPLES, len(rates))) / sizes
+
+
+def trial_sd(draws: Floats) -> float:
+    """The standard deviation of a summary of `resampled_trials`, over the resamples in which it is defined."""
+    defined = _defined(draws)
+    return float(defined.std(ddof=1)) if len(defined) > 1 else math.nan
 
 
 def _defined(draws: Floats) -> Floats:

@@ -7,9 +7,9 @@ from functools import partial
 
 import numpy as np
 
-from evenmatch.analysis.differentials import compared_pairs
+from evenmatch.analysis.differentials import Withheld, compared_pairs, zero_reason
 from evenmatch.analysis.metric import Counts, Metric, Split
-from evenmatch.analysis.rates import metric_rows
+from evenmatch.analysis.rates import metric_rows, summaries_asked
 from evenmatch.plan.analysis import Analysis
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import Variable
@@ -96,13 +96,15 @@ def _rate_row(figure: Figure, analysis: Analysis) -> RateRow:
         lower, upper = interval(Rate.independent(figure.errors, figure.trials), analysis.alpha)
     withheld = None
     if figure.group == MISSING:
-        withheld = "People without a value enter no differential."
+        withheld = Withheld.because("missing_value", "People without a value enter no differential.")
     elif figure.group and any(n is not None and n < analysis.min_subjects for n in (figure.subjects, figure.trials)):
-        withheld = f"Fewer than {analysis.min_subjects} people, so this group enters no differential."
+        sentence = f"Fewer than {analysis.min_subjects} people, so this group enters no differential."
+        withheld = Withheld.because("too_few_subjects", sentence)
     return RateRow(
         system=figure.system, variable=figure.variable, group=figure.group, metric=figure.metric,
         subjects=figure.subjects, trials=figure.trials, errors=figure.errors, estimate=figure.rate,
-        lower=lower, upper=upper, withheld=bool(withheld),
+        lower=lower, upper=upper, withheld=bool(withheld), independent=lower is not None,
+        reason=withheld.reason if withheld else "no_counts" if lower is None else None,
         note=joined(withheld, _NO_COUNTS if lower is None else _INDEPENDENT),
     )  # fmt: skip
 
@@ -116,18 +118,22 @@ def _estimates(plan: Plan, variable: str, rows: Sequence[RateRow]) -> Iterator[D
     for group, versus in compared_pairs(plan, variable, {row.group or "": row.subjects or 0 for row in rows}):
         x, y = rates[group], rates[versus]
         between = partial(gap, group=group, versus=versus, higher=None if x == y else group if x > y else versus)
-        yield between(measure="difference", estimate=x - y, magnitude=abs(x - y), note=_NO_COUNTS)
+        yield between(measure="difference", estimate=x - y, magnitude=abs(x - y), reason="no_counts", note=_NO_COUNTS)
         yield between(
             measure="ratio", estimate=finite(x / y) if y else None,
-            magnitude=finite(max(x, y) / min(x, y)) if x and y else None,
+            magnitude=finite(max(x, y) / min(x, y)) if x and y else None, reason=zero_reason(x, y) or "no_counts",
             note=_NO_COUNTS if x and y else f"A ratio over a rate of 0 is undefined. {_NO_COUNTS}",
         )  # fmt: skip
     values = list(rates.values())
-    zero = None if all(values) else "Undefined: a rate is 0, and without counts no zero rule can replace it."
-    worst = finite(float(summaries.max_over_geomean(values)))
-    yield gap(measure="max_over_geomean", estimate=worst, note=joined(zero, _NO_COUNTS))
-    flawless = None if any(values) else "No group has an error, so this is undefined."
-    yield gap(measure="gini", estimate=finite(float(summaries.gini(values))), note=joined(flawless, _NO_COUNTS))
+    for entry in summaries_asked(plan, rows[0].metric):
+        summary = summaries.summary_of(entry.key)
+        estimate, undefined = finite(float(summary.estimate(values))), None
+        if estimate is None and summary.replaces_zeros:
+            undefined = "Undefined: a rate is 0, and without counts no zero rule can replace it."
+        elif estimate is None:
+            undefined = "Undefined: a rate is 0." if any(values) else "No group has an error, so this is undefined."
+        reason = zero_reason(*values) if undefined else "no_counts"
+        yield gap(measure=entry.key, estimate=estimate, reason=reason, note=joined(undefined, _NO_COUNTS))
 
 
 def _cautions(figures: Sequence[Figure]) -> Iterator[NoteRow]:

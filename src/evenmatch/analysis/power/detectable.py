@@ -8,13 +8,13 @@ from typing import Any
 
 from scipy.special import ndtr, ndtri
 
-from evenmatch.analysis.power.groups import Family, Seen, families
+from evenmatch.analysis.power.groups import Family, ObservedRate, families
 from evenmatch.analysis.power.settle import add_more_subjects
-from evenmatch.plan.base import SCORE_METRICS
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
 from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import finite, joined
-from evenmatch.result.power import DetectableRow
+from evenmatch.result.power import BaselineSource, DetectableRow
 from evenmatch.result.rates import DifferentialRow
 from evenmatch.result.results import Results
 from evenmatch.stats.power.gaps import Gap, raised, required_subjects
@@ -38,13 +38,22 @@ def add_power(results: Results) -> None:
             continue
         common = {"system": system, "variable": variable, "metric": metric}
         pairs = compared[system, variable, metric, False]
-        baseline = plan.expected.get(metric, family.pooled)
         if pairs or family.rates:
-            results.detectable += _Tests(plan, family, common, baseline, len(pairs) or 1).rows(pairs)
+            baseline, source = _baseline(plan.expected.get(metric), family)
+            results.detectable += _Tests(plan, family, common, baseline, source, len(pairs) or 1).rows(pairs)
         if against := compared[system, variable, metric, True]:
             level = next(benchmark.value for benchmark in plan.benchmarks if benchmark.metric == metric)
-            results.detectable += _Tests(plan, family, common, level, len(against), True).rows(against)
+            results.detectable += _Tests(plan, family, common, level, "benchmark", len(against)).rows(against)
     add_more_subjects(plan, results, found)
+
+
+def _baseline(expected: float | None, family: Family) -> tuple[float | None, BaselineSource]:
+    """The level from which gaps are measured: the plan's, unless it gives none or the data contradict it."""
+    if expected is not None and not family.pooled.rules_out(expected):
+        return expected, "plan"
+    if family.rates and family.pooled.value == 0:
+        return family.pooled.upper, "upper_limit"
+    return family.pooled.value, "observed"
 
 
 @dataclass(frozen=True)
@@ -55,8 +64,17 @@ class _Tests:
     family: Family
     common: Mapping[str, Any]
     baseline: float | None
+    source: BaselineSource
     comparisons: int
-    benchmark: bool = False
+
+    @property
+    def benchmark(self) -> bool:
+        return self.source == "benchmark"
+
+    @property
+    def contradicted(self) -> float | None:
+        """The plan's expected value, where the data set it aside."""
+        return None if self.source in ("plan", "benchmark") else self.plan.expected.get(self.common["metric"])
 
     @property
     def alpha(self) -> float:
@@ -90,17 +108,26 @@ class _Tests:
 
     def _row(self, group: str | None, versus: str | None, gap: float | None, **columns: Any) -> DetectableRow:
         ratio = None
-        if gap is not None and self.baseline and self.common["metric"] not in SCORE_METRICS:
+        if gap is not None and self.baseline and metric_entry(self.common["metric"]).kind != "score":
             ratio = 1 + gap / self.baseline
         if self.common["metric"] in self.plan.effect and self.planned is None:
             unusable = "The plan's effect magnitude gives no possible value at this baseline, so it has no power."
             columns["note"] = joined(columns.get("note"), unusable)
+        columns["note"] = joined(columns.get("note"), self._baseline_note())
         return DetectableRow(
-            **self.common, group=group or "", versus=versus, baseline=self.baseline, difference=gap,
-            ratio=finite(ratio), comparisons=self.comparisons, **columns,
+            **self.common, group=group or "", versus=versus, baseline=self.baseline, baseline_source=self.source,
+            contradicted=self.contradicted, difference=gap, ratio=finite(ratio), comparisons=self.comparisons,
+            **columns,
         )  # fmt: skip
 
-    def _of_rates(self, sides: Sequence[Seen]) -> dict[str, Any]:
+    def _baseline_note(self) -> str | None:
+        expected = self.contradicted
+        against = None if expected is None else f"The data contradict the plan's expected value of {expected:g}."
+        if self.source == "upper_limit":
+            return joined(against, "There are no errors, so these figures rest on the pooled rate's upper limit.")
+        return against and f"{against} These figures rest on the observed one."
+
+    def _of_rates(self, sides: Sequence[ObservedRate]) -> dict[str, Any]:
         baseline, planned, power = self.baseline or 0.0, self.planned, self.plan.analysis.power
         if baseline == 1 or any(side.effect is None for side in sides):
             note = "Every trial is an error, so no rate can be higher." if baseline == 1 else _TOO_FEW
@@ -111,11 +138,7 @@ class _Tests:
         return {
             "gap": None if level is None else level - baseline,
             "power": None if planned is None else round(test.power(planned), 4),
-            "note": joined(
-                _TOO_FEW if level is None else None,
-                None if baseline else "With no errors and no `expected` rate in the plan, there is no ratio.",
-                self.family.note,
-            ),
+            "note": joined(_TOO_FEW if level is None else None, self.family.note),
         }
 
     def _required_for_rates(self) -> int | None:

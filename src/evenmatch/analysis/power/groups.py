@@ -4,10 +4,13 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from evenmatch.plan.model import Plan
 from evenmatch.result.rates import RateRow
 from evenmatch.result.results import Results
+from evenmatch.result.scenario import DurationRow
+from evenmatch.result.scores import ScoreRow
 from evenmatch.stats.power.groups import PAIR_SHARE, Group, Sampling
 from evenmatch.stats.roots import falling_root
 
@@ -18,7 +21,7 @@ MOST_PAIRED_SHARE = (MOST_SHARE - PAIR_SHARE) / 2
 
 
 @dataclass(frozen=True)
-class Seen:
+class ObservedRate:
     """A row of `rates`."""
 
     label: str | None
@@ -32,7 +35,7 @@ class Seen:
     withheld: bool
 
     @classmethod
-    def of(cls, row: RateRow) -> "Seen":
+    def of(cls, row: RateRow) -> "ObservedRate":
         return cls(
             row.group, row.subjects or 0, row.trials or 0, row.errors or 0, row.design_effect,
             row.trials_per_subject, row.trials_per_pair, row.withheld,
@@ -60,13 +63,24 @@ class Seen:
         return Group(sampling, self.subjects, self.trials, load)
 
 
+class Pooled(NamedTuple):
+    """A metric's value in all the groups together, with its interval."""
+
+    value: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+
+    def rules_out(self, level: float) -> bool:
+        return (self.lower is not None and level < self.lower) or (self.upper is not None and level > self.upper)
+
+
 @dataclass(frozen=True)
 class Family:
     """One metric of one system, over the groups of a variable. The label None is the pool."""
 
     subjects: Mapping[str | None, int]
-    pooled: float | None
-    rates: Mapping[str | None, Seen] = field(default_factory=dict)
+    pooled: Pooled
+    rates: Mapping[str | None, ObservedRate] = field(default_factory=dict)
     """Empty for a mean or quantile."""
     share: float = 0.0
     """The share of score variance that is due to the person."""
@@ -78,23 +92,31 @@ Families = Mapping[tuple[str, str | None, str], Family]
 
 
 def families(plan: Plan, results: Results) -> Families:
-    rates: dict[tuple[str, str | None, str], dict[str | None, Seen]] = defaultdict(dict)
+    rates: dict[tuple[str, str | None, str], dict[str | None, ObservedRate]] = defaultdict(dict)
+    pools: dict[tuple[str, str | None, str], Pooled] = defaultdict(Pooled)
     for rate in results.rates:
-        rates[rate.system, rate.variable, rate.metric][rate.group] = Seen.of(rate)
-    found = {key: _rate_family(plan, key[2], rows) for key, rows in rates.items()}
+        rates[rate.system, rate.variable, rate.metric][rate.group] = ObservedRate.of(rate)
+        if rate.group is None:
+            pools[rate.system, rate.variable, rate.metric] = Pooled(rate.estimate, rate.lower, rate.upper)
+    found = {key: _rate_family(plan, key[2], rows, pools[key]) for key, rows in rates.items()}
 
-    values = [(row.system, row.variable, row.metric, row.group, row.subjects, row.mean) for row in results.scores]
+    values: list[tuple[ScoreRow | DurationRow, str, Pooled]] = []
+    values += ((row, row.metric, Pooled(row.mean, row.lower, row.upper)) for row in results.scores)
     for row in results.durations:
-        for suffix, value in (("", row.mean), (":median", row.median), (":p95", row.p95)):
-            values.append((row.system, row.variable, row.metric + suffix, row.group, row.subjects, value))
-    overall = {(system, metric): value for system, variable, metric, _, _, value in values if variable is None}
+        values += [
+            (row, row.metric, Pooled(row.mean, row.lower, row.upper)),
+            (row, f"{row.metric}:median", Pooled(row.median, row.median_lower, row.median_upper)),
+            (row, f"{row.metric}:p95", Pooled(row.p95, row.p95_lower, row.p95_upper)),
+        ]
     sizes: dict[tuple[str, str | None, str], dict[str | None, int]] = defaultdict(dict)
-    for system, variable, metric, group, subjects, _ in values:
-        sizes[system, variable, metric][group] = subjects
-    return found | {key: Family(subjects, overall.get((key[0], key[2]))) for key, subjects in sizes.items()}
+    for source, metric, value in values:
+        sizes[source.system, source.variable, metric][source.group] = source.subjects
+        if source.variable is None:
+            pools[source.system, None, metric] = value
+    return found | {key: Family(subjects, pools[key[0], None, key[2]]) for key, subjects in sizes.items()}
 
 
-def _rate_family(plan: Plan, metric: str, rows: Mapping[str | None, Seen]) -> Family:
+def _rate_family(plan: Plan, metric: str, rows: Mapping[str | None, ObservedRate], pooled: Pooled) -> Family:
     # Groups are taken one by one, since a gap between them would pass for clustering in the pool.
     groups = [seen for label, seen in rows.items() if seen.effect and (label is not None or len(rows) == 1)]
     share, note = subject_share(groups), None
@@ -102,11 +124,10 @@ def _rate_family(plan: Plan, metric: str, rows: Mapping[str | None, Seen]) -> Fa
         stated = plan.sample_size.subject_share.get(metric) if plan.sample_size else None
         share = max(share or 0.0, Sampling.planned(metric, subject_share=stated).subject_share)
         note = f"Too few errors show how they cluster, so a subject share of {share:.2g} is assumed."
-    pooled = rows[None].rate if None in rows and rows[None].trials else None
     return Family({label: round(seen.subjects) for label, seen in rows.items()}, pooled, rows, share or 0.0, note)
 
 
-def subject_share(groups: Sequence[Seen]) -> float | None:
+def subject_share(groups: Sequence[ObservedRate]) -> float | None:
     """The share of score variance that would cluster errors as these show. None if they cannot tell."""
     telling = [(seen, seen.group(0)) for seen in groups if seen.rare]
     telling = [(seen, group) for seen, group in telling if group.load > (seen.per_pair or 1)]

@@ -4,28 +4,26 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar, cast
 
-from evenmatch.analysis.power.groups import Families, Family, Seen
+from evenmatch.analysis.power.groups import Families, Family, ObservedRate
+from evenmatch.catalogue.measures import MEASURES
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import joined
 from evenmatch.result.rates import DifferentialRow
 from evenmatch.result.results import Results
 from evenmatch.result.verdicts import CriterionRow
 from evenmatch.stats import mover
-from evenmatch.stats.estimate import Interval, allowed_range, interval
-from evenmatch.stats.power.limits import SUMMARIES
+from evenmatch.stats.estimate import Interval, interval
 from evenmatch.stats.power.settle import MOST_GROWTH, Observed, Projection, more_subjects, shrinking
 from evenmatch.stats.rates import Rate
+from evenmatch.stats.summaries import summary_of
 
 Judged = TypeVar("Judged", DifferentialRow, CriterionRow)
-_DIFFERENCES = ("difference", "mean_difference", "emd")
 
 
 def add_more_subjects(plan: Plan, results: Results, families: Families) -> None:
     for index, row in enumerate(results.differentials):
-        if row.operational == "inconclusive":
-            effect = plan.effect[row.metric]
-            if limit := (effect.difference if row.measure in _DIFFERENCES else effect.ratio):
-                results.differentials[index] = _settled(plan, families, row, limit)
+        if row.operational == "inconclusive" and (limit := plan.effect_limit(row.metric, row.measure)):
+            results.differentials[index] = _settled(plan, families, row, limit)
     for index, criterion in enumerate(results.criteria):
         if criterion.verdict == "inconclusive":
             results.criteria[index] = _settled(plan, families, criterion, criterion.limit)
@@ -43,7 +41,8 @@ def _settled(plan: Plan, families: Families, row: Judged, limit: float) -> Judge
     if project is None:
         return row
     smallest, analysis = min(family.subjects[label] for label in labels), plan.analysis
-    more = more_subjects(project, smallest, allowed_range(row.measure, limit), analysis.alpha, analysis.power)
+    allowed = MEASURES[row.measure].allowed_range(limit)
+    more = more_subjects(project, smallest, allowed, analysis.alpha, analysis.power)
     if more is None:
         note = f"This is so near the limit that {MOST_GROWTH:,} times the people would not settle it."
         return row.model_copy(update={"note": joined(row.note, note)})
@@ -61,7 +60,7 @@ def _of_means(plan: Plan, family: Family, row: Judged, labels: list[str | None])
     if row.estimate is None or row.lower is None or row.upper is None:
         return None
     sizes = [family.subjects[label] for label in labels]
-    log = row.measure == "ratio" and row.lower > 0
+    log = row.measure in ("ratio", "ratio_to_all_trials") and row.lower > 0
     return shrinking(row.estimate, Interval(row.lower, row.upper), sizes, plan.analysis.alpha, log)
 
 
@@ -70,13 +69,17 @@ def _of_rates(plan: Plan, family: Family, row: Judged, labels: list[str | None])
     if any(rate.effect is None for rate in rates):
         return None
     groups = [_observed(rate, family) for rate in rates]
-    if row.measure in ("difference", "ratio") and len(groups) == 2:
-        compare: Callable[..., Interval] = mover.difference if row.measure == "difference" else mover.ratio
+    entry = MEASURES[row.measure]
+    if entry.arity == "pair" and len(groups) == 2:
+        compare: Callable[..., Interval] = mover.difference if entry.effect == "difference" else mover.ratio
         return lambda more, alpha: compare(groups[0].grown(more), groups[1].grown(more), alpha)
-    if row.measure in SUMMARIES and len(groups) > 1:
-        summary = SUMMARIES[row.measure]
+    if entry.arity == "summary" and len(groups) > 1:
+        summary = summary_of(row.measure).limits
         return lambda more, alpha: summary([cast(Rate, group.grown(more)) for group in groups], alpha)
-    if row.measure == "ratio_to_overall":
+    if row.measure == "ratio_to_all_trials" and rates[0].per_pair:
+        # The pairs across groups are taken to grow as the group's own do.
+        return _of_means(plan, family, row, labels)
+    if row.measure in ("ratio_to_overall", "ratio_to_all_trials"):
         return _to_overall(family, rates[0], groups[0])
     if row.measure in ("rate", "ratio_to_benchmark"):
         levels = {benchmark.metric: benchmark.value for benchmark in plan.benchmarks}
@@ -85,11 +88,11 @@ def _of_rates(plan: Plan, family: Family, row: Judged, labels: list[str | None])
     return None
 
 
-def _observed(rate: Seen, family: Family) -> Observed:
+def _observed(rate: ObservedRate, family: Family) -> Observed:
     return Observed(rate.group(family.share), rate.rate, rate.effect or 1.0)
 
 
-def _to_overall(family: Family, rate: Seen, group: Observed) -> Projection | None:
+def _to_overall(family: Family, rate: ObservedRate, group: Observed) -> Projection | None:
     """The rest of the pool grows as the sum of its groups, which for pairs is not as one large group."""
     pool, others = family.rates[None], max(1, len(_counted_in(family)) - 1)
     trials, errors = pool.trials - rate.trials, pool.errors - rate.errors

@@ -13,9 +13,10 @@ import numpy as np
 
 from evenmatch._files import write_files
 from evenmatch.api.size import words
-from evenmatch.api.size.question import Measure, Question
+from evenmatch.api.size.question import Question
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError, printable
-from evenmatch.report.wording import metric_words, stated, stated_percent
+from evenmatch.report.wording import stated, stated_percent
 from evenmatch.stats.estimate import Interval
 from evenmatch.stats.power.gaps import Gap, required_subjects
 from evenmatch.stats.power.limits import RUNS, Limit
@@ -76,7 +77,7 @@ class Size:
 def size(
     metric: str, *, baseline: float | None = None, benchmark: float | None = None, ratio: float | None = None,
     difference: float | None = None, subjects: int | None = None, budget: float | None = None,
-    limit: float | None = None, measure: Measure | None = None, sd: float | None = None,
+    limit: float | None = None, measure: str | None = None, sd: float | None = None,
     trials_per_subject: float = 1, partners: int | None = None, subject_share: float | None = None,
     pair_share: float | None = None, groups: int = 2, comparisons: int | None = None, alpha: float = 0.05,
     power: float = 0.8, no_shows: float = 0, cost_per_subject: float | None = None,
@@ -207,7 +208,7 @@ def _curve(question: Question, found: Size, path: Path) -> bytes:
         top = (1 - level) * 0.999 if question.is_rate else math.inf
         gaps = np.linspace(0.02, 1, 60) * min(top, 1.7 * (found.difference or top))
         chances = [_gap(question, subjects).power(level + gap) for gap in gaps.tolist()]
-        name = metric_words(question.metric).short
+        name = metric_entry(question.metric).short
         if question.is_score:
             places, marked, axis = gaps.tolist(), found.difference or math.nan, f"True difference in {name}"
         else:

@@ -5,17 +5,16 @@ from pathlib import Path
 
 from scipy.special import stdtrit
 
-from evenmatch.analysis.power.groups import ENOUGH_ERRORS, MOST_PAIRED_SHARE, MOST_SHARE, Seen, subject_share
+from evenmatch.analysis.power.groups import ENOUGH_ERRORS, MOST_PAIRED_SHARE, MOST_SHARE, ObservedRate, subject_share
+from evenmatch.catalogue.metrics import metric_entry, metric_keys
 from evenmatch.errors import InputError, suggestion
-from evenmatch.plan.base import is_rate
 from evenmatch.result.results import Results, read_results
 from evenmatch.result.scenario import DurationRow
 from evenmatch.result.scores import ScoreRow
-from evenmatch.stats.power.groups import PAIR_SHARE, PAIRED_METRICS
+from evenmatch.stats.power.groups import PAIR_SHARE
 
 _PLENTY_OF_ERRORS = 200
 """With this many, errors show their own clustering better than the bulk of the scores does."""
-_SCORES_BEHIND = {"fnmr": "mated_score", "false_reject": "mated_score", "fmr": "non_mated_score"}
 
 
 @dataclass(frozen=True)
@@ -39,20 +38,24 @@ def read_pilot(path: Path, metric: str, system: str | None) -> Pilot:
         raise InputError(f"{path}: has several systems. Pick one with --system: {', '.join(systems)}.")
     if system is not None and system not in systems:
         raise InputError(f"{path}: has no {metric} of system {system!r}. {suggestion(system, systems)}")
-    return (_of_rate if is_rate(metric) else _of_mean)(results, system or systems[0], metric)
+    return (_of_rate if metric_entry(metric).kind == "rate" else _of_mean)(results, system or systems[0], metric)
 
 
 def _of_rate(results: Results, system: str, metric: str) -> Pilot:
+    entry = metric_entry(metric)
     rows = [row for row in results.rates if (row.system, row.metric) == (system, metric) and row.trials]
     # A group's FMR counts same-group pairs only, so the overall row is no guide to it.
     variable = next((row.variable for row in rows if row.group), None)
-    groups = [Seen.of(row) for row in rows if row.variable == variable and (row.group or variable is None)]
-    whole = [Seen.of(row) for row in rows if row.variable is None and metric not in PAIRED_METRICS] or groups
+    groups = [ObservedRate.of(row) for row in rows if row.variable == variable and (row.group or variable is None)]
+    whole = [ObservedRate.of(row) for row in rows if row.variable is None and not entry.paired] or groups
     baseline = sum(seen.errors for seen in whole) / max(1, sum(seen.trials for seen in whole))
     share, errors = subject_share(groups), round(sum(seen.rare for seen in groups))
     evidence = f"how its {errors:,} errors cluster in people"
     if errors < _PLENTY_OF_ERRORS:
-        scores = _of_mean(results, system, _SCORES_BEHIND.get(metric, ""))
+        behind = (
+            key for key in metric_keys("score") if entry.by_threshold and metric_entry(key).trials == entry.trials
+        )
+        scores = _of_mean(results, system, next(behind, ""))
         if scores.subject_share is not None or errors < ENOUGH_ERRORS:
             share, evidence = scores.subject_share, scores.evidence
     return Pilot(baseline if 0 < baseline < 1 else None, None, share, evidence)

@@ -1,17 +1,18 @@
 """A question put to `size`: checked, and completed with defaults."""
 
 import math
-from typing import Literal, Self
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError
-from evenmatch.plan.base import SCORE_METRICS, MetricName, Probability, is_rate
+from evenmatch.plan.base import LimitableMeasure, MetricName, Probability
 from evenmatch.stats.power.gaps import comparisons_among, raised
-from evenmatch.stats.power.groups import PAIRED_METRICS, Sampling
+from evenmatch.stats.power.groups import Sampling
 from evenmatch.stats.power.search import MOST_SUBJECTS
 
-Measure = Literal["rate", "difference", "ratio", "ratio_to_overall", "max_over_geomean", "gini"]
 _ASKS = ("ratio", "difference", "subjects", "budget", "limit")
 _LARGE, _SMALL = 1e12, 1e-12
 
@@ -29,7 +30,7 @@ class Question(BaseModel):
     subjects: int | None = Field(ge=2, le=MOST_SUBJECTS)
     budget: float | None = Field(gt=0, le=_LARGE)
     limit: float | None = Field(gt=0, le=_LARGE)
-    measure: Measure | None
+    measure: LimitableMeasure | None
     sd: float | None = Field(ge=_SMALL, le=_LARGE)
     trials_per_subject: float = Field(ge=1, le=1e6)
     partners: int | None = Field(ge=1, le=MOST_SUBJECTS)
@@ -57,11 +58,11 @@ class Question(BaseModel):
 
     @property
     def is_rate(self) -> bool:
-        return is_rate(self.metric)
+        return metric_entry(self.metric).kind == "rate"
 
     @property
     def is_score(self) -> bool:
-        return self.metric in SCORE_METRICS
+        return metric_entry(self.metric).kind == "score"
 
     @property
     def level(self) -> float:
@@ -73,7 +74,7 @@ class Question(BaseModel):
         return raised(self.level, self.ratio, self.difference)
 
     @property
-    def limited(self) -> Measure:
+    def limited(self) -> str:
         """The measure that `limit` applies to."""
         if self.measure or not self.is_rate:
             return self.measure or ("difference" if self.is_score else "rate")
@@ -116,12 +117,12 @@ class Question(BaseModel):
 
     @model_validator(mode="after")
     def _design_fits_metric(self) -> Self:
-        paired = self.metric in PAIRED_METRICS
+        paired = metric_entry(self.metric).paired
         if ":" in self.metric and not self.is_rate:
             raise ValueError(f"A duration is sized by its mean. Use --metric {self.metric.partition(':')[0]}")
         if not paired and (self.partners is not None or self.pair_share is not None):
             raise ValueError("--partners and --pair-share go with fmr and non_mated_score only")
-        if self.metric.startswith("exception:") and self.trials_per_subject != 1:
+        if metric_entry(self.metric).trials == "log" and self.trials_per_subject != 1:
             raise ValueError("An exception's rate counts each person once. Leave out --trials-per-subject")
         if self.is_rate and self.sd is not None:
             raise ValueError("--sd goes with scores and durations, not with a rate")
@@ -155,16 +156,22 @@ class Question(BaseModel):
     def _limit_can_be_met(self) -> Self:
         if self.limit is None:
             return self
-        measure = self.limited
-        if not self.is_rate and measure not in (("difference",) if self.is_score else ("rate", "difference", "ratio")):
+        measure, entry = self.limited, MEASURES[self.limited]
+        of_means = entry.effect == "difference" if self.is_score else entry.arity in ("value", "pair")
+        if not self.is_rate and not of_means:
             raise ValueError(f"--measure {measure} does not apply to {self.metric}")
-        even = {"rate": self.level, "difference": 0, "gini": 0}.get(measure, 1)
+        if measure == "ratio_to_all_trials" and metric_entry(self.metric).paired:
+            raise ValueError(
+                f"--measure {measure} depends on the pairs across groups, which these options do not describe. "
+                "Size the study for ratio_to_overall"
+            )
+        even = self.level if entry.parity is None else entry.parity
         if self.limit <= even:
             raise ValueError(
                 f"Even equal groups have a true {measure} of {even:g}, so no study can show that it is "
                 f"at most {self.limit:g}. Raise --limit, or name another --measure"
             )
-        if self.is_rate and measure in ("rate", "difference", "gini") and self.limit >= 1:
+        if self.is_rate and (entry.in_metric_units or entry.most == 1) and self.limit >= 1:
             raise ValueError(f"--limit on a {measure} must be a fraction below 1, not {self.limit:g}")
         return self
 

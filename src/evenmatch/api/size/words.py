@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from evenmatch.api.size.question import Question
-from evenmatch.report.wording import counted, metric_words, number, percent, stated, stated_percent
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.report.wording import counted, number, percent, stated, stated_percent
 from evenmatch.stats.estimate import Interval
 from evenmatch.stats.power.groups import Group
 from evenmatch.stats.power.limits import RUNS
@@ -16,8 +18,7 @@ _LIMITED = {
     "difference": "every difference in {}",
     "ratio": "every ratio of {}",
     "ratio_to_overall": "every group's {} over the overall rate",
-    "max_over_geomean": "max over geomean of {}",
-    "gini": "the Gini of {}",
+    "ratio_to_all_trials": "every group's {} over that of all trials",
 }
 
 
@@ -29,12 +30,13 @@ def value(question: Question, x: float) -> str:
 
 
 def answer(question: Question, subjects: int, worse: float | None) -> str:
-    name, chance = metric_words(question.metric).short, stated_percent(question.power)
+    name, chance = metric_entry(question.metric).short, stated_percent(question.power)
     start = f"{subjects:,} people per group"
     if question.limit is not None:
-        plain = question.limited in ("rate", "difference")
-        limit = value(question, question.limit) if plain else stated(question.limit)
-        what = _LIMITED[question.limited].format(name)
+        entry = MEASURES[question.limited]
+        limit = value(question, question.limit) if entry.in_metric_units else stated(question.limit)
+        article = "the " if entry.name[0].isupper() else ""
+        what = _LIMITED.get(entry.key, f"{article}{entry.name} of {{}}").format(name)
         return f"{start} give a chance of {chance} to show that {what} is at most {limit}."
     if worse is None:
         return f"{start} cannot detect any gap in {name} with {chance} power."
@@ -122,5 +124,5 @@ def warnings(question: Question, group: Group, needed: int | None) -> Iterator[s
     if question.is_rate and group.trials * question.level < _FEW_ERRORS:
         errors = number(group.trials * question.level, 2)
         yield f"A group at the baseline expects only {errors} errors, so these figures are rough."
-    if question.limit is not None and question.limited == "ratio_to_overall" and question.limit >= question.groups:
+    if question.limit and MEASURES[question.limited].arity == "reference" and question.limit >= question.groups:
         yield f"One of {question.groups} equal groups cannot exceed {question.groups} times the pooled rate."

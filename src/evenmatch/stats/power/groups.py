@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from scipy.special import ndtr, ndtri, owens_t
 
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.stats.estimate import Estimate
 from evenmatch.stats.means import Mean
 from evenmatch.stats.rates import Rate
 
-PAIRED_METRICS = ("fmr", "non_mated_score")
 MATED_SHARE = 0.3
 NON_MATED_SHARE = 0.1
 PAIR_SHARE = 0.1
@@ -56,7 +56,8 @@ class Sampling:
         `trials` is each person's or, for a non-mated metric, each pair's. `sd` makes it a mean, and for a
         duration is taken to hold at the mean `baseline`.
         """
-        paired, relative = metric in PAIRED_METRICS, metric.endswith("_duration") and sd is not None
+        entry = metric_entry(metric)
+        paired, relative = entry.paired, entry.kind == "duration" and ":" not in metric and sd is not None
         trials = trials or 1.0
         if subject_share is None:
             subject_share = NON_MATED_SHARE if paired else MATED_SHARE

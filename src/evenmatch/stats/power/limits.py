@@ -10,19 +10,19 @@ import numpy as np
 from scipy.special import gammaln, log_ndtr, ndtri
 
 from evenmatch._arrays import Floats
-from evenmatch.stats.estimate import Estimate, Interval, allowed_range, interval
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.stats.estimate import Estimate, Interval, interval
 from evenmatch.stats.mover import difference, ratio, ratio_to_pool
 from evenmatch.stats.power.gaps import ALL_PAIRS_UP_TO
 from evenmatch.stats.power.groups import Forecast, Sampling
 from evenmatch.stats.power.search import MOST_SUBJECTS, crossing
 from evenmatch.stats.rates import Rate
-from evenmatch.stats.summaries import gini_interval, max_over_geomean_interval
+from evenmatch.stats.summaries import summary_of
 
 RUNS = 1000
 _MOST_TRIALS_BY_PERSON = 300
 _EXTREMES = 3
 """Groups are the same size, so this many of the highest and of the lowest decide a verdict."""
-SUMMARIES = {"gini": gini_interval, "max_over_geomean": max_over_geomean_interval}
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Limit:
         """The share of simulated studies in which every interval lies inside the limit."""
         forecast = self.sampling.of(math.ceil(subjects)).at(self.baseline)
         studies = _tallies(forecast, np.random.default_rng(self.seed), (runs, self.groups))
-        allowed = allowed_range(self.measure, self.limit)
+        allowed = MEASURES[self.measure].allowed_range(self.limit)
         return sum(
             all(found.against(*allowed) == "pass" for found in self._intervals(forecast, study))
             for study in studies
@@ -65,11 +65,12 @@ class Limit:
             return forecast.rate(value, *measured) if measured else forecast.estimate(value, cautious=True)
 
         order = np.argsort(-study[:, 0]).tolist()
-        if self.measure in SUMMARIES:
-            yield SUMMARIES[self.measure]([cast(Rate, estimate(index)) for index in order], self.alpha)
-        elif self.measure == "rate":
+        entry = MEASURES[self.measure]
+        if entry.arity == "summary":
+            yield summary_of(self.measure).limits([cast(Rate, estimate(index)) for index in order], self.alpha)
+        elif entry.arity == "value":
             yield from (interval(estimate(index), self.alpha) for index in order[: 2 * _EXTREMES])
-        elif self.measure == "ratio_to_overall":
+        elif entry.arity == "reference":
             others = self.groups - 1
             rest = forecast.group.times(others).at(self.baseline)
             for index in order[:_EXTREMES]:
@@ -79,7 +80,7 @@ class Limit:
             pairs = [(high, low) for high in order[:_EXTREMES] for low in order[::-1][:_EXTREMES]]
             if self.groups > ALL_PAIRS_UP_TO:
                 pairs = [(index, 0) for index in (*order[:_EXTREMES], *order[-_EXTREMES:])]
-            compare = difference if self.measure == "difference" else ratio
+            compare = difference if entry.effect == "difference" else ratio
             estimates = {index: estimate(index) for index in set(itertools.chain(*pairs))}
             for first, second in dict.fromkeys(tuple(sorted(pair)) for pair in pairs if pair[0] != pair[1]):
                 yield compare(estimates[first], estimates[second], self.alpha)
