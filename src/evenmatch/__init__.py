@@ -4,6 +4,7 @@ The names in `__all__` are public. Every submodule but `measures` is internal.
 """
 
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 __version__ = "1.0.0"
 __all__ = [
@@ -22,7 +23,6 @@ __all__ = [
     "size",
 ]
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from evenmatch import measures
     from evenmatch.api.check import check
@@ -47,13 +47,15 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> object:
-    # Imported on first use, so that the command line starts at once.
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if name == "measures":
-        return import_module(f"{__name__}.measures")
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, f'api.{name}')}"), name)
+if not TYPE_CHECKING:  # A type checker would take any name as one that `__getattr__` might give.
+
+    def __getattr__(name: str) -> object:
+        # Imported on first use, so that the command's help needs no heavy library.
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name == "measures":
+            return import_module(f"{__name__}.measures")
+        return getattr(import_module(f"{__name__}.{_HOMES.get(name, f'api.{name}')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -25,7 +25,7 @@ _OPERATIONAL = {"pass": "within", "fail": "exceeds", "inconclusive": "inconclusi
 
 
 class Withheld(str):
-    """The sentence that says why a group enters no differential, with its code."""
+    """The sentence that says why a group or a system is left out of a comparison, with its code."""
 
     reason: Reason
 

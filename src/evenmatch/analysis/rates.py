@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from evenmatch.analysis.complement import Complement
+from evenmatch.analysis.complement import complements
 from evenmatch.analysis.differentials import Family, estimate_rows, ratio_cautions, why_null, why_withheld
 from evenmatch.analysis.metric import Counts, Metric, Split
 from evenmatch.catalogue.measures import MEASURES, OUTSIDE_STANDARD, SUMMARIES, MeasureEntry
@@ -72,9 +72,10 @@ def rate_differentials(
     elif split.pool.pairs is None and plan.asks_for("ratio_to_all_trials", family.metric):
         wholes["ratio_to_all_trials"] = split.pool
     rows = list(family.between(rates))
+    parts = [split.groups[label] for label in eligible]
     for measure, whole in wholes.items():
-        rest = Complement(whole, published=plan.analysis.interval == "korn_graubard")
-        rows += (_to_whole(family, measure, label, x, rest.of(split.groups[label])) for label, x in eligible.items())
+        rests = zip(eligible, complements(whole, parts, plan.analysis.interval == "korn_graubard"), strict=True)
+        rows += (_to_whole(family, measure, label, eligible[label], rest) for label, rest in rests)
     rows += family.against_benchmark(eligible)
     if len(eligible) > 1:
         left_out = [label for label, rate in rates.items() if rate.trials and label not in eligible]

@@ -1,4 +1,4 @@
-"""Internal: the command line. Each command imports the product only when it runs, so that help is instant."""
+"""Internal: the command line. A command imports the product only when it runs, so that help stays light."""
 
 from importlib import import_module
 from typing import Any
@@ -6,16 +6,12 @@ from typing import Any
 import click
 
 from evenmatch import __version__
-from evenmatch.__main__ import HELP
 from evenmatch.errors import InputError, printable
 
 _COMMANDS = ("demo", "evaluate", "init", "check", "size", "compare", "report", "simulate")
 
 
 class _Commands(click.Group):
-    def get_help(self, ctx: click.Context) -> str:
-        return HELP
-
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -39,4 +35,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="evenmatch")
 def main() -> None:
-    """The group of commands."""
+    """Does a biometric system work equally well for everyone?
+
+    Plan, run and report an evaluation to ISO/IEC 19795-10.
+    """

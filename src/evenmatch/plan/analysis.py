@@ -6,8 +6,9 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from evenmatch.catalogue.measures import MEASURES
-from evenmatch.plan.base import LimitableMeasure, MetricName, PlannedMeasure, Section
+from evenmatch.plan.base import LimitableMeasure, MetricName, Section
 from evenmatch.plan.statements import AnalysisStatements
+from evenmatch.plan.variables import Kind
 
 ZeroRule = Literal["one_over_trials", "upper_bound", "rule_of_three"]
 Skippable = Literal["scores", "sweep", "robustness"]
@@ -16,9 +17,6 @@ Skippable = Literal["scores", "sweep", "robustness"]
 class Analysis(AnalysisStatements):
     """Settings of the statistics."""
 
-    measures: tuple[PlannedMeasure, ...] = ()
-    """The differential measures that the study is about (5.1). `max_over_min`, which is outside the standard, is
-    computed only if it is named here or in a criterion."""
     confidence: float = Field(0.95, ge=0.5, le=0.999999)
     """The level of every interval. Tests use alpha = 1 - confidence."""
     power: float = Field(0.8, ge=0.5, le=0.9999)
@@ -77,6 +75,14 @@ class Criterion(Section):
     """Apply it to this variable only. Default: to every variable."""
     scope: Literal["all", "overall", "groups"] = "all"
     """For `rate`: whether the limit holds for the overall rate, for each group, or for both."""
+    level: Literal["shall", "should"] = "shall"
+    """A `should` gets its verdict, and does not fail `--strict`."""
+    one_threshold: bool = False
+    """The limit must be met at one threshold for everyone."""
+    kinds: tuple[Kind, ...] = ()
+    """The kinds of variable that the study must have, such as `["sex", "age"]`."""
+    gallery_share: float | None = Field(None, gt=0)
+    """For 1:N: the test gallery must hold at least this share of `gallery.operational_size`."""
     source: str | None = None
     """Who set the limit."""
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from evenmatch.plan.base import MetricName, Section
+from evenmatch.plan.base import MetricName, PlannedMeasure, Section
 from evenmatch.plan.statements_study import (
     Application,
     Data,
@@ -20,10 +20,6 @@ from evenmatch.plan.statements_study import (
 Method = Literal[
     "self_report", "dna", "measured", "id_document", "document", "photographic",
     "tester_assigned", "classifier", "inferred_from_sample", "imputed", "other",
-]  # fmt: skip
-Measure = Literal[
-    "difference", "ratio", "ratio_to_overall", "ratio_to_benchmark", "max_over_geomean", "gini",
-    "mean_difference", "emd", "ks", "regression",
 ]  # fmt: skip
 Test = Literal["pairwise_holm", "any_group", "benchmark", "score_distribution", "regression"]
 
@@ -82,8 +78,9 @@ class ThresholdStatements(Section):
 class AnalysisStatements(Section):
     metrics: tuple[MetricName, ...] = ()
     """The metrics that the study is about (5.1). Whatever else the data allow is computed too."""
-    measures: tuple[Measure, ...] = ()
-    """The differential measures that the study is about (5.1)."""
+    measures: tuple[PlannedMeasure, ...] = ()
+    """The differential measures that the study is about (5.1). `max_over_min`, which is outside the standard, is
+    computed only if it is named here or in a criterion."""
     tests: tuple[Test, ...] = ()
     """The statistical tests that the conclusions will rest on (5.1)."""
     description: str | None = None

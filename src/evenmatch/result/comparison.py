@@ -6,6 +6,7 @@ from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.base import Row, Tables
 
 Aggregate = Literal["fdr", "ir", "garbe"]
+FrontMeasure = Literal["gini", "garbe"]
 Degeneracy = Literal["accepts_everyone", "rejects_everyone", "no_better_than_chance"]
 
 
@@ -38,6 +39,7 @@ class SystemRow(Row):
     degenerate: Degeneracy | None = None
     """Why the system's evenness means nothing. Such a system is on no front."""
     reason: Reason | None = None
+    """A code for why there is no Gini. Where a group's rate cannot be used, it is that group's reason."""
     note: str | None = None
     """Why a figure is missing, or how it was made."""
 
@@ -48,7 +50,7 @@ class FrontStepRow(Row):
     """The variable."""
     metric: str
     """The error rate on the front's one axis."""
-    measure: Literal["gini", "garbe"]
+    measure: FrontMeasure
     """The measure on its other axis. `garbe` is outside the standard."""
     system: str
     """A system on the front. Of several at one point, the first by name."""

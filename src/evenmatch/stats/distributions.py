@@ -13,7 +13,7 @@ from scipy.special import chdtr, kolmogorov
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.stats.estimate import Interval
-from evenmatch.stats.roots import falling_root
+from evenmatch.stats.roots import rough_root
 
 DRAWS = 1000
 
@@ -133,6 +133,6 @@ def uncertainty(
 
     # With few degrees of freedom the margin lies far above the draws' own quantile.
     rough = float(np.quantile(errors, 1 - alpha)) or scale
-    margin = rough * math.exp(falling_root(excess, -0.1, 0.3 if excess(0.3) < 0 else 8, 1e-4))
+    margin = rough * math.exp(rough_root(excess, -0.1, 0.3 if excess(0.3) < 0 else 8, 1e-4))
     most = 1.0 if centres is None else math.inf
     return Interval(max(0.0, seen - margin), min(most, value + margin)), beyond(seen)

@@ -11,7 +11,7 @@ from scipy.special import ndtr
 
 from evenmatch._arrays import Floats
 from evenmatch.stats.estimate import Estimate, Interval
-from evenmatch.stats.roots import falling_root
+from evenmatch.stats.roots import exact_root
 
 _LARGEST_Z = 37.0
 """Past this, a normal tail is smaller than a float can hold."""
@@ -69,7 +69,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 def _alpha_at_zero(margin: Callable[[float], float]) -> float:
     # A limit is nearly linear in z. Most roots lie below 8, where the quantiles are also quickest.
     for low, high in ((0.0, 8.0), (8.0, _LARGEST_Z)):
-        z = falling_root(lambda z: margin(float(ndtr(-z))), low, high)
+        z = exact_root(lambda z: margin(float(ndtr(-z))), low, high)
         if z < high:
             return 2 * float(ndtr(-z))
     return 0.0

@@ -1,13 +1,27 @@
-"""A small root finder. Importing `scipy.optimize` would take longer than a small evaluation does."""
+"""Where a function that never rises stops being positive."""
 
 import math
+import sys
 from collections.abc import Callable
+from functools import cache
 
 
-def falling_root(function: Callable[[float], float], low: float, high: float, tolerance: float = 1e-9) -> float:
-    """Where a function that never rises stops being positive, or the nearer end if it does not cross.
+def exact_root(function: Callable[[float], float], low: float, high: float) -> float:
+    """That point, by SciPy's `brentq`, or the nearer end if the function does not cross 0."""
+    from scipy.optimize import brentq
 
-    The Illinois method, which bisects across steps and infinite values.
+    # A limit made of tied values can lie at 0 over a whole range, whose start is wanted.
+    signed = cache(lambda x: function(x) or -sys.float_info.min)
+    if not signed(low) > 0:
+        return low
+    return high if signed(high) > 0 else float(brentq(signed, low, high, xtol=1e-11, maxiter=500))
+
+
+def rough_root(function: Callable[[float], float], low: float, high: float, tolerance: float) -> float:
+    """The middle of a bracket of that point, no wider than `tolerance`, for functions that are costly or simulated.
+
+    The Illinois form of regula falsi, which bisects across steps and infinite values. Where a search stops so early,
+    its last digits follow from its steps: another solver would move sample sizes that users have already published.
     """
     at_low = function(low)
     if not at_low > 0:

@@ -14,6 +14,7 @@ from evenmatch.catalogue.measures import MEASURES
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import Interval
 from evenmatch.stats.rates import Rate
+from evenmatch.stats.roots import exact_root
 
 RESAMPLES = 2000
 ZeroRule = Literal["one_over_trials", "upper_bound", "rule_of_three"]
@@ -116,11 +117,7 @@ def gini_interval(rates: Sequence[Rate], alpha: float) -> Interval:
             b = weights - level
             return float(b @ values + sign * np.linalg.norm(b * np.where(b > 0, if_above, if_below)))
 
-        low, high = 0.0, 1.0
-        for _ in range(36):
-            middle = (low + high) / 2
-            low, high = (middle, high) if excess(middle) > 0 else (low, middle)
-        return low if sign < 0 else high
+        return exact_root(excess, 0.0, 1.0)
 
     by_value, by_upper = np.lexsort((upper, values)), np.lexsort((values, upper))
     most = [root(order, 1, upper - values, values - lower) for order in (by_value, by_upper)]

@@ -4,17 +4,21 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import Literal
 
+from evenmatch.analysis.differentials import Withheld
+from evenmatch.catalogue.measures import EVENNESS
+from evenmatch.catalogue.reasons import REASONS, Reason
 from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import finite, joined
-from evenmatch.result.comparison import Degeneracy, FrontStepRow, SystemRow
+from evenmatch.result.comparison import Degeneracy, FrontMeasure, FrontStepRow, SystemRow
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.results import Results
 from evenmatch.stats.pareto import on_front
 from evenmatch.stats.summaries import gini
 
+_NAMED_GROUPS = 20
 NEARLY_ALL = 0.9
 """A system is degenerate when either error rate, or their sum, reaches this."""
 DEGENERACIES: Mapping[Degeneracy, str] = {
@@ -33,12 +37,14 @@ class Standing:
     """Its groups that are not withheld."""
     groups: Sequence[str]
     """The groups on which the systems are compared: those that most of them have."""
+    withheld: Mapping[str, RateRow]
+    """Its other groups, but for people without a value."""
 
-    @property
+    @cached_property
     def lacking(self) -> list[str]:
         return [group for group in self.groups if group not in self.own]
 
-    @property
+    @cached_property
     def rows(self) -> list[RateRow]:
         """Its rates of the compared groups. None of them if it lacks one, which might be its worst."""
         return [] if self.lacking or len(self.groups) < 2 else [self.own[group] for group in self.groups]
@@ -62,20 +68,26 @@ Standings = Mapping[tuple[str, str], Mapping[str, Standing]]
 def standings_of(results: Results) -> Standings:
     totals = {(r.system, r.variable, r.metric): r for r in results.rates if r.group is None and r.estimate is not None}
     tables: dict[tuple[str, str], dict[str, dict[str, RateRow]]] = defaultdict(dict)
+    withheld: dict[tuple[str, str, str], dict[str, RateRow]] = defaultdict(dict)
     for row in results.rates:
         if row.variable is not None and row.group is not None:
             own = tables[row.variable, row.metric].setdefault(row.system, {})
             if not row.withheld and row.group != MISSING and row.estimate is not None:
                 own[row.group] = row
+            elif row.group != MISSING:
+                withheld[row.system, row.variable, row.metric][row.group] = row
     standings = {}
     for (variable, metric), systems in tables.items():
         seen = Counter(group for own in systems.values() for group in own)
         entrants = sum(len(own) > 1 for own in systems.values())
         groups = sorted(group for group, times in seen.items() if 2 * times > entrants)
         standings[variable, metric] = {
-            system: Standing(totals.get((system, None, metric)) or totals.get((system, variable, metric)), own, groups)
+            system: Standing(
+                totals.get((system, None, metric)) or totals.get((system, variable, metric)),
+                own, groups, withheld[system, variable, metric],
+            )
             for system, own in systems.items()
-        }
+        }  # fmt: skip
     return standings
 
 
@@ -111,7 +123,7 @@ def degeneracies(overall: Mapping[str, Mapping[str, float]]) -> dict[str, Degene
 def front_rows(
     results: Results, standings: Standings, degenerate: Mapping[str, Degeneracy]
 ) -> Iterator[SystemRow | FrontStepRow]:
-    ginis = {(r.system, r.variable, r.metric): r for r in results.differentials if r.measure == "gini"}
+    ginis = {(r.system, r.variable, r.metric): r for r in results.differentials if r.measure == EVENNESS}
     compared = len({row.system for row in results.rates}) > 1
     for (variable, metric), systems in standings.items():
         if compared and len(systems) == 1:
@@ -127,7 +139,7 @@ def front_rows(
         }
         front = front_of(points)
         yield from (row.model_copy(update={"pareto": True}) if row.system in front else row for row in rows)
-        yield from steps(variable, metric, "gini", front)
+        yield from steps(variable, metric, EVENNESS, front)
 
 
 def front_of(points: Mapping[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
@@ -139,7 +151,7 @@ def front_of(points: Mapping[str, tuple[float, float]]) -> dict[str, tuple[float
 
 
 def steps(
-    variable: str, metric: str, measure: Literal["gini", "garbe"], front: Mapping[str, tuple[float, float]]
+    variable: str, metric: str, measure: FrontMeasure, front: Mapping[str, tuple[float, float]]
 ) -> Iterator[FrontStepRow]:
     first_at: dict[tuple[float, float], str] = {}
     for system, point in front.items():
@@ -151,12 +163,26 @@ def steps(
         )  # fmt: skip
 
 
-def why_unranked(standing: Standing) -> str | None:
+def why_unranked(standing: Standing) -> Withheld | None:
+    """Why a system has no Gini to rank it by. The code is that of the first group that it cannot use."""
     if len(standing.groups) < 2:
-        return "The systems have fewer than two groups in common, so evenness cannot be compared."
-    if standing.lacking:
-        return f"It has no usable rate for {', '.join(standing.lacking)}, so it cannot be ranked with the others."
-    return None
+        sentence = "The systems have fewer than two groups in common, so evenness cannot be compared."
+        unusable = list(standing.withheld) if len(standing.own) < 2 else []
+    elif unusable := standing.lacking:
+        sentence = f"It has no usable rate for {_named(unusable)}, so it cannot be ranked with the others."
+    else:
+        return None
+    by_reason: dict[Reason, list[str]] = defaultdict(list)
+    for group in unusable:
+        row = standing.withheld.get(group)
+        by_reason[(row.reason if row else None) or "not_measured"].append(group)
+    causes = [f"For {_named(groups)}, {REASONS[reason]}." for reason, groups in by_reason.items()]
+    return Withheld.because(next(iter(by_reason), "too_few_groups"), " ".join([sentence, *causes]))
+
+
+def _named(groups: Sequence[str]) -> str:
+    more = f" and {len(groups) - _NAMED_GROUPS} more" if len(groups) > _NAMED_GROUPS else ""
+    return ", ".join(groups[:_NAMED_GROUPS]) + more
 
 
 def _system_row(
@@ -168,7 +194,7 @@ def _system_row(
     worst = max(every, key=every.__getitem__, default=None)
     others = bool(rates) and len(every) > len(rates)
     limits = own_gini if any(rates) and not others else None
-    flawless = bool(rates) and not any(rates)
+    flawless, unranked = bool(rates) and not any(rates), why_unranked(standing)
     return SystemRow(
         system=system, variable=variable, metric=metric, estimate=standing.estimate,
         lower=overall.lower if overall else None, upper=overall.upper if overall else None,
@@ -178,9 +204,10 @@ def _system_row(
         worst_estimate=None if worst is None else every[worst],
         # Without a Gini it can neither be beaten in both nor beat another.
         pareto=flawless and not degenerate, degenerate=degenerate,
+        reason=unranked.reason if unranked else "no_errors" if flawless else None,
         note=joined(
             DEGENERACIES[degenerate] if degenerate else None,
-            why_unranked(standing),
+            unranked,
             "No group has an error, so the Gini is undefined." if flawless else None,
             f"The Gini is over the {len(rates)} groups that most systems have." if others else None,
         ),

@@ -6,6 +6,7 @@ from typing import Any
 
 from evenmatch.analysis.comparison.published import published_rows
 from evenmatch.analysis.comparison.systems import table_rows
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError
 from evenmatch.read.published.rates import Published
 from evenmatch.result.base import Row
@@ -65,7 +66,7 @@ def _unlike(results: Results) -> Iterator[NoteRow]:
             sizes[row.metric, row.variable, row.group].add(row.trials)
         if row.variable is not None:
             systems[row.metric, row.variable].add(row.system)
-    if metrics := sorted({str(key[0]).upper() for key, found in sizes.items() if len(found) > 1}):
+    if metrics := sorted({metric_entry(str(key[0])).short for key, found in sizes.items() if len(found) > 1}):
         yield NoteRow(
             system=None,
             text=f"The systems did not face the same trials: the numbers behind {' and '.join(metrics)} differ. "

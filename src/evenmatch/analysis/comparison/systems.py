@@ -16,6 +16,7 @@ from evenmatch.analysis.comparison.fronts import (
 from evenmatch.analysis.comparison.paired import paired_rows
 from evenmatch.analysis.metric import Metric
 from evenmatch.analysis.study import Measured
+from evenmatch.catalogue.metrics import METRICS, metric_entry
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row
 from evenmatch.result.comparison import SystemRow
@@ -24,7 +25,6 @@ from evenmatch.result.study import NoteRow
 
 SAME_OPERATING_POINT = 1.25
 """Overall false positive rates within this factor of each other count as one operating point."""
-_TRIAL_METRICS = {name.lower(): name for name in ("FNMR", "FMR", "FNIR", "FPIR", "FtER", "FtAR")}
 
 
 def comparison_rows(results: Results, measured: Sequence[Measured]) -> list[Row]:
@@ -41,7 +41,7 @@ def comparison_rows(results: Results, measured: Sequence[Measured]) -> list[Row]
         for name, metrics in by_name.items():
             if len(metrics) > 1:
                 rows += paired_rows(plan, metrics, degenerate)
-                rows += _different_trials(metrics) if name in _TRIAL_METRICS else ()
+                rows += _different_trials(metrics) if _speaks_for_its_trials(name) else ()
         rows += _different_ranks(plan)
     return rows
 
@@ -58,7 +58,7 @@ def table_rows(results: Results, weight: float | None, seed: int, fronts: bool =
         rows += front_rows(results, standings, degenerate)
         flagged = {row.system for row in rows if isinstance(row, SystemRow)}
         rows += (NoteRow(system=s, text=DEGENERACIES[degenerate[s]]) for s in sorted(degenerate.keys() - flagged))
-        for metric in ("fmr", "fpir"):
+        for metric in (entry.key for entry in METRICS.values() if entry.error == "false_positive"):
             rates = {name: rate for name, rate in overall.get(metric, {}).items() if name not in degenerate}
             rows += _different_operating_points(results, metric, rates)
         rows += _different_galleries(results)
@@ -75,16 +75,22 @@ def table_rows(results: Results, weight: float | None, seed: int, fronts: bool =
 def _different_operating_points(results: Results, metric: str, rates: Mapping[str, float]) -> Iterator[NoteRow]:
     if len(rates) < 2:
         return
-    low, high = min(rates.values()), max(rates.values())
+    name, low, high = metric_entry(metric).short, min(rates.values()), max(rates.values())
     targets = {row.target for row in results.thresholds if row.metric == metric and row.target is not None}
     if high > SAME_OPERATING_POINT * low or len(targets) > 1:
         verb = "are not" if results.thresholds else "may not be"
         yield NoteRow(
             system=None,
-            text=f"The systems {verb} at the same operating point: their overall {metric.upper()} runs from "
+            text=f"The systems {verb} at the same operating point: their overall {name} runs from "
             f"{100 * low:.3g}% to {100 * high:.3g}%. A looser threshold buys fewer false negatives, so a system may "
             "look better for that reason alone.",
         )
+
+
+def _speaks_for_its_trials(metric: str) -> bool:
+    """Whether it is the first of the metrics that share its trials, so that a note on them comes once."""
+    trials = metric_entry(metric).trials
+    return trials != "sample" and next((e.key for e in METRICS.values() if e.trials == trials), None) == metric
 
 
 def _different_trials(metrics: Sequence[Metric]) -> Iterator[NoteRow]:
@@ -96,7 +102,7 @@ def _different_trials(metrics: Sequence[Metric]) -> Iterator[NoteRow]:
             how = "they are spread differently over the people" if ours == theirs else f"{ours} against {theirs}"
             yield NoteRow(
                 system=metric.system,
-                text=f"Its {_TRIAL_METRICS[metric.name]} does not rest on the same trials as that of "
+                text=f"Its {metric_entry(metric.name).short} does not rest on the same trials as that of "
                 f"{metrics[0].system!r}: {how}. A gap between the two may come from who was tried, or from "
                 "failures that were left out.",
             )

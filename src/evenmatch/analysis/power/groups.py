@@ -12,7 +12,7 @@ from evenmatch.result.results import Results
 from evenmatch.result.scenario import DurationRow
 from evenmatch.result.scores import ScoreRow
 from evenmatch.stats.power.groups import PAIR_SHARE, Group, Sampling
-from evenmatch.stats.roots import falling_root
+from evenmatch.stats.roots import rough_root
 
 ENOUGH_ERRORS = 30
 """With fewer, the errors say little of how they cluster."""
@@ -139,4 +139,4 @@ def subject_share(groups: Sequence[ObservedRate]) -> float | None:
         return sum(seen.rare * each for (seen, _), each in zip(telling, excess, strict=True))
 
     most = MOST_PAIRED_SHARE if any(seen.per_pair for seen in groups) else MOST_SHARE
-    return falling_root(unexplained, 0.0, most, tolerance=1e-4)
+    return rough_root(unexplained, 0.0, most, tolerance=1e-4)

@@ -25,7 +25,7 @@ def add_more_subjects(plan: Plan, results: Results, families: Families) -> None:
         if row.operational == "inconclusive" and (limit := plan.effect_limit(row.metric, row.measure)):
             results.differentials[index] = _settled(plan, families, row, limit)
     for index, criterion in enumerate(results.criteria):
-        if criterion.verdict == "inconclusive":
+        if criterion.verdict == "inconclusive" and criterion.rule is None:
             results.criteria[index] = _settled(plan, families, criterion, criterion.limit)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.analysis.metric import Counts
@@ -18,7 +19,7 @@ from evenmatch.analysis.regression.design import (
 )
 from evenmatch.analysis.regression.effects import Effects
 from evenmatch.analysis.study import Measured, Study
-from evenmatch.plan.base import is_rate
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
 from evenmatch.plan.regression import Factor, Model, Regression, model_name, parse_model
 from evenmatch.read.people.population import Population
@@ -61,7 +62,7 @@ def regression_rows(study: Study, measured: Measured) -> Iterator[Row]:
             reason = "the trials name no subjects"
         else:
             common = {"system": measured.system, "regression": number, "metric": regression.metric}
-            yield from model_rows(study.plan, study.population, regression, outcome, common)
+            yield from _on_one_thread(model_rows(study.plan, study.population, regression, outcome, common))
         if reason:
             # Among several systems it is ordinary for one to lack a metric.
             ordinary = len(study.plan.systems) > 1 and not study.population.anonymous
@@ -69,8 +70,16 @@ def regression_rows(study: Study, measured: Measured) -> Iterator[Row]:
             yield NoteRow(system=measured.system, text=text, level="note" if ordinary else "warning")
 
 
+def _on_one_thread(rows: Iterator[Row]) -> list[Row]:
+    """The matrices are so small that BLAS threads spend longer waiting for each other than working."""
+    import scipy.linalg  # noqa: F401  # SciPy has a BLAS of its own, and only one that is loaded can be limited.
+
+    with threadpool_limits(1, "blas"):
+        return list(rows)
+
+
 def _outcome(measured: Measured, metric: str) -> Outcome | None:
-    if is_rate(metric):
+    if metric_entry(metric).kind == "rate":
         counts: Counts | None = next((each.overall for each in measured.metrics if each.name == metric), None)
         return Outcome(counts.subjects, counts.errors, counts.trials) if counts else None
     if (totals := measured.totals.get(metric)) is None:

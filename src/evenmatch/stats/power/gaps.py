@@ -14,7 +14,7 @@ from evenmatch.stats.estimate import Interval
 from evenmatch.stats.mover import difference, ratio
 from evenmatch.stats.power.groups import Forecast, Group, Sampling
 from evenmatch.stats.power.search import crossing, fewest
-from evenmatch.stats.roots import falling_root
+from evenmatch.stats.roots import rough_root
 
 ALL_PAIRS_UP_TO = 12
 _FEW_ERRORS = 20
@@ -85,7 +85,7 @@ class Gap:
         deviate = _MOST_DEVIATE
         for condition in self._conditions:
             if condition(level, deviate) < 0:
-                deviate = falling_root(partial(condition, level), -_MOST_DEVIATE, deviate, 1e-5)
+                deviate = rough_root(partial(condition, level), -_MOST_DEVIATE, deviate, 1e-5)
         return float(ndtr(deviate))
 
     def detectable(self, power: float, tolerance: float = 1e-4) -> float | None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from functools import cache
 
-from evenmatch.stats.roots import falling_root
+from evenmatch.stats.roots import rough_root
 
 MOST_SUBJECTS = 100_000_000
 
@@ -28,7 +28,7 @@ def crossing(
         if high >= top:
             return None
         low, high, step = high, min(high + step, top), 2 * step
-    return math.exp(falling_root(shortfall, low, high, tolerance))
+    return math.exp(rough_root(shortfall, low, high, tolerance))
 
 
 def fewest(margin: Callable[[float], float], least: int) -> int | None:
