@@ -13,18 +13,30 @@ import polars as pl
 from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.files import ScoreFile, TableFile
 from evenmatch.read.formats import streams
-from evenmatch.read.formats.columnar import InMemory, Scanned, from_frame
+from evenmatch.read.formats.columnar import Arrow, InMemory, ScoreVector, from_frame
 from evenmatch.read.formats.container import Container, Options, damaged, fold
 from evenmatch.read.formats.delimited import Delimited
+from evenmatch.read.formats.header import LONE_COLUMN
 from evenmatch.read.formats.json_lines import JsonLines
 from evenmatch.read.formats.layouts import LAYOUTS
 from evenmatch.read.formats.matrix import OPENBR_HEADER, Labelled, OpenBr
-from evenmatch.read.formats.recent import Recent
+from evenmatch.read.formats.paths import WithConstants, path_columns
 from evenmatch.read.formats.table import Opened, Stamp, Table
 from evenmatch.read.formats.workbook import from_workbook, is_workbook
 
 T = TypeVar("T")
-_NOT_COLUMNS = {"path", "sheet", "decimal", "encoding", "layout", "mask", "direction", "failures", "rule"}
+_NOT_COLUMNS = {
+    "path",
+    "path_pattern",
+    "sheet",
+    "decimal",
+    "encoding",
+    "layout",
+    "mask",
+    "direction",
+    "failures",
+    "rule",
+}
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 
@@ -40,7 +52,6 @@ class Inputs:
         self._folder, self._frames = folder, dict(frames or {})
         self._stamps: dict[Path, Stamp] = {}
         self._kept: dict[Hashable, Any] = {}
-        self._recent = Recent()
         self.notes: list[str] = []
 
     @property
@@ -89,6 +100,8 @@ class Inputs:
 
     def _expand(self, pattern: str, key: str) -> list[Path]:
         path = self._locate(pattern)
+        if os.path.isdir(path) and (parts := _parquet_parts(path)):  # noqa: PTH112
+            return [self._register(part, key) for part in parts]
         if os.path.lexists(path) or not glob.has_magic(pattern):
             return [self._register(path, key)]
         found = [self._folder / name for name in _matches(self._folder, pattern.replace("\\", "/"))]
@@ -122,9 +135,16 @@ class Inputs:
                 if path.resolve() in seen:
                     raise InputError(f"{path}: {key} names this file twice, which would count its rows twice.")
                 seen.add(path.resolve())
-                files.append(self._open(path, spec, options))
+                files.append(self._with_path(self._open(path, spec, options), path, spec, key))
+        # Spark and others write a part for each worker, even one that had no rows.
+        files = [file for file in files if file.container.rows != 0 or not _is_parquet(file)] or files
         name = files[0].container.name if len(files) == 1 else ", ".join(patterns)
-        return Table(name, files, options, self._recent)
+        return Table(name, files, options)
+
+    def _with_path(self, file: Opened, path: Path, spec: TableFile, key: str) -> Opened:
+        written = path.relative_to(self._folder) if path.is_relative_to(self._folder) else path
+        constants = path_columns(written.as_posix(), getattr(spec, "path_pattern", None), file.container, key)
+        return replace(file, container=WithConstants(file.container, constants)) if constants else file
 
     def _open(self, path: Path, spec: TableFile, options: Options) -> Opened:
         stamp = self._stamps[path]
@@ -159,6 +179,23 @@ def _matches(folder: Path, pattern: str) -> list[str]:
         return []
 
 
+def _is_parquet(file: Opened) -> bool:
+    return any(stamp.path.suffix == ".parquet" for stamp in file.stamps)
+
+
+def _parquet_parts(folder: Path) -> list[Path]:
+    """The files under a folder, if all are Parquet. Names that start with a dot or an underscore are bookkeeping."""
+    parts = []
+    for name in glob.iglob("**", root_dir=folder, recursive=True):  # noqa: PTH207
+        path = folder / name
+        if path.is_file() and not any(step.startswith("_") and "=" not in step for step in Path(name).parts):
+            with damaged(str(path), "Parquet"), path.open("rb") as file:
+                if file.read(4) != b"PAR1" and path.suffix != ".parquet":
+                    return []
+            parts.append(path)
+    return sorted(parts)
+
+
 def _options(spec: TableFile, key: str, expect: Iterable[str], layout_name: str | None) -> Options:
     layout = LAYOUTS.get(layout_name or getattr(spec, "layout", None) or "")
     named = [value for field, value in spec if isinstance(value, str) and field not in _NOT_COLUMNS]
@@ -171,9 +208,13 @@ def _options(spec: TableFile, key: str, expect: Iterable[str], layout_name: str 
 
 def _container(path: Path, start: bytes, options: Options) -> Container:
     if start.startswith(b"PAR1"):
-        return Scanned(path, "Parquet")
+        from evenmatch.read.formats.parquet import Parquet
+
+        return Parquet(path)
+    if start.startswith(b"\x93NUMPY"):
+        return ScoreVector(path, options.names[0] if options.names else LONE_COLUMN)
     if start.startswith(b"ARROW1"):
-        return Scanned(path, "Arrow")
+        return Arrow(path)
     if start.startswith(b"\xff\xff\xff\xff"):
         with damaged(str(path), "Arrow"), path.open("rb") as file:
             file.seek(-8, os.SEEK_END)

@@ -11,7 +11,6 @@ from unittest import mock
 from evenmatch.api.draft.recognise import recognise
 from evenmatch.errors import InputError
 from evenmatch.read.formats.delimited import Delimited
-from evenmatch.read.formats.row_groups import row_groups
 from tests.read.formats.test_containers import PACKED, TEXT
 from tests.read.helpers import SCORES, SUBJECTS, read, write
 from tests.read.trials.test_layouts import FILES, PATTERN, openbr
@@ -76,7 +75,6 @@ def try_seed(seed, folder):
     with mock.patch.object(Delimited, "_quickly", return_value=None):
         careful = outcome(folder, case)
     assert quick == careful, case[table]
-    row_groups(folder / f"{table}.csv", 10**6)
     if seed % 4 == 0:
         try:
             recognise(folder / f"{table}.csv")

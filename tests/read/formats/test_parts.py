@@ -5,15 +5,14 @@ import pickle
 
 import numpy as np
 import polars as pl
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from evenmatch.errors import InputError
-from evenmatch.read.formats import columnar, streams, text
-from evenmatch.read.formats.row_groups import row_groups
-from evenmatch.read.people.ids import IdIndex, distinct_rows
+from evenmatch.read.formats import streams, text
+from evenmatch.read.formats.lookup import distinct_rows
+from evenmatch.read.people.ids import IdIndex
 from tests.read.helpers import read, write
 
 HEADER = "probe_subject,reference_subject,score\n"
@@ -60,26 +59,6 @@ def test_json_lines_are_cut_too(tmp_path, small_runs):
     found = read(tmp_path, FRAME.write_ndjson())
     assert len(found.source.parts) > 5
     assert found.trials == ROWS
-
-
-@pytest.mark.parametrize("group", [7, 50, 120])
-def test_parquet_batches_cover_the_rows(tmp_path, monkeypatch, group):
-    monkeypatch.setattr(columnar, "BATCH_ROWS", 16)
-    monkeypatch.setattr(columnar, "_MOST_DECODED_ROWS", 60)
-    monkeypatch.setattr("evenmatch.read.formats.row_groups._SMALL_GROUP_ROWS", 1)
-    pq.write_table(FRAME.to_arrow(), tmp_path / "a.parquet", row_group_size=group)
-    found = read(tmp_path, None, keys={"path": "a.parquet"})
-    assert len(found.source.parts) > 1
-    assert found.trials == ROWS
-
-
-def test_row_groups_are_those_that_pyarrow_finds(tmp_path):
-    frame = pl.DataFrame({"id": np.arange(100_000), "flag": True, "name": "x", "list": [[1.0]] * 100_000})
-    frame.write_parquet(tmp_path / "polars", row_group_size=30_000)
-    pq.write_table(frame.to_arrow(), tmp_path / "arrow", row_group_size=45_000, write_page_index=True)
-    for path in tmp_path.iterdir():
-        metadata = pq.read_metadata(path)
-        assert row_groups(path, 100_000) == [metadata.row_group(at).num_rows for at in range(metadata.num_row_groups)]
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.parquet"])

@@ -1,15 +1,11 @@
 """The shortest plan for each kind of table, through the command. Expected counts are worked by hand."""
 
-import gzip
 import json
-import pickle
 
 import numpy as np
 import pytest
 import xlsxwriter
 
-from evenmatch.read.formats import recent, streams
-from evenmatch.read.inputs import Inputs
 from tests.read.helpers import SCORES, TRIALS, read, write
 
 THRESHOLD = "[threshold]\nvalue = 0.5\n"
@@ -116,18 +112,6 @@ def test_a_comment_under_a_sheet_is_nobody(tmp_path):
         book.add_worksheet().write_column(0, 0, ["subject", "a", "b", "c", "#d", "# checked"])
     found = read(tmp_path, subjects=None, people={"path": "people.xlsx"})
     assert found.population.ids.to_list() == ["#d", "a", "b", "c"]
-
-
-@pytest.mark.parametrize(("room", "passes"), [(1000, 1), (10, 3)])
-def test_only_a_small_file_is_kept_between_passes(tmp_path, monkeypatch, room, passes):
-    write(tmp_path, "scores.gz", gzip.compress(SCORES.encode()))
-    table, calls, unpacked = Inputs(tmp_path).table("scores.gz", "key"), [], streams.unpacked
-    monkeypatch.setattr(recent, "_MOST_BYTES", room)
-    monkeypatch.setattr(streams, "unpacked", lambda *arguments: calls.append(1) or unpacked(*arguments))
-    for _ in range(3):
-        assert [row for batch in table.batches(table.columns[:2], ["score"]) for row in batch.frame.rows()] == TRIALS
-    assert len(calls) == passes
-    assert len(pickle.loads(pickle.dumps(table)).whole()) == 3
 
 
 def test_a_sheet_row_that_was_commented_out_is_counted(tmp_path):

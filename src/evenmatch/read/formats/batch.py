@@ -1,18 +1,21 @@
 """Some rows of a table, which know where they came from."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.files import DateOrder
 from evenmatch.read.formats import cells
-from evenmatch.read.formats.container import Place
+from evenmatch.read.formats.container import Columns, Place
 from evenmatch.read.formats.dates import as_dates
+from evenmatch.read.formats.lookup import distinct_rows
 
 _YES = "1 1.0 true t yes y match matched accept accepted mated genuine target same wahr vrai"
 _NO = "0 0.0 -1 -1.0 false f no n reject rejected impostor imposter different falsch faux"
@@ -21,10 +24,22 @@ _NEGATED = [f"{no}{gap}{word}" for no in ("non", "no", "not") for gap in ("", "-
 FLAGS = dict.fromkeys(_YES.split(), 1) | dict.fromkeys([*_NO.split(), *_NEGATED], 0)
 
 
+class _DecodedOnUse:
+    """Keeps a batch's columns as they came, and spells out the encoded ones only if the whole frame is asked for."""
+
+    def __get__(self, batch: "Batch | None", owner: type) -> pl.DataFrame:
+        if batch is None:
+            raise AttributeError  # This tells the dataclass that the field has no default.
+        return batch._columns.decoded
+
+    def __set__(self, batch: "Batch", frame: pl.DataFrame | Columns) -> None:
+        vars(batch)["frame"] = frame if isinstance(frame, Columns) else Columns(frame)
+
+
 @dataclass(frozen=True)
 class Batch:
-    frame: pl.DataFrame
-    """The columns that were asked for, in the types that the file gave."""
+    frame: _DecodedOnUse = _DecodedOnUse()
+    """The columns that were asked for, in the types that the file gave. `raw` is the cheaper way to one of them."""
     place: Place
     """The file and line of a row, for a message."""
     key: str
@@ -35,15 +50,61 @@ class Batch:
     likely_decimal: str | None = None
     """The one that the start of the file shows."""
 
+    @property
+    def _columns(self) -> Columns:
+        columns: Columns = vars(self)["frame"]
+        return columns
+
     def __len__(self) -> int:
-        return self.frame.height
+        return self._columns.stored.height
 
     def error(self, row: int, message: str) -> InputError:
         return InputError(f"{self.place(int(row))}: {message}")
 
+    def raw(self, column: str) -> pl.Series:
+        return self._columns.column(column)
+
+    def is_float32(self, column: str) -> bool:
+        """Whether the file held these numbers in single precision, or less."""
+        return self._columns.stored.schema[column] in (pl.Float32, pl.Float16)
+
+    def encoded(self, column: str) -> tuple[Ints | None, pl.Series]:
+        """Each row's code and the dictionary, which may have entries that no row uses; or else None and the cells."""
+        stored, values = self._columns.stored[column], self._columns.dictionaries.get(column)
+        if values is None or len(values) > len(stored):
+            return None, self.raw(column)
+        return stored.to_numpy(), values
+
+    def distinct(self, column: str) -> tuple[Ints, pl.Series]:
+        """Each row's position among the column's distinct cells, and those cells, untidied. Null may be one."""
+        codes, values = self.encoded(column)
+        if codes is None:
+            if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Null):
+                values = self.text(column)
+            rows, codes = distinct_rows(values)
+            return codes, values.gather(rows)
+        used = np.zeros(len(values), np.bool_)
+        used[codes] = True
+        return (codes, values) if used.all() else ((np.cumsum(used) - 1).take(codes), values.filter(used))
+
+    def per_value(self, column: str, function: Callable[["Batch"], NDArray[Any]]) -> NDArray[Any]:
+        """A function of one column, worked out on a batch with a row to each distinct cell.
+
+        An error about such a row names the first place where the cell stands.
+        """
+        codes, values = self.distinct(column)
+        cells = replace(self, frame=values.to_frame(column), place=lambda at: self.place(int(np.argmax(codes == at))))
+        return function(cells).take(codes)
+
     def take(self, rows: Ints) -> "Batch":
-        place = self.place
-        return replace(self, frame=self.frame[rows], place=lambda row: place(int(rows[row])))
+        place, columns = self.place, replace(self._columns, stored=self._columns.stored[rows])
+        return replace(self, frame=columns, place=lambda row: place(int(rows[row])))
+
+    def with_columns(self, *added: pl.Series) -> "Batch":
+        """With these columns as well, or in place of those of the same name."""
+        names = {column.name for column in added}
+        coded = {name: values for name, values in self._columns.dictionaries.items() if name not in names}
+        return replace(self, frame=Columns(self._columns.stored.with_columns(added), coded))
 
     def where(self, keep: Bools, reason: str) -> "Batch":
         """The rows to keep. The others are counted under the reason."""
@@ -51,14 +112,15 @@ class Batch:
             return self
         rows = np.flatnonzero(keep)
         set_aside = {**self.set_aside, reason: self.set_aside.get(reason, 0) + len(self) - len(rows)}
-        return replace(self.take(rows), set_aside=set_aside)
+        kept = self.take(rows)
+        return replace(kept, frame=kept._columns, set_aside=set_aside)
 
     def blanked(self, columns: Sequence[str], values: Sequence[str | float]) -> "Batch":
         """These columns as text, blank where they hold one of the values."""
         words = [str(value).strip().lower().removesuffix(".0") for value in values]
         texts = map(self.text, columns)
         blanked = [text.set(text.str.to_lowercase().is_in(words).fill_null(False), None) for text in texts]
-        return replace(self, frame=self.frame.with_columns(blanked))
+        return self.with_columns(*blanked)
 
     @contextmanager
     def _naming(self, column: str, remedy: str = "") -> Iterator[None]:
@@ -72,12 +134,12 @@ class Batch:
     def text(self, column: str) -> pl.Series:
         """Stripped text, null where blank."""
         with self._naming(column):
-            return cells.as_text(self.frame[column])
+            return cells.as_text(self.raw(column))
 
     def required(self, column: str) -> pl.Series:
         """The text of a column of ids, none of which may be blank."""
         with self._naming(column):
-            cells.check_exact(self.frame[column])
+            cells.check_exact(self.raw(column))
             text = self.text(column)
             cells.check_unrounded(text)
         if text.has_nulls():
@@ -91,7 +153,7 @@ class Batch:
         """Float64, NaN where blank or listed in `missing`. `key` is where the plan lists such values."""
         words = [value for value in missing if isinstance(value, str)]
         remedy = f" Correct it, or list it in {key}." if key else " Correct it, or leave the cell blank."
-        raw = self.frame[column]
+        raw = self.raw(column)
         with self._naming(column, remedy):
             values = cells.as_numbers(raw, words, percent, self.decimal, self.likely_decimal).to_numpy()
         if not missing:
@@ -103,24 +165,17 @@ class Batch:
 
     def choice(self, column: str, meanings: Mapping[str, int], expected: str | None = None) -> Ints:
         """The meaning of each cell, regardless of case, or -1 where it is blank."""
-        raw = self.frame[column]
-        if raw.dtype.is_nested() or raw.dtype in (pl.Object, pl.Null) or raw.dtype.is_float():
-            raw = self.text(column)
-        distinct = raw.drop_nulls().unique()
-        with self._naming(column):
-            words = cells.as_text(distinct).str.to_lowercase()
-        codes = words.replace_strict(dict(meanings), default=None, return_dtype=pl.Int64)
-        codes = codes.set(words.is_null(), -1)
-        if codes.has_nulls():
-            row = cells.first(raw.is_in(distinct.filter(codes.is_null()).implode())) or 0
-            expected = expected or f"one of {', '.join(list(meanings)[:12])}"
-            raise self.error(row, f"column {column!r} holds {cells.shown(raw[row])}. It must be {expected}.")
-        if len(distinct) > 4:
-            return raw.replace_strict(distinct, codes, default=-1, return_dtype=pl.Int64).to_numpy()
-        result = np.full(len(raw), -1)
-        for position, code in enumerate(codes):
-            result += (raw == distinct[position : position + 1]).fill_null(False).to_numpy() * (code + 1)
-        return result
+
+        def meaning(distinct: Batch) -> Ints:
+            words = distinct.text(column).str.to_lowercase()
+            codes = words.replace_strict(dict(meanings), default=None, return_dtype=pl.Int64).set(words.is_null(), -1)
+            if (at := cells.first(codes.is_null())) is not None:
+                wanted = expected or f"one of {', '.join(list(meanings)[:12])}"
+                cell = cells.shown(distinct.text(column)[at])
+                raise distinct.error(at, f"column {column!r} holds {cell}. It must be {wanted}.")
+            return codes.to_numpy()
+
+        return self.per_value(column, meaning)
 
     def flags(self, column: str) -> Ints:
         """1 for yes, 0 for no and -1 for blank."""
@@ -128,7 +183,7 @@ class Batch:
 
     def dates(self, column: str, order: DateOrder | None = None) -> pl.Series:
         with self._naming(column):
-            return as_dates(self.frame[column], order)
+            return as_dates(self.raw(column), order)
 
 
 def joined(batches: Sequence[Batch]) -> Batch:

@@ -1,74 +1,82 @@
-"""Parquet, Arrow and data frames."""
+"""Arrow, NumPy and data frames."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
-from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from evenmatch.errors import InputError
 from evenmatch.read.formats.container import BATCH_ROWS, Chunk, Place, Span, counted_from, cut, damaged
-from evenmatch.read.formats.row_groups import row_groups
 from evenmatch.read.limits import MAX_FILE_ROWS
 
-_MOST_DECODED_ROWS = 4 * BATCH_ROWS + BATCH_ROWS // 2
 
-
-class Scanned:
-    """A Parquet or Arrow file, which is read by ranges of rows."""
+class Arrow:
+    """An Arrow file, which is read by ranges of rows."""
 
     decimal: str | None = None
 
-    def __init__(self, path: Path, kind: str) -> None:
-        self._path, self._kind, self.name = path.absolute(), kind, str(path)
-        with damaged(self.name, kind):
-            self.columns = tuple(self._scan.collect_schema().names())
-            length = int(self._scan.select(pl.len()).collect().item())
+    def __init__(self, path: Path) -> None:
+        self._path, self.name = path.absolute(), str(path)
+        with damaged(self.name, "Arrow"):
+            self.columns = tuple(self._scan().collect_schema().names())
+            length = int(self._scan().select(pl.len()).collect().item())
         if not 0 <= length <= MAX_FILE_ROWS:
             raise InputError(f"{path}: it declares more rows than the limit of {MAX_FILE_ROWS:,} to a file. Split it.")
         self.rows: int | None = length
-        groups = row_groups(path, length) if kind == "Parquet" and length > BATCH_ROWS else None
-        self._edges = edges = _edges(groups or [length], _MOST_DECODED_ROWS if groups else BATCH_ROWS)
-        steps = cut(0, len(edges) - 1, 1, most=3)
-        self.spans: Sequence[Span | None] = [(edges[step[0]], edges[step[1]]) for step in steps if step]
+        self.spans: Sequence[Span | None] = cut(0, length, BATCH_ROWS, most=3)
 
-    @cached_property
     def _scan(self) -> pl.LazyFrame:
-        """Kept, since it remembers the footer once it has been asked for its schema."""
-        reader = pl.scan_parquet if self._kind == "Parquet" else pl.scan_ipc
-        scan = reader(self._path, glob=False, hive_partitioning=False)
-        scan.collect_schema()
-        return scan
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_scan"}
+        return pl.scan_ipc(self._path, glob=False, hive_partitioning=False)
 
     def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
-        edges = self._edges
-        if span is not None:
-            edges = edges[bisect_left(edges, span[0]) : bisect_right(edges, span[1])]
-        with damaged(self.name, self._kind):
-            scan = self._scan.select(pl.nth([self.columns.index(name) for name in columns]))
-            for start, stop in pairwise(edges):
-                frame = scan.slice(start, stop - start).collect()
-                if len(frame) != stop - start:
-                    raise pl.exceptions.ComputeError("it has fewer rows than it declares")
-                step = -(-len(frame) // max(round(len(frame) / BATCH_ROWS), 1))
-                for offset in range(0, len(frame), step):
-                    yield Chunk(frame[offset : offset + step], counted_from(self.name, start + offset + 1))
+        begin, end = span or (0, self.rows or 0)
+        with damaged(self.name, "Arrow"):
+            scan = self._scan().select(pl.nth([self.columns.index(name) for name in columns]))
+            for start in range(begin, end, BATCH_ROWS):
+                frame = scan.slice(start, rows := min(BATCH_ROWS, end - start)).collect()
+                if len(frame) != rows:
+                    raise OSError("it has fewer rows than it declares")
+                yield Chunk(frame, counted_from(self.name, start + 1))
 
 
-def _edges(groups: Sequence[int], most: int) -> list[int]:
-    """Where to cut: between row groups, and inside only those with more than `most` rows."""
-    edges = [0]
-    for start, stop in pairwise(accumulate(groups, initial=0)):
-        if start > edges[-1] and stop - edges[-1] > BATCH_ROWS * 1.1:
-            edges.append(start)
-        edges += range(start + most, stop, most)
-    return [*edges, sum(groups)] if any(groups) else edges
+def map_npy(path: Path, name: str) -> Any:
+    """The array of a .npy file, without reading it."""
+    try:
+        with np.errstate(over="ignore"):
+            return np.asarray(np.lib.format.open_memmap(path, mode="r"))
+    # A damaged header is parsed as a Python literal, which can fail in many ways.
+    except Exception as error:
+        raise InputError(
+            f"{name}: is cut short, damaged, or holds Python objects, which are never unpickled ({error}). "
+            "Save the numbers again with `numpy.save`."
+        ) from error
+
+
+class ScoreVector:
+    """A .npy file of one dimension, as a table of one column."""
+
+    decimal: str | None = None
+
+    def __init__(self, path: Path, column: str) -> None:
+        self._path, self.name = path.absolute(), str(path)
+        self.columns: tuple[str, ...] = (column,)
+        array = map_npy(path, self.name)
+        if array.size != max(array.shape, default=0) or array.dtype.kind not in "fiub" or array.itemsize > 8:
+            raise InputError(
+                f"{path}: holds an array of {array.dtype} with shape {array.shape}. As a table, a .npy file must be "
+                "one vector of scores. A matrix with a row to each sample goes under `embeddings`."
+            )
+        self.rows: int | None = array.size
+        self.spans: Sequence[Span | None] = cut(0, array.size, BATCH_ROWS)
+
+    def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
+        scores = map_npy(self._path, self.name).ravel()
+        begin, end = span or (0, len(scores))
+        for start in range(begin, end, BATCH_ROWS):
+            some = scores[start : min(start + BATCH_ROWS, end)].astype(scores.dtype.newbyteorder("="))
+            yield Chunk(pl.DataFrame({self.columns[0]: some}), counted_from(self.name, start + 1))
 
 
 class InMemory:

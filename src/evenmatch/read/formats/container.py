@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Protocol
 
 import polars as pl
@@ -42,6 +43,25 @@ class Chunk:
     size: int = 0
     """The bytes of text that it came from."""
     set_aside: Mapping[str, int] = field(default_factory=dict)
+    dictionaries: Mapping[str, pl.Series] = field(default_factory=dict)
+    """As those of `Columns`."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A frame in which some columns may be dictionary-encoded."""
+
+    stored: pl.DataFrame
+    dictionaries: Mapping[str, pl.Series] = field(default_factory=dict)
+    """The values of the encoded columns. For those, `stored` holds positions among the values."""
+
+    def column(self, name: str) -> pl.Series:
+        stored = self.stored[name]
+        return self.dictionaries[name].gather(stored).alias(name) if name in self.dictionaries else stored
+
+    @cached_property
+    def decoded(self) -> pl.DataFrame:
+        return self.stored.with_columns(map(self.column, self.dictionaries)) if self.dictionaries else self.stored
 
 
 class Container(Protocol):

@@ -5,13 +5,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from evenmatch.errors import InputError
 from evenmatch.read.formats.container import Options
-from evenmatch.read.formats.header import Header, check_header, filled, find_header, named
+from evenmatch.read.formats.header import LONE_COLUMN, Header, check_header, filled, find_header, named
 from evenmatch.read.formats.layouts import LAYOUTS
 from evenmatch.read.limits import MAX_PREAMBLE_LINES
 
 WHITESPACE = " "
 _SEPARATORS = ("\t", ";", ",", "|", WHITESPACE)
+_LONE_NUMBER = re.compile(r'"?[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan?|inf)"?', re.IGNORECASE)
 _SAMPLE_LINES = 100
 _MOST_LINES_IN_A_ROW = 20
 
@@ -30,6 +32,8 @@ def find_dialect(lines: list[str], options: Options, name: str) -> Dialect:
         separators, lines = [declared[1]], ["", *lines[1:]]
     preamble = next((at for at, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), 0)
     lines = lines[: min(preamble, MAX_PREAMBLE_LINES) + _SAMPLE_LINES]
+    if options.names is None and options.layout is None and (vector := _score_vector(lines, options, name)):
+        return vector
     found = []
     for separator in separators:
         rows = _rows(lines, separator)
@@ -40,6 +44,20 @@ def find_dialect(lines: list[str], options: Options, name: str) -> Dialect:
     _, separator, header, rows = max(found, key=lambda option: option[0])
     header = check_header(header, rows, name, options.key)
     return Dialect(separator, header, rows[header.skip :])
+
+
+def _score_vector(lines: list[str], options: Options, name: str) -> Dialect | None:
+    """Of a file with one number to a line and no header. Words among the numbers may stand for failures."""
+    body = [(at, line.strip()) for at, line in enumerate(lines) if line.strip()[:1] not in ("", "#")]
+    cells = [cell for _, cell in body]
+    if not cells or not _LONE_NUMBER.fullmatch(cells[0]) or any(re.search(r"[\s,;|]", cell) for cell in cells):
+        return None
+    if cells[0] == "0" and len(cells) > 1 and all("." in cell for cell in cells[1:]):
+        raise InputError(
+            f"{name}, line {body[0][0] + 1}: this 0 may be a score, or the header that pandas writes. If it is a "
+            f'header, change it to {LONE_COLUMN}. If it is a score, set {options.key}.columns = ["{LONE_COLUMN}"].'
+        )
+    return Dialect(",", Header((LONE_COLUMN,), body[0][0], agreement=1.0), [[cell] for cell in cells])
 
 
 def _rank(header: Header | None, rows: list[list[str]], separator: str) -> tuple[float, ...]:

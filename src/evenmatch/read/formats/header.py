@@ -12,6 +12,8 @@ from evenmatch.read.limits import MAX_COLUMNS, MAX_PREAMBLE_LINES
 Cells = Sequence[str]
 _NUMBER = re.compile(r"\s*[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*")
 UNNAMED = "(column {})"
+LONE_COLUMN = "score"
+"""The column of a file that is nothing but numbers, one to a line."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from evenmatch._arrays import Ints
 from evenmatch.errors import InputError
 from evenmatch.read.formats.cells import as_text, first, shown
-from evenmatch.read.formats.container import BATCH_ROWS, Chunk, Container, Place, Span, cut, damaged
+from evenmatch.read.formats.container import BATCH_ROWS, Chunk, Columns, Container, Place, Span, cut, damaged
 from evenmatch.read.formats.header import UNNAMED
 
 OPENBR_HEADER = re.compile(
@@ -48,7 +48,7 @@ class Labelled:
         names, width = self._table.columns, len(self._references)
         step = max(BATCH_ROWS // width, 1)
         for chunk in self._table.read(span, names, frozenset(names[1:])):
-            probes, *scores = chunk.frame.get_columns()
+            probes, *scores = Columns(chunk.frame, chunk.dictionaries).decoded.get_columns()
             numeric = all(column.dtype.is_numeric() for column in scores)
             if numeric:
                 values = pl.DataFrame(scores).to_numpy(order="c")

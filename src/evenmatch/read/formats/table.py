@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from evenmatch.errors import InputError, suggestion
 from evenmatch.read.formats.batch import Batch, joined
-from evenmatch.read.formats.container import Chunk, Container, Options, Span, fold, same_names
-from evenmatch.read.formats.header import is_number
+from evenmatch.read.formats.container import Chunk, Columns, Container, Options, Span, fold, same_names
+from evenmatch.read.formats.header import LONE_COLUMN, is_number
 from evenmatch.read.formats.layouts import LAYOUTS
-from evenmatch.read.formats.recent import Recent
 from evenmatch.read.limits import MAX_WHOLE_BYTES, MAX_WHOLE_ROWS
 
 Part = tuple[int, Span | None]
@@ -58,9 +58,9 @@ class Opened:
 class Table:
     """Columns go by the first file's names. Each other file is matched to them by name."""
 
-    def __init__(self, name: str, files: Sequence[Opened], options: Options, recent: Recent) -> None:
+    def __init__(self, name: str, files: Sequence[Opened], options: Options) -> None:
         self.name, self.key, self.layout = name, options.key, options.layout
-        self._files, self._decimal, self._recent = files, options.decimal, recent
+        self._files, self._decimal = files, options.decimal
         containers = [file.container for file in files]
         self.columns = containers[0].columns
         self.parts: list[Part] = [(at, span) for at, file in enumerate(containers) for span in file.spans]
@@ -114,7 +114,7 @@ class Table:
         for layout in LAYOUTS.values() if self.layout is None else ():
             if layout.needs and known.issuperset(map(fold, layout.needs)):
                 remedy += f' These are the columns of layout = "{layout.name}".'
-        if self.layout is None and any(map(is_number, self.columns)):
+        if self.layout is None and (self.columns[0] == LONE_COLUMN or any(map(is_number, self.columns))):
             remedy += " If the file has no header, give its `layout` or `columns`."
         raise InputError(
             f"{self._files[0].container.name}: no column {name!r}. {suggestion(name, self.columns[:500])}{remedy}"
@@ -129,6 +129,13 @@ class Table:
         for part in self.parts:
             yield from self.read(part, text, numbers)
 
+    def head(self, text: Sequence[str], rows: int = 1000) -> Batch:
+        """The first rows, for a look at what the columns hold."""
+        batch = next((batch for batch in self.batches(text) if len(batch)), None)
+        if batch is None:
+            raise self._empty(self._files[0].container)
+        return batch.take(np.arange(min(rows, len(batch))))
+
     def whole(self, text: Sequence[str] | None = None, numbers: Sequence[str] = ()) -> Batch:
         """All rows, in order. Without `text`, every column that all the files have."""
         if text is None:
@@ -138,7 +145,7 @@ class Table:
         # Numbers stay text here, so that one column never joins parsed cells to written ones.
         for at in range(len(self._files)):
             for batch, chunk in self._read((at, None), [*text, *numbers], ()):
-                size, rows = size + (chunk.size or int(chunk.frame.estimated_size())), rows + len(batch)
+                size, rows = size + (chunk.size or int(batch.frame.estimated_size())), rows + len(batch)
                 if size > MAX_WHOLE_BYTES or rows > MAX_WHOLE_ROWS:
                     raise InputError(
                         f"{self.name}: this table is held in memory, and passes the limit of {MAX_WHOLE_BYTES:,} "
@@ -167,13 +174,13 @@ class Table:
         try:
             for stamp in stamps:
                 stamp.check()
-            columns = list(own.values())
-            lone = self.parts == [(0, None)]
-            for chunk in self._recent.read(file, columns, typed) if lone else file.read(span, columns, typed):
+            for chunk in file.read(span, list(own.values()), typed):
                 rows += len(chunk.frame) + sum(chunk.set_aside.values())
                 frame = chunk.frame if at == 0 else pl.DataFrame({a: chunk.frame[b] for a, b in own.items()})
+                coded = {a: chunk.dictionaries[b] for a, b in own.items() if b in chunk.dictionaries}
                 if len(frame) or chunk.set_aside:
-                    batch = Batch(frame, chunk.place, self.key, chunk.set_aside, self._decimal, file.decimal)
+                    columns = Columns(frame, coded)
+                    batch = Batch(columns, chunk.place, self.key, chunk.set_aside, self._decimal, file.decimal)
                     yield self._by_layout(batch, rules, [*text, *numbers]), chunk
         except InputError:
             # A file that is being rewritten looks damaged.
