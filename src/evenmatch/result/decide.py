@@ -5,41 +5,89 @@ from typing import Literal
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.base import Row, Tables
 
+Basis = Literal["estimate", "interval", "per_group"]
 
-class _Estimated(Row):
+
+class Estimated(Row):
     system: str
     variable: str | None
     group: str | None
     """Null for everyone."""
     metric: str
-    estimate: float | None
-    lower: float | None
-    upper: float | None
+    estimate: float | None = None
+    lower: float | None = None
+    """An interval that counts people."""
+    upper: float | None = None
     reason: Reason | None = None
+    """Why a number is missing, or the group is set apart."""
     note: str | None = None
 
 
-class AccuracyRow(_Estimated):
+class AccuracyRow(Estimated):
     key = ("system", "variable", "group", "metric")
+    metric: str
+    """`eer`, `auc`, `min_dcf`, `cllr`, or `fnmr_at_fmr:` and that FMR."""
+    withheld: bool = False
+    """The group is left out of `accuracy_spread`."""
 
 
-class AdviceRow(_Estimated):
+class AccuracySpreadRow(Row):
+    key = ("system", "variable", "metric")
+    system: str
+    variable: str
+    metric: str
+    groups: int
+    """How many groups are not withheld."""
+    sd: float
+    """The standard deviation of their estimates, with one less than their number as the divisor."""
+    max_over_min: float | None
+    """The largest estimate over the smallest. Null if that is 0."""
+
+
+class AdviceRow(Estimated):
     key = ("system", "variable", "basis", "group", "metric")
-    basis: Literal["estimate", "interval", "per_group"]
-    """Every group meets the limit by its estimate, by its upper limit, or at a threshold of its own."""
-    threshold: float | None
+    basis: Basis
+    """Every group meets the limit by its estimate, by its upper limit, or by its estimate at a threshold of its own."""
+    threshold: float | None = None
+    """On the system's own scale. Null where none will do: the rows are then everyone's, and those of the groups that
+    stand in the way."""
+    limit: float | None = None
+    """The plan's limit, in the rows of the metric that it limits."""
 
 
-class ProjectionRow(_Estimated):
+class ProjectionRow(Estimated):
     key = ("system", "variable", "group", "metric")
+    share: float | None = None
+    """The group's stated share of the users."""
     expected_errors: float | None = None
-    """In the plan's number of attempts."""
+    """In the plan's number of attempts, of which a group makes its share."""
+    from_gallery: bool = False
+    """An FPIR for the plan's gallery, worked out from FMRs."""
+
+
+class RepresentationRow(Row):
+    key = ("system", "variable", "group")
+    system: str
+    variable: str
+    group: str
+    subjects: int
+    """The group's people who were tested."""
+    sample_share: float
+    """Their share of the tested people who have a value."""
+    stated_share: float
+    """The group's share of the deployment's users."""
+    departs: bool
+    """The two shares differ by more than a factor of 1.25, and by more than drawing users at random would explain."""
 
 
 class DecideTables(Tables):
     accuracy: list[AccuracyRow] = []
     """EER, AUC and other threshold-free figures by group. They are not differentials of the standard."""
+    accuracy_spread: list[AccuracySpreadRow] = []
+    """How far those figures spread across groups. Plain figures, with no interval and no test."""
     advice: list[AdviceRow] = []
     """The loosest thresholds at which every group meets a limit, and the rates there."""
     projections: list[ProjectionRow] = []
     """Rates for a deployment's own mix of people and gallery. Projected, not measured."""
+    representation: list[RepresentationRow] = []
+    """The sample's mix of groups against the deployment's (6.10.2)."""

@@ -1,0 +1,1 @@
+"""What helps to decide: threshold-free accuracy, threshold advice, and projections to a deployment."""

@@ -1,0 +1,41 @@
+"""The vector was worked out from the formulas, apart from this code. Other values come from sorting the scores."""
+
+import numpy as np
+import pytest
+
+from evenmatch.stats.accuracy import Scores, TradeOff
+from evenmatch.stats.rates import Designs, PairSums
+
+LLRS = np.array([-3.0, -1, 1, 3])
+
+
+def _scores(folds, pairs=None):
+    folds = np.array(folds)
+    counts, design = folds.sum(axis=0) // (2 if pairs else 1), Designs.of(folds.sum(axis=1), pairs)
+    return Scores(counts, LLRS, np.arange(4), folds, design, pairs.trials_squared if pairs else 0.0)
+
+
+def test_vector():
+    mated = _scores([(0, 1, 4, 15)] * 6 + [(2, 4, 6, 8)] * 2)
+    non_mated = _scores([(28, 5, 2, 0)] * 6 + [(20, 9, 5, 1)] * 2, PairSums(700, None))
+    curve = TradeOff(mated, non_mated, 0.05)
+    assert (curve.fnmr[2], curve.fmr[2]) == pytest.approx((0.1125, 0.085714), abs=1e-6)
+    assert curve.eer() == pytest.approx((0.103448, 0.019263, 0.540532), abs=2e-6)
+    assert 1 - np.array(curve.auc()) == pytest.approx((0.043527, 0.419093, 0.007168), abs=1e-6)
+    assert curve.cllr() == pytest.approx((0.366844, 0.160089, 1.039006), abs=1e-6)
+    # Eight people cannot show an FMR of 1%.
+    assert curve.fnmr_at(0.01).upper == 1
+
+
+def test_two_trials_in_one_bin_keep_their_order():
+    def figures(mated_mean):
+        kinds = [
+            Scores(np.array(counts), np.array([-1, mean, 1]), np.array([0]), np.array([[10]]), None)
+            for counts, mean in (((0, 1, 9), mated_mean), ((9, 1, 0), 0.0))
+        ]
+        curve = TradeOff(*kinds, 0.05)
+        return curve.eer().estimate, curve.auc().estimate
+
+    assert figures(0.1) == (0, 1)
+    assert figures(0.0) == pytest.approx((0.05, 0.995))
+    assert figures(-0.1) == pytest.approx((0.1, 0.99))
