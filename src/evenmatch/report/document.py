@@ -186,6 +186,8 @@ class Document:
     """The first page."""
     sections: Sequence[Section]
     """The last one closes the document, after any annex."""
+    contents: bool = True
+    """False for a brief: it runs on with no cover page, contents list or annex, and leaves out what is folded."""
 
 
 LONG_TABLE = 40
