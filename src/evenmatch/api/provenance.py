@@ -1,38 +1,38 @@
 """What it takes to repeat a run."""
 
 import hashlib
-import threading
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, Self
+from typing import BinaryIO, Literal, Self
 
 from evenmatch import __version__
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.result.results import InputFile, Provenance
 
-_READ_BYTES = 1 << 22
-
 
 class Hashes:
     """Hashes files in the background, so that a large input is done by the time that its analysis is."""
 
     def __init__(self) -> None:
-        self._pool, self._stop = ThreadPoolExecutor(2), threading.Event()
+        self._pool = ThreadPoolExecutor(2)
+        self._open: list[BinaryIO] = []
         self._digests: dict[Path, Future[str]] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop.set()
-        self._pool.shutdown(cancel_futures=True)
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        # Closing a file ends its hashing, so that a run that fails does not wait for a large input.
+        for file in self._open:
+            file.close()
 
     def add(self, path: Path) -> None:
         if path not in self._digests:
-            self._digests[path] = self._pool.submit(_sha256, path, self._stop)
+            self._digests[path] = self._pool.submit(_sha256, path, self._open)
 
     def files(self, plan: Plan | None) -> tuple[InputFile, ...]:
         """With paths as the plan has them."""
@@ -55,17 +55,15 @@ def provenance(
     if plan is None:
         return record
     written = plan.model_dump_json(exclude_unset=True).encode()
-    digest = _sha256(plan.file, threading.Event()) if plan.file else hashlib.sha256(written).hexdigest()
+    digest = _sha256(plan.file, []) if plan.file else hashlib.sha256(written).hexdigest()
     settings = {"seed": plan.analysis.seed, "confidence": plan.analysis.confidence, "plan_sha256": digest}
     return record.model_copy(update=settings)
 
 
-def _sha256(path: Path, stop: threading.Event) -> str:
-    digest, buffer = hashlib.sha256(), memoryview(bytearray(_READ_BYTES))
+def _sha256(path: Path, opened: list[BinaryIO]) -> str:
     try:
         with path.open("rb") as file:
-            while not stop.is_set() and (size := file.readinto(buffer)):
-                digest.update(buffer[:size])
+            opened.append(file)
+            return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         raise InputError(f"{path}: can no longer be read ({error.strerror}). Put it back, and run again.") from error
-    return digest.hexdigest()

@@ -15,7 +15,9 @@ from evenmatch.plan.files import ScoreFile, TableFile
 from evenmatch.read.formats import streams
 from evenmatch.read.formats.columnar import Arrow, InMemory, ScoreVector, from_frame
 from evenmatch.read.formats.container import Container, Options, damaged, fold
+from evenmatch.read.formats.copies import Copy, find_copies
 from evenmatch.read.formats.delimited import Delimited
+from evenmatch.read.formats.encoding import encoding_of
 from evenmatch.read.formats.header import LONE_COLUMN
 from evenmatch.read.formats.json_lines import JsonLines
 from evenmatch.read.formats.layouts import LAYOUTS
@@ -26,17 +28,11 @@ from evenmatch.read.formats.workbook import from_workbook, is_workbook
 
 T = TypeVar("T")
 _NOT_COLUMNS = {
-    "path",
-    "path_pattern",
-    "sheet",
-    "decimal",
-    "encoding",
-    "layout",
-    "mask",
-    "direction",
-    "failures",
-    "rule",
-}
+    "path", "path_pattern", "subject_pattern", "sheet", "decimal", "encoding", "layout", "mask", "direction",
+    "failures", "rule",
+}  # fmt: skip
+_OFTEN_BLANK = ("exception", "duration", "end")
+"""Keys of a log."""
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 
 
@@ -52,7 +48,14 @@ class Inputs:
         self._folder, self._frames = folder, dict(frames or {})
         self._stamps: dict[Path, Stamp] = {}
         self._kept: dict[Hashable, Any] = {}
-        self.notes: list[str] = []
+        self._notes: list[str] = []
+        self._file_notes: list[tuple[str, set[str]]] = []
+
+    @property
+    def notes(self) -> list[str]:
+        """What the reader should know of the inputs so far. They name plan keys, and no file."""
+        found = (note.replace("{key}", key) for key, notes in self._file_notes for note in sorted(notes))
+        return list(dict.fromkeys((*self._notes, *found)))
 
     @property
     def files(self) -> list[Path]:
@@ -64,8 +67,7 @@ class Inputs:
             stamp.check()
 
     def note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
+        self._notes.append(text)
 
     def once(self, name: Hashable, make: Callable[[], T]) -> T:
         """What several readers need, made the first time only."""
@@ -126,6 +128,8 @@ class Inputs:
             raise InputError(f"{key}: the list of files is empty. Name at least one.")
         files: list[Opened] = []
         seen: set[Path] = set()
+        constants: dict[Path, Hashable] = {}
+        empty: list[Opened] = []
         for pattern in patterns:
             if pattern in self._frames:
                 frame = self.once(("frame", pattern), lambda: from_frame(pattern, self._frames[pattern]))  # noqa: B023
@@ -135,16 +139,31 @@ class Inputs:
                 if path.resolve() in seen:
                     raise InputError(f"{path}: {key} names this file twice, which would count its rows twice.")
                 seen.add(path.resolve())
-                files.append(self._with_path(self._open(path, spec, options), path, spec, key))
-        # Spark and others write a part for each worker, even one that had no rows.
-        files = [file for file in files if file.container.rows != 0 or not _is_parquet(file)] or files
-        name = files[0].container.name if len(files) == 1 else ", ".join(patterns)
-        return Table(name, files, options)
+                file = self._open(path, spec, options)
+                written = path.relative_to(self._folder) if path.is_relative_to(self._folder) else path
+                added = path_columns(written.as_posix(), spec.path_pattern, file.container, key)
+                files.append(replace(file, container=WithConstants(file.container, added)) if added else file)
+                # Spark and others write a part for each worker, even one that had no rows.
+                if file.container.rows == 0 and path.suffix == ".parquet":
+                    empty.append(files.pop())
+                elif len(file.stamps) == 1:
+                    constants[path] = tuple(added.items())
+        files = self._without_copies(files, constants, key) or empty
+        return Table(files[0].container.name if len(files) == 1 else ", ".join(patterns), files, options)
 
-    def _with_path(self, file: Opened, path: Path, spec: TableFile, key: str) -> Opened:
-        written = path.relative_to(self._folder) if path.is_relative_to(self._folder) else path
-        constants = path_columns(written.as_posix(), getattr(spec, "path_pattern", None), file.container, key)
-        return replace(file, container=WithConstants(file.container, constants)) if constants else file
+    def _without_copies(self, files: list[Opened], constants: Mapping[Path, Hashable], key: str) -> list[Opened]:
+        """Files whose paths give their rows different values are no copies."""
+        copies = self.once(("copies", *constants.items()), lambda: find_copies(constants))
+        if not copies:
+            return files
+        self.note(
+            f"{len(copies):,} of the {len(files):,} files of {key} repeated another byte for byte, so those rows count "
+            "once. The ledger has the repeats as copied_file."
+        )
+        return [
+            replace(file, container=Copy(file.container)) if file.stamps and file.stamps[0].path in copies else file
+            for file in files
+        ]
 
     def _open(self, path: Path, spec: TableFile, options: Options) -> Opened:
         stamp = self._stamps[path]
@@ -153,13 +172,14 @@ class Inputs:
             start = file.read(10_000)
         if not OPENBR_HEADER.match(start):
             container = self.once((path, repr(options)), lambda: _container(path, start, options))
-            if isinstance(container, Delimited | JsonLines) and self.once(
-                path, lambda: streams.has_unread_members(path)
-            ):
-                self.note(f"An archive of {options.key} holds several files, and only its first was read.")
+            self._file_notes.append((options.key, getattr(container, "notes", set())))
             return Opened(_laid_out(container, options), (stamp,))
         if options.layout is not LAYOUTS["matrix"]:
             raise InputError(f'{path}: this is an OpenBR matrix. Set layout = "matrix" in {options.key}.')
+        if start.startswith(b"D") and "direction" in type(spec).model_fields.keys() - spec.model_fields_set:
+            raise InputError(
+                f'{path}: its first line, D2, says that it holds distances. Set {options.key}.direction = "distance".'
+            )
         scores = spec if isinstance(spec, ScoreFile) else ScoreFile(path=spec.path)
         mask = self._locate(scores.mask) if scores.mask else path.with_suffix(".mask")
         masks = [self._register(mask, f"{options.key}.mask")] if scores.mask or mask.exists() else []
@@ -179,10 +199,6 @@ def _matches(folder: Path, pattern: str) -> list[str]:
         return []
 
 
-def _is_parquet(file: Opened) -> bool:
-    return any(stamp.path.suffix == ".parquet" for stamp in file.stamps)
-
-
 def _parquet_parts(folder: Path) -> list[Path]:
     """The files under a folder, if all are Parquet. Names that start with a dot or an underscore are bookkeeping."""
     parts = []
@@ -200,7 +216,8 @@ def _options(spec: TableFile, key: str, expect: Iterable[str], layout_name: str 
     layout = LAYOUTS.get(layout_name or getattr(spec, "layout", None) or "")
     named = [value for field, value in spec if isinstance(value, str) and field not in _NOT_COLUMNS]
     expected = frozenset(map(fold, [*expect, *named, *(layout.needs if layout else ())]))
-    options = Options(key, expected, spec.columns, layout, spec.sheet, spec.decimal, spec.encoding)
+    optional = frozenset(fold(value) for field, value in spec if field in _OFTEN_BLANK and isinstance(value, str))
+    options = Options(key, expected, spec.columns, layout, spec.sheet, spec.decimal, spec.encoding, optional)
     if layout is LAYOUTS["matrix"]:
         return replace(options, expect=frozenset())
     return replace(options, names=layout.columns) if layout and layout.columns else options
@@ -221,10 +238,10 @@ def _container(path: Path, start: bytes, options: Options) -> Container:
             if file.read() != b"\xff\xff\xff\xff\0\0\0\0":
                 raise OSError("the stream has no end marker")
             return InMemory(str(path), pl.read_ipc_stream(path.read_bytes()))
-    if start.startswith(_OLD_EXCEL) or (streams.packing_of(start) == "zip" and is_workbook(path)):
+    if start.startswith(_OLD_EXCEL) or (start.startswith(streams.ZIP) and is_workbook(path)):
         return from_workbook(path, options)
-    content = streams.start_of(path)[:10_000]
-    text = content.decode(streams.encoding_of(content, None) or "utf-8", "ignore").lstrip("\ufeff \t\r\n")
+    content = streams.start_of(path, 10_000)
+    text = content.decode(encoding_of(content, None) or "utf-8", "ignore").lstrip("\ufeff \t\r\n")
     if re.match(r'(?:(?://|#|```).*\s+)*\{\s*"', text):
         return JsonLines(path, options)
     if text.startswith("[") and text[1:].lstrip().startswith("{"):

@@ -13,13 +13,13 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-import zstandard
 
 from evenmatch.errors import InputError
 from evenmatch.read.formats import table, workbook
 from evenmatch.read.limits import MAX_LINE_BYTES
 from tests.read.helpers import SCORES, TRIALS, people, read, write
 
+zstd = pa.Codec("zstd")
 FRAME = pl.read_csv(SCORES.encode())
 HEADER, _, BODY = SCORES.partition("\n")
 
@@ -94,8 +94,8 @@ TEXT = {
 }
 PACKED = {
     "gzip": gzip.compress(SCORES.encode()),
-    "zstd": zstandard.compress(SCORES.encode()),
-    "zstd in two frames": zstandard.compress(SCORES[:45].encode()) + zstandard.compress(SCORES[45:].encode()),
+    "zstd": zstd.compress(SCORES.encode(), asbytes=True),
+    "zstd in two frames": b"".join(zstd.compress(part.encode(), asbytes=True) for part in (SCORES[:45], SCORES[45:])),
     "bzip2": bz2.compress(SCORES.encode()),
     "xz": lzma.compress(SCORES.encode()),
     "zip": zipped(SCORES),
@@ -122,7 +122,8 @@ FORMS = TEXT | PACKED | OTHERS
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_reads_as_the_clean_file(tmp_path, form):
     found = read(tmp_path, FORMS[form])
-    assert (found.trials, found.set_aside, found.notes) == (TRIALS, {}, [])
+    assert (found.trials, found.set_aside) == (TRIALS, {})
+    assert ["read as UTF-16" in note for note in found.notes] == [True] * ("UTF-16" in form)
 
 
 @pytest.mark.parametrize("form", PACKED)

@@ -51,9 +51,18 @@ def as_text(column: pl.Series) -> pl.Series:
         raise BadCellError(0, f"holds {column.dtype} that is not text. Store it as text.") from None
     if text.str.starts_with('="').any():  # How exports keep a spreadsheet from dropping leading zeros.
         text = text.str.replace(r'^="([^"]*)"$', "$1")
+    if text.str.contains("e+", literal=True).any():
+        text = _in_plain_digits(text)
     if text.str.len_bytes().sum() != text.str.len_chars().sum():
         text = text.str.normalize("NFC").str.replace_all("[\u00a0\u2007\u2009\u202f]", " ")
     return text.replace("", None) if (text == "").any() else text
+
+
+def _in_plain_digits(text: pl.Series) -> pl.Series:
+    """R writes 100000 as 1e+05, but only where that is shorter and exact. A number rounded by %g has more digits."""
+    short = text.set(~text.str.contains(r"^[1-9](?:[.,]\d{1,3})?e\+(?:0[5-9]|1[0-4])$").fill_null(False), None)
+    plain = short.str.replace(",", ".").cast(pl.Float64).cast(pl.Int64).cast(pl.String)
+    return plain.zip_with((plain.str.len_bytes() > text.str.len_bytes()).fill_null(False), text)
 
 
 def check_exact(column: pl.Series) -> None:

@@ -87,6 +87,9 @@ class InMemory:
         self._set_aside = {"commented_out": commented_out} if commented_out else {}
         self.name, self._frame, self._lines = name, frame, lines
         self.columns = tuple(frame.columns)
+        self.notes: set[str] = set()
+        self.faults: dict[str, str] = {}
+        """By column, the error that reading it gives."""
         self.rows: int | None = len(frame)
         self.spans: Sequence[Span | None] = cut(0, len(frame), BATCH_ROWS)
 
@@ -96,6 +99,8 @@ class InMemory:
         return lambda row: f"{self.name}, row {lines[offset + row]}"
 
     def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
+        if faults := [self.faults[name] for name in columns if name in self.faults]:
+            raise InputError(faults[0])
         start, stop = span or (0, len(self._frame))
         frame = pl.DataFrame([self._frame[name] for name in columns])
         for offset in range(start, stop, BATCH_ROWS):

@@ -34,6 +34,8 @@ class Options:
     sheet: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    optional: frozenset[str] = frozenset()
+    """Folded names of the columns that are blank on most rows."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Columns:
 
 
 class Container(Protocol):
-    """One file or frame."""
+    """One file or frame. It may have a set `notes`, which grows as it is read, with `{key}` for the plan's key."""
 
     name: str
     columns: tuple[str, ...]

@@ -10,15 +10,17 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import NoReturn
 
 import numpy as np
 import polars as pl
 
 from evenmatch.errors import InputError
 from evenmatch.read.formats.cells import decimal_mark
-from evenmatch.read.formats.container import Chunk, Options, Span, fold
+from evenmatch.read.formats.container import Chunk, Options, Span, fold, same_names
 from evenmatch.read.formats.dialect import WHITESPACE, find_dialect, prepared
 from evenmatch.read.formats.header import UNNAMED, filled, is_comment
 from evenmatch.read.formats.streams import count
@@ -30,7 +32,7 @@ _CAREFUL_ROWS = 50_000
 class Delimited:
     def __init__(self, path: Path, options: Options) -> None:
         self._file = TextFile(path, options)
-        self.name, self._options = self._file.name, options
+        self.name, self.notes, self._options = self._file.name, self._file.notes, options
         lines = self._file.head()
         dialect = find_dialect(lines, options, self.name)
         self._separator, self._header = dialect.separator, dialect.header
@@ -45,7 +47,8 @@ class Delimited:
             if (zero := run.data.find(b"\0")) >= 0:
                 line = run.first_line() + run.data.count(b"\n", 0, zero)
                 raise InputError(f"{self.name}, line {line}: zero bytes, so the file is damaged. Copy it again.")
-            chunk = self._quickly(run, numbers) or self._quickly(self._tidied(run), ()) or self._carefully(run)
+            chunk = self._quickly(run, numbers) or self._quickly(self._tidied(run), ())
+            chunk = chunk or self._carefully(run, columns, numbers)
             yield replace(chunk, frame=chunk.frame.select(chunk.frame[name] for name in columns))
 
     def _tidied(self, run: Run) -> Run:
@@ -137,13 +140,15 @@ class Delimited:
             return None
         return Chunk(frame, lambda row: f"{self.name}, line {run.first_line() + kept[row]}", len(run.data))
 
-    def _carefully(self, run: Run) -> Chunk:
+    def _carefully(self, run: Run, columns: Sequence[str], numbers: Collection[str]) -> Chunk:
         schema = dict.fromkeys(self.columns, pl.String)
         frames, lines, set_aside = [pl.DataFrame(schema=schema)], list[int](), Counter[str]()
-        records = self._records(run, set_aside)
+        records, odd = self._records(run, set_aside), list[tuple[int, int]]()
         while some := list(islice(records, _CAREFUL_ROWS)):
             lines += [line for line, _ in some]
-            frames.append(pl.DataFrame([cells for _, cells in some], schema=schema, orient="row"))
+            odd += [(line, len(cells)) for line, cells in some if len(cells) != len(schema)]
+            frames.append(pl.DataFrame([self._padded(cells) for _, cells in some], schema=schema, orient="row"))
+        self._check_widths(odd, run, columns, numbers)
 
         def place(row: int) -> str:
             return f"{self.name}, line {run.first_line() + lines[row]}"
@@ -153,19 +158,21 @@ class Delimited:
     def _records(self, run: Run, set_aside: Counter[str]) -> Iterator[tuple[int, list[str]]]:
         """The line and cells of each row of data."""
         text = self._file.decode(run.data).rstrip("\x1a").replace("\ufeff", "")
-        lines = (prepared(line, self._separator) + "\n" for line in text.split("\n"))
-        reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
+        written = [prepared(line, self._separator) + "\n" for line in text.split("\n")]
+        reader = csv.reader(written, delimiter=self._separator, skipinitialspace=True, strict=True)
         header = [fold(cell) for cell in self._header.cells or ()]
         width, line = len(self.columns), 0
         try:
             for cells in reader:
+                if reader.line_num > line + 1:
+                    self._check_quotes(written[line : reader.line_num], run, line)
                 if len(cells) > width and not filled(cells[width:]):
                     del cells[width:]
                 repeated = header and cells and fold(cells[0]) == header[0] and list(map(fold, cells)) == header
                 if repeated or not "".join(cells).strip():
                     pass
                 elif not is_comment(cells):
-                    yield line, cells if len(cells) == width else self._refuse_width(cells, run, line)
+                    yield line, cells
                 elif len(cells) == width and (
                     filled(cells) > 1 or (header and re.fullmatch(r"#\w\S*", cells[0].strip()))
                 ):
@@ -182,13 +189,65 @@ class Delimited:
                 "Close its quotes, and keep line breaks out of the cells of a large file."
             ) from error
 
-    def _refuse_width(self, cells: list[str], run: Run, line: int) -> list[str]:
+    def _check_quotes(self, lines: Sequence[str], run: Run, line: int) -> None:
+        """Refuses a cell with line breaks whose first and last lines are rows in their own right."""
+        if min(lines[0].count(self._separator), lines[-1].count(self._separator)) >= max(len(self.columns) - 1, 1):
+            first = run.first_line() + line
+            raise InputError(
+                f"{self.name}, lines {first} to {first + len(lines) - 1}: a quote on the first makes one row of these "
+                "lines, though they look like rows of their own. If it is a ditto or inch mark, remove it and the one "
+                "on the last line. If they are one row, take the line breaks out of its cell."
+            )
+
+    def _padded(self, cells: list[str]) -> list[str]:
+        if (absent := len(self.columns) - len(cells)) <= 0:
+            return cells[: len(self.columns)]
+        at = self._blank_at if absent == 1 and self._blank_at is not None else len(cells)
+        return [*cells[:at], *[""] * absent, *cells[at:]]
+
+    @cached_property
+    def _blank_at(self) -> int | None:
+        """The column that the layout says is left out of a row that is one cell short."""
+        layout = self._options.layout
+        found = same_names(layout.blank, self.columns) if layout and layout.blank else []
+        return self.columns.index(found[0]) if found else None
+
+    def _check_widths(
+        self, odd: Sequence[tuple[int, int]], run: Run, columns: Sequence[str], numbers: Collection[str]
+    ) -> None:
+        """`odd` holds the line and width of each row that is not as wide as the header.
+
+        Some writers leave out a row's last cells where they are blank. An id or a score is never taken as left out.
+        Nor, where only one row is short, is any cell that is read and is not often blank, or the end of a file that
+        stops in mid-line.
+        """
+        if not odd:
+            return
+        options, width = self._options, len(self.columns)
+        needed = {*numbers, *(column for name in options.expect for column in same_names(name, self.columns))}
+        needed |= set(columns if len(odd) == 1 else ())
+        needed -= {column for name in options.optional for column in same_names(name, self.columns)}
+        named = max((at for at, name in enumerate(self.columns, 1) if name != UNNAMED.format(at)), default=width)
+        fewest = max([min(named, 2), *(at for at, name in enumerate(self.columns[:named], 1) if name in needed)])
+        cut = len(odd) == 1 and odd[0][0] == run.data.count(b"\n")
+        if cut or self._header.cells is None or not options.expect:
+            fewest = named
+        for line, cells in odd:
+            ragged = cells < width and options.layout is not None and options.layout.ragged
+            if ragged or (cells == width - 1 and self._blank_at is not None and not cut):
+                continue
+            if not fewest <= cells <= width:
+                self._refuse_width(cells, run, line)
+            if cells < named:
+                self.notes.add("Some rows of {key} are shorter than its header. Their last cells were taken as blank.")
+
+    def _refuse_width(self, cells: int, run: Run, line: int) -> NoReturn:
         layout, width = self._options.layout, len(self.columns)
         if self._header.cells is not None:
             expected = f"the header has {width}"
             remedy = (
                 "Put quotes around a cell that holds the separator."
-                if len(cells) > width
+                if cells > width
                 else "Complete the row or remove it. If it is the last, the file may be cut short."
             )
         else:
@@ -196,6 +255,5 @@ class Delimited:
             expected = f"{layout.name if layout else 'the plan'} has {width} ({', '.join(self.columns)})"
             remedy = f"Mend the row, or check {self._options.key}.{key}."
         raise InputError(
-            f"{self.name}, line {run.first_line() + line}: {len(cells)} cell{'s' * (len(cells) != 1)}, "
-            f"where {expected}. {remedy}"
+            f"{self.name}, line {run.first_line() + line}: {cells} cell{'s' * (cells != 1)}, where {expected}. {remedy}"
         )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from evenmatch.errors import InputError
 from evenmatch.read.formats.container import Options, fold
+from evenmatch.read.formats.layouts import Layout
 from evenmatch.read.limits import MAX_COLUMNS, MAX_PREAMBLE_LINES
 
 Cells = Sequence[str]
@@ -24,7 +25,7 @@ class Header:
     matches: int = 0
     """How many of its names were expected."""
     agreement: float = 0
-    """The share of the following rows that are as wide."""
+    """The share of the following rows that are as wide. A shorter row counts half."""
     cells: tuple[str, ...] | None = None
     """The row as it is written. None if the file has no header."""
 
@@ -50,7 +51,7 @@ def find_header(rows: Sequence[Cells], options: Options) -> Header | None:
     """The row with most of the expected names, or else the first that is about as full as the rows below it."""
     body = [at for at, cells in enumerate(rows) if filled(cells) and not is_comment(cells)]
     if options.names is not None:
-        return _declared(rows, body, options.names, options.layout.optional if options.layout else 0)
+        return _declared(rows, body, options.names, options.layout or Layout(""))
     candidates = [
         (len(options.expect.intersection(map(fold, cells))), -at, cells)
         for at, row in enumerate(rows[: MAX_PREAMBLE_LINES + 1])
@@ -67,7 +68,11 @@ def find_header(rows: Sequence[Cells], options: Options) -> Header | None:
         cells = rows[at]
         matches = len(options.expect.intersection(map(fold, cells)))
     below = [rows[later] for later in body if later > at]
-    agreement = sum(len(row) == len(cells) for row in below) / len(below) if below else 1.0
+    widths = {len(row) for row in below}
+    if len(widths) == 1 and _width(cells) <= min(widths):
+        cells = cells[: min(widths)]  # The header alone may end in a separator.
+    fits = [1 if len(row) == len(cells) else 0.5 * (1 < len(row) < len(cells) and matches > 0) for row in below]
+    agreement = sum(fits) / len(below) if below else 1.0
     return Header(named(cells), at + 1, matches, agreement, tuple(cells))
 
 
@@ -97,11 +102,13 @@ def named(cells: Cells) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _declared(rows: Sequence[Cells], body: Sequence[int], names: Cells, optional: int) -> Header | None:
+def _declared(rows: Sequence[Cells], body: Sequence[int], names: Cells, layout: Layout) -> Header | None:
     if not body:
         return None
+    if layout.ragged:
+        return Header(named(names), body[0], 0, sum(1 < _width(rows[at]) <= len(names) for at in body) / len(body))
     width = Counter(_width(rows[at]) for at in body).most_common(1)[0][0]
-    if len(names) - optional <= width < len(names):
+    if len(names) - layout.optional <= width < len(names):
         names = names[:width]
     agreement = sum(_width(rows[at]) <= len(names) <= len(rows[at]) for at in body) / len(body)
     repeats_names = [fold(cell) for cell in rows[body[0]]] == [fold(name) for name in names]

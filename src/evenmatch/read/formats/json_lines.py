@@ -19,7 +19,7 @@ class JsonLines:
 
     def __init__(self, path: Path, options: Options) -> None:
         self._file = TextFile(path, options)
-        self.name = self._file.name
+        self.name, self.notes = self._file.name, self._file.notes
         self._file.head()
         # A key that is left out where it has no value may first appear anywhere.
         runs = self._file.runs(None, 0, quoted=False)

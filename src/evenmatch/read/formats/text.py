@@ -12,6 +12,7 @@ from pathlib import Path
 from evenmatch.errors import InputError
 from evenmatch.read.formats import streams
 from evenmatch.read.formats.container import BATCH_ROWS, Options, Span, cut, damaged
+from evenmatch.read.formats.encoding import decode, encoding_note, encoding_of, recoded
 
 HEAD_BYTES = 1 << 16
 MAX_RUN_BYTES = 24_000_000
@@ -27,10 +28,10 @@ class TextFile:
     def __init__(self, path: Path, options: Options) -> None:
         self.path, self.name, self.key = path.absolute(), str(path), options.key
         self.size = path.stat().st_size
-        with damaged(self.name, "a table"), path.open("rb") as file:
-            self._packed = streams.packing_of(file.read(512)) is not None
+        self._unpacked_size = streams.unpacked_size(path)
         start = streams.start_of(path)
-        self._encoding = streams.encoding_of(start, options.encoding)
+        self._encoding = encoding_of(start, options.encoding)
+        self.notes = {encoding_note(self._encoding.upper())} if self._encoding and not options.encoding else set()
         self._old_mac = b"\r" in start and start.count(b"\n") * 2 < start.count(b"\r")
         self._run_bytes = MAX_RUN_BYTES
         self._line_bytes = 1.0
@@ -57,15 +58,15 @@ class TextFile:
 
     @property
     def rows(self) -> int:
-        size = streams.unpacked_size(self.path, self.name) if self._packed else self.size
+        size = self._unpacked_size or self.size
         return int(size / self._line_bytes / (2 if (self._encoding or "").startswith("utf-16") else 1)) + 1
 
     def decode(self, data: bytes) -> str:
-        return streams.decode(data, self.name, self.key)
+        return decode(data, self.name, self.key, self.notes)
 
     def spans(self, skip: int) -> list[Span | None]:
         """Byte ranges that cover all but the first `skip` lines."""
-        if self._packed or self._encoding or self._old_mac or self.size <= self._run_bytes:
+        if self._unpacked_size is not None or self._encoding or self._old_mac or self.size <= self._run_bytes:
             return [None]
         with self.path.open("rb") as file:
             if file.read(3) != codecs.BOM_UTF8:
@@ -79,7 +80,7 @@ class TextFile:
             yield from self._range(*span)
             return
         line = 1
-        with closing(streams.unpacked(self.path, self.name)) as blocks:
+        with closing(streams.unpacked(self.path, self.name, self.notes)) as blocks:
             content = _after_lines(self._as_utf8(blocks), skip)
             for data in streams.whole_lines(content, self._run_bytes, self.name, quoted):
                 yield Run(data, partial(int, skip + line))
@@ -103,7 +104,7 @@ class TextFile:
 
     def _as_utf8(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
         if self._encoding:
-            blocks = streams.recoded(blocks, self._encoding, self.name, self.key)
+            blocks = recoded(blocks, self._encoding, self.name, self.key)
         blocks = chain([next(blocks, b"").removeprefix(codecs.BOM_UTF8)], blocks)
         return (re.sub(rb"\r+\n?", b"\n", block) for block in blocks) if self._old_mac else blocks
 

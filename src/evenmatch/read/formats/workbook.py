@@ -5,12 +5,15 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from evenmatch._arrays import Ints
 from evenmatch.errors import InputError, suggestion
 from evenmatch.read.formats.columnar import InMemory
 from evenmatch.read.formats.container import Options, damaged, fold
 from evenmatch.read.formats.header import Header, check_header, find_header
+from evenmatch.read.formats.sheet_xml import SheetExtras, column_number, sheet_extras
 from evenmatch.read.formats.streams import ARCHIVE_ERRORS
 from evenmatch.read.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 
@@ -44,8 +47,7 @@ def _check_cells(xml: bytes, path: Path) -> None:
     letters = set(re.findall(rb"""c [^<>]{0,200}?r=["']([A-Za-z]+)\d""", xml))
     digits = set(re.findall(rb"""c [^<>]{0,200}?r=["'][A-Za-z]+(\d{4,})""", xml))
     widest = max(letters, key=lambda name: (len(name), name), default=b"A").upper()[:8]
-    columns = sum((letter - ord("@")) * 26**power for power, letter in enumerate(reversed(widest)))
-    if columns * max((int(row[:12]) for row in digits), default=1000) > MAX_SHEET_CELLS:
+    if column_number(widest) * max((int(row[:12]) for row in digits), default=1000) > MAX_SHEET_CELLS:
         raise InputError(
             f"{path}: a sheet spans more than the limit of {MAX_SHEET_CELLS:,} cells. Delete the stray cells far "
             "from the table, or save it as CSV."
@@ -98,7 +100,21 @@ def _cells(book: Any, sheet: str) -> list[pl.Series]:
     return columns
 
 
-def _table(name: str, grid: list[pl.Series], header: Header, key: str) -> InMemory:
+def _filled_down(grid: list[pl.Series], extras: SheetExtras, left: int, skip: int) -> list[pl.Series]:
+    """A merged cell's value on each of its rows. `left` is the sheet's column at which the grid starts."""
+    sources: dict[int, Ints] = {}
+    for (row, column), rows in extras.merged:
+        if row >= skip and 0 <= column - left < len(grid):
+            if column - left not in sources:
+                sources[column - left] = np.arange(len(grid[0]))
+            sources[column - left][row : row + rows] = row
+    return [cells.gather(sources[at]) if at in sources else cells for at, cells in enumerate(grid)]
+
+
+def _table(name: str, grid: list[pl.Series], header: Header, options: Options) -> InMemory:
+    if options.layout and options.layout.ragged:
+        grid += [grid[0].clear(len(grid[0]))] * (len(header.names) - len(grid))
+    key = options.key
     if any(column[header.skip :].count() for column in grid[len(header.names) :]) or len(grid) < len(header.names):
         raise InputError(f"{name}: {len(grid)} columns, where {key} has {len(header.names)}. Check its layout.")
     frame = pl.DataFrame(dict(zip(header.names, grid, strict=False)))[header.skip :]
@@ -117,7 +133,9 @@ def _table(name: str, grid: list[pl.Series], header: Header, key: str) -> InMemo
 def from_workbook(path: Path, options: Options) -> InMemory:
     import fastexcel
 
-    with damaged(str(path), "a workbook", fastexcel.FastExcelError, *ARCHIVE_ERRORS):
+    with damaged(
+        str(path), "a workbook", fastexcel.FastExcelError, SyntaxError, KeyError, StopIteration, *ARCHIVE_ERRORS
+    ):
         _check_size(path)
         book = fastexcel.read_excel(path.read_bytes())
         sheet = _choose_sheet(book, path, options)
@@ -125,4 +143,21 @@ def from_workbook(path: Path, options: Options) -> InMemory:
         rows = _first_rows(book, sheet)
         header = check_header(find_header(rows, options), rows, name, options.key)
         grid = _cells(book, sheet)
-    return _table(name, grid, header, options.key)
+        extras = sheet_extras(path, sheet)
+        left = book.load_sheet(sheet, header_row=None, n_rows=1, dtypes="string").available_columns()[0].absolute_index
+    if extras is None:
+        table = _table(name, grid, header, options)
+        if any(column[header.skip :].has_nulls() for column in grid):
+            table.notes.add(
+                "The workbook of {key} has blank cells. In this kind of file a merged cell fills only its first row, "
+                "so if any are merged, save it as .xlsx."
+            )
+        return table
+    table = _table(name, _filled_down(grid, extras, left, header.skip), header, options)
+    for row, column in reversed(extras.uncalculated):
+        if row >= header.skip and 0 <= column - left < len(header.names):
+            table.faults[header.names[column - left]] = (
+                f"{name}, row {row + 1}: column {header.names[column - left]!r} holds a formula that was never "
+                "calculated. Open the workbook in a spreadsheet program, recalculate it and save it."
+            )
+    return table
