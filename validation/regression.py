@@ -50,8 +50,8 @@ def study(kind: str, layout: Layout, share: float, alpha: float, generator: np.r
     for index, term in ((1, "slope"), (2, "group effect"), (3, None)):
         estimate, inference = float(found.coefficients[index]), found.infer(design, np.eye(4)[index])
         if term:
-            reach = inference.reach(alpha)
-            yield covers(f"{family} {term}", truth[index], estimate, (estimate - reach, estimate + reach))
+            half_width = inference.half_width(alpha)
+            yield covers(f"{family} {term}", truth[index], estimate, (estimate - half_width, estimate + half_width))
         else:
             yield alarms(f"{family} coefficient", inference.p_value(estimate) < alpha)
 

@@ -1,11 +1,17 @@
 """The plain formulas, for rates that you already have. Rates are error rates, as fractions.
 
 A value that is undefined is NaN. For intervals and tests, use `evenmatch.evaluate`.
+
+Numbers such as 6.4.2 are clauses of the standard.
+
+References:
+    ISO/IEC 19795-10:2024. Biometric performance testing and reporting, part 10: quantifying biometric system
+    performance variation across demographic groups.
 """
 
 import math
 from collections.abc import Sequence
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,33 +20,45 @@ from evenmatch._arrays import Floats
 from evenmatch.errors import InputError, suggestion
 from evenmatch.stats import summaries
 from evenmatch.stats.aggregates import fdr, garbe, inequity_rate
+from evenmatch.stats.summaries import ZeroRule
 
-__all__ = ["difference", "fdr", "garbe", "gini", "inequity_rate", "max_over_geomean", "ratio"]
-
-_ZeroRule = Literal["one_over_trials", "upper_bound", "rule_of_three"]
+__all__ = ["difference", "fdr", "garbe", "gini", "inequity_rate", "max_over_geomean", "max_over_min", "ratio"]
 
 
 def difference(first: float, second: float) -> float:
-    """`first - second` (6.4.2), from -1 to 1."""
+    """`first - second` (6.4.2), from -1 to 1.
+
+    >>> round(difference(0.03, 0.01), 6)
+    0.02
+    """
     return float(-np.diff(_rates([first, second]))[0])
 
 
 def ratio(first: float, second: float) -> float:
-    """The larger rate over the smaller (6.4.3). At least 1, and infinite if only one of them is 0."""
+    """The larger rate over the smaller (6.4.3). At least 1, and infinite if only one of them is 0.
+
+    >>> ratio(0.01, 0.04)
+    4.0
+    """
     smaller, larger = sorted(_rates([first, second]).tolist())
     return float(larger / smaller) if smaller else math.inf if larger else math.nan
 
 
 def max_over_geomean(
-    rates: ArrayLike, trials: Sequence[int] | None = None, zero_rule: _ZeroRule = "one_over_trials"
+    rates: ArrayLike, trials: Sequence[int] | None = None, zero_rule: ZeroRule = "one_over_trials"
 ) -> float:
     """`max(p) / exp(mean(ln p))` (6.5.2). At least 1.
 
     A rate of 0 leaves it undefined, unless each group's `trials` are given for `zero_rule` to replace it.
+
+    >>> round(max_over_geomean([0.01, 0.02, 0.04]), 6)
+    2.0
+    >>> round(max_over_geomean([0.0, 0.09], trials=[100, 100]), 6)
+    3.0
     """
     values = _rates(rates)
-    if zero_rule not in get_args(_ZeroRule):
-        raise InputError(f"zero_rule: {zero_rule!r} is not a rule. {suggestion(zero_rule, get_args(_ZeroRule))}")
+    if zero_rule not in get_args(ZeroRule):
+        raise InputError(f"zero_rule: {zero_rule!r} is not a rule. {suggestion(zero_rule, get_args(ZeroRule))}")
     if trials is None:
         return float(summaries.max_over_geomean(values))
     if len(trials) != len(values) or min(trials) < 1:
@@ -49,8 +67,30 @@ def max_over_geomean(
 
 
 def gini(rates: ArrayLike) -> float:
-    """`sum |p_i - p_j| / (2 K (K - 1) mean(p))` over K groups (6.5.3), from 0 to 1. Undefined if every rate is 0."""
+    """`sum |p_i - p_j| / (2 K (K - 1) mean(p))` over K groups (6.5.3), from 0 to 1. Undefined if every rate is 0.
+
+    It has the factor K / (K - 1), which lets it reach 1 however few the groups are.
+
+    >>> round(gini([0.01, 0.03]), 6)
+    0.5
+
+    References:
+        Deltas, G. (2003). The small-sample bias of the Gini coefficient: results and implications for empirical
+        research. Review of Economics and Statistics 85(1), 226-234.
+    """
     return float(summaries.gini(_rates(rates)))
+
+
+def max_over_min(rates: ArrayLike) -> float:
+    """`max(p) / min(p)`, the worst group's rate over the best group's. Outside ISO/IEC 19795-10.
+
+    At least 1. Like `ratio`, it is infinite if some rates are 0, and undefined if all are.
+
+    >>> max_over_min([0.02, 0.01, 0.04])
+    4.0
+    """
+    values = _rates(rates)
+    return ratio(values.max(), values.min())
 
 
 def _rates(rates: ArrayLike) -> Floats:

@@ -51,8 +51,8 @@ def _power_sums(trials: Floats, errors: Floats, people: Ints) -> tuple[float, ..
     """The subjects, the sums of M and X, the largest M, and M2, M4, S2 and S4, in the notation of `stats.rates`."""
     people = np.where(trials > 0, people, 0)
     total, wrong = people @ trials, people @ errors
-    loads, residuals = np.square(trials), np.square(errors - wrong / max(total, 1) * trials)
-    moments = (people @ terms for terms in (loads, np.square(loads), residuals, np.square(residuals)))
+    squares, residuals = np.square(trials), np.square(errors - wrong / max(total, 1) * trials)
+    moments = (people @ terms for terms in (squares, np.square(squares), residuals, np.square(residuals)))
     return people.sum(), total, wrong, trials[people > 0].max(initial=0), *moments
 
 

@@ -27,7 +27,8 @@ _REPLACED = (
 )
 
 
-def metric_rows(plan: Plan, metric: Metric) -> Iterator[Row]:
+def metric_rows(plan: Plan, metric: Metric, resample: bool = True) -> Iterator[Row]:
+    """Every row of a rate. For `resample`, see `rate_differentials`."""
     overall, independent = rate_of(plan, metric.overall), metric.overall.independent
     yield _rate_row(plan, metric, None, None, metric.overall, overall)
     yield from estimate_rows(plan, metric.system, metric.name, None, {}, overall, independent)
@@ -38,7 +39,7 @@ def metric_rows(plan: Plan, metric: Metric) -> Iterator[Row]:
         for label, rate in rates.items():
             yield _rate_row(plan, metric, variable, label, split.groups[label], rate)
         family = Family(plan, metric.system, metric.name, variable, independent=independent)
-        yield from rate_differentials(family, split, rates, overall=metric.overall)
+        yield from rate_differentials(family, split, rates, resample, metric.overall)
         yield from _zero_rule_rows(family, {label: rates[label] for label in family.eligible(rates)})
 
 

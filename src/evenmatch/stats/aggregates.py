@@ -61,6 +61,14 @@ def fdr(fmr: Sequence[float], fnmr: Sequence[float], weight: float = 0.5) -> flo
     """Fairness Discrepancy Rate: `1 - (weight A + (1 - weight) B)`. Outside ISO/IEC 19795-10.
 
     A is the largest of the groups' FMRs minus the smallest, and B the same for FNMR. From 0 to 1; 1 is even.
+
+    >>> round(fdr([0.001, 0.003], [0.02, 0.05]), 3)
+    0.984
+
+    References:
+        de Freitas Pereira, T. and Marcel, S. (2021). Fairness in biometrics: a figure of merit to assess biometric
+        verification systems. IEEE Transactions on Biometrics, Behavior, and Identity Science.
+        doi:10.1109/TBIOM.2021.3102862.
     """
     return _checked("fdr", fmr, fnmr, weight)
 
@@ -70,6 +78,13 @@ def inequity_rate(fmr: Sequence[float], fnmr: Sequence[float], weight: float = 0
 
     A is the largest of the groups' FMRs over the smallest, and B the same for FNMR. From 1, which is even,
     upwards. NaN where any rate is zero.
+
+    >>> round(inequity_rate([0.001, 0.004], [0.02, 0.02]), 3)
+    2.0
+
+    References:
+        Howard and Vemury (2022). Fairness, demographic differentials, and ISO 19795-10 updates. A talk of the DHS
+        Science and Technology Directorate.
     """
     return _checked("ir", fmr, fnmr, weight)
 
@@ -79,6 +94,13 @@ def garbe(fmr: Sequence[float], fnmr: Sequence[float], weight: float = 0.5) -> f
 
     A is the Gini of the groups' FMRs, and B that of their FNMRs. From 0, which is even, to 1. NaN where either
     rate is zero in every group.
+
+    >>> round(garbe([0.001, 0.003], [0.02, 0.02]), 3)
+    0.25
+
+    References:
+        Howard and Vemury (2022). Fairness, demographic differentials, and ISO 19795-10 updates. A talk of the DHS
+        Science and Technology Directorate.
     """
     return _checked("garbe", fmr, fnmr, weight)
 
@@ -98,7 +120,13 @@ def _checked(measure: Measure, fmr: Sequence[float], fnmr: Sequence[float], weig
 
 
 def rank_agreement(first: Floats, second: Floats) -> float:
-    """Kendall's tau-b over the positions where both are defined. NaN where either is constant."""
+    """Kendall's tau-b over the positions where both are defined. NaN where either is constant.
+
+    Concordant less discordant pairs, over the geometric mean of the numbers of pairs that each side does not tie.
+
+    References:
+        Kendall, M. G. (1938). A new measure of rank correlation. Biometrika 30(1/2), 81-93.
+    """
     both = ~(np.isnan(first) | np.isnan(second))
     # Rounding keeps float noise from breaking ties.
     x, y = np.round(first[both], 13), np.round(second[both], 13)

@@ -1,9 +1,13 @@
 """Whether the conditions of capture go with people's groups (6.10.2).
 
-The unit is the person, who counts in equal parts for each condition that they met. Pearson's statistic is
-held against a gamma distribution with its exact mean and variance over all ways to deal out the group labels
-(Kazi-Aoual, Hitier, Sabatier and Lebreton, 1995). Unlike the chi-squared distribution, that allows for thin
-cells and for people under several conditions.
+The unit is the person, who counts in equal parts for each condition that they met. Pearson's statistic over the
+number of people, `sum n_gl^2 / (n_g n_l) - 1`, is held against a gamma distribution with its exact mean and variance
+over all permutations of the group labels. Unlike the chi-squared distribution, that allows for thin cells and for
+people under several conditions.
+
+References:
+    Kazi-Aoual, F., Hitier, S., Sabatier, R. and Lebreton, J.-D. (1995). Refined approximations to permutation tests
+    for multivariate inference. Computational Statistics & Data Analysis 20(6), 643-656.
 """
 
 import math
@@ -70,7 +74,10 @@ class Association:
 
     @property
     def cramers_v(self) -> float:
-        """0 at the statistic's chance level, and 1 where the level tells the group or the group the level."""
+        """0 at the statistic's chance level, and 1 where the level tells the group or the group the level.
+
+        `sqrt((statistic - E) / (min(groups, levels) - 1 - E))`, where E is the mean of the statistic by chance.
+        """
         room = min(self.shares.shape) - 1 - self.chance_mean
         if self._fixed or room <= 0:
             return 0.0

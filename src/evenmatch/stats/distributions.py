@@ -2,10 +2,17 @@
 
 Values come from fine histograms. Uncertainty comes from coarse ones, kept for each fold of subjects: random
 multiples of the folds' residuals show how far chance moves the gap between two distribution functions.
+
+That is a multiplier bootstrap. The interval that we build on it is our own and unpublished.
+
+References:
+    Ramdas, A., García Trillos, N. and Cuturi, M. (2015). On Wasserstein two sample testing and related families of
+    nonparametric tests. arXiv:1509.02237.
 """
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -34,12 +41,12 @@ class Histogram:
 
 class Distance(NamedTuple):
     value: float
-    slack: Floats
+    binning_error: Floats
     """For each bin, the most that the unknown order of its values could add to the distance."""
 
 
 def earth_movers(x: Histogram, y: Histogram) -> Distance:
-    """The area between two distribution functions. It is exact in every bin where they do not cross."""
+    """The area between two distribution functions, `integral |F - G|`. Exact in each bin where they do not cross."""
     widths, before, after = np.diff(x.edges), *_gaps(x, y)
     # Inside a bin, the area under a distribution function follows from the sum of its values.
     area = after * widths - x.excess / x.counts.sum() + y.excess / y.counts.sum()
@@ -48,7 +55,7 @@ def earth_movers(x: Histogram, y: Histogram) -> Distance:
 
 
 def kolmogorov_smirnov(x: Histogram, y: Histogram) -> Distance:
-    """The largest gap between two distribution functions."""
+    """The largest gap between two distribution functions, `max |F - G|`."""
     before, after = _gaps(x, y)
     value = float(np.abs(after).max())
     reach = np.maximum(before + x.shares, y.shares - before)
@@ -56,7 +63,7 @@ def kolmogorov_smirnov(x: Histogram, y: Histogram) -> Distance:
 
 
 def trial_ks_p_value(distance: float, x_trials: int, y_trials: int) -> float:
-    """Kolmogorov's limiting p-value, which takes trials as independent."""
+    """The tail of Kolmogorov's distribution at `D sqrt(m n / (m + n))`, which takes trials as independent."""
     return float(kolmogorov(distance * math.sqrt(x_trials * y_trials / (x_trials + y_trials))))
 
 
@@ -72,7 +79,7 @@ def _mixed(x: Histogram, y: Histogram) -> Bools:
 
 @dataclass(frozen=True)
 class SampledCdf:
-    """A coarse distribution function, and draws of its sampling error."""
+    """A cumulative distribution function on coarse bins, and bootstrap draws of its sampling error."""
 
     curve: Floats
     draws: Floats
@@ -128,6 +135,7 @@ def uncertainty(
         # The errors' scale is itself estimated, so each draw is spread as Student's t spreads a normal.
         return float(chdtr(freedom, freedom * np.square(errors / distance)).mean()) if distance > 0 else 1.0
 
+    @cache
     def excess(step: float) -> float:
         return math.log(max(beyond(rough * math.exp(step)), 1e-300) / alpha)
 

@@ -22,6 +22,16 @@ class Mean:
     A sample that missed a long tail has both a low mean and a low variance, so a plain t interval falls short
     on that side. Where people's residuals are clearly skewed, that side is lengthened by a multiple of the
     Edgeworth term of the t statistic. The multiple and the cut-off are ours, chosen by simulation.
+
+    With N values, of which subject i has M_i that add up to S_i, and the leverage h and degrees of freedom v0 of
+    `stats.rates`::
+
+        R_i = S_i - mean M_i;  standard error = sqrt(sum R_i^2 / (1 - h)) / N;  g = sum R_i^3 / (sum R_i^2)^1.5
+        t = the t quantile on v0, plus 4 max(0, |g| - 0.1) (2 t^2 + 1) / 6 on the side of the skew
+
+    References:
+        Aronow, P. M., Samii, C. and Assenova, V. A. (2015). Cluster-robust variance estimation for dyadic data.
+        Political Analysis 23(4), 564-577.
     """
 
     value: float
@@ -97,7 +107,15 @@ class Mean:
 
 @dataclass(frozen=True, eq=False)
 class Quantile:
-    """A quantile of durations, by Woodruff's method: the limits of the share below it, turned into values."""
+    """A quantile of durations, by Woodruff's method: the limits of the share below it, turned into values.
+
+    Where that share has the limits (l, u) among n values, the quantile has as limits the values of rank
+    `floor(l (n + 1))` and `ceil(u (n + 1))`.
+
+    References:
+        Woodruff, R. S. (1952). Confidence intervals for medians and other position measures. Journal of the American
+        Statistical Association 47(260), 635-646.
+    """
 
     value: float
     ordered: Floats

@@ -1,6 +1,11 @@
-"""Intervals and tests of differences and ratios, recovered from each side's own limits (Donner and Zou's MOVER).
+"""Intervals and tests of differences and ratios, by the method of variance estimates recovery (MOVER).
 
-`r` is the correlation of the two estimates, which is 0 for different people.
+Each side's variance is recovered from its own confidence limits, so a lopsided interval stays lopsided. Below, x and y
+have the limits (lx, ux) and (ly, uy), and `r` is their correlation, which is 0 for different people.
+
+References:
+    Donner, A. and Zou, G. Y. (2012). Closed-form confidence intervals for functions of the normal mean and standard
+    deviation. Statistical Methods in Medical Research 21(4), 347-359.
 """
 
 import math
@@ -18,12 +23,23 @@ _LARGEST_Z = 37.0
 
 
 def difference(x: Estimate, y: Estimate, alpha: float, r: float = 0.0) -> Interval:
-    """The limits of x - y."""
+    """The limits of d = x - y.
+
+    With `f(a, b) = sqrt(a^2 + b^2 - 2 r a b)`, they are `d - f(x - lx, uy - y)` and `d + f(ux - x, y - ly)`.
+
+    >>> from evenmatch.stats.rates import Rate
+    >>> [round(limit, 3) for limit in difference(Rate.independent(40, 500), Rate.independent(20, 500), 0.05)]
+    [0.009, 0.071]
+    """
     return Interval(_least_difference(x, y, alpha / 2, r), -_least_difference(y, x, alpha / 2, r))
 
 
 def ratio(x: Estimate, y: Estimate, alpha: float, r: float = 0.0) -> Interval:
-    """The limits of x / y, for values that cannot be negative. The upper one may be infinite."""
+    """The limits of x / y, for values that cannot be negative. The upper one may be infinite.
+
+    The lower one is `C / (B + sqrt(B^2 - A C))`, with `A = uy (2 y - uy)`, `B = x y - r (x - lx) (uy - y)` and
+    `C = lx (2 x - lx)`. The upper one is 1 over the lower limit of y / x.
+    """
     inverse = _least_ratio(y, x, alpha / 2, r)
     return Interval(_least_ratio(x, y, alpha / 2, r), 1 / inverse if inverse else math.inf)
 
@@ -37,7 +53,10 @@ def least_ratios(value: float, lower: float, values: Floats, uppers: Floats) -> 
 
 
 def ratio_to_pool(group: Estimate, rest: Estimate, share: float, alpha: float) -> Interval:
-    """The limits of a group's value over that of a pool in which it has this share. At most 1 / share."""
+    """The limits of a group's value over that of a pool in which it has this share. At most 1 / share.
+
+    With R its ratio to the rest and s its share, the value is `R / (s R + 1 - s)`, and R's limits are mapped alike.
+    """
     lower, upper = (
         limit / (share * limit + 1 - share) if math.isfinite(limit) else 1 / share
         for limit in ratio(group, rest, alpha)
@@ -59,7 +78,17 @@ def difference_p_value(x: Estimate, y: Estimate, r: float = 0.0) -> float:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's step-down adjustment, in the order given."""
+    """Holm's step-down adjustment, in the order given.
+
+    With m p-values in ascending order, the i-th becomes the largest of `min(1, (m - j + 1) p_j)` over j <= i.
+
+    >>> holm([0.04, 0.01, 0.5])
+    [0.08, 0.03, 0.5]
+
+    References:
+        Holm, S. (1979). A simple sequentially rejective multiple test procedure. Scandinavian Journal of Statistics
+        6(2), 65-70.
+    """
     adjusted, floor = [1.0] * len(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[index] = floor = max(floor, min(1.0, (len(p_values) - rank) * p_values[index]))

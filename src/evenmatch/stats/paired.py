@@ -33,6 +33,8 @@ class PairedRates:
 
         `cluster` is the size of one person's imagined errors. For trials of pairs, `pair_bound` is the most
         that the same sum over pairs can be.
+
+        The correlation is `sum_i R_i1 R_i2 / sqrt(V_1 V_2)`, with `V = D X (1 - p)` in the notation of `stats.rates`.
         """
         spread = math.sqrt(_variance(first) * _variance(second))
         if not spread or first.degenerate or second.degenerate:

@@ -1,4 +1,15 @@
-"""Linear and logistic regression on one row per person, with robust intervals (6.8)."""
+"""Linear and logistic regression on one row per person, with robust intervals (6.8).
+
+The variance is the HC3 sandwich, `B (sum_i x_i x_i' e_i^2 / (1 - h_i)^2) B`, where B is the inverse of the
+information matrix, and person i has the terms x_i, the residual e_i and the leverage h_i.
+
+References:
+    MacKinnon, J. G. and White, H. (1985). Some heteroskedasticity-consistent covariance matrix estimators with
+    improved finite sample properties. Journal of Econometrics 29(3), 305-325.
+
+    Satterthwaite, F. E. (1946). An approximate distribution of estimates of variance components. Biometrics Bulletin
+    2(6), 110-114.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -16,10 +27,12 @@ class FitError(Exception):
 
 
 class Inference(NamedTuple):
+    """A standard error and its degrees of freedom."""
+
     error: float
     freedom: float
 
-    def reach(self, alpha: float) -> float:
+    def half_width(self, alpha: float) -> float:
         """Half the width of the interval."""
         return -float(stdtrit(self.freedom, alpha / 2)) * self.error
 
@@ -34,14 +47,13 @@ class Fit:
     adjusted_r_squared: float
     dispersion: float
     """For a rate, how many times the binomial variance people's errors show, and at least 1."""
-    bread: Floats
-    """The inverse of the information matrix."""
+    inverse_information: Floats
     scores: Floats
     """Each person's residual, enlarged for leverage as HC3 does."""
     logistic: bool
 
     def aic(self, dispersion: float = 1.0) -> float:
-        """With a dispersion above 1 this is QAIC. Otherwise clustered errors would favour large models."""
+        """`-2 ln L / dispersion + 2 k`. Without that QAIC form, clustered errors would favour large models."""
         return -2 * self.log_likelihood / dispersion + 2 * len(self.coefficients)
 
     def infer(self, design: Floats, gradient: Floats) -> Inference:
@@ -50,7 +62,7 @@ class Fit:
         Where a few people decide the sandwich variance it is itself uncertain, and Satterthwaite's degrees of
         freedom widen the interval. With few errors it also runs low, so the model's variance is a floor.
         """
-        direction = self.bread @ gradient
+        direction = self.inverse_information @ gradient
         squares = np.square(self.scores * (design @ direction))
         variance, fourth = float(squares.sum()), float(np.square(squares).sum())
         most = len(design) - len(self.coefficients)
@@ -77,15 +89,16 @@ def fit(design: Floats, names: Sequence[str], outcome: Floats | Ints, trials: In
         warnings.simplefilter("ignore")
         found = _linear(scaled, outcome) if trials is None else _logistic(scaled, names, outcome, trials)
     coefficients, log_likelihood, adjusted, weights, residuals = found
-    bread = np.linalg.inv(scaled.T @ (scaled * weights[:, None]))
-    leverage = weights * np.einsum("ij,ij->i", scaled @ bread, scaled)
+    inverse_information = np.linalg.inv(scaled.T @ (scaled * weights[:, None]))
+    leverage = weights * np.einsum("ij,ij->i", scaled @ inverse_information, scaled)
     if leverage.max() > 1 - 1e-6:
         raise FitError("One person alone decides a coefficient. Look for a wrong value, or drop a term.")
     pearson = float(np.sum(residuals**2 / weights)) / (people - parameters)
     return Fit(
         coefficients / scale, log_likelihood, adjusted,
         dispersion=max(1.0, pearson) if trials is not None and trials.max() > 1 else 1.0,
-        bread=bread / np.outer(scale, scale), scores=residuals / (1 - leverage), logistic=trials is not None,
+        inverse_information=inverse_information / np.outer(scale, scale),
+        scores=residuals / (1 - leverage), logistic=trials is not None,
     )  # fmt: skip
 
 

@@ -1,4 +1,8 @@
-"""Max over geomean and Gini (6.5): values, intervals, their test, and what chance alone would give."""
+"""Summaries of a rate over K groups (6.5): values, intervals, their test, and what chance alone would give.
+
+Below, group g has the rate p_g = X_g / N_g with the limits (l_g, u_g). The intervals apply the method of `mover` to
+several groups. Those constructions are ours and unpublished.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -42,7 +46,14 @@ def summary_of(measure: str) -> Summary:
 
 
 def gini(values: ArrayLike) -> Floats:
-    """Gini with the small-sample factor, along the last axis. NaN where every value is 0."""
+    """`sum_ij |p_i - p_j| / (2 K (K - 1) mean(p))`, along the last axis (6.5.3). NaN where every value is 0.
+
+    This is the Gini coefficient times the small-sample factor K / (K - 1), so that it reaches 1 for any K.
+
+    References:
+        Deltas, G. (2003). The small-sample bias of the Gini coefficient: results and implications for empirical
+        research. Review of Economics and Statistics 85(1), 226-234.
+    """
     ordered = np.sort(np.asarray(values, dtype=np.float64))
     total = ordered.sum(axis=-1)
     # The weights add up to 0, so taking off the smallest value changes only the rounding: equal rates give 0.
@@ -51,7 +62,7 @@ def gini(values: ArrayLike) -> Floats:
 
 
 def max_over_geomean(values: ArrayLike, zeros: ArrayLike = np.nan) -> Floats:
-    """The largest value over the geometric mean, along the last axis, with `zeros` in place of each 0.
+    """`max(p) / exp(mean(ln p))`, along the last axis, with `zeros` in place of each 0 (6.5.2).
 
     NaN where every value is 0.
     """
@@ -69,7 +80,7 @@ def max_over_min(values: ArrayLike) -> Floats:
 
 
 def zero_replacements(trials: ArrayLike, rule: ZeroRule) -> Floats:
-    """What stands in for a rate of 0 in this many trials (6.5.2)."""
+    """What stands in for a rate of 0 in N trials (6.5.2): `1 / N`, the 95% bound `1 - 0.05^(1/N)`, or `3 / N`."""
     n = np.asarray(trials, dtype=np.float64)
     if rule == "upper_bound":
         return -np.expm1(math.log(0.05) / n)
@@ -77,6 +88,16 @@ def zero_replacements(trials: ArrayLike, rule: ZeroRule) -> Floats:
 
 
 def max_over_geomean_interval(rates: Sequence[Rate], alpha: float) -> Interval:
+    """MOVER limits of each group's log rate less the mean log rate, and of these the largest.
+
+    With `y_g = ln(max(X_g, 0.5) / N_g)`, `down_g = y_g - ln l_g` and `up_g = ln u_g - y_g`::
+
+        ln lower = max_g [y_g - mean(y) - sqrt((K - 1)^2 down_g^2 + sum_{k != g} up_k^2) / K], at least 0
+        ln upper = max_g [y_g - mean(y) + sqrt((K - 1)^2 up_g^2 + sum_{k != g} down_k^2) / K]
+
+    The lower limit takes tails of alpha / K, to allow for picking the worst group. For K = 2 the limits are the square
+    roots of those of the larger rate over the smaller.
+    """
     k = len(rates)
     if k == 2:
         return Interval(*map(math.sqrt, _larger_over_smaller(rates, alpha)))
@@ -101,6 +122,16 @@ def max_over_geomean_interval(rates: Sequence[Rate], alpha: float) -> Interval:
 
 
 def gini_interval(rates: Sequence[Rate], alpha: float) -> Interval:
+    """The values t at which a MOVER limit of the contrast `sum_g b_g p_g` reaches 0.
+
+    `b_g = (2 rank_g - K - 1) / (K - 1) - t`, so that the contrast is 0 where t is the Gini. Its limits are the contrast
+    plus or minus `sqrt(sum (b_g e_g)^2)`, where e_g runs from p_g to the limit that moves it that way. For K = 2
+    the limits R of the larger rate over the smaller become `1 - 2 / (R + 1)`.
+
+    References:
+        Scheffé, H. (1953). A method for judging all contrasts in the analysis of variance. Biometrika 40(1/2),
+        87-104.
+    """
     k = len(rates)
     if k == 2:
         return Interval(*(1 - 2 / (limit + 1) for limit in _larger_over_smaller(rates, alpha)))
@@ -146,7 +177,17 @@ MAX_OVER_MIN = Summary(max_over_min, max_over_min_interval)
 
 
 def any_differs(rates: Sequence[Rate]) -> float:
-    """The p-value of equal rates in all groups: a chi-squared test on effective numbers of trials."""
+    """The p-value of equal rates in all groups: a chi-squared test on effective numbers of trials.
+
+    The statistic is `sum n_g (p_g - m)^2 / (m (1 - m))` on K - 1 degrees of freedom, where n_g is N_g over a design
+    effect and m is the mean of the rates weighted by n_g. That is Rao and Scott's test. We add that a group below the
+    pooled rate takes the larger of the pooled design effect and that of its upper limit, since its few errors hide
+    how they cluster. Two groups take the test of their difference.
+
+    References:
+        Rao, J. N. K. and Scott, A. J. (1992). A simple method for the analysis of clustered binary data. Biometrics
+        48(2), 577-585.
+    """
     if len(rates) == 2:
         return mover.difference_p_value(rates[0], rates[1])
     pooled, effect = _pooled(rates)

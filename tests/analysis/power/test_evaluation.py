@@ -45,6 +45,22 @@ def test_the_reference_size_detects_the_reference_gap(tmp_path):
     assert (row["ratio"], row["difference"], row["power"]) == pytest.approx((2, 0.03, 0.8), abs=1e-3)
 
 
+@pytest.mark.parametrize(("errors", "source"), [(4, "observed"), (120, "observed"), (0, "upper_limit")])
+def test_power_follows_the_data_where_they_contradict_the_plan(tmp_path, errors, source):
+    groups, effect = {"x": (600, errors), "y": (600, errors)}, {"fnmr": {"ratio": 2}}
+    row = only(single_trials(tmp_path, groups, effect=effect, expected={"fnmr": 0.05}).detectable, metric="fnmr")
+    # With no errors, Clopper and Pearson's upper limit.
+    baseline = errors / 600 or 1 - 0.025 ** (1 / 1200)
+    assert (row["baseline"], row["baseline_source"], row["contradicted"]) == (pytest.approx(baseline), source, 0.05)
+    assert "contradict the plan" in row["note"]
+    agreed = only(
+        single_trials(tmp_path, groups, effect=effect, expected={"fnmr": baseline * 0.999999}).detectable, metric="fnmr"
+    )
+    assert (agreed["baseline_source"], agreed["contradicted"]) == ("plan", None)
+    assert (row["power"], row["ratio"]) == pytest.approx((agreed["power"], agreed["ratio"]), rel=2e-3)
+    assert (row["power"] > 0.8) == (errors > 30)
+
+
 def test_the_pooled_rate_is_the_baseline_and_comparisons_share_alpha(tmp_path):
     rows = single_trials(tmp_path, {"x": (500, 10), "y": (500, 15), "z": (500, 20)}).detectable.filter(metric="fnmr")
     assert rows["baseline"].to_list() == [0.03] * 3

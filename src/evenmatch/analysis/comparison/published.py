@@ -23,6 +23,8 @@ from evenmatch.stats.estimate import interval
 from evenmatch.stats.rates import Rate
 
 _INDEPENDENT = "The interval assumes independent trials."
+MOST_SYSTEMS_RESAMPLED = 500
+"""Past this, summaries get no chance level and no trial-level interval, which take half of the time."""
 _NO_COUNTS = "Without counts there is no interval."
 
 
@@ -49,26 +51,32 @@ def published_rows(figures: Sequence[Figure], confidence: float) -> Iterator[Row
     for figure in sorted(figures, key=lambda f: (f.system, f.metric, f.variable or "", f.group or "")):
         tables[figure.system, figure.metric][figure.variable].append(figure)
     analysis = Analysis(confidence=confidence)
+    resample = len({system for system, _ in tables}) <= MOST_SYSTEMS_RESAMPLED
+    # The functions of an evaluation take their settings from a plan. This one has no systems.
+    variables = dict.fromkeys({figure.variable for figure in figures if figure.variable is not None}, Variable())
+    plans = {
+        name: Plan.model_construct(format=1, systems={}, variables={name: variable}, analysis=analysis)
+        for name, variable in variables.items()
+    }
     for by_variable in tables.values():
         for variable, alike in by_variable.items():
             yield from (_rate_row(figure, analysis) for figure in alike if figure.group is None)
             groups = {figure.group: figure for figure in alike if figure.group is not None}
             if variable is None or not groups:
                 continue
-            # The functions of an evaluation take their settings from a plan. This one has no systems.
-            plan = Plan.model_construct(format=1, systems={}, variables={variable: Variable()}, analysis=analysis)
+            plan = plans[variable]
             if all(figure.errors is not None for figure in groups.values()):
                 totals = () if len(groups) < len(alike) else (None, variable) if len(by_variable) == 1 else (variable,)
-                yield from _counted_rows(plan, variable, groups, totals)
+                yield from _counted_rows(plan, variable, groups, totals, resample)
             else:
                 rows = [_rate_row(figure, analysis) for figure in groups.values()]
                 yield from rows
                 yield from _estimates(plan, variable, [row for row in rows if not row.withheld])
-    yield from _cautions(figures)
+    yield from _cautions(figures, resample)
 
 
 def _counted_rows(
-    plan: Plan, variable: str, groups: Mapping[str, Figure], totals: Sequence[str | None]
+    plan: Plan, variable: str, groups: Mapping[str, Figure], totals: Sequence[str | None], resample: bool
 ) -> Iterator[Row]:
     """An evaluation's rows, with each trial taken as a person. `totals` are the sums that the table lacks."""
     figures = list(groups.values())
@@ -78,7 +86,7 @@ def _counted_rows(
         pool,
         lambda group: _Total.of([figure for figure in figures if figure.group != group]),
     )
-    for row in metric_rows(plan, Metric(figures[0].system, figures[0].metric, pool, lambda _: split)):
+    for row in metric_rows(plan, Metric(figures[0].system, figures[0].metric, pool, lambda _: split), resample):
         if isinstance(row, DifferentialRow):
             yield row.model_copy(update={"note": joined(row.note, _INDEPENDENT)})
         elif not isinstance(row, RateRow):
@@ -136,7 +144,7 @@ def _estimates(plan: Plan, variable: str, rows: Sequence[RateRow]) -> Iterator[D
         yield gap(measure=entry.key, estimate=estimate, reason=reason, note=joined(undefined, _NO_COUNTS))
 
 
-def _cautions(figures: Sequence[Figure]) -> Iterator[NoteRow]:
+def _cautions(figures: Sequence[Figure], resampled: bool) -> Iterator[NoteRow]:
     counted = {figure.errors is not None for figure in figures if figure.group is not None}
     note = partial(NoteRow, system=None)
     if False in counted:
@@ -148,6 +156,12 @@ def _cautions(figures: Sequence[Figure]) -> Iterator[NoteRow]:
         yield note(
             text="Intervals from counts assume independent trials. Trials that share people are not "
             "independent, and the true intervals may be several times as wide."
+        )
+    if True in counted and not resampled:
+        yield note(
+            level="note",
+            text=f"With more than {MOST_SYSTEMS_RESAMPLED} systems, the summaries of groups have no chance level and "
+            "no resampled interval. Compare fewer systems to get them.",
         )
     if len(counted) > 1:
         yield note(

@@ -52,15 +52,15 @@ class ObservedRate:
 
     def group(self, subject_share: float) -> Group:
         pair = self.per_pair
-        mean_load = self.trials * (2 if pair else 1) / self.subjects
-        load = self.per_subject or mean_load
-        sampling = Sampling(load, pair, subject_share, PAIR_SHARE, evenness=mean_load / load)
+        mean_trials = self.trials * (2 if pair else 1) / self.subjects
+        subject_trials = self.per_subject or mean_trials
+        sampling = Sampling(subject_trials, pair, subject_share, PAIR_SHARE, evenness=mean_trials / subject_trials)
         if pair:
             everyone = pair * (self.subjects - 1)
-            if 2 * load >= everyone > 0:
+            if 2 * subject_trials >= everyone > 0:
                 # Most people met most others, and are taken to go on doing so as the group grows.
-                sampling = replace(sampling, per_subject=math.inf, evenness=mean_load / everyone)
-        return Group(sampling, self.subjects, self.trials, load)
+                sampling = replace(sampling, per_subject=math.inf, evenness=mean_trials / everyone)
+        return Group(sampling, self.subjects, self.trials, subject_trials)
 
 
 class Pooled(NamedTuple):
@@ -120,7 +120,7 @@ def _rate_family(plan: Plan, metric: str, rows: Mapping[str | None, ObservedRate
     # Groups are taken one by one, since a gap between them would pass for clustering in the pool.
     groups = [seen for label, seen in rows.items() if seen.effect and (label is not None or len(rows) == 1)]
     share, note = subject_share(groups), None
-    if sum(seen.rare for seen in groups) < ENOUGH_ERRORS and any(seen.group(0).load > 1 for seen in groups):
+    if sum(seen.rare for seen in groups) < ENOUGH_ERRORS and any(seen.group(0).subject_trials > 1 for seen in groups):
         stated = plan.sample_size.subject_share.get(metric) if plan.sample_size else None
         share = max(share or 0.0, Sampling.planned(metric, subject_share=stated).subject_share)
         note = f"Too few errors show how they cluster, so a subject share of {share:.2g} is assumed."
@@ -129,14 +129,14 @@ def _rate_family(plan: Plan, metric: str, rows: Mapping[str | None, ObservedRate
 
 def subject_share(groups: Sequence[ObservedRate]) -> float | None:
     """The share of score variance that would cluster errors as these show. None if they cannot tell."""
-    telling = [(seen, seen.group(0)) for seen in groups if seen.rare]
-    telling = [(seen, group) for seen, group in telling if group.load > (seen.per_pair or 1)]
-    if not telling:
+    informative = [(seen, seen.group(0)) for seen in groups if seen.rare]
+    informative = [(seen, group) for seen, group in informative if group.subject_trials > (seen.per_pair or 1)]
+    if not informative:
         return None
 
     def unexplained(share: float) -> float:
-        excess = ((seen.effect or 1) - group.with_share(share).effect(seen.rate) for seen, group in telling)
-        return sum(seen.rare * each for (seen, _), each in zip(telling, excess, strict=True))
+        excess = ((seen.effect or 1) - group.with_share(share).effect(seen.rate) for seen, group in informative)
+        return sum(seen.rare * each for (seen, _), each in zip(informative, excess, strict=True))
 
     most = MOST_PAIRED_SHARE if any(seen.per_pair for seen in groups) else MOST_SHARE
     return rough_root(unexplained, 0.0, most, tolerance=1e-4)

@@ -83,13 +83,13 @@ class Effects:
         """The mean prediction for the people of `at`, with the delta method's limits."""
         linear = at @ self.fit.coefficients
         if not self.fit.logistic:
-            mean, reach = float(linear.mean()), self.fit.infer(design, at.mean(axis=0)).reach(self.alpha)
-            return {"estimate": mean, "lower": mean - reach, "upper": mean + reach}
+            mean, half_width = float(linear.mean()), self.fit.infer(design, at.mean(axis=0)).half_width(self.alpha)
+            return {"estimate": mean, "lower": mean - half_width, "upper": mean + half_width}
         rates = np.clip(expit(linear), 1e-14, 1 - 1e-14)
         mean = float(rates.mean())
         gradient = (rates * (1 - rates)) @ at / len(at) / (mean * (1 - mean))
-        reach = self.fit.infer(design, gradient).reach(self.alpha)
-        return {"estimate": mean, "lower": expit(logit(mean) - reach), "upper": expit(logit(mean) + reach)}
+        half_width = self.fit.infer(design, gradient).half_width(self.alpha)
+        return {"estimate": mean, "lower": expit(logit(mean) - half_width), "upper": expit(logit(mean) + half_width)}
 
     def _bins(self, name: str, rows: Ints) -> Iterator[tuple[dict[str, Any], Ints]]:
         """Bins of about equally many people, none thinner than a group may be."""

@@ -160,10 +160,10 @@ def _coefficient_rows(
     columns = zip(names, found.coefficients.tolist(), np.eye(len(names)), origins(model, covariates), strict=True)
     for name, estimate, gradient, origin in columns:
         inference = found.infer(design, gradient)
-        reach = inference.reach(alpha)
+        half_width = inference.half_width(alpha)
         yield CoefficientRow(
-            **common, model=model_name(model), term=name, estimate=estimate, lower=estimate - reach,
-            upper=estimate + reach, p_value=inference.p_value(estimate), note=origin,
+            **common, model=model_name(model), term=name, estimate=estimate, lower=estimate - half_width,
+            upper=estimate + half_width, p_value=inference.p_value(estimate), note=origin,
         )  # fmt: skip
 
 

@@ -104,9 +104,11 @@ def _of_the_trials(question: Question, group: Group) -> Iterator[str]:
     if sampling.per_pair is None:
         yield f"Each person has {trials}."
     else:
-        partners = f"{round(group.load / sampling.per_pair):,} others" if question.partners else "everyone else"
+        partners = (
+            f"{round(group.subject_trials / sampling.per_pair):,} others" if question.partners else "everyone else"
+        )
         yield f"Each person is paired with {partners} in their group, and each pair has {trials}."
-    if group.load > 1:
+    if group.subject_trials > 1:
         shares = f"{percent(sampling.subject_share)} of the variance of the underlying values is due to the person"
         if (sampling.per_pair or 1) > 1:
             shares += f", and {percent(sampling.pair_share)} to the pair"

@@ -69,7 +69,7 @@ class Gap:
         if not self.worse.is_rate:
             return plain
         conditions: list[Condition] = [partial(_normal_test, *both, self.alpha) for both in sides]
-        for low, high in sides if max(self.worse.load, self.better.load) > 1 else ():
+        for low, high in sides if max(self.worse.subject_trials, self.better.subject_trials) > 1 else ():
             if low.level * low.group.trials < _FEW_ERRORS:
                 # With few errors the upper limit can rise as they fall, so the better group's luck may hurt.
                 lucky = low._replace(level=max(0.0, low.level - 0.8 * math.sqrt(low.variance)), variance=0.0)
@@ -125,7 +125,11 @@ class Gap:
 
 
 def _normal_test(low: Forecast, worse: Group, alpha: float, level: float, deviate: float) -> float:
-    """The textbook two-sample test, with design effects and a correction for whole clusters of errors."""
+    """The textbook two-sample test, with design effects and a correction for whole clusters of errors.
+
+    `(p2 - p1 - c - z sqrt(p (1 - p) (E1/N1 + E2/N2))) / sqrt(V1 + V2)` must reach the normal quantile of the power.
+    Here p is the pooled rate, E a design effect, V a variance and c the mean of `(E + cluster - 1) / N`.
+    """
     high, first, second = worse.at(level), low.group.trials, worse.trials
     pooled = (low.level * first + level * second) / (first + second)
     null_error = math.sqrt(pooled * (1 - pooled) * (low.effect / first + high.effect / second))

@@ -19,7 +19,15 @@ PAIR_SHARE = 0.1
 
 @lru_cache(maxsize=64)
 def error_correlation(rate: float, share: float) -> float:
-    """The correlation of two trials' errors, where their normal scores have the correlation `share`."""
+    """The correlation of two trials' errors, where their normal scores have the correlation `share`.
+
+    `(Phi2(q, q; share) - p^2) / (p (1 - p))`, where p is the rate, q its normal quantile and Phi2 the bivariate normal
+    distribution function.
+
+    References:
+        Owen, D. B. (1956). Tables for computing bivariate normal probabilities. Annals of Mathematical Statistics
+        27(4), 1075-1090.
+    """
     if share <= 0 or not 0 < rate < 1:
         return 0.0
     # Owen's T gives the chance that just one of the two trials errs.
@@ -70,8 +78,8 @@ class Sampling:
     def of(self, subjects: float) -> "Group":
         if self.per_pair is None:
             return Group(self, subjects, subjects * self.per_subject * self.evenness, self.per_subject)
-        load = min(self.per_subject, self.per_pair * (subjects - 1))
-        return Group(self, subjects, subjects * load * self.evenness / 2, load)
+        subject_trials = min(self.per_subject, self.per_pair * (subjects - 1))
+        return Group(self, subjects, subjects * subject_trials * self.evenness / 2, subject_trials)
 
 
 @dataclass(frozen=True)
@@ -79,7 +87,7 @@ class Group:
     sampling: Sampling
     subjects: float
     trials: float
-    load: float
+    subject_trials: float
     """The trials that a person is in."""
 
     @property
@@ -90,22 +98,30 @@ class Group:
     def cluster(self) -> float:
         """The size of the interval's imagined cluster of errors."""
         pair = self.sampling.per_pair
-        return (1 + self.load) / 2 if pair is None else min(self.load, 1 + pair)
+        return (1 + self.subject_trials) / 2 if pair is None else min(self.subject_trials, 1 + pair)
 
     def times(self, copies: int) -> "Group":
         """Several such groups together, with no trials between them."""
-        return Group(self.sampling, self.subjects * copies, self.trials * copies, self.load)
+        return Group(self.sampling, self.subjects * copies, self.trials * copies, self.subject_trials)
 
     def with_share(self, subject_share: float) -> "Group":
         return replace(self, sampling=replace(self.sampling, subject_share=subject_share))
 
     def effect(self, level: float) -> float:
-        """The design effect: how many times the variance of independent trials to expect."""
+        """The design effect: how many times the variance of independent trials to expect.
+
+        `1 + (m - 1) rho` for m trials a person. For pairs, with d partners and m trials a pair, it is
+        `1 + (m - 1) rho_pair + 2 m (d - 1) rho_subject`. For a rate each rho is an `error_correlation`.
+
+        References:
+            Rao, J. N. K. and Scott, A. J. (1992). A simple method for the analysis of clustered binary data.
+            Biometrics 48(2), 577-585.
+        """
         share, pair = self.sampling.subject_share, self.sampling.per_pair
         subject = error_correlation(level, share) if self.is_rate else share
         if pair is None:
-            return 1 + (self.load - 1) * subject
-        return self.pair_effect(level) + 2 * max(0.0, self.load - pair) * subject
+            return 1 + (self.subject_trials - 1) * subject
+        return self.pair_effect(level) + 2 * max(0.0, self.subject_trials - pair) * subject
 
     def pair_effect(self, level: float) -> float:
         """The part of it that lies within pairs, which a sum over people counts twice. 0 without pairs."""
@@ -155,7 +171,7 @@ class Forecast(NamedTuple):
     def rate(self, observed: float, effect: float, error_freedom: float) -> Rate:
         group = self.group
         errors, people, freedom = group.trials * observed, round(group.subjects), max(1.0, group.subjects - 1)
-        if group.load <= 1:
+        if group.subject_trials <= 1:
             return Rate(errors, group.trials, people)
         return Rate.from_design(
             errors, group.trials, people, effect=effect, cluster=group.cluster, freedom=freedom,

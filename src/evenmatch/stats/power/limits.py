@@ -92,16 +92,16 @@ def _tallies(forecast: Forecast, generator: np.random.Generator, shape: tuple[in
     group, level = forecast.group, forecast.level
     if not group.is_rate:
         return generator.normal(level, math.sqrt(forecast.variance), (*shape, 1))
-    if group.sampling.per_pair or group.load % 1 or not 1 < group.load <= _MOST_TRIALS_BY_PERSON:
+    if group.sampling.per_pair or group.subject_trials % 1 or not 1 < group.subject_trials <= _MOST_TRIALS_BY_PERSON:
         independent = max(1, round(group.trials / forecast.effect))
         return np.asarray(generator.binomial(independent, level, (*shape, 1)) / independent)
-    errors = np.arange(group.load + 1)
+    errors = np.arange(group.subject_trials + 1)
     chances = _error_chances(errors, level, group.sampling.subject_share)
     found = np.empty((*shape, 3))
     for study in found:
         people = generator.multinomial(int(group.subjects), chances, shape[1])
         rates = people @ errors / group.trials
-        squares = np.square(errors - group.load * rates[:, None])
+        squares = np.square(errors - group.subject_trials * rates[:, None])
         second, fourth = (people * squares).sum(axis=1), (people * squares**2).sum(axis=1)
         binomial = group.trials * rates * (1 - rates) * (1 - 1 / group.subjects)
         effects = np.maximum(1, second / np.maximum(binomial, 1e-12))
