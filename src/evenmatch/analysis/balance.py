@@ -196,8 +196,7 @@ def _variable_rows(study: Study, took_part: Bools, done: set[tuple[str, str]]) -
         levels = np.flatnonzero(table[groups].any(axis=0))
         if min(len(groups), len(levels)) < 2:
             return None
-        cells = np.repeat(np.arange(len(groups) * len(levels)), table[groups][:, levels].ravel())
-        return Association.of(np.arange(len(cells)), *np.divmod(cells, len(levels))), groups, levels
+        return Association.of_table(table[groups][:, levels]), groups, levels
 
     p_values = {
         (variable, factor): found[0].p_value
