@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-Kind = Literal["coverage", "false alarms", "power"]
+Kind = Literal["coverage", "false alarms", "power", "wrong advice"]
 SLACK = 1.3
 """An interval may miss, and a test may raise a false alarm, this many times alpha: 6.5% for 5%."""
 LEAST_POWER = 0.75
@@ -95,12 +95,13 @@ class Finding:
     @property
     def target(self) -> float:
         allowed = SLACK * self.scenario.alpha
-        return {"coverage": 1 - allowed, "false alarms": allowed, "power": LEAST_POWER}[self.kind]
+        targets = {"coverage": 1 - allowed, "false alarms": allowed, "power": LEAST_POWER}
+        return self.scenario.alpha if self.kind == "wrong advice" else targets[self.kind]
 
     @property
     def margin(self) -> float:
         """How far it is on the good side of its target."""
-        return (self.share - self.target) * (-1 if self.kind == "false alarms" else 1)
+        return (self.share - self.target) * (-1 if self.kind in ("false alarms", "wrong advice") else 1)
 
     @property
     def judged(self) -> bool:

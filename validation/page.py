@@ -12,6 +12,7 @@ _HEADINGS = {
     "coverage": "Coverage in %, mean / worst scenario",
     "false alarms": "False alarms in %, mean / worst scenario",
     "power": "Power in %, mean / worst scenario",
+    "wrong advice": "Advice that leaves a group above the limit, in %, mean / worst scenario",
 }
 
 

@@ -126,8 +126,7 @@ def test_sweep_differentials_follow_the_sweep_and_meet_the_operating_point():
     trials, subjects = study(1, people=90, rows=5000)
     result = evenmatch.evaluate(scores=trials, subjects=subjects, by="site", target_fmr=0.05, skip="scores")
     operating = result.sweep_differentials.filter(threshold=result.thresholds["value"].item())
-    swept = result.differentials.filter(pl.col("measure") != "ratio_to_all_trials")
-    assert operating["estimate"].to_list() == pytest.approx(swept["estimate"].to_list())
+    assert operating["estimate"].to_list() == pytest.approx(result.differentials["estimate"].to_list())
     curve = result.sweep_differentials.filter(metric="fnmr", measure="gini").drop_nulls("estimate")
     assert 20 <= result.sweep["threshold"].n_unique() <= 40
     for threshold, estimate in curve.select("threshold", "estimate").rows():

@@ -50,9 +50,9 @@ def complements(whole: Counts, parts: Sequence[Counts], published: bool = False)
 def _power_sums(trials: Floats, errors: Floats, people: Ints) -> tuple[float, ...]:
     """The subjects, the sums of M and X, the largest M, and M2, M4, S2 and S4, in the notation of `stats.rates`."""
     people = np.where(trials > 0, people, 0)
-    total, wrong = people @ trials, people @ errors
+    total, wrong = float(people @ trials), float(people @ errors)
     squares, residuals = np.square(trials), np.square(errors - wrong / max(total, 1) * trials)
-    moments = (people @ terms for terms in (squares, np.square(squares), residuals, np.square(residuals)))
+    moments = (float(people @ terms) for terms in (squares, np.square(squares), residuals, np.square(residuals)))
     return people.sum(), total, wrong, trials[people > 0].max(initial=0), *moments
 
 

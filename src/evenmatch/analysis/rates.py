@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 import numpy as np
 
+from evenmatch._arrays import Floats
 from evenmatch.analysis.complement import complements
 from evenmatch.analysis.differentials import Family, estimate_rows, ratio_cautions, why_null, why_withheld
 from evenmatch.analysis.metric import Counts, Metric, Split
@@ -157,7 +158,8 @@ def summary_rows(
     more = f" and {len(left_out) - _NAMED_GROUPS} more" if len(left_out) > _NAMED_GROUPS else ""
     scope = f"Leaves out the withheld {', '.join(left_out[:_NAMED_GROUPS])}{more}." if left_out else None
     p_value = summaries.any_differs(rates)
-    by_chance = resampled = np.empty((0, len(rates)))
+    by_chance: Floats = np.empty((0, len(rates)))
+    resampled = by_chance
     if resample and values.any():
         by_chance, resampled = summaries.equal_groups(rates, seed), summaries.resampled_trials(rates, seed)
     for entry in summaries_asked(family.plan, family.metric):

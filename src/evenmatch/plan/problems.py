@@ -12,7 +12,7 @@ from evenmatch.errors import InputError, suggestion
 _SHOWN_PROBLEMS = 10
 
 
-class PlanError(ValidationError, InputError):  # type: ignore[misc]  # Only pydantic's stubs call its class final.
+class PlanError(ValidationError, InputError):
     """A bad plan. It is pydantic's error too, with the same `errors()`, for programs that catch that."""
 
     problems: Sequence[str] = ()

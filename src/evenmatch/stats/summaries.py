@@ -208,7 +208,7 @@ def equal_groups(rates: Sequence[Rate], seed: int) -> Floats:
     """
     pooled, effect = _pooled(rates)
     sizes = np.maximum(1, np.round([rate.trials / effect for rate in rates])).astype(np.int64)
-    return np.random.default_rng(seed).binomial(sizes, pooled, (RESAMPLES, len(rates))) / sizes
+    return np.asarray(np.random.default_rng(seed).binomial(sizes, pooled, (RESAMPLES, len(rates))) / sizes)
 
 
 def chance_level(draws: Floats) -> tuple[float, float]:
@@ -221,7 +221,8 @@ def chance_level(draws: Floats) -> tuple[float, float]:
 def resampled_trials(rates: Sequence[Rate], seed: int) -> Floats:
     """The groups' rates in resamples of each one's trials, a row to a resample: `Binomial(N, X / N) / N` (6.10.1)."""
     sizes = np.array([rate.trials for rate in rates], dtype=np.int64)
-    return np.random.default_rng(seed).binomial(sizes, [rate.value for rate in rates], (RESAMPLES, len(rates))) / sizes
+    errors = np.random.default_rng(seed).binomial(sizes, [rate.value for rate in rates], (RESAMPLES, len(rates)))
+    return np.asarray(errors / sizes)
 
 
 def trial_sd(draws: Floats) -> float:

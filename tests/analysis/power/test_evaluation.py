@@ -88,7 +88,8 @@ def test_thin_groups_benchmarks_and_no_errors(tmp_path):
     )
     assert only(rows, group="thin")["withheld"]
     pair = only(rows, group="x", versus="y")
-    assert pair["ratio"] is None
+    # Clopper and Pearson's upper limit of 0 in 602.
+    assert pair["baseline"] == pytest.approx(1 - 0.025 ** (1 / 602))
     assert "no errors" in pair["note"]
     assert 0.01 < pair["difference"] < 0.05
     against = rows.filter(pl.col("versus").is_null())
