@@ -1,29 +1,28 @@
 """Which groups a public result may show.
 
-A total and all but one of its parts give away the last part. So what is suppressed under any total must be
-several groups.
+A total, less the groups that are shown, gives the others together. So they must be several groups, with enough people
+between them. What two variables give away together depends on who is in each group: an evaluation works that out
+(`analysis/overlaps.py`) and records it in the table `suppressed`.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Self
 
-from evenmatch.plan.model import Plan
+from evenmatch.catalogue.metrics import Trials, metric_entry
+from evenmatch.plan.analysis import Analysis
 from evenmatch.result.results import Results
+from evenmatch.result.verdicts import SuppressedRow
 
-DEFAULT_MIN_SUBJECTS = 20
 _MISSING = "(missing)"
-# Metrics of the same trials can be worked out from each other, so they suppress the same groups.
-_TRIALS = {
-    "fnmr": "mated", "false_reject": "mated", "comparison_failure": "mated", "mated_score": "mated",
-    "fmr": "non-mated", "non_mated_score": "non-mated",
-    "fnir": "mated searches", "misidentification": "mated searches", "fpir": "non-mated searches",
-}  # fmt: skip
+_MOST_TO_ENUMERATE = 10_000_000
 
 
 @dataclass(frozen=True)
 class _Cell:
-    people: int
+    people: int | None
+    """None for a figure from a published table without counts."""
     small: bool
     compared: bool
     """It enters the differentials."""
@@ -35,152 +34,210 @@ _Breakdown = dict[str, _Cell]
 
 
 class Disclosure:
-    """What may be shown of each system, metric, variable and group. Whatever it has not seen may not."""
+    """What may be shown of each system, metric, variable and group. Whatever it has not seen may not.
+
+    Metrics of the same trials can be worked out from each other, so they suppress the same groups, in every system.
+    """
 
     def __init__(self, results: Results) -> None:
+        """By the rules for one variable at a time."""
         plan = results.plan
-        self.least = max(2, plan.analysis.min_subjects if plan else DEFAULT_MIN_SUBJECTS)
-        self.measured: set[tuple[str, str]] = set()
-        self._totals: set[tuple[str, str, str | None]] = set()
+        self.least = max(2, (plan.analysis if plan else Analysis()).min_subjects)
+        self.left_out: set[str] = set()
+        self.unproven: set[str] = set()
+        """Variables left out only because nothing records how they overlap with others."""
+        self._totals: dict[tuple[str, str, str | None], _Cell] = {}
         self._cells: dict[str, dict[tuple[str, str], _Breakdown]] = defaultdict(dict)
         self._collect(results)
-        self._hidden = {variable: self._suppress(cells) for variable, cells in self._cells.items()}
-        self.left_out = self._left_out(plan)
+        self.rare = self._rare_exceptions(results)
+        """The metrics that are a kind of exception which too few people had."""
+        self._parts = (
+            {crossed.name: crossed.of for crossed in plan.intersections}
+            if plan
+            else {name: tuple(name.split("+")) for name in self._cells if "+" in name}
+        )
+        self._hidden: dict[str, dict[Trials, set[str]]] = defaultdict(lambda: defaultdict(set))
+        self._overlaps: dict[str, str] = {}
+        for variable, breakdowns in self._cells.items():
+            for trials in {metric_entry(metric).trials for _, metric in breakdowns}:
+                small = (group for cells in self._alike(variable, trials) for group in cells if cells[group].small)
+                self.hide(variable, trials, small)
+
+    @classmethod
+    def of(cls, results: Results) -> Self:
+        """By every rule."""
+        self = cls(results)
+        for row in results.suppressed:
+            if row.metric is None or row.group is None:
+                self.left_out.add(row.variable)
+            else:
+                self._hidden[row.variable][metric_entry(row.metric).trials].add(row.group)
+        if not results.provenance.overlaps_checked:
+            self._assume_overlaps()
+        return self
 
     def shows(self, system: str, metric: str, variable: str | None, group: str | None) -> bool:
         """Whether a group's value may be shown, or without a group the total's."""
-        if variable in self.left_out:
+        if variable in self.left_out or metric in self.rare:
+            return False
+        entry = metric_entry(metric)
+        if variable is not None and group is not None:
+            known = group in self._breakdown(system, metric, variable)
+            return known and group not in self._hidden[variable][entry.trials]
+        total = self._totals.get((system, _base(metric), variable))
+        if total is None or total.small:
             return False
         if variable is None:
-            return (system, _base(metric), None) in self._totals
-        breakdown = self._breakdown(system, metric, variable)
-        if group is None:
-            # Without any group, a pool only serves to isolate the pairs across groups.
-            some = any(self.shows(system, metric, variable, name) for name in breakdown)
-            return some and (system, _base(metric), variable) in self._totals
-        return group in breakdown and group not in self._hidden[variable][_trials(metric)]
+            return True
+        # A pool of pairs, less the groups shown, would tell the pairs within suppressed groups from those across them.
+        shown = [self.shows(system, metric, variable, name) for name in self._breakdown(system, metric, variable)]
+        return any(shown) and (all(shown) or not entry.paired)
 
     def suppresses(self, system: str, metric: str, variable: str | None, *, compared: bool = False) -> bool:
         """Whether any group is suppressed or, with `compared`, any that entered the differentials."""
-        return variable is not None and any(
-            not self.shows(system, metric, variable, group) and (cell.compared or not compared)
-            for group, cell in self._breakdown(system, metric, variable).items()
-        )
+        if variable is None:
+            return False
+        cells = self._breakdown(system, metric, variable)
+        whole = variable in self.left_out or metric in self.rare
+        hidden = cells.keys() if whole else cells.keys() & self._hidden[variable][metric_entry(metric).trials]
+        return any(cells[group].compared or not compared for group in hidden)
 
-    def shows_gap(self, system: str, metric: str, variable: str | None, group: str | None, versus: str | None) -> bool:
-        """Whether every value behind a differential may be shown."""
-        if variable is not None and group is None:
-            known = variable not in self.left_out and bool(self._breakdown(system, metric, variable))
-            return known and not self.suppresses(system, metric, variable, compared=True)
-        return all(self.shows(system, metric, variable, name) for name in {group, versus or group})
+    def shown_groups(self, variable: str, trials: Trials) -> set[str]:
+        groups = {group for cells in self._alike(variable, trials) for group in cells}
+        return set() if variable in self.left_out else groups - self._hidden[variable][trials]
 
-    def _breakdown(self, system: str, metric: str, variable: str) -> _Breakdown:
-        return self._cells.get(variable, {}).get((system, _base(metric)), {})
+    def in_order_of_preference(self) -> list[str]:
+        """Of two variables that overlap, the later gives way. One that has lost groups comes later."""
+        return sorted(self._cells, key=lambda name: (name in self._parts, self._thinned(name)))
+
+    def hide(self, variable: str, trials: Trials, groups: Iterable[str], overlaps: str | None = None) -> None:
+        """Suppress some groups, and then the smallest others until no total gives them away."""
+        hidden, alike = self._hidden[variable][trials], self._alike(variable, trials)
+        hidden.update(groups)
+        if overlaps is not None:
+            self._overlaps.setdefault(variable, overlaps)
+        while spare := [
+            (cells[group].people or 0, group)
+            for cells in alike
+            if self._exposed([cells[group] for group in cells.keys() & hidden])
+            for group in cells.keys() - hidden
+        ]:
+            hidden.add(min(spare)[1])
+
+    def settle(self, variable: str) -> None:
+        """Leave out whole a variable that another has emptied, and an intersection with any gap in it or its parts.
+
+        An intersection's margins are published too, and between them they can fill such gaps.
+        """
+        if variable in self._parts:
+            if any(self._thinned(name) for name in (variable, *self._parts[variable])):
+                self.left_out.add(variable)
+        elif variable in self._overlaps and not any(self.shown_groups(variable, t) for t in self._hidden[variable]):
+            self.left_out.add(variable)
+
+    def rows(self) -> Iterator[SuppressedRow]:
+        for variable, breakdowns in self._cells.items():
+            lost: Iterable[tuple[str | None, str | None]] = dict.fromkeys(
+                (metric, group)
+                for (_, metric), cells in breakdowns.items()
+                for group in cells
+                if group in self._hidden[variable][metric_entry(metric).trials]
+            )
+            for metric, group in [(None, None)] if variable in self.left_out else lost:
+                yield SuppressedRow(
+                    variable=variable, metric=metric, group=group, overlaps=self._overlaps.get(variable)
+                )
 
     def _collect(self, results: Results) -> None:
         for table in (results.rates, results.durations, results.scores):
             for row in table:
-                # A published table may give no sizes. Its figures are public already.
-                people = next((n for n in (row.subjects, row.trials) if n is not None), self.least)
-                self.measured.add((row.system, row.metric))
+                people = row.trials if row.subjects is None else row.subjects
+                small = (people is not None and people < self.least) or row.reason == "dominant_subject"
+                all_errors = bool(row.trials) and getattr(row, "errors", None) == row.trials
+                cell = _Cell(people, small, not row.withheld, all_errors)
                 if row.variable is None or row.group is None:
-                    if people >= self.least:
-                        self._totals.add((row.system, row.metric, row.variable))
-                elif people:
-                    named = row.group != _MISSING
-                    # A large group is withheld when one person is in all its trials.
-                    small = people < self.least or (row.withheld and named)
-                    all_errors = bool(row.trials) and getattr(row, "errors", None) == row.trials
-                    cell = _Cell(people, small, named and not row.withheld, all_errors)
+                    self._totals[row.system, row.metric, row.variable] = cell
+                elif people != 0:
                     self._cells[row.variable].setdefault((row.system, row.metric), {})[row.group] = cell
 
-    def _suppress(self, breakdowns: Mapping[tuple[str, str], _Breakdown]) -> dict[str, set[str]]:
-        """One variable's suppressed groups by kind of trial: the same for every system."""
-        sizes: dict[str, int] = defaultdict(int)
-        kinds: dict[str, list[_Breakdown]] = defaultdict(list)
-        for (_, metric), breakdown in breakdowns.items():
-            kinds[_trials(metric)].append(breakdown)
-            for group, cell in breakdown.items():
-                sizes[group] = max(sizes[group], cell.people)
-        hidden = {}
-        for kind, alike in kinds.items():
-            groups = {group for breakdown in alike for group, cell in breakdown.items() if cell.small}
-            if kind == "non-mated" and len(sizes) > 1:
-                # Where one group has all the pairs, the rest of the total belongs to groups of one person.
-                groups.update(*(breakdown for breakdown in alike if len(breakdown) == 1))
-            while spare := {g for each in alike if self._exposed(each, groups) for g in each.keys() - groups}:
-                groups.add(min(spare, key=lambda group: (sizes[group], group)))
-            hidden[kind] = groups
-        return hidden
+    def _rare_exceptions(self, results: Results) -> set[str]:
+        """A kind of exception is free text from the log, and picks out the people who had it as a group does."""
+        people = defaultdict(list)
+        for row in results.rates:
+            if row.variable is None and row.errors is not None and is_exception(row.metric):
+                people[row.metric].append(row.errors)
+        return {metric for metric, counts in people.items() if min(filter(None, counts), default=0) < self.least}
 
-    def _exposed(self, breakdown: _Breakdown, hidden: set[str]) -> bool:
-        """Whether the total, less the groups shown, says too much about the others."""
-        cells = [cell for group, cell in breakdown.items() if group in hidden]
-        return bool(cells) and (len(cells) == 1 or all(c.all_errors for c in cells))
+    def _breakdown(self, system: str, metric: str, variable: str) -> _Breakdown:
+        return self._cells.get(variable, {}).get((system, _base(metric)), {})
 
-    def _left_out(self, plan: Plan | None) -> set[str]:
-        thin = {variable for variable, hidden in self._hidden.items() if any(hidden.values())}
-        repeated = _recuts(plan, thin) if plan else set()
-        if plan:
-            parts = {crossed.name: crossed.of for crossed in plan.intersections}
-        else:
-            parts = {name: tuple(name.split("+")) for name in self._cells if "+" in name}
-        return repeated | {
-            name
-            for name, of in parts.items()
-            if name in thin or (thin | repeated).intersection(of) or self._isolates_few(name, parts)
-        }
+    def _alike(self, variable: str, trials: Trials) -> list[_Breakdown]:
+        breakdowns = self._cells.get(variable, {}).items()
+        return [cells for (_, metric), cells in breakdowns if metric_entry(metric).trials == trials]
 
-    def _isolates_few(self, name: str, parts: Mapping[str, Sequence[str]]) -> bool:
-        """Whether a coarser group, less its cells here, leaves the few people who lack another value."""
-        of = parts[name]
-        coarser = {part: (part,) for part in of} | {k: tuple(v) for k, v in parts.items() if set(v) < set(of)}
-        for key, fine in self._cells.get(name, {}).items():
-            if _MISSING not in fine:
+    def _thinned(self, variable: str) -> bool:
+        return variable in self.left_out or any(self._hidden[variable].values())
+
+    def _exposed(self, hidden: list[_Cell]) -> bool:
+        """Whether the total, less the groups shown, says too much about these."""
+        people = sum(cell.people or 0 for cell in hidden)
+        return bool(hidden) and (len(hidden) == 1 or people < self.least or all(cell.all_errors for cell in hidden))
+
+    def _assume_overlaps(self) -> None:
+        """With only the groups' sizes to go by, take any overlap that they leave possible for a fact."""
+        published: list[str] = []
+        for variable in self.in_order_of_preference():
+            for (system, metric), cells in self._cells[variable].items():
+                # People with no pair inside their group are in no group's row.
+                rest = self._everyone(system, metric) - sum(self._sizes(system, metric, variable))
+                trials = metric_entry(metric).trials
+                if 0 < rest < self.least and (shown := cells.keys() & self.shown_groups(variable, trials)):
+                    self.hide(variable, trials, [min(shown, key=lambda group: (cells[group].people or 0, group))])
+            self.settle(variable)
+            if variable not in self.left_out and any(self._may_overlap(variable, other) for other in published):
+                self.left_out.add(variable)
+                self.unproven.add(variable)
+            published.append(variable)
+
+    def _everyone(self, system: str, metric: str) -> int:
+        total = self._totals.get((system, metric, None))
+        return (total.people or 0) if total else 0
+
+    def _sizes(self, system: str, metric: str, variable: str) -> list[int]:
+        """Of the groups shown."""
+        cells = self._breakdown(system, metric, variable).items()
+        return [cell.people for group, cell in cells if cell.people and self.shows(system, metric, variable, group)]
+
+    def _may_overlap(self, first: str, second: str) -> bool:
+        for name, parts in self._parts.items():
+            complete = not any(_MISSING in cells for cells in self._cells.get(name, {}).values())
+            if {first, second} <= {name, *parts} and name in self._cells and complete and not self._thinned(name):
+                return False
+        for system, metric in self._cells[first]:
+            mine, theirs = (self._sizes(system, metric, name) for name in (first, second))
+            if not mine or not theirs:
                 continue
-            for variable, some in coarser.items():
-                coarse = self._cells.get(variable, {}).get(key, {})
-                left = self._people_by_parts(coarse, some, some)
-                taken = self._people_by_parts(fine, of, some)
-                if left is None or taken is None:
-                    return True
-                if any(0 < people - taken.get(group, 0) < self.least for group, people in left.items()):
-                    return True
+            everyone = max(sum(mine), sum(theirs), self._everyone(system, metric))
+            if everyone > _MOST_TO_ENUMERATE:
+                return True
+            ours, others = _unions(mine, everyone), _unions(theirs, everyone)
+            if any(ours & (others << gap) or others & (ours << gap) for gap in range(min(self.least, everyone))):
+                return True
         return False
 
-    def _people_by_parts(
-        self, breakdown: _Breakdown, of: Sequence[str], kept: Sequence[str]
-    ) -> dict[tuple[str, ...], int] | None:
-        """People by their groups of the `kept` variables. None if a label cannot be taken apart."""
-        labels = [{g for cells in self._cells.get(part, {}).values() for g in cells} for part in of]
-        people: dict[tuple[str, ...], int] = defaultdict(int)
-        for group in breakdown.keys() - {_MISSING}:
-            readings = list(_readings(group, labels))
-            if len(readings) != 1:
-                return None
-            people[tuple(readings[0][of.index(part)] for part in kept)] += breakdown[group].people
-        return people
+
+def _unions(sizes: list[int], everyone: int) -> int:
+    """A bit for the size of each union of groups and of its complement, other than nobody and everyone."""
+    bits = 1
+    for size in (*sizes, everyone - sum(sizes)):
+        bits |= bits << size
+    return bits & ~(1 | 1 << everyone)
 
 
-def _readings(label: str, parts: Sequence[set[str]]) -> Iterable[tuple[str, ...]]:
-    """Each way to read an intersection's label as groups of its variables, which may themselves hold a `+`."""
-    if len(parts) == 1:
-        return [(label,)] if label in parts[0] else []
-    starts = [start for start in parts[0] if label.startswith(f"{start}+")]
-    return [(start, *rest) for start in starts for rest in _readings(label[len(start) + 1 :], parts[1:])]
-
-
-def _recuts(plan: Plan, thin: set[str]) -> set[str]:
-    """All but one of the variables cut from each column, since two cuts differ by a few people."""
-    by_column: dict[str, list[str]] = defaultdict(list)
-    for name, variable in plan.variables.items():
-        by_column[str(variable.column or name).strip().casefold()].append(name)
-    return {name for names in by_column.values() for name in sorted(names, key=thin.__contains__)[1:]}
+def is_exception(metric: str) -> bool:
+    return metric.startswith("exception:")
 
 
 def _base(metric: str) -> str:
-    return metric if metric.startswith("exception:") else metric.partition(":")[0]
-
-
-def _trials(metric: str) -> str:
-    return _TRIALS.get(metric, "transactions")
+    """A duration's percentiles have its people."""
+    return metric.partition(":")[0] if metric_entry(metric).kind == "duration" else metric

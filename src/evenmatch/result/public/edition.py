@@ -4,59 +4,75 @@ Nothing is copied unless it is named here, and no note or statement is copied at
 elsewhere stays private until someone lists it.
 """
 
-import re
-from collections.abc import Iterator, Mapping
-from string import ascii_uppercase
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row
 from evenmatch.result.public import notes
 from evenmatch.result.public.cells import Disclosure
+from evenmatch.result.public.names import SUPPRESSED, Names, system_alias
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.results import Provenance, Results
-from evenmatch.result.study import NAMELESS
+from evenmatch.result.scenario import ConfoundingRow
+from evenmatch.result.study import NoteRow
 from evenmatch.result.verdicts import ConformanceRow, CriterionRow
 
-SUPPRESSED = "(suppressed)"
+_WHERE = ("system", "metric", "variable", "group")
 _LIMITS = ("estimate", "lower", "upper")
 _RATE = (
-    "variable", "group", "subjects", "trials", "errors", *_LIMITS, "trial_lower", "trial_upper", "design_effect",
-    "withheld",
+    *_WHERE, "subjects", "trials", "errors", *_LIMITS, "trial_lower", "trial_upper", "design_effect", "withheld",
+    "independent", "reason",
 )  # fmt: skip
-_GAP = ("variable", "measure", "group", "versus", *_LIMITS)
+_GAP = (*_WHERE, "measure", "versus", *_LIMITS, "more_subjects", "reason")
 _DIFFERENTIAL = (
     *_GAP, "magnitude", "higher", "trial_lower", "trial_upper", "p_value", "p_adjusted", "significant",
-    "operational", "more_subjects", "chance_median", "chance_p95", "ceiling",
+    "operational", "chance_median", "chance_p95", "ceiling", "independent",
 )  # fmt: skip
-_CRITERION = (*_GAP, "limit", "verdict", "point_verdict", "more_subjects")
+_CRITERION = (*_GAP, "limit", "rule", "level", "verdict", "point_verdict")
+# With the groups' sizes, any figure of association could give the few people in a cell of the two.
+_CONFOUNDING = ("system", "variable", "factor", "between_variables", "confounded")
 _CONFORMANCE = ("id", "clause", "level", "requirement", "status")
 _PROVENANCE = {"version", "created", "kind", "seed", "confidence", "registered", "anonymous"}
-_ANALYSIS = {"confidence", "power", "min_subjects", "zero_rule", "interval", "seed"}
+_ANALYSIS = {"confidence", "power", "min_subjects", "zero_rule", "interval", "seed", "measures"}
+_CRITERION_KEYS = {"measure", "limit", "scope", "level", "one_threshold", "kinds", "gallery_share"}
 
 R = TypeVar("R", bound=Row)
 
 
 def make_public(results: Results) -> Results:
-    """The rates, differentials, criteria and conformance, with systems blinded and small groups suppressed."""
+    """The findings and what must be read with them, with systems blinded and small groups suppressed."""
     if results.provenance.public:
         return results
-    disclosure = Disclosure(results)
+    disclosure, plan = Disclosure.of(results), results.plan
     rates = list(_rates(results, disclosure))
-    aliases = _aliases(results, rates)
-    provenance = Provenance(**results.provenance.model_dump(include=_PROVENANCE), public=True)
-    plan = results.plan and _outline(results.plan, disclosure, aliases)
-    public = Results(provenance=provenance, plan=plan)
-    order = {system: position for position, system in enumerate(aliases)}
-    rows: list[RateRow | DifferentialRow | CriterionRow] = [
+    intersections = {crossed.name: crossed.of for crossed in plan.intersections} if plan else {}
+    names = Names(_aliases(results, rates), intersections, disclosure.rare)
+    rows: list[Any] = [
         *rates,
         *_differentials(results, disclosure),
         *_criteria(results, disclosure),
+        *(
+            _only(ConfoundingRow, row, _CONFOUNDING, cramers_v=None, p_value=None)
+            for row in results.confounding
+            if row.confounded and row.variable not in disclosure.left_out
+        ),
+        *_notes(results, disclosure),
     ]
-    public.add(
-        row.model_copy(update={"system": aliases[row.system], "metric": _metric(row.metric, aliases)})
-        for row in sorted(rows, key=lambda row: order[row.system])
+    order = {system: position for position, system in enumerate((None, *names.aliases))}
+    renamed = [_renamed(row, names) for row in sorted(rows, key=lambda row: order[row.system])]
+    means = [*results.scores, *results.durations]
+    suppressed = any(
+        row.trials != 0 and not disclosure.shows(row.system, row.metric, row.variable, row.group)
+        for table in (results.rates, means)
+        for row in table
+        if row.variable is None or row.group is not None
     )
+    provenance = Provenance(**results.provenance.model_dump(include=_PROVENANCE), public=True, suppressed=suppressed)
+    public = Results(provenance=provenance, plan=plan and _outline(results, plan, disclosure, names))
+    # Rows that stand for different suppressed things may now be the same.
+    public.add({(type(row), *(getattr(row, column) for column in row.key)): row for row in renamed}.values())
     public.add(
         _only(ConformanceRow, row, _CONFORMANCE, detail=notes.STATUSES[row.status]) for row in results.conformance
     )
@@ -64,23 +80,25 @@ def make_public(results: Results) -> Results:
 
 
 def public_notices(results: Results) -> list[str]:
-    """What the first page of a public report must say. Nothing for any other report."""
-    if not results.provenance.public:
-        return []
-    said = [(row.system, row.note or "") for row in results.rates if row.group is None]
-    treating = dict.fromkeys(system for system, note in said if notes.TREATMENT in note)
-    notices = [notes.EDITION, *(f"{system}: {notes.TREATMENT}" for system in treating)]
-    if results.provenance.anonymous:
-        notices.append(NAMELESS)
-    if results.provenance.kind == "comparison":
-        notices.append(notes.NOT_AN_EVALUATION)
-    if any(notes.SOME_SUPPRESSED in note for _, note in said):
-        notices.append(notes.SUPPRESSION)
-    return notices
+    """What the first page of a public report must say beside its own notes. Nothing for any other report."""
+    provenance = results.provenance
+    notices = {
+        notes.EDITION: True,
+        notes.NOT_AN_EVALUATION: provenance.kind == "comparison",
+        notes.SUPPRESSION: provenance.suppressed,
+    }
+    return [notice for notice, applies in notices.items() if applies and provenance.public]
 
 
 def _only(kind: type[R], row: Row, columns: tuple[str, ...], **others: Any) -> R:
     return kind(**({column: getattr(row, column) for column in columns} | others))
+
+
+def _renamed(row: Row, names: Names) -> Row:
+    renames = {"system": names.aliases.__getitem__, "metric": names.metric, "variable": names.variable}
+    renames |= dict.fromkeys(("group", "versus", "higher", "factor"), names.label)
+    texts = {column: vars(row).get(column) for column in renames}
+    return row.model_copy(update={column: renames[column](text) for column, text in texts.items() if text is not None})
 
 
 def _rates(results: Results, disclosure: Disclosure) -> Iterator[RateRow]:
@@ -89,100 +107,110 @@ def _rates(results: Results, disclosure: Disclosure) -> Iterator[RateRow]:
         if disclosure.shows(row.system, row.metric, row.variable, row.group):
             within = () if row.group is not None else variables if row.variable is None else (row.variable,)
             thinned = any(disclosure.suppresses(row.system, row.metric, variable) for variable in within)
-            note = notes.of_rate(results, row, thinned)
-            yield _only(RateRow, row, _RATE, system=row.system, metric=row.metric, note=note)
+            reason = "suppressed" if thinned else row.reason
+            yield _only(RateRow, row, _RATE, reason=reason, note=notes.of_rate(results, row, thinned))
+
+
+def _shows_gap(disclosure: Disclosure, row: DifferentialRow | CriterionRow) -> bool:
+    """Whether every value behind a differential or a verdict may be shown."""
+    where = (row.system, row.metric, row.variable)
+    if row.variable is not None and row.group is None:
+        gone = row.variable in disclosure.left_out or row.metric in disclosure.rare
+        return not gone and not disclosure.suppresses(*where, compared=True)
+    # A ratio to the pool gives the pool.
+    other = None if row.measure == "ratio_to_overall" else row.versus or row.group
+    return disclosure.shows(*where, row.group) and disclosure.shows(*where, other)
 
 
 def _differentials(results: Results, disclosure: Disclosure) -> Iterator[DifferentialRow]:
     for row in results.differentials:
         where = (row.system, row.metric, row.variable)
-        if disclosure.shows_gap(*where, row.group, row.versus):
+        if _shows_gap(disclosure, row):
             # Holm's adjustment can copy a suppressed comparison's p-value into this row.
             thinned = disclosure.suppresses(*where, compared=True)
             changes = {"p_adjusted": None, "more_subjects": None} if thinned else {}
             note = notes.of_differential(row, thinned, disclosure.suppresses(*where))
-            yield _only(DifferentialRow, row, _DIFFERENTIAL, system=row.system, metric=row.metric, note=note, **changes)
+            yield _only(DifferentialRow, row, _DIFFERENTIAL, note=note, **changes)
 
 
 def _criteria(results: Results, disclosure: Disclosure) -> Iterator[CriterionRow]:
     """What cannot be shown leaves one row without a verdict, so that suppression never turns into a pass."""
-    placeholders: dict[CriterionRow, None] = {}
     for row in results.criteria:
-        where = (row.system, row.metric, row.variable)
-        names = {"system": row.system, "metric": row.metric}
-        unmeasured = row.variable is None and row.estimate is None
-        if unmeasured or disclosure.shows_gap(*where, row.group, row.versus):
-            changes = {"more_subjects": None} if disclosure.suppresses(*where) else {}
-            yield _only(CriterionRow, row, _CRITERION, **names, note=notes.of_criterion(row), **changes)
+        thinned = disclosure.suppresses(row.system, row.metric, row.variable)
+        if (row.variable is None and row.estimate is None) or _shows_gap(disclosure, row):
+            changes = {"more_subjects": None} if thinned else {}
+            yield _only(CriterionRow, row, _CRITERION, note=notes.of_criterion(row), **changes)
             continue
-        blank = dict.fromkeys(("versus", *_LIMITS)) | dict.fromkeys(("verdict", "point_verdict"), "inconclusive")
-        placeholder = _only(
-            CriterionRow, row, ("measure", "limit"), **names, **blank, group=SUPPRESSED, note=notes.NO_VERDICT,
-            variable=SUPPRESSED if row.variable in disclosure.left_out else row.variable,
+        untried = row.reason == "no_trials" and not thinned
+        yield _only(
+            CriterionRow, row, ("system", "metric", "measure", "limit", "level"), **dict.fromkeys(("versus", *_LIMITS)),
+            variable=SUPPRESSED if row.variable in disclosure.left_out else row.variable, group=SUPPRESSED,
+            verdict="inconclusive", point_verdict="inconclusive", reason=row.reason if untried else "suppressed",
+            note=notes.of_criterion(row) if untried else notes.NO_VERDICT,
         )  # fmt: skip
-        placeholders[placeholder] = None
-    yield from placeholders
+
+
+def _notes(results: Results, disclosure: Disclosure) -> Iterator[NoteRow]:
+    for row in results.notes:
+        if row.code is not None and row.code in notes.OF_STUDY:
+            yield _only(NoteRow, row, ("system", "level", "code"), text=notes.OF_STUDY[row.code])
+    if disclosure.unproven:
+        yield NoteRow(system=None, level="notice", text=notes.UNPROVEN)
 
 
 def _aliases(results: Results, rates: list[RateRow]) -> dict[str, str]:
     """Letters in the order of the figures published, since the plan's order or the alphabet would tell."""
-    tables = (results.rates, results.differentials, results.criteria)
+    tables = (results.rates, results.differentials, results.criteria, results.confounding, results.notes)
     names = [*(results.plan.systems if results.plan else ()), *(row.system for rows in tables for row in rows)]
-    figures: dict[str, list[tuple[bool, bool, str, str, str, float]]] = {name: [] for name in names}
+    figures: dict[str, list[tuple[bool, bool, str, str, str, float]]] = {name: [] for name in names if name is not None}
     for row in rates:
-        rank = (row.variable is not None, row.metric not in ("fnmr", "fnir"))
+        rank = (row.variable is not None, metric_entry(row.metric).error != "false_negative")
         figures[row.system].append((*rank, row.metric, row.variable or "", row.group or "", row.estimate or 0))
     gaps: dict[str, list[float]] = {name: [] for name in figures}
     for gap in results.differentials:
         gaps[gap.system].append(gap.estimate or 0)
     ordered = sorted(figures, key=lambda name: (sorted(figures[name]), gaps[name]))
-    return {name: f"System {_letters(position)}" for position, name in enumerate(ordered)}
+    return {name: system_alias(position) for position, name in enumerate(ordered)}
 
 
-def _letters(position: int) -> str:
-    more, last = divmod(position, len(ascii_uppercase))
-    return (_letters(more - 1) if more else "") + ascii_uppercase[last]
-
-
-def _metric(metric: str, aliases: Mapping[str, str]) -> str:
-    """A metric's name. The kind of an exception comes from the system's log, and may name the system."""
-    prefix = "exception:"
-    by_folded = {name.lower(): alias for name, alias in aliases.items() if len(name) > 2}
-    if not metric.startswith(prefix) or not by_folded:
-        return metric
-    names = "|".join(map(re.escape, sorted(by_folded, key=len, reverse=True)))
-    return prefix + re.sub(
-        rf"(?<![^\W_])({names})(?![^\W\d_])",
-        lambda found: by_folded.get(found[0].lower(), SUPPRESSED),
-        metric.removeprefix(prefix),
-        flags=re.IGNORECASE,
-    )
-
-
-def _outline(plan: Plan, disclosure: Disclosure, aliases: Mapping[str, str]) -> Plan:
+def _outline(results: Results, plan: Plan, disclosure: Disclosure, names: Names) -> Plan:
     """The plan's settings and limits. Its systems are placeholders, and it has no statements."""
     kept = set(plan.variable_names) - disclosure.left_out
-    criteria = [c for c in plan.criteria if c.variable is None or c.variable in kept]
+    metrics = list(dict.fromkeys(map(names.metric, results.planned_metrics)))
     return Plan.model_validate(
         {
             **plan.model_dump(include={"format", "evaluation", "population"}, exclude_unset=True),
-            "analysis": plan.analysis.model_dump(include=_ANALYSIS),
-            "variables": {n: v.model_dump(include={"kind"}) for n, v in plan.variables.items() if n in kept},
-            "intersections": [{"of": crossed.of} for crossed in plan.intersections if crossed.name in kept],
+            "analysis": plan.analysis.model_dump(include=_ANALYSIS) | {"metrics": metrics},
+            "variables": {
+                names.variable(name): variable.model_dump(include={"kind"})
+                for name, variable in plan.variables.items()
+                if name in kept
+            },
+            "intersections": [
+                {"of": list(map(names.variable, crossed.of))}
+                for crossed in plan.intersections
+                if kept.issuperset((crossed.name, *crossed.of))
+            ],
             "systems": {
-                alias: {"comparisons": {"path": SUPPRESSED, "decision": SUPPRESSED}} for alias in aliases.values()
+                alias: {"comparisons": {"path": SUPPRESSED, "decision": SUPPRESSED}} for alias in names.aliases.values()
             },
             "effect": {
-                _metric(metric, aliases): effect.model_dump(include={"ratio", "difference"})
+                names.metric(metric): effect.model_dump(include={"ratio", "difference"})
                 for metric, effect in plan.effect.items()
             },
             "criteria": [
-                {
-                    "metric": _metric(c.metric, aliases),
-                    **c.model_dump(include={"measure", "limit", "variable", "scope"}),
+                criterion.model_dump(include=_CRITERION_KEYS)
+                | {
+                    "metric": names.metric(criterion.metric),
+                    "variable": criterion.variable and names.variable(criterion.variable),
                 }
-                for c in criteria
+                for criterion in plan.criteria
+                if criterion.variable in (None, *kept)
             ],
-            "benchmarks": [{"metric": _metric(b.metric, aliases), "value": b.value} for b in plan.benchmarks],
+            "benchmarks": [
+                {"metric": names.metric(benchmark.metric), "value": benchmark.value}
+                for benchmark in plan.benchmarks
+                if benchmark.metric not in disclosure.rare
+            ],
         }
     )
