@@ -90,8 +90,9 @@ class Disclosure:
         if variable is None:
             return True
         # A pool of pairs, less the groups shown, would tell the pairs within suppressed groups from those across them.
-        shown = [self.shows(system, metric, variable, name) for name in self._breakdown(system, metric, variable)]
-        return any(shown) and (all(shown) or not entry.paired)
+        groups = self._breakdown(system, metric, variable).keys()
+        hidden = groups & self._hidden[variable][entry.trials]
+        return len(hidden) < len(groups) and not (hidden and entry.paired)
 
     def suppresses(self, system: str, metric: str, variable: str | None, *, compared: bool = False) -> bool:
         """Whether any group is suppressed or, with `compared`, any that entered the differentials."""
