@@ -14,6 +14,7 @@ from evenmatch.result.base import Row
 from evenmatch.result.comparison import ComparisonTables
 from evenmatch.result.decide import DecideTables
 from evenmatch.result.explain import ExplainTables
+from evenmatch.result.migration import add_codes
 from evenmatch.result.power import PowerTables
 from evenmatch.result.rates import RateTables
 from evenmatch.result.regression import RegressionTables
@@ -21,6 +22,7 @@ from evenmatch.result.scenario import ScenarioTables
 from evenmatch.result.scores import ScoreTables
 from evenmatch.result.searches import SearchTables
 from evenmatch.result.study import StudyTables
+from evenmatch.result.validity import impossibilities
 from evenmatch.result.verdicts import VerdictTables
 
 
@@ -134,7 +136,12 @@ def read_results(path: Path) -> Results:
     if data["format"] > 1:
         raise InputError(f"{path}: format {data['format']} is newer than this evenmatch reads. Upgrade evenmatch.")
     try:
-        return Results.model_validate(data)
+        results = Results.model_validate(data)
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}. {remedy}") from None
+    if fault := next(impossibilities(results, {name: getattr(results, name) for name in row_types()}), None):
+        raise InputError(f"{path}: {fault}. The file was changed or damaged. {remedy}")
+    if "overlaps_checked" not in results.provenance.model_fields_set:  # That key is as old as the codes.
+        add_codes(results)
+    return results

@@ -12,10 +12,10 @@ from typing import Self
 
 from evenmatch.catalogue.metrics import Trials, metric_entry
 from evenmatch.plan.analysis import Analysis
+from evenmatch.result.labels import MISSING
 from evenmatch.result.results import Results
 from evenmatch.result.verdicts import SuppressedRow
 
-_MISSING = "(missing)"
 _MOST_TO_ENUMERATE = 10_000_000
 
 
@@ -153,7 +153,8 @@ class Disclosure:
         for table in (results.rates, results.durations, results.scores):
             for row in table:
                 people = row.trials if row.subjects is None else row.subjects
-                small = (people is not None and people < self.least) or row.reason == "dominant_subject"
+                dominated = row.reason == "dominant_subject" or (row.withheld and row.group != MISSING)
+                small = dominated or (people is not None and people < self.least)
                 all_errors = bool(row.trials) and getattr(row, "errors", None) == row.trials
                 cell = _Cell(people, small, not row.withheld, all_errors)
                 if row.variable is None or row.group is None:
@@ -211,7 +212,7 @@ class Disclosure:
 
     def _may_overlap(self, first: str, second: str) -> bool:
         for name, parts in self._parts.items():
-            complete = not any(_MISSING in cells for cells in self._cells.get(name, {}).values())
+            complete = not any(MISSING in cells for cells in self._cells.get(name, {}).values())
             if {first, second} <= {name, *parts} and name in self._cells and complete and not self._thinned(name):
                 return False
         for system, metric in self._cells[first]:

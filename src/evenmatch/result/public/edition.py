@@ -10,13 +10,14 @@ from typing import Any, TypeVar
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row
+from evenmatch.result.labels import SUPPRESSED, TREATMENT
 from evenmatch.result.public import notes
 from evenmatch.result.public.cells import Disclosure
-from evenmatch.result.public.names import SUPPRESSED, Names, system_alias
+from evenmatch.result.public.names import Names, system_alias
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.results import Provenance, Results
 from evenmatch.result.scenario import ConfoundingRow
-from evenmatch.result.study import NoteRow
+from evenmatch.result.study import NAMELESS, NoteRow
 from evenmatch.result.verdicts import ConformanceRow, CriterionRow
 
 _WHERE = ("system", "metric", "variable", "group")
@@ -154,13 +155,20 @@ def _notes(results: Results, disclosure: Disclosure) -> Iterator[NoteRow]:
     for row in results.notes:
         if row.code is not None and row.code in notes.OF_STUDY:
             yield _only(NoteRow, row, ("system", "level", "code"), text=notes.OF_STUDY[row.code])
+    # These two notices follow from the tables, whatever became of the notes.
+    for system in dict.fromkeys(row.system for row in results.thresholds if row.system_group is not None):
+        yield NoteRow(system=system, level="notice", code="differential_treatment", text=TREATMENT)
+    if results.provenance.anonymous:
+        yield NoteRow(system=None, level="notice", code="nameless", text=NAMELESS)
     if disclosure.unproven:
         yield NoteRow(system=None, level="notice", text=notes.UNPROVEN)
 
 
 def _aliases(results: Results, rates: list[RateRow]) -> dict[str, str]:
     """Letters in the order of the figures published, since the plan's order or the alphabet would tell."""
-    tables = (results.rates, results.differentials, results.criteria, results.confounding, results.notes)
+    tables = (
+        results.rates, results.differentials, results.criteria, results.confounding, results.notes, results.thresholds
+    )  # fmt: skip
     names = [*(results.plan.systems if results.plan else ()), *(row.system for rows in tables for row in rows)]
     figures: dict[str, list[tuple[bool, bool, str, str, str, float]]] = {name: [] for name in names if name is not None}
     for row in rates:

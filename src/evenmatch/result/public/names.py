@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from string import ascii_uppercase
 
+from evenmatch.result.labels import SUPPRESSED
 from evenmatch.result.public.cells import is_exception
 
-SUPPRESSED = "(suppressed)"
 # Words for a system's role name no maker, and are also ordinary labels, as in the age group "old".
 _ROLES = frozenset({
     "old", "new", "one", "two", "system", "model", "vendor", "algorithm", "matcher", "baseline", "candidate",

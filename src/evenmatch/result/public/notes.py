@@ -6,7 +6,6 @@ from evenmatch.catalogue.reasons import REASONS, NoteCode
 from evenmatch.result.base import joined
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.results import Results
-from evenmatch.result.study import NAMELESS
 from evenmatch.result.verdicts import CriterionRow, Rule
 
 EDITION = (
@@ -42,12 +41,8 @@ OF_STUDY: dict[NoteCode, str] = {
     "mostly_set_aside": "Most rows were set aside, so the data may have been misread.",
     "hidden_thresholds": "The scores and decisions show more than one threshold, which the plan does not declare.",
     "repeated_trials": "Some trials seem to be given more than once, which can make the intervals too narrow.",
-    "nameless": NAMELESS,
-    "differential_treatment": (
-        "This system sets its threshold by demographic group, which is differential treatment (7.4.5)."
-    ),
 }
-"""The notes that no reader can do without."""
+"""The signs of a misread study."""
 _RULES: dict[Rule, str] = {
     "one_threshold": "one threshold for everyone",
     "kinds": "certain kinds of variable",

@@ -1,0 +1,155 @@
+"""Values that no evaluation can have given. A report would draw conclusions from them all the same."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.metrics import is_metric, metric_entry
+from evenmatch.result.base import Row
+from evenmatch.result.labels import SUPPRESSED
+from evenmatch.result.rates import DifferentialRow, Gap, RateRow
+from evenmatch.result.verdicts import CriterionRow
+
+if TYPE_CHECKING:
+    from evenmatch.result.results import Provenance, Results
+
+_COUNTS = ("subjects", "trials", "errors", "rows", "references", "samples", "more_subjects", "required_subjects")
+_FRACTIONS = ("p_value", "p_adjusted", "power", "share", "share_kept", "achieved", "target")
+_ROUNDING = 1e-9
+
+_Rates = Mapping[tuple[str, str | None, str], Mapping[str | None, RateRow]]
+
+
+def impossibilities(results: "Results", tables: Mapping[str, Sequence[Row]]) -> Iterator[str]:
+    """Each fault, with its table and row."""
+    if not 0 < results.provenance.confidence < 1:
+        yield f"provenance.confidence: {results.provenance.confidence:g} is not between 0 and 1"
+    rates: dict[tuple[str, str | None, str], dict[str | None, RateRow]] = defaultdict(dict)
+    for rate in results.rates:
+        rates[rate.system, rate.variable, rate.metric][rate.group] = rate
+    plan, published = results.plan, results.provenance.kind == "comparison"
+    names = {"system": {None, *plan.systems}, "variable": {None, SUPPRESSED, *plan.variable_names}} if plan else {}
+    for name, rows in tables.items():
+        seen: dict[tuple[Any, ...], Row] = {}
+        for position, row in enumerate(rows):
+            cells = vars(row)
+            faults = [*_of_numbers(cells, published), *_of_names(row, names)]
+            # A note may be given twice, and a histogram of equal scores has bins without width.
+            first = seen.setdefault(tuple(cells[column] for column in row.key), row)
+            if first is not row and name not in ("notes", "score_bins"):
+                faults.append(f"an earlier row has the same {', '.join(row.key)}")
+            if not faults and isinstance(row, RateRow):
+                faults += _of_rate(row, rates, results.provenance)
+            elif not faults and isinstance(row, DifferentialRow):
+                faults += _of_differential(row, rates, 1 - results.provenance.confidence)
+            elif not faults and isinstance(row, CriterionRow):
+                faults += _of_criterion(row)
+            yield from (f"{name}.{position}: {fault}" for fault in faults)
+
+
+def _above(first: float | None, second: float | None) -> bool:
+    return first is not None and second is not None and first > second and not _same(first, second)
+
+
+def _same(first: float, second: float) -> bool:
+    return math.isclose(first, second, rel_tol=_ROUNDING, abs_tol=1e-12)
+
+
+def _of_numbers(cells: Mapping[str, Any], published: bool) -> Iterator[str]:
+    counted = "errors" in cells and "trials" in cells
+    for column in _COUNTS:
+        if (cells.get(column) or 0) < 0:
+            yield f"{column} is negative"
+    if _above(cells.get("errors"), cells.get("trials")):
+        yield f"{cells['errors']:,} errors are more than the {cells['trials']:,} trials"
+    for column in (*_FRACTIONS, *(("estimate", "lower", "upper") if counted else ())):
+        if (value := cells.get(column)) is not None and not -_ROUNDING <= value <= 1 + _ROUNDING:
+            yield f"{column} is {value:g}, and must lie from 0 to 1"
+    for lower, upper in (("lower", "upper"), ("trial_lower", "trial_upper"), ("p_value", "p_adjusted")):
+        if _above(cells.get(lower), cells.get(upper)):
+            yield f"{lower} is above {upper}"
+    # A published table may round its rates.
+    if counted and not published and None not in (cells["errors"], cells["trials"]) and "estimate" in cells:
+        estimate, errors, trials = cells["estimate"], cells["errors"], cells["trials"]
+        if estimate is not None and not (trials and _same(estimate, errors / trials)):
+            yield f"the estimate {estimate:g} is not {errors:,} errors over {trials:,} trials"
+        elif _above(cells.get("lower"), estimate) or _above(estimate, cells.get("upper")):
+            yield "the estimate lies outside its interval"
+
+
+def _of_names(row: Row, names: Mapping[str, set[str | None]]) -> Iterator[str]:
+    cells = vars(row)
+    for column, known in names.items():
+        if cells.get(column) not in known:
+            yield f"the plan has no {column} {cells[column]!r}"
+    if isinstance(row, RateRow | DifferentialRow | CriterionRow) and names and not is_metric(row.metric):
+        yield f"{row.metric!r} is not a metric"
+    if isinstance(row, Gap | CriterionRow) and row.measure not in MEASURES:
+        yield f"{row.measure!r} is not a measure"
+
+
+def _of_rate(row: RateRow, rates: _Rates, provenance: "Provenance") -> Iterator[str]:
+    entry = metric_entry(row.metric)
+    if entry.kind != "rate":
+        yield f"{row.metric!r} is not a rate"
+    if row.variable is None and row.group is not None:
+        yield f"the group {row.group!r} has no variable"
+    if provenance.kind == "comparison":
+        return
+    if row.subjects is None or row.trials is None or row.errors is None:
+        yield "a count is missing"
+    elif row.subjects > row.trials * (2 if entry.paired else 1) or (row.trials and not row.subjects):
+        yield f"{row.subjects:,} people cannot have had {row.trials:,} trials"
+    elif row.trials and None in (row.estimate, row.lower, row.upper):
+        yield "there are trials, and no estimate or interval"
+    elif row.variable is not None and row.group is None:
+        groups = [part for label, part in rates[row.system, row.variable, row.metric].items() if label is not None]
+        overall = rates.get((row.system, None, row.metric), {}).get(None)
+        for column in ("trials", "errors"):
+            total, parts = getattr(row, column), sum(getattr(part, column) or 0 for part in groups)
+            if parts > total or (parts < total and not provenance.public):
+                yield f"the groups of {row.variable!r} have {parts:,} {column}, and their pool {total:,}"
+            if overall is not None and _above(total, getattr(overall, column)):
+                yield f"the pool of {row.variable!r} has more {column} than the overall row"
+
+
+def _of_differential(row: DifferentialRow, rates: _Rates, alpha: float) -> Iterator[str]:
+    measure = MEASURES[row.measure]
+    if _above(measure.least, row.estimate) or _above(row.estimate, measure.most):
+        yield f"the {measure.name} cannot be {row.estimate:g}"
+    contradicted = _above(row.p_adjusted, alpha) if row.significant else _above(alpha, row.p_adjusted)
+    if row.significant is not None and contradicted:
+        yield f"`significant` contradicts the adjusted p-value of {row.p_adjusted:g}"
+    if row.higher not in (None, row.group, row.versus) and measure.arity == "pair":
+        yield f"`higher` names {row.higher!r}, which is not compared here"
+    if metric_entry(row.metric).kind != "rate" or row.variable is None:
+        return
+    groups = rates.get((row.system, row.variable, row.metric), {})
+    if unknown := [label for label in (row.group, row.versus) if label is not None and label not in groups]:
+        yield f"there is no rate for the group {unknown[0]!r}"
+    elif measure.arity == "pair":
+        if row.group is None or row.versus is None:
+            yield "a comparison of two groups does not name both"
+            return
+        first, second = (groups[label].estimate or 0.0 for label in (row.group, row.versus))
+        expected = first - second if measure.in_metric_units else first / second if second else None
+        if (row.estimate is None) != (expected is None) or not _same(row.estimate or 0, expected or 0):
+            yield f"the {measure.name} does not follow from the two groups' rates"
+        elif row.higher is not None and (row.higher == row.group) != (first > second):
+            yield "`higher` names the group with the lower rate"
+
+
+def _of_criterion(row: CriterionRow) -> Iterator[str]:
+    if row.rule is not None:
+        return
+    if MEASURES[row.measure].parity == 1 and MEASURES[row.measure].arity == "pair" and row.limit < 1:
+        yield "a limit on a ratio is at least 1"
+        return
+    least, most = MEASURES[row.measure].allowed_range(row.limit)
+    lower, upper = -math.inf if row.lower is None else row.lower, math.inf if row.upper is None else row.upper
+    if row.verdict == "pass" and (lower < least or upper > most):
+        yield "the verdict is a pass, and the interval is not within the limit"
+    if row.verdict == "fail" and lower <= most and upper >= least:
+        yield "the verdict is a fail, and the interval is not beyond the limit"
