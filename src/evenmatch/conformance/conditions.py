@@ -1,11 +1,10 @@
 """When a requirement applies."""
 
+from evenmatch.conformance.checks.per_variable import variables
 from evenmatch.conformance.evidence import Evidence
+from evenmatch.conformance.planned import STANDARD_SUMMARIES, TWO_GROUP_MEASURES
 from evenmatch.conformance.requirement import AWAITS_DATA, Condition
 from evenmatch.plan.systems import Threshold
-
-TWO_GROUP_MEASURES = ("difference", "ratio", "mean_difference")
-SUMMARIES = ("max_over_geomean", "gini")
 
 
 def searching(evidence: Evidence) -> list[str]:
@@ -40,7 +39,7 @@ VERIFIES = Condition(verifying, "No system is 1:1.")
 MATCHES = Condition(lambda e: searching(e) or verifying(e), "No system compares samples.")
 SCORES = Condition(lambda e: any(s.has_scores for s in e.plan.systems.values()), "No system has scores.")
 LOGS = Condition(lambda e: any(s.transactions for s in e.plan.systems.values()), "No system has transactions.")
-VARYING = Condition(varying, "No system varies its threshold by group.")
+VARYING = Condition(lambda e: varying(e) or e.hidden_thresholds, "No system varies its threshold by group.")
 SAMPLE = Condition(lambda e: e.plan.population == "sample", "The subjects are the whole population.")
 BUDGET = Condition(lambda e: e.plan.sample_size.budget, "The plan sets no budget.")
 BENCHMARKS = Condition(lambda e: e.plan.benchmarks, "The plan has no benchmarks.")
@@ -55,10 +54,10 @@ FMR = Condition(lambda e: e.has("fmr"), "There are no non-mated comparisons.")
 RATES = Condition(lambda e: e.results.rates, "There are no rates.")
 REGRESSIONS = Condition(lambda e: e.plan.regressions, "The plan asks for no regression.")
 SELF_REPORT = Condition(
-    lambda e: any(variable.method == "self_report" for variable in e.plan.variables.values()),
+    lambda e: any(var.self_reported for var in variables(e)),
     "No variable is stated to be self-reported.",
 )
 SHORT = Condition(lambda e: e.shortfalls, "No group is short of a target.")
 HYPOTHESES = Condition(lambda e: e.plan.hypotheses, "The plan has no hypotheses.")
 SWEPT = Condition(lambda e: e.results.sweep, "There are no curves across thresholds.")
-SUMMARISED = Condition(lambda e: e.all_gaps(*SUMMARIES), "No summary of groups was computed.")
+SUMMARISED = Condition(lambda e: e.all_gaps(*STANDARD_SUMMARIES), "No summary of groups was computed.")

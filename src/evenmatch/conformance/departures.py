@@ -9,14 +9,14 @@ from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.planned import key_of, threshold_key
 from evenmatch.conformance.wording import listed, series
 from evenmatch.plan.model import Plan
-from evenmatch.plan.statements_text import is_stated
+from evenmatch.plan.statements_text import is_answer
 from evenmatch.result.verdicts import DepartureRow
 
 Change = tuple[str, str | None, str | None]
 """A key, what was planned, and what was found."""
 
 WRITTEN_AFTERWARDS = (
-    "deviations", "conclusions", "hypotheses.*.outcome", "analysis.zero_rule_rationale",
+    "deviations", "conclusions", "report", "hypotheses.*.outcome", "analysis.zero_rule_rationale",
     "data.started", "data.demographic_changes", "data.other_nonconformities", "data.inferential_errors",
 )  # fmt: skip
 _NAMED_BY = {"hypotheses": "id", "intersections": "of", "benchmarks": "metric"}
@@ -36,7 +36,7 @@ def departure_rows(evidence: Evidence) -> Iterator[DepartureRow]:
 
 def reason_for(plan: Plan, field: str) -> str | None:
     """The reason of the deviation that names this key, or else the narrowest table that holds it."""
-    reasons = {entry.field: entry.reason for entry in plan.deviations or () if is_stated(entry.reason)}
+    reasons = {entry.field: entry.reason for entry in plan.deviations or () if is_answer(entry.reason)}
     keys = [field[:end] for end in range(len(field), 0, -1) if field[end : end + 1] in ("", ".")]
     if field.endswith(".target_subjects"):
         keys += ["sample_size.subjects_per_group", "sample_size"]

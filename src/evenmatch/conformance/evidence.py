@@ -7,16 +7,20 @@ from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
+from evenmatch.catalogue.metrics import metric_order
+from evenmatch.catalogue.reasons import Reason
 from evenmatch.conformance import planned
 from evenmatch.conformance.registration import Registration
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import MAX_GROUPS, crossed_label
+from evenmatch.result.labels import MISSING
 from evenmatch.result.rates import DifferentialRow
 from evenmatch.result.results import Results
 from evenmatch.result.scenario import DurationRow
 from evenmatch.result.scores import ScoreRow
 
-MISSING = "(missing)"
+MOST_UNKNOWN = 0.1
+"""Past this share of people without a value, the groups no longer describe those who were tested."""
 
 Family = tuple[str, str, str]
 """A system, a variable and a metric."""
@@ -31,6 +35,7 @@ class Value(NamedTuple):
     lower: float | None
     upper: float | None
     withheld: bool
+    reason: Reason | None
 
 
 @dataclass(frozen=True)
@@ -49,11 +54,12 @@ class Evidence:
         """By system, variable and metric, then by group."""
         found: dict[tuple[str, str | None, str], dict[str | None, Value]] = defaultdict(dict)
         for rate in self.results.rates:
-            value = Value(rate.subjects or 0, rate.trials or 0, rate.estimate, rate.lower, rate.upper, rate.withheld)
+            figures = rate.estimate, rate.lower, rate.upper
+            value = Value(rate.subjects or 0, rate.trials or 0, *figures, rate.withheld, rate.reason)
             found[rate.system, rate.variable, rate.metric][rate.group] = value
         means: list[ScoreRow | DurationRow] = [*self.results.scores, *self.results.durations]
         for row in means:
-            value = Value(row.subjects, row.trials, row.mean, row.lower, row.upper, row.withheld)
+            value = Value(row.subjects, row.trials, row.mean, row.lower, row.upper, row.withheld, row.reason)
             found[row.system, row.variable, row.metric][row.group] = value
         for row in self.results.durations:
             quantiles = {
@@ -61,14 +67,45 @@ class Evidence:
                 "p95": (row.p95, row.p95_lower, row.p95_upper),
             }
             for name, figures in quantiles.items():
-                value = Value(row.subjects, row.trials, *figures, row.withheld)
+                value = Value(row.subjects, row.trials, *figures, row.withheld, row.reason)
                 found[row.system, row.variable, f"{row.metric}:{name}"][row.group] = value
         return dict(found)
 
     def groups(self, system: str, variable: str, metric: str) -> dict[str, Value]:
-        """Each group's value, without the pool and the people who have no group."""
-        values = self.values.get((system, variable, metric), {})
-        return {label: value for label, value in values.items() if label is not None and label != MISSING}
+        """Each group's value, without the pool, the people who have no group, and the groups outside the study."""
+        values, outside = self.values.get((system, variable, metric), {}), {MISSING, *self.untested[variable]}
+        return {label: value for label, value in values.items() if label is not None and label not in outside}
+
+    @cached_property
+    def untested(self) -> dict[str, dict[str, int]]:
+        """By variable, the groups of the subject table that no trial has and the plan does not name, with sizes."""
+        found: dict[str, dict[str, int]] = defaultdict(dict)
+        tried = {(key[1], label) for key, values in self.values.items() for label in values if values[label].trials}
+        for row in self.results.groups:
+            name, label = row.variable, row.group
+            if label != MISSING and (name, label) not in tried and label not in self.sizes[name]:
+                named = (*(self.planned_groups(name) or ()), *planned.singled_out(self.plan, name))
+                if planned.folded(label) not in map(planned.folded, named):
+                    found[name][label] = row.subjects
+        return found
+
+    @cached_property
+    def unknown(self) -> dict[str, tuple[int, int]]:
+        """By variable, the people without a value and all people, in the role of a system where that share is most."""
+        found: dict[str, tuple[int, int]] = {}
+        rows = [row for row in self.results.population if row.role not in ("gallery", "all") and row.subjects]
+        everyone = {(row.system, row.role): row.subjects for row in rows if row.variable is None}
+        for row in rows:
+            if row.variable in self.plan.variables and row.group == MISSING and (row.system, row.role) in everyone:
+                counts = (found.get(row.variable, (0, 1)), (row.subjects, everyone[row.system, row.role]))
+                found[row.variable] = max(counts, key=lambda pair: pair[0] / pair[1])
+        return found
+
+    @cached_property
+    def hidden_thresholds(self) -> list[str]:
+        """The systems whose scores and decisions show several thresholds that the plan does not declare."""
+        notes = self.results.notes
+        return list(dict.fromkeys(note.system for note in notes if note.code == "hidden_thresholds" and note.system))
 
     def compared(self, family: Family) -> dict[str, Value]:
         return {label: value for label, value in self.groups(*family).items() if not value.withheld}
@@ -110,7 +147,14 @@ class Evidence:
     @cached_property
     def metrics(self) -> tuple[str, ...]:
         """The metrics that the study is about: the plan's, or else the main error rates that it has."""
-        return self.plan.analysis.metrics or tuple(filter(self.has, planned.MAIN_METRICS))
+        return self.results.planned_metrics or tuple(filter(self.has, planned.MAIN_METRICS))
+
+    @cached_property
+    def exploratory(self) -> list[str]:
+        """The rates and durations that were compared between groups although the plan chose other metrics."""
+        compared = {metric for _, _, metric, measure in self._gaps if measure == "ratio"}
+        whole = (metric for metric in compared if metric.partition(":")[0] not in compared - {metric})
+        return sorted(filter(self.results.is_exploratory, whole), key=metric_order)
 
     def families(self, *metrics: str) -> Iterator[Family]:
         """Every measured system and metric, with every variable. Default: the study's own metrics."""

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from evenmatch.catalogue.reasons import REASONS
 from evenmatch.conformance.evidence import Evidence
+from evenmatch.conformance.planned import DIFFERENCES, STANDARD_SUMMARIES, TWO_GROUP_MEASURES
 from evenmatch.conformance.wording import counted, listed, metric_name
 from evenmatch.errors import suggestion
 from evenmatch.plan.statements_study import Hypothesis
@@ -50,21 +52,22 @@ def _judge(evidence: Evidence, hypothesis: Hypothesis, family: tuple[str, str, s
         if label not in groups:
             return "inconclusive", f"The data have no group {label!r}. {suggestion(label, groups)}"
         if groups[label].withheld:
-            return "inconclusive", f"{label!r} is withheld, so it was compared with nobody."
+            why = REASONS[groups[label].reason or "too_few_subjects"]
+            return "inconclusive", f"{label!r} is withheld, because {why}, so it was compared with nobody."
 
     def about(*measures: str) -> list[DifferentialRow]:
         gaps = evidence.gaps(*family, *measures)
         return [gap for gap in gaps if all(label in (gap.group, gap.versus) for label in named)]
 
-    pairs = about("difference", "mean_difference")
+    pairs = about(*DIFFERENCES)
     if not pairs:
         return "inconclusive", "These groups were not compared with each other."
     compared = {label for gap in pairs for label in (gap.group, gap.versus)}
     left_out = [] if hypothesis.versus else [label for label in groups if label not in compared]
     if hypothesis.expect == "different":
-        return _different(about("gini") or pairs)
+        return _different(about(*STANDARD_SUMMARIES) or pairs)
     if hypothesis.expect == "equivalent":
-        outcome, detail = _equivalent(about("difference", "mean_difference", "ratio"))
+        outcome, detail = _equivalent(about(*TWO_GROUP_MEASURES))
     else:
         outcome, detail = _ordered(hypothesis, pairs)
     if outcome == "supported" and left_out:

@@ -7,11 +7,10 @@ from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.forecast import forecast_rows
 from evenmatch.conformance.hypotheses import hypothesis_rows
 from evenmatch.conformance.registration import Registration
-from evenmatch.conformance.requirement import Finding, Requirement, Rollup, not_applicable, worst
+from evenmatch.conformance.requirement import Finding, Requirement, Rollup, disclosed, not_applicable, worst
 from evenmatch.conformance.table import REQUIREMENTS
 from evenmatch.conformance.wording import series
 from evenmatch.errors import printable
-from evenmatch.plan.statements_text import is_stated
 from evenmatch.result.results import Results
 from evenmatch.result.verdicts import ConformanceRow
 
@@ -38,7 +37,7 @@ def judge(results: Results, registered: Registration | None = None) -> None:
 
 def _finding(evidence: Evidence, requirement: Requirement, known: dict[str, Finding]) -> Finding:
     if requirement.id not in known:
-        known[requirement.id] = _disclosed(evidence, requirement.id, _check(evidence, requirement, known))
+        known[requirement.id] = disclosed(evidence, requirement.id, _check(evidence, requirement, known))
     return known[requirement.id]
 
 
@@ -58,16 +57,8 @@ def _check(evidence: Evidence, requirement: Requirement, known: dict[str, Findin
     return worst([check.own(evidence), together]) if check.own else together
 
 
-def _disclosed(evidence: Evidence, id: str, finding: Finding) -> Finding:
-    """A gap that the tester owns up to is a deviation."""
-    plan = evidence.plan
-    recorded = any(entry.field == id and is_stated(entry.reason) for entry in plan.deviations or ())
-    weighed = plan.data.origin == "historical" and plan.data.inferential_error(id) is not None
-    return finding._replace(status="deviation") if finding.status == "unmet" and (recorded or weighed) else finding
-
-
 def strict_failures(results: Results) -> list[str]:
-    """A line for each "shall" that falls short and each criterion that does not pass."""
+    """A line for each "shall" that falls short, each binding criterion that does not pass, and each alarm."""
     lines = [
         f"{row.id} is {'unmet' if row.status == 'unmet' else 'a deviation'}: {row.requirement}. {row.detail}"
         for row in results.conformance
@@ -75,11 +66,22 @@ def strict_failures(results: Results) -> list[str]:
     ]
     verdicts: dict[tuple[str, str, str, float], Counter[str]] = {}
     for row in results.criteria:
-        verdicts.setdefault((row.system, row.metric, row.measure, row.limit), Counter())[row.verdict] += 1
+        if row.level == "shall" and row.rule is None:
+            verdicts.setdefault((row.system, row.metric, row.measure, row.limit), Counter())[row.verdict] += 1
+        elif row.level == "shall" and row.verdict != "pass":
+            lines.append(f"{row.system!r} does not pass the rule {row.rule} on {row.metric}. {row.note}")
     for (system, metric, measure, limit), count in verdicts.items():
         if count["pass"] < count.total():
             tally = ", ".join(
                 f"{count[verdict]:,} {verdict}" for verdict in ("fail", "inconclusive", "pass") if count[verdict]
             )
             lines.append(f"{system!r} does not pass the limit of {limit:g} on {metric} {measure}: {tally}.")
+    alarms: dict[tuple[str, str], list[str]] = {}
+    for change in results.changes:
+        if change.alarm:
+            alarms.setdefault((change.system, change.metric), []).append(change.period)
+    lines += [
+        f"{system!r} raised a monitoring alarm on {metric}, first in {min(periods)}."
+        for (system, metric), periods in alarms.items()
+    ]
     return [printable(line) for line in lines]

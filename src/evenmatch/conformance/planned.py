@@ -3,23 +3,59 @@
 import math
 from collections.abc import Iterable
 
-from evenmatch.plan.base import DURATION_METRICS, SCORE_METRICS, is_rate
+from evenmatch.catalogue.measures import MEASURES, SUMMARIES
+from evenmatch.catalogue.metrics import METRICS, Input, metric_entry
+from evenmatch.plan.base import is_rate
 from evenmatch.plan.model import Plan
 from evenmatch.plan.statements import IntersectionStatements
 from evenmatch.plan.systems import System, Threshold
 from evenmatch.plan.variables import Variable, bin_labels
 
-MAIN_METRICS = ("fmr", "fnmr", "fpir", "fnir", "fter", "ftar")
 MULTIPLE = "(multiple)"
+
+
+def metrics_of(source: Input, main: bool = False) -> tuple[str, ...]:
+    """The rates that a source always gives or, with `main`, only its false negatives and false positives."""
+    usual = (entry for entry in METRICS.values() if entry.kind == "rate" and not entry.occasional)
+    return tuple(entry.key for entry in usual if source in entry.inputs and (entry.error or not main))
+
+
+def measures_by(clause: str) -> tuple[str, ...]:
+    """The measures that a clause of the standard defines."""
+    return tuple(key for key, entry in MEASURES.items() if f"{entry.clause}.".startswith(f"{clause}."))
+
+
+COMPARISON_RATES = metrics_of("comparisons", main=True)
+SEARCH_RATES = metrics_of("identification", main=True)
+DECISION_RATES = (*COMPARISON_RATES, *SEARCH_RATES)
+LOG_RATES = metrics_of("transactions")
+MAIN_METRICS = (*sorted(COMPARISON_RATES), *sorted(SEARCH_RATES, reverse=True), *LOG_RATES)
+"""What a study is taken to be about where its plan does not say."""
+STANDARD_SUMMARIES = tuple(key for key in SUMMARIES if MEASURES[key].in_standard)
+TWO_GROUP_MEASURES = tuple(key for key, entry in MEASURES.items() if entry.arity == "pair" and entry.signed)
+DIFFERENCES = tuple(key for key in TWO_GROUP_MEASURES if MEASURES[key].in_metric_units)
+
+_ONE_TO_ONE: set[Input] = {"comparisons", "embeddings"}
+_ONE_TO_MANY: set[Input] = {"identification", "embedding_searches"}
 
 
 def can_give(system: System, metric: str) -> bool:
     """Whether a system has the kind of input that a metric comes from."""
-    if metric in ("fter", "ftar", *DURATION_METRICS) or metric.startswith("exception:"):
-        return system.transactions is not None
-    if metric in ("fpir", "fnir", "misidentification"):
-        return system.searches
-    return system.verifies and (system.has_scores or metric not in SCORE_METRICS)
+    entry = metric_entry(metric)
+    sources = {
+        "comparisons": system.comparisons,
+        "identification": system.identification,
+        "embedding_searches" if system.searches else "embeddings": system.embeddings,
+        "transactions": system.transactions,
+    }
+    return any(sources.get(source) for source in entry.inputs) and (system.has_scores or entry.kind != "score")
+
+
+def concerns(system: System, metric: str) -> bool:
+    """Whether a metric is about this kind of system, even if the files that were given of it cannot show it."""
+    inputs = set(metric_entry(metric).inputs)
+    matches = (system.verifies and inputs & _ONE_TO_ONE) or (system.searches and inputs & _ONE_TO_MANY)
+    return bool(matches) or can_give(system, metric)
 
 
 def thresholds(plan: Plan) -> dict[str, Threshold | None]:
@@ -86,6 +122,15 @@ def target_of(plan: Plan, variable: str, group: str) -> int | None:
     return target or plan.sample_size.subjects_per_group
 
 
+def singled_out(plan: Plan, variable: str) -> list[str]:
+    """The groups that the plan names as a baseline, in a target size, in a hypothesis or in its deployment."""
+    target = _statements(plan, variable).target_subjects
+    named = [plan.baseline_of(variable), *(target if isinstance(target, dict) else ())]
+    named += [label for one in plan.hypotheses if one.variable == variable for label in (one.group, one.versus)]
+    named += plan.deployment.shares if plan.deployment and plan.deployment.variable == variable else ()
+    return [label for label in named if label is not None]
+
+
 def least_target(plan: Plan, variable: str) -> int | None:
     target, default = _statements(plan, variable).target_subjects, plan.sample_size.subjects_per_group
     if not isinstance(target, dict):
@@ -98,9 +143,14 @@ def sd_of(plan: Plan, metric: str) -> float | None:
     return plan.sample_size.sd.get(metric) or plan.sample_size.sd.get(metric.partition(":")[0])
 
 
+def metric_key(metric: str) -> str:
+    """A metric as a key of the plan."""
+    return f'"{metric}"' if ":" in metric else metric
+
+
 def forecast_needs(plan: Plan, variable: str, metric: str, budget: bool = False) -> str:
     """The first key that a forecast lacks. Where it lacks none, the one most likely to be at fault."""
-    name = f'"{metric}"' if ":" in metric else metric
+    name = metric_key(metric)
     unnamed = [part for part in parts_of(plan, variable) if group_count(plan, part) is None]
     needs = {
         f"expected.{name}": metric not in plan.expected,

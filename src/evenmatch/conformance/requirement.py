@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import reduce, wraps
 from typing import Any, NamedTuple
 
 from evenmatch.conformance.evidence import Evidence, Family
-from evenmatch.conformance.wording import series
-from evenmatch.plan.statements_text import is_stated, says_none
+from evenmatch.conformance.planned import metric_key
+from evenmatch.conformance.wording import metric_name, series
+from evenmatch.plan.statements_text import is_answer, is_stated
 from evenmatch.result.verdicts import Level, Status
 
 DAMAGED = "systems"
@@ -54,6 +55,9 @@ def not_applicable(detail: str) -> Finding:
 
 
 AWAITS_DATA = not_applicable("Awaits the data.")
+NO_METRICS = unmet("The plan names no metrics.", "analysis.metrics")
+NO_VARIABLES = unmet("The plan has no variables.", "variables")
+NO_HEAD_COUNT = unmet("The trials do not say how many people took part.", "subjects")
 
 Check = Callable[[Evidence], Finding]
 
@@ -119,7 +123,7 @@ def statement(text: str | None, field: str, none_answers: bool = False) -> Findi
         return lacks(field)
     if not is_stated(text):
         return unmet(f"A placeholder stands for {field}.", field)
-    if says_none(text) and not none_answers:
+    if not is_answer(text) and not none_answers:
         return unmet(f"{text.strip()!r} is no answer for {field}.", field)
     return declared("Stated in the plan.")
 
@@ -144,10 +148,33 @@ def all_of(*checks: Check) -> Check:
     return lambda evidence: worst(check(evidence) for check in checks)
 
 
+def of_planned(check: Check) -> Check:
+    """A check of the study's own metrics, which then says what it has not covered."""
+
+    @wraps(check)
+    def limited(evidence: Evidence) -> Finding:
+        found = check(evidence)
+        if not evidence.exploratory:
+            return found
+        others = series(map(metric_name, evidence.exploratory))
+        remark = f"Not covered, being outside the plan and so exploratory: {others}."
+        return found._replace(detail=f"{found.detail} {remark}", absent=())
+
+    return limited
+
+
+def disclosed(evidence: Evidence, id: str, finding: Finding) -> Finding:
+    """A gap that the tester owns up to is a deviation."""
+    plan = evidence.plan
+    recorded = any(entry.field == id and is_answer(entry.reason) for entry in plan.deviations or ())
+    weighed = plan.data.origin == "historical" and plan.data.inferential_error(id) is not None
+    return finding._replace(status="deviation") if finding.status == "unmet" and (recorded or weighed) else finding
+
+
 def by_metric(evidence: Evidence, table: Mapping[str, object], key: str) -> Iterator[Finding]:
     """A gap for each of the study's metrics that a table of the plan lacks."""
     for metric in evidence.metrics:
-        value, field = table.get(metric), f'{key}."{metric}"' if ":" in metric else f"{key}.{metric}"
+        value, field = table.get(metric), f"{key}.{metric_key(metric)}"
         if (value is None or isinstance(value, str)) and (found := statement(value, field)).falls_short:
             yield found
 

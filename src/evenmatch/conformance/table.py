@@ -26,9 +26,10 @@ from evenmatch.conformance.checks.per_variable import (
     says,
     volunteered_or,
 )
-from evenmatch.conformance.conditions import SUMMARIES
-from evenmatch.conformance.requirement import Check, Condition, Rollup, all_of, may, shall, should, stated
+from evenmatch.conformance.planned import DECISION_RATES, SEARCH_RATES, STANDARD_SUMMARIES, measures_by
+from evenmatch.conformance.requirement import Check, Condition, Rollup, all_of, may, of_planned, shall, should, stated
 from evenmatch.plan.base import SCORE_METRICS
+from evenmatch.plan.statements_text import is_answer
 
 
 def _self_reported(var: Var) -> bool:
@@ -36,7 +37,7 @@ def _self_reported(var: Var) -> bool:
 
 
 def _from_sample(var: Var) -> bool:
-    return var.spec.method in FROM_SAMPLE
+    return not var.methods.isdisjoint(FROM_SAMPLE)
 
 
 def _operational(var: Var) -> bool:
@@ -50,10 +51,10 @@ _OWN_WORD_OR_PAPERS = volunteered_or("id_document", "document")
 
 _ZEROS = Condition(measures.with_zero_rates, "No zero rate was replaced.")
 _GEOMEAN = (when.DATA, when.uses("max_over_geomean"))
-_DECISION_RATES = ("fmr", "fnmr", "fpir", "fnir")
 
 _RULES = Rollup(tuple(f"6.10.2-{letter}" for letter in "cdefg"))
-_ANY_GAP = ("difference", "ratio", "max_over_geomean", "gini")
+_OF_TWO = measures_by("6.4")
+_ANY_GAP = (*_OF_TWO, *STANDARD_SUMMARIES)
 
 
 def _for_set(check: Check) -> Rollup:
@@ -61,7 +62,9 @@ def _for_set(check: Check) -> Rollup:
 
 
 _HISTORICAL = Condition(
-    lambda e: e.plan.data.origin != "dedicated" and (reporting.shortfalls(e) or e.plan.data.other_nonconformities),
+    lambda e: (
+        e.plan.data.origin != "dedicated" and (reporting.shortfalls(e) or is_answer(e.plan.data.other_nonconformities))
+    ),
     "There are no historical data that fall short.",
 )
 _REPLACED = Condition(
@@ -77,9 +80,9 @@ _TABLE = (
     shall("5.1-a", "The plan comes before the trials", planning.planned_in_time),
     shall("5.1-b", "The plan sets out its objectives and hypotheses", planning.aims_stated),
     shall("5.1-c", "The plan lists its variables and their groups", planning.groups_named),
-    shall("5.1-d", "The plan chooses its metrics", planning.metrics_named),
+    shall("5.1-d", "The plan chooses its metrics", of_planned(planning.metrics_named)),
     shall("5.1-e", "The plan chooses its differential measures", planning.measures_named),
-    shall("5.1-f", "Each metric has an effect magnitude", planning.effects_stated),
+    shall("5.1-f", "Each metric has an effect magnitude", of_planned(planning.effects_stated)),
     shall("5.1-g", "The plan says what data it needs", stated("data.description")),
     shall("5.1-h", "The plan gives each variable's source", each(how_established)),
     shall("5.1-i", "The plan sets out the design's factors", stated("design.factors", none_answers=True)),
@@ -103,14 +106,14 @@ _TABLE = (
     should("5.2.1-g", "A group that is read off the sample has a described method", each(_HOW, where=_from_sample)),
     should("5.2.1-h", "The sway of capture on a group that is read off the sample is considered", each(says("capture_correlation"), where=_from_sample)),
     shall("5.2.1-i", "The sway of capture on a group that is read off the sample is on record, with its effect", each(says("capture_correlation"), where=_from_sample)),
-    should("5.2.1-j", "A continuous variable has a unit and a resolution", each(ground_truth.resolution_stated, where=lambda var: var.spec.continuous)),
+    should("5.2.1-j", "A continuous variable has a unit and a resolution", each(ground_truth.resolution_stated, where=lambda var: var.banded)),
     should("5.2.2.1-a", "The categories of sex are chosen for the study", each(has_groups, "sex")),
     shall("5.2.2.1-b", "Sex is self-reported or found from DNA", each(method_in("self_report", "dna"), "sex")),
     shall("5.2.2.1-c", "The source of sex is described", each(_HOW, "sex")),
     should("5.2.2.2-a", "Gender is self-reported", each(method_in("self_report"), "gender")),
     shall("5.2.2.2-b", "The options for self-reported gender are on record", each(options_recorded, "gender", _self_reported)),
     should("5.2.2.2-c", "Nobody assigns gender to the subjects", each(method_not_in(*_ASSIGNED), "gender")),
-    shall("5.2.2.2-d", "Gender from another source has a reason and a warning", each(_WHY_NOT, "gender", lambda var: not var.self_reported)),
+    shall("5.2.2.2-d", "Gender from another source has a reason and a warning", each(_WHY_NOT, "gender", lambda var: var.methods != {"self_report"})),
     shall("5.2.2.3-a", "The source of ethnicity is described", each(_HOW, "ethnicity")),
     shall("5.2.2.3-b", "The options for self-reported ethnicity are on record", each(options_recorded, "ethnicity", _self_reported)),
     shall("5.2.2.3-c", "In a technology or scenario test, people freely give their own ethnicity", each(ground_truth.ethnicity_source, "ethnicity", lambda var: not _operational(var))),
@@ -140,7 +143,7 @@ _TABLE = (
     shall("5.2.3.4-c", "A camera gives skin lightness only if it is calibrated for colour where it is used", each(ground_truth.camera_calibrated, "skin_lightness")),
     shall("5.2.3.4-d", "A scale of lightness other than measured L* has a reason", each(says("deviation_reason"), "skin_lightness", ground_truth.not_measured_l_star)),
     should("5.2.3.4-e", "A scale of lightness other than measured L* carries a warning", each(says("inferential_errors"), "skin_lightness", ground_truth.not_measured_l_star)),
-    shall("5.2.4-a", "The source of a variable that the standard does not list is described", each(_HOW, where=lambda var: var.kind in (None, "other"))),
+    shall("5.2.4-a", "The source of a variable that the standard does not list is described", each(_HOW, where=lambda var: not var.kinds)),
     shall("5.2.4-b", "The source of every intersection is described", ground_truth.intersections_established, when.INTERSECTIONS),
 
     shall("6.1-a", "The gallery is counted apart from the probes", gallery.gallery_kept_apart, when.SEARCHES, when.DATA),
@@ -152,58 +155,58 @@ _TABLE = (
     may("6.2.3-d", "The gallery is like the real one, or is balanced", gallery.gallery_design, when.SEARCHES),
     shall("6.3-a", "Groups are compared by their errors", measures.errors_not_successes, when.DATA, when.RATES),
     shall("6.3-b", "The threshold is that of real use, or meets a target on everyone together", threshold.threshold_chosen, when.MATCHES),
-    shall("6.4.1-a", "Two groups are compared by difference or by ratio", measures.computed(("difference", "ratio"), _DECISION_RATES), when.DATA),
+    shall("6.4.1-a", "Two groups are compared by difference or by ratio", measures.computed(_OF_TWO, DECISION_RATES), when.DATA),
     shall("6.4.1-b", "No figure for two groups mixes false positives with false negatives", measures.kept_apart, when.MATCHES, when.VARIABLES),
     should("6.4.2-a", "A difference of false positives is read with their scale in mind", measures.magnitudes_minded, when.DATA),
     shall("6.4.2-b", "Differences are worked out as defined", measures.differences_right, when.DATA, when.PAIRS),
     should("6.4.3-a", "A ratio is read with its counts in mind", measures.small_counts_minded, when.DATA, when.uses("ratio")),
     shall("6.4.3-b", "Ratios are worked out as defined, the larger rate over the smaller", measures.ratios_right, when.DATA, when.PAIRS),
-    shall("6.5.1-a", "More groups are summed up by max over geomean or by Gini", measures.computed(SUMMARIES, _DECISION_RATES, 3), when.DATA),
-    shall("6.5.1-b", "Each summary has the interval of 6.10.1", measures.bootstrapped(*SUMMARIES), when.DATA, when.SUMMARISED),
+    shall("6.5.1-a", "More groups are summed up by max over geomean or by Gini", measures.computed(STANDARD_SUMMARIES, DECISION_RATES, 3), when.DATA),
+    shall("6.5.1-b", "Each summary has the interval of 6.10.1", measures.bootstrapped(*STANDARD_SUMMARIES), when.DATA, when.SUMMARISED),
     shall("6.5.1-c", "No summary mixes false positives with false negatives", measures.kept_apart, when.MATCHES, when.VARIABLES),
-    shall("6.5.2-a", "Max over geomean rests on groups of adequate size", sizes.sized_for_geomean, *_GEOMEAN),
+    shall("6.5.2-a", "Max over geomean rests on groups of adequate size, or else on a bootstrap", sizes.sized_for_geomean, *_GEOMEAN),
     shall("6.5.2-b", "The variance of max over geomean is bootstrapped, in case a group is too small", measures.bootstrapped("max_over_geomean"), *_GEOMEAN),
     shall("6.5.2-c", "Max over geomean comes with its groups' sizes", measures.sizes_given, *_GEOMEAN),
     may("6.5.2-d", "A small value takes the place of a zero rate in the geometric mean", measures.zeros_replaced, when.DATA, _ZEROS),
-    shall("6.5.2-e", "Every group has the same weight in the geometric mean", measures.summary_right("max_over_geomean", measures.over_geomean, "Each follows from the groups' rates, unweighted."), when.DATA, when.SUMMARISED),
-    shall("6.5.3-a", "Gini is worked out as defined, corrected for few groups", measures.summary_right("gini", measures.gini, "Each follows from the groups' rates, with the factor n/(n-1)."), when.DATA, when.SUMMARISED),
+    shall("6.5.2-e", "Every group has the same weight in the geometric mean", measures.summary_right("6.5.2", measures.over_geomean, "Each follows from the groups' rates, unweighted."), when.DATA, when.SUMMARISED),
+    shall("6.5.3-a", "Gini is worked out as defined, corrected for few groups", measures.summary_right("6.5.3", measures.gini, "Each follows from the groups' rates, with the factor n/(n-1)."), when.DATA, when.SUMMARISED),
     shall("6.6-a", "A 1:N system is measured by FPIR and FNIR", measures.both_search_rates, when.SEARCHES),
     shall("6.6-b", "FPIR and FNIR come with the gallery's counts", gallery.gallery_counted, when.SEARCHES, when.DATA),
-    shall("6.6-c", "FPIR and FNIR get the same measures as FMR and FNMR", measures.computed(("difference", "ratio", *SUMMARIES), ("fpir", "fnir")), when.SEARCHES, when.DATA),
+    shall("6.6-c", "FPIR and FNIR get the same measures as FMR and FNMR", measures.computed(_ANY_GAP, SEARCH_RATES), when.SEARCHES, when.DATA),
     may("6.6-d", "A search is judged at a threshold, a rank or both", threshold.operating_point_given, when.SEARCHES, when.DATA),
     shall("6.7-a", "FtER, FtAR and durations are given by group", measures.transactions_by_group, when.LOGS, when.DATA),
-    shall("6.7-b", "FtER, FtAR and durations are compared by difference or by ratio", measures.computed(("difference", "ratio"), measures.TRANSACTION_METRICS), when.LOGS, when.DATA),
-    shall("6.8-a", "Cut points have a reason and a warning", each(says("grouping_rationale", "inferential_errors"), where=lambda var: var.spec.continuous)),
+    shall("6.7-b", "FtER, FtAR and durations are compared by difference or by ratio", measures.computed(_OF_TWO, measures.TRANSACTION_METRICS), when.LOGS, when.DATA),
+    shall("6.8-a", "Cut points have a reason and a warning", each(says("grouping_rationale", "inferential_errors"), where=lambda var: var.banded)),
     may("6.8-b", "Regression models a continuous variable without cutting it", measures.regression_fitted, when.REGRESSIONS, when.DATA),
     may("6.9-a", "Groups' mean scores are compared", measures.computed(("mean_difference",), SCORE_METRICS), when.SCORES, when.DATA),
     may("6.9-b", "Groups' scores are compared by Earth Mover's Distance", measures.computed(("emd",), SCORE_METRICS), when.SCORES, when.DATA),
 
-    should("6.10.1-a", "A ratio has 100 or more people on each side", sampling.enough_for_ratios, when.VARIABLES, when.uses("ratio")),
+    should("6.10.1-a", "A ratio has 100 or more people on each side", of_planned(sampling.enough_for_ratios), when.VARIABLES, when.uses("ratio")),
     may("6.10.1-b", "Uncertainty is propagated or bootstrapped", measures.bootstrapped(*_ANY_GAP), when.DATA, when.DIFFERENTIALS),
     shall("6.10.2-a", "The rules of sampling hold for each group", _RULES, when.VARIABLES),
     shall("6.10.2-b", "The rules of sampling hold for each cell of an intersection", _RULES, when.INTERSECTIONS),
-    shall("6.10.2-c", "The subjects are typical of their groups", stated("sampling.representativeness")),
-    shall("6.10.2-d", "Capture does not differ by group", sampling.captured_alike),
-    shall("6.10.2-e", "The way that a variable is established does not differ by group", sampling.measured_alike),
+    shall("6.10.2-c", "The subjects are typical of their groups", sampling.represented),
+    shall("6.10.2-d", "Capture does not differ by group", sampling.upheld("same_capture")),
+    shall("6.10.2-e", "The way that a variable is established does not differ by group", sampling.upheld("same_measurement")),
     shall("6.10.2-f", "The questions do not differ by person", sampling.asked_alike, when.SELF_REPORT),
     shall("6.10.2-g", "Other influences on performance are under control", sampling.influences_controlled),
     should("6.10.3-a", "Each group reaches its target size", sampling.targets_reached, when.VARIABLES, when.DATA),
     should("6.10.3-b", "A sample is designed around an effect and an expected value", sampling.effect_and_expectation, when.SAMPLE),
     shall("6.10.3-c", "The effect magnitude and the expected value are chosen before the data", sampling.settled_early),
     shall("6.10.3-d", "The effect magnitude and the expected value are in the plan, with reasons", all_of(sampling.effect_and_expectation, stated("sample_size.rationale"))),
-    shall("6.10.3-e", "The target sizes follow from the effect, the expected value, the confidence and the power", sizes.targets_suffice, when.SAMPLE, when.VARIABLES),
-    shall("6.10.3-f", "A group that is too small is not compared", sampling.thin_groups_withheld, when.DATA, when.DIFFERENTIALS),
+    shall("6.10.3-e", "The target sizes follow from the effect, the expected value, the confidence and the power", of_planned(sizes.targets_suffice), when.SAMPLE, when.VARIABLES),
+    shall("6.10.3-f", "A group that is too small is not compared", of_planned(sampling.thin_groups_withheld), when.DATA, when.DIFFERENTIALS),
     should("6.10.3-g", "A budget is turned into a detectable effect", sampling.budget_worked_back, when.BUDGET, when.VARIABLES),
     should("6.10.3-h", "The plan owns up to the effect that its budget can detect", sampling.budget_effect_stated, when.BUDGET, when.VARIABLES),
     should("6.10.3-i", "The thinness of an intersection's cells is known", sampling.cells_sized, when.INTERSECTIONS, when.DATA),
-    shall("6.10.3-j", "The chosen groups can show the effect with the planned power", sampling.groups_adequate, when.VARIABLES),
+    shall("6.10.3-j", "The chosen groups can show the effect with the planned power", of_planned(sampling.groups_adequate), when.VARIABLES),
 
     shall("7.1-a", "The report holds the plan", reporting.plan_included),
     shall("7.1-b", "The report says where the plan was not followed", reporting.departures_explained),
     shall("7.2-a", "The report says what the system is for", stated("application.use_case")),
     shall("7.2-b", "The report says what part of the system was tested", stated("application.component")),
     shall("7.2-c", "The report names its differential measures", reporting.measures_reported, when.DATA),
-    shall("7.2-d", "The report spells out what a differential would do to people", reporting.consequences_stated),
+    shall("7.2-d", "The report spells out what a differential would do to people", of_planned(reporting.consequences_stated)),
     shall("7.3-a", "The report says who took part, and how many", reporting.people_counted, when.DATA),
     shall("7.3-b", "The probes or capture subjects are described", _for_set(reporting.probes_counted), when.DATA),
     shall("7.3-c", "The references of 1:1 trials are described", _for_set(reporting.references_counted), when.VERIFIES, when.DATA),
@@ -219,7 +222,7 @@ _TABLE = (
     shall("7.4.2-a", "A differential comes with its groups", findings.groups_named, *_GAPS),
     shall("7.4.2-b", "A differential comes with its groups' sizes", measures.sizes_given, *_GAPS),
     shall("7.4.2-c", "A missed target size has a reason", findings.shortfall_explained, when.DATA, when.SHORT),
-    shall("7.4.2-d", "A differential comes with the effect that its sizes can detect", findings.detectable_given, *_GAPS),
+    shall("7.4.2-d", "A differential comes with the effect that its sizes can detect", of_planned(findings.detectable_given), *_GAPS),
     shall("7.4.2-e", "The threshold is given", threshold.operating_point_given, when.MATCHES, when.DATA),
     shall("7.4.2-f", "The threshold has a reason", findings.threshold_explained, when.MATCHES),
     shall("7.4.2-g", "A 1:N differential comes with its gallery", gallery.gallery_counted, when.SEARCHES, when.DATA),
@@ -228,7 +231,7 @@ _TABLE = (
     shall("7.4.2-j", "Replacing a zero rate has a reason, and its effect is shown", Rollup(("6.5.2-d",), stated("analysis.zero_rule_rationale")), when.DATA, _REPLACED),
     shall("7.4.2-k", "A differential comes with an interval", findings.intervals_given, *_GAPS),
     shall("7.4.2-l", "An interval comes with its method", findings.interval_method, *_GAPS),
-    shall("7.4.2-m", "A gap is judged both as a statistic and by its size", findings.both_verdicts, *_GAPS),
+    shall("7.4.2-m", "A gap is judged both as a statistic and by its size", of_planned(findings.both_verdicts), *_GAPS),
     shall("7.4.2-n", "Each hypothesis has an outcome", findings.hypotheses_judged, when.HYPOTHESES, when.DATA),
     shall("7.4.3-a", "A comparison with a benchmark is reported as fully as one between groups", Rollup(tuple(f"7.4.2-{letter}" for letter in "abcdefghijklmn")), when.BENCHMARKS, when.DATA),
     shall("7.4.3-b", "A comparison with a benchmark comes with its level", findings.benchmarks_sourced, when.BENCHMARKS),
@@ -243,7 +246,7 @@ _TABLE = (
     shall("7.4.5-f", "Under thresholds by group, every group has its differentials", treatment.each_group_compared, when.VARYING, when.DATA),
     shall("7.4.5-g", "Thresholds by group are named as differential treatment", treatment.notice_given, when.VARYING, when.DATA),
     shall("7.4.5-h", "Thresholds by group come with the cases where system and tester disagree", treatment.disagreement_given, when.VARYING, when.DATA),
-    should("7.5-a", "Scores are compared by the measures of 6.9", measures.computed(("mean_difference", "emd"), SCORE_METRICS), when.SCORES, when.DATA),
+    should("7.5-a", "Scores are compared by the measures of 6.9", measures.computed(measures_by("6.9"), SCORE_METRICS), when.SCORES, when.DATA),
     may("7.5-b", "Scores are put to Z and Kolmogorov-Smirnov tests", measures.computed(("mean_difference", "ks"), SCORE_METRICS), when.SCORES, when.DATA),
     should("7.6-a", "What is done about exceptions is described", stated("application.exception_procedures", none_answers=True), when.LIVE),
     should("7.6-b", "Exceptions are counted by group", findings.exceptions_counted, when.LIVE, when.DATA),

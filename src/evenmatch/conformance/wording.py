@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from evenmatch.catalogue.metrics import metric_entry
+
 _SHOWN = 4
 
 
@@ -20,8 +22,7 @@ def listed(names: Iterable[str]) -> str:
 
 def metric_name(metric: str) -> str:
     """A metric as it is written in a sentence."""
-    known = {name.lower(): name for name in ("FMR", "FNMR", "FPIR", "FNIR", "FtER", "FtAR")}
-    return known.get(metric, metric)
+    return metric_entry(metric).short
 
 
 def counted(number: int, noun: str) -> str:

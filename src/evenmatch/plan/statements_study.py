@@ -5,8 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.base import MetricName, Section
-from evenmatch.plan.statements_text import is_stated
+from evenmatch.plan.statements_text import is_answer
 
 
 class Application(Section):
@@ -48,7 +49,7 @@ class Data(Section):
         """What is said of one requirement, under its id or the narrowest clause that holds it."""
         parts = requirement.partition("-")[0].split(".")
         keys = [requirement, *(".".join(parts[:length]) for length in range(len(parts), 0, -1))]
-        return next(filter(is_stated, map(self.inferential_errors.get, keys)), None)
+        return next(filter(is_answer, map(self.inferential_errors.get, keys)), None)
 
 
 class Design(Section):
@@ -103,8 +104,8 @@ class SampleSize(Section):
 
     @model_validator(mode="after")
     def _pairs_share_less_than_all(self) -> Self:
-        for metric in ("fmr", "non_mated_score"):
-            if self.subject_share.get(metric, 0) >= 0.45:
+        for metric, share in self.subject_share.items():
+            if metric_entry(metric).paired and share >= 0.45:
                 raise ValueError(f"subject_share.{metric} must be below 0.45, since each trial has two people")
         return self
 

@@ -16,7 +16,11 @@ _WHOLE = re.compile(
     | <[\w,.]+(\ [\w,.]+)+> | \[[\w,.]+(\ [\w,.]+)+\]""",
     re.VERBOSE | re.IGNORECASE,
 )
-_NOTHING = re.compile(r"\W*(none|nil|no|nothing|n/?a|not applicable)\W*", re.IGNORECASE)
+_NOTHING = re.compile(
+    r"""\W*(none|nil|no|nothing|null|unknown|n\W?a | not\ (applicable|available|known|stated|relevant|needed))
+    (\ (known|given|identified|to\ report))?\W*""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 def is_stated(text: str | None) -> TypeGuard[str]:
@@ -24,6 +28,6 @@ def is_stated(text: str | None) -> TypeGuard[str]:
     return text is not None and not _MARK.search(text) and not _WHOLE.fullmatch(" ".join(text.split()))
 
 
-def says_none(text: str) -> bool:
-    """Whether the text is a bare "none", which answers some questions and evades others."""
-    return bool(_NOTHING.fullmatch(text))
+def is_answer(text: str | None) -> TypeGuard[str]:
+    """Whether the text is stated, and is more than a bare "none", which answers a few questions and evades most."""
+    return is_stated(text) and not _NOTHING.fullmatch(" ".join(text.split()))

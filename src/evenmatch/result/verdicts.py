@@ -45,7 +45,7 @@ class CriterionRow(Row):
     more_subjects: int | None = None
     """Where the verdict is inconclusive, about how many more people in each group would settle it."""
     reason: Reason | None = None
-    """Why the row cannot pass or says little. Null where the interval alone decides."""
+    """Why the verdict is inconclusive, unless it is only that the interval includes the limit."""
     note: str | None = None
     """Why there is no verdict, or why it says little."""
 

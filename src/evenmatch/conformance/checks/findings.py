@@ -3,16 +3,13 @@
 from collections import Counter
 
 from evenmatch.conformance import planned
-from evenmatch.conformance.checks.measures import (
-    family_of,
-)
-from evenmatch.conformance.conditions import (
-    TWO_GROUP_MEASURES,
-)
+from evenmatch.conformance.checks.measures import family_of
 from evenmatch.conformance.departures import reason_for
 from evenmatch.conformance.evidence import Evidence
+from evenmatch.conformance.planned import DECISION_RATES, TWO_GROUP_MEASURES
 from evenmatch.conformance.requirement import (
     DAMAGED,
+    NO_METRICS,
     Finding,
     declared,
     for_families,
@@ -23,7 +20,6 @@ from evenmatch.conformance.requirement import (
     worst,
 )
 from evenmatch.conformance.wording import listed, metric_name, series
-from evenmatch.plan.base import is_rate
 
 
 def groups_named(evidence: Evidence) -> Finding:
@@ -67,10 +63,7 @@ def gaps_given(evidence: Evidence) -> Finding:
     measures = (*TWO_GROUP_MEASURES, "ratio_to_benchmark")
     bare = (family for family in evidence.families() if not evidence.gaps(*family, *measures))
     return for_families(
-        bare,
-        "Too few groups could be compared",
-        "variables",
-        "Each metric has its differentials for each variable.",
+        bare, "Too few groups could be compared", "variables", "Each metric has its differentials for each variable."
     )
 
 
@@ -97,6 +90,8 @@ def interval_method(evidence: Evidence) -> Finding:
 
 
 def both_verdicts(evidence: Evidence) -> Finding:
+    if not evidence.metrics:
+        return NO_METRICS
     gaps, names = [], series(map(metric_name, evidence.metrics))
     for family in evidence.families():
         rows = evidence.gaps(*family, *TWO_GROUP_MEASURES)
@@ -150,11 +145,7 @@ def one_operating_point(evidence: Evidence) -> Finding:
 
 def swept(evidence: Evidence) -> Finding:
     with_gaps = {row.system for row in evidence.results.sweep_differentials}
-    compared = {
-        row.system
-        for row in evidence.results.differentials
-        if row.variable and row.metric in ("fmr", "fnmr", "fpir", "fnir")
-    }
+    compared = {row.system for row in evidence.results.differentials if row.variable and row.metric in DECISION_RATES}
     if bare := [row.system for row in evidence.results.sweep if row.system in compared - with_gaps]:
         return unmet(f"{listed(bare)} has rates across thresholds, and no differentials.", DAMAGED)
     counts = Counter(system for system, _ in {(row.system, row.threshold) for row in evidence.results.sweep})
@@ -162,7 +153,7 @@ def swept(evidence: Evidence) -> Finding:
 
 
 def exceptions_counted(evidence: Evidence) -> Finding:
-    kinds = sorted({metric for _, metric in evidence.measured if metric.startswith("exception:") and is_rate(metric)})
+    kinds = sorted({metric for _, metric in evidence.measured if metric.startswith("exception:")})
     if not kinds:
         return unmet("No log records an exception.", "systems.NAME.transactions.exception")
     bare = (family for family in evidence.families(*kinds) if not evidence.groups(*family))

@@ -3,9 +3,10 @@
 from collections import defaultdict
 
 from evenmatch.conformance.conditions import searching
-from evenmatch.conformance.evidence import MISSING, Evidence
-from evenmatch.conformance.requirement import Finding, declared, met, unmet, worst
+from evenmatch.conformance.evidence import MOST_UNKNOWN, Evidence
+from evenmatch.conformance.requirement import Finding, declared, disclosed, met, unmet, worst
 from evenmatch.conformance.wording import counted, listed
+from evenmatch.result.labels import MISSING
 
 
 def _references(evidence: Evidence, system: str) -> dict[str | None, dict[str | None, int]]:
@@ -39,7 +40,9 @@ def gallery_counted(evidence: Evidence) -> Finding:
                     f"systems.{system}",
                 )
             )
-    return worst([gallery_total(evidence), *gaps])
+    # Whoever discloses the unknown references once has disclosed them for every clause.
+    labelled = disclosed(evidence, "6.2.3-a", gallery_labelled(evidence))
+    return worst([gallery_total(evidence), *gaps, *([labelled] if labelled.falls_short else [])])
 
 
 def gallery_labelled(evidence: Evidence) -> Finding:
@@ -49,8 +52,9 @@ def gallery_labelled(evidence: Evidence) -> Finding:
         total = references[None].get(None, 0)
         for name in evidence.plan.variables:
             known = sum(count for label, count in references[name].items() if label != MISSING)
-            if not known:
-                findings.append(unmet(f"Nobody in the gallery of {system!r} has a value for {name!r}.", "subjects"))
+            if not known or total - known > MOST_UNKNOWN * total:
+                share = f"{total - known:,} of the {total:,} references of {system!r} ({1 - known / max(total, 1):.0%})"
+                findings.append(unmet(f"{name!r} is unknown for {share}.", "subjects"))
             elif known < total:
                 findings.append(met(f"{name!r} is known for {known:,} of the {total:,} references of {system!r}."))
     return worst(findings, met("Every reference has its groups."))

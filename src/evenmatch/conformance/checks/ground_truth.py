@@ -5,14 +5,14 @@ from evenmatch.conformance.checks.per_variable import (
     FROM_SAMPLE,
     Var,
     has_groups,
-    kinds_in,
     method_in,
     sources_of,
     variables,
     volunteered_or,
 )
-from evenmatch.conformance.evidence import MISSING, Evidence
+from evenmatch.conformance.evidence import MOST_UNKNOWN, Evidence
 from evenmatch.conformance.requirement import (
+    NO_VARIABLES,
     Check,
     Finding,
     declared,
@@ -24,14 +24,23 @@ from evenmatch.conformance.requirement import (
     worst,
 )
 from evenmatch.conformance.wording import counted, listed, series
-from evenmatch.plan.statements_text import is_stated
+from evenmatch.plan.statements_text import is_answer
 from evenmatch.plan.variables import Kind
+
+_SEXES = (("f", "m"), ("female", "male"), ("woman", "man"), ("women", "men"))
+_MOST_GENDERS = 5
 
 
 def variables_identified(evidence: Evidence) -> Finding:
     if not evidence.plan.variables:
-        return unmet("The plan has no variables.", "variables")
-    gaps = [var.gap("is of no stated kind", "kind") for var in variables(evidence) if var.kind is None]
+        return NO_VARIABLES
+    gaps = []
+    for var in variables(evidence):
+        labels = set(map(planned.folded, var.labels))
+        if not var.kinds and var.spec.kind is None:
+            gaps.append(var.gap("is of no stated kind", "kind"))
+        elif not var.kinds and any(labels.issuperset(pair) for pair in _SEXES) and len(labels) <= _MOST_GENDERS:
+            gaps.append(var.gap("has the groups of sex or gender, and is of neither kind", "kind"))
     for row in evidence.results.departures:
         table, _, name = row.field.partition(".")
         if table in ("variables", "intersections") and name in evidence.plan.variable_names and row.planned is None:
@@ -55,8 +64,12 @@ def groups_belong_to_people(evidence: Evidence) -> Finding:
     gaps = [var.gap("has a value for nobody", "column") for var in variables(evidence) if not evidence.sizes[var.name]]
     if unknown := sum(row.rows for row in evidence.results.ledger if row.reason == "unknown_subject"):
         gaps.append(deviation(f"Set aside for naming someone unknown: {counted(unknown, 'row')}.", "subjects"))
-    missing = [row.variable for row in evidence.results.groups if row.group == MISSING and row.subjects]
-    remark = f" Some of them have no value for {listed(missing)}." if missing else ""
+    gaps += [
+        unmet(f"{name!r} is unknown for {people:,} of {everyone:,} people ({people / everyone:.0%}).", "subjects")
+        for name, (people, everyone) in evidence.unknown.items()
+        if people > MOST_UNKNOWN * everyone and evidence.sizes[name]
+    ]
+    remark = f" Some of them have no value for {listed(evidence.unknown)}." if evidence.unknown else ""
     return worst(gaps, met(f"Every trial belongs to known people.{remark}"))
 
 
@@ -76,7 +89,7 @@ def resolution_stated(var: Var) -> Finding:
 
 def ethnicity_source(var: Var) -> Finding:
     evaluation = var.evidence.plan.evaluation
-    if evaluation is None and var.spec.method == "id_document":
+    if evaluation is None and "id_document" in var.methods:
         return unmet("Identity data may give ethnicity in an operational test only.", "evaluation")
     return volunteered_or(*(["id_document"] if evaluation == "operational" else []))(var)
 
@@ -98,7 +111,7 @@ def options_in_plan(var: Var) -> Finding:
 
 
 def not_a_proxy(claimed: tuple[Kind, ...], source: Kind | None = None) -> Check:
-    """A check that no variable or hypothesis passes something else off as one of the `claimed` kinds."""
+    """A check that no variable passes something else off as one of the `claimed` kinds."""
 
     def check(evidence: Evidence) -> Finding:
         everything = variables(evidence)
@@ -106,23 +119,13 @@ def not_a_proxy(claimed: tuple[Kind, ...], source: Kind | None = None) -> Check:
             var.breach(f"comes from {series(sorted(found))}", "derived_from" if var.spec.derived_from else "column")
             for var in everything
             for claim in claimed
-            if claim == var.kind or claim in kinds_in(var.name)
+            if claim in var.kinds
             if (found := {kind for kind in sources_of(var) if kind != claim and source in (None, kind)})
         ]
-        kinds = {var.name: var.kind for var in everything}
-        for hypothesis in evidence.plan.hypotheses:
-            tested = {kinds.get(part) for part in planned.parts_of(evidence.plan, hypothesis.variable)}
-            speaks = "ethnicity" in kinds_in(hypothesis.statement)
-            if speaks and tested and "ethnicity" not in tested and source in (None, *tested):
-                problem = f"Hypothesis {hypothesis.id!r} speaks of ethnicity and tests {hypothesis.variable!r}."
-                gaps.append(unmet(problem, f"hypotheses.{hypothesis.id}.statement"))
         subject = source or claimed[0]
-        if not gaps and subject not in kinds.values():
+        if not gaps and not any(subject in var.kinds for var in everything):
             return not_applicable(f"No variable is of the kind {subject}.")
-        return worst(
-            gaps,
-            met("No name, column, derivation or hypothesis shows such a proxy."),
-        )
+        return worst(gaps, declared("No name, column or derivation in the plan shows such a proxy."))
 
     return check
 
@@ -139,7 +142,7 @@ def granularity_explained(var: Var) -> Finding:
 
 
 def measured_with_unit(var: Var) -> Finding:
-    unit = [] if is_stated(var.spec.unit) else [var.gap("has no unit", "unit")]
+    unit = [] if is_answer(var.spec.unit) else [var.gap("has no unit", "unit")]
     return worst([method_in("self_report", "measured")(var), *unit])
 
 
@@ -159,24 +162,20 @@ def lightness_read_by_meter(var: Var) -> Finding:
 
 
 def camera_calibrated(var: Var) -> Finding:
-    if var.spec.method in ("photographic", *FROM_SAMPLE) and not var.spec.calibrated_in_environment:
+    if var.methods & {"photographic", *FROM_SAMPLE} and not var.spec.calibrated_in_environment:
         return var.breach("comes from images of a camera that was not calibrated on site", "calibrated_in_environment")
     return var.method_is(lambda method: True)
 
 
 def not_measured_l_star(var: Var) -> bool:
-    return var.spec.scale not in (None, "cielab_l") or var.spec.method not in (
-        None,
-        "measured",
-        "photographic",
-    )
+    return var.spec.scale not in (None, "cielab_l") or bool(var.methods - {"measured", "photographic"})
 
 
 def intersections_established(evidence: Evidence) -> Finding:
     parts = {var.name: var for var in variables(evidence)}
     return worst(
         declared("Stated in the plan.")
-        if is_stated(crossed.method_statement)
+        if is_answer(crossed.method_statement)
         else worst(parts[name].says("method_statement") for name in crossed.of)
         for crossed in evidence.plan.intersections
     )

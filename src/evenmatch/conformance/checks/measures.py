@@ -4,7 +4,10 @@ import math
 import statistics
 from collections.abc import Callable, Sequence
 
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.conformance.evidence import Evidence, Family
+from evenmatch.conformance.planned import LOG_RATES, SEARCH_RATES, measures_by
 from evenmatch.conformance.requirement import (
     DAMAGED,
     Check,
@@ -20,7 +23,7 @@ from evenmatch.conformance.wording import counted, listed, series
 from evenmatch.plan.base import DURATION_METRICS, is_rate
 from evenmatch.result.rates import DifferentialRow
 
-TRANSACTION_METRICS = ("fter", "ftar", *DURATION_METRICS)
+TRANSACTION_METRICS = (*LOG_RATES, *DURATION_METRICS)
 _FEW_ERRORS = 10
 
 
@@ -94,7 +97,8 @@ def _pair(evidence: Evidence, row: DifferentialRow) -> tuple[float, float]:
 
 
 def magnitudes_minded(evidence: Evidence) -> Finding:
-    pairs = [sorted(_pair(evidence, row)) for row in evidence.relied_on("difference") if row.metric in ("fmr", "fpir")]
+    rows = (row for row in evidence.relied_on("difference") if metric_entry(row.metric).error == "false_positive")
+    pairs = [sorted(_pair(evidence, row)) for row in rows]
     if not pairs:
         return not_applicable("The study does not rest on differences of false positives.")
     far = sum(high > 0 and high >= 10 * low for low, high in pairs)
@@ -201,17 +205,21 @@ def gini(rates: Sequence[float]) -> float:
     return sum((2 * rank - size + 1) * rate for rank, rate in enumerate(sorted(rates))) / ((size - 1) * sum(rates))
 
 
-def summary_right(measure: str, formula: Callable[[Sequence[float]], float], detail: str) -> Check:
+def summary_right(clause: str, formula: Callable[[Sequence[float]], float], detail: str) -> Check:
+    """A check of the summary that a clause defines. One that is a ratio cannot take a rate of 0."""
+    (measure,) = measures_by(clause)
+    ratio = MEASURES[measure].parity == 1
+
     def check(evidence: Evidence) -> Finding:
         replaced = {
             (row.system, row.variable, row.metric): row.estimate
             for row in evidence.results.zero_rules
-            if row.rule == evidence.plan.analysis.zero_rule and measure == "max_over_geomean"
+            if row.rule == evidence.plan.analysis.zero_rule and ratio
         }
 
         def expected(row: DifferentialRow) -> float | None:
             rates = _rates(evidence, row)
-            usable = len(rates) > 1 and (any(rates) if measure == "gini" else all(rates))
+            usable = len(rates) > 1 and (all(rates) if ratio else any(rates))
             return formula(rates) if usable else replaced.get(family_of(row))
 
         wrong = (family_of(row) for row in evidence.all_gaps(measure) if not _same(row.estimate, expected(row)))
@@ -226,13 +234,13 @@ def both_search_rates(evidence: Evidence) -> Finding:
         if system.searches and evidence.plan.threshold_of(name) is None:
             gaps.append(unmet(f"{name!r} has a rank and no threshold, so it has no FPIR.", "threshold"))
         elif system.searches and not evidence.planning:
-            lacking = [metric for metric in ("fpir", "fnir") if (name, metric) not in evidence.measured]
+            lacking = [metric for metric in SEARCH_RATES if (name, metric) not in evidence.measured]
             gaps += [unmet(f"{name!r} has no searches that give {metric}.", f"systems.{name}") for metric in lacking]
     return worst(gaps, met("FPIR and FNIR count searches, by the probe's group."))
 
 
 def transactions_by_group(evidence: Evidence) -> Finding:
-    planned_metrics = [metric for metric in evidence.plan.analysis.metrics if metric in TRANSACTION_METRICS]
+    planned_metrics = [metric for metric in evidence.results.planned_metrics if metric in TRANSACTION_METRICS]
     if lacking := [metric for metric in planned_metrics if not evidence.has(metric)]:
         return unmet(f"The logs do not give {series(lacking)}.", "analysis.metrics")
     due = list(evidence.families(*TRANSACTION_METRICS))

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import get_args
 
 from evenmatch.conformance import planned
 from evenmatch.conformance.evidence import Evidence
@@ -18,11 +20,28 @@ from evenmatch.conformance.requirement import (
     unmet,
     worst,
 )
-from evenmatch.conformance.wording import listed
-from evenmatch.plan.statements_text import is_stated
+from evenmatch.conformance.wording import listed, series
+from evenmatch.plan.statements import Method
+from evenmatch.plan.statements_text import is_answer, is_stated
 from evenmatch.plan.variables import Kind, Variable
+from evenmatch.result.labels import MISSING
 
 FROM_SAMPLE = ("classifier", "inferred_from_sample")
+_CONTINUOUS: set[Kind] = {"age", "weight", "height", "skin_lightness"}
+_BAND = re.compile(r"(under|over|[<>≤≥]=?)\s*[\d.]+ | [\d.]+\s*(\+ | (-|–|to)\s*<?[\d.]+)", re.VERBOSE | re.IGNORECASE)
+_NAMES: dict[str, Kind] = {kind.replace("_", " "): kind for kind in get_args(Kind) if kind != "other"} | {
+    "race": "ethnicity", "ethnic": "ethnicity", "race ethnicity": "ethnicity", "place birth": "birthplace",
+    "birth place": "birthplace", "country birth": "birthplace", "birth country": "birthplace",
+    "place residence": "residence", "country residence": "residence", "mother tongue": "native_language",
+    "first language": "native_language", "skin": "skin_lightness", "fitzpatrick": "skin_lightness",
+    "monk": "skin_lightness", "sex birth": "sex", "gender identity": "gender",
+}  # fmt: skip
+# Words that leave the name of a variable what it is, as in `age_band`. `template_age` is something else.
+_QUALIFIERS = frozenset({
+    "group", "groups", "band", "bands", "bin", "bins", "range", "bracket", "category", "class", "cohort", "label",
+    "self", "reported", "subject", "participant", "probe", "of", "at", "in", "years", "cm", "kg", "tone", "type",
+    "colour", "color", "scale", "biological", "code", "estimated", "perceived",
+})  # fmt: skip
 
 _WORDS: dict[Kind, set[str]] = {
     "ethnicity": {"ethnicity", "ethnic", "race", "racial"},
@@ -34,10 +53,22 @@ _WORDS: dict[Kind, set[str]] = {
 }
 
 
-def kinds_in(text: str) -> set[Kind]:
-    """The kinds of variable that a name or a sentence speaks of."""
-    words = set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold()))
-    return {kind for kind, known in _WORDS.items() if words & known}
+def _words(name: str) -> list[str]:
+    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def kinds_in(name: str) -> set[Kind]:
+    """The kinds of variable that the name of a column or a source speaks of."""
+    return {kind for kind, known in _WORDS.items() if known.intersection(_words(name))}
+
+
+def _named_kinds(*names: str) -> set[Kind]:
+    bare = (" ".join(word for word in _words(name) if word not in _QUALIFIERS) for name in names)
+    return {_NAMES[name] for name in bare if name in _NAMES}
+
+
+def _as_method(text: str) -> str:
+    return "_".join(_words(text)).replace("self_reported", "self_report")
 
 
 @dataclass(frozen=True)
@@ -48,9 +79,35 @@ class Var:
     name: str
     spec: Variable
 
+    @cached_property
+    def kinds(self) -> set[Kind]:
+        """Whose rules apply: the stated kind's, and those of the kind that a reader will take it for."""
+        spec = self.spec
+        shown: dict[Kind, object] = {"age": spec.birth_date, "skin_lightness": spec.scale}
+        kinds = {spec.kind or "other", *_named_kinds(self.name), *(kind for kind in shown if shown[kind])} - {"other"}
+        return kinds or _named_kinds(*spec.columns_of(self.name))
+
     @property
-    def kind(self) -> Kind | None:
-        return self.spec.kind_of(self.name)
+    def labels(self) -> tuple[str, ...]:
+        return (*self.evidence.sizes[self.name], *(self.evidence.planned_groups(self.name) or ()))
+
+    @property
+    def banded(self) -> bool:
+        """Whether its groups are cut from a continuous value, by the plan or before the data were given."""
+        if self.spec.continuous or (self.labels and all(map(_BAND.fullmatch, self.labels))):
+            return True
+        return bool(self.kinds & _CONTINUOUS) and self.spec.scale not in ("monk", "fitzpatrick")
+
+    @cached_property
+    def recorded_methods(self) -> set[str]:
+        """The methods that the subject table gives for it, where they are among those that a plan can name."""
+        columns = {f"{self.name}_method", "method" if len(self.evidence.plan.variables) == 1 else None}
+        rows = (row for row in self.evidence.results.balance if row.variable == self.name and row.factor in columns)
+        return {_as_method(row.level) for row in rows if row.subjects and row.group != MISSING} & set(get_args(Method))
+
+    @property
+    def methods(self) -> set[str]:
+        return self.recorded_methods | ({self.spec.method} if self.spec.method else set())
 
     @property
     def columns(self) -> set[str]:
@@ -58,7 +115,7 @@ class Var:
 
     @property
     def self_reported(self) -> bool:
-        return self.spec.method == "self_report"
+        return "self_report" in self.methods
 
     def key(self, field: str) -> str:
         return f"variables.{self.name}.{field}"
@@ -74,15 +131,18 @@ class Var:
 
     def breach(self, problem: str, field: str) -> Finding:
         """A broken rule. Explaining it makes it a deviation, which still does not conform."""
-        explained = is_stated(self.spec.deviation_reason) and is_stated(self.spec.inferential_errors)
+        explained = is_answer(self.spec.deviation_reason) and is_answer(self.spec.inferential_errors)
         return self.gap(problem, field)._replace(status="deviation" if explained else "unmet")
 
     def method_is(self, allowed: Callable[[str], bool]) -> Finding:
-        if self.spec.method is None:
+        method = self.spec.method
+        if method is None:
             return lacks(self.key("method"))
-        if not allowed(self.spec.method):
-            return self.breach(f"has the method {self.spec.method}", "method")
-        return met(f"The plan gives {self.name!r} the method {self.spec.method}.")
+        if not allowed(method):
+            return self.breach(f"has the method {method}", "method")
+        if others := sorted(other for other in self.recorded_methods if not allowed(other)):
+            return self.breach(f"has the method {method} in the plan, and {series(others)} in the data", "method")
+        return declared(f"The plan gives {self.name!r} the method {method}.")
 
 
 Rule = Callable[[Var], Finding]
@@ -96,7 +156,7 @@ def each(rule: Rule, kind: Kind | None = None, where: Callable[[Var], object] | 
     """A check that holds every variable of a kind to a rule, or only those that meet a condition."""
 
     def check(evidence: Evidence) -> Finding:
-        chosen = [var for var in variables(evidence) if kind in (None, var.kind)]
+        chosen = [var for var in variables(evidence) if kind is None or kind in var.kinds]
         if not chosen:
             return not_applicable(f"No variable is of the kind {kind}." if kind else "The plan has no variables.")
         found = (rule(var) for var in chosen if where is None or where(var))
@@ -129,7 +189,7 @@ def volunteered_or(*methods: str) -> Rule:
 
 
 def how_established(var: Var) -> Finding:
-    return worst([var.method_is(lambda method: True), var.says("method_statement")])
+    return worst([var.method_is(lambda method: method == var.spec.method), var.says("method_statement")])
 
 
 def has_groups(var: Var) -> Finding:
@@ -153,16 +213,16 @@ def options_recorded(var: Var) -> Finding:
 
 def sources_of(var: Var) -> set[Kind]:
     """The kinds of variable that its values come from, going by its kind, its column and its derivation."""
-    origin = var.spec.derived_from if is_stated(var.spec.derived_from) else ""
-    found = {
-        other.kind or "other"
-        for other in variables(var.evidence)
-        if other.name != var.name
-        and (other.columns & var.columns or planned.folded(other.name) == planned.folded(origin))
-    }
+    origin = var.spec.derived_from if is_answer(var.spec.derived_from) else ""
+    found: set[Kind] = set()
+    for other in variables(var.evidence):
+        if other.name != var.name and (
+            other.columns & var.columns or planned.folded(other.name) == planned.folded(origin)
+        ):
+            found |= other.kinds or {"other"}
     if origin and not found:
         found = kinds_in(origin) or {"other"}
     named = kinds_in(" ".join(var.spec.columns_of(var.name)))
-    if not named & kinds_in(var.name) and var.kind not in named:
+    if not named & kinds_in(var.name) and not named & var.kinds:
         found |= named
-    return found | ({var.kind} if var.kind else set())
+    return found | var.kinds

@@ -3,10 +3,14 @@
 from collections.abc import Iterator
 from datetime import date, timedelta
 
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.conformance import planned
 from evenmatch.conformance.checks.per_variable import each, has_groups
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.requirement import (
+    NO_METRICS,
+    NO_VARIABLES,
     Finding,
     by_metric,
     declared,
@@ -20,9 +24,10 @@ from evenmatch.conformance.wording import counted, listed, series
 from evenmatch.plan.base import SCORE_METRICS, is_rate
 
 _TIME_ZONES = timedelta(days=1)
+_OF_SCORES = (*planned.measures_by("6.9"), *planned.measures_by("7.5"))
 _MEASURES_OF_TEST = {
-    "pairwise_holm": ("difference", "ratio", "mean_difference"),
-    "any_group": ("gini", "max_over_geomean"),
+    "pairwise_holm": planned.TWO_GROUP_MEASURES,
+    "any_group": planned.STANDARD_SUMMARIES,
     "benchmark": ("ratio_to_benchmark",),
     "score_distribution": ("emd", "ks"),
     "regression": ("regression",),
@@ -48,6 +53,11 @@ def planned_in_time(evidence: Evidence) -> Finding:
     if dated and registered and registered <= (started or dated):
         return met(f"The plan was registered on {registered}, and the first trial was on {started}.")
     trials = f"the first trial was on {started}" if started else "the trials carry no date to hold that against"
+    if registered and started and registered > started:
+        return declared(
+            f"The plan gives its own date as {settled}, but it was registered only on {registered}, after the first "
+            f"trial on {started}. Nothing shows what it said before then."
+        )
     return declared(f"The plan dates from {settled}, and {trials}.")
 
 
@@ -71,14 +81,14 @@ def _hypothesis_faults(evidence: Evidence) -> Iterator[Finding]:
 
 def groups_named(evidence: Evidence) -> Finding:
     if not evidence.plan.variables:
-        return unmet("The plan has no variables.", "variables")
+        return NO_VARIABLES
     return each(has_groups)(evidence)
 
 
 def metrics_named(evidence: Evidence) -> Finding:
     metrics = evidence.plan.analysis.metrics
     if not metrics:
-        return unmet("The plan names no metrics.", "analysis.metrics")
+        return NO_METRICS
     if lacking := [metric for metric in metrics if not evidence.has(metric)]:
         return unmet(f"No system's inputs give {series(lacking)}.", "analysis.metrics")
     return met(f"The plan names {series(metrics)}, and its inputs give each.")
@@ -93,9 +103,9 @@ def _is_given(evidence: Evidence, measure: str) -> bool:
         return bool(evidence.all_gaps(measure))
     if measure == "ratio_to_benchmark":
         return bool(plan.benchmarks)
-    if measure in ("mean_difference", "emd", "ks"):
+    if measure in _OF_SCORES:
         return "scores" not in plan.analysis.skip and any(map(evidence.has, SCORE_METRICS))
-    if measure in ("difference", "ratio"):
+    if MEASURES[measure].arity == "pair":
         return any(metric not in SCORE_METRICS for metric in metrics)
     return any(map(is_rate, metrics))
 
@@ -106,6 +116,8 @@ def measures_named(evidence: Evidence) -> Finding:
         return unmet("The plan names no differential measures.", "analysis.measures")
     if lacking := [measure for measure in measures if not _is_given(evidence, measure)]:
         return unmet(f"The plan names {series(lacking)}, which this study does not give.", "analysis.measures")
+    if not any(measure not in MEASURES or MEASURES[measure].in_standard for measure in measures):
+        return unmet(f"The plan names only {series(measures)}, and no measure of the standard.", "analysis.measures")
     return met(f"The plan names {series(measures)}.")
 
 
@@ -137,8 +149,9 @@ def targets_stated(evidence: Evidence) -> Finding:
 
 
 def cohorts_justified(evidence: Evidence) -> Finding:
-    kinds = {"mated_cohorts": ("fnmr", "fnir"), "non_mated_cohorts": ("fmr", "fpir")}
-    return worst(stated(f"design.{key}")(evidence) for key, metrics in kinds.items() if any(map(evidence.has, metrics)))
+    errors = {metric_entry(metric).error for metric in filter(evidence.has, planned.DECISION_RATES)}
+    keys = {"false_negative": "mated_cohorts", "false_positive": "non_mated_cohorts"}
+    return worst(stated(f"design.{key}")(evidence) for error, key in keys.items() if error in errors)
 
 
 def risks_stated(evidence: Evidence) -> Finding:
@@ -152,6 +165,8 @@ def risks_stated(evidence: Evidence) -> Finding:
 
 
 def uncertainty_forecast(evidence: Evidence) -> Finding:
+    if not evidence.metrics:
+        return NO_METRICS
     widths = {(row.variable, row.metric) for row in evidence.results.forecast if row.half_width is not None}
     gaps = [
         unmet(f"There is no forecast for {metric}.", planned.forecast_needs(evidence.plan, variable, metric))

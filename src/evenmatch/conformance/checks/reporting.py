@@ -1,13 +1,14 @@
 """7.1 to 7.4.1: the design, the application and the people. A report is made from the result alone."""
 
-from evenmatch.conformance.conditions import (
-    searching,
-    verifying,
-)
+from evenmatch.conformance.checks.gallery import gallery_counted
+from evenmatch.conformance.conditions import searching, verifying
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.requirement import (
     AWAITS_DATA,
     DAMAGED,
+    NO_HEAD_COUNT,
+    NO_METRICS,
+    NO_VARIABLES,
     Finding,
     by_metric,
     declared,
@@ -18,7 +19,7 @@ from evenmatch.conformance.requirement import (
     worst,
 )
 from evenmatch.conformance.wording import counted, listed, series
-from evenmatch.plan.statements_text import is_stated
+from evenmatch.plan.statements_text import is_answer, is_stated
 from evenmatch.result.verdicts import ConformanceRow
 
 
@@ -50,7 +51,7 @@ def measures_reported(evidence: Evidence) -> Finding:
 
 def consequences_stated(evidence: Evidence) -> Finding:
     if not evidence.metrics:
-        return unmet("The plan names no metrics.", "analysis.metrics")
+        return NO_METRICS
     gaps = by_metric(evidence, evidence.plan.application.consequences, "application.consequences")
     return worst(gaps, declared(f"Stated for {series(evidence.metrics)}."))
 
@@ -59,7 +60,7 @@ def people_counted(evidence: Evidence) -> Finding:
     totals = (row for row in evidence.results.population if (row.system, row.role, row.variable) == (None, "all", None))
     total = next((row.subjects for row in totals), 0)
     if evidence.anonymous or not total:
-        return unmet("The trials do not say how many people took part.", "subjects")
+        return NO_HEAD_COUNT
     described = stated("data.description")(evidence)
     return described if described.falls_short else met(f"{total:,} people took part.")
 
@@ -81,13 +82,14 @@ def references_counted(evidence: Evidence) -> Finding:
 
 
 def gallery_people_counted(evidence: Evidence) -> Finding:
-    return _counted_in(evidence, searching(evidence), ("gallery",))
+    found = gallery_counted(evidence)
+    return found if found.falls_short else _counted_in(evidence, searching(evidence), ("gallery",))
 
 
 def groups_listed(evidence: Evidence) -> Finding:
     shown = {row.variable for row in evidence.results.groups}
     if not evidence.plan.variables:
-        return unmet("The plan has no variables.", "variables")
+        return NO_VARIABLES
     if lacking := [name for name in evidence.plan.variable_names if name not in shown]:
         return unmet(f"The groups of {listed(lacking)} are not listed.", DAMAGED)
     return met(f"The groups of {listed(evidence.plan.variable_names)} are listed.")
@@ -129,11 +131,14 @@ def shortfalls_weighed(evidence: Evidence) -> Finding:
     data = evidence.plan.data
     if data.origin is None:
         return shortfalls_listed(evidence)
-    # A deviation in 5.2 already has its variable's `inferential_errors`.
+    weighed = tuple(
+        f"variables.{name}." for name, spec in evidence.plan.variables.items() if is_answer(spec.inferential_errors)
+    )
     bare = [
         row.id
         for row in shortfalls(evidence)
-        if data.inferential_error(row.id) is None and not (row.status == "deviation" and row.clause.startswith("5.2"))
+        if data.inferential_error(row.id) is None
+        and not (row.status == "deviation" and row.clause.startswith("5.2") and (row.field or "").startswith(weighed))
     ]
     return (
         unmet(f"Nothing is said of {series(bare)}.", "data.inferential_errors")

@@ -2,10 +2,6 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
-
-import numpy as np
-from scipy.special import chdtrc
 
 from evenmatch.conformance import planned
 from evenmatch.conformance.checks.measures import family_of
@@ -14,22 +10,24 @@ from evenmatch.conformance.checks.sizes import powered, targets_suffice
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.requirement import (
     DAMAGED,
+    NO_HEAD_COUNT,
+    NO_METRICS,
+    Check,
     Finding,
     by_metric,
     declared,
     for_families,
     met,
-    not_applicable,
     promise,
+    stated,
     unmet,
     worst,
 )
 from evenmatch.conformance.wording import counted, listed, series
 from evenmatch.plan.base import SCORE_METRICS
-from evenmatch.plan.variables import crossed_label
+from evenmatch.result.scenario import ConfoundingRow
 
 _PEOPLE_FOR_A_RATIO = 100
-_UNBALANCED_SHARE = 0.1
 _BUDGET_TOLERANCE = 0.1
 _METHOD_COLUMN = re.compile(r"(.*[ _])?method", re.IGNORECASE)
 _FORM_COLUMN = re.compile(r"form([ _]version)?", re.IGNORECASE)
@@ -42,6 +40,8 @@ def enough_for_ratios(evidence: Evidence) -> Finding:
         small = {name: size for name, size in targets.items() if size is not None and size < _PEOPLE_FOR_A_RATIO}
         if not any(targets.values()):
             return unmet("The plan has no target sizes.", "sample_size.subjects_per_group")
+    elif evidence.anonymous:
+        return NO_HEAD_COUNT
     else:
         small = {}
         for family in dict.fromkeys(map(family_of, evidence.relied_on("ratio"))):
@@ -55,27 +55,66 @@ def enough_for_ratios(evidence: Evidence) -> Finding:
     return worst(gaps, met(f"Every group in a ratio {verb} {_PEOPLE_FOR_A_RATIO} people or more."))
 
 
-def _confounded(evidence: Evidence, is_factor: Callable[[str], object], field: str) -> Iterator[Finding]:
-    for row in evidence.results.confounding:
-        if row.confounded and is_factor(row.factor):
-            yield unmet(f"In the data, {row.factor!r} goes with {row.variable!r}.", field)
+def represented(evidence: Evidence) -> Finding:
+    """The tester's word, held against the deployment's stated shares."""
+    found, field = stated("sampling.representativeness")(evidence), "deployment.shares"
+    rows = evidence.results.representation
+    if found.falls_short or not rows:
+        return found
+    if absent := [row.group for row in rows if row.stated_share and not row.subjects]:
+        return unmet(f"The deployment has {listed(absent)}, and nobody of them was tested.", field)
+    apart = series(
+        f"{row.group!r} is {row.sample_share:.0%} of the sample and {row.stated_share:.0%} of the users"
+        for row in rows
+        if row.departs
+    )
+    if not apart:
+        return declared("Stated in the plan. No group's share departs from that of the deployment.")
+    if evidence.plan.sampling.control_strategy in ("balanced", "fixed"):
+        return declared(f"Stated in the plan. By design, {apart}, so only the projected overall rates carry over.")
+    return unmet(f"The sample is not like the deployment: {apart}.", field)
 
 
-def _upheld(evidence: Evidence, key: str, is_factor: Callable[[str], object]) -> Finding:
+def _subject_of(evidence: Evidence, row: ConfoundingRow) -> str:
+    """Which of the plan's promises a factor bears on."""
+    condition = evidence.plan.conditions.get(row.factor)
+    # A reading such as image quality is an influence on performance, and not a way of capture.
+    if row.between_variables or (condition is not None and condition.continuous):
+        return "control_strategy"
+    if _METHOD_COLUMN.fullmatch(row.factor):
+        return "same_measurement"
+    return "same_options" if _FORM_COLUMN.fullmatch(row.factor) else "same_capture"
+
+
+def _confounded(evidence: Evidence, key: str) -> list[ConfoundingRow]:
+    return [row for row in evidence.results.confounding if row.confounded and _subject_of(evidence, row) == key]
+
+
+def _is_adjusted(evidence: Evidence, row: ConfoundingRow) -> bool:
+    """Whether the plan asks for the variable's gaps at equal levels of the factor, and the data can give them."""
+    return any(
+        rate.planned and rate.estimate is not None
+        for rate in evidence.results.adjusted_rates
+        if rate.variable == row.variable and row.system in (None, rate.system) and f"+{row.factor}+" in f"+{rate.by}+"
+    )
+
+
+def upheld(key: str) -> Check:
     """A promise of the plan, unless the data speak against it."""
-    field = f"sampling.{key}"
-    return worst([promise(getattr(evidence.plan.sampling, key), field), *_confounded(evidence, is_factor, field)])
 
+    def check(evidence: Evidence) -> Finding:
+        field = f"sampling.{key}"
+        against = (
+            unmet(
+                f"In the data, {row.factor!r} goes with {row.variable!r}."
+                + " The gaps are also given adjusted for it." * _is_adjusted(evidence, row),
+                field,
+            )
+            for row in _confounded(evidence, key)
+        )
+        return worst([promise(getattr(evidence.plan.sampling, key), field), *against])
 
-def captured_alike(evidence: Evidence) -> Finding:
-    def of_capture(factor: str) -> bool:
-        return not (_METHOD_COLUMN.fullmatch(factor) or _FORM_COLUMN.fullmatch(factor))
-
-    return _upheld(evidence, "same_capture", of_capture)
-
-
-def measured_alike(evidence: Evidence) -> Finding:
-    return _upheld(evidence, "same_measurement", _METHOD_COLUMN.fullmatch)
+    return check
 
 
 def asked_alike(evidence: Evidence) -> Finding:
@@ -91,28 +130,16 @@ def influences_controlled(evidence: Evidence) -> Finding:
     strategy, field = evidence.plan.sampling.control_strategy, "sampling.control_strategy"
     if strategy in (None, "none"):
         return unmet(f"The plan has no {field}." if strategy is None else "Nothing is controlled.", field)
-    crossed = [entry for entry in evidence.plan.intersections if strategy == "balanced" and len(entry.of) == 2]
-    against = (
-        unmet(f"In the data, {listed(entry.of)} go together, so the groups are not balanced.", field)
-        for entry in crossed
-        if _go_together(evidence, entry.name, *entry.of)
-    )
-    return worst(against, declared(f"The strategy is {strategy}."))
-
-
-def _go_together(evidence: Evidence, name: str, first: str, second: str) -> bool:
-    """Whether a group of one variable is spread over the other clearly unlike the rest."""
-    sizes = evidence.sizes
-    cells = np.array(
-        [[sizes[name].get(crossed_label((a, b)), 0) for b in sizes[second]] for a in sizes[first]],
-        float,
-    )
-    if cells.ndim < 2 or min(cells.shape) < 2 or not (cells.sum(0).all() and cells.sum(1).all()):
-        return False
-    expected = np.outer(cells.sum(1), cells.sum(0)) / cells.sum()
-    p_value = chdtrc((cells.shape[0] - 1) * (cells.shape[1] - 1), ((cells - expected) ** 2 / expected).sum())
-    moved = np.abs(cells - expected).sum(1) / cells.sum(1) / 2
-    return bool(p_value < evidence.plan.analysis.alpha and moved.max() >= _UNBALANCED_SHARE)
+    findings = [declared(f"The strategy is {strategy}.")]
+    for row in _confounded(evidence, "control_strategy"):
+        together = f"In the data, {row.factor!r} goes with {row.variable!r}"
+        if _is_adjusted(evidence, row):
+            findings.append(declared(f"{together}, and the plan's adjusted gaps hold it level."))
+        elif strategy == "population":
+            findings.append(declared(f"{together}, so a gap by either may be due to the other."))
+        else:
+            findings.append(unmet(f"{together}: it is not {strategy}, and the plan does not adjust for it.", field))
+    return worst(findings)
 
 
 def targets_reached(evidence: Evidence) -> Finding:
@@ -120,7 +147,7 @@ def targets_reached(evidence: Evidence) -> Finding:
     if plan.population == "census":
         return declared("Everyone took part.")
     if evidence.anonymous:
-        return unmet("The trials do not say how many people took part.", "subjects")
+        return NO_HEAD_COUNT
     if untargeted := [name for name in plan.variable_names if planned.least_target(plan, name) is None]:
         return unmet(f"There is no target to hold {listed(untargeted)} against.", "sample_size.subjects_per_group")
     gaps = (
@@ -138,7 +165,7 @@ def targets_reached(evidence: Evidence) -> Finding:
 def effect_and_expectation(evidence: Evidence) -> Finding:
     plan = evidence.plan
     if not evidence.metrics:
-        return unmet("The plan names no metrics.", "analysis.metrics")
+        return NO_METRICS
     gaps = [*by_metric(evidence, plan.effect, "effect"), *by_metric(evidence, plan.expected, "expected")]
     return worst(gaps, met(f"The plan has an effect magnitude and an expected value for {series(evidence.metrics)}."))
 
@@ -193,7 +220,7 @@ def budget_worked_back(evidence: Evidence) -> Finding:
             return unmet(f"What the budget detects of {metric} cannot be worked out.", next(needs))
         return met(f"The budget detects a {form} of {effect:.3g} in {metric}.")
 
-    return worst(map(finding, evidence.metrics), unmet("The plan names no metrics.", "analysis.metrics"))
+    return worst(map(finding, evidence.metrics), NO_METRICS)
 
 
 def budget_effect_stated(evidence: Evidence) -> Finding:
@@ -206,7 +233,7 @@ def budget_effect_stated(evidence: Evidence) -> Finding:
         elif not math.isclose(claims.get(metric, parity) - parity, effect - parity, rel_tol=_BUDGET_TOLERANCE):
             claim = f"says {claims[metric]:g}" if metric in claims else "states nothing"
             gaps.append(unmet(f"The budget detects {effect:.3g} in {metric}, and the plan {claim}.", f"{key}.{metric}"))
-    return worst(gaps, met("The plan's detectable effects agree with its budget."))
+    return worst(gaps, met("The plan's detectable effects agree with its budget.") if evidence.metrics else NO_METRICS)
 
 
 def cells_sized(evidence: Evidence) -> Finding:
@@ -225,6 +252,4 @@ def cells_sized(evidence: Evidence) -> Finding:
 
 
 def groups_adequate(evidence: Evidence) -> Finding:
-    if evidence.planning:
-        return targets_suffice(evidence)
-    return powered(evidence) if evidence.metrics else not_applicable("There is no metric to size for.")
+    return targets_suffice(evidence) if evidence.planning else powered(evidence)

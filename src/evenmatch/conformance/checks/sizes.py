@@ -3,9 +3,11 @@
 from collections.abc import Collection
 
 from evenmatch.conformance import planned
+from evenmatch.conformance.checks.measures import bootstrapped
 from evenmatch.conformance.evidence import Evidence
-from evenmatch.conformance.requirement import Finding, by_metric, declared, met, unmet, worst
+from evenmatch.conformance.requirement import NO_HEAD_COUNT, NO_METRICS, Finding, by_metric, declared, met, unmet, worst
 from evenmatch.conformance.wording import counted, metric_name, series
+from evenmatch.result.power import DetectableRow
 
 _ROUNDING = 0.005
 
@@ -18,22 +20,29 @@ def powered(
     if plan.population == "census":
         return declared("The plan says that everyone took part, so no sample can be too small.")
     if evidence.anonymous:
-        return unmet("The trials do not say how many people are behind them.", "subjects")
-    metrics = metrics or evidence.metrics
+        return NO_HEAD_COUNT
+    if not (metrics := metrics or evidence.metrics):
+        return NO_METRICS
     if unknown := list(by_metric(evidence, plan.effect, "effect")):
         return worst(unknown)._replace(detail="Without an effect magnitude, no size can be called adequate.", absent=())
-    weak: dict[tuple[str, str], list[float]] = {}
-    rows = [row for row in evidence.results.detectable if row.metric in metrics and (withheld or not row.withheld)]
+    weak: dict[tuple[str, str], list[DetectableRow]] = {}
+    rows = [
+        row
+        for row in evidence.results.detectable
+        if row.metric in metrics and (withheld or not row.withheld) and row.group not in evidence.untested[row.variable]
+    ]
     for row in rows:
         if (row.power or 0) < plan.analysis.power - _ROUNDING or row.withheld:
-            weak.setdefault((row.variable, row.metric), []).append(row.power or 0)
+            weak.setdefault((row.variable, row.metric), []).append(row)
     gaps = [
         unmet(
-            f"{metric_name(metric)} by {variable!r} is short of people in {counted(len(powers), 'comparison')}, "
-            f"with power as low as {min(powers):.0%}.",
+            f"{metric_name(metric)} by {variable!r} is short of people in {counted(len(short), 'comparison')}, "
+            f"with power as low as {min(row.power or 0 for row in short):.0%}."
+            + " That is at the observed value, since the data contradict the expected one."
+            * any(row.contradicted is not None for row in short),
             field or planned.key_of(plan, variable),
         )
-        for (variable, metric), powers in weak.items()
+        for (variable, metric), short in weak.items()
     ]
     known = {(row.system, row.variable, row.metric) for row in rows}
     gaps += [
@@ -57,7 +66,11 @@ def powered(
 
 
 def sized_for_geomean(evidence: Evidence) -> Finding:
-    return powered(evidence, withheld=False, metrics={row.metric for row in evidence.relied_on("max_over_geomean")})
+    """Groups of adequate size or else, as the clause allows, a bootstrapped variance."""
+    sized = powered(evidence, withheld=False, metrics={row.metric for row in evidence.relied_on("max_over_geomean")})
+    if sized.falls_short and not bootstrapped("max_over_geomean")(evidence).falls_short:
+        return met("The groups are not shown to be of adequate size, so the variance is bootstrapped in its place.")
+    return sized
 
 
 def targets_suffice(evidence: Evidence) -> Finding:
@@ -66,7 +79,7 @@ def targets_suffice(evidence: Evidence) -> Finding:
     if plan.population == "census":
         return declared("The plan says that everyone takes part, so no sample can be too small.")
     rows = {(row.variable, row.metric): row for row in evidence.results.forecast}
-    gaps = [] if evidence.metrics else [unmet("The plan names no metrics.", "analysis.metrics")]
+    gaps = [] if evidence.metrics else [NO_METRICS]
     for variable in plan.variable_names:
         for metric in evidence.metrics:
             row = rows.get((variable, metric))

@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 
 from evenmatch.conformance import planned
-from evenmatch.conformance.conditions import (
-    varying,
-)
+from evenmatch.conformance.conditions import varying
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.requirement import (
     DAMAGED,
@@ -19,6 +17,11 @@ from evenmatch.conformance.requirement import (
 )
 
 
+def undeclared(system: str) -> Finding:
+    detail = f"The scores and decisions of {system!r} show several thresholds, and the plan declares none by group."
+    return unmet(detail, f"systems.{system}.threshold.by_group")
+
+
 def threshold_chosen(evidence: Evidence) -> Finding:
     return worst(_threshold_findings(evidence), not_applicable("Searches are judged by rank alone."))
 
@@ -29,7 +32,9 @@ def _threshold_findings(evidence: Evidence) -> Iterator[Finding]:
     for system, threshold in planned.thresholds(evidence.plan).items():
         key = planned.threshold_key(evidence.plan, system)
         target = threshold and (threshold.target_fmr or threshold.target_fpir)
-        if threshold is None:
+        if system in evidence.hidden_thresholds:
+            yield undeclared(system)
+        elif threshold is None:
             yield unmet(f"{system!r} gives decisions, and the plan does not say at what threshold.", f"{key}.value")
         elif threshold.within is not None:
             yield deviation(
@@ -53,7 +58,9 @@ def operating_point_given(evidence: Evidence) -> Finding:
     findings = []
     for name, system in evidence.plan.systems.items():
         threshold = planned.thresholds(evidence.plan).get(name)
-        if name in rows:
+        if name in evidence.hidden_thresholds:
+            findings.append(undeclared(name))
+        elif name in rows:
             point = (
                 "a threshold for each group"
                 if name in varying(evidence)

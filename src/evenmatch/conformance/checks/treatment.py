@@ -2,33 +2,35 @@
 
 from collections.abc import Callable
 
+from evenmatch.conformance.checks.threshold import undeclared
 from evenmatch.conformance.conditions import varying
-from evenmatch.conformance.evidence import MISSING, Evidence, Family
-from evenmatch.conformance.planned import folded, threshold_key
+from evenmatch.conformance.evidence import Evidence, Family
+from evenmatch.conformance.planned import COMPARISON_RATES, SEARCH_RATES, folded, threshold_key
 from evenmatch.conformance.requirement import Check, Finding, met, statement, unmet, worst
 from evenmatch.conformance.wording import listed
 from evenmatch.plan.systems import GroupThresholds
+from evenmatch.result.labels import MISSING
 
 
 def _each(rule: Callable[[Evidence, str, GroupThresholds], Finding]) -> Check:
     def check(evidence: Evidence) -> Finding:
-        thresholds = varying(evidence).items()
-        return worst(rule(evidence, system, entry.by_group) for system, entry in thresholds if entry.by_group)
+        found = (
+            rule(evidence, system, entry.by_group) for system, entry in varying(evidence).items() if entry.by_group
+        )
+        return worst([*found, *map(undeclared, evidence.hidden_thresholds)])
 
     check.__name__ = rule.__name__
     return check
 
 
 def _families(evidence: Evidence, system: str, policy: GroupThresholds) -> list[Family]:
-    metrics = ("fpir", "fnir") if evidence.plan.systems[system].searches else ("fmr", "fnmr")
+    metrics = SEARCH_RATES if evidence.plan.systems[system].searches else COMPARISON_RATES
     return [(system, policy.variable, metric) for metric in metrics]
 
 
-def method_stated(evidence: Evidence) -> Finding:
-    return worst(
-        statement(threshold.group_method, f"{threshold_key(evidence.plan, system)}.group_method")
-        for system, threshold in varying(evidence).items()
-    )
+@_each
+def method_stated(evidence: Evidence, system: str, policy: GroupThresholds) -> Finding:
+    return statement(varying(evidence)[system].group_method, f"{threshold_key(evidence.plan, system)}.group_method")
 
 
 @_each
@@ -81,7 +83,7 @@ def groups_given(evidence: Evidence, system: str, policy: GroupThresholds) -> Fi
 
 @_each
 def notice_given(evidence: Evidence, system: str, policy: GroupThresholds) -> Finding:
-    if not any(row.system == system and row.level == "notice" for row in evidence.results.notes):
+    if not any(row.system == system and row.code == "differential_treatment" for row in evidence.results.notes):
         return unmet(f"The notice about {system!r} is missing.", f"systems.{system}")
     return met("A notice on the first page says so.")
 
