@@ -7,8 +7,8 @@ import pytest
 
 import evenmatch
 from evenmatch.report.build import build
+from evenmatch.report.claims.gaps import all_findings
 from evenmatch.report.document import Band, Document, Section, Table
-from evenmatch.report.findings import all_findings
 from evenmatch.report.renderers.outline import outline
 from evenmatch.report.renderers.pdf import to_pdf
 from evenmatch.report.view import View

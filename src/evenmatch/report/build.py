@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from evenmatch.plan.model import Plan
+from evenmatch.report.brief import brief_of
 from evenmatch.report.document import Document, Section
 from evenmatch.report.sections.found import findings_section
 from evenmatch.report.sections.judgement import conformance_section, criteria_section
@@ -34,7 +35,7 @@ def _statements(view: View, plan: Plan) -> Iterator[Section]:
 def _systems_compared(view: View) -> list[Section]:
     from evenmatch.report.comparison.section import comparison_sections
 
-    return comparison_sections(view.results)
+    return comparison_sections(view)
 
 
 def _evaluation(view: View) -> Iterator[Section]:
@@ -53,6 +54,7 @@ def _evaluation(view: View) -> Iterator[Section]:
     yield conformance_section(view)
     yield ledger_section(view)
     yield methods_section(view)
+    yield provenance_section(view)
     yield from [signature_section(view)] if plan else ()
 
 
@@ -61,15 +63,19 @@ def _test_plan(view: View) -> Iterator[Section]:
         yield from _statements(view, view.plan)
         yield Section("Thresholds", [threshold_statements(view.plan, without=())], "7.4.2")
     yield conformance_section(view)
+    yield provenance_section(view)
     yield signature_section(view)
 
 
 def _comparison(view: View) -> Iterator[Section]:
     yield from _systems_compared(view)
     yield ledger_section(view)
+    yield provenance_section(view)
 
 
 def build(results: Results, brief: bool = False) -> Document:
     view = View(results)
+    if brief:
+        return brief_of(view)
     sections = {"evaluation": _evaluation, "plan": _test_plan, "comparison": _comparison}[results.provenance.kind]
-    return replace(first_page(view), sections=[*sections(view), provenance_section(view)])
+    return replace(first_page(view), sections=list(sections(view)))

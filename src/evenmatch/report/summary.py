@@ -1,18 +1,23 @@
 """The first page, which is written for the buyer."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Iterator, Mapping, Sequence
 
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.statements_text import is_stated
-from evenmatch.report.caveats import notices, small_print, warnings
+from evenmatch.report.claims.decisions import Judgement
+from evenmatch.report.claims.explanations import goes_with
+from evenmatch.report.claims.gaps import Findings
+from evenmatch.report.claims.misread import head_count
+from evenmatch.report.claims.page import Claims
 from evenmatch.report.document import (
     Block,
-    Card,
+    Bullets,
     Cell,
     Column,
     Document,
     Notice,
+    Prose,
     Table,
     Text,
     Tile,
@@ -21,22 +26,29 @@ from evenmatch.report.document import (
     banded,
     numbers,
 )
-from evenmatch.report.findings import Findings, all_findings
-from evenmatch.report.sentences import blind_spot, card, lay_format, lay_unit
-from evenmatch.report.verdicts import criteria_by_rule, mark, shall_counts, worst_verdict
+from evenmatch.report.sentences.decisions import grounds, rule_and_scope, shall_counts
+from evenmatch.report.sentences.gaps import blind_spot, low_power
+from evenmatch.report.sentences.page import MOST_LINES, page_of
+from evenmatch.report.sentences.study import MOST_NOTICES, not_compared, notes, notices, small_print
+from evenmatch.report.sentences.systems import SHORT_LISTED, which_system
+from evenmatch.report.verdicts import mark
 from evenmatch.report.view import View, grouped
 from evenmatch.report.wording import (
     capital,
     count,
     counted,
+    first_few,
+    is_rate,
+    lay_format,
     listed,
-    metric_order,
-    metric_words,
+    paragraph,
+    quoted,
     stated_percent,
     system_name,
 )
 
-MOST_CARDS = 3
+MOST_OUTCOMES = 14
+MOST_CRITERIA = 10
 MOST_SYSTEMS_ACROSS = 6
 
 _KINDS = {"evaluation": "Evaluation report", "comparison": "Comparison of systems", "plan": "Test plan"}
@@ -59,175 +71,164 @@ def _subtitle(view: View) -> str:
     return " · ".join([*parts, view.results.provenance.created[:10]])
 
 
-def lead_sentence(view: View, found: Sequence[Findings]) -> str:
-    compared = [one for one in found if one.compared]
-    uneven = [one for one in compared if one.significant]
-    if not compared:
-        reason = "no variable has two groups that are large enough" if any(one.by_variable for one in found) else ""
-        return f"No groups were compared: {reason or 'there is no demographic variable'}."
-    if not uneven:
-        return "No gap between groups stood out from chance. That does not show that all are served equally."
-    names = list(dict.fromkeys(metric_words(one.outcome.metric).name for one in ranked(view, uneven)))
-    names = names if len(names) < 5 else [*names[:3], f"{len(names) - 3} other outcomes"]
-    systems = list(dict.fromkeys(one.outcome.system for one in uneven))
-    share = "any" if len(systems) == len(view.systems) else len(systems)
-    where = system_name(systems[0]) if len(systems) == 1 else f"{share} of the {len(view.systems)} systems"
-    where = f" by {where}" * (len(view.systems) > 1)
-    return f"Groups were not served equally{where}. Gaps too large for chance were found in the {listed(names)}."
-
-
-def ranked(view: View, found: Sequence[Findings]) -> list[Findings]:
-    """The outcomes with a significant gap, most pressing first. Each metric's worst system precedes any second."""
-    primary = view.plan.application.primary_error if view.plan else None
-
-    def urgency(one: Findings) -> tuple[object, ...]:
-        top, metric = one.significant[0], one.outcome.metric
-        repeats = metric == "false_reject" or metric.endswith((":median", ":p95"))
-        return (
-            top.worst is None,
-            metric != primary,
-            repeats,
-            not top.exceeds,
-            metric_order(metric),
-            -(top.value(top.worst) or 0),
-        )
-
-    by_metric = grouped(sorted((one for one in found if one.significant), key=urgency), lambda one: one.outcome.metric)
-    return [one for turn in zip_longest(*by_metric.values()) for one in turn if one]
-
-
-def also_by(one: Findings) -> str:
-    others = [finding.variable for finding in one.significant[1:]]
-    return f"Groups also differ by {listed(others, 5)}." if others else ""
-
-
-def _cards(view: View, found: Sequence[Findings]) -> Iterator[Card]:
-    for one in ranked(view, found)[:MOST_CARDS]:
-        yield card(view, one.significant[0], also_by(one), name_system=len(view.systems) > 1)
-
-
-def head_count(view: View) -> int:
-    everyone = [row for row in view.results.population if row.system is None and row.variable is None]
-    counts = [value.subjects or 0 for outcome in view.outcomes if (value := view.overall(outcome))]
-    return max([row.subjects for row in everyone] or counts, default=0)
-
-
-def conformance_tile(view: View) -> Tile:
+def _conformance_tile(view: View) -> Tile:
     counts = shall_counts(view)
     gaps = counts["unmet"] + counts["deviation"]
     detail = f"“shall” requirements met ({counts['met']}) or declared ({counts['declared']})"
+    detail += f"; {counted(counts['deviation'], 'deviation')}, {counts['unmet']} unmet" * bool(gaps)
     return Tile("Conformance", f"{counts.total() - gaps} of {counts.total()}", detail, "unsure" if gaps else "good")
 
 
-def _tiles(view: View, found: Sequence[Findings]) -> Iterator[Tile]:
+def _tiles(view: View, claims: Claims) -> Iterator[Tile]:
     variables = {variable for outcome in view.outcomes for variable in view.variables(outcome)}
     who = "the whole population" if view.census else "a sample"
     if view.anonymous:
         yield Tile("People tested", "not known", "the trials name nobody", "unsure")
-    else:
+    elif tested := head_count(view):
         ways = f", grouped in {counted(len(variables), 'way')}" * bool(variables)
-        yield Tile("People tested", count(head_count(view)), who + ways)
-    if compared := [one for one in found if one.compared]:
-        uneven = sum(bool(one.significant) for one in compared)
-        detail = "outcomes differ significantly between groups"
-        yield Tile("Gaps found", f"{uneven} of {len(compared)}", detail, "bad" if uneven else "quiet")
-    if rules := criteria_by_rule(view):
-        verdicts = Counter(worst_verdict(row.verdict for row in rows) for rows in rules.values())
-        tone: Tone = "bad" if verdicts["fail"] else "unsure" if verdicts["inconclusive"] else "good"
+        # A public edition counts only those behind each rate.
+        yield Tile("People tested", count(tested), "or more: " * view.public + who + ways)
+    if asked := [one for one in claims.outcomes if one.compared or one.significant]:
+        unplanned = sum(one.exploratory for one in claims.uneven)
+        detail = "outcomes differ significantly between groups" + f"; {unplanned} exploratory" * bool(unplanned)
+        yield Tile("Gaps found", f"{len(claims.uneven)} of {len(asked)}", detail, "bad" if claims.uneven else "quiet")
+    required = [one for one in claims.criteria if one.rule.level == "shall"]
+    if counted_ := required or claims.criteria:
+        verdicts = Counter(one.verdict for one in counted_)
+        tone: Tone = "bad" if verdicts["fail"] and required else "good" if set(verdicts) == {"pass"} else "unsure"
         detail = f"{verdicts['fail']} fail, {verdicts['inconclusive']} inconclusive"
-        yield Tile("Acceptance criteria", f"{verdicts['pass']} of {len(rules)} pass", detail, tone)
-    if view.results.conformance:
-        yield conformance_tile(view)
-
-
-def _glance_row(view: View, one: Findings) -> list[Cell]:
-    metric, overall = one.outcome.metric, view.overall(one.outcome)
-    show = lay_format(metric)
-    top = next(iter(one.significant), None)
-    who: Cell = "no gap found" if one.compared else "not compared"
-    if top:
-        who = f"{top.worst} ({top.variable})" if top.worst else f"differs by {top.variable}"
-    return [
-        metric_words(metric).title,
-        show(overall.estimate if overall else None),
-        who,
-        show(top.value(top.worst)) if top and top.worst else "",
-        blind_spot(one.detectable),
-    ]
-
-
-def _glance(view: View, found: Sequence[Findings]) -> Table:
-    by_system = grouped(found, lambda one: one.outcome.system)
-    rows = banded(
-        (view.named(system) and capital(system_name(system)), (_glance_row(view, one) for one in some))
-        for system, some in by_system.items()
-    )
-    note = "“No gap found” does not mean that there is none." * any(
-        not one.significant and one.compared for one in found
-    )
-    if any(one.detectable for one in found):
-        note += (
-            " The last column gives the smallest gap between two groups that this study would detect "
-            f"{stated_percent(view.analysis.power)} of the time, from its best sampled pair of groups to its worst."
+        detail += f"; {len(claims.criteria) - len(required)} more are recommended" * (
+            len(counted_) < len(claims.criteria)
         )
-    columns = [
-        Column("Outcome"),
-        Column("Everyone", "number"),
-        Column("Served worst"),
-        Column("Their figure", "number"),
-        Column("Could have missed gaps below"),
+        label = "Acceptance criteria" if required else "Recommended criteria"
+        yield Tile(label, f"{verdicts['pass']} of {len(counted_)} pass", detail, tone)
+    if view.results.conformance:
+        yield _conformance_tile(view)
+
+
+def who(view: View, claims: Claims, one: Findings) -> str:
+    top = next(iter(one.significant), None)
+    if top is None:
+        who = "no gap found" if one.compared else f"not compared: {not_compared(one)}"
+        who += " in what is published" * (one.compared and one.suppressed)
+    else:
+        factors = goes_with(view, top)
+        variable = top.variable + f", which goes with {listed(factors, 2)}" * bool(factors)
+        who = f"{top.worst} ({variable})" if top.worst else f"none singled out; differs by {variable}"
+    apart = list(dict.fromkeys(outlier.group for outlier in claims.outliers if outlier.outcome == one.outcome))
+    return who + f"; but see {quoted(apart, 2)}" * bool(apart)
+
+
+def _glance(view: View, claims: Claims) -> Table:
+    kept = {one.outcome for one in [*claims.uneven, *(o for o in claims.outcomes if not o.significant)][:MOST_OUTCOMES]}
+    found = [one for one in claims.outcomes if one.outcome in kept]
+
+    def row(one: Findings) -> list[Cell]:
+        show, top = lay_format(one.outcome.metric), next(iter(one.significant), None)
+        return [
+            metric_entry(one.outcome.metric).title + ", exploratory" * one.exploratory,
+            show(one.overall.estimate if one.overall else None),
+            who(view, claims, one),
+            show(top.value(top.worst)) if top and top.worst else "",
+            blind_spot(view, one.by_variable),
+        ]
+
+    by_system = grouped(found, lambda one: one.outcome.system)
+    rows = banded((view.named(name) and capital(system_name(name)), map(row, own)) for name, own in by_system.items())
+    weak = [
+        f"{metric_entry(one.outcome.metric).short}{view.of(one.outcome.system)}: {sentence}"
+        for one in found
+        if not one.significant and (sentence := low_power(view, one.quiet))
     ]
-    per = "Rates are per 10,000 attempts, searches or people." if any(lay_unit(o.outcome.metric) for o in found) else ""
-    return Table(f"Every outcome at a glance. {per}".strip(), columns, rows, [note.strip()] * bool(note))
+    note = paragraph(
+        "“No gap found” does not mean that there is none." * any(one.compared and not one.significant for one in found),
+        "The last column gives the smallest gap between two groups that this study would detect "
+        f"{stated_percent(view.analysis.power)} of the time, from its best sampled pair of groups to its worst."
+        * any(finding.detectable for one in found for finding in one.by_variable),
+        *first_few(weak, 2),
+    )
+    left = len(claims.outcomes) - len(found)
+    caption = (
+        f"{len(found)} of the {len(found) + left:,} outcomes, those with gaps first."
+        if left
+        else "Every outcome at a glance."
+    )
+    caption += " Rates are per 10,000 attempts, searches or people." * any(is_rate(one.outcome.metric) for one in found)
+    columns: list[Column | str] = [
+        "Outcome", *numbers("Everyone"), "Served worst", *numbers("Their figure"), "Could have missed gaps below",
+    ]  # fmt: skip
+    return Table(caption, columns, rows, [note] * bool(note), "at a glance")
 
 
-def _criteria(view: View) -> Table:
-    verdicts = {key: worst_verdict(row.verdict for row in rows) for key, rows in criteria_by_rule(view).items()}
-    systems = list(dict.fromkeys(system for system, _ in verdicts))
-    rules = list(dict.fromkeys(rule for _, rule in verdicts))
+def gravest_first(criteria: Sequence[Judgement]) -> list[Judgement]:
+    return sorted(criteria, key=lambda one: ("fail", "inconclusive", "pass").index(one.verdict))
+
+
+def _criteria(view: View, claims: Claims) -> Table:
+    by_rule = grouped(gravest_first(claims.criteria), lambda one: capital(rule_and_scope(view, one)))
+    shown = dict(list(by_rule.items())[:MOST_CRITERIA])
+    systems = list(dict.fromkeys(one.system for one in claims.criteria))
+    verdicts = [{one.system: one.verdict for one in judged} for judged in shown.values()]
     columns: list[Column | str]
     if len(systems) <= MOST_SYSTEMS_ACROSS:
         columns = [view.named(system) or "Verdict" for system in systems]
-        cells = [[mark(verdicts.get((system, rule))) for system in systems] for rule in rules]
+        cells = [[mark(own.get(system)) for system in systems] for own in verdicts]
     else:
         names = ("pass", "inconclusive", "fail")
         columns = [*numbers(*(f"Systems: {name}" for name in names))]
-        tallies = [Counter(verdicts.get((system, rule)) for system in systems) for rule in rules]
-        cells = [[count(tally[name]) for name in names] for tally in tallies]
-    rows = [[capital(rule), *row] for rule, row in zip(rules, cells, strict=True)]
-    return Table("The plan’s acceptance criteria", [Column("Criterion", "prose"), *columns], rows)
+        cells = [[count(sum(verdict == name for verdict in own.values())) for name in names] for own in verdicts]
+    why = [
+        f"{rule}{view.of(one.system)}. {text}"
+        for rule, judged in shown.items()
+        for one in judged
+        if (text := grounds(view, one))
+    ]
+    caption = "The plan’s acceptance criteria" + f": {len(shown)} of {len(by_rule)}, the gravest first" * (
+        by_rule != shown
+    )
+    rows = [[rule, *row] for rule, row in zip(shown, cells, strict=True)]
+    return Table(caption, [Column("Criterion", "prose"), *columns], rows, first_few(why, 4), "criteria")
+
+
+def _lists(lists: Mapping[str, Sequence[str]]) -> Iterator[Block]:
+    for heading, items in lists.items():
+        yield from (Text(heading, "heading"), Bullets(items)) if items else ()
 
 
 def _evaluation(view: View) -> Iterator[Block]:
-    found = all_findings(view)
-    yield Text(lead_sentence(view, found), "lead")
-    yield from (Notice(text, "notice") for text in notices(view))
-    yield Tiles(list(_tiles(view, found)))
-    if cards := list(_cards(view, found)):
-        yield Text("Who is served worst", "heading")
-        yield from cards
-    yield _glance(view, found)
-    yield _criteria(view)
-    if len(view.systems) > 1:
-        from evenmatch.report.comparison.section import comparison_summary
-
-        yield from comparison_summary(view.results)
-    yield Text(small_print(view, found), "aside")
+    page = page_of(view)
+    yield from map(Notice, page.misread)
+    yield Text(page.lead, "lead")
+    yield from (Notice(text, "notice") for text in first_few(notices(view), MOST_NOTICES))
+    yield Tiles(list(_tiles(view, page.claims)))
+    if view.plan and is_stated(view.plan.conclusions):
+        yield Text("The tester’s conclusions", "heading")
+        yield Prose(view.plan.conclusions)
+    for named, cards in grouped(page.cards, lambda item: item[0].worst is not None).items():
+        yield Text("Who is served worst" if named else "Gaps that single out no group", "heading")
+        yield from (card for _, card in cards)
+    yield from _lists(page.remarks)
+    yield _glance(view, page.claims)
+    yield _criteria(view, page.claims)
+    yield from _lists(page.decisions)
+    yield from _lists({"Read with care": [*page.limits, *first_few(page.warnings, MOST_LINES)]})
+    listed_ = any(row.pareto for row in view.results.systems) and len(view.systems) > 1
+    yield Text(paragraph(SHORT_LISTED * listed_, small_print(view, page.claims)), "aside")
 
 
 def _comparison(view: View) -> Iterator[Block]:
-    from evenmatch.report.comparison.section import comparison_summary
-
-    yield from (Notice(text, "notice") for text in notices(view))
-    yield from comparison_summary(view.results)
-    yield from map(Notice, warnings(view))
+    yield from (Notice(text, "notice") for text in first_few(notices(view), MOST_NOTICES))
+    yield from _lists({"Which system?": which_system(view)})
+    if any(row.pareto for row in view.results.systems) and len(view.systems) > 1:
+        yield Text(SHORT_LISTED, "aside")
+    yield from map(Notice, first_few(notes(view, "warning"), 12, "results.json"))
 
 
 def _test_plan(view: View) -> Iterator[Block]:
     assert view.plan is not None
     plan = view.plan
     if is_stated(plan.objectives):
-        yield Text(plan.objectives, "lead")
+        yield Prose(plan.objectives)
     yield from (Notice(text, "notice") for text in notices(view))
     tiles = [
         Tile("Systems", count(len(plan.systems)), listed(list(plan.systems), 3)),
@@ -238,8 +239,8 @@ def _test_plan(view: View) -> Iterator[Block]:
             f"and {counted(len(plan.criteria), 'acceptance criterion', 'acceptance criteria')}",
         ),
     ]
-    yield Tiles([*tiles, conformance_tile(view)] if view.results.conformance else tiles)
-    yield from map(Notice, warnings(view))
+    yield Tiles([*tiles, _conformance_tile(view)] if view.results.conformance else tiles)
+    yield from map(Notice, notes(view, "warning"))
     yield Text("This plan holds no results. Requirements that need data are judged in the evaluation.", "aside")
 
 

@@ -8,14 +8,18 @@ from typing import TextIO
 
 import click
 
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import printable
-from evenmatch.report.caveats import false_alarm_sentence, notices, warnings, withheld_sentence
-from evenmatch.report.findings import Findings, all_findings
-from evenmatch.report.sentences import headline, nothing_found, size, survival
-from evenmatch.report.summary import also_by, lead_sentence, ranked, title_of
-from evenmatch.report.verdicts import conformance_sentence, criteria_by_rule, worst_verdict
+from evenmatch.report.claims.gaps import Findings
+from evenmatch.report.comparison.words import audit_headline
+from evenmatch.report.sentences.decisions import conformance_sentence, grounds, rule_and_scope
+from evenmatch.report.sentences.gaps import nothing_found
+from evenmatch.report.sentences.page import page_of
+from evenmatch.report.sentences.study import false_alarms, not_compared, notes, notices
+from evenmatch.report.sentences.systems import which_system
+from evenmatch.report.summary import gravest_first, title_of, who
 from evenmatch.report.view import View, grouped
-from evenmatch.report.wording import count, metric_words, number, value_format, with_interval
+from evenmatch.report.wording import count, first_few, number, paragraph, short_threshold, value_format, with_interval
 from evenmatch.result.results import Results
 from evenmatch.result.verdicts import ConformanceRow, ForecastRow
 
@@ -32,64 +36,68 @@ def _items(title: str, texts: Sequence[str], most: int = MOST) -> Iterator[Line]
     if texts:
         yield "", False
         yield title, True
-    yield from ((f"- {text}", False) for text in texts[:most])
-    if len(texts) > most:
-        yield f"- and {len(texts) - most:,} more in the report", False
+    yield from ((f"- {text}", False) for text in first_few(texts, most))
 
 
 def _system(view: View, system: str) -> str:
     return f"{system}: " if view.named(system) else ""
 
 
-def _gap(view: View, one: Findings) -> str:
-    top = one.significant[0]
-    parts = [f"{_system(view, one.outcome.system)}{headline(top)}.", size(view, top), survival(top.checks)]
-    return " ".join(filter(None, [*parts, also_by(one)]))
+def _outcome(view: View, one: Findings) -> str:
+    name = metric_entry(one.outcome.metric).short + " (exploratory)" * one.exploratory
+    return f"{_system(view, one.outcome.system)}{name}"
 
 
 def _overall(view: View, found: Sequence[Findings]) -> Iterator[str]:
-    thresholds = grouped(view.results.thresholds, lambda row: row.system)
-    for system, outcomes in grouped((one.outcome for one in found), lambda outcome: outcome.system).items():
+    for system, own in grouped(found, lambda one: one.outcome.system).items():
         parts = [
-            f"threshold {row.value!r}" + f" for {row.system_group}" * (row.system_group is not None)
-            for row in thresholds.get(system, ())
+            f"threshold {short_threshold(row.value)}" + f" for {row.system_group}" * (row.system_group is not None)
+            for row in view.rows(view.results.thresholds, system)
         ]
-        for outcome in outcomes:
-            if (value := view.overall(outcome)) and value.estimate is not None:
-                shown = with_interval(value.estimate, value.lower, value.upper, value_format(outcome.metric))
-                parts.append(f"{metric_words(outcome.metric).short} {shown}")
-        yield f"{system}: {'; '.join(parts)}"
+        for one in own:
+            if one.overall and one.overall.estimate is not None:
+                shown = with_interval(*one.overall[:3], value_format(one.outcome.metric))
+                parts.append(f"{metric_entry(one.outcome.metric).short} {shown}")
+        yield from [f"{system}: {'; '.join(parts)}"] * bool(parts)
 
 
 def _evaluation(view: View) -> Iterator[Line]:
-    found = all_findings(view)
-    yield lead_sentence(view, found), False
-    yield from _items("Served worst", [_gap(view, one) for one in ranked(view, found)], 4)
-    quiet = [
-        f"{_system(view, one.outcome.system)}{metric_words(one.outcome.metric).short}: "
-        + nothing_found([finding for finding in one.by_variable if finding.compared])
-        for one in found
-        if one.compared and not one.significant
-    ]
+    page = page_of(view)
+    claims = page.claims
+    yield from ((f"WARNING: {text}", True) for text in page.misread)
+    yield page.lead, False
+    for named, cards in grouped(page.cards, lambda item: item[0].worst is not None).items():
+        texts = [f"{_system(view, finding.outcome.system)}{card.title}. {card.text}" for finding, card in cards]
+        yield from _items("Served worst" if named else "Gaps that single out no group", texts)
+    carded = {finding.outcome for finding, _ in page.cards}
+    rest = [f"{_outcome(view, one)}: {who(view, claims, one)}" for one in claims.uneven if one.outcome not in carded]
+    yield from _items("Other gaps", rest, 4)
+    for title, texts in page.remarks.items():
+        yield from _items(title, texts, len(texts))
+    even = [one for one in claims.outcomes if not one.significant]
+    quiet = [f"{_outcome(view, one)}: {nothing_found(view, one.quiet)}" for one in even if one.compared]
     yield from _items("Not found", quiet, 4)
-    yield from _items(f"Overall, with {view.level} intervals", list(_overall(view, found)))
-    rules = [
-        (worst_verdict(row.verdict for row in rows), f"{_system(view, system)}{rule}")
-        for (system, rule), rows in criteria_by_rule(view).items()
+    if len(even) > len(quiet) and (quiet or claims.uneven):
+        idle = [f"{_outcome(view, one)}: {not_compared(one)}." for one in even if not one.compared]
+        yield from _items("Not compared", idle, 4)
+    yield from _items(f"Overall, with {view.level} intervals", list(_overall(view, claims.outcomes)))
+    verdicts = [
+        paragraph(f"{one.verdict}: {_system(view, one.system)}{rule_and_scope(view, one)}.", grounds(view, one))
+        for one in gravest_first(claims.criteria)
     ]
-    yield from _items("Criteria", [f"{verdict}: {rule}" for verdict, rule in sorted(rules)])
-    yield from _items(
-        "Warnings",
-        [*filter(None, [withheld_sentence(view, found), false_alarm_sentence(view, found)]), *warnings(view)],
-        4,
-    )
+    yield from _items("Criteria", verdicts, 10)
+    for title, texts in page.decisions.items():
+        yield from _items(title, texts, len(texts))
+    chance = filter(None, [false_alarms(view, claims.outcomes)])
+    warnings = [*page.limits, *chance, *first_few(page.warnings, MOST)]
+    yield from _items("Warnings", warnings, len(warnings))
 
 
 def _forecast(row: ForecastRow) -> str:
     parts = [f"{count(row.subjects)} people a group planned"] if row.subjects else []
     parts += [f"{count(row.required_subjects)} needed"] if row.required_subjects else []
     parts += [f"detects a ratio of {number(row.detectable_ratio)}"] if row.detectable_ratio else []
-    return f"{metric_words(row.metric).short} by {row.variable}: {', '.join(parts) or row.note}"
+    return f"{metric_entry(row.metric).short} by {row.variable}: {', '.join(parts) or row.note}"
 
 
 def _requirement(row: ConformanceRow) -> str:
@@ -115,16 +123,14 @@ def _test_plan(view: View) -> Iterator[Line]:
 def _lines(view: View) -> Iterator[Line]:
     kind = view.results.provenance.kind
     yield title_of(view), True
-    yield from ((f"NOTICE: {text}", True) for text in notices(view))
+    yield from ((f"NOTICE: {text}", True) for text in first_few(notices(view), MOST))
     if kind == "evaluation":
         yield from _evaluation(view)
     else:
         yield from _test_plan(view) if kind == "plan" else ()
-        yield from _items("Warnings", warnings(view))
-    if len(view.systems) > 1 or kind == "comparison":
-        from evenmatch.report.comparison.section import comparison_findings
-
-        yield from _items("Systems compared", comparison_findings(view.results))
+        yield from _items("Warnings", notes(view, "warning"))
+        yield from _items("Which system?", which_system(view), 12)
+    yield from _items("Outside the standard", audit_headline(view))
     if view.results.conformance:
         yield "", False
         yield conformance_sentence(view), False

@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.metrics import metric_order
+from evenmatch.catalogue.reasons import Reason
 from evenmatch.plan.analysis import Analysis, Effect
-from evenmatch.report.wording import metric_order, stated_percent, system_name
+from evenmatch.report.wording import stated_percent, system_name
 from evenmatch.result.power import DetectableRow
 from evenmatch.result.rates import DifferentialRow, Gap, RateRow, RobustnessRow
 from evenmatch.result.results import Results
@@ -15,9 +18,15 @@ from evenmatch.result.scenario import DurationRow
 from evenmatch.result.scores import ScoreRow
 
 MISSING = "(missing)"
-SUMMARIES = ("max_over_geomean", "gini")
+
+
+class _OfSystem(Protocol):
+    @property
+    def system(self) -> str | None: ...
+
 
 R = TypeVar("R")
+S = TypeVar("S", bound=_OfSystem)
 K = TypeVar("K", bound=Hashable)
 
 
@@ -44,6 +53,10 @@ class Value(NamedTuple):
     upper: float | None
     subjects: int | None
     withheld: bool
+    reason: Reason | None = None
+    """For a group, why it is withheld."""
+    trials: int | None = None
+    errors: int | None = None
 
 
 class Span(NamedTuple):
@@ -59,13 +72,20 @@ def percentiles(row: DurationRow) -> dict[str, Span]:
     }
 
 
+def mean_of(percentile: str) -> str:
+    return percentile.partition(":")[0]
+
+
 def turned(span: Span, measure: str) -> Span:
     """The same comparison, seen from the other group."""
     estimate, lower, upper = span
-    if measure in ("difference", "mean_difference"):
-        return Span(*(None if value is None else -value for value in (estimate, upper, lower)))
-    if measure != "ratio" or (lower is None and upper is None):
+    entry = MEASURES[measure]
+    if entry.arity != "pair" or not entry.signed:
         return span
+    if entry.parity == 0:
+        return Span(*(None if value is None else -value for value in (estimate, upper, lower)))
+    if lower is None and upper is None:
+        return Span(1 / estimate if estimate else None, None, None)
     # A ratio's missing estimate or upper limit is infinite, so its reciprocal is 0.
     inverse = [0.0 if value is None else 1 / value if value else None for value in (estimate, upper)]
     return Span(inverse[0], inverse[1], 1 / lower if lower else None)
@@ -124,19 +144,37 @@ class View:
         self.anonymous = results.provenance.anonymous
         """The trials name nobody, so each counts as a person."""
         self.census = results.plan is not None and results.plan.population == "census"
+        self._by_system: dict[int, dict[str | None, list[Any]]] = {}
+        self._pairs: dict[tuple[Outcome, str], list[Pair]] = {}
+
+    def rows(self, table: list[S], system: str | None) -> list[S]:
+        """One system's rows of a table of the result."""
+        if id(table) not in self._by_system:
+            self._by_system[id(table)] = grouped(table, lambda row: row.system)
+        return self._by_system[id(table)].get(system, [])
+
+    def _reason(self, row: RateRow | DurationRow | ScoreRow) -> Reason | None:
+        """A result that was stored without codes shows the reason in its counts."""
+        if row.reason or not row.withheld:
+            return row.reason
+        if row.subjects == 0:
+            return "no_trials"
+        if row.group == MISSING:
+            return "missing_value"
+        return "too_few_subjects" if (row.subjects or 0) < self.analysis.min_subjects else "dominant_subject"
 
     def _values(self) -> Iterator[tuple[Outcome, str | None, str | None, Value]]:
         for rate in self.results.rates:
-            value = Value(rate.estimate, rate.lower, rate.upper, rate.subjects, rate.withheld)
+            rest = rate.subjects, rate.withheld, self._reason(rate), rate.trials, rate.errors
+            value = Value(rate.estimate, rate.lower, rate.upper, *rest)
             yield Outcome(rate.system, rate.metric), rate.variable, rate.group, value
         means: list[DurationRow | ScoreRow] = [*self.results.durations, *self.results.scores]
         for row in means:
-            value = Value(row.mean, row.lower, row.upper, row.subjects, row.withheld)
+            rest = row.subjects, row.withheld, self._reason(row), row.trials, None
+            value = Value(row.mean, row.lower, row.upper, *rest)
             yield Outcome(row.system, row.metric), row.variable, row.group, value
-        for time in self.results.durations:
-            for name, span in percentiles(time).items():
-                value = Value(*span, time.subjects, time.withheld)
-                yield Outcome(time.system, f"{time.metric}:{name}"), time.variable, time.group, value
+            for name, span in percentiles(row).items() if isinstance(row, DurationRow) else ():
+                yield Outcome(row.system, f"{row.metric}:{name}"), row.variable, row.group, Value(*span, *rest)
 
     @cached_property
     def _index(self) -> dict[Outcome, dict[str | None, dict[str | None, Value]]]:
@@ -158,18 +196,23 @@ class View:
         place = {system: index for index, system in enumerate(self.systems)}
         return sorted(self._index, key=lambda found: (place[found.system], metric_order(found.metric)))
 
+    @cached_property
+    def outcomes_of(self) -> dict[str, list[Outcome]]:
+        return grouped(self.outcomes, lambda outcome: outcome.system)
+
     def variables(self, outcome: Outcome) -> list[str]:
         return [variable for variable in self._index.get(outcome, {}) if variable is not None]
 
-    def overall(self, outcome: Outcome) -> Value | None:
-        return self._index.get(outcome, {}).get(None, {}).get(None)
+    def overall(self, outcome: Outcome, variable: str | None = None) -> Value | None:
+        """The value for everyone, or for a variable's pool."""
+        return self._index.get(outcome, {}).get(variable, {}).get(None)
 
     def groups(self, outcome: Outcome, variable: str) -> dict[str, Value]:
         values = self._index.get(outcome, {}).get(variable, {})
         return {group: value for group, value in values.items() if group is not None}
 
     def withheld(self, outcome: Outcome, variable: str) -> list[str]:
-        """The groups that have trials, but too few people."""
+        """The groups that have trials, and yet enter no comparison."""
         groups = self.groups(outcome, variable).items()
         return [group for group, value in groups if value.withheld and value.subjects and group != MISSING]
 
@@ -186,11 +229,13 @@ class View:
 
     def pairs(self, outcome: Outcome, variable: str) -> list[Pair]:
         """The pairs that were compared."""
+        if (outcome, variable) in self._pairs:
+            return self._pairs[outcome, variable]
         found: dict[tuple[str, str], dict[str, DifferentialRow]] = defaultdict(dict)
         for row in self._gaps.get((*outcome, variable), ()):
             if row.group is not None and row.versus is not None:
                 found[row.group, row.versus][row.measure] = row
-        pairs = []
+        pairs = self._pairs[outcome, variable] = []
         for (group, versus), rows in found.items():
             if any(row.estimate is not None or row.lower is not None for row in rows.values()):
                 turn = any(row.higher == versus for row in rows.values())
@@ -206,10 +251,10 @@ class View:
 
     @cached_property
     def _checks(self) -> dict[tuple[object, ...], list[RobustnessRow]]:
-        return grouped(self.results.robustness, lambda row: (*_gap_key(row), row.finding))
+        return grouped(self.results.robustness, lambda row: (*gap_key(row), row.finding))
 
     def checks(self, gap: Gap, finding: str = "significant") -> list[RobustnessRow]:
-        return self._checks.get((*_gap_key(gap), finding), [])
+        return self._checks.get((*gap_key(gap), finding), [])
 
     def effect(self, metric: str) -> Effect | None:
         return self.plan.effect.get(metric) if self.plan else None
@@ -218,10 +263,14 @@ class View:
         """The end of a caption, which names the system only where there are several."""
         return f", {system_name(system)}" if system is not None and len(self.systems) > 1 else ""
 
+    def file_name(self, kind: str, outcome: Outcome, variable: str | None = None) -> str:
+        """What a table or figure is called where it has a file of its own."""
+        return " ".join(filter(None, [kind, self.named(outcome.system), outcome.metric, variable]))
+
     def named(self, system: str | None) -> str:
         """The same for a table cell."""
         return system or "" if len(self.systems) > 1 else ""
 
 
-def _gap_key(gap: Gap) -> tuple[object, ...]:
+def gap_key(gap: Gap) -> tuple[object, ...]:
     return gap.system, gap.variable, gap.metric, gap.measure, gap.group, gap.versus

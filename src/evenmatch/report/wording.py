@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
-from evenmatch.plan.base import DURATION_METRICS, SCORE_METRICS, is_rate
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.metrics import METRICS, metric_entry
+from evenmatch.catalogue.metrics import metric_order as metric_order
 
 NONE = "–"
-PERCENTILES = ("_duration:median", "_duration:p95")
 Format = Callable[[float | None], str]
 
 
@@ -99,120 +99,33 @@ def system_name(name: str) -> str:
     return name if name.lower().startswith("system") else f"system “{name}”"
 
 
-@dataclass(frozen=True)
-class MetricWords:
-    short: str
-    name: str
-    harm: str = ""
-    """What a higher value means for a person."""
-    trials: str = "trials"
-    """What the metric is counted over."""
-    meaning: str = ""
-
-    @property
-    def title(self) -> str:
-        return capital(self.name) + (f" ({self.short})" if self.short.isupper() or "Ft" in self.short else "")
+metric_words = metric_entry
 
 
-_METRICS = {
-    "fnmr": MetricWords(
-        "FNMR", "false non-match rate", "wrongly rejected more often", "genuine attempts",
-        "How often a person is not matched with their own reference.",
-    ),
-    "fmr": MetricWords(
-        "FMR", "false match rate", "mistaken for someone else more often", "impostor attempts",
-        "How often two different people are matched. A group’s rate counts pairs within that group.",
-    ),
-    "fnir": MetricWords(
-        "FNIR", "false negative identification rate", "missed more often", "searches for enrolled people",
-        "How often a search fails to return a person who is in the gallery.",
-    ),
-    "fpir": MetricWords(
-        "FPIR", "false positive identification rate", "falsely flagged more often",
-        "searches for people not enrolled",
-        "How often a search for a person who is not in the gallery returns somebody.",
-    ),
-    "misidentification": MetricWords(
-        "misidentification", "misidentification rate", "identified as the wrong person more often",
-        "searches for enrolled people",
-        "How often a search for a person in the gallery alerts on somebody else.",
-    ),
-    "fter": MetricWords(
-        "FtER", "failure-to-enrol rate", "unable to enrol more often", "enrolments",
-        "How often the system cannot make a reference for a person.",
-    ),
-    "ftar": MetricWords(
-        "FtAR", "failure-to-acquire rate", "missed by the sensor more often", "acquisitions",
-        "How often the system gets no usable sample from a person.",
-    ),
-    "comparison_failure": MetricWords(
-        "comparison failures", "comparison failure rate", "left without a result more often",
-        "genuine attempts", "How often a genuine attempt gives no score.",
-    ),
-    "false_reject": MetricWords(
-        "false rejects", "false reject rate", "rejected or left without a result more often",
-        "genuine attempts", "How often a genuine attempt gives no score or does not match.",
-    ),
-    "template_failure": MetricWords(
-        "template failures", "template failure rate", "left without a template more often", "samples",
-        "How often a sample gives no usable vector.",
-    ),
-    "enrol_duration": MetricWords(
-        "enrolment time", "enrolment time", "slower to enrol", "enrolments",
-        "How long an enrolment takes, failures included.",
-    ),
-    "acquire_duration": MetricWords(
-        "acquisition time", "acquisition time", "slower to be captured", "acquisitions",
-        "How long an acquisition takes, failures included.",
-    ),
-    "mated_score": MetricWords(
-        "mated scores", "mated scores", meaning="Scores of a person against their own reference."
-    ),
-    "non_mated_score": MetricWords(
-        "non-mated scores", "non-mated scores", meaning="Scores between different people of one group."
-    ),
-}  # fmt: skip
-_STATISTICS = {"median": "median", "p95": "95th percentile of"}
-
-
-def metric_words(metric: str) -> MetricWords:
-    base, _, detail = metric.partition(":")
-    if base == "exception":
-        meaning = "The share of people who had at least one exception of this kind."
-        name = f"“{detail}” exception rate"
-        return MetricWords(name, name, f"recorded as “{detail}” more often", "people", meaning)
-    words = _METRICS.get(base, MetricWords(metric, metric, "higher"))
-    if detail:
-        name = f"{_STATISTICS.get(detail, detail)} {words.name}"
-        return MetricWords(name, name, words.harm, words.trials, words.meaning)
-    return words
-
-
-def metric_order(metric: str) -> tuple[int, str]:
-    base = metric.partition(":")[0]
-    return (list(_METRICS).index(base) if base in _METRICS else len(_METRICS), metric)
-
-
-MEASURES = {
-    "rate": "rate",
-    "difference": "difference",
-    "ratio": "ratio",
-    "ratio_to_overall": "ratio to overall",
-    "ratio_to_benchmark": "ratio to benchmark",
-    "max_over_geomean": "max over geomean",
-    "gini": "Gini",
-    "mean_difference": "mean difference",
-    "emd": "Earth Mover’s Distance",
-    "ks": "Kolmogorov-Smirnov distance",
-}
+def is_rate(metric: str) -> bool:
+    return metric_entry(metric).kind == "rate"
 
 
 def is_score(metric: str) -> bool:
-    return metric in SCORE_METRICS
+    return metric_entry(metric).kind == "score"
 
 
 def is_duration(metric: str) -> bool:
-    return metric in DURATION_METRICS
+    return metric_entry(metric).kind == "duration"
+
+
+def is_percentile(metric: str) -> bool:
+    return is_duration(metric) and metric not in METRICS
+
+
+def is_exception(metric: str) -> bool:
+    entry = metric_entry(metric)
+    return entry.trials == "log" and entry.occasional
+
+
+def measure_name(measure: str) -> str:
+    entry = MEASURES[measure]
+    return entry.name if entry.clause else f"{entry.name} (outside the standard)"
 
 
 def seconds(value: float | None) -> str:
@@ -225,11 +138,39 @@ def score(value: float | None) -> str:
 
 def value_format(metric: str, measure: str = "rate") -> Format:
     """How to show a metric, or a measure of it, with its unit."""
-    if measure not in ("rate", "difference", "mean_difference"):
+    if not MEASURES[measure].in_metric_units:
         return number
     if is_rate(metric):
-        return percent if measure == "rate" else _percentage_points
+        return percent if MEASURES[measure].arity == "value" else _percentage_points
     return seconds if is_duration(metric) else score
+
+
+def lay_format(metric: str) -> Format:
+    """The same for a lay reader, who gets rates per 10,000."""
+    return per_10000 if is_rate(metric) else seconds
+
+
+def lay_unit(metric: str) -> str:
+    return f"per 10,000 {metric_entry(metric).unit}" if is_rate(metric) else ""
+
+
+def lay_value(metric: str, value: float | None) -> str:
+    return f"{lay_format(metric)(value)} {lay_unit(metric)}".strip()
+
+
+def short_threshold(value: float) -> str:
+    """At most six digits, and marked where that is not the exact value."""
+    text = f"{value:.6g}"
+    return text if float(text) == value else f"about {text}"
+
+
+def paragraph(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def first_few(items: Sequence[str], most: int, where: str = "the full report") -> list[str]:
+    """A list that says how much of it was cut."""
+    return [*items[:most], f"And {len(items) - most:,} more, in {where}."] if len(items) > most else list(items)
 
 
 def quoted(names: Sequence[str], most: int = 12) -> str:

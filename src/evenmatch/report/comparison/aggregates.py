@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from evenmatch.report.claims.systems import headline_variables
 from evenmatch.report.comparison.figures import (
     FEW_SYSTEMS,
     Point,
@@ -10,7 +11,7 @@ from evenmatch.report.comparison.figures import (
     spread_picture,
     weight_picture,
 )
-from evenmatch.report.comparison.words import AGGREGATES, aggregate, audit_findings, headline_variable
+from evenmatch.report.comparison.words import AGGREGATES, aggregate, audit_findings
 from evenmatch.report.document import (
     Block,
     Bullets,
@@ -27,7 +28,7 @@ from evenmatch.report.document import (
     folded_if_long,
     numbers,
 )
-from evenmatch.report.view import Span, grouped
+from evenmatch.report.view import Span, View, grouped
 from evenmatch.report.wording import NONE, count, listed, number, per_10000, percent, stated
 from evenmatch.result.comparison import AggregateAuditRow, AggregateRow
 from evenmatch.result.results import Results
@@ -45,7 +46,8 @@ _RIVALS = {
 _BySystem = Mapping[str, Mapping[str, AggregateRow]]
 
 
-def aggregate_section(results: Results) -> Section:
+def aggregate_section(view: View) -> Section:
+    results = view.results
     weight = results.aggregates[0].weight
     blocks: list[Block] = [
         Notice(
@@ -57,7 +59,7 @@ def aggregate_section(results: Results) -> Section:
         _DEFINITIONS,
     ]
     variables = grouped(results.aggregates, lambda row: row.variable)
-    headline = headline_variable(results, "fnmr")
+    headline = headline_variables(view).get("fnmr")
     for variable in sorted(variables, key=lambda name: name != headline):
         by_system = grouped(variables[variable], lambda row: row.system)
         systems = {system: {str(row.measure): row for row in rows} for system, rows in by_system.items()}
@@ -96,12 +98,13 @@ def _figures(
     variable: str, systems: _BySystem, overall: Mapping[str, float | None], front: Sequence[str],
     audits: dict[str, list[AggregateAuditRow]], weight: float,
 ) -> Iterator[Figure]:  # fmt: skip
+    ranks = {name: rank for rank, name in enumerate(front, 1)}
     points = [
         Point(
             name,
             Span(overall.get(name), None, None),
             Span(rows["garbe"].estimate, None, None),
-            front.index(name) + 1 if name in front else None,
+            ranks.get(name),
         )
         for name, rows in systems.items()
         if rows["garbe"].estimate is not None

@@ -2,31 +2,31 @@
 
 from collections.abc import Iterator, Sequence
 
-from evenmatch.report.comparison.words import MAIN_METRICS, headline_variable, set_to_target
+from evenmatch.catalogue.metrics import metric_entry, metric_order
+from evenmatch.report.claims.systems import MAIN_METRICS, headline_variables
+from evenmatch.report.comparison.words import set_to_target
 from evenmatch.report.document import Block, Cell, Fold, Mark, Section, Stacked, Table, Text, banded, numbers
-from evenmatch.report.view import grouped
+from evenmatch.report.view import View, grouped
 from evenmatch.report.wording import (
     NONE,
     Format,
     interval,
-    metric_order,
-    metric_words,
     number,
     p_value,
     points,
     stated_percent,
 )
 from evenmatch.result.comparison import SystemDifferenceRow
-from evenmatch.result.results import Results
 
 _OPEN_ROWS = 24
 
 
-def paired_section(results: Results) -> Section:
-    return Section("Is one system really better?", list(_blocks(results)))
+def paired_section(view: View) -> Section:
+    return Section("Is one system really better?", list(_blocks(view)))
 
 
-def _blocks(results: Results) -> Iterator[Block]:
+def _blocks(view: View) -> Iterator[Block]:
+    results = view.results
     yield Text(
         f"Each row is the first system less the second, with a paired {stated_percent(results.provenance.confidence)} "
         "interval. It allows for people who are hard for both systems, so it can tell two systems apart even where "
@@ -41,7 +41,7 @@ def _blocks(results: Results) -> Iterator[Block]:
 
     def rates(caption: str, some: Sequence[SystemDifferenceRow], notes: Sequence[str] = ()) -> Table:
         cells = {
-            metric_words(metric).title: [
+            metric_entry(metric).title: [
                 [
                     r.system,
                     r.versus,
@@ -58,13 +58,13 @@ def _blocks(results: Results) -> Iterator[Block]:
         return Table(caption, ["First", "Second", "Group", *columns, "Fewer errors"], banded(cells.items()), notes)
 
     overall = differences.pop(None, [])
-    fixed = [metric for metric in ("fmr", "fpir") if set_to_target(results, metric)]
+    fixed = [metric for metric in MAIN_METRICS if set_to_target(results, metric)]
     # A rate that the thresholds made equal is no news, unless they failed to.
-    minor = [r for r in overall if r.metric not in MAIN_METRICS or (r.metric in fixed and not r.better)]
-    main = [row for row in overall if row not in minor]
-    made_equal = [f"The thresholds were set to give the systems one {metric_words(m).short}." for m in fixed]
+    news = grouped(overall, lambda row: row.metric in MAIN_METRICS and (row.metric not in fixed or bool(row.better)))
+    main, minor = news.get(True, []), news.get(False, [])
+    made_equal = [f"The thresholds were set to give the systems one {metric_entry(m).short}." for m in fixed]
     yield _folded(rates("Overall error rates, system against system", main, made_equal))
-    headlines = {headline_variable(results, metric) for metric in MAIN_METRICS}
+    headlines = {variable for metric, variable in headline_variables(view).items() if metric in MAIN_METRICS}
     evenness = [row for each in ginis.values() for row in each if row.metric in MAIN_METRICS or row.better]
     yield _folded(
         _gini_table("Evenness", [r for r in evenness if r.variable in headlines and r.metric in MAIN_METRICS])
@@ -97,7 +97,7 @@ def _gini_table(caption: str, rows: Sequence[SystemDifferenceRow]) -> Table:
         ["First", "Second", "Variable", *numbers("Difference in Gini", "Adjusted p"), "More even"],
         banded(
             (
-                metric_words(metric).title,
+                metric_entry(metric).title,
                 ([r.system, r.versus, r.variable or "", _span(r, _thousandths), *_verdict(r)] for r in each),
             )
             for metric, each in grouped(rows, lambda row: row.metric).items()

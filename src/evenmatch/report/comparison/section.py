@@ -1,15 +1,15 @@
 """The part of a report that compares systems."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
 
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.report.claims.systems import MAIN_METRICS, fronts, headline_variables
 from evenmatch.report.comparison import words
 from evenmatch.report.comparison.aggregates import aggregate_section
 from evenmatch.report.comparison.figures import FEW_SYSTEMS, MOST_NUMBERED, Point, front_picture
 from evenmatch.report.comparison.paired import paired_section
 from evenmatch.report.document import (
     Block,
-    Bullets,
     Cell,
     Column,
     Figure,
@@ -23,13 +23,13 @@ from evenmatch.report.document import (
     banded,
     numbers,
 )
-from evenmatch.report.view import Span, grouped
+from evenmatch.report.sentences.systems import DEGENERACIES, flagged, which_system
+from evenmatch.report.view import Span, View, grouped
 from evenmatch.report.wording import (
     NONE,
     Format,
     interval,
     listed,
-    metric_words,
     number,
     per_10000,
     percent,
@@ -42,64 +42,46 @@ from evenmatch.result.results import Results
 _VERY_FEW_SYSTEMS = 3
 _VARIABLES_PLOTTED = 4
 _GROUPS_ACROSS = 8
+_MOST_GROUPS = 48
 _Metrics = Mapping[str, Sequence[SystemRow]]
 
 
 def comparison_findings(results: Results) -> list[str]:
-    """Plain sentences, for the terminal."""
-    variable = words.headline_variable(results, "fnmr")
-    audit = words.audit_findings(results, variable) if variable and results.aggregates else ()
-    return [*_findings(results), *(f"Outside the standard: {text}" for text in islice(audit, 1))]
+    return which_system(View(results))
 
 
-def _findings(results: Results) -> list[str]:
-    paired = " ".join(words.paired_findings(results))
-    return [*filter(None, [paired]), *words.short_lists(results), *words.flagged(results), *words.unranked(results)]
-
-
-def comparison_summary(results: Results) -> list[Block]:
-    """For the first page."""
-    found = _findings(results)
-    blocks: list[Block] = [Text("Which system?", "heading"), Bullets(found)] if found else []
-    if any(words.short_lists(results)):
-        aside = (
-            "Short-listed means that no other system’s estimates are both more accurate and more even. "
-            "A Gini of 0 is perfectly even."
-        )
-        blocks.append(Text(aside, "aside"))
-    return blocks
-
-
-def comparison_sections(results: Results) -> list[Section]:
+def comparison_sections(view: View) -> list[Section]:
+    results = view.results
     blocks: list[Block] = []
     if results.system_differences:
-        blocks.append(paired_section(results))
+        blocks.append(paired_section(view))
     if results.systems:
-        blocks.append(Section("Accuracy against evenness", list(_fronts(results))))
+        blocks.append(Section("Accuracy against evenness", list(_fronts(view))))
     if results.provenance.kind == "comparison":
         sections = [block for block in blocks if isinstance(block, Section)]
         sections.append(Section("Rates by group", list(_rates_by_group(results))))
     else:
         sections = [Section("Systems compared", blocks)] if blocks else []
-    return [*sections, aggregate_section(results)] if results.aggregates else sections
+    return [*sections, aggregate_section(view)] if results.aggregates else sections
 
 
-def _fronts(results: Results) -> Iterator[Block]:
+def _fronts(view: View) -> Iterator[Block]:
+    results = view.results
     yield Text(
         "Evenness alone is no reason to choose a system: one that accepts everyone treats all groups alike. So each "
         "error rate is set beside its Gini, and the short list is the Pareto front: the systems that no other "
         "beats on one count without losing on the other. Which step along it is worth taking depends on what each "
         "kind of error costs in use. The lists rest on estimates, so a near miss may be chance."
     )
-    yield from map(Notice, words.flagged(results))
-    tables = words.fronts(results)
-    headlines = {words.headline_variable(results, metric) for metric in words.MAIN_METRICS}
+    yield from map(Notice, flagged(view))
+    tables = fronts(results)
+    headlines = {variable for metric, variable in headline_variables(view).items() if metric in MAIN_METRICS}
     few = len({row.system for row in results.systems}) <= _VERY_FEW_SYSTEMS
     detail: list[Block] = []
     undrawn = []
     for position, variable in enumerate(sorted(tables, key=lambda name: name not in headlines)):
         metrics = tables[variable]
-        main = {metric: rows for metric, rows in metrics.items() if metric in words.MAIN_METRICS} or metrics
+        main = {metric: rows for metric, rows in metrics.items() if metric in MAIN_METRICS} or metrics
         if variable in headlines or position == 0:
             yield from _figure(results, variable, main)
             yield _short_list(results, variable, main)
@@ -108,7 +90,9 @@ def _fronts(results: Results) -> Iterator[Block]:
         else:
             undrawn.append(variable)
             detail += [] if few else [_short_list(results, variable, main)]
-        detail.append(_every_system(results, variable, main))
+        # A few evaluated systems have their other variables in their own tables of summaries.
+        if not few or variable in headlines or results.provenance.kind == "comparison":
+            detail.append(_every_system(results, variable, main))
     yield Fold("Every system, on the front or off it", detail)
     if undrawn:
         yield Text(f"To save room, the front is not drawn by {listed(undrawn, joiner='or')}.", "aside")
@@ -129,7 +113,7 @@ def _figure(results: Results, variable: str, metrics: _Metrics) -> Iterator[Figu
             if r.estimate is not None and r.gini is not None and not r.degenerate
         ]
         if len(points) > 1:
-            name = metric_words(metric)
+            name = metric_entry(metric)
             pictures.append(front_picture(name.title, f"Overall {name.short}", f"Gini of {name.short}", points))
             many |= len(points) > FEW_SYSTEMS
             lines |= len(points) <= FEW_SYSTEMS and any(row.lower is not None for row in rows)
@@ -177,11 +161,11 @@ def _short_list(results: Results, variable: str, metrics: _Metrics) -> Table:
     return Table(
         f"Short lists by {variable}, from the most accurate to the most even",
         [Column("No.", "number"), "System", *_FIGURES, *numbers("More errors per 10,000", "Change in Gini")],
-        banded((metric_words(metric).title, rows(metric)) for metric in metrics),
+        banded((metric_entry(metric).title, rows(metric)) for metric in metrics),
         [
             *["The last two columns are the step from the row above."] * any(metric in metrics for metric, _ in steps),
             *(
-                f"The thresholds aim at one {metric_words(metric).short}, so that list turns mostly on the Gini."
+                f"The thresholds aim at one {metric_entry(metric).short}, so that list turns mostly on the Gini."
                 for metric in metrics
                 if words.set_to_target(results, metric)
             ),
@@ -198,7 +182,7 @@ def _every_system(results: Results, variable: str, metrics: _Metrics) -> Table:
 
     def place(row: SystemRow) -> Cell:
         if row.degenerate:
-            return Mark(words.DEGENERACIES[row.degenerate].removeprefix("is "), "bad")
+            return Mark(DEGENERACIES[row.degenerate].removeprefix("is "), "bad")
         return Mark("on the front", "good") if row.pareto else Mark("not ranked", "quiet") if row.gini is None else ""
 
     def cells(row: SystemRow) -> list[Cell]:
@@ -208,18 +192,18 @@ def _every_system(results: Results, variable: str, metrics: _Metrics) -> Table:
 
     noted = grouped(
         (row for rows in metrics.values() for row in rows if row.note and not row.degenerate),
-        lambda row: (metric_words(row.metric).short, row.note),
+        lambda row: (metric_entry(row.metric).short, row.note),
     )
     undefined = any(row.estimate is None for row in worst.values())
     return Table(
         f"Every system by {variable}",
         ["System", *_FIGURES, *numbers("Max over geomean"), "Place"],
         banded(
-            (metric_words(metric).title, map(cells, sorted(rows, key=lambda row: bool(row.degenerate))))
+            (metric_entry(metric).title, map(cells, sorted(rows, key=lambda row: bool(row.degenerate))))
             for metric, rows in metrics.items()
         ),
         [
-            *(f"{name} of {', '.join(row.system for row in rows)}: {note}" for (name, note), rows in noted.items()),
+            *(f"{name} of {listed([row.system for row in rows], 30)}: {note}" for (name, note), rows in noted.items()),
             *["Max over geomean is undefined without errors, or where a rate is 0 and has no counts."] * undefined,
         ],
     )
@@ -232,11 +216,13 @@ def _rates_by_group(results: Results) -> Iterator[Block]:
         limits = f" Under a rate is its {level} interval." * any(row.lower is not None for row in rated)
         yield Text(f"The figures that were compared.{limits} The results file also holds each difference and ratio.")
     for (variable, metric), rows in grouped(rated, lambda row: (row.variable, row.metric)).items():
-        groups = list(dict.fromkeys(row.group or "" for row in rows))
+        every = list(dict.fromkeys(row.group or "" for row in rows))
+        groups = every[:_MOST_GROUPS]
         systems = grouped(rows, lambda row: row.system)
         # Intervals take twice the width.
         across = _GROUPS_ACROSS // 2 if any(row.lower is not None for row in rows) else _GROUPS_ACROSS
-        caption = f"{metric_words(metric).title} by {variable}"
+        caption = f"{metric_entry(metric).title} by {variable}"
+        caption += f": the first {len(groups)} of {len(every):,} groups; results.json has all" * (groups != every)
         tables = [
             _rate_table(caption, groups[start : start + across], systems) for start in range(0, len(groups), across)
         ]

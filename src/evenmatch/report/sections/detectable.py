@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.report.document import Cell, Fold, Section, Table, Text, banded, folded_if_long, numbers
 from evenmatch.report.sections.parts import Footnotes
 from evenmatch.report.view import View, grouped
 from evenmatch.report.wording import (
-    PERCENTILES,
     Format,
     count,
+    is_percentile,
     is_score,
-    metric_words,
     number,
     stated_percent,
     value_format,
@@ -41,23 +41,27 @@ def _figures(rows: Sequence[DetectableRow]) -> list[str]:
 
 def detectable_section(view: View) -> Section:
     brief: list[tuple[str, list[list[Cell]]]] = []
-    others, full = brief.copy(), brief.copy()
+    full = brief.copy()
+    others: list[list[Cell]] = []
     notes = Footnotes()
     for outcome in view.outcomes:
-        title = metric_words(outcome.metric).title + view.of(outcome.system)
+        title = metric_entry(outcome.metric).title + view.of(outcome.system)
         by_variable = {variable: view.detectable(outcome, variable) for variable in view.variables(outcome)}
-        compared = (row for rows in by_variable.values() for row in rows if not row.withheld)
+        compared = [row for rows in by_variable.values() for row in rows if not row.withheld]
         lines: list[list[Cell]] = [
             [
                 variable + " (benchmark)" * benchmark,
                 count(len(rows)),
                 *_figures(rows),
-                notes(*{row.note: 0 for row in rows if row.difference is None}),
+                notes(*{row.note: 0 for row in rows if row.difference is None or row.contradicted}),
             ]
             for (variable, benchmark), rows in grouped(compared, lambda row: (row.variable, row.versus is None)).items()
         ]
-        minor = is_score(outcome.metric) or outcome.metric.endswith(PERCENTILES)
-        (others if minor else brief).append((title, lines))
+        minor = is_score(outcome.metric) or is_percentile(outcome.metric)
+        if not minor:
+            brief.append((title, lines))
+        elif pairs := [row for row in compared if row.versus]:
+            others.append([title, count(len(pairs)), *_figures(pairs)])
         thin: list[list[Cell]] = [
             [
                 f"{row.group} against {row.versus or 'the benchmark'}",
@@ -80,7 +84,8 @@ def detectable_section(view: View) -> Section:
     intro = (
         f"These are the smallest gaps that the study had a chance of {stated_percent(view.analysis.power)} "
         "to find, at the sizes that it reached and allowing for the number of comparisons. Smaller gaps "
-        "may exist unseen. A gap starts from the plan’s expected value, or without one from the observed value. "
+        "may exist unseen. A gap starts from the plan’s expected value, or from the observed one where "
+        "the plan has none or the data contradict it. "
         "Ranges run over a variable’s pairs of groups; results.json lists each pair."
     )
     table = Table(
@@ -89,7 +94,9 @@ def detectable_section(view: View) -> Section:
         banded(brief),
         notes.texts,
     )
-    rest = Table("The smallest detectable gaps in scores and percentiles", table.columns, banded(others), notes.texts)
+    rest = Table(
+        "The smallest detectable gaps in scores and percentiles", ["Outcome", *numbers("Pairs"), *columns], others
+    )
     thin_table = Table("What the withheld groups could have shown", ["Groups", *columns], banded(full))
     return Section(
         "What the study could have detected",

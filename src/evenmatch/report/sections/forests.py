@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from evenmatch.plan.base import is_rate
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.report.claims.gaps import Finding, findings_of
 from evenmatch.report.document import Figure
-from evenmatch.report.findings import Finding, findings_of
 from evenmatch.report.plots.forest import Kind, Line, forest
 from evenmatch.report.view import MISSING, Outcome, Span, Value, View, turned
-from evenmatch.report.wording import capital, metric_words, stated, value_format
+from evenmatch.report.wording import capital, is_rate, stated, value_format
 
 MOST_LINES = 46
 """What fits on a page."""
@@ -74,10 +74,10 @@ def _alt(what: str, parts: dict[str, list[Line]], metric: str, measure: str) -> 
     return f"{what}, from {show(low)} for {least} to {show(high)} for {most}. The tables give every value."
 
 
-def _chosen(findings: Sequence[Finding]) -> dict[str, int]:
+def _chosen(findings: Sequence[Finding], most: int) -> dict[str, int]:
     """The lines that each variable gets. Those with findings choose first."""
-    room, chosen = MOST_LINES, {}
-    for finding in sorted(findings, key=lambda one: (len(_plotted(one)) > MOST_LINES / 2, not one.significant)):
+    room, chosen = most, {}
+    for finding in sorted(findings, key=lambda one: (len(_plotted(one)) > most / 2, not one.significant)):
         wanted = len(_plotted(finding))
         if wanted and (wanted < room or room > 12):
             chosen[finding.variable] = min(wanted, room - 1)
@@ -85,19 +85,19 @@ def _chosen(findings: Sequence[Finding]) -> dict[str, int]:
     return chosen
 
 
-def forest_figure(view: View, outcome: Outcome) -> Figure:
+def forest_figure(view: View, outcome: Outcome, most: int = MOST_LINES) -> Figure:
     findings = findings_of(view, outcome).by_variable
-    chosen = _chosen(findings)
+    chosen = _chosen(findings, most)
     lines = {one.variable: list(_lines(view, one, chosen[one.variable])) for one in findings if one.variable in chosen}
     if not lines:
         return Figure("", [])
-    metric, words, rate = outcome.metric, metric_words(outcome.metric), is_rate(outcome.metric)
+    metric, words, rate = outcome.metric, metric_entry(outcome.metric), is_rate(outcome.metric)
     values, ratios = ({name: [both[side] for both in found] for name, found in lines.items()} for side in (0, 1))
     overall, effect = view.overall(outcome), view.effect(metric)
-    guide = overall.estimate if overall and metric != "fmr" else None
+    guide = overall.estimate if overall and not words.paired else None
     title = capital(words.name) if rate else f"Mean {words.name}, seconds"
     alt = _alt(f"Forest plot of each group’s {words.name}", values, metric, "rate")
-    pictures = [forest(values, title[:48], alt, guide=guide, percent=rate)]
+    pictures = [forest(values, title[:48], alt, guide=guide, percent=rate, name=view.file_name("forest", outcome))]
     kinds = {line.kind for found in values.values() for line in found}
     caption = (
         f"{words.title}{view.of(outcome.system)}, with {view.level} intervals."
@@ -109,7 +109,8 @@ def forest_figure(view: View, outcome: Outcome) -> Figure:
         limit = effect.ratio if effect else None
         alt = _alt("Forest plot of each group’s ratio to the reference group", ratios, metric, "ratio")
         band = (1 / limit, limit) if limit else None
-        pictures.append(forest(ratios, "Ratio to the reference group", alt, guide=1, band=band, log=True))
+        name = view.file_name("ratios", outcome)
+        pictures.append(forest(ratios, "Ratio to the reference group", alt, guide=1, band=band, log=True, name=name))
         significant = any(line.kind != "plain" for found in ratios.values() for line in found)
         caption += " A ratio with a diamond is significant." * significant
         caption += f" Shaded: under the ratio of {stated(limit)} that matters." if limit else ""

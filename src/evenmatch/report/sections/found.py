@@ -2,8 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.reasons import REASONS
 from evenmatch.plan.statements_text import is_stated
-from evenmatch.report.caveats import false_alarm_sentence, gallery_sentence, warnings
+from evenmatch.report.claims.explanations import ADJUSTED
+from evenmatch.report.claims.gaps import Finding, Findings, all_findings
+from evenmatch.report.claims.left_out import outliers
 from evenmatch.report.document import (
     Block,
     Bullets,
@@ -13,6 +17,7 @@ from evenmatch.report.document import (
     Fold,
     Mark,
     Notice,
+    Prose,
     Section,
     Table,
     Text,
@@ -20,23 +25,39 @@ from evenmatch.report.document import (
     folded_if_long,
     numbers,
 )
-from evenmatch.report.findings import Finding, Findings, all_findings
-from evenmatch.report.sections.parts import Footnotes, each_system
-from evenmatch.report.sentences import (
+from evenmatch.report.sections.parts import MOST_SYSTEMS_TABLED, Footnotes, for_systems
+from evenmatch.report.sentences.gaps import (
     CHECKS,
+    EXPLORATORY,
     baseline_caveat,
     card,
     chance_caveat,
     importance,
-    lay_format,
-    lay_unit,
     nothing_found,
     other_pairs,
-    survival,
+)
+from evenmatch.report.sentences.study import (
+    MOST_NOTICES,
+    false_alarms,
+    gallery_sentence,
+    notes,
+    notices,
+    outlier,
+    through_left_out,
 )
 from evenmatch.report.verdicts import mark
 from evenmatch.report.view import Span, View, grouped, turned
-from evenmatch.report.wording import MEASURES, interval, listed, metric_words, quoted, value_format
+from evenmatch.report.wording import (
+    first_few,
+    interval,
+    lay_format,
+    lay_value,
+    listed,
+    measure_name,
+    paragraph,
+    quoted,
+    value_format,
+)
 from evenmatch.result.rates import RobustnessRow
 
 MOST_CARDS = 5
@@ -45,8 +66,7 @@ MOST_WARNINGS = 6
 
 
 def _card(view: View, finding: Finding) -> Block:
-    more = " ".join(filter(None, [importance(view, finding), survival(finding.checks)]))
-    return card(view, finding, more, " ".join(filter(None, [other_pairs(finding), chance_caveat(finding)])))
+    return card(view, finding, importance(view, finding), paragraph(other_pairs(finding), chance_caveat(finding)))
 
 
 def _overall(view: View, one: Findings) -> str:
@@ -55,7 +75,7 @@ def _overall(view: View, one: Findings) -> str:
         return ""
     show = lay_format(metric)
     limits = f" ({view.level} interval {interval(value.lower, value.upper, show)})" * (value.lower is not None)
-    return f"Over everyone: {show(value.estimate)} {lay_unit(metric)}".strip() + f"{limits}."
+    return f"Over everyone: {lay_value(metric, value.estimate)}{limits}."
 
 
 def _first_few(caveat: Callable[[Finding], str], findings: Sequence[Finding]) -> list[str]:
@@ -64,44 +84,37 @@ def _first_few(caveat: Callable[[Finding], str], findings: Sequence[Finding]) ->
     return [*list(said.values())[:MOST_CAVEATS], *[f"So too by {listed(rest)}."] * bool(rest)]
 
 
-def _unplanned(view: View, metric: str) -> str:
-    named = view.analysis.metrics
-    if not named or metric in named or metric.removesuffix(":median").removesuffix(":p95") in named:
-        return ""
-    return "The plan does not name this outcome, so what is found in it is exploratory."
+def _left_out(view: View, one: Findings) -> Iterator[str]:
+    idle = grouped((found for found in one.by_variable if not found.compared), lambda found: found.why_not_compared[0])
+    for reason, findings in idle.items():
+        yield f"No two groups were compared by {listed([f.variable for f in findings])}, because {REASONS[reason]}."
+    withheld = [
+        (finding.groups[group].reason, group)
+        for finding in one.by_variable
+        for group in view.withheld(one.outcome, finding.variable)
+    ]
+    for why, groups in grouped(withheld, lambda item: item[0]).items():
+        if why:
+            yield f"Withheld from every comparison, because {REASONS[why]}: {quoted([g for _, g in groups], 24)}."
+    apart = [outlier(found) for finding in one.by_variable for found in outliers(view, one.outcome, finding.variable)]
+    yield from first_few(apart, 12, "the table of groups")
+    yield from (through_left_out(view, f) for f in one.by_variable if f.through_left_out and not f.significant)
 
 
 def _outcome(view: View, one: Findings) -> Iterator[Block]:
-    metric, words = one.outcome.metric, metric_words(one.outcome.metric)
+    metric, words = one.outcome.metric, metric_entry(one.outcome.metric)
     consequence = view.plan.application.consequences.get(metric) if view.plan else None
+    harm = f"Where a group’s is higher: {consequence}" if is_stated(consequence) and one.significant else ""
     yield Text(words.title, "heading")
-    yield Text(
-        " ".join(
-            filter(
-                None,
-                [
-                    words.meaning,
-                    _overall(view, one),
-                    f"Where a group’s is higher: {consequence}" if is_stated(consequence) else "",
-                    _unplanned(view, metric),
-                ],
-            )
-        )
-    )
+    yield Text(paragraph(words.meaning, _overall(view, one), harm, EXPLORATORY * one.exploratory))
     most = MOST_CARDS if len(view.systems) < 3 else 1
     yield from (_card(view, finding) for finding in one.significant[:most])
     if rest := one.significant[most:]:
         title = f"The {words.name} also differs by {listed([finding.variable for finding in rest], 5)}"
         yield Fold(title, [_card(view, finding) for finding in rest])
-    quiet = [finding for finding in one.by_variable if finding.compared and not finding.significant]
-    remarks = [nothing_found(quiet), *_first_few(chance_caveat, quiet), *_first_few(baseline_caveat, one.by_variable)]
-    if idle := [finding.variable for finding in one.by_variable if not finding.compared]:
-        remarks.append(f"No two groups could be compared by {listed(idle)}.")
-    thin = [group for finding in one.by_variable for group in view.withheld(one.outcome, finding.variable)]
-    if thin:
-        remarks.append(f"Withheld from every comparison, for too few people: {quoted(thin, 24)}.")
-    if any(remarks):
-        yield Text(" ".join(filter(None, remarks)))
+    caveats = [*_first_few(chance_caveat, one.quiet), *_first_few(baseline_caveat, one.by_variable)]
+    if remarks := paragraph(nothing_found(view, one.quiet), *caveats, *_left_out(view, one)):
+        yield Text(remarks)
 
 
 def _system(view: View, system: str, found: Sequence[Findings]) -> Iterator[Block]:
@@ -121,7 +134,7 @@ def _survival_row(checks: Sequence[RobustnessRow], higher: str | None, notes: Fo
         span = Span(row.estimate, row.lower, row.upper)
         estimate = (turned(span, row.measure) if turn else span).estimate
         cells[row.check] = f"yes, {show(estimate)}" if row.survives else Mark(f"no, {show(estimate)}", "unsure")
-    what = MEASURES.get(first.measure, first.measure) + (", beyond its limit" if first.finding == "failed" else "")
+    what = measure_name(first.measure) + (", beyond its limit" if first.finding == "failed" else "")
     who = " over ".join(names[::-1] if turn else names) or "all groups"
     return [who, what, *(cells.get(check, "") for check in CHECKS), notes(*(row.note for row in checks))]
 
@@ -130,24 +143,25 @@ def _survival(view: View, found: Sequence[Findings]) -> Table:
     """The findings that are put in words, and any other result that fails a check or a limit."""
     higher = {(r.system, r.variable, r.metric, r.group, r.versus): r.higher for r in view.results.differentials}
     leading = {row for one in found for finding in one.significant for row in finding.checks}
-    notes = Footnotes()
+    footnotes = Footnotes()
     parts = []
-    by_outcome = grouped(view.results.robustness, lambda row: (row.system, row.metric))
+    fixed = (row for row in view.results.robustness if not row.check.startswith(ADJUSTED))
+    by_outcome = grouped(fixed, lambda row: (row.system, row.metric))
     for system, metric in view.outcomes:
         rows = by_outcome.get((system, metric), [])
         results = grouped(rows, lambda row: (row.variable, row.group, row.versus, row.measure, row.finding))
         cells = [
-            [variable or "", *_survival_row(checks, higher.get((system, variable, metric, group, versus)), notes)]
+            [variable or "", *_survival_row(checks, higher.get((system, variable, metric, group, versus)), footnotes)]
             for (variable, group, versus, measure, finding), checks in results.items()
             if checks[0] in leading
             or finding == "failed"
             or (measure != "difference" and not all(row.survives for row in checks))
         ]
-        parts.append((metric_words(metric).title + view.of(system), cells))
+        parts.append((metric_entry(metric).title + view.of(system), cells))
     titles = numbers("Korn-Graubard interval", "Looser threshold", "Stricter threshold", "Without the most error-prone")
     caption = "Does the finding survive? Whether it is still significant, or beyond its limit, with the estimate there"
-    scope = "Significant results that are not listed survive every check that was made of them."
-    return Table(caption, ["Variable", "Groups", "Measure", *titles, "Note"], banded(parts), [scope, *notes.texts])
+    scope = "Significant results that are not listed survive each of these checks that was made of them."
+    return Table(caption, ["Variable", "Groups", "Measure", *titles, "Note"], banded(parts), [scope, *footnotes.texts])
 
 
 def _conclusions(view: View) -> Iterator[Block]:
@@ -165,11 +179,9 @@ def _conclusions(view: View) -> Iterator[Block]:
     yield folded_if_long(Table("The plan’s hypotheses against the findings", columns, rows))
     if view.plan is None:
         return
-    if is_stated(view.plan.conclusions):
-        yield Facts([("The tester’s conclusions", view.plan.conclusions)])
     yield Facts(
         [
-            (f"How {name} could mislead", variable.inferential_errors)
+            (f"How {name} could mislead", Prose(variable.inferential_errors))
             for name, variable in view.plan.variables.items()
             if is_stated(variable.inferential_errors)
         ]
@@ -177,25 +189,24 @@ def _conclusions(view: View) -> Iterator[Block]:
 
 
 def _cautions(view: View) -> Iterator[Block]:
-    texts = warnings(view)
+    texts = notes(view, "warning")
     yield from map(Notice, texts[:MOST_WARNINGS])
     yield Fold(f"{len(texts) - MOST_WARNINGS} more warnings", [Bullets(texts[MOST_WARNINGS:])])
-    notes = warnings(view, "note")
-    yield Bullets(notes) if len(notes) <= MOST_WARNINGS else Fold("Notes on the data", [Bullets(notes)])
+    others = [*notices(view)[MOST_NOTICES:], *notes(view, "note")]
+    yield Bullets(others) if len(others) <= MOST_WARNINGS else Fold("Notes on the data", [Bullets(others)])
 
 
 def findings_section(view: View) -> Section:
     everything = all_findings(view)
     by_system = grouped(everything, lambda one: one.outcome.system)
-    parts = [(system, list(_system(view, system, found))) for system, found in by_system.items()]
     intro = (
         "A gap is a finding only when it is statistically significant after allowing for the number of comparisons "
         "within its variable. Each finding names the group served worst, and the group that it most clearly differs "
         "from."
     )
     blocks: list[Block] = [
-        Text(f"{intro} {false_alarm_sentence(view, everything)}".strip(), "aside"),
-        *each_system(view, parts),
+        Text(f"{intro} {false_alarms(view, everything)}".strip(), "aside"),
+        *for_systems(view, view.systems[:MOST_SYSTEMS_TABLED], lambda s: _system(view, s, by_system.get(s, ()))),
         Section("Do the findings survive?", [folded_if_long(_survival(view, everything), 30)]),
         Section("Hypotheses and conclusions", list(_conclusions(view)), "7.4.2"),
         Section("Warnings and notes", list(_cautions(view))),

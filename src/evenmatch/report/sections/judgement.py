@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from evenmatch.report.claims.decisions import Judgement, higher_first, judgements, worst_verdict
 from evenmatch.report.document import (
     Block,
     Cell,
@@ -17,22 +18,20 @@ from evenmatch.report.document import (
     numbers,
 )
 from evenmatch.report.sections.parts import EVERYONE, Footnotes
-from evenmatch.report.verdicts import conformance_sentence, criteria_by_rule, mark, worst_verdict
-from evenmatch.report.view import Span, View, turned
+from evenmatch.report.sentences.decisions import conformance_sentence, rule_and_scope
+from evenmatch.report.verdicts import mark
+from evenmatch.report.view import Span, View, grouped
 from evenmatch.report.wording import capital, count, interval, value_format, with_interval
 from evenmatch.result.rates import Gap
 from evenmatch.result.verdicts import ConformanceRow, CriterionRow
 
+MOST_RESULTS = 24
 _STATUSES = ("met", "declared", "deviation", "unmet", "not_applicable")
 
 
 def _higher_first(row: CriterionRow) -> tuple[str, Span]:
-    span = Span(row.estimate, row.lower, row.upper)
-    if row.group is None or row.versus is None:
-        return row.group or ("all groups" if row.variable else EVERYONE), span
-    if row.estimate is not None and row.estimate < (1 if row.measure == "ratio" else 0):
-        return f"{row.versus} over {row.group}", turned(span, row.measure)
-    return f"{row.group} over {row.versus}", span
+    names, span = higher_first(row)
+    return " over ".join(names) or ("all groups" if row.variable else EVERYONE), span
 
 
 def _criterion_row(view: View, row: CriterionRow, notes: Footnotes) -> list[Cell]:
@@ -54,20 +53,23 @@ def _criterion_row(view: View, row: CriterionRow, notes: Footnotes) -> list[Cell
     ]
 
 
-def _overview_row(view: View, system: str, rule: str, rows: Sequence[CriterionRow]) -> list[Cell]:
-    verdict, counts = worst_verdict(row.verdict for row in rows), Counter(row.verdict for row in rows)
-    worst = max((row for row in rows if row.verdict == verdict), key=lambda row: _higher_first(row)[1].estimate or 0)
-    who, span = _higher_first(worst)
-    value = with_interval(*span, value_format(worst.metric, worst.measure))
+def _overview_row(view: View, one: Judgement) -> list[Cell]:
+    counts, row = Counter(row.verdict for row in one.rows), one.deciding
+    start: list[Cell] = [view.named(one.system), capital(rule_and_scope(view, one)), mark(one.verdict)]
+    if one.rule.condition:
+        return [*start, *[""] * 4, row.note or ""]
+    who, span = _higher_first(row)
     return [
-        *(view.named(system), capital(rule), mark(verdict), worst_verdict(row.point_verdict for row in rows)),
+        *(*start, worst_verdict([row.point_verdict for row in one.rows])),
         *(count(counts[name]) for name in ("pass", "inconclusive", "fail")),
-        Stacked(who + f" ({worst.variable})" * bool(worst.variable), value),
+        Stacked(
+            who + f" ({row.variable})" * bool(row.variable), with_interval(*span, value_format(row.metric, row.measure))
+        ),
     ]
 
 
 def criteria_section(view: View) -> Section:
-    rules = criteria_by_rule(view)
+    rules = judgements(view)
     if not rules:
         return Section("", [])
     intro = Text(
@@ -86,12 +88,18 @@ def criteria_section(view: View) -> Section:
             *numbers("Pass", "Unsettled", "Fail"),
             Column("Deciding result", "prose"),
         ],
-        [_overview_row(view, system, rule, rows) for (system, rule), rows in rules.items()],
+        [_overview_row(view, one) for one in rules],
+        name="criteria in detail",
     )
     notes = Footnotes()
+    many = len(view.results.criteria) > MOST_RESULTS
     lines = banded(
-        (capital(rule) + view.of(system), [_criterion_row(view, row, notes) for row in rows])
-        for (system, rule), rows in rules.items()
+        (
+            capital(rule_and_scope(view, one)) + view.of(one.system),
+            [_criterion_row(view, row, notes) for row in one.rows if not many or row.verdict != "pass" or row.note],
+        )
+        for one in rules
+        if not one.rule.condition
     )
     columns: list[Column | str] = [
         *numbers("Estimate", f"{view.level} interval"),
@@ -99,8 +107,11 @@ def criteria_section(view: View) -> Section:
         "By the estimate alone",
         *numbers("More people a group to settle it", "Checks survived"),
     ]
-    table = Table("Every result that a criterion covers", ["Variable", "Group", *columns, "Note"], lines, notes.texts)
-    return Section("Acceptance criteria", [intro, overview, folded_if_long(table, 24)])
+    caption = (
+        "The results that do not plainly pass; results.json has all" if many else "Every result that a criterion covers"
+    )
+    table = Table(caption, ["Variable", "Group", *columns, "Note"], lines, notes.texts)
+    return Section("Acceptance criteria", [intro, folded_if_long(overview), folded_if_long(table, MOST_RESULTS)])
 
 
 def _grounds(row: ConformanceRow) -> Cell:
@@ -164,7 +175,8 @@ def conformance_section(view: View) -> Section:
     idle = [row for row in rows if row.status == "not_applicable"]
     table = Table(
         "Requirements that do not apply" + ", or that await the data" * bool(later),
-        ["Id", Column("Requirement", "prose"), Column("Why not", "prose")],
-        [[row.id, row.requirement, row.detail] for row in idle],
+        [Column("Why not", "prose"), Column("Requirements", "prose")],
+        [[why, ", ".join(row.id for row in own)] for why, own in grouped(idle, lambda row: row.detail).items()],
+        ["results.json has the text of each."],
     )
     return Section("Conformance", [*blocks, Fold(table.caption, [table])])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.report.document import Block, Column, Figure, Fold, Picture, Table, Text, banded, numbers
 from evenmatch.report.plots.curves import Axis, Points, curves
 from evenmatch.report.plots.heat import heat_map
@@ -24,7 +25,7 @@ Pairing = tuple[str, str, str, Counted]
 """A variable, the groups of both sides, and their counts."""
 
 
-def _heat(view: View, cells: Sequence[Pairing], what: str, other: str) -> Picture:
+def _heat(view: View, outcome: Outcome, cells: Sequence[Pairing], what: str, other: str) -> Picture:
     variable = cells[0][0]
     rates = {(first, second): row.estimate for _, first, second, row in cells if row.estimate is not None}
     order = [row.group for row in view.results.groups if row.variable == variable]
@@ -38,14 +39,23 @@ def _heat(view: View, cells: Sequence[Pairing], what: str, other: str) -> Pictur
         f"Heat map of {what} by {variable}. The highest is {per_10000(rates[top])} per 10,000, for {top[0]} with "
         f"{top[1]}."
     )
-    return heat_map(rates, down, across, ("Probe", f"{other}, by {variable}"), alt)
+    return heat_map(
+        rates,
+        down,
+        across,
+        ("Probe", f"{other}, by {variable}"),
+        alt,
+        name=view.file_name("cross_group", outcome, variable),
+    )
 
 
 def _pairings(view: View, outcome: Outcome, found: Sequence[Pairing], what: str, other: str) -> Iterator[Block]:
     found = [cell for cell in found if cell[3].trials]
     by_variable = grouped(found, lambda cell: cell[0])
     shown = [by_variable[variable] for variable in featured(view, [outcome]) if variable in by_variable]
-    within = outcome.metric == "fmr" and bool(found) and all(first == second for _, first, second, _ in found)
+    within = (
+        metric_entry(outcome.metric).paired and bool(found) and all(first == second for _, first, second, _ in found)
+    )
     if within:
         yield Text("Every non-mated pair lies within one group, so nothing is known of false matches between groups.")
         shown = sorted(shown, key=len)[:1]
@@ -58,10 +68,10 @@ def _pairings(view: View, outcome: Outcome, found: Sequence[Pairing], what: str,
         + f" At most {MOST_GROUPS} groups are shown: those with the highest rates."
         * any(max(size[1:]) > MOST_GROUPS for size in sizes)
     )
-    figure = Figure(caption, [_heat(view, cells, what, other) for cells in shown])
+    figure = Figure(caption, [_heat(view, outcome, cells, what, other) for cells in shown])
     yield Fold(f"Heat map of {what}", [figure]) if len(view.systems) > 2 else figure
     if shown and not within:
-        table = "cross_group" if outcome.metric == "fmr" else "false_alerts"
+        table = "cross_group" if metric_entry(outcome.metric).paired else "false_alerts"
         yield from not_drawn(view, [outcome], [cells[0][0] for cells in shown], table)
     if not within:
         yield _counts(view, outcome, by_variable, what, other)
@@ -70,8 +80,8 @@ def _pairings(view: View, outcome: Outcome, found: Sequence[Pairing], what: str,
 def _counts(view: View, outcome: Outcome, by_variable: dict[str, list[Pairing]], what: str, other: str) -> Fold:
     parts = []
     for variable, cells in by_variable.items():
-        cut = len(cells) > MOST_LISTED
-        cells = sorted(cells, key=lambda cell: -(cell[3].lower or 0))[: MOST_LISTED // 3] if cut else cells
+        cut = len(cells) > (MOST_LISTED // 3 if "+" in variable else MOST_LISTED)
+        cells = sorted(cells, key=lambda cell: -(cell[3].lower or 0))[: MOST_LISTED // 6] if cut else cells
         rows = [
             [
                 first,
@@ -99,19 +109,19 @@ def _counts(view: View, outcome: Outcome, by_variable: dict[str, list[Pairing]],
 
 
 def cross_group(view: View, outcome: Outcome) -> Iterator[Block]:
-    rows = [row for row in view.results.cross_group if row.system == outcome.system]
+    rows = view.rows(view.results.cross_group, outcome.system)
     found = [(row.variable, row.probe_group, row.reference_group, row) for row in rows]
     return _pairings(view, outcome, found, "false matches", "Reference")
 
 
 def false_alerts(view: View, outcome: Outcome) -> Iterator[Block]:
-    rows = [row for row in view.results.false_alerts if row.system == outcome.system]
+    rows = view.rows(view.results.false_alerts, outcome.system)
     found = [(row.variable, row.probe_group, row.candidate_group, row) for row in rows]
     return _pairings(view, outcome, found, "false alerts", "Top candidate")
 
 
 def ranks(view: View, outcome: Outcome) -> Iterator[Block]:
-    by_group = grouped((r for r in view.results.ranks if r.system == outcome.system), lambda r: (r.variable, r.group))
+    by_group = grouped(view.rows(view.results.ranks, outcome.system), lambda r: (r.variable, r.group))
     every = sorted({row.rank for rows in by_group.values() for row in rows})
     if len(every) < 2:
         return
@@ -134,6 +144,7 @@ def ranks(view: View, outcome: Outcome) -> Iterator[Block]:
                 Axis("Rank", scale="whole"),
                 Axis(title, True),
                 f"{title} against rank, by {variable}.",
+                name=view.file_name("ranks", outcome, variable),
             )
         ]
         caption = f"Misses as more of each candidate list is read, by {variable}{view.of(outcome.system)}."

@@ -1,14 +1,18 @@
 """What several sections share."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
+from evenmatch.report.claims.gaps import all_findings, findings_of, firmness, ranked
 from evenmatch.report.document import Block, Fold, Section, Text
-from evenmatch.report.findings import findings_of
-from evenmatch.report.view import MISSING, Outcome, View
-from evenmatch.report.wording import capital, listed, system_name
+from evenmatch.report.view import MISSING, Outcome, Pair, View
+from evenmatch.report.wording import capital, counted, listed, system_name
 
 EVERYONE = "Everyone"
 MOST_NAMED = 8
+MOST_SYSTEMS_DRAWN = 6
+MOST_SYSTEMS_TABLED = 60
+MOST_PAIRS = 28
+MOST_CROSSED_PAIRS = 6
 
 
 class Footnotes:
@@ -34,6 +38,35 @@ def each_system(view: View, parts: Iterable[tuple[str, Sequence[Block]]]) -> lis
     for system, part in parts:
         blocks += [Section(capital(system_name(system)), part)] if len(view.systems) > 1 else part
     return blocks
+
+
+def drawn_systems(view: View) -> list[str]:
+    """The systems that get figures: all of a few, or of many the three with the most pressing gaps."""
+    if len(view.systems) <= MOST_SYSTEMS_DRAWN:
+        return view.systems
+    pressing = [one.outcome.system for one in ranked(view, all_findings(view))]
+    chosen = list(dict.fromkeys([*pressing, *view.systems]))[:3]
+    return [system for system in view.systems if system in chosen]
+
+
+def for_systems(view: View, systems: Sequence[str], part: Callable[[str], Iterable[Block]]) -> list[Block]:
+    """The part of each of these systems, and a remark if others have none."""
+    parts = [(system, blocks) for system in systems if (blocks := list(part(system)))]
+    rest = len(view.systems) - len(systems)
+    remark = Text(f"To save room, this leaves out {counted(rest, 'system')}. results.json has them all.", "aside")
+    return [*[remark] * bool(rest and parts), *each_system(view, parts)]
+
+
+def listed_pairs(view: View, outcome: Outcome, variable: str) -> tuple[str, list[Pair]]:
+    """A table's title for a variable, and its pairs: the significant first, and of many only the clearest."""
+    pairs = sorted(view.pairs(outcome, variable), key=lambda pair: not pair.significant)
+    most = MOST_CROSSED_PAIRS if "+" in variable else MOST_PAIRS
+    if len(pairs) <= most:
+        return variable, pairs
+    significant = sum(pair.significant for pair in pairs)
+    shown = sorted(pairs, key=lambda pair: (not pair.significant, -firmness(pair)))[: min(most, max(significant, 2))]
+    title = f"{variable}: the {len(shown)} clearest of {len(pairs):,} pairs, of which {significant:,} are significant"
+    return f"{title}; results.json has all", shown
 
 
 def first_then_folded(title: str, parts: Sequence[Sequence[Block]]) -> list[Block]:

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
 from evenmatch.plan.statements_text import is_stated
-from evenmatch.report.caveats import gallery_sentence
 from evenmatch.report.document import (
+    LONG_TABLE,
     Block,
     Cell,
     Facts,
     Fold,
     Notice,
+    Prose,
     Section,
     Table,
     Text,
@@ -21,15 +23,26 @@ from evenmatch.report.document import (
 from evenmatch.report.sections import pairings, tables
 from evenmatch.report.sections.detectable import detectable_section
 from evenmatch.report.sections.forests import forest_figure
-from evenmatch.report.sections.parts import EVERYONE, each_system
+from evenmatch.report.sections.parts import EVERYONE, MOST_SYSTEMS_TABLED, drawn_systems, for_systems
 from evenmatch.report.sections.regression import regression_section
 from evenmatch.report.sections.thresholds import thresholds_section
+from evenmatch.report.sentences.gaps import EXPLORATORY
+from evenmatch.report.sentences.study import gallery_sentence
 from evenmatch.report.view import Outcome, View, grouped
-from evenmatch.report.wording import count, is_duration, is_score, metric_words, percent, stated, value_format
+from evenmatch.report.wording import (
+    count,
+    is_duration,
+    is_exception,
+    is_percentile,
+    is_score,
+    percent,
+    stated,
+    systems_named,
+    value_format,
+)
 
-_MAIN = ("fnmr", "fmr", "fnir", "fpir")
-_SEARCH = ("fnir", "fpir", "misidentification")
-_EXTRAS = {"fmr": pairings.cross_group, "fpir": pairings.false_alerts, "fnir": pairings.ranks}
+_EXTRAS = {"non_mated": pairings.cross_group, "non_mated_search": pairings.false_alerts, "mated_search": pairings.ranks}
+"""What a main rate has besides, by its trials."""
 
 _READING = (
     "Each result has two intervals. The first counts people, because one person’s trials tend to fail together, and "
@@ -42,38 +55,25 @@ _READING = (
 )
 
 
-def _outcome(view: View, outcome: Outcome) -> Section:
-    metric, words = outcome.metric, metric_words(outcome.metric)
-    blocks: list[Block] = []
-    if metric in _SEARCH and (gallery := gallery_sentence(view, outcome.system)):
+def _outcome(view: View, outcome: Outcome, drawn: bool) -> Section:
+    metric, words = outcome.metric, metric_entry(outcome.metric)
+    blocks: list[Block] = [Text(EXPLORATORY, "aside")] * view.results.is_exploratory(metric)
+    if "identification" in words.inputs and (gallery := gallery_sentence(view, outcome.system)):
         blocks.append(Notice(gallery, "note"))
     groups = tables.durations_table(view, outcome) if is_duration(metric) else tables.rates_table(view, outcome)
     summaries, pairs = tables.summaries_table(view, outcome), tables.pairs_table(view, outcome)
     zeros = tables.zero_rules_table(view, outcome)
-    figure = forest_figure(view, outcome)
+    blocks += [forest_figure(view, outcome)] if drawn else []
     if len(view.systems) > 2:
-        blocks += [
-            figure,
-            Fold(f"{words.title}: counts, summaries and pairs", [groups, summaries, zeros, pairs]),
-        ]
-    elif metric in _MAIN:
-        blocks += [
-            figure,
-            folded_if_long(groups),
-            folded_if_long(summaries, 20),
-            folded_if_long(zeros, 0),
-            folded_if_long(pairs, 12),
-        ]
+        blocks.append(Fold(f"{words.title}: counts, summaries and pairs", [groups, summaries, zeros, pairs]))
+    elif words.error:
+        blocks += map(folded_if_long, (groups, summaries, zeros, pairs), (LONG_TABLE, 20, 0, 12))
     else:
-        blocks += [
-            figure,
-            folded_if_long(groups),
-            Fold(f"{words.title}: summaries and pairs", [summaries, zeros, pairs]),
-        ]
+        blocks += [folded_if_long(groups), Fold(f"{words.title}: summaries and pairs", [summaries, zeros, pairs])]
     if is_duration(metric):
         blocks.append(Fold(f"{words.title}: pairs by percentile", [tables.percentiles_table(view, outcome)]))
-    if metric in _EXTRAS:
-        blocks += _EXTRAS[metric](view, outcome)
+    if words.error and words.trials in _EXTRAS and drawn:
+        blocks += _EXTRAS[words.trials](view, outcome)
     return Section(words.title, blocks)
 
 
@@ -84,9 +84,9 @@ def _funnel(view: View, system: str) -> Section:
         return f"{people:,} ({percent(people / total)})"
 
     parts = []
-    for variable, rows in grouped((r for r in view.results.funnel if r.system == system), lambda r: r.variable).items():
+    for variable, rows in grouped(view.rows(view.results.funnel, system), lambda r: r.variable).items():
         cells: list[list[Cell]] = []
-        for row in rows:
+        for row in (row for row in rows if row.took_part):
             steps = (
                 row.opted_out,
                 row.not_enrolled,
@@ -113,35 +113,33 @@ def _funnel(view: View, system: str) -> Section:
     )
 
 
-def _own_outcomes(view: View, system: str, exceptions: bool) -> list[Outcome]:
+def _outcomes(view: View, exceptions: bool) -> list[Block]:
     """A duration's percentiles go with its mean, and scores have a section of their own."""
-    return [
-        outcome
-        for outcome in view.outcomes
-        if outcome.system == system
-        and not is_score(outcome.metric)
-        and (outcome.metric.startswith("exception:") if exceptions else ":" not in outcome.metric)
-    ]
+    drawn = drawn_systems(view)
+
+    def part(system: str) -> Iterator[Block]:
+        for outcome in view.outcomes_of[system]:
+            metric, overall = outcome.metric, view.overall(outcome)
+            elsewhere = is_score(metric) or is_percentile(metric) or is_exception(metric) != exceptions
+            if not elsewhere and (overall is None or overall.trials != 0):
+                yield _outcome(view, outcome, system in drawn)
+        yield from () if exceptions else [_funnel(view, system)]
+
+    blocks = for_systems(view, view.systems[:MOST_SYSTEMS_TABLED], part)
+    remark = (
+        Text(f"To save room, only {systems_named(drawn)} have figures.", "aside") if drawn != view.systems else None
+    )
+    return [remark, *blocks] if remark and blocks else blocks
 
 
 def performance_section(view: View) -> Section:
-    parts = [
-        (
-            system,
-            [
-                *(_outcome(view, outcome) for outcome in _own_outcomes(view, system, False)),
-                _funnel(view, system),
-            ],
-        )
-        for system in view.systems
-    ]
-    blocks = [*map(Text, _READING), thresholds_section(view), *each_system(view, parts)]
+    blocks = [*map(Text, _READING), thresholds_section(view), *_outcomes(view, exceptions=False)]
     return Section("Differential performance", [*blocks, detectable_section(view), regression_section(view)], "7.4.2")
 
 
 def _benchmarks(view: View, plan: Plan) -> Iterator[Block]:
     for benchmark in plan.benchmarks:
-        words = metric_words(benchmark.metric)
+        words = metric_entry(benchmark.metric)
         level = value_format(benchmark.metric)(benchmark.value)
         yield Facts(
             [
@@ -169,9 +167,8 @@ def benchmarks_section(view: View, plan: Plan) -> Section:
 
 
 def exceptions_section(view: View) -> Section:
-    parts = [(system, [_outcome(view, one) for one in _own_outcomes(view, system, True)]) for system in view.systems]
+    blocks = _outcomes(view, exceptions=True)
     procedures = view.plan.application.exception_procedures if view.plan else None
-    stated_ = (
-        [Facts([("Procedures", procedures)])] if is_stated(procedures) and any(found for _, found in parts) else []
-    )
-    return Section("Exception handling", [*stated_, *each_system(view, parts)], "7.6")
+    if blocks and is_stated(procedures):
+        blocks.insert(0, Facts([("Procedures", Prose(procedures))]))
+    return Section("Exception handling", blocks, "7.6")

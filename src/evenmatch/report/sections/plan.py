@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 
+from evenmatch.catalogue.metrics import metric_entry, metric_order
 from evenmatch.plan.model import Plan
+from evenmatch.report.claims.decisions import Rule
 from evenmatch.report.document import (
     Block,
     Cell,
     Column,
     Facts,
     Fold,
+    Prose,
     Section,
     Table,
     Text,
@@ -18,18 +21,17 @@ from evenmatch.report.document import (
 )
 from evenmatch.report.sections.parts import Footnotes
 from evenmatch.report.sections.statements import NOT_STATED, facts, settings, stated_fields, statement
-from evenmatch.report.verdicts import mark, rule_words
+from evenmatch.report.sentences.decisions import rule_words
+from evenmatch.report.verdicts import mark
 from evenmatch.report.view import View, grouped
 from evenmatch.report.wording import (
-    MEASURES,
     NONE,
-    PERCENTILES,
     Format,
     capital,
     count,
+    is_percentile,
     listed,
-    metric_order,
-    metric_words,
+    measure_name,
     number,
     stated,
     stated_percent,
@@ -40,7 +42,7 @@ from evenmatch.result.verdicts import ConformanceRow
 _PRINTED_IN_WORDS = {
     "format", "title", "laboratory", "approved", "evaluation", "population", "objectives", "hypotheses",
     "application", "data", "design", "sampling", "sample_size", "gallery", "deviations", "conclusions",
-    "variables", "intersections", "analysis", "effect", "expected", "criteria", "benchmarks",
+    "variables", "intersections", "analysis", "effect", "expected", "criteria", "benchmarks", "report",
 }  # fmt: skip
 
 
@@ -62,7 +64,7 @@ def _hypotheses(plan: Plan) -> Table:
     rows: list[list[Cell]] = []
     for one in plan.hypotheses:
         who = " against ".join(filter(None, [one.group, one.versus])) or "all groups"
-        test = f"{metric_words(one.metric or '').short} by {one.variable}, {who}: {one.expect}"
+        test = f"{metric_entry(one.metric or '').short} by {one.variable}, {who}: {one.expect}"
         rows.append([one.id, statement(one.statement), test if one.expect else "the tester", one.system or ""])
     return Table("Hypotheses", ["Id", Column("Statement", "prose"), Column("Judged by", "prose"), "System"], rows)
 
@@ -77,7 +79,7 @@ def _effects(plan: Plan) -> Table:
             stated(ratio) if ratio else "",
             _optional(difference, value_format(metric, "difference")),
         ]
-        rows.append([metric_words(metric).title, *values])
+        rows.append([metric_entry(metric).title, *values])
     columns = numbers("Expected value", "Ratio that matters", "Difference that matters")
     return Table("Expected values, and the gaps that matter in operation", ["Metric", *columns], rows)
 
@@ -95,7 +97,7 @@ def _forecast(view: View) -> Table:
             ]
             for row in rows
         ]
-        parts.append((metric_words(metric).title, cells))
+        parts.append((metric_entry(metric).title, cells))
     columns = numbers(
         "Groups", "People planned a group", "People needed a group", "Detectable difference",
         "Detectable ratio", "Expected interval, ±", "Detectable within budget",
@@ -109,7 +111,7 @@ def _limits(plan: Plan) -> Table:
     rows = [
         [
             "Criterion",
-            capital(rule_words(one.metric, one.measure, one.limit)),
+            capital(rule_words(Rule(one.metric, one.measure, one.limit, one.level))),
             one.variable or "",
             scopes[one.scope],
             one.source or "",
@@ -119,7 +121,7 @@ def _limits(plan: Plan) -> Table:
     rows += [
         [
             "Benchmark",
-            f"{metric_words(one.metric).short} of {value_format(one.metric)(one.value)}",
+            f"{metric_entry(one.metric).short} of {value_format(one.metric)(one.value)}",
             "",
             "",
             one.source or "",
@@ -187,14 +189,14 @@ def plan_section(view: View, plan: Plan) -> Section:
 
 def application_section(view: View, plan: Plan) -> Section:
     evaluated = grouped(view.results.differentials, lambda row: row.metric)
-    consequences, named = plan.application.consequences, plan.analysis.metrics
+    consequences = plan.application.consequences
     rows: list[list[Cell]] = []
-    metrics = {metric for metric in evaluated if not metric.endswith(PERCENTILES)}
+    metrics = {metric for metric in evaluated if not is_percentile(metric)}
     for metric in sorted({*metrics, *consequences}, key=metric_order):
-        measures = dict.fromkeys(MEASURES.get(row.measure, row.measure) for row in evaluated.get(metric, ()))
-        lacking = NOT_STATED if not named or metric in named else "The plan does not name this metric."
+        measures = dict.fromkeys(measure_name(row.measure) for row in evaluated.get(metric, ()))
+        lacking = "Exploratory: not in the plan." if view.results.is_exploratory(metric) else NOT_STATED
         meaning = statement(consequences[metric]) if metric in consequences else lacking
-        rows.append([metric_words(metric).title, capital(listed(list(measures))), meaning])
+        rows.append([metric_entry(metric).title, capital(listed(list(measures))), meaning])
     prose = [Column(title, "prose") for title in ("Differential measures evaluated", "What a worse value means here")]
     table = Table("Metrics, measures and their consequences", ["Metric", *prose], rows)
     due = ["use_case", "component", "differences_from_operation"]
@@ -203,7 +205,7 @@ def application_section(view: View, plan: Plan) -> Section:
 
 def _how_it_misleads(plan: Plan, row: ConformanceRow) -> Cell:
     if text := plan.data.inferential_error(row.id):
-        return text
+        return Prose(text)
     if row.level != "shall":
         return "Not required."
     return "Given with the variable." if row.status == "deviation" and row.clause.startswith("5.2") else NOT_STATED
@@ -219,7 +221,7 @@ def historical_section(view: View, plan: Plan) -> Section:
     ]
     prose = [Column("Requirement", "prose"), Column("Status"), Column("How that could mislead", "prose")]
     shown = {row[-1] for row in rows}
-    others = [(key, statement(text)) for key, text in plan.data.inferential_errors.items() if text not in shown]
+    others = [(key, statement(text)) for key, text in plan.data.inferential_errors.items() if Prose(text) not in shown]
     if plan.data.other_nonconformities is not None:
         others.append(("Other shortfalls", statement(plan.data.other_nonconformities)))
     table = Table("Where data collected earlier fall short of the standard", ["Id", *prose], rows)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from evenmatch.plan.model import Plan
+from evenmatch.report.claims.misread import head_count
 from evenmatch.report.document import (
     Block,
     Cell,
@@ -17,9 +18,8 @@ from evenmatch.report.document import (
     folded_if_long,
     numbers,
 )
-from evenmatch.report.sections.parts import EVERYONE, Footnotes, first_then_folded
+from evenmatch.report.sections.parts import EVERYONE, MOST_SYSTEMS_TABLED, Footnotes, first_then_folded
 from evenmatch.report.sections.statements import facts, stated_fields
-from evenmatch.report.summary import head_count
 from evenmatch.report.view import MISSING, View, grouped
 from evenmatch.report.wording import count, listed, number, p_value, people, stated, systems_named
 from evenmatch.result.scenario import PopulationRow
@@ -34,15 +34,16 @@ def _absent(view: View) -> list[tuple[str, str]]:
     return [key for row in view.results.groups if present and (key := (row.variable, row.group)) not in present]
 
 
-def _census_rows(view: View, system: str | None) -> list[tuple[str, list[list[Cell]]]]:
+def _census_rows(view: View, system: str | None, absent: set[tuple[str, str]]) -> list[tuple[str, list[list[Cell]]]]:
     listed_in = {(row.variable, row.group): row for row in view.results.groups}
     found: dict[tuple[str | None, str | None, str], PopulationRow] = {
-        (row.variable, row.group, row.role): row for row in view.results.population if row.system in (None, system)
+        (row.variable, row.group, row.role): row
+        for name in (None, system)
+        for row in view.rows(view.results.population, name)
     }
     places = dict.fromkeys([*(key[:2] for key in found if key[0] is None), *listed_in, *(key[:2] for key in found)])
     # A bin's name gives its edges exactly, and a quantile's may not.
     drawn = {name for name, variable in (view.plan.variables if view.plan else {}).items() if variable.quantiles}
-    absent = _absent(view)
     parts = []
     for variable, keys in grouped(places, lambda key: key[0]).items():
         rows: list[list[Cell]] = []
@@ -72,10 +73,8 @@ def _edges(lower: float | None, upper: float | None) -> str:
 
 def _has_strangers(view: View, system: str) -> bool:
     """Whether the gallery has people who are not in the subject table."""
-    whole = sum(row.subjects for row in view.results.gallery if (row.system, row.variable) == (system, None))
-    known = (
-        row for row in view.results.population if (row.system, row.variable, row.role) == (system, None, "gallery")
-    )
+    whole = sum(row.subjects for row in view.rows(view.results.gallery, system) if row.variable is None)
+    known = (row for row in view.rows(view.results.population, system) if (row.variable, row.role) == (None, "gallery"))
     return whole > sum(row.subjects for row in known)
 
 
@@ -85,14 +84,15 @@ def _census(view: View) -> list[Block]:
         "Took part",
         *(f"{name}: {unit}" for name in _ROLES.values() for unit in ("people", "samples")),
     )
-    tables = {system: _census_rows(view, system) for system in view.systems}
+    absent = _absent(view)
+    tables = {system: _census_rows(view, system, set(absent)) for system in view.systems[:MOST_SYSTEMS_TABLED]}
     blocks = []
     for systems in grouped(tables, lambda system: repr(tables[system])).values():
         whose = f", {systems_named(systems)}" if len(systems) < len(tables) else ""
         note = f"“{MISSING}” holds those with no value. They count overall and enter no comparison."
         notes = [note] * any(row.group == MISSING for row in view.results.groups)
-        if absent := [group for _, group in _absent(view)]:
-            notes.append(f"Listed, but nobody took part: {listed(absent, 100)}.")
+        if absent:
+            notes.append(f"Listed, but nobody took part: {listed([group for _, group in absent], 100)}.")
         if any(_has_strangers(view, system) for system in systems):
             notes.append("The gallery also holds people who are not listed. They are counted under “Gallery”.")
         table = Table(
@@ -126,52 +126,53 @@ def _changes(view: View, plan: Plan) -> Iterator[Text]:
 
 
 def _balance(view: View) -> Iterator[Block]:
-    notes = Footnotes()
+    notes, tested = Footnotes(), view.results.confounding
     rows: list[list[Cell]] = [
         [
-            *(
-                view.named(row.system),
-                row.variable,
-                row.factor,
-                number(row.cramers_v, 2),
-                p_value(row.p_adjusted),
-            ),
-            *(Mark("confounded", "bad") if row.confounded else "not flagged", notes(row.note)),
+            *(view.named(row.system), row.variable, row.factor, number(row.cramers_v, 2), p_value(row.p_adjusted)),
+            *(Mark("confounded", "bad") if row.confounded else "not tested", notes(row.note)),
         ]
-        for row in view.results.confounding
+        for row in tested
+        if row.confounded or row.p_adjusted is None
     ]
-    if rows:
+    if tested:
         yield Text(
-            "Where a device, site, operator or date goes with a variable, a gap between that variable’s "
-            "groups may belong to the circumstance and not to the people. Cramér’s V is 0 for no "
-            "association and 1 for a complete one."
+            "Where a device, site, operator, date or another variable goes with a variable, a gap between that "
+            "variable’s groups may belong to the other. Cramér’s V is 0 for no association and 1 for a complete one."
         )
     columns: list[Column | str] = [
         "System",
         "Variable",
-        "Circumstance",
+        "With",
         *numbers("Cramér’s V", "p adjusted"),
         "Verdict",
         "Note",
     ]
-    yield folded_if_long(
-        Table("Association of each variable with the circumstances of capture", columns, rows, notes.texts),
-        24,
-    )
+    yield folded_if_long(Table("What goes with each variable", columns, rows, notes.texts), 24)
+    even = grouped((r for r in tested if not r.confounded and r.p_adjusted is not None), lambda row: row.variable)
+    if even:
+        pairs = [
+            f"{name} with {listed(list(dict.fromkeys(r.factor for r in own)), 12, 'or')}" for name, own in even.items()
+        ]
+        pairs[19:] = ["and others"] if len(pairs) > 20 else pairs[19:]
+        most = max(row.cramers_v or 0 for own in even.values() for row in own)
+        yield Text(f"Tested and not flagged, with Cramér’s V at most {number(most, 2)}: {'; '.join(pairs)}.")
+    flagged = {(row.system, row.variable, row.factor) for row in tested if row.confounded}
     parts = [
         (
             f"{variable} by {factor}{view.of(system)}",
             [
-                [group, ", ".join(f"{row.level}: {row.subjects:,} ({row.share:.0%})" for row in levels)]
+                [group, listed([f"{row.level}: {row.subjects:,} ({row.share:.0%})" for row in levels], 20)]
                 for group, levels in grouped(found, lambda row: row.group).items()
             ],
         )
         for (system, variable, factor), found in grouped(
             view.results.balance, lambda r: (r.system, r.variable, r.factor)
         ).items()
+        if (system, variable, factor) in flagged
     ]
     table = Table(
-        "Each group’s people across the circumstances of capture",
+        "Each group’s people, where they are spread unevenly",
         ["Group", Column("People (share)", "prose")],
         banded(parts),
     )

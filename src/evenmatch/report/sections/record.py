@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from evenmatch.plan.statements_text import is_stated
 from evenmatch.report.document import (
     Block,
     Cell,
     Column,
     Facts,
     Section,
+    Signatures,
     Table,
     Text,
     banded,
@@ -114,12 +114,8 @@ def methods_section(view: View) -> Section:
 
 
 def signature_section(view: View) -> Section:
-    laboratory = view.plan.laboratory if view.plan and is_stated(view.plan.laboratory) else ""
-    lines = [("Laboratory", laboratory), ("Name and role", ""), ("Date", ""), ("Signature", "")]
-    return Section(
-        "Sign-off",
-        [Facts(lines)],
-    )
+    named = [(one.role, one.name or "") for one in view.plan.report.signatories] if view.plan else []
+    return Section("Sign-off", [Signatures(named or [("Name and role", "")])])
 
 
 def provenance_section(view: View) -> Section:

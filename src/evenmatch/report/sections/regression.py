@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.report.document import (
     Block,
     Cell,
@@ -17,7 +18,7 @@ from evenmatch.report.document import (
     numbers,
 )
 from evenmatch.report.plots.effects import MOST_CURVES, effect_plot
-from evenmatch.report.sections.parts import Footnotes
+from evenmatch.report.sections.parts import Footnotes, drawn_systems
 from evenmatch.report.view import View, grouped
 from evenmatch.report.wording import (
     NONE,
@@ -25,7 +26,6 @@ from evenmatch.report.wording import (
     count,
     interval,
     is_duration,
-    metric_words,
     number,
     p_value,
     value_format,
@@ -94,10 +94,14 @@ def _coefficients(view: View, models: dict[str, list[CoefficientRow]], caption: 
 def _plots(view: View, models: Sequence[ModelRow], about: str) -> Figure:
     """The variables of the best model that has any."""
     first = next((row for row in models if row.model != "1"), models[0])
-    fitted = grouped((row for row in view.results.regression_effects if _key(row) == _key(first)), _plot)
-    observed = grouped((row for row in view.results.regression_observed if _key(row) == _key(first)), _plot)
+    fitted = grouped(
+        (row for row in view.rows(view.results.regression_effects, first.system) if _key(row) == _key(first)), _plot
+    )
+    observed = grouped(
+        (row for row in view.rows(view.results.regression_observed, first.system) if _key(row) == _key(first)), _plot
+    )
     fitted = {key: points for key, points in fitted.items() if points[0].model == first.model}
-    words, show = metric_words(first.metric), value_format(first.metric)
+    words, show = metric_entry(first.metric), value_format(first.metric)
     title = capital(words.name) + ", seconds" * is_duration(first.metric)
     pictures = []
     for key, points in list(fitted.items())[:MOST_PLOTS]:
@@ -116,9 +120,9 @@ def _plots(view: View, models: Sequence[ModelRow], about: str) -> Figure:
 
 def _regression(view: View, models: Sequence[ModelRow]) -> Iterator[Block]:
     first = models[0]
-    about = metric_words(first.metric).name + view.of(first.system)
+    about = metric_entry(first.metric).name + view.of(first.system)
     found = grouped(
-        (row for row in view.results.regression_coefficients if _key(row) == _key(first)),
+        (row for row in view.rows(view.results.regression_coefficients, first.system) if _key(row) == _key(first)),
         lambda row: row.model,
     )
     best = {row.model: found.pop(row.model) for row in models if row.selected and row.model in found}
@@ -130,17 +134,19 @@ def _regression(view: View, models: Sequence[ModelRow]) -> Iterator[Block]:
     if "1" not in best:
         yield folded_if_long(_coefficients(view, best, f"The selected model of {about}, in {unit}"), 20)
     yield _plots(view, models, about)
-    found.pop("1", None)
-    others = _coefficients(view, found, f"The other models of {about}, in {unit}")
+    close = {row.model for row in models if row.model != "1" and row.delta_aic is not None and row.delta_aic < 2}
+    rivals = {model: rows for model, rows in found.items() if model in close}
+    others = _coefficients(view, rivals, f"The models of {about} that fit about as well, in {unit}")
     yield Fold(others.caption, [others])
 
 
 def regression_section(view: View) -> Section:
-    regressions = grouped(view.results.regression_models, _key).values()
+    drawn = drawn_systems(view)
+    regressions = grouped((row for row in view.results.regression_models if row.system in drawn), _key).values()
     blocks = [block for models in regressions for block in _regression(view, models)]
     intro = Text(
         "Each model has one row per person. It shows what goes with an outcome, not what brings it about. "
         "The model with the lowest AIC is selected; the data hardly tell it from another that lies under 2 "
-        "above it."
+        "above it. results.json has the coefficients of every model and system."
     )
     return Section("Regression", [intro, *blocks] if blocks else [], "6.8")

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.report.claims.gaps import findings_of
 from evenmatch.report.document import (
     Block,
     Bullets,
@@ -17,15 +19,16 @@ from evenmatch.report.document import (
     banded,
     numbers,
 )
-from evenmatch.report.findings import findings_of
 from evenmatch.report.plots.curves import Axis, curves
 from evenmatch.report.sections.parts import (
     EVERYONE,
     Footnotes,
     compared_groups,
-    each_system,
+    drawn_systems,
     featured_or_everyone,
     first_then_folded,
+    for_systems,
+    listed_pairs,
     named_groups,
     not_drawn,
 )
@@ -37,7 +40,6 @@ from evenmatch.report.wording import (
     interval,
     is_score,
     listed,
-    metric_words,
     number,
     p_value,
     score,
@@ -67,18 +69,16 @@ def _sentence(view: View, outcome: Outcome) -> str:
             )
     elif found.compared:
         parts.append("show no gap that stands out from chance, which does not make them equal.")
-    return " ".join([capital(metric_words(outcome.metric).name), *parts]) if parts else ""
+    return " ".join([capital(metric_entry(outcome.metric).name), *parts]) if parts else ""
 
 
 def _figure(view: View, outcomes: Sequence[Outcome], variable: str | None) -> Figure:
     system = outcomes[0].system
     rows = (
-        row
-        for row in view.results.score_bins
-        if (row.system, row.variable) == (system, variable) and row.end > row.start
+        row for row in view.rows(view.results.score_bins, system) if row.variable == variable and row.end > row.start
     )
     bins = grouped(sorted(rows, key=lambda row: row.start), lambda row: (row.metric, row.group))
-    own = [row.value for row in view.results.thresholds if row.system == system]
+    own = [row.value for row in view.rows(view.results.thresholds, system)]
     named = named_groups(view, outcomes, variable) if variable else [EVERYONE]
     about = f" by {variable}" * bool(variable) + view.of(system)
     pictures = []
@@ -90,7 +90,7 @@ def _figure(view: View, outcomes: Sequence[Outcome], variable: str | None) -> Fi
             ]
             for group in (compared_groups(view, outcome, variable) if variable else [None])
         }
-        name = metric_words(outcome.metric).name
+        name = metric_entry(outcome.metric).name
         alt = f"Distributions of {name}{about}. The table of scores gives each group’s mean and spread."
         pictures += curves(
             lines,
@@ -99,6 +99,7 @@ def _figure(view: View, outcomes: Sequence[Outcome], variable: str | None) -> Fi
             Axis(f"Density of {name}"),
             alt,
             guide=own[0] if len(own) == 1 else None,
+            name=view.file_name("distributions", outcome, variable),
         )
     return Figure(f"Score distributions{about}." + " The upright line is the threshold." * (len(own) == 1), pictures)
 
@@ -107,8 +108,8 @@ def _groups(view: View, outcome: Outcome) -> Table:
     notes = Footnotes()
     found = (
         row
-        for row in view.results.scores
-        if (row.system, row.metric) == outcome and (row.group or not row.variable) and row.trials
+        for row in view.rows(view.results.scores, outcome.system)
+        if row.metric == outcome.metric and (row.group or not row.variable) and row.trials
     )
     parts = []
     for variable, rows in grouped(found, lambda row: row.variable).items():
@@ -122,7 +123,7 @@ def _groups(view: View, outcome: Outcome) -> Table:
         ]
         parts.append((variable or "", cells))
     columns = numbers("People", "Trials", "Mean", f"{view.level} interval", "Standard deviation")
-    caption = f"{metric_words(outcome.metric).title} by group, on the system’s own scale{view.of(outcome.system)}"
+    caption = f"{metric_entry(outcome.metric).title} by group, on the system’s own scale{view.of(outcome.system)}"
     return Table(caption, ["Group", *columns, "", "Note"], banded(parts), notes.texts)
 
 
@@ -152,37 +153,36 @@ def _pair_row(pair: Pair, notes: Footnotes) -> list[Cell]:
 
 def _pairs(view: View, outcome: Outcome) -> Table:
     notes = Footnotes()
-    rows = banded(
-        (name, [_pair_row(pair, notes) for pair in view.pairs(outcome, name)]) for name in view.variables(outcome)
-    )
+    parts = (listed_pairs(view, outcome, variable) for variable in view.variables(outcome))
+    rows = banded((title, [_pair_row(pair, notes) for pair in pairs]) for title, pairs in parts)
     columns: list[Column | str] = [
         *numbers("Mean difference", "EMD", "KS distance", "By chance: EMD / KS", "Adjusted p: mean, then EMD / KS"),
         "Significant",
         *numbers("Trial-level Z", "Trial-level KS, p"),
     ]
     caption = (
-        f"{metric_words(outcome.metric).title}: each pair of groups{view.of(outcome.system)}, with "
+        f"{metric_entry(outcome.metric).title}: each pair of groups{view.of(outcome.system)}, with "
         f"{view.level} intervals"
     )
     return Table(caption, ["Higher mean", *columns, "Note"], rows, notes.texts)
 
 
-def _system(view: View, outcomes: Sequence[Outcome]) -> Iterator[Block]:
+def _system(view: View, system: str) -> Iterator[Block]:
+    outcomes = [outcome for outcome in view.outcomes_of[system] if is_score(outcome.metric)]
+    if not outcomes:
+        return
     yield Bullets([text for outcome in outcomes if (text := _sentence(view, outcome))])
     if view.results.score_bins:
-        variables = featured_or_everyone(view, outcomes)
+        variables = featured_or_everyone(view, outcomes)[: 1 if len(view.systems) > 1 else None]
         figures = [[_figure(view, outcomes, variable)] for variable in variables]
         yield from first_then_folded("Score distributions for other variables", figures)
         yield from not_drawn(view, outcomes, variables, "score_bins")
     for outcome in outcomes:
-        title = f"{metric_words(outcome.metric).title}: means by group, and each pair of groups"
+        title = f"{metric_entry(outcome.metric).title}: means by group, and each pair of groups"
         yield Fold(title, [_groups(view, outcome), _pairs(view, outcome)])
 
 
 def scores_section(view: View) -> Section:
-    by_system = grouped(
-        (outcome for outcome in view.outcomes if is_score(outcome.metric)), lambda outcome: outcome.system
-    )
     intro = Text(
         "Scores can differ between groups without any difference in errors at the threshold, so a gap here "
         "is an early sign and not an outcome. The Earth Mover’s Distance (EMD) is in score units, and the "
@@ -190,5 +190,5 @@ def scores_section(view: View) -> Section:
         "tables give the median that equal groups would show. Each variable is tested on its own, so among many "
         "a small gap may be chance."
     )
-    blocks = each_system(view, [(system, list(_system(view, outcomes))) for system, outcomes in by_system.items()])
+    blocks = for_systems(view, drawn_systems(view), lambda system: _system(view, system))
     return Section("Score distributions", [intro, *blocks] if blocks else [], "7.5")

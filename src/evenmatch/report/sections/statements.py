@@ -5,9 +5,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.statements_text import is_stated
-from evenmatch.report.document import Cell, Facts, Mark
-from evenmatch.report.wording import MEASURES, capital, metric_words, stated
+from evenmatch.report.document import Cell, Facts, Mark, Prose
+from evenmatch.report.wording import capital, measure_name, stated
 
 _LABELS = {
     "method": "How it was established",
@@ -33,7 +35,7 @@ _LABELS = {
     "skip": "Left out",
 }
 _CHOICES = {
-    **MEASURES,
+    **{measure: measure_name(measure) for measure in MEASURES},
     "self_report": "self-report",
     "dna": "DNA",
     "id_document": "identity document",
@@ -65,7 +67,7 @@ def _words(field: str, value: Any) -> str:
     if isinstance(value, tuple | list):
         return ", ".join(_words(field, item) for item in value) or "none"
     if field in _FIELDS_OF_METRICS:
-        return metric_words(value).short
+        return metric_entry(value).short
     return _CHOICES.get(value, value.replace("_", " ")) if field in _FIELDS_OF_CHOICES else str(value).strip()
 
 
@@ -73,7 +75,7 @@ NOT_STATED = Mark("not stated", "unsure")
 
 
 def statement(text: str) -> Cell:
-    return text.strip() if is_stated(text) else Mark("not stated: the plan holds a placeholder", "unsure")
+    return Prose(text.strip()) if is_stated(text) else Mark("not stated: the plan holds a placeholder", "unsure")
 
 
 def stated_fields(

@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 
-from evenmatch.plan.base import is_rate
+from evenmatch.catalogue.measures import SUMMARIES
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.report.document import Cell, Column, Mark, Stacked, Table, Tone, banded, numbers
-from evenmatch.report.sections.parts import EVERYONE, Footnotes
+from evenmatch.report.sections.parts import EVERYONE, MOST_CROSSED_PAIRS, MOST_PAIRS, Footnotes, listed_pairs
 from evenmatch.report.verdicts import mark, significance
-from evenmatch.report.view import SUMMARIES, Outcome, Pair, Span, View, grouped, percentiles, turned
+from evenmatch.report.view import Outcome, Pair, Span, View, grouped, percentiles, turned
 from evenmatch.report.wording import (
-    MEASURES,
     NONE,
     Format,
     capital,
     count,
     interval,
+    is_exception,
+    is_rate,
     is_score,
     listed,
-    metric_words,
+    measure_name,
     number,
     p_value,
     percent,
@@ -43,7 +45,9 @@ def _to_overall(row: DifferentialRow | None) -> Cell:
 def _rate_rows(view: View, outcome: Outcome, rows: Sequence[RateRow], notes: Footnotes) -> list[list[Cell]]:
     variable = rows[0].variable
     ratios = {row.group: row for row in view.gaps(outcome, variable, "ratio_to_overall")}
-    overall = next((row.trials for row in view.rates[outcome] if row.variable is None), None)
+    to_all = {row.group: row for row in view.gaps(outcome, variable, "ratio_to_all_trials")}
+    overall = everyone.trials if (everyone := view.overall(outcome)) else None
+    pool = "Same-group pairs" if metric_entry(outcome.metric).paired else "All groups"
     cells = []
     for row in sorted(rows, key=lambda row: row.group is None):
         if variable is not None and (row.trials == 0 or (row.group is None and row.trials == overall)):
@@ -51,12 +55,12 @@ def _rate_rows(view: View, outcome: Outcome, rows: Sequence[RateRow], notes: Foo
         ratio = ratios.get(row.group)
         cells.append(
             [
-                row.group
-                or ("Same-group pairs" if variable and row.metric == "fmr" else "All groups" if variable else EVERYONE),
+                row.group or (pool if variable else EVERYONE),
                 *(count(row.subjects), count(row.trials), count(row.errors), percent(row.estimate)),
                 interval(row.lower, row.upper, points),
                 "" if row.trial_lower is None else interval(row.trial_lower, row.trial_upper, points),
                 Mark("withheld", "quiet") if row.withheld else _to_overall(ratio),
+                _to_overall(to_all.get(row.group)),
                 notes(row.note, ratio.note if ratio and not row.withheld else None),
             ]
         )
@@ -64,19 +68,27 @@ def _rate_rows(view: View, outcome: Outcome, rows: Sequence[RateRow], notes: Foo
 
 
 def rates_table(view: View, outcome: Outcome) -> Table:
-    notes, words = Footnotes(), metric_words(outcome.metric)
+    notes, words = Footnotes(), metric_entry(outcome.metric)
     by_variable = grouped(view.rates.get(outcome, ()), lambda row: row.variable)
     rows = banded((variable or "", _rate_rows(view, outcome, found, notes)) for variable, found in by_variable.items())
     columns = numbers(
-        "People", "Trials", "Cases" if outcome.metric.startswith("exception") else "Errors", "Rate",
+        "People", "Trials", "Cases" if is_exception(outcome.metric) else "Errors", "Rate",
         f"{view.level} interval, %", "Trial-level interval, %", f"Ratio to overall ({view.level} interval)",
+        capital(measure_name("ratio_to_all_trials")),
     )  # fmt: skip
     starred = any(row.significant for name in by_variable for row in view.gaps(outcome, name, "ratio_to_overall"))
     legend = ["* Significantly different from the variable’s groups taken together."] * starred
+    if words.paired and any(view.gaps(outcome, name, "ratio_to_all_trials") for name in by_variable):
+        legend.append(
+            "“Overall” can be read in two ways. Ratio to overall divides by the same-group pairs, so that equal groups "
+            "give 1. Ratio to all trials divides by everyone’s rate, whose pairs across groups match less often, so "
+            "that every group can lie above 1. It serves a limit that refers to the whole population, "
+            "and makes no finding."
+        )
     if idle := [row.group for row in view.rates.get(outcome, ()) if row.group and row.trials == 0]:
         legend.append(f"No such trials, and so no rate: {listed(idle, 8)}.")
-    caption = f"{words.title} by group{view.of(outcome.system)}. Trials are {words.trials}"
-    return Table(caption, ["Group", *columns, "Note"], rows, [*legend, *notes.texts])
+    caption = f"{words.title} by group{view.of(outcome.system)}. Trials are {words.unit}"
+    return Table(caption, ["Group", *columns, "Note"], rows, [*legend, *notes.texts], view.file_name("rates", outcome))
 
 
 def _matters(rows: Sequence[DifferentialRow]) -> Cell:
@@ -89,7 +101,7 @@ def _matters(rows: Sequence[DifferentialRow]) -> Cell:
 
 def _pair_row(view: View, pair: Pair, show: Format, notes: Footnotes) -> list[Cell]:
     rows = list(pair.rows.values())
-    checks = next(filter(None, map(view.checks, rows)), [])
+    checks = next(filter(None, map(view.checks, reversed(rows))), [])
     trial = [interval(*pair.trial_limits("difference"), show), interval(*pair.trial_limits("ratio"))]
     return [
         Stacked(pair.higher, f"over {pair.lower}"),
@@ -109,30 +121,22 @@ def _pair_row(view: View, pair: Pair, show: Format, notes: Footnotes) -> list[Ce
 def pairs_table(view: View, outcome: Outcome) -> Table:
     notes, rate = Footnotes(), is_rate(outcome.metric)
     show, unit = (points, "percentage points") if rate else (number, "seconds")
-    rows = banded(
-        (
-            variable,
-            [
-                _pair_row(view, pair, show, notes)
-                for pair in sorted(view.pairs(outcome, variable), key=lambda pair: not pair.significant)
-            ],
-        )
-        for variable in view.variables(outcome)
-    )
+    parts = (listed_pairs(view, outcome, variable) for variable in view.variables(outcome))
+    rows = banded((title, [_pair_row(view, pair, show, notes) for pair in pairs]) for title, pairs in parts)
     columns: list[Column | str] = [
         "Higher group",
         *numbers(f"Difference, {unit}", "Ratio", "Trial-level difference / ratio", "Adjusted / raw p"),
         *("Significant", "Planned effect", Column("Checks survived", "number"), "Note"),
     ]
     caption = (
-        f"{metric_words(outcome.metric).title}: each pair of groups{view.of(outcome.system)}, with "
+        f"{metric_entry(outcome.metric).title}: each pair of groups{view.of(outcome.system)}, with "
         f"{view.level} intervals"
     )
     more = any(
         row.more_subjects for name in view.variables(outcome) for row in view.gaps(outcome, name, "ratio", "difference")
     )
     legend = ["“Needs” is about how many more people in each group would settle the verdict."] * more
-    return Table(caption, columns, rows, [*legend, *notes.texts])
+    return Table(caption, columns, rows, [*legend, *notes.texts], view.file_name("pairs", outcome))
 
 
 def summaries_table(view: View, outcome: Outcome) -> Table:
@@ -143,7 +147,7 @@ def summaries_table(view: View, outcome: Outcome) -> Table:
             chance = f"{number(row.chance_median)} / {number(row.chance_p95)}"
             rows.append(
                 [
-                    *("" if index else variable, capital(MEASURES[row.measure]), number(row.estimate)),
+                    *("" if index else variable, capital(measure_name(row.measure)), number(row.estimate)),
                     interval(row.lower, row.upper),
                     "" if row.trial_lower is None else interval(row.trial_lower, row.trial_upper),
                     *("" if row.chance_median is None else chance, p_value(row.p_value)),
@@ -155,12 +159,13 @@ def summaries_table(view: View, outcome: Outcome) -> Table:
                 ]
             )
     figures = numbers("Value", f"{view.level} interval", "Trial-level interval", "By chance: median / 95th", "p")
-    caption = f"{metric_words(outcome.metric).title}: all groups in one figure{view.of(outcome.system)}"
+    caption = f"{metric_entry(outcome.metric).title}: all groups in one figure{view.of(outcome.system)}"
     return Table(
         caption,
         ["Variable", "Summary", *figures, "Significant", "Planned effect", "Note"],
         rows,
         notes.texts,
+        view.file_name("summaries", outcome),
     )
 
 
@@ -177,15 +182,15 @@ def zero_rules_table(view: View, outcome: Outcome) -> Table:
             number(row.estimate),
             row.note,
         ]
-        for row in view.results.zero_rules
-        if (row.system, row.metric) == outcome
+        for row in view.rows(view.results.zero_rules, outcome.system)
+        if row.metric == outcome.metric
     ]
     note = (
         "A geometric mean cannot take a zero, so a group without errors is given a small rate in this "
         "summary alone. That rate depends on the group’s number of trials: with unequal sizes, a small "
         "group without errors can look worse than a large one with some."
     )
-    caption = f"{metric_words(outcome.metric).title}: max over geomean under each zero rule{view.of(outcome.system)}"
+    caption = f"{metric_entry(outcome.metric).title}: max over geomean under each zero rule{view.of(outcome.system)}"
     return Table(
         caption,
         ["Variable", "A zero becomes", Column("Value", "number"), Column("Effect", "prose")],
@@ -207,9 +212,13 @@ def percentiles_table(view: View, outcome: Outcome) -> Table:
                 for measure in ("difference", "ratio"):
                     text = with_interval(*(turned(pair.span(measure), measure) if turn else pair.span(measure)))
                     row.append(Mark(f"{text} *", "bad") if pair.significant else text)
-        parts.append((variable, list(cells.values())))
+        most = MOST_CROSSED_PAIRS if "+" in variable else MOST_PAIRS
+        rows = sorted(cells.values(), key=lambda row: -sum(isinstance(cell, Mark) for cell in row))
+        parts.append(
+            (variable + f": {most} of {len(rows):,} pairs; results.json has all" * (len(rows) > most), rows[:most])
+        )
     titles = (f"{name}: {measure}" for name in ("Median", "95th percentile") for measure in ("difference, s", "ratio"))
-    caption = f"{metric_words(outcome.metric).title}: percentiles of each pair of groups{view.of(outcome.system)}"
+    caption = f"{metric_entry(outcome.metric).title}: percentiles of each pair of groups{view.of(outcome.system)}"
     return Table(
         caption, ["Groups", *numbers(*titles)], banded(parts), [f"With {view.level} intervals. * Significant."]
     )
@@ -217,7 +226,7 @@ def percentiles_table(view: View, outcome: Outcome) -> Table:
 
 def durations_table(view: View, outcome: Outcome) -> Table:
     notes = Footnotes()
-    found = (row for row in view.results.durations if (row.system, row.metric) == outcome)
+    found = (row for row in view.rows(view.results.durations, outcome.system) if row.metric == outcome.metric)
     parts = []
     for variable, rows in grouped(found, lambda row: row.variable).items():
         cells: list[list[Cell]] = [
@@ -228,7 +237,7 @@ def durations_table(view: View, outcome: Outcome) -> Table:
                 *(Mark("withheld", "quiet") if row.withheld else "", notes(row.note)),
             ]
             for row in rows
-            if row.group or not variable
+            if row.trials and (row.group or not variable)
         ]
         parts.append((variable or "", cells))
     columns = numbers(
@@ -238,7 +247,7 @@ def durations_table(view: View, outcome: Outcome) -> Table:
         "Median",
         "95th percentile",
     )
-    caption = f"{metric_words(outcome.metric).title} by group{view.of(outcome.system)}"
+    caption = f"{metric_entry(outcome.metric).title} by group{view.of(outcome.system)}"
     caption += f", in seconds, with {view.level} intervals"
     return Table(caption, ["Group", *columns, "", "Note"], banded(parts), notes.texts)
 
@@ -275,7 +284,7 @@ def benchmark_table(view: View, outcome: Outcome, level: float) -> Table:
         "Trial-level interval",
         "p adjusted",
     )
-    caption = f"{metric_words(outcome.metric).title} against the benchmark{view.of(outcome.system)}"
+    caption = f"{metric_entry(outcome.metric).title} against the benchmark{view.of(outcome.system)}"
     return Table(
         caption,
         ["Group", *figures, "Significant", "Planned effect", "Note"],

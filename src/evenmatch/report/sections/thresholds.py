@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterator
 
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
-from evenmatch.report.document import Block, Cell, Column, Facts, Notice, Section, Table, Text, numbers
+from evenmatch.report.document import Block, Cell, Column, Facts, Notice, Section, Table, Text, folded_if_long, numbers
 from evenmatch.report.sections.parts import Footnotes, each_system
 from evenmatch.report.sections.statements import stated_fields
 from evenmatch.report.view import MISSING, View, grouped
@@ -13,7 +14,6 @@ from evenmatch.report.wording import (
     count,
     interval,
     listed,
-    metric_words,
     percent,
     points,
     stated_percent,
@@ -54,9 +54,9 @@ def thresholds_section(view: View) -> Section:
     rows = [
         [
             *(row.system, row.system_group or "", _exact(row.value), _MATCHES[row.direction]),
-            "fixed" if row.target is None else f"{row.metric.upper()} at most {stated_percent(row.target)}",
+            "fixed" if row.target is None else f"{metric_entry(row.metric).short} at most {stated_percent(row.target)}",
             *(
-                "" if row.achieved is None else f"{row.metric.upper()} {percent(row.achieved)}",
+                "" if row.achieved is None else f"{metric_entry(row.metric).short} {percent(row.achieved)}",
                 notes(row.note),
             ),
         ]
@@ -72,11 +72,11 @@ def thresholds_section(view: View) -> Section:
         "Note",
     ]
     table = Table("The thresholds at which every rate is stated", columns, rows, notes.texts)
-    return Section("Thresholds", [table, threshold_statements(view.plan), *_ranks(view, view.plan)])
+    return Section("Thresholds", [folded_if_long(table), threshold_statements(view.plan), *_ranks(view, view.plan)])
 
 
 def _agreement(view: View, system: str) -> Iterator[Block]:
-    found = [row for row in view.results.label_agreement if row.system == system]
+    found = view.rows(view.results.label_agreement, system)
     if not found:
         return
     rows: list[list[Cell]] = [
@@ -121,11 +121,10 @@ def _treatment(view: View, plan: Plan, system: str) -> Iterator[Block]:
             if row.mislabelled
             else "Labelled as by the tester",
             _exact(rule.values[row.system_group]) if row.system_group in rule.values else "",
-            *(metric_words(row.metric).short, count(row.subjects), count(row.trials), count(row.errors)),
+            *(metric_entry(row.metric).short, count(row.subjects), count(row.trials), count(row.errors)),
             *(percent(row.estimate), interval(row.lower, row.upper, points), notes(row.note)),
         ]
-        for row in view.results.treatment
-        if row.system == system
+        for row in view.rows(view.results.treatment, system)
     ]
     figures = numbers("People", "Trials", "Errors", "Rate", f"{view.level} interval, %")
     caption = f"Error rates at each label’s threshold, and for mislabelled people{view.of(system)}"

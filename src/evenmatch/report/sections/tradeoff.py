@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from evenmatch.report.caveats import gallery_sentence
+from evenmatch.catalogue.metrics import metric_entry, metric_order
 from evenmatch.report.document import (
     Block,
     Cell,
@@ -20,14 +20,16 @@ from evenmatch.report.plots.curves import Axis, Points, curves
 from evenmatch.report.sections.parts import (
     EVERYONE,
     compared_groups,
-    each_system,
+    drawn_systems,
     featured_or_everyone,
     first_then_folded,
+    for_systems,
     named_groups,
     not_drawn,
 )
+from evenmatch.report.sentences.study import gallery_sentence
 from evenmatch.report.view import Outcome, View, grouped
-from evenmatch.report.wording import count, interval, metric_order, metric_words, number, percent, points
+from evenmatch.report.wording import count, interval, number, percent, points
 
 LISTED_THRESHOLDS = 10
 
@@ -38,15 +40,15 @@ class _Sweep:
     def __init__(self, view: View, outcomes: Sequence[Outcome], variable: str | None) -> None:
         self.view, self.outcomes, self.variable = view, outcomes, variable
         self.system = system = outcomes[0].system
-        rows = [row for row in view.results.sweep if row.system == system and row.variable in (None, variable)]
+        rows = [row for row in view.rows(view.results.sweep, system) if row.variable in (None, variable)]
         self.rows = grouped(
             sorted(rows, key=lambda row: row.threshold), lambda row: (row.metric, row.variable, row.group)
         )
-        own = [row.value for row in view.results.thresholds if row.system == system]
+        own = [row.value for row in view.rows(view.results.thresholds, system)]
         self.operating = own[0] if len(own) == 1 else None
         self.named = named_groups(view, outcomes, variable) if variable else [EVERYONE]
         self.about = (f" by {variable}" if variable else "") + view.of(system)
-        gaps = (row for row in view.results.sweep_differentials if (row.system, row.variable) == (system, variable))
+        gaps = (row for row in view.rows(view.results.sweep_differentials, system) if row.variable == variable)
         self.gaps = grouped(sorted(gaps, key=lambda row: row.threshold), lambda row: (row.metric, row.measure))
 
     def lines(self, outcome: Outcome) -> dict[str, Points]:
@@ -58,9 +60,23 @@ class _Sweep:
             for group in groups
         }
 
-    def _against_threshold(self, lines: dict[str, Points], named: Sequence[str], y: Axis) -> list[Picture]:
-        alt = f"{y.title} against the threshold{self.about}. The table of thresholds gives the values."
-        return curves(lines, named, Axis("Threshold"), y, alt, guide=self.operating)
+    def _alt(self, what: str) -> str:
+        return f"{what} against the threshold{self.about}. The table of thresholds gives the values."
+
+    def _name(self, kind: str) -> str:
+        return f"{kind} {self.view.named(self.system)} {self.variable or ''}"
+
+    def _rates(self, outcome: Outcome) -> list[Picture]:
+        title = metric_entry(outcome.metric).title
+        own = {name: (outcome.metric, self.variable, name if self.variable else None) for name in self.named}
+        bands = {
+            name: [(row.threshold, row.lower, row.upper) for row in self.rows.get(key, ()) if row.upper is not None]
+            for name, key in own.items()
+        }
+        return curves(
+            self.lines(outcome), self.named, Axis("Threshold"), Axis(title, True, "log"), self._alt(title),
+            guide=self.operating, bands=bands, name=self.view.file_name("sweep", outcome, self.variable),
+        )  # fmt: skip
 
     def _differentials(self) -> list[Picture]:
         two = len(self.named) == 2
@@ -68,9 +84,12 @@ class _Sweep:
         title = "Max over geomean"
         for outcome in self.outcomes:
             rows = self.gaps.get((outcome.metric, "ratio" if two else "max_over_geomean"), [])
-            lines[metric_words(outcome.metric).short] = [(row.threshold, row.estimate) for row in rows]
+            lines[metric_entry(outcome.metric).short] = [(row.threshold, row.estimate) for row in rows]
             title = f"Ratio of {rows[0].group} to {rows[0].versus}" if two and rows else title
-        return self._against_threshold(lines, list(lines), Axis(title, scale="log"))
+        alt, name = self._alt(title), self._name("sweep differentials")
+        return curves(
+            lines, list(lines), Axis("Threshold"), Axis(title, scale="log"), alt, guide=self.operating, name=name
+        )
 
     def _det(self) -> list[Picture]:
         if len(self.outcomes) != 2:
@@ -89,7 +108,7 @@ class _Sweep:
             group: [(alarm or 0, miss) for at, alarm, miss in found if at == self.operating]
             for group, found in traced.items()
         }
-        y, x = (metric_words(outcome.metric).short for outcome in self.outcomes)
+        y, x = (metric_entry(outcome.metric).short for outcome in self.outcomes)
         alt = f"DET curves{self.about}, as an illustration only."
         return curves(
             lines,
@@ -98,17 +117,14 @@ class _Sweep:
             Axis(f"DET (illustration only): {y}", True, "log"),
             alt,
             marked=marked,
+            name=self._name("det"),
         )
 
     def figures(self) -> list[Figure]:
-        rates = [
-            picture
-            for outcome in self.outcomes
-            for picture in self._against_threshold(
-                self.lines(outcome), self.named, Axis(metric_words(outcome.metric).title, True, "log")
-            )
-        ]
+        rates = [picture for outcome in self.outcomes for picture in self._rates(outcome)]
         line = " The upright line is the operating threshold." * (self.operating is not None)
+        if any(row.lower is not None for rows in self.rows.values() for row in rows):
+            line += f" The bands are pointwise {self.view.level} intervals: each holds at its own threshold."
         gaps, det = self._differentials(), self._det()
         caption = f"The differential across thresholds{self.about}, which grows noisy where errors are few. " * bool(
             gaps
@@ -136,7 +152,7 @@ class _Sweep:
         ]
         titles = ["Threshold"]
         for outcome in self.outcomes:
-            short = metric_words(outcome.metric).short
+            short = metric_entry(outcome.metric).short
             titles += [
                 f"{short}: errors",
                 f"{short}: everyone",
@@ -165,18 +181,17 @@ class _Sweep:
 
 
 def _system(view: View, system: str) -> Iterator[Block]:
-    metrics = sorted(
-        {row.metric for row in view.results.sweep if row.system == system} & {"fnmr", "fmr", "fnir", "fpir"},
-        key=metric_order,
-    )
+    swept = {row.metric for row in view.rows(view.results.sweep, system) if row.trials}
+    metrics = sorted((metric for metric in swept if metric_entry(metric).error), key=metric_order)
     if not metrics:
         return
     outcomes = [Outcome(system, metric) for metric in metrics]
     if gallery := gallery_sentence(view, system):
         yield Notice(gallery, "note")
-    if sum(row.system == system for row in view.results.thresholds) > 1:
+    if len(view.rows(view.results.thresholds, system)) > 1:
         yield Text("This system varies its threshold by group. These results show what one common threshold would do.")
-    sweeps = [_Sweep(view, outcomes, variable) for variable in featured_or_everyone(view, outcomes)]
+    variables = featured_or_everyone(view, outcomes)[: 1 if len(view.systems) > 1 else None]
+    sweeps = [_Sweep(view, outcomes, variable) for variable in variables]
     parts: list[list[Block]] = [[*sweep.figures(), sweep.table()] for sweep in sweeps]
     if len(view.systems) > 2:
         parts[0][-1] = Fold("Rates and differentials at selected thresholds", [parts[0][-1]])
@@ -185,5 +200,5 @@ def _system(view: View, system: str) -> Iterator[Block]:
 
 
 def tradeoff_section(view: View) -> Section:
-    parts = [(system, list(_system(view, system))) for system in view.systems]
-    return Section("Across thresholds", each_system(view, parts), "7.4.4")
+    blocks = for_systems(view, drawn_systems(view), lambda system: _system(view, system))
+    return Section("Across thresholds", blocks, "7.4.4")

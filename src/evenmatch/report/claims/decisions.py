@@ -1,0 +1,138 @@
+"""The verdict on each criterion with its true grounds, and the threshold advice."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.reasons import Reason
+from evenmatch.report.claims.left_out import why_not_compared, why_wide
+from evenmatch.report.view import MISSING, Outcome, Span, View, grouped, turned
+from evenmatch.result.base import Verdict
+from evenmatch.result.decide import AdviceRow
+from evenmatch.result.public.edition import SUPPRESSED
+from evenmatch.result.verdicts import CriterionRow
+
+
+class Rule(NamedTuple):
+    metric: str
+    measure: str
+    limit: float
+    level: str = "shall"
+    condition: str | None = None
+    """What the criterion demands of the study, where the rule is that and not the limit."""
+
+    @classmethod
+    def of(cls, row: CriterionRow) -> Self:
+        return cls("", "", 0, row.level, row.rule) if row.rule else cls(row.metric, row.measure, row.limit, row.level)
+
+
+def higher_first(row: CriterionRow) -> tuple[list[str], Span]:
+    """A row's groups and figures, turned so that the group with the larger value comes first."""
+    span, names = Span(row.estimate, row.lower, row.upper), [name for name in (row.group, row.versus) if name]
+    if row.versus and row.estimate is not None and row.estimate < (MEASURES[row.measure].parity or 0):
+        return names[::-1], turned(span, row.measure)
+    return names, span
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """One criterion, applied to one system."""
+
+    system: str
+    rule: Rule
+    rows: Sequence[CriterionRow]
+    verdict: Verdict
+    deciding: CriterionRow
+    """The highest of the results that have that verdict."""
+    unsettled: dict[Reason | None, list[CriterionRow]]
+    """The inconclusive results by their reason. None: the interval includes the limit."""
+    untested: Sequence[str]
+    """Groups without such trials, of which a pass says nothing."""
+
+
+def worst_verdict(verdicts: Sequence[Verdict]) -> Verdict:
+    return "fail" if "fail" in verdicts else "inconclusive" if "inconclusive" in verdicts else "pass"
+
+
+def _why_unsettled(view: View, row: CriterionRow) -> Reason | None:
+    """A result that was stored without codes shows the reason in its rates."""
+    if row.reason or row.rule:
+        return row.reason
+    if SUPPRESSED in (row.group, row.variable):
+        return "suppressed"
+    outcome = Outcome(row.system, row.metric)
+    overall, groups = view.overall(outcome), view.groups(outcome, row.variable) if row.variable else {}
+    if overall is not None and overall.trials == 0:
+        return "no_trials"
+    if row.variable is None:
+        return "not_measured" if overall is None or row.estimate is None else why_wide(view, overall)
+    if row.group is None and row.lower is None:
+        return why_not_compared(groups)[0]
+    named = [name for name in (row.group, row.versus) if name] or [name for name in groups if name != MISSING]
+    if any(name not in groups for name in named):
+        return None if row.estimate is not None else "no_trials"
+    values = [groups[name] for name in named]
+    if withheld := [value.reason for value in values if value.withheld and (row.group or value.trials)]:
+        return withheld[0]
+    wide = (why_wide(view, value) for value in values if metric_entry(row.metric).kind == "rate")
+    return next(filter(None, wide), None)
+
+
+def judgements(view: View) -> list[Judgement]:
+    found = []
+    by_rule = grouped(view.results.criteria, lambda row: (row.system, Rule.of(row)))
+    for (system, rule), rows in by_rule.items():
+        verdict = worst_verdict([row.verdict for row in rows])
+        deciding = max(
+            (row for row in rows if row.verdict == verdict),
+            # A ratio of some errors to none has limits and no estimate.
+            key=lambda row: next((value for value in higher_first(row)[1][:2] if value is not None), -1),
+        )
+        unsettled = grouped((row for row in rows if row.verdict == "inconclusive"), lambda r: _why_unsettled(view, r))
+        untested = [
+            group
+            for variable in dict.fromkeys(row.variable for row in rows if row.variable)
+            for group, value in view.groups(Outcome(system, rule.metric), variable).items()
+            if value.trials == 0 and group != MISSING
+        ]
+        found.append(Judgement(system, rule, rows, verdict, deciding, unsettled, untested))
+    return found
+
+
+@dataclass(frozen=True)
+class Advice:
+    system: str
+    variable: str
+    metric: str
+    """The rate that is limited."""
+    limit: float | None
+    shown: float | None
+    """The loosest threshold at which every group is shown to meet the limit."""
+    estimated: float | None
+    """The loosest at which every group's estimate meets it."""
+    cost: AdviceRow | None
+    """The group with most false negatives at the first of those thresholds that exists."""
+    obstacles: Sequence[AdviceRow]
+    """The rows that give a reason: the groups that are in the way, or that the threshold does not cover."""
+
+
+def advice(view: View) -> Iterator[Advice]:
+    for (system, variable), rows in grouped(view.results.advice, lambda row: (row.system, row.variable)).items():
+        errors = grouped(rows, lambda row: metric_entry(row.metric).error)
+        if variable is None or "false_positive" not in errors:
+            continue
+        limited = errors["false_positive"]
+        at = {row.basis: row.threshold for row in limited if row.threshold is not None}
+        basis = "interval" if "interval" in at else "estimate"
+        costs = [
+            row
+            for row in errors.get("false_negative", ())
+            if row.basis == basis and row.group and row.estimate is not None
+        ]
+        yield Advice(
+            system, variable, limited[0].metric, limited[0].limit, at.get("interval"),
+            at.get("estimate"), max(costs, key=lambda row: row.estimate or 0, default=None),
+            [row for row in limited if row.basis == "interval" and row.group != MISSING and row.reason],
+        )  # fmt: skip

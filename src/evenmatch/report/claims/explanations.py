@@ -1,0 +1,150 @@
+"""What goes with a gap, what is left of it in like conditions, who else is served badly, and since when."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import NormalDist
+
+from evenmatch.report.claims.gaps import Finding
+from evenmatch.report.view import MISSING, Outcome, Span, View, gap_key, grouped, turned
+from evenmatch.result.explain import AdjustedDifferentialRow, ChangeRow, StratumRow, SubgroupRow
+from evenmatch.result.explain import Remainder as Left
+from evenmatch.result.rates import RobustnessRow
+
+ADJUSTED = "adjusted:"
+
+
+@dataclass(frozen=True)
+class Confounding:
+    variable: str
+    factor: str
+    """A condition or another variable that is spread unevenly over the groups."""
+
+
+def confounding(view: View, system: str | None = None) -> list[Confounding]:
+    """For one system or for any. Two variables make one claim, whichever comes first."""
+    table = view.results.confounding
+    rows = table if system is None else [*view.rows(table, None), *view.rows(table, system)]
+    pairs = grouped((row for row in rows if row.confounded), lambda row: frozenset((row.variable, row.factor)))
+    return [Confounding(first.variable, first.factor) for first, *_ in pairs.values()]
+
+
+def goes_with(view: View, finding: Finding) -> list[str]:
+    pairs = ((one.variable, one.factor) for one in confounding(view, finding.outcome.system))
+    return [pair[pair[0] == finding.variable] for pair in pairs if finding.variable in pair]
+
+
+@dataclass(frozen=True)
+class Remainder:
+    """What is left of a finding among trials that are alike in something."""
+
+    by: str
+    left: Left
+    measure: str
+    span: Span
+    """Turned as the finding is, with the group served worst first."""
+
+
+def remainders(view: View, finding: Finding) -> list[Remainder]:
+    """Those that take most from the finding come first."""
+    checked = {row.check.removeprefix(ADJUSTED): row for row in finding.checks if row.check.startswith(ADJUSTED)}
+    rows: dict[str, RobustnessRow | AdjustedDifferentialRow] = {**checked}
+    if finding.pair and (ratio := finding.pair.rows.get("ratio")):
+        planned = view.rows(view.results.adjusted_differentials, ratio.system)
+        rows |= {row.by: row for row in planned if row.remainder and gap_key(row) == gap_key(ratio)}
+    found = []
+    for by, row in rows.items():
+        span = Span(row.estimate, row.lower, row.upper)
+        if row.versus is not None and row.versus == finding.worst:
+            span = turned(span, row.measure)
+        survives = isinstance(row, RobustnessRow) and row.survives
+        left = row.remainder or ("still_there" if survives else "cannot_tell")
+        found.append(Remainder(by, left, row.measure, span))
+    order = ["reversed", "mostly_accounted_for", "cannot_tell", "smaller", "still_there"]
+    return sorted(found, key=lambda one: order.index(one.left))
+
+
+@dataclass(frozen=True)
+class AdjustedGap:
+    """A significant gap in like conditions that the plan asked for, where the crude figures show none that way."""
+
+    outcome: Outcome
+    variable: str
+    by: str
+    higher: str
+    lower: str
+    ratio: Span
+
+
+def adjusted_gaps(view: View) -> list[AdjustedGap]:
+    found = []
+    for row in view.results.adjusted_differentials:
+        if not (row.significant and row.measure == "ratio" and row.variable and row.group and row.versus):
+            continue
+        span, outcome = Span(row.estimate, row.lower, row.upper), Outcome(row.system, row.metric)
+        higher, lower = row.group, row.versus
+        if row.estimate is not None and row.estimate < 1:
+            higher, lower, span = lower, higher, turned(span, row.measure)
+        crude = view.pairs(outcome, row.variable)
+        if not any(pair.significant and (pair.higher, pair.lower) == (higher, lower) for pair in crude):
+            found.append(AdjustedGap(outcome, row.variable, row.by, higher, lower, span))
+    found.sort(key=lambda gap: -(gap.ratio.lower or 0))
+    return [first for first, *_ in grouped(found, lambda gap: (gap.outcome, gap.variable, gap.by)).values()]
+
+
+@dataclass(frozen=True)
+class WorstLevel:
+    """The level of a condition at which everyone's rate stands out."""
+
+    row: StratumRow
+    elsewhere: float
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome(self.row.system, self.row.metric)
+
+
+def _worst_level(view: View, rows: Sequence[StratumRow]) -> WorstLevel | None:
+    """The highest whose interval, widened for the number of levels, lies above those of most other trials."""
+    widening = NormalDist().inv_cdf(1 - view.analysis.alpha / 2 / len(rows)) / view.analysis.z
+    errors, trials = sum(row.errors for row in rows), sum(row.trials for row in rows)
+    for row in sorted(rows, key=lambda row: -(row.estimate or 0)):
+        if row.estimate and row.lower and row.subjects >= view.analysis.min_subjects and row.level != MISSING:
+            least = row.estimate * (row.lower / row.estimate) ** widening
+            below = sum(other.trials for other in rows if other.upper is not None and other.upper < least)
+            elsewhere = (errors - row.errors) / max(1, trials - row.trials)
+            if 2 * below > trials - row.trials and row.estimate > elsewhere:
+                return WorstLevel(row, elsewhere)
+    return None
+
+
+def worst_levels(view: View) -> list[WorstLevel]:
+    variables = set(view.plan.variable_names if view.plan else ())
+    rows = (row for row in view.results.strata if row.variable is None and variables.isdisjoint(row.by.split("+")))
+    by_condition = grouped(rows, lambda row: (row.system, row.metric, row.by))
+    return [level for levels in by_condition.values() if (level := _worst_level(view, levels))]
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """One outcome's alarms. Each series counts once, at its first."""
+
+    leading: ChangeRow
+    """The series that surely rose most. A group's own rate comes before a ratio."""
+    others: Sequence[ChangeRow]
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome(self.leading.system, self.leading.metric)
+
+
+def alarms(view: View) -> list[Alarm]:
+    raised = sorted((row for row in view.results.changes if row.alarm), key=lambda row: row.period)
+    series = grouped(raised, lambda row: (row.system, row.metric, row.variable, row.group, row.versus))
+    firsts = sorted((rows[0] for rows in series.values()), key=lambda row: (bool(row.versus), -(row.lower or 0)))
+    return [Alarm(first, rest) for first, *rest in grouped(firsts, lambda row: (row.system, row.metric)).values()]
+
+
+def subgroup_leads(view: View) -> Iterator[SubgroupRow]:
+    for row in view.results.subgroups:
+        if row.rank == 1 and row.significant:
+            yield row

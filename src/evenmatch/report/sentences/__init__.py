@@ -1,0 +1,1 @@
+"""Claims in plain words, the same in every format."""

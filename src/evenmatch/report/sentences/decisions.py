@@ -1,0 +1,148 @@
+"""Criteria, conformance and the threshold advice in words."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.reasons import REASONS
+from evenmatch.report.claims.decisions import Advice, Judgement, Rule, higher_first
+from evenmatch.report.view import Outcome, View, grouped
+from evenmatch.report.wording import (
+    is_duration,
+    is_rate,
+    listed,
+    measure_name,
+    paragraph,
+    percent,
+    quoted,
+    short_threshold,
+    stated,
+    stated_percent,
+    value_format,
+    with_interval,
+)
+from evenmatch.result.verdicts import CriterionRow
+
+_RULES = {
+    "rate": "{metric} at most {limit}",
+    "difference": "no two groups’ {metric} more than {limit} apart",
+    "ratio": "no group’s {metric} over {limit} times another’s",
+    "ratio_to_overall": "no group’s {metric} over {limit} times overall",
+    "ratio_to_all_trials": "no group’s {metric} over {limit} times that of all trials",
+}
+_CONDITIONS = {
+    "one_threshold": "one threshold for everyone",
+    "kinds": "the required variables are studied",
+    "gallery_share": "the gallery is large enough",
+}
+
+
+def rule_words(rule: Rule) -> str:
+    level = " (recommended)" * (rule.level == "should")
+    if rule.condition:
+        return _CONDITIONS[rule.condition] + level
+    shown, entry = stated(rule.limit), MEASURES[rule.measure]
+    if entry.in_metric_units:
+        if is_rate(rule.metric):
+            shown = (
+                stated_percent(rule.limit) if entry.arity == "value" else f"{stated(rule.limit * 10_000)} per 10,000"
+            )
+        shown += " s" * is_duration(rule.metric)
+    words = _RULES.get(rule.measure, "{measure} of {metric} at most {limit}")
+    return words.format(metric=metric_entry(rule.metric).short, measure=measure_name(rule.measure), limit=shown) + level
+
+
+def rule_and_scope(view: View, judged: Judgement) -> str:
+    """A criterion that covers only some of the study says so, lest its pass be read as one for every group."""
+    every = view.variables(Outcome(judged.system, judged.rule.metric))
+    covered = list(dict.fromkeys(row.variable for row in judged.rows if row.variable))
+    scope = f", by {listed(covered, 4)}" if covered else ", for everyone together"
+    narrow = not set(covered) >= set(every) and any(row.estimate is not None for row in judged.rows)
+    return rule_words(judged.rule) + scope * narrow
+
+
+def whose(row: CriterionRow) -> str:
+    names = " over ".join(f"“{name}”" for name in higher_first(row)[0])
+    return f"{names or 'all groups'} ({row.variable})" if row.variable else "everyone"
+
+
+def _unsettled(judged: Judgement) -> Iterator[str]:
+    for reason, rows in judged.unsettled.items():
+        who = listed(list(dict.fromkeys(map(whose, rows))), 3)
+        if reason is None:
+            more = [row.more_subjects or 0 for row in rows]
+            settle = f" (about {max(more):,} more people a group would settle it)" * all(more)
+            yield f"the interval includes the limit for {who}{settle}"
+        else:
+            yield REASONS[reason] + f" for {who}" * (reason not in ("suppressed", "not_measured"))
+
+
+def grounds(view: View, judged: Judgement) -> str:
+    """What a verdict rests on. Nothing for a plain pass."""
+    row = judged.deciding
+    if judged.rule.condition:
+        return (row.note or "") * (judged.verdict != "pass")
+    if judged.verdict == "pass":
+        return f"This leaves out {quoted(judged.untested, 3)}, with no such trials." * bool(judged.untested)
+    if judged.verdict == "inconclusive":
+        return f"Not settled, because {'; '.join(_unsettled(judged))}."
+    failed = sum(row.verdict == "fail" for row in judged.rows)
+    value = with_interval(*higher_first(row)[1], value_format(row.metric, row.measure))
+    return f"It is {value} for {whose(row)}{f', the highest of {failed:,} results that fail' * (failed > 1)}."
+
+
+def advice(view: View, one: Advice) -> str:
+    goal = f"{metric_entry(one.metric).short} of every group by {one.variable}"
+    goal += f" at or under {stated_percent(one.limit)}" if one.limit else " within the limit"
+    estimated = "" if one.estimated is None else short_threshold(one.estimated)
+    cost = ""
+    if (row := one.cost) is not None:
+        now = view.groups(Outcome(row.system, row.metric), one.variable).get(row.group or "")
+        cost = f"There, “{row.group}” has the highest {metric_entry(row.metric).short}: {percent(row.estimate)}"
+        cost += f", against {percent(now.estimate)} as evaluated." if now else "."
+    groups = [row for row in one.obstacles if row.group]
+    if one.shown is not None:
+        return paragraph(
+            f"The loosest threshold shown to keep the {goal} is {short_threshold(one.shown)}.",
+            f"That leaves out {quoted([row.group or '' for row in groups], 3)}, with no such trials." * bool(groups),
+            cost,
+            f"By the estimates alone, which often mislead, {estimated} would do."
+            * (one.estimated not in (None, one.shown)),
+        )
+    reasons = [
+        REASONS[reason] + f" for {quoted([row.group or '' for row in rows], 3)}" * bool(groups)
+        for reason, rows in grouped(groups or one.obstacles, lambda row: row.reason).items()
+        if reason
+    ]
+    return paragraph(
+        f"No threshold can be shown to keep the {goal}{f', because {listed(reasons)}' * bool(reasons)}.",
+        *(f"By the estimates alone, which often mislead, {estimated} would.", cost) if estimated else (),
+    )
+
+
+def where_advice_would_help(view: View, criteria: Sequence[Judgement]) -> str:
+    """A pointer for a limit on false positives that does not pass."""
+    entries = [
+        metric_entry(one.rule.metric) for one in criteria if one.verdict != "pass" and one.rule.measure == "rate"
+    ]
+    names = [entry.short for entry in entries if entry.error == "false_positive"]
+    if not names or view.public or view.results.advice:
+        return ""
+    return (
+        f"With [advice] in the plan, the report gives the threshold at which every group meets a limit on {names[0]}."
+    )
+
+
+def shall_counts(view: View) -> Counter[str]:
+    """The statuses of the mandatory requirements that apply."""
+    rows = view.results.conformance
+    return Counter(row.status for row in rows if row.level == "shall" and row.status != "not_applicable")
+
+
+def conformance_sentence(view: View) -> str:
+    counts = shall_counts(view)
+    return (
+        f"Of {counts.total()} “shall” requirements that apply: {counts['met']} met, {counts['declared']} "
+        f"declared by the tester, {counts['deviation']} disclosed as deviations, {counts['unmet']} unmet."
+    )

@@ -1,0 +1,122 @@
+"""What goes with a gap, and since when. None of it says that one thing causes another."""
+
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.report.claims.explanations import (
+    AdjustedGap,
+    Alarm,
+    Remainder,
+    WorstLevel,
+    goes_with,
+    remainders,
+)
+from evenmatch.report.claims.gaps import Finding
+from evenmatch.report.view import Span, View
+from evenmatch.report.wording import (
+    interval,
+    lay_value,
+    listed,
+    measure_name,
+    number,
+    p_value,
+    paragraph,
+    people,
+    per_10000,
+    value_format,
+)
+from evenmatch.result.explain import ChangeRow, SubgroupRow
+
+LEFT = {
+    "reversed": "reversed",
+    "still_there": "still there",
+    "smaller": "still there, but smaller",
+    "mostly_accounted_for": "mostly accounted for",
+    "cannot_tell": "these data cannot tell",
+}
+ON_ADJUSTING = "Adjusting for something that the group affects, such as image quality, can hide a real gap."
+_MOST_REMAINDERS = 2
+
+
+def _same(by: str) -> str:
+    return f"the same {listed(by.split('+'))}"
+
+
+def _times(view: View, span: Span) -> str:
+    limits = f"{view.level} interval {interval(span.lower, span.upper)}"
+    return f"a ratio with a {limits}" if span.estimate is None else f"{number(span.estimate)} times ({limits})"
+
+
+def what_is_left(view: View, finding: Finding, one: Remainder) -> str:
+    if one.span.lower is None:
+        return (
+            f"These data cannot tell {finding.variable} from {listed(one.by.split('+'))}: too few people of "
+            f"different groups have {_same(one.by)}."
+        )
+    figure = _times(view, one.span)
+    if MEASURES[one.measure].arity == "summary" or MEASURES[one.measure].in_metric_units:
+        show = value_format(finding.outcome.metric, one.measure)
+        limits = interval(one.span.lower, one.span.upper, show)
+        figure = f"{measure_name(one.measure)} {show(one.span.estimate)} ({view.level} interval {limits})"
+    what = (
+        "these data cannot tell what is left of the gap"
+        if one.left == "cannot_tell"
+        else f"the gap is {LEFT[one.left]}"
+    )
+    return f"At {_same(one.by)}, {what}: {figure}."
+
+
+def beside(view: View, finding: Finding) -> str:
+    """The confounding that a finding cannot be read without, and what is left of the gap."""
+    left, others = remainders(view, finding), goes_with(view, finding)
+    said = [f"In these data {finding.variable} goes with {listed(others, 4)}"] if others else []
+    if said:
+        said[0] += "." if left else f", so the gap may belong to {'that' if len(others) == 1 else 'those'} instead."
+    said += [what_is_left(view, finding, one) for one in left[:_MOST_REMAINDERS]]
+    return paragraph(*said, ON_ADJUSTING * any(one.span.lower is not None for one in left))
+
+
+def adjusted_gap(view: View, gap: AdjustedGap) -> str:
+    return (
+        f"At {_same(gap.by)}, group “{gap.higher}” ({gap.variable}) is {metric_entry(gap.outcome.metric).harm} than "
+        f"“{gap.lower}”: {_times(view, gap.ratio)}. The crude figures do not show this gap."
+    )
+
+
+def worst_level(level: WorstLevel) -> str:
+    row = level.row
+    return (
+        f"The {metric_entry(row.metric).name} stands out at {row.by} “{row.level}”: "
+        f"{lay_value(row.metric, row.estimate)}, against {per_10000(level.elsewhere)} elsewhere."
+    )
+
+
+def _series(row: ChangeRow) -> str:
+    if row.group is None:
+        return "everyone"
+    return f"“{row.group}”{f' against “{row.versus}”' * bool(row.versus)} ({row.variable})"
+
+
+def alarm(view: View, one: Alarm) -> str:
+    row, name = one.leading, metric_entry(one.outcome.metric).name
+    since = row.since or row.period
+    when = f"in {since}" if since == row.period else f"over the periods {since} to {row.period}"
+    what = f"the ratio of the {name} of {_series(row)} changed" if row.versus else f"the {name} of {_series(row)} rose"
+    size = f"In {row.period} it was {_times(view, Span(row.estimate, row.lower, row.upper))} its earlier level."
+    others = [f"{_series(other)} since {other.since or other.period}" for other in one.others]
+    return paragraph(
+        f"Alarm: {what} {when}.",
+        size * (row.estimate is not None),
+        f"Alarms also for {listed(others, 4)}." * bool(others),
+    )
+
+
+def subgroup_lead(view: View, row: SubgroupRow) -> str:
+    held_out = Span(row.held_out_ratio, row.held_out_lower, row.held_out_upper)
+    pick = "it" if row.held_out_description == row.description else f"“{row.held_out_description}”"
+    return paragraph(
+        f"A lead for a planned study, and not a finding: something like the subgroup “{row.description}” "
+        f"({people(row.subjects)}) is {metric_entry(row.metric).harm} (p {p_value(row.p_value)}, allowing for the "
+        "search).",
+        f"A search of half the people picked {pick}, which in the other half has {_times(view, held_out)} the rate of "
+        "the rest." * (held_out.estimate is not None),
+    )

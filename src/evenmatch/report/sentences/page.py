@@ -1,0 +1,152 @@
+"""The first page of an evaluation in words. The terminal and the documents only lay it out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.reasons import REASONS
+from evenmatch.report.claims.explanations import goes_with, remainders
+from evenmatch.report.claims.gaps import Finding, Findings
+from evenmatch.report.claims.page import Claims, claims_of
+from evenmatch.report.document import Card
+from evenmatch.report.sentences import decisions, explanations, study
+from evenmatch.report.sentences.gaps import EXPLORATORY, card
+from evenmatch.report.sentences.systems import which_system
+from evenmatch.report.view import View
+from evenmatch.report.wording import capital, first_few, listed, paragraph, system_name
+
+MOST_CARDS = 3
+MOST_LINES = 3
+"""Of one kind."""
+
+
+@dataclass(frozen=True)
+class Page:
+    claims: Claims
+    misread: list[str]
+    """Signs that the study was misread, which come before all else."""
+    lead: str
+    cards: list[tuple[Finding, Card]]
+    remarks: dict[str, list[str]]
+    """What bears on the findings, under its heading."""
+    decisions: dict[str, list[str]]
+    """The advice and the short lists, likewise."""
+    limits: list[str]
+    """What the comparisons say nothing of."""
+    warnings: list[str]
+
+
+def _outcomes(found: Sequence[Findings]) -> str:
+    names = list(dict.fromkeys(metric_entry(one.outcome.metric).name for one in found))
+    return listed(names if len(names) < 5 else [*names[:3], f"{len(names) - 3} other outcomes"])
+
+
+def _by_whom(view: View, found: Sequence[Findings]) -> str:
+    systems = list(dict.fromkeys(one.outcome.system for one in found))
+    share = "any" if len(systems) == len(view.systems) else len(systems)
+    where = system_name(systems[0]) if len(systems) == 1 else f"{share} of the {len(view.systems)} systems"
+    return f" by {where}" * (len(view.systems) > 1)
+
+
+def _lead(view: View, claims: Claims) -> Iterator[str]:
+    planned = [one for one in claims.uneven if not one.exploratory]
+    unplanned = [one for one in claims.uneven if one.exploratory]
+    compared = [one for one in claims.outcomes if one.compared]
+    suppressed = view.results.provenance.suppressed or any(one.suppressed for one in claims.outcomes)
+    if planned:
+        yield f"Groups were not served equally{_by_whom(view, planned)}."
+        yield f"Gaps too large for chance were found in the {_outcomes(planned)}."
+    elif unplanned:
+        yield "No gap stood out in the outcomes that the plan names." * any(not one.exploratory for one in compared)
+    elif compared:
+        partial = suppressed or claims.outliers or claims.through_left_out or len(compared) < len(claims.outcomes)
+        which = f"the groups that {'are published' if suppressed else 'were compared'}" if partial else "groups"
+        yield f"No gap between {which} stood out from chance. That does not show that all are served equally."
+    elif suppressed:
+        yield "This edition compares no groups, because a result was suppressed."
+        yield "That does not mean that no gap was found."
+    else:
+        reasons = dict.fromkeys(REASONS[reason] for one in claims.outcomes for reason in one.why_not_compared)
+        nothing = "there is no demographic variable" if claims.outcomes else "there are no trials to count"
+        yield f"No groups were compared, because {listed(list(reasons), joiner='or') or nothing}."
+    if unplanned:
+        yield f"Exploratory, since the plan does not name it: a gap in the {_outcomes(unplanned)}."
+    if suppressed and compared:
+        yield "Some results were suppressed."
+    if claims.outliers:
+        yield "Some people who enter no comparison fare worse than the rest."
+    if claims.adjusted:
+        yield "A gap shows once like is compared with like."
+    if claims.alarms:
+        first = min(row.period for one in claims.alarms for row in (one.leading, *one.others))
+        yield f"An alarm was raised in {first}."
+
+
+def _carded(claims: Claims) -> list[Finding]:
+    """Each outcome's leading finding. Room that is left goes to its other variables, but for intersections."""
+    second = [finding for one in claims.uneven for finding in one.significant[1:] if "+" not in finding.variable]
+    chosen = [*(one.significant[0] for one in claims.uneven), *second][:MOST_CARDS]
+    return sorted(chosen, key=lambda finding: finding.worst is None)
+
+
+def _also_by(view: View, others: Sequence[Finding]) -> str:
+    """Findings that have no card, each still with the worst of what is known of it."""
+    said = [f"Groups also differ by {listed([finding.variable for finding in others], 5)}."] * bool(others)
+    for finding in others[:2]:
+        if left := remainders(view, finding):
+            sentence = explanations.what_is_left(view, finding, left[0])
+            said.append(f"By {finding.variable}: {sentence[0].lower()}{sentence[1:]}")
+        elif factors := goes_with(view, finding):
+            said.append(f"In these data {finding.variable} goes with {listed(factors, 3)}.")
+    return paragraph(*said)
+
+
+def _cards(view: View, claims: Claims) -> Iterator[tuple[Finding, Card]]:
+    chosen = _carded(claims)
+    for finding in chosen:
+        one = next(one for one in claims.uneven if one.outcome == finding.outcome)
+        shown = {other.variable for other in chosen if other.outcome == one.outcome}
+        others = [other for other in one.significant if other.variable not in shown]
+        more = _also_by(view, others) * (finding.variable == one.significant[0].variable)
+        yield finding, card(view, finding, paragraph(EXPLORATORY * one.exploratory, more), "", len(view.systems) > 1)
+
+
+def page_of(view: View) -> Page:
+    claims = claims_of(view)
+
+    def lines(said: Sequence[tuple[str, str, str]], most: int = MOST_LINES) -> list[str]:
+        """Sentences about a system and a metric."""
+        marked = [(system, text + " This is exploratory." * view.results.is_exploratory(m)) for system, m, text in said]
+        if len(view.systems) > 1:
+            return first_few([f"{capital(system_name(system))}: {text}" for system, text in marked], most)
+        return first_few([text for _, text in marked], most)
+
+    cards = list(_cards(view, claims))
+    misread, warnings = study.cautions(view, claims.signs)
+    remarks = {
+        "Outside the comparisons": [
+            *lines([(*one.outcome, study.outlier(one)) for one in claims.outliers]),
+            *lines([(*one.outcome, study.through_left_out(view, one)) for one in claims.through_left_out], 2),
+        ],
+        "Where, and since when": [
+            *lines([(*one.outcome, explanations.alarm(view, one)) for one in claims.alarms]),
+            *lines([(*one.outcome, explanations.worst_level(one)) for one in claims.levels]),
+            *lines([(*one.outcome, explanations.adjusted_gap(view, one)) for one in claims.adjusted], 2),
+            *lines([(row.system, row.metric, explanations.subgroup_lead(view, row)) for row in claims.leads], 2),
+        ],
+    }
+    advice = lines([(one.system, one.metric, decisions.advice(view, one)) for one in claims.advice])
+    pointer = decisions.where_advice_would_help(view, claims.criteria)
+    choices = {
+        "Which threshold?": [*advice, *filter(None, [pointer])],
+        "Which system?": which_system(view) if len(view.systems) > 1 else [],
+    }
+    limits = [
+        *filter(None, [study.confounded(claims, [finding for finding, _ in cards])]),
+        *study.left_out(view, claims),
+        *first_few(study.unknown_gallery(view), 2),
+        *["The overall rates are for another mix of people than the deployment’s."]
+        * any(row.departs for row in view.results.representation),
+    ]
+    lead = paragraph(*_lead(view, claims))
+    return Page(claims, first_few(misread, 5), lead, cards, remarks, choices, limits, warnings)

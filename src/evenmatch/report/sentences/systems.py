@@ -1,0 +1,103 @@
+"""What a comparison of systems found. No system is called even without what that costs."""
+
+from collections.abc import Iterator, Sequence
+
+from evenmatch.catalogue.metrics import metric_entry, metric_order
+from evenmatch.catalogue.reasons import REASONS
+from evenmatch.report.claims.systems import (
+    MAIN_METRICS,
+    ShortList,
+    headline_variables,
+    short_lists,
+    unranked,
+    worse_for_every_group,
+)
+from evenmatch.report.view import View, grouped
+from evenmatch.report.wording import listed, paragraph, percent
+from evenmatch.result.comparison import SystemDifferenceRow, SystemRow
+
+DEGENERACIES = {
+    "accepts_everyone": "accepts nearly everyone",
+    "rejects_everyone": "rejects nearly everyone",
+    "no_better_than_chance": "is hardly better than chance",
+}
+SHORT_LISTED = (
+    "Short-listed means that no other system’s estimates are both more accurate and more even. "
+    "A Gini of 0 is perfectly even."
+)
+
+
+def _placed(row: SystemRow) -> str:
+    return f"{row.system} ({percent(row.estimate)}, {'no errors' if row.gini is None else f'Gini {row.gini:.2f}'})"
+
+
+def _short_list(one: ShortList) -> str:
+    front, even = one.front, one.most_even
+    lead = f"Short list on {metric_entry(one.metric).short} by {one.variable}, {len(front)} of {one.entrants} systems:"
+    if len(front) == 1:
+        return f"{lead} {_placed(front[0])}."
+    if even is None:
+        return f"{lead} {listed([row.system for row in front], 6)}, which tie."
+    between = listed([row.system for row in front[1:] if row is not even], 4)
+    among = " of those with errors" * (front[0].gini is None)
+    doubt = "was not tested" if one.evenness is None else "is not significant" * (one.evenness.better != even.system)
+    return paragraph(
+        f"{lead} from {_placed(front[0])}, the most accurate, {f'through {between} ' * bool(between)}to "
+        f"{_placed(even)}, the most even{among}.",
+        f"But {even.system} is worse for every group than {one.outdone_by}, or no better." * bool(one.outdone_by),
+        f"The difference in evenness {doubt}." * bool(doubt and not among),
+    )
+
+
+def flagged(view: View) -> Iterator[str]:
+    kinds = {row.system: row.degenerate for row in view.results.systems if row.degenerate}
+    if kinds:
+        each = listed([f"{system} {DEGENERACIES[kind]}" for system, kind in kinds.items()], 6)
+        yield f"Left off every short list, however even: {each}."
+
+
+def _wins(view: View, rows: Sequence[SystemDifferenceRow], verb: str) -> str:
+    phrases = []
+    beaten = grouped((row for row in rows if row.better), lambda row: row.better or "")
+    for winner, won in sorted(beaten.items(), key=lambda item: -len(item[1]))[:2]:
+        losers = [row.versus if row.system == winner else row.system for row in won]
+        metric, variable = won[0].metric, won[0].variable
+        kinder = [name for name in losers if variable and worse_for_every_group(view, winner, name, metric, variable)]
+        but = f", but serves no group better than {listed(kinder, 3, 'or')}" * bool(kinder)
+        phrases.append(f"{winner} {verb} {listed(losers, 5)}{but}")
+    return "; ".join(phrases) + "; and more" * (len(beaten) > 2)
+
+
+def _paired(view: View) -> Iterator[str]:
+    """What the paired tests found: a sentence on accuracy, and one on evenness."""
+    degenerate = {row.system for row in view.results.systems if row.degenerate}
+    sound = (row for row in view.results.system_differences if degenerate.isdisjoint((row.system, row.versus)))
+    by_metric = grouped((row for row in sound if row.estimate is not None), lambda row: row.metric)
+    usual = [metric for metric in sorted(by_metric, key=metric_order) if not metric_entry(metric).occasional]
+    metrics = [metric for metric in usual if metric in MAIN_METRICS] or usual
+    headlines = headline_variables(view)
+    lower, evener = [], []
+    for metric in metrics:
+        name, rows = metric_entry(metric).short, by_metric[metric]
+        overall = [row for row in rows if row.variable is None and row.measure == "difference"]
+        if wins := _wins(view, overall, "is significantly lower than"):
+            lower.append(f"In {name}, {wins}.")
+        ginis = grouped((r for r in rows if r.measure == "gini_difference" and r.better), lambda r: r.variable)
+        for variable in sorted(ginis, key=lambda each: each != headlines.get(metric))[:1]:
+            wins = _wins(view, ginis[variable], "is significantly more even than")
+            evener.append(f"In {name} by {variable}, {wins}.")
+    if metrics:
+        names = " or ".join(metric_entry(metric).short for metric in metrics)
+        yield " ".join(lower) or f"No system is shown to have a lower {names} than another."
+    if any(row.measure == "gini_difference" for metric in metrics for row in by_metric[metric]):
+        yield " ".join(evener) or "No system is shown to be more even than another."
+
+
+def which_system(view: View) -> list[str]:
+    lacking = {**REASONS, "not_measured": "they lack a group that the others have"}
+    absent = [
+        f"Missing from a short list, because {lacking[reason]}"
+        f"{' in some group' * (reason not in ('not_measured', 'too_few_groups'))}: {listed(names, 6)}."
+        for reason, names in unranked(view).items()
+    ]
+    return [*filter(None, [paragraph(*_paired(view))]), *map(_short_list, short_lists(view)), *flagged(view), *absent]
