@@ -1,8 +1,9 @@
 """Which systems are short-listed, and what must be said in the same breath."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from evenmatch.catalogue.measures import EVENNESS
 from evenmatch.catalogue.metrics import METRICS, metric_order
@@ -40,12 +41,23 @@ def headline_variables(view: View) -> dict[str, str]:
     return headlines
 
 
-def worse_for_every_group(view: View, system: str, other: str, metric: str, variable: str) -> bool:
-    """By the estimates of the groups that both systems have."""
-    own, theirs = (view.groups(Outcome(name, metric), variable) for name in (system, other))
-    pairs = [(one, theirs[group]) for group, one in own.items() if group in theirs]
-    gaps = [(a.estimate or 0) - (b.estimate or 0) for a, b in pairs if not a.withheld and not b.withheld]
-    return bool(gaps) and min(gaps) >= 0 and max(gaps) > 0
+class Outdone(NamedTuple):
+    """A system serves no group better than another does, by the estimates of the groups that both have."""
+
+    by: str
+    strictly: bool
+    """It serves every group worse."""
+
+
+def outdone(view: View, outcome: Outcome, variable: str, rivals: Iterable[str]) -> Outdone | None:
+    own, found = view.groups(outcome, variable), []
+    for rival in rivals:
+        theirs = view.groups(Outcome(rival, outcome.metric), variable)
+        pairs = [(one, theirs[group]) for group, one in own.items() if group in theirs]
+        gaps = [(a.estimate or 0) - (b.estimate or 0) for a, b in pairs if not a.withheld and not b.withheld]
+        if gaps and min(gaps) >= 0 and max(gaps) > 0:
+            found.append(Outdone(rival, min(gaps) > 0))
+    return max(found, key=lambda one: one.strictly, default=None)
 
 
 @dataclass(frozen=True)
@@ -57,8 +69,8 @@ class ShortList:
     """From the most accurate on."""
     most_even: SystemRow | None
     """Where that is another system than the most accurate."""
-    outdone_by: str | None
-    """A system that serves no group worse than the most even one does."""
+    outdone: Outdone | None
+    """Of the most even system."""
     evenness: SystemDifferenceRow | None
     """The paired test of the most even against the most accurate, if there is one."""
 
@@ -74,12 +86,12 @@ def short_lists(view: View) -> Iterator[ShortList]:
         if (even.estimate, even.gini) == (front[0].estimate, front[0].gini):
             yield ShortList(metric, variable, len(rows), front, None, None, None)
             continue
-        better = (row.system for row in rows if worse_for_every_group(view, even.system, row.system, metric, variable))
+        better = outdone(view, Outcome(even.system, metric), variable, (row.system for row in rows))
         key = metric, variable, "gini_difference", {even.system, front[0].system}
         tests = (
             r for r in view.results.system_differences if (r.metric, r.variable, r.measure, {r.system, r.versus}) == key
         )
-        yield ShortList(metric, variable, len(rows), front, even, next(better, None), next(tests, None))
+        yield ShortList(metric, variable, len(rows), front, even, better, next(tests, None))
 
 
 def unranked(view: View) -> dict[Reason, list[str]]:

@@ -26,7 +26,6 @@ from evenmatch.report.sections.forests import forest_figure
 from evenmatch.report.sections.parts import EVERYONE, MOST_SYSTEMS_TABLED, drawn_systems, for_systems
 from evenmatch.report.sections.regression import regression_section
 from evenmatch.report.sections.thresholds import thresholds_section
-from evenmatch.report.sentences.gaps import EXPLORATORY
 from evenmatch.report.sentences.study import gallery_sentence
 from evenmatch.report.view import Outcome, View, grouped
 from evenmatch.report.wording import (
@@ -57,7 +56,7 @@ _READING = (
 
 def _outcome(view: View, outcome: Outcome, drawn: bool) -> Section:
     metric, words = outcome.metric, metric_entry(outcome.metric)
-    blocks: list[Block] = [Text(EXPLORATORY, "aside")] * view.results.is_exploratory(metric)
+    blocks: list[Block] = []
     if "identification" in words.inputs and (gallery := gallery_sentence(view, outcome.system)):
         blocks.append(Notice(gallery, "note"))
     groups = tables.durations_table(view, outcome) if is_duration(metric) else tables.rates_table(view, outcome)
@@ -74,7 +73,7 @@ def _outcome(view: View, outcome: Outcome, drawn: bool) -> Section:
         blocks.append(Fold(f"{words.title}: pairs by percentile", [tables.percentiles_table(view, outcome)]))
     if words.error and words.trials in _EXTRAS and drawn:
         blocks += _EXTRAS[words.trials](view, outcome)
-    return Section(words.title, blocks)
+    return Section(words.title + ", exploratory" * view.results.is_exploratory(metric), blocks)
 
 
 def _funnel(view: View, system: str) -> Section:

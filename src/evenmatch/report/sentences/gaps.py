@@ -223,8 +223,9 @@ def low_power(view: View, findings: Sequence[Finding]) -> str:
         return ""
     planned = next((row.contradicted for finding in findings for row in finding.detectable if row.contradicted), None)
     show = value_format(findings[0].outcome.metric)
+    chance = f"{max(powers):.0%}" if max(powers) >= 0.01 else "under 1%"
     start = f"The data contradict the plan’s expected {show(planned)}. At the observed value, the" if planned else "The"
-    return f"{start} chance of finding the gap that the plan says matters was {max(powers):.0%} at best."
+    return f"{start} chance of finding the gap that the plan says matters was {chance} at best."
 
 
 def nothing_found(view: View, findings: Sequence[Finding]) -> str:

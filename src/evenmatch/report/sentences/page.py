@@ -70,7 +70,8 @@ def _lead(view: View, claims: Claims) -> Iterator[str]:
         nothing = "there is no demographic variable" if claims.outcomes else "there are no trials to count"
         yield f"No groups were compared, because {listed(list(reasons), joiner='or') or nothing}."
     if unplanned:
-        yield f"Exploratory, since the plan does not name it: a gap in the {_outcomes(unplanned)}."
+        gaps = "a gap" if len(unplanned) == 1 else "gaps"
+        yield f"Outside the plan, and so only exploratory: {gaps} in the {_outcomes(unplanned)}."
     if suppressed and compared:
         yield "Some results were suppressed."
     if claims.outliers:

@@ -180,7 +180,7 @@ def unknown_gallery(view: View) -> list[str]:
             1, sum(row.references for row in rows)
         )
         if share > 0.1 and variable and "+" not in variable:
-            said.append((system, f"The gallery’s make-up is partly unknown: {percent(share)} of it has no {variable}."))
+            said.append((system, f"The gallery’s make-up by {variable} is not known for {percent(share)} of it."))
     return of_systems(view, said)
 
 

@@ -6,13 +6,14 @@ from evenmatch.catalogue.metrics import metric_entry, metric_order
 from evenmatch.catalogue.reasons import REASONS
 from evenmatch.report.claims.systems import (
     MAIN_METRICS,
+    Outdone,
     ShortList,
     headline_variables,
+    outdone,
     short_lists,
     unranked,
-    worse_for_every_group,
 )
-from evenmatch.report.view import View, grouped
+from evenmatch.report.view import Outcome, View, grouped
 from evenmatch.report.wording import listed, paragraph, percent
 from evenmatch.result.comparison import SystemDifferenceRow, SystemRow
 
@@ -31,6 +32,10 @@ def _placed(row: SystemRow) -> str:
     return f"{row.system} ({percent(row.estimate)}, {'no errors' if row.gini is None else f'Gini {row.gini:.2f}'})"
 
 
+def _worse(one: Outdone) -> str:
+    return f"{'worse for every group' if one.strictly else 'better for no group'} than {one.by}"
+
+
 def _short_list(one: ShortList) -> str:
     front, even = one.front, one.most_even
     lead = f"Short list on {metric_entry(one.metric).short} by {one.variable}, {len(front)} of {one.entrants} systems:"
@@ -44,7 +49,7 @@ def _short_list(one: ShortList) -> str:
     return paragraph(
         f"{lead} from {_placed(front[0])}, the most accurate, {f'through {between} ' * bool(between)}to "
         f"{_placed(even)}, the most even{among}.",
-        f"But {even.system} is worse for every group than {one.outdone_by}, or no better." * bool(one.outdone_by),
+        f"But {even.system} is {_worse(one.outdone)}." if one.outdone else "",
         f"The difference in evenness {doubt}." * bool(doubt and not among),
     )
 
@@ -62,8 +67,8 @@ def _wins(view: View, rows: Sequence[SystemDifferenceRow], verb: str) -> str:
     for winner, won in sorted(beaten.items(), key=lambda item: -len(item[1]))[:2]:
         losers = [row.versus if row.system == winner else row.system for row in won]
         metric, variable = won[0].metric, won[0].variable
-        kinder = [name for name in losers if variable and worse_for_every_group(view, winner, name, metric, variable)]
-        but = f", but serves no group better than {listed(kinder, 3, 'or')}" * bool(kinder)
+        worse = outdone(view, Outcome(winner, metric), variable, losers) if variable else None
+        but = f", but {_worse(worse)}" if worse else ""
         phrases.append(f"{winner} {verb} {listed(losers, 5)}{but}")
     return "; ".join(phrases) + "; and more" * (len(beaten) > 2)
 
