@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from evenmatch.analysis.metric import Counts, Metric
+from evenmatch.analysis.metric import Metric
 from evenmatch.analysis.rates import counted, rate_of
 from evenmatch.analysis.study import Measured, Study
 from evenmatch.catalogue.metrics import metric_entry
@@ -17,10 +17,10 @@ from evenmatch.result.base import Row
 from evenmatch.result.decide import ProjectionRow, RepresentationRow
 from evenmatch.result.rates import CrossGroupRow
 from evenmatch.stats.estimate import interval
-from evenmatch.stats.projection import GroupSums, gallery_fpir, mixed_rate
+from evenmatch.stats.projection import gallery_fpir
 from evenmatch.stats.rates import Rates
+from evenmatch.stats.standardised import standardised_rate, supports
 
-_LEAST_PEOPLE = 5
 _TOLERATED_FACTOR = 1.25
 
 
@@ -72,13 +72,15 @@ def _mix_rows(plan: Plan, deployment: Deployment, metric: Metric) -> Iterator[Pr
     mix = deployment.mix
     groups = {label: counts for label, counts in metric.split(deployment.variable).groups.items() if label in mix}
     rates = {label: rate_of(plan, counts) for label, counts in groups.items()}
-    if thin := [label for label, rate in rates.items() if rate.subjects < _LEAST_PEOPLE or rate.degenerate]:
+    if thin := [label for label, counts in groups.items() if not supports(counts)]:
         reason = "too_few_subjects" if any(rates[label].trials for label in thin) else "no_trials"
-        note = f"Each group with a share needs {_LEAST_PEOPLE} people who have such trials, and {thin[0]} has fewer."
+        note = f"{thin[0]} has a share of the users, and too few people with such trials to stand for them."
         yield row(None, reason=reason, note=note)
     else:
         published = plan.analysis.interval == "korn_graubard"
-        mixed = mixed_rate([_sums(counts) for counts in groups.values()], [mix[label] for label in groups], published)
+        mixed = standardised_rate(
+            list(groups.values()), [mix[label] for label in groups], target_mix=True, published=published
+        )
         yield row(None, (mixed.value, *interval(mixed, alpha)), note=metric.note)
     for label, rate in rates.items():
         note = counted(plan, groups[label], rate)["note"]
@@ -86,13 +88,6 @@ def _mix_rows(plan: Plan, deployment: Deployment, metric: Metric) -> Iterator[Pr
             yield row(label, (rate.value, *interval(rate, alpha)), note=note)
         else:
             yield row(label, reason="no_trials", note=note)
-
-
-def _sums(counts: Counts) -> GroupSums:
-    if counts.independent:
-        trials, errors = int(counts.trials.sum()), int(counts.errors.sum())
-        return GroupSums.of(np.ones(2, np.int64), np.array([0, 1]), people=np.array([trials - errors, errors]))
-    return GroupSums.of(counts.trials, counts.errors, people=np.ones_like(counts.trials))
 
 
 def _gallery_rows(
