@@ -10,6 +10,7 @@ from evenmatch.conformance.criteria import criteria_rows
 from evenmatch.conformance.judge import judge
 from evenmatch.conformance.registration import Registration
 from evenmatch.plan.load import parse_plan
+from evenmatch.result.scenario import ConfoundingRow
 
 PEOPLE = 720
 DROP = object()
@@ -182,6 +183,11 @@ def altered(table, update, **where):
 
 def added(table, row):
     return lambda results: results.model_copy(update={table: [*getattr(results, table), row]})
+
+
+def confounded(factor, **columns):
+    figures = {"levels": 2, "cramers_v": 1, "p_value": 0, "confounded": True}
+    return added("confounding", ConfoundingRow(system=None, variable="sex", factor=factor, **figures, **columns))
 
 
 def row_of(results, id):

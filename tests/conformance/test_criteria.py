@@ -4,12 +4,20 @@ import math
 import tomllib
 from pathlib import Path
 
+import polars as pl
 import pytest
 
+import evenmatch
+from evenmatch.conformance.criteria import criteria_rows
 from evenmatch.conformance.judge import strict_failures
-from tests.conformance.helpers import altered, changed, full_plan, rejudged, without
+from evenmatch.plan.analysis import Criterion
+from evenmatch.plan.load import parse_plan
+from evenmatch.result.explain import ChangeRow
+from evenmatch.result.results import Results
+from tests.conformance.helpers import added, altered, changed, full_plan, rejudged, without
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "criteria"
+SKIP = ["scores", "sweep", "robustness"]
 SEX = {"system": "one", "variable": "sex", "metric": "fnmr"}
 
 
@@ -60,7 +68,9 @@ def test_only_limits_between_two_groups_hold_both_ways(full, measure, limit, low
 
 
 def test_errors_against_none_fail_on_the_estimate(full):
-    edit = altered("differentials", {"estimate": None, "lower": 0.7, "upper": None}, **SEX, measure="ratio")
+    edit = altered(
+        "differentials", {"estimate": None, "lower": 0.7, "upper": None, "reason": "zero_rate"}, **SEX, measure="ratio"
+    )
     row = verdicts(full, edit, measure="ratio", limit=2)["F"]
     assert (row.verdict, row.point_verdict) == ("inconclusive", "fail")
 
@@ -84,6 +94,7 @@ def thin(run):
                     ("ratio", 50),
                     ("ratio_to_overall", 3.5),
                     ("gini", 0.99),
+                    ("max_over_min", 50),
                 )
             ],
         }
@@ -95,6 +106,8 @@ def test_a_withheld_group_never_passes(thin):
     assert {row.measure for row in rows} == {"rate", "ratio", "ratio_to_overall"}
     assert all("pass" not in (row.verdict, row.point_verdict) for row in rows)
     assert {row.verdict for row in rows if row.limit == 0.01} == {"fail"}
+    assert {row.reason for row in thin.criteria if row.verdict == "inconclusive"} == {"too_few_subjects"}
+    assert find(thin.criteria, measure="max_over_min").point_verdict == "inconclusive"
     assert find(thin.criteria, group="F+A", limit=0.9).verdict == "pass"
     summary = find(thin.criteria, measure="gini")
     assert summary.upper < summary.limit
@@ -144,7 +157,7 @@ def test_strict_counts_shalls_and_criteria_only(full):
 @pytest.mark.parametrize(
     ("name", "limits"),
     [
-        ("63a", {("fmr", 1e-4), ("fnmr", 1e-2), ("fpir", 1e-3), ("fmr", 1.25), ("fnmr", 1.25), ("fpir", 1.25)}),
+        ("63a", {("fmr", 1e-4), ("fnmr", 1e-2), ("fpir", 1e-3), ("fmr", 1.25), ("fnmr", 1.25), ("iapar", 0.07)}),
         ("63b", {("fmr", 1e-4), ("fnmr", 0.05)}),
     ],
 )
@@ -153,7 +166,80 @@ def test_examples(full, name, limits):
     rows = rejudged(full, changed({}, tomllib.loads(text))).criteria
     assert {(row.metric, row.limit) for row in rows} == limits
     # The study's rates are 10% or more, and women are missed at 1.5 times the overall rate.
-    assert {row.verdict for row in rows if row.measure == "rate"} == {"fail"}
+    assert {row.verdict for row in rows if row.measure == "rate" and row.estimate is not None} == {"fail"}
     in_groups = {(row.metric, row.measure) for row in rows if row.group == "F" and row.verdict == "fail"}
     assert in_groups >= {("fnmr", "ratio_to_overall") if name == "63a" else ("fmr", "rate")}
     assert "against the current" in text
+    assert [row.system for row in rows if row.rule == "one_threshold" and row.verdict == "fail"] == ["varying"]
+
+
+def test_groups_at_twice_the_overall_fmr_fail_only_against_all_trials():
+    # By construction 10% of pairs within a sex match and none across, so the overall FMR is 5%.
+    pairs = [(one, (one + step) % 600) for one in range(600) for step in range(1, 41)]
+    rows = [(f"p{a}", f"p{b}", float((a - b) % 600 in (598, 596))) for a, b in pairs] + [("p0", "p0", 1.0)]
+    scores = pl.DataFrame(rows, ["probe_subject", "reference_subject", "score"], orient="row")
+    subjects = pl.DataFrame({"subject": [f"p{number}" for number in range(600)], "sex": ["F", "M"] * 300})
+    results = evenmatch.evaluate(scores=scores, subjects=subjects, by="sex", threshold=0.5, skip=SKIP)._results
+    example = tomllib.loads((EXAMPLES / "nist-sp-800-63a-4.toml").read_text(encoding="utf-8"))
+    results.plan = results.plan.model_copy(update={"criteria": [Criterion(**one) for one in example["criteria"]]})
+    women = {row.measure: row for row in criteria_rows(results) if (row.metric, row.group) == ("fmr", "F")}
+    assert (women["ratio_to_all_trials"].estimate, women["ratio_to_all_trials"].verdict) == (pytest.approx(2), "fail")
+    assert (women["ratio_to_overall"].estimate, women["ratio_to_overall"].verdict) == (pytest.approx(1), "pass")
+    assert "[advice]" in women["ratio_to_all_trials"].note
+    assert women["ratio_to_overall"].note is None
+
+
+@pytest.mark.parametrize(
+    ("keys", "changes", "verdict"),
+    [
+        ({"one_threshold": True}, {}, "pass"),
+        ({"kinds": ["sex", "age", "skin_lightness"]}, {}, "pass"),
+        ({"kinds": ["sex", "other"]}, {}, "pass"),
+        ({"kinds": ["sex", "other"]}, {"variables.glasses.kind": "gender"}, "fail"),
+        ({"gallery_share": 0.9}, {}, "inconclusive"),
+        # The gallery has 360 people.
+        ({"gallery_share": 0.9}, {"gallery.operational_size": 400}, "pass"),
+        ({"gallery_share": 0.9}, {"gallery.operational_size": 401}, "fail"),
+        ({"gallery_share": 0.9}, {"deployment": {"variable": "sex", "gallery": {"F": 300, "M": 300}}}, "fail"),
+    ],
+)
+def test_rules_of_measurement(full, keys, changes, verdict):
+    results = rejudged(full, {"criteria": [{"metric": "fpir", "limit": 0.9, "scope": "overall", **keys}], **changes})
+    assert [(row.rule, row.verdict) for row in results.criteria] == [(None, "pass"), (*keys, verdict)]
+    assert any("does not pass the rule" in line for line in strict_failures(results)) == (verdict != "pass")
+
+
+def test_a_should_gets_its_verdict_and_fails_nothing(full):
+    results = rejudged(full, {"criteria.0.limit": 0.01, "criteria.0.level": "should", "criteria.0.one_threshold": True})
+    assert "fail" in {row.verdict for row in results.criteria}
+    assert strict_failures(results) == []
+
+
+def test_an_alarm_is_a_strict_failure(full):
+    where = {**SEX, "group": "F", "versus": None, "estimate": 2, "lower": 1.5, "upper": 3}
+    periods = {"2026-03": False, "2026-04": True, "2026-05": True}
+    edits = [added("changes", ChangeRow(**where, period=period, alarm=alarm)) for period, alarm in periods.items()]
+    assert strict_failures(rejudged(full, {}, *edits)) == ["'one' raised a monitoring alarm on fnmr, first in 2026-04."]
+
+
+@pytest.mark.parametrize(
+    ("metric", "systems"),
+    [
+        ("template_failure", {"pairs", "searches", "scores", "lists"}),
+        ("iapar", {"pairs", "scores"}),
+        ("misidentification", {"searches", "lists"}),
+        ("bpcer", {"log"}),
+    ],
+)
+def test_every_system_of_the_kind_that_a_metric_is_about_answers_for_it(full, metric, systems):
+    vectors, plan = {"path": "vectors.npy", "samples": "samples.csv"}, full_plan()
+    mix = {
+        "pairs": {"embeddings": vectors},
+        "searches": {"embeddings": vectors | {"trials": "searches", "gallery": {"subjects": 60}}},
+        "scores": {"comparisons": {"path": "scores.csv"}},
+        "lists": plan["systems"]["many"],
+        "log": {"transactions": {"path": "log.csv"}},
+    }
+    planned = parse_plan(changed(plan, {"systems": mix, "criteria": [{"metric": metric, "limit": 0.5}]}), "test")
+    rows = criteria_rows(Results(provenance=full.provenance, plan=planned))
+    assert {row.system: row.reason for row in rows} == dict.fromkeys(systems, "not_measured")

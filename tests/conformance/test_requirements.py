@@ -9,8 +9,7 @@ import pytest
 from evenmatch.conformance.table import REQUIREMENTS
 from evenmatch.result.comparison import AggregateRow
 from evenmatch.result.rates import ZeroRuleRow
-from evenmatch.result.scenario import ConfoundingRow
-from tests.conformance.helpers import DROP, SAID, added, altered, gaps, rejudged, row_of, without
+from tests.conformance.helpers import DROP, SAID, added, altered, confounded, gaps, rejudged, row_of, without
 
 EXPLAINED = {"deviation_reason": SAID, "inferential_errors": SAID}
 SEX = {"system": "one", "variable": "sex", "metric": "fnmr"}
@@ -31,11 +30,6 @@ ZERO = (
 
 def of(variable, **fields):
     return {f"variables.{variable}.{field}": value for field, value in fields.items()}
-
-
-def confounded(factor):
-    row = ConfoundingRow(system=None, variable="sex", factor=factor, levels=2, cramers_v=1, p_value=0, confounded=True)
-    return added("confounding", row)
 
 
 def drop(*keys):
@@ -129,7 +123,7 @@ CASES = {
     "6.5.1-a": [without("differentials", variable="ethnicity", measure="gini")],
     "6.5.1-b": [NO_BOOTSTRAP],
     "6.5.1-c": [MERGED],
-    "6.5.2-a": [WEAK],
+    "6.5.2-a": [NO_BOOTSTRAP, WEAK],
     "6.5.2-b": [NO_BOOTSTRAP],
     "6.5.2-c": [NO_COUNTS],
     "6.5.2-d": [without("zero_rules"), *ZERO],
@@ -153,7 +147,7 @@ CASES = {
     "6.10.2-d": [confounded("site")],
     "6.10.2-e": [confounded("sex_method")],
     "6.10.2-f": [confounded("form_version")],
-    "6.10.2-g": [altered("population", {"subjects": 400}, system=None, group="F+A")],
+    "6.10.2-g": [confounded("age", between_variables=True)],
     "6.10.3-a": [of("sex", target_subjects={"F": 361})],
     "6.10.3-b": [drop("expected.fnmr")],
     "6.10.3-c": [drop("approved")],

@@ -44,15 +44,24 @@ def test_any_gap_can_be_owned_up_to(full):
         {"variables.ethnicity.column": "glasses"},
         {"variables.ethnicity.derived_from": "native_language"},
         {"variables.ethnicity.kind": "birthplace"},
-        {"hypotheses.0.statement": "Errors depend on race.", "hypotheses.0.variable": "skin_lightness"},
     ],
 )
 def test_proxies_for_ethnicity(full, changes):
     assert row_of(rejudged(full, changes), "5.2.2.3-i").status == "unmet"
 
 
-def test_a_column_that_says_ethnicity_is_no_proxy(full):
-    assert row_of(rejudged(full, {"variables.ethnicity.column": "race at birth"}), "5.2.2.3-i").status == "met"
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"variables.ethnicity.column": "race at birth"},
+        {"variables.ethnicity.derived_from": "n/a"},
+        {"hypotheses.0.statement": "Women are missed more often, whatever their ethnicity."},
+    ],
+)
+def test_a_word_alone_makes_no_proxy(full, changes):
+    results = rejudged(full, changes)
+    assert row_of(results, "5.2.2.3-i").status == "declared"
+    assert gaps(results) == {}
 
 
 def test_merged_and_declined_answers_are_among_the_options(full):

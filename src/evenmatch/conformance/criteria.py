@@ -12,7 +12,7 @@ from evenmatch.conformance.checks.per_variable import variables
 from evenmatch.conformance.conditions import varying
 from evenmatch.conformance.evidence import MOST_UNKNOWN, Evidence, Value
 from evenmatch.conformance.planned import DIFFERENCES, concerns, thresholds
-from evenmatch.conformance.wording import listed, series
+from evenmatch.conformance.wording import listed, metric_name, series
 from evenmatch.plan.analysis import Criterion
 from evenmatch.plan.base import is_rate
 from evenmatch.result.base import Verdict, joined
@@ -104,11 +104,12 @@ class _Application:
         return "pass", "Every trial was decided at one threshold."
 
     def _kinds(self) -> tuple[Verdict, str]:
-        wanted, studied = self.criterion.kinds, variables(self.evidence)
-        if lacking := [kind for kind in wanted if not any(kind in var.kinds for var in studied)]:
+        wanted = self.criterion.kinds
+        kinds = {var.name: var.kinds or {"other"} for var in variables(self.evidence)}
+        if lacking := [kind for kind in wanted if not any(kind in own for own in kinds.values())]:
             return "fail", f"The study has no variable of the kind {series(lacking)}."
-        family = {var.name: (self.system, var.name, self.criterion.metric) for var in studied}
-        compared = {kind for var in studied if len(self.evidence.compared(family[var.name])) > 1 for kind in var.kinds}
+        groups = {name: self.evidence.compared((self.system, name, self.criterion.metric)) for name in kinds}
+        compared = {kind for name in kinds if len(groups[name]) > 1 for kind in kinds[name]}
         if idle := [kind for kind in wanted if kind not in compared]:
             return "inconclusive", f"Fewer than two groups can be compared by {series(idle)}."
         return "pass", f"Groups are compared by {series(wanted)}."
@@ -117,10 +118,7 @@ class _Application:
         plan = self.evidence.plan
         in_use = plan.gallery.operational_size or sum(plan.deployment.gallery.values() if plan.deployment else ())
         if not in_use:
-            return (
-                "inconclusive",
-                "The plan does not say how many people are enrolled in use: gallery.operational_size.",
-            )
+            return "inconclusive", "The plan lacks gallery.operational_size, the people enrolled in real use."
         rows = self.evidence.results.gallery
         tested = sum(row.subjects for row in rows if row.system == self.system and row.variable is None)
         note = f"The test gallery has {tested:,} people, against {in_use:,} in use. It needs {share * 100:g}% of that."
@@ -134,9 +132,8 @@ class _Application:
         rows = [self._row(variable, label, reason="no_trials", note=note) for label in absent]
         if measure.arity == "value":
             return [*(self._value_row(variable, label, value) for label, value in groups.items()), *rows]
-        gaps = self.evidence.gaps(
-            self.system, variable, metric, *(DIFFERENCES if measure.key in DIFFERENCES else [measure.key])
-        )
+        forms = DIFFERENCES if measure.key in DIFFERENCES else [measure.key]  # Scores have a difference of their own.
+        gaps = self.evidence.gaps(self.system, variable, metric, *forms)
         withheld = {label: _why_withheld(value) for label, value in groups.items() if value.withheld}
         if measure.arity == "summary":
             return [self._summary_row(gap, withheld | dict.fromkeys(absent, "no_trials")) for gap in gaps]
@@ -166,24 +163,20 @@ class _Application:
         )
 
     def _advised(self, row: CriterionRow) -> CriterionRow:
-        if row.verdict == "pass" or row.estimate is None or metric_entry(row.metric).error != "false_positive":
+        if row.verdict == "pass" or row.lower is None or metric_entry(row.metric).error != "false_positive":
             return row
         advice = self.evidence.plan.advice
-        if advice is not None and getattr(advice, row.metric) is not None:
-            pointer = "The table `advice`, which the plan's [advice] asks for, has"
-        else:
-            pointer = f"Add [advice] to the plan, with `variable` and `{row.metric}`, for"
-        return row.model_copy(
-            update={"note": joined(row.note, f"{pointer} a threshold that keeps each group to a limit.")}
-        )
+        asked = advice is not None and getattr(advice, row.metric) is not None
+        pointer = "See the result of the plan's [advice]" if asked else "Add [advice] to the plan"
+        note = f"{pointer} for the threshold at which every group meets a limit on {metric_name(row.metric)}."
+        return row.model_copy(update={"note": joined(row.note, note)})
 
     def _value_row(self, variable: str | None, group: str | None, value: Value) -> CriterionRow:
         if value.estimate is None:
-            return self._row(
-                variable, group, reason="no_trials", note="The group has no such trials, so it cannot pass."
-            )
-        note = self._cannot_fail(1 if is_rate(self.criterion.metric) else None)
-        row = self._row(variable, group, value, reason=value.reason, note=note)
+            note = "The group has no such trials, so it cannot pass."
+            return self._row(variable, group, reason="no_trials", note=note)
+        most = 1 if is_rate(self.criterion.metric) else None
+        row = self._row(variable, group, value, reason=value.reason, note=self._cannot_fail(most))
         return _withheld(row, _why_withheld(value)) if value.withheld else row
 
     def _gap_row(self, gap: DifferentialRow, note: str | None = None) -> CriterionRow:
@@ -214,9 +207,8 @@ class _Application:
         criterion = self.criterion
         estimate, lower, upper = (figures.estimate, figures.lower, figures.upper) if figures else (None, None, None)
         allowed = self.measure.allowed_range(criterion.limit)
-        verdict = Interval(-math.inf if lower is None else lower, math.inf if upper is None else upper).against(
-            *allowed
-        )
+        limits = Interval(-math.inf if lower is None else lower, math.inf if upper is None else upper)
+        verdict = limits.against(*allowed)
         point: Verdict = "inconclusive" if estimate is None else Interval(estimate, estimate).against(*allowed)
         if estimate is not None and upper is None:
             note = joined("These data set no upper limit.", note)

@@ -102,6 +102,15 @@ class Evidence:
         return found
 
     @cached_property
+    def levels(self) -> dict[tuple[str, str], set[str]]:
+        """By variable and factor, the factor's values among the people who have a group."""
+        found = defaultdict(set)
+        for row in self.results.balance:
+            if row.subjects and row.group != MISSING:
+                found[row.variable, row.factor].add(row.level)
+        return dict(found)
+
+    @cached_property
     def hidden_thresholds(self) -> list[str]:
         """The systems whose scores and decisions show several thresholds that the plan does not declare."""
         notes = self.results.notes

@@ -1,6 +1,8 @@
 """Every requirement of clauses 5 to 7, a line to each: its id, its gist, its check and when it applies."""
 # ruff: noqa: E501
 
+import operator
+
 from evenmatch.conformance import conditions as when
 from evenmatch.conformance.checks import (
     findings,
@@ -158,9 +160,9 @@ _TABLE = (
     shall("6.4.1-a", "Two groups are compared by difference or by ratio", measures.computed(_OF_TWO, DECISION_RATES), when.DATA),
     shall("6.4.1-b", "No figure for two groups mixes false positives with false negatives", measures.kept_apart, when.MATCHES, when.VARIABLES),
     should("6.4.2-a", "A difference of false positives is read with their scale in mind", measures.magnitudes_minded, when.DATA),
-    shall("6.4.2-b", "Differences are worked out as defined", measures.differences_right, when.DATA, when.PAIRS),
+    shall("6.4.2-b", "Differences are worked out as defined", measures.pairs_right("difference", "estimate", operator.sub, "Each difference follows from its two groups' values."), when.DATA, when.PAIRS),
     should("6.4.3-a", "A ratio is read with its counts in mind", measures.small_counts_minded, when.DATA, when.uses("ratio")),
-    shall("6.4.3-b", "Ratios are worked out as defined, the larger rate over the smaller", measures.ratios_right, when.DATA, when.PAIRS),
+    shall("6.4.3-b", "Ratios are worked out as defined, the larger rate over the smaller", measures.pairs_right("ratio", "magnitude", measures.larger_over_smaller, "Each ratio's magnitude is the larger value over the smaller."), when.DATA, when.PAIRS),
     shall("6.5.1-a", "More groups are summed up by max over geomean or by Gini", measures.computed(STANDARD_SUMMARIES, DECISION_RATES, 3), when.DATA),
     shall("6.5.1-b", "Each summary has the interval of 6.10.1", measures.bootstrapped(*STANDARD_SUMMARIES), when.DATA, when.SUMMARISED),
     shall("6.5.1-c", "No summary mixes false positives with false negatives", measures.kept_apart, when.MATCHES, when.VARIABLES),
@@ -208,9 +210,9 @@ _TABLE = (
     shall("7.2-c", "The report names its differential measures", reporting.measures_reported, when.DATA),
     shall("7.2-d", "The report spells out what a differential would do to people", of_planned(reporting.consequences_stated)),
     shall("7.3-a", "The report says who took part, and how many", reporting.people_counted, when.DATA),
-    shall("7.3-b", "The probes or capture subjects are described", _for_set(reporting.probes_counted), when.DATA),
-    shall("7.3-c", "The references of 1:1 trials are described", _for_set(reporting.references_counted), when.VERIFIES, when.DATA),
-    shall("7.3-d", "The gallery of 1:N searches is described", _for_set(reporting.gallery_people_counted), when.SEARCHES, when.DATA),
+    shall("7.3-b", "The probes or capture subjects are described", _for_set(reporting.counted_as("probe", "capture")), when.DATA),
+    shall("7.3-c", "The references of 1:1 trials are described", _for_set(reporting.counted_as("reference", of=when.verifying)), when.VERIFIES, when.DATA),
+    shall("7.3-d", "The gallery of 1:N searches is described", _for_set(all_of(reporting.counted_as("gallery", of=when.searching), gallery.gallery_counted)), when.SEARCHES, when.DATA),
     shall("7.3-e", "The population is described by variable and group", reporting.groups_listed, when.DATA),
     shall("7.3-f", "The population's groups are counted", reporting.groups_sized, when.VARIABLES, when.DATA),
     shall("7.3-g", "The population comes with the statements that each variable needs", _STATEMENTS, when.VARIABLES),
@@ -226,7 +228,7 @@ _TABLE = (
     shall("7.4.2-e", "The threshold is given", threshold.operating_point_given, when.MATCHES, when.DATA),
     shall("7.4.2-f", "The threshold has a reason", findings.threshold_explained, when.MATCHES),
     shall("7.4.2-g", "A 1:N differential comes with its gallery", gallery.gallery_counted, when.SEARCHES, when.DATA),
-    shall("7.4.2-h", "Each group's own value is given", findings.values_given, *_GAPS),
+    shall("7.4.2-h", "Each group's own value is given", measures.given_by_group, *_GAPS),
     shall("7.4.2-i", "The planned differentials are given", findings.gaps_given, when.VARIABLES, when.DATA),
     shall("7.4.2-j", "Replacing a zero rate has a reason, and its effect is shown", Rollup(("6.5.2-d",), stated("analysis.zero_rule_rationale")), when.DATA, _REPLACED),
     shall("7.4.2-k", "A differential comes with an interval", findings.intervals_given, *_GAPS),

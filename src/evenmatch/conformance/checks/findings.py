@@ -3,7 +3,7 @@
 from collections import Counter
 
 from evenmatch.conformance import planned
-from evenmatch.conformance.checks.measures import family_of
+from evenmatch.conformance.checks.measures import family_of, given_by_group
 from evenmatch.conformance.departures import reason_for
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.planned import DECISION_RATES, TWO_GROUP_MEASURES
@@ -54,11 +54,6 @@ def threshold_explained(evidence: Evidence) -> Finding:
     )
 
 
-def values_given(evidence: Evidence) -> Finding:
-    bare = (family for family in evidence.families() if not evidence.groups(*family))
-    return for_families(bare, "There are no values by group", "variables", "Each metric is given for each group.")
-
-
 def gaps_given(evidence: Evidence) -> Finding:
     measures = (*TWO_GROUP_MEASURES, "ratio_to_benchmark")
     bare = (family for family in evidence.families() if not evidence.gaps(*family, *measures))
@@ -82,11 +77,8 @@ def intervals_given(evidence: Evidence) -> Finding:
 def interval_method(evidence: Evidence) -> Finding:
     found, analysis = intervals_given(evidence), evidence.plan.analysis
     unit = "trials, since no people are named" if evidence.anonymous else "people"
-    return (
-        found
-        if found.falls_short
-        else met(f"The method is {analysis.interval!r}. It counts {unit}, and the seed is {analysis.seed}.")
-    )
+    method = met(f"The method is {analysis.interval!r}. It counts {unit}, and the seed is {analysis.seed}.")
+    return found if found.falls_short else method
 
 
 def both_verdicts(evidence: Evidence) -> Finding:
@@ -134,18 +126,16 @@ def benchmarks_tested(evidence: Evidence) -> Finding:
 
 def one_operating_point(evidence: Evidence) -> Finding:
     fixed = {row.system for row in evidence.results.thresholds}
-    if loose := [
-        row.system
-        for row in evidence.results.sweep
-        if row.system not in fixed and evidence.plan.threshold_of(row.system)
-    ]:
+    unfixed = {row.system for row in evidence.results.sweep} - fixed
+    if loose := sorted(filter(evidence.plan.threshold_of, unfixed)):
         return unmet(f"{listed(loose)} has curves and no threshold.", DAMAGED)
     return met("Differentials are taken at the operating threshold. Curves only illustrate them.")
 
 
 def swept(evidence: Evidence) -> Finding:
-    with_gaps = {row.system for row in evidence.results.sweep_differentials}
-    compared = {row.system for row in evidence.results.differentials if row.variable and row.metric in DECISION_RATES}
+    results = evidence.results
+    with_gaps = {row.system for row in results.sweep_differentials}
+    compared = {row.system for row in results.differentials if row.variable and row.metric in DECISION_RATES}
     if bare := [row.system for row in evidence.results.sweep if row.system in compared - with_gaps]:
         return unmet(f"{listed(bare)} has rates across thresholds, and no differentials.", DAMAGED)
     counts = Counter(system for system, _ in {(row.system, row.threshold) for row in evidence.results.sweep})
@@ -156,10 +146,4 @@ def exceptions_counted(evidence: Evidence) -> Finding:
     kinds = sorted({metric for _, metric in evidence.measured if metric.startswith("exception:")})
     if not kinds:
         return unmet("No log records an exception.", "systems.NAME.transactions.exception")
-    bare = (family for family in evidence.families(*kinds) if not evidence.groups(*family))
-    return for_families(
-        bare,
-        "There are no rates by group",
-        "variables",
-        f"Given by group: {listed(kind.partition(':')[2] for kind in kinds)}.",
-    )
+    return given_by_group(evidence, *kinds)

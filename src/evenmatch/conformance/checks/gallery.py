@@ -34,12 +34,8 @@ def gallery_counted(evidence: Evidence) -> Finding:
         total = references[None].get(None)
         wrong = [name for name in evidence.plan.variable_names if sum(references[name].values()) != total]
         if wrong:
-            gaps.append(
-                unmet(
-                    f"The groups of {listed(wrong)} do not add up to the gallery of {system!r}.",
-                    f"systems.{system}",
-                )
-            )
+            problem = f"The groups of {listed(wrong)} do not add up to the gallery of {system!r}."
+            gaps.append(unmet(problem, f"systems.{system}"))
     # Whoever discloses the unknown references once has disclosed them for every clause.
     labelled = disclosed(evidence, "6.2.3-a", gallery_labelled(evidence))
     return worst([gallery_total(evidence), *gaps, *([labelled] if labelled.falls_short else [])])
@@ -62,15 +58,11 @@ def gallery_labelled(evidence: Evidence) -> Finding:
 
 def gallery_kept_apart(evidence: Evidence) -> Finding:
     probed = {row.system for row in evidence.results.population if row.role == "probe"}
-    gaps = [
-        unmet(f"The probes of {name!r} were not counted.", f"systems.{name}")
-        for name in searching(evidence)
-        if name not in probed
-    ]
-    found = worst([gallery_total(evidence), *gaps])
-    return (
-        found if found.falls_short else met("Probes and gallery are counted apart, and rates go by the probe's group.")
-    )
+    if lacking := [name for name in searching(evidence) if name not in probed]:
+        return unmet(f"The probes of {listed(lacking)} were not counted.", f"systems.{lacking[0]}")
+    if (total := gallery_total(evidence)).falls_short:
+        return total
+    return met("Probes and gallery are counted apart, and rates go by the probe's group.")
 
 
 def gallery_design(evidence: Evidence) -> Finding:

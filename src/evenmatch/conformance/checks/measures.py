@@ -10,6 +10,7 @@ from evenmatch.conformance.evidence import Evidence, Family
 from evenmatch.conformance.planned import LOG_RATES, SEARCH_RATES, measures_by
 from evenmatch.conformance.requirement import (
     DAMAGED,
+    NO_METRICS,
     Check,
     Finding,
     deviation,
@@ -110,18 +111,19 @@ def magnitudes_minded(evidence: Evidence) -> Finding:
     return met(f"Rates are tenfold apart in {far:,} of {counted(len(pairs), 'comparison')}. Each has a ratio too.")
 
 
-def differences_right(evidence: Evidence) -> Finding:
-    def is_right(row: DifferentialRow) -> bool:
-        first, second = _pair(evidence, row)
-        return _same(row.estimate, first - second)
+def pairs_right(measure: str, column: str, formula: Callable[[float, float], float | None], detail: str) -> Check:
+    """A check that a column of each comparison of two groups follows from their values."""
 
-    wrong = (family_of(row) for row in evidence.all_gaps("difference") if not is_right(row))
-    return for_families(
-        wrong,
-        "A difference does not follow from the rates",
-        DAMAGED,
-        "Each difference follows from its two groups' values.",
-    )
+    def check(evidence: Evidence) -> Finding:
+        rows = evidence.all_gaps(measure)
+        wrong = (family_of(row) for row in rows if not _same(getattr(row, column), formula(*_pair(evidence, row))))
+        return for_families(wrong, f"A {measure} does not follow from the rates", DAMAGED, detail)
+
+    return check
+
+
+def larger_over_smaller(*values: float) -> float | None:
+    return max(values) / min(values) if min(values) else None
 
 
 def small_counts_minded(evidence: Evidence) -> Finding:
@@ -136,33 +138,12 @@ def small_counts_minded(evidence: Evidence) -> Finding:
     return for_families(bare, "A ratio has no interval", DAMAGED, detail)
 
 
-def ratios_right(evidence: Evidence) -> Finding:
-    def is_right(row: DifferentialRow) -> bool:
-        low, high = sorted(_pair(evidence, row))
-        return _same(row.magnitude, high / low if low else None)
-
-    wrong = (family_of(row) for row in evidence.all_gaps("ratio") if not is_right(row))
-    return for_families(
-        wrong,
-        "A ratio does not follow from the rates",
-        DAMAGED,
-        "Each ratio's magnitude is the larger value over the smaller.",
-    )
-
-
 def bootstrapped(*measures: str) -> Check:
     def check(evidence: Evidence) -> Finding:
-        bare = (
-            family_of(row)
-            for row in evidence.all_gaps(*measures)
-            if row.estimate is not None and row.trial_lower is None
-        )
-        return for_families(
-            bare,
-            "The interval of 6.10.1 is lacking",
-            DAMAGED,
-            "Each has the interval of 6.10.1 beside the one that counts people.",
-        )
+        rows = evidence.all_gaps(*measures)
+        bare = (family_of(row) for row in rows if row.estimate is not None and row.trial_lower is None)
+        detail = "Each has the interval of 6.10.1 beside the one that counts people."
+        return for_families(bare, "The interval of 6.10.1 is lacking", DAMAGED, detail)
 
     return check
 
@@ -243,16 +224,16 @@ def transactions_by_group(evidence: Evidence) -> Finding:
     planned_metrics = [metric for metric in evidence.results.planned_metrics if metric in TRANSACTION_METRICS]
     if lacking := [metric for metric in planned_metrics if not evidence.has(metric)]:
         return unmet(f"The logs do not give {series(lacking)}.", "analysis.metrics")
-    due = list(evidence.families(*TRANSACTION_METRICS))
-    if not due:
-        return not_applicable("The logs hold no outcomes and no durations.")
-    bare = (family for family in due if not evidence.groups(*family))
-    return for_families(
-        bare,
-        "There are no values by group",
-        "variables",
-        f"Given by group: {series(metric for _, _, metric in due)}.",
-    )
+    due = [metric for metric in TRANSACTION_METRICS if evidence.has(metric)]
+    return given_by_group(evidence, *due) if due else not_applicable("The logs hold no outcomes and no durations.")
+
+
+def given_by_group(evidence: Evidence, *metrics: str) -> Finding:
+    """By default, of the study's own metrics."""
+    if not (metrics := metrics or evidence.metrics):
+        return NO_METRICS
+    bare = (family for family in evidence.families(*metrics) if not evidence.groups(*family))
+    return for_families(bare, "There are no values by group", "variables", f"Given by group: {series(metrics)}.")
 
 
 def regression_fitted(evidence: Evidence) -> Finding:

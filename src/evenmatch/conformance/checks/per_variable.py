@@ -24,7 +24,6 @@ from evenmatch.conformance.wording import listed, series
 from evenmatch.plan.statements import Method
 from evenmatch.plan.statements_text import is_answer, is_stated
 from evenmatch.plan.variables import Kind, Variable
-from evenmatch.result.labels import MISSING
 
 FROM_SAMPLE = ("classifier", "inferred_from_sample")
 _CONTINUOUS: set[Kind] = {"age", "weight", "height", "skin_lightness"}
@@ -67,10 +66,6 @@ def _named_kinds(*names: str) -> set[Kind]:
     return {_NAMES[name] for name in bare if name in _NAMES}
 
 
-def _as_method(text: str) -> str:
-    return "_".join(_words(text)).replace("self_reported", "self_report")
-
-
 @dataclass(frozen=True)
 class Var:
     """One of the plan's variables, with what is known of it."""
@@ -101,9 +96,10 @@ class Var:
     @cached_property
     def recorded_methods(self) -> set[str]:
         """The methods that the subject table gives for it, where they are among those that a plan can name."""
-        columns = {f"{self.name}_method", "method" if len(self.evidence.plan.variables) == 1 else None}
-        rows = (row for row in self.evidence.results.balance if row.variable == self.name and row.factor in columns)
-        return {_as_method(row.level) for row in rows if row.subjects and row.group != MISSING} & set(get_args(Method))
+        columns = [f"{self.name}_method", *(["method"] if len(self.evidence.plan.variables) == 1 else [])]
+        levels = (level for column in columns for level in self.evidence.levels.get((self.name, column), ()))
+        methods = {"_".join(_words(level)).replace("self_reported", "self_report") for level in levels}
+        return methods.intersection(get_args(Method))
 
     @property
     def methods(self) -> set[str]:
@@ -189,7 +185,8 @@ def volunteered_or(*methods: str) -> Rule:
 
 
 def how_established(var: Var) -> Finding:
-    return worst([var.method_is(lambda method: method == var.spec.method), var.says("method_statement")])
+    method, described = var.method_is(lambda method: method == var.spec.method), var.says("method_statement")
+    return worst([method, described]) if described.falls_short else method
 
 
 def has_groups(var: Var) -> Finding:
@@ -216,9 +213,8 @@ def sources_of(var: Var) -> set[Kind]:
     origin = var.spec.derived_from if is_answer(var.spec.derived_from) else ""
     found: set[Kind] = set()
     for other in variables(var.evidence):
-        if other.name != var.name and (
-            other.columns & var.columns or planned.folded(other.name) == planned.folded(origin)
-        ):
+        is_source = other.columns & var.columns or planned.folded(other.name) == planned.folded(origin)
+        if is_source and other.name != var.name:
             found |= other.kinds or {"other"}
     if origin and not found:
         found = kinds_in(origin) or {"other"}

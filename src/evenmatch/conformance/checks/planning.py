@@ -80,9 +80,7 @@ def _hypothesis_faults(evidence: Evidence) -> Iterator[Finding]:
 
 
 def groups_named(evidence: Evidence) -> Finding:
-    if not evidence.plan.variables:
-        return NO_VARIABLES
-    return each(has_groups)(evidence)
+    return each(has_groups)(evidence) if evidence.plan.variables else NO_VARIABLES
 
 
 def metrics_named(evidence: Evidence) -> Finding:

@@ -1,7 +1,8 @@
 """7.1 to 7.4.1: the design, the application and the people. A report is made from the result alone."""
 
-from evenmatch.conformance.checks.gallery import gallery_counted
-from evenmatch.conformance.conditions import searching, verifying
+from collections.abc import Callable
+
+from evenmatch.conformance.checks.per_variable import variables
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.requirement import (
     AWAITS_DATA,
@@ -9,6 +10,7 @@ from evenmatch.conformance.requirement import (
     NO_HEAD_COUNT,
     NO_METRICS,
     NO_VARIABLES,
+    Check,
     Finding,
     by_metric,
     declared,
@@ -65,25 +67,18 @@ def people_counted(evidence: Evidence) -> Finding:
     return described if described.falls_short else met(f"{total:,} people took part.")
 
 
-def _counted_in(evidence: Evidence, systems: list[str], roles: tuple[str, ...]) -> Finding:
-    have = {(row.system, row.variable) for row in evidence.results.population if row.role in roles}
-    lacking = [s for s in systems if any((s, name) not in have for name in (None, *evidence.plan.variable_names))]
-    if lacking or evidence.anonymous:
-        return unmet(f"These people are not counted for {listed(lacking or systems)}.", "subjects")
-    return met("These people are counted by group.")
+def counted_as(*roles: str, of: Callable[[Evidence], list[str]] | None = None) -> Check:
+    """A check that the people in some roles are counted by group, for some systems or else for all."""
 
+    def check(evidence: Evidence) -> Finding:
+        systems = of(evidence) if of else list(evidence.plan.systems)
+        have = {(row.system, row.variable) for row in evidence.results.population if row.role in roles}
+        lacking = [s for s in systems if any((s, name) not in have for name in (None, *evidence.plan.variable_names))]
+        if lacking or evidence.anonymous:
+            return unmet(f"These people are not counted for {listed(lacking or systems)}.", "subjects")
+        return met("These people are counted by group.")
 
-def probes_counted(evidence: Evidence) -> Finding:
-    return _counted_in(evidence, list(evidence.plan.systems), ("probe", "capture"))
-
-
-def references_counted(evidence: Evidence) -> Finding:
-    return _counted_in(evidence, verifying(evidence), ("reference",))
-
-
-def gallery_people_counted(evidence: Evidence) -> Finding:
-    found = gallery_counted(evidence)
-    return found if found.falls_short else _counted_in(evidence, searching(evidence), ("gallery",))
+    return check
 
 
 def groups_listed(evidence: Evidence) -> Finding:
@@ -96,12 +91,9 @@ def groups_listed(evidence: Evidence) -> Finding:
 
 
 def groups_sized(evidence: Evidence) -> Finding:
-    lacking = [name for name, sizes in evidence.sizes.items() if not sizes or evidence.anonymous]
-    return (
-        unmet(f"The people in {listed(lacking)} are not counted.", "subjects")
-        if lacking
-        else met("Each group's people are counted.")
-    )
+    if lacking := [name for name, sizes in evidence.sizes.items() if not sizes or evidence.anonymous]:
+        return unmet(f"The people in {listed(lacking)} are not counted.", "subjects")
+    return met("Each group's people are counted.")
 
 
 def changes_counted(evidence: Evidence) -> Finding:
@@ -131,17 +123,13 @@ def shortfalls_weighed(evidence: Evidence) -> Finding:
     data = evidence.plan.data
     if data.origin is None:
         return shortfalls_listed(evidence)
-    weighed = tuple(
-        f"variables.{name}." for name, spec in evidence.plan.variables.items() if is_answer(spec.inferential_errors)
-    )
+    weighed = tuple(var.key("") for var in variables(evidence) if is_answer(var.spec.inferential_errors))
     bare = [
         row.id
         for row in shortfalls(evidence)
         if data.inferential_error(row.id) is None
         and not (row.status == "deviation" and row.clause.startswith("5.2") and (row.field or "").startswith(weighed))
     ]
-    return (
-        unmet(f"Nothing is said of {series(bare)}.", "data.inferential_errors")
-        if bare
-        else declared("Stated for each shortfall.")
-    )
+    if bare:
+        return unmet(f"Nothing is said of {series(bare)}.", "data.inferential_errors")
+    return declared("Stated for each shortfall.")

@@ -5,6 +5,7 @@ import re
 
 from evenmatch.conformance import planned
 from evenmatch.conformance.checks.measures import family_of
+from evenmatch.conformance.checks.per_variable import variables
 from evenmatch.conformance.checks.planning import planned_in_time
 from evenmatch.conformance.checks.sizes import powered, targets_suffice
 from evenmatch.conformance.evidence import Evidence
@@ -131,7 +132,12 @@ def influences_controlled(evidence: Evidence) -> Finding:
     if strategy in (None, "none"):
         return unmet(f"The plan has no {field}." if strategy is None else "Nothing is controlled.", field)
     findings = [declared(f"The strategy is {strategy}.")]
+    # Country within region, or gender beside sex, is one influence told twice, and cannot be balanced.
+    kinds = {var.name: {"sex" if kind == "gender" else kind for kind in var.kinds} for var in variables(evidence)}
     for row in _confounded(evidence, "control_strategy"):
+        parts = planned.parts_of(evidence.plan, row.variable)
+        if any(kinds[part] & kinds.get(row.factor, set()) for part in parts):
+            continue
         together = f"In the data, {row.factor!r} goes with {row.variable!r}"
         if _is_adjusted(evidence, row):
             findings.append(declared(f"{together}, and the plan's adjusted gaps hold it level."))

@@ -46,23 +46,15 @@ def powered(
     ]
     known = {(row.system, row.variable, row.metric) for row in rows}
     gaps += [
-        unmet(
-            f"The power for {family[2]} by {family[1]!r} is not known.",
-            field or planned.key_of(plan, family[1]),
-        )
-        for family in evidence.families(*metrics)
-        if family not in known and (withheld or len(evidence.compared(family)) > 1)
+        unmet(f"The power for {metric} by {variable!r} is not known.", field or planned.key_of(plan, variable))
+        for system, variable, metric in evidence.families(*metrics)
+        if (system, variable, metric) not in known
+        and (withheld or len(evidence.compared((system, variable, metric))) > 1)
     ]
-    names = series(sorted(map(metric_name, metrics)))
-    least = min((row.power or 0 for row in rows), default=None)
-    return worst(
-        gaps,
-        met(
-            "No groups were compared."
-            if least is None
-            else f"Every comparison of {names} has a power of {min(least, 0.99):.0%} or more."
-        ),
-    )
+    if not rows:
+        return worst(gaps, met("No groups were compared."))
+    names, least = series(sorted(map(metric_name, metrics))), min(row.power or 0 for row in rows)
+    return worst(gaps, met(f"Every comparison of {names} has a power of {min(least, 0.99):.0%} or more."))
 
 
 def sized_for_geomean(evidence: Evidence) -> Finding:
@@ -93,4 +85,4 @@ def targets_suffice(evidence: Evidence) -> Finding:
                     f"{planned.key_of(plan, variable)}.target_subjects",
                 ))  # fmt: skip
     most = max((row.required_subjects or 0 for row in rows.values()), default=0)
-    return worst(gaps, met(f"Every target reaches the size that it needs, which is {most:,} people a group at most."))
+    return worst(gaps, met(f"Every target reaches what the expected values call for: {most:,} people a group at most."))

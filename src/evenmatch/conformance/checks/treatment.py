@@ -14,9 +14,7 @@ from evenmatch.result.labels import MISSING
 
 def _each(rule: Callable[[Evidence, str, GroupThresholds], Finding]) -> Check:
     def check(evidence: Evidence) -> Finding:
-        found = (
-            rule(evidence, system, entry.by_group) for system, entry in varying(evidence).items() if entry.by_group
-        )
+        found = (rule(evidence, name, entry.by_group) for name, entry in varying(evidence).items() if entry.by_group)
         return worst([*found, *map(undeclared, evidence.hidden_thresholds)])
 
     check.__name__ = rule.__name__
@@ -83,7 +81,10 @@ def groups_given(evidence: Evidence, system: str, policy: GroupThresholds) -> Fi
 
 @_each
 def notice_given(evidence: Evidence, system: str, policy: GroupThresholds) -> Finding:
-    if not any(row.system == system and row.code == "differential_treatment" for row in evidence.results.notes):
+    if not any(
+        row.system == system and row.level == "notice" and row.code in (None, "differential_treatment")
+        for row in evidence.results.notes
+    ):
         return unmet(f"The notice about {system!r} is missing.", f"systems.{system}")
     return met("A notice on the first page says so.")
 
