@@ -145,7 +145,7 @@ def importance(view: View, finding: Finding) -> str:
 
 def _survival(checks: Sequence[RobustnessRow]) -> str:
     lost = [CHECKS[row.check] for row in checks if not row.survives and not row.check.startswith(ADJUSTED)]
-    return f"The finding is no longer significant {' or '.join(lost)}." if lost else ""
+    return f"The finding does not hold {' or '.join(lost)}." if lost else ""
 
 
 def _marks(view: View, finding: Finding) -> Iterator[Mark]:

@@ -1,0 +1,190 @@
+"""Every claim of the first page, held against the tables of odd studies by plain searches of their rows."""
+
+import re
+
+import pytest
+
+from evenmatch.report.claims.systems import short_lists, unranked
+from evenmatch.report.renderers.html import summary_html
+from evenmatch.report.sentences.page import page_of
+from evenmatch.report.view import View
+from evenmatch.result.public.edition import make_public
+from tests.report.claims.odd_studies import SHAPES, odd_study
+from tests.report.helpers import terminal_of, words_of
+
+MISSING = "(missing)"
+
+
+def rows(table, **columns):
+    return [row for row in table if all(getattr(row, name) == value for name, value in columns.items())]
+
+
+def rates(results, outcome, variable):
+    found = rows(results.rates, system=outcome[0], metric=outcome[1], variable=variable)
+    return {row.group: row for row in found if row.group is not None or variable is None}
+
+
+def holds(reason, row):
+    """Whether a reason for leaving a group out is so by its counts."""
+    return {
+        "no_trials": row.trials == 0,
+        "missing_value": row.group == MISSING,
+        "too_few_subjects": 0 < row.subjects < 20,
+        "dominant_subject": row.subjects >= 20 and row.upper - row.lower > 0.8 if row.trials else False,
+    }[reason]
+
+
+def check_gaps(results, claims):
+    for one in claims.outcomes:
+        system, metric = one.outcome
+        for finding in one.by_variable:
+            groups = rates(results, one.outcome, finding.variable)
+            compared = {name: row for name, row in groups.items() if not row.withheld}
+            gaps = rows(
+                results.differentials, system=system, metric=metric, variable=finding.variable, significant=True
+            )
+            if finding.significant:
+                assert gaps and len(compared) + finding.suppressed > 1
+            if any(gap.measure != "ratio_to_overall" for gap in gaps):
+                assert finding.significant
+            elif gaps:
+                assert finding.significant or finding in claims.through_left_out
+            if finding.pair:
+                assert compared[finding.worst].estimate > compared[finding.pair.lower].estimate
+                assert any({gap.group, gap.versus} == {finding.worst, finding.pair.lower} for gap in gaps)
+                significantly_higher = [compared[gap.higher].estimate for gap in gaps if gap.higher]
+                assert compared[finding.worst].estimate == max(significantly_higher)
+            elif finding.worst:
+                others = [row for name, row in compared.items() if name != finding.worst]
+                assert compared[finding.worst].estimate > sum(r.errors for r in others) / sum(r.trials for r in others)
+            if finding in claims.through_left_out:
+                assert finding.suppressed or any(row.withheld and row.trials for row in groups.values())
+            for reason in finding.why_not_compared:
+                if reason == "suppressed":
+                    assert results.provenance.public
+                elif reason == "too_few_groups":
+                    assert len(compared) < 2
+                else:
+                    assert len(compared) < 2 and any(holds(reason, row) for row in groups.values())
+        named = results.plan.analysis.metrics
+        assert one.exploratory == bool(named and metric not in named)
+
+
+def check_left_out(results, claims):
+    for one in claims.outliers:
+        groups = rates(results, one.outcome, one.variable)
+        own = groups.pop(one.group)
+        assert own.withheld and holds(one.value.reason, own) and own.estimate > one.others
+        if not results.provenance.public:
+            assert one.others == pytest.approx(
+                sum(r.errors for r in groups.values()) / sum(r.trials for r in groups.values())
+            )
+    for row in results.rates:
+        overall = rates(results, (row.system, row.metric), None).get(None)
+        if row.group and row.withheld and row.errors >= 10 and row.estimate > 0.5 > 0.2 > overall.estimate:
+            assert any(
+                one.outcome == (row.system, row.metric) and one.value.errors == row.errors for one in claims.outliers
+            )
+        if row.group and row.withheld and row.trials:
+            assert any((row.variable, row.group) in groups for groups in claims.withheld.values())
+    for reason, groups in claims.withheld.items():
+        for variable, group in groups:
+            assert any(holds(reason, row) for row in rows(results.rates, variable=variable, group=group, withheld=True))
+    wide = [row for row in rows(results.rates, variable=None) if row.trials and row.upper - row.lower > 0.8]
+    assert len(wide) == sum(map(len, claims.wide.values()))
+    for reason, outcomes in claims.wide.items():
+        assert all(holds(reason, rates(results, outcome, None)[None]) for outcome in outcomes)
+
+
+def check_signs(results, claims):
+    overall = rows(results.rates, variable=None)
+    expected = {
+        ("no_mated_trials" if row.metric == "fnmr" else "no_non_mated_trials") for row in overall if not row.trials
+    }
+    expected |= {"nearly_all_wrong" for row in overall if row.trials and row.errors >= 0.9 * row.trials}
+    if not results.provenance.public:
+        (everyone,) = rows(results.population, system=None, variable=None)
+        unknown = rows(results.population, system=None, group=MISSING)
+        expected |= {"few_subjects"} if everyone.subjects < 20 else set()
+        expected |= {"mostly_ungrouped" for row in unknown if row.subjects > everyone.subjects / 2}
+        assert {sign.kind for sign in claims.signs} == expected
+    assert {sign.kind for sign in claims.signs} >= expected
+
+
+def check_criteria(results, claims):
+    assert sum(len(one.rows) for one in claims.criteria) == len(results.criteria)
+    for one in claims.criteria:
+        verdicts = {row.verdict for row in one.rows}
+        assert (one.verdict == "pass", one.verdict == "fail") == (verdicts == {"pass"}, "fail" in verdicts)
+        for reason, unsettled in one.unsettled.items():
+            for row in unsettled:
+                groups = rates(results, (row.system, row.metric), row.variable)
+                if reason is None:
+                    inside = [row.limit, 1 / row.limit] if row.measure == "ratio" else [row.limit]
+                    assert any(row.lower <= limit <= (row.upper or float("inf")) for limit in inside)
+                elif reason in ("too_few_subjects", "dominant_subject", "no_trials") and groups:
+                    own = [groups[name] for name in (row.group, row.versus) if name in groups] or groups.values()
+                    assert any(holds(reason, group) for group in own)
+                elif reason == "suppressed":
+                    assert results.provenance.public
+
+
+def check_systems(results, text):
+    for one in short_lists(View(results)):
+        if (even := one.most_even) is None:
+            continue
+        assert even.gini == min(row.gini for row in one.front if row.gini is not None)
+        own, best = (rates(results, (row.system, one.metric), one.variable) for row in (even, one.front[0]))
+        if all(row.estimate > best[name].estimate for name, row in own.items() if not row.withheld):
+            assert f"{even.system} is worse for every group" in text
+        shown = rows(
+            results.system_differences,
+            metric=one.metric,
+            variable=one.variable,
+            measure="gini_difference",
+            better=even.system,
+        )
+        if one.front[0].gini is not None and not any(one.front[0].system in (row.system, row.versus) for row in shown):
+            assert re.search("The difference in evenness (is not significant|was not tested)", text)
+    for names in unranked(View(results)).values():
+        assert all(rows(results.systems, system=name, gini=None) for name in names)
+
+
+def check_words(results, page, text):
+    claims = page.claims
+    assert page.lead in text and all(f"{sign}" in text.partition(page.lead)[0] for sign in page.misread)
+    assert ("not served equally" in page.lead) == any(not one.exploratory for one in claims.uneven)
+    assert ("exploratory" in page.lead) == any(one.exploratory for one in claims.uneven)
+    assert bool(page.misread) >= bool(claims.signs)
+    named = set(re.findall(r"Group “([^”]+)” \((\w)\) is (?:wrongly|mistaken)", text))
+    assert named == {(finding.worst, finding.variable) for finding, _ in page.cards if finding.worst}
+    for finding, card in page.cards:
+        assert card.text in text
+        if finding.pair:
+            value = rates(results, finding.outcome, finding.variable)[finding.worst].estimate
+            assert float(card.text.split()[0].replace(",", "")) == pytest.approx(value * 10_000, rel=0.05, abs=0.5)
+        if rows(results.confounding, variable=finding.variable, confounded=True):
+            assert f"{finding.variable} goes with" in card.text
+    assert ("goes with" in text) == any(row.confounded for row in results.confounding)
+    assert "None" not in text and " – " not in text
+
+
+@pytest.mark.parametrize("seed", range(3 * len(SHAPES)))
+def test_every_claim_is_borne_out_by_the_tables(tmp_path, seed):
+    private = odd_study(tmp_path, seed)
+    # Results from before there were reason codes must say as much.
+    tables = {
+        name: [row.model_copy(update={"reason": None}) for row in getattr(private, name)]
+        for name in ("rates", "criteria", "systems")
+    }
+    for results in (private, make_public(private), private.model_copy(update=tables)):
+        page = page_of(View(results))
+        for check in (check_gaps, check_left_out, check_signs, check_criteria):
+            check(results, page.claims)
+        for text in (terminal_of(results), words_of(summary_html(results))):
+            check_words(results, page, text)
+            check_systems(results, text)
+        if results.provenance.public:
+            assert "worth a look" not in text and "“thin”" not in text
+            lost = any(row.significant and row.versus for row in private.differentials) and not page.claims.uneven
+            assert "suppressed" in page.lead or not lost
