@@ -2,14 +2,25 @@
 
 import math
 from collections import Counter
+from contextlib import contextmanager
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 from polars.testing import assert_frame_equal
 from scipy import stats
 
-from evenmatch.result.results import row_types
+from evenmatch import Result
+from evenmatch.analysis.pipeline import analyse
+from evenmatch.analysis.study import Study
+from evenmatch.conformance.criteria import criteria_rows
+from evenmatch.plan.load import parse_plan
+from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.subjects import read_population
+from evenmatch.result.results import Provenance, Results, row_types
+from evenmatch.tally.limits import Limits
+from evenmatch.tally.runner import LocalRunner
 
 BY = ["sex", "site", "sex+site"]
 QUICK = ["scores", "sweep", "robustness"]
@@ -46,6 +57,25 @@ def plan_for(folder, trials, subjects, threshold, files=1, comparisons=None, ana
         **({"threshold": threshold} if threshold else {}),
         **more,
     }
+
+
+def analysed(plan, passes=None, **limits):
+    """The tables of a plan under small limits, which make a small study take the ways of a huge one.
+
+    The label of each pass over the input is added to `passes`.
+    """
+
+    @contextmanager
+    def progress(label, rows):
+        if passes is not None and label not in ("Sampling", "Counting errors"):
+            passes.append(label)
+        yield lambda done: None
+
+    plan, inputs = parse_plan(plan, "the plan"), Inputs(Path())
+    results = Results(provenance=Provenance(version="0", created="2026-01-01T00:00:00+00:00"), plan=plan)
+    runner = LocalRunner(progress, threads=3)
+    analyse(Study(plan, inputs, read_population(plan, inputs), runner, Limits(**limits)), results, criteria_rows)
+    return Result(results)
 
 
 def groups_of(subjects):

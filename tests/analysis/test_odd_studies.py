@@ -15,10 +15,10 @@ from evenmatch.read.trials.model import Source, Trials
 from evenmatch.result.results import row_types
 from evenmatch.stats import mover
 from evenmatch.stats.means import Mean
-from evenmatch.tally import pairs, pilot
-from evenmatch.tally.band import Pool
+from evenmatch.tally.pilot import fair_pilot
+from evenmatch.tally.pool import Pool
 from evenmatch.tally.runner import LocalRunner
-from tests.analysis.helpers import QUICK, assert_same_tables, plan_for, study
+from tests.analysis.helpers import QUICK, analysed, assert_same_tables, plan_for, study
 
 pytestmark = pytest.mark.filterwarnings("error")
 TRIALS, SUBJECTS = study(1, people=30, rows=700, gap=1.5)
@@ -100,25 +100,23 @@ def test_groups_with_one_value_throughout_do_not_differ(value):
 
 
 @pytest.mark.parametrize("exact_pairs", [10**6, 50])
-def test_how_failures_are_counted_does_not_change_the_scores(tmp_path, monkeypatch, exact_pairs):
-    trials = study(1, people=30, rows=3000, failed=0.3)[0]
-    left_out = evaluate(tmp_path / "a", trials)
-    monkeypatch.setattr(pairs, "MAX_EXACT_PAIRS", exact_pairs)
-    monkeypatch.setattr(pairs, "MAX_SAMPLED_PAIRS", 500)
-    counted = evaluate(tmp_path / "b", trials, comparisons={"failures": "non_match"})
+def test_how_failures_are_counted_does_not_change_the_scores(tmp_path, exact_pairs):
+    trials, subjects = study(1, people=30, rows=3000, failed=0.3)
+    left_out = analysed(plan_for(tmp_path / "a", trials, subjects, {"value": 1.0}))
+    plan = plan_for(tmp_path / "b", trials, subjects, {"value": 1.0}, comparisons={"failures": "non_match"})
+    counted = analysed(plan, exact_pairs=exact_pairs, sampled_pairs=500)
     if exact_pairs > 1000:
         assert_same_tables(left_out, counted, ["scores"])
     per_pair = [result.scores["trials_per_pair"].drop_nulls().to_list() for result in (left_out, counted)]
     assert per_pair[1] == pytest.approx(per_pair[0], rel=0.1)
 
 
-def test_a_small_group_that_the_sample_of_pairs_missed_is_not_taken_for_a_large_one(monkeypatch):
+def test_a_small_group_that_the_sample_of_pairs_missed_is_not_taken_for_a_large_one(tmp_path):
     trials, subjects = study(1, people=40, rows=20_000)
     star = pl.DataFrame({"probe_subject": "x", "reference_subject": ["y", "z"], "score": 0.0})
     subjects = pl.concat([subjects, pl.DataFrame({"subject": ["x", "y", "z"], "sex": "X", "site": "a"})])
-    monkeypatch.setattr(pairs, "MAX_EXACT_PAIRS", 100)
-    monkeypatch.setattr(pairs, "MAX_SAMPLED_PAIRS", 100)
-    result = evenmatch.evaluate(scores=pl.concat([trials, star]), subjects=subjects, by="sex", threshold=1, skip=QUICK)
+    plan = plan_for(tmp_path, pl.concat([trials, star]), subjects, {"value": 1}, analysis={"skip": QUICK})
+    result = analysed(plan, exact_pairs=100, sampled_pairs=100)
     row = result.rates.filter(group="X", metric="fmr").row(0, named=True)
     assert (row["lower"], row["upper"]) == (0, 1)
     assert row["trials_per_pair"] <= row["trials_per_subject"]
@@ -131,11 +129,10 @@ def test_an_effect_that_a_group_cannot_exceed_is_flagged(tmp_path, limit, flagge
     assert ["cannot exceed" in note for note in notes] == [flagged] * 2
 
 
-def test_a_pilot_of_nameless_whole_number_scores_is_a_fair_sample(monkeypatch):
+def test_a_pilot_of_nameless_whole_number_scores_is_a_fair_sample():
     scores = np.sort(np.random.default_rng(0).binomial(10, 0.5, 40_000)).astype(float)
     nobody = np.zeros(len(scores), np.intp)
     reader = SimpleNamespace(read=lambda part: [Trials(nobody, nobody, scores, nobody > 0)])
-    monkeypatch.setattr(pilot, "SAMPLE_ROWS", 2000)
-    sample = pilot.survey(LocalRunner(), Source(reader, [0], "scores"), Pool(count_failures=False)).non_mated
+    sample = fair_pilot(LocalRunner(), Source(reader, [0], "scores"), Pool(count_failures=False), 2000).non_mated
     assert len(sample) > 500
     assert stats.ks_2samp(sample, scores).statistic < 0.05

@@ -6,8 +6,7 @@ import pytest
 from scipy import stats
 
 import evenmatch
-from evenmatch.tally import pilot, scores
-from tests.analysis.helpers import groups_of, plan_for, study
+from tests.analysis.helpers import analysed, groups_of, plan_for, study
 
 
 def raw_scores(trials, of, metric, group):
@@ -42,13 +41,11 @@ def test_distances_agree_with_scipy_with_ties_failures_and_outliers(tmp_path, di
     assert_agrees_with_scipy(evenmatch.evaluate(plan, skip=["sweep", "robustness"]), trials, groups_of(subjects))
 
 
-def test_histograms_that_start_too_coarse_are_refined(tmp_path, monkeypatch):
-    monkeypatch.setattr(scores, "_FINE_BINS", 32)
-    monkeypatch.setattr(pilot, "SAMPLE_ROWS", 300)
+def test_histograms_that_start_too_coarse_are_refined(tmp_path):
     trials, subjects = study(3, people=60, rows=6000, digits=9)
-    plan = plan_for(tmp_path, trials, subjects, {"value": 1.5})
+    plan = plan_for(tmp_path, trials, subjects, {"value": 1.5}, analysis={"skip": ["sweep", "robustness"]})
     plan["intersections"] = []
-    assert_agrees_with_scipy(evenmatch.evaluate(plan, skip=["sweep", "robustness"]), trials, groups_of(subjects))
+    assert_agrees_with_scipy(analysed(plan, fine_bins=32, pilot_rows=300), trials, groups_of(subjects))
 
 
 def test_interval_of_a_mean_is_the_t_interval_of_balanced_subjects():

@@ -2,15 +2,15 @@
 
 import math
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import evenmatch
-from evenmatch.tally import band, batches, counters, pairs, pilot, profiles, threshold
 from tests.analysis import helpers
-from tests.analysis.helpers import QUICK, assert_same_tables, groups_of, outcomes, plan_for, study
+from tests.analysis.helpers import QUICK, analysed, assert_same_tables, groups_of, outcomes, plan_for, study
 
 RATE_TABLES = ["thresholds", "rates", "cross_group", "differentials", "ledger"]
 
@@ -62,15 +62,13 @@ def test_tally_equals_a_brute_force_count(tmp_path_factory, seed, digits, target
 
 
 @settings(max_examples=4)
-@given(seed=st.integers(0, 999), chunk=st.integers(7, 200), files=st.integers(2, 6))
-def test_row_order_and_batch_size_change_nothing(tmp_path_factory, seed, chunk, files):
+@given(seed=st.integers(0, 999), files=st.integers(2, 40))
+def test_row_order_and_batch_size_change_nothing(tmp_path_factory, seed, files):
     trials, subjects = study(seed, digits=2, failed=0.02, gap=1.5)
     rule = {"target_fmr": 0.05}
     first = evenmatch.evaluate(plan_for(tmp_path_factory.mktemp("first"), trials, subjects, rule))
     shuffled = trials.sample(fraction=1, shuffle=True, seed=seed)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(batches, "CHUNK", chunk)
-        second = evenmatch.evaluate(plan_for(tmp_path_factory.mktemp("second"), shuffled, subjects, rule, files))
+    second = evenmatch.evaluate(plan_for(tmp_path_factory.mktemp("second"), shuffled, subjects, rule, files))
     assert_same_tables(first, second)
 
 
@@ -98,63 +96,78 @@ def test_negated_scores_read_as_distances_change_nothing(seed):
 @pytest.mark.parametrize(
     "limits",
     [
-        {(pilot, "SAMPLE_ROWS"): 200},
-        {(band, "MAX_WAITING"): 5},
-        {(band, "MAX_WAITING"): 5, (threshold, "MAX_DISTINCT_SCORES"): 1, (counters, "_LEAST_BACKLOG"): 1},
-        {(counters, "MAX_DENSE_KEYS"): 1, (counters, "_LEAST_BACKLOG"): 50},
-        {(profiles, "_MAX_PROFILES"): 1},
+        {"pilot_rows": 200},
+        {"tail_rows": 60},
+        {"tail_rows": 5, "distinct_scores": 1},
+        {"dense_cells": 1},
     ],
-    ids=[
-        "a pilot misled by sorted scores",
-        "a full band",
-        "many passes to select",
-        "sparse counts",
-        "unpacked",
-    ],
+    ids=["a pilot misled by sorted scores", "a tail too long to keep", "many passes to select", "sparse counts"],
 )
 @pytest.mark.parametrize("digits", [1, 8])
-def test_the_ways_taken_at_scale_give_the_same_tables(tmp_path, monkeypatch, limits, digits):
-    trials, subjects = study(5, rows=4000, digits=digits, failed=0.01)
-    plan = plan_for(tmp_path, trials.sort("score"), subjects, {"target_fmr": 0.02}, files=5)
-    plan["intersections"] = []
-    plain = evenmatch.evaluate(plan, skip=QUICK)
-    for (module, name), value in limits.items():
-        monkeypatch.setattr(module, name, value)
-    scaled = evenmatch.evaluate(plan, skip=["scores", "robustness"])
-    assert_same_tables(plain, scaled, RATE_TABLES)
+def test_the_ways_taken_at_scale_give_the_same_tables(tmp_path, limits, digits):
+    trials, subjects = study(5, rows=4000, digits=digits, failed=0.01, gap=1.5)
+    plan = plan_for(tmp_path, trials.sort("score"), subjects, {"target_fmr": 0.02}, 5, analysis={"skip": ["scores"]})
+    plain, scaled = analysed(plan), analysed(plan, **limits)
+    assert_same_tables(plain, scaled, RATE_TABLES + ["robustness"] * ("pilot_rows" not in limits))
+    rows, groups = trials.drop_nans("score").rows(), groups_of(subjects)
+    for row in scaled.sweep.filter(pl.col("variable").is_null() | (pl.col("group") == "F")).to_dicts():
+        check_row(row, outcomes(in_cell(rows, groups, row["variable"], row["group"]), row["threshold"], row["metric"]))
     overall = scaled.sweep.filter(pl.col("variable").is_null(), metric="fmr")["estimate"]
     assert overall.max() > 0.1 > 0.015 > overall.min()
 
 
-def test_a_sample_of_pairs_stands_in_for_too_many(tmp_path, monkeypatch):
+def test_the_sweep_has_the_interval_of_each_threshold(tmp_path):
+    trials, subjects = study(2, rows=1500, digits=2)
+    sweep = analysed(plan_for(tmp_path, trials, subjects, {"target_fmr": 0.05}, analysis={"skip": ["scores"]})).sweep
+    for row in sweep.filter(pl.col("variable").is_null() | (pl.col("group") == "F+a")).to_dicts():
+        cell = in_cell(trials.rows(), groups_of(subjects), row["variable"], row["group"])
+        expected = helpers.interval(outcomes(cell, row["threshold"], row["metric"]))
+        assert (row["lower"], row["upper"]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("rule", [{"target_fmr": 0.01}, {"value": 2.0}])
+def test_the_usual_run_is_one_pass(tmp_path, rule):
+    trials, subjects = study(3, people=80, rows=20_000, gap=1.5)
+    plan, passes = plan_for(tmp_path, trials, subjects, rule, 4, advice={"variable": "sex", "fmr": 0.01}), []
+    plan["intersections"] = []
+    result = analysed(plan, passes, pilot_rows=19_000)
+    assert passes == ["Counting"]
+    assert {"looser_threshold", "without_top_subjects"} <= set(result.robustness["check"]) and len(result.advice)
+
+
+def test_many_variables_are_counted_as_each_alone(tmp_path):
+    trials, subjects = study(4, people=60, rows=3000)
+    random = np.random.default_rng(0)
+    more = {f"v{size}": random.integers(size, size=60).astype(str) for size in (2, 3, 5, 20)}
+    plan = plan_for(tmp_path, trials, subjects.with_columns(**more), {"value": 1.0}, analysis={"skip": ["scores"]})
+    together = analysed(plan | {"variables": {name: {} for name in more}, "intersections": []})
+    for name in more:
+        alone = analysed(plan | {"variables": {name: {}}, "intersections": []})
+        for table in ("rates", "cross_group", "sweep"):
+            assert getattr(together, table).filter(variable=name).equals(getattr(alone, table).filter(variable=name))
+
+
+def test_a_sample_of_pairs_stands_in_for_too_many(tmp_path):
     trials, subjects = study(1, people=200, rows=60_000)
-    rule = {"value": 2.0}
-    exact = evenmatch.evaluate(plan_for(tmp_path / "a", trials, subjects, rule), skip=QUICK)
-    monkeypatch.setattr(pairs, "MAX_EXACT_PAIRS", 9000)
-    monkeypatch.setattr(pairs, "MAX_SAMPLED_PAIRS", 5000)
-    monkeypatch.setattr(counters, "_LEAST_BACKLOG", 1000)
-    sampled = evenmatch.evaluate(plan_for(tmp_path / "b", trials, subjects, rule), skip=QUICK)
-    reordered = evenmatch.evaluate(plan_for(tmp_path / "c", trials.sort("*"), subjects, rule, 7), skip=QUICK)
+    trials = trials.with_columns(pl.col("score") + 0.5 * pl.col("probe_subject").str.contains("[02468]$"))
+    settings = {"threshold": {"value": 2.0}, "analysis": {"skip": ["scores", "sweep"]}}
+    few = {"exact_pairs": 9000, "sampled_pairs": 5000}
+    exact = analysed(plan_for(tmp_path / "a", trials, subjects, **settings))
+    sampled = analysed(plan_for(tmp_path / "b", trials, subjects, **settings), **few)
+    reordered = analysed(plan_for(tmp_path / "c", trials.sort("*"), subjects, files=7, **settings), **few)
     assert_same_tables(sampled, reordered, RATE_TABLES)
     assert not sampled.rates["trials_per_pair"].equals(exact.rates["trials_per_pair"])
     assert sampled.rates["upper"].to_list() == pytest.approx(exact.rates["upper"].to_list(), rel=0.02)
+    thinned = [
+        each.robustness.filter(check="without_top_subjects", metric="fmr", variable="sex") for each in (sampled, exact)
+    ]
+    assert len(thinned[0]) and thinned[0]["estimate"].to_list() == pytest.approx(
+        thinned[1]["estimate"].to_list(), rel=0.005
+    )
 
 
-def test_too_many_pairs_with_errors_only_widen_the_interval(monkeypatch):
-    trials, _ = study(1, people=100, rows=9000)
-    exact = evenmatch.evaluate(scores=trials, threshold=1.0, skip=QUICK).rates.row(0, named=True)
-    monkeypatch.setattr(pairs, "MAX_ERROR_PAIRS", 100)
-    rough = evenmatch.evaluate(scores=trials, threshold=1.0, skip=QUICK).rates.row(0, named=True)
+def test_too_many_pairs_with_errors_only_widen_the_interval(tmp_path):
+    plan = plan_for(tmp_path, *study(1, people=100, rows=9000), {"value": 1.0}, analysis={"skip": QUICK})
+    exact, rough = (analysed(plan, **limits).rates.row(0, named=True) for limits in ({}, {"error_pairs": 100}))
     assert rough["lower"] < exact["lower"] < exact["upper"] < rough["upper"]
     assert "wider" in rough["note"]
-
-
-@pytest.mark.parametrize("dense_keys", [1, 1 << 20])
-def test_counts_hold_where_nearly_every_trial_is_non_mated(tmp_path, monkeypatch, dense_keys):
-    monkeypatch.setattr(counters, "MAX_DENSE_KEYS", dense_keys)
-    trials, subjects = study(7, rows=1500, failed=0.01)
-    trials = trials.filter((pl.col("probe_subject") != pl.col("reference_subject")) | (pl.int_range(pl.len()) < 150))
-    result = evenmatch.evaluate(plan_for(tmp_path, trials, subjects, {"value": 1.0}), skip=QUICK)
-    rows, groups = trials.drop_nans("score").rows(), groups_of(subjects)
-    for row in result.rates.filter(metric="fmr").to_dicts():
-        check_row(row, outcomes(in_cell(rows, groups, row["variable"], row["group"]), 1.0, "fmr"))

@@ -8,8 +8,8 @@ import pytest
 
 import evenmatch
 from evenmatch.read.trials.model import Block
-from evenmatch.tally.batches import reaching
-from evenmatch.tally.bins import Bins
+from evenmatch.tally.batches import chunks
+from evenmatch.tally.scores import Bins
 from tests.analysis.helpers import QUICK
 
 
@@ -46,7 +46,10 @@ def test_a_target_needs_non_mated_trials():
 def test_a_float32_block_is_compared_as_float64():
     block = Block(np.array([0]), np.array([1, 2]), np.array([[0.1, 0.7]], np.float32))
     stored = float(block.score[0, 1])
-    assert [len(reaching(block, level)) for level in (stored, math.nextafter(stored, 1), 0.7)] == [1, 0, 0]
+    assert [
+        sum(len(chunk.non_mated) for chunk in chunks(block, level))
+        for level in (stored, math.nextafter(stored, 1), 0.7)
+    ] == [1, 0, 0]
 
 
 @pytest.mark.parametrize("spread", [0, 1e-310, 1, 1e305])
@@ -54,4 +57,4 @@ def test_bins_agree_with_searchsorted(spread):
     rng = np.random.default_rng(0)
     edges = np.unique(rng.standard_t(3, 3000).clip(-99, 99) * spread)
     scores = np.concatenate((edges, np.nextafter(edges, -np.inf), rng.normal(size=9000) * spread, [-1e308, 1e308]))
-    assert (Bins(edges).of(scores) == np.searchsorted(edges, scores, side="right")).all()
+    assert (Bins(edges, edges).of(scores) == np.searchsorted(edges, scores, side="right")).all()

@@ -18,3 +18,5 @@ class Binned:
     """Some 150 of the edges."""
     folds: Ints
     """Counts by fold of people and coarse bin. A non-mated trial is in the folds of both of its people."""
+    failed: Ints
+    """By fold likewise, the failed comparisons that count as non-matches. They are in no bin."""

@@ -1,59 +1,40 @@
-"""From counts of pairs to FMR: overall, within each group (6.2.2), and between groups."""
+"""From counts of pairs to FMR: overall and within each group (6.2.2), in all or by level."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from evenmatch._arrays import Floats, Ints
-from evenmatch.analysis.metric import Counts, Split, members
+from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.analysis.metric import Counts, Curve, Split
 from evenmatch.read.people.population import Grouping, Population
+from evenmatch.read.trials.model import NON_MATED
 from evenmatch.stats.rates import PairSums
-from evenmatch.tally.pairs import PairCounts, PairList, PartnerSums
+from evenmatch.tally.counters import run_starts, values_at
+from evenmatch.tally.pair_list import PairList
+from evenmatch.tally.people import PairCounts
+from evenmatch.tally.tail import Tail
 
 
-@dataclass(frozen=True)
 class Side:
-    """Non-mated trials, or the errors among them, with their pairs listed."""
+    """Non-mated trials, or the errors among them."""
 
-    subjects: PartnerSums
-    pairs: PairList | None
-    less: PartnerSums | None = None
-
-    @classmethod
-    def of(cls, counts: PairCounts, less: PairCounts | None = None) -> "Side":
+    def __init__(self, counts: PairCounts, less: PairCounts | None = None) -> None:
         """`less` counts those of the trials that are to be left out."""
-        if less is None:
-            return cls(counts.subjects, counts.pairs.listed())
-        return cls(counts.subjects, counts.pairs.listed(less.pairs), less.subjects)
+        self.counts, self._less = counts, less
+        self.pairs = counts.pairs.listed(less.pairs if less else None)
+        self._within: dict[str | None, tuple[Ints, Ints]] = {}
 
-    def by_subject(self, subjects: Ints, variable: str | None, group: int, roles: Sequence[int] = (0, 1)) -> Ints:
-        """Some subjects' trials with a group's partners (or, with no variable, all), as probe (0) or reference (1)."""
-        counts = self.subjects.of(subjects, variable, group, roles)
-        return counts if self.less is None else counts - self.less.of(subjects, variable, group, roles)
-
-    def without(self, people: Ints) -> "Side":
-        """Only the list of pairs changes."""
-        if (pairs := self.pairs) is None:
-            return self
-        kept = ~(np.isin(pairs.probe, people) | np.isin(pairs.reference, people))
-        return replace(self, pairs=replace(pairs, count=pairs.count * kept))
-
-    def sums(self, grouping: Grouping | None, ordered: bool) -> tuple[Floats, Floats] | None:
-        """For each probe group and reference group, the listed pairs' counts and the sum of their squares."""
-        if (pairs := self.pairs) is None:
-            return None
-        if grouping is None:
-            return np.array([[pairs.count.sum()]]), np.array([[pairs.squares().sum()]])
-        size = len(grouping.labels)
-        codes = grouping.codes.astype(np.intp)
-        cells = codes[pairs.probe] * size + codes[pairs.reference]
-        totals, squares = (
-            np.bincount(cells, terms, size * size).reshape(size, size)
-            for terms in (pairs.count, pairs.squares(ordered))
-        )
-        return totals.astype(np.float64), squares.astype(np.float64)
+    def within(self, variable: str | None) -> tuple[Ints, Ints]:
+        if variable not in self._within:
+            rows, counts = self.counts.within(variable)
+            if self._less is not None:
+                counts = counts - values_at(*self._less.within(variable), rows)
+            # Only the latest, so that many variables cost no memory.
+            self._within = {name: kept for name, kept in self._within.items() if name is None}
+            self._within[variable] = rows[counts > 0], counts[counts > 0]
+        return self._within[variable]
 
 
 @dataclass(frozen=True)
@@ -64,107 +45,135 @@ class FalseMatches:
 
     @cached_property
     def overall(self) -> Counts:
-        return _Cells(self, None).within(0)
+        return self.split(None).pool
 
     def split(self, variable: str | None) -> Split:
         """With no variable, all the pairs are the pool."""
-        cells = _Cells(self, variable)
-        return pooled({label: cells.within(index) for index, label in enumerate(cells.people)})
+        return self.splits(self._grouping(variable))[0]
 
-    def between(self, variable: str, ordered: bool) -> Iterator[tuple[str, str, Counts]]:
-        """Each probe group and reference group that has trials."""
-        plain, directed = _Cells(self, variable), _Cells(self, variable, ordered)
-        grouping = self.population.groupings[variable]
-        everyone, size = np.arange(len(self.population)), len(grouping.labels)
-        by_reference = [
-            np.bincount(
-                grouping.codes, self.trials.by_subject(everyone, variable, group, [0] if ordered else [0, 1]), size
-            )
-            for group in range(size)
-        ]
-        for row, column in np.argwhere(np.transpose(by_reference)).tolist():
-            counts = plain.within(row) if row == column else directed.between(row, column)
-            yield grouping.labels[row], grouping.labels[column], counts
+    def splits(self, grouping: Grouping | None, levels: int = 1) -> list[Split]:
+        name = grouping.name if grouping else None
+        rows, trials = self.trials.within(name)
+        errors = values_at(*self.errors.within(name), rows)
+        return self._splits(grouping, levels, rows, trials, errors, self.trials.pairs, self.errors.pairs)
 
-
-def pooled(groups: Mapping[str, Counts]) -> Split:
-    """The split of groups that share no pair."""
-    subjects = np.concatenate([counts.subjects for counts in groups.values()])
-    order = np.argsort(subjects)
-    owner = np.repeat(np.arange(len(groups)), [len(counts.subjects) for counts in groups.values()])[order]
-    trials = np.concatenate([counts.trials for counts in groups.values()])[order]
-    errors = np.concatenate([counts.errors for counts in groups.values()])[order]
-
-    def sums(left_out: str | None) -> PairSums:
-        parts = [counts.pairs for label, counts in groups.items() if counts.pairs and label != left_out]
-        squared = [part.errors_squared for part in parts if part.errors_squared is not None]
-        return PairSums(
-            sum(part.trials_squared for part in parts), sum(squared) if len(squared) == len(parts) else None
-        )
-
-    pool = Counts(subjects[order], trials, errors, sums(None), next(iter(groups.values())).independent)
-    return Split(groups, pool, lambda label: replace(pool.take(owner != list(groups).index(label)), pairs=sums(label)))
-
-
-def remaining(source: FalseMatches, variable: str | None, people: Ints, lost: Mapping[str, tuple[Ints, Ints]]) -> Split:
-    """A variable's split without some people, given the trials and errors that each group's subjects lose."""
-    cells = _Cells(
-        replace(source, trials=source.trials.without(people), errors=source.errors.without(people)), variable
-    )
-    groups = {}
-    for index, (label, subjects) in enumerate(cells.people.items()):
-        trials, errors = (side.by_subject(subjects, variable, index) for side in (source.trials, source.errors))
-        groups[label] = cells.counts(subjects, trials - lost[label][0], errors - lost[label][1], [(index, index)])
-    return pooled(groups)
-
-
-def people_by_group(population: Population, variable: str | None) -> dict[str, Ints]:
-    everyone = np.arange(len(population))
-    return {"": everyone} if variable is None else members(population.groupings[variable], everyone)
-
-
-class _Cells:
-    """The cells of one variable's matrix of probe group by reference group."""
-
-    def __init__(self, source: FalseMatches, variable: str | None, ordered: bool = False) -> None:
-        self._source, self._variable, self._ordered = source, variable, ordered
-        grouping = None if variable is None else source.population.groupings[variable]
-        self.people = people_by_group(source.population, variable)
-        self._members = list(self.people.values())
-        listed = source.trials.sums(grouping, ordered)
-        assert listed is not None
-        self._listed, self._trial_squares = listed
-        self._error_squares = errors[1] if (errors := source.errors.sums(grouping, ordered)) else None
-
-    def within(self, group: int) -> Counts:
-        return self.counts(self._members[group], *self._sides(group, group, (0, 1)), [(group, group)])
-
-    def between(self, probe: int, reference: int) -> Counts:
-        probes = self._sides(probe, reference, (0,) if self._ordered else (0, 1))
-        references = self._sides(reference, probe, (1,) if self._ordered else (0, 1))
-        return self.counts(
-            np.concatenate((self._members[probe], self._members[reference])),
-            np.concatenate((probes[0], references[0])),
-            np.concatenate((probes[1], references[1])),
-            [(probe, reference)] if self._ordered else [(probe, reference), (reference, probe)],
-        )
-
-    def counts(self, subjects: Ints, trials: Ints, errors: Ints, cells: list[tuple[int, int]]) -> Counts:
-        listed, squares = (float(sum(table[cell] for cell in cells)) for table in (self._listed, self._trial_squares))
-        if not listed:
-            # The sample of pairs missed this small cell, so it is taken to be like the rest.
-            listed, squares = max(1.0, float(self._listed.sum())), max(1.0, float(self._trial_squares.sum()))
-        errors_squared = (
-            None if self._error_squares is None else float(sum(self._error_squares[cell] for cell in cells))
-        )
-        # An estimate from a sample must not say that pairs have more trials than their people do.
-        most = float(np.square(trials, dtype=np.float64).sum()) / 2
-        pairs = PairSums(min(most, squares * (float(trials.sum()) / 2 / listed)), errors_squared)
-        return Counts(subjects, trials, errors, pairs, self._source.population.anonymous).take(trials > 0)
-
-    def _sides(self, own: int, partner: int, roles: tuple[int, ...]) -> tuple[Ints, Ints]:
+    def without(self, variable: str | None, people: Ints) -> Split:
+        grouping, size = self._grouping(variable), len(self.population)
+        gone, groups = np.isin(np.arange(size), people), self._codes(grouping)
         trials, errors = (
-            side.by_subject(self._members[own], self._variable, partner, roles)
-            for side in (self._source.trials, self._source.errors)
+            _remaining(values_at(*side.within(variable), np.arange(size)), side.pairs, gone, groups)
+            for side in (self.trials, self.errors)
         )
-        return trials, errors
+        rows = np.flatnonzero(trials := np.maximum(trials, errors))
+        lists = [
+            pairs and replace(pairs, count=pairs.count * ~(gone[pairs.probe] | gone[pairs.reference]))
+            for pairs in (self.trials.pairs, self.errors.pairs)
+        ]
+        return self._splits(grouping, 1, rows, trials[rows], errors[rows], *lists)[0]
+
+    def _splits(
+        self, grouping: Grouping | None, levels: int, rows: Ints, trials: Ints, errors: Ints,
+        listed: PairList | None, wrong: PairList | None,
+    ) -> list[Split]:  # fmt: skip
+        assert listed is not None
+        labels, groups = grouping.labels if grouping else ("",), self._codes(grouping)
+        size, (level, subjects) = levels * len(labels), np.divmod(rows, len(groups))
+        cells = level * len(labels) + groups[subjects]
+
+        def by_cell(pairs: PairList, terms: Ints | Floats) -> Floats:
+            own = groups[pairs.probe]
+            within = terms * (own == groups[pairs.reference])
+            return np.bincount(pairs.level * len(labels) + own, within, size).astype(float)
+
+        shared = pair_trials_squared(
+            cells, trials, by_cell(listed, listed.count), by_cell(listed, listed.squares()), listed
+        )
+        squared = [None] * size if wrong is None else by_cell(wrong, wrong.squares()).tolist()
+        sums = list(map(PairSums, shared.tolist(), squared))
+        everyone = Counts(subjects, trials, errors, None, self.population.anonymous)
+        order = np.argsort(cells.astype(np.min_scalar_type(size)), kind="stable")
+        members = np.split(order, np.cumsum(np.bincount(cells, minlength=size))[:-1])
+        counts = [replace(everyone.take(own), pairs=pairs) for own, pairs in zip(members, sums, strict=True)]
+        ends = np.searchsorted(level, np.arange(levels + 1)).tolist()
+        return [
+            _pooled(
+                dict(zip(labels, counts[index * len(labels) : (index + 1) * len(labels)], strict=True)),
+                everyone.take(slice(ends[index], ends[index + 1])),
+            )
+            for index in range(levels)
+        ]  # fmt: skip
+
+    def _grouping(self, variable: str | None) -> Grouping | None:
+        return None if variable is None else self.population.groupings[variable]
+
+    def _codes(self, grouping: Grouping | None) -> Ints:
+        return np.zeros(len(self.population), np.intp) if grouping is None else grouping.codes.astype(np.intp)
+
+
+def pair_trials_squared(cells: Ints, trials: Ints, listed: Floats, squares: Floats, pairs: PairList) -> Floats:
+    """Each cell's sum of the squared trials of its pairs, scaled up from the pairs that are listed.
+
+    `cells` and `trials` have an entry for each person in a cell. `listed` and `squares` are sums for each cell.
+    """
+    # Where a sample of the pairs missed a small cell, it is taken to be like the rest.
+    squares = np.where(listed > 0, squares, max(1.0, float(pairs.squares().sum())))
+    listed = np.where(listed > 0, listed, max(1.0, float(pairs.count.sum())))
+    total, most = (np.bincount(cells, terms, len(listed)) / 2 for terms in (trials, np.square(trials, dtype=float)))
+    # An estimate from a sample must not say that pairs have more trials than their people do.
+    return np.asarray(np.minimum(most, squares * (total / listed)))
+
+
+def _pooled(groups: Mapping[str, Counts], pool: Counts) -> Split:
+    """The split of groups that share no pair."""
+    parts = [counts.pairs for counts in groups.values() if counts.pairs]
+    squared = [part.errors_squared for part in parts if part.errors_squared is not None]
+    sums = PairSums(sum(part.trials_squared for part in parts), sum(squared) if len(squared) == len(parts) else None)
+    return Split(groups, replace(pool, pairs=sums))
+
+
+def _remaining(counts: Ints, pairs: PairList | None, gone: Bools, groups: Ints) -> Ints:
+    """Each person's same-group count, once some people are gone."""
+    if pairs is not None and not pairs.sampled:
+        lost = pairs.count * (
+            (gone[pairs.probe] | gone[pairs.reference]) & (groups[pairs.probe] == groups[pairs.reference])
+        )
+        ends = np.bincount(pairs.probe, lost, len(counts)) + np.bincount(pairs.reference, lost, len(counts))
+        return np.asarray(counts - ends.astype(np.int64))
+    # Among millions of pairs, those who are gone are taken to have met everyone in proportion to their trials.
+    total, theirs = np.bincount(groups, counts), np.bincount(groups, counts * gone)
+    with_others = counts * gone * (total - theirs)[groups] / np.maximum(1, total[groups] - counts)
+    left = counts * ~gone * (1 - np.bincount(groups, with_others) / np.maximum(1, total - theirs)).clip(0)[groups]
+    order, rounded = np.argsort(groups, kind="stable"), np.empty_like(counts)
+    rounded[order] = np.diff(np.round(np.cumsum(left[order])), prepend=0)
+    return rounded
+
+
+class ErrorPairs:
+    """How false matches bunch in pairs of people, at each of some thresholds, as far as the kept tail shows."""
+
+    def __init__(self, tail: Tail, thresholds: Floats, subjects: int) -> None:
+        self._known, count = thresholds >= tail.lowest, len(thresholds)
+        trials = tail.trials()[0]
+        trials = trials.where(
+            (trials.kind == NON_MATED) & (trials.score >= thresholds[self._known].min(initial=np.inf))
+        )
+        pair = np.minimum(trials.probe, trials.reference) * subjects + np.maximum(trials.probe, trials.reference)
+        pair, unreached = np.divmod(
+            np.sort(pair * count + count - np.searchsorted(thresholds, trials.score, "right")), count
+        )
+        starts = run_starts(pair)
+        earlier = np.arange(len(pair)) - starts.repeat(np.diff(starts, append=len(pair)))
+        # A pair's k-th false match adds 2k - 1 to the square of its count: 1 as any other does, and the rest here.
+        self._low, self._high = np.divmod(pair[again := earlier > 0], subjects)
+        self._unreached, self._excess = unreached[again], 2.0 * earlier[again]
+
+    def curves(self, split: Split, groups: Ints, errors: Ints) -> dict[str, Curve]:
+        count, own = len(self._known), groups[self._low]
+        excess = np.bincount(
+            own * count + self._unreached, self._excess * (own == groups[self._high]), len(split.groups) * count
+        )
+        beyond_one = excess.reshape(-1, count).cumsum(axis=1)[:, ::-1] * self._known
+        return {
+            label: Curve(counts, found := errors[counts.subjects], found.sum(axis=0) / 2 + more)
+            for (label, counts), more in zip(split.groups.items(), beyond_one, strict=True)
+        }

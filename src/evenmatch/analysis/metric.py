@@ -1,6 +1,6 @@
 """Errors in trials, per subject: the one type behind every rate."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -9,8 +9,12 @@ import numpy as np
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.analysis.needs import AtThresholds, ByLevel
 from evenmatch.read.people.population import Grouping, Population
+from evenmatch.result.base import joined
 from evenmatch.stats.rates import PairSums, Rate
+from evenmatch.tally.levels import Level as Level
 
+_FEW_EFFECTIVE_SUBJECTS = 20
+_PAIRS_LOST = "Too many pairs have errors to keep them apart, which makes the interval wider than it need be."
 Neighbour = Literal["looser_threshold", "stricter_threshold"]
 
 
@@ -40,7 +44,7 @@ class Counts:
         columns = {"trials_per_subject": float(np.square(self.trials, dtype=np.float64).sum()) / ends}
         return columns | ({"trials_per_pair": 2 * self.pairs.trials_squared / ends} if self.pairs else {})
 
-    def take(self, rows: Ints | Bools) -> "Counts":
+    def take(self, rows: Ints | Bools | slice) -> "Counts":
         return replace(self, subjects=self.subjects[rows], trials=self.trials[rows], errors=self.errors[rows])
 
 
@@ -51,8 +55,7 @@ class Split:
     groups: Mapping[str, Counts]
     """Every label of the variable, in order, even one without trials."""
     pool: Counts
-    rest: Callable[[str], Counts]
-    """The pool without one group."""
+    rest: object = None
 
 
 @dataclass(frozen=True)
@@ -73,10 +76,6 @@ class Curve:
         return replace(self.counts, errors=self.errors[:, step], pairs=pairs)
 
 
-Level = tuple[str | None, ...]
-"""A label of each condition, or None where the trials have no value."""
-
-
 @dataclass(frozen=True)
 class Metric:
     """One error rate of one system. Splits are made on demand, so that many variables cost no memory."""
@@ -93,13 +92,10 @@ class Metric:
     curves: dict[AtThresholds, Callable[[str | None], Mapping[str, Curve]]] = field(default_factory=dict)
     """For each need that was met: from a variable to each of its groups' curves, or from None to everyone's, under
     the label "". Only for a metric that the threshold moves."""
-    neighbours: Callable[[], Mapping[Neighbour, tuple[float, "Metric"]]] | None = None
-    """The same rate at the thresholds on either side. Called only if there is a finding to test."""
-    without: Callable[[Mapping[str | None, Ints]], Mapping[str | None, Split]] | None = None
-    """For trials of pairs: each variable's split once the given people and their trials are gone.
-
-    With no variable, the split's pool is all the trials.
-    """
+    neighbours: dict[Neighbour, tuple[float, "Metric"]] = field(default_factory=dict)
+    """Once `Nearby` is met: the thresholds on either side, and the same rate there."""
+    without: Callable[[str | None, Ints], Split] | None = None
+    """For trials of pairs: a variable's split once some people and their trials are gone."""
 
 
 @np.errstate(over="ignore")
@@ -128,7 +124,7 @@ def members(grouping: Grouping, subjects: Ints) -> dict[str, Ints]:
 def split_counts(pool: Counts, grouping: Grouping) -> Split:
     """Split single-subject trials by their subject's group."""
     groups = {label: pool.take(rows) for label, rows in members(grouping, pool.subjects).items()}
-    return Split(groups, pool, lambda label: pool.take(grouping.codes[pool.subjects] != grouping.labels.index(label)))
+    return Split(groups, pool)
 
 
 def per_subject(system: str, name: str, population: Population, trials: Ints, errors: Ints) -> Metric:
@@ -136,3 +132,49 @@ def per_subject(system: str, name: str, population: Population, trials: Ints, er
     subjects = np.flatnonzero(trials)
     overall = Counts(subjects, trials[subjects], errors[subjects], independent=population.anonymous)
     return Metric(system, name, overall, lambda variable: split_counts(overall, population.groupings[variable]))
+
+
+def caution(degenerate: bool, independent: bool, freedom: float | None = None, pairs_kept: bool = True) -> str | None:
+    """What to know of the interval of a rate that has trials. `freedom` is given for pairs."""
+    if degenerate:
+        return "The trials rest on too few people to show how people vary, so the interval rules nothing out."
+    if independent:
+        return "The trials name nobody, so the interval takes them as independent."
+    few = freedom is not None and freedom < _FEW_EFFECTIVE_SUBJECTS
+    return joined(
+        "A few people take part in most of these pairs, so the interval may be too narrow." if few else None,
+        None if pairs_kept else _PAIRS_LOST,
+    )
+
+
+def whole(counts: Counts) -> Split:
+    """Everyone as one group."""
+    return Split({"": counts}, counts)
+
+
+def curves_of(metric: Metric, errors: Ints, variable: str | None) -> dict[str, Curve]:
+    """For single-subject trials, from a row of errors for each subject of the population."""
+    groups = (whole(metric.overall) if variable is None else metric.split(variable)).groups
+    return {label: Curve(counts, errors[counts.subjects]) for label, counts in groups.items()}
+
+
+def by_level(rows: Ints, trials: Ints, errors: Ints, population: Population) -> dict[int, Split]:
+    """Single-subject trials by the number of their level, from ascending keys `level * subjects + subject`."""
+    level, subjects = np.divmod(rows[kept := trials > 0], len(population))
+    counts = Counts(subjects, trials[kept], errors[kept], independent=population.anonymous)
+    numbers, starts = np.unique(level, return_index=True)
+    spans = map(slice, starts, [*starts[1:], len(level)])
+    return {int(number): whole(counts.take(span)) for number, span in zip(numbers, spans, strict=False)}
+
+
+def in_order(
+    splits: Mapping[int, Split], levels: Sequence[Level], orders: Sequence[Sequence[str] | None]
+) -> dict[Level, Split]:
+    """By level in place of its number. Each condition's labels go in their order, or by name, and None last."""
+    ranks = [{label: rank for rank, label in enumerate(order or ())} for order in orders]
+
+    def place(number: int) -> list[tuple[bool, int, str]]:
+        pairs = zip(levels[number], ranks, strict=True)
+        return [(label is None, rank.get(label or "", len(rank)), label or "") for label, rank in pairs]
+
+    return {levels[number]: splits[number] for number in sorted(splits, key=place)}

@@ -16,6 +16,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from evenmatch._arrays import Floats
 from evenmatch.read.people.population import Grouping
 
 
@@ -23,8 +24,8 @@ from evenmatch.read.people.population import Grouping
 class ByLevel:
     """Each person's trials and errors at each combination of some conditions' levels. Met in `Metric.levels`.
 
-    A non-mated trial counts where both people are in one group. To stratify by people's attributes, give a grouping
-    that crosses them. Groupings are told apart by name.
+    A grouping is for non-mated trials alone, which count where both people are in one group: other trials can be
+    split by their person afterwards. To stratify by people's attributes, cross them. Groupings are told apart by name.
     """
 
     grouping: Grouping | None
@@ -50,5 +51,18 @@ class AtThresholds:
     """Ascending, where higher is stricter: times `Measured.sign`, they are on the system's own scale."""
 
 
-Need: TypeAlias = ByLevel | AtThresholds
+@dataclass(frozen=True)
+class Nearby:
+    """The rates one step of the sweep to either side of the operating threshold. Met in `Metric.neighbours`."""
+
+
+@dataclass(frozen=True, eq=False)
+class FinerBins:
+    """The histograms of 1:1 scores with further edges. Met in `Measured.histograms`."""
+
+    mated: Floats
+    non_mated: Floats
+
+
+Need: TypeAlias = ByLevel | AtThresholds | Nearby | FinerBins
 Steps: TypeAlias = Generator[Sequence[Need], None, None]

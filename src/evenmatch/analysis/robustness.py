@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,14 +10,16 @@ import numpy as np
 
 from evenmatch._arrays import Ints
 from evenmatch.analysis.differentials import Family, estimate_rows
-from evenmatch.analysis.metric import Counts, Metric, Split, split_counts
+from evenmatch.analysis.metric import Counts, Metric, Split, split_counts, whole
+from evenmatch.analysis.needs import Nearby, Steps
 from evenmatch.analysis.rates import rate_differentials, rate_of
-from evenmatch.analysis.study import Study
+from evenmatch.analysis.study import Measured, Study
+from evenmatch.catalogue.measures import MEASURES
 from evenmatch.plan.model import Plan
-from evenmatch.result.base import finite, joined
+from evenmatch.result.base import joined
 from evenmatch.result.rates import DifferentialRow, RobustnessRow
 from evenmatch.result.results import Results
-from evenmatch.stats.estimate import Interval, allowed_range, interval
+from evenmatch.stats.estimate import Interval, interval
 
 TOP_SUBJECTS = 3
 """From each group, so that no side of a comparison is favoured."""
@@ -26,11 +28,18 @@ _Key = tuple[str, str | None, str | None]
 
 
 @dataclass(frozen=True)
-class _Finding:
-    key: _Key
+class Finding:
+    variable: str | None
+    measure: str
+    group: str | None
+    versus: str | None
     kind: Literal["significant", "failed"]
     estimate: float | None
     limit: float = math.nan
+
+    @property
+    def key(self) -> _Key:
+        return self.measure, self.group, self.versus
 
 
 @dataclass(frozen=True)
@@ -39,46 +48,57 @@ class _Case:
 
     metric: Metric
     variable: str | None
-    findings: Sequence[_Finding]
+    findings: Sequence[Finding]
     groups: Sequence[str]
     pairs: Sequence[tuple[str, str]]
 
-    def split(self, metric: Metric) -> Split:
-        return _whole(metric.overall) if self.variable is None else metric.split(self.variable)
+    @property
+    def against_all(self) -> bool:
+        return any(finding.measure == "ratio_to_all_trials" for finding in self.findings)
+
+    def counts(self, metric: Metric) -> tuple[Split, Counts]:
+        """By group, and overall."""
+        return whole(metric.overall) if self.variable is None else metric.split(self.variable), metric.overall
 
 
-def robustness_rows(study: Study, results: Results, metrics: Sequence[Metric]) -> Iterator[RobustnessRow]:
-    """For the rates of one system, once its differentials and criteria are in `results`."""
+def robustness(study: Study, results: Results, measured: Measured) -> Steps:
     plan = study.plan
-    cases = [list(_cases(results, metric)) for metric in metrics]
-    # For all metrics first: the pass that this may take also serves their neighbouring thresholds.
-    thinned = [_without_top(study, metric, own) for metric, own in zip(metrics, cases, strict=True)]
-    for metric, own, without in zip(metrics, cases, thinned, strict=True):
-        neighbours = metric.neighbours() if own and metric.neighbours else {}
-        for case in own:
-            if plan.analysis.interval != "korn_graubard":
-                yield from _check(
-                    _with(plan, interval="korn_graubard"), case, case.split(metric), "korn_graubard", None
-                )
-            for check, (threshold, other) in neighbours.items():
-                place = (
-                    f"At a threshold of {threshold:.6g}."
-                    if finite(threshold) is not None
-                    else "With every threshold moved alike."
-                )
-                yield from _check(plan, case, case.split(other), check, place)
-            if case.variable in without:
-                scope = "" if case.variable is None else " in each group"
-                note = f"Without the {TOP_SUBJECTS} people with most errors{scope}."
-                yield from _check(plan, case, without[case.variable], "without_top_subjects", note)
+    yield []
+    cases = (
+        []
+        if "robustness" in plan.analysis.skip
+        else [case for own in measured.metrics for case in _cases(results, own)]
+    )
+    yield [Nearby()] if cases else []
+    for case in cases:
+        metric = case.metric
+        if plan.analysis.interval != "korn_graubard":
+            results.add(
+                _check(_with(plan, interval="korn_graubard"), case, *case.counts(metric), "korn_graubard", None)
+            )
+        for check, (threshold, other) in metric.neighbours.items():
+            place = (
+                "With every threshold moved alike." if math.isnan(threshold) else f"At a threshold of {threshold:.6g}."
+            )
+            results.add(_check(plan, case, *case.counts(other), check, place))
+        if not metric.overall.independent:
+            scope = "" if case.variable is None else " in each group"
+            note = f"Without the {TOP_SUBJECTS} people with most errors{scope}."
+            results.add(_check(plan, case, *_without_top(study, case), "without_top_subjects", note))
+
+
+def findings(results: Results, metric: Metric) -> list[Finding]:
+    """Each significant differential of a rate, and each result beyond a limit of the plan."""
+    return [finding for case in _cases(results, metric) for finding in case.findings]
 
 
 def _cases(results: Results, metric: Metric) -> Iterator[_Case]:
     assert results.plan is not None
-    found: dict[str | None, dict[tuple[_Key, str], _Finding]] = defaultdict(dict)
+    found: dict[str | None, dict[tuple[_Key, str], Finding]] = defaultdict(dict)
     pairs, groups = defaultdict(list), defaultdict(list)
 
-    def note(variable: str | None, finding: _Finding) -> None:
+    def note(finding: Finding) -> None:
+        variable = finding.variable
         # Of several limits that one result fails, the widest is the hardest to keep failing.
         earlier = found[variable].get((finding.key, finding.kind))
         if earlier is None or finding.limit > earlier.limit:
@@ -92,34 +112,29 @@ def _cases(results: Results, metric: Metric) -> Iterator[_Case]:
             elif row.measure == "ratio_to_overall":
                 groups[row.variable].append(row.group or "")
             if row.significant:
-                note(row.variable, _Finding(key, "significant", row.estimate))
+                note(Finding(row.variable, *key, "significant", row.estimate))
             if row.operational == "exceeds":
-                effect = results.plan.effect[metric.name]
-                limit = effect.difference if row.measure == "difference" else effect.ratio
-                note(row.variable, _Finding(key, "failed", row.estimate, limit or 0.0))
+                limit = results.plan.effect_limit(metric.name, row.measure)
+                note(Finding(row.variable, *key, "failed", row.estimate, limit or 0.0))
     for verdict in results.criteria:
-        if (verdict.system, verdict.metric, verdict.verdict) == (metric.system, metric.name, "fail"):
+        if (verdict.system, verdict.metric, verdict.verdict) == (
+            metric.system,
+            metric.name,
+            "fail",
+        ) and not verdict.rule:
             key = verdict.measure, verdict.group, verdict.versus
-            note(verdict.variable, _Finding(key, "failed", verdict.estimate, verdict.limit))
+            note(Finding(verdict.variable, *key, "failed", verdict.estimate, verdict.limit))
     for variable, findings in found.items():
         yield _Case(metric, variable, list(findings.values()), groups[variable], pairs[variable])
 
 
-def _without_top(study: Study, metric: Metric, cases: Sequence[_Case]) -> Mapping[str | None, Split]:
-    if not cases or metric.overall.independent:
-        return {}
-    people = {
-        case.variable: np.concatenate([_top(counts) for counts in case.split(metric).groups.values()]) for case in cases
-    }
+def _without_top(study: Study, case: _Case) -> tuple[Split, Counts]:
+    metric, variable = case.metric, case.variable
+    gone = np.concatenate([_top(counts) for counts in case.counts(metric)[0].groups.values()])
     if metric.without is not None:
-        return metric.without(people)
-    splits = {}
-    for variable, gone in people.items():
-        left = metric.overall.take(~np.isin(metric.overall.subjects, gone))
-        splits[variable] = (
-            _whole(left) if variable is None else split_counts(left, study.population.groupings[variable])
-        )
-    return splits
+        return metric.without(variable, gone), metric.without(None, gone).pool
+    left = metric.overall.take(~np.isin(metric.overall.subjects, gone))
+    return whole(left) if variable is None else split_counts(left, study.population.groupings[variable]), left
 
 
 def _top(counts: Counts) -> Ints:
@@ -127,15 +142,13 @@ def _top(counts: Counts) -> Ints:
     return counts.subjects[erring[np.argsort(-counts.errors[erring], kind="stable")[:TOP_SUBJECTS]]]
 
 
-def _whole(counts: Counts) -> Split:
-    return Split({"": counts}, counts, lambda label: counts.take(np.empty(0, np.intp)))
-
-
 def _with(plan: Plan, **settings: Any) -> Plan:
     return plan.model_copy(update={"analysis": plan.analysis.model_copy(update=settings)})
 
 
-def _check(plan: Plan, case: _Case, split: Split, check: Any, note: str | None) -> Iterator[RobustnessRow]:
+def _check(
+    plan: Plan, case: _Case, split: Split, overall: Counts, check: Any, note: str | None
+) -> Iterator[RobustnessRow]:
     # The same groups are compared as before, even if they are now a little smaller.
     plan = _with(plan, min_subjects=1)
     system, name = case.metric.system, case.metric.name
@@ -143,7 +156,13 @@ def _check(plan: Plan, case: _Case, split: Split, check: Any, note: str | None) 
         rows = estimate_rows(plan, system, name, None, {}, rate_of(plan, split.pool))
     else:
         rates = {label: rate_of(plan, split.groups[label]) for label in case.groups}
-        rows = rate_differentials(Family(plan, system, name, case.variable, case.pairs), split, rates, resample=False)
+        rows = rate_differentials(
+            Family(plan, system, name, case.variable, case.pairs),
+            split,
+            rates,
+            False,
+            overall if case.against_all else None,
+        )
     again = {(row.measure, row.group, row.versus): row for row in rows}
     for finding in case.findings:
         measure, group, versus = finding.key
@@ -166,15 +185,20 @@ def _why_null(row: DifferentialRow) -> str | None:
     return "A rate of 0 leaves the interval without an upper limit." if row.upper is None else None
 
 
-def _survives(finding: _Finding, row: DifferentialRow) -> bool:
+def _survives(finding: Finding, row: DifferentialRow) -> bool:
+    entry = MEASURES[row.measure]
     if finding.kind == "failed":
         limits = Interval(-math.inf if row.lower is None else row.lower, math.inf if row.upper is None else row.upper)
-        holds = limits.against(*allowed_range(row.measure, finding.limit)) == "fail"
+        holds = limits.against(*entry.allowed_range(finding.limit)) == "fail"
     else:
         holds = bool(row.significant)
-    if row.measure in ("rate", "gini", "max_over_geomean"):
+    if not entry.signed or entry.parity is None:
         return holds
     # A ratio without an estimate is one over a rate of 0.
-    parity = 0 if row.measure == "difference" else 1
-    before, after = (estimate is None or estimate > parity for estimate in (finding.estimate, row.estimate))
+    before, after = (estimate is None or estimate > entry.parity for estimate in (finding.estimate, row.estimate))
     return holds and (before == after or (finding.kind == "failed" and row.versus is None))
+
+
+def robustness_rows(*_: object) -> list[RobustnessRow]:
+    """Until its caller has moved to the pipeline."""
+    return []

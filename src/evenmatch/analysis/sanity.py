@@ -2,23 +2,27 @@
 
 import math
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evenmatch._arrays import Floats
+from evenmatch._arrays import Bools, Floats
 from evenmatch.analysis.study import Study
 from evenmatch.errors import InputError
 from evenmatch.result.study import NoteRow
-from evenmatch.tally.passes import Passes
+from evenmatch.tally.sanity import Sanity
+
+if TYPE_CHECKING:  # It brings the compiler, which searches do not need.
+    from evenmatch.tally.pilot import Pilot
 
 
-def sanity_notes(study: Study, system: str, passes: Passes, sign: float) -> Iterator[NoteRow]:
+def direction_notes(study: Study, system: str, source: str, sanity: Sanity, pilot: "Pilot | None") -> Iterator[NoteRow]:
     spec = study.plan.systems[system].comparisons
     # Means are cheap, but an outlier can turn them, so ranks have the last word.
-    if passes.tally.sanity.reversed and wrong_side((pilot := passes.fair_pilot()).mated, pilot.non_mated):
+    if sanity.reversed and pilot is not None and wrong_side(pilot.mated, pilot.non_mated):
         if spec is not None and "direction" not in spec.model_fields_set:
             raise InputError(
-                f"{passes.job.source.name}: mated scores lie below non-mated ones, so these look like distances. Add "
+                f"{source}: mated scores lie below non-mated ones, so these look like distances. Add "
                 f'direction = "distance" to systems.{system}.comparisons (or give --direction distance). If they are '
                 'similarities, state direction = "similarity".'
             )
@@ -26,8 +30,23 @@ def sanity_notes(study: Study, system: str, passes: Passes, sign: float) -> Iter
             system=system,
             text="Mated trials score as less alike than non-mated ones. Check the direction of the scores.",
         )
-    if spec is not None:
-        yield from stray_code_notes(system, passes.tally.sanity.ends, sign)
+
+
+def unmated_notes(study: Study, system: str, mated: Bools, probes: Bools, references: Bools) -> Iterator[NoteRow]:
+    """Given who has a mated trial, who is a probe and who is a reference."""
+    if mated.any() or not probes.any():
+        return
+    if study.population.anonymous:
+        cause = "Check the column that says which trials are mated."
+    elif (probes & references).any():
+        cause = "If some should be mated, check that each id names a person and not a sample."
+    else:
+        cause = (
+            "Nobody is both a probe and a reference, so the two sides probably name people in different ways, and "
+            "mated trials were counted as non-mated. Give both sides the same ids, by subject_pattern or a sample "
+            "table."
+        )
+    yield NoteRow(system=system, code="no_mated_trials", text=f"No trial is mated, so there is no FNMR. {cause}")
 
 
 def stray_code_notes(system: str, ends: Floats, sign: float) -> Iterator[NoteRow]:

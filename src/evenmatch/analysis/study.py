@@ -1,7 +1,8 @@
 """What every kind of analysis is given, and what it gives back."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -12,10 +13,15 @@ from evenmatch.analysis.needs import AtThresholds
 from evenmatch.plan.model import Plan
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.population import Population
+from evenmatch.read.trials.model import PERIOD, Levels
 from evenmatch.result.base import Row
-from evenmatch.result.study import LedgerRow
-from evenmatch.tally.pairs import PairList
+from evenmatch.result.study import LedgerRow, NoteRow
+from evenmatch.tally.limits import Limits
+from evenmatch.tally.pair_list import PairList
 from evenmatch.tally.runner import Runner
+
+if TYPE_CHECKING:  # It brings the compiler, which only 1:1 trials need.
+    from evenmatch.tally.scores import ScoreTally
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,11 @@ class Study:
     inputs: Inputs
     population: Population
     runner: Runner
+    limits: Limits = field(default_factory=Limits)
+
+    def names(self, metric: str) -> bool:
+        """Whether the plan asks for a metric that is otherwise given only where there are failures."""
+        return metric in (*(self.plan.analysis.metrics or ()), *(criterion.metric for criterion in self.plan.criteria))
 
 
 @dataclass(frozen=True)
@@ -56,6 +67,9 @@ class Measured:
     """-1 where its scores are distances, which were negated."""
     sweep: AtThresholds | None = None
     """The sweep's thresholds, which are in each metric's `curves`. The operating one is among them."""
+    scored: tuple[Metric, ...] = ()
+    """The mated and the non-mated 1:1 trials that have a score."""
+    histograms: "ScoreTally | None" = None
     scores: Callable[[str | None, int], tuple[Binned, Binned]] | None = None
     """For 1:1 scores: the mated and non-mated ones of a variable's n-th group, or with no variable of everyone."""
     deciding_scores: dict[str, tuple[Ints, Floats]] = field(default_factory=dict)
@@ -64,6 +78,22 @@ class Measured:
     """The pairs of people with a false match. None past some ten million of them."""
     pairs: PairList | None = None
     """The pairs of people with a non-mated trial, or a fair sample of them."""
+    _noted: list[NoteRow] = field(default_factory=list)
+
+    def know(self, conditions: Mapping[str, Levels]) -> None:
+        """The conditions of an input that is held whole."""
+        for name, levels in conditions.items():
+            self.conditions.setdefault(name, levels.labels if getattr(levels, "ordered", False) else None)
+
+    def note_too_many_levels(self, conditions: Sequence[str], most: int) -> None:
+        names = " and ".join("the period" if name == PERIOD else name for name in conditions)
+        text = (
+            f"Rates are not broken down by {names}, since that makes over {most:,} levels. Use a column with fewer "
+            "values, bins, or longer periods."
+        )
+        if (note := NoteRow(system=self.system, text=text)) not in self._noted:
+            self._noted.append(note)
+            self.rows.append(note)
 
     @property
     def first_date(self) -> str | None:

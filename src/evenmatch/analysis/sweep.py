@@ -8,51 +8,17 @@ import numpy as np
 
 from evenmatch._arrays import Floats
 from evenmatch.analysis.curves import curve_rates, pooled_curve
-from evenmatch.analysis.metric import Counts, Metric
+from evenmatch.analysis.metric import Metric
 from evenmatch.analysis.needs import AtThresholds
-from evenmatch.analysis.study import Measured, Study
+from evenmatch.analysis.study import Measured
 from evenmatch.catalogue.measures import MEASURES, MeasureEntry
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import finite
 from evenmatch.result.rates import DifferentialRow, RateRow, SweepDifferentialRow, SweepRow
 from evenmatch.stats import summaries
-from evenmatch.tally.passes import Passes
-from evenmatch.tally.treatment import GroupRule
 
 _Cell = tuple[str | None, str | None]
 """A variable and a group, as in `rates`."""
-
-
-def sweep_rows(study: Study, passes: Passes, fmr: Metric, fnmr: Metric, sign: float) -> Iterator[SweepRow]:
-    scores, rule = passes.scores, passes.rule
-    thresholds = (
-        np.union1d(passes.grid, rule.thresholds) if isinstance(rule, GroupRule) else passes.grid[passes.grid != rule]
-    )
-
-    def rows(
-        metric: Metric, variable: str | None, group: str | None, counts: Counts, reaching: np.ndarray
-    ) -> Iterator[SweepRow]:
-        ends = 2 if counts.pairs else 1
-        if not (trials := int(counts.trials.sum()) // ends):
-            return
-        errors = dict(zip(thresholds.tolist(), (reaching if counts.pairs else trials - reaching).tolist(), strict=True))
-        if not isinstance(rule, GroupRule):
-            errors[rule] = int(counts.errors.sum()) // ends
-        for threshold in sorted(errors, reverse=sign < 0):
-            yield SweepRow(
-                system=metric.system, variable=variable, group=group, metric=metric.name,
-                threshold=sign * threshold + 0.0, trials=trials, errors=errors[threshold],
-                estimate=errors[threshold] / trials,
-            )  # fmt: skip
-
-    for metric, kept in ((fmr, scores.non_mated), (fnmr, scores.mated)):
-        yield from rows(metric, None, None, metric.overall, kept.reaching(thresholds, None))
-        for variable in study.plan.variable_names:
-            split = metric.split(variable)
-            reaching = np.array([kept.reaching(thresholds, variable, index) for index in range(len(split.groups))])
-            yield from rows(metric, variable, None, split.pool, reaching.sum(axis=0))
-            for (group, counts), own in zip(split.groups.items(), reaching, strict=True):
-                yield from rows(metric, variable, group, counts, own)
 
 
 def swept_rows(plan: Plan, measured: Measured) -> Iterator[SweepRow]:

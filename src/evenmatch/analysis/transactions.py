@@ -1,66 +1,75 @@
 """Failures to enrol and to acquire, durations (6.7) and exceptions (7.6)."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
 from evenmatch.analysis.durations import duration_rows
+from evenmatch.analysis.events import Events, HeldRates
 from evenmatch.analysis.funnel import funnel_rows
-from evenmatch.analysis.metric import per_subject
+from evenmatch.analysis.needs import Need
 from evenmatch.analysis.study import Measured, Study, Totals, ledger_rows
+from evenmatch.catalogue.metrics import METRICS
 from evenmatch.read.transactions.log import STAGES, Log, read_log
 from evenmatch.result.study import NoteRow
 
-_RATES = {"enrol": "fter", "acquire": "ftar"}
-_NOUNS = {"enrol": "enrolments", "acquire": "acquisitions"}
+_RATES: dict[str, str] = {
+    entry.trials: entry.key for entry in METRICS.values() if entry.kind == "rate" and entry.trials in STAGES
+}
 
 
-def measure_transactions(study: Study, measured: Measured) -> None:
-    """Add what the system's log shows. Call it after the scores, whose mated trials end the funnel."""
-    system, population = measured.system, study.population
-    spec = study.plan.systems[system].transactions
-    if spec is None:
-        return
-    log = read_log(study.plan, system, study.inputs, population)
-    notes = [*log.notes, *_outside_the_log(measured, log)]
-    for position, stage in enumerate(STAGES):
-        notes += _measure_stage(study, measured, stage, log.transactions.filter(stage=position))
-    opted_out = np.zeros(len(population), dtype=bool)
-    for kind, people in log.exceptions.items():
-        had_one = np.bincount(people, minlength=len(population))
-        measured.metrics.append(
-            per_subject(system, f"exception:{kind}", population, log.present.astype(np.int64), had_one)
-        )
-        opted_out[people] |= _plain(kind) in map(_plain, spec.opt_out)
-    if "opt_out" in spec.model_fields_set and spec.opt_out and not opted_out.any():
-        notes.append("The log has no exception of the kinds that the plan counts as opting out.")
-    measured.roles["capture"] = log.present
-    measured.facts.append(log.facts)
-    measured.rows += funnel_rows(population, measured, log.present, opted_out)
-    measured.rows += ledger_rows(system, {"transactions": log.ledger})
-    measured.rows += (NoteRow(system=system, text=text) for text in notes)
+class Transactions:
+    """A system's log. It is measured after the scores, whose mated trials end the funnel."""
+
+    def __init__(self, study: Study, measured: Measured, held: HeldRates) -> None:
+        self._study, self._measured, self._held = study, measured, held
+        self._log = read_log(study.plan, measured.system, study.inputs, study.population)
+        measured.know(self._log.conditions)
+
+    def measure(self, needs: Sequence[Need]) -> None:
+        study, measured, log = self._study, self._measured, self._log
+        system, population, spec = measured.system, study.population, study.plan.systems[measured.system].transactions
+        assert spec is not None
+        notes = [*log.notes, *_outside_the_log(measured, log)]
+        subjects, stages, failed = (log.transactions[column] for column in ("subject", "stage", "failed"))
+        for position, stage in enumerate(STAGES):
+            if (decided := (stages == position) & failed.is_not_null()).any():
+                columns = (column.to_numpy() for column in (subjects, decided, failed.fill_null(False)))
+                self._held.add(Events(_RATES[stage], next(columns), next(columns), next(columns), log.conditions))
+            notes += _time_stage(study, measured, stage, log.transactions.filter(stage=position))
+        opted_out = np.zeros(len(population), dtype=bool)
+        for kind, people in log.exceptions.items():
+            everyone = np.flatnonzero(log.present)
+            self._held.add(
+                Events(f"exception:{kind}", everyone, log.present[everyone], np.isin(everyone, people), per_person=True)
+            )
+            opted_out[people] |= _plain(kind) in map(_plain, spec.opt_out)
+        if "opt_out" in spec.model_fields_set and spec.opt_out and not opted_out.any():
+            notes.append("The log has no exception of the kinds that the plan counts as opting out.")
+        measured.roles["capture"] = log.present
+        measured.facts.append(log.facts)
+        measured.rows += funnel_rows(population, measured, log.present, opted_out)
+        measured.rows += ledger_rows(system, {"transactions": log.ledger})
+        measured.rows += (NoteRow(system=system, text=text) for text in notes)
+
+    def meet(self, needs: Sequence[Need]) -> None:
+        """Its rates are all held."""
 
 
-def _measure_stage(study: Study, measured: Measured, stage: str, transactions: pl.DataFrame) -> list[str]:
-    """Add a stage's failure rate and durations, and say what they leave out."""
+def _time_stage(study: Study, measured: Measured, stage: str, transactions: pl.DataFrame) -> list[str]:
+    """Add a stage's durations, and say what they and its failure rate leave out."""
     size, total = len(study.population), len(transactions)
     decided, timed = transactions.drop_nulls("failed"), transactions.drop_nulls("seconds")
     notes = []
     for rows, lacking, figure in ((decided, "outcome", "failure rate"), (timed, "duration", "durations")):
         if 0 < len(rows) < total:
             notes.append(
-                f"Of {total:,} {_NOUNS[stage]} in the log, {total - len(rows):,} had no {lacking}, "
+                f"Of {total:,} {METRICS[_RATES[stage]].unit} in the log, {total - len(rows):,} had no {lacking}, "
                 f"and so no part in the {figure}."
             )
-    if len(decided):
-        subjects = decided["subject"].to_numpy()
-        trials, errors = (
-            np.bincount(own, minlength=size) for own in (subjects, subjects[decided["failed"].to_numpy()])
-        )
-        measured.metrics.append(per_subject(measured.system, _RATES[stage], study.population, trials, errors))
-    if len(timed):
+    if len(timed) and f"{stage}_duration" in METRICS:
         subjects, seconds, name = (
             timed["subject"].to_numpy(),
             timed["seconds"].to_numpy(),

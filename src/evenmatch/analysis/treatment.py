@@ -4,19 +4,19 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from evenmatch._arrays import Bools
-from evenmatch.analysis.false_matches import FalseMatches, Side
-from evenmatch.analysis.metric import Counts
+from evenmatch._arrays import Bools, Ints
+from evenmatch.analysis.metric import Counts, Metric
+from evenmatch.analysis.needs import ByLevel
 from evenmatch.analysis.rates import counted
-from evenmatch.analysis.recheck import error_metrics
-from evenmatch.analysis.study import Study
+from evenmatch.analysis.study import Measured, Study
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.files import Direction
 from evenmatch.plan.systems import GroupThresholds
 from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import Row
 from evenmatch.result.rates import LabelAgreementRow, ThresholdRow, TreatmentRow
 from evenmatch.result.study import NoteRow
-from evenmatch.tally.treatment import UNKNOWN, UNMATCHED, GroupRule, Treatment
+from evenmatch.tally.rules import LABEL, MISLABELLED, UNKNOWN, UNMATCHED, GroupRule
 
 
 def group_rule(study: Study, spec: GroupThresholds, sign: float) -> GroupRule:
@@ -41,7 +41,7 @@ def treatment_rows(
     assert threshold is not None and threshold.by_group is not None
     spec = threshold.by_group
     yield NoteRow(
-        system=system, level="notice",
+        system=system, level="notice", code="differential_treatment",
         text="Differential treatment: this system treats demographic groups differently. A person's threshold depends "
         f"on the {spec.variable} that it assigns to them (7.4.5).",
     )  # fmt: skip
@@ -54,7 +54,7 @@ def treatment_rows(
         for metric, counts in metrics.items():
             columns = counted(study.plan, counts)
             yield TreatmentRow(system=system, system_group=label, mislabelled=mislabelled, metric=metric, **columns)
-            if label is not None and metric in ("fmr", "fpir"):
+            if label is not None and metric_entry(metric).error == "false_positive":
                 yield ThresholdRow(
                     system=system, system_group=label, value=spec.values[label], achieved=columns["estimate"],
                     metric="fmr" if metric == "fmr" else "fpir", direction=direction,
@@ -63,14 +63,23 @@ def treatment_rows(
     yield from _agreement_rows(study, system, spec, labelled)
 
 
-def verification_rows(study: Study, system: str, tally: Treatment, direction: Direction) -> Iterator[Row]:
-    slices = []
-    for attempts, errors in tally.slices:
-        false_matches = FalseMatches(study.population, Side.of(attempts.non_mated), Side.of(errors.false_matches))
-        slices.append(
-            {metric.name: metric.overall for metric in error_metrics(system, false_matches, attempts, errors)}
-        )
-    return treatment_rows(study, system, direction, tally.labelled, slices)
+def verification_rows(
+    study: Study, measured: Measured, given: tuple[Ints, Ints, Sequence[str | None]], direction: Direction
+) -> Iterator[Row]:
+    """`given` holds each subject and label that occur together, as `Presence.rows` has them."""
+    threshold, (subjects, level, labels) = study.plan.threshold_of(measured.system), given
+    assert threshold is not None and threshold.by_group is not None
+    labelled = np.zeros((len(threshold.by_group.values), len(study.population)), bool)
+    labelled[np.array(labels, np.intp)[level], subjects] = True
+    levels = [*((LABEL, str(label)) for label in range(len(labelled))), (MISLABELLED, "no"), (MISLABELLED, "yes")]
+    metrics = [metric for metric in measured.metrics if metric_entry(metric.name).error]
+
+    def counts(metric: Metric, condition: str, label: str) -> Counts:
+        split = metric.levels[ByLevel(None, (condition,))].get((label,))
+        return split.pool if split else metric.overall.take(slice(0))
+
+    slices = [{metric.name: counts(metric, *level) for metric in metrics} for level in levels]
+    return treatment_rows(study, measured.system, direction, labelled, slices)
 
 
 def _agreement_rows(study: Study, system: str, spec: GroupThresholds, labelled: Bools) -> Iterator[Row]:

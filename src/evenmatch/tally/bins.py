@@ -1,4 +1,4 @@
-"""Where histograms are cut, and a quick way to find a score's bin."""
+"""Where histograms are cut, and where the sweep stops."""
 
 import math
 import sys
@@ -6,44 +6,11 @@ from decimal import Decimal
 
 import numpy as np
 
-from evenmatch._arrays import Floats, Ints
-from evenmatch.tally.counters import lookup
+from evenmatch._arrays import Floats
 
 SWEEP_STEPS = 30
-_CELLS = 1 << 16
 _WIDEST = 1e300
 _ROUND_STEPS = ("1", "1.5", "2", "2.5", "3", "4", "5", "6", "8", "10")
-
-
-class Bins:
-    """Bin k holds the scores that reach k of the edges, exactly as `np.searchsorted` has it, but faster.
-
-    An even grid names the bin of each cell's lowest score. A cell with one edge then needs one comparison.
-    """
-
-    def __init__(self, edges: Floats) -> None:
-        self.edges = edges
-        self.count = len(edges) + 1
-        low, high = edges[[len(edges) // 200, -1 - len(edges) // 200]] if len(edges) else (0.0, 0.0)
-        width = float(high) - float(low)
-        usable = 1 / _WIDEST < width < _WIDEST
-        self._origin, self._scale = (float(low) - width / 2, _CELLS / 2 / width) if usable else (0.0, 1.0)
-        within = np.bincount(self._cells(edges), minlength=_CELLS)
-        self._first = np.where(within > 1, -1, np.cumsum(within) - within)
-        self._next = np.append(edges, np.inf)
-
-    def of(self, scores: Floats) -> Ints:
-        bins = lookup(self._first, self._cells(scores))
-        bins += scores >= lookup(self._next, bins)
-        crowded = np.flatnonzero(bins < 0)
-        bins[crowded] = np.searchsorted(self.edges, scores[crowded], side="right")
-        return bins
-
-    def _cells(self, scores: Floats) -> Ints:
-        with np.errstate(over="ignore"):
-            place = scores - self._origin
-            place *= self._scale
-        return place.clip(0, _CELLS - 1, out=place).astype(np.intp)
 
 
 def quantile_edges(ordered: Floats, count: int) -> Floats:

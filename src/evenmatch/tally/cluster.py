@@ -14,7 +14,7 @@ from typing import Any
 from evenmatch import __version__
 from evenmatch.errors import InputError
 from evenmatch.read.trials.model import Reader, Source
-from evenmatch.tally.runner import Progress, T
+from evenmatch.tally.runner import B, LocalRunner, Progress, T
 
 CONNECT_SECONDS = 10.0
 WORKER_SECONDS = 600.0
@@ -55,10 +55,14 @@ class ClusterRunner:
 
     def __init__(self, client: Any, progress: Progress) -> None:
         self._client, self._progress = client, progress
+        self.here = LocalRunner(progress)
         self._sent: dict[int, tuple[object, Any]] = {}
         """By its id, each reader (kept, so that the id is not used again) and its copy on the cluster."""
 
-    def fold(self, source: Source[Any], start: Callable[[], T], label: str) -> T:
+    def held(self, source: Source[B], rows: int) -> Source[B]:
+        return source
+
+    def fold(self, source: Source[Any], start: Callable[[], T], label: str, size: int = 0) -> T:
         from distributed import CancelledError, KilledWorker
 
         try:

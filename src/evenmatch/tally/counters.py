@@ -1,112 +1,156 @@
-"""Sums by integer key, in an array or, where few of many keys occur, in a sorted list."""
+"""Counts by integer key, in an array or, where few of many keys occur, in a sorted list."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from evenmatch._arrays import Ints
+from evenmatch._arrays import Bools, Ints
+from evenmatch.tally import kernel
 
-Amounts = NDArray[Any]
-MAX_DENSE_KEYS = 1 << 25
 _LEAST_BACKLOG = 1 << 18
-
-
-def accumulate(sums: Amounts, keys: Ints, amounts: Amounts | None = None) -> None:
-    """Add each amount, or 1, to its key's place in a flat array."""
-    if len(sums) <= 2 * len(keys) and (amounts is None or amounts.dtype == np.float64):
-        # Unlike `add.at`, this lets other threads run. It costs a sweep over all the sums.
-        sums += np.bincount(keys, amounts, len(sums))
-    else:
-        np.add.at(sums, keys, 1 if amounts is None else amounts)
-
-
-def lookup(table: Amounts, keys: Ints) -> Amounts:
-    """`table[keys]`, a little faster."""
-    return table.take(keys, mode="wrap")
-
-
-class DenseCounter:
-    def __init__(self, size: int, dtype: type = np.int64) -> None:
-        self._sums: Amounts = np.zeros(size, dtype)
-
-    def add(self, keys: Ints, amounts: Amounts | None = None) -> None:
-        accumulate(self._sums, keys, amounts)
-
-    def merge(self, other: Self) -> None:
-        self._sums += other._sums
-
-    def at(self, keys: Ints) -> Amounts:
-        return self._sums[keys]
+_MOST_NARROW = np.iinfo(np.int32).max
 
 
 class SparseCounter:
-    def __init__(self, dtype: type = np.int64) -> None:
-        self.patience = 0
+    def __init__(self, backlog: int = 0) -> None:
+        self.backlog = backlog
         """Let at least this many keys wait before sorting them in."""
         self._keys: Ints = np.empty(0, np.int64)
-        self._sums: Amounts = np.empty(0, dtype)
-        self._backlog: list[tuple[Ints, Amounts | None]] = []
+        self._sums: Ints = np.empty(0, np.int64)
+        self._pending: list[tuple[Ints, Ints | None]] = []
         self._waiting = 0
 
     def __len__(self) -> int:
         """The distinct keys as of the last time that the backlog was sorted in."""
         return len(self._keys)
 
-    def add(self, keys: Ints, amounts: Amounts | None = None) -> None:
+    def add(self, keys: Ints, amounts: Ints | None = None) -> None:
         if len(keys):
-            self._backlog.append((keys, amounts))
+            self._pending.append((keys, amounts))
             self._waiting += len(keys)
-        if self._waiting > max(_LEAST_BACKLOG, self.patience, len(self._keys)):
+        if self._waiting > max(_LEAST_BACKLOG, self.backlog, len(self._keys)):
             self.items()
 
-    def merge(self, other: Self) -> None:
-        self._take_in(*other.items())
-
-    def items(self) -> tuple[Ints, Amounts]:
+    def items(self) -> tuple[Ints, Ints]:
         """The distinct keys, ascending, and their sums."""
-        backlog, self._backlog, self._waiting = self._backlog, [], 0
-        if ones := [keys for keys, amounts in backlog if amounts is None]:
-            # Sorting bare keys is several times faster than sorting them with amounts.
+        pending, self._pending, self._waiting = self._pending, [], 0
+        if ones := [keys for keys, amounts in pending if amounts is None]:
+            # Sorting keys alone is several times faster than sorting them with amounts.
             ordered = np.sort(np.concatenate(ones))
-            starts = _starts(ordered)
+            starts = run_starts(ordered)
             self._take_in(ordered[starts], np.diff(starts, append=len(ordered)))
-        if weighted := [(keys, amounts) for keys, amounts in backlog if amounts is not None]:
-            keys, amounts = map(np.concatenate, zip(*weighted, strict=True))
-            order = np.argsort(keys)
-            starts = _starts(keys := keys[order])
-            self._take_in(keys[starts], np.add.reduceat(amounts[order], starts))
+        if weighted := [(keys, amounts) for keys, amounts in pending if amounts is not None]:
+            self._take_in(*summed(*map(np.concatenate, zip(*weighted, strict=True))))
         return self._keys, self._sums
 
-    def _take_in(self, keys: Ints, sums: Amounts) -> None:
-        """Distinct keys, ascending."""
-        if not len(self._keys):
-            self._keys, self._sums = keys, sums.astype(self._sums.dtype)
-            return
-        places = np.searchsorted(self._keys, keys)
-        known = self._keys.take(places, mode="clip") == keys
-        self._sums[places[known]] += sums[known]
-        new = np.flatnonzero(~known)
-        self._keys = np.insert(self._keys, places[new], keys[new])
-        self._sums = np.insert(self._sums, places[new], sums[new])
-
-    def keep(self, chosen: Amounts) -> None:
+    def keep(self, chosen: Bools) -> None:
         """Keep only the keys that a mask over `items()` chooses."""
-        kept = np.flatnonzero(chosen)
-        self._keys, self._sums = self._keys[kept], self._sums[kept]
+        self._keys, self._sums = self._keys[chosen], self._sums[chosen]
 
-    def at(self, keys: Ints) -> Amounts:
-        known, sums = self.items()
-        if not len(known):
-            return np.zeros(keys.shape, sums.dtype)
-        places = np.searchsorted(known, keys).clip(max=len(known) - 1)
-        return np.where(known[places] == keys, sums[places], 0)
+    def _take_in(self, keys: Ints, sums: Ints) -> None:
+        if len(self._keys):
+            keys, sums = summed(np.concatenate((self._keys, keys)), np.concatenate((self._sums, sums)))
+        self._keys, self._sums = keys, sums
 
 
-def counter(size: int, dtype: type = np.int64) -> Any:
-    """A counter for the keys below `size`."""
-    return DenseCounter(size, dtype) if size <= MAX_DENSE_KEYS else SparseCounter(dtype)
+class DenseCounter:
+    """Counts in 32 bits, so that more of them fit the processor's cache, and carries over to 64 in good time."""
+
+    def __init__(self, size: int) -> None:
+        self._narrow = np.zeros(size, np.int32)
+        self._wide: Ints | None = None
+        self._room = _MOST_NARROW
+
+    def __len__(self) -> int:
+        return len(self._narrow)
+
+    def with_room_for(self, additions: int) -> Ints:
+        """The array for a kernel to make that many additions of 1 to."""
+        if additions > self._room:
+            self._wide, self._room = self.counts().astype(np.int64), _MOST_NARROW
+            self._narrow[:] = 0
+        self._room -= additions
+        return self._narrow
+
+    def add(self, keys: Ints, amounts: Ints | None = None) -> None:
+        if amounts is None:
+            kernel.count_keys(self.with_room_for(len(keys)), keys)
+        elif (total := int(amounts.sum())) <= _MOST_NARROW:
+            np.add.at(self.with_room_for(total), keys, amounts.astype(np.int32))
+        else:
+            self._wide = np.zeros(len(self), np.int64) if self._wide is None else self._wide
+            np.add.at(self._wide, keys, amounts)
+
+    def merge(self, other: Self) -> None:
+        own = self.with_room_for(_MOST_NARROW - other._room)
+        own += other._narrow
+        if other._wide is not None:
+            self._wide = other._wide + (0 if self._wide is None else self._wide)
+
+    def counts(self) -> Ints:
+        return self._narrow if self._wide is None else self._wide + self._narrow
+
+    def items(self) -> tuple[Ints, Ints]:
+        counts = self.counts()
+        keys = np.flatnonzero(counts != 0)
+        return keys, counts[keys].astype(np.int64)
 
 
-def _starts(ordered: Ints) -> Ints:
-    return np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1])))
+class Counter:
+    """Counts at `level * stride + cell`, for any number of levels."""
+
+    def __init__(self, stride: int, dense_cells: int) -> None:
+        self.stride, self._dense_cells = max(1, stride), dense_cells
+        self._kept = self._for(1)
+
+    def hold(self, levels: int) -> None:
+        if isinstance(self._kept, DenseCounter) and levels * self.stride > len(self._kept):
+            earlier, self._kept = self._kept, self._for(1 << (levels - 1).bit_length())
+            self._kept.add(*earlier.items())
+
+    def add(self, keys: Ints, amounts: Ints | None = None) -> None:
+        self._kept.add(keys, amounts)
+
+    def merge(self, other: Self, levels: Ints | None = None) -> None:
+        """`levels` holds our number for each of the other's levels, which we must already hold."""
+        if levels is None and isinstance(self._kept, DenseCounter) and isinstance(other._kept, DenseCounter):
+            self._kept.merge(other._kept)
+        else:
+            keys, sums = other.items()
+            self.add(renumbered(keys, self.stride, levels), sums)
+
+    def items(self) -> tuple[Ints, Ints]:
+        """The keys that occur, ascending, and their counts."""
+        return self._kept.items()
+
+    def _for(self, levels: int) -> DenseCounter | SparseCounter:
+        cells = levels * self.stride
+        return DenseCounter(cells) if cells <= self._dense_cells else SparseCounter()
+
+
+def renumbered(keys: Ints, stride: int, levels: Ints | None) -> Ints:
+    return keys if levels is None else levels[keys // stride] * stride + keys % stride
+
+
+def run_starts(ordered: Ints) -> Ints:
+    """Where each run of equal values begins."""
+    first = np.ones(len(ordered), bool)
+    first[1:] = ordered[1:] != ordered[:-1]
+    return np.flatnonzero(first)
+
+
+def summed(keys: Ints, amounts: Ints) -> tuple[Ints, Ints]:
+    """The distinct keys, ascending, and the sum of the amounts of each."""
+    if (keys[1:] < keys[:-1]).any():
+        order = np.argsort(keys, kind="stable")
+        keys, amounts = keys[order], amounts[order]
+    starts = run_starts(keys)
+    return keys[starts], np.add.reduceat(amounts, starts) if len(keys) else amounts
+
+
+def values_at(keys: Ints, values: Ints, wanted: Ints) -> Ints:
+    """The value of each wanted key, or 0. The keys are ascending."""
+    if not len(keys):
+        return np.zeros(len(wanted), np.int64)
+    places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+    return np.where(keys[places] == wanted, values[places], 0)

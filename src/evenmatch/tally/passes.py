@@ -3,155 +3,234 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from evenmatch._arrays import Floats
 from evenmatch.read.trials.comparisons import without_facts
 from evenmatch.read.trials.model import Block, Source, Trials
-from evenmatch.tally.band import Band, Pool
+from evenmatch.tally.batches import CHUNK
 from evenmatch.tally.bins import sweep_grid
-from evenmatch.tally.comparisons import ComparisonTally, Rule
-from evenmatch.tally.pilot import Pilot, glance, survey
-from evenmatch.tally.profiles import Profiles
-from evenmatch.tally.recheck import Fixed
-from evenmatch.tally.runner import Runner
-from evenmatch.tally.scores import Scale, ScoreTally
-from evenmatch.tally.threshold import Cut, allowed_errors, cut, select
-from evenmatch.tally.treatment import GroupRule
+from evenmatch.tally.grid import GridErrors
+from evenmatch.tally.people import Attempts, Errors, Strata
+from evenmatch.tally.pilot import Pilot, fair_pilot, quick_pilot
+from evenmatch.tally.pool import Pool
+from evenmatch.tally.record import Record
+from evenmatch.tally.request import Layout, Part, Pass
+from evenmatch.tally.rules import GroupRule, LabelReader, Rule, Target, extent
+from evenmatch.tally.runner import InMemory, Runner
+from evenmatch.tally.scores import Scales, ScoreTally
+from evenmatch.tally.selection import select
+from evenmatch.tally.tail import Span, Tail
+from evenmatch.tally.threshold import Cut, allowed_errors, cut
 
+P = TypeVar("P", bound=Part)
 _MOST_LEAN = 0.1
 """The Kolmogorov-Smirnov distance between a pilot and all the scores past which the pilot is drawn again."""
 
 
-@dataclass(frozen=True)
-class Target:
-    rate: float
+class Asked(Generic[P]):
+    """A tally that has been asked for. It is in `part` after the next `Passes.run`."""
+
+    part: P
+
+    def __init__(self, start: Callable[[], P], between: tuple[float, float] | None, scored: bool) -> None:
+        self.start, self.between, self.scored = start, between, scored
 
 
 @dataclass(frozen=True)
-class Job:
-    """What is to be counted, and how."""
+class Scope:
+    """What the first pass is to prepare for."""
 
-    runner: Runner
-    source: Source[Trials | Block]
-    packs: Sequence[Profiles]
-    pool: Pool
-    wanted: Fixed | Target
+    wanted: Rule | Target
     sweep: bool
-    fine: bool
-    mated: Source[Trials] | None = None
-    """The mated trials alone, where they are cheap to make and a glance would miss them."""
-
-    @cached_property
-    def bare(self) -> Source[Trials | Block]:
-        """For every pass but the one that counts."""
-        return without_facts(self.source)
-
-    def run(self) -> "Passes":
-        binned, wanted = self.sweep or self.fine, self.wanted
-        if isinstance(wanted, Target):
-            passes = self._meet(wanted, self.first_pilot())
-        else:
-            passes = self._apply(wanted, self.first_pilot() if binned else None)
-        if binned and passes.met and passes.pilot and not passes.pilot.fair and _leaned(passes.pilot, passes.scores):
-            return replace(self._apply(passes.rule, self.fair_pilot()), resolved=passes.resolved)
-        return passes
-
-    def first_pilot(self) -> Pilot:
-        binned = self.sweep or self.fine
-        pilot = glance(self.runner, self.bare, self.pool)
-        if self.mated is not None and not pilot.fair and binned:
-            pilot = replace(pilot, mated=survey(self.runner, self.mated, self.pool).mated)
-        # Files often hold the mated trials first, or last.
-        lacking = not len(pilot.pool) or (binned and not len(pilot.mated))
-        return self.fair_pilot() if lacking and not pilot.fair else pilot
-
-    def fair_pilot(self) -> Pilot:
-        return survey(self.runner, self.bare, self.pool)
-
-    def grid(self, pilot: Pilot) -> Floats:
-        return sweep_grid(pilot.mated, pilot.non_mated, self._operating(pilot))
-
-    def rescore(self, mated: Scale, non_mated: Scale) -> ScoreTally:
-        """The histograms again, with other edges."""
-        start = partial(ScoreTally, self.packs, mated, non_mated, self.fine)
-        return self.runner.fold(self.bare, start, "Refining histograms")
-
-    def _apply(self, rule: Fixed, pilot: Pilot | None) -> "Passes":
-        return Passes(self, self._count(rule, self._histograms(pilot)), rule, pilot)
-
-    def _meet(self, target: Target, pilot: Pilot) -> "Passes":
-        found, first, histograms = None, None, self._histograms(pilot)
-        if band := Band.around(pilot.pool, target.rate, self.pool, self.source.rows):
-            first = self._count(band, histograms)
-            assert first.waiting is not None
-            if settled := first.waiting.settle():
-                found, waiting = settled
-                if found.value <= band.high:
-                    first.errors.decide(waiting, found.value)
-                    return Passes(self, first, found.value, pilot, found.resolved)
-        found = found or select(self.runner, self.bare, self.pool.scores, target.rate)
-        chosen = found or Cut(math.inf)
-        tally = self._count(chosen.value, None if first else histograms)
-        if first:
-            tally.scores = first.scores
-        return Passes(self, tally, chosen.value, pilot, chosen.resolved, met=found is not None)
-
-    def _count(self, rule: Rule, histograms: Callable[[], ScoreTally] | None) -> ComparisonTally:
-        start = partial(ComparisonTally, self.packs, rule, self.pool.count_failures, histograms)
-        return self.runner.fold(self.source, start, "Counting")
-
-    def _histograms(self, pilot: Pilot | None) -> Callable[[], ScoreTally] | None:
-        if pilot is None or not (self.sweep or self.fine):
-            return None
-        edges = np.concatenate((self.grid(pilot), self._operating(pilot))) if self.sweep else np.empty(0)
-        mated, non_mated = (
-            Scale.for_sample(sample, edges, self.packs, self.fine) for sample in (pilot.mated, pilot.non_mated)
-        )
-        return partial(ScoreTally, self.packs, mated, non_mated, self.fine)
-
-    def _operating(self, pilot: Pilot) -> Floats:
-        """The thresholds, or the pilot's guess at the one for a target."""
-        if isinstance(self.wanted, Target):
-            pool = pilot.pool
-            guess = cut(pool, allowed_errors(self.wanted.rate, len(pool))).value if len(pool) else math.nan
-            return np.array([guess] if abs(guess) < 1e300 else [])
-        return self.wanted.thresholds if isinstance(self.wanted, GroupRule) else np.array([self.wanted])
+    histograms: bool
+    nearby: bool
+    """The thresholds on either side may be asked for."""
+    far: bool
+    """So may any threshold at which false matches are rare."""
 
 
 @dataclass(frozen=True)
-class Passes:
-    """What a job found: the counts at `rule`, and histograms with an edge at each of `grid`."""
+class Counted:
+    """What the first pass found."""
 
-    job: Job
-    tally: ComparisonTally
-    rule: Fixed
+    record: Record
+    attempts: Attempts
+    rule: Rule
     pilot: Pilot | None
-    """None where the counting needed none."""
-    resolved: bool = True
+    """A fair one if the scores may be the wrong way round. None where the counting needed none."""
+    grid: Floats
+    steps: GridErrors | None
+    histograms: ScoreTally | None
+    resolved: bool
     """False where no observed score is strict enough for the target."""
-    met: bool = True
+    met: bool
     """False where a target cannot be met for want of non-mated scores."""
 
-    @property
-    def scores(self) -> ScoreTally:
-        assert self.tally.scores is not None
-        return self.tally.scores
 
-    @cached_property
-    def grid(self) -> Floats:
-        return self.job.grid(self.pilot or self.job.first_pilot())
+class Passes:
+    """Takes requests, and meets all that are waiting from the kept tail or else in one pass."""
 
-    def fair_pilot(self) -> Pilot:
-        return self.pilot if self.pilot and self.pilot.fair else self.job.fair_pilot()
+    def __init__(
+        self, runner: Runner, source: Source[Trials | Block], layout: Layout, pool: Pool,
+        mated: Source[Trials] | None = None, unscored: Source[Trials | Block] | None = None,
+    ) -> None:  # fmt: skip
+        """Where trials are computed, the mated ones alone, and all without their scores, cost far less than all."""
+        self._runner, self._source, self.layout, self._pool = runner, source, layout, pool
+        self._mated, self._unscored = mated, unscored
+        self._again = without_facts(source)
+        self._waiting: list[Asked[Any]] = []
+        self.tail: Tail | None = None
+
+    def ask(self, start: Callable[[], P], between: tuple[float, float] | None = None, scored: bool = True) -> Asked[P]:
+        """`between` says that only errors matter, at thresholds in that range. `scored`, that scores matter."""
+        self._waiting.append(asked := Asked(start, between, scored))
+        return asked
+
+    def errors(self, rule: Rule, strata: Strata | None = None) -> Asked[Errors]:
+        return self.ask(partial(Errors, self.layout, rule, strata), extent(rule))
+
+    def attempts(self, strata: Strata | None = None) -> Asked[Attempts]:
+        return self.ask(partial(Attempts, self.layout, strata), scored=False)
+
+    def steps(self, thresholds: Floats) -> Asked[GridErrors]:
+        return self.ask(partial(GridErrors, self.layout, thresholds), (float(thresholds[0]), float(thresholds[-1])))
+
+    def histograms(self, scales: Scales) -> Asked[ScoreTally]:
+        return self.ask(partial(ScoreTally, self.layout, scales))
+
+    def run(self) -> None:
+        waiting, self._waiting, tail = self._waiting, [], self.tail
+        if tail and (kept := [asked for asked in waiting if asked.between and tail.covers(*asked.between)]):
+            step = 4 * CHUNK
+            parts = [[side.take(slice(at, at + step))] for side in tail.trials() for at in range(0, len(side), step)]
+            self._fold(self._runner.here, Source(InMemory(), parts, self._source.name), kept, "Counting errors")
+            waiting = [asked for asked in waiting if asked not in kept]
+        if waiting:
+            source = self._again if any(asked.scored for asked in waiting) else self._unscored or self._again
+            self._fold(self._runner, source, waiting, "Counting again")
+
+    def first(self, scope: Scope, keep_held: bool) -> Counted:
+        """The pass that counts the trials and settles the threshold, with whatever else has been asked for."""
+        wanted, limits, unheld = scope.wanted, self.layout.limits, self._again
+        if isinstance(wanted, GroupRule):
+            self._source, unheld = (
+                replace(each, reader=LabelReader(each.reader, wanted)) for each in (self._source, unheld)
+            )
+            self._again, self._unscored = unheld, None
+        if self._mated is None and (held := self._runner.held(self._source, limits.pilot_rows)) is not self._source:
+            self._source = self._again = held
+        binned = scope.sweep or scope.histograms
+        pilot = self._pilot(binned) if binned or scope.nearby or isinstance(wanted, Target) else None
+        grid, steps, histograms = self._binned(scope, pilot)
+        record, attempts = self.ask(Record), self.attempts()
+        pool = self._pool if isinstance(wanted, Target) else None
+        tail = self.ask(partial(Tail, self.layout, self._span(scope, pilot, grid), pool))
+        waiting, self._waiting = self._waiting, []
+        self._fold(self._runner, self._source, waiting, "Counting")
+        self.tail = tail.part
+
+        found: Cut | None = None
+        if isinstance(wanted, Target):
+            found = self.tail.threshold(wanted.rate)
+            found = found or select(self._runner, self._again, self._pool.scores, wanted.rate, limits.distinct_scores)
+            wanted = found.value if found else math.inf
+        unfair = pilot is None or not pilot.fair
+        if unfair and pilot and _leaned(pilot, attempts.part, steps, histograms):
+            pilot = self._fair_pilot()
+            grid, steps, histograms = self._binned(scope, pilot)
+            self.run()
+        elif unfair and record.part.sanity.reversed:
+            pilot = self._fair_pilot()
+        if not keep_held:
+            self._source = self._again = unheld
+        return Counted(
+            record.part, attempts.part, wanted, pilot, grid,
+            steps.part if steps else None, histograms.part if histograms else None,
+            resolved=found is None or found.resolved, met=found is not None or not isinstance(scope.wanted, Target),
+        )  # fmt: skip
+
+    def _fold(self, runner: Runner, source: Source[Any], waiting: Sequence[Asked[Any]], label: str) -> None:
+        start = partial(Pass, [asked.start for asked in waiting])
+        for asked, part in zip(waiting, runner.fold(source, start, label, self.layout.size).parts, strict=True):
+            asked.part = part
+
+    def _pilot(self, binned: bool) -> Pilot:
+        rows = self.layout.limits.pilot_rows
+        pilot = quick_pilot(self._runner, self._again, self._pool, rows)
+        if self._mated is not None and not pilot.fair:
+            mated = fair_pilot(self._runner, self._mated, self._pool, rows).mated
+            pilot = replace(pilot, mated=mated, mated_share=len(mated) / max(1, self.layout.rows))
+        # Files often hold the mated trials first, or last.
+        lacking = not len(pilot.pool) or (binned and not len(pilot.mated) and self._mated is None)
+        return self._fair_pilot() if lacking and not pilot.fair else pilot
+
+    def _fair_pilot(self) -> Pilot:
+        return fair_pilot(self._runner, self._again, self._pool, self.layout.limits.pilot_rows)
+
+    def _binned(
+        self, scope: Scope, pilot: Pilot | None
+    ) -> tuple[Floats, Asked[GridErrors] | None, Asked[ScoreTally] | None]:
+        if pilot is None:
+            return np.empty(0), None, None
+        operating = _operating(scope.wanted, pilot)
+        grid = sweep_grid(pilot.mated, pilot.non_mated, operating)
+        edges = np.union1d(grid, operating) if scope.sweep else np.empty(0)
+        scales = Scales.for_samples(pilot.mated, pilot.non_mated, edges, self.layout) if scope.histograms else None
+        return grid, self.steps(edges) if len(edges) else None, self.histograms(scales) if scales else None
+
+    def _span(self, scope: Scope, pilot: Pilot | None, grid: Floats) -> Span:
+        wanted, layout, limits = scope.wanted, self.layout, self.layout.limits
+        if isinstance(wanted, Target):
+            assert pilot is not None
+            span = Span.around(pilot, wanted.rate, layout)
+        else:
+            span = Span(*extent(wanted))
+        if pilot is None:
+            return span
+        if scope.nearby and len(grid) > 1 and len(operating := _operating(wanted, pilot)):
+            # Two thresholds of the grid to either side, since a target's threshold is only a guess so far.
+            padded = np.concatenate(([-np.inf] * 2, grid, [np.inf] * 3))
+            low, high = np.searchsorted(grid, (operating.min(), operating.max()))
+            span = span.widened(pilot, float(padded[low]), float(padded[high + 4]), limits.tail_rows / 2, layout)
+        if scope.far:
+            return span.widened(pilot, -math.inf, math.inf, limits.tail_rows / 2, layout)
+        if scope.sweep and len(grid):
+            # The pairs with errors make the sweep's intervals a little narrower, which is worth only so much.
+            rows = limits.pilot_rows if layout.rows <= limits.pilot_rows else limits.pilot_rows / 4
+            return span.widened(pilot, float(grid[0]), -math.inf, rows, layout)
+        return span
 
 
-def _leaned(pilot: Pilot, scores: ScoreTally) -> bool:
-    for kept, sample in ((scores.mated, pilot.mated), (scores.non_mated, pilot.non_mated)):
-        counts = kept.counts(None)
-        expected = np.searchsorted(sample, kept.scale.bins.edges) / max(1, len(sample))
-        if counts.any() and np.abs(np.cumsum(counts)[:-1] / counts.sum() - expected).max() > _MOST_LEAN:
-            return True
-    return False
+def _operating(wanted: Rule | Target, pilot: Pilot) -> Floats:
+    """The thresholds, or the pilot's guess at the one for a target."""
+    if isinstance(wanted, Target):
+        pool = pilot.pool
+        guess = cut(pool, allowed_errors(wanted.rate, len(pool))).value if len(pool) else math.nan
+        return np.array([guess] if abs(guess) < 1e300 else [])
+    return wanted.thresholds if isinstance(wanted, GroupRule) else np.array([wanted])
+
+
+def _leaned(
+    pilot: Pilot, attempts: Attempts, steps: Asked[GridErrors] | None, histograms: Asked[ScoreTally] | None
+) -> bool:
+    """Whether the share of scores below some edge is far from the pilot's."""
+    if histograms is not None:
+        edges = histograms.part.scales.shared.edges
+        kinds = (kept.on_shared_edges(None).counts for kept in (histograms.part.mated, histograms.part.non_mated))
+        shares = [np.cumsum(counts)[:-1] / counts.sum() if counts.any() else None for counts in kinds]
+    elif steps is not None:
+        edges, (mated, non_mated) = steps.part.thresholds, attempts.totals()
+        shares = [
+            steps.part.false_non_matches().sum(axis=0) / mated if mated else None,
+            1 - steps.part.false_matches(None).sum(axis=0) / 2 / non_mated if non_mated else None,
+        ]
+    else:
+        return False
+    return any(
+        found is not None and np.abs(found - np.searchsorted(sample, edges) / max(1, len(sample))).max() > _MOST_LEAN
+        for found, sample in zip(shares, (pilot.mated, pilot.non_mated), strict=True)
+    )

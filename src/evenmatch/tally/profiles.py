@@ -4,21 +4,50 @@ A profile is one combination of groups. Counting by profile costs the same for s
 intersection as for sex alone.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from evenmatch._arrays import Ints
-from evenmatch.read.people.population import Population
+from evenmatch._arrays import Bools, Ints
+from evenmatch.read.people.population import Grouping
+from evenmatch.tally import kernel
 from evenmatch.tally.hashing import scramble
 
 FOLDS = 32
 _MAX_PROFILES = 16
-"""Variables are packed up to this many profiles. One that adds no profile always joins."""
+"""Variables are packed up to this many profiles. One that adds no profile joins all the same."""
 _MAX_KEYS = 1 << 23
 """The same limit on profiles times subjects, which is the size of a counter."""
+_MAX_TABULATED = 1024
+"""A variable with more groups stays alone, since company needs a table of every pair of profiles."""
+
+
+@dataclass(frozen=True)
+class PairKinds:
+    """Pairs of profiles, sorted into kinds by the groups that they share."""
+
+    table: Ints
+    """The kind of profiles p and q, at `p * count + q`. Empty for a single variable, which needs none."""
+    groups: Mapping[str, Ints]
+    """By variable, the group that each kind shares, or -1."""
+    patterns: Ints
+    """Each kind's pattern: which variables agree, whatever the groups. That is all that a person's own counts need."""
+
+    def __len__(self) -> int:
+        return len(self.patterns)
+
+    @cached_property
+    def pattern_count(self) -> int:
+        return int(self.patterns.max()) + 1
+
+    def agreeing(self, variable: str | None) -> Bools:
+        """The patterns in which both people are of one group. With no variable, all are."""
+        agrees = np.ones(self.pattern_count, bool)
+        if variable is not None:
+            agrees[self.patterns] = self.groups[variable] >= 0
+        return agrees
 
 
 @dataclass(frozen=True)
@@ -30,67 +59,63 @@ class Profiles:
     """By variable, each profile's group."""
 
     @cached_property
-    def offsets(self) -> Ints:
-        """Add a subject's number to the offset of the partner for the key of "this subject, that profile"."""
-        return self.codes * len(self.codes)
-
-    @cached_property
-    def group_offsets(self) -> Mapping[str | None, Sequence[Sequence[int]]]:
-        """By variable and group, the offsets of the group's profiles. With no variable, all are one group."""
-        offsets = np.arange(self.count) * len(self.codes)
-        by_group: dict[str | None, Sequence[Sequence[int]]] = {
-            name: [offsets[table == group].tolist() for group in range(table.max() + 1)]
-            for name, table in self.groups.items()
-        }
-        return {None: [offsets.tolist()], **by_group}
-
-    @cached_property
     def folds(self) -> Ints:
         """Each subject's fold. Dealing them out profile by profile keeps a small group's folds even."""
         order = np.lexsort((scramble(np.arange(len(self.codes))), self.codes))
-        folds = np.empty_like(order)
+        folds = np.empty(len(order), np.uint32)
         folds[order] = np.arange(len(order)) % FOLDS
         return folds
 
     @cached_property
-    def kinship(self) -> "Kinship":
-        table = np.column_stack([np.zeros(self.count, np.intp), *self.groups.values()])
-        shared = np.where(table[:, None] == table[None], table[:, None], -1).reshape(-1, table.shape[1])
-        kinds, of_pair = np.unique(shared, axis=0, return_inverse=True)
-        return Kinship(of_pair.ravel(), len(kinds), dict(zip(self.groups, kinds.T[1:], strict=True)))
+    def kinds(self) -> PairKinds:
+        if len(self.groups) == 1:
+            groups = {name: np.append(-1, own) for name, own in self.groups.items()}
+            return PairKinds(np.empty(0, np.uint32), groups, np.append(0, np.ones(self.count)).astype(np.uint32))
+        shared = {name: np.where(own[:, None] == own, own, -1).ravel() for name, own in self.groups.items()}
+        examples, table = _distinct_rows(shared.values(), self.count**2)
+        groups = {name: own[examples] for name, own in shared.items()}
+        return PairKinds(table, groups, _distinct_rows((own.clip(max=0) for own in groups.values()), len(examples))[1])
+
+    def kinds_of(self, probe: Ints, reference: Ints) -> Ints:
+        kinds = np.empty(len(probe), np.int64)
+        kernel.pair_kinds(probe, reference, self.codes, self.count, self.kinds.table, kinds)
+        return kinds
 
 
-@dataclass(frozen=True)
-class Kinship:
-    """Pairs of profiles, sorted into kinds by the groups that they share."""
-
-    of_pair: Ints
-    """The kind of profiles p and q, at `p * count + q`."""
-    count: int
-    groups: Mapping[str, Ints]
-    """By variable, the group that each kind shares, or -1."""
-
-
-def pack(population: Population) -> list[Profiles]:
-    """At least one set of profiles, which together hold every variable once."""
-    packs: list[tuple[Ints, list[str]]] = []
-    most = min(_MAX_PROFILES, _MAX_KEYS // max(1, len(population)))
+def pack(groupings: Iterable[Grouping], subjects: int) -> list[Profiles]:
+    """At least one set of profiles, which together hold every grouping once."""
+    packs: list[tuple[Ints, list[Grouping]]] = []
+    most = min(_MAX_PROFILES, _MAX_KEYS // max(1, subjects))
     # Intersections go first, since their parts then come free.
-    for grouping in sorted(population.groupings.values(), key=lambda grouping: -len(grouping.labels)):
-        for index, (codes, names) in enumerate(packs):
+    for grouping in sorted(groupings, key=lambda grouping: -len(grouping.labels)):
+        for index, (codes, members) in enumerate(packs):
+            if (count := codes.max(initial=0) + 1) > _MAX_TABULATED:
+                continue
             joint = codes * len(grouping.labels) + grouping.codes
             present = np.bincount(joint) > 0
-            if present.sum() <= max(most, codes.max(initial=0) + 1):
-                packs[index] = (np.cumsum(present) - 1)[joint], [*names, grouping.name]
+            if present.sum() <= max(most, count):
+                packs[index] = (np.cumsum(present) - 1)[joint], [*members, grouping]
                 break
         else:
-            packs.append((grouping.codes.astype(np.intp), [grouping.name]))
-    return [_profiles(population, *each) for each in packs or [(np.zeros(len(population), np.intp), [])]]
+            packs.append((grouping.codes.astype(np.intp), [grouping]))
+    return [_profiles(*each) for each in packs or [(np.zeros(subjects, np.intp), [])]]
 
 
-def _profiles(population: Population, codes: Ints, names: list[str]) -> Profiles:
+def pack_of(packs: Iterable[Profiles], variable: str | None) -> int:
+    return next(index for index, own in enumerate(packs) if variable is None or variable in own.groups)
+
+
+def _profiles(codes: Ints, members: list[Grouping]) -> Profiles:
     count = int(codes.max(initial=0)) + 1
-    groups = {name: np.full(count, -1) for name in names}
-    for name, table in groups.items():
-        table[codes] = population.groupings[name].codes
-    return Profiles(codes, count, groups)
+    groups = {grouping.name: np.full(count, -1) for grouping in members}
+    for grouping in members:
+        groups[grouping.name][codes] = grouping.codes
+    return Profiles(codes.astype(np.uint32), count, groups)
+
+
+def _distinct_rows(columns: Iterable[Ints], length: int) -> tuple[Ints, Ints]:
+    """An example of each distinct row, and the number of every row. The values are -1 or more."""
+    examples, numbers = np.zeros(1, np.intp), np.zeros(length, np.intp)
+    for column in columns:
+        _, examples, numbers = np.unique(numbers * (column.max() + 2) + column, return_index=True, return_inverse=True)
+    return examples, numbers.astype(np.uint32)

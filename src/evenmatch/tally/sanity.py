@@ -5,7 +5,6 @@ from typing import Self
 import numpy as np
 
 from evenmatch._arrays import Floats
-from evenmatch.read.trials.model import Trials
 
 
 class Sanity:
@@ -15,16 +14,10 @@ class Sanity:
         self.ends: Floats = np.empty(0)
         """The two lowest and the two highest distinct scores, ascending."""
 
-    def add(self, trials: Trials) -> None:
-        score, mated = trials.score, trials.mated
-        with np.errstate(over="ignore", invalid="ignore"):
-            if np.isnan(total := score.sum()):
-                scored = ~np.isnan(score)
-                score, mated = score[scored], mated[scored]
-                total = score.sum()
-            own = score[np.flatnonzero(mated)]
-            self._counts += (len(score) - len(own), len(own))
-            self._sums += (total - own.sum(), own.sum())
+    @np.errstate(over="ignore", invalid="ignore")
+    def add(self, score: Floats, mated: bool) -> None:
+        self._counts[int(mated)] += len(score)
+        self._sums[int(mated)] += score.sum()
         if len(self.ends) == 4:
             if score.min(initial=np.inf) >= self.ends[1] and score.max(initial=-np.inf) <= self.ends[2]:
                 return

@@ -1,136 +1,167 @@
-"""Histograms and sums of scores by group, for the sweep (7.4.4) and for score differentials (6.9)."""
+"""Histograms and sums of scores by group, for score differentials (6.9) and threshold-free accuracy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.read.trials.model import Block, Trials
-from evenmatch.tally.batches import chunks
-from evenmatch.tally.bins import Bins, quantile_edges
-from evenmatch.tally.counters import Amounts, accumulate, lookup
-from evenmatch.tally.pairs import PartnerSums
-from evenmatch.tally.profiles import FOLDS, Profiles
+from evenmatch._arrays import Floats, Ints
+from evenmatch.read.trials.model import Trials
+from evenmatch.tally import kernel
+from evenmatch.tally.batches import Chunk
+from evenmatch.tally.bins import quantile_edges
+from evenmatch.tally.counters import DenseCounter
+from evenmatch.tally.profiles import FOLDS, Profiles, pack_of
+from evenmatch.tally.request import Layout, Part
 
 _LARGEST_SUMMED = 1e70
 """A regression takes fourth powers."""
+_WIDEST = 1e300
 _COARSE_BINS = 64
-_FINE_BINS = 8192
+_TAIL_BINS = 32
 _MAX_CELLS = 1 << 22
 """Bins times kinds of pair. With very many groups the histograms start coarser, and are refined where it matters."""
 
 
+class Bins:
+    """Bin k holds the scores that reach k of the edges, as `np.searchsorted` has it, but several times faster."""
+
+    def __init__(self, edges: Floats, usual: Floats) -> None:
+        """The search is quickest over the range of `usual`, which is ascending."""
+        cells = min(1 << 15, 16 * len(edges) + 16)
+        low, high = map(float, usual[[len(usual) // 200, -1 - len(usual) // 200]])
+        width = high - low
+        usable = 1 / _WIDEST < width < _WIDEST
+        self._origin, self._scale = (low - width / 8, 0.8 * cells / width) if usable else (0.0, 1.0)
+        with np.errstate(over="ignore"):
+            own = ((edges - self._origin) * self._scale).clip(0, cells - 1).astype(np.intp)
+        self._first = np.searchsorted(own, np.arange(cells + 1)).astype(np.uint32)
+        self._edges = np.append(edges, [np.nan, np.nan])
+
+    def of(self, scores: Floats) -> Ints:
+        bins = np.empty(len(scores), np.int64)
+        kernel.find_bins(scores, self._edges, self._origin, self._scale, self._first, bins)
+        return bins
+
+
 @dataclass(frozen=True)
 class Scale:
-    """How the scores of one class, mated or non-mated, are binned."""
+    """The edges that suit the scores of one kind, mated or non-mated."""
 
-    bins: Bins
-    floors: Floats
-    """Each bin's lower edge. The first has none, and takes its upper one."""
+    edges: Floats
     coarse_edges: Floats
-    coarse: Ints
-    """Each bin's coarse bin."""
+    """Some of the edges, for the histograms by fold."""
     centre: float
     """Taken off the scores before they are summed, to keep the sums precise."""
 
     @classmethod
-    def of(cls, edges: Floats, coarse_edges: Floats, centre: float) -> "Scale":
-        edges = np.unique(np.concatenate((edges, coarse_edges, [centre])))
-        coarse = np.concatenate(([0], np.searchsorted(coarse_edges, edges, side="right")))
-        return cls(Bins(edges), np.concatenate((edges[:1], edges)), coarse_edges, coarse, centre)
-
-    @classmethod
-    def for_sample(cls, ordered: Floats, grid: Floats, packs: Sequence[Profiles], fine: bool) -> "Scale":
-        """The grid's thresholds are edges, so counts at them are exact."""
-        if not fine or not len(ordered):
-            return cls.of(grid, np.empty(0), 0.0)
-        count = min(_FINE_BINS, max(256, _MAX_CELLS // sum(pack.kinship.count for pack in packs)))
-        edges = np.concatenate((grid, quantile_edges(ordered, count)))
-        return cls.of(edges, quantile_edges(ordered, _COARSE_BINS), float(ordered[len(ordered) // 2]))
+    def for_sample(cls, ordered: Floats, grid: Floats, layout: Layout) -> "Scale":
+        if not len(ordered):
+            return cls(np.union1d(grid, [0.0]), np.empty(0), 0.0)
+        kinds = sum(len(own.kinds) for own in layout.packs)
+        count = min(layout.limits.fine_bins, max(256, _MAX_CELLS // kinds))
+        coarse, centre = quantile_edges(ordered, _COARSE_BINS), float(ordered[len(ordered) // 2])
+        return cls(np.unique(np.concatenate((grid, quantile_edges(ordered, count), coarse, [centre]))), coarse, centre)
 
     def refined(self, edges: Floats) -> "Scale":
-        return Scale.of(np.concatenate((self.bins.edges, edges)), self.coarse_edges, self.centre)
+        return replace(self, edges=np.union1d(self.edges, edges))
+
+    @cached_property
+    def floors(self) -> Floats:
+        """Each bin's lower edge. The first has none, and takes its upper one."""
+        return np.concatenate((self.edges[:1], self.edges))
+
+    @cached_property
+    def coarse(self) -> Ints:
+        """Each bin's coarse bin."""
+        return np.concatenate(([0], np.searchsorted(self.coarse_edges, self.edges, side="right")))
 
 
-@dataclass
+@dataclass(frozen=True)
+class Scales:
+    """Both kinds of score are counted on the edges of both, so that their curves can be read together."""
+
+    mated: Scale
+    non_mated: Scale
+    tails: Floats
+    """Further edges, evenly spread in the logarithm of FNMR and of FMR."""
+    coarse_tails: Floats
+
+    @classmethod
+    def for_samples(cls, mated: Floats, non_mated: Floats, grid: Floats, layout: Layout) -> "Scales":
+        def tails(count: int, share: float) -> Floats:
+            sides = (ordered for ordered in (mated, non_mated[::-1]) if len(ordered))
+            picked = (side[np.geomspace(1, max(1, share * len(side)), count).astype(np.intp) - 1] for side in sides)
+            return np.concatenate([np.empty(0), *picked])
+
+        own = (Scale.for_sample(ordered, grid, layout) for ordered in (mated, non_mated))
+        return cls(next(own), next(own), tails(layout.limits.fine_bins // 8, 1 / 2), tails(_TAIL_BINS, 1 / 8))
+
+    @cached_property
+    def shared(self) -> Scale:
+        coarse = np.unique(np.concatenate((self.mated.coarse_edges, self.non_mated.coarse_edges, self.coarse_tails)))
+        edges = np.concatenate((self.mated.edges, self.non_mated.edges, self.tails, coarse))
+        return Scale(np.unique(edges), coarse, 0.0)
+
+
+@dataclass(frozen=True)
 class Histograms:
-    """The scores of one class, by kind of pair (a mated trial's kind is its subject's profile)."""
+    """One group's scores of one kind."""
 
     counts: Ints
     excess: Floats
-    """The sum of the scores above their bin's lower edge."""
-    squares: Floats
+    """In each bin, the sum of the scores above its lower edge."""
+    squares: float
     """The sum of the squares of the centred scores."""
     folds: Ints
-    """Counts by kind, fold and coarse bin. A non-mated trial is in the folds of both of its subjects."""
+    """Counts by fold and coarse bin. A non-mated trial is in the folds of both of its subjects."""
 
-    @classmethod
-    def empty(cls, kinds: int, scale: Scale, fine: bool) -> "Histograms":
-        shape, kept = (kinds, scale.bins.count), kinds if fine else 0
-        folds = np.zeros((kept, FOLDS, len(scale.coarse_edges) + 1), np.int64)
-        return cls(np.zeros(shape, np.int64), np.zeros((kept, shape[1])), np.zeros(kept), folds)
 
-    def arrays(self) -> tuple[Amounts, ...]:
-        return self.counts, self.excess, self.squares, self.folds
+class _PackSums:
+    """By kind of pair. A mated trial's kind is its subject's profile."""
+
+    def __init__(self, own: Profiles, shared: Scale, mated: bool) -> None:
+        kinds = own.count if mated else len(own.kinds)
+        self.columns = np.zeros(kinds, np.uint32) if mated else own.kinds.patterns
+        self.cells = np.zeros((kinds, len(shared.floors), 2))
+        self.squares = np.zeros(kinds)
+        self.people = np.zeros((len(own.codes), 1 if mated else own.kinds.pattern_count))
+        self.folds = DenseCounter(kinds * (len(shared.coarse_edges) + 1) * FOLDS)
 
 
 class ClassTally:
     """All that is kept of the mated scores, or of the non-mated ones."""
 
-    def __init__(self, packs: Sequence[Profiles], scale: Scale, mated: bool, fine: bool) -> None:
-        self._packs, self.scale, self.mated, self._fine = packs, scale, mated, fine
-        self._histograms = [
-            Histograms.empty(pack.count if mated else pack.kinship.count, scale, fine) for pack in packs
-        ]
-        subjects = len(packs[0].codes)
-        self.subject_sums = np.zeros(subjects if mated and fine else 0)
-        self.partner_sums = PartnerSums(packs if fine and not mated else [], np.float64)
+    def __init__(self, packs: Sequence[Profiles], scale: Scale, shared: Scale, mated: bool) -> None:
+        self._packs, self.scale, self.shared, self.mated = packs, scale, shared, mated
+        self._bins, self._coarse = Bins(shared.edges, scale.edges), (shared.coarse * FOLDS).astype(np.uint32)
+        self._sums = [_PackSums(own, shared, mated) for own in packs]
         self.lowest, self.highest = np.inf, -np.inf
-        self._folds = [pack.folds * (len(scale.coarse_edges) + 1) for pack in packs if fine]
 
-    def add(self, probe: Ints, reference: Ints, score: Floats) -> None:
-        if not len(score):
+    def add(self, trials: Trials) -> None:
+        if not len(score := trials.score):
             return
-        scale, bins = self.scale, self.scale.bins.of(score)
-        if self._fine:
-            centred, excess, coarse = (
-                score - scale.centre,
-                score - lookup(scale.floors, bins),
-                lookup(scale.coarse, bins),
-            )
-            self.lowest, self.highest = min(self.lowest, score.min()), max(self.highest, score.max())
-            if self.mated:
-                accumulate(self.subject_sums, probe, centred)
-            else:
-                self.partner_sums.add(probe, reference, centred)
-            squares = np.square(centred)
-        for index, (pack, kept) in enumerate(zip(self._packs, self._histograms, strict=True)):
-            kinds = lookup(pack.codes, probe)
-            if not self.mated:
-                kinds *= pack.count
-                kinds += lookup(pack.codes, reference)
-                kinds = lookup(pack.kinship.of_pair, kinds)
-            keys = kinds * scale.bins.count
-            keys += bins
-            accumulate(kept.counts.ravel(), keys)
-            if self._fine:
-                accumulate(kept.excess.ravel(), keys, excess)
-                accumulate(kept.squares, kinds, squares)
-                kinds *= kept.folds[0].size
-                kinds += coarse
-                for subjects in (probe,) if self.mated else (probe, reference):
-                    keys = lookup(self._folds[index], subjects)
-                    keys += kinds
-                    accumulate(kept.folds.ravel(), keys)
+        self.lowest, self.highest = min(self.lowest, score.min()), max(self.highest, score.max())
+        bins, centre = self._bins.of(score), self.scale.centre
+        for own, sums in zip(self._packs, self._sums, strict=True):
+            probe, reference = trials.probe, trials.reference
+            kinds = own.codes[probe].astype(np.int64) if self.mated else own.kinds_of(probe, reference)
+            kernel.add_to_bins(kinds, bins, score, self.shared.floors, centre, sums.cells.ravel(), sums.squares)
+            for people in (probe,) if self.mated else (probe, reference):
+                kernel.add_to_people(
+                    people, kinds, bins, score, centre, sums.columns, sums.people.shape[1], sums.people.ravel(),
+                    own.folds, self._coarse, len(sums.folds) // len(sums.squares), sums.folds.with_room_for(len(score)),
+                )  # fmt: skip
 
+    @np.errstate(over="ignore", invalid="ignore")
     def merge(self, other: Self) -> None:
-        for own, theirs in zip(self._histograms, other._histograms, strict=True):
-            for total, more in zip(own.arrays(), theirs.arrays(), strict=True):
-                total += more
-        self.subject_sums += other.subject_sums
-        self.partner_sums.merge(other.partner_sums)
+        for own, theirs in zip(self._sums, other._sums, strict=True):
+            own.cells += theirs.cells
+            own.squares += theirs.squares
+            own.people += theirs.people
+            own.folds.merge(theirs.folds)
         self.lowest, self.highest = min(self.lowest, other.lowest), max(self.highest, other.highest)
 
     @property
@@ -139,43 +170,51 @@ class ClassTally:
         low, high = float(self.lowest), float(self.highest)
         return max(-low, high) < _LARGEST_SUMMED and not 0 < high - low < 1 / _LARGEST_SUMMED
 
-    def of(self, variable: str | None, group: int = 0) -> Histograms:
+    def totals(self, subjects: Ints, variable: str | None = None) -> Floats:
+        """Some people's sums of centred scores, with partners of their own group."""
+        index = pack_of(self._packs, variable)
+        sums = self._sums[index].people[subjects]
+        return np.asarray(sums[:, 0] if self.mated else sums @ self._packs[index].kinds.agreeing(variable))
+
+    def by_fold(self, subjects: Ints, amounts: Ints, variable: str | None) -> Ints:
+        folds = self._packs[pack_of(self._packs, variable)].folds
+        return np.bincount(folds[subjects], amounts, FOLDS).astype(np.int64)
+
+    def on_shared_edges(self, variable: str | None, group: int = 0) -> Histograms:
         """The sums over one group's trials, or over all of them."""
-        kept, kinds = self._kinds(variable, group)
-        return Histograms(*(array[kinds].sum(axis=0) for array in kept.arrays()))
+        index = pack_of(self._packs, variable)
+        own, sums = self._packs[index], self._sums[index]
+        kinds = slice(None) if variable is None else (own if self.mated else own.kinds).groups[variable] == group
+        counts, excess = sums.cells[kinds].sum(axis=0).T
+        folds = sums.folds.counts().reshape(len(sums.squares), -1, FOLDS)[kinds].sum(axis=0, dtype=np.int64)
+        return Histograms(counts.astype(np.int64), excess, float(sums.squares[kinds].sum()), folds.T)
 
-    def counts(self, variable: str | None, group: int = 0) -> Ints:
-        kept, kinds = self._kinds(variable, group)
-        return np.asarray(kept.counts[kinds].sum(axis=0))
+    def on_own_edges(self, variable: str | None, group: int = 0) -> Histograms:
+        found, (starts, coarse_starts, rise) = self.on_shared_edges(variable, group), self._merging
+        counts, excess = (np.add.reduceat(sums, starts) for sums in (found.counts, found.excess + found.counts * rise))
+        return Histograms(counts, excess, found.squares, np.add.reduceat(found.folds, coarse_starts, axis=1))
 
-    def reaching(self, thresholds: Floats, variable: str | None, group: int = 0) -> Ints:
-        """How many of a group's scores reach each of some edges."""
-        from_top = np.cumsum(self.counts(variable, group)[::-1])[::-1]
-        return from_top[np.searchsorted(self.scale.bins.edges, thresholds) + 1]
+    @cached_property
+    def _merging(self) -> tuple[Ints, Ints, Floats]:
+        """The first shared bin of each own bin, the same for coarse bins, and each shared floor's height in its own."""
+        own, shared = self.scale, self.shared
+        starts, coarse_starts = (
+            np.append(0, np.searchsorted(among, edges) + 1)
+            for among, edges in ((shared.edges, own.edges), (shared.coarse_edges, own.coarse_edges))
+        )
+        return starts, coarse_starts, shared.floors - own.floors.repeat(np.diff(starts, append=len(shared.floors)))
 
-    def _kinds(self, variable: str | None, group: int) -> tuple[Histograms, Bools | slice]:
-        index = next(i for i, pack in enumerate(self._packs) if variable is None or variable in pack.groups)
-        pack = self._packs[index]
-        kinds = slice(None) if variable is None else (pack if self.mated else pack.kinship).groups[variable] == group
-        return self._histograms[index], kinds
 
+class ScoreTally(Part):
+    def __init__(self, layout: Layout, scales: Scales) -> None:
+        self.scales = scales
+        self.mated = ClassTally(layout.packs, scales.mated, scales.shared, mated=True)
+        self.non_mated = ClassTally(layout.packs, scales.non_mated, scales.shared, mated=False)
 
-class ScoreTally:
-    """With `fine`, enough for score differentials. Without, only the sweep's counts."""
+    def add(self, chunk: Chunk) -> None:
+        self.mated.add(chunk.mated)
+        self.non_mated.add(chunk.non_mated)
 
-    def __init__(self, packs: Sequence[Profiles], mated: Scale, non_mated: Scale, fine: bool) -> None:
-        self.mated = ClassTally(packs, mated, mated=True, fine=fine)
-        self.non_mated = ClassTally(packs, non_mated, mated=False, fine=fine)
-
-    @np.errstate(over="ignore", invalid="ignore")
-    def add(self, batch: Trials | Block) -> None:
-        for trials in chunks(batch):
-            scored = ~np.isnan(trials.score)
-            mated, non_mated = np.flatnonzero(trials.mated & scored), scored > trials.mated
-            for kept, rows in ((self.mated, mated), (self.non_mated, non_mated)):
-                kept.add(trials.probe[rows], trials.reference[rows], trials.score[rows])
-
-    @np.errstate(over="ignore", invalid="ignore")
     def merge(self, other: Self) -> None:
         self.mated.merge(other.mated)
         self.non_mated.merge(other.non_mated)

@@ -4,17 +4,19 @@ Rows come in any order, so one pass finds each mate's score and a second counts 
 """
 
 from collections import Counter
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.read.searches.model import CandidateBlock, Candidates
-from evenmatch.read.trials.model import Trials
+from evenmatch.read.searches.model import CandidateBlock, Candidates, Searches
+from evenmatch.tally.runner import Runner
 from evenmatch.tally.sanity import Sanity
 
 NOBODY = np.iinfo(np.int64).max
 _FEWEST_PENDING = 1 << 20
+_FIRST_MEASURED = 1000
 
 
 class BestScores:
@@ -43,9 +45,10 @@ class BestScores:
         self.ledger.update(batch.set_aside, used=len(batch))
         subjects = self._subjects[batch.search]
         own = batch.person == subjects
-        self.sanity.add(Trials(subjects, batch.person, batch.score, own))
         np.maximum.at(self.mate, batch.search[own], batch.score[own])
         search, score = batch.search[~own], batch.score[~own]
+        self.sanity.add(batch.score[own], mated=True)
+        self.sanity.add(score, mated=False)
         self._offer(search, batch.person[~own], score)
         np.minimum.at(self.weakest, search, score)
         np.add.at(self.other_rows, search, 1)
@@ -144,6 +147,30 @@ class Ranks:
     def merge(self, other: Self) -> None:
         self.ahead.merge(other.ahead)
         self.listed.merge(other.listed)
+
+
+def count_searches(
+    runner: Runner, searches: Searches, by_reference: bool, depth: int, held_rows: int
+) -> tuple[BestScores, Ints, int]:
+    """The best scores, the people ahead of each mate, and the most people in any list. Both counts stop at `depth`."""
+    source = searches.candidates if searches.table is None else runner.held(searches.candidates, held_rows)
+    start = partial(BestScores, searches.subjects, searches.labels if by_reference else None)
+    best = runner.fold(source, start, "Reading the searches")
+    depth = min(depth, len(np.unique(searches.gallery)))
+
+    def count(measured: Bools) -> tuple[Ints, int]:
+        start = partial(Ranks, searches.subjects, best.mate, measured, searches.people, depth)
+        ranks = runner.fold(source, start, "Ranking the candidates")
+        return ranks.ahead.counts(), int(ranks.listed.counts().max())
+
+    # Measuring every list would hold all the rows. Those with most rows nearly always settle it.
+    most = np.minimum(best.other_rows + (best.mate > -np.inf), depth)
+    measured = np.zeros(len(most), bool)
+    measured[np.argsort(-most, kind="stable")[:_FIRST_MEASURED]] = True
+    ahead, longest = count(measured)
+    if (rest := ~measured & (most > longest)).any():
+        longest = max(longest, count(rest)[1])
+    return best, ahead, longest
 
 
 def _mates(block: CandidateBlock, subjects: Ints) -> tuple[Ints, Ints]:

@@ -6,8 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
-from evenmatch.analysis.identification.measure import measure_searches
+from evenmatch.analysis.events import HeldRates
+from evenmatch.analysis.identification.measure import Identification
+from evenmatch.analysis.needs import Nearby
 from evenmatch.analysis.study import Measured, Study
+from evenmatch.analysis.sweep import swept_rows
 from evenmatch.plan.load import parse_plan
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.subjects import read_population
@@ -27,8 +30,9 @@ def study_of(plan, folder=Path(), frames=None, threads=2):
 
 
 def measure(plan, folder=Path(), frames=None):
-    measured = Measured("a")
-    measure_searches(study_of(plan, folder, frames), measured)
+    study, measured = study_of(plan, folder, frames), Measured("a")
+    Identification(study, measured, HeldRates(study, measured)).measure([Nearby()])
+    measured.rows += swept_rows(study.plan, measured)
     return measured
 
 

@@ -11,7 +11,6 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from evenmatch.analysis.identification import outcomes as identification_outcomes
 from evenmatch.errors import InputError
 from evenmatch.read.searches.model import Candidates
 from evenmatch.read.searches.sources import read_searches
@@ -98,7 +97,7 @@ def test_rates_sweep_and_ranks(case, threshold, rank, sign):
         assert row.errors_without_threshold == case.count("fnir", reaching(-math.inf), row.rank, row.group)[0]
     # Scores that are all equal give no step to move by.
     for metric in measured.metrics if len({row.threshold for row in sweep}) > 2 else ():
-        moved = metric.neighbours()
+        moved = metric.neighbours
         assert sign * moved["looser_threshold"][0] < threshold < sign * moved["stricter_threshold"][0]
         for value, other in moved.values():
             assert other.overall.errors.sum() == case.count(metric.name, reaching(sign * value), rank)[0]
@@ -181,8 +180,7 @@ def test_row_order_changes_nothing(case):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_the_deepest_rank_is_the_longest_list_of_people(seed, monkeypatch):
-    monkeypatch.setattr(identification_outcomes, "_FIRST_MEASURED", 1)
+def test_the_deepest_rank_is_the_longest_list_of_people(seed):
     case = random_case(seed)
     measured = measure(**inputs_of(case, None, longest(case)))
     assert [metric.name for metric in measured.metrics] == ["fnir"]
@@ -191,8 +189,7 @@ def test_the_deepest_rank_is_the_longest_list_of_people(seed, monkeypatch):
         measure(**inputs_of(case, None, longest(case) + 1))
 
 
-def test_people_ahead_are_capped_and_merged_exactly(monkeypatch):
-    monkeypatch.setattr(tallies, "_FEWEST_PENDING", 10)
+def test_people_ahead_are_capped_and_merged_exactly():
     random = np.random.default_rng(0)
     search, person = random.integers(40, size=300), random.integers(1, 12, size=300)
     start = partial(tallies.Ranks, np.zeros(40, int), np.zeros(40), np.ones(40, bool), 12, 6)

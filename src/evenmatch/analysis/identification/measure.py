@@ -1,19 +1,23 @@
 """1:N systems: from candidate lists to FPIR, FNIR and what goes with them (6.2.3, 6.6)."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
 from evenmatch._arrays import Floats
+from evenmatch.analysis.events import HeldRates
 from evenmatch.analysis.identification import tables
 from evenmatch.analysis.identification.checks import cut_off_notes, design_notes, sanity_notes
 from evenmatch.analysis.identification.outcomes import Decisions, Outcomes, Rule, tally_outcomes
 from evenmatch.analysis.identification.treatment import group_threshold_rows
-from evenmatch.analysis.metric import Metric, Neighbour, neighbouring, per_subject
+from evenmatch.analysis.metric import Curve, Metric, curves_of, neighbouring
+from evenmatch.analysis.needs import AtThresholds, Nearby, Need
 from evenmatch.analysis.study import Measured, Study, Totals, ledger_rows
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError
 from evenmatch.read.searches.model import Searches
 from evenmatch.read.searches.sources import read_searches
@@ -24,44 +28,69 @@ from evenmatch.tally.bins import sweep_grid
 from evenmatch.tally.threshold import Cut, allowed_errors, cut
 
 
-def measure_searches(study: Study, measured: Measured) -> None:
-    plan, name = study.plan, measured.system
-    searches = _open(study, measured)
-    outcomes = tally_outcomes(study, name, searches)
-    measured.rows += sanity_notes(study, outcomes)
-    measured.rows += design_notes(outcomes)
-    measured.rows += tables.gallery_rows(study, name, searches)
-    if searches.table is not None:
-        measured.rows += ledger_rows(name, {searches.table: dict(sorted(outcomes.best.ledger.items()))})
-    _record_people(measured, outcomes)
+class Identification:
+    def __init__(self, study: Study, measured: Measured, held: HeldRates) -> None:
+        self._study, self._measured, self._held = study, measured, held
+        self._searches = _open(study, measured, held)
+        measured.know(self._searches.conditions)
+        self._metrics: list[Metric] = []
+        """Those that a threshold moves."""
 
-    threshold = plan.threshold_of(name)
-    if threshold is None:
-        decisions = outcomes.decide(-math.inf)
-        measured.metrics.append(decisions.metric("fnir"))
+    def measure(self, needs: Sequence[Need]) -> None:
+        study, measured, searches, name = self._study, self._measured, self._searches, self._measured.system
+        outcomes = tally_outcomes(study, name, searches)
+        measured.sign = outcomes.sign
+        measured.rows += sanity_notes(study, outcomes)
+        measured.rows += design_notes(outcomes)
+        measured.rows += tables.gallery_rows(study, name, searches)
+        if searches.table is not None:
+            measured.rows += ledger_rows(name, {searches.table: dict(sorted(outcomes.best.ledger.items()))})
+        _record_people(measured, outcomes)
+
+        threshold = study.plan.threshold_of(name)
+        if threshold is None:
+            decisions = outcomes.decide(-math.inf)
+            self._held.add(decisions.events("fnir"))
+            measured.rows += tables.rank_rows(decisions)
+            return
+        if threshold.by_group is not None:
+            decisions = outcomes.decide(outcomes.sign * np.array(list(threshold.by_group.values.values())))
+            measured.rows += group_threshold_rows(study, threshold.by_group, decisions)
+        else:
+            chosen = _cut(outcomes, threshold.value, threshold.target_fpir)
+            decisions = outcomes.decide(chosen.value)
+            measured.rows += _threshold_rows(decisions, chosen, threshold.target_fpir)
+
+        self._decisions, self._grid = decisions, _grid(outcomes, decisions.rule)
+        for metric, (own, scores) in outcomes.deciding_scores().items():
+            measured.deciding_scores[metric] = searches.subjects[own], scores[own]
+            self._metrics.append(self._held.add(decisions.events(metric)))
+        measured.rows += cut_off_notes(decisions)
         measured.rows += tables.rank_rows(decisions)
-        return
-    if threshold.by_group is not None:
-        decisions = outcomes.decide(outcomes.sign * np.array(list(threshold.by_group.values.values())))
-        measured.rows += group_threshold_rows(study, threshold.by_group, decisions)
-    else:
-        chosen = _cut(outcomes, threshold.value, threshold.target_fpir)
-        decisions = outcomes.decide(chosen.value)
-        measured.rows += _threshold_rows(decisions, chosen, threshold.target_fpir)
+        measured.rows += tables.false_alert_rows(study, decisions)
+        if "sweep" not in study.plan.analysis.skip:
+            measured.sweep = AtThresholds(tuple(np.union1d(self._grid, decisions.rule).tolist()))
+        self.meet([*needs, *filter(None, [measured.sweep])])
 
-    grid = _grid(outcomes, decisions.rule)
-    measured.metrics += [
-        replace(decisions.metric(metric), neighbours=partial(_neighbours, decisions, grid, metric))
-        for metric in ("fpir", "fnir", "misidentification")
-    ]
-    measured.rows += cut_off_notes(decisions)
-    measured.rows += tables.rank_rows(decisions)
-    measured.rows += tables.false_alert_rows(study, decisions)
-    if "sweep" not in plan.analysis.skip:
-        measured.rows += tables.sweep_rows(outcomes, np.union1d(grid, decisions.rule))
+    def meet(self, needs: Sequence[Need]) -> None:
+        for metric, need in product(self._metrics, needs):
+            if isinstance(need, AtThresholds):
+                metric.curves[need] = partial(self._curves, metric, np.array(need.thresholds))
+            elif isinstance(need, Nearby):
+                outcomes = self._decisions.outcomes
+                for name, rule in neighbouring(self._decisions.rule, self._grid).items():
+                    threshold = math.nan if isinstance(rule, np.ndarray) else outcomes.sign * rule + 0.0
+                    metric.neighbours[name] = threshold, outcomes.decide(rule).metric(metric.name)
+
+    def _curves(self, metric: Metric, thresholds: Floats, variable: str | None) -> dict[str, Curve]:
+        (subjects, scores), width = self._measured.deciding_scores[metric.name], len(thresholds) + 1
+        keys = subjects.astype(np.int64) * width + np.searchsorted(thresholds, scores, side="right")
+        below = np.bincount(keys, minlength=len(self._study.population) * width).reshape(-1, width).cumsum(axis=1)
+        misses = metric_entry(metric.name).error == "false_negative"
+        return curves_of(metric, below[:, :-1] if misses else below[:, -1:] - below[:, :-1], variable)
 
 
-def _open(study: Study, measured: Measured) -> Searches:
+def _open(study: Study, measured: Measured, held: HeldRates) -> Searches:
     plan, population, name = study.plan, study.population, measured.system
     if plan.systems[name].identification:
         searches = read_searches(plan, name, study.inputs, population)
@@ -70,9 +99,7 @@ def _open(study: Study, measured: Measured) -> Searches:
 
         searches, made = read_vector_searches(plan, name, study.inputs, population)
         searches = replace(searches, ledger=made.ledger, facts=made.facts)
-        if made.failed_templates.any():
-            failures = per_subject(name, "template_failure", population, made.templates, made.failed_templates)
-            measured.metrics.append(failures)
+        held.add_templates(made)
     measured.rows += ledger_rows(name, searches.ledger)
     if searches.facts is not None:
         measured.facts.append(searches.facts)
@@ -140,14 +167,3 @@ def _threshold_rows(decisions: Decisions, chosen: Cut, target: float | None) -> 
 def _grid(outcomes: Outcomes, rule: Rule) -> Floats:
     mated, non_mated = outcomes.best.mate, outcomes.best_other[~outcomes.searches.mated]
     return sweep_grid(np.sort(mated[mated > -np.inf]), np.sort(non_mated[non_mated > -np.inf]), np.atleast_1d(rule))
-
-
-def _neighbours(decisions: Decisions, grid: Floats, metric: str) -> dict[Neighbour, tuple[float, Metric]]:
-    outcomes = decisions.outcomes
-    return {
-        name: (
-            math.nan if isinstance(rule, np.ndarray) else outcomes.sign * rule + 0.0,
-            outcomes.decide(rule).metric(metric),
-        )
-        for name, rule in neighbouring(decisions.rule, grid).items()
-    }

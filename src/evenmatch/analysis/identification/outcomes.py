@@ -1,11 +1,12 @@
 """How each search turned out, and which searches are errors at a threshold."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.analysis.events import Events
 from evenmatch.analysis.metric import Metric, per_subject
 from evenmatch.analysis.study import Study
 from evenmatch.errors import InputError
@@ -13,11 +14,10 @@ from evenmatch.plan.files import Direction
 from evenmatch.read.people.population import Population
 from evenmatch.read.searches.labels import side_of
 from evenmatch.read.searches.model import Searches
-from evenmatch.tally.searches import NOBODY, BestScores, Ranks
+from evenmatch.tally.searches import NOBODY, BestScores, count_searches
 
 DEEPEST_RANK = 50
 """Ranks are counted this far, or to the plan's rank if that is deeper."""
-_FIRST_MEASURED = 1000
 _ABSENT = np.iinfo(np.int64).max
 
 Rule = float | Floats
@@ -52,6 +52,15 @@ class Outcomes:
     def within_rank(self) -> Bools:
         """Whether the mate is in the list, and no deeper than the plan allows."""
         return self.mate_rank < _ABSENT if self.rank is None else self.mate_rank <= self.rank
+
+    def deciding_scores(self) -> dict[str, tuple[Bools, Floats]]:
+        """By metric, its searches and the score of each that one threshold for everyone is held against."""
+        mated, mate, other = self.searches.mated, self.best.mate, self.best_other
+        return {
+            "fpir": (~mated, other),
+            "fnir": (mated, np.where(self.within_rank, mate, -np.inf)),
+            "misidentification": (mated, np.where(other >= mate, other, -np.inf)),
+        }
 
     def decide(self, rule: Rule) -> "Decisions":
         labels, best = self.searches.labels, self.best
@@ -104,6 +113,10 @@ class Decisions:
         mate_leads = self.mate_matches & (outcomes.best.mate > self.top_score)
         return mated, mated & alerts & ~mate_leads
 
+    def events(self, name: str) -> Events:
+        searches = self.outcomes.searches
+        return Events(name, searches.subjects, *self.trials_and_errors(name), searches.conditions)
+
     def metric(self, name: str) -> Metric:
         return self.metric_of(name, *self.trials_and_errors(name))
 
@@ -123,8 +136,8 @@ def tally_outcomes(study: Study, system: str, searches: Searches) -> Outcomes:
     )
     assert spec is not None
     source, by_reference = searches.candidates, side_of(study.plan, system) == "reference"
-    start = partial(BestScores, searches.subjects, searches.labels if by_reference else None)
-    best = study.runner.fold(source, start, "Reading the searches")
+    depth = max(spec.rank or 0, DEEPEST_RANK)
+    best, ahead, longest = count_searches(study.runner, searches, by_reference, depth, study.limits.pilot_rows)
     if searches.table is not None and not best.ledger.total():
         raise InputError(f"{source.name}: has no rows. Export it again, or check systems.{system}.{section}.")
     if best.ledger["failed_comparison"] and not best.ledger["used"]:
@@ -132,7 +145,6 @@ def tally_outcomes(study: Study, system: str, searches: Searches) -> Outcomes:
             f"{source.name}: none of its candidates has a score. Check the column of scores, and "
             f"systems.{system}.{section}.failure_values."
         )
-    ahead, longest = _ranks(study, searches, best, max(spec.rank or 0, DEEPEST_RANK))
     if spec.rank is not None and spec.rank > longest:
         raise InputError(
             f"{source.name}: the longest list has {longest:,} {'person' if longest == 1 else 'people'}, so "
@@ -143,23 +155,3 @@ def tally_outcomes(study: Study, system: str, searches: Searches) -> Outcomes:
     return Outcomes(
         system, study.population, searches, spec.direction, spec.rank, by_reference, best, mate_rank, longest
     )
-
-
-def _ranks(study: Study, searches: Searches, best: BestScores, depth: int) -> tuple[Ints, int]:
-    """The people ahead of each mate, and the most people in any list."""
-    people = len(np.unique(searches.gallery))
-    depth = min(depth, people)
-
-    def count(measured: Bools) -> tuple[Ints, int]:
-        start = partial(Ranks, searches.subjects, best.mate, measured, searches.people, depth)
-        ranks = study.runner.fold(searches.candidates, start, "Ranking the candidates")
-        return ranks.ahead.counts(), int(ranks.listed.counts().max())
-
-    # Measuring every list would hold all the rows. Those with most rows nearly always settle it.
-    most = np.minimum(best.other_rows + (best.mate > -np.inf), depth)
-    measured = np.zeros(len(most), bool)
-    measured[np.argsort(-most, kind="stable")[:_FIRST_MEASURED]] = True
-    ahead, longest = count(measured)
-    if (rest := ~measured & (most > longest)).any():
-        longest = max(longest, count(rest)[1])
-    return ahead, longest

@@ -1,18 +1,17 @@
-"""The tables that only 1:N systems have, and their sweep."""
+"""The tables that only 1:N systems have."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from evenmatch._arrays import Floats, Ints
-from evenmatch.analysis.identification.outcomes import Decisions, Outcomes
+from evenmatch._arrays import Ints
+from evenmatch.analysis.identification.outcomes import Decisions
 from evenmatch.analysis.metric import members
 from evenmatch.analysis.rates import counted
 from evenmatch.analysis.study import Study
 from evenmatch.read.people.population import MISSING, Grouping, Population
 from evenmatch.read.searches.model import Searches
-from evenmatch.result.rates import SweepRow
 from evenmatch.result.searches import FalseAlertRow, GalleryRow, RankRow
 
 _RANKS = (*range(1, 21), 30, 40, 50)
@@ -66,27 +65,6 @@ def rank_rows(decisions: Decisions) -> Iterator[RankRow]:
                 yield RankRow(
                     system=outcomes.system, variable=variable, group=group, rank=rank, trials=trials,
                     errors=wrong, estimate=wrong / trials, errors_without_threshold=without,
-                )  # fmt: skip
-
-
-def sweep_rows(outcomes: Outcomes, thresholds: Floats) -> Iterator[SweepRow]:
-    """With each of the ascending thresholds applied to everyone."""
-    mated, mate, other = outcomes.searches.mated, outcomes.best.mate, outcomes.best_other
-    deciding = {
-        "fpir": (~mated, other),
-        "fnir": (mated, np.where(outcomes.within_rank, mate, -np.inf)),
-        "misidentification": (mated, np.where(other >= mate, other, -np.inf)),
-    }
-    shown = (outcomes.sign * thresholds + 0.0).tolist()
-    for metric, (chosen, scores) in deciding.items():
-        subjects = outcomes.searches.subjects[chosen]
-        reached = np.searchsorted(thresholds, scores[chosen], side="right")
-        for variable, group, trials, reaching in _curves(outcomes.population, subjects, reached, len(shown)):
-            for threshold, count in sorted(zip(shown, reaching, strict=True)):
-                errors = trials - count if metric == "fnir" else count
-                yield SweepRow(
-                    system=outcomes.system, variable=variable, group=group, metric=metric,
-                    threshold=threshold, trials=trials, errors=errors, estimate=errors / trials,
                 )  # fmt: skip
 
 

@@ -10,7 +10,7 @@ from evenmatch.analysis.study import Study
 from evenmatch.analysis.treatment import group_rule, treatment_rows
 from evenmatch.plan.systems import GroupThresholds
 from evenmatch.result.base import Row
-from evenmatch.tally.treatment import UNKNOWN
+from evenmatch.tally.rules import UNKNOWN
 
 
 def group_threshold_rows(study: Study, spec: GroupThresholds, decisions: Decisions) -> Iterator[Row]:

@@ -1,0 +1,111 @@
+"""A whole evaluation. This module alone decides when the trials are read."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from evenmatch.analysis.census import census_rows
+from evenmatch.analysis.comparison.systems import comparison_rows
+from evenmatch.analysis.decide.run import decide
+from evenmatch.analysis.events import HeldRates
+from evenmatch.analysis.needs import Need, Steps
+from evenmatch.analysis.overlaps import record_suppression
+from evenmatch.analysis.rates import metric_rows
+from evenmatch.analysis.regression.models import regression_rows
+from evenmatch.analysis.robustness import robustness
+from evenmatch.analysis.scores import score_differentials
+from evenmatch.analysis.study import Measured, Study, ledger_rows
+from evenmatch.analysis.sweep import sweep_differential_rows, swept_rows
+from evenmatch.result.base import Row
+from evenmatch.result.results import Results
+from evenmatch.result.study import NAMELESS, GroupRow, NoteRow
+
+ANALYSES: tuple[Callable[[Study, Results, Measured], Steps], ...] = (robustness, decide)
+
+
+class Input(Protocol):
+    """One of a system's inputs, opened."""
+
+    def measure(self, needs: Sequence[Need]) -> None:
+        """Read it, add its metrics to what was measured, and meet these needs."""
+
+    def meet(self, needs: Sequence[Need]) -> None:
+        """Meet further needs, in one pass at most."""
+
+
+def analyse(study: Study, results: Results, criteria: Callable[[Results], Iterable[Row]]) -> list[Measured]:
+    """Fill the tables that rest on the data. `criteria` gives the verdicts, which some analyses put to the test."""
+    plan, systems, pending = study.plan, [], []
+    for name in plan.systems:
+        systems.append(measured := Measured(name))
+        inputs, analyses = _open(study, measured), [analysis(study, results, measured) for analysis in ANALYSES]
+        needs = _next_needs(analyses)
+        inputs[0].measure(needs)
+        _finish([score_differentials(study, measured)], inputs[:1])
+        for each in inputs[1:]:
+            each.measure(needs)
+        pending.append((analyses, inputs))
+    results.add(_study_rows(study))
+    for measured in systems:
+        for metric in measured.metrics:
+            results.add(metric_rows(plan, metric))
+        results.add(measured.rows)
+        measured.rows.clear()
+        results.add(swept_rows(plan, measured))
+        results.add(regression_rows(study, measured))
+    results.add(list(sweep_differential_rows(plan, results.sweep, results.rates, results.differentials)))
+    results.add(census_rows(study, systems))
+    results.add(list(comparison_rows(results, systems)))
+    results.add(list(criteria(results)))
+    for measured, (analyses, inputs) in zip(systems, pending, strict=True):
+        _finish(analyses, inputs)
+        results.add(measured.rows)
+    record_suppression(study, systems, results)
+    return systems
+
+
+def _open(study: Study, measured: Measured) -> list[Input]:
+    # Each is imported where it is used: 1:1 trials bring the compiler with them.
+    system, held = study.plan.systems[measured.system], HeldRates(study, measured)
+    inputs: list[Input] = []
+    if system.verifies:
+        from evenmatch.analysis.verification import Verification
+
+        inputs.append(Verification(study, measured, held))
+    elif system.searches:
+        from evenmatch.analysis.identification.measure import Identification
+
+        inputs.append(Identification(study, measured, held))
+    if system.transactions:
+        from evenmatch.analysis.transactions import Transactions
+
+        inputs.append(Transactions(study, measured, held))
+    return [*inputs, held]
+
+
+def _next_needs(analyses: Iterable[Steps]) -> list[Need]:
+    """Let each analysis go on until it needs something, or ends."""
+    return list(dict.fromkeys(need for analysis in analyses for need in next(analysis, ())))
+
+
+def _finish(analyses: Sequence[Steps], inputs: Sequence[Input]) -> None:
+    while any(inspect.getgeneratorstate(analysis) != inspect.GEN_CLOSED for analysis in analyses):
+        needs = _next_needs(analyses)
+        for each in inputs if needs else ():
+            each.meet(needs)
+
+
+def _study_rows(study: Study) -> Iterator[Row]:
+    population = study.population
+    yield from ledger_rows(None, population.ledger)
+    for name in study.plan.variable_names:
+        grouping = population.groupings[name]
+        sizes = np.bincount(grouping.codes, minlength=len(grouping.labels))
+        for index, label in enumerate(grouping.labels):
+            lower, upper = grouping.bounds[index] if grouping.bounds else (None, None)
+            yield GroupRow(variable=name, group=label, subjects=sizes[index], lower_edge=lower, upper_edge=upper)
+    if population.anonymous:
+        yield NoteRow(system=None, level="notice", text=NAMELESS, code="nameless")
+    yield from (NoteRow(system=None, text=text) for text in dict.fromkeys((*population.notes, *study.inputs.notes)))

@@ -1,0 +1,84 @@
+"""What a pass notes of the input itself: its rows, its samples, who met which conditions, and signs of misreading."""
+
+import math
+from collections import Counter as Ledger
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from evenmatch._arrays import Ints
+from evenmatch.read.trials.model import Block, Trials
+from evenmatch.tally.batches import Chunk
+from evenmatch.tally.counters import Counter
+from evenmatch.tally.levels import LevelIndex
+from evenmatch.tally.request import Layout, Part
+from evenmatch.tally.sanity import Sanity
+
+_MOST_LEVELS = 1_000_000
+
+
+class Record(Part):
+    floor = math.inf
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self.set_aside: Ledger[str] = Ledger()
+        self.sanity = Sanity()
+        self._facts: list[pl.DataFrame] = []
+
+    def add_batch(self, batch: Trials | Block) -> None:
+        self.rows += len(batch)
+        if isinstance(batch, Trials):
+            self.set_aside.update(batch.set_aside)
+            self._keep_facts([] if batch.facts is None else [batch.facts])
+
+    def add(self, chunk: Chunk) -> None:
+        self.sanity.add(chunk.non_mated.score, mated=False)
+        self.sanity.add(chunk.mated.score, mated=True)
+
+    def merge(self, other: Self) -> None:
+        self.rows += other.rows
+        self.set_aside.update(other.set_aside)
+        self.sanity.merge(other.sanity)
+        self._keep_facts(other._facts)
+
+    @property
+    def facts(self) -> list[pl.DataFrame]:
+        return [pl.concat(self._facts).unique()] if self._facts else []
+
+    def _keep_facts(self, frames: list[pl.DataFrame]) -> None:
+        self._facts += frames
+        if len(self._facts) > 1 and sum(map(len, self._facts[1:])) > max(len(self._facts[0]), 200_000):
+            self._facts = self.facts
+
+
+class Presence(Part):
+    """Who had each level of one condition, in a trial of any kind."""
+
+    floor = math.inf
+
+    def __init__(self, layout: Layout, condition: str, by_reference: bool = False) -> None:
+        self._levels, self._by_reference = LevelIndex((condition,)), by_reference
+        self._counter = Counter(layout.subjects, layout.dense_cells())
+
+    @property
+    def overflowed(self) -> bool:
+        return len(self._levels) > _MOST_LEVELS
+
+    def add_batch(self, batch: Trials | Block) -> None:
+        if isinstance(batch, Trials) and len(batch) and not self.overflowed:
+            level = self._levels.of(batch.conditions)
+            self._counter.hold(len(self._levels))
+            self._counter.add(level * self._counter.stride + (batch.reference if self._by_reference else batch.probe))
+
+    def merge(self, other: Self) -> None:
+        levels = self._levels.number(other._levels.numbers)
+        self._counter.hold(len(self._levels))
+        self._counter.merge(other._counter, levels)
+
+    def rows(self) -> tuple[Ints, Ints, Sequence[str | None]]:
+        """Each subject and level that occur together, and the levels' labels."""
+        level, subject = np.divmod(self._counter.items()[0], self._counter.stride)
+        return subject, level, [label for (label,) in self._levels.numbers]
