@@ -20,6 +20,9 @@ SMALL = {
     "paired": (["all pairs"], "correlation 0.9,", 80),
     "power": (["baseline=0.005 ratio=5", "fmr baseline=0.01 ratio=3", "limit=0.01"], "", 300),
     "pipeline": (["comparisons", "searches", "transactions"], "twofold", 2),
+    "accuracy": (["50 people"], "EER 8%", 100),
+    "advice": (["all pairs, 60", "mated, uneven"], "three groups", 100),
+    "projections": (["mostly the smallest"], "", 300),
 }
 
 
