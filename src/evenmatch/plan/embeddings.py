@@ -43,11 +43,13 @@ class Embeddings(Section):
     """Vectors, one to a sample, and the trials to make from them."""
 
     path: str
-    """A `.npy` matrix, or a Parquet file with a list column."""
+    """A `.npy`, `.npz`, safetensors, MATLAB, HDF5 or Kaldi ark or scp file, or a table with a list column or
+    numbered columns."""
     vector: str = "vector"
-    """The list column of a Parquet file."""
+    """The list column, the array, or the prefix of the numbered columns, that holds the vectors. Default: the only
+    one."""
     samples: Annotated[TableFile, path_or_table(TableFile)] | None = None
-    """A table with one row per vector, in order. Default: the other columns of the Parquet file."""
+    """A table with one row per vector, in order. Default: the ids and other columns that the file holds."""
     subject: str = "subject"
     """The column of subject ids."""
     sample: str = "sample"

@@ -31,8 +31,9 @@ class Transactions(TableFile):
     """The column of start times, as timestamps or numbers. With `end`, it stands in for `duration`."""
     end: str = "end"
     """The column of end times."""
-    unit: Literal["seconds", "milliseconds", "minutes"] = "seconds"
-    """The unit of durations, and of times that are numbers. Results are in seconds."""
+    unit: Literal["seconds", "milliseconds", "minutes", "days"] = "seconds"
+    """The unit of durations, and of times that are numbers; `days` for a spreadsheet's day numbers.
+    Results are in seconds."""
     exception: str = "exception"
     """The column that is blank, or names the kind of an exception."""
     opt_out: tuple[str, ...] = ("opt_out", "opted_out")

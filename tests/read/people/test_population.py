@@ -132,7 +132,7 @@ def test_the_order_of_day_and_month_is_proven_or_given(tmp_path):
         ages(tmp_path, "a;02/03/1994;01/03/2024\n")
     assert ages(tmp_path, "a;02/03/1994;03/02/2024\n", {"date_order": "month_first"}) == [30]
     assert ages(tmp_path, "a;02.03.1994;28.02.2024\n") == [29]
-    for written in ("2/3/94", "1994-02-30"):
+    for written in ("March 94", "1994-02-30"):
         with pytest.raises(InputError, match="not a date with a four-digit year"):
             ages(tmp_path, f"a;{written};2024-01-01\n")
 

@@ -1,17 +1,20 @@
 """1:1 trials of every vector on one side against every vector on the other."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
-from evenmatch._arrays import Floats, Ints
+from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.read.embeddings.grid import Tile, cut, pieces, span, tiles
 from evenmatch.read.embeddings.samples import Samples
 from evenmatch.read.embeddings.scores import Scorer
-from evenmatch.read.trials.model import Block, Source, Trials
+from evenmatch.read.trials.instances import OTHER_INSTANCE
+from evenmatch.read.trials.model import ATTACK, MATED, Block, Reader, Source, Trials, level_order
 
+B = TypeVar("B")
 _BATCH = 1 << 18
 _Listed = tuple[Ints, Ints, Floats]
 """The samples on each side of some trials, and their scores."""
@@ -36,7 +39,12 @@ def probes_against_references(samples: Samples, by_reference: bool, name: str) -
 
 def _source(reader: "_TileReader", wholes: list[Tile], name: str) -> Source[Trials | Block]:
     parts = [tile for whole in wholes for tile in tiles(whole) if tile.pairs]
-    return Source(reader, parts, name, sum(whole.pairs for whole in wholes))
+    return source_of(reader, reader.samples, parts, name, sum(whole.pairs for whole in wholes))
+
+
+def source_of(reader: Reader[B], samples: Samples, parts: Sequence[object], name: str, rows: int | None) -> Source[B]:
+    conditions = samples.conditions
+    return Source(reader, parts, name, rows, conditions.baseline, level_order(conditions.levels), conditions.of_people)
 
 
 def mated_only(source: Source[Trials | Block]) -> Source[Trials] | None:
@@ -52,25 +60,39 @@ def mated_only(source: Source[Trials | Block]) -> Source[Trials] | None:
         and subjects[tile.rows[0]] <= subjects[tile.columns[-1]]
         and subjects[tile.columns[0]] <= subjects[tile.rows[-1]]
     ]
-    return Source(_MatedReader(replace(reader, skip_apart=True)), parts, source.name)
+    return source_of(_MatedReader(replace(reader, skip_apart=True)), reader.samples, parts, source.name, None)
+
+
+def unscored(source: Source[Trials | Block]) -> Source[Trials | Block] | None:
+    """The trials of a grid for counting them, with no matrix product for its blocks, whose scores are all 0."""
+    reader = source.reader
+    return replace(source, reader=replace(reader, score_blocks=False)) if isinstance(reader, _TileReader) else None
 
 
 def listed_trials(
-    samples: Samples, probe: Ints, reference: Ints, score: Floats, by_reference: bool, set_aside: Counter[str]
-) -> Trials:
-    """Trials of the given samples, less the mated ones that say nothing of a later visit."""
+    samples: Samples, probe: Ints, reference: Ints, score: Floats, by_reference: bool, set_aside: Counter[str],
+    attacks: Bools | None = None,
+) -> Trials:  # fmt: skip
+    """Trials of the given samples, less those of one person that are not two visits with one eye or finger."""
     probe_subject, reference_subject = samples.subjects[probe], samples.subjects[reference]
-    mated = probe_subject == reference_subject
-    rows = np.flatnonzero(mated)
+    kind = (probe_subject == reference_subject).view(np.uint8)
+    if attacks is not None:
+        kind[attacks], probe_subject[attacks] = ATTACK, reference_subject[attacks]
+    rows = np.flatnonzero(kind == MATED)
     first, second = probe[rows], reference[rows]
-    itself = samples.identities[first] == samples.identities[second]
+    other = samples.instances[first] != samples.instances[second]
+    itself = ~other & (samples.identities[first] == samples.identities[second])
     sessions = samples.sessions[first]
-    same_session = ~itself & (sessions >= 0) & (sessions == samples.sessions[second])
-    set_aside += Counter(self_comparison=int(itself.sum()), same_session=int(same_session.sum()))
-    dropped = rows[itself | same_session]
-    keep = np.delete(np.arange(len(mated)), dropped) if len(dropped) else slice(None)
+    same_session = ~other & ~itself & (sessions >= 0) & (sessions == samples.sessions[second])
+    reasons = {"self_comparison": itself, "same_session": same_session, OTHER_INSTANCE: other}
+    set_aside += Counter({reason: int(marked.sum()) for reason, marked in reasons.items()})
+    dropped = rows[itself | same_session | other]
+    keep = np.delete(np.arange(len(kind)), dropped) if len(dropped) else slice(None)
     label = None if samples.labels is None else samples.labels[(reference if by_reference else probe)[keep]]
-    return Trials(probe_subject[keep], reference_subject[keep], score[keep], mated[keep], label, set_aside=set_aside)
+    conditions = samples.conditions.between(probe[keep], reference[keep])
+    return Trials(
+        probe_subject[keep], reference_subject[keep], score[keep], kind[keep], label, set_aside, None, conditions
+    )
 
 
 @dataclass(frozen=True)
@@ -79,6 +101,7 @@ class _TileReader:
     by_reference: bool
     """Whose label picks the threshold, if the samples have labels."""
     skip_apart: bool = False
+    score_blocks: bool = True
 
     def read(self, part: object, /) -> Iterator[Trials | Block]:
         assert isinstance(part, Tile)
@@ -102,12 +125,17 @@ class _TileReader:
         for piece, apart in pieces(tile, subjects):
             if apart and self.skip_apart:
                 continue
-            scores = scorer.matrix(
-                down[piece.rows.start - tile.rows.start :][: len(piece.rows)],
-                across[piece.columns.start - tile.columns.start :][: len(piece.columns)],
-            )
-            if apart and self.samples.labels is None:
-                yield Block(subjects[span(piece.rows)], subjects[span(piece.columns)], scores)
+            as_block = apart and self.samples.labels is None
+            scores: Floats = np.broadcast_to(np.float32(0), (len(piece.rows), len(piece.columns)))
+            if self.score_blocks or not as_block:
+                scores = scorer.matrix(
+                    down[piece.rows.start - tile.rows.start :][: len(piece.rows)],
+                    across[piece.columns.start - tile.columns.start :][: len(piece.columns)],
+                )
+            if as_block:
+                rows, columns = (np.arange(side.start, side.stop) for side in piece)
+                conditions = self.samples.conditions.between(rows[:, None], columns[None, :])
+                yield Block(subjects[rows], subjects[columns], scores, conditions)
                 continue
             for strip in _strips(piece):
                 rows, columns = strip.positions()

@@ -1,7 +1,7 @@
 """What is known of each vector, in an order that does not depend on the file's."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -10,14 +10,21 @@ from evenmatch._arrays import Bools, Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.embeddings import Embeddings
 from evenmatch.plan.model import Plan
+from evenmatch.read.embeddings.conditions import SampleConditions
 from evenmatch.read.embeddings.file import VectorFile
 from evenmatch.read.embeddings.scores import Scorer
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import first
 from evenmatch.read.formats.table import Table
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.finder import SubjectFinder, SubjectNames
+from evenmatch.read.people.finder import SubjectFinder
 from evenmatch.read.people.population import Population
 from evenmatch.read.people.system_labels import SystemLabels
-from evenmatch.read.trials.facts import CONDITIONS, UNREAD_DATE, condition_columns, conditions
+from evenmatch.read.trials.conditions import Conditions
+from evenmatch.read.trials.instances import Instances, instance_columns, instance_names
+from evenmatch.read.trials.protocols import with_pattern_columns
+from evenmatch.read.trials.scores import Ties
+from evenmatch.read.trials.sides import Naming, Sides
 
 _ROLES = {
     **dict.fromkeys(("probe", "query", "search", "test"), 0),
@@ -38,6 +45,9 @@ class Samples:
     """Equal where one sample is listed twice: the same subject, sample id and vector."""
     labels: Ints | None
     """As `Trials.label`. -1 on the side whose label is not used."""
+    instances: Ints
+    """Which eye or finger, or -1 where that is not known."""
+    conditions: SampleConditions = field(default_factory=SampleConditions)
 
     def __len__(self) -> int:
         return len(self.subjects)
@@ -52,7 +62,8 @@ class Samples:
     def take(self, at: Ints | Bools) -> "Samples":
         scorer = replace(self.scorer, rows=self.scorer.rows[at], lengths=self.scorer.lengths[at])
         labels = None if self.labels is None else self.labels[at]
-        return Samples(scorer, self.subjects[at], self.is_reference[at], self.sessions[at], self.identities[at], labels)
+        columns = self.subjects[at], self.is_reference[at], self.sessions[at], self.identities[at]
+        return Samples(scorer, *columns, labels, self.instances[at], self.conditions.take(at))
 
     def in_runs(self, groups: Ints) -> tuple["Samples", Mapping[int, tuple[range, range]]]:
         """The samples by group, and where each group's usable vectors and failed templates now lie."""
@@ -69,12 +80,20 @@ class Samples:
 class SampleTable:
     samples: Samples
     """Sorted by subject."""
-    text: pl.DataFrame
-    """Their `sample` ids (numbers where there are none) and any conditions of capture."""
+    ids: pl.Series
+    """Their sample ids, or numbers where there are none."""
+    rows: Batch
+    """Their rows of the table."""
+    conditions: Conditions
     excluded: pl.Series
     """The sample ids of the vectors whose subject is not in the subject table."""
     set_aside: Mapping[str, int]
     """Rows of the table that stand for no vector, by ledger reason."""
+
+    def with_conditions(self, probes: Bools, ordered: bool = True) -> Samples:
+        """`ordered` says whether the trials have a probe's side and a reference's."""
+        conditions = SampleConditions.of(self.conditions, self.rows, self.samples.subjects, probes, ordered)
+        return replace(self.samples, conditions=conditions)
 
 
 def spec_of(plan: Plan, system: str) -> tuple[Embeddings, str]:
@@ -84,20 +103,26 @@ def spec_of(plan: Plan, system: str) -> tuple[Embeddings, str]:
     return spec, f"systems.{system}.embeddings"
 
 
-def subject_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[tuple[str, pl.Series]]:
+def vector_sides(plan: Plan, system: str, inputs: Inputs) -> Sides:
+    """The table with a row to each vector, and how it names people."""
     spec, key = spec_of(plan, system)
     table = _table(spec, inputs, key)
-    column, by_samples = _subject_column(plan, spec, table, key)
-    names = SubjectNames(plan, inputs, key, pattern=spec.subject_pattern, samples=by_samples)
-    return ((table.name, names.ids(batch, column)) for batch in table.batches([column]))
+    by_sample = spec.subject_pattern is not None or (plan.samples is not None and table.find(spec.subject) is None)
+    column = table.column(spec.sample, f"{key}.sample") if by_sample else table.column(spec.subject, f"{key}.subject")
+    sample = table.find(spec.sample)
+    naming = Naming(column, by_sample, spec.subject_pattern)
+    described = with_pattern_columns(table, spec.subject_pattern, {"": column})
+    return replace(Sides.of_one(described, naming), samples={"probe": sample} if sample else {})
 
 
 def read_samples(plan: Plan, system: str, inputs: Inputs, population: Population) -> SampleTable:
     spec, key = spec_of(plan, system)
     file = VectorFile(inputs.path(spec.path, f"{key}.path"), spec.vector, key)
     lengths, hashes = file.scan()
-    table = _table(spec, inputs, key)
-    frame, set_aside = _columns(plan, system, inputs, population, table)
+    sides = vector_sides(plan, system, inputs)
+    table = sides.table
+    conditions = Conditions.find(plan, inputs, population, table, sides.samples, one_side=True)
+    frame, batch = _columns(plan, system, inputs, population, sides, conditions)
     if len(frame) != len(lengths):
         raise InputError(
             f"{table.name}: has {len(frame):,} rows, and {file.path} has {len(lengths):,} vectors. "
@@ -116,19 +141,20 @@ def read_samples(plan: Plan, system: str, inputs: Inputs, population: Population
         .then("position")
         .otherwise(pl.col("position").min().over("subject", "sample", "hash")),
         session=pl.col("session").rank("dense").cast(pl.Int64).fill_null(-1),
+        instance=pl.col("instance").rank("dense").cast(pl.Int64).fill_null(-1),
         sample=pl.col("sample").fill_null(pl.format("#{}", "position")),
     )
     rows = frame["row"].to_numpy().astype(np.intp)
     samples = Samples(
-        Scorer(file, spec.metric, rows, lengths[rows]),
+        Scorer(file, spec.metric, rows, lengths[rows], Ties.of(plan, system, spec.direction)),
         frame["subject"].to_numpy().astype(np.intp),
         frame["is_reference"].to_numpy(),
         frame["session"].to_numpy(),
         frame["identity"].to_numpy(),
         frame["label"].to_numpy() if "label" in frame.columns else None,
+        frame["instance"].to_numpy(),
     )
-    text = frame.select(name for name in ("sample", *CONDITIONS, UNREAD_DATE) if name in frame)
-    return SampleTable(samples, text, excluded, set_aside)
+    return SampleTable(samples, frame["sample"], batch.take(rows), conditions, excluded, batch.set_aside)
 
 
 def _table(spec: Embeddings, inputs: Inputs, key: str) -> Table:
@@ -144,44 +170,48 @@ def _table(spec: Embeddings, inputs: Inputs, key: str) -> Table:
     )
 
 
-def _subject_column(plan: Plan, spec: Embeddings, table: Table, key: str) -> tuple[str, bool]:
-    """The column that names people, and whether the plan's sample table must translate it."""
-    if spec.subject_pattern is not None:
-        return table.column(spec.sample, f"{key}.sample"), False
-    if plan.samples is not None and table.find(spec.subject) is None:
-        return table.column(spec.sample, f"{key}.sample"), True
-    return table.column(spec.subject, f"{key}.subject"), False
-
-
 def _columns(
-    plan: Plan, system: str, inputs: Inputs, population: Population, table: Table
-) -> tuple[pl.DataFrame, Mapping[str, int]]:
-    """What a system's trials need of its sample table, in the file's order, and the rows that were set aside."""
+    plan: Plan, system: str, inputs: Inputs, population: Population, sides: Sides, conditions: Conditions
+) -> tuple[pl.DataFrame, Batch]:
+    """What a system's trials need of its sample table, in the file's order, and the rows that it comes from."""
     spec, key = spec_of(plan, system)
-    subject, by_samples = _subject_column(plan, spec, table, key)
+    table, naming = sides.table, sides.named["probe"]
     sided = spec.trials == "probe_reference" or (spec.trials == "searches" and spec.gallery is None)
     role = table.column(spec.role, f"{key}.role") if sided else None
     named = spec.pairs is not None or "sample" in spec.model_fields_set
     sample = table.column(spec.sample, f"{key}.sample") if named else table.find(spec.sample)
     session = table.column(spec.session, f"{key}.session") if spec.session else None
-    captured, labels = condition_columns(table), SystemLabels.find(plan, system, population, table)
-    wanted = (subject, role, sample, session, labels.column if labels else None, *captured.values())
-    rows = table.whole([column for column in wanted if column])
+    labels = SystemLabels.find(plan, system, population, table)
+    instance = instance_columns(inputs, table, spec.instance, f"{key}.instance")
+    wanted = (naming.column, role, sample, session, labels.column if labels else None, *instance, *conditions.columns)
+    rows = table.whole(list(dict.fromkeys(filter(None, wanted))))
 
-    finder = SubjectFinder(plan, inputs, population, key, spec.unknown_subjects, spec.subject_pattern, by_samples)
-    subjects, is_reference = finder.numbers(rows, subject), np.zeros(len(rows), bool)
+    finder = SubjectFinder(naming.names(plan, inputs, key), inputs, population, spec.unknown_subjects)
+    subjects, is_reference = finder.numbers(rows, naming.column), np.zeros(len(rows), bool)
     if role:
         rows.required(role)
         is_reference = rows.choice(role, _ROLES, "probe or reference") == 1
     if sample and spec.pairs is not None:
         rows.required(sample)
     blank = pl.lit(None, pl.String)
+    instances = instance_names(rows, instance) if instance else None
+    if (
+        instances is None
+        and spec.instance is None
+        and sample
+        and (listed := Instances.listed(plan, inputs, sample, sample))
+    ):
+        instances = listed.names(rows, "probe")
     frame = pl.DataFrame({"subject": subjects, "is_reference": is_reference}).with_columns(
         sample=rows.text(sample) if sample else blank,
         session=rows.text(session) if session else blank,
-        **conditions(plan, rows, captured),
+        instance=blank if instances is None else instances,
+        **{f"condition {at}": rows.text(column) for at, column in enumerate(conditions.columns)},
     )
+    unsure = pl.col("instance").is_null() & (pl.col("instance").count().over("subject") > 0) & (pl.col("subject") >= 0)
+    if (row := first(frame.select(unsure).to_series())) is not None:
+        raise rows.error(row, "this person's other samples say which eye or finger they are of. Fill in this one's.")
     if labels is not None:
         needed = (subjects >= 0) & ((is_reference == labels.by_reference) | (role is None))
         frame = frame.with_columns(label=labels.of(rows, subjects, needed))
-    return frame, rows.set_aside
+    return frame, rows

@@ -7,6 +7,7 @@ import numpy as np
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.read.embeddings.file import VectorFile
+from evenmatch.read.trials.scores import Ties
 
 _CANCELLATION = 16
 """A squared distance this many times smaller than the squared lengths has lost too many digits."""
@@ -22,6 +23,7 @@ class Scorer:
     """Each sample's row of the file."""
     lengths: Floats
     """NaN for a failed template."""
+    ties: Ties
 
     def vectors(self, samples: slice | Ints) -> Floats:
         """A copy, ready for `matrix` or `paired`. None may have failed."""
@@ -37,21 +39,21 @@ class Scorer:
         """Every row against every column, as float32."""
         out = np.empty((len(rows), len(columns)), np.float32)
         if self.metric != "euclidean":
-            return np.matmul(rows, columns.T, out=out)
+            return self.ties.apply(np.matmul(rows, columns.T, out=out))
         narrow = rows.astype(np.float32, copy=False), columns.astype(np.float32, copy=False)
         squares, scale = _squared_distances(*narrow, out)
         if squares.min() * _CANCELLATION < scale:
             origin = rows[0].astype(np.float64)
             squares, _ = _squared_distances(rows - origin, columns - origin, None)
             np.maximum(squares, 0, out=squares)
-        return np.negative(np.sqrt(squares, out=squares), out=out)
+        return self.ties.apply(np.negative(np.sqrt(squares, out=squares), out=out))
 
     def paired(self, first: Floats, second: Floats) -> Floats:
         """Each vector against its counterpart, as float64."""
         if self.metric == "euclidean":
             gaps = np.subtract(first, second, dtype=np.float64)
             return -np.sqrt(_dots(gaps, gaps))
-        return _dots(first, second).astype(np.float64)
+        return self.ties.apply(_dots(first, second).astype(np.float64))
 
 
 def _dots(first: Floats, second: Floats) -> Floats:

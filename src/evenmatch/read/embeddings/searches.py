@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError, suggestion
@@ -17,6 +18,7 @@ from evenmatch.read.people.population import MISSING, Population
 from evenmatch.read.people.system_labels import group_rule
 from evenmatch.read.searches.labels import label_of_each_person
 from evenmatch.read.searches.model import CandidateBlock, Searches
+from evenmatch.read.trials.instances import OTHER_INSTANCE, not_enrolled
 from evenmatch.read.trials.model import Source
 
 
@@ -81,7 +83,10 @@ def vector_searches(
     itself = ~references & np.isin(samples.identities, samples.identities[references])
     visits = samples.subjects * (int(samples.sessions.max()) + 2) + samples.sessions
     same_session = ~references & ~itself & (samples.sessions >= 0) & np.isin(visits, visits[references])
-    probes = ~(references | itself | same_session)
+    instances = pl.Series(samples.instances).replace(-1, None)
+    other = not_enrolled(samples.subjects, instances, samples.subjects[references], instances.filter(references))
+    other = other & ~(references | itself | same_session)
+    probes = ~(references | itself | same_session | other)
     if not probes.any():
         raise InputError(
             f"{spec.path}: every probe is a reference too, or shares a session with its subject's reference, "
@@ -108,8 +113,12 @@ def vector_searches(
         complete=True,
         labels=labels,
         warnings=warnings,
+        conditions=searched.conditions.levels,
+        baseline=samples.conditions.baseline,
+        of_people=samples.conditions.of_people,
     )
-    return searches, probes, {"self_comparison": int(itself.sum()), "same_session": int(same_session.sum())}
+    reasons = {"self_comparison": itself, "same_session": same_session, OTHER_INSTANCE: other}
+    return searches, probes, {reason: int(marked.sum()) for reason, marked in reasons.items()}
 
 
 def _whole_people(subjects: Ints) -> list[range]:

@@ -17,8 +17,14 @@ class Layout:
     """The column that a row lacks if it is one cell short, as whitespace cannot show a blank."""
     subject_pattern: str | None = None
     """How its sample ids name their subjects."""
+    attack_in: str | None = None
+    """A column of ids in which an attack has the word `attack` or `spoof`."""
     header: Mapping[str, str] = field(default_factory=dict)
     """Our names for the columns of its header."""
+    also: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """What other versions of the tool call its columns of sample ids."""
+    sparse: tuple[str, ...] = ()
+    """Header columns that only some of a table's files need have. They are blank in the others."""
     needs: tuple[str, ...] = ()
     """The header columns that it cannot do without."""
     success: Mapping[str, int] = field(default_factory=dict)
@@ -31,8 +37,8 @@ class Layout:
 
 _LAYOUTS = (
     Layout("bob2", ("mated", "score")),
-    Layout("bob4", ("reference_subject", "probe_subject", "probe", "score")),
-    Layout("bob5", ("reference_subject", "reference", "probe_subject", "probe", "score")),
+    Layout("bob4", ("reference_subject", "probe_subject", "probe", "score"), attack_in="probe_subject"),
+    Layout("bob5", ("reference_subject", "reference", "probe_subject", "probe", "score"), attack_in="probe_subject"),
     Layout(
         "bob_csv",
         header={
@@ -43,6 +49,11 @@ _LAYOUTS = (
         },
         needs=("probe_subject_id", "bio_ref_subject_id", "score"),
         set_aside={"probe_attack_type": "presentation_attack"},
+        sparse=("probe_attack_type",),
+        also={
+            "probe": ("probe_template_id", "probe_reference_id"),
+            "reference": ("bio_ref_template_id", "bio_ref_reference_id"),
+        },
     ),
     Layout("kaldi", ("reference", "probe", "score", "mated"), optional=1),
     Layout("kaldi_trials", ("reference", "probe", "mated"), optional=1),

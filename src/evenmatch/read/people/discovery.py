@@ -1,49 +1,98 @@
-"""The people of a study that has no subject table, and the demographics on its trial rows."""
+"""The people that the inputs name, with the demographics and the dates on their rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
-from evenmatch.errors import InputError
+from evenmatch._arrays import Ints
+from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.model import Plan
-from evenmatch.read.embeddings import samples as embeddings
+from evenmatch.read.embeddings.samples import vector_sides
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import shown
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.limits import MAX_WHOLE_ROWS
-from evenmatch.read.people.finder import SubjectNames, by_value
-from evenmatch.read.people.ids import Seen
-from evenmatch.read.searches import sources as searches
-from evenmatch.read.transactions import log
-from evenmatch.read.trials.sides import SIDES, Sides, combination, demographics, open_comparisons, variable_columns
+from evenmatch.read.people.finder import by_value, open_samples, positions_in, read_samples, sample_rows
+from evenmatch.read.searches.sources import enrolled_ids, search_sides
+from evenmatch.read.transactions.log import log_sides
+from evenmatch.read.trials.columns import SIDES, Side, side_column
+from evenmatch.read.trials.conditions import is_declared, locate, wanted_conditions
+from evenmatch.read.trials.levels import moments, period_names
+from evenmatch.read.trials.model import ATTACK, NON_MATED, PERIOD
+from evenmatch.read.trials.sides import Sides, combination, demographics, open_comparisons, variable_columns
+from evenmatch.read.trials.unnamed import STRANGER, names_by_side, strangers, unnamed_people
 
 SUBJECT = "(subject)"
-_TABLE = "(table)"
-_READERS = {
-    "transactions": log.subject_ids,
-    "identification": searches.subject_ids,
-    "embeddings": embeddings.subject_ids,
-}
+_TABLE, _DATE = "(table)", "(date)"
+Described = Mapping[Side, Mapping[str, str]]
+"""For each side, the columns that describe its people, by the plan's name for them."""
 
 
-def discover(plan: Plan, inputs: Inputs) -> tuple[Batch, bool]:
-    """The distinct rows of `SUBJECT` and the variables' columns, and whether the trials name nobody."""
-    tables = [open_comparisons(plan, name, inputs) for name, system in plan.systems.items() if system.comparisons]
-    tables += filter(None, (searches.score_list_sides(plan, name, inputs) for name in plan.systems))
+@dataclass(frozen=True)
+class Discovered:
+    rows: Batch
+    """The distinct rows of `SUBJECT` and the variables' columns."""
+    dates: pl.Series | None
+    """The first or the last date of each, as the plan's rule needs."""
+    anonymous: bool
+    """Whether the trials name nobody."""
+    in_baseline: pl.Series | None
+    """The ids of those who have a row in the baseline periods."""
+
+
+def all_sides(plan: Plan, inputs: Inputs) -> list[Sides]:
+    """Every table whose rows are people's trials, searches, vectors or transactions."""
+    found: list[Sides | None] = []
+    for name, system in plan.systems.items():
+        found.append(open_comparisons(plan, name, inputs) if system.comparisons else None)
+        found.append(search_sides(plan, name, inputs) if system.identification else None)
+        found.append(vector_sides(plan, name, inputs) if system.embeddings else None)
+        found.append(log_sides(plan, name, inputs) if system.transactions else None)
+    return list(filter(None, found))
+
+
+def unnamed_ids(plan: Plan, inputs: Inputs) -> list[pl.Series]:
+    """Ids for the people whom no table can list."""
+    tables = (open_comparisons(plan, name, inputs) for name, system in plan.systems.items() if system.comparisons)
+    return [strangers(unnamed_people(plan, inputs, sides)) for sides in tables if sides.unnamed]
+
+
+def check_conditions(plan: Plan, inputs: Inputs, subject_columns: Sequence[str]) -> None:
+    """Refuses a declared condition, or a monitor's date, that no input has."""
+    for name, spec in wanted_conditions(plan).items():
+        tables = all_sides(plan, inputs) if is_declared(plan, name) else []
+        if tables and not any(
+            locate(plan, inputs, name, own.table, own.samples, subject_columns, not own.compares) for own in tables
+        ):
+            known = [column for own in tables for column in own.table.columns[:200]]
+            known += [*(open_samples(plan, inputs).columns if plan.samples else ()), *subject_columns]
+            column, key = spec.column or name, "monitor.date" if name == PERIOD else f"conditions.{name}.column"
+            remedy = f"{suggestion(column, dict.fromkeys(known))} The plan's key for it is {key}."
+            if column in known:
+                remedy = "The sample table has it, and the trials need their sample ids: set `probe` and `reference`."
+            raise InputError(
+                f"{tables[0].table.name}: no column {column!r} here or in the plan's other inputs. {remedy}"
+            )
+
+
+def discover(plan: Plan, inputs: Inputs) -> Discovered:
+    """For a study without a subject table."""
+    tables = all_sides(plan, inputs)
     anonymous = _is_anonymous(plan, tables)
-    _check_columns(plan, tables, anonymous)
-    schema = dict.fromkeys([SUBJECT, _TABLE, *(column for column, _ in variable_columns(plan))], pl.String)
-    known, fresh = pl.DataFrame(schema=schema), list[pl.DataFrame]()
-    numbers: dict[str, str] = {}
-    for table, rows in _all_rows(plan, inputs, tables):
-        number = numbers.setdefault(table, str(len(numbers)))
-        fresh.append(rows.drop_nulls(SUBJECT).with_columns(pl.lit(number).alias(_TABLE)))
-        if sum(map(len, fresh)) > max(len(known), 100_000):
-            known, fresh = _distinct([known, *fresh]), []
-    known = _distinct([known, *fresh])
-    _check_spellings(inputs, known, list(numbers))
-    known = known.drop(_TABLE).unique().sort(pl.all())
-    name = ", ".join(sides.table.name for sides in tables)
+    described = _described(plan, tables, anonymous)
+    rows = _DistinctRows(plan, [column for column, _ in variable_columns(plan)])
+    for sides, columns in zip(tables, described, strict=True):
+        for frame in _people_in(plan, inputs, sides, columns, dated=not anonymous):
+            rows.add(sides.table.name, frame)
+    for name, system in plan.systems.items():
+        for table, ids in enrolled_ids(plan, name, inputs) if system.identification else ():
+            rows.add(table, ids.unique().to_frame(SUBJECT))
+    _check_spellings(inputs, rows.distinct(), list(rows.tables))
+    known = _strangers_settled(rows.distinct(without=_TABLE)).sort(pl.all())
+    with_columns = [sides for sides, columns in zip(tables, described, strict=True) if any(columns.values())]
+    name = ", ".join(sides.table.name for sides in with_columns or tables)
     if known.is_empty():
         raise InputError(f"{name or 'The inputs'}: no row names a known subject. Check the [samples] table.")
 
@@ -51,20 +100,63 @@ def discover(plan: Plan, inputs: Inputs) -> tuple[Batch, bool]:
         return name if anonymous else f"{name}, subject {shown(known[SUBJECT][row])}"
 
     if not anonymous:
-        _note_lone_columns(plan, inputs, tables, known)
-    if not tables:
-        return Batch(known, place, "subjects"), False
-    return Batch(known, place, tables[0].table.key, decimal=tables[0].spec.decimal), anonymous
+        _note_lone_columns(plan, inputs, described, known)
+    batch = Batch(known.drop(_DATE), place, with_columns[0].table.key if with_columns else "subjects", {}, rows.decimal)
+    return Discovered(batch, known[_DATE] if known[_DATE].count() else None, anonymous, rows.in_baseline())
 
 
-def _distinct(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    rows = pl.concat(frames, how="diagonal").unique()
-    if len(rows) > MAX_WHOLE_ROWS:
-        raise InputError(
-            f"The trial rows describe more people than the limit of {MAX_WHOLE_ROWS:,}. Check the id columns."
-        )
-    # A copy, or the text would keep alive every batch that it came from.
-    return rows.select(pl.all() + "")
+def baseline_people(plan: Plan, inputs: Inputs) -> pl.Series | None:
+    """The ids of those who have a row in the baseline periods. None if the rows have no dates."""
+    rows = _DistinctRows(plan, [])
+    for sides in all_sides(plan, inputs):
+        for frame in _people_in(plan, inputs, sides, {side: {} for side in SIDES}, dated=True):
+            rows.add(sides.table.name, frame)
+    return rows.in_baseline()
+
+
+class _DistinctRows:
+    """Memory follows the people and their values, and not the trials."""
+
+    def __init__(self, plan: Plan, columns: Sequence[str]) -> None:
+        self._monitor, self._date = plan.monitor, pl.max(_DATE) if _wants_last(plan) else pl.min(_DATE)
+        schema = dict.fromkeys([SUBJECT, _TABLE, *columns], pl.String)
+        self._frames = [pl.DataFrame(schema=schema).with_columns(pl.lit(None, pl.Datetime("us")).alias(_DATE))]
+        self._periods: set[str] = set()
+        self.tables: dict[str, str] = {}
+        self.decimal = next(filter(None, _decimal_marks(plan)), None)
+
+    def add(self, table: str, rows: pl.DataFrame) -> None:
+        if self._monitor and _DATE in rows:
+            self._periods.update(period_names(rows[_DATE].dt.date().drop_nulls().unique(), self._monitor.period))
+        number = self.tables.setdefault(table, str(len(self.tables)))
+        self._frames.append(rows.drop_nulls(SUBJECT).with_columns(pl.lit(number).alias(_TABLE)))
+        if sum(map(len, self._frames[1:])) > max(len(self._frames[0]), 100_000):
+            self._frames = [self.distinct()]
+
+    def distinct(self, without: str = _DATE) -> pl.DataFrame:
+        rows = pl.concat(self._frames, how="diagonal").group_by(pl.exclude(_DATE, without)).agg(self._date)
+        if len(rows) > MAX_WHOLE_ROWS:
+            raise InputError(
+                f"The trial rows describe more people than the limit of {MAX_WHOLE_ROWS:,}. Check the id columns."
+            )
+        # A copy, or the text would keep alive every batch that it came from.
+        return rows.with_columns(pl.col(pl.String) + "")
+
+    def in_baseline(self) -> pl.Series | None:
+        if self._monitor is None or not self._periods:
+            return None
+        rows, last = self.distinct(), sorted(self._periods)[: self._monitor.baseline][-1]
+        return rows[SUBJECT].filter(period_names(rows[_DATE], self._monitor.period) <= last)
+
+
+def _decimal_marks(plan: Plan) -> Iterator[str | None]:
+    for system in plan.systems.values():
+        for table in system.comparisons, system.identification and system.identification.scores, system.transactions:
+            yield table.decimal if table else None
+
+
+def _wants_last(plan: Plan) -> bool:
+    return plan.monitor is None and plan.subjects is not None and plan.subjects.rule == "last"
 
 
 def _check_spellings(inputs: Inputs, known: pl.DataFrame, tables: list[str]) -> None:
@@ -78,7 +170,7 @@ def _check_spellings(inputs: Inputs, known: pl.DataFrame, tables: list[str]) -> 
     if twins.is_empty():
         return
     (one, here, _), (other, there, _) = (apart if len(apart) else twins).unique(SUBJECT, maintain_order=True)[:2].rows()
-    remedy = "write the ids alike, or give a subject table and set subjects.numeric_ids = true"
+    remedy = "write the ids alike, or set subjects.numeric_ids = true"
     if len(apart):
         raise InputError(
             f"{tables[int(here)]} has the subject {shown(one)}, and {tables[int(there)]} has {shown(other)}. If they "
@@ -90,9 +182,8 @@ def _check_spellings(inputs: Inputs, known: pl.DataFrame, tables: list[str]) -> 
 
 
 def _is_anonymous(plan: Plan, tables: list[Sides]) -> bool:
-    nameless = [sides for sides in tables if sides.ids is None]
-    others = any(getattr(system, source) for system in plan.systems.values() for source in _READERS)
-    if nameless and (others or len(nameless) < len(tables)):
+    nameless = [sides for sides in tables if not sides.named]
+    if nameless and (len(nameless) < len(tables) or any(system.searches for system in plan.systems.values())):
         raise InputError(
             f"{nameless[0].table.name}: these trials name nobody, and the plan's other inputs do. Give "
             f"{nameless[0].table.key} its subject ids, or a plan of its own."
@@ -100,56 +191,104 @@ def _is_anonymous(plan: Plan, tables: list[Sides]) -> bool:
     return bool(nameless)
 
 
-def _check_columns(plan: Plan, tables: list[Sides], anonymous: bool) -> None:
-    found = [demographics(plan, sides, side) for sides in tables for side in SIDES]
+def _described(plan: Plan, tables: list[Sides], anonymous: bool) -> list[Described]:
+    """A table with a person to a row is asked only for what no table of comparisons has."""
+    found = [{side: demographics(plan, sides, side) for side in SIDES} for sides in tables]
+    compared = {name for sides, own in zip(tables, found, strict=True) if sides.compares
+                for columns in own.values() for name in columns}  # fmt: skip
     for column, name in variable_columns(plan):
-        if not tables:
-            raise InputError(
-                f"variables.{name}: the plan has no [subjects] table to take it from. Add one; any table with a "
-                "column of subject ids will do."
-            )
-        if not (all if anonymous else any)(column in columns for columns in found):
-            raise InputError(
-                f"{tables[0].table.name}: there is no subject table, and no columns 'probe_{column}' and "
-                f"'reference_{column}' here. Give a subject table, or name the columns in "
-                f"variables.{name}.probe_column and reference_column."
-            )
+        if not (all if anonymous and found else any)(column in own[side] for own in found for side in SIDES):
+            raise _no_demographics(tables, column, name)
         if anonymous and plan.variables[name].quantiles:
             raise InputError(f"variables.{name}: quantiles are of people, and the trials name nobody. Give `bins`.")
+    return [
+        {side: {n: c for n, c in own[side].items() if sides.compares or n not in compared} for side in SIDES}
+        for sides, own in zip(tables, found, strict=True)
+    ]
 
 
-def _note_lone_columns(plan: Plan, inputs: Inputs, tables: list[Sides], known: pl.DataFrame) -> None:
+def _no_demographics(tables: list[Sides], column: str, variable: str) -> InputError:
+    if compared := [sides for sides in tables if not sides.one_person]:
+        return InputError(
+            f"{compared[0].table.name}: there is no subject table, and no columns 'probe_{column}' and "
+            f"'reference_{column}' here. Give a subject table, or name the columns in "
+            f"variables.{variable}.probe_column and reference_column."
+        )
+    known = [name for sides in tables for name in sides.table.columns[:200]]
+    return InputError(
+        f"variables.{variable}: the plan has no [subjects] table to take it from, and the other inputs have no column "
+        f"{column!r}. {suggestion(column, known)} Add the table, or name the column in variables.{variable}.column."
+    )
+
+
+def _strangers_settled(known: pl.DataFrame) -> pl.DataFrame:
+    """Someone without a name has no value where their rows disagree."""
+    stranger = pl.col(SUBJECT).str.starts_with(STRANGER)
+    if not known.select(stranger.any()).item():
+        return known
+    values = pl.exclude(SUBJECT, _DATE)
+    return known.with_columns(pl.when(~stranger | (values.drop_nulls().n_unique().over(SUBJECT) == 1)).then(values))
+
+
+def _note_lone_columns(plan: Plan, inputs: Inputs, described: list[Described], known: pl.DataFrame) -> None:
     for column, name in variable_columns(plan):
-        described = any(column in demographics(plan, sides, "reference") for sides in tables)
-        if not described and known.drop_nulls(column)[SUBJECT].n_unique() < known[SUBJECT].n_unique():
+        both = any(column in columns["reference"] for columns in described)
+        if not both and known.drop_nulls(column)[SUBJECT].n_unique() < known[SUBJECT].n_unique():
             inputs.note(
                 f"The trial rows give {name} for the probe only, so people who are only ever references have none. "
                 f"If the column describes both sides, name it in variables.{name}.reference_column too."
             )
 
 
-def _all_rows(plan: Plan, inputs: Inputs, tables: list[Sides]) -> Iterator[tuple[str, pl.DataFrame]]:
-    """Each with the name of its table."""
-    for sides in tables:
-        yield from ((sides.table.name, rows) for rows in _trial_rows(plan, inputs, sides))
-    for name, system in plan.systems.items():
-        for source, subject_ids in _READERS.items():
-            if getattr(system, source) is not None:
-                yield from ((table, ids.unique().to_frame(SUBJECT)) for table, ids in subject_ids(plan, name, inputs))
+def _dates(plan: Plan, inputs: Inputs, sides: Sides, needed: bool) -> tuple[str, Callable[[Batch], pl.Series]] | None:
+    """The column that dates a table's rows, and how."""
+    table, spec = sides.table, plan.subjects
+    stated = spec.date if spec and spec.path == () else None
+    if (name := (plan.monitor.date if plan.monitor else None) or stated) is None:
+        return None
+    order, sample = spec.date_order if spec else None, sides.samples.get("probe")
+    if column := side_column(table, "probe", name) or table.find(name):
+        return column, lambda batch: moments(batch, column, order)
+    if plan.samples and sample and (listed := open_samples(plan, inputs).find(name)):
+        dates = moments(sample_rows(plan, inputs, [listed]), listed, order).extend_constant(None, 1)
+        return sample, lambda batch: dates.gather(positions_in(read_samples(plan, inputs).index, batch, sample))
+    if needed and name == stated:
+        table.column(name, "subjects.date")
+    return None
 
 
-def _trial_rows(plan: Plan, inputs: Inputs, sides: Sides) -> Iterator[pl.DataFrame]:
-    names = SubjectNames(plan, inputs, sides.table.key, sides.spec.subject_pattern, sides.by_sample)
-    described = [demographics(plan, sides, side) for side in SIDES]
-    ids = [[column] for column in sides.ids] if sides.ids else [[], []]
-    wanted = [list(dict.fromkeys([*id_column, *own.values()])) for id_column, own in zip(ids, described, strict=True)]
-    if not any(wanted):
+def _distinct(batch: Batch, columns: Sequence[str], rows: Ints) -> Ints:
+    """Of some rows, the first with each combination of cells."""
+    encoded = map(batch.encoded, columns)
+    cells = pl.DataFrame({str(at): own if codes is None else codes for at, (codes, own) in enumerate(encoded)})
+    cells = cells if len(rows) == len(batch) else cells[rows]
+    return rows[
+        cells.select((pl.struct(pl.all()) if len(columns) > 1 else pl.first()).arg_unique()).to_series().to_numpy()
+    ]
+
+
+def _people_in(plan: Plan, inputs: Inputs, sides: Sides, described: Described, dated: bool) -> Iterator[pl.DataFrame]:
+    """Rows of `SUBJECT`, the described columns and any date. Without dates, a batch's repeats are left out."""
+    names = names_by_side(plan, inputs, sides)
+    wanted = {
+        side: list(dict.fromkeys([*(names[side][:1] if names else ()), *described[side].values()]))
+        for side in (SIDES[:1] if sides.one_person else SIDES)
+    }
+    if not any(wanted.values()):
         yield pl.DataFrame({SUBJECT: ["all"]})
         return
-    # The two sides share a memory where their rows mean the same.
-    seen = [Seen(), Seen()] if any(described) else [Seen()] * 2
-    for whole in sides.table.batches([*wanted[0], *wanted[1]]):
-        for id_column, own, columns, memory in zip(ids, described, wanted, seen, strict=True):
-            batch = whole.take(memory.new_rows(pl.DataFrame([whole.frame[column] for column in columns])))
-            subjects = names.ids(batch, id_column[0]) if id_column else combination(batch, own)
-            yield pl.DataFrame({SUBJECT: subjects} | {name: batch.text(column) for name, column in own.items()})
+    dates = _dates(plan, inputs, sides, any(described.values())) if dated else None
+    columns = [*(column for own in wanted.values() for column in own), *sides.labels.columns, *(dates or ())[:1]]
+    for whole in sides.table.batches(list(dict.fromkeys(columns))):
+        kinds, when = sides.labels.of(whole), dates[1](whole) if dates else None
+        for side, own in wanted.items():
+            rows = np.arange(len(whole))
+            if kinds is not None and side == (sides.unnamed or "probe") and not sides.one_person:
+                # An attack has one person, as has a mated trial of which one side is named.
+                rows = np.flatnonzero(kinds == NON_MATED if sides.unnamed else kinds != ATTACK)
+            rows = rows if when is not None else _distinct(whole, own, rows)
+            batch = whole.take(rows)
+            subjects = names[side][1].ids(batch, names[side][0]) if names else combination(batch, dict(described[side]))
+            values = {name: batch.text(column) for name, column in described[side].items()}
+            frame = pl.DataFrame({SUBJECT: subjects} | values | ({} if when is None else {_DATE: when.gather(rows)}))
+            yield frame.filter(pl.col(SUBJECT).str.starts_with(STRANGER)) if side == sides.unnamed else frame

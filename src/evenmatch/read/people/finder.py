@@ -1,6 +1,6 @@
 """Whose id a cell holds: directly, by a pattern, or through the sample table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Literal
@@ -15,13 +15,23 @@ from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first, shown
 from evenmatch.read.formats.table import Table
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.ids import IdIndex, distinct_rows
+from evenmatch.read.people.ids import IdIndex
 from evenmatch.read.people.population import Population
 
 
 def by_value(ids: pl.Series) -> pl.Series:
     """Ids with whole numbers written plainly, so that 00123 and 123.0 are 123."""
     return ids.str.replace(r"^0*([0-9]+?)(?:[.,]0+)?$", "$1")
+
+
+def positions_in(index: IdIndex, batch: Batch, column: str) -> Ints:
+    """The position of each id in a column, or -1."""
+    codes, cells = batch.encoded(column)
+    return index.positions(cells) if codes is None else index.positions(cells).take(codes)
+
+
+def has_subject_table(plan: Plan) -> bool:
+    return plan.subjects is not None and plan.subjects.path != ()
 
 
 def subject_text(plan: Plan, ids: pl.Series) -> pl.Series:
@@ -33,7 +43,7 @@ class SampleTable:
     name: str
     index: IdIndex
     subjects: pl.Series
-    """The subject id of each sample."""
+    """The subject id of each sample. All null in a table that only describes samples."""
     rows: int
     set_aside: Mapping[str, int]
 
@@ -51,13 +61,23 @@ def read_samples(plan: Plan, inputs: Inputs) -> SampleTable:
     return inputs.once("samples", lambda: _read_samples(plan, open_samples(plan, inputs)))
 
 
+def sample_rows(plan: Plan, inputs: Inputs, columns: Sequence[str]) -> Batch:
+    """Some columns of the sample table, in the order of its index."""
+    assert plan.samples is not None
+    table = open_samples(plan, inputs)
+    sample = table.column(plan.samples.sample, "sample")
+    batch = table.whole(list(dict.fromkeys([sample, *columns])))
+    return batch.take(batch.required(sample).is_first_distinct().arg_true().to_numpy())
+
+
 def _read_samples(plan: Plan, table: Table) -> SampleTable:
     assert plan.samples is not None
-    sample, subject = table.column(plan.samples.sample, "sample"), table.column(plan.samples.subject, "subject")
-    batch = table.whole([sample, subject])
-    rows = pl.DataFrame(
-        {"sample": batch.required(sample), "subject": subject_text(plan, batch.required(subject))}
-    ).with_row_index("row")
+    sample, subject = table.column(plan.samples.sample, "sample"), table.find(plan.samples.subject)
+    if plan.samples.subject != "subject":
+        subject = table.column(plan.samples.subject, "subject")
+    batch = table.whole([sample, *filter(None, [subject])])
+    owners = subject_text(plan, batch.required(subject)) if subject else pl.lit(None, pl.String)
+    rows = batch.required(sample).to_frame("sample").with_columns(subject=owners).with_row_index("row")
     if rows["sample"].n_unique() < len(rows):
         rows = rows.unique(["sample", "subject"], keep="first", maintain_order=True)
         if (at := first(~rows["sample"].is_first_distinct())) is not None:
@@ -72,12 +92,20 @@ def _read_samples(plan: Plan, table: Table) -> SampleTable:
 class SubjectNames:
     """The subject ids of a column, as text."""
 
-    def __init__(self, plan: Plan, inputs: Inputs, key: str, pattern: str | None = None, samples: bool = False) -> None:
-        self.key, self.pattern = key, pattern
-        self.samples = read_samples(plan, inputs) if samples and pattern is None else None
+    def __init__(
+        self, plan: Plan, inputs: Inputs, key: str, pattern: str | None = None, samples: bool | SampleTable = False
+    ) -> None:
+        """`samples` is true for the plan's own sample table."""
+        self.key, self.pattern, self._group = key, pattern, 1
         self.numeric = plan.subjects.numeric_ids if plan.subjects else None
+        self.samples = samples if isinstance(samples, SampleTable) else None
         if pattern is not None:
-            _check_pattern(pattern, key)
+            groups = pattern_groups(pattern, key)
+            self._group = groups.index("subject") + 1 if "subject" in groups else 1
+        elif samples is True:
+            assert plan.samples is not None
+            open_samples(plan, inputs).column(plan.samples.subject, "subject")
+            self.samples = read_samples(plan, inputs)
 
     def ids(self, batch: Batch, column: str) -> pl.Series:
         """Null for a sample that the sample table lacks."""
@@ -86,7 +114,7 @@ class SubjectNames:
             found = pl.Series(self.samples.index.exact(ids))
             return self.samples.subjects.gather(found.set(found < 0, None))
         if self.pattern is not None:
-            samples, ids = ids, ids.str.extract(self.pattern, 1)
+            samples, ids = ids, ids.str.extract(self.pattern, self._group)
             if (row := first(ids.is_null() | (ids == ""))) is not None:
                 raise batch.error(
                     row,
@@ -96,7 +124,8 @@ class SubjectNames:
         return by_value(ids) if self.numeric else ids
 
 
-def _check_pattern(pattern: str, key: str) -> None:
+def pattern_groups(pattern: str, key: str) -> list[str]:
+    """The names of a `subject_pattern`'s groups. One that has none goes by its number."""
     try:
         groups = pl.Series([""]).str.extract_groups(pattern).struct.fields
     except pl.exceptions.PolarsError as error:
@@ -108,6 +137,7 @@ def _check_pattern(pattern: str, key: str) -> None:
         raise InputError(
             f"{key}.subject_pattern: put the part that is the subject id in parentheses, as in '^([^/]+)/'."
         )
+    return groups
 
 
 class SubjectFinder:
@@ -115,15 +145,14 @@ class SubjectFinder:
 
     def __init__(
         self,
-        plan: Plan,
+        names: SubjectNames,
         inputs: Inputs,
         population: Population,
-        key: str,
         unknown: Literal["error", "exclude"] = "error",
-        pattern: str | None = None,
-        samples: bool = False,
+        direct_key: str | None = None,
     ) -> None:
-        self._names = names = SubjectNames(plan, inputs, key, pattern, samples)
+        """`direct_key` is the plan's key for a column that holds subject ids, should this one turn out to."""
+        self._names, self._direct_key = names, direct_key
         self._index = inputs.once(("subjects", id(population.ids)), lambda: IdIndex(population.ids))
         self._exclude = unknown == "exclude"
         self._of_sample = None
@@ -133,32 +162,32 @@ class SubjectFinder:
 
     def numbers(self, batch: Batch, column: str) -> Ints:
         """-1 for an unknown subject, where the plan excludes those."""
-        raw, names = batch.frame[column], self._names
+        names = self._names
         if names.samples is not None and self._of_sample is not None:
-            found = self._of_sample[names.samples.index.exact(raw)]
+            codes, cells = batch.encoded(column)
+            found = self._of_sample[names.samples.index.exact(cells)]
+            found = found if codes is None else found.take(codes)
         elif names.pattern is None:
-            found = self._index.exact(raw)
+            found = self._index.exact_in(batch, column)
         else:
-            found = np.full(len(raw), -1, np.intp)
+            found = np.full(len(batch), -1, np.intp)
         if len(found) and found.min() < 0:
-            batch = Batch(raw.to_frame(), batch.place, batch.key)
-            if len(rows := np.flatnonzero(found < 0)) < len(raw):
-                batch = batch.take(rows)
-            found[rows] = self._closer_look(batch, column)
+            # Tidying an id or matching a pattern is slow, so each distinct id is done once.
+            rows = np.flatnonzero(found < 0)
+            any_known = len(rows) < len(batch)
+            untidy = batch.take(rows) if any_known else batch
+            found[rows] = untidy.per_value(column, lambda distinct: self._tidied(distinct, column, any_known))
         return found
 
-    def _closer_look(self, batch: Batch, column: str) -> Ints:
-        """Tidying an id or matching a pattern is slow, so each distinct id is done once."""
-        raw = batch.frame[column]
-        rows, positions = distinct_rows(raw if raw.dtype == pl.String else batch.text(column))
-        batch = batch.take(rows)
+    def _tidied(self, batch: Batch, column: str, any_known: bool) -> Ints:
         ids = self._names.ids(batch, column)
         found = self._index.exact(ids)
         if len(unknown := np.flatnonzero(found < 0)):
-            self._refuse(batch.take(unknown), column, ids.gather(unknown))
-        return found[positions]
+            some_known = any_known or len(unknown) < len(found) or len(found) == 1
+            self._refuse(batch.take(unknown), column, ids.gather(unknown), some_known)
+        return found
 
-    def _refuse(self, batch: Batch, column: str, ids: pl.Series) -> None:
+    def _refuse(self, batch: Batch, column: str, ids: pl.Series, some_known: bool) -> None:
         key, samples = self._names.key, self._names.samples
         if self._names.numeric is None and (row := first(ids.str.contains(r"^[0-9]+([.,]0+)?$"))) is not None:
             twins = IdIndex(by_value(self._index.ids)).exact(by_value(ids))
@@ -172,7 +201,16 @@ class SubjectFinder:
         if self._exclude:
             return
         leave_out = f'set {key}.unknown_subjects = "exclude" to leave such rows out'
+        if not some_known:
+            # Leaving them out would leave nothing.
+            leave_out = f"check the ids and {key}, since none of the {len(ids):,} ids here is known"
         if samples is not None and ids[0] is None:
+            if self._direct_key and (self._index.positions(batch.text(column)) >= 0).all():
+                raise batch.error(
+                    0,
+                    f"{shown(batch.text(column)[0])} is not a sample in {samples.name}, but a subject. If column "
+                    f'{column!r} holds subject ids, set {key}.{self._direct_key} = "{column}".',
+                )
             raise batch.error(
                 0,
                 f"sample {shown(batch.text(column)[0])} is not in {samples.name}, whose ids look like "

@@ -20,7 +20,8 @@ _NOTED_SPELLINGS = 5
 def _too_many(name: str, count: int) -> InputError:
     return InputError(
         f"variables.{name}: {count:,} different values pass the limit of {MAX_GROUPS:,} groups. Cut a number into "
-        "`bins` or `quantiles`, merge groups with `map`, or check that the column is not an id."
+        f"`bins` or `quantiles` (or pass bins={{'{name}': [...]}} to evaluate), merge groups with `map`, or check that "
+        "the column is not an id."
     )
 
 
@@ -79,7 +80,11 @@ def categorical(name: str, labels: pl.Series, values: Floats | None = None) -> G
 
 def quantile_edges(values: Floats, groups: int) -> list[float]:
     """Observed values that share the people out most evenly. People with one value stay together."""
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    return edges_of_counts(*np.unique(values[~np.isnan(values)], return_counts=True), groups)
+
+
+def edges_of_counts(distinct: Floats, counts: Ints, groups: int) -> list[float]:
+    """The same, of ascending values and how often each occurs."""
     if len(distinct) < 2:
         return []
     below = np.cumsum(counts)[:-1]

@@ -1,6 +1,7 @@
 """From a subject table's rows to one value for each person."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -22,10 +23,12 @@ class Records:
     rule: str | None = None
     remedy: str = ""
     """What to do about rows that disagree."""
+    counted: Bools | None = None
+    """The rows that a person's value may come from. None for all."""
 
-    @property
+    @cached_property
     def repeats(self) -> bool:
-        return len(self.person) > len(self.ids)
+        return bool(np.bincount(self.person).max() > 1)
 
     def spread(self, person: pl.Series | Ints, values: pl.Series) -> pl.Series:
         """A value for everyone, null for those who are not listed."""
@@ -44,6 +47,7 @@ class Records:
 
     def means(self, values: pl.Series, weights: Ints) -> pl.Series:
         """Each person's mean, of rows that hold the sum of so many readings."""
+        weights = weights if self.counted is None else weights * self.counted
         present = np.flatnonzero(weights)
         # Summing in order of size gives the same last digit whatever the order of the rows.
         present = present[np.argsort(values.to_numpy()[present], kind="stable")]
@@ -56,6 +60,8 @@ class Records:
         if not self.repeats:
             return self.spread(self.person, values)
         rows = self._rows(values)
+        if self.counted is not None:
+            rows = rows.filter(self.counted[rows["row"].to_numpy()])
         if self.rule is not None:
             date = pl.col("date")
             chosen = (date.min() if self.rule == "first" else date.max()).over("person")

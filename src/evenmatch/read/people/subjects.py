@@ -1,13 +1,13 @@
 """The population, from the subject table or from the trials themselves."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from evenmatch._arrays import Floats
+from evenmatch._arrays import Bools, Floats
 from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.files import Subjects
 from evenmatch.plan.model import Plan
@@ -15,11 +15,12 @@ from evenmatch.plan.variables import Variable
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people import groups, readings
-from evenmatch.read.people.discovery import SUBJECT, discover
-from evenmatch.read.people.finder import read_samples, subject_text
+from evenmatch.read.people.discovery import SUBJECT, baseline_people, check_conditions, discover, unnamed_ids
+from evenmatch.read.people.finder import has_subject_table, read_samples, subject_text
 from evenmatch.read.people.ids import IdIndex
 from evenmatch.read.people.population import MISSING, Grouping, Population
 from evenmatch.read.people.records import Records
+from evenmatch.read.trials.levels import moments, period_names
 from evenmatch.read.trials.sides import variable_columns
 
 _SUMMARY = r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average|count)\s*:?"
@@ -30,20 +31,33 @@ Finder = Callable[[str, str | None], str | None]
 
 
 def read_population(plan: Plan, inputs: Inputs) -> Population:
-    anonymous, ledger = False, {}
-    if plan.subjects is None:
-        batch, anonymous = discover(plan, inputs)
-        records = _records(batch, batch.frame[SUBJECT])
-        records = replace(records, remedy="Correct the rows, or give a subject table.")
-        find: Finder = lambda name, key: name  # noqa: E731
-    else:
+    anonymous, in_baseline, ledger = False, None, {}
+    if plan.subjects is not None and has_subject_table(plan):
         records, find = _subject_table(plan, plan.subjects, inputs)
-        ledger["subjects"] = _counts(len(records.ids), len(records.person)) | dict(records.batch.set_aside)
+        listed = len(np.unique(records.person))
+        ledger["subjects"] = _counts(listed, len(records.person)) | dict(records.batch.set_aside)
+        check_conditions(plan, inputs, records.batch.frame.columns)
+        if plan.monitor and any(variable.quantiles for variable in plan.variables.values()):
+            in_baseline = baseline_people(plan, inputs)
+    else:
+        check_conditions(plan, inputs, ())
+        found = discover(plan, inputs)
+        anonymous, in_baseline = found.anonymous, found.in_baseline
+        rule = plan.subjects.rule if plan.subjects else None
+        remedy = (
+            "Correct the rows or, if people's values change, set subjects.date to the rows' column of dates and "
+            'subjects.rule to "first" or "last". For that, [subjects] needs no path.'
+        )
+        records = replace(_records(found.rows, found.rows.frame[SUBJECT]), dates=found.dates, rule=rule, remedy=remedy)
+        find = lambda name, key: name  # noqa: E731
+    if plan.monitor and records.dates is not None:
+        records = _as_first_seen(plan, plan.monitor.period, inputs, records, records.dates)
     if plan.samples is not None:
         samples = read_samples(plan, inputs)
-        known = int((IdIndex(records.ids).exact(samples.subjects) >= 0).sum())
-        ledger["samples"] = _counts(known, samples.rows, len(samples.subjects) - known) | dict(samples.set_aside)
-    maker = _Variables(plan, inputs, records, find)
+        unknown = int((IdIndex(records.ids).exact(samples.subjects.drop_nulls()) < 0).sum())
+        ledger["samples"] = _counts(len(samples.subjects) - unknown, samples.rows, unknown) | dict(samples.set_aside)
+    early = None if in_baseline is None else records.ids.is_in(in_baseline.unique().implode()).to_numpy()
+    maker = _Variables(plan, inputs, records, find, early)
     groupings = {name: maker.grouping(name, variable) for name, variable in plan.variables.items()}
     for crossing in plan.intersections:
         groupings[crossing.name] = groups.crossed(crossing.name, [groupings[part] for part in crossing.of])
@@ -58,9 +72,22 @@ def _counts(used: int, rows: int, unknown: int = 0) -> dict[str, int]:
     return {"used": used} | {reason: count for reason, count in others.items() if count}
 
 
-def _records(batch: Batch, subjects: pl.Series) -> Records:
-    ids = subjects.unique().sort().alias("subject")
+def _records(batch: Batch, subjects: pl.Series, unlisted: Sequence[pl.Series] = ()) -> Records:
+    ids = pl.concat([own.alias("subject") for own in (subjects, *unlisted)]).unique().sort()
     return Records(batch, ids, IdIndex(ids).exact(subjects))
+
+
+def _as_first_seen(plan: Plan, period: str, inputs: Inputs, records: Records, dates: pl.Series) -> Records:
+    """A person's groups are those of their first period, so that a later one never changes an earlier one."""
+    if records.rule == "last":
+        inputs.note('Under [monitor] a person\'s groups come from their first row, so rule = "last" was not applied.')
+    rows = pl.DataFrame({"person": records.person, "period": period_names(dates, period)})
+    if not has_subject_table(plan) and plan.variables:
+        # A row of another table, which describes nobody, does not start a person's record.
+        described = records.batch.frame.select(pl.any_horizontal(pl.exclude(SUBJECT).is_not_null())).to_series()
+        rows = rows.with_columns(pl.when(described).then("period"))
+    earliest = pl.col("period") == pl.col("period").min().over("person")
+    return replace(records, rule="first", counted=rows.select(earliest.fill_null(True)).to_series().to_numpy())
 
 
 def _subject_table(plan: Plan, spec: Subjects, inputs: Inputs) -> tuple[Records, Finder]:
@@ -78,15 +105,18 @@ def _subject_table(plan: Plan, spec: Subjects, inputs: Inputs) -> tuple[Records,
     ids = batch.required(subject)
     if re.fullmatch(_SUMMARY, ids[-1], re.IGNORECASE):
         raise batch.error(len(ids) - 1, f"{ids[-1]!r} looks like a summary of the rows above, not a person. Remove it.")
-    records = _records(batch, subject_text(plan, ids))
-    dates = None if spec.date is None else batch.dates(find(spec.date, "date") or "", spec.date_order)
+    records = _records(batch, subject_text(plan, ids), unnamed_ids(plan, inputs))
+    dated = find(spec.date, "date") if spec.date else None
+    if dated is None and plan.monitor and records.repeats:
+        dated = find(plan.monitor.date, None)
+    dates = None if dated is None else moments(batch, dated, spec.date_order)
     remedy = 'Correct one row, or set subjects.date to a column of dates and subjects.rule to "first" or "last".'
     return replace(records, dates=dates, rule=spec.rule, remedy=remedy), find
 
 
 def _columns(plan: Plan, records: Records, find: Finder) -> pl.DataFrame:
     """Null where a person's rows disagree, which is an error only for a column that picks thresholds."""
-    if plan.subjects is None:
+    if not has_subject_table(plan):
         return pl.DataFrame()
     thresholds = filter(None, map(plan.threshold_of, plan.systems))
     labels = {find(threshold.by_group.column, None) for threshold in thresholds if threshold.by_group}
@@ -121,6 +151,8 @@ class _Variables:
     inputs: Inputs
     records: Records
     find: Finder
+    in_baseline: Bools | None
+    """Under [monitor], the people whose values set the edges of quantiles."""
     notes: list[str] = field(default_factory=list)
     changed: dict[str, int] = field(default_factory=dict)
 
@@ -134,7 +166,8 @@ class _Variables:
             values = self._ages(name, variable, columns[0], missing)
         else:
             values = self._measured(name, variable, columns, missing)
-        edges = variable.bins or groups.quantile_edges(values, variable.quantiles or 1)
+        early = values if self.in_baseline is None else values[self.in_baseline]
+        edges = variable.bins or groups.quantile_edges(early, variable.quantiles or 1)
         if variable.quantiles and len(edges) + 1 < variable.quantiles:
             self.notes.append(
                 f"So many people share a value of {name} that its {variable.quantiles} quantiles make only "
@@ -157,7 +190,7 @@ class _Variables:
         if numeric and (count := labels.drop_nulls().n_unique()) > _FEW_NUMBERS:
             self.notes.append(
                 f"Each of the {count:,} different numbers in {name} is a group of its own. To have ranges, set "
-                f"variables.{name}.bins or quantiles in a plan."
+                f"variables.{name}.bins or quantiles in a plan, or pass bins={{'{name}': [...]}} to evaluate."
             )
         if variable.kind_of(name) not in readings.POSSIBLE or not numeric:
             return groups.categorical(name, labels)

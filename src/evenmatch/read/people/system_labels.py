@@ -13,9 +13,9 @@ from evenmatch.plan.systems import GroupThresholds
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import shown
 from evenmatch.read.formats.container import fold, same_names
-from evenmatch.read.formats.table import Table
 from evenmatch.read.people.population import Population
-from evenmatch.read.trials.sides import side_column
+from evenmatch.read.trials.columns import side_column
+from evenmatch.read.trials.views import AnyTable
 
 
 def group_rule(plan: Plan, system: str) -> GroupThresholds | None:
@@ -23,7 +23,7 @@ def group_rule(plan: Plan, system: str) -> GroupThresholds | None:
     return threshold.by_group if threshold else None
 
 
-def label_column(rule: GroupThresholds, table: Table) -> str | None:
+def label_column(rule: GroupThresholds, table: AnyTable) -> str | None:
     return side_column(table, rule.side, rule.column) or table.find(rule.column)
 
 
@@ -50,7 +50,7 @@ class SystemLabels:
     """Their positions among the thresholds, and then -1 for anyone who is not a subject."""
 
     @classmethod
-    def find(cls, plan: Plan, system: str, population: Population, table: Table) -> "SystemLabels | None":
+    def find(cls, plan: Plan, system: str, population: Population, table: AnyTable) -> "SystemLabels | None":
         """None for a system with one threshold."""
         if (rule := group_rule(plan, system)) is None:
             return None

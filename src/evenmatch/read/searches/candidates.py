@@ -7,13 +7,22 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools, Ints
-from evenmatch.plan.identification import Identification
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import shown
-from evenmatch.read.formats.table import Table
-from evenmatch.read.people.finder import by_value
+from evenmatch.read.people.finder import by_value, positions_in
 from evenmatch.read.people.ids import IdIndex
 from evenmatch.read.searches.model import Candidates
+from evenmatch.read.trials.instances import OTHER_INSTANCE
+from evenmatch.read.trials.scores import ScoreColumn
+from evenmatch.read.trials.views import AnyTable
+
+_UNKNOWN_SUBJECT, _OTHER_INSTANCE = -1, -2
+
+
+def search_numbers(known: Bools, other_instance: Bools) -> Ints:
+    """Each listed search's number among those that count, or why it does not."""
+    counted = np.cumsum(known & ~other_instance) - 1
+    return np.where(known, np.where(other_instance, _OTHER_INSTANCE, counted), _UNKNOWN_SUBJECT)
 
 
 def keys_of(batch: Batch, columns: tuple[str, ...]) -> pl.Series:
@@ -34,8 +43,10 @@ class Lookup:
     """The table that lists the ids, for a message."""
 
     def of(self, batch: Batch) -> Ints:
-        ids = batch.frame[self.columns[0]] if len(self.columns) == 1 else keys_of(batch, self.columns)
-        positions = self.index.positions(ids)
+        if len(self.columns) == 1:
+            positions = positions_in(self.index, batch, self.columns[0])
+        else:
+            positions = self.index.positions(keys_of(batch, self.columns))
         if len(absent := np.flatnonzero(positions < 0)):
             row = batch.take(absent[:1])
             unknown = keys_of(row, self.columns)
@@ -55,27 +66,27 @@ class Lookup:
 
 @dataclass(frozen=True)
 class CandidateReader:
-    table: Table
-    score: str
+    table: AnyTable
+    score: ScoreColumn
     searches: Lookup
-    """Gives -1 for a search that is left out."""
+    """Gives `search_numbers`."""
     people: Lookup
     subjects: Ints
-    spec: Identification
-    key: str
     mated: str | None = None
     """A column of labels to check."""
+    instances: bool = False
+    """Whether a label may call one person's different eyes or fingers non-mated."""
     skip_self: bool = False
     """Equal ids on the two sides mean a sample that was compared with itself."""
 
     def read(self, part: object, /) -> Iterator[Candidates]:
         text = [*self.searches.columns, *self.people.columns, *filter(None, [self.mated])]
-        return map(self._clean, self.table.read(part, text, [self.score]))
+        return map(self._clean, self.table.read(part, text, [self.score.name]))
 
     def _clean(self, batch: Batch) -> Candidates:
         search = self.searches.of(batch)
-        score = batch.numbers(self.score, self.spec.failure_values, key=f"{self.key}.failure_values")
-        reasons = {"unknown_subject": search < 0}
+        score = self.score.of(batch)
+        reasons = {"unknown_subject": search == _UNKNOWN_SUBJECT, OTHER_INSTANCE: search == _OTHER_INSTANCE}
         if self.skip_self:
             sides = batch.text(self.searches.columns[-1]), batch.text(self.people.columns[-1])
             reasons["self_comparison"] = (sides[0] == sides[1]).to_numpy()
@@ -89,14 +100,13 @@ class CandidateReader:
         search, score = search[kept], score[kept]
         person = self.people.of(batch)
         if self.mated is not None:
-            check_mated(batch, self.mated, self.subjects[search] == person)
-        return Candidates(search, person, -score if self.spec.direction == "distance" else score, batch.set_aside)
+            check_mated(batch, batch.flags(self.mated), self.subjects[search] == person, self.instances)
+        return Candidates(search, person, score, batch.set_aside)
 
 
-def check_mated(batch: Batch, column: str, same: Bools) -> None:
-    """Refuse a label that contradicts the ids."""
-    labels = batch.flags(column)
-    if len(wrong := np.flatnonzero((labels >= 0) & (labels != same))):
+def check_mated(batch: Batch, labels: Ints, same: Bools, instances: Bools | bool) -> None:
+    """Refuse a label that contradicts the ids. `instances` marks the rows that may be of different eyes or fingers."""
+    if len(wrong := np.flatnonzero((labels == ~same) & ~(same & instances))):
         label, people = ("non-mated", "one person") if same[wrong[0]] else ("mated", "two people")
         raise batch.error(
             wrong[0], f"this pair is labelled {label}, but its ids name {people}. Correct the label or the ids."

@@ -20,13 +20,14 @@ def enrolled_people(
     """Each reference's person, and any warning. Filler is numbered after the population."""
     named = np.flatnonzero(references.text(column).is_not_null().to_numpy())
     people = np.full(len(references), -1, np.intp)
-    finder = SubjectFinder(plan, inputs, population, key, "exclude", pattern, samples)
+    names = SubjectNames(plan, inputs, key, pattern, samples)
+    finder = SubjectFinder(names, inputs, population, "exclude")
     people[named] = finder.numbers(references.take(named), column)
     unknown = named[people[named] < 0]
     warnings: tuple[str, ...] = ()
     if len(unknown):
         strangers = references.take(unknown)
-        ids = SubjectNames(plan, inputs, key, pattern, samples).ids(strangers, column)
+        ids = names.ids(strangers, column)
         _refuse_other_spellings(strangers, ids, population)
         ranks = ids.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
         people[unknown] = np.where(ranks > 0, len(population) + ranks - 1, -1)

@@ -67,6 +67,10 @@ class Searches:
     warnings: tuple[str, ...] = ()
     conditions: Mapping[str, Levels] = field(default_factory=dict)
     """Of each search."""
+    baseline: frozenset[str] | None = None
+    """As `Source.baseline`."""
+    of_people: frozenset[str] = frozenset()
+    """As `Source.of_people`."""
 
     @property
     def people(self) -> int:

@@ -1,6 +1,6 @@
 """A complete list of scores as searches: its probes are the searches, and its references the gallery."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +8,6 @@ import polars as pl
 
 from evenmatch._arrays import Bools, Ints
 from evenmatch.errors import InputError
-from evenmatch.plan.files import Comparisons
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import Batch, joined
 from evenmatch.read.formats.cells import first, shown
@@ -17,14 +16,20 @@ from evenmatch.read.people.finder import SubjectFinder, SubjectNames
 from evenmatch.read.people.ids import IdIndex
 from evenmatch.read.people.population import Population
 from evenmatch.read.people.system_labels import SystemLabels, group_rule, label_column
-from evenmatch.read.searches.candidates import CandidateReader, Lookup, keys_of
+from evenmatch.read.searches.candidates import CandidateReader, Lookup, keys_of, search_numbers
 from evenmatch.read.searches.gallery import enrolled_people
 from evenmatch.read.searches.labels import search_labels
 from evenmatch.read.searches.model import Searches
 from evenmatch.read.searches.true_pairs import TruePairs
-from evenmatch.read.trials.facts import sample_facts
+from evenmatch.read.trials.columns import SIDES, Side
+from evenmatch.read.trials.conditions import Conditions
+from evenmatch.read.trials.facts import condition_facts, sample_facts
+from evenmatch.read.trials.instances import Instances, not_enrolled
+from evenmatch.read.trials.labels import Labels, WithoutAttacks
 from evenmatch.read.trials.model import Source
-from evenmatch.read.trials.sides import Sides
+from evenmatch.read.trials.protocols import open_trials, sample_column, with_pattern_columns
+from evenmatch.read.trials.scores import ScoreColumn, Ties
+from evenmatch.read.trials.sides import Naming, Sides
 
 
 @dataclass(frozen=True)
@@ -79,15 +84,20 @@ class _Distinct:
         return _Axis(rows, keys.gather(order), rows.text(self._ids[-1]), self._seen["rows"].to_numpy()[order])
 
 
+def score_list(plan: Plan, system: str, inputs: Inputs) -> "ScoreList":
+    return inputs.once(("score list", system), lambda: ScoreList(plan, system, inputs))
+
+
 class ScoreList:
     def __init__(self, plan: Plan, system: str, inputs: Inputs) -> None:
         spec, self._key = plan.systems[system].identification, f"systems.{system}.identification"
         assert spec is not None and spec.scores is not None
         self._plan, self._system, self._inputs = plan, system, inputs
         self._spec, self._scores = spec, spec.scores
-        self._table = table = inputs.table(spec.scores, f"{self._key}.scores")
-        scores = spec.scores
+        table, scores = open_trials(inputs, spec.scores, f"{self._key}.scores"), spec.scores
         self._pattern = scores.subject_pattern
+        if self._pattern is None and table.layout and plan.samples is None:
+            self._pattern = table.layout.subject_pattern
         stated = {"probe_subject", "reference_subject"} & scores.model_fields_set
         direct = self._pattern is None and bool(stated or table.find(scores.probe_subject))
         self._by_table = not direct and self._pattern is None and plan.samples is not None
@@ -99,12 +109,19 @@ class ScoreList:
                 "`subject_pattern`, `true_pairs` or the columns of subject ids; or add a [samples] table."
             )
         self._by_pairs = not (direct or self._by_sample)
-        self._probe: tuple[str, ...] = (table.column(scores.probe, "probe"),)
-        optional = direct and "reference" not in scores.model_fields_set and not table.find(scores.reference)
-        self._reference: tuple[str, ...] = () if optional else (table.column(scores.reference, "reference"),)
+        probe = sample_column(table, scores.probe) or table.column(scores.probe, "probe")
+        self._samples: dict[Side, str] = {"probe": probe}
+        reference = table.find(scores.reference) or sample_column(table, scores.reference)
+        if reference or not direct or "reference" in scores.model_fields_set:
+            self._samples["reference"] = reference or table.column(scores.reference, "reference")
+        self._probe: tuple[str, ...] = (probe,)
+        self._reference = tuple(self._samples.values())[1:]
         if direct:
             self._probe = (table.column(scores.probe_subject, "probe_subject"), *self._probe)
             self._reference = (table.column(scores.reference_subject, "reference_subject"), *self._reference)
+        labels = Labels.find(table, table.find("mated"), [*self._probe, *self._reference, table.find(scores.score)])
+        table = with_pattern_columns(table, self._pattern, {f"{side}_": own for side, own in self._samples.items()})
+        self._table = WithoutAttacks(table, labels) if labels.columns else table
         self._pairs = TruePairs(scores.true_pairs, inputs, table.key) if scores.true_pairs else None
 
     def subject_ids(self) -> Iterator[tuple[str, pl.Series]]:
@@ -115,16 +132,15 @@ class ScoreList:
         """The list as 1:1 trials, whose rows may hold demographics. None if only true pairs name its people."""
         if self._by_pairs:
             return None
-        spec = Comparisons(path=self._scores.path, decimal=self._scores.decimal, subject_pattern=self._pattern)
-        return Sides(self._table, spec, (self._probe[0], self._reference[0]), self._by_sample, None)
+        columns = zip(SIDES, (self._probe[0], self._reference[0]), strict=True)
+        named = {side: Naming(column, self._by_sample, self._pattern) for side, column in columns}
+        return Sides(self._table, named, self._samples)
 
     def searches(self, population: Population) -> Searches:
-        plan, inputs, table = self._plan, self._inputs, self._table
+        plan, inputs, table, spec = self._plan, self._inputs, self._table, self._spec
         probes, references = self._axes()
-        finder = SubjectFinder(
-            plan, inputs, population, self._key, self._spec.unknown_subjects, self._pattern, self._by_table
-        )
-        subjects = finder.numbers(probes.rows, probes.owner)
+        names = SubjectNames(plan, inputs, self._key, self._pattern, self._by_table)
+        subjects = SubjectFinder(names, inputs, population, spec.unknown_subjects).numbers(probes.rows, probes.owner)
         known = subjects >= 0
         if not known.any():
             raise InputError(f"{table.name}: none of its probes' subjects is in the subject table. Check the ids.")
@@ -142,21 +158,33 @@ class ScoreList:
             self._pairs.check(probes.samples, subjects, references.samples, people)
             ledger["true_pairs"] = self._pairs.ledger(probes.samples)
             warnings += self._pairs.warnings(probes.samples)
+        found = Conditions.find(plan, inputs, population, table, self._samples, one_side=True)
+        instances = Instances.find(plan, inputs, table, self._samples, (None, None))
+        other = np.zeros(len(known), np.bool_)
+        if instances is not None:
+            searched_as, enrolled_as = (
+                instances.names(self._described(axis, ids, instances.sides[side]), side)
+                for side, axis, ids in zip(SIDES, (probes, references), (self._probe, self._reference), strict=True)
+            )
+            other = not_enrolled(subjects, searched_as, people, enrolled_as)
+        numbers, known = search_numbers(known, other), known & ~other
         subjects, labelled = subjects[known], people < len(population)
-        numbers = np.where(known, np.cumsum(known) - 1, -1)
+        searched = self._described(probes, self._probe, found.columns).take(np.flatnonzero(known))
+        conditions, baseline = found.of_whole(searched, subjects)
+        score, ties = table.column(self._scores.score, "score"), Ties.of(plan, self._system, spec.direction)
         reader = CandidateReader(
             table,
-            table.column(self._scores.score, "score"),
+            ScoreColumn(score, spec.direction, spec.failure_values, self._key, ties),
             Lookup(self._probe, IdIndex(probes.keys), numbers, "probe", table.name),
             Lookup(self._reference, IdIndex(references.keys), people, "reference", table.name),
-            subjects, self._spec, self._key, table.find("mated"), skip_self=bool(enrolled.any()),
+            subjects, table.find("mated"), instances is not None, skip_self=bool(enrolled.any()),
         )  # fmt: skip
         facts = [sample_facts(subjects, probes.samples.filter(known).to_frame("probe_sample"))]
+        facts.append(condition_facts(subjects, conditions, found.of_people))
         if copies.max() == 1:
             named = references.samples.filter(labelled).to_frame("reference_sample")
             facts.append(sample_facts(people[labelled], named))
         labels = SystemLabels.find(plan, self._system, population, table)
-        searched = probes.rows.take(np.flatnonzero(known))
         return Searches(
             np.repeat(people, copies),
             subjects,
@@ -169,7 +197,24 @@ class ScoreList:
             ledger=ledger,
             facts=pl.concat(facts),
             warnings=warnings,
+            conditions=conditions,
+            baseline=baseline,
+            of_people=found.of_people,
         )
+
+    def _described(self, axis: _Axis, ids: tuple[str, ...], columns: Sequence[str]) -> Batch:
+        """The probes or references with more columns, each blank where the rows of one disagree."""
+        if not (columns := [column for column in columns if column not in axis.rows.frame.columns]):
+            return axis.rows
+        key = "(key)"
+        found = axis.keys.to_frame(key).clear().with_columns(pl.lit(None, pl.String).alias(name) for name in columns)
+        for batch in self._table.batches([*ids, *columns]):
+            fresh = pl.DataFrame([keys_of(batch, ids).alias(key), *map(batch.text, columns)])
+            found = pl.concat([found, fresh]).unique()
+        cells = pl.exclude(key).drop_nulls()
+        agreed = found.group_by(key).agg(pl.when(cells.n_unique() == 1).then(cells.first()))
+        in_order = axis.keys.to_frame(key).join(agreed, on=key, how="left", maintain_order="left")
+        return axis.rows.with_columns(*in_order.drop(key))
 
     def _axes(self) -> tuple[_Axis, _Axis]:
         return self._inputs.once(("axes", self._system), self._read_axes)

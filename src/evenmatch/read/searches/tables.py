@@ -9,16 +9,19 @@ from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first, shown
 from evenmatch.read.formats.table import Table
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.finder import SubjectFinder
+from evenmatch.read.people.finder import SubjectFinder, SubjectNames
 from evenmatch.read.people.ids import IdIndex
 from evenmatch.read.people.population import Population
 from evenmatch.read.people.system_labels import SystemLabels
-from evenmatch.read.searches.candidates import CandidateReader, Lookup
+from evenmatch.read.searches.candidates import CandidateReader, Lookup, search_numbers
 from evenmatch.read.searches.gallery import enrolled_people
 from evenmatch.read.searches.labels import search_labels, side_of
 from evenmatch.read.searches.model import Searches
-from evenmatch.read.trials.facts import condition_columns, conditions, sample_facts
+from evenmatch.read.trials.conditions import Conditions
+from evenmatch.read.trials.facts import condition_facts, sample_facts
+from evenmatch.read.trials.instances import OTHER_INSTANCE, instance_columns, instance_names, not_enrolled
 from evenmatch.read.trials.model import Source
+from evenmatch.read.trials.scores import ScoreColumn, Ties
 
 
 def read_three_tables(plan: Plan, system: str, inputs: Inputs, population: Population) -> Searches:
@@ -33,36 +36,50 @@ def read_three_tables(plan: Plan, system: str, inputs: Inputs, population: Popul
 
     search = listed.column(spec.searches.search, "search")
     subject = listed.column(spec.searches.subject, "subject")
-    captured = condition_columns(listed)
-    searches = _one_row_each(listed, "search", [search, subject, *captured.values(), *label * (not by_reference)])
-    subjects = SubjectFinder(plan, inputs, population, key, spec.unknown_subjects).numbers(searches, subject)
+    found = Conditions.find(plan, inputs, population, listed)
+    enrolled_as = instance_columns(inputs, manifest, spec.gallery.instance, f"{manifest.key}.instance")
+    searched_as = instance_columns(inputs, listed, spec.searches.instance, f"{listed.key}.instance")
+    searches = _one_row_each(
+        listed, "search", [search, subject, *found.columns, *searched_as, *label * (not by_reference)]
+    )
+    finder = SubjectFinder(SubjectNames(plan, inputs, key), inputs, population, spec.unknown_subjects)
+    subjects = finder.numbers(searches, subject)
     search_ids, known = searches.text(search), subjects >= 0
     if not known.any():
         raise InputError(f"{listed.name}: none of its subjects is in the subject table. Check {listed.key}.subject.")
-    searches, subjects = searches.where(known, "unknown_subject"), subjects[known]
 
     reference = manifest.column(spec.gallery.reference, "reference")
     owner = manifest.column(spec.gallery.subject, "subject")
-    references = _one_row_each(manifest, "reference", [reference, owner, *label * by_reference])
+    references = _one_row_each(manifest, "reference", [reference, owner, *enrolled_as, *label * by_reference])
     people, warnings = enrolled_people(plan, inputs, population, key, references, owner)
     reference_ids, labelled = references.text(reference), people < len(population)
 
+    other = np.zeros(len(subjects), np.bool_)
+    if searched_as and enrolled_as:
+        other = not_enrolled(
+            subjects, instance_names(searches, searched_as), people, instance_names(references, enrolled_as)
+        )
+    searches = searches.where(known, "unknown_subject").where(~other[known], OTHER_INSTANCE)
+    subjects = subjects[known & ~other]
+    conditions, baseline = found.of_whole(searches, subjects)
+
+    score = table.column(spec.candidates.score, "score")
     reader = CandidateReader(
         table,
-        table.column(spec.candidates.score, "score"),
+        ScoreColumn(score, spec.direction, spec.failure_values, key, Ties.of(plan, system, spec.direction)),
         Lookup(
             (table.column(spec.candidates.search, "search"),), IdIndex(search_ids),
-            np.where(known, np.cumsum(known) - 1, -1), "search", listed.name,
+            search_numbers(known, other), "search", listed.name,
         ),
         Lookup(
             (table.column(spec.candidates.reference, "reference"),), IdIndex(reference_ids),
             people, "reference", f"the gallery ({manifest.name})",
         ),
-        subjects, spec, key,
+        subjects,
     )  # fmt: skip
-    probes = {"probe_sample": searches.text(search), **conditions(plan, searches, captured)}
     facts = [
-        sample_facts(subjects, pl.DataFrame(probes)),
+        sample_facts(subjects, searches.text(search).to_frame("probe_sample")),
+        condition_facts(subjects, conditions, found.of_people),
         sample_facts(people[labelled], reference_ids.filter(labelled).to_frame("reference_sample")),
     ]
     return Searches(
@@ -79,11 +96,15 @@ def read_three_tables(plan: Plan, system: str, inputs: Inputs, population: Popul
         },
         facts=pl.concat(facts),
         warnings=warnings,
+        conditions=conditions,
+        baseline=baseline,
+        of_people=found.of_people,
     )
 
 
 def _one_row_each(table: Table, kind: str, columns: list[str]) -> Batch:
     """The rows, sorted by the id in the first column. A repeated id must come with the same values."""
+    columns = list(dict.fromkeys(columns))
     batch = table.whole(columns)
     ids = batch.required(columns[0])
     if ids.n_unique() < len(ids):

@@ -13,7 +13,7 @@ from evenmatch.read.formats.cells import first
 from evenmatch.read.transactions.times import Clock
 
 _KEY = ("subject", "stage", "transaction")
-_COLUMNS = ("subject", "stage", "failed", "seconds")
+_COLUMNS = ("subject", "stage", "failed", "seconds", "row")
 _DIGITS = 6
 """Durations are kept to the microsecond, so that equal ones stay equal however they were added up."""
 
@@ -23,7 +23,8 @@ def roll_up(
 ) -> tuple[pl.DataFrame, Ints, list[str]]:
     """The transactions, the batch's rows that came too late to count, and notes.
 
-    `attempts` has `row` (of the batch), `subject`, `stage`, `failed`, `start`, `end` and `seconds`.
+    `attempts` has `row` (of the batch), `rank` (which breaks ties),
+    `subject`, `stage`, `failed`, `start`, `end` and `seconds`.
     """
     late: Ints = np.array([], dtype=np.intp)
     if spec.roll_up is None:
@@ -36,7 +37,7 @@ def roll_up(
     batch, clock = batch.take(rows), clock.take(rows)
     attempts, notes = _with_transactions(batch, columns.get("transaction"), attempts)
     attempts = attempts.with_columns(order=_order(spec, batch, columns, attempts, clock))
-    attempts = attempts.sort(*_KEY, "order", "seconds")
+    attempts = attempts.sort(*_KEY, "order", "seconds", "rank")
     if most := 1 if spec.roll_up == "first" else spec.max_attempts:
         in_time = attempts.select(pl.int_range(pl.len()).over(_KEY) < most).to_series()
         late, attempts = attempts["row"].filter(~in_time).to_numpy(), attempts.filter(in_time)
@@ -44,7 +45,7 @@ def roll_up(
     failed = {"any": known.min(), "all": known.max(), "first": known.first(), "last": known.last()}
     seconds = pl.max("end") - pl.min("start") if "end" in columns else pl.sum("seconds")
     transactions = attempts.group_by(_KEY).agg(
-        failed=failed[spec.roll_up], seconds=pl.when(pl.col("seconds").null_count() == 0).then(seconds)
+        pl.first("row"), failed=failed[spec.roll_up], seconds=pl.when(pl.col("seconds").null_count() == 0).then(seconds)
     )
     return _tidy(transactions), late, notes
 

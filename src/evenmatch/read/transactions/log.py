@@ -19,8 +19,11 @@ from evenmatch.read.people.finder import SubjectFinder, SubjectNames
 from evenmatch.read.people.population import Population
 from evenmatch.read.transactions.attempts import roll_up
 from evenmatch.read.transactions.times import Clock, with_iso_times
-from evenmatch.read.trials.facts import CONDITIONS, condition_columns, conditions, sample_facts
-from evenmatch.read.trials.model import Levels
+from evenmatch.read.trials.conditions import DATE, Conditions
+from evenmatch.read.trials.facts import condition_facts
+from evenmatch.read.trials.levels import named_levels
+from evenmatch.read.trials.model import PERIOD, Levels
+from evenmatch.read.trials.sides import Naming, Sides
 
 STAGES = ("enrol", "acquire")
 MAX_EXCEPTION_KINDS = 50
@@ -46,42 +49,60 @@ class Log:
     ledger: Mapping[str, int]
     notes: tuple[str, ...]
     conditions: Mapping[str, Levels] = field(default_factory=dict)
-    """Of each row of `transactions`."""
+    """Of each row of `transactions`. One of several attempts has those of its first."""
+    baseline: frozenset[str] | None = None
+    """As `Source.baseline`."""
+    of_people: frozenset[str] = frozenset()
+    """As `Source.of_people`."""
+    row_subjects: Ints = field(default_factory=lambda: np.empty(0, np.intp))
+    """Of each row of the log."""
+    row_conditions: Mapping[str, Levels] = field(default_factory=dict)
+    exception_rows: Mapping[str, Ints] = field(default_factory=dict)
+    """By kind, the rows that have one."""
 
 
-def subject_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[tuple[str, pl.Series]]:
+def log_sides(plan: Plan, system: str, inputs: Inputs) -> Sides:
     spec, table = _open(plan, system, inputs)
-    column, names = table.column(spec.subject, "subject"), SubjectNames(plan, inputs, table.key)
-    for batch in table.batches([column]):
-        yield table.name, names.ids(batch, column)
+    return Sides.of_one(table, Naming(table.column(spec.subject, "subject")))
 
 
 def read_log(plan: Plan, system: str, inputs: Inputs, population: Population) -> Log:
     spec, table = _open(plan, system, inputs)
     columns = _columns(spec, table)
-    batch = table.whole(list(dict.fromkeys(columns.values())))
-    finder = SubjectFinder(plan, inputs, population, table.key, spec.unknown_subjects)
+    found = Conditions.find(plan, inputs, population, table)
+    batch = table.whole(list(dict.fromkeys([*columns.values(), *found.columns])))
+    finder = SubjectFinder(SubjectNames(plan, inputs, table.key), inputs, population, spec.unknown_subjects)
     subjects = finder.numbers(batch, columns["subject"])
     batch, subjects = batch.where(subjects >= 0, "unknown_subject"), subjects[subjects >= 0]
     if len(batch) == 0:
         raise InputError(f"{table.name}: none of its subjects is in the subject table. Check {table.key}.subject.")
-    batch = with_iso_times(_without_missing(spec, batch, columns), map(columns.get, ("start", "end")))
+    batch = _without_missing(spec, batch, columns)
+    conditions, baseline = found.of_whole(batch, subjects)
+    batch = with_iso_times(batch, map(columns.get, ("start", "end")))
     clock = Clock(spec, batch, plan.subjects.date_order if plan.subjects else None)
     attempts = _attempts(spec, batch, columns, subjects, clock)
+    conditions = conditions if DATE in conditions else conditions | _start_days(batch, columns, clock)
+    attempts = attempts.with_columns(rank=_rank(conditions, len(batch))[attempts["row"].to_numpy()])
     transactions, late, notes = roll_up(spec, batch, columns, attempts, clock)
     kinds = _kinds(batch, columns.get("exception"))
     if not any(column.count() for column in (transactions["failed"], transactions["seconds"], kinds)):
         raise InputError(f"{table.name}: no row has an outcome, a duration or an exception. Check {table.key}.")
-    exceptions = pl.DataFrame({"kind": kinds, "subject": subjects}).drop_nulls().unique().sort("kind", "subject")
+    exceptions = {kind: (kinds == kind).arg_true().to_numpy() for kind in kinds.drop_nulls().unique().sort()}
     # A late attempt's exception still counts, so that row is used.
     set_aside = {**batch.set_aside, "later_attempt": kinds.gather(late).null_count()}
     return Log(
-        transactions,
+        transactions.drop("row"),
         np.bincount(subjects, minlength=len(population)) > 0,
-        {kind: rows["subject"].to_numpy() for (kind,), rows in exceptions.group_by("kind", maintain_order=True)},
-        _conditions(plan, batch, columns, subjects, clock),
+        {kind: np.unique(subjects[rows]) for kind, rows in exceptions.items()},
+        condition_facts(subjects, conditions, found.of_people),
         {"used": len(batch) - set_aside["later_attempt"], **set_aside},
         (*notes, *_near_misses(table, columns)),
+        {name: levels.take(transactions["row"].to_numpy()) for name, levels in conditions.items()},
+        baseline,
+        found.of_people,
+        subjects,
+        conditions,
+        exceptions,
     )
 
 
@@ -99,7 +120,7 @@ def _columns(spec: Transactions, table: Table) -> dict[str, str]:
     found = {
         key: table.column(getattr(spec, key), key) if key in needed else table.find(getattr(spec, key)) for key in keys
     }
-    columns = {key: name for key, name in (found | condition_columns(table)).items() if name}
+    columns = {key: name for key, name in found.items() if name}
     if "end" in given:
         columns.pop("duration", None)
     if "duration" in columns or "start" not in columns:
@@ -213,10 +234,17 @@ def _kinds(batch: Batch, column: str | None) -> pl.Series:
     return text.str.to_lowercase().replace(commonest.str.to_lowercase(), commonest)
 
 
-def _conditions(plan: Plan, batch: Batch, columns: Mapping[str, str], subjects: Ints, clock: Clock) -> pl.DataFrame:
-    values = conditions(plan, batch, {name: columns[name] for name in CONDITIONS if name in columns})
-    if "date" not in columns and "start" in columns:
-        with suppress(InputError):
-            if (days := clock.days(columns["start"])) is not None:
-                values["date"] = days
-    return sample_facts(subjects, pl.DataFrame(values))
+def _start_days(batch: Batch, columns: Mapping[str, str], clock: Clock) -> dict[str, Levels]:
+    """Start times stand in for a column of dates."""
+    with suppress(InputError):
+        if "start" in columns and (days := clock.days(columns["start"])) is not None:
+            return {DATE: named_levels(replace(batch, frame=days.to_frame(DATE)), DATE)}
+    return {}
+
+
+def _rank(conditions: Mapping[str, Levels], rows: int) -> Ints:
+    """An order of the rows that does not depend on the file's, for attempts that nothing else puts in order."""
+    keys = [
+        conditions[name].codes for name in sorted(conditions, key=lambda name: (name == PERIOD, name == DATE, name))
+    ]
+    return np.argsort(np.lexsort(keys)) if keys else np.arange(rows)

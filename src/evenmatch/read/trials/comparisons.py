@@ -1,24 +1,29 @@
 """A table of 1:1 scores or decisions, as batches of trials."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch._arrays import Floats, Ints
+from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import FLAGS, Batch
-from evenmatch.read.formats.cells import shown
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.finder import SubjectFinder
-from evenmatch.read.people.ids import IdIndex
+from evenmatch.read.limits import MAX_FACT_ROWS
 from evenmatch.read.people.population import Population
 from evenmatch.read.people.system_labels import SystemLabels
-from evenmatch.read.trials.facts import find_facts
-from evenmatch.read.trials.model import Source, Trials
-from evenmatch.read.trials.sides import SIDES, combination, demographics, open_comparisons
+from evenmatch.read.trials.conditions import Conditions, Rows
+from evenmatch.read.trials.facts import condition_facts, named_samples
+from evenmatch.read.trials.kinds import Classified, Classifier
+from evenmatch.read.trials.model import ATTACK, Source, Trials
+from evenmatch.read.trials.repeats import SpotCheck
+from evenmatch.read.trials.scores import ScoreColumn, Ties
+from evenmatch.read.trials.sides import open_comparisons
 
 # A decision of -1 may be a failure, so the plan must say.
 _DECISIONS = {word: value for word, value in FLAGS.items() if not word.startswith("-")} | {"nan": -1}
@@ -26,112 +31,102 @@ _DECISIONS = {word: value for word, value in FLAGS.items() if not word.startswit
 
 def read_comparisons(plan: Plan, system: str, inputs: Inputs, population: Population) -> Source[Trials]:
     reader = _Reader(plan, system, inputs, population)
-    return Source(reader, reader.table.parts, reader.table.name, reader.table.rows)
+    table, conditions = reader.table, reader.conditions
+    return Source(
+        reader, table.parts, table.name, table.rows, conditions.baseline, conditions.levels, conditions.of_people
+    )
 
 
 def without_facts(source: Source[Any]) -> Source[Any]:
-    """The same trials, for a pass that has no use for `Trials.facts`. Any other source is returned as it is."""
-    if not isinstance(source.reader, _Reader) or source.reader.facts is None:
+    """The same trials without `facts`, `spot_check` and `logged`. Any other source is returned as it is."""
+    if not isinstance(source.reader, _Reader):
         return source
     reader = copy(source.reader)
-    reader.facts = None
+    reader.described = False
     return replace(source, reader=reader)
 
 
 class _Reader:
     def __init__(self, plan: Plan, system: str, inputs: Inputs, population: Population) -> None:
-        self._sides = sides = open_comparisons(plan, system, inputs)
-        self.table, self._spec, self._ids = sides.table, sides.spec, population.ids
-        table, spec = sides.table, sides.spec
-        self._result = table.column(spec.decision or spec.score, "decision" if spec.decision else "score")
-        self._finder = SubjectFinder(
-            plan, inputs, population, table.key, spec.unknown_subjects, spec.subject_pattern, sides.by_sample
+        spec, sides = plan.systems[system].comparisons, open_comparisons(plan, system, inputs)
+        assert spec is not None
+        self.table, self._spec, self.described = sides.table, spec, True
+        table, samples = sides.table, sides.samples if sides.named else {}
+        score = table.find_in_all(spec.score) if spec.decision else table.column(spec.score, "score")
+        ties = Ties.of(plan, system, spec.direction)
+        self._score = (
+            None if score is None else ScoreColumn(score, spec.direction, spec.failure_values, table.key, ties)
         )
-        self._described = [] if sides.ids else [demographics(plan, sides, side) for side in SIDES]
-        self._combinations = IdIndex(population.ids)
+        self._decision = table.column(spec.decision, "decision") if spec.decision else table.find_in_all("decision")
+        self._classifier = Classifier(plan, inputs, population, sides, spec)
         self._labels = SystemLabels.find(plan, system, population, table)
-        self.facts = find_facts(plan, inputs, sides)
-
-    def read(self, part: object, /) -> Iterator[Trials]:
-        sides, result = self._sides, [self._result]
-        text = [
-            *(sides.ids or ()),
-            *(column for own in self._described for column in own.values()),
-            *filter(None, [sides.mated, self._labels.column if self._labels else None]),
-            *(self.facts.columns.values() if self.facts else ()),
-        ]
-        words = self._spec.decision or any(isinstance(value, str) for value in self._spec.failure_values)
-        for batch in self.table.read(part, text + result if words else text, () if words else result):
-            yield self._trials(batch)
-
-    def _trials(self, batch: Batch) -> Trials:
-        if self._sides.ids is None:
-            probe, reference = (self._combinations.exact(combination(batch, own)) for own in self._described)
-            mated = self._unchecked_labels(batch)
-        else:
-            batch, probe, reference = self._named(batch, self._sides.ids)
-            mated = probe == reference
-            self._check_labels(batch, mated, probe, reference)
-        labels, facts = self._labels, self.facts
-        return Trials(
-            probe,
-            reference,
-            self._decisions(batch) if self._spec.decision else self._scores(batch),
-            mated.view(np.uint8),
-            None if labels is None else labels.of(batch, reference if labels.by_reference else probe),
-            batch.set_aside,
-            None if facts is None else facts.of(batch, probe, reference),
+        self._spot_check = (
+            SpotCheck.of_size(len(population), table.rows, list(samples.values())) if sides.named else None
         )
-
-    def _named(self, batch: Batch, columns: tuple[str, str]) -> tuple[Batch, Ints, Ints]:
-        probe, reference = (self._finder.numbers(batch, column) for column in columns)
-        if self._spec.unknown_subjects == "exclude" and not (known := (probe | reference) >= 0).all():
-            batch, probe, reference = batch.where(known, "unknown_subject"), probe[known], reference[known]
-        if self._sides.by_sample:
-            rows = np.flatnonzero(probe == reference)
-            mated = batch.take(rows)
-            if len(rows := rows[(mated.text(columns[0]) == mated.text(columns[1])).to_numpy()]):
-                keep = np.ones(len(batch), np.bool_)
-                keep[rows] = False
-                batch, probe, reference = batch.where(keep, "self_comparison"), probe[keep], reference[keep]
-        return batch, probe, reference
-
-    def _unchecked_labels(self, batch: Batch) -> Bools:
-        assert self._sides.mated is not None
-        labels = batch.flags(self._sides.mated)
-        if len(rows := np.flatnonzero(labels < 0)):
-            raise batch.error(rows[0], "nothing says whether this trial is mated. Fill in its label.")
-        mated: Bools = labels == 1
-        return mated
-
-    def _check_labels(self, batch: Batch, mated: Bools, probe: Ints, reference: Ints) -> None:
-        if self._sides.mated is None:
-            return
-        if len(rows := np.flatnonzero(batch.flags(self._sides.mated) == ~mated)):
-            row = rows[0]
-            one, other = (shown(self._ids[int(side[row])]) for side in (probe, reference))
-            says = f"non-mated, but both sides are subject {one}"
-            if not mated[row]:
-                says = f"mated, but the subjects are {one} and {other}"
-            raise batch.error(
-                row,
-                f"column {self._sides.mated!r} says {says}. Correct the row, or check the ids and {batch.key}.mated.",
+        self.conditions = Conditions.find(plan, inputs, population, table, sides.samples)
+        self.conditions = self.conditions.fitted(self._all_rows)
+        self._samples = samples
+        self._has_facts = bool(sides.named and (samples or self.conditions.columns))
+        if self._has_facts and table.rows > MAX_FACT_ROWS:
+            self._has_facts = False
+            inputs.note(
+                f"Samples and capture conditions are not counted in a table of more than {MAX_FACT_ROWS:,} "
+                "comparisons, since that would hold too much of it in memory. No rate depends on them."
             )
 
-    def _scores(self, batch: Batch) -> Floats:
-        scores = batch.numbers(self._result, self._spec.failure_values, key=f"{batch.key}.failure_values")
-        if (infinite := np.isinf(scores)).any():
-            scores = np.where(infinite, np.nan, scores)
-        return -scores if self._spec.direction == "distance" else scores
+    def _all_rows(self) -> Iterator[Rows]:
+        columns = list(dict.fromkeys([*self._classifier.columns, *self.conditions.columns]))
+        return map(self._classifier.classify, self.table.batches(columns))
 
-    def _decisions(self, batch: Batch) -> Floats:
+    def read(self, part: object, /) -> Iterator[Trials]:
+        text = [*self._classifier.columns, *self.conditions.columns]
+        text += filter(None, [self._labels.column if self._labels else None])
+        text += self._samples.values() if self.described else ()
+        text += [self._decision] if self._decision and (self.described or self._spec.decision) else ()
+        numbers = [self._score.name] if self._score and (self.described or not self._spec.decision) else []
+        if self._spec.decision or any(isinstance(value, str) for value in self._spec.failure_values):
+            text, numbers = text + numbers, []
+        return map(self._trials, self.table.read(part, list(dict.fromkeys(text)), numbers))
+
+    def _trials(self, batch: Batch) -> Trials:
+        rows, labels = self._classifier.classify(batch), self._labels
+        batch, probe, reference = rows.batch, rows.probe, rows.reference
+        if self._spec.decision or self._score is None:
+            decisions = self._decisions(batch)
+            score: Floats = np.where(decisions < 0, np.nan, decisions)
+        else:
+            score = self._score.of(batch)
+        label = None if labels is None else labels.of(batch, reference if labels.by_reference else probe)
+        trials = Trials(probe, reference, score, rows.kind, label, batch.set_aside, None, self.conditions.of(rows))
+        if not self.described:
+            return trials
+        checked = self._spot_check.of(batch, probe, reference, score, rows.kind) if self._spot_check else None
+        return replace(trials, facts=self._facts(rows, trials), spot_check=checked, logged=self._logged(batch, score))
+
+    def _facts(self, rows: Classified, trials: Trials) -> pl.DataFrame | None:
+        if not self._has_facts:
+            return None
+        batch, people = rows.batch, {"probe": rows.probe, "reference": rows.reference}
+        if (attacks := rows.kind == ATTACK).any():
+            own = np.flatnonzero(~attacks)
+            batch, people, trials = batch.take(own), {side: of[own] for side, of in people.items()}, trials.take(own)
+        found = [named_samples(batch, column, people[side], f"{side}_sample") for side, column in self._samples.items()]
+        return pl.concat([*found, condition_facts(trials.probe, trials.conditions, self.conditions.of_people)])
+
+    def _logged(self, batch: Batch, used: Floats) -> tuple[Floats, Ints] | None:
+        if self._score is not None and self._decision is not None:
+            with suppress(InputError):  # The plan asked for only one of the two columns.
+                return self._score.of(batch) if self._spec.decision else used, self._decisions(batch).astype(np.int8)
+        return None
+
+    def _decisions(self, batch: Batch) -> Ints:
+        assert self._decision is not None
         failures = {
             value.strip().lower() if isinstance(value, str) else spelling: -1
-            for value in self._spec.failure_values
+            for value in (self._spec.failure_values if self._spec.decision else ())
             for spelling in (str(value), str(value).removesuffix(".0"))
         }
         expected = (
             f"1 or 0, true or false, match or non-match, accept or reject, or listed in {batch.key}.failure_values"
         )
-        decisions = batch.choice(self._result, _DECISIONS | failures, expected)
-        return np.where(decisions < 0, np.nan, decisions)
+        return batch.choice(self._decision, _DECISIONS | failures, expected)

@@ -31,9 +31,16 @@ class Levels:
     """Each one's position in `labels`, or -1 where it has no value."""
     labels: tuple[str, ...]
     """Another batch of the same source may have other labels, or the same in another order."""
+    ordered: bool = False
+    """Whether `labels` are all the levels of the source, in their order, as with bins and periods."""
 
     def take(self, rows: Ints | slice) -> "Levels":
-        return Levels(self.codes[rows], self.labels)
+        return Levels(self.codes[rows], self.labels, self.ordered)
+
+
+def level_order(conditions: Mapping[str, Levels]) -> dict[str, tuple[str, ...] | None]:
+    """In the form of `Source.conditions`."""
+    return {name: levels.labels if levels.ordered else None for name, levels in conditions.items()}
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,10 @@ class Trials:
     """Distinct rows of `subject`, `fact` and `value`. A fact is `probe_sample` or `reference_sample`,
     or a condition of the probe's capture: `device`, `site`, `operator` or `date`."""
     conditions: Mapping[str, Levels] = field(default_factory=dict)
+    spot_check: pl.DataFrame | None = None
+    """The trials among a few of the people, for `repeat_warnings`."""
+    logged: tuple[Floats, Ints] | None = None
+    """Where the rows hold both: the scores, and the system's own decisions as 1, 0, or -1 for none."""
 
     def __len__(self) -> int:
         return len(self.score)
@@ -110,3 +121,5 @@ class Source(Generic[Batch_co]):
     """Where the plan monitors: the periods of the baseline."""
     conditions: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)
     """The conditions that every batch has, with their levels in order where that is not by name."""
+    of_people: frozenset[str] = frozenset()
+    """Those of the conditions that come from the subject table."""

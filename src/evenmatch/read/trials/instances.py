@@ -1,0 +1,131 @@
+"""Which eye or finger a sample is of. One person's different instances are neither mated nor non-mated."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from evenmatch._arrays import Bools, Ints
+from evenmatch.plan.model import Plan
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import first
+from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.finder import open_samples, positions_in, read_samples, sample_rows
+from evenmatch.read.people.ids import IdIndex
+from evenmatch.read.trials.columns import SIDES, Side, side_column
+from evenmatch.read.trials.views import AnyTable
+
+OTHER_INSTANCE = "other_instance"
+_PLAIN_NAMES = (
+    "eye", "eye_side", "eye_label", "hand", "finger", "finger_position", "finger_index", "finger_number", "finger_id",
+)  # fmt: skip
+_LIKE_AN_INSTANCE = re.compile(r"(?<![a-z])(eye|finger)(?![a-z])(?!.*(colou?r|dist|qual|open|size|score|[ _][xy]$))")
+
+
+def instance_columns(inputs: Inputs, table: AnyTable, stated: str | None, key: str) -> list[str]:
+    """In a table with a row to a sample. `key` is the plan's key that states the column."""
+    if stated is not None:
+        return [table.column(stated, key)] if stated else []
+    if column := table.find_in_all("instance"):
+        return [column]
+    if columns := list(filter(None, map(table.find_in_all, _PLAIN_NAMES))):
+        _note_taken(inputs, columns, key)
+    return columns
+
+
+def _note_taken(inputs: Inputs, columns: Sequence[str], key: str) -> None:
+    inputs.note(
+        f"Which eye or finger a sample is of was read from {' and '.join(map(repr, columns))}, so that one person's "
+        f'different ones are not mated. To confirm that, name the column in {key}; to undo it, set that key to "".'
+    )
+
+
+def instance_names(batch: Batch, columns: Sequence[str]) -> pl.Series:
+    """Regardless of case, and null where all the cells are blank."""
+    cells = pl.DataFrame([batch.text(column).str.to_lowercase() for column in columns])
+    return cells.select(pl.concat_str(pl.all(), separator=" ", ignore_nulls=True).replace("", None)).to_series()
+
+
+@dataclass(frozen=True)
+class Instances:
+    """Of the two sides of a table of trials."""
+
+    sides: Mapping[Side, Sequence[str]]
+    """The columns that name them, or with `index` those of sample ids."""
+    index: IdIndex | None = None
+    of_sample: pl.Series | None = None
+
+    @classmethod
+    def find(
+        cls, plan: Plan, inputs: Inputs, table: AnyTable, samples: Mapping[Side, str], stated: Sequence[str | None]
+    ) -> "Instances | None":
+        """`stated` holds the plan's columns for the probe and the reference."""
+        key = f"{table.key}.probe_instance"
+        if "" in stated:
+            return None
+        if all(stated):
+            named = zip(SIDES, stated, strict=True)
+            return cls({side: [table.column(name or "", f"{side}_instance")] for side, name in named})
+        for names in ("instance",), _PLAIN_NAMES:
+            pairs = [[side_column(table, side, name) or "" for side in SIDES] for name in names]
+            if pairs := list(filter(all, pairs)):
+                if names is _PLAIN_NAMES:
+                    _note_taken(inputs, [column for pair in pairs for column in pair], key)
+                return cls({side: [pair[at] for pair in pairs] for at, side in enumerate(SIDES)})
+        if len(samples) == len(SIDES) and (listed := cls.listed(plan, inputs, samples["probe"], samples["reference"])):
+            return listed
+        alike = [name for name in table.columns if _LIKE_AN_INSTANCE.search(_spaced(name))]
+        if len(alike) > 1:
+            inputs.note(
+                f"The columns {' and '.join(map(repr, alike[:2]))} seem to name an eye or a finger, and were not read, "
+                "so every trial with one person on both sides counts as mated. If they do, name them in "
+                f'{key} and reference_instance; if not, set the first key to "".'
+            )
+        return None
+
+    @classmethod
+    def listed(cls, plan: Plan, inputs: Inputs, probe: str, reference: str) -> "Instances | None":
+        """From the plan's sample table, for these columns of sample ids."""
+        if plan.samples is None:
+            return None
+        if not (
+            columns := instance_columns(inputs, open_samples(plan, inputs), plan.samples.instance, "samples.instance")
+        ):
+            return None
+        of_sample = instance_names(sample_rows(plan, inputs, columns), columns).extend_constant(None, 1)
+        return cls({"probe": [probe], "reference": [reference]}, read_samples(plan, inputs).index, of_sample)
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for side in SIDES for column in self.sides[side]]
+
+    def differ(self, batch: Batch) -> Bools:
+        """For rows with one person on both sides."""
+        probe, reference = (self.names(batch, side) for side in SIDES)
+        if (row := first(probe.is_null() != reference.is_null())) is not None:
+            where = "the sample table" if self.index else " and ".join(map(repr, self.columns))
+            raise batch.error(
+                row,
+                f"the eye or finger of only one side is known, so this trial may or may not be mated. Fill in {where}.",
+            )
+        return probe.ne_missing(reference).to_numpy()
+
+    def names(self, batch: Batch, side: Side) -> pl.Series:
+        if self.index is None or self.of_sample is None:
+            return instance_names(batch, self.sides[side])
+        return self.of_sample.gather(positions_in(self.index, batch, self.sides[side][0]))
+
+
+def _spaced(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+
+
+def not_enrolled(subjects: Ints, instances: pl.Series, people: Ints, enrolled: pl.Series) -> Bools:
+    """Which searches are of someone who is in the gallery, but with other eyes or fingers only."""
+    references = pl.DataFrame({"subject": people, "instance": enrolled})
+    gallery = references.group_by("subject").agg(enrolled="instance", unnamed=pl.col("instance").has_nulls())
+    probes = pl.DataFrame({"subject": subjects, "instance": instances})
+    probes = probes.join(gallery, on="subject", how="left", maintain_order="left")
+    other = pl.col("instance").is_not_null() & ~pl.col("unnamed") & ~pl.col("instance").is_in(pl.col("enrolled"))
+    return probes.select(other.fill_null(False)).to_series().to_numpy()

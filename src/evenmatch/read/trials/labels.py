@@ -1,0 +1,98 @@
+"""What a table says of each trial's kind: mated, non-mated, or a presentation attack."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from evenmatch._arrays import Ints
+from evenmatch.errors import InputError
+from evenmatch.read.formats.batch import FLAGS, Batch
+from evenmatch.read.formats.cells import as_text
+from evenmatch.read.trials.levels import named_levels
+from evenmatch.read.trials.model import ATTACK
+from evenmatch.read.trials.views import AnyTable, View
+
+UNLABELLED = -1
+_ATTACKS = ("spoof", "spoofed", "attack", "presentation_attack", "presentation attack")
+_BONA_FIDE = ("bonafide", "bona fide", "bona_fide", "bona-fide", "genuine", "real", "live", "licit")
+_TELLING = {*_ATTACKS, *_BONA_FIDE, "target", "nontarget", "non-target", "impostor", "imposter", "mated"}
+"""Words that show a column to hold labels, whatever it is called."""
+_NO_ATTACK = {*_TELLING, "none", "null", "na", "n/a", "nan", "-", "normal", "zero-effort", "zero_effort"} - {*_ATTACKS}
+_NO_ATTACK |= {word for word, value in FLAGS.items() if not value}
+_ATTACK_COLUMNS = ("probe_attack_type", "attack_type", "attack", "is_attack", "spoof", "is_spoof")
+_KINDS = FLAGS | dict.fromkeys(_ATTACKS, ATTACK)
+_MOST_COLUMNS = 30
+"""How many unused columns are searched for labels."""
+
+
+@dataclass(frozen=True)
+class Labels:
+    mated: str | None
+    attack_types: tuple[str, ...]
+    """Columns in which anything but a word for "none" marks an attack."""
+    others: tuple[str, ...]
+    """Columns in which the word `spoof` or `attack` marks one."""
+
+    @classmethod
+    def find(cls, table: AnyTable, mated: str | None, used: Sequence[str | None]) -> "Labels":
+        types = [
+            column
+            for column in map(table.find_in_all if table.layout else table.find, _ATTACK_COLUMNS)
+            if column and column not in (mated, *used)
+        ]
+        others = _label_columns(table, [name for name in table.columns if name not in (mated, *types, *used)])
+        if table.layout and table.layout.attack_in:
+            others.append(table.layout.attack_in)
+        return cls(mated, tuple(types), tuple(others))
+
+    @property
+    def columns(self) -> list[str]:
+        return [*filter(None, [self.mated]), *self.attack_types, *self.others]
+
+    def of(self, batch: Batch) -> Ints | None:
+        """Each row's kind, or `UNLABELLED`. None where the table says nothing of any of these rows."""
+        kinds = None
+        if self.mated is not None:
+            expected = "1 or 0, true or false, match or non-match, target or nontarget, or spoof for an attack"
+            kinds = batch.choice(self.mated, _KINDS, expected)
+        for column in (*self.attack_types, *self.others):
+            levels = named_levels(batch, column)
+            words = [label.lower() for label in levels.labels]
+            if column in self.attack_types:
+                marks = [word not in _NO_ATTACK for word in words]
+            else:
+                marks = [word.partition("/")[0] in _ATTACKS for word in words]
+            if any(marks):
+                kinds = np.where(
+                    np.array([*marks, False])[levels.codes], ATTACK, UNLABELLED if kinds is None else kinds
+                )
+        return kinds
+
+
+def _label_columns(table: AnyTable, unused: Sequence[str]) -> list[str]:
+    """Labels that the plan does not name must not let attacks pass for mated trials."""
+    candidates = []
+    for name in unused[:_MOST_COLUMNS]:
+        with suppress(InputError):  # Two columns of one name, which nothing has asked for.
+            candidates += filter(None, [table.find_in_all(name)])
+    if not candidates:
+        return []
+    top = table.head(candidates)
+    texts = [top.raw(name) for name in candidates if top.raw(name).dtype in (pl.String, pl.Categorical, pl.Enum)]
+    return [cells.name for cells in texts if as_text(cells).str.to_lowercase().is_in(_TELLING).any()]
+
+
+class WithoutAttacks(View):
+    """Sets attacks aside, for an evaluation that has no rate of them."""
+
+    def __init__(self, table: AnyTable, labels: Labels) -> None:
+        super().__init__(table)
+        self._labels = labels
+
+    def read(self, part: object, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> Iterator[Batch]:
+        for batch in self.table.read(part, list(dict.fromkeys([*text, *self._labels.columns])), numbers):
+            kinds = self._labels.of(batch)
+            yield batch if kinds is None else batch.where(kinds != ATTACK, "presentation_attack")
