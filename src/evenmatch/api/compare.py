@@ -1,6 +1,7 @@
 """A comparison of systems from published figures or earlier results."""
 
 import os
+import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -59,13 +60,17 @@ def compare(tables: Any, *, aggregate: bool = False, weight: float = 0.5) -> Res
 
 def _read(inputs: Inputs, names: Sequence[str]) -> Published:
     try:
-        return read_published([inputs.table(name, "TABLE", HEADER_WORDS) for name in names]) if names else Published()
+        tables = [inputs.table(name, "TABLE", HEADER_WORDS) for name in names]
+        published = read_published(tables) if tables else Published()
     except InputError as error:
         # The reading layer offers keys of a plan as remedies, and there is no plan here.
         message = str(error).replace("TABLE.path", "the file")
         if "TABLE." in message:
             message += " `compare` has no such setting: save the table by itself as UTF-8 CSV, with decimal points."
         raise InputError(message) from None
+    notes = (re.sub(r"give its encoding in TABLE.*", "save it as UTF-8.", note) for note in inputs.notes)
+    published.notes += [note.replace("TABLE", "the table") for note in notes]
+    return published
 
 
 def _results_file(path: str) -> str | None:

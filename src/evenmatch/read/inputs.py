@@ -21,6 +21,7 @@ from evenmatch.read.formats.encoding import encoding_of
 from evenmatch.read.formats.header import LONE_COLUMN
 from evenmatch.read.formats.json_lines import JsonLines
 from evenmatch.read.formats.layouts import LAYOUTS
+from evenmatch.read.formats.markdown import RULE, from_markdown
 from evenmatch.read.formats.matrix import OPENBR_HEADER, Labelled, OpenBr
 from evenmatch.read.formats.paths import WithConstants, path_columns
 from evenmatch.read.formats.table import Opened, Stamp, Table
@@ -246,7 +247,7 @@ def _container(path: Path, start: bytes, options: Options) -> Container:
         return JsonLines(path, options)
     if text.startswith("[") and text[1:].lstrip().startswith("{"):
         raise InputError(f"{path}: this is a JSON array. Save it as JSON Lines, one object to a line, or as CSV.")
-    return Delimited(path, options)
+    return from_markdown(path, options) if RULE.search(text.rpartition("\n")[0]) else Delimited(path, options)
 
 
 def _laid_out(container: Container, options: Options) -> Container:

@@ -15,3 +15,6 @@ MAX_WHOLE_BYTES = 1_000_000_000
 MAX_WHOLE_ROWS = 50_000_000
 MAX_FACT_ROWS = 20_000_000
 """Of a table of comparisons whose distinct samples and capture conditions are counted."""
+MAX_ARRAY_BYTES = 32_000_000_000
+"""Unpacked, of a file of vectors that is held in memory."""
+MAX_MARKDOWN_BYTES = 10_000_000

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date
+from typing import get_args
 
 import polars as pl
 
@@ -89,6 +90,10 @@ def plain_days(text: pl.Series, order: DateOrder | None) -> pl.Series:
     return text.replace_strict(distinct, days, default=None, return_dtype=pl.String)
 
 
+def _is_date(cell: str) -> bool:
+    return any(_parsed(pl.Series([cell]), order)[0] for order in get_args(DateOrder))
+
+
 def as_dates(column: pl.Series, order: DateOrder | None) -> pl.Series:
     """Local dates and times, as written: a time zone is ignored."""
     if isinstance(column.dtype, pl.Datetime):
@@ -102,7 +107,9 @@ def as_dates(column: pl.Series, order: DateOrder | None) -> pl.Series:
     if order is None:
         year_last = _fields(text, _YEAR_LAST)
         day, month = (year_last[part].cast(pl.Int32, strict=False) for part in ("day", "month"))
-        if (at := first((day != month) | (year_last["year"].str.len_bytes() == 2))) is not None:
+        if (at := first((day != month) | (year_last["year"].str.len_bytes() == 2))) is not None and _is_date(
+            distinct[at]
+        ):
             raise BadCellError(
                 first(written == distinct[at]) or 0,
                 f"holds {shown(distinct[at])}, and its dates do not settle whether the day or the month is first. "

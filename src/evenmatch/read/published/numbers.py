@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 
@@ -12,10 +12,15 @@ from evenmatch.read.published.columns import Values
 _NOT_GIVEN = ("NA", "N/A", "n/a", "na", "-", "--", "–", "—", "#N/A", "null", "NULL", "None")
 
 
-def numbers_of(batch: Batch, values: Values) -> Iterator[tuple[float, int | None, int | None, int | None] | None]:
-    """Each row's rate, errors, trials and subjects. None where it gives no rate."""
+def numbers_of(
+    batch: Batch, values: Values, successes: Sequence[bool]
+) -> Iterator[tuple[float, int | None, int | None, int | None] | None]:
+    """Each row's rate, errors, trials and subjects. None where it gives no rate.
+
+    `successes` says which rows give a success rate, which is turned into its error rate.
+    """
     counts = (_counts(batch, column) for column in (values.errors, values.trials, values.subjects))
-    for row, (rate, errors, trials, subjects) in enumerate(zip(_rates(batch, values), *counts, strict=True)):
+    for row, (rate, errors, trials, subjects) in enumerate(zip(_rates(batch, values, successes), *counts, strict=True)):
         if errors is not None and trials is not None:
             if errors > trials:
                 raise batch.error(row, f"{errors:,} errors in {trials:,} trials. Are the columns swapped?")
@@ -32,15 +37,19 @@ def numbers_of(batch: Batch, values: Values) -> Iterator[tuple[float, int | None
             yield None if rate is None or trials == 0 else (rate, None, trials, subjects)
 
 
-def _rates(batch: Batch, values: Values) -> list[float | None]:
+def _rates(batch: Batch, values: Values, successes: Sequence[bool]) -> list[float | None]:
     if values.rate is None:
         return [None] * len(batch)
     texts = batch.text(values.rate).to_list()
     if any("," in (text or "") for text in texts):  # No rate runs to thousands.
         batch = replace(batch, decimal=",")
     rates: list[float | None] = []
-    for row, number in enumerate(batch.numbers(values.rate, missing=_NOT_GIVEN, percent=True).tolist()):
-        rate = number / 100 if values.percent and "%" not in (texts[row] or "") else number
+    numbers = batch.numbers(values.rate, missing=_NOT_GIVEN, percent=True).tolist()
+    # Papers print a success rate as 95.0. No system succeeds once in a hundred, so this is not in doubt.
+    hundreds = not any(number <= 1 for number, success in zip(numbers, successes, strict=True) if success)
+    for row, number in enumerate(numbers):
+        percent = values.percent or (hundreds and successes[row])
+        rate = number / 100 if percent and "%" not in (texts[row] or "") else number
         if rate < 0 or rate > 1:
             raise batch.error(
                 row,
@@ -48,7 +57,8 @@ def _rates(batch: Batch, values: Values) -> list[float | None]:
                 "1.5%, or end the column's name with (%).",
             )
         # Dividing by 100 leaves noise in the last digit, and 0.7% would not tie with 0.007.
-        rates.append(None if math.isnan(rate) else abs(float(f"{rate:.15g}")))
+        exact = Decimal(f"{rate:.15g}")
+        rates.append(None if math.isnan(rate) else abs(float(1 - exact if successes[row] else exact)))
     return rates
 
 

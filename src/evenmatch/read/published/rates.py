@@ -10,14 +10,13 @@ import numpy as np
 from evenmatch.errors import InputError
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.table import Table
-from evenmatch.read.published.columns import Columns, columns_of, metric_named
+from evenmatch.read.published.columns import Columns, Metric, chosen, columns_of, metric_named
 from evenmatch.read.published.numbers import numbers_of
+from evenmatch.read.published.summaries import OF_SYSTEMS, TOTALS, summaries_among
 
 DEFAULT_VARIABLE = "group"
 MAX_FIGURES = 200_000
 MAX_GROUPS = 500
-_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "median", "min", "max")
-_TOTALS = ("overall", "all", "total", "(all)", "(overall)", "all groups", "everyone")
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ def read_published(tables: Sequence[Table]) -> Published:
         published.ledger.update({(table.name, reason): rows for reason, rows in batch.set_aside.items()})
         reasons |= {(table.name, row): "no_rate" for row in range(len(batch))}
         unwanted = _summary_rows(batch, columns, published.notes)
-        metrics, others = _metrics(batch, columns, published.notes)
+        metrics, others = _metrics(table.name, batch, columns, published.notes)
         unwanted = dict.fromkeys(others, "other_metric") | unwanted
         reasons |= {(table.name, row): reason for row, reason in unwanted.items()}
         rows = [row for row in range(len(batch)) if row not in unwanted]
@@ -74,6 +73,7 @@ def read_published(tables: Sequence[Table]) -> Published:
         if not found:
             raise InputError(f"{table.name}: holds no rate of a known metric, such as FMR or FNMR. Check the file.")
         entries += found
+    published.notes = list(dict.fromkeys(published.notes))
     published.figures = _without_repeats(_one_spelling(entries, published.notes), reasons)
     published.ledger.update((table, reason) for (table, _), reason in reasons.items())
     groups = Counter(variable for variable, _ in {(f.variable, f.group) for f in published.figures if f.group})
@@ -86,21 +86,26 @@ def read_published(tables: Sequence[Table]) -> Published:
     return published
 
 
-def _metrics(batch: Batch, columns: Columns, notes: list[str]) -> tuple[list[str | None], list[int]]:
+def _metrics(table: str, batch: Batch, columns: Columns, notes: list[str]) -> tuple[list[Metric | None], list[int]]:
     """Each row's metric where a column names it, and the rows of other metrics."""
     if columns.metric is None:
         return [None] * len(batch), []
     names = batch.text(columns.metric).to_list()
-    known = {name: metric_named(name, notes) for name in dict.fromkeys(names) if name is not None}
-    if others := [repr(name) for name, metric in known.items() if metric is None]:
+    named = {name: metric_named(name) for name in dict.fromkeys(names) if name is not None}
+    kept = chosen(filter(None, named.values()), table, notes)
+    known = {name: metric for name, metric in named.items() if metric in kept}
+    if others := [repr(name) for name in named if name not in known]:
         notes.append(f"Rows of metrics that are not compared were set aside: {', '.join(others[:20])}.")
-    return [known.get(name) for name in names], [i for i, name in enumerate(names) if name and not known[name]]
+    return [known.get(name) for name in names], [row for row, name in enumerate(names) if name and name not in known]
 
 
 def _summary_rows(batch: Batch, columns: Columns, notes: list[str]) -> dict[int, str]:
-    """Rows that a spreadsheet adds under a table, which would be ranked as systems."""
+    """Rows that sum up others, and would be taken for systems or groups."""
     names = enumerate(batch.text(columns.system).to_list())
-    found = {row: name for row, name in names if name and _folded(name) in _SUMMARIES}
+    found = {row: name for row, name in names if name and _folded(name) in OF_SYSTEMS}
+    groups = batch.text(columns.group).to_list() if columns.group else []
+    summaries = summaries_among(set(filter(None, groups)))
+    found |= {row: name for row, name in enumerate(groups) if name in summaries}
     if found:
         notes.append(
             f"Rows that sum up other rows were set aside: {', '.join(map(repr, sorted(set(found.values()))))}."
@@ -109,7 +114,7 @@ def _summary_rows(batch: Batch, columns: Columns, notes: list[str]) -> dict[int,
 
 
 def _figures(
-    batch: Batch, rows: list[int], columns: Columns, metrics: list[str | None], notes: list[str]
+    batch: Batch, rows: list[int], columns: Columns, metrics: list[Metric | None], notes: list[str]
 ) -> Iterator[tuple[int, Figure]]:
     def labels(column: str | None) -> list[str | None]:
         return batch.text(column).to_list() if column else [None] * len(batch)
@@ -118,8 +123,10 @@ def _figures(
     systems, variables, groups = labels(columns.system), labels(columns.variable), labels(columns.group)
     blanks = totals = 0
     for values in columns.values:
-        for row, numbers in zip(rows, numbers_of(kept, values), strict=True):
-            system, metric = systems[row], values.metric or metrics[row]
+        named = [values.metric or metrics[row] for row in rows]
+        figures = numbers_of(kept, values, [metric is not None and metric.is_success for metric in named])
+        for row, metric, numbers in zip(rows, named, figures, strict=True):
+            system = systems[row]
             if numbers is None:
                 blanks += system is not None
                 continue
@@ -127,14 +134,14 @@ def _figures(
                 column = columns.system if system is None else columns.metric
                 raise batch.error(row, f"{column!r} is blank. Fill it in on every row, merged cells included.")
             group, variable = values.group or groups[row], variables[row]
-            if group is None or _folded(group) in _TOTALS:
+            if group is None or _folded(group) in TOTALS:
                 totals += 1
-                group, variable = None, None if (variable or "all").casefold() in _TOTALS else variable
+                group, variable = None, None if (variable or "all").casefold() in TOTALS else variable
             elif variable is None and columns.variable:
                 raise batch.error(row, f"{columns.variable!r} is blank. Fill it in on every row of a group.")
             else:
                 variable = variable or DEFAULT_VARIABLE
-            yield row, Figure(system, variable, group, metric, *numbers)
+            yield row, Figure(system, variable, group, metric.key, *numbers)
     if blanks:
         notes.append(f"Cells that give no rate, or no trials, were skipped: {blanks:,}.")
     if totals:

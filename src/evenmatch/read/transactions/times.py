@@ -117,7 +117,9 @@ class Clock:
     def _unit_shown(self, start: str, end: str, starts: Floats, ends: Floats) -> float:
         """Seconds to a unit, for numbers whose unit the plan does not give. Asks where they may not be a count."""
         timed = ~np.isnan(starts + ends)
-        low, high, lengths = starts[timed].min(), ends[timed].max(), (ends - starts)[timed]
+        if np.isinf(starts + ends).any():
+            return self._unit(start)
+        low, high, lengths = starts[timed].min(), ends[timed].max(), ends[timed] - starts[timed]
         for unit in (1e-3, 1e-6, 1e-9):
             if _EPOCH[0] <= low * unit and high * unit < _EPOCH[1]:
                 return unit
