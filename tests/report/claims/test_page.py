@@ -30,7 +30,7 @@ def holds(reason, row):
         "no_trials": row.trials == 0,
         "missing_value": row.group == MISSING,
         "too_few_subjects": 0 < row.subjects < 20,
-        "dominant_subject": row.subjects >= 20 and row.upper - row.lower > 0.8 if row.trials else False,
+        "dominant_subject": row.subjects >= 20 and row.upper - row.lower > 0.6 if row.trials else False,
     }[reason]
 
 
@@ -90,7 +90,7 @@ def check_left_out(results, claims):
     for reason, groups in claims.withheld.items():
         for variable, group in groups:
             assert any(holds(reason, row) for row in rows(results.rates, variable=variable, group=group, withheld=True))
-    wide = [row for row in rows(results.rates, variable=None) if row.trials and row.upper - row.lower > 0.8]
+    wide = [row for row in rows(results.rates, variable=None) if row.trials and row.upper - row.lower > 0.6]
     assert len(wide) == sum(map(len, claims.wide.values()))
     for reason, outcomes in claims.wide.items():
         assert all(holds(reason, rates(results, outcome, None)[None]) for outcome in outcomes)

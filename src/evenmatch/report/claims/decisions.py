@@ -50,6 +50,10 @@ class Judgement:
     """The inconclusive results by their reason. None: the interval includes the limit."""
     untested: Sequence[str]
     """Groups without such trials, of which a pass says nothing."""
+    unknown: Sequence[str]
+    """Variables for which over a tenth of the people have no value. A pass says nothing of those either."""
+    cannot_fail: Sequence[CriterionRow]
+    """Results of groups with so many of the trials that their ratio cannot reach the limit."""
 
 
 def worst_verdict(verdicts: Sequence[Verdict]) -> Verdict:
@@ -58,6 +62,10 @@ def worst_verdict(verdicts: Sequence[Verdict]) -> Verdict:
 
 def _why_unsettled(view: View, row: CriterionRow) -> Reason | None:
     """A result that was stored without codes shows the reason in its rates."""
+    if row.reason == "too_few_groups" and row.variable and not view.public:
+        return why_not_compared(view.groups(Outcome(row.system, row.metric), row.variable))[0]
+    if row.reason in ("zero_rate", "zero_replaced"):
+        return None
     if row.reason or row.rule:
         return row.reason
     if SUPPRESSED in (row.group, row.variable):
@@ -67,17 +75,16 @@ def _why_unsettled(view: View, row: CriterionRow) -> Reason | None:
     if overall is not None and overall.trials == 0:
         return "no_trials"
     if row.variable is None:
-        return "not_measured" if overall is None or row.estimate is None else why_wide(view, overall)
+        if overall is None or row.estimate is None:
+            return "not_measured"
+        return why_wide(overall) if (overall.lower, overall.upper) == (0, 1) else None
     if row.group is None and row.lower is None:
         return why_not_compared(groups)[0]
     named = [name for name in (row.group, row.versus) if name] or [name for name in groups if name != MISSING]
     if any(name not in groups for name in named):
         return None if row.estimate is not None else "no_trials"
     values = [groups[name] for name in named]
-    if withheld := [value.reason for value in values if value.withheld and (row.group or value.trials)]:
-        return withheld[0]
-    wide = (why_wide(view, value) for value in values if metric_entry(row.metric).kind == "rate")
-    return next(filter(None, wide), None)
+    return next((value.reason for value in values if value.withheld and (row.group or value.trials)), None)
 
 
 def judgements(view: View) -> list[Judgement]:
@@ -91,13 +98,24 @@ def judgements(view: View) -> list[Judgement]:
             key=lambda row: next((value for value in higher_first(row)[1][:2] if value is not None), -1),
         )
         unsettled = grouped((row for row in rows if row.verdict == "inconclusive"), lambda r: _why_unsettled(view, r))
+        outcome = Outcome(system, rule.metric)
+        covered = {name: view.groups(outcome, name) for name in dict.fromkeys(row.variable for row in rows) if name}
         untested = [
             group
-            for variable in dict.fromkeys(row.variable for row in rows if row.variable)
-            for group, value in view.groups(Outcome(system, rule.metric), variable).items()
-            if value.trials == 0 and group != MISSING
+            for variable, groups in covered.items()
+            for group, value in groups.items()
+            if value.trials == 0 and group != MISSING and "+" not in variable
         ]
-        found.append(Judgement(system, rule, rows, verdict, deciding, unsettled, untested))
+        unknown = [
+            variable
+            for variable, groups in covered.items()
+            if MISSING in groups
+            and 10 * (groups[MISSING].subjects or 0) > sum(v.subjects or 0 for v in groups.values())
+        ]
+        gaps = (gap for variable in covered for gap in view.gaps(outcome, variable, rule.measure))
+        capped = {(gap.variable, gap.group) for gap in gaps if gap.ceiling is not None and gap.ceiling <= rule.limit}
+        cannot_fail = [row for row in rows if (row.variable, row.group) in capped]
+        found.append(Judgement(system, rule, rows, verdict, deciding, unsettled, untested, unknown, cannot_fail))
     return found
 
 

@@ -26,7 +26,7 @@ class Finding:
     to_overall: DifferentialRow | None
     """The highest group that differs significantly from the variable's pool, and from the compared groups in it."""
     through_left_out: DifferentialRow | None
-    """A group that differs significantly from the pool mostly because the pool holds groups that are not compared."""
+    """A group that differs significantly from the pool, and clearly less from the other compared groups."""
     summaries: Sequence[DifferentialRow]
     checks: Sequence[RobustnessRow]
     """Whether the result that leads the finding survives."""
@@ -79,9 +79,9 @@ def firmness(pair: Pair) -> float:
 
 
 def _split_by_source(
-    rows: Sequence[DifferentialRow], groups: dict[str, Value], pool: Value | None
+    rows: Sequence[DifferentialRow], groups: dict[str, Value], pool: Value | None, share: float
 ) -> tuple[list[DifferentialRow], list[DifferentialRow]]:
-    """The gaps to the pool of which at least half remains against the other compared groups, and the rest."""
+    """The gaps to the pool of which this share remains against the other compared groups, and the rest."""
     if not rows or pool is None or not pool.trials:
         return list(rows), []
     errors, trials = pooled(value for value in groups.values() if not value.withheld)
@@ -90,7 +90,7 @@ def _split_by_source(
         group = groups[row.group or ""]
         x, n = pooled([group])
         to_rest = x / n - ((pool.errors or 0) - x) / max(1, pool.trials - n)
-        remains = trials > n and to_rest != 0 and (x / n - (errors - x) / (trials - n)) / to_rest >= 0.5
+        remains = trials > n and to_rest != 0 and (x / n - (errors - x) / (trials - n)) / to_rest >= share
         (own if remains else borrowed).append(row)
     return own, borrowed
 
@@ -105,11 +105,13 @@ def find(view: View, outcome: Outcome, variable: str) -> Finding:
 
     pair = max((pair for pair in pairs if pair.significant), key=rank, default=None)
     singled_out = [row for row in view.gaps(outcome, variable, "ratio_to_overall") if row.significant]
+    summaries = view.gaps(outcome, variable, *SUMMARIES)
+    # Without a second sign of a gap among the compared groups, the others must have added next to nothing to it.
+    share = 0.5 if pair or any(row.significant for row in summaries) else 0.85
     to_overall, borrowed = (
         max(rows, key=lambda row: row.estimate or 0, default=None)
-        for rows in _split_by_source(singled_out, groups, view.overall(outcome, variable))
+        for rows in _split_by_source(singled_out, groups, view.overall(outcome, variable), share)
     )
-    summaries = view.gaps(outcome, variable, *SUMMARIES)
     leading = list(reversed(pair.rows.values())) if pair else [to_overall] if to_overall else summaries
     checks = next(filter(None, map(view.checks, leading)), [])
     detectable = [row for row in view.detectable(outcome, variable) if row.versus and not row.withheld]

@@ -8,7 +8,7 @@ from evenmatch.catalogue.reasons import Reason
 from evenmatch.report.view import Outcome, Value, View
 from evenmatch.report.wording import is_rate
 
-_WIDE = 0.8
+_WIDE = 0.6
 """An interval of a rate that is wider than this rules next to nothing out."""
 _STANDS_OUT = 1.25
 """The least ratio to everyone else at which a group that is not compared is pointed out."""
@@ -40,13 +40,14 @@ def why_not_compared(groups: Mapping[str, Value]) -> list[Reason]:
     return ["missing_value"] if reasons and all(value.withheld for value in groups.values()) else ["too_few_groups"]
 
 
-def why_wide(view: View, value: Value) -> Reason | None:
+def why_wide(value: Value) -> Reason | None:
     """Why the interval of a rate spans nearly everything, if it does."""
     if value.lower is None or value.upper is None or value.upper - value.lower < _WIDE:
         return None
-    # Ten people with like shares of the trials give a narrower one, whatever their errors.
-    few = (value.subjects or 0) < max(10, view.analysis.min_subjects)
-    return "too_few_subjects" if few else "dominant_subject"
+    if value.reason in ("too_few_subjects", "dominant_subject"):
+        return value.reason
+    # Twenty people with like shares of the trials give a narrower one, whatever their errors.
+    return "too_few_subjects" if (value.subjects or 0) < 20 else "dominant_subject"
 
 
 @dataclass(frozen=True)
@@ -83,12 +84,10 @@ def outliers(view: View, outcome: Outcome, variable: str) -> Iterator[Outlier]:
             others = (errors - x) / (trials - n) if trials > n else None
         if others is None or (value.estimate or 0) < _STANDS_OUT * others:
             continue
+        far = (value.estimate or 0) >= 2 * others
         if is_rate(outcome.metric):
             # A few people's own interval says nothing, so their trials must speak.
-            surprise = _surprise(value, max(others, 0.5 / (trials - n)))
-            marked = x > 1 and surprise > math.log(len(left_out) / view.analysis.alpha)
-            marked &= value.reason != "missing_value" or (value.estimate or 0) >= 2 * others
-        else:
-            marked = (value.estimate or 0) >= 2 * others
-        if marked or (value.lower or 0) > others:
+            rate = max(others, 0.5 / (trials - n))
+            far &= _surprise(value, rate) > math.log(len(left_out) / view.analysis.alpha)
+        if x != 1 and (far or (value.lower or 0) > others):
             yield Outlier(outcome, variable, group, value, others)

@@ -54,7 +54,7 @@ def claims_of(view: View) -> Claims:
                 withheld.setdefault(value.reason, {})[finding.variable, group] = None
     wide: dict[Reason, list[Outcome]] = {}
     for one in outcomes:
-        if one.overall and is_rate(one.outcome.metric) and (reason := why_wide(view, one.overall)):
+        if one.overall and is_rate(one.outcome.metric) and (reason := why_wide(one.overall)):
             wide.setdefault(reason, []).append(one.outcome)
     return Claims(
         signs=signs(view),

@@ -14,6 +14,7 @@ from evenmatch.report.wording import (
     listed,
     measure_name,
     paragraph,
+    people,
     percent,
     quoted,
     short_threshold,
@@ -58,13 +59,13 @@ def rule_and_scope(view: View, judged: Judgement) -> str:
     every = view.variables(Outcome(judged.system, judged.rule.metric))
     covered = list(dict.fromkeys(row.variable for row in judged.rows if row.variable))
     scope = f", by {listed(covered, 4)}" if covered else ", for everyone together"
-    narrow = not set(covered) >= set(every) and any(row.estimate is not None for row in judged.rows)
+    narrow = not set(covered) >= set(every) and any(row.variable or row.estimate is not None for row in judged.rows)
     return rule_words(judged.rule) + scope * narrow
 
 
 def whose(row: CriterionRow) -> str:
     names = " over ".join(f"“{name}”" for name in higher_first(row)[0])
-    return f"{names or 'all groups'} ({row.variable})" if row.variable else "everyone"
+    return f"{names} ({row.variable})" if names else f"the groups by {row.variable}" if row.variable else "everyone"
 
 
 def _unsettled(judged: Judgement) -> Iterator[str]:
@@ -72,10 +73,14 @@ def _unsettled(judged: Judgement) -> Iterator[str]:
         who = listed(list(dict.fromkeys(map(whose, rows))), 3)
         if reason is None:
             more = [row.more_subjects or 0 for row in rows]
-            settle = f" (about {max(more):,} more people a group would settle it)" * all(more)
+            settle = f" (about {people(max(more))} more in each group would settle it)" * all(more)
             yield f"the interval includes the limit for {who}{settle}"
         else:
-            yield REASONS[reason] + f" for {who}" * (reason not in ("suppressed", "not_measured"))
+            variables = listed(list(dict.fromkeys(row.variable for row in rows if row.variable and not row.group)), 3)
+            groups = list(dict.fromkeys(whose(row) for row in rows if row.group))
+            places = [f"for {listed(groups, 3)}"] * bool(groups)
+            places += [f"{'in some group ' * (reason != 'too_few_groups')}by {variables}"] * bool(variables)
+            yield paragraph(REASONS[reason], " and ".join(places) * (reason not in ("suppressed", "not_measured")))
 
 
 def grounds(view: View, judged: Judgement) -> str:
@@ -84,7 +89,12 @@ def grounds(view: View, judged: Judgement) -> str:
     if judged.rule.condition:
         return (row.note or "") * (judged.verdict != "pass")
     if judged.verdict == "pass":
-        return f"This leaves out {quoted(judged.untested, 3)}, with no such trials." * bool(judged.untested)
+        capped = [whose(row) for row in judged.cannot_fail]
+        return paragraph(
+            f"This leaves out {quoted(judged.untested, 3)}, with no such trials." * bool(judged.untested),
+            f"It says nothing of those with no value for {listed(judged.unknown, 3, 'or')}." * bool(judged.unknown),
+            f"With so many of the trials, {listed(capped, 3)} could not have failed." * bool(capped),
+        )
     if judged.verdict == "inconclusive":
         return f"Not settled, because {'; '.join(_unsettled(judged))}."
     failed = sum(row.verdict == "fail" for row in judged.rows)

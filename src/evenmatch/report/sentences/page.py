@@ -1,6 +1,6 @@
 """The first page of an evaluation in words. The terminal and the documents only lay it out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from evenmatch.catalogue.metrics import metric_entry
@@ -90,14 +90,14 @@ def _carded(claims: Claims) -> list[Finding]:
     return sorted(chosen, key=lambda finding: finding.worst is None)
 
 
-def _also_by(view: View, others: Sequence[Finding]) -> str:
+def _also_by(view: View, others: Sequence[Finding], shown: Collection[str]) -> str:
     """Findings that have no card, each still with the worst of what is known of it."""
     said = [f"Groups also differ by {listed([finding.variable for finding in others], 5)}."] * bool(others)
     for finding in others[:2]:
         if left := remainders(view, finding):
             sentence = explanations.what_is_left(view, finding, left[0])
             said.append(f"By {finding.variable}: {sentence[0].lower()}{sentence[1:]}")
-        elif factors := goes_with(view, finding):
+        elif factors := [name for name in goes_with(view, finding) if name not in shown]:
             said.append(f"In these data {finding.variable} goes with {listed(factors, 3)}.")
     return paragraph(*said)
 
@@ -108,7 +108,7 @@ def _cards(view: View, claims: Claims) -> Iterator[tuple[Finding, Card]]:
         one = next(one for one in claims.uneven if one.outcome == finding.outcome)
         shown = {other.variable for other in chosen if other.outcome == one.outcome}
         others = [other for other in one.significant if other.variable not in shown]
-        more = _also_by(view, others) * (finding.variable == one.significant[0].variable)
+        more = _also_by(view, others, shown) * (finding.variable == one.significant[0].variable)
         yield finding, card(view, finding, paragraph(EXPLORATORY * one.exploratory, more), "", len(view.systems) > 1)
 
 

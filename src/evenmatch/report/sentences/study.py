@@ -103,12 +103,12 @@ def through_left_out(view: View, finding: Finding) -> str:
     if finding.suppressed:
         return (
             f"Group “{row.group}” ({row.variable}) has {number(row.estimate)} times the {name} of all groups together "
-            f"({view.level} interval {interval(row.lower, row.upper)}). The gap lies with groups that are suppressed."
+            f"({view.level} interval {interval(row.lower, row.upper)}). That gap rests on groups that are suppressed."
         )
     left_out = [group for group, value in finding.groups.items() if value.withheld and value.trials]
     compared = [group for group, value in finding.groups.items() if not value.withheld]
     return paragraph(
-        f"By {row.variable}, the gap to the overall {name} comes from people who enter no comparison: "
+        f"By {row.variable}, the gap to the overall {name} rests on people who enter no comparison: "
         f"{quoted(left_out, 4)}.",
         f"No gap stood out between {quoted(compared, 4)}." * finding.compared,
     )
@@ -123,7 +123,8 @@ def left_out(view: View, claims: Claims) -> Iterator[str]:
     """Who and what the comparisons say nothing of, each with its true reason."""
     for reason, outcomes in claims.wide.items():
         rates = [f"{metric_entry(metric).short}{view.of(system)}" for system, metric in outcomes]
-        yield f"The interval of {listed(rates, 4)} spans nearly everything, because {REASONS[reason]}."
+        why = "one person is in most of the trials, or a few are" if reason == "dominant_subject" else REASONS[reason]
+        yield f"The interval of {listed(rates, 4)} spans most of the possible range, because {why}."
     for reason, groups in claims.withheld.items():
         names = listed([f"“{group}” ({variable})" for variable, group in groups], 8)
         if reason == "missing_value":
