@@ -3,7 +3,7 @@
 import itertools
 import math
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -93,7 +93,7 @@ def limit_study(
 
 def evaluated(x: Counts, y: Counts, metric: str) -> Results:
     plan = plan_at(ALPHA).model_copy(update={"effect": {metric: Effect(ratio=2)}})
-    split = Split({"x": x, "y": y}, pooled([x, y]), lambda label: y if label == "x" else x)
+    split = Split({"x": x, "y": y}, pooled([x, y]))
     results = Results(provenance=Provenance(version="", created=""), plan=plan)
     results.add(metric_rows(plan, Metric("a", metric, split.pool, lambda _: split)))
     add_power(results)
@@ -117,8 +117,10 @@ def further_study(layout: Layout, rate: float, share: float, generator: np.rando
         yield Outcome("power", "More people to settle a verdict", verdict != "inconclusive")
 
 
-def scenarios() -> Iterator[Scenario]:
-    for (name, metric, options), (clustering, share) in itertools.product(QUESTIONS, CLUSTERING.items()):
+def scenarios(
+    questions: Sequence[tuple[str, str, str]] = QUESTIONS, clusterings: Mapping[str, float] = CLUSTERING
+) -> Iterator[Scenario]:
+    for (name, metric, options), (clustering, share) in itertools.product(questions, clusterings.items()):
         question = {"metric": metric, **tomllib.loads(options.replace(" ", "\n"))}
         trials, paired = question.get("trials_per_subject", 1), question["metric"] in ("fmr", "non_mated_score")
         if share and trials == 1 and not paired:
@@ -131,7 +133,7 @@ def scenarios() -> Iterator[Scenario]:
         yield Scenario(labels, partial(run, name, question, layout, share), 400, rounds=6)
     for (design, layout), (clustering, share) in itertools.product(
         {"mated, 150 people by 8": mated(150, 8), "sparse pairs, 100 people by 3": sparse(100, 3)}.items(),
-        CLUSTERING.items(),
+        clusterings.items(),
     ):
         yield Scenario(
             {"design": design, "clustering": clustering}, partial(further_study, layout, 0.03, share), 250, rounds=4

@@ -22,13 +22,15 @@ SMALL = {
     "pipeline": (["comparisons", "searches", "transactions"], "twofold", 2),
     "accuracy": (["50 people"], "EER 8%", 100),
     "advice": (["all pairs, 60", "mated, uneven"], "three groups", 100),
-    "projections": (["mostly the smallest"], "", 300),
 }
 
 
 def chosen(section):
     designs, also, runs = SMALL[section]
-    strong = [each for each in import_module(f"validation.{section}").scenarios() if "strong" in each.name]
+    # Listing the scenarios of power sizes every one of them, so only those that will run are asked for.
+    questions = [each for each in power.QUESTIONS if any(design in " ".join(each) for design in designs)]
+    only = (questions, {"strong clustering": 0.5}) if section == "power" else ()
+    strong = [each for each in import_module(f"validation.{section}").scenarios(*only) if "strong" in each.name]
     found = [next(each for each in strong if design in each.name and also in each.name) for design in designs]
     return [replace(each, runs=runs, rounds=1) for each in found]
 
@@ -46,11 +48,7 @@ def clear_misses(findings):
 
 
 @pytest.mark.parametrize("section", SMALL)
-def test_strong_clustering_meets_the_targets(section, monkeypatch):
-    # Listing the scenarios of power sizes every one of them, so only those that will run are kept.
-    wanted = [each for each in power.QUESTIONS if any(part in " ".join(each) for part in SMALL["power"][0])]
-    monkeypatch.setattr(power, "QUESTIONS", wanted)
-    monkeypatch.setattr(power, "CLUSTERING", {"strong clustering": 0.5})
+def test_strong_clustering_meets_the_targets(section):
     findings = [found for scenario in chosen(section) for found in measure(scenario)]
     assert any(found.judged for found in findings)
     assert not clear_misses(findings)

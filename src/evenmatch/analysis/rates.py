@@ -10,7 +10,7 @@ import numpy as np
 from evenmatch._arrays import Floats
 from evenmatch.analysis.complement import complements
 from evenmatch.analysis.differentials import Family, estimate_rows, ratio_cautions, why_null, why_withheld
-from evenmatch.analysis.metric import Counts, Metric, Split
+from evenmatch.analysis.metric import Counts, Metric, Split, caution
 from evenmatch.catalogue.measures import MEASURES, OUTSIDE_STANDARD, SUMMARIES, MeasureEntry
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.plan.analysis import ZeroRule
@@ -21,7 +21,6 @@ from evenmatch.stats import mover, summaries
 from evenmatch.stats.estimate import Interval, interval
 from evenmatch.stats.rates import Rate
 
-_FEW_EFFECTIVE_SUBJECTS = 20
 _NAMED_GROUPS = 20
 _REPLACED = (
     "A rate of 0 was replaced by the zero rule. The interval uses no such rule, so the estimate may lie outside it."
@@ -93,18 +92,9 @@ def summaries_asked(plan: Plan, metric: str) -> list[MeasureEntry]:
 def _caution(counts: Counts, rate: Rate) -> str | None:
     if not rate.trials:
         return "There are no such trials, so there is no rate."
-    if rate.degenerate:
-        return "The trials rest on too few people to show how people vary, so the interval rules nothing out."
-    if counts.independent:
-        return "The trials name nobody, so the interval takes them as independent."
     if counts.pairs is None:
-        return None
-    notes = []
-    if rate.freedom < _FEW_EFFECTIVE_SUBJECTS:
-        notes.append("A few people take part in most of these pairs, so the interval may be too narrow.")
-    if counts.pairs.errors_squared is None:
-        notes.append("Too many pairs have errors to keep them apart, which makes the interval wider than it need be.")
-    return joined(*notes)
+        return caution(rate.degenerate, counts.independent)
+    return caution(rate.degenerate, counts.independent, rate.freedom, counts.pairs.errors_squared is not None)
 
 
 def _rate_row(

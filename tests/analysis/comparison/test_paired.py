@@ -6,7 +6,8 @@ from scipy.special import ndtri
 import evenmatch
 from evenmatch.analysis.comparison.paired import pair
 from evenmatch.analysis.metric import Counts
-from evenmatch.report.comparison.section import comparison_findings
+from evenmatch.report.sentences.systems import which_system
+from evenmatch.report.view import View
 from evenmatch.stats.paired import PairedGini
 from evenmatch.stats.rates import PairSums
 from tests.analysis.comparison.helpers import labels, one, write_study
@@ -91,7 +92,7 @@ def test_an_evaluation_says_which_system_is_better(study, tmp_path):
     assert one(gaps, versus="uneven", group="F", measure="ratio")["better"] == "uneven"
     assert not result.notes["text"].str.contains("same trials|operating point").any()
     assert set(result.aggregates["weight"]) == {0.25}
-    assert "good is significantly more even than uneven" in " ".join(comparison_findings(result._results))
+    assert "good is significantly more even than uneven" in " ".join(which_system(View(result._results)))
 
 
 def test_other_trials_and_other_operating_points_are_warned_of(tmp_path):

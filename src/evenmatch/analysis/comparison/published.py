@@ -81,11 +81,7 @@ def _counted_rows(
     """An evaluation's rows, with each trial taken as a person. `totals` are the sums that the table lacks."""
     figures = list(groups.values())
     pool = _Total.of(figures)
-    split = Split(
-        {group: _Total.of([figure]) for group, figure in groups.items()},
-        pool,
-        lambda group: _Total.of([figure for figure in figures if figure.group != group]),
-    )
+    split = Split({group: _Total.of([figure]) for group, figure in groups.items()}, pool)
     for row in metric_rows(plan, Metric(figures[0].system, figures[0].metric, pool, lambda _: split), resample):
         if isinstance(row, DifferentialRow):
             yield row.model_copy(update={"note": joined(row.note, _INDEPENDENT)})
