@@ -3,13 +3,18 @@
 They are made in processes of their own, since a child's peak memory starts from its parent's.
 """
 
+import io
+import random
 import shutil
+import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
-from benchmarks.measure import EVENMATCH, run
+from benchmarks.measure import EVENMATCH, Unavailable, run
 
 HOME = Path(".bench")
+FIRST_RELEASE = "9134235"
 
 
 def simulated(rows, subjects=20_000, file_format="parquet", kind="comparisons", **options):
@@ -37,12 +42,41 @@ def simulated(rows, subjects=20_000, file_format="parquet", kind="comparisons", 
 
 
 def altered(rows, change, size=0):
-    """The usual job with `sorted` scores, heavy `ties`, a `loose` target, or `size` more `variables`."""
+    """The usual job with `sorted` scores, heavy `ties`, a `loose` target, or `size` `variables` or `levels`."""
     source = simulated(rows).parent
     folder = source.with_name(f"{source.name}-{change}-{size}")
     if not (folder / "plan.toml").exists():
         run([sys.executable, "-m", "benchmarks.data", source, folder, change, size])
     return folder / "plan.toml"
+
+
+def published(systems):
+    """A wide table of invented rates in eight groups."""
+    path, draw = HOME / f"published-{systems}" / "rates.csv", random.Random(0).lognormvariate
+    path.parent.mkdir(exist_ok=True)
+    header = ["Algorithm", *(f"{metric}.G{group}" for metric in ("FNMR", "FMR") for group in range(8))]
+    rows = [[f"s{row}", *(f"{draw(mean, 0.6):.3g}" for mean in (-5, -9) for _ in range(8))] for row in range(systems)]
+    path.write_text("".join(",".join(row) + "\n" for row in (header, *rows)), encoding="utf-8")
+    return path
+
+
+def with_regression(groups):
+    plan = simulated(225_000, groups=groups)
+    regression = '\n[[regressions]]\nmetric = "mated_score"\nmodels = ["sex * region"]\n'
+    plan.with_name("regression.toml").write_text(plan.read_text(encoding="utf-8") + regression, encoding="utf-8")
+    return plan.with_name("regression.toml")
+
+
+def first_release():
+    """The source of the first release, out of this checkout's history."""
+    folder = HOME / "release"
+    if not folder.exists():
+        archive = subprocess.run(["git", "archive", FIRST_RELEASE, "src"], capture_output=True, check=False)
+        if archive.returncode:
+            raise Unavailable(f"commit {FIRST_RELEASE} is not in this checkout")
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(folder, filter="data")
+    return folder / "src"
 
 
 def _alter(source, folder, change, size):
@@ -52,9 +86,13 @@ def _alter(source, folder, change, size):
     folder.mkdir(exist_ok=True)
     plan = tomlkit.parse((source / "plan.toml").read_text(encoding="utf-8"))
     scores = pl.scan_parquet(source / "scores-a.parquet")
-    if change in ("sorted", "ties"):
-        scores = scores.sort("score") if change == "sorted" else scores.with_columns(pl.col("score").round(0))
-        scores.sink_parquet(folder / "scores-a.parquet")
+    changed = {
+        "sorted": scores.sort("score"),
+        "ties": scores.with_columns(pl.col("score").round(0)),
+        "levels": scores.with_columns(site=(pl.col("score").hash() % max(1, size)).cast(pl.String)),
+    }
+    if change in changed:
+        changed[change].sink_parquet(folder / "scores-a.parquet")
     else:
         plan["systems"]["a"]["comparisons"]["path"] = f"../{source.name}/scores-a.parquet"
     if change == "loose":

@@ -1,11 +1,12 @@
 """The benchmarks. Each gives the lines of one Markdown table."""
 
 import json
-import sys
+import os
 from functools import partial
+from pathlib import Path
 
-from benchmarks.data import altered, simulated
-from benchmarks.measure import EVENMATCH, RATES_ONLY, Run, check_equal, evaluate, in_turns, rival, run
+from benchmarks.data import HOME, altered, first_release, published, simulated, with_regression
+from benchmarks.measure import EVENMATCH, RATES_ONLY, Run, Unavailable, check_equal, evaluate, in_turns, rival, run
 
 MILLION = 1_000_000
 
@@ -84,18 +85,58 @@ def billion():
 
 def embeddings():
     plan = simulated(50_000, 12_500, kind="embeddings")
-    runs = in_turns(
-        {
-            "the bare product": partial(rival, "matrix_product", plan.with_name("vectors-a.npy")),
-            "evenmatch, error rates": partial(evaluate, plan, *RATES_ONLY),
-        }
-    )
-    return _against(runs | {"evenmatch, nothing skipped": evaluate(plan)}, "the bare product")
+    jobs = {
+        "the bare product": partial(rival, "matrix_product", plan.with_name("vectors-a.npy")),
+        "evenmatch, error rates": partial(evaluate, plan, *RATES_ONLY),
+        "evenmatch, nothing skipped": partial(evaluate, plan),
+    }
+    return _against(in_turns(jobs), "the bare product")
+
+
+def voxceleb():
+    plan = Path(os.environ.get("EVENMATCH_VOXCELEB_PLAN", "../shared/data/voxceleb1h/plan.toml"))
+    if not plan.exists():
+        raise Unavailable("set EVENMATCH_VOXCELEB_PLAN to the plan of docs/guides/voxceleb.md")
+    sources = {"the first release": {"PYTHONPATH": str(first_release())}, "evenmatch": {}}
+    command = [EVENMATCH, "evaluate", plan, "--format", "json", "--out"]
+    runs = in_turns({name: partial(run, [*command, HOME / name], sources[name]) for name in sources}, 5)
+    first, second = (json.loads((HOME / name / "results.json").read_bytes())["rates"] for name in sources)
+    if [(row["trials"], row["errors"]) for row in first] != [(row["trials"], row["errors"]) for row in second]:
+        raise SystemExit("the releases disagree on VoxCeleb")
+    return _against(runs, "the first release")
+
+
+def _tenfold(title, jobs):
+    rows = []
+    for name, job in jobs.items():
+        tenth, whole = job(1), job(10)
+        rows.append([name, _seconds(whole), f"{whole.gigabytes:.2f}", f"{whole.seconds / tenth.seconds:.1f}"])
+    return _table([title, "Seconds", "Peak GB", "Time over a tenth of the size"], rows)
+
+
+def wide():
+    def compare(systems):
+        table = published(systems)
+        return run([EVENMATCH, "compare", table, "--out", table.with_name("report")])
+
+    def render(systems):
+        plan = simulated(20_000, 500, systems=systems)
+        return run([EVENMATCH, "report", plan.with_name("report"), "--out", plan.with_name("page")])
+
+    jobs = {
+        "1,000 groups, 225,000 trials": lambda k: evaluate(simulated(225_000, groups=100 * k)),
+        "50 systems of 20,000 trials": lambda k: evaluate(simulated(20_000, 500, systems=5 * k)),
+        "The same, from results.json to HTML": lambda k: render(5 * k),
+        "`compare` on 2,000 systems, to HTML": lambda k: compare(200 * k),
+        "1,000,000 subjects, 10 million trials": lambda k: evaluate(simulated(10 * MILLION, k * 100_000)),
+        "A condition of 100 levels, 10 million trials": lambda k: evaluate(altered(10 * MILLION, "levels", 10 * k)),
+        "A regression on 100 groups": lambda k: evaluate(with_regression(10 * k)),
+    }
+    return _tenfold("Study, nothing skipped", jobs)
 
 
 def hard_cases():
     cases = {
-        "1,000,000 subjects in 50 million trials": lambda k: simulated(5 * k * MILLION, k * 100_000),
         "200 groups, 10 million trials": lambda k: simulated(10 * MILLION, groups=20 * k),
         "100 variables, 10 million trials": lambda k: altered(10 * MILLION, "variables", 10 * k),
         "100 million sorted scores": lambda k: altered(10 * k * MILLION, "sorted"),
@@ -103,16 +144,7 @@ def hard_cases():
         "100 million trials at a target FMR of 0.1": lambda k: altered(10 * k * MILLION, "loose"),
         "10 million candidates": lambda k: simulated(k * MILLION, kind="searches"),
     }
-    rows = []
-    for name, plan_at in cases.items():
-        tenth, whole = evaluate(plan_at(1)), evaluate(plan_at(10))
-        rows.append([name, _seconds(whole), f"{whole.gigabytes:.2f}", f"{whole.seconds / tenth.seconds:.1f}"])
-    return _table(["Case, nothing skipped", "Seconds", "Peak GB", "Time over a tenth of the size"], rows)
-
-
-def start():
-    commands = {"a bare Python": [sys.executable, "-c", "pass"], "`evenmatch --help`": [EVENMATCH, "--help"]}
-    return _against(in_turns({name: partial(run, command) for name, command in commands.items()}, 21), "a bare Python")
+    return _tenfold("Case, nothing skipped", {name: lambda k, at=at: evaluate(at(k)) for name, at in cases.items()})
 
 
 JOBS = {
@@ -122,5 +154,6 @@ JOBS = {
     "billion": billion,
     "embeddings": embeddings,
     "hard-cases": hard_cases,
-    "start": start,
+    "wide": wide,
+    "voxceleb": voxceleb,
 }

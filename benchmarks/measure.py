@@ -15,6 +15,10 @@ EVENMATCH = str(Path(sys.executable).with_name("evenmatch"))
 RATES_ONLY = ("--skip", "scores,sweep,robustness")
 
 
+class Unavailable(Exception):  # noqa: N818
+    """A job's data are not on this machine."""
+
+
 @dataclass(frozen=True)
 class Run:
     seconds: float
@@ -22,8 +26,9 @@ class Run:
     output: str
 
 
-def evaluate(plan, *options):
-    return run([EVENMATCH, "evaluate", plan, "--out", plan.parent / "report", "--format", "json", *options])
+def evaluate(plan, *options, environment=None):
+    command = [EVENMATCH, "evaluate", plan, "--out", plan.parent / "report", "--format", "json", *options]
+    return run(command, environment)
 
 
 def rival(name, *arguments):
@@ -55,12 +60,12 @@ def check_equal(plan, other, name):
         raise SystemExit(f"evenmatch and {name} disagree on {plan}")
 
 
-def run(command):
+def run(command, environment=None):
     """The wall time and peak memory of a whole process."""
     command = list(map(str, command))
     with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
         start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output)
+        process = subprocess.Popen(command, stdout=output, env=os.environ | (environment or {}))
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         process.returncode = os.waitstatus_to_exitcode(status)

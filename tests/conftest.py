@@ -5,6 +5,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from evenmatch.cli import main
+from evenmatch.tally import kernel  # noqa: F401  # Compiled here, so that no test sees the message on its stderr.
 
 settings.register_profile(
     "seeded",

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
 from evenmatch.analysis.census import census_rows
+from evenmatch.analysis.events import HeldRates
 from evenmatch.analysis.study import Measured
-from evenmatch.analysis.transactions import measure_transactions
+from evenmatch.analysis.transactions import Transactions
 from evenmatch.result.scenario import BalanceRow, ConfoundingRow, PopulationRow
 from evenmatch.stats.association import Association
 from tests.read.transactions.helpers import rows_of, study_of
@@ -59,7 +60,7 @@ def census(log, people, **keys):
         study_of(log.with_columns(stage=pl.lit("enrol"), outcome=pl.lit("ok")), people, **keys),
         Measured("gate"),
     )
-    measure_transactions(study, measured)
+    Transactions(study, measured, HeldRates(study, measured)).measure([])
     return list(census_rows(study, [measured])), measured
 
 
@@ -105,6 +106,7 @@ def test_methods_and_forms_come_from_the_subject_table_for_those_who_took_part()
     }
     assert found == {
         ("sex", "site"): (2, False),
+        ("site", "sex"): (2, False),
         ("sex", "sex_method"): (2, True),
         ("site", "sex_method"): (2, False),
         ("sex", "form_version"): (1, False),

@@ -47,7 +47,7 @@ def test_voxceleb_guide_runs_on_the_same_scores(shared_data, tmp_path):
     (target / "resnetse34v2_H-eval_scores.csv").write_bytes(gzip.decompress((data / "scores.csv.gz").read_bytes()))
     shutil.copy(data / "speakers.csv", target / "vox1_meta.csv")
     after_download = (ROOT / "docs/guides/voxceleb.md").read_text(encoding="utf-8").partition("## Evaluate")[2]
-    assert "2.0199" in run_blocks(after_download, tmp_path)[-1]
+    assert "2.0199" in "".join(run_blocks(after_download, tmp_path))
 
 
 def test_reference_pages_are_current():

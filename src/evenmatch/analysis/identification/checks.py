@@ -43,6 +43,7 @@ def design_notes(outcomes: Outcomes) -> Iterator[NoteRow]:
     if not searches.mated.any():
         yield NoteRow(
             system=system,
+            code="no_mated_trials",
             text="No search is of a person in the gallery, so there is no FNIR. If some should be, check "
             "that the searches and the gallery name subjects alike.",
         )
