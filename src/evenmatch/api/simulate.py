@@ -1,12 +1,13 @@
 """Synthetic studies with known truth."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 import polars as pl
 
-from evenmatch.synthetic.settings import FileFormat, Kind, Settings
+from evenmatch.synthetic.settings import FileFormat, Kind, Plant, Settings
 from evenmatch.synthetic.study import PLAN, write_simulation
 
 
@@ -39,14 +40,16 @@ def simulate(
     continuous: bool = False,
     format: FileFormat = "csv",
     seed: int = 0,
+    plant: Plant | Sequence[Plant] = (),
 ) -> Simulation:
     """Write a synthetic study, its true values and a plan that evaluates it.
 
     Args:
         out: The folder to write to.
-        kind: `comparisons`, `group_thresholds`, `searches`, `transactions` or `embeddings`.
+        kind: `comparisons`, `group_thresholds`, `searches`, `transactions`, `embeddings` or `gate`.
         subjects: The number of people.
-        rows: Each system's comparisons, candidates, transactions or vectors. The default follows `subjects`.
+        rows: Each system's comparisons, candidates, transactions, vectors or attempts. The default follows
+            `subjects`.
         groups: The number of groups in the intersection of two sexes and `groups / 2` regions.
         systems: The number of systems, which face the same trials.
         fmr: The overall FMR at the true threshold. For searches, the FPIR.
@@ -59,10 +62,12 @@ def simulate(
         continuous: Add age and skin lightness, with planted effects.
         format: `csv` or `parquet`.
         seed: The same arguments and seed give the same data.
+        plant: For a `gate`, which of `confounder`, `subgroup` and `change` to plant. Default: all three. Each
+            multiplies the FNMR by `ratio`.
     """
     settings = Settings(
         kind, subjects, rows, groups, systems, fmr, fnmr, ratio, mated_share, subject_share, pair_share,
-        continuous, format, seed,
+        continuous, format, seed, (plant,) if isinstance(plant, str) else tuple(plant),
     )  # fmt: skip
     folder = Path(out)
     names, truth = write_simulation(settings, folder)

@@ -27,13 +27,15 @@ def _option(name: str, default: object, metavar: str, help: str, **more: Any) ->
 @click.command("simulate")
 @click.argument(
     "kind",
-    type=click.Choice(["comparisons", "group_thresholds", "searches", "transactions", "embeddings"]),
+    type=click.Choice(["comparisons", "group_thresholds", "searches", "transactions", "embeddings", "gate"]),
     default="comparisons",
     metavar="[KIND]",
 )
 @_option("--out", "evenmatch-simulation", "DIR", "The folder to write to.", type=PATH)
 @_option("--subjects", "2000", "N", "The number of people.", callback=_count)
-@_option("--rows", None, "N", "Each system's comparisons, candidates, transactions or vectors.", callback=_count)
+@_option(
+    "--rows", None, "N", "Each system's comparisons, candidates, transactions, vectors or attempts.", callback=_count
+)
 @_option("--groups", 8, "N", "Groups in the intersection of two sexes and N/2 regions.")
 @_option("--systems", 1, "N", "Systems that face the same trials.")
 @_option("--fmr", 1e-3, "P", "The overall FMR or FPIR at the true threshold.")
@@ -43,12 +45,18 @@ def _option(name: str, default: object, metavar: str, help: str, **more: Any) ->
 @_option("--subject-share", 0.3, "C", "The person's share of a mated score's variance.")
 @_option("--pair-share", 0.1, "C", "The pair's share of a non-mated score's variance.")
 @click.option("--continuous", is_flag=True, help="Add age and skin lightness, with planted effects.")
+@click.option(
+    "--plant",
+    multiple=True,
+    type=click.Choice(["confounder", "subgroup", "change"]),
+    help="For a gate: what multiplies the FNMR by the ratio. May be repeated. Default: all three.",
+)
 @_option("--format", "csv", "FORMAT", "csv or parquet.", type=click.Choice(["csv", "parquet"]))
 @_option("--seed", 0, "N", "The same options and seed give the same data.")
 def command(out: Path, **settings: Any) -> None:
     """Write a synthetic study with known true rates.
 
-    KIND is comparisons (the default), group_thresholds, searches, transactions or embeddings.
+    KIND is comparisons (the default), group_thresholds, searches, transactions, embeddings or gate.
     """
     from evenmatch.api.simulate import simulate
 

@@ -5,7 +5,8 @@ from typing import Literal, get_args
 
 from evenmatch.errors import InputError, suggestion
 
-Kind = Literal["comparisons", "group_thresholds", "searches", "transactions", "embeddings"]
+Kind = Literal["comparisons", "group_thresholds", "searches", "transactions", "embeddings", "gate"]
+Plant = Literal["confounder", "subgroup", "change"]
 FileFormat = Literal["csv", "parquet"]
 
 MAX_SUBJECTS = 10_000_000
@@ -31,11 +32,17 @@ class Settings:
     continuous: bool
     format: FileFormat
     seed: int
+    plant: tuple[Plant, ...] = ()
 
     def __post_init__(self) -> None:
         for name, choices in (("kind", get_args(Kind)), ("format", get_args(FileFormat))):
             if (word := getattr(self, name)) not in choices:
                 raise InputError(f"{word!r} is not a {name} of simulation. {suggestion(str(word), choices)}")
+        for word in self.plant:
+            if word not in get_args(Plant):
+                raise InputError(f"{word!r} cannot be planted. {suggestion(str(word), get_args(Plant))}")
+            if self.kind != "gate":
+                raise InputError(f"A {word} can be planted only in a simulation of the kind gate, not {self.kind}.")
         for name in ("subjects", "rows", "groups", "systems", "seed"):
             if not isinstance(count := getattr(self, name), int) and (name, count) != ("rows", None):
                 raise InputError(f"{name} must be a whole number, not {count!r}.")
@@ -72,6 +79,9 @@ class Settings:
     def non_mated_share(self) -> float:
         """Each of two people's share of a non-mated score's variance."""
         return self.subject_share / 3
+
+    def plants(self, effect: Plant) -> bool:
+        return not self.plant or effect in self.plant
 
     def rows_or(self, per_subject: int) -> int:
         return self.rows or per_subject * self.subjects

@@ -9,6 +9,7 @@ import polars as pl
 from evenmatch.synthetic.comparisons import comparisons, group_thresholds
 from evenmatch.synthetic.embeddings import embeddings
 from evenmatch.synthetic.files import Content, SimulatedSystem, write_study
+from evenmatch.synthetic.gate import PLAN_SECTIONS, gate
 from evenmatch.synthetic.people import BINS, People
 from evenmatch.synthetic.searches import searches
 from evenmatch.synthetic.settings import Settings
@@ -22,12 +23,16 @@ _KINDS: Mapping[str, Callable[[Settings, People, int, str], SimulatedSystem]] = 
     "searches": searches,
     "transactions": transactions,
     "embeddings": embeddings,
+    "gate": gate,
 }
+_EVALUATIONS = {"transactions": "scenario", "gate": "operational"}
 
 
 def write_simulation(settings: Settings, folder: Path) -> tuple[list[str], pl.DataFrame]:
     """The names of the files that were written, and the truth."""
-    people = People.draw(settings.subjects, settings.groups, settings.continuous, settings.seed)
+    people = People.draw(
+        settings.subjects, settings.groups, settings.continuous or settings.kind == "gate", settings.seed
+    )
     systems = {
         name: _KINDS[settings.kind](settings, people, number, name)
         for number, name in enumerate(ascii_lowercase[: settings.systems])
@@ -49,12 +54,14 @@ def _sections(settings: Settings, people: People) -> list[str]:
     sections = [
         "# Synthetic data from `evenmatch simulate`. The true values are in truth.csv.\n"
         f'format = 1\ntitle = "Synthetic {settings.kind.replace("_", " ")}"\n'
-        f'evaluation = "{"scenario" if settings.kind == "transactions" else "technology"}"\n',
+        f'evaluation = "{_EVALUATIONS.get(settings.kind, "technology")}"\n',
         f'[subjects]\npath = "subjects.{settings.format}"\n',
     ]
     for name in people.groups:
         keys = f"bins = {list(BINS[name])}\n" if name in BINS else 'kind = "other"\n' * (name == "region")
         sections.append(f"[variables.{name}]\n{keys}")
-    if len(people.crossed) > 1:
+    if settings.kind == "gate":
+        sections.append(PLAN_SECTIONS)
+    elif len(people.crossed) > 1:
         sections.append('[[intersections]]\nof = ["sex", "region"]\n')
     return sections
