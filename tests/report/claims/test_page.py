@@ -111,7 +111,7 @@ def check_signs(results, claims):
     assert {sign.kind for sign in claims.signs} >= expected
 
 
-def check_criteria(results, claims):
+def check_criteria(results, claims, private):
     assert sum(len(one.rows) for one in claims.criteria) == len(results.criteria)
     for one in claims.criteria:
         verdicts = {row.verdict for row in one.rows}
@@ -124,6 +124,8 @@ def check_criteria(results, claims):
                     assert any(row.lower <= limit <= (row.upper or float("inf")) for limit in inside)
                 elif reason in ("too_few_subjects", "dominant_subject", "no_trials") and groups:
                     own = [groups[name] for name in (row.group, row.versus) if name in groups] or groups.values()
+                    if results.provenance.public and row.group is None:  # The group that it leaves out is suppressed.
+                        own = rows(private.rates, metric=row.metric, variable=row.variable, withheld=True)
                     assert any(holds(reason, group) for group in own)
                 elif reason == "suppressed":
                     assert results.provenance.public
@@ -179,8 +181,9 @@ def test_every_claim_is_borne_out_by_the_tables(tmp_path, seed):
     }
     for results in (private, make_public(private), private.model_copy(update=tables)):
         page = page_of(View(results))
-        for check in (check_gaps, check_left_out, check_signs, check_criteria):
+        for check in (check_gaps, check_left_out, check_signs):
             check(results, page.claims)
+        check_criteria(results, page.claims, private)
         for text in (terminal_of(results), words_of(summary_html(results))):
             check_words(results, page, text)
             check_systems(results, text)
