@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from evenmatch.plan.files import TableFile
 
-Stage = Literal["enrol", "acquire"]
+Stage = Literal["enrol", "acquire", "liveness"]
 
 
 class Transactions(TableFile):
@@ -18,12 +18,12 @@ class Transactions(TableFile):
     subject: str = "subject"
     """The column of subject ids."""
     stage: str = "stage"
-    """The column that says `enrol` or `acquire`."""
+    """The column that says `enrol`, `acquire` or `liveness`. A failed liveness check is a genuine person refused."""
     only_stage: Stage | None = None
     """The stage of every row, for a log without a stage column."""
     outcome: str = "outcome"
     """The column that says `success` or `failure`."""
-    values: dict[str, Literal["enrol", "acquire", "other", "success", "failure"]] = {}
+    values: dict[str, Literal["enrol", "acquire", "liveness", "other", "success", "failure"]] = {}
     """The log's own words for stages and outcomes. Rows of an `other` stage count for exceptions only."""
     duration: str = "duration"
     """The column of durations."""

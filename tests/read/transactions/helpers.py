@@ -4,8 +4,9 @@ from pathlib import Path
 
 import polars as pl
 
+from evenmatch.analysis.events import HeldRates
 from evenmatch.analysis.study import Measured, Study
-from evenmatch.analysis.transactions import measure_transactions
+from evenmatch.analysis.transactions import Transactions
 from evenmatch.plan.load import parse_plan
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.subjects import read_population
@@ -33,7 +34,8 @@ def study_of(log, people=PEOPLE, folder=Path(), plan=(), **keys):
 
 def measure(*arguments, **keys):
     measured = Measured("gate")
-    measure_transactions(study_of(*arguments, **keys), measured)
+    study = study_of(*arguments, **keys)
+    Transactions(study, measured, HeldRates(study, measured)).measure([])
     return measured
 
 

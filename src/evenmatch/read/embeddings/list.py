@@ -17,7 +17,7 @@ from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.finder import positions_in
 from evenmatch.read.people.ids import IdIndex
 from evenmatch.read.searches.candidates import check_mated
-from evenmatch.read.trials.labels import Labels, WithoutAttacks
+from evenmatch.read.trials.labels import Labels
 from evenmatch.read.trials.model import ATTACK, Source, Trials
 from evenmatch.read.trials.protocols import open_trials
 from evenmatch.read.trials.views import AnyTable
@@ -46,7 +46,7 @@ def listed_pairs(
     for batch in table.batches(sides[:1]) if known.conditions.monitor else ():
         probes[index.positions(batch.text(sides[0]))] = True
     samples = known.with_conditions(probes[: len(ids)])
-    reader = _PairReader(WithoutAttacks(table, labels), sides, labels, index, samples, by_reference)
+    reader = _PairReader(table, sides, labels, index, samples, by_reference)
     return source_of(reader, samples, table.parts, table.name, table.rows), samples
 
 

@@ -133,9 +133,9 @@ class _TileReader:
                     across[piece.columns.start - tile.columns.start :][: len(piece.columns)],
                 )
             if as_block:
-                rows, columns = (np.arange(side.start, side.stop) for side in piece)
-                conditions = self.samples.conditions.between(rows[:, None], columns[None, :])
-                yield Block(subjects[rows], subjects[columns], scores, conditions)
+                probes, references = (np.arange(side.start, side.stop) for side in piece)
+                conditions = self.samples.conditions.between(probes[:, None], references[None, :])
+                yield Block(subjects[probes], subjects[references], scores, conditions)
                 continue
             for strip in _strips(piece):
                 rows, columns = strip.positions()

@@ -11,11 +11,10 @@ from evenmatch.errors import InputError
 from evenmatch.plan.embeddings import Embeddings
 from evenmatch.plan.model import Plan
 from evenmatch.read.embeddings.conditions import SampleConditions
-from evenmatch.read.embeddings.file import VectorFile
+from evenmatch.read.embeddings.file import open_vectors
 from evenmatch.read.embeddings.scores import Scorer
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first
-from evenmatch.read.formats.table import Table
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.finder import SubjectFinder
 from evenmatch.read.people.population import Population
@@ -106,7 +105,7 @@ def spec_of(plan: Plan, system: str) -> tuple[Embeddings, str]:
 def vector_sides(plan: Plan, system: str, inputs: Inputs) -> Sides:
     """The table with a row to each vector, and how it names people."""
     spec, key = spec_of(plan, system)
-    table = _table(spec, inputs, key)
+    _, table = open_vectors(spec, inputs, key)
     by_sample = spec.subject_pattern is not None or (plan.samples is not None and table.find(spec.subject) is None)
     column = table.column(spec.sample, f"{key}.sample") if by_sample else table.column(spec.subject, f"{key}.subject")
     sample = table.find(spec.sample)
@@ -117,7 +116,7 @@ def vector_sides(plan: Plan, system: str, inputs: Inputs) -> Sides:
 
 def read_samples(plan: Plan, system: str, inputs: Inputs, population: Population) -> SampleTable:
     spec, key = spec_of(plan, system)
-    file = VectorFile(inputs.path(spec.path, f"{key}.path"), spec.vector, key)
+    file, _ = open_vectors(spec, inputs, key)
     lengths, hashes = file.scan()
     sides = vector_sides(plan, system, inputs)
     table = sides.table
@@ -155,19 +154,6 @@ def read_samples(plan: Plan, system: str, inputs: Inputs, population: Population
         frame["instance"].to_numpy(),
     )
     return SampleTable(samples, frame["sample"], batch.take(rows), conditions, excluded, batch.set_aside)
-
-
-def _table(spec: Embeddings, inputs: Inputs, key: str) -> Table:
-    if spec.samples is None and not VectorFile(inputs.path(spec.path, f"{key}.path"), "", key).is_parquet:
-        raise InputError(
-            f"{spec.path}: a .npy file does not say whose vectors it holds. Add {key}.samples, a table with "
-            f"a row for each vector and a column {spec.subject!r}."
-        )
-    return inputs.table(
-        spec.samples or spec.path,
-        f"{key}.samples" if spec.samples else key,
-        expect=(spec.subject, spec.sample, spec.role),
-    )
 
 
 def _columns(

@@ -262,9 +262,8 @@ def _distinct(batch: Batch, columns: Sequence[str], rows: Ints) -> Ints:
     encoded = map(batch.encoded, columns)
     cells = pl.DataFrame({str(at): own if codes is None else codes for at, (codes, own) in enumerate(encoded)})
     cells = cells if len(rows) == len(batch) else cells[rows]
-    return rows[
-        cells.select((pl.struct(pl.all()) if len(columns) > 1 else pl.first()).arg_unique()).to_series().to_numpy()
-    ]
+    firsts = cells.select((pl.struct(pl.all()) if len(columns) > 1 else pl.first()).arg_unique())
+    return rows.take(firsts.to_series().to_numpy())
 
 
 def _people_in(plan: Plan, inputs: Inputs, sides: Sides, described: Described, dated: bool) -> Iterator[pl.DataFrame]:
@@ -282,7 +281,7 @@ def _people_in(plan: Plan, inputs: Inputs, sides: Sides, described: Described, d
     for whole in sides.table.batches(list(dict.fromkeys(columns))):
         kinds, when = sides.labels.of(whole), dates[1](whole) if dates else None
         for side, own in wanted.items():
-            rows = np.arange(len(whole))
+            rows: Ints = np.arange(len(whole))
             if kinds is not None and side == (sides.unnamed or "probe") and not sides.one_person:
                 # An attack has one person, as has a mated trial of which one side is named.
                 rows = np.flatnonzero(kinds == NON_MATED if sides.unnamed else kinds != ATTACK)

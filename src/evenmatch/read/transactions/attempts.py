@@ -62,7 +62,7 @@ def _with_transactions(batch: Batch, column: str | None, attempts: pl.DataFrame)
     merged = attempts.filter(blank).group_by("subject", "stage").len().filter(pl.col("len") > 1)["stage"]
     return attempts, [
         f"No column tells transactions apart, so all of a person's {name} attempts count as one transaction."
-        for stage, name in enumerate(("enrolment", "acquisition"))
+        for stage, name in enumerate(("enrolment", "acquisition", "liveness"))
         if stage in merged
     ]
 

@@ -1,4 +1,4 @@
-"""A transaction log: enrolments and acquisitions, with their outcomes, durations and exceptions."""
+"""A transaction log: enrolments, acquisitions and liveness checks, with their outcomes, durations and exceptions."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -25,11 +25,12 @@ from evenmatch.read.trials.levels import named_levels
 from evenmatch.read.trials.model import PERIOD, Levels
 from evenmatch.read.trials.sides import Naming, Sides
 
-STAGES = ("enrol", "acquire")
+STAGES = ("enrol", "acquire", "liveness")
 MAX_EXCEPTION_KINDS = 50
 _WORDS = {
     "enrol": "enrol enroll enrolment enrollment",
     "acquire": "acquire acquisition",
+    "liveness": "liveness pad",
     "other": "other",
     "success": "success succeeded successful ok pass passed",
     "failure": "failure failed fail fte fta",
@@ -180,7 +181,7 @@ def _meanings(spec: Transactions, batch: Batch, column: str | None, meanings: tu
 def _attempts(
     spec: Transactions, batch: Batch, columns: Mapping[str, str], subjects: Ints, clock: Clock
 ) -> pl.DataFrame:
-    """The rows that are enrolments or acquisitions. Without start times, each starts at 0."""
+    """The rows that are of a stage. Without start times, each starts at 0."""
     if spec.only_stage:
         stage: Ints = np.full(len(batch), STAGES.index(spec.only_stage))
     else:
@@ -212,7 +213,7 @@ def _attempts(
     if (row := first(has_result & (rows["stage"] < 0))) is not None:
         raise batch.error(
             row, f"this row has an outcome or a duration, and column {columns['stage']!r} is blank. "
-            "Write enrol, acquire or other."
+            "Write enrol, acquire, liveness or other."
         )  # fmt: skip
     return rows.filter(pl.col("stage") >= 0).drop("outcome")
 

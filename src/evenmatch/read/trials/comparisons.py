@@ -18,12 +18,12 @@ from evenmatch.read.limits import MAX_FACT_ROWS
 from evenmatch.read.people.population import Population
 from evenmatch.read.people.system_labels import SystemLabels
 from evenmatch.read.trials.conditions import Conditions, Rows
-from evenmatch.read.trials.facts import condition_facts, named_samples
+from evenmatch.read.trials.facts import named_samples
 from evenmatch.read.trials.kinds import Classified, Classifier
 from evenmatch.read.trials.model import ATTACK, Source, Trials
-from evenmatch.read.trials.repeats import SpotCheck
 from evenmatch.read.trials.scores import ScoreColumn, Ties
 from evenmatch.read.trials.sides import open_comparisons
+from evenmatch.read.trials.spot_check import Spots
 
 # A decision of -1 may be a failure, so the plan must say.
 _DECISIONS = {word: value for word, value in FLAGS.items() if not word.startswith("-")} | {"nan": -1}
@@ -60,18 +60,18 @@ class _Reader:
         self._decision = table.column(spec.decision, "decision") if spec.decision else table.find_in_all("decision")
         self._classifier = Classifier(plan, inputs, population, sides, spec)
         self._labels = SystemLabels.find(plan, system, population, table)
-        self._spot_check = (
-            SpotCheck.of_size(len(population), table.rows, list(samples.values())) if sides.named else None
-        )
         self.conditions = Conditions.find(plan, inputs, population, table, sides.samples)
         self.conditions = self.conditions.fitted(self._all_rows)
-        self._samples = samples
-        self._has_facts = bool(sides.named and (samples or self.conditions.columns))
-        if self._has_facts and table.rows > MAX_FACT_ROWS:
-            self._has_facts = False
+        self._samples, self._spots = samples, None
+        # Decisions tie too often to show a repeat, unless the samples are named.
+        if sides.named and (not spec.decision or len(samples) == 2):
+            unsaid = spec.probe_instance is None and self._classifier.instances is None
+            self._spots = Spots.of_size(len(population), table.rows, list(samples.values()), look_for_eyes=unsaid)
+        self._counts_samples = bool(samples) and table.rows <= MAX_FACT_ROWS
+        if samples and not self._counts_samples:
             inputs.note(
-                f"Samples and capture conditions are not counted in a table of more than {MAX_FACT_ROWS:,} "
-                "comparisons, since that would hold too much of it in memory. No rate depends on them."
+                f"Distinct samples are not counted in a table of more than {MAX_FACT_ROWS:,} comparisons, since that "
+                "would hold too much of it in memory. No rate depends on them."
             )
 
     def _all_rows(self) -> Iterator[Rows]:
@@ -100,18 +100,16 @@ class _Reader:
         trials = Trials(probe, reference, score, rows.kind, label, batch.set_aside, None, self.conditions.of(rows))
         if not self.described:
             return trials
-        checked = self._spot_check.of(batch, probe, reference, score, rows.kind) if self._spot_check else None
-        return replace(trials, facts=self._facts(rows, trials), spot_check=checked, logged=self._logged(batch, score))
+        facts = self._facts(rows) if self._counts_samples else None
+        checked = self._spots.of(batch, trials) if self._spots else None
+        return replace(trials, facts=facts, spot_check=checked, logged=self._logged(batch, score))
 
-    def _facts(self, rows: Classified, trials: Trials) -> pl.DataFrame | None:
-        if not self._has_facts:
-            return None
-        batch, people = rows.batch, {"probe": rows.probe, "reference": rows.reference}
-        if (attacks := rows.kind == ATTACK).any():
-            own = np.flatnonzero(~attacks)
-            batch, people, trials = batch.take(own), {side: of[own] for side, of in people.items()}, trials.take(own)
-        found = [named_samples(batch, column, people[side], f"{side}_sample") for side, column in self._samples.items()]
-        return pl.concat([*found, condition_facts(trials.probe, trials.conditions, self.conditions.of_people)])
+    def _facts(self, rows: Classified) -> pl.DataFrame:
+        rows = rows.without({"presentation_attack": np.flatnonzero(rows.kind == ATTACK)})
+        people = {"probe": rows.probe, "reference": rows.reference}
+        return pl.concat(
+            named_samples(rows.batch, column, people[side], f"{side}_sample") for side, column in self._samples.items()
+        )
 
     def _logged(self, batch: Batch, used: Floats) -> tuple[Floats, Ints] | None:
         if self._score is not None and self._decision is not None:

@@ -141,7 +141,9 @@ class _Column:
         column = next(iter(self.place.columns.values()))
         if self.name != DATE or self.date_order or whole.raw(column).dtype.is_temporal():
             return self
-        return replace(self, date_order=order_shown(pl.Series(day_levels(whole, column, None)[1].labels, dtype=str)))
+        return replace(
+            self, date_order=order_shown(pl.Series(day_levels(whole, column, None)[1].labels, dtype=pl.String))
+        )
 
     def holding(self, whole: Batch) -> "_Column":
         cells = self.seeing(whole).read(whole, next(iter(self.place.columns.values())))

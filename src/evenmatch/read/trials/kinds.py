@@ -53,9 +53,9 @@ class Classifier:
         self._described = [] if sides.named else [demographics(plan, sides, side) for side in SIDES]
         self._combinations = IdIndex(population.ids)
         stated = spec.probe_instance, spec.reference_instance
-        self._instances = Instances.find(plan, inputs, sides.table, sides.samples, stated)
+        self.instances = Instances.find(plan, inputs, sides.table, sides.samples, stated)
         self.columns = [*sides.columns, *(column for own in self._described for column in own.values())]
-        self.columns += self._instances.columns if self._instances else []
+        self.columns += self.instances.columns if self.instances else []
 
     def classify(self, batch: Batch) -> Classified:
         sides = self._sides
@@ -69,10 +69,9 @@ class Classifier:
         kind = (probe == reference).view(np.uint8) if sides.named or labels is None else labels.astype(np.uint8)
         kind[attacks] = ATTACK
         rows = Classified(batch, probe, reference, kind)
-        aside = {}
+        aside: dict[str, Ints] = {}
         if self._spec.unknown_subjects == "exclude":
             aside["unknown_subject"] = np.flatnonzero((probe | reference) < 0)
-        aside["presentation_attack"] = attacks
         aside |= self._neither_kind(rows, labels)
         if labels is not None and sides.named:
             wrong = labels == 1 - kind.view(np.int8)
@@ -104,7 +103,7 @@ class Classifier:
         named = self._sides.named
         by_sample = sum(naming.by_sample for naming in named.values()) == len(SIDES) and not self._sides.one_person
         by_label = self._spec.instance_by_label and labels is not None and bool(named)
-        if not (by_sample or self._instances or by_label):
+        if not (by_sample or self.instances or by_label):
             return {}
         same = np.flatnonzero(rows.kind == MATED)
         same = same[rows.probe[same] >= 0]
@@ -112,7 +111,7 @@ class Classifier:
         if by_sample:
             probes, references = (batch.text(named[side].column) for side in SIDES)
             found["self_comparison"] = same[(probes == references).to_numpy()]
-        differ = self._instances.differ(batch) if self._instances else np.zeros(len(same), np.bool_)
+        differ = self.instances.differ(batch) if self.instances else np.zeros(len(same), np.bool_)
         if by_label and labels is not None:
             differ = differ | (labels[same] == NON_MATED)
         return found | {OTHER_INSTANCE: same[differ]}

@@ -74,7 +74,7 @@ class Labels:
 
 def _label_columns(table: AnyTable, unused: Sequence[str]) -> list[str]:
     """Labels that the plan does not name must not let attacks pass for mated trials."""
-    candidates = []
+    candidates: list[str] = []
     for name in unused[:_MOST_COLUMNS]:
         with suppress(InputError):  # Two columns of one name, which nothing has asked for.
             candidates += filter(None, [table.find_in_all(name)])
@@ -86,7 +86,7 @@ def _label_columns(table: AnyTable, unused: Sequence[str]) -> list[str]:
 
 
 class WithoutAttacks(View):
-    """Sets attacks aside, for an evaluation that has no rate of them."""
+    """Sets attacks aside, for searches, which have no rate of them."""
 
     def __init__(self, table: AnyTable, labels: Labels) -> None:
         super().__init__(table)

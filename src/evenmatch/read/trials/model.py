@@ -59,11 +59,11 @@ class Trials:
     set_aside: Mapping[str, int] = field(default_factory=dict)
     """Rows that were read and are not in the arrays, by ledger reason."""
     facts: pl.DataFrame | None = None
-    """Distinct rows of `subject`, `fact` and `value`. A fact is `probe_sample` or `reference_sample`,
-    or a condition of the probe's capture: `device`, `site`, `operator` or `date`."""
+    """Distinct rows of `subject`, `fact` and `value`. A fact is `probe_sample` or `reference_sample`.
+    Inputs that are held whole also list their conditions in this form."""
     conditions: Mapping[str, Levels] = field(default_factory=dict)
     spot_check: pl.DataFrame | None = None
-    """The trials among a few of the people, for `repeat_warnings`."""
+    """The trials among a few of the people, for `SpotCheck`."""
     logged: tuple[Floats, Ints] | None = None
     """Where the rows hold both: the scores, and the system's own decisions as 1, 0, or -1 for none."""
 
