@@ -6,6 +6,7 @@ from dataclasses import replace
 from evenmatch.plan.model import Plan
 from evenmatch.report.brief import brief_of
 from evenmatch.report.document import Document, Section
+from evenmatch.report.explain.sections import explain_sections
 from evenmatch.report.sections.found import findings_section
 from evenmatch.report.sections.judgement import conformance_section, criteria_section
 from evenmatch.report.sections.performance import benchmarks_section, exceptions_section, performance_section
@@ -45,6 +46,7 @@ def _evaluation(view: View) -> Iterator[Section]:
     yield from _statements(view, plan) if plan else ()
     yield performance_section(view)
     yield from [benchmarks_section(view, view.plan)] if view.plan else ()
+    yield from explain_sections(view) if plan else ()
     yield tradeoff_section(view)
     yield from [treatment_section(view, plan)] if plan else ()
     yield scores_section(view)

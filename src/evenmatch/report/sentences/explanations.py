@@ -98,14 +98,14 @@ def _series(row: ChangeRow) -> str:
 
 def alarm(view: View, one: Alarm) -> str:
     row, name = one.leading, metric_entry(one.outcome.metric).name
-    since = row.since or row.period
-    when = f"in {since}" if since == row.period else f"over the periods {since} to {row.period}"
-    what = f"the ratio of the {name} of {_series(row)} changed" if row.versus else f"the {name} of {_series(row)} rose"
-    size = f"In {row.period} it was {_times(view, Span(row.estimate, row.lower, row.upper))} its earlier level."
+    what = f"the ratio of the {name} of {_series(row)} moved" if row.versus else f"the {name} of {_series(row)} rose"
+    if row.since in (None, row.period):
+        when, size = f"in {row.period}", row.estimate and _times(view, Span(row.estimate, row.lower, row.upper))
+    else:
+        when, size = f"over {row.since} to {row.period}", row.change_since and f"{number(row.change_since)} times"
     others = [f"{_series(other)} since {other.since or other.period}" for other in one.others]
     return paragraph(
-        f"Alarm: {what} {when}.",
-        size * (row.estimate is not None),
+        f"Alarm: {what} {when}{f', to {size} its earlier level' if size else ''}.",
         f"Alarms also for {listed(others, 4)}." * bool(others),
     )
 
