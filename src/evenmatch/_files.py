@@ -8,11 +8,14 @@ from pathlib import Path
 
 from evenmatch.errors import InputError
 
+_MARK = 12
+"""How many random hexadecimal digits mark a temporary file."""
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary path to write to, which takes the place of `path` only if the block ends well."""
-    temporary = path.with_name(f".{uuid.uuid4().hex[:12]}.{path.name}")
+    temporary = path.with_name(f".{uuid.uuid4().hex[:_MARK]}.{path.name}")
     try:
         if path.is_dir():
             raise InputError(f"{path}: a folder has this name. Move it, or choose another output folder.")
@@ -28,6 +31,12 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def abandoned(folder: Path, pattern: str) -> Iterator[Path]:
+    """The temporary files of paths that match a glob, which only a killed `replacing` leaves behind."""
+    target = Path(pattern)
+    return folder.glob(str(target.with_name(f".{'[0-9a-f]' * _MARK}.{target.name}")))
 
 
 def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:

@@ -1,8 +1,8 @@
 """An evaluation, from a plan or from a few arguments."""
 
-import os
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +11,7 @@ from evenmatch.analysis.evaluation import analyse
 from evenmatch.analysis.power.detectable import add_power
 from evenmatch.analysis.robustness import robustness_rows
 from evenmatch.analysis.study import Study
+from evenmatch.api.frames import Table, with_paths
 from evenmatch.api.progress import progress_bar
 from evenmatch.api.provenance import Hashes, provenance
 from evenmatch.api.result import PathLike, Result, listed
@@ -23,59 +24,70 @@ from evenmatch.plan.model import Plan
 from evenmatch.plan.quick import advice_without_plan, quick_plan
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.subjects import read_population
+from evenmatch.report.renderers.cover import read_logo
 from evenmatch.result.results import InputFile, Results
-from evenmatch.tally.runner import LocalRunner, Runner
+from evenmatch.tally.runner import LocalRunner, Progress, Runner
 
 
 def evaluate(
     plan: PathLike | Plan | Mapping[str, Any] | None = None,
     *,
-    scores: Any = None,
-    subjects: Any = None,
+    scores: Table | Mapping[str, Table] | None = None,
+    subjects: Table | None = None,
     by: str | Sequence[str] = (),
+    bins: Mapping[str, Sequence[float]] | None = None,
     threshold: float | None = None,
     target_fmr: float | None = None,
     direction: Literal["similarity", "distance"] | None = None,
     skip: str | Sequence[str] = (),
     scheduler: Any = None,
+    progress: Callable[[str, int, int | None], object] | None = None,
 ) -> Result:
-    """Evaluate the systems of a plan, or one table of 1:1 scores.
+    """Evaluate the systems of a plan, or tables of 1:1 scores.
 
     Args:
-        plan: A plan file, a `Plan`, or a mapping with the keys of a plan file.
+        plan: A plan file, a `Plan`, or a mapping with the keys of a plan file. A mapping takes a frame in place of
+            the path of any table.
         scores: In place of a plan: a path, or a Polars, pandas or Arrow frame, with the columns `probe_subject`,
-            `reference_subject` and `score`.
+            `reference_subject` and `score`. For several systems, a mapping from each one's name to its table.
         subjects: With `scores`: the same for the subject table, which has the column `subject`.
         by: With `scores`: the columns to compare groups by. `"sex+age"` is an intersection.
+        bins: With `scores`: the cut points of columns of numbers, such as `{"age": [30, 50]}`.
         threshold: With `scores`: a fixed threshold.
         target_fmr: With `scores`, in place of `threshold`: the false match rate to set it for.
         direction: With `scores`: `"distance"` where lower scores are more alike.
         skip: Any of `"scores"`, `"sweep"` and `"robustness"`, beyond those that the plan skips.
         scheduler: A Dask client, the address of a scheduler, or `"local"` to start workers on this machine.
+        progress: Called during each pass over the data with its label, the rows done, and their total or None.
+            Calls come one at a time, from any thread. Default: a bar on a terminal.
 
     Raises:
         InputError: The plan or the data are at fault. The message says where, and what to change.
     """
     frames: dict[str, object] = {}
     if plan is None:
-        paths = {
-            name: _path_or_frame(name, table, frames) for name, table in (("scores", scores), ("subjects", subjects))
-        }
+        tables = {"scores": scores, "subjects": subjects}
+        paths = {name: with_paths(table, name, frames, is_table=True) for name, table in tables.items()}
         names = [by] if isinstance(by, str) else by
-        chosen = quick_plan(paths["scores"], paths["subjects"], names, threshold, target_fmr, direction)
-    elif by or any(given is not None for given in (scores, subjects, threshold, target_fmr, direction)):
+        chosen = quick_plan(paths["scores"], paths["subjects"], names, bins or {}, threshold, target_fmr, direction)
+    elif by or any(given is not None for given in (scores, subjects, bins, threshold, target_fmr, direction)):
         raise InputError("Give either a plan, or scores with their subjects, variables and threshold, but not both.")
     else:
-        chosen = as_plan(plan)
+        chosen = as_plan(with_paths(plan, "", frames) if isinstance(plan, Mapping) else plan)
     chosen = _skipping(chosen, listed(skip))
-    command = None if frames else _command(chosen, plan is None, skip)
-    with _runner(scheduler) as runner, Hashes() as hashes:
+    command = None if frames or bins else _command(chosen, plan is None, skip)
+    logo = (
+        read_logo((chosen.file.parent if chosen.file else Path()) / chosen.report.logo) if chosen.report.logo else None
+    )
+    with _runner(scheduler, progress_bar if progress is None else _calling(progress)) as runner, Hashes() as hashes:
         try:
-            return _run(chosen, frames, runner, hashes, command)
+            result = _run(chosen, frames, runner, hashes, command)
         except InputError as error:
-            if plan is None and (advice := advice_without_plan(str(error), chosen)):
-                raise InputError(f"{error}\n{advice}") from error
+            if plan is None:
+                raise InputError(f"{error}\n{advice_without_plan(chosen)}") from error
             raise
+    result._results.provenance = result._results.provenance.model_copy(update={"logo": logo})
+    return result
 
 
 def _run(plan: Plan, frames: Mapping[str, object], runner: Runner, hashes: Hashes, command: str | None) -> Result:
@@ -105,25 +117,31 @@ def _run(plan: Plan, frames: Mapping[str, object], runner: Runner, hashes: Hashe
 
 
 @contextmanager
-def _runner(scheduler: Any) -> Iterator[Runner]:
+def _runner(scheduler: Any, progress: Progress) -> Iterator[Runner]:
     if scheduler is None:
-        yield LocalRunner(progress_bar)
+        yield LocalRunner(progress)
         return
     from evenmatch.tally.cluster import connect
 
-    with connect(scheduler, progress_bar) as runner:
+    with connect(scheduler, progress) as runner:
         yield runner
 
 
-def _path_or_frame(name: str, table: Any, frames: dict[str, object]) -> str | list[str] | None:
-    if table is None:
-        return None
-    if isinstance(table, str | os.PathLike):
-        return os.fspath(table)
-    if isinstance(table, list | tuple) and all(isinstance(path, str | os.PathLike) for path in table):
-        return list(map(os.fspath, table))
-    frames[f"<{name}>"] = table
-    return f"<{name}>"
+def _calling(callback: Callable[[str, int, int | None], object]) -> Progress:
+    @contextmanager
+    def one_pass(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
+        lock, done = threading.Lock(), 0
+
+        def advance(rows: int) -> None:
+            nonlocal done
+            with lock:
+                done += rows
+                callback(label, done, total)
+
+        advance(0)
+        yield advance
+
+    return one_pass
 
 
 def _skipping(plan: Plan, skip: list[str]) -> Plan:
@@ -137,7 +155,8 @@ def _skipping(plan: Plan, skip: list[str]) -> Plan:
 def _command(plan: Plan, quick: bool, skip: str | Sequence[str]) -> str | None:
     """The command that gives the same tables, where there is one."""
     words = [str(plan.file)] if plan.file else []
-    if quick and (spec := plan.systems["system"].comparisons) and isinstance(spec.path, str) and plan.threshold:
+    spec = plan.systems["system"].comparisons if quick and list(plan.systems) == ["system"] else None
+    if spec and isinstance(spec.path, str) and plan.threshold:
         options = {
             "--scores": spec.path, "--subjects": plan.subjects and plan.subjects.path,
             "--threshold": plan.threshold.value, "--target-fmr": plan.threshold.target_fmr,

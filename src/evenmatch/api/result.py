@@ -1,24 +1,88 @@
-"""The result that users hold: tables as data frames, and the files that it writes."""
+"""The result that users hold: tables as data frames, figures, and the files that it writes."""
 
 import os
+import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from evenmatch._files import write_files
-from evenmatch.errors import InputError, suggestion
+from evenmatch.api import leftovers
+from evenmatch.errors import suggestion
+from evenmatch.outputs import FORMATS, check_formats
 from evenmatch.plan.model import Plan
-from evenmatch.report.render import check_formats, render
+from evenmatch.report.notebook import PlotKind, group_summary, plot
+from evenmatch.report.render import render
+from evenmatch.report.renderers.word_template import open_template
 from evenmatch.result.frames import as_frame
 from evenmatch.result.results import Results, read_results, row_types
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 PathLike = str | os.PathLike[str]
-_FORMATS = ("json", "html", "pdf", "xlsx", "csv")
 
 
-class Result:
+class _Tables:
+    """For type checkers, which then refuse a misspelt table. A test holds it to the tables of results.json."""
+
+    thresholds: pl.DataFrame
+    rates: pl.DataFrame
+    cross_group: pl.DataFrame
+    differentials: pl.DataFrame
+    zero_rules: pl.DataFrame
+    sweep: pl.DataFrame
+    sweep_differentials: pl.DataFrame
+    robustness: pl.DataFrame
+    treatment: pl.DataFrame
+    label_agreement: pl.DataFrame
+    scores: pl.DataFrame
+    score_bins: pl.DataFrame
+    detectable: pl.DataFrame
+    regression_models: pl.DataFrame
+    regression_coefficients: pl.DataFrame
+    regression_effects: pl.DataFrame
+    regression_observed: pl.DataFrame
+    gallery: pl.DataFrame
+    ranks: pl.DataFrame
+    false_alerts: pl.DataFrame
+    durations: pl.DataFrame
+    funnel: pl.DataFrame
+    population: pl.DataFrame
+    demographic_changes: pl.DataFrame
+    balance: pl.DataFrame
+    confounding: pl.DataFrame
+    systems: pl.DataFrame
+    front_steps: pl.DataFrame
+    system_differences: pl.DataFrame
+    aggregates: pl.DataFrame
+    aggregate_audit: pl.DataFrame
+    aggregate_agreement: pl.DataFrame
+    criteria: pl.DataFrame
+    conformance: pl.DataFrame
+    hypotheses: pl.DataFrame
+    departures: pl.DataFrame
+    forecast: pl.DataFrame
+    suppressed: pl.DataFrame
+    strata: pl.DataFrame
+    adjusted_rates: pl.DataFrame
+    adjusted_differentials: pl.DataFrame
+    subgroups: pl.DataFrame
+    periods: pl.DataFrame
+    changes: pl.DataFrame
+    accuracy: pl.DataFrame
+    accuracy_spread: pl.DataFrame
+    advice: pl.DataFrame
+    projections: pl.DataFrame
+    representation: pl.DataFrame
+    ledger: pl.DataFrame
+    groups: pl.DataFrame
+    notes: pl.DataFrame
+
+
+class Result(_Tables):
     """What `evaluate`, `compare`, `check` and `load` return.
 
     Each table of results.json is an attribute that gives a Polars frame: `rates`, `differentials`, and the others
@@ -58,30 +122,76 @@ class Result:
 
         return Result(make_public(self._results), self._inputs)
 
-    def write(self, out: PathLike = "evenmatch-report", formats: str | Sequence[str] = ("json", "html")) -> list[Path]:
-        """Write results.json and any of `html`, `pdf`, `xlsx` and `csv` to a folder, and give their paths.
+    def summary(self, variable: str | None = None, *, system: str | None = None) -> pl.DataFrame:
+        """A row to a group: its name, its people, and each rate with the limits of its interval.
 
-        Nothing is replaced until every file has been written in full.
+        Args:
+            variable: Default: the first.
+            system: Default: all, side by side, with each column's name led by its system's.
         """
-        wanted = listed(formats)
-        if unknown := [name for name in wanted if name not in _FORMATS]:
-            raise InputError(f"{unknown[0]!r} is not a format. {suggestion(unknown[0], _FORMATS)}")
-        check_formats(wanted)
-        contents = {"results.json": self._results.to_json(), **render(self._results, wanted)}
-        files = {Path(out) / name: content for name, content in contents.items()}
-        if self._results.provenance.public:
-            _refuse_private_leftovers(Path(out), files)
-        paths = list(files)
-        if self._source and paths[0].exists() and paths[0].samefile(self._source):
-            # Reports may join the results.json that they are rendered from, which stays as it is.
-            del files[paths[0]]
-        write_files(files, self._inputs)
+        return group_summary(self._results, variable, system)
+
+    def plot(
+        self, kind: PlotKind = "forest", *, metric: str | None = None, variable: str | None = None,
+        system: str | None = None,
+    ) -> "Figure":  # fmt: skip
+        """One chart, as a Matplotlib figure.
+
+        Args:
+            kind: `forest`, `det`, `sweep`, `cross_group`, `distributions` or `trend`.
+            metric: Default: the first that the chart can show. For `distributions`, the mated scores.
+            variable: Default: the first.
+            system: Default: all of them, but the first for `cross_group`.
+        """
+        return plot(self._results, kind, metric, variable, system)
+
+    def write(
+        self, out: PathLike = "evenmatch-report", formats: str | Sequence[str] = ("json", "html"), *,
+        brief: bool = False, template: PathLike | None = None,
+    ) -> list[Path]:  # fmt: skip
+        """Write results.json and the other formats to a folder, and give their paths.
+
+        Nothing is replaced until every file has been written in full. Outputs of an earlier run that stay in the
+        folder get a warning, and a public result refuses to stand beside them.
+
+        Args:
+            out: The folder.
+            formats: Any of `html`, `pdf`, `docx`, `xlsx`, `csv`, `tex`, `svg` and `png`.
+            brief: Write the brief in place of the full report.
+            template: A Word file whose styles, header and footer report.docx takes. It implies `docx`.
+        """
+        paths, stale = self._write(Path(out), listed(formats), brief, None if template is None else Path(template))
+        if stale:
+            warnings.warn(stale, stacklevel=2)
         return paths
 
-    def __getattr__(self, name: str) -> pl.DataFrame:
-        if name not in row_types():
-            raise AttributeError(f"A result has no table {name!r}. {suggestion(name, row_types())}")
-        return as_frame(row_types()[name], getattr(self._results, name))
+    def _write(
+        self, out: Path, formats: Sequence[str], brief: bool, template: Path | None
+    ) -> tuple[list[Path], str | None]:
+        """The paths, and any warning of stale files."""
+        public = self._results.provenance.public
+        formats = check_output(out, formats, template, public)
+        stored = out / FORMATS["json"].path
+        files = {stored: self._results.to_json()}
+        files |= {out / name: content for name, content in render(self._results, formats, brief, template).items()}
+        paths = list(files)
+        left = [path for path in leftovers.outputs_in(out) if path not in files]
+        if public:
+            leftovers.refuse_beside_public(out, left)
+        if _holds(stored, files[stored]) or (self._source and stored.exists() and stored.samefile(self._source)):
+            # Reports may join the results.json that they are rendered from, which stays as it is.
+            del files[stored]
+        inputs = [*self._inputs, *([template] if template else [])]
+        leftovers.clear_abandoned(out)
+        write_files(files, inputs)
+        return paths, leftovers.stale_warning(out, left, inputs)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> pl.DataFrame:
+            if name not in row_types():
+                raise AttributeError(f"A result has no table {name!r}. {suggestion(name, row_types())}")
+            return as_frame(row_types()[name], getattr(self._results, name))
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *row_types()]
@@ -97,7 +207,7 @@ class Result:
 
 def load(path: PathLike) -> Result:
     """Open a results.json, or the folder that holds one."""
-    file = Path(path) / "results.json" if Path(path).is_dir() else Path(path)
+    file = Path(path) / FORMATS["json"].path if Path(path).is_dir() else Path(path)
     result = Result(read_results(file), [file])
     result._source = file.absolute()
     return result
@@ -109,10 +219,19 @@ def listed(choices: str | Sequence[str]) -> list[str]:
     return [name.strip().lower() for name in names if name.strip()]
 
 
-def _refuse_private_leftovers(out: Path, files: Iterable[Path]) -> None:
-    names = ["report.html", "report.pdf", "results.xlsx", *(f"{table}.csv" for table in row_types())]
-    if left := [name for name in names if (out / name).exists() and out / name not in files]:
-        raise InputError(
-            f"{out}: holds {left[0]} from an earlier run, which may not be fit to publish. "
-            "Remove it, or choose another folder with --out."
-        )
+def check_output(out: Path, formats: Sequence[str], template: Path | None, public: bool = False) -> list[str]:
+    """All the formats to write. It refuses what would fail later, so call it before a long run."""
+    wanted = ["json", *formats, *(["docx"] if template else [])]
+    check_formats(wanted)
+    if template:
+        open_template(template)
+    if public:
+        leftovers.refuse_beside_public(out, leftovers.outputs_in(out, FORMATS.keys() - wanted))
+    return wanted
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    try:
+        return path.stat().st_size == len(content) and path.read_bytes() == content
+    except OSError:
+        return False

@@ -16,17 +16,22 @@ from evenmatch.cli import options
 )  # fmt: skip
 @options.out
 @options.formats
+@options.brief
+@options.template
 def command(
-    tables: tuple[Path, ...], aggregate: bool, weight: float | None, out: Path, formats: tuple[str, ...]
-) -> None:
+    tables: tuple[Path, ...], aggregate: bool, weight: float | None, out: Path, formats: tuple[str, ...],
+    brief: bool, template: Path | None,
+) -> None:  # fmt: skip
     """Compare systems, and draw a short list from the Pareto fronts of accuracy against evenness.
 
     Each TABLE is a wide table (Algorithm, FNMR.GROUP, FMR.GROUP, ...), a long one (system, group, metric, and
     rate or errors and trials), or the results.json of an evaluation.
     """
     from evenmatch.api.compare import compare
-    from evenmatch.api.output import check_formats, deliver
+    from evenmatch.api.output import deliver
+    from evenmatch.api.result import check_output
 
-    check_formats(formats)
+    check_output(out, formats, template)
     aggregate |= weight is not None
-    deliver(compare(tables, aggregate=aggregate, weight=0.5 if weight is None else weight), out, formats)
+    result = compare(tables, aggregate=aggregate, weight=0.5 if weight is None else weight)
+    deliver(result, out, formats, brief=brief, template=template)

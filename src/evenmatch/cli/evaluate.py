@@ -35,6 +35,8 @@ _SHOWN_FAILURES = 10
 )
 @options.out
 @options.formats
+@options.brief
+@options.template
 @click.option("--strict", is_flag=True, help='Exit with 3 for an unmet "shall", a deviation or a criterion not passed.')
 @options.public
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler. `local` starts workers here.")
@@ -43,15 +45,17 @@ _SHOWN_FAILURES = 10
     help="Leave out any of scores, sweep and robustness, for speed.",
 )  # fmt: skip
 def command(
-    plan: Path | None, out: Path, formats: tuple[str, ...], strict: bool, public: bool, **arguments: Any
-) -> None:
+    plan: Path | None, out: Path, formats: tuple[str, ...], brief: bool, template: Path | None, strict: bool,
+    public: bool, **arguments: Any,
+) -> None:  # fmt: skip
     """Measure the differentials, and write the report."""
     from evenmatch.api.evaluate import evaluate
-    from evenmatch.api.output import check_formats, deliver
+    from evenmatch.api.output import deliver
+    from evenmatch.api.result import check_output
 
-    check_formats(formats)
+    check_output(out, formats, template, public)
     result = evaluate(plan, **arguments)
-    deliver(result, out, formats, public)
+    deliver(result, out, formats, public, brief, template)
     if strict and (failures := result.failures):
         # The details could name what a public report hides.
         lines = [] if public else failures[:_SHOWN_FAILURES]

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from evenmatch.errors import suggestion
+from evenmatch.outputs import FORMATS
 
 
 def list_of(*choices: str) -> Callable[[click.Context, click.Parameter, str | None], tuple[str, ...]]:
@@ -33,6 +34,11 @@ out = click.option(
 )
 formats = click.option(
     "--format", "formats", default="json,html", show_default=True, metavar="LIST",
-    callback=list_of("json", "html", "pdf", "xlsx", "csv"), help="Any of json, html, pdf, xlsx and csv.",
+    callback=list_of(*FORMATS), help=f"Any of {', '.join(FORMATS)}.",
+)  # fmt: skip
+brief = click.option("--brief", is_flag=True, help="Write a brief of a few pages in place of the full report.")
+template = click.option(
+    "--template", type=PATH, metavar="FILE",
+    help="A Word file whose styles, header and footer report.docx takes. Implies the format docx.",
 )  # fmt: skip
 public = click.option("--public", is_flag=True, help="Blind the systems and suppress small groups, for publication.")

@@ -6,6 +6,7 @@ import io
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from evenmatch.errors import printable
@@ -35,11 +36,13 @@ UNDATED: dict[str, dict[str, None]] = {
 """Each kind of image, with the metadata to leave out so that the same chart gives the same bytes."""
 
 _LETTER = 0.059
+_OTHER_SCRIPTS = (
+    "DejaVu Sans", "Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai", "Microsoft YaHei", "Arial Unicode MS",
+)  # fmt: skip
 _SETTINGS: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "evenmatch",
     "text.parse_math": False,
-    "font.family": "sans-serif",
     "font.sans-serif": ["Noto Sans", "Helvetica", "Arial", "DejaVu Sans"],
     "font.size": FONT_SIZE,
     "text.color": INK,
@@ -63,12 +66,21 @@ _SETTINGS: dict[Any, Any] = {
 }
 
 
+@cache
+def _families() -> list[str]:
+    """The usual font, then those installed for other scripts, which a PNG cannot leave to its viewer."""
+    from matplotlib.font_manager import fontManager
+
+    installed = {font.name for font in fontManager.ttflist}
+    return ["sans-serif", *(name for name in _OTHER_SCRIPTS if name in installed)]
+
+
 @contextmanager
 def house_style() -> Iterator[None]:
     """The settings under which every chart is drawn and saved."""
     import matplotlib.style
 
-    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
+    with matplotlib.style.context(["default", _SETTINGS, {"font.family": _families()}]), warnings.catch_warnings():
         # In SVG text stays text, so the viewer's fonts supply the glyphs that Matplotlib's lack.
         warnings.filterwarnings("ignore", message=".*(Glyph .* missing|does not support).*")
         yield
@@ -107,6 +119,23 @@ def image(picture: Picture, kind: str) -> bytes:
     content = io.BytesIO()
     with house_style():
         figure_of(picture.plot(**picture.data)).savefig(content, format=kind, dpi=DPI, metadata=UNDATED[kind])
+    return content.getvalue()
+
+
+def live_figure(picture: Picture) -> Figure:
+    """The picture as a figure that its user can change, save or show in a notebook."""
+    with house_style():
+        figure = figure_of(picture.plot(**picture.data))
+        # Ticks are made on the first drawing, and take the settings of that moment.
+        figure.draw_without_rendering()
+    figure.set_dpi(150)
+    # A notebook shows figures by itself only once pyplot is in use.
+    figure._repr_png_ = partial(_png, figure)  # type: ignore[attr-defined]
+    return figure
+
+
+def _png(figure: Figure) -> bytes:
+    figure.savefig(content := io.BytesIO(), format="png")
     return content.getvalue()
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 
 from evenmatch.errors import printable
+from evenmatch.outputs import FORMATS
 from evenmatch.result.frames import columns
 from evenmatch.result.results import Results, row_types
 
@@ -20,7 +21,7 @@ def csv_tables(results: Results) -> dict[str, bytes]:
             writer = csv.writer(text)
             writer.writerow(names)
             writer.writerows([_cell(getattr(row, column)) for column in names] for row in rows)
-            files[f"{name}.csv"] = text.getvalue().encode()
+            files[FORMATS["csv"].file(name)] = text.getvalue().encode()
     return files
 
 

@@ -1,8 +1,9 @@
-"""A document as plain, numbered data, which both the HTML and the PDF template take."""
+"""A document as plain, numbered data, which every renderer takes."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from itertools import zip_longest
 from typing import Any
@@ -19,18 +20,20 @@ from evenmatch.report.document import (
     Figure,
     Fold,
     Mark,
+    Picture,
     Prose,
     Section,
     Signatures,
     Stacked,
     Table,
-    Text,
     Tiles,
 )
+from evenmatch.report.renderers.prose import passages
 from evenmatch.report.style import image
 
 Node = dict[str, Any]
 MOST_ROWS = 500
+_LONGEST_NAME = 80
 
 _RIGHT_TO_LEFT_END = re.compile(r"(?<=[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc])(?= *[!-@“”])")
 
@@ -50,12 +53,40 @@ def _cleaned(value: Any) -> Any:
     return clean(value) if isinstance(value, str) else value
 
 
+def _prose(prose: Prose) -> Node:
+    text = clean(prose.text.replace("\t", "    "))
+    return {"text": text, "passages": passages(text)}
+
+
 def _cell(cell: Cell) -> str | Node:
     if isinstance(cell, Mark):
         return {"text": clean(cell.text), "tone": cell.tone}
     if isinstance(cell, Stacked):
         return {"text": clean(cell.text), "below": clean(cell.below)}
-    return clean(cell.text if isinstance(cell, Prose) else cell)
+    if isinstance(cell, Prose):
+        return _prose(cell)
+    return clean(cell)
+
+
+def plain(cell: str | Node) -> str:
+    """A cell as one line of text."""
+    if isinstance(cell, str):
+        return cell
+    return f"{cell['text']} ({cell['below']})" if cell.get("below") else cell["text"]
+
+
+class Drawing:
+    """A picture with the name of its file. Each kind of image is drawn once, however many formats show it."""
+
+    def __init__(self, name: str, picture: Picture) -> None:
+        self.name, self.alt, self.width = name, clean(picture.alt), picture.width
+        self._picture = picture
+        self._images: dict[str, bytes] = {}
+
+    def image(self, kind: str) -> bytes:
+        if kind not in self._images:
+            self._images[kind] = image(self._picture, kind)
+        return self._images[kind]
 
 
 def _is_empty(block: Block) -> bool:
@@ -66,7 +97,7 @@ def _is_empty(block: Block) -> bool:
             return not block.rows
         case Figure():
             return not block.pictures
-        case Bullets() | Facts() | Tiles():
+        case Bullets() | Facts() | Tiles() | Signatures():
             return not block.items
     return False
 
@@ -74,8 +105,17 @@ def _is_empty(block: Block) -> bool:
 class _Numbering:
     """Folded tables and figures count apart, as A1, A2 and so on, so that screen and paper agree."""
 
-    def __init__(self) -> None:
+    def __init__(self, folds: bool) -> None:
+        self._folds = folds
         self._seen: Counter[tuple[str, bool]] = Counter()
+        self._names: Counter[tuple[str, str]] = Counter()
+
+    def _file_name(self, kind: str, words: str) -> str:
+        """A name that any file system and LaTeX take. Where two would be the same, the later gets a number."""
+        letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", words.casefold()))
+        name = "-".join(re.findall(r"[a-z0-9_]+", letters))[:_LONGEST_NAME].rstrip("-") or kind.lower()
+        self._names[kind, name] += 1
+        return name if (seen := self._names[kind, name]) == 1 else f"{name}--{seen}"
 
     def _next(self, kind: str, folded: bool) -> str:
         self._seen[kind, folded] += 1
@@ -85,12 +125,8 @@ class _Numbering:
         nodes: list[Node] = []
         sections = 0
         for block in blocks:
-            if _is_empty(block):
+            if _is_empty(block) or (isinstance(block, Fold) and not self._folds):
                 continue
-            if isinstance(block, Prose):
-                block = Text(block.text)
-            if isinstance(block, Signatures):
-                block = Facts([(f"{role} {name}", "") for role, name in block.items])
             if isinstance(block, Section):
                 sections += 1
                 node = self._section(block, f"{parent}.{sections}".lstrip("."))
@@ -114,16 +150,16 @@ class _Numbering:
                 name = self._next("fold", True).replace(" ", "-")
                 return {"id": name, "title": clean(block.title), "blocks": self.nodes(block.blocks, "", True)}
             case Table():
-                return {"number": self._next("Table", folded), **_table(block)}
+                name = self._file_name("Table", block.name or block.caption)
+                return {"number": self._next("Table", folded), "name": name, **_table(block)}
             case Figure():
-                pictures = [
-                    {"svg": image(it, "svg").decode(), "width": it.width, "alt": clean(it.alt)} for it in block.pictures
-                ]
-                number = self._next("Figure", folded)
-                return {"number": number, "caption": clean(block.caption), "pictures": pictures}
+                pictures = [Drawing(self._file_name("Figure", picture.name), picture) for picture in block.pictures]
+                return {"number": self._next("Figure", folded), "caption": clean(block.caption), "pictures": pictures}
+            case Prose():
+                return _prose(block)
             case Facts():
                 return {"facts": [(clean(name), _cell(value)) for name, value in block.items]}
-            case Bullets() | Tiles():
+            case Bullets() | Tiles() | Signatures():
                 return {"entries": _cleaned(asdict(block)["items"])}
         node: Node = _cleaned(asdict(block))
         return node
@@ -151,9 +187,25 @@ def _table(table: Table) -> Node:
 
 
 def outline(document: Document) -> Node:
-    numbering = _Numbering()
+    numbering = _Numbering(folds=document.contents)
     return {
         **_cleaned({"kind": document.kind, "title": document.title, "subtitle": document.subtitle}),
         "summary": numbering.nodes(document.summary),
         "sections": numbering.nodes(document.sections),
+        "contents": document.contents,
     }
+
+
+def walk(data: Node) -> Iterator[tuple[Node, Node]]:
+    """Every node of an outline, with the section that holds it."""
+
+    def within(nodes: list[Node], section: Node) -> Iterator[tuple[Node, Node]]:
+        for node in nodes:
+            yield node, section
+            yield from within(node.get("blocks", []), node if node["type"] == "section" else section)
+
+    return within([*data["summary"], *data["sections"]], {"number": "", "title": "Summary"})
+
+
+def drawings(data: Node) -> Iterator[Drawing]:
+    return (drawing for node, _ in walk(data) for drawing in node.get("pictures", ()))

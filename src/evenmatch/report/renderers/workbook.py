@@ -1,4 +1,4 @@
-"""A result as an Excel workbook: a sheet that introduces it, a sheet to a table, and a key to the columns."""
+"""A result as an Excel workbook: a summary, a list of sheets, a sheet to a table, and a key to the columns."""
 
 import io
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from typing import Any
 
 from evenmatch._descriptions import descriptions
 from evenmatch.errors import printable
+from evenmatch.report.renderers.buyers_sheet import write_summary
 from evenmatch.report.renderers.csv_tables import as_text
 from evenmatch.result.frames import columns, meaning
 from evenmatch.result.public.edition import public_notices
@@ -20,7 +21,7 @@ _CUT = " [cut at Excel's limit; results.json has the whole text]"
 _WIDEST = 70
 
 
-class _Book:
+class Book:
     def __init__(self, target: io.BytesIO) -> None:
         import xlsxwriter
 
@@ -33,12 +34,18 @@ class _Book:
         self.prose = style({"text_wrap": True, "valign": "top"})
         self.count = style({"num_format": "#,##0", "valign": "top"})
         self.number = style({"valign": "top"})
+        self._styles: dict[str, Any] = {}
+
+    def style(self, look: dict[str, Any]) -> Any:
+        if (key := repr(look)) not in self._styles:
+            self._styles[key] = self.file.add_format(look)
+        return self._styles[key]
 
     def write(self, sheet: Any, row: int, column: int, value: object, style: Any = None) -> None:
         if isinstance(value, bool):
             sheet.write_boolean(row, column, value, self.number)
         elif isinstance(value, int | float):
-            sheet.write_number(row, column, value, self.count if isinstance(value, int) else self.number)
+            sheet.write_number(row, column, value, style or (self.count if isinstance(value, int) else self.number))
         elif value is not None:
             text = _fitted(printable(as_text(value), keep="\n"))
             style = style or (self.prose if len(text) > _WIDEST else self.text)
@@ -65,20 +72,21 @@ class _Book:
         sheet.repeat_rows(0)
 
 
-def workbook(results: Results) -> bytes:
+def workbook(results: Results, sheet_rows: int = SHEET_ROWS) -> bytes:
     """The content of results.xlsx. A table longer than a sheet goes on in further sheets."""
     target = io.BytesIO()
-    book = _Book(target)
+    book = Book(target)
+    write_summary(book, book.file.add_worksheet("Summary"), results)
     about = book.file.add_worksheet("About")
     contents, key = [], []
     for name, kind in row_types().items():
         names, rows = columns(kind), getattr(results, name)
-        for part, start in enumerate(range(0, len(rows), SHEET_ROWS), 1):
-            cells = [[getattr(row, column) for column in names] for row in rows[start : start + SHEET_ROWS]]
+        for part, start in enumerate(range(0, len(rows), sheet_rows), 1):
+            cells = [[getattr(row, column) for column in names] for row in rows[start : start + sheet_rows]]
             title = name if part == 1 else f"{name} ({part})"
             book.table(title, names, cells, min(len(kind.key), 3))
             described = descriptions(Results)[name]
-            if len(rows) > SHEET_ROWS:
+            if len(rows) > sheet_rows:
                 described += f" Rows {start + 1:,} to {start + len(cells):,} of {len(rows):,}."
             contents.append((title, described, len(cells)))
         if rows:
@@ -93,7 +101,7 @@ def workbook(results: Results) -> bytes:
     return target.getvalue()
 
 
-def _introduce(book: _Book, sheet: Any, results: Results, contents: Sequence[tuple[str, str, int]]) -> None:
+def _introduce(book: Book, sheet: Any, results: Results, contents: Sequence[tuple[str, str, int]]) -> None:
     made = results.provenance
     notices = [*public_notices(results), *(note.text for note in results.notes if note.level == "notice")]
     facts = [

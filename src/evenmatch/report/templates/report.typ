@@ -21,8 +21,9 @@
 #set page(paper: "a4", margin: (x: 18.5mm, top: 18mm, bottom: 20mm), footer: context {
   set text(size: 7.5pt, fill: grey)
   let title = data.title.clusters()
-  if title.len() > 90 { title.slice(0, 89).join() + "…" } else { data.title }
+  if title.len() > 80 { title.slice(0, 79).join() + "…" } else { data.title }
   h(1fr)
+  if data.cover != none and data.cover.number != "" { data.cover.number + " · " }
   [Page #counter(page).display() of #counter(page).final().first()]
 })
 #set heading(supplement: none)
@@ -50,8 +51,18 @@
   fill: tones.at(value.tone).last(), radius: 2pt, inset: (x: 3pt), outset: (y: 2pt),
   text(fill: tones.at(value.tone).first(), weight: "bold", size: 0.9em, value.text),
 )
+#let prose(node) = for passage in node.passages {
+  let entries = passage.entries.map(runs => for run in runs {
+    text(weight: if run.bold { "bold" } else { "regular" }, style: if run.italic { "italic" } else { "normal" }, loose(run.text, most: 60))
+  })
+  let indent = 1.4em * int(passage.nested)
+  if passage.kind == "paragraph" { par(entries.first()) }
+  else if passage.kind == "bullets" { list(indent: indent, ..entries) }
+  else { enum(indent: indent, start: passage.start, spacing: 0.75em, ..entries) }
+}
 #let cell(value, most: 24) = {
   if type(value) == str { loose(value, most: most) }
+  else if "passages" in value { prose(value) }
   else if "tone" in value { mark(value) }
   else { loose(value.text); linebreak(); small(loose(value.below)) }
 }
@@ -146,6 +157,13 @@
   )
 })
 
+#let signatures(node) = for (role, name) in node.entries {
+  block(breakable: false, above: 1.6em, grid(
+    columns: (2fr, 2fr, 1fr), column-gutter: 7mm, stroke: (bottom: 0.5pt + grey), inset: (bottom: 5pt),
+    stack(spacing: 14pt, small(loose(role)), box(loose(name) + hide[X])), small[Signature], small[Date],
+  ))
+}
+
 #let pointer(node) = context {
   let page = counter(page).at(label(node.id)).first()
   block(spacing: 0.8em, link(label(node.id), text(size: 7.8pt, fill: blue)[In the annex, page #page: #loose(node.title)]))
@@ -165,22 +183,48 @@
   } else if node.type == "bullets" {
     list(..node.entries.map(loose))
   } else {
-    (text: words, table: tabular, figure: plot, card: card, tiles: tiles, notice: notice, facts: facts, fold: pointer).at(node.type)(node)
+    (
+      text: words, prose: prose, table: tabular, figure: plot, card: card, tiles: tiles, notice: notice, facts: facts,
+      signatures: signatures, fold: pointer,
+    ).at(node.type)(node)
   }
 }
 
-#text(size: 7.8pt, weight: "bold", fill: blue, tracking: 0.06em, upper(data.kind))
-#block(above: 0.9em, below: 0.9em, text(size: 19pt, weight: "bold", fill: navy, loose(data.title)))
-#block(below: 1.4em, text(fill: grey, data.subtitle))
+#let titles(size) = {
+  text(size: 7.8pt, weight: "bold", fill: blue, tracking: 0.06em, upper(data.kind))
+  block(above: 0.9em, below: 0.9em, text(size: size, weight: "bold", fill: navy, loose(data.title)))
+  block(below: 1.4em, text(fill: grey, data.subtitle))
+}
+#let logo(scale) = if data.cover.logo != none {
+  image(bytes(data.cover.logo.png), width: data.cover.logo.width * scale * 1in, alt: "The logo of the laboratory")
+}
+
+#if data.cover != none and data.contents {
+  page(footer: none, margin: 28mm, {
+    logo(1)
+    v(1fr)
+    titles(25pt)
+    v(14mm)
+    set text(size: 11pt)
+    grid(columns: (38mm, 1fr), row-gutter: 1.1em, ..data.cover.facts.map(((name, value)) => (text(fill: grey, name), loose(value))).flatten())
+    v(2fr)
+  })
+}
+#if data.cover == none or data.contents { titles(19pt) } else {
+  grid(columns: (1fr, auto), column-gutter: 6mm, titles(19pt), logo(0.6))
+  par(small(data.cover.facts.map(((name, value)) => name + ": " + loose(value)).join(" · ")))
+}
 #blocks(data.summary)
 
 #show outline.entry.where(level: 2): set text(fill: grey, size: 8.2pt)
 #set outline.entry(fill: text(fill: faint, repeat(".", gap: 2pt)))
-#block(above: 2.5em, breakable: false, outline(title: "Contents", indent: 1.4em))
-#pagebreak(weak: true)
+#if data.contents {
+  block(above: 2.5em, breakable: false, outline(title: "Contents", indent: 1.4em))
+  pagebreak(weak: true)
+}
 
-
-#blocks(data.sections.slice(0, -1))
+#let last = calc.max(0, data.sections.len() - 1)
+#blocks(data.sections.slice(0, last))
 #if data.annex.len() > 0 {
   heading("Annex: detailed tables and figures")
   for part in data.annex {
@@ -192,4 +236,4 @@
     }
   }
 }
-#blocks(data.sections.slice(-1))
+#blocks(data.sections.slice(last))

@@ -1,0 +1,217 @@
+{# The text of report.docx, then our own footer. Word insists on the order of the elements within properties. #}
+{% set tones = {"good": ("0B5A8A", "E1F0F9"), "bad": ("9C3A00", "FDE9DB"), "unsure": ("6D5500", "FBF3CF"), "quiet": ("45515D", "EEF1F4")} %}
+{% set levels = {"note": "quiet", "warning": "unsure", "notice": "bad"} %}
+{% set grey = "56626E" %}
+{% set annex_title = "Annex: detailed tables and figures" %}
+
+{% macro shade(fill) %}{% if fill %}<w:shd w:val="clear" w:color="auto" w:fill="{{ fill }}"/>{% endif %}{% endmacro %}
+
+{% macro run(text, bold=false, italic=false, colour=none, size=none, fill=none) %}
+<w:r>{% if bold or italic or colour or size %}<w:rPr>{% if bold %}<w:b/>{% endif %}{% if italic %}<w:i/>{% endif %}
+{% if colour %}<w:color w:val="{{ colour }}"/>{% endif %}{% if size %}<w:sz w:val="{{ size }}"/>{% endif %}{{ shade(fill) }}</w:rPr>{% endif %}
+{% for line in text.split("\n") %}{% if not loop.first %}<w:br/>{% endif %}<w:t xml:space="preserve">{{ line }}</w:t>{% endfor %}</w:r>
+{% endmacro %}
+
+{% macro paragraph(content, style=none, keep=false, new_page=false, list=none, level=0, fill=none, tab=none, before=none, right=false) %}
+<w:p><w:pPr>{% if style %}<w:pStyle w:val="{{ styles[style] }}"/>{% endif %}{% if keep %}<w:keepNext/>{% endif %}
+{% if new_page %}<w:pageBreakBefore/>{% endif %}
+{% if list is not none %}<w:numPr><w:ilvl w:val="{{ level }}"/><w:numId w:val="{{ list }}"/></w:numPr>{% endif %}{{ shade(fill) }}
+{% if tab %}<w:tabs><w:tab w:val="right" w:leader="{{ tab }}" w:pos="{{ parts.twips([1])[0] }}"/></w:tabs>{% endif %}
+{% if before %}<w:spacing w:before="{{ before }}"/>{% endif %}{% if right %}<w:jc w:val="right"/>{% endif %}</w:pPr>{{ content }}</w:p>
+{% endmacro %}
+
+{% macro field_start(code) %}
+<w:r><w:fldChar w:fldCharType="begin"/></w:r><w:r><w:instrText xml:space="preserve"> {{ code }} </w:instrText></w:r><w:r><w:fldChar w:fldCharType="separate"/></w:r>
+{% endmacro %}
+{% macro field_end() %}<w:r><w:fldChar w:fldCharType="end"/></w:r>{% endmacro %}
+{% macro field(code, shown, bold=false) %}{{ field_start(code) }}{{ run(shown, bold) }}{{ field_end() }}{% endmacro %}
+{% macro tab() %}<w:r><w:tab/></w:r>{% endmacro %}
+
+{% macro anchor(name) %}_Toc{{ name | replace(".", "_") | replace("-", "_") }}{% endmacro %}
+{% macro bookmark(name, content) %}
+{% set id = parts.new_id() %}
+<w:bookmarkStart w:id="{{ id }}" w:name="{{ anchor(name) }}"/>{{ content }}<w:bookmarkEnd w:id="{{ id }}"/>
+{% endmacro %}
+{% macro link(name, content) %}<w:hyperlink w:anchor="{{ anchor(name) }}">{{ content }}</w:hyperlink>{% endmacro %}
+
+{# The report numbers its own headings, so a template's numbering is turned off. #}
+{% macro heading(level, text, name, new_page=false) %}
+{{ paragraph(bookmark(name, run(text)), "heading " ~ [level, 4] | min, new_page=new_page, list=0) }}
+{% endmacro %}
+
+{% macro caption(node, keep) %}
+{% set kind, number = node.number.split() %}
+{% set letter = "A" * number.startswith("A") %}
+{{ paragraph(run(kind ~ " " ~ letter, true) + field("SEQ " ~ kind ~ letter ~ " \\* ARABIC", number.lstrip("A"), true) + run(". ", true) + run(node.caption), "caption", keep) }}
+{% endmacro %}
+
+{% macro picture(png, inches, alt) %}
+{% set it = parts.picture(png, inches) %}
+<w:r><w:drawing><wp:inline><wp:extent cx="{{ it.width }}" cy="{{ it.height }}"/><wp:docPr id="{{ it.id }}" name="Picture {{ it.id }}" descr="{{ alt }}"/>
+<a:graphic><a:graphicData uri="http://schemas.openxmlformats.org/drawingml/2006/picture"><pic:pic>
+<pic:nvPicPr><pic:cNvPr id="{{ it.id }}" name="Picture {{ it.id }}"/><pic:cNvPicPr/></pic:nvPicPr>
+<pic:blipFill><a:blip r:embed="{{ it.link }}"/><a:stretch><a:fillRect/></a:stretch></pic:blipFill>
+<pic:spPr><a:xfrm><a:off x="0" y="0"/><a:ext cx="{{ it.width }}" cy="{{ it.height }}"/></a:xfrm><a:prstGeom prst="rect"><a:avLst/></a:prstGeom></pic:spPr>
+</pic:pic></a:graphicData></a:graphic></wp:inline></w:drawing></w:r>
+{% endmacro %}
+
+{% macro runs(entry) %}{% for part in entry %}{{ run(part.text, part.bold, part.italic) }}{% endfor %}{% endmacro %}
+{% macro prose(node, style=none) %}
+{% for passage in node.passages %}
+{% if passage.kind == "paragraph" %}{{ paragraph(runs(passage.entries[0]), style) }}{% else %}
+{% set level, numbered = passage.nested | int, passage.kind == "numbers" %}
+{% set list = parts.numbered_from(passage.start, level) if numbered else parts.bullets %}
+{% for entry in passage.entries %}{{ paragraph(runs(entry), style or ("list number" if numbered else "list bullet"), list=list, level=level) }}{% endfor %}
+{% endif %}
+{% else %}{{ paragraph("", style) }}
+{% endfor %}
+{% endmacro %}
+
+{% macro mark(value, size=none) %}{{ run("\u00a0" ~ value.text ~ "\u00a0", true, colour=tones[value.tone][0], size=size, fill=tones[value.tone][1]) }}{% endmacro %}
+{% macro words(value, right=false, size=none, keep=false) %}
+{% if value is string %}{{ paragraph(run(value, size=size), "table text", keep, right=right) }}
+{% elif "passages" in value %}{{ prose(value, "table text") }}
+{% elif "tone" in value %}{{ paragraph(mark(value, size), "table text", keep, right=right) }}
+{% else %}{{ paragraph(run(value.text, size=size) + run("\n" ~ value.below, colour=grey, size=size), "table text", keep, right=right) }}
+{% endif %}
+{% endmacro %}
+
+{% macro cell(content, span=1, fill=none, low=false) %}
+<w:tc><w:tcPr>{% if span > 1 %}<w:gridSpan w:val="{{ span }}"/>{% endif %}{{ shade(fill) }}{% if low %}<w:vAlign w:val="bottom"/>{% endif %}</w:tcPr>{{ content }}</w:tc>
+{% endmacro %}
+{% macro row(header=false, whole=true, height=none) %}
+<w:tr><w:trPr>{% if whole %}<w:cantSplit/>{% endif %}{% if height %}<w:trHeight w:val="{{ height }}"/>{% endif %}{% if header %}<w:tblHeader/>{% endif %}</w:trPr>{{ caller() }}</w:tr>
+{% endmacro %}
+{# A paragraph follows each table, since two that touch become one. #}
+{% macro grid(shares, header=false, notes=()) %}
+{% set widths = parts.twips(shares) %}
+<w:tbl><w:tblPr><w:tblStyle w:val="{{ styles['report table'] }}"/><w:tblW w:w="{{ widths | sum }}" w:type="dxa"/><w:tblLayout w:type="fixed"/>
+<w:tblLook w:val="{{ '0620' if header else '0600' }}" w:firstRow="{{ header | int }}" w:noHBand="1" w:noVBand="1"/></w:tblPr>
+<w:tblGrid>{% for width in widths %}<w:gridCol w:w="{{ width }}"/>{% endfor %}</w:tblGrid>{{ caller() }}</w:tbl>
+{% for note in notes %}{{ paragraph(run(note), "report aside") }}
+{% else %}<w:p><w:pPr><w:spacing w:before="0" w:after="0" w:line="120" w:lineRule="exact"/></w:pPr></w:p>
+{% endfor %}
+{% endmacro %}
+
+{% macro table(node) %}
+{% set crowding = node.crowding / parts.scale %}
+{% set size = (16 / crowding) | int if crowding > 1.07 else none %}
+{% set kinds = node.columns | map(attribute="kind") | list %}
+{{ caption(node, true) }}
+{% call grid(node.widths, true, node.notes) %}
+{% call row(true) %}{% for column in node.columns %}{{ cell(words(column.title, column.kind == "number", size, true), low=true) }}{% endfor %}{% endcall %}
+{% for line in node.rows %}
+{% call row() %}
+{% if "band" in line %}{{ cell(paragraph(run(line.band, true, size=size), "table text", true), kinds | length, "F4F6F8") }}
+{% else %}{% for value in line.cells %}{{ cell(words(value, kinds[loop.index0] == "number", size)) }}{% endfor %}
+{% endif %}
+{% endcall %}
+{% endfor %}
+{% endcall %}
+{% endmacro %}
+
+{% macro facts(items) %}
+{% call grid([1, 3]) %}
+{% for name, value in items %}
+{% call row(whole=false) %}{{ cell(paragraph(run(name, colour=grey), "table text")) }}{{ cell(words(value)) }}{% endcall %}
+{% endfor %}
+{% endcall %}
+{% endmacro %}
+
+{% macro card(node) %}
+{{ paragraph(run(node.title, true), keep=true, before=80) }}{{ paragraph(run(node.text)) }}
+{% if node.aside %}{{ paragraph(run(node.aside), "report aside") }}{% endif %}
+{% if node.bars or node.marks %}
+{% set line %}
+{% for bar in node.bars %}{{ run(bar.label ~ ": ") }}{{ run(bar.value, true) }}{{ run(" " ~ node.unit ~ "  " if loop.last else ";  ") }}{% endfor %}
+{% for value in node.marks %}{{ mark(value) }}{{ run(" ") }}{% endfor %}
+{% endset %}
+{{ paragraph(line, "report aside") }}
+{% endif %}
+{% endmacro %}
+
+{% macro blocks(nodes, new_page=false) %}
+{% for node in nodes %}
+{% if node.type == "section" %}
+{{ heading(node.level, node.number ~ " " ~ node.title, node.number, new_page and loop.first) }}
+{% if node.clause %}{{ paragraph(run("Clause " ~ node.clause), "report aside", true) }}{% endif %}
+{{ blocks(node.blocks) }}
+{% elif node.type == "text" %}{{ paragraph(run(node.text), none if node.style == "plain" else "report " ~ node.style) }}
+{% elif node.type == "prose" %}{{ prose(node) }}
+{% elif node.type == "bullets" %}{% for entry in node.entries %}{{ paragraph(run(entry), "list bullet", list=parts.bullets) }}{% endfor %}
+{% elif node.type == "notice" %}{{ paragraph(run(node.level | capitalize ~ ". ", true) + run(node.text), "report notice", fill=tones[levels[node.level]][1]) }}
+{% elif node.type == "facts" %}{{ facts(node.facts) }}
+{% elif node.type == "table" %}{{ table(node) }}
+{% elif node.type == "card" %}{{ card(node) }}
+{% elif node.type == "fold" %}{{ paragraph(link(node.id, run("In the annex: " ~ node.title, colour="0072B2")), "report aside") }}
+{% elif node.type == "figure" %}
+{% set pictures %}{% for drawing in node.pictures %}{{ picture(drawing.image("png"), drawing.width, drawing.alt) }}{% endfor %}{% endset %}
+{{ paragraph(pictures, "table text", true) }}{{ caption(node, false) }}
+{% elif node.type == "tiles" %}
+{% call grid([1] * node.entries | length) %}{% call row() %}
+{% for tile in node.entries %}
+{% set ink, tint = tones[tile.tone] %}
+{{ cell(words(tile.label) + paragraph(run(tile.value, true, colour=ink, size=28), "table text") + words(tile.detail), fill=tint) }}
+{% endfor %}
+{% endcall %}{% endcall %}
+{% elif node.type == "signatures" %}
+{% call grid([2, 2, 1]) %}
+{% for role, name in node.entries %}
+{% call row(height=900) %}
+{{ cell(paragraph(run(role, colour=grey), "table text", not loop.last) + paragraph(run(name), keep=not loop.last)) }}
+{% for label in ("Signature", "Date") %}{{ cell(paragraph(run(label, colour=grey), "table text")) }}{% endfor %}
+{% endcall %}
+{% endfor %}
+{% endcall %}
+{% endif %}
+{% endfor %}
+{% endmacro %}
+
+{% macro contents_line(level, text, name, before="", after="") %}
+{{ paragraph(before + link(name, run(text) + tab() + field("PAGEREF " ~ anchor(name) ~ " \\h", "")) + after, "toc " ~ level, tab="dot") }}
+{% endmacro %}
+
+<w:document xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+ xmlns:r="http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+ xmlns:wp="http://schemas.openxmlformats.org/drawingml/2006/wordprocessingDrawing"
+ xmlns:a="http://schemas.openxmlformats.org/drawingml/2006/main"
+ xmlns:pic="http://schemas.openxmlformats.org/drawingml/2006/picture">
+<w:body>
+{% set cover_page = cover and contents %}
+{% if cover and cover.logo %}{{ paragraph(picture(cover.logo.png, cover.logo.width * (1 if cover_page else 0.6), "The logo of the laboratory")) }}{% endif %}
+{{ paragraph(run(kind), "report aside", true, before=3200 if cover_page else none) }}
+{{ paragraph(run(title), "title") }}{{ paragraph(run(subtitle), "subtitle") }}
+{% if cover_page %}
+{% for name, value in cover.facts %}{{ paragraph(run(name ~ ": ", colour=grey) + run(value), "report lead", before=800 if loop.first else none) }}{% endfor %}
+{{ paragraph(run("Summary"), "toc heading", new_page=true, list=0) }}
+{% elif cover %}
+{{ paragraph(run(cover.facts | map("join", ": ") | join(" · ")), "report aside") }}
+{% endif %}
+{{ blocks(summary) }}
+{% if contents and sections %}
+{% set listed = headings | selectattr("level", "le", 2) | list %}
+{{ paragraph(run("Contents"), "toc heading", list=0) }}
+{% for node in listed %}
+{% if annex and node is sameas sections[-1] %}{{ contents_line(1, annex_title, "annex") }}{% endif %}
+{{ contents_line(node.level, node.number ~ " " ~ node.title, node.number, field_start('TOC \\o "1-2" \\h \\z') if loop.first else "", field_end() if loop.last else "") }}
+{% endfor %}
+{% endif %}
+{{ blocks(sections[:-1], contents) }}
+{% if annex %}
+{{ heading(1, annex_title, "annex") }}
+{% for part in annex %}
+{{ paragraph(run(part.title), "heading 3", list=0) }}
+{% for fold in part.folds %}
+{{ bookmark(fold.id, "") }}
+{% if fold.blocks[0].type not in ("table", "figure") %}{{ paragraph(run(fold.title), "report heading") }}{% endif %}
+{{ blocks(fold.blocks) }}
+{% endfor %}
+{% endfor %}
+{% endif %}
+{{ blocks(sections[-1:]) }}
+</w:body>
+<w:ftr>
+{% set number = cover.number ~ " · " if cover and cover.number else "" %}
+{{ paragraph(run(title | truncate(80, true, "…")) + tab() + run(number ~ "Page ") + field("PAGE", "1") + run(" of ") + field("NUMPAGES", "1"), "footer", tab="none") }}
+</w:ftr>
+</w:document>
