@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
-from evenmatch.analysis.evaluation import analyse
+from evenmatch.analysis.pipeline import analyse
 from evenmatch.analysis.power.detectable import add_power
-from evenmatch.analysis.robustness import robustness_rows
 from evenmatch.analysis.study import Study
 from evenmatch.api.frames import Table, with_paths
 from evenmatch.api.progress import progress_bar
@@ -95,11 +94,7 @@ def _run(plan: Plan, frames: Mapping[str, object], runner: Runner, hashes: Hashe
     results = Results(provenance=provenance("evaluation", plan, [], command), plan=plan)
     inputs = Inputs(plan.file.parent if plan.file else Path(), frames, on_use=hashes.add)
     study = Study(plan, inputs, read_population(plan, inputs), runner)
-    systems = analyse(study, results)
-    results.add(list(criteria_rows(results)))
-    if "robustness" not in plan.analysis.skip:
-        for measured in systems:
-            results.add(list(robustness_rows(study, results, measured.metrics)))
+    systems = analyse(study, results, criteria_rows)
     add_power(results)
     files = hashes.files(plan)
     inputs.check_unchanged()
