@@ -65,13 +65,8 @@ class HeldRates:
         return metric
 
     def add_templates(self, made: "Templates") -> None:
-        if made.failed_templates.any() or self._study.names("template_failure"):
-            subjects = np.arange(len(made.templates)).repeat(made.templates)
-            failed = (
-                np.arange(len(subjects)) - (np.cumsum(made.templates) - made.templates)[subjects]
-                < made.failed_templates[subjects]
-            )
-            self.add(Events("template_failure", subjects, np.ones(len(subjects), bool), failed))
+        if made.failed.any() or self._study.names("template_failure"):
+            self.add(Events("template_failure", made.subjects, np.ones_like(made.failed), made.failed, made.conditions))
 
     def meet(self, needs: Sequence[Need]) -> None:
         for events, metric in self._held:

@@ -13,7 +13,7 @@ from evenmatch.analysis.needs import AtThresholds
 from evenmatch.plan.model import Plan
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.population import Population
-from evenmatch.read.trials.model import PERIOD, Levels
+from evenmatch.read.trials.model import PERIOD
 from evenmatch.result.base import Row
 from evenmatch.result.study import LedgerRow, NoteRow
 from evenmatch.tally.limits import Limits
@@ -79,11 +79,6 @@ class Measured:
     pairs: PairList | None = None
     """The pairs of people with a non-mated trial, or a fair sample of them."""
     _noted: list[NoteRow] = field(default_factory=list)
-
-    def know(self, conditions: Mapping[str, Levels]) -> None:
-        """The conditions of an input that is held whole."""
-        for name, levels in conditions.items():
-            self.conditions.setdefault(name, levels.labels if getattr(levels, "ordered", False) else None)
 
     def note_too_many_levels(self, conditions: Sequence[str], most: int) -> None:
         names = " and ".join("the period" if name == PERIOD else name for name in conditions)

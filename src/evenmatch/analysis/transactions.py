@@ -13,6 +13,7 @@ from evenmatch.analysis.needs import Need
 from evenmatch.analysis.study import Measured, Study, Totals, ledger_rows
 from evenmatch.catalogue.metrics import METRICS
 from evenmatch.read.transactions.log import STAGES, Log, read_log
+from evenmatch.read.trials.model import level_order
 from evenmatch.result.study import NoteRow
 
 _RATES: dict[str, str] = {
@@ -26,7 +27,7 @@ class Transactions:
     def __init__(self, study: Study, measured: Measured, held: HeldRates) -> None:
         self._study, self._measured, self._held = study, measured, held
         self._log = read_log(study.plan, measured.system, study.inputs, study.population)
-        measured.know(self._log.conditions)
+        measured.conditions |= level_order(self._log.row_conditions)
 
     def measure(self, needs: Sequence[Need]) -> None:
         study, measured, log = self._study, self._measured, self._log
@@ -40,12 +41,13 @@ class Transactions:
                 self._held.add(Events(_RATES[stage], next(columns), next(columns), next(columns), log.conditions))
             notes += _time_stage(study, measured, stage, log.transactions.filter(stage=position))
         opted_out = np.zeros(len(population), dtype=bool)
-        for kind, people in log.exceptions.items():
-            everyone = np.flatnonzero(log.present)
+        for kind, rows in log.exception_rows.items():
+            every = np.ones(len(log.row_subjects), bool)
+            had_one = np.bincount(rows, minlength=len(every)) > 0
             self._held.add(
-                Events(f"exception:{kind}", everyone, log.present[everyone], np.isin(everyone, people), per_person=True)
+                Events(f"exception:{kind}", log.row_subjects, every, had_one, log.row_conditions, per_person=True)
             )
-            opted_out[people] |= _plain(kind) in map(_plain, spec.opt_out)
+            opted_out[log.row_subjects[rows]] |= _plain(kind) in map(_plain, spec.opt_out)
         if "opt_out" in spec.model_fields_set and spec.opt_out and not opted_out.any():
             notes.append("The log has no exception of the kinds that the plan counts as opting out.")
         measured.roles["capture"] = log.present

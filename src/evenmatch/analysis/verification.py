@@ -23,6 +23,7 @@ from evenmatch.analysis.thresholds import baseline_need, check_threshold, thresh
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.read.trials.comparisons import read_comparisons
 from evenmatch.read.trials.model import PERIOD, Block, Source, Trials, bands_of
+from evenmatch.read.trials.repeats import repeat_warnings
 from evenmatch.result.study import NoteRow
 from evenmatch.tally.grid import GridErrors
 from evenmatch.tally.passes import Asked, Counted, Passes, Scope
@@ -179,7 +180,7 @@ class Verification:
     def _present(self) -> list[str]:
         """The conditions whose balance is checked. Those of embeddings come with their sample table."""
         names = self._source.conditions if self._system.comparisons and not self._study.population.anonymous else ()
-        return [name for name in names if name not in (PERIOD, *map(bands_of, names))]
+        return [name for name in names if name not in (PERIOD, *map(bands_of, names), *self._source.of_people)]
 
     def _outcomes_of(self, attempts: Attempts, errors: Attempts, trials: Side) -> Outcomes:
         return Outcomes(self._measured.system, self._study.population, self._count_failures, attempts, errors, trials)
@@ -222,6 +223,12 @@ class Verification:
         either = probes | references
         measured.roles |= {"probe": probes if ordered else either, "reference": references if ordered else either}
         measured.rows += unmated_notes(study, name, mated, probes, references)
+        measured.rows += (
+            NoteRow(system=name, text=text, code="repeated_trials") for text in repeat_warnings(record.spot_checks)
+        )
+        if not isinstance(counted.rule, GroupRule):
+            hidden = record.decisions.warnings(study.population)
+            measured.rows += (NoteRow(system=name, text=text, code="hidden_thresholds") for text in hidden)
         measured.facts += record.facts
         for condition, found in presence.items():
             if found.overflowed:
@@ -252,4 +259,4 @@ def _open(
     measured.facts.append(vectors.facts)
     measured.rows += ledger_rows(name, vectors.ledger)
     held.add_templates(vectors)
-    return vectors.trials, vectors.mated, getattr(vectors, "unscored", None)
+    return vectors.trials, vectors.mated, vectors.unscored

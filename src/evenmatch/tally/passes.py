@@ -126,7 +126,7 @@ class Passes:
         binned = scope.sweep or scope.histograms
         pilot = self._pilot(binned) if binned or scope.nearby or isinstance(wanted, Target) else None
         grid, steps, histograms = self._binned(scope, pilot)
-        record, attempts = self.ask(Record), self.attempts()
+        record, attempts = self.ask(partial(Record, self.layout.subjects)), self.attempts()
         pool = self._pool if isinstance(wanted, Target) else None
         tail = self.ask(partial(Tail, self.layout, self._span(scope, pilot, grid), pool))
         waiting, self._waiting = self._waiting, []

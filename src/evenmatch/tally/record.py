@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Ints
-from evenmatch.read.trials.model import Block, Trials
+from evenmatch.read.trials.decisions import DecisionBounds
+from evenmatch.read.trials.model import ATTACK, Block, Trials
 from evenmatch.tally.batches import Chunk
 from evenmatch.tally.counters import Counter
 from evenmatch.tally.levels import LevelIndex
@@ -22,8 +23,10 @@ _MOST_LEVELS = 1_000_000
 class Record(Part):
     floor = math.inf
 
-    def __init__(self) -> None:
+    def __init__(self, subjects: int) -> None:
         self.rows = 0
+        self.decisions = DecisionBounds(subjects)
+        self.spot_checks: list[pl.DataFrame] = []
         self.set_aside: Ledger[str] = Ledger()
         self.sanity = Sanity()
         self._facts: list[pl.DataFrame] = []
@@ -32,6 +35,8 @@ class Record(Part):
         self.rows += len(batch)
         if isinstance(batch, Trials):
             self.set_aside.update(batch.set_aside)
+            self.decisions.add(batch)
+            self.spot_checks += [] if batch.spot_check is None else [batch.spot_check]
             self._keep_facts([] if batch.facts is None else [batch.facts])
 
     def add(self, chunk: Chunk) -> None:
@@ -42,6 +47,8 @@ class Record(Part):
         self.rows += other.rows
         self.set_aside.update(other.set_aside)
         self.sanity.merge(other.sanity)
+        self.decisions.merge(other.decisions)
+        self.spot_checks += other.spot_checks
         self._keep_facts(other._facts)
 
     @property
@@ -55,7 +62,7 @@ class Record(Part):
 
 
 class Presence(Part):
-    """Who had each level of one condition, in a trial of any kind."""
+    """Who had each level of one condition, in any trial but an attack."""
 
     floor = math.inf
 
@@ -69,6 +76,7 @@ class Presence(Part):
 
     def add_batch(self, batch: Trials | Block) -> None:
         if isinstance(batch, Trials) and len(batch) and not self.overflowed:
+            batch = batch.where(batch.kind != ATTACK) if batch.kind.max() == ATTACK else batch
             level = self._levels.of(batch.conditions)
             self._counter.hold(len(self._levels))
             self._counter.add(level * self._counter.stride + (batch.reference if self._by_reference else batch.probe))

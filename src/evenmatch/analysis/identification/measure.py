@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from evenmatch._arrays import Floats
+from evenmatch._arrays import Bools, Floats
 from evenmatch.analysis.events import HeldRates
 from evenmatch.analysis.identification import tables
 from evenmatch.analysis.identification.checks import cut_off_notes, design_notes, sanity_notes
@@ -21,6 +21,7 @@ from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError
 from evenmatch.read.searches.model import Searches
 from evenmatch.read.searches.sources import read_searches
+from evenmatch.read.trials.model import PERIOD, level_order
 from evenmatch.result.base import Row, finite
 from evenmatch.result.rates import ThresholdRow
 from evenmatch.result.study import NoteRow
@@ -32,7 +33,7 @@ class Identification:
     def __init__(self, study: Study, measured: Measured, held: HeldRates) -> None:
         self._study, self._measured, self._held = study, measured, held
         self._searches = _open(study, measured, held)
-        measured.know(self._searches.conditions)
+        measured.conditions |= level_order(self._searches.conditions)
         self._metrics: list[Metric] = []
         """Those that a threshold moves."""
 
@@ -118,13 +119,24 @@ def _record_people(measured: Measured, outcomes: Outcomes) -> None:
         measured.totals["mated_score"] = Totals(np.bincount(subjects, minlength=size), sums)
 
 
+def _pool(searches: Searches) -> Bools:
+    """The searches that a target is met on: the non-mated ones, of the baseline if the plan monitors."""
+    if searches.baseline is None:
+        return ~searches.mated
+    period = searches.conditions[PERIOD]
+    return np.asarray(
+        ~searches.mated & np.array([*(label in searches.baseline for label in period.labels), False])[period.codes]
+    )
+
+
 def _cut(outcomes: Outcomes, value: float | None, target: float | None) -> Cut:
     if value is not None:
         return Cut(outcomes.sign * value)
     assert target is not None
-    best = outcomes.best_other[~outcomes.searches.mated]
+    best = outcomes.best_other[_pool(outcomes.searches)]
     if not (best > -np.inf).any():
         cause = "no non-mated search has a candidate" if len(best) else "every search is mated"
+        cause += " in the baseline" * (outcomes.searches.baseline is not None)
         raise InputError(
             f"{outcomes.searches.candidates.name}: {cause}, so there is no score to set a threshold for a "
             "target FPIR on. Give the threshold as threshold.value, or give only a `rank`."
@@ -139,7 +151,9 @@ def _cut(outcomes: Outcomes, value: float | None, target: float | None) -> Cut:
 
 
 def _threshold_rows(decisions: Decisions, chosen: Cut, target: float | None) -> Iterator[Row]:
-    outcomes, rate = decisions.outcomes, decisions.metric("fpir").overall.rate()
+    outcomes, (pool, alerts) = decisions.outcomes, decisions.trials_and_errors("fpir")
+    pool = _pool(outcomes.searches) if target else pool
+    rate = decisions.metric_of("fpir", pool, alerts).overall.rate()
     note = None
     if target and not chosen.resolved:
         note = (
@@ -147,7 +161,7 @@ def _threshold_rows(decisions: Decisions, chosen: Cut, target: float | None) -> 
             "lies just past their strictest score, and the true FPIR there may be above the target."
         )
     elif target and rate.errors < allowed_errors(target, int(rate.trials)):
-        if rate.errors == np.count_nonzero(outcomes.best_other[~outcomes.searches.mated] > -np.inf):
+        if rate.errors == np.count_nonzero(outcomes.best_other[pool] > -np.inf):
             note = (
                 "Every non-mated search that has a candidate alerts at this threshold, so the lists' own "
                 "cut-off keeps the FPIR below the target."
