@@ -64,7 +64,7 @@ def treatment_rows(
 
 
 def verification_rows(
-    study: Study, measured: Measured, given: tuple[Ints, Ints, Sequence[str | None]], direction: Direction
+    study: Study, measured: Measured, given: tuple[Ints, Ints, Sequence[str | None]]
 ) -> Iterator[Row]:
     """`given` holds each subject and label that occur together, as `Presence.rows` has them."""
     threshold, (subjects, level, labels) = study.plan.threshold_of(measured.system), given
@@ -79,7 +79,7 @@ def verification_rows(
         return split.pool if split else metric.overall.take(slice(0))
 
     slices = [{metric.name: counts(metric, *level) for metric in metrics} for level in levels]
-    return treatment_rows(study, measured.system, direction, labelled, slices)
+    return treatment_rows(study, measured.system, "distance" if measured.sign < 0 else "similarity", labelled, slices)
 
 
 def _agreement_rows(study: Study, system: str, spec: GroupThresholds, labelled: Bools) -> Iterator[Row]:

@@ -65,9 +65,6 @@ class Scale:
         coarse, centre = quantile_edges(ordered, _COARSE_BINS), float(ordered[len(ordered) // 2])
         return cls(np.unique(np.concatenate((grid, quantile_edges(ordered, count), coarse, [centre]))), coarse, centre)
 
-    def refined(self, edges: Floats) -> "Scale":
-        return replace(self, edges=np.union1d(self.edges, edges))
-
     @cached_property
     def floors(self) -> Floats:
         """Each bin's lower edge. The first has none, and takes its upper one."""
@@ -98,6 +95,14 @@ class Scales:
 
         own = (Scale.for_sample(ordered, grid, layout) for ordered in (mated, non_mated))
         return cls(next(own), next(own), tails(layout.limits.fine_bins // 8, 1 / 2), tails(_TAIL_BINS, 1 / 8))
+
+    def refined(self, mated: Floats, non_mated: Floats) -> "Scales":
+        """With further edges."""
+        return replace(
+            self,
+            mated=replace(self.mated, edges=np.union1d(self.mated.edges, mated)),
+            non_mated=replace(self.non_mated, edges=np.union1d(self.non_mated.edges, non_mated)),
+        )
 
     @cached_property
     def shared(self) -> Scale:
