@@ -9,7 +9,6 @@ import polars as pl
 from evenmatch.analysis.outcomes import Outcomes
 from evenmatch.analysis.sanity import direction_notes, stray_code_notes, unmated_notes
 from evenmatch.analysis.study import Measured, Study, ledger_rows
-from evenmatch.read.trials.repeats import repeat_warnings
 from evenmatch.result.base import Row
 from evenmatch.result.study import NoteRow
 from evenmatch.tally.passes import Counted
@@ -23,7 +22,8 @@ def record_rows(study: Study, measured: Measured, source: str, counted: Counted,
     if system.has_scores:
         yield from direction_notes(study, name, source, record.sanity, counted.pilot)
         yield from stray_code_notes(name, record.sanity.ends, measured.sign) if system.comparisons else ()
-    yield from (NoteRow(system=name, text=text, code="repeated_trials") for text in repeat_warnings(record.spot_checks))
+    yield from (NoteRow(system=name, text=text, code="repeated_trials") for text in record.spot_check.repeat_warnings())
+    yield from (NoteRow(system=name, text=text) for text in record.spot_check.instance_warnings())
     if not isinstance(counted.rule, GroupRule):
         for text in record.decisions.warnings(study.population):
             yield NoteRow(system=name, text=text, code="hidden_thresholds")

@@ -10,6 +10,7 @@ from evenmatch.analysis.census import census_rows
 from evenmatch.analysis.comparison.systems import comparison_rows
 from evenmatch.analysis.decide.run import decide
 from evenmatch.analysis.events import HeldRates
+from evenmatch.analysis.explain.run import explain
 from evenmatch.analysis.needs import Need, Steps
 from evenmatch.analysis.overlaps import record_suppression
 from evenmatch.analysis.rates import metric_rows
@@ -22,7 +23,7 @@ from evenmatch.result.base import Row
 from evenmatch.result.results import Results
 from evenmatch.result.study import NAMELESS, GroupRow, NoteRow
 
-ANALYSES: tuple[Callable[[Study, Results, Measured], Steps], ...] = (robustness, decide)
+ANALYSES: tuple[Callable[[Study, Results, Measured], Steps], ...] = (robustness, explain, decide)
 
 
 class Input(Protocol):

@@ -11,6 +11,7 @@ import polars as pl
 from evenmatch._arrays import Ints
 from evenmatch.read.trials.decisions import DecisionBounds
 from evenmatch.read.trials.model import ATTACK, Block, Trials
+from evenmatch.read.trials.spot_check import SpotCheck
 from evenmatch.tally.batches import Chunk
 from evenmatch.tally.counters import Counter
 from evenmatch.tally.levels import LevelIndex
@@ -26,7 +27,7 @@ class Record(Part):
     def __init__(self, subjects: int) -> None:
         self.rows = 0
         self.decisions = DecisionBounds(subjects)
-        self.spot_checks: list[pl.DataFrame] = []
+        self.spot_check = SpotCheck()
         self.set_aside: Ledger[str] = Ledger()
         self.sanity = Sanity()
         self._facts: list[pl.DataFrame] = []
@@ -36,7 +37,7 @@ class Record(Part):
         if isinstance(batch, Trials):
             self.set_aside.update(batch.set_aside)
             self.decisions.add(batch)
-            self.spot_checks += [] if batch.spot_check is None else [batch.spot_check]
+            self.spot_check.add(batch)
             self._keep_facts([] if batch.facts is None else [batch.facts])
 
     def add(self, chunk: Chunk) -> None:
@@ -48,7 +49,7 @@ class Record(Part):
         self.set_aside.update(other.set_aside)
         self.sanity.merge(other.sanity)
         self.decisions.merge(other.decisions)
-        self.spot_checks += other.spot_checks
+        self.spot_check.merge(other.spot_check)
         self._keep_facts(other._facts)
 
     @property
