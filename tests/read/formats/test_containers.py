@@ -15,7 +15,7 @@ import pyarrow as pa
 import pytest
 
 from evenmatch.errors import InputError
-from evenmatch.read.formats import table, workbook
+from evenmatch.read.inputs import Inputs
 from evenmatch.read.limits import MAX_LINE_BYTES
 from tests.read.helpers import SCORES, TRIALS, people, read, write
 
@@ -180,6 +180,20 @@ def test_western_encodings_need_no_key(tmp_path, encoding):
     assert people(tmp_path, table, country={}).groups("country") == {"a": "Côte d’Ivoire"}
 
 
+def test_a_file_that_is_not_utf_8_gets_a_note_whose_advice_works(tmp_path):
+    table = "subject,city\na,Łódź\n".encode("cp1250")
+    (note,) = people(tmp_path, table, city={}).notes
+    assert "Windows-1252" in note and "subjects.encoding" in note and ".csv" not in note
+    found = people(tmp_path, table, {"encoding": "cp1250"}, city={})
+    assert (found.groups("city"), found.notes) == ({"a": "Łódź"}, [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
+def test_wide_text_of_nothing_but_digits_is_read(tmp_path, encoding):
+    write(tmp_path, "scores.gz", ("0.5\n0.25\n" * 900).encode(encoding))
+    assert Inputs(tmp_path).table("scores.gz", "key").whole().numbers("score").tolist() == [0.5, 0.25] * 900
+
+
 def test_another_encoding_is_asked_for_and_not_garbled(tmp_path):
     table = "subject,country\na,Россия\n".encode("cp1251")
     with pytest.raises(InputError, match=r"subjects\.encoding"):
@@ -250,7 +264,7 @@ def test_a_pandas_column_of_mixed_objects_is_text(tmp_path):
     assert people(tmp_path, frame, sex={}).groups("sex") == {"7": "(missing)", "a": "F"}
 
 
-def test_limits_are_named(tmp_path, monkeypatch):
+def test_limits_are_named(tmp_path):
     with pytest.raises(InputError, match="longer than the limit of 16,000,000 bytes"):
         read(tmp_path, gzip.compress(b"a" * (MAX_LINE_BYTES + 1), 1))
     book = openpyxl.Workbook()
@@ -258,9 +272,11 @@ def test_limits_are_named(tmp_path, monkeypatch):
     book.save(tmp_path / "far.xlsx")
     with pytest.raises(InputError, match="limit of 50,000,000 cells"):
         people(tmp_path, (tmp_path / "far.xlsx").read_bytes())
-    monkeypatch.setattr(workbook, "MAX_WORKBOOK_BYTES", 1000)
-    with pytest.raises(InputError, match="limit of 1,000 bytes"):
-        read(tmp_path, PACKED["Excel"])
-    monkeypatch.setattr(table, "MAX_WHOLE_BYTES", 10)
-    with pytest.raises(InputError, match=r"subjects\.csv.*limit of 10 bytes"):
-        read(tmp_path)
+    with zipfile.ZipFile(tmp_path / "far.xlsx", "a") as archive:
+        archive.writestr("large", b"")
+        archive.getinfo("large").file_size = 600_000_000
+    with pytest.raises(InputError, match="limit of 500,000,000 bytes"):
+        people(tmp_path, (tmp_path / "far.xlsx").read_bytes())
+    frame = pl.select(subject=pl.repeat(True, 50_000_001))
+    with pytest.raises(InputError, match=r"held in memory.*50,000,000 rows"):
+        Inputs(tmp_path, {"frame": frame}).table("frame", "subjects").whole()

@@ -1,64 +1,128 @@
 """However a file is cut, each row is read once. The expected rows are those that the test wrote."""
 
 import gzip
+import io
 import pickle
+from functools import partial
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from evenmatch.errors import InputError
-from evenmatch.read.formats import streams, text
+from evenmatch.plan.files import TableFile
 from evenmatch.read.formats.lookup import distinct_rows
+from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.ids import IdIndex
 from tests.read.helpers import read, write
 
 HEADER = "probe_subject,reference_subject,score\n"
 ROWS = [("abc"[row % 3], "abc"[row % 2], row / 4) for row in range(120)]
-LINES = [f"{probe},{reference},{score}\n" for probe, reference, score in ROWS]
 FRAME = pl.DataFrame(ROWS, schema=HEADER.strip().split(","), orient="row")
 
 
-@pytest.fixture
-def small_runs(monkeypatch):
-    monkeypatch.setattr(text, "MAX_RUN_BYTES", 100)
-    monkeypatch.setattr(text, "HEAD_BYTES", 60)
-    monkeypatch.setattr(streams, "_BLOCK_BYTES", 64)
+LONG = 560_000
+"""More rows than a batch holds."""
+NUMBERED = pl.select(id=pl.format("s{}", pl.int_range(LONG) % 999), score=pl.int_range(LONG, dtype=pl.Int32) + 10**6)
+BODY = NUMBERED.write_csv(include_header=False)
 
 
-@pytest.mark.parametrize("size", [7, 9, 100])
-@pytest.mark.parametrize("end", ["\n", "\r\n"])
-def test_byte_ranges_share_out_the_lines(tmp_path, monkeypatch, size, end):
-    monkeypatch.setattr(text, "MAX_RUN_BYTES", size)
-    found = read(tmp_path, ("\ufefftitle\n" + HEADER + "".join(LINES[:40])).replace("\n", end))
-    assert len(found.source.parts) > 3
-    assert found.trials == ROWS[:40]
+def batches(folder, content, **keys):
+    write(folder, "a", content)
+    table = Inputs(folder).table(TableFile(path="a", **keys), "key", ["score"])
+    return table, list(table.batches(["id"], ["score"]))
 
 
-def test_the_first_row_after_a_byte_order_mark_is_read(tmp_path, small_runs):
-    assert read(tmp_path, "\ufeff" + "".join(LINES), keys={"columns": FRAME.columns}).trials == ROWS
+def assert_each_row_once(found):
+    assert len(found) > 1
+    assert np.array_equal(np.concatenate([batch.numbers("score") for batch in found]), NUMBERED["score"])
+    assert pl.concat(batch.text("id") for batch in found).equals(NUMBERED["id"])
 
 
-def test_a_packed_file_streams_and_keeps_quoted_line_breaks_together(tmp_path, small_runs):
-    content = "note," + HEADER + "".join(f'"x\ny",{line}' for line in LINES)
-    found = read(tmp_path, gzip.compress(content.encode()))
-    assert len(found.batches) > 5
-    assert found.trials == ROWS
+@pytest.mark.parametrize(
+    ("content", "keys"),
+    [
+        ("\ufefftitle\nid,score\n" + BODY, {}),
+        ("id,score\r\n" + BODY.replace("\n", "\r\n"), {}),
+        ("\ufeff" + BODY, {"columns": ["id", "score"]}),
+        (NUMBERED.write_ndjson(), {}),
+    ],
+    ids=["title", "CRLF", "byte-order mark", "JSON Lines"],
+)
+def test_byte_ranges_share_out_the_lines(tmp_path, content, keys):
+    table, found = batches(tmp_path, content, **keys)
+    assert len(table.parts) > 1
+    assert_each_row_once(found)
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress])
-def test_text_deep_in_the_scores_is_named_by_its_line(tmp_path, small_runs, pack):
-    lines = ["# title\n", HEADER, *LINES[:50], "\n", *LINES[50:100], "\n", "a,b,oops\n", *LINES[100:]]
-    with pytest.raises(InputError, match=r"line 105: column 'score' holds 'oops'.*failure_values"):
-        read(tmp_path, pack("".join(lines).encode()))
+def padded(note):
+    """Few rows, and more bytes than a batch holds."""
+    return NUMBERED[:13_000].with_columns(note=pl.lit(note + "x" * 2000)).write_csv()
 
 
-def test_json_lines_are_cut_too(tmp_path, small_runs):
-    found = read(tmp_path, FRAME.write_ndjson())
-    assert len(found.source.parts) > 5
-    assert found.trials == ROWS
+def test_a_packed_file_streams_and_keeps_quoted_line_breaks_together(tmp_path):
+    _, found = batches(tmp_path, gzip.compress(padded("x\n").encode(), 1))
+    assert len(found) > 1
+    assert np.array_equal(np.concatenate([batch.numbers("score") for batch in found]), NUMBERED["score"][:13_000])
+
+
+@pytest.mark.parametrize("pack", [bytes, partial(gzip.compress, compresslevel=1)], ids=["plain", "packed"])
+def test_text_deep_in_the_scores_is_named_by_its_line(tmp_path, pack):
+    _, (_, last) = batches(tmp_path, pack(f"# title\n{padded('')}\na,oops,x\n".encode()))
+    with pytest.raises(InputError, match="line 13004: column 'score' holds 'oops'"):
+        last.numbers("score")
+
+
+@pytest.mark.parametrize(
+    ("options", "encoded"),
+    [
+        ({"row_group_size": 300_000}, True),
+        ({"row_group_size": 7_000}, False),
+        ({"row_group_size": 300_000, "use_dictionary": False}, False),
+        ({"row_group_size": 300_000, "dictionary_pagesize_limit": 100}, None),
+    ],
+    ids=["dictionaries", "small groups", "plain", "fallen back"],
+)
+def test_parquet_batches_cover_the_rows_however_they_are_stored(tmp_path, options, encoded):
+    pq.write_table(NUMBERED.to_arrow(), file := io.BytesIO(), **options)
+    table, found = batches(tmp_path, file.getvalue())
+    assert len(table.parts) > 1
+    assert_each_row_once(found)
+    assert encoded is None or (found[0].encoded("id")[0] is not None) == encoded
+    index = IdIndex(NUMBERED["id"][:999])
+    assert np.array_equal(np.concatenate([index.exact_in(batch, "id") for batch in found]), np.arange(LONG) % 999)
+    assert found[1].place(0).endswith(f"row {len(found[0]) + 1}")
+
+
+def test_a_dictionary_entry_that_no_row_uses_is_nobody(tmp_path):
+    ids = pa.DictionaryArray.from_arrays(pa.array([2, None, 1, 2, 1], pa.int8()), ["unused", "a", "b"])
+    pq.write_table(pa.table({"id": ids, "score": pa.array([1] * 5, pa.float32())}), file := io.BytesIO())
+    (batch,) = batches(tmp_path, file.getvalue())[1]
+    codes, values = batch.distinct("id")
+    assert len(values) == 3
+    assert values.gather(codes).to_list() == batch.frame["id"].to_list() == ["b", None, "a", "b", "a"]
+    assert batch.is_float32("score")
+    with pytest.raises(InputError, match="row 2: column 'id' is blank"):
+        batch.per_value("id", lambda distinct: distinct.required("id").to_numpy())
+
+
+def test_corrupt_parquet_is_read_or_refused_in_our_words(tmp_path, capfd):
+    NUMBERED[:60_000].with_columns(pl.col("score") % 7).write_parquet(file := io.BytesIO(), compression="uncompressed")
+    whole, refused = file.getvalue(), []
+    for at in [*range(4, 60, 4), *range(len(whole) - 900, len(whole), 15), *range(100, len(whole), 9_000)]:
+        try:
+            table = Inputs(tmp_path).table(
+                write(tmp_path, "a", whole[:at] + b"\xff\xfe\xff" + whole[at + 3 :]).name, "key"
+            )
+            table.whole([table.column("id"), table.column("score")]).text("id")
+        except InputError as error:
+            refused.append(str(error))
+    assert len(refused) > 20
+    assert capfd.readouterr().err == ""
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.parquet"])

@@ -125,7 +125,7 @@ def test_a_sheet_row_that_was_commented_out_is_counted(tmp_path):
 
 def test_a_json_key_in_two_spellings_is_not_a_failed_comparison(run):
     line = '{"probe_subject": "a", "reference_subject": "a", "score": 1}\n'
-    assert "both the keys 'score' and 'Score'" in run(COMPARISONS, scores=line + line.replace("score", "Score"))
+    assert "Write the key one way" in run(COMPARISONS, scores=line + line.replace("score", "Score"))
 
 
 @pytest.mark.parametrize("names", [("1.csv", "2.csv"), ("2.csv", "1.csv")])

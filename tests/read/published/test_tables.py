@@ -193,3 +193,42 @@ def test_odd_tables_still_give_a_report(read, tmp_path, text):
     result.write(tmp_path / "out")
     assert "<b>x" not in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
     assert evenmatch.load(tmp_path / "out").rates.equals(result.rates)
+
+
+SUCCESS = {("a", "North", "fnmr"): 0.05, ("a", "South", "fnmr"): 0.2}
+"""One less 95% and 80%."""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Model,Group,TAR\na,North,0.95\na,South,0.8\n",
+        "Model,Group,TAR@FAR=1e-4\na,North,95\na,South,80\na,Avg.,87.5\n",
+        "Model,North TPR @ FPR=0.1% (%),South TPR @ FPR=0.1% (%)\na,95.0,80.0\n",
+        "system,group,metric,rate\na,North,tmr,95%\na,South,tmr,80%\na,Std,tmr,7%\n",
+        "Model,FNMR North,FNMR South,TAR North,TAR South\na,0.05,0.2,0.9,0.8\n",
+        "Model,FNMR North,FNMR North CI low,FNMR South,FNMR Max/Min,FNMR Std. dev.,FNMR SD\n"
+        "a,0.05,0.04,0.2,4,0.1,0.1\n",
+        "# Zoo\n\nText.\n\n"
+        "| Model | TAR North (%) | TAR South (%) |\n|:--|--:|--:|\n| [a](x) | **95.0** | 80 |\n\nMore.\n",
+    ],
+)
+def test_success_rates_are_turned_round_and_summaries_are_no_groups(read, text):
+    assert {key: rate for key, rate in rates(read(text)).items() if key[1]} == SUCCESS
+
+
+def test_a_country_code_is_not_taken_for_a_statistic(read):
+    assert {group for _, group, _ in rates(read("Model,FNMR SE,FNMR NO\na,0.1,0.2\n"))} >= {"SE", "NO"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Model,FNMR Overall,FNMR Min,FNMR Max\na,0.2,0.1,0.3\n", "no rate of any group, since 'FNMR Min', 'FNMR Max'"),
+        ("Model,Group,TAR@FAR=1e-4,TAR@FAR=1e-3\na,North,0.9,0.95\n", "several operating points"),
+        ("|Model|TAR N|\n|-|-|\n|a|1|\n\n" * 2, "2 Markdown tables"),
+    ],
+)
+def test_a_table_that_cannot_be_compared_says_why(read, text, message):
+    with pytest.raises(evenmatch.InputError, match=message):
+        read(text)

@@ -34,11 +34,7 @@ _SCAN_VALUES = 1 << 20
 
 
 class VectorFile:
-    def __init__(self, path: Path, load: Callable[[], Stored] | str, key: str = "") -> None:
-        self.is_parquet = array_kind(path) is None
-        if isinstance(load, str):
-            spec = Embeddings(path=str(path), vector=load) if load not in ("", "vector") else Embeddings(path=str(path))
-            load = _loader(path, spec, Inputs(Path()), key)[0]
+    def __init__(self, path: Path, load: Callable[[], Stored]) -> None:
         self.path, self._load = path, load
         self._stamp = Stamp.of(path)
         self._order: Ints | None = None

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from evenmatch.errors import InputError
-from evenmatch.read.formats.container import BATCH_ROWS, Chunk, Place, Span, counted_from, cut, damaged
+from evenmatch.read.formats.container import BATCH_ROWS, START, Chunk, Place, Span, counted_from, cut, damaged
 from evenmatch.read.limits import MAX_FILE_ROWS
 
 
@@ -31,7 +31,8 @@ class Arrow:
         return pl.scan_ipc(self._path, glob=False, hive_partitioning=False)
 
     def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
-        begin, end = span or (0, self.rows or 0)
+        begin, end = span or (0, MAX_FILE_ROWS)
+        end = min(end, self.rows or 0)
         with damaged(self.name, "Arrow"):
             scan = self._scan().select(pl.nth([self.columns.index(name) for name in columns]))
             for start in range(begin, end, BATCH_ROWS):
@@ -99,7 +100,7 @@ class InMemory:
         return lambda row: f"{self.name}, row {lines[offset + row]}"
 
     def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
-        if faults := [self.faults[name] for name in columns if name in self.faults]:
+        if span is not START and (faults := [self.faults[name] for name in columns if name in self.faults]):
             raise InputError(faults[0])
         start, stop = span or (0, len(self._frame))
         frame = pl.DataFrame([self._frame[name] for name in columns])

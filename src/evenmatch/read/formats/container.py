@@ -19,6 +19,8 @@ Place = Callable[[int], str]
 """Names the file and line of a row. It is called only for a message, so it may be slow."""
 
 BATCH_ROWS = 500_000
+START: Span = (0, 1000)
+"""Stands for about so many first rows of any container, wanted only for a look at what its columns hold."""
 
 
 @dataclass(frozen=True)

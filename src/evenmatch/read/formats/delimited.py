@@ -20,7 +20,7 @@ import polars as pl
 
 from evenmatch.errors import InputError
 from evenmatch.read.formats.cells import decimal_mark
-from evenmatch.read.formats.container import Chunk, Options, Span, fold, same_names
+from evenmatch.read.formats.container import START, Chunk, Options, Span, fold, same_names
 from evenmatch.read.formats.dialect import WHITESPACE, find_dialect, prepared
 from evenmatch.read.formats.header import UNNAMED, filled, is_comment
 from evenmatch.read.formats.streams import count
@@ -48,7 +48,7 @@ class Delimited:
                 line = run.first_line() + run.data.count(b"\n", 0, zero)
                 raise InputError(f"{self.name}, line {line}: zero bytes, so the file is damaged. Copy it again.")
             chunk = self._quickly(run, numbers) or self._quickly(self._tidied(run), ())
-            chunk = chunk or self._carefully(run, columns, numbers)
+            chunk = chunk or self._carefully(run, () if span is START else columns, numbers)
             yield replace(chunk, frame=chunk.frame.select(chunk.frame[name] for name in columns))
 
     def _tidied(self, run: Run) -> Run:

@@ -31,8 +31,6 @@ class Layout:
     """What these columns hold in a row that has a result."""
     result: tuple[str, ...] = ("score",)
     """The columns that are blanked in any other row."""
-    set_aside: Mapping[str, str] = field(default_factory=dict)
-    """A row with a value in one of these columns is set aside, for the reason given."""
 
 
 _LAYOUTS = (
@@ -48,7 +46,6 @@ _LAYOUTS = (
             "reference": "bio_ref_key",
         },
         needs=("probe_subject_id", "bio_ref_subject_id", "score"),
-        set_aside={"probe_attack_type": "presentation_attack"},
         sparse=("probe_attack_type",),
         also={
             "probe": ("probe_template_id", "probe_reference_id"),

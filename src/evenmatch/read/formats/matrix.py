@@ -128,7 +128,7 @@ class OpenBr:
     def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
         begin, end = span or (0, self.rows or 0)
         for start in range(begin, end, BATCH_ROWS):
-            stop = min(start + BATCH_ROWS, end)
+            stop = min(start + BATCH_ROWS, end, self.rows or 0)
             marks = self._marks(start, stop)
             kept = np.flatnonzero(marks != _IGNORED)
             long: dict[str, Any] = {"score": self._scores.cells(start, stop)[kept].astype(np.float32)}

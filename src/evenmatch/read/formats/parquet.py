@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evenmatch.errors import InputError
-from evenmatch.read.formats.container import BATCH_ROWS, Chunk, Span, counted_from, cut, damaged
+from evenmatch.read.formats.container import BATCH_ROWS, START, Chunk, Span, counted_from, cut, damaged
 from evenmatch.read.limits import MAX_FILE_ROWS
 
 _FEWEST_CODED_ROWS = 50_000
@@ -68,10 +68,12 @@ class Parquet:
                     pre_buffer=False,
                     page_checksum_verification=True,
                 )
-                size = max(-(-rows // batches), 1)
+                size = START[1] if span is START else max(-(-rows // batches), 1)
                 for batch in reader.iter_batches(size, range(first, last), list(columns), use_threads=False):
                     batch.validate(full=True)
                     yield _chunk(batch, columns, self.name, row)
+                    if span is START:
+                        return
                     row += len(batch)
                 if row != self._starts[last]:
                     raise OSError("it does not have the rows that it declares")

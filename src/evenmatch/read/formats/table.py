@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,10 @@ import polars as pl
 
 from evenmatch.errors import InputError, suggestion
 from evenmatch.read.formats.batch import Batch, joined
-from evenmatch.read.formats.container import Chunk, Columns, Container, Options, Span, fold, same_names
+from evenmatch.read.formats.container import START, Chunk, Columns, Container, Options, Span, fold, same_names
 from evenmatch.read.formats.header import LONE_COLUMN, is_number
 from evenmatch.read.formats.layouts import LAYOUTS
+from evenmatch.read.formats.paths import WithConstants
 from evenmatch.read.limits import MAX_WHOLE_BYTES, MAX_WHOLE_ROWS
 
 Part = tuple[int, Span | None]
@@ -60,6 +62,8 @@ class Table:
 
     def __init__(self, name: str, files: Sequence[Opened], options: Options) -> None:
         self.name, self.key, self.layout = name, options.key, options.layout
+        for name in self.layout.sparse if self.layout else ():
+            files = _with_column(files, name)
         self._files, self._decimal = files, options.decimal
         containers = [file.container for file in files]
         self.columns = containers[0].columns
@@ -129,9 +133,10 @@ class Table:
         for part in self.parts:
             yield from self.read(part, text, numbers)
 
-    def head(self, text: Sequence[str], rows: int = 1000) -> Batch:
-        """The first rows, for a look at what the columns hold."""
-        batch = next((batch for batch in self.batches(text) if len(batch)), None)
+    def head(self, text: Sequence[str], rows: int = START[1]) -> Batch:
+        """Some first rows, for a look at what the columns hold."""
+        batches = (batch for at in range(len(self._files)) for batch in self.read((at, START), text))
+        batch = next(filter(len, chain(batches, self.batches(text))), None)
         if batch is None:
             raise self._empty(self._files[0].container)
         return batch.take(np.arange(min(rows, len(batch))))
@@ -164,12 +169,9 @@ class Table:
         file, stamps = self._files[at].container, self._files[at].stamps
         own = {name: name if at == 0 else self._in_other_file(name, file) for name in (*text, *numbers)}
         typed = {own[name] for name in numbers if name not in text}
-        # Each file is asked for the layout's columns, which the first may lack.
-        rules = {}
-        for name in (*self.layout.success, *self.layout.set_aside) if self.layout else ():
-            if column := _match(name, file):
-                rules[name] = _match(name, self._files[0].container) or column
-                own[rules[name]] = column
+        for name in self.layout.success if self.layout else ():
+            column = self.column(name)
+            own[column] = self._in_other_file(column, file)
         rows = 0
         try:
             for stamp in stamps:
@@ -181,7 +183,7 @@ class Table:
                 if len(frame) or chunk.set_aside:
                     columns = Columns(frame, coded)
                     batch = Batch(columns, chunk.place, self.key, chunk.set_aside, self._decimal, file.decimal)
-                    yield self._by_layout(batch, rules, [*text, *numbers]), chunk
+                    yield self._by_layout(batch, [*text, *numbers]), chunk
         except InputError:
             # A file that is being rewritten looks damaged.
             for stamp in stamps:
@@ -203,20 +205,25 @@ class Table:
             "same columns."
         )
 
-    def _by_layout(self, batch: Batch, rules: dict[str, str], wanted: Sequence[str]) -> Batch:
-        """`rules` holds the column of each name that the layout has a rule for."""
-        if self.layout is None or not rules:
+    def _by_layout(self, batch: Batch, wanted: Sequence[str]) -> Batch:
+        """Without the results of rows that the layout marks as failed."""
+        if self.layout is None or not self.layout.success:
             return batch
-        for name, reason in self.layout.set_aside.items():
-            if name in rules:
-                # Python's csv module writes a missing value as nothing, and str() as None.
-                batch = batch.where((batch.text(rules[name]).fill_null("None") == "None").to_numpy(), reason)
         frame = batch.frame[list(dict.fromkeys(wanted))]
         results = [column for column in self._results if column in wanted]
         for name, value in self.layout.success.items():
-            if (failed := pl.Series(batch.numbers(rules[name]) != value)).any():
+            if (failed := pl.Series(batch.numbers(self.column(name)) != value)).any():
                 frame = frame.with_columns(frame[column].set(failed, None) for column in results)
         return replace(batch, frame=frame)
+
+
+def _with_column(files: Sequence[Opened], name: str) -> Sequence[Opened]:
+    """If some of the files have this column, it is blank in the others."""
+    lacking = [_match(name, file.container) is None for file in files]
+    return [
+        replace(file, container=WithConstants(file.container, {name: None})) if lacks and not all(lacking) else file
+        for file, lacks in zip(files, lacking, strict=True)
+    ]
 
 
 def _match(name: str, file: Container) -> str | None:

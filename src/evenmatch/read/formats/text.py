@@ -11,7 +11,7 @@ from pathlib import Path
 
 from evenmatch.errors import InputError
 from evenmatch.read.formats import streams
-from evenmatch.read.formats.container import BATCH_ROWS, Options, Span, cut, damaged
+from evenmatch.read.formats.container import BATCH_ROWS, START, Options, Span, cut, damaged
 from evenmatch.read.formats.encoding import decode, encoding_note, encoding_of, recoded
 
 HEAD_BYTES = 1 << 16
@@ -76,14 +76,16 @@ class TextFile:
             return cut(file.tell(), self.size, self._run_bytes)
 
     def runs(self, span: Span | None, skip: int, quoted: bool = True) -> Iterator[Run]:
-        if span is not None:
+        if span is not None and span is not START:
             yield from self._range(*span)
             return
         line = 1
         with closing(streams.unpacked(self.path, self.name, self.notes)) as blocks:
             content = _after_lines(self._as_utf8(blocks), skip)
-            for data in streams.whole_lines(content, self._run_bytes, self.name, quoted):
+            for data in streams.whole_lines(content, HEAD_BYTES if span else self._run_bytes, self.name, quoted):
                 yield Run(data, partial(int, skip + line))
+                if span:
+                    return
                 line += streams.count(data, "\n")
 
     def _range(self, start: int, stop: int) -> Iterator[Run]:

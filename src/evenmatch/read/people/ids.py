@@ -9,12 +9,6 @@ from evenmatch._arrays import Ints
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import as_text
 from evenmatch.read.formats.lookup import Lookup
-from evenmatch.read.formats.lookup import distinct_rows as distinct_rows
-
-
-class Seen:
-    def new_rows(self, frame: pl.DataFrame) -> Ints:
-        return frame.select(pl.struct(pl.all()).arg_unique()).to_series().to_numpy()
 
 
 class IdIndex:

@@ -68,7 +68,7 @@ class Clock:
             seconds = self._clock_times(column)
         else:
             seconds = self._numbers(column) * self._unit(column)
-            given = seconds[seconds > 0]
+            given = seconds[(seconds > 0) & (seconds <= _LONGEST)]
             whole = np.abs(given * 86_400 - np.round(given * 86_400)) < 0.05
             if not self._unit_stated and len(given) and np.median(given) < _FEW_DAYS and whole.all():
                 raise self._may_be_days(column, seconds > 0, given[0])
