@@ -55,7 +55,6 @@ class Split:
     groups: Mapping[str, Counts]
     """Every label of the variable, in order, even one without trials."""
     pool: Counts
-    rest: object = None
 
 
 @dataclass(frozen=True)

@@ -197,8 +197,3 @@ def _survives(finding: Finding, row: DifferentialRow) -> bool:
     # A ratio without an estimate is one over a rate of 0.
     before, after = (estimate is None or estimate > entry.parity for estimate in (finding.estimate, row.estimate))
     return holds and (before == after or (finding.kind == "failed" and row.versus is None))
-
-
-def robustness_rows(*_: object) -> list[RobustnessRow]:
-    """Until its caller has moved to the pipeline."""
-    return []
