@@ -1,6 +1,5 @@
 import base64
 import re
-import shutil
 from xml.etree import ElementTree
 
 import pytest
@@ -27,17 +26,6 @@ def texts_in(value):
             yield from texts_in(item)
     elif isinstance(value, str) and " " in value and is_stated(value):
         yield " ".join(value.split())
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
-    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
 
 
 @pytest.mark.parametrize("files", ["demo_files", "hostile_files"])

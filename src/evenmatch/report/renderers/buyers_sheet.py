@@ -37,6 +37,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "band": {"bold": True, "bg_color": "#F4F6F8"},
     "row": {"bottom": 1, "bottom_color": "#DFE4E9"},
 }
+_INDENTED = {"align": "left", "indent": 1}
 _TALLEST = 409
 """Excel's limit for a row, in points."""
 
@@ -90,14 +91,15 @@ class _Sheet:
             case "tiles":
                 for tile in node["entries"]:
                     value = (tile["value"], 2, _TONES[tile["tone"]] | {"bold": True})
-                    self.cells((tile["label"], 1, {}), value, (tile["detail"], _ALL - 3, {"indent": 1}))
+                    self.cells((tile["label"], 1, {}), value, (tile["detail"], _ALL - 3, _INDENTED))
             case "facts":
                 for name, value in node["facts"]:
                     self.cells((name, 1, {"font_color": _GREY}), (plain(value), _ALL - 1, {}))
             case "card":
                 self.cells((node["title"], _ALL, {"bold": True}))
                 self.text(node["text"])
-                self.text(" ".join([*(f"[{mark['text']}]" for mark in node["marks"]), node["aside"]]).strip(), "aside")
+                self.text(node["aside"], "aside")
+                self.text(" · ".join(mark["text"] for mark in node["marks"]), "aside")
             case "table":
                 self._table(node)
 
@@ -109,7 +111,7 @@ class _Sheet:
 
     def _table(self, node: Node) -> None:
         spans = _spans(node["columns"])
-        aligned = [{"align": "right"} if column["kind"] == "number" else {"indent": 1} for column in node["columns"]]
+        aligned = [{"align": "right"} if column["kind"] == "number" else _INDENTED for column in node["columns"]]
         aligned[0] = {}
 
         def line(cells: Sequence[str | Node], look: dict[str, Any]) -> None:
@@ -132,7 +134,7 @@ class _Sheet:
         header, ruled = _LOOKS["header"], _LOOKS["row"]
         self.text(title, "heading")
         numbers = ((name, 1, header | {"align": "right"}) for name in titles)
-        self.cells(("Group", 1, header), *numbers, ("Note", 1, header | {"indent": 1}))
+        self.cells(("Group", 1, header), *numbers, ("Note", 1, header | _INDENTED))
         variable = None
         for row in rows:
             if row.variable != variable:
@@ -147,7 +149,7 @@ class _Sheet:
                 ),
                 (lay, 1, ruled | {"num_format": _decimals(lay, 1)}),
                 *((v, 1, ruled | {"num_format": "#,##0"}) for v in (row.subjects, row.trials, row.errors)),
-                (note if row.withheld else None, 1, ruled | _LOOKS["aside"] | {"indent": 1}),
+                (note if row.withheld else None, 1, ruled | _LOOKS["aside"] | _INDENTED),
             )
 
 

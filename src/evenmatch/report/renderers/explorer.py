@@ -44,8 +44,8 @@ def _gap_key(row: Any) -> tuple[str, str | None, str | None]:
 def _gap_name(row: Gap) -> str:
     entry = MEASURES[row.measure]
     if entry.arity == "pair":
-        return f"{row.group} {'over' if entry.parity else 'minus'} {row.versus}"
-    return f"{row.group}, {entry.name}" if row.group else f"All groups, {entry.name}"
+        return f"“{row.group}” {'over' if entry.parity else 'minus'} “{row.versus}”"
+    return f"“{row.group}”, {entry.name}" if row.group else f"All groups, {entry.name}"
 
 
 class _Explorer:

@@ -105,7 +105,7 @@ def own_template() -> Any:
         if not style.element.default:
             style.delete()
     normal = document.styles["Normal"]
-    normal.font.name, normal.font.size = "Calibri", Pt(10)
+    normal.font.name, normal.font.size = "Arial", Pt(9.5)
     normal.paragraph_format.space_after, normal.paragraph_format.line_spacing = Pt(6), 1.05
     return document
 

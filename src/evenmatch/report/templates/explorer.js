@@ -34,21 +34,17 @@ function limitCell(row, factor, unit, evaluated) {
   return element("td", "name limit", ...lines);
 }
 
-// One log scale for all thresholds, so that the marks move as the threshold does.
-function logScale(rows) {
-  let [least, most] = [Infinity, 0];
-  for (const row of rows) {
-    for (const value of [...Object.values(row.at).map((at) => at[0]), ...row.limits.map((limit) => limit.most)]) {
-      if (value > 0) [least, most] = [Math.min(least, value), Math.max(most, value)];
-    }
-  }
-  const high = most ? Math.min(0, Math.ceil(Math.log10(most) + 0.2)) : 0;
-  const low = Math.min(high - 1, Math.floor(Math.log10(least) - 0.1));
-  const place = (value) => Math.min(100, Math.max(0, (100 * (Math.log10(value) - low)) / (high - low)));
-  return { place, ends: [low, high].map((power) => `${stated(10 ** (power + 2))}%`) };
+// A round end for the scale, which one thin group's interval may not stretch.
+function scaleEnd(rows, position) {
+  const highest = (index) => Math.max(0, ...rows.map((row) => row.at[position]?.[index] ?? 0));
+  const limits = rows.flatMap((row) => row.limits.map((limit) => limit.most));
+  const most = Math.max(Math.min(highest(2), 2.5 * highest(0)) || highest(2), ...limits) || 1;
+  const power = 10 ** Math.floor(Math.log10(most));
+  return Math.min(1, power * [2, 5, 10].find((step) => step * power > most || step === 10));
 }
 
-function rangeCell(row, [estimate, lower, upper], { place }) {
+function rangeCell(row, [estimate, lower, upper], end) {
+  const place = (value) => 100 * Math.min(1, value / end);
   const track = element("div", "track");
   const mark = (className, from, to) => {
     const made = track.appendChild(element("i", className));
@@ -56,13 +52,13 @@ function rangeCell(row, [estimate, lower, upper], { place }) {
     if (to !== undefined) made.style.width = `${place(to) - place(from)}%`;
   };
   if (lower !== null && upper !== null) mark("span", lower, upper);
-  if (estimate) mark("dot", estimate);
+  if (estimate !== null) mark("dot", estimate);
   row.limits.forEach((limit) => mark("bound", limit.most));
   return element("td", "range", track);
 }
 
 // A table, and the function that fills it for a position.
-function liveTable(caption, titles, rows, cellsOf) {
+function liveTable(caption, titles, rows, cellsOf, beforeFilling) {
   const body = element("tbody", "", ...rows.map(() => element("tr")));
   const lines = [...body.rows];
   const table = element("table", "", element("thead", "", element("tr", "", ...titles)), body);
@@ -72,6 +68,7 @@ function liveTable(caption, titles, rows, cellsOf) {
   const scroll = element("div", "scroll", table);
   scroll.tabIndex = 0;
   const fill = (position) => {
+    beforeFilling?.(position);
     rows.forEach((row, index) => {
       const name = element("td", "name", row.name, row.remark ? element("small", "", row.remark) : "");
       lines[index].replaceChildren(name, ...cellsOf(row, row.at[position] ?? [null, null, null, null], position));
@@ -85,8 +82,12 @@ function tablesOf({ title, short, rates, gaps }, by, evaluated, level) {
   const head = (className, ...text) => element("th", className, ...text);
   const adjusted = by === null ? "" : `, adjusted for ${by}`;
   const limited = (rows, cell) => (rows.some((row) => row.limits.length) ? [cell] : []);
-  const scale = logScale(rates);
-  const ends = element("div", "ends", ...[scale.ends[0], "log scale", scale.ends[1]].map((end) => element("span", "", end)));
+  const ends = element("div", "ends", element("span", "", "0"), element("span"));
+  let end = 1;
+  const rescale = (position) => {
+    end = scaleEnd(rates, position);
+    ends.lastChild.textContent = `${stated(100 * end)}%`;
+  };
   const rateTable = liveTable(
     title + adjusted,
     [
@@ -99,9 +100,10 @@ function tablesOf({ title, short, rates, gaps }, by, evaluated, level) {
       numberCell(estimate, percent(estimate)), numberCell(lower, interval(lower, upper, percent), "limits"),
       numberCell(estimate, scaled(10000, "")(estimate)),
       ...(by === null ? [numberCell(errors, errors === null ? NONE : `${stated(errors)} in ${stated(row.trials)}`, "wide")] : []),
-      rangeCell(row, [estimate, lower, upper], scale),
+      rangeCell(row, [estimate, lower, upper], end),
       ...limited(rates, limitCell(row, 100, "%", position === evaluated)),
     ],
+    rescale,
   );
   const gapTable = liveTable(
     `Gaps in ${short}${adjusted}`,
@@ -150,7 +152,7 @@ function explore(section, data) {
     if (away) {
       const side = thresholds[position] > own !== distance ? "stricter" : "looser";
       said = `Not the evaluated threshold: ${own === null ? "one threshold for everyone" : `${side} than ${named(evaluated)}`}.`
-        + " The report’s findings and verdicts do not hold here.";
+        + " The report’s findings and verdicts are not about this view.";
     } else if (chosenView().by !== null) {
       said += " Adjusted figures exist only here, and verdicts rest on the crude ones.";
     }

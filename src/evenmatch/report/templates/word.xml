@@ -12,16 +12,16 @@
 {% for line in text.split("\n") %}{% if not loop.first %}<w:br/>{% endif %}<w:t xml:space="preserve">{{ line }}</w:t>{% endfor %}</w:r>
 {% endmacro %}
 
-{% macro paragraph(content, style=none, keep=false, new_page=false, list=none, level=0, fill=none, tab=none, before=none, right=false) %}
+{% macro paragraph(content, style=none, keep=false, new_page=false, list=none, level=0, fill=none, tab=false, before=none, right=false) %}
 <w:p><w:pPr>{% if style %}<w:pStyle w:val="{{ styles[style] }}"/>{% endif %}{% if keep %}<w:keepNext/>{% endif %}
 {% if new_page %}<w:pageBreakBefore/>{% endif %}
 {% if list is not none %}<w:numPr><w:ilvl w:val="{{ level }}"/><w:numId w:val="{{ list }}"/></w:numPr>{% endif %}{{ shade(fill) }}
-{% if tab %}<w:tabs><w:tab w:val="right" w:leader="{{ tab }}" w:pos="{{ parts.twips([1])[0] }}"/></w:tabs>{% endif %}
+{% if tab %}<w:tabs><w:tab w:val="right" w:pos="{{ parts.twips([1])[0] }}"/></w:tabs>{% endif %}
 {% if before %}<w:spacing w:before="{{ before }}"/>{% endif %}{% if right %}<w:jc w:val="right"/>{% endif %}</w:pPr>{{ content }}</w:p>
 {% endmacro %}
 
-{% macro field_start(code) %}
-<w:r><w:fldChar w:fldCharType="begin"/></w:r><w:r><w:instrText xml:space="preserve"> {{ code }} </w:instrText></w:r><w:r><w:fldChar w:fldCharType="separate"/></w:r>
+{% macro field_start(code, dirty=false) %}
+<w:r><w:fldChar w:fldCharType="begin"{% if dirty %} w:dirty="true"{% endif %}/></w:r><w:r><w:instrText xml:space="preserve"> {{ code }} </w:instrText></w:r><w:r><w:fldChar w:fldCharType="separate"/></w:r>
 {% endmacro %}
 {% macro field_end() %}<w:r><w:fldChar w:fldCharType="end"/></w:r>{% endmacro %}
 {% macro field(code, shown, bold=false) %}{{ field_start(code) }}{{ run(shown, bold) }}{{ field_end() }}{% endmacro %}
@@ -47,7 +47,7 @@
 
 {% macro picture(png, inches, alt) %}
 {% set it = parts.picture(png, inches) %}
-<w:r><w:drawing><wp:inline><wp:extent cx="{{ it.width }}" cy="{{ it.height }}"/><wp:docPr id="{{ it.id }}" name="Picture {{ it.id }}" descr="{{ alt }}"/>
+<w:r><w:drawing><wp:inline distT="0" distB="0" distL="0" distR="0"><wp:extent cx="{{ it.width }}" cy="{{ it.height }}"/><wp:docPr id="{{ it.id }}" name="Picture {{ it.id }}" descr="{{ alt }}"/>
 <a:graphic><a:graphicData uri="http://schemas.openxmlformats.org/drawingml/2006/picture"><pic:pic>
 <pic:nvPicPr><pic:cNvPr id="{{ it.id }}" name="Picture {{ it.id }}"/><pic:cNvPicPr/></pic:nvPicPr>
 <pic:blipFill><a:blip r:embed="{{ it.link }}"/><a:stretch><a:fillRect/></a:stretch></pic:blipFill>
@@ -76,8 +76,9 @@
 {% endif %}
 {% endmacro %}
 
-{% macro cell(content, span=1, fill=none, low=false) %}
-<w:tc><w:tcPr>{% if span > 1 %}<w:gridSpan w:val="{{ span }}"/>{% endif %}{{ shade(fill) }}{% if low %}<w:vAlign w:val="bottom"/>{% endif %}</w:tcPr>{{ content }}</w:tc>
+{% macro cell(content, span=1, fill=none, low=false, apart=false) %}
+<w:tc><w:tcPr>{% if span > 1 %}<w:gridSpan w:val="{{ span }}"/>{% endif %}{{ shade(fill) }}
+{% if apart %}<w:tcMar><w:left w:w="170" w:type="dxa"/></w:tcMar>{% endif %}{% if low %}<w:vAlign w:val="bottom"/>{% endif %}</w:tcPr>{{ content }}</w:tc>
 {% endmacro %}
 {% macro row(header=false, whole=true, height=none) %}
 <w:tr><w:trPr>{% if whole %}<w:cantSplit/>{% endif %}{% if height %}<w:trHeight w:val="{{ height }}"/>{% endif %}{% if header %}<w:tblHeader/>{% endif %}</w:trPr>{{ caller() }}</w:tr>
@@ -95,15 +96,15 @@
 
 {% macro table(node) %}
 {% set crowding = node.crowding / parts.scale %}
-{% set size = (16 / crowding) | int if crowding > 1.07 else none %}
+{% set size = (15 / crowding) | int if crowding > 1.07 else none %}
 {% set kinds = node.columns | map(attribute="kind") | list %}
 {{ caption(node, true) }}
 {% call grid(node.widths, true, node.notes) %}
-{% call row(true) %}{% for column in node.columns %}{{ cell(words(column.title, column.kind == "number", size, true), low=true) }}{% endfor %}{% endcall %}
+{% call row(true) %}{% for column in node.columns %}{{ cell(words(column.title, column.kind == "number", size, true), low=true, apart=loop.index0 and kinds[loop.index0 - 1] == "number" != column.kind) }}{% endfor %}{% endcall %}
 {% for line in node.rows %}
 {% call row() %}
 {% if "band" in line %}{{ cell(paragraph(run(line.band, true, size=size), "table text", true), kinds | length, "F4F6F8") }}
-{% else %}{% for value in line.cells %}{{ cell(words(value, kinds[loop.index0] == "number", size)) }}{% endfor %}
+{% else %}{% for value in line.cells %}{{ cell(words(value, kinds[loop.index0] == "number", size), apart=loop.index0 and kinds[loop.index0 - 1] == "number" != kinds[loop.index0]) }}{% endfor %}
 {% endif %}
 {% endcall %}
 {% endfor %}
@@ -119,7 +120,7 @@
 {% endmacro %}
 
 {% macro card(node) %}
-{{ paragraph(run(node.title, true), keep=true, before=80) }}{{ paragraph(run(node.text)) }}
+{{ paragraph(run(node.title, true), keep=true, before=160) }}{{ paragraph(run(node.text)) }}
 {% if node.aside %}{{ paragraph(run(node.aside), "report aside") }}{% endif %}
 {% if node.bars or node.marks %}
 {% set line %}
@@ -167,8 +168,9 @@
 {% endfor %}
 {% endmacro %}
 
+{# Only a word processor knows the pages. The field is marked dirty, so that Word adds their numbers on opening. #}
 {% macro contents_line(level, text, name, before="", after="") %}
-{{ paragraph(before + link(name, run(text) + tab() + field("PAGEREF " ~ anchor(name) ~ " \\h", "")) + after, "toc " ~ level, tab="dot") }}
+{{ paragraph(before + link(name, run(text) + tab() + field("PAGEREF " ~ anchor(name) ~ " \\h", "")) + after, "toc " ~ level, tab=true) }}
 {% endmacro %}
 
 <w:document xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"
@@ -193,7 +195,7 @@
 {{ paragraph(run("Contents"), "toc heading", list=0) }}
 {% for node in listed %}
 {% if annex and node is sameas sections[-1] %}{{ contents_line(1, annex_title, "annex") }}{% endif %}
-{{ contents_line(node.level, node.number ~ " " ~ node.title, node.number, field_start('TOC \\o "1-2" \\h \\z') if loop.first else "", field_end() if loop.last else "") }}
+{{ contents_line(node.level, node.number ~ " " ~ node.title, node.number, field_start('TOC \\o "1-2" \\h \\z', true) if loop.first else "", field_end() if loop.last else "") }}
 {% endfor %}
 {% endif %}
 {{ blocks(sections[:-1], contents) }}
@@ -212,6 +214,6 @@
 </w:body>
 <w:ftr>
 {% set number = cover.number ~ " · " if cover and cover.number else "" %}
-{{ paragraph(run(title | truncate(80, true, "…")) + tab() + run(number ~ "Page ") + field("PAGE", "1") + run(" of ") + field("NUMPAGES", "1"), "footer", tab="none") }}
+{{ paragraph(run(title | truncate(80, true, "…")) + tab() + run(number ~ "Page ") + field("PAGE", "1") + run(" of ") + field("NUMPAGES", "1"), "footer", tab=true) }}
 </w:ftr>
 </w:document>
