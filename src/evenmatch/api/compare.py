@@ -5,9 +5,9 @@ import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from evenmatch.analysis.comparison.sources import compare_sources
+from evenmatch.api.frames import Table
 from evenmatch.api.provenance import provenance
 from evenmatch.api.result import Result
 from evenmatch.errors import InputError
@@ -18,7 +18,9 @@ from evenmatch.result.results import InputFile, Results, read_results
 from evenmatch.stats.aggregates import check_weight
 
 
-def compare(tables: Any, *, aggregate: bool = False, weight: float = 0.5) -> Result:
+def compare(
+    tables: Table | Result | Sequence[Table | Result], *, aggregate: bool = False, weight: float = 0.5
+) -> Result:
     """Compare systems by their error rates in each group, and find the Pareto fronts.
 
     Args:
@@ -32,7 +34,7 @@ def compare(tables: Any, *, aggregate: bool = False, weight: float = 0.5) -> Res
         InputError: A table is at fault. The message says where, and what to change.
     """
     check_weight(weight)
-    given = list(tables) if isinstance(tables, list | tuple) else [tables]
+    given: list[object] = list(tables) if isinstance(tables, list | tuple) else [tables]
     if not given:
         raise InputError("There is nothing to compare. Give a table of rates, or several results.json files.")
     paths = [os.fspath(item) for item in given if isinstance(item, str | os.PathLike)]

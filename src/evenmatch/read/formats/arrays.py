@@ -67,7 +67,8 @@ def _npz(path: Path, name: str) -> Arrays:
         _check_size(sum(member.file_size for member in archive.infolist()), name)
         for member in archive.namelist():
             with archive.open(member) as file:
-                objects = re.match(rb"[^}]*'descr': '\|O", file.peek(256))
+                objects = re.match(rb"[^}]*'descr': '\|O", file.read(256))
+                file.seek(0)
                 arrays[member.removesuffix(".npy")] = None if objects else np.lib.format.read_array(file)
     return arrays
 

@@ -40,9 +40,9 @@ class _DecodedOnUse:
 class Batch:
     frame: _DecodedOnUse = _DecodedOnUse()
     """The columns that were asked for, in the types that the file gave. `raw` is the cheaper way to one of them."""
-    place: Place
+    place: Place  # type: ignore[misc]  # mypy takes the descriptor above for a default.
     """The file and line of a row, for a message."""
-    key: str
+    key: str  # type: ignore[misc]
     set_aside: Mapping[str, int] = field(default_factory=dict)
     """Rows that were read and are not in the frame, by ledger reason."""
     decimal: str | None = None

@@ -31,13 +31,14 @@ class Lookup:
         # Polars' hashes of small integers are not spread evenly. The product with an odd constant is.
         spread = values.hash(self._seed).to_numpy() * np.uint64(0x9E3779B97F4A7C15)
         spread >>= np.uint64(64 - self._bits)
-        return spread.view(np.int64)
+        slots: Ints = spread.view(np.int64)
+        return slots
 
     def find(self, column: pl.Series) -> Ints:
         """-1 for a value that is not known. The column has the type of the known values."""
         candidates = self._candidates.take(self._slots(column))
         missed = self._values.gather(pl.Series(candidates)).ne_missing(column).arg_true()
-        found = candidates.astype(np.intp)
+        found: Ints = candidates.astype(np.intp)
         if len(missed):
             found[missed.to_numpy()] = -1 if self._rest is None else self._rest.find(column.gather(missed))
         return found
