@@ -44,7 +44,7 @@ def binned(layout: Layout, scores: Floats, edges: Floats, fold: Ints) -> Scores:
     keys = np.concatenate([fold[side[layout.units]] * width + bins // _BINS_TO_A_COARSE_ONE for side in sides])
     shared = layout.pair_trials_squared
     return Scores(
-        counts, sums / np.maximum(counts, 1), np.arange(0, _FINE_BINS, _BINS_TO_A_COARSE_ONE),
+        edges, counts, sums / np.maximum(counts, 1), np.arange(0, _FINE_BINS, _BINS_TO_A_COARSE_ONE),
         np.bincount(keys, minlength=FOLDS * width).reshape(FOLDS, width),
         Designs.of(layout.loads, PairSums(shared, None) if shared else None), shared or 0.0,
     )  # fmt: skip

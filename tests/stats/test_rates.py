@@ -42,7 +42,3 @@ def test_many_rates_equal_each_alone(paired, published):
     assert many.freedom == pytest.approx([rate.freedom for rate in alone])
     assert many.degenerate.tolist() == [rate.degenerate for rate in alone]
     assert 0 < many.degenerate.sum() < 200
-
-    for (trials, errors, pairs), rate, known in zip(studies[:60], alone, sxx, strict=False):
-        one = Rates.from_subjects(trials, errors[:, None], pairs, known, published=published)
-        assert one.upper(0.025) == pytest.approx([rate.upper(0.025)], abs=1e-12)

@@ -13,10 +13,10 @@ from evenmatch.analysis.needs import AtThresholds
 from evenmatch.analysis.study import Measured
 from evenmatch.catalogue.measures import MEASURES, MeasureEntry
 from evenmatch.plan.model import Plan
-from evenmatch.result.base import finite
-from evenmatch.result.rates import DifferentialRow, RateRow, SweepDifferentialRow, SweepRow
+from evenmatch.result.rates import GAP_KEY, DifferentialRow, RateRow, SweepDifferentialRow, SweepRow
 from evenmatch.stats import summaries
 
+_UNDEFINED = "Undefined for want of errors."
 _Cell = tuple[str | None, str | None]
 """A variable and a group, as in `rates`."""
 
@@ -68,12 +68,12 @@ def sweep_differential_rows(
         curves = [swept.get((gap.system, gap.metric, cell), []) for cell in cells]
         if not curves or not all(curves):
             continue
+        key = {column: getattr(gap, column) for column in GAP_KEY}
         for point, estimate in zip(curves[0], _estimates(plan, measure, curves).tolist(), strict=True):
-            yield SweepDifferentialRow(
-                system=gap.system, variable=gap.variable, metric=gap.metric, measure=gap.measure, group=gap.group,
-                versus=gap.versus, threshold=point.threshold, estimate=finite(estimate),
-                note=None if math.isfinite(estimate) else "Undefined for want of errors.",
-            )  # fmt: skip
+            if math.isfinite(estimate):
+                yield SweepDifferentialRow(**key, threshold=point.threshold, estimate=estimate)
+            else:
+                yield SweepDifferentialRow(**key, threshold=point.threshold, estimate=None, note=_UNDEFINED)
 
 
 def _compared(gap: DifferentialRow) -> list[_Cell]:

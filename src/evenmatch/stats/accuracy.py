@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from evenmatch._arrays import Floats, Ints
+from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.stats.rates import Designs, Rates
 
 
@@ -36,12 +36,14 @@ class Figure(NamedTuple):
 class Scores:
     """One group's mated or non-mated scores, in ascending bins where higher is more alike."""
 
+    edges: Floats
+    """Between the bins, and the same for both kinds."""
     counts: Ints
     means: Floats
     """Each bin's mean score."""
     starts: Ints
     """The first bin of each coarse bin."""
-    folds: Ints | Floats
+    folds: Ints
     """Counts by fold and coarse bin. A non-mated trial is in the folds of both of its people."""
     design: Designs | None
     """How the trials are spread over people. None if they name nobody, and are taken as independent."""
@@ -86,14 +88,15 @@ class _ErrorCurve:
 
     def limits(self, rates: Floats) -> list[Floats]:
         """The lower and upper limits between the coarse edges. On a square-root scale they run almost straight."""
-        return [np.square(np.interp(np.sqrt(rates), np.sqrt(self._known), np.sqrt(side))) for side in self._limits]
+        roots, known = np.sqrt(rates), np.sqrt(self._known)
+        return [np.square(np.interp(roots, known, np.sqrt(side))) for side in self._limits]
 
 
 class TradeOff:
     """One group's FNMR against its FMR, and the figures that sum it up. Both kinds of score must have trials.
 
     >>> def scores(*counts):
-    ...     return Scores(np.array(counts), np.array([-1.0, 1.0]), np.arange(2), np.array([counts]), None)
+    ...     return Scores(np.zeros(1), np.array(counts), np.array([-1.0, 1.0]), np.arange(2), np.array([counts]), None)
     >>> curve = TradeOff(mated=scores(10, 90), non_mated=scores(90, 10), alpha=0.05)
     >>> round(curve.eer().estimate, 6), round(curve.auc().estimate, 6)
     (0.1, 0.9)
@@ -105,9 +108,7 @@ class TradeOff:
             _ErrorCurve(mated, True, alpha / 2, published),
             _ErrorCurve(non_mated, False, alpha / 2, published),
         )
-        # Which kind scores higher within a bin is lost, unless it holds one trial of each.
-        single = (mated.counts == 1) & (non_mated.counts == 1)
-        self._order = np.where(single, (mated.means > non_mated.means) * 1.0 - (mated.means < non_mated.means), 0.0)
+        self._split, self._lone_mated, self._others_below = _lone_trials(mated, non_mated)
         self.fnmr, self.fmr = self._corners()
         self._limits = list(zip(self._coarse[0].limits(self.fnmr), self._coarse[1].limits(self.fmr), strict=True))
 
@@ -131,9 +132,11 @@ class TradeOff:
     def auc(self) -> Figure:
         """The chance that a mated trial scores higher than a non-mated one. A tie counts half."""
         mated, non_mated = self._mated, self._non_mated
-        tied = (1 - self._order) / 2
-        fmr = (non_mated.trials - np.cumsum(non_mated.counts) + tied * non_mated.counts) / non_mated.trials
-        fnmr = (np.cumsum(mated.counts) - (1 - tied) * mated.counts) / mated.trials
+        wrong = np.full(len(mated.counts), 0.5)
+        below = self._others_below / (mated.counts[self._split] + non_mated.counts[self._split] - 1)
+        wrong[self._split] = np.where(self._lone_mated, 1 - below, below)
+        fmr = (non_mated.trials - np.cumsum(non_mated.counts) + wrong * non_mated.counts) / non_mated.trials
+        fnmr = (np.cumsum(mated.counts) - (1 - wrong) * mated.counts) / mated.trials
         value = float(fmr @ mated.counts) / mated.trials
         lower, upper = self._of_means(value, fmr, fnmr)
         return Figure(1 - value, 1 - float(np.minimum(upper, 1.0)), 1 - lower)
@@ -148,14 +151,15 @@ class TradeOff:
     def _corners(self) -> tuple[Floats, Floats]:
         """FNMR and FMR at every edge between scores."""
         filled = np.flatnonzero(self._mated.counts + self._non_mated.counts)
-        mated, non_mated, order = self._mated.counts[filled], self._non_mated.counts[filled], self._order[filled]
-        apart = np.flatnonzero(order)
-        mated_first = (order[apart] < 0).astype(np.int64)
-        mated[apart], non_mated[apart] = 1 - mated_first, mated_first
-        return (
-            _errors(np.insert(mated, apart, mated_first), True) / self._mated.trials,
-            _errors(np.insert(non_mated, apart, 1 - mated_first), False) / self._non_mated.trials,
-        )
+        places = np.searchsorted(filled, self._split)
+
+        def rates(scores: Scores, lone: Bools, mated: bool) -> Floats:
+            # A split bin becomes three: the other kind's trials below the lone one, that one, and those above it.
+            counts, first = scores.counts[filled], np.column_stack((self._others_below * ~lone, lone))
+            counts[places] -= first.sum(axis=1)
+            return _errors(np.insert(counts, places.repeat(2), first.ravel()), mated) / scores.trials
+
+        return rates(self._mated, self._lone_mated, True), rates(self._non_mated, ~self._lone_mated, False)
 
     def _of_curves(self, function: Callable[[Floats, Floats], tuple[float, float]]) -> Figure:
         """`function` gives a figure, and the position among the edges at which it is attained."""
@@ -203,7 +207,25 @@ class TradeOff:
         return float(lower), float(upper)
 
 
-def _errors(counts: Ints | Floats, mated: bool) -> Floats:
+@np.errstate(divide="ignore", over="ignore", invalid="ignore")
+def _lone_trials(mated: Scores, non_mated: Scores) -> tuple[Ints, Bools, Ints]:
+    """The bins with just one trial of a kind, whether it is mated, and how many of the other kind score below it.
+
+    Where errors are few, one trial moves a figure by several per cent. A lone trial's score is its bin's mean, and
+    the others are taken as evenly spread about theirs. That is exact for one trial of each kind.
+    """
+    bins = np.flatnonzero(np.minimum(mated.counts, non_mated.counts) == 1)
+    bins = bins[~np.isclose(mated.means[bins], non_mated.means[bins], rtol=1e-14, atol=0)]
+    is_mated = mated.counts[bins] == 1
+    means = np.array([mated.means[bins], non_mated.means[bins]])
+    lone, others = np.where(is_mated, means, means[::-1])
+    edges = np.concatenate(([-np.inf], mated.edges, [np.inf]))
+    reach = np.abs(np.minimum(others - edges[bins], edges[bins + 1] - others))
+    share = np.nan_to_num(0.5 + (lone - others) / (2 * reach), nan=0.5).clip(0, 1)
+    return bins, is_mated, np.rint(share * (mated.counts[bins] + non_mated.counts[bins] - 1)).astype(np.int64)
+
+
+def _errors(counts: Ints, mated: bool) -> Floats:
     """From counts by bin, along the last axis, to errors at each edge and at both ends."""
     below = np.concatenate((np.zeros((*counts.shape[:-1], 1)), np.cumsum(counts, axis=-1)), axis=-1)
     return np.asarray(below if mated else below[..., -1:] - below)

@@ -257,21 +257,6 @@ class Rates:
         effects = (np.where(designs.degenerate | designs.independent, 1.0, values) for values in (effect, near, far))
         return cls(*np.broadcast_arrays(x, n, *effects, designs.freedom, designs.degenerate))
 
-    @classmethod
-    def from_subjects(
-        cls, trials: Ints, errors: Ints, pairs: PairSums | None = None, pair_errors_squared: ArrayLike = 0.0,
-        *, published: bool = False,
-    ) -> "Rates":  # fmt: skip
-        """Many counts of errors in the same trials: `errors` has a row for each subject and a column for each rate."""
-        designs = Designs.of(trials, pairs)
-        totals = errors.sum(axis=0, dtype=np.int64) // (2 if pairs else 1)
-        squares = np.square(errors - np.outer(trials, totals / max(1.0, float(designs.trials))))
-        return cls.from_sums(
-            designs, totals, second=squares.sum(axis=0), fourth=np.square(squares).sum(axis=0),
-            pair_trials_squared=pairs.trials_squared if pairs else 0.0, pair_errors_squared=pair_errors_squared,
-            published=published,
-        )  # fmt: skip
-
     @cached_property
     def value(self) -> Floats:
         return self.errors / np.where(self.trials > 0, self.trials, np.nan)

@@ -20,6 +20,7 @@ from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.decide import AccuracyRow, AccuracySpreadRow
 from evenmatch.stats.accuracy import Figure, Scores, TradeOff
 from evenmatch.stats.rates import Designs
+from evenmatch.stats.standardised import totals
 
 _ONE_KIND = "These figures need both mated and non-mated trials."
 _UNDEFINED = Figure(math.nan, math.nan, math.nan)
@@ -57,12 +58,12 @@ def _group_rows(
     trade_off = partial(TradeOff, alpha=plan.analysis.alpha, published=plan.analysis.interval == "korn_graubard")
     binned = measured.scores(variable, index)
     scored = [_scores(bins, kind) for bins, kind in zip(binned, counts, strict=True)]
-    failed = [_trials(kind) - scores.trials for scores, kind in zip(scored, counts, strict=True)]
-    mated, non_mated = map(_with_failures, scored, failed, binned, counts) if any(failed) else scored
+    failed = any(bins.failed.any() for bins in binned)
+    mated, non_mated = map(_with_failures, scored, binned, counts) if failed else scored
     curve = trade_off(mated, non_mated)
     figures = {"eer": curve.eer(), "auc": curve.auc(), "min_dcf": curve.min_dcf(settings.prior)}
     notes = {}
-    if settings.llr and not any(failed):
+    if settings.llr and not failed:
         figures["cllr"] = curve.cllr()
     elif settings.llr:
         figures["cllr"] = trade_off(*scored).cllr() if all(scores.trials for scores in scored) else _UNDEFINED
@@ -86,33 +87,32 @@ def _group_rows(
         )  # fmt: skip
 
 
-def _trials(counts: Counts) -> int:
-    return int(counts.trials.sum()) // (2 if counts.pairs else 1)
-
-
 def _scores(binned: Binned, counts: Counts) -> Scores:
+    starts = np.append(0, np.searchsorted(binned.edges, binned.coarse_edges) + 1)
     return Scores(
-        binned.counts, binned.means, np.append(0, np.searchsorted(binned.edges, binned.coarse_edges) + 1), binned.folds,
+        binned.edges, binned.counts, binned.means, starts, binned.folds,
         None if counts.independent else Designs.of(counts.trials, counts.pairs),
         counts.pairs.trials_squared if counts.pairs else 0.0,
     )  # fmt: skip
 
 
-def _with_failures(scores: Scores, failed: int, binned: Binned, counts: Counts) -> Scores:
+def _with_failures(scores: Scores, binned: Binned, counts: Counts) -> Scores:
     """Failed comparisons that count as non-matches are tied below every score."""
-    shares = (binned.folds.sum(axis=1) + 1e-9) / (binned.folds.sum() + 1e-9 * len(binned.folds))
     return replace(
-        scores, counts=np.append(failed, scores.counts), means=np.append(-np.inf, scores.means),
+        scores,
+        edges=np.append(-np.inf, scores.edges),
+        counts=np.append(totals(counts)[0] - scores.trials, scores.counts),
+        means=np.append(-np.inf, scores.means),
         starts=np.append(0, scores.starts + 1),
-        folds=np.column_stack((shares * failed * (2 if counts.pairs else 1), scores.folds)),
-    )  # fmt: skip
+        folds=np.column_stack((binned.failed, scores.folds)),
+    )
 
 
 def _set_apart(plan: Plan, group: str | None, counts: Sequence[Counts], scores: Sequence[Scores]) -> Reason | None:
     """The rules that keep a group out of differentials keep it out of the spread too."""
     if group == MISSING:
         return "missing_value"
-    people = min(_trials(kind) if kind.independent else len(kind.subjects) for kind in counts)
+    people = min(totals(kind)[0] if kind.independent else len(kind.subjects) for kind in counts)
     if group is not None and people < plan.analysis.min_subjects:
         return "too_few_subjects"
     return "dominant_subject" if any(kind.design is not None and kind.design.degenerate for kind in scores) else None
