@@ -11,7 +11,8 @@ from pypdf import PdfReader
 import evenmatch
 from evenmatch.result.public.edition import make_public, public_notices
 from evenmatch.result.rates import RateRow, ThresholdRow
-from evenmatch.result.results import Provenance, Results
+from evenmatch.result.results import Provenance, Results, row_types
+from evenmatch.result.study import NoteRow
 from tests.analysis.comparison.helpers import labels, one, write_study
 
 SKIP = ["scores", "sweep", "robustness"]
@@ -137,7 +138,7 @@ def breakdowns(tables):
         ([100, 60, 20], [0, 1, 2]),
         ([100, 60, 80, 19], [0, 2]),
         ([100, 60, 15, 15], [0, 1]),
-        ([100, 60, 2, 3], [0, 1]),
+        ([100, 60, 2, 3], [0]),
         ([100, 60, 0, 5], [0]),
         ([100, 60, 0], [0, 1]),
         ([100, 5], []),
@@ -162,7 +163,7 @@ def test_a_reader_who_subtracts_never_isolates_a_small_group(first, second, thir
         assert all(not 0 < sizes[group] < 20 for group in known)
         rest = [size for group, size in enumerate(sizes) if size and group not in known]
         if rest and any(row.metric == metric for row in public.rates) and len(rest) < sum(map(bool, sizes)):
-            assert len(rest) > 1
+            assert len(rest) > 1 and sum(rest) >= 20
 
 
 def test_a_group_that_is_small_for_one_system_is_suppressed_for_all():
@@ -175,28 +176,93 @@ def test_few_mated_searches_do_not_cost_the_false_alerts():
     assert {(row.metric, row.group) for row in public.rates} == {("fpir", None), ("fpir", "g0"), ("fpir", "g1")}
 
 
-def test_differential_treatment_is_still_announced_and_an_exception_is_blinded():
-    made = breakdowns({("Acme", "exception:ACME_timeout"): [50, 50]})
+def test_differential_treatment_and_signs_of_a_misread_study_are_still_announced():
+    made = breakdowns({("Acme", "fnmr"): [50, 50]})
     made.add([ThresholdRow(system="Acme", system_group="F", value=0.6, metric="fmr", direction="similarity")])
+    made.add(NoteRow(system="Acme", text=f"Acme {code}", code=code) for code in ("no_mated_trials", "encoding", None))
     public = make_public(made)
     assert b"acme" not in public.to_json().lower()
-    assert any(text.startswith("System A") and "differential treatment" in text for text in public_notices(public))
+    assert [(row.system, row.code) for row in public.notes] == [
+        ("System A", "no_mated_trials"),
+        ("System A", "differential_treatment"),
+    ]
 
 
-def published_variables(folder, people, plan):
-    public = evenmatch.evaluate(write_study(folder, people, {"a": 0.2}, plan), skip=SKIP).public()
-    return set(public.rates.filter(pl.col("group").is_not_null())["variable"])
+def test_no_word_of_a_note_decides_what_is_said():
+    made = breakdowns({("a", "fnmr"): [50, 50]})
+    plain = make_public(made)
+    made.rates = [row.model_copy(update={"note": "Leaves out independent, zero."}) for row in made.rates]
+    assert make_public(made) == plain
 
 
-@pytest.mark.parametrize(("women", "expected"), [(2, {"sex", "age"}), (25, {"sex", "age", "sex+age"})])
-def test_an_intersection_does_not_isolate_the_few_who_lack_a_value(tmp_path, women, expected):
-    # Women less the cells of women leaves those without an age, though no cell is small.
-    ages = [20] * 40 + [60] * 40
-    people = {"sex": labels(F=80 + women, M=110), "age": [*ages, *[None] * women, *ages, *[None] * 30]}
-    plan = '[variables.sex]\n[variables.age]\nbins = [50]\n[[intersections]]\nof = ["sex", "age"]'
-    assert published_variables(tmp_path, people, plan) == expected
+@pytest.mark.parametrize(
+    ("system", "kind", "shown"),
+    [
+        ("X7", "X7 reboot", False),
+        ("X7", "x-7reboot", False),
+        ("Acme", "AcmeFace timeout", False),
+        ("AcmeFace v2", "ACME_timeout", False),
+        ("Zéta", "zeta down", False),
+        ("old", "old reader", False),
+        ("Acme", "opt_out", True),
+        ("a", "not a face", True),
+    ],
+)
+def test_a_kind_of_exception_never_names_a_system(system, kind, shown):
+    (metric,) = {row.metric for row in make_public(breakdowns({(system, f"exception:{kind}"): [50, 50]})).rates}
+    assert metric == f"exception:{kind if shown else '(name withheld 1)'}"
 
 
-def test_two_cuts_of_one_column_are_not_both_published(tmp_path):
-    plan = '[variables.age]\nbins = [50]\n[variables.older]\ncolumn = "age"\nbins = [51]'
-    assert published_variables(tmp_path, {"age": [20] * 60 + [50] + [70] * 60}, plan) == {"age"}
+def test_a_kind_of_exception_that_few_people_had_is_suppressed(tmp_path):
+    kinds = ["Mr Smith fainted"] + ["assisted"] * 20 + [None] * 39
+    pl.DataFrame({"subject": range(60), "g": ["F", "M"] * 30}).write_csv(tmp_path / "people.csv")
+    pl.DataFrame({"subject": range(60), "stage": "acquire", "exception": kinds}).write_csv(tmp_path / "log.csv")
+    rare = "exception:Mr Smith fainted"
+    plan = {
+        "format": 1, "subjects": {"path": tmp_path / "people.csv"}, "variables": {"g": {}},
+        "systems": {"a": {"transactions": {"path": tmp_path / "log.csv"}}}, "analysis": {"metrics": [rare]},
+        "criteria": [{"metric": rare, "limit": 0.9}], "effect": {rare: {"ratio": 2}},
+    }  # fmt: skip
+    public = evenmatch.evaluate(plan).public()._results
+    assert b"smith" not in public.to_json().lower()
+    assert {row.metric for row in public.rates} == {"exception:assisted"}
+    assert {(row.verdict, row.reason) for row in public.criteria} == {("inconclusive", "suppressed")}
+    assert any("suppressed" in text for text in public_notices(public))
+
+
+def test_labels_that_name_a_system_are_replaced_and_confounding_keeps_no_figure(tmp_path):
+    people = {"acme_guess": labels(**{"Acme staff": 100, "old": 100}), "sex": labels(F=80, M=100) + ["F"] * 20}
+    plan = '[variables.acme_guess]\n[variables.sex]\n[[intersections]]\nof = ["sex", "acme_guess"]'
+    private = evenmatch.evaluate(write_study(tmp_path, people, {"Acme": 0.2, "old": 0.1}, plan), skip=SKIP)
+    private.public().write(tmp_path / "public", "json")
+    assert b"acme" not in (tmp_path / "public" / "results.json").read_bytes().lower()
+    public = evenmatch.load(tmp_path / "public")
+    assert len(public.rates) == len(private.rates) and "old" in public.rates["group"]
+    assert one(public.confounding, variable="sex")["factor"] == "(name withheld 1)"
+    figures = public.confounding.drop("system", "variable", "factor", "between_variables", "confounded", "levels")
+    assert all(column.is_null().all() for column in figures)
+
+
+def test_a_result_that_is_suppressed_whole_says_so():
+    public = make_public(breakdowns({("a", "fnmr"): [100, 3]}))
+    assert [(row.variable, row.reason) for row in public.rates] == [(None, "suppressed")]
+    assert make_public(breakdowns({("a", "fnmr"): [9, 3]})).provenance.suppressed
+    assert not make_public(breakdowns({("a", "fnmr"): [100, 0, 30]})).provenance.suppressed
+
+
+def test_only_listed_tables_and_plan_keys_are_published(study):
+    private = study[0]._results
+    report = {"customer": "Acmecorp", "number": "7", "logo": "zetacorp.png"}
+    plan = type(private.plan).model_validate(private.plan.model_dump(exclude_unset=True) | {"report": report})
+    provenance = private.provenance.model_copy(update={"logo": "data:acmecorp"})
+    public = make_public(private.model_copy(update={"plan": plan, "provenance": provenance}))
+    assert b"corp" not in public.to_json()
+    filled = {name for name in row_types() if getattr(public, name)}
+    assert private.suppressed and filled <= {
+        "rates",
+        "differentials",
+        "criteria",
+        "conformance",
+        "confounding",
+        "notes",
+    }
