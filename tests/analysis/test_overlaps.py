@@ -1,6 +1,7 @@
 """No subtraction of published figures leaves a few people. The oracle tries them all, on sets of people and trials."""
 
 import json
+from collections import Counter
 from itertools import chain, combinations
 
 import numpy as np
@@ -45,7 +46,8 @@ def odd_trials(random, people):
     pairs = {(one, int(other)) for one in tried for other in random.choice(tried, 6) if other != one}
     design = random.choice(["any", "within", "hub"])
     if design == "within":
-        pairs = {pair for pair in pairs if first[pair[0]] == first[pair[1]] or random.random() < 0.01}
+        strays = tried[: random.choice([0, 2])]
+        pairs = {(a, b) for a, b in pairs if (first[a] == first[b]) != (a in strays or b in strays)}
     elif design == "hub":
         hub = tried[0]
         pairs = {pair for pair in pairs if not first[pair[0]] == first[pair[1]] == first[hub]}
@@ -107,7 +109,10 @@ def published_figures(public, people, rows, metric):
 
 
 def isolated(trials, figures):
-    """The people left by the first subtraction that leaves too few: any sum of a variable's groups, less another."""
+    """The first few people whom a subtraction gives away: any sum of one variable's groups, less any of another's.
+
+    They are given away if one of them is in every trial that is left, and most of the trials of each are left.
+    """
     sums = {
         frozenset(chain(*some))
         for sets in figures.values()
@@ -115,8 +120,11 @@ def isolated(trials, figures):
         for some in combinations(sets, count)
     }
     for first, second in combinations(sums, 2):
-        left = first ^ second
-        if len(left) < LEAST**2 and 0 < len(people := {person for at in left for person in trials[at]}) < LEAST:
+        if not 0 < len(left := first ^ second) < 200:
+            continue
+        here, before = (Counter(person for at in some for person in set(trials[at])) for some in (left, first | second))
+        people = {person for person in here if 2 * here[person] > before[person]}
+        if len(people) < LEAST and all(people.intersection(trials[at]) for at in left):
             return people
     return None
 
@@ -132,8 +140,8 @@ def test_no_subtraction_in_an_odd_study_leaves_a_few_people(tmp_path):
         editions = [private.public(), as_stored_without_the_record(private, tmp_path).public()]
         for rows in systems.values():
             for metric in ("fnmr", "fmr"):
-                for public in editions:
-                    assert isolated(*published_figures(public, people, rows, metric)) is None, (seed, metric)
+                for kind, public in enumerate(editions):
+                    assert isolated(*published_figures(public, people, rows, metric)) is None, (seed, metric, kind)
         published += editions[0].rates.filter(pl.col("group").is_not_null())["variable"].n_unique()
         at_risk += bool(private.suppressed["overlaps"].drop_nulls().len())
     # Neither is it safe by publishing nothing, nor were the studies harmless.

@@ -55,7 +55,7 @@ class _Cohort:
     people: Floats | None
     """How many people each subject stands for, where trials name nobody."""
     pairs: Metric | None = None
-    """The metric, where its trials have two people."""
+    """The metric, where each trial has two people who are named."""
 
     def shared(self, first: Grouping, second: Grouping) -> Floats:
         """The people in each group of the first variable and each of the second."""
@@ -80,7 +80,8 @@ def _cohorts(study: Study, systems: Sequence[Measured]) -> dict[Trials, list[_Co
             entry, counts = metric_entry(metric.name), metric.overall
             people = counts.trials / (2 if entry.paired else 1) if study.population.anonymous else None
             key = counts.subjects.tobytes(), counts.trials.tobytes() if entry.paired or people is not None else None
-            found[entry.trials][key] = _Cohort(counts.subjects, people, metric if entry.paired else None)
+            pairs = metric if entry.paired and people is None else None
+            found[entry.trials][key] = _Cohort(counts.subjects, people, pairs)
         for name, totals in () if study.population.anonymous else measured.totals.items():
             subjects = np.flatnonzero(totals.counts)
             found[metric_entry(name).trials][subjects.tobytes(), None] = _Cohort(subjects, None)
@@ -128,15 +129,19 @@ def _leaving_few_pairs(
 ) -> Iterator[Bools]:
     """The later variable's groups in any subtraction of nested groups that leaves the pairs of only a few people.
 
-    A group's pairs, less those of the groups inside it, are the pairs across them. These may be few among many people.
+    A group's pairs, less those of the groups inside it, are the pairs across them. Where pairs were meant to stay
+    within groups, these are the trials of the few people who were sorted otherwise: most of theirs, and nobody else's.
     """
     for outer, inner, table in ((earlier, later, shared), (later, earlier, shared.T)):
         holder = table.argmax(axis=0)
         nested = inner.shown & ((table > 0).sum(axis=0) == 1) & outer.shown[holder]
         if not nested.any():
             continue
-        left = cohort.pairs_within(outer.grouping, outer.shown) - cohort.pairs_within(inner.grouping, nested)
-        people = np.bincount(outer.grouping.codes, left > 0 if cohort.people is None else left / 2, len(table))
-        for group in np.flatnonzero((people > 0) & (people < least)):
+        whole = cohort.pairs_within(outer.grouping, outer.shown)
+        left = whole - cohort.pairs_within(inner.grouping, nested)
+        apart = 2 * left > whole
+        codes = outer.grouping.codes
+        people, theirs, ends = (np.bincount(codes, each, len(table)) for each in (apart, left * apart, left))
+        for group in np.flatnonzero((people > 0) & (people < least) & (2 * theirs >= ends)):
             if (inside := nested & (holder == group)).any():
                 yield inside if inner is later else np.arange(len(table)) == group

@@ -23,7 +23,7 @@ _Rates = Mapping[tuple[str, str | None, str], Mapping[str | None, RateRow]]
 
 
 def impossibilities(results: "Results", tables: Mapping[str, Sequence[Row]]) -> Iterator[str]:
-    """Each fault, with its table and row."""
+    """Faults, each with its table and row. Stop at the first: later checks take the earlier ones to have passed."""
     if not 0 < results.provenance.confidence < 1:
         yield f"provenance.confidence: {results.provenance.confidence:g} is not between 0 and 1"
     rates: dict[tuple[str, str | None, str], dict[str | None, RateRow]] = defaultdict(dict)
@@ -40,13 +40,15 @@ def impossibilities(results: "Results", tables: Mapping[str, Sequence[Row]]) -> 
             first = seen.setdefault(tuple(cells[column] for column in row.key), row)
             if first is not row and name not in ("notes", "score_bins"):
                 faults.append(f"an earlier row has the same {', '.join(row.key)}")
-            if not faults and isinstance(row, RateRow):
-                faults += _of_rate(row, rates, results.provenance)
-            elif not faults and isinstance(row, DifferentialRow):
-                faults += _of_differential(row, rates, 1 - results.provenance.confidence)
-            elif not faults and isinstance(row, CriterionRow):
-                faults += _of_criterion(row)
             yield from (f"{name}.{position}: {fault}" for fault in faults)
+    # Faults between rows come last, since a fault within one row causes them too.
+    alpha = 1 - results.provenance.confidence
+    for position, rate in enumerate(results.rates):
+        yield from (f"rates.{position}: {fault}" for fault in _of_rate(rate, rates, results.provenance))
+    for position, gap in enumerate(results.differentials):
+        yield from (f"differentials.{position}: {fault}" for fault in _of_differential(gap, rates, alpha))
+    for position, verdict in enumerate(results.criteria):
+        yield from (f"criteria.{position}: {fault}" for fault in _of_criterion(verdict))
 
 
 def _above(first: float | None, second: float | None) -> bool:
