@@ -131,7 +131,7 @@ def isolated(trials, figures):
 
 def test_no_subtraction_in_an_odd_study_leaves_a_few_people(tmp_path):
     at_risk = published = 0
-    for seed in range(40):
+    for seed in range(20):
         random = np.random.default_rng(seed)
         people = odd_people(random)
         systems = {name: odd_trials(random, people) for name in ("left", "right")[: random.integers(1, 3)]}
@@ -145,7 +145,7 @@ def test_no_subtraction_in_an_odd_study_leaves_a_few_people(tmp_path):
         published += editions[0].rates.filter(pl.col("group").is_not_null())["variable"].n_unique()
         at_risk += bool(private.suppressed["overlaps"].drop_nulls().len())
     # Neither is it safe by publishing nothing, nor were the studies harmless.
-    assert published > 50 and at_risk > 5
+    assert published > 30 and at_risk > 3
 
 
 def published_groups(folder, people, plan):

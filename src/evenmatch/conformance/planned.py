@@ -15,8 +15,9 @@ MULTIPLE = "(multiple)"
 
 
 def metrics_of(source: Input, main: bool = False) -> tuple[str, ...]:
-    """The rates that a source always gives or, with `main`, only its false negatives and false positives."""
-    usual = (entry for entry in METRICS.values() if entry.kind == "rate" and not entry.occasional)
+    """The rates that a source always gives or, with `main`, only its false positives and false negatives."""
+    usual = [entry for entry in METRICS.values() if entry.kind == "rate" and not entry.occasional]
+    usual.sort(key=lambda entry: entry.error != "false_positive")
     return tuple(entry.key for entry in usual if source in entry.inputs and (entry.error or not main))
 
 
@@ -29,7 +30,7 @@ COMPARISON_RATES = metrics_of("comparisons", main=True)
 SEARCH_RATES = metrics_of("identification", main=True)
 DECISION_RATES = (*COMPARISON_RATES, *SEARCH_RATES)
 LOG_RATES = metrics_of("transactions")
-MAIN_METRICS = (*sorted(COMPARISON_RATES), *sorted(SEARCH_RATES, reverse=True), *LOG_RATES)
+MAIN_METRICS = (*DECISION_RATES, *LOG_RATES)
 """What a study is taken to be about where its plan does not say."""
 STANDARD_SUMMARIES = tuple(key for key in SUMMARIES if MEASURES[key].in_standard)
 TWO_GROUP_MEASURES = tuple(key for key, entry in MEASURES.items() if entry.arity == "pair" and entry.signed)

@@ -54,6 +54,10 @@ def threshold_explained(evidence: Evidence) -> Finding:
     )
 
 
+def values_given(evidence: Evidence) -> Finding:
+    return given_by_group(evidence, evidence.metrics, "Each metric is given for each group.")
+
+
 def gaps_given(evidence: Evidence) -> Finding:
     measures = (*TWO_GROUP_MEASURES, "ratio_to_benchmark")
     bare = (family for family in evidence.families() if not evidence.gaps(*family, *measures))
@@ -146,4 +150,4 @@ def exceptions_counted(evidence: Evidence) -> Finding:
     kinds = sorted({metric for _, metric in evidence.measured if metric.startswith("exception:")})
     if not kinds:
         return unmet("No log records an exception.", "systems.NAME.transactions.exception")
-    return given_by_group(evidence, *kinds)
+    return given_by_group(evidence, kinds, f"Given by group: {listed(kind.partition(':')[2] for kind in kinds)}.")

@@ -224,16 +224,14 @@ def transactions_by_group(evidence: Evidence) -> Finding:
     planned_metrics = [metric for metric in evidence.results.planned_metrics if metric in TRANSACTION_METRICS]
     if lacking := [metric for metric in planned_metrics if not evidence.has(metric)]:
         return unmet(f"The logs do not give {series(lacking)}.", "analysis.metrics")
-    due = [metric for metric in TRANSACTION_METRICS if evidence.has(metric)]
-    return given_by_group(evidence, *due) if due else not_applicable("The logs hold no outcomes and no durations.")
+    if not (due := [metric for _, _, metric in evidence.families(*TRANSACTION_METRICS)]):
+        return not_applicable("The logs hold no outcomes and no durations.")
+    return given_by_group(evidence, TRANSACTION_METRICS, f"Given by group: {series(due)}.")
 
 
-def given_by_group(evidence: Evidence, *metrics: str) -> Finding:
-    """By default, of the study's own metrics."""
-    if not (metrics := metrics or evidence.metrics):
-        return NO_METRICS
+def given_by_group(evidence: Evidence, metrics: Sequence[str], detail: str) -> Finding:
     bare = (family for family in evidence.families(*metrics) if not evidence.groups(*family))
-    return for_families(bare, "There are no values by group", "variables", f"Given by group: {series(metrics)}.")
+    return for_families(bare, "There are no values by group", "variables", detail) if metrics else NO_METRICS
 
 
 def regression_fitted(evidence: Evidence) -> Finding:

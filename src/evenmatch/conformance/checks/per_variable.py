@@ -186,7 +186,7 @@ def volunteered_or(*methods: str) -> Rule:
 
 def how_established(var: Var) -> Finding:
     method, described = var.method_is(lambda method: method == var.spec.method), var.says("method_statement")
-    return worst([method, described]) if described.falls_short else method
+    return worst([method, described]) if method.falls_short else described
 
 
 def has_groups(var: Var) -> Finding:

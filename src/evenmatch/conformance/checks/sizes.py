@@ -85,4 +85,4 @@ def targets_suffice(evidence: Evidence) -> Finding:
                     f"{planned.key_of(plan, variable)}.target_subjects",
                 ))  # fmt: skip
     most = max((row.required_subjects or 0 for row in rows.values()), default=0)
-    return worst(gaps, met(f"Every target reaches what the expected values call for: {most:,} people a group at most."))
+    return worst(gaps, met(f"Every target reaches the size that it needs, which is {most:,} people a group at most."))

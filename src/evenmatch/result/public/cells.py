@@ -23,6 +23,7 @@ _MOST_TO_ENUMERATE = 10_000_000
 class _Cell:
     people: int | None
     """None for a figure from a published table without counts."""
+    trials: int
     small: bool
     compared: bool
     """It enters the differentials."""
@@ -156,7 +157,7 @@ class Disclosure:
                 dominated = row.reason == "dominant_subject" or (row.withheld and row.group != MISSING)
                 small = dominated or (people is not None and people < self.least)
                 all_errors = bool(row.trials) and getattr(row, "errors", None) == row.trials
-                cell = _Cell(people, small, not row.withheld, all_errors)
+                cell = _Cell(people, row.trials or 0, small, not row.withheld, all_errors)
                 if row.variable is None or row.group is None:
                     self._totals[row.system, row.metric, row.variable] = cell
                 elif people != 0:
@@ -190,16 +191,26 @@ class Disclosure:
         published: list[str] = []
         for variable in self.in_order_of_preference():
             for (system, metric), cells in self._cells[variable].items():
-                # People with no pair inside their group are in no group's row.
-                rest = self._everyone(system, metric) - sum(self._sizes(system, metric, variable))
                 trials = metric_entry(metric).trials
-                if 0 < rest < self.least and (shown := cells.keys() & self.shown_groups(variable, trials)):
-                    self.hide(variable, trials, [min(shown, key=lambda group: (cells[group].people or 0, group))])
+                shown = cells.keys() & self.shown_groups(variable, trials)
+                if shown and self._may_leave_few(system, metric, [cells[group] for group in shown]):
+                    self.hide(variable, trials, shown)
             self.settle(variable)
             if variable not in self.left_out and any(self._may_overlap(variable, other) for other in published):
                 self.left_out.add(variable)
                 self.unproven.add(variable)
             published.append(variable)
+
+    def _may_leave_few(self, system: str, metric: str, shown: list[_Cell]) -> bool:
+        """Whether the overall row, less these groups, may leave the trials of only a few people."""
+        total = self._totals.get((system, metric, None))
+        if total is None or not total.people:
+            return False
+        people = total.people - sum(cell.people or 0 for cell in shown)
+        trials = total.trials - sum(cell.trials for cell in shown)
+        # Few pairs across groups suggest that pairs were meant to stay within them.
+        strays = metric_entry(metric).paired and trials < total.trials * min(0.25, 2 * self.least / total.people)
+        return trials > 0 and (0 < people < self.least or strays)
 
     def _everyone(self, system: str, metric: str) -> int:
         total = self._totals.get((system, metric, None))
