@@ -247,7 +247,11 @@ def _container(path: Path, start: bytes, options: Options) -> Container:
         return JsonLines(path, options)
     if text.startswith("[") and text[1:].lstrip().startswith("{"):
         raise InputError(f"{path}: this is a JSON array. Save it as JSON Lines, one object to a line, or as CSV.")
-    return from_markdown(path, options) if RULE.search(text.rpartition("\n")[0]) else Delimited(path, options)
+    return (
+        from_markdown(path, options)
+        if RULE.search(text.replace("\r", "\n").rpartition("\n")[0])
+        else Delimited(path, options)
+    )
 
 
 def _laid_out(container: Container, options: Options) -> Container:

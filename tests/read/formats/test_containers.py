@@ -81,6 +81,7 @@ TEXT = {
     "title": "Scores, second run\nExported 2024-01-31\n\n" + SCORES,
     "padded title": "Scores,,\n,,\n" + SCORES,
     "comments": "# made by a tool\n#\n" + SCORES + "# end\n",
+    "Markdown's fence": "```csv\n" + SCORES + "```\n",
     "NumPy's header": "# " + SCORES.replace(",", " "),
     "Excel's separator line": "sep=;\n" + SCORES.replace(",", ";"),
     "header case and spaces": " Probe Subject ,REFERENCE_SUBJECT,Score \n" + BODY,

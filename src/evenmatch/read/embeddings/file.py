@@ -177,7 +177,9 @@ def _as_table(spec: Embeddings, inputs: Inputs, key: str) -> Table:
     leading, *rest = table.columns
     if not (rest and all(map(is_number, rest)) and any("." in cell for cell in rest)):
         return table
-    has_id = not (is_number(leading) and "." in leading)
+    has_id = not any(
+        is_number(cell) and "." in cell for cell in (leading, *table.head([leading]).text(leading).drop_nulls())
+    )
     names = (*[spec.sample] * has_id, *map(str, range(len(table.columns) - has_id)))
     return inputs.table(TableFile(path=spec.path, columns=names), key)
 

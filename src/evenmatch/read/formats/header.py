@@ -35,8 +35,9 @@ def is_number(cell: str) -> bool:
 
 
 def is_comment(cells: Cells) -> bool:
-    """#12 is an id."""
-    return bool(cells) and (start := cells[0].lstrip()).startswith("#") and not start[1:2].isdigit()
+    """#12 is an id. Backticks are the fence of a table that was pasted from Markdown."""
+    start = cells[0].lstrip() if cells else ""
+    return (start.startswith("#") and not start[1:2].isdigit()) or (start.startswith("```") and len(cells) == 1)
 
 
 def filled(cells: Cells) -> int:
