@@ -1,8 +1,6 @@
 from collections import Counter
 from dataclasses import dataclass
 
-import polars as pl
-
 from evenmatch.plan.load import parse_plan
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.population import Population
@@ -31,8 +29,13 @@ class Read:
 
     @property
     def facts(self):
-        facts = pl.concat(batch.facts for batch in self.batches).unique()
-        return sorted((self.population.ids[subject], fact, value) for subject, fact, value in facts.iter_rows())
+        """Each person's samples, and the levels of their probes."""
+        facts = {row for batch in self.batches if batch.facts is not None for row in batch.facts.iter_rows()}
+        for batch in self.batches:
+            for name, levels in batch.conditions.items():
+                coded = zip(batch.probe.tolist(), levels.codes, strict=True)
+                facts |= {(subject, name, levels.labels[code]) for subject, code in coded if code >= 0}
+        return sorted((self.population.ids[subject], fact, value) for subject, fact, value in facts)
 
 
 def write(folder, name, content):

@@ -8,6 +8,7 @@ import evenmatch
 from evenmatch.api.draft.recognise import recognise
 from evenmatch.errors import InputError
 from evenmatch.read.inputs import Inputs
+from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED
 from tests.read.helpers import TRIALS, read, write
 
 PATTERN = {"subject_pattern": "^([^/]+)/"}
@@ -83,7 +84,8 @@ def test_bob_csv_has_demographics_and_attacks_in_any_file(tmp_path):
     write(tmp_path, "1.csv", f"{header}\na,b,F,M,0.25\n")
     write(tmp_path, "2.csv", f"{header},probe_attack_type\na,a,F,F,0.75,\nz,a,,F,0.9,print\n")
     found = read(tmp_path, None, None, keys={"path": "?.csv", "layout": "bob_csv"}, variables={"sex": {}})
-    assert (found.trials, found.set_aside) == (TRIALS[1::-1], {"presentation_attack": 1})
+    assert (found.trials, found.set_aside) == ([*TRIALS[1::-1], ("a", "a", 0.9)], {})
+    assert found.batches[-1].kind.tolist() == [MATED, ATTACK]
     assert found.groups("sex") == {"a": "F", "b": "M"}
 
 
@@ -131,7 +133,7 @@ def test_openbr_with_and_without_ids(tmp_path):
         ("dev-4col.txt", "bob4", 390, 520, {}),
         ("dev-4col.tar.gz", "bob4", 390, 520, {}),
         ("dev-5col.txt", "bob5", 390, 520, {}),
-        ("scores-dev.csv", "bob_csv", 5000, 5000, {"presentation_attack": 5000}),
+        ("scores-dev.csv", "bob_csv", 5000, 5000, {}),
         ("scores.mtx", "matrix", 100, 1900, {}),
         ("search.mtx", "matrix", 100, 1900, {"masked": 3000}),
     ],
@@ -139,7 +141,8 @@ def test_openbr_with_and_without_ids(tmp_path):
 def test_bobs_files(tmp_path, shared_data, path, layout, mated, non_mated, set_aside):
     path = shared_data / "bob" / "bob.bio.base" / path
     found = read(tmp_path, None, None, keys={"path": str(path), "layout": layout})
-    assert (found.mated.count(True), found.mated.count(False), found.set_aside) == (mated, non_mated, set_aside)
+    kinds = [kind for batch in found.batches for kind in batch.kind.tolist()]
+    assert (kinds.count(MATED), kinds.count(NON_MATED), found.set_aside) == (mated, non_mated, set_aside)
     assert recognise(path).layouts[0] == layout
 
 

@@ -22,7 +22,7 @@ from evenmatch.read.trials.conditions import is_declared, locate, wanted_conditi
 from evenmatch.read.trials.levels import moments, period_names
 from evenmatch.read.trials.model import ATTACK, NON_MATED, PERIOD
 from evenmatch.read.trials.sides import Sides, combination, demographics, open_comparisons, variable_columns
-from evenmatch.read.trials.unnamed import STRANGER, names_by_side, strangers, unnamed_people
+from evenmatch.read.trials.unnamed import UNNAMED, names_by_side, unnamed_among, unnamed_people
 
 SUBJECT = "(subject)"
 _TABLE, _DATE = "(table)", "(date)"
@@ -56,7 +56,7 @@ def all_sides(plan: Plan, inputs: Inputs) -> list[Sides]:
 def unnamed_ids(plan: Plan, inputs: Inputs) -> list[pl.Series]:
     """Ids for the people whom no table can list."""
     tables = (open_comparisons(plan, name, inputs) for name, system in plan.systems.items() if system.comparisons)
-    return [strangers(unnamed_people(plan, inputs, sides)) for sides in tables if sides.unnamed]
+    return [unnamed_among(unnamed_people(plan, inputs, sides)) for sides in tables if sides.unnamed]
 
 
 def check_conditions(plan: Plan, inputs: Inputs, subject_columns: Sequence[str]) -> None:
@@ -90,7 +90,7 @@ def discover(plan: Plan, inputs: Inputs) -> Discovered:
         for table, ids in enrolled_ids(plan, name, inputs) if system.identification else ():
             rows.add(table, ids.unique().to_frame(SUBJECT))
     _check_spellings(inputs, rows.distinct(), list(rows.tables))
-    known = _strangers_settled(rows.distinct(without=_TABLE)).sort(pl.all())
+    known = _unnamed_settled(rows.distinct(without=_TABLE)).sort(pl.all())
     with_columns = [sides for sides, columns in zip(tables, described, strict=True) if any(columns.values())]
     name = ", ".join(sides.table.name for sides in with_columns or tables)
     if known.is_empty():
@@ -221,13 +221,13 @@ def _no_demographics(tables: list[Sides], column: str, variable: str) -> InputEr
     )
 
 
-def _strangers_settled(known: pl.DataFrame) -> pl.DataFrame:
+def _unnamed_settled(known: pl.DataFrame) -> pl.DataFrame:
     """Someone without a name has no value where their rows disagree."""
-    stranger = pl.col(SUBJECT).str.starts_with(STRANGER)
-    if not known.select(stranger.any()).item():
+    unnamed = pl.col(SUBJECT).str.starts_with(UNNAMED)
+    if not known.select(unnamed.any()).item():
         return known
     values = pl.exclude(SUBJECT, _DATE)
-    return known.with_columns(pl.when(~stranger | (values.drop_nulls().n_unique().over(SUBJECT) == 1)).then(values))
+    return known.with_columns(pl.when(~unnamed | (values.drop_nulls().n_unique().over(SUBJECT) == 1)).then(values))
 
 
 def _note_lone_columns(plan: Plan, inputs: Inputs, described: list[Described], known: pl.DataFrame) -> None:
@@ -290,4 +290,4 @@ def _people_in(plan: Plan, inputs: Inputs, sides: Sides, described: Described, d
             subjects = names[side][1].ids(batch, names[side][0]) if names else combination(batch, dict(described[side]))
             values = {name: batch.text(column) for name, column in described[side].items()}
             frame = pl.DataFrame({SUBJECT: subjects} | values | ({} if when is None else {_DATE: when.gather(rows)}))
-            yield frame.filter(pl.col(SUBJECT).str.starts_with(STRANGER)) if side == sides.unnamed else frame
+            yield frame.filter(pl.col(SUBJECT).str.starts_with(UNNAMED)) if side == sides.unnamed else frame

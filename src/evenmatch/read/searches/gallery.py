@@ -26,9 +26,9 @@ def enrolled_people(
     unknown = named[people[named] < 0]
     warnings: tuple[str, ...] = ()
     if len(unknown):
-        strangers = references.take(unknown)
-        ids = names.ids(strangers, column)
-        _refuse_other_spellings(strangers, ids, population)
+        unlisted = references.take(unknown)
+        ids = names.ids(unlisted, column)
+        _refuse_other_spellings(unlisted, ids, population)
         ranks = ids.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
         people[unknown] = np.where(ranks > 0, len(population) + ranks - 1, -1)
         warnings = (
@@ -40,12 +40,12 @@ def enrolled_people(
     return people, warnings
 
 
-def _refuse_other_spellings(strangers: Batch, ids: pl.Series, population: Population) -> None:
+def _refuse_other_spellings(unlisted: Batch, ids: pl.Series, population: Population) -> None:
     """Taking a subject for filler would turn their mated searches into false alerts."""
     twins = IdIndex(population.ids.str.to_lowercase()).exact(ids.str.to_lowercase())
     if len(rows := np.flatnonzero(twins >= 0)):
         row = int(rows[0])
-        raise strangers.error(
+        raise unlisted.error(
             row,
             f"subject {shown(ids[row])} is not in the subject table, which has "
             f"{shown(population.ids[int(twins[row])])}. If they are one person, write the ids alike; if not, "

@@ -42,7 +42,7 @@ def without_facts(source: Source[Any]) -> Source[Any]:
     if not isinstance(source.reader, _Reader):
         return source
     reader = copy(source.reader)
-    reader.described = False
+    reader.with_facts = False
     return replace(source, reader=reader)
 
 
@@ -50,7 +50,7 @@ class _Reader:
     def __init__(self, plan: Plan, system: str, inputs: Inputs, population: Population) -> None:
         spec, sides = plan.systems[system].comparisons, open_comparisons(plan, system, inputs)
         assert spec is not None
-        self.table, self._spec, self.described = sides.table, spec, True
+        self.table, self._spec, self.with_facts = sides.table, spec, True
         table, samples = sides.table, sides.samples if sides.named else {}
         score = table.find_in_all(spec.score) if spec.decision else table.column(spec.score, "score")
         ties = Ties.of(plan, system, spec.direction)
@@ -81,9 +81,9 @@ class _Reader:
     def read(self, part: object, /) -> Iterator[Trials]:
         text = [*self._classifier.columns, *self.conditions.columns]
         text += filter(None, [self._labels.column if self._labels else None])
-        text += self._samples.values() if self.described else ()
-        text += [self._decision] if self._decision and (self.described or self._spec.decision) else ()
-        numbers = [self._score.name] if self._score and (self.described or not self._spec.decision) else []
+        text += self._samples.values() if self.with_facts else ()
+        text += [self._decision] if self._decision and (self.with_facts or self._spec.decision) else ()
+        numbers = [self._score.name] if self._score and (self.with_facts or not self._spec.decision) else []
         if self._spec.decision or any(isinstance(value, str) for value in self._spec.failure_values):
             text, numbers = text + numbers, []
         return map(self._trials, self.table.read(part, list(dict.fromkeys(text)), numbers))
@@ -98,7 +98,7 @@ class _Reader:
             score = self._score.of(batch)
         label = None if labels is None else labels.of(batch, reference if labels.by_reference else probe)
         trials = Trials(probe, reference, score, rows.kind, label, batch.set_aside, None, self.conditions.of(rows))
-        if not self.described:
+        if not self.with_facts:
             return trials
         facts = self._facts(rows) if self._counts_samples else None
         checked = self._spots.of(batch, trials) if self._spots else None

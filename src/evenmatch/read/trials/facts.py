@@ -38,7 +38,8 @@ def named_samples(batch: Batch, column: str, subjects: Ints, fact: str) -> pl.Da
 def condition_facts(subjects: Ints, conditions: Mapping[str, Levels], of_people: frozenset[str]) -> pl.DataFrame:
     found = [sample_facts(subjects, pl.DataFrame())]
     for name in conditions:
-        if name not in (PERIOD, *of_people, *map(bands_of, conditions)):
+        # The balance table reads a subject table's undeclared conditions itself.
+        if name not in (PERIOD, *of_people.intersection(CONDITIONS), *map(bands_of, conditions)):
             pairs = pl.DataFrame({"subject": subjects, "code": conditions[name].codes}).unique()
             pairs = pairs.filter(pl.col("code") >= 0)
             labels = pl.Series(conditions[name].labels, dtype=pl.String).gather(pairs["code"])

@@ -21,6 +21,7 @@ _BONA_FIDE = ("bonafide", "bona fide", "bona_fide", "bona-fide", "genuine", "rea
 _TELLING = {*_ATTACKS, *_BONA_FIDE, "target", "nontarget", "non-target", "impostor", "imposter", "mated"}
 """Words that show a column to hold labels, whatever it is called."""
 _NO_ATTACK = {*_TELLING, "none", "null", "na", "n/a", "nan", "-", "normal", "zero-effort", "zero_effort"} - {*_ATTACKS}
+_NO_ATTACK |= {"no attack", "no_attack", "original", "human", "authentic"}
 _NO_ATTACK |= {word for word, value in FLAGS.items() if not value}
 _ATTACK_COLUMNS = ("probe_attack_type", "attack_type", "attack", "is_attack", "spoof", "is_spoof")
 _KINDS = FLAGS | dict.fromkeys(_ATTACKS, ATTACK)
@@ -43,6 +44,7 @@ class Labels:
             for column in map(table.find_in_all if table.layout else table.find, _ATTACK_COLUMNS)
             if column and column not in (mated, *used)
         ]
+        types = _without_scores(table, types)
         others = _label_columns(table, [name for name in table.columns if name not in (mated, *types, *used)])
         if table.layout and table.layout.attack_in:
             others.append(table.layout.attack_in)
@@ -70,6 +72,12 @@ class Labels:
                     np.array([*marks, False])[levels.codes], ATTACK, UNLABELLED if kinds is None else kinds
                 )
         return kinds
+
+
+def _without_scores(table: AnyTable, columns: Sequence[str]) -> list[str]:
+    """A column called `spoof` may hold a detector's scores."""
+    top = table.head(columns) if columns else None
+    return [name for name in columns if top and not top.text(name).str.contains(r"^-?\d*[.,]\d*[1-9]").any()]
 
 
 def _label_columns(table: AnyTable, unused: Sequence[str]) -> list[str]:

@@ -13,7 +13,7 @@ from evenmatch.read.trials.columns import Side
 from evenmatch.read.trials.model import ATTACK, MATED
 from evenmatch.read.trials.sides import OTHER_SIDE, Sides
 
-STRANGER = "(unnamed) "
+UNNAMED = "(unnamed) "
 """Begins the id of someone who is known only as the other side of non-mated trials."""
 
 
@@ -38,8 +38,8 @@ def unnamed_people(plan: Plan, inputs: Inputs, sides: Sides) -> SampleTable:
     return inputs.once(("unnamed", sides.table.key), lambda: _link(plan, inputs, sides))
 
 
-def strangers(people: SampleTable) -> pl.Series:
-    return people.subjects.filter(people.subjects.str.starts_with(STRANGER))
+def unnamed_among(people: SampleTable) -> pl.Series:
+    return people.subjects.filter(people.subjects.str.starts_with(UNNAMED))
 
 
 def _link(plan: Plan, inputs: Inputs, sides: Sides) -> SampleTable:
@@ -82,5 +82,5 @@ def _link(plan: Plan, inputs: Inputs, sides: Sides) -> SampleTable:
             f"The trials do not say whose the {side}s are, so {who}. These {groups}. Where they are in fact fewer "
             "people, the counts of people are too high and the intervals of FMR too narrow."
         )
-    subjects = links.select(pl.col("subject").fill_null(STRANGER + pl.col("sample"))).to_series()
+    subjects = links.select(pl.col("subject").fill_null(UNNAMED + pl.col("sample"))).to_series()
     return SampleTable(table.name, IdIndex(links["sample"]), subjects, len(links), {})
