@@ -13,7 +13,7 @@ import polars as pl
 from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.files import ScoreFile, TableFile
 from evenmatch.read.formats import streams
-from evenmatch.read.formats.columnar import Arrow, InMemory, ScoreVector, from_frame
+from evenmatch.read.formats.columnar import InMemory, Scanned, ScoreVector, from_frame
 from evenmatch.read.formats.container import Container, Options, damaged, fold
 from evenmatch.read.formats.copies import Copy, find_copies
 from evenmatch.read.formats.delimited import Delimited
@@ -226,13 +226,13 @@ def _options(spec: TableFile, key: str, expect: Iterable[str], layout_name: str 
 
 def _container(path: Path, start: bytes, options: Options) -> Container:
     if start.startswith(b"PAR1"):
-        from evenmatch.read.formats.parquet import Parquet
+        from evenmatch.read.formats.parquet import open_parquet
 
-        return Parquet(path)
+        return open_parquet(path)
     if start.startswith(b"\x93NUMPY"):
         return ScoreVector(path, options.names[0] if options.names else LONE_COLUMN)
     if start.startswith(b"ARROW1"):
-        return Arrow(path)
+        return Scanned(path, "Arrow")
     if start.startswith(b"\xff\xff\xff\xff"):
         with damaged(str(path), "Arrow"), path.open("rb") as file:
             file.seek(-8, os.SEEK_END)

@@ -53,6 +53,11 @@ def test_stray_quotes_swallow_no_rows(tmp_path, opening, closing):
     assert len(log(tmp_path, text.replace('"', ""))[0]) == 3
 
 
+def test_a_ditto_mark_is_nobody():
+    with pytest.raises(InputError, match="row 2: column 'id' holds a ditto mark"):
+        batch_of(id=["a", '"']).required("id")
+
+
 def test_r_writes_round_ids_short_and_exactly():
     assert batch_of(id=["1e+05", "1.2e+07", "100003"]).required("id").to_list() == ["100000", "12000000", "100003"]
     for rounded in ("1.23457e+12", "1.2E+11", "1e+18"):

@@ -111,6 +111,7 @@ OTHERS = {
     "tar": tarred(SCORES, mode="w"),
     "gzipped JSON Lines": gzip.compress(saved("write_ndjson") + b"\n\n"),
     "Excel with a cover and a title": excel(cover=[["Read me"]], data=[["Title"], [], FRAME.columns, [], *TRIALS]),
+    "Parquet with 128-bit integers": saved("write_parquet", FRAME.with_columns(row=pl.lit(1, pl.Int128))),
     "Polars": FRAME,
     "lazy": FRAME.lazy(),
     "categories": FRAME.cast({"probe_subject": pl.Categorical, "score": pl.Float32}),

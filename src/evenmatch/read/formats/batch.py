@@ -19,6 +19,7 @@ from evenmatch.read.formats.lookup import distinct_rows
 
 _YES = "1 1.0 true t yes y match matched accept accepted mated genuine target same wahr vrai"
 _NO = "0 0.0 -1 -1.0 false f no n reject rejected impostor imposter different falsch faux"
+_DITTO_MARKS = ['"', "''", "\u3003", "\u201d"]
 _NEGATED = [f"{no}{gap}{word}" for no in ("non", "no", "not") for gap in ("", "-", "_", " ")
             for word in ("match", "matched", "mated", "target")]  # fmt: skip
 FLAGS = dict.fromkeys(_YES.split(), 1) | dict.fromkeys([*_NO.split(), *_NEGATED], 0)
@@ -142,6 +143,8 @@ class Batch:
             cells.check_exact(self.raw(column))
             text = self.text(column)
             cells.check_unrounded(text)
+        if (ditto := cells.first(text.is_in(_DITTO_MARKS))) is not None:
+            raise self.error(ditto, f"column {column!r} holds a ditto mark. Write the id out.")
         if text.has_nulls():
             row = cells.first(text.is_null()) or 0
             raise self.error(row, f"column {column!r} is blank. Fill it in, or remove the row.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -12,14 +12,14 @@ from evenmatch.read.formats.container import BATCH_ROWS, START, Chunk, Place, Sp
 from evenmatch.read.limits import MAX_FILE_ROWS
 
 
-class Arrow:
-    """An Arrow file, which is read by ranges of rows."""
+class Scanned:
+    """A file that Polars reads by ranges of rows."""
 
     decimal: str | None = None
 
-    def __init__(self, path: Path) -> None:
-        self._path, self.name = path.absolute(), str(path)
-        with damaged(self.name, "Arrow"):
+    def __init__(self, path: Path, kind: Literal["Arrow", "Parquet"]) -> None:
+        self._path, self._kind, self.name = path.absolute(), kind, str(path)
+        with damaged(self.name, self._kind):
             self.columns = tuple(self._scan().collect_schema().names())
             length = int(self._scan().select(pl.len()).collect().item())
         if not 0 <= length <= MAX_FILE_ROWS:
@@ -28,12 +28,13 @@ class Arrow:
         self.spans: Sequence[Span | None] = cut(0, length, BATCH_ROWS, most=3)
 
     def _scan(self) -> pl.LazyFrame:
-        return pl.scan_ipc(self._path, glob=False, hive_partitioning=False)
+        scan = pl.scan_ipc if self._kind == "Arrow" else pl.scan_parquet
+        return scan(self._path, glob=False, hive_partitioning=False)
 
     def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
         begin, end = span or (0, MAX_FILE_ROWS)
         end = min(end, self.rows or 0)
-        with damaged(self.name, "Arrow"):
+        with damaged(self.name, self._kind):
             scan = self._scan().select(pl.nth([self.columns.index(name) for name in columns]))
             for start in range(begin, end, BATCH_ROWS):
                 frame = scan.slice(start, rows := min(BATCH_ROWS, end - start)).collect()

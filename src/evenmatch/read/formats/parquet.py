@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evenmatch.errors import InputError
-from evenmatch.read.formats.container import BATCH_ROWS, START, Chunk, Span, counted_from, cut, damaged
+from evenmatch.read.formats.columnar import Scanned
+from evenmatch.read.formats.container import BATCH_ROWS, START, Chunk, Container, Span, counted_from, cut, damaged
 from evenmatch.read.limits import MAX_FILE_ROWS
 
 _FEWEST_CODED_ROWS = 50_000
@@ -23,8 +24,17 @@ more than looking each row up."""
 _BUFFER_BYTES = 1 << 22
 
 
+def open_parquet(path: Path) -> Container:
+    try:
+        return Parquet(path)
+    except InputError as error:
+        if not isinstance(error.__cause__, pa.ArrowNotImplementedError):
+            raise
+    return Scanned(path, "Parquet")  # Polars writes 128-bit integers, which pyarrow lacks.
+
+
 class Parquet:
-    """A span is a range of `_edges`: the positions of the row groups at which a run of them starts."""
+    """Its row groups are joined into runs of about a batch, and a span is a range of those runs."""
 
     decimal: str | None = None
 
