@@ -3,7 +3,7 @@
 import itertools
 import tempfile
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -44,6 +44,7 @@ def vectors(groups: Ints, spread: float, generator: np.random.Generator) -> Floa
     return np.hstack((np.sqrt(likeness) * np.eye(len(GALLERY))[groups], own))
 
 
+@cache
 def searched(spread: float, galleries: int = 500, probes: int = 200) -> tuple[Floats, Floats]:
     """Each group's real FPIR in many galleries, and what its FMRs in those same searches project."""
     generator, sizes = np.random.default_rng(0), list(GALLERY.values())
@@ -56,7 +57,7 @@ def searched(spread: float, galleries: int = 500, probes: int = 200) -> tuple[Fl
     return fpir / galleries, gallery_fpir(fmr / galleries, sizes)
 
 
-def gallery_study(spread: float, real: Floats, limit: Floats, generator: np.random.Generator) -> Iterator[Outcome]:
+def gallery_study(spread: float, generator: np.random.Generator) -> Iterator[Outcome]:
     """A whole evaluation of all pairs of embeddings."""
     groups = np.repeat([0, 1], TESTED)
     people = pl.DataFrame({"subject": np.arange(len(groups)), "group": np.array(list(GALLERY))[groups]})
@@ -74,7 +75,7 @@ def gallery_study(spread: float, real: Floats, limit: Floats, generator: np.rand
             },
             skip=["scores", "sweep", "robustness"],
         )  # fmt: skip
-    for row, truth, large in zip(result.projections.iter_rows(named=True), real, limit, strict=True):
+    for row, truth, large in zip(result.projections.iter_rows(named=True), *searched(spread), strict=True):
         name = f"Gallery FPIR of {truth:.1%}, projected as {large:.1%}"
         yield covers(name, truth, row["estimate"], (row["lower"], row["upper"]))
 
@@ -84,4 +85,4 @@ def scenarios() -> Iterator[Scenario]:
         yield Scenario({"design": mix, "clustering": clustering}, partial(mix_study, shares, share), 1000)
     for clustering, spread in SPREADS.items():
         labels = {"design": f"embeddings, 2 groups of {TESTED}", "clustering": clustering}
-        yield Scenario(labels, partial(gallery_study, spread, *searched(spread)), 50, rounds=2)
+        yield Scenario(labels, partial(gallery_study, spread), 50, rounds=2)

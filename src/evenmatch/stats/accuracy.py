@@ -137,7 +137,7 @@ class TradeOff:
         wrong[self._split] = np.where(self._lone_mated, 1 - below, below)
         fmr = (non_mated.trials - np.cumsum(non_mated.counts) + wrong * non_mated.counts) / non_mated.trials
         fnmr = (np.cumsum(mated.counts) - (1 - wrong) * mated.counts) / mated.trials
-        value = float(fmr @ mated.counts) / mated.trials
+        value = min(1.0, float(fmr @ mated.counts) / mated.trials)
         lower, upper = self._of_means(value, fmr, fnmr)
         return Figure(1 - value, 1 - float(np.minimum(upper, 1.0)), 1 - lower)
 

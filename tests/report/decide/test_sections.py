@@ -24,8 +24,8 @@ def advised(basis, threshold, costs):
 def test_advice_gives_the_exact_threshold_and_who_pays():
     rows = [*advised("estimate", -0.75, {None: 0.03, "A": 0.04}), *advised("interval", -0.7123456789, {"A": 0.08})]
     text = said(advice_section, *rows, *advised("per_group", -0.8, {"B": 0.005}))
-    assert "shown to keep every g group’s FMR at or below 0.1% is -0.7123456789." in text
-    assert "8.00%, for A, which has 3.00% as evaluated" in text
+    assert "shown to keep the FMR of every group by g at or below 0.1% is -0.7123456789." in text
+    assert "8.00%, for “A”, which has 3.00% as evaluated" in text
     assert "By the estimates alone, -0.75 would do." in text
     assert "'+5.00'" in text and "'−0.500'" in text and "7.4.5" in text
 
@@ -34,7 +34,7 @@ def test_advice_names_who_is_short_of_people():
     key = CELL | {"basis": "interval", "metric": "fmr", "limit": 0.001, "reason": "too_few_subjects"}
     rows = [AdviceRow(**key, group=None), AdviceRow(**key, group="B"), *advised("estimate", 0.6, {"A": 0.04})]
     text = said(advice_section, *rows)
-    assert "cannot show that any threshold" in text and "for B there are too few people" in text
+    assert "cannot show that any threshold" in text and "for “B” there are too few people" in text
     assert "is shown to keep" not in text
 
 
@@ -42,7 +42,7 @@ def test_accuracy_stands_outside_the_standard_and_never_rounds_to_perfect():
     row = AccuracyRow(**CELL, group="A", metric="auc", estimate=0.99999, lower=0.9991, upper=0.99999999)
     text = said(accuracy_section, row, AccuracySpreadRow(**CELL, metric="auc", groups=2, sd=0.01, max_over_min=1.02))
     assert "not measures of ISO/IEC 19795-10" in text
-    assert "0.9991 to 0.999999" in text and "1.02" in text
+    assert "0.99910 to 0.9999999" in text and "1.02" in text
 
 
 def test_projections_are_called_projections():
@@ -52,4 +52,4 @@ def test_projections_are_called_projections():
     ]
     text = said(projections_section, *rows, deployment={"variable": "g", "shares": {"A": 1}, "gallery": {"B": 9}})
     assert "projections, not measurements" in text and "no measured FPIR" in text
-    assert "A is 50.0% against 100%" in text and "'1,234'" in text
+    assert "“A” is 50.0% of the sample and 100% of the users" in text and "'1,234'" in text

@@ -23,6 +23,7 @@ from evenmatch.stats.rates import Designs
 from evenmatch.stats.standardised import totals
 
 _ONE_KIND = "These figures need both mated and non-mated trials."
+_NAMELESS = "The trials name nobody, so the interval takes them as independent."
 _UNDEFINED = Figure(math.nan, math.nan, math.nan)
 
 
@@ -71,7 +72,9 @@ def _group_rows(
     for metric, target in targets.items():
         figures[metric] = curve.fnmr_at(target)
         if target * non_mated.trials < 1:
-            notes[metric] = "There are too few non-mated trials to resolve this FMR."
+            notes[metric] = f"There are too few non-mated trials to resolve an FMR of {100 * target:g}%."
+        elif figures[metric].estimate < figures[metric].upper == 1:
+            notes[metric] = "An upper limit of 100% means that these data cannot show so low an FMR."
 
     apart = _set_apart(plan, group, counts, (mated, non_mated))
     for metric, figure in figures.items():
@@ -83,7 +86,7 @@ def _group_rows(
         estimate, lower, upper = map(finite, figure)
         yield row(
             metric=metric, estimate=estimate, lower=lower, upper=upper, withheld=bool(apart) and group is not None,
-            reason=reason, note=joined(note, notes.get(metric)),
+            reason=reason, note=joined(note, notes.get(metric), _NAMELESS if counts[0].independent else None),
         )  # fmt: skip
 
 

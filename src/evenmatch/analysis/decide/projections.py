@@ -74,7 +74,7 @@ def _mix_rows(plan: Plan, deployment: Deployment, metric: Metric) -> Iterator[Pr
     rates = {label: rate_of(plan, counts) for label, counts in groups.items()}
     if thin := [label for label, counts in groups.items() if not supports(counts)]:
         reason = "too_few_subjects" if any(rates[label].trials for label in thin) else "no_trials"
-        note = f"{thin[0]} has a share of the users, and too few people with such trials to stand for them."
+        note = f"“{thin[0]}” has a share of the users, and too few people with such trials to stand for them."
         yield row(None, reason=reason, note=note)
     else:
         published = plan.analysis.interval == "korn_graubard"
@@ -98,7 +98,7 @@ def _gallery_rows(
     spans, rows, mix = {}, [], deployment.mix
     for probe in probes:
         if absent := next((group for group in gallery if (probe, group) not in cells), None):
-            note = f"No non-mated trial has a probe of {probe} and a reference of {absent}."
+            note = f"No non-mated trial has a probe from “{probe}” and a reference from “{absent}”."
             rows.append(row(probe, reason="no_trials", note=note))
             continue
         found = [cells[probe, group] for group in gallery]

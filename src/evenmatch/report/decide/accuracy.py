@@ -1,5 +1,6 @@
 """EER, AUC and the other threshold-free figures, in a part of their own."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
@@ -14,10 +15,11 @@ _MOST_UNFOLDED_SYSTEMS = 2
 
 
 def _area(value: float | None) -> str:
+    """With two digits of what it lacks of 1, so that only a perfect separation reads as 1."""
     if value is None:
         return NONE
-    # Only a perfect separation may read as 1.
-    return f"{value:.4f}" if value == 1 or value < 0.99995 else f"{min(value, 0.999999):.6f}"
+    digits = 4 if value == 1 else min(7, max(4, 1 - math.floor(math.log10(1 - value))))
+    return f"{value if value == 1 else min(value, 1 - 10**-digits):.{digits}f}"
 
 
 _PLAIN_NUMBERS: Mapping[str, Format] = {"auc": _area, "min_dcf": number, "cllr": number}

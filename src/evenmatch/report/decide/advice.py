@@ -7,7 +7,7 @@ from evenmatch.catalogue.reasons import REASONS
 from evenmatch.report.document import Block, Cell, Notice, Section, Table, Text, banded, folded_if_long, numbers
 from evenmatch.report.sections.parts import EVERYONE, Footnotes, each_system
 from evenmatch.report.view import MISSING, Outcome, View, grouped
-from evenmatch.report.wording import interval, listed, paragraph, percent, points, stated_percent
+from evenmatch.report.wording import interval, listed, paragraph, percent, points, quoted, stated_percent
 from evenmatch.result.decide import AdviceRow, Basis
 
 _TITLES: Mapping[Basis, str] = {
@@ -38,8 +38,8 @@ def _cost(view: View, rows: Sequence[AdviceRow]) -> str:
         return ""
     worst = max(costs, key=lambda row: row.estimate or 0)
     return (
-        f"The highest {metric_entry(worst.metric).short} there is {percent(worst.estimate)}, for {worst.group}, which "
-        f"has {percent(_evaluated(view, worst))} as evaluated."
+        f"The highest {metric_entry(worst.metric).short} there is {percent(worst.estimate)}, for “{worst.group}”, "
+        f"which has {percent(_evaluated(view, worst))} as evaluated."
     )
 
 
@@ -50,13 +50,18 @@ def _sentences(view: View, by_basis: Mapping[Basis, Sequence[AdviceRow]]) -> Ite
         yield f"There is no advice. {first.note}"
         return
     entry = metric_entry(first.metric)
-    goal = f"every {first.variable} group’s {entry.short} at or below {stated_percent(first.limit)}"
+    untested = [str(row.group) for row in estimated if row.limit and row.reason == "no_trials" and row.group != MISSING]
+    whom = f"every {'tested ' * bool(untested)}group by {first.variable}"
+    goal = f"the {entry.short} of {whom} at or below {stated_percent(first.limit)}"
     if first.threshold is not None:
-        yield f"The loosest threshold that is shown to keep {goal} is {first.threshold!r}. {_cost(view, shown)}"
+        yield f"The loosest threshold that is shown to keep {goal} is {first.threshold!r}."
+        yield _cost(view, shown)
+        if view.anonymous:
+            yield "That takes the trials as independent, since they name nobody. If they share people, it is too loose."
     else:
         blocked = grouped(shown[1:], lambda row: row.reason)
         causes = (
-            f"for {listed([str(row.group) for row in rows], 6)} {REASONS[reason]}"
+            f"for {quoted([str(row.group) for row in rows], 6)} {REASONS[reason]}"
             for reason, rows in blocked.items()
             if reason and reason != "not_measured"
         )
@@ -68,9 +73,8 @@ def _sentences(view: View, by_basis: Mapping[Basis, Sequence[AdviceRow]]) -> Ite
             _cost(view, estimated),
             "That leaves no margin for chance, so a group’s true rate may well be above the limit.",
         )
-    untested = [str(row.group) for row in estimated if row.limit and row.reason == "no_trials" and row.group != MISSING]
     if untested:
-        yield f"This says nothing of {listed(untested, 6)}, for want of {entry.unit}."
+        yield f"This says nothing of {quoted(untested, 6)}, for want of {entry.unit}."
 
 
 def _line(view: View, rows: Sequence[AdviceRow], notes: Footnotes, first: bool) -> list[Cell]:
@@ -125,5 +129,5 @@ def advice_section(view: View, brief: bool = False) -> Section:
             "that does this needs an evaluation of its own.",
             "notice",
         )
-        blocks.insert(0, notice)
+        blocks.append(notice)
     return Section("Which threshold meets the limit", blocks)

@@ -13,8 +13,8 @@ from evenmatch.result.decide import ProjectionRow
 
 def _assumptions(view: View, deployment: Deployment) -> str:
     rows = view.results.projections
-    mix = listed([f"{stated_percent(share)} {group}" for group, share in deployment.shares.items() if share], 8)
-    gallery = listed([f"{size:,} {group}" for group, size in deployment.gallery.items() if size], 8)
+    mix = listed([f"“{group}” ({stated_percent(share)})" for group, share in deployment.shares.items() if share], 8)
+    gallery = listed([f"“{group}” ({size:,})" for group, size in deployment.gallery.items() if size], 8)
     return paragraph(
         "These are projections, not measurements. They hold if each group’s users fare like its tested people, with "
         "the same equipment and threshold.",
@@ -30,10 +30,13 @@ def _assumptions(view: View, deployment: Deployment) -> str:
 
 def _sample(view: View, system: str) -> Iterator[Block]:
     departing = [row for row in view.rows(view.results.representation, system) if row.departs]
-    shares = [f"{row.group} is {percent(row.sample_share)} against {percent(row.stated_share)}" for row in departing]
+    shares = [
+        f"“{row.group}” is {percent(row.sample_share)} of the sample and {percent(row.stated_share)} of the users"
+        for row in departing
+    ]
     if shares:
         yield Text(
-            f"The tested people are not the users’ mix (6.10.2): {listed(shares, 6)}. "
+            f"The tested people are not the users’ mix (6.10.2): {'; '.join(shares[:6])}. "
             "So the measured rates for everyone may not carry over."
         )
 
