@@ -63,7 +63,7 @@ def source_columns(plan: Plan, variable: str) -> set[str]:
     return {column.strip().casefold() for column in columns if column}
 
 
-def subject_column(study: Study, name: str) -> pl.Series | None:
+def _subject_column(study: Study, name: str) -> pl.Series | None:
     """Each person's value in a column of the subject table, whatever its case and spacing."""
     columns = study.population.columns
     by_name = {column.strip().casefold().replace(" ", "_"): column for column in columns.columns}
@@ -88,7 +88,7 @@ def _trial_factors(plan: Plan, system: Measured) -> list[_Factor]:
 def _subject_factors(study: Study, took_part: Bools) -> Iterator[_Factor]:
     methods = (f"{variable}_method" for variable in study.plan.variables)
     for name in (*CONDITIONS, "method", *methods, "form", "form_version"):
-        if (values := subject_column(study, name)) is not None:
+        if (values := _subject_column(study, name)) is not None:
             if name == "date":
                 values = values.str.extract(r"^(\d{4}-\d\d-\d\d)").fill_null(values)
             if len(rows := _people_with(values, took_part)):

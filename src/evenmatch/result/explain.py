@@ -89,6 +89,8 @@ class SubgroupRow(Row):
     """From 1, the subgroup whose excess of errors is hardest to put down to chance."""
     description: str
     """Such as `sex = F and age > 61`."""
+    variables: str = ""
+    """Those in the description, joined by `+`."""
     subjects: int
     """People in these trials."""
     trials: int

@@ -75,7 +75,7 @@ class Adjusted:
 
     def note(self, by: str) -> str | None:
         if self.reason == "not_measured":
-            return f"These trials do not record {by}."
+            return f"These trials do not record {by}, or it has too many levels."
         if self.reason == "too_few_groups":
             return "Fewer than two groups have enough people to compare."
         if self.reason:

@@ -12,7 +12,6 @@ from evenmatch.analysis.needs import Steps
 from evenmatch.analysis.rates import counted
 from evenmatch.analysis.study import Measured, Study
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.read.people.population import MISSING
 from evenmatch.read.trials.model import PERIOD
@@ -24,7 +23,6 @@ from evenmatch.stats import mover
 from evenmatch.stats.changes import Change, Look, RatioChange, look_tail, looks, raised
 from evenmatch.stats.rates import Rate
 
-MAX_PERIODS = 2000
 ENOUGH_ERRORS = 50
 """In a period, for a doubling to be caught within a period or two."""
 
@@ -141,12 +139,8 @@ def monitor(study: Study, results: Results, measured: Measured) -> Steps:
         if (strata := cut.strata(metric))
     ]
     labels = {period for _, strata in found for (period,) in strata}
-    periods = sorted(labels - {MISSING})
-    if len(periods) > MAX_PERIODS:
-        raise InputError(
-            f"monitor: the data span {len(periods):,} periods, from {periods[0]} to {periods[-1]}, which passes the "
-            f"limit of {MAX_PERIODS:,}. Choose a longer `period`, or give fewer files."
-        )
+    # The baseline starts at the first period of the input, even one whose rows were all set aside.
+    periods = sorted({*labels, *(measured.conditions.get(PERIOD) or ())} - {MISSING}) if found else []
     watches = [Watch(family, strata, periods, plan.monitor.baseline) for family, strata in found]
     counted_metrics = _baseline_metrics(watches)
     series = max(1, sum(watch.series for watch in watches if watch.family.metric in counted_metrics))
@@ -176,7 +170,7 @@ def _warnings(plan: Plan, periods: Sequence[str], watches: Sequence[Watch], unda
     assert plan.monitor is not None
     baseline, unit = plan.monitor.baseline, plan.monitor.period
     if not periods:
-        yield f"Nothing is monitored, since this system’s data have no dates in {plan.monitor.date!r}."
+        yield "Nothing is monitored, since this system’s data have no dates, or too many periods."
         return
     if undated:
         yield "Some trials have no date. They count in the overall rates, and in no period."
@@ -198,6 +192,6 @@ def _warnings(plan: Plan, periods: Sequence[str], watches: Sequence[Watch], unda
             for metric, names in thin.items()
         )
         yield (
-            f"A {unit} holds too few errors to be sure of seeing a doubling soon (fewer than {ENOUGH_ERRORS} in the "
-            f"baseline’s) for {'; '.join(parts)}. No alarm there is weak evidence. A longer monitor.period helps."
+            f"A {unit} holds too few errors to see a doubling soon, fewer than {ENOUGH_ERRORS}, in the "
+            f"{'; '.join(parts)}. There the lack of an alarm says little. A longer monitor.period helps."
         )

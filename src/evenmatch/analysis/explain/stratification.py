@@ -7,13 +7,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from evenmatch.analysis.balance import subject_column
 from evenmatch.analysis.metric import Counts, Metric
 from evenmatch.analysis.needs import ByLevel
 from evenmatch.analysis.study import Measured, Study
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.variables import crossed_label
-from evenmatch.read.people.groups import binned, categorical, quantile_edges
+from evenmatch.read.people.groups import binned, quantile_edges
 from evenmatch.read.people.population import MISSING, Grouping
 from evenmatch.read.trials.model import bands_of
 
@@ -116,10 +115,7 @@ def _factor(study: Study, measured: Measured, name: str, in_bands: bool) -> str 
         return grouping
     if in_bands and bands_of(name) in measured.conditions:
         return bands_of(name)
-    if name in measured.conditions:
-        return name
-    values = None if name in study.plan.conditions else subject_column(study, name)
-    return None if values is None else categorical(name, values.replace(MISSING, None))
+    return name if name in measured.conditions else None
 
 
 def _split(counts: Counts, grouping: Grouping | None) -> dict[str, Counts]:

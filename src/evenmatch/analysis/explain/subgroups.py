@@ -39,6 +39,7 @@ class _Division:
 
     metric: Metric
     description: str
+    variables: str
     grouping: Grouping
 
     @property
@@ -145,7 +146,7 @@ def _search(study: Study, measured: Measured, metric: Metric, names: Sequence[st
         codes = np.full(len(study.population), _PLACES.index(_UNUSED))
         codes[people[used]] = np.where(candidates.inside(index)[used], *map(_PLACES.index, (_INSIDE, _OUTSIDE)))
         grouping = Grouping(f"({title} of {metric.name})", _PLACES, codes)
-        return _Division(metric, candidates.description(index), grouping)
+        return _Division(metric, candidates.description(index), "+".join(candidates.variables(index)), grouping)
 
     everyone, pick = np.ones(len(people), bool), scan.best_among(first_half)
     note = (
@@ -167,9 +168,9 @@ def _rows(plan: Plan, search: _Search) -> Iterator[SubgroupRow]:
         rate, columns = rate_of(plan, counts), _held_out(plan, search.held_out) if rank == 1 else {}
         yield SubgroupRow(
             system=division.metric.system, metric=division.metric.name, rank=rank, description=division.description,
-            subjects=rate.subjects, trials=int(rate.trials), errors=int(rate.errors), estimate=finite(rate.value),
-            p_value=p_value, significant=p_value < plan.analysis.alpha, candidates=search.candidates,
-            note=joined(search.note, columns.pop("note", None)), **columns,
+            variables=division.variables, subjects=rate.subjects, trials=int(rate.trials), errors=int(rate.errors),
+            estimate=finite(rate.value), p_value=p_value, significant=p_value < plan.analysis.alpha,
+            candidates=search.candidates, note=joined(search.note, columns.pop("note", None)), **columns,
         )  # fmt: skip
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.report.document import Block, Figure, Picture, Table, banded, folded_if_long, numbers
+from evenmatch.report.document import Block, Cell, Figure, Picture, Table, banded, folded_if_long, numbers
 from evenmatch.report.explain.cells import main_first, rest_in, span_of, stacked
 from evenmatch.report.plots.forest import Line, forest
 from evenmatch.report.view import MISSING, View, grouped
-from evenmatch.report.wording import capital, percent
+from evenmatch.report.wording import capital, count, percent
 from evenmatch.result.explain import StratumRow
 
 ABOUT_LEVELS = (
@@ -54,15 +54,23 @@ def _everyone(view: View, system: str, conditions: Mapping[str, Sequence[Stratum
     cells = {(by, row.level, row.metric): row for by, rows in conditions.items() for row in rows}
     levels = {by: _shown(rows, _MOST_LEVELS) for by, rows in conditions.items()}
     shown = metrics[:_MOST_METRICS]
-    rows = banded(
-        (by, ([level, *(stacked(cells.get((by, level, metric)), percent) for metric in shown)] for level in own))
-        for by, own in levels.items()
-    )
+
+    def line(by: str, level: str) -> list[Cell]:
+        found = [cells.get((by, level, metric)) for metric in shown]
+        # Counts belong to one metric, so there is room for them only where there is one.
+        alone = found[0] if len(metrics) == 1 else None
+        counts = map(count, (alone.subjects, alone.trials, alone.errors)) if alone else [""] * 3
+        return [level, *counts, *(stacked(row, percent) for row in found)]
+
+    rows = banded((by, [line(by, level) for level in own]) for by, own in levels.items())
     unlisted = len({key[:2] for key in cells}) - sum(map(len, levels.values()))
     return folded_if_long(
         Table(
             f"Everyone’s rates at each level, with {view.level} intervals{view.of(system)}",
-            ["Level", *numbers(*(capital(metric_entry(metric).short) for metric in shown))],
+            [
+                "Level",
+                *numbers("People", "Trials", "Errors", *(capital(metric_entry(metric).short) for metric in shown)),
+            ],
             rows,
             [*rest_in("strata", unlisted, "levels"), *rest_in("strata", len(metrics) - len(shown), "metrics")],
             name=f"levels {view.named(system)}",

@@ -8,7 +8,7 @@ from evenmatch.report.explain.cells import main_first, rest_in, span_of, stacked
 from evenmatch.report.plots.curves import Axis
 from evenmatch.report.plots.trend import trend
 from evenmatch.report.sections.parts import EVERYONE, MOST_NAMED
-from evenmatch.report.view import MISSING, Outcome, View, grouped
+from evenmatch.report.view import MISSING, Outcome, View, grouped, turned
 from evenmatch.report.wording import capital, count, number, percent, stated_percent
 from evenmatch.result.explain import ChangeRow
 
@@ -79,15 +79,24 @@ def monitor_blocks(view: View, system: str) -> Iterator[Block]:
     yield _by_period(view, system, list(dict.fromkeys([*(metric for metric, _ in alarmed), *metrics])))
 
 
+def _alarm_cells(row: ChangeRow) -> list[Cell]:
+    """A ratio is turned so that it rose."""
+    names, since, latest = [row.group, row.versus], row.change_since, span_of(row)
+    if row.versus and since and since < 1:
+        names, since, latest = names[::-1], 1 / since, turned(latest, "ratio")
+    series = f"{row.variable} {' over '.join(filter(None, names))}" if row.variable else EVERYONE
+    return [
+        capital(metric_entry(row.metric).short),
+        series,
+        row.period,
+        row.since or "",
+        number(since),
+        stacked(latest),
+    ]
+
+
 def _alarms(view: View, system: str, firsts: Sequence[ChangeRow]) -> Table:
-    rows = [
-        [
-            capital(metric_entry(row.metric).short),
-            f"{row.variable} {row.group}{f' over {row.versus}' * bool(row.versus)}" if row.variable else EVERYONE,
-            row.period, row.since or "", number(row.change_since), stacked(row),
-        ]
-        for row in firsts[:_MOST_ALARMS]
-    ]  # fmt: skip
+    rows = [_alarm_cells(row) for row in firsts[:_MOST_ALARMS]]
     return Table(
         f"The first alarm of each rate and ratio{view.of(system)}",
         ["Metric", "Of", "Raised in", "Since", *numbers("Change since", "That period’s change")],
@@ -110,7 +119,9 @@ def _by_period(view: View, system: str, metrics: Sequence[str]) -> Table:
     def rows(metric: str) -> Iterator[list[Cell]]:
         for row in everyone[metric][-_MOST_PERIODS:]:
             change = changes.get((metric, row.period))
-            status = Mark("alarm", "bad") if change and change.alarm else "baseline" * row.baseline
+            status = (
+                Mark(f"alarm, since {change.since}", "bad") if change and change.alarm else "baseline" * row.baseline
+            )
             yield [
                 row.period,
                 count(row.subjects),

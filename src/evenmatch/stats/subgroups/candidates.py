@@ -63,8 +63,8 @@ class Candidates:
 
     profiles: Ints
     """Each person's."""
-    names: Sequence[str]
-    """Of the terms in use. After them comes one that everyone meets."""
+    names: Sequence[tuple[str, str]]
+    """The attribute and the words of each term in use. After them comes one that everyone meets."""
     meets: Bools
     """By term and profile."""
     terms: Ints
@@ -109,7 +109,7 @@ class Candidates:
         used_terms = [named[index] for index in in_use[:-1]]
         meets = [(attribute.met == term).any(axis=1)[attribute.codes] for attribute, term in used_terms]
         return cls(
-            profiles, [attribute.terms[term] for attribute, term in used_terms],
+            profiles, [(attribute.name, attribute.terms[term]) for attribute, term in used_terms],
             np.array([*meets, np.ones(len(sizes), bool)]), places[:-1].reshape(-1, MOST_TERMS),
             cells.astype(np.float64), members[distinct].astype(np.float64),
         )  # fmt: skip
@@ -118,7 +118,10 @@ class Candidates:
         return len(self.terms)
 
     def description(self, index: int) -> str:
-        return " and ".join(self.names[term] for term in self.terms[index] if term < len(self.names))
+        return " and ".join(self.names[term][1] for term in self.terms[index] if term < len(self.names))
+
+    def variables(self, index: int) -> list[str]:
+        return [self.names[term][0] for term in self.terms[index] if term < len(self.names)]
 
     def inside(self, index: int) -> Bools:
         """For each person."""

@@ -1,0 +1,85 @@
+"""Counts and intervals by level, against plain loops over the trials."""
+
+import logging
+from collections import defaultdict
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import evenmatch
+from tests.analysis.explain.helpers import evaluated, plan_of, with_conditions
+from tests.analysis.helpers import assert_same_tables, interval
+
+KEYS = {
+    "conditions": {"camera": {}, "quality": {"bins": [0.3]}},
+    "adjust": [{"variable": "sex", "by": ["camera", "site"]}],
+    "monitor": {"date": "day", "baseline": 1},
+}
+
+
+def brute_force(subjects, trials):
+    """(people, error) of each trial, by metric, group, `by` and level."""
+    person, found = {row["subject"]: row for row in subjects.to_dicts()}, defaultdict(list)
+    for row in trials.to_dicts():
+        one, other = person[row["probe_subject"]], person[row["reference_subject"]]
+        camera, mated = row["camera"] or "(missing)", one is other
+        levels = {
+            "camera": camera,
+            "quality": "<0.3" if row["quality"] < 0.3 else "0.3+",
+            "period": f"{row['day']:%Y-%m}",
+        }
+        levels |= {"camera+site": f"{camera}+{one['site']}"} if one["site"] == other["site"] else {}
+        outcome = ((one["subject"], other["subject"])[mated:], (row["score"] >= 0.5) != mated)
+        for group in [None, one["sex"]][: 1 + (one["sex"] == other["sex"])]:
+            for by, level in levels.items():
+                found["fnmr" if mated else "fmr", group, by, level].append(outcome)
+    return found
+
+
+@settings(max_examples=5)
+@given(seed=st.integers(0, 10_000))
+def test_every_level_and_period_equals_a_plain_count(tmp_path_factory, seed):
+    subjects, trials = with_conditions(seed)
+    result = evaluated(tmp_path_factory.mktemp("study"), subjects, trials, ("sex", "site"), **KEYS)
+    periods = result.periods.rename({"period": "level"}).with_columns(by=pl.lit("period"))
+    rows = pl.concat([result.strata, periods], how="diagonal").filter(pl.col("variable").ne_missing("site"))
+    found = {(row["metric"], row["group"], row["by"], row["level"]): row for row in rows.to_dicts()}
+    expected = brute_force(subjects, trials)
+    assert found.keys() == expected.keys()
+    for key, outcomes in expected.items():
+        counts = len({one for both, _ in outcomes for one in both}), len(outcomes), sum(error for _, error in outcomes)
+        assert tuple(found[key][column] for column in ("subjects", "trials", "errors")) == counts
+        assert (found[key]["lower"], found[key]["upper"]) == pytest.approx(interval(outcomes), abs=1e-9)
+    assert result.notes["text"].str.contains("Some trials have no value of camera").any()
+
+
+def test_what_the_plan_asks_for_takes_one_pass_and_a_cluster_gives_the_same(tmp_path):
+    from distributed import LocalCluster
+
+    study, passes = with_conditions(0, people=90, rows=6000), []
+    local = evaluated(tmp_path, *study, ("sex", "site"), passes, **KEYS)
+    options = {"processes": False, "host": "127.0.0.1", "protocol": "tcp", "silence_logs": logging.CRITICAL}
+    scheduler = {"dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, dashboard_address=None, scheduler_kwargs=scheduler, **options) as cluster:
+        remote = evenmatch.evaluate(
+            plan_of(tmp_path, *study, ("sex", "site"), **KEYS), scheduler=cluster.scheduler_address
+        )
+    assert len(passes) == 1 and local.adjusted_rates["estimate"].is_not_null().all()
+    assert_same_tables(local, remote, ["strata", "adjusted_rates", "adjusted_differentials", "periods", "changes"])
+
+
+@pytest.mark.parametrize("kind", ["searches", "transactions"])
+def test_the_levels_of_searches_and_logs_add_up_to_the_groups(tmp_path, kind):
+    made = evenmatch.simulate(tmp_path, kind, subjects=240, groups=2, fmr=0.1, fnmr=0.1)
+    if kind == "searches":
+        searches = pl.read_csv(tmp_path / "searches.csv")
+        searches.with_columns(device=np.resize(["D1", "D2"], len(searches))).write_csv(tmp_path / "searches.csv")
+    made.plan.write_text(made.plan.read_text() + '\n[[adjust]]\nby = ["device"]\n')
+    result = evenmatch.evaluate(made.plan, skip=["scores", "sweep", "robustness"])
+    key, counts = ["metric", "group"], ["trials", "errors"]
+    summed = result.strata.filter(variable="sex").group_by(key).agg(pl.sum(*counts)).sort(key)
+    assert summed.rows() == result.rates.drop_nulls("group").select(*key, *counts).sort(key).rows()
+    assert result.adjusted_rates["share_kept"].to_list() == [1] * len(summed)
