@@ -44,7 +44,7 @@ def balance_rows(study: Study, measured: Sequence[Measured], took_part: Bools) -
         shown = _shown(factor)
         for variable, grouping in groupings.items():
             # A study may compare sites or devices on purpose.
-            if _column_of(plan, factor.name) not in source_columns(plan, variable):
+            if condition_column(plan, factor.name) not in source_columns(plan, variable):
                 yield from _shares(factor, shown, variable, grouping)
                 tests.append(_test(factor, variable, grouping, plan.analysis.min_subjects))
     adjusted = iter(holm([row.p_value for row in tests if row.p_value is not None]))
@@ -71,7 +71,7 @@ def _subject_column(study: Study, name: str) -> pl.Series | None:
     return None if column is None else columns[column].str.strip_chars().replace("", None)
 
 
-def _column_of(plan: Plan, factor: str) -> str:
+def condition_column(plan: Plan, factor: str) -> str:
     return ((plan.conditions[factor].column if factor in plan.conditions else None) or factor).strip().casefold()
 
 

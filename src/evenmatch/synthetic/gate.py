@@ -59,7 +59,7 @@ class _Gate:
         rates = self.settings.fnmr * self.settings.rate_factor(self.system) * self._factor("subgroup") ** self._subgroup
         if month >= CHANGED_FROM:
             rates = rates * self._factor("change") ** self._last_group("age")
-        return np.minimum(_HIGHEST_RATE, np.outer([1, self._factor("confounder")], rates))
+        return np.asarray(np.minimum(_HIGHEST_RATE, np.outer([1, self._factor("confounder")], rates)))
 
     def log(self, month: int) -> Iterator[pl.DataFrame]:
         settings, people, share = self.settings, self.people, self.settings.subject_share

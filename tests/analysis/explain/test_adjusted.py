@@ -77,7 +77,7 @@ def test_a_continuous_variable_is_held_equal_in_ten_bands_whatever_its_bins(tmp_
     trials = attempts(subjects, person, 0.01 * np.exp((age[person] - 18) / 20), random)
     result = evaluated(tmp_path, subjects, trials, {"sex": {}, "age": {"bins": [70]}}, adjust=[{"by": ["age"]}])
     assert result.strata.filter(variable="sex")["level"].n_unique() == 10
-    assert set(result.adjusted_rates["variable"]) == {"sex"}
+    assert set(result.adjusted_rates.filter("planned")["variable"]) == {"sex"}
     assert adjusted_checks(result).filter(variable="sex", measure="ratio")["remainder"].item() == "mostly_accounted_for"
 
 
@@ -95,7 +95,7 @@ def test_trials_without_a_level_and_thin_levels_are_left_out_and_named(tmp_path)
 
 
 def test_adjusting_by_a_column_that_is_not_there_is_refused(tmp_path):
-    with pytest.raises(evenmatch.InputError, match="adjust.by: the data have no column 'device'"):
+    with pytest.raises(evenmatch.InputError, match="the data have no column 'device'"):
         evaluated(tmp_path, *with_conditions(0), adjust=[{"by": ["device"]}])
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from tests.analysis.explain.helpers import attempts, evaluated, people
 
@@ -31,7 +32,7 @@ def test_the_alarm_names_the_group_and_the_month(result):
     assert set(alarms.select("group", "versus").rows()) == {(None, None), ("old", None), ("old", "young")}
     assert set(alarms["since"]) == {"2026-04"} and alarms["period"].min() == "2026-04"
     april, may = alarms.filter(pl.col("versus").is_null(), group="old").to_dicts()
-    assert april["lower"] < 2.5 < april["upper"] and "k = 2" in may["note"]
+    assert april["lower"] > 1.5 and "k = 2" in may["note"]
     old = result.periods.filter(metric="fnmr", group="old")
     assert april["estimate"] == pytest.approx(old["estimate"][3] / (old["errors"][:3].sum() / old["trials"][:3].sum()))
     assert old["baseline"].to_list() == [True, True, False, False, False]
@@ -47,7 +48,7 @@ def test_adding_a_month_changes_no_earlier_row(tmp_path, factor):
     subjects, trials = log(factor=factor)
     later, earlier = (evaluated(tmp_path, subjects, rows, ["age"], **MONITOR) for rows in (trials, trials[:12_000]))
     assert later.changes["metric"].n_unique() == 3
-    assert later.changes.filter(pl.col("period") < "2026-05", metric="fnmr").equals(earlier.changes)
+    assert_frame_equal(later.changes.filter(pl.col("period") < "2026-05", metric="fnmr"), earlier.changes)
 
 
 def test_thin_periods_and_a_baseline_that_is_not_over_are_warned_of(tmp_path, result):

@@ -128,8 +128,8 @@ def _ratio(group: Rate, versus: Rate, alpha: float) -> dict[str, float | None]:
 def monitor(study: Study, results: Results, measured: Measured) -> Steps:
     plan, system = study.plan, measured.system
     assert plan.monitor is not None
-    groupings = {None: None, **study.population.groupings} if PERIOD in measured.conditions else {}
-    cuts = {variable: Stratification(grouping, [PERIOD]) for variable, grouping in groupings.items()}
+    variables = (None, *plan.variable_names)
+    cuts = {name: cut for name in variables if (cut := Stratification.of(study, measured, name, [PERIOD]))}
     yield [need for cut in cuts.values() for need in cut.needs(plan.systems[system].verifies)]
 
     found = [

@@ -32,14 +32,16 @@ def adjustments(plan: Plan) -> list[tuple[str, tuple[str, ...]]]:
 def rates_by_level(study: Study, results: Results, measured: Measured) -> Steps:
     """Every condition at the levels that the plan gives it, and the strata of the plan's other adjustments."""
     plan, system = study.plan, measured.system
-    asked = {(variable, (name,)): False for name in plan.condition_names for variable in (None, *plan.variable_names)}
-    for variable, by in adjustments(plan):
-        asked.setdefault((None, by), True)
-        asked.setdefault((variable, by), True)
+    listed = [(variable, (name,)) for name in plan.condition_names for variable in (None, *plan.variable_names)]
+    adjusted = [(variable, by) for own, by in adjustments(plan) for variable in (None, own)]
     cuts = {
         (variable, "+".join(by)): cut
-        for (variable, by), in_bands in asked.items()
-        if (cut := Stratification.of(study, measured, variable, by, in_bands=in_bands))
+        for variable, by in (*listed, *adjusted)
+        if (
+            cut := Stratification.of(
+                study, measured, variable, by, in_bands=len(by) > 1 or by[0] in plan.variable_names
+            )
+        )
     }
     yield [need for cut in cuts.values() for need in cut.needs(plan.systems[system].verifies)]
 

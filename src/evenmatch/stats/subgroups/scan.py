@@ -180,10 +180,10 @@ class Scan:
         self._scale: Floats = np.ones((len(candidates), 1))
         if shuffler.restricted:
             # One more error on each side keeps the scale of a small subgroup near 1.
-            inside, expected = 1 + sum(
-                np.sum(counts, axis=2, keepdims=True) for counts in self._shuffled(1 + shuffles // 5)
-            )
-            self._scale = inside / expected
+            sums = np.ones((2, len(candidates), 1))
+            for counts in self._shuffled(1 + shuffles // 5):
+                sums += np.sum(counts, axis=2, keepdims=True)
+            self._scale = sums[0] / sums[1]
         self.scores = self._scores(errors)
         self.maxima = np.concatenate(
             [
