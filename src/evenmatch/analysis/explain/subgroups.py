@@ -23,8 +23,7 @@ from evenmatch.result.study import NoteRow
 from evenmatch.stats import mover
 from evenmatch.stats.subgroups.candidates import Attribute, Candidates, TooManyCandidatesError
 from evenmatch.stats.subgroups.scan import PairErrors, Pairs, Scan, Shuffler, SubjectErrors, pairing_attributes
-from evenmatch.plan.embeddings.py
-src.evenmatch.tally.pair_list import PairList
+from evenmatch.tally.pair_list import PairList
 
 MAX_VARIABLES = 12
 MAX_CANDIDATES = 50_000
