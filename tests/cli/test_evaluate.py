@@ -224,6 +224,17 @@ main()
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     assert run.returncode == (130 if sent == "SIGINT" else -signal.SIGKILL) and "Traceback" not in run.stderr
     assert snapshot() == before if sent == "SIGINT" else snapshot().items() >= before.items()
+    assert cli("evaluate", "plan.toml", "--public", "--format", "json").exit_code == 0
+    assert set(snapshot()) == {"results.json"}
+
+
+def test_an_earlier_runs_report_gets_a_warning_and_stops_a_public_run_at_once(cli):
+    cli("evaluate", "plan.toml", "--format", "xlsx")
+    run = cli("evaluate", *FLAGS, "--format", "json")
+    assert run.exit_code == 0 and "still holds results.xlsx" in run.stderr
+    Path("scores.csv").unlink()
+    run = cli("evaluate", "plan.toml", "--public")
+    assert run.exit_code == 2 and "results.xlsx" in run.stderr
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")

@@ -1,6 +1,7 @@
 """Every output but results.json, from the result alone."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -45,7 +46,8 @@ def _document(results: Results, formats: Collection[str], brief: bool, template:
     from evenmatch.report.renderers.pdf import to_pdf
     from evenmatch.report.renderers.word import to_word
 
-    data = outline(build(results, brief=brief)) | {"cover": cover_of(results), "created": _moment(results)}
+    document = replace(build(results, brief=brief), contents=not brief)
+    data = outline(document) | {"cover": cover_of(results), "created": _moment(results)}
     files = {}
     if "html" in formats:
         files[FORMATS["html"].path] = to_html(data, explorer_data(results))

@@ -50,10 +50,10 @@ def test_in_a_browser_it_is_offline_quiet_and_fits_a_phone(browser, files, reque
 
 def test_hostile_names_stay_text(hostile_files):
     html = hostile_files["report.html"].decode()
-    assert "script" not in {tag for tag, _ in parsed(html).tags}
+    assert [given.get("id") for tag, given in parsed(html).tags if tag == "script"] == ["explorer-data", None]
     assert not re.search(r"[\x00-\x08\x1b]", html)
     text, drawn = words_of(html), {label for labels in figure_texts(html) for label in labels}
-    assert "$a^2$ *b* <b>c</b>" in text
+    assert "$a^2$ b <b>c</b>" in text
     for name in map(printable, HOSTILE):
         assert name in text
         assert name in drawn or len(name) > 20
@@ -79,7 +79,7 @@ def test_the_demo_follows_clause_7_and_ends_with_provenance(demo_files):
     clauses = re.findall(r'<h2>.*?"clause">Clause ([\d.]+)', html)
     assert clauses == sorted(clauses)
     assert {"7.1", "7.2", "7.3", "7.4.2", "7.4.3", "7.4.4", "7.5", "7.6"} <= set(clauses)
-    assert re.findall(r"<h2>.*?</span> ([\w ]+)", html)[-1] == "Provenance"
+    assert re.findall(r"<h2>.*?</span> ([\w ]+)", html)[-2:] == ["Provenance", "Sign"]
 
 
 def test_every_statement_of_the_plan_is_printed(demo, demo_plan, demo_files):

@@ -36,8 +36,8 @@ def results(groups):
     return made
 
 
-def sheets(made):
-    return openpyxl.load_workbook(io.BytesIO(workbook.workbook(made)))
+def sheets(made, **options):
+    return openpyxl.load_workbook(io.BytesIO(workbook.workbook(made, **options)))
 
 
 def column(sheet, name):
@@ -56,7 +56,7 @@ def test_csv_keeps_every_digit_and_disarms_formulas():
 
 def test_the_workbook_keeps_text_as_text_and_numbers_as_numbers():
     book = sheets(results([*FORMULAS, *PLAIN, "a\x00b"]))
-    assert book.sheetnames == ["About", "rates", "Columns"]
+    assert book.sheetnames == ["Summary", "About", "rates", "Columns"]
     groups = column(book["rates"], "group")
     assert [cell.value for cell in groups] == [*FORMULAS, *PLAIN, r"a\x00b"]
     assert {(cell.data_type, cell.hyperlink) for cell in groups} == {("s", None)}
@@ -64,9 +64,18 @@ def test_the_workbook_keeps_text_as_text_and_numbers_as_numbers():
     assert first == [pytest.approx(1 / 3, abs=1e-15), None, 3, False]
 
 
-def test_a_long_table_goes_on_in_further_sheets(monkeypatch):
-    monkeypatch.setattr(workbook, "SHEET_ROWS", 2)
-    book = sheets(results("abcde"))
+def test_the_first_sheet_has_the_findings_and_each_groups_rate_as_a_percentage(laboratory):
+    first = sheets(laboratory).worksheets[0]
+    rows = {row[0].value: row for row in first.iter_rows()}
+    assert {"Not yet fit, by L*a*b*.", "• second point", "Customer"} <= set(rows)
+    estimate, lower, upper, per_10000 = rows["=1+1"][1:5]
+    assert [cell.value for cell in (estimate, lower, upper, per_10000)] == [0.02, 0.01, 0.04, 200]
+    assert estimate.number_format == "#,##0.00%"
+    assert "f" not in {cell.data_type for row in first.iter_rows() for cell in row}
+
+
+def test_a_long_table_goes_on_in_further_sheets():
+    book = sheets(results("abcde"), sheet_rows=2)
     parts = ["rates", "rates (2)", "rates (3)"]
     assert [cell.value for name in parts for cell in column(book[name], "group")] == list("abcde")
     assert any("Rows 5 to 5 of 5" in str(row) for row in book["About"].values)
