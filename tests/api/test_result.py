@@ -165,9 +165,12 @@ def small():
     return evenmatch.Result(made(rate(None, 0.1), rate("A", 0.1)))
 
 
-def put(path):
+HEADER = "system,variable,group,metric,threshold"
+
+
+def put(path, text=HEADER):
     path.parent.mkdir(exist_ok=True)
-    path.write_text("earlier")
+    path.write_text(text)
     return path
 
 
@@ -180,11 +183,11 @@ def test_an_earlier_output_is_named_and_never_removed(small, tmp_path, name):
     for _ in range(2):
         with pytest.warns(UserWarning, match=f"still holds {name}"):
             small.write(tmp_path, "json")
-    assert earlier.read_text() == "earlier"
+    assert earlier.read_text() == HEADER
 
 
 def test_files_of_the_same_result_and_of_the_user_get_no_warning(small, tmp_path):
-    own = [put(tmp_path / name) for name in ("scores.csv", "figures/notes.txt", ".hidden.report.html")]
+    own = [put(tmp_path / name, "a,b") for name in ("scores.csv", "figures/notes.txt", ".hidden.report.html")]
     with warnings.catch_warnings(action="error"):
         small.write(tmp_path, "csv")
         small.write(tmp_path, "xlsx")

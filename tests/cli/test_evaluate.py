@@ -170,6 +170,9 @@ def test_no_output_replaces_an_input(cli):
     run = cli("evaluate", "--scores", "rates.csv", "--threshold", "1", "--format", "csv", "--out", ".")
     assert run.exit_code == 2 and "replace an input" in run.stderr
     assert Path("rates.csv").read_bytes() == before and not Path("results.json").exists()
+    cli("evaluate", "--scores", "rates.csv", "--threshold", "1", "--format", "json")
+    run = cli("report", "evenmatch-report", "--format", "csv", "--out", ".")
+    assert run.exit_code == 2 and Path("rates.csv").read_bytes() == before
 
 
 def test_a_full_disk_leaves_earlier_output(cli, monkeypatch):

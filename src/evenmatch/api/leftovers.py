@@ -1,13 +1,16 @@
 """What earlier runs left in an output folder."""
 
+import math
+import os
+import re
 from collections.abc import Collection, Iterable
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from evenmatch._files import abandoned
 from evenmatch.errors import InputError
 from evenmatch.outputs import FORMATS
 from evenmatch.report.wording import listed
-from evenmatch.result.results import row_types
+from evenmatch.result.results import Results, row_types
 
 
 def _patterns(formats: Iterable[str]) -> list[str]:
@@ -17,7 +20,24 @@ def _patterns(formats: Iterable[str]) -> list[str]:
 
 def outputs_in(folder: Path, formats: Iterable[str] = FORMATS) -> list[Path]:
     """The files that have the name of an output."""
-    return sorted(path for pattern in _patterns(formats) for path in folder.glob(pattern) if path.is_file())
+    found = (path for pattern in _patterns(formats) for path in folder.glob(pattern))
+    return sorted(path for path in found if path.is_file() and not path.name.startswith("."))
+
+
+def _is_foreign(path: Path) -> bool:
+    """Whether it is a user's own CSV file with the name of a table, as scores.csv often is."""
+    if path.suffix != ".csv" or not os.access(path, os.R_OK):
+        return False
+    with path.open(encoding="utf-8", errors="replace") as file:
+        header = re.findall(r"\w+", file.readline(10_000))
+    key = list(row_types()[path.stem].key)
+    return header[: len(key)] != key
+
+
+def recorded_inputs(results: Results, folder: Path) -> list[Path]:
+    """Files in the folder that look like the data behind stored results, which no table may replace."""
+    names = {PurePosixPath(file.path).name for file in results.provenance.inputs}
+    return [path for path in outputs_in(folder, ["csv"]) if path.name in names and _is_foreign(path)]
 
 
 def clear_abandoned(folder: Path) -> None:
@@ -40,14 +60,15 @@ def refuse_beside_public(folder: Path, left: Collection[Path]) -> None:
         )
 
 
-def stale_warning(folder: Path, left: Iterable[Path], inputs: Iterable[Path]) -> str | None:
-    """A warning for the files that are older than the folder's results.json. Someone may have edited them."""
-    since = (folder / FORMATS["json"].path).stat().st_mtime_ns
+def stale_warning(folder: Path, left: Iterable[Path], inputs: Iterable[Path], same_results: bool) -> str | None:
+    """A warning for files from before the folder's results.json. They stay, since someone may have edited them."""
+    since = (folder / FORMATS["json"].path).stat().st_mtime_ns if same_results else math.inf
     used = {path.resolve() for path in inputs}
-    if stale := [path for path in left if path.stat().st_mtime_ns < since and path.resolve() not in used]:
+    older = (path for path in left if path.stat().st_mtime_ns < since)
+    if stale := [path for path in older if path.resolve() not in used and not _is_foreign(path)]:
         return (
-            f"{folder} still holds {_named(folder, stale)} from before these results, and so perhaps other figures. "
-            "Write them again with --format, or move them away."
+            f"{folder} still holds {_named(folder, stale)} from before these results, which may say something else. "
+            "Write that again with --format, or move it away."
         )
     return None
 

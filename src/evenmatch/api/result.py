@@ -181,10 +181,10 @@ class Result(_Tables):
         if _holds(stored, files[stored]) or (self._source and stored.exists() and stored.samefile(self._source)):
             # Reports may join the results.json that they are rendered from, which stays as it is.
             del files[stored]
-        inputs = [*self._inputs, *([template] if template else [])]
+        inputs = [*self._inputs, *leftovers.recorded_inputs(self._results, out), *([template] if template else [])]
         leftovers.clear_abandoned(out)
         write_files(files, inputs)
-        return paths, leftovers.stale_warning(out, left, inputs)
+        return paths, leftovers.stale_warning(out, left, inputs, same_results=stored not in files)
 
     if not TYPE_CHECKING:
 

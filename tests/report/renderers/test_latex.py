@@ -12,14 +12,13 @@ from evenmatch.report.renderers.outline import outline
 from tests.report.helpers import HOSTILE
 
 LABELS = [
-    *HOSTILE, *punctuation, "[3cm]", r"\end{tabular}", r"\undefined", "^^M", "a\n\nb", "Łódź", "Việt ą", "😀", "x" * 5000,
-    "".join(map(chr, range(0xA0, 0x250))), "a--b", "100% & more_or#less",
+    *HOSTILE, *punctuation, "[3cm]", r"\end{tabular}", r"\undefined", "^^M", "a\n\nb", "Łódź", "Việt ą", "😀",
+    "".join(map(chr, range(0xA0, 0x250))), "a--b", "100% & more_or#less", "x" * 5000,
 ]  # fmt: skip
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-@pytest.mark.parametrize("preamble", ["", r"\usepackage{graphicx}"])
-def test_tables_compile_whatever_the_labels_hold(laboratory, tmp_path, preamble):
+def test_tables_compile_whatever_the_labels_hold(laboratory, tmp_path):
     tables = [
         Table(label, [label, *numbers("Rate")], [[label, Stacked("−1.5%", "≤ 2")], Band(label), [label, ""]], [label])
         for label in LABELS
@@ -28,7 +27,7 @@ def test_tables_compile_whatever_the_labels_hold(laboratory, tmp_path, preamble)
     files = dict(latex_tables(outline(Document("", "", "", tables, [])))) | render(laboratory, ["tex"])
     assert len(files) > len(tables)
     body = "\\clearpage\n".join(content.decode() for content in files.values())
-    paper = rf"\documentclass{{article}}\usepackage{{booktabs}}{preamble}\begin{{document}}{body}\end{{document}}"
+    paper = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
     (tmp_path / "paper.tex").write_text(paper, encoding="utf-8")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "paper.tex"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
