@@ -9,6 +9,7 @@ import polars as pl
 
 from evenmatch.plan.model import Plan
 from evenmatch.report.render import render
+from evenmatch.report.renderers.html import summary_html
 from evenmatch.report.terminal import print_summary
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.results import Provenance, Results
@@ -70,6 +71,19 @@ def parsed(html):
 
 def words_of(html):
     return " ".join(" ".join(parsed(html).parts).split())
+
+
+def two_groups(significant, **columns):
+    """B has four times the rate of A, in rows that put A first."""
+    return [
+        *(rate(None, 0.025), rate("A", 0.01), rate("B", 0.04)),
+        gap("difference", "A", "B", (-0.03, -0.05, -0.01), significant, higher="B"),
+        gap("ratio", "A", "B", (0.25, 0.125, 0.5), significant, higher="B", **columns),
+    ]
+
+
+def first_page(results):
+    return words_of(summary_html(results))
 
 
 def html_of(results):

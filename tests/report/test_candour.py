@@ -1,6 +1,7 @@
 """A report says what it leaves out, what the plan lacks, and no more than was checked."""
 
 import io
+from datetime import UTC, datetime
 
 import pypdf
 import pytest
@@ -120,7 +121,9 @@ def test_a_tables_notes_take_no_empty_header_to_the_next_page():
     ]
     for table in tables:
         document = Document("k", "t", "s", [], [Section("One", [table]), Section("Last", [Table("U", ["x"], [["y"]])])])
-        for page in pypdf.PdfReader(io.BytesIO(to_pdf(document, "2026-01-01"))).pages:
+        for page in pypdf.PdfReader(
+            io.BytesIO(to_pdf(outline(document) | {"cover": None, "created": datetime(2026, 1, 1, tzinfo=UTC)}))
+        ).pages:
             assert ("Heading" in page.extract_text()) <= ("cell" in page.extract_text())
 
 

@@ -5,26 +5,12 @@ import math
 import pytest
 
 from evenmatch.report import wording
-from evenmatch.report.renderers.html import summary_html
 from evenmatch.report.view import Outcome, Span, View, turned
 from evenmatch.result.power import DetectableRow
 from evenmatch.result.rates import RobustnessRow
 from evenmatch.result.study import NoteRow
 from evenmatch.result.verdicts import CriterionRow
-from tests.report.helpers import gap, html_of, made, rate, terminal_of, words_of
-
-
-def two_groups(significant, **columns):
-    """B has four times the rate of A, in rows that put A first."""
-    return [
-        *(rate(None, 0.025), rate("A", 0.01), rate("B", 0.04)),
-        gap("difference", "A", "B", (-0.03, -0.05, -0.01), significant, higher="B"),
-        gap("ratio", "A", "B", (0.25, 0.125, 0.5), significant, higher="B", **columns),
-    ]
-
-
-def first_page(results):
-    return words_of(summary_html(results))
+from tests.report.helpers import first_page, gap, html_of, made, rate, terminal_of, two_groups, words_of
 
 
 @pytest.mark.parametrize("shown", [first_page, terminal_of])

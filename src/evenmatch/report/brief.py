@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
+from evenmatch.report.claims.explanations import alarms
 from evenmatch.report.claims.gaps import all_findings, ranked
+from evenmatch.report.decide.advice import advice_section
 from evenmatch.report.document import (
     Band,
     Block,
@@ -22,6 +24,7 @@ from evenmatch.report.document import (
     Table,
     Text,
 )
+from evenmatch.report.explain.monitor import trend_pictures
 from evenmatch.report.sections.forests import forest_figure
 from evenmatch.report.sections.record import signature_section
 from evenmatch.report.summary import first_page
@@ -126,10 +129,13 @@ def _details(view: View) -> Iterator[Section]:
     """What is added while there is room, the most needed first."""
     found = all_findings(view) if view.results.provenance.kind == "evaluation" else []
     shown = ranked(view, found)[:3] or [one for one in found if one.compared][:2]
-    for one in shown[:1]:
-        yield Section("Each group’s figures", [forest_figure(view, one.outcome, _FOREST_LINES)])
-    for one in shown[1:]:
-        yield Section("Each group’s figures", [forest_figure(view, one.outcome, _FOREST_LINES)])
+    forests = [Section("Each group’s figures", [forest_figure(view, one.outcome, _FOREST_LINES)]) for one in shown]
+    yield from forests[:1]
+    for alarm in alarms(view)[:1]:
+        caption = f"Rates by period, with {view.level} intervals{view.of(alarm.outcome.system)}. A ring marks an alarm."
+        yield Section("Since when", [Figure(caption, trend_pictures(view, alarm.outcome, alarm.leading.variable))])
+    yield advice_section(view, brief=True)
+    yield from forests[1:]
 
 
 def _closing(view: View) -> list[Section]:
@@ -153,10 +159,10 @@ def brief_of(view: View) -> Document:
     sections: dict[str, list[Block]] = {}
     for section in _details(view):
         blocks = _short_names(view, section.blocks)
-        if (needed := _height(replace(section, blocks=blocks))) <= left:
+        if blocks and (needed := _height(replace(section, blocks=blocks))) <= left:
             sections.setdefault(section.title, []).extend(blocks)
             left -= needed
     return Document(
         f"Brief, not the full report · {page.kind}", _clipped(page.title, 150), _clipped(page.subtitle, 200), summary,
-        [*(Section(title, blocks) for title, blocks in sections.items()), *closing],
+        [*(Section(title, blocks) for title, blocks in sections.items()), *closing], contents=False,
     )  # fmt: skip

@@ -5,6 +5,9 @@ from dataclasses import replace
 
 from evenmatch.plan.model import Plan
 from evenmatch.report.brief import brief_of
+from evenmatch.report.decide.accuracy import accuracy_section
+from evenmatch.report.decide.advice import advice_section
+from evenmatch.report.decide.projections import projections_section
 from evenmatch.report.document import Document, Section
 from evenmatch.report.explain.sections import explain_sections
 from evenmatch.report.sections.found import findings_section
@@ -53,6 +56,7 @@ def _evaluation(view: View) -> Iterator[Section]:
     yield exceptions_section(view)
     yield from _systems_compared(view) if len(view.systems) > 1 or view.results.aggregates else ()
     yield criteria_section(view)
+    yield from (advice_section(view), projections_section(view), accuracy_section(view))
     yield conformance_section(view)
     yield ledger_section(view)
     yield methods_section(view)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import METRICS, metric_entry
-from evenmatch.catalogue.metrics import metric_order as metric_order
 
 NONE = "–"
 Format = Callable[[float | None], str]
@@ -97,9 +96,6 @@ def capital(text: str) -> str:
 def system_name(name: str) -> str:
     """For the middle of a sentence. A blinded system's name holds the word already."""
     return name if name.lower().startswith("system") else f"system “{name}”"
-
-
-metric_words = metric_entry
 
 
 def is_rate(metric: str) -> bool:

@@ -23,7 +23,7 @@ from evenmatch.report.document import (
     banded,
     numbers,
 )
-from evenmatch.report.sentences.systems import DEGENERACIES, flagged, which_system
+from evenmatch.report.sentences.systems import DEGENERACIES, flagged
 from evenmatch.report.view import Span, View, grouped
 from evenmatch.report.wording import (
     NONE,
@@ -44,10 +44,6 @@ _VARIABLES_PLOTTED = 4
 _GROUPS_ACROSS = 8
 _MOST_GROUPS = 48
 _Metrics = Mapping[str, Sequence[SystemRow]]
-
-
-def comparison_findings(results: Results) -> list[str]:
-    return which_system(View(results))
 
 
 def comparison_sections(view: View) -> list[Section]:

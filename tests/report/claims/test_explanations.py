@@ -1,0 +1,113 @@
+"""The first page on gaps in like conditions, alarms, leads and advice. Expected words are worked out from the rows."""
+
+import pytest
+
+from evenmatch.result.decide import AdviceRow
+from evenmatch.result.explain import AdjustedDifferentialRow, ChangeRow, StratumRow, SubgroupRow
+from evenmatch.result.rates import RobustnessRow
+from evenmatch.result.scenario import ConfoundingRow
+from tests.report.helpers import first_page, made, terminal_of, two_groups
+
+A_OVER_B = {"system": "s", "variable": "g", "metric": "fnmr", "measure": "ratio", "group": "A", "versus": "B"}
+SITE = ConfoundingRow(system="s", variable="g", factor="site", cramers_v=0.5, p_value=0, confounded=True)
+
+pytestmark = pytest.mark.parametrize("shown", [first_page, terminal_of])
+
+
+def check(name, span, remainder=None, survives=True):
+    limits = dict(zip(("estimate", "lower", "upper"), span, strict=True))
+    return RobustnessRow(
+        **A_OVER_B, **limits, finding="significant", check=name, survives=survives, remainder=remainder
+    )
+
+
+@pytest.mark.parametrize(
+    ("span", "remainder", "words"),
+    [
+        ((1, 0.8, 1.25), "mostly_accounted_for", "the gap is mostly accounted for: 1.00 times (95% interval 0.800 to 1.25)"),
+        ((2, 1.25, 4), "reversed", "the gap is reversed: 0.500 times (95% interval 0.250 to 0.800)"),
+        ((0.5, 0.4, 0.8), "smaller", "the gap is still there, but smaller: 2.00 times (95% interval 1.25 to 2.50)"),
+        ((0.5, 0.2, 2), "cannot_tell", "these data cannot tell what is left of the gap: 2.00 times (95% interval 0.500 to 5.00)"),
+    ],
+)  # fmt: skip
+def test_the_finding_stays_beside_what_is_left_of_it(shown, span, remainder, words):
+    adjusted = check("adjusted:site", span, remainder, survives=remainder == "smaller")
+    text = shown(made(*two_groups(True), SITE, check("korn_graubard", (0.25, 0.1, 0.5)), adjusted))
+    assert "Group “B” (g) is wrongly rejected more often" in text and "g goes with site" in text
+    assert f"At the same site, {words}" in text and "such as image quality, can hide a real gap" in text
+    assert "Survives" not in text or remainder == "smaller"
+
+
+def test_groups_that_share_no_site_cannot_be_told_from_it(shown):
+    text = shown(made(*two_groups(True), SITE, check("adjusted:site", (None,) * 3, "cannot_tell", False)))
+    assert "cannot tell g from site" in text and "does not hold" not in text
+
+
+def test_confounding_without_an_adjusted_check_leaves_no_count_of_checks(shown):
+    text = shown(made(*two_groups(True), SITE, check("korn_graubard", (0.25, 0.1, 0.5))))
+    assert "g goes with site, so the gap may belong to that" in text and "Survives" not in text
+
+
+@pytest.mark.parametrize("crude", [False, True])
+def test_a_planned_adjustment_shows_a_gap_that_the_crude_figures_hide(shown, crude):
+    row = AdjustedDifferentialRow(**A_OVER_B, by="site", estimate=0.5, lower=0.25, upper=0.8, significant=True)
+    words = "group “B” (g) is wrongly rejected more often than “A”: 2.00 times (95% interval 1.25 to 4.00)"
+    assert (words in shown(made(*two_groups(crude), row))) == (not crude)
+
+
+@pytest.mark.parametrize(("errors", "named"), [(300, True), (120, False)])
+def test_only_a_level_that_stands_out_is_named(shown, errors, named):
+    def level(name, wrong):
+        rate = wrong / 10_000
+        return StratumRow(
+            system="s", variable=None, group=None, metric="fnmr", by="site", level=name, subjects=500, trials=10_000,
+            errors=wrong, estimate=rate, lower=rate * 0.8, upper=rate * 1.25,
+        )  # fmt: skip
+
+    text = shown(made(*two_groups(False), level("T1", 90), level("T2", errors), level("T3", 110)))
+    assert ("stands out at site “T2”: 300 per 10,000 genuine attempts, against 100 elsewhere" in text) == named
+    assert ("T2" in text) == named
+
+
+def test_an_alarm_names_the_group_and_its_first_period(shown):
+    def change(group, period, estimate, alarm=True):
+        return ChangeRow(
+            system="s", variable=group and "g", group=group, versus=None, metric="fnmr", period=period, since=period,
+            estimate=estimate, lower=estimate * 0.8, upper=estimate * 1.25, alarm=alarm,
+        )  # fmt: skip
+
+    rows = [change("B", "2026-03", 1, False), change("B", "2026-04", 3), change("B", "2026-05", 4)]
+    text = shown(made(*two_groups(False), *rows, change(None, "2026-05", 1.5)))
+    assert "An alarm was raised in 2026-04" in text and "everyone since 2026-05" in text
+    assert "of “B” (g) rose in 2026-04, to 3.00 times (95% interval 2.40 to 3.75) its earlier level" in text
+
+
+@pytest.mark.parametrize("significant", [False, True])
+def test_a_subgroup_is_a_lead_with_the_held_out_ratio_alone(shown, significant):
+    row = SubgroupRow(
+        system="s", metric="fnmr", rank=1, description="g = B and age > 61", subjects=40, trials=200, errors=77,
+        estimate=0.385, p_value=0.002, significant=significant, held_out_description="age > 61", held_out_ratio=2,
+        held_out_lower=0.9, held_out_upper=5,
+    )  # fmt: skip
+    text = shown(made(*two_groups(False), row))
+    assert ("A lead for a planned study" in text) == ("2.00 times (95% interval 0.900 to 5.00)" in text) == significant
+    assert "3,850" not in text and "not served equally" not in text
+
+
+def advised(basis, threshold, metric="fmr", group=None, **columns):
+    figures = dict.fromkeys(("estimate", "lower", "upper")) | {"limit": 0.001 if metric == "fmr" else None} | columns
+    return AdviceRow(system="s", variable="g", group=group, metric=metric, basis=basis, threshold=threshold, **figures)
+
+
+def test_advice_gives_its_cost_and_no_long_number(shown):
+    rows = [advised("interval", 0.61234567891), advised("interval", 0.61234567891, "fnmr", "B", estimate=0.2)]
+    text = shown(made(*two_groups(False), *rows, advised("estimate", 0.55), advised("per_group", 0.44, group="A")))
+    assert "FMR of every group by g at or under 0.1% is about 0.612346" in text and "0.44" not in text
+    assert "“B” has the highest FNMR: 20.0%, against 4.00% as evaluated" in text
+
+
+def test_advice_by_the_estimates_is_never_called_shown(shown):
+    rows = [advised("interval", None, group=name, reason="too_few_subjects") for name in (None, "A")]
+    text = shown(made(*two_groups(False), *rows, advised("estimate", 0.55)))
+    assert "No threshold can be shown" in text and "there are too few people for “A”" in text
+    assert "By the estimates alone, which often mislead, 0.55 would" in text

@@ -1,0 +1,81 @@
+"""The brief, and the bounds on every report's length."""
+
+import io
+
+import pypdf
+import pytest
+
+from evenmatch.report.build import build
+from evenmatch.report.document import Figure
+from evenmatch.report.render import render
+from evenmatch.result.explain import ChangeRow
+from evenmatch.result.scenario import ConfoundingRow
+from evenmatch.result.study import NoteRow
+from evenmatch.result.verdicts import CriterionRow
+from tests.report.helpers import made, rate, two_groups
+
+
+def pages(pdf):
+    return [" ".join(page.extract_text().split()) for page in pypdf.PdfReader(io.BytesIO(pdf)).pages]
+
+
+def crowded(systems, length):
+    """Several metrics with gaps, alarms, thin groups, criteria and warnings, under names of this length."""
+
+    def named(name):
+        return name and (f"{name} " + "WIDE name " * length)[: length + 3].strip()
+
+    rows = []
+    for index in range(systems):
+        system = named(f"s{index}")
+        rows += [NoteRow(system=system, text=f"Remark {index}. " * 30, level=level) for level in ("notice", "warning")]
+        rows.append(
+            ConfoundingRow(system=system, variable="g", factor=f"f{index}", cramers_v=1, p_value=0, confounded=True)
+        )
+        for metric in ("fnmr", "fmr", "fter", "ftar"):
+            for row in [*two_groups(True), rate(f"C{index}", 0.9, withheld=True, subjects=3)]:
+                names = {key: named(getattr(row, key)) for key in ("group", "versus", "higher") if hasattr(row, key)}
+                rows.append(row.model_copy(update={"system": system, "metric": metric, **names}))
+            shared = {"system": system, "variable": "g", "group": named("B"), "versus": None, "metric": metric}
+            shared |= {"estimate": 0.04, "lower": 0.02, "upper": 0.08}
+            rows.append(ChangeRow(**shared, period="2026-04", alarm=True))
+            rows += [
+                CriterionRow(**shared, measure="rate", limit=limit, verdict="fail", point_verdict="fail")
+                for limit in (0.001, 0.002, 0.003, 0.004)
+            ]
+    report = {"customer": "C" * length, "signatories": [{"role": "Reviewed by", "name": "N " * length}] * systems}
+    return made(*rows, title="A title " * length, conclusions="- A point of the tester.\n" * 200, report=report)
+
+
+@pytest.mark.parametrize(("systems", "length"), [(1, 3), (2, 30), (6, 300), (50, 10)])
+def test_a_brief_has_four_pages_at_most_whatever_the_study(systems, length):
+    printed = pages(render(crowded(systems, length), ["pdf"], brief=True)["report.pdf"])
+    assert len(printed) <= 4
+    for words in (
+        "not the full report",
+        "is wrongly rejected more often",
+        "Alarm",
+        "acceptance criteria",
+        "Reviewed by",
+    ):
+        assert words in " ".join(printed)
+
+
+def test_the_demo_keeps_within_its_pages(demo, demo_files):
+    assert len(pages(demo_files["report.pdf"])) <= 62
+    brief = pages(render(demo, ["pdf"], brief=True)["report.pdf"])
+    assert len(brief) <= 4 and "Could have missed" in " ".join(brief)
+
+
+def test_the_conclusions_open_the_report_and_the_signatories_close_it():
+    plan = {"conclusions": "Fit for *this* gate.", "report": {"signatories": [{"role": "Approved by"}]}}
+    document = build(made(*two_groups(True), **plan))
+    assert any(getattr(block, "text", "") == plan["conclusions"] for block in document.summary)
+    assert document.sections[-1].blocks[0].items == [("Approved by", "")]
+
+
+def test_more_systems_bring_no_more_figures():
+    def figures(blocks):
+        return sum(bool(b.pictures) if isinstance(b, Figure) else figures(getattr(b, "blocks", ())) for b in blocks)
+
+    assert figures(build(crowded(10, 3)).sections) == figures(build(crowded(40, 3)).sections) > 0
