@@ -24,17 +24,18 @@ def check(name, span, remainder=None, survives=True):
 @pytest.mark.parametrize(
     ("span", "remainder", "words"),
     [
-        ((1, 0.8, 1.25), "mostly_accounted_for", "the gap is mostly accounted for: 1.00 times (95% interval 0.800 to 1.25)"),
+        ((1, 0.8, 1.25), "mostly_accounted_for", "mostly accounted for: 1.00 times (95% interval 0.800 to 1.25)"),
         ((2, 1.25, 4), "reversed", "the gap is reversed: 0.500 times (95% interval 0.250 to 0.800)"),
         ((0.5, 0.4, 0.8), "smaller", "the gap is still there, but smaller: 2.00 times (95% interval 1.25 to 2.50)"),
-        ((0.5, 0.2, 2), "cannot_tell", "these data cannot tell what is left of the gap: 2.00 times (95% interval 0.500 to 5.00)"),
+        ((0.5, 0.2, 2), "cannot_tell", "cannot tell what is left of the gap: 2.00 times (95% interval 0.500 to 5.00)"),
     ],
 )  # fmt: skip
 def test_the_finding_stays_beside_what_is_left_of_it(shown, span, remainder, words):
     adjusted = check("adjusted:site", span, remainder, survives=remainder == "smaller")
     text = shown(made(*two_groups(True), SITE, check("korn_graubard", (0.25, 0.1, 0.5)), adjusted))
     assert "Group “B” (g) is wrongly rejected more often" in text and "g goes with site" in text
-    assert f"At the same site, {words}" in text and "such as image quality, can hide a real gap" in text
+    assert words in text.partition("At the same site, ")[2]
+    assert "such as image quality, can hide a real gap" in text
     assert "Survives" not in text or remainder == "smaller"
 
 

@@ -20,7 +20,7 @@ from evenmatch.report.document import (
 from evenmatch.report.sections.parts import EVERYONE, Footnotes
 from evenmatch.report.sentences.decisions import conformance_sentence, rule_and_scope
 from evenmatch.report.verdicts import mark
-from evenmatch.report.view import Span, View, grouped
+from evenmatch.report.view import Span, View
 from evenmatch.report.wording import capital, count, interval, value_format, with_interval
 from evenmatch.result.rates import Gap
 from evenmatch.result.verdicts import ConformanceRow, CriterionRow
@@ -175,8 +175,7 @@ def conformance_section(view: View) -> Section:
     idle = [row for row in rows if row.status == "not_applicable"]
     table = Table(
         "Requirements that do not apply" + ", or that await the data" * bool(later),
-        [Column("Why not", "prose"), Column("Requirements", "prose")],
-        [[why, ", ".join(row.id for row in own)] for why, own in grouped(idle, lambda row: row.detail).items()],
-        ["results.json has the text of each."],
+        ["Id", Column("Requirement", "prose"), Column("Why not", "prose")],
+        [[row.id, row.requirement, row.detail] for row in idle],
     )
     return Section("Conformance", [*blocks, Fold(table.caption, [table])])
