@@ -78,7 +78,9 @@ def test_an_alarm_names_the_group_and_its_first_period(shown):
         )  # fmt: skip
 
     rows = [change("B", "2026-03", 1, False), change("B", "2026-04", 3), change("B", "2026-05", 4)]
-    text = shown(made(*two_groups(False), *rows, change(None, "2026-05", 1.5)))
+    ratio = change("A", "2026-04", 0.25).model_copy(update={"versus": "B"})
+    text = shown(made(*two_groups(False), *rows, ratio, change(None, "2026-05", 1.5)))
+    assert "“B” against “A” (g) since 2026-04" in text
     assert "An alarm was raised in 2026-04" in text and "everyone since 2026-05" in text
     assert "of “B” (g) rose in 2026-04, to 3.00 times (95% interval 2.40 to 3.75) its earlier level" in text
 

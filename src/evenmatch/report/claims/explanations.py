@@ -137,10 +137,22 @@ class Alarm:
         return Outcome(self.leading.system, self.leading.metric)
 
 
+def _rising(row: ChangeRow) -> ChangeRow:
+    """A ratio raises the alarm by moving either way, so it is turned to put the group that lost ground first."""
+    change = row.change_since if row.change_since is not None else row.estimate
+    if row.versus is None or change is None or change >= 1:
+        return row
+    figures = turned(Span(row.estimate, row.lower, row.upper), "ratio")._asdict()
+    since = 1 / row.change_since if row.change_since else None
+    return row.model_copy(update={"group": row.versus, "versus": row.group, "change_since": since, **figures})
+
+
 def alarms(view: View) -> list[Alarm]:
     raised = sorted((row for row in view.results.changes if row.alarm), key=lambda row: row.period)
     series = grouped(raised, lambda row: (row.system, row.metric, row.variable, row.group, row.versus))
-    firsts = sorted((rows[0] for rows in series.values()), key=lambda row: (bool(row.versus), -(row.lower or 0)))
+    firsts = sorted(
+        (_rising(rows[0]) for rows in series.values()), key=lambda row: (bool(row.versus), -(row.lower or 0))
+    )
     return [Alarm(first, rest) for first, *rest in grouped(firsts, lambda row: (row.system, row.metric)).values()]
 
 

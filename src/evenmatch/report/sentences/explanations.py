@@ -7,6 +7,7 @@ from evenmatch.report.claims.explanations import (
     Alarm,
     Remainder,
     WorstLevel,
+    confounding,
     goes_with,
     remainders,
 )
@@ -91,14 +92,13 @@ def worst_level(level: WorstLevel) -> str:
 
 
 def _series(row: ChangeRow) -> str:
-    if row.group is None:
-        return "everyone"
-    return f"“{row.group}”{f' against “{row.versus}”' * bool(row.versus)} ({row.variable})"
+    names = [name for name in (row.group, row.versus) if name]
+    return f"{' against '.join(f'“{name}”' for name in names)} ({row.variable})" if names else "everyone"
 
 
 def alarm(view: View, one: Alarm) -> str:
     row, name = one.leading, metric_entry(one.outcome.metric).name
-    what = f"the ratio of the {name} of {_series(row)} moved" if row.versus else f"the {name} of {_series(row)} rose"
+    what = f"the ratio of the {name} of {_series(row)} rose" if row.versus else f"the {name} of {_series(row)} rose"
     if row.since in (None, row.period):
         when, size = f"in {row.period}", row.estimate and _times(view, Span(row.estimate, row.lower, row.upper))
     else:
@@ -119,4 +119,5 @@ def subgroup_lead(view: View, row: SubgroupRow) -> str:
         "search).",
         f"A search of half the people picked {pick}, which in the other half has {_times(view, held_out)} the rate of "
         "the rest." * (held_out.estimate is not None),
+        "The search does not allow for what goes with those attributes." * bool(confounding(view, row.system)),
     )
