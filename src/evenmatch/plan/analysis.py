@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.base import LimitableMeasure, MetricName, Section
 from evenmatch.plan.statements import AnalysisStatements
 from evenmatch.plan.variables import Kind
@@ -81,8 +82,8 @@ class Criterion(Section):
     """The limit must be met at one threshold for everyone."""
     kinds: tuple[Kind, ...] = ()
     """The kinds of variable that the study must have, such as `["sex", "age"]`."""
-    gallery_share: float | None = Field(None, gt=0)
-    """For 1:N: the test gallery must hold at least this share of `gallery.operational_size`."""
+    gallery_share: float | None = Field(None, gt=0, le=1)
+    """For 1:N: the test gallery must hold at least this share, such as 0.9, of `gallery.operational_size`."""
     source: str | None = None
     """Who set the limit."""
 
@@ -94,6 +95,8 @@ class Criterion(Section):
             raise ValueError(f"a limit on `{self.measure}` must be at least {entry.parity}, not {self.limit}")
         if self.scope != "all" and entry.arity != "value":
             raise ValueError('`scope` goes with measure = "rate"')
+        if self.gallery_share is not None and "identification" not in metric_entry(self.metric).inputs:
+            raise ValueError(f"`gallery_share` goes with a rate of 1:N searches, such as fpir, not {self.metric}")
         return self
 
 
