@@ -12,7 +12,7 @@ import evenmatch
 from evenmatch.result.public.edition import make_public, public_notices
 from evenmatch.result.rates import RateRow, ThresholdRow
 from evenmatch.result.results import Provenance, Results, row_types
-from evenmatch.result.study import NoteRow
+from evenmatch.result.study import LedgerRow, NoteRow
 from tests.analysis.comparison.helpers import labels, one, write_study
 
 SKIP = ["scores", "sweep", "robustness"]
@@ -158,7 +158,7 @@ def test_a_reader_who_subtracts_never_isolates_a_small_group(first, second, thir
     public = make_public(breakdowns(tables))
     # The reader can work out a group's row of one of these metrics from the others, so assume any one is enough.
     known = {int(row.group[1:]) for row in public.rates if row.group}
-    assert all(row.subjects >= 20 for row in public.rates)
+    assert all(not 0 < row.subjects < 20 for row in public.rates)
     for (_, metric), sizes in tables.items():
         assert all(not 0 < sizes[group] < 20 for group in known)
         rest = [size for group, size in enumerate(sizes) if size and group not in known]
@@ -186,6 +186,20 @@ def test_differential_treatment_and_signs_of_a_misread_study_are_still_announced
         ("System A", "no_mated_trials"),
         ("System A", "differential_treatment"),
     ]
+
+
+def test_signs_that_rest_on_private_rows_become_notes():
+    def codes(made):
+        return {row.code for row in make_public(made).notes}
+
+    lossy = breakdowns({("a", "fnmr"): [50, 50], ("a", "fmr"): [0, 0]})
+    lossy.add(LedgerRow(system="a", table="t", reason=why, rows=n) for why, n in (("used", 400), ("blank", 401)))
+    assert codes(lossy) == {"mostly_set_aside"}
+    assert [row.trials for row in make_public(lossy).rates if row.metric == "fmr"] == [0]
+    assert codes(breakdowns({("a", "fnmr"): [1, 1]})) == {"few_subjects"}
+    unlabelled = breakdowns({("a", "fnmr"): [5, 90]})
+    unlabelled.rates[-1] = unlabelled.rates[-1].model_copy(update={"group": "(missing)"})
+    assert codes(unlabelled) == {"mostly_ungrouped"}
 
 
 def test_no_word_of_a_note_decides_what_is_said():

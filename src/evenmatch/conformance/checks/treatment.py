@@ -81,10 +81,7 @@ def groups_given(evidence: Evidence, system: str, policy: GroupThresholds) -> Fi
 
 @_each
 def notice_given(evidence: Evidence, system: str, policy: GroupThresholds) -> Finding:
-    if not any(
-        row.system == system and row.level == "notice" and row.code in (None, "differential_treatment")
-        for row in evidence.results.notes
-    ):
+    if not any(row.system == system and row.code == "differential_treatment" for row in evidence.results.notes):
         return unmet(f"The notice about {system!r} is missing.", f"systems.{system}")
     return met("A notice on the first page says so.")
 

@@ -86,7 +86,7 @@ class Disclosure:
             known = group in self._breakdown(system, metric, variable)
             return known and group not in self._hidden[variable][entry.trials]
         total = self._totals.get((system, _base(metric), variable))
-        if total is None or total.small:
+        if total is None or (total.small and total.people != 0):
             return False
         if variable is None:
             return True
@@ -103,6 +103,11 @@ class Disclosure:
         whole = variable in self.left_out or metric in self.rare
         hidden = cells.keys() if whole else cells.keys() & self._hidden[variable][metric_entry(metric).trials]
         return any(cells[group].compared or not compared for group in hidden)
+
+    @property
+    def suppresses_anything(self) -> bool:
+        few = any(total.small and total.people for key, total in self._totals.items() if key[2] is None)
+        return few or bool(self.rare) or any(map(self._thinned, self._cells))
 
     def shown_groups(self, variable: str, trials: Trials) -> set[str]:
         groups = {group for cells in self._alike(variable, trials) for group in cells}

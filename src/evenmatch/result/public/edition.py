@@ -4,13 +4,17 @@ Nothing is copied unless it is named here, and no note or statement is copied at
 elsewhere stays private until someone lists it.
 """
 
+import math
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.reasons import NoteCode
 from evenmatch.plan.model import Plan
+from evenmatch.plan.systems import System
 from evenmatch.result.base import Row
-from evenmatch.result.labels import SUPPRESSED, TREATMENT
+from evenmatch.result.labels import MISSING, NOT_LOST, SUPPRESSED, TREATMENT
 from evenmatch.result.public import notes
 from evenmatch.result.public.cells import Disclosure
 from evenmatch.result.public.names import Names, system_alias
@@ -38,6 +42,7 @@ _CONFORMANCE = ("id", "clause", "level", "requirement", "status")
 _PROVENANCE = {"version", "created", "kind", "seed", "confidence", "registered", "anonymous"}
 _ANALYSIS = {"confidence", "power", "min_subjects", "zero_rule", "interval", "seed", "measures"}
 _CRITERION_KEYS = {"measure", "limit", "scope", "level", "one_threshold", "kinds", "gallery_share"}
+_HANDFUL = 20
 
 R = TypeVar("R", bound=Row)
 
@@ -63,14 +68,8 @@ def make_public(results: Results) -> Results:
     ]
     order = {system: position for position, system in enumerate((None, *names.aliases))}
     renamed = [_renamed(row, names) for row in sorted(rows, key=lambda row: order[row.system])]
-    means = [*results.scores, *results.durations]
-    suppressed = any(
-        row.trials != 0 and not disclosure.shows(row.system, row.metric, row.variable, row.group)
-        for table in (results.rates, means)
-        for row in table
-        if row.variable is None or row.group is not None
-    )
-    provenance = Provenance(**results.provenance.model_dump(include=_PROVENANCE), public=True, suppressed=suppressed)
+    kept = results.provenance.model_dump(include=_PROVENANCE)
+    provenance = Provenance(**kept, public=True, suppressed=disclosure.suppresses_anything)
     public = Results(provenance=provenance, plan=plan and _outline(results, plan, disclosure, names))
     # Rows that stand for different suppressed things may now be the same.
     public.add({(type(row), *(getattr(row, column) for column in row.key)): row for row in renamed}.values())
@@ -152,6 +151,8 @@ def _criteria(results: Results, disclosure: Disclosure) -> Iterator[CriterionRow
 
 
 def _notes(results: Results, disclosure: Disclosure) -> Iterator[NoteRow]:
+    for system, code in _unseen_signs(results, disclosure):
+        yield NoteRow(system=system, code=code, text=notes.OF_STUDY[code])
     for row in results.notes:
         if row.code is not None and row.code in notes.OF_STUDY:
             yield _only(NoteRow, row, ("system", "level", "code"), text=notes.OF_STUDY[row.code])
@@ -162,6 +163,21 @@ def _notes(results: Results, disclosure: Disclosure) -> Iterator[NoteRow]:
         yield NoteRow(system=None, level="notice", code="nameless", text=NAMELESS)
     if disclosure.unproven:
         yield NoteRow(system=None, level="notice", text=notes.UNPROVEN)
+
+
+def _unseen_signs(results: Results, disclosure: Disclosure) -> Iterator[tuple[str | None, NoteCode]]:
+    """Signs of a misread study that a report would see in rows which this edition lacks."""
+    kept: Counter[tuple[str | None, str]] = Counter()
+    for entry in results.ledger:
+        kept[entry.system, entry.table] += entry.rows if entry.reason in NOT_LOST else -entry.rows
+    yield from ((system, "mostly_set_aside") for (system, _), surplus in kept.items() if surplus < 0)
+    overall = {(row.system, row.metric): row.subjects or 0 for row in results.rates if row.variable is None}
+    if not results.provenance.anonymous and 0 < max(overall.values(), default=0) < min(disclosure.least, _HANDFUL):
+        yield None, "few_subjects"
+    for row in results.rates:
+        most = row.group == MISSING and 2 * (row.subjects or 0) > overall.get((row.system, row.metric), math.inf)
+        if most and not disclosure.shows(row.system, row.metric, row.variable, row.group):
+            yield None, "mostly_ungrouped"
 
 
 def _aliases(results: Results, rates: list[RateRow]) -> dict[str, str]:
@@ -179,6 +195,12 @@ def _aliases(results: Results, rates: list[RateRow]) -> dict[str, str]:
         gaps[gap.system].append(gap.estimate or 0)
     ordered = sorted(figures, key=lambda name: (sorted(figures[name]), gaps[name]))
     return {name: system_alias(position) for position, name in enumerate(ordered)}
+
+
+def _placeholder(system: System | None) -> dict[str, Any]:
+    """It tells only whether the trials are people's own attempts, which have no non-mated ones among them."""
+    own = system is not None and system.comparisons is not None and system.comparisons.subject is not None
+    return {"comparisons": dict.fromkeys(("path", "decision", *(["subject"] if own else [])), SUPPRESSED)}
 
 
 def _outline(results: Results, plan: Plan, disclosure: Disclosure, names: Names) -> Plan:
@@ -199,9 +221,7 @@ def _outline(results: Results, plan: Plan, disclosure: Disclosure, names: Names)
                 for crossed in plan.intersections
                 if kept.issuperset((crossed.name, *crossed.of))
             ],
-            "systems": {
-                alias: {"comparisons": {"path": SUPPRESSED, "decision": SUPPRESSED}} for alias in names.aliases.values()
-            },
+            "systems": {alias: _placeholder(plan.systems.get(name)) for name, alias in names.aliases.items()},
             "effect": {
                 names.metric(metric): effect.model_dump(include={"ratio", "difference"})
                 for metric, effect in plan.effect.items()
