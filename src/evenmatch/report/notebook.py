@@ -87,7 +87,8 @@ class _Request:
         self._metric, self._variable = metric, variable
 
     def metric(self, known: Iterable[str]) -> str:
-        return _choice("metric", self._metric, sorted(set(known), key=metric_order)) or ""
+        ordered = sorted(set(known), key=metric_order)
+        return _choice("metric", self._metric, ordered) or ""
 
     def variable(self, known: Iterable[str | None]) -> str | None:
         return _choice("variable", self._variable, known)

@@ -76,11 +76,12 @@ def _families() -> list[str]:
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
+def house_style(kind: str = "png") -> Iterator[None]:
     """The settings under which every chart is drawn and saved."""
     import matplotlib.style
 
-    with matplotlib.style.context(["default", _SETTINGS, {"font.family": _families()}]), warnings.catch_warnings():
+    fonts = {"font.family": ["sans-serif"] if kind == "svg" else _families()}
+    with matplotlib.style.context(["default", _SETTINGS, fonts]), warnings.catch_warnings():
         # In SVG text stays text, so the viewer's fonts supply the glyphs that Matplotlib's lack.
         warnings.filterwarnings("ignore", message=".*(Glyph .* missing|does not support).*")
         yield
@@ -117,7 +118,7 @@ def heading(axes: Axes, text: str) -> None:
 def image(picture: Picture, kind: str) -> bytes:
     """The picture as an `svg`, `png` or `pdf` file."""
     content = io.BytesIO()
-    with house_style():
+    with house_style(kind):
         figure_of(picture.plot(**picture.data)).savefig(content, format=kind, dpi=DPI, metadata=UNDATED[kind])
     return content.getvalue()
 

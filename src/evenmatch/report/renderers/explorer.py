@@ -91,7 +91,7 @@ class _Explorer:
             "distance": any(row.direction == "distance" for row in own),
             "variables": [
                 self._variable([(name, variable, metric) for metric in metrics], places, places[evaluated])
-                for variable in [each for each in variables if each is not None] or [None]
+                for variable in (variables if variables == [None] else filter(None, variables))
             ],
         }
 
@@ -133,7 +133,7 @@ class _Explorer:
         return _table(key, rates, gaps)
 
     def _standardised(self, key: _Key, by: str, evaluated: int) -> Node:
-        rates = [
+        rates: list[Node] = [
             {
                 "name": clean(row.group), "trials": None, "at": {evaluated: _figures(row)}, "limits": [],
                 "remark": REASONS[row.reason] if row.reason else f"from {row.share_kept:.0%} of its trials",

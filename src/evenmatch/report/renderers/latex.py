@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
+from string import ascii_letters
 
 from evenmatch.report.renderers.outline import Node, plain, walk
 
@@ -34,9 +35,9 @@ def _character(character: str) -> str:
         return _SYMBOLS[character]
     if character.isascii():
         return character
-    base, *marks = unicodedata.normalize("NFD", character)
-    if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+    parts = unicodedata.normalize("NFD", character)
+    if parts[0] in ascii_letters and parts[1:] in _ACCENTS:
+        return f"\\{_ACCENTS[parts[1]]}{{{parts[0]}}}"
     # XeLaTeX and LuaLaTeX take any character. pdfLaTeX would stop, so it prints the code point.
     return f"{{\\ifdefined\\Umathchar {character}\\else[U+{ord(character):04X}]\\fi}}"
 

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,11 @@ from evenmatch.report.renderers.templates import fill
 
 MAX_TEMPLATE_BYTES = 20_000_000
 MAX_UNPACKED_BYTES = 100_000_000
+_DAMAGE = (
+    OSError, EOFError, zipfile.BadZipFile, zlib.error, SyntaxError, KeyError, ValueError, TypeError, AttributeError,
+    RuntimeError,
+)  # fmt: skip
+"""What unpacking and python-docx raise for a file that is not what it claims."""
 _KEPT_PARTS = {"styles", "numbering", "settings", "theme", "fontTable", "header", "footer"}
 """All else belongs to the template's own text, such as its pictures, comments and footnotes."""
 _OWN_SETTINGS = (
@@ -26,7 +32,6 @@ _OWN_SETTINGS = (
 def open_template(path: Path) -> Any:
     """A .docx or .dotx file, emptied."""
     import docx
-    from lxml.etree import LxmlError
 
     remedy = "Save it from Word as a .docx or .dotx file, without macros or a password."
     try:
@@ -36,7 +41,7 @@ def open_template(path: Path) -> Any:
         _empty(document)
     except InputError:
         raise
-    except (OSError, zipfile.BadZipFile, LxmlError, KeyError, ValueError, AttributeError, RuntimeError) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path}: cannot be read as a Word document (--template). {remedy}") from error
     return document
 
