@@ -14,9 +14,7 @@ from scipy.spatial.distance import cdist
 
 import evenmatch
 from evenmatch.errors import InputError
-from evenmatch.read.embeddings import grid as embeddings_grid
-from evenmatch.read.embeddings import pairs as embeddings_pairs
-from evenmatch.read.embeddings.grid import Tile, pieces, tiles
+from evenmatch.read.embeddings.grid import Grid, Tile, pieces, tiles
 from evenmatch.read.embeddings.sources import read_embeddings, read_vector_searches
 from evenmatch.read.trials.model import Block
 from evenmatch.result.searches import GalleryRow, RankRow
@@ -25,13 +23,7 @@ from tests.analysis.identification.helpers import Case, counts, measure, plan_of
 
 COUNT = 90
 FILES = {"path": "vectors.npy", "samples": "samples.csv"}
-
-
-@pytest.fixture(autouse=True)
-def small_tiles(monkeypatch):
-    monkeypatch.setattr(embeddings_grid, "TILE", 32)
-    monkeypatch.setattr(embeddings_grid, "LEAF", 5)
-    monkeypatch.setattr(embeddings_pairs, "_BATCH", 50)
+SMALL = Grid(side=32, leaf=5, batch=50)
 
 
 class Data:
@@ -92,7 +84,7 @@ class Data:
 
     def read(self, reader=read_embeddings, seed=0, **keys):
         study = study_of(self.plan(**keys) | {"analysis": {"seed": seed}}, self.folder)
-        return reader(study.plan, "a", study.inputs, study.population)
+        return reader(study.plan, "a", study.inputs, study.population, SMALL)
 
 
 @pytest.fixture
@@ -129,7 +121,9 @@ def test_pieces_cover_each_pair_once(first, second):
         (Tile(down, across), product(down, across)),
     ):
         found = []
-        for piece, apart in (piece for tile in tiles(whole) for piece in pieces(tile, subjects)):
+        for piece, apart in (
+            piece for tile in tiles(whole, SMALL.side) for piece in pieces(tile, subjects, SMALL.leaf)
+        ):
             pairs = [(piece.rows[i], piece.columns[j]) for i, j in zip(*piece.positions(), strict=True)]
             assert not apart or all(subjects[i] != subjects[j] for i, j in pairs)
             found += pairs

@@ -191,3 +191,14 @@ def test_a_kind_comes_from_the_name():
 def test_many_numbers_without_bins_get_a_hint(tmp_path, values, noted):
     table = "subject,age\na,20\n" + "".join(f"s{age},{age}\n" for age in range(21, 20 + values))
     assert any("variables.age.bins" in note for note in read_people(tmp_path, table, age={}).notes) == noted
+
+
+def test_a_ditto_mark_is_no_group(tmp_path):
+    with pytest.raises(InputError, match="line 3: column 'sex' holds a ditto mark"):
+        read_people(tmp_path, 'subject,sex\na,F\nb,""""\n', sex={})
+
+
+def test_groups_that_differ_only_in_a_full_stop_or_letter_width_get_a_note(tmp_path):
+    found = read_people(tmp_path, "subject,region\na,North\nb,North.\nc,\uff2eorth\nd,South\n", region={})
+    assert len(set(found.groups("region").values())) == 4
+    assert len(found.notes) == 1 and "'North', 'North.'" in found.notes[0] and "region.map" in found.notes[0]

@@ -7,10 +7,17 @@ import numpy as np
 
 from evenmatch._arrays import Ints
 
-TILE = 2048
-"""Vectors along a tile's side."""
-LEAF = 96
-"""Rows of a piece that is listed pair by pair rather than split again."""
+
+class Grid(NamedTuple):
+    side: int = 2048
+    """Vectors along a tile's side."""
+    leaf: int = 96
+    """Rows of a piece that is listed pair by pair rather than split again."""
+    batch: int = 1 << 18
+    """About how many listed pairs are handed on at a time."""
+
+
+GRID = Grid()
 
 
 class Tile(NamedTuple):
@@ -44,33 +51,33 @@ def cut(positions: range, size: int) -> list[range]:
     return [positions[start : start + size] for start in range(0, len(positions), size)]
 
 
-def tiles(whole: Tile) -> Iterator[Tile]:
-    columns = cut(whole.columns, TILE)
-    for position, rows in enumerate(cut(whole.rows, TILE)):
+def tiles(whole: Tile, side: int) -> Iterator[Tile]:
+    columns = cut(whole.columns, side)
+    for position, rows in enumerate(cut(whole.rows, side)):
         yield from (Tile(rows, across) for across in columns[position if whole.diagonal else 0 :])
 
 
-def pieces(tile: Tile, subjects: Ints) -> Iterator[tuple[Tile, bool]]:
+def pieces(tile: Tile, subjects: Ints, leaf: int) -> Iterator[tuple[Tile, bool]]:
     """Cover a tile with pieces, each marked if no subject is on both of its sides. The others are small."""
     if not tile.pairs:
         return
     rows, columns = tile
     if tile.diagonal:
-        if len(rows) <= LEAF:
+        if len(rows) <= leaf:
             yield tile, False
             return
         first, second = _halves(rows, subjects)
         for part in (Tile(first, second), Tile(first, first), Tile(second, second)):
-            yield from pieces(part, subjects)
+            yield from pieces(part, subjects, leaf)
         return
     before, shared, after = _overlap(rows, columns, subjects)
     left, middle, right = _overlap(columns, shared, subjects) if shared else (columns, shared, shared)
     apart = (Tile(before, columns), Tile(after, columns), Tile(shared, left), Tile(shared, right))
     yield from ((piece, True) for piece in apart if piece.pairs)
     core = Tile(shared, middle)
-    if len(shared) > LEAF:
+    if len(shared) > leaf:
         for half in _halves(shared, subjects):
-            yield from pieces(Tile(half, middle), subjects)
+            yield from pieces(Tile(half, middle), subjects, leaf)
     elif core.pairs:
         yield core, False
 

@@ -8,19 +8,18 @@ from typing import TypeVar
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.read.embeddings.grid import Tile, cut, pieces, span, tiles
+from evenmatch.read.embeddings.grid import Grid, Tile, cut, pieces, span, tiles
 from evenmatch.read.embeddings.samples import Samples
 from evenmatch.read.embeddings.scores import Scorer
 from evenmatch.read.trials.instances import OTHER_INSTANCE
 from evenmatch.read.trials.model import ATTACK, MATED, Block, Reader, Source, Trials, level_order
 
 B = TypeVar("B")
-_BATCH = 1 << 18
 _Listed = tuple[Ints, Ints, Floats]
 """The samples on each side of some trials, and their scores."""
 
 
-def unordered_pairs(samples: Samples, groups: Ints, name: str) -> Source[Trials | Block]:
+def unordered_pairs(samples: Samples, groups: Ints, name: str, grid: Grid) -> Source[Trials | Block]:
     """Each pair of samples from one group, once."""
     samples, runs = samples.in_runs(groups)
     wholes = [
@@ -28,17 +27,17 @@ def unordered_pairs(samples: Samples, groups: Ints, name: str) -> Source[Trials 
         for usable, failed in runs.values()
         for sides in ((usable, usable), (usable, failed), (failed, failed))
     ]
-    return _source(_TileReader(samples, by_reference=False), wholes, name)
+    return _source(_TileReader(samples, grid, by_reference=False), wholes, name)
 
 
-def probes_against_references(samples: Samples, by_reference: bool, name: str) -> Source[Trials | Block]:
+def probes_against_references(samples: Samples, by_reference: bool, name: str, grid: Grid) -> Source[Trials | Block]:
     samples, runs = samples.in_runs(samples.is_reference.astype(np.intp))
     wholes = [Tile(probes, references) for probes in runs[0] for references in runs[1]]
-    return _source(_TileReader(samples, by_reference), wholes, name)
+    return _source(_TileReader(samples, grid, by_reference), wholes, name)
 
 
 def _source(reader: "_TileReader", wholes: list[Tile], name: str) -> Source[Trials | Block]:
-    parts = [tile for whole in wholes for tile in tiles(whole) if tile.pairs]
+    parts = [tile for whole in wholes for tile in tiles(whole, reader.grid.side) if tile.pairs]
     return source_of(reader, reader.samples, parts, name, sum(whole.pairs for whole in wholes))
 
 
@@ -98,6 +97,7 @@ def listed_trials(
 @dataclass(frozen=True)
 class _TileReader:
     samples: Samples
+    grid: Grid
     by_reference: bool
     """Whose label picks the threshold, if the samples have labels."""
     skip_apart: bool = False
@@ -112,7 +112,7 @@ class _TileReader:
                 yield batch
                 continue
             waiting.append(batch)
-            if sum(len(score) for *_, score in waiting) >= _BATCH:
+            if sum(len(score) for *_, score in waiting) >= self.grid.batch:
                 yield self._joined(waiting)
                 waiting = []
         if waiting:
@@ -122,7 +122,7 @@ class _TileReader:
         subjects = self.samples.subjects
         down = scorer.vectors(span(tile.rows))
         across = down if tile.diagonal else scorer.vectors(span(tile.columns))
-        for piece, apart in pieces(tile, subjects):
+        for piece, apart in pieces(tile, subjects, self.grid.leaf):
             if apart and self.skip_apart:
                 continue
             as_block = apart and self.samples.labels is None
@@ -137,13 +137,13 @@ class _TileReader:
                 conditions = self.samples.conditions.between(probes[:, None], references[None, :])
                 yield Block(subjects[probes], subjects[references], scores, conditions)
                 continue
-            for strip in _strips(piece):
+            for strip in _strips(piece, self.grid.batch):
                 rows, columns = strip.positions()
                 rows, columns = rows + strip.rows.start, columns + strip.columns.start
                 yield rows, columns, scores[rows - piece.rows.start, columns - piece.columns.start]
 
     def _failures(self, tile: Tile) -> Iterator[_Listed]:
-        for strip in _strips(tile):
+        for strip in _strips(tile, self.grid.batch):
             rows, columns = strip.positions()
             yield rows + strip.rows.start, columns + strip.columns.start, np.full(len(rows), np.nan)
 
@@ -161,9 +161,9 @@ class _MatedReader:
         return (batch.where(batch.mated) for batch in self.tiles.read(part) if isinstance(batch, Trials))
 
 
-def _strips(tile: Tile) -> Iterator[Tile]:
+def _strips(tile: Tile, batch: int) -> Iterator[Tile]:
     """A tile's pairs, a batch at a time."""
-    for rows in cut(tile.rows, max(1, _BATCH // len(tile.columns))):
+    for rows in cut(tile.rows, max(1, batch // len(tile.columns))):
         if tile.diagonal:
             strips = [Tile(rows, rows), Tile(rows, range(rows.stop, tile.rows.stop))]
         else:

@@ -107,6 +107,11 @@ def vector_sides(plan: Plan, system: str, inputs: Inputs) -> Sides:
     spec, key = spec_of(plan, system)
     _, table = open_vectors(spec, inputs, key)
     by_sample = spec.subject_pattern is not None or (plan.samples is not None and table.find(spec.subject) is None)
+    if not by_sample and spec.subject == "subject" and not table.find(spec.subject) and table.find(spec.sample):
+        raise InputError(
+            f"{table.name}: no column 'subject', so nothing says whose these samples are. Give {key}.subject_pattern "
+            f"or a [samples] table (Kaldi's utt2spk will do), or name another column of subject ids in {key}.subject."
+        )
     column = table.column(spec.sample, f"{key}.sample") if by_sample else table.column(spec.subject, f"{key}.subject")
     sample = table.find(spec.sample)
     naming = Naming(column, by_sample, spec.subject_pattern)

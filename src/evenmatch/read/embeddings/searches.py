@@ -11,7 +11,6 @@ from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.embeddings import DrawnGallery
 from evenmatch.plan.model import Plan
-from evenmatch.read.embeddings import grid as embeddings_grid
 from evenmatch.read.embeddings.grid import Tile, cut, span
 from evenmatch.read.embeddings.samples import Samples
 from evenmatch.read.people.population import MISSING, Population
@@ -72,7 +71,7 @@ def _apportion(total: int, shares: Mapping[str, float]) -> dict[str, int]:
 
 
 def vector_searches(
-    plan: Plan, system: str, samples: Samples, references: Bools, warnings: tuple[str, ...]
+    plan: Plan, system: str, samples: Samples, references: Bools, warnings: tuple[str, ...], side: int
 ) -> tuple[Searches, Bools, dict[str, int]]:
     """The searches, the samples that they are made with, and the samples left out, by reason.
 
@@ -101,8 +100,8 @@ def vector_searches(
     reader = _SearchReader(usable, searched.take(usable), enrolled.take(~enrolled.failed))
     parts = [
         Tile(rows, columns)
-        for rows in cut(range(len(usable)), embeddings_grid.TILE)
-        for columns in _whole_people(reader.gallery.subjects)
+        for rows in cut(range(len(usable)), side)
+        for columns in _whole_people(reader.gallery.subjects, side)
     ]
     searches = Searches(
         enrolled.subjects,
@@ -121,9 +120,9 @@ def vector_searches(
     return searches, probes, {reason: int(marked.sum()) for reason, marked in reasons.items()}
 
 
-def _whole_people(subjects: Ints) -> list[range]:
+def _whole_people(subjects: Ints, side: int) -> list[range]:
     """Ranges of about a tile's width that split nobody's references."""
-    edges = np.unique(np.searchsorted(subjects, subjects[:: embeddings_grid.TILE])).tolist()
+    edges = np.unique(np.searchsorted(subjects, subjects[::side])).tolist()
     return [range(start, stop) for start, stop in pairwise([*edges, len(subjects)])]
 
 

@@ -10,6 +10,7 @@ from evenmatch._arrays import Bools, Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.embeddings import Embeddings
 from evenmatch.plan.model import Plan
+from evenmatch.read.embeddings.grid import GRID, Grid
 from evenmatch.read.embeddings.list import listed_pairs
 from evenmatch.read.embeddings.pairs import mated_only, probes_against_references, unordered_pairs, unscored
 from evenmatch.read.embeddings.samples import Samples, SampleTable, read_samples, spec_of
@@ -54,7 +55,7 @@ class Vectors(Templates):
         return unscored(self.trials)
 
 
-def read_embeddings(plan: Plan, system: str, inputs: Inputs, population: Population) -> Vectors:
+def read_embeddings(plan: Plan, system: str, inputs: Inputs, population: Population, grid: Grid = GRID) -> Vectors:
     """A system's 1:1 trials."""
     spec, key = spec_of(plan, system)
     known = read_samples(plan, system, inputs, population)
@@ -67,17 +68,19 @@ def read_embeddings(plan: Plan, system: str, inputs: Inputs, population: Populat
         references, probes = samples.is_reference, ~samples.is_reference
         _need_both_sides(spec, key, references)
         samples = known.with_conditions(probes)
-        trials = probes_against_references(samples, by_reference, spec.path)
+        trials = probes_against_references(samples, by_reference, spec.path, grid)
     else:
         codes = population.groupings[spec.within].codes if spec.within else np.zeros(len(population), np.intp)
         samples = known.with_conditions(probes, ordered=False)
-        trials = unordered_pairs(samples, codes[samples.subjects], spec.path)
+        trials = unordered_pairs(samples, codes[samples.subjects], spec.path, grid)
         if not trials.parts:
             raise InputError(f"{spec.path}: no two vectors make a pair. Add vectors, or change {key}.trials.")
     return Vectors(**vars(_templates(known, samples, population, probes, references, {})), trials=trials)
 
 
-def read_vector_searches(plan: Plan, system: str, inputs: Inputs, population: Population) -> tuple[Searches, Templates]:
+def read_vector_searches(
+    plan: Plan, system: str, inputs: Inputs, population: Population, grid: Grid = GRID
+) -> tuple[Searches, Templates]:
     """A system's 1:N searches."""
     spec, key = spec_of(plan, system)
     known = read_samples(plan, system, inputs, population)
@@ -89,7 +92,7 @@ def read_vector_searches(plan: Plan, system: str, inputs: Inputs, population: Po
         )
     _need_both_sides(spec, key, references)
     samples = known.with_conditions(~references)
-    searches, probes, set_aside = vector_searches(plan, system, samples, references, warnings)
+    searches, probes, set_aside = vector_searches(plan, system, samples, references, warnings, grid.side)
     return searches, _templates(known, samples, population, probes, references, set_aside)
 
 

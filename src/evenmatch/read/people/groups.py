@@ -1,5 +1,6 @@
 """From people's values to groups."""
 
+import unicodedata
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -65,6 +66,15 @@ def labels_of(
         f"In {name}, {', '.join(map(repr, sorted(counts)[:_NOTED_SPELLINGS]))} were read as one group, {chosen[key]!r}."
         for key, counts in sorted(spellings.items())
         if len(counts) > 1
+    ]
+    alike: dict[str, list[str]] = {}
+    for key in sorted(spellings):
+        alike.setdefault(unicodedata.normalize("NFKC", key).rstrip(".,;:"), []).append(chosen[key])
+    notes += [
+        f"In {name}, {', '.join(map(repr, own[:_NOTED_SPELLINGS]))} are separate groups. If they are one, merge them "
+        f"in variables.{name}.map."
+        for own in alike.values()
+        if len(own) > 1
     ]
     if not groups:
         return text, []

@@ -13,6 +13,7 @@ from evenmatch.plan.files import Subjects
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import Variable
 from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import first
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people import groups, readings
 from evenmatch.read.people.discovery import SUBJECT, baseline_people, check_conditions, discover, unnamed_ids
@@ -24,6 +25,7 @@ from evenmatch.read.trials.levels import moments, period_names
 from evenmatch.read.trials.sides import variable_columns
 
 _SUMMARY = r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average|count)\s*:?"
+_DITTO = ('"', "''", "”", "„", "〃", '-"-', "ditto", "Ditto")
 _FEW_NUMBERS = 12
 """More numbers than this are more likely measurements than codes of groups."""
 Finder = Callable[[str, str | None], str | None]
@@ -182,7 +184,10 @@ class _Variables:
 
     def _named(self, name: str, variable: Variable, column: str, missing: tuple[str | float, ...]) -> Grouping:
         records = self.records
-        labels, notes = groups.labels_of(name, variable, records.batch.text(column), records.person, missing)
+        text = records.batch.text(column)
+        if (row := first(text.is_in([mark for mark in _DITTO if mark not in (*variable.map, *missing)]))) is not None:
+            raise records.batch.error(row, f"column {column!r} holds a ditto mark. Write the value out in each row.")
+        labels, notes = groups.labels_of(name, variable, text, records.person, missing)
         self.notes += notes
         labels = self._settled(name, labels)
         numbers = labels.cast(pl.Float64, strict=False)

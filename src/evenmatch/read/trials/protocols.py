@@ -46,6 +46,8 @@ class LfwPairs(View):
 
     def _pairs(self, batch: Batch) -> pl.DataFrame:
         cells = pl.DataFrame({name: batch.text(column) for name, column in zip("abcde", self._cells, strict=True)})
+        # pandas writes the whole numbers of a ragged table as 1.0.
+        cells = cells.with_columns(pl.col("b", "c", "d").str.replace(r"^(\d+)\.0$", "$1"))
         # A name may be a number too, and then the fourth cell is an image's number and not a score.
         numbered = [pl.col(name).str.contains(r"^\d+$").fill_null(False) for name in "acd"]
         mated = numbered[1] & pl.col("e").is_null() & ~(numbered[0] & numbered[2])
