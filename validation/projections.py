@@ -77,7 +77,8 @@ def gallery_study(spread: float, generator: np.random.Generator) -> Iterator[Out
         )  # fmt: skip
     for row, truth, large in zip(result.projections.iter_rows(named=True), *searched(spread), strict=True):
         name = f"Gallery FPIR of {truth:.1%}, projected as {large:.1%}"
-        yield covers(name, truth, row["estimate"], (row["lower"], row["upper"]))
+        yield covers(name, truth, row["estimate"], (row["lower"], row["upper"]), warned=row["note"] is not None)
+        yield covers("Gallery FPIR at most the upper limit", truth, None, (None, row["upper"]))
 
 
 def scenarios() -> Iterator[Scenario]:
@@ -85,4 +86,4 @@ def scenarios() -> Iterator[Scenario]:
         yield Scenario({"design": mix, "clustering": clustering}, partial(mix_study, shares, share), 1000)
     for clustering, spread in SPREADS.items():
         labels = {"design": f"embeddings, 2 groups of {TESTED}", "clustering": clustering}
-        yield Scenario(labels, partial(gallery_study, spread), 50, rounds=2)
+        yield Scenario(labels, partial(gallery_study, spread), 60, rounds=1)

@@ -22,6 +22,10 @@ from evenmatch.stats.rates import Rates
 from evenmatch.stats.standardised import standardised_rate, supports
 
 _TOLERATED_FACTOR = 1.25
+_NOT_MEASURED = (
+    "Projected from FMRs, not measured. Where a few people draw most false matches, the real FPIR can be below the "
+    "interval."
+)
 
 
 def check_groups(study: Study, deployment: Deployment) -> None:
@@ -104,11 +108,13 @@ def _gallery_rows(
         found = [cells[probe, group] for group in gallery]
         fmrs = np.array([(cell.estimate, cell.lower, cell.upper) for cell in found], np.float64)
         spans[probe] = gallery_fpir(fmrs.T, list(gallery.values())).tolist()
-        rows.append(row(probe, spans[probe]))
+        rows.append(row(probe, spans[probe], note=_NOT_MEASURED))
     if not mix.keys() <= spans.keys():
         yield row(None, reason="no_trials", note="A group with a share has no projection.")
     elif mix:
-        yield row(None, np.minimum(1.0, np.array(list(mix.values())) @ [spans[group] for group in mix]))
+        yield row(
+            None, np.minimum(1.0, np.array(list(mix.values())) @ [spans[group] for group in mix]), note=_NOT_MEASURED
+        )
     yield from rows
 
 

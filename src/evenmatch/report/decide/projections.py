@@ -20,9 +20,8 @@ def _assumptions(view: View, deployment: Deployment) -> str:
         "the same equipment and threshold.",
         f"By {deployment.variable}, the users are {mix}." if mix else "",
         f"The gallery holds {people(sum(deployment.gallery.values()))}: {gallery}. Its FPIR is worked out from the "
-        "FMRs between groups, as if a search’s comparisons were independent. That overstates it where a few people "
-        "draw most false matches, does not hold for an engine that normalises its scores, and is no measured FPIR "
-        "(6.6)."
+        "FMRs between groups, as if a search’s comparisons were independent. That does not hold for an engine that "
+        "normalises its scores, and is no measured FPIR (6.6)."
         if any(row.from_gallery for row in rows)
         else "No system is 1:1, so nothing is projected for the gallery." * bool(gallery),
     )
