@@ -10,7 +10,7 @@ from evenmatch._arrays import Bools, Ints
 from evenmatch.analysis.study import Measured, Study
 from evenmatch.plan.model import Plan
 from evenmatch.read.people.population import MISSING, Grouping
-from evenmatch.read.trials.facts import CONDITIONS, UNREAD_DATE
+from evenmatch.read.trials.conditions import CONDITIONS, UNREAD_DATE
 from evenmatch.result.base import Row
 from evenmatch.result.scenario import BalanceRow, ConfoundingRow
 from evenmatch.stats.association import Association
@@ -44,7 +44,7 @@ def balance_rows(study: Study, measured: Sequence[Measured], took_part: Bools) -
         shown = _shown(factor)
         for variable, grouping in groupings.items():
             # A study may compare sites or devices on purpose.
-            if condition_column(plan, factor.name) not in source_columns(plan, variable):
+            if _condition_column(plan, factor.name) not in source_columns(plan, variable):
                 yield from _shares(factor, shown, variable, grouping)
                 tests.append(_test(factor, variable, grouping, plan.analysis.min_subjects))
     adjusted = iter(holm([row.p_value for row in tests if row.p_value is not None]))
@@ -71,7 +71,7 @@ def _subject_column(study: Study, name: str) -> pl.Series | None:
     return None if column is None else columns[column].str.strip_chars().replace("", None)
 
 
-def condition_column(plan: Plan, factor: str) -> str:
+def _condition_column(plan: Plan, factor: str) -> str:
     return ((plan.conditions[factor].column if factor in plan.conditions else None) or factor).strip().casefold()
 
 
@@ -149,14 +149,15 @@ def _test(factor: _Factor, variable: str, grouping: Grouping, min_subjects: int)
         (np.cumsum(compared) - 1)[grouping.codes[subjects]],
         rows["value"].rank("dense").to_numpy().astype(np.intp) - 1,
     )
-    return _described(row, found, _labels(grouping, np.flatnonzero(compared)), rows["value"].unique().sort().to_list())
+    return described(row, found, _labels(grouping, np.flatnonzero(compared)), rows["value"].unique().sort().to_list())
 
 
 def _labels(grouping: Grouping, codes: Iterable[int]) -> list[str]:
     return [grouping.labels[code] for code in codes]
 
 
-def _described(row: ConfoundingRow, found: Association, groups: Sequence[str], levels: Sequence[str]) -> ConfoundingRow:
+def described(row: ConfoundingRow, found: Association, groups: Sequence[str], levels: Sequence[str]) -> ConfoundingRow:
+    """The row with its test, and with the group and level that stand out most."""
     # A small group's gap is large by chance, so the one that is named must also stand out for its size.
     gaps, others = found.gaps, found.others
     group = int(np.argmax(np.round(np.where(gaps >= min(LEAST_GAP, gaps.max()), found.evidence, -1), 9)))
@@ -214,7 +215,7 @@ def _variable_rows(study: Study, took_part: Bools, done: set[tuple[str, str]]) -
             system=None, variable=variable, factor=factor, between_variables=True, levels=len(levels), cramers_v=None,
             p_value=None, confounded=False,
         )  # fmt: skip
-        row = _described(row, association, _labels(groupings[variable], groups), _labels(groupings[factor], levels))
+        row = described(row, association, _labels(groupings[variable], groups), _labels(groupings[factor], levels))
         row = _judged(plan, row, p_adjusted)
         if few or row.confounded:
             yield row

@@ -126,6 +126,9 @@ class ConfoundingRow(Row):
     """As in `balance`."""
     between_variables: bool = False
     """The factor is another variable, and not a circumstance of the test."""
+    by_trials: bool = False
+    """The groups met the same levels, but unequally often. The figures are then of their trials, and `p_adjusted` is
+    Bonferroni's."""
     levels: int = 0
     """How many different values the factor has."""
     cramers_v: float | None

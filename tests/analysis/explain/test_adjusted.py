@@ -46,6 +46,16 @@ def test_every_finding_that_is_only_the_site_is_checked_unasked_and_no_finding_i
 def test_skipping_robustness_skips_the_unasked_checks(tmp_path):
     result = evaluated(tmp_path, *two_sites(), ["group"], analysis={"skip": ["scores", "sweep", "robustness"]})
     assert result.robustness.is_empty() and result.adjusted_rates.is_empty() and len(result.strata) == 8
+    # Nearly everyone has met both sites, so only the shares of trials show the imbalance.
+    row = result.confounding.row(0, named=True)
+    assert (row["confounded"], row["by_trials"], row["group"], row["level"]) == (True, True, "b", "T2")
+    assert (row["share"], row["others_share"]) == pytest.approx((0.85, 0.15), abs=0.02)
+
+
+def test_sites_that_all_groups_use_alike_are_not_flagged_or_adjusted_for(tmp_path):
+    result = evaluated(tmp_path, *two_sites(ratio=2, crowded=0.5), ["group"])
+    assert not result.confounding["confounded"].any() and adjusted_checks(result).is_empty()
+    assert not result.robustness.is_empty()
 
 
 def test_a_planned_adjustment_finds_a_gap_that_the_mix_reverses(tmp_path):

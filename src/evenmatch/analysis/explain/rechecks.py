@@ -13,7 +13,6 @@ import numpy as np
 
 from evenmatch.analysis.differentials import Family
 from evenmatch.analysis.explain.adjusted import Adjusted, compared_groups
-from evenmatch.analysis.explain.imbalance import confounded_factors, unevenly_met
 from evenmatch.analysis.explain.strata import adjustments
 from evenmatch.analysis.explain.stratification import EVERYONE, Strata, Stratification, Stratum
 from evenmatch.analysis.metric import Counts, Metric
@@ -23,6 +22,7 @@ from evenmatch.analysis.robustness import Finding, findings
 from evenmatch.analysis.study import Measured, Study
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.plan.model import Plan
 from evenmatch.result.base import finite, joined
 from evenmatch.result.explain import Remainder
 from evenmatch.result.rates import DifferentialRow, RobustnessRow
@@ -31,6 +31,8 @@ from evenmatch.stats import mover
 from evenmatch.stats.estimate import Interval, interval
 from evenmatch.stats.rates import PairSums, Rate
 
+MAX_FACTORS = 10
+"""For one variable. Past that, those that go with it most are taken."""
 _LEAST_KEPT = 0.5
 """If the strata that all groups share hold less of a group's trials, a pair is adjusted by itself."""
 _AGAINST_ALL = "ratio_to_all_trials"
@@ -41,18 +43,18 @@ def adjusted_checks(study: Study, results: Results, measured: Measured) -> Steps
     plan = study.plan
     yield []
 
-    planned, confounded = adjustments(plan), confounded_factors(plan, results, measured.system)
+    planned, factors = adjustments(plan), _confounded(plan, results, measured.system)
+    for variable, by in planned:
+        factors.setdefault(variable, []).append(by)
     cases, needs = [], list[Need]()
-    for metric in measured.metrics if planned or confounded or measured.conditions else ():
+    for metric in measured.metrics if factors else ():
         found: dict[str, list[Finding]] = {}
         for finding in findings(results, metric):
-            if finding.variable and (finding.group or MEASURES[finding.measure].arity == "summary"):
+            if finding.variable in factors and (finding.group or MEASURES[finding.measure].arity == "summary"):
                 found.setdefault(finding.variable, []).append(finding)
         for variable, own in found.items():
-            unbalanced = [*confounded.get(variable, ()), *unevenly_met(study, measured, metric, variable)]
             against_all = any(finding.measure == _AGAINST_ALL for finding in own)
-            asked = (by for name, by in planned if name == variable)
-            for by in dict.fromkeys([*((name,) for name in unbalanced), *asked]):
+            for by in dict.fromkeys(factors[variable]):
                 if cut := Stratification.of(study, measured, variable, by):
                     cuts = [cut, *[replace(cut, groups=None)] * against_all]
                     needs += (need for each in cuts for need in each.needs(metric_entry(metric.name).paired))
@@ -66,6 +68,17 @@ def adjusted_checks(study: Study, results: Results, measured: Measured) -> Steps
             results.add(check.row(finding) for finding in own)
             if (variable, by) not in planned:
                 results.add(check.common.rows(check.family, check.by, planned=False))
+
+
+def _confounded(plan: Plan, results: Results, system: str) -> dict[str, list[tuple[str, ...]]]:
+    """By variable, each condition and variable that goes with it, as a `by`."""
+    adjustable = {*plan.condition_names, *plan.variables}
+    rows = [row for row in results.confounding if row.confounded and row.system in (None, system)]
+    factors: dict[str, list[tuple[str, ...]]] = {}
+    for row in sorted(rows, key=lambda row: -round(row.cramers_v or 0, 9)):
+        if row.factor in adjustable:
+            factors.setdefault(row.variable, []).append((row.factor,))
+    return {variable: names[:MAX_FACTORS] for variable, names in factors.items()}
 
 
 class _Again(NamedTuple):

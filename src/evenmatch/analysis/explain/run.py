@@ -3,6 +3,7 @@
 from itertools import chain, zip_longest
 
 from evenmatch.analysis.explain.adjusted import planned_adjustments
+from evenmatch.analysis.explain.imbalance import unequal_use
 from evenmatch.analysis.explain.monitor import monitor
 from evenmatch.analysis.explain.rechecks import adjusted_checks
 from evenmatch.analysis.explain.strata import rates_by_level
@@ -12,7 +13,7 @@ from evenmatch.result.results import Results
 
 
 def explain(study: Study, results: Results, measured: Measured) -> Steps:
-    analyses = [rates_by_level, planned_adjustments]
+    analyses = [rates_by_level, unequal_use, planned_adjustments]
     if "robustness" not in study.plan.analysis.skip:
         analyses.append(adjusted_checks)
     if study.plan.subgroups is not None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.report.claims.explanations import ADJUSTED
 from evenmatch.report.document import Block, Cell, Column, Mark, Table, Tone, banded, folded_if_long, numbers
-from evenmatch.report.explain.cells import rest_in, span_of, stacked
+from evenmatch.report.explain.cells import main_first, rest_in, span_of, stacked
 from evenmatch.report.sections.parts import Footnotes
 from evenmatch.report.sentences.explanations import LEFT, ON_ADJUSTING
 from evenmatch.report.view import Outcome, View, grouped, turned
@@ -36,16 +36,18 @@ class _Case(NamedTuple):
 
 def adjusted_blocks(view: View, system: str) -> Iterator[Block]:
     rates = grouped(view.rows(view.results.adjusted_rates, system), lambda row: _Case(row.metric, row.variable, row.by))
-    ratios = _ratios(view, system)
+    ratios, metrics = _ratios(view, system), main_first(case.metric for case in rates)
 
-    def pressing(case: _Case) -> tuple[bool, ...]:
+    def pressing(case: _Case) -> tuple[int, ...]:
         rows = ratios.get(case, {}).values()
         found = any(row.remainder or (isinstance(row, AdjustedDifferentialRow) and row.significant) for row in rows)
-        return not found, case.variable not in (view.plan.variables if view.plan else ())
+        return not found, case.variable not in (view.plan.variables if view.plan else ()), metrics.index(case.metric)
 
     # A metric of other trials, or without any, has nothing to adjust.
     usable = [case for case, rows in rates.items() if rows[0].reason not in ("not_measured", "too_few_groups")]
-    cases = sorted(usable, key=pressing)[:_MOST_CASES]
+    # A rate that exists only where something went wrong is listed only with a finding.
+    wanted = (case for case in usable if not (pressing(case)[0] and metric_entry(case.metric).occasional))
+    cases = sorted(wanted, key=pressing)[:_MOST_CASES]
     if not cases:
         return
     notes, unlisted = Footnotes(), rest_in("adjusted_rates", len(usable) - len(cases), "adjustments")

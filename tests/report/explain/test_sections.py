@@ -1,0 +1,54 @@
+"""The sections that explain a gap, on a simulated gate whose planted effects are known."""
+
+import pytest
+
+import evenmatch
+from evenmatch.report.document import Band, Figure, Table
+from evenmatch.report.explain.sections import explain_sections
+from evenmatch.report.view import View
+from evenmatch.report.wording import number
+from tests.report.helpers import html_of, made, terminal_of, words_of
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    plan = evenmatch.simulate(tmp_path_factory.mktemp("gate"), "gate", subjects=2400, groups=4, ratio=3).plan
+    return evenmatch.evaluate(plan, skip=["scores", "sweep"])._results
+
+
+def blocks(results, kind):
+    return [block for section in explain_sections(View(results)) for block in section.blocks if isinstance(block, kind)]
+
+
+def rows_of(results, caption):
+    (table,) = (table for table in blocks(results, Table) if table.caption.startswith(caption))
+    return [row for row in table.rows if not isinstance(row, Band)]
+
+
+def test_the_first_page_names_the_site_and_the_month(results):
+    page = " ".join(terminal_of(results).split())
+    assert "site “T2”" in page and "“50+” (age) rose in 2025-05" in page and "At the same site" in page
+
+
+def test_the_crude_ratio_stands_beside_the_adjusted_one_with_the_higher_group_first(results):
+    (check,) = (row for row in results.robustness if (row.check, row.measure) == ("adjusted:site", "ratio"))
+    ((pair, crude, adjusted, _, left, _),) = rows_of(results, "Crude and adjusted ratios")
+    assert (check.group, pair, left.text) == ("R1", "R2 / R1", "mostly accounted for")
+    assert adjusted.text == number(1 / check.estimate) and float(crude.text) > 1.5
+
+
+def test_the_first_trend_is_of_the_variable_that_changed_and_rings_its_alarms(results):
+    first = blocks(results, Figure)[-1].pictures[0].data
+    assert (first["alarms"], first["baseline"]) == ({"50+": ["2025-05", "2025-06"]}, 3)
+    alarms = rows_of(results, "The first alarm")
+    assert alarms[0][1:4] == ["age 50+", "2025-05", "2025-05"] and all(float(row[4]) > 1 for row in alarms)
+
+
+def test_every_section_is_in_the_report_and_marked_as_beyond_the_standard(results):
+    sections, words = explain_sections(View(results)), words_of(html_of(results))
+    assert len(sections) == 4 == words.count("This goes beyond the measures of ISO/IEC 19795-10")
+    assert results.subgroups[0].description in words
+
+
+def test_a_result_without_such_tables_has_no_such_sections():
+    assert explain_sections(View(made())) == []
