@@ -35,12 +35,12 @@ NOT_THE_REPORT = (
     "This is a brief, not the full report. It leaves out the plan, the people tested, most results and the methods, "
     "and so does not meet clause 7 of ISO/IEC 19795-10 on its own."
 )
-_LINES = 185
+_LINES = 200
 """Four pages hold about 250 lines. The rest is for the title, and for blocks that cannot be split between pages."""
 _LINE = 105
 """Characters."""
 _FOREST_LINES = 16
-_FIGURE_LINES = 30
+_FIGURE_LINES = 23
 _LONGEST_NAME = 40
 _MOST_SIGNATORIES = 6
 _CUTS = ((14, 1500), (6, 900), (3, 700), (2, 450), (1, 250))
@@ -130,11 +130,11 @@ def _details(view: View) -> Iterator[Section]:
     found = all_findings(view) if view.results.provenance.kind == "evaluation" else []
     shown = ranked(view, found)[:3] or [one for one in found if one.compared][:2]
     forests = [Section("Each group’s figures", [forest_figure(view, one.outcome, _FOREST_LINES)]) for one in shown]
+    yield advice_section(view, brief=True)
     yield from forests[:1]
     for alarm in alarms(view)[:1]:
         caption = f"Rates by period, with {view.level} intervals{view.of(alarm.outcome.system)}. A ring marks an alarm."
         yield Section("Since when", [Figure(caption, trend_pictures(view, alarm.outcome, alarm.leading.variable))])
-    yield advice_section(view, brief=True)
     yield from forests[1:]
 
 
@@ -153,7 +153,7 @@ def brief_of(view: View) -> Document:
     page, closing = first_page(view), _closing(view)
     whole, room = _short_names(view, page.summary), _LINES - sum(map(_height, closing))
     for items, characters in _CUTS:
-        summary = [*(_cut(block, items, characters) for block in whole), Notice(NOT_THE_REPORT, "note")]
+        summary = [*(_cut(block, items, characters) for block in whole), Text(NOT_THE_REPORT)]
         if (left := room - sum(map(_height, summary))) >= 0:
             break
     sections: dict[str, list[Block]] = {}

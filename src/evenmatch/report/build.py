@@ -49,11 +49,11 @@ def _evaluation(view: View) -> Iterator[Section]:
     yield from _statements(view, plan) if plan else ()
     yield performance_section(view)
     yield from [benchmarks_section(view, view.plan)] if view.plan else ()
-    yield from explain_sections(view) if plan else ()
     yield tradeoff_section(view)
     yield from [treatment_section(view, plan)] if plan else ()
     yield scores_section(view)
     yield exceptions_section(view)
+    yield from explain_sections(view) if plan else ()
     yield from _systems_compared(view) if len(view.systems) > 1 or view.results.aggregates else ()
     yield criteria_section(view)
     yield from (advice_section(view), projections_section(view), accuracy_section(view))
@@ -80,6 +80,7 @@ def _comparison(view: View) -> Iterator[Section]:
 
 
 def build(results: Results, brief: bool = False) -> Document:
+    """The whole report, or a brief of at most four pages."""
     view = View(results)
     if brief:
         return brief_of(view)

@@ -208,8 +208,8 @@ def _evaluation(view: View) -> Iterator[Block]:
         yield Text("Who is served worst" if named else "Gaps that single out no group", "heading")
         yield from (card for _, card in cards)
     yield from _lists(page.remarks)
-    yield _glance(view, page.claims)
     yield _criteria(view, page.claims)
+    yield _glance(view, page.claims)
     yield from _lists(page.decisions)
     yield from _lists({"Read with care": [*page.limits, *first_few(page.warnings, MOST_LINES)]})
     listed_ = any(row.pareto for row in view.results.systems) and len(view.systems) > 1

@@ -82,6 +82,7 @@ def _set_aside(view: View) -> Iterator[Sign]:
 
 def signs(view: View) -> list[Sign]:
     found = [*_set_aside(view), *(sign for outcome in view.outcomes for sign in _of_errors(view, outcome))]
-    if not view.anonymous and 0 < (people := head_count(view)) < max(_HANDFUL, min(20, view.analysis.min_subjects)):
+    counts_everyone = not view.anonymous and not view.public
+    if counts_everyone and 0 < (people := head_count(view)) < max(_HANDFUL, min(20, view.analysis.min_subjects)):
         found.append(Sign("few_subjects", count=people))
     return [*found, *_ungrouped(view)]

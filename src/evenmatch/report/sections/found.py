@@ -26,6 +26,7 @@ from evenmatch.report.document import (
     numbers,
 )
 from evenmatch.report.sections.parts import MOST_SYSTEMS_TABLED, Footnotes, for_systems
+from evenmatch.report.sentences.explanations import ON_ADJUSTING
 from evenmatch.report.sentences.gaps import (
     CHECKS,
     EXPLORATORY,
@@ -199,13 +200,14 @@ def _cautions(view: View) -> Iterator[Block]:
 def findings_section(view: View) -> Section:
     everything = all_findings(view)
     by_system = grouped(everything, lambda one: one.outcome.system)
+    adjusted = any(row.check.startswith(ADJUSTED) for row in view.results.robustness)
     intro = (
         "A gap is a finding only when it is statistically significant after allowing for the number of comparisons "
         "within its variable. Each finding names the group served worst, and the group that it most clearly differs "
         "from."
     )
     blocks: list[Block] = [
-        Text(f"{intro} {false_alarms(view, everything)}".strip(), "aside"),
+        Text(paragraph(intro, false_alarms(view, everything), ON_ADJUSTING * adjusted), "aside"),
         *for_systems(view, view.systems[:MOST_SYSTEMS_TABLED], lambda s: _system(view, s, by_system.get(s, ()))),
         Section("Do the findings survive?", [folded_if_long(_survival(view, everything), 30)]),
         Section("Hypotheses and conclusions", list(_conclusions(view)), "7.4.2"),

@@ -73,7 +73,7 @@ def beside(view: View, finding: Finding) -> str:
     if said:
         said[0] += "." if left else f", so the gap may belong to {'that' if len(others) == 1 else 'those'} instead."
     said += [what_is_left(view, finding, one) for one in left[:_MOST_REMAINDERS]]
-    return paragraph(*said, ON_ADJUSTING * any(one.span.lower is not None for one in left))
+    return paragraph(*said)
 
 
 def adjusted_gap(view: View, gap: AdjustedGap) -> str:

@@ -30,15 +30,15 @@ class Page:
     remarks: dict[str, list[str]]
     """What bears on the findings, under its heading."""
     decisions: dict[str, list[str]]
-    """The advice and the short lists, likewise."""
+    """Leads, the advice and the short lists, likewise."""
     limits: list[str]
     """What the comparisons say nothing of."""
     warnings: list[str]
 
 
-def _outcomes(found: Sequence[Findings]) -> str:
+def _outcomes(found: Sequence[Findings], most: int) -> str:
     names = list(dict.fromkeys(metric_entry(one.outcome.metric).name for one in found))
-    return listed(names if len(names) < 5 else [*names[:3], f"{len(names) - 3} other outcomes"])
+    return listed(names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} other outcomes"])
 
 
 def _by_whom(view: View, found: Sequence[Findings]) -> str:
@@ -55,7 +55,7 @@ def _lead(view: View, claims: Claims) -> Iterator[str]:
     suppressed = view.results.provenance.suppressed or any(one.suppressed for one in claims.outcomes)
     if planned:
         yield f"Groups were not served equally{_by_whom(view, planned)}."
-        yield f"Gaps too large for chance were found in the {_outcomes(planned)}."
+        yield f"Gaps too large for chance were found in the {_outcomes(planned, 4)}."
     elif unplanned:
         yield "No gap stood out in the outcomes that the plan names." * any(not one.exploratory for one in compared)
     elif compared:
@@ -71,7 +71,7 @@ def _lead(view: View, claims: Claims) -> Iterator[str]:
         yield f"No groups were compared, because {listed(list(reasons), joiner='or') or nothing}."
     if unplanned:
         gaps = "a gap" if len(unplanned) == 1 else "gaps"
-        yield f"Outside the plan, and so only exploratory: {gaps} in the {_outcomes(unplanned)}."
+        yield f"Outside the plan, and so only exploratory: {gaps} in the {_outcomes(unplanned, 2)}."
     if suppressed and compared:
         yield "Some results were suppressed."
     if claims.outliers:
@@ -103,13 +103,17 @@ def _also_by(view: View, others: Sequence[Finding], shown: Collection[str]) -> s
 
 
 def _cards(view: View, claims: Claims) -> Iterator[tuple[Finding, Card]]:
-    chosen = _carded(claims)
+    chosen, cautioned = _carded(claims), False
     for finding in chosen:
         one = next(one for one in claims.uneven if one.outcome == finding.outcome)
         shown = {other.variable for other in chosen if other.outcome == one.outcome}
         others = [other for other in one.significant if other.variable not in shown]
         more = _also_by(view, others, shown) * (finding.variable == one.significant[0].variable)
-        yield finding, card(view, finding, paragraph(EXPLORATORY * one.exploratory, more), "", len(view.systems) > 1)
+        # The caveat on adjusting is said once, where it is first needed.
+        caution = not cautioned and any(remainders(view, each) for each in (finding, *others[:2]))
+        cautioned |= caution
+        more = paragraph(EXPLORATORY * one.exploratory, more, explanations.ON_ADJUSTING * caution)
+        yield finding, card(view, finding, more, name_system=len(view.systems) > 1)
 
 
 def page_of(view: View) -> Page:
@@ -133,12 +137,14 @@ def page_of(view: View) -> Page:
             *lines([(*one.outcome, explanations.alarm(view, one)) for one in claims.alarms]),
             *lines([(*one.outcome, explanations.worst_level(one)) for one in claims.levels]),
             *lines([(*one.outcome, explanations.adjusted_gap(view, one)) for one in claims.adjusted], 2),
-            *lines([(row.system, row.metric, explanations.subgroup_lead(view, row)) for row in claims.leads], 2),
         ],
     }
     advice = lines([(one.system, one.metric, decisions.advice(view, one)) for one in claims.advice])
     pointer = decisions.where_advice_would_help(view, claims.criteria)
     choices = {
+        "Who else?": lines(
+            [(row.system, row.metric, explanations.subgroup_lead(view, row)) for row in claims.leads], 2
+        ),
         "Which threshold?": [*advice, *filter(None, [pointer])],
         "Which system?": which_system(view) if len(view.systems) > 1 else [],
     }
