@@ -170,11 +170,11 @@ class View:
             yield Outcome(rate.system, rate.metric), rate.variable, rate.group, value
         means: list[DurationRow | ScoreRow] = [*self.results.durations, *self.results.scores]
         for row in means:
-            rest = row.subjects, row.withheld, self._reason(row), row.trials, None
-            value = Value(row.mean, row.lower, row.upper, *rest)
+            value = Value(row.mean, row.lower, row.upper, row.subjects, row.withheld, self._reason(row), row.trials)
             yield Outcome(row.system, row.metric), row.variable, row.group, value
             for name, span in percentiles(row).items() if isinstance(row, DurationRow) else ():
-                yield Outcome(row.system, f"{row.metric}:{name}"), row.variable, row.group, Value(*span, *rest)
+                outcome = Outcome(row.system, f"{row.metric}:{name}")
+                yield outcome, row.variable, row.group, value._replace(**span._asdict())
 
     @cached_property
     def _index(self) -> dict[Outcome, dict[str | None, dict[str | None, Value]]]:

@@ -11,7 +11,7 @@ from evenmatch.report.claims.left_out import why_not_compared, why_wide
 from evenmatch.report.view import MISSING, Outcome, Span, View, grouped, turned
 from evenmatch.result.base import Verdict
 from evenmatch.result.decide import AdviceRow
-from evenmatch.result.public.edition import SUPPRESSED
+from evenmatch.result.labels import SUPPRESSED
 from evenmatch.result.verdicts import CriterionRow
 
 
