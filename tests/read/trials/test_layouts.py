@@ -79,6 +79,14 @@ def test_a_failed_frte_search_has_no_candidate(tmp_path):
     assert table.whole(columns).frame.rows() == [("s1", "t1", "0.5"), ("s1", None, None), ("s2", None, None)]
 
 
+def test_an_older_frte_log_has_no_template_for_a_failed_search(tmp_path):
+    header = "searchId candidateRank searchRetCode isAssigned templateId score decision"
+    log = write(tmp_path, "log", f"{header}\ns1 0 0 1 t1 0.5 0\ns2 0 8 0  0 0\n")
+    table = Inputs(tmp_path).table(log.name, "key", layout="frte_1ton")
+    columns = [table.column(name) for name in ("search", "reference", "score")]
+    assert table.whole(columns).frame.rows() == [("s1", "t1", "0.5"), ("s2", None, None)]
+
+
 def test_bob_csv_has_demographics_and_attacks_in_any_file(tmp_path):
     header = "probe_subject_id,bio_ref_subject_id,probe_sex,bio_ref_sex,score"
     write(tmp_path, "1.csv", f"{header}\na,b,F,M,0.25\n")

@@ -162,6 +162,18 @@ def test_following_the_advice_reads_every_mated_trial(folder, keys, top, advice)
     assert sum(count for row, count in counts.items() if row[0] == MATED) == len(SEX) * (1 if "matrix" in keys else 2)
 
 
+def test_a_pattern_that_drops_the_diagonal_gets_a_note(tmp_path):
+    found = read(tmp_path, ",a,b\na,1,0\nb,0,1\n", keys={"layout": "matrix", "subject_pattern": "(.*)"})
+    assert found.set_aside == {"self_comparison": 2} and 'probe_subject = "probe"' in found.notes[0]
+
+
+def test_a_variable_that_the_subject_table_lacks_comes_from_the_paths(tmp_path):
+    keys, variables = {"subject_pattern": "^(?P<region>.)/(?P<subject>.)/"}, {"sex": {}, "region": {}}
+    found = read(tmp_path, "probe,reference,score\nN/a/1,S/b/1,0\n", keys=keys, variables=variables)
+    assert found.groups("region") == {"a": "N", "b": "S", "c": "(missing)"}
+    assert found.groups("sex") == {"a": "F", "b": "M", "c": "F"}
+
+
 def test_leaving_rows_out_is_not_advised_where_none_would_be_left(tmp_path):
     rows = "probe_subject,reference_subject,score\nx,x,1\ny,y,1\n"
     with pytest.raises(InputError, match="none of the 2 ids here is known"):

@@ -1,33 +1,25 @@
 """The people that the inputs name, with the demographics and the dates on their rows."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
-from evenmatch._arrays import Ints
 from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.model import Plan
-from evenmatch.read.embeddings.samples import vector_sides
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import shown
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.limits import MAX_WHOLE_ROWS
-from evenmatch.read.people.finder import by_value, open_samples, positions_in, read_samples, sample_rows
-from evenmatch.read.searches.sources import enrolled_ids, search_sides
-from evenmatch.read.transactions.log import log_sides
-from evenmatch.read.trials.columns import SIDES, Side, side_column
-from evenmatch.read.trials.conditions import is_declared, locate, wanted_conditions
-from evenmatch.read.trials.levels import moments, period_names
-from evenmatch.read.trials.model import ATTACK, NON_MATED, PERIOD
-from evenmatch.read.trials.sides import Sides, combination, demographics, open_comparisons, variable_columns
-from evenmatch.read.trials.unnamed import UNNAMED, names_by_side, unnamed_among, unnamed_people
+from evenmatch.read.people.finder import by_value
+from evenmatch.read.people.tables import DATE, SUBJECT, Described, all_sides, people_in
+from evenmatch.read.searches.sources import enrolled_ids
+from evenmatch.read.trials.columns import SIDES
+from evenmatch.read.trials.levels import period_names
+from evenmatch.read.trials.sides import Sides, demographics, variable_columns
+from evenmatch.read.trials.unnamed import UNNAMED
 
-SUBJECT = "(subject)"
-_TABLE, _DATE = "(table)", "(date)"
-Described = Mapping[Side, Mapping[str, str]]
-"""For each side, the columns that describe its people, by the plan's name for them."""
+_TABLE = "(table)"
 
 
 @dataclass(frozen=True)
@@ -42,41 +34,6 @@ class Discovered:
     """The ids of those who have a row in the baseline periods."""
 
 
-def all_sides(plan: Plan, inputs: Inputs) -> list[Sides]:
-    """Every table whose rows are people's trials, searches, vectors or transactions."""
-    found: list[Sides | None] = []
-    for name, system in plan.systems.items():
-        found.append(open_comparisons(plan, name, inputs) if system.comparisons else None)
-        found.append(search_sides(plan, name, inputs) if system.identification else None)
-        found.append(vector_sides(plan, name, inputs) if system.embeddings else None)
-        found.append(log_sides(plan, name, inputs) if system.transactions else None)
-    return list(filter(None, found))
-
-
-def unnamed_ids(plan: Plan, inputs: Inputs) -> list[pl.Series]:
-    """Ids for the people whom no table can list."""
-    tables = (open_comparisons(plan, name, inputs) for name, system in plan.systems.items() if system.comparisons)
-    return [unnamed_among(unnamed_people(plan, inputs, sides)) for sides in tables if sides.unnamed]
-
-
-def check_conditions(plan: Plan, inputs: Inputs, subject_columns: Sequence[str]) -> None:
-    """Refuses a declared condition, or a monitor's date, that no input has."""
-    for name, spec in wanted_conditions(plan).items():
-        tables = all_sides(plan, inputs) if is_declared(plan, name) else []
-        if tables and not any(
-            locate(plan, inputs, name, own.table, own.samples, subject_columns, not own.compares) for own in tables
-        ):
-            known = [column for own in tables for column in own.table.columns[:200]]
-            known += [*(open_samples(plan, inputs).columns if plan.samples else ()), *subject_columns]
-            column, key = spec.column or name, "monitor.date" if name == PERIOD else f"conditions.{name}.column"
-            remedy = f"{suggestion(column, dict.fromkeys(known))} The plan's key for it is {key}."
-            if column in known:
-                remedy = "The sample table has it, and the trials need their sample ids: set `probe` and `reference`."
-            raise InputError(
-                f"{tables[0].table.name}: no column {column!r} here or in the plan's other inputs. {remedy}"
-            )
-
-
 def discover(plan: Plan, inputs: Inputs) -> Discovered:
     """For a study without a subject table."""
     tables = all_sides(plan, inputs)
@@ -84,7 +41,7 @@ def discover(plan: Plan, inputs: Inputs) -> Discovered:
     described = _described(plan, tables, anonymous)
     rows = _DistinctRows(plan, [column for column, _ in variable_columns(plan)])
     for sides, columns in zip(tables, described, strict=True):
-        for frame in _people_in(plan, inputs, sides, columns, dated=not anonymous):
+        for frame in people_in(plan, inputs, sides, columns, dated=not anonymous):
             rows.add(sides.table.name, frame)
     for name, system in plan.systems.items():
         for table, ids in enrolled_ids(plan, name, inputs) if system.identification else ():
@@ -101,15 +58,15 @@ def discover(plan: Plan, inputs: Inputs) -> Discovered:
 
     if not anonymous:
         _note_lone_columns(plan, inputs, described, known)
-    batch = Batch(known.drop(_DATE), place, with_columns[0].table.key if with_columns else "subjects", {}, rows.decimal)
-    return Discovered(batch, known[_DATE] if known[_DATE].count() else None, anonymous, rows.in_baseline())
+    batch = Batch(known.drop(DATE), place, with_columns[0].table.key if with_columns else "subjects", {}, rows.decimal)
+    return Discovered(batch, known[DATE] if known[DATE].count() else None, anonymous, rows.in_baseline())
 
 
 def baseline_people(plan: Plan, inputs: Inputs) -> pl.Series | None:
     """The ids of those who have a row in the baseline periods. None if the rows have no dates."""
     rows = _DistinctRows(plan, [])
     for sides in all_sides(plan, inputs):
-        for frame in _people_in(plan, inputs, sides, {side: {} for side in SIDES}, dated=True):
+        for frame in people_in(plan, inputs, sides, {side: {} for side in SIDES}, dated=True):
             rows.add(sides.table.name, frame)
     return rows.in_baseline()
 
@@ -118,23 +75,23 @@ class _DistinctRows:
     """Memory follows the people and their values, and not the trials."""
 
     def __init__(self, plan: Plan, columns: Sequence[str]) -> None:
-        self._monitor, self._date = plan.monitor, pl.max(_DATE) if _wants_last(plan) else pl.min(_DATE)
+        self._monitor, self._date = plan.monitor, pl.max(DATE) if _wants_last(plan) else pl.min(DATE)
         schema = dict.fromkeys([SUBJECT, _TABLE, *columns], pl.String)
-        self._frames = [pl.DataFrame(schema=schema).with_columns(pl.lit(None, pl.Datetime("us")).alias(_DATE))]
+        self._frames = [pl.DataFrame(schema=schema).with_columns(pl.lit(None, pl.Datetime("us")).alias(DATE))]
         self._periods: set[str] = set()
         self.tables: dict[str, str] = {}
         self.decimal = next(filter(None, _decimal_marks(plan)), None)
 
     def add(self, table: str, rows: pl.DataFrame) -> None:
-        if self._monitor and _DATE in rows:
-            self._periods.update(period_names(rows[_DATE].dt.date().drop_nulls().unique(), self._monitor.period))
+        if self._monitor and DATE in rows:
+            self._periods.update(period_names(rows[DATE].dt.date().drop_nulls().unique(), self._monitor.period))
         number = self.tables.setdefault(table, str(len(self.tables)))
         self._frames.append(rows.drop_nulls(SUBJECT).with_columns(pl.lit(number).alias(_TABLE)))
         if sum(map(len, self._frames[1:])) > max(len(self._frames[0]), 100_000):
             self._frames = [self.distinct()]
 
-    def distinct(self, without: str = _DATE) -> pl.DataFrame:
-        rows = pl.concat(self._frames, how="diagonal").group_by(pl.exclude(_DATE, without)).agg(self._date)
+    def distinct(self, without: str = DATE) -> pl.DataFrame:
+        rows = pl.concat(self._frames, how="diagonal").group_by(pl.exclude(DATE, without)).agg(self._date)
         if len(rows) > MAX_WHOLE_ROWS:
             raise InputError(
                 f"The trial rows describe more people than the limit of {MAX_WHOLE_ROWS:,}. Check the id columns."
@@ -146,7 +103,7 @@ class _DistinctRows:
         if self._monitor is None or not self._periods:
             return None
         rows, last = self.distinct(), sorted(self._periods)[: self._monitor.baseline][-1]
-        return rows[SUBJECT].filter(period_names(rows[_DATE], self._monitor.period) <= last)
+        return rows[SUBJECT].filter(period_names(rows[DATE], self._monitor.period) <= last)
 
 
 def _decimal_marks(plan: Plan) -> Iterator[str | None]:
@@ -226,7 +183,7 @@ def _unnamed_settled(known: pl.DataFrame) -> pl.DataFrame:
     unnamed = pl.col(SUBJECT).str.starts_with(UNNAMED)
     if not known.select(unnamed.any()).item():
         return known
-    values = pl.exclude(SUBJECT, _DATE)
+    values = pl.exclude(SUBJECT, DATE)
     return known.with_columns(pl.when(~unnamed | (values.drop_nulls().n_unique().over(SUBJECT) == 1)).then(values))
 
 
@@ -238,56 +195,3 @@ def _note_lone_columns(plan: Plan, inputs: Inputs, described: list[Described], k
                 f"The trial rows give {name} for the probe only, so people who are only ever references have none. "
                 f"If the column describes both sides, name it in variables.{name}.reference_column too."
             )
-
-
-def _dates(plan: Plan, inputs: Inputs, sides: Sides, needed: bool) -> tuple[str, Callable[[Batch], pl.Series]] | None:
-    """The column that dates a table's rows, and how."""
-    table, spec = sides.table, plan.subjects
-    stated = spec.date if spec and spec.path == () else None
-    if (name := (plan.monitor.date if plan.monitor else None) or stated) is None:
-        return None
-    order, sample = spec.date_order if spec else None, sides.samples.get("probe")
-    if column := side_column(table, "probe", name) or table.find(name):
-        return column, lambda batch: moments(batch, column, order)
-    if plan.samples and sample and (listed := open_samples(plan, inputs).find(name)):
-        dates = moments(sample_rows(plan, inputs, [listed]), listed, order).extend_constant(None, 1)
-        return sample, lambda batch: dates.gather(positions_in(read_samples(plan, inputs).index, batch, sample))
-    if needed and name == stated:
-        table.column(name, "subjects.date")
-    return None
-
-
-def _distinct(batch: Batch, columns: Sequence[str], rows: Ints) -> Ints:
-    """Of some rows, the first with each combination of cells."""
-    encoded = map(batch.encoded, columns)
-    cells = pl.DataFrame({str(at): own if codes is None else codes for at, (codes, own) in enumerate(encoded)})
-    cells = cells if len(rows) == len(batch) else cells[rows]
-    firsts = cells.select((pl.struct(pl.all()) if len(columns) > 1 else pl.first()).arg_unique())
-    return rows.take(firsts.to_series().to_numpy())
-
-
-def _people_in(plan: Plan, inputs: Inputs, sides: Sides, described: Described, dated: bool) -> Iterator[pl.DataFrame]:
-    """Rows of `SUBJECT`, the described columns and any date. Without dates, a batch's repeats are left out."""
-    names = names_by_side(plan, inputs, sides)
-    wanted = {
-        side: list(dict.fromkeys([*(names[side][:1] if names else ()), *described[side].values()]))
-        for side in (SIDES[:1] if sides.one_person else SIDES)
-    }
-    if not any(wanted.values()):
-        yield pl.DataFrame({SUBJECT: ["all"]})
-        return
-    dates = _dates(plan, inputs, sides, any(described.values())) if dated else None
-    columns = [*(column for own in wanted.values() for column in own), *sides.labels.columns, *(dates or ())[:1]]
-    for whole in sides.table.batches(list(dict.fromkeys(columns))):
-        kinds, when = sides.labels.of(whole), dates[1](whole) if dates else None
-        for side, own in wanted.items():
-            rows: Ints = np.arange(len(whole))
-            if kinds is not None and side == (sides.unnamed or "probe") and not sides.one_person:
-                # An attack has one person, as has a mated trial of which one side is named.
-                rows = np.flatnonzero(kinds == NON_MATED if sides.unnamed else kinds != ATTACK)
-            rows = rows if when is not None else _distinct(whole, own, rows)
-            batch = whole.take(rows)
-            subjects = names[side][1].ids(batch, names[side][0]) if names else combination(batch, dict(described[side]))
-            values = {name: batch.text(column) for name, column in described[side].items()}
-            frame = pl.DataFrame({SUBJECT: subjects} | values | ({} if when is None else {_DATE: when.gather(rows)}))
-            yield frame.filter(pl.col(SUBJECT).str.starts_with(UNNAMED)) if side == sides.unnamed else frame

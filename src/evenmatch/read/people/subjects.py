@@ -16,13 +16,15 @@ from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people import groups, readings
-from evenmatch.read.people.discovery import SUBJECT, baseline_people, check_conditions, discover, unnamed_ids
+from evenmatch.read.people.discovery import baseline_people, discover
 from evenmatch.read.people.finder import has_subject_table, read_samples, subject_text
 from evenmatch.read.people.ids import IdIndex
 from evenmatch.read.people.population import MISSING, Grouping, Population
 from evenmatch.read.people.records import Records
+from evenmatch.read.people.tables import SUBJECT, all_sides, check_conditions, unnamed_ids
+from evenmatch.read.trials.columns import SIDES
 from evenmatch.read.trials.levels import moments, period_names
-from evenmatch.read.trials.sides import variable_columns
+from evenmatch.read.trials.sides import demographics, variable_columns
 
 _SUMMARY = r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average|count)\s*:?"
 _DITTO = ('"', "''", "”", "„", "〃", '-"-', "ditto", "Ditto")
@@ -53,20 +55,43 @@ def read_population(plan: Plan, inputs: Inputs) -> Population:
         records = replace(_records(found.rows, found.rows.frame[SUBJECT]), dates=found.dates, rule=rule, remedy=remedy)
         find = lambda name, key: name  # noqa: E731
     if plan.monitor and records.dates is not None:
-        records = _as_first_seen(plan, plan.monitor.period, inputs, records, records.dates)
+        records = _as_first_seen(plan.monitor.period, inputs, records, records.dates)
     if plan.samples is not None:
         samples = read_samples(plan, inputs)
         unknown = int((IdIndex(records.ids).exact(samples.subjects.drop_nulls()) < 0).sum())
         ledger["samples"] = _counts(len(samples.subjects) - unknown, samples.rows, unknown) | dict(samples.set_aside)
     early = None if in_baseline is None else records.ids.is_in(in_baseline.unique().implode()).to_numpy()
     maker = _Variables(plan, inputs, records, find, early)
-    groupings = {name: maker.grouping(name, variable) for name, variable in plan.variables.items()}
+    makers = dict.fromkeys(plan.variables, maker) | _from_rows(maker)
+    groupings = {name: makers[name].grouping(name, variable) for name, variable in plan.variables.items()}
     for crossing in plan.intersections:
         groupings[crossing.name] = groups.crossed(crossing.name, [groupings[part] for part in crossing.of])
     _check_baselines(plan, groupings)
     changed = maker.changed if records.dates is not None and records.repeats else None
     notes = maker.notes if anonymous else [*maker.notes, *_empty(groupings)]
     return Population(records.ids, groupings, _columns(plan, records, find), changed, anonymous, ledger, tuple(notes))
+
+
+def _from_rows(maker: "_Variables") -> dict[str, "_Variables"]:
+    """For the variables that the subject table lacks and the other tables have, such as a folder of each sample."""
+    plan, inputs, ids = maker.plan, maker.inputs, maker.records.ids
+    lacking = {name: own for name, own in plan.variables.items() if not maker.find(own.columns_of(name)[0], None)}
+    if not lacking:
+        return {}
+    plan = plan.model_copy(update={"variables": lacking})
+    described = {name for own in all_sides(plan, inputs) for side in SIDES for name in demographics(plan, own, side)}
+    if any(column not in described for column, _ in variable_columns(plan)):
+        return {}
+    found = discover(plan, inputs)
+    person = IdIndex(ids).exact(found.rows.raw(SUBJECT))
+    if not len(known := np.flatnonzero(person >= 0)):
+        return {}
+    remedy = "Correct the rows, or put the variable in the subject table."
+    records = Records(found.rows.take(known), ids, person[known], remedy=remedy)
+    if plan.monitor and found.dates is not None:
+        dates = found.dates.gather(known)
+        records = _as_first_seen(plan.monitor.period, inputs, replace(records, dates=dates), dates)
+    return dict.fromkeys(lacking, replace(maker, records=records, find=lambda name, key: name))
 
 
 def _counts(used: int, rows: int, unknown: int = 0) -> dict[str, int]:
@@ -79,12 +104,12 @@ def _records(batch: Batch, subjects: pl.Series, unlisted: Sequence[pl.Series] = 
     return Records(batch, ids, IdIndex(ids).exact(subjects))
 
 
-def _as_first_seen(plan: Plan, period: str, inputs: Inputs, records: Records, dates: pl.Series) -> Records:
+def _as_first_seen(period: str, inputs: Inputs, records: Records, dates: pl.Series) -> Records:
     """A person's groups are those of their first period, so that a later one never changes an earlier one."""
     if records.rule == "last":
         inputs.note('Under [monitor] a person\'s groups come from their first row, so rule = "last" was not applied.')
     rows = pl.DataFrame({"person": records.person, "period": period_names(dates, period)})
-    if not has_subject_table(plan) and plan.variables:
+    if SUBJECT in records.batch.frame and records.batch.frame.width > 1:
         # A row of another table, which describes nobody, does not start a person's record.
         described = records.batch.frame.select(pl.any_horizontal(pl.exclude(SUBJECT).is_not_null())).to_series()
         rows = rows.with_columns(pl.when(described).then("period"))

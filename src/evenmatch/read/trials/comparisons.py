@@ -62,17 +62,19 @@ class _Reader:
         self._labels = SystemLabels.find(plan, system, population, table)
         self.conditions = Conditions.find(plan, inputs, population, table, sides.samples)
         self.conditions = self.conditions.fitted(self._all_rows)
-        self._samples, self._spots = samples, None
-        # Decisions tie too often to show a repeat, unless the samples are named.
-        if sides.named and (not spec.decision or len(samples) == 2):
-            unsaid = spec.probe_instance is None and self._classifier.instances is None
-            self._spots = Spots.of_size(len(population), table.rows, list(samples.values()), look_for_eyes=unsaid)
         self._counts_samples = bool(samples) and table.rows <= MAX_FACT_ROWS
         if samples and not self._counts_samples:
             inputs.note(
                 f"Distinct samples are not counted in a table of more than {MAX_FACT_ROWS:,} comparisons, since that "
                 "would hold too much of it in memory. No rate depends on them."
             )
+            # Nor are they read for the spot check alone.
+            samples = {side: column for side, column in samples.items() if column in sides.columns}
+        self._samples, self._spots = samples, None
+        # Decisions tie too often to show a repeat, unless the samples are named.
+        if sides.named and (not spec.decision or len(samples) == 2):
+            unsaid = spec.probe_instance is None and self._classifier.instances is None
+            self._spots = Spots.of_size(len(population), table.rows, list(samples.values()), look_for_eyes=unsaid)
 
     def _all_rows(self) -> Iterator[Rows]:
         columns = list(dict.fromkeys([*self._classifier.columns, *self.conditions.columns]))

@@ -1,4 +1,4 @@
-"""Which samples each person gave, and the conditions of their capture."""
+"""Which samples each person gave and, for an input that is held whole, the conditions that they met."""
 
 from collections.abc import Mapping
 
@@ -7,10 +7,8 @@ import polars as pl
 
 from evenmatch._arrays import Ints
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.trials.conditions import CONDITIONS, UNREAD_DATE
+from evenmatch.read.trials.conditions import CONDITIONS
 from evenmatch.read.trials.model import PERIOD, Levels, bands_of
-
-__all__ = ["CONDITIONS", "UNREAD_DATE", "condition_facts", "named_samples", "sample_facts"]
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 

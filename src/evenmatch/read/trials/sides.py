@@ -9,8 +9,9 @@ from evenmatch.errors import InputError
 from evenmatch.plan.files import Comparisons
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.layouts import LAYOUTS
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.finder import SubjectNames, has_subject_table
+from evenmatch.read.people.finder import SubjectNames, has_subject_table, pattern_groups
 from evenmatch.read.trials.columns import SIDES, Side, side_column
 from evenmatch.read.trials.labels import Labels
 from evenmatch.read.trials.protocols import open_trials, sample_column, with_pattern_columns
@@ -84,6 +85,8 @@ def _open(plan: Plan, inputs: Inputs, spec: Comparisons, key: str) -> Sides:
         named = dict.fromkeys(SIDES, Naming(table.column(spec.subject, "subject"), pattern is not None, pattern))
     else:
         named = _namings(plan, spec, table, pattern, mated)
+    if pattern is not None and table.layout is LAYOUTS["matrix"]:
+        _note_diagonal(inputs, table, named, pattern)
     subjects = [naming.column for naming in named.values() if not naming.by_sample]
     samples = {
         side: column for side in SIDES if (column := sample_column(table, getattr(spec, side))) not in (None, *subjects)
@@ -95,6 +98,19 @@ def _open(plan: Plan, inputs: Inputs, spec: Comparisons, key: str) -> Sides:
     return Sides(
         with_pattern_columns(table, pattern, parsed or {f"{s}_": c for s, c in samples.items()}), named, samples, labels
     )
+
+
+def _note_diagonal(inputs: Inputs, table: AnyTable, named: Mapping[Side, Naming], pattern: str) -> None:
+    """A pattern that takes the whole id makes every row of one person a sample against itself."""
+    columns = [naming.column for naming in named.values() if naming.by_sample]
+    if len(set(columns)) == len(SIDES) and len(pattern_groups(pattern, table.key)) == 1:
+        probes, references = map(table.head(columns).text, columns)
+        if (probes == references).any() and (probes.str.extract(pattern) == probes).all():
+            inputs.note(
+                "Each id is a whole person, and the matrix's diagonal was set aside as samples against themselves. If "
+                'it holds mated trials, set probe_subject = "probe" and reference_subject = "reference" in place of '
+                "subject_pattern."
+            )
 
 
 def _namings(
