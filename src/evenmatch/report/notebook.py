@@ -65,6 +65,7 @@ def group_summary(results: Results, variable: str | None, system: str | None) ->
     cells = {
         f"{outcome.system} " * (len(systems) > 1) + outcome.metric: [some.get(group) for group in groups]
         for outcome, some in values.items()
+        if any(value.estimate is not None for value in some.values())
     }
     rows = [{name: cell for name, column in cells.items() if (cell := column[at])} for at in range(len(groups))]
     people = [max((cell.subjects for cell in row.values() if cell.subjects is not None), default=None) for row in rows]
@@ -145,7 +146,7 @@ def _forest(asked: _Request) -> list[Picture]:
 
 
 def _sweep(asked: _Request) -> list[Picture]:
-    rows = sorted(asked.rows(asked.results.sweep), key=lambda row: row.threshold)
+    rows = asked.rows(asked.results.sweep)
     metric = asked.metric(row.metric for row in rows)
     found = asked.lines(rows, metric)
     lines = {label: [(row.threshold, row.estimate) for row in line] for label, line in found.items()}
@@ -155,7 +156,7 @@ def _sweep(asked: _Request) -> list[Picture]:
 
 
 def _det(asked: _Request) -> list[Picture]:
-    rows = sorted(asked.rows(asked.results.sweep), key=lambda row: row.threshold)
+    rows = asked.rows(asked.results.sweep)
     entries = [entry for entry in map(metric_entry, {row.metric for row in rows}) if entry.error]
     chosen = metric_entry(asked.metric(entry.key for entry in entries))
     sides = {entry.error: entry for entry in entries if entry.inputs == chosen.inputs}
@@ -192,7 +193,7 @@ def _cross_group(asked: _Request) -> list[Picture]:
 
 
 def _distributions(asked: _Request) -> list[Picture]:
-    rows = sorted((row for row in asked.rows(asked.results.score_bins) if row.end > row.start), key=lambda r: r.start)
+    rows = [row for row in asked.rows(asked.results.score_bins) if row.end > row.start]
     metric = asked.metric(row.metric for row in rows)
     lines = {
         label: [((row.start + row.end) / 2, row.share / (row.end - row.start)) for row in line]
@@ -211,7 +212,7 @@ def _trend(asked: _Request) -> list[Picture]:
     alarmed = (
         row
         for row in asked.rows(asked.results.changes)
-        if row.alarm and row.metric == metric and row.variable in variables
+        if row.alarm and row.versus is None and row.metric == metric and row.variable in variables
     )
     alarms = {label: [row.period for row in some] for label, some in grouped(alarmed, asked.label).items()}
     shown = _named(sorted(lines, key=lambda label: label not in alarms))

@@ -40,6 +40,7 @@ _OTHER_SCRIPTS = (
     "DejaVu Sans", "Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai", "Microsoft YaHei", "Arial Unicode MS",
 )  # fmt: skip
 _SETTINGS: dict[Any, Any] = {
+    "figure.dpi": 150,
     "svg.fonttype": "none",
     "svg.hashsalt": "evenmatch",
     "text.parse_math": False,
@@ -129,7 +130,6 @@ def live_figure(picture: Picture) -> Figure:
         figure = figure_of(picture.plot(**picture.data))
         # Ticks are made on the first drawing, and take the settings of that moment.
         figure.draw_without_rendering()
-    figure.set_dpi(150)
     # A notebook shows figures by itself only once pyplot is in use.
     figure._repr_png_ = partial(_png, figure)  # type: ignore[attr-defined]
     return figure

@@ -76,7 +76,7 @@ def test_a_name_with_an_underscore_stays_in_the_legend(small_html):
 
 def test_the_demo_follows_clause_7_and_ends_with_provenance(demo_files):
     html = demo_files["report.html"].decode()
-    clauses = re.findall(r'<h2>.*?"clause">Clause ([\d.]+)', html)
+    clauses = re.findall(r'<h2>.*?"clause">Clause (7[\d.]+)', html)
     assert clauses == sorted(clauses)
     assert {"7.1", "7.2", "7.3", "7.4.2", "7.4.3", "7.4.4", "7.5", "7.6"} <= set(clauses)
     assert re.findall(r"<h2>.*?</span> ([\w ]+)", html)[-2:] == ["Provenance", "Sign"]

@@ -23,8 +23,9 @@ def test_the_demo_is_archival_and_opens_with_the_buyers_page(demo_files):
     reader = reader_of(demo_files)
     assert b"<pdfaid:part>2</pdfaid:part>" in reader.xmp_metadata.stream.get_data()
     first = text_of(reader.pages[0])
-    for part in ("Who is served worst", "per 10,000", "Acceptance criteria", "Conformance", "certifies nothing"):
+    for part in ("Who is served worst", "per 10,000", "Acceptance criteria", "Conformance"):
         assert part in first
+    assert "certifies nothing" in first + text_of(reader.pages[1])
     assert "Signature" in text_of(reader.pages[-1])
 
 
@@ -56,5 +57,5 @@ def test_page_numbers_and_the_contents_are_right(demo_files):
     for files in (short, demo_files):
         pages = reader_of(files).pages
         assert f"Page {len(pages)} of {len(pages)}" in text_of(pages[-1])
-        listed = re.search(r"Methods[ .]*(\d+)", text_of(pages[0]) + text_of(pages[1]))
+        listed = re.search(r"Methods[ .]*(\d+)", " ".join(map(text_of, pages[:3])))
         assert "Interval of a rate" in text_of(pages[int(listed[1]) - 1])

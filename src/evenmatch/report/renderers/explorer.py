@@ -12,6 +12,7 @@ from evenmatch.catalogue.metrics import metric_entry, metric_order
 from evenmatch.catalogue.reasons import REASONS
 from evenmatch.report.renderers.outline import Node, clean
 from evenmatch.report.view import View, grouped
+from evenmatch.report.wording import percent
 from evenmatch.result.rates import Gap
 from evenmatch.result.results import Results
 
@@ -35,6 +36,10 @@ def _by_table(rows: Iterable[R]) -> dict[_Key, list[R]]:
 def _figures(row: object, *more: str) -> list[float | None]:
     values = (getattr(row, field, None) for field in ("estimate", "lower", "upper", *more))
     return [float(f"{value:.7g}") if isinstance(value, float) else value for value in values]
+
+
+def _kept(share: float) -> str:
+    return f"from {percent(share)} of its trials" if share < 1 else ""
 
 
 def _gap_key(row: Any) -> tuple[str, str | None, str | None]:
@@ -136,7 +141,7 @@ class _Explorer:
         rates: list[Node] = [
             {
                 "name": clean(row.group), "trials": None, "at": {evaluated: _figures(row)}, "limits": [],
-                "remark": REASONS[row.reason] if row.reason else f"from {row.share_kept:.0%} of its trials",
+                "remark": REASONS[row.reason] if row.reason else _kept(row.share_kept),
             }
             for row in self._adjusted.get(key, ())
             if row.by == by

@@ -1,5 +1,6 @@
 """The document's tables of numbers as LaTeX, for a paper that loads booktabs."""
 
+import textwrap
 import unicodedata
 from collections.abc import Iterator
 from string import ascii_letters
@@ -7,8 +8,9 @@ from string import ascii_letters
 from evenmatch.report.renderers.outline import Node, plain, walk
 
 _ROWS_TO_A_PAGE = 40
-_WRAPPED = 32
+_WRAPPED = 48
 """A column with longer text than this wraps."""
+_TITLE_WIDTH = 16
 _LONGEST = 600
 
 # Each of these works in both of pdfLaTeX's usual font encodings, with no package.
@@ -56,6 +58,12 @@ def _alignment(table: Node) -> str:
     )
 
 
+def _title(column: Node) -> str:
+    lines = [escaped(line) for line in textwrap.wrap(column["title"][:_LONGEST], _TITLE_WIDTH, break_long_words=False)]
+    side, stacked = "r" if column["kind"] == "number" else "l", r"\\".join(lines)
+    return f"\\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{stacked}\\end{{tabular}}" if len(lines) > 1 else stacked
+
+
 def _row(row: Node, columns: int) -> str:
     if "band" in row:
         return f"\\addlinespace\n\\multicolumn{{{columns}}}{{l}}{{\\textit{{{escaped(row['band'])}}}}} \\\\"
@@ -71,7 +79,7 @@ def _floats(table: Node) -> Iterator[str]:
         label = "" if start else f"\\label{{tab:{table['name']}}}"
         yield f"\\begin{{table}}[htbp]\n\\centering\\footnotesize\n\\caption[]{{{caption}}}{label}"
         yield f"\\sbox0{{\\begin{{tabular}}{{{_alignment(table)}}}\n\\toprule"
-        yield _row({"cells": [column["title"] for column in columns]}, len(columns)) + "\n\\midrule"
+        yield " & ".join(map(_title, columns)) + " \\\\\n\\midrule"
         yield from (_row(row, len(columns)) for row in rows[start : start + _ROWS_TO_A_PAGE])
         yield "\\bottomrule\n\\end{tabular}}"
         yield r"\ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0"

@@ -51,7 +51,7 @@ def for_paper(outline: Node) -> Node:
     for node, section in list(walk(data)):
         if node["type"] == "table":
             node["widths"] = _widths(node)
-            node["crowding"] = max(1, sum(node["widths"]) / _LINE)
+            node["crowding"] = sum(node["widths"]) / _LINE
         elif node["type"] == "fold":
             title = f"From {section['number']} {section['title']}"
             annex.setdefault(title, []).append({"blocks": node.pop("blocks"), **node})

@@ -152,9 +152,10 @@ function explore(section, data) {
     if (away) {
       const side = thresholds[position] > own !== distance ? "stricter" : "looser";
       said = `Not the evaluated threshold: ${own === null ? "one threshold for everyone" : `${side} than ${named(evaluated)}`}.`
-        + " The report’s findings and verdicts are not about this view.";
+        + " Findings and verdicts do not apply here.";
     } else if (chosenView().by !== null) {
-      said += " Adjusted figures exist only here, and verdicts rest on the crude ones.";
+      said += " Adjusted figures exist only here, and verdicts rest on the crude ones."
+        + " Adjusting for something that the group affects can hide a real gap.";
     }
     if (status.textContent !== said) status.textContent = said;
     section.classList.toggle("away", away);

@@ -83,7 +83,7 @@
   block(breakable: false, height: 90pt * int(node.rows.len() > 12), spacing: 0pt)
   v(-90pt * int(node.rows.len() > 12))
   block(sticky: true, above: 0pt, below: 0.5em, caption(node))
-  set text(size: 7.6pt / node.crowding)
+  set text(size: 7.6pt / calc.max(1, node.crowding))
   set par(leading: 0.45em)
   let columns = node.columns.len()
   let is-number(x) = node.columns.at(x).kind == "number"

@@ -27,7 +27,7 @@
 {% macro field(code, shown, bold=false) %}{{ field_start(code) }}{{ run(shown, bold) }}{{ field_end() }}{% endmacro %}
 {% macro tab() %}<w:r><w:tab/></w:r>{% endmacro %}
 
-{% macro anchor(name) %}_Toc{{ name | replace(".", "_") | replace("-", "_") }}{% endmacro %}
+{% macro anchor(name) %}_Ref{{ name | replace(".", "_") | replace("-", "_") }}{% endmacro %}
 {% macro bookmark(name, content) %}
 {% set id = parts.new_id() %}
 <w:bookmarkStart w:id="{{ id }}" w:name="{{ anchor(name) }}"/>{{ content }}<w:bookmarkEnd w:id="{{ id }}"/>
