@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.report.document import Block, Cell, Fold, Notice, Section, Stacked, Table, Text, banded, numbers
+from evenmatch.report.document import Block, Cell, Column, Fold, Notice, Section, Stacked, Table, Text, banded, numbers
 from evenmatch.report.sections.parts import EVERYONE, Footnotes
 from evenmatch.report.view import View, grouped
 from evenmatch.report.wording import NONE, Format, interval, listed, number, points, stated, stated_percent
@@ -62,7 +62,7 @@ def _table(view: View, system: str, rows: Sequence[AccuracyRow], shown: Sequence
         for variable in shown
     )
     caption = f"Threshold-free accuracy by group, with {view.level} intervals{view.of(system)}"
-    columns = ["Group", *numbers(*map(_title, metrics)), "Note"]
+    columns: list[Column | str] = ["Group", *numbers(*map(_title, metrics)), "Note"]
     return Table(caption, columns, lines, notes.texts, name=f"accuracy {view.named(system)}")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import REASONS
-from evenmatch.report.document import Block, Cell, Notice, Section, Table, Text, banded, folded_if_long, numbers
+from evenmatch.report.document import Block, Cell, Column, Notice, Section, Table, Text, banded, folded_if_long, numbers
 from evenmatch.report.sections.parts import EVERYONE, Footnotes, each_system
 from evenmatch.report.view import MISSING, Outcome, View, grouped
 from evenmatch.report.wording import interval, listed, paragraph, percent, points, quoted, stated_percent
@@ -106,7 +106,11 @@ def _table(view: View, system: str, by_basis: Mapping[Basis, Sequence[AdviceRow]
             parts.append((title if found else f"{title}: no threshold", lines if found or not brief else []))
     limited, cost = (metric_entry(metric).short for metric in metrics)
     limits = f"{view.level} interval"
-    columns = ["Group", *numbers("Threshold", f"{limited}, %", limits, f"{cost}, %", limits, "Change, pp"), "Note"]
+    columns: list[Column | str] = [
+        "Group",
+        *numbers("Threshold", f"{limited}, %", limits, f"{cost}, %", limits, "Change, pp"),
+        "Note",
+    ]
     remark = f"The change is in {cost}, from the evaluated threshold, in percentage points."
     caption = f"Thresholds that meet the limit, and what they cost{view.of(system)}"
     name = f"advice {view.named(system)}"
