@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.conformance import planned
 from evenmatch.conformance.checks.measures import family_of, given_by_group
 from evenmatch.conformance.departures import reason_for
@@ -61,21 +62,21 @@ def values_given(evidence: Evidence) -> Finding:
 def gaps_given(evidence: Evidence) -> Finding:
     measures = (*TWO_GROUP_MEASURES, "ratio_to_benchmark")
     bare = (family for family in evidence.families() if not evidence.gaps(*family, *measures))
-    return for_families(
-        bare, "Too few groups could be compared", "variables", "Each metric has its differentials for each variable."
-    )
+    detail = "Each metric has its differentials for each variable."
+    found = for_families(bare, "Too few groups could be compared", "variables", detail)
+    return found if evidence.metrics else NO_METRICS
 
 
 def intervals_given(evidence: Evidence) -> Finding:
-    # Beyond the study's own metrics, a percentile of few values may be unbounded, as its note says.
-    rows = [row for row in evidence.results.differentials if row.metric in evidence.metrics or row.note is None]
-    bare = (family_of(row) for row in rows if row.estimate is not None and row.lower is None and row.upper is None)
-    return for_families(
-        bare,
-        "A differential has no interval",
-        "analysis.min_subjects",
-        f"Each has a {evidence.plan.analysis.confidence * 100:g}% interval.",
+    # Beyond the study's own metrics, a percentile of few durations may be unbounded.
+    bare = (
+        family_of(row)
+        for row in evidence.results.differentials
+        if row.estimate is not None and row.lower is None and row.upper is None
+        if row.metric in evidence.metrics or metric_entry(row.metric).kind == "rate"
     )
+    detail = f"Each has a {evidence.plan.analysis.confidence * 100:g}% interval."
+    return for_families(bare, "A differential has no interval", "analysis.min_subjects", detail)
 
 
 def interval_method(evidence: Evidence) -> Finding:
