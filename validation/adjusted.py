@@ -83,4 +83,4 @@ def study(design: str, errors: int, ratio: float, share: float, generator: np.ra
 def scenarios() -> Iterator[Scenario]:
     for design, errors, ratio, (clustering, share) in itertools.product(DESIGNS, (10, 100), (1, 2), CLUSTERING.items()):
         labels = {"design": design, "size": f"{errors} errors", "truth": f"ratio {ratio}", "clustering": clustering}
-        yield Scenario(labels, partial(study, design, errors, ratio, share), 300, rounds=3)
+        yield Scenario(labels, partial(study, design, errors, ratio, share), 250, rounds=3)

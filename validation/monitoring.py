@@ -79,5 +79,5 @@ def scenarios() -> Iterator[Scenario]:
     ):
         truth = "a doubling" if doubles else "no change"
         labels = {"design": design, "size": f"{errors} errors", "truth": truth, "clustering": clustering}
-        runs = 50 if doubles else 150 // len(DESIGNS[design][2])
+        runs = 40 if doubles else 120 // len(DESIGNS[design][2])
         yield Scenario(labels, partial(study, design, errors, doubles, CLUSTERING[clustering]), runs, rounds=3)

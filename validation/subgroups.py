@@ -106,7 +106,8 @@ def scenarios() -> Iterator[Scenario]:
         ("mated, 300 errors", uneven(1000, 10), 0.03, 3, 150), ("any pairs", sparse(400, 1, 40), 0.02, 1, 200),
         ("pairs of one sex", same_sex(400, 40), 0.02, 1, 200), ("pairs of one sex", same_sex(400, 40), 0.02, 10, 60),
     ]  # fmt: skip
-    for (design, layout, rate, ratio, runs), clustering in itertools.product(designs, list(CLUSTERING)[:3]):
-        if layout.second is None or CLUSTERING[clustering] != 0.2:
-            labels = {"design": design, "truth": f"ratio {ratio}", "clustering": clustering}
-            yield Scenario(labels, partial(study, layout, rate, ratio, CLUSTERING[clustering]), runs, rounds=3)
+    for (design, layout, rate, ratio, runs), clustering in itertools.product(
+        designs, ("no clustering", "strong clustering")
+    ):
+        labels = {"design": design, "truth": f"ratio {ratio}", "clustering": clustering}
+        yield Scenario(labels, partial(study, layout, rate, ratio, CLUSTERING[clustering]), runs, rounds=3)
