@@ -53,9 +53,9 @@ def binned(layout: Layout, scores: Floats, edges: Floats, fold: Ints) -> Scores:
 def study(
     layouts: tuple[Layout, Layout], distance: float, share: float, generator: np.random.Generator
 ) -> Iterator[Outcome]:
-    """The scores are log-likelihood ratios, and people fall into folds by chance, as by a hash."""
+    """The scores are log-likelihood ratios."""
     edges = distance * np.linspace(-1, 1, _FINE_BINS - 1) * (4 + distance / 2)
-    fold = generator.integers(FOLDS, size=layouts[0].people)
+    fold = generator.permutation(layouts[0].people) % FOLDS
     genuine, impostor = (
         binned(layout, distance * (layout.scores(generator, share) + side * distance / 2), edges, fold)
         for layout, side in zip(layouts, (1, -1), strict=True)
