@@ -35,11 +35,13 @@ class Point(NamedTuple):
         return self.accuracy.estimate or 0.0, self.evenness.estimate or 0.0
 
 
-def front_picture(title: str, across: str, up: str, points: Sequence[Point], width: float = style.HALF) -> Picture:
+def front_picture(
+    title: str, across: str, up: str, points: Sequence[Point], width: float = style.HALF, name: str = ""
+) -> Picture:
     names = listed([point.system for point in sorted(points, key=lambda point: point.at) if point.rank]) or "none"
     alt = f"{up} against {across} for {len(points)} systems. On the front: {names}."
     data = {"title": title, "across": across, "up": up, "points": points, "width": width}
-    return Picture(f"front {up}", alt, width, _plot_front, data)
+    return Picture(name or f"front {up}", alt, width, _plot_front, data)
 
 
 def _plot_front(title: str, across: str, up: str, points: Sequence[Point], width: float) -> Axes:
