@@ -22,7 +22,10 @@ def holds(whole, part):
 
 
 def test_nothing_released_is_gone_or_changed():
-    assert sorted(released() - surface()) == []
+    now = surface()
+    # A plan key that was required may become optional.
+    optional = {f"{line} required" for line in now if line.startswith("plan ")}
+    assert sorted(released() - now - optional) == []
 
 
 def test_whatever_is_public_is_recorded():
