@@ -43,8 +43,7 @@ def balance_rows(study: Study, measured: Sequence[Measured], took_part: Bools) -
     for factor in factors:
         shown = _shown(factor)
         for variable, grouping in groupings.items():
-            # A study may compare sites or devices on purpose.
-            if _condition_column(plan, factor.name) not in source_columns(plan, variable):
+            if not is_compared_on_purpose(plan, factor.name, variable):
                 yield from _shares(factor, shown, variable, grouping)
                 tests.append(_test(factor, variable, grouping, plan.analysis.min_subjects))
     adjusted = iter(holm([row.p_value for row in tests if row.p_value is not None]))
@@ -71,8 +70,10 @@ def _subject_column(study: Study, name: str) -> pl.Series | None:
     return None if column is None else columns[column].str.strip_chars().replace("", None)
 
 
-def _condition_column(plan: Plan, factor: str) -> str:
-    return ((plan.conditions[factor].column if factor in plan.conditions else None) or factor).strip().casefold()
+def is_compared_on_purpose(plan: Plan, condition: str, variable: str) -> bool:
+    """Whether the variable is made of the condition's column, as in a study that compares sites."""
+    column = (plan.conditions[condition].column if condition in plan.conditions else None) or condition
+    return column.strip().casefold() in source_columns(plan, variable)
 
 
 def _trial_factors(plan: Plan, system: Measured) -> list[_Factor]:

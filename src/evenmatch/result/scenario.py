@@ -127,8 +127,8 @@ class ConfoundingRow(Row):
     between_variables: bool = False
     """The factor is another variable, and not a circumstance of the test."""
     by_trials: bool = False
-    """The groups met the same levels, but unequally often. The figures are then of their trials, and `p_adjusted` is
-    Bonferroni's."""
+    """The imbalance shows only in how often the groups met each level. The figures are then of their trials, and
+    `p_adjusted` is Bonferroni's."""
     levels: int = 0
     """How many different values the factor has."""
     cramers_v: float | None

@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 import evenmatch
-from tests.analysis.explain.helpers import NO_SCORES, attempts, evaluated, people, with_conditions
+from tests.analysis.explain.helpers import NO_SCORES, attempts, evaluated, people, plan_of, with_conditions
+from tests.analysis.helpers import analysed
 
 
 def two_sites(ratio=1.0, crowded=0.85):
@@ -78,6 +79,17 @@ def test_groups_that_share_no_site_cannot_be_told_from_it_and_those_that_do_are_
     checks = adjusted_checks(result).filter(measure="ratio", group="a").sort("versus")
     assert checks.select("remainder", "survives").rows() == [("cannot_tell", False), ("still_there", True)]
     assert checks["lower"][0] is None
+    assert result.notes["text"].str.contains("No rate by group could be adjusted for site. No level of site").any()
+
+
+def test_trials_that_name_nobody_are_checked_unasked_too(tmp_path):
+    subjects, trials = two_sites()
+    rows = trials.join(subjects, left_on="probe_subject", right_on="subject")
+    rows = rows.select("score", "site", mated=True, probe_group="group", reference_group="group")
+    plan = plan_of(tmp_path, subjects, rows, ["group"])
+    result = analysed({key: value for key, value in plan.items() if key != "subjects"})
+    assert result.confounding.select("factor", "confounded", "by_trials").rows() == [("site", True, True)]
+    assert set(adjusted_checks(result).filter(measure="ratio")["remainder"]) == {"mostly_accounted_for"}
 
 
 def test_a_continuous_variable_is_held_equal_in_ten_bands_whatever_its_bins(tmp_path):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from evenmatch.analysis.differentials import Family
 from evenmatch.analysis.explain.strata import adjustments
@@ -20,6 +19,7 @@ from evenmatch.result.base import Row
 from evenmatch.result.explain import AdjustedDifferentialRow, AdjustedRateRow, Remainder
 from evenmatch.result.rates import DifferentialRow
 from evenmatch.result.results import Results
+from evenmatch.result.study import NoteRow
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import interval
 from evenmatch.stats.rates import Rate
@@ -128,15 +128,24 @@ def planned_adjustments(study: Study, results: Results, measured: Measured) -> S
         for row in results.differentials
         if row.system == measured.system and row.significant and row.versus is not None
     }
-    for metric in measured.metrics:
-        for (variable, by), cut in cuts.items():
+    for (variable, by), cut in cuts.items():
+        failures = []
+        for metric in measured.metrics:
             family, crude = compared_groups(plan, metric, variable)
             adjusted = Adjusted.of(plan, crude, cut.strata(metric) if cut else None)
             found = {key[2:] for key in significant if key[:2] == (metric.name, variable)}
             results.add(_planned_rows(family, adjusted, "+".join(by), found))
+            failures += [adjusted] if adjusted.reason else []
+        if failures and len(failures) == len(measured.metrics):
+            # A metric without trials has no groups, which is not the reason that a reader needs.
+            why = max(failures, key=lambda one: (len(one.crude), one.reason == "no_common_strata")).note("+".join(by))
+            text = f"No rate by {variable} could be adjusted for {' and '.join(by)}. {why}"
+            results.add([NoteRow(system=measured.system, text=text)])
 
 
-def _planned_rows(family: Family, adjusted: Adjusted, by: str, significant: set[Any]) -> Iterator[Row]:
+def _planned_rows(
+    family: Family, adjusted: Adjusted, by: str, significant: set[tuple[str | None, str]]
+) -> Iterator[Row]:
     yield from adjusted.rows(family, by, planned=True)
     if adjusted.rates:
         gaps = adjusted_gaps(family, adjusted)

@@ -1,7 +1,8 @@
 """Conditions that every group met, but unequally often (6.10.2).
 
-The check of balance asks which levels each person met, and regulars of a gate come to meet them all. So where it
-flags nothing, the groups' shares of trials are tested too.
+The check of balance asks which levels each person met, and regulars of a gate come to meet them all. Nor can it be made
+where trials name nobody, or are too many to keep each person's levels. So where it flags nothing, the groups' shares of
+trials are tested too.
 """
 
 from collections import defaultdict
@@ -9,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from evenmatch.analysis.balance import LEAST_GAP, described
+from evenmatch.analysis.balance import LEAST_GAP, described, is_compared_on_purpose
 from evenmatch.analysis.needs import Steps
 from evenmatch.analysis.study import Measured, Study
 from evenmatch.catalogue.metrics import metric_entry
@@ -21,43 +22,53 @@ from evenmatch.stats.association import Association
 
 
 def unequal_use(study: Study, results: Results, measured: Measured) -> Steps:
-    """Flags such rows of `confounding`. It goes by `strata`, and so must come after the rates by level."""
+    """Flags such rows of `confounding`, or adds them. It goes by `strata`, and so comes after the rates by level."""
     yield []
 
-    system = measured.system
-    places = [
-        place for place, row in enumerate(results.confounding) if row.system == system and row.p_value is not None
-    ]
-    if not places:
-        return
-    strata: dict[tuple[str | None, str, str], list[StratumRow]] = defaultdict(list)
+    plan, system, table = study.plan, measured.system, results.confounding
+    conditions = set(plan.condition_names)
+    strata: dict[tuple[str, str, str], list[StratumRow]] = defaultdict(list)
     for stratum in results.strata:
-        if stratum.system == system and stratum.level != MISSING:
+        if stratum.system == system and stratum.variable and stratum.by in conditions and stratum.level != MISSING:
             strata[stratum.variable, stratum.by, stratum.metric].append(stratum)
-    # A group counts as its effective number of people, which makes the test cautious.
+    if not strata:
+        return
+    people = _effective_people(results, system)
+    places = {(row.variable, row.factor): place for place, row in enumerate(table) if row.system in (None, system)}
+    for (variable, condition, metric), rows in strata.items():
+        place = places.get((variable, condition))
+        if is_compared_on_purpose(plan, condition, variable):
+            continue
+        # A person's attribute is the same in all their trials, so its own test is enough.
+        if place is not None and (table[place].confounded or table[place].system is None):
+            continue
+        found = _by_trials(rows, people[variable, metric])
+        p_adjusted = len(strata) * found.p_value if found and found.p_value is not None else 1
+        if found and p_adjusted < plan.analysis.alpha and (found.gap or 0) >= LEAST_GAP:
+            note = (
+                f"{found.share:.0%} of the {metric_entry(metric).unit} of group {found.group} had {condition} "
+                f"{found.level}, against {found.others_share:.0%} of the others’. A gap by {variable} may be due to "
+                f"{condition}."
+            )
+            flagged = found.model_copy(update={"p_adjusted": p_adjusted, "confounded": True, "note": note})
+            if place is None:
+                places[variable, condition] = len(table)
+                table.append(flagged)
+            else:
+                table[place] = flagged
+
+
+def _effective_people(results: Results, system: str) -> dict[tuple[str | None, str], dict[str, float]]:
+    """By variable and metric, each compared group's. A test that counts no more than these is cautious."""
     people: dict[tuple[str | None, str], dict[str, float]] = defaultdict(dict)
     for rate in results.rates:
         if rate.system == system and rate.group and rate.trials and rate.trials_per_subject and not rate.withheld:
             ends = 2 if metric_entry(rate.metric).paired else 1
-            people[rate.variable, rate.metric][rate.group] = ends * rate.trials / rate.trials_per_subject
-    tests = len(results.confounding) * len(measured.metrics)
-    for place in places:
-        row = results.confounding[place]
-        for metric in () if row.confounded else measured.metrics:
-            found = _by_trials(row, strata[row.variable, row.factor, metric.name], people[row.variable, metric.name])
-            p_adjusted = tests * found.p_value if found and found.p_value is not None else 1
-            if found and p_adjusted < study.plan.analysis.alpha and (found.gap or 0) >= LEAST_GAP:
-                note = (
-                    f"{found.share:.0%} of the {metric_entry(metric.name).unit} of group {found.group} had "
-                    f"{row.factor} {found.level}, against {found.others_share:.0%} of the others’. A gap by "
-                    f"{row.variable} may be due to {row.factor}."
-                )
-                update = {"p_adjusted": p_adjusted, "confounded": True, "by_trials": True, "note": note}
-                results.confounding[place] = found.model_copy(update=update)
-                break
+            people[rate.variable, rate.metric][rate.group] = rate.trials * min(1, ends / rate.trials_per_subject)
+    return people
 
 
-def _by_trials(row: ConfoundingRow, strata: Sequence[StratumRow], people: Mapping[str, float]) -> ConfoundingRow | None:
+def _by_trials(strata: Sequence[StratumRow], people: Mapping[str, float]) -> ConfoundingRow | None:
     kept = [stratum for stratum in strata if stratum.group in people]
     groups, rows = np.unique([stratum.group or "" for stratum in kept], return_inverse=True)
     levels, columns = np.unique([stratum.level for stratum in kept], return_inverse=True)
@@ -70,6 +81,10 @@ def _by_trials(row: ConfoundingRow, strata: Sequence[StratumRow], people: Mappin
     rows, columns = np.flatnonzero(table.any(axis=1)), np.flatnonzero(table.any(axis=0))
     if min(len(rows), len(columns)) < 2 or table.sum() < 4:
         return None
+    row = ConfoundingRow(
+        system=kept[0].system, variable=kept[0].variable or "", factor=kept[0].by, by_trials=True, levels=len(levels),
+        cramers_v=None, p_value=None, confounded=False,
+    )  # fmt: skip
     return described(
         row, Association.of_table(table[rows][:, columns]), groups[rows].tolist(), levels[columns].tolist()
     )

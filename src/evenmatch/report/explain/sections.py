@@ -16,14 +16,14 @@ _NEIGHBOUR = "This goes beyond the measures of ISO/IEC 19795-10, and no verdict 
 def explain_sections(view: View) -> list[Section]:
     """Those that the result has figures for."""
     parts = (
-        ("Gaps in like conditions", ABOUT_ADJUSTING, adjusted_blocks, "6.10.2"),
-        ("Rates by condition", ABOUT_LEVELS, level_blocks, ""),
-        ("Search for badly served subgroups", ABOUT_SUBGROUPS, subgroup_blocks, ""),
-        ("Change over time", about_monitoring(view), monitor_blocks, ""),
+        ("Gaps in like conditions", ABOUT_ADJUSTING, adjusted_blocks),
+        ("Rates by condition", ABOUT_LEVELS, level_blocks),
+        ("Search for badly served subgroups", ABOUT_SUBGROUPS, subgroup_blocks),
+        ("Change over time", about_monitoring(view), monitor_blocks),
     )
     sections = []
-    for title, about, part, clause in parts:
+    for title, about, part in parts:
         blocks = for_systems(view, drawn_systems(view), partial(part, view))
         if blocks:
-            sections.append(Section(title, [Text(about), Text(_NEIGHBOUR, "aside"), *blocks], clause))
+            sections.append(Section(title, [Text(about), Text(_NEIGHBOUR, "aside"), *blocks]))
     return sections
