@@ -15,9 +15,9 @@ from evenmatch.result.explain import AdjustedDifferentialRow, AdjustedRateRow
 from evenmatch.result.rates import RobustnessRow
 
 ABOUT_ADJUSTING = (
-    "Groups may have met the system in different conditions, or differ in another variable (6.10.2). An adjusted rate gives "
-    "every group the same mix of those, over the levels that all of them share. It shows what is left of a gap among "
-    f"like trials, and not what causes it. The crude gap is still what these people met. {ON_ADJUSTING}"
+    "Groups may have met the system in different conditions, or differ in another variable (6.10.2). An adjusted rate "
+    "gives every group the same mix of those, over the levels that all of them share. It shows what is left of a gap "
+    f"among like trials, and not what causes it. The crude gap is still what these people met. {ON_ADJUSTING}"
 )
 _MOST_CASES, _MOST_GROUPS, _MOST_PAIRS = 12, 12, 6
 _TONES: dict[str, Tone] = {"still_there": "bad", "smaller": "bad", "mostly_accounted_for": "quiet"}
