@@ -29,12 +29,10 @@ from evenmatch.report.sections.forests import forest_figure
 from evenmatch.report.sections.record import signature_section
 from evenmatch.report.summary import first_page
 from evenmatch.report.view import View
-from evenmatch.report.wording import first_few
+from evenmatch.report.wording import first_few, paragraph
 
-NOT_THE_REPORT = (
-    "This is a brief, not the full report. It leaves out the plan, the people tested, most results and the methods, "
-    "and so does not meet clause 7 of ISO/IEC 19795-10 on its own."
-)
+NOT_THE_REPORT = "This is a brief, not the full report, which has the other results and how they were made."
+_NOT_CONFORMING = "On its own it does not meet clause 7 of ISO/IEC 19795-10."
 _LINES = 200
 """Four pages hold about 250 lines. The rest is for the title, and for blocks that cannot be split between pages."""
 _LINE = 105
@@ -125,12 +123,18 @@ def _short_names(view: View, blocks: Sequence[Block]) -> list[Block]:
     return short
 
 
+def _tables(blocks: Sequence[Block]) -> Iterator[Table]:
+    for block in blocks:
+        yield from _tables(block.blocks) if isinstance(block, Section) else [block] if isinstance(block, Table) else ()
+
+
 def _details(view: View) -> Iterator[Section]:
     """What is added while there is room, the most needed first."""
     found = all_findings(view) if view.results.provenance.kind == "evaluation" else []
     shown = ranked(view, found)[:3] or [one for one in found if one.compared][:2]
     forests = [Section("Each group’s figures", [forest_figure(view, one.outcome, _FOREST_LINES)]) for one in shown]
-    yield advice_section(view, brief=True)
+    advice = advice_section(view, brief=True)
+    yield replace(advice, blocks=list(_tables(advice.blocks)))  # The first page has its sentences.
     yield from forests[:1]
     for alarm in alarms(view)[:1]:
         caption = f"Rates by period, with {view.level} intervals{view.of(alarm.outcome.system)}. A ring marks an alarm."
@@ -152,8 +156,9 @@ def _closing(view: View) -> list[Section]:
 def brief_of(view: View) -> Document:
     page, closing = first_page(view), _closing(view)
     whole, room = _short_names(view, page.summary), _LINES - sum(map(_height, closing))
+    disclaimer = Text(paragraph(NOT_THE_REPORT, _NOT_CONFORMING * (view.results.provenance.kind == "evaluation")))
     for items, characters in _CUTS:
-        summary = [*(_cut(block, items, characters) for block in whole), Text(NOT_THE_REPORT)]
+        summary = [*(_cut(block, items, characters) for block in whole), disclaimer]
         if (left := room - sum(map(_height, summary))) >= 0:
             break
     sections: dict[str, list[Block]] = {}

@@ -114,3 +114,11 @@ def test_advice_by_the_estimates_is_never_called_shown(shown):
     text = shown(made(*two_groups(False), *rows, advised("estimate", 0.55)))
     assert "No threshold can be shown" in text and "there are too few people for “A”" in text
     assert "By the estimates alone, which often mislead, 0.55 would" in text
+
+
+def test_a_subgroup_that_restates_a_finding_is_no_lead(shown):
+    row = SubgroupRow(
+        system="s", metric="fnmr", rank=1, description="g = B", variables="g", subjects=200, trials=10_000, errors=400,
+        estimate=0.04, p_value=0.002, significant=True,
+    )  # fmt: skip
+    assert ["A lead" in shown(made(*two_groups(found), row)) for found in (False, True)] == [True, False]

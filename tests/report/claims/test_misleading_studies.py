@@ -112,3 +112,22 @@ def test_a_summary_outside_the_standard_is_marked_so(tmp_path):
     text = words_of(html_of(study(tmp_path, {"F": (40, 0.1), "M": (40, 0.2)}, criteria=criteria)))
     assert "Max over min (outside the standard) 2.00" in text
     assert "Max over min (outside the standard) of FNMR at most 2" in text
+
+
+@pytest.mark.parametrize(
+    ("groups", "criterion", "variable", "words"),
+    [
+        (
+            "ABC",
+            {"measure": "ratio", "limit": 9},
+            {"baseline": "A"},
+            "compared with one baseline and not with each other",
+        ),
+        ("AB", {"measure": "ratio_to_overall", "limit": 3}, {}, "“A” (g) and “B” (g) could not have failed"),
+        (["A", "B", None], {"limit": 0.9}, {}, "It says nothing of those with no value for g"),
+    ],
+)
+def test_a_pass_says_what_it_does_not_cover(tmp_path, groups, criterion, variable, words):
+    plan = {"criteria": [{"metric": "fnmr", **criterion}], "variables": {"g": variable}}
+    text = first_page(study(tmp_path, dict.fromkeys(groups, (60, 0.2)), **plan))
+    assert "1 of 1 pass" in text and words in text

@@ -1,5 +1,7 @@
 """The verdict on each criterion with its true grounds, and the threshold advice."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -54,6 +56,8 @@ class Judgement:
     """Variables for which over a tenth of the people have no value. A pass says nothing of those either."""
     cannot_fail: Sequence[CriterionRow]
     """Results of groups with so many of the trials that their ratio cannot reach the limit."""
+    baseline_only: Sequence[str]
+    """Variables whose groups were held to a limit on pairs against one group, and not against each other."""
 
 
 def worst_verdict(verdicts: Sequence[Verdict]) -> Verdict:
@@ -115,7 +119,12 @@ def judgements(view: View) -> list[Judgement]:
         gaps = (gap for variable in covered for gap in view.gaps(outcome, variable, rule.measure))
         capped = {(gap.variable, gap.group) for gap in gaps if gap.ceiling is not None and gap.ceiling <= rule.limit}
         cannot_fail = [row for row in rows if (row.variable, row.group) in capped]
-        found.append(Judgement(system, rule, rows, verdict, deciding, unsettled, untested, unknown, cannot_fail))
+        pairs = Counter(row.variable for row in rows if row.versus)
+        sizes = {name: sum(not value.withheld for value in groups.values()) for name, groups in covered.items()}
+        partial = [name for name, size in sizes.items() if 0 < pairs[name] < math.comb(size, 2)]
+        found.append(
+            Judgement(system, rule, rows, verdict, deciding, unsettled, untested, unknown, cannot_fail, partial)
+        )
     return found
 
 

@@ -156,7 +156,9 @@ def alarms(view: View) -> list[Alarm]:
     return [Alarm(first, rest) for first, *rest in grouped(firsts, lambda row: (row.system, row.metric)).values()]
 
 
-def subgroup_leads(view: View) -> Iterator[SubgroupRow]:
+def subgroup_leads(view: View, findings: Sequence[Finding]) -> Iterator[SubgroupRow]:
+    """A subgroup of a variable that has a finding of its own says nothing new."""
+    found = {(*finding.outcome, finding.variable) for finding in findings if finding.significant}
     for row in view.results.subgroups:
-        if row.rank == 1 and row.significant:
+        if row.rank == 1 and row.significant and (row.system, row.metric, row.variables) not in found:
             yield row

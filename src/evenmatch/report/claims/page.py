@@ -68,7 +68,7 @@ def claims_of(view: View) -> Claims:
         adjusted=explanations.adjusted_gaps(view),
         levels=explanations.worst_levels(view),
         alarms=explanations.alarms(view),
-        leads=list(explanations.subgroup_leads(view)),
+        leads=list(explanations.subgroup_leads(view, findings)),
         criteria=decisions.judgements(view),
         advice=list(decisions.advice(view)),
     )

@@ -94,6 +94,8 @@ def grounds(view: View, judged: Judgement) -> str:
             f"This leaves out {quoted(judged.untested, 3)}, with no such trials." * bool(judged.untested),
             f"It says nothing of those with no value for {listed(judged.unknown, 3, 'or')}." * bool(judged.unknown),
             f"With so many of the trials, {listed(capped, 3)} could not have failed." * bool(capped),
+            f"By {listed(judged.baseline_only, 3)}, groups were compared with one baseline and not with each other."
+            * bool(judged.baseline_only),
         )
     if judged.verdict == "inconclusive":
         return f"Not settled, because {'; '.join(_unsettled(judged))}."

@@ -106,7 +106,7 @@ def alarm(view: View, one: Alarm) -> str:
     others = [f"{_series(other)} since {other.since or other.period}" for other in one.others]
     return paragraph(
         f"Alarm: {what} {when}{f', to {size} its earlier level' if size else ''}.",
-        f"Alarms also for {listed(others, 4)}." * bool(others),
+        f"Alarms also for others, who may be partly the same people: {listed(others, 4)}." * bool(others),
     )
 
 

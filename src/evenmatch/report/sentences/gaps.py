@@ -82,8 +82,8 @@ def size(view: View, finding: Finding) -> str:
         side = "has" if finding.worst else "is served better than the rest, with"
         return (
             f"“{row.group}” {side} {lay_value(row.metric, finding.value(row.group))}, {number(row.estimate)} times the "
-            f"figure for all groups together ({view.level} interval {interval(row.lower, row.upper)}). No two groups "
-            f"{'that are published ' * finding.suppressed}stand apart on their own."
+            f"figure for all groups together ({view.level} interval {interval(row.lower, row.upper)}). No pair that was "
+            f"{'published' if finding.suppressed else 'compared'} stands apart on its own."
         )
     known = any(row.lower is not None and row.lower > (MEASURES[row.measure].parity or 0) for row in finding.summaries)
     return f"Some groups differ, but the data do not show which{'' if known else ', or by how much'}."

@@ -38,7 +38,9 @@ def _worse(one: Outdone) -> str:
 
 def _short_list(one: ShortList) -> str:
     front, even = one.front, one.most_even
-    lead = f"Short list on {metric_entry(one.metric).short} by {one.variable}, {len(front)} of {one.entrants} systems:"
+    lead = (
+        f"Short list on {metric_entry(one.metric).short} by {one.variable}, {len(front):,} of {one.entrants:,} systems:"
+    )
     if len(front) == 1:
         return f"{lead} {_placed(front[0])}."
     if even is None:
