@@ -71,7 +71,7 @@ def _evaluation(view: View) -> Iterator[Line]:
         yield from _items("Served worst" if named else "Gaps that single out no group", texts)
     carded = {finding.outcome for finding, _ in page.cards}
     rest = [f"{_outcome(view, one)}: {who(view, claims, one)}" for one in claims.uneven if one.outcome not in carded]
-    yield from _items("Other gaps", rest, 4)
+    yield from _items("Other gaps", rest, 3)
     for title, texts in page.remarks.items():
         yield from _items(title, texts, len(texts))
     even = [one for one in claims.outcomes if not one.significant]

@@ -124,7 +124,9 @@ def check_criteria(results, claims, private):
                     assert any(row.lower <= limit <= (row.upper or float("inf")) for limit in inside)
                 elif reason in ("too_few_subjects", "dominant_subject", "no_trials") and groups:
                     own = [groups[name] for name in (row.group, row.versus) if name in groups] or groups.values()
-                    if results.provenance.public and row.group is None:  # The group that it leaves out is suppressed.
+                    if (
+                        results.provenance.public and row.variable and not row.group
+                    ):  # The group that it leaves out is suppressed.
                         own = rows(private.rates, metric=row.metric, variable=row.variable, withheld=True)
                     assert any(holds(reason, group) for group in own)
                 elif reason == "suppressed":

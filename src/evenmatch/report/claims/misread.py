@@ -6,11 +6,10 @@ from typing import Literal
 
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.report.view import MISSING, Outcome, View, grouped
+from evenmatch.result.labels import NOT_LOST
 
 _HANDFUL = 10
 _NEARLY_ALL = 0.9
-_NOT_LOST = ("used", "presentation_attack", "repeated")
-"""Attacks have a rate of their own, and a repeated row says nothing new."""
 
 Kind = Literal[
     "no_mated_trials", "no_non_mated_trials", "few_subjects", "mostly_ungrouped", "mostly_set_aside", "nearly_all_wrong"
@@ -74,7 +73,7 @@ def _ungrouped(view: View) -> Iterator[Sign]:
 
 def _set_aside(view: View) -> Iterator[Sign]:
     for (system, table), rows in grouped(view.results.ledger, lambda row: (row.system, row.table)).items():
-        lost = [row for row in rows if row.reason not in _NOT_LOST]
+        lost = [row for row in rows if row.reason not in NOT_LOST]
         count, total = sum(row.rows for row in lost), sum(row.rows for row in rows)
         if 2 * count > total:
             yield Sign("mostly_set_aside", system, table, count, total, max(lost, key=lambda row: row.rows).reason)

@@ -45,11 +45,11 @@ def _outliers(view: View, findings: Sequence[Finding]) -> list[Outlier]:
 def claims_of(view: View) -> Claims:
     outcomes = all_findings(view)
     findings = [finding for one in outcomes for finding in one.by_variable]
+    took_part = {(one.variable, group) for one in findings for group, value in one.groups.items() if value.trials}
     withheld: dict[Reason, dict[tuple[str, str], None]] = {}
     for finding in findings:
         for group, value in finding.groups.items():
-            # An intersection has many combinations that nobody has.
-            empty = not value.trials and (group == MISSING or "+" in finding.variable)
+            empty = not value.trials and (group == MISSING or (finding.variable, group) not in took_part)
             if value.withheld and value.reason and not empty:
                 withheld.setdefault(value.reason, {})[finding.variable, group] = None
     wide: dict[Reason, list[Outcome]] = {}

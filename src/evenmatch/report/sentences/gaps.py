@@ -82,8 +82,8 @@ def size(view: View, finding: Finding) -> str:
         side = "has" if finding.worst else "is served better than the rest, with"
         return (
             f"“{row.group}” {side} {lay_value(row.metric, finding.value(row.group))}, {number(row.estimate)} times the "
-            f"figure for all groups together ({view.level} interval {interval(row.lower, row.upper)}). No pair that was "
-            f"{'published' if finding.suppressed else 'compared'} stands apart on its own."
+            f"figure for all groups together ({view.level} interval {interval(row.lower, row.upper)}). No pair "
+            f"that was {'published' if finding.suppressed else 'compared'} stands apart on its own."
         )
     known = any(row.lower is not None and row.lower > (MEASURES[row.measure].parity or 0) for row in finding.summaries)
     return f"Some groups differ, but the data do not show which{'' if known else ', or by how much'}."
@@ -180,7 +180,8 @@ def card(view: View, finding: Finding, more: str = "", aside: str = "", name_sys
     above = finding.higher_still
     text = paragraph(
         size(view, finding),
-        f"The estimate is higher still for {quoted(above, 3)}, but not shown to differ." * bool(above),
+        f"The estimate is higher still for {quoted(above, 3)}, but no comparison of two groups confirms it."
+        * bool(above),
         "Some groups are suppressed, and may be served worse." * finding.suppressed,
         _survival(finding.checks),
         beside(view, finding),

@@ -143,7 +143,7 @@ def page_of(view: View) -> Page:
     pointer = decisions.where_advice_would_help(view, claims.criteria)
     choices = {
         "Who else?": lines(
-            [(row.system, row.metric, explanations.subgroup_lead(view, row)) for row in claims.leads], 2
+            [(row.system, row.metric, explanations.subgroup_lead(view, row)) for row in claims.leads], 1
         ),
         "Which threshold?": [*advice, *filter(None, [pointer])],
         "Which system?": which_system(view) if len(view.systems) > 1 else [],
