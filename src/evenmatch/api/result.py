@@ -111,7 +111,7 @@ class Result(_Tables):
 
     @property
     def failures(self) -> list[str]:
-        """Each "shall" that is unmet or a deviation, and each criterion that does not pass: what `--strict` tests."""
+        """What `--strict` tests: each "shall" unmet or deviated from, each criterion not passed, and each alarm."""
         from evenmatch.conformance.judge import strict_failures
 
         return strict_failures(self._results)

@@ -37,7 +37,9 @@ _SHOWN_FAILURES = 10
 @options.formats
 @options.brief
 @options.template
-@click.option("--strict", is_flag=True, help='Exit with 3 for an unmet "shall", a deviation or a criterion not passed.')
+@click.option(
+    "--strict", is_flag=True, help='Exit with 3 for an unmet "shall", a deviation, a criterion not passed or an alarm.'
+)
 @options.public
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler. `local` starts workers here.")
 @click.option(

@@ -19,10 +19,10 @@ class Report(Section):
 
     customer: str | None = None
     """Whom the report is for."""
-    number: str | None = None
+    number: str | None = Field(None, coerce_numbers_to_str=True)
     """The laboratory's number for the report."""
     logo: str | None = None
-    """A PNG or JPEG file, relative to the plan."""
+    """A PNG or JPEG file of at most 5 MB, relative to the plan."""
     signatories: tuple[Signatory, ...] = ()
     """Who signs."""
 

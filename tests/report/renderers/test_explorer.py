@@ -1,6 +1,7 @@
 """The explorer in real Chromium. Every expected number is a row of the results."""
 
 import re
+from typing import get_args
 
 import pytest
 
@@ -8,6 +9,7 @@ import evenmatch
 from evenmatch.errors import printable
 from evenmatch.report.render import render
 from evenmatch.result.explain import AdjustedDifferentialRow, AdjustedRateRow
+from evenmatch.result.verdicts import Rule
 from tests.analysis.helpers import study
 
 NAMES = {"F": "</script><img src=x onerror=alert(1)>", "M": "<!--<script> & \x1b"}
@@ -34,6 +36,9 @@ def results():
     }
     found = evenmatch.evaluate(plan, skip="scores,robustness")._results
     found.adjusted_rates, found.adjusted_differentials = [], []
+    # A rule on how a figure is measured has a verdict of its own, and is no limit.
+    rule = {"rule": get_args(Rule)[0], "verdict": "fail"}
+    found.add([row.model_copy(update=rule) for row in found.criteria])
     where = {"system": "old", "variable": "site", "metric": "fnmr", "by": "g"}
     found.add(
         [

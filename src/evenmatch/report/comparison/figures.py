@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 MOST_NUMBERED = 40
 FEW_SYSTEMS = 8
 """Up to this many are named in a plot and drawn with their intervals. Beyond it, the front is numbered."""
+_EVEN = {"fdr": 1, "ir": 1, "garbe": 0}
+"""Each aggregate's value where all groups are equal."""
+_UNBOUNDED = ("ir",)
+"""These are drawn on a log scale, and the others lie from 0 to 1."""
 _DIRECTIONS = ((-1, -1), (1, 1), (-1, 0), (0, -1), (1, 0), (-1, 1), (1, -1), (0, 1))
 _Box = tuple[float, float, float, float]
 
@@ -117,17 +121,17 @@ def spread_picture(measure: str, values: Sequence[float]) -> Picture:
 def _plot_spread(measure: str, values: Sequence[float]) -> Axes:
     name = AGGREGATES[measure]
     axes = style.canvas(style.HALF, 1.75)
-    if measure == "ir":
+    if measure in _UNBOUNDED:
         most = math.log(max(2.0, *values)) * 1.001
         edges = [math.exp(most * step / 40) for step in range(41)]
     else:
         edges = [step / 40 for step in range(41)]
     axes.hist(values, edges, color=style.BLUE, histtype="stepfilled")
-    style.ticks(axes, "x", log=measure == "ir")
+    style.ticks(axes, "x", log=measure in _UNBOUNDED)
     axes.yaxis.get_major_locator().set_params(nbins=4, integer=True)  # type: ignore[call-arg]
     axes.set(
         title=f"{name} across systems",
-        xlabel=f"{name} ({0 if measure == 'garbe' else 1} is even)",
+        xlabel=f"{name} ({_EVEN[measure]} is even)",
         ylabel="Systems",
     )
     return axes
@@ -149,7 +153,7 @@ def _plot_weight(measure: str, rows: Sequence[AggregateAuditRow]) -> Axes:
     for low, high, alpha in (("minimum", "maximum", 0.12), ("lower_quartile", "upper_quartile", 0.3)):
         axes.fill_between(weights, column(low), column(high), color=style.BLUE, alpha=alpha, linewidth=0)
     axes.plot(weights, column("median"), color=style.BLUE)
-    style.ticks(axes, "y", log=measure == "ir" and max(column("maximum")) > 10)
+    style.ticks(axes, "y", log=measure in _UNBOUNDED and max(column("maximum")) > 10)
     axes.set(title=f"{name} as the weight moves", xlabel="Weight of false matches", xlim=(0, 1))
     return axes
 

@@ -74,7 +74,11 @@ def _logo(address: str) -> Node:
 def cover_of(results: Results) -> Node | None:
     """There is a cover where the plan gives a customer, a number or a logo. A public edition has none."""
     plan, made = results.plan, results.provenance
-    if plan is None or made.public or not (made.logo or is_stated(plan.report.customer) or plan.report.number):
+    if (
+        plan is None
+        or made.public
+        or not (made.logo or is_stated(plan.report.customer) or is_stated(plan.report.number))
+    ):
         return None
     facts = {
         "Laboratory": plan.laboratory,

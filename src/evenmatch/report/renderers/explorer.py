@@ -62,7 +62,7 @@ class _Explorer:
             _by_table(results.adjusted_rates),
             _by_table(results.adjusted_differentials),
         )
-        self._criteria = _by_table(results.criteria)
+        self._criteria = _by_table(row for row in results.criteria if row.rule is None)
         self._keys = grouped(dict.fromkeys((*self._sweep, *self._adjusted)), lambda key: key[0])
         self.left_out = self._too_large()
 
@@ -110,7 +110,12 @@ class _Explorer:
     def _limits(self, key: _Key) -> dict[tuple[str, str | None, str | None], list[Node]]:
         return {
             gap: [
-                {"most": row.limit, "verdict": row.verdict, "either": MEASURES[row.measure].arity == "pair"}
+                {
+                    "most": row.limit,
+                    "verdict": row.verdict,
+                    "either": MEASURES[row.measure].arity == "pair",
+                    "advised": row.level == "should",
+                }
                 for row in rows
             ]
             for gap, rows in grouped(self._criteria.get(key, ()), _gap_key).items()

@@ -28,7 +28,8 @@ function numberCell(value, text, className = "") {
 
 function limitCell(row, factor, unit, evaluated) {
   const lines = row.limits.map((limit) => element(
-    "div", "", `at most ${stated(limit.most * factor)}${unit}${limit.either ? " either way" : ""} `,
+    "div", "", limit.advised ? "should be " : "",
+    `at most ${stated(limit.most * factor)}${unit}${limit.either ? " either way" : ""} `,
     evaluated ? element("span", `mark ${TONES[limit.verdict]}`, limit.verdict) : "",
   ));
   return element("td", "name limit", ...lines);
