@@ -70,8 +70,8 @@ def _evaluation(view: View) -> Iterator[Line]:
         texts = [f"{_system(view, finding.outcome.system)}{card.title}. {card.text}" for finding, card in cards]
         yield from _items("Served worst" if named else "Gaps that single out no group", texts)
     carded = {finding.outcome for finding, _ in page.cards}
-    rest = [f"{_outcome(view, one)}: {who(view, claims, one)}" for one in claims.uneven if one.outcome not in carded]
-    yield from _items("Other gaps", rest, 3)
+    rest = [f"{_outcome(view, one)}, {who(view, claims, one)}" for one in claims.uneven if one.outcome not in carded]
+    yield from _items("Other gaps, with the group served worst", ["; ".join(first_few(rest, 4))] * bool(rest))
     for title, texts in page.remarks.items():
         yield from _items(title, texts, len(texts))
     even = [one for one in claims.outcomes if not one.significant]

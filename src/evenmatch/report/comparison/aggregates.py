@@ -110,7 +110,9 @@ def _figures(
         if rows["garbe"].estimate is not None
     ]
     defined = {measure: rows for measure, rows in audits.items() if rows[0].systems}
-    pictures = [front_picture("FNMR against GARBE", "Overall FNMR", "GARBE", points)] if points else []
+    pictures = (
+        [front_picture("FNMR against GARBE", "Overall FNMR", "GARBE", points, name="front garbe")] if points else []
+    )
     if defined:
         yield Figure(
             f"The front of FNMR against GARBE by {variable}, and the share of each measure that false matches make "

@@ -110,7 +110,8 @@ def _figure(results: Results, variable: str, metrics: _Metrics) -> Iterator[Figu
         ]
         if len(points) > 1:
             name = metric_entry(metric)
-            pictures.append(front_picture(name.title, f"Overall {name.short}", f"Gini of {name.short}", points))
+            axes = f"Overall {name.short}", f"Gini of {name.short}"
+            pictures.append(front_picture(name.title, *axes, points, name=f"front {metric} {variable}"))
             many |= len(points) > FEW_SYSTEMS
             lines |= len(points) <= FEW_SYSTEMS and any(row.lower is not None for row in rows)
     if pictures:

@@ -32,8 +32,8 @@ def _placed(row: SystemRow) -> str:
     return f"{row.system} ({percent(row.estimate)}, {'no errors' if row.gini is None else f'Gini {row.gini:.2f}'})"
 
 
-def _worse(one: Outdone) -> str:
-    return f"{'worse for every group' if one.strictly else 'better for no group'} than {one.by}"
+def _worse(one: Outdone, named: bool = True) -> str:
+    return f"{'worse for every group' if one.strictly else 'better for no group'}" + f" than {one.by}" * named
 
 
 def _short_list(one: ShortList) -> str:
@@ -70,7 +70,7 @@ def _wins(view: View, rows: Sequence[SystemDifferenceRow], verb: str) -> str:
         losers = [row.versus if row.system == winner else row.system for row in won]
         metric, variable = won[0].metric, won[0].variable
         worse = outdone(view, Outcome(winner, metric), variable, losers) if variable else None
-        but = f", but {_worse(worse)}" if worse else ""
+        but = f", but {_worse(worse, named=len(losers) > 1)}" if worse else ""
         phrases.append(f"{winner} {verb} {listed(losers, 5)}{but}")
     return "; ".join(phrases) + "; and more" * (len(beaten) > 2)
 
