@@ -43,9 +43,12 @@ def _system(view: View, system: str) -> str:
     return f"{system}: " if view.named(system) else ""
 
 
+def _metric(one: Findings) -> str:
+    return metric_entry(one.outcome.metric).short + " (exploratory)" * one.exploratory
+
+
 def _outcome(view: View, one: Findings) -> str:
-    name = metric_entry(one.outcome.metric).short + " (exploratory)" * one.exploratory
-    return f"{_system(view, one.outcome.system)}{name}"
+    return _system(view, one.outcome.system) + _metric(one)
 
 
 def _overall(view: View, found: Sequence[Findings]) -> Iterator[str]:
@@ -70,8 +73,12 @@ def _evaluation(view: View) -> Iterator[Line]:
         texts = [f"{_system(view, finding.outcome.system)}{card.title}. {card.text}" for finding, card in cards]
         yield from _items("Served worst" if named else "Gaps that single out no group", texts)
     carded = {finding.outcome for finding, _ in page.cards}
-    rest = [f"{_outcome(view, one)}, {who(view, claims, one)}" for one in claims.uneven if one.outcome not in carded]
-    yield from _items("Other gaps, with the group served worst", ["; ".join(first_few(rest, 4))] * bool(rest))
+    rest = grouped((one for one in claims.uneven if one.outcome not in carded), lambda one: one.outcome.system)
+    others = [
+        _system(view, system) + "; ".join(first_few([f"{_metric(one)}, {who(view, claims, one)}" for one in own], 4))
+        for system, own in rest.items()
+    ]
+    yield from _items("Other gaps, with the group served worst", others, 4)
     for title, texts in page.remarks.items():
         yield from _items(title, texts, len(texts))
     even = [one for one in claims.outcomes if not one.significant]

@@ -154,7 +154,7 @@ class View:
         return self._by_system[id(table)].get(system, [])
 
     def _reason(self, row: RateRow | DurationRow | ScoreRow) -> Reason | None:
-        """A result that was stored without codes shows the reason in its counts."""
+        """A withheld row without a code shows the reason in its counts."""
         if row.reason or not row.withheld:
             return row.reason
         if row.subjects == 0:

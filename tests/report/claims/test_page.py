@@ -8,6 +8,7 @@ from evenmatch.report.claims.systems import short_lists, unranked
 from evenmatch.report.renderers.html import summary_html
 from evenmatch.report.sentences.page import page_of
 from evenmatch.report.view import View
+from evenmatch.result.migration import add_codes
 from evenmatch.result.public.edition import make_public
 from tests.report.claims.odd_studies import SHAPES, odd_study
 from tests.report.helpers import terminal_of, words_of
@@ -181,7 +182,9 @@ def test_every_claim_is_borne_out_by_the_tables(tmp_path, seed):
         name: [row.model_copy(update={"reason": None}) for row in getattr(private, name)]
         for name in ("rates", "criteria", "systems")
     }
-    for results in (private, make_public(private), private.model_copy(update=tables)):
+    stored = private.model_copy(update=tables).model_copy(deep=True)
+    add_codes(stored)
+    for results in (private, make_public(private), stored):
         page = page_of(View(results))
         for check in (check_gaps, check_left_out, check_signs):
             check(results, page.claims)

@@ -9,11 +9,10 @@ from typing import NamedTuple, Self
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import Reason
-from evenmatch.report.claims.left_out import why_not_compared, why_wide
+from evenmatch.report.claims.left_out import why_not_compared
 from evenmatch.report.view import MISSING, Outcome, Span, View, grouped, turned
 from evenmatch.result.base import Verdict
 from evenmatch.result.decide import AdviceRow
-from evenmatch.result.labels import SUPPRESSED
 from evenmatch.result.verdicts import CriterionRow
 
 
@@ -65,30 +64,10 @@ def worst_verdict(verdicts: Sequence[Verdict]) -> Verdict:
 
 
 def _why_unsettled(view: View, row: CriterionRow) -> Reason | None:
-    """A result that was stored without codes shows the reason in its rates."""
+    """The first cause: why there are too few groups, and not the zero rate that only widens an interval."""
     if row.reason == "too_few_groups" and row.variable and not view.public:
         return why_not_compared(view.groups(Outcome(row.system, row.metric), row.variable))[0]
-    if row.reason in ("zero_rate", "zero_replaced"):
-        return None
-    if row.reason or row.rule:
-        return row.reason
-    if SUPPRESSED in (row.group, row.variable):
-        return "suppressed"
-    outcome = Outcome(row.system, row.metric)
-    overall, groups = view.overall(outcome), view.groups(outcome, row.variable) if row.variable else {}
-    if overall is not None and overall.trials == 0:
-        return "no_trials"
-    if row.variable is None:
-        if overall is None or row.estimate is None:
-            return "not_measured"
-        return why_wide(overall) if (overall.lower, overall.upper) == (0, 1) else None
-    if row.group is None and row.lower is None:
-        return why_not_compared(groups)[0]
-    named = [name for name in (row.group, row.versus) if name] or [name for name in groups if name != MISSING]
-    if any(name not in groups for name in named):
-        return None if row.estimate is not None else "no_trials"
-    values = [groups[name] for name in named]
-    return next((value.reason for value in values if value.withheld and (row.group or value.trials)), None)
+    return None if row.reason in ("zero_rate", "zero_replaced") else row.reason
 
 
 def judgements(view: View) -> list[Judgement]:
