@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -189,24 +190,32 @@ def _variable_rows(study: Study, took_part: Bools, done: set[tuple[str, str]]) -
     columns = {name: source_columns(plan, name) for name in groupings}
     codes = {name: grouping.codes[took_part].astype(np.intp) for name, grouping in groupings.items()}
     known = {name: len(grouping.labels) - (MISSING in grouping.labels) for name, grouping in groupings.items()}
+    least = max(2, plan.analysis.min_subjects)
 
     def test(variable: str, factor: str) -> tuple[Association, Ints, Ints] | None:
         shape = len(groupings[variable].labels), len(groupings[factor].labels)
         table = np.bincount(codes[variable] * shape[1] + codes[factor], minlength=shape[0] * shape[1]).reshape(shape)
         table = table[: known[variable], : known[factor]]
-        groups = np.flatnonzero(table.sum(axis=1) >= max(2, plan.analysis.min_subjects))
+        groups = np.flatnonzero(table.sum(axis=1) >= least)
         levels = np.flatnonzero(table[groups].any(axis=0))
         if min(len(groups), len(levels)) < 2:
             return None
         return Association.of_table(table[groups][:, levels]), groups, levels
 
-    p_values = {
-        (variable, factor): found[0].p_value
-        for variable in groupings
-        for factor in plan.variables
-        if (variable, factor) not in done and not columns[variable] & columns[factor]
-        if (found := test(variable, factor))
+    # Where no group is missing or too small, a pair's test is the same either way round.
+    whole = {
+        name
+        for name, own in codes.items()
+        if MISSING not in groupings[name].labels and np.bincount(own).min(initial=least) >= least
     }
+    p_values: dict[tuple[str, str], float] = {}
+    for variable, factor in product(groupings, plan.variables):
+        if (variable, factor) in done or columns[variable] & columns[factor]:
+            continue
+        if (factor, variable) in p_values and whole >= {variable, factor}:
+            p_values[variable, factor] = p_values[factor, variable]
+        elif found := test(variable, factor):
+            p_values[variable, factor] = found[0].p_value
     few = len(p_values) <= _LISTED_PAIRS
     for (variable, factor), p_adjusted in zip(p_values, holm(list(p_values.values())), strict=True):
         if not (few or p_adjusted < plan.analysis.alpha) or not (found := test(variable, factor)):

@@ -129,6 +129,9 @@ class _Periods:
         return None if self.squares is None else PairSums(*self.squares.tolist())
 
     def rate(self, published: bool) -> Rate:
+        return self._rate(published=True) if published else self._plain
+
+    def _rate(self, published: bool) -> Rate:
         if self.independent:
             ends = 1 if self.squares is None else 2
             return Rate.independent(int(self.errors.sum()) // ends, int(self.trials.sum()) // ends)
@@ -136,7 +139,7 @@ class _Periods:
 
     @cached_property
     def _plain(self) -> Rate:
-        return self.rate(published=False)
+        return self._rate(published=False)
 
     @cached_property
     def _residuals(self) -> Floats:
@@ -196,6 +199,9 @@ def raised(windows: Mapping[int, Change | RatioChange], tail: float) -> int | No
     """The k whose change is furthest past 1, if any is past it. A rate must rise; a ratio may move either way."""
     excess = {}
     for window, change in windows.items():
-        lower, upper = change.limits(2 * tail)
-        excess[window] = max(lower, 1 / upper) if isinstance(change, RatioChange) else lower
+        if isinstance(change, RatioChange):
+            lower, upper = change.limits(2 * tail)
+            excess[window] = max(lower, 1 / upper)
+        elif change.value > 1:
+            excess[window] = change.limits(2 * tail).lower
     return max((window for window in excess if excess[window] > 1), key=excess.__getitem__, default=None)
