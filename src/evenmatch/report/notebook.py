@@ -65,7 +65,7 @@ def group_summary(results: Results, variable: str | None, system: str | None) ->
     cells = {
         f"{outcome.system} " * (len(systems) > 1) + outcome.metric: [some.get(group) for group in groups]
         for outcome, some in values.items()
-        if any(value.estimate is not None for value in some.values())
+        if any(value and value.estimate is not None for value in some.values())
     }
     rows = [{name: cell for name, column in cells.items() if (cell := column[at])} for at in range(len(groups))]
     people = [max((cell.subjects for cell in row.values() if cell.subjects is not None), default=None) for row in rows]
