@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from evenmatch.catalogue.measures import EVENNESS
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.report.claims.systems import MAIN_METRICS, fronts, headline_variables
 from evenmatch.report.comparison import words
@@ -147,7 +148,7 @@ _FIGURES: list[Column | str] = [*numbers("Overall", "Gini"), "Worst group", *num
 
 
 def _short_list(results: Results, variable: str, metrics: _Metrics) -> Table:
-    steps = {(s.metric, s.next): s for s in results.front_steps if (s.variable, s.measure) == (variable, "gini")}
+    steps = {(s.metric, s.next): s for s in results.front_steps if (s.variable, s.measure) == (variable, EVENNESS)}
 
     def rows(metric: str) -> Iterator[list[Cell]]:
         for rank, row in enumerate((row for row in metrics[metric] if row.pareto), 1):
