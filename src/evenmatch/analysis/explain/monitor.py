@@ -155,15 +155,13 @@ def _baseline_metrics(watches: Sequence[Watch]) -> set[str]:
 
     A metric that exists only where failures do has, until the first of them, no errors or those of another metric.
     """
-    overall = {
-        watch.family.metric: watch.watched[EVERYONE]
+    counts = {
+        watch.family.metric: (rate.errors, rate.trials)
         for watch in watches
-        if watch.family.variable is None and watch.watched
+        if watch.family.variable is None and (rate := watch.watched.get(EVERYONE))
     }
-    usual = {metric: rate for metric, rate in overall.items() if not metric_entry(metric).occasional}
-    return {
-        metric for metric, rate in overall.items() if metric in usual or (rate.errors and rate not in usual.values())
-    }
+    usual = {metric: own for metric, own in counts.items() if not metric_entry(metric).occasional}
+    return {metric for metric, own in counts.items() if metric in usual or (own[0] and own not in usual.values())}
 
 
 def _warnings(plan: Plan, periods: Sequence[str], watches: Sequence[Watch], undated: bool) -> Iterator[str]:
