@@ -117,11 +117,13 @@ def _by_period(view: View, system: str, metrics: Sequence[str]) -> Table:
     shown = [metric for metric in metrics if metric in everyone][:_MOST_METRICS]
 
     def rows(metric: str) -> Iterator[list[Cell]]:
+        # A later alarm's stretch is one of a few fixed lengths, and says little of when the change began.
+        first = min((period for (name, period), row in changes.items() if name == metric and row.alarm), default=None)
         for row in everyone[metric][-_MOST_PERIODS:]:
             change = changes.get((metric, row.period))
-            status = (
-                Mark(f"alarm, since {change.since}", "bad") if change and change.alarm else "baseline" * row.baseline
-            )
+            status: Cell = "baseline" * row.baseline
+            if change and change.alarm:
+                status = Mark(f"alarm, since {change.since}" if row.period == first else "alarm again", "bad")
             yield [
                 row.period,
                 count(row.subjects),
