@@ -17,9 +17,12 @@ def command(files: tuple[Path, ...], out: Path) -> None:
     """Draft a commented plan, from your data files or from nothing."""
     from evenmatch.api.draft.plan import write_draft
 
-    for remark in write_draft(files, out):
-        click.echo(f"Note: {printable(remark)}")
+    written = write_draft(files, out)
+    for line in written.lines:
+        click.echo(printable(line))
     name = printable(shlex.quote(str(out)))
-    click.echo(f"Wrote {name}. Read it through, and then run:")
+    click.echo(
+        f"Wrote {name}. {'Read it through' if written.runs else 'It runs once that is settled. Do so'}, and then run:"
+    )
     click.echo(f"  evenmatch check {name}       for what the standard still asks")
     click.echo(f"  evenmatch evaluate {name}    for the numbers")

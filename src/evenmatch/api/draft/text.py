@@ -1,26 +1,27 @@
 """A draft as TOML: the keys that the files settle, and a prompt for each statement that applies."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, get_args, get_origin
+from typing import Literal, get_args, get_origin
 
 import tomlkit
 from pydantic import BaseModel
 
 from evenmatch._descriptions import descriptions
-from evenmatch.api.draft.tables import Keys, Noted
+from evenmatch.api.draft.keys import Assumed, Draft, Noted, Open
+from evenmatch.api.draft.trial import as_plan
 from evenmatch.conformance.planned import MAIN_METRICS, can_give
 from evenmatch.errors import printable
-from evenmatch.plan.load import parse_plan
 from evenmatch.plan.model import Plan
 from evenmatch.plan.statements_text import PLACEHOLDER
 from evenmatch.plan.variables import Variable
 
-_WIDTH = 108
-_HEADER = """\
-# A draft from `evenmatch init`. Replace each TODO, and take the # off the lines that you can fill in.
-#   evenmatch check PLAN       lists what the standard still asks for
-#   evenmatch evaluate PLAN    gives the numbers, whether or not the statements are written"""
+_WIDTH = 116
+_HEADER = (
+    "# A draft from `evenmatch init`. Keys marked OPEN must be filled in; the statements need not be, to get numbers."
+)
+_STATEMENTS = "# ---- Statements for the standard. Replace each TODO and take off each # that you can; `evenmatch check` lists gaps."
 _ASKED = ("options_presented", "voluntary")
 _OTHERWISE = ("deviation_reason", "inferential_errors")
 _FIELDS_OF_KIND = {
@@ -40,66 +41,75 @@ _EXAMPLES: dict[str, object] = {
 _EXPECTED = {"fmr": 0.001, "fpir": 0.01}
 
 
-def plan_text(draft: Keys, remarks: Sequence[str]) -> str:
-    plan = parse_plan({"format": 1, **_plain(draft)}, "the draft")
+def plan_text(draft: Draft, remarks: Sequence[str]) -> str:
+    plan = as_plan(draft)
     blocks = [
         [_HEADER, *(line for remark in remarks for line in _comment(remark))],
         [
             "format = 1",
             *_prompts(plan, "title", "laboratory", "evaluation", "objectives"),
-            *_comment("The day that the plan was settled. `evenmatch check --register` dates it too."),
-            "# approved = 2030-01-31",
-            *_comment("After the test: an empty list, or a [[deviations]] table with `field` and `reason` for each."),
-            "# deviations = []",
+            _line("# approved = 2030-01-31", "The day that the plan was settled. `check --register` dates it too."),
+            _line("# deviations = []", "After the test: none, or a [[deviations]] table for each."),
         ],
         ["# ---- The data"],
         *_data_blocks(draft, plan),
-        ["# ---- The study"],
+        [_STATEMENTS],
         *_study_blocks(plan),
+        ["# ---- More that you can ask for", *_further(draft, plan)],
     ]
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"
 
 
-def _data_blocks(draft: Mapping[str, Any], plan: Plan) -> Iterator[list[str]]:
-    for key in ("subjects", "samples"):
-        if key in draft:
-            yield _table([key], draft[key])
-    for name, keys in draft.get("variables", {}).items():
-        variable = plan.variables[name]
-        fields = [field for field in _variable_fields(name, variable) if field not in keys]
-        yield [*_table(["variables", name], keys), *_prompts(variable, *fields)]
-    if len(plan.variables) > 1:
-        yield _commented(["[[intersections]]", *_pairs({"of": list(plan.variables)[:2]})])
-    if plan.threshold is not None:
-        yield [*_table(["threshold"], draft["threshold"]), *_prompts(plan.threshold, "rationale")]
-    for name, parts in draft["systems"].items():
+def _data_blocks(draft: Draft, plan: Plan) -> Iterator[list[str]]:
+    for name, parts in draft.systems.items():
         for kind, keys in parts.items():
             own = plan.systems[name].threshold if kind == "threshold" else None
             yield [*_table(["systems", name, kind], keys), *(_prompts(own, "rationale") if own else ())]
         if plan.systems[name].verifies and not plan.systems[name].has_scores:
             stated = {"value": Noted(0.5, "that the decisions were made at"), "operational": True, "rationale": ""}
             yield _commented(_table(["systems", name, "threshold"], stated))
-    yield from _group_thresholds(draft, plan)
+    if plan.threshold is not None:
+        yield [*_table(["threshold"], draft.threshold), *_prompts(plan.threshold, "rationale")]
+    tables = {"subjects": draft.subjects, "samples": draft.samples, "monitor": draft.monitor}
+    yield from (_table([name], keys) for name, keys in tables.items() if keys)
+    yield from (_table(["conditions", name], keys) for name, keys in draft.conditions.items())
+    for name, keys in draft.variables.items():
+        variable = plan.variables[name]
+        fields = [field for field in _variable_fields(name, variable) if field not in keys]
+        yield [*_table(["variables", name], keys), *_prompts(variable, *fields)]
 
 
-def _group_thresholds(draft: Mapping[str, Any], plan: Plan) -> Iterator[list[str]]:
-    """How to say that a system varies its threshold, shown on the first that could."""
+def _further(draft: Draft, plan: Plan) -> Iterator[str]:
+    metric, first = _metrics(plan)[-1], next(iter(plan.variables), None)
+    yield from _commented(["[[criteria]]", *_pairs({"metric": metric, "measure": "ratio_to_overall", "limit": 1.25})])
+    if first is None:
+        return
+    expect = Noted("equivalent", 'or "different", or "higher" or "lower" with a group')
+    hypothesis = {"id": "H1", "statement": "", "metric": metric, "variable": first, "expect": expect}
+    yield from _commented(["[[hypotheses]]", *_pairs(hypothesis)])
+    if len(plan.variables) > 1:
+        yield from _commented(["[[intersections]]", *_pairs({"of": list(plan.variables)[:2]})])
+    if plan.threshold and (plan.threshold.target_fmr or plan.threshold.target_fpir):
+        limit = Noted(
+            plan.threshold.target_fmr or plan.threshold.target_fpir, "finds a threshold that holds every group to it"
+        )
+        yield from _commented(
+            _table(["advice"], {"variable": first, "fmr" if plan.threshold.target_fmr else "fpir": limit})
+        )
     systems = [
-        name
-        for name, system in plan.systems.items()
-        if system.has_scores and not system.embeddings and not system.threshold
+        name for name, own in plan.systems.items() if own.has_scores and not own.embeddings and not own.threshold
     ]
-    if systems and plan.variables:
-        name = next(iter(plan.variables))
+    if systems:
         keys = {
-            "column": Noted("COLUMN", "the system's own label, on the trial rows or in the subject table"),
-            "variable": name,
-            "values": dict.fromkeys(_plain(draft["variables"][name]).get("groups", ["A", "B"])[:4], 0.5),
+            "column": Noted("COLUMN", "only if the system picks its threshold by a label of its own (7.4.5)"),
+            "variable": first,
+            "values": {"A": 0.5, "B": 0.5},
         }
-        yield [
-            *_comment("Only for a system that picks its threshold by the person's group (7.4.5):"),
-            *_commented(_table(["systems", systems[0], "threshold", "by_group"], keys)),
-        ]
+        yield from _commented(_table(["systems", systems[0], "threshold", "by_group"], keys))
+
+
+def _metrics(plan: Plan) -> list[str]:
+    return [metric for metric in MAIN_METRICS if any(can_give(system, metric) for system in plan.systems.values())]
 
 
 def _variable_fields(name: str, variable: Variable) -> list[str]:
@@ -110,15 +120,13 @@ def _variable_fields(name: str, variable: Variable) -> list[str]:
 
 
 def _study_blocks(plan: Plan) -> Iterator[list[str]]:
-    systems = plan.systems.values()
-    metrics = [metric for metric in MAIN_METRICS if any(can_give(system, metric) for system in systems)]
+    systems, metrics = plan.systems.values(), _metrics(plan)
     matches, logs = any(s.verifies or s.searches for s in systems), any(s.transactions for s in systems)
     yield [
         "[application]",
         *_prompts(plan.application, "use_case", "component", "differences_from_operation"),
         *_prompts(plan.application, *["exception_procedures"] * logs),
-        *_described(plan.application, "consequences"),
-        *(f'consequences.{metric} = "{PLACEHOLDER}"' for metric in metrics),
+        *(_line(f'consequences.{m} = "{PLACEHOLDER}"', _described(plan.application, "consequences")) for m in metrics),
     ]
     yield ["[data]", *_prompts(plan.data, "description", "origin", "identity_ground_truth", "demographic_changes")]
     cohorts = ["mated_cohorts", "non_mated_cohorts"] * matches
@@ -131,45 +139,43 @@ def _study_blocks(plan: Plan) -> Iterator[list[str]]:
         "confidence": plan.analysis.confidence, "power": plan.analysis.power,
     }  # fmt: skip
     yield [*_table(["analysis"], settings), *_prompts(plan.analysis, "description")]
-    yield ["[effect]", *_described(plan, "effect"), *(f"# {metric} = {{ ratio = 2.0 }}" for metric in metrics)]
-    yield ["[expected]", *_described(plan, "expected"), *(f"# {m} = {_EXPECTED.get(m, 0.02)}" for m in metrics)]
+    yield [_line("[effect]", _described(plan, "effect")), *(f"# {metric} = {{ ratio = 2.0 }}" for metric in metrics)]
+    yield [_line("[expected]", _described(plan, "expected")), *(f"# {m} = {_EXPECTED.get(m, 0.02)}" for m in metrics)]
     yield [
         "[sample_size]",
         *_prompts(plan.sample_size, "subjects_per_group", "rationale"),
-        *_described(plan.sample_size, "trials_per_subject"),
-        f"# trials_per_subject = {{ {metrics[-1]} = 5 }}",
+        _line(f"# trials_per_subject = {{ {metrics[-1]} = 5 }}", _described(plan.sample_size, "trials_per_subject")),
     ]
-    if plan.variables:
-        hypothesis = {"id": "H1", "statement": "", "metric": metrics[-1], "variable": next(iter(plan.variables))}
-        expect = Noted("equivalent", 'or "different", or "higher" or "lower" with a group')
-        yield _commented(["[[hypotheses]]", *_pairs(hypothesis | {"expect": expect})])
-    yield _commented(["[[criteria]]", *_pairs({"metric": metrics[-1], "measure": "ratio_to_overall", "limit": 1.25})])
 
 
 def _prompts(section: BaseModel, *fields: str) -> Iterator[str]:
-    """Each field under its description. A text holds a placeholder, and any other value is commented out."""
+    """A line for each field. A text holds a placeholder, and any other value is commented out."""
     for field in fields:
-        annotation = type(section).model_fields[field].annotation
-        kinds = get_args(annotation)
+        kinds = get_args(type(section).model_fields[field].annotation)
         choices = next((get_args(kind) for kind in kinds if get_origin(kind) is Literal), ())
-        yield from _described(section, field, f" One of: {', '.join(choices)}." if choices else "")
+        about = f"One of: {', '.join(choices)}." if choices else _described(section, field)
         if field in _EXAMPLES or choices or bool in kinds:
             example = _EXAMPLES.get(field, choices[-1 if field == "kind" else 0] if choices else True)
-            yield from _commented(_pairs({field: example}))
+            yield _line(f"# {field} = {_value(example)}", about)
         else:
             # A title is printed as it stands, and a reason for a deviation is seldom needed.
             seldom = field == "title" or (
                 field in _OTHERWISE and not (field == "inferential_errors" and getattr(section, "continuous", False))
             )
-            yield f'# {field} = ""' if seldom else f'{field} = "{PLACEHOLDER}"'
+            yield _line(f'# {field} = ""' if seldom else f'{field} = "{PLACEHOLDER}"', about)
 
 
-def _described(section: BaseModel, field: str, more: str = "") -> list[str]:
-    return _comment(f"{descriptions(type(section))[field]}{more}")
+def _described(section: BaseModel, field: str) -> str:
+    """The first sentence of its description."""
+    return re.split(r"(?<=\.) (?=[A-Z`])", " ".join(descriptions(type(section))[field].split()))[0]
+
+
+def _line(text: str, note: str) -> str:
+    return f"{text:<36} # {printable(note)}" if note else text
 
 
 def _comment(text: str) -> list[str]:
-    return [f"# {line}" for line in textwrap.wrap(printable(" ".join(text.split())), _WIDTH)]
+    return [f"# {line}" for line in textwrap.wrap(printable(text), _WIDTH, subsequent_indent="  ")]
 
 
 def _commented(lines: Sequence[str]) -> list[str]:
@@ -180,18 +186,20 @@ def _table(path: Sequence[str], keys: Mapping[str, object]) -> list[str]:
     return [f"[{tomlkit.key(list(path)).as_string() if path[1:] else path[0]}]", *_pairs(keys)]
 
 
-def _pairs(keys: Mapping[str, object]) -> list[str]:
-    lines = []
+def _pairs(keys: Mapping[str, object]) -> Iterator[str]:
     for key, entry in keys.items():
-        value, note = entry if isinstance(entry, Noted) else (entry, "")
-        if isinstance(value, dict):
-            (item := tomlkit.inline_table()).update(value)
-        line = f"{key} = {(item if isinstance(value, dict) else tomlkit.item(value)).as_string()}"
-        lines.append(f"{line:<34} # {printable(note)}" if note else line)
-    return lines
+        if isinstance(entry, Open):
+            yield from _comment(f"OPEN: {entry.note}.")
+            yield f'{key} = "{PLACEHOLDER}"'
+        else:
+            value, note = entry if isinstance(entry, Noted) else (entry, "")
+            yield _line(f"{key} = {_value(value)}", f"check: {note}" if isinstance(entry, Assumed) else note)
 
 
-def _plain(entry: Any) -> Any:
-    if isinstance(entry, Noted):
-        return entry.value
-    return {key: _plain(value) for key, value in entry.items()} if isinstance(entry, dict) else entry
+def _value(value: object) -> str:
+    if isinstance(value, dict):
+        (table := tomlkit.inline_table()).update(value)
+        return table.as_string()
+    if isinstance(value, str) and "\\" in value and "'" not in value and value.isprintable():
+        return f"'{value}'"
+    return str(tomlkit.item(value).as_string())  # type: ignore[call-overload]

@@ -1,0 +1,208 @@
+"""From the files to a draft: which are the systems, and which describe their people."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from evenmatch.api.draft.attributes import add_conditions, add_subjects, describe_rows
+from evenmatch.api.draft.columns import share_in
+from evenmatch.api.draft.comparisons import Reading, add_comparisons, operating_point, read, with_id_lists
+from evenmatch.api.draft.files import Seen, files_of, look_at
+from evenmatch.api.draft.keys import Draft, Keys, Noted, Open, listing
+from evenmatch.api.draft.logs import log_remarks, transactions_of
+from evenmatch.api.draft.lookups import Lookups, Roster
+from evenmatch.api.draft.names import names_people, suggests
+from evenmatch.api.draft.roles import Role, id_columns, label_column, role_of
+from evenmatch.api.draft.searches import holder, identification_of, link_lists, pyeer_searches
+from evenmatch.api.draft.series import gathered, with_key
+from evenmatch.api.draft.sides import Link, Side
+from evenmatch.api.draft.vectors import add_vectors, read_vectors
+from evenmatch.errors import InputError
+
+_LOG_KEYS = ("subject", "stage", "outcome", "duration", "start", "end", "exception", "attempt")
+_TARGET_FPIR = Noted(0.01, "or value = ..., the threshold in use. [advice] helps to choose one")
+
+
+def example() -> Draft:
+    """For a 1:1 test that has no files yet."""
+    scores: Keys = {
+        "path": Noted("scores.csv", "an example: it has the columns probe_subject, reference_subject and score"),
+        "direction": Noted("similarity", 'or "distance"'),
+    }
+    return Draft(
+        systems={"system": {"comparisons": scores}},
+        threshold=operating_point([]),
+        subjects={"path": Noted("subjects.csv", "an example: it has the column subject, and one for each variable")},
+        variables={"sex": {}, "age": {"bins": Noted([30, 50], 'the groups "<30", "30 to <50" and "50+"')}},
+    )
+
+
+def assemble(files: Sequence[Path], folder: Path) -> Draft:
+    draft, (seen, unused) = Draft(), look_at(files, folder)
+    by_role: dict[Role, list[Seen]] = {role: [] for role in get_args(Role)}
+    for one in seen:
+        by_role[role_of(one)].append(one)
+    if by_role["rates"] and len(by_role["rates"]) == len(seen):
+        raise InputError(f"{seen[0]}: this is a table of rates, which needs no plan. Give it to `evenmatch compare`.")
+    tables = by_role["other"]
+    for table in tables:
+        if not label_column(table) and not table.layout:
+            table.read_all()
+    scored = gathered(by_role["comparisons"], folder, draft)
+    searched = _add_searches(draft, gathered(by_role["candidates"], folder, draft), scored, tables)
+    used = list(searched)
+    for at, one in enumerate(scored):
+        scored[at], lists = with_id_lists(one, tables, folder) if one.form == "openbr" else (with_key(one, tables), [])
+        used += lists or [table for table in tables if (key := scored[at].key) and key.paths == table.paths]
+    lookups = Lookups([table for table in tables if table not in used and not _lists_pairs(table)])
+    readings = [read(one, lookups) for one in scored]
+    vectors = [read_vectors(one, lookups, folder) for one in _without_twins(by_role["vectors"])]
+    logs = gathered(by_role["transactions"], folder, draft)
+    owners = {table: _owner(table, lookups) for table in (*logs, *searched) if table.rows.width > 1}
+
+    links = [*(reading.link for reading in readings), *(one.link for one in vectors), *owners.values()]
+    roster = next((link.roster for link in links if link and link.roster), None)
+    roster = roster or lookups.likeliest or (None if links else next(iter(lookups.rosters), None))
+    columns: dict[Seen, set[str]] = {}
+    if roster is not None:
+        columns[roster.table] = add_subjects(draft, roster)
+        if not draft.variables and any(found.table is roster.table for found in lookups.samples):
+            draft.subjects, columns = {}, {}
+    for reading in readings:
+        add_comparisons(draft, reading, lookups)
+    if listed := _add_samples(draft, readings, lookups, roster):
+        columns[listed[0]] = columns.get(listed[0], set()) | listed[1]
+    for one in vectors:
+        pairs = add_vectors(draft, one, [table for table in tables if table not in searched])
+        used += [table for table in (one.rows, pairs) if table]
+    _add_logs(draft, logs, owners)
+    _add_thresholds(draft, readings)
+
+    for table, names in columns.items():
+        draft.note_unused(
+            str(table), (name for name, own in table.columns.items() if name not in names and not own.is_counter)
+        )
+    unused += files_of([table for table in (*tables, *by_role["rates"]) if table not in (*used, *columns)])
+    unused += files_of([one for one in by_role["vectors"] if all(one is not own.seen for own in vectors)])
+    draft.notes += [f"These files are not used: {listing(unused)}."] * bool(unused)
+    if not draft.systems:
+        question = "no file holds scores, vectors or a log. Name the file of scores, or run init again with it"
+        draft.systems["system"] = {"comparisons": {"path": Open("scores", question)}}
+        draft.threshold = operating_point([])
+    elif not draft.variables:
+        draft.notes.append("No file gives the people's groups, so there are overall rates only.")
+    return draft
+
+
+def _lists_pairs(table: Seen) -> bool:
+    ids = id_columns(table)
+    return bool(table.layout or (label_column(table) and len(ids) > 1 and not any(own.is_unique for own in ids)))
+
+
+def _without_twins(files: Sequence[Seen]) -> list[Seen]:
+    """Kaldi's script and its archive hold the same vectors."""
+    archives = {one.paths[0].removesuffix(".ark") for one in files if one.paths[0].endswith(".ark")}
+    return [one for one in files if not (one.paths[0].endswith(".scp") and one.paths[0][:-4] in archives)]
+
+
+def _add_searches(draft: Draft, candidates: list[Seen], scored: list[Seen], tables: list[Seen]) -> list[Seen]:
+    """Takes the 1:N systems out of `scored` and `tables`, and gives the tables that they use."""
+    used = []
+    for lists in (*candidates, *scored, *tables):
+        others = [table for table in tables if table is not lists]
+        if not lists.unnamed and lists.layout != "lfw" and link_lists(lists, others) and lists not in candidates:
+            candidates.append(lists)
+            (scored if lists in scored else tables).remove(lists)
+    for lists in candidates:
+        searches, gallery = (
+            min((own for own in tables if own.column(key)), key=lambda own: key not in own.settled, default=None)
+            for key in ("search", "reference")
+        )
+        draft.add_system(lists.name, {"identification": identification_of(lists, searches, gallery)})
+        used += [table for table in (searches, gallery) if table]
+    for pairs in tables:
+        for scores in list(scored):
+            if keys := pyeer_searches(scores, pairs):
+                draft.add_system(scores.name, {"identification": keys})
+                scored.remove(scores)
+                used.append(pairs)
+    for table in used:
+        people = [own for own in tables if own not in used]
+        free = (own for own in id_columns(table) if own.name not in table.settled.values() and holder(own, people))
+        if table.column("subject") is None and (column := next(free, None)):
+            table.settled["subject"] = column.name
+            for system in draft.systems.values():
+                _name_subject(system.get("identification", {}), table)
+    return used
+
+
+def _name_subject(keys: Keys, table: Seen) -> None:
+    for key, column in ("searches", "search"), ("gallery", "reference"):
+        if column in table.settled and key in keys:
+            keys[key] = table.keys(column, "subject")
+
+
+def _owner(table: Seen, lookups: Lookups) -> Link | None:
+    """The people of a log, of searches or of a gallery."""
+    ids = [own for own in id_columns(table) if own.name not in map(table.column, (*_LOG_KEYS[1:], "search"))]
+    found = [table.columns[name]] if (name := table.column("subject")) else []
+    found += [own for own in ids if names_people(own.name)] + [own for own in ids if lookups.roster_of(own.cells)]
+    if not found:
+        return None
+    table.settled["subject"] = found[0].name
+    side, nothing = Side(found[0], found[0].cells), np.zeros(0, np.bool_)
+    return Link(side, side, nothing, nothing, lookups.roster_of(side.people))
+
+
+def _add_samples(
+    draft: Draft, readings: Sequence[Reading], lookups: Lookups, roster: Roster | None
+) -> tuple[Seen, set[str]] | None:
+    """The table that names the samples' people, or else one that describes them. Gives it and its used columns."""
+    sides = [side for reading in readings if reading.link for side in reading.link.sides if not side.is_direct]
+    if found := next((side.samples for side in sides if side.samples), None):
+        table, used = found.table, {found.sample.name, found.subject.name}
+        table.settled |= {"sample": found.sample.name, "subject": found.subject.name}
+        draft.samples = table.keys("sample", "subject")
+    else:
+        described = [own for own in lookups.tables if not (roster and own is roster.table) and own.rows.width > 1]
+        if not sides or not (held := holder(sides[0].column, described)):
+            return None
+        table, used = held[0], {held[1]}
+        table.settled["sample"] = held[1]
+        if min(share_in(side.column.distinct, table.rows[held[1]]) for side in sides) < 1:
+            return None
+        draft.samples = table.keys("sample")
+    others = [own for name, own in table.columns.items() if name not in used]
+    instances = [own.name for own in others if suggests(own.name, "instance") and 1 < own.count <= 10]
+    if len(instances) == 1 and not suggests(instances[0], "quality") and "col" not in instances[0].casefold():
+        draft.samples["instance"] = instances[0]
+    return table, used | set(instances) | add_conditions(draft, others, of_samples=True)
+
+
+def _add_logs(draft: Draft, logs: Sequence[Seen], owners: dict[Seen, Link | None]) -> None:
+    for log in logs:
+        keys = transactions_of(log)
+        if len(draft.systems) == len(logs) == 1:
+            next(iter(draft.systems.values()))["transactions"] = keys
+        else:
+            draft.add_system(log.name, {"transactions": keys})
+        own = [name for name in map(log.column, _LOG_KEYS) if name]
+        plain = Seen(log.paths, log.rows.select(name for name, it in log.columns.items() if it.dates is None))
+        if (link := owners.get(log)) and "path" not in draft.subjects:
+            describe_rows(draft, plain, link, own)
+        draft.notes += log_remarks(log)
+
+
+def _add_thresholds(draft: Draft, readings: Sequence[Reading]) -> None:
+    """The plan's threshold, and their own for 1:N systems beside 1:1 ones."""
+    systems = draft.systems.values()
+    one_to_n = [system for system in systems if "identification" in system]
+    scored = (system.get("comparisons", system.get("embeddings")) for system in systems)
+    if any(keys is not None and "decision" not in keys for keys in scored):
+        draft.threshold = operating_point(readings)
+        for system in one_to_n:
+            system["threshold"] = {"target_fpir": _TARGET_FPIR}
+    elif any("rank" not in system["identification"] for system in one_to_n):
+        draft.threshold = {"target_fpir": _TARGET_FPIR}

@@ -1,0 +1,93 @@
+"""The 1:N systems: candidate lists with their searches and gallery, or pyeer's scores with their true pairs."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from evenmatch.api.draft.columns import Column, separation, share_in
+from evenmatch.api.draft.comparisons import direction_by_name
+from evenmatch.api.draft.files import Seen
+from evenmatch.api.draft.keys import Keys, Noted, Open
+from evenmatch.api.draft.names import squashed
+from evenmatch.api.draft.roles import id_columns, score_columns
+
+_LISTS = re.compile("candidate|alert|search|watch", re.IGNORECASE)
+
+
+def link_lists(lists: Seen, tables: Sequence[Seen]) -> bool:
+    """Whether its ids lead to a table of searches and to a gallery. If so, their columns are settled."""
+    # Without a rank or a telling name, the same three tables could be 1:1 trials and their samples.
+    if not (lists.column("rank") or lists.column("search") or _LISTS.search(lists.name)) or lists.column("subject"):
+        return False
+    score = _score(lists)
+    ids = [column for column in id_columns(lists) if column.name != lists.column("rank") and column is not score]
+    links = [(column, *held) for column in ids if (held := holder(column, tables))]
+    # Where no name says which is which, the search's id is taken to come first.
+    links.sort(key=lambda link: (link[0].name != lists.column("search"), link[0].name == lists.column("reference")))
+    if score is None or not links or links[0][2] == links[0][1].column("subject"):
+        return False
+    search, searches, key = links[0]
+    for column in ids:
+        held = holder(column, [table for table in tables if table is not searches]) if column is not search else None
+        if held and held[1] != held[0].column("subject"):
+            lists.settled.update(search=search.name, reference=column.name, score=score.name)
+            searches.settled["search"], held[0].settled["reference"] = key, held[1]
+            return True
+    return False
+
+
+def _score(lists: Seen) -> Column | None:
+    return next(iter(score_columns(lists) or [own for own in lists.columns.values() if own.is_fractional]), None)
+
+
+def holder(ids: Column, tables: Sequence[Seen]) -> tuple[Seen, str] | None:
+    """The table that has a row for each of these ids, and its column. One of the same name comes first."""
+    holders = [
+        (table, name)
+        for table in tables
+        for name, column in table.columns.items()
+        if column.is_unique and share_in(ids.distinct, column.distinct) > 0.5
+    ]
+    return min(holders, key=lambda held: squashed(held[1]) != squashed(ids.name), default=None)
+
+
+def identification_of(lists: Seen, searches: Seen | None, gallery: Seen | None) -> Keys:
+    def table(seen: Seen | None, holds: str, *columns: str) -> object:
+        if seen is None:
+            return Open("searches", f"name the file with {holds}, with the columns {' and '.join(columns)}")
+        keys = seen.keys(*columns)
+        return keys if len(keys) > 1 else keys["path"]
+
+    search, score = lists.rows[lists.column("search") or ""], _score(lists)
+    direction = direction_by_name(score.name if score else "")
+    if score is not None:
+        lists.settled["score"] = score.name
+        same_list = (search == search.shift()).fill_null(False).to_numpy()[1:]
+        steps = np.sign(np.nan_to_num(np.diff(score.numbers))[same_list])
+        if steps.any() and abs(lean := steps.sum() / np.abs(steps).sum()) > 0.9:
+            direction = Noted("distance" if lean > 0 else "similarity", "each list is taken to start with its best")
+    return {
+        "searches": table(searches, "every search that was made", "search", "subject"),
+        "candidates": table(lists, "", "search", "reference", *["score"] * (score is not None)),
+        "gallery": table(gallery, "every enrolled reference", "reference", "subject"),
+        "direction": direction,
+    }
+
+
+def pyeer_searches(scores: Seen, pairs: Seen) -> Keys | None:
+    """A complete list of scores with its true pairs, if that is what the two files are."""
+    if (len(scores.unnamed), len(pairs.unnamed), len(scores.paths)) != (3, 2, 1):
+        return None
+    (probe, reference, score), true = scores.columns.values(), pairs.rows.get_columns()
+    if not score.is_numeric or min(share_in(probe.distinct, true[0]), share_in(true[1], reference.distinct)) < 0.5:
+        return None
+    if scores.length < probe.count * reference.count / 2 or pairs.length > scores.length / 2:
+        return None
+    mated = (probe.cells + "\t" + reference.cells).is_in(pl.Series(true[0] + "\t" + true[1]).implode()).to_numpy()
+    direction = direction_by_name("score")
+    if gap := separation(score.numbers, mated, ~mated):
+        direction = Noted("similarity" if gap > 0 else "distance", "as the scores of the true pairs show")
+    listed = {"path": scores.paths[0], "layout": "pyeer", "true_pairs": pairs.paths[0]}
+    return {"scores": listed, "rank": 1, "direction": direction} if mated.any() else None

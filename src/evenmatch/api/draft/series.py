@@ -1,0 +1,237 @@
+"""Files that belong together: the parts of one table, and scores with their key."""
+
+import glob
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations, permutations
+from os.path import commonprefix
+from pathlib import Path
+
+import polars as pl
+
+from evenmatch.api.draft.columns import Column
+from evenmatch.api.draft.files import Seen, is_unnamed
+from evenmatch.api.draft.keys import Assumed, Draft, Keys, listing
+from evenmatch.api.draft.names import name_for, squashed, suggests
+from evenmatch.api.draft.patterns import escaped
+from evenmatch.api.draft.roles import id_columns, label_column, score_columns
+from evenmatch.read.formats.batch import FLAGS
+
+_LABEL_WORDS = "|".join(sorted((word for word in FLAGS if re.fullmatch(r"[a-z][-a-z_ ]{2,}", word)), key=len)[::-1])
+_LABEL = re.compile(rf"(?<![a-z])({_LABEL_WORDS}|spoof|attack)(?=(?:e?s)?(?![a-z]))", re.IGNORECASE)
+_MARK = "\0"
+_MOST_LISTED = 3
+
+
+def gathered(files: Sequence[Seen], folder: Path, draft: Draft) -> list[Seen]:
+    """One table for each system. Files of the same trials are different systems, and those of other trials one."""
+    alike: dict[object, list[Seen]] = defaultdict(list)
+    for seen in files:
+        alike[seen if seen.form == "openbr" else (seen.layout, frozenset(map(squashed, seen.columns)))].append(seen)
+    found = [table for group in alike.values() for table in _tables(group, folder, draft)]
+    for seen in found:
+        if sum(other.name == seen.name for other in found) > 1:
+            twins = [other for other in found if other.name == seen.name]
+            folders = [Path(twin.paths[0]).parent.name for twin in twins]
+            for twin, name in zip(twins, folders, strict=True):
+                twin.name = name if name and len(set(folders)) == len(twins) else twin.name
+    return found
+
+
+def _tables(files: list[Seen], folder: Path, draft: Draft) -> list[Seen]:
+    if len(files) == 1:
+        return files
+    labels = [_label_of(seen.paths[0], files) for seen in files]
+    labelled = all(labels) and "mated" not in files[0].columns
+    paths = [_marked(seen.paths[0], label if labelled else None) for seen, label in zip(files, labels, strict=True)]
+    pieces = [re.split(r"([^\W_]+|\0)", path) for path in paths]
+    if len(set(map(len, pieces))) > 1:
+        pieces = _around_difference(paths)
+    varying = {at: list(values) for at, values in enumerate(zip(*pieces, strict=True)) if len(set(values)) > 1}
+    groups = {at: name for at, values in varying.items() if (name := name_for(values)) and name != "instance"}
+    groups = {at: name for at, name in groups.items() if name not in map(squashed, files[0].columns)}
+    groups = {at: name for name, at in {name: at for at, name in groups.items()}.items()}
+    others = [at for at in varying if at not in groups]
+    systems: dict[str, list[int]] = defaultdict(list)
+    apart = [at for at in others if not _numbers_parts(pieces, at)]
+    for number, own in enumerate(pieces):
+        systems["-".join(own[at] for at in apart)].append(number)
+    sets = [[files[number] for number in numbers] for numbers in systems.values()]
+    if len(sets) > 1 and not _are_systems(sets, [own[at - 2 : at + 1] for own in pieces for at in apart]):
+        if len(apart) == 1 and "group" not in groups.values() and not re.search(r"\d", "".join(systems)):
+            groups[apart[0]] = "group"
+        systems = {"": list(range(len(files)))}
+    elif len(sets) > 1 and not id_columns(files[0]) and labelled:
+        draft.notes.append(
+            f"{listing(systems)} are taken for systems. If they are groups of people, give one system all the files, "
+            "add (?P<group>...) to its `path_pattern`, and add [variables.group]."
+        )
+    tables = []
+    for name, numbers in systems.items():
+        named = {at: [pieces[number][at] for number in numbers] for at in groups}
+        columns = {groups[at]: values for at, values in named.items()}
+        columns |= {"mated": [labels[number] or "" for number in numbers]} if labelled else {}
+        table = _one_table([files[number] for number in numbers], columns, folder)
+        if columns and len(numbers) > 1:
+            table.extra["path_pattern"] = _path_pattern([pieces[number] for number in numbers], groups, columns)
+        table.name = name if name and len(numbers) > 1 else table.name
+        tables.append(table)
+    return tables
+
+
+def _label_of(path: str, files: Sequence[Seen]) -> str | None:
+    """The last word of the path that says genuine or impostor, and that not all the files have."""
+    everywhere = set.intersection(*(set(_LABEL.findall(seen.paths[0])) for seen in files))
+    return next((word for word in reversed(_LABEL.findall(path)) if word not in everywhere), None)
+
+
+def _marked(path: str, label: str | None) -> str:
+    return _MARK.join(path.rsplit(label, 1)) if label else path
+
+
+def _around_difference(paths: Sequence[str]) -> list[list[str]]:
+    start = len(re.sub(r"[^\W_]+$", "", commonprefix(paths)))
+    end = len(re.sub(r"[^\W_]+$", "", commonprefix([path[start:][::-1] for path in paths])))
+    return [["", "", path[:start], path[start : len(path) - end], path[len(path) - end :]] for path in paths]
+
+
+def _numbers_parts(pieces: Sequence[Sequence[str]], at: int) -> bool:
+    """Whether this piece of the paths is a date, a partition or the number of a part."""
+    near = ["".join(own[max(at - 4, 0) : at + 1]).rpartition("/")[2] for own in pieces]
+    if any(suggests("".join(own[max(at - 2, 0) : at + 1]), "system") and "=" in own[at - 1] for own in pieces):
+        return False
+    if any("=" in "".join(own[:at]) for own in pieces):
+        return True
+    dated = all(suggests(own[at], "part") for own in pieces) or all(own[at].isdigit() for own in pieces)
+    return dated and all(suggests(text, "part") for text in near) and not any(suggests(o[at], "system") for o in pieces)
+
+
+def _are_systems(sets: Sequence[Sequence[Seen]], names: Sequence[Sequence[str]]) -> bool:
+    if all(suggests("".join(name), "system") for name in names):
+        return True
+    firsts = [files[0] for files in sets]
+    scores = {column.name for column in score_columns(firsts[0])[:1]}
+    columns = [column.name for column in firsts[0].columns.values() if not column.is_fractional]
+    columns = [name for name in columns if name not in scores and all(name in seen.columns for seen in firsts)]
+    if not id_columns(firsts[0]):
+        return len({tuple(sorted(seen.length for seen in files)) for files in sets}) == 1 or len(sets[0]) == 1
+    distinct = list({int(seen.rows.hash_rows().sum()): seen for seen in firsts}.values())[:12]
+    people = [column.name for column in id_columns(firsts[0]) if column.count > 3 and not column.is_counter][:1]
+    numbered = len({re.sub(r"\d+", "", seen.paths[0]) for seen in distinct}) == 1
+    # Numbered files may share people, as long as they share no trials.
+    compared = [name for name in columns if not firsts[0].columns[name].is_counter] if numbered else people
+    trials = [seen.rows.select(compared or columns).hash_rows().unique() for seen in distinct]
+    shared = (one.is_in(other.implode()).sum() / min(len(one), len(other)) for one, other in combinations(trials, 2))
+    return any(share > 0.05 for share in shared)
+
+
+def _path_pattern(pieces: Sequence[Sequence[str]], groups: dict[int, str], columns: dict[str, list[str]]) -> object:
+    def either(values: Sequence[str]) -> str:
+        return "|".join(map(escaped, sorted(set(values), key=lambda value: (-len(value), value))))
+
+    parts = []
+    for at, values in enumerate(zip(*pieces, strict=True)):
+        same = len(set(values)) == 1
+        part = f"(?P<{groups[at]}>{either(values)})" if at in groups else escaped(values[0]) if same else "[^/]*"
+        parts.append(part.replace(_MARK, f"(?P<mated>{either(columns.get('mated', []))})"))
+    first = next((at for at, part in enumerate(parts) if "(?P<" in part), 0)
+    pattern = "".join(parts[first:]) + "$"
+    if "group" in columns and not name_for(columns["group"]):
+        return Assumed(
+            pattern, "the files' names are taken for groups of people. If they are systems, draft each alone"
+        )
+    return pattern
+
+
+def _one_table(files: Sequence[Seen], columns: dict[str, list[str]], folder: Path) -> Seen:
+    if len(files) == 1:
+        return files[0]
+    model, frames = files[0], []
+    spelling = {squashed(name): name for name in model.columns}
+    for at, seen in enumerate(files):
+        rows = seen.rows.rename({name: spelling[squashed(name)] for name in seen.columns}).select(list(model.columns))
+        partitions = dict(re.findall(r"([^/=]+)=([^/]*)/", seen.paths[0]))
+        added = partitions | {name: values[at] for name, values in columns.items()}
+        frames.append(rows.with_columns(pl.lit(value).alias(name) for name, value in added.items()))
+    paths = tuple(seen.paths[0] for seen in files)
+    name = re.sub(r"[\W\d_]+$", "", commonprefix([seen.name for seen in files]))
+    table = Seen(paths, pl.concat(frames, how="diagonal"), sum(seen.length for seen in files), layout=model.layout)
+    table.unnamed, table.name = model.unnamed, name if 1 < len(name) < 30 else "system"
+    before, _, after = (pieces := _around_difference(paths)[0])[2:]
+    pattern = f"{glob.escape(before)}*{glob.escape(after)}"
+    matched = glob.glob(pattern, root_dir=folder) if len(paths) > _MOST_LISTED and pieces[3] else []  # noqa: PTH207
+    table.extra = {"path": pattern} if sorted(Path(path).as_posix() for path in matched) == sorted(paths) else {}
+    return table
+
+
+def with_key(scores: Seen, tables: Sequence[Seen]) -> Seen:
+    """The scores with the columns of the key or pair list that goes with them, if one does."""
+    if scores.layout or label_column(scores):
+        return scores
+    own = [column for column in id_columns(scores) if column not in score_columns(scores)[:1]]
+    own = [column for column in own if len(own) > 1 or not column.is_counter or not is_unnamed(column.name)]
+    if not own:
+        lists = [table for table in tables if label_column(table) or table.layout or len(id_columns(table)) > 1]
+        lists = [table for table in lists if table.length == scores.length or label_column(table) or table.layout]
+        nearest = sorted(lists, key=lambda table: (abs(table.length - scores.length), -_likeness(table, scores)))
+        return _joined(scores, nearest[0], {}) if nearest else scores
+    for table in sorted(tables, key=lambda table: -_likeness(table, scores)):
+        if label_column(table) or (table.length == scores.length and len(own) == 1 and len(id_columns(table)) > 2):
+            shared = max(_pairings(own, table), key=lambda names: _found(scores, table, names), default={})
+            if shared and _found(scores, table, shared) > (0.5 if len(scores.rows) == scores.length else 0):
+                return _joined(scores, table, shared)
+    return scores
+
+
+def _likeness(table: Seen, other: Seen) -> int:
+    return len(set(re.findall(r"[^\W_]+", table.paths[0])) & set(re.findall(r"[^\W_]+", other.paths[0])))
+
+
+def _pairings(own: Sequence[Column], table: Seen) -> Iterator[dict[str, str]]:
+    """Ways to match the columns of ids to the table's, by their names and then in any order."""
+    theirs = {squashed(name): name for name in table.columns if not is_unnamed(name)}
+    named = {column.name: theirs[squashed(column.name)] for column in own if squashed(column.name) in theirs}
+    if len(named) > 1:
+        yield named
+    most = sorted(own, key=lambda column: -column.count)[:2]
+    if len(own) > 1 or own[0].is_unique:
+        ours = [column.name for column in own if column in most]
+        for columns in permutations(id_columns(table)[:5], len(ours)):
+            yield dict(zip(ours, (column.name for column in columns), strict=True))
+
+
+def _found(scores: Seen, table: Seen, names: dict[str, str]) -> float:
+    found = scores.rows.join(table.rows, left_on=list(names), right_on=list(names.values()), how="semi")
+    return len(found) / min(len(scores.rows), len(table.rows))
+
+
+def _joined(scores: Seen, table: Seen, shared: dict[str, str]) -> Seen:
+    """Without shared columns, by row order."""
+    key = Seen(table.paths, table.rows, table.length, layout=table.layout, unnamed=table.unnamed)
+    if key.unnamed:
+        key.rename({name: f"key {name}" for name in key.unnamed} | {theirs: ours for ours, theirs in shared.items()})
+        shared = {ours: ours for ours in shared}
+    elif scores.unnamed:
+        scores.rename(shared)
+        shared = {theirs: theirs for theirs in shared.values()}
+    added = [name for name in key.columns if name not in shared.values() and name not in scores.columns]
+    if shared:
+        theirs = key.rows.unique(list(shared.values())).select(*added, **{ours: shared[ours] for ours in shared})
+        rows = scores.rows.join(theirs, on=list(shared), maintain_order="left")
+    else:
+        # Of a long file, only the first rows are known to be in step.
+        whole = len(scores.rows) == scores.length and len(key.rows) == key.length
+        length = min(len(scores.rows), len(key.rows)) * (3 if whole else 2) // 3
+        rows = scores.rows[:length].hstack(key.rows[:length].select(added))
+    on: Keys = {"on": list(shared)} if shared and all(squashed(a) == squashed(b) for a, b in shared.items()) else {}
+    if (
+        shared
+        and not on
+        and not scores.rows.select(list(shared)).rows() == key.rows.select(list(shared.values())).rows()
+    ):
+        on = {"on": list(shared)}  # The run then names the column that the key lacks.
+    key.extra = on
+    return Seen(
+        scores.paths, rows, scores.length, unnamed=scores.unnamed, extra=scores.extra, key=key, name=scores.name
+    )

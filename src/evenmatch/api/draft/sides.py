@@ -1,0 +1,266 @@
+"""Whose each trial is. Every way from the columns to people is tried, and the labels, tables and scores decide."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations, product
+
+import numpy as np
+import polars as pl
+
+from evenmatch._arrays import Bools, Floats
+from evenmatch.api.draft.columns import Column, separation, share_in, steadiness
+from evenmatch.api.draft.files import Seen, is_unnamed
+from evenmatch.api.draft.lookups import Lookups, Roster, SampleList
+from evenmatch.api.draft.names import name_for, names_people, probe_likeness, suggests, without_side, words
+from evenmatch.api.draft.patterns import Cut, cuts
+from evenmatch.api.draft.roles import id_columns
+
+HANDFUL = 5
+_MOST_INSTANCES = 10
+
+
+@dataclass(frozen=True)
+class Side:
+    """A way from a column to people: its own values, a sample table, or some fields of its ids."""
+
+    column: Column
+    people: pl.Series
+    samples: SampleList | None = None
+    cut: Cut | None = None
+    span: range = range(0)
+    fields: Sequence[pl.Series] = ()
+
+    @property
+    def is_direct(self) -> bool:
+        return self.samples is None and self.cut is None
+
+
+@dataclass
+class Link:
+    """The people of a table's trials. In a log the two sides are one, and a side that names nobody is None."""
+
+    probe: Side | None
+    reference: Side | None
+    mated: Bools
+    non_mated: Bools
+    roster: Roster | None = None
+    instance: int | tuple[Column, Column] | None = None
+    """The field of the ids, or the two columns, that tell one person's eyes or fingers apart."""
+    other_sample: Column | None = None
+    """The ids on a side that names nobody."""
+    unexplained: bool = False
+    """Whether the labels call many trials non-mated that have one person on both sides."""
+    merit: tuple[float, ...] = field(default=())
+
+    @property
+    def sides(self) -> list[Side]:
+        return [side for side in (self.probe, self.reference) if side is not None]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    seen: Seen
+    lookups: Lookups
+    scores: Floats
+    labels: Bools | None
+    """Which trials the table calls mated."""
+
+
+def best_link(evidence: Evidence, skip: Sequence[Column]) -> Link | None:
+    ids = [column for column in id_columns(evidence.seen) if column not in skip]
+    links = [link for one, other in combinations(ids, 2) for link in _two_sided(evidence, ids, one, other)]
+    if links:
+        return max(links, key=lambda link: link.merit)
+    return _one_sided(evidence, ids) if evidence.labels is not None and not evidence.labels.all() else None
+
+
+def _by_table(column: Column, lookups: Lookups) -> list[Side]:
+    lists = [found for found in lookups.samples if share_in(column.distinct, found.sample.distinct) >= 0.5]
+    return [Side(column, found.people(column.cells), found) for found in lists]
+
+
+def _by_cut(column: Column, cut: Cut) -> list[Side]:
+    fields = cut.apply(column.cells)
+    people = (
+        pl.select(pl.concat_str([fields[at] for at in span], separator=_between(cut, span))) for span in cut.spans()
+    )
+    return [
+        Side(column, own.to_series(), None, cut, span, fields) for own, span in zip(people, cut.spans(), strict=True)
+    ]
+
+
+def _between(cut: Cut, span: range) -> str:
+    return cut.fields[span[0]][1].strip("[]\\")[:1]
+
+
+def _ways(one: Column, other: Column, lookups: Lookups) -> Iterator[tuple[Side, Side]]:
+    """The plainest first."""
+    direct = Side(one, one.cells), Side(other, other.cells)
+    yield direct
+    for first, second in product([direct[0], *_by_table(one, lookups)], [direct[1], *_by_table(other, lookups)]):
+        if first.is_direct != second.is_direct or (first.samples and first.samples is second.samples):
+            yield first, second
+    if min(one.count, other.count) < 3 or (one.is_numeric and other.is_numeric):
+        return
+    for cut in cuts(pl.concat([one.distinct[:10_000], other.distinct[:10_000]])):
+        yield from zip(_by_cut(one, cut), _by_cut(other, cut), strict=True)
+    yield from ((direct[0], side) for cut in cuts(other.distinct) for side in _by_cut(other, cut))
+    yield from ((side, direct[1]) for cut in cuts(one.distinct) for side in _by_cut(one, cut))
+
+
+def _two_sided(evidence: Evidence, ids: Sequence[Column], one: Column, other: Column) -> Iterator[Link]:
+    if evidence.seen.form == "openbr" and "probe_list" not in evidence.seen.extra:
+        return
+    for first, second in _ways(one, other, evidence.lookups):
+        lean = [0 if is_unnamed(column.name) else probe_likeness(column.name) for column in (one, other)]
+        # Where the names do not say, the reference comes first, or is the side that names people outright.
+        turned = lean[0] > lean[1] or (lean[0] == lean[1] and second.is_direct and not first.is_direct)
+        if link := _tried(evidence, ids, *((first, second) if turned else (second, first))):
+            yield link
+
+
+def _tried(evidence: Evidence, ids: Sequence[Column], probe: Side, reference: Side) -> Link | None:
+    """The link, unless the evidence is against it or there is none for it."""
+    scores, labels, sides = evidence.scores, evidence.labels, (probe, reference)
+    equal = probe.people == reference.people
+    same, different = equal.fill_null(False).to_numpy(), (~equal).fill_null(False).to_numpy()
+    named = all(side.is_direct and names_people(side.column.name) for side in sides)
+    named = named and without_side(probe.column.name) == without_side(reference.column.name)
+    if not (probe.is_direct or reference.is_direct):
+        same = same & (probe.column.cells != reference.column.cells).fill_null(True).to_numpy()
+    if not named and (not same.any() or equal.null_count() > len(equal) / 2 or _has_instance(probe)):
+        return None
+    if probe.is_direct != reference.is_direct and not different.any():
+        return None  # These are one side's sample and its person.
+    link = Link(probe, reference, same, different)
+    _find_instance(link, evidence, ids)
+    confirmed = False
+    if labels is not None:
+        if not named and (different & labels).sum() > 0.05 * labels.sum():
+            return None
+        link.unexplained = bool((link.mated & ~labels).sum() > 0.02 * link.mated.sum())
+        confirmed = bool(labels.any() and not labels.all() and not link.unexplained)
+        link.mated = link.mated & labels
+    people = pl.concat([probe.people, reference.people]).n_unique()
+    roster = evidence.lookups.roster_of(probe.people, reference.people)
+    link.roster = roster = roster or (evidence.lookups.roster_of(reference.people) if named or confirmed else None)
+    listed = roster is not None and (people > HANDFUL or people >= roster.ids.count / 2)
+    if not (named or confirmed):
+        if probe.is_direct and reference.is_direct and _compares_with_itself(evidence, link, listed):
+            return None
+        clear = abs(separation(scores, link.mated, different)) > 0.5
+        by_table = probe.samples is not None or reference.samples is not None
+        if not (listed or by_table or (clear and people > HANDFUL and _is_one_population(link, scores))):
+            return None
+    used = (link.mated | different) & ~np.isnan(scores)
+    varied = used.any() and np.ptp(scores[used]) > 0 and link.mated[used].any() and different[used].any()
+    fit = abs(np.corrcoef(link.mated[used], scores[used])[0, 1]) if varied else 0.0
+    link.merit = (named, confirmed, listed, round(float(fit), 2), not _splits_groups(probe, reference))
+    return link
+
+
+def _has_instance(side: Side) -> bool:
+    return any(name_for(side.fields[at].drop_nulls().unique()[:30]) == "instance" for at in side.span)
+
+
+def _splits_groups(probe: Side, reference: Side) -> bool:
+    """Whether a person would be in two groups, as when each group's folder numbers its people from 1."""
+    outside = [probe.fields[at] for at in range(probe.span[0])] if probe.cut and reference.cut else []
+    groups = [own for own in outside if name_for(own.drop_nulls().unique()[:30]) not in (None, "instance")]
+    return any(steadiness(own, probe.people) < 1 for own in groups)
+
+
+def _is_one_population(link: Link, scores: Floats) -> bool:
+    """False where most "mated" trials score like the others, as they do if a folder of people is taken for one."""
+    ranked = np.sort(scores[link.non_mated & ~np.isnan(scores)])
+    low, high = ranked[[len(ranked) // 10, -1 - len(ranked) // 10]]
+    return bool(((scores[link.mated] < low) | (scores[link.mated] > high)).mean() > 0.5)
+
+
+def _compares_with_itself(evidence: Evidence, link: Link, listed: bool) -> bool:
+    """Whether the same id on both sides is one sample twice, which always gets the best score."""
+    own, others = (evidence.scores[rows & ~np.isnan(evidence.scores)] for rows in (link.mated, link.non_mated))
+    if not len(own) or not len(others):
+        return not len(own)
+    if np.ptp(own) <= 1e-3 * np.ptp(others) and (not listed or round(own[0], 3) in (0, 1, 100)):
+        return True
+    if evidence.seen.layout != "matrix":
+        return False
+    trials = pl.DataFrame({"a": link.sides[0].people, "b": link.sides[1].people, "score": evidence.scores})
+    turned = trials.join(trials.rename({"a": "b", "b": "a"}), on=["a", "b", "score"], how="semi")
+    return len(turned) > 0.98 * len(trials) and len(np.unique(others)) > 10
+
+
+def _find_instance(link: Link, evidence: Evidence, ids: Sequence[Column]) -> None:
+    """Sets aside the trials of one person's different eyes or fingers."""
+    probe, reference = link.sides
+    found: list[tuple[int | tuple[Column, Column], pl.Series, pl.Series, bool]] = []
+    if probe.cut and reference.cut:
+        outside = (at for at in range(len(probe.fields)) if at not in probe.span)
+        found += [(at, probe.fields[at], reference.fields[at], False) for at in outside]
+    few = [column for column in evidence.seen.columns.values() if 1 < column.count <= _MOST_INSTANCES]
+    for one, other in combinations([own for own in few if own not in (probe.column, reference.column)][:20], 2):
+        if share_in(one.distinct, other.distinct) > 0.5:
+            turned = probe_likeness(one.name) < probe_likeness(other.name)
+            told = all(suggests(own.name, "instance") and "color" not in own.name for own in (one, other))
+            found.append(((other, one) if turned else (one, other), one.cells, other.cells, told))
+    for where, ours, theirs, told in found:
+        if not 1 < ours.n_unique() <= _MOST_INSTANCES:
+            continue
+        differ = link.mated & (ours != theirs).fill_null(False).to_numpy()
+        alike = link.mated & ~differ
+        if evidence.labels is not None and differ.any():
+            shown = bool(not evidence.labels[differ].any() and alike.any() and evidence.labels[alike].all())
+        else:
+            scores, others = evidence.scores, link.non_mated
+            unlike = differ.sum() >= 20 and abs(separation(scores, differ, others)) < 0.25
+            named = told or (isinstance(where, int) and name_for(ours.drop_nulls().unique()) == "instance")
+            shown = bool(alike.any() and (named or (unlike and abs(separation(scores, alike, others)) > 0.6)))
+        if shown:
+            link.instance, link.mated = where, alike
+            return
+
+
+def _one_sided(evidence: Evidence, ids: Sequence[Column]) -> Link | None:
+    """Where only the models name people, each sample on the other side is mated with at most one of them."""
+    labels, lookups, links = evidence.labels, evidence.lookups, []
+    assert labels is not None
+    for column in ids if evidence.seen.form != "openbr" else ():
+        others = [own for own in ids if own is not column and own.count >= column.count]
+        other = max(others, key=lambda own: (not own.is_unique, own.count), default=None)
+        cut = (side for cut in cuts(column.distinct) for side in _by_cut(column, cut))
+        for side in (Side(column, column.cells), *_by_table(column, lookups), *(cut if lookups.rosters else ())):
+            roster, people = lookups.roster_of(side.people), side.people.n_unique()
+            told = names_people(column.name) or {"model", "modelid", "claimed"} & set(words(column.name))
+            linked = other is not None and steadiness(side.people.filter(labels), other.cells.filter(labels)) == 1
+            repeated = other is not None and side.people.filter(labels).n_unique() < labels.sum()
+            likely = roster or (side.is_direct and (told or (repeated and people > HANDFUL)))
+            if likely and (linked or other is None):
+                is_probe = not is_unnamed(column.name) and suggests(column.name, "probe")
+                link = Link(side if is_probe else None, None if is_probe else side, labels, ~labels, roster)
+                link.other_sample, link.merit = other, (roster is not None, bool(told), people)
+                links.append(link)
+    return max(links, key=lambda link: link.merit, default=None)
+
+
+def own_attempts(seen: Seen, lookups: Lookups, skip: Sequence[Column]) -> Link | None:
+    """A log with one column of people, and no other that could say whom they were compared with."""
+    ids = [
+        column
+        for column in id_columns(seen)
+        if column not in skip and not suggests(column.name, "condition", "measurement")
+        if column.count > 20 or names_people(column.name) or lookups.roster_of(column.cells)
+    ]
+    people = [column for column in ids if names_people(column.name) or lookups.roster_of(column.cells)]
+    people = people or [column for column in ids if not column.is_unique] or [own for own in ids if len(ids) == 1]
+    dated = any(column.dates is not None for column in seen.columns.values())
+    if len(people) != 1 or any(is_unnamed(own.name) and not dated for own in ids):
+        return None
+    (column,) = people
+    others = [own for own in ids if own is not column]
+    if any(suggests(own.name, "probe", "reference") for own in (ids if others else ())):
+        return None
+    if suggests(column.name, "sample") or (not dated and any(not own.is_unique for own in others)):
+        return None
+    side, every = Side(column, column.cells), np.ones(len(seen.rows), np.bool_)
+    return Link(side, side, every, ~every, lookups.roster_of(column.cells))
