@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from pathlib import Path
 from shlex import join
-from typing import Any
 
 from evenmatch._files import write_files
 from evenmatch.api.provenance import provenance
@@ -15,10 +15,11 @@ from evenmatch.conformance.wording import series
 from evenmatch.errors import InputError
 from evenmatch.plan.load import as_plan, decode_plan, load_plan
 from evenmatch.plan.model import Plan
+from evenmatch.report.renderers.cover import read_logo
 from evenmatch.result.results import Results
 
 
-def check(plan: PathLike | Plan | Mapping[str, Any], *, register: bool = False) -> Result:
+def check(plan: PathLike | Plan | Mapping[str, object], *, register: bool = False) -> Result:
     """Audit a plan against the standard. No data file is opened.
 
     The result has the tables `conformance`, `forecast` and `departures`, and writes the test-plan document.
@@ -36,7 +37,8 @@ def check(plan: PathLike | Plan | Mapping[str, Any], *, register: bool = False) 
         _register(plan)
     registration = find_registration(plan)
     header = provenance("plan", plan, [], join(["evenmatch", "check", str(plan.file)]) if plan.file else None)
-    header = header.model_copy(update={"registered": registration.date if registration else None})
+    logo = read_logo((plan.file.parent if plan.file else Path()) / plan.report.logo) if plan.report.logo else None
+    header = header.model_copy(update={"registered": registration.date if registration else None, "logo": logo})
     results = Results(provenance=header, plan=plan)
     judge(results, registration)
     return Result(results, [path for path in (plan.file, registration and registration.path) if path])

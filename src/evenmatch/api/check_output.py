@@ -6,9 +6,10 @@ from pathlib import Path
 import click
 
 from evenmatch.api.check import check
-from evenmatch.api.output import check_formats, deliver
+from evenmatch.api.output import deliver
 from evenmatch.conformance.registration import registered_path
 from evenmatch.errors import printable
+from evenmatch.outputs import check_formats
 from evenmatch.report.terminal import print_summary
 
 

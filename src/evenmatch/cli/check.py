@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from evenmatch.cli import options
+from evenmatch.outputs import FORMATS
 
 _FOLDER = Path("evenmatch-plan")
 
@@ -16,8 +17,8 @@ _FOLDER = Path("evenmatch-plan")
     help=f"Write the test-plan document to this folder. With --format alone: {_FOLDER}.",
 )  # fmt: skip
 @click.option(
-    "--format", "formats", metavar="LIST", callback=options.list_of("json", "html", "pdf", "xlsx", "csv"),
-    help="Any of json, html, pdf, xlsx and csv. With --out alone: json,html.",
+    "--format", "formats", metavar="LIST", callback=options.list_of(*FORMATS),
+    help=f"Any of {', '.join(FORMATS)}. With --out alone: json,html.",
 )  # fmt: skip
 def command(plan: Path, as_json: bool, register: bool, out: Path | None, formats: tuple[str, ...]) -> None:
     """Audit a plan before there are data."""

@@ -8,7 +8,7 @@ import traceback
 from pathlib import Path
 from unittest import mock
 
-from evenmatch.api.draft.recognise import recognise
+from evenmatch.api.draft.assemble import assemble
 from evenmatch.errors import InputError
 from evenmatch.read.formats.delimited import Delimited
 from tests.read.formats.test_containers import PACKED, TEXT
@@ -77,7 +77,7 @@ def try_seed(seed, folder):
     assert quick == careful, case[table]
     if seed % 4 == 0:
         try:
-            recognise(folder / f"{table}.csv")
+            assemble([folder / f"{table}.csv"], folder)
         except InputError:
             return
 

@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 
 import evenmatch
-from evenmatch.api.draft.recognise import recognise
 from evenmatch.errors import InputError
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED
@@ -28,28 +27,9 @@ FRTE_1TON = (
 
 
 @pytest.mark.parametrize("layout", FILES)
-def test_each_layout_gives_the_same_trials_and_is_recognised(tmp_path, layout):
+def test_each_layout_gives_the_same_trials(tmp_path, layout):
     found = read(tmp_path, FILES[layout], keys={"layout": layout} | ({} if "bob" in layout else PATTERN))
     assert (found.trials, found.set_aside) == (TRIALS, {})
-    # Three columns without labels are Kaldi's as much as pyeer's.
-    assert layout in recognise(tmp_path / "scores.csv").layouts[: 2 if layout == "pyeer" else 1]
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "layouts"),
-    [
-        ("a.txt", "1 0.5\n-1 nan\n", ("bob2",)),
-        ("a.log", FRTE_1TON, ("frte_1ton",)),
-        ("a.csv", ",r1,r2\np1,1,2\n", ("matrix",)),
-        ("utt2spk", "u1 a\nu2 a\n", ("utt2spk", "pairs")),
-        ("a.csv", "id1;id2;Match Score\np000;p000;1,664\np000;p001;0,5\n", ()),
-        ("a.csv", "Name,Group\nAnn Lee,F\n", ()),
-    ],
-)
-def test_recognising_other_files(tmp_path, name, content, layouts):
-    found = recognise(write(tmp_path, name, content))
-    assert found.layouts == layouts
-    assert len(found.columns) > 1
 
 
 def test_a_layout_is_never_guessed_and_a_wrong_one_is_named(tmp_path):
@@ -151,7 +131,6 @@ def test_bobs_files(tmp_path, shared_data, path, layout, mated, non_mated, set_a
     found = read(tmp_path, None, None, keys={"path": str(path), "layout": layout})
     kinds = [kind for batch in found.batches for kind in batch.kind.tolist()]
     assert (kinds.count(MATED), kinds.count(NON_MATED), found.set_aside) == (mated, non_mated, set_aside)
-    assert recognise(path).layouts[0] == layout
 
 
 @pytest.mark.parametrize(("name", "fmr", "fnmr"), [("dev", (31, 495), (28, 451)), ("test", (27, 479), (29, 473))])
@@ -179,4 +158,3 @@ def test_nists_log(tmp_path, shared_data):
     path = shared_data / "nist-frte" / "match.excerpt.log"
     found = read(tmp_path, None, None, keys={"path": str(path), "layout": "frte_1to1", "subject_pattern": r"(\d+)"})
     assert (len(found.trials), found.trials[0]) == (10, ("2", "1", 384))
-    assert recognise(path).layouts == ("frte_1to1",)

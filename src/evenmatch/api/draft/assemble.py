@@ -6,15 +6,15 @@ from typing import get_args
 
 import numpy as np
 
-from evenmatch.api.draft.attributes import add_conditions, add_subjects, describe_rows
+from evenmatch.api.draft.attributes import add_conditions, add_subjects, describe_rows, instance_columns, instance_key
 from evenmatch.api.draft.columns import share_in
 from evenmatch.api.draft.comparisons import Reading, add_comparisons, operating_point, read, with_id_lists
 from evenmatch.api.draft.files import Seen, files_of, look_at
 from evenmatch.api.draft.keys import Draft, Keys, Noted, Open, listing
 from evenmatch.api.draft.logs import log_remarks, transactions_of
 from evenmatch.api.draft.lookups import Lookups, Roster
-from evenmatch.api.draft.names import names_people, suggests
-from evenmatch.api.draft.roles import Role, id_columns, label_column, role_of
+from evenmatch.api.draft.names import names_people
+from evenmatch.api.draft.roles import Role, describes_others, id_columns, label_column, lone_measure, role_of
 from evenmatch.api.draft.searches import holder, identification_of, link_lists, pyeer_searches
 from evenmatch.api.draft.series import gathered, with_key
 from evenmatch.api.draft.sides import Link, Side
@@ -41,15 +41,8 @@ def example() -> Draft:
 
 def assemble(files: Sequence[Path], folder: Path) -> Draft:
     draft, (seen, unused) = Draft(), look_at(files, folder)
-    by_role: dict[Role, list[Seen]] = {role: [] for role in get_args(Role)}
-    for one in seen:
-        by_role[role_of(one)].append(one)
-    if by_role["rates"] and len(by_role["rates"]) == len(seen):
-        raise InputError(f"{seen[0]}: this is a table of rates, which needs no plan. Give it to `evenmatch compare`.")
+    by_role = _by_role(seen)
     tables = by_role["other"]
-    for table in tables:
-        if not label_column(table) and not table.layout:
-            table.read_all()
     scored = gathered(by_role["comparisons"], folder, draft)
     searched = _add_searches(draft, gathered(by_role["candidates"], folder, draft), scored, tables)
     used = list(searched)
@@ -64,7 +57,10 @@ def assemble(files: Sequence[Path], folder: Path) -> Draft:
 
     links = [*(reading.link for reading in readings), *(one.link for one in vectors), *owners.values()]
     roster = next((link.roster for link in links if link and link.roster), None)
-    roster = roster or lookups.likeliest or (None if links else next(iter(lookups.rosters), None))
+    nameless = readings and not any(links) and all(own.label and not id_columns(own.seen) for own in readings)
+    roster = (
+        roster or (None if nameless else lookups.likeliest) or (None if links else next(iter(lookups.rosters), None))
+    )
     columns: dict[Seen, set[str]] = {}
     if roster is not None:
         columns[roster.table] = add_subjects(draft, roster)
@@ -74,9 +70,8 @@ def assemble(files: Sequence[Path], folder: Path) -> Draft:
         add_comparisons(draft, reading, lookups)
     if listed := _add_samples(draft, readings, lookups, roster):
         columns[listed[0]] = columns.get(listed[0], set()) | listed[1]
-    for one in vectors:
-        pairs = add_vectors(draft, one, [table for table in tables if table not in searched])
-        used += [table for table in (one.rows, pairs) if table]
+    lists = [table for table in tables if table not in (*searched, *columns)]
+    used += [table for own in vectors for table in (own.rows, add_vectors(draft, own, lists)) if table]
     _add_logs(draft, logs, owners)
     _add_thresholds(draft, readings)
 
@@ -94,6 +89,27 @@ def assemble(files: Sequence[Path], folder: Path) -> Draft:
     elif not draft.variables:
         draft.notes.append("No file gives the people's groups, so there are overall rates only.")
     return draft
+
+
+def _by_role(seen: Sequence[Seen]) -> dict[Role, list[Seen]]:
+    by_role: dict[Role, list[Seen]] = {role: [] for role in get_args(Role)}
+    for one in seen:
+        by_role[role_of(one)].append(one)
+    if by_role["rates"] and len(by_role["rates"]) == len(seen):
+        raise InputError(f"{seen[0]}: this is a table of rates, which needs no plan. Give it to `evenmatch compare`.")
+    for one in list(by_role["comparisons"]):
+        if describes_others(one, by_role["comparisons"]):
+            by_role["comparisons"].remove(one)
+            by_role["other"].append(one)
+    for one in list(by_role["other"]) if len(by_role["other"]) == len(seen) else ():
+        if score := lone_measure(one):
+            one.settled["score"] = score
+            by_role["other"].remove(one)
+            by_role["comparisons"].append(one)
+    for table in by_role["other"]:
+        if not label_column(table) and not table.layout:
+            table.read_all()
+    return by_role
 
 
 def _lists_pairs(table: Seen) -> bool:
@@ -175,9 +191,8 @@ def _add_samples(
             return None
         draft.samples = table.keys("sample")
     others = [own for name, own in table.columns.items() if name not in used]
-    instances = [own.name for own in others if suggests(own.name, "instance") and 1 < own.count <= 10]
-    if len(instances) == 1 and not suggests(instances[0], "quality") and "col" not in instances[0].casefold():
-        draft.samples["instance"] = instances[0]
+    instances = instance_columns(others)
+    draft.samples |= instance_key(instances)
     return table, used | set(instances) | add_conditions(draft, others, of_samples=True)
 
 

@@ -1,6 +1,6 @@
 """The columns and fields that describe people or their trials: variables, conditions and dates."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import polars as pl
 
@@ -12,6 +12,7 @@ from evenmatch.api.draft.names import (
     is_demographic,
     kind_of,
     name_for,
+    names_instance,
     plain_name,
     probe_likeness,
     squashed,
@@ -19,10 +20,10 @@ from evenmatch.api.draft.names import (
     without_side,
 )
 from evenmatch.api.draft.sides import Link
-from evenmatch.errors import InputError
 from evenmatch.plan.variables import Variable
+from evenmatch.read.formats.cells import BadCellError
 from evenmatch.read.formats.dates import as_dates
-from evenmatch.read.trials.columns import side_names
+from evenmatch.read.trials.columns import SIDES, side_names
 from evenmatch.read.trials.conditions import CONDITIONS
 
 _MOST_GROUPS = 50
@@ -72,7 +73,7 @@ def _by_date(draft: Draft, date: Column | None) -> set[str]:
 def _ask_date_order(draft: Draft, date: Column) -> None:
     try:
         as_dates(date.distinct, None)
-    except InputError:
+    except BadCellError:
         question = f'the dates, such as {date.distinct[0]}, do not show it. Write "day_first" or "month_first"'
         draft.subjects["date_order"] = Open("day_first", question)
 
@@ -116,12 +117,28 @@ def _add_variable(draft: Draft, column: Column, people: int, name: str = "", who
     return keys
 
 
+def instance_columns(columns: Iterable[Column]) -> list[str]:
+    """Those of a table of samples that say which eye or finger each is of."""
+    few = [own for own in columns if 1 < own.count <= 10 and not suggests(own.name, "condition")]
+    return [own.name for own in few if names_instance(own.name) or name_for(own.distinct) == "instance"]
+
+
+def instance_key(columns: Sequence[str]) -> Keys:
+    """Several columns, such as a hand and a finger, are left for the reader to join."""
+    note = 'this is taken to say which eye or finger a sample is of. If not, write ""'
+    return (
+        {"instance": columns[0] if names_instance(columns[0]) else Assumed(columns[0], note)}
+        if len(columns) == 1
+        else {}
+    )
+
+
 def pattern_of(draft: Draft, link: Link) -> Noted | None:
     """The `subject_pattern`, with a name for each field that tells a group, an instance or a condition."""
     sides = [side for side in link.sides if side.cut]
     if not sides or (cut := sides[0].cut) is None:
         return None
-    span, names = sides[0].span, {link.instance: "instance"} if isinstance(link.instance, int) else {}
+    span, names = sides[0].span, dict.fromkeys(link.instance_fields, "instance")
     people = pl.concat([side.people for side in sides])
     for at in range(len(cut.fields)):
         cells = pl.concat([side.fields[at] for side in sides])
@@ -137,7 +154,8 @@ def pattern_of(draft: Draft, link: Link) -> Noted | None:
         elif all(suggests(value, "condition") for value in values) and "capture" not in names.values():
             names[at], draft.conditions["capture"] = "capture", {}
     example = f"{sides[0].column.cells.drop_nulls()[0]} is a sample of {sides[0].people.drop_nulls()[0]}"
-    return (Noted if any(link.merit[:3]) else Assumed)(cut.pattern(span, names), example)
+    example += ", and its `instance` an eye or finger" * bool(link.instance_fields)
+    return (Noted if any(link.merit[:3]) and not link.instance_fields else Assumed)(cut.pattern(span, names), example)
 
 
 def describe_rows(draft: Draft, seen: Seen, link: Link | None, taken: Collection[str]) -> set[str]:
@@ -217,17 +235,23 @@ def add_conditions(
     for column in sorted(columns, key=lambda own: -probe_likeness(own.name)):
         name = without_side(column.name) if suggests(column.name, "probe", "reference") else column.name
         partners = [own.name for own in columns if without_side(own.name) == without_side(column.name)]
-        both = all(any(squashed(usual) in map(squashed, partners) for usual in side_names(side, name))
-                   for side in ("probe", "reference"))  # fmt: skip
+        both = all(
+            any(squashed(usual) in map(squashed, partners) for usual in side_names(side, name)) for side in SIDES
+        )
         keys: Keys = {"column": name if both else column.name}
         worded = any_name and not column.is_numeric and column.labels is None and column.count <= _MOST_CODES
         if suggests(name, "quality") and column.is_numeric and column.count > _MOST_CODES:
             name = "quality"
             keys |= {"quantiles": 3} | ({"side": "lower"} if both or of_samples else {})
             keys |= {"missing": missing} if (missing := [*column.words, *column.sentinels]) else {}
-        elif not 1 < column.count <= _MOST_GROUPS or column.is_fractional or is_demographic(name):
-            continue
-        elif not suggests(name, "condition", "quality") and (not worded or suggests(name, "bookkeeping", "instance")):
+        elif (
+            not 1 < column.count <= _MOST_GROUPS
+            or column.is_fractional
+            or is_demographic(name)
+            or (
+                not suggests(name, "condition", "quality") and (not worded or suggests(name, "bookkeeping", "instance"))
+            )
+        ):
             continue
         name = plain_name(name)
         if squashed(str(keys["column"])) == squashed(name):

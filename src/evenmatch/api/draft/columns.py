@@ -8,8 +8,8 @@ import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.api.draft.names import suggests
-from evenmatch.errors import InputError
 from evenmatch.read.formats.batch import FLAGS
+from evenmatch.read.formats.cells import BadCellError
 from evenmatch.read.formats.dates import as_dates
 from evenmatch.read.people.finder import by_value
 from evenmatch.read.trials.model import ATTACK
@@ -63,7 +63,10 @@ class Column:
     @cached_property
     def is_counter(self) -> bool:
         """Whether it only numbers the rows."""
-        return self.is_numeric and self.numbers[0] in (0, 1) and bool((np.diff(self.numbers) == 1).all())
+        if not self.is_numeric or self.is_fractional:
+            return False
+        counts = self.numbers[0] in (0, 1) and bool((np.diff(self.numbers) == 1).all())
+        return counts or self.name.startswith(("(column", "Unnamed"))
 
     @cached_property
     def labels(self) -> Ints | None:
@@ -72,13 +75,17 @@ class Column:
             return None
         return self.cells.str.to_lowercase().replace_strict(LABELS, default=-1, return_dtype=pl.Int64).to_numpy()
 
+    def says(self, kind: int) -> Bools:
+        """The rows that it labels with this kind of trial."""
+        return np.zeros(len(self.cells), np.bool_) if self.labels is None else np.asarray(self.labels == kind)
+
     @cached_property
     def dates(self) -> pl.Series | None:
         """The distinct dates, if it holds dates. Where nothing shows the order, the day is taken to come first."""
         written = self.distinct.head(100).str.contains(r"\d[-/. ]\w+[-/., ]+\d").all() and not self.is_numeric
         if self.count and (written or (self.is_numeric and suggests(self.name, "date"))):
             for order in (None, "day_first"):
-                with suppress(InputError):
+                with suppress(BadCellError):
                     return as_dates(self.distinct, order)
         return None
 

@@ -1,5 +1,6 @@
 """The 1:1 systems in a table of scores or decisions."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from evenmatch._arrays import Bools
 from evenmatch.api.draft.attributes import describe_rows, pattern_of
 from evenmatch.api.draft.columns import Column, separation, steadiness
 from evenmatch.api.draft.files import Seen, is_unnamed, openbr
@@ -18,9 +20,11 @@ from evenmatch.api.draft.sides import Evidence, Link, best_link, own_attempts
 from evenmatch.errors import InputError
 from evenmatch.read.formats.layouts import LAYOUTS
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.trials.model import ATTACK, MATED
+from evenmatch.read.trials.columns import SIDES, side_names
+from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED
 
 DIRECTIONS = '"similarity" if higher scores are more alike, else "distance"'
+_MOST_TRIED = 20_000
 _LISTS = ("bob2", "bob4", "bob5", "kaldi", "ijb", "kaldi_trials", "voxceleb", "speechbrain", "sasv")
 
 
@@ -34,37 +38,58 @@ class Reading:
     link: Link | None
 
 
-def read(seen: Seen, lookups: Lookups) -> Reading:
-    label = label_column(seen)
-    if label is not None and label.labels is not None:
-        # An attack's sample need not be anybody's.
-        genuine = (label.labels != ATTACK) & (label.labels >= 0)
-        if genuine.any() and not genuine.all():
-            seen = replace(seen, rows=seen.rows.filter(genuine), length=seen.length - int((~genuine).sum()))
-            label = seen.columns[label.name]
-    scores = score_columns(seen)[:3] or list(filter(None, [decision_column(seen)]))
-    readings = [Reading(seen, score, label, _link(seen, lookups, score, label)) for score in scores[:1]]
-    if not readings:
+def read(whole: Seen, lookups: Lookups) -> Reading:
+    seen = _telling_rows(whole)
+    label, scores = label_column(seen), score_columns(seen)[:3] or list(filter(None, [decision_column(seen)]))
+    if not scores:
         raise InputError(f"{seen}: found no column of scores or decisions in it. Leave it out, or name its columns.")
-    if readings[0].link is None and not names_scores(scores[0].name):
-        readings += [Reading(seen, score, label, _link(seen, lookups, score, label)) for score in scores[1:]]
-    best = next((reading for reading in readings if reading.link), readings[0])
-    if best.link is None and label is None:
-        # Flags under an unknown name are labels if the scores go with them, and no threshold gives them.
-        for flags in (own for own in seen.columns.values() if own.labels is not None and own is not best.score):
-            mated = flags.labels == MATED
-            outcome = suggests(flags.name, "bookkeeping") or flags is decision_column(seen)
-            if not outcome and abs(separation(best.score.numbers, mated, ~mated)) > 0.5:
-                if not follows_threshold(flags, best.score) and not own_attempts(seen, lookups, [best.score]):
-                    return Reading(seen, best.score, flags, _link(seen, lookups, best.score, flags))
-    if best.link is None and (label is None or bool(np.all(label.labels == MATED))):
-        return replace(best, link=own_attempts(seen, lookups, [best.score]))
-    return best
+    score = scores[0]
+    for column in scores[:1] if names_scores(score.name) else scores:
+        if link := _link(seen, lookups, column, label):
+            return Reading(seen, column, label, link)
+    only_mated = label is None or np.all(label.says(MATED))
+    if only_mated and (link := own_attempts(whole, lookups, [whole.columns[score.name]])):
+        return Reading(whole, whole.columns[score.name], label and whole.columns[label.name], link)
+    if label is None and (label := _unnamed_labels(seen, score)):
+        return Reading(seen, score, label, _link(seen, lookups, score, label))
+    return Reading(seen, score, label, None)
+
+
+def _telling_rows(seen: Seen) -> Seen:
+    """Few enough to try many readings on, without attacks, whose samples need not be anybody's."""
+    rows = np.arange(len(seen.rows))
+    if (label := label_column(seen)) and label.labels is not None and (label.labels != ATTACK).any():
+        rows = rows[label.labels != ATTACK]
+    if len(rows) > _MOST_TRIED and seen.layout == "matrix":
+        some = seen.columns["probe"].distinct[: int(_MOST_TRIED**0.5)].implode()
+        square = (seen.rows["probe"].is_in(some) & seen.rows["reference"].is_in(some)).arg_true().to_numpy()
+        rows = square if len(square) > _MOST_TRIED / 2 else rows
+    if len(rows) > _MOST_TRIED:
+        # However rare the mated trials and the failures are, they are at the ends of the scores.
+        ends = [rows[np.argsort(own.numbers[rows])] for own in score_columns(seen)[:1]]
+        chosen = np.random.default_rng(0).choice(rows, _MOST_TRIED, replace=False)
+        failed = [rows[np.isnan(own.numbers[rows])] for own in score_columns(seen)[:1]]
+        ends = [order[: len(order) - len(lost)] for order, lost in zip(ends, failed, strict=True)]
+        rows = np.unique(
+            np.concatenate([chosen, *(end for own in (*ends, *failed) for end in (own[:200], own[-200:]))])
+        )
+    return seen if len(rows) == len(seen.rows) else replace(seen, rows=seen.rows[rows])
+
+
+def _unnamed_labels(seen: Seen, score: Column) -> Column | None:
+    """Flags under an unknown name are labels if the scores go with them, and yet no threshold gives them."""
+    for flags in seen.columns.values():
+        if flags.labels is None or flags in (score, decision_column(seen)) or suggests(flags.name, "bookkeeping"):
+            continue
+        apart = abs(separation(score.numbers, flags.says(MATED), flags.says(NON_MATED))) > 0.5
+        if apart and not follows_threshold(flags, score):
+            return flags
+    return None
 
 
 def _link(seen: Seen, lookups: Lookups, score: Column, label: Column | None) -> Link | None:
     values = score.numbers if score.labels is None else score.labels.astype(np.float64)
-    labels = None if label is None else np.asarray(label.labels == MATED)
+    labels = None if label is None else label.says(MATED)
     link = best_link(Evidence(seen, lookups, values, labels), [score])
     if labels is not None and (link is None or len(link.sides) < 2):
         # Labels that contradict two plain columns of people are for the run to refuse, not to be read around.
@@ -78,6 +103,7 @@ def add_comparisons(draft: Draft, reading: Reading, lookups: Lookups) -> None:
     roles = _roles(reading)
     scores = _systems(reading)
     used = {*roles.values(), *(score.name for score in scores)}
+    used |= {column.name for pair in (link.instance_columns if link else ()) for column in pair}
     pattern = pattern_of(draft, link) if link else None
     used |= describe_rows(draft, seen, link, used)
     for score in scores:
@@ -88,8 +114,7 @@ def add_comparisons(draft: Draft, reading: Reading, lookups: Lookups) -> None:
         if "score" in own:
             keys["direction"] = seen.extra.get("direction") or _direction(reading, score)
             keys |= _failures(score)
-        named = len(scores) > 1 or not (names_scores(score.name) or is_unnamed(score.name) or "decision" in own)
-        draft.add_system(score.name if named and len(scores) > 1 else seen.name, {"comparisons": keys})
+        draft.add_system(score.name if len(scores) > 1 else seen.name, {"comparisons": keys})
     if not seen.layout:
         unused = [name for name, own in seen.columns.items() if name not in used and not own.is_counter]
         silent = ("bonafide", "bona fide")
@@ -116,7 +141,11 @@ def _roles(reading: Reading) -> dict[str, str]:
     """The column for each key that says whose a trial is."""
     link, roles = reading.link, {"mated": reading.label.name} if reading.label else {}
     if link is None:
-        return roles
+        # With the likeliest two columns named, a pattern is all that is left to give.
+        ids = [column for column in id_columns(reading.seen) if column is not reading.score]
+        two = [column.name for column in ids if column in sorted(ids, key=lambda own: -own.count)[:2]]
+        two.sort(key=lambda name: 0 if is_unnamed(name) else probe_likeness(name))
+        return roles | (dict(zip(("reference", "probe"), two, strict=True)) if len(two) == 2 else {})
     if link.probe is not None and link.probe is link.reference:
         return roles | {"subject": link.probe.column.name}
     for key, side in ("reference", link.reference), ("probe", link.probe):
@@ -124,8 +153,8 @@ def _roles(reading: Reading) -> dict[str, str]:
             roles[f"{key}_subject" if side.is_direct else key] = side.column.name
         elif link.other_sample is not None:
             roles[key] = link.other_sample.name
-    if isinstance(link.instance, tuple):
-        roles |= {"probe_instance": link.instance[0].name, "reference_instance": link.instance[1].name}
+    for probe, reference in link.instance_columns if len(link.instance_columns) == 1 else ():
+        roles |= {"probe_instance": probe.name, "reference_instance": reference.name}
     return roles
 
 
@@ -136,18 +165,19 @@ def _systems(reading: Reading) -> list[Column]:
     ids = [side.column for side in link.sides] if link else []
     for column in score_columns(reading.seen):
         of_sample = any(not own.is_unique and steadiness(column.cells, own.cells) == 1 for own in ids)
-        apart = abs(separation(column.numbers, mated, non_mated)) > 0.5 and not of_sample and column not in ids
-        alike = column.is_fractional and not names_scores(reading.score.name) and not non_mated.any() and not of_sample
+        gap = abs(separation(column.numbers, mated, non_mated))
+        apart = gap > (0 if column.is_fractional else 0.5) and not of_sample and column not in ids
+        alike = column.is_fractional and not (names_scores(reading.score.name) or of_sample or non_mated.any())
         if names_scores(column.name) or apart or alike:
             found.append(column)
     return found or [reading.score]
 
 
-def _kinds(reading: Reading) -> tuple[np.ndarray, np.ndarray]:
+def _kinds(reading: Reading) -> tuple[Bools, Bools]:
     if reading.link is not None:
         return reading.link.mated, reading.link.non_mated
     nothing = np.zeros(len(reading.seen.rows), np.bool_)
-    return (nothing, nothing) if reading.label is None else (reading.label.labels == 1, reading.label.labels == 0)
+    return (nothing, nothing) if reading.label is None else (reading.label.says(MATED), reading.label.says(NON_MATED))
 
 
 def _columns(seen: Seen, roles: dict[str, str], link: Link | None) -> Keys:
@@ -159,6 +189,10 @@ def _columns(seen: Seen, roles: dict[str, str], link: Link | None) -> Keys:
         if isinstance(on := key.get("on"), list):
             key["on"] = [names.get(name, name) for name in on]
         keys["key"] = key if len(key) > 1 else key["path"]
+        if isinstance(on, Open):
+            keys["key"] = Open(
+                key | {"on": on.value}, f"{on.note}, as in {{ path = {json.dumps(key['path'])}, on = [...] }}"
+            )
     sided = link is not None and len(link.sides) == 2 and "subject" not in roles
     for role, column in roles.items():
         name = names.get(column, column)
@@ -167,6 +201,9 @@ def _columns(seen: Seen, roles: dict[str, str], link: Link | None) -> Keys:
             keys[role] = Noted(name, "the names do not say which side is the probe") if unsure else name
     if link is not None and len(link.sides) == 1:
         keys["probe_subject" if link.probe is None else "reference_subject"] = Noted("", "this side names nobody")
+    if "probe_instance" in roles and not suggests(roles["probe_instance"], "instance"):
+        note = "this is taken to tell eyes or fingers apart, since trials across its values score as non-mated"
+        keys["probe_instance"] = Assumed(keys["probe_instance"], note)
     if "subject" in roles:
         keys["subject"] = Assumed(keys["subject"], "every row is taken for this person's own attempt, and so as mated")
     return keys
@@ -188,7 +225,8 @@ def list_keys(seen: Seen, names: dict[str, str], link: Link | None = None) -> Ke
         free |= {"attack_type"} if bona_fide else set()
         fits = all(ours == own or (is_unnamed(ours) and own in free) for ours, own in zip(columns, theirs, strict=True))
         worded = "mated" in columns and not seen.columns[seen.unnamed[columns.index("mated")]].is_numeric
-        if fits and not (name == "ijb" and (worded or "score" in columns)):
+        unlinked = layout.subject_pattern and link is None and seen.rows.width > 3
+        if fits and not unlinked and not (name == "ijb" and (worded or "score" in columns)):
             return {("layout" if key == "columns" else key): name if key == "columns" else keys[key] for key in keys}
     return keys | {"columns": columns}
 
@@ -200,13 +238,16 @@ def _questions(reading: Reading, lookups: Lookups) -> Keys:
     if link is not None and link.unexplained:
         question = "many trials with one person on both sides are labelled non-mated. Write true if they compare "
         return {"instance_by_label": Open(True, question + "different eyes or fingers; if not, check the ids")}
-    if link is not None and not link.mated.any() and len(seen.rows) == seen.length and reading.label is None:
-        probe, reference = (side.people for side in link.sides)
-        if not probe.is_in(reference.implode()).any():
-            name = link.sides[0].column.name
-            question = f'no id is on both sides, so no trial is mated. Spell the ids alike or, if that is right, write "{name}"'
-            return {"probe_subject": Open(name, question)}
-    if link is not None or (reading.label is not None and lookups.likeliest is None):
+    if link is not None and not link.mated.any() and reading.label is None:
+        probe, reference = link.sides
+        if link.roster is None or not probe.people.is_in(reference.people.implode()).any():
+            example = f"{probe.people[0]!r} and {reference.people[0]!r}"
+            question = f"no trial has the same person on both sides, where ids are like {example}. Spell the ids alike "
+            question += f'or, if there are only non-mated trials, write "{probe.column.name}"'
+            return {"probe_subject": Open(probe.column.name, question)}
+    if link is not None:
+        return _two_instances(link)
+    if reading.label is not None and (lookups.likeliest is None or not ids):
         return {}
     if seen.form == "openbr" and "probe_list" not in seen.extra:
         question = "name the text file with the sample id of each {} of the matrix"
@@ -218,12 +259,22 @@ def _questions(reading: Reading, lookups: Lookups) -> Keys:
     return {
         "subject_pattern": Open(
             "(.*)",
-            f"cannot tell whose the trials of {seen} are. Give init the key or the table of samples too, if there is "
-            f"one. Or write an expression whose first group takes the person out of an id such as {example!r}, and name "
-            f"the columns in `probe` and `reference`. If columns hold people's ids, remove this key and name them in "
-            f"`probe_subject` and `reference_subject`. The columns of ids are: {listing(ids)}",
+            f"cannot tell whose the trials of {seen} are. If there is a key or a table of samples, give it to init "
+            f"too. Or write an expression whose group takes the person out of an id such as {example!r}. Or, if "
+            "the same id on both sides is a mated trial and not a sample against itself, remove this key and name the "
+            f"columns in `probe_subject` and `reference_subject`. The columns of ids are: {listing(ids)}",
         )
     }
+
+
+def _two_instances(link: Link) -> Keys:
+    """The reader joins several columns, such as a hand and a finger, only under its usual names."""
+    names = [column.name for pair in link.instance_columns for column in pair]
+    usual = {squashed(name) for side in SIDES for part in ("eye", "hand", "finger") for name in side_names(side, part)}
+    if len(names) <= 2 or usual >= set(map(squashed, names)):
+        return {}
+    question = f"{listing(names)} all tell eyes or fingers apart. Join them into a column for each side, and name those"
+    return dict.fromkeys(("probe_instance", "reference_instance"), Open(names[0], question))
 
 
 def _direction(reading: Reading, score: Column) -> Noted:
@@ -232,9 +283,9 @@ def _direction(reading: Reading, score: Column) -> Noted:
         higher = "higher" if gap > 0 else "lower"
         return Noted("similarity" if gap > 0 else "distance", f"mated scores are the {higher} ones")
     decision = decision_column(reading.seen)
-    if decision and (gap := separation(score.numbers, decision.labels == 1, decision.labels == 0)):
+    if decision and (gap := separation(score.numbers, decision.says(MATED), decision.says(NON_MATED))):
         return Noted("similarity" if gap > 0 else "distance", f"as the column {decision.name} shows")
-    if min(mated.sum(), non_mated.sum()) >= 20 and (reading.seen.key or not (reading.link and reading.link.merit[0])):
+    if min(mated.sum(), non_mated.sum()) >= 20 and (reading.seen.key or not (reading.link and reading.link.is_plain)):
         question = "mated and non-mated trials score alike, so check that the scores go with these rows. Then write "
         return Open("similarity", question + DIRECTIONS)
     if names_scores(score.name) or not (mated.any() or non_mated.any()):
@@ -254,7 +305,7 @@ def _failures(score: Column) -> Keys:
         )
         return {"failure_values": Open([*marks, *score.words], question)}
     if score.words:
-        question = f"does {listing(map(repr, score.words))} mark a failed comparison? It is taken to; if not, correct those rows"
+        question = f"does {listing(map(repr, score.words))} mark a failed comparison? It is taken to"
         return {"failure_values": Assumed(score.words, question)}
     return {}
 

@@ -26,6 +26,7 @@ from evenmatch.read.formats.header import LONE_COLUMN, UNNAMED, is_number
 from evenmatch.read.formats.kaldi import kaldi_kind
 from evenmatch.read.formats.layouts import LAYOUTS
 from evenmatch.read.formats.matrix import OPENBR_HEADER
+from evenmatch.read.formats.table import Table
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.trials.protocols import LfwPairs
 from evenmatch.read.trials.views import AnyTable
@@ -125,17 +126,13 @@ def _look(file: Path, path: str, most: int) -> Seen:
         view = LfwPairs(table) if layout == "lfw" else table
         seen = Seen((path,), *sample(view, most), layout=layout, unnamed=names, table=view)
         seen.rename({own: name for name in LAYOUTS[layout].header if (own := view.find(name))} if layout else {})
+        seen.rows = seen.rows.drop(LAYOUTS["lfw"].columns or (), strict=False)
         return seen
 
-    if file.is_file():
-        kind = array_kind(inputs.path(file.name, "path"))
-        if kaldi_kind(file) or (kind and (kind != "npy" or map_npy(file, str(file)).shape[1:] not in ((), (1,)))):
-            return Seen((path,), form="vectors")
-        with file.open("rb") as content:
-            if OPENBR_HEADER.match(start := content.read(10_000)):
-                return openbr(inputs, file.name, path, {"direction": "distance" if start[:1] == b"D" else "similarity"})
+    if file.is_file() and (other := _not_a_table(inputs, file, path)):
+        return other
     with suppress(InputError):
-        if len(inputs.table(file.name, "path", layout="lfw").head(["cell 1"])) and _is_lfw(pairs := opened("lfw")):
+        if _may_be_lfw(inputs.table(file.name, "path", layout="lfw")) and _is_lfw(pairs := opened("lfw")):
             return pairs
     try:
         table = inputs.table(file.name, "path", _USUAL)
@@ -158,6 +155,18 @@ def _look(file: Path, path: str, most: int) -> Seen:
         return Seen((path,), form="vectors")
     own = [name.strip() for name in table.columns]
     return opened(width=len(own) if own != [LONE_COLUMN] and _is_data(own, top) else 0)
+
+
+def _not_a_table(inputs: Inputs, file: Path, path: str) -> Seen | None:
+    kind = array_kind(inputs.path(file.name, "path"))
+    is_matrix = kind and (kind != "npy" or map_npy(file, str(file)).shape[1:] not in ((), (1,)))
+    with file.open("rb") as content:
+        start = content.read(10_000)
+    if is_matrix or (not start.startswith(b"|") and kaldi_kind(file)):
+        return Seen((path,), form="vectors")
+    if OPENBR_HEADER.match(start):
+        return openbr(inputs, file.name, path, {"direction": "distance" if start[:1] == b"D" else "similarity"})
+    return None
 
 
 def openbr(inputs: Inputs, name: str, path: str, keys: Keys) -> Seen:
@@ -185,6 +194,10 @@ def as_text(batch: Batch, rows: slice = slice(None)) -> pl.DataFrame:
     some = batch.take(pl.int_range(len(batch), eager=True)[rows].to_numpy())
     flat = [name for name, kind in some.frame.schema.items() if not kind.is_nested() and kind != pl.Binary]
     return pl.DataFrame({name: some.text(name) for name in flat})
+
+
+def _may_be_lfw(table: Table) -> bool:
+    return table.columns == LAYOUTS["lfw"].columns and Column(table.head(table.columns).text("cell 2")).is_numeric
 
 
 def _is_lfw(pairs: Seen) -> bool:
@@ -229,10 +242,10 @@ def _is_matrix(table: AnyTable, top: pl.DataFrame) -> bool:
     return ids and not all(map(is_number, names)) and (corner == UNNAMED.format(1) or len(names) > _WIDEST_LIST)
 
 
-def _holds_vectors(table: AnyTable, top: pl.DataFrame) -> bool:
+def _holds_vectors(table: Table, top: pl.DataFrame) -> bool:
     if len(table.columns) > 8 and all(is_number(name) for name in table.columns[1:]):
         return True
-    for found in vector_columns(table, None):  # type: ignore[arg-type]
+    for found in vector_columns(table, None):
         numbered = len(found) > 7 and not suggests(found[0], "score", "system")
         if numbered or (len(found) == 1 and (found[0] not in top or not Column(top[found[0]]).is_numeric)):
             return True

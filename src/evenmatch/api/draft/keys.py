@@ -48,6 +48,11 @@ class Draft:
         if unused := list(columns):
             self.notes.append(f"These columns of {file} are not used: {listing(unused)}.")
 
+    @property
+    def open_keys(self) -> set[str]:
+        """Their own names, without those of their tables."""
+        return {key.rpartition(".")[2] for key, entry in _entries(self.tables, "") if isinstance(entry, Open)}
+
     def marked(self, kind: type[Noted]) -> list[str]:
         """Each such key with its remark. Keys with the same remark are named together."""
         keys: dict[str, list[str]] = {}

@@ -94,10 +94,15 @@ def names_scores(name: str) -> bool:
     return suggests(name, "score") and not suggests(name, "measurement") and not is_demographic(name)
 
 
+def names_instance(name: str) -> bool:
+    return suggests(name, "instance") and not {"color", "colour", "quality"} & set(words(name))
+
+
 def kind_of(name: str) -> Kind | None:
     spaced = " ".join(words(name))
     found = (kind for kind, spelt in _KINDS.items() if re.search(rf"\b(?:{spelt})\b", spaced))
-    return Variable().kind_of(name) or next(found, None)
+    own = Variable().kind_of(name)
+    return next(found, None) if own in (None, "other") else own
 
 
 def is_demographic(name: str) -> bool:

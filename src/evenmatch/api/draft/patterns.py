@@ -36,7 +36,10 @@ class Cut:
         needed = len(self.fields) if self.fields[-1][1].endswith("$") else max([person[-1], *names]) + 1
         for at, (field, after) in enumerate(self.fields[:needed]):
             opening = ("(?P<subject>" if names else "(") * (at == person[0])
-            parts += [opening, f"(?P<{names[at]}>{field})" if at in names else field, ")" * (at == person[-1]), after]
+            # Neighbouring fields of one name, such as a hand and a finger, make one group.
+            opening += f"(?P<{names[at]}>" if at in names and names.get(at - 1) != names[at] else ""
+            closing = ")" * ((at in names and names.get(at + 1) != names[at]) + (at == person[-1]))
+            parts += [opening, field, closing, after]
         return "".join(parts)
 
 

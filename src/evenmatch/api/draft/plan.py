@@ -12,6 +12,9 @@ from evenmatch.api.draft.trial import Outcome, try_draft
 from evenmatch.api.result import PathLike
 from evenmatch.errors import InputError
 
+_LEAVE_COUNTS = {"value", "direction", "failure_values", "missing", "date_order"}
+"""Open keys whose answers do not change whose the trials are."""
+
 
 class Written(NamedTuple):
     lines: list[str]
@@ -55,11 +58,11 @@ def write_draft(files: Sequence[Path], path: Path) -> Written:
         raise
     questions = draft.marked(Open)
     # Counts that rest on a stand-in for the people would mislead.
-    unsure = any(key in question.partition(": ")[0] for question in questions for key in ("subject", "instance", "key"))
+    unsure = not draft.open_keys <= _LEAVE_COUNTS
     heading = "Tried on a sample of the rows, since the files are long" if outcome.sampled else "Tried on the data"
     lines = [f"{heading}:", *(f"  {line}" for line in outcome.seen)] if outcome.seen and not unsure else []
     lines += [f"Note: {note}" for note in dict.fromkeys(draft.notes)]
-    problems = [f"The draft does not run yet. {outcome.error}"] if outcome.error and not questions else []
+    problems = [f"The draft does not run yet. {outcome.error}"] if outcome.error and not unsure else []
     write_files({path: plan_text(draft, [*lines, *problems]).encode()})
     lines += [f"Check {line}" for line in draft.marked(Assumed)] + [f"Open: {line}" for line in questions]
     return Written([*lines, *problems], not (questions or problems))

@@ -1,5 +1,6 @@
 """What each table is for, and which of its columns may hold scores, labels and ids."""
 
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Literal
 
@@ -27,7 +28,8 @@ def role_of(seen: Seen) -> Role:
         return "comparisons"
     timed = duration_column(seen) or (seen.column("start") and seen.column("end"))
     logged = timed or seen.column("exception") or (seen.column("stage") and seen.column("outcome"))
-    if logged and not _two_sided(seen):
+    listed = label_column(seen) or (seen.column("sample") and not (seen.column("stage") or seen.column("outcome")))
+    if logged and not listed and not _two_sided(seen):
         return "transactions"
     rates = {name for entry in METRICS.values() for name in (entry.key, *entry.also_called)} | {"tar", "tpr"}
     if not _two_sided(seen) and any(rates.intersection(words(name)) for name in seen.columns):
@@ -35,6 +37,18 @@ def role_of(seen: Seen) -> Role:
     if score_columns(seen) or (decision_column(seen) and not seen.column("subject")):
         return "comparisons"
     return "transactions" if "outcome" in map(squashed, seen.columns) else "other"
+
+
+def describes_others(seen: Seen, trials: Sequence[Seen]) -> bool:
+    """Whether it lists people or samples for the trials, and only happens to have a column that is called a score."""
+    unique = [column for column in id_columns(seen) if column.is_unique and not column.is_counter]
+    others = [other for other in trials if other is not seen and list(other.columns) != list(seen.columns)]
+    if not unique or not others or label_column(seen) or _two_sided(seen):
+        return False
+    theirs = [column for other in others for column in id_columns(other) if not column.is_unique]
+    dated = any(column.dates is not None and not is_demographic(column.name) for column in seen.columns.values())
+    lists_people = any(map(is_demographic, seen.columns)) and not dated
+    return lists_people or any(share_in(column.distinct, unique[0].distinct) > 0.9 for column in theirs)
 
 
 def duration_column(seen: Seen) -> str | None:
@@ -61,10 +75,18 @@ def _two_sided(seen: Seen) -> bool:
     return any(share_in(one.distinct, other.distinct) > 0.3 for one, other in combinations(texts, 2))
 
 
+def lone_measure(seen: Seen) -> str | None:
+    """In a dated table that no name gives away as a log of scores, its one column of fractions."""
+    found = [name for name, column in seen.columns.items() if column.is_fractional and not is_demographic(name)]
+    found = [name for name in found if not suggests(name, "measurement")]
+    dated = any(column.dates is not None for column in seen.columns.values())
+    return found[0] if dated and len(found) == 1 and not all(own.is_unique for own in id_columns(seen)) else None
+
+
 def score_columns(seen: Seen) -> list[Column]:
     """Those that may hold scores, likeliest first. A column of only 0 and 1 never does."""
     numeric = [column for column in seen.columns.values() if column.is_numeric and column.labels is None]
-    named = [column for column in numeric if names_scores(column.name)]
+    named = [column for column in numeric if names_scores(column.name) or column.name == seen.settled.get("score")]
     rest = [
         column
         for column in numeric
@@ -73,6 +95,7 @@ def score_columns(seen: Seen) -> list[Column]:
     ]
     fractions = [column for column in rest if column.is_fractional]
     whole = [column for column in reversed(rest) if not column.is_fractional and column.count > _FEW]
+    whole = [column for column in whole if not (np.diff(column.numbers) > 0).all()]
     if named:
         return [*named, *fractions, *whole]
     ids, label = id_columns(seen), label_column(seen)
@@ -110,5 +133,5 @@ def decision_column(seen: Seen) -> Column | None:
 
 def follows_threshold(flags: Column, score: Column) -> bool:
     """Whether one cut through the scores gives these flags, as it gives a system's decisions."""
-    yes, no = (score.numbers[(flags.labels == kind) & ~np.isnan(score.numbers)] for kind in (1, 0))
+    yes, no = (score.numbers[(flags.says(kind)) & ~np.isnan(score.numbers)] for kind in (1, 0))
     return bool(len(yes) and len(no) and (yes.min() >= no.max() or yes.max() <= no.min()))

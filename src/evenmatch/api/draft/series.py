@@ -4,19 +4,20 @@ import glob
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations, permutations
-from os.path import commonprefix
+from itertools import combinations, permutations, takewhile
 from pathlib import Path
 
 import polars as pl
 
 from evenmatch.api.draft.columns import Column
 from evenmatch.api.draft.files import Seen, is_unnamed
-from evenmatch.api.draft.keys import Assumed, Draft, Keys, listing
+from evenmatch.api.draft.keys import Assumed, Draft, Open, listing
 from evenmatch.api.draft.names import name_for, squashed, suggests
 from evenmatch.api.draft.patterns import escaped
 from evenmatch.api.draft.roles import id_columns, label_column, score_columns
 from evenmatch.read.formats.batch import FLAGS
+from evenmatch.read.formats.copies import find_copies
+from evenmatch.read.people.finder import by_value
 
 _LABEL_WORDS = "|".join(sorted((word for word in FLAGS if re.fullmatch(r"[a-z][-a-z_ ]{2,}", word)), key=len)[::-1])
 _LABEL = re.compile(rf"(?<![a-z])({_LABEL_WORDS}|spoof|attack)(?=(?:e?s)?(?![a-z]))", re.IGNORECASE)
@@ -27,15 +28,20 @@ _MOST_LISTED = 3
 def gathered(files: Sequence[Seen], folder: Path, draft: Draft) -> list[Seen]:
     """One table for each system. Files of the same trials are different systems, and those of other trials one."""
     alike: dict[object, list[Seen]] = defaultdict(list)
+    series: dict[str, object] = {}
     for seen in files:
-        alike[seen if seen.form == "openbr" else (seen.layout, frozenset(map(squashed, seen.columns)))].append(seen)
+        shape: object = seen if seen.form == "openbr" else (seen.layout, frozenset(map(squashed, seen.columns)))
+        # A log may gain a column from one month to the next.
+        if not seen.unnamed and re.search(r"20\d\d\D?[01]\d", seen.paths[0]):
+            shape = series.setdefault(re.sub(r"\d+", "", seen.paths[0]), shape)
+        alike[shape].append(seen)
     found = [table for group in alike.values() for table in _tables(group, folder, draft)]
     for seen in found:
         if sum(other.name == seen.name for other in found) > 1:
             twins = [other for other in found if other.name == seen.name]
             folders = [Path(twin.paths[0]).parent.name for twin in twins]
             for twin, name in zip(twins, folders, strict=True):
-                twin.name = name if name and len(set(folders)) == len(twins) else twin.name
+                twin.name = name if name and len(set(folders)) == len(twins) else Path(twin.paths[0]).name
     return found
 
 
@@ -54,18 +60,24 @@ def _tables(files: list[Seen], folder: Path, draft: Draft) -> list[Seen]:
     groups = {at: name for name, at in {name: at for at, name in groups.items()}.items()}
     others = [at for at in varying if at not in groups]
     systems: dict[str, list[int]] = defaultdict(list)
-    apart = [at for at in others if not _numbers_parts(pieces, at)]
+    years = len(others) == 1 and all(re.fullmatch(r"(19|20)\d\d", own[others[0]]) for own in pieces)
+    apart = [at for at in others if years or not _numbers_parts(pieces, at)]
     for number, own in enumerate(pieces):
         systems["-".join(own[at] for at in apart)].append(number)
     sets = [[files[number] for number in numbers] for numbers in systems.values()]
-    if len(sets) > 1 and not _are_systems(sets, [own[at - 2 : at + 1] for own in pieces for at in apart]):
-        if len(apart) == 1 and "group" not in groups.values() and not re.search(r"\d", "".join(systems)):
+    if len(sets) > 1 and not _are_systems(sets, folder, [own[at - 2 : at + 1] for own in pieces for at in apart]):
+        if len(apart) == 1 and "group" not in groups.values() and not id_columns(files[0]):
             groups[apart[0]] = "group"
         systems = {"": list(range(len(files)))}
     elif len(sets) > 1 and not id_columns(files[0]) and labelled:
         draft.notes.append(
             f"{listing(systems)} are taken for systems. If they are groups of people, give one system all the files, "
             "add (?P<group>...) to its `path_pattern`, and add [variables.group]."
+        )
+    elif len(sets) > 1 and len({seen.length for seen in files}) > 1:
+        draft.notes.append(
+            f"{listing(systems)} are taken for systems, though they differ in length. If they are parts of one "
+            "system's trials, list them all in its `path`."
         )
     tables = []
     for name, numbers in systems.items():
@@ -76,6 +88,8 @@ def _tables(files: list[Seen], folder: Path, draft: Draft) -> list[Seen]:
         if columns and len(numbers) > 1:
             table.extra["path_pattern"] = _path_pattern([pieces[number] for number in numbers], groups, columns)
         table.name = name if name and len(numbers) > 1 else table.name
+        if len(numbers) > 1 and not columns:
+            draft.notes.append(f"{listing(table.paths, 3)} are read as parts of one table.")
         tables.append(table)
     return tables
 
@@ -90,9 +104,13 @@ def _marked(path: str, label: str | None) -> str:
     return _MARK.join(path.rsplit(label, 1)) if label else path
 
 
+def _shared_start(texts: Sequence[str]) -> str:
+    return "".join(letters[0] for letters in takewhile(lambda own: len(set(own)) == 1, zip(*texts, strict=False)))
+
+
 def _around_difference(paths: Sequence[str]) -> list[list[str]]:
-    start = len(re.sub(r"[^\W_]+$", "", commonprefix(paths)))
-    end = len(re.sub(r"[^\W_]+$", "", commonprefix([path[start:][::-1] for path in paths])))
+    start = len(re.sub(r"[^\W_]+$", "", _shared_start(paths)))
+    end = len(re.sub(r"[^\W_]+$", "", _shared_start([path[start:][::-1] for path in paths])))
     return [["", "", path[:start], path[start : len(path) - end], path[len(path) - end :]] for path in paths]
 
 
@@ -107,23 +125,27 @@ def _numbers_parts(pieces: Sequence[Sequence[str]], at: int) -> bool:
     return dated and all(suggests(text, "part") for text in near) and not any(suggests(o[at], "system") for o in pieces)
 
 
-def _are_systems(sets: Sequence[Sequence[Seen]], names: Sequence[Sequence[str]]) -> bool:
+def _are_systems(sets: Sequence[Sequence[Seen]], folder: Path, names: Sequence[Sequence[str]]) -> bool:
+    """Keeping files apart gives no wrong number, so they are joined only on evidence."""
     if all(suggests("".join(name), "system") for name in names):
         return True
     firsts = [files[0] for files in sets]
-    scores = {column.name for column in score_columns(firsts[0])[:1]}
-    columns = [column.name for column in firsts[0].columns.values() if not column.is_fractional]
-    columns = [name for name in columns if name not in scores and all(name in seen.columns for seen in firsts)]
-    if not id_columns(firsts[0]):
+    if not (ids := id_columns(firsts[0])):
+        # Systems are run on the same trials, so theirs are equally many.
         return len({tuple(sorted(seen.length for seen in files)) for files in sets}) == 1 or len(sets[0]) == 1
-    distinct = list({int(seen.rows.hash_rows().sum()): seen for seen in firsts}.values())[:12]
-    people = [column.name for column in id_columns(firsts[0]) if column.count > 3 and not column.is_counter][:1]
-    numbered = len({re.sub(r"\d+", "", seen.paths[0]) for seen in distinct}) == 1
+    on_disk = {folder / seen.paths[0]: seen for seen in sorted(firsts, key=lambda seen: len(seen.paths[0]))}
+    copies = find_copies({path: None for path in on_disk if path.is_file()})
+    distinct = [seen for path, seen in on_disk.items() if path not in copies][:12]
+    if len(distinct) == 1 or len({re.sub(r"\d+", "", seen.paths[0]) for seen in distinct}) > 1:
+        return True
     # Numbered files may share people, as long as they share no trials.
-    compared = [name for name in columns if not firsts[0].columns[name].is_counter] if numbered else people
-    trials = [seen.rows.select(compared or columns).hash_rows().unique() for seen in distinct]
+    columns = [own.name for own in firsts[0].columns.values() if own in ids or own.dates is not None]
+    columns = [name for name in columns if all(name in seen.columns for seen in distinct)]
+    trials = [
+        pl.DataFrame({name: by_value(seen.rows[name]) for name in columns}).hash_rows().unique() for seen in distinct
+    ]
     shared = (one.is_in(other.implode()).sum() / min(len(one), len(other)) for one, other in combinations(trials, 2))
-    return any(share > 0.05 for share in shared)
+    return not columns or any(share > 0.05 for share in shared)
 
 
 def _path_pattern(pieces: Sequence[Sequence[str]], groups: dict[int, str], columns: dict[str, list[str]]) -> object:
@@ -138,9 +160,7 @@ def _path_pattern(pieces: Sequence[Sequence[str]], groups: dict[int, str], colum
     first = next((at for at, part in enumerate(parts) if "(?P<" in part), 0)
     pattern = "".join(parts[first:]) + "$"
     if "group" in columns and not name_for(columns["group"]):
-        return Assumed(
-            pattern, "the files' names are taken for groups of people. If they are systems, draft each alone"
-        )
+        return Assumed(pattern, "the files are taken for groups of people. If they are systems, draft each alone")
     return pattern
 
 
@@ -149,14 +169,16 @@ def _one_table(files: Sequence[Seen], columns: dict[str, list[str]], folder: Pat
         return files[0]
     model, frames = files[0], []
     spelling = {squashed(name): name for name in model.columns}
+    shared = [name for name in model.columns if all(squashed(name) in map(squashed, seen.columns) for seen in files)]
     for at, seen in enumerate(files):
-        rows = seen.rows.rename({name: spelling[squashed(name)] for name in seen.columns}).select(list(model.columns))
+        rows = seen.rows.rename(lambda name: spelling.get(squashed(name), name)).select(shared)
         partitions = dict(re.findall(r"([^/=]+)=([^/]*)/", seen.paths[0]))
         added = partitions | {name: values[at] for name, values in columns.items()}
         frames.append(rows.with_columns(pl.lit(value).alias(name) for name, value in added.items()))
     paths = tuple(seen.paths[0] for seen in files)
-    name = re.sub(r"[\W\d_]+$", "", commonprefix([seen.name for seen in files]))
+    name = re.sub(r"[\W\d_]+$", "", _shared_start([seen.name for seen in files]))
     table = Seen(paths, pl.concat(frames, how="diagonal"), sum(seen.length for seen in files), layout=model.layout)
+    table.settled = model.settled
     table.unnamed, table.name = model.unnamed, name if 1 < len(name) < 30 else "system"
     before, _, after = (pieces := _around_difference(paths)[0])[2:]
     pattern = f"{glob.escape(before)}*{glob.escape(after)}"
@@ -224,14 +246,12 @@ def _joined(scores: Seen, table: Seen, shared: dict[str, str]) -> Seen:
         whole = len(scores.rows) == scores.length and len(key.rows) == key.length
         length = min(len(scores.rows), len(key.rows)) * (3 if whole else 2) // 3
         rows = scores.rows[:length].hstack(key.rows[:length].select(added))
-    on: Keys = {"on": list(shared)} if shared and all(squashed(a) == squashed(b) for a, b in shared.items()) else {}
-    if (
-        shared
-        and not on
-        and not scores.rows.select(list(shared)).rows() == key.rows.select(list(shared.values())).rows()
-    ):
-        on = {"on": list(shared)}  # The run then names the column that the key lacks.
-    key.extra = on
+    renamed = any(squashed(ours) != squashed(theirs) for ours, theirs in shared.items())
+    in_step = renamed and scores.rows[:1000, list(shared)].rows() == key.rows[:1000, list(shared.values())].rows()
+    key.extra = {"on": list(shared)} if shared and not in_step else {}
+    if renamed and not in_step:
+        pairs = listing(f"{ours} and {theirs}" for ours, theirs in shared.items() if ours != theirs)
+        key.extra = {"on": Open(list(shared), f"give these columns one name in both files, and list them: {pairs}")}
     return Seen(
         scores.paths, rows, scores.length, unnamed=scores.unnamed, extra=scores.extra, key=key, name=scores.name
     )

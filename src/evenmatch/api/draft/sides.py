@@ -11,12 +11,21 @@ from evenmatch._arrays import Bools, Floats
 from evenmatch.api.draft.columns import Column, separation, share_in, steadiness
 from evenmatch.api.draft.files import Seen, is_unnamed
 from evenmatch.api.draft.lookups import Lookups, Roster, SampleList
-from evenmatch.api.draft.names import name_for, names_people, probe_likeness, suggests, without_side, words
+from evenmatch.api.draft.names import (
+    name_for,
+    names_instance,
+    names_people,
+    probe_likeness,
+    suggests,
+    without_side,
+    words,
+)
 from evenmatch.api.draft.patterns import Cut, cuts
 from evenmatch.api.draft.roles import id_columns
 
 HANDFUL = 5
 _MOST_INSTANCES = 10
+_MOST_GROUPS = 20
 
 
 @dataclass(frozen=True)
@@ -44,8 +53,12 @@ class Link:
     mated: Bools
     non_mated: Bools
     roster: Roster | None = None
-    instance: int | tuple[Column, Column] | None = None
-    """The field of the ids, or the two columns, that tell one person's eyes or fingers apart."""
+    instance_fields: list[int] = field(default_factory=list)
+    """The fields of the ids that tell one person's eyes or fingers apart."""
+    instance_columns: list[tuple[Column, Column]] = field(default_factory=list)
+    """The probe's and the reference's columns that do."""
+    is_plain: bool = False
+    """Whether the columns are named as people's, or a subject table lists them as they stand."""
     other_sample: Column | None = None
     """The ids on a side that names nobody."""
     unexplained: bool = False
@@ -68,7 +81,7 @@ class Evidence:
 
 def best_link(evidence: Evidence, skip: Sequence[Column]) -> Link | None:
     ids = [column for column in id_columns(evidence.seen) if column not in skip]
-    links = [link for one, other in combinations(ids, 2) for link in _two_sided(evidence, ids, one, other)]
+    links = [link for one, other in combinations(ids, 2) for link in _two_sided(evidence, one, other)]
     if links:
         return max(links, key=lambda link: link.merit)
     return _one_sided(evidence, ids) if evidence.labels is not None and not evidence.labels.all() else None
@@ -108,18 +121,18 @@ def _ways(one: Column, other: Column, lookups: Lookups) -> Iterator[tuple[Side, 
     yield from ((side, direct[1]) for cut in cuts(one.distinct) for side in _by_cut(one, cut))
 
 
-def _two_sided(evidence: Evidence, ids: Sequence[Column], one: Column, other: Column) -> Iterator[Link]:
+def _two_sided(evidence: Evidence, one: Column, other: Column) -> Iterator[Link]:
     if evidence.seen.form == "openbr" and "probe_list" not in evidence.seen.extra:
         return
     for first, second in _ways(one, other, evidence.lookups):
         lean = [0 if is_unnamed(column.name) else probe_likeness(column.name) for column in (one, other)]
         # Where the names do not say, the reference comes first, or is the side that names people outright.
         turned = lean[0] > lean[1] or (lean[0] == lean[1] and second.is_direct and not first.is_direct)
-        if link := _tried(evidence, ids, *((first, second) if turned else (second, first))):
+        if link := _tried(evidence, *((first, second) if turned else (second, first))):
             yield link
 
 
-def _tried(evidence: Evidence, ids: Sequence[Column], probe: Side, reference: Side) -> Link | None:
+def _tried(evidence: Evidence, probe: Side, reference: Side) -> Link | None:
     """The link, unless the evidence is against it or there is none for it."""
     scores, labels, sides = evidence.scores, evidence.labels, (probe, reference)
     equal = probe.people == reference.people
@@ -133,7 +146,7 @@ def _tried(evidence: Evidence, ids: Sequence[Column], probe: Side, reference: Si
     if probe.is_direct != reference.is_direct and not different.any():
         return None  # These are one side's sample and its person.
     link = Link(probe, reference, same, different)
-    _find_instance(link, evidence, ids)
+    _find_instances(link, evidence)
     confirmed = False
     if labels is not None:
         if not named and (different & labels).sum() > 0.05 * labels.sum():
@@ -146,16 +159,19 @@ def _tried(evidence: Evidence, ids: Sequence[Column], probe: Side, reference: Si
     link.roster = roster = roster or (evidence.lookups.roster_of(reference.people) if named or confirmed else None)
     listed = roster is not None and (people > HANDFUL or people >= roster.ids.count / 2)
     if not (named or confirmed):
-        if probe.is_direct and reference.is_direct and _compares_with_itself(evidence, link, listed):
+        if (probe.is_direct or reference.is_direct) and _compares_with_itself(evidence, link, listed):
             return None
-        clear = abs(separation(scores, link.mated, different)) > 0.5
+        gap = abs(separation(scores, link.mated, different))
+        clear = gap > 0.3 and (people > _MOST_GROUPS or (people > HANDFUL and _is_one_population(link, scores)))
         by_table = probe.samples is not None or reference.samples is not None
-        if not (listed or by_table or (clear and people > HANDFUL and _is_one_population(link, scores))):
+        if not (listed or by_table or clear):
             return None
     used = (link.mated | different) & ~np.isnan(scores)
     varied = used.any() and np.ptp(scores[used]) > 0 and link.mated[used].any() and different[used].any()
     fit = abs(np.corrcoef(link.mated[used], scores[used])[0, 1]) if varied else 0.0
-    link.merit = (named, confirmed, listed, round(float(fit), 2), not _splits_groups(probe, reference))
+    link.is_plain = named or (listed and probe.is_direct and reference.is_direct)
+    borne_out = named and bool(link.mated.any()) and (listed or evidence.lookups.likeliest is None)
+    link.merit = (borne_out, confirmed, listed, round(float(fit), 2), not _splits_groups(probe, reference))
     return link
 
 
@@ -191,34 +207,40 @@ def _compares_with_itself(evidence: Evidence, link: Link, listed: bool) -> bool:
     return len(turned) > 0.98 * len(trials) and len(np.unique(others)) > 10
 
 
-def _find_instance(link: Link, evidence: Evidence, ids: Sequence[Column]) -> None:
+def _find_instances(link: Link, evidence: Evidence) -> None:
     """Sets aside the trials of one person's different eyes or fingers."""
     probe, reference = link.sides
-    found: list[tuple[int | tuple[Column, Column], pl.Series, pl.Series, bool]] = []
-    if probe.cut and reference.cut:
-        outside = (at for at in range(len(probe.fields)) if at not in probe.span)
-        found += [(at, probe.fields[at], reference.fields[at], False) for at in outside]
-    few = [column for column in evidence.seen.columns.values() if 1 < column.count <= _MOST_INSTANCES]
-    for one, other in combinations([own for own in few if own not in (probe.column, reference.column)][:20], 2):
-        if share_in(one.distinct, other.distinct) > 0.5:
-            turned = probe_likeness(one.name) < probe_likeness(other.name)
-            told = all(suggests(own.name, "instance") and "color" not in own.name for own in (one, other))
-            found.append(((other, one) if turned else (one, other), one.cells, other.cells, told))
-    for where, ours, theirs, told in found:
-        if not 1 < ours.n_unique() <= _MOST_INSTANCES:
-            continue
-        differ = link.mated & (ours != theirs).fill_null(False).to_numpy()
-        alike = link.mated & ~differ
-        if evidence.labels is not None and differ.any():
-            shown = bool(not evidence.labels[differ].any() and alike.any() and evidence.labels[alike].all())
-        else:
-            scores, others = evidence.scores, link.non_mated
-            unlike = differ.sum() >= 20 and abs(separation(scores, differ, others)) < 0.25
-            named = told or (isinstance(where, int) and name_for(ours.drop_nulls().unique()) == "instance")
-            shown = bool(alike.any() and (named or (unlike and abs(separation(scores, alike, others)) > 0.6)))
-        if shown:
-            link.instance, link.mated = where, alike
-            return
+    few = [own for own in evidence.seen.columns.values() if 1 < own.count <= _MOST_INSTANCES]
+    few = [own for own in few if own not in (probe.column, reference.column) and not suggests(own.name, "condition")]
+    for one, other in combinations([own for own in few if own.labels is None or names_instance(own.name)][:20], 2):
+        told = names_instance(one.name) and names_instance(other.name)
+        paired = told or is_unnamed(one.name) or without_side(one.name) == without_side(other.name)
+        paired = paired and share_in(one.distinct, other.distinct) >= 0.5
+        if paired and _tells_apart(link, evidence, one.cells, other.cells, told):
+            turned = is_unnamed(one.name) or probe_likeness(one.name) < probe_likeness(other.name)
+            link.instance_columns.append((other, one) if turned else (one, other))
+    for at in range(len(probe.fields)) if probe.cut and reference.cut else ():
+        adjoins = at not in probe.span and link.instance_fields[-1:] in ([], [at - 1])
+        if adjoins and _tells_apart(link, evidence, probe.fields[at], reference.fields[at], False):
+            link.instance_fields.append(at)
+
+
+def _tells_apart(link: Link, evidence: Evidence, ours: pl.Series, theirs: pl.Series, told: bool) -> bool:
+    """Whether one person's trials across these values are no mated ones. If so, the link loses them."""
+    values = pl.concat([ours, theirs]).drop_nulls().unique()
+    differ = link.mated & (ours != theirs).fill_null(False).to_numpy()
+    alike, scores = link.mated & ~differ, evidence.scores
+    if not 1 < len(values) <= _MOST_INSTANCES or not alike.any():
+        return False
+    if evidence.labels is not None and differ.any():
+        shown = not evidence.labels[differ].any()
+    else:
+        across, within = (abs(separation(scores, rows, link.non_mated)) for rows in (differ, alike))
+        # Left and right may be poses of one face, and then they match.
+        likely = name_for(values) == "instance" and across < 0.6
+        shown = told or likely or (differ.sum() >= 20 and across < 0.25 and within > 0.6)
+    link.mated = alike if shown else link.mated
+    return bool(shown)
 
 
 def _one_sided(evidence: Evidence, ids: Sequence[Column]) -> Link | None:

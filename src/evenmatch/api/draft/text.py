@@ -18,10 +18,8 @@ from evenmatch.plan.statements_text import PLACEHOLDER
 from evenmatch.plan.variables import Variable
 
 _WIDTH = 116
-_HEADER = (
-    "# A draft from `evenmatch init`. Keys marked OPEN must be filled in; the statements need not be, to get numbers."
-)
-_STATEMENTS = "# ---- Statements for the standard. Replace each TODO and take off each # that you can; `evenmatch check` lists gaps."
+_HEADER = "# A draft from `evenmatch init`. For numbers, only the keys marked OPEN must be filled in."
+_STATEMENTS = "# ---- Statements for the standard: replace each TODO, and take off each # that you can"
 _ASKED = ("options_presented", "voluntary")
 _OTHERWISE = ("deviation_reason", "inferential_errors")
 _FIELDS_OF_KIND = {
@@ -202,4 +200,4 @@ def _value(value: object) -> str:
         return table.as_string()
     if isinstance(value, str) and "\\" in value and "'" not in value and value.isprintable():
         return f"'{value}'"
-    return str(tomlkit.item(value).as_string())  # type: ignore[call-overload]
+    return str(tomlkit.item(value).as_string())

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import cast
@@ -84,7 +84,7 @@ def try_draft(draft: Draft, folder: Path) -> Outcome:
     """Leaves a key open where the draft runs and yet seems to misread the files."""
     outcome = _run(draft, folder)
     if outcome.error and (draft.conditions or draft.monitor):
-        bare = Draft(**vars(draft) | {"conditions": {}, "monitor": {}})
+        bare = replace(draft, conditions={}, monitor={})
         if (without := _run(bare, folder)).error is None:
             draft.conditions, draft.monitor = {}, {}
             draft.notes.append(f"No conditions or periods are drafted, since they could not be read: {outcome.error}")
@@ -102,7 +102,7 @@ def _run(draft: Draft, folder: Path) -> Outcome:
             outcome.seen += [f"{name}: {line}" for line in _system(draft, plan, name, inputs, population, present)]
         for name, grouping in population.groupings.items():
             sizes = np.bincount(grouping.codes[present], minlength=len(grouping.labels))
-            counted = (f"{label} ({size:,})" for label, size in zip(grouping.labels, sizes, strict=True))
+            counted = (f"{label} ({size:,})" for label, size in zip(grouping.labels, sizes, strict=True) if size)
             outcome.seen.append(f"{name}: {listing(grouping.labels if population.anonymous else counted, 12)}")
     except InputError as error:
         if inputs.keyed:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Floats
-from evenmatch.api.draft.attributes import describe_rows, pattern_of
+from evenmatch.api.draft.attributes import describe_rows, instance_columns, instance_key, pattern_of
 from evenmatch.api.draft.columns import Column, share_in
 from evenmatch.api.draft.comparisons import list_keys
 from evenmatch.api.draft.files import Seen, as_text
@@ -111,14 +111,17 @@ def add_vectors(draft: Draft, vectors: Vectors, lists: Sequence[Seen]) -> Seen |
     if rows is not None and link is not None:
         sample = rows.columns.get(str(keys.get("sample", rows.column("sample"))))
         taken = {link.sides[0].column.name, *([sample.name] if sample else [])}
+        instances = instance_columns(rows.columns.values())
+        keys |= instance_key(instances)
+        taken |= {*instances, "labels"}
         if link.probe is link.reference:
             undated = Seen(
                 rows.paths, rows.rows.select(name for name, own in rows.columns.items() if own.dates is None)
             )
             taken |= describe_rows(draft, undated, link, taken | {"role"})
             draft.note_unused(str(rows), (name for name in rows.columns if name not in taken | set(draft.variables)))
-        for table in lists if sample else ():
-            if sample and (pairs := _pair_list(table, sample)):
+        for table in sorted(lists, key=lambda own: not (own.layout or label_column(own))):
+            if sample and table is not rows and (pairs := _pair_list(table, sample)):
                 keys |= {"trials": "pair_list", "pairs": pairs if len(pairs) > 1 else pairs["path"]}
                 used = table
                 break
