@@ -22,7 +22,7 @@ def test_vector():
     non_mated = _scores([(28, 5, 2, 0)] * 6 + [(20, 9, 5, 1)] * 2, PairSums(700, None))
     curve = TradeOff(mated, non_mated, 0.05)
     assert (curve.fnmr[2], curve.fmr[2]) == pytest.approx((0.1125, 0.085714), abs=1e-6)
-    assert curve.eer() == pytest.approx((0.103448, 0.019263, 0.540532), abs=2e-6)
+    assert curve.eer() == pytest.approx((0.103448, 0.019263, 0.540531), abs=1e-6)
     assert 1 - np.array(curve.auc()) == pytest.approx((0.043527, 0.419093, 0.007168), abs=1e-6)
     assert curve.cllr() == pytest.approx((0.366844, 0.160089, 1.039006), abs=1e-6)
     # Eight people cannot show an FMR of 1%.

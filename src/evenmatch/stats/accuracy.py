@@ -117,8 +117,18 @@ class TradeOff:
         return self._of_curves(lambda fnmr, fmr: _at_crossing(fnmr, fnmr - fmr))
 
     def fnmr_at(self, target: float) -> Figure:
-        """The least FNMR at which FMR is at most the target, or 1 if there is none."""
-        return self._of_curves(lambda fnmr, fmr: _at_crossing(fnmr, target - fmr))
+        """The least FNMR at which FMR is at most the target, or 1 if there is none. No threshold splits a tie."""
+        filled = self._mated.counts + self._non_mated.counts > 0
+        tied = _same_score(self._mated.means, self._non_mated.means)
+        # A split bin is three steps of the curve, and none of them is a tie.
+        tied = np.repeat(tied, filled + 2 * np.isin(np.arange(len(tied)), self._split))
+
+        def at_target(fnmr: Floats, fmr: Floats) -> tuple[float, float]:
+            value, position = _at_crossing(fnmr, target - fmr)
+            edge = math.ceil(position)
+            return (float(fnmr[edge]), edge) if edge > position and tied[edge - 1] else (value, position)
+
+        return self._of_curves(at_target)
 
     def min_dcf(self, prior: float) -> Figure:
         """The least of `(prior FNMR + (1 - prior) FMR) / min(prior, 1 - prior)` over all thresholds."""
@@ -215,7 +225,7 @@ def _lone_trials(mated: Scores, non_mated: Scores) -> tuple[Ints, Bools, Ints]:
     the others are taken as evenly spread about theirs. That is exact for one trial of each kind.
     """
     bins = np.flatnonzero(np.minimum(mated.counts, non_mated.counts) == 1)
-    bins = bins[~np.isclose(mated.means[bins], non_mated.means[bins], rtol=1e-14, atol=0)]
+    bins = bins[~_same_score(mated.means[bins], non_mated.means[bins])]
     is_mated = mated.counts[bins] == 1
     means = np.array([mated.means[bins], non_mated.means[bins]])
     lone, others = np.where(is_mated, means, means[::-1])
@@ -223,6 +233,10 @@ def _lone_trials(mated: Scores, non_mated: Scores) -> tuple[Ints, Bools, Ints]:
     reach = np.abs(np.minimum(others - edges[bins], edges[bins + 1] - others))
     share = np.nan_to_num(0.5 + (lone - others) / (2 * reach), nan=0.5).clip(0, 1)
     return bins, is_mated, np.rint(share * (mated.counts[bins] + non_mated.counts[bins] - 1)).astype(np.int64)
+
+
+def _same_score(first: Floats, second: Floats) -> Bools:
+    return np.isclose(first, second, rtol=1e-14, atol=0)
 
 
 def _errors(counts: Ints, mated: bool) -> Floats:

@@ -12,7 +12,7 @@ FMRS = (0.1, 0.01, 0.0001)
 
 
 def by_sorting(mated, non_mated):
-    """The curve has a corner at every distinct score, and is straight between them."""
+    """The curve has a corner at every distinct score, and for the EER is straight between them."""
     cuts = np.append(np.unique([*mated, *non_mated]), np.inf)
     fnmr = np.searchsorted(np.sort(mated), cuts) / len(mated)
     fmr = 1 - np.searchsorted(np.sort(non_mated), cuts) / len(non_mated)
@@ -20,7 +20,7 @@ def by_sorting(mated, non_mated):
         "eer": np.interp(0, fnmr - fmr, fnmr),
         "auc": mannwhitneyu(mated, non_mated).statistic / len(mated) / len(non_mated),
         "min_dcf": (fnmr + 99 * fmr).min(),
-        **{f"fnmr_at_fmr:{target}": np.interp(-target - 1e-12, -fmr, fnmr) for target in FMRS},
+        **{f"fnmr_at_fmr:{target}": fnmr[fmr <= target + 1e-12].min() for target in FMRS},
     }
 
 
