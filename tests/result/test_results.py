@@ -123,6 +123,12 @@ GAP = GROUP | {"versus": "worse", "measure": "ratio"}
         ("differentials", {"measure": "gini"}, {"estimate": 1.2}, "cannot be 1.2"),
         ("criteria", {"verdict": "pass"}, {"limit": 0.01}, "is a pass"),
         ("criteria", {"verdict": "pass"}, {"verdict": "fail"}, "is a fail"),
+        ("differentials", GAP, {"lower": -1.0}, "cannot take"),
+        ("differentials", GAP, {"lower": 0.0, "upper": 0.1}, "outside its interval"),
+        ("criteria", {"verdict": "pass"}, {"point_verdict": "fail"}, "contradicts the estimate"),
+        ("rates", GROUP, {"design_effect": -2.0}, "negative"),
+        ("systems", {}, {"gini": 1.5}, "from 0 to 1"),
+        ("systems", {}, {"gini_lower": 0.9, "gini_upper": 0.1}, "gini_lower is above gini_upper"),
         ("ledger", {}, {"rows": -5}, "negative"),
     ],
 )
@@ -130,4 +136,21 @@ def test_impossible_values_are_refused_with_their_place(fresh, tmp_path, table, 
     data = json.loads(fresh.to_json())
     next(row for row in data[table] if where.items() <= row.items()).update(update)
     with pytest.raises(evenmatch.InputError, match=rf"results\.json: {table}\.\d+: .*{message}"):
+        reopened(data, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("table", "row", "message"),
+    [
+        ("accuracy", {"metric": "eer", "estimate": 1.2}, "from 0 to 1"),
+        ("accuracy", {"metric": "cllr", "estimate": 1.2, "lower": 1.3}, "outside its interval"),
+        ("accuracy", {"metric": "fnmr_at_fmr:low"}, "not a threshold-free figure"),
+        ("advice", {"metric": "fter", "basis": "estimate"}, "no advice on"),
+        ("projections", {"metric": "fnmr", "estimate": -0.1}, "from 0 to 1"),
+        ("projections", {"metric": "fnmr", "expected_errors": -1.0}, "negative"),
+    ],
+)
+def test_impossible_figures_for_deciding_are_refused(fresh, tmp_path, table, row, message):
+    data = json.loads(fresh.to_json()) | {table: [{"system": "a", "variable": "v", "group": None} | row]}
+    with pytest.raises(evenmatch.InputError, match=rf"{table}\.0: .*{message}"):
         reopened(data, tmp_path)

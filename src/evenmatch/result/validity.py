@@ -1,13 +1,15 @@
 """Values that no evaluation can have given. A report would draw conclusions from them all the same."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from evenmatch.catalogue.measures import MEASURES
-from evenmatch.catalogue.metrics import is_metric, metric_entry
+from evenmatch.catalogue.metrics import is_metric, metric_entry, metric_keys
 from evenmatch.result.base import Row
+from evenmatch.result.decide import AccuracyRow, AdviceRow
 from evenmatch.result.labels import SUPPRESSED
 from evenmatch.result.rates import DifferentialRow, Gap, RateRow
 from evenmatch.result.verdicts import CriterionRow
@@ -15,8 +17,15 @@ from evenmatch.result.verdicts import CriterionRow
 if TYPE_CHECKING:
     from evenmatch.result.results import Provenance, Results
 
-_COUNTS = ("subjects", "trials", "errors", "rows", "references", "samples", "more_subjects", "required_subjects")
-_FRACTIONS = ("p_value", "p_adjusted", "power", "share", "share_kept", "achieved", "target")
+_NEVER_NEGATIVE = {"sd", "median", "p95", "magnitude", "design_effect", "expected_errors", "max_over_min"}
+"""As well as every count."""
+_FRACTIONS = (
+    "p_value", "p_adjusted", "trial_p_value", "power", "share", "share_kept", "others_share", "sample_share",
+    "stated_share", "achieved", "target", "cramers_v", "gini", "gini_lower", "gini_upper", "worst_estimate",
+)  # fmt: skip
+_UNCOUNTED_RATES = {"accuracy", "adjusted_rates", "advice", "projections", "systems"}
+"""Tables of rates without their errors and trials."""
+_ACCURACY = re.compile(rf"({'|'.join(metric_keys('curve'))})(:0\.\d+)?")
 _ROUNDING = 1e-9
 
 _Rates = Mapping[tuple[str, str | None, str], Mapping[str | None, RateRow]]
@@ -35,7 +44,7 @@ def impossibilities(results: "Results", tables: Mapping[str, Sequence[Row]]) -> 
         seen: dict[tuple[Any, ...], Row] = {}
         for position, row in enumerate(rows):
             cells = vars(row)
-            faults = [*_of_numbers(cells, published), *_of_names(row, names)]
+            faults = [*_of_numbers(name, cells, published), *_of_names(row, names)]
             # A note may be given twice, and a histogram of equal scores has bins without width.
             first = seen.setdefault(tuple(cells[column] for column in row.key), row)
             if first is not row and name not in ("notes", "score_bins"):
@@ -59,26 +68,35 @@ def _same(first: float, second: float) -> bool:
     return math.isclose(first, second, rel_tol=_ROUNDING, abs_tol=1e-12)
 
 
-def _of_numbers(cells: Mapping[str, Any], published: bool) -> Iterator[str]:
+def _of_numbers(table: str, cells: Mapping[str, Any], published: bool) -> Iterator[str]:
     counted = "errors" in cells and "trials" in cells
-    for column in _COUNTS:
-        if (cells.get(column) or 0) < 0:
+    of_rate = counted or (table in _UNCOUNTED_RATES and cells["metric"] != "cllr")
+    for column, value in cells.items():
+        if (isinstance(value, int) or column in _NEVER_NEGATIVE) and (value or 0) < 0:
             yield f"{column} is negative"
+        if column.endswith("lower") and _above(value, cells.get(upper := column.replace("lower", "upper"))):
+            yield f"{column} is above {upper}"
+    if table == "durations" and _above(0, cells["mean"]):
+        yield "mean is negative"
     if _above(cells.get("errors"), cells.get("trials")):
         yield f"{cells['errors']:,} errors are more than the {cells['trials']:,} trials"
-    for column in (*_FRACTIONS, *(("estimate", "lower", "upper") if counted else ())):
+    for column in (*_FRACTIONS, *(("estimate", "lower", "upper") if of_rate else ())):
         if (value := cells.get(column)) is not None and not -_ROUNDING <= value <= 1 + _ROUNDING:
             yield f"{column} is {value:g}, and must lie from 0 to 1"
-    for lower, upper in (("lower", "upper"), ("trial_lower", "trial_upper"), ("p_value", "p_adjusted")):
-        if _above(cells.get(lower), cells.get(upper)):
-            yield f"{lower} is above {upper}"
-    # A published table may round its rates.
-    if counted and not published and None not in (cells["errors"], cells["trials"]) and "estimate" in cells:
-        estimate, errors, trials = cells["estimate"], cells["errors"], cells["trials"]
-        if estimate is not None and not (trials and _same(estimate, errors / trials)):
-            yield f"the estimate {estimate:g} is not {errors:,} errors over {trials:,} trials"
-        elif _above(cells.get("lower"), estimate) or _above(estimate, cells.get("upper")):
-            yield "the estimate lies outside its interval"
+    if _above(cells.get("p_value"), cells.get("p_adjusted")):
+        yield "p_value is above p_adjusted"
+    estimate, errors, trials = cells.get("estimate"), cells.get("errors"), cells.get("trials")
+    if estimate is None or published:  # A published table may round its rates.
+        return
+    if errors is not None and trials is not None and not (trials and _same(estimate, errors / trials)):
+        yield f"the estimate {estimate:g} is not {errors:,} errors over {trials:,} trials"
+    if of_rate or table == "accuracy":
+        yield from _of_interval(cells)
+
+
+def _of_interval(cells: Mapping[str, Any]) -> Iterator[str]:
+    if _above(cells.get("lower"), cells["estimate"]) or _above(cells["estimate"], cells.get("upper")):
+        yield "the estimate lies outside its interval"
 
 
 def _of_names(row: Row, names: Mapping[str, set[str | None]]) -> Iterator[str]:
@@ -88,6 +106,10 @@ def _of_names(row: Row, names: Mapping[str, set[str | None]]) -> Iterator[str]:
             yield f"the plan has no {column} {cells[column]!r}"
     if isinstance(row, RateRow | DifferentialRow | CriterionRow) and names and not is_metric(row.metric):
         yield f"{row.metric!r} is not a metric"
+    if isinstance(row, AdviceRow) and metric_entry(row.metric).error is None:
+        yield f"there is no advice on {row.metric!r}"
+    if isinstance(row, AccuracyRow) and not _ACCURACY.fullmatch(row.metric):
+        yield f"{row.metric!r} is not a threshold-free figure"
     if isinstance(row, Gap | CriterionRow) and row.measure not in MEASURES:
         yield f"{row.measure!r} is not a measure"
 
@@ -128,6 +150,8 @@ def _of_differential(row: DifferentialRow, rates: _Rates, alpha: float) -> Itera
         yield f"`higher` names {row.higher!r}, which is not compared here"
     if metric_entry(row.metric).kind != "rate" or row.variable is None:
         return
+    if _above(measure.least, row.lower) or _above(row.upper, measure.most):
+        yield f"the interval has values that the {measure.name} cannot take"
     groups = rates.get((row.system, row.variable, row.metric), {})
     if unknown := [label for label in (row.group, row.versus) if label is not None and label not in groups]:
         yield f"there is no rate for the group {unknown[0]!r}"
@@ -141,6 +165,7 @@ def _of_differential(row: DifferentialRow, rates: _Rates, alpha: float) -> Itera
             yield f"the {measure.name} does not follow from the two groups' rates"
         elif row.higher is not None and (row.higher == row.group) != (first > second):
             yield "`higher` names the group with the lower rate"
+        yield from _of_interval(vars(row))
 
 
 def _of_criterion(row: CriterionRow) -> Iterator[str]:
@@ -155,3 +180,5 @@ def _of_criterion(row: CriterionRow) -> Iterator[str]:
         yield "the verdict is a pass, and the interval is not within the limit"
     if row.verdict == "fail" and lower <= most and upper >= least:
         yield "the verdict is a fail, and the interval is not beyond the limit"
+    if row.estimate is not None and row.point_verdict == ("fail" if least <= row.estimate <= most else "pass"):
+        yield "`point_verdict` contradicts the estimate"
