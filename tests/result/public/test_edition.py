@@ -44,7 +44,7 @@ def study(tmp_path_factory, cli):
     folder = tmp_path_factory.mktemp("secret-folder")
     people = {"origin": labels(Bigland=120, Midland=90, Smallland=50, Tinyland=6), "sex": ["F", "M"] * 133}
     plan = write_study(folder, people, {"Acmecorp": 0.3, "Zetacorp": 0.1}, PLAN)
-    private = evenmatch.evaluate(plan, skip=["sweep"])
+    private = evenmatch.evaluate(plan, skip=["sweep", "robustness"])
     private.write(folder / "private", "json")
     run = cli("report", folder / "private", "--public", "--out", folder / "public", "--format", "html,pdf,xlsx,csv")
     assert run.exit_code == 0
@@ -218,6 +218,10 @@ def test_no_word_of_a_note_decides_what_is_said():
         ("AcmeFace v2", "ACME_timeout", False),
         ("Zéta", "zeta down", False),
         ("old", "old reader", False),
+        ("X7", "errx7", False),
+        ("Acme", "libacme_crash", False),
+        ("海康", "设备海康超时", False),
+        ("NEC", "connection lost", True),
         ("Acme", "opt_out", True),
         ("a", "not a face", True),
     ],
@@ -253,8 +257,21 @@ def test_labels_that_name_a_system_are_replaced_and_confounding_keeps_no_figure(
     public = evenmatch.load(tmp_path / "public")
     assert len(public.rates) == len(private.rates) and "old" in public.rates["group"]
     assert one(public.confounding, variable="sex")["factor"] == "(name withheld 1)"
-    figures = public.confounding.drop("system", "variable", "factor", "between_variables", "confounded", "levels")
+    figures = public.confounding.drop("system", "variable", "factor", "levels", pl.selectors.boolean())
     assert all(column.is_null().all() for column in figures)
+
+
+def test_an_intersection_that_is_thin_in_pairs_keeps_its_mated_rates(tmp_path):
+    # Each person meets the next three. Only the first 40, who stand in blocks, meet anyone of their own cell.
+    cells = [n // 10 for n in range(40)] + [0, 1, 2, 3] * 40
+    people = {"sex": ["FM"[cell % 2] for cell in cells], "site": ["uv"[cell // 2] for cell in cells]}
+    plan = '[variables.sex]\n[variables.site]\n[[intersections]]\nof = ["sex", "site"]'
+    private = evenmatch.evaluate(write_study(tmp_path, people, {"a": 0.2}, plan), skip=SKIP)
+    assert private.rates.filter(variable="sex+site", metric="fmr")["withheld"].sum() == 4
+    public = private.public()
+    crossed = public.rates.filter(variable="sex+site").select("metric", "subjects").rows()
+    assert crossed == [("fnmr", 200)] + [("fnmr", 50)] * 4
+    assert set(public.differentials.filter(variable="sex+site")["metric"]) == {"fnmr"}
 
 
 def test_a_result_that_is_suppressed_whole_says_so():

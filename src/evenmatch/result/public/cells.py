@@ -132,14 +132,16 @@ class Disclosure:
             hidden.add(min(spare)[1])
 
     def settle(self, variable: str) -> None:
-        """Leave out whole a variable that another has emptied, and an intersection with any gap in it or its parts.
+        """Leave out whole an intersection that has nothing left to show, or a variable that another has emptied.
 
-        An intersection's margins are published too, and between them they can fill such gaps.
+        An intersection's margins are published too, and between them they can fill a gap. So for each kind of trial,
+        it loses every cell if it or one of its parts has lost any.
         """
-        if variable in self._parts:
-            if any(self._thinned(name) for name in (variable, *self._parts[variable])):
-                self.left_out.add(variable)
-        elif variable in self._overlaps and not any(self.shown_groups(variable, t) for t in self._hidden[variable]):
+        hidden, parts = self._hidden[variable], self._parts.get(variable, ())
+        for trials in hidden if parts else ():
+            if any(name in self.left_out or self._hidden[name].get(trials) for name in (variable, *parts)):
+                hidden[trials] |= self.shown_groups(variable, trials)
+        if (parts or variable in self._overlaps) and not any(self.shown_groups(variable, trials) for trials in hidden):
             self.left_out.add(variable)
 
     def rows(self) -> Iterator[SuppressedRow]:

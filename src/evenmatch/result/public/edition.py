@@ -37,7 +37,7 @@ _DIFFERENTIAL = (
 )  # fmt: skip
 _CRITERION = (*_GAP, "limit", "rule", "level", "verdict", "point_verdict")
 # With the groups' sizes, any figure of association could give the few people in a cell of the two.
-_CONFOUNDING = ("system", "variable", "factor", "between_variables", "confounded")
+_CONFOUNDING = ("system", "variable", "factor", "between_variables", "by_trials", "confounded")
 _CONFORMANCE = ("id", "clause", "level", "requirement", "status")
 _PROVENANCE = {"version", "created", "kind", "seed", "confidence", "registered", "anonymous"}
 _ANALYSIS = {"confidence", "power", "min_subjects", "zero_rule", "interval", "seed", "measures"}

@@ -13,8 +13,8 @@ _ROLES = frozenset({
     "old", "new", "one", "two", "system", "model", "vendor", "algorithm", "matcher", "baseline", "candidate",
     "current", "installed", "first", "second", "other", "all", "the", "and", "not", "with", "high", "low",
 })  # fmt: skip
-_FOUND_ANYWHERE = 5
-"""A name of this many characters counts inside a word too. A shorter one must begin a word."""
+_SYLLABLE = re.compile("[a-z]{,3}")
+"""Such a name must begin a word, since "nec" is in "connection". Any other counts inside a word too."""
 
 
 def system_alias(position: int) -> str:
@@ -71,7 +71,7 @@ class Names:
         words = _words(text)
         onward = ["".join(words[start:]) for start in range(len(words))]
         return any(
-            mark in rest if len(mark) >= _FOUND_ANYWHERE else rest.startswith(mark)
+            rest.startswith(mark) if _SYLLABLE.fullmatch(mark) else mark in rest
             for mark in self._marks
             for rest in onward
         )
