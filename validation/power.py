@@ -14,10 +14,11 @@ from evenmatch.analysis.metric import Counts, Metric, Split
 from evenmatch.analysis.power.detectable import add_power
 from evenmatch.analysis.rates import metric_rows
 from evenmatch.api.size.answer import size
+from evenmatch.catalogue.measures import MEASURES
 from evenmatch.plan.analysis import Effect
 from evenmatch.result.results import Provenance, Results
 from evenmatch.stats import mover
-from evenmatch.stats.estimate import Estimate, allowed_range, interval
+from evenmatch.stats.estimate import Estimate, interval
 from validation.designs import CLUSTERING, Layout, all_pairs, mated, plan_at, pooled, sparse
 from validation.means import mean_of
 from validation.measure import Outcome, Scenario
@@ -87,7 +88,7 @@ def limit_study(
     else:
         rests = [pooled([other for other in groups if other is not group]).rate() for group in groups]
         intervals = [mover.ratio_to_pool(*both, 1 / len(groups), ALPHA) for both in zip(rates, rests, strict=True)]
-    allowed = allowed_range(measure, question["limit"])
+    allowed = MEASURES[measure].allowed_range(question["limit"])
     yield Outcome("power", name, all(found.against(*allowed) == "pass" for found in intervals))
 
 
@@ -113,7 +114,7 @@ def further_study(layout: Layout, rate: float, share: float, generator: np.rando
     if more and 10 < more < 30 * layout.people:
         added = (mated if layout.second is None else sparse)(more, int(layout.trials[0]))
         x, y = (pooled([old, added.draw(generator, old.rate().value, share)]).rate() for old in first)
-        verdict = mover.ratio(x, y, ALPHA).against(*allowed_range("ratio", 2))
+        verdict = mover.ratio(x, y, ALPHA).against(*MEASURES["ratio"].allowed_range(2))
         yield Outcome("power", "More people to settle a verdict", verdict != "inconclusive")
 
 

@@ -243,3 +243,10 @@ def test_every_system_of_the_kind_that_a_metric_is_about_answers_for_it(full, me
     planned = parse_plan(changed(plan, {"systems": mix, "criteria": [{"metric": metric, "limit": 0.5}]}), "test")
     rows = criteria_rows(Results(provenance=full.provenance, plan=planned))
     assert {row.system: row.reason for row in rows} == dict.fromkeys(systems, "not_measured")
+
+
+def test_a_system_without_scores_is_told_what_advice_needs():
+    trials = pl.DataFrame({"mated": [1, 0] * 50, "ok": [1, 1, 1, 0] * 25})
+    systems = {"a": {"comparisons": {"path": trials, "decision": "ok"}}}
+    result = evenmatch.evaluate({"format": 1, "systems": systems, "criteria": [{"metric": "fmr", "limit": 0.01}]})
+    assert result.criteria["note"].item().startswith("Give this system's scores, and [advice]")

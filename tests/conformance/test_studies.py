@@ -123,3 +123,21 @@ def test_the_provenance_says_whether_people_are_anonymous(full):
 
     assert row_of(full, "5.2.1-c").status == "met"
     assert row_of(rejudged(full, {}, nameless), "5.2.1-c").status == "unmet"
+
+
+def test_a_planned_metric_that_was_never_measured_meets_nothing():
+    people = pl.DataFrame({"subject": range(60), "sex": ["F", "M"] * 30})
+    trials = pl.DataFrame({"probe_subject": range(60), "reference_subject": range(60), "ok": [1, 1, 0] * 20})
+    plan = {
+        "format": 1, "subjects": {"path": people}, "variables": {"sex": {}},
+        "systems": {"a": {"comparisons": {"path": trials, "decision": "ok"}}},
+        "analysis": {"metrics": ["fter"]}, "effect": {"fter": {"ratio": 2}},
+    }  # fmt: skip
+    results = evenmatch.evaluate(plan)._results
+    assert {row_of(results, id).status for id in ("6.10.3-j", "7.4.2-h", "7.4.2-i")} == {"unmet"}
+    assert {row_of(results, id).status for id in ("7.4.2-d", "7.4.2-m")} == {"not_applicable"}
+    assert "exploratory: FNMR" in row_of(results, "6.10.3-d").detail
+
+
+def test_false_positives_outside_the_plan_are_still_read_with_their_scale(full):
+    assert row_of(rejudged(full, {"analysis.metrics": ["fnmr"]}), "6.4.2-a").status == "met"

@@ -7,8 +7,9 @@ import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
+from evenmatch.catalogue.measures import MEASURES
 from evenmatch.stats import mover, summaries
-from evenmatch.stats.estimate import Interval, allowed_range, interval
+from evenmatch.stats.estimate import Interval, interval
 from evenmatch.stats.rates import PairSums, Rate
 
 
@@ -119,4 +120,4 @@ def test_gini_has_a_lower_limit_with_many_groups():
     ],
 )
 def test_limits_are_two_sided_only_between_two_groups(measure, limits, verdict):
-    assert Interval(*limits).against(*allowed_range(measure, 1.25)) == verdict
+    assert Interval(*limits).against(*MEASURES[measure].allowed_range(1.25)) == verdict

@@ -19,6 +19,7 @@ from evenmatch.stats.estimate import Estimate, Interval, interval
 from evenmatch.stats.rates import Rate
 
 MAX_GROUPS_FOR_ALL_PAIRS = 12
+_NAMED_GROUPS = 20
 _FEW_SUBJECTS = 100
 _FEW_ERRORS = 10
 _OPERATIONAL = {"pass": "within", "fail": "exceeds", "inconclusive": "inconclusive"}
@@ -34,6 +35,11 @@ class Withheld(str):
         withheld = cls(sentence)
         withheld.reason = reason
         return withheld
+
+
+def named(groups: Sequence[str]) -> str:
+    more = f" and {len(groups) - _NAMED_GROUPS} more" if len(groups) > _NAMED_GROUPS else ""
+    return ", ".join(groups[:_NAMED_GROUPS]) + more
 
 
 def why_withheld(plan: Plan, label: str, estimate: Estimate) -> Withheld | None:

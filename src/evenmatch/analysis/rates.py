@@ -9,7 +9,7 @@ import numpy as np
 
 from evenmatch._arrays import Floats
 from evenmatch.analysis.complement import complements
-from evenmatch.analysis.differentials import Family, estimate_rows, ratio_cautions, why_null, why_withheld
+from evenmatch.analysis.differentials import Family, estimate_rows, named, ratio_cautions, why_null, why_withheld
 from evenmatch.analysis.metric import Counts, Metric, Split, caution
 from evenmatch.catalogue.measures import MEASURES, OUTSIDE_STANDARD, SUMMARIES, MeasureEntry
 from evenmatch.catalogue.reasons import Reason
@@ -21,7 +21,6 @@ from evenmatch.stats import mover, summaries
 from evenmatch.stats.estimate import Interval, interval
 from evenmatch.stats.rates import Rate
 
-_NAMED_GROUPS = 20
 _REPLACED = (
     "A rate of 0 was replaced by the zero rule. The interval uses no such rule, so the estimate may lie outside it."
 )
@@ -145,8 +144,7 @@ def summary_rows(
 ) -> Iterator[DifferentialRow]:
     values, seed = np.array([rate.value for rate in rates]), family.plan.analysis.seed
     zeros = summaries.zero_replacements([rate.trials for rate in rates], family.plan.analysis.zero_rule)
-    more = f" and {len(left_out) - _NAMED_GROUPS} more" if len(left_out) > _NAMED_GROUPS else ""
-    scope = f"Leaves out the withheld {', '.join(left_out[:_NAMED_GROUPS])}{more}." if left_out else None
+    scope = f"Leaves out the withheld {named(left_out)}." if left_out else None
     p_value = summaries.any_differs(rates)
     by_chance: Floats = np.empty((0, len(rates)))
     resampled = by_chance

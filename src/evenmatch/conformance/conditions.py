@@ -44,6 +44,7 @@ SAMPLE = Condition(lambda e: e.plan.population == "sample", "The subjects are th
 BUDGET = Condition(lambda e: e.plan.sample_size.budget, "The plan sets no budget.")
 BENCHMARKS = Condition(lambda e: e.plan.benchmarks, "The plan has no benchmarks.")
 DIFFERENTIALS = Condition(lambda e: e.results.differentials, "No differential was computed.")
+PLANNED_MEASURED = Condition(lambda e: not e.metrics or any(e.families()), "No planned metric was measured by group.")
 PAIRS = Condition(lambda e: e.all_gaps(*TWO_GROUP_MEASURES), "No two groups were compared.")
 LIVE = Condition(
     lambda e: e.plan.evaluation in ("scenario", "operational") or (e.plan.evaluation is None and LOGS.holds(e)),

@@ -14,7 +14,6 @@ from evenmatch.conformance.evidence import MOST_UNKNOWN, Evidence, Value
 from evenmatch.conformance.planned import DIFFERENCES, concerns, thresholds
 from evenmatch.conformance.wording import listed, metric_name, series
 from evenmatch.plan.analysis import Criterion
-from evenmatch.plan.base import is_rate
 from evenmatch.result.base import Verdict, joined
 from evenmatch.result.rates import DifferentialRow
 from evenmatch.result.results import Results
@@ -165,9 +164,13 @@ class _Application:
     def _advised(self, row: CriterionRow) -> CriterionRow:
         if row.verdict == "pass" or row.lower is None or metric_entry(row.metric).error != "false_positive":
             return row
-        advice = self.evidence.plan.advice
-        asked = advice is not None and getattr(advice, row.metric) is not None
-        pointer = "See the result of the plan's [advice]" if asked else "Add [advice] to the plan"
+        plan = self.evidence.plan
+        if not plan.systems[self.system].has_scores and plan.systems[self.system].verifies:
+            pointer = "Give this system's scores, and [advice] in the plan,"
+        elif plan.advice is not None and row.metric in plan.advice.limits:
+            pointer = "See the result of the plan's [advice]"
+        else:
+            pointer = "Add [advice] to the plan"
         note = f"{pointer} for the threshold at which every group meets a limit on {metric_name(row.metric)}."
         return row.model_copy(update={"note": joined(row.note, note)})
 
@@ -175,13 +178,12 @@ class _Application:
         if value.estimate is None:
             note = "The group has no such trials, so it cannot pass."
             return self._row(variable, group, reason="no_trials", note=note)
-        most = 1 if is_rate(self.criterion.metric) else None
-        row = self._row(variable, group, value, reason=value.reason, note=self._cannot_fail(most))
+        row = self._row(variable, group, value, reason=value.reason, note=self._cannot_fail())
         return _withheld(row, _why_withheld(value)) if value.withheld else row
 
     def _gap_row(self, gap: DifferentialRow, note: str | None = None) -> CriterionRow:
-        most = 1 if self.measure.in_metric_units and is_rate(gap.metric) else gap.ceiling or self.measure.most
-        row = self._row(gap.variable, gap.group, gap, gap.versus, gap.reason, joined(self._cannot_fail(most), note))
+        note = joined(self._cannot_fail(gap.ceiling), note)
+        row = self._row(gap.variable, gap.group, gap, gap.versus, gap.reason, note)
         if gap.estimate is not None:
             return row
         # A ratio of some errors to none has no estimate, being infinite.
@@ -194,8 +196,11 @@ class _Application:
             return row
         return _held_back(row, next(iter(left_out.values())), f"It leaves out {listed(left_out)}, so it cannot pass.")
 
-    def _cannot_fail(self, most: float | None) -> str | None:
-        if most is None or most > self.criterion.limit:
+    def _cannot_fail(self, ceiling: float | None = None) -> str | None:
+        most = ceiling or self.measure.most
+        if self.measure.in_metric_units:
+            most = 1 if metric_entry(self.criterion.metric).kind == "rate" else math.inf
+        if most > self.criterion.limit:
             return None
         return f"This limit cannot be failed here: the value can be {most:.3g} at most."
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.conformance import planned
 from evenmatch.conformance.evidence import Evidence
-from evenmatch.plan.base import SCORE_METRICS, is_rate
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import finite, joined
 from evenmatch.result.verdicts import ForecastRow
@@ -27,11 +27,14 @@ def forecast_rows(evidence: Evidence) -> Iterator[ForecastRow]:
 
 
 def _sampling(plan: Plan, metric: str) -> Sampling | None:
-    size, sd = plan.sample_size, None if is_rate(metric) else planned.sd_of(plan, metric)
-    baseline = plan.expected.get(metric)
-    if baseline is None or (sd is None and not is_rate(metric)) or (baseline <= 0 and metric not in SCORE_METRICS):
+    size, kind, baseline = plan.sample_size, metric_entry(metric).kind, plan.expected.get(metric)
+    if baseline is None or (baseline <= 0 and kind != "score"):
         return None
-    base, _, statistic = (metric, "", "") if is_rate(metric) else metric.partition(":")
+    base, statistic, sd = metric, "", None
+    if kind != "rate":
+        base, _, statistic = metric.partition(":")
+        if (sd := planned.sd_of(plan, metric)) is None:
+            return None
     return Sampling.planned(
         metric, size.trials_per_subject.get(metric, size.trials_per_subject.get(base)),
         partners=size.partners, subject_share=size.subject_share.get(metric, size.subject_share.get(base)),
@@ -41,10 +44,11 @@ def _sampling(plan: Plan, metric: str) -> Sampling | None:
 
 def _row(plan: Plan, variable: str, metric: str, groups: int, sampling: Sampling) -> ForecastRow:
     analysis, baseline, effect = plan.analysis, plan.expected[metric], plan.effect.get(metric)
-    subjects, is_score = planned.least_target(plan, variable), metric in SCORE_METRICS
+    subjects, kind = planned.least_target(plan, variable), metric_entry(metric).kind
+    is_score = kind == "score"
     columns: dict[str, Any] = {"variable": variable, "metric": metric, "groups": groups, "baseline": baseline}
     alpha = analysis.alpha / comparisons_among(groups, plan.baseline_of(variable) is not None)
-    notes = ["This takes the durations to be about normal." if ":" in metric and not is_rate(metric) else None]
+    notes = ["This takes the durations to be about normal." if kind == "duration" and ":" in metric else None]
     if effect is not None and not (is_score and effect.difference is None):
         level = raised(baseline, None if is_score else effect.ratio, effect.difference)
         columns["required_subjects"] = _required(sampling, baseline, level, alpha, analysis.power)

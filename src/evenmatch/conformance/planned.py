@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterable
 
 from evenmatch.catalogue.measures import MEASURES, SUMMARIES
-from evenmatch.catalogue.metrics import METRICS, Input, metric_entry
-from evenmatch.plan.base import is_rate
+from evenmatch.catalogue.metrics import METRICS, Input, metric_entry, metric_keys
 from evenmatch.plan.model import Plan
 from evenmatch.plan.statements import IntersectionStatements
 from evenmatch.plan.systems import System, Threshold
@@ -30,6 +29,7 @@ COMPARISON_RATES = metrics_of("comparisons", main=True)
 SEARCH_RATES = metrics_of("identification", main=True)
 DECISION_RATES = (*COMPARISON_RATES, *SEARCH_RATES)
 LOG_RATES = metrics_of("transactions")
+SCORE_METRICS = metric_keys("score")
 MAIN_METRICS = (*DECISION_RATES, *LOG_RATES)
 """What a study is taken to be about where its plan does not say."""
 STANDARD_SUMMARIES = tuple(key for key in SUMMARIES if MEASURES[key].in_standard)
@@ -155,7 +155,7 @@ def forecast_needs(plan: Plan, variable: str, metric: str, budget: bool = False)
     unnamed = [part for part in parts_of(plan, variable) if group_count(plan, part) is None]
     needs = {
         f"expected.{name}": metric not in plan.expected,
-        f"sample_size.sd.{name}": not is_rate(metric) and sd_of(plan, metric) is None,
+        f"sample_size.sd.{name}": metric_entry(metric).kind != "rate" and sd_of(plan, metric) is None,
         f"variables.{unnamed[0] if unnamed else variable}.groups": bool(unnamed),
         "sample_size.budget": budget,
         "sample_size.subjects_per_group": (least_target(plan, variable) or 0) < 2,

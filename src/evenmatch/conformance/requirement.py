@@ -163,6 +163,18 @@ def of_planned(check: Check) -> Check:
     return limited
 
 
+def of_measured(check: Check) -> Check:
+    """A check of the results of the study's own metrics. A metric that has none does not meet it."""
+
+    @wraps(check)
+    def complete(evidence: Evidence) -> Finding:
+        absent = [metric_name(metric) for metric in evidence.metrics if not evidence.has(metric)]
+        gaps = [unmet(f"No system's inputs give {series(absent)}.", "analysis.metrics")] if absent else []
+        return worst([check(evidence), *gaps])
+
+    return of_planned(complete)
+
+
 def disclosed(evidence: Evidence, id: str, finding: Finding) -> Finding:
     """A gap that the tester owns up to is a deviation."""
     plan = evidence.plan

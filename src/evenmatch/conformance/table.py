@@ -28,9 +28,19 @@ from evenmatch.conformance.checks.per_variable import (
     says,
     volunteered_or,
 )
-from evenmatch.conformance.planned import DECISION_RATES, SEARCH_RATES, STANDARD_SUMMARIES, measures_by
-from evenmatch.conformance.requirement import Check, Condition, Rollup, all_of, may, of_planned, shall, should, stated
-from evenmatch.plan.base import SCORE_METRICS
+from evenmatch.conformance.planned import DECISION_RATES, SCORE_METRICS, SEARCH_RATES, STANDARD_SUMMARIES, measures_by
+from evenmatch.conformance.requirement import (
+    Check,
+    Condition,
+    Rollup,
+    all_of,
+    may,
+    of_measured,
+    of_planned,
+    shall,
+    should,
+    stated,
+)
 from evenmatch.plan.statements_text import is_answer
 
 
@@ -73,6 +83,7 @@ _REPLACED = Condition(
     lambda e: measures.with_zero_rates(e, relied_on=True), "The study rests on no replaced zero rate."
 )
 _GAPS = (when.DATA, when.DIFFERENTIALS)
+_PLANNED_GAPS = (*_GAPS, when.PLANNED_MEASURED)
 _STATEMENTS = Rollup((
     "5.2.1-i", "5.2.2.1-c", "5.2.2.2-b", "5.2.2.2-d", "5.2.2.3-a", "5.2.2.3-b", "5.2.2.3-h", "5.2.2.4-b", "5.2.2.4-c",
     "5.2.2.4-d", "5.2.2.5-b", "5.2.2.6-a", "5.2.2.6-b", "5.2.3.4-d", "5.2.4-a", "5.2.4-b", "6.8-a",
@@ -93,7 +104,7 @@ _TABLE = (
     shall("5.1-l", "The choice of mated and non-mated cohorts has a reason", planning.cohorts_justified, when.MATCHES),
     shall("5.1-m", "The plan fixes its confidence and its power", planning.risks_stated),
     should("5.1-n", "The plan says what will be analysed, and to what end", stated("analysis.description")),
-    should("5.1-o", "The width of the intervals is known in advance", planning.uncertainty_forecast, when.VARIABLES),
+    should("5.1-o", "The width of the intervals is known in advance", of_planned(planning.uncertainty_forecast), when.VARIABLES),
     should("5.1-p", "The plan chooses its tests", planning.tests_named),
     should("5.1-q", "Internal validity is weighed against external", stated("design.validity")),
     shall("5.1-r", "Differences from real use are disclosed", stated("application.differences_from_operation", none_answers=True)),
@@ -161,12 +172,12 @@ _TABLE = (
     shall("6.4.1-b", "No figure for two groups mixes false positives with false negatives", measures.kept_apart, when.MATCHES, when.VARIABLES),
     should("6.4.2-a", "A difference of false positives is read with their scale in mind", measures.magnitudes_minded, when.DATA),
     shall("6.4.2-b", "Differences are worked out as defined", measures.pairs_right("difference", "estimate", operator.sub, "Each difference follows from its two groups' values."), when.DATA, when.PAIRS),
-    should("6.4.3-a", "A ratio is read with its counts in mind", measures.small_counts_minded, when.DATA, when.uses("ratio")),
+    should("6.4.3-a", "A ratio is read with its counts in mind", of_planned(measures.small_counts_minded), when.DATA, when.uses("ratio")),
     shall("6.4.3-b", "Ratios are worked out as defined, the larger rate over the smaller", measures.pairs_right("ratio", "magnitude", measures.larger_over_smaller, "Each ratio's magnitude is the larger value over the smaller."), when.DATA, when.PAIRS),
     shall("6.5.1-a", "More groups are summed up by max over geomean or by Gini", measures.computed(STANDARD_SUMMARIES, DECISION_RATES, 3), when.DATA),
     shall("6.5.1-b", "Each summary has the interval of 6.10.1", measures.bootstrapped(*STANDARD_SUMMARIES), when.DATA, when.SUMMARISED),
     shall("6.5.1-c", "No summary mixes false positives with false negatives", measures.kept_apart, when.MATCHES, when.VARIABLES),
-    shall("6.5.2-a", "Max over geomean rests on groups of adequate size", sizes.sized_for_geomean, *_GEOMEAN),
+    shall("6.5.2-a", "Max over geomean rests on groups of adequate size", of_planned(sizes.sized_for_geomean), *_GEOMEAN),
     shall("6.5.2-b", "The variance of max over geomean is bootstrapped, in case a group is too small", measures.bootstrapped("max_over_geomean"), *_GEOMEAN),
     shall("6.5.2-c", "Max over geomean comes with its groups' sizes", measures.sizes_given, *_GEOMEAN),
     may("6.5.2-d", "A small value takes the place of a zero rate in the geometric mean", measures.zeros_replaced, when.DATA, _ZEROS),
@@ -193,15 +204,15 @@ _TABLE = (
     shall("6.10.2-f", "The questions do not differ by person", sampling.asked_alike, when.SELF_REPORT),
     shall("6.10.2-g", "Other influences on performance are under control", sampling.influences_controlled),
     should("6.10.3-a", "Each group reaches its target size", sampling.targets_reached, when.VARIABLES, when.DATA),
-    should("6.10.3-b", "A sample is designed around an effect and an expected value", sampling.effect_and_expectation, when.SAMPLE),
-    shall("6.10.3-c", "The effect magnitude and the expected value are chosen before the data", sampling.settled_early),
-    shall("6.10.3-d", "The effect magnitude and the expected value are in the plan, with reasons", all_of(sampling.effect_and_expectation, stated("sample_size.rationale"))),
+    should("6.10.3-b", "A sample is designed around an effect and an expected value", of_planned(sampling.effect_and_expectation), when.SAMPLE),
+    shall("6.10.3-c", "The effect magnitude and the expected value are chosen before the data", of_planned(sampling.settled_early)),
+    shall("6.10.3-d", "The effect magnitude and the expected value are in the plan, with reasons", of_planned(all_of(sampling.effect_and_expectation, stated("sample_size.rationale")))),
     shall("6.10.3-e", "The target sizes follow from the effect, the expected value, the confidence and the power", of_planned(sizes.targets_suffice), when.SAMPLE, when.VARIABLES),
     shall("6.10.3-f", "A group that is too small is not compared", of_planned(sampling.thin_groups_withheld), when.DATA, when.DIFFERENTIALS),
     should("6.10.3-g", "A budget is turned into a detectable effect", sampling.budget_worked_back, when.BUDGET, when.VARIABLES),
     should("6.10.3-h", "The plan owns up to the effect that its budget can detect", sampling.budget_effect_stated, when.BUDGET, when.VARIABLES),
     should("6.10.3-i", "The thinness of an intersection's cells is known", sampling.cells_sized, when.INTERSECTIONS, when.DATA),
-    shall("6.10.3-j", "The chosen groups can show the effect with the planned power", of_planned(sampling.groups_adequate), when.VARIABLES),
+    shall("6.10.3-j", "The chosen groups can show the effect with the planned power", of_measured(sampling.groups_adequate), when.VARIABLES),
 
     shall("7.1-a", "The report holds the plan", reporting.plan_included),
     shall("7.1-b", "The report says where the plan was not followed", reporting.departures_explained),
@@ -224,16 +235,16 @@ _TABLE = (
     shall("7.4.2-a", "A differential comes with its groups", findings.groups_named, *_GAPS),
     shall("7.4.2-b", "A differential comes with its groups' sizes", measures.sizes_given, *_GAPS),
     shall("7.4.2-c", "A missed target size has a reason", findings.shortfall_explained, when.DATA, when.SHORT),
-    shall("7.4.2-d", "A differential comes with the effect that its sizes can detect", of_planned(findings.detectable_given), *_GAPS),
+    shall("7.4.2-d", "A differential comes with the effect that its sizes can detect", of_planned(findings.detectable_given), *_PLANNED_GAPS),
     shall("7.4.2-e", "The threshold is given", threshold.operating_point_given, when.MATCHES, when.DATA),
     shall("7.4.2-f", "The threshold has a reason", findings.threshold_explained, when.MATCHES),
     shall("7.4.2-g", "A 1:N differential comes with its gallery", gallery.gallery_counted, when.SEARCHES, when.DATA),
-    shall("7.4.2-h", "Each group's own value is given", findings.values_given, *_GAPS),
-    shall("7.4.2-i", "The planned differentials are given", findings.gaps_given, when.VARIABLES, when.DATA),
+    shall("7.4.2-h", "Each group's own value is given", of_measured(findings.values_given), *_GAPS),
+    shall("7.4.2-i", "The planned differentials are given", of_measured(findings.gaps_given), when.VARIABLES, when.DATA),
     shall("7.4.2-j", "Replacing a zero rate has a reason, and its effect is shown", Rollup(("6.5.2-d",), stated("analysis.zero_rule_rationale")), when.DATA, _REPLACED),
     shall("7.4.2-k", "A differential comes with an interval", findings.intervals_given, *_GAPS),
     shall("7.4.2-l", "An interval comes with its method", findings.interval_method, *_GAPS),
-    shall("7.4.2-m", "A gap is judged both as a statistic and by its size", of_planned(findings.both_verdicts), *_GAPS),
+    shall("7.4.2-m", "A gap is judged both as a statistic and by its size", of_planned(findings.both_verdicts), *_PLANNED_GAPS),
     shall("7.4.2-n", "Each hypothesis has an outcome", findings.hypotheses_judged, when.HYPOTHESES, when.DATA),
     shall("7.4.3-a", "A comparison with a benchmark is reported as fully as one between groups", Rollup(tuple(f"7.4.2-{letter}" for letter in "abcdefghijklmn")), when.BENCHMARKS, when.DATA),
     shall("7.4.3-b", "A comparison with a benchmark comes with its level", findings.benchmarks_sourced, when.BENCHMARKS),

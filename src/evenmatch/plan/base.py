@@ -10,14 +10,6 @@ from evenmatch.catalogue.measures import DIFFERENTIALS, LIMITABLE
 from evenmatch.catalogue.metrics import METRICS, is_metric, metric_entry, metric_keys
 from evenmatch.errors import suggestion
 
-RATE_METRICS = metric_keys("rate")
-DURATION_METRICS = metric_keys("duration")
-SCORE_METRICS = metric_keys("score")
-
-
-def is_rate(metric: str) -> bool:
-    return is_metric(metric) and metric_entry(metric).kind == "rate"
-
 
 def _known_metric(name: str) -> str:
     if is_metric(name):
@@ -29,7 +21,7 @@ def _known_metric(name: str) -> str:
         )
     # By spelling, the nearest name to `frr` is `fmr`, which is the opposite error.
     meant = next((entry.key for entry in METRICS.values() if name.casefold() in entry.also_called), name)
-    known = (*RATE_METRICS, *DURATION_METRICS, *SCORE_METRICS, "exception:KIND")
+    known = (*metric_keys("rate"), *metric_keys("duration"), *metric_keys("score"), "exception:KIND")
     raise ValueError(f"{name!r} is not a metric. {suggestion(meant, known)}")
 
 

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from pydantic import Field, PrivateAttr, model_validator
 
 from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import suggestion
 from evenmatch.plan.analysis import Analysis, Benchmark, Criterion, Effect
-from evenmatch.plan.base import MetricName, is_rate
+from evenmatch.plan.base import MetricName
 from evenmatch.plan.decide import DecideKeys
 from evenmatch.plan.explain import ExplainKeys
 from evenmatch.plan.files import Samples, Subjects
@@ -226,7 +227,7 @@ class Plan(ReportKeys, DecideKeys, ExplainKeys, PlanStatements):
         levels = [("benchmarks", benchmark.metric, benchmark.value) for benchmark in self.benchmarks]
         levels += [("expected", metric, value) for metric, value in self.expected.items()]
         for key, metric, value in levels:
-            if is_rate(metric) and not 0 < value < 1:
+            if metric_entry(metric).kind == "rate" and not 0 < value < 1:
                 raise ValueError(f"{key}: {metric} must be a fraction between 0 and 1 (0.01 is 1%), not {value}")
             if key == "benchmarks" and value == 0:
                 raise ValueError(f"benchmarks: {metric} cannot be 0, since each group is divided by it")

@@ -2,8 +2,6 @@
 
 from typing import Literal, NamedTuple, Protocol
 
-from evenmatch.catalogue.measures import MEASURES
-
 
 class Estimate(Protocol):
     @property
@@ -38,7 +36,3 @@ class Interval(NamedTuple):
 
 def interval(estimate: Estimate, alpha: float) -> Interval:
     return Interval(estimate.lower(alpha / 2), estimate.upper(alpha / 2))
-
-
-def allowed_range(measure: str, limit: float) -> tuple[float, float]:
-    return MEASURES[measure].allowed_range(limit)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from evenmatch.analysis.differentials import Withheld
+from evenmatch.analysis.differentials import Withheld, named
 from evenmatch.catalogue.measures import EVENNESS
 from evenmatch.catalogue.reasons import REASONS, Reason
 from evenmatch.read.people.population import MISSING
@@ -18,7 +18,6 @@ from evenmatch.result.results import Results
 from evenmatch.stats.pareto import on_front
 from evenmatch.stats.summaries import gini
 
-_NAMED_GROUPS = 20
 NEARLY_ALL = 0.9
 """A system is degenerate when either error rate, or their sum, reaches this."""
 DEGENERACIES: Mapping[Degeneracy, str] = {
@@ -169,20 +168,15 @@ def why_unranked(standing: Standing) -> Withheld | None:
         sentence = "The systems have fewer than two groups in common, so evenness cannot be compared."
         unusable = list(standing.withheld) if len(standing.own) < 2 else []
     elif unusable := standing.lacking:
-        sentence = f"It has no usable rate for {_named(unusable)}, so it cannot be ranked with the others."
+        sentence = f"It has no usable rate for {named(unusable)}, so it cannot be ranked with the others."
     else:
         return None
     by_reason: dict[Reason, list[str]] = defaultdict(list)
     for group in unusable:
         row = standing.withheld.get(group)
         by_reason[(row.reason if row else None) or "not_measured"].append(group)
-    causes = [f"For {_named(groups)}, {REASONS[reason]}." for reason, groups in by_reason.items()]
+    causes = [f"For {named(groups)}, {REASONS[reason]}." for reason, groups in by_reason.items()]
     return Withheld.because(next(iter(by_reason), "too_few_groups"), " ".join([sentence, *causes]))
-
-
-def _named(groups: Sequence[str]) -> str:
-    more = f" and {len(groups) - _NAMED_GROUPS} more" if len(groups) > _NAMED_GROUPS else ""
-    return ", ".join(groups[:_NAMED_GROUPS]) + more
 
 
 def _system_row(

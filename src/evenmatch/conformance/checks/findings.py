@@ -141,10 +141,10 @@ def swept(evidence: Evidence) -> Finding:
     results = evidence.results
     with_gaps = {row.system for row in results.sweep_differentials}
     compared = {row.system for row in results.differentials if row.variable and row.metric in DECISION_RATES}
-    if bare := [row.system for row in evidence.results.sweep if row.system in compared - with_gaps]:
+    if bare := [row.system for row in results.sweep if row.system in compared - with_gaps]:
         return unmet(f"{listed(bare)} has rates across thresholds, and no differentials.", DAMAGED)
-    counts = Counter(system for system, _ in {(row.system, row.threshold) for row in evidence.results.sweep})
-    return met(f"Each system's rates are given at {min(counts.values()):,} thresholds or more.")
+    counts = Counter(system for system, _ in dict.fromkeys((row.system, row.threshold) for row in results.sweep))
+    return met(f"The rates of {listed(counts)} are given at {min(counts.values()):,} thresholds or more.")
 
 
 def exceptions_counted(evidence: Evidence) -> Finding:

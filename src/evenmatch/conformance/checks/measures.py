@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Sequence
 
 from evenmatch.catalogue.measures import MEASURES
-from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.metrics import metric_entry, metric_keys
 from evenmatch.conformance.evidence import Evidence, Family
 from evenmatch.conformance.planned import LOG_RATES, SEARCH_RATES, measures_by
 from evenmatch.conformance.requirement import (
@@ -21,10 +21,9 @@ from evenmatch.conformance.requirement import (
     worst,
 )
 from evenmatch.conformance.wording import counted, listed, series
-from evenmatch.plan.base import DURATION_METRICS, is_rate
 from evenmatch.result.rates import DifferentialRow
 
-TRANSACTION_METRICS = (*LOG_RATES, *DURATION_METRICS)
+TRANSACTION_METRICS = (*LOG_RATES, *metric_keys("duration"))
 _FEW_ERRORS = 10
 
 
@@ -63,7 +62,7 @@ def errors_not_successes(evidence: Evidence) -> Finding:
     wrong = (
         (row.system, row.variable or "", row.metric)
         for row in evidence.results.rates
-        if not is_rate(row.metric) or not _same(row.estimate, (row.errors or 0) / row.trials if row.trials else None)
+        if not _same(row.estimate, (row.errors or 0) / row.trials if row.trials else None)
     )
     return for_families(wrong, "A rate is not errors over trials", DAMAGED, "Every rate is errors over trials.")
 
@@ -98,12 +97,14 @@ def _pair(evidence: Evidence, row: DifferentialRow) -> tuple[float, float]:
 
 
 def magnitudes_minded(evidence: Evidence) -> Finding:
-    rows = (row for row in evidence.relied_on("difference") if metric_entry(row.metric).error == "false_positive")
+    named = evidence.plan.analysis.measures
+    differences = evidence.all_gaps("difference") if not named or "difference" in named else ()
+    rows = (row for row in differences if metric_entry(row.metric).error == "false_positive")
     pairs = [sorted(_pair(evidence, row)) for row in rows]
     if not pairs:
         return not_applicable("The study does not rest on differences of false positives.")
     far = sum(high > 0 and high >= 10 * low for low, high in pairs)
-    if far and not evidence.relied_on("ratio"):
+    if far and named and "ratio" not in named:
         return unmet(
             f"Rates are tenfold apart in {counted(far, 'comparison')}, and the plan has no ratio.",
             "analysis.measures",
@@ -127,7 +128,7 @@ def larger_over_smaller(*values: float) -> float | None:
 
 
 def small_counts_minded(evidence: Evidence) -> Finding:
-    ratios = [row for row in evidence.relied_on("ratio") if is_rate(row.metric)]
+    ratios = [row for row in evidence.relied_on("ratio") if metric_entry(row.metric).kind == "rate"]
     errors = {(row.system, row.variable, row.metric, row.group): row.errors or 0 for row in evidence.results.rates}
     few = sum(
         min(errors.get((*family_of(row), label), 0) for label in (row.group, row.versus)) < _FEW_ERRORS

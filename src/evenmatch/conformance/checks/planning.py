@@ -21,7 +21,6 @@ from evenmatch.conformance.requirement import (
     worst,
 )
 from evenmatch.conformance.wording import counted, listed, series
-from evenmatch.plan.base import SCORE_METRICS, is_rate
 
 _TIME_ZONES = timedelta(days=1)
 _OF_SCORES = (*planned.measures_by("6.9"), *planned.measures_by("7.5"))
@@ -102,10 +101,10 @@ def _is_given(evidence: Evidence, measure: str) -> bool:
     if measure == "ratio_to_benchmark":
         return bool(plan.benchmarks)
     if measure in _OF_SCORES:
-        return "scores" not in plan.analysis.skip and any(map(evidence.has, SCORE_METRICS))
+        return "scores" not in plan.analysis.skip and any(map(evidence.has, planned.SCORE_METRICS))
     if MEASURES[measure].arity == "pair":
-        return any(metric not in SCORE_METRICS for metric in metrics)
-    return any(map(is_rate, metrics))
+        return any(metric not in planned.SCORE_METRICS for metric in metrics)
+    return any(metric_entry(metric).kind == "rate" for metric in metrics)
 
 
 def measures_named(evidence: Evidence) -> Finding:
@@ -125,7 +124,7 @@ def effects_stated(evidence: Evidence) -> Finding:
     unusable = (
         unmet(f"A ratio of scores means nothing, so {metric} needs a difference.", f"effect.{metric}.difference")
         for metric, effect in evidence.plan.effect.items()
-        if metric in SCORE_METRICS and effect.difference is None
+        if metric in planned.SCORE_METRICS and effect.difference is None
     )
     gaps = [*by_metric(evidence, evidence.plan.effect, "effect"), *unusable]
     return worst(gaps, met(f"There is an effect magnitude for {series(evidence.metrics)}."))

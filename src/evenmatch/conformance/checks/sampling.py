@@ -25,7 +25,6 @@ from evenmatch.conformance.requirement import (
     worst,
 )
 from evenmatch.conformance.wording import counted, listed, series
-from evenmatch.plan.base import SCORE_METRICS
 from evenmatch.result.scenario import ConfoundingRow
 
 _PEOPLE_FOR_A_RATIO = 100
@@ -105,15 +104,11 @@ def upheld(key: str) -> Check:
 
     def check(evidence: Evidence) -> Finding:
         field = f"sampling.{key}"
-        against = (
-            unmet(
-                f"In the data, {row.factor!r} goes with {row.variable!r}."
-                + " The gaps are also given adjusted for it." * _is_adjusted(evidence, row),
-                field,
-            )
-            for row in _confounded(evidence, key)
-        )
-        return worst([promise(getattr(evidence.plan.sampling, key), field), *against])
+        findings = [promise(getattr(evidence.plan.sampling, key), field)]
+        for row in _confounded(evidence, key):
+            adjusted = " The gaps are also given adjusted for it." if _is_adjusted(evidence, row) else ""
+            findings.append(unmet(f"In the data, {row.factor!r} goes with {row.variable!r}.{adjusted}", field))
+        return worst(findings)
 
     return check
 
@@ -217,7 +212,7 @@ def _affordable(evidence: Evidence, metric: str) -> float | None:
 
 def budget_worked_back(evidence: Evidence) -> Finding:
     def finding(metric: str) -> Finding:
-        effect, form = _affordable(evidence, metric), "difference" if metric in SCORE_METRICS else "ratio"
+        effect, form = _affordable(evidence, metric), "difference" if metric in planned.SCORE_METRICS else "ratio"
         if effect is None:
             needs = (
                 planned.forecast_needs(evidence.plan, name, metric, budget=True)
@@ -233,7 +228,7 @@ def budget_effect_stated(evidence: Evidence) -> Finding:
     claims, key = evidence.plan.sample_size.detectable_effect, "sample_size.detectable_effect"
     gaps = []
     for metric in evidence.metrics:
-        effect, parity = _affordable(evidence, metric), 0 if metric in SCORE_METRICS else 1
+        effect, parity = _affordable(evidence, metric), 0 if metric in planned.SCORE_METRICS else 1
         if effect is None:
             gaps.append(unmet(f"There is no figure for {metric} to hold a statement against.", f"{key}.{metric}"))
         elif not math.isclose(claims.get(metric, parity) - parity, effect - parity, rel_tol=_BUDGET_TOLERANCE):

@@ -34,16 +34,7 @@ def powered(
     for row in rows:
         if (row.power or 0) < plan.analysis.power - _ROUNDING or row.withheld:
             weak.setdefault((row.variable, row.metric), []).append(row)
-    gaps = [
-        unmet(
-            f"{metric_name(metric)} by {variable!r} is short of people in {counted(len(short), 'comparison')}, "
-            f"with power as low as {min(row.power or 0 for row in short):.0%}."
-            + " That is at the observed value, since the data contradict the expected one."
-            * any(row.contradicted is not None for row in short),
-            field or planned.key_of(plan, variable),
-        )
-        for (variable, metric), short in weak.items()
-    ]
+    gaps = [unmet(_shortage(short), field or planned.key_of(plan, variable)) for (variable, _), short in weak.items()]
     known = {(row.system, row.variable, row.metric) for row in rows}
     gaps += [
         unmet(f"The power for {metric} by {variable!r} is not known.", field or planned.key_of(plan, variable))
@@ -55,6 +46,17 @@ def powered(
         return worst(gaps, met("No groups were compared."))
     names, least = series(sorted(map(metric_name, metrics))), min(row.power or 0 for row in rows)
     return worst(gaps, met(f"Every comparison of {names} has a power of {min(least, 0.99):.0%} or more."))
+
+
+def _shortage(rows: list[DetectableRow]) -> str:
+    """For the comparisons of one variable and metric that lack power."""
+    sentence = (
+        f"{metric_name(rows[0].metric)} by {rows[0].variable!r} is short of people in "
+        f"{counted(len(rows), 'comparison')}, with power as low as {min(row.power or 0 for row in rows):.0%}."
+    )
+    if any(row.contradicted is not None for row in rows):
+        sentence += " That is at the observed value, since the data contradict the expected one."
+    return sentence
 
 
 def sized_for_geomean(evidence: Evidence) -> Finding:

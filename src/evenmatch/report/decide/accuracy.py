@@ -7,7 +7,7 @@ from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.report.document import Block, Cell, Column, Fold, Notice, Section, Stacked, Table, Text, banded, numbers
 from evenmatch.report.sections.parts import EVERYONE, Footnotes
 from evenmatch.report.view import View, grouped
-from evenmatch.report.wording import NONE, Format, interval, listed, number, points, stated, stated_percent
+from evenmatch.report.wording import NONE, Format, interval, listed, number, paragraph, points, stated, stated_percent
 from evenmatch.result.decide import AccuracyRow, AccuracySpreadRow
 
 _MOST_GROUPS = 40
@@ -77,6 +77,12 @@ def accuracy_section(view: View) -> Section:
     sizes = grouped({(row.variable, row.group) for row in results.accuracy}, lambda cell: cell[0])
     left_out = [name for name in plan.variable_names if name not in shown or len(sizes.get(name, ())) > _MOST_GROUPS]
     meanings = (metric_entry(key) for key in dict.fromkeys(row.metric.partition(":")[0] for row in results.accuracy))
+    legend = paragraph(
+        *(f"{entry.short}: {entry.meaning}" for entry in meanings),
+        f"minDCF takes equal costs and a prior of {stated(plan.accuracy.prior)}, and reads low with few errors.",
+        "The spread has no interval, and chance alone gives some.",
+        f"The table “accuracy” of results.json also has the groups of {listed(left_out)}." if left_out else "",
+    )
     blocks: list[Block] = [
         Notice(
             "These are not measures of ISO/IEC 19795-10, and make no finding. Each group gets a threshold of its own, "
@@ -85,12 +91,6 @@ def accuracy_section(view: View) -> Section:
         ),
         *tables[:_MOST_UNFOLDED_SYSTEMS],
         Fold("Threshold-free accuracy of the other systems", tables[_MOST_UNFOLDED_SYSTEMS:]),
-        Text(
-            " ".join(f"{entry.short}: {entry.meaning}" for entry in meanings)
-            + f" minDCF takes equal costs and a prior of {stated(plan.accuracy.prior)}, and reads low with few errors."
-            + " The spread has no interval, and chance alone gives some."
-            + f" The table “accuracy” of results.json also has the groups of {listed(left_out)}." * bool(left_out),
-            "aside",
-        ),
+        Text(legend, "aside"),
     ]
     return Section("Threshold-free accuracy, outside the standard", blocks)

@@ -51,7 +51,7 @@ def _sentences(view: View, by_basis: Mapping[Basis, Sequence[AdviceRow]]) -> Ite
         return
     entry = metric_entry(first.metric)
     untested = [str(row.group) for row in estimated if row.limit and row.reason == "no_trials" and row.group != MISSING]
-    whom = f"every {'tested ' * bool(untested)}group by {first.variable}"
+    whom = f"every {'tested group' if untested else 'group'} by {first.variable}"
     goal = f"the {entry.short} of {whom} at or below {stated_percent(first.limit)}"
     if first.threshold is not None:
         yield f"The loosest threshold that is shown to keep {goal} is {first.threshold!r}."
@@ -89,7 +89,8 @@ def _line(view: View, rows: Sequence[AdviceRow], notes: Footnotes, first: bool) 
     elif (now := _evaluated(view, costs[0])) is None or costs[0].estimate is None:
         cells.append("")
     else:
-        cells.append("+" * (costs[0].estimate > now) + points(costs[0].estimate - now))
+        change = costs[0].estimate - now
+        cells.append(f"+{points(change)}" if change > 0 else points(change))
     return [*cells, notes(*(row.note for row in rows))]
 
 

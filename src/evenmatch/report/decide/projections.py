@@ -12,18 +12,20 @@ from evenmatch.result.decide import ProjectionRow
 
 
 def _assumptions(view: View, deployment: Deployment) -> str:
-    rows = view.results.projections
     mix = listed([f"“{group}” ({stated_percent(share)})" for group, share in deployment.shares.items() if share], 8)
     gallery = listed([f"“{group}” ({size:,})" for group, size in deployment.gallery.items() if size], 8)
+    of_gallery = "No system is 1:1, so nothing is projected for the gallery."
+    if any(row.from_gallery for row in view.results.projections):
+        of_gallery = (
+            f"The gallery holds {people(sum(deployment.gallery.values()))}: {gallery}. Its FPIR is worked out from the "
+            "FMRs between groups, as if a search’s comparisons were independent. That does not hold for an engine that "
+            "normalises its scores, and is no measured FPIR (6.6)."
+        )
     return paragraph(
         "These are projections, not measurements. They hold if each group’s users fare like its tested people, with "
         "the same equipment and threshold.",
         f"By {deployment.variable}, the users are {mix}." if mix else "",
-        f"The gallery holds {people(sum(deployment.gallery.values()))}: {gallery}. Its FPIR is worked out from the "
-        "FMRs between groups, as if a search’s comparisons were independent. That does not hold for an engine that "
-        "normalises its scores, and is no measured FPIR (6.6)."
-        if any(row.from_gallery for row in rows)
-        else "No system is 1:1, so nothing is projected for the gallery." * bool(gallery),
+        of_gallery if gallery else "",
     )
 
 
@@ -43,10 +45,11 @@ def _sample(view: View, system: str) -> Iterator[Block]:
 def _lines(rows: Sequence[ProjectionRow], notes: Footnotes) -> Iterator[list[Cell]]:
     """Groups are listed for the standard's main rates. For the others, everyone's row says enough."""
     entry = metric_entry(rows[0].metric)
+    title = f"{entry.short} in the gallery" if rows[0].from_gallery else entry.short
     for row in rows if entry.error else rows[:1]:
         expected = row.expected_errors
         yield [
-            entry.short + " in the gallery" * row.from_gallery if row is rows[0] else "",
+            title if row is rows[0] else "",
             EVERYONE if row.group is None else row.group,
             "" if row.share is None else points(row.share),
             points(row.estimate),
@@ -61,7 +64,7 @@ def _of_system(view: View, deployment: Deployment, system: str) -> Iterator[Bloc
     lines = banded(("", _lines(by_metric[metric], notes)) for metric in sorted(by_metric, key=metric_order))
     figures = numbers("Share, %", "Projected, %", f"{view.level} interval", "Expected errors")
     attempts = f"Errors are expected in {count(deployment.attempts)} attempts of each metric’s own kind."
-    remarks = [attempts] * bool(deployment.attempts and deployment.shares) + notes.texts
+    remarks = [attempts, *notes.texts] if deployment.attempts and deployment.shares else notes.texts
     yield from _sample(view, system)
     caption, name = f"Projected rates{view.of(system)}", f"projections {view.named(system)}"
     yield folded_if_long(Table(caption, ["Metric", "Group", *figures, "Note"], lines, remarks, name=name))
