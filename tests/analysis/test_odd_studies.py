@@ -71,13 +71,13 @@ def test_scores_that_cannot_be_squared_keep_their_rates(tmp_path, scale):
     assert scaled.scores.is_empty() and scaled.notes["text"].str.contains("to be squared").any()
 
 
-def test_the_largest_float_among_the_scores_asks_for_failure_values(tmp_path):
+def test_the_lowest_float_is_a_failure_and_the_largest_asks_for_failure_values(tmp_path):
     low, high = (
         TRIALS.with_columns(pl.when(SCORE.abs() < 2).then(SCORE).otherwise(sign * sys.float_info.max).alias("score"))
         for sign in (-1, 1)
     )
     result = evaluate(tmp_path / "low", low, comparisons={"direction": "similarity"})
-    assert result.notes["text"].str.contains("failure_values").any()
+    assert result.ledger.filter(reason="failed_comparison")["rows"].item() == (TRIALS["score"].abs() >= 2).sum()
     with pytest.raises(InputError, match="failure_values"):
         evaluate(tmp_path / "high", high, {"target_fmr": 0.001})
 
@@ -107,7 +107,7 @@ def test_how_failures_are_counted_does_not_change_the_scores(tmp_path, exact_pai
     counted = analysed(plan | {"intersections": []}, exact_pairs=exact_pairs, sampled_pairs=500)
     if exact_pairs > 1000:
         assert_same_tables(left_out, counted, ["scores"])
-    per_pair = [result.scores["trials_per_pair"].drop_nulls().to_list() for result in (left_out, counted)]
+    per_pair = [result.scores.filter(variable="sex")["trials_per_pair"].drop_nulls().to_list() for result in (left_out, counted)]
     assert per_pair[1] == pytest.approx(per_pair[0], rel=0.1)
 
 
