@@ -21,5 +21,6 @@ names_extra() {
     test "$status" = 2 && grep -qF "evenmatch[$1]" message
 }
 names_extra pdf --format pdf
+names_extra docx --format docx
 names_extra dask --scheduler local
 echo "The wheel works without extras."

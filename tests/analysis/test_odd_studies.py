@@ -107,7 +107,9 @@ def test_how_failures_are_counted_does_not_change_the_scores(tmp_path, exact_pai
     counted = analysed(plan | {"intersections": []}, exact_pairs=exact_pairs, sampled_pairs=500)
     if exact_pairs > 1000:
         assert_same_tables(left_out, counted, ["scores"])
-    per_pair = [result.scores.filter(variable="sex")["trials_per_pair"].drop_nulls().to_list() for result in (left_out, counted)]
+    per_pair = [
+        result.scores.filter(variable="sex")["trials_per_pair"].drop_nulls().to_list() for result in (left_out, counted)
+    ]
     assert per_pair[1] == pytest.approx(per_pair[0], rel=0.1)
 
 
