@@ -195,3 +195,37 @@ def test_power_imports_nothing_slow():
     code = "import sys, evenmatch.analysis.power.detectable, evenmatch.analysis.regression.models; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"scipy.stats", "scipy.optimize", "statsmodels", "matplotlib"} & set(loaded)
+
+
+@pytest.mark.parametrize(("metric", "hub_trials"), [("fmr", 4000), ("fnmr", 4000), ("fmr", 0)])
+def test_no_number_of_people_is_promised_where_one_has_nearly_all_the_trials(metric, hub_trials):
+    random = np.random.default_rng(0)
+    probes = np.append(np.zeros(hub_trials, int), np.arange(200))
+    others = np.append(random.integers(1, 200, hub_trials), np.roll(np.arange(200), 1))
+    wrong = np.arange(len(probes)) % 50 == 0
+    sides = {"probe_subject": probes, "reference_subject": others if metric == "fmr" else probes}
+    trials = pl.DataFrame(sides | {"ok": wrong if metric == "fmr" else ~wrong})
+    plan = {"format": 1, "systems": {"a": {"comparisons": {"path": trials, "decision": "ok"}}}}
+    row = only(evaluate(plan | {"criteria": [{"metric": metric, "limit": 0.04}]}).criteria, verdict="inconclusive")
+    assert (row["more_subjects"] is None) == bool(hub_trials)
+    assert ("more evenly" in (row["note"] or "")) == bool(hub_trials)
+
+
+def test_one_persons_many_trials_add_no_power():
+    def power(hub_trials):
+        probes = np.append(np.zeros(hub_trials, int), np.tile(np.arange(400), 5))
+        others = (probes + 2 * np.random.default_rng(0).integers(1, 199, len(probes))) % 400
+        trials = {"probe_subject": probes, "reference_subject": others, "ok": np.arange(len(probes)) % 19 == 0}
+        plan = {
+            "format": 1, "subjects": {"path": pl.DataFrame({"subject": range(400), "g": ["F", "M"] * 200})},
+            "variables": {"g": {}}, "effect": {"fmr": {"ratio": 2}},
+            "systems": {"a": {"comparisons": {"path": pl.DataFrame(trials), "decision": "ok"}}},
+        }  # fmt: skip
+        result = evaluate(plan)
+        upper = only(result.differentials, metric="fmr", measure="ratio")["upper"]
+        return only(result.detectable, metric="fmr")["power"], upper
+
+    (even_power, even_upper), (hub_power, hub_upper) = power(0), power(2000)
+    # The groups are equal. An interval that still reaches past 2 could not dependably have shown that ratio.
+    assert even_upper < 2 < hub_upper
+    assert hub_power < 0.8 < even_power

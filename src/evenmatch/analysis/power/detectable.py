@@ -20,6 +20,7 @@ from evenmatch.result.results import Results
 from evenmatch.stats.power.gaps import Gap, raised, required_subjects
 
 _EVERYONE = 1e10
+_UNEVEN = "A few people have so many of a group's trials that it counts as a smaller group."
 _TOO_FEW = "These sizes could not dependably reveal a gap of any size."
 
 
@@ -132,13 +133,15 @@ class _Tests:
         if baseline == 1 or any(side.effect is None for side in sides):
             note = "Every trial is an error, so no rate can be higher." if baseline == 1 else _TOO_FEW
             return {"gap": None, "power": None if planned is None else 0.0, "note": note}
-        groups = sorted((side.group(self.family.share) for side in sides), key=lambda group: -group.trials)
+        smaller = [side.smaller_equivalent(self.family.share, self.plan.analysis.alpha) for side in sides]
+        groups = [group or side.group(self.family.share) for group, side in zip(smaller, sides, strict=True)]
+        groups.sort(key=lambda group: -group.trials)
         test = Gap(baseline, groups[0], None if self.benchmark else groups[1], self.alpha, either=True)
         level = test.detectable(power, tolerance=1e-3)
         return {
             "gap": None if level is None else level - baseline,
             "power": None if planned is None else round(test.power(planned), 4),
-            "note": joined(_TOO_FEW if level is None else None, self.family.note),
+            "note": joined(_TOO_FEW if level is None else None, _UNEVEN if any(smaller) else None, self.family.note),
         }
 
     def _required_for_rates(self) -> int | None:

@@ -11,11 +11,16 @@ from evenmatch.result.rates import RateRow
 from evenmatch.result.results import Results
 from evenmatch.result.scenario import DurationRow
 from evenmatch.result.scores import ScoreRow
+from evenmatch.stats.estimate import interval
 from evenmatch.stats.power.groups import PAIR_SHARE, Group, Sampling
+from evenmatch.stats.power.settle import Observed
 from evenmatch.stats.roots import rough_root
 
 ENOUGH_ERRORS = 30
 """With fewer, the errors say little of how they cluster."""
+_EVEN_ENOUGH = 0.75
+"""The mean trials per person over those of a typical trial's person."""
+_FAR_WIDER = 1.5
 MOST_SHARE = 0.99
 MOST_PAIRED_SHARE = (MOST_SHARE - PAIR_SHARE) / 2
 
@@ -33,12 +38,14 @@ class ObservedRate:
     per_subject: float | None
     per_pair: float | None
     withheld: bool
+    width: float = 0.0
+    """Of its interval."""
 
     @classmethod
     def of(cls, row: RateRow) -> "ObservedRate":
         return cls(
             row.group, row.subjects or 0, row.trials or 0, row.errors or 0, row.design_effect,
-            row.trials_per_subject, row.trials_per_pair, row.withheld,
+            row.trials_per_subject, row.trials_per_pair, row.withheld, (row.upper or 0) - (row.lower or 0),
         )  # fmt: skip
 
     @property
@@ -61,6 +68,24 @@ class ObservedRate:
                 # Most people met most others, and are taken to go on doing so as the group grows.
                 sampling = replace(sampling, per_subject=math.inf, evenness=mean_trials / everyone)
         return Group(sampling, self.subjects, self.trials, subject_trials)
+
+    def smaller_equivalent(self, subject_share: float, alpha: float) -> Group | None:
+        """A group of like people with an interval as wide, where a few people's many trials make it far wider."""
+        if not self.effect or not self.uneven:
+            return None
+        observed = Observed(self.group(subject_share), self.rate, self.effect)
+
+        def width(subjects: float) -> float:
+            lower, upper = interval(observed.grown(subjects - self.subjects), alpha)
+            return upper - lower
+
+        if self.width <= _FAR_WIDER * width(self.subjects):
+            return None
+        return observed.group.sampling.of(rough_root(lambda n: width(n) - self.width, 2, self.subjects, tolerance=0.5))
+
+    @property
+    def uneven(self) -> bool:
+        return self.trials * (2 if self.per_pair else 1) < _EVEN_ENOUGH * self.subjects * (self.per_subject or 0)
 
 
 class Pooled(NamedTuple):

@@ -17,6 +17,10 @@ from evenmatch.stats.power.settle import MOST_GROWTH, Observed, Projection, more
 from evenmatch.stats.rates import Rate
 from evenmatch.stats.summaries import summary_of
 
+_SAYS_NOTHING = 0.5
+"""The width of a rate's interval."""
+_UNEVEN = "A few people have too many of the trials to say how many more would settle this. Spread them more evenly."
+
 Judged = TypeVar("Judged", DifferentialRow, CriterionRow)
 
 
@@ -40,6 +44,9 @@ def _settled(plan: Plan, families: Families, row: Judged, limit: float) -> Judge
     project = _of_rates(plan, family, row, labels) if family.rates else _of_means(plan, family, row, labels)
     if project is None:
         return row
+    behind = _counted_in(family) if row.measure == "ratio_to_overall" else labels
+    if family.rates and any(_rests_on_few(plan, family, family.rates[label]) for label in behind):
+        return row.model_copy(update={"note": joined(row.note, _UNEVEN)})
     smallest, analysis = min(family.subjects[label] for label in labels), plan.analysis
     allowed = MEASURES[row.measure].allowed_range(limit)
     more = more_subjects(project, smallest, allowed, analysis.alpha, analysis.power)
@@ -54,6 +61,11 @@ def _counted_in(family: Family) -> list[str | None]:
     if len(family.subjects) == 1:
         return [None]
     return [label for label, rate in family.rates.items() if label is not None and not rate.withheld]
+
+
+def _rests_on_few(plan: Plan, family: Family, rate: ObservedRate) -> bool:
+    smaller = rate.smaller_equivalent(family.share, plan.analysis.alpha)
+    return smaller is not None or (rate.uneven and rate.width > _SAYS_NOTHING)
 
 
 def _of_means(plan: Plan, family: Family, row: Judged, labels: list[str | None]) -> Projection | None:
