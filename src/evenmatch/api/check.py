@@ -6,6 +6,7 @@ from pathlib import Path
 from shlex import join
 
 from evenmatch._files import write_files
+from evenmatch.api.frames import with_paths
 from evenmatch.api.provenance import provenance
 from evenmatch.api.result import PathLike, Result
 from evenmatch.conformance.departures import plan_changes
@@ -32,7 +33,7 @@ def check(plan: PathLike | Plan | Mapping[str, object], *, register: bool = Fals
     Raises:
         InputError: The plan is not valid, or a different version of it is already registered.
     """
-    plan = as_plan(plan)
+    plan = as_plan(with_paths(plan, "", {}) if isinstance(plan, Mapping) else plan)
     if register:
         _register(plan)
     registration = find_registration(plan)

@@ -77,6 +77,9 @@ class Inputs:
         kept: T = self._kept[name]
         return kept
 
+    def is_frame(self, path: str) -> bool:
+        return path in self._frames
+
     def path(self, relative: str, key: str) -> Path:
         """One file, which must exist."""
         return self._register(self._locate(relative), key)

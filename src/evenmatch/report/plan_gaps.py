@@ -1,5 +1,6 @@
 """The gaps of a test plan for the terminal, each cause once."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from evenmatch.plan.model import Plan
@@ -18,7 +19,8 @@ def grouped_gaps(rows: Sequence[ConformanceRow], plan: Plan | None) -> list[str]
                 waiting.setdefault(field, []).append(row.id)
         else:
             causes.setdefault((row.field or row.detail, row.status), []).append(row)
-    lines = [_line(alike) for alike in causes.values()]
+    said: set[str] = set()
+    lines = [_line(alike, said) for alike in causes.values()]
     fields = [f"{field} ({', '.join(ids)})" for field, ids in waiting.items()]
     return [f"Placeholders still stand for: {'; '.join(fields)}."] * bool(fields) + lines
 
@@ -30,8 +32,12 @@ def _is_placeholder(written: Mapping[str, object], field: str) -> bool:
     return isinstance(value, str) and not is_stated(value)
 
 
-def _line(rows: Sequence[ConformanceRow]) -> str:
-    first, details = rows[0], " ".join(dict.fromkeys(row.detail for row in rows))
+def _line(rows: Sequence[ConformanceRow], said: set[str]) -> str:
+    """Without the sentences that an earlier line has `said`."""
+    sentences = dict.fromkeys(part for row in rows for part in re.split(r"(?<=\.) (?=[A-Z'])", row.detail))
+    new = [sentence for sentence in sentences if sentence not in said]
+    said.update(new)
+    first, details = rows[0], " ".join(new) or "As above."
     fields = ", ".join(field for field in (first.field or "").split(", ") if field not in details)
     ids = ", ".join(row.id for row in rows)
     return f"{ids} ({first.status}): {first.requirement.rstrip('.')}. {details}" + f" [{fields}]" * bool(fields)

@@ -12,6 +12,7 @@ from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import printable
 from evenmatch.report.claims.gaps import Findings
 from evenmatch.report.comparison.words import audit_headline
+from evenmatch.report.plan_gaps import grouped_gaps
 from evenmatch.report.sentences.decisions import conformance_sentence, grounds, rule_and_scope
 from evenmatch.report.sentences.gaps import nothing_found
 from evenmatch.report.sentences.page import page_of
@@ -21,7 +22,7 @@ from evenmatch.report.summary import gravest_first, title_of, who
 from evenmatch.report.view import View, grouped
 from evenmatch.report.wording import count, first_few, number, paragraph, short_threshold, value_format, with_interval
 from evenmatch.result.results import Results
-from evenmatch.result.verdicts import ConformanceRow, ForecastRow
+from evenmatch.result.verdicts import ForecastRow
 
 MOST = 6
 """Lines of one kind."""
@@ -107,20 +108,12 @@ def _forecast(row: ForecastRow) -> str:
     return f"{metric_entry(row.metric).short} by {row.variable}: {', '.join(parts) or row.note}"
 
 
-def _requirement(row: ConformanceRow) -> str:
-    fields = ", ".join(field for field in (row.field or "").split(", ") if field not in row.detail)
-    return f"{row.id} ({row.status}): {row.requirement.rstrip('.')}. {row.detail}" + f" [{fields}]" * bool(fields)
-
-
 def _test_plan(view: View) -> Iterator[Line]:
     """Every gap, since closing them is what a plan is checked for."""
     results = view.results
     for level in ("shall", "should"):
-        gaps = [
-            _requirement(row)
-            for row in results.conformance
-            if row.level == level and row.status in ("unmet", "deviation")
-        ]
+        rows = [row for row in results.conformance if row.level == level and row.status in ("unmet", "deviation")]
+        gaps = grouped_gaps(rows, results.plan)
         yield from _items(f"Gaps in what the standard says you {level} do", gaps, len(gaps))
     changes = [f"{row.field}: {row.planned or 'absent'} is now {row.found or 'absent'}" for row in results.departures]
     yield from _items("Changed since the plan was registered", changes, len(changes))

@@ -202,6 +202,15 @@ SHAPES = {
     | {"s.csv": rows("p{a:02}_L_index_{i},p{b:02}_L_index_{j},{s}", "a,b,score")
        + rows("p{a:02}_L_index_0,p{a:02}_R_index_{j},{s}", None, EYES)
        + rows("p{a:02}_L_index_0,p{a:02}_L_thumb_{j},{s}", None, EYES)},
+    "eyes without a header": WHO
+    | {"s.txt": rows("p{a:02} L p{b:02} L {s}") + rows("p{a:02} L p{a:02} R {s}", None, EYES)},
+    "kinds of attack": WHO | {"s.csv": rows("p{a:02},p{b:02},bonafide,{s}", "a,b,kind,score") + "p00,p00,print,0.9\n"},
+    "several images to a template": NUMBERED
+    | {
+        "meta.csv": samples("{t},{a},a{t}.jpg", "TEMPLATE_ID,SUBJECT_ID,FILENAME") + samples("{t},{a},b{t}.jpg"),
+        "s.txt": rows("{t} {u} {mated} {s}"),
+    },
+    "people in the sample table": {"m.csv": samples("T{t},k{a},{sex}", "tpl,owner,sex"), "s": rows("T{t} T{u} {s}")},
     "poses": WHO | {"s.csv": rows("p{a:02}_left.png,p{b:02}_right.png,{s}", "a,b,score")},
     "samples under people's names": WHO | {"s.csv": rows("p{a:02}/{i},p{b:02}/{j},{s}", "speaker1,speaker2,score")},
     "a score among the people": {"who.csv": people("p{0:02},{1},{0}.5", "id,sex,vision score")}
@@ -294,6 +303,14 @@ OPEN = {
     "samples against themselves": ("subject_pattern", {"m.csv": matrix(samples("x{t}").split(), UNIT @ UNIT.T)}),
     "vectors of nobody": ("samples", WHO | {"v.npy": VECTORS}),
     "no scores": ("path", WHO),
+    "groups or systems": (
+        "path_pattern",
+        {
+            f"{word}-{name}.txt": rows("{s}", None, where(sex=group, name=name))
+            for group, word in (("F", "blue"), ("M", "red"))
+            for name in ("genuine", "impostor")
+        },
+    ),
     "NA as a region": (
         "missing",
         SHAPES["score first"] | {"who.csv": people(header="subject,region").replace("M", "NA") + "p98,G\n"},
@@ -365,6 +382,12 @@ def test_the_months_of_a_gate_are_one_system(tmp_path, month):
     every = pl.concat(pl.read_csv(text.encode()) for text in files.values())
     wanted = Counter((gender, 1, score >= 0.4) for gender, score in every.select("gender", "similarity").rows())
     assert counted(tmp_path, plan=parse_plan(plan | {"threshold": {"value": 0.4}}, "plan")) == {"log": wanted}
+
+
+def test_a_vector_of_labels_is_no_system(tmp_path):
+    lines = save(tmp_path, {"y.txt": rows("{mated}"), "out.txt": rows("{s}")}).lines
+    assert lines[1:2] == ["  out: nobody is named, 48 mated and 144 non-mated trials"]
+    assert list(load_plan(tmp_path / "plan.toml").systems) == ["out"]
 
 
 def test_a_table_of_rates_is_sent_to_compare(tmp_path):

@@ -105,6 +105,7 @@ def add_comparisons(draft: Draft, reading: Reading, lookups: Lookups) -> None:
     used = {*roles.values(), *(score.name for score in scores)}
     used |= {column.name for pair in (link.instance_columns if link else ()) for column in pair}
     pattern = pattern_of(draft, link) if link else None
+    used |= {name for name in seen.columns if suggests(name, "operation")}
     used |= describe_rows(draft, seen, link, used)
     for score in scores:
         own = roles | {"score" if score.labels is None and score.is_numeric else "decision": score.name}
@@ -245,6 +246,15 @@ def _questions(reading: Reading, lookups: Lookups) -> Keys:
             question = f"no trial has the same person on both sides, where ids are like {example}. Spell the ids alike "
             question += f'or, if there are only non-mated trials, write "{probe.column.name}"'
             return {"probe_subject": Open(probe.column.name, question)}
+    if link is not None and link.probe is link.reference:
+        people = link.sides[0].column
+        others = [own for own in id_columns(seen) if own not in (people, reading.score) and own.count > 20]
+        others = [own for own in others if not own.is_unique and steadiness(own.cells, people.cells) < 1]
+        if doubts := [own.name for own in others if not suggests(own.name, "condition", "measurement")]:
+            question = (
+                f'write "{people.name}" if every row is that person\'s own attempt. If {doubts[0]} says whom they '
+            )
+            return {"subject": Open(people.name, question + "were compared with, give init the table that explains it")}
     if link is not None:
         return _two_instances(link)
     if reading.label is not None and (lookups.likeliest is None or not ids):

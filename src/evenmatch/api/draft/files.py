@@ -153,6 +153,10 @@ def _look(file: Path, path: str, most: int) -> Seen:
         return opened("matrix")
     if _holds_vectors(table, top):
         return Seen((path,), form="vectors")
+    if table.columns == (LONE_COLUMN,) and not re.search("(?i)decision|pred|accept", file.name):
+        if (lone := opened()).columns[LONE_COLUMN].labels is None:
+            return lone
+        return opened(width=1)
     own = [name.strip() for name in table.columns]
     return opened(width=len(own) if own != [LONE_COLUMN] and _is_data(own, top) else 0)
 

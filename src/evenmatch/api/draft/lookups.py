@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 import polars as pl
 
-from evenmatch.api.draft.columns import Column, share_in
+from evenmatch.api.draft.columns import Column, share_in, steadiness
 from evenmatch.api.draft.files import Seen
 from evenmatch.api.draft.names import is_demographic, name_for, names_people, squashed, suggests, words
 from evenmatch.api.draft.roles import id_columns
@@ -28,6 +28,8 @@ class SampleList:
     table: Seen
     sample: Column
     subject: Column
+    is_sure: bool
+    """If not, its rows may as well be people."""
 
     def people(self, samples: pl.Series) -> pl.Series:
         rows = pl.DataFrame({"sample": self.sample.cells, "subject": self.subject.cells}).drop_nulls().unique("sample")
@@ -40,8 +42,8 @@ class Lookups:
         for table in tables:
             if len(table.unnamed) > 1:
                 _name_columns(table)
-        self.samples = [found for table in tables if (found := _sample_list(table, tables))]
-        listed = [found.table for found in self.samples]
+        self.samples = [found for table in tables for found in _sample_lists(table, tables)]
+        listed = [found.table for found in self.samples if found.is_sure]
         self.rosters = [Roster(table, ids) for table in tables if table not in listed for ids in _keys(table)]
         self.rosters.sort(key=lambda roster: (not _says_subject(roster), -_demographics(roster.table)))
         self.rosters += [Roster(found.table, found.subject) for found in self.samples]
@@ -92,7 +94,8 @@ def _name_columns(table: Seen) -> None:
         table.rename(names)
 
 
-def _sample_list(table: Seen, tables: Sequence[Seen]) -> SampleList | None:
+def _sample_lists(table: Seen, tables: Sequence[Seen]) -> list[SampleList]:
+    """With a column of people that its name, another table or the demographics beside it give away."""
     ids = id_columns(table)
     elsewhere = [ids for other in tables if other is not table for ids in _keys(other)[:1] if ids.is_unique]
 
@@ -102,9 +105,12 @@ def _sample_list(table: Seen, tables: Sequence[Seen]) -> SampleList | None:
 
     named = [column for column in ids if names_people(column.name)]
     named += [column for column in ids if squashed(column.name) in ("id", "label") and not column.is_unique]
-    for subject in [*named, *filter(is_listed, ids)][:1]:
-        samples = [column for column in ids if column is not subject and column.count >= 0.9 * len(table.rows)]
-        usual = [column for column in ids if column.name == table.column("sample") and column.count >= subject.count]
-        if usual or (samples and not subject.is_unique):
-            return SampleList(table, (usual or samples)[0], subject)
-    return None
+    told = [*named, *filter(is_listed, ids)]
+    traits = [column for name, column in table.columns.items() if is_demographic(name)]
+    repeating = [own for own in ids if _MOST_GROUPS < own.count < 0.9 * len(table.rows) and own.dates is None]
+    likely = [own for own in repeating if all(steadiness(trait.cells, own.cells) == 1 for trait in traits)]
+    for subject in (told or likely)[:1]:
+        samples = [own for own in ids if own.count > subject.count or own.name == table.column("sample")]
+        samples = [own for own in samples if own is not subject and steadiness(subject.cells, own.cells) == 1]
+        return [SampleList(table, sample, subject, bool(told)) for sample in samples]
+    return []

@@ -36,11 +36,12 @@ _HINTS = {
     "instance": r"eye|finger|hand|instance|fgp",
     "quality": r"quality|nfiq|ofiq",
     "condition": r"device|site|operator|camera|cam|sensor|scanner|microphone|mic|channel|gate|lane|kiosk|terminal"
-    r"|location|station|airport|lighting|illumination|pose|environment|glasses|mask|firmware",
+    r"|location|station|airport|flight|lighting|illumination|pose|environment|glasses|mask|firmware",
     "measurement": r"quality|nfiq|ofiq|liveness|pad|spoof|threshold|time|duration|seconds|ms|latency|yaw|pitch|roll"
     r"|sharpness|blur|brightness|snr|det|detection|rank|fold|index|row|year|eye",
     "bookkeeping": r"date|form|method|role|session|set|split|fold|name|notes?|comments?|visit|sample|result|outcome"
     r"|status|decision|reason|error|code|threshold|attempt|attack|label|consent",
+    "operation": r"decision|threshold",
     "date": r"date|time|timestamp|datetime|day|when|ts",
     "system": r"system|sys|vendor|model|alg|algo|algorithm|matcher|engine|version|v|run|epoch|dev|eval|test|train|val",
     "part": r"part|shard|chunk|batch|fold|day|week|month|w|q|(19|20)\d\d(\d\d){0,2}|jan(uary)?|feb(ruary)?|mar(ch)?"
@@ -61,6 +62,7 @@ _KINDS: dict[Kind, str] = {
 _VALUES = {
     "sex": r"[fmw]|(fe)?males?|(wo)?m[ae]n",
     "ethnicity": r"african|asian|caucasian|indian|black|white|hispanic|latino|(east|south).?asian|middle.?eastern",
+    "skin_tone": r"(dark|light)(er)?|medium",
     "age": r"young(er)?|old(er)?|middle|child(ren)?|adults?|seniors?|(under|over)\d\d|\d\d(-|to)\d\d",
     "region": r"north|south|east|west|central|africa|asia|europe|americas?|oceania",
     "group": r"(group|grp|cohort).?\w+|(african|asian|black|white|indian|caucasian)_(fe)?males?",

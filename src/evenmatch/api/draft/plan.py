@@ -12,7 +12,7 @@ from evenmatch.api.draft.trial import Outcome, try_draft
 from evenmatch.api.result import PathLike
 from evenmatch.errors import InputError
 
-_LEAVE_COUNTS = {"value", "direction", "failure_values", "missing", "date_order"}
+_LEAVE_COUNTS = {"value", "direction", "failure_values", "missing", "date_order", "path_pattern"}
 """Open keys whose answers do not change whose the trials are."""
 
 

@@ -99,6 +99,8 @@ def score_columns(seen: Seen) -> list[Column]:
     if named:
         return [*named, *fractions, *whole]
     ids, label = id_columns(seen), label_column(seen)
+    if len(fractions) == len(seen.columns):
+        return fractions
     if label is not None and label.labels is not None:
         # Sorted ids can seem to tell the labels apart, so two columns are kept for them.
         whole = whole if len(ids) != 2 else []

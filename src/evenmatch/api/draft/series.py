@@ -4,14 +4,14 @@ import glob
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations, permutations, takewhile
+from itertools import combinations, permutations, product, takewhile
 from pathlib import Path
 
 import polars as pl
 
 from evenmatch.api.draft.columns import Column
 from evenmatch.api.draft.files import Seen, is_unnamed
-from evenmatch.api.draft.keys import Assumed, Draft, Open, listing
+from evenmatch.api.draft.keys import Draft, Open, listing
 from evenmatch.api.draft.names import name_for, squashed, suggests
 from evenmatch.api.draft.patterns import escaped
 from evenmatch.api.draft.roles import id_columns, label_column, score_columns
@@ -69,12 +69,7 @@ def _tables(files: list[Seen], folder: Path, draft: Draft) -> list[Seen]:
         if len(apart) == 1 and "group" not in groups.values() and not id_columns(files[0]):
             groups[apart[0]] = "group"
         systems = {"": list(range(len(files)))}
-    elif len(sets) > 1 and not id_columns(files[0]) and labelled:
-        draft.notes.append(
-            f"{listing(systems)} are taken for systems. If they are groups of people, give one system all the files, "
-            "add (?P<group>...) to its `path_pattern`, and add [variables.group]."
-        )
-    elif len(sets) > 1 and len({seen.length for seen in files}) > 1:
+    elif len(sets) > 1 and len({sum(seen.length for seen in own) for own in sets}) > 1:
         draft.notes.append(
             f"{listing(systems)} are taken for systems, though they differ in length. If they are parts of one "
             "system's trials, list them all in its `path`."
@@ -131,8 +126,7 @@ def _are_systems(sets: Sequence[Sequence[Seen]], folder: Path, names: Sequence[S
         return True
     firsts = [files[0] for files in sets]
     if not (ids := id_columns(firsts[0])):
-        # Systems are run on the same trials, so theirs are equally many.
-        return len({tuple(sorted(seen.length for seen in files)) for files in sets}) == 1 or len(sets[0]) == 1
+        return len(sets[0]) == 1 or _score_alike(*sets[:2])
     on_disk = {folder / seen.paths[0]: seen for seen in sorted(firsts, key=lambda seen: len(seen.paths[0]))}
     copies = find_copies({path: None for path in on_disk if path.is_file()})
     distinct = [seen for path, seen in on_disk.items() if path not in copies][:12]
@@ -148,6 +142,20 @@ def _are_systems(sets: Sequence[Sequence[Seen]], folder: Path, names: Sequence[S
     return not columns or any(share > 0.05 for share in shared)
 
 
+def _score_alike(ours: Sequence[Seen], theirs: Sequence[Seen]) -> bool:
+    """Whether bare scores rise and fall together, as those of two systems on the same trials do."""
+    one, other = (sorted(files, key=lambda seen: seen.length) for files in (ours, theirs))
+    if [seen.length for seen in one] != [seen.length for seen in other]:
+        return False
+    for pair in product(one, other):
+        scores = [column.numbers for seen in pair for column in score_columns(seen)[:1]]
+        if len(scores) == 2 and len(scores[0]) == len(scores[1]):
+            rows = pl.DataFrame(scores, ["a", "b"]).drop_nans()
+            if abs(rows.select(pl.corr("a", "b", method="spearman")).item() or 0) * len(rows) ** 0.5 > 4:
+                return True
+    return False
+
+
 def _path_pattern(pieces: Sequence[Sequence[str]], groups: dict[int, str], columns: dict[str, list[str]]) -> object:
     def either(values: Sequence[str]) -> str:
         return "|".join(map(escaped, sorted(set(values), key=lambda value: (-len(value), value))))
@@ -160,7 +168,8 @@ def _path_pattern(pieces: Sequence[Sequence[str]], groups: dict[int, str], colum
     first = next((at for at, part in enumerate(parts) if "(?P<" in part), 0)
     pattern = "".join(parts[first:]) + "$"
     if "group" in columns and not name_for(columns["group"]):
-        return Assumed(pattern, "the files are taken for groups of people. If they are systems, draft each alone")
+        question = f"are {listing(sorted(set(columns['group'])))} groups of people? If so, write '{pattern}'. If they "
+        return Open(pattern, question + "are systems, run init on the files of each alone")
     return pattern
 
 

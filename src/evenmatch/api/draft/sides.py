@@ -210,12 +210,12 @@ def _compares_with_itself(evidence: Evidence, link: Link, listed: bool) -> bool:
 def _find_instances(link: Link, evidence: Evidence) -> None:
     """Sets aside the trials of one person's different eyes or fingers."""
     probe, reference = link.sides
-    few = [own for own in evidence.seen.columns.values() if 1 < own.count <= _MOST_INSTANCES]
+    few = [own for own in evidence.seen.columns.values() if 0 < own.count <= _MOST_INSTANCES]
     few = [own for own in few if own not in (probe.column, reference.column) and not suggests(own.name, "condition")]
     for one, other in combinations([own for own in few if own.labels is None or names_instance(own.name)][:20], 2):
         told = names_instance(one.name) and names_instance(other.name)
         paired = told or is_unnamed(one.name) or without_side(one.name) == without_side(other.name)
-        paired = paired and share_in(one.distinct, other.distinct) >= 0.5
+        paired = paired and one.distinct.is_in(other.distinct.implode()).any()
         if paired and _tells_apart(link, evidence, one.cells, other.cells, told):
             turned = is_unnamed(one.name) or probe_likeness(one.name) < probe_likeness(other.name)
             link.instance_columns.append((other, one) if turned else (one, other))
@@ -257,7 +257,11 @@ def _one_sided(evidence: Evidence, ids: Sequence[Column]) -> Link | None:
             linked = other is not None and steadiness(side.people.filter(labels), other.cells.filter(labels)) == 1
             repeated = other is not None and side.people.filter(labels).n_unique() < labels.sum()
             likely = roster or (side.is_direct and (told or (repeated and people > HANDFUL)))
-            if likely and (linked or other is None):
+            # Ids of one kind on both sides are samples, and no side's are people.
+            alike = (
+                other is not None and share_in(other.distinct, roster.ids.distinct if roster else column.distinct) > 0.3
+            )
+            if likely and not alike and (linked or other is None):
                 is_probe = not is_unnamed(column.name) and suggests(column.name, "probe")
                 link = Link(side if is_probe else None, None if is_probe else side, labels, ~labels, roster)
                 link.other_sample, link.merit = other, (roster is not None, bool(told), people)

@@ -54,7 +54,8 @@ class VectorFile:
 
     def matrix(self) -> Floats:
         """A row to each row of the sample table, in the file's own type."""
-        self._stamp.check()
+        if self._stamp.state is not None:  # A frame has no file.
+            self._stamp.check()
         with self._lock:
             if self._matrix is None:
                 self.hold(self._load(), self._order)
@@ -106,9 +107,10 @@ def open_vectors(spec: Embeddings, inputs: Inputs, key: str) -> tuple[VectorFile
 
 
 def _open(spec: Embeddings, inputs: Inputs, key: str) -> tuple[VectorFile, Table]:
-    path = inputs.path(spec.path, f"{key}.path")
+    is_frame = inputs.is_frame(spec.path)
+    path = Path(spec.path) if is_frame else inputs.path(spec.path, f"{key}.path")
     expect = (spec.subject, spec.sample, spec.role)
-    load, own = _loader(path, spec, inputs, key)
+    load, own = (_table_loader if is_frame else _loader)(path, spec, inputs, key)
     file, stored = VectorFile(path, load), load()
     if stored.described.width:
         own = Table(str(path), [Opened(InMemory(str(path), stored.described))], Options(key))
@@ -142,6 +144,11 @@ def _loader(path: Path, spec: Embeddings, inputs: Inputs, key: str) -> tuple[Cal
         files = {file: _archive(file, path, inputs, key) for file in dict.fromkeys(entry.file for entry in entries)}
         entries = [entry._replace(file=files[entry.file]) for entry in entries]
         return partial(containers.from_script, entries, str(path)), None
+    return _table_loader(path, spec, inputs, key)
+
+
+def _table_loader(path: Path, spec: Embeddings, inputs: Inputs, key: str) -> tuple[Callable[[], Stored], Table | None]:
+    wanted = spec.vector if "vector" in spec.model_fields_set else None
     table = _as_table(spec, inputs, key)
     found = containers.vector_columns(table, wanted)
     if len(found) != 1:

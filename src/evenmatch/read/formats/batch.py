@@ -18,7 +18,10 @@ from evenmatch.read.formats.dates import as_dates
 from evenmatch.read.formats.lookup import distinct_rows
 
 _YES = "1 1.0 true t yes y match matched accept accepted mated genuine target same wahr vrai"
-_NO = "0 0.0 -1 -1.0 false f no n reject rejected impostor imposter different falsch faux"
+_YES += " gen pos positive authentic client"
+_NO = (
+    "0 0.0 -1 -1.0 false f no n reject rejected impostor imposter different falsch faux imp neg negative diff mismatch"
+)
 _DITTO_MARKS = ['"', "''", "\u3003", "\u201d"]
 _NEGATED = [f"{no}{gap}{word}" for no in ("non", "no", "not") for gap in ("", "-", "_", " ")
             for word in ("match", "matched", "mated", "target")]  # fmt: skip

@@ -23,7 +23,7 @@ _TELLING = {*_ATTACKS, *_BONA_FIDE, "target", "nontarget", "non-target", "impost
 _NO_ATTACK = {*_TELLING, "none", "null", "na", "n/a", "nan", "-", "normal", "zero-effort", "zero_effort"} - {*_ATTACKS}
 _NO_ATTACK |= {"no attack", "no_attack", "original", "human", "authentic"}
 _NO_ATTACK |= {word for word, value in FLAGS.items() if not value}
-_ATTACK_COLUMNS = ("probe_attack_type", "attack_type", "attack", "is_attack", "spoof", "is_spoof")
+_ATTACK_COLUMNS = ("probe_attack_type", "attack_type", "attack", "is_attack", "spoof", "is_spoof", "pai")
 _KINDS = FLAGS | dict.fromkeys(_ATTACKS, ATTACK)
 _MOST_COLUMNS = 30
 """How many unused columns are searched for labels."""
@@ -46,6 +46,9 @@ class Labels:
         ]
         types = _without_scores(table, types)
         others = _label_columns(table, [name for name in table.columns if name not in (mated, *types, *used)])
+        # Beside the standard's own word for a genuine presentation, any other names a kind of attack.
+        types += [name for name in others if table.head([name]).text(name).str.contains("(?i)^bona.?fide$").any()]
+        others = [name for name in others if name not in types]
         if table.layout and table.layout.attack_in:
             others.append(table.layout.attack_in)
         return cls(mated, tuple(types), tuple(others))
