@@ -22,7 +22,7 @@ def test_the_test_plan_has_the_logo(tmp_path):
 
 
 def test_a_frame_of_vectors_stands_for_a_path():
-    vectors = pl.DataFrame({"subject": list("aabb"), "vector": [[1.0, 0], [1, 0.1], [0, 1], [1, 0.2]]})
+    vectors = pl.DataFrame({"subject": list("aabb"), "vector": np.array([[1, 0], [1, 0.1], [0, 1], [1, 0.2]])})
     plan = {"format": 1, "threshold": {"value": 0.5}, "systems": {"v": {"embeddings": {"path": vectors}}}}
     assert len(evenmatch.check(plan).conformance)
     rates = evenmatch.evaluate(plan, skip=["scores", "sweep", "robustness"]).rates

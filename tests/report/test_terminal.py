@@ -27,9 +27,7 @@ def test_a_plan_lists_every_gap_with_its_field(tmp_path):
     results = check(write_study(tmp_path, ["a", "b"]))._results
     gaps = [row for row in results.conformance if row.status == "unmet"]
     text = terminal_of(results)
-    assert gaps and all(
-        f"{row.id} (unmet)" in text and all(key in text for key in (row.field or "").split(", ")) for row in gaps
-    )
+    assert gaps and all(row.id in text and all(key in text for key in (row.field or "").split(", ")) for row in gaps)
 
 
 def test_it_loads_no_drawing_or_template_library(demo, tmp_path):

@@ -153,12 +153,11 @@ def _look(file: Path, path: str, most: int) -> Seen:
         return opened("matrix")
     if _holds_vectors(table, top):
         return Seen((path,), form="vectors")
-    if table.columns == (LONE_COLUMN,) and not re.search("(?i)decision|pred|accept", file.name):
-        if (lone := opened()).columns[LONE_COLUMN].labels is None:
-            return lone
-        return opened(width=1)
+    if table.columns == (LONE_COLUMN,):
+        is_decision = re.search("(?i)decision|pred|accept", file.name)
+        return lone if (lone := opened()).columns[LONE_COLUMN].labels is None or is_decision else opened(width=1)
     own = [name.strip() for name in table.columns]
-    return opened(width=len(own) if own != [LONE_COLUMN] and _is_data(own, top) else 0)
+    return opened(width=len(own) if _is_data(own, top) else 0)
 
 
 def _not_a_table(inputs: Inputs, file: Path, path: str) -> Seen | None:
