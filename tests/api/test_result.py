@@ -108,6 +108,7 @@ def test_plots_draw_the_results_own_numbers(result):
     shown = [text.get_text() for text in result.plot("cross_group", variable="age").axes[0].texts]
     assert sorted(shown) == sorted(f"{round(cell * 10_000):,}" for cell in cells)
     figure = result.plot("distributions", metric="non_mated_score")
+    assert drawn(result.plot("distributions", metric="fmr")) == drawn(figure)
     assert [text.get_text() for text in figure.legends[0].get_texts()] == ["old: F", "old: M", "new: F", "new: M"]
     assert figure._repr_png_().startswith(b"\x89PNG")
 

@@ -5,6 +5,7 @@ import io
 import pypdf
 import pytest
 
+import evenmatch
 from evenmatch.report.build import build
 from evenmatch.report.document import Figure
 from evenmatch.report.render import render
@@ -65,6 +66,13 @@ def test_the_demo_keeps_within_its_pages(demo, demo_files):
     assert len(pages(demo_files["report.pdf"])) <= 62
     brief = pages(render(demo, ["pdf"], brief=True)["report.pdf"])
     assert len(brief) <= 4 and "Could have missed" in " ".join(brief)
+
+
+def test_the_brief_of_a_comparison_has_a_figure_and_a_table_to_hand_over(tmp_path):
+    rows = "system,group,fnmr\na,F,0.02\na,M,0.01\nb,F,0.05\nb,M,0.04\n"
+    (tmp_path / "rates.csv").write_text(rows)
+    files = render(evenmatch.compare(tmp_path / "rates.csv")._results, ["svg", "tex"], brief=True)
+    assert {name.partition("/")[0] for name in files} == {"figures", "tables"}
 
 
 def test_the_conclusions_open_the_report_and_the_signatories_close_it():

@@ -140,6 +140,11 @@ def _details(view: View) -> Iterator[Section]:
         caption = f"Rates by period, with {view.level} intervals{view.of(alarm.outcome.system)}. A ring marks an alarm."
         yield Section("Since when", [Figure(caption, trend_pictures(view, alarm.outcome, alarm.leading.variable))])
     yield from forests[1:]
+    if view.results.provenance.kind == "comparison" and view.results.systems:
+        from evenmatch.report.comparison.section import leading_front
+
+        front = leading_front(view)
+        yield from (replace(front, blocks=[_cut(block, *_CUTS[0])]) for block in front.blocks)
 
 
 def _closing(view: View) -> list[Section]:

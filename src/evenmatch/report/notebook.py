@@ -88,7 +88,13 @@ class _Request:
         self._metric, self._variable = metric, variable
 
     def metric(self, known: Iterable[str]) -> str:
-        ordered = sorted(set(known), key=metric_order)
+        if not (ordered := sorted(set(known), key=metric_order)):
+            return ""  # The table is empty, which the chart's own message explains.
+        if self._metric and self._metric not in ordered and metric_entry(self._metric).error:
+            # An error rate stands for the scores that it is counted on.
+            for entry in map(metric_entry, ordered):
+                if entry.kind == "score" and entry.trials == metric_entry(self._metric).trials:
+                    return entry.key
         return _choice("metric", self._metric, ordered) or ""
 
     def variable(self, known: Iterable[str | None]) -> str | None:
@@ -102,7 +108,8 @@ class _Request:
 
     def lines(self, rows: Sequence[R], metric: str) -> dict[str, list[R]]:
         """Each group's rows, or everyone's where there is no variable. A withheld group has no line."""
-        rows = [row for row in rows if row.metric == metric]
+        if not (rows := [row for row in rows if row.metric == metric]):
+            return {}
         variable = self.variable(row.variable for row in rows)
         lines = grouped(
             (row for row in rows if row.variable == variable and (row.group is None) == (variable is None)), self.label

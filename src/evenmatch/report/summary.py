@@ -93,15 +93,14 @@ def _tiles(view: View, claims: Claims) -> Iterator[Tile]:
         detail = "outcomes differ significantly between groups" + f"; {unplanned} exploratory" * bool(unplanned)
         yield Tile("Gaps found", f"{len(claims.uneven)} of {len(asked)}", detail, "bad" if claims.uneven else "quiet")
     required = [one for one in claims.criteria if one.rule.level == "shall"]
-    if counted_ := required or claims.criteria:
-        verdicts = Counter(one.verdict for one in counted_)
+    if judged := required or claims.criteria:
+        verdicts = Counter(one.verdict for one in judged)
         tone: Tone = "bad" if verdicts["fail"] and required else "good" if set(verdicts) == {"pass"} else "unsure"
         detail = f"{verdicts['fail']} fail, {verdicts['inconclusive']} inconclusive"
-        detail += f"; {len(claims.criteria) - len(required)} more are recommended" * (
-            len(counted_) < len(claims.criteria)
-        )
+        if recommended := len(claims.criteria) - len(judged):
+            detail += f"; {recommended} more are recommended"
         label = "Acceptance criteria" if required else "Recommended criteria"
-        yield Tile(label, f"{verdicts['pass']} of {len(counted_)} pass", detail, tone)
+        yield Tile(label, f"{verdicts['pass']} of {len(judged)} pass", detail, tone)
     if view.results.conformance:
         yield _conformance_tile(view)
 
@@ -183,11 +182,11 @@ def _criteria(view: View, claims: Claims) -> Table:
         for one in judged
         if (text := grounds(view, one))
     ]
-    caption = "The plan’s acceptance criteria" + f": {len(shown)} of {len(by_rule)}, the gravest first" * (
-        by_rule != shown
-    )
+    caption = "The plan’s acceptance criteria"
+    if len(shown) < len(by_rule):
+        caption += f": {len(shown)} of {len(by_rule)}, the gravest first"
     rows = [[rule, *row] for rule, row in zip(shown, cells, strict=True)]
-    return Table(caption, [Column("Criterion", "prose"), *columns], rows, first_few(why, 4), "criteria")
+    return Table(caption, [Column("Criterion", "prose"), *columns], rows, first_few(why, MOST_CRITERIA), "criteria")
 
 
 def _lists(lists: Mapping[str, Sequence[str]]) -> Iterator[Block]:

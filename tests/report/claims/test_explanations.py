@@ -37,6 +37,9 @@ def test_the_finding_stays_beside_what_is_left_of_it(shown, span, remainder, wor
     assert words in text.partition("At the same site, ")[2]
     assert "such as image quality, can hide a real gap" in text
     assert "Survives" not in text or remainder == "smaller"
+    opening = text.partition("Group “B”")[0]
+    assert ("at the same site." in opening) == (remainder in ("reversed", "mostly_accounted_for"))
+    assert ("it is “A” that fares worse" in text) == (remainder == "reversed")
 
 
 def test_groups_that_share_no_site_cannot_be_told_from_it(shown):

@@ -45,6 +45,15 @@ def test_a_thin_group_is_worth_a_look_in_private_and_suppressed_in_public(tmp_pa
     assert "a result was suppressed" in public and "“X”" not in public and "No gap" not in public
 
 
+def test_a_public_edition_does_not_take_what_is_left_for_the_whole(tmp_path):
+    groups = {"A": (100, 0.025), "B": (50, 0.05), "thin": (5, 1), None: (100, 0.5)}
+    results = study(tmp_path, groups, criteria=[{"metric": "fnmr", "limit": 0.2}])
+    private, public = first_page(results), first_page(make_public(results))
+    everyone_else = round(10_000 * (20 + 20 + 40) / (8 * 155))
+    assert all(f"against {everyone_else} for everyone else" in text for text in (private, public))
+    assert "1 fail" in private and "A suppressed result may fail" in public and "would settle it" not in public
+
+
 def test_the_lack_of_mated_trials_comes_before_all_else(tmp_path):
     results = study(tmp_path, {"F": (30, 0), "M": (30, 0)}, mated=False)
     stored = results.model_copy(update={"notes": []})
@@ -69,6 +78,14 @@ def test_the_most_even_system_is_not_praised_alone(tmp_path):
     text = terminal_of(study(tmp_path, {"F": (40, 0.02, 0.3), "M": (40, 0.03, 0.3)}))
     assert (
         "the most even. But s1 is worse for every group than s0. The difference in evenness is not significant" in text
+    )
+
+
+def test_nor_is_it_in_the_table_of_short_lists_or_in_a_public_edition(tmp_path):
+    results = study(tmp_path, {"F": (60, 0.02, 0.3), "M": (60, 0.2, 0.3)})
+    assert "In FNMR, s1 is the most even. But s1 is worse for every group than s0" in words_of(html_of(results))
+    assert "shows no gap. But by the estimates that are given, it is worse for every" in first_page(
+        make_public(results)
     )
 
 

@@ -120,6 +120,18 @@ def test_adjusted_figures_stand_only_at_the_evaluated_threshold(page):
     }
 
 
+def test_a_rate_that_has_no_sweep_leaves_no_empty_table(browser, results, tmp_path):
+    unswept = results.model_copy(update={"sweep": [row for row in results.sweep if row.metric == "fmr"]})
+    (tmp_path / "report.html").write_bytes(render(unswept, ["html"], brief=True)["report.html"])
+    page = browser.new_page()
+    page.goto((tmp_path / "report.html").as_uri())
+    table = page.get_by_label(TITLES["fnmr"], exact=True)
+    assert table.is_visible()
+    page.press("#explorer-threshold", "ArrowRight")
+    assert not table.is_visible() and page.get_by_label(TITLES["fmr"], exact=True).is_visible()
+    page.close()
+
+
 def test_tables_sort_by_value_and_stay_sorted_as_the_threshold_moves(page):
     page.select_option("#explorer-variable", "site")
 

@@ -75,6 +75,8 @@ def outliers(view: View, outcome: Outcome, variable: str) -> Iterator[Outlier]:
     if not left_out:
         return
     errors, trials = pooled(groups.values())
+    if suppresses(view, outcome, variable):  # The groups that are left are not everyone.
+        errors, trials = pooled(filter(None, [view.overall(outcome, variable)]))
     everyone = view.overall(outcome)
     for group, value in left_out.items():
         x, n = pooled([value])

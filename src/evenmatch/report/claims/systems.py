@@ -75,23 +75,28 @@ class ShortList:
     """The paired test of the most even against the most accurate, if there is one."""
 
 
+def short_list(view: View, rows: Sequence[SystemRow]) -> ShortList | None:
+    """Of one metric and variable, whose rows run from the most accurate system on."""
+    front = [row for row in rows if row.pareto]
+    if len(rows) < 2 or not front:
+        return None
+    metric, variable = front[0].metric, front[0].variable
+    even = min((row for row in front if row.gini is not None), key=lambda row: row.gini or 0, default=front[0])
+    if (even.estimate, even.gini) == (front[0].estimate, front[0].gini):
+        return ShortList(metric, variable, len(rows), front, None, None, None)
+    better = outdone(view, Outcome(even.system, metric), variable, (row.system for row in rows))
+    key = metric, variable, "gini_difference", {even.system, front[0].system}
+    tests = (
+        r for r in view.results.system_differences if (r.metric, r.variable, r.measure, {r.system, r.versus}) == key
+    )
+    return ShortList(metric, variable, len(rows), front, even, better, next(tests, None))
+
+
 def short_lists(view: View) -> Iterator[ShortList]:
     tables, headlines = fronts(view.results), headline_variables(view)
     for metric in MAIN_METRICS:
-        rows = tables[variable][metric] if (variable := headlines.get(metric)) else []
-        front = [row for row in rows if row.pareto]
-        if variable is None or len(rows) < 2 or not front:
-            continue
-        even = min((row for row in front if row.gini is not None), key=lambda row: row.gini or 0, default=front[0])
-        if (even.estimate, even.gini) == (front[0].estimate, front[0].gini):
-            yield ShortList(metric, variable, len(rows), front, None, None, None)
-            continue
-        better = outdone(view, Outcome(even.system, metric), variable, (row.system for row in rows))
-        key = metric, variable, "gini_difference", {even.system, front[0].system}
-        tests = (
-            r for r in view.results.system_differences if (r.metric, r.variable, r.measure, {r.system, r.versus}) == key
-        )
-        yield ShortList(metric, variable, len(rows), front, even, better, next(tests, None))
+        if metric in headlines and (found := short_list(view, tables[headlines[metric]][metric])):
+            yield found
 
 
 def unranked(view: View) -> dict[Reason, list[str]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from evenmatch.catalogue.measures import EVENNESS
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.report.claims.systems import MAIN_METRICS, fronts, headline_variables
+from evenmatch.report.claims.systems import MAIN_METRICS, fronts, headline_variables, short_list
 from evenmatch.report.comparison import words
 from evenmatch.report.comparison.aggregates import aggregate_section
 from evenmatch.report.comparison.figures import FEW_SYSTEMS, MOST_NUMBERED, Point, front_picture
@@ -24,7 +24,7 @@ from evenmatch.report.document import (
     banded,
     numbers,
 )
-from evenmatch.report.sentences.systems import DEGENERACIES, flagged
+from evenmatch.report.sentences.systems import DEGENERACIES, cost_of_evenness, flagged
 from evenmatch.report.view import Span, View, grouped
 from evenmatch.report.wording import (
     NONE,
@@ -62,6 +62,13 @@ def comparison_sections(view: View) -> list[Section]:
     return [*sections, aggregate_section(view)] if results.aggregates else sections
 
 
+def leading_front(view: View) -> Section:
+    """The first figure and short list, for a brief."""
+    blocks = list(_fronts(view))
+    firsts = (next((block for block in blocks if isinstance(block, kind)), None) for kind in (Figure, Table))
+    return Section("Accuracy against evenness", list(filter(None, firsts)))
+
+
 def _fronts(view: View) -> Iterator[Block]:
     results = view.results
     yield Text(
@@ -81,12 +88,12 @@ def _fronts(view: View) -> Iterator[Block]:
         main = {metric: rows for metric, rows in metrics.items() if metric in MAIN_METRICS} or metrics
         if variable in headlines or position == 0:
             yield from _figure(results, variable, main)
-            yield _short_list(results, variable, main)
+            yield _short_list(view, variable, main)
         elif not few and position < _VARIABLES_PLOTTED:
-            detail += [*_figure(results, variable, main), _short_list(results, variable, main)]
+            detail += [*_figure(results, variable, main), _short_list(view, variable, main)]
         else:
             undrawn.append(variable)
-            detail += [] if few else [_short_list(results, variable, main)]
+            detail += [] if few else [_short_list(view, variable, main)]
         # A few evaluated systems have their other variables in their own tables of summaries.
         if not few or variable in headlines or results.provenance.kind == "comparison":
             detail.append(_every_system(results, variable, main))
@@ -147,7 +154,14 @@ def _figures_of(row: SystemRow) -> list[Cell]:
 _FIGURES: list[Column | str] = [*numbers("Overall", "Gini"), "Worst group", *numbers("Its rate")]
 
 
-def _short_list(results: Results, variable: str, metrics: _Metrics) -> Table:
+def _short_list(view: View, variable: str, metrics: _Metrics) -> Table:
+    results = view.results
+    lists = filter(None, (short_list(view, rows) for rows in metrics.values()))
+    costs = [
+        f"In {metric_entry(one.metric).short}, {one.most_even.system} is the most even. {cost}"
+        for one in lists
+        if one.most_even and (cost := cost_of_evenness(one))
+    ]
     steps = {(s.metric, s.next): s for s in results.front_steps if (s.variable, s.measure) == (variable, EVENNESS)}
 
     def rows(metric: str) -> Iterator[list[Cell]]:
@@ -161,6 +175,7 @@ def _short_list(results: Results, variable: str, metrics: _Metrics) -> Table:
         [Column("No.", "number"), "System", *_FIGURES, *numbers("More errors per 10,000", "Change in Gini")],
         banded((metric_entry(metric).title, rows(metric)) for metric in metrics),
         [
+            *costs,
             *["The last two columns are the step from the row above."] * any(metric in metrics for metric, _ in steps),
             *(
                 f"The thresholds aim at one {metric_entry(metric).short}, so that list turns mostly on the Gini."
@@ -168,6 +183,7 @@ def _short_list(results: Results, variable: str, metrics: _Metrics) -> Table:
                 if words.set_to_target(results, metric)
             ),
         ],
+        f"short lists {variable}",
     )
 
 

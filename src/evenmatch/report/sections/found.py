@@ -105,7 +105,7 @@ def _left_out(view: View, one: Findings) -> Iterator[str]:
 def _outcome(view: View, one: Findings) -> Iterator[Block]:
     metric, words = one.outcome.metric, metric_entry(one.outcome.metric)
     consequence = view.plan.application.consequences.get(metric) if view.plan else None
-    harm = f"Where a group’s is higher: {consequence}" if is_stated(consequence) and one.significant else ""
+    harm = f"What a gap means here: {consequence}" if is_stated(consequence) and one.significant else ""
     yield Text(words.title, "heading")
     yield Text(paragraph(words.meaning, _overall(view, one), harm, EXPLORATORY * one.exploratory))
     most = MOST_CARDS if len(view.systems) < 3 else 1
@@ -162,7 +162,13 @@ def _survival(view: View, found: Sequence[Findings]) -> Table:
     titles = numbers("Korn-Graubard interval", "Looser threshold", "Stricter threshold", "Without the most error-prone")
     caption = "Does the finding survive? Whether it is still significant, or beyond its limit, with the estimate there"
     scope = "Significant results that are not listed survive each of these checks that was made of them."
-    return Table(caption, ["Variable", "Groups", "Measure", *titles, "Note"], banded(parts), [scope, *footnotes.texts])
+    return Table(
+        caption,
+        ["Variable", "Groups", "Measure", *titles, "Note"],
+        banded(parts),
+        [scope, *footnotes.texts],
+        "robustness",
+    )
 
 
 def _conclusions(view: View) -> Iterator[Block]:

@@ -34,8 +34,8 @@ _RULES = {
 }
 _CONDITIONS = {
     "one_threshold": "one threshold for everyone",
-    "kinds": "the required variables are studied",
-    "gallery_share": "the gallery is large enough",
+    "kinds": "the required variables must be studied",
+    "gallery_share": "the gallery must be large enough",
 }
 
 
@@ -73,8 +73,9 @@ def _unsettled(judged: Judgement) -> Iterator[str]:
         who = listed(list(dict.fromkeys(map(whose, rows))), 3)
         if reason is None:
             more = [row.more_subjects or 0 for row in rows]
-            settle = f" (about {people(max(more))} more in each group would settle it)" * all(more)
-            yield f"the interval includes the limit for {who}{settle}"
+            if all(more) and len(judged.unsettled) == 1:  # More people need not remove another reason.
+                who += f" (about {people(max(more))} more in each group would settle it)"
+            yield f"the interval includes the limit for {who}"
         else:
             variables = listed(list(dict.fromkeys(row.variable for row in rows if row.variable and not row.group)), 3)
             groups = list(dict.fromkeys(whose(row) for row in rows if row.group))
@@ -98,10 +99,12 @@ def grounds(view: View, judged: Judgement) -> str:
             * bool(judged.baseline_only),
         )
     if judged.verdict == "inconclusive":
-        return f"Not settled, because {'; '.join(_unsettled(judged))}."
+        hidden = " A suppressed result may fail." if "suppressed" in judged.unsettled else ""
+        return f"Not settled, because {'; '.join(_unsettled(judged))}.{hidden}"
     failed = sum(row.verdict == "fail" for row in judged.rows)
     value = with_interval(*higher_first(row)[1], value_format(row.metric, row.measure))
-    return f"It is {value} for {whose(row)}{f', the highest of {failed:,} results that fail' * (failed > 1)}."
+    among = f", the highest of {failed:,} results that fail" if failed > 1 else ""
+    return f"It is {value} for {whose(row)}{among}."
 
 
 def advice(view: View, one: Advice) -> str:

@@ -23,6 +23,7 @@ from evenmatch.report.wording import (
     paragraph,
     people,
     per_10000,
+    system_name,
     value_format,
 )
 from evenmatch.result.explain import ChangeRow, SubgroupRow
@@ -58,12 +59,23 @@ def what_is_left(view: View, finding: Finding, one: Remainder) -> str:
         show = value_format(finding.outcome.metric, one.measure)
         limits = interval(one.span.lower, one.span.upper, show)
         figure = f"{measure_name(one.measure)} {show(one.span.estimate)} ({view.level} interval {limits})"
-    what = (
-        "these data cannot tell what is left of the gap"
-        if one.left == "cannot_tell"
-        else f"the gap is {LEFT[one.left]}"
-    )
-    return f"At {_same(one.by)}, {what}: {figure}."
+    if one.left == "cannot_tell":
+        return f"At {_same(one.by)}, these data cannot tell what is left of the gap: {figure}."
+    sentence = f"At {_same(one.by)}, the gap is {LEFT[one.left]}: {figure}."
+    if one.left == "reversed" and finding.pair:
+        return f"{sentence} Like for like, it is “{finding.pair.lower}” that fares worse."
+    return sentence
+
+
+def overturned(view: View, finding: Finding) -> str:
+    """For the opening sentences, which some readers will not read past."""
+    left = remainders(view, finding)
+    if not left or left[0].left not in ("reversed", "mostly_accounted_for"):
+        return ""
+    system, metric = finding.outcome
+    gap = f"gap in the {metric_entry(metric).name} by {finding.variable}"
+    where = f" in {system_name(system)}" if view.named(system) else ""
+    return f"But the {gap}{where} is {LEFT[left[0].left]} at {_same(left[0].by)}."
 
 
 def beside(view: View, finding: Finding) -> str:

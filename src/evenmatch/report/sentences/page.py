@@ -11,7 +11,7 @@ from evenmatch.report.claims.page import Claims, claims_of
 from evenmatch.report.document import Card
 from evenmatch.report.sentences import decisions, explanations, study
 from evenmatch.report.sentences.gaps import EXPLORATORY, card
-from evenmatch.report.sentences.systems import which_system
+from evenmatch.report.sentences.systems import even_but_worse, which_system
 from evenmatch.report.view import View
 from evenmatch.report.wording import capital, first_few, listed, paragraph, system_name
 
@@ -56,6 +56,7 @@ def _lead(view: View, claims: Claims) -> Iterator[str]:
     if planned:
         yield f"Groups were not served equally{_by_whom(view, planned)}."
         yield f"Gaps too large for chance were found in the {_outcomes(planned, 4)}."
+        yield explanations.overturned(view, planned[0].significant[0])
     elif unplanned:
         yield "No gap stood out in the outcomes that the plan names." * any(not one.exploratory for one in compared)
     elif compared:
@@ -133,7 +134,7 @@ def page_of(view: View) -> Page:
             *lines([(*one.outcome, study.outlier(one)) for one in claims.outliers]),
             *lines([(*one.outcome, study.through_left_out(view, one)) for one in claims.through_left_out], 2),
         ],
-        "Where, and since when": [
+        "Where, and since when" if claims.alarms else "Where": [
             *lines([(*one.outcome, explanations.alarm(view, one)) for one in claims.alarms]),
             *lines([(*one.outcome, explanations.worst_level(one)) for one in claims.levels]),
             *lines([(*one.outcome, explanations.adjusted_gap(view, one)) for one in claims.adjusted], 2),
@@ -146,10 +147,10 @@ def page_of(view: View) -> Page:
             [(row.system, row.metric, explanations.subgroup_lead(view, row)) for row in claims.leads], 1
         ),
         "Which threshold?": [*advice, *filter(None, [pointer])],
-        "Which system?": which_system(view) if len(view.systems) > 1 else [],
+        "Which system?": (which_system(view) or even_but_worse(view, claims.outcomes)) if len(view.systems) > 1 else [],
     }
     limits = [
-        *filter(None, [study.confounded(claims, [finding for finding, _ in cards])]),
+        *filter(None, [study.confounded(view, claims, [finding for finding, _ in cards])]),
         *study.left_out(view, claims),
         *first_few(study.unknown_gallery(view), 2),
         *["The overall rates are for another mix of people than the deployment’s."]

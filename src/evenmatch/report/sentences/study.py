@@ -91,8 +91,10 @@ def outlier(one: Outlier) -> str:
     who = people(value.subjects or 0)
     if one.group == MISSING:
         return f"The {who} with no value for {one.variable}, “{MISSING}”, enter no comparison, but their {figures}"
-    why = "too few people to compare" if value.reason == "too_few_subjects" else "not compared"
-    why += f" because {REASONS[value.reason]}" if value.reason and value.reason != "too_few_subjects" else ""
+    if value.reason == "too_few_subjects":
+        why = "too few people to compare"
+    else:
+        why = f"not compared because {REASONS[value.reason]}" if value.reason else "not compared"
     return f"Group “{one.group}” ({one.variable}, {who}): {why}, but worth a look. Its {figures}"
 
 
@@ -136,16 +138,22 @@ def left_out(view: View, claims: Claims) -> Iterator[str]:
             yield f"Not compared in some or all outcomes, because {REASONS[reason]}: {names}."
 
 
-def confounded(claims: Claims, beside: Sequence[Finding]) -> str:
+def confounded(view: View, claims: Claims, beside: Sequence[Finding]) -> str:
     """The confounding that stands beside none of these findings. An intersection repeats that of its parts."""
     told = {finding.variable for finding in beside}
-    rest = [one for one in claims.confounding if told.isdisjoint((one.variable, one.factor))]
-    plain = {one.variable for one in claims.confounding} | {one.factor for one in claims.confounding}
-    rest = [
-        one for one in rest if one.variable in plain and plain.isdisjoint(set(one.variable.split("+")) - {one.variable})
+    named = {name for one in claims.confounding for name in (one.variable, one.factor)}
+    repeats = {name for name in named if "+" in name and not named.isdisjoint(name.split("+"))}
+    pairs = [
+        f"{one.variable} goes with {one.factor}"
+        for one in claims.confounding
+        if told.isdisjoint((one.variable, one.factor)) and one.variable not in repeats
     ]
-    pairs = listed([f"{one.variable} goes with {one.factor}" for one in rest], 4)
-    return f"In these data {pairs}. A gap by one may belong to the other, or be hidden by it." * bool(rest)
+    if not pairs:
+        return ""
+    sentence = f"In these data {listed(pairs, 4)}. A gap by one may belong to the other, or be hidden by it."
+    if view.public or view.results.adjusted_rates:
+        return sentence
+    return f"{sentence} With [[adjust]] in the plan, the report compares like with like."
 
 
 def false_alarms(view: View, found: Sequence[Findings]) -> str:
@@ -177,9 +185,8 @@ def unknown_gallery(view: View) -> list[str]:
     """A sentence for each variable that is not known for most of a gallery."""
     said: list[tuple[str | None, str]] = []
     for (system, variable), rows in grouped(view.results.gallery, lambda row: (row.system, row.variable)).items():
-        share = sum(row.references for row in rows if row.group == MISSING) / max(
-            1, sum(row.references for row in rows)
-        )
+        unknown = sum(row.references for row in rows if row.group == MISSING)
+        share = unknown / max(1, sum(row.references for row in rows))
         if share > 0.1 and variable and "+" not in variable:
             said.append((system, f"The gallery’s make-up by {variable} is not known for {percent(share)} of it."))
     return of_systems(view, said)

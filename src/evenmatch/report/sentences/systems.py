@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry, metric_order
 from evenmatch.catalogue.reasons import REASONS
+from evenmatch.report.claims.gaps import Findings
 from evenmatch.report.claims.systems import (
     MAIN_METRICS,
     Outdone,
@@ -14,7 +15,7 @@ from evenmatch.report.claims.systems import (
     unranked,
 )
 from evenmatch.report.view import Outcome, View, grouped
-from evenmatch.report.wording import listed, paragraph, percent
+from evenmatch.report.wording import first_few, listed, paragraph, percent
 from evenmatch.result.comparison import SystemDifferenceRow, SystemRow
 
 DEGENERACIES = {
@@ -36,6 +37,19 @@ def _worse(one: Outdone, named: bool = True) -> str:
     return f"{'worse for every group' if one.strictly else 'better for no group'}" + f" than {one.by}" * named
 
 
+def cost_of_evenness(one: ShortList) -> str:
+    """What must be said of a list's most even system."""
+    if (even := one.most_even) is None:
+        return ""
+    said = [f"But {even.system} is {_worse(one.outdone)}."] if one.outdone else []
+    if one.front[0].gini is not None:
+        if one.evenness is None:
+            said.append("The difference in evenness was not tested.")
+        elif one.evenness.better != even.system:
+            said.append("The difference in evenness is not significant.")
+    return paragraph(*said)
+
+
 def _short_list(one: ShortList) -> str:
     front, even = one.front, one.most_even
     lead = (
@@ -47,12 +61,10 @@ def _short_list(one: ShortList) -> str:
         return f"{lead} {listed([row.system for row in front], 6)}, which tie."
     between = listed([row.system for row in front[1:] if row is not even], 4)
     among = " of those with errors" * (front[0].gini is None)
-    doubt = "was not tested" if one.evenness is None else "is not significant" * (one.evenness.better != even.system)
     return paragraph(
         f"{lead} from {_placed(front[0])}, the most accurate, {f'through {between} ' * bool(between)}to "
         f"{_placed(even)}, the most even{among}.",
-        f"But {even.system} is {_worse(one.outdone)}." if one.outdone else "",
-        f"The difference in evenness {doubt}." * bool(doubt and not among),
+        cost_of_evenness(one),
     )
 
 
@@ -98,6 +110,23 @@ def _paired(view: View) -> Iterator[str]:
         yield " ".join(lower) or f"No system is shown to have a lower {names} than another."
     if any(row.measure == "gini_difference" for metric in metrics for row in by_metric[metric]):
         yield " ".join(evener) or "No system is shown to be more even than another."
+
+
+def even_but_worse(view: View, outcomes: Sequence[Findings]) -> list[str]:
+    """Without short lists, as in a public edition, the system with no gap would pass for the better one."""
+    uneven = grouped(
+        (finding for one in outcomes for finding in one.significant), lambda one: (one.outcome.metric, one.variable)
+    )
+    said = {}
+    for finding in (finding for one in outcomes for finding in one.quiet):
+        system, metric = finding.outcome
+        rivals = [rival.outcome.system for rival in uneven.get((metric, finding.variable), ())]
+        if worse := outdone(view, finding.outcome, finding.variable, rivals):
+            said[finding.outcome] = (
+                f"In {metric_entry(metric).short} by {finding.variable}, {system} shows no gap. But by the estimates "
+                f"that are given, it is {_worse(worse)}."
+            )
+    return first_few(list(said.values()), 3)
 
 
 def which_system(view: View) -> list[str]:

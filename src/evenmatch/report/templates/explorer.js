@@ -68,7 +68,9 @@ function liveTable(caption, titles, rows, cellsOf, beforeFilling) {
   makeSortable(table);
   const scroll = element("div", "scroll", table);
   scroll.tabIndex = 0;
+  const node = element("figure", "table", element("figcaption", "", element("b", "", caption)), scroll);
   const fill = (position) => {
+    node.hidden = !rows.some((row) => position in row.at);
     beforeFilling?.(position);
     rows.forEach((row, index) => {
       const name = element("td", "name", row.name, row.remark ? element("small", "", row.remark) : "");
@@ -76,7 +78,7 @@ function liveTable(caption, titles, rows, cellsOf, beforeFilling) {
     });
     if (table.querySelector("th[aria-sort]")) sortRows(table);
   };
-  return { node: element("figure", "table", element("figcaption", "", element("b", "", caption)), scroll), fill };
+  return { node, fill, moves: rows.some((row) => Object.keys(row.at).length > 1) };
 }
 
 function tablesOf({ title, short, rates, gaps }, by, evaluated, level) {
@@ -171,6 +173,7 @@ function explore(section, data) {
     if (slider.disabled) slider.value = evaluated;
     const made = held.map((table) => tablesOf(table, by, evaluated, data.level));
     live = [...made.map((both) => both[0]), ...made.map((both) => both[1])].filter(Boolean);
+    live.sort((a, b) => b.moves - a.moves); // What the slider changes stays near it.
     tables.replaceChildren(...live.map((table) => table.node));
     move();
   }

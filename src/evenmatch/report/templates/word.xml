@@ -122,9 +122,8 @@
 {% macro card(node) %}
 {{ paragraph(run(node.title, true), keep=true, before=160) }}{{ paragraph(run(node.text)) }}
 {% if node.aside %}{{ paragraph(run(node.aside), "report aside") }}{% endif %}
-{% if node.bars or node.marks %}
+{% if node.marks %}
 {% set line %}
-{% for bar in node.bars %}{{ run(bar.label ~ ": ") }}{{ run(bar.value, true) }}{{ run(" " ~ node.unit ~ "  " if loop.last else ";  ") }}{% endfor %}
 {% for value in node.marks %}{{ mark(value) }}{{ run(" ") }}{% endfor %}
 {% endset %}
 {{ paragraph(line, "report aside") }}
@@ -192,7 +191,7 @@
 {{ blocks(summary) }}
 {% if contents and sections %}
 {% set listed = headings | selectattr("level", "le", 2) | list %}
-{{ paragraph(run("Contents"), "toc heading", list=0) }}
+{{ paragraph(run("Contents"), "toc heading", new_page=true, list=0) }}
 {% for node in listed %}
 {% if annex and node is sameas sections[-1] %}{{ contents_line(1, annex_title, "annex") }}{% endif %}
 {{ contents_line(node.level, node.number ~ " " ~ node.title, node.number, field_start('TOC \\o "1-2" \\h \\z', true) if loop.first else "", field_end() if loop.last else "") }}
