@@ -63,7 +63,7 @@ def test_a_brief_has_four_pages_at_most_whatever_the_study(systems, length):
 
 
 def test_the_demo_keeps_within_its_pages(demo, demo_files):
-    assert len(pages(demo_files["report.pdf"])) <= 62
+    assert len(pypdf.PdfReader(io.BytesIO(demo_files["report.pdf"])).pages) <= 62
     brief = pages(render(demo, ["pdf"], brief=True)["report.pdf"])
     assert len(brief) <= 4 and "Could have missed" in " ".join(brief)
 

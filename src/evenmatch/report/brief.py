@@ -161,7 +161,9 @@ def _closing(view: View) -> list[Section]:
 def brief_of(view: View) -> Document:
     page, closing = first_page(view), _closing(view)
     whole, room = _short_names(view, page.summary), _LINES - sum(map(_height, closing))
-    disclaimer = Text(paragraph(NOT_THE_REPORT, _NOT_CONFORMING * (view.results.provenance.kind == "evaluation")))
+    disclaimer = Text(
+        paragraph(NOT_THE_REPORT, _NOT_CONFORMING if view.results.provenance.kind == "evaluation" else "")
+    )
     for items, characters in _CUTS:
         summary = [*(_cut(block, items, characters) for block in whole), disclaimer]
         if (left := room - sum(map(_height, summary))) >= 0:

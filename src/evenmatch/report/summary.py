@@ -75,7 +75,8 @@ def _conformance_tile(view: View) -> Tile:
     counts = shall_counts(view)
     gaps = counts["unmet"] + counts["deviation"]
     detail = f"“shall” requirements met ({counts['met']}) or declared ({counts['declared']})"
-    detail += f"; {counted(counts['deviation'], 'deviation')}, {counts['unmet']} unmet" * bool(gaps)
+    if gaps:
+        detail += f"; {counted(counts['deviation'], 'deviation')}, {counts['unmet']} unmet"
     return Tile("Conformance", f"{counts.total() - gaps} of {counts.total()}", detail, "unsure" if gaps else "good")
 
 
@@ -85,7 +86,7 @@ def _tiles(view: View, claims: Claims) -> Iterator[Tile]:
     if view.anonymous:
         yield Tile("People tested", "not known", "the trials name nobody", "unsure")
     elif tested := head_count(view):
-        ways = f", grouped in {counted(len(variables), 'way')}" * bool(variables)
+        ways = f", grouped in {counted(len(variables), 'way')}" if variables else ""
         # A public edition counts only those behind each rate.
         yield Tile("People tested", count(tested), "or more: " * view.public + who + ways)
     if asked := [one for one in claims.outcomes if one.compared or one.significant]:
@@ -109,7 +110,8 @@ def who(view: View, claims: Claims, one: Findings) -> str:
     top = next(iter(one.significant), None)
     if top is None:
         who = "no gap found" if one.compared else f"not compared: {not_compared(one)}"
-        who += " in what is published" * (one.compared and one.suppressed)
+        if one.compared and one.suppressed:
+            who += " in what is published"
     else:
         factors = goes_with(view, top)
         variable = top.variable + f", which goes with {listed(factors, 2)}" * bool(factors)
@@ -140,10 +142,13 @@ def _glance(view: View, claims: Claims) -> Table:
         if not one.significant and (sentence := low_power(view, one.quiet))
     ]
     note = paragraph(
-        "“No gap found” does not mean that there is none." * any(one.compared and not one.significant for one in found),
+        "“No gap found” does not mean that there is none."
+        if any(one.compared and not one.significant for one in found)
+        else "",
         "The last column gives the smallest gap between two groups that this study would detect "
         f"{stated_percent(view.analysis.power)} of the time, from its best sampled pair of groups to its worst."
-        * any(finding.detectable for one in found for finding in one.by_variable),
+        if any(finding.detectable for one in found for finding in one.by_variable)
+        else "",
         *first_few(weak, 2),
     )
     left = len(claims.outcomes) - len(found)
@@ -152,7 +157,8 @@ def _glance(view: View, claims: Claims) -> Table:
         if left
         else "Every outcome at a glance."
     )
-    caption += " Rates are per 10,000 attempts, searches or people." * any(is_rate(one.outcome.metric) for one in found)
+    if any(is_rate(one.outcome.metric) for one in found):
+        caption += " Rates are per 10,000 attempts, searches or people."
     columns: list[Column | str] = [
         "Outcome", *numbers("Everyone"), "Served worst", *numbers("Their figure"), "Could have missed gaps below",
     ]  # fmt: skip
@@ -194,6 +200,10 @@ def _lists(lists: Mapping[str, Sequence[str]]) -> Iterator[Block]:
         yield from (Text(heading, "heading"), Bullets(items)) if items else ()
 
 
+def _on_short_lists(view: View) -> str:
+    return SHORT_LISTED if len(view.systems) > 1 and any(row.pareto for row in view.results.systems) else ""
+
+
 def _evaluation(view: View) -> Iterator[Block]:
     page = page_of(view)
     yield from map(Notice, page.misread)
@@ -211,15 +221,14 @@ def _evaluation(view: View) -> Iterator[Block]:
     yield _glance(view, page.claims)
     yield from _lists(page.decisions)
     yield from _lists({"Read with care": [*page.limits, *first_few(page.warnings, MOST_LINES)]})
-    listed_ = any(row.pareto for row in view.results.systems) and len(view.systems) > 1
-    yield Text(paragraph(SHORT_LISTED * listed_, small_print(view, page.claims)), "aside")
+    yield Text(paragraph(_on_short_lists(view), small_print(view, page.claims)), "aside")
 
 
 def _comparison(view: View) -> Iterator[Block]:
     yield from (Notice(text, "notice") for text in first_few(notices(view), MOST_NOTICES))
     yield from _lists({"Which system?": which_system(view)})
-    if any(row.pareto for row in view.results.systems) and len(view.systems) > 1:
-        yield Text(SHORT_LISTED, "aside")
+    if meaning := _on_short_lists(view):
+        yield Text(meaning, "aside")
     yield from map(Notice, first_few(notes(view, "warning"), 12, "results.json"))
 
 

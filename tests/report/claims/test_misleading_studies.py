@@ -36,6 +36,8 @@ def test_a_gap_that_rests_on_people_without_a_value_names_them_and_no_group(tmp_
         assert "rests on people who enter no comparison: “(missing)”. No gap stood out between “F” and “M”" in text
         assert "not served equally" not in text and "rejected more often" not in text
         assert ("7,500 per 10,000 genuine attempts, against 1,000" in text) == bool(unknown)
+    # A ratio to the pool's 38% would say that a much smaller gap could be seen than can be at 10%.
+    assert ("per 10,000 could have been missed" in terminal_of(results)) == bool(unknown)
 
 
 def test_a_thin_group_is_worth_a_look_in_private_and_suppressed_in_public(tmp_path):
@@ -47,7 +49,7 @@ def test_a_thin_group_is_worth_a_look_in_private_and_suppressed_in_public(tmp_pa
 
 def test_a_public_edition_does_not_take_what_is_left_for_the_whole(tmp_path):
     groups = {"A": (100, 0.025), "B": (50, 0.05), "thin": (5, 1), None: (100, 0.5)}
-    results = study(tmp_path, groups, criteria=[{"metric": "fnmr", "limit": 0.2}])
+    results = study(tmp_path, groups, criteria=[{"metric": "fnmr", "limit": 0.23}])
     private, public = first_page(results), first_page(make_public(results))
     everyone_else = round(10_000 * (20 + 20 + 40) / (8 * 155))
     assert all(f"against {everyone_else} for everyone else" in text for text in (private, public))

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from evenmatch.catalogue.measures import SUMMARIES
 from evenmatch.catalogue.metrics import metric_entry, metric_order
 from evenmatch.catalogue.reasons import Reason
-from evenmatch.report.claims.left_out import pooled, suppresses, why_not_compared
+from evenmatch.report.claims.left_out import STANDS_OUT, pooled, suppresses, why_not_compared
 from evenmatch.report.view import Outcome, Pair, Value, View, grouped, mean_of
 from evenmatch.report.wording import is_percentile, is_score
 from evenmatch.result.power import DetectableRow
@@ -56,6 +56,13 @@ class Finding:
         worst = self.value(self.worst)
         compared = (item for item in self.groups.items() if not item[1].withheld)
         return [group for group, value in compared if worst is not None and (value.estimate or 0) > worst]
+
+    @property
+    def pool_is_lifted(self) -> bool:
+        """People who enter no comparison put the variable's pooled rate well above that of the compared groups."""
+        errors, trials = pooled(self.groups.values())
+        own_errors, own_trials = pooled(value for value in self.groups.values() if not value.withheld)
+        return errors * own_trials > STANDS_OUT * own_errors * trials
 
     @property
     def exceeds(self) -> bool:

@@ -10,7 +10,7 @@ from evenmatch.report.wording import is_rate
 
 _WIDE = 0.6
 """An interval of a rate that is wider than this rules next to nothing out."""
-_STANDS_OUT = 1.25
+STANDS_OUT = 1.25
 """The least ratio to everyone else at which a group that is not compared is pointed out."""
 
 
@@ -84,7 +84,7 @@ def outliers(view: View, outcome: Outcome, variable: str) -> Iterator[Outlier]:
             others = everyone.estimate if everyone else None
         else:
             others = (errors - x) / (trials - n) if trials > n else None
-        if others is None or (value.estimate or 0) < _STANDS_OUT * others:
+        if others is None or (value.estimate or 0) < STANDS_OUT * others:
             continue
         far = (value.estimate or 0) >= 2 * others
         if is_rate(outcome.metric):

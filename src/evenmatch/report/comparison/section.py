@@ -227,7 +227,7 @@ def _rates_by_group(results: Results) -> Iterator[Block]:
     rated = [row for row in results.rates if row.variable is not None and row.group is not None]
     if rated:
         level = stated_percent(results.provenance.confidence)
-        limits = f" Under a rate is its {level} interval." * any(row.lower is not None for row in rated)
+        limits = f" Under a rate is its {level} interval." if any(row.lower is not None for row in rated) else ""
         yield Text(f"The figures that were compared.{limits} The results file also holds each difference and ratio.")
     for (variable, metric), rows in grouped(rated, lambda row: (row.variable, row.metric)).items():
         every = list(dict.fromkeys(row.group or "" for row in rows))
@@ -236,7 +236,8 @@ def _rates_by_group(results: Results) -> Iterator[Block]:
         # Intervals take twice the width.
         across = _GROUPS_ACROSS // 2 if any(row.lower is not None for row in rows) else _GROUPS_ACROSS
         caption = f"{metric_entry(metric).title} by {variable}"
-        caption += f": the first {len(groups)} of {len(every):,} groups; results.json has all" * (groups != every)
+        if groups != every:
+            caption += f": the first {len(groups)} of {len(every):,} groups; results.json has all"
         tables = [
             _rate_table(caption, groups[start : start + across], systems) for start in range(0, len(groups), across)
         ]

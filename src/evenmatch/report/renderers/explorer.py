@@ -133,7 +133,7 @@ class _Explorer:
                     because = f": {REASONS[row.reason]}" if row.reason else ""
                     rates.append({
                         "name": clean(row.group or "Everyone"), "trials": row.trials, "at": at,
-                        "remark": f"not compared{because}" * row.withheld,
+                        "remark": f"not compared{because}" if row.withheld else "",
                         "limits": limits.get(("rate", row.group, None), []),
                     })  # fmt: skip
         limits, swept_gaps, gaps = self._limits(key), grouped(self._swept_gaps.get(key, ()), _gap_key), []

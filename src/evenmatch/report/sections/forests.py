@@ -112,7 +112,8 @@ def forest_figure(view: View, outcome: Outcome, most: int = MOST_LINES) -> Figur
         name = view.file_name("ratios", outcome)
         pictures.append(forest(ratios, "Ratio to the reference group", alt, guide=1, band=band, log=True, name=name))
         significant = any(line.kind != "plain" for found in ratios.values() for line in found)
-        caption += " A ratio with a diamond is significant." * significant
+        if significant:
+            caption += " A ratio with a diamond is significant."
         caption += f" Shaded: under the ratio of {stated(limit)} that matters." if limit else ""
     if any(one.compared and view.withheld(outcome, one.variable) for one in findings):
         caption += " Withheld groups are in the table only."

@@ -75,7 +75,7 @@ def _overall(view: View, one: Findings) -> str:
     if value is None or value.estimate is None:
         return ""
     show = lay_format(metric)
-    limits = f" ({view.level} interval {interval(value.lower, value.upper, show)})" * (value.lower is not None)
+    limits = f" ({view.level} interval {interval(value.lower, value.upper, show)})" if value.lower is not None else ""
     return f"Over everyone: {lay_value(metric, value.estimate)}{limits}."
 
 
@@ -107,7 +107,7 @@ def _outcome(view: View, one: Findings) -> Iterator[Block]:
     consequence = view.plan.application.consequences.get(metric) if view.plan else None
     harm = f"What a gap means here: {consequence}" if is_stated(consequence) and one.significant else ""
     yield Text(words.title, "heading")
-    yield Text(paragraph(words.meaning, _overall(view, one), harm, EXPLORATORY * one.exploratory))
+    yield Text(paragraph(words.meaning, _overall(view, one), harm, EXPLORATORY if one.exploratory else ""))
     most = MOST_CARDS if len(view.systems) < 3 else 1
     yield from (_card(view, finding) for finding in one.significant[:most])
     if rest := one.significant[most:]:
@@ -213,7 +213,7 @@ def findings_section(view: View) -> Section:
         "from."
     )
     blocks: list[Block] = [
-        Text(paragraph(intro, false_alarms(view, everything), ON_ADJUSTING * adjusted), "aside"),
+        Text(paragraph(intro, false_alarms(view, everything), ON_ADJUSTING if adjusted else ""), "aside"),
         *for_systems(view, view.systems[:MOST_SYSTEMS_TABLED], lambda s: _system(view, s, by_system.get(s, ()))),
         Section("Do the findings survive?", [folded_if_long(_survival(view, everything), 30)]),
         Section("Hypotheses and conclusions", list(_conclusions(view)), "7.4.2"),

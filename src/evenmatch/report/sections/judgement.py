@@ -143,7 +143,7 @@ def conformance_section(view: View) -> Section:
     tally = [[level, *(count(counts[level, status]) for status in _STATUSES)] for level in ("shall", "should", "may")]
     gaps = [row for row in rows if row.status in ("unmet", "deviation")]
     # A plan cannot yet tell what will not apply from what waits for the data.
-    later = " or awaiting data" * (view.results.provenance.kind == "plan")
+    later = " or awaiting data" if view.results.provenance.kind == "plan" else ""
     titles = [capital(name.replace("_", " ")) + later * (name == "not_applicable") for name in _STATUSES]
     blocks: list[Block] = [
         Text(

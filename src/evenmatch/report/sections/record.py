@@ -43,8 +43,11 @@ def ledger_section(view: View) -> Section:
 
 def _methods(view: View) -> Iterator[tuple[str, Cell]]:
     analysis, metrics = view.analysis, {outcome.metric for outcome in view.outcomes}
-    scope = " The subjects are the whole population, so intervals are about their future attempts." * view.census
-    scope += " These trials name nobody, so each counts as a person: intervals may be too narrow." * view.anonymous
+    scope = (
+        " The subjects are the whole population, so intervals are about their future attempts." if view.census else ""
+    )
+    if view.anonymous:
+        scope += " These trials name nobody, so each counts as a person: intervals may be too narrow."
     yield (
         "Interval of a rate",
         f"Two-sided, at {view.level}. {_SUBJECT_INTERVAL}{_OUR_ADDITION * (analysis.interval == 'subject')}{scope}",

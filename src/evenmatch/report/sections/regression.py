@@ -109,7 +109,8 @@ def _plots(view: View, models: Sequence[ModelRow], about: str) -> Figure:
         alt = f"Fitted {words.name} along {key[0]}, which runs between {low} and {high}."
         pictures.append(effect_plot(points, observed.get(key, []), title, alt))
     caption = f"{capital(about)}, as fitted by the model {first.model}, with {view.level} intervals."
-    caption += " That model does no better than one without terms." * (not first.selected)
+    if not first.selected:
+        caption += " That model does no better than one without terms."
     if any(len({point.by_group for point in points}) > MOST_CURVES for points in fitted.values()):
         caption += f" A plot has the first {MOST_CURVES} groups only."
     return Figure(

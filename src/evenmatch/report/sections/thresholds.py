@@ -28,7 +28,7 @@ def _exact(value: float) -> str:
     return repr(value).replace("-", "−")
 
 
-def _ranks(view: View, plan: Plan) -> Iterator[Text]:
+def _ranks(plan: Plan) -> Iterator[Text]:
     for name, system in plan.systems.items():
         source = system.identification or system.embeddings
         whose = capital(system_name(name)) if len(plan.systems) > 1 else "The system"
@@ -72,7 +72,7 @@ def thresholds_section(view: View) -> Section:
         "Note",
     ]
     table = Table("The thresholds at which every rate is stated", columns, rows, notes.texts)
-    return Section("Thresholds", [folded_if_long(table), threshold_statements(view.plan), *_ranks(view, view.plan)])
+    return Section("Thresholds", [folded_if_long(table), threshold_statements(view.plan), *_ranks(view.plan)])
 
 
 def _agreement(view: View, system: str) -> Iterator[Block]:

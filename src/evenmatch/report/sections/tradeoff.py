@@ -122,12 +122,12 @@ class _Sweep:
 
     def figures(self) -> list[Figure]:
         rates = [picture for outcome in self.outcomes for picture in self._rates(outcome)]
-        line = " The upright line is the operating threshold." * (self.operating is not None)
+        line = " The upright line is the operating threshold." if self.operating is not None else ""
         if any(row.lower is not None for rows in self.rows.values() for row in rows):
             line += f" The bands are pointwise {self.view.level} intervals: each holds at its own threshold."
         gaps, det = self._differentials(), self._det()
-        caption = f"The differential across thresholds{self.about}, which grows noisy where errors are few. " * bool(
-            gaps
+        caption = (
+            f"The differential across thresholds{self.about}, which grows noisy where errors are few. " if gaps else ""
         )
         caption += (
             "The DET curves are an illustration only, and no finding rests on them."
@@ -170,8 +170,10 @@ class _Sweep:
                     number(summary[at]) if at in summary else "",
                 ]
         note = f"Counts are exact. results.json has all {len(every)} thresholds, for every group."
-        note += " The operating threshold is shaded." * (self.operating in shown)
-        note += " Max over geomean follows the plan’s zero rule where a group has no errors." * bool(self.gaps)
+        if self.operating in shown:
+            note += " The operating threshold is shaded."
+        if self.gaps:
+            note += " Max over geomean follows the plan’s zero rule where a group has no errors."
         return Table(
             f"Error rates and differentials at selected thresholds{self.about}",
             numbers(*titles),

@@ -40,7 +40,7 @@ _CONDITIONS = {
 
 
 def rule_words(rule: Rule) -> str:
-    level = " (recommended)" * (rule.level == "should")
+    level = " (recommended)" if rule.level == "should" else ""
     if rule.condition:
         return _CONDITIONS[rule.condition] + level
     shown, entry = stated(rule.limit), MEASURES[rule.measure]
@@ -49,7 +49,8 @@ def rule_words(rule: Rule) -> str:
             shown = (
                 stated_percent(rule.limit) if entry.arity == "value" else f"{stated(rule.limit * 10_000)} per 10,000"
             )
-        shown += " s" * is_duration(rule.metric)
+        if is_duration(rule.metric):
+            shown += " s"
     words = _RULES.get(rule.measure, "{measure} of {metric} at most {limit}")
     return words.format(metric=metric_entry(rule.metric).short, measure=measure_name(rule.measure), limit=shown) + level
 
@@ -92,11 +93,12 @@ def grounds(view: View, judged: Judgement) -> str:
     if judged.verdict == "pass":
         capped = [whose(row) for row in judged.cannot_fail]
         return paragraph(
-            f"This leaves out {quoted(judged.untested, 3)}, with no such trials." * bool(judged.untested),
-            f"It says nothing of those with no value for {listed(judged.unknown, 3, 'or')}." * bool(judged.unknown),
-            f"With so many of the trials, {listed(capped, 3)} could not have failed." * bool(capped),
+            f"This leaves out {quoted(judged.untested, 3)}, with no such trials." if judged.untested else "",
+            f"It says nothing of those with no value for {listed(judged.unknown, 3, 'or')}." if judged.unknown else "",
+            f"With so many of the trials, {listed(capped, 3)} could not have failed." if capped else "",
             f"By {listed(judged.baseline_only, 3)}, groups were compared with one baseline and not with each other."
-            * bool(judged.baseline_only),
+            if judged.baseline_only
+            else "",
         )
     if judged.verdict == "inconclusive":
         hidden = " A suppressed result may fail." if "suppressed" in judged.unsettled else ""
@@ -120,10 +122,11 @@ def advice(view: View, one: Advice) -> str:
     if one.shown is not None:
         return paragraph(
             f"The loosest threshold shown to keep the {goal} is {short_threshold(one.shown)}.",
-            f"That leaves out {quoted([row.group or '' for row in groups], 3)}, with no such trials." * bool(groups),
+            f"That leaves out {quoted([row.group or '' for row in groups], 3)}, with no such trials." if groups else "",
             cost,
             f"By the estimates alone, which often mislead, {estimated} would do."
-            * (one.estimated not in (None, one.shown)),
+            if one.estimated not in (None, one.shown)
+            else "",
         )
     reasons = [
         REASONS[reason] + f" for {quoted([row.group or '' for row in rows], 3)}" * bool(groups)

@@ -118,7 +118,7 @@ def alarm(view: View, one: Alarm) -> str:
     others = [f"{_series(other)} since {other.since or other.period}" for other in one.others]
     return paragraph(
         f"Alarm: {what} {when}{f', to {size} its earlier level' if size else ''}.",
-        f"Alarms also for others, who may be partly the same people: {listed(others, 4)}." * bool(others),
+        f"Alarms also for others, who may be partly the same people: {listed(others, 4)}." if others else "",
     )
 
 
@@ -130,6 +130,8 @@ def subgroup_lead(view: View, row: SubgroupRow) -> str:
         f"({people(row.subjects)}) is {metric_entry(row.metric).harm} (p {p_value(row.p_value)}, allowing for the "
         "search).",
         f"A search of half the people picked {pick}, which in the other half has {_times(view, held_out)} the rate of "
-        "the rest." * (held_out.estimate is not None),
-        "The search does not allow for what goes with those attributes." * bool(confounding(view, row.system)),
+        "the rest."
+        if held_out.estimate is not None
+        else "",
+        "The search does not allow for what goes with those attributes." if confounding(view, row.system) else "",
     )

@@ -181,8 +181,9 @@ def card(view: View, finding: Finding, more: str = "", aside: str = "", name_sys
     text = paragraph(
         size(view, finding),
         f"The estimate is higher still for {quoted(above, 3)}, but no comparison of two groups confirms it."
-        * bool(above),
-        "Some groups are suppressed, and may be served worse." * finding.suppressed,
+        if above
+        else "",
+        "Some groups are suppressed, and may be served worse." if finding.suppressed else "",
         _survival(finding.checks),
         beside(view, finding),
         more,
@@ -205,8 +206,8 @@ def blind_spot(view: View, findings: Sequence[Finding]) -> str:
     overall = view.overall(findings[0].outcome)
     ratios = sorted(row.ratio for row in rows if row.ratio is not None)
     gaps = sorted(row.difference for row in rows if row.difference is not None and is_rate(row.metric))
-    # Where nobody had an error, a ratio would be one to nothing.
-    if ratios and not (overall and overall.errors == 0):
+    # Where nobody had an error, a ratio would be one to nothing. A ratio to a lifted pool would flatter the study.
+    if ratios and not (overall and overall.errors == 0) and not any(one.pool_is_lifted for one in findings):
         ends, unit = [number(ratio, 3 if ratio < 1.1 else 2) for ratio in (ratios[0], ratios[-1])], "times"
     elif gaps:
         ends, unit = [per_10000(gaps[0]), per_10000(gaps[-1])], "per 10,000"
@@ -233,7 +234,7 @@ def nothing_found(view: View, findings: Sequence[Finding]) -> str:
     """For variables without a significant gap. That is never worded as equality."""
     if not findings:
         return ""
-    which = " among the groups that are published" * any(finding.suppressed for finding in findings)
+    which = " among the groups that are published" if any(finding.suppressed for finding in findings) else ""
     sentence = f"No gap stood out from chance by {listed([one.variable for one in findings], 6, 'or')}{which}."
     spot = blind_spot(view, findings)
     if not spot:

@@ -45,7 +45,7 @@ def _by_whom(view: View, found: Sequence[Findings]) -> str:
     systems = list(dict.fromkeys(one.outcome.system for one in found))
     share = "any" if len(systems) == len(view.systems) else len(systems)
     where = system_name(systems[0]) if len(systems) == 1 else f"{share} of the {len(view.systems)} systems"
-    return f" by {where}" * (len(view.systems) > 1)
+    return f" by {where}" if len(view.systems) > 1 else ""
 
 
 def _lead(view: View, claims: Claims) -> Iterator[str]:
@@ -58,7 +58,8 @@ def _lead(view: View, claims: Claims) -> Iterator[str]:
         yield f"Gaps too large for chance were found in the {_outcomes(planned, 4)}."
         yield explanations.overturned(view, planned[0].significant[0])
     elif unplanned:
-        yield "No gap stood out in the outcomes that the plan names." * any(not one.exploratory for one in compared)
+        if any(not one.exploratory for one in compared):
+            yield "No gap stood out in the outcomes that the plan names."
     elif compared:
         partial = suppressed or claims.outliers or claims.through_left_out or len(compared) < len(claims.outcomes)
         which = f"the groups that {'are published' if suppressed else 'were compared'}" if partial else "groups"
@@ -113,7 +114,7 @@ def _cards(view: View, claims: Claims) -> Iterator[tuple[Finding, Card]]:
         # The caveat on adjusting is said once, where it is first needed.
         caution = not cautioned and any(remainders(view, each) for each in (finding, *others[:2]))
         cautioned |= caution
-        more = paragraph(EXPLORATORY * one.exploratory, more, explanations.ON_ADJUSTING * caution)
+        more = paragraph(EXPLORATORY if one.exploratory else "", more, explanations.ON_ADJUSTING * caution)
         yield finding, card(view, finding, more, name_system=len(view.systems) > 1)
 
 

@@ -112,7 +112,7 @@ def through_left_out(view: View, finding: Finding) -> str:
     return paragraph(
         f"By {row.variable}, the gap to the overall {name} rests on people who enter no comparison: "
         f"{quoted(left_out, 4)}.",
-        f"No gap stood out between {quoted(compared, 4)}." * finding.compared,
+        f"No gap stood out between {quoted(compared, 4)}." if finding.compared else "",
     )
 
 
@@ -193,7 +193,7 @@ def unknown_gallery(view: View) -> list[str]:
 
 
 def small_print(view: View, claims: Claims) -> str:
-    scope = "Intervals count people, not attempts." * (not view.anonymous)
+    scope = "Intervals count people, not attempts." if not view.anonymous else ""
     if view.census:
         scope = (
             "Everyone who uses the system was tested, so the rates are exact for these attempts, and the "

@@ -60,7 +60,7 @@ def _short_list(one: ShortList) -> str:
     if even is None:
         return f"{lead} {listed([row.system for row in front], 6)}, which tie."
     between = listed([row.system for row in front[1:] if row is not even], 4)
-    among = " of those with errors" * (front[0].gini is None)
+    among = " of those with errors" if front[0].gini is None else ""
     return paragraph(
         f"{lead} from {_placed(front[0])}, the most accurate, {f'through {between} ' * bool(between)}to "
         f"{_placed(even)}, the most even{among}.",
