@@ -124,8 +124,9 @@ def test_a_trend_rings_its_alarms():
 
 @pytest.mark.parametrize(
     ("kind", "arguments", "message"),
-    [("forrest", {}, "'forest'"), ("trend", {"metric": "fmr", "variable": "sex"}, "monitor"), ("sweep", {"variable": "sx"}, "'sex'"),
-     ("det", {"system": "neww"}, "'new'"), ("forest", {"metric": "fnmrr"}, "'fnmr'")],
+    [("forrest", {}, "'forest'"), ("trend", {"metric": "fmr", "variable": "sex"}, "monitor"),
+     ("sweep", {"variable": "sx"}, "'sex'"), ("det", {"system": "neww"}, "'new'"),
+     ("forest", {"metric": "fnmrr"}, "'fnmr'")],
 )  # fmt: skip
 def test_a_plot_that_cannot_be_drawn_says_why(result, kind, arguments, message):
     with pytest.raises(evenmatch.InputError, match=message):

@@ -59,15 +59,22 @@ def test_a_planned_adjustment_shows_a_gap_that_the_crude_figures_hide(shown, cru
     assert (words in shown(made(*two_groups(crude), row))) == (not crude)
 
 
+def level(name, wrong, by="site"):
+    rate = wrong / 10_000
+    return StratumRow(
+        system="s", variable=None, group=None, metric="fnmr", by=by, level=name, subjects=500, trials=10_000,
+        errors=wrong, estimate=rate, lower=rate * 0.8, upper=rate * 1.25,
+    )  # fmt: skip
+
+
+@pytest.mark.parametrize(("errors", "joint"), [(300, False), (120, True)])
+def test_joint_conditions_are_named_only_where_neither_stands_out_alone(shown, errors, joint):
+    cells = [level(name, wrong, "site+camera") for name, wrong in (("T1+a", 90), ("T1+b", 100), ("T2+a", 300))]
+    assert ("site+camera" in shown(made(*two_groups(False), level("T1", 95), level("T2", errors), *cells))) == joint
+
+
 @pytest.mark.parametrize(("errors", "named"), [(300, True), (120, False)])
 def test_only_a_level_that_stands_out_is_named(shown, errors, named):
-    def level(name, wrong):
-        rate = wrong / 10_000
-        return StratumRow(
-            system="s", variable=None, group=None, metric="fnmr", by="site", level=name, subjects=500, trials=10_000,
-            errors=wrong, estimate=rate, lower=rate * 0.8, upper=rate * 1.25,
-        )  # fmt: skip
-
     text = shown(made(*two_groups(False), level("T1", 90), level("T2", errors), level("T3", 110)))
     assert ("stands out at site “T2”: 300 per 10,000 genuine attempts, against 100 elsewhere" in text) == named
     assert ("T2" in text) == named

@@ -37,7 +37,8 @@ def test_a_gap_that_rests_on_people_without_a_value_names_them_and_no_group(tmp_
         assert "not served equally" not in text and "rejected more often" not in text
         assert ("7,500 per 10,000 genuine attempts, against 1,000" in text) == bool(unknown)
     # A ratio to the pool's 38% would say that a much smaller gap could be seen than can be at 10%.
-    assert ("per 10,000 could have been missed" in terminal_of(results)) == bool(unknown)
+    missed = terminal_of(results).partition("Gaps below")[2].partition(" could have been missed")[0]
+    assert missed.endswith("per 10,000" if unknown else "times")
 
 
 def test_a_thin_group_is_worth_a_look_in_private_and_suppressed_in_public(tmp_path):

@@ -121,7 +121,13 @@ def worst_levels(view: View) -> list[WorstLevel]:
     variables = set(view.plan.variable_names if view.plan else ())
     rows = (row for row in view.results.strata if row.variable is None and variables.isdisjoint(row.by.split("+")))
     by_condition = grouped(rows, lambda row: (row.system, row.metric, row.by))
-    return [level for levels in by_condition.values() if (level := _worst_level(view, levels))]
+    found = {key: level for key, levels in by_condition.items() if (level := _worst_level(view, levels))}
+    # Where a site stands out, so does that site with any camera, which would blame the camera too.
+    return [
+        level
+        for (system, metric, by), level in found.items()
+        if not any((system, metric, part) in found for part in by.split("+") if part != by)
+    ]
 
 
 @dataclass(frozen=True)
