@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import evenmatch
 from evenmatch.result.public.edition import make_public
 from evenmatch.result.rates import ThresholdRow
 from evenmatch.result.study import LedgerRow, NoteRow
@@ -90,6 +91,14 @@ def test_nor_is_it_in_the_table_of_short_lists_or_in_a_public_edition(tmp_path):
     assert "shows no gap. But by the estimates that are given, it is worse for every" in first_page(
         make_public(results)
     )
+
+
+def test_a_system_that_accepts_everyone_outdoes_nobody(tmp_path):
+    table = tmp_path / "rates.csv"
+    rows = ["a,0.001,0.04,1e-4,1e-4", "b,0.03,0.03,1e-4,1e-4", "open,0.0001,0.0001,0.999,0.999"]
+    table.write_text("\n".join(["Algorithm,FNMR.F,FNMR.M,FMR.F,FMR.M", *rows]))
+    text = terminal_of(evenmatch.compare(table)._results)
+    assert "the most even" in text and "open accepts nearly everyone" in text and "than open" not in text
 
 
 @pytest.mark.parametrize(("reason", "flagged"), [("unknown_subject", True), ("presentation_attack", False)])

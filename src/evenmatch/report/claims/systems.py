@@ -84,7 +84,7 @@ def short_list(view: View, rows: Sequence[SystemRow]) -> ShortList | None:
     even = min((row for row in front if row.gini is not None), key=lambda row: row.gini or 0, default=front[0])
     if (even.estimate, even.gini) == (front[0].estimate, front[0].gini):
         return ShortList(metric, variable, len(rows), front, None, None, None)
-    better = outdone(view, Outcome(even.system, metric), variable, (row.system for row in rows))
+    better = outdone(view, Outcome(even.system, metric), variable, (row.system for row in rows if not row.degenerate))
     key = metric, variable, "gini_difference", {even.system, front[0].system}
     tests = (
         r for r in view.results.system_differences if (r.metric, r.variable, r.measure, {r.system, r.versus}) == key
