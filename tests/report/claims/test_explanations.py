@@ -6,6 +6,7 @@ from evenmatch.result.decide import AdviceRow
 from evenmatch.result.explain import AdjustedDifferentialRow, ChangeRow, StratumRow, SubgroupRow
 from evenmatch.result.rates import RobustnessRow
 from evenmatch.result.scenario import ConfoundingRow
+from evenmatch.result.verdicts import CriterionRow
 from tests.report.helpers import first_page, made, terminal_of, two_groups
 
 A_OVER_B = {"system": "s", "variable": "g", "metric": "fnmr", "measure": "ratio", "group": "A", "versus": "B"}
@@ -40,6 +41,22 @@ def test_the_finding_stays_beside_what_is_left_of_it(shown, span, remainder, wor
     opening = text.partition("Group “B”")[0]
     assert ("at the same site." in opening) == (remainder in ("reversed", "mostly_accounted_for"))
     assert ("it is “A” that fares worse" in text) == (remainder == "reversed")
+
+
+def test_a_failed_criterion_stays_beside_what_is_left_of_it(shown):
+    failed = CriterionRow(
+        **A_OVER_B, estimate=0.25, lower=0.125, upper=0.5, limit=1.5, verdict="fail", point_verdict="fail"
+    )
+    adjusted = check("adjusted:site", (0.8, 0.5, 1.25), survives=False).model_copy(update={"finding": "failed"})
+    text = shown(made(*two_groups(False), failed, adjusted))
+    assert "4.00 (2.00 to 8.00) for “B” over “A” (g). At the same site it is 1.25 (0.800 to 2.00)" in text
+
+
+def test_the_opening_does_not_explain_away_another_variables_gap(shown):
+    by_h = [row.model_copy(update={"variable": "h"}) for row in two_groups(True)[1:]]
+    adjusted = check("adjusted:site", (1, 0.8, 1.25), "mostly_accounted_for", survives=False)
+    text = shown(made(*two_groups(True), *by_h, adjusted))
+    assert "by g is mostly accounted for at the same site. Groups also differ by h." in text
 
 
 def test_groups_that_share_no_site_cannot_be_told_from_it(shown):

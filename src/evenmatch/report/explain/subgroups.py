@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.report.claims.explanations import confounding
 from evenmatch.report.document import Block, Cell, Column, Mark, Table, banded, numbers
 from evenmatch.report.explain.cells import main_first
 from evenmatch.report.sections.parts import Footnotes
 from evenmatch.report.view import Outcome, View, grouped
-from evenmatch.report.wording import capital, count, counted, p_value, percent, with_interval
+from evenmatch.report.wording import capital, count, counted, listed, p_value, percent, with_interval
 from evenmatch.result.explain import SubgroupRow
 
 ABOUT_SUBGROUPS = (
@@ -36,7 +37,9 @@ def subgroup_blocks(view: View, system: str) -> Iterator[Block]:
             "Note",
         ]
         caption = f"The subgroups that stand out most{view.of(system)}"
-        yield Table(caption, columns, banded(parts), notes.texts, name=f"subgroups {view.named(system)}")
+        mixed = [f"{one.variable} goes with {one.factor}" for one in confounding(view, system)]
+        caveat = [f"The search does not allow for this: {listed(mixed, 4)}."] if mixed else []
+        yield Table(caption, columns, banded(parts), [*caveat, *notes.texts], name=f"subgroups {view.named(system)}")
 
 
 def _cells(view: View, row: SubgroupRow, notes: Footnotes) -> list[Cell]:

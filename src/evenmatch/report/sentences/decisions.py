@@ -7,7 +7,8 @@ from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import REASONS
 from evenmatch.report.claims.decisions import Advice, Judgement, Rule, higher_first
-from evenmatch.report.view import Outcome, View, grouped
+from evenmatch.report.claims.explanations import ADJUSTED
+from evenmatch.report.view import Outcome, Span, View, grouped, turned
 from evenmatch.report.wording import (
     is_duration,
     is_rate,
@@ -85,6 +86,20 @@ def _unsettled(judged: Judgement) -> Iterator[str]:
             yield paragraph(REASONS[reason], " and ".join(places) * (reason not in ("suppressed", "not_measured")))
 
 
+def _in_like_conditions(view: View, row: CriterionRow) -> str:
+    """What is left of a failed result, by the adjustment that it does not survive if there is one."""
+    checks = [one for one in view.checks(row, "failed") if one.check.startswith(ADJUSTED) and one.lower is not None]
+    if not checks:
+        return ""
+    check = min(checks, key=lambda one: one.survives)
+    span = Span(check.estimate, check.lower, check.upper)
+    if row.versus and higher_first(row)[0][0] == row.versus:
+        span = turned(span, row.measure)
+    by = listed(check.check.removeprefix(ADJUSTED).split("+"))
+    value = with_interval(*span, value_format(row.metric, row.measure))
+    return f" At the same {by} it is {value}; the verdict rests on the crude figure."
+
+
 def grounds(view: View, judged: Judgement) -> str:
     """What a verdict rests on. Nothing for a plain pass."""
     row = judged.deciding
@@ -106,7 +121,7 @@ def grounds(view: View, judged: Judgement) -> str:
     failed = sum(row.verdict == "fail" for row in judged.rows)
     value = with_interval(*higher_first(row)[1], value_format(row.metric, row.measure))
     among = f", the highest of {failed:,} results that fail" if failed > 1 else ""
-    return f"It is {value} for {whose(row)}{among}."
+    return f"It is {value} for {whose(row)}{among}.{_in_like_conditions(view, row)}"
 
 
 def advice(view: View, one: Advice) -> str:

@@ -1,5 +1,7 @@
 """What goes with a gap, and since when. None of it says that one thing causes another."""
 
+from collections.abc import Sequence
+
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.report.claims.explanations import (
@@ -67,15 +69,17 @@ def what_is_left(view: View, finding: Finding, one: Remainder) -> str:
     return sentence
 
 
-def overturned(view: View, finding: Finding) -> str:
-    """For the opening sentences, which some readers will not read past."""
+def overturned(view: View, findings: Sequence[Finding]) -> str:
+    """Of an outcome's leading finding, for the opening sentences, which some readers will not read past."""
+    finding, *others = findings
     left = remainders(view, finding)
     if not left or left[0].left not in ("reversed", "mostly_accounted_for"):
         return ""
     system, metric = finding.outcome
     gap = f"gap in the {metric_entry(metric).name} by {finding.variable}"
     where = f" in {system_name(system)}" if view.named(system) else ""
-    return f"But the {gap}{where} is {LEFT[left[0].left]} at {_same(left[0].by)}."
+    sentence = f"But the {gap}{where} is {LEFT[left[0].left]} at {_same(left[0].by)}."
+    return f"{sentence} Groups also differ by {listed([one.variable for one in others], 4)}." if others else sentence
 
 
 def beside(view: View, finding: Finding) -> str:

@@ -56,7 +56,7 @@ def _lead(view: View, claims: Claims) -> Iterator[str]:
     if planned:
         yield f"Groups were not served equally{_by_whom(view, planned)}."
         yield f"Gaps too large for chance were found in the {_outcomes(planned, 4)}."
-        yield explanations.overturned(view, planned[0].significant[0])
+        yield explanations.overturned(view, planned[0].significant)
     elif unplanned:
         if any(not one.exploratory for one in compared):
             yield "No gap stood out in the outcomes that the plan names."
