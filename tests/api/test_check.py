@@ -47,7 +47,8 @@ def test_the_forecast_agrees_with_size():
 
 @pytest.mark.parametrize("metric", ["enrol_duration", "enrol_duration:p95", "mated_score"])
 def test_a_mean_is_sized_once_its_spread_is_stated(metric):
-    plan = full_plan() | {"effect": {metric: {"difference": 2.0}}, "expected": {metric: 10.0}}
+    plan = full_plan()
+    plan["effect"][metric], plan["expected"][metric] = {"difference": 2.0}, 10.0
     plan["analysis"]["metrics"] = [metric]
     assert "6.10.3-e" in gaps(evenmatch.check(plan)._results)
     plan["sample_size"]["sd"] = {metric.partition(":")[0]: 1.0}

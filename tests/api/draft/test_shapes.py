@@ -384,6 +384,18 @@ def test_the_months_of_a_gate_are_one_system(tmp_path, month):
     assert counted(tmp_path, plan=parse_plan(plan | {"threshold": {"value": 0.4}}, "plan")) == {"log": wanted}
 
 
+def test_a_measure_of_the_samples_is_not_their_person(tmp_path):
+    measures = "file,focus\n" + "".join(f"p{t // 3:02}-{t % 3}.png,{t % 29}\n" for t in range(3 * PEOPLE))
+    lines = save(tmp_path, {"s.csv": SHAPES["quality"]["s.csv"], "q.csv": measures}).lines
+    assert lines[1] == "  s: 24 people, 48 mated and 144 non-mated trials"
+
+
+def test_a_tidy_table_of_rates_beside_the_scores_is_left_out(tmp_path):
+    rates = "system,group,metric,value\na,F,fnmr,0.1\na,M,fnmr,0.2\nb,F,fnmr,0.3\nb,M,fnmr,0.4\n"
+    written = save(tmp_path, SHAPES["score first"] | {"truth.csv": rates})
+    assert (written.runs, written.lines[-1]) == (True, "Note: These files are not used: truth.csv.")
+
+
 def test_a_vector_of_labels_is_no_system(tmp_path):
     lines = save(tmp_path, {"y.txt": rows("{mated}"), "out.txt": rows("{s}")}).lines
     assert lines[1:2] == ["  out: nobody is named, 48 mated and 144 non-mated trials"]

@@ -8,12 +8,13 @@ import numpy as np
 
 from evenmatch.api.draft.attributes import add_conditions, add_subjects, describe_rows, instance_columns, instance_key
 from evenmatch.api.draft.columns import share_in
-from evenmatch.api.draft.comparisons import Reading, add_comparisons, operating_point, read, with_id_lists
+from evenmatch.api.draft.comparisons import add_comparisons, operating_point
 from evenmatch.api.draft.files import Seen, files_of, look_at
 from evenmatch.api.draft.keys import Draft, Keys, Noted, Open, listing
 from evenmatch.api.draft.logs import log_remarks, transactions_of
 from evenmatch.api.draft.lookups import Lookups, Roster
 from evenmatch.api.draft.names import names_people
+from evenmatch.api.draft.reading import Reading, read, with_id_lists
 from evenmatch.api.draft.roles import Role, describes_others, id_columns, label_column, lone_measure, role_of
 from evenmatch.api.draft.searches import holder, identification_of, link_lists, pyeer_searches
 from evenmatch.api.draft.series import gathered, with_key

@@ -111,7 +111,7 @@ def look_at(files: Sequence[Path], folder: Path) -> tuple[list[Seen], list[str]]
         except ValueError:  # On another drive.
             path = file.as_posix()
         if file.suffix.casefold() in _NOT_DATA or re.match(r"(?i)readme|licen[cs]e", file.name):
-            others.append(path)
+            others += [path] * (file.suffix != ".toml")
         elif file.suffix != ".mask" and not file.name.startswith((".", "~$", "_SUCCESS")):
             seen.append(_look(file, path, most))
     return seen, others

@@ -96,7 +96,7 @@ def _name_columns(table: Seen) -> None:
 
 def _sample_lists(table: Seen, tables: Sequence[Seen]) -> list[SampleList]:
     """With a column of people that its name, another table or the demographics beside it give away."""
-    ids = id_columns(table)
+    ids = [column for column in id_columns(table) if not suggests(column.name, "measurement")]
     elsewhere = [ids for other in tables if other is not table for ids in _keys(other)[:1] if ids.is_unique]
 
     def is_listed(column: Column) -> bool:

@@ -31,12 +31,20 @@ def role_of(seen: Seen) -> Role:
     listed = label_column(seen) or (seen.column("sample") and not (seen.column("stage") or seen.column("outcome")))
     if logged and not listed and not _two_sided(seen):
         return "transactions"
-    rates = {name for entry in METRICS.values() for name in (entry.key, *entry.also_called)} | {"tar", "tpr"}
-    if not _two_sided(seen) and any(rates.intersection(words(name)) for name in seen.columns):
+    if _holds_rates(seen) and not _two_sided(seen):
         return "rates"
     if score_columns(seen) or (decision_column(seen) and not seen.column("subject")):
         return "comparisons"
     return "transactions" if "outcome" in map(squashed, seen.columns) else "other"
+
+
+def _holds_rates(seen: Seen) -> bool:
+    """Whether metrics head its columns, or fill one."""
+    metrics = {name for entry in METRICS.values() for name in (entry.key, *entry.also_called)} | {"tar", "tpr"}
+    filled = (
+        column.cells.str.to_lowercase().is_in(metrics).sum() > len(seen.rows) / 2 for column in seen.columns.values()
+    )
+    return any(metrics.intersection(words(name)) for name in seen.columns) or any(filled)
 
 
 def describes_others(seen: Seen, trials: Sequence[Seen]) -> bool:

@@ -157,13 +157,14 @@ def _tried(evidence: Evidence, probe: Side, reference: Side) -> Link | None:
     people = pl.concat([probe.people, reference.people]).n_unique()
     roster = evidence.lookups.roster_of(probe.people, reference.people)
     link.roster = roster = roster or (evidence.lookups.roster_of(reference.people) if named or confirmed else None)
-    listed = roster is not None and (people > HANDFUL or people >= roster.ids.count / 2)
+    guessed = any(side.samples and not side.samples.is_sure for side in sides)
+    listed = roster is not None and not guessed and (people > HANDFUL or people >= roster.ids.count / 2)
     if not (named or confirmed):
         if (probe.is_direct or reference.is_direct) and _compares_with_itself(evidence, link, listed):
             return None
         gap = abs(separation(scores, link.mated, different))
         clear = gap > 0.3 and (people > _MOST_GROUPS or (people > HANDFUL and _is_one_population(link, scores)))
-        by_table = probe.samples is not None or reference.samples is not None
+        by_table = any(side.samples for side in sides) and not guessed
         if not (listed or by_table or clear):
             return None
     used = (link.mated | different) & ~np.isnan(scores)
@@ -250,8 +251,9 @@ def _one_sided(evidence: Evidence, ids: Sequence[Column]) -> Link | None:
     for column in ids if evidence.seen.form != "openbr" else ():
         others = [own for own in ids if own is not column and own.count >= column.count]
         other = max(others, key=lambda own: (not own.is_unique, own.count), default=None)
+        sure = [side for side in _by_table(column, lookups) if side.samples and side.samples.is_sure]
         cut = (side for cut in cuts(column.distinct) for side in _by_cut(column, cut))
-        for side in (Side(column, column.cells), *_by_table(column, lookups), *(cut if lookups.rosters else ())):
+        for side in (Side(column, column.cells), *sure, *(cut if lookups.rosters else ())):
             roster, people = lookups.roster_of(side.people), side.people.n_unique()
             told = names_people(column.name) or {"model", "modelid", "claimed"} & set(words(column.name))
             linked = other is not None and steadiness(side.people.filter(labels), other.cells.filter(labels)) == 1

@@ -11,6 +11,8 @@ from evenmatch.read.formats.batch import Batch
 
 _FAILURE_MARK = 3.4e38
 """OpenBR and other tools mark a failure with the lowest float, or with the largest distance."""
+_PAST_FLOAT32 = 3.41e38
+_NEAR_LARGEST_FLOAT64 = (1 - 1e-5) * np.finfo(np.float64).max
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,10 @@ class ScoreColumn:
         scores = batch.numbers(self.name, self.failure_values, key=f"{self.key}.failure_values")
         lowest, highest = np.fmin.reduce(scores, initial=0), np.fmax.reduce(scores, initial=0)
         if lowest < -_FAILURE_MARK or highest > _FAILURE_MARK:
-            worst = _FAILURE_MARK if self.direction == "distance" else np.finfo(np.float64).max
-            scores = np.where((scores < -_FAILURE_MARK) | (scores > worst), np.nan, scores)
+            size = np.abs(scores)
+            marked = ((size > _FAILURE_MARK) & (size < _PAST_FLOAT32)) | (size > _NEAR_LARGEST_FLOAT64)
+            scores = np.where(
+                marked & ((scores < 0) | (self.direction == "distance") | np.isinf(scores)), np.nan, scores
+            )
         scores = -scores if self.direction == "distance" else scores
         return self.ties.apply(scores) if batch.is_float32(self.name) else scores
