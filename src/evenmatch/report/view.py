@@ -16,6 +16,7 @@ from evenmatch.result.rates import DifferentialRow, Gap, RateRow, RobustnessRow
 from evenmatch.result.results import Results
 from evenmatch.result.scenario import DurationRow
 from evenmatch.result.scores import ScoreRow
+from evenmatch.result.verdicts import CriterionRow
 
 MISSING = "(missing)"
 
@@ -253,7 +254,7 @@ class View:
     def _checks(self) -> dict[tuple[object, ...], list[RobustnessRow]]:
         return grouped(self.results.robustness, lambda row: (*gap_key(row), row.finding))
 
-    def checks(self, gap: Gap, finding: str = "significant") -> list[RobustnessRow]:
+    def checks(self, gap: Gap | CriterionRow, finding: str = "significant") -> list[RobustnessRow]:
         return self._checks.get((*gap_key(gap), finding), [])
 
     def effect(self, metric: str) -> Effect | None:
@@ -272,5 +273,5 @@ class View:
         return system or "" if len(self.systems) > 1 else ""
 
 
-def gap_key(gap: Gap) -> tuple[object, ...]:
+def gap_key(gap: Gap | CriterionRow) -> tuple[object, ...]:
     return gap.system, gap.variable, gap.metric, gap.measure, gap.group, gap.versus

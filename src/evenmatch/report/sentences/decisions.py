@@ -97,7 +97,8 @@ def _in_like_conditions(view: View, row: CriterionRow) -> str:
         span = turned(span, row.measure)
     by = listed(check.check.removeprefix(ADJUSTED).split("+"))
     value = with_interval(*span, value_format(row.metric, row.measure))
-    return f" At the same {by} it is {value}; the verdict rests on the crude figure."
+    still = "" if check.survives else "; the verdict rests on the crude figure"
+    return f" At the same {by} it is {value}{still}."
 
 
 def grounds(view: View, judged: Judgement) -> str:
