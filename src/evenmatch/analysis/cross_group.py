@@ -72,7 +72,9 @@ def _pair_sums(pairs: PairList, grouping: Grouping, ordered: bool, cells: Ints) 
     """For some cells, the listed pairs' counts and the sum of their squares. Within a group, pairs have no order."""
     size, codes = len(grouping.labels), grouping.codes.astype(np.int64)
     probe, reference = codes[pairs.probe], codes[pairs.reference]
-    squares = np.where(probe == reference, pairs.squares(), pairs.squares(ordered))
+    squares = (
+        np.where(probe == reference, pairs.squares, np.square(pairs.count, dtype=float)) if ordered else pairs.squares
+    )
     own = _cell(probe, reference, size, ordered)
     totals, squares = (np.bincount(own, terms, size**2)[cells].astype(float) for terms in (pairs.count, squares))
     return totals, squares

@@ -1,8 +1,8 @@
 """From counts of pairs to FMR: overall and within each group (6.2.2), in all or by level."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -49,7 +49,12 @@ class FalseMatches:
 
     def split(self, variable: str | None) -> Split:
         """With no variable, all the pairs are the pool."""
-        return self.splits(self._grouping(variable))[0]
+        return self._split(variable)
+
+    @cached_property
+    def _split(self) -> Callable[[str | None], Split]:
+        # Every analysis asks again, but many variables must cost no memory.
+        return lru_cache(8)(lambda variable: self.splits(self._grouping(variable))[0])
 
     def splits(self, grouping: Grouping | None, levels: int = 1) -> list[Split]:
         name = grouping.name if grouping else None
@@ -80,15 +85,8 @@ class FalseMatches:
         size, (level, subjects) = levels * len(labels), np.divmod(rows, len(groups))
         cells = level * len(labels) + groups[subjects]
 
-        def by_cell(pairs: PairList, terms: Ints | Floats) -> Floats:
-            own = groups[pairs.probe]
-            within = terms * (own == groups[pairs.reference])
-            return np.bincount(pairs.level * len(labels) + own, within, size).astype(float)
-
-        shared = pair_trials_squared(
-            cells, trials, by_cell(listed, listed.count), by_cell(listed, listed.squares()), listed
-        )
-        squared = [None] * size if wrong is None else by_cell(wrong, wrong.squares()).tolist()
+        shared = pair_trials_squared(cells, trials, *listed.within(groups, len(labels), levels), listed)
+        squared = [None] * size if wrong is None else wrong.within(groups, len(labels), levels)[1].tolist()
         sums = list(map(PairSums, shared.tolist(), squared))
         everyone = Counts(subjects, trials, errors, None, self.population.anonymous)
         order = np.argsort(cells.astype(np.min_scalar_type(size)), kind="stable")
@@ -116,7 +114,7 @@ def pair_trials_squared(cells: Ints, trials: Ints, listed: Floats, squares: Floa
     `cells` and `trials` have an entry for each person in a cell. `listed` and `squares` are sums for each cell.
     """
     # Where a sample of the pairs missed a small cell, it is taken to be like the rest.
-    squares = np.where(listed > 0, squares, max(1.0, float(pairs.squares().sum())))
+    squares = np.where(listed > 0, squares, max(1.0, float(pairs.squares.sum())))
     listed = np.where(listed > 0, listed, max(1.0, float(pairs.count.sum())))
     total, most = (np.bincount(cells, terms, len(listed)) / 2 for terms in (trials, np.square(trials, dtype=float)))
     # An estimate from a sample must not say that pairs have more trials than their people do.

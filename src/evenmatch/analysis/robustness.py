@@ -132,7 +132,7 @@ def _without_top(study: Study, case: _Case) -> tuple[Split, Counts]:
     metric, variable = case.metric, case.variable
     gone = np.concatenate([_top(counts) for counts in case.counts(metric)[0].groups.values()])
     if metric.without is not None:
-        return metric.without(variable, gone), metric.without(None, gone).pool
+        return metric.without(variable, gone), metric.without(None, gone).pool if case.against_all else metric.overall
     left = metric.overall.take(~np.isin(metric.overall.subjects, gone))
     return whole(left) if variable is None else split_counts(left, study.population.groupings[variable]), left
 

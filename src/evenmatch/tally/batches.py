@@ -1,4 +1,4 @@
-"""Batches of trials in chunks that fit the processor's cache, with each kind of trial apart."""
+"""Batches of trials in chunks, with each kind of trial apart."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,8 @@ from evenmatch._arrays import Ints
 from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED, Block, Levels, Trials
 from evenmatch.tally import kernel
 
-CHUNK = 1 << 17
+CHUNK = 1 << 19
+"""Rows at a time: enough that each table is brought into the processor's cache for many additions."""
 NO_TRIALS = Trials(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), np.empty(0, np.uint8))
 
 

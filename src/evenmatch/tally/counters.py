@@ -144,8 +144,9 @@ def summed(keys: Ints, amounts: Ints) -> tuple[Ints, Ints]:
     if (keys[1:] < keys[:-1]).any():
         order = np.argsort(keys, kind="stable")
         keys, amounts = keys[order], amounts[order]
-    starts = run_starts(keys)
-    return keys[starts], np.add.reduceat(amounts, starts) if len(keys) else amounts
+    last = np.ones(len(keys), bool)
+    last[:-1] = keys[1:] != keys[:-1]
+    return keys[last], np.diff(np.cumsum(amounts)[last], prepend=0)
 
 
 def values_at(keys: Ints, values: Ints, wanted: Ints) -> Ints:

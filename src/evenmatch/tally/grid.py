@@ -62,7 +62,8 @@ class GridErrors(Part):
         return np.cumsum(table, axis=1, out=table)[:, ::-1]
 
     def _matching(self, trials: Trials) -> tuple[Ints, Ints, Ints]:
-        rows = np.flatnonzero(trials.score >= self.floor)
+        rows = np.empty_like(trials.probe)
+        rows = rows[: kernel.reaching_rows(trials.score, self.floor, rows)]
         probe, reference, score = np.empty_like(rows), np.empty_like(rows), np.empty(len(rows))
         kernel.gather(rows, trials.probe, trials.reference, trials.score, probe, reference, score)
         return probe, reference, self._bins.of(score) - 1

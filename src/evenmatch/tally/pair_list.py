@@ -1,6 +1,7 @@
 """Pairs of people with their counts, as a pass leaves them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,6 +21,16 @@ class PairList:
     level: Ints
     """All 0, unless the trials were counted by the levels of some conditions."""
 
-    def squares(self, ordered: bool = False) -> Floats:
-        """Terms that add up to the sum of the squared counts of unordered pairs, or of ordered ones."""
-        return self.count.astype(np.float64) * (self.count if ordered else self.count + self.reverse)
+    @cached_property
+    def squares(self) -> Floats:
+        """Terms that add up to the sum of the squared counts of unordered pairs."""
+        return self.count.astype(np.float64) * (self.count + self.reverse)
+
+    def within(self, groups: Ints, count: int, levels: int) -> tuple[Floats, Floats]:
+        """For each level and group, the counts of the pairs within the group, and the sum of their squares."""
+        groups = groups.astype(np.min_scalar_type(count))
+        own = groups.take(self.probe)
+        cells = self.level * count + own if levels > 1 else own.astype(np.intp)
+        cells[own != groups.take(self.reference)] = levels * count
+        totals, squares = (np.bincount(cells, terms, levels * count + 1)[:-1] for terms in (self.count, self.squares))
+        return totals.astype(np.float64), squares.astype(np.float64)

@@ -105,7 +105,7 @@ class Passes:
     def run(self) -> None:
         waiting, self._waiting, tail = self._waiting, [], self.tail
         if tail and (kept := [asked for asked in waiting if asked.between and tail.covers(*asked.between)]):
-            step = 4 * CHUNK
+            step = CHUNK
             parts = [[side.take(slice(at, at + step))] for side in tail.trials() for at in range(0, len(side), step)]
             self._fold(self._runner.here, Source(InMemory(), parts, self._source.name), kept, "Counting errors")
             waiting = [asked for asked in waiting if asked not in kept]

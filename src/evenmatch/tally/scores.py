@@ -1,5 +1,6 @@
 """Histograms and sums of scores by group, for score differentials (6.9) and threshold-free accuracy."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,11 +9,11 @@ from typing import Self
 import numpy as np
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.read.trials.model import Trials
+from evenmatch.read.trials.model import Block, Trials
 from evenmatch.tally import kernel
 from evenmatch.tally.batches import Chunk
 from evenmatch.tally.bins import quantile_edges
-from evenmatch.tally.counters import DenseCounter
+from evenmatch.tally.counters import DenseCounter, run_starts
 from evenmatch.tally.profiles import FOLDS, Profiles, pack_of
 from evenmatch.tally.request import Layout, Part
 
@@ -21,6 +22,7 @@ _LARGEST_SUMMED = 1e70
 _WIDEST = 1e300
 _COARSE_BINS = 64
 _TAIL_BINS = 32
+_BLOCK_CHUNK = 1 << 16
 _MAX_CELLS = 1 << 22
 """Bins times kinds of pair. With very many groups the histograms start coarser, and are refined where it matters."""
 
@@ -38,11 +40,11 @@ class Bins:
         with np.errstate(over="ignore"):
             own = ((edges - self._origin) * self._scale).clip(0, cells - 1).astype(np.intp)
         self._first = np.searchsorted(own, np.arange(cells + 1)).astype(np.uint32)
-        self._edges = np.append(edges, [np.nan, np.nan])
+        self._floors = np.concatenate(([-np.inf], edges, [np.nan] * 3))
 
     def of(self, scores: Floats) -> Ints:
-        bins = np.empty(len(scores), np.int64)
-        kernel.find_bins(scores, self._edges, self._origin, self._scale, self._first, bins)
+        bins = np.empty(len(scores), np.uint32)
+        kernel.find_bins(scores, self._floors, self._origin, self._scale, self._first, bins)
         return bins
 
 
@@ -156,8 +158,29 @@ class ClassTally:
             kernel.add_to_bins(kinds, bins, score, self.shared.floors, centre, sums.cells.ravel(), sums.squares)
             for people in (probe,) if self.mated else (probe, reference):
                 kernel.add_to_people(
-                    people, kinds, bins, score, centre, sums.columns, sums.people.shape[1], sums.people.ravel(),
-                    own.folds, self._coarse, len(sums.folds) // len(sums.squares), sums.folds.with_room_for(len(score)),
+                    people, kinds, score, centre, sums.columns, sums.people.shape[1], sums.people.ravel()
+                )
+            kernel.add_to_folds(
+                probe, reference[:0] if self.mated else reference, kinds, bins, own.folds, self._coarse,
+                len(sums.folds) // len(sums.squares), sums.folds.with_room_for(2 * len(score)),
+            )  # fmt: skip
+
+    def add_block(self, block: Block) -> None:
+        matrix, centre = np.ascontiguousarray(block.score, np.float32), self.scale.centre
+        self.lowest, self.highest = min(self.lowest, float(matrix.min())), max(self.highest, float(matrix.max()))
+        for own, sums in zip(self._packs, self._sums, strict=True):
+            down, across = (np.argsort(own.codes[side], kind="stable") for side in (block.probe, block.reference))
+            reference = block.reference[across].astype(np.int64)
+            starts = run_starts(own.codes[reference])
+            for rows in np.array_split(down, min(len(down), 1 + len(block) // _BLOCK_CHUNK)):
+                probe, scores = block.probe[rows].astype(np.int64), np.empty(len(rows) * len(across))
+                kernel.rearranged(matrix, rows, across, scores)
+                kernel.add_runs(
+                    probe, reference, np.append(starts[1:], len(across)),
+                    own.kinds_of(probe.repeat(len(starts)), np.tile(reference[starts], len(probe))),
+                    self._bins.of(scores), scores, self.shared.floors, centre, sums.cells.ravel(), sums.squares,
+                    sums.columns, sums.people.shape[1], sums.people.ravel(), own.folds, self._coarse,
+                    len(sums.folds) // len(sums.squares), sums.folds.with_room_for(2 * len(scores)),
                 )  # fmt: skip
 
     @np.errstate(over="ignore", invalid="ignore")
@@ -211,10 +234,16 @@ class ClassTally:
 
 
 class ScoreTally(Part):
+    floor = math.inf
+
     def __init__(self, layout: Layout, scales: Scales) -> None:
         self.scales = scales
         self.mated = ClassTally(layout.packs, scales.mated, scales.shared, mated=True)
         self.non_mated = ClassTally(layout.packs, scales.non_mated, scales.shared, mated=False)
+
+    def add_batch(self, batch: Trials | Block) -> None:
+        if isinstance(batch, Block) and len(batch):
+            self.non_mated.add_block(batch)
 
     def add(self, chunk: Chunk) -> None:
         self.mated.add(chunk.mated)

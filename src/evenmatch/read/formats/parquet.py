@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 import pyarrow as pa
@@ -80,7 +80,6 @@ class Parquet:
                 )
                 size = START[1] if span is START else max(-(-rows // batches), 1)
                 for batch in reader.iter_batches(size, range(first, last), list(columns), use_threads=False):
-                    batch.validate(full=True)
                     yield _chunk(batch, columns, self.name, row)
                     if span is START:
                         return
@@ -117,9 +116,14 @@ def _chunk(batch: Any, columns: Sequence[str], name: str, row: int) -> Chunk:
     for column in columns:
         array = batch.column(column)
         if not pa.types.is_dictionary(array.type):
+            array.validate(full=True)
             stored[column] = pl.Series(array)
             continue
+        array.dictionary.validate(full=True)
         values, codes = pl.Series(column, array.dictionary), pl.Series(array.indices)
+        # Arrow's own check of the codes takes a tenth of the reading.
+        if codes.null_count() < len(codes) and not 0 <= cast(int, codes.min()) <= cast(int, codes.max()) < len(values):
+            raise OSError("a code lies outside its dictionary")
         if codes.has_nulls():
             codes, values = codes.cast(pl.Int32).fill_null(len(values)), values.extend_constant(None, 1)
         stored[column], dictionaries[column] = codes, values

@@ -166,7 +166,7 @@ class SubjectFinder:
         if names.samples is not None and self._of_sample is not None:
             codes, cells = batch.encoded(column)
             found = self._of_sample[names.samples.index.exact(cells)]
-            found = found if codes is None else found.take(codes)
+            found = found if codes is None else found[codes]
         elif names.pattern is None:
             found = self._index.exact_in(batch, column)
         else:

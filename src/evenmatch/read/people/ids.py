@@ -49,7 +49,7 @@ class IdIndex:
         """As `exact`, for a column of a batch. One that has a dictionary is looked up once for each entry."""
         codes, values = batch.encoded(column)
         found = self.exact(values)
-        return found if codes is None else found.take(codes)
+        return found if codes is None else found[codes]
 
     def positions(self, ids: pl.Series) -> Ints:
         """The position of each id, or -1."""
