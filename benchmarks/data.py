@@ -9,7 +9,10 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from itertools import cycle
 from pathlib import Path
+
+import tomlkit
 
 from benchmarks.measure import EVENMATCH, Unavailable, run
 
@@ -60,6 +63,15 @@ def published(systems):
     return path
 
 
+def many_systems(count):
+    """The simulator makes 26 systems at most, so more share their files."""
+    source = simulated(20_000, 500, systems=25)
+    plan, path = tomlkit.parse(source.read_text(encoding="utf-8")).unwrap(), source.with_name(f"{count}.toml")
+    plan["systems"] = dict(zip((f"s{number}" for number in range(count)), cycle(plan["systems"].values())))
+    path.write_text(tomlkit.dumps(plan), encoding="utf-8")
+    return path
+
+
 def with_regression(groups):
     plan = simulated(225_000, groups=groups)
     regression = '\n[[regressions]]\nmetric = "mated_score"\nmodels = ["sex * region"]\n'
@@ -81,7 +93,6 @@ def first_release():
 
 def _alter(source, folder, change, size):
     import polars as pl
-    import tomlkit
 
     folder.mkdir(exist_ok=True)
     plan = tomlkit.parse((source / "plan.toml").read_text(encoding="utf-8"))

@@ -5,7 +5,7 @@ import os
 from functools import partial
 from pathlib import Path
 
-from benchmarks.data import HOME, altered, first_release, published, simulated, with_regression
+from benchmarks.data import HOME, altered, first_release, many_systems, published, simulated, with_regression
 from benchmarks.measure import EVENMATCH, RATES_ONLY, Run, Unavailable, check_equal, evaluate, in_turns, rival, run
 
 MILLION = 1_000_000
@@ -120,12 +120,12 @@ def wide():
         return run([EVENMATCH, "compare", table, "--out", table.with_name("report")])
 
     def render(systems):
-        plan = simulated(20_000, 500, systems=systems)
+        evaluate(plan := many_systems(systems))
         return run([EVENMATCH, "report", plan.with_name("report"), "--out", plan.with_name("page")])
 
     jobs = {
         "1,000 groups, 225,000 trials": lambda k: evaluate(simulated(225_000, groups=100 * k)),
-        "50 systems of 20,000 trials": lambda k: evaluate(simulated(20_000, 500, systems=5 * k)),
+        "50 systems of 20,000 trials": lambda k: evaluate(many_systems(5 * k)),
         "The same, from results.json to HTML": lambda k: render(5 * k),
         "`compare` on 2,000 systems, to HTML": lambda k: compare(200 * k),
         "1,000,000 subjects, 10 million trials": lambda k: evaluate(simulated(10 * MILLION, k * 100_000)),

@@ -62,6 +62,8 @@ class Pass:
         self.parts = [start() for start in request]
 
     def add(self, batch: Trials | Block) -> None:
+        if isinstance(batch, Block) and batch.score.shape != (len(batch.probe), len(batch.reference)):
+            raise IndexError("a block's scores do not fit its subjects")
         for part in self.parts:
             part.add_batch(batch)
         if parts := [part for part in self.parts if part.floor < math.inf or isinstance(batch, Trials)]:
