@@ -86,6 +86,7 @@ class Answers:
             yield lambda: self.at_thresholds(need, steps.part)
         elif isinstance(need, FinerBins) and measured.histograms is not None:
             finer = passes.histograms(measured.histograms.scales.refined(need.mated, need.non_mated))
+            measured.histograms = None  # With very many groups there is no room for two.
             yield lambda: setattr(measured, "histograms", finer.part)
         elif isinstance(need, Nearby):
             thresholds = rule.thresholds if isinstance(rule, GroupRule) else rule

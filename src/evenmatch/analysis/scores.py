@@ -34,12 +34,15 @@ def score_differentials(study: Study, measured: Measured) -> Steps:
         return
     for refinements_left in reversed(range(_MOST_REFINEMENTS + 1)):
         tally = measured.histograms
+        assert tally is not None
         classes = [ClassScores(kept, measured.sign) for kept in (tally.mated, tally.non_mated)]
         found = (_class_rows(study.plan, *each) for each in zip(classes, measured.scored, strict=True))
         rows, slacks = zip(*found, strict=True)
         if not refinements_left or not any(slack.any() for slack in slacks):
             break
-        yield [FinerBins(*map(ClassScores.finer_edges, classes, slacks))]
+        finer = FinerBins(*map(ClassScores.finer_edges, classes, slacks))
+        del tally, classes, found, rows
+        yield [finer]
     measured.rows += (*rows[0], *rows[1])
     mated, everyone = measured.scored[0].overall, np.arange(len(study.population))
     counts = np.bincount(mated.subjects, mated.trials, len(everyone)).astype(np.int64)

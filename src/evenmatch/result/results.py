@@ -25,6 +25,8 @@ from evenmatch.result.study import StudyTables
 from evenmatch.result.validity import impossibilities
 from evenmatch.result.verdicts import VerdictTables
 
+_NO_FIELDS: set[str] = set()
+
 
 class InputFile(BaseModel):
     path: str
@@ -97,6 +99,8 @@ class Results(
         """Put each row in the table of its kind."""
         names = {kind: name for name, kind in row_types().items()}
         for row in rows:
+            # Each row's own set of the fields given would be half of a large result's memory, and nothing reads it.
+            object.__setattr__(row, "__pydantic_fields_set__", _NO_FIELDS)
             getattr(self, names[type(row)]).append(row)
 
     @property

@@ -87,6 +87,8 @@ class Scales:
     tails: Floats
     """Further edges, evenly spread in the logarithm of FNMR and of FMR."""
     coarse_tails: Floats
+    apart: bool = False
+    """Count each kind on its own edges, which takes less memory."""
 
     @classmethod
     def for_samples(cls, mated: Floats, non_mated: Floats, grid: Floats, layout: Layout) -> "Scales":
@@ -99,9 +101,10 @@ class Scales:
         return cls(next(own), next(own), tails(layout.limits.fine_bins // 8, 1 / 2), tails(_TAIL_BINS, 1 / 8))
 
     def refined(self, mated: Floats, non_mated: Floats) -> "Scales":
-        """With further edges."""
+        """With further edges, for distances alone."""
         return replace(
             self,
+            apart=True,
             mated=replace(self.mated, edges=np.union1d(self.mated.edges, mated)),
             non_mated=replace(self.non_mated, edges=np.union1d(self.non_mated.edges, non_mated)),
         )
@@ -238,8 +241,10 @@ class ScoreTally(Part):
 
     def __init__(self, layout: Layout, scales: Scales) -> None:
         self.scales = scales
-        self.mated = ClassTally(layout.packs, scales.mated, scales.shared, mated=True)
-        self.non_mated = ClassTally(layout.packs, scales.non_mated, scales.shared, mated=False)
+        self.mated, self.non_mated = (
+            ClassTally(layout.packs, own, own if scales.apart else scales.shared, mated)
+            for own, mated in ((scales.mated, True), (scales.non_mated, False))
+        )
 
     def add_batch(self, batch: Trials | Block) -> None:
         if isinstance(batch, Block) and len(batch):
