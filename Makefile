@@ -17,6 +17,7 @@ demo: install
 	$(BIN)/evenmatch demo
 
 test: install
+	$(BIN)/python -c 'import evenmatch.tally.kernel'  # Compiled once, and not by every worker.
 	$(BIN)/pytest --quiet --numprocesses auto
 
 lint: install

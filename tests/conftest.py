@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Thousands of small studies would each have the collector search the libraries' objects.
 
 
 @pytest.fixture(scope="session")

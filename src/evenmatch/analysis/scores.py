@@ -32,22 +32,26 @@ def score_differentials(study: Study, measured: Measured) -> Steps:
         )
         measured.rows.append(NoteRow(system=measured.system, text=text))
         return
-    for refinements_left in reversed(range(_MOST_REFINEMENTS + 1)):
-        tally = measured.histograms
-        assert tally is not None
-        classes = [ClassScores(kept, measured.sign) for kept in (tally.mated, tally.non_mated)]
-        found = (_class_rows(study.plan, *each) for each in zip(classes, measured.scored, strict=True))
-        rows, slacks = zip(*found, strict=True)
-        if not refinements_left or not any(slack.any() for slack in slacks):
-            break
-        finer = FinerBins(*map(ClassScores.finer_edges, classes, slacks))
-        del tally, classes, found, rows
-        yield [finer]
-    measured.rows += (*rows[0], *rows[1])
-    mated, everyone = measured.scored[0].overall, np.arange(len(study.population))
+    rows, finer = _rows(study.plan, measured)
+    for _ in range(_MOST_REFINEMENTS):
+        if finer is not None:
+            yield [finer]
+            rows, finer = _rows(study.plan, measured)
+    measured.rows += rows
+    kept, mated, everyone = measured.histograms.mated, measured.scored[0].overall, np.arange(len(study.population))
     counts = np.bincount(mated.subjects, mated.trials, len(everyone)).astype(np.int64)
-    sums = tally.mated.totals(everyone) + tally.mated.scale.centre * counts
-    measured.totals["mated_score"] = Totals(counts, measured.sign * sums)
+    measured.totals["mated_score"] = Totals(
+        counts, measured.sign * (kept.totals(everyone) + kept.scale.centre * counts)
+    )
+
+
+def _rows(plan: Plan, measured: Measured) -> tuple[list[Row], FinerBins | None]:
+    """With the further edges that the distances need, if any."""
+    assert measured.histograms is not None
+    classes = [ClassScores(kept, measured.sign) for kept in (measured.histograms.mated, measured.histograms.non_mated)]
+    rows, slacks = zip(*(_class_rows(plan, *each) for each in zip(classes, measured.scored, strict=True)), strict=True)
+    rough = any(slack.any() for slack in slacks)
+    return [*rows[0], *rows[1]], FinerBins(*map(ClassScores.finer_edges, classes, slacks)) if rough else None
 
 
 def _class_rows(plan: Plan, scores: ClassScores, trials: Metric) -> tuple[list[Row], Floats]:

@@ -58,7 +58,12 @@ def _compiled(function: Function) -> Function:
             return cast(Function, numba.njit(signature, **options)(function))
 
 
-@register_jitable
+def _helper(function: Function) -> Function:
+    """For use inside the loops. It may add floats in any order, and so several at a time."""
+    return cast(Function, register_jitable(fastmath={"reassoc"})(function))
+
+
+@_helper
 def _at(index: int, length: int) -> Any:
     # Unsigned, so that a negative index fails too and does not count from the end.
     if np.uint64(index) >= np.uint64(length):
@@ -66,7 +71,7 @@ def _at(index: int, length: int) -> Any:
     return np.uint64(index)
 
 
-@register_jitable
+@_helper
 def _rows(count: int, shortest: int) -> Any:
     if shortest < count:
         raise IndexError("an array is too short")
@@ -117,9 +122,9 @@ def block_rows(
             cells[count] = column
             count += np.uint64(np.float64(matrix[row, column]) >= floor)
         for place in range(first, count):
-            column = np.uint64(cells[place])
-            cells[place], to_scores[place] = row * width + column, matrix[row, column]
-            to_probe[place], to_reference[place] = probe[row], reference[column]
+            found = _at(cells[place], width)
+            cells[place], to_scores[place] = row * width + found, matrix[row, found]
+            to_probe[place], to_reference[place] = probe[row], reference[found]
     return int(count)
 
 
@@ -235,7 +240,7 @@ def rearranged(matrix: Matrix, rows: Indexes, columns: Indexes, scores: FloatsOu
             scores[place * width + column] = matrix[row, _at(columns[column], matrix.shape[1])]
 
 
-@register_jitable(fastmath={"reassoc"})
+@_helper
 def _add_centred(scores: Scores, centre: float, sums: FloatsOut) -> tuple[float, float]:
     """Add each centred score to its sum, and give their total and that of their squares, in any order."""
     total = square = 0.0
