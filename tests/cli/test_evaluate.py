@@ -9,6 +9,7 @@ import shlex
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import polars as pl
@@ -248,10 +249,11 @@ def test_progress_shows_on_a_terminal(monkeypatch):
 
     screen, terminal = pty.openpty()
     monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr(progress, "_PATIENCE_SECONDS", 0)
     with open(terminal, "w", encoding="utf-8") as stderr:  # noqa: PTH123
         monkeypatch.setattr(sys, "stderr", stderr)
-        evenmatch.evaluate("plan.toml", skip=["scores", "sweep", "robustness"])
+        with progress.progress_bar("Counting", 10) as advance:
+            time.sleep(0.6)  # A quick pass shows no bar.
+            advance(5)
         assert b"Counting" in os.read(screen, 4096)
     os.close(screen)
 

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from evenmatch.analysis.decide.run import decide
 from evenmatch.analysis.events import HeldRates
 from evenmatch.analysis.explain.run import explain
 from evenmatch.analysis.needs import Need, Steps
+from evenmatch.analysis.opening import open_trials
 from evenmatch.analysis.overlaps import record_suppression
 from evenmatch.analysis.rates import metric_rows
 from evenmatch.analysis.regression.models import regression_rows
@@ -68,13 +70,17 @@ def analyse(study: Study, results: Results, criteria: Callable[[Results], Iterab
 
 
 def _open(study: Study, measured: Measured) -> list[Input]:
-    # Each is imported where it is used: 1:1 trials bring the compiler with them.
+    # Each is imported where it is used. The kernel for 1:1 trials takes a second, in which inputs are read and hashed.
     system, held = study.plan.systems[measured.system], HeldRates(study, measured)
     inputs: list[Input] = []
     if system.verifies:
-        from evenmatch.analysis.verification import Verification
+        with ThreadPoolExecutor(1) as meanwhile:
+            sources = meanwhile.submit(
+                open_trials(study, measured, held).holding, study.runner, study.limits.pilot_rows
+            )
+            from evenmatch.analysis.verification import Verification
 
-        inputs.append(Verification(study, measured, held))
+        inputs.append(Verification(study, measured, sources.result()))
     elif system.searches:
         from evenmatch.analysis.identification.measure import Identification
 

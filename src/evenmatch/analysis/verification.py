@@ -8,18 +8,16 @@ import numpy as np
 from evenmatch.analysis import treatment
 from evenmatch.analysis.answers import Answers, shared_strata
 from evenmatch.analysis.cross_group import cross_group_rows
-from evenmatch.analysis.events import HeldRates
 from evenmatch.analysis.false_matches import Side
 from evenmatch.analysis.histograms import BinnedScores
 from evenmatch.analysis.inventory import record_conditions, record_roles, record_rows
 from evenmatch.analysis.metric import Metric
 from evenmatch.analysis.needs import AtThresholds, ByLevel, Need
 from evenmatch.analysis.outcomes import Outcomes
-from evenmatch.analysis.study import Measured, Study, ledger_rows
+from evenmatch.analysis.study import Measured, Study
 from evenmatch.analysis.thresholds import baseline_need, check_threshold, threshold_rows, wanted_rule
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.read.trials.comparisons import read_comparisons
-from evenmatch.read.trials.model import PERIOD, Block, Source, Trials, bands_of
+from evenmatch.read.trials.model import PERIOD, bands_of
 from evenmatch.tally.passes import Asked, Counted, Passes, Scope
 from evenmatch.tally.people import Attempts, Errors
 from evenmatch.tally.pool import Pool
@@ -27,24 +25,25 @@ from evenmatch.tally.profiles import pack
 from evenmatch.tally.record import Presence
 from evenmatch.tally.request import Layout
 from evenmatch.tally.rules import LABEL, MISLABELLED, GroupRule, Rule, Target
+from evenmatch.tally.sources import Sources
 
 _MOST_HELD_SYSTEMS = 4
 """With more, small inputs are let go after their first pass, and read again if need be."""
 
 
 class Verification:
-    def __init__(self, study: Study, measured: Measured, held: HeldRates) -> None:
+    def __init__(self, study: Study, measured: Measured, sources: Sources) -> None:
         self._study, self._measured, self._system = study, measured, study.plan.systems[measured.system]
         spec, population = self._system.comparisons or self._system.embeddings, study.population
         assert spec is not None
         measured.sign = -1.0 if spec.direction == "distance" and self._system.has_scores else 1.0
-        self._source, mated, unscored = _open(study, measured, held)
+        self._source = sources.trials
         measured.conditions |= self._source.conditions
         self._wanted, groups = wanted_rule(study, measured)
         self._pool = Pool(spec.failures == "non_match", groups, self._source.baseline)
         packs = pack(population.groupings.values(), len(population))
         layout = Layout(packs, self._pool.count_failures, self._source.rows or 0, study.limits)
-        self._passes = Passes(study.runner, self._source, layout, self._pool, mated, unscored)
+        self._passes = Passes(study.runner, sources, layout, self._pool)
 
     def measure(self, needs: Sequence[Need]) -> None:
         study, measured, passes, wanted = self._study, self._measured, self._passes, self._wanted
@@ -132,19 +131,3 @@ def _reported(study: Study, outcomes: Outcomes) -> dict[str, Metric]:
         return bool(failed) or study.names(name)
 
     return {name: metric for name, metric in metrics.items() if not metric_entry(name).occasional or occurs(name)}
-
-
-def _open(
-    study: Study, measured: Measured, held: HeldRates
-) -> tuple[Source[Trials | Block], Source[Trials] | None, Source[Trials | Block] | None]:
-    """All the trials and, where they are computed, the mated ones and the same trials without scores."""
-    name = measured.system
-    if study.plan.systems[name].comparisons:
-        return read_comparisons(study.plan, name, study.inputs, study.population), None, None
-    from evenmatch.read.embeddings.sources import read_embeddings
-
-    vectors = read_embeddings(study.plan, name, study.inputs, study.population)
-    measured.facts.append(vectors.facts)
-    measured.rows += ledger_rows(name, vectors.ledger)
-    held.add_templates(vectors)
-    return vectors.trials, vectors.mated, vectors.unscored

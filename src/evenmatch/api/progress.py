@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-_PATIENCE_SECONDS = 0.5
+_DELAY_SECONDS = 0.5
 
 
 @contextmanager
@@ -31,7 +31,7 @@ def progress_bar(label: str, rows: int | None) -> Iterator[Callable[[int], None]
         def advance(done: int) -> None:
             with lock:
                 bar.advance(task, done)
-                if not bar.live.is_started and time.monotonic() - start > _PATIENCE_SECONDS:
+                if not bar.live.is_started and time.monotonic() - start > _DELAY_SECONDS:
                     stack.enter_context(bar)
 
         yield advance

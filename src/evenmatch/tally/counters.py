@@ -123,6 +123,10 @@ class Counter:
         """The keys that occur, ascending, and their counts."""
         return self._kept.items()
 
+    def array(self) -> Ints | None:
+        """Every key's count, if they are held so."""
+        return self._kept.counts() if isinstance(self._kept, DenseCounter) else None
+
     def _for(self, levels: int) -> DenseCounter | SparseCounter:
         cells = levels * self.stride
         return DenseCounter(cells) if cells <= self._dense_cells else SparseCounter()

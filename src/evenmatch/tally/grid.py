@@ -55,10 +55,15 @@ class GridErrors(Part):
     def false_matches(self, variable: str | None) -> Ints:
         """With partners of the same group."""
         index, count = pack_of(self._packs, variable), len(self.thresholds)
-        kinds, (keys, counts) = self._packs[index].kinds, self._non_mated[index].items()
-        subjects, cells = np.divmod(keys, count * kinds.pattern_count)
-        same = kinds.agreeing(variable).repeat(count)[cells]
-        table = self._table(subjects[same] * count + cells[same] % count, counts[same])[:, ::-1]
+        kinds, counter = self._packs[index].kinds, self._non_mated[index]
+        agreeing = kinds.agreeing(variable)
+        if (dense := counter.array()) is not None:
+            table = dense.reshape(self._subjects, -1, count)[:, agreeing].sum(axis=1, dtype=np.int64)[:, ::-1]
+        else:
+            keys, counts = counter.items()
+            subjects, cells = np.divmod(keys, count * kinds.pattern_count)
+            same = agreeing.repeat(count)[cells]
+            table = self._table(subjects[same] * count + cells[same] % count, counts[same])[:, ::-1]
         return np.cumsum(table, axis=1, out=table)[:, ::-1]
 
     def _matching(self, trials: Trials) -> tuple[Ints, Ints, Ints]:

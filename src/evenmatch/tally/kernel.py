@@ -260,7 +260,7 @@ def add_runs(
     """`add_to_bins`, `add_to_people` and `add_to_folds` for a block whose columns come in runs of one kind of pair.
 
     `ends` holds where each run ends, and `kinds` the kind of each row and run. A run touches so little memory that
-    this takes a third of the time.
+    this takes half the time.
     """
     _rows(len(probe) * len(reference), min(len(bins), len(scores)))
     _rows(len(probe) * len(ends), len(kinds))

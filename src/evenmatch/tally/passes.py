@@ -10,7 +10,7 @@ import numpy as np
 
 from evenmatch._arrays import Floats
 from evenmatch.read.trials.comparisons import without_facts
-from evenmatch.read.trials.model import Block, Source, Trials
+from evenmatch.read.trials.model import Source
 from evenmatch.tally.batches import CHUNK
 from evenmatch.tally.bins import sweep_grid
 from evenmatch.tally.grid import GridErrors
@@ -23,6 +23,7 @@ from evenmatch.tally.rules import GroupRule, LabelReader, Rule, Target, extent
 from evenmatch.tally.runner import InMemory, Runner
 from evenmatch.tally.scores import Scales, ScoreTally
 from evenmatch.tally.selection import select
+from evenmatch.tally.sources import Sources
 from evenmatch.tally.tail import Span, Tail
 from evenmatch.tally.threshold import Cut, allowed_errors, cut
 
@@ -74,14 +75,11 @@ class Counted:
 class Passes:
     """Takes requests, and meets all that are waiting from the kept tail or else in one pass."""
 
-    def __init__(
-        self, runner: Runner, source: Source[Trials | Block], layout: Layout, pool: Pool,
-        mated: Source[Trials] | None = None, unscored: Source[Trials | Block] | None = None,
-    ) -> None:  # fmt: skip
-        """Where trials are computed, the mated ones alone, and all without their scores, cost far less than all."""
-        self._runner, self._source, self.layout, self._pool = runner, source, layout, pool
-        self._mated, self._unscored = mated, unscored
-        self._again = without_facts(source)
+    def __init__(self, runner: Runner, sources: Sources, layout: Layout, pool: Pool) -> None:
+        self._runner, self.layout, self._pool = runner, layout, pool
+        self._mated, self._unscored, self._unheld = sources.mated, sources.unscored, without_facts(sources.trials)
+        self._source, self._again = sources.held or sources.trials, sources.held or self._unheld
+        """For the first pass, and for any other."""
         self._waiting: list[Asked[Any]] = []
         self.tail: Tail | None = None
 
@@ -115,14 +113,11 @@ class Passes:
 
     def first(self, scope: Scope, keep_held: bool) -> Counted:
         """The pass that counts the trials and settles the threshold, with whatever else has been asked for."""
-        wanted, limits, unheld = scope.wanted, self.layout.limits, self._again
+        wanted, limits = scope.wanted, self.layout.limits
         if isinstance(wanted, GroupRule):
-            self._source, unheld = (
-                replace(each, reader=LabelReader(each.reader, wanted)) for each in (self._source, unheld)
-            )
-            self._again, self._unscored = unheld, None
-        if self._mated is None and (held := self._runner.held(self._source, limits.pilot_rows)) is not self._source:
-            self._source = self._again = held
+            each = self._source, self._again, self._unheld
+            self._source, self._again, self._unheld = (replace(s, reader=LabelReader(s.reader, wanted)) for s in each)
+            self._unscored = None
         binned = scope.sweep or scope.histograms
         pilot = self._pilot(binned) if binned or scope.nearby or isinstance(wanted, Target) else None
         grid, steps, histograms = self._binned(scope, pilot)
@@ -146,7 +141,7 @@ class Passes:
         elif unfair and record.part.sanity.reversed:
             pilot = self._fair_pilot()
         if not keep_held:
-            self._source = self._again = unheld
+            self._source = self._again = self._unheld
         return Counted(
             record.part, attempts.part, wanted, pilot, grid,
             steps.part if steps else None, histograms.part if histograms else None,

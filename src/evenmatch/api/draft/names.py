@@ -131,8 +131,8 @@ def without_side(name: str) -> str:
 
 def plain_name(column: str, taken: Iterable[str] = ()) -> str:
     """A name that reads well in a report: `Age (years)` is `age`, unless that is taken."""
-    bare = re.sub(r"\(.*\)\s*$", "", column)
-    short, full = ("_".join(re.sub(r"[+*()\[\]?:]", " ", text).casefold().split()) for text in (bare, column))
+    unbracketed = re.sub(r"\(.*\)\s*$", "", column)
+    short, full = ("_".join(re.sub(r"[+*()\[\]?:]", " ", text).casefold().split()) for text in (unbracketed, column))
     return short if short and short not in taken else full
 
 

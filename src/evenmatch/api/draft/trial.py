@@ -84,8 +84,8 @@ def try_draft(draft: Draft, folder: Path) -> Outcome:
     """Leaves a key open where the draft runs and yet seems to misread the files."""
     outcome = _run(draft, folder)
     if outcome.error and (draft.conditions or draft.monitor):
-        bare = replace(draft, conditions={}, monitor={})
-        if (without := _run(bare, folder)).error is None:
+        unconditioned = replace(draft, conditions={}, monitor={})
+        if (without := _run(unconditioned, folder)).error is None:
             draft.conditions, draft.monitor = {}, {}
             draft.notes.append(f"No conditions or periods are drafted, since they could not be read: {outcome.error}")
             return without

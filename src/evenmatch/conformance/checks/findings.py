@@ -24,15 +24,15 @@ from evenmatch.conformance.wording import listed, metric_name, series
 
 
 def groups_named(evidence: Evidence) -> Finding:
-    bare = (family_of(row) for row in evidence.all_gaps(*TWO_GROUP_MEASURES) if None in (row.group, row.versus))
-    return for_families(bare, "A comparison does not name its groups", DAMAGED, "Each comparison names its groups.")
+    wanting = (family_of(row) for row in evidence.all_gaps(*TWO_GROUP_MEASURES) if None in (row.group, row.versus))
+    return for_families(wanting, "A comparison does not name its groups", DAMAGED, "Each comparison names its groups.")
 
 
 def shortfall_explained(evidence: Evidence) -> Finding:
     plan = evidence.plan
     keys = {name: f"{planned.key_of(plan, name)}.target_subjects" for name in evidence.shortfalls}
-    if bare := [name for name, key in keys.items() if reason_for(plan, key) is None]:
-        return unmet(f"{listed(bare)} fell short of the target, and no deviation says why.", "deviations")
+    if wanting := [name for name, key in keys.items() if reason_for(plan, key) is None]:
+        return unmet(f"{listed(wanting)} fell short of the target, and no deviation says why.", "deviations")
     return declared(f"A deviation explains the sizes of {listed(keys)}.")
 
 
@@ -61,22 +61,22 @@ def values_given(evidence: Evidence) -> Finding:
 
 def gaps_given(evidence: Evidence) -> Finding:
     measures = (*TWO_GROUP_MEASURES, "ratio_to_benchmark")
-    bare = (family for family in evidence.families() if not evidence.gaps(*family, *measures))
+    wanting = (family for family in evidence.families() if not evidence.gaps(*family, *measures))
     detail = "Each metric has its differentials for each variable."
-    found = for_families(bare, "Too few groups could be compared", "variables", detail)
+    found = for_families(wanting, "Too few groups could be compared", "variables", detail)
     return found if evidence.metrics else NO_METRICS
 
 
 def intervals_given(evidence: Evidence) -> Finding:
     # Beyond the study's own metrics, a percentile of few durations may be unbounded.
-    bare = (
+    wanting = (
         family_of(row)
         for row in evidence.results.differentials
         if row.estimate is not None and row.lower is None and row.upper is None
         if row.metric in evidence.metrics or metric_entry(row.metric).kind == "rate"
     )
     detail = f"Each has a {evidence.plan.analysis.confidence * 100:g}% interval."
-    return for_families(bare, "A differential has no interval", "analysis.min_subjects", detail)
+    return for_families(wanting, "A differential has no interval", "analysis.min_subjects", detail)
 
 
 def interval_method(evidence: Evidence) -> Finding:
@@ -141,8 +141,8 @@ def swept(evidence: Evidence) -> Finding:
     results = evidence.results
     with_gaps = {row.system for row in results.sweep_differentials}
     compared = {row.system for row in results.differentials if row.variable and row.metric in DECISION_RATES}
-    if bare := [row.system for row in results.sweep if row.system in compared - with_gaps]:
-        return unmet(f"{listed(bare)} has rates across thresholds, and no differentials.", DAMAGED)
+    if wanting := [row.system for row in results.sweep if row.system in compared - with_gaps]:
+        return unmet(f"{listed(wanting)} has rates across thresholds, and no differentials.", DAMAGED)
     counts = Counter(system for system, _ in dict.fromkeys((row.system, row.threshold) for row in results.sweep))
     return met(f"The rates of {listed(counts)} are given at {min(counts.values()):,} thresholds or more.")
 

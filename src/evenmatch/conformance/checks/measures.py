@@ -134,17 +134,17 @@ def small_counts_minded(evidence: Evidence) -> Finding:
         min(errors.get((*family_of(row), label), 0) for label in (row.group, row.versus)) < _FEW_ERRORS
         for row in ratios
     )
-    bare = (family_of(row) for row in ratios if row.lower is None)
+    wanting = (family_of(row) for row in ratios if row.lower is None)
     detail = f"Each has an interval. {few:,} of {len(ratios):,} rest on fewer than {_FEW_ERRORS} errors."
-    return for_families(bare, "A ratio has no interval", DAMAGED, detail)
+    return for_families(wanting, "A ratio has no interval", DAMAGED, detail)
 
 
 def bootstrapped(*measures: str) -> Check:
     def check(evidence: Evidence) -> Finding:
         rows = evidence.all_gaps(*measures)
-        bare = (family_of(row) for row in rows if row.estimate is not None and row.trial_lower is None)
+        wanting = (family_of(row) for row in rows if row.estimate is not None and row.trial_lower is None)
         detail = "Each has the interval of 6.10.1 beside the one that counts people."
-        return for_families(bare, "The interval of 6.10.1 is lacking", DAMAGED, detail)
+        return for_families(wanting, "The interval of 6.10.1 is lacking", DAMAGED, detail)
 
     return check
 
@@ -157,8 +157,8 @@ def sizes_given(evidence: Evidence) -> Finding:
             bool(values) and all(label in values and values[label].trials for label in named)
         )
 
-    bare = (family_of(row) for row in evidence.results.differentials if not is_counted(row))
-    return for_families(bare, "A group has no counts", DAMAGED, "Each group's people, trials and value are given.")
+    wanting = (family_of(row) for row in evidence.results.differentials if not is_counted(row))
+    return for_families(wanting, "A group has no counts", DAMAGED, "Each group's people, trials and value are given.")
 
 
 def _rates(evidence: Evidence, row: DifferentialRow) -> list[float]:
@@ -231,8 +231,8 @@ def transactions_by_group(evidence: Evidence) -> Finding:
 
 
 def given_by_group(evidence: Evidence, metrics: Sequence[str], detail: str) -> Finding:
-    bare = (family for family in evidence.families(*metrics) if not evidence.groups(*family))
-    return for_families(bare, "There are no values by group", "variables", detail) if metrics else NO_METRICS
+    wanting = (family for family in evidence.families(*metrics) if not evidence.groups(*family))
+    return for_families(wanting, "There are no values by group", "variables", detail) if metrics else NO_METRICS
 
 
 def regression_fitted(evidence: Evidence) -> Finding:

@@ -62,8 +62,8 @@ def kinds_in(name: str) -> set[Kind]:
 
 
 def _named_kinds(*names: str) -> set[Kind]:
-    bare = (" ".join(word for word in _words(name) if word not in _QUALIFIERS) for name in names)
-    return {_NAMES[name] for name in bare if name in _NAMES}
+    wanting = (" ".join(word for word in _words(name) if word not in _QUALIFIERS) for name in names)
+    return {_NAMES[name] for name in wanting if name in _NAMES}
 
 
 @dataclass(frozen=True)

@@ -124,12 +124,12 @@ def shortfalls_weighed(evidence: Evidence) -> Finding:
     if data.origin is None:
         return shortfalls_listed(evidence)
     weighed = tuple(var.key("") for var in variables(evidence) if is_answer(var.spec.inferential_errors))
-    bare = [
+    wanting = [
         row.id
         for row in shortfalls(evidence)
         if data.inferential_error(row.id) is None
         and not (row.status == "deviation" and row.clause.startswith("5.2") and (row.field or "").startswith(weighed))
     ]
-    if bare:
-        return unmet(f"Nothing is said of {series(bare)}.", "data.inferential_errors")
+    if wanting:
+        return unmet(f"Nothing is said of {series(wanting)}.", "data.inferential_errors")
     return declared("Stated for each shortfall.")
