@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from benchmarks.jobs import JOBS
@@ -23,3 +25,15 @@ def test_a_missing_or_unclosed_place_is_refused(page):
 def test_the_page_has_one_table_for_each_job(job):
     place = PAGE.read_text(encoding="utf-8").partition(f"<!-- {job} -->")[2].partition("<!-- end -->")[0]
     assert place.count("| --- |") == 1
+
+
+@pytest.mark.parametrize(
+    ("headline", "row"),
+    [("| 100 million trials", "| evenmatch, nothing skipped |"), ("| A billion trials", "| 1,000,000,000 |")],
+)
+def test_the_readme_repeats_the_tables(headline, row):
+    def line(path, start):
+        return next(line for line in path.read_text(encoding="utf-8").splitlines() if line.startswith(start))
+
+    figures = re.findall(r"\d[\d.]*", line(PAGE.parents[1] / "README.md", headline).split("|")[2])
+    assert len(figures) == 2 and set(figures) <= set(line(PAGE, row).replace(" ", "").split("|"))

@@ -64,7 +64,7 @@ class GridErrors(Part):
             subjects, cells = np.divmod(keys, count * kinds.pattern_count)
             same = agreeing.repeat(count)[cells]
             table = self._table(subjects[same] * count + cells[same] % count, counts[same])[:, ::-1]
-        return np.cumsum(table, axis=1, out=table)[:, ::-1]
+        return np.asarray(np.cumsum(table, axis=1, out=table)[:, ::-1])
 
     def _matching(self, trials: Trials) -> tuple[Ints, Ints, Ints]:
         rows = np.empty_like(trials.probe)
