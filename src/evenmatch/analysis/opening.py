@@ -9,10 +9,13 @@ from evenmatch.tally.sources import Sources
 def open_trials(study: Study, measured: Measured, held: HeldRates) -> Sources:
     name = measured.system
     if study.plan.systems[name].comparisons:
-        return Sources(read_comparisons(study.plan, name, study.inputs, study.population))
+        trials = read_comparisons(study.plan, name, study.inputs, study.population)
+        measured.conditions |= trials.conditions
+        return Sources(trials)
     from evenmatch.read.embeddings.sources import read_embeddings
 
     vectors = read_embeddings(study.plan, name, study.inputs, study.population)
+    measured.conditions |= vectors.trials.conditions
     measured.facts.append(vectors.facts)
     measured.rows += ledger_rows(name, vectors.ledger)
     held.add_templates(vectors)

@@ -43,8 +43,8 @@ def analyse(study: Study, results: Results, criteria: Callable[[Results], Iterab
     plan, systems, pending = study.plan, [], []
     for name in plan.systems:
         systems.append(measured := Measured(name))
-        inputs, analyses = _open(study, measured), [analysis(study, results, measured) for analysis in ANALYSES]
-        needs = _next_needs(analyses)
+        analyses = [analysis(study, results, measured) for analysis in ANALYSES]
+        inputs, needs = _open(study, measured, analyses)
         inputs[0].measure(needs)
         _finish([score_differentials(study, measured)], inputs[:1])
         for each in inputs[1:]:
@@ -69,19 +69,12 @@ def analyse(study: Study, results: Results, criteria: Callable[[Results], Iterab
     return systems
 
 
-def _open(study: Study, measured: Measured) -> list[Input]:
-    # Each is imported where it is used. The kernel for 1:1 trials takes a second, in which inputs are read and hashed.
+def _open(study: Study, measured: Measured, analyses: Sequence[Steps]) -> tuple[list[Input], list[Need]]:
+    """A system's inputs and the first needs of its analyses, which may refuse the plan before any trial is read."""
     system, held = study.plan.systems[measured.system], HeldRates(study, measured)
+    sources = open_trials(study, measured, held) if system.verifies else None
     inputs: list[Input] = []
-    if system.verifies:
-        with ThreadPoolExecutor(1) as meanwhile:
-            sources = meanwhile.submit(
-                open_trials(study, measured, held).holding, study.runner, study.limits.pilot_rows
-            )
-            from evenmatch.analysis.verification import Verification
-
-        inputs.append(Verification(study, measured, sources.result()))
-    elif system.searches:
+    if system.searches:
         from evenmatch.analysis.identification.measure import Identification
 
         inputs.append(Identification(study, measured, held))
@@ -89,7 +82,15 @@ def _open(study: Study, measured: Measured) -> list[Input]:
         from evenmatch.analysis.transactions import Transactions
 
         inputs.append(Transactions(study, measured, held))
-    return [*inputs, held]
+    needs = _next_needs(analyses)
+    if sources is not None:
+        # Loading the kernel takes a second, in which inputs are read and hashed.
+        with ThreadPoolExecutor(1) as meanwhile:
+            reading = meanwhile.submit(sources.holding, study.runner, study.limits.pilot_rows)
+            from evenmatch.analysis.verification import Verification
+
+        inputs.insert(0, Verification(study, measured, reading.result()))
+    return [*inputs, held], needs
 
 
 def _next_needs(analyses: Iterable[Steps]) -> list[Need]:

@@ -38,7 +38,6 @@ class Verification:
         assert spec is not None
         measured.sign = -1.0 if spec.direction == "distance" and self._system.has_scores else 1.0
         self._source = sources.trials
-        measured.conditions |= self._source.conditions
         self._wanted, groups = wanted_rule(study, measured)
         self._pool = Pool(spec.failures == "non_match", groups, self._source.baseline)
         packs = pack(population.groupings.values(), len(population))

@@ -69,10 +69,10 @@ def test_a_search_with_nothing_to_shuffle_says_so(tmp_path, same_sex):
 
 
 @pytest.mark.parametrize(("count", "message"), [(13, "from 1 to 12 variables"), (12, "more than 50,000 subgroups")])
-def test_too_large_a_search_is_refused_before_any_counting(tmp_path, count, message):
+def test_too_large_a_search_is_refused_before_any_pass(tmp_path, count, message):
     random, passes = np.random.default_rng(0), []
     subjects = people(400, **{f"v{index}": random.random(400) for index in range(count)})
     variables = {name: {"quantiles": 2} for name in subjects.columns[1:]}
     with pytest.raises(evenmatch.InputError, match=message):
         evaluated(tmp_path, subjects, attempts(subjects, np.arange(400), 0.1, random), variables, passes, subgroups={})
-    assert "Counting" not in passes  # A small table is read while the kernel loads.
+    assert not passes
