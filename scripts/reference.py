@@ -118,6 +118,8 @@ def described(name, thing, level="##"):
     text = inspect.getdoc(thing) or ""
     text = re.sub(r"\n {8}(?=\S)", " ", text)
     text = re.sub(r"\n {4}(\w+): ", r"\n- `\1`: ", text).replace("Args:\n", "").replace("Raises:\n- ", "Raises ")
+    # Markdown would take an example's prompts for quotation marks.
+    text = re.sub(r"(?m)^>>> .*(?:\n.+)*", r"```pycon\n\g<0>\n```", text)
     if inspect.isfunction(thing):
         parameters = inspect.signature(thing).parameters.values()
         bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
