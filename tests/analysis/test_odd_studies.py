@@ -102,14 +102,13 @@ def test_groups_with_one_value_throughout_do_not_differ(value):
 @pytest.mark.parametrize("exact_pairs", [10**6, 50])
 def test_how_failures_are_counted_does_not_change_the_scores(tmp_path, exact_pairs):
     trials, subjects = study(1, people=30, rows=3000, failed=0.3)
-    left_out = analysed(plan_for(tmp_path / "a", trials, subjects, {"value": 1.0}, intersections=[]))
+    by_sex = {"variables": {"sex": {}}, "intersections": []}
+    left_out = analysed(plan_for(tmp_path / "a", trials, subjects, {"value": 1.0}, **by_sex))
     plan = plan_for(tmp_path / "b", trials, subjects, {"value": 1.0}, comparisons={"failures": "non_match"})
-    counted = analysed(plan | {"intersections": []}, exact_pairs=exact_pairs, sampled_pairs=500)
+    counted = analysed(plan | by_sex, exact_pairs=exact_pairs, sampled_pairs=500)
     if exact_pairs > 1000:
         assert_same_tables(left_out, counted, ["scores"])
-    per_pair = [
-        result.scores.filter(variable="sex")["trials_per_pair"].drop_nulls().to_list() for result in (left_out, counted)
-    ]
+    per_pair = [result.scores["trials_per_pair"].drop_nulls().to_list() for result in (left_out, counted)]
     assert per_pair[1] == pytest.approx(per_pair[0], rel=0.1)
 
 
