@@ -19,7 +19,7 @@ from evenmatch.plan.regression import Regression
 from evenmatch.plan.report import Report
 from evenmatch.plan.statements import PlanStatements
 from evenmatch.plan.systems import System, Threshold
-from evenmatch.plan.variables import Intersection, Variable
+from evenmatch.plan.variables import Intersection, Variable, split_crossed_name
 
 MAX_VARIABLES = 200
 
@@ -116,6 +116,19 @@ class Plan(PlanStatements):
         """The declared conditions, then those that need no entry and whose name no variable has."""
         usual = [name for name in USUAL_CONDITIONS if name not in self.variables]
         return list(dict.fromkeys((*self.conditions, *usual)))
+
+    def parts_of(self, name: str) -> tuple[str, ...]:
+        """Return the variables or conditions that a name in the tables stands for.
+
+        A single one is its own only part, even if it is called "LGBTQ+".
+        """
+        if name in self.variables or name in self.conditions:
+            return (name,)
+        for intersection in self.intersections:
+            if intersection.name == name:
+                return intersection.of
+        # Analyses also cross conditions, and pairs of variables that the plan does not list.
+        return split_crossed_name(name)
 
     def asks_for(self, measure: str, metric: str) -> bool:
         """Whether `analysis.measures` names the measure, or a criterion on this metric does."""

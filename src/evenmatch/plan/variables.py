@@ -17,6 +17,16 @@ _KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)} | {"race": "et
 MAX_GROUPS = 1000
 
 
+def crossed_name(parts: Iterable[str]) -> str:
+    """Return the name that the tables give to several variables or conditions taken together, such as "sex+age"."""
+    return "+".join(parts)
+
+
+def split_crossed_name(name: str) -> tuple[str, ...]:
+    """Return the parts of a name such as "sex+age". Where there is a plan, ask `Plan.parts_of` instead."""
+    return tuple(name.split("+"))
+
+
 def crossed_label(parts: Iterable[str]) -> str:
     """A group of an intersection, such as "F+50+". Quotes keep a+b with c apart from a with b+c."""
     plain = re.compile(r'[^+"]+\+?')
@@ -108,4 +118,4 @@ class Intersection(IntersectionStatements):
 
     @property
     def name(self) -> str:
-        return "+".join(self.of)
+        return crossed_name(self.of)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_serializer
 
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
+from evenmatch.plan.variables import split_crossed_name
 from evenmatch.result.base import Row
 from evenmatch.result.comparison import ComparisonTables
 from evenmatch.result.decide import DecideTables
@@ -115,6 +116,17 @@ class Results(
         """Whether the plan chose other metrics. A duration's percentiles go with it."""
         planned = self.planned_metrics
         return bool(planned) and metric not in planned and metric.partition(":")[0] not in planned
+
+    def parts_of(self, name: str) -> tuple[str, ...]:
+        """Return the variables or conditions that a `variable` or `by` in the tables stands for."""
+        if self.plan is None:
+            # A comparison of earlier results has their tables but not their plans.
+            return split_crossed_name(name)
+        return self.plan.parts_of(name)
+
+    def is_intersection(self, name: str) -> bool:
+        """Return whether a `variable` or `by` in the tables crosses several variables or conditions."""
+        return len(self.parts_of(name)) > 1
 
     def to_json(self) -> bytes:
         return self.model_dump_json(indent=1).encode() + b"\n"
