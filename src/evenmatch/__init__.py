@@ -27,22 +27,22 @@ if TYPE_CHECKING:
     from evenmatch import measures
     from evenmatch.api.check import check
     from evenmatch.api.compare import compare
-    from evenmatch.api.draft.plan import init
     from evenmatch.api.evaluate import evaluate
     from evenmatch.api.result import Result, load
     from evenmatch.api.simulate import Simulation, simulate
-    from evenmatch.api.size.answer import Size, size
+    from evenmatch.draft.plan import init
     from evenmatch.errors import InputError
     from evenmatch.plan.model import Plan
+    from evenmatch.sizing.answer import Size, size
 
 _HOMES = {
     "InputError": "errors",
     "Plan": "plan.model",
     "Result": "api.result",
     "Simulation": "api.simulate",
-    "Size": "api.size.answer",
-    "init": "api.draft.plan",
-    "size": "api.size.answer",
+    "Size": "sizing.answer",
+    "init": "draft.plan",
+    "size": "sizing.answer",
     "load": "api.result",
 }
 

@@ -12,7 +12,7 @@ from evenmatch.errors import printable
 @options.valued("--out", "PLAN", "The file to write. It must not exist.", type=options.PATH, default="plan.toml")
 def command(files: tuple[Path, ...], out: Path) -> None:
     """Draft a commented plan, from your data files or from nothing."""
-    from evenmatch.api.draft.plan import write_draft
+    from evenmatch.draft.plan import write_draft
 
     written = write_draft(files, out)
     for line in written.lines:

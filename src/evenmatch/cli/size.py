@@ -74,7 +74,7 @@ def command(metric: str, as_json: bool, **arguments: Any) -> None:
     \b
       evenmatch size --metric fnmr --baseline 0.03 --ratio 2 --trials-per-subject 5
     """
-    from evenmatch.api.size.answer import size
+    from evenmatch.sizing.answer import size
 
     found = size(metric, **arguments)
     click.echo(found.to_json() if as_json else str(found))

@@ -7,12 +7,12 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from evenmatch.api.draft.columns import Column, direction_of, share_in
-from evenmatch.api.draft.comparisons import direction_by_name
-from evenmatch.api.draft.files import Seen
-from evenmatch.api.draft.keys import Draft, Keys, Noted, Open, path_or_keys
-from evenmatch.api.draft.names import squashed
-from evenmatch.api.draft.roles import id_columns, score_columns
+from evenmatch.draft.columns import Column, direction_of, share_in
+from evenmatch.draft.comparisons import direction_by_name
+from evenmatch.draft.files import Seen
+from evenmatch.draft.keys import Draft, Keys, Noted, Open, path_or_keys
+from evenmatch.draft.names import squashed
+from evenmatch.draft.roles import id_columns, score_columns
 
 _LISTS = re.compile("candidate|alert|search|watch", re.IGNORECASE)
 

@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Floats
-from evenmatch.api.draft.attributes import describe_rows, instance_columns, instance_key, pattern_of
-from evenmatch.api.draft.columns import Column, share_in
-from evenmatch.api.draft.comparisons import list_keys
-from evenmatch.api.draft.files import Seen, as_text
-from evenmatch.api.draft.keys import Draft, Keys, Noted, Open, path_or_keys
-from evenmatch.api.draft.lookups import Lookups
-from evenmatch.api.draft.names import names_people, probe_likeness, squashed
-from evenmatch.api.draft.roles import id_columns, label_column
-from evenmatch.api.draft.sides import Evidence, Link, best_link
+from evenmatch.draft.attributes import describe_rows, instance_columns, instance_key, pattern_of
+from evenmatch.draft.columns import Column, share_in
+from evenmatch.draft.comparisons import list_keys
+from evenmatch.draft.files import Seen, as_text
+from evenmatch.draft.keys import Draft, Keys, Noted, Open, path_or_keys
+from evenmatch.draft.lookups import Lookups
+from evenmatch.draft.names import names_people, probe_likeness, squashed
+from evenmatch.draft.roles import id_columns, label_column
+from evenmatch.draft.sides import Evidence, Link, best_link
 from evenmatch.errors import InputError
 from evenmatch.plan.embeddings import Embeddings
 from evenmatch.read.embeddings.containers import vector_columns

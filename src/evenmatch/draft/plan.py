@@ -1,15 +1,15 @@
 """A commented plan, drafted from the user's files or from nothing."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from evenmatch._files import write_files
-from evenmatch.api.draft.assemble import assemble, example
-from evenmatch.api.draft.keys import Assumed, Open
-from evenmatch.api.draft.text import plan_text
-from evenmatch.api.draft.trial import Outcome, try_draft
-from evenmatch.api.result import PathLike
+from evenmatch.draft.assemble import assemble, example
+from evenmatch.draft.keys import Assumed, Open
+from evenmatch.draft.text import plan_text
+from evenmatch.draft.trial import Outcome, try_draft
 from evenmatch.errors import InputError
 
 _LEAVE_COUNTS = {"value", "direction", "failure_values", "missing", "date_order", "path_pattern"}
@@ -22,7 +22,7 @@ class Written(NamedTuple):
     runs: bool
 
 
-def init(*files: PathLike, out: PathLike = "plan.toml") -> Path:
+def init(*files: str | os.PathLike[str], out: str | os.PathLike[str] = "plan.toml") -> Path:
     """Draft a plan that holds only the fields that apply, and give its path.
 
     The draft is tried on the data, and what it read is written at its top. A key that the files do not settle is

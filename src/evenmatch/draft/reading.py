@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from evenmatch.api.draft.columns import Column, separation
-from evenmatch.api.draft.files import Seen, openbr
-from evenmatch.api.draft.keys import Assumed
-from evenmatch.api.draft.lookups import Lookups
-from evenmatch.api.draft.names import names_scores, probe_likeness, suggests
-from evenmatch.api.draft.roles import decision_column, label_column, score_columns, threshold_behind
-from evenmatch.api.draft.sides import Evidence, Link, best_link, own_attempts
+from evenmatch.draft.columns import Column, separation
+from evenmatch.draft.files import Seen, openbr
+from evenmatch.draft.keys import Assumed
+from evenmatch.draft.lookups import Lookups
+from evenmatch.draft.names import names_scores, probe_likeness, suggests
+from evenmatch.draft.roles import decision_column, label_column, score_columns, threshold_behind
+from evenmatch.draft.sides import Evidence, Link, best_link, own_attempts
 from evenmatch.errors import InputError
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED

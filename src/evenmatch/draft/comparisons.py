@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from evenmatch._arrays import Bools
-from evenmatch.api.draft.attributes import describe_rows, pattern_of
-from evenmatch.api.draft.columns import BONA_FIDE, Column, direction_of, separation, share_in, steadiness
-from evenmatch.api.draft.files import Seen, is_unnamed
-from evenmatch.api.draft.keys import Assumed, Draft, Keys, Noted, Open, listing, path_or_keys
-from evenmatch.api.draft.lookups import Lookups
-from evenmatch.api.draft.names import names_scores, probe_likeness, squashed, suggests
-from evenmatch.api.draft.reading import Reading
-from evenmatch.api.draft.roles import decision_column, duration_column, id_columns, score_columns, threshold_behind
-from evenmatch.api.draft.sides import Link
+from evenmatch.draft.attributes import describe_rows, pattern_of
+from evenmatch.draft.columns import BONA_FIDE, Column, direction_of, separation, share_in, steadiness
+from evenmatch.draft.files import Seen, is_unnamed
+from evenmatch.draft.keys import Assumed, Draft, Keys, Noted, Open, listing, path_or_keys
+from evenmatch.draft.lookups import Lookups
+from evenmatch.draft.names import names_scores, probe_likeness, squashed, suggests
+from evenmatch.draft.reading import Reading
+from evenmatch.draft.roles import decision_column, duration_column, id_columns, score_columns, threshold_behind
+from evenmatch.draft.sides import Link
 from evenmatch.read.formats.batch import FLAGS
 from evenmatch.read.formats.layouts import LAYOUTS
 from evenmatch.read.trials.columns import SIDES, side_names

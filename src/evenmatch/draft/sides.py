@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools, Floats
-from evenmatch.api.draft.columns import Column, separation, share_in, steadiness
-from evenmatch.api.draft.files import Seen, is_unnamed
-from evenmatch.api.draft.lookups import Lookups, Roster, SampleList
-from evenmatch.api.draft.names import (
+from evenmatch.draft.columns import Column, separation, share_in, steadiness
+from evenmatch.draft.files import Seen, is_unnamed
+from evenmatch.draft.lookups import Lookups, Roster, SampleList
+from evenmatch.draft.names import (
     name_for,
     names_instance,
     names_people,
@@ -20,8 +20,8 @@ from evenmatch.api.draft.names import (
     without_side,
     words,
 )
-from evenmatch.api.draft.patterns import Cut, cuts
-from evenmatch.api.draft.roles import id_columns
+from evenmatch.draft.patterns import Cut, cuts
+from evenmatch.draft.roles import id_columns
 
 HANDFUL = 5
 _MOST_INSTANCES = 10

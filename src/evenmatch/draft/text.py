@@ -9,10 +9,10 @@ import tomlkit
 from pydantic import BaseModel
 
 from evenmatch._descriptions import descriptions
-from evenmatch.api.draft.keys import Assumed, Draft, Noted, Open
-from evenmatch.api.draft.trial import as_plan
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.conformance.planned import MAIN_METRICS, can_give
+from evenmatch.draft.keys import Assumed, Draft, Noted, Open
+from evenmatch.draft.trial import as_plan
 from evenmatch.errors import printable
 from evenmatch.plan.model import Plan
 from evenmatch.plan.statements_text import PLACEHOLDER

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import polars as pl
 
-from evenmatch.api.draft.columns import Column
-from evenmatch.api.draft.files import Seen, is_unnamed
-from evenmatch.api.draft.keys import Draft, Keys, Open, listing
-from evenmatch.api.draft.names import name_for, squashed, suggests
-from evenmatch.api.draft.patterns import escaped
-from evenmatch.api.draft.roles import id_columns, label_column, score_columns
+from evenmatch.draft.columns import Column
+from evenmatch.draft.files import Seen, is_unnamed
+from evenmatch.draft.keys import Draft, Keys, Open, listing
+from evenmatch.draft.names import name_for, squashed, suggests
+from evenmatch.draft.patterns import escaped
+from evenmatch.draft.roles import id_columns, label_column, score_columns
 from evenmatch.read.formats.batch import FLAGS
 from evenmatch.read.formats.copies import find_copies
 from evenmatch.read.people.finder import by_value

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.api.draft.names import suggests
+from evenmatch.draft.names import suggests
 from evenmatch.read.formats.batch import FLAGS
 from evenmatch.read.formats.cells import BadCellError
 from evenmatch.read.formats.dates import as_dates

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from evenmatch.api.draft.files import Seen
-from evenmatch.api.draft.keys import Assumed, Keys
-from evenmatch.api.draft.names import time_unit
-from evenmatch.api.draft.roles import duration_column
+from evenmatch.draft.files import Seen
+from evenmatch.draft.keys import Assumed, Keys
+from evenmatch.draft.names import time_unit
+from evenmatch.draft.roles import duration_column
 
 _MEANINGS = {
     "stage": {

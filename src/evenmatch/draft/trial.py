@@ -9,8 +9,8 @@ from typing import cast
 
 import numpy as np
 
-from evenmatch.api.draft.keys import Draft, Open, listing, plain
-from evenmatch.api.draft.names import kind_of
+from evenmatch.draft.keys import Draft, Open, listing, plain
+from evenmatch.draft.names import kind_of
 from evenmatch.errors import InputError
 from evenmatch.plan.files import TableFile
 from evenmatch.plan.load import parse_plan

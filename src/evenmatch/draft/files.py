@@ -12,9 +12,9 @@ from typing import Literal
 
 import polars as pl
 
-from evenmatch.api.draft.columns import LABELS, MARKS, Column, share_in
-from evenmatch.api.draft.keys import Keys
-from evenmatch.api.draft.names import is_demographic, squashed, suggests, usual_column
+from evenmatch.draft.columns import LABELS, MARKS, Column, share_in
+from evenmatch.draft.keys import Keys
+from evenmatch.draft.names import is_demographic, squashed, suggests, usual_column
 from evenmatch.errors import InputError
 from evenmatch.outputs import FORMATS
 from evenmatch.plan.files import Comparisons, TableFile

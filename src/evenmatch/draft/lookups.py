@@ -7,10 +7,10 @@ from pathlib import PurePosixPath
 
 import polars as pl
 
-from evenmatch.api.draft.columns import Column, share_in, steadiness
-from evenmatch.api.draft.files import Seen
-from evenmatch.api.draft.names import is_demographic, name_for, names_people, squashed, suggests, words
-from evenmatch.api.draft.roles import id_columns
+from evenmatch.draft.columns import Column, share_in, steadiness
+from evenmatch.draft.files import Seen
+from evenmatch.draft.names import is_demographic, name_for, names_people, squashed, suggests, words
+from evenmatch.draft.roles import id_columns
 
 _MOST_GROUPS = 10
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from evenmatch.api.size.question import Question
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.report.wording import counted, number, percent, seconds, stated, stated_percent
 from evenmatch.result.base import finite
+from evenmatch.sizing.question import Question
 from evenmatch.stats.estimate import Interval
 from evenmatch.stats.power.groups import Group
 from evenmatch.stats.power.limits import RUNS

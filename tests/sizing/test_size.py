@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evenmatch.api.size.answer import size
 from evenmatch.errors import InputError
+from evenmatch.sizing.answer import size
 from evenmatch.stats.power.groups import Sampling, error_correlation
 from validation.designs import mated, sparse
 

@@ -7,9 +7,10 @@ from typing import Literal
 
 import numpy as np
 
-from evenmatch.api.draft.columns import Column, separation, share_in
-from evenmatch.api.draft.files import Seen, is_unnamed
-from evenmatch.api.draft.names import (
+from evenmatch.catalogue.metrics import METRICS
+from evenmatch.draft.columns import Column, separation, share_in
+from evenmatch.draft.files import Seen, is_unnamed
+from evenmatch.draft.names import (
     is_demographic,
     names_condition,
     names_people,
@@ -20,7 +21,6 @@ from evenmatch.api.draft.names import (
     time_unit,
     words,
 )
-from evenmatch.catalogue.metrics import METRICS
 from evenmatch.read.trials.model import MATED, NON_MATED
 
 Role = Literal["vectors", "comparisons", "candidates", "transactions", "rates", "attacks", "other"]

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Sequence
 
 import polars as pl
 
-from evenmatch.api.draft.columns import Column, share_in, steadiness
-from evenmatch.api.draft.files import Seen, is_unnamed
-from evenmatch.api.draft.keys import Assumed, Draft, Keys, Noted, Open, listing
-from evenmatch.api.draft.lookups import Roster
-from evenmatch.api.draft.names import (
+from evenmatch.draft.columns import Column, share_in, steadiness
+from evenmatch.draft.files import Seen, is_unnamed
+from evenmatch.draft.keys import Assumed, Draft, Keys, Noted, Open, listing
+from evenmatch.draft.lookups import Roster
+from evenmatch.draft.names import (
     is_demographic,
     kind_of,
     name_for,
@@ -20,7 +20,7 @@ from evenmatch.api.draft.names import (
     suggests,
     without_side,
 )
-from evenmatch.api.draft.sides import Link
+from evenmatch.draft.sides import Link
 from evenmatch.plan.variables import Variable
 from evenmatch.read.formats.cells import BadCellError
 from evenmatch.read.formats.dates import as_dates

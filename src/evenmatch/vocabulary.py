@@ -1,0 +1,387 @@
+"""What the words in the name of a column, a variable or a file mean.
+
+Every part of evenmatch that goes by a name asks here, so that all read it alike. The module has four parts:
+
+- splitting a name into words;
+- the topics that a word can suggest, such as a score, a person or the probe's side of a comparison;
+- demographic variables, and which of the standard's kinds of variable a name stands for;
+- instances, which are one person's different eyes or fingers.
+
+A name is only a hint. Wherever the values in a column can show what it holds, they have the last word.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import Literal, NamedTuple, get_args
+
+# ---- Splitting a name into words
+
+
+def split_camel_case(name: str) -> str:
+    """Return the name with a space wherever a capital follows a small letter: `ageGroup` gives `age Group`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+
+
+def words(name: str) -> list[str]:
+    """Return the runs of letters and the runs of digits in a name, in lower case: `imgA_2` gives img, a and 2."""
+    return re.findall(r"[^\W\d_]+|\d+", split_camel_case(name).casefold())
+
+
+def english_words(name: str) -> list[str]:
+    """Return the runs of the letters a to z in a name, in lower case. Digits and other scripts are passed over."""
+    return re.findall(r"[a-z]+", split_camel_case(name).casefold())
+
+
+def squashed(name: str) -> str:
+    """Return the name in lower case with only its letters and digits, so that `Subject ID` equals `subject_id`."""
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+# ---- The topics that words suggest
+
+# For each topic, a regular expression that a whole word must match.
+_TOPIC_WORDS = {
+    "score": r"\w*score|sc|sim|similarity|cos|cosine|llr|confidence|dist|distance|dissimilarity|hamming|euclidean",
+    "distance": r"dist|distance|dissimilarity|hamming|hd|euclidean|l2",
+    "person": r"subj\w*|person\w*|speaker\w*|spk\w*|identity|participant\w*|user\w*|travell?er\w*|passenger\w*"
+    r"|customer\w*|employee\w*|member\w*|volunteer\w*|holder|badge|pid|uid",
+    "sample": r"sample\w*|image\w*|img|file\w*|path|utt\w*|templ\w*|segment\w*|photo",
+    # The two sides of a comparison, by their roles and by their order.
+    "probe": r"probe\w*|query|test|verif\w*|com|segment\w*|live|selfie|search",
+    "reference": r"ref|reference\w*|enrol\w*|gallery|model\w*|claimed|target",
+    "first": r"1|a|left|first",
+    "second": r"2|b|right|second",
+    "instance": r"eye|finger|hand|instance|fgp",
+    "quality": r"quality|nfiq|ofiq",
+    # The circumstances of a capture.
+    "condition": r"device|site|operator|camera|cam|sensor|scanner|microphone|mic|channel|gate|lane|kiosk|terminal"
+    r"|location|station|airport|flight|lighting|illumination|pose|environment|glasses|mask|firmware|door",
+    # Numbers that are recorded beside a comparison score, and could be mistaken for one.
+    "measurement": r"quality|nfiq|ofiq|liveness|pad|spoof|threshold|time|duration|elapsed|seconds|ms|latency|yaw"
+    r"|pitch|roll|sharpness|blur|brightness|snr|det|detection|rank|fold|index|row|year|eye",
+    # Records of how a study was run, which say nothing about a person.
+    "bookkeeping": r"date|form|method|role|session|set|split|fold|name|notes?|comments?|visit|sample|result|outcome"
+    r"|status|decision|reason|error|code|threshold|attempt|attack|label|consent",
+    # A column that says which system a row is of.
+    "matcher": r"system|vendor|model|alg|algo|algorithm|matcher|engine|method|backbone|network|extractor",
+    "attack": r"attacks?|spoofs?|pad",
+    # How the system was set, and what it decided, when the data were recorded.
+    "operation": r"decision|threshold",
+    "date": r"date|time|timestamp|datetime|day|when|ts",
+    # In the path of a file: a word that tells systems or runs apart, and one that tells the parts of a table apart.
+    "system": r"system|sys|vendor|model|alg|algo|algorithm|matcher|engine|version|v|run|epoch|dev|eval|test|train|val",
+    "part": r"part|shard|chunk|batch|fold|day|week|month|w|q|(19|20)\d\d(\d\d){0,2}|jan(uary)?|feb(ruary)?|mar(ch)?"
+    r"|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?",
+}
+
+# For each role of a column, the squashed names that it usually has, likeliest first. Most roles are keys of a plan.
+_USUAL_NAMES = {
+    "subject": "subject subjectid person personid participant participantid speaker speakerid identity user userid id",
+    "sample": "sample sampleid image imageid file filename path utterance utt template templateid",
+    "decision": "decision accepted accept matched result",
+    "verdict": "decision result outcome status event access verdict",
+    "mated": "mated ismated label lab genuine isgenuine same issame target istarget targettype groundtruth truth",
+    "search": "search searchid",
+    "reference": "reference referenceid ref refid candidate candidateid template templateid",
+    "stage": "stage step phase",
+    "outcome": "outcome result status success",
+    "rank": "rank candidaterank",
+    "duration": "duration seconds durations durationseconds elapsed elapsedtime timetaken transactiontime",
+    "start": "start starttime started",
+    "end": "end endtime ended",
+    "exception": "exception exceptions exceptiontype exceptionkind incident",
+    "attempt": "attempt",
+    "birth_date": "birthdate dateofbirth dob born birthday",
+    "capture_date": "capturedate dateofcapture captured",
+}
+
+# For each name that a nameless column could be given, a regular expression that all of its values must match.
+_TYPICAL_VALUES = {
+    "sex": r"[fmw]|(fe)?males?|(wo)?m[ae]n",
+    "ethnicity": r"african|asian|caucasian|indian|black|white|hispanic|latino|(east|south).?asian|middle.?eastern",
+    "skin_tone": r"(dark|light)(er)?|medium",
+    "age": r"young(er)?|old(er)?|middle|child(ren)?|adults?|seniors?|(under|over)\d\d|\d\d(-|to)\d\d",
+    "region": r"north|south|east|west|central|africa|asia|europe|americas?|oceania",
+    "group": r"(group|grp|cohort).?\w+|(african|asian|black|white|indian|caucasian)_(fe)?males?",
+    "instance": r"[lr]|left|right|o[sd]|([lr]|left|right)?.?(thumb|index|middle|ring|little|eye)|(finger|eye)\d+",
+}
+
+_TIME_UNITS = {"seconds": "s|secs?|seconds", "milliseconds": "ms|msecs?|milliseconds", "minutes": "mins?|minutes"}
+
+
+def suggests(name: str, *topics: str) -> bool:
+    """Return whether any word of a name belongs to any of these topics, which are keys of `_TOPIC_WORDS`."""
+    name_words = words(name)
+    return any(re.fullmatch(_TOPIC_WORDS[topic], word) for topic in topics for word in name_words)
+
+
+def usual_column(role: str, columns: Iterable[str]) -> str | None:
+    """Return the column that has the likeliest of the usual names for a role, such as "subject", if any has one."""
+    by_squashed_name: dict[str, str] = {}
+    for column in columns:
+        by_squashed_name.setdefault(squashed(column), column)
+    for name in _USUAL_NAMES[role].split():
+        if name in by_squashed_name:
+            return by_squashed_name[name]
+    return None
+
+
+def name_for_values(values: Iterable[str]) -> str | None:
+    """Return a name for a column that holds these values, such as "sex" for F and M, if they are typical of one."""
+    folded = [value.casefold() for value in values]
+    if not folded:
+        return None
+    for name, pattern in _TYPICAL_VALUES.items():
+        if all(re.fullmatch(pattern, value) for value in folded):
+            return name
+    return None
+
+
+def names_people(name: str) -> bool:
+    """Return whether a column seems to hold the ids of people, as `speaker_id` does and `speaker_file` does not."""
+    return suggests(name, "person") and not suggests(name, "sample") and not names_attribute(name)
+
+
+def names_scores(name: str) -> bool:
+    """Return whether a column seems to hold comparison scores, as `cos_sim` does and `quality_score` does not."""
+    return suggests(name, "score") and not suggests(name, "measurement") and not names_attribute(name)
+
+
+def names_condition(name: str) -> bool:
+    """Return whether a column seems to hold a condition of capture, as `camera` and `sdk_version` do."""
+    return suggests(name, "condition") or words(name)[-1:] == ["version"]
+
+
+def probe_likeness(name: str) -> int:
+    """Return how strongly a name points to the probe's side of a comparison (above 0) or the reference's (below 0).
+
+    A word for the role, as in `query` or `enrolled`, counts 2. A word for the order, as in `img_1` or `img_2`, counts
+    1, and the reference is taken to come first.
+    """
+    weights = {"probe": 2, "reference": -2, "second": 1, "first": -1}
+    return sum(weight for topic, weight in weights.items() if suggests(name, topic))
+
+
+def without_side(name: str) -> str:
+    """Return a name without the words for a side of a comparison: `probe_sex` and `bio_ref_sex` both give `sex`."""
+    name_words = words(name)
+    kept = [word for word in name_words if word != "bio" and probe_likeness(word) == 0]
+    return "_".join(kept or name_words[:-1]) or name
+
+
+def time_unit(name: str) -> str | None:
+    """Return the unit that ends the name of a column of durations, as in `Time taken (s)` or `elapsed_ms`."""
+    name_words = words(name)
+    is_about_time = not {"time", "duration", "elapsed", "latency"}.isdisjoint(name_words)
+    is_a_moment = not {"start", "end", "stamp"}.isdisjoint(name_words)
+    if not is_about_time or is_a_moment:
+        return None
+    for unit, pattern in _TIME_UNITS.items():
+        if re.fullmatch(pattern, name_words[-1]):
+            return unit
+    return None
+
+
+# ---- Demographic variables
+#
+# A name can stand for a kind of variable more or less firmly, and each use needs its own degree:
+#
+# - `exact_kind`: the name is the kind's own, so a plan need not state the kind.
+# - `evident_kind`: any reader would take the name for that kind, so the standard's rules for it apply.
+# - `suggested_kind`: the name mentions the kind, so a drafted plan proposes it.
+# - `related_kinds`: the name speaks of something from which such a variable may have been derived.
+
+VariableKind = Literal[
+    "sex",
+    "gender",
+    "ethnicity",
+    "birthplace",
+    "residence",
+    "native_language",
+    "age",
+    "weight",
+    "height",
+    "skin_lightness",
+    "other",
+]
+
+
+class _KindWords(NamedTuple):
+    """The words for one kind of variable, besides the name of the kind itself."""
+
+    mention: str | None = None
+    """A regular expression for the words that mention it within a longer name."""
+    synonyms: tuple[str, ...] = ()
+    """Its other names, without their qualifiers: "place birth" stands for `place_of_birth`."""
+    related: tuple[str, ...] = ()
+    """Words for it and for what it may be derived from."""
+
+
+# A name that mentions several kinds is taken for the first of them in this table.
+_KIND_WORDS: dict[VariableKind, _KindWords] = {
+    "skin_lightness": _KindWords(
+        mention=r"skin (tone|colou?r|type|l)|monk|mst|fitzpatrick|l ?star|skin(tone|colou?r|type)",
+        synonyms=("skin", "fitzpatrick", "monk"),
+        related=("skin", "fitzpatrick", "monk"),
+    ),
+    "birthplace": _KindWords(
+        mention=r"(country|place) of birth|birth country",
+        synonyms=("place birth", "birth place", "country birth", "birth country"),
+        related=("birthplace", "birth", "born", "nationality", "citizenship"),
+    ),
+    "residence": _KindWords(
+        mention=r"residence",
+        synonyms=("place residence", "country residence"),
+        related=("residence", "address", "postcode", "zip", "zipcode"),
+    ),
+    "native_language": _KindWords(
+        mention=r"^(first |native )?language$",
+        synonyms=("mother tongue", "first language"),
+        related=("language", "accent"),
+    ),
+    "ethnicity": _KindWords(
+        mention=r"ethnicity|ethnic|race",
+        synonyms=("race", "ethnic", "race ethnicity"),
+        related=("ethnicity", "ethnic", "race", "racial"),
+    ),
+    "sex": _KindWords(mention=r"sex", synonyms=("sex birth",)),
+    "gender": _KindWords(mention=r"gender", synonyms=("gender identity",)),
+    "age": _KindWords(mention=r"age|age(group|band|years)"),
+    "height": _KindWords(mention=r"^height( ?cm)?$"),
+    "weight": _KindWords(mention=r"^weight( ?kg)?$"),
+    "other": _KindWords(related=("surname", "religion")),
+}
+
+_EXACT_NAMES: dict[str, VariableKind] = {kind: kind for kind in get_args(VariableKind)} | {"race": "ethnicity"}
+
+# Words that leave a variable what it is: `age_band` is still an age, whereas `template_age` is something else.
+_QUALIFIER = re.compile(
+    r"groups?|bands?|bins?|range|bracket|category|class|cohort|label|self|reported|subject|participant|probe|of|at|in"
+    r"|years|cm|kg|tone|type|colou?r|scale|biological|code|estimated|perceived"
+)
+
+# More words that can stand before "age" in the name of a person's age, as in "What is your age?".
+_BEFORE_A_PERSONS_AGE = re.compile(
+    r"\d+|q|s|your|the|and|by|x|patient|respondent|applicant|donor|client|child|adult|current|actual|real|true|exact"
+    r"|apparent|approx\w*|chronological|declared|stated|est|pred|predicted|gt|mean|median|avg|min|max|baseline|visit"
+    r"|capture|session|face|dem|demo|demographics?|meta|metadata|attr|attributes?|sex|gender|race|ethnicity"
+)
+
+# Words for groups of people that are of none of the standard's kinds.
+_OTHER_GROUPINGS = frozenset({"nationality", "country", "region", "group"})
+
+
+def exact_kind(name: str) -> VariableKind | None:
+    """Return the kind of variable that has this very name, apart from case, spaces and hyphens. `race` is ethnicity."""
+    return _EXACT_NAMES.get(re.sub(r"[\s-]+", "_", name.strip().casefold()))
+
+
+def evident_kind(name: str) -> VariableKind | None:
+    """Return the kind of variable that a name stands for once its qualifiers are dropped, as with `age_band`."""
+    core = " ".join(word for word in english_words(name) if not _QUALIFIER.fullmatch(word))
+    for kind, kind_words in _KIND_WORDS.items():
+        if kind != "other" and core in (kind.replace("_", " "), *kind_words.synonyms):
+            return kind
+    return None
+
+
+def suggested_kind(name: str) -> VariableKind | None:
+    """Return the kind of variable that a name mentions anywhere, as `age_at_enrolment` and `Speaker sex` do."""
+    exact = exact_kind(name)
+    if exact not in (None, "other"):
+        return exact
+    spaced = " ".join(words(name))
+    for kind, kind_words in _KIND_WORDS.items():
+        if kind_words.mention is None or (kind == "age" and names_age_of_thing(name)):
+            continue
+        if re.search(rf"\b(?:{kind_words.mention})\b", spaced):
+            return kind
+    return None
+
+
+def related_kinds(name: str) -> set[VariableKind]:
+    """Return the kinds of variable that the name of a column or a source speaks of: `postcode` gives residence."""
+    name_words = set(english_words(name))
+    return {kind for kind, kind_words in _KIND_WORDS.items() if not name_words.isdisjoint(kind_words.related)}
+
+
+def names_age_of_thing(name: str) -> bool:
+    """Return whether a name is of the age of something other than a person, such as a template or a document.
+
+    The word that says whose age it is comes before "age", or after "age of". As in `evident_kind`, a qualifier there
+    leaves the age a person's, and a word that is not known to do so makes it something else. Words for people and
+    for the sides of a comparison leave it a person's too, unless a reference's age is counted in days or less.
+    """
+    spaced = " ".join(words(name))
+    match = re.search(r"\bage of (?:the |an? )?(\w+)", spaced) or re.search(r"(\w+) age(?:group|band|years)?\b", spaced)
+    if match is None:
+        return False
+    owner = match[1]
+    if owner in ("enrolment", "enrollment"):
+        return True
+    if suggests(owner, "reference"):
+        return re.search(r"\b(days?|hours?|minutes?|seconds?)\b", spaced) is not None
+    # The words of other languages are not known here, so they count for nothing.
+    if _QUALIFIER.fullmatch(owner) or _BEFORE_A_PERSONS_AGE.fullmatch(owner) or not owner.isascii():
+        return False
+    return not suggests(owner, "person", "probe", "first", "second")
+
+
+def is_demographic(name: str) -> bool:
+    """Return whether a column seems to hold a demographic variable, of one of the standard's kinds or another."""
+    if suggested_kind(name) is not None:
+        return True
+    return not _OTHER_GROUPINGS.isdisjoint(words(name)) and not names_age_of_thing(name)
+
+
+def names_attribute(name: str) -> bool:
+    """Return whether a column seems to hold a demographic variable or the age of a thing, and so no ids or scores."""
+    return is_demographic(name) or names_age_of_thing(name)
+
+
+# ---- Instances: which eye or finger a sample is of
+
+INSTANCE_COLUMNS = (
+    "eye",
+    "eye_side",
+    "eye_label",
+    "hand",
+    "finger",
+    "finger_position",
+    "finger_index",
+    "finger_number",
+    "finger_id",
+)
+"""Besides `instance`, the columns that are read as the eye or finger without a plan's saying so."""
+
+LEFT_OR_RIGHT = {
+    "left": "l",
+    "left eye": "l",
+    "left_eye": "l",
+    "le": "l",
+    "os": "l",
+    "right": "r",
+    "right eye": "r",
+    "right_eye": "r",
+    "re": "r",
+    "od": "r",
+}
+"""The other ways to write "l" and "r" in a column of instances, in lower case."""
+
+LEFT_OR_RIGHT_CONDITIONS = ("camera", "lane", "pose", "yaw", "channel")
+"""Columns that may say left and right without meaning an eye or a hand."""
+
+_EYE_OR_FINGER = re.compile(r"(?<![a-z])(eye|finger)(?![a-z])(?!.*(colou?r|dist|qual|open|size|score|[ _][xy]$))")
+
+
+def names_instance(name: str) -> bool:
+    """Return whether a column seems to say which eye, hand or finger a sample is of, so that a draft proposes it."""
+    return suggests(name, "instance") and {"color", "colour", "quality"}.isdisjoint(words(name))
+
+
+def mentions_eye_or_finger(name: str) -> bool:
+    """Return whether a name is so like that of an instance that leaving its column unread deserves a warning.
+
+    Measurements of an eye or a finger, such as `eye_distance` and `left_eye_x`, are not.
+    """
+    return _EYE_OR_FINGER.search(split_camel_case(name).lower()) is not None

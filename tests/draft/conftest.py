@@ -1,0 +1,1 @@
+from tests.conformance.conftest import folder, full, run  # noqa: F401
