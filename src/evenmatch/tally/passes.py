@@ -150,7 +150,7 @@ class Passes:
 
     def _fold(self, runner: Runner, source: Source[Any], waiting: Sequence[Asked[Any]], label: str) -> None:
         start = partial(Pass, [asked.start for asked in waiting])
-        for asked, part in zip(waiting, runner.fold(source, start, label, self.layout.size).parts, strict=True):
+        for asked, part in zip(waiting, runner.fold(source, start, label, self.layout.tally_bytes).parts, strict=True):
             asked.part = part
 
     def _pilot(self, binned: bool) -> Pilot:
