@@ -1,21 +1,24 @@
-"""A comparison of systems from published figures or earlier results."""
+"""The public call `compare`: a comparison of systems from published figures or from earlier results."""
 
 import os
-import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from evenmatch.analysis.comparison.sources import compare_sources
 from evenmatch.api.frames import Table
 from evenmatch.api.provenance import provenance
 from evenmatch.api.result import Result
-from evenmatch.errors import InputError
+from evenmatch.errors import InputError, TableNote
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.published.columns import HEADER_WORDS
 from evenmatch.read.published.rates import Published, read_published
 from evenmatch.result.results import InputFile, Results, read_results
 from evenmatch.stats.aggregates import check_weight
+
+_KEY = "TABLE"
+"""What messages call a table in place of a plan's key. It is the name of the command's argument."""
 
 
 def compare(
@@ -34,55 +37,96 @@ def compare(
         InputError: A table is at fault. The message says where, and what to change.
     """
     check_weight(weight)
-    given: list[object] = list(tables) if isinstance(tables, list | tuple) else [tables]
-    if not given:
-        raise InputError("There is nothing to compare. Give a table of rates, or several results.json files.")
-    paths = [os.fspath(item) for item in given if isinstance(item, str | os.PathLike)]
-    if repeated := [
-        path for at, path in enumerate(paths) if os.path.realpath(path) in map(os.path.realpath, paths[:at])
-    ]:
-        raise InputError(f"{repeated[0]}: this file is given twice. Give it once.")
-    held = {f"<table {at}>": item for at, item in enumerate(given, 1) if not isinstance(item, str | os.PathLike)}
-    frames = {name: item for name, item in held.items() if not isinstance(item, Result)}
+    paths, in_memory = _paths_and_objects(list(tables) if isinstance(tables, list | tuple) else [tables])
+    frames = {name: source for name, source in in_memory.items() if not isinstance(source, Result)}
     inputs = Inputs(Path(), frames)
-    files = {path: inputs.path(file, "TABLE") for path in paths if (file := _results_file(path))}
-    earlier: dict[str, Results] = dict(
-        zip(_names(list(files.values())), map(read_results, files.values()), strict=True)
-    )
-    earlier |= {name.strip("<>"): item._results for name, item in held.items() if isinstance(item, Result)}
-    published = _read(inputs, [name for name in (*paths, *frames) if name not in files])
-    options = ["--aggregate", "--weight", repr(weight)] if aggregate else []
-    made = provenance(
-        "comparison", None, inputs.files, None if held else shlex.join(["evenmatch", "compare", *paths, *options])
-    )
+
+    results_files = {}
+    for path in paths:
+        results_file = _results_file(path)
+        if results_file:
+            results_files[path] = inputs.path(results_file, _KEY)
+    earlier_results = _earlier_results(list(results_files.values()), in_memory)
+    published = _read_rate_tables(inputs, [name for name in (*paths, *frames) if name not in results_files])
+
+    command = None
+    if not in_memory:  # No command can repeat a call that was given Python objects.
+        options = ["--aggregate", "--weight", repr(weight)] if aggregate else []
+        command = shlex.join(["evenmatch", "compare", *paths, *options])
+    origin = provenance("comparison", None, inputs.files, command)
     inputs.check_unchanged()
-    made = made.model_copy(update={"inputs": (*made.inputs, *(InputFile(path=name, sha256=None) for name in held))})
-    return Result(compare_sources(made, published, earlier, float(weight) if aggregate else None), inputs.files)
+    unhashed = [InputFile(path=name, sha256=None) for name in in_memory]
+    origin = origin.model_copy(update={"inputs": (*origin.inputs, *unhashed)})
+
+    results = compare_sources(origin, published, earlier_results, float(weight) if aggregate else None)
+    return Result(results, inputs.files)
 
 
-def _read(inputs: Inputs, names: Sequence[str]) -> Published:
-    try:
-        tables = [inputs.table(name, "TABLE", HEADER_WORDS) for name in names]
-        published = read_published(tables) if tables else Published()
-    except InputError as error:
-        # The reading layer offers keys of a plan as remedies, and there is no plan here.
-        message = str(error).replace("TABLE.path", "the file")
-        if "TABLE." in message:
-            message += " `compare` has no such setting: save the table by itself as UTF-8 CSV, with decimal points."
-        raise InputError(message) from None
-    notes = (re.sub(r"give its encoding in TABLE.*", "save it as UTF-8.", note) for note in inputs.notes)
-    published.notes += [note.replace("TABLE", "the table") for note in notes]
-    return published
+def _paths_and_objects(sources: Sequence[object]) -> tuple[list[str], dict[str, object]]:
+    """Split the sources into paths, and frames or results. The latter are named by position, as `<table 2>`."""
+    if not sources:
+        raise InputError("There is nothing to compare. Give a table of rates, or several results.json files.")
+    paths: list[str] = []
+    in_memory = {}
+    for position, source in enumerate(sources, 1):
+        if not isinstance(source, str | os.PathLike):
+            in_memory[f"<table {position}>"] = source
+            continue
+        path = os.fspath(source)
+        if any(os.path.realpath(path) == os.path.realpath(earlier) for earlier in paths):
+            raise InputError(f"{path}: this file is given twice. Give it once.")
+        paths.append(path)
+    return paths, in_memory
 
 
 def _results_file(path: str) -> str | None:
+    """Return the results.json that a path names or holds, or None if the path is a table of rates."""
     inside = os.path.join(path, "results.json")  # noqa: PTH118  # Path's test raises for a name that is too long.
     if os.path.isfile(inside):  # noqa: PTH113
         return inside
     return path if path.lower().endswith(".json") else None
 
 
-def _names(files: Sequence[Path]) -> list[str]:
-    """What tells each results file from the others: its name, its folder's, or else its path."""
+def _earlier_results(files: Sequence[Path], in_memory: Mapping[str, object]) -> dict[str, Results]:
+    """Return the results of earlier evaluations, from files and from `Result` objects, each under a short name."""
+    earlier = {name: read_results(file) for name, file in zip(_distinct_names(files), files, strict=True)}
+    for name, source in in_memory.items():
+        if isinstance(source, Result):
+            earlier[name.strip("<>")] = source._results
+    return earlier
+
+
+def _distinct_names(files: Sequence[Path]) -> list[str]:
+    """Return names that tell results files apart: each file's name or its folder's, or else the whole paths."""
     short = [file.absolute().parent.name if file.name == "results.json" else file.stem for file in files]
     return short if len(set(short)) == len(short) else [file.as_posix() for file in files]
+
+
+def _read_rate_tables(inputs: Inputs, names: Sequence[str]) -> Published:
+    """Read the tables of rates. The readers offer keys of a plan as remedies, so those are worded again."""
+    try:
+        tables = [inputs.table(name, _KEY, HEADER_WORDS) for name in names]
+        published = read_published(tables) if tables else Published()
+    except InputError as error:
+        raise _error_without_plan(error) from None
+    published.notes += [_note_without_plan(note) for note in inputs.table_notes]
+    return published
+
+
+def _error_without_plan(error: InputError) -> InputError:
+    """Return the error with a remedy that a user who has no plan can follow."""
+    if error.key is None:
+        return error
+    if error.key == f"{_KEY}.path":
+        return InputError(error.problem, "Check the file.")
+    return error.with_advice(
+        "`compare` has no such setting: save the table by itself as UTF-8 CSV, with decimal points."
+    )
+
+
+def _note_without_plan(note: TableNote) -> str:
+    """Return the text of a note for a user who has no plan."""
+    note = replace(note, table="the table")
+    if note.key == f"{_KEY}.encoding":
+        note = replace(note, remedy="If its names or labels look wrong, save it as UTF-8.", key=None)
+    return str(note)

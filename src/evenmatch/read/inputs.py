@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from evenmatch.errors import InputError, suggestion
+from evenmatch.errors import InputError, TableNote, suggestion
 from evenmatch.plan.files import ScoreFile, TableFile
 from evenmatch.read.formats import streams
 from evenmatch.read.formats.columnar import InMemory, Scanned, ScoreVector, from_frame
@@ -49,14 +49,21 @@ class Inputs:
         self._folder, self._frames = folder, dict(frames or {})
         self._stamps: dict[Path, Stamp] = {}
         self._kept: dict[Hashable, Any] = {}
-        self._notes: list[str] = []
-        self._file_notes: list[tuple[str, set[str]]] = []
+        self._notes: list[str | TableNote] = []
+        self._file_notes: list[set[TableNote]] = []
 
     @property
     def notes(self) -> list[str]:
         """What the reader should know of the inputs so far. They name plan keys, and no file."""
-        found = (note.replace("{key}", key) for key, notes in self._file_notes for note in sorted(notes))
-        return list(dict.fromkeys((*self._notes, *found)))
+        return list(dict.fromkeys(map(str, (*self._notes, *self.table_notes))))
+
+    @property
+    def table_notes(self) -> list[TableNote]:
+        """The notes on how tables were read, with their parts as fields."""
+        notes = [note for note in self._notes if isinstance(note, TableNote)]
+        for file_notes in self._file_notes:
+            notes += sorted(file_notes, key=str)
+        return list(dict.fromkeys(notes))
 
     @property
     def files(self) -> list[Path]:
@@ -67,7 +74,7 @@ class Inputs:
         for stamp in self._stamps.values():
             stamp.check()
 
-    def note(self, text: str) -> None:
+    def note(self, text: str | TableNote) -> None:
         self._notes.append(text)
 
     def once(self, name: Hashable, make: Callable[[], T]) -> T:
@@ -161,8 +168,11 @@ class Inputs:
         if not copies:
             return files
         self.note(
-            f"{len(copies):,} of the {len(files):,} files of {key} repeated another byte for byte, so those rows count "
-            "once. The ledger has the repeats as copied_file."
+            TableNote(
+                f"{len(copies):,} of the {len(files):,} files",
+                key,
+                "repeated another byte for byte, so those rows count once. The ledger has the repeats as copied_file.",
+            )
         )
         return [
             replace(file, container=Copy(file.container)) if file.stamps and file.stamps[0].path in copies else file
@@ -176,10 +186,14 @@ class Inputs:
             start = file.read(10_000)
         if not OPENBR_HEADER.match(start):
             container = self.once((path, repr(options)), lambda: _container(path, start, options))
-            self._file_notes.append((options.key, getattr(container, "notes", set())))
+            self._file_notes.append(getattr(container, "notes", set()))
             return Opened(_laid_out(container, options), (stamp,))
         if options.layout is not LAYOUTS["matrix"]:
-            raise InputError(f'{path}: this is an OpenBR matrix. Set layout = "matrix" in {options.key}.')
+            raise InputError(
+                f"{path}: this is an OpenBR matrix.",
+                f'Set layout = "matrix" in {options.key}.',
+                key=f"{options.key}.layout",
+            )
         if start.startswith(b"D") and "direction" in type(spec).model_fields.keys() - spec.model_fields_set:
             raise InputError(
                 f'{path}: its first line, D2, says that it holds distances. Set {options.key}.direction = "distance".'

@@ -62,8 +62,8 @@ class Batch:
     def __len__(self) -> int:
         return self._columns.stored.height
 
-    def error(self, row: int, message: str) -> InputError:
-        return InputError(f"{self.place(int(row))}: {message}")
+    def error(self, row: int, problem: str, remedy: str = "", *, key: str | None = None) -> InputError:
+        return InputError(f"{self.place(int(row))}: {problem}", remedy, key=key)
 
     def raw(self, column: str) -> pl.Series:
         return self._columns.column(column)
@@ -130,10 +130,15 @@ class Batch:
     def _naming(self, column: str, remedy: str = "") -> Iterator[None]:
         try:
             yield
+        except cells.DoubtfulDecimalError as bad:
+            key = f"{self.key}.decimal"
+            raise self.error(
+                bad.row, f"column {column!r} {bad.problem}", f'Set {key} to "," or ".".', key=key
+            ) from None
+        except cells.NotANumberError as bad:
+            raise self.error(bad.row, f"column {column!r} {bad.problem}", remedy) from None
         except cells.BadCellError as bad:
-            problem = bad.problem.replace("Set {key}.", f"Set {self.key}.")
-            ending = remedy if problem.endswith("not a number.") else ""
-            raise self.error(bad.row, f"column {column!r} {problem}{ending}") from None
+            raise self.error(bad.row, f"column {column!r} {bad.problem}") from None
 
     def text(self, column: str) -> pl.Series:
         """Stripped text, null where blank."""
@@ -159,7 +164,7 @@ class Batch:
     ) -> Floats:
         """Float64, NaN where blank or listed in `missing`. `key` is where the plan lists such values."""
         words = [value for value in missing if isinstance(value, str)]
-        remedy = f" Correct it, or list it in {key}." if key else " Correct it, or leave the cell blank."
+        remedy = f"Correct it, or list it in {key}." if key else "Correct it, or leave the cell blank."
         raw = self.raw(column)
         with self._naming(column, remedy):
             found = (

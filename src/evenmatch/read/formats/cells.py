@@ -23,6 +23,14 @@ class BadCellError(Exception):
         self.row, self.problem = row, problem
 
 
+class NotANumberError(BadCellError):
+    """A cell that should be a number and is not."""
+
+
+class DoubtfulDecimalError(BadCellError):
+    """A cell such as 1,234, which only the plan's `decimal` can settle."""
+
+
 def shown(value: object) -> str:
     """A cell as a message quotes it."""
     text = str(value)
@@ -107,9 +115,7 @@ def _mark_of(text: pl.Series, hint: str | None) -> str:
     # The rest of the file can show that 1,234 is a fraction. That it is in thousands, the plan must say.
     doubtful = ambiguous & ~text.str.contains(hint or ".", literal=True)
     if (row := first(doubtful)) is not None:
-        raise BadCellError(
-            row, f'holds {shown(text[row])}, which may be a fraction or thousands. Set {{key}}.decimal to "," or ".".'
-        )
+        raise DoubtfulDecimalError(row, f"holds {shown(text[row])}, which may be a fraction or thousands.")
     return "," if hint == "," else "."
 
 
@@ -133,7 +139,7 @@ def as_numbers(
         text = text.str.strip_suffix("%").str.strip_chars_end(_INVISIBLE)
     numbers = _parse(text, declared or _mark_of(text, hint))
     if (row := first(numbers.is_null() & text.is_not_null())) is not None:
-        raise BadCellError(row, f"holds {shown(original[row])}, which is not a number.")
+        raise NotANumberError(row, f"holds {shown(original[row])}, which is not a number.")
     return numbers if hundredths is None else (numbers / 100).zip_with(hundredths.fill_null(False), numbers)
 
 

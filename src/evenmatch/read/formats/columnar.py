@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from evenmatch.errors import InputError
+from evenmatch.errors import InputError, TableNote
 from evenmatch.read.formats.container import (
     BATCH_ROWS,
     START,
@@ -96,7 +96,7 @@ class InMemory:
         self._set_aside = {"commented_out": commented_out} if commented_out else {}
         self.name, self._frame, self._lines = name, frame, lines
         self.columns = tuple(frame.columns)
-        self.notes: set[str] = set()
+        self.notes: set[TableNote] = set()
         self.faults: dict[str, str] = {}
         """By column, the error that reading it gives."""
         self.rows: int | None = len(frame)

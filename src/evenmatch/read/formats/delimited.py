@@ -18,7 +18,7 @@ from typing import NoReturn
 import numpy as np
 import polars as pl
 
-from evenmatch.errors import InputError
+from evenmatch.errors import InputError, TableNote
 from evenmatch.read.formats.cells import decimal_mark
 from evenmatch.read.formats.container import START, Chunk, Options, Span, fold, same_names
 from evenmatch.read.formats.dialect import WHITESPACE, find_dialect, prepared
@@ -239,10 +239,12 @@ class Delimited:
             if not fewest <= cells <= width:
                 self._refuse_width(cells, run, line)
             if cells < named:
-                self.notes.add("Some rows of {key} are shorter than its header. Their last cells were taken as blank.")
+                finding = "are shorter than its header. Their last cells were taken as blank."
+                self.notes.add(TableNote("Some rows", options.key, finding))
 
     def _refuse_width(self, cells: int, run: Run, line: int) -> NoReturn:
         layout, width = self._options.layout, len(self.columns)
+        key = None
         if self._header.cells is not None:
             expected = f"the header has {width}"
             remedy = (
@@ -251,9 +253,11 @@ class Delimited:
                 else "Complete the row or remove it. If it is the last, the file may be cut short."
             )
         else:
-            key = "layout" if layout else "columns"
+            key = f"{self._options.key}.layout" if layout else f"{self._options.key}.columns"
             expected = f"{layout.name if layout else 'the plan'} has {width} ({', '.join(self.columns)})"
-            remedy = f"Mend the row, or check {self._options.key}.{key}."
+            remedy = f"Mend the row, or check {key}."
         raise InputError(
-            f"{self.name}, line {run.first_line() + line}: {cells} cell{'s' * (cells != 1)}, where {expected}. {remedy}"
+            f"{self.name}, line {run.first_line() + line}: {cells} cell{'s' * (cells != 1)}, where {expected}.",
+            remedy,
+            key=key,
         )

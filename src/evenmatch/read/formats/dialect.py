@@ -54,8 +54,10 @@ def _score_vector(lines: list[str], options: Options, name: str) -> Dialect | No
         return None
     if cells[0] == "0" and len(cells) > 1 and all("." in cell for cell in cells[1:]):
         raise InputError(
-            f"{name}, line {body[0][0] + 1}: this 0 may be a score, or the header that pandas writes. If it is a "
-            f'header, change it to {LONE_COLUMN}. If it is a score, set {options.key}.columns = ["{LONE_COLUMN}"].'
+            f"{name}, line {body[0][0] + 1}: this 0 may be a score, or the header that pandas writes.",
+            f"If it is a header, change it to {LONE_COLUMN}. If it is a score, set {options.key}.columns = "
+            f'["{LONE_COLUMN}"].',
+            key=f"{options.key}.columns",
         )
     return Dialect(",", Header((LONE_COLUMN,), body[0][0], agreement=1.0), [[cell] for cell in cells])
 

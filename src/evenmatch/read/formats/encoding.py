@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterable, Iterator
 
-from evenmatch.errors import InputError
+from evenmatch.errors import InputError, TableNote
 
 _WIDE, _NARROW = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"], ["utf_8", "cp1252"]
 _WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") for byte in range(128, 256)}
@@ -23,11 +23,9 @@ def encoding_of(start: bytes, declared: str | None) -> str | None:
     return found.encoding.replace("_", "-") if wide else None
 
 
-def encoding_note(encoding: str) -> str:
-    return (
-        f"A file of {{key}} is not UTF-8, and was read as {encoding}. If its names or labels look wrong, give its "
-        'encoding in {key}.encoding, such as "cp1250".'
-    )
+def encoding_note(encoding: str, key: str) -> TableNote:
+    remedy = f'If its names or labels look wrong, give its encoding in {key}.encoding, such as "cp1250".'
+    return TableNote("A file", key, f"is not UTF-8, and was read as {encoding}.", remedy, f"{key}.encoding")
 
 
 def recoded(blocks: Iterable[bytes], encoding: str, name: str, key: str) -> Iterator[bytes]:
@@ -35,11 +33,13 @@ def recoded(blocks: Iterable[bytes], encoding: str, name: str, key: str) -> Iter
         yield from (text.encode() for text in codecs.iterdecode(blocks, encoding))
     except UnicodeError as error:
         raise InputError(
-            f"{name}: this is not {encoding} text, or it is cut short. Save it as UTF-8, or set {key}.encoding."
+            f"{name}: this is not {encoding} text, or it is cut short.",
+            f"Save it as UTF-8, or set {key}.encoding.",
+            key=f"{key}.encoding",
         ) from error
 
 
-def decode(data: bytes, name: str, key: str, notes: set[str]) -> str:
+def decode(data: bytes, name: str, key: str, notes: set[TableNote]) -> str:
     """UTF-8 with Windows-1252 for its stray bytes, so that a line reads the same in any batch of any file."""
     try:
         return data.decode()
@@ -47,8 +47,9 @@ def decode(data: bytes, name: str, key: str, notes: set[str]) -> str:
         text = data.decode(errors="surrogateescape")
     if _NOT_WESTERN.search(text):
         raise InputError(
-            f"{name}: this is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8, or name its encoding "
-            f'in {key}.encoding, such as "cp1251" or "shift_jis".'
+            f"{name}: this is not UTF-8, UTF-16 or Windows-1252 text.",
+            f'Save it as UTF-8, or name its encoding in {key}.encoding, such as "cp1251" or "shift_jis".',
+            key=f"{key}.encoding",
         )
-    notes.add(encoding_note("Windows-1252"))
+    notes.add(encoding_note("Windows-1252", key))
     return text.translate(_WINDOWS_1252)

@@ -121,7 +121,9 @@ def _declared(rows: Sequence[Cells], body: Sequence[int], names: Cells, layout: 
 def check_header(header: Header | None, rows: Sequence[Cells], name: str, key: str) -> Header:
     """Refuses a header that is absent or too wide, or that has data above it."""
     if header is None:
-        raise InputError(f"{name}: there are no rows in it, or none near its start. Check {key}.path.")
+        raise InputError(
+            f"{name}: there are no rows in it, or none near its start.", f"Check {key}.path.", key=f"{key}.path"
+        )
     if len(header.names) > MAX_COLUMNS:
         raise InputError(
             f"{name}: {len(header.names):,} columns pass the limit of {MAX_COLUMNS:,}. Give one row to a trial."

@@ -6,7 +6,7 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -27,10 +27,12 @@ _PARALLEL_ZSTD = rb"[\x50-\x5f]\x2a\x4d\x18"
 
 
 @contextmanager
-def unpacking(path: Path, name: str, notes: set[str] | None = None) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+def unpacking(
+    path: Path, name: str, on_other_files: Callable[[], None] | None = None
+) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
     """The content, and the file that it comes from. A packed file that ends early or fails its checksum is an error.
 
-    With `notes`, the rest of a tar archive is read too, for its checksum and to tell of other files in it.
+    With `on_other_files`, the rest of a tar archive is read too, for its checksum and to tell of other files in it.
     """
     from xopen import xopen
 
@@ -57,9 +59,9 @@ def unpacking(path: Path, name: str, notes: set[str] | None = None) -> Iterator[
         if (first := next(members, None)) is None or (member := tar.extractfile(first)) is None:
             raise InputError(f"{name}: this archive holds no file. Pack the table again.")
         yield member, file
-        if notes is not None:
+        if on_other_files is not None:
             if next(members, None):
-                notes.add("An archive of {key} holds several files, and only its first was read.")
+                on_other_files()
             while content.read(_BLOCK_BYTES):
                 pass
 
@@ -69,8 +71,8 @@ def _is_content(name: str) -> bool:
     return not PurePosixPath(name).name.startswith(".") and not name.endswith("/")
 
 
-def unpacked(path: Path, name: str, notes: set[str] | None = None) -> Generator[bytes, None, None]:
-    with unpacking(path, name, notes) as (content, _):
+def unpacked(path: Path, name: str, on_other_files: Callable[[], None] | None = None) -> Generator[bytes, None, None]:
+    with unpacking(path, name, on_other_files) as (content, _):
         while block := content.read(_BLOCK_BYTES):
             yield block
 

@@ -163,7 +163,9 @@ class Table:
         return joined(batches)
 
     def _empty(self, file: Container) -> InputError:
-        return InputError(f"{file.name}: there are no rows under its header. Export it again, or check {self.key}.")
+        return InputError(
+            f"{file.name}: there are no rows under its header.", f"Export it again, or check {self.key}.", key=self.key
+        )
 
     def _read(self, part: Part, text: Sequence[str], numbers: Sequence[str]) -> Iterator[tuple[Batch, Chunk]]:
         at, span = part

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from evenmatch.errors import InputError
+from evenmatch.errors import InputError, TableNote
 from evenmatch.read.formats import streams
 from evenmatch.read.formats.container import BATCH_ROWS, START, Options, Span, cut, damaged
 from evenmatch.read.formats.encoding import decode, encoding_note, encoding_of, recoded
@@ -31,7 +31,9 @@ class TextFile:
         self._unpacked_size = streams.unpacked_size(path)
         start = streams.start_of(path)
         self._encoding = encoding_of(start, options.encoding)
-        self.notes = {encoding_note(self._encoding.upper())} if self._encoding and not options.encoding else set()
+        self.notes = (
+            {encoding_note(self._encoding.upper(), self.key)} if self._encoding and not options.encoding else set()
+        )
         self._old_mac = b"\r" in start and start.count(b"\n") * 2 < start.count(b"\r")
         self._run_bytes = MAX_RUN_BYTES
         self._line_bytes = 1.0
@@ -80,13 +82,16 @@ class TextFile:
             yield from self._range(*span)
             return
         line = 1
-        with closing(streams.unpacked(self.path, self.name, self.notes)) as blocks:
+        with closing(streams.unpacked(self.path, self.name, self._note_other_files)) as blocks:
             content = _after_lines(self._as_utf8(blocks), skip)
             for data in streams.whole_lines(content, HEAD_BYTES if span else self._run_bytes, self.name, quoted):
                 yield Run(data, partial(int, skip + line))
                 if span:
                     return
                 line += streams.count(data, "\n")
+
+    def _note_other_files(self) -> None:
+        self.notes.add(TableNote("An archive", self.key, "holds several files, and only its first was read."))
 
     def _range(self, start: int, stop: int) -> Iterator[Run]:
         """The lines that begin in a byte range."""

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Ints
-from evenmatch.errors import InputError, suggestion
+from evenmatch.errors import InputError, TableNote, suggestion
 from evenmatch.read.formats.columnar import InMemory
 from evenmatch.read.formats.container import Options, damaged, fold
 from evenmatch.read.formats.header import Header, check_header, filled, find_header
@@ -71,7 +71,9 @@ def _choose_sheet(book: Any, path: Path, options: Options) -> str:
             if fold(sheet) == fold(options.sheet):
                 return str(sheet)
         raise InputError(
-            f"{path}: no sheet {options.sheet!r} ({options.key}.sheet). {suggestion(options.sheet, book.sheet_names)}"
+            f"{path}: no sheet {options.sheet!r} ({options.key}.sheet).",
+            suggestion(options.sheet, book.sheet_names),
+            key=f"{options.key}.sheet",
         )
     ranks = {}
     for sheet in book.sheet_names:
@@ -83,11 +85,12 @@ def _choose_sheet(book: Any, path: Path, options: Options) -> str:
     best = [str(sheet) for sheet, rank in ranks.items() if rank == max(ranks.values())]
     if len(best) > 1:
         raise InputError(
-            f"{path}: the table may be on any of the sheets {', '.join(map(repr, best))}. Name one in "
-            f"{options.key}.sheet."
+            f"{path}: the table may be on any of the sheets {', '.join(map(repr, best))}.",
+            f"Name one in {options.key}.sheet.",
+            key=f"{options.key}.sheet",
         )
     if not best:
-        raise InputError(f"{path}: there are no rows in it. Check {options.key}.path.")
+        raise InputError(f"{path}: there are no rows in it.", f"Check {options.key}.path.", key=f"{options.key}.path")
     return best[0]
 
 
@@ -166,8 +169,13 @@ def from_workbook(path: Path, options: Options) -> InMemory:
         table = _table(name, grid, header, options)
         if any(column[header.skip :].has_nulls() for column in grid):
             table.notes.add(
-                "The workbook of {key} has blank cells. In this kind of file a merged cell fills only its first row, "
-                "so if any are merged, save it as .xlsx."
+                TableNote(
+                    "The workbook",
+                    options.key,
+                    "has blank cells.",
+                    "In this kind of file a merged cell fills only its first row, "
+                    "so if any are merged, save it as .xlsx.",
+                )
             )
         return table
     table = _table(name, _filled_down(grid, extras, left, header.skip), header, options)
