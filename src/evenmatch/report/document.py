@@ -1,4 +1,9 @@
-"""The one document that every report is made of. All its text is plain: renderers escape it."""
+"""The model of a report: a document made of blocks such as text, tables and figures.
+
+Sections build these blocks, and every renderer (HTML, PDF, Word, LaTeX) lays out the same ones. All text is plain, and
+the renderers escape it. A block with nothing to show, such as a table without rows, is left out when the document is
+rendered, so a section need not check for that.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,6 +13,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Tone = Literal["good", "bad", "unsure", "quiet"]
+"""What a verdict means to the reader. It sets the verdict's colour."""
+
+LONG_TABLE = 40
+"""A table with more rows than this is usually folded away."""
 
 
 @dataclass(frozen=True)
@@ -38,38 +47,42 @@ Cell: TypeAlias = str | Mark | Stacked | Prose
 
 @dataclass(frozen=True)
 class Text:
+    """A paragraph."""
+
     text: str
     style: Literal["plain", "lead", "aside", "heading", "code"] = "plain"
-    """A `heading` is a run-in title that stays out of the contents."""
+    """A `heading` is a small title that has no number and stays out of the contents."""
 
 
 @dataclass(frozen=True)
 class Bullets:
+    """A bulleted list."""
+
     items: Sequence[str]
 
 
 @dataclass(frozen=True)
 class Notice:
+    """A paragraph in a coloured box, labelled with its level."""
+
     text: str
     level: Literal["note", "warning", "notice"] = "warning"
 
 
 @dataclass(frozen=True)
 class Facts:
-    """Labels, each with its value."""
+    """A list of labels, each with its value."""
 
     items: Sequence[tuple[str, Cell]]
 
 
 @dataclass(frozen=True)
 class Column:
+    """The title of a table's column, and the kind of content under it."""
+
     title: str
     kind: Literal["name", "number", "prose"] = "name"
     """Numbers align right and never wrap. Prose takes the width that is left."""
-
-
-def numbers(*titles: str) -> list[Column]:
-    return [Column(title, "number") for title in titles]
 
 
 @dataclass(frozen=True)
@@ -81,14 +94,16 @@ class Band:
 
 @dataclass(frozen=True)
 class Table:
-    """Left out when it has no rows. So is any column whose cells are all empty strings."""
+    """A table. It is left out when it has no rows, and so is any column whose cells are all empty strings."""
 
     caption: str
     columns: Sequence[Column | str]
+    """A plain string is the title of a column of names."""
     rows: Sequence[Sequence[Cell] | Band]
     notes: Sequence[str] = ()
+    """The remarks that are printed beneath the table."""
     name: str = ""
-    """What its own file is called, in any characters. Default: after the caption."""
+    """The words, in any characters, that name the table's file where it gets one. The default is the caption."""
 
 
 @dataclass(frozen=True)
@@ -96,19 +111,19 @@ class Picture:
     """A chart: its data and the function that draws them. Nothing is drawn until a renderer asks."""
 
     name: str
-    """What its own file is called, in any characters, such as its kind, system, metric and variable."""
+    """The words, in any characters, that name the picture's file: usually its kind, system, metric and variable."""
     alt: str
-    """What it shows, for a reader who cannot see it."""
+    """What the picture shows, for a reader who cannot see it."""
     width: float
-    """In inches."""
+    """The width in inches."""
     plot: Callable[..., "Axes"]
     data: Mapping[str, Any]
-    """The arguments of `plot`."""
+    """The keyword arguments of `plot`."""
 
 
 @dataclass(frozen=True)
 class Figure:
-    """Half-width pictures stand in pairs, and stack on a phone."""
+    """Pictures under one caption. Half-width pictures stand in pairs, and stack on a phone."""
 
     caption: str
     pictures: Sequence[Picture]
@@ -116,6 +131,8 @@ class Figure:
 
 @dataclass(frozen=True)
 class Tile:
+    """A headline number, with a label above it and a line of detail below."""
+
     label: str
     value: str
     detail: str
@@ -124,41 +141,45 @@ class Tile:
 
 @dataclass(frozen=True)
 class Tiles:
-    """A row of headline figures."""
+    """A row of headline numbers."""
 
     items: Sequence[Tile]
 
 
 @dataclass(frozen=True)
 class Bar:
+    """A horizontal bar on a card, which shows one group's value."""
+
     label: str
     value: str
     length: float
-    """From 0 to 1."""
+    """The share of the full width that the bar fills, from 0 to 1."""
 
 
 @dataclass(frozen=True)
 class Card:
-    """One finding: a headline, its sentences and verdicts, and bars of the values compared."""
+    """A box for one finding: a headline, its sentences and verdicts, and bars of the values compared."""
 
     title: str
     text: str
     marks: Sequence[Mark] = ()
     bars: Sequence[Bar] = ()
     unit: str = ""
+    """The unit of the bars' values."""
     aside: str = ""
+    """A remark in smaller type."""
 
 
 @dataclass(frozen=True)
 class Signatures:
-    """Lines to sign and date, each under a role and a name. An empty name is left to fill in."""
+    """Lines to sign and date, each with a role and a name. An empty name is left for the signatory to fill in."""
 
     items: Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True)
 class Fold:
-    """Detail that is folded away on a screen, and goes to the annex on paper. It holds no section."""
+    """Detail that is folded away on a screen, and goes to the annex on paper. It may not hold a section."""
 
     title: str
     blocks: Sequence["Block"]
@@ -166,41 +187,70 @@ class Fold:
 
 @dataclass(frozen=True)
 class Section:
-    """Left out when it has nothing to show. Sections are numbered when the document is rendered."""
+    """A titled part of the report. It is numbered when the document is rendered, or left out if it is empty."""
 
     title: str
     blocks: Sequence["Block"]
     clause: str = ""
-    """The clause of the standard that it answers."""
+    """The clause of the standard that the section answers."""
 
 
 Block: TypeAlias = Text | Prose | Bullets | Notice | Facts | Table | Figure | Tiles | Card | Signatures | Fold | Section
 
+EMPTY_SECTION = Section("", ())
+"""What a function returns when its section has nothing to show. No renderer prints it."""
+
 
 @dataclass(frozen=True)
 class Document:
+    """A whole report."""
+
     kind: str
+    """The words above the title that say what kind of document this is."""
     title: str
     subtitle: str
     summary: Sequence[Block]
-    """The first page."""
+    """The blocks of the first page."""
     sections: Sequence[Section]
-    """The last one closes the document, after any annex."""
+    """The last section closes the document, after any annex."""
     contents: bool = True
-    """False for a brief: it runs on with no cover page, contents list or annex, and leaves out what is folded."""
+    """False for a brief, which has no cover page, contents list or annex, and leaves out what is folded."""
 
 
-LONG_TABLE = 40
+def number_columns(*titles: str) -> list[Column]:
+    """Return a column of numbers for each title."""
+    return [Column(title, "number") for title in titles]
 
 
-def folded_if_long(table: Table, longest: int = LONG_TABLE) -> Block:
-    return Fold(table.caption, [table]) if len(table.rows) > longest else table
+def prose_columns(*titles: str) -> list[Column]:
+    """Return a column of running text for each title."""
+    return [Column(title, "prose") for title in titles]
 
 
 def banded(parts: Iterable[tuple[str, Iterable[Sequence[Cell]]]]) -> list[Sequence[Cell] | Band]:
-    """Table rows under their titles, without the titles that are empty or have no rows."""
-    rows: list[Sequence[Cell] | Band] = []
+    """Return the rows of a table in which each part, given as a title and its rows, starts with a band.
+
+    A part without rows is left out, and a part with an empty title gets no band.
+    """
+    table_rows: list[Sequence[Cell] | Band] = []
     for title, part in parts:
-        if cells := list(part):
-            rows += [Band(title), *cells] if title else cells
-    return rows
+        rows = list(part)
+        if rows and title:
+            table_rows.append(Band(title))
+        table_rows.extend(rows)
+    return table_rows
+
+
+def folded(table: Table) -> Fold:
+    """Return the table folded away under its caption."""
+    return Fold(table.caption, [table])
+
+
+def folded_if_long(table: Table, longest: int = LONG_TABLE) -> Block:
+    """Return the table as it is, or folded away if it has more than `longest` rows."""
+    if len(table.rows) > longest:
+        return folded(table)
+    return table
+
+
+from evenmatch.report.document import number_columns as numbers  # noqa: F401, E402  # moved

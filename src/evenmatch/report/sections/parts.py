@@ -33,11 +33,13 @@ class Footnotes:
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
 
-    def __call__(self, *notes: str | None) -> str:
+    def cite(self, *notes: str | None) -> str:
         texts = [note for note in notes if note]
         whole = [text for text in texts if not any(text in other != text for other in texts)]
         found = [self._numbers.setdefault(text, len(self._numbers) + 1) for text in whole]
         return " ".join(f"[{index}]" for index in sorted(set(found)))
+
+    __call__ = cite  # moved
 
     @property
     def texts(self) -> list[str]:
