@@ -13,7 +13,7 @@ from evenmatch.conformance.judge import strict_failures
 from evenmatch.plan.analysis import Criterion
 from evenmatch.plan.load import parse_plan
 from evenmatch.result.explain import ChangeRow
-from evenmatch.result.results import Results
+from evenmatch.result.model import Results
 from tests.conformance.helpers import added, altered, changed, full_plan, rejudged, without
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "criteria"

@@ -9,7 +9,7 @@ import pytest
 
 import evenmatch
 from evenmatch.result.public.edition import public_notices
-from evenmatch.result.results import read_results
+from evenmatch.result.storage import read_results
 
 STORED = Path(__file__).parents[1] / "compatibility" / "format-1" / "results.json"
 CODED = ("rates", "differentials", "criteria", "notes")

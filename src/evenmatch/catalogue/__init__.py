@@ -1,1 +1,4 @@
-"""Internal: what each metric and measure is, and why a number can be missing. Code asks here, and compares no names."""
+"""Internal: what each metric and measure is, and why a number can be missing.
+
+Other code asks an entry here for what it needs to know, as in `metric_entry(key).paired`, and does not compare names.
+"""

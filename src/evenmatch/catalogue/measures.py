@@ -1,4 +1,8 @@
-"""Every measure of a gap between groups."""
+"""Every measure of a gap between groups.
+
+A metric, such as FNMR, is what is measured for each group. A measure, such as the ratio, is a way to compare the
+groups' values of a metric. The list also has `rate`, the value itself, because a criterion can limit that too.
+"""
 
 import math
 from dataclasses import dataclass
@@ -7,86 +11,212 @@ from typing import Final, Literal
 
 @dataclass(frozen=True)
 class MeasureEntry:
+    """What the rest of evenmatch needs to know about one measure."""
+
     key: str
     """Its name in plans and results."""
     name: str
+    """Its name in a sentence."""
     arity: Literal["value", "pair", "reference", "summary"]
-    """Of one value, of two groups, of a group against the pool or a benchmark, or of all the groups."""
+    """What it is worked out from: one value, two groups, a group against the pool or a benchmark, or all groups."""
     parity: float | None
     """Its value where there is no gap."""
     least: float
+    """The smallest value that it can take."""
     most: float
+    """The largest value that it can take."""
     effect: Literal["difference", "ratio"] | None = None
     """Which of a plan's two effect magnitudes it is held against."""
     signed: bool = False
     """Whether it falls on either side of parity, according to which group has the larger value."""
     in_metric_units: bool = False
+    """Whether it has the units of the metric, as a difference does and a ratio does not."""
     clause: str | None = None
-    """Where the standard defines it. Without one, it is outside the standard."""
+    """The clause of the standard that defines it. A measure without one is outside the standard."""
     limitable: bool = False
     """Whether a criterion may limit it."""
     function: str | None = None
     """For a summary, the `stats.summaries.Summary` that computes it, by name, so that plans load without SciPy."""
     on_request: bool = False
-    """Computed only where a plan asks for it."""
+    """Whether it is computed only where a plan asks for it."""
     makes_findings: bool = True
     """Whether its rows can be `significant`. A measure that restates another is held against criteria only."""
     meaning: str = ""
+    """A sentence that explains it to the reader of a report."""
 
     @property
     def in_standard(self) -> bool:
+        """Whether the standard defines it."""
         return self.clause is not None
 
+    @property
+    def is_ratio(self) -> bool:
+        """Whether it is one value over another, and so is undefined where the second is 0."""
+        return self.parity == 1
+
     def allowed_range(self, limit: float) -> tuple[float, float]:
-        """Between two groups a limit holds in both directions. Elsewhere it means "at most"."""
-        if self.arity == "pair" and self.signed:
-            return (1 / limit if self.parity else -limit), limit
-        return -math.inf, limit
+        """Return the smallest and the largest value that a criterion's limit allows.
+
+        Between two groups a limit holds in both directions: a limit of 2 allows a ratio from 1/2 to 2. For any other
+        measure it means "at most".
+        """
+        if self.arity != "pair" or not self.signed:
+            return -math.inf, limit
+        if self.is_ratio:
+            return 1 / limit, limit
+        return -limit, limit
 
 
-_INF = math.inf
 _ENTRIES = (
-    MeasureEntry("rate", "rate", "value", None, 0, 1, in_metric_units=True, clause="6.3", limitable=True),
     MeasureEntry(
-        "difference", "difference", "pair", 0, -_INF, _INF, "difference", signed=True, in_metric_units=True,
-        clause="6.4.2", limitable=True,
-    ),
-    MeasureEntry("ratio", "ratio", "pair", 1, 0, _INF, "ratio", signed=True, clause="6.4.3", limitable=True),
-    MeasureEntry(
-        "ratio_to_overall", "ratio to overall", "reference", 1, 0, _INF, "ratio", signed=True, clause="7.4.3",
+        key="rate",
+        name="rate",
+        arity="value",
+        parity=None,
+        least=0,
+        most=1,
+        in_metric_units=True,
+        clause="6.3",
         limitable=True,
     ),
     MeasureEntry(
-        "ratio_to_all_trials", "ratio to all trials", "reference", 1, 0, _INF, signed=True, limitable=True,
+        key="difference",
+        name="difference",
+        arity="pair",
+        parity=0,
+        least=-math.inf,
+        most=math.inf,
+        effect="difference",
+        signed=True,
+        in_metric_units=True,
+        clause="6.4.2",
+        limitable=True,
+    ),
+    MeasureEntry(
+        key="ratio",
+        name="ratio",
+        arity="pair",
+        parity=1,
+        least=0,
+        most=math.inf,
+        effect="ratio",
+        signed=True,
+        clause="6.4.3",
+        limitable=True,
+    ),
+    MeasureEntry(
+        key="ratio_to_overall",
+        name="ratio to overall",
+        arity="reference",
+        parity=1,
+        least=0,
+        most=math.inf,
+        effect="ratio",
+        signed=True,
+        clause="7.4.3",
+        limitable=True,
+    ),
+    MeasureEntry(
+        key="ratio_to_all_trials",
+        name="ratio to all trials",
+        arity="reference",
+        parity=1,
+        least=0,
+        most=math.inf,
+        signed=True,
+        limitable=True,
         makes_findings=False,
         meaning="A group’s rate over that of all trials, which for FMR include the pairs across groups.",
     ),
     MeasureEntry(
-        "ratio_to_benchmark", "ratio to benchmark", "reference", 1, -_INF, _INF, "ratio", signed=True, clause="7.4.3"
+        key="ratio_to_benchmark",
+        name="ratio to benchmark",
+        arity="reference",
+        parity=1,
+        least=-math.inf,
+        most=math.inf,
+        effect="ratio",
+        signed=True,
+        clause="7.4.3",
     ),
     MeasureEntry(
-        "max_over_geomean", "max over geomean", "summary", 1, 1, _INF, "ratio", clause="6.5.2", limitable=True,
-        function="MAX_OVER_GEOMEAN", meaning="The worst group’s rate over the geometric mean of all. 1 is even.",
+        key="max_over_geomean",
+        name="max over geomean",
+        arity="summary",
+        parity=1,
+        least=1,
+        most=math.inf,
+        effect="ratio",
+        clause="6.5.2",
+        limitable=True,
+        function="MAX_OVER_GEOMEAN",
+        meaning="The worst group’s rate over the geometric mean of all. 1 is even.",
     ),
     MeasureEntry(
-        "gini", "Gini", "summary", 0, 0, 1, clause="6.5.3", limitable=True, function="GINI",
+        key="gini",
+        name="Gini",
+        arity="summary",
+        parity=0,
+        least=0,
+        most=1,
+        clause="6.5.3",
+        limitable=True,
+        function="GINI",
         meaning="How far the groups’ rates spread, from 0 (even) to 1 (one group has every error).",
     ),
     MeasureEntry(
-        "max_over_min", "max over min", "summary", 1, 1, _INF, "ratio", limitable=True, function="MAX_OVER_MIN",
-        on_request=True, meaning="The worst group’s rate over the best group’s. 1 is even.",
+        key="max_over_min",
+        name="max over min",
+        arity="summary",
+        parity=1,
+        least=1,
+        most=math.inf,
+        effect="ratio",
+        limitable=True,
+        function="MAX_OVER_MIN",
+        on_request=True,
+        meaning="The worst group’s rate over the best group’s. 1 is even.",
     ),
     MeasureEntry(
-        "mean_difference", "mean difference", "pair", 0, -_INF, _INF, "difference", signed=True, in_metric_units=True,
+        key="mean_difference",
+        name="mean difference",
+        arity="pair",
+        parity=0,
+        least=-math.inf,
+        most=math.inf,
+        effect="difference",
+        signed=True,
+        in_metric_units=True,
         clause="6.9",
     ),
-    MeasureEntry("emd", "Earth Mover’s Distance", "pair", 0, 0, _INF, "difference", clause="6.9"),
-    MeasureEntry("ks", "Kolmogorov-Smirnov distance", "pair", 0, 0, 1, clause="7.5"),
-)  # fmt: skip
+    MeasureEntry(
+        key="emd",
+        name="Earth Mover’s Distance",
+        arity="pair",
+        parity=0,
+        least=0,
+        most=math.inf,
+        effect="difference",
+        clause="6.9",
+    ),
+    MeasureEntry(
+        key="ks",
+        name="Kolmogorov-Smirnov distance",
+        arity="pair",
+        parity=0,
+        least=0,
+        most=1,
+        clause="7.5",
+    ),
+)
 MEASURES = {entry.key: entry for entry in _ENTRIES}
+"""Every measure, by its key."""
 SUMMARIES = tuple(entry.key for entry in _ENTRIES if entry.arity == "summary")
+"""The keys of the measures that sum up all the groups of a variable."""
 LIMITABLE = tuple(entry.key for entry in _ENTRIES if entry.limitable)
+"""The keys of the measures that a criterion may limit."""
 DIFFERENTIALS = tuple(entry.key for entry in _ENTRIES if entry.arity != "value")
+"""The keys of the measures that compare groups, which is all but the value itself."""
 EVENNESS: Final = "gini"
 """The summary by which systems are ranked."""
 OUTSIDE_STANDARD = "This measure is outside ISO/IEC 19795-10."

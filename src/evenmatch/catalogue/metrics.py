@@ -1,4 +1,13 @@
-"""Every metric, in the order of the report."""
+"""Every metric that can be measured for a group, in the order of the report.
+
+A metric's key is a fixed name, such as `fnmr`, or a name with a detail after a colon:
+
+- `enrol_duration:median` and `enrol_duration:p95` are statistics of a duration other than its mean;
+- `exception:assisted` is the rate of one kind of exception in a transaction log;
+- `fnmr_at_fmr:0.001` is the FNMR at that FMR.
+
+A mated trial compares a person with their own reference, and a non-mated trial with someone else's.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -9,15 +18,19 @@ Input = Literal["comparisons", "embeddings", "identification", "embedding_search
 Trials = Literal[
     "mated", "non_mated", "attack", "mated_search", "non_mated_search", "sample", "enrol", "acquire", "liveness", "log"
 ]
+"""A kind of trial that metrics are counted over."""
 
-_ONE_TO_ONE: tuple[Input, ...] = ("comparisons", "embeddings")
-_ONE_TO_MANY: tuple[Input, ...] = ("identification", "embedding_searches")
+ONE_TO_ONE: tuple[Input, ...] = ("comparisons", "embeddings")
+ONE_TO_MANY: tuple[Input, ...] = ("identification", "embedding_searches")
 _LOG: tuple[Input, ...] = ("transactions",)
-_STATISTICS = {"median": "median", "p95": "95th percentile of"}
+_DURATION_STATISTICS = {"median": "median", "p95": "95th percentile of"}
+"""The statistics of a duration besides its mean, each with the words that go before the duration's name."""
 
 
 @dataclass(frozen=True)
 class MetricEntry:
+    """What the rest of evenmatch needs to know about one metric, and the words that reports use for it."""
+
     key: str
     """Its name in plans and results."""
     kind: Literal["rate", "duration", "score", "curve"]
@@ -27,20 +40,24 @@ class MetricEntry:
     trials: Trials
     """What it is counted over. Metrics with the same value share their trials."""
     short: str
+    """Its abbreviation, or a few words where it has none."""
     name: str
+    """Its full name, as it is written inside a sentence."""
     harm: str = ""
-    """What a worse value means for a person."""
+    """What a worse value means for a group's people, in words that can follow "they were"."""
     unit: str = "trials"
-    """The trials, in a reader's words."""
+    """What its trials are called in a report."""
     meaning: str = ""
+    """A sentence that explains it to the reader of a report."""
     error: Literal["false_positive", "false_negative"] | None = None
     """Which of the standard's two kinds of error it is (6.3, 6.6), if it is one of its four main rates."""
     by_threshold: bool = False
     """Whether the threshold moves it."""
     occasional: bool = False
-    """It exists only where the data hold such trials or failures."""
+    """Whether it exists only where the data hold such trials or failures."""
     higher_is_worse: bool = True
     also_called: tuple[str, ...] = ()
+    """Other names that it goes by, in lower case."""
 
     @property
     def paired(self) -> bool:
@@ -49,143 +66,329 @@ class MetricEntry:
 
     @property
     def title(self) -> str:
-        abbreviated = self.short.isupper() or "Ft" in self.short
-        return self.name[:1].upper() + self.name[1:] + (f" ({self.short})" if abbreviated else "")
+        """Its name as a heading, with any abbreviation after it, as in "False match rate (FMR)"."""
+        heading = self.name[:1].upper() + self.name[1:]
+        # The standard writes FtER and FtAR with a small t.
+        is_abbreviation = self.short.isupper() or "Ft" in self.short
+        return f"{heading} ({self.short})" if is_abbreviation else heading
 
 
 _ENTRIES = (
     MetricEntry(
-        "fnmr", "rate", _ONE_TO_ONE, "mated", "FNMR", "false non-match rate", "wrongly rejected more often",
-        "genuine attempts", "How often a person is not matched with their own reference.",
-        error="false_negative", by_threshold=True, also_called=("frr",),
+        key="fnmr",
+        kind="rate",
+        inputs=ONE_TO_ONE,
+        trials="mated",
+        short="FNMR",
+        name="false non-match rate",
+        harm="wrongly rejected more often",
+        unit="genuine attempts",
+        meaning="How often a person is not matched with their own reference.",
+        error="false_negative",
+        by_threshold=True,
+        also_called=("frr",),
     ),
     MetricEntry(
-        "fmr", "rate", _ONE_TO_ONE, "non_mated", "FMR", "false match rate", "mistaken for someone else more often",
-        "impostor attempts",
-        "How often two different people are matched. A group’s rate counts pairs within that group.",
-        error="false_positive", by_threshold=True, also_called=("far",),
+        key="fmr",
+        kind="rate",
+        inputs=ONE_TO_ONE,
+        trials="non_mated",
+        short="FMR",
+        name="false match rate",
+        harm="mistaken for someone else more often",
+        unit="impostor attempts",
+        meaning="How often two different people are matched. A group’s rate counts pairs within that group.",
+        error="false_positive",
+        by_threshold=True,
+        also_called=("far",),
     ),
     MetricEntry(
-        "fnir", "rate", _ONE_TO_MANY, "mated_search", "FNIR", "false negative identification rate",
-        "missed more often", "searches for enrolled people",
-        "How often a search fails to return a person who is in the gallery.",
-        error="false_negative", by_threshold=True,
+        key="fnir",
+        kind="rate",
+        inputs=ONE_TO_MANY,
+        trials="mated_search",
+        short="FNIR",
+        name="false negative identification rate",
+        harm="missed more often",
+        unit="searches for enrolled people",
+        meaning="How often a search fails to return a person who is in the gallery.",
+        error="false_negative",
+        by_threshold=True,
     ),
     MetricEntry(
-        "fpir", "rate", _ONE_TO_MANY, "non_mated_search", "FPIR", "false positive identification rate",
-        "falsely flagged more often", "searches for people not enrolled",
-        "How often a search for a person who is not in the gallery returns somebody.",
-        error="false_positive", by_threshold=True,
+        key="fpir",
+        kind="rate",
+        inputs=ONE_TO_MANY,
+        trials="non_mated_search",
+        short="FPIR",
+        name="false positive identification rate",
+        harm="falsely flagged more often",
+        unit="searches for people not enrolled",
+        meaning="How often a search for a person who is not in the gallery returns somebody.",
+        error="false_positive",
+        by_threshold=True,
     ),
     MetricEntry(
-        "misidentification", "rate", _ONE_TO_MANY, "mated_search", "misidentification", "misidentification rate",
-        "identified as the wrong person more often", "searches for enrolled people",
-        "How often a search for a person in the gallery alerts on somebody else.", by_threshold=True,
+        key="misidentification",
+        kind="rate",
+        inputs=ONE_TO_MANY,
+        trials="mated_search",
+        short="misidentification",
+        name="misidentification rate",
+        harm="identified as the wrong person more often",
+        unit="searches for enrolled people",
+        meaning="How often a search for a person in the gallery alerts on somebody else.",
+        by_threshold=True,
     ),
     MetricEntry(
-        "fter", "rate", _LOG, "enrol", "FtER", "failure-to-enrol rate", "unable to enrol more often", "enrolments",
-        "How often the system cannot make a reference for a person.", also_called=("fte",),
+        key="fter",
+        kind="rate",
+        inputs=_LOG,
+        trials="enrol",
+        short="FtER",
+        name="failure-to-enrol rate",
+        harm="unable to enrol more often",
+        unit="enrolments",
+        meaning="How often the system cannot make a reference for a person.",
+        also_called=("fte",),
     ),
     MetricEntry(
-        "ftar", "rate", _LOG, "acquire", "FtAR", "failure-to-acquire rate", "missed by the sensor more often",
-        "acquisitions", "How often the system gets no usable sample from a person.", also_called=("fta",),
+        key="ftar",
+        kind="rate",
+        inputs=_LOG,
+        trials="acquire",
+        short="FtAR",
+        name="failure-to-acquire rate",
+        harm="missed by the sensor more often",
+        unit="acquisitions",
+        meaning="How often the system gets no usable sample from a person.",
+        also_called=("fta",),
     ),
     MetricEntry(
-        "comparison_failure", "rate", _ONE_TO_ONE, "mated", "comparison failures", "comparison failure rate",
-        "left without a result more often", "genuine attempts", "How often a genuine attempt gives no score.",
+        key="comparison_failure",
+        kind="rate",
+        inputs=ONE_TO_ONE,
+        trials="mated",
+        short="comparison failures",
+        name="comparison failure rate",
+        harm="left without a result more often",
+        unit="genuine attempts",
+        meaning="How often a genuine attempt gives no score.",
         occasional=True,
     ),
     MetricEntry(
-        "false_reject", "rate", _ONE_TO_ONE, "mated", "false rejects", "false reject rate",
-        "rejected or left without a result more often", "genuine attempts",
-        "How often a genuine attempt gives no score or does not match.", by_threshold=True, occasional=True,
+        key="false_reject",
+        kind="rate",
+        inputs=ONE_TO_ONE,
+        trials="mated",
+        short="false rejects",
+        name="false reject rate",
+        harm="rejected or left without a result more often",
+        unit="genuine attempts",
+        meaning="How often a genuine attempt gives no score or does not match.",
+        by_threshold=True,
+        occasional=True,
     ),
     MetricEntry(
-        "template_failure", "rate", ("embeddings", "embedding_searches"), "sample", "template failures",
-        "template failure rate", "left without a template more often", "samples",
-        "How often a sample gives no usable vector.", occasional=True,
+        key="template_failure",
+        kind="rate",
+        inputs=("embeddings", "embedding_searches"),
+        trials="sample",
+        short="template failures",
+        name="template failure rate",
+        harm="left without a template more often",
+        unit="samples",
+        meaning="How often a sample gives no usable vector.",
+        occasional=True,
     ),
     MetricEntry(
-        "iapar", "rate", ("comparisons",), "attack", "IAPAR", "impostor attack presentation accept rate",
-        "impersonated successfully more often", "presentation attacks",
-        "How often an attack, such as a photo or a recording, is matched with the person attacked.",
-        by_threshold=True, occasional=True, also_called=("iapmr",),
+        key="iapar",
+        kind="rate",
+        inputs=("comparisons",),
+        trials="attack",
+        short="IAPAR",
+        name="impostor attack presentation accept rate",
+        harm="impersonated successfully more often",
+        unit="presentation attacks",
+        meaning="How often an attack, such as a photo or a recording, is matched with the person attacked.",
+        by_threshold=True,
+        occasional=True,
+        also_called=("iapmr",),
     ),
     MetricEntry(
-        "bpcer", "rate", _LOG, "liveness", "BPCER", "bona fide presentation classification error rate",
-        "taken for an attack more often", "liveness checks",
-        "How often a liveness check refuses a genuine person.", occasional=True,
+        key="bpcer",
+        kind="rate",
+        inputs=_LOG,
+        trials="liveness",
+        short="BPCER",
+        name="bona fide presentation classification error rate",
+        harm="taken for an attack more often",
+        unit="liveness checks",
+        meaning="How often a liveness check refuses a genuine person.",
+        occasional=True,
     ),
     MetricEntry(
-        "enrol_duration", "duration", _LOG, "enrol", "enrolment time", "enrolment time", "slower to enrol",
-        "enrolments", "How long an enrolment takes, failures included.",
+        key="enrol_duration",
+        kind="duration",
+        inputs=_LOG,
+        trials="enrol",
+        short="enrolment time",
+        name="enrolment time",
+        harm="slower to enrol",
+        unit="enrolments",
+        meaning="How long an enrolment takes, failures included.",
     ),
     MetricEntry(
-        "acquire_duration", "duration", _LOG, "acquire", "acquisition time", "acquisition time",
-        "slower to be captured", "acquisitions", "How long an acquisition takes, failures included.",
+        key="acquire_duration",
+        kind="duration",
+        inputs=_LOG,
+        trials="acquire",
+        short="acquisition time",
+        name="acquisition time",
+        harm="slower to be captured",
+        unit="acquisitions",
+        meaning="How long an acquisition takes, failures included.",
     ),
     MetricEntry(
-        "mated_score", "score", _ONE_TO_ONE, "mated", "mated scores", "mated scores",
+        key="mated_score",
+        kind="score",
+        inputs=ONE_TO_ONE,
+        trials="mated",
+        short="mated scores",
+        name="mated scores",
         meaning="Scores of a person against their own reference.",
     ),
     MetricEntry(
-        "non_mated_score", "score", _ONE_TO_ONE, "non_mated", "non-mated scores", "non-mated scores",
+        key="non_mated_score",
+        kind="score",
+        inputs=ONE_TO_ONE,
+        trials="non_mated",
+        short="non-mated scores",
+        name="non-mated scores",
         meaning="Scores between different people of one group.",
     ),
     MetricEntry(
-        "eer", "curve", _ONE_TO_ONE, "mated", "EER", "equal error rate",
+        key="eer",
+        kind="curve",
+        inputs=ONE_TO_ONE,
+        trials="mated",
+        short="EER",
+        name="equal error rate",
         meaning="The rate at the threshold where the group’s FMR and FNMR are equal.",
     ),
     MetricEntry(
-        "auc", "curve", _ONE_TO_ONE, "mated", "AUC", "area under the ROC curve",
-        meaning="How often a mated trial scores as more alike than a non-mated one.", higher_is_worse=False,
+        key="auc",
+        kind="curve",
+        inputs=ONE_TO_ONE,
+        trials="mated",
+        short="AUC",
+        name="area under the ROC curve",
+        meaning="How often a mated trial scores as more alike than a non-mated one.",
+        higher_is_worse=False,
     ),
     MetricEntry(
-        "min_dcf", "curve", _ONE_TO_ONE, "mated", "minDCF", "least detection cost",
+        key="min_dcf",
+        kind="curve",
+        inputs=ONE_TO_ONE,
+        trials="mated",
+        short="minDCF",
+        name="least detection cost",
         meaning="The cost of both errors at the group’s best threshold, where 1 is the cost of using no system.",
     ),
     MetricEntry(
-        "cllr", "curve", _ONE_TO_ONE, "mated", "Cllr", "log-likelihood-ratio cost",
+        key="cllr",
+        kind="curve",
+        inputs=ONE_TO_ONE,
+        trials="mated",
+        short="Cllr",
+        name="log-likelihood-ratio cost",
         meaning="The cost of the scores as evidence, in bits, where 1 is no evidence.",
     ),
     MetricEntry(
-        "fnmr_at_fmr", "curve", _ONE_TO_ONE, "mated", "FNMR at FMR", "FNMR at the group’s own FMR of",
+        key="fnmr_at_fmr",
+        kind="curve",
+        inputs=ONE_TO_ONE,
+        trials="mated",
+        short="FNMR at FMR",
+        name="FNMR at the group’s own FMR of",
         meaning="FNMR at the threshold that gives the group this FMR.",
     ),
-)  # fmt: skip
+)
 METRICS = {entry.key: entry for entry in _ENTRIES}
+"""The metrics that have fixed names, by key."""
 
 
 @cache
 def metric_entry(key: str) -> MetricEntry:
-    """The entry of any metric, such as `fmr`, `enrol_duration:median` or `exception:KIND`.
+    """Return the entry of any metric, such as `fmr`, `enrol_duration:median` or `exception:KIND`.
 
     A name that is not ours, as in someone's published table, is taken for an error rate.
     """
     base, _, detail = key.partition(":")
     if base == "exception":
-        name = f"“{detail}” exception rate"
-        meaning = "The share of people who had at least one exception of this kind."
-        harm = f"recorded as “{detail}” more often"
-        return MetricEntry(key, "rate", _LOG, "log", name, name, harm, "people", meaning, occasional=True)
-    entry = METRICS.get(base) or MetricEntry(key, "rate", (), "log", key, key, "higher")
+        return _exception_entry(key, kind=detail)
+    entry = METRICS.get(base)
+    if entry is None:
+        entry = MetricEntry(key=key, kind="rate", inputs=(), trials="log", short=key, name=key, harm="higher")
     if not detail:
         return entry
-    name = f"{entry.name} {detail}" if entry.kind == "curve" else f"{_STATISTICS.get(detail, detail)} {entry.name}"
+    if entry.kind == "curve":
+        name = f"{entry.name} {detail}"
+    else:
+        name = f"{_DURATION_STATISTICS.get(detail, detail)} {entry.name}"
     return replace(entry, key=key, short=name, name=name)
 
 
+def _exception_entry(key: str, kind: str) -> MetricEntry:
+    """Return the entry for the rate of one kind of exception. The kind is free text from a transaction log."""
+    name = f"“{kind}” exception rate"
+    return MetricEntry(
+        key=key,
+        kind="rate",
+        inputs=_LOG,
+        trials="log",
+        short=name,
+        name=name,
+        harm=f"recorded as “{kind}” more often",
+        unit="people",
+        meaning="The share of people who had at least one exception of this kind.",
+        occasional=True,
+    )
+
+
+def base_metric(key: str) -> str:
+    """Return a metric's key without the detail after its colon: `enrol_duration:p95` gives `enrol_duration`."""
+    return key.partition(":")[0]
+
+
+def metric_detail(key: str) -> str:
+    """Return what follows the colon in a metric's key, or "": `exception:assisted` gives `assisted`."""
+    return key.partition(":")[2]
+
+
+def is_exception(key: str) -> bool:
+    """Return whether a metric is the rate of a kind of exception."""
+    return key.startswith("exception:")
+
+
 def metric_keys(kind: str) -> tuple[str, ...]:
-    """The fixed names of one kind, with each duration's median and 95th percentile."""
-    suffixes = ("", *(f":{statistic}" for statistic in _STATISTICS)) if kind == "duration" else ("",)
-    return tuple(entry.key + suffix for entry in _ENTRIES if entry.kind == kind for suffix in suffixes)
+    """Return the keys of the fixed metrics of one kind. Each duration is followed by its median and its percentile."""
+    keys = []
+    for entry in _ENTRIES:
+        if entry.kind == kind:
+            keys.append(entry.key)
+            if kind == "duration":
+                keys.extend(f"{entry.key}:{statistic}" for statistic in _DURATION_STATISTICS)
+    return tuple(keys)
 
 
 def is_metric(key: str) -> bool:
-    """Whether a plan can name it."""
-    return key.startswith("exception:") or any(key in metric_keys(kind) for kind in ("rate", "duration", "score"))
+    """Return whether a plan can name this as a metric. It cannot name a threshold-free figure such as `eer`."""
+    return is_exception(key) or any(key in metric_keys(kind) for kind in ("rate", "duration", "score"))
 
 
 def metric_order(key: str) -> tuple[int, str]:
-    base = key.partition(":")[0]
-    return (list(METRICS).index(base) if base in METRICS else len(METRICS), key)
+    """Return a key for sorting metrics into the order of the report. Those without a fixed name come last."""
+    base = base_metric(key)
+    position = list(METRICS).index(base) if base in METRICS else len(METRICS)
+    return position, key

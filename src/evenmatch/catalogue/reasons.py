@@ -1,11 +1,24 @@
-"""Why a number is missing or a group is withheld. A code stands beside the English note, which no code reads."""
+"""The codes that say why a number is missing, why a group is withheld, and what kind of note a note is.
+
+A row has such a code beside its note in English. People read the note, and code goes only by the code.
+"""
 
 from typing import Literal
 
 Reason = Literal[
-    "no_trials", "missing_value", "too_few_subjects", "dominant_subject", "no_errors", "zero_rate", "zero_replaced",
-    "no_counts", "no_common_strata", "too_few_groups", "not_measured", "suppressed",
-]  # fmt: skip
+    "no_trials",
+    "missing_value",
+    "too_few_subjects",
+    "dominant_subject",
+    "no_errors",
+    "zero_rate",
+    "zero_replaced",
+    "no_counts",
+    "no_common_strata",
+    "too_few_groups",
+    "not_measured",
+    "suppressed",
+]
 
 REASONS: dict[Reason, str] = {
     "no_trials": "there are no trials of that kind",
@@ -21,10 +34,21 @@ REASONS: dict[Reason, str] = {
     "not_measured": "the data do not give this metric",
     "suppressed": "the figures are suppressed",
 }
-"""Each as a clause that can follow "because"."""
+"""Each reason in words, as a clause that can follow "because"."""
 
 NoteCode = Literal[
-    "no_mated_trials", "no_non_mated_trials", "few_subjects", "mostly_ungrouped", "mostly_set_aside",
-    "hidden_thresholds", "repeated_trials", "nameless", "differential_treatment", "encoding",
-]  # fmt: skip
-"""The notes of a study that other code must recognise."""
+    "no_mated_trials",
+    "no_non_mated_trials",
+    "few_subjects",
+    "mostly_ungrouped",
+    "mostly_set_aside",
+    "hidden_thresholds",
+    "repeated_trials",
+    "nameless",
+    "differential_treatment",
+    "encoding",
+]
+"""The kinds of note that results.json marks in the column `code`, so that programs can recognise them."""
+
+NoteKind = NoteCode | Literal["not_an_evaluation"]
+"""Every kind of note that evenmatch recognises, whether or not results.json has a code for it."""

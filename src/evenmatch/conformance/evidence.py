@@ -15,7 +15,7 @@ from evenmatch.result.base import grouped
 from evenmatch.result.labels import MISSING
 from evenmatch.result.rates import DifferentialRow
 from evenmatch.result.results import Results
-from evenmatch.result.values import Value, Values, values_of
+from evenmatch.result.values import Value, ValueIndex, values_of
 
 MOST_UNKNOWN = 0.1
 """Past this share of people without a value, the groups no longer describe those who were tested."""
@@ -36,7 +36,7 @@ class Evidence:
         return self.results.provenance.kind == "plan"
 
     @cached_property
-    def values(self) -> Values:
+    def values(self) -> ValueIndex:
         return values_of(self.results)
 
     def groups(self, system: str, variable: str, metric: str) -> dict[str, Value]:

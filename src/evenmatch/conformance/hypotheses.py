@@ -10,7 +10,8 @@ from evenmatch.errors import suggestion
 from evenmatch.plan.statements_study import Hypothesis
 from evenmatch.plan.statements_text import is_stated
 from evenmatch.result.rates import DifferentialRow
-from evenmatch.result.verdicts import HypothesisRow, Outcome
+from evenmatch.result.verdicts import HypothesisRow
+from evenmatch.result.verdicts import HypothesisOutcome as Outcome
 
 Judgement = tuple[Outcome, str]
 _NO_PROOF = "That does not show that there is no gap."

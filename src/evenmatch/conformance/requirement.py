@@ -9,7 +9,8 @@ from evenmatch.conformance.evidence import Evidence, Family
 from evenmatch.conformance.planned import metric_key
 from evenmatch.conformance.wording import metric_name, series
 from evenmatch.plan.statements_text import is_answer, is_stated
-from evenmatch.result.verdicts import Level, Status
+from evenmatch.result.verdicts import ConformanceStatus as Status
+from evenmatch.result.verdicts import RequirementLevel as Level
 
 DAMAGED = "systems"
 """The field of a gap that no statement closes: the evaluation has to be run again."""

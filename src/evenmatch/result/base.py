@@ -1,4 +1,8 @@
-"""What the rows of every table share."""
+"""What the rows of every table share: their base classes, two special labels, and helpers for making rows.
+
+In every module of tables, the text under a field is published. It is that column's description in the JSON Schema,
+the results reference and the workbook. Columns that many tables share are described once, in `frames`.
+"""
 
 import math
 from collections.abc import Callable, Hashable, Iterable
@@ -6,21 +10,30 @@ from typing import ClassVar, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+MISSING = "(missing)"
+"""The label of the group of people who have no value for a variable."""
+SUPPRESSED = "(suppressed)"
+"""The label that a public edition puts in place of a name that it leaves out."""
+
 Verdict = Literal["pass", "fail", "inconclusive"]
-R = TypeVar("R")
-K = TypeVar("K", bound=Hashable)
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 
 
 class Span(NamedTuple):
+    """An estimate with the limits of its interval. Any of the three may be unknown."""
+
     estimate: float | None
     lower: float | None
     upper: float | None
 
 
 class Row(BaseModel):
-    """A row of a table. Docstrings become the JSON Schema and the results reference.
+    """A row of one of a result's tables.
 
-    Null stands for an undefined, withheld or infinite number, with the reason in `note`.
+    JSON has no NaN or infinity, so None stands for an undefined, withheld or infinite number. The row's `note` then
+    says why.
     """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
@@ -30,6 +43,12 @@ class Row(BaseModel):
 
 
 class GroupValue(Row):
+    """The base of rows that give one system's metric for everyone, for a group, or for a variable's pool.
+
+    A variable's pool is the trials of all its groups together. For FMR it differs from everyone's trials, because it
+    leaves out the pairs of people from different groups.
+    """
+
     key: ClassVar[tuple[str, ...]] = ("system", "variable", "group", "metric")
     system: str
     variable: str | None
@@ -40,23 +59,26 @@ class GroupValue(Row):
 
 
 class Tables(BaseModel):
-    """Some of a result's tables. Each field is a list of one kind of row."""
+    """The base of a set of related tables. Each field of a subclass is a table: a list of one kind of row."""
 
     model_config = ConfigDict(defer_build=True)
 
 
-def grouped(rows: Iterable[R], key: Callable[[R], K]) -> dict[K, list[R]]:
-    """Rows by key, both in the order of their first appearance."""
-    found: dict[K, list[R]] = {}
-    for row in rows:
-        found.setdefault(key(row), []).append(row)
-    return found
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Return the items in lists by their key. Keys and items keep the order in which they first appear."""
+    by_key: dict[Key, list[Item]] = {}
+    for item in items:
+        by_key.setdefault(key(item), []).append(item)
+    return by_key
 
 
 def finite(value: float | None) -> float | None:
-    return float(value) if value is not None and math.isfinite(value) else None
+    """Return a number as a row can store it: as a plain float, or as None if it is NaN or infinite."""
+    if value is None or not math.isfinite(value):
+        return None
+    return float(value)
 
 
-def joined(*notes: str | None) -> str | None:
-    """Several sentences as one note."""
-    return " ".join(note for note in notes if note) or None
+def joined(*sentences: str | None) -> str | None:
+    """Return the sentences as one note, skipping any that is None or empty. Return None if none is left."""
+    return " ".join(sentence for sentence in sentences if sentence) or None

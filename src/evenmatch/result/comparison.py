@@ -1,4 +1,8 @@
-"""Tables of systems compared with each other."""
+"""The tables of systems compared with each other.
+
+A system is on the Pareto front if no other is both more accurate and more even across groups. An aggregate is a measure
+that merges the gaps in false matches and in false non-matches into one number, which the standard does not allow.
+"""
 
 from typing import Literal
 
@@ -11,6 +15,8 @@ Degeneracy = Literal["accepts_everyone", "rejects_everyone", "no_better_than_cha
 
 
 class SystemRow(Row):
+    """One system's overall rate, beside how evenly that rate falls on the groups of a variable."""
+
     key = ("system", "variable", "metric")
     system: str
     """The system."""
@@ -45,6 +51,8 @@ class SystemRow(Row):
 
 
 class FrontStepRow(Row):
+    """What is lost in accuracy and gained in evenness from one system on a Pareto front to the next."""
+
     key = ("variable", "metric", "measure", "system", "next")
     variable: str
     """The variable."""
@@ -63,6 +71,8 @@ class FrontStepRow(Row):
 
 
 class SystemDifferenceRow(Row):
+    """A paired comparison of two systems that faced the same people."""
+
     key = ("system", "versus", "variable", "group", "metric", "measure")
     system: str
     """The system that comes first in the plan."""
@@ -95,6 +105,8 @@ class SystemDifferenceRow(Row):
 
 
 class AggregateRow(Row):
+    """One aggregate of one system, with its two terms."""
+
     key = ("system", "variable", "measure", "weight")
     system: str
     """The system."""
@@ -121,6 +133,8 @@ class AggregateRow(Row):
 
 
 class AggregateAuditRow(Row):
+    """How an aggregate spreads across the systems at one weight."""
+
     key = ("variable", "measure", "weight")
     variable: str
     """The variable."""
@@ -151,6 +165,8 @@ class AggregateAuditRow(Row):
 
 
 class AggregateAgreementRow(Row):
+    """How far an aggregate ranks the systems as another measure does."""
+
     key = ("variable", "measure", "versus")
     variable: str
     """The variable."""
@@ -167,6 +183,8 @@ class AggregateAgreementRow(Row):
 
 
 class ComparisonTables(Tables):
+    """The tables of systems compared with each other."""
+
     systems: list[SystemRow] = []
     """Each system's overall rate beside its evenness, and whether it is on the Pareto front."""
     front_steps: list[FrontStepRow] = []

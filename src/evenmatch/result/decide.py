@@ -1,4 +1,4 @@
-"""Tables that help to decide: threshold-free accuracy, threshold advice and projections."""
+"""The tables that help to decide on a system: threshold-free accuracy, advice on thresholds, and projections."""
 
 from typing import Literal
 
@@ -9,6 +9,8 @@ Basis = Literal["estimate", "interval", "per_group"]
 
 
 class Estimated(GroupValue):
+    """The base of rows that give a group's estimate and interval, without counts."""
+
     estimate: float | None = None
     lower: float | None = None
     """An interval that counts people."""
@@ -19,6 +21,8 @@ class Estimated(GroupValue):
 
 
 class AccuracyRow(Estimated):
+    """A figure that sums up all thresholds, such as the EER, for everyone or for one group."""
+
     metric: str
     """`eer`, `auc`, `min_dcf`, `cllr`, or `fnmr_at_fmr:` and that FMR."""
     withheld: bool = False
@@ -26,6 +30,8 @@ class AccuracyRow(Estimated):
 
 
 class AccuracySpreadRow(Row):
+    """How far a threshold-free figure spreads across the groups of a variable."""
+
     key = ("system", "variable", "metric")
     system: str
     variable: str
@@ -39,6 +45,8 @@ class AccuracySpreadRow(Row):
 
 
 class AdviceRow(Estimated):
+    """An error rate at the loosest threshold at which every group meets a limit."""
+
     key = ("system", "variable", "basis", "group", "metric")
     basis: Basis
     """Every group meets the limit by its estimate, by its upper limit, or by its estimate at a threshold of its own."""
@@ -50,6 +58,8 @@ class AdviceRow(Estimated):
 
 
 class ProjectionRow(Estimated):
+    """An error rate as it is projected for a deployment's own users."""
+
     share: float | None = None
     """The group's stated share of the users."""
     expected_errors: float | None = None
@@ -59,6 +69,8 @@ class ProjectionRow(Estimated):
 
 
 class RepresentationRow(Row):
+    """One group's share of the people tested, beside its share of the deployment's users."""
+
     key = ("system", "variable", "group")
     system: str
     variable: str
@@ -74,6 +86,8 @@ class RepresentationRow(Row):
 
 
 class DecideTables(Tables):
+    """The tables that help to decide on a system."""
+
     accuracy: list[AccuracyRow] = []
     """EER, AUC and other threshold-free figures by group. They are not differentials of the standard."""
     accuracy_spread: list[AccuracySpreadRow] = []

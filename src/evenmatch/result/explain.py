@@ -1,12 +1,18 @@
-"""Tables that explain a gap: by condition, adjusted, by subgroup and over time."""
+"""The tables that explain a gap: rates by condition, adjusted rates, the worst subgroups, and changes over time.
+
+A stratum is the trials at one level of a condition, such as one device. An adjusted, or standardised, rate is what a
+group's rate would be if all groups had the same mix of strata.
+"""
 
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.base import GroupValue, Row, Tables
 from evenmatch.result.rates import GAP_KEY, Counted, Gap
-from evenmatch.result.rates import Remainder as Remainder
+from evenmatch.result.rates import Remainder as Remainder  # noqa: F401, E402  # moved
 
 
 class StratumRow(Counted, GroupValue):
+    """An error rate at one level of a condition, for everyone or for one group."""
+
     key = (*GroupValue.key, "by", "level")
     by: str
     """Conditions or variables, joined by `+`."""
@@ -17,6 +23,8 @@ class StratumRow(Counted, GroupValue):
 
 
 class AdjustedRateRow(Row):
+    """A group's error rate at a mix of strata that is the same for all groups."""
+
     key = ("system", "variable", "group", "metric", "by")
     system: str
     """The system's name."""
@@ -45,6 +53,8 @@ class AdjustedRateRow(Row):
 
 
 class AdjustedDifferentialRow(Gap):
+    """One measure of the gap between adjusted rates."""
+
     key = (*GAP_KEY, "by")
     by: str
     """What it is standardised over, joined by `+`."""
@@ -69,6 +79,8 @@ class AdjustedDifferentialRow(Gap):
 
 
 class SubgroupRow(Row):
+    """A combination of attributes that a search found to be badly served."""
+
     key = ("system", "metric", "rank")
     system: str
     """The system's name."""
@@ -107,6 +119,8 @@ class SubgroupRow(Row):
 
 
 class PeriodRow(Counted, GroupValue):
+    """An error rate in one period, for everyone or for one group."""
+
     key = (*GroupValue.key, "period")
     variable: str | None
     """Null for everyone. After an alarm also each condition, with its levels as the groups."""
@@ -119,6 +133,8 @@ class PeriodRow(Counted, GroupValue):
 
 
 class ChangeRow(Row):
+    """How a rate, or the ratio of two groups' rates, differs in one period from all the periods before it."""
+
     key = ("system", "variable", "group", "versus", "metric", "period")
     system: str
     """The system's name."""
@@ -158,6 +174,8 @@ class ChangeRow(Row):
 
 
 class ExplainTables(Tables):
+    """The tables that explain a gap."""
+
     strata: list[StratumRow] = []
     """Rates at each level of a condition, for everyone and by group."""
     adjusted_rates: list[AdjustedRateRow] = []

@@ -1,4 +1,4 @@
-"""A table as a Polars frame, whose columns and types do not depend on its rows."""
+"""A table's columns, what each of them means, and the table as a Polars frame."""
 
 from collections.abc import Sequence
 from typing import Any, get_args
@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from evenmatch._descriptions import descriptions
 from evenmatch.result.base import Row
 
-_TYPES: dict[Any, type[pl.DataType]] = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
-_MEANINGS = {
+_POLARS_TYPES: dict[Any, type[pl.DataType]] = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
+_COMMON_MEANINGS = {
     "system": "The system's name in the plan.",
     "variable": "The variable or intersection.",
     "group": "A group of that variable.",
@@ -31,24 +31,31 @@ _MEANINGS = {
     "reason": "A code for why a number is null or the group is withheld.",
     "note": "Why a number is null, or what else to know of this row.",
 }
-"""Of the columns that many tables share."""
+"""The meanings of the columns that many tables share. A type of row can describe any of them in its own words."""
 
 
-def meaning(kind: type[BaseModel], column: str) -> str | None:
-    return descriptions(kind).get(column) or _MEANINGS.get(column)
+def meaning(row_type: type[BaseModel], column: str) -> str | None:
+    """Return the description of a column: the text under its field, or else the common meaning of its name."""
+    return descriptions(row_type).get(column) or _COMMON_MEANINGS.get(column)
 
 
-def columns(kind: type[Row]) -> list[str]:
-    """The key first."""
-    return list(dict.fromkeys((*kind.key, *kind.model_fields)))
+def columns(row_type: type[Row]) -> list[str]:
+    """Return the names of a table's columns, with those of its key first."""
+    return list(dict.fromkeys((*row_type.key, *row_type.model_fields)))
 
 
-def as_frame(kind: type[Row], rows: Sequence[Row]) -> pl.DataFrame:
-    return pl.DataFrame(
-        pl.Series(name, [getattr(row, name) for row in rows], _dtype(kind.model_fields[name].annotation))
-        for name in columns(kind)
-    )
+def as_frame(row_type: type[Row], rows: Sequence[Row]) -> pl.DataFrame:
+    """Return a table as a Polars frame. Its columns and their types are the same whatever rows it has, if any."""
+    series = []
+    for column in columns(row_type):
+        values = [getattr(row, column) for row in rows]
+        series.append(pl.Series(column, values, _polars_type(row_type.model_fields[column].annotation)))
+    return pl.DataFrame(series)
 
 
-def _dtype(annotation: Any) -> type[pl.DataType]:
-    return next((_TYPES[option] for option in (annotation, *get_args(annotation)) if option in _TYPES), pl.String)
+def _polars_type(annotation: Any) -> type[pl.DataType]:
+    """Return the Polars type for a field's annotation, such as `float | None`. All but numbers and booleans is text."""
+    for python_type in (annotation, *get_args(annotation)):
+        if python_type in _POLARS_TYPES:
+            return _POLARS_TYPES[python_type]
+    return pl.String

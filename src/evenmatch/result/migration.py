@@ -1,114 +1,200 @@
-"""Codes for results that were stored before rows had any. They follow from the numbers and the plan."""
+"""Restoring to a stored result what its file does not hold.
 
+Two things can be lacking:
+
+- No results.json holds the sentences of a conformance row one by one, or the kind of the notice that opens a
+  comparison. Both are recovered from the stored text.
+- The earliest files have no codes: no `reason` or `independent` in a row, and no `code` in a note. These are worked
+  out from the numbers and the plan.
+
+This is the only module that may recognise a text of ours, because a stored text can no longer change.
+"""
+
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.reasons import NoteCode, Reason
-from evenmatch.plan.analysis import Analysis
-from evenmatch.result.labels import MISSING, SUPPRESSED, TREATMENT
+from evenmatch.result.base import MISSING, SUPPRESSED
+from evenmatch.result.model import Provenance, Results
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.scenario import DurationRow
 from evenmatch.result.scores import ScoreRow
-from evenmatch.result.study import NAMELESS, NoteRow
-from evenmatch.result.verdicts import CriterionRow
+from evenmatch.result.study import NoteRow, nameless_notice, treatment_notice
+from evenmatch.result.verdicts import ConformanceRow, CriterionRow, DetailSentence
 
-if TYPE_CHECKING:
-    from evenmatch.result.results import Results
+_ValueRow = RateRow | ScoreRow | DurationRow
+_RowsByGroup = Mapping[str | None, _ValueRow]
 
-_Value = RateRow | ScoreRow | DurationRow
-_Groups = Mapping[str | None, _Value]
-# A stored public edition has this fact, and differential treatment, only as a fixed sentence in a note.
-_SOME_SUPPRESSED = "Some groups behind this total are suppressed."
+# These are the texts as they were stored. They must stay as they are even if the product's wording changes.
+_STORED_NOT_AN_EVALUATION = (
+    "This compares figures that were measured elsewhere. It is not an evaluation that conforms to "
+    "ISO/IEC 19795-10, and it cannot confirm that the systems faced the same trials."
+)
+_STORED_SOME_SUPPRESSED = "Some groups behind this total are suppressed."
+_STORED_TREATMENT = "This system sets its threshold by demographic group, which is differential treatment (7.4.5)."
+
+# The space between a full stop and a capital letter or a quoted name.
+_SENTENCE_BREAK = re.compile(r"(?<=\.) (?=[A-Z'])")
 
 
-def add_codes(results: "Results") -> None:
+def restore(results: Results) -> None:
+    """Complete a result that has just been read from a file, in place."""
+    # The key `overlaps_checked` entered the file together with the codes.
+    if "overlaps_checked" not in results.provenance.model_fields_set:
+        add_codes(results)
+    results.conformance = [row.with_sentences(_stored_sentences(row)) for row in results.conformance]
+    results.notes = [
+        note.as_kind("not_an_evaluation") if note.text == _STORED_NOT_AN_EVALUATION else note for note in results.notes
+    ]
+
+
+def _stored_sentences(row: ConformanceRow) -> list[DetailSentence]:
+    """Return the sentences of a stored row's detail, each with those of the row's plan keys that it spells out."""
+    sentences = []
+    for text in _SENTENCE_BREAK.split(row.detail):
+        named_keys = tuple(key for key in row.plan_keys if _spells_out(text, key))
+        sentences.append(DetailSentence(text, named_keys))
+    return sentences
+
+
+def _spells_out(text: str, plan_key: str) -> bool:
+    """Return whether a plan key stands in a text by itself, and not as part of a longer word or key."""
+    return re.search(rf"(?:^|[\s,]){re.escape(plan_key)}(?:[\s,]|\. |\.*$)", text) is not None
+
+
+def add_codes(results: Results) -> None:
+    """Give the rows and notes of a result from before there were codes the codes that an evaluation gives."""
     provenance = results.provenance
-    least = (results.plan.analysis if results.plan else Analysis()).min_subjects
-    values: dict[tuple[str, str | None, str], dict[str | None, _Value]] = defaultdict(dict)
+    value_rows: dict[tuple[str, str | None, str], dict[str | None, _ValueRow]] = defaultdict(dict)
     tables: list[list[Any]] = [results.rates, results.scores, results.durations]
     for table in tables:
-        for at, row in enumerate(table):
-            codes: dict[str, Any] = {"reason": _of_value(row, least)}
-            if isinstance(row, RateRow):
-                # Only a published table's counts come without the trials of a typical subject.
-                tabled = not provenance.public and row.trials_per_subject is None
-                counted = provenance.kind == "comparison" and row.lower is not None and (tabled or row.subjects is None)
-                codes["independent"] = provenance.anonymous or counted
-                if provenance.public and _SOME_SUPPRESSED in (row.note or ""):
-                    codes["reason"] = "suppressed"
-            table[at] = values[row.system, row.variable, row.metric][row.group] = row.model_copy(update=codes)
-    for at, gap in enumerate(results.differentials):
-        groups = values[gap.system, gap.variable, gap.metric]
+        for position, row in enumerate(table):
+            coded_row = row.model_copy(update=_codes_of_value(row, provenance, results.min_subjects))
+            table[position] = coded_row
+            value_rows[row.system, row.variable, row.metric][row.group] = coded_row
+
+    for position, gap in enumerate(results.differentials):
+        groups = value_rows[gap.system, gap.variable, gap.metric]
         independent = provenance.anonymous or any(getattr(row, "independent", False) for row in groups.values())
-        results.differentials[at] = gap.model_copy(update={"reason": _of_gap(gap, groups), "independent": independent})
-    results.criteria = [
-        row.model_copy(update={"reason": _of_criterion(row, values[row.system, row.variable, row.metric])})
-        for row in results.criteria
-    ]
-    results.notes = list(_notes(results))
+        codes = {"reason": _reason_for_gap(gap, groups), "independent": independent}
+        results.differentials[position] = gap.model_copy(update=codes)
+
+    for position, criterion in enumerate(results.criteria):
+        groups = value_rows[criterion.system, criterion.variable, criterion.metric]
+        results.criteria[position] = criterion.model_copy(update={"reason": _reason_for_verdict(criterion, groups)})
+
+    results.notes = list(_coded_notes(results))
     if any(row.reason == "suppressed" for row in results.rates):
         results.provenance = provenance.model_copy(update={"suppressed": True})
 
 
-def _of_value(row: _Value, least: int) -> Reason | None:
+def _codes_of_value(row: _ValueRow, provenance: Provenance, min_subjects: int) -> dict[str, Any]:
+    """Return the `reason` of a row of rates, scores or durations, and for a rate also its `independent`."""
+    codes: dict[str, Any] = {"reason": _reason_for_value(row, min_subjects)}
+    if isinstance(row, RateRow):
+        codes["independent"] = provenance.anonymous or _has_interval_from_published_counts(row, provenance)
+        if provenance.public and _STORED_SOME_SUPPRESSED in (row.note or ""):
+            codes["reason"] = "suppressed"
+    return codes
+
+
+def _has_interval_from_published_counts(row: RateRow, provenance: Provenance) -> bool:
+    """Return whether a rate's interval was worked out from the bare counts in someone's published table."""
+    if provenance.kind != "comparison" or row.lower is None:
+        return False
+    if row.subjects is None:
+        return True
+    # An evaluated rate has the trials of a typical subject, except that a public edition leaves that column out.
+    return row.trials_per_subject is None and not provenance.public
+
+
+def _reason_for_value(row: _ValueRow, min_subjects: int) -> Reason | None:
+    """Return why a rate, score or duration is withheld or lacks a number, if it is or does."""
     if row.trials == 0:
         return "no_trials"
     if row.group == MISSING:
         return "missing_value"
-    if row.withheld and any(count is not None and count < least for count in (row.subjects, row.trials)):
+    if row.withheld and any(count is not None and count < min_subjects for count in (row.subjects, row.trials)):
         return "too_few_subjects"
     if isinstance(row, RateRow) and row.errors is None:
         return "no_counts"
-    unbounded = (row.lower, row.upper) == ((0, 1) if isinstance(row, RateRow) else (None, None))
-    return "dominant_subject" if row.withheld or unbounded else None
+    widest_interval = (0, 1) if isinstance(row, RateRow) else (None, None)
+    if row.withheld or (row.lower, row.upper) == widest_interval:
+        return "dominant_subject"
+    return None
 
 
-def _of_gap(gap: DifferentialRow | CriterionRow, groups: _Groups) -> Reason | None:
+def _reason_for_gap(gap: DifferentialRow | CriterionRow, groups: _RowsByGroup) -> Reason | None:
+    """Return why a differential lacks a number or rests on a replaced one, going by its groups' rates."""
     measure = MEASURES[gap.measure]
-    rates = {label: row for label, row in groups.items() if isinstance(row, RateRow)}
-    behind = {
-        "pair": [row for label, row in rates.items() if label in (gap.group, gap.versus)],
-        "summary": [row for label, row in rates.items() if label is not None and not row.withheld],
-    }.get(measure.arity, [])
-    zeros = [row.estimate == 0 for row in behind]
-    if measure.arity == "reference" and (gap.lower, gap.upper) == (1, 1):
-        return "too_few_groups"
-    if measure.arity == "reference" and gap.estimate is None and gap.lower is not None:
-        return "no_errors"
-    if any(zeros) and not measure.in_metric_units:
-        if all(zeros):
+    if measure.arity == "reference":
+        if (gap.lower, gap.upper) == (1, 1):
+            return "too_few_groups"
+        if gap.estimate is None and gap.lower is not None:
             return "no_errors"
-        if measure.parity == 1:
-            return "zero_replaced" if measure.arity == "summary" and gap.estimate is not None else "zero_rate"
-    return "no_counts" if any(row.errors is None for row in behind) else None
+        return None
+
+    rates = _rates_behind(gap, groups)
+    is_zero = [rate.estimate == 0 for rate in rates]
+    if any(is_zero) and not measure.in_metric_units:
+        if all(is_zero):
+            return "no_errors"
+        if measure.is_ratio:
+            was_replaced = measure.arity == "summary" and gap.estimate is not None
+            return "zero_replaced" if was_replaced else "zero_rate"
+    if any(rate.errors is None for rate in rates):
+        return "no_counts"
+    return None
 
 
-def _of_criterion(row: CriterionRow, groups: _Groups) -> Reason | None:
+def _rates_behind(gap: DifferentialRow | CriterionRow, groups: _RowsByGroup) -> list[RateRow]:
+    """Return the rates that a comparison of two groups, or a summary of all groups, was worked out from."""
+    rates = [row for row in groups.values() if isinstance(row, RateRow)]
+    arity = MEASURES[gap.measure].arity
+    if arity == "pair":
+        return [rate for rate in rates if rate.group in (gap.group, gap.versus)]
+    if arity == "summary":
+        return [rate for rate in rates if rate.group is not None and not rate.withheld]
+    return []
+
+
+def _reason_for_verdict(row: CriterionRow, groups: _RowsByGroup) -> Reason | None:
+    """Return why a criterion's verdict is inconclusive, unless it is only that the interval includes the limit."""
     if row.group == SUPPRESSED:
         return "suppressed"
     if row.verdict != "inconclusive":
         return None
     if row.group is not None:
-        return groups[row.group].reason or _of_gap(row, groups) if row.group in groups else "no_trials"
+        if row.group not in groups:
+            return "no_trials"
+        return groups[row.group].reason or _reason_for_gap(row, groups)
     if (row.estimate, row.lower, row.upper) == (None, None, None):
         return "not_measured" if row.variable is None else "too_few_groups"
-    left_out = (value.reason for label, value in groups.items() if label != MISSING and value.reason)
-    return next(left_out, None) or _of_gap(row, groups)
+    # A summary of all groups cannot pass while it leaves one of them out.
+    for label, value_row in groups.items():
+        if label != MISSING and value_row.reason:
+            return value_row.reason
+    return _reason_for_gap(row, groups)
 
 
-def _notes(results: "Results") -> Iterator[NoteRow]:
-    varying = {row.system for row in results.thresholds if row.system_group is not None}
+def _coded_notes(results: Results) -> Iterator[NoteRow]:
+    """Yield the notes with their codes, and then the notices that an early public edition did not store as notes."""
+    provenance = results.provenance
+    systems_with_group_thresholds = {row.system for row in results.thresholds if row.system_group is not None}
     for note in results.notes:
         code: NoteCode | None = None
-        if note.level == "notice" and note.system in varying:
+        if note.level == "notice" and note.system in systems_with_group_thresholds:
             code = "differential_treatment"
-        elif note.level == "notice" and note.system is None and results.provenance.anonymous:
+        elif note.level == "notice" and note.system is None and provenance.anonymous:
             code = "nameless"
         yield note.model_copy(update={"code": code})
-    if results.provenance.public:
-        for system in dict.fromkeys(row.system for row in results.rates if TREATMENT in (row.note or "")):
-            yield NoteRow(system=system, level="notice", code="differential_treatment", text=TREATMENT)
-        if results.provenance.anonymous:
-            yield NoteRow(system=None, level="notice", code="nameless", text=NAMELESS)
+
+    if provenance.public:
+        # Such an edition told of differential treatment only in the notes of its rates.
+        for system in dict.fromkeys(row.system for row in results.rates if _STORED_TREATMENT in (row.note or "")):
+            yield treatment_notice(system)
+        if provenance.anonymous:
+            yield nameless_notice()

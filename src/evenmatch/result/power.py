@@ -1,4 +1,8 @@
-"""The table of what a study could have detected (7.4.2)."""
+"""The table of what a study could have detected (7.4.2).
+
+Power is the chance that a study finds a gap that is really there. The effect magnitude is the smallest gap that the
+plan says would matter.
+"""
 
 from typing import Literal
 
@@ -8,6 +12,8 @@ BaselineSource = Literal["plan", "observed", "upper_limit", "benchmark"]
 
 
 class DetectableRow(Row):
+    """The smallest gap that one comparison could dependably reveal, and its power for the plan's effect magnitude."""
+
     key = ("system", "variable", "metric", "group", "versus")
     system: str
     """The system's name in the plan."""
@@ -43,5 +49,7 @@ class DetectableRow(Row):
 
 
 class PowerTables(Tables):
+    """The table of what a study could have detected."""
+
     detectable: list[DetectableRow] = []
     """The smallest gap that each comparison could dependably reveal."""

@@ -1,4 +1,9 @@
-"""Tables of error rates and their differentials."""
+"""The tables of error rates and their differentials.
+
+A differential, or gap, is a measure of how a metric differs between groups, such as the ratio of two groups' rates. A
+subject-aware interval allows for the fact that one person's trials are alike. The standard's own interval (6.10.1)
+takes all trials as independent, and is given beside it in the columns that begin with `trial_`.
+"""
 
 from typing import Annotated, Literal
 
@@ -8,9 +13,12 @@ from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.base import GroupValue, Row, Span, Tables
 
 Remainder = Literal["reversed", "still_there", "smaller", "mostly_accounted_for", "cannot_tell"]
+"""What is left of a gap once the groups are given the same mix of a condition or of another variable."""
 
 
 class Counted(Row):
+    """The base of rows that give an error rate with its counts and its interval."""
+
     subjects: int
     """People in these trials."""
     trials: int
@@ -23,6 +31,8 @@ class Counted(Row):
 
 
 class ThresholdRow(Row):
+    """The threshold at which a system decides, or one of several if it varies them by group."""
+
     key = ("system", "system_group")
     system: str
     system_group: str | None = None
@@ -38,6 +48,8 @@ class ThresholdRow(Row):
 
 
 class RateRow(GroupValue):
+    """An error rate of one system, for everyone, for one group or for a variable's pool."""
+
     subjects: int | None
     """People in these trials. The three counts are null only for published rates that came without them."""
     trials: int | None
@@ -65,10 +77,13 @@ class RateRow(GroupValue):
 
     @property
     def figures(self) -> dict[str, Span]:
+        """The rate with its interval, by the name of its metric. Rows of scores and durations have this too."""
         return {self.metric: Span(self.estimate, self.lower, self.upper)}
 
 
 class CrossGroupRow(Counted):
+    """The FMR of probes from one group against references from the same group or another."""
+
     key = ("system", "variable", "probe_group", "reference_group")
     system: str
     variable: str
@@ -78,6 +93,8 @@ class CrossGroupRow(Counted):
 
 
 class SweepRow(GroupValue):
+    """An error rate at one of a range of thresholds."""
+
     key = (*GroupValue.key, "threshold")
     threshold: float
     trials: int
@@ -89,6 +106,8 @@ class SweepRow(GroupValue):
 
 
 class Gap(Row):
+    """The base of rows about one measure of a gap: between `group` and `versus`, of `group`, or among all groups."""
+
     system: str
     variable: str | None
     metric: str
@@ -98,9 +117,12 @@ class Gap(Row):
 
 
 GAP_KEY = ("system", "variable", "metric", "measure", "group", "versus")
+"""The columns that say which gap a row is about."""
 
 
 class SweepDifferentialRow(Gap):
+    """A differential at one of a range of thresholds."""
+
     key = (*GAP_KEY, "threshold")
     threshold: float
     estimate: float | None
@@ -108,6 +130,8 @@ class SweepDifferentialRow(Gap):
 
 
 class DifferentialRow(Gap):
+    """One measure of a gap between groups, with its interval and its test."""
+
     key = GAP_KEY
     estimate: float | None = None
     """`group` minus or over `versus`, an order that never depends on the data."""
@@ -145,6 +169,8 @@ class DifferentialRow(Gap):
 
 
 class ZeroRuleRow(Row):
+    """Max over geomean under one rule for replacing a rate of 0, which a geometric mean cannot take."""
+
     key = ("system", "variable", "metric", "rule")
     system: str
     variable: str
@@ -155,6 +181,8 @@ class ZeroRuleRow(Row):
 
 
 class RobustnessRow(Gap):
+    """Whether one finding survives one check, such as a stricter threshold."""
+
     key = (*GAP_KEY, "finding", "check")
     finding: Literal["significant", "failed"]
     """What is put to the test: a significant differential, or a result beyond a limit of the plan."""
@@ -173,6 +201,8 @@ class RobustnessRow(Gap):
 
 
 class TreatmentRow(Counted):
+    """An error rate of a system that varies its threshold, split by the label that the system gave."""
+
     key = ("system", "system_group", "mislabelled", "metric")
     system: str
     system_group: str | None
@@ -184,6 +214,8 @@ class TreatmentRow(Counted):
 
 
 class LabelAgreementRow(Row):
+    """How many people the tester put in one group and the system gave one label."""
+
     key = ("system", "variable", "group", "system_group")
     system: str
     variable: str
@@ -193,6 +225,8 @@ class LabelAgreementRow(Row):
 
 
 class RateTables(Tables):
+    """The tables of error rates and their differentials."""
+
     thresholds: list[ThresholdRow] = []
     """Each system's operating point."""
     rates: list[RateRow] = []

@@ -1,4 +1,7 @@
-"""Tables of regression models (6.8)."""
+"""The tables of regression models (6.8).
+
+Each regression in the plan has one outcome and several candidate models, which are ranked by AIC.
+"""
 
 from typing import Literal
 
@@ -6,6 +9,8 @@ from evenmatch.result.base import Row, Tables
 
 
 class Fitted(Row):
+    """The base of rows that belong to one of the plan's regressions, for one system."""
+
     system: str
     """The system's name in the plan."""
     regression: int
@@ -15,6 +20,8 @@ class Fitted(Row):
 
 
 class ModelRow(Fitted):
+    """How well one candidate model fits."""
+
     key = ("system", "regression", "model")
     model: str
     """Every term of the model. `1` is the model in which nothing matters."""
@@ -37,6 +44,8 @@ class ModelRow(Fitted):
 
 
 class CoefficientRow(Fitted):
+    """One coefficient of a candidate model."""
+
     key = ("system", "regression", "model", "term")
     model: str
     """The candidate, as in `regression_models`."""
@@ -55,6 +64,8 @@ class CoefficientRow(Fitted):
 
 
 class Point(Fitted):
+    """The base of rows that are a point on a plot of the outcome against a variable."""
+
     key = ("system", "regression", "variable", "by", "by_group", "value", "group")
     variable: str
     """The variable on the plot's horizontal axis."""
@@ -75,16 +86,22 @@ class Point(Fitted):
 
 
 class EffectRow(Point):
+    """The fitted outcome at one value of a variable."""
+
     model: str
     """The best candidate that has this variable."""
 
 
 class ObservedRow(Point):
+    """The observed outcome in one bin or group of a variable."""
+
     subjects: int
     """People behind this point."""
 
 
 class RegressionTables(Tables):
+    """The tables of regression models."""
+
     regression_models: list[ModelRow] = []
     """The candidate models of each regression, best first (6.8)."""
     regression_coefficients: list[CoefficientRow] = []

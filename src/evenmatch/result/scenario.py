@@ -1,4 +1,8 @@
-"""Tables of transactions and the test population."""
+"""The tables of transactions and of the people who were tested.
+
+A transaction is one person's try at enrolling or at giving a sample. A factor is a circumstance of the test, such as
+the device. It is confounded with a variable if some groups met some of its values more than others did.
+"""
 
 from typing import Literal
 
@@ -9,6 +13,8 @@ Role = Literal["all", "probe", "reference", "gallery", "capture"]
 
 
 class DurationRow(GroupValue):
+    """How long one kind of transaction takes, for everyone or for one group."""
+
     metric: str
     """`enrol_duration` or `acquire_duration`."""
     subjects: int
@@ -43,7 +49,7 @@ class DurationRow(GroupValue):
 
     @property
     def figures(self) -> dict[str, Span]:
-        """By the name of the metric that each is."""
+        """The mean, the median and the 95th percentile with their intervals, each by its name as a metric."""
         return {
             self.metric: Span(self.mean, self.lower, self.upper),
             f"{self.metric}:median": Span(self.median, self.median_lower, self.median_upper),
@@ -52,6 +58,8 @@ class DurationRow(GroupValue):
 
 
 class FunnelRow(Row):
+    """How many people were lost at each step from taking part to being matched."""
+
     key = ("system", "variable", "group")
     system: str
     """The system's name."""
@@ -76,6 +84,8 @@ class FunnelRow(Row):
 
 
 class PopulationRow(Row):
+    """How many people and samples there were in one role, in all or in one group."""
+
     key = ("system", "role", "variable", "group")
     system: str | None
     """Null in the rows that count everyone who took part in any system's trials."""
@@ -92,6 +102,8 @@ class PopulationRow(Row):
 
 
 class DemographicChangeRow(Row):
+    """How many people's value of a variable changed between collections."""
+
     key = ("variable",)
     variable: str
     """The variable's name."""
@@ -100,6 +112,8 @@ class DemographicChangeRow(Row):
 
 
 class BalanceRow(Row):
+    """How many people of one group had one value of a factor."""
+
     key = ("system", "variable", "factor", "group", "level")
     system: str | None
     """Null for a column of the subject table."""
@@ -119,6 +133,8 @@ class BalanceRow(Row):
 
 
 class ConfoundingRow(Row):
+    """Whether a factor goes with a variable, so that a gap between its groups may be due to the factor."""
+
     key = ("system", "variable", "factor")
     system: str | None
     """Null for a column of the subject table."""
@@ -156,6 +172,8 @@ class ConfoundingRow(Row):
 
 
 class ScenarioTables(Tables):
+    """The tables of transactions and of the people who were tested."""
+
     durations: list[DurationRow] = []
     """How long transactions take (6.7)."""
     funnel: list[FunnelRow] = []

@@ -1,10 +1,12 @@
-"""Tables of score distributions (6.9)."""
+"""The tables of the distributions of comparison scores (6.9)."""
 
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.base import GroupValue, Span, Tables
 
 
 class ScoreRow(GroupValue):
+    """The mean and spread of mated or non-mated scores, for everyone or for one group."""
+
     subjects: int
     trials: int
     mean: float | None
@@ -24,10 +26,13 @@ class ScoreRow(GroupValue):
 
     @property
     def figures(self) -> dict[str, Span]:
+        """The mean with its interval, by the name of its metric. Rows of rates and durations have this too."""
         return {self.metric: Span(self.mean, self.lower, self.upper)}
 
 
 class ScoreBinRow(GroupValue):
+    """One bar of a histogram of scores."""
+
     key = (*GroupValue.key, "start")
     start: float
     end: float
@@ -36,6 +41,8 @@ class ScoreBinRow(GroupValue):
 
 
 class ScoreTables(Tables):
+    """The tables of the distributions of scores."""
+
     scores: list[ScoreRow] = []
     """Mean mated and non-mated scores, on the system's own scale."""
     score_bins: list[ScoreBinRow] = []

@@ -1,10 +1,15 @@
-"""Tables of 1:N searches."""
+"""The tables of 1:N searches.
+
+A search compares a probe with a gallery of enrolled references. It is mated if the probe's person is in the gallery.
+"""
 
 from evenmatch.result.base import Row, Tables
 from evenmatch.result.rates import Counted
 
 
 class GalleryRow(Row):
+    """The size of a system's gallery, or of one group's part of it."""
+
     key = ("system", "variable", "group")
     system: str
     """The system that searched this gallery."""
@@ -19,6 +24,8 @@ class GalleryRow(Row):
 
 
 class RankRow(Row):
+    """The FNIR when only the first few people of each candidate list are looked at."""
+
     key = ("system", "variable", "group", "rank")
     system: str
     """The system."""
@@ -39,6 +46,8 @@ class RankRow(Row):
 
 
 class FalseAlertRow(Counted):
+    """How often a search for someone of one group falsely alerts on someone of the same group or another."""
+
     key = ("system", "variable", "probe_group", "candidate_group")
     system: str
     """The system."""
@@ -51,6 +60,8 @@ class FalseAlertRow(Counted):
 
 
 class SearchTables(Tables):
+    """The tables of 1:N searches."""
+
     gallery: list[GalleryRow] = []
     """The references and people in the gallery, in all and by group (6.2.3)."""
     ranks: list[RankRow] = []

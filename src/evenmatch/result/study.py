@@ -1,17 +1,27 @@
-"""Tables that account for the inputs."""
+"""The tables that account for a study's inputs, and the notes that a reader must see beside its numbers."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from evenmatch.catalogue.reasons import NoteCode
+from evenmatch.catalogue.reasons import NoteCode, NoteKind
 from evenmatch.result.base import Row, Tables
 
 NAMELESS = (
     "The trials name nobody, so each is counted as a person of its own. If people took part more than once, the "
     "intervals are too narrow and gaps may be flagged by chance."
 )
+NOT_AN_EVALUATION = (
+    "This compares figures that were measured elsewhere. It is not an evaluation that conforms to "
+    "ISO/IEC 19795-10, and it cannot confirm that the systems faced the same trials."
+)
+_TREATMENT = "This system sets its threshold by demographic group, which is differential treatment (7.4.5)."
+
+NOT_LOST = ("used", "presentation_attack", "repeated")
+"""The ledger's reasons that lose no data: attacks have a rate of their own, and a repeated row says nothing new."""
 
 
 class LedgerRow(Row):
+    """How many rows of one input table were used, or were set aside for one reason."""
+
     key = ("system", "table", "reason")
     system: str | None
     """Null for a table that all systems share."""
@@ -22,6 +32,8 @@ class LedgerRow(Row):
 
 
 class GroupRow(Row):
+    """One group of a variable, with its size in the subject table."""
+
     key = ("variable", "group")
     variable: str
     group: str
@@ -33,6 +45,8 @@ class GroupRow(Row):
 
 
 class NoteRow(Row):
+    """A remark, a warning or a notice about one system or about the whole study."""
+
     key = ("system", "text")
     system: str | None
     text: str
@@ -42,8 +56,38 @@ class NoteRow(Row):
     code: NoteCode | None = None
     """What kind of note it is, where a program may need to know."""
 
+    _unstored_kind: NoteKind | None = None
+
+    @property
+    def kind(self) -> NoteKind | None:
+        """What kind of note it is: its `code`, or a kind that results.json has no code for."""
+        return self.code or self._unstored_kind
+
+    def as_kind(self, kind: NoteKind) -> Self:
+        """Return a copy of the note that is of a kind which results.json has no code for."""
+        note = self.model_copy()
+        note._unstored_kind = kind
+        return note
+
+
+def nameless_notice() -> NoteRow:
+    """Return the notice for a study whose trials do not say whose they are."""
+    return NoteRow(system=None, level="notice", code="nameless", text=NAMELESS)
+
+
+def not_an_evaluation_notice() -> NoteRow:
+    """Return the notice that opens a comparison of figures that were measured elsewhere."""
+    return NoteRow(system=None, level="notice", text=NOT_AN_EVALUATION).as_kind("not_an_evaluation")
+
+
+def treatment_notice(system: str) -> NoteRow:
+    """Return the notice that a system's threshold depends on the group, in words that are fit to publish."""
+    return NoteRow(system=system, level="notice", code="differential_treatment", text=_TREATMENT)
+
 
 class StudyTables(Tables):
+    """The tables that account for a study's inputs."""
+
     ledger: list[LedgerRow] = []
     """What became of every input row."""
     groups: list[GroupRow] = []

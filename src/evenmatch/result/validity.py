@@ -1,187 +1,288 @@
-"""Values that no evaluation can have given. A report would draw conclusions from them all the same."""
+"""Finding values in a stored result that no evaluation can have given.
+
+A results.json can be edited or damaged and still be well formed, and a report would draw conclusions from it all the
+same. So each row is checked by itself, and then rates, differentials and verdicts are checked against each other.
+
+Each `_..._faults` function yields a phrase for every fault that it finds. Only the first fault is ever asked for, so a
+later check may take it that the earlier ones have passed.
+"""
 
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.measures import MEASURES, MeasureEntry
 from evenmatch.catalogue.metrics import is_metric, metric_entry, metric_keys
-from evenmatch.result.base import Row
+from evenmatch.plan.model import Plan
+from evenmatch.result.base import SUPPRESSED, Row
 from evenmatch.result.decide import AccuracyRow, AdviceRow
-from evenmatch.result.labels import SUPPRESSED
+from evenmatch.result.model import Provenance, Results, row_types
 from evenmatch.result.rates import DifferentialRow, Gap, RateRow
 from evenmatch.result.verdicts import CriterionRow
 
-if TYPE_CHECKING:
-    from evenmatch.result.results import Provenance, Results
-
-_NEVER_NEGATIVE = {"sd", "median", "p95", "magnitude", "design_effect", "expected_errors", "max_over_min"}
-"""As well as every count."""
-_FRACTIONS = (
-    "p_value", "p_adjusted", "trial_p_value", "power", "share", "share_kept", "others_share", "sample_share",
-    "stated_share", "achieved", "target", "cramers_v", "gini", "gini_lower", "gini_upper", "worst_estimate",
-)  # fmt: skip
-_UNCOUNTED_RATES = {"accuracy", "adjusted_rates", "advice", "projections", "systems"}
-"""Tables of rates without their errors and trials."""
-_ACCURACY = re.compile(rf"({'|'.join(metric_keys('curve'))})(:0\.\d+)?")
+_NON_NEGATIVE_COLUMNS = {"sd", "median", "p95", "magnitude", "design_effect", "expected_errors", "max_over_min"}
+"""The columns of floats that cannot be negative. No column of integers can be either."""
+_FRACTION_COLUMNS = (
+    "p_value",
+    "p_adjusted",
+    "trial_p_value",
+    "power",
+    "share",
+    "share_kept",
+    "others_share",
+    "sample_share",
+    "stated_share",
+    "achieved",
+    "target",
+    "cramers_v",
+    "gini",
+    "gini_lower",
+    "gini_upper",
+    "worst_estimate",
+)
+"""The columns that lie from 0 to 1 in every table."""
+_TABLES_OF_UNCOUNTED_RATES = {"accuracy", "adjusted_rates", "advice", "projections", "systems"}
+"""The tables whose estimates are rates, although they have no columns of errors and trials."""
+_TABLES_WITH_REPEATED_KEYS = ("notes", "score_bins")
+"""A note may be given twice, and a histogram of equal scores has bins without width."""
+_THRESHOLD_FREE_METRIC = re.compile(rf"({'|'.join(metric_keys('curve'))})(:0\.\d+)?")
 _ROUNDING = 1e-9
 
-_Rates = Mapping[tuple[str, str | None, str], Mapping[str | None, RateRow]]
+_Cells = Mapping[str, Any]
+"""A row's values, by column."""
+_RateIndex = Mapping[tuple[str, str | None, str], Mapping[str | None, RateRow]]
+"""Rates by system, variable and metric, and then by group."""
 
 
-def impossibilities(results: "Results", tables: Mapping[str, Sequence[Row]]) -> Iterator[str]:
-    """Faults, each with its table and row. Stop at the first: later checks take the earlier ones to have passed."""
-    if not 0 < results.provenance.confidence < 1:
-        yield f"provenance.confidence: {results.provenance.confidence:g} is not between 0 and 1"
+def first_impossibility(results: Results) -> str | None:
+    """Return the first fault in a result, with its table and row, as in "rates.3: errors is negative"."""
+    return next(_result_faults(results), None)
+
+
+def _result_faults(results: Results) -> Iterator[str]:
+    """Yield the faults of a whole result, each led by its place."""
+    provenance = results.provenance
+    if not 0 < provenance.confidence < 1:
+        yield f"provenance.confidence: {provenance.confidence:g} is not between 0 and 1"
+    for table in row_types():
+        yield from _table_faults(results, table)
+
+    # Faults between rows come last, since a fault within one row causes them too.
     rates: dict[tuple[str, str | None, str], dict[str | None, RateRow]] = defaultdict(dict)
     for rate in results.rates:
         rates[rate.system, rate.variable, rate.metric][rate.group] = rate
-    plan, published = results.plan, results.provenance.kind == "comparison"
-    names = {"system": {None, *plan.systems}, "variable": {None, SUPPRESSED, *plan.variable_names}} if plan else {}
-    for name, rows in tables.items():
-        seen: dict[tuple[Any, ...], Row] = {}
-        # After an alarm, a condition's levels are followed as groups are.
-        followed = plan.condition_names if plan and name in ("periods", "changes") else ()
-        known = names | {"variable": {*names["variable"], *followed}} if followed else names
-        for position, row in enumerate(rows):
-            cells = vars(row)
-            faults = [*_of_numbers(name, cells, published), *_of_names(row, known)]
-            # A note may be given twice, and a histogram of equal scores has bins without width.
-            first = seen.setdefault(tuple(cells[column] for column in row.key), row)
-            if first is not row and name not in ("notes", "score_bins"):
-                faults.append(f"an earlier row has the same {', '.join(row.key)}")
-            yield from (f"{name}.{position}: {fault}" for fault in faults)
-    # Faults between rows come last, since a fault within one row causes them too.
-    alpha = 1 - results.provenance.confidence
     for position, rate in enumerate(results.rates):
-        yield from (f"rates.{position}: {fault}" for fault in _of_rate(rate, rates, results.provenance))
+        for fault in _rate_faults(rate, rates, provenance):
+            yield f"rates.{position}: {fault}"
     for position, gap in enumerate(results.differentials):
-        yield from (f"differentials.{position}: {fault}" for fault in _of_differential(gap, rates, alpha))
-    for position, verdict in enumerate(results.criteria):
-        yield from (f"criteria.{position}: {fault}" for fault in _of_criterion(verdict))
+        for fault in _differential_faults(gap, rates, alpha=1 - provenance.confidence):
+            yield f"differentials.{position}: {fault}"
+    for position, criterion in enumerate(results.criteria):
+        for fault in _verdict_faults(criterion):
+            yield f"criteria.{position}: {fault}"
 
 
-def _above(first: float | None, second: float | None) -> bool:
-    return first is not None and second is not None and first > second and not _same(first, second)
+def _table_faults(results: Results, table: str) -> Iterator[str]:
+    """Yield the faults within single rows of a table, and each row that repeats an earlier row's key."""
+    allowed_names = _allowed_names(results.plan, table)
+    may_be_rounded = results.provenance.kind == "comparison"  # A published table may round its rates.
+    first_with_key: dict[tuple[Any, ...], Row] = {}
+    for position, row in enumerate(getattr(results, table)):
+        cells = vars(row)
+        faults = [*_number_faults(table, cells, may_be_rounded), *_name_faults(row, allowed_names)]
+        first_row = first_with_key.setdefault(tuple(cells[column] for column in row.key), row)
+        if first_row is not row and table not in _TABLES_WITH_REPEATED_KEYS:
+            faults.append(f"an earlier row has the same {', '.join(row.key)}")
+        for fault in faults:
+            yield f"{table}.{position}: {fault}"
 
 
-def _same(first: float, second: float) -> bool:
+def _allowed_names(plan: Plan | None, table: str) -> dict[str, set[str | None]]:
+    """Return what a table may have in its columns `system` and `variable`. Without a plan there is no limit."""
+    if plan is None:
+        return {}
+    variables = {None, SUPPRESSED, *plan.variable_names}
+    if table in ("periods", "changes"):
+        # After an alarm, a condition's levels are followed as groups are.
+        variables.update(plan.condition_names)
+    return {"system": {None, *plan.systems}, "variable": variables}
+
+
+def _is_above(first: float | None, second: float | None) -> bool:
+    """Return whether both numbers are known, and the first is above the second by more than rounding."""
+    return first is not None and second is not None and first > second and not _is_close(first, second)
+
+
+def _is_close(first: float, second: float) -> bool:
+    """Return whether two numbers are equal but for rounding."""
     return math.isclose(first, second, rel_tol=_ROUNDING, abs_tol=1e-12)
 
 
-def _of_numbers(table: str, cells: Mapping[str, Any], published: bool) -> Iterator[str]:
-    counted = "errors" in cells and "trials" in cells
-    of_rate = counted or (table in _UNCOUNTED_RATES and cells["metric"] != "cllr")
-    for column, value in cells.items():
-        if (isinstance(value, int) or column in _NEVER_NEGATIVE) and (value or 0) < 0:
-            yield f"{column} is negative"
-        if column.endswith("lower") and _above(value, cells.get(upper := column.replace("lower", "upper"))):
-            yield f"{column} is above {upper}"
-    if table == "durations" and _above(0, cells["mean"]):
-        yield "mean is negative"
-    if _above(cells.get("errors"), cells.get("trials")):
-        yield f"{cells['errors']:,} errors are more than the {cells['trials']:,} trials"
-    for column in (*_FRACTIONS, *(("estimate", "lower", "upper") if of_rate else ())):
-        if (value := cells.get(column)) is not None and not -_ROUNDING <= value <= 1 + _ROUNDING:
+def _number_faults(table: str, cells: _Cells, may_be_rounded: bool) -> Iterator[str]:
+    """Yield the numbers in a row of any table that are out of range or that contradict each other."""
+    yield from _order_faults(table, cells)
+    has_counts = "errors" in cells and "trials" in cells
+    is_rate = has_counts or (table in _TABLES_OF_UNCOUNTED_RATES and cells["metric"] != "cllr")
+    fraction_columns = (*_FRACTION_COLUMNS, "estimate", "lower", "upper") if is_rate else _FRACTION_COLUMNS
+    for column in fraction_columns:
+        value = cells.get(column)
+        if value is not None and not -_ROUNDING <= value <= 1 + _ROUNDING:
             yield f"{column} is {value:g}, and must lie from 0 to 1"
-    if _above(cells.get("p_value"), cells.get("p_adjusted")):
+    if _is_above(cells.get("p_value"), cells.get("p_adjusted")):
         yield "p_value is above p_adjusted"
-    estimate, errors, trials = cells.get("estimate"), cells.get("errors"), cells.get("trials")
-    if estimate is None or published:  # A published table may round its rates.
+
+    estimate = cells.get("estimate")
+    if estimate is None or may_be_rounded:
         return
-    if errors is not None and trials is not None and not (trials and _same(estimate, errors / trials)):
+    errors = cells.get("errors")
+    trials = cells.get("trials")
+    if errors is not None and trials is not None and not (trials and _is_close(estimate, errors / trials)):
         yield f"the estimate {estimate:g} is not {errors:,} errors over {trials:,} trials"
-    if of_rate or table == "accuracy":
-        yield from _of_interval(cells)
+    if is_rate or table == "accuracy":
+        yield from _interval_faults(cells)
 
 
-def _of_interval(cells: Mapping[str, Any]) -> Iterator[str]:
-    if _above(cells.get("lower"), cells["estimate"]) or _above(cells["estimate"], cells.get("upper")):
+def _order_faults(table: str, cells: _Cells) -> Iterator[str]:
+    """Yield a row's negative counts and sizes, its intervals that are upside down, and more errors than trials."""
+    for column, value in cells.items():
+        if (isinstance(value, int) or column in _NON_NEGATIVE_COLUMNS) and (value or 0) < 0:
+            yield f"{column} is negative"
+        if column.endswith("lower"):
+            upper_column = column.replace("lower", "upper")
+            if _is_above(value, cells.get(upper_column)):
+                yield f"{column} is above {upper_column}"
+    if table == "durations" and _is_above(0, cells["mean"]):
+        yield "mean is negative"
+    if _is_above(cells.get("errors"), cells.get("trials")):
+        yield f"{cells['errors']:,} errors are more than the {cells['trials']:,} trials"
+
+
+def _interval_faults(cells: _Cells) -> Iterator[str]:
+    """Yield a fault if a row's interval does not hold its estimate."""
+    if _is_above(cells.get("lower"), cells["estimate"]) or _is_above(cells["estimate"], cells.get("upper")):
         yield "the estimate lies outside its interval"
 
 
-def _of_names(row: Row, names: Mapping[str, set[str | None]]) -> Iterator[str]:
+def _name_faults(row: Row, allowed_names: Mapping[str, set[str | None]]) -> Iterator[str]:
+    """Yield the systems and variables in a row that the plan lacks, and metrics and measures that cannot be there."""
     cells = vars(row)
-    for column, known in names.items():
-        if cells.get(column) not in known:
+    for column, names in allowed_names.items():
+        if cells.get(column) not in names:
             yield f"the plan has no {column} {cells[column]!r}"
-    if isinstance(row, RateRow | DifferentialRow | CriterionRow) and names and not is_metric(row.metric):
+    # A comparison has no plan, and the published tables behind it may have metrics of their own.
+    has_plan = bool(allowed_names)
+    if isinstance(row, RateRow | DifferentialRow | CriterionRow) and has_plan and not is_metric(row.metric):
         yield f"{row.metric!r} is not a metric"
     if isinstance(row, AdviceRow) and metric_entry(row.metric).error is None:
         yield f"there is no advice on {row.metric!r}"
-    if isinstance(row, AccuracyRow) and not _ACCURACY.fullmatch(row.metric):
+    if isinstance(row, AccuracyRow) and not _THRESHOLD_FREE_METRIC.fullmatch(row.metric):
         yield f"{row.metric!r} is not a threshold-free figure"
     if isinstance(row, Gap | CriterionRow) and row.measure not in MEASURES:
         yield f"{row.measure!r} is not a measure"
 
 
-def _of_rate(row: RateRow, rates: _Rates, provenance: "Provenance") -> Iterator[str]:
-    entry = metric_entry(row.metric)
-    if entry.kind != "rate":
+def _rate_faults(row: RateRow, rates: _RateIndex, provenance: Provenance) -> Iterator[str]:
+    """Yield what is impossible about a rate's counts of people and trials."""
+    metric = metric_entry(row.metric)
+    if metric.kind != "rate":
         yield f"{row.metric!r} is not a rate"
     if row.variable is None and row.group is not None:
         yield f"the group {row.group!r} has no variable"
     if provenance.kind == "comparison":
         return
+
+    people_per_trial = 2 if metric.paired else 1
     if row.subjects is None or row.trials is None or row.errors is None:
         yield "a count is missing"
-    elif row.subjects > row.trials * (2 if entry.paired else 1) or (row.trials and not row.subjects):
+    elif row.subjects > row.trials * people_per_trial or (row.trials and not row.subjects):
         yield f"{row.subjects:,} people cannot have had {row.trials:,} trials"
     elif row.trials and None in (row.estimate, row.lower, row.upper):
         yield "there are trials, and no estimate or interval"
     elif row.variable is not None and row.group is None:
-        groups = [part for label, part in rates[row.system, row.variable, row.metric].items() if label is not None]
-        overall = rates.get((row.system, None, row.metric), {}).get(None)
-        for column in ("trials", "errors"):
-            total, parts = getattr(row, column), sum(getattr(part, column) or 0 for part in groups)
-            if parts > total or (parts < total and not provenance.public):
-                yield f"the groups of {row.variable!r} have {parts:,} {column}, and their pool {total:,}"
-            if overall is not None and _above(total, getattr(overall, column)):
-                yield f"the pool of {row.variable!r} has more {column} than the overall row"
+        yield from _pool_faults(row, rates, provenance.public)
 
 
-def _of_differential(row: DifferentialRow, rates: _Rates, alpha: float) -> Iterator[str]:
+def _pool_faults(pool: RateRow, rates: _RateIndex, is_public: bool) -> Iterator[str]:
+    """Yield a fault if a variable's pool is not the sum of its groups, or is larger than the row for everyone.
+
+    In a public edition the groups may add up to less than the pool, since some of them may be suppressed.
+    """
+    groups = [rate for label, rate in rates[pool.system, pool.variable, pool.metric].items() if label is not None]
+    overall = rates.get((pool.system, None, pool.metric), {}).get(None)
+    for column in ("trials", "errors"):
+        in_pool = getattr(pool, column)
+        in_groups = sum(getattr(group, column) or 0 for group in groups)
+        if in_groups > in_pool or (in_groups < in_pool and not is_public):
+            yield f"the groups of {pool.variable!r} have {in_groups:,} {column}, and their pool {in_pool:,}"
+        if overall is not None and _is_above(in_pool, getattr(overall, column)):
+            yield f"the pool of {pool.variable!r} has more {column} than the overall row"
+
+
+def _differential_faults(row: DifferentialRow, rates: _RateIndex, alpha: float) -> Iterator[str]:
+    """Yield where a differential is out of its measure's range, or contradicts its p-value or its groups' rates."""
     measure = MEASURES[row.measure]
-    if _above(measure.least, row.estimate) or _above(row.estimate, measure.most):
+    if _is_above(measure.least, row.estimate) or _is_above(row.estimate, measure.most):
         yield f"the {measure.name} cannot be {row.estimate:g}"
-    contradicted = _above(row.p_adjusted, alpha) if row.significant else _above(alpha, row.p_adjusted)
-    if row.significant is not None and contradicted:
+    wrongly_significant = row.significant is True and _is_above(row.p_adjusted, alpha)
+    wrongly_insignificant = row.significant is False and _is_above(alpha, row.p_adjusted)
+    if wrongly_significant or wrongly_insignificant:
         yield f"`significant` contradicts the adjusted p-value of {row.p_adjusted:g}"
-    if row.higher not in (None, row.group, row.versus) and measure.arity == "pair":
+    if measure.arity == "pair" and row.higher not in (None, row.group, row.versus):
         yield f"`higher` names {row.higher!r}, which is not compared here"
     if metric_entry(row.metric).kind != "rate" or row.variable is None:
         return
-    if _above(measure.least, row.lower) or _above(row.upper, measure.most):
+
+    if _is_above(measure.least, row.lower) or _is_above(row.upper, measure.most):
         yield f"the interval has values that the {measure.name} cannot take"
     groups = rates.get((row.system, row.variable, row.metric), {})
-    if unknown := [label for label in (row.group, row.versus) if label is not None and label not in groups]:
-        yield f"there is no rate for the group {unknown[0]!r}"
+    unknown_groups = [label for label in (row.group, row.versus) if label is not None and label not in groups]
+    if unknown_groups:
+        yield f"there is no rate for the group {unknown_groups[0]!r}"
     elif measure.arity == "pair":
-        if row.group is None or row.versus is None:
-            yield "a comparison of two groups does not name both"
-            return
-        first, second = (groups[label].estimate or 0.0 for label in (row.group, row.versus))
-        expected = first - second if measure.in_metric_units else first / second if second else None
-        if (row.estimate is None) != (expected is None) or not _same(row.estimate or 0, expected or 0):
-            yield f"the {measure.name} does not follow from the two groups' rates"
-        elif row.higher is not None and (row.higher == row.group) != (first > second):
-            yield "`higher` names the group with the lower rate"
-        yield from _of_interval(vars(row))
+        yield from _pair_faults(row, measure, groups)
 
 
-def _of_criterion(row: CriterionRow) -> Iterator[str]:
+def _pair_faults(row: DifferentialRow, measure: MeasureEntry, groups: Mapping[str | None, RateRow]) -> Iterator[str]:
+    """Yield where the difference or ratio of two groups does not follow from their rates."""
+    if row.group is None or row.versus is None:
+        yield "a comparison of two groups does not name both"
+        return
+    group_rate = groups[row.group].estimate or 0.0
+    versus_rate = groups[row.versus].estimate or 0.0
+    expected: float | None
+    if measure.in_metric_units:
+        expected = group_rate - versus_rate
+    elif versus_rate:
+        expected = group_rate / versus_rate
+    else:
+        expected = None
+
+    if (row.estimate is None) != (expected is None) or not _is_close(row.estimate or 0, expected or 0):
+        yield f"the {measure.name} does not follow from the two groups' rates"
+    elif row.higher is not None and (row.higher == row.group) != (group_rate > versus_rate):
+        yield "`higher` names the group with the lower rate"
+    yield from _interval_faults(vars(row))
+
+
+def _verdict_faults(row: CriterionRow) -> Iterator[str]:
+    """Yield where a criterion's verdicts do not follow from its figures and its limit."""
     if row.rule is not None:
         return
-    if MEASURES[row.measure].parity == 1 and MEASURES[row.measure].arity == "pair" and row.limit < 1:
+    measure = MEASURES[row.measure]
+    if measure.is_ratio and measure.arity == "pair" and row.limit < 1:
         yield "a limit on a ratio is at least 1"
         return
-    least, most = MEASURES[row.measure].allowed_range(row.limit)
-    lower, upper = -math.inf if row.lower is None else row.lower, math.inf if row.upper is None else row.upper
+
+    least, most = measure.allowed_range(row.limit)
+    lower = -math.inf if row.lower is None else row.lower
+    upper = math.inf if row.upper is None else row.upper
     if row.verdict == "pass" and (lower < least or upper > most):
         yield "the verdict is a pass, and the interval is not within the limit"
     if row.verdict == "fail" and lower <= most and upper >= least:
         yield "the verdict is a fail, and the interval is not beyond the limit"
-    if row.estimate is not None and row.point_verdict == ("fail" if least <= row.estimate <= most else "pass"):
-        yield "`point_verdict` contradicts the estimate"
+    if row.estimate is not None:
+        wrong_verdict = "fail" if least <= row.estimate <= most else "pass"
+        if row.point_verdict == wrong_verdict:
+            yield "`point_verdict` contradicts the estimate"

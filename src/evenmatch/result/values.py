@@ -1,35 +1,43 @@
 """Every rate, mean and percentile of a result in one shape, whichever table it came from."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from evenmatch.catalogue.reasons import Reason
-
-if TYPE_CHECKING:
-    from evenmatch.result.results import Results
+from evenmatch.result.model import Results
 
 
 class Value(NamedTuple):
+    """A rate, a mean or a percentile of one set of trials, with its interval and the counts behind it."""
+
     estimate: float | None
     lower: float | None
     upper: float | None
     subjects: int | None
-    """Like the trials, None only for a published rate without counts."""
+    """The number of people. It is None, as `trials` is, only for a published rate that came without counts."""
     withheld: bool
+    """Whether the group is kept out of the differentials."""
     reason: Reason | None = None
+    """Why a number is missing or the group is withheld."""
     trials: int | None = None
     errors: int | None = None
+    """The number of errors. Scores and durations have none."""
 
 
-Values = dict[tuple[str, str | None, str], dict[str | None, Value]]
-"""By system, variable and metric, then by group. None stands for everyone, or for a variable's pool."""
+ValueIndex = dict[tuple[str, str | None, str], dict[str | None, Value]]
+"""Values by system, variable and metric, and then by group.
+
+Everyone's value has None for both the variable and the group. A variable's pool has None for the group.
+"""
 
 
-def values_of(results: "Results") -> Values:
-    found: Values = {}
-    for table in (results.rates, results.durations, results.scores):
-        for row in table:
-            rest = row.subjects, row.withheld, row.reason, row.trials, getattr(row, "errors", None)
-            for metric, (estimate, lower, upper) in row.figures.items():
-                value = Value(estimate, lower, upper, *rest)
-                found.setdefault((row.system, row.variable, metric), {})[row.group] = value
-    return found
+def values_of(results: Results) -> ValueIndex:
+    """Return all the values in the tables of rates, durations and scores."""
+    values: ValueIndex = {}
+    for row in (*results.rates, *results.durations, *results.scores):
+        errors = getattr(row, "errors", None)
+        for metric, (estimate, lower, upper) in row.figures.items():
+            by_group = values.setdefault((row.system, row.variable, metric), {})
+            by_group[row.group] = Value(
+                estimate, lower, upper, row.subjects, row.withheld, row.reason, row.trials, errors
+            )
+    return values

@@ -1,17 +1,28 @@
-"""Tables that judge a study against its plan and the standard."""
+"""The tables that judge a study against its plan and the standard.
 
-from typing import Literal
+A criterion is a limit that the plan sets on how well a system does. A requirement is something that the standard asks
+of the way in which a study is done and reported. The package `conformance` fills all these tables but `suppressed`.
+"""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple, Self
 
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.base import Row, Tables, Verdict
 
-Status = Literal["met", "declared", "deviation", "unmet", "not_applicable"]
-Level = Literal["shall", "should", "may"]
-Outcome = Literal["supported", "refuted", "inconclusive"]
-Rule = Literal["one_threshold", "kinds", "gallery_share"]
+ConformanceStatus = Literal["met", "declared", "deviation", "unmet", "not_applicable"]
+RequirementLevel = Literal["shall", "should", "may"]
+HypothesisOutcome = Literal["supported", "refuted", "inconclusive"]
+CriterionRule = Literal["one_threshold", "kinds", "gallery_share"]
+Rule = CriterionRule  # moved
+
+PLAN_KEY_SEPARATOR = ", "
+"""What stands between several plan keys in the column `field` of the conformance table."""
 
 
 class CriterionRow(Row):
+    """The verdict on one figure that an acceptance criterion covers, or on one of the criterion's rules."""
+
     key = ("system", "variable", "group", "versus", "metric", "measure", "limit", "rule")
     system: str
     """The system."""
@@ -27,7 +38,7 @@ class CriterionRow(Row):
     """The form of it that is limited."""
     limit: float
     """The most that is allowed. Between two groups it holds in both directions."""
-    rule: Rule | None = None
+    rule: CriterionRule | None = None
     """Null where the row holds a figure against the limit. Otherwise the key of the criterion that says how the
     figure must be measured: the row then has no figures, and `note` says what was found."""
     level: Literal["shall", "should"] = "shall"
@@ -51,29 +62,61 @@ class CriterionRow(Row):
     """Why there is no verdict, or why it says little."""
 
 
+class DetailSentence(NamedTuple):
+    """One sentence of a conformance row's `detail`."""
+
+    text: str
+    named_keys: tuple[str, ...] = ()
+    """The plan keys that the text spells out, which an output need not give again beside it."""
+
+
 class ConformanceRow(Row):
+    """How a study stands against one requirement of the standard."""
+
     key = ("id",)
     id: str
     """The requirement: its clause and a letter."""
     clause: str
     """The clause of ISO/IEC 19795-10:2024."""
-    level: Level
+    level: RequirementLevel
     """How binding the requirement is."""
     requirement: str
     """The requirement, paraphrased."""
-    status: Status
+    status: ConformanceStatus
     """`met` is checked, `declared` is the tester's word, and a `deviation` is a disclosed shortfall."""
     detail: str
     """What the status rests on."""
     field: str | None = None
     """The plan field that closes a gap."""
 
+    # The file holds only `detail`. When it is opened, `migration` restores the sentences.
+    _sentences: tuple[DetailSentence, ...] = ()
+
     @property
     def falls_short(self) -> bool:
+        """Whether the study does not conform on this point, be the gap disclosed or not."""
         return self.status in ("unmet", "deviation")
+
+    @property
+    def plan_keys(self) -> tuple[str, ...]:
+        """The keys of the plan that close the gap."""
+        return tuple(self.field.split(PLAN_KEY_SEPARATOR)) if self.field else ()
+
+    @property
+    def sentences(self) -> tuple[DetailSentence, ...]:
+        """The sentences that make up `detail`. A row that was given none has its whole detail as one."""
+        return self._sentences or (DetailSentence(self.detail),)
+
+    def with_sentences(self, sentences: Iterable[DetailSentence]) -> Self:
+        """Return a copy of the row that knows the sentences of its detail."""
+        row = self.model_copy()
+        row._sentences = tuple(sentences)
+        return row
 
 
 class HypothesisRow(Row):
+    """The outcome of one of the plan's hypotheses, for one system."""
+
     key = ("system", "id")
     system: str | None
     """Null where the outcome is the tester's own, or no system has the metric."""
@@ -81,13 +124,15 @@ class HypothesisRow(Row):
     """The hypothesis's id in the plan."""
     statement: str
     """The hypothesis in words."""
-    outcome: Outcome
+    outcome: HypothesisOutcome
     """What the findings say of it."""
     detail: str
     """What the outcome rests on."""
 
 
 class DepartureRow(Row):
+    """A key of the plan that has changed since it was registered, or that the data do not bear out."""
+
     key = ("source", "field")
     source: Literal["plan", "data"]
     """`plan`: changed since it was registered. `data`: not as the plan says."""
@@ -102,6 +147,8 @@ class DepartureRow(Row):
 
 
 class ForecastRow(Row):
+    """What the planned group sizes should be able to show of one metric by one variable."""
+
     key = ("variable", "metric")
     variable: str
     """The variable or intersection."""
@@ -128,6 +175,8 @@ class ForecastRow(Row):
 
 
 class SuppressedRow(Row):
+    """A group, or a whole variable, that a public edition must leave out."""
+
     key = ("variable", "metric", "group")
     variable: str
     """The variable or intersection."""
@@ -140,6 +189,8 @@ class SuppressedRow(Row):
 
 
 class VerdictTables(Tables):
+    """The tables that judge a study against its plan and the standard."""
+
     criteria: list[CriterionRow] = []
     """The plan's acceptance criteria."""
     conformance: list[ConformanceRow] = []

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from pypdf import PdfReader
 
 import evenmatch
+from evenmatch.result.model import Provenance, Results, row_types
 from evenmatch.result.public.edition import make_public, public_notices
 from evenmatch.result.rates import RateRow, ThresholdRow
-from evenmatch.result.results import Provenance, Results, row_types
 from evenmatch.result.study import LedgerRow, NoteRow
 from tests.analysis.comparison.helpers import labels, one, write_study
 

@@ -1,1 +1,4 @@
-"""A result fit to publish."""
+"""The public edition of a result, in which systems are blinded and small groups are suppressed.
+
+`edition` makes it. It asks `disclosure` which groups may be shown, and `blinding` for the names to publish.
+"""

@@ -1,7 +1,8 @@
-"""A result fit to publish.
+"""Making the edition of a result that is fit to publish.
 
-Nothing is copied unless it is named here, and no note or statement is copied at all: a table or column added
-elsewhere stays private until someone lists it.
+Nothing is copied unless it is named here, so a table or a column that is added elsewhere stays private until someone
+lists it. No note and no statement of the plan is copied at all, since they may name systems, files and suppressed
+groups. The sentences in this module take their place.
 """
 
 import math
@@ -9,236 +10,428 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
+from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.catalogue.reasons import NoteCode
+from evenmatch.catalogue.reasons import REASONS, NoteCode
+from evenmatch.plan.analysis import Criterion
 from evenmatch.plan.model import Plan
 from evenmatch.plan.systems import System
-from evenmatch.result.base import Row
-from evenmatch.result.labels import MISSING, NOT_LOST, SUPPRESSED, TREATMENT
-from evenmatch.result.public import notes
-from evenmatch.result.public.cells import Disclosure
-from evenmatch.result.public.names import Names, system_alias
+from evenmatch.result.base import MISSING, SUPPRESSED, Row, joined
+from evenmatch.result.model import Provenance, Results
+from evenmatch.result.public.blinding import PublicNames, system_aliases
+from evenmatch.result.public.disclosure import Disclosure
 from evenmatch.result.rates import DifferentialRow, RateRow
-from evenmatch.result.results import Provenance, Results
 from evenmatch.result.scenario import ConfoundingRow
-from evenmatch.result.study import NAMELESS, NoteRow
-from evenmatch.result.verdicts import ConformanceRow, CriterionRow
+from evenmatch.result.study import NOT_AN_EVALUATION, NOT_LOST, NoteRow, nameless_notice, treatment_notice
+from evenmatch.result.verdicts import CriterionRow
 
-_WHERE = ("system", "metric", "variable", "group")
-_LIMITS = ("estimate", "lower", "upper")
-_RATE = (
-    *_WHERE, "subjects", "trials", "errors", *_LIMITS, "trial_lower", "trial_upper", "design_effect", "withheld",
-    "independent", "reason",
-)  # fmt: skip
-_GAP = (*_WHERE, "measure", "versus", *_LIMITS, "more_subjects", "reason")
-_DIFFERENTIAL = (
-    *_GAP, "magnitude", "higher", "trial_lower", "trial_upper", "p_value", "p_adjusted", "significant",
-    "operational", "chance_median", "chance_p95", "ceiling", "independent",
-)  # fmt: skip
-_CRITERION = (*_GAP, "limit", "rule", "level", "verdict", "point_verdict")
-# With the groups' sizes, any figure of association could give the few people in a cell of the two.
-_CONFOUNDING = ("system", "variable", "factor", "between_variables", "by_trials", "confounded")
-_CONFORMANCE = ("id", "clause", "level", "requirement", "status")
-_PROVENANCE = {"version", "created", "kind", "seed", "confidence", "registered", "anonymous"}
-_ANALYSIS = {"confidence", "power", "min_subjects", "zero_rule", "interval", "seed", "measures"}
+# ---- What is copied
+
+_VALUE_COLUMNS = ("system", "metric", "variable", "group", "estimate", "lower", "upper", "reason")
+_RATE_COLUMNS = (
+    *_VALUE_COLUMNS,
+    "subjects",
+    "trials",
+    "errors",
+    "trial_lower",
+    "trial_upper",
+    "design_effect",
+    "withheld",
+    "independent",
+)
+_GAP_COLUMNS = (*_VALUE_COLUMNS, "measure", "versus", "more_subjects")
+_DIFFERENTIAL_COLUMNS = (
+    *_GAP_COLUMNS,
+    "magnitude",
+    "higher",
+    "trial_lower",
+    "trial_upper",
+    "p_value",
+    "p_adjusted",
+    "significant",
+    "operational",
+    "chance_median",
+    "chance_p95",
+    "ceiling",
+    "independent",
+)
+_CRITERION_COLUMNS = (*_GAP_COLUMNS, "limit", "rule", "level", "verdict", "point_verdict")
+# With the groups' sizes, any figure of association could give the few people who have one group and one level.
+_CONFOUNDING_COLUMNS = ("system", "variable", "factor", "between_variables", "by_trials", "confounded")
+_CONFORMANCE_COLUMNS = ("id", "clause", "level", "requirement", "status")
+_PROVENANCE_KEYS = {"version", "created", "kind", "seed", "confidence", "registered", "anonymous"}
+_ANALYSIS_KEYS = {"confidence", "power", "min_subjects", "zero_rule", "interval", "seed", "measures"}
 _CRITERION_KEYS = {"measure", "limit", "scope", "level", "one_threshold", "kinds", "gallery_share"}
-_HANDFUL = 20
 
-R = TypeVar("R", bound=Row)
+# ---- What is said in place of the notes
+
+_EDITION_NOTICE = (
+    "This is a public edition. Systems are blinded. Figures of too few people are left out, and so are the "
+    "tester's statements, the thresholds, the checks of each finding, the detectable gaps, and most notes and "
+    "warnings. Any conformance table describes the full report."
+)
+_SUPPRESSION_NOTICE = (
+    "Groups and kinds of exception with too few people are suppressed, along with any group, differential or variable "
+    "from which they could be worked out. A suppressed group may be served worse than any that is shown."
+)
+_UNPROVEN_NOTICE = (
+    "These results do not record who is in each group, so a variable that might nearly coincide with another is left "
+    "out. A new evaluation records it."
+)
+_NO_VERDICT = "The figures are suppressed, so this edition gives no verdict. That is not a pass."
+_INDEPENDENT_TRIALS = "The interval takes trials as independent, and is too narrow if they share people."
+_DETAIL_OF_STATUS = {
+    "met": "Computed or checked.",
+    "declared": "Stated by the tester in the full report.",
+    "deviation": "The full report discloses a deviation.",
+    "unmet": "Not met. The full report says why.",
+    "not_applicable": "Does not apply to this evaluation.",
+}
+_MISREADING_WARNINGS: dict[NoteCode, str] = {
+    "no_mated_trials": "There are no mated trials, so the data may have been misread.",
+    "no_non_mated_trials": "There are no non-mated trials, so the data may have been misread.",
+    "few_subjects": "The trials have only a handful of people, so the data may have been misread.",
+    "mostly_ungrouped": "Most people have no group in some variable, so its findings may not hold for them.",
+    "mostly_set_aside": "Most rows were set aside, so the data may have been misread.",
+    "hidden_thresholds": "The scores and decisions show more than one threshold, which the plan does not declare.",
+    "repeated_trials": "Some trials seem to be given more than once, which can make the intervals too narrow.",
+}
+"""The public wording of each sign that a study's data were misread."""
+
+_HANDFUL_OF_PEOPLE = 20
+
+AnyRow = TypeVar("AnyRow", bound=Row)
 
 
 def make_public(results: Results) -> Results:
-    """The findings and what must be read with them, with systems blinded and small groups suppressed."""
+    """Return a result's findings and what must be read with them, with systems blinded and small groups suppressed."""
     if results.provenance.public:
         return results
-    disclosure, plan = Disclosure.of(results), results.plan
-    rates = list(_rates(results, disclosure))
-    intersections = {crossed.name: crossed.of for crossed in plan.intersections} if plan else {}
-    names = Names(_aliases(results, rates), intersections, disclosure.rare)
+    plan = results.plan
+    disclosure = Disclosure.of(results)
+    rates = list(_public_rates(results, disclosure))
+    intersections = {intersection.name: intersection.of for intersection in plan.intersections} if plan else {}
+    names = PublicNames(system_aliases(results, rates), intersections, disclosure.rare_exceptions)
+
     rows: list[Any] = [
         *rates,
-        *_differentials(results, disclosure),
-        *_criteria(results, disclosure),
-        *(
-            _only(ConfoundingRow, row, _CONFOUNDING, cramers_v=None, p_value=None)
-            for row in results.confounding
-            if row.confounded and row.variable not in disclosure.left_out
-        ),
-        *_notes(results, disclosure),
+        *_public_differentials(results, disclosure),
+        *_public_criteria(results, disclosure),
+        *_public_confounding(results, disclosure),
+        *_public_notes(results, disclosure),
     ]
-    order = {system: position for position, system in enumerate((None, *names.aliases))}
-    renamed = [_renamed(row, names) for row in sorted(rows, key=lambda row: order[row.system])]
-    kept = results.provenance.model_dump(include=_PROVENANCE)
-    provenance = Provenance(**kept, public=True, suppressed=disclosure.suppresses_anything)
-    public = Results(provenance=provenance, plan=plan and _outline(results, plan, disclosure, names))
-    # Rows that stand for different suppressed things may now be the same.
-    public.add({(type(row), *(getattr(row, column) for column in row.key)): row for row in renamed}.values())
-    public.add(
-        _only(ConformanceRow, row, _CONFORMANCE, detail=notes.STATUSES[row.status]) for row in results.conformance
+    # The original order of the rows would tell which system is which.
+    position_of_system = {system: position for position, system in enumerate((None, *names.aliases))}
+    rows.sort(key=lambda row: position_of_system[row.system])
+    blinded_rows = [_blinded(row, names) for row in rows]
+
+    provenance = Provenance(
+        **results.provenance.model_dump(include=_PROVENANCE_KEYS),
+        public=True,
+        suppressed=disclosure.suppresses_anything,
     )
+    public_plan = _public_plan(results, plan, disclosure, names) if plan else None
+    public = Results(provenance=provenance, plan=public_plan)
+    public.add(_one_per_key(blinded_rows))
+    public.add(_copy(row, _CONFORMANCE_COLUMNS, detail=_DETAIL_OF_STATUS[row.status]) for row in results.conformance)
     return public
 
 
 def public_notices(results: Results) -> list[str]:
-    """What the first page of a public report must say beside its own notes. Nothing for any other report."""
+    """Return what the first page of a public edition must say beside its own notes. Any other result has none."""
     provenance = results.provenance
-    notices = {
-        notes.EDITION: True,
-        notes.NOT_AN_EVALUATION: provenance.kind == "comparison",
-        notes.SUPPRESSION: provenance.suppressed,
+    if not provenance.public:
+        return []
+    notices = [_EDITION_NOTICE]
+    if provenance.kind == "comparison":
+        notices.append(NOT_AN_EVALUATION)
+    if provenance.suppressed:
+        notices.append(_SUPPRESSION_NOTICE)
+    return notices
+
+
+def _copy(row: AnyRow, columns: tuple[str, ...], **replacements: Any) -> AnyRow:
+    """Return a new row with only these columns of the old one, and with the given values for some columns."""
+    copied = {column: getattr(row, column) for column in columns}
+    return type(row)(**(copied | replacements))
+
+
+def _blinded(row: Row, names: PublicNames) -> Row:
+    """Return a row with the public name for each system, metric, variable, group and factor that it has."""
+    translators = {
+        "system": names.system,
+        "metric": names.metric,
+        "variable": names.variable,
+        "group": names.label,
+        "versus": names.label,
+        "higher": names.label,
+        "factor": names.label,
     }
-    return [notice for notice, applies in notices.items() if applies and provenance.public]
+    cells = vars(row)
+    public_names = {
+        column: translate(cells[column]) for column, translate in translators.items() if cells.get(column) is not None
+    }
+    return row.model_copy(update=public_names)
 
 
-def _only(kind: type[R], row: Row, columns: tuple[str, ...], **others: Any) -> R:
-    return kind(**({column: getattr(row, column) for column in columns} | others))
+def _one_per_key(rows: list[Row]) -> list[Row]:
+    """Return the rows without repeats. Rows that stand for different suppressed groups can have the same key."""
+    by_key = {}
+    for row in rows:
+        key = tuple(getattr(row, column) for column in row.key)
+        by_key[type(row), key] = row
+    return list(by_key.values())
 
 
-def _renamed(row: Row, names: Names) -> Row:
-    renames = {"system": names.aliases.__getitem__, "metric": names.metric, "variable": names.variable}
-    renames |= dict.fromkeys(("group", "versus", "higher", "factor"), names.label)
-    texts = {column: vars(row).get(column) for column in renames}
-    return row.model_copy(update={column: renames[column](text) for column, text in texts.items() if text is not None})
+# ---- Rates
 
 
-def _rates(results: Results, disclosure: Disclosure) -> Iterator[RateRow]:
+def _public_rates(results: Results, disclosure: Disclosure) -> Iterator[RateRow]:
+    """Yield the rates that may be shown. A total that includes suppressed groups says so."""
     variables = {row.variable for row in results.rates}
     for row in results.rates:
-        if disclosure.shows(row.system, row.metric, row.variable, row.group):
-            within = () if row.group is not None else variables if row.variable is None else (row.variable,)
-            thinned = any(disclosure.suppresses(row.system, row.metric, variable) for variable in within)
-            reason = "suppressed" if thinned else row.reason
-            yield _only(RateRow, row, _RATE, reason=reason, note=notes.of_rate(results, row, thinned))
+        if not disclosure.shows(row.system, row.metric, row.variable, row.group):
+            continue
+        if row.group is not None:
+            includes_suppressed = False
+        elif row.variable is not None:
+            includes_suppressed = disclosure.suppresses(row.system, row.metric, row.variable)
+        else:
+            includes_suppressed = any(disclosure.suppresses(row.system, row.metric, name) for name in variables)
+        reason = "suppressed" if includes_suppressed else row.reason
+        yield _copy(row, _RATE_COLUMNS, reason=reason, note=_rate_note(results, row, includes_suppressed))
+
+
+def _rate_note(results: Results, row: RateRow, includes_suppressed: bool) -> str | None:
+    """Return the public note of a rate."""
+    sentences = _search_settings(results, row) if row.variable is None else []
+    if includes_suppressed:
+        sentences.append("Some groups behind this total are suppressed.")
+    if row.withheld:
+        sentences.append("Enters no differential.")
+    if row.errors is None:
+        sentences.append("The table gives no counts, so there is no interval.")
+    if row.independent:
+        sentences.append(_INDEPENDENT_TRIALS)
+    return joined(*sentences)
+
+
+def _search_settings(results: Results, row: RateRow) -> list[str]:
+    """Return sentences on the gallery's size and the rank, without which a rate of 1:N searches cannot be read."""
+    metric = metric_entry(row.metric)
+    if "identification" not in metric.inputs:
+        return []
+    sentences = [
+        f"The gallery holds {gallery.references:,} references."
+        for gallery in results.gallery
+        if gallery.system == row.system and gallery.variable is None
+    ]
+    system = results.plan.systems.get(row.system) if results.plan else None
+    if system is not None and metric.error == "false_negative":
+        searches = system.identification or system.embeddings
+        if searches and searches.rank:
+            sentences.append(f"The mate must be within rank {searches.rank}.")
+    return sentences
+
+
+# ---- Differentials, criteria and confounding
 
 
 def _shows_gap(disclosure: Disclosure, row: DifferentialRow | CriterionRow) -> bool:
-    """Whether every value behind a differential or a verdict may be shown."""
-    where = (row.system, row.metric, row.variable)
-    if row.variable is not None and row.group is None:
-        gone = row.variable in disclosure.left_out or row.metric in disclosure.rare
-        return not gone and not disclosure.suppresses(*where, compared=True)
-    # A ratio to the pool gives the pool.
-    other = None if row.measure == "ratio_to_overall" else row.versus or row.group
-    return disclosure.shows(*where, row.group) and disclosure.shows(*where, other)
+    """Return whether every value behind a differential or a verdict may be shown."""
+    is_summary = row.variable is not None and row.group is None
+    if is_summary:
+        if row.variable in disclosure.left_out or row.metric in disclosure.rare_exceptions:
+            return False
+        return not disclosure.suppresses_compared_group(row.system, row.metric, row.variable)
+
+    groups = [row.group]
+    if row.measure == "ratio_to_overall":
+        groups.append(None)  # A group's ratio to the pool gives the pool away.
+    elif row.versus:
+        groups.append(row.versus)
+    return all(disclosure.shows(row.system, row.metric, row.variable, group) for group in groups)
 
 
-def _differentials(results: Results, disclosure: Disclosure) -> Iterator[DifferentialRow]:
+def _public_differentials(results: Results, disclosure: Disclosure) -> Iterator[DifferentialRow]:
+    """Yield the differentials that rest only on values that may be shown."""
     for row in results.differentials:
-        where = (row.system, row.metric, row.variable)
-        if _shows_gap(disclosure, row):
-            # Holm's adjustment can copy a suppressed comparison's p-value into this row.
-            thinned = disclosure.suppresses(*where, compared=True)
-            changes = {"p_adjusted": None, "more_subjects": None} if thinned else {}
-            note = notes.of_differential(row, thinned, disclosure.suppresses(*where))
-            yield _only(DifferentialRow, row, _DIFFERENTIAL, note=note, **changes)
-
-
-def _criteria(results: Results, disclosure: Disclosure) -> Iterator[CriterionRow]:
-    """What cannot be shown leaves one row without a verdict, so that suppression never turns into a pass."""
-    for row in results.criteria:
-        thinned = disclosure.suppresses(row.system, row.metric, row.variable)
-        if (row.variable is None and row.estimate is None) or _shows_gap(disclosure, row):
-            changes = {"more_subjects": None} if thinned else {}
-            yield _only(CriterionRow, row, _CRITERION, note=notes.of_criterion(row), **changes)
+        if not _shows_gap(disclosure, row):
             continue
-        untried = row.reason == "no_trials" and not thinned
-        yield _only(
-            CriterionRow, row, ("system", "metric", "measure", "limit", "level"), **dict.fromkeys(("versus", *_LIMITS)),
-            variable=SUPPRESSED if row.variable in disclosure.left_out else row.variable, group=SUPPRESSED,
-            verdict="inconclusive", point_verdict="inconclusive", reason=row.reason if untried else "suppressed",
-            note=notes.of_criterion(row) if untried else notes.NO_VERDICT,
-        )  # fmt: skip
+        # Holm's adjustment can copy a suppressed comparison's p-value into this row.
+        withholds_p_value = disclosure.suppresses_compared_group(row.system, row.metric, row.variable)
+        withheld = {"p_adjusted": None, "more_subjects": None} if withholds_p_value else {}
+        lacks_groups = disclosure.suppresses(row.system, row.metric, row.variable)
+        note = _differential_note(row, lacks_groups, withholds_p_value)
+        yield _copy(row, _DIFFERENTIAL_COLUMNS, note=note, **withheld)
 
 
-def _notes(results: Results, disclosure: Disclosure) -> Iterator[NoteRow]:
-    for system, code in _unseen_signs(results, disclosure):
-        yield NoteRow(system=system, code=code, text=notes.OF_STUDY[code])
-    for row in results.notes:
-        if row.code is not None and row.code in notes.OF_STUDY:
-            yield _only(NoteRow, row, ("system", "level", "code"), text=notes.OF_STUDY[row.code])
+def _differential_note(row: DifferentialRow, lacks_groups: bool, withholds_p_value: bool) -> str | None:
+    """Return the public note of a differential. `lacks_groups` says that some group of its variable is suppressed."""
+    is_ratio = MEASURES[row.measure].is_ratio
+    sentences = []
+    if row.estimate is None:
+        sentences.append("Undefined, as over a value of zero." if is_ratio else "Undefined.")
+    if is_ratio and row.upper is None and row.lower is not None:
+        sentences.append("The upper limit is infinite.")
+    if row.reason == "zero_replaced":
+        sentences.append("A zero rate was replaced by the zero rule (6.5.2).")
+    if lacks_groups and row.group is None:
+        sentences.append("Suppressed groups are left out.")
+    if withholds_p_value and row.p_adjusted is not None:
+        sentences.append("The adjusted p-value rests on suppressed comparisons, and is withheld.")
+    if row.independent:
+        sentences.append(_INDEPENDENT_TRIALS)
+    return joined(*sentences)
+
+
+def _public_criteria(results: Results, disclosure: Disclosure) -> Iterator[CriterionRow]:
+    """Yield the verdicts on the criteria.
+
+    A verdict that may not be shown becomes an inconclusive row, so that suppression never turns a failure into a pass.
+    """
+    for row in results.criteria:
+        lacks_groups = disclosure.suppresses(row.system, row.metric, row.variable)
+        has_nothing_to_hide = row.variable is None and row.estimate is None
+        if has_nothing_to_hide or _shows_gap(disclosure, row):
+            more_subjects = None if lacks_groups else row.more_subjects
+            yield _copy(row, _CRITERION_COLUMNS, more_subjects=more_subjects, note=_criterion_note(row))
+            continue
+        only_lacks_trials = row.reason == "no_trials" and not lacks_groups
+        yield CriterionRow(
+            system=row.system,
+            variable=SUPPRESSED if row.variable in disclosure.left_out else row.variable,
+            group=SUPPRESSED,
+            versus=None,
+            metric=row.metric,
+            measure=row.measure,
+            limit=row.limit,
+            level=row.level,
+            estimate=None,
+            lower=None,
+            upper=None,
+            verdict="inconclusive",
+            point_verdict="inconclusive",
+            reason="no_trials" if only_lacks_trials else "suppressed",
+            note=_criterion_note(row) if only_lacks_trials else _NO_VERDICT,
+        )
+
+
+def _criterion_note(row: CriterionRow) -> str | None:
+    """Return the public note of a verdict."""
+    if row.rule is not None:
+        return "The full report says what was found."
+    if row.verdict == "inconclusive" and row.reason is not None:
+        return f"There is no verdict, because {REASONS[row.reason]}."
+    if row.estimate is None:
+        return "There is no estimate."
+    return None
+
+
+def _public_confounding(results: Results, disclosure: Disclosure) -> Iterator[ConfoundingRow]:
+    """Yield the fact that a factor is confounded with a published variable, without any figure."""
+    for row in results.confounding:
+        if row.confounded and row.variable not in disclosure.left_out:
+            yield _copy(row, _CONFOUNDING_COLUMNS, cramers_v=None, p_value=None)
+
+
+# ---- Notes
+
+
+def _public_notes(results: Results, disclosure: Disclosure) -> Iterator[NoteRow]:
+    """Yield the warnings that the data may have been misread, and then the notices for the first page."""
+    yield from _warnings_from_private_rows(results, disclosure)
+    for note in results.notes:
+        if note.code is not None and note.code in _MISREADING_WARNINGS:
+            yield NoteRow(system=note.system, level=note.level, code=note.code, text=_MISREADING_WARNINGS[note.code])
+
     # These two notices follow from the tables, whatever became of the notes.
     for system in dict.fromkeys(row.system for row in results.thresholds if row.system_group is not None):
-        yield NoteRow(system=system, level="notice", code="differential_treatment", text=TREATMENT)
+        yield treatment_notice(system)
     if results.provenance.anonymous:
-        yield NoteRow(system=None, level="notice", code="nameless", text=NAMELESS)
+        yield nameless_notice()
     if disclosure.unproven:
-        yield NoteRow(system=None, level="notice", text=notes.UNPROVEN)
+        yield NoteRow(system=None, level="notice", text=_UNPROVEN_NOTICE)
 
 
-def _unseen_signs(results: Results, disclosure: Disclosure) -> Iterator[tuple[str | None, NoteCode]]:
-    """Signs of a misread study that a report would see in rows which this edition lacks."""
-    kept: Counter[tuple[str | None, str]] = Counter()
+def _warnings_from_private_rows(results: Results, disclosure: Disclosure) -> Iterator[NoteRow]:
+    """Yield a warning for each sign of misread data that a full report would see in rows which this edition lacks."""
+    kept_less_lost: Counter[tuple[str | None, str]] = Counter()
     for entry in results.ledger:
-        kept[entry.system, entry.table] += entry.rows if entry.reason in NOT_LOST else -entry.rows
-    yield from ((system, "mostly_set_aside") for (system, _), surplus in kept.items() if surplus < 0)
-    overall = {(row.system, row.metric): row.subjects or 0 for row in results.rates if row.variable is None}
-    if not results.provenance.anonymous and 0 < max(overall.values(), default=0) < min(disclosure.least, _HANDFUL):
-        yield None, "few_subjects"
+        kept_less_lost[entry.system, entry.table] += entry.rows if entry.reason in NOT_LOST else -entry.rows
+    for (system, _), surplus in kept_less_lost.items():
+        if surplus < 0:
+            yield _misreading_warning("mostly_set_aside", system)
+
+    overall_people = {(row.system, row.metric): row.subjects or 0 for row in results.rates if row.variable is None}
+    most_people = max(overall_people.values(), default=0)
+    if not results.provenance.anonymous and 0 < most_people < min(disclosure.min_people, _HANDFUL_OF_PEOPLE):
+        yield _misreading_warning("few_subjects")
+
     for row in results.rates:
-        most = row.group == MISSING and 2 * (row.subjects or 0) > overall.get((row.system, row.metric), math.inf)
-        if most and not disclosure.shows(row.system, row.metric, row.variable, row.group):
-            yield None, "mostly_ungrouped"
+        if row.group == MISSING:
+            is_majority = 2 * (row.subjects or 0) > overall_people.get((row.system, row.metric), math.inf)
+            if is_majority and not disclosure.shows(row.system, row.metric, row.variable, row.group):
+                yield _misreading_warning("mostly_ungrouped")
 
 
-def _aliases(results: Results, rates: list[RateRow]) -> dict[str, str]:
-    """Letters in the order of the figures published, since the plan's order or the alphabet would tell."""
-    tables = (
-        results.rates, results.differentials, results.criteria, results.confounding, results.notes, results.thresholds
-    )  # fmt: skip
-    names = [*(results.plan.systems if results.plan else ()), *(row.system for rows in tables for row in rows)]
-    figures: dict[str, list[tuple[bool, bool, str, str, str, float]]] = {name: [] for name in names if name is not None}
-    for row in rates:
-        rank = (row.variable is not None, metric_entry(row.metric).error != "false_negative")
-        figures[row.system].append((*rank, row.metric, row.variable or "", row.group or "", row.estimate or 0))
-    gaps: dict[str, list[float]] = {name: [] for name in figures}
-    for gap in results.differentials:
-        gaps[gap.system].append(gap.estimate or 0)
-    ordered = sorted(figures, key=lambda name: (sorted(figures[name]), gaps[name]))
-    return {name: system_alias(position) for position, name in enumerate(ordered)}
+def _misreading_warning(code: NoteCode, system: str | None = None) -> NoteRow:
+    """Return the public warning for one sign of misread data."""
+    return NoteRow(system=system, code=code, text=_MISREADING_WARNINGS[code])
 
 
-def _placeholder(system: System | None) -> dict[str, Any]:
-    """It tells only whether the trials are people's own attempts, which have no non-mated ones among them."""
-    own = system is not None and system.comparisons is not None and system.comparisons.subject is not None
-    return {"comparisons": dict.fromkeys(("path", "decision", *(["subject"] if own else [])), SUPPRESSED)}
+# ---- The plan
 
 
-def _outline(results: Results, plan: Plan, disclosure: Disclosure, names: Names) -> Plan:
-    """The plan's settings and limits. Its systems are placeholders, and it has no statements."""
-    kept = set(plan.variable_names) - disclosure.left_out
-    metrics = list(dict.fromkeys(map(names.metric, results.planned_metrics)))
-    return Plan.model_validate(
-        {
-            **plan.model_dump(include={"format", "evaluation", "population"}, exclude_unset=True),
-            "analysis": plan.analysis.model_dump(include=_ANALYSIS) | {"metrics": metrics},
-            "variables": {
-                names.variable(name): variable.model_dump(include={"kind"})
-                for name, variable in plan.variables.items()
-                if name in kept
-            },
-            "intersections": [
-                {"of": list(map(names.variable, crossed.of))}
-                for crossed in plan.intersections
-                if kept.issuperset((crossed.name, *crossed.of))
-            ],
-            "systems": {alias: _placeholder(plan.systems.get(name)) for name, alias in names.aliases.items()},
-            "effect": {
-                names.metric(metric): effect.model_dump(include={"ratio", "difference"})
-                for metric, effect in plan.effect.items()
-            },
-            "criteria": [
-                criterion.model_dump(include=_CRITERION_KEYS)
-                | {
-                    "metric": names.metric(criterion.metric),
-                    "variable": criterion.variable and names.variable(criterion.variable),
-                }
-                for criterion in plan.criteria
-                if criterion.variable in (None, *kept)
-            ],
-            "benchmarks": [
-                {"metric": names.metric(benchmark.metric), "value": benchmark.value}
-                for benchmark in plan.benchmarks
-                if benchmark.metric not in disclosure.rare
-            ],
-        }
-    )
+def _public_plan(results: Results, plan: Plan, disclosure: Disclosure, names: PublicNames) -> Plan:
+    """Return a plan that has the settings and limits of the real one, placeholders for systems, and no statements."""
+    published = set(plan.variable_names) - disclosure.left_out
+    metrics = list(dict.fromkeys(names.metric(metric) for metric in results.planned_metrics))
+
+    keys = plan.model_dump(include={"format", "evaluation", "population"}, exclude_unset=True)
+    keys["analysis"] = plan.analysis.model_dump(include=_ANALYSIS_KEYS) | {"metrics": metrics}
+    keys["variables"] = {
+        names.variable(name): variable.model_dump(include={"kind"})
+        for name, variable in plan.variables.items()
+        if name in published
+    }
+    keys["intersections"] = [
+        {"of": [names.variable(part) for part in intersection.of]}
+        for intersection in plan.intersections
+        if published.issuperset((intersection.name, *intersection.of))
+    ]
+    keys["systems"] = {alias: _placeholder_system(plan.systems.get(name)) for name, alias in names.aliases.items()}
+    keys["effect"] = {
+        names.metric(metric): effect.model_dump(include={"ratio", "difference"})
+        for metric, effect in plan.effect.items()
+    }
+    keys["criteria"] = [
+        _public_criterion_keys(criterion, names)
+        for criterion in plan.criteria
+        if criterion.variable is None or criterion.variable in published
+    ]
+    keys["benchmarks"] = [
+        {"metric": names.metric(benchmark.metric), "value": benchmark.value}
+        for benchmark in plan.benchmarks
+        if benchmark.metric not in disclosure.rare_exceptions
+    ]
+    return Plan.model_validate(keys)
+
+
+def _public_criterion_keys(criterion: Criterion, names: PublicNames) -> dict[str, Any]:
+    """Return the keys of a criterion as the public plan has them."""
+    keys = criterion.model_dump(include=_CRITERION_KEYS)
+    keys["metric"] = names.metric(criterion.metric)
+    keys["variable"] = names.variable(criterion.variable) if criterion.variable else criterion.variable
+    return keys
+
+
+def _placeholder_system(system: System | None) -> dict[str, Any]:
+    """Return the keys of a system that names no file or column.
+
+    It tells one thing only: whether the trials are people's own attempts, and so have no non-mated ones among them.
+    """
+    comparisons = {"path": SUPPRESSED, "decision": SUPPRESSED}
+    if system is not None and system.comparisons is not None and system.comparisons.subject is not None:
+        comparisons["subject"] = SUPPRESSED
+    return {"comparisons": comparisons}

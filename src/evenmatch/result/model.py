@@ -1,0 +1,157 @@
+"""A whole result: its provenance, its plan and all its tables.
+
+Reports are rendered from a result alone, so it holds everything that they say. `Results.to_json` gives the content of
+results.json, and `storage.read_results` opens that file again.
+"""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, Literal, get_args
+
+from pydantic import BaseModel, ConfigDict, field_serializer
+
+from evenmatch.catalogue.metrics import base_metric
+from evenmatch.plan.analysis import Analysis
+from evenmatch.plan.model import Plan
+from evenmatch.plan.variables import split_crossed_name
+from evenmatch.result.base import Row
+from evenmatch.result.comparison import ComparisonTables
+from evenmatch.result.decide import DecideTables
+from evenmatch.result.explain import ExplainTables
+from evenmatch.result.power import PowerTables
+from evenmatch.result.rates import RateTables
+from evenmatch.result.regression import RegressionTables
+from evenmatch.result.scenario import ScenarioTables
+from evenmatch.result.scores import ScoreTables
+from evenmatch.result.searches import SearchTables
+from evenmatch.result.study import StudyTables
+from evenmatch.result.verdicts import VerdictTables
+
+_NO_FIELDS: set[str] = set()
+
+
+class InputFile(BaseModel):
+    """A file or a data frame that a run read."""
+
+    path: str
+    sha256: str | None
+    """Null for a data frame."""
+
+
+class Provenance(BaseModel):
+    """What it takes to repeat a run."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    version: str
+    created: str
+    """In UTC, as ISO 8601."""
+    kind: Literal["evaluation", "comparison", "plan"] = "evaluation"
+    """A `comparison` rests on published figures, and a `plan` on no data."""
+    seed: int = 0
+    confidence: float = 0.95
+    """The level of every interval."""
+    command: str | None = None
+    plan_sha256: str | None = None
+    registered: str | None = None
+    """When the plan was registered."""
+    first_trial: str | None = None
+    """The earliest date in the data."""
+    inputs: tuple[InputFile, ...] = ()
+    anonymous: bool = False
+    """The trials name nobody, so each was counted as a person."""
+    public: bool = False
+    """Names are blinded and small groups suppressed."""
+    suppressed: bool = False
+    """This public edition leaves out some group or figure."""
+    overlaps_checked: bool = False
+    """The table `suppressed` was worked out from who is in each group."""
+    logo: str | None = None
+    """The plan's logo, as a `data:` address, so that reports need no other file."""
+
+
+class _ResultHeader(BaseModel):
+    """The part of a result that comes before its tables."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    format: Literal[1] = 1
+    provenance: Provenance
+    plan: Plan | None = None
+
+    @field_serializer("plan")
+    def _plan_as_written(self, plan: Plan | None) -> dict[str, Any] | None:
+        """Return only the keys that the plan's author set, because conformance tells a stated value from a default."""
+        return plan.model_dump(mode="json", exclude_unset=True) if plan else None
+
+
+class Results(
+    StudyTables,
+    DecideTables,
+    ExplainTables,
+    VerdictTables,
+    ComparisonTables,
+    ScenarioTables,
+    SearchTables,
+    RegressionTables,
+    PowerTables,
+    ScoreTables,
+    RateTables,
+    _ResultHeader,
+):
+    """Everything that is needed to render every report."""
+
+    # Pydantic takes the fields of the last base class first, so results.json has them in the reverse of that order.
+
+    def add(self, rows: Iterable[Row]) -> None:
+        """Append each row to the table for its type."""
+        table_of_type = {row_type: table for table, row_type in row_types().items()}
+        for row in rows:
+            # Pydantic keeps for each row the set of fields that it was given. Those sets would be half of a large
+            # result's memory, and nothing reads them, so all rows share one empty set.
+            object.__setattr__(row, "__pydantic_fields_set__", _NO_FIELDS)
+            getattr(self, table_of_type[type(row)]).append(row)
+
+    @property
+    def min_subjects(self) -> int:
+        """The fewest people with whom a group is compared: the plan's number, or the default if there is no plan."""
+        analysis = self.plan.analysis if self.plan else Analysis()
+        return analysis.min_subjects
+
+    @property
+    def planned_metrics(self) -> tuple[str, ...]:
+        """The metrics in the plan's `analysis.metrics` and in its hypotheses. Empty if the former names none."""
+        if self.plan is None or not self.plan.analysis.metrics:
+            return ()
+        in_hypotheses = [hypothesis.metric for hypothesis in self.plan.hypotheses if hypothesis.metric]
+        return tuple(dict.fromkeys((*self.plan.analysis.metrics, *in_hypotheses)))
+
+    def is_exploratory(self, metric: str) -> bool:
+        """Return whether the plan chose its metrics and left this one out. A duration's percentiles go with it."""
+        planned = self.planned_metrics
+        return bool(planned) and metric not in planned and base_metric(metric) not in planned
+
+    def parts_of(self, name: str) -> tuple[str, ...]:
+        """Return the variables or conditions that a `variable` or `by` in the tables stands for."""
+        if self.plan is None:
+            # A comparison of earlier results has their tables but not their plans.
+            return split_crossed_name(name)
+        return self.plan.parts_of(name)
+
+    def is_intersection(self, name: str) -> bool:
+        """Return whether a `variable` or `by` in the tables crosses several variables or conditions."""
+        return len(self.parts_of(name)) > 1
+
+    def to_json(self) -> bytes:
+        """Return the content of results.json."""
+        return self.model_dump_json(indent=1).encode() + b"\n"
+
+
+@cache
+def row_types() -> dict[str, type[Row]]:
+    """Return the type of the rows of each table, by the table's name and in the order of results.json."""
+    return {
+        name: get_args(field.annotation)[0]
+        for name, field in Results.model_fields.items()
+        if name not in _ResultHeader.model_fields
+    }

@@ -1,0 +1,151 @@
+"""The names that a public edition uses for systems, and for any other text that would give a system away.
+
+A system is published under an alias, such as "System A". The name of a variable, a group or a kind of exception may
+have a system's name in it, as in "acme_camera". Such a text is replaced by a stand-in, such as "(name withheld 1)".
+"""
+
+import re
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
+from string import ascii_uppercase
+
+from evenmatch.catalogue.metrics import base_metric, is_exception, metric_detail, metric_entry
+from evenmatch.plan.variables import crossed_name
+from evenmatch.result.base import SUPPRESSED
+from evenmatch.result.model import Results
+from evenmatch.result.rates import RateRow
+from evenmatch.vocabulary import split_camel_case
+
+_GENERIC_WORD = re.compile(
+    r"old|new|one|two|system|model|vendor|algorithm|matcher|baseline|candidate|current|installed|first|second|other"
+    r"|all|the|and|not|with|high|low"
+)
+"""Words in a system's name that point to no maker. They are also ordinary labels, as in the age group "old"."""
+_SHORT_WORD = re.compile("[a-z]{,3}")
+
+
+def system_aliases(results: Results, published_rates: Sequence[RateRow]) -> dict[str, str]:
+    """Return the alias of each system, in the order of the aliases.
+
+    The plan's order or the alphabet's would tell which system is which. So letters are given in the order of the
+    systems' published rates, and where those are all equal, of their differentials.
+    """
+    rates: dict[str, list[tuple[bool, bool, str, str, str, float]]] = {name: [] for name in _system_names(results)}
+    for rate in published_rates:
+        rates[rate.system].append(_rate_order(rate))
+    gaps: dict[str, list[float]] = {name: [] for name in rates}
+    for gap in results.differentials:
+        gaps[gap.system].append(gap.estimate or 0)
+    ordered = sorted(rates, key=lambda name: (sorted(rates[name]), gaps[name]))
+    return {name: f"System {_letters(position)}" for position, name in enumerate(ordered)}
+
+
+def _system_names(results: Results) -> list[str]:
+    """Return every system that the plan names, or that a table names which a public edition draws on."""
+    names = list(results.plan.systems) if results.plan else []
+    for table in (
+        results.rates,
+        results.differentials,
+        results.criteria,
+        results.confounding,
+        results.notes,
+        results.thresholds,
+    ):
+        names.extend(row.system for row in table if row.system is not None)
+    return list(dict.fromkeys(names))
+
+
+def _rate_order(rate: RateRow) -> tuple[bool, bool, str, str, str, float]:
+    """Return a key that sorts overall rates before those by group, and false negatives before other errors."""
+    is_by_variable = rate.variable is not None
+    is_other_error = metric_entry(rate.metric).error != "false_negative"
+    return is_by_variable, is_other_error, rate.metric, rate.variable or "", rate.group or "", rate.estimate or 0
+
+
+def _letters(position: int) -> str:
+    """Return the letters for a position from 0, as a spreadsheet names its columns: A to Z, then AA, AB and so on."""
+    rounds, last = divmod(position, len(ascii_uppercase))
+    leading = _letters(rounds - 1) if rounds else ""
+    return leading + ascii_uppercase[last]
+
+
+class PublicNames:
+    """A translator of names from the data or the plan into those that may be published.
+
+    Stand-ins are numbered as they are first needed, and one text always gets the same stand-in.
+    """
+
+    def __init__(
+        self, aliases: Mapping[str, str], intersections: Mapping[str, Sequence[str]], rare_exceptions: Collection[str]
+    ) -> None:
+        """Take each system's alias, each intersection's variables, and the exception metrics that are suppressed."""
+        self.aliases = aliases
+        self._intersections = intersections
+        self._rare_exceptions = rare_exceptions
+        self._squashed_systems = {"".join(_plain_words(system)) for system in aliases}
+        system_words = set(self._squashed_systems)
+        for system in aliases:
+            system_words.update(_plain_words(system))
+        self._telltale_words = {word for word in system_words if _is_distinctive(word)}
+        self._public_labels: dict[str, str] = {}
+        self._stand_ins: dict[str, str] = {}
+
+    def system(self, name: str) -> str:
+        """Return a system's alias."""
+        return self.aliases[name]
+
+    def label(self, text: str) -> str:
+        """Return a group's or a factor's name as it is, or a stand-in if it would give a system away."""
+        if text not in self._public_labels:
+            needs_stand_in = text != SUPPRESSED and self._gives_system_away(text)
+            self._public_labels[text] = self._stand_in(text) if needs_stand_in else text
+        return self._public_labels[text]
+
+    def variable(self, name: str) -> str:
+        """Return the public name of a variable. That of an intersection is made from those of its parts."""
+        parts = self._intersections.get(name, (name,))
+        return crossed_name(self.label(part) for part in parts)
+
+    def metric(self, metric: str) -> str:
+        """Return the public key of a metric. Only a kind of exception can change, being free text from a log."""
+        if not is_exception(metric):
+            return metric
+        kind = metric_detail(metric)
+        if metric in self._rare_exceptions:
+            public_kind = SUPPRESSED
+        elif any(len(word) > 1 and word in self._squashed_systems for word in _plain_words(kind)):
+            # A log belongs to one system, so here even a generic name such as "old" tells which.
+            public_kind = self._stand_in(kind)
+        else:
+            public_kind = self.label(kind)
+        return f"{base_metric(metric)}:{public_kind}"
+
+    def _gives_system_away(self, text: str) -> bool:
+        """Return whether a text has a distinctive word of a system's name in it, however it is spaced."""
+        words = _plain_words(text)
+        endings = ["".join(words[start:]) for start in range(len(words))]
+        for telltale in self._telltale_words:
+            # A short name counts only at the start of a word, since "nec" is also in "connection".
+            if _SHORT_WORD.fullmatch(telltale):
+                is_in_text = any(ending.startswith(telltale) for ending in endings)
+            else:
+                is_in_text = telltale in "".join(words)
+            if is_in_text:
+                return True
+        return False
+
+    def _stand_in(self, text: str) -> str:
+        """Return the numbered stand-in for a text."""
+        return self._stand_ins.setdefault(text, f"(name withheld {len(self._stand_ins) + 1})")
+
+
+def _plain_words(text: str) -> list[str]:
+    """Return the words of a text in lower case and without accents. Digits stay with their letters, as in "v2"."""
+    unaccented = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
+    return re.findall(r"[^\W_]+", split_camel_case(unaccented).casefold())
+
+
+def _is_distinctive(word: str) -> bool:
+    """Return whether a word of a system's name could identify it: not a number, a generic word or a letter or two."""
+    is_two_letters = len(word) == 2 and word.isascii() and word.isalpha()
+    return len(word) > 1 and not is_two_letters and not word.isdigit() and not _GENERIC_WORD.fullmatch(word)
