@@ -1,24 +1,40 @@
-"""Verdicts as marks."""
+"""Table cells that show a verdict, coloured by whether it is good news."""
 
 from collections.abc import Sequence
 
 from evenmatch.report.document import Cell, Mark, Tone
+from evenmatch.report.wording import NO_VALUE
 from evenmatch.result.rates import RobustnessRow
 
 _TONES: dict[str, Tone] = {
-    **dict.fromkeys(("pass", "met", "within"), "good"),
-    **dict.fromkeys(("fail", "unmet", "exceeds"), "bad"),
-    **dict.fromkeys(("inconclusive", "deviation"), "unsure"),
+    "pass": "good",
+    "met": "good",
+    "within": "good",
+    "fail": "bad",
+    "unmet": "bad",
+    "exceeds": "bad",
+    "inconclusive": "unsure",
+    "deviation": "unsure",
 }
 
 
 def mark(verdict: str | None) -> Cell:
-    return "" if verdict is None else Mark(verdict.replace("_", " "), _TONES.get(verdict, "quiet"))
+    """Return the cell for a verdict or status, such as "pass" or "not_applicable". It is empty for None."""
+    if verdict is None:
+        return ""
+    return Mark(verdict.replace("_", " "), _TONES.get(verdict, "quiet"))
 
 
 def significance(significant: bool | None) -> Cell:
-    return "–" if significant is None else Mark("yes", "bad") if significant else "no"
+    """Return the cell that says whether a gap is significant. It is a dash if the gap was not tested."""
+    if significant is None:
+        return NO_VALUE
+    return Mark("yes", "bad") if significant else "no"
 
 
 def survived(checks: Sequence[RobustnessRow]) -> str:
-    return f"{sum(check.survives for check in checks)} of {len(checks)}" if checks else ""
+    """Say how many robustness checks a result survives, such as "3 of 4". It is empty if none was made."""
+    if not checks:
+        return ""
+    surviving = sum(1 for check in checks if check.survives)
+    return f"{surviving} of {len(checks)}"

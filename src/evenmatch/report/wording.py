@@ -1,177 +1,214 @@
-"""Numbers and names as a reader sees them."""
+"""Numbers, names and lists as a reader sees them. Every output uses these, so that a figure reads the same in all.
+
+A missing number is shown as a dash, and a negative one has a true minus sign. The "lay" forms are for the first page,
+which gives rates per 10,000 where the tables give percentages.
+"""
 
 import math
 from collections.abc import Callable, Sequence
 
 from evenmatch.catalogue.measures import MEASURES
-from evenmatch.catalogue.metrics import METRICS, metric_entry
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.findings.metric_kinds import is_duration, is_rate
 
-NONE = "–"
-Format = Callable[[float | None], str]
+NO_VALUE = "–"
+EVERYONE = "Everyone"
+"""The label of a row or line that is for all people together."""
+
+NumberFormat = Callable[[float | None], str]
+"""A function that shows a number, or its absence, as text."""
+
+_PLAIN_EXPONENTS = range(-6, 13)
+"""The powers of ten at which a number is written out. Outside them it is in scientific notation."""
+_SMALLEST_P_VALUE = 0.001
 
 
 def number(value: float | None, digits: int = 3) -> str:
-    """A number to so many significant digits, with a whole part that is never rounded away."""
+    """Show a number to so many significant digits, without rounding away any of its whole part."""
     if value is None:
-        return NONE
+        return NO_VALUE
     if value == 0:
         return "0"
-    size = math.floor(math.log10(abs(float(f"{value:.{digits - 1}e}"))))
-    text = f"{value:,.{max(0, digits - 1 - size)}f}" if -7 < size < 13 else f"{value:.{digits - 1}e}"
+    scientific = f"{value:.{digits - 1}e}"
+    # The exponent is that of the rounded number, so that 0.99996 becomes 1.00 and not 1.000.
+    exponent = math.floor(math.log10(abs(float(scientific))))
+    if exponent in _PLAIN_EXPONENTS:
+        decimals = max(0, digits - 1 - exponent)
+        text = f"{value:,.{decimals}f}"
+    else:
+        text = scientific
     return text.replace("-", "−")
 
 
 def stated(value: float) -> str:
-    """A number that somebody chose, with no digit added or lost."""
+    """Show a number that somebody chose, such as a limit in the plan, with no digit added or lost."""
     return f"{value:,.10g}".replace("-", "−")
 
 
+def stated_percent(value: float) -> str:
+    """Show a fraction that somebody chose as a percentage, with no digit added or lost."""
+    return f"{stated(value * 100)}%"
+
+
 def count(value: int | None) -> str:
-    return NONE if value is None else f"{value:,}"
+    """Show a whole number with commas between the thousands."""
+    return NO_VALUE if value is None else f"{value:,}"
 
 
 def counted(value: int, noun: str, plural: str = "") -> str:
-    return f"{value:,} {noun if value == 1 else plural or noun + 's'}"
+    """Show a number with its noun, such as "2 systems". Give `plural` where adding an s will not do."""
+    if value == 1:
+        return f"{value:,} {noun}"
+    return f"{value:,} {plural or noun + 's'}"
 
 
 def people(value: int) -> str:
+    """Show a number of people, such as "1 person" or "1,200 people"."""
     return counted(value, "person", "people")
 
 
 def percent(value: float | None) -> str:
-    return NONE if value is None else f"{number(value * 100)}%"
-
-
-def stated_percent(value: float) -> str:
-    return f"{stated(value * 100)}%"
+    """Show a fraction as a percentage."""
+    return NO_VALUE if value is None else f"{number(value * 100)}%"
 
 
 def points(value: float | None) -> str:
-    """A difference of rates, in percentage points."""
-    return number(None if value is None else value * 100)
+    """Show a rate or a difference of rates in percentage points, without the unit."""
+    return NO_VALUE if value is None else number(value * 100)
 
 
-def _percentage_points(value: float | None) -> str:
-    return NONE if value is None else f"{points(value)} pp"
+def _points_with_unit(value: float | None) -> str:
+    return NO_VALUE if value is None else f"{points(value)} pp"
 
 
 def per_10000(value: float | None) -> str:
+    """Show a rate as errors per 10,000: a whole number from 10 up, and two significant digits below that."""
     if value is None:
-        return NONE
-    return count(round(value * 10_000)) if abs(value) >= 1e-3 else number(value * 10_000, 2)
+        return NO_VALUE
+    if abs(value) >= 1e-3:
+        return count(round(value * 10_000))
+    return number(value * 10_000, 2)
+
+
+def seconds(value: float | None) -> str:
+    """Show a duration with its unit."""
+    return NO_VALUE if value is None else f"{number(value)} s"
+
+
+def score(value: float | None) -> str:
+    """Show a comparison score, to four significant digits."""
+    return number(value, 4)
 
 
 def p_value(value: float | None) -> str:
+    """Show a p-value to three decimals."""
     if value is None:
-        return NONE
-    return "<0.001" if value < 0.001 else f"{value:.3f}"
+        return NO_VALUE
+    return f"<{_SMALLEST_P_VALUE}" if value < _SMALLEST_P_VALUE else f"{value:.3f}"
 
 
-def interval(lower: float | None, upper: float | None, show: Format = number) -> str:
-    """Two limits. A missing one is infinite."""
+def short_threshold(value: float) -> str:
+    """Show a threshold to at most six digits, after "about" if that is not its exact value."""
+    text = f"{value:.6g}"
+    return text if float(text) == value else f"about {text}"
+
+
+def interval(lower: float | None, upper: float | None, show: NumberFormat = number) -> str:
+    """Show the limits of an interval, such as "1.20 to 3.40". A missing limit is infinite."""
+    if lower is None and upper is None:
+        return NO_VALUE
     if lower is None:
-        return NONE if upper is None else f"{show(upper)} or less"
-    if upper is not None and 0 < lower < min(1e-6, upper / 10_000):
+        return f"{show(upper)} or less"
+    if upper is None:
+        return f"{show(lower)} or more"
+    if 0 < lower < min(1e-6, upper / 10_000):
         lower = 0  # A limit such as 1e-146 only distracts.
-    return f"{show(lower)} or more" if upper is None else f"{show(lower)} to {show(upper)}"
+    return f"{show(lower)} to {show(upper)}"
 
 
-def with_interval(estimate: float | None, lower: float | None, upper: float | None, show: Format = number) -> str:
+def with_interval(estimate: float | None, lower: float | None, upper: float | None, show: NumberFormat = number) -> str:
+    """Show an estimate with its interval in brackets, or whichever of the two there is."""
     if lower is None and upper is None:
         return show(estimate)
     limits = interval(lower, upper, show)
     return limits if estimate is None else f"{show(estimate)} ({limits})"
 
 
-def listed(items: Sequence[str], most: int = 12, joiner: str = "and") -> str:
-    if len(items) > most:
-        items = [*items[: most - 1], f"{len(items) - most + 1:,} others"]
-    return f"{', '.join(items[:-1])} {joiner} {items[-1]}" if len(items) > 1 else "".join(items)
-
-
-def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
-def system_name(name: str) -> str:
-    """For the middle of a sentence. A blinded system's name holds the word already."""
-    return name if name.lower().startswith("system") else f"system “{name}”"
-
-
-def is_rate(metric: str) -> bool:
-    return metric_entry(metric).kind == "rate"
-
-
-def is_score(metric: str) -> bool:
-    return metric_entry(metric).kind == "score"
-
-
-def is_duration(metric: str) -> bool:
-    return metric_entry(metric).kind == "duration"
-
-
-def is_percentile(metric: str) -> bool:
-    return is_duration(metric) and metric not in METRICS
-
-
-def is_exception(metric: str) -> bool:
-    entry = metric_entry(metric)
-    return entry.trials == "log" and entry.occasional
-
-
-def measure_name(measure: str) -> str:
-    entry = MEASURES[measure]
-    return entry.name if entry.clause else f"{entry.name} (outside the standard)"
-
-
-def seconds(value: float | None) -> str:
-    return NONE if value is None else f"{number(value)} s"
-
-
-def score(value: float | None) -> str:
-    return number(value, 4)
-
-
-def value_format(metric: str, measure: str = "rate") -> Format:
-    """How to show a metric, or a measure of it, with its unit."""
+def value_format(metric: str, measure: str = "rate") -> NumberFormat:
+    """Return the function that shows a metric, or a measure of it such as a difference, with its unit."""
     if not MEASURES[measure].in_metric_units:
         return number
     if is_rate(metric):
-        return percent if MEASURES[measure].arity == "value" else _percentage_points
+        return percent if MEASURES[measure].arity == "value" else _points_with_unit
     return seconds if is_duration(metric) else score
 
 
-def lay_format(metric: str) -> Format:
-    """The same for a lay reader, who gets rates per 10,000."""
+def lay_format(metric: str) -> NumberFormat:
+    """Return the function that shows a rate per 10,000, or a duration in seconds."""
     return per_10000 if is_rate(metric) else seconds
 
 
 def lay_unit(metric: str) -> str:
+    """Return the unit of a rate, such as "per 10,000 genuine attempts". A duration is shown with its own."""
     return f"per 10,000 {metric_entry(metric).unit}" if is_rate(metric) else ""
 
 
 def lay_value(metric: str, value: float | None) -> str:
-    return f"{lay_format(metric)(value)} {lay_unit(metric)}".strip()
+    """Show a rate per 10,000, or a duration, with its unit."""
+    show = lay_format(metric)
+    return f"{show(value)} {lay_unit(metric)}".strip()
 
 
-def short_threshold(value: float) -> str:
-    """At most six digits, and marked where that is not the exact value."""
-    text = f"{value:.6g}"
-    return text if float(text) == value else f"about {text}"
+def measure_name(measure: str) -> str:
+    """Return the name of a measure, marked if the standard does not define it."""
+    entry = MEASURES[measure]
+    return entry.name if entry.clause else f"{entry.name} (outside the standard)"
 
 
-def paragraph(*sentences: str) -> str:
-    return " ".join(filter(None, sentences))
-
-
-def first_few(items: Sequence[str], most: int, where: str = "the full report") -> list[str]:
-    """A list that says how much of it was cut."""
-    return [*items[:most], f"And {len(items) - most:,} more, in {where}."] if len(items) > most else list(items)
-
-
-def quoted(names: Sequence[str], most: int = 12) -> str:
-    return listed([f"“{name}”" for name in names], most)
+def system_name(name: str) -> str:
+    """Name a system in the middle of a sentence. A blinded system's name already starts with the word "system"."""
+    return name if name.lower().startswith("system") else f"system “{name}”"
 
 
 def systems_named(names: Sequence[str]) -> str:
+    """Name one or more systems in the middle of a sentence."""
     return system_name(names[0]) if len(names) == 1 else f"systems {quoted(names)}"
+
+
+def capital(text: str) -> str:
+    """Make the first letter a capital, and leave the rest as it is."""
+    return text[:1].upper() + text[1:]
+
+
+def listed(items: Sequence[str], most: int = 12, joiner: str = "and") -> str:
+    """Join items as in "a, b and c". If there are more than `most`, the last place says how many others there are."""
+    if len(items) > most:
+        shown = items[: most - 1]
+        items = [*shown, f"{len(items) - len(shown):,} others"]
+    if len(items) <= 1:
+        return "".join(items)
+    return f"{', '.join(items[:-1])} {joiner} {items[-1]}"
+
+
+def quoted(names: Sequence[str], most: int = 12) -> str:
+    """Join names as `listed` does, each in quotation marks."""
+    return listed([f"“{name}”" for name in names], most)
+
+
+def paragraph(*sentences: str) -> str:
+    """Join sentences with spaces, and skip those that are empty."""
+    return " ".join(sentence for sentence in sentences if sentence)
+
+
+def first_few(items: Sequence[str], most: int, where: str = "the full report") -> list[str]:
+    """Return the first `most` items and, if there are more, a sentence that says how many and `where` they are."""
+    if len(items) <= most:
+        return list(items)
+    return [*items[:most], f"And {len(items) - most:,} more, in {where}."]
+
+
+from evenmatch.catalogue.metrics import is_exception  # noqa: F401, E402  # moved
+from evenmatch.findings.metric_kinds import is_percentile  # noqa: F401, E402  # moved
+from evenmatch.findings.metric_kinds import is_score  # noqa: F401, E402  # moved
+from evenmatch.report.wording import NO_VALUE as NONE  # noqa: F401, E402  # moved
+from evenmatch.report.wording import NumberFormat as Format  # noqa: F401, E402  # moved

@@ -1,0 +1,167 @@
+"""What goes with a variable in the data, and what becomes of a gap once like is compared with like.
+
+Groups may have met a system in different conditions, or differ in another variable. The variable is then confounded
+with that factor. A crude gap is the gap as it was measured. An adjusted gap gives each group the same mix of the
+factor, and it may be smaller than the crude one, or show a gap that the crude figures hide.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evenmatch.findings.index import GroupPair, ResultIndex, SystemMetric, adjustment_of, gap_key, seen_from
+from evenmatch.result.base import Span, grouped
+from evenmatch.result.explain import AdjustedDifferentialRow
+from evenmatch.result.rates import Remainder, RobustnessRow
+from evenmatch.result.scenario import ConfoundingRow
+
+_MOST_DAMAGING_FIRST: tuple[Remainder, ...] = (
+    "reversed",
+    "mostly_accounted_for",
+    "cannot_tell",
+    "smaller",
+    "still_there",
+)
+
+
+def find_confounding(index: ResultIndex, system: str | None = None) -> list[ConfoundingRow]:
+    """Return one row for each two things that go together, in one system's trials or by default in any system's."""
+    rows = index.results.confounding
+    if system is not None:
+        rows = [*index.rows(rows, None), *index.rows(rows, system)]
+    confounded = [row for row in rows if row.confounded]
+    # Two variables have a row each way round.
+    by_pair = grouped(confounded, lambda row: frozenset((row.variable, row.factor)))
+    return [same_pair[0] for same_pair in by_pair.values()]
+
+
+def confounders_of(variable: str, confounding: Sequence[ConfoundingRow]) -> list[str]:
+    """Return the conditions and other variables that go with a variable."""
+    confounders = []
+    for row in confounding:
+        if row.variable == variable:
+            confounders.append(row.factor)
+        elif row.factor == variable:
+            confounders.append(row.variable)
+    return confounders
+
+
+def without_repeating_intersections(index: ResultIndex, confounding: Sequence[ConfoundingRow]) -> list[ConfoundingRow]:
+    """Drop the rows of any intersection that has a confounded part, since they only repeat that part's."""
+    results = index.results
+    confounded = {row.variable for row in confounding} | {row.factor for row in confounding}
+    return [
+        row
+        for row in confounding
+        if not results.is_intersection(row.variable) or confounded.isdisjoint(results.parts_of(row.variable))
+    ]
+
+
+@dataclass(frozen=True)
+class RemainingGap:
+    """What is left of a significant gap among trials that are alike in some conditions or variables."""
+
+    by: str
+    """What was held equal, as the tables name it."""
+    held_equal: tuple[str, ...]
+    """The separate conditions or variables that `by` stands for."""
+    remainder: Remainder
+    measure: str
+    span: Span
+    """The adjusted gap, seen from the group that is served worst."""
+    is_below_crude: bool
+    """Whether the whole interval of the adjusted gap lies below the crude estimate."""
+
+    @property
+    def persists(self) -> bool:
+        """Whether a gap in the same direction is shown to remain."""
+        return self.remainder in ("smaller", "still_there")
+
+    @property
+    def overturns(self) -> bool:
+        """Whether the gap is shown to be reversed or mostly gone."""
+        return self.remainder in ("reversed", "mostly_accounted_for")
+
+
+def find_remaining_gaps(
+    index: ResultIndex, pair: GroupPair | None, worst: str | None, checks: Sequence[RobustnessRow]
+) -> list[RemainingGap]:
+    """Return what each adjustment leaves of a finding, starting with those that take most from it.
+
+    The finding is given by its leading pair of groups, if it has one, its worst served group and its robustness checks.
+    """
+    remaining = []
+    for by, row in _adjusted_rows(index, pair, checks).items():
+        survives = isinstance(row, RobustnessRow) and row.survives
+        remainder: Remainder = row.remainder or ("still_there" if survives else "cannot_tell")
+        span = seen_from(worst, row)
+        crude = pair.span(row.measure).estimate if pair else None
+        is_below_crude = crude is not None and span.upper is not None and span.upper < crude
+        remaining.append(RemainingGap(by, index.results.parts_of(by), remainder, row.measure, span, is_below_crude))
+
+    def order(gap: RemainingGap) -> tuple[int, int]:
+        # Among adjustments that leave a gap, the one that holds most things equal says most.
+        thoroughness = len(gap.held_equal) if gap.persists else 0
+        return _MOST_DAMAGING_FIRST.index(gap.remainder), -thoroughness
+
+    return sorted(remaining, key=order)
+
+
+def _adjusted_rows(
+    index: ResultIndex, pair: GroupPair | None, checks: Sequence[RobustnessRow]
+) -> dict[str, RobustnessRow | AdjustedDifferentialRow]:
+    """Return a finding's adjusted gaps by what they hold equal. An adjusted ratio replaces the check of the same."""
+    rows: dict[str, RobustnessRow | AdjustedDifferentialRow] = {}
+    for check in checks:
+        by = adjustment_of(check)
+        if by is not None:
+            rows[by] = check
+    if pair and "ratio" in pair.rows:
+        ratio = pair.rows["ratio"]
+        for row in index.rows(index.results.adjusted_differentials, ratio.system):
+            if row.remainder and gap_key(row) == gap_key(ratio):
+                rows[row.by] = row
+    return rows
+
+
+@dataclass(frozen=True)
+class HiddenGap:
+    """A gap that is significant in like conditions, where the crude figures show none in that direction."""
+
+    system_metric: SystemMetric
+    variable: str
+    by: str
+    """What was held equal."""
+    higher: str
+    lower: str
+    ratio: Span
+    """The adjusted rate of the higher group over that of the lower."""
+    planned: bool
+    """Whether the plan asked for this adjustment. If not, the gap is a lead and not a finding."""
+
+
+def find_hidden_gaps(index: ResultIndex) -> list[HiddenGap]:
+    """Return the clearest hidden gap of each adjustment, from the clearest down.
+
+    An adjustment that the plan did not ask for must stand out among all such adjustments, by Bonferroni's rule.
+    """
+    results = index.results
+    unplanned = {(row.system, row.metric, row.variable, row.by) for row in results.adjusted_rates if not row.planned}
+    hidden = []
+    for row in results.adjusted_differentials:
+        if not (row.significant and row.measure == "ratio" and row.variable and row.group and row.versus):
+            continue
+        planned = (row.system, row.metric, row.variable, row.by) not in unplanned
+        if not planned and (row.p_adjusted or 0) * len(unplanned) >= index.analysis.alpha:
+            continue
+        if row.estimate is not None and row.estimate < 1:
+            higher, lower = row.versus, row.group
+        else:
+            higher, lower = row.group, row.versus
+        system_metric = SystemMetric(row.system, row.metric)
+        crude_pairs = index.pairs(system_metric, row.variable)
+        if not any(pair.significant and (pair.higher, pair.lower) == (higher, lower) for pair in crude_pairs):
+            ratio = seen_from(higher, row)
+            hidden.append(HiddenGap(system_metric, row.variable, row.by, higher, lower, ratio, planned))
+    hidden.sort(key=lambda gap: -(gap.ratio.lower or 0))
+    by_adjustment = grouped(hidden, lambda gap: (gap.system_metric, gap.variable, gap.by))
+    return [gaps[0] for gaps in by_adjustment.values()]

@@ -1,0 +1,198 @@
+"""The verdict on each acceptance criterion, with its grounds.
+
+The table of criteria has a row for each figure that a criterion covers, such as each group's rate. A row passes if its
+whole interval is within the limit, fails if its whole interval is beyond it, and is otherwise inconclusive. Here the
+rows of one criterion and one system become one verdict, which is the worst of theirs.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.reasons import Reason
+from evenmatch.findings.index import ResultIndex, SystemMetric, adjustment_of, seen_from, span_of
+from evenmatch.findings.left_out import why_not_compared
+from evenmatch.result.base import MISSING, Span, Verdict, grouped
+from evenmatch.result.rates import RobustnessRow
+from evenmatch.result.values import Value
+from evenmatch.result.verdicts import CriterionRow
+
+GRAVEST_FIRST: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")
+
+_GroupsByVariable = Mapping[str, Mapping[str, Value]]
+
+
+class AcceptanceRule(NamedTuple):
+    """What a criterion demands: a limit on a measure of a metric, or else a condition on how the study was done."""
+
+    metric: str
+    measure: str
+    limit: float
+    level: str = "shall"
+    """Whether the criterion is required ("shall") or recommended ("should")."""
+    condition: str | None = None
+    """The demand on the study, such as "one_threshold". The metric, measure and limit are then blank."""
+
+    @classmethod
+    def of(cls, row: CriterionRow) -> Self:
+        """Return the rule that a row of the table of criteria applies."""
+        if row.rule:
+            return cls(metric="", measure="", limit=0, level=row.level, condition=row.rule)
+        return cls(row.metric, row.measure, row.limit, row.level)
+
+
+class OrientedResult(NamedTuple):
+    """The groups and figures of a row of the table of criteria, with the group that has the larger value first."""
+
+    groups: list[str]
+    """Two groups for a difference or ratio, one for a group's own figure, and none for everyone or for a summary."""
+    span: Span
+
+
+def higher_first(row: CriterionRow) -> OrientedResult:
+    """Return a row's groups and figures, reversed if that is needed to put the larger value first."""
+    groups = [group for group in (row.group, row.versus) if group]
+    if row.versus and row.estimate is not None and row.estimate < (MEASURES[row.measure].parity or 0):
+        return OrientedResult(groups[::-1], seen_from(row.versus, row))
+    return OrientedResult(groups, span_of(row))
+
+
+@dataclass(frozen=True)
+class CriterionVerdict:
+    """One criterion, applied to one system."""
+
+    system: str
+    rule: AcceptanceRule
+    rows: Sequence[CriterionRow]
+    """Every result that the criterion covers."""
+    verdict: Verdict
+    point_verdict: Verdict
+    """The verdict by the estimates alone, without their intervals."""
+    deciding: CriterionRow
+    """The highest of the results that have the criterion's verdict."""
+    adjusted_check: RobustnessRow | None
+    """If the deciding result fails, the same in like conditions: by an adjustment that undoes it, if there is one."""
+    unsettled: dict[Reason | None, list[CriterionRow]]
+    """The inconclusive results by their reason. The reason None is that the interval includes the limit."""
+    variables: Sequence[str]
+    """The variables that the criterion covers."""
+    is_partial: bool
+    """Whether the study has variables that the criterion does not cover, so that a pass is not one for every group."""
+    untested_groups: Sequence[str]
+    """The groups without such trials, of which a pass says nothing."""
+    often_missing: Sequence[str]
+    """The variables for which over a tenth of the people have no value. A pass says nothing of those people."""
+    cannot_fail: Sequence[CriterionRow]
+    """The results of groups that have so many of the trials that their ratio to overall cannot reach the limit."""
+    baseline_only: Sequence[str]
+    """The variables whose groups were each compared with one baseline group, and not with each other."""
+
+
+def judge_criteria(index: ResultIndex) -> list[CriterionVerdict]:
+    """Return the verdict on each criterion for each system, in the order of the table."""
+    by_rule = grouped(index.results.criteria, lambda row: (row.system, AcceptanceRule.of(row)))
+    return [_judge(index, system, rule, rows) for (system, rule), rows in by_rule.items()]
+
+
+def _judge(index: ResultIndex, system: str, rule: AcceptanceRule, rows: Sequence[CriterionRow]) -> CriterionVerdict:
+    """Return the verdict that one system's results give on one criterion."""
+    system_metric = SystemMetric(system, rule.metric)
+    verdict = _worst_verdict(row.verdict for row in rows)
+    deciding = max((row for row in rows if row.verdict == verdict), key=_size)
+    inconclusive = [row for row in rows if row.verdict == "inconclusive"]
+    variables = list(dict.fromkeys(row.variable for row in rows if row.variable))
+    groups = {variable: index.groups(system_metric, variable) for variable in variables}
+    covers_all = set(variables) >= set(index.variables(system_metric))
+    covers_anything = any(row.variable or row.estimate is not None for row in rows)
+    return CriterionVerdict(
+        system=system,
+        rule=rule,
+        rows=rows,
+        verdict=verdict,
+        point_verdict=_worst_verdict(row.point_verdict for row in rows),
+        deciding=deciding,
+        adjusted_check=_adjusted_check(index, deciding),
+        unsettled=grouped(inconclusive, lambda row: _why_unsettled(index, row)),
+        variables=variables,
+        is_partial=covers_anything and not covers_all,
+        untested_groups=_untested_groups(index, groups),
+        often_missing=[variable for variable in variables if _is_often_missing(groups[variable])],
+        cannot_fail=_results_that_cannot_fail(index, system_metric, rule, rows, variables),
+        baseline_only=_compared_with_baseline_only(rows, groups),
+    )
+
+
+def _worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=GRAVEST_FIRST.index, default="pass")
+
+
+def _size(row: CriterionRow) -> float:
+    """Return how high a result is. A ratio of some errors to none has no estimate, and goes by its lower limit."""
+    span = higher_first(row).span
+    if span.estimate is not None:
+        return span.estimate
+    return -1 if span.lower is None else span.lower
+
+
+def _adjusted_check(index: ResultIndex, row: CriterionRow) -> RobustnessRow | None:
+    """Return a check of a failed result in like conditions, preferring one that the failure does not survive."""
+    checks = index.checks(row, "failed")
+    adjusted = [check for check in checks if adjustment_of(check) is not None and check.lower is not None]
+    return min(adjusted, key=lambda check: check.survives, default=None)
+
+
+def _why_unsettled(index: ResultIndex, row: CriterionRow) -> Reason | None:
+    """Return the root cause of an inconclusive result, or None if it is that the interval includes the limit."""
+    if row.reason == "too_few_groups" and row.variable and not index.public:
+        groups = index.groups(SystemMetric(row.system, row.metric), row.variable)
+        return why_not_compared(groups)[0]
+    if row.reason in ("zero_rate", "zero_replaced"):  # A rate of zero only widens the interval.
+        return None
+    return row.reason
+
+
+def _untested_groups(index: ResultIndex, groups: _GroupsByVariable) -> list[str]:
+    """Return the named groups that have no trials. The empty cells of an intersection do not count."""
+    untested = []
+    for variable, values in groups.items():
+        if not index.results.is_intersection(variable):
+            untested += [group for group, value in values.items() if value.trials == 0 and group != MISSING]
+    return untested
+
+
+def _is_often_missing(groups: Mapping[str, Value]) -> bool:
+    """Return whether over a tenth of the people have no value for the variable that has these groups."""
+    if MISSING not in groups:
+        return False
+    everyone = sum(value.subjects or 0 for value in groups.values())
+    return 10 * (groups[MISSING].subjects or 0) > everyone
+
+
+def _results_that_cannot_fail(
+    index: ResultIndex,
+    system_metric: SystemMetric,
+    rule: AcceptanceRule,
+    rows: Sequence[CriterionRow],
+    variables: Sequence[str],
+) -> list[CriterionRow]:
+    """Return the results whose highest possible value, given the group's share of the trials, is within the limit."""
+    capped = set()
+    for variable in variables:
+        for gap in index.gaps(system_metric, variable, rule.measure):
+            if gap.ceiling is not None and gap.ceiling <= rule.limit:
+                capped.add((gap.variable, gap.group))
+    return [row for row in rows if (row.variable, row.group) in capped]
+
+
+def _compared_with_baseline_only(rows: Sequence[CriterionRow], groups: _GroupsByVariable) -> list[str]:
+    """Return the variables of which the results cover some pairs of compared groups, but not all."""
+    pairs_covered = Counter(row.variable for row in rows if row.versus)
+    variables = []
+    for variable, values in groups.items():
+        compared_groups = sum(1 for value in values.values() if not value.withheld)
+        if 0 < pairs_covered[variable] < math.comb(compared_groups, 2):
+            variables.append(variable)
+    return variables

@@ -1,0 +1,194 @@
+"""The entry point of the package: `find` decides everything that a report asserts, and returns it as `Findings`.
+
+Every output lays out the same `Findings`, and may differ only in how much of each list it has room for. To add a kind
+of finding, decide it in a module of this package, give it a field here, and word it in `report/sentences`.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evenmatch.findings.advice import ThresholdAdvice, find_advice, metric_needing_advice
+from evenmatch.findings.caveats import Caveats, find_caveats, head_count
+from evenmatch.findings.conditions import Alarm, WorstLevel, find_alarms, find_worst_levels
+from evenmatch.findings.confounding import (
+    HiddenGap,
+    find_confounding,
+    find_hidden_gaps,
+    without_repeating_intersections,
+)
+from evenmatch.findings.criteria import GRAVEST_FIRST, CriterionVerdict, judge_criteria
+from evenmatch.findings.gaps import Finding
+from evenmatch.findings.index import ResultIndex, SystemMetric
+from evenmatch.findings.left_out import Outlier, distinct_outliers
+from evenmatch.findings.metrics import MetricFindings, find_in_metric, reported_metrics
+from evenmatch.findings.standing import (
+    ChanceGaps,
+    Conclusion,
+    conclude,
+    expected_by_chance,
+    headline_order,
+    most_pressing_first,
+    with_standing,
+    without_repeats,
+)
+from evenmatch.findings.systems import SystemComparison, compare_systems
+from evenmatch.result.explain import SubgroupRow
+from evenmatch.result.scenario import ConfoundingRow
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Everything that a report asserts about a result.
+
+    Some rates include the false non-matches and so tend to repeat what FNMR shows. The lists that say "without
+    repeats" leave out what such a rate only says again.
+    """
+
+    # Were the groups served equally?
+    conclusion: Conclusion
+    metrics: list[MetricFindings]
+    """The metrics that are reported, ordered by system and metric. Scores are not among them."""
+    uneven: list[MetricFindings]
+    """The reported metrics that show a gap, most pressing first."""
+    gaps: list[Finding]
+    """The findings that show a gap, most pressing first and without repeats."""
+    headline_gaps: list[Finding]
+    """Those of `gaps` that deserve a headline, in the order in which they deserve it."""
+    chance_gaps: ChanceGaps | None
+    """Set if the study makes so many tests that some gaps are to be expected by chance."""
+    by_metric: dict[SystemMetric, MetricFindings]
+    """Every metric, reported or not."""
+
+    # Who else may be served badly?
+    outliers: list[Outlier]
+    """The withheld groups that stand out, from the widest gap down and without repeats."""
+    gaps_through_withheld: list[Finding]
+    """The findings whose only gap lies between the compared groups and the withheld ones."""
+    hidden_gaps: list[HiddenGap]
+    """The gaps that show only in like conditions, without repeats."""
+    subgroup_leads: list[SubgroupRow]
+    """The subgroups that the search picked out, where they say something new."""
+
+    # What goes with the gaps, where, and since when?
+    confounding: list[ConfoundingRow]
+    """What goes together in any system's trials, without intersections that repeat their parts."""
+    confounding_by_system: dict[str, list[ConfoundingRow]]
+    adjusting_would_help: bool
+    """Whether the plan could still ask for adjusted rates, which some compared rate lacks."""
+    worst_levels: list[WorstLevel]
+    """The levels of conditions that stand out, without repeats."""
+    alarms: list[Alarm]
+    distinct_alarms: list[Alarm]
+    """The alarms without repeats."""
+
+    # What is to be decided?
+    criteria: list[CriterionVerdict]
+    """The verdicts in the order of the plan."""
+    criteria_gravest_first: list[CriterionVerdict]
+    advice: list[ThresholdAdvice]
+    metric_needing_advice: str | None
+    """A false positive rate that does not pass its limit, where the plan asks for no advice on thresholds."""
+    systems: SystemComparison
+
+    # How good is the study itself?
+    head_count: int
+    caveats: Caveats
+    requirement_counts: Counter[str]
+    """The number of the standard's "shall" requirements that have each status, of those that apply."""
+
+    def of(self, system_metric: SystemMetric) -> MetricFindings:
+        """Return the findings of any metric, scores included. They are empty if the result lacks the metric."""
+        return self.by_metric.get(system_metric) or MetricFindings(system_metric)
+
+    def other_groups_of_concern(self, system_metric: SystemMetric) -> list[str]:
+        """Return the groups that may be served badly in a metric without a finding: outliers, and hidden gaps."""
+        groups = [outlier.group for outlier in self.outliers if outlier.system_metric == system_metric]
+        groups += [gap.higher for gap in self.hidden_gaps if gap.system_metric == system_metric]
+        return list(dict.fromkeys(groups))
+
+    def variables_without_any_gap(self, system_metric: SystemMetric) -> list[str]:
+        """Return the plain variables that show no gap in a metric, hide none and have no suppressed group."""
+        hiding_a_gap = {gap.variable for gap in self.hidden_gaps if gap.system_metric == system_metric}
+        return [
+            finding.variable
+            for finding in self.of(system_metric).without_gap
+            if not finding.is_intersection and not finding.suppressed and finding.variable not in hiding_a_gap
+        ]
+
+
+def find(index: ResultIndex) -> Findings:
+    """Decide what a result shows."""
+    alpha = index.analysis.alpha
+    confounding_by_system = {system: find_confounding(index, system) for system in index.systems}
+
+    every_metric = []
+    # A comparison of earlier results is about the systems, and reports no gaps within any one of them.
+    if index.results.provenance.kind == "evaluation":
+        every_metric = [find_in_metric(index, key, confounding_by_system[key.system]) for key in index.system_metrics]
+    metrics = with_standing(reported_metrics(every_metric), alpha)
+    # The reported metrics come last, and so replace their copies that have no standing.
+    by_metric = {metric.system_metric: metric for metric in [*every_metric, *metrics]}
+    findings = [finding for metric in metrics for finding in metric.by_variable]
+
+    uneven = most_pressing_first(index, metrics)
+    every_gap = [finding for metric in uneven for finding in metric.significant]
+    gaps = without_repeats(index, every_gap, lambda gap: (gap.variable, gap.worst))
+
+    outliers = distinct_outliers([outlier for metric in metrics for outlier in metric.outliers])
+    alarms = find_alarms(index)
+    criteria = judge_criteria(index)
+    criteria_gravest_first = sorted(criteria, key=lambda criterion: GRAVEST_FIRST.index(criterion.verdict))
+
+    return Findings(
+        conclusion=conclude(index, metrics, gaps),
+        metrics=metrics,
+        uneven=uneven,
+        gaps=gaps,
+        headline_gaps=headline_order(gaps),
+        chance_gaps=expected_by_chance(metrics, alpha),
+        by_metric=by_metric,
+        outliers=without_repeats(index, outliers, lambda outlier: (outlier.variable, outlier.group)),
+        gaps_through_withheld=[finding for finding in findings if finding.rests_on_withheld_groups],
+        hidden_gaps=without_repeats(index, find_hidden_gaps(index), lambda gap: (gap.variable, gap.by, gap.higher)),
+        subgroup_leads=_subgroup_leads(index, every_gap),
+        confounding=without_repeating_intersections(index, find_confounding(index)),
+        confounding_by_system=confounding_by_system,
+        adjusting_would_help=_adjusting_would_help(index, metrics),
+        worst_levels=without_repeats(index, find_worst_levels(index), lambda level: (level.row.by, level.row.level)),
+        alarms=alarms,
+        distinct_alarms=without_repeats(index, alarms, lambda alarm: (alarm.leading.group, alarm.leading.period)),
+        criteria=criteria,
+        criteria_gravest_first=criteria_gravest_first,
+        advice=find_advice(index),
+        metric_needing_advice=metric_needing_advice(index, criteria_gravest_first),
+        systems=compare_systems(index, metrics),
+        head_count=head_count(index),
+        caveats=find_caveats(index, metrics),
+        requirement_counts=_requirement_counts(index),
+    )
+
+
+def _subgroup_leads(index: ResultIndex, gaps: Sequence[Finding]) -> list[SubgroupRow]:
+    """Return each metric's top subgroup if it is significant, unless its variable already shows a gap there."""
+    with_gap = {(*gap.system_metric, gap.variable) for gap in gaps}
+    return [
+        row
+        for row in index.results.subgroups
+        if row.rank == 1 and row.significant and (row.system, row.metric, row.variables) not in with_gap
+    ]
+
+
+def _adjusting_would_help(index: ResultIndex, metrics: Sequence[MetricFindings]) -> bool:
+    """Return whether the plan asks for no adjustment, and some rate whose groups were compared has none."""
+    if index.public or (index.plan and index.plan.adjust):
+        return False
+    adjusted = {SystemMetric(row.system, row.metric) for row in index.results.adjusted_rates}
+    compared = [metric.system_metric for metric in metrics if metric.compared]
+    return any(system_metric in index.rates and system_metric not in adjusted for system_metric in compared)
+
+
+def _requirement_counts(index: ResultIndex) -> Counter[str]:
+    """Count the statuses of the standard's mandatory requirements that apply."""
+    rows = index.results.conformance
+    return Counter(row.status for row in rows if row.level == "shall" and row.status != "not_applicable")

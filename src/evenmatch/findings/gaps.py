@@ -1,0 +1,277 @@
+"""What was found in one metric of one system by one variable: whether its groups differ, and which is served worst.
+
+Three kinds of test can show that the groups differ. From the most telling down, they are a test between two groups, a
+test of one group against the variable's pool (all its groups together), and a test of a summary of all the groups,
+such as the Gini. Only a significant test shows a gap. Every metric here is worse when it is higher, except scores.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from evenmatch.catalogue.measures import MEASURES, SUMMARIES
+from evenmatch.catalogue.reasons import Reason
+from evenmatch.findings.confounding import RemainingGap, confounders_of, find_remaining_gaps
+from evenmatch.findings.index import GroupPair, ResultIndex, SystemMetric
+from evenmatch.findings.left_out import NOTABLE_RATIO, error_totals, has_suppressed_groups, why_not_compared
+from evenmatch.findings.metric_kinds import is_score
+from evenmatch.result.power import DetectableRow
+from evenmatch.result.rates import DifferentialRow, RobustnessRow
+from evenmatch.result.scenario import ConfoundingRow
+from evenmatch.result.values import Value
+
+Importance = Literal["exceeds", "inconclusive", "within"]
+"""How the interval of a gap lies against the size of gap that the plan says matters."""
+
+_GRAVEST_IMPORTANCE_FIRST: tuple[Importance, ...] = ("exceeds", "inconclusive", "within")
+_ADVISED_GROUP_SIZE = 100
+"""The number of people that clause 6.10.1 advises for a ratio."""
+_SHARE_NEEDED_WITH_SUPPORT = 0.5
+_SHARE_NEEDED_ALONE = 0.85
+"""How much of a group's gap to the pool must remain without the withheld groups, for the gap to be the group's own.
+
+Where no other test shows a gap among the compared groups, the withheld ones must have added next to nothing to it.
+"""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What the tests say of one metric of one system by one variable. It shows a gap only if it is `significant`."""
+
+    system_metric: SystemMetric
+    variable: str
+    is_intersection: bool
+    """Whether the variable crosses several others."""
+    exploratory: bool
+    """Whether the plan names its metrics, and this is not among them."""
+    suppressed: bool
+    """Whether a public edition leaves out some of the groups."""
+    groups: dict[str, Value]
+    """The value of each group, withheld ones included."""
+    pairs: Sequence[GroupPair]
+    """Every pair of groups that was compared."""
+    leading_pair: GroupPair | None
+    """Of the significant pairs, the one with the worst served group and the clearest gap."""
+    gap_to_pool: DifferentialRow | None
+    """The highest ratio to the pool that is significant, and that also holds against the other compared groups."""
+    gap_through_withheld: DifferentialRow | None
+    """The highest ratio to the pool that is significant, but mainly because the pool holds withheld groups."""
+    summaries: Sequence[DifferentialRow]
+    """The measures that sum up all the groups."""
+    worst: str | None
+    """The group served worst, if one is shown to do worse than what it is compared with."""
+    checks: Sequence[RobustnessRow]
+    """The robustness checks of the most telling significant test."""
+    confounders: Sequence[str]
+    """The conditions and variables that go with this variable."""
+    remaining_gaps: Sequence[RemainingGap]
+    """What is left of the gap in like conditions. The adjustment that takes most from it comes first."""
+    detectable: Sequence[DetectableRow]
+    """For each compared pair, the smallest gap that the study could detect."""
+    may_be_chance_among: int = 0
+    """The number of tests in the study among which this gap may be chance, or 0 if it is firm. See `standing.py`."""
+
+    @property
+    def compared(self) -> bool:
+        """Whether any two groups were compared."""
+        return bool(self.pairs)
+
+    @property
+    def significant(self) -> bool:
+        """Whether the compared groups are shown to differ."""
+        return bool(self.leading_pair or self.gap_to_pool or any(row.significant for row in self.summaries))
+
+    @property
+    def rests_on_withheld_groups(self) -> bool:
+        """Whether the only gap lies between the compared groups and those that enter no comparison."""
+        return self.gap_through_withheld is not None and not self.significant
+
+    @property
+    def p_value(self) -> float:
+        """The least p-value of the significant tests, each adjusted within the variable. It is 0 if there is none."""
+        tests = [pair.tested for pair in self.pairs]
+        if self.gap_to_pool:
+            tests.append(self.gap_to_pool)
+        tests += self.summaries
+        return min((row.p_adjusted or 0 for row in tests if row.significant), default=0)
+
+    def estimate_of(self, group: str | None) -> float | None:
+        """Return a group's estimate, or None if the result has none for it."""
+        if group is None or group not in self.groups:
+            return None
+        return self.groups[group].estimate
+
+    @property
+    def severity(self) -> float:
+        """The figure by which findings are ranked: the worst served group's estimate.
+
+        A public edition has no values of durations, and there it is the ratio of the leading pair.
+        """
+        if self.leading_pair and not self.groups:
+            return self.leading_pair.span("ratio").estimate or 0
+        return self.estimate_of(self.worst) or 0
+
+    @property
+    def higher_still(self) -> list[str]:
+        """The compared groups whose estimate is above the worst served group's, though no test confirms it."""
+        worst_estimate = self.estimate_of(self.worst)
+        if worst_estimate is None:
+            return []
+        return [
+            group
+            for group, value in self.groups.items()
+            if not value.withheld and (value.estimate or 0) > worst_estimate
+        ]
+
+    @property
+    def importance(self) -> Importance | None:
+        """The gravest verdict on whether the leading pair's gap is large enough to matter, if the plan says what is."""
+        if self.leading_pair is None:
+            return None
+        verdicts = {row.operational for row in self.leading_pair.rows.values()}
+        return next((verdict for verdict in _GRAVEST_IMPORTANCE_FIRST if verdict in verdicts), None)
+
+    @property
+    def summary_shows_size(self) -> bool:
+        """Whether the interval of some summary excludes equal groups, and so says how large the gap is at least."""
+        return any(row.lower is not None and row.lower > (MEASURES[row.measure].parity or 0) for row in self.summaries)
+
+    @property
+    def small_group_size(self) -> int | None:
+        """The number of people in the smaller of the groups that the finding names, if it is fewer than is advised."""
+        named = [self.leading_pair.higher, self.leading_pair.lower] if self.leading_pair else [self.worst]
+        sizes = [value.subjects for group, value in self.groups.items() if group in named and value.subjects]
+        if sizes and min(sizes) < _ADVISED_GROUP_SIZE:
+            return min(sizes)
+        return None
+
+    @property
+    def unadjusted_confounders(self) -> list[str]:
+        """The confounders for which the gap was not adjusted."""
+        adjusted_for = {gap.by for gap in self.remaining_gaps}
+        return [confounder for confounder in self.confounders if confounder not in adjusted_for]
+
+    @property
+    def sole_baseline(self) -> str | None:
+        """The group that all the others were compared with, if they were not compared with each other."""
+        if not self.pairs:
+            return None
+        in_every_pair = set.intersection(*({pair.higher, pair.lower} for pair in self.pairs))
+        return in_every_pair.pop() if len(in_every_pair) == 1 else None
+
+    @property
+    def pool_is_inflated(self) -> bool:
+        """Whether withheld groups put the pool's rate well above that of the compared groups."""
+        pool = error_totals(self.groups.values())
+        compared = error_totals(value for value in self.groups.values() if not value.withheld)
+        return pool.errors * compared.trials > NOTABLE_RATIO * compared.errors * pool.trials
+
+    @property
+    def why_not_compared(self) -> list[Reason]:
+        """The reasons why no two groups were compared. It is empty if some were."""
+        if self.compared:
+            return []
+        return ["suppressed"] if self.suppressed else why_not_compared(self.groups)
+
+
+def find_gap(
+    index: ResultIndex, system_metric: SystemMetric, variable: str, confounding: Sequence[ConfoundingRow]
+) -> Finding:
+    """Return the finding for one variable. `confounding` says what goes together in this system's trials."""
+    groups = index.groups(system_metric, variable)
+    pairs = index.pairs(system_metric, variable)
+    summaries = index.gaps(system_metric, variable, *SUMMARIES)
+    leading_pair = _leading_pair(system_metric.metric, pairs, groups)
+
+    has_support = leading_pair is not None or any(row.significant for row in summaries)
+    share_needed = _SHARE_NEEDED_WITH_SUPPORT if has_support else _SHARE_NEEDED_ALONE
+    gap_to_pool, gap_through_withheld = _gaps_to_pool(index, system_metric, variable, share_needed)
+
+    worst = None
+    leading_tests = summaries
+    if leading_pair:
+        worst = leading_pair.higher
+        leading_tests = list(reversed(leading_pair.rows.values()))  # The ratio comes before the difference.
+    elif gap_to_pool:
+        worst = gap_to_pool.group if (gap_to_pool.estimate or 0) > 1 else None
+        leading_tests = [gap_to_pool]
+    checks = _first_checks(index, leading_tests)
+
+    return Finding(
+        system_metric=system_metric,
+        variable=variable,
+        is_intersection=index.results.is_intersection(variable),
+        exploratory=index.results.is_exploratory(system_metric.metric),
+        suppressed=has_suppressed_groups(index, system_metric, variable),
+        groups=groups,
+        pairs=pairs,
+        leading_pair=leading_pair,
+        gap_to_pool=gap_to_pool,
+        gap_through_withheld=gap_through_withheld,
+        summaries=summaries,
+        worst=worst,
+        checks=checks,
+        confounders=confounders_of(variable, confounding),
+        remaining_gaps=find_remaining_gaps(index, leading_pair, worst, checks),
+        detectable=[row for row in index.detectable(system_metric, variable) if row.versus and not row.withheld],
+    )
+
+
+def _leading_pair(metric: str, pairs: Sequence[GroupPair], groups: Mapping[str, Value]) -> GroupPair | None:
+    """Return the significant pair with the highest group, and of several such pairs the one with the clearest gap."""
+
+    def rank(pair: GroupPair) -> tuple[float, float]:
+        if is_score(metric):  # A higher score is not worse, so only the clearness of the gap counts.
+            return 0, pair.least_gap
+        # A public edition may have the ratios of a duration and not its values.
+        height = groups[pair.higher].estimate if pair.higher in groups else pair.span("ratio").estimate
+        return height or 0, pair.least_gap
+
+    return max((pair for pair in pairs if pair.significant), key=rank, default=None)
+
+
+def _first_checks(index: ResultIndex, tests: Sequence[DifferentialRow]) -> list[RobustnessRow]:
+    """Return the robustness checks of the first of these tests that has any."""
+    for row in tests:
+        if checks := index.checks(row):
+            return checks
+    return []
+
+
+def _gaps_to_pool(
+    index: ResultIndex, system_metric: SystemMetric, variable: str, share_needed: float
+) -> tuple[DifferentialRow | None, DifferentialRow | None]:
+    """Return the highest significant ratio to the pool that is a group's own, and the highest that is not.
+
+    A gap is the group's own if at least `share_needed` of it remains once the withheld groups leave the pool.
+    """
+    groups = index.groups(system_metric, variable)
+    pool = index.overall(system_metric, variable)
+    among_compared = []
+    through_withheld = []
+    for row in index.gaps(system_metric, variable, "ratio_to_overall"):
+        if not row.significant:
+            continue
+        if pool is None or not pool.trials or _share_remaining(row.group or "", groups, pool) >= share_needed:
+            among_compared.append(row)
+        else:
+            through_withheld.append(row)
+    return _highest(among_compared), _highest(through_withheld)
+
+
+def _share_remaining(group: str, groups: Mapping[str, Value], pool: Value) -> float:
+    """Return a group's gap to the other compared groups, as a share of its gap to the whole rest of the pool."""
+    errors, trials = error_totals([groups[group]])
+    compared = error_totals(value for value in groups.values() if not value.withheld)
+    everyone = error_totals([pool])
+    rate = errors / trials
+    gap_to_rest = rate - (everyone.errors - errors) / max(1, everyone.trials - trials)
+    if compared.trials <= trials or gap_to_rest == 0:
+        return 0
+    gap_to_compared = rate - (compared.errors - errors) / (compared.trials - trials)
+    return gap_to_compared / gap_to_rest
+
+
+def _highest(rows: Sequence[DifferentialRow]) -> DifferentialRow | None:
+    """Return the row with the highest estimate, or None if there are no rows."""
+    return max(rows, key=lambda row: row.estimate or 0, default=None)

@@ -1,0 +1,136 @@
+"""The findings of one metric of one system over all its variables, and the choice of the metrics that are reported."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evenmatch.catalogue.metrics import base_metric
+from evenmatch.catalogue.reasons import Reason
+from evenmatch.findings.gaps import Finding, find_gap
+from evenmatch.findings.index import GroupPair, ResultIndex, SystemMetric
+from evenmatch.findings.left_out import Outlier, find_outliers
+from evenmatch.findings.metric_kinds import is_percentile, is_score
+from evenmatch.findings.sensitivity import DetectionLimit, LowPower, detection_limit, low_power
+from evenmatch.result.scenario import ConfoundingRow
+from evenmatch.result.values import Value
+
+
+@dataclass(frozen=True)
+class MetricFindings:
+    """What was found in one metric of one system."""
+
+    system_metric: SystemMetric
+    by_variable: Sequence[Finding] = ()
+    """One finding for each variable, whether or not it shows a gap."""
+    overall: Value | None = None
+    """The value for everyone."""
+    exploratory: bool = False
+    """Whether the plan names its metrics, and this is not among them."""
+    outliers: Sequence[Outlier] = ()
+    """The withheld groups that stand out, variable by variable."""
+    detection_limit: DetectionLimit | None = None
+    """The smallest gap that the study would detect, over all the variables."""
+    detection_limit_without_gap: DetectionLimit | None = None
+    """The smallest gap that the study would detect, over the variables in which it found none."""
+    low_power: LowPower | None = None
+    """Set if the study had too little power for the variables in which it found no gap."""
+
+    @property
+    def measured(self) -> bool:
+        """Whether the metric has trials. One without an overall figure is taken to have them."""
+        return self.overall is None or self.overall.trials != 0
+
+    @property
+    def compared(self) -> bool:
+        """Whether any two groups were compared."""
+        return any(finding.compared for finding in self.by_variable)
+
+    @property
+    def suppressed(self) -> bool:
+        """Whether a public edition leaves out some of the groups, or a whole variable."""
+        if self.overall is not None and self.overall.reason == "suppressed":
+            return True
+        return any(finding.suppressed for finding in self.by_variable)
+
+    @property
+    def why_not_compared(self) -> list[Reason]:
+        """The reasons why no groups were compared by any variable. It is empty if some were."""
+        if self.compared:
+            return []
+        reasons: list[Reason] = ["suppressed"] if self.suppressed else []
+        for finding in self.by_variable:
+            reasons += finding.why_not_compared
+        return list(dict.fromkeys(reasons))
+
+    @property
+    def significant(self) -> list[Finding]:
+        """The findings that show a gap, starting with the one that has the worst served group."""
+        gaps = [finding for finding in self.by_variable if finding.significant]
+        return sorted(gaps, key=lambda gap: (gap.worst is None, -gap.severity, gap.leading_pair is None))
+
+    @property
+    def without_gap(self) -> list[Finding]:
+        """The findings of the variables whose groups were compared, and were not shown to differ."""
+        return [finding for finding in self.by_variable if finding.compared and not finding.significant]
+
+    @property
+    def clearest_mean_gap(self) -> tuple[Finding, GroupPair] | None:
+        """For scores, the significant difference of two means with the highest lower limit, and its finding."""
+        candidates = []
+        for finding in self.significant:
+            for pair in finding.pairs:
+                row = pair.rows.get("mean_difference")
+                if row is not None and row.significant:
+                    candidates.append((finding, pair))
+
+        def lower_limit(candidate: tuple[Finding, GroupPair]) -> float:
+            _, pair = candidate
+            return pair.span("mean_difference").lower or 0
+
+        return max(candidates, key=lower_limit, default=None)
+
+
+def find_in_metric(
+    index: ResultIndex, system_metric: SystemMetric, confounding: Sequence[ConfoundingRow]
+) -> MetricFindings:
+    """Return the findings of one metric. `confounding` says what goes together in this system's trials."""
+    variables = index.variables(system_metric)
+    if index.public and index.plan and system_metric in index.rates:
+        # A variable may have lost every row to suppression, and must still be accounted for.
+        variables = list(dict.fromkeys([*variables, *index.plan.variable_names]))
+    findings = [find_gap(index, system_metric, variable, confounding) for variable in variables]
+    without_gap = [finding for finding in findings if finding.compared and not finding.significant]
+
+    outliers: list[Outlier] = []
+    if not is_score(system_metric.metric):
+        for variable in variables:
+            outliers += find_outliers(index, system_metric, variable)
+
+    overall = index.overall(system_metric)
+    return MetricFindings(
+        system_metric=system_metric,
+        by_variable=findings,
+        overall=overall,
+        exploratory=index.results.is_exploratory(system_metric.metric),
+        outliers=outliers,
+        detection_limit=detection_limit(findings, overall),
+        detection_limit_without_gap=detection_limit(without_gap, overall),
+        low_power=low_power(without_gap, index.analysis.power),
+    )
+
+
+def reported_metrics(metrics: Sequence[MetricFindings]) -> list[MetricFindings]:
+    """Return the metrics that findings are reported for: those that were measured and that people feel.
+
+    People do not feel scores. A percentile of a duration is reported only if it shows a gap that the mean does not.
+    """
+    with_gap = {metric_findings.system_metric for metric_findings in metrics if metric_findings.significant}
+
+    def is_reported(metric_findings: MetricFindings) -> bool:
+        system, metric = metric_findings.system_metric
+        if is_score(metric) or not metric_findings.measured:
+            return False
+        if is_percentile(metric):
+            return (system, metric) in with_gap and (system, base_metric(metric)) not in with_gap
+        return True
+
+    return [metric_findings for metric_findings in metrics if is_reported(metric_findings)]

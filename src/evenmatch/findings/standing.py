@@ -1,0 +1,188 @@
+"""How findings stand against each other: which are firm, which come first, which only repeat, and what they add up to.
+
+A test is significant when it allows for the other comparisons within its variable. But a study tests many metrics by
+many variables, so a significant gap may still be chance. It is firm if it also allows for all of those tests.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import Literal, Protocol, TypeVar
+
+from evenmatch.catalogue.metrics import metric_entry, metric_order
+from evenmatch.findings.gaps import Finding
+from evenmatch.findings.index import ResultIndex, SystemMetric
+from evenmatch.findings.metric_kinds import includes_false_non_matches, is_percentile
+from evenmatch.findings.metrics import MetricFindings
+from evenmatch.result.base import grouped
+
+
+def with_standing(metrics: Sequence[MetricFindings], alpha: float) -> list[MetricFindings]:
+    """Return the reported metrics with `may_be_chance_among` set on each gap that is not firm, by Bonferroni's rule.
+
+    A planned metric allows only for the tests of planned metrics, so that exploring takes nothing from it. An
+    exploratory one allows for all. Metrics that mostly repeat FNMR are not counted as further tests.
+    """
+    tests = Counter[str]()
+    for metric_findings in metrics:
+        if not includes_false_non_matches(metric_findings.system_metric.metric):
+            kind = "exploratory" if metric_findings.exploratory else "planned"
+            tests[kind] += _count_tests(metric_findings)
+
+    def judged(finding: Finding) -> Finding:
+        allowed_for = tests.total() if finding.exploratory else tests["planned"]
+        if finding.p_value * allowed_for >= alpha:
+            return replace(finding, may_be_chance_among=allowed_for)
+        return finding
+
+    return [
+        replace(metric_findings, by_variable=[judged(finding) for finding in metric_findings.by_variable])
+        for metric_findings in metrics
+    ]
+
+
+def _count_tests(metric_findings: MetricFindings) -> int:
+    """Return the number of variables by which a metric's groups were compared."""
+    return sum(1 for finding in metric_findings.by_variable if finding.compared)
+
+
+@dataclass(frozen=True)
+class ChanceGaps:
+    """How many of a study's tests would show a gap even if all groups were served equally."""
+
+    tests: int
+    expected: float
+
+
+def expected_by_chance(metrics: Sequence[MetricFindings], alpha: float) -> ChanceGaps | None:
+    """Return the gaps to expect by chance, if a gap was found and at least one is to be expected."""
+    tests = sum(_count_tests(metric_findings) for metric_findings in metrics)
+    if tests * alpha < 1 or not any(metric_findings.significant for metric_findings in metrics):
+        return None
+    return ChanceGaps(tests, tests * alpha)
+
+
+def most_pressing_first(index: ResultIndex, metrics: Sequence[MetricFindings]) -> list[MetricFindings]:
+    """Return the metrics that show a gap, most pressing first.
+
+    Those that name a worst served group come first, and among them the planned ones. Within that, the metrics take
+    turns, so that the worst system in each metric comes before the second worst in any.
+    """
+    primary_error = index.plan.application.primary_error if index.plan else None
+
+    def urgency(metric_findings: MetricFindings) -> tuple[object, ...]:
+        metric = metric_findings.system_metric.metric
+        leading = metric_findings.significant[0]
+        repeats_another = is_percentile(metric) or includes_false_non_matches(metric)
+        matters = leading.importance == "exceeds"
+        return metric != primary_error, repeats_another, not matters, metric_order(metric), -leading.severity
+
+    uneven = sorted((metric_findings for metric_findings in metrics if metric_findings.significant), key=urgency)
+    by_metric = grouped(uneven, lambda metric_findings: metric_findings.system_metric.metric)
+    in_turns: list[MetricFindings] = []
+    for turn in zip_longest(*by_metric.values()):
+        in_turns += [metric_findings for metric_findings in turn if metric_findings is not None]
+    return sorted(in_turns, key=lambda ranked: (ranked.significant[0].worst is None, ranked.exploratory))
+
+
+def headline_order(gaps: Sequence[Finding]) -> list[Finding]:
+    """Return the gaps that deserve a headline, in the order in which they deserve it.
+
+    Each metric's leading gap comes before any metric's further gaps, among which intersections are left out. But all
+    the metrics that have a firm gap come before those that have none.
+    """
+    by_metric = grouped(gaps, lambda gap: gap.system_metric)
+    candidates = [metric_gaps[0] for metric_gaps in by_metric.values()]
+    for metric_gaps in by_metric.values():
+        candidates += [gap for gap in metric_gaps[1:] if not gap.is_intersection]
+    with_firm_gap = {gap.system_metric for gap in gaps if not gap.may_be_chance_among}
+    return sorted(candidates, key=lambda gap: gap.system_metric not in with_firm_gap)
+
+
+class _AboutMetric(Protocol):
+    """Anything that was found in one metric of one system."""
+
+    @property
+    def system_metric(self) -> SystemMetric: ...
+
+
+Observation = TypeVar("Observation", bound=_AboutMetric)
+
+
+def without_repeats(
+    index: ResultIndex, observations: Sequence[Observation], topic: Callable[[Observation], Hashable]
+) -> list[Observation]:
+    """Drop what a rate that includes the false non-matches only says again.
+
+    Two observations on one system say the same if `topic` gives the same for both. The repeat is kept if the plan
+    names its metric and not the one that it repeats.
+    """
+    is_exploratory = index.results.is_exploratory
+    original_metrics = {}
+    for observation in observations:
+        system, metric = observation.system_metric
+        if metric_entry(metric).error == "false_negative":
+            original_metrics[system, topic(observation)] = metric
+
+    def is_repeat(observation: Observation) -> bool:
+        system, metric = observation.system_metric
+        original = original_metrics.get((system, topic(observation)))
+        if original is None or not includes_false_non_matches(metric):
+            return False
+        return is_exploratory(metric) or not is_exploratory(original)
+
+    return [observation for observation in observations if not is_repeat(observation)]
+
+
+ConclusionKind = Literal["firm_gaps", "possible_gaps", "exploratory_gaps", "no_gap", "suppressed", "not_compared"]
+"""The strongest thing that a study shows. In the last two, no groups are compared at all."""
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """The answer to the study's question: were the groups served equally?"""
+
+    kind: ConclusionKind
+    gaps: Sequence[Finding]
+    """The gaps in planned metrics that the answer rests on: the firm ones, or all of them if none is firm."""
+    exploratory_gaps: Sequence[Finding]
+    """The gaps in metrics that the plan does not name."""
+    suppressed: bool
+    """Whether a public edition leaves out some results."""
+
+    @property
+    def leading_metric_gaps(self) -> list[Finding]:
+        """Those of `gaps` that are in the same system and metric as the first."""
+        return [gap for gap in self.gaps if gap.system_metric == self.gaps[0].system_metric]
+
+    @property
+    def overturned(self) -> Finding | None:
+        """The first gap of the leading metric that is reversed or mostly gone in like conditions."""
+        for gap in self.leading_metric_gaps:
+            if gap.remaining_gaps and gap.remaining_gaps[0].overturns:
+                return gap
+        return None
+
+
+def conclude(index: ResultIndex, metrics: Sequence[MetricFindings], gaps: Sequence[Finding]) -> Conclusion:
+    """Return what the reported metrics and their gaps, given most pressing first, add up to."""
+    planned = [gap for gap in gaps if not gap.exploratory]
+    exploratory = [gap for gap in gaps if gap.exploratory]
+    firm = [gap for gap in planned if not gap.may_be_chance_among]
+    suppressed = bool(index.results.provenance.suppressed) or any(metric.suppressed for metric in metrics)
+
+    kind: ConclusionKind
+    if firm:
+        kind = "firm_gaps"
+    elif planned:
+        kind = "possible_gaps"
+    elif exploratory:
+        kind = "exploratory_gaps"
+    elif any(metric.compared for metric in metrics):
+        kind = "no_gap"
+    elif suppressed:
+        kind = "suppressed"
+    else:
+        kind = "not_compared"
+    return Conclusion(kind, firm or planned, exploratory, suppressed)
