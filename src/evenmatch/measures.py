@@ -26,28 +26,32 @@ __all__ = ["difference", "fdr", "garbe", "gini", "inequity_rate", "max_over_geom
 
 
 def difference(first: float, second: float) -> float:
-    """`first - second` (6.4.2), from -1 to 1.
+    """Return `first - second` (6.4.2), from -1 to 1.
 
     >>> round(difference(0.03, 0.01), 6)
     0.02
     """
-    return float(-np.diff(_rates([first, second]))[0])
+    return float(-np.diff(_checked_rates([first, second]))[0])
 
 
 def ratio(first: float, second: float) -> float:
-    """The larger rate over the smaller (6.4.3). At least 1, and infinite if only one of them is 0.
+    """Return the larger rate over the smaller (6.4.3). It is at least 1, and infinite if only one of them is 0.
 
     >>> ratio(0.01, 0.04)
     4.0
     """
-    smaller, larger = sorted(_rates([first, second]).tolist())
-    return float(larger / smaller) if smaller else math.inf if larger else math.nan
+    smaller, larger = sorted(_checked_rates([first, second]).tolist())
+    if larger == 0:
+        return math.nan
+    if smaller == 0:
+        return math.inf
+    return float(larger / smaller)
 
 
 def max_over_geomean(
     rates: ArrayLike, trials: Sequence[int] | None = None, zero_rule: ZeroRule = "one_over_trials"
 ) -> float:
-    """`max(p) / exp(mean(ln p))` (6.5.2). At least 1.
+    """Return the worst rate over the geometric mean of all, `max(p) / exp(mean(ln p))` (6.5.2). It is at least 1.
 
     A rate of 0 leaves it undefined, unless each group's `trials` are given for `zero_rule` to replace it.
 
@@ -56,7 +60,7 @@ def max_over_geomean(
     >>> round(max_over_geomean([0.0, 0.09], trials=[100, 100]), 6)
     3.0
     """
-    values = _rates(rates)
+    values = _checked_rates(rates)
     if zero_rule not in get_args(ZeroRule):
         raise InputError(f"zero_rule: {zero_rule!r} is not a rule. {suggestion(zero_rule, get_args(ZeroRule))}")
     if trials is None:
@@ -67,9 +71,9 @@ def max_over_geomean(
 
 
 def gini(rates: ArrayLike) -> float:
-    """`sum |p_i - p_j| / (2 K (K - 1) mean(p))` over K groups (6.5.3), from 0 to 1. Undefined if every rate is 0.
+    """Return the Gini of K groups' rates, `sum |p_i - p_j| / (2 K (K - 1) mean(p))` (6.5.3), from 0 to 1.
 
-    It has the factor K / (K - 1), which lets it reach 1 however few the groups are.
+    It has the factor K / (K - 1), which lets it reach 1 however few the groups are. It is undefined if every rate is 0.
 
     >>> round(gini([0.01, 0.03]), 6)
     0.5
@@ -77,28 +81,30 @@ def gini(rates: ArrayLike) -> float:
     References:
         ISO/IEC 19795-10:2024, clause 6.5.3.
     """
-    return float(summaries.gini(_rates(rates)))
+    return float(summaries.gini(_checked_rates(rates)))
 
 
 def max_over_min(rates: ArrayLike) -> float:
-    """`max(p) / min(p)`, the worst group's rate over the best group's. Outside ISO/IEC 19795-10.
+    """Return `max(p) / min(p)`, the worst group's rate over the best group's. Outside ISO/IEC 19795-10.
 
     At least 1. Like `ratio`, it is infinite if some rates are 0, and undefined if all are.
 
     >>> max_over_min([0.02, 0.01, 0.04])
     4.0
     """
-    values = _rates(rates)
+    values = _checked_rates(rates)
     return ratio(values.max(), values.min())
 
 
-def _rates(rates: ArrayLike) -> Floats:
+def _checked_rates(rates: ArrayLike) -> Floats:
+    """Return the rates as an array, or raise `InputError` unless they are two or more fractions from 0 to 1."""
     try:
         values = np.asarray(rates, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"rates: give a list of numbers ({error}).") from error
     if values.ndim != 1 or len(values) < 2:
         raise InputError("rates: give a list with the rates of two or more groups.")
-    if len(outside := values[~((values >= 0) & (values <= 1))]):
+    outside = values[~((values >= 0) & (values <= 1))]
+    if len(outside):
         raise InputError(f"rates: {outside[0]} is not a fraction from 0 to 1 (0.01 is 1%).")
     return values

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from evenmatch.stats.accuracy import Scores, TradeOff
+from evenmatch.stats.accuracy import FoldedScores, TradeOff
 from evenmatch.stats.rates import Designs, PairSums
 
 LLRS = np.array([-3.0, -1, 1, 3])
@@ -12,7 +12,7 @@ LLRS = np.array([-3.0, -1, 1, 3])
 def _scores(folds, pairs=None):
     folds = np.array(folds)
     counts, design = folds.sum(axis=0) // (2 if pairs else 1), Designs.of(folds.sum(axis=1), pairs)
-    return Scores(
+    return FoldedScores(
         np.array([-2.0, 0, 2]), counts, LLRS, np.arange(4), folds, design, pairs.trials_squared if pairs else 0.0
     )
 
@@ -32,7 +32,7 @@ def test_vector():
 def test_two_trials_in_one_bin_keep_their_order():
     def figures(mated_mean):
         kinds = [
-            Scores(
+            FoldedScores(
                 np.array([-0.5, 0.5]), np.array(counts), np.array([-1, mean, 1]), np.array([0]), np.array([[10]]), None
             )
             for counts, mean in (((0, 1, 9), mated_mean), ((9, 1, 0), 0.0))

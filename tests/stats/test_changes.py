@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from evenmatch.stats.changes import RatioChange, look_tail, looks, raised
+from evenmatch.stats.changes import RatioChange, look_tail, looks, alarm_window
 from tests.stats.test_standardised import people
 
 FEW, MANY, NONE = people(100, 5, [3, 2, 1, 1, 1]), people(100, 5, [2] * 10 + [1] * 20), people(100, 5, [0])
@@ -22,7 +22,7 @@ def test_the_first_look_after_a_baseline_of_three():
     tail = look_tail(0.05, 1, 1)
     assert [each.windows for each in baseline] == [{}, {}]
     assert look.windows[1].limits(2 * tail).lower == pytest.approx(1.08779, abs=1e-5)
-    assert raised(look.windows, tail) == 1
+    assert alarm_window(look.windows, tail) == 1
 
 
 def test_the_tails_of_all_looks_add_up_to_alpha():
@@ -32,8 +32,8 @@ def test_the_tails_of_all_looks_add_up_to_alpha():
 
 def test_a_fall_raises_no_alarm_for_a_rate_and_one_for_a_ratio():
     falling, steady = (list(looks([MANY, later], baseline=1))[-1].windows[1] for later in (FEW, MANY))
-    assert raised({1: falling}, 0.025) is None
-    assert raised({1: RatioChange(falling, steady)}, 0.025) == raised({1: RatioChange(steady, falling)}, 0.025) == 1
+    assert alarm_window({1: falling}, 0.025) is None
+    assert alarm_window({1: RatioChange(falling, steady)}, 0.025) == alarm_window({1: RatioChange(steady, falling)}, 0.025) == 1
 
 
 def test_a_ratio_has_no_limits_without_errors_and_a_rate_none_without_trials():

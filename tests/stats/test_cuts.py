@@ -2,7 +2,7 @@ from itertools import product
 
 import numpy as np
 
-from evenmatch.stats.cuts import light_cuts
+from evenmatch.stats.isolation import light_cuts
 
 
 def test_a_light_cut_is_found_exactly_where_trying_every_cut_finds_one():

@@ -8,7 +8,7 @@ import pytest
 from evenmatch.analysis.metric import Counts
 from evenmatch.stats.estimate import Interval, interval
 from evenmatch.stats.rates import PairSums
-from evenmatch.stats.standardised import overlap_weights, remainder, standardised_rate, supports
+from evenmatch.stats.standardised import overlap_weights, remainder, standardised_rate, has_enough_people
 
 
 def people(count, trials, errors, first=0):
@@ -56,7 +56,7 @@ def test_no_errors_and_only_errors_keep_their_limits_in_range(errors):
 
 def test_a_stratum_needs_five_people_and_nobody_in_every_pair():
     hub = Counts(np.arange(6), np.array([5, 1, 1, 1, 1, 1]), np.zeros(6, int), PairSums(5, 0))
-    assert [supports(counts) for counts in (people(4, 9, [1]), people(5, 1, [1]), hub)] == [False, True, False]
+    assert [has_enough_people(counts) for counts in (people(4, 9, [1]), people(5, 1, [1]), hub)] == [False, True, False]
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ def test_intervals_and_test_of_summaries():
     rates = [G1, G2, G3]
     assert summaries.max_over_geomean_interval(rates, 0.05) == pytest.approx((1.42923, 4.38236), abs=1e-5)
     assert summaries.gini_interval(rates, 0.05) == pytest.approx((0.00461, 0.73033), abs=1e-5)
-    assert summaries.any_differs(rates) == pytest.approx(0.000455, abs=1e-6)
+    assert summaries.equal_rates_p_value(rates) == pytest.approx(0.000455, abs=1e-6)
 
 
 def test_summaries_of_two_groups_follow_their_ratio():

@@ -1,14 +1,19 @@
-"""Threshold-free accuracy from histograms of scores, with intervals that count people.
+"""Threshold-free figures of accuracy from histograms of scores, with intervals that count people.
 
-Estimates come from fine bins, and curves are straight between their edges. Intervals come from coarse bins that are
-kept for each fold of people, and take the folds for the subjects of `stats.rates`. They are our own, and unpublished.
+The figures are the equal error rate (EER), FNMR at a given FMR, the minimum detection cost (minDCF), the area under
+the ROC curve (AUC) and the log-likelihood-ratio cost (Cllr).
+
+Estimates come from fine bins, and curves are straight between their edges. For the intervals, people are dealt into
+folds, each with its own counts in coarse bins, and the folds stand in for the subjects of `stats.rates`. The intervals
+are our own, and unpublished.
 
 EER, FNMR at an FMR and minDCF are functions g of the FNMR and FMR curves. One curve at a time is moved to its limit,
 and the two moves a and b are combined as `sqrt(a^2 + b^2 + 2 r a b)`, where r is the correlation of the folds'
 residuals at the threshold that gives g, or 0 if that is negative.
 
 1 - AUC and Cllr are means over trials. With R_k the sum of fold k's residuals in both histograms, each over
-`N sqrt(1 - h)`, the interval is a t interval on the log scale with the standard error `sqrt(sum R_k^2) / value`.
+`N sqrt(1 - h)` for N trials and the leverage h, the interval is a t interval on the log scale with the standard error
+`sqrt(sum R_k^2) / value`.
 """
 
 import math
@@ -21,11 +26,15 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.stats.rates import Designs, Rates
+from evenmatch.stats.estimate import Interval
+from evenmatch.stats.rates import LEAST_ERROR_FREEDOM, Designs, Rates
+
+_LEAST_RESIDUALS = 1e-9
+"""Residuals smaller than this are rounding, and have no correlation."""
 
 
-class Figure(NamedTuple):
-    """A limit that the data cannot give is NaN."""
+class AccuracyFigure(NamedTuple):
+    """One figure of accuracy with its interval. A limit that the data cannot give is NaN."""
 
     estimate: float
     lower: float
@@ -33,24 +42,27 @@ class Figure(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scores:
-    """One group's mated or non-mated scores, in ascending bins where higher is more alike."""
+class FoldedScores:
+    """One group's mated or non-mated scores, in fine bins and by fold. Bins ascend, and higher is more alike."""
 
     edges: Floats
-    """Between the bins, and the same for both kinds."""
+    """The edges between the fine bins, which are the same for mated and non-mated scores."""
     counts: Ints
+    """The trials in each fine bin."""
     means: Floats
-    """Each bin's mean score."""
+    """The mean score in each fine bin."""
     starts: Ints
-    """The first bin of each coarse bin."""
+    """The first fine bin of each coarse bin."""
     folds: Ints
-    """Counts by fold and coarse bin. A non-mated trial is in the folds of both of its people."""
+    """The trials by fold and coarse bin. A non-mated trial is in the folds of both of its people."""
     design: Designs | None
     """How the trials are spread over people. None if they name nobody, and are taken as independent."""
     pair_trials_squared: float = 0.0
+    """For non-mated scores, the sum over pairs of people of the square of their number of trials."""
 
     @cached_property
     def trials(self) -> int:
+        """The number of trials."""
         return int(self.counts.sum())
 
     @cached_property
@@ -58,204 +70,311 @@ class Scores:
         """The design, allowing for there being fewer folds than people."""
         if self.design is None:
             return None
-        squares = np.square(self.folds.sum(axis=1) / self.folds.sum())
+        squared_shares = np.square(self.folds.sum(axis=1) / self.folds.sum())
+        fold_leverage = squared_shares.sum()
+        fold_freedom = max(1.0, fold_leverage**2 / (squared_shares @ squared_shares) - 1)
         return replace(
             self.design,
-            leverage=np.maximum(self.design.leverage, squares.sum()),
-            freedom=np.minimum(self.design.freedom, max(1.0, squares.sum() ** 2 / (squares @ squares) - 1)),
+            leverage=np.maximum(self.design.leverage, fold_leverage),
+            freedom=np.minimum(self.design.freedom, fold_freedom),
         )
 
+    def mean_of(self, by_bin: Floats) -> float:
+        """Return the mean over trials of a quantity that has one value in each fine bin."""
+        return float(by_bin @ (self.counts / self.trials))
 
-class _ErrorCurve:
-    """FNMR or FMR at each coarse edge, from below every score to above them all."""
+    def fold_sums(self, by_bin: Floats) -> Floats:
+        """Return each fold's sum of such a quantity, with each trial given the mean of its coarse bin."""
+        totals = np.add.reduceat(by_bin * self.counts, self.starts)
+        counts = np.add.reduceat(self.counts, self.starts)
+        return np.asarray(self.folds @ (totals / np.maximum(counts, 1)))
 
-    def __init__(self, scores: Scores, mated: bool, tail: float, published: bool) -> None:
-        by_fold = _errors(scores.folds, mated)
-        errors = _errors(np.add.reduceat(scores.counts, scores.starts), mated)
+
+class _CoarseErrorCurve:
+    """FNMR or FMR at each coarse edge, from below every score to above them all, with its confidence limits.
+
+    Attributes:
+        rates: The rate at each edge.
+        residuals: By fold and edge, the errors less those expected at that rate.
+    """
+
+    def __init__(self, scores: FoldedScores, *, mated: bool, tail: float, published: bool) -> None:
+        errors = _errors_at_edges(np.add.reduceat(scores.counts, scores.starts), mated=mated)
         self.rates = errors / scores.trials
-        self.residuals = by_fold - np.outer(scores.folds.sum(axis=1), self.rates)
-        distinct, columns = np.unique(errors, return_index=True)
-        if scores.fold_design is None:
-            rates = Rates.independent(distinct, scores.trials)
-        else:
-            squares = np.square(self.residuals[:, columns])
-            rates = Rates.from_sums(
-                scores.fold_design, distinct, second=squares.sum(axis=0), fourth=np.square(squares).sum(axis=0),
-                pair_trials_squared=scores.pair_trials_squared, pair_errors_squared=0 if mated else distinct,
-                published=published,
-            )  # fmt: skip
-        self._known, self._limits = rates.value, (rates.lower(tail), rates.upper(tail))
+        expected_by_fold = np.outer(scores.folds.sum(axis=1), self.rates)
+        self.residuals = _errors_at_edges(scores.folds, mated=mated) - expected_by_fold
 
-    def limits(self, rates: Floats) -> list[Floats]:
-        """The lower and upper limits between the coarse edges. On a square-root scale they run almost straight."""
-        roots, known = np.sqrt(rates), np.sqrt(self._known)
-        return [np.square(np.interp(roots, known, np.sqrt(side))) for side in self._limits]
+        distinct_errors, edges = np.unique(errors, return_index=True)
+        if scores.fold_design is None:
+            rates = Rates.independent(distinct_errors, scores.trials)
+        else:
+            squares = np.square(self.residuals[:, edges])
+            rates = Rates.from_sums(
+                scores.fold_design,
+                distinct_errors,
+                second=squares.sum(axis=0),
+                fourth=np.square(squares).sum(axis=0),
+                pair_trials_squared=scores.pair_trials_squared,
+                # Pairs' errors are not kept by bin. The sum of their squares is at least their number.
+                pair_errors_squared=0 if mated else distinct_errors,
+                published=published,
+            )
+        self._distinct_rates = rates.value
+        self._lower = rates.lower(tail)
+        self._upper = rates.upper(tail)
+
+    def limits(self, rates: Floats) -> tuple[Floats, Floats]:
+        """Return the lower and upper limits of any rates on this curve, by interpolation between the coarse edges.
+
+        The interpolation is on a square-root scale, where the limits run almost straight.
+        """
+        wanted, known = np.sqrt(rates), np.sqrt(self._distinct_rates)
+        lower = np.square(np.interp(wanted, known, np.sqrt(self._lower)))
+        upper = np.square(np.interp(wanted, known, np.sqrt(self._upper)))
+        return lower, upper
+
+
+class _SplitBins(NamedTuple):
+    """The fine bins that hold a lone trial of one kind, mated or non-mated, among trials of the other kind.
+
+    Where errors are few, one trial moves a figure by several per cent, so its place within its bin is worked out. The
+    bin is split in three: the other kind's trials below the lone one, that one, and those above it.
+    """
+
+    bins: Ints
+    lone_is_mated: Bools
+    others_below: Ints
+    """How many trials of the other kind score below the lone one."""
+
+
+class _CurveReading(NamedTuple):
+    """A figure that was read off the FNMR and FMR curves."""
+
+    value: float
+    position: float
+    """The number of the edge at which it is attained, with a fraction if that is between two edges."""
 
 
 class TradeOff:
     """One group's FNMR against its FMR, and the figures that sum it up. Both kinds of score must have trials.
 
+    `published` takes the curves' limits from Korn and Graubard's interval as published, without the unseen cluster.
+
+    Attributes:
+        fnmr: FNMR at every edge between scores, from the loosest threshold to the strictest.
+        fmr: FMR at the same edges.
+
     >>> def scores(*counts):
-    ...     return Scores(np.zeros(1), np.array(counts), np.array([-1.0, 1.0]), np.arange(2), np.array([counts]), None)
+    ...     edges, means, starts = np.zeros(1), np.array([-1.0, 1.0]), np.arange(2)
+    ...     return FoldedScores(edges, np.array(counts), means, starts, folds=np.array([counts]), design=None)
     >>> curve = TradeOff(mated=scores(10, 90), non_mated=scores(90, 10), alpha=0.05)
     >>> round(curve.eer().estimate, 6), round(curve.auc().estimate, 6)
     (0.1, 0.9)
     """
 
-    def __init__(self, mated: Scores, non_mated: Scores, alpha: float, published: bool = False) -> None:
-        self._mated, self._non_mated, self._tail = mated, non_mated, alpha / 2
-        self._coarse = (
-            _ErrorCurve(mated, True, alpha / 2, published),
-            _ErrorCurve(non_mated, False, alpha / 2, published),
-        )
-        self._split, self._lone_mated, self._others_below = _lone_trials(mated, non_mated)
-        self.fnmr, self.fmr = self._corners()
-        self._limits = list(zip(self._coarse[0].limits(self.fnmr), self._coarse[1].limits(self.fmr), strict=True))
+    def __init__(self, mated: FoldedScores, non_mated: FoldedScores, alpha: float, published: bool = False) -> None:
+        self._mated = mated
+        self._non_mated = non_mated
+        self._tail = alpha / 2
+        self._split = _split_bins(mated, non_mated)
+        self.fnmr = self._fine_curve(mated=True)
+        self.fmr = self._fine_curve(mated=False)
 
-    def eer(self) -> Figure:
-        """The rate at which FNMR and FMR cross."""
-        return self._of_curves(lambda fnmr, fmr: _at_crossing(fnmr, fnmr - fmr))
+        self._coarse_fnmr = _CoarseErrorCurve(mated, mated=True, tail=self._tail, published=published)
+        self._coarse_fmr = _CoarseErrorCurve(non_mated, mated=False, tail=self._tail, published=published)
+        self._fnmr_lower, self._fnmr_upper = self._coarse_fnmr.limits(self.fnmr)
+        self._fmr_lower, self._fmr_upper = self._coarse_fmr.limits(self.fmr)
 
-    def fnmr_at(self, target: float) -> Figure:
-        """The least FNMR at which FMR is at most the target, or 1 if there is none. No threshold splits a tie."""
-        filled = self._mated.counts + self._non_mated.counts > 0
-        tied = _same_score(self._mated.means, self._non_mated.means)
-        # A split bin is three steps of the curve, and none of them is a tie.
-        tied = np.repeat(tied, filled + 2 * np.isin(np.arange(len(tied)), self._split))
+    def eer(self) -> AccuracyFigure:
+        """Return the equal error rate, at which FNMR and FMR cross."""
+        return self._figure_of_curves(lambda fnmr, fmr: _fnmr_at_crossing(fnmr, fnmr - fmr))
 
-        def at_target(fnmr: Floats, fmr: Floats) -> tuple[float, float]:
-            value, position = _at_crossing(fnmr, target - fmr)
-            edge = math.ceil(position)
-            return (float(fnmr[edge]), edge) if edge > position and tied[edge - 1] else (value, position)
+    def fnmr_at(self, target: float) -> AccuracyFigure:
+        """Return the least FNMR at which FMR is at most `target`, or 1 if there is none. No threshold splits a tie."""
+        # A bin is one step of the curves, an empty bin none, and a split bin three, of which none is a tie.
+        steps_per_bin = np.where(self._mated.counts + self._non_mated.counts > 0, 1, 0)
+        steps_per_bin[self._split.bins] = 3
+        step_is_tie = np.repeat(_same_score(self._mated.means, self._non_mated.means), steps_per_bin)
 
-        return self._of_curves(at_target)
+        def at_target(fnmr: Floats, fmr: Floats) -> _CurveReading:
+            crossing = _fnmr_at_crossing(fnmr, target - fmr)
+            next_edge = math.ceil(crossing.position)
+            if next_edge > crossing.position and step_is_tie[next_edge - 1]:
+                return _CurveReading(float(fnmr[next_edge]), next_edge)
+            return crossing
 
-    def min_dcf(self, prior: float) -> Figure:
-        """The least of `(prior FNMR + (1 - prior) FMR) / min(prior, 1 - prior)` over all thresholds."""
+        return self._figure_of_curves(at_target)
 
-        def least(fnmr: Floats, fmr: Floats) -> tuple[float, float]:
+    def min_dcf(self, prior: float) -> AccuracyFigure:
+        """Return the least of `(prior FNMR + (1 - prior) FMR) / min(prior, 1 - prior)` over all thresholds.
+
+        `prior` is the chance that a trial is mated.
+        """
+
+        def least_cost(fnmr: Floats, fmr: Floats) -> _CurveReading:
             costs = (prior * fnmr + (1 - prior) * fmr) / min(prior, 1 - prior)
-            return float(costs.min()), float(costs.argmin())
+            return _CurveReading(float(costs.min()), float(costs.argmin()))
 
-        return self._of_curves(least)
+        return self._figure_of_curves(least_cost)
 
-    def auc(self) -> Figure:
-        """The chance that a mated trial scores higher than a non-mated one. A tie counts half."""
-        mated, non_mated = self._mated, self._non_mated
-        wrong = np.full(len(mated.counts), 0.5)
-        below = self._others_below / (mated.counts[self._split] + non_mated.counts[self._split] - 1)
-        wrong[self._split] = np.where(self._lone_mated, 1 - below, below)
-        fmr = (non_mated.trials - np.cumsum(non_mated.counts) + wrong * non_mated.counts) / non_mated.trials
-        fnmr = (np.cumsum(mated.counts) - (1 - wrong) * mated.counts) / mated.trials
-        value = min(1.0, float(fmr @ mated.counts) / mated.trials)
-        lower, upper = self._of_means(value, fmr, fnmr)
-        return Figure(1 - value, 1 - float(np.minimum(upper, 1.0)), 1 - lower)
+    def auc(self) -> AccuracyFigure:
+        """Return the chance that a mated trial scores higher than a non-mated one. A tie counts half."""
+        mated, non_mated, split = self._mated, self._non_mated, self._split
+        # The chance that a mated and a non-mated trial of the same bin are in the wrong order.
+        misordered = np.full(len(mated.counts), 0.5)
+        share_below_lone = split.others_below / (mated.counts[split.bins] + non_mated.counts[split.bins] - 1)
+        misordered[split.bins] = np.where(split.lone_is_mated, 1 - share_below_lone, share_below_lone)
 
-    def cllr(self) -> Figure:
-        """Half the mean of `log2(1 + exp(-s))` over mated scores s, plus half the same of -s over non-mated ones."""
-        costs = [np.logaddexp(0, llr) / math.log(4) for llr in (-self._mated.means, self._non_mated.means)]
-        value = float(costs[0] @ (self._mated.counts / self._mated.trials))
-        value += float(costs[1] @ (self._non_mated.counts / self._non_mated.trials))
-        return Figure(value, *self._of_means(value, *costs))
+        # For a trial in each bin, the share of the other kind's trials that are on the wrong side of it.
+        non_mated_above = non_mated.trials - np.cumsum(non_mated.counts) + misordered * non_mated.counts
+        mated_below = np.cumsum(mated.counts) - (1 - misordered) * mated.counts
+        mated_losses = non_mated_above / non_mated.trials
+        non_mated_losses = mated_below / mated.trials
 
-    def _corners(self) -> tuple[Floats, Floats]:
-        """FNMR and FMR at every edge between scores."""
-        filled = np.flatnonzero(self._mated.counts + self._non_mated.counts)
-        places = np.searchsorted(filled, self._split)
+        one_less_auc = min(1.0, float(mated_losses @ mated.counts) / mated.trials)
+        lower, upper = self._interval_of_mean_loss(one_less_auc, mated_losses, non_mated_losses)
+        return AccuracyFigure(1 - one_less_auc, 1 - float(np.minimum(upper, 1.0)), 1 - lower)
 
-        def rates(scores: Scores, lone: Bools, mated: bool) -> Floats:
-            # A split bin becomes three: the other kind's trials below the lone one, that one, and those above it.
-            counts, first = scores.counts[filled], np.column_stack((self._others_below * ~lone, lone))
-            counts[places] -= first.sum(axis=1)
-            return _errors(np.insert(counts, places.repeat(2), first.ravel()), mated) / scores.trials
+    def cllr(self) -> AccuracyFigure:
+        """Return half the mean of `log2(1 + exp(-s))` over mated scores s, plus half the same of -s over the others.
 
-        return rates(self._mated, self._lone_mated, True), rates(self._non_mated, ~self._lone_mated, False)
+        It takes the scores as natural-log likelihood ratios.
+        """
+        # Dividing by ln 4 both halves the loss and turns it to base 2.
+        mated_losses = np.logaddexp(0, -self._mated.means) / math.log(4)
+        non_mated_losses = np.logaddexp(0, self._non_mated.means) / math.log(4)
+        value = self._mated.mean_of(mated_losses) + self._non_mated.mean_of(non_mated_losses)
+        return AccuracyFigure(value, *self._interval_of_mean_loss(value, mated_losses, non_mated_losses))
 
-    def _of_curves(self, function: Callable[[Floats, Floats], tuple[float, float]]) -> Figure:
-        """`function` gives a figure, and the position among the edges at which it is attained."""
-        value, position = function(self.fnmr, self.fmr)
-        r = self._correlation(round(position))
-        margins = []
-        for fnmr, fmr in self._limits:
-            a, b = abs(function(fnmr, self.fmr)[0] - value), abs(function(self.fnmr, fmr)[0] - value)
-            margins.append(math.sqrt(a**2 + b**2 + 2 * r * a * b))
-        return Figure(value, max(0.0, value - margins[0]), min(1.0, value + margins[1]))
+    def _fine_curve(self, *, mated: bool) -> Floats:
+        """Return FNMR (if `mated`) or FMR at the edges of every fine bin that has trials, and within split bins."""
+        scores = self._mated if mated else self._non_mated
+        filled_bins = np.flatnonzero(self._mated.counts + self._non_mated.counts)
+        counts = scores.counts[filled_bins]
 
-    def _correlation(self, edge: int) -> float:
+        # Each split bin keeps the trials above its lone one. Two bins go in before it: those below, and the lone one.
+        has_lone_trial = self._split.lone_is_mated == mated
+        below_lone = np.where(has_lone_trial, 0, self._split.others_below)
+        lone = np.where(has_lone_trial, 1, 0)
+        positions = np.searchsorted(filled_bins, self._split.bins)
+        counts[positions] -= below_lone + lone
+        counts = np.insert(counts, positions.repeat(2), np.column_stack((below_lone, lone)).ravel())
+        return _errors_at_edges(counts, mated=mated) / scores.trials
+
+    def _figure_of_curves(self, read: Callable[[Floats, Floats], _CurveReading]) -> AccuracyFigure:
+        """Return the figure that `read(fnmr, fmr)` gives, with limits from moving each curve to its own in turn."""
+        value, position = read(self.fnmr, self.fmr)
+        correlation = self._correlation_at(round(position))
+
+        def margin(fnmr_limit: Floats, fmr_limit: Floats) -> float:
+            fnmr_move = abs(read(fnmr_limit, self.fmr).value - value)
+            fmr_move = abs(read(self.fnmr, fmr_limit).value - value)
+            return math.sqrt(fnmr_move**2 + fmr_move**2 + 2 * correlation * fnmr_move * fmr_move)
+
+        lower = max(0.0, value - margin(self._fnmr_lower, self._fmr_lower))
+        upper = min(1.0, value + margin(self._fnmr_upper, self._fmr_upper))
+        return AccuracyFigure(value, lower, upper)
+
+    def _correlation_at(self, edge: int) -> float:
+        """Return the correlation of the folds' FNMR and FMR at the coarse edge nearest a fine one, or 0 if negative."""
         if self._mated.design is None:
             return 0.0
-        fnmr, fmr = self._coarse
-        nearest = np.abs(fnmr.rates - fmr.rates - (self.fnmr[edge] - self.fmr[edge])).argmin()
-        first, second = fnmr.residuals[:, nearest], fmr.residuals[:, nearest]
-        scale = math.sqrt((first @ first) * (second @ second))
-        return max(0.0, float(first @ second) / scale) if scale > 1e-9 else 0.0
+        # FNMR - FMR rises with the threshold, so it tells which edges are near each other.
+        coarse_gaps = self._coarse_fnmr.rates - self._coarse_fmr.rates
+        nearest = np.abs(coarse_gaps - (self.fnmr[edge] - self.fmr[edge])).argmin()
+        fnmr_residuals = self._coarse_fnmr.residuals[:, nearest]
+        fmr_residuals = self._coarse_fmr.residuals[:, nearest]
+        scale = math.sqrt((fnmr_residuals @ fnmr_residuals) * (fmr_residuals @ fmr_residuals))
+        if scale > _LEAST_RESIDUALS:
+            return max(0.0, float(fnmr_residuals @ fmr_residuals) / scale)
+        return 0.0
 
     @np.errstate(over="ignore", invalid="ignore")
-    def _of_means(self, value: float, *by_bin: Floats) -> tuple[float, float]:
-        """The limits of a sum of the mated and non-mated trials' residuals, given each bin's value for either kind."""
+    def _interval_of_mean_loss(self, value: float, mated_losses: Floats, non_mated_losses: Floats) -> Interval:
+        """Return the log-scale interval of a `value` whose error is that of two means, of mated and non-mated losses.
+
+        The losses are those of one trial in each fine bin.
+        """
         if not 0 < value < math.inf:
-            return math.nan, math.nan
-        kinds = list(zip((self._mated, self._non_mated), by_bin, strict=True))
-        centred = [(scores, (y - y @ (scores.counts / scores.trials)) / value) for scores, y in kinds]
-        designs = [design for scores, _ in kinds if (design := scores.fold_design) is not None]
-        if not designs:
-            variance = sum(float(scores.counts @ np.square(y)) / scores.trials**2 for scores, y in centred)
-            down = up = -float(ndtri(self._tail))
-        elif any(design.degenerate for design in designs):
-            return 0.0, math.inf
+            return Interval(math.nan, math.nan)
+        mated, non_mated = self._mated, self._non_mated
+        # Over the value, a residual is on the log scale.
+        mated_residuals = (mated_losses - mated.mean_of(mated_losses)) / value
+        non_mated_residuals = (non_mated_losses - non_mated.mean_of(non_mated_losses)) / value
+
+        mated_design, non_mated_design = mated.fold_design, non_mated.fold_design
+        if mated_design is None or non_mated_design is None:
+            variance = float(mated.counts @ np.square(mated_residuals)) / mated.trials**2
+            variance += float(non_mated.counts @ np.square(non_mated_residuals)) / non_mated.trials**2
+            quantile_down = quantile_up = -float(ndtri(self._tail))
+        elif mated_design.degenerate or non_mated_design.degenerate:
+            return Interval(0.0, math.inf)
         else:
-            residuals = [
-                scores.folds @ _coarse_means(scores, y) / (scores.trials * np.sqrt(1 - design.leverage))
-                for (scores, y), design in zip(centred, designs, strict=True)
-            ]
-            squares = np.square(residuals[0] + residuals[1])
-            variance, fourth = float(squares.sum()), float(squares @ squares)
-            freedom = min(float(design.freedom) for design in designs)
-            error_freedom = min(freedom, max(3.0, variance**2 / fourth)) if fourth else freedom
-            down, up = (-float(stdtrit(degrees, self._tail)) for degrees in (freedom, error_freedom))
-        lower, upper = value * np.exp(np.sqrt(variance) * np.array([-down, up]))
-        return float(lower), float(upper)
+            squares = np.square(
+                _fold_residuals(mated, mated_design, mated_residuals)
+                + _fold_residuals(non_mated, non_mated_design, non_mated_residuals)
+            )
+            variance = float(squares.sum())
+            fourth_powers = float(squares @ squares)
+            # As for a rate, the upper limit allows for the losses resting on few of the folds.
+            freedom = error_freedom = min(float(mated_design.freedom), float(non_mated_design.freedom))
+            if fourth_powers:
+                error_freedom = min(freedom, max(LEAST_ERROR_FREEDOM, variance**2 / fourth_powers))
+            quantile_down = -float(stdtrit(freedom, self._tail))
+            quantile_up = -float(stdtrit(error_freedom, self._tail))
+        lower, upper = value * np.exp(np.sqrt(variance) * np.array([-quantile_down, quantile_up]))
+        return Interval(float(lower), float(upper))
+
+
+def _fold_residuals(scores: FoldedScores, design: Designs, residuals_by_bin: Floats) -> Floats:
+    """Return each fold's part in the error of a mean over trials, enlarged for leverage."""
+    return np.asarray(scores.fold_sums(residuals_by_bin) / (scores.trials * np.sqrt(1 - design.leverage)))
 
 
 @np.errstate(divide="ignore", over="ignore", invalid="ignore")
-def _lone_trials(mated: Scores, non_mated: Scores) -> tuple[Ints, Bools, Ints]:
-    """The bins with just one trial of a kind, whether it is mated, and how many of the other kind score below it.
+def _split_bins(mated: FoldedScores, non_mated: FoldedScores) -> _SplitBins:
+    """Return the bins with a lone trial of one kind, and where that trial lies among those of the other kind.
 
-    Where errors are few, one trial moves a figure by several per cent. A lone trial's score is its bin's mean, and
-    the others are taken as evenly spread about theirs. That is exact for one trial of each kind.
+    A lone trial's score is its bin's mean, and the others are taken as evenly spread about theirs, as far as the
+    nearer edge of the bin. That is exact for one trial of each kind.
     """
     bins = np.flatnonzero(np.minimum(mated.counts, non_mated.counts) == 1)
     bins = bins[~_same_score(mated.means[bins], non_mated.means[bins])]
-    is_mated = mated.counts[bins] == 1
-    means = np.array([mated.means[bins], non_mated.means[bins]])
-    lone, others = np.where(is_mated, means, means[::-1])
+    lone_is_mated = mated.counts[bins] == 1
+    lone_score = np.where(lone_is_mated, mated.means[bins], non_mated.means[bins])
+    others_mean = np.where(lone_is_mated, non_mated.means[bins], mated.means[bins])
+
     edges = np.concatenate(([-np.inf], mated.edges, [np.inf]))
-    reach = np.abs(np.minimum(others - edges[bins], edges[bins + 1] - others))
-    share = np.nan_to_num(0.5 + (lone - others) / (2 * reach), nan=0.5).clip(0, 1)
-    return bins, is_mated, np.rint(share * (mated.counts[bins] + non_mated.counts[bins] - 1)).astype(np.int64)
+    half_range = np.abs(np.minimum(others_mean - edges[bins], edges[bins + 1] - others_mean))
+    share_below = np.nan_to_num(0.5 + (lone_score - others_mean) / (2 * half_range), nan=0.5).clip(0, 1)
+    other_trials = mated.counts[bins] + non_mated.counts[bins] - 1
+    return _SplitBins(bins, lone_is_mated, np.rint(share_below * other_trials).astype(np.int64))
 
 
 def _same_score(first: Floats, second: Floats) -> Bools:
+    """Return where two arrays of scores are equal but for rounding."""
     return np.isclose(first, second, rtol=1e-14, atol=0)
 
 
-def _errors(counts: Ints, mated: bool) -> Floats:
-    """From counts by bin, along the last axis, to errors at each edge and at both ends."""
-    below = np.concatenate((np.zeros((*counts.shape[:-1], 1)), np.cumsum(counts, axis=-1)), axis=-1)
-    return np.asarray(below if mated else below[..., -1:] - below)
+def _errors_at_edges(counts: Ints, *, mated: bool) -> Floats:
+    """Return the errors with the threshold at each edge and at both ends, from counts by bin along the last axis.
+
+    A mated trial is an error below the threshold, and a non-mated one above it.
+    """
+    none_below = np.zeros((*counts.shape[:-1], 1))
+    below = np.concatenate((none_below, np.cumsum(counts, axis=-1)), axis=-1)
+    if mated:
+        return np.asarray(below)
+    return np.asarray(below[..., -1:] - below)
 
 
-def _at_crossing(fnmr: Floats, gap: Floats) -> tuple[float, float]:
-    """FNMR where a gap first rises to 0, and that position."""
+def _fnmr_at_crossing(fnmr: Floats, gap: Floats) -> _CurveReading:
+    """Return FNMR where a rising `gap` first reaches 0, by linear interpolation. It is 1 if the gap never does."""
     after = int((gap >= 0).argmax())
     if gap[after] < 0:
-        return 1.0, len(fnmr) - 1
+        return _CurveReading(1.0, len(fnmr) - 1)
     if after == 0:
-        return float(fnmr[0]), 0
-    share = float(gap[after - 1] / (gap[after - 1] - gap[after]))
-    return float(fnmr[after - 1] + share * (fnmr[after] - fnmr[after - 1])), after - 1 + share
-
-
-def _coarse_means(scores: Scores, by_bin: Floats) -> Floats:
-    totals, counts = (np.add.reduceat(terms, scores.starts) for terms in (by_bin * scores.counts, scores.counts))
-    return np.asarray(totals / np.maximum(counts, 1))
+        return _CurveReading(float(fnmr[0]), 0)
+    before = after - 1
+    fraction = float(gap[before] / (gap[before] - gap[after]))
+    return _CurveReading(float(fnmr[before] + fraction * (fnmr[after] - fnmr[before])), before + fraction)

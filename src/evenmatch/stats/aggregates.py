@@ -1,4 +1,9 @@
-"""Measures that merge false matches with false non-matches, which the standard forbids (6.4.1, 6.5.1)."""
+"""Aggregate measures, which merge false matches with false non-matches. The standard forbids that (6.4.1, 6.5.1).
+
+There are three: the Fairness Discrepancy Rate ("fdr"), the Inequity Rate ("ir") and GARBE ("garbe"). Each has two
+terms, A for how far the groups' FMRs spread and B for the same of their FNMRs. A `weight` from 0 to 1 goes to A, and
+the rest to B.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,52 +14,72 @@ import numpy as np
 from evenmatch._arrays import Floats
 from evenmatch.errors import InputError
 
-Measure = Literal["fdr", "ir", "garbe"]
-MEASURES: tuple[Measure, ...] = ("fdr", "ir", "garbe")
-
-
-def term(measure: Measure, rates: Floats) -> Floats:
-    """One error type's term, over the groups on the last axis. NaN where it is undefined."""
-    ordered = np.sort(rates, axis=-1)
-    least, most = ordered[..., 0], ordered[..., -1]
-    if measure == "fdr":
-        return np.asarray(most - least)
-    if measure == "ir":
-        return _quotient(most, least)
-    groups = ordered.shape[-1]
-    below = np.arange(1, groups)
-    gaps = (np.diff(ordered, axis=-1) * below * (groups - below)).sum(axis=-1)
-    return _quotient(gaps, (groups - 1) * ordered.sum(axis=-1))
+AggregateMeasure = Literal["fdr", "ir", "garbe"]
+AGGREGATE_MEASURES: tuple[AggregateMeasure, ...] = ("fdr", "ir", "garbe")
+_RANKED_DECIMALS = 13
+"""Values are rounded to this many decimals before they are ranked, so that float noise breaks no tie."""
 
 
 @dataclass(frozen=True)
-class Terms:
-    """A measure's two terms, for one system or for an array of them."""
+class AggregateTerms:
+    """The two terms of an aggregate measure, for one system or for an array of them. NaN where one is undefined."""
 
-    measure: Measure
+    measure: AggregateMeasure
     false_match: Floats
     false_non_match: Floats
 
     @classmethod
-    def of(cls, measure: Measure, fmr: Floats, fnmr: Floats) -> "Terms":
-        return cls(measure, term(measure, fmr), term(measure, fnmr))
-
-    def _parts(self, weight: float) -> tuple[Floats, Floats]:
-        scale = np.log if self.measure == "ir" else np.asarray
-        return weight * scale(self.false_match), (1 - weight) * scale(self.false_non_match)
-
-    def unevenness(self, weight: float) -> Floats:
-        """The measure turned so that 0 is even and more is worse."""
-        first, second = self._parts(weight)
-        return first + second
+    def of(cls, measure: AggregateMeasure, fmr: Floats, fnmr: Floats) -> "AggregateTerms":
+        """Return the terms from the groups' rates, which lie along the last axis."""
+        return cls(measure, _term(measure, fmr), _term(measure, fnmr))
 
     def value(self, weight: float) -> Floats:
+        """Return the measure as its authors define it."""
+        unevenness = self.unevenness(weight)
         if self.measure == "ir":
-            return np.exp(self.unevenness(weight))
-        return 1 - self.unevenness(weight) if self.measure == "fdr" else self.unevenness(weight)
+            return np.exp(unevenness)
+        if self.measure == "fdr":
+            return 1 - unevenness
+        return unevenness
+
+    def unevenness(self, weight: float) -> Floats:
+        """Return the measure on a scale where 0 is even and more is worse."""
+        false_match, false_non_match = self._weighted(weight)
+        return false_match + false_non_match
 
     def false_match_share(self, weight: float) -> Floats:
-        return _quotient(self._parts(weight)[0], self.unevenness(weight))
+        """Return the share of the unevenness that is due to false matches."""
+        false_match, _ = self._weighted(weight)
+        return _finite_quotient(false_match, self.unevenness(weight))
+
+    def _weighted(self, weight: float) -> tuple[Floats, Floats]:
+        """Return both terms times their weights. The Inequity Rate is a product, so its terms are taken as logs."""
+        if self.measure == "ir":
+            return weight * np.log(self.false_match), (1 - weight) * np.log(self.false_non_match)
+        return weight * self.false_match, (1 - weight) * self.false_non_match
+
+
+def _term(measure: AggregateMeasure, rates: Floats) -> Floats:
+    """Return the spread of the rates along the last axis: their range, their max over min, or their Gini."""
+    ascending = np.sort(rates, axis=-1)
+    smallest, largest = ascending[..., 0], ascending[..., -1]
+    if measure == "fdr":
+        return np.asarray(largest - smallest)
+    if measure == "ir":
+        return _finite_quotient(largest, smallest)
+    # A step between neighbours is part of the gap of every pair that has one group below it and one above.
+    groups = ascending.shape[-1]
+    groups_below = np.arange(1, groups)
+    sum_of_gaps = (np.diff(ascending, axis=-1) * groups_below * (groups - groups_below)).sum(axis=-1)
+    return _finite_quotient(sum_of_gaps, (groups - 1) * ascending.sum(axis=-1))
+
+
+def _finite_quotient(numerator: Floats, denominator: Floats) -> Floats:
+    """Return the quotient, with NaN where the denominator is not positive or the quotient overflows."""
+    undefined = np.full(np.shape(denominator), np.nan)
+    with np.errstate(over="ignore"):
+        quotient: Floats = np.divide(numerator, denominator, out=undefined, where=denominator > 0)
+    return np.where(np.isinf(quotient), np.nan, quotient)
 
 
 def fdr(fmr: Sequence[float], fnmr: Sequence[float], weight: float = 0.5) -> float:
@@ -70,7 +95,7 @@ def fdr(fmr: Sequence[float], fnmr: Sequence[float], weight: float = 0.5) -> flo
         verification systems. IEEE Transactions on Biometrics, Behavior, and Identity Science.
         doi:10.1109/TBIOM.2021.3102862.
     """
-    return _checked("fdr", fmr, fnmr, weight)
+    return _checked_value("fdr", fmr, fnmr, weight)
 
 
 def inequity_rate(fmr: Sequence[float], fnmr: Sequence[float], weight: float = 0.5) -> float:
@@ -86,7 +111,7 @@ def inequity_rate(fmr: Sequence[float], fnmr: Sequence[float], weight: float = 0
         Howard and Vemury (2022). Fairness, demographic differentials, and ISO 19795-10 updates. A talk of the DHS
         Science and Technology Directorate.
     """
-    return _checked("ir", fmr, fnmr, weight)
+    return _checked_value("ir", fmr, fnmr, weight)
 
 
 def garbe(fmr: Sequence[float], fnmr: Sequence[float], weight: float = 0.5) -> float:
@@ -102,48 +127,51 @@ def garbe(fmr: Sequence[float], fnmr: Sequence[float], weight: float = 0.5) -> f
         Howard and Vemury (2022). Fairness, demographic differentials, and ISO 19795-10 updates. A talk of the DHS
         Science and Technology Directorate.
     """
-    return _checked("garbe", fmr, fnmr, weight)
+    return _checked_value("garbe", fmr, fnmr, weight)
 
 
 def check_weight(weight: float) -> None:
+    """Raise `InputError` unless the weight is from 0 to 1."""
     if not 0 <= weight <= 1:
         raise InputError(f"The weight must be from 0 to 1, not {weight}.")
 
 
-def _checked(measure: Measure, fmr: Sequence[float], fnmr: Sequence[float], weight: float) -> float:
+def _checked_value(measure: AggregateMeasure, fmr: Sequence[float], fnmr: Sequence[float], weight: float) -> float:
+    """Return a measure of rates that a user gave, or raise `InputError` if they or the weight make no sense."""
     check_weight(weight)
-    first, second = np.asarray(fmr, dtype=float), np.asarray(fnmr, dtype=float)
-    for name, rates in (("fmr", first), ("fnmr", second)):
+    fmrs = np.asarray(fmr, dtype=float)
+    fnmrs = np.asarray(fnmr, dtype=float)
+    for name, rates in (("fmr", fmrs), ("fnmr", fnmrs)):
         if rates.ndim != 1 or len(rates) < 2 or not np.all((rates >= 0) & (rates <= 1)):
             raise InputError(f"`{name}` must be two or more rates from 0 to 1, not {rates.tolist()}.")
-    return float(Terms.of(measure, first, second).value(weight))
+    return float(AggregateTerms.of(measure, fmrs, fnmrs).value(weight))
 
 
 def rank_agreement(first: Floats, second: Floats) -> float:
-    """Kendall's tau-b over the positions where both are defined. NaN where either is constant.
+    """Return Kendall's tau-b over the positions where both arrays are defined. NaN where either is constant.
 
-    Concordant less discordant pairs, over the geometric mean of the numbers of pairs that each side does not tie.
+    It is concordant less discordant pairs, over the geometric mean of the numbers of pairs that each side does not tie.
 
     References:
         Kendall, M. G. (1938). A new measure of rank correlation. Biometrika 30(1/2), 81-93.
     """
-    both = ~(np.isnan(first) | np.isnan(second))
-    # Rounding keeps float noise from breaking ties.
-    x, y = np.round(first[both], 13), np.round(second[both], 13)
-    if len(np.unique(x)) < 2 or len(np.unique(y)) < 2:
+    both_defined = ~(np.isnan(first) | np.isnan(second))
+    first = np.round(first[both_defined], _RANKED_DECIMALS)
+    second = np.round(second[both_defined], _RANKED_DECIMALS)
+    if len(np.unique(first)) < 2 or len(np.unique(second)) < 2:
         return float("nan")
-    from scipy.stats import kendalltau
+    from scipy.stats import kendalltau  # Imported here because it is slow to load.
 
-    return float(kendalltau(x, y, method="asymptotic" if len(x) > 2 else "auto").statistic)
+    # The method is that of SciPy's p-value, which is not used. The asymptotic one is quick, but needs three values.
+    method = "asymptotic" if len(first) > 2 else "auto"
+    return float(kendalltau(first, second, method=method).statistic)
 
 
 def chance_rates(errors: Floats, trials: Floats, effect: float, draws: int, rng: np.random.Generator) -> Floats:
-    """Draws of the groups' rates, were they all equal to the pooled rate. `effect` is the design effect."""
-    sizes = np.maximum(1, np.round(trials / effect)).astype(np.int64)
-    return rng.binomial(sizes, errors.sum() / trials.sum(), (draws, len(sizes))) / sizes
+    """Return simulated rates of groups that all truly have the pooled rate, with a row for each draw.
 
-
-def _quotient(above: Floats, below: Floats) -> Floats:
-    with np.errstate(over="ignore"):
-        result: Floats = np.divide(above, below, out=np.full(np.shape(below), np.nan), where=below > 0)
-    return np.where(np.isinf(result), np.nan, result)
+    `errors` and `trials` are each group's. The draws are binomial, on the trials over the design effect `effect`.
+    """
+    effective_trials = np.maximum(1, np.round(trials / effect)).astype(np.int64)
+    pooled_rate = errors.sum() / trials.sum()
+    return rng.binomial(effective_trials, pooled_rate, (draws, len(effective_trials))) / effective_trials

@@ -1,9 +1,11 @@
-"""Whether the conditions of capture go with people's groups (6.10.2).
+"""A test of whether a condition of capture, such as the site or the device, goes with people's groups (6.10.2).
 
-The unit is the person, who counts in equal parts for each condition that they met. Pearson's statistic over the
-number of people, `sum n_gl^2 / (n_g n_l) - 1`, is held against a gamma distribution with its exact mean and variance
-over all permutations of the group labels. Unlike the chi-squared distribution, that allows for thin cells and for
-people under several conditions.
+A condition has levels, such as the different sites. The unit is the person, who counts in equal parts for each level
+that they met. With n_gl people of group g at level l, and the totals n_g and n_l, the statistic is Pearson's over the
+number of people: `sum n_gl^2 / (n_g n_l) - 1`.
+
+It is held against a gamma distribution with its exact mean and variance over all permutations of the group labels.
+Unlike the chi-squared distribution, that allows for thin cells and for people at several levels.
 
 References:
     Kazi-Aoual, F., Hitier, S., Sabatier, R. and Lebreton, J.-D. (1995). Refined approximations to permutation tests
@@ -21,99 +23,148 @@ from evenmatch._arrays import Floats, Ints
 
 @dataclass(frozen=True)
 class Association:
+    """How the people of each group are spread over the levels of a condition, and whether that is beyond chance."""
+
     shares: Floats
-    """By group and level."""
+    """By group and level, the share of the group's people."""
     sizes: Ints
-    """People by group."""
+    """The people in each group."""
     statistic: float
-    """Pearson's, over the number of people."""
+    """Pearson's statistic over the number of people."""
     chance_mean: float
+    """The statistic's mean over all permutations of the group labels."""
     chance_variance: float
+    """Its variance over them."""
 
     @classmethod
     def of(cls, people: Ints, groups: Ints, levels: Ints) -> "Association":
-        """From distinct rows of person and level, for four people or more. Codes run from 0, gapless."""
-        from scipy.sparse import csr_array
+        """Return the association from a list with one entry for each person and each level that they met.
 
+        The three arrays give each entry's person, that person's group, and the level, as codes that run from 0 without
+        gaps. There must be four people or more.
+        """
+        person_count = int(people.max()) + 1
+        group_count = int(groups.max()) + 1
+        level_count = int(levels.max()) + 1
         parts = 1 / np.bincount(people)[people]
-        count, shape = int(people.max()) + 1, (int(groups.max()) + 1, int(levels.max()) + 1)
-        table = np.bincount(groups * shape[1] + levels, parts, math.prod(shape)).reshape(shape)
-        sizes, totals = np.rint(table.sum(axis=1)).astype(np.int64), table.sum(axis=0)
-        scaled = csr_array((parts / np.sqrt(totals[levels]), (people, levels)))
-        own = np.bincount(people, parts**2 / totals[levels]) - 1 / count
-        of_groups = _Traces(shape[0] - 1, shape[0] - 1, float(sizes @ (1 / sizes - 1 / count) ** 2))
-        of_levels = _Traces(float(own.sum()), float(((scaled.T @ scaled).data ** 2).sum()) - 1, float(own @ own))
-        return cls(
-            table / sizes[:, None],
-            sizes,
-            max(0.0, float((table**2 / np.outer(sizes, totals)).sum()) - 1),
-            of_groups.trace * of_levels.trace / (count - 1),
-            _chance_variance(count, of_groups, of_levels),
-        )
+        cells = groups * level_count + levels
+        table = np.bincount(cells, parts, group_count * level_count).reshape(group_count, level_count)
+        group_sizes = np.rint(table.sum(axis=1)).astype(np.int64)
+        level_traces = _Traces.of_parts(people, levels, parts, table.sum(axis=0))
+        return cls._from_table(table, group_sizes, person_count, level_traces)
 
     @classmethod
     def of_table(cls, table: Ints) -> "Association":
-        """From people by group and level, where each has one level. No row or column is empty."""
-        sizes, totals, count = table.sum(axis=1), table.sum(axis=0), int(table.sum())
-        sides = [_Traces(len(n) - 1, len(n) - 1, float(n @ (1 / n - 1 / count) ** 2)) for n in (sizes, totals)]
-        statistic = max(0.0, float((np.square(table, dtype=np.float64) / np.outer(sizes, totals)).sum()) - 1)
-        mean = sides[0].trace * sides[1].trace / (count - 1)
-        return cls(table / sizes[:, None], sizes, statistic, mean, _chance_variance(count, *sides))
+        """Return the association from people by group and level, where each has one level.
+
+        No row or column may be empty.
+        """
+        person_count = int(table.sum())
+        level_traces = _Traces.of_classes(table.sum(axis=0), person_count)
+        return cls._from_table(table, table.sum(axis=1), person_count, level_traces)
+
+    @classmethod
+    def _from_table(cls, table: Ints | Floats, group_sizes: Ints, people: int, levels: "_Traces") -> "Association":
+        """Return the association from people by group and level, given the traces of the levels."""
+        groups = _Traces.of_classes(group_sizes, people)
+        products_of_totals = np.outer(group_sizes, table.sum(axis=0))
+        statistic = float((np.square(table, dtype=np.float64) / products_of_totals).sum()) - 1
+        return cls(
+            shares=table / group_sizes[:, None],
+            sizes=group_sizes,
+            statistic=max(0.0, statistic),
+            chance_mean=groups.trace * levels.trace / (people - 1),
+            chance_variance=_permutation_variance(people, groups, levels),
+        )
 
     @property
-    def _fixed(self) -> bool:
-        """Every dealing gives one statistic, as when everyone met every condition, or one of their own."""
+    def _cannot_vary(self) -> bool:
+        """Whether all permutations give one statistic, as when everyone met every level, or has a level alone."""
         return self.chance_mean < 1e-12 / self.sizes.sum() or self.chance_variance <= 1e-9 * self.chance_mean**2
 
     @property
     def p_value(self) -> float:
-        if self._fixed:
+        """The upper tail, at the statistic, of the gamma distribution that has the chance mean and variance."""
+        if self._cannot_vary:
             return 1.0
         scale = self.chance_variance / self.chance_mean
         return float(gammaincc(self.chance_mean / scale, self.statistic / scale))
 
     @property
     def cramers_v(self) -> float:
-        """0 at the statistic's chance level, and 1 where the level tells the group or the group the level.
+        """Cramér's V, corrected for bias: 0 at the chance level, and 1 where the level tells the group or vice versa.
 
-        `sqrt((statistic - E) / (min(groups, levels) - 1 - E))`, where E is the mean of the statistic by chance.
+        It is `sqrt((statistic - E) / (min(groups, levels) - 1 - E))`, where E is the mean of the statistic by chance.
         """
-        room = min(self.shares.shape) - 1 - self.chance_mean
-        if self._fixed or room <= 0:
+        largest_excess = min(self.shares.shape) - 1 - self.chance_mean
+        if self._cannot_vary or largest_excess <= 0:
             return 0.0
-        return math.sqrt(min(1.0, max(0.0, self.statistic - self.chance_mean) / room))
+        excess = max(0.0, self.statistic - self.chance_mean)
+        return math.sqrt(min(1.0, excess / largest_excess))
 
     @property
-    def others(self) -> Floats:
-        """For each group, the shares of everyone else."""
+    def shares_of_rest(self) -> Floats:
+        """By group and level, the share of the people outside that group."""
         table = self.shares * self.sizes[:, None]
-        return np.asarray((table.sum(axis=0) - table) / (self.sizes.sum() - self.sizes)[:, None])
+        people_outside = self.sizes.sum() - self.sizes
+        return np.asarray((table.sum(axis=0) - table) / people_outside[:, None])
 
     @property
-    def evidence(self) -> Floats:
+    def statistics_against_rest(self) -> Floats:
         """Each group's Pearson statistic against everyone else."""
-        overall = self.sizes @ self.shares / self.sizes.sum()
+        overall_shares = self.sizes @ self.shares / self.sizes.sum()
         weights = self.sizes * (1 - self.sizes / self.sizes.sum())
-        return np.asarray(weights * ((self.shares - self.others) ** 2 / overall).sum(axis=1))
+        return np.asarray(weights * ((self.shares - self.shares_of_rest) ** 2 / overall_shares).sum(axis=1))
 
     @property
-    def gaps(self) -> Floats:
+    def distances_from_rest(self) -> Floats:
         """Each group's total variation distance from everyone else."""
-        return np.asarray(np.abs(self.shares - self.others).sum(axis=1) / 2)
+        return np.asarray(np.abs(self.shares - self.shares_of_rest).sum(axis=1) / 2)
+
+    others = shares_of_rest  # moved
+    evidence = statistics_against_rest  # moved
+    gaps = distances_from_rest  # moved
 
 
 @dataclass(frozen=True)
 class _Traces:
-    """Of a centred matrix of inner products between people."""
+    """The three sums of a matrix A that the moments of the statistic under permutation depend on.
+
+    A is the centred matrix of inner products between people, by their groups or by their levels. The statistic is the
+    trace of the product of those two matrices.
+    """
 
     trace: float
     trace_of_square: float
     diagonal_squares: float
+    """The sum of the squares of A's diagonal."""
+
+    @classmethod
+    def of_classes(cls, sizes: Ints, people: int) -> "_Traces":
+        """Return the traces where each person is in exactly one class, and the classes have these sizes."""
+        rank = len(sizes) - 1
+        return cls(rank, rank, float(sizes @ (1 / sizes - 1 / people) ** 2))
+
+    @classmethod
+    def of_parts(cls, people: Ints, levels: Ints, parts: Floats, level_totals: Floats) -> "_Traces":
+        """Return the traces where people count in `parts` for several levels, with an entry for each part."""
+        from scipy.sparse import csr_array  # Imported here because it is slow to load.
+
+        diagonal = np.bincount(people, parts**2 / level_totals[levels]) - 1 / (int(people.max()) + 1)
+        scaled = csr_array((parts / np.sqrt(level_totals[levels]), (people, levels)))
+        trace_of_square = float(((scaled.T @ scaled).data ** 2).sum()) - 1
+        return cls(float(diagonal.sum()), trace_of_square, float(diagonal @ diagonal))
 
 
-def _chance_variance(n: int, *sides: _Traces) -> float:
-    spread = math.prod((n - 1) * side.trace_of_square - side.trace**2 for side in sides)
-    tails = math.prod(
-        n * (n + 1) * side.diagonal_squares - (n - 1) * (side.trace**2 + 2 * side.trace_of_square) for side in sides
-    )
-    return 2 * spread / ((n - 1) ** 2 * (n + 1) * (n - 2)) + tails / ((n + 1) * n * (n - 1) * (n - 2) * (n - 3))
+def _permutation_variance(n: int, groups: _Traces, levels: _Traces) -> float:
+    """Return the variance of the statistic over all permutations of `n` people, by Kazi-Aoual and others' formula."""
+
+    def spread(matrix: _Traces) -> float:
+        return (n - 1) * matrix.trace_of_square - matrix.trace**2
+
+    def kurtosis(matrix: _Traces) -> float:
+        return n * (n + 1) * matrix.diagonal_squares - (n - 1) * (matrix.trace**2 + 2 * matrix.trace_of_square)
+
+    spreads = spread(groups) * spread(levels)
+    kurtoses = kurtosis(groups) * kurtosis(levels)
+    return 2 * spreads / ((n - 1) ** 2 * (n + 1) * (n - 2)) + kurtoses / ((n + 1) * n * (n - 1) * (n - 2) * (n - 3))

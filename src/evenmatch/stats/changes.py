@@ -1,18 +1,21 @@
-"""The change of an error rate between periods, and an alarm that may be looked at every period.
+"""The change of an error rate between periods, and an alarm that may be looked at after every period.
 
-A change is the ratio of two rates, now over before, by `stats.mover`. People return, so the two are correlated::
+A change is the ratio of two rates, now over before, with the interval of `stats.mover`. People return from one period
+to the next, so the two rates are correlated. In the notation of `stats.rates`, where R_i is person i's residual, S2 the
+sum of their squares, D the design effect, X the errors and p the rate::
 
     r = sum_i R_i1 R_i2 / sqrt(max(D_1 X_1 (1 - p1), S2_1) max(D_2 X_2 (1 - p2), S2_2))
 
-At look t = 1, 2, ... after the baseline, the last k periods are compared with all before them, for each k of 1, 2, 4
-and 8 up to t. The alarm is raised when a change's one-sided lower limit exceeds 1, at the tail probability::
+The first periods are the baseline, and the end of each later one is a look. At look t = 1, 2, ..., a window of the last
+k periods is compared with all before them, for each k of 1, 2, 4 and 8 up to t. The alarm is raised when a change's
+one-sided lower limit exceeds 1, at the tail probability::
 
-    a = alpha H / ((t + H - 1)(t + H)) / (number of k) / (series watched);  H = 12
+    a = alpha H / ((t + H - 1)(t + H)) / (number of windows) / (series watched);  H = 12
 
 These add up to alpha over all looks, half of it by look H. By Bonferroni's inequality the bound then holds for ever
-and under any dependence. For the alarm, a sum of j periods has an unseen cluster of w / sqrt(j): with the whole of w
-it is nearly blind at ten errors a period. That factor was tuned by simulation. It, the correlation and this way of
-spending alpha are our own, and have not been published.
+and under any dependence. For the alarm, a sum of j periods has an unseen cluster of w / sqrt(j), where w is the usual
+one: with the whole of w it is nearly blind at ten errors a period. That factor was tuned by simulation. It, the
+correlation and this way of spending alpha are our own, and have not been published.
 """
 
 import math
@@ -26,26 +29,30 @@ import numpy as np
 from evenmatch._arrays import Floats, Ints
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import Interval
-from evenmatch.stats.rates import Design, PairSums, Rate
-from evenmatch.stats.standardised import SubjectCounts
+from evenmatch.stats.rates import Design, PairSums, Rate, SubjectCounts, freedom_of_errors, people_per_trial
 
 WINDOWS = (1, 2, 4, 8)
-_HALF_SPENT = 12
+"""The numbers of latest periods that the alarm compares with all before them."""
+_LOOKS_FOR_HALF_OF_ALPHA = 12
 
 
 def look_tail(alpha: float, look: int, series: int) -> float:
-    """The tail probability a of each comparison at one look, which counts from 1.
+    """Return the tail probability of each comparison at one look, where so many `series` share `alpha`.
+
+    Looks count from 1.
 
     >>> [round(look_tail(0.05, look, 1), 8) for look in (1, 4, 24)]
     [0.00384615, 0.00083333, 0.00011905]
     """
-    spent = alpha * _HALF_SPENT / ((look + _HALF_SPENT - 1) * (look + _HALF_SPENT))
-    return spent / sum(window <= look for window in WINDOWS) / series
+    horizon = _LOOKS_FOR_HALF_OF_ALPHA
+    spent_at_look = alpha * horizon / ((look + horizon - 1) * (look + horizon))
+    windows = [window for window in WINDOWS if window <= look]
+    return spent_at_look / len(windows) / series
 
 
 @dataclass(frozen=True)
 class Change:
-    """One rate, now over before."""
+    """The change of one rate: its value now over its value before."""
 
     now: Rate
     before: Rate
@@ -53,11 +60,15 @@ class Change:
 
     @property
     def value(self) -> float:
+        """The ratio. Infinite for a rise from no errors, and NaN where it is undefined."""
         if self.before.errors:
             return self.now.value / self.before.value
-        return math.inf if self.now.errors and self.before.trials else math.nan
+        if self.now.errors and self.before.trials:
+            return math.inf
+        return math.nan
 
     def limits(self, alpha: float) -> Interval:
+        """Return the ratio's interval, which rules nothing out where either side has no trials."""
         if not (self.now.trials and self.before.trials):
             return Interval(0.0, math.inf)
         return mover.ratio(self.now, self.before, alpha, self.correlation)
@@ -72,136 +83,177 @@ class RatioChange:
 
     @property
     def value(self) -> float:
-        """NaN unless all four rates have errors."""
-        known = all(change.now.errors and change.before.errors for change in (self.group, self.versus))
-        return self.group.value / self.versus.value if known else math.nan
+        """The ratio of the two changes. NaN unless all four rates have errors."""
+        rates = (self.group.now, self.group.before, self.versus.now, self.versus.before)
+        if all(rate.errors for rate in rates):
+            return self.group.value / self.versus.value
+        return math.nan
 
     def limits(self, alpha: float) -> Interval:
-        """The two changes' own margins, added in quadrature on the log scale."""
+        """Return the interval, from the two changes' margins added in quadrature on the log scale."""
         if math.isnan(self.value):
             return Interval(0.0, math.inf)
         with np.errstate(divide="ignore", over="ignore"):
-            (down, up), (other_down, other_up) = (
-                np.log(np.array(change.limits(alpha)) / change.value) for change in (self.group, self.versus)
-            )
-            lower, upper = self.value * np.exp([-math.hypot(down, other_up), math.hypot(up, other_down)])
+            group_down, group_up = np.log(np.array(self.group.limits(alpha)) / self.group.value)
+            versus_down, versus_up = np.log(np.array(self.versus.limits(alpha)) / self.versus.value)
+            down = math.hypot(group_down, versus_up)
+            up = math.hypot(group_up, versus_down)
+            lower, upper = self.value * np.exp([-down, up])
         return Interval(float(lower), float(upper))
 
 
 @dataclass(frozen=True)
 class Look:
-    """One group at the end of one period."""
+    """One group's changes at the end of one period."""
 
     latest: Change
     """That period over all before it."""
     windows: Mapping[int, Change]
-    """For the alarm, by k. Empty in the baseline."""
+    """The changes that the alarm watches, by the number of periods in the window. Empty during the baseline."""
 
 
 @dataclass(frozen=True)
-class _Periods:
-    """The sum of some consecutive periods, over one list of people."""
+class _PeriodSum:
+    """One group's counts, added up over some consecutive periods."""
 
-    count: int
+    periods: int
+    people: Ints
+    """The numbers of everyone who has trials in any period, even a period outside this sum. They ascend."""
     trials: Ints
+    """The trials of each of `people`."""
     errors: Ints
-    squares: Floats | None
-    """For pairs, Q and Sxx."""
+    pair_squares: Floats | None
+    """For trials of pairs, the sums of the pairs' squared trials and of their squared errors."""
     independent: bool
+    """Whether the trials name nobody."""
 
-    def plus(self, counts: SubjectCounts | None, people: Ints) -> "_Periods":
-        trials, errors, squares = self.trials.copy(), self.errors.copy(), self.squares
+    @classmethod
+    def empty(cls, periods: Sequence[SubjectCounts]) -> "_PeriodSum":
+        """Return a sum of no periods, to which any of these can be added."""
+        people = np.unique(np.concatenate([counts.subjects for counts in periods]))
+        zeros = np.zeros(len(people), np.int64)
+        pair_squares = np.zeros(2) if periods[0].pairs else None
+        return cls(0, people, zeros, zeros, pair_squares, periods[0].independent)
+
+    def plus(self, counts: SubjectCounts | None) -> "_PeriodSum":
+        """Return the sum with one more period, whose `counts` are None if the group has no trials in it."""
+        trials = self.trials.copy()
+        errors = self.errors.copy()
+        pair_squares = self.pair_squares
         if counts is not None:
-            rows = np.searchsorted(people, counts.subjects)
-            trials[rows] += counts.trials
-            errors[rows] += counts.errors
-            if squares is not None and counts.pairs:
-                squares = squares + np.array([counts.pairs.trials_squared, counts.pairs.errors_squared or 0.0])
-        return _Periods(self.count + 1, trials, errors, squares, self.independent)
+            positions = np.searchsorted(self.people, counts.subjects)
+            trials[positions] += counts.trials
+            errors[positions] += counts.errors
+            if pair_squares is not None and counts.pairs:
+                added = np.array([counts.pairs.trials_squared, counts.pairs.errors_squared or 0.0])
+                pair_squares = pair_squares + added
+        return _PeriodSum(self.periods + 1, self.people, trials, errors, pair_squares, self.independent)
 
-    def after(self, earlier: "_Periods") -> "_Periods":
-        squares = None if self.squares is None or earlier.squares is None else self.squares - earlier.squares
-        trials, errors = self.trials - earlier.trials, self.errors - earlier.errors
-        return _Periods(self.count - earlier.count, trials, errors, squares, self.independent)
-
-    @property
-    def _pairs(self) -> PairSums | None:
-        return None if self.squares is None else PairSums(*self.squares.tolist())
+    def minus(self, earlier: "_PeriodSum") -> "_PeriodSum":
+        """Return the sum of the periods that come after an `earlier` sum with the same start."""
+        pair_squares = None
+        if self.pair_squares is not None and earlier.pair_squares is not None:
+            pair_squares = self.pair_squares - earlier.pair_squares
+        trials = self.trials - earlier.trials
+        errors = self.errors - earlier.errors
+        return _PeriodSum(self.periods - earlier.periods, self.people, trials, errors, pair_squares, self.independent)
 
     def rate(self, published: bool) -> Rate:
-        return self._rate(published=True) if published else self._plain
-
-    def _rate(self, published: bool) -> Rate:
-        if self.independent:
-            ends = 1 if self.squares is None else 2
-            return Rate.independent(int(self.errors.sum()) // ends, int(self.trials.sum()) // ends)
-        return Rate.from_subjects(self.trials, self.errors, self._pairs, published=published)
-
-    @cached_property
-    def _plain(self) -> Rate:
-        return self._rate(published=False)
-
-    @cached_property
-    def _residuals(self) -> Floats:
-        return self.errors - self._plain.value * self.trials
+        """Return the rate over these periods. `published` leaves out the unseen cluster."""
+        return self._make_rate(published=True) if published else self._usual_rate
 
     @cached_property
     def alarm_rate(self) -> Rate:
-        rate = self._plain
-        if self.count == 1 or self.independent or rate.degenerate or self.trials.max() == 1:
+        """The rate as the alarm takes it, with the unseen cluster over the square root of the number of periods."""
+        rate = self._usual_rate
+        if self.periods == 1 or self.independent or rate.degenerate or self.trials.max() == 1:
             return rate
         squares = self._residuals**2
-        second, fourth = float(squares.sum()), float(squares @ squares)
         return Rate.from_design(
-            rate.errors, rate.trials, rate.subjects, effect=rate.design_effect,
-            cluster=Design.of(self.trials, self._pairs).cluster / math.sqrt(self.count), freedom=rate.freedom,
-            error_freedom=rate.freedom if fourth < 1e-12 else min(rate.freedom, max(3.0, second**2 / fourth)),
-        )  # fmt: skip
+            rate.errors,
+            rate.trials,
+            rate.subjects,
+            effect=rate.design_effect,
+            cluster=Design.of(self.trials, self._pairs).cluster / math.sqrt(self.periods),
+            freedom=rate.freedom,
+            error_freedom=freedom_of_errors(rate.freedom, float(squares.sum()), float(squares @ squares)),
+        )
+
+    def correlation(self, other: "_PeriodSum") -> float:
+        """Return the correlation of this rate with that of other periods, which comes from the people in both."""
+        if self.independent or not (self._usual_rate.trials and other._usual_rate.trials):
+            return 0.0
+        scale = math.sqrt(self._variance * other._variance)
+        if not scale:
+            return 0.0
+        return min(1.0, max(-1.0, float(self._residuals @ other._residuals) / scale))
+
+    @property
+    def _pairs(self) -> PairSums | None:
+        return None if self.pair_squares is None else PairSums(*self.pair_squares.tolist())
+
+    def _make_rate(self, published: bool) -> Rate:
+        """Work out the rate anew, with or without the unseen cluster."""
+        if self.independent:
+            times_counted = people_per_trial(self._pairs)
+            return Rate.independent(int(self.errors.sum()) // times_counted, int(self.trials.sum()) // times_counted)
+        return Rate.from_subjects(self.trials, self.errors, self._pairs, published=published)
+
+    @cached_property
+    def _usual_rate(self) -> Rate:
+        """The rate with the whole unseen cluster."""
+        return self._make_rate(published=False)
+
+    @cached_property
+    def _residuals(self) -> Floats:
+        """Each person's errors less those expected at the rate."""
+        return self.errors - self._usual_rate.value * self.trials
 
     @cached_property
     def _variance(self) -> float:
-        rate = self._plain
-        return max(rate.design_effect * rate.errors * (1 - rate.value), float(self._residuals @ self._residuals))
-
-    def correlation(self, other: "_Periods") -> float:
-        if self.independent or not (self._plain.trials and other._plain.trials):
-            return 0.0
-        spread = math.sqrt(self._variance * other._variance)
-        return min(1.0, max(-1.0, float(self._residuals @ other._residuals) / spread)) if spread else 0.0
+        """The variance of the number of errors, and at least the sum of the squared residuals."""
+        return max(self._usual_rate.variance_of_errors, float(self._residuals @ self._residuals))
 
 
 def looks(periods: Sequence[SubjectCounts | None], baseline: int, *, published: bool = False) -> Iterator[Look]:
-    """One group's changes at each period from the second on. None of them depends on a later period.
+    """Yield one group's changes at each period from the second on. None of them depends on a later period.
 
     Args:
         periods: Its counts in the order of time, with None where it has no trials. It has trials in at least one.
         baseline: How many periods come before the first look.
         published: Leave out the allowance for an unseen cluster of errors, except from the alarm, which needs it.
     """
-    present = [counts for counts in periods if counts is not None]
-    people = np.unique(np.concatenate([counts.subjects for counts in present]))
-    zeros = np.zeros(len(people), np.int64)
-    empty = _Periods(0, zeros, zeros, np.zeros(2) if present[0].pairs else None, present[0].independent)
-    sums = deque([empty.plus(periods[0], people)], maxlen=max(WINDOWS))
+    empty = _PeriodSum.empty([counts for counts in periods if counts is not None])
+    # running_totals[-k] is the sum of all but the latest k periods.
+    running_totals = deque([empty.plus(periods[0])], maxlen=max(WINDOWS))
     for counts in periods[1:]:
-        total = sums[-1].plus(counts, people)
-        latest = total.after(sums[-1])
+        previous_total = running_totals[-1]
+        total = previous_total.plus(counts)
+
         windows = {}
         for window in WINDOWS:
-            if window <= total.count - baseline:
-                now, before = total.after(sums[-window]), sums[-window]
+            if window <= total.periods - baseline:
+                before = running_totals[-window]
+                now = total.minus(before)
                 windows[window] = Change(now.alarm_rate, before.alarm_rate, now.correlation(before))
-        yield Look(Change(latest.rate(published), sums[-1].rate(published), latest.correlation(sums[-1])), windows)
-        sums.append(total)
+
+        latest = total.minus(previous_total)
+        change = Change(latest.rate(published), previous_total.rate(published), latest.correlation(previous_total))
+        yield Look(change, windows)
+        running_totals.append(total)
 
 
-def raised(windows: Mapping[int, Change | RatioChange], tail: float) -> int | None:
-    """The k whose change is furthest past 1, if any is past it. A rate must rise; a ratio may move either way."""
-    excess = {}
+def alarm_window(windows: Mapping[int, Change | RatioChange], tail: float) -> int | None:
+    """Return the window whose change has its one-sided limit furthest past 1, or None if none raises the alarm.
+
+    A rate must rise to raise it, while a ratio between groups may move either way.
+    """
+    least_changes = {}
     for window, change in windows.items():
         if isinstance(change, RatioChange):
             lower, upper = change.limits(2 * tail)
-            excess[window] = max(lower, 1 / upper)
+            least_changes[window] = max(lower, 1 / upper)
         elif change.value > 1:
-            excess[window] = change.limits(2 * tail).lower
-    return max((window for window in excess if excess[window] > 1), key=excess.__getitem__, default=None)
+            least_changes[window] = change.limits(2 * tail).lower
+    alarming = [window for window, least_change in least_changes.items() if least_change > 1]
+    return max(alarming, key=lambda window: least_changes[window], default=None)

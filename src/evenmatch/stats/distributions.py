@@ -1,7 +1,8 @@
-"""Earth Mover's Distance and Kolmogorov-Smirnov between two groups' scores (6.9, 7.5).
+"""Earth Mover's Distance (EMD) and the Kolmogorov-Smirnov distance (KS) between two groups' scores (6.9, 7.5).
 
-Values come from fine histograms. Uncertainty comes from coarse ones, kept for each fold of subjects: random
-multiples of the folds' residuals show how far chance moves the gap between two distribution functions.
+Both measure the gap between the groups' cumulative distribution functions (CDFs), F and G. Their values come from fine
+histograms. Their uncertainty comes from coarse histograms, one for each of the folds into which subjects are dealt:
+random multiples of the folds' residuals show how far chance moves the gap.
 
 That is a multiplier bootstrap. The interval that we build on it is our own and unpublished.
 
@@ -11,6 +12,7 @@ References:
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -20,127 +22,195 @@ from scipy.special import chdtr, kolmogorov
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.stats.estimate import Interval
+from evenmatch.stats.rates import FULL_LEVERAGE
 from evenmatch.stats.roots import rough_root
 
 DRAWS = 1000
+"""The number of bootstrap draws."""
+# The bracket in which an interval's margin is sought, as the log of its ratio to a first guess.
+_LEAST_LOG_FACTOR = -0.1
+_USUAL_LOG_FACTOR = 0.3
+_MOST_LOG_FACTOR = 8
+_TINY_CHANCE = 1e-300
+"""Stands in for a chance of 0, which has no logarithm."""
 
 
 @dataclass(frozen=True)
 class Histogram:
-    """Bin k holds the values from `edges[k]` up to, and without, `edges[k + 1]`. The outer edges are finite."""
+    """One group's scores in bins. Bin k runs from `edges[k]` up to, and without, `edges[k + 1]`.
+
+    The outer edges are finite.
+    """
 
     edges: Floats
     counts: Ints
     excess: Floats
-    """The sum of each bin's values above its lower edge."""
+    """For each bin, the sum of how far its values lie above its lower edge."""
 
     @property
     def shares(self) -> Floats:
+        """Each bin's share of the scores."""
         return np.asarray(self.counts / self.counts.sum())
 
 
 class Distance(NamedTuple):
+    """A distance between two histograms, with a bound on what their bins may hide."""
+
     value: float
     binning_error: Floats
     """For each bin, the most that the unknown order of its values could add to the distance."""
 
 
-def earth_movers(x: Histogram, y: Histogram) -> Distance:
-    """The area between two distribution functions, `integral |F - G|`. Exact in each bin where they do not cross."""
-    widths, before, after = np.diff(x.edges), *_gaps(x, y)
-    # Inside a bin, the area under a distribution function follows from the sum of its values.
-    area = after * widths - x.excess / x.counts.sum() + y.excess / y.counts.sum()
-    overshoot = np.minimum(before + x.shares, y.shares - before).clip(0)
-    return Distance(float(np.abs(area).sum()), np.where(_mixed(x, y), 2 * overshoot * widths, 0.0))
+def earth_movers(first: Histogram, second: Histogram) -> Distance:
+    """Return the area between two CDFs, `integral |F - G|`. The histograms must have the same edges.
+
+    It is exact in each bin where the two do not cross.
+    """
+    widths = np.diff(first.edges)
+    gap_at_start, gap_at_end = _gaps_at_edges(first, second)
+    # Inside a bin, the area under a CDF follows from the sum of its values.
+    signed_areas = gap_at_end * widths - first.excess / first.counts.sum() + second.excess / second.counts.sum()
+    # The two can cross only as far as the gap can get both above 0 and below it.
+    deepest_crossing = np.minimum(gap_at_start + first.shares, second.shares - gap_at_start).clip(0)
+    binning_error = np.where(_may_hold_several_values(first, second), 2 * deepest_crossing * widths, 0.0)
+    return Distance(float(np.abs(signed_areas).sum()), binning_error)
 
 
-def kolmogorov_smirnov(x: Histogram, y: Histogram) -> Distance:
-    """The largest gap between two distribution functions, `max |F - G|`."""
-    before, after = _gaps(x, y)
-    value = float(np.abs(after).max())
-    reach = np.maximum(before + x.shares, y.shares - before)
-    return Distance(value, np.where(_mixed(x, y) & (x.counts > 0) & (y.counts > 0), reach - value, 0.0).clip(0))
+def kolmogorov_smirnov(first: Histogram, second: Histogram) -> Distance:
+    """Return the largest gap between two CDFs, `max |F - G|`. The histograms must have the same edges."""
+    gap_at_start, gap_at_end = _gaps_at_edges(first, second)
+    value = float(np.abs(gap_at_end).max())
+    # The gap inside a bin is widest if all of one group's values there come before the other's.
+    widest_inside = np.maximum(gap_at_start + first.shares, second.shares - gap_at_start)
+    order_unknown = _may_hold_several_values(first, second) & (first.counts > 0) & (second.counts > 0)
+    return Distance(value, np.where(order_unknown, widest_inside - value, 0.0).clip(0))
 
 
-def trial_ks_p_value(distance: float, x_trials: int, y_trials: int) -> float:
-    """The tail of Kolmogorov's distribution at `D sqrt(m n / (m + n))`, which takes trials as independent."""
-    return float(kolmogorov(distance * math.sqrt(x_trials * y_trials / (x_trials + y_trials))))
+def trial_ks_p_value(distance: float, first_trials: int, second_trials: int) -> float:
+    """Return the textbook p-value of a KS distance D between m and n trials, which takes them as independent.
+
+    It is the tail of Kolmogorov's distribution at `D sqrt(m n / (m + n))`.
+    """
+    return float(kolmogorov(distance * math.sqrt(first_trials * second_trials / (first_trials + second_trials))))
 
 
-def _gaps(x: Histogram, y: Histogram) -> tuple[Floats, Floats]:
-    after = np.cumsum(x.counts) / x.counts.sum() - np.cumsum(y.counts) / y.counts.sum()
-    return np.concatenate(([0.0], after[:-1])), after
+def _gaps_at_edges(first: Histogram, second: Histogram) -> tuple[Floats, Floats]:
+    """Return F - G at the start of each bin, and at its end."""
+    at_end = np.cumsum(first.counts) / first.counts.sum() - np.cumsum(second.counts) / second.counts.sum()
+    at_start = np.concatenate(([0.0], at_end[:-1]))
+    return at_start, at_end
 
 
-def _mixed(x: Histogram, y: Histogram) -> Bools:
-    """The bins that may hold more than one value."""
-    return (x.excess > 0) | (y.excess > 0)
+def _may_hold_several_values(first: Histogram, second: Histogram) -> Bools:
+    """Return, for each bin, whether any of its values lies above its lower edge."""
+    return (first.excess > 0) | (second.excess > 0)
 
 
 @dataclass(frozen=True)
 class SampledCdf:
-    """A cumulative distribution function on coarse bins, and bootstrap draws of its sampling error."""
+    """One group's CDF on coarse bins, with bootstrap draws of its sampling error."""
 
     curve: Floats
+    """The CDF at the end of each bin."""
     draws: Floats
+    """The curve's error, by draw and bin."""
     freedom: float
+    """The degrees of freedom with which the size of that error is known."""
 
     @classmethod
     def from_folds(cls, folds: Ints, rng: np.random.Generator, pairs: bool = False) -> "SampledCdf":
-        """From counts by fold and bin. With `pairs`, a trial is in the folds of both of its subjects."""
-        below = np.cumsum(folds, axis=1, dtype=np.float64)
-        weights = below[:, -1] / below[:, -1].sum()
-        curve = below.sum(axis=0) / below[:, -1].sum()
-        residuals = (below - np.outer(below[:, -1], curve)) * (2 if pairs else 1) / below[:, -1].sum()
-        leverage = min(float(weights @ weights) * (2 if pairs else 1), 1 - 1e-9)
-        draws = rng.standard_normal((DRAWS, len(folds))) @ residuals / math.sqrt(1 - leverage)
-        return cls(curve, draws, max(1.0, float((weights @ weights) ** 2 / np.sum(weights**4)) - 1))
+        """Return the CDF from counts by fold and bin. With `pairs`, a trial is in the folds of both of its subjects."""
+        times_counted = 2 if pairs else 1
+        cumulative = np.cumsum(folds, axis=1, dtype=np.float64)
+        fold_sizes = cumulative[:, -1]
+        total = fold_sizes.sum()
+        curve = cumulative.sum(axis=0) / total
+        residuals = (cumulative - np.outer(fold_sizes, curve)) * times_counted / total
+
+        fold_shares = fold_sizes / total
+        sum_of_squared_shares = fold_shares @ fold_shares
+        leverage = min(float(sum_of_squared_shares) * times_counted, FULL_LEVERAGE)
+        freedom = max(1.0, float(sum_of_squared_shares**2 / np.sum(fold_shares**4)) - 1)
+
+        multipliers = rng.standard_normal((DRAWS, len(folds)))
+        return cls(curve, multipliers @ residuals / math.sqrt(1 - leverage), freedom)
 
     @classmethod
     def independent(cls, counts: Ints, rng: np.random.Generator) -> "SampledCdf":
-        """From the counts by bin of trials that share no one: a Brownian bridge."""
+        """Return the CDF from the counts by bin of trials that share no one. Its error is a Brownian bridge."""
         trials = int(counts.sum())
         curve = np.cumsum(counts) / trials
-        walk = np.cumsum(rng.standard_normal((DRAWS, len(counts))) * np.sqrt(counts), axis=1) / trials
-        return cls(curve, walk - np.outer(walk[:, -1], curve), max(1.0, trials - 1.0))
+        steps = rng.standard_normal((DRAWS, len(counts))) * np.sqrt(counts)
+        walk = np.cumsum(steps, axis=1) / trials
+        bridge = walk - np.outer(walk[:, -1], curve)
+        return cls(curve, bridge, freedom=max(1.0, trials - 1.0))
 
 
-def _norm(gap: Floats, centres: Floats | None) -> Floats:
-    return np.asarray(np.abs(gap).max(axis=-1) if centres is None else np.abs(gap[..., :-1]) @ np.diff(centres))
+def chance_level(first: SampledCdf, second: SampledCdf, centres: Floats | None) -> tuple[float, float]:
+    """Return about the median and 95th percentile of the distance between two groups that are truly alike.
 
-
-def chance_level(x: SampledCdf, y: SampledCdf, centres: Floats | None) -> tuple[float, float]:
-    """About the median and 95th percentile of the distance between groups that are alike. For display, not a test."""
-    median, high = np.percentile(_norm(x.draws - y.draws, centres), [50, 95])
-    return float(median), float(high)
-
-
-def uncertainty(
-    value: float, x: SampledCdf, y: SampledCdf, centres: Floats | None, alpha: float
-) -> tuple[Interval, float]:
-    """The interval and p-value of EMD (given the coarse bins' mean values) or of KS (without them).
-
-    Both are norms of the gap, so by the triangle inequality neither is off by more than the norm of the error.
+    The distance is EMD given `centres`, the coarse bins' mean values, and KS without. This is for display, not a test.
     """
-    errors = _norm(x.draws - y.draws, centres)
-    # Like is compared with like: the errors were drawn on the coarse bins.
-    seen = min(value, float(_norm(x.curve - y.curve, centres)))
-    scale = float(errors.max())
-    if scale <= 0:
-        return Interval(seen, value), float(seen <= 0)
-    x_variance, y_variance = float(np.square(x.draws).sum()), float(np.square(y.draws).sum())
-    freedom = (x_variance + y_variance) ** 2 / (x_variance**2 / x.freedom + y_variance**2 / y.freedom)
+    median, p95 = np.percentile(_size_of_gap(first.draws - second.draws, centres), [50, 95])
+    return float(median), float(p95)
 
-    def beyond(distance: float) -> float:
+
+def interval_and_p_value(
+    value: float, first: SampledCdf, second: SampledCdf, centres: Floats | None, alpha: float
+) -> tuple[Interval, float]:
+    """Return the interval of a distance that has this `value`, and the p-value of the two groups being alike.
+
+    The distance is EMD given `centres`, the coarse bins' mean values, and KS without. Both are norms of the gap
+    between the CDFs, so by the triangle inequality neither is off by more than the norm of the gap's error.
+    """
+    error_sizes = _size_of_gap(first.draws - second.draws, centres)
+    # The errors were drawn on the coarse bins, so they are held against the distance on those bins.
+    coarse_value = min(value, float(_size_of_gap(first.curve - second.curve, centres)))
+    largest_error = float(error_sizes.max())
+    if largest_error <= 0:
+        return Interval(coarse_value, value), 1.0 if coarse_value <= 0 else 0.0
+    freedom = _satterthwaite_freedom(first, second)
+
+    def chance_of_larger_error(distance: float) -> float:
         # The errors' scale is itself estimated, so each draw is spread as Student's t spreads a normal.
-        return float(chdtr(freedom, freedom * np.square(errors / distance)).mean()) if distance > 0 else 1.0
+        if distance > 0:
+            return float(chdtr(freedom, freedom * np.square(error_sizes / distance)).mean())
+        return 1.0
+
+    guess = float(np.quantile(error_sizes, 1 - alpha)) or largest_error
+    margin = _margin_at(alpha, chance_of_larger_error, guess)
+    largest_possible = 1.0 if centres is None else math.inf
+    limits = Interval(max(0.0, coarse_value - margin), min(largest_possible, value + margin))
+    return limits, chance_of_larger_error(coarse_value)
+
+
+def _size_of_gap(gap: Floats, centres: Floats | None) -> Floats:
+    """Return the size of a gap between CDFs, along the last axis: its area given `centres`, or else its maximum."""
+    if centres is None:
+        return np.asarray(np.abs(gap).max(axis=-1))
+    return np.asarray(np.abs(gap[..., :-1]) @ np.diff(centres))
+
+
+def _satterthwaite_freedom(first: SampledCdf, second: SampledCdf) -> float:
+    """Return the degrees of freedom of the sum of the two CDFs' variances."""
+    first_variance = float(np.square(first.draws).sum())
+    second_variance = float(np.square(second.draws).sum())
+    denominator = first_variance**2 / first.freedom + second_variance**2 / second.freedom
+    return (first_variance + second_variance) ** 2 / denominator
+
+
+def _margin_at(alpha: float, chance_of_larger_error: Callable[[float], float], guess: float) -> float:
+    """Return the margin that the error exceeds with the chance `alpha`, by a search around a `guess`."""
 
     @cache
-    def excess(step: float) -> float:
-        return math.log(max(beyond(rough * math.exp(step)), 1e-300) / alpha)
+    def log_chance_over_alpha(log_factor: float) -> float:
+        chance = chance_of_larger_error(guess * math.exp(log_factor))
+        return math.log(max(chance, _TINY_CHANCE) / alpha)
 
     # With few degrees of freedom the margin lies far above the draws' own quantile.
-    rough = float(np.quantile(errors, 1 - alpha)) or scale
-    margin = rough * math.exp(rough_root(excess, -0.1, 0.3 if excess(0.3) < 0 else 8, 1e-4))
-    most = 1.0 if centres is None else math.inf
-    return Interval(max(0.0, seen - margin), min(most, value + margin)), beyond(seen)
+    is_near_guess = log_chance_over_alpha(_USUAL_LOG_FACTOR) < 0
+    high = _USUAL_LOG_FACTOR if is_near_guess else _MOST_LOG_FACTOR
+    return guess * math.exp(rough_root(log_chance_over_alpha, _LEAST_LOG_FACTOR, high, tolerance=1e-4))
+
+
+uncertainty = interval_and_p_value  # moved

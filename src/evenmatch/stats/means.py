@@ -1,4 +1,4 @@
-"""Means and quantiles of values that share people."""
+"""Means and quantiles of values, such as scores or durations, with intervals that allow for trials sharing people."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from evenmatch._arrays import Floats, Ints
-from evenmatch.stats.rates import Design, PairSums, Rate
+from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.stats.rates import Design, PairSums, Rate, people_per_trial
 
 _HARMLESS_SKEWNESS = 0.1
 _SKEW_WEIGHT = 4
@@ -38,63 +38,86 @@ class Mean:
     trials: int
     subjects: int
     sd: float
-    """Of single values."""
+    """The standard deviation of single values."""
     standard_error: float
     freedom: float
+    """The degrees of freedom of the standard error."""
     degenerate: bool = False
+    """Whether there are fewer than two trials, or one person is in all of them. The limits are then infinite."""
     skewness: float = 0.0
-    """Of the mean itself, not of single values."""
+    """g, the skewness of the mean itself and not of single values."""
     rounding: float = 0.0
     """The least margin. Without it, two groups whose values are all the same could differ in the last digit."""
 
     @classmethod
     def independent(cls, trials: int, total: float, sum_of_squares: float) -> "Mean":
-        """Of trials that share no one."""
+        """Return the mean of trials that share no one, from their number, their sum and their sum of squares."""
         if trials < 2:
-            return cls(total if trials else math.nan, trials, trials, math.nan, math.inf, 1.0, degenerate=True)
-        value, noise = total / trials, max(_ROUNDING, trials * math.ulp(1.0))
-        spread = sum_of_squares - total * value
-        sd = math.sqrt(spread / (trials - 1)) if spread > noise * sum_of_squares else 0.0
-        return cls(value, trials, trials, sd, sd / math.sqrt(trials), trials - 1, rounding=noise * abs(value))
+            value = total if trials else math.nan
+            return cls(value, trials, trials, sd=math.nan, standard_error=math.inf, freedom=1.0, degenerate=True)
+        value = total / trials
+        relative_rounding = max(_ROUNDING, trials * math.ulp(1.0))
+        squared_deviations = sum_of_squares - total * value
+        sd = 0.0
+        if squared_deviations > relative_rounding * sum_of_squares:
+            sd = math.sqrt(squared_deviations / (trials - 1))
+        return cls(
+            value,
+            trials,
+            subjects=trials,
+            sd=sd,
+            standard_error=sd / math.sqrt(trials),
+            freedom=trials - 1,
+            rounding=relative_rounding * abs(value),
+        )
 
     @classmethod
     def from_subjects(
         cls, counts: Ints, sums: Floats, sum_of_squares: float, pair_trials_squared: float | None = None
     ) -> "Mean":
-        """From each subject's number of values and their sum.
+        """Return the mean from each subject's number of values and their sum.
 
-        With `pair_trials_squared`, a trial is counted under both of its subjects, but once in `sum_of_squares`.
+        For trials of pairs, give `pair_trials_squared`, the sum of the squares of each pair's trials. A trial is then
+        counted under both of its subjects in `counts` and `sums`, but once in `sum_of_squares`.
         """
         pairs = None if pair_trials_squared is None else PairSums(pair_trials_squared, None)
-        ends = 2 if pairs else 1
-        plain = cls.independent(int(counts.sum()) // ends, float(sums.sum()) / ends, sum_of_squares)
-        plain = replace(plain, subjects=int(np.count_nonzero(counts)))
-        if plain.degenerate or (design := Design.of(counts, pairs)).degenerate:
-            return replace(plain, standard_error=math.inf, degenerate=True)
-        residuals = sums - plain.value * counts
-        spread = float(np.linalg.norm(residuals)) if plain.sd else 0.0
+        trials = int(counts.sum()) // people_per_trial(pairs)
+        total = float(sums.sum()) / people_per_trial(pairs)
+        mean = replace(cls.independent(trials, total, sum_of_squares), subjects=int(np.count_nonzero(counts)))
+        if mean.degenerate:
+            return mean
+        design = Design.of(counts, pairs)
+        if design.degenerate:
+            return replace(mean, standard_error=math.inf, degenerate=True)
+
+        residuals = sums - mean.value * counts
+        residual_norm = float(np.linalg.norm(residuals)) if mean.sd else 0.0
         return replace(
-            plain,
-            standard_error=spread / math.sqrt(1 - design.leverage) / plain.trials,
+            mean,
+            standard_error=residual_norm / math.sqrt(1 - design.leverage) / mean.trials,
             freedom=design.freedom,
-            skewness=float(np.sum((residuals / spread) ** 3)) if spread else 0.0,
+            skewness=float(np.sum((residuals / residual_norm) ** 3)) if residual_norm else 0.0,
         )
 
     def moved(self, offset: float, sign: float) -> "Mean":
-        """The mean of `sign * (value + offset)`."""
+        """Return the mean that `sign * (value + offset)` has, where `sign` is 1 or -1."""
         return replace(self, value=sign * (self.value + offset), skewness=sign * self.skewness)
 
     @property
     def trial_sd(self) -> float:
+        """The standard error if trials were independent."""
         return self.sd / math.sqrt(self.trials)
 
     def lower(self, tail: float) -> float:
+        """Return the lower limit, which a negative skew moves further out."""
         return self.value - self._margin(tail, -self.skewness)
 
     def upper(self, tail: float) -> float:
+        """Return the upper limit, which a positive skew moves further out."""
         return self.value + self._margin(tail, self.skewness)
 
     def _margin(self, tail: float, skewness: float) -> float:
+        """Return the distance from the mean to one limit, given the skewness towards that limit."""
         if self.degenerate:
             return math.inf
         if not self.standard_error:
@@ -107,7 +130,7 @@ class Mean:
 
 @dataclass(frozen=True, eq=False)
 class Quantile:
-    """A quantile of durations, by Woodruff's method: the limits of the share below it, turned into values.
+    """A quantile of durations, with Woodruff's interval: the limits of the share below it, turned into values.
 
     Where that share has the limits (l, u) among n values, the quantile has as limits the values of rank
     `floor(l (n + 1))` and `ceil(u (n + 1))`.
@@ -119,42 +142,53 @@ class Quantile:
 
     value: float
     ordered: Floats
-    below: Rate
+    """All the values, ascending."""
+    share_below: Rate
+    """The share of the values that lie below the quantile, as a rate whose interval counts people."""
 
     @classmethod
     def from_values(cls, values: Floats, subjects: Ints, share: float) -> "Quantile":
-        """From each value and the number of its subject."""
+        """Return the quantile that has this `share` of the `values` below it. `subjects` says whose each value is."""
         if len(values) == 0:
             return cls(math.nan, values, Rate(0, 0, 0, degenerate=True))
         value = float(np.quantile(values, share))
-        people = np.unique(subjects, return_inverse=True)[1]
-        counts = np.bincount(people)
-        # Among ties, either side of the value may show how people cluster. The wider one is kept.
-        sides = [
-            Rate.from_subjects(counts, np.bincount(people[side], minlength=len(counts)))
-            for side in (values <= value, values < value)
-        ]
-        below = max(sides, key=lambda rate: rate.design_effect)
-        return cls(value, np.sort(values), replace(below, errors=share * len(values)))
+        _, person_of_value = np.unique(subjects, return_inverse=True)
+        values_per_person = np.bincount(person_of_value)
+
+        def rate_of(is_below: Bools) -> Rate:
+            below_per_person = np.bincount(person_of_value[is_below], minlength=len(values_per_person))
+            return Rate.from_subjects(values_per_person, below_per_person)
+
+        # Among ties, either side of the value may show how people cluster. The one that shows more is kept.
+        clustered = max(rate_of(values <= value), rate_of(values < value), key=lambda rate: rate.design_effect)
+        return cls(value, np.sort(values), replace(clustered, errors=share * len(values)))
 
     @property
     def subjects(self) -> int:
-        return self.below.subjects
+        """The number of people who have a value."""
+        return self.share_below.subjects
 
     @property
     def degenerate(self) -> bool:
-        return self.below.degenerate
+        """Whether there are no values, or all are one person's."""
+        return self.share_below.degenerate
 
     @property
     def trial_sd(self) -> float:
-        shares = np.clip(self.below.value + np.array([-2, 2]) * self.below.trial_sd, 0, 1)
+        """The standard error if trials were independent: a quarter of the range within two of the share's."""
+        shares = np.clip(self.share_below.value + np.array([-2, 2]) * self.share_below.trial_sd, 0, 1)
         return float(np.ptp(np.quantile(self.ordered, shares))) / 4
 
     def lower(self, tail: float) -> float:
-        rank = math.floor(self.below.lower(tail) * (len(self.ordered) + 1))
-        return min(self.value, float(self.ordered[rank - 1])) if rank >= 1 else 0.0
+        """Return the lower limit. It is 0 where the data are too few to rule out a value below all that were seen."""
+        rank = math.floor(self.share_below.lower(tail) * (len(self.ordered) + 1))
+        if rank < 1:
+            return 0.0
+        return min(self.value, float(self.ordered[rank - 1]))
 
     def upper(self, tail: float) -> float:
-        """Infinite where the data are too few to rule out a value above all that were seen."""
-        rank = math.ceil(self.below.upper(tail) * (len(self.ordered) + 1))
-        return max(self.value, float(self.ordered[rank - 1])) if rank <= len(self.ordered) else math.inf
+        """Return the upper limit. It is infinite where the data are too few to rule out a value above all seen."""
+        rank = math.ceil(self.share_below.upper(tail) * (len(self.ordered) + 1))
+        if rank > len(self.ordered):
+            return math.inf
+        return max(self.value, float(self.ordered[rank - 1]))

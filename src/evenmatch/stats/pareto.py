@@ -1,4 +1,4 @@
-"""Pareto fronts of two costs."""
+"""The Pareto front of points that each have two costs, such as a system's error rate and its Gini."""
 
 import math
 from collections.abc import Sequence
@@ -6,16 +6,18 @@ from itertools import groupby
 
 
 def on_front(points: Sequence[tuple[float, float]]) -> list[bool]:
-    """For each point, whether no other is at least as low in both costs and lower in one.
+    """Return, for each point, whether no other is at least as low in both costs and lower in one.
 
-    Equal points share their fate.
+    Points that are equal are all on the front, or all off it.
     """
-    front = [False] * len(points)
-    best = math.inf
-    order = sorted(range(len(points)), key=points.__getitem__)
-    for rank, (point, equals) in enumerate(groupby(order, key=points.__getitem__)):
-        if rank == 0 or point[1] < best:
-            best = point[1]
-            for index in equals:
-                front[index] = True
-    return front
+    is_on_front = [False] * len(points)
+    # In ascending order, a point is on the front if its second cost is below that of every point before it.
+    ascending = sorted(range(len(points)), key=lambda index: points[index])
+    lowest_second_cost = math.inf
+    for rank, (point, equal_points) in enumerate(groupby(ascending, key=lambda index: points[index])):
+        _, second_cost = point
+        if rank == 0 or second_cost < lowest_second_cost:
+            lowest_second_cost = second_cost
+            for index in equal_points:
+                is_on_front[index] = True
+    return is_on_front

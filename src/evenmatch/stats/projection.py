@@ -1,4 +1,4 @@
-"""From 1:1 false match rates to the false positives of a search."""
+"""The false positive identification rate (FPIR) of a search, projected from 1:1 false match rates (FMR)."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,11 +8,14 @@ from evenmatch._arrays import Floats
 
 @np.errstate(divide="ignore")
 def gallery_fpir(fmrs: ArrayLike, people: ArrayLike) -> Floats:
-    """`1 - prod (1 - FMR_h)^N_h` along the last axis, for a gallery with N_h > 0 people of each group h.
+    """Return the chance that a probe falsely matches anyone in a gallery: `1 - prod_h (1 - FMR_h)^N_h`.
 
-    It takes a probe's comparisons as independent, so it overstates where a few probes draw most false matches.
+    The gallery has N_h > 0 `people` of each group h, and `fmrs` has the probe's FMR against each group along its last
+    axis. This takes a probe's comparisons as independent, so it overstates where a few probes draw most false matches.
 
     >>> round(float(gallery_fpir([1e-4, 2e-5], [3000, 7000])), 6)
     0.355974
     """
-    return np.asarray(0.0 - np.expm1(np.log1p(-np.asarray(fmrs, np.float64)) @ np.asarray(people, np.float64)))
+    log_chance_of_no_match = np.log1p(-np.asarray(fmrs, np.float64)) @ np.asarray(people, np.float64)
+    # Subtracting from 0.0 gives 0.0 where a minus sign would give -0.0.
+    return np.asarray(0.0 - np.expm1(log_chance_of_no_match))

@@ -1,7 +1,9 @@
 """Linear and logistic regression on one row per person, with robust intervals (6.8).
 
-The variance is the HC3 sandwich, `B (sum_i x_i x_i' e_i^2 / (1 - h_i)^2) B`, where B is the inverse of the
-information matrix, and person i has the terms x_i, the residual e_i and the leverage h_i.
+statsmodels finds the coefficients. Their variance is the HC3 sandwich, `B (sum_i x_i x_i' e_i^2 / (1 - h_i)^2) B`,
+where B is the inverse of the information matrix, and person i has the terms x_i, the residual e_i and the leverage h_i.
+
+A `design` is a design matrix, with a row for each person and a column for each coefficient, the intercept first.
 
 References:
     MacKinnon, J. G. and White, H. (1985). Some heteroskedasticity-consistent covariance matrix estimators with
@@ -20,6 +22,14 @@ import numpy as np
 from scipy.special import expit, rel_entr, stdtr, stdtrit
 
 from evenmatch._arrays import Floats, Ints
+from evenmatch.stats.rates import LEAST_ERROR_FREEDOM
+
+_MAX_LEVERAGE = 1 - 1e-6
+_SMALLEST_RATE = 1e-14
+"""Fitted rates are kept this far from 0 and 1."""
+_CONVERGED_STEP = 0.01
+"""A logistic fit has converged if one more Newton step moves nobody's log odds by more than this."""
+_MAX_TERMS_NAMED = 6
 
 
 class FitError(Exception):
@@ -27,138 +37,195 @@ class FitError(Exception):
 
 
 class Inference(NamedTuple):
-    """A standard error and its degrees of freedom."""
+    """The standard error of an estimate and its degrees of freedom, which give a t interval and a t test."""
 
-    error: float
+    standard_error: float
     freedom: float
 
     def half_width(self, alpha: float) -> float:
-        """Half the width of the interval."""
-        return -float(stdtrit(self.freedom, alpha / 2)) * self.error
+        """Return half the width of the interval."""
+        return -float(stdtrit(self.freedom, alpha / 2)) * self.standard_error
 
     def p_value(self, estimate: float) -> float:
-        return 2 * float(stdtr(self.freedom, -abs(estimate) / self.error)) if self.error > 0 else 1.0
+        """Return the two-sided p-value of the true value being 0."""
+        if self.standard_error > 0:
+            return 2 * float(stdtr(self.freedom, -abs(estimate) / self.standard_error))
+        return 1.0
 
 
 @dataclass(frozen=True)
 class Fit:
+    """A fitted regression."""
+
     coefficients: Floats
     log_likelihood: float
     adjusted_r_squared: float
+    """For a logistic regression, that of the deviance."""
     dispersion: float
     """For a rate, how many times the binomial variance people's errors show, and at least 1."""
     inverse_information: Floats
-    scores: Floats
-    """Each person's residual, enlarged for leverage as HC3 does."""
+    hc3_residuals: Floats
+    """Each person's residual, enlarged for leverage: `e_i / (1 - h_i)`."""
     logistic: bool
 
     def aic(self, dispersion: float = 1.0) -> float:
-        """`-2 ln L / dispersion + 2 k`. Without that QAIC form, clustered errors would favour large models."""
+        """Return Akaike's criterion, `-2 ln L / dispersion + 2 k`, for the likelihood L and k coefficients.
+
+        Without the dispersion, which makes it QAIC, clustered errors would favour large models.
+        """
         return -2 * self.log_likelihood / dispersion + 2 * len(self.coefficients)
 
     def infer(self, design: Floats, gradient: Floats) -> Inference:
-        """The standard error of a combination of the coefficients.
+        """Return the standard error of `gradient @ coefficients`, given the `design` that was fitted.
 
         Where a few people decide the sandwich variance it is itself uncertain, and Satterthwaite's degrees of
         freedom widen the interval. With few errors it also runs low, so the model's variance is a floor.
         """
         direction = self.inverse_information @ gradient
-        squares = np.square(self.scores * (design @ direction))
-        variance, fourth = float(squares.sum()), float(np.square(squares).sum())
-        most = len(design) - len(self.coefficients)
-        freedom = min(most, max(3.0, variance**2 / fourth)) if fourth > 0 else most
+        squared_influences = np.square(self.hc3_residuals * (design @ direction))
+        variance = float(squared_influences.sum())
+        fourth_powers = float(np.square(squared_influences).sum())
+
+        freedom: float = len(design) - len(self.coefficients)
+        if fourth_powers > 0:
+            freedom = min(freedom, max(LEAST_ERROR_FREEDOM, variance**2 / fourth_powers))
         if self.logistic:
-            variance = max(variance, self.dispersion * float(gradient @ direction))
+            model_variance = self.dispersion * float(gradient @ direction)
+            variance = max(variance, model_variance)
         return Inference(variance**0.5, freedom)
 
 
-def fit(design: Floats, names: Sequence[str], outcome: Floats | Ints, trials: Ints | None = None) -> Fit:
-    """Least squares or, given each person's `trials`, the logistic regression of their errors."""
-    people, parameters = design.shape
-    if people < 2 * parameters + 2:
-        raise FitError(f"{people} people are too few for {parameters} coefficients.")
-    with np.errstate(over="ignore"):
-        scale = np.sqrt(np.mean(np.square(design), axis=0))
-    if not np.isfinite(scale).all():
-        raise FitError("A variable's values are too large to be raised to this power.")
-    scale[scale == 0] = 1
-    scaled = design / scale
-    _refuse_collinear(scaled, names)
-    with warnings.catch_warnings():
-        # statsmodels warns of separation, which is checked here and given as the reason.
-        warnings.simplefilter("ignore")
-        found = _linear(scaled, outcome) if trials is None else _logistic(scaled, names, outcome, trials)
-    coefficients, log_likelihood, adjusted, weights, residuals = found
-    inverse_information = np.linalg.inv(scaled.T @ (scaled * weights[:, None]))
-    leverage = weights * np.einsum("ij,ij->i", scaled @ inverse_information, scaled)
-    if leverage.max() > 1 - 1e-6:
-        raise FitError("One person alone decides a coefficient. Look for a wrong value, or drop a term.")
-    pearson = float(np.sum(residuals**2 / weights)) / (people - parameters)
-    return Fit(
-        coefficients / scale, log_likelihood, adjusted,
-        dispersion=max(1.0, pearson) if trials is not None and trials.max() > 1 else 1.0,
-        inverse_information=inverse_information / np.outer(scale, scale),
-        scores=residuals / (1 - leverage), logistic=trials is not None,
-    )  # fmt: skip
-
-
 class _Solution(NamedTuple):
+    """The coefficients of a linear or logistic regression, with what the sandwich variance needs."""
+
     coefficients: Floats
     log_likelihood: float
     adjusted_r_squared: float
     weights: Floats
+    """Each person's weight in the information matrix: 1, or the binomial variance of their errors."""
     residuals: Floats
 
 
+def fit(design: Floats, names: Sequence[str], outcome: Floats | Ints, trials: Ints | None = None) -> Fit:
+    """Fit the `outcome` by least squares or, given each person's `trials`, their errors by logistic regression.
+
+    `names` are those of the design's columns. Raises `FitError` where the data cannot support the model.
+    """
+    people, parameters = design.shape
+    if people < 2 * parameters + 2:
+        raise FitError(f"{people} people are too few for {parameters} coefficients.")
+    column_scales = _column_scales(design)
+    scaled = design / column_scales
+    _refuse_collinear(scaled, names)
+    with warnings.catch_warnings():
+        # statsmodels warns of separation, which is checked here and given as the reason.
+        warnings.simplefilter("ignore")
+        solution = _linear(scaled, outcome) if trials is None else _logistic(scaled, names, outcome, trials)
+
+    inverse_information = np.linalg.inv(scaled.T @ (scaled * solution.weights[:, None]))
+    leverage = solution.weights * np.einsum("ij,ij->i", scaled @ inverse_information, scaled)
+    if leverage.max() > _MAX_LEVERAGE:
+        raise FitError("One person alone decides a coefficient. Look for a wrong value, or drop a term.")
+    dispersion = 1.0
+    if trials is not None and trials.max() > 1:
+        pearson_statistic = float(np.sum(solution.residuals**2 / solution.weights))
+        dispersion = max(1.0, pearson_statistic / (people - parameters))
+    return Fit(
+        coefficients=solution.coefficients / column_scales,
+        log_likelihood=solution.log_likelihood,
+        adjusted_r_squared=solution.adjusted_r_squared,
+        dispersion=dispersion,
+        inverse_information=inverse_information / np.outer(column_scales, column_scales),
+        hc3_residuals=solution.residuals / (1 - leverage),
+        logistic=trials is not None,
+    )
+
+
+def rates_from_log_odds(log_odds: Floats) -> Floats:
+    """Return the rates that a logistic regression predicts, kept just inside 0 and 1."""
+    return np.asarray(np.clip(expit(log_odds), _SMALLEST_RATE, 1 - _SMALLEST_RATE))
+
+
+def _column_scales(design: Floats) -> Floats:
+    """Return the root mean square of each column, or 1 for a column of zeros. Dividing by it keeps the fit stable."""
+    with np.errstate(over="ignore"):
+        scales: Floats = np.sqrt(np.mean(np.square(design), axis=0))
+    if not np.isfinite(scales).all():
+        raise FitError("A variable's values are too large to be raised to this power.")
+    scales[scales == 0] = 1
+    return scales
+
+
+def _refuse_collinear(design: Floats, names: Sequence[str]) -> None:
+    """Raise `FitError` if a column is a linear combination of earlier ones, and say which."""
+    # In a QR decomposition, such a column has a 0 on the diagonal of the triangle R.
+    triangle = np.asarray(np.linalg.qr(design, mode="r"))
+    dependent = np.flatnonzero(np.abs(np.diag(triangle)) < 1e-6 * len(design) ** 0.5)
+    if not len(dependent):
+        return
+    column = dependent[0]
+    weights = np.linalg.solve(triangle[:column, :column], triangle[:column, column])
+    sources = [name for name, weight in zip(names[1:column], weights[1:], strict=True) if abs(weight) > 1e-4]
+    cause = f"follows from {_listed(sources)}" if sources else "is the same for everyone"
+    raise FitError(f"The terms are collinear: {names[column]} {cause}. Drop it, or merge groups.")
+
+
 def _linear(design: Floats, outcome: Floats | Ints) -> _Solution:
-    from statsmodels.regression.linear_model import OLS
+    """Return the solution by ordinary least squares."""
+    from statsmodels.regression.linear_model import OLS  # Imported here because it is slow to load.
 
     if np.ptp(outcome) <= 1e-12 * np.abs(outcome).max():
         raise FitError("Everyone has the same value, so there is nothing to explain.")
-    found = OLS(outcome, design, hasconst=True).fit()
-    if found.rsquared > 1 - 1e-12:
+    fitted = OLS(outcome, design, hasconst=True).fit()
+    if fitted.rsquared > 1 - 1e-12:
         raise FitError("The terms give every person's value exactly, so no uncertainty can be estimated.")
-    return _Solution(found.params, found.llf, found.rsquared_adj, np.ones(len(design)), found.resid)
+    return _Solution(fitted.params, fitted.llf, fitted.rsquared_adj, np.ones(len(design)), fitted.resid)
 
 
 def _logistic(design: Floats, names: Sequence[str], errors: Floats | Ints, trials: Ints) -> _Solution:
+    """Return the maximum-likelihood solution for each person's binomial count of errors."""
+    # Imported here because they are slow to load.
     from statsmodels.genmod.families import Binomial
     from statsmodels.genmod.generalized_linear_model import GLM
 
-    pooled = errors.sum() / trials.sum()
-    if not 0 < pooled < 1:
-        raise FitError(f"{'No' if pooled == 0 else 'Every'} trial is an error, so there is nothing to explain.")
-    found = GLM(np.column_stack([errors, trials - errors]), design, family=Binomial()).fit(maxiter=30)
-    rates = np.clip(expit(design @ found.params), 1e-14, 1 - 1e-14)
-    weights, residuals = trials * rates * (1 - rates), errors - trials * rates
-    # At a true maximum one more Newton step goes nowhere. With separated data the steps never shrink.
-    root = np.sqrt(weights)
-    step = np.linalg.lstsq(design * root[:, None], residuals / root)[0]
-    if np.abs(design @ step).max() > 0.01:
-        moving = np.abs(step) > 0.01 * np.abs(step).max()
-        terms = [name for name, moves in zip(names[1:], moving[1:], strict=True) if moves]
+    pooled_rate = errors.sum() / trials.sum()
+    if not 0 < pooled_rate < 1:
+        raise FitError(f"{'No' if pooled_rate == 0 else 'Every'} trial is an error, so there is nothing to explain.")
+    fitted = GLM(np.column_stack([errors, trials - errors]), design, family=Binomial()).fit(maxiter=30)
+    rates = rates_from_log_odds(design @ fitted.params)
+    weights = trials * rates * (1 - rates)
+    residuals = errors - trials * rates
+    _refuse_separated(design, names, weights, residuals)
+
+    def half_deviance(predicted: Floats) -> float:
+        return float(np.sum(rel_entr(errors, trials * predicted) + rel_entr(trials - errors, trials * (1 - predicted))))
+
+    without_terms = half_deviance(pooled_rate)
+    adjusted_r_squared = 0.0
+    if without_terms > 1e-9:
+        adjusted_r_squared = 1 - (half_deviance(rates) / fitted.df_resid) / (without_terms / (len(design) - 1))
+    return _Solution(fitted.params, fitted.llf, adjusted_r_squared, weights, residuals)
+
+
+def _refuse_separated(design: Floats, names: Sequence[str], weights: Floats, residuals: Floats) -> None:
+    """Raise `FitError` if a logistic fit has a coefficient that is running off to infinity.
+
+    At a true maximum one more Newton step goes nowhere. With separated data the steps never shrink.
+    """
+    root_weights = np.sqrt(weights)
+    step = np.linalg.lstsq(design * root_weights[:, None], residuals / root_weights)[0]
+    if np.abs(design @ step).max() > _CONVERGED_STEP:
+        is_moving = np.abs(step) > 0.01 * np.abs(step).max()
+        terms = [name for name, moves in zip(names[1:], is_moving[1:], strict=True) if moves]
         raise FitError(
             f"The data are separated: {_listed(terms)} picks out people with no errors, or with only errors, "
             "so its coefficient would be infinite. Merge groups or drop the term."
         )
-    left, null = (
-        float(np.sum(rel_entr(errors, trials * fitted) + rel_entr(trials - errors, trials * (1 - fitted))))
-        for fitted in (rates, pooled)
-    )
-    adjusted = 1 - (left / found.df_resid) / (null / (len(design) - 1)) if null > 1e-9 else 0.0
-    return _Solution(found.params, found.llf, adjusted, weights, residuals)
-
-
-def _refuse_collinear(design: Floats, names: Sequence[str]) -> None:
-    triangle = np.asarray(np.linalg.qr(design, mode="r"))
-    dependent = np.flatnonzero(np.abs(np.diag(triangle)) < 1e-6 * len(design) ** 0.5)
-    if len(dependent):
-        column = dependent[0]
-        weights = np.linalg.solve(triangle[:column, :column], triangle[:column, column])
-        sources = [name for name, weight in zip(names[1:column], weights[1:], strict=True) if abs(weight) > 1e-4]
-        cause = f"follows from {_listed(sources)}" if sources else "is the same for everyone"
-        raise FitError(f"The terms are collinear: {names[column]} {cause}. Drop it, or merge groups.")
 
 
 def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:6]) + (" and others" if len(names) > 6 else "")
+    """Return the first few names, separated by commas."""
+    text = ", ".join(names[:_MAX_TERMS_NAMED])
+    if len(names) > _MAX_TERMS_NAMED:
+        text += " and others"
+    return text

@@ -1,27 +1,48 @@
-"""Where a function that never rises stops being positive."""
+"""Searches for the point at which a monotonic function of one number crosses zero.
+
+`exact_root` and `rough_root` take a function that never rises, and find where it stops being positive.
+`least_sufficient` takes one that rises, such as the power that a study has to spare as its people grow in number.
+"""
 
 import math
 import sys
 from collections.abc import Callable
 from functools import cache
 
+_MAX_STEPS = 200
+_MAX_INTERPOLATED_STEPS = 20
+"""After this many steps `rough_root` only bisects, which is sure to converge."""
+_FIRST_LOG_STEP = 0.25
+
 
 def exact_root(function: Callable[[float], float], low: float, high: float) -> float:
-    """That point, by SciPy's `brentq`, or the nearer end if the function does not cross 0."""
-    from scipy.optimize import brentq
+    """Return the point between `low` and `high` at which a function that never rises stops being positive.
 
-    # A limit made of tied values can lie at 0 over a whole range, whose start is wanted.
-    signed = cache(lambda x: function(x) or -sys.float_info.min)
-    if not signed(low) > 0:
+    The method is Brent's. If the function does not cross 0 in that range, return the end nearer to the crossing.
+    """
+    from scipy.optimize import brentq  # Imported here because it is slow to load.
+
+    @cache
+    def never_zero(point: float) -> float:
+        # A limit made of tied values can lie at 0 over a whole range. Taking 0 as negative finds that range's start.
+        return function(point) or -sys.float_info.min
+
+    if not never_zero(low) > 0:
         return low
-    return high if signed(high) > 0 else float(brentq(signed, low, high, xtol=1e-11, maxiter=500))
+    if never_zero(high) > 0:
+        return high
+    return float(brentq(never_zero, low, high, xtol=1e-11, maxiter=500))
 
 
 def rough_root(function: Callable[[float], float], low: float, high: float, tolerance: float) -> float:
-    """The middle of a bracket of that point, no wider than `tolerance`, for functions that are costly or simulated.
+    """Return, to within `tolerance`, the point at which a function that never rises stops being positive.
 
-    The Illinois form of regula falsi, which bisects across steps and infinite values. Where a search stops so early,
-    its last digits follow from its steps: another solver would move sample sizes that users have already published.
+    This is for functions that are costly or simulated. It narrows the bracket from `low` to `high` until that is no
+    wider than `tolerance`, and returns its middle. If the function does not cross 0, it returns the nearer end.
+
+    The method is the Illinois form of regula falsi, with bisection across steps and infinite values. Where a search
+    stops so early, its last digits follow from its steps: another solver would move sample sizes that users have
+    already published.
     """
     at_low = function(low)
     if not at_low > 0:
@@ -29,17 +50,58 @@ def rough_root(function: Callable[[float], float], low: float, high: float, tole
     at_high = function(high)
     if at_high > 0:
         return high
-    moved = 0
-    for step in range(200):
+
+    last_moved = None
+    for step in range(_MAX_STEPS):
         if high - low <= tolerance:
             break
-        smooth = math.isfinite(at_low - at_high) and at_high < 0 and step < 20
-        middle = low + (high - low) * (at_low / (at_low - at_high) if smooth else 0.5)
+        can_interpolate = math.isfinite(at_low - at_high) and at_high < 0 and step < _MAX_INTERPOLATED_STEPS
+        fraction = at_low / (at_low - at_high) if can_interpolate else 0.5
+        point = low + (high - low) * fraction
         # Keeping off the ends lets the bracket close from both sides.
-        middle = min(max(middle, low + tolerance / 2), high - tolerance / 2)
-        value = function(middle)
+        point = min(max(point, low + tolerance / 2), high - tolerance / 2)
+        value = function(point)
+
+        # The Illinois rule: when one end moves twice running, the value at the other end is halved.
         if value > 0:
-            low, at_low, at_high, moved = middle, value, at_high / 2 if moved > 0 else at_high, 1
+            low, at_low = point, value
+            if last_moved == "low":
+                at_high = at_high / 2
+            last_moved = "low"
         else:
-            high, at_high, at_low, moved = middle, value, at_low / 2 if moved < 0 else at_low, -1
+            high, at_high = point, value
+            if last_moved == "high":
+                at_low = at_low / 2
+            last_moved = "high"
     return (low + high) / 2
+
+
+def least_sufficient(
+    margin: Callable[[float], float], start: float, least: float, most: float, tolerance: float = 1e-4
+) -> float | None:
+    """Return the smallest positive number at which a rising `margin` reaches 0, or None if even `most` falls short.
+
+    The search is on the log scale, so `tolerance` is relative. It goes out from the guess `start` in steps that double
+    until it has bracketed the answer, and never leaves the range from `least` to `most`.
+    """
+
+    @cache
+    def shortfall(logarithm: float) -> float:
+        return -margin(math.exp(logarithm))
+
+    log_least, log_most = math.log(least), math.log(most)
+    low = high = min(max(math.log(start), log_least), log_most)
+    step = _FIRST_LOG_STEP
+    while shortfall(low) <= 0:
+        if low <= log_least:
+            return least
+        high = low
+        low = max(low - step, log_least)
+        step *= 2
+    while shortfall(high) > 0:
+        if high >= log_most:
+            return None
+        low = high
+        high = min(high + step, log_most)
+        step *= 2
+    return math.exp(rough_root(shortfall, low, high, tolerance))

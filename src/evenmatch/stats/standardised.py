@@ -1,15 +1,19 @@
 """Error rates standardised over strata, such as sites or bands of age, with intervals that count people (6.10.2).
 
-The rate is directly standardised: p = sum c_s p_s, with weights c_s that add up to 1 and serve every group. Its
-interval is that of `stats.rates`, on each trial reweighted by a_s. This extension, and the overlap weights' use for
-error rates, are our own and have not been published. With each stratum's N_s, X_s, R_is, h_s, P2_s and w_s::
+The rate is directly standardised: p = sum c_s p_s over the strata s, with weights c_s that add up to 1 and serve every
+group. Its interval is that of `stats.rates`, on each trial reweighted by a_s. This extension, and the overlap weights'
+use for error rates, are our own and have not been published.
+
+The symbols are those of `stats.rates`. Stratum s has N_s trials and X_s errors, the leverage h_s, the variance within
+pairs P2_s and the unseen cluster w_s. In it, person i has M_is trials and the residual R_is::
 
     N = sum N_s;  a_s = c_s N / N_s;  X = sum a_s X_s
-    M_i = sum_s a_s M_is;  R_i = sum_s a_s R_is / sqrt(1 - h_s);  S2, S4, M2 and M4 from these
-    W = max(S2 - sum a_s^2 P2_s / (1 - h_s), sum a_s^2 max(P2_s, X_s (1 - p_s)))
+    M_i = sum_s a_s M_is;  R_i = sum_s a_s R_is / sqrt(1 - h_s)
+    M2 = sum M_i^2;  M4 = sum M_i^4;  S2 = sum R_i^2;  S4 = sum R_i^4
+    W = max(S2 - sum a_s^2 P2_s / (1 - h_s), sum a_s^2 max(P2_s, X_s (1 - p_s)))        the variance of X
     w = (sum c_s a_s + M2/N) / 2, or for pairs sum c_s a_s w_s;  for a target mix, at least max a_s w_s
 
-A person may be in one stratum or in many. With one stratum this is the crude interval.
+A person may be in one stratum or in many. With one stratum this is the interval of the crude, unadjusted rate.
 
 References:
     Korn, E. L. and Graubard, B. I. (1998). Confidence intervals for proportions with small expected number of positive
@@ -19,54 +23,29 @@ References:
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.stats.estimate import Interval
-from evenmatch.stats.rates import Design, PairSums, Rate
+from evenmatch.stats.rates import Design, Rate, SubjectCounts, freedom_of_errors, total_trials_and_errors
 
 LEAST_SUBJECTS = 5
 """A stratum needs this many people of every group. With fewer, a heavily weighted one loses coverage."""
 
 
-class SubjectCounts(Protocol):
-    """Trials and errors, for each subject who has trials. A pair's trial counts for both subjects."""
-
-    @property
-    def subjects(self) -> Ints: ...
-
-    @property
-    def trials(self) -> Ints: ...
-
-    @property
-    def errors(self) -> Ints: ...
-
-    @property
-    def pairs(self) -> PairSums | None: ...
-
-    @property
-    def independent(self) -> bool:
-        """The trials name nobody, so each counts as a person."""
-
-
-def totals(counts: SubjectCounts) -> tuple[int, int]:
-    """The number of trials, and of errors."""
-    ends = 2 if counts.pairs else 1
-    return int(counts.trials.sum()) // ends, int(counts.errors.sum()) // ends
-
-
-def supports(counts: SubjectCounts) -> bool:
-    """Whether one group has enough people in a stratum, and no one of them in every trial."""
+def has_enough_people(counts: SubjectCounts) -> bool:
+    """Return whether one group has enough people in a stratum, and no one of them is in every trial."""
     if counts.independent:
-        return totals(counts)[0] >= LEAST_SUBJECTS
+        trials, _ = total_trials_and_errors(counts)
+        return trials >= LEAST_SUBJECTS
     return len(counts.subjects) >= LEAST_SUBJECTS and not Design.of(counts.trials, counts.pairs).degenerate
 
 
 def overlap_weights(trials: ArrayLike) -> Floats:
-    """From trials by group and stratum, c_s in proportion to 1 / sum_g (1 / N_gs).
+    """Return the strata's weights c_s, in proportion to `1 / sum_g (1 / N_gs)`, from trials by group g and stratum s.
 
     A stratum fades out as any group grows scarce in it.
 
@@ -79,92 +58,158 @@ def overlap_weights(trials: ArrayLike) -> Floats:
 
 @dataclass(frozen=True)
 class _Stratum:
+    """What the standardised rate needs of one group's trials in one stratum."""
+
     trials: int
     errors: int
     subjects: Ints
     copies: Floats
     """How many people each of `subjects` stands for."""
-    loads: Floats
+    subject_trials: Floats
+    """M_is."""
     residuals: Floats
     """R_is / sqrt(1 - h_s)."""
     leverage: float
-    shared: float
+    """h_s."""
+    variance_within_pairs: float
     """P2_s."""
     cluster: float
+    """w_s."""
 
     @classmethod
     def of(cls, counts: SubjectCounts, position: int) -> "_Stratum":
-        n, x = totals(counts)
-        p = x / n
+        """Return the stratum that has these counts, and this `position` among the strata."""
+        trials, errors = total_trials_and_errors(counts)
+        rate = errors / trials
         if counts.independent:
-            # Two made-up subjects stand for the trials with an error and those without.
-            residuals = np.array([1 - p, -p]) / math.sqrt(1 - 1 / n)
-            copies = np.array([x, n - x], np.float64)
-            return cls(n, x, 2 * position + np.arange(2), copies, np.ones(2), residuals, 1 / n, 0.0, 1.0)
-        design, pairs, loads = Design.of(counts.trials, counts.pairs), counts.pairs, counts.trials.astype(np.float64)
-        shared = max(0.0, (pairs.errors_squared or 0.0) - p**2 * pairs.trials_squared) if pairs else 0.0
-        residuals = (counts.errors - p * loads) / math.sqrt(1 - design.leverage)
+            # Two made-up subjects, found in no other stratum, stand for the trials with an error and those without.
+            return cls(
+                trials,
+                errors,
+                subjects=2 * position + np.arange(2),
+                copies=np.array([errors, trials - errors], np.float64),
+                subject_trials=np.ones(2),
+                residuals=np.array([1 - rate, -rate]) / math.sqrt(1 - 1 / trials),
+                leverage=1 / trials,
+                variance_within_pairs=0.0,
+                cluster=1.0,
+            )
+        design = Design.of(counts.trials, counts.pairs)
+        subject_trials = counts.trials.astype(np.float64)
         return cls(
-            n, x, counts.subjects, np.ones(len(loads)), loads, residuals, design.leverage, shared, design.cluster
+            trials,
+            errors,
+            subjects=counts.subjects,
+            copies=np.ones(len(subject_trials)),
+            subject_trials=subject_trials,
+            residuals=(counts.errors - rate * subject_trials) / math.sqrt(1 - design.leverage),
+            leverage=design.leverage,
+            variance_within_pairs=counts.pairs.variance_within_pairs(rate) if counts.pairs else 0.0,
+            cluster=design.cluster,
         )
+
+
+class _PersonSums(NamedTuple):
+    """The number of people, and the sums M2, M4, S2 and S4 of their reweighted trials and residuals."""
+
+    people: int
+    m2: float
+    m4: float
+    s2: float
+    s4: float
+
+
+def _sum_over_people(strata: Sequence[_Stratum], trial_weights: Floats) -> _PersonSums:
+    """Add up each person's reweighted trials and residuals over the strata, and return the sums of their powers."""
+    # There is one entry for each person in each stratum.
+    subjects = np.concatenate([stratum.subjects for stratum in strata])
+    entry_trials = np.concatenate([stratum.subject_trials for stratum in strata])
+    entry_residuals = np.concatenate([stratum.residuals for stratum in strata])
+    entry_weights = np.repeat(trial_weights, [len(stratum.subjects) for stratum in strata])
+
+    _, first_entry, person_of_entry = np.unique(subjects, return_index=True, return_inverse=True)
+    copies = np.concatenate([stratum.copies for stratum in strata])[first_entry]
+    squared_trials = np.bincount(person_of_entry, entry_weights * entry_trials) ** 2
+    squared_residuals = np.bincount(person_of_entry, entry_weights * entry_residuals) ** 2
+    return _PersonSums(
+        people=int(copies.sum()),
+        m2=float(copies @ squared_trials),
+        m4=float(copies @ squared_trials**2),
+        s2=float(copies @ squared_residuals),
+        s4=float(copies @ squared_residuals**2),
+    )
 
 
 def standardised_rate(
     strata: Sequence[SubjectCounts], weights: ArrayLike, *, target_mix: bool = False, published: bool = False
 ) -> Rate:
-    """One group's rate at a given mix of strata.
+    """Return one group's rate at a given mix of strata.
 
     Args:
-        strata: The group's counts in each stratum. Each must pass `supports`.
+        strata: The group's counts in each stratum. Each must pass `has_enough_people`.
         weights: c_s, which add up to 1.
         target_mix: The weights were chosen without regard to the data, and so may rest heavily on a thin stratum.
         published: Leave out the allowance for an unseen cluster of errors.
     """
     parts = [_Stratum.of(counts, position) for position, counts in enumerate(strata)]
-    n, x, leverage, shared, cluster = np.array([(s.trials, s.errors, s.leverage, s.shared, s.cluster) for s in parts]).T
-    c, total = np.asarray(weights, np.float64), float(n.sum())
-    a = c * total / n
-    _, first, person = np.unique(np.concatenate([s.subjects for s in parts]), return_index=True, return_inverse=True)
-    copies = np.concatenate([s.copies for s in parts])[first]
-    scale = np.repeat(a, [len(s.subjects) for s in parts])
-    loads = np.bincount(person, scale * np.concatenate([s.loads for s in parts])) ** 2
-    residuals = np.bincount(person, scale * np.concatenate([s.residuals for s in parts])) ** 2
-    m2, m4, s2, s4 = (float(copies @ values) for values in (loads, loads**2, residuals, residuals**2))
+    figures = [(part.trials, part.errors, part.leverage, part.variance_within_pairs, part.cluster) for part in parts]
+    trials, errors, leverages, within_pairs, clusters = np.array(figures).T
+    stratum_weights = np.asarray(weights, np.float64)
+    total_trials = float(trials.sum())
+    trial_weights = stratum_weights * total_trials / trials
+    sums = _sum_over_people(parts, trial_weights)
 
-    errors = total if np.array_equal(x, n) else float(a @ x)
-    p = errors / total
-    variance = max(s2 - a**2 @ (shared / (1 - leverage)), a**2 @ np.maximum(shared, x * (1 - x / n)))
-    paired = strata[0].pairs is not None and not strata[0].independent
-    unseen = float((c * a) @ cluster if paired else (c @ a + m2 / total) / 2)
-    freedom = max(1.0, m2**2 / m4 - 1)
+    # Where every trial is an error, rounding must not leave the rate just short of 1.
+    total_errors = total_trials if np.array_equal(errors, trials) else float(trial_weights @ errors)
+    rate = total_errors / total_trials
+    clustered_variance = sums.s2 - trial_weights**2 @ (within_pairs / (1 - leverages))
+    least_variance = trial_weights**2 @ np.maximum(within_pairs, errors * (1 - errors / trials))
+    variance = float(max(clustered_variance, least_variance))
+    effect = max(1.0, variance / (total_trials * rate * (1 - rate))) if 0 < rate < 1 else 1.0
+
+    if strata[0].pairs is not None and not strata[0].independent:
+        cluster = float((stratum_weights * trial_weights) @ clusters)
+    else:
+        cluster = float((stratum_weights @ trial_weights + sums.m2 / total_trials) / 2)
+    if target_mix:
+        cluster = max(cluster, float((trial_weights * clusters).max()))
+
+    freedom = max(1.0, sums.m2**2 / sums.m4 - 1)
     return Rate.from_design(
-        errors, total, int(copies.sum()),
-        effect=max(1.0, float(variance) / (total * p * (1 - p))) if 0 < p < 1 else 1.0,
-        cluster=max(unseen, float((a * cluster).max())) if target_mix else unseen,
+        total_errors,
+        total_trials,
+        sums.people,
+        effect=effect,
+        cluster=cluster,
         freedom=freedom,
-        error_freedom=freedom if s4 < 1e-12 else min(freedom, max(3.0, s2**2 / s4)),
+        error_freedom=freedom_of_errors(freedom, sums.s2, sums.s4),
         published=published,
-    )  # fmt: skip
+    )
 
 
 def remainder(
     crude: float, adjusted: Interval
 ) -> Literal["reversed", "still_there", "smaller", "mostly_accounted_for", "cannot_tell"]:
-    """What is left of a gap, from its crude ratio and the adjusted ratio's limits. The rule is our own.
+    """Return what is left of a gap after adjustment, from its crude ratio and the adjusted ratio's limits.
 
-    With the crude ratio R turned to be over 1, and the limits L and U with it, the first that holds: reversed if
-    U < 1; still there if L > 1, and smaller if also U < R; mostly accounted for if U < sqrt(R).
+    The rule is our own. With the crude ratio R turned to be over 1, and the limits L and U with it, it is the first
+    that holds: reversed if U < 1; still there if L > 1, and smaller if also U < R; mostly accounted for if U < sqrt(R).
 
     >>> remainder(2.2, Interval(0.8, 1.2)), remainder(0.5, Interval(0.6, 0.9))
     ('mostly_accounted_for', 'smaller')
     """
     lower, upper = adjusted
     if crude < 1:
-        crude, lower, upper = (1 / value if value else math.inf for value in (crude, upper, lower))
+        crude = _reciprocal(crude)
+        lower, upper = _reciprocal(upper), _reciprocal(lower)
     if upper < 1:
         return "reversed"
     # A crude ratio over a rate of 0 says nothing of the gap's size, so nothing can be called smaller than it.
-    size = crude if math.isfinite(crude) else 1.0
+    crude_size = crude if math.isfinite(crude) else 1.0
     if lower > 1:
-        return "smaller" if upper < size else "still_there"
-    return "mostly_accounted_for" if upper < math.sqrt(size) else "cannot_tell"
+        return "smaller" if upper < crude_size else "still_there"
+    return "mostly_accounted_for" if upper < math.sqrt(crude_size) else "cannot_tell"
+
+
+def _reciprocal(value: float) -> float:
+    return 1 / value if value else math.inf

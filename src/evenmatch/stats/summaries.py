@@ -1,7 +1,12 @@
-"""Summaries of a rate over K groups (6.5): values, intervals, their test, and what chance alone would give.
+"""Summary measures, which say in one figure how unevenly an error rate falls on K groups (6.5).
 
-Below, group g has the rate p_g = X_g / N_g with the limits (l_g, u_g). The intervals apply the method of `mover` to
-several groups. Those constructions are ours and unpublished.
+For each of max over geomean, Gini and max over min there is a formula and an interval, joined in a `Summary`. They
+share one test, of whether any group differs, and two kinds of simulation: what chance alone would give for equal
+groups, and the standard's resampling of trials.
+
+Below, group g has X_g errors in N_g trials, and the rate p_g = X_g / N_g with the limits (l_g, u_g). The intervals
+apply the method of variance estimates recovery (MOVER, in `stats.mover`) to several groups. Those constructions are
+ours and unpublished.
 """
 
 import math
@@ -13,7 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc, chdtri, ndtr
 
-from evenmatch._arrays import Floats
+from evenmatch._arrays import Floats, Ints
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import Interval
@@ -22,72 +27,60 @@ from evenmatch.stats.roots import exact_root
 
 RESAMPLES = 2000
 ZeroRule = Literal["one_over_trials", "upper_bound", "rule_of_three"]
+_LARGEST_EXPONENT = 700
+"""A little past this, `math.exp` overflows."""
 
 
 @dataclass(frozen=True)
 class Summary:
-    """One figure for how unevenly a rate falls on several groups. Its catalogue entry names it in `function`."""
+    """The formula and the interval of one summary measure. The measure's catalogue entry names it in `function`."""
 
     formula: Callable[..., Floats]
-    """From the groups' rates, along the last axis, to the figure. NaN where it is undefined."""
+    """Takes the groups' rates, along the last axis, and returns the figure. NaN where it is undefined."""
     limits: Callable[[Sequence[Rate], float], Interval]
-    """From the groups' rates and alpha to the interval."""
+    """Takes the groups' rates and alpha, and returns the interval."""
     replaces_zeros: bool = False
     """Whether `formula` also takes what stands in for each group's rate if that is 0."""
 
     def estimate(self, values: ArrayLike, zeros: ArrayLike = np.nan) -> Floats:
-        return self.formula(values, zeros) if self.replaces_zeros else self.formula(values)
+        """Return the figure for the rates along the last axis. `zeros` stand in for rates of 0, if it needs that."""
+        if self.replaces_zeros:
+            return self.formula(values, zeros)
+        return self.formula(values)
 
 
 def summary_of(measure: str) -> Summary:
-    """The object that a summary measure's catalogue entry names."""
-    summary: Summary = globals()[str(MEASURES[measure].function)]
+    """Return the `Summary` of a measure: the constant of this module that its catalogue entry names."""
+    constant_name = str(MEASURES[measure].function)
+    summary: Summary = globals()[constant_name]
     return summary
 
 
-def gini(values: ArrayLike) -> Floats:
-    """`sum_ij |p_i - p_j| / (2 K (K - 1) mean(p))`, along the last axis (6.5.3). NaN where every value is 0.
-
-    This is the Gini coefficient times the small-sample factor K / (K - 1), so that it reaches 1 for any K.
-
-    References:
-        ISO/IEC 19795-10:2024, clause 6.5.3.
-    """
-    ordered = np.sort(np.asarray(values, dtype=np.float64))
-    total = ordered.sum(axis=-1)
-    # The weights add up to 0, so taking off the smallest value changes only the rounding: equal rates give 0.
-    spread: Floats = (ordered - ordered[..., :1]) @ _rank_weights(ordered.shape[-1])
-    return spread / np.where(total > 0, total, np.nan)
+# Max over geomean
 
 
 def max_over_geomean(values: ArrayLike, zeros: ArrayLike = np.nan) -> Floats:
-    """`max(p) / exp(mean(ln p))`, along the last axis, with `zeros` in place of each 0 (6.5.2).
+    """Return `max(p) / exp(mean(ln p))` along the last axis, with `zeros` in place of each rate of 0 (6.5.2).
 
-    NaN where every value is 0.
+    It is NaN where every rate is 0.
     """
     rates = np.asarray(values, dtype=np.float64)
     logs = np.log(np.where(rates > 0, rates, zeros))
-    return np.where(rates.any(axis=-1), np.exp((logs.max(axis=-1, keepdims=True) - logs).mean(axis=-1)), np.nan)
-
-
-def max_over_min(values: ArrayLike) -> Floats:
-    """`max(p) / min(p)`, along the last axis. NaN where a value is 0."""
-    rates = np.asarray(values, dtype=np.float64)
-    least = rates.min(axis=-1)
-    with np.errstate(over="ignore"):
-        return np.asarray(rates.max(axis=-1) / np.where(least > 0, least, np.nan))
+    below_largest = logs.max(axis=-1, keepdims=True) - logs
+    return np.where(rates.any(axis=-1), np.exp(below_largest.mean(axis=-1)), np.nan)
 
 
 def zero_replacements(trials: ArrayLike, rule: ZeroRule) -> Floats:
-    """What stands in for a rate of 0 in N trials (6.5.2): `1 / N`, the 95% bound `1 - 0.05^(1/N)`, or `3 / N`."""
-    n = np.asarray(trials, dtype=np.float64)
+    """Return what stands in for a rate of 0 in N trials (6.5.2): `1 / N`, the 95% bound `1 - 0.05^(1/N)` or `3 / N`."""
+    trial_counts = np.asarray(trials, dtype=np.float64)
     if rule == "upper_bound":
-        return -np.expm1(math.log(0.05) / n)
-    return np.minimum(1.0, (3 if rule == "rule_of_three" else 1) / n)
+        return -np.expm1(math.log(0.05) / trial_counts)
+    assumed_errors = 3 if rule == "rule_of_three" else 1
+    return np.minimum(1.0, assumed_errors / trial_counts)
 
 
 def max_over_geomean_interval(rates: Sequence[Rate], alpha: float) -> Interval:
-    """MOVER limits of each group's log rate less the mean log rate, and of these the largest.
+    """Return the interval of max over geomean: the largest MOVER limits of a group's log rate less the mean log rate.
 
     With `y_g = ln(max(X_g, 0.5) / N_g)`, `down_g = y_g - ln l_g` and `up_g = ln u_g - y_g`::
 
@@ -97,31 +90,67 @@ def max_over_geomean_interval(rates: Sequence[Rate], alpha: float) -> Interval:
     The lower limit takes tails of alpha / K, to allow for picking the worst group. For K = 2 the limits are the square
     roots of those of the larger rate over the smaller.
     """
-    k = len(rates)
-    if k == 2:
-        return Interval(*map(math.sqrt, _larger_over_smaller(rates, alpha)))
+    if len(rates) == 2:
+        lower, upper = _larger_over_smaller(rates, alpha)
+        return Interval(math.sqrt(lower), math.sqrt(upper))
     logs = np.log([max(rate.errors, 0.5) / rate.trials for rate in rates])
     centred = logs - logs.mean()
 
-    def margins(tail: float) -> tuple[Floats, Floats]:
-        lower, upper = _limits(rates, tail)
-        with np.errstate(divide="ignore"):
-            return logs - np.log(lower), np.log(upper) - logs
+    down, up = _log_margins(rates, logs, alpha / len(rates))
+    log_lower = float((centred - _centred_margins(down, up)).max())
+    down, up = _log_margins(rates, logs, alpha / 2)
+    log_upper = float((centred + _centred_margins(up, down)).max())
 
-    def spread(own: Floats, others: Floats) -> Floats:
-        # The sums before and after each group, since a subtraction would fail on an infinite margin.
-        squares = np.pad(others**2, 1)
-        rest = np.cumsum(squares)[:-2] + np.cumsum(squares[::-1])[::-1][2:]
-        return np.asarray(np.sqrt((k - 1) ** 2 * own**2 + rest) / k)
+    upper = math.exp(log_upper) if log_upper < _LARGEST_EXPONENT else math.inf
+    return Interval(math.exp(max(0.0, log_lower)), upper)
 
-    least = float((centred - spread(*margins(alpha / k))).max())
-    down, up = margins(alpha / 2)
-    most = float((centred + spread(up, down)).max())
-    return Interval(math.exp(max(0.0, least)), math.exp(most) if most < 700 else math.inf)
+
+def _log_margins(rates: Sequence[Rate], logs: Floats, tail: float) -> tuple[Floats, Floats]:
+    """Return how far each group's limits lie below and above its log rate, on the log scale."""
+    lower, upper = _limits(rates, tail)
+    with np.errstate(divide="ignore"):
+        return logs - np.log(lower), np.log(upper) - logs
+
+
+def _centred_margins(margins: Floats, opposite_margins: Floats) -> Floats:
+    """Return the margin of each group's log rate less the mean, as it moves one way and all the others the opposite."""
+    groups = len(margins)
+    # The other groups are those before and those after. Subtracting from a total would fail on an infinite margin.
+    squares = np.pad(opposite_margins**2, 1)
+    before = np.cumsum(squares)[:-2]
+    after = np.cumsum(squares[::-1])[::-1][2:]
+    of_others = before + after
+    return np.asarray(np.sqrt((groups - 1) ** 2 * margins**2 + of_others) / groups)
+
+
+MAX_OVER_GEOMEAN = Summary(max_over_geomean, max_over_geomean_interval, replaces_zeros=True)
+
+
+# Gini
+
+
+def gini(values: ArrayLike) -> Floats:
+    """Return `sum_ij |p_i - p_j| / (2 K (K - 1) mean(p))` along the last axis (6.5.3). NaN where every rate is 0.
+
+    This is the Gini coefficient times the small-sample factor K / (K - 1), so that it reaches 1 for any K.
+
+    References:
+        ISO/IEC 19795-10:2024, clause 6.5.3.
+    """
+    ascending = np.sort(np.asarray(values, dtype=np.float64))
+    total = ascending.sum(axis=-1)
+    # The weights add up to 0, so taking off the smallest value changes only the rounding: equal rates give 0.
+    spread: Floats = (ascending - ascending[..., :1]) @ _rank_weights(ascending.shape[-1])
+    return spread / np.where(total > 0, total, np.nan)
+
+
+def _rank_weights(groups: int) -> Floats:
+    """Return `(2 rank - K - 1) / (K - 1)` for each rank. The Gini is the rates so weighted, over their sum."""
+    return (2 * np.arange(1, groups + 1) - groups - 1) / (groups - 1)
 
 
 def gini_interval(rates: Sequence[Rate], alpha: float) -> Interval:
-    """The values t at which a MOVER limit of the contrast `sum_g b_g p_g` reaches 0.
+    """Return the interval of the Gini: the values t at which a MOVER limit of the contrast `sum_g b_g p_g` reaches 0.
 
     `b_g = (2 rank_g - K - 1) / (K - 1) - t`, so that the contrast is 0 where t is the Gini. Its limits are the contrast
     plus or minus `sqrt(sum (b_g e_g)^2)`, where e_g runs from p_g to the limit that moves it that way. For K = 2
@@ -131,52 +160,91 @@ def gini_interval(rates: Sequence[Rate], alpha: float) -> Interval:
         Scheffé, H. (1953). A method for judging all contrasts in the analysis of variance. Biometrika 40(1/2),
         87-104.
     """
-    k = len(rates)
-    if k == 2:
-        return Interval(*(1 - 2 / (limit + 1) for limit in _larger_over_smaller(rates, alpha)))
-    values = np.array([rate.value for rate in rates])
+    if len(rates) == 2:
+        lower_ratio, upper_ratio = _larger_over_smaller(rates, alpha)
+        return Interval(1 - 2 / (lower_ratio + 1), 1 - 2 / (upper_ratio + 1))
+    values = _values(rates)
     lower, upper = _limits(rates, alpha / 2)
+    by_value = np.lexsort((upper, values))
+    by_upper_limit = np.lexsort((values, upper))
+
     # Ranking by the data could pick any contrast, so the lower limit holds for all of them at once (Scheffé).
-    wide_lower, wide_upper = _limits(rates, float(ndtr(-math.sqrt(chdtri(k - 1, alpha)))))
+    scheffe_tail = float(ndtr(-math.sqrt(chdtri(len(rates) - 1, alpha))))
+    wide_lower, wide_upper = _limits(rates, scheffe_tail)
+    gini_lower = _gini_limit(values, by_value, -1, values - wide_lower, wide_upper - values)
 
-    def root(order: np.ndarray, sign: int, if_above: Floats, if_below: Floats) -> float:
-        weights = np.empty(k)
-        weights[order] = _rank_weights(k)
+    # A group with a wide interval may truly rank higher than it seems to, so both rankings are tried.
+    gini_upper = max(
+        _gini_limit(values, by_value, 1, upper - values, values - lower),
+        _gini_limit(values, by_upper_limit, 1, upper - values, values - lower),
+        float(gini(values)),
+    )
+    return Interval(gini_lower, gini_upper)
 
-        def excess(level: float) -> float:
-            b = weights - level
-            return float(b @ values + sign * np.linalg.norm(b * np.where(b > 0, if_above, if_below)))
 
-        return exact_root(excess, 0.0, 1.0)
+def _gini_limit(values: Floats, ranking: Ints, sign: int, if_positive: Floats, if_negative: Floats) -> float:
+    """Return the t of `gini_interval` at which one limit of the contrast is 0.
 
-    by_value, by_upper = np.lexsort((upper, values)), np.lexsort((values, upper))
-    most = [root(order, 1, upper - values, values - lower) for order in (by_value, by_upper)]
-    return Interval(root(by_value, -1, values - wide_lower, wide_upper - values), max(*most, float(gini(values))))
+    Args:
+        values: The groups' rates.
+        ranking: The groups' positions in `values`, from the lowest rank to the highest.
+        sign: -1 for the lower limit, and 1 for the upper.
+        if_positive: Each group's margin e_g where its coefficient b_g is positive.
+        if_negative: Its margin otherwise.
+    """
+    weights = np.empty(len(values))
+    weights[ranking] = _rank_weights(len(values))
+
+    def limit_of_contrast(t: float) -> float:
+        coefficients = weights - t
+        margins = np.where(coefficients > 0, if_positive, if_negative)
+        return float(coefficients @ values + sign * np.linalg.norm(coefficients * margins))
+
+    return exact_root(limit_of_contrast, 0.0, 1.0)
+
+
+GINI = Summary(gini, gini_interval)
+
+
+# Max over min
+
+
+def max_over_min(values: ArrayLike) -> Floats:
+    """Return `max(p) / min(p)` along the last axis. NaN where a rate is 0."""
+    rates = np.asarray(values, dtype=np.float64)
+    smallest = rates.min(axis=-1)
+    with np.errstate(over="ignore"):
+        return np.asarray(rates.max(axis=-1) / np.where(smallest > 0, smallest, np.nan))
 
 
 def max_over_min_interval(rates: Sequence[Rate], alpha: float) -> Interval:
-    """The limits of the largest of the ratios between K groups.
+    """Return the interval of the largest of the ratios between K groups.
 
-    Each of the K (K - 1) / 2 pairs gets `mover.ratio` at alpha over their number, so that by Bonferroni's inequality
+    Each of the K (K - 1) / 2 pairs gets a MOVER interval at alpha over their number, so that by Bonferroni's inequality
     all hold at once. The largest ratio then lies between the largest lower limit, or 1, and the largest upper limit.
     """
-    values = np.array([rate.value for rate in rates])
+    values = _values(rates)
     lower, upper = _limits(rates, alpha / 2 / math.comb(len(rates), 2))
-    least, most = math.inf, 1.0
+    smallest_lower_limit = math.inf
+    largest_lower_limit = 1.0
     for group in range(len(rates)):
-        over_others = np.delete(mover.least_ratios(values[group], lower[group], values, upper), group)
-        least, most = min(least, float(over_others.min())), max(most, float(over_others.max()))
+        over_all_groups = mover.ratio_lower_limits(values[group], lower[group], values, upper)
+        over_others = np.delete(over_all_groups, group)
+        smallest_lower_limit = min(smallest_lower_limit, float(over_others.min()))
+        largest_lower_limit = max(largest_lower_limit, float(over_others.max()))
     # The upper limit of a ratio is one over the lower limit of its inverse.
-    return Interval(most, 1 / least if least else math.inf)
+    largest_upper_limit = 1 / smallest_lower_limit if smallest_lower_limit else math.inf
+    return Interval(largest_lower_limit, largest_upper_limit)
 
 
-MAX_OVER_GEOMEAN = Summary(max_over_geomean, max_over_geomean_interval, replaces_zeros=True)
-GINI = Summary(gini, gini_interval)
 MAX_OVER_MIN = Summary(max_over_min, max_over_min_interval)
 
 
-def any_differs(rates: Sequence[Rate]) -> float:
-    """The p-value of equal rates in all groups: a chi-squared test on effective numbers of trials.
+# The test and the simulations that every summary shares
+
+
+def equal_rates_p_value(rates: Sequence[Rate]) -> float:
+    """Return the p-value of equal rates in all groups, by a chi-squared test on effective numbers of trials.
 
     The statistic is `sum n_g (p_g - m)^2 / (m (1 - m))` on K - 1 degrees of freedom, where n_g is N_g over a design
     effect and m is the mean of the rates weighted by n_g. That is Rao and Scott's test. We add that a group below the
@@ -189,66 +257,81 @@ def any_differs(rates: Sequence[Rate]) -> float:
     """
     if len(rates) == 2:
         return mover.difference_p_value(rates[0], rates[1])
-    pooled, effect = _pooled(rates)
-    if not 0 < pooled < 1:
+    pooled_rate, pooled_effect = _pooled_rate_and_effect(rates)
+    if not 0 < pooled_rate < 1:
         return 1.0
-    values = np.array([rate.value for rate in rates])
-    sizes = np.array(
-        [rate.trials / (max(rate.far_effect, effect) if rate.value < pooled else rate.near_effect) for rate in rates]
-    )
+
+    def effective_trials(rate: Rate) -> float:
+        if rate.value < pooled_rate:
+            return rate.trials / max(rate.far_effect, pooled_effect)
+        return rate.trials / rate.near_effect
+
+    values = _values(rates)
+    sizes = np.array([effective_trials(rate) for rate in rates])
     mean = sizes @ values / sizes.sum()
-    return float(chdtrc(len(rates) - 1, sizes @ (values - mean) ** 2 / (mean * (1 - mean))))
+    statistic = sizes @ (values - mean) ** 2 / (mean * (1 - mean))
+    return float(chdtrc(len(rates) - 1, statistic))
 
 
-def equal_groups(rates: Sequence[Rate], seed: int) -> Floats:
-    """Draws of the rates of groups that are truly equal, a row to a draw.
+def equal_group_draws(rates: Sequence[Rate], seed: int) -> Floats:
+    """Return simulated rates of these groups if they were truly equal, with a row for each draw.
 
-    Each is `Binomial(k, p) / k`, with the pooled rate p and the group's trials over the pooled design effect for k.
+    Each is `Binomial(n, p) / n`, where p is the pooled rate and n is the group's trials over the pooled design effect.
     """
-    pooled, effect = _pooled(rates)
-    sizes = np.maximum(1, np.round([rate.trials / effect for rate in rates])).astype(np.int64)
-    return np.asarray(np.random.default_rng(seed).binomial(sizes, pooled, (RESAMPLES, len(rates))) / sizes)
+    pooled_rate, pooled_effect = _pooled_rate_and_effect(rates)
+    sizes = np.maximum(1, np.round([rate.trials / pooled_effect for rate in rates])).astype(np.int64)
+    errors = np.random.default_rng(seed).binomial(sizes, pooled_rate, (RESAMPLES, len(rates)))
+    return np.asarray(errors / sizes)
 
 
 def chance_level(draws: Floats) -> tuple[float, float]:
-    """The median and 95th percentile of a summary of `equal_groups`. For display, not a test."""
-    defined = _defined(draws)
-    median, high = np.percentile(defined, [50, 95]) if len(defined) else (math.nan, math.nan)
-    return float(median), float(high)
+    """Return the median and 95th percentile of a summary of `equal_group_draws`. They are for display, not a test."""
+    defined = draws[~np.isnan(draws)]
+    if not len(defined):
+        return math.nan, math.nan
+    median, p95 = np.percentile(defined, [50, 95])
+    return float(median), float(p95)
 
 
 def resampled_trials(rates: Sequence[Rate], seed: int) -> Floats:
-    """The groups' rates in resamples of each one's trials, a row to a resample: `Binomial(N, X / N) / N` (6.10.1)."""
+    """Return the groups' rates in bootstrap resamples of each one's trials, with a row for each resample (6.10.1).
+
+    Each is `Binomial(N_g, p_g) / N_g`, which takes the trials as independent.
+    """
     sizes = np.array([rate.trials for rate in rates], dtype=np.int64)
-    errors = np.random.default_rng(seed).binomial(sizes, [rate.value for rate in rates], (RESAMPLES, len(rates)))
+    errors = np.random.default_rng(seed).binomial(sizes, _values(rates), (RESAMPLES, len(rates)))
     return np.asarray(errors / sizes)
 
 
 def trial_sd(draws: Floats) -> float:
-    """The standard deviation of a summary of `resampled_trials`, over the resamples in which it is defined."""
-    defined = _defined(draws)
+    """Return the standard deviation of a summary of `resampled_trials`, over the resamples in which it is defined."""
+    defined = draws[~np.isnan(draws)]
     return float(defined.std(ddof=1)) if len(defined) > 1 else math.nan
 
 
-def _defined(draws: Floats) -> Floats:
-    return draws[~np.isnan(draws)]
-
-
-def _rank_weights(k: int) -> Floats:
-    return (2 * np.arange(1, k + 1) - k - 1) / (k - 1)
+def _values(rates: Sequence[Rate]) -> Floats:
+    return np.array([rate.value for rate in rates])
 
 
 def _limits(rates: Sequence[Rate], tail: float) -> tuple[Floats, Floats]:
+    """Return the groups' lower limits, and their upper limits."""
     return np.array([rate.lower(tail) for rate in rates]), np.array([rate.upper(tail) for rate in rates])
 
 
 def _larger_over_smaller(rates: Sequence[Rate], alpha: float) -> Interval:
+    """Return the interval of the larger of two true rates over the smaller, whichever of them that is."""
     lower, upper = mover.ratio(rates[0], rates[1], alpha)
-    return Interval(max(1.0, lower, 1 / upper), max(upper, 1 / lower if lower else math.inf))
+    inverse_upper = 1 / lower if lower else math.inf
+    return Interval(max(1.0, lower, 1 / upper), max(upper, inverse_upper))
 
 
-def _pooled(rates: Sequence[Rate]) -> tuple[float, float]:
-    """The rate of all groups together, and their design effect weighted by errors."""
+def _pooled_rate_and_effect(rates: Sequence[Rate]) -> tuple[float, float]:
+    """Return the rate of all groups together, and the mean of their design effects weighted by their errors."""
     errors = sum(rate.errors for rate in rates)
+    trials = sum(rate.trials for rate in rates)
     effect = sum(rate.near_effect * rate.errors for rate in rates) / errors if errors else 1.0
-    return errors / sum(rate.trials for rate in rates), effect
+    return errors / trials, effect
+
+
+any_differs = equal_rates_p_value  # moved
+equal_groups = equal_group_draws  # moved

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evenmatch.stats.subgroups.candidates import Attribute, Candidates, TooManyCandidatesError
-from evenmatch.stats.subgroups.scan import PairErrors, Pairs, Scan, Shuffler, SubjectErrors, pairing_attributes
+from evenmatch.stats.subgroups.candidates import Attribute, CandidateSubgroups, TooManyCandidatesError
+from evenmatch.stats.subgroups.scan import PairErrors, SubjectPairs, Scan, Shuffler, SubjectErrors, pairing_attributes
 
 
 def test_the_worked_vector():
     trials, generator = np.full(10, 5), np.random.default_rng(0)
     errors = SubjectErrors.of(trials, np.array([3, 2, 1, 0, 0, 0, 0, 0, 1, 0]))
-    candidates = Candidates.of([Attribute.categorical("a", 1 * (np.arange(10) > 2), "xy")], 1, 9)
+    candidates = CandidateSubgroups.of([Attribute.categorical("a", 1 * (np.arange(10) > 2), "xy")], 1, 9)
     assert errors.trials[0] / 5 == pytest.approx(0.536436, abs=1e-6)
     assert Scan(candidates, errors, Shuffler(trials, [], generator)).scores == pytest.approx([2.52645, 0], abs=1e-5)
 
@@ -41,7 +41,7 @@ def test_candidates_are_every_distinct_conjunction_and_their_sums_are_exact(seed
     choices = itertools.product(*([None, *attribute.terms] for attribute in attributes))
     masks = (np.all([meeting(term, values) for term in terms if term], axis=0) for terms in choices if any(terms))
     expected = {tuple(mask) for mask in masks if 5 <= mask.sum() <= 55}
-    candidates = Candidates.of(attributes, 5, 1000)
+    candidates = CandidateSubgroups.of(attributes, 5, 1000)
     described = [candidates.description(index).split(" and ") for index in range(len(candidates))]
     inside = np.array([np.all([meeting(term, values) for term in terms], axis=0) for terms in described])
     assert sorted(map(tuple, inside)) == sorted(expected)
@@ -55,14 +55,14 @@ def test_candidates_are_every_distinct_conjunction_and_their_sums_are_exact(seed
 def test_too_many_candidates_are_refused_and_too_few_people_give_none():
     attributes = drawn(np.random.default_rng(0), 200)[1]
     with pytest.raises(TooManyCandidatesError):
-        Candidates.of(attributes, 5, 20)
-    assert Candidates.of(attributes, 101, 20) is None
+        CandidateSubgroups.of(attributes, 5, 20)
+    assert CandidateSubgroups.of(attributes, 101, 20) is None
 
 
 def test_shuffles_keep_deciles_of_trials_and_fixed_attributes():
     generator = np.random.default_rng(0)
     trials, sex = np.repeat([1, 9], 50), Attribute.categorical("sex", np.arange(100) % 2, "FM")
-    orders = Shuffler(trials, [sex], generator).deal(np.arange(100), 3)
+    orders = Shuffler(trials, [sex], generator).shuffle(np.arange(100), 3)
     assert (np.sort(orders) == np.arange(100)).all() and (orders != np.arange(100)).mean() > 0.8
     assert (trials[orders] == trials).all() and (sex.codes[orders] == sex.codes).all()
 
@@ -72,16 +72,16 @@ def test_pairs_of_one_sex_are_detected_and_a_subgroup_within_it_is_still_found()
     values, attributes = drawn(generator, 400)
     attributes.append(Attribute.continuous("height", 10 * values["sex"] + generator.normal(0, 5, 400)))
     first, second = np.triu_indices(400, 1)
-    everyone = pairing_attributes(attributes, Pairs(first, second), np.ones(len(first)), generator)
+    everyone = pairing_attributes(attributes, SubjectPairs(first, second), np.ones(len(first)), generator)
     first, second = (ends[values["sex"][first] == values["sex"][second]] for ends in (first, second))
     trials = np.bincount(np.append(first, second))
-    chosen = pairing_attributes(attributes, Pairs(first, second), np.ones(len(first)), generator)
+    chosen = pairing_attributes(attributes, SubjectPairs(first, second), np.ones(len(first)), generator)
     assert (everyone, [attribute.name for attribute in chosen]) == ([], ["sex"])
 
     planted = (values["sex"] == 0) & (values["town"] == 1)
     wrong = generator.random(len(first)) < np.where(planted[first] & planted[second], 0.05, 0.005)
-    candidates = Candidates.of(attributes, 30, 5000, fixed=["sex"])
-    errors = PairErrors.of(trials, Pairs(first[wrong], second[wrong]), len(candidates), generator)
+    candidates = CandidateSubgroups.of(attributes, 30, 5000, fixed=["sex"])
+    errors = PairErrors.of(trials, SubjectPairs(first[wrong], second[wrong]), len(candidates), generator)
     scan = Scan(candidates, errors, Shuffler(trials, chosen, generator), 99)
     best = scan.leaders(1)[0]
     assert (candidates.description(best), scan.p_value(best)) == ("sex = 0 and town = 1", 0.01)

@@ -1,4 +1,8 @@
-"""Detecting a gap between two groups, or between a group and a benchmark.
+"""The power to detect a gap between two groups, or between a group and a benchmark.
+
+The worse group's true rate or mean is the `level`, and the value that it is compared with is the `baseline`. Power is
+handled as its normal quantile, the `deviate`: a study has that power if it still shows the gap after falling short of
+the true one by so many standard errors. A study must meet several such conditions, and the hardest of them decides.
 
 `alpha` is always that of one comparison: divide the study's by the number of comparisons first.
 """
@@ -10,159 +14,219 @@ from functools import cached_property, partial
 
 from scipy.special import ndtr, ndtri
 
-from evenmatch.stats.estimate import Interval
-from evenmatch.stats.mover import difference, ratio
-from evenmatch.stats.power.groups import Forecast, Group, Sampling
-from evenmatch.stats.power.search import crossing, fewest
-from evenmatch.stats.roots import rough_root
+from evenmatch.stats import mover
+from evenmatch.stats.estimate import Interval, interval
+from evenmatch.stats.power.groups import MOST_SUBJECTS, GroupForecast, PlannedGroup, SamplingDesign
+from evenmatch.stats.roots import least_sufficient, rough_root
 
-ALL_PAIRS_UP_TO = 12
 _FEW_ERRORS = 20
+_LUCKY_DEVIATE = 0.8
+"""A better group with few errors is also tried at this many standard errors below its true rate."""
 _MOST_DEVIATE = 4.0
-_TOLERATED = 0.07
-"""The cautious forecast decides only where it puts the power two points or more below the plain one."""
+"""The power is worked out between the normal probabilities of minus this and of this."""
+_CAUTIOUS_SLACK = 0.07
+"""Comes off the deviate, so that the cautious forecast decides only where it costs two points of power or more."""
 
-Condition = Callable[[float, float], float]
-"""Standard errors to spare, given the worse group's true value and the normal quantile of the power."""
+_PowerCondition = Callable[[float, float], float]
+"""Takes the level and the deviate, and returns the standard errors to spare. It is met where that is 0 or more."""
 
 
 def comparisons_among(groups: int, baseline_named: bool = False) -> int:
-    """How many pairs of groups an evaluation compares."""
-    return max(1, groups - 1 if baseline_named or groups > ALL_PAIRS_UP_TO else groups * (groups - 1) // 2)
+    """Return how many pairs of groups an evaluation compares: all of them, or each group with a baseline group."""
+    if baseline_named or groups > mover.MAX_GROUPS_FOR_ALL_PAIRS:
+        return max(1, groups - 1)
+    return max(1, groups * (groups - 1) // 2)
 
 
-def raised(baseline: float, ratio: float | None, difference: float | None) -> float:
-    """The value that lies an effect magnitude above the baseline. Given both forms, the nearer one."""
-    return min(
-        math.inf if ratio is None else baseline * ratio,
-        math.inf if difference is None else baseline + difference,
-    )
+def level_with_effect(baseline: float, ratio: float | None, difference: float | None) -> float:
+    """Return the value that lies a `ratio` or a `difference` above the baseline. Given both, return the nearer."""
+    by_ratio = math.inf if ratio is None else baseline * ratio
+    by_difference = math.inf if difference is None else baseline + difference
+    return min(by_ratio, by_difference)
 
 
 @dataclass(frozen=True)
-class Gap:
-    """The test of whether `worse` lies above a baseline: the true value of `better`, or else a constant."""
+class GapTest:
+    """The test of whether the group `worse` lies above a baseline."""
 
     baseline: float
-    worse: Group
-    better: Group | None
+    """The true value of the group `better` or, without one, a benchmark."""
+    worse: PlannedGroup
+    better: PlannedGroup | None
     alpha: float
     either: bool = False
-    """Either group may turn out to be the worse, and the harder case counts."""
+    """Whether either group may turn out to be the worse, so that the harder case counts."""
 
     @classmethod
     def planned(
-        cls, sampling: Sampling, subjects: float, baseline: float, alpha: float, benchmark: bool = False
-    ) -> "Gap":
+        cls, sampling: SamplingDesign, subjects: float, baseline: float, alpha: float, benchmark: bool = False
+    ) -> "GapTest":
+        """Return the test between two groups of so many people, or of one such group against a `benchmark`."""
         group = sampling.of(subjects)
-        return cls(baseline, group, None if benchmark else group, alpha)
+        return cls(baseline, worse=group, better=None if benchmark else group, alpha=alpha)
 
     @cached_property
-    def _conditions(self) -> list[Condition]:
-        """What a study must meet, cheapest first."""
+    def _conditions(self) -> list[_PowerCondition]:
+        """The conditions that a study must meet, with the cheapest to work out first."""
         if self.better is None:
-            return [partial(_over_constant, self.baseline, self.worse, self.alpha)]
-        sides = [(self.better.at(self.baseline), self.worse)]
+            return [partial(_benchmark_margin, self.baseline, self.worse, self.alpha)]
+
+        cases = [(self.better.at(self.baseline), self.worse)]
         if self.either:
-            sides.append((self.worse.at(self.baseline), self.better))
-        plain: list[Condition] = [partial(_interval_clears, *both, self.alpha) for both in sides]
-        if not self.worse.is_rate:
-            return plain
-        conditions: list[Condition] = [partial(_normal_test, *both, self.alpha) for both in sides]
-        for low, high in sides if max(self.worse.subject_trials, self.better.subject_trials) > 1 else ():
-            if low.level * low.group.trials < _FEW_ERRORS:
-                # With few errors the upper limit can rise as they fall, so the better group's luck may hurt.
-                lucky = low._replace(level=max(0.0, low.level - 0.8 * math.sqrt(low.variance)), variance=0.0)
-                conditions.append(partial(_interval_clears, lucky, high, self.alpha, cautious=True))
-            conditions.append(partial(_interval_clears, low, high, self.alpha, cautious=True, spare=_TOLERATED))
-        return conditions + plain
+            cases.append((self.worse.at(self.baseline), self.better))
+        has_repeated_trials = max(self.worse.subject_trials, self.better.subject_trials) > 1
+
+        conditions: list[_PowerCondition] = []
+        if self.worse.is_rate:
+            conditions += [partial(_normal_test_margin, better, worse, self.alpha) for better, worse in cases]
+        if self.worse.is_rate and has_repeated_trials:
+            for better, worse in cases:
+                conditions += _cautious_conditions(better, worse, self.alpha)
+        conditions += [partial(_interval_margin, better, worse, self.alpha) for better, worse in cases]
+        return conditions
 
     def margin(self, level: float, deviate: float) -> float:
+        """Return the standard errors to spare under the hardest condition. The study has the power if it is not < 0."""
         return min(condition(level, deviate) for condition in self._conditions)
 
     def power(self, level: float) -> float:
-        """The chance of finding the gap if the worse group's true value is `level`."""
+        """Return the chance of finding the gap if the worse group's true value is `level`."""
         deviate = _MOST_DEVIATE
         for condition in self._conditions:
             if condition(level, deviate) < 0:
-                deviate = rough_root(partial(condition, level), -_MOST_DEVIATE, deviate, 1e-5)
+                deviate = rough_root(partial(condition, level), -_MOST_DEVIATE, deviate, tolerance=1e-5)
         return float(ndtr(deviate))
 
     def detectable(self, power: float, tolerance: float = 1e-4) -> float | None:
-        """The least true value that is found with this power. None if not even a rate of 1 is."""
+        """Return the worse group's least true value that is found with this power. None if not even a rate of 1 is."""
         deviate = float(ndtri(power))
-        variance = sum(side.at(self.baseline).variance for side in (self.worse, self.better) if side)
-        reach = deviate - float(ndtri(self.alpha / 2))
-        guess = reach * math.sqrt(variance) + (reach**2 / self.worse.trials if self.worse.is_rate else 0)
-        most = (1 - self.baseline) * (1 - 1e-9) if self.worse.is_rate else guess * 1e6
+        guess = self._textbook_gap(deviate)
+        largest_gap = (1 - self.baseline) * (1 - 1e-9) if self.worse.is_rate else guess * 1e6
 
-        def margin(condition: Condition, gap: float) -> float:
+        def margin(condition: _PowerCondition, gap: float) -> float:
             return condition(self.baseline + gap, deviate)
 
-        least = min(guess, most) / 1e3
+        # Each condition can only widen the gap that the earlier ones need, so its search starts from there.
+        least_gap = min(guess, largest_gap) / 1e3
         for condition in self._conditions:
-            if (gap := crossing(partial(margin, condition), guess, least, most, tolerance)) is None:
+            needed = least_sufficient(partial(margin, condition), guess, least_gap, largest_gap, tolerance)
+            if needed is None:
                 return None
-            guess = least = gap
-        return self.baseline + least
+            guess = least_gap = needed
+        return self.baseline + least_gap
+
+    def _textbook_gap(self, deviate: float) -> float:
+        """Return a first guess at the detectable gap, from the normal approximation at the baseline."""
+        variance = sum(group.at(self.baseline).variance for group in (self.worse, self.better) if group)
+        standard_errors = deviate - float(ndtri(self.alpha / 2))
+        gap = standard_errors * math.sqrt(variance)
+        if self.worse.is_rate:
+            # This keeps the guess above 0 at a baseline of 0, which has no variance.
+            gap += standard_errors**2 / self.worse.trials
+        return gap
 
     def expected(self, level: float, alpha: float) -> dict[str, Interval]:
-        """The intervals of a study that observes the true values: each side, the difference and the ratio."""
-        high = self.worse.at(level).estimate(level, cautious=True)
-        limits = Interval(high.lower(alpha / 2), high.upper(alpha / 2))
+        """Return the intervals of a study that observes the true values, where the worse group's is `level`.
+
+        For two groups the keys are "baseline", "worse", "difference" and, except for scores, "ratio". Against a
+        benchmark they are "worse" and "ratio_to_benchmark".
+        """
+        worse = self.worse.at(level).estimate(level, cautious=True)
+        worse_limits = interval(worse, alpha)
         if self.better is None:
-            scaled = Interval(*sorted(limit / self.baseline for limit in limits))
-            return {"worse": limits, "ratio_to_benchmark": scaled}
-        low = self.better.at(self.baseline).estimate(self.baseline, cautious=True)
+            over_benchmark = Interval(*sorted(limit / self.baseline for limit in worse_limits))
+            return {"worse": worse_limits, "ratio_to_benchmark": over_benchmark}
+
+        better = self.better.at(self.baseline).estimate(self.baseline, cautious=True)
         intervals = {
-            "baseline": Interval(low.lower(alpha / 2), low.upper(alpha / 2)),
-            "worse": limits,
-            "difference": difference(high, low, alpha),
+            "baseline": interval(better, alpha),
+            "worse": worse_limits,
+            "difference": mover.difference(worse, better, alpha),
         }
         if self.worse.is_rate or self.worse.sampling.relative:
-            intervals["ratio"] = ratio(high, low, alpha)
+            intervals["ratio"] = mover.ratio(worse, better, alpha)
         return intervals
 
 
-def _normal_test(low: Forecast, worse: Group, alpha: float, level: float, deviate: float) -> float:
-    """The textbook two-sample test, with design effects and a correction for whole clusters of errors.
-
-    `(p2 - p1 - c - z sqrt(p (1 - p) (E1/N1 + E2/N2))) / sqrt(V1 + V2)` must reach the normal quantile of the power.
-    Here p is the pooled rate, E a design effect, V a variance and c the mean of `(E + cluster - 1) / N`.
-    """
-    high, first, second = worse.at(level), low.group.trials, worse.trials
-    pooled = (low.level * first + level * second) / (first + second)
-    null_error = math.sqrt(pooled * (1 - pooled) * (low.effect / first + high.effect / second))
-    steps = (low.effect + low.group.cluster - 1) / first + (high.effect + worse.cluster - 1) / second
-    clear = level - low.level - steps / 2 + float(ndtri(alpha / 2)) * null_error
-    return clear / math.sqrt(low.variance + high.variance) - deviate
+def _cautious_conditions(better: GroupForecast, worse: PlannedGroup, alpha: float) -> list[_PowerCondition]:
+    """Return the conditions for rates whose design effects will be estimated from a few people's errors."""
+    conditions: list[_PowerCondition] = []
+    if better.level * better.group.trials < _FEW_ERRORS:
+        # With few errors the upper limit can rise as they fall, so the better group's luck may hurt.
+        lucky_level = max(0.0, better.level - _LUCKY_DEVIATE * math.sqrt(better.variance))
+        lucky = better._replace(level=lucky_level, variance=0.0)
+        conditions.append(partial(_interval_margin, lucky, worse, alpha, cautious=True))
+    conditions.append(partial(_interval_margin, better, worse, alpha, cautious=True, slack=_CAUTIOUS_SLACK))
+    return conditions
 
 
-def _interval_clears(
-    low: Forecast, worse: Group, alpha: float, level: float, deviate: float, cautious: bool = False, spare: float = 0
+def _normal_test_margin(
+    better: GroupForecast, worse_group: PlannedGroup, alpha: float, level: float, deviate: float
 ) -> float:
-    """A study that falls short of the true gap by `deviate` standard errors must still show one."""
-    high = worse.at(level)
-    error = math.sqrt(low.variance + high.variance)
-    unlucky = high.estimate(level - (deviate - spare) * high.variance / error, cautious)
-    lucky = low.estimate(low.level + (deviate - spare) * low.variance / error, cautious)
-    reach = math.hypot(unlucky.value - unlucky.lower(alpha / 2), lucky.upper(alpha / 2) - lucky.value)
-    return (unlucky.value - lucky.value - reach) / error
+    """Return the standard errors to spare in the textbook two-sample test of rates, with design effects.
+
+    `(p2 - p1 - c - z sqrt(p (1 - p) (E1/N1 + E2/N2))) / sqrt(V1 + V2)` must reach the deviate. Here p is the pooled
+    rate, z the critical value, N a group's trials, E its design effect and V its variance. The continuity correction c
+    is for whole clusters of errors, and is the mean of the two groups' `(E + cluster - 1) / N`.
+    """
+    worse = worse_group.at(level)
+    better_trials, worse_trials = better.group.trials, worse_group.trials
+    pooled = (better.level * better_trials + level * worse_trials) / (better_trials + worse_trials)
+    null_error = math.sqrt(pooled * (1 - pooled) * (better.effect / better_trials + worse.effect / worse_trials))
+    better_step = (better.effect + better.group.cluster - 1) / better_trials
+    worse_step = (worse.effect + worse_group.cluster - 1) / worse_trials
+    critical_z = -float(ndtri(alpha / 2))
+    beyond_critical = level - better.level - (better_step + worse_step) / 2 - critical_z * null_error
+    return beyond_critical / math.sqrt(better.variance + worse.variance) - deviate
 
 
-def _over_constant(benchmark: float, worse: Group, alpha: float, level: float, deviate: float) -> float:
-    high = worse.at(level)
-    error = math.sqrt(high.variance)
-    half_step = high.effect / worse.trials / 2 if worse.is_rate else 0.0
-    unlucky = high.estimate(level - deviate * error - half_step, cautious=True)
-    return (unlucky.lower(alpha / 2) - benchmark) / error
+def _interval_margin(
+    better: GroupForecast,
+    worse_group: PlannedGroup,
+    alpha: float,
+    level: float,
+    deviate: float,
+    cautious: bool = False,
+    slack: float = 0,
+) -> float:
+    """Return the lower limit of the difference, in standard errors, in a study that falls short of the true gap.
+
+    It falls short by `deviate - slack` standard errors, which the two groups share in proportion to their variances.
+    `cautious` is as for `GroupForecast.estimate`.
+    """
+    worse = worse_group.at(level)
+    standard_error = math.sqrt(better.variance + worse.variance)
+    shortfall = deviate - slack
+    worse_seen = worse.estimate(level - shortfall * worse.variance / standard_error, cautious)
+    better_seen = better.estimate(better.level + shortfall * better.variance / standard_error, cautious)
+    worse_down = worse_seen.value - worse_seen.lower(alpha / 2)
+    better_up = better_seen.upper(alpha / 2) - better_seen.value
+    return (worse_seen.value - better_seen.value - math.hypot(worse_down, better_up)) / standard_error
+
+
+def _benchmark_margin(benchmark: float, worse_group: PlannedGroup, alpha: float, level: float, deviate: float) -> float:
+    """Return by how many standard errors the lower limit clears a benchmark, in a study that is `deviate` too low."""
+    worse = worse_group.at(level)
+    standard_error = math.sqrt(worse.variance)
+    continuity_correction = worse.effect / worse_group.trials / 2 if worse_group.is_rate else 0.0
+    worse_seen = worse.estimate(level - deviate * standard_error - continuity_correction, cautious=True)
+    return (worse_seen.lower(alpha / 2) - benchmark) / standard_error
 
 
 def required_subjects(
-    sampling: Sampling, baseline: float, level: float, alpha: float, power: float, benchmark: bool = False
+    sampling: SamplingDesign, baseline: float, level: float, alpha: float, power: float, benchmark: bool = False
 ) -> int | None:
-    """People per group to tell `level` from `baseline`. None if no practicable number does."""
-    if level <= baseline or (sampling.sd is None and not 0 < baseline < level < 1):
+    """Return the people per group that it takes to tell `level` from `baseline`. None if no practicable number does.
+
+    With `benchmark`, the baseline is a constant and not the true value of a second group.
+    """
+    is_rate = sampling.sd is None
+    if level <= baseline or (is_rate and not 0 < baseline < level < 1):
         return None
     deviate = float(ndtri(power))
-    return fewest(lambda n: Gap.planned(sampling, n, baseline, alpha, benchmark).margin(level, deviate), 2)
+
+    def margin(subjects: float) -> float:
+        return GapTest.planned(sampling, subjects, baseline, alpha, benchmark).margin(level, deviate)
+
+    needed = least_sufficient(margin, start=500, least=2, most=MOST_SUBJECTS, tolerance=1e-9)
+    return None if needed is None else math.ceil(needed)

@@ -1,4 +1,12 @@
-"""A group as it is planned: its people, how trials fall among them, and the interval to expect of it."""
+"""A group as it is planned: its people, how trials fall among them, and the interval to expect of it.
+
+The model is that a trial's score is normal, with a part that is due to the person and, for a trial of two people, a
+part that is due to the pair. The "subject share" and "pair share" are those parts of the variance. They make one
+person's trials alike, and so give a design effect: how many times the variance of independent trials to expect.
+
+A `SamplingDesign` and a number of people make a `PlannedGroup`. That and a true rate or mean, the `level`, make a
+`GroupForecast`.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,22 +15,27 @@ from typing import NamedTuple
 
 from scipy.special import ndtr, ndtri, owens_t
 
-from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.metrics import base_metric, metric_entry
 from evenmatch.stats.estimate import Estimate
 from evenmatch.stats.means import Mean
-from evenmatch.stats.rates import Rate
+from evenmatch.stats.rates import LEAST_ERROR_FREEDOM, Rate
 
 MATED_SHARE = 0.3
+"""The default subject share, where a trial belongs to one person."""
 NON_MATED_SHARE = 0.1
+"""The default subject share of each of the two people of a non-mated trial."""
 PAIR_SHARE = 0.1
+"""The default pair share."""
+MOST_SUBJECTS = 100_000_000
+"""The most people per group that a search for a sample size tries."""
 
 
 @lru_cache(maxsize=64)
 def error_correlation(rate: float, share: float) -> float:
-    """The correlation of two trials' errors, where their normal scores have the correlation `share`.
+    """Return the correlation of two trials' errors, where their normal scores have the correlation `share`.
 
-    `(Phi2(q, q; share) - p^2) / (p (1 - p))`, where p is the rate, q its normal quantile and Phi2 the bivariate normal
-    distribution function.
+    It is `(Phi2(q, q; share) - p^2) / (p (1 - p))`, where p is the rate, q its normal quantile and Phi2 the bivariate
+    normal distribution function.
 
     References:
         Owen, D. B. (1956). Tables for computing bivariate normal probabilities. Annals of Mathematical Statistics
@@ -30,14 +43,14 @@ def error_correlation(rate: float, share: float) -> float:
     """
     if share <= 0 or not 0 < rate < 1:
         return 0.0
-    # Owen's T gives the chance that just one of the two trials errs.
-    apart = 2 * float(owens_t(ndtri(rate), math.sqrt((1 - share) / (1 + share))))
-    return max(0.0, 1 - apart / (rate * (1 - rate)))
+    # Owen's T gives the chance that the first trial is an error and the second is not.
+    only_first_errs = 2 * float(owens_t(ndtri(rate), math.sqrt((1 - share) / (1 + share))))
+    return max(0.0, 1 - only_first_errs / (rate * (1 - rate)))
 
 
 @dataclass(frozen=True)
-class Sampling:
-    """How trials fall among people, and how alike the trials of one person are."""
+class SamplingDesign:
+    """How trials fall among people, and how alike the trials of one person are, for a group of any size."""
 
     per_subject: float = 1.0
     """The trials that a person is in. Infinite where everyone is paired with everyone."""
@@ -46,45 +59,69 @@ class Sampling:
     subject_share: float = MATED_SHARE
     """The share of score variance that is due to the person."""
     pair_share: float = PAIR_SHARE
+    """The share that is due to the pair."""
     evenness: float = 1.0
     """Mean trials per person over `per_subject`. Below 1 where some people have more trials than others."""
     sd: float | None = None
     """The standard deviation of one trial's value. None for a rate."""
     relative: bool = False
-    """`sd` is a multiple of the mean, as it tends to be for durations."""
+    """Whether `sd` is a multiple of the mean, as it tends to be for durations."""
 
     @classmethod
     def planned(
-        cls, metric: str, trials: float | None = None, *, partners: float | None = None,
-        subject_share: float | None = None, pair_share: float | None = None, sd: float | None = None,
+        cls,
+        metric: str,
+        trials: float | None = None,
+        *,
+        partners: float | None = None,
+        subject_share: float | None = None,
+        pair_share: float | None = None,
+        sd: float | None = None,
         baseline: float = 1.0,
-    ) -> "Sampling":  # fmt: skip
-        """From a planner's figures, with defaults for the rest.
+    ) -> "SamplingDesign":
+        """Return the design from a planner's figures, with defaults for the rest.
 
-        `trials` is each person's or, for a non-mated metric, each pair's. `sd` makes it a mean, and for a
-        duration is taken to hold at the mean `baseline`.
+        Args:
+            metric: The metric's name.
+            trials: The trials of each person or, for a non-mated metric, of each pair. 1 by default.
+            partners: For a non-mated metric, how many others a person is paired with. By default, the whole group.
+            subject_share: The share of score variance that is due to the person.
+            pair_share: The share that is due to the pair.
+            sd: The standard deviation of one trial's value, which makes this the design of a mean and not of a rate.
+            baseline: For a mean duration, the mean at which `sd` holds.
         """
         entry = metric_entry(metric)
-        paired, relative = entry.paired, entry.kind == "duration" and ":" not in metric and sd is not None
-        trials = trials or 1.0
+        per_subject = trials or 1.0
+        per_pair = None
+        if entry.paired:
+            per_pair = per_subject
+            per_subject = per_pair * (partners or math.inf)
         if subject_share is None:
-            subject_share = NON_MATED_SHARE if paired else MATED_SHARE
-        return cls(
-            trials * (partners or math.inf) if paired else trials, trials if paired else None, subject_share,
-            PAIR_SHARE if pair_share is None else pair_share,
-            sd=sd / baseline if sd and relative else sd, relative=relative,
-        )  # fmt: skip
+            subject_share = NON_MATED_SHARE if entry.paired else MATED_SHARE
+        if pair_share is None:
+            pair_share = PAIR_SHARE
+        is_mean_duration = entry.kind == "duration" and base_metric(metric) == metric
+        relative = is_mean_duration and sd is not None
+        if relative and sd:
+            sd = sd / baseline
+        return cls(per_subject, per_pair, subject_share, pair_share, sd=sd, relative=relative)
 
-    def of(self, subjects: float) -> "Group":
+    def of(self, subjects: float) -> "PlannedGroup":
+        """Return a group of so many people under this design."""
         if self.per_pair is None:
-            return Group(self, subjects, subjects * self.per_subject * self.evenness, self.per_subject)
+            trials = subjects * self.per_subject * self.evenness
+            return PlannedGroup(self, subjects, trials, self.per_subject)
+        # Nobody can have more partners than the rest of the group.
         subject_trials = min(self.per_subject, self.per_pair * (subjects - 1))
-        return Group(self, subjects, subjects * subject_trials * self.evenness / 2, subject_trials)
+        trials = subjects * subject_trials * self.evenness / 2
+        return PlannedGroup(self, subjects, trials, subject_trials)
 
 
 @dataclass(frozen=True)
-class Group:
-    sampling: Sampling
+class PlannedGroup:
+    """A group of a given size under a sampling design. Its numbers of people and trials need not be whole."""
+
+    sampling: SamplingDesign
     subjects: float
     trials: float
     subject_trials: float
@@ -92,100 +129,144 @@ class Group:
 
     @property
     def is_rate(self) -> bool:
+        """Whether it is measured by a rate, and not by a mean."""
         return self.sampling.sd is None
 
     @property
     def cluster(self) -> float:
-        """The size of the interval's imagined cluster of errors."""
-        pair = self.sampling.per_pair
-        return (1 + self.subject_trials) / 2 if pair is None else min(self.subject_trials, 1 + pair)
+        """The size of the unseen cluster of errors that the interval of its rate allows for (see `stats.rates`)."""
+        if self.sampling.per_pair is None:
+            return (1 + self.subject_trials) / 2
+        return min(self.subject_trials, 1 + self.sampling.per_pair)
 
-    def times(self, copies: int) -> "Group":
-        """Several such groups together, with no trials between them."""
-        return Group(self.sampling, self.subjects * copies, self.trials * copies, self.subject_trials)
+    def times(self, copies: int) -> "PlannedGroup":
+        """Return several such groups together, with no trials between them."""
+        return PlannedGroup(self.sampling, self.subjects * copies, self.trials * copies, self.subject_trials)
 
-    def with_share(self, subject_share: float) -> "Group":
+    def with_share(self, subject_share: float) -> "PlannedGroup":
+        """Return the same group with another subject share."""
         return replace(self, sampling=replace(self.sampling, subject_share=subject_share))
 
     def effect(self, level: float) -> float:
-        """The design effect: how many times the variance of independent trials to expect.
+        """Return the design effect where the true rate or mean is `level`.
 
-        `1 + (m - 1) rho` for m trials a person. For pairs, with d partners and m trials a pair, it is
-        `1 + (m - 1) rho_pair + 2 m (d - 1) rho_subject`. For a rate each rho is an `error_correlation`.
+        It is `1 + (m - 1) rho_subject` for m trials a person. For pairs, with d partners and m trials a pair, it is
+        `1 + (m - 1) rho_pair + 2 m (d - 1) rho_subject`. Each rho is the correlation of two trials that share a person
+        or a pair: that of their scores for a mean, and their `error_correlation` for a rate.
 
         References:
             Rao, J. N. K. and Scott, A. J. (1992). A simple method for the analysis of clustered binary data.
             Biometrics 48(2), 577-585.
         """
-        share, pair = self.sampling.subject_share, self.sampling.per_pair
-        subject = error_correlation(level, share) if self.is_rate else share
-        if pair is None:
-            return 1 + (self.subject_trials - 1) * subject
-        return self.pair_effect(level) + 2 * max(0.0, self.subject_trials - pair) * subject
+        rho_subject = self._correlation(level, self.sampling.subject_share)
+        if self.sampling.per_pair is None:
+            return 1 + (self.subject_trials - 1) * rho_subject
+        trials_with_other_partners = max(0.0, self.subject_trials - self.sampling.per_pair)
+        return self.pair_effect(level) + 2 * trials_with_other_partners * rho_subject
 
     def pair_effect(self, level: float) -> float:
-        """The part of it that lies within pairs, which a sum over people counts twice. 0 without pairs."""
-        pair, share = self.sampling.per_pair, 2 * self.sampling.subject_share + self.sampling.pair_share
-        if pair is None:
+        """Return the part of the design effect that lies within pairs, `1 + (m - 1) rho_pair`, or 0 without pairs.
+
+        A sum over people counts this part twice.
+        """
+        per_pair = self.sampling.per_pair
+        if per_pair is None:
             return 0.0
-        return 1 + (pair - 1) * (error_correlation(level, share) if self.is_rate and pair > 1 else share)
+        # Two trials of one pair share both people and the pair.
+        score_correlation = 2 * self.sampling.subject_share + self.sampling.pair_share
+        rho_pair = self._correlation(level, score_correlation) if per_pair > 1 else score_correlation
+        return 1 + (per_pair - 1) * rho_pair
 
-    def at(self, level: float) -> "Forecast":
-        """What to expect where the true rate or mean is `level`."""
-        effect, sd = self.effect(level), self.sampling.sd
+    def _correlation(self, level: float, score_correlation: float) -> float:
+        """Return the correlation of two trials' outcomes, given that of their scores."""
+        return error_correlation(level, score_correlation) if self.is_rate else score_correlation
+
+    def at(self, level: float) -> "GroupForecast":
+        """Return what to expect of the group where its true rate or mean is `level`."""
+        effect = self.effect(level)
+        sd = self.sampling.sd
         if sd is None:
-            return Forecast(self, level, effect, level * (1 - level) * effect / self.trials)
-        sd *= level if self.sampling.relative else 1
-        return Forecast(self, level, effect, sd**2 * effect / self.trials)
+            trial_variance = level * (1 - level)
+        elif self.sampling.relative:
+            trial_variance = (sd * level) ** 2
+        else:
+            trial_variance = sd**2
+        return GroupForecast(self, level, effect, variance=trial_variance * effect / self.trials)
 
 
-class Forecast(NamedTuple):
-    group: Group
+class GroupForecast(NamedTuple):
+    """What a study should find for a planned group whose true rate or mean is `level`."""
+
+    group: PlannedGroup
     level: float
     effect: float
+    """The design effect."""
     variance: float
-    """Of the group's estimate."""
+    """The variance of the group's estimate."""
 
     def estimate(self, observed: float, cautious: bool = False) -> Estimate:
-        """The estimate, with its limits, that the study would give on observing this value.
+        """Return the estimate, with its limits, that the study would give on observing this value.
 
-        The plain one takes a rate's design effect as known. The cautious one allows for its being estimated
+        The plain one takes a rate's design effect as known. The `cautious` one allows for its being estimated
         from a few people's errors, which widens the real interval.
         """
         group = self.group
         if not group.is_rate:
             return self._mean(observed)
         observed = min(max(observed, 0.0), 1.0)
-        rare = group.trials * min(observed, 1 - observed)
+        rarer_outcomes = group.trials * min(observed, 1 - observed)
         if not cautious:
-            return self.rate(observed, self.effect, rare / self.effect)
-        # People's errors are given the fourth cumulant of a negative binomial.
-        heaviness = 6 * self.effect - 6 + 1 / self.effect
-        error_freedom = rare / (heaviness + 3 * rare / group.subjects)
-        # An estimated design effect is noisy and is never taken below 1, so on average it is too high.
-        noise = (self.effect + group.pair_effect(self.level)) * math.sqrt(2 / group.subjects)
-        excess = (self.effect - 1) / noise
-        floored = excess * float(ndtr(excess)) + math.exp(-(excess**2) / 2) / math.sqrt(2 * math.pi)
-        return self.rate(observed, 1 + noise * floored, error_freedom)
+            return self.rate(observed, self.effect, error_freedom=rarer_outcomes / self.effect)
+        # People's errors are given the fourth cumulant of a negative binomial, here over the square of its variance.
+        fourth_cumulant = 6 * self.effect - 6 + 1 / self.effect
+        error_freedom = rarer_outcomes / (fourth_cumulant + 3 * rarer_outcomes / group.subjects)
+        return self.rate(observed, self._mean_estimated_effect(), error_freedom)
+
+    def _mean_estimated_effect(self) -> float:
+        """Return the design effect that a study estimates on average.
+
+        The estimate is noisy and is never taken below 1, so it runs high. This is the mean of a normal variable that
+        is floored at 1.
+        """
+        standard_error = (self.effect + self.group.pair_effect(self.level)) * math.sqrt(2 / self.group.subjects)
+        z = (self.effect - 1) / standard_error
+        normal_density = math.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
+        return 1 + standard_error * (z * float(ndtr(z)) + normal_density)
 
     def rate(self, observed: float, effect: float, error_freedom: float) -> Rate:
+        """Return the rate of a study that observes this value, design effect and degrees of freedom of errors."""
         group = self.group
-        errors, people, freedom = group.trials * observed, round(group.subjects), max(1.0, group.subjects - 1)
+        errors = group.trials * observed
+        people = round(group.subjects)
         if group.subject_trials <= 1:
             return Rate(errors, group.trials, people)
+        freedom = max(1.0, group.subjects - 1)
         return Rate.from_design(
-            errors, group.trials, people, effect=effect, cluster=group.cluster, freedom=freedom,
-            error_freedom=min(freedom, max(3.0, error_freedom)),
-        )  # fmt: skip
+            errors,
+            group.trials,
+            people,
+            effect=effect,
+            cluster=group.cluster,
+            freedom=freedom,
+            error_freedom=min(freedom, max(LEAST_ERROR_FREEDOM, error_freedom)),
+        )
 
     def _mean(self, observed: float) -> Mean:
-        group, skewness = self.group, 0.0
-        error = math.sqrt(self.variance * (1 + group.pair_effect(self.level) / self.effect))
+        """Return the mean of a study that observes this value. As in a real one, pairs count twice in its variance."""
+        group = self.group
+        standard_error = math.sqrt(self.variance * (1 + group.pair_effect(self.level) / self.effect))
+        skewness = 0.0
         if group.sampling.relative:
-            # People's mean durations are taken as lognormal. No sample shows a skewness above 1.
-            variation = error / self.level * math.sqrt(group.subjects)
+            # People's mean durations are taken as lognormal, whose skewness follows from the coefficient of variation.
+            # No sample shows a skewness of its mean above 1, hence the tanh.
+            variation = standard_error / self.level * math.sqrt(group.subjects)
             skewness = math.tanh((3 + variation**2) * variation / math.sqrt(group.subjects))
         return Mean(
-            observed, round(group.trials), round(group.subjects), math.nan, error, max(1.0, group.subjects - 1),
+            observed,
+            round(group.trials),
+            round(group.subjects),
+            sd=math.nan,
+            standard_error=standard_error,
+            freedom=max(1.0, group.subjects - 1),
             skewness=skewness,
-        )  # fmt: skip
+        )

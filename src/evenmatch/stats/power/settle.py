@@ -1,8 +1,9 @@
 """About how many more people would settle an inconclusive verdict, if the true values are those observed.
 
-The people already tested keep their results and only the new ones add noise. Once a study has grown k-fold,
-its estimate has moved by about sqrt(1 - 1/k) of its new standard error. The interval must clear the limit by
-that much times the normal quantile of the power.
+A verdict is settled once its interval lies wholly inside the allowed range, or wholly outside it. The people already
+tested keep their results and only the new ones add noise. Once a study has grown k-fold, its estimate has moved by
+about sqrt(1 - 1/k) of its new standard error. The interval must clear the limit by that much times the normal quantile
+of the power.
 """
 
 import math
@@ -12,58 +13,85 @@ from dataclasses import dataclass
 from scipy.special import ndtr, ndtri
 
 from evenmatch.stats.estimate import Estimate, Interval
-from evenmatch.stats.power.groups import Group
-from evenmatch.stats.power.search import crossing
+from evenmatch.stats.power.groups import PlannedGroup
+from evenmatch.stats.roots import least_sufficient
 
 MOST_GROWTH = 1000
-Projection = Callable[[float, float], Interval]
-"""The interval to expect with so many more people in each group, at some alpha."""
+"""The search gives up at this many times the people."""
+_LARGEST_EXPONENT = 700
+"""A little past this, `math.exp` overflows."""
+
+IntervalProjection = Callable[[float, float], Interval]
+"""Takes a number of further people in each group and an alpha, and returns the interval to expect with them."""
 
 
 @dataclass(frozen=True)
-class Observed:
-    """A group's rate, as far as the study got."""
+class GrowingGroup:
+    """A group of a finished study, with the rate and design effect that it showed, to which people could be added."""
 
-    group: Group
+    group: PlannedGroup
     rate: float
     effect: float
 
     def grown(self, more: float, copies: int = 1) -> Estimate:
-        """Its estimate after more people of the same kind, or that of several such groups together."""
-        forecast = self.group.sampling.of(self.group.subjects + more).times(copies).at(self.rate)
-        # With all pairs the design effect grows with the people. Otherwise it stays as it was measured.
-        # One that was measured below what all the groups suggest is likely to rise.
-        effect = forecast.effect * max(1.0, self.effect / self.group.effect(self.rate))
-        return forecast._replace(effect=effect).estimate(self.rate, cautious=True)
+        """Return its estimate after `more` people of the same kind, or that of several `copies` of it together."""
+        larger_group = self.group.sampling.of(self.group.subjects + more).times(copies)
+        forecast = larger_group.at(self.rate)
+        # The forecast's design effect rests on all the groups, and with all pairs it grows with the people. A group
+        # that measured more than that keeps its excess, while one that measured less is likely to rise to it.
+        excess = max(1.0, self.effect / self.group.effect(self.rate))
+        return forecast._replace(effect=forecast.effect * excess).estimate(self.rate, cautious=True)
 
 
-def shrinking(estimate: float, limits: Interval, subjects: Sequence[float], alpha: float, log: bool) -> Projection:
-    """The projection of an interval whose variance falls with each group's people, as a mean's does."""
+def shrinking_interval(
+    estimate: float, limits: Interval, subjects: Sequence[float], alpha: float, log: bool
+) -> IntervalProjection:
+    """Return the projection of an interval whose variance falls with each group's people, as a mean's does.
+
+    Args:
+        estimate: The observed value.
+        limits: Its interval.
+        subjects: The people in each group that it rests on.
+        alpha: The alpha of that interval.
+        log: Shrink the margins on the log scale, as suits a ratio.
+    """
 
     def project(more: float, new_alpha: float) -> Interval:
-        variance = sum(1 / (n + more) for n in subjects) / sum(1 / n for n in subjects)
-        factor = math.sqrt(variance) * float(ndtri(new_alpha / 2) / ndtri(alpha / 2))
-        if log:
-            return Interval(*(estimate * math.exp(min(factor * math.log(x / estimate), 700)) for x in limits))
-        return Interval(*(estimate + factor * (x - estimate) for x in limits))
+        variance_ratio = sum(1 / (people + more) for people in subjects) / sum(1 / people for people in subjects)
+        factor = math.sqrt(variance_ratio) * float(ndtri(new_alpha / 2) / ndtri(alpha / 2))
+
+        def moved(limit: float) -> float:
+            if log:
+                return estimate * math.exp(min(factor * math.log(limit / estimate), _LARGEST_EXPONENT))
+            return estimate + factor * (limit - estimate)
+
+        return Interval(moved(limits.lower), moved(limits.upper))
 
     return project
 
 
 def more_subjects(
-    project: Projection, subjects: float, allowed: tuple[float, float], alpha: float, power: float
+    project: IntervalProjection, subjects: float, allowed: tuple[float, float], alpha: float, power: float
 ) -> int | None:
-    """More people in each group, where the smallest has `subjects`. None past `MOST_GROWTH` times as many."""
+    """Return how many more people each group needs, rounded up to two digits. None past `MOST_GROWTH` times as many.
+
+    The smallest group now has `subjects`, and `allowed` holds the least and the most that the limit allows.
+    """
     least, most = allowed
-    z, deviate = -float(ndtri(alpha / 2)), float(ndtri(power))
+    critical_z = -float(ndtri(alpha / 2))
+    power_z = float(ndtri(power))
 
     def margin(more: float) -> float:
-        drift = deviate * math.sqrt(more / (subjects + more))
-        lower, upper = project(more, 2 * float(ndtr(-z - drift)))
-        return max(min(lower - least, most - upper), lower - most, least - upper)
+        # Room for the estimate to drift is made by widening the interval.
+        drift = power_z * math.sqrt(more / (subjects + more))
+        lower, upper = project(more, 2 * float(ndtr(-critical_z - drift)))
+        inside = min(lower - least, most - upper)
+        above = lower - most
+        below = least - upper
+        return max(inside, above, below)
 
-    found = crossing(margin, 3 * subjects, 1, MOST_GROWTH * subjects, tolerance=0.02)
-    if found is None:
+    needed = least_sufficient(margin, start=3 * subjects, least=1, most=MOST_GROWTH * subjects, tolerance=0.02)
+    if needed is None:
         return None
-    unit = int(10 ** max(0, math.floor(math.log10(found)) - 1))
-    return math.ceil(found / unit) * unit
+    second_digit = int(10 ** max(0, math.floor(math.log10(needed)) - 1))
+    return math.ceil(needed / second_digit) * second_digit

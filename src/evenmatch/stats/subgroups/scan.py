@@ -1,22 +1,23 @@
-"""A scan of subgroups for an excess of errors, tested by shuffling attributes among people.
+"""A scan of candidate subgroups for an excess of errors, tested by shuffling attributes among people.
 
 A subgroup with x of the t errors, where e are expected, scores the log likelihood ratio of a Poisson scan::
 
     L = x ln(x/e) + (t - x) ln((t - x)/(t - e)) if x > e, else 0
 
-For single-subject trials, people are weighted so that one person's run of errors counts for little::
+For single-subject trials, people are weighted so that one person's run of errors counts for little. Person i has M_i
+of the N trials and X_i errors, and D is the design effect of the overall rate::
 
-    rho = min(1, (D - 1)/(M2/N - 1));  k_i = 1/(1 + (M_i - 1) rho)
+    rho = min(1, (D - 1)/(sum M_i^2 / N - 1));  k_i = 1/(1 + (M_i - 1) rho)
     t = sum k_i X_i;  x = the same inside;  e = t (sum inside k_i M_i)/(sum k_i M_i)
 
 For pairs, t counts the pairs of people with an error and x those with both inside. With m_i = M_i / sum M::
 
     e = t ((sum inside m_i)^2 - sum inside m_i^2)/(1 - sum m_i^2)
 
-Whole rows of attributes are shuffled B times among people with about as many trials, and everything is searched
-again: p = (1 + the number of shuffles whose largest L reaches the subgroup's)/(B + 1). Where pairs were chosen by some
-attributes, people change places only within their values, and e is scaled to what separate shuffles give on average.
-The weights, the treatment of pairs and the detection of such attributes are our own, and have not been published.
+Whole rows of attributes, people's profiles, are shuffled B times among people with about as many trials, and everything
+is searched again: p = (1 + the number of shuffles whose largest L reaches the subgroup's)/(B + 1). Where pairs were
+chosen by some attributes, people change places only within their values, and e is scaled to what separate shuffles give
+on average. The weights, the treatment of pairs and the detection of such attributes are our own, and unpublished.
 """
 
 from collections.abc import Iterator, Sequence
@@ -28,198 +29,275 @@ from scipy.special import rel_entr
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.stats.rates import Rate
-from evenmatch.stats.subgroups.candidates import Attribute, Candidates, combined
+from evenmatch.stats.subgroups.candidates import Attribute, CandidateSubgroups, distinct_combinations
 
 SHUFFLES = 999
-_CELLS_AT_ONCE = 2_000_000
-_PAIRS_BY_CANDIDATES = 80_000_000
-_FEWEST_PAIRS, _MOST_PAIRS = 4_000, 20_000
-_PAIRING_SAMPLE, _PAIRING_SHUFFLES, _PAIRING_Z, _PAIRING_GAP = 50_000, 30, 4.0, 0.002
+_SCORE_DECIMALS = 9
+_ROUNDING = 1e-9
+"""Scores and counts that differ by no more than rounding are ties."""
+_NUMBERS_AT_ONCE = 2_000_000
+"""Shuffles are done in batches whose arrays hold about this many numbers."""
+
+# The pairs with an error are sampled so that pairs times candidates is about the first number, within the other two.
+_PAIRS_TIMES_CANDIDATES = 80_000_000
+_FEWEST_PAIRS = 4_000
+_MOST_PAIRS = 20_000
+
+# The test of whether pairs were chosen by an attribute.
+_PAIRING_SAMPLE = 50_000
+_PAIRING_SHUFFLES = 30
+_PAIRING_STANDARD_DEVIATIONS = 4.0
+_PAIRING_LEAST_EXCESS = 0.002
 
 
-class Pairs(NamedTuple):
+class SubjectPairs(NamedTuple):
     """Pairs of people, each by their position among those searched."""
 
     first: Ints
     second: Ints
 
-    def sample(self, most: int, generator: np.random.Generator) -> "Pairs":
+    def take(self, rows: Ints | Bools) -> "SubjectPairs":
+        """Return only these pairs."""
+        return SubjectPairs(self.first[rows], self.second[rows])
+
+    def sample(self, most: int, generator: np.random.Generator) -> "SubjectPairs":
+        """Return a random sample of `most` pairs, or all of them if there are no more than that."""
         if len(self.first) <= most:
             return self
-        rows = generator.choice(len(self.first), most, replace=False)
-        return Pairs(self.first[rows], self.second[rows])
+        return self.take(generator.choice(len(self.first), most, replace=False))
 
 
 def likelihood_ratio(inside: Floats, expected: Floats, total: float) -> Floats:
-    """L, from x, e and t.
+    """Return the score L of subgroups that have `inside` of the `total` errors, where `expected` are expected.
 
     >>> round(float(likelihood_ratio(np.array(6.0), np.array(2.1), 7.0)), 4)
     4.7097
     """
-    ratio = rel_entr(inside, expected) + rel_entr(np.maximum(total - inside, 0), np.maximum(total - expected, 0))
-    return np.where((inside > expected * (1 + 1e-9)) & (expected > 0), ratio, 0.0)
+    outside = np.maximum(total - inside, 0)
+    expected_outside = np.maximum(total - expected, 0)
+    log_ratio = rel_entr(inside, expected) + rel_entr(outside, expected_outside)
+    has_excess = (inside > expected * (1 + _ROUNDING)) & (expected > 0)
+    return np.where(has_excess, log_ratio, 0.0)
 
 
 @dataclass(frozen=True)
 class SubjectErrors:
-    """Single-subject trials, each person's times k_i."""
+    """Each person's single-subject trials and errors, both times that person's weight k_i."""
 
     trials: Floats
     errors: Floats
 
     @classmethod
     def of(cls, trials: Ints, errors: Ints) -> "SubjectErrors":
-        load = float(np.square(trials, dtype=np.float64).sum() / trials.sum())
-        rho = min(1.0, (Rate.from_subjects(trials, errors).design_effect - 1) / (load - 1)) if load > 1 else 0.0
-        weights = 1 / (1 + (trials - 1) * rho)
+        """Weigh each person's counts by one over the design effect of their own trials."""
+        typical_trials = float(np.square(trials, dtype=np.float64).sum() / trials.sum())
+        correlation = 0.0
+        if typical_trials > 1:
+            design_effect = Rate.from_subjects(trials, errors).design_effect
+            correlation = min(1.0, (design_effect - 1) / (typical_trials - 1))
+        weights = 1 / (1 + (trials - 1) * correlation)
         return cls(weights * trials, weights * errors)
 
     @property
     def total(self) -> float:
+        """t, the sum of everyone's weighted errors."""
         return float(self.errors.sum())
 
     def among(self, people: Bools) -> "SubjectErrors":
-        return SubjectErrors(self.trials * people, self.errors * people)
+        """Return the counts of only these people, with 0 for everyone else."""
+        return SubjectErrors(np.where(people, self.trials, 0.0), np.where(people, self.errors, 0.0))
 
-    def counts(self, candidates: Candidates, profiles: Ints) -> tuple[Floats, Floats]:
-        """x and e, by candidate and dealing."""
+    def observed_and_expected(self, candidates: CandidateSubgroups, shuffles: Ints) -> tuple[Floats, Floats]:
+        """Return x and e by candidate and shuffle. `shuffles` has a row for each, with everyone's profile."""
         expected = self.trials * (self.total / self.trials.sum())
-        return candidates.sums(profiles, self.errors), candidates.sums(profiles, expected)
+        return candidates.sums(shuffles, self.errors), candidates.sums(shuffles, expected)
 
 
 @dataclass(frozen=True)
 class PairErrors:
-    """Non-mated trials: each person's number of them, and the distinct pairs with an error."""
+    """Non-mated trials: each person's number of them, and the distinct pairs of people with an error."""
 
     trials: Floats
-    pairs: Pairs
+    pairs: SubjectPairs
 
     @classmethod
-    def of(cls, trials: Ints, pairs: Pairs, candidates: int, generator: np.random.Generator) -> "PairErrors":
-        """Past some thousands of pairs a sample of them stands in, which costs power and leaves the test exact."""
-        keys = np.unique(np.minimum(*pairs).astype(np.int64) * len(trials) + np.maximum(*pairs))
-        most = min(_MOST_PAIRS, max(_FEWEST_PAIRS, _PAIRS_BY_CANDIDATES // candidates))
-        return cls(trials.astype(np.float64), Pairs(*np.divmod(keys, len(trials))).sample(most, generator))
+    def of(cls, trials: Ints, pairs: SubjectPairs, candidates: int, generator: np.random.Generator) -> "PairErrors":
+        """Return the errors of a search of so many `candidates`, from `pairs` that may repeat in either order.
+
+        Past some thousands of pairs a sample of them stands in, which costs power and leaves the test exact.
+        """
+        people = len(trials)
+        keys = np.minimum(pairs.first, pairs.second).astype(np.int64) * people + np.maximum(pairs.first, pairs.second)
+        distinct = SubjectPairs(*np.divmod(np.unique(keys), people))
+        most = min(_MOST_PAIRS, max(_FEWEST_PAIRS, _PAIRS_TIMES_CANDIDATES // candidates))
+        return cls(trials.astype(np.float64), distinct.sample(most, generator))
 
     @property
     def total(self) -> float:
+        """t, the number of pairs with an error."""
         return float(len(self.pairs.first))
 
     def among(self, people: Bools) -> "PairErrors":
-        kept = people[self.pairs.first] & people[self.pairs.second]
-        return PairErrors(self.trials * people, Pairs(self.pairs.first[kept], self.pairs.second[kept]))
+        """Return the trials of only these people, and the errors between two of them."""
+        both_kept = people[self.pairs.first] & people[self.pairs.second]
+        return PairErrors(np.where(people, self.trials, 0.0), self.pairs.take(both_kept))
 
-    def counts(self, candidates: Candidates, profiles: Ints) -> tuple[Floats, Floats]:
-        """x and e, by candidate and dealing."""
+    def observed_and_expected(self, candidates: CandidateSubgroups, shuffles: Ints) -> tuple[Floats, Floats]:
+        """Return x and e by candidate and shuffle. `shuffles` has a row for each, with everyone's profile."""
         first, second = self.pairs
-        inside = np.column_stack([candidates.pairs_inside(dealt[first], dealt[second]) for dealt in profiles])
+        inside = [candidates.pairs_inside(profiles[first], profiles[second]) for profiles in shuffles]
         shares = self.trials / self.trials.sum()
-        both = candidates.sums(profiles, shares) ** 2 - candidates.sums(profiles, shares**2)
-        return inside.astype(np.float64), self.total * both / (1 - shares @ shares)
+        # The chances that two people, drawn by their shares of the trials, differ, and that both are also inside.
+        two_people = 1 - shares @ shares
+        two_people_inside = candidates.sums(shuffles, shares) ** 2 - candidates.sums(shuffles, shares**2)
+        return np.column_stack(inside).astype(np.float64), self.total * two_people_inside / two_people
 
 
 class Shuffler:
-    """Deals people's values out again within deciles of their trials, and within the values of some attributes."""
+    """Shuffles values among people, within blocks that share a decile of trials and the `fixed` attributes' values.
+
+    Attributes:
+        restricted: Whether any attribute is fixed.
+    """
 
     def __init__(self, trials: Ints, fixed: Sequence[Attribute], generator: np.random.Generator) -> None:
         deciles = np.searchsorted(np.quantile(trials, np.arange(1, 10) / 10), trials)
-        blocks = combined([deciles, *(attribute.codes for attribute in fixed)])[1]
-        self._order = np.argsort(blocks, kind="stable")
-        self._place = np.argsort(self._order)
-        self._ends = np.cumsum(np.bincount(blocks))[:-1]
+        _, blocks = distinct_combinations([deciles, *(attribute.codes for attribute in fixed)])
+        self._by_block = np.argsort(blocks, kind="stable")
+        self._back_to_people = np.argsort(self._by_block)
+        self._block_ends = np.cumsum(np.bincount(blocks))[:-1]
         self._generator = generator
         self.restricted = bool(fixed)
 
-    def deal(self, values: Ints, times: int) -> Ints:
-        """A row for each shuffle."""
-        dealt = np.tile(values[self._order], (times, 1))
-        for block in np.split(dealt, self._ends, axis=1):
+    def shuffle(self, values: Ints, times: int) -> Ints:
+        """Return people's `values` shuffled so many times, with a row for each shuffle."""
+        shuffled = np.tile(values[self._by_block], (times, 1))
+        for block in np.split(shuffled, self._block_ends, axis=1):
             self._generator.permuted(block, axis=1, out=block)
-        return dealt.take(self._place, axis=1)
+        return shuffled.take(self._back_to_people, axis=1)
 
 
 def pairing_attributes(
-    attributes: Sequence[Attribute], pairs: Pairs, weights: Ints, generator: np.random.Generator
+    attributes: Sequence[Attribute], pairs: SubjectPairs, pair_trials: Ints, generator: np.random.Generator
 ) -> list[Attribute]:
-    """The attributes that non-mated pairs were chosen by, such as sex where impostors are of the same sex.
+    """Return the attributes that non-mated pairs were chosen by, such as sex where impostors are of the same sex.
 
     The statistic is the share of trials between like people, less the share that pairing at random would give. It
     must lie over 4 standard deviations from what shuffles give. The furthest attribute is taken first, and the rest
-    are tested again within its values, so that one which merely goes with it can still be searched. `weights` holds
-    each pair's trials.
+    are tested again within its values, so that one which merely goes with it can still be searched.
     """
-    if len(weights) > _PAIRING_SAMPLE:
-        rows = generator.choice(len(weights), _PAIRING_SAMPLE, replace=False)
-        pairs, weights = Pairs(pairs.first[rows], pairs.second[rows]), weights[rows]
-    people, ends = np.unique(np.concatenate(pairs), return_inverse=True)
-    (first, second), shares = ends.reshape(2, -1), weights / weights.sum()
-    loads = np.bincount(ends, np.tile(shares / 2, 2))
+    if len(pair_trials) > _PAIRING_SAMPLE:
+        rows = generator.choice(len(pair_trials), _PAIRING_SAMPLE, replace=False)
+        pairs, pair_trials = pairs.take(rows), pair_trials[rows]
+    people, positions = np.unique(np.concatenate(pairs), return_inverse=True)
+    first, second = positions.reshape(2, -1)
+    pair_shares = pair_trials / pair_trials.sum()
+    person_shares = np.bincount(positions, np.tile(pair_shares / 2, 2))
 
-    def excess(codes: Ints) -> float:
-        return float(shares @ (codes[first] == codes[second]) - np.square(np.bincount(codes, loads)).sum())
+    def excess_of_like_pairs(attribute: Attribute, order: Ints) -> float:
+        codes = attribute.codes[order]
+        observed = pair_shares @ (codes[first] == codes[second])
+        at_random = np.square(np.bincount(codes, person_shares)).sum()
+        return float(observed - at_random)
 
-    chosen, left = list[Attribute](), list(attributes)
-    while left and len(people):
-        shuffler = Shuffler(np.ones(len(people), np.intp), [attribute.take(people) for attribute in chosen], generator)
-        orders = [people, *shuffler.deal(people, _PAIRING_SHUFFLES)]
-        found = np.array([[excess(attribute.codes[order]) for attribute in left] for order in orders])
-        gaps = np.abs(found[0] - found[1:].mean(axis=0)) / (_PAIRING_Z * found[1:].std(axis=0, ddof=1) + _PAIRING_GAP)
-        if gaps.max() <= 1:
+    chosen: list[Attribute] = []
+    remaining = list(attributes)
+
+    def excesses(order: Ints) -> list[float]:
+        return [excess_of_like_pairs(attribute, order) for attribute in remaining]
+
+    while remaining and len(people):
+        fixed = [attribute.take(people) for attribute in chosen]
+        shuffler = Shuffler(np.ones(len(people), np.intp), fixed, generator)
+        by_chance = np.array([excesses(order) for order in shuffler.shuffle(people, _PAIRING_SHUFFLES)])
+        allowed = _PAIRING_STANDARD_DEVIATIONS * by_chance.std(axis=0, ddof=1) + _PAIRING_LEAST_EXCESS
+        times_allowed = np.abs(np.array(excesses(people)) - by_chance.mean(axis=0)) / allowed
+        if times_allowed.max() <= 1:
             break
-        chosen.append(left.pop(int(gaps.argmax())))
+        chosen.append(remaining.pop(int(times_allowed.argmax())))
     return chosen
 
 
 class Scan:
-    """Every candidate's L, and the largest L of each shuffle."""
+    """A finished search of every candidate, in the real data and in shuffles of it.
+
+    Attributes:
+        scores: Each candidate's L.
+        maxima: The largest L of each shuffle.
+    """
 
     def __init__(
-        self, candidates: Candidates, errors: SubjectErrors | PairErrors, shuffler: Shuffler, shuffles: int = SHUFFLES
+        self,
+        candidates: CandidateSubgroups,
+        errors: SubjectErrors | PairErrors,
+        shuffler: Shuffler,
+        shuffles: int = SHUFFLES,
     ) -> None:
-        self._candidates, self._errors, self._shuffler = candidates, errors, shuffler
-        self._scale: Floats = np.ones((len(candidates), 1))
+        self._candidates = candidates
+        self._errors = errors
+        self._shuffler = shuffler
+        self._expected_scale: Floats = np.ones((len(candidates), 1))
         if shuffler.restricted:
-            # One more error on each side keeps the scale of a small subgroup near 1.
-            sums = np.ones((2, len(candidates), 1))
-            for counts in self._shuffled(1 + shuffles // 5):
-                sums += np.sum(counts, axis=2, keepdims=True)
-            self._scale = sums[0] / sums[1]
+            self._expected_scale = self._observed_over_expected(shuffles=1 + shuffles // 5)
         self.scores = self._scores(errors)
-        self.maxima = np.concatenate(
-            [
-                likelihood_ratio(inside, expected * self._scale, errors.total).max(axis=0)
-                for inside, expected in self._shuffled(shuffles)
-            ]
-        )
+        maxima = []
+        for observed, expected in self._shuffled_counts(shuffles):
+            maxima.append(likelihood_ratio(observed, expected * self._expected_scale, errors.total).max(axis=0))
+        self.maxima = np.concatenate(maxima)
 
-    def _shuffled(self, times: int) -> Iterator[tuple[Floats, Floats]]:
+    def _observed_over_expected(self, shuffles: int) -> Floats:
+        """Return each candidate's errors over those expected, in shuffles that keep the attributes of pairing fixed."""
+        # Starting both sums at one error keeps the ratio of a small subgroup near 1.
+        observed_sum = np.ones((len(self._candidates), 1))
+        expected_sum = np.ones((len(self._candidates), 1))
+        for counts in self._shuffled_counts(shuffles):
+            observed, expected = np.sum(counts, axis=2, keepdims=True)
+            observed_sum += observed
+            expected_sum += expected
+        return observed_sum / expected_sum
+
+    def _shuffled_counts(self, shuffles: int) -> Iterator[tuple[Floats, Floats]]:
+        """Yield the observed and expected errors by candidate and shuffle, for a batch of shuffles at a time."""
         candidates = self._candidates
-        step = max(1, _CELLS_AT_ONCE // max(len(candidates.profiles), *candidates.from_cells.shape))
-        for start in range(0, times, step):
-            yield self._errors.counts(candidates, self._shuffler.deal(candidates.profiles, min(step, times - start)))
+        numbers_per_shuffle = max(len(candidates.profiles), *candidates.from_cells.shape)
+        batch = max(1, _NUMBERS_AT_ONCE // numbers_per_shuffle)
+        for start in range(0, shuffles, batch):
+            shuffled = self._shuffler.shuffle(candidates.profiles, min(batch, shuffles - start))
+            yield self._errors.observed_and_expected(candidates, shuffled)
 
     def _scores(self, errors: SubjectErrors | PairErrors) -> Floats:
-        inside, expected = errors.counts(self._candidates, self._candidates.profiles[None])
-        return likelihood_ratio(inside, expected * self._scale, errors.total)[:, 0]
+        """Return each candidate's L for these errors, with people's real profiles."""
+        unshuffled = self._candidates.profiles[None]
+        observed, expected = errors.observed_and_expected(self._candidates, unshuffled)
+        return likelihood_ratio(observed, expected * self._expected_scale, errors.total)[:, 0]
 
     def p_value(self, index: int) -> float:
-        return (1 + int((self.maxima >= self.scores[index] - 1e-9).sum())) / (1 + len(self.maxima))
+        """Return a candidate's p-value, which allows for every candidate having been searched."""
+        as_high = np.count_nonzero(self.maxima >= self.scores[index] - _ROUNDING)
+        return (1 + int(as_high)) / (1 + len(self.maxima))
 
     def leaders(self, most: int) -> list[int]:
-        """The highest scores, without a candidate that is mostly the same people as a higher one (Jaccard over 1/2)."""
-        candidates, scores, found = self._candidates, self.scores.round(9), list[int]()
-        profiles = candidates.profiles[None]
-        sizes = candidates.sums(profiles, np.ones(profiles.size))[:, 0]
-        while len(found) < most and scores.max() > 0:
-            found.append(best := int(scores.argmax()))
-            shared = candidates.sums(profiles, candidates.inside(best).astype(np.float64))[:, 0]
-            scores[2 * shared > sizes + sizes[best] - shared] = 0
-        return found
+        """Return up to `most` candidates with the highest scores above 0, the highest first.
+
+        A candidate that is mostly the same people as a higher one (a Jaccard index over 1/2) is passed over.
+        """
+        candidates = self._candidates
+        unshuffled = candidates.profiles[None]
+        sizes = candidates.sums(unshuffled, np.ones(len(candidates.profiles)))[:, 0]
+        scores = self.scores.round(_SCORE_DECIMALS)
+        leaders: list[int] = []
+        while len(leaders) < most and scores.max() > 0:
+            best = int(scores.argmax())
+            leaders.append(best)
+            in_both = candidates.sums(unshuffled, candidates.inside(best).astype(np.float64))[:, 0]
+            in_either = sizes + sizes[best] - in_both
+            scores[2 * in_both > in_either] = 0
+        return leaders
 
     def best_among(self, people: Bools) -> int | None:
-        """The candidate that a search of only these people picks."""
+        """Return the candidate that a search of only these people picks, or None if none has an excess of errors."""
         errors = self._errors.among(people)
         if not errors.total:
             return None
-        scores = self._scores(errors).round(9)
+        scores = self._scores(errors).round(_SCORE_DECIMALS)
         return int(scores.argmax()) if scores.max() > 0 else None
