@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from evenmatch.stats.changes import RatioChange, look_tail, looks, alarm_window
+from evenmatch.stats.changes import RatioChange, alarm_window, look_tail, looks
 from tests.stats.test_standardised import people
 
 FEW, MANY, NONE = people(100, 5, [3, 2, 1, 1, 1]), people(100, 5, [2] * 10 + [1] * 20), people(100, 5, [0])
@@ -33,7 +33,11 @@ def test_the_tails_of_all_looks_add_up_to_alpha():
 def test_a_fall_raises_no_alarm_for_a_rate_and_one_for_a_ratio():
     falling, steady = (list(looks([MANY, later], baseline=1))[-1].windows[1] for later in (FEW, MANY))
     assert alarm_window({1: falling}, 0.025) is None
-    assert alarm_window({1: RatioChange(falling, steady)}, 0.025) == alarm_window({1: RatioChange(steady, falling)}, 0.025) == 1
+    assert (
+        alarm_window({1: RatioChange(falling, steady)}, 0.025)
+        == alarm_window({1: RatioChange(steady, falling)}, 0.025)
+        == 1
+    )
 
 
 def test_a_ratio_has_no_limits_without_errors_and_a_rate_none_without_trials():

@@ -1,10 +1,10 @@
 """The oracle removes every set of a few people in turn, and sees whether the groups' matrix loses rank."""
 
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
-from evenmatch.stats.isolation import isolates_few
+from evenmatch.stats.isolation import isolates_few, light_cuts
 
 LEAST = 4
 
@@ -26,3 +26,17 @@ def test_it_agrees_with_trying_every_set_of_people():
         found.append(isolates_few(members, people.astype(float), LEAST))
         assert found[-1] == by_brute_force(members, people), seed
     assert 50 < sum(found) < 150
+
+
+def test_a_light_cut_is_found_exactly_where_trying_every_cut_finds_one():
+    random, found = np.random.default_rng(0), 0
+    for _ in range(300):
+        size = random.integers(2, 9)
+        weights = np.triu(random.choice([0, 0, 0, 2, 5, 9, 14, 40], (size, size)), 1).astype(float)
+        weights += weights.T
+        cuts = [weights[side][:, ~side].sum() for side in map(np.array, product([True, False], repeat=size))]
+        sides = light_cuts(weights, 15)
+        assert bool(sides) == any(0 < cut < 15 for cut in cuts)
+        assert all(0 < weights[side][:, ~side].sum() < 15 for side in sides)
+        found += bool(sides)
+    assert 50 < found < 250

@@ -8,7 +8,7 @@ import pytest
 from evenmatch.analysis.metric import Counts
 from evenmatch.stats.estimate import Interval, interval
 from evenmatch.stats.rates import PairSums
-from evenmatch.stats.standardised import overlap_weights, remainder, standardised_rate, has_enough_people
+from evenmatch.stats.standardised import has_enough_people, overlap_weights, remainder, standardised_rate
 
 
 def people(count, trials, errors, first=0):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evenmatch.stats.subgroups.candidates import Attribute, CandidateSubgroups, TooManyCandidatesError
-from evenmatch.stats.subgroups.scan import PairErrors, SubjectPairs, Scan, Shuffler, SubjectErrors, pairing_attributes
+from evenmatch.stats.subgroups.scan import PairErrors, Scan, Shuffler, SubjectErrors, SubjectPairs, pairing_attributes
 
 
 def test_the_worked_vector():

@@ -156,7 +156,7 @@ def _fit(model: Model, covariates: Covariates, outcome: Outcome, least: int) -> 
 def _coefficient_rows(
     model: Model, found: Fit, covariates: Covariates, alpha: float, common: Mapping[str, Any]
 ) -> Iterator[CoefficientRow]:
-    names, design = design_matrix(model, covariates, len(found.scores))
+    names, design = design_matrix(model, covariates, len(found.hc3_residuals))
     columns = zip(names, found.coefficients.tolist(), np.eye(len(names)), origins(model, covariates), strict=True)
     for name, estimate, gradient, origin in columns:
         inference = found.infer(design, gradient)
