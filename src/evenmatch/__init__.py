@@ -23,39 +23,44 @@ __all__ = [
     "size",
 ]
 
+# Each public name is imported on first use, so that the command's help needs no heavy library.
+_MODULE_OF = {
+    "InputError": "evenmatch.errors",
+    "Plan": "evenmatch.plan.model",
+    "Result": "evenmatch.api.result",
+    "Simulation": "evenmatch.api.simulate",
+    "Size": "evenmatch.sizing.answer",
+    "check": "evenmatch.api.check",
+    "compare": "evenmatch.api.compare",
+    "evaluate": "evenmatch.api.evaluate",
+    "init": "evenmatch.api.init",
+    "load": "evenmatch.api.result",
+    "measures": "evenmatch.measures",
+    "simulate": "evenmatch.api.simulate",
+    "size": "evenmatch.api.sample_size",
+}
+
 if TYPE_CHECKING:
+    # A type checker gets plain imports. If it saw `__getattr__`, it would accept any misspelt name.
     from evenmatch import measures
     from evenmatch.api.check import check
     from evenmatch.api.compare import compare
     from evenmatch.api.evaluate import evaluate
+    from evenmatch.api.init import init
     from evenmatch.api.result import Result, load
+    from evenmatch.api.sample_size import size
     from evenmatch.api.simulate import Simulation, simulate
-    from evenmatch.draft.plan import init
     from evenmatch.errors import InputError
     from evenmatch.plan.model import Plan
-    from evenmatch.sizing.answer import Size, size
-
-_HOMES = {
-    "InputError": "errors",
-    "Plan": "plan.model",
-    "Result": "api.result",
-    "Simulation": "api.simulate",
-    "Size": "sizing.answer",
-    "init": "draft.plan",
-    "size": "sizing.answer",
-    "load": "api.result",
-}
-
-
-if not TYPE_CHECKING:  # A type checker would take any name as one that `__getattr__` might give.
+    from evenmatch.sizing.answer import Size
+else:
 
     def __getattr__(name: str) -> object:
-        # Imported on first use, so that the command's help needs no heavy library.
-        if name not in __all__:
+        """Import and return a public name."""
+        if name not in _MODULE_OF:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        if name == "measures":
-            return import_module(f"{__name__}.measures")
-        return getattr(import_module(f"{__name__}.{_HOMES.get(name, f'api.{name}')}"), name)
+        module = import_module(_MODULE_OF[name])
+        return module if name == "measures" else getattr(module, name)
 
 
 def __dir__() -> list[str]:

@@ -4,6 +4,7 @@ from evenmatch.cli import main
 
 
 def run() -> None:
+    """Run the command line, under the same name whether it was started as a script or with `python -m`."""
     main(prog_name="evenmatch")
 
 

@@ -1,4 +1,4 @@
-"""The docstrings of models' fields, read when they are wanted.
+"""The docstrings of the fields of models, read from the source when they are wanted.
 
 Pydantic can do this as each class is made, but that parses the source of every model on every start.
 """
@@ -14,24 +14,32 @@ from pydantic import BaseModel
 
 @cache
 def descriptions(cls: type) -> dict[str, str]:
-    """The string that follows each annotated attribute of a class and of our classes above it."""
-    found = {}
+    """Return the docstring of each field of a class, by name, with those that it inherits from our own classes."""
+    docstrings = {}
     for base in reversed(cls.__mro__):
         if base.__module__.startswith("evenmatch."):
-            definition = ast.parse(inspect.getsource(base)).body[0]
-            assert isinstance(definition, ast.ClassDef)
-            for node, following in pairwise(definition.body):
-                match node, following:
-                    case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
-                        found[name] = inspect.cleandoc(text)
-    return found
+            docstrings.update(_field_docstrings(base))
+    return docstrings
+
+
+def _field_docstrings(cls: type) -> dict[str, str]:
+    """Return the string that follows each annotated attribute in the source of one class."""
+    definition = ast.parse(inspect.getsource(cls)).body[0]
+    assert isinstance(definition, ast.ClassDef)
+    docstrings = {}
+    for statement, following in pairwise(definition.body):
+        match statement, following:
+            case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                docstrings[name] = inspect.cleandoc(text)
+    return docstrings
 
 
 def describe_fields(annotation: Any) -> None:
-    """Give pydantic the descriptions of a model and of the models inside it, for their JSON Schema."""
-    for argument in get_args(annotation):
-        describe_fields(argument)
-    if not get_args(annotation) and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+    """Give pydantic the docstrings of every model in a type, and of the models inside those, for a JSON Schema."""
+    if arguments := get_args(annotation):
+        for argument in arguments:
+            describe_fields(argument)
+    elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
         for name, field in annotation.model_fields.items():
             field.description = descriptions(annotation).get(name)
             describe_fields(field.annotation)

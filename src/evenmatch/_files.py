@@ -1,4 +1,8 @@
-"""Writing outputs so that a failure leaves the earlier ones whole."""
+"""Writing output files so that a failure leaves the earlier ones whole.
+
+Each file is first written beside its target under a hidden, temporary name, such as `.3f9a61c07b2e.report.html`, and
+is then renamed.
+"""
 
 import os
 import uuid
@@ -8,14 +12,14 @@ from pathlib import Path
 
 from evenmatch.errors import InputError
 
-_MARK = 12
-"""How many random hexadecimal digits mark a temporary file."""
+_RANDOM_DIGITS = 12
+"""How many random hexadecimal digits start the name of a temporary file."""
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path to write to, which takes the place of `path` only if the block ends well."""
-    temporary = path.with_name(f".{uuid.uuid4().hex[:_MARK]}.{path.name}")
+    """Yield a temporary path to write to. That file replaces `path` only if the `with` block raises no error."""
+    temporary = path.with_name(f".{uuid.uuid4().hex[:_RANDOM_DIGITS]}.{path.name}")
     try:
         if path.is_dir():
             raise InputError(f"{path}: a folder has this name. Move it, or choose another output folder.")
@@ -33,14 +37,15 @@ def replacing(path: Path) -> Iterator[Path]:
             temporary.unlink()
 
 
-def abandoned(folder: Path, pattern: str) -> Iterator[Path]:
-    """The temporary files of paths that match a glob, which only a killed `replacing` leaves behind."""
+def abandoned_files(folder: Path, pattern: str) -> Iterator[Path]:
+    """Return the temporary files that killed runs have left in a folder, for the targets that match a glob pattern."""
     target = Path(pattern)
-    return folder.glob(str(target.with_name(f".{'[0-9a-f]' * _MARK}.{target.name}")))
+    any_random_digits = "[0-9a-f]" * _RANDOM_DIGITS
+    return folder.glob(str(target.with_name(f".{any_random_digits}.{target.name}")))
 
 
 def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """Stop if any output would replace one of the run's inputs, under whatever name."""
+    """Raise `InputError` if any output would replace one of the run's inputs, under whatever name."""
     sources = [path for path in inputs if path.exists()]
     for output in outputs:
         if output.exists() and any(output.samefile(source) for source in sources):
@@ -48,11 +53,12 @@ def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
 
 
 def write_files(files: Mapping[Path, bytes], inputs: Iterable[Path] = ()) -> None:
-    """Write every file in full before any replaces its predecessor."""
+    """Write each content to its path. None replaces an earlier file until all are written, or ever an input."""
     refuse_inputs(files, inputs)
     with ExitStack() as stack:
         for path, content in files.items():
-            with stack.enter_context(replacing(path)).open("wb") as file:
+            temporary = stack.enter_context(replacing(path))
+            with temporary.open("wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())

@@ -1,4 +1,4 @@
-"""Every output format. The command line imports this for its help, so it stays light."""
+"""The formats in which a result can be written. The command line imports this for its help, so it stays light."""
 
 from collections.abc import Iterable
 from importlib.util import find_spec
@@ -7,35 +7,44 @@ from typing import NamedTuple
 from evenmatch.errors import InputError, suggestion
 
 
-class Format(NamedTuple):
+class OutputFormat(NamedTuple):
+    """Where the files of one format go, and what it takes to write them."""
+
     path: str
-    """Within the output folder. A `*` stands for the name of a table or figure."""
-    needs: str | None = None
-    """The module that the extra of the format's own name installs."""
+    """The path within the output folder. A `*` stands for the name of a table or figure."""
+    required_module: str | None = None
+    """An optional module that it needs. The package's extra with the same name as the format installs it."""
+
+    @property
+    def has_many_files(self) -> bool:
+        """Whether it has a file for each table or figure."""
+        return "*" in self.path
 
     def file(self, name: str) -> str:
+        """Return the path of the file for the table or figure with this name."""
         return self.path.replace("*", name)
 
 
 FORMATS = {
-    "json": Format("results.json"),
-    "html": Format("report.html"),
-    "pdf": Format("report.pdf", "typst"),
-    "docx": Format("report.docx", "docx"),
-    "xlsx": Format("results.xlsx"),
-    "csv": Format("*.csv"),
-    "tex": Format("tables/*.tex"),
-    "svg": Format("figures/*.svg"),
-    "png": Format("figures/*.png"),
+    "json": OutputFormat("results.json"),
+    "html": OutputFormat("report.html"),
+    "pdf": OutputFormat("report.pdf", required_module="typst"),
+    "docx": OutputFormat("report.docx", required_module="docx"),
+    "xlsx": OutputFormat("results.xlsx"),
+    "csv": OutputFormat("*.csv"),
+    "tex": OutputFormat("tables/*.tex"),
+    "svg": OutputFormat("figures/*.svg"),
+    "png": OutputFormat("figures/*.png"),
 }
 
 
 def check_formats(names: Iterable[str]) -> None:
-    """Refuse a format that is unknown, or whose extra is missing."""
+    """Raise `InputError` for a format that is unknown, or whose extra is not installed."""
     for name in names:
         if name not in FORMATS:
             raise InputError(f"{name!r} is not a format. {suggestion(name, FORMATS)}")
-        if (module := FORMATS[name].needs) and find_spec(module) is None:
+        output = FORMATS[name]
+        if output.required_module and find_spec(output.required_module) is None:
             raise InputError(
-                f"{FORMATS[name].path} needs the `{name}` extra. Install it with: pip install 'evenmatch[{name}]'"
+                f"{output.path} needs the `{name}` extra. Install it with: pip install 'evenmatch[{name}]'"
             )

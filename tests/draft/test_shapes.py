@@ -10,7 +10,7 @@ import pytest
 import xlsxwriter
 
 import evenmatch
-from evenmatch.draft.plan import write_draft
+from evenmatch.draft.write import write_draft
 from evenmatch.errors import InputError
 from evenmatch.plan.load import load_plan, parse_plan
 from evenmatch.read.embeddings.sources import read_embeddings

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from evenmatch.errors import InputError
-from evenmatch.sizing.answer import size
+from evenmatch.api.sample_size import size
 from evenmatch.stats.power.groups import Sampling, error_correlation
 from validation.designs import mated, sparse
 

@@ -1,1 +1,1 @@
-"""Internal: the public calls, which `evenmatch` exports."""
+"""Internal: the public calls, which `evenmatch` exports, and what they share."""

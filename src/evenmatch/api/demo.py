@@ -8,6 +8,6 @@ from evenmatch.synthetic.study import PLAN
 
 
 def write_demo(folder: Path) -> Path:
-    """Write the study's input files, and give the path of its plan."""
+    """Write the demo's plan and input files to a folder, and return the path of the plan."""
     write_study(folder, {PLAN: demo_plan(), **demo_tables()})
     return folder / PLAN

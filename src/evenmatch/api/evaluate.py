@@ -1,38 +1,35 @@
-"""An evaluation, from a plan or from a few arguments."""
+"""The public call that runs an evaluation, from a plan or from a few arguments that stand for one."""
 
 import shlex
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Literal
 
 from evenmatch.analysis.pipeline import analyse
 from evenmatch.analysis.power.detectable import add_power
 from evenmatch.analysis.study import Study
-from evenmatch.api.frames import Table, with_paths
-from evenmatch.api.progress import progress_bar
-from evenmatch.api.provenance import Hashes, provenance
-from evenmatch.api.result import PathLike, Result, listed
+from evenmatch.api.arguments import PathLike, TableLike, choice_list, plan_from_argument, with_text_paths
+from evenmatch.api.progress import ProgressCallback, progress_bar, progress_to_callback
+from evenmatch.api.provenance import BackgroundHashes, plan_folder, plan_logo, provenance
+from evenmatch.api.result import Result
 from evenmatch.conformance.criteria import criteria_rows
 from evenmatch.conformance.judge import judge
 from evenmatch.conformance.registration import find_registration
 from evenmatch.errors import InputError
-from evenmatch.plan.load import as_plan, parse_plan
+from evenmatch.plan.load import parse_plan
 from evenmatch.plan.model import Plan
 from evenmatch.plan.quick import advice_without_plan, quick_plan
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.subjects import read_population
-from evenmatch.report.renderers.cover import read_logo
-from evenmatch.result.results import InputFile, Results
-from evenmatch.tally.runner import LocalRunner, Progress, Runner
+from evenmatch.result.model import InputFile, Results
+from evenmatch.tally.runner import LocalRunner, Runner
 
 
 def evaluate(
     plan: PathLike | Plan | Mapping[str, Any] | None = None,
     *,
-    scores: Table | Mapping[str, Table] | None = None,
-    subjects: Table | None = None,
+    scores: TableLike | Mapping[str, TableLike] | None = None,
+    subjects: TableLike | None = None,
     by: str | Sequence[str] = (),
     bins: Mapping[str, Sequence[float]] | None = None,
     threshold: float | None = None,
@@ -40,7 +37,7 @@ def evaluate(
     direction: Literal["similarity", "distance"] | None = None,
     skip: str | Sequence[str] = (),
     scheduler: Any = None,
-    progress: Callable[[str, int, int | None], object] | None = None,
+    progress: ProgressCallback | None = None,
 ) -> Result:
     """Evaluate the systems of a plan, or tables of 1:1 scores.
 
@@ -65,100 +62,113 @@ def evaluate(
     """
     frames: dict[str, object] = {}
     if plan is None:
-        tables = {"scores": scores, "subjects": subjects}
-        paths = {name: with_paths(table, name, frames, is_table=True) for name, table in tables.items()}
-        names = [by] if isinstance(by, str) else by
-        chosen = quick_plan(paths["scores"], paths["subjects"], names, bins or {}, threshold, target_fmr, direction)
-    elif by or any(given is not None for given in (scores, subjects, bins, threshold, target_fmr, direction)):
+        score_paths = with_text_paths(scores, "scores", frames, tables_only=True)
+        subject_paths = with_text_paths(subjects, "subjects", frames, tables_only=True)
+        variables = [by] if isinstance(by, str) else by
+        full_plan = quick_plan(score_paths, subject_paths, variables, bins or {}, threshold, target_fmr, direction)
+    elif by or any(argument is not None for argument in (scores, subjects, bins, threshold, target_fmr, direction)):
         raise InputError("Give either a plan, or scores with their subjects, variables and threshold, but not both.")
     else:
-        chosen = as_plan(with_paths(plan, "", frames) if isinstance(plan, Mapping) else plan)
-    chosen = _skipping(chosen, listed(skip))
-    command = None if frames or bins else _command(chosen, plan is None, skip)
-    logo = (
-        read_logo((chosen.file.parent if chosen.file else Path()) / chosen.report.logo) if chosen.report.logo else None
-    )
-    with _runner(scheduler, progress_bar if progress is None else _calling(progress)) as runner, Hashes() as hashes:
+        full_plan = plan_from_argument(plan, frames)
+    full_plan = _with_skips(full_plan, choice_list(skip))
+    # The command line can give neither frames nor bins.
+    command = None if frames or bins else _equivalent_command(full_plan, skip, from_arguments=plan is None)
+    logo = plan_logo(full_plan)
+
+    with _runner(scheduler, progress) as runner:
         try:
-            result = _run(chosen, frames, runner, hashes, command)
+            return _run(full_plan, frames, runner, command, logo)
         except InputError as error:
             if plan is None:
-                raise InputError(f"{error}\n{advice_without_plan(chosen)}") from error
+                raise InputError(f"{error}\n{advice_without_plan(full_plan)}") from error
             raise
-    result._results.provenance = result._results.provenance.model_copy(update={"logo": logo})
-    return result
 
 
-def _run(plan: Plan, frames: Mapping[str, object], runner: Runner, hashes: Hashes, command: str | None) -> Result:
+def _run(plan: Plan, frames: Mapping[str, object], runner: Runner, command: str | None, logo: str | None) -> Result:
+    """Read and analyse the data of a plan, record the provenance, and judge the results against the standard."""
     registration = find_registration(plan)
     results = Results(provenance=provenance("evaluation", plan, [], command), plan=plan)
-    inputs = Inputs(plan.file.parent if plan.file else Path(), frames, on_use=hashes.add)
-    study = Study(plan, inputs, read_population(plan, inputs), runner)
-    systems = analyse(study, results, criteria_rows)
-    add_power(results)
-    files = hashes.files(plan)
+    with BackgroundHashes() as hashes:
+        inputs = Inputs(plan_folder(plan), frames, on_use=hashes.add)
+        study = Study(plan, inputs, read_population(plan, inputs), runner)
+        systems = analyse(study, results, criteria_rows)
+        add_power(results)
+        hashed_files = hashes.input_files(plan)
     inputs.check_unchanged()
+
+    unhashed_frames = [InputFile(path=name, sha256=None) for name in frames]
+    first_dates = [system.first_date for system in systems if system.first_date]
     results.provenance = results.provenance.model_copy(
         update={
-            "inputs": (*files, *(InputFile(path=name, sha256=None) for name in frames)),
+            "inputs": (*hashed_files, *unhashed_frames),
             "anonymous": study.population.anonymous,
             "registered": registration.date if registration else None,
-            "first_trial": min(filter(None, (measured.first_date for measured in systems)), default=None),
+            "first_trial": min(first_dates, default=None),
+            "logo": logo,
         }
     )
     judge(results, registration)
-    own = [path for path in (plan.file, registration.path if registration else None) if path]
-    return Result(results, [*own, *inputs.files])
+    plan_files = [plan.file, registration.path if registration else None]
+    return Result(results, [path for path in (*plan_files, *inputs.files) if path])
 
 
 @contextmanager
-def _runner(scheduler: Any, progress: Progress) -> Iterator[Runner]:
+def _runner(scheduler: Any, callback: ProgressCallback | None) -> Iterator[Runner]:
+    """Yield what runs the passes over the data: this machine's threads, or else the workers of a Dask scheduler."""
+    progress = progress_bar if callback is None else progress_to_callback(callback)
     if scheduler is None:
         yield LocalRunner(progress)
         return
-    from evenmatch.tally.cluster import connect
+    from evenmatch.tally.cluster import connect  # Only a run on a cluster needs Dask.
 
     with connect(scheduler, progress) as runner:
         yield runner
 
 
-def _calling(callback: Callable[[str, int, int | None], object]) -> Progress:
-    @contextmanager
-    def one_pass(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
-        lock, done = threading.Lock(), 0
-
-        def advance(rows: int) -> None:
-            nonlocal done
-            with lock:
-                done += rows
-                callback(label, done, total)
-
-        advance(0)
-        yield advance
-
-    return one_pass
-
-
-def _skipping(plan: Plan, skip: list[str]) -> Plan:
+def _with_skips(plan: Plan, skip: list[str]) -> Plan:
+    """Return the plan with these analyses added to those that it skips."""
     if set(skip) <= set(plan.analysis.skip):
         return plan
-    written = plan.model_dump(exclude_unset=True)
-    written["analysis"] = written.get("analysis", {}) | {"skip": list(dict.fromkeys((*plan.analysis.skip, *skip)))}
-    return plan.model_copy(update={"analysis": parse_plan(written, "skip").analysis})
+    # The plan is parsed again, so that an unknown name is refused as it would be in a file.
+    settings = plan.model_dump(exclude_unset=True)
+    all_skips = list(dict.fromkeys((*plan.analysis.skip, *skip)))
+    settings["analysis"] = settings.get("analysis", {}) | {"skip": all_skips}
+    return plan.model_copy(update={"analysis": parse_plan(settings, "skip").analysis})
 
 
-def _command(plan: Plan, quick: bool, skip: str | Sequence[str]) -> str | None:
-    """The command that gives the same tables, where there is one."""
-    words = [str(plan.file)] if plan.file else []
-    spec = plan.systems["system"].comparisons if quick and list(plan.systems) == ["system"] else None
-    if spec and isinstance(spec.path, str) and plan.threshold:
-        options = {
-            "--scores": spec.path, "--subjects": plan.subjects and plan.subjects.path,
-            "--threshold": plan.threshold.value, "--target-fmr": plan.threshold.target_fmr,
-            "--direction": spec.direction if "direction" in spec.model_fields_set else None,
-        }  # fmt: skip
-        words = [word for option, value in options.items() if value is not None for word in (option, str(value))]
-        words += [word for name in plan.variable_names for word in ("--by", name)]
-    if words and skip:
-        words += ["--skip", ",".join(listed(skip))]
-    return shlex.join(["evenmatch", "evaluate", *words]) if words else None
+def _equivalent_command(plan: Plan, skip: str | Sequence[str], from_arguments: bool) -> str | None:
+    """Return the command that gives the same tables, if one does. `from_arguments` says that no plan was given."""
+    if from_arguments:
+        arguments = _options_in_place_of(plan)
+    elif plan.file:
+        arguments = [str(plan.file)]
+    else:
+        arguments = []
+    if not arguments:
+        return None
+    if skip:
+        arguments += ["--skip", ",".join(choice_list(skip))]
+    return shlex.join(["evenmatch", "evaluate", *arguments])
+
+
+def _options_in_place_of(plan: Plan) -> list[str]:
+    """Return the options that stand for a plan made from arguments, or none unless it has just one file of scores."""
+    if list(plan.systems) != ["system"]:
+        return []
+    scores = plan.systems["system"].comparisons
+    if scores is None or not isinstance(scores.path, str) or plan.threshold is None:
+        return []
+    values = {
+        "--scores": scores.path,
+        "--subjects": plan.subjects.path if plan.subjects else None,
+        "--threshold": plan.threshold.value,
+        "--target-fmr": plan.threshold.target_fmr,
+        "--direction": scores.direction if "direction" in scores.model_fields_set else None,
+    }
+    options = []
+    for option, value in values.items():
+        if value is not None:
+            options += [option, str(value)]
+    for name in plan.variable_names:
+        options += ["--by", name]
+    return options

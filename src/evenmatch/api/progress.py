@@ -1,4 +1,8 @@
-"""A progress bar for long passes, on standard error and only on a terminal."""
+"""The two ways in which `evaluate` reports the progress of a pass over the data: a bar, or the user's callback.
+
+Each is a context manager that takes the label of a pass and its number of rows, if that is known. It yields a
+function that any thread calls with the number of rows that it has just finished.
+"""
 
 import sys
 import threading
@@ -6,32 +10,62 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-_DELAY_SECONDS = 0.5
+from evenmatch.tally.runner import Progress
+
+ProgressCallback = Callable[[str, int, int | None], object]
+"""A user's function of the label of a pass, the rows done so far, and their total or None."""
+
+_DELAY_SECONDS = 0.5  # A pass that is quicker than this shows no bar.
 
 
 @contextmanager
-def progress_bar(label: str, rows: int | None) -> Iterator[Callable[[int], None]]:
+def progress_bar(label: str, total_rows: int | None) -> Iterator[Callable[[int], None]]:
+    """Show a bar on standard error during a long pass, if that is a terminal."""
     if sys.stderr is None or not sys.stderr.isatty():
-        yield lambda done: None
+        yield lambda rows: None
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+    # rich is imported only where a bar can be shown.
+    import rich.console
+    import rich.progress
 
-    columns = (
-        TextColumn(label),
-        BarColumn(),
-        TaskProgressColumn(),
-        TextColumn("{task.completed:,} rows"),
-        TimeRemainingColumn(),
+    bar = rich.progress.Progress(
+        rich.progress.TextColumn(label),
+        rich.progress.BarColumn(),
+        rich.progress.TaskProgressColumn(),
+        rich.progress.TextColumn("{task.completed:,} rows"),
+        rich.progress.TimeRemainingColumn(),
+        console=rich.console.Console(stderr=True),
+        transient=True,
     )
-    bar = Progress(*columns, console=Console(stderr=True), transient=True)
-    task, start, lock = bar.add_task(label, total=rows), time.monotonic(), threading.Lock()
+    task = bar.add_task(label, total=total_rows)
+    start = time.monotonic()
+    lock = threading.Lock()
     with ExitStack() as stack:
 
-        def advance(done: int) -> None:
+        def advance(rows: int) -> None:
             with lock:
-                bar.advance(task, done)
+                bar.advance(task, rows)
                 if not bar.live.is_started and time.monotonic() - start > _DELAY_SECONDS:
                     stack.enter_context(bar)
 
         yield advance
+
+
+def progress_to_callback(callback: ProgressCallback) -> Progress:
+    """Return a reporter that calls the user's function as each pass starts and advances, one call at a time."""
+
+    @contextmanager
+    def report_pass(label: str, total_rows: int | None) -> Iterator[Callable[[int], None]]:
+        lock = threading.Lock()
+        rows_done = 0
+
+        def advance(rows: int) -> None:
+            nonlocal rows_done
+            with lock:
+                rows_done += rows
+                callback(label, rows_done, total_rows)
+
+        advance(0)
+        yield advance
+
+    return report_pass

@@ -1,4 +1,4 @@
-"""What it takes to repeat a run."""
+"""The record of what it takes to repeat a run: the version, the settings, the command and the hashes of the files."""
 
 import hashlib
 from collections.abc import Iterable
@@ -10,15 +10,23 @@ from typing import BinaryIO, Literal, Self
 from evenmatch import __version__
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
-from evenmatch.result.results import InputFile, Provenance
+from evenmatch.report.renderers.cover import read_logo
+from evenmatch.result.model import InputFile, Provenance
+
+# After each read the thread waits for the interpreter's lock. With small blocks, hashing would all but stop while the
+# main thread runs Python, as it does during imports.
+_HASH_BLOCK_BYTES = 32 * 1024 * 1024
 
 
-class Hashes:
-    """Hashes files in the background, so that a large input is done by the time that its analysis is."""
+class BackgroundHashes:
+    """Hashes files in other threads, so that a large input is done by the time that its analysis is.
+
+    Use it in a `with` block. Leaving the block abandons any hashing that has not finished.
+    """
 
     def __init__(self) -> None:
         self._pool = ThreadPoolExecutor(2)
-        self._open: list[BinaryIO] = []
+        self._opened_files: list[BinaryIO] = []
         self._digests: dict[Path, Future[str]] = {}
 
     def __enter__(self) -> Self:
@@ -27,44 +35,64 @@ class Hashes:
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
         # Closing a file ends its hashing, so that a run that fails does not wait for a large input.
-        for file in self._open:
+        for file in self._opened_files:
             file.close()
 
     def add(self, path: Path) -> None:
+        """Start to hash a file, unless that has been started already."""
         if path not in self._digests:
-            self._digests[path] = self._pool.submit(_sha256, path, self._open)
+            self._digests[path] = self._pool.submit(_sha256, path, self._opened_files)
 
-    def files(self, plan: Plan | None) -> tuple[InputFile, ...]:
-        """With paths as the plan has them."""
-        folder = plan.file.parent if plan and plan.file else Path()
-        names = {path: path.relative_to(folder) if path.is_relative_to(folder) else path for path in self._digests}
-        return tuple(
-            InputFile(path=names[path].as_posix(), sha256=done.result()) for path, done in self._digests.items()
-        )
+    def input_files(self, plan: Plan | None) -> tuple[InputFile, ...]:
+        """Wait for the hashes, and return them with the files' paths as the plan has them."""
+        folder = plan_folder(plan)
+        files = []
+        for path, digest in self._digests.items():
+            path_in_plan = path.relative_to(folder) if path.is_relative_to(folder) else path
+            files.append(InputFile(path=path_in_plan.as_posix(), sha256=digest.result()))
+        return tuple(files)
+
+
+def _sha256(path: Path, opened_files: list[BinaryIO]) -> str:
+    """Return the SHA-256 of a file. The open file is added to `opened_files`, so that another thread can close it."""
+    digest = hashlib.sha256()
+    try:
+        with path.open("rb") as file:
+            opened_files.append(file)
+            block = memoryview(bytearray(min(_HASH_BLOCK_BYTES, path.stat().st_size + 1)))
+            while bytes_read := file.readinto(block):
+                digest.update(block[:bytes_read])
+    except OSError as error:
+        raise InputError(f"{path}: can no longer be read ({error.strerror}). Put it back, and run again.") from error
+    return digest.hexdigest()
 
 
 def provenance(
     kind: Literal["evaluation", "comparison", "plan"], plan: Plan | None, files: Iterable[Path], command: str | None
 ) -> Provenance:
-    with Hashes() as hashes:
+    """Return the provenance of a run that is made now, with the hashes of these input files and of any plan."""
+    with BackgroundHashes() as hashes:
         for path in files:
             hashes.add(path)
-        inputs = hashes.files(plan)
+        inputs = hashes.input_files(plan)
     created = datetime.now(UTC).isoformat(timespec="seconds")
     record = Provenance(version=__version__, created=created, kind=kind, command=command, inputs=inputs)
     if plan is None:
         return record
-    written = plan.model_dump_json(exclude_unset=True).encode()
-    digest = _sha256(plan.file, []) if plan.file else hashlib.sha256(written).hexdigest()
-    settings = {"seed": plan.analysis.seed, "confidence": plan.analysis.confidence, "plan_sha256": digest}
-    return record.model_copy(update=settings)
+    if plan.file:
+        plan_hash = _sha256(plan.file, [])
+    else:
+        plan_hash = hashlib.sha256(plan.model_dump_json(exclude_unset=True).encode()).hexdigest()
+    return record.model_copy(
+        update={"seed": plan.analysis.seed, "confidence": plan.analysis.confidence, "plan_sha256": plan_hash}
+    )
 
 
-def _sha256(path: Path, opened: list[BinaryIO]) -> str:
-    try:
-        with path.open("rb") as file:
-            opened.append(file)
-            # Each read waits for the interpreter's lock, so with small ones hashing all but stops during imports.
-            return hashlib.file_digest(file, "sha256", _bufsize=min(1 << 25, 1 + path.stat().st_size)).hexdigest()
-    except OSError as error:
-        raise InputError(f"{path}: can no longer be read ({error.strerror}). Put it back, and run again.") from error
+def plan_folder(plan: Plan | None) -> Path:
+    """Return the folder from which a plan's paths start: that of its file, or else the working folder."""
+    return plan.file.parent if plan and plan.file else Path()
+
+
+def plan_logo(plan: Plan) -> str | None:
+    """Return the logo that a plan names, in the form in which a result stores it for its reports."""
+    return read_logo(plan_folder(plan) / plan.report.logo) if plan.report.logo else None

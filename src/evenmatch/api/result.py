@@ -1,6 +1,8 @@
-"""The result that users hold: tables as data frames, figures, and the files that it writes."""
+"""The result that users hold: its tables as data frames, its charts, and the files that it writes.
 
-import os
+A `Result` wraps the internal `Results`, which is the content of results.json.
+"""
+
 import warnings
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -8,25 +10,25 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from evenmatch._files import write_files
-from evenmatch.api import leftovers
+from evenmatch.api.arguments import PathLike, choice_list
+from evenmatch.api.output_folder import WrittenOutputs, write_outputs
 from evenmatch.errors import suggestion
-from evenmatch.outputs import FORMATS, check_formats
+from evenmatch.outputs import FORMATS
 from evenmatch.plan.model import Plan
 from evenmatch.report.notebook import PlotKind, group_summary, plot
-from evenmatch.report.render import render
-from evenmatch.report.renderers.word_template import open_template
 from evenmatch.result.frames import as_frame
-from evenmatch.result.results import Results, read_results, row_types
+from evenmatch.result.model import Results, row_types
+from evenmatch.result.storage import read_results
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-PathLike = str | os.PathLike[str]
 
+class _TableAttributes:
+    """The tables of a `Result`, declared so that a type checker refuses a misspelt one.
 
-class _Tables:
-    """For type checkers, which then refuse a misspelt table. A test holds it to the tables of results.json."""
+    A test checks that these are the tables of results.json. At run time, `Result.__getattr__` gives them.
+    """
 
     thresholds: pl.DataFrame
     rates: pl.DataFrame
@@ -82,7 +84,7 @@ class _Tables:
     notes: pl.DataFrame
 
 
-class Result(_Tables):
+class Result(_TableAttributes):
     """What `evaluate`, `compare`, `check` and `load` return.
 
     Each table of results.json is an attribute that gives a Polars frame: `rates`, `differentials`, and the others
@@ -91,8 +93,8 @@ class Result(_Tables):
 
     def __init__(self, results: Results, inputs: Iterable[Path] = ()) -> None:
         self._results = results
-        self._inputs = tuple(path.absolute() for path in inputs)
-        self._source: Path | None = None
+        self._inputs = tuple(path.absolute() for path in inputs)  # No output may replace these files.
+        self._loaded_from: Path | None = None
 
     @property
     def tables(self) -> list[str]:
@@ -112,18 +114,18 @@ class Result(_Tables):
     @property
     def failures(self) -> list[str]:
         """What `--strict` tests: each "shall" unmet or deviated from, each criterion not passed, and each alarm."""
-        from evenmatch.conformance.judge import strict_failures
+        from evenmatch.conformance.judge import strict_failures  # Most uses of a result need no judging.
 
         return strict_failures(self._results)
 
     def public(self) -> "Result":
-        """This result with systems blinded and small groups suppressed, for publication."""
-        from evenmatch.result.public.edition import make_public
+        """Return this result with systems blinded and small groups suppressed, for publication."""
+        from evenmatch.result.public.edition import make_public  # Most runs make no public edition.
 
         return Result(make_public(self._results), self._inputs)
 
     def summary(self, variable: str | None = None, *, system: str | None = None) -> pl.DataFrame:
-        """A row to a group: its name, its people, and each rate with the limits of its interval.
+        """Return a row for each group, with its name, its people, and each rate with the limits of its interval.
 
         Args:
             variable: Default: the first.
@@ -132,10 +134,14 @@ class Result(_Tables):
         return group_summary(self._results, variable, system)
 
     def plot(
-        self, kind: PlotKind = "forest", *, metric: str | None = None, variable: str | None = None,
+        self,
+        kind: PlotKind = "forest",
+        *,
+        metric: str | None = None,
+        variable: str | None = None,
         system: str | None = None,
-    ) -> "Figure":  # fmt: skip
-        """One chart, as a Matplotlib figure.
+    ) -> "Figure":
+        """Return one chart, as a Matplotlib figure.
 
         Args:
             kind: `forest`, `det`, `sweep`, `cross_group`, `distributions` or `trend`.
@@ -146,10 +152,14 @@ class Result(_Tables):
         return plot(self._results, kind, metric, variable, system)
 
     def write(
-        self, out: PathLike = "evenmatch-report", formats: str | Sequence[str] = ("json", "html"), *,
-        brief: bool = False, template: PathLike | None = None,
-    ) -> list[Path]:  # fmt: skip
-        """Write results.json and the other formats to a folder, and give their paths.
+        self,
+        out: PathLike = "evenmatch-report",
+        formats: str | Sequence[str] = ("json", "html"),
+        *,
+        brief: bool = False,
+        template: PathLike | None = None,
+    ) -> list[Path]:
+        """Write results.json and the other formats to a folder, and return their paths.
 
         Nothing is replaced until every file has been written in full. Outputs of an earlier run that stay in the
         folder get a warning, and a public result refuses to stand beside them.
@@ -160,35 +170,16 @@ class Result(_Tables):
             brief: Write the brief in place of the full report.
             template: A Word file whose styles, header and footer report.docx takes. It implies `docx`.
         """
-        paths, stale = self._write(Path(out), listed(formats), brief, None if template is None else Path(template))
-        if stale:
-            warnings.warn(stale, stacklevel=2)
-        return paths
+        template_path = None if template is None else Path(template)
+        written = write_result(self, Path(out), choice_list(formats), brief, template_path)
+        if written.stale_warning:
+            warnings.warn(written.stale_warning, stacklevel=2)
+        return written.paths
 
-    def _write(
-        self, out: Path, formats: Sequence[str], brief: bool, template: Path | None
-    ) -> tuple[list[Path], str | None]:
-        """The paths, and any warning of stale files."""
-        public = self._results.provenance.public
-        formats = check_output(out, formats, template, public)
-        stored = out / FORMATS["json"].path
-        files = {stored: self._results.to_json()}
-        files |= {out / name: content for name, content in render(self._results, formats, brief, template).items()}
-        paths = list(files)
-        left = [path for path in leftovers.outputs_in(out) if path not in files]
-        if public:
-            leftovers.refuse_beside_public(out, left)
-        if _holds(stored, files[stored]) or (self._source and stored.exists() and stored.samefile(self._source)):
-            # Reports may join the results.json that they are rendered from, which stays as it is.
-            del files[stored]
-        inputs = [*self._inputs, *leftovers.recorded_inputs(self._results, out), *([template] if template else [])]
-        leftovers.clear_abandoned(out)
-        write_files(files, inputs)
-        return paths, leftovers.stale_warning(out, left, inputs, same_results=stored not in files)
-
-    if not TYPE_CHECKING:
+    if not TYPE_CHECKING:  # A type checker that saw this would accept any name as a table.
 
         def __getattr__(self, name: str) -> pl.DataFrame:
+            """Return the table with this name."""
             if name not in row_types():
                 raise AttributeError(f"A result has no table {name!r}. {suggestion(name, row_types())}")
             return as_frame(row_types()[name], getattr(self._results, name))
@@ -200,38 +191,34 @@ class Result(_Tables):
         return f"<evenmatch.Result: {', '.join(self.tables)}>"
 
     def _repr_html_(self) -> str:
-        from evenmatch.report.renderers.html import summary_html
+        """Return the summary that a notebook shows for the result."""
+        from evenmatch.report.renderers.html import summary_html  # Its templates are slow to import.
 
         return summary_html(self._results)
 
 
 def load(path: PathLike) -> Result:
     """Open a results.json, or the folder that holds one."""
-    file = Path(path) / FORMATS["json"].path if Path(path).is_dir() else Path(path)
+    file = Path(path)
+    if file.is_dir():
+        file /= FORMATS["json"].path
     result = Result(read_results(file), [file])
-    result._source = file.absolute()
+    result._loaded_from = file.absolute()
     return result
 
 
-def listed(choices: str | Sequence[str]) -> list[str]:
-    """A list of choices, which may be written as on the command line."""
-    names = choices.split(",") if isinstance(choices, str) else choices
-    return [name.strip().lower() for name in names if name.strip()]
+# The command line needs the next two. They are functions, since a method of `Result` would be public.
 
 
-def check_output(out: Path, formats: Sequence[str], template: Path | None, public: bool = False) -> list[str]:
-    """All the formats to write. It refuses what would fail later, so call it before a long run."""
-    wanted = ["json", *formats, *(["docx"] if template else [])]
-    check_formats(wanted)
-    if template:
-        open_template(template)
-    if public:
-        leftovers.refuse_beside_public(out, leftovers.outputs_in(out, FORMATS.keys() - wanted))
-    return wanted
+def results_of(result: Result) -> Results:
+    """Return the internal results that a `Result` wraps."""
+    return result._results
 
 
-def _holds(path: Path, content: bytes) -> bool:
-    try:
-        return path.stat().st_size == len(content) and path.read_bytes() == content
-    except OSError:
-        return False
+def write_result(
+    result: Result, folder: Path, formats: Sequence[str], brief: bool, template: Path | None
+) -> WrittenOutputs:
+    """Write a result as `Result.write` does, but return any warning in place of issuing it."""
+    return write_outputs(
+        result._results, folder, formats, brief, template, inputs=result._inputs, loaded_from=result._loaded_from
+    )

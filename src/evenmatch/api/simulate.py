@@ -1,12 +1,12 @@
-"""Synthetic studies with known truth."""
+"""The public call that writes a synthetic study with known truth. The work is done in `evenmatch.synthetic`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 import polars as pl
 
+from evenmatch.api.arguments import PathLike
 from evenmatch.synthetic.settings import FileFormat, Kind, Plant, Settings
 from evenmatch.synthetic.study import PLAN, write_simulation
 
@@ -24,7 +24,7 @@ class Simulation:
 
 
 def simulate(
-    out: str | PathLike[str],
+    out: PathLike,
     kind: Kind = "comparisons",
     *,
     subjects: int = 2000,
@@ -66,9 +66,22 @@ def simulate(
             multiplies the FNMR by `ratio`.
     """
     settings = Settings(
-        kind, subjects, rows, groups, systems, fmr, fnmr, ratio, mated_share, subject_share, pair_share,
-        continuous, format, seed, (plant,) if isinstance(plant, str) else tuple(plant),
-    )  # fmt: skip
+        kind=kind,
+        subjects=subjects,
+        rows=rows,
+        groups=groups,
+        systems=systems,
+        fmr=fmr,
+        fnmr=fnmr,
+        ratio=ratio,
+        mated_share=mated_share,
+        subject_share=subject_share,
+        pair_share=pair_share,
+        continuous=continuous,
+        format=format,
+        seed=seed,
+        plant=(plant,) if isinstance(plant, str) else tuple(plant),
+    )
     folder = Path(out)
-    names, truth = write_simulation(settings, folder)
-    return Simulation(folder / PLAN, tuple(folder / name for name in names), truth)
+    file_names, truth = write_simulation(settings, folder)
+    return Simulation(plan=folder / PLAN, files=tuple(folder / name for name in file_names), truth=truth)

@@ -1,38 +1,40 @@
-"""Internal: the command line. A command imports the product only when it runs, so that help stays light."""
+"""Internal: the command line. `commands.py` has the commands, `options.py` their options, and `output.py` prints."""
 
-from importlib import import_module
 from typing import Any
 
 import click
 
 from evenmatch import __version__
+from evenmatch.cli.commands import COMMANDS
 from evenmatch.errors import InputError, printable
 
-_COMMANDS = ("demo", "evaluate", "init", "check", "size", "compare", "report", "simulate")
+_BAD_INPUT_EXIT_STATUS = 2
+_INTERRUPTED_EXIT_STATUS = 130
 
 
-class _Commands(click.Group):
+class _CommandGroup(click.Group):
+    """The group of all commands, which lists them in our own order and shows no traceback for a user's error."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        command: click.Command = import_module(f"{__name__}.{cmd_name}").command
-        return command
+        return COMMANDS.get(cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Run the chosen command, and turn bad input or Ctrl-C into a message and an exit status."""
         try:
             return super().invoke(ctx)
         except InputError as error:
-            click.echo(f"Error: {printable(str(error), keep=chr(10))}", err=True)
-            ctx.exit(2)
+            message = printable(str(error), keep="\n")
+            click.echo(f"Error: {message}", err=True)
+            ctx.exit(_BAD_INPUT_EXIT_STATUS)
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
-            ctx.exit(130)
+            ctx.exit(_INTERRUPTED_EXIT_STATUS)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_CommandGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="evenmatch")
 def main() -> None:
     """Does a biometric system work equally well for everyone?

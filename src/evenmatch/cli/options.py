@@ -1,6 +1,7 @@
-"""Options that several commands share."""
+"""The options that several commands share, and the callbacks that parse the text of an option."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,39 +10,71 @@ import click
 from evenmatch.errors import suggestion
 from evenmatch.outputs import FORMATS
 
+PATH = click.Path(path_type=Path)
 
-def list_of(*choices: str) -> Callable[[click.Context, click.Parameter, str | None], tuple[str, ...]]:
-    """A callback that reads a comma-separated list of choices."""
+_Decorator = Callable[[Any], Any]
+
+
+def comma_separated(*choices: str) -> Callable[[click.Context, click.Parameter, str | None], tuple[str, ...]]:
+    """Return a callback that reads a list of these choices, such as "json,html", in any case and without repeats."""
 
     def parse(ctx: click.Context, parameter: click.Parameter, text: str | None) -> tuple[str, ...]:
-        items = tuple(dict.fromkeys(item.strip().lower() for item in (text or "").split(",") if item.strip()))
+        items = [item.strip().lower() for item in (text or "").split(",") if item.strip()]
         for item in items:
             if item not in choices:
                 raise click.BadParameter(f"{item!r} is not one of {', '.join(choices)}. {suggestion(item, choices)}")
-        return items
+        return tuple(dict.fromkeys(items))
 
     return parse
 
 
-def valued(name: str, metavar: str | None, help: str, **more: Any) -> Callable[[Any], Any]:
-    """An option that takes a value, and shows any default."""
-    return click.option(name, metavar=metavar, help=help, show_default=True, **more)
+def whole_number(ctx: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
+    """Read an option's text as a whole number, which may be written as 1e9. This is a callback."""
+    if text is None:
+        return None
+    with suppress(ValueError):
+        number = float(text)
+        if number.is_integer():
+            return int(number)
+    raise click.BadParameter(f"{text!r} is not a whole number such as 20000 or 1e9.")
 
 
-def folder(default: str) -> Callable[[Any], Any]:
-    return valued("--out", "DIR", "The folder to write to.", type=PATH, default=default)
+def value_option(name: str, metavar: str, help: str, **settings: Any) -> _Decorator:
+    """Return an option that takes a value, which the help calls `metavar`, and whose help shows any default."""
+    return click.option(name, metavar=metavar, help=help, show_default=True, **settings)
 
 
-PATH = click.Path(path_type=Path)
+def folder_option(default: str) -> _Decorator:
+    """Return the option `--out`, for the folder to write to."""
+    return value_option("--out", "DIR", "The folder to write to.", type=PATH, default=default)
 
-out = folder("evenmatch-report")
-formats = click.option(
-    "--format", "formats", default="json,html", show_default=True, metavar="LIST",
-    callback=list_of(*FORMATS), help=f"Any of {', '.join(FORMATS)}.",
-)  # fmt: skip
-brief = click.option("--brief", is_flag=True, help="Write a brief of a few pages in place of the full report.")
-template = click.option(
-    "--template", type=PATH, metavar="FILE",
-    help="A Word file whose styles, header and footer report.docx takes. Implies the format docx.",
-)  # fmt: skip
-public = click.option("--public", is_flag=True, help="Blind the systems and suppress small groups, for publication.")
+
+def report_options(command: Any) -> Any:
+    """Give a command the options that say where and how a report is written."""
+    options = [
+        folder_option("evenmatch-report"),
+        click.option(
+            "--format",
+            "formats",
+            default="json,html",
+            show_default=True,
+            metavar="LIST",
+            callback=comma_separated(*FORMATS),
+            help=f"Any of {', '.join(FORMATS)}.",
+        ),
+        click.option("--brief", is_flag=True, help="Write a brief of a few pages in place of the full report."),
+        click.option(
+            "--template",
+            type=PATH,
+            metavar="FILE",
+            help="A Word file whose styles, header and footer report.docx takes. Implies the format docx.",
+        ),
+    ]
+    for option in reversed(options):  # The decorator that is applied last comes first in the help.
+        command = option(command)
+    return command
+
+
+public_option = click.option(
+    "--public", is_flag=True, help="Blind the systems and suppress small groups, for publication."
+)

@@ -1,216 +1,273 @@
-"""From the files to a draft: which are the systems, and which describe their people."""
+"""From the files to a draft: which files are systems, and which describe their people and samples.
 
-from collections.abc import Iterable, Sequence
+A "link" is how the ids in a table lead to people (see `linking.py`). A "reading" is what the draft has understood of
+a table of trials or a file of vectors.
+"""
+
+from collections.abc import Sequence
 from pathlib import Path
-from typing import get_args
 
-from evenmatch.draft.attributes import add_conditions, add_subjects, describe_rows, instance_columns, instance_key
-from evenmatch.draft.columns import BONA_FIDE, share_in
-from evenmatch.draft.comparisons import OR_VALUE, add_comparisons, operating_point
-from evenmatch.draft.files import Seen, look_at
-from evenmatch.draft.keys import Draft, Keys, Noted, Open, listing
-from evenmatch.draft.logs import log_remarks, transactions_of
-from evenmatch.draft.lookups import Lookups, Roster
-from evenmatch.draft.names import is_demographic, names_people, suggests
-from evenmatch.draft.reading import Reading, read, with_id_lists
-from evenmatch.draft.roles import Role, describes_others, id_columns, label_column, lone_measure, role_of
-from evenmatch.draft.searches import add_searches, holder
-from evenmatch.draft.series import gathered, named_apart, with_key
-from evenmatch.draft.sides import Link
-from evenmatch.draft.vectors import Vectors, add_vectors, read_vectors
-from evenmatch.errors import InputError
+from evenmatch.draft.attributes import add_conditions, add_subject_table, instance_columns, instance_key
+from evenmatch.draft.columns import share_known
+from evenmatch.draft.comparisons import TARGET_REMARK, add_comparisons, threshold_keys
+from evenmatch.draft.files import FilePreview, preview_files
+from evenmatch.draft.key_files import with_id_lists, with_key
+from evenmatch.draft.keys import Draft, Keys, Noted, Open, comma_list
+from evenmatch.draft.linking import LinkedSide, PeopleLink
+from evenmatch.draft.logs import EVENT_ROLES, add_log
+from evenmatch.draft.lookups import Lookups, SubjectList, table_listing
+from evenmatch.draft.parts import name_apart, tables_of_systems
+from evenmatch.draft.reading import TrialReading, read_trials
+from evenmatch.draft.roles import id_columns, label_column, tables_by_role
+from evenmatch.draft.searches import add_searches
+from evenmatch.draft.vectors import VectorReading, add_vectors, read_vectors, without_kaldi_scripts
+from evenmatch.vocabulary import names_people
 
-_LOG_KEYS = ("subject", "stage", "outcome", "duration", "start", "end", "exception", "attempt")
-_TARGET_FPIR = Noted(0.01, OR_VALUE)
+_TARGET_FPIR = Noted(0.01, TARGET_REMARK)
+
+_UsedColumns = dict[FilePreview, set[str]]
+"""The plan's tables of people and of samples, each with the names of the columns that it reads."""
 
 
-def example() -> Draft:
-    """For a 1:1 test that has no files yet."""
+def example_draft() -> Draft:
+    """Return the draft of a 1:1 test that has no files yet."""
     scores: Keys = {
         "path": Noted("scores.csv", "an example: it has the columns probe_subject, reference_subject and score"),
         "direction": Noted("similarity", 'or "distance"'),
     }
     return Draft(
         systems={"system": {"comparisons": scores}},
-        threshold=operating_point([]),
+        threshold=threshold_keys([]),
         subjects={"path": Noted("subjects.csv", "an example: it has the column subject, and one for each variable")},
         variables={"sex": {}, "age": {"bins": Noted([30, 50], 'the groups "<30", "30 to <50" and "50+"')}},
     )
 
 
-def assemble(files: Sequence[Path], folder: Path) -> Draft:
-    draft, (seen, unused) = Draft(), look_at(files, folder)
-    by_role = _by_role(seen)
+def assemble(files: Sequence[Path], plan_folder: Path) -> Draft:
+    """Return the draft of a plan for these files and folders, with paths that lead to them from the plan's folder."""
+    draft = Draft()
+    previews, not_data = preview_files(files, plan_folder)
+    by_role = tables_by_role(previews)
     tables = by_role["other"]
-    scored = gathered(by_role["comparisons"], folder, draft)
-    searched = add_searches(draft, gathered(by_role["candidates"], folder, draft), scored, tables)
-    used = list(searched)
-    for at, one in enumerate(scored):
-        scored[at], lists = with_id_lists(one, tables, folder) if one.form == "openbr" else (with_key(one, tables), [])
-        used += lists or [table for table in tables if (key := scored[at].key) and key.holds(table)]
-    lookups = Lookups([table for table in tables if table not in used and not _lists_pairs(table)])
-    readings = [read(one, lookups) for one in scored]
-    vectors = [read_vectors(one, lookups, folder) for one in named_apart(_without_twins(by_role["vectors"]))]
-    logs = gathered(by_role["transactions"], folder, draft)
-    owners = {table: _owner(table, lookups) for table in (*logs, *searched) if table.rows.width > 1}
+    for table in tables:
+        if not label_column(table) and not table.layout:  # It may list people or samples, so every id is needed.
+            table.read_all()
 
-    roster = _roster(lookups, readings, vectors, owners.values())
-    columns: dict[Seen, set[str]] = {}
-    if roster is not None:
-        columns[roster.table] = add_subjects(draft, roster)
-        if not draft.variables and any(found.table is roster.table for found in lookups.samples):
-            draft.subjects, columns = {}, {}
-    for reading in readings:
+    # Work out what the systems are, and which people their rows are of.
+    score_tables = tables_of_systems(by_role["comparisons"], plan_folder, draft)
+    candidate_tables = tables_of_systems(by_role["candidates"], plan_folder, draft)
+    search_tables = add_searches(draft, candidate_tables, score_tables, tables)
+    score_tables, key_tables = _with_keys(score_tables, tables, plan_folder)
+    used_tables = [*search_tables, *key_tables]
+    lookups = Lookups([table for table in tables if table not in used_tables and not _lists_pairs(table)])
+    trial_readings = [read_trials(table, lookups) for table in score_tables]
+    vector_files = without_kaldi_scripts(by_role["vectors"])
+    name_apart(vector_files)
+    vector_readings = [read_vectors(file, lookups, plan_folder) for file in vector_files]
+    logs = tables_of_systems(by_role["transactions"], plan_folder, draft)
+    row_links = {table: _link_of_rows(table, lookups) for table in (*logs, *search_tables)}
+
+    # Write their keys. The subject table comes first, since variables are looked for elsewhere only without one.
+    subjects = _choose_subject_list(lookups, trial_readings, vector_readings, list(row_links.values()))
+    used_columns = _add_subjects(draft, subjects, lookups)
+    for reading in trial_readings:
         add_comparisons(draft, reading, lookups)
-    if listed := _add_samples(draft, readings, lookups, roster):
-        columns[listed[0]] = columns.get(listed[0], set()) | listed[1]
-    lists = [table for table in tables if table not in (*searched, *columns)]
-    used += [table for own in vectors for table in (own.rows, add_vectors(draft, own, lists)) if table]
-    _add_logs(draft, logs, owners)
-    _add_thresholds(draft, readings)
+    for table, names in _add_samples(draft, trial_readings, lookups, subjects).items():
+        used_columns.setdefault(table, set()).update(names)
+    possible_pair_lists = [table for table in tables if table not in search_tables and table not in used_columns]
+    for vectors in vector_readings:
+        pair_list = add_vectors(draft, vectors, possible_pair_lists)
+        used_tables += [table for table in (vectors.samples, pair_list) if table]
+    for log in logs:
+        add_log(draft, log, row_links[log], is_only_log=len(logs) == 1)
+    _add_thresholds(draft, trial_readings)
 
-    for table, names in columns.items():
-        draft.note_unused(
-            str(table), (name for name, own in table.columns.items() if name not in names and not own.is_counter)
-        )
-    idle = [table for table in (*tables, *by_role["rates"], *by_role["attacks"]) if table not in (*used, *columns)]
-    idle += [one for one in by_role["vectors"] if all(one is not own.seen for own in vectors)]
-    unused += map(str, idle)
-    draft.notes += [f"These files are not used: {listing(unused)}."] * bool(unused)
-    draft.notes += _second_tables(roster, [own for own in lookups.rosters if own.table in idle]) if roster else []
+    # Tell the user what is left over or lacking.
+    used_tables += [*used_columns, *vector_files]
+    may_be_unused = (*tables, *by_role["rates"], *by_role["attacks"], *by_role["vectors"])
+    unused_tables = [table for table in may_be_unused if table not in used_tables]
+    _note_unused(draft, used_columns, [*not_data, *map(str, unused_tables)])
+    _note_second_subject_tables(draft, subjects, lookups, unused_tables)
     if by_role["attacks"]:
         draft.notes.append("Attacks go among a system's own comparisons, with their kind in a column attack_type.")
-    if not draft.systems:
-        question = "no file holds scores, vectors or a log. Name the file of scores, or run init again with it"
-        draft.systems["system"] = {"comparisons": {"path": Open("scores", question)}}
-        draft.threshold = operating_point([])
-    elif not draft.variables:
-        draft.notes.append("No file gives the people's groups, so there are overall rates only.")
+    _ask_for_what_is_lacking(draft)
     return draft
 
 
-def _roster(
-    lookups: Lookups, readings: Sequence[Reading], vectors: Sequence[Vectors], owners: Iterable[Link | None]
-) -> Roster | None:
-    """The subject table: the one that some trials lead to, or else the likeliest."""
-    links = [*(own.link for own in readings), *(own.link for own in vectors), *owners]
-    nameless = readings and not any(links) and all(own.label and not id_columns(own.seen) for own in readings)
-    found = [link.roster for link in links if link]
-    found += [None if nameless else lookups.likeliest, *(() if links else lookups.rosters)]
-    # Where the people are cut out of a table's ids, its rows are samples.
-    of_samples = [own.rows for own in vectors if own.link and own.link.sides[0].cut]
-    return next((own for own in found if own and not (own.table in of_samples and own.ids.is_unique)), None)
+def _with_keys(
+    score_tables: Sequence[FilePreview], tables: Sequence[FilePreview], plan_folder: Path
+) -> tuple[list[FilePreview], list[FilePreview]]:
+    """Return the tables of scores, each joined to its key or lists of ids, and those of `tables` that served so."""
+    joined_tables = []
+    used = []
+    for scores in score_tables:
+        if scores.form == "openbr":
+            joined, id_lists = with_id_lists(scores, tables, plan_folder)
+            used += id_lists
+        else:
+            joined = with_key(scores, tables)
+            used += [table for table in tables if joined.key_file and joined.key_file.includes(table)]
+        joined_tables.append(joined)
+    return joined_tables, used
 
 
-def _second_tables(roster: Roster, others: Sequence[Roster]) -> list[str]:
-    return [
-        f"A plan has one subject table. Add the columns of {own.table} to {roster.table}."
-        for own in others
-        if own.ids.is_unique and any(map(is_demographic, own.table.columns))
-        if share_in(own.ids.distinct, roster.ids.distinct) > 0.5
-    ]
-
-
-def _by_role(seen: Sequence[Seen]) -> dict[Role, list[Seen]]:
-    by_role: dict[Role, list[Seen]] = {role: [] for role in get_args(Role)}
-    for one in seen:
-        by_role[role_of(one)].append(one)
-    if by_role["rates"] and len(by_role["rates"]) == len(seen):
-        raise InputError(f"{seen[0]}: this is a table of rates, which needs no plan. Give it to `evenmatch compare`.")
-    for one in list(by_role["comparisons"]):
-        if describes_others(one, by_role["comparisons"]):
-            by_role["comparisons"].remove(one)
-            by_role["other"].append(one)
-    # Attacks alone would pass for a system that has only mated trials.
-    attacks = [one for one in by_role["comparisons"] if suggests(one.name, "attack") and _only_attacks(one)]
-    if len(attacks) < len(by_role["comparisons"]):
-        by_role["attacks"] = attacks
-        by_role["comparisons"] = [one for one in by_role["comparisons"] if one not in attacks]
-    for one in list(by_role["other"]) if len(by_role["other"]) == len(seen) else ():
-        if score := lone_measure(one):
-            one.settled["score"] = score
-            by_role["other"].remove(one)
-            by_role["comparisons"].append(one)
-    for table in by_role["other"]:
-        if not label_column(table) and not table.layout:
-            table.read_all()
-    return by_role
-
-
-def _only_attacks(table: Seen) -> bool:
-    kinds = [own for name, own in table.columns.items() if suggests(name, "attack") and not own.is_fractional]
-    return any(
-        not own.cells.has_nulls() and not own.cells.is_in(BONA_FIDE).any() and own.labels is None for own in kinds
-    )
-
-
-def _lists_pairs(table: Seen) -> bool:
+def _lists_pairs(table: FilePreview) -> bool:
+    """Return whether a table is a list of trials without scores, and so no list of people or samples."""
+    if table.layout:
+        return True
     ids = id_columns(table)
-    return bool(table.layout or (label_column(table) and len(ids) > 1 and not any(own.is_unique for own in ids)))
+    return label_column(table) is not None and len(ids) > 1 and not any(column.is_unique for column in ids)
 
 
-def _without_twins(files: Sequence[Seen]) -> list[Seen]:
-    """Kaldi's script and its archive hold the same vectors."""
-    archives = {one.paths[0].removesuffix(".ark") for one in files if one.paths[0].endswith(".ark")}
-    return [one for one in files if not (one.paths[0].endswith(".scp") and one.paths[0][:-4] in archives)]
-
-
-def _owner(table: Seen, lookups: Lookups) -> Link | None:
-    """The people of a log, of searches or of a gallery."""
-    ids = [own for own in id_columns(table) if own.name not in map(table.column, (*_LOG_KEYS[1:], "search"))]
-    found = [table.columns[name]] if (name := table.column("subject")) else []
-    found += [own for own in ids if names_people(own.name)] + [own for own in ids if lookups.roster_of(own.cells)]
-    if not found:
+def _link_of_rows(table: FilePreview, lookups: Lookups) -> PeopleLink | None:
+    """Return the link to the one person of each row of a log, of searches or of a gallery, and settle its column."""
+    if table.rows.width <= 1:
         return None
-    table.settled["subject"] = found[0].name
-    return Link.of_one(found[0], lookups)
+    with_other_roles = {table.column_for(role) for role in (*EVENT_ROLES, "search")}
+    ids = [column for column in id_columns(table) if column.name not in with_other_roles]
+    usual_name = table.column_for("subject")
+    candidates = [table.columns[usual_name]] if usual_name else []
+    candidates += [column for column in ids if names_people(column.name)]
+    candidates += [column for column in ids if lookups.subject_list_of(column.cells)]
+    if not candidates:
+        return None
+    table.settled_columns["subject"] = candidates[0].name
+    return PeopleLink.one_person_per_row(candidates[0], lookups)
+
+
+# ---- The tables of people and samples
+
+
+def _choose_subject_list(
+    lookups: Lookups,
+    trial_readings: Sequence[TrialReading],
+    vector_readings: Sequence[VectorReading],
+    row_links: Sequence[PeopleLink | None],
+) -> SubjectList | None:
+    """Return the plan's subject table: the first that some system's rows lead to, or else the likeliest."""
+    all_links = [reading.link for reading in trial_readings]
+    all_links += [reading.link for reading in vector_readings]
+    links = [link for link in (*all_links, *row_links) if link]
+    candidates = [link.subject_list for link in links]
+    trials_name_nobody = all(reading.label and not id_columns(reading.table) for reading in trial_readings)
+    if links or not trial_readings or not trials_name_nobody:
+        candidates.append(lookups.likeliest_subject_list)
+    if not links:
+        candidates += lookups.subject_lists
+
+    # Where the people are cut out of a table's ids, its rows are samples.
+    of_samples = [reading.samples for reading in vector_readings if reading.link and reading.link.sides[0].split]
+    for subjects in candidates:
+        if subjects and not (subjects.table in of_samples and subjects.ids.is_unique):
+            return subjects
+    return None
+
+
+def _add_subjects(draft: Draft, subjects: SubjectList | None, lookups: Lookups) -> _UsedColumns:
+    """Add the subject table, unless it is only a list of samples that gives no variable."""
+    if subjects is None:
+        return {}
+    used = add_subject_table(draft, subjects)
+    if not draft.variables and any(samples.table is subjects.table for samples in lookups.sample_lists):
+        draft.subjects = {}
+        return {}
+    return {subjects.table: used}
 
 
 def _add_samples(
-    draft: Draft, readings: Sequence[Reading], lookups: Lookups, roster: Roster | None
-) -> tuple[Seen, set[str]] | None:
-    """The table that names the samples' people, or else one that describes them. Gives it and its used columns."""
-    sides = [side for reading in readings if reading.link for side in reading.link.sides if not side.is_direct]
-    if found := next((side.samples for side in sides if side.samples), None):
-        table, used = found.table, {found.sample.name, found.subject.name}
-        table.settled |= {"sample": found.sample.name, "subject": found.subject.name}
-        draft.samples = table.keys("sample", "subject")
+    draft: Draft, readings: Sequence[TrialReading], lookups: Lookups, subjects: SubjectList | None
+) -> _UsedColumns:
+    """Add the sample table: the one that names the people of the trials' samples, or else one that describes them."""
+    sides_of_samples: list[LinkedSide] = []
+    for reading in readings:
+        if reading.link:
+            sides_of_samples += [side for side in reading.link.sides if not side.is_direct]
+
+    sample_list = next((side.sample_list for side in sides_of_samples if side.sample_list), None)
+    if sample_list:
+        table = sample_list.table
+        column_of_role = {"sample": sample_list.sample.name, "subject": sample_list.subject.name}
+    elif listing := _table_describing_samples(sides_of_samples, lookups, subjects):
+        table, sample_column = listing
+        column_of_role = {"sample": sample_column}
     else:
-        described = [own for own in lookups.tables if not (roster and own is roster.table) and own.rows.width > 1]
-        if not sides or not (held := holder(sides[0].column, described)):
-            return None
-        table, used = held[0], {held[1]}
-        table.settled["sample"] = held[1]
-        if min(share_in(side.column.distinct, table.rows[held[1]]) for side in sides) < 1:
-            return None
-        draft.samples = table.keys("sample")
-    others = [own for name, own in table.columns.items() if name not in used]
+        return {}
+    table.settled_columns |= column_of_role
+    draft.samples = table.plan_keys(*column_of_role)
+
+    others = [column for name, column in table.columns.items() if name not in column_of_role.values()]
     instances = instance_columns(others)
     draft.samples |= instance_key(instances)
-    return table, used | set(instances) | add_conditions(draft, others, of_samples=True)
+    conditions = add_conditions(draft, others, of_samples=True)
+    return {table: {*column_of_role.values(), *instances, *conditions}}
 
 
-def _add_logs(draft: Draft, logs: Sequence[Seen], owners: dict[Seen, Link | None]) -> None:
-    for log in logs:
-        keys = transactions_of(log)
-        if len(draft.systems) == len(logs) == 1:
-            next(iter(draft.systems.values()))["transactions"] = keys
-        else:
-            draft.add_system(log.name, {"transactions": keys})
-        own = [name for name in map(log.column, _LOG_KEYS) if name]
-        if (link := owners.get(log)) and "path" not in draft.subjects:
-            describe_rows(draft, log.undated, link, own)
-        draft.notes += log_remarks(log)
+def _table_describing_samples(
+    sides: Sequence[LinkedSide], lookups: Lookups, subjects: SubjectList | None
+) -> tuple[FilePreview, str] | None:
+    """Return a table that has a row for every sample of these sides, and the name of its column of their ids."""
+    if not sides:
+        return None
+    subject_table = subjects.table if subjects else None
+    tables = [table for table in lookups.tables if table is not subject_table and table.rows.width > 1]
+    listing = table_listing(sides[0].column, tables)
+    if listing is None:
+        return None
+    table, name = listing
+    if any(share_known(side.column.distinct, table.rows[name]) < 1 for side in sides):
+        return None
+    return listing
 
 
-def _add_thresholds(draft: Draft, readings: Sequence[Reading]) -> None:
-    """The plan's threshold, and their own for 1:N systems beside 1:1 ones."""
+# ---- The thresholds
+
+
+def _add_thresholds(draft: Draft, readings: Sequence[TrialReading]) -> None:
+    """Add the plan's threshold, if any system needs one. Beside 1:1 systems, each 1:N system gets its own."""
     systems = draft.systems.values()
-    one_to_n = [system for system in systems if "identification" in system]
-    scored = (system.get("comparisons", system.get("embeddings")) for system in systems)
-    if any(keys is not None and "decision" not in keys for keys in scored):
-        draft.threshold = operating_point(readings)
-        for system in one_to_n:
+    searching = [system for system in systems if "identification" in system]
+    if any(_has_one_to_one_scores(system) for system in systems):
+        draft.threshold = threshold_keys(readings)
+        for system in searching:
             system["threshold"] = {"target_fpir": _TARGET_FPIR}
-    elif any("rank" not in system["identification"] for system in one_to_n):
+    elif any("rank" not in system["identification"] for system in searching):
         draft.threshold = {"target_fpir": _TARGET_FPIR}
+
+
+def _has_one_to_one_scores(system: dict[str, Keys]) -> bool:
+    """Return whether a system has embeddings, or comparisons with scores and not just decisions."""
+    return "embeddings" in system or ("comparisons" in system and "decision" not in system["comparisons"])
+
+
+# ---- What is left over or lacking
+
+
+def _note_unused(draft: Draft, used_columns: _UsedColumns, unused_files: Sequence[str]) -> None:
+    """Tell the user which columns of the tables of people and samples are not read, and which files."""
+    for table, used in used_columns.items():
+        unused = [name for name, column in table.columns.items() if name not in used and not column.is_counter]
+        draft.note_unused(str(table), unused)
+    if unused_files:
+        draft.notes.append(f"These files are not used: {comma_list(unused_files)}.")
+
+
+def _note_second_subject_tables(
+    draft: Draft, subjects: SubjectList | None, lookups: Lookups, unused_tables: Sequence[FilePreview]
+) -> None:
+    """Tell the user of any unused table that has more demographics for the same people."""
+    if subjects is None:
+        return
+    for other in lookups.subject_lists:
+        describes_people = other.table in unused_tables and other.ids.is_unique and other.demographic_count > 0
+        if describes_people and share_known(other.ids.distinct, subjects.ids.distinct) > 0.5:
+            draft.notes.append(f"A plan has one subject table. Add the columns of {other.table} to {subjects.table}.")
+
+
+def _ask_for_what_is_lacking(draft: Draft) -> None:
+    """Leave the scores open if no file holds a system, or else say so if none gives a variable."""
+    if not draft.systems:
+        question = "no file holds scores, vectors or a log. Name the file of scores, or run init again with it"
+        draft.systems["system"] = {"comparisons": {"path": Open("scores", question)}}
+        draft.threshold = threshold_keys([])
+    elif not draft.variables:
+        draft.notes.append("No file gives the people's groups, so there are overall rates only.")

@@ -1,4 +1,7 @@
-"""What a column's values show it to be."""
+"""What the values of a column show it to be, and how the values of two columns go together.
+
+Every cell is held as text, as it is written in the file, and is read as a number, a label or a date on demand.
+"""
 
 import re
 from contextlib import suppress
@@ -8,158 +11,248 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.draft.names import suggests
 from evenmatch.read.formats.batch import FLAGS
 from evenmatch.read.formats.cells import BadCellError
 from evenmatch.read.formats.dates import as_dates
 from evenmatch.read.people.finder import by_value
-from evenmatch.read.trials.model import ATTACK
+from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED
+from evenmatch.vocabulary import suggests
 
-MARKS = (
-    "na", "n/a", "#n/a", "nan", "null", "none", "nil", "missing", "unknown", "?", "-", "--", ".", "<na>", "\\n",
-    "prefer not to say", "prefer not to answer", "declined to answer", "not stated", "not given", "undisclosed",
-)  # fmt: skip
-"""What people and programs write where they have no value."""
-LABELS = FLAGS | dict.fromkeys(("spoof", "spoofed", "attack"), ATTACK)
+MISSING_MARKS = (
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "none",
+    "nil",
+    "missing",
+    "unknown",
+    "?",
+    "-",
+    "--",
+    ".",
+    "<na>",
+    "\\n",
+    "prefer not to say",
+    "prefer not to answer",
+    "declined to answer",
+    "not stated",
+    "not given",
+    "undisclosed",
+)
+"""What people and programs write where they have no value, in lower case."""
+
+TRIAL_LABELS = FLAGS | dict.fromkeys(("spoof", "spoofed", "attack"), ATTACK)
+"""The kind of trial (mated, non-mated or attack) that each word in a column of labels stands for."""
+
 BONA_FIDE = ("bonafide", "bona fide")
-_YES = "grant|allow|accept|success|match|recogni|verified"
-_NOT = r"((?<![a-z])(no|not|non|cannot|unable)|n['’]t)(?![a-z])"
-_DECISIONS = {
-    0: rf"den(y|ied)|refus|reject|fail|(un|dis|mis|no|not|non)({_YES})|{_NOT}.*({_YES}|verif)|({_YES}).*{_NOT}",
-    1: rf"{_YES}|^(ok|pass(ed)?)$",
-}
-_NO_COMPARISON = "acqui|captur|detect|quality|liveness|time|error|expired|card|badge"
+"""What a column of attack types holds for a trial that is no attack."""
+
+MATCH = MATED
+NON_MATCH = NON_MATED
+"""The two decisions of a matcher. A column of yes and no may hold labels or decisions, so they share their codes."""
+
+_APPROVAL = "grant|allow|accept|success|match|recogni|verified"
+_NEGATION = r"((?<![a-z])(no|not|non|cannot|unable)|n['’]t)(?![a-z])"
+_NON_MATCH_WORDS = (
+    rf"den(y|ied)|refus|reject|fail|(un|dis|mis|no|not|non)({_APPROVAL})"
+    rf"|{_NEGATION}.*({_APPROVAL}|verif)|({_APPROVAL}).*{_NEGATION}"
+)
+_MATCH_WORDS = rf"{_APPROVAL}|^(ok|pass(ed)?)$"
+_NO_COMPARISON_WORDS = "acqui|captur|detect|quality|liveness|time|error|expired|card|badge"
+
 _SENTINELS = (-1, -9, -99, -999, -9999, 999, 9999)
-_LARGEST = 3e38
+_FAILURE_MAGNITUDE = 3e38  # Some tools write the largest 32-bit float for a failure.
+_MOST_LABELS = 8  # The most distinct values in a column of labels or decisions.
+_MOST_NON_NUMBERS = 5  # The most distinct words, such as "NA", in a column of numbers.
+_MOST_IDS_COMPARED = 20_000
 
 
-class Column:
+class DataColumn:
+    """One column of a file's preview. Two are equal only if they are the same object."""
+
     def __init__(self, cells: pl.Series) -> None:
-        self.cells, self.name = cells, cells.name
+        self.cells = cells
+        self.name = cells.name
 
     @cached_property
     def distinct(self) -> pl.Series:
+        """Its different values, without blanks, in the order in which they first occur."""
         return self.cells.drop_nulls().unique(maintain_order=True)
 
     @property
-    def count(self) -> int:
+    def distinct_count(self) -> int:
+        """The number of its different values."""
         return len(self.distinct)
 
     @property
     def is_unique(self) -> bool:
-        return self.count == len(self.cells)
+        """Whether every row has a value that no other row has."""
+        return self.distinct_count == len(self.cells)
 
     @cached_property
     def _parsed(self) -> pl.Series:
+        """Each cell as a number, which may have a decimal comma or a typeset minus, or else null."""
         return self.cells.str.replace(",", ".", literal=True).str.replace("−", "-").cast(pl.Float64, strict=False)
 
     @cached_property
     def numbers(self) -> Floats:
-        """NaN for a word, a blank or another tool's mark of failure."""
+        """Each cell as a number, with NaN for a word, a blank or another tool's mark of failure."""
         values = self._parsed.to_numpy()
-        return np.where(np.abs(values) < _LARGEST, values, np.nan)
+        return np.where(np.abs(values) < _FAILURE_MAGNITUDE, values, np.nan)
 
     @cached_property
-    def words(self) -> list[str]:
-        """Some of the values that are not numbers."""
+    def non_numbers(self) -> list[str]:
+        """The first 50 different values that are not numbers, sorted."""
         return sorted(self.cells.filter(self._parsed.is_null()).drop_nulls().unique(maintain_order=True).head(50))
 
     @cached_property
     def is_numeric(self) -> bool:
-        return len(self.words) <= 5 and self._parsed.count() > self.cells.count() / 2
+        """Whether most of its cells are numbers, and the others are a few words."""
+        return len(self.non_numbers) <= _MOST_NON_NUMBERS and self._parsed.count() > self.cells.count() / 2
 
     @cached_property
     def is_fractional(self) -> bool:
+        """Whether it holds numbers that are not all whole."""
         return self.is_numeric and bool((self.numbers % 1 > 0).any())
+
+    @property
+    def has_blank_header(self) -> bool:
+        """Whether its name is one that our reader or pandas makes up for an empty cell of a header."""
+        return self.name.startswith(("(column", "Unnamed"))
 
     @cached_property
     def is_counter(self) -> bool:
         """Whether it only numbers the rows."""
         if not self.is_numeric or self.is_fractional:
             return False
-        counts = self.numbers[0] in (0, 1) and bool((np.diff(self.numbers) == 1).all())
-        return counts or self.name.startswith(("(column", "Unnamed"))
+        counts_up = self.numbers[0] in (0, 1) and bool((np.diff(self.numbers) == 1).all())
+        return counts_up or self.has_blank_header
 
     @cached_property
     def labels(self) -> Ints | None:
-        """Each row's kind of trial, or -1, if the values are all such words."""
-        if not 0 < self.count <= 8 or not self.distinct.str.to_lowercase().is_in(list(LABELS)).all():
+        """Each row's kind of trial, with -1 for a blank, if all its values are labels such as "genuine" or 0."""
+        if not 0 < self.distinct_count <= _MOST_LABELS:
             return None
-        return self.cells.str.to_lowercase().replace_strict(LABELS, default=-1, return_dtype=pl.Int64).to_numpy()
+        if not self.distinct.str.to_lowercase().is_in(list(TRIAL_LABELS)).all():
+            return None
+        return self.cells.str.to_lowercase().replace_strict(TRIAL_LABELS, default=-1, return_dtype=pl.Int64).to_numpy()
+
+    def labelled_as(self, kind: int) -> Bools:
+        """Return which rows it labels with this kind of trial. If it is not a column of labels, none."""
+        if self.labels is None:
+            return np.zeros(len(self.cells), np.bool_)
+        return np.asarray(self.labels == kind)
 
     @cached_property
-    def meanings(self) -> dict[str, int | None]:
-        """For a few words that may be a system's decisions: 1 for a match, 0 for a non-match, or else None."""
+    def decisions(self) -> dict[str, int | None]:
+        """What each of its values would mean as a decision: `MATCH`, `NON_MATCH` or None. Empty if it has many."""
+        if self.distinct_count > _MOST_LABELS:
+            return {}
+        return {word: _decision_in(word.casefold()) for word in sorted(self.distinct)}
 
-        def meaning(word: str) -> int | None:
-            found = (kind for kind, spelt in _DECISIONS.items() if re.search(spelt, word))
-            return FLAGS.get(word, None if re.search(_NO_COMPARISON, word) else next(found, None))
-
-        return {word: meaning(word.casefold()) for word in sorted(self.distinct)} if self.count <= 8 else {}
-
-    def accepts(self, kind: int) -> Bools:
-        """The rows with this decision."""
-        words = [word for word, meaning in self.meanings.items() if meaning == kind]
+    def decided_as(self, decision: int) -> Bools:
+        """Return which rows have a word for this decision."""
+        words = [word for word, meaning in self.decisions.items() if meaning == decision]
         return self.cells.is_in(words).fill_null(False).to_numpy()
-
-    def says(self, kind: int) -> Bools:
-        """The rows that it labels with this kind of trial."""
-        return np.zeros(len(self.cells), np.bool_) if self.labels is None else np.asarray(self.labels == kind)
 
     @cached_property
     def dates(self) -> pl.Series | None:
-        """The distinct dates, if it holds dates. Where nothing shows the order, the day is taken to come first."""
-        written = self.distinct.head(100).str.contains(r"\d[-/. ]\w+[-/., ]+\d").all() and not self.is_numeric
-        if self.count and (written or (self.is_numeric and suggests(self.name, "date"))):
+        """Its different dates, if it holds dates. Where nothing shows the order, the day is taken to come first."""
+        if not self.distinct_count:
+            return None
+        if self.is_numeric:
+            may_be_dates = suggests(self.name, "date")
+        else:
+            may_be_dates = self.distinct.head(100).str.contains(r"\d[-/. ]\w+[-/., ]+\d").all()
+        if may_be_dates:
             for order in (None, "day_first"):
                 with suppress(BadCellError):
                     return as_dates(self.distinct, order)
         return None
 
     @property
-    def marks(self) -> list[str]:
-        return sorted(self.distinct.filter(self.distinct.str.to_lowercase().is_in(MARKS)))
+    def missing_marks(self) -> list[str]:
+        """Those of its values that usually stand for a missing one, such as "NA"."""
+        return sorted(self.distinct.filter(self.distinct.str.to_lowercase().is_in(MISSING_MARKS)))
 
     @property
     def sentinels(self) -> list[int]:
-        """Numbers such as -1 or 999 that lie far from all the others."""
+        """Those of its numbers that are usual codes, such as -1 or 999, and lie far from all its other numbers."""
         values = np.unique(self.numbers[~np.isnan(self.numbers)])
-        rest = values[~np.isin(values, _SENTINELS)]
-        if len(rest) < 10:
+        ordinary = values[~np.isin(values, _SENTINELS)]
+        if len(ordinary) < 10:
             return []
-        low, high = rest[0] - np.ptp(rest) / 2, rest[-1] + np.ptp(rest) / 2
-        low = max(low, -0.5) if rest[0] >= 0 and (rest[0] > 5 or (rest % 1 > 0).any()) else low
-        return [mark for mark in _SENTINELS if mark in values and not low <= mark <= high]
+        margin = np.ptp(ordinary) / 2
+        lowest = ordinary[0] - margin
+        highest = ordinary[-1] + margin
+        # Beside positive values, -1 is a code too, unless they are whole numbers that come down nearly to it.
+        if ordinary[0] >= 0 and (ordinary[0] > 5 or (ordinary % 1 > 0).any()):
+            lowest = max(lowest, -0.5)
+        return [code for code in _SENTINELS if code in values and not lowest <= code <= highest]
 
 
-def share_in(ids: pl.Series, known: pl.Series) -> float:
-    """The share of the distinct ids that are known, with 007 taken for 7."""
-    distinct = ids.drop_nulls().unique(maintain_order=True).head(20_000)
-    found = distinct.is_in(known.implode())
-    if not found.all() and distinct.str.contains(r"^[\d.]+$").any():
-        found = by_value(distinct).is_in(by_value(known).implode())
-    return int(found.sum()) / max(1, len(distinct))
+def _decision_in(text: str) -> int | None:
+    """Return the decision that a lower-case text states, or None if it states none or that nothing was compared."""
+    if text in FLAGS:
+        return FLAGS[text]
+    if re.search(_NO_COMPARISON_WORDS, text):
+        return None
+    if re.search(_NON_MATCH_WORDS, text):
+        return NON_MATCH
+    if re.search(_MATCH_WORDS, text):
+        return MATCH
+    return None
 
 
-def steadiness(values: pl.Series, people: pl.Series) -> float:
-    """The share of the people with several rows whose value is the same on them all."""
-    rows = pl.DataFrame({"person": people, "value": values.str.to_lowercase()}).drop_nulls()
-    counts = rows.group_by("person").agg(rows=pl.len(), values=pl.col("value").n_unique()).filter(pl.col("rows") > 1)
-    return int((counts["values"] == 1).sum()) / len(counts) if len(counts) else 1.0
+def share_known(ids: pl.Series, known: pl.Series) -> float:
+    """Return the share of the different `ids` that are among the `known` ones, with 007 taken for 7."""
+    distinct = ids.drop_nulls().unique(maintain_order=True).head(_MOST_IDS_COMPARED)
+    is_known = distinct.is_in(known.implode())
+    if not is_known.all() and distinct.str.contains(r"^[\d.]+$").any():
+        is_known = by_value(distinct).is_in(by_value(known).implode())
+    return int(is_known.sum()) / max(1, len(distinct))
+
+
+def share_constant(values: pl.Series, ids: pl.Series) -> float:
+    """Return the share of the ids with several rows whose value is the same on them all, or 1 if no id has several."""
+    rows = pl.DataFrame({"id": ids, "value": values.str.to_lowercase()}).drop_nulls()
+    repeated = rows.group_by("id").agg(rows=pl.len(), values=pl.col("value").n_unique()).filter(pl.col("rows") > 1)
+    if repeated.is_empty():
+        return 1.0
+    return int((repeated["values"] == 1).sum()) / len(repeated)
+
+
+def is_constant_within(values: pl.Series, ids: pl.Series) -> bool:
+    """Return whether each id has the same value on all its rows, as a person has the same sex."""
+    return share_constant(values, ids) == 1
+
+
+def separation(scores: Floats, first: Bools, second: Bools) -> float:
+    """Return how well the scores tell two sets of rows apart, as 2 AUC - 1.
+
+    That is 1 if the first set always scores higher, and -1 if it always scores lower. A gap that is not clear is
+    returned as 0. To be clear it must exceed both three standard errors and 0.15, or else exceed 0.8.
+    """
+    scored = ~np.isnan(scores)
+    first_scores = scores[first & scored]
+    second_scores = np.sort(scores[second & scored])
+    m, n = len(first_scores), len(second_scores)
+    if not m or not n:
+        return 0.0
+    below = np.searchsorted(second_scores, first_scores, "left")
+    below_or_tied = np.searchsorted(second_scores, first_scores, "right")
+    gap = float((below + below_or_tied).mean()) / n - 1
+    # The standard error of the Mann-Whitney statistic, on this scale, where the two sets are alike.
+    standard_error = np.sqrt((m + n + 1) / (3 * m * n))
+    least_clear_gap = min(max(3 * standard_error, 0.15), 0.8)
+    return gap if abs(gap) > least_clear_gap else 0.0
 
 
 def direction_of(scores: Floats, alike: Bools, unlike: Bools) -> str | None:
+    """Return "similarity" if the `alike` rows clearly score higher than the `unlike` ones, "distance" if lower."""
     gap = separation(scores, alike, unlike)
-    return None if not gap else "similarity" if gap > 0 else "distance"
-
-
-def separation(scores: Floats, higher: Bools, lower: Bools) -> float:
-    """2 AUC - 1 of two sets of rows: 1 if the first always scores higher, and 0 unless the gap is clear."""
-    known = ~np.isnan(scores)
-    one, other = scores[higher & known], np.sort(scores[lower & known])
-    if not len(one) or not len(other):
-        return 0.0
-    gap = float((np.searchsorted(other, one, "left") + np.searchsorted(other, one, "right")).mean()) / len(other) - 1
-    # The standard error of the Mann-Whitney statistic, on this scale, where the two sets are alike.
-    error = np.sqrt((len(one) + len(other) + 1) / (3 * len(one) * len(other)))
-    return gap if abs(gap) > min(max(3 * error, 0.15), 0.8) else 0.0
+    if not gap:
+        return None
+    return "similarity" if gap > 0 else "distance"

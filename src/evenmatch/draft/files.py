@@ -1,4 +1,8 @@
-"""A first look at each file: its form, whether it has a header, and some of its rows."""
+"""A first look at each file: its form, whether it has a header, and some of its rows.
+
+The result is a `FilePreview`, on which every later guess of the draft is made. A "layout" is one of the known formats
+of other tools, such as LFW's pairs or a matrix of scores, which a plan names in its key `layout`.
+"""
 
 import os
 import re
@@ -12,9 +16,8 @@ from typing import Literal
 
 import polars as pl
 
-from evenmatch.draft.columns import LABELS, MARKS, Column, share_in
+from evenmatch.draft.columns import MISSING_MARKS, TRIAL_LABELS, DataColumn, share_known
 from evenmatch.draft.keys import Keys
-from evenmatch.draft.names import is_demographic, squashed, suggests, usual_column
 from evenmatch.errors import InputError
 from evenmatch.outputs import FORMATS
 from evenmatch.plan.files import Comparisons, TableFile
@@ -32,10 +35,25 @@ from evenmatch.read.formats.workbook import sheet_names
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.trials.protocols import LfwPairs
 from evenmatch.read.trials.views import AnyTable
+from evenmatch.vocabulary import is_demographic, squashed, suggests, usual_column
 
-MOST_ROWS = 300_000
-_USUAL = ("subject", "sample", "score", "probe", "reference", "probe_subject", "reference_subject", "stage", "search")
-_NOT_DATA = {
+# A preview has at most this many rows. Many files share four times as many, but each still gets the least.
+_MOST_ROWS = 300_000
+_LEAST_ROWS = 20_000
+
+# The names that help the reader to find a header below other lines.
+_HEADER_WORDS = (
+    "subject",
+    "sample",
+    "score",
+    "probe",
+    "reference",
+    "probe_subject",
+    "reference_subject",
+    "stage",
+    "search",
+)
+_NOT_DATA_SUFFIXES = {
     ".toml",
     ".pdf",
     ".html",
@@ -51,264 +69,414 @@ _NOT_DATA = {
     ".yaml",
     ".yml",
 }
-_FEATURE = r"(|[fvxedz]|dim\w*?|emb\w*?|feat\w*?|vec\w*?|col\w*?)[\W_]*\d+\W?"
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_WIDEST_LIST = 12
-_UNNAMED = "column {}"
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+
+# The name of one dimension of a vector, such as `17`, `f17` or `emb_17`.
+_DIMENSION_NAME = r"(|[fvxedz]|dim\w*?|emb\w*?|feat\w*?|vec\w*?|col\w*?)[\W_]*\d+\W?"
+_WIDEST_LIST = 12  # The most columns in a list of trials without a header.
 
 
 @dataclass(eq=False)
-class Seen:
-    """A file, or several that make one table."""
+class FilePreview:
+    """Some rows of a file, or of several files that make one table, and what is known so far of how to read it."""
 
     paths: tuple[str, ...]
-    """As the plan names them."""
+    """The paths, as the plan will have them."""
     rows: pl.DataFrame = field(default_factory=pl.DataFrame)
-    """As text: the first rows and, of a long file, some later ones."""
+    """The first rows and, of a long file, some later ones, all as text. A file of vectors has none here."""
     length: int = 0
-    """Its number of rows, which is an estimate unless `rows` has them all."""
+    """The number of rows in the files, which is an estimate unless `rows` has them all."""
     form: Literal["table", "vectors", "openbr"] = "table"
+    """Whether it is a table, a file of embeddings, or a binary matrix of scores from OpenBR."""
     layout: str | None = None
-    unnamed: tuple[str, ...] = ()
-    """What `rows` calls the columns of a file without a header."""
-    table: "AnyTable | None" = None
-    extra: Keys = field(default_factory=dict)
-    """More keys that it takes to read it."""
-    key: "Seen | None" = None
-    """The key or pair list whose columns `rows` has too."""
+    made_up_header: tuple[str, ...] = ()
+    """For a file without a header, the names that its columns have in `rows`. Otherwise it is empty."""
+    source: "AnyTable | None" = None
+    """The open table, from which the other rows can be read."""
+    extra_keys: Keys = field(default_factory=dict)
+    """Any further keys that a plan needs to read it."""
+    key_file: "FilePreview | None" = None
+    """For scores, the key or pair list whose columns have been joined to `rows`."""
     name: str = ""
+    """The name for a system that is read from it. By default it is the sheet's or the file's."""
     sheet: str | None = None
-    settled: dict[str, str] = field(default_factory=dict)
-    """By plan key, the columns that were found by their values."""
+    settled_columns: dict[str, str] = field(default_factory=dict)
+    """For some roles, such as "subject", the column that the values have shown to play it."""
 
     def __post_init__(self) -> None:
-        self.name = self.name or self.sheet or PurePosixPath(self.paths[0]).name.partition(".")[0] or "system"
+        self.name = self.name or self.sheet or PurePosixPath(self.path).name.partition(".")[0] or "system"
 
     def __str__(self) -> str:
-        return self.paths[0] + f" (sheet {self.sheet})" * bool(self.sheet) + " and its like" * (len(self.paths) > 1)
+        text = self.path
+        if self.sheet:
+            text += f" (sheet {self.sheet})"
+        if len(self.paths) > 1:
+            text += " and its like"
+        return text
+
+    @property
+    def path(self) -> str:
+        """The path of its first or only file."""
+        return self.paths[0]
 
     @cached_property
-    def columns(self) -> dict[str, Column]:
-        return {cells.name: Column(cells) for cells in self.rows}
+    def columns(self) -> dict[str, DataColumn]:
+        """The columns of `rows`, by name."""
+        return {cells.name: DataColumn(cells) for cells in self.rows}
 
-    def column(self, key: str) -> str | None:
-        return self.settled.get(key) or usual_column(key, self.rows.columns)
-
-    def keys(self, *keys: str) -> Keys:
-        """The keys that read it, and each of these whose column does not have the key's own name."""
-        found = {key: name for key in keys if (name := self.column(key)) and squashed(name) != key}
-        path = self.paths[0] if len(self.paths) == 1 else list(self.paths)
-        form: Keys = {"columns": list(self.unnamed)} if self.unnamed else {"layout": self.layout} if self.layout else {}
-        form |= {"sheet": self.sheet} if self.sheet else {}
-        return {"path": path, **form, **self.extra, **found}
+    @property
+    def is_whole(self) -> bool:
+        """Whether `rows` has all the rows of the files."""
+        return len(self.rows) == self.length
 
     @property
     def is_dated(self) -> bool:
-        """Whether it has dates other than those of birth."""
-        return any(own.dates is not None and not is_demographic(name) for name, own in self.columns.items())
+        """Whether it has a column of dates that is not named as a demographic variable."""
+        return any(column.dates is not None and not is_demographic(name) for name, column in self.columns.items())
 
     @property
-    def undated(self) -> "Seen":
-        return replace(self, rows=self.rows.select(name for name, own in self.columns.items() if own.dates is None))
+    def lacks_id_lists(self) -> bool:
+        """Whether it is an OpenBR matrix for which no files name the samples of its rows and columns."""
+        return self.form == "openbr" and "probe_list" not in self.extra_keys
 
-    def likeness(self, path: str) -> int:
-        """How many words its path shares with another."""
-        return len(set(re.findall(r"[^\W_]+", self.paths[0])) & set(re.findall(r"[^\W_]+", path)))
+    def column_for(self, role: str) -> str | None:
+        """Return the name of the column that plays a role: the settled one, or else one with a usual name for it."""
+        return self.settled_columns.get(role) or usual_column(role, self.rows.columns)
 
-    def holds(self, other: "Seen") -> bool:
-        return other.paths[0] in self.paths and other.sheet == self.sheet
+    def plan_keys(self, *roles: str) -> Keys:
+        """Return the keys that read it, with a key for each of these roles whose column is named otherwise."""
+        keys: Keys = {"path": self.path if len(self.paths) == 1 else list(self.paths)}
+        if self.made_up_header:
+            keys["columns"] = list(self.made_up_header)
+        elif self.layout:
+            keys["layout"] = self.layout
+        if self.sheet:
+            keys["sheet"] = self.sheet
+        keys |= self.extra_keys
+        for role in roles:
+            name = self.column_for(role)
+            if name and squashed(name) != role:
+                keys[role] = name
+        return keys
 
-    def rename(self, names: dict[str, str]) -> None:
-        self.rows = self.rows.rename(names, strict=False)
-        self.unnamed = tuple(names.get(name, name) for name in self.unnamed)
-        vars(self).pop("columns", None)
+    def without_dates(self) -> "FilePreview":
+        """Return a copy without the columns of dates."""
+        undated = [name for name, column in self.columns.items() if column.dates is None]
+        return replace(self, rows=self.rows.select(undated))
+
+    def words_in_common(self, path: str) -> int:
+        """Return how many words its path shares with another path, as a sign that the files belong together."""
+        return len(set(re.findall(r"[^\W_]+", self.path)) & set(re.findall(r"[^\W_]+", path)))
+
+    def includes(self, other: "FilePreview") -> bool:
+        """Return whether another preview is of one of its files."""
+        return other.path in self.paths and other.sheet == self.sheet
+
+    def rename(self, new_names: dict[str, str]) -> None:
+        """Give some of its columns new names. The mapping is from old to new."""
+        self.made_up_header = tuple(new_names.get(name, name) for name in self.made_up_header)
+        self._set_rows(self.rows.rename(new_names, strict=False))
 
     def read_all(self) -> None:
-        """For a table that the evaluation holds whole too."""
-        if self.table and len(self.rows) < self.length:
-            self.rows = as_text(self.table.whole(self.table.columns))
+        """Read the rest of its rows. This is for a table that an evaluation holds in memory too."""
+        if self.source and len(self.rows) < self.length:
+            self._set_rows(as_text(self.source.whole(self.source.columns)))
             self.length = len(self.rows)
-            vars(self).pop("columns", None)
+
+    def _set_rows(self, rows: pl.DataFrame) -> None:
+        """Replace its rows, and forget the `columns` that were cached from the old ones."""
+        self.rows = rows
+        vars(self).pop("columns", None)
 
 
 def is_unnamed(column: str) -> bool:
+    """Return whether a column still has the name that was made up for it, in a file without a header."""
     return re.fullmatch(r"(key )?column \d+", column) is not None
 
 
-def look_at(files: Sequence[Path], folder: Path) -> tuple[list[Seen], list[str]]:
-    """The data files, and the names of the others."""
-    seen, others = [], []
-    files = [file for path in files for file in _files_in(path)]
-    most = min(MOST_ROWS, max(20_000, 4 * MOST_ROWS // max(len(files), 1)))
-    for file in {path.resolve(): path.absolute() for path in files}.values():
+def preview_files(given: Sequence[Path], plan_folder: Path) -> tuple[list[FilePreview], list[str]]:
+    """Return the previews of the data among some files and folders, and the paths of the files that hold no data.
+
+    Plans, hidden files and other tools' side files are passed over in silence.
+    """
+    files: list[Path] = []
+    for file_or_folder in given:
+        files += _files_in(file_or_folder)
+    most_rows = min(_MOST_ROWS, max(_LEAST_ROWS, 4 * _MOST_ROWS // max(len(files), 1)))
+    distinct_files = {file.resolve(): file.absolute() for file in files}.values()
+
+    previews: list[FilePreview] = []
+    not_data: list[str] = []
+    for file in distinct_files:
         if not file.exists():
             raise InputError(f"{file}: no such file. Give the data files that the plan is to use.")
-        try:
-            path = Path(os.path.relpath(file.parent.resolve(), folder.resolve()), file.name).as_posix()
-        except ValueError:  # On another drive.
-            path = file.as_posix()
-        if file.suffix.casefold() in _NOT_DATA or re.match(r"(?i)readme|licen[cs]e", file.name):
-            others += [path] * (file.suffix != ".toml")
+        path = _path_in_plan(file, plan_folder)
+        if file.suffix.casefold() in _NOT_DATA_SUFFIXES or re.match(r"(?i)readme|licen[cs]e", file.name):
+            if file.suffix != ".toml":
+                not_data.append(path)
         elif file.suffix != ".mask" and not file.name.startswith((".", "~$", "_SUCCESS")):
-            seen += _sheets(file, path, most) or [_look(file, path, most)]
-    return seen, others
-
-
-def _sheets(file: Path, path: str, most: int) -> list[Seen]:
-    """The tables of a workbook that has several sheets."""
-    sheets, found = sheet_names(file) if file.suffix.casefold() in _WORKBOOKS else [], []
-    for sheet in sheets if len(sheets) > 1 else ():
-        with suppress(InputError):  # A sheet of notes or charts.
-            found.append(_look(file, path, most, sheet))
-    return [seen for seen in found if seen.form == "table"]
+            previews += _preview_sheets(file, path, most_rows) or [_Previewer(file, path, most_rows).preview()]
+    return previews, not_data
 
 
 def _files_in(path: Path) -> list[Path]:
-    """A folder stands for its files, apart from hidden ones and earlier reports. One of Parquet parts is a table."""
+    """Return the files that a path stands for.
+
+    A folder stands for the files below it, apart from hidden ones and earlier reports. A folder of nothing but
+    Parquet files is one table, and is returned itself.
+    """
     if not path.is_dir():
         return [path]
     if (path / FORMATS["json"].path).exists():
         return []
-    files = [own for own in sorted(path.rglob("[!._]*")) if own.is_file()]
-    if files and all(file.suffix == ".parquet" for file in files):
+    below = [file for file in sorted(path.rglob("[!._]*")) if file.is_file()]
+    if below and all(file.suffix == ".parquet" for file in below):
         return [path]
-    inside = (own for own in sorted(path.glob("[!.]*")) if own.is_file() or not own.is_symlink())
-    return [file for own in inside for file in _files_in(own)]
+    files = []
+    for child in sorted(path.glob("[!.]*")):
+        if child.is_file() or not child.is_symlink():
+            files += _files_in(child)
+    return files
 
 
-def _look(file: Path, path: str, most: int, sheet: str | None = None) -> Seen:
-    inputs, spec = Inputs(file.parent), TableFile(path=file.name, sheet=sheet)
-
-    def opened(layout: str | None = None, width: int = 0) -> Seen:
-        names = tuple(_UNNAMED.format(at + 1) for at in range(width))
-        table = inputs.table(spec.model_copy(update={"columns": names or None}), "path", _USUAL, layout)
-        view = LfwPairs(table) if layout == "lfw" else table
-        seen = Seen((path,), *sample(view, most), layout=layout, unnamed=names, table=view, sheet=sheet)
-        seen.rename({own: name for name in LAYOUTS[layout].header if (own := view.find(name))} if layout else {})
-        seen.rows = seen.rows.drop(LAYOUTS["lfw"].columns or (), strict=False)
-        return seen
-
-    if file.is_file() and (other := _not_a_table(inputs, file, path)):
-        return other
-    with suppress(InputError):
-        if _may_be_lfw(inputs.table(spec, "path", layout="lfw")) and _is_lfw(pairs := opened("lfw")):
-            return pairs
+def _path_in_plan(file: Path, plan_folder: Path) -> str:
+    """Return the path of a file from the plan's folder, or its whole path if it is on another drive."""
     try:
-        table = inputs.table(spec, "path", _USUAL)
-        top = as_text(table.head(table.columns[:200]))
-    except InputError:
-        # The search for a header can fail on a file that has none.
+        return Path(os.path.relpath(file.parent.resolve(), plan_folder.resolve()), file.name).as_posix()
+    except ValueError:
+        return file.as_posix()
+
+
+def _preview_sheets(file: Path, path: str, most_rows: int) -> list[FilePreview]:
+    """Return a preview of each table in a workbook that has several sheets, and nothing for any other file."""
+    if file.suffix.casefold() not in _WORKBOOK_SUFFIXES:
+        return []
+    sheets = sheet_names(file)
+    if len(sheets) <= 1:
+        return []
+    previews = []
+    for sheet in sheets:
+        with suppress(InputError):  # A sheet of notes or charts.
+            previews.append(_Previewer(file, path, most_rows, sheet).preview())
+    return [preview for preview in previews if preview.form == "table"]
+
+
+class _Previewer:
+    """Tries the ways to read one file or sheet in turn. `path` is the file's path as the plan will have it."""
+
+    def __init__(self, file: Path, path: str, most_rows: int, sheet: str | None = None) -> None:
+        self.file = file
+        self.path = path
+        self.most_rows = most_rows
+        self.sheet = sheet
+        self.inputs = Inputs(file.parent)
+        self.spec = TableFile(path=file.name, sheet=sheet)
+
+    def preview(self) -> FilePreview:
+        """Return the preview that the first fitting way gives."""
+        special = self._as_binary_file() or self._as_lfw_pairs()
+        if special is not None:
+            return special
+        try:
+            table = self.inputs.table(self.spec, "path", _HEADER_WORDS)
+            top = as_text(table.head(table.columns[:200]))
+        except InputError:
+            # The search for a header can fail on a file that has none.
+            headerless = self._as_headerless_list()
+            if headerless is None:
+                raise
+            return headerless
+        return self._as_table(table, top)
+
+    def _as_binary_file(self) -> FilePreview | None:
+        """Return the preview of a file of vectors or an OpenBR matrix, if the file is one."""
+        if not self.file.is_file():
+            return None
+        kind = array_kind(self.inputs.path(self.file.name, "path"))
+        is_array_of_vectors = bool(kind)
+        if kind == "npy":
+            # An array with a single column holds scores or labels, and is read as a table.
+            is_array_of_vectors = map_npy(self.file, str(self.file)).shape[1:] not in ((), (1,))
+        with self.file.open("rb") as content:
+            start = content.read(10_000)
+        if is_array_of_vectors or (not start.startswith(b"|") and kaldi_kind(self.file)):
+            return FilePreview((self.path,), form="vectors")
+        if OPENBR_HEADER.match(start):
+            direction = "distance" if start.startswith(b"D") else "similarity"
+            return preview_openbr(self.inputs, self.file.name, self.path, {"direction": direction})
+        return None
+
+    def _as_lfw_pairs(self) -> FilePreview | None:
+        """Return the preview of a list in the form of LFW's pairs.txt, if it is one and has both kinds of pair."""
+        with suppress(InputError):
+            table = self.inputs.table(self.spec, "path", layout="lfw")
+            if table.columns != LAYOUTS["lfw"].columns:
+                return None
+            image_numbers = DataColumn(table.head(table.columns).text("cell 2"))
+            if not image_numbers.is_numeric:
+                return None
+            pairs = self._read(layout="lfw")
+            mated = pairs.rows["probe_subject"] == pairs.rows["reference_subject"]
+            if mated.any() and not mated.all() and not pairs.columns["reference_subject"].is_numeric:
+                return pairs
+        return None
+
+    def _as_headerless_list(self) -> FilePreview | None:
+        """Return the preview with the most columns that can be read and whose first row is like the others."""
         for width in range(_WIDEST_LIST, 0, -1):
             with suppress(InputError):
-                rows = (seen := opened(width=width)).rows
-                if width > 1 and _is_data([cell or "" for cell in rows.row(0)], rows[1:1000]):
-                    return seen
-        raise
-    header = set(map(fold, table.columns))
-    for name, layout in LAYOUTS.items():
-        if layout.needs and header >= set(map(fold, layout.needs)):
-            return opened(name)
-    if _is_matrix(table, top):
-        return opened("matrix")
-    if _holds_vectors(table, top):
-        return Seen((path,), form="vectors")
-    if table.columns == (LONE_COLUMN,):
-        is_decision = re.search("(?i)decision|pred|accept", file.name)
-        return lone if (lone := opened()).columns[LONE_COLUMN].labels is None or is_decision else opened(width=1)
-    own = [name.strip() for name in table.columns]
-    return opened(width=len(own) if _is_data(own, top) else 0)
+                preview = self._read(headerless_width=width)
+                if width > 1:
+                    first_row = [cell or "" for cell in preview.rows.row(0)]
+                    if _is_row_of_data(first_row, preview.rows[1:1000]):
+                        return preview
+        return None
+
+    def _as_table(self, table: Table, top: pl.DataFrame) -> FilePreview:
+        """Return the preview of a file that could be opened as a `table` with a header. `top` is its first rows."""
+        header = set(map(fold, table.columns))
+        for name, layout in LAYOUTS.items():
+            if layout.needs and header >= set(map(fold, layout.needs)):
+                return self._read(layout=name)
+        if _is_score_matrix(table, top):
+            return self._read(layout="matrix")
+        if _holds_vectors(table, top):
+            return FilePreview((self.path,), form="vectors")
+        if table.columns == (LONE_COLUMN,):
+            # A bare column is read as scores or decisions, unless it holds labels.
+            preview = self._read()
+            named_as_decisions = re.search("(?i)decision|pred|accept", self.file.name)
+            if preview.columns[LONE_COLUMN].labels is None or named_as_decisions:
+                return preview
+            return self._read(headerless_width=1)
+        first_row = [name.strip() for name in table.columns]
+        if _is_row_of_data(first_row, top):
+            return self._read(headerless_width=len(first_row))
+        return self._read()
+
+    def _read(self, layout: str | None = None, headerless_width: int = 0) -> FilePreview:
+        """Return the preview in a layout, or as so many columns without a header, or else under the file's header."""
+        header = tuple(f"column {number}" for number in range(1, headerless_width + 1))
+        spec = self.spec.model_copy(update={"columns": header or None})
+        table = self.inputs.table(spec, "path", _HEADER_WORDS, layout)
+        source = LfwPairs(table) if layout == "lfw" else table
+        rows, length = _some_rows(source, self.most_rows)
+        preview = FilePreview(
+            (self.path,), rows, length, layout=layout, made_up_header=header, source=source, sheet=self.sheet
+        )
+        if layout:
+            spellings = {name: source.find(name) for name in LAYOUTS[layout].header}
+            preview.rename({spelling: name for name, spelling in spellings.items() if spelling})
+        # Of LFW's pairs, only the columns that are worked out from the raw cells are wanted.
+        preview.rows = preview.rows.drop(LAYOUTS["lfw"].columns or (), strict=False)
+        return preview
 
 
-def _not_a_table(inputs: Inputs, file: Path, path: str) -> Seen | None:
-    kind = array_kind(inputs.path(file.name, "path"))
-    is_matrix = kind and (kind != "npy" or map_npy(file, str(file)).shape[1:] not in ((), (1,)))
-    with file.open("rb") as content:
-        start = content.read(10_000)
-    if is_matrix or (not start.startswith(b"|") and kaldi_kind(file)):
-        return Seen((path,), form="vectors")
-    if OPENBR_HEADER.match(start):
-        return openbr(inputs, file.name, path, {"direction": "distance" if start[:1] == b"D" else "similarity"})
-    return None
+def preview_openbr(inputs: Inputs, input_path: str, plan_path: str, keys: Keys) -> FilePreview:
+    """Return the preview of an OpenBR matrix, read with these further keys. The two paths are of the same file."""
+    table = inputs.table(Comparisons.model_validate({"path": input_path, "layout": "matrix", **keys}), "path")
+    rows, length = _some_rows(table, _MOST_ROWS)
+    return FilePreview((plan_path,), rows, length, form="openbr", layout="matrix", extra_keys=keys)
 
 
-def openbr(inputs: Inputs, name: str, path: str, keys: Keys) -> Seen:
-    table = inputs.table(Comparisons.model_validate({"path": name, "layout": "matrix", **keys}), "path")
-    return Seen((path,), *sample(table, MOST_ROWS), form="openbr", layout="matrix", extra=keys)
+def _some_rows(table: AnyTable, most_rows: int) -> tuple[pl.DataFrame, int]:
+    """Return some rows of a table as text, and about how many rows it has.
 
-
-def sample(table: AnyTable, most: int) -> tuple[pl.DataFrame, int]:
-    """Some rows, and about how many there are. The last part is looked at too, since a file may be sorted."""
-    most = min(most, max(1000, 30 * most // len(table.columns)))
-    frames, rows = [], 0
+    Those of a long table are the first ones and some later ones, since a file may be sorted. A table of more than 30
+    columns gives fewer rows.
+    """
+    most_rows = min(most_rows, max(1000, 30 * most_rows // len(table.columns)))
+    tail = most_rows // 4
+    frames = []
+    rows_read = 0
     for batch in table.batches(table.columns):
-        frames.append(as_text(batch, slice(most - rows)))
-        if (rows := rows + len(batch)) > most:
-            for last in islice(table.read(table.parts[-1], table.columns), int(len(table.parts) > 1)):
-                frames.append(as_text(last, slice(-(most // 4), None)))
-            found = pl.concat([*frames, as_text(batch, slice(max(most - rows, -(most // 4)), None))])
-            return found, max(rows, table.rows, len(found) + 1)
-    if not rows:
+        frames.append(as_text(batch, slice(most_rows - rows_read)))
+        rows_read += len(batch)
+        if rows_read > most_rows:
+            if len(table.parts) > 1:
+                for late_batch in islice(table.read(table.parts[-1], table.columns), 1):
+                    frames.append(as_text(late_batch, slice(-tail, None)))
+            rows_not_taken = rows_read - most_rows
+            frames.append(as_text(batch, slice(-min(rows_not_taken, tail), None)))
+            rows = pl.concat(frames)
+            return rows, max(rows_read, table.rows, len(rows) + 1)
+    if not rows_read:
         raise InputError(f"{table.name}: there are no rows in it. Export it again, or leave it out.")
-    return pl.concat(frames), rows
+    return pl.concat(frames), rows_read
 
 
 def as_text(batch: Batch, rows: slice = slice(None)) -> pl.DataFrame:
-    some = batch.take(pl.int_range(len(batch), eager=True)[rows].to_numpy())
-    flat = [name for name, kind in some.frame.schema.items() if not kind.is_nested() and kind != pl.Binary]
-    return pl.DataFrame({name: some.text(name) for name in flat})
-
-
-def _may_be_lfw(table: Table) -> bool:
-    return table.columns == LAYOUTS["lfw"].columns and Column(table.head(table.columns).text("cell 2")).is_numeric
-
-
-def _is_lfw(pairs: Seen) -> bool:
-    same = pairs.rows["probe_subject"] == pairs.rows["reference_subject"]
-    return bool(same.any()) and not same.all() and not pairs.columns["reference_subject"].is_numeric
+    """Return these rows of a batch as text, without any columns of lists or bytes."""
+    chosen = batch.take(pl.int_range(len(batch), eager=True)[rows].to_numpy())
+    names = [name for name, dtype in chosen.frame.schema.items() if not dtype.is_nested() and dtype != pl.Binary]
+    return pl.DataFrame({name: chosen.text(name) for name in names})
 
 
 def _shapes(cells: pl.Series) -> pl.Series:
+    """Return each cell with "a" for every run of letters and "9" for every run of digits, such as "a9/9.a"."""
     return cells.str.replace_all(r"[^\W\d_]+", "a").str.replace_all(r"\d+", "9")
 
 
-def _is_data(first: Sequence[str], below: pl.DataFrame) -> bool:
-    """Whether a table's first row is like those below it."""
-    alike = []
-    for cell, cells in zip(first, below, strict=False):
-        if cell.casefold() in MARKS or cell.casefold().endswith("inf") or cell.startswith(UNNAMED[:7]):
+def _is_row_of_data(first_row: Sequence[str], below: pl.DataFrame) -> bool:
+    """Return whether a table's first row is like the rows below it, and so is no header."""
+    some_cell_is_alike = False
+    for cell, cells in zip(first_row, below, strict=False):
+        is_blank = cell.casefold() in MISSING_MARKS or cell.startswith(UNNAMED[:7])
+        if is_blank or cell.casefold().endswith("inf"):
             continue
-        if (column := Column(cells)).is_numeric and not is_number(cell) and cell not in column.words:
+        column = DataColumn(cells)
+        if column.is_numeric and not is_number(cell) and cell not in column.non_numbers:
             return False
-        shape = _shapes(pl.Series([cell]))[0]
-        alike.append(
-            any(cell in other for other in below)
-            or (is_number(cell) and column.is_numeric)
-            or (column.labels is not None and cell.casefold() in LABELS and not usual_column("mated", [cell]))
-            or (bool(re.search(r"\d\d|\d.*[./]|/", cell)) and shape in _shapes(cells))
-        )
-    return any(alike) and not usual_column("subject", first)
+        if any(cell in other_cells for other_cells in below) or _fits_column(cell, column):
+            some_cell_is_alike = True
+    return some_cell_is_alike and not usual_column("subject", first_row)
 
 
-def _is_matrix(table: AnyTable, top: pl.DataFrame) -> bool:
-    corner, *names = table.columns
-    if len(names) < 2 or top.width < 3 or not top[:, 0].is_unique().all() or Column(top[:, 0]).is_fractional:
-        return False
-    if not all(Column(cells).is_numeric or not cells.count() for cells in top[:, 1:20]):
-        return False
-    shared = share_in(top[:, 0], pl.Series(names))
-    if all(re.fullmatch(_FEATURE, name.casefold()) for name in names):
-        return shared > 0.9 and abs(table.rows - len(names)) <= len(names) / 4 + 2
-    if shared > 0.5 and not is_number(corner):
+def _fits_column(cell: str, column: DataColumn) -> bool:
+    """Return whether a cell is a number above numbers, a label above labels, or an id above ids of its shape."""
+    if is_number(cell) and column.is_numeric:
         return True
-    ids = all(re.search(r"\d", name) and not suggests(name, "score", "system", "person", "sample") for name in names)
-    return ids and not all(map(is_number, names)) and (corner == UNNAMED.format(1) or len(names) > _WIDEST_LIST)
+    if column.labels is not None and cell.casefold() in TRIAL_LABELS and not usual_column("mated", [cell]):
+        return True
+    looks_like_an_id = re.search(r"\d\d|\d.*[./]|/", cell) is not None
+    return looks_like_an_id and _shapes(pl.Series([cell]))[0] in _shapes(column.cells)
+
+
+def _is_score_matrix(table: AnyTable, top: pl.DataFrame) -> bool:
+    """Return whether a table has sample ids down its first column and along its header, with scores between."""
+    corner, *names = table.columns
+    if len(names) < 2 or top.width < 3:
+        return False
+    row_ids = top[:, 0]
+    if not row_ids.is_unique().all() or DataColumn(row_ids).is_fractional:
+        return False
+    if not all(DataColumn(cells).is_numeric or not cells.count() for cells in top[:, 1:20]):
+        return False
+
+    share_in_header = share_known(row_ids, pl.Series(names))
+    if all(re.fullmatch(_DIMENSION_NAME, name.casefold()) for name in names):
+        # Such names may be of a vector's dimensions, so the rows must have them too and be about as many.
+        is_about_square = abs(table.rows - len(names)) <= len(names) / 4 + 2
+        return share_in_header > 0.9 and is_about_square
+    if share_in_header > 0.5 and not is_number(corner):
+        return True
+    names_are_ids = all(
+        re.search(r"\d", name) and not suggests(name, "score", "system", "person", "sample") for name in names
+    )
+    if not names_are_ids or all(map(is_number, names)):
+        return False
+    return corner == UNNAMED.format(1) or len(names) > _WIDEST_LIST
 
 
 def _holds_vectors(table: Table, top: pl.DataFrame) -> bool:
+    """Return whether a table holds embeddings, either in many numbered columns or in one column of lists."""
     if len(table.columns) > 8 and all(is_number(name) for name in table.columns[1:]):
         return True
-    for found in vector_columns(table, None):
-        numbered = len(found) > 7 and not suggests(found[0], "score", "system")
-        if numbered or (len(found) == 1 and (found[0] not in top or not Column(top[found[0]]).is_numeric)):
+    for names in vector_columns(table, None):
+        first = names[0]
+        if len(names) > 7 and not suggests(first, "score", "system"):
+            return True
+        # `top` lacks a column of true lists, and holds lists that are written out as text.
+        if len(names) == 1 and (first not in top or not DataColumn(top[first]).is_numeric):
             return True
     return False

@@ -1,33 +1,40 @@
-"""A draft as it grows: its keys, those left open, and what the user is told."""
+"""A plan while it is being drafted: its keys, the remarks beside them, and the notes for the user.
+
+A key's value is written as it is, or wrapped to say how sure the draft is of it: `Noted`, `Assumed` or `Open`.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 Keys = dict[str, object]
+"""The keys of one TOML table of a plan, with their values, in the order in which they are written."""
 
 
 class Noted(NamedTuple):
-    """A value with a remark beside it."""
+    """A value with a remark that is written beside it in the plan."""
 
     value: object
-    note: str
+    remark: str
 
 
 class Assumed(Noted):
-    """A likely value that the data do not prove. Its remark is printed too."""
+    """A likely value that the data do not prove. Its remark is printed too, for the user to check."""
 
 
 class Open(Noted):
-    """A key that the files do not settle. It is written as a placeholder that no run accepts.
+    """A key that the files do not settle. Its remark is the question, and the plan gets a placeholder.
 
-    Its value only stands in while the rest of the draft is made.
+    No run accepts the placeholder. The value only stands in while the rest of the draft is made and tried.
     """
 
 
 @dataclass
 class Draft:
+    """The tables of a plan, each under its name in the plan, and notes for the user about the files."""
+
     systems: dict[str, dict[str, Keys]] = field(default_factory=dict)
+    """For each system, its tables, such as `comparisons` and `threshold`."""
     threshold: Keys = field(default_factory=dict)
     subjects: Keys = field(default_factory=dict)
     samples: Keys = field(default_factory=dict)
@@ -38,46 +45,69 @@ class Draft:
 
     @property
     def tables(self) -> Keys:
+        """The tables of the plan that have any keys."""
         return {name: keys for name, keys in vars(self).items() if keys and name != "notes"}
 
-    def add_system(self, name: str, parts: dict[str, Keys]) -> None:
-        names = (name if number == 1 else f"{name}-{number}" for number in range(1, len(self.systems) + 2))
-        self.systems[next(free for free in names if free not in self.systems)] = parts
-
-    def note_unused(self, file: str, columns: Iterable[str]) -> None:
-        if unused := list(columns):
-            self.notes.append(f"These columns of {file} are not used: {listing(unused)}.")
+    @property
+    def has_subject_table(self) -> bool:
+        """Whether a file of people has been chosen. If not, their groups can only come from the trials."""
+        return "path" in self.subjects
 
     @property
     def open_keys(self) -> set[str]:
-        """Their own names, without those of their tables."""
-        return {key.rpartition(".")[2] for key, entry in _entries(self.tables, "") if isinstance(entry, Open)}
+        """The names of the open keys, without the names of their tables."""
+        return {key.rpartition(".")[2] for key, value in _flattened(self.tables) if isinstance(value, Open)}
 
-    def marked(self, kind: type[Noted]) -> list[str]:
-        """Each such key with its remark. Keys with the same remark are named together."""
-        keys: dict[str, list[str]] = {}
-        for key, entry in _entries(self.tables, ""):
-            if isinstance(entry, kind):
-                keys.setdefault(entry.note, []).append(key)
-        return [f"{listing(names, 3)}: {note}" for note, names in keys.items()]
+    def add_system(self, name: str, tables: dict[str, Keys]) -> None:
+        """Add a system. If its name is taken, it gets the first free one of NAME-2, NAME-3 and so on."""
+        free_name = name
+        number = 1
+        while free_name in self.systems:
+            number += 1
+            free_name = f"{name}-{number}"
+        self.systems[free_name] = tables
+
+    def note_unused(self, file: str, columns: list[str]) -> None:
+        """Tell the user which columns of a file the plan does not read, if there are any."""
+        if columns:
+            self.notes.append(f"These columns of {file} are not used: {comma_list(columns)}.")
+
+    def remarks(self, kind: type[Noted]) -> list[str]:
+        """Return a line "KEYS: REMARK" for each remark of a kind, such as `Open`. Keys may share a remark."""
+        keys_by_remark: dict[str, list[str]] = {}
+        for key, value in _flattened(self.tables):
+            if isinstance(value, kind):
+                keys_by_remark.setdefault(value.remark, []).append(key)
+        return [f"{comma_list(keys, most=3)}: {remark}" for remark, keys in keys_by_remark.items()]
 
 
-def _entries(keys: Mapping[str, object], prefix: str) -> Iterator[tuple[str, object]]:
+def _flattened(keys: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    """Yield each value in nested tables, with its dotted key."""
+    for key, value in keys.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def without_remarks(keys: Mapping[str, object]) -> Keys:
+    """Return nested keys with their bare values, as a plan takes them."""
+    bare: Keys = {}
     for key, entry in keys.items():
-        yield from _entries(entry, f"{prefix}{key}.") if isinstance(entry, dict) else [(prefix + key, entry)]
-
-
-def plain(keys: Mapping[str, object]) -> Keys:
-    """Without remarks."""
-    values = {key: entry.value if isinstance(entry, Noted) else entry for key, entry in keys.items()}
-    return {key: plain(value) if isinstance(value, dict) else value for key, value in values.items()}
+        value = entry.value if isinstance(entry, Noted) else entry
+        bare[key] = without_remarks(value) if isinstance(value, dict) else value
+    return bare
 
 
 def path_or_keys(keys: Keys) -> object:
-    """A table that needs only its path is written as that path."""
+    """Return the keys that read a file, or just its path where that is the only key, since a plan takes either."""
     return keys if len(keys) > 1 else keys["path"]
 
 
-def listing(names: Iterable[str], most: int = 20) -> str:
-    every = list(names)
-    return ", ".join(every[:most]) + (f" and {len(every) - most:,} more" if len(every) > most else "")
+def comma_list(names: Iterable[str], most: int = 20) -> str:
+    """Return the first `most` names with commas between them, and a count of any others."""
+    all_names = list(names)
+    text = ", ".join(all_names[:most])
+    if len(all_names) > most:
+        text += f" and {len(all_names) - most:,} more"
+    return text

@@ -1,14 +1,19 @@
-"""The transaction log of a draft: its columns, the unit of its durations, and what its words mean."""
+"""Drafting a system's log of transactions: its columns, the unit of its durations, and what its words mean."""
 
 import re
-from collections.abc import Iterator
 
-from evenmatch.draft.files import Seen
-from evenmatch.draft.keys import Assumed, Keys
-from evenmatch.draft.names import time_unit
+from evenmatch.draft.attributes import add_row_attributes
+from evenmatch.draft.files import FilePreview
+from evenmatch.draft.keys import Assumed, Draft, Keys
+from evenmatch.draft.linking import PeopleLink
 from evenmatch.draft.roles import duration_column
+from evenmatch.vocabulary import time_unit
 
-_MEANINGS = {
+EVENT_ROLES = ("stage", "outcome", "duration", "start", "end", "exception", "attempt")
+"""The plan keys for the columns of a log that say what happened. The only other is `subject`."""
+
+# For the columns of stages and outcomes: each word that a plan knows, and a regular expression for others like it.
+_WORDS_FOR = {
     "stage": {
         "enrol": "enrol|regist",
         "acquire": "acqui|verif|authent|identif|recogn|capture",
@@ -20,56 +25,92 @@ _MEANINGS = {
         "failure": "^(fail.*|unsuccessful|ft[ea]|error|time.?out)$",
     },
 }
-_MOST_WORDS = 20
+_MOST_LISTED = 20
 
 
-def transactions_of(seen: Seen) -> Keys:
-    if duration := duration_column(seen):
-        seen.settled["duration"] = duration
-    timing = ("duration",) if seen.column("duration") else ("start", "end")
-    keys = seen.keys("subject", "stage", "outcome", *timing, "exception")
-    if (unit := time_unit(seen.column("duration") or "")) not in (None, "seconds"):
+def add_log(draft: Draft, log: FilePreview, link: PeopleLink | None, is_only_log: bool) -> None:
+    """Add a log as a system, or to the draft's system if there is just one of each. `link` gives the log's people."""
+    keys = _transaction_keys(log)
+    if is_only_log and len(draft.systems) == 1:
+        (system,) = draft.systems.values()
+        system["transactions"] = keys
+    else:
+        draft.add_system(log.name, {"transactions": keys})
+    if link and not draft.has_subject_table:
+        add_row_attributes(draft, log.without_dates(), link, taken=_columns_for(log, "subject", *EVENT_ROLES))
+    draft.notes += _notes(log)
+
+
+def _columns_for(log: FilePreview, *roles: str) -> list[str]:
+    """Return the names of the columns that a log has for any of these roles."""
+    names = [log.column_for(role) for role in roles]
+    return [name for name in names if name]
+
+
+def _transaction_keys(log: FilePreview) -> Keys:
+    """Return the keys of a plan's `transactions`."""
+    duration = duration_column(log)
+    if duration:
+        log.settled_columns["duration"] = duration
+    timing_roles = ("duration",) if duration else ("start", "end")
+    keys = log.plan_keys("subject", "stage", "outcome", *timing_roles, "exception")
+    unit = time_unit(duration or "")
+    if unit not in (None, "seconds"):
         keys["unit"] = unit
-    if not seen.column("stage") and any(map(seen.column, ("outcome", *timing))):
-        stage = "enrol" if "enrol" in seen.name.casefold() else "acquire"
+    if not log.column_for("stage") and _columns_for(log, "outcome", *timing_roles):
+        stage = "enrol" if "enrol" in log.name.casefold() else "acquire"
         keys["only_stage"] = Assumed(stage, 'the log has no stages: "enrol" or "acquire"')
-    words = {word: meaning for key in _MEANINGS for word, meaning in _words(seen, key).items()}
-    if own := {word: meaning for word, meaning in words.items() if meaning not in (None, word.casefold())}:
-        keys["values"] = Assumed(own, "a failure is one to enrol or to capture, and not a non-match")
-    read = filter(None, map(seen.column, ("outcome", *timing, "exception")))
-    if marks := sorted({mark for name in read for mark in seen.columns[name].marks} - {"unknown", "none", "None"}):
-        keys["missing"] = Assumed(marks, f"does {marks[0]!r} stand for a blank? It is taken to")
-    if seen.column("attempt"):
+
+    meanings = _meanings_of_words(log, "stage") | _meanings_of_words(log, "outcome")
+    translations = {word: meaning for word, meaning in meanings.items() if meaning not in (None, word.casefold())}
+    if translations:
+        keys["values"] = Assumed(translations, "a failure is one to enrol or to capture, and not a non-match")
+
+    marks: set[str] = set()
+    for name in _columns_for(log, "outcome", *timing_roles, "exception"):
+        marks.update(log.columns[name].missing_marks)
+    blanks = sorted(marks - {"unknown", "none", "None"})  # These may be a kind of exception, or the lack of one.
+    if blanks:
+        keys["missing"] = Assumed(blanks, f"does {blanks[0]!r} stand for a blank? It is taken to")
+    if log.column_for("attempt"):
         keys["roll_up"] = Assumed("any", "rows are taken for attempts, and a transaction succeeds if any does")
     return keys
 
 
-def log_remarks(seen: Seen) -> Iterator[str]:
-    """What the user must settle, since the files do not."""
-    for key, meanings in _MEANINGS.items():
-        if unknown := [word for word, meaning in _words(seen, key).items() if meaning is None]:
-            yield (
-                f"{seen}: add to `values` whether each of these is {' or '.join(meanings)}: "
+def _meanings_of_words(log: FilePreview, role: str) -> dict[str, str | None]:
+    """Return the words in the column of stages or outcomes, each with the plan's word for it, or None if unknown."""
+    name = log.column_for(role)
+    if name is None:
+        return {}
+    column = log.columns[name]
+    words = column.distinct.filter(~column.distinct.is_in(column.missing_marks)).sort().head(_MOST_LISTED)
+    meanings = {}
+    for word in words:
+        fitting = (meaning for meaning, pattern in _WORDS_FOR[role].items() if re.search(pattern, word.casefold()))
+        meanings[word] = next(fitting, None)
+    return meanings
+
+
+def _notes(log: FilePreview) -> list[str]:
+    """Return what the user must settle: words of unknown meaning, and roles for which no column was found."""
+    notes = []
+    for role, known_words in _WORDS_FOR.items():
+        unknown = [word for word, meaning in _meanings_of_words(log, role).items() if meaning is None]
+        if unknown:
+            notes.append(
+                f"{log}: add to `values` whether each of these is {' or '.join(known_words)}: "
                 f"{', '.join(map(repr, unknown))}."
             )
-    timed = seen.column("duration") or (seen.column("start") and seen.column("end"))
-    found = {"outcome": seen.column("outcome"), "duration": timed, "exception": seen.column("exception")}
-    named = set(map(seen.column, ("subject", "stage", "start", "end", "attempt", *found)))
-    others = [column for column in seen.columns if column not in named]
-    if others and (lacking := [f"`{key}`" for key, column in found.items() if not column]):
-        yield (
-            f"{seen}: found no column for {' or '.join(lacking)}. If it is among these, name it with that key: "
-            f"{', '.join(others[:_MOST_WORDS])}."
+
+    lacking = [role for role in ("outcome", "duration", "exception") if not log.column_for(role)]
+    if "duration" in lacking and log.column_for("start") and log.column_for("end"):
+        lacking.remove("duration")
+    used = _columns_for(log, "subject", *EVENT_ROLES)
+    unused = [name for name in log.columns if name not in used]
+    if lacking and unused:
+        keys = " or ".join(f"`{role}`" for role in lacking)
+        notes.append(
+            f"{log}: found no column for {keys}. If it is among these, name it with that key: "
+            f"{', '.join(unused[:_MOST_LISTED])}."
         )
-
-
-def _words(seen: Seen, key: str) -> dict[str, str | None]:
-    """The words in the column of stages or outcomes, each with its likely meaning."""
-    if (column := seen.column(key)) is None:
-        return {}
-    found = seen.columns[column]
-    words = found.distinct.filter(~found.distinct.is_in(found.marks)).sort().head(_MOST_WORDS)
-    return {
-        word: next((name for name, fits in _MEANINGS[key].items() if re.search(fits, word.casefold())), None)
-        for word in words
-    }
+    return notes

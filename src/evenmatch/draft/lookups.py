@@ -1,4 +1,7 @@
-"""The tables that list people or samples."""
+"""The tables in which the ids of trials can be looked up: lists of people, and lists of samples with their people.
+
+At this stage they are only candidates. One table may be offered several times, with different columns as its ids.
+"""
 
 import re
 from collections.abc import Sequence
@@ -7,110 +10,202 @@ from pathlib import PurePosixPath
 
 import polars as pl
 
-from evenmatch.draft.columns import Column, share_in, steadiness
-from evenmatch.draft.files import Seen
-from evenmatch.draft.names import is_demographic, name_for, names_people, squashed, suggests, words
+from evenmatch.draft.columns import DataColumn, is_constant_within, share_known
+from evenmatch.draft.files import FilePreview
 from evenmatch.draft.roles import id_columns
+from evenmatch.vocabulary import is_demographic, name_for_values, names_people, squashed, suggests, words
 
-_MOST_GROUPS = 10
+_MOST_GROUPS = 10  # A column with more different values than this may hold people, and one with fewer holds groups.
 
 
 @dataclass(frozen=True, eq=False)
-class Roster:
-    """A column that may list the people."""
+class SubjectList:
+    """A table that may list the people, and the column of their ids."""
 
-    table: Seen
-    ids: Column
+    table: FilePreview
+    ids: DataColumn
+
+    @property
+    def is_named_as_people(self) -> bool:
+        """Whether the name of the column says that it holds people."""
+        return _is_named_as_people(self.ids, self.table)
+
+    @property
+    def demographic_count(self) -> int:
+        """How many of the table's columns are named as demographic variables."""
+        return sum(map(is_demographic, self.table.columns))
 
 
 @dataclass(frozen=True, eq=False)
 class SampleList:
-    table: Seen
-    sample: Column
-    subject: Column
-    is_sure: bool
-    """If not, its rows may as well be people."""
+    """A table that may list the samples, with the columns of their ids and of their people."""
 
-    def people(self, samples: pl.Series) -> pl.Series:
+    table: FilePreview
+    sample: DataColumn
+    subject: DataColumn
+    is_sure: bool
+    """Whether a name or another table shows that `subject` holds people. If not, the rows may as well be people."""
+
+    def people_of(self, samples: pl.Series) -> pl.Series:
+        """Return the person of each of these samples, or null for a sample that is not listed."""
         rows = pl.DataFrame({"sample": self.sample.cells, "subject": self.subject.cells}).drop_nulls().unique("sample")
         return samples.replace_strict(rows["sample"], rows["subject"], default=None, return_dtype=pl.String)
 
 
 class Lookups:
-    def __init__(self, tables: Sequence[Seen]) -> None:
+    """The possible lists of people and of samples among some tables. Tables without a header get column names."""
+
+    def __init__(self, tables: Sequence[FilePreview]) -> None:
         self.tables = list(tables)
         for table in tables:
-            if len(table.unnamed) > 1:
+            if len(table.made_up_header) > 1:
                 _name_columns(table)
-        self.samples = [found for table in tables for found in _sample_lists(table, tables)]
-        listed = [found.table for found in self.samples if found.is_sure]
-        self.rosters = [Roster(table, ids) for table in tables if table not in listed for ids in _keys(table)]
-        self.rosters.sort(key=lambda roster: (not _says_subject(roster), -_demographics(roster.table)))
-        self.rosters += [Roster(found.table, found.subject) for found in self.samples]
 
-    def roster_of(self, *sides: pl.Series) -> Roster | None:
-        """The one that lists most of the people on each side."""
-        found = [roster for roster in self.rosters if min(share_in(side, roster.ids.distinct) for side in sides) >= 0.5]
-        described = [roster for roster in found if _demographics(roster.table)]
-        return next(iter(described or found), None)
+        self.sample_lists: list[SampleList] = []
+        for table in tables:
+            self.sample_lists += _sample_lists(table, tables)
+
+        # The likeliest come first. A list of samples also lists their people, but is the last resort.
+        self.subject_lists: list[SubjectList] = []
+        surely_of_samples = [samples.table for samples in self.sample_lists if samples.is_sure]
+        for table in tables:
+            if table not in surely_of_samples:
+                self.subject_lists += [SubjectList(table, ids) for ids in _row_id_columns(table)]
+        self.subject_lists.sort(key=lambda subjects: (not subjects.is_named_as_people, -subjects.demographic_count))
+        self.subject_lists += [SubjectList(samples.table, samples.subject) for samples in self.sample_lists]
+
+    def subject_list_of(self, *people: pl.Series) -> SubjectList | None:
+        """Return a list that has at least half of each of these sets of people. One with demographics is preferred."""
+        fitting = [
+            subjects
+            for subjects in self.subject_lists
+            if all(share_known(ids, subjects.ids.distinct) >= 0.5 for ids in people)
+        ]
+        with_demographics = [subjects for subjects in fitting if subjects.demographic_count]
+        return next(iter(with_demographics or fitting), None)
 
     @property
-    def likeliest(self) -> Roster | None:
-        """The subject table, where no trial leads to one."""
-        return next((roster for roster in self.rosters if _demographics(roster.table) or _says_subject(roster)), None)
+    def likeliest_subject_list(self) -> SubjectList | None:
+        """The list that the names of its columns alone show to be of people, for when no trial leads to one."""
+        for subjects in self.subject_lists:
+            if subjects.demographic_count or subjects.is_named_as_people:
+                return subjects
+        return None
 
 
-def _says_subject(roster: Roster) -> bool:
-    return roster.ids.name == roster.table.column("subject") or names_people(roster.ids.name)
+def _is_named_as_people(column: DataColumn, table: FilePreview) -> bool:
+    """Return whether a column is the table's `subject`, or has a name that speaks of people."""
+    return column.name == table.column_for("subject") or names_people(column.name)
 
 
-def _demographics(table: Seen) -> int:
-    return sum(map(is_demographic, table.columns))
-
-
-def _keys(table: Seen) -> list[Column]:
-    """The columns that may be the table's ids, likeliest first."""
+def _row_id_columns(table: FilePreview) -> list[DataColumn]:
+    """Return the columns that may say whom each row of a table is about, likeliest first."""
+    if table.rows.width <= 1:
+        return []
     ids = id_columns(table)
-    named = [column for column in ids if column.name == table.column("subject") or names_people(column.name)]
-    rest = [column for column in ids if column not in named and column.count > len(table.rows) / 5]
-    rest.sort(key=lambda column: (-column.count, "id" not in words(column.name), suggests(column.name, "bookkeeping")))
-    return [*named, *rest] if table.rows.width > 1 else []
+    named = [column for column in ids if _is_named_as_people(column, table)]
+    others = [column for column in ids if column not in named and column.distinct_count > len(table.rows) / 5]
+    others.sort(
+        key=lambda column: (
+            -column.distinct_count,
+            "id" not in words(column.name),
+            suggests(column.name, "bookkeeping"),
+        )
+    )
+    return [*named, *others]
 
 
-def _name_columns(table: Seen) -> None:
-    """Of a list without a header, such as Kaldi's `utt2spk` or `spk2gender`."""
+def _name_columns(table: FilePreview) -> None:
+    """Name the columns of a list without a header, if its first column has a different id on every row.
+
+    A file's name in Kaldi's style, such as `utt2spk` or `spk2gender`, says what the second column holds.
+    """
     first, *others = table.columns.values()
-    told = re.fullmatch(r"(\w+?)2([a-z_]+)\b.*", PurePosixPath(table.paths[0]).name)
     if not first.is_unique:
         return
-    repeating = len(others) == 1 and not others[0].is_unique and not others[0].is_fractional
-    if (told and told[2] == "spk") or (not told and repeating and others[0].count > _MOST_GROUPS):
-        table.rename({first.name: "sample", others[0].name: "subject"})
-    elif not (len(others) == 1 and others[0].is_unique):
-        names = {first.name: "subject"}
-        for column in others:
-            name = told[2] if told and len(others) == 1 else name_for(column.distinct[:50]) or "group"
-            names[column.name] = name if name not in names.values() else f"{name}_{len(names)}"
-        table.rename(names)
+    kaldi_name = re.fullmatch(r"\w+?2([a-z_]+)\b.*", PurePosixPath(table.path).name)
+    stated_content = kaldi_name[1] if kaldi_name else None
+    second = others[0]
+    has_two_columns = len(others) == 1
+
+    if stated_content is None:
+        second_recurs = has_two_columns and not second.is_unique and not second.is_fractional
+        lists_samples = second_recurs and second.distinct_count > _MOST_GROUPS
+    else:
+        lists_samples = stated_content == "spk"
+    if lists_samples:
+        table.rename({first.name: "sample", second.name: "subject"})
+        return
+    if has_two_columns and second.is_unique:
+        return
+
+    new_names = {first.name: "subject"}
+    for column in others:
+        if stated_content and has_two_columns:
+            name = stated_content
+        else:
+            name = name_for_values(column.distinct[:50]) or "group"
+        if name in new_names.values():
+            name = f"{name}_{len(new_names)}"
+        new_names[column.name] = name
+    table.rename(new_names)
 
 
-def _sample_lists(table: Seen, tables: Sequence[Seen]) -> list[SampleList]:
-    """With a column of people that its name, another table or the demographics beside it give away."""
+def _sample_lists(table: FilePreview, all_tables: Sequence[FilePreview]) -> list[SampleList]:
+    """Return the ways to read a table as a list of samples: its column of people, with each column of finer ids.
+
+    The column of people is given away by its name, by another table that lists them, or else by demographics that
+    stay the same for each of its values.
+    """
     ids = [column for column in id_columns(table) if not suggests(column.name, "measurement")]
-    elsewhere = [ids for other in tables if other is not table for ids in _keys(other)[:1] if ids.is_unique]
+    sure = [column for column in ids if names_people(column.name)]
+    sure += [column for column in ids if squashed(column.name) in ("id", "label") and not column.is_unique]
+    sure += _listed_elsewhere(ids, [other for other in all_tables if other is not table])
+    subject = sure[0] if sure else _column_with_constant_demographics(table, ids)
+    if subject is None:
+        return []
 
-    def is_listed(column: Column) -> bool:
-        shares = (min(share_in(column.distinct, own.distinct), 2 * column.count / own.count) for own in elsewhere)
-        return not column.is_unique and column.count > 3 and any(share > 0.9 for share in shares)
+    sample_lists = []
+    for column in ids:
+        is_finer = column.distinct_count > subject.distinct_count or column.name == table.column_for("sample")
+        if is_finer and column is not subject and is_constant_within(subject.cells, column.cells):
+            sample_lists.append(SampleList(table, column, subject, is_sure=bool(sure)))
+    return sample_lists
 
-    named = [column for column in ids if names_people(column.name)]
-    named += [column for column in ids if squashed(column.name) in ("id", "label") and not column.is_unique]
-    told = [*named, *filter(is_listed, ids)]
-    traits = [column for name, column in table.columns.items() if is_demographic(name)]
-    repeating = [own for own in ids if _MOST_GROUPS < own.count < 0.9 * len(table.rows) and own.dates is None]
-    likely = [own for own in repeating if all(steadiness(trait.cells, own.cells) == 1 for trait in traits)]
-    for subject in (told or likely)[:1]:
-        samples = [own for own in ids if own.count > subject.count or own.name == table.column("sample")]
-        samples = [own for own in samples if own is not subject and steadiness(subject.cells, own.cells) == 1]
-        return [SampleList(table, sample, subject, bool(told)) for sample in samples]
-    return []
+
+def _listed_elsewhere(ids: Sequence[DataColumn], other_tables: Sequence[FilePreview]) -> list[DataColumn]:
+    """Return the columns of recurring ids for which another table has a row each, and not many more rows than that."""
+    row_ids = []
+    for table in other_tables:
+        row_ids += [column for column in _row_id_columns(table)[:1] if column.is_unique]
+
+    def is_listed_in(column: DataColumn, listed: DataColumn) -> bool:
+        is_large_part = 2 * column.distinct_count / listed.distinct_count > 0.9
+        return is_large_part and share_known(column.distinct, listed.distinct) > 0.9
+
+    recurring = [column for column in ids if not column.is_unique and column.distinct_count > 3]
+    return [column for column in recurring if any(is_listed_in(column, listed) for listed in row_ids)]
+
+
+def _column_with_constant_demographics(table: FilePreview, ids: Sequence[DataColumn]) -> DataColumn | None:
+    """Return the first column of many recurring ids within which no demographic variable changes."""
+    demographics = [column for name, column in table.columns.items() if is_demographic(name)]
+    for column in ids:
+        could_be_people = _MOST_GROUPS < column.distinct_count < 0.9 * len(table.rows) and column.dates is None
+        if could_be_people and all(is_constant_within(variable.cells, column.cells) for variable in demographics):
+            return column
+    return None
+
+
+def table_listing(ids: DataColumn, tables: Sequence[FilePreview]) -> tuple[FilePreview, str] | None:
+    """Return a table that has one row for each of most of these ids, and the name of its column of them.
+
+    A column with the same name as theirs is preferred.
+    """
+    listings = []
+    for table in tables:
+        for name, column in table.columns.items():
+            if column.is_unique and share_known(ids.distinct, column.distinct) > 0.5:
+                listings.append((table, name))
+    same_name = [(table, name) for table, name in listings if squashed(name) == squashed(ids.name)]
+    return next(iter(same_name or listings), None)

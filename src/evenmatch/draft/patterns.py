@@ -1,75 +1,131 @@
-"""Ways to cut sample ids into fields, one of which may name the person."""
+"""Ways to split sample ids into fields, some of which may name the person.
+
+The id `female/p017/img_2.jpg`, for instance, has the fields `female`, `p017`, `img` and `2`. A run of neighbouring
+fields is called a span. Once the span that names the person is known, the split gives the plan's `subject_pattern`.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
+# What may separate the parts of a file's name. The last entry is for names that have both marks.
 _SEPARATORS = ("_", "-", ".", " ", "_-")
-_MOST_FIELDS = 6
+_MOST_SEPARATORS = 6
+_MOST_IDS = 20_000
 
 
 def escaped(text: str) -> str:
+    """Return a regular expression that matches this text. Unlike `re.escape`, it leaves "-" and spaces readable."""
     return re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", text)
 
 
+class IdField(NamedTuple):
+    """One field of an id, as two regular expressions."""
+
+    content: str
+    ending: str = ""
+    """What follows the field, such as a separator or the end of the id."""
+
+
 @dataclass(frozen=True)
-class Cut:
-    fields: tuple[tuple[str, str], ...]
-    """The expression of each field, and of what follows it."""
+class IdSplit:
+    """One way to split ids into fields."""
+
+    fields: tuple[IdField, ...]
     start: str = "^"
+    """A regular expression for what comes before the first field."""
 
     def apply(self, ids: pl.Series) -> list[pl.Series]:
-        pattern = self.start + "".join(f"({field}){after}" for field, after in self.fields)
+        """Return, for each field, its text in every id. That is null where an id does not fit."""
+        pattern = self.start + "".join(f"({field.content}){field.ending}" for field in self.fields)
         distinct = ids.unique()
-        found = distinct.str.extract_groups(pattern).struct.unnest()
-        return [ids.replace_strict(distinct, field, return_dtype=pl.String) for field in found]
+        extracted = distinct.str.extract_groups(pattern).struct.unnest()
+        return [ids.replace_strict(distinct, texts, return_dtype=pl.String) for texts in extracted]
 
     def spans(self) -> Iterator[range]:
-        """Each field alone, and then with those before it."""
-        yield from (range(at, at + 1) for at in range(len(self.fields)))
-        yield from (range(first, at + 1) for at in range(1, len(self.fields)) for first in {0, at - 1})
+        """Yield the spans that may name a person: each field alone, then with all or one of the fields before it."""
+        for position in range(len(self.fields)):
+            yield range(position, position + 1)
+        for last in range(1, len(self.fields)):
+            for first in {0, last - 1}:
+                yield range(first, last + 1)
 
-    def pattern(self, person: range, names: Mapping[int, str] | None = None) -> str:
-        names, parts = names or {}, [self.start]
-        needed = len(self.fields) if self.fields[-1][1].endswith("$") else max([person[-1], *names]) + 1
-        for at, (field, after) in enumerate(self.fields[:needed]):
-            opening = ("(?P<subject>" if names else "(") * (at == person[0])
-            # Neighbouring fields of one name, such as a hand and a finger, make one group.
-            opening += f"(?P<{names[at]}>" if at in names and names.get(at - 1) != names[at] else ""
-            closing = ")" * ((at in names and names.get(at + 1) != names[at]) + (at == person[-1]))
-            parts += [opening, field, closing, after]
-        return "".join(parts)
+    def subject_pattern(self, person: range, names: Mapping[int, str]) -> str:
+        """Return the regular expression that takes the `person` span out of an id.
+
+        `names` gives, by position, the other fields to take out and the names of their groups. Neighbouring fields
+        of one name, such as a hand and a finger, make one group.
+        """
+        is_anchored_at_end = self.fields[-1].ending.endswith("$")
+        fields_needed = len(self.fields) if is_anchored_at_end else max([person[-1], *names]) + 1
+        pattern = self.start
+        for position, field in enumerate(self.fields[:fields_needed]):
+            name = names.get(position)
+            if position == person[0]:
+                pattern += "(?P<subject>" if names else "("
+            if name is not None and names.get(position - 1) != name:
+                pattern += f"(?P<{name}>"
+            pattern += field.content
+            if name is not None and names.get(position + 1) != name:
+                pattern += ")"
+            if position == person[-1]:
+                pattern += ")"
+            pattern += field.ending
+        return pattern
 
 
-def cuts(ids: pl.Series) -> Iterator[Cut]:
-    """By folders, and then by what separates the parts of a file's name."""
-    ids = ids.drop_nulls().unique(maintain_order=True).head(20_000)
-    slash = r"/\\" if ids.str.contains("\\", literal=True).any() else "/"
-    depths = ids.str.count_matches(f"[{slash}]").to_list()
-    folder = (f"[^{slash}]" + "+*"[bool(ids.str.contains(f"^[{slash}]").any())], f"[{slash}]" if slash[1:] else "/")
-    folders, start = (folder,) * min(depths, default=0), "^"
+def possible_splits(ids: pl.Series) -> Iterator[IdSplit]:
+    """Yield the splits that fit these ids: by their folders, and then also by the parts of the file's name."""
+    ids = ids.drop_nulls().unique(maintain_order=True).head(_MOST_IDS)
+    has_backslashes = ids.str.contains("\\", literal=True).any()
+    slashes = r"/\\" if has_backslashes else "/"
+    depths = ids.str.count_matches(f"[{slashes}]").to_list()
+    # An id that starts with a slash has an empty first folder.
+    repeat = "*" if ids.str.contains(f"^[{slashes}]").any() else "+"
+    folder = IdField(f"[^{slashes}]{repeat}", f"[{slashes}]" if has_backslashes else "/")
+    folders = (folder,) * min(depths, default=0)
+    start = "^"
+
     if folders:
-        yield Cut(folders)
+        yield IdSplit(folders)
     if len(set(depths)) > 1:
+        # Where the depths differ, folders are counted from the end, or else passed over.
         if folders:
-            yield Cut((*folders[:2], (f"[^{slash}]+", "$")), "")
-        folders, start = (), f"^(?:.*[{slash}])?"
-    names = ids.str.replace(f"^.*[{slash}]", "")
-    inside = slash if any(depths) else ""
+            yield IdSplit((*folders[:2], IdField(f"[^{slashes}]+", "$")), start="")
+        folders = ()
+        start = f"^(?:.*[{slashes}])?"
+
+    file_names = ids.str.replace(f"^.*[{slashes}]", "")
+    for fields in _fields_of_file_names(file_names, slashes, in_folders=any(depths)):
+        yield IdSplit((*folders, *fields), start)
+
+
+def _fields_of_file_names(names: pl.Series, slashes: str, in_folders: bool) -> Iterator[tuple[IdField, ...]]:
+    """Yield the ways to split the names of files. `slashes` are the characters that end a folder's name."""
+    excluded = slashes if in_folders else ""
     for marks in _SEPARATORS:
         counts = names.str.count_matches(f"[{marks}]").to_list()
-        if min(counts, default=0) and all(names.str.contains(mark, literal=True).any() for mark in marks):
-            field = (f"[^{inside}{marks}]+", f"[{marks}]" if marks[1:] else escaped(marks))
-            last = (f"[^.{inside}{marks.strip('.')}]+", "")
-            yield Cut((*folders, *[field] * min(*counts, _MOST_FIELDS), last), start)
+        fewest = min(counts, default=0)
+        if fewest and all(names.str.contains(mark, literal=True).any() for mark in marks):
+            separator = f"[{marks}]" if len(marks) > 1 else escaped(marks)
+            inner = IdField(f"[^{excluded}{marks}]+", separator)
+            last = IdField(f"[^.{excluded}{marks.strip('.')}]+")
+            yield (inner,) * min(fewest, _MOST_SEPARATORS) + (last,)
             if len(set(counts)) > 1:
-                yield Cut((*folders, (f"[^{slash}]+", f"{field[1]}{field[0]}$")), start)
+                # All before the last separator, as in `Anna_Maria_Smith_0001`.
+                yield (IdField(f"[^{slashes}]+", f"{separator}{inner.content}$"),)
+
+    # A number with no separator after it, as in `S1001L02`.
+    numbered = IdField(r"[A-Za-z]*\d+")
     if names.str.contains(r"^[A-Za-z]*\d+[A-Za-z]").all():
-        yield Cut((*folders, (r"[A-Za-z]*\d+", ""), ("[A-Za-z]+", "")), start)
+        yield (numbered, IdField("[A-Za-z]+"))
     elif names.str.contains(r"^[A-Za-z]*\d+").all():
-        yield Cut((*folders, (r"[A-Za-z]*\d+", "")), start)
+        yield (numbered,)
+
+    # Ids of people on one side, such as `p17`, and of their samples on the other, such as `p17_2`.
     if names.n_unique() and not names.str.contains(r"[_.-]").all():
-        # Ids of people on one side, and of their samples on the other.
-        yield from (Cut((*folders, (f"[^{inside}{mark}]+", "")), start) for mark in "_-.")
+        for mark in "_-.":
+            yield (IdField(f"[^{excluded}{mark}]+"),)

@@ -1,110 +1,146 @@
-"""Which columns of a table of trials are its scores, its labels and its people."""
+"""Which columns of a table of 1:1 trials hold its scores, its labels and its people.
 
-from collections.abc import Sequence
+A label says whether a trial is truly mated. A link says which people each trial compares (see `linking.py`).
+"""
+
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
-from evenmatch.draft.columns import Column, separation
-from evenmatch.draft.files import Seen, openbr
-from evenmatch.draft.keys import Assumed
+from evenmatch._arrays import Bools, Ints
+from evenmatch.draft.columns import DataColumn, separation
+from evenmatch.draft.files import FilePreview
+from evenmatch.draft.linking import LinkEvidence, PeopleLink, best_link, link_of_own_attempts
 from evenmatch.draft.lookups import Lookups
-from evenmatch.draft.names import names_scores, probe_likeness, suggests
-from evenmatch.draft.roles import decision_column, label_column, score_columns, threshold_behind
-from evenmatch.draft.sides import Evidence, Link, best_link, own_attempts
+from evenmatch.draft.roles import decision_column, id_columns, label_column, score_columns, threshold_behind
 from evenmatch.errors import InputError
-from evenmatch.read.inputs import Inputs
 from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED
+from evenmatch.vocabulary import names_scores, suggests
 
-_MOST_TRIED = 20_000
+_MOST_ROWS_TRIED = 20_000
+_ROWS_AT_EACH_END = 200
 
 
 @dataclass(frozen=True)
-class Reading:
-    """A table of trials as it is understood."""
+class TrialReading:
+    """A table of 1:1 trials as the draft understands it."""
 
-    seen: Seen
-    score: Column
-    label: Column | None
-    link: Link | None
+    table: FilePreview
+    """The rows on which the reading was made."""
+    score: DataColumn
+    """The likeliest column of scores or, if there are none, the column of decisions."""
+    label: DataColumn | None
+    link: PeopleLink | None
+
+    @property
+    def ids(self) -> list[DataColumn]:
+        """The columns that may name people or samples."""
+        return [column for column in id_columns(self.table) if column is not self.score]
+
+    @property
+    def mated(self) -> Bools:
+        """Which rows are known to be mated, from their people or else from their labels."""
+        return self.link.mated if self.link else self._labelled_as(MATED)
+
+    @property
+    def non_mated(self) -> Bools:
+        """Which rows are known to be non-mated, from their people or else from their labels."""
+        return self.link.non_mated if self.link else self._labelled_as(NON_MATED)
+
+    def _labelled_as(self, kind: int) -> Bools:
+        """Return which rows are labelled with this kind of trial. Without labels, none is."""
+        if self.label is None:
+            return np.zeros(len(self.table.rows), np.bool_)
+        return self.label.labelled_as(kind)
 
 
-def read(whole: Seen, lookups: Lookups) -> Reading:
-    seen = _telling_rows(whole)
-    label, scores = label_column(seen), score_columns(seen)[:3] or list(filter(None, [decision_column(seen)]))
-    if not scores:
-        raise InputError(f"{seen}: found no column of scores or decisions in it. Leave it out, or name its columns.")
+def read_trials(preview: FilePreview, lookups: Lookups) -> TrialReading:
+    """Return the first reading of a table that links its trials to people, or else one without a link."""
+    table = _rows_to_try(preview)
+    label = label_column(table)
+    scores = _scores_to_try(table)
+    for score in scores:
+        if link := _link(table, lookups, score, label):
+            return TrialReading(table, score, label, link)
+
     score = scores[0]
-    for column in scores[:1] if names_scores(score.name) else scores:
-        if link := _link(seen, lookups, column, label):
-            return Reading(seen, column, label, link)
-    only_mated = label is None or np.all(label.says(MATED))
-    if only_mated and (link := own_attempts(whole, lookups, [whole.columns[score.name]])):
-        return Reading(whole, whole.columns[score.name], label and whole.columns[label.name], link)
-    if label is None and (label := _unnamed_labels(seen, score)):
-        return Reading(seen, score, label, _link(seen, lookups, score, label))
-    return Reading(seen, score, label, None)
+    if label is None or label.labelled_as(MATED).all():
+        all_scores = preview.columns[score.name]
+        if link := link_of_own_attempts(preview, lookups, all_scores):
+            all_labels = preview.columns[label.name] if label else None
+            return TrialReading(preview, all_scores, all_labels, link)
+
+    if label is None:
+        label = _labels_under_unknown_name(table, score)
+        if label is not None:
+            return TrialReading(table, score, label, _link(table, lookups, score, label))
+    return TrialReading(table, score, label, None)
 
 
-def _telling_rows(seen: Seen) -> Seen:
-    """Few enough to try many readings on, without attacks, whose samples need not be anybody's."""
-    rows = np.arange(len(seen.rows))
-    if (label := label_column(seen)) and label.labels is not None and (label.labels != ATTACK).any():
-        rows = rows[label.labels != ATTACK]
-    if len(rows) > _MOST_TRIED and seen.layout == "matrix":
-        some = seen.columns["probe"].distinct[: int(_MOST_TRIED**0.5)].implode()
-        square = (seen.rows["probe"].is_in(some) & seen.rows["reference"].is_in(some)).arg_true().to_numpy()
-        rows = square if len(square) > _MOST_TRIED / 2 else rows
-    if len(rows) > _MOST_TRIED:
-        # However rare the mated trials and the failures are, they are at the ends of the scores.
-        kept = [np.random.default_rng(0).choice(rows, _MOST_TRIED, replace=False)]
-        for own in score_columns(seen)[:1]:
-            failed = np.isnan(own.numbers[rows])
-            ordered = rows[np.argsort(own.numbers[rows])][: len(rows) - failed.sum()]
-            kept += [end for some in (ordered, rows[failed]) for end in (some[:200], some[-200:])]
-        rows = np.unique(np.concatenate(kept))
-    return seen if len(rows) == len(seen.rows) else replace(seen, rows=seen.rows[rows])
+def _scores_to_try(table: FilePreview) -> list[DataColumn]:
+    """Return the column that is named as scores, or else up to three that may be, or else the column of decisions."""
+    scores = score_columns(table)
+    if scores:
+        return scores[:1] if names_scores(scores[0].name) else scores[:3]
+    decision = decision_column(table)
+    if decision is None:
+        raise InputError(f"{table}: found no column of scores or decisions in it. Leave it out, or name its columns.")
+    return [decision]
 
 
-def _unnamed_labels(seen: Seen, score: Column) -> Column | None:
-    """Flags under an unknown name are labels if the scores go with them, and yet no threshold gives them."""
-    for flags in seen.columns.values():
-        if flags.labels is None or flags in (score, decision_column(seen)) or suggests(flags.name, "bookkeeping"):
+def _rows_to_try(table: FilePreview) -> FilePreview:
+    """Return few enough rows to try many readings on. Attacks are left out, as their samples need not be anybody's."""
+    rows = np.arange(len(table.rows))
+    label = label_column(table)
+    if label is not None and not label.labelled_as(ATTACK).all():
+        rows = rows[~label.labelled_as(ATTACK)]
+    if len(rows) > _MOST_ROWS_TRIED and table.layout == "matrix":
+        # A square corner of a matrix still shows whether it is symmetric.
+        samples = table.columns["probe"].distinct[: int(_MOST_ROWS_TRIED**0.5)].implode()
+        square = (table.rows["probe"].is_in(samples) & table.rows["reference"].is_in(samples)).arg_true().to_numpy()
+        if len(square) > _MOST_ROWS_TRIED / 2:
+            rows = square
+    if len(rows) > _MOST_ROWS_TRIED:
+        rows = _random_and_extreme_rows(table, rows)
+    if len(rows) == len(table.rows):
+        return table
+    return replace(table, rows=table.rows[rows])
+
+
+def _random_and_extreme_rows(table: FilePreview, rows: Ints) -> Ints:
+    """Return a random choice of these rows, with those of the lowest and highest scores and some without a score.
+
+    However rare the mated trials and the failures are, some are then among them.
+    """
+    chosen = [np.random.default_rng(0).choice(rows, _MOST_ROWS_TRIED, replace=False)]
+    if scores := score_columns(table):
+        values = scores[0].numbers[rows]
+        failed = np.isnan(values)
+        scored_in_order = rows[np.argsort(values)][: len(rows) - failed.sum()]
+        for run in (scored_in_order, rows[failed]):
+            chosen += [run[:_ROWS_AT_EACH_END], run[-_ROWS_AT_EACH_END:]]
+    return np.unique(np.concatenate(chosen))
+
+
+def _labels_under_unknown_name(table: FilePreview, score: DataColumn) -> DataColumn | None:
+    """Return a column of flags that the scores go with, and that no threshold gives, as decisions would be given."""
+    for flags in table.columns.values():
+        if flags.labels is None or flags in (score, decision_column(table)) or suggests(flags.name, "bookkeeping"):
             continue
-        apart = abs(separation(score.numbers, flags.says(MATED), flags.says(NON_MATED))) > 0.5
-        if apart and threshold_behind(flags, score) is None:
+        gap = separation(score.numbers, flags.labelled_as(MATED), flags.labelled_as(NON_MATED))
+        if abs(gap) > 0.5 and threshold_behind(flags, score) is None:
             return flags
     return None
 
 
-def _link(seen: Seen, lookups: Lookups, score: Column, label: Column | None) -> Link | None:
+def _link(table: FilePreview, lookups: Lookups, score: DataColumn, label: DataColumn | None) -> PeopleLink | None:
+    """Return the best link to people, given these columns of scores (or decisions) and labels."""
     values = score.numbers if score.labels is None else score.labels.astype(np.float64)
-    labels = None if label is None else label.says(MATED)
-    link = best_link(Evidence(seen, lookups, values, labels), [score])
-    if labels is not None and (link is None or len(link.sides) < 2):
+    labelled_mated = None if label is None else label.labelled_as(MATED)
+    link = best_link(LinkEvidence(table, lookups, values, labelled_mated), score)
+    if label is not None and (link is None or len(link.sides) < 2):
         # Labels that contradict two plain columns of people are for the run to refuse, not to be read around.
-        unlabelled = best_link(Evidence(seen, lookups, values, None), [score])
-        return unlabelled if unlabelled and unlabelled.roster else link
+        without_labels = best_link(LinkEvidence(table, lookups, values, None), score)
+        if without_labels and without_labels.subject_list:
+            return without_labels
     return link
-
-
-def with_id_lists(matrix: Seen, tables: Sequence[Seen], folder: Path) -> tuple[Seen, list[Seen]]:
-    """An OpenBR matrix with the lists of its rows and columns, if they are among the tables."""
-
-    def lean(seen: Seen) -> int:
-        return probe_likeness(seen.name) + (seen.name in ("p", "q")) - (seen.name in ("g", "r", "t"))
-
-    lists = sorted((table for table in tables if table.rows.width == 1), key=lean, reverse=True)
-    for probes, references in (
-        (one, other) for one in lists for other in lists[::-1] if one is not other or not lists[1:]
-    ):
-        keys = matrix.extra | {"probe_list": probes.paths[0], "reference_list": references.paths[0]}
-        try:
-            listed = openbr(Inputs(folder.resolve()), matrix.paths[0], matrix.paths[0], keys)
-        except InputError:
-            continue
-        if probes is not references and probes.length == references.length and lean(probes) == lean(references):
-            listed.extra["probe_list"] = Assumed(probes.paths[0], "this list is taken to name the rows")
-        return listed, [probes, references]
-    return matrix, []

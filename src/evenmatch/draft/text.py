@@ -1,4 +1,9 @@
-"""A draft as TOML: the keys that the files settle, and a prompt for each statement that applies."""
+"""A draft as commented TOML.
+
+The text has three parts: the keys that read the data, a prompt for each statement that the standard asks of such a
+study, and commented-out examples of further things to ask for. A block is a list of lines, and a blank line
+separates one block from the next.
+"""
 
 import re
 import textwrap
@@ -11,96 +16,116 @@ from pydantic import BaseModel
 from evenmatch._descriptions import descriptions
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.conformance.planned import MAIN_METRICS, can_give
+from evenmatch.draft.dry_run import plan_of
 from evenmatch.draft.keys import Assumed, Draft, Noted, Open
-from evenmatch.draft.trial import as_plan
 from evenmatch.errors import printable
 from evenmatch.plan.model import Plan
 from evenmatch.plan.statements_text import PLACEHOLDER
 from evenmatch.plan.systems import System
 from evenmatch.plan.variables import Variable
 
-_WIDTH = 116
-_HEADER = "# A draft from `evenmatch init`. For numbers, only the keys marked OPEN must be filled in."
-_STATEMENTS = "# ---- Statements for the standard: replace each TODO, and take off each # that you can"
-_ASKED = ("options_presented", "voluntary")
+_COMMENT_WIDTH = 116
+_REMARK_COLUMN = 36
+
+# The statements that the standard asks about a variable of each kind, beyond those that it asks about every one.
 _FIELDS_OF_KIND = {
     "gender": ("options_presented",),
-    "ethnicity": (*_ASKED, "multi_select"),
-    "birthplace": (*_ASKED, "finer_than_country", "grouping_rationale"),
+    "ethnicity": ("options_presented", "voluntary", "multi_select"),
+    "birthplace": ("options_presented", "voluntary", "finer_than_country", "grouping_rationale"),
     "residence": ("voluntary", "grouping_rationale"),
     "native_language": ("options_presented",),
     "weight": ("unit",),
     "height": ("unit",),
     "skin_lightness": ("scale", "instrument", "calibrated_in_environment"),
 }
-_EXAMPLES: dict[str, object] = {
-    "groups": ["A", "B"], "options_presented": ["A", "B"], "multi_select": ";", "resolution": 1,
-    "subjects_per_group": 500, "demographic_changes": 0, "finer_than_country": False,
-}  # fmt: skip
-_EXPECTED = {"fmr": 0.001, "fpir": 0.01}
+_EXAMPLE_VALUES: dict[str, object] = {
+    "groups": ["A", "B"],
+    "options_presented": ["A", "B"],
+    "multi_select": ";",
+    "resolution": 1,
+    "subjects_per_group": 500,
+    "demographic_changes": 0,
+    "finer_than_country": False,
+}
 
 
-def plan_text(draft: Draft, remarks: Sequence[str]) -> str:
-    plan = as_plan(draft)
+def plan_text(draft: Draft, heading_lines: Sequence[str]) -> str:
+    """Return the text of a draft's plan file, with `heading_lines` as comments at its top."""
+    plan = plan_of(draft)
+    heading = ["# A draft from `evenmatch init`. For numbers, only the keys marked OPEN must be filled in."]
+    for line in heading_lines:
+        heading += _wrapped_comment(line)
+    top_level_keys = [
+        "format = 1",
+        *_prompts(plan, "title", "laboratory", "evaluation", "objectives"),
+        _with_remark("# approved = 2030-01-31", "The day that the plan was settled. `check --register` dates it too."),
+        _with_remark("# deviations = []", "After the test: none, or a [[deviations]] table for each."),
+    ]
     blocks = [
-        [_HEADER, *(line for remark in remarks for line in _comment(remark))],
-        [
-            "format = 1",
-            *_prompts(plan, "title", "laboratory", "evaluation", "objectives"),
-            _line("# approved = 2030-01-31", "The day that the plan was settled. `check --register` dates it too."),
-            _line("# deviations = []", "After the test: none, or a [[deviations]] table for each."),
-        ],
+        heading,
+        top_level_keys,
         ["# ---- The data"],
-        *_data_blocks(draft, plan),
-        [_STATEMENTS],
+        *_system_blocks(draft, plan),
+        *_shared_data_blocks(draft, plan),
+        ["# ---- Statements for the standard: replace each TODO, and take off each # that you can"],
         *_study_blocks(plan),
-        ["# ---- More that you can ask for", *_further(draft, plan)],
+        *_analysis_blocks(plan),
+        ["# ---- More that you can ask for", *_commented_out(_further_examples(plan))],
     ]
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"
 
 
-def _data_blocks(draft: Draft, plan: Plan) -> Iterator[list[str]]:
-    for name, parts in draft.systems.items():
-        for kind, keys in parts.items():
-            own = plan.systems[name].threshold if kind == "threshold" else None
-            yield [*_table(["systems", name, kind], keys), *(_prompts(own, "rationale") if own else ())]
-        if plan.systems[name].verifies and not plan.systems[name].has_scores:
-            stated = {"value": Noted(0.5, "that the decisions were made at"), "operational": True, "rationale": ""}
-            yield _commented(_table(["systems", name, "threshold"], stated))
+# ---- The data
+
+
+def _system_blocks(draft: Draft, plan: Plan) -> Iterator[list[str]]:
+    """Yield the tables of each system. One that gives only decisions is offered a table to state their threshold."""
+    for name, tables in draft.systems.items():
+        system = plan.systems[name]
+        for table_name, keys in tables.items():
+            block = _table(["systems", name, table_name], keys)
+            if table_name == "threshold" and system.threshold:
+                block += _prompts(system.threshold, "rationale")
+            yield block
+        if system.verifies and not system.has_scores:
+            example = {"value": Noted(0.5, "that the decisions were made at"), "operational": True, "rationale": ""}
+            yield _commented_out(_table(["systems", name, "threshold"], example))
+
+
+def _shared_data_blocks(draft: Draft, plan: Plan) -> Iterator[list[str]]:
+    """Yield the tables that all systems share: the threshold, the people and samples, conditions and variables."""
     if plan.threshold is not None:
-        yield [*_table(["threshold"], draft.threshold), *_prompts(plan.threshold, "rationale")]
-    tables = {"subjects": draft.subjects, "samples": draft.samples, "monitor": draft.monitor}
-    yield from (_table([name], keys) for name, keys in tables.items() if keys)
-    yield from (_table(["conditions", name], keys) for name, keys in draft.conditions.items())
+        yield _table(["threshold"], draft.threshold) + _prompts(plan.threshold, "rationale")
+    for name, keys in {"subjects": draft.subjects, "samples": draft.samples, "monitor": draft.monitor}.items():
+        if keys:
+            yield _table([name], keys)
+    for name, keys in draft.conditions.items():
+        yield _table(["conditions", name], keys)
     for name, keys in draft.variables.items():
         variable = plan.variables[name]
-        fields = [field for field in _variable_fields(name, variable) if field not in keys]
-        yield [*_table(["variables", name], keys), *_prompts(variable, *fields)]
+        unanswered = [field for field in _statements_on_variable(name, variable) if field not in keys]
+        yield _table(["variables", name], keys) + _prompts(variable, *unanswered)
 
 
-def _further(draft: Draft, plan: Plan) -> Iterator[str]:
-    metrics, first = _metrics(plan), next(iter(plan.variables), None)
-    gap = {"metric": metrics[-1], "measure": "ratio_to_overall", "limit": 1.25}
-    level = {
-        "metric": metrics[0],
-        "limit": _EXPECTED.get(metrics[0], 0.02),
-        "scope": Noted("overall", "leave this out to hold each group to it"),
-    }
-    yield from _commented(["[[criteria]]", *_pairs(gap), "[[criteria]]", *_pairs(level)])
-    if first is None:
-        return
-    if len(plan.variables) > 1:
-        yield from _commented(["[[intersections]]", *_pairs({"of": list(plan.variables)[:2]})])
-    if plan.threshold and (plan.threshold.target_fmr or plan.threshold.target_fpir):
-        limit = Noted(
-            plan.threshold.target_fmr or plan.threshold.target_fpir, "finds a threshold that holds every group to it"
-        )
-        yield from _commented(
-            _table(["advice"], {"variable": first, "fmr" if plan.threshold.target_fmr else "fpir": limit})
-        )
+def _statements_on_variable(name: str, variable: Variable) -> list[str]:
+    """Return the fields of a variable that the standard asks to be filled in."""
+    kind = variable.kind_of(name)
+    fields = ["kind"] if kind is None else []
+    fields += ["method", "method_statement", "collected_with_samples"]
+    if variable.continuous:
+        fields += ["unit", "resolution", "grouping_rationale", "inferential_errors"]
+    else:
+        fields.append("groups")
+    fields += _FIELDS_OF_KIND.get(kind or "", ())
+    return list(dict.fromkeys(fields))
 
 
-def _metrics(plan: Plan) -> list[str]:
+# ---- The statements and examples
+
+
+def _main_metrics(plan: Plan) -> list[str]:
+    """Return the main error rates that any of the plan's systems can give."""
+
     def gives(system: System, metric: str) -> bool:
         only_mated = system.comparisons is not None and system.comparisons.subject is not None
         return can_give(system, metric) and not (only_mated and metric_entry(metric).error == "false_positive")
@@ -108,90 +133,153 @@ def _metrics(plan: Plan) -> list[str]:
     return [metric for metric in MAIN_METRICS if any(gives(system, metric) for system in plan.systems.values())]
 
 
-def _variable_fields(name: str, variable: Variable) -> list[str]:
-    kind = variable.kind_of(name)
-    fields = ["kind"] * (kind is None) + ["method", "method_statement", "collected_with_samples"]
-    fields += ["unit", "resolution", "grouping_rationale", "inferential_errors"] if variable.continuous else ["groups"]
-    return list(dict.fromkeys([*fields, *_FIELDS_OF_KIND.get(kind or "", ())]))
+def _example_rate(metric: str) -> float:
+    """Return a typical value of an error rate, to show in an example."""
+    return {"fmr": 0.001, "fpir": 0.01}.get(metric, 0.02)
 
 
 def _study_blocks(plan: Plan) -> Iterator[list[str]]:
-    systems, metrics = plan.systems.values(), _metrics(plan)
-    matches, logs = any(s.verifies or s.searches for s in systems), any(s.transactions for s in systems)
-    yield [
-        "[application]",
-        *_prompts(plan.application, "use_case", "component", "differences_from_operation"),
-        *_prompts(plan.application, *["exception_procedures"] * logs),
-        *(_line(f'consequences.{m} = "{PLACEHOLDER}"', _described(plan.application, "consequences")) for m in metrics),
-    ]
+    """Yield the prompts on the application, the data, the design, the sampling and any gallery."""
+    systems = plan.systems.values()
+    application = ["[application]", *_prompts(plan.application, "use_case", "component", "differences_from_operation")]
+    if any(system.transactions for system in systems):
+        application += _prompts(plan.application, "exception_procedures")
+    for metric in _main_metrics(plan):
+        line = f'consequences.{metric} = "{PLACEHOLDER}"'
+        application.append(_with_remark(line, _short_description(plan.application, "consequences")))
+    yield application
+
     yield ["[data]", *_prompts(plan.data, "description", "origin", "identity_ground_truth", "demographic_changes")]
-    cohorts = ["mated_cohorts", "non_mated_cohorts"] * matches
-    yield ["[design]", *_prompts(plan.design, "factors", "controls", *cohorts, "validity")]
+
+    design = ["[design]", *_prompts(plan.design, "factors", "controls")]
+    if any(system.verifies or system.searches for system in systems):
+        design += _prompts(plan.design, "mated_cohorts", "non_mated_cohorts")
+    yield design + _prompts(plan.design, "validity")
+
     yield ["[sampling]", *_prompts(plan.sampling, *type(plan.sampling).model_fields)]
     if any(system.searches for system in systems):
         yield ["[gallery]", *_prompts(plan.gallery, "design", "rationale")]
+
+
+def _analysis_blocks(plan: Plan) -> Iterator[list[str]]:
+    """Yield the settings of the analysis, and the prompts on the effects, rates and sample size that were planned."""
+    metrics = _main_metrics(plan)
     settings = {
-        "metrics": metrics, "measures": ["difference", "ratio"], "tests": ["pairwise_holm"],
-        "confidence": plan.analysis.confidence, "power": plan.analysis.power,
-    }  # fmt: skip
-    yield [*_table(["analysis"], settings), *_prompts(plan.analysis, "description")]
-    yield [_line("[effect]", _described(plan, "effect")), *(f"# {metric} = {{ ratio = 2.0 }}" for metric in metrics)]
-    yield [_line("[expected]", _described(plan, "expected")), *(f"# {m} = {_EXPECTED.get(m, 0.02)}" for m in metrics)]
+        "metrics": metrics,
+        "measures": ["difference", "ratio"],
+        "tests": ["pairwise_holm"],
+        "confidence": plan.analysis.confidence,
+        "power": plan.analysis.power,
+    }
+    yield _table(["analysis"], settings) + _prompts(plan.analysis, "description")
+    yield [
+        _with_remark("[effect]", _short_description(plan, "effect")),
+        *(f"# {metric} = {{ ratio = 2.0 }}" for metric in metrics),
+    ]
+    yield [
+        _with_remark("[expected]", _short_description(plan, "expected")),
+        *(f"# {metric} = {_example_rate(metric)}" for metric in metrics),
+    ]
+    trials_example = f"# trials_per_subject = {{ {metrics[-1]} = 5 }}"
     yield [
         "[sample_size]",
         *_prompts(plan.sample_size, "subjects_per_group", "rationale"),
-        _line(f"# trials_per_subject = {{ {metrics[-1]} = 5 }}", _described(plan.sample_size, "trials_per_subject")),
+        _with_remark(trials_example, _short_description(plan.sample_size, "trials_per_subject")),
     ]
 
 
-def _prompts(section: BaseModel, *fields: str) -> Iterator[str]:
-    """A line for each field. A text holds a placeholder, and any other value is commented out."""
-    for field in fields:
-        kinds = get_args(type(section).model_fields[field].annotation)
-        choices = next((get_args(kind) for kind in kinds if get_origin(kind) is Literal), ())
-        about = f"One of: {', '.join(choices)}." if choices else _described(section, field)
-        if field in _EXAMPLES or choices or bool in kinds:
-            example = _EXAMPLES.get(field, choices[-1 if field == "kind" else 0] if choices else True)
-            yield _line(f"# {field} = {_value(example)}", about)
-        else:
-            # A title is printed as it stands.
-            yield _line(f'# {field} = ""' if field == "title" else f'{field} = "{PLACEHOLDER}"', about)
+def _further_examples(plan: Plan) -> list[str]:
+    """Return examples of two criteria and, where they apply, of an intersection and of advice on a threshold."""
+    metrics = _main_metrics(plan)
+    limit_on_gap = {"metric": metrics[-1], "measure": "ratio_to_overall", "limit": 1.25}
+    limit_on_rate = {
+        "metric": metrics[0],
+        "limit": _example_rate(metrics[0]),
+        "scope": Noted("overall", "leave this out to hold each group to it"),
+    }
+    lines = ["[[criteria]]", *_key_lines(limit_on_gap), "[[criteria]]", *_key_lines(limit_on_rate)]
+    variables = list(plan.variables)
+    if len(variables) > 1:
+        lines += ["[[intersections]]", *_key_lines({"of": variables[:2]})]
+    if variables and plan.threshold and (target := plan.threshold.target_fmr or plan.threshold.target_fpir):
+        metric = "fmr" if plan.threshold.target_fmr else "fpir"
+        limit = Noted(target, "finds a threshold that holds every group to it")
+        lines += _table(["advice"], {"variable": variables[0], metric: limit})
+    return lines
 
 
-def _described(section: BaseModel, field: str) -> str:
-    """The first sentence of its description."""
-    return re.split(r"(?<=\.) (?=[A-Z`])", " ".join(descriptions(type(section))[field].split()))[0]
+def _prompts(section: BaseModel, *fields: str) -> list[str]:
+    """Return a line for each of these fields of a section of the plan, which asks the user to fill it in."""
+    return [_prompt(section, field) for field in fields]
 
 
-def _line(text: str, note: str) -> str:
-    return f"{text:<36} # {printable(note)}" if note else text
+def _prompt(section: BaseModel, field: str) -> str:
+    """Return the line for one field. A text gets a placeholder, and any other value a commented-out example."""
+    types = get_args(type(section).model_fields[field].annotation)
+    choices = next((get_args(option) for option in types if get_origin(option) is Literal), ())
+    if choices:
+        example = choices[-1] if field == "kind" else choices[0]  # The last kind is "other".
+        return _with_remark(f"# {field} = {_toml_value(example)}", f"One of: {', '.join(choices)}.")
+    if field in _EXAMPLE_VALUES:
+        line = f"# {field} = {_toml_value(_EXAMPLE_VALUES[field])}"
+    elif bool in types:
+        line = f"# {field} = true"
+    elif field == "title":  # A title is printed as it stands, so it must not hold a placeholder.
+        line = '# title = ""'
+    else:
+        line = f'{field} = "{PLACEHOLDER}"'
+    return _with_remark(line, _short_description(section, field))
 
 
-def _comment(text: str) -> list[str]:
-    return [f"# {line}" for line in textwrap.wrap(printable(text), _WIDTH, subsequent_indent="  ")]
+def _short_description(section: BaseModel, field: str) -> str:
+    """Return the first sentence of a field's docstring."""
+    description = " ".join(descriptions(type(section))[field].split())
+    return re.split(r"(?<=\.) (?=[A-Z`])", description)[0]
 
 
-def _commented(lines: Sequence[str]) -> list[str]:
+# ---- Lines of TOML
+
+
+def _with_remark(line: str, remark: str) -> str:
+    """Return a line with a comment at its end, unless the remark is empty."""
+    return f"{line:<{_REMARK_COLUMN}} # {printable(remark)}" if remark else line
+
+
+def _wrapped_comment(text: str) -> list[str]:
+    """Return a text as lines of comment, with those after the first indented."""
+    return _commented_out(textwrap.wrap(printable(text), _COMMENT_WIDTH, subsequent_indent="  "))
+
+
+def _commented_out(lines: Sequence[str]) -> list[str]:
     return [f"# {line}" for line in lines]
 
 
 def _table(path: Sequence[str], keys: Mapping[str, object]) -> list[str]:
-    return [f"[{tomlkit.key(list(path)).as_string() if path[1:] else path[0]}]", *_pairs(keys)]
+    """Return the header and the keys of a table, whose dotted name has the parts in `path`."""
+    name = tomlkit.key(list(path)).as_string() if len(path) > 1 else path[0]
+    return [f"[{name}]", *_key_lines(keys)]
 
 
-def _pairs(keys: Mapping[str, object]) -> Iterator[str]:
+def _key_lines(keys: Mapping[str, object]) -> list[str]:
+    """Return the lines for some keys. An open key gets its question above it, and any other its remark beside it."""
+    lines = []
     for key, entry in keys.items():
         if isinstance(entry, Open):
-            yield from _comment(f"OPEN: {entry.note}.")
-            yield f'{key} = "{PLACEHOLDER}"'
+            lines += _wrapped_comment(f"OPEN: {entry.remark}.")
+            lines.append(f'{key} = "{PLACEHOLDER}"')
+        elif isinstance(entry, Noted):
+            remark = f"check: {entry.remark}" if isinstance(entry, Assumed) else entry.remark
+            lines.append(_with_remark(f"{key} = {_toml_value(entry.value)}", remark))
         else:
-            value, note = entry if isinstance(entry, Noted) else (entry, "")
-            yield _line(f"{key} = {_value(value)}", f"check: {note}" if isinstance(entry, Assumed) else note)
+            lines.append(f"{key} = {_toml_value(entry)}")
+    return lines
 
 
-def _value(value: object) -> str:
+def _toml_value(value: object) -> str:
+    """Return a value as TOML on one line. A text with backslashes goes in single quotes, where it needs no escapes."""
     if isinstance(value, dict):
-        (table := tomlkit.inline_table()).update(value)
+        table = tomlkit.inline_table()
+        table.update(value)
         return table.as_string()
     if isinstance(value, str) and "\\" in value and "'" not in value and value.isprintable():
         return f"'{value}'"

@@ -1,4 +1,7 @@
-"""A system of embeddings: whose its vectors are, and which pairs to compare."""
+"""Drafting a system of embeddings: whose its vectors are, and which pairs of them to compare.
+
+The ids of the vectors are in their own file, or in a table of samples that has a row for each vector, in order.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,129 +11,201 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Floats
-from evenmatch.draft.attributes import describe_rows, instance_columns, instance_key, pattern_of
-from evenmatch.draft.columns import Column, share_in
-from evenmatch.draft.comparisons import list_keys
-from evenmatch.draft.files import Seen, as_text
+from evenmatch.draft.attributes import add_id_fields, add_row_attributes, instance_columns, instance_key
+from evenmatch.draft.columns import DataColumn, share_known
+from evenmatch.draft.comparisons import trial_list_keys
+from evenmatch.draft.files import FilePreview, as_text
 from evenmatch.draft.keys import Draft, Keys, Noted, Open, path_or_keys
+from evenmatch.draft.linking import LinkEvidence, PeopleLink, best_link
 from evenmatch.draft.lookups import Lookups
-from evenmatch.draft.names import names_people, probe_likeness, squashed
 from evenmatch.draft.roles import id_columns, label_column
-from evenmatch.draft.sides import Evidence, Link, best_link
 from evenmatch.errors import InputError
 from evenmatch.plan.embeddings import Embeddings
 from evenmatch.read.embeddings.containers import vector_columns
 from evenmatch.read.embeddings.file import open_vectors
+from evenmatch.read.formats.table import Table
 from evenmatch.read.inputs import Inputs
+from evenmatch.vocabulary import names_people, probe_likeness, squashed
 
-_MOST_COMPARED = 400
+_MOST_VECTORS_COMPARED = 400
 
 
 @dataclass(frozen=True)
-class Vectors:
-    seen: Seen
+class VectorReading:
+    """A file of embeddings as the draft understands it."""
+
+    file: FilePreview
     keys: Keys
-    rows: Seen | None = None
-    """The table with a row to each vector."""
-    link: Link | None = None
+    """The keys of the plan's `embeddings` that are known so far."""
+    samples: FilePreview | None = None
+    """The table with a row for each vector."""
+    link: PeopleLink | None = None
+    """How that table's ids lead to people."""
 
 
-def read_vectors(seen: Seen, lookups: Lookups, folder: Path) -> Vectors:
-    found = list(_described(seen, lookups, folder))
-    linked = [vectors for vectors in found if vectors.link]
-    if best := next((vectors for vectors in linked if vectors.link and vectors.link.roster), next(iter(linked), None)):
-        return best
-    if found:
+def without_kaldi_scripts(files: Sequence[FilePreview]) -> list[FilePreview]:
+    """Return the files of vectors without any Kaldi script whose archive is there too, since it has the same ones."""
+    scripts_of_archives = {file.path.removesuffix(".ark") + ".scp" for file in files if file.path.endswith(".ark")}
+    return [file for file in files if file.path not in scripts_of_archives]
+
+
+def read_vectors(file: FilePreview, lookups: Lookups, plan_folder: Path) -> VectorReading:
+    """Return the best reading of a file of vectors. One that leads to listed people is best; failing any, it asks."""
+    readings = list(_possible_readings(file, lookups, plan_folder))
+    for reading in readings:
+        if reading.link and reading.link.subject_list:
+            return reading
+    for reading in readings:
+        if reading.link:
+            return reading
+    if readings:
         question = "cannot tell whose the vectors are. Name the column of people, or put `subject_pattern` in its place"
-        return replace(found[0], keys=found[0].keys | {"subject": Open("subject", question)})
+        return replace(readings[0], keys=readings[0].keys | {"subject": Open("subject", question)})
     question = "name a table with a row for each vector, in order, and the column subject"
-    return Vectors(seen, seen.keys() | {"samples": Open("samples", question)})
+    return VectorReading(file, file.plan_keys() | {"samples": Open("samples", question)})
 
 
-def _described(seen: Seen, lookups: Lookups, folder: Path) -> Iterator[Vectors]:
-    """With the ids in the file, and with each table that has a row for each vector."""
-    inputs = Inputs(folder)
-    listed = [found.table for found in lookups.samples]
+def _possible_readings(file: FilePreview, lookups: Lookups, plan_folder: Path) -> Iterator[VectorReading]:
+    """Yield a reading with the ids in the file itself, and one with each table that has a row for each vector."""
+    inputs = Inputs(plan_folder)
+    of_samples = [sample_list.table for sample_list in lookups.sample_lists]
     # Each model may have its own list, in its own order, beside its vectors.
-    tables = sorted(lookups.tables, key=lambda table: (-table.likeness(seen.paths[0]), table not in listed))
+    tables = sorted(lookups.tables, key=lambda table: (-table.words_in_common(file.path), table not in of_samples))
     for number, table in enumerate([None, *tables]):
-        if table is not None and len(table.unnamed) == 1:
-            table.rename({table.unnamed[0]: "sample" if table.rows[:, 0].is_unique().all() else "subject"})
-        keys = seen.keys() | ({"samples": path_or_keys(table.keys())} if table else {})
+        keys = file.plan_keys()
+        if table is not None:
+            if len(table.made_up_header) == 1:
+                role = "sample" if table.rows[:, 0].is_unique().all() else "subject"
+                table.rename({table.made_up_header[0]: role})
+            keys["samples"] = path_or_keys(table.plan_keys())
         try:
-            file, own = open_vectors(Embeddings.model_validate(keys), inputs, f"embeddings {number}")
-            numbers = {name for run in vector_columns(own, None) if len(run) > 3 or not table for name in run}
-            numbers = numbers if len(numbers) != 2 else set()
-            rows = table or Seen(seen.paths, as_text(own.whole([name for name in own.columns if name not in numbers])))
+            vectors, rows = open_vectors(Embeddings.model_validate(keys), inputs, f"embeddings {number}")
+            samples = table or FilePreview(file.paths, _columns_beside_vectors(rows))
         except InputError:
             continue
-        if len(rows.rows) == len(matrix := file.matrix()):
-            yield _linked(Vectors(seen, keys, rows), rows, matrix, lookups)
+        matrix = vectors.matrix()
+        if len(samples.rows) == len(matrix):
+            yield _reading_with_samples(file, keys, samples, matrix, lookups)
 
 
-def _linked(vectors: Vectors, rows: Seen, matrix: Floats, lookups: Lookups) -> Vectors:
-    """The ids are tried as those of scores are, on all pairs of the first vectors."""
-    ids = id_columns(rows)
-    keys, unique = dict(vectors.keys), [column for column in ids if column.is_unique]
-    sample = next((own for own in unique if own.name == rows.column("sample")), next(iter(unique), None))
-    keys |= {"sample": sample.name} if sample and squashed(sample.name) != "sample" else {}
-    people = [own for own in ids if names_people(own.name)] or [
-        own for own in ids if not own.is_unique and (own.name == rows.column("subject") or lookups.roster_of(own.cells))
-    ]
-    if people:
-        keys |= {"subject": people[0].name} if squashed(people[0].name) != "subject" else {}
-        return replace(vectors, keys=keys, link=Link.of_one(people[0], lookups))
-    for column in sorted(ids, key=lambda own: own is not sample):
-        chosen = np.sort(column.cells.arg_sort().to_numpy()[:_MOST_COMPARED])
-        with np.errstate(all="ignore"):
-            some = np.asarray(matrix[chosen], np.float64)
-            some /= np.linalg.norm(some, axis=1, keepdims=True)
-            first, second = np.triu_indices(len(some), 1)
-            scores = (some @ some.T)[first, second]
-        pairs = pl.DataFrame({"probe": column.cells[chosen[first]], "reference": column.cells[chosen[second]]})
-        link = best_link(Evidence(Seen(rows.paths, pairs), lookups, scores, None), [])
-        if link and all(side.cut for side in link.sides) and column is sample:
-            return replace(vectors, keys=keys, link=link.along(column))
-        if link and all(side.is_direct for side in link.sides):
-            return replace(vectors, keys=keys | {"subject": column.name}, link=Link.of_one(column, lookups))
-    return replace(vectors, keys=keys)
+def _columns_beside_vectors(table: Table) -> pl.DataFrame:
+    """Return, as text, the columns of a file of vectors that do not hold the vectors themselves."""
+    of_vectors: set[str] = set()
+    for names in vector_columns(table, None):
+        of_vectors.update(names)
+    if len(of_vectors) == 2:  # Two numbered columns are more likely ids than dimensions.
+        of_vectors = set()
+    return as_text(table.whole([name for name in table.columns if name not in of_vectors]))
 
 
-def add_vectors(draft: Draft, vectors: Vectors, lists: Sequence[Seen]) -> Seen | None:
-    """Gives the pair list that it used."""
-    keys, rows, link, used = dict(vectors.keys), vectors.rows, vectors.link, None
-    if link is not None and (pattern := pattern_of(draft, link)):
-        keys["subject_pattern"] = pattern
-    if rows is not None and link is not None:
-        sample = rows.columns.get(str(keys.get("sample", rows.column("sample"))))
-        taken = {link.sides[0].column.name, *([sample.name] if sample else [])}
-        instances = instance_columns(rows.columns.values())
+def _reading_with_samples(
+    file: FilePreview, file_keys: Keys, samples: FilePreview, matrix: Floats, lookups: Lookups
+) -> VectorReading:
+    """Return the reading in which `samples` describes the rows of `matrix`, with a link to people if one is found."""
+    keys = dict(file_keys)
+    ids = id_columns(samples)
+    unique_ids = [column for column in ids if column.is_unique]
+    named_as_samples = [column for column in unique_ids if column.name == samples.column_for("sample")]
+    sample_ids = next(iter(named_as_samples or unique_ids), None)
+    if sample_ids and squashed(sample_ids.name) != "sample":
+        keys["sample"] = sample_ids.name
+
+    if people := _people_column(samples, ids, lookups):
+        if squashed(people.name) != "subject":
+            keys["subject"] = people.name
+        return VectorReading(file, keys, samples, PeopleLink.one_person_per_row(people, lookups))
+
+    for column in sorted(ids, key=lambda column: column is not sample_ids):
+        link = _link_by_similarity(samples, column, matrix, lookups)
+        if link is None:
+            continue
+        if column is sample_ids and all(side.split for side in link.sides):
+            return VectorReading(file, keys, samples, link.for_samples(column))
+        if all(side.is_direct for side in link.sides):
+            keys["subject"] = column.name
+            return VectorReading(file, keys, samples, PeopleLink.one_person_per_row(column, lookups))
+    return VectorReading(file, keys, samples)
+
+
+def _people_column(samples: FilePreview, ids: Sequence[DataColumn], lookups: Lookups) -> DataColumn | None:
+    """Return the column of `ids` that is shown to hold people by its name, or by a table that lists them."""
+    for column in ids:
+        if names_people(column.name):
+            return column
+    for column in ids:
+        if column.is_unique:
+            continue
+        if column.name == samples.column_for("subject") or lookups.subject_list_of(column.cells):
+            return column
+    return None
+
+
+def _link_by_similarity(samples: FilePreview, ids: DataColumn, matrix: Floats, lookups: Lookups) -> PeopleLink | None:
+    """Return the best link from a column of ids to people, as judged on the cosines of all pairs of some vectors.
+
+    The vectors are those whose ids sort first, since one person's ids usually sort together.
+    """
+    chosen = np.sort(ids.cells.arg_sort().to_numpy()[:_MOST_VECTORS_COMPARED])
+    with np.errstate(all="ignore"):
+        vectors = np.asarray(matrix[chosen], np.float64)
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        first, second = np.triu_indices(len(vectors), 1)
+        cosines = (vectors @ vectors.T)[first, second]
+    pairs = pl.DataFrame({"probe": ids.cells[chosen[first]], "reference": ids.cells[chosen[second]]})
+    return best_link(LinkEvidence(FilePreview(samples.paths, pairs), lookups, cosines, None), score=None)
+
+
+def add_vectors(draft: Draft, reading: VectorReading, tables: Sequence[FilePreview]) -> FilePreview | None:
+    """Add a system of embeddings, and return whichever of the tables is its list of pairs to compare, if one is."""
+    keys = dict(reading.keys)
+    samples = reading.samples
+    link = reading.link
+    pair_list = None
+    if samples is not None and link is not None:
+        if pattern := add_id_fields(draft, link):
+            keys["subject_pattern"] = pattern
+        instances = instance_columns(samples.columns.values())
         keys |= instance_key(instances)
-        taken |= {*instances, "labels"}
-        taken |= describe_rows(draft, rows.undated, link, taken | {"role"})
-        draft.note_unused(str(rows), (name for name in rows.columns if name not in taken | set(draft.variables)))
-        for table in sorted(lists, key=lambda own: not (own.layout or label_column(own))):
-            if sample and table is not rows and (pairs := _pair_list(table, sample)):
-                keys |= {"trials": "pair_list", "pairs": path_or_keys(pairs)}
-                used = table
+
+        sample_ids = samples.columns.get(str(keys.get("sample", samples.column_for("sample"))))
+        used = {link.sides[0].column.name, "labels", *instances}
+        if sample_ids:
+            used.add(sample_ids.name)
+        used |= add_row_attributes(draft, samples.without_dates(), link, taken=used | {"role"})
+        used |= set(draft.variables)
+        draft.note_unused(str(samples), [name for name in samples.columns if name not in used])
+
+        for table in sorted(tables, key=lambda table: not (table.layout or label_column(table))):
+            if sample_ids and table is not samples and (pair_keys := _pair_list_keys(table, sample_ids)):
+                keys |= {"trials": "pair_list", "pairs": path_or_keys(pair_keys)}
+                pair_list = table
                 break
     keys["metric"] = Noted("cosine", 'or "dot", "euclidean"')
-    draft.add_system(vectors.seen.name, {"embeddings": keys})
-    return used
+    draft.add_system(reading.file.name, {"embeddings": keys})
+    return pair_list
 
 
-def _pair_list(table: Seen, sample: Column) -> Keys | None:
+def _pair_list_keys(table: FilePreview, sample_ids: DataColumn) -> Keys | None:
+    """Return the keys that read a table as a list of pairs of these samples, or None if it is not one."""
     if table.layout == "lfw":
-        return table.keys()
-    sides = [column for column in id_columns(table) if share_in(column.distinct, sample.distinct) > 0.5]
+        return table.plan_keys()
     label = label_column(table)
-    if len(sides) != 2:
-        # A list that does not fit is for the run to refuse. Without it, all pairs would be compared.
-        sides = id_columns(table) if label else []
+    sides = [column for column in id_columns(table) if share_known(column.distinct, sample_ids.distinct) > 0.5]
+    if len(sides) != 2 and label:
+        # A labelled list whose ids do not fit is for the run to refuse. Without it, all pairs would be compared.
+        sides = id_columns(table)
     if len(sides) != 2:
         return None
-    reference, probe = sides if table.unnamed else sorted(sides, key=lambda own: probe_likeness(own.name))
-    names = {reference.name: "reference", probe.name: "probe"}
-    if not table.unnamed:
-        return table.keys() | {key: name for name, key in names.items() if squashed(name) != key}
-    return list_keys(table, names | ({label.name: "mated"} if label else {}))
+
+    if table.made_up_header:
+        reference, probe = sides
+        new_names = {reference.name: "reference", probe.name: "probe"}
+        if label:
+            new_names[label.name] = "mated"
+        return trial_list_keys(table, new_names)
+    keys = table.plan_keys()
+    sides.sort(key=lambda column: probe_likeness(column.name))
+    for role, column in zip(("reference", "probe"), sides, strict=True):
+        if squashed(column.name) != role:
+            keys[role] = column.name
+    return keys

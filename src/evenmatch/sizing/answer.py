@@ -1,26 +1,31 @@
-"""Sizing a study before it is run (6.10.3)."""
+"""The answer to a question of size (6.10.3), and the power curve that goes with it.
+
+The question fixes either the gap or the limit, and the answer is then the number of people, or it fixes the number of
+people, and the answer is the smallest gap that they can detect. A gap lies between the question's `level`, which is
+its baseline or benchmark, and the true value of a `worse` group.
+"""
 
 import dataclasses
 import json
 import math
 import textwrap
-from collections.abc import Mapping
-from os import PathLike
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from evenmatch._files import write_files
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError, printable
 from evenmatch.report.wording import stated, stated_percent
-from evenmatch.sizing import words
-from evenmatch.sizing.question import Question
+from evenmatch.sizing import sentences
+from evenmatch.sizing.question import MIN_SUBJECTS, ROUNDING_SLACK, SizeQuestion
 from evenmatch.stats.estimate import Interval
-from evenmatch.stats.power.gaps import Gap, required_subjects
-from evenmatch.stats.power.limits import RUNS, Limit
+from evenmatch.stats.power.gaps import required_subjects
+from evenmatch.stats.power.limits import RUNS
 from evenmatch.stats.power.search import MOST_SUBJECTS
+
+_LINE_WIDTH = 100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Size:
     recruit_total: int
     trials_per_group: int
     cost: float | None
-    """Of everyone recruited."""
+    """The cost of everyone recruited."""
     baseline: float
     """The baseline or the benchmark."""
     ratio: float | None
@@ -49,173 +54,174 @@ class Size:
     intervals: Mapping[str, tuple[float, float | None]]
     """The intervals to expect if the study observes the true values. An upper limit of None is infinite."""
     interval_width: float | None
-    """Of the difference, of the group against a benchmark, or of the measure that is limited."""
+    """The width of the interval of the difference, of the group against a benchmark, or of the measure that is limited."""
     answer: str
     assumptions: tuple[str, ...]
     warnings: tuple[str, ...]
-    _details: tuple[str, ...] = dataclasses.field(repr=False)
+    _interval_lines: tuple[str, ...] = dataclasses.field(repr=False)
 
     def to_json(self) -> str:
-        """What `evenmatch size --json` prints."""
-        fields = {name: value for name, value in dataclasses.asdict(self).items() if name != "_details"}
+        """Return what `evenmatch size --json` prints."""
+        fields = dataclasses.asdict(self)
+        del fields["_interval_lines"]
         return json.dumps(fields, indent=1, allow_nan=False)
 
     def __str__(self) -> str:
-        total = f"Recruit {self.recruit_per_group:,} per group, {self.recruit_total:,} in all"
-        total += "." if self.cost is None else f", at a cost of {stated(self.cost)}."
-        blocks = [f"{textwrap.fill(self.answer, 100)}\n{total} Each group has {self.trials_per_group:,} trials."]
-        for title, lines in (
-            (f"Expected {stated_percent(1 - self.alpha)} intervals", self._details),
-            ("Assumptions", self.assumptions),
-            ("Warnings", self.warnings),
-        ):
-            items = [textwrap.fill(line, 100, initial_indent="  - ", subsequent_indent="    ") for line in lines]
-            blocks += ["\n".join([title, *items])] if items else []
-        return printable("\n\n".join(blocks), keep="\n").replace("−", "-")
+        recruitment = f"Recruit {self.recruit_per_group:,} per group, {self.recruit_total:,} in all"
+        if self.cost is not None:
+            recruitment += f", at a cost of {stated(self.cost)}"
+        answer = textwrap.fill(self.answer, _LINE_WIDTH)
+        paragraphs = [f"{answer}\n{recruitment}. Each group has {self.trials_per_group:,} trials."]
+        lists = {
+            f"Expected {stated_percent(1 - self.alpha)} intervals": self._interval_lines,
+            "Assumptions": self.assumptions,
+            "Warnings": self.warnings,
+        }
+        for title, items in lists.items():
+            bullets = [
+                textwrap.fill(item, _LINE_WIDTH, initial_indent="  - ", subsequent_indent="    ") for item in items
+            ]
+            if bullets:
+                paragraphs.append("\n".join([title, *bullets]))
+        return printable("\n\n".join(paragraphs), keep="\n").replace("−", "-")
 
 
-def size(
-    metric: str, *, baseline: float | None = None, benchmark: float | None = None, ratio: float | None = None,
-    difference: float | None = None, subjects: int | None = None, budget: float | None = None,
-    limit: float | None = None, measure: str | None = None, sd: float | None = None,
-    trials_per_subject: float = 1, partners: int | None = None, subject_share: float | None = None,
-    pair_share: float | None = None, groups: int = 2, comparisons: int | None = None, alpha: float = 0.05,
-    power: float = 0.8, no_shows: float = 0, cost_per_subject: float | None = None,
-    pilot: str | PathLike[str] | None = None, system: str | None = None,
-    curve: str | PathLike[str] | None = None, seed: int = 0,
-) -> Size:  # fmt: skip
-    """How many people a study needs, or what gap a number of people can detect (6.10.3).
-
-    The arguments are the options of `evenmatch size`. Give one of these:
-
-    - `ratio` or `difference`, the gap to detect above `baseline` or `benchmark`;
-    - `subjects` per group, or a `budget` with a `cost_per_subject`, to get the detectable gap;
-    - `limit`, to show that equal groups meet it on `measure`.
-
-    `trials_per_subject` counts each person's trials or, for `fmr` and `non_mated_score`, each pair's.
-    `pilot` is a results.json that supplies the subject share, and the baseline and `sd` where they are not
-    given. `curve` is an SVG, PNG or PDF file to draw the power curve in. Raises `InputError` for bad values.
-    """
-    given = dict(locals())
-    sources = _fill_from_pilot(given, Path(pilot), system) if pilot is not None else []
-    if pilot is None and system is not None:
-        raise InputError("--system picks a system of a pilot, so give --pilot too.")
-    question = Question.checked(**given)
-    found = _answer(question, sources)
-    if curve is not None:
-        figure = _curve(question, found, Path(curve))
-        write_files({Path(curve): figure}, inputs=[] if pilot is None else [Path(pilot)])
-    return found
-
-
-def _fill_from_pilot(given: dict[str, Any], path: Path, system: str | None) -> list[str]:
-    """Fill the arguments that were left out, and say which."""
-    from evenmatch.sizing.pilot import read_pilot
-
-    pilot, sources = read_pilot(path, given["metric"], system), []
-    if given["baseline"] is None and given["benchmark"] is None and pilot.baseline is not None:
-        given["baseline"] = pilot.baseline
-        sources.append("The baseline is the pilot's value over all groups.")
-    if given["sd"] is None and pilot.sd is not None:
-        given["sd"] = pilot.sd
-        sources.append("The standard deviation is the pilot's.")
-    if given["subject_share"] is None:
-        given["subject_share"] = pilot.subject_share
-        sources.append(
-            "The pilot has too few errors or repeated trials to give the subject share."
-            if pilot.subject_share is None
-            else f"The subject share is the pilot's, from {pilot.evidence}."
-        )
-    return sources
-
-
-def _limit(question: Question) -> Limit:
-    assert question.limit is not None
-    return Limit(
-        question.sampling, question.groups, question.level, question.limited, question.limit, question.alpha,
-        question.seed,
-    )  # fmt: skip
-
-
-def _gap(question: Question, subjects: float) -> Gap:
-    alpha, benchmark = question.alpha / question.tests, question.benchmark is not None
-    return Gap.planned(question.sampling, subjects, question.level, alpha, benchmark)
-
-
-def _needed(question: Question) -> int:
-    if question.limit is not None:
-        needed = _limit(question).required_subjects(question.power)
+def answer_question(question: SizeQuestion, more_assumptions: Sequence[str]) -> Size:
+    """Return the answer to a question. `more_assumptions` are sentences on what was taken from a pilot."""
+    attendance = 1 - question.no_shows
+    recruited = question.recruited
+    needed = None
+    worse: float | None
+    if recruited is None:
+        needed = _subjects_needed(question)
+        subjects = max(needed, MIN_SUBJECTS)
+        recruited = math.ceil(subjects / attendance - ROUNDING_SLACK)
+        worse = question.worse if question.limit is None else None
     else:
-        alpha, benchmark = question.alpha / question.tests, question.benchmark is not None
-        needed = required_subjects(question.sampling, question.level, question.worse, alpha, question.power, benchmark)
+        subjects = math.floor(recruited * attendance + ROUNDING_SLACK)
+        worse = question.gap_test(subjects).detectable(question.power)
+
+    ratio = question.ratio
+    difference = question.difference
+    if worse is not None and ratio is None and not question.is_score:
+        ratio = worse / question.level
+    if worse is not None and difference is None:
+        difference = worse - question.level
+
+    intervals = _expected_intervals(question, subjects, worse)
+    group = question.sampling.of(subjects)
+    return Size(
+        metric=question.metric,
+        subjects_per_group=subjects,
+        recruit_per_group=recruited,
+        groups=question.groups,
+        recruit_total=recruited * question.groups,
+        trials_per_group=round(group.trials),
+        cost=None if question.cost_per_subject is None else question.cost_per_subject * recruited * question.groups,
+        baseline=question.level,
+        ratio=ratio,
+        difference=difference,
+        alpha=question.alpha,
+        power=question.power,
+        comparisons=1 if question.limit else question.test_count,
+        subject_share=group.sampling.subject_share,
+        intervals={name: (lower, upper if upper < math.inf else None) for name, (lower, upper) in intervals.items()},
+        interval_width=_main_width(intervals),
+        answer=sentences.answer(question, subjects, worse),
+        assumptions=(*sentences.assumptions(question, group), *more_assumptions),
+        warnings=tuple(sentences.warnings(question, group, needed)),
+        _interval_lines=tuple(sentences.interval_lines(question, intervals)),
+    )
+
+
+def _subjects_needed(question: SizeQuestion) -> int:
+    """Return how many people of each group must give data, to detect the gap or to meet the limit."""
+    if question.limit is not None:
+        needed = question.limit_test().required_subjects(question.power)
+    else:
+        against_benchmark = question.benchmark is not None
+        needed = required_subjects(
+            question.sampling,
+            question.level,
+            question.worse,
+            question.alpha_per_test,
+            question.power,
+            against_benchmark,
+        )
     if needed is None:
         raise InputError(f"That takes more than {MOST_SUBJECTS:,} people per group. Try a larger gap or limit.")
     return needed
 
 
-def _answer(question: Question, sources: list[str]) -> Size:
-    attendance, needed, recruited = 1 - question.no_shows, None, question.recruited
-    worse: float | None = None if question.limit is not None else question.worse
-    if recruited is None:
-        needed = _needed(question)
-        subjects = max(needed, words.MIN_SUBJECTS)
-        recruited = math.ceil(subjects / attendance - 1e-9)
-    else:
-        subjects = math.floor(recruited * attendance + 1e-9)
-        worse = _gap(question, subjects).detectable(question.power)
-    intervals: dict[str, Interval] = {}
+def _expected_intervals(question: SizeQuestion, subjects: int, worse: float | None) -> dict[str, Interval]:
+    """Return, by name, the intervals that a study of this size would report if it observed the true values."""
     if question.limit is not None:
-        intervals = {question.limited: _limit(question).expected(subjects)}
-    elif worse is not None:
-        intervals = _gap(question, subjects).expected(worse, question.alpha)
-    main = intervals.get("difference") or next(iter(intervals.values()), Interval(0, math.inf))
-    group = question.sampling.of(subjects)
-    return Size(
-        metric=question.metric, subjects_per_group=subjects, recruit_per_group=recruited,
-        groups=question.groups, recruit_total=recruited * question.groups,
-        trials_per_group=round(group.trials),
-        cost=question.cost_per_subject and question.cost_per_subject * recruited * question.groups,
-        baseline=question.level,
-        ratio=question.ratio or (None if worse is None or question.is_score else worse / question.level),
-        difference=question.difference or (None if worse is None else worse - question.level),
-        alpha=question.alpha, power=question.power, comparisons=1 if question.limit else question.tests,
-        subject_share=group.sampling.subject_share,
-        intervals={name: (low, high if high < math.inf else None) for name, (low, high) in intervals.items()},
-        interval_width=main.upper - main.lower if main.upper < math.inf else None,
-        answer=words.answer(question, subjects, worse),
-        assumptions=(*words.assumptions(question, group), *sources),
-        warnings=tuple(words.warnings(question, group, needed)),
-        _details=tuple(words.expected(question, intervals)),
-    )  # fmt: skip
+        return {question.limited_measure: question.limit_test().expected(subjects)}
+    if worse is None:
+        return {}
+    return question.gap_test(subjects).expected(worse, question.alpha)
 
 
-def _curve(question: Question, found: Size, path: Path) -> bytes:
-    """Power against people or, where the people are fixed, against the gap."""
-    from evenmatch.report.power_curve import FORMATS, power_curve
+def _main_width(intervals: Mapping[str, Interval]) -> float | None:
+    """Return the width of the difference's interval, or else of the first, or None if it has no upper limit."""
+    main = intervals.get("difference") or next(iter(intervals.values()), None)
+    if main is not None and main.upper < math.inf:
+        return main.upper - main.lower
+    return None
 
-    kind = path.suffix.lower().removeprefix(".")
-    if kind not in FORMATS:
-        raise InputError(f"{path}: --curve must end in one of {', '.join('.' + each for each in FORMATS)}.")
-    subjects, level = found.subjects_per_group, question.level
+
+# ---- The power curve
+
+
+class _PowerPoints(NamedTuple):
+    """The points of a power curve."""
+
+    x: list[float]
+    chances: list[float]
+    """The power, or the chance of meeting the limit, at each `x`."""
+    answer_x: float
+    """Where the answer lies, or NaN if there is none."""
+    x_label: str
+
+
+def draw_power_curve(question: SizeQuestion, answer: Size, path: Path) -> bytes:
+    """Return a chart of power against people or, where the people are fixed, against the gap.
+
+    It is in the format that the ending of `path` names.
+    """
+    from evenmatch.report.power_curve import FORMATS, power_curve  # Matplotlib is slow to import.
+
+    file_format = path.suffix.lower().removeprefix(".")
+    if file_format not in FORMATS:
+        endings = ", ".join(f".{name}" for name in FORMATS)
+        raise InputError(f"{path}: --curve must end in one of {endings}.")
     if question.recruited is None:
-        marked, axis = float(subjects), "People per group who give data"
-        places = np.unique(np.geomspace(0.1, 2.5, 24 if question.limit else 60) * subjects).clip(2).tolist()
-        if question.limit is not None:
-            chances = [_limit(question).chance(n, RUNS // 2) for n in places]
-        else:
-            chances = [_gap(question, n).power(question.worse) for n in places]
+        points = _power_by_subjects(question, answer.subjects_per_group)
     else:
-        top = (1 - level) * 0.999 if question.is_rate else math.inf
-        gaps = np.linspace(0.02, 1, 60) * min(top, 1.7 * (found.difference or top))
-        chances = [_gap(question, subjects).power(level + gap) for gap in gaps.tolist()]
-        name = metric_entry(question.metric).short
-        if question.is_score:
-            places, marked, axis = gaps.tolist(), found.difference or math.nan, f"True difference in {name}"
-        else:
-            places, marked, axis = (
-                (1 + gaps / level).tolist(),
-                found.ratio or math.nan,
-                f"True ratio of {name}",
-            )
-    label = "Chance of passing" if question.limit else "Power"
-    return power_curve(places, chances, (marked, question.power), found.answer, axis, label, kind)
+        points = _power_by_gap(question, answer)
+    y_label = "Chance of passing" if question.limit else "Power"
+    marked_point = (points.answer_x, question.power)
+    return power_curve(points.x, points.chances, marked_point, answer.answer, points.x_label, y_label, file_format)
+
+
+def _power_by_subjects(question: SizeQuestion, subjects: int) -> _PowerPoints:
+    """Return the power from a tenth of this many people to two and a half times as many."""
+    point_count = 24 if question.limit else 60  # For a limit, each point is a simulation.
+    sizes = np.unique(np.geomspace(0.1, 2.5, point_count) * subjects).clip(2).tolist()
+    if question.limit is not None:
+        chances = [question.limit_test().chance(size, RUNS // 2) for size in sizes]
+    else:
+        chances = [question.gap_test(size).power(question.worse) for size in sizes]
+    return _PowerPoints(sizes, chances, float(subjects), "People per group who give data")
+
+
+def _power_by_gap(question: SizeQuestion, answer: Size) -> _PowerPoints:
+    """Return the power for gaps of up to 1.7 times the detectable one: differences for scores, and else ratios."""
+    level = question.level
+    largest_possible = (1 - level) * 0.999 if question.is_rate else math.inf  # A rate stays below 1.
+    gaps = np.linspace(0.02, 1, 60) * min(largest_possible, 1.7 * (answer.difference or largest_possible))
+    chances = [question.gap_test(answer.subjects_per_group).power(level + gap) for gap in gaps.tolist()]
+    name = metric_entry(question.metric).short
+    if question.is_score:
+        return _PowerPoints(gaps.tolist(), chances, answer.difference or math.nan, f"True difference in {name}")
+    return _PowerPoints((1 + gaps / level).tolist(), chances, answer.ratio or math.nan, f"True ratio of {name}")

@@ -1,4 +1,8 @@
-"""What a pilot's results.json says about the study that follows it."""
+"""What a pilot's results.json says about the study that follows it.
+
+Its main use is the subject share: the share of the variance of the scores or durations that lies between people. The
+larger that is, the less a further trial of the same person adds.
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,9 +12,10 @@ from scipy.special import stdtrit
 from evenmatch.analysis.power.groups import ENOUGH_ERRORS, MOST_PAIRED_SHARE, MOST_SHARE, ObservedRate, subject_share
 from evenmatch.catalogue.metrics import metric_entry, metric_keys
 from evenmatch.errors import InputError, suggestion
-from evenmatch.result.results import Results, read_results
+from evenmatch.result.model import Results
 from evenmatch.result.scenario import DurationRow
 from evenmatch.result.scores import ScoreRow
+from evenmatch.result.storage import read_results
 from evenmatch.result.values import values_of
 from evenmatch.stats.power.groups import PAIR_SHARE
 
@@ -20,64 +25,118 @@ _PLENTY_OF_ERRORS = 200
 
 @dataclass(frozen=True)
 class Pilot:
-    baseline: float | None
-    sd: float | None
-    subject_share: float | None
-    evidence: str
-    """What the share rests on."""
+    """What a pilot measured of one metric. Each value is None where the pilot cannot tell it."""
+
+    baseline: float | None = None
+    sd: float | None = None
+    subject_share: float | None = None
+    share_evidence: str = ""
+    """What the subject share rests on, as the end of a sentence."""
+
+
+def fill_from_pilot(arguments: dict[str, object], pilot: Pilot) -> list[str]:
+    """Fill in the arguments of `size` that were left out and that a pilot gives, and return a sentence on each."""
+    sentences = []
+    if arguments["baseline"] is None and arguments["benchmark"] is None and pilot.baseline is not None:
+        arguments["baseline"] = pilot.baseline
+        sentences.append("The baseline is the pilot's value over all groups.")
+    if arguments["sd"] is None and pilot.sd is not None:
+        arguments["sd"] = pilot.sd
+        sentences.append("The standard deviation is the pilot's.")
+    if arguments["subject_share"] is None:
+        arguments["subject_share"] = pilot.subject_share
+        if pilot.subject_share is None:
+            sentences.append("The pilot has too few errors or repeated trials to give the subject share.")
+        else:
+            sentences.append(f"The subject share is the pilot's, from {pilot.share_evidence}.")
+    return sentences
 
 
 def read_pilot(path: Path, metric: str, system: str | None) -> Pilot:
+    """Return what a results.json says of a metric. `system` may be left out if only one has that metric."""
     results = read_results(path)
-    measured = {(name, each) for name, _, each in values_of(results)}
-    systems = sorted({name for name, each in measured if each == metric})
-    if not systems:
-        metrics = sorted({each for _, each in measured})
-        raise InputError(f"{path}: this pilot did not measure {metric}. {suggestion(metric, metrics)}")
-    if system is None and len(systems) > 1:
-        raise InputError(f"{path}: has several systems. Pick one with --system: {', '.join(systems)}.")
-    if system is not None and system not in systems:
+    systems_by_metric: dict[str, set[str]] = {}
+    for system_name, _, metric_name in values_of(results):
+        systems_by_metric.setdefault(metric_name, set()).add(system_name)
+    if metric not in systems_by_metric:
+        nearest = suggestion(metric, sorted(systems_by_metric))
+        raise InputError(f"{path}: this pilot did not measure {metric}. {nearest}")
+
+    systems = sorted(systems_by_metric[metric])
+    if system is None:
+        if len(systems) > 1:
+            raise InputError(f"{path}: has several systems. Pick one with --system: {', '.join(systems)}.")
+        system = systems[0]
+    elif system not in systems:
         raise InputError(f"{path}: has no {metric} of system {system!r}. {suggestion(system, systems)}")
-    return (_of_rate if metric_entry(metric).kind == "rate" else _of_mean)(results, system or systems[0], metric)
+    if metric_entry(metric).kind == "rate":
+        return _pilot_of_rate(results, system, metric)
+    return _pilot_of_mean(results, system, metric)
 
 
-def _of_rate(results: Results, system: str, metric: str) -> Pilot:
-    entry = metric_entry(metric)
+def _pilot_of_rate(results: Results, system: str, metric: str) -> Pilot:
+    """Return an error rate over all groups, and the subject share from its errors or, if they are few, its scores."""
     rows = [row for row in results.rates if (row.system, row.metric) == (system, metric) and row.trials]
+    overall = [ObservedRate.of(row) for row in rows if row.variable is None]
+    first_variable = next((row.variable for row in rows if row.group), None)
+    if first_variable is None:
+        groups = overall
+    else:
+        groups = [ObservedRate.of(row) for row in rows if row.variable == first_variable and row.group]
+
     # A group's FMR counts same-group pairs only, so the overall row is no guide to it.
-    variable = next((row.variable for row in rows if row.group), None)
-    groups = [ObservedRate.of(row) for row in rows if row.variable == variable and (row.group or variable is None)]
-    whole = [ObservedRate.of(row) for row in rows if row.variable is None and not entry.paired] or groups
-    baseline = sum(seen.errors for seen in whole) / max(1, sum(seen.trials for seen in whole))
-    share, errors = subject_share(groups), round(sum(seen.rare for seen in groups))
-    evidence = f"how its {errors:,} errors cluster in people"
+    pooled = groups if metric_entry(metric).paired or not overall else overall
+    rate = sum(observed.errors for observed in pooled) / max(1, sum(observed.trials for observed in pooled))
+    baseline = rate if 0 < rate < 1 else None
+
+    errors = round(sum(observed.rare for observed in groups))
     if errors < _PLENTY_OF_ERRORS:
-        behind = (
-            key for key in metric_keys("score") if entry.by_threshold and metric_entry(key).trials == entry.trials
-        )
-        scores = _of_mean(results, system, next(behind, ""))
+        scores = _pilot_of_scores_behind(results, system, metric)
         if scores.subject_share is not None or errors < ENOUGH_ERRORS:
-            share, evidence = scores.subject_share, scores.evidence
-    return Pilot(baseline if 0 < baseline < 1 else None, None, share, evidence)
+            return Pilot(baseline, None, scores.subject_share, scores.share_evidence)
+    return Pilot(baseline, None, subject_share(groups), f"how its {errors:,} errors cluster in people")
 
 
-def _of_mean(results: Results, system: str, metric: str) -> Pilot:
+def _pilot_of_scores_behind(results: Results, system: str, rate_metric: str) -> Pilot:
+    """Return what the pilot says of the scores that a threshold turns into an error rate, if the rate has any."""
+    rate = metric_entry(rate_metric)
+    for score_metric in metric_keys("score"):
+        if rate.by_threshold and metric_entry(score_metric).trials == rate.trials:
+            return _pilot_of_mean(results, system, score_metric)
+    return Pilot()
+
+
+def _pilot_of_mean(results: Results, system: str, metric: str) -> Pilot:
+    """Return the overall mean and standard deviation of a score or duration, and the subject share that they imply."""
     rows: list[ScoreRow | DurationRow] = [*results.scores, *results.durations]
     row = next((row for row in rows if (row.system, row.metric, row.variable) == (system, metric, None)), None)
-    if row is None or not row.sd or row.lower is None or row.upper is None or row.mean is None:
-        return Pilot(row.mean if row else None, None, None, "")
+    if row is None:
+        return Pilot()
+    if not row.sd or row.lower is None or row.upper is None or row.mean is None:
+        return Pilot(baseline=row.mean)
+
     if isinstance(row, ScoreRow):
-        effect, load, pair = row.design_effect or 1, row.trials_per_subject or 1, row.trials_per_pair
+        share = _share_from_design_effect(row.design_effect or 1, row.trials_per_subject or 1, row.trials_per_pair)
     else:
-        # Skewness may have lengthened one side of the interval. The other is a plain t margin.
+        # A duration's design effect is worked back from its interval. Skewness may have lengthened one side of that,
+        # but the other is a plain t margin.
         alpha = results.plan.analysis.alpha if results.plan else 0.05
-        error = min(row.upper - row.mean, row.mean - row.lower) / -float(stdtrit(row.subjects - 1, alpha / 2))
-        effect, load, pair = row.trials * (error / row.sd) ** 2, row.trials / row.subjects, None
-    share = None
-    if load > 1 and pair:
-        # A mean's variance counts what lies within a pair under both of its people.
-        share = (effect / 2 - 1 - (pair - 1) * PAIR_SHARE) / (load + pair - 2)
-        share = min(max(share, 0.0), MOST_PAIRED_SHARE)
-    elif load > 1:
-        share = min(max((effect - 1) / (load - 1), 0.0), MOST_SHARE)
+        t_quantile = -float(stdtrit(row.subjects - 1, alpha / 2))
+        standard_error = min(row.upper - row.mean, row.mean - row.lower) / t_quantile
+        design_effect = row.trials * (standard_error / row.sd) ** 2
+        share = _share_from_design_effect(design_effect, row.trials / row.subjects, None)
     return Pilot(row.mean, row.sd, share, f"the {metric} values of its {row.subjects:,} people")
+
+
+def _share_from_design_effect(effect: float, per_subject: float, per_pair: float | None) -> float | None:
+    """Return the subject share that gives a mean this design effect, with so many trials to a person and to a pair.
+
+    Without pairs, the effect is 1 + (per_subject - 1) * share. With one trial to a person the share cannot be told.
+    """
+    if per_subject <= 1:
+        return None
+    if not per_pair:
+        return min(max((effect - 1) / (per_subject - 1), 0.0), MOST_SHARE)
+    # A mean's variance counts what lies within a pair under both of its people.
+    share = (effect / 2 - 1 - (per_pair - 1) * PAIR_SHARE) / (per_subject + per_pair - 2)
+    return min(max(share, 0.0), MOST_PAIRED_SHARE)

@@ -1,6 +1,12 @@
-"""A question put to `size`: checked, and completed with defaults."""
+"""A question put to `size`: its arguments checked, and what follows from them.
+
+A question is of one of three sorts. It gives a gap (`ratio` or `difference`) and asks for the people to detect it; it
+gives the people (`subjects` or `budget`) and asks for the gap that they detect; or it gives a `limit` and asks for the
+people to show that equal groups stay within it. Error messages name the arguments as options of the command.
+"""
 
 import math
+from collections.abc import Mapping
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -9,15 +15,23 @@ from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError
 from evenmatch.plan.base import LimitableMeasure, MetricName, Probability
-from evenmatch.stats.power.gaps import comparisons_among, raised
+from evenmatch.stats.power.gaps import Gap, comparisons_among, raised
 from evenmatch.stats.power.groups import Sampling
+from evenmatch.stats.power.limits import Limit
 from evenmatch.stats.power.search import MOST_SUBJECTS
 
-_ASKS = ("ratio", "difference", "subjects", "budget", "limit")
-_LARGE, _SMALL = 1e12, 1e-12
+MIN_SUBJECTS = 20
+"""The smallest group that an evaluation reports by default, and so the least that is ever advised."""
+
+ROUNDING_SLACK = 1e-9
+"""This keeps a count that is whole but for floating-point error from being rounded to its neighbour."""
+
+_ALTERNATIVES = ("ratio", "difference", "subjects", "budget", "limit")
+_LARGE = 1e12
+_SMALL = 1e-12
 
 
-class Question(BaseModel):
+class SizeQuestion(BaseModel):
     """The arguments of `size`, which documents them."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
@@ -45,64 +59,108 @@ class Question(BaseModel):
     seed: int = Field(ge=0)
 
     @classmethod
-    def checked(cls, **arguments: object) -> "Question":
+    def from_arguments(cls, arguments: Mapping[str, object]) -> "SizeQuestion":
+        """Return the question that these arguments put, or raise `InputError` for the first thing that is wrong."""
         try:
             return cls.model_validate(arguments)
         except ValidationError as error:
             first = error.errors()[0]
-            message = first["msg"].removeprefix("Value error, ")
+            # The checks below give whole messages. Those of pydantic need the option and its value added.
+            is_our_check = first["type"] == "value_error"
+            message = str(first["ctx"]["error"]) if is_our_check else first["msg"]
             if first["loc"]:
-                message = f"{flag(str(first['loc'][0]))}: {message}"
-                message += "" if first["type"] == "value_error" else f", not {first['input']!r}"
-            raise InputError(message.rstrip(".") + ("" if message.endswith("?") else ".")) from None
+                message = f"{_option(str(first['loc'][0]))}: {message}"
+                if not is_our_check:
+                    message += f", not {first['input']!r}"
+            if not message.endswith("?"):
+                message = message.rstrip(".") + "."
+            raise InputError(message) from None
 
     @property
     def is_rate(self) -> bool:
+        """Whether the metric is an error rate."""
         return metric_entry(self.metric).kind == "rate"
 
     @property
     def is_score(self) -> bool:
+        """Whether the metric is a mean score."""
         return metric_entry(self.metric).kind == "score"
 
     @property
+    def is_duration(self) -> bool:
+        """Whether the metric is a duration."""
+        return not self.is_rate and not self.is_score
+
+    @property
     def level(self) -> float:
-        """The benchmark, or else the baseline. A score needs neither."""
-        return self.benchmark if self.benchmark is not None else self.baseline or 0.0
+        """The value that a gap starts from: the benchmark, or else the baseline. A score needs neither, and has 0."""
+        if self.benchmark is not None:
+            return self.benchmark
+        return self.baseline or 0.0
 
     @property
     def worse(self) -> float:
+        """The true value of the worse group, where the question gives a gap."""
         return raised(self.level, self.ratio, self.difference)
 
     @property
-    def limited(self) -> str:
-        """The measure that `limit` applies to."""
-        if self.measure or not self.is_rate:
-            return self.measure or ("difference" if self.is_score else "rate")
-        return "ratio_to_overall" if (self.limit or 0) >= 1 else "rate"
+    def limited_measure(self) -> str:
+        """The measure that `limit` applies to. The measure "rate" is a group's own value, of a duration too."""
+        if self.measure:
+            return self.measure
+        if self.is_score:
+            return "difference"
+        if self.is_rate and self.limit is not None and self.limit >= 1:
+            return "ratio_to_overall"
+        return "rate"
 
     @property
-    def tests(self) -> int:
-        """How many comparisons share alpha."""
-        return self.comparisons or (comparisons_among(self.groups) if self.benchmark is None else self.groups)
+    def test_count(self) -> int:
+        """How many comparisons share alpha. Against a benchmark there is one for each group."""
+        if self.comparisons:
+            return self.comparisons
+        return comparisons_among(self.groups) if self.benchmark is None else self.groups
+
+    @property
+    def alpha_per_test(self) -> float:
+        """The level at which each comparison is tested."""
+        return self.alpha / self.test_count
 
     @property
     def sampling(self) -> Sampling:
+        """How each person's trials are taken, and how alike they are. Without `sd`, scores are in units of it."""
         return Sampling.planned(
-            self.metric, self.trials_per_subject, partners=self.partners, subject_share=self.subject_share,
-            pair_share=self.pair_share, sd=None if self.is_rate else self.sd or 1.0, baseline=self.level,
-        )  # fmt: skip
+            self.metric,
+            self.trials_per_subject,
+            partners=self.partners,
+            subject_share=self.subject_share,
+            pair_share=self.pair_share,
+            sd=None if self.is_rate else (self.sd or 1.0),
+            baseline=self.level,
+        )
 
     @property
     def recruited(self) -> int | None:
-        """People per group, where the question fixes that."""
+        """The people recruited for each group, where the question fixes that by `subjects` or by a budget."""
         if self.budget is None or self.cost_per_subject is None:
             return self.subjects
-        return math.floor(self.budget / self.cost_per_subject / self.groups + 1e-9)
+        return math.floor(self.budget / self.cost_per_subject / self.groups + ROUNDING_SLACK)
+
+    def gap_test(self, subjects: float) -> Gap:
+        """Return the test for a gap that a study with this many people in each group would make."""
+        against_benchmark = self.benchmark is not None
+        return Gap.planned(self.sampling, subjects, self.level, self.alpha_per_test, against_benchmark)
+
+    def limit_test(self) -> Limit:
+        """Return the test of whether equal groups stay within the question's limit."""
+        assert self.limit is not None
+        return Limit(self.sampling, self.groups, self.level, self.limited_measure, self.limit, self.alpha, self.seed)
 
     @model_validator(mode="after")
-    def _one_question(self) -> Self:
-        if len([name for name in _ASKS if getattr(self, name) is not None]) != 1:
-            raise ValueError(f"Give exactly one of {', '.join(map(flag, _ASKS))}")
+    def _asks_one_question(self) -> Self:
+        """Check that the arguments put exactly one question, and that none belongs to another."""
+        if len([name for name in _ALTERNATIVES if getattr(self, name) is not None]) != 1:
+            raise ValueError(f"Give exactly one of {', '.join(map(_option, _ALTERNATIVES))}")
         if self.budget is not None and self.cost_per_subject is None:
             raise ValueError("--budget needs --cost-per-subject")
         if self.recruited is not None and not 2 <= self.recruited * (1 - self.no_shows) <= MOST_SUBJECTS:
@@ -111,12 +169,13 @@ class Question(BaseModel):
             raise ValueError("--measure says what --limit applies to, so give --limit too")
         if self.limit is not None and (self.benchmark is not None or self.comparisons):
             raise ValueError("--limit goes with neither --benchmark nor --comparisons")
-        if self.groups == 1 and self.benchmark is None and (self.limit is None or self.limited != "rate"):
+        if self.groups == 1 and self.benchmark is None and (self.limit is None or self.limited_measure != "rate"):
             raise ValueError("--groups must be at least 2, except with --benchmark or a limit on the rate")
         return self
 
     @model_validator(mode="after")
     def _design_fits_metric(self) -> Self:
+        """Check that the trials are described in terms that apply to the metric."""
         paired = metric_entry(self.metric).paired
         if ":" in self.metric and not self.is_rate:
             raise ValueError(f"A duration is sized by its mean. Use --metric {self.metric.partition(':')[0]}")
@@ -126,21 +185,22 @@ class Question(BaseModel):
             raise ValueError("An exception's rate counts each person once. Leave out --trials-per-subject")
         if self.is_rate and self.sd is not None:
             raise ValueError("--sd goes with scores and durations, not with a rate")
-        if not self.is_rate and not self.is_score and self.sd is None:
+        if self.is_duration and self.sd is None:
             raise ValueError("Give --sd, the standard deviation of one duration in seconds, or a --pilot")
         return self
 
     @model_validator(mode="after")
     def _levels_fit_metric(self) -> Self:
-        name = "--baseline" if self.benchmark is None else "--benchmark"
+        """Check that the baseline or benchmark, the gap and the shares of variance are possible for the metric."""
+        level_option = "--baseline" if self.benchmark is None else "--benchmark"
         if self.baseline is not None and self.benchmark is not None:
             raise ValueError("Give --baseline or --benchmark, not both")
         if self.baseline is None and self.benchmark is None and not self.is_score:
             raise ValueError(f"Give --baseline, the {self.metric} that you expect in the better group")
         if self.is_rate and not _SMALL <= self.level < 1:
-            raise ValueError(f"{name} must be a fraction between 0 and 1 (0.01 is 1%), not {self.level:g}")
-        if not self.is_rate and not self.is_score and self.level < _SMALL:
-            raise ValueError(f"{name} must be a mean duration above 0, not {self.level:g}")
+            raise ValueError(f"{level_option} must be a fraction between 0 and 1 (0.01 is 1%), not {self.level:g}")
+        if self.is_duration and self.level < _SMALL:
+            raise ValueError(f"{level_option} must be a mean duration above 0, not {self.level:g}")
         if self.benchmark == 0:
             raise ValueError("--benchmark cannot be 0, since each group is divided by it")
         if self.is_score and self.ratio is not None:
@@ -154,21 +214,24 @@ class Question(BaseModel):
 
     @model_validator(mode="after")
     def _limit_can_be_met(self) -> Self:
+        """Check that the limited measure applies to the metric, and that equal groups are within the limit."""
         if self.limit is None:
             return self
-        measure, entry = self.limited, MEASURES[self.limited]
-        of_means = entry.effect == "difference" if self.is_score else entry.arity in ("value", "pair")
-        if not self.is_rate and not of_means:
+        measure = self.limited_measure
+        entry = MEASURES[measure]
+        fits_scores = entry.effect == "difference"
+        fits_durations = entry.arity in ("value", "pair")
+        if (self.is_score and not fits_scores) or (self.is_duration and not fits_durations):
             raise ValueError(f"--measure {measure} does not apply to {self.metric}")
         if measure == "ratio_to_all_trials" and metric_entry(self.metric).paired:
             raise ValueError(
                 f"--measure {measure} depends on the pairs across groups, which these options do not describe. "
                 "Size the study for ratio_to_overall"
             )
-        even = self.level if entry.parity is None else entry.parity
-        if self.limit <= even:
+        value_if_equal = self.level if entry.parity is None else entry.parity
+        if self.limit <= value_if_equal:
             raise ValueError(
-                f"Even equal groups have a true {measure} of {even:g}, so no study can show that it is "
+                f"Even equal groups have a true {measure} of {value_if_equal:g}, so no study can show that it is "
                 f"at most {self.limit:g}. Raise --limit, or name another --measure"
             )
         if self.is_rate and (entry.in_metric_units or entry.most == 1) and self.limit >= 1:
@@ -176,5 +239,6 @@ class Question(BaseModel):
         return self
 
 
-def flag(name: str) -> str:
+def _option(name: str) -> str:
+    """Return the command's option for an argument, such as `--no-shows` for `no_shows`."""
     return "--" + name.replace("_", "-")

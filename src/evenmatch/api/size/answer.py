@@ -1,1 +1,1 @@
-from evenmatch.sizing.answer import size  # noqa: F401, E402  # moved
+from evenmatch.api.sample_size import size  # noqa: F401, E402  # moved

@@ -1,0 +1,173 @@
+"""Writing a result to a folder, and dealing with what earlier runs left there.
+
+Earlier outputs that a run does not replace are never deleted, since someone may have edited them. They get a warning,
+and a public result refuses to stand beside them, since they may show what it hides.
+"""
+
+import math
+import os
+import re
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from evenmatch._files import abandoned_files, write_files
+from evenmatch.errors import InputError
+from evenmatch.outputs import FORMATS, check_formats
+from evenmatch.report.render import render
+from evenmatch.report.renderers.word_template import open_template
+from evenmatch.report.wording import listed
+from evenmatch.result.model import Results, row_types
+
+
+class WrittenOutputs(NamedTuple):
+    """What came of writing a result."""
+
+    paths: list[Path]
+    """The files of this result, with results.json first."""
+    stale_warning: str | None
+    """A warning about outputs in the folder that are of earlier results, if there are any."""
+
+
+def check_output(folder: Path, formats: Sequence[str], template: Path | None, public: bool = False) -> list[str]:
+    """Raise `InputError` if writing is bound to fail, which is worth knowing before a long run.
+
+    Return all the formats to write: those asked for, `json`, and `docx` if there is a template.
+    """
+    all_formats = ["json", *formats]
+    if template:
+        all_formats.append("docx")
+    check_formats(all_formats)
+    if template:
+        open_template(template)
+    if public:
+        _refuse_beside_public(folder, _outputs_in(folder, FORMATS.keys() - all_formats))
+    return all_formats
+
+
+def write_outputs(
+    results: Results,
+    folder: Path,
+    formats: Sequence[str],
+    brief: bool,
+    template: Path | None,
+    inputs: Sequence[Path],
+    loaded_from: Path | None,
+) -> WrittenOutputs:
+    """Write results.json and the other formats to a folder.
+
+    No output may replace one of the `inputs`. `loaded_from` is the results.json that the results were read from, if
+    they were.
+    """
+    public = results.provenance.public
+    all_formats = check_output(folder, formats, template, public)
+    results_file = folder / FORMATS["json"].path
+    contents = {results_file: results.to_json()}
+    for name, content in render(results, all_formats, brief, template).items():
+        contents[folder / name] = content
+    paths = list(contents)
+
+    leftovers = [path for path in _outputs_in(folder, FORMATS) if path not in contents]
+    if public:
+        _refuse_beside_public(folder, leftovers)
+    # Reports may join the results.json that they are rendered from, which then stays as it is.
+    is_source = loaded_from is not None and results_file.exists() and results_file.samefile(loaded_from)
+    same_results = is_source or _has_content(results_file, contents[results_file])
+    if same_results:
+        del contents[results_file]
+
+    protected = [*inputs, *_recorded_inputs(results, folder)]
+    if template:
+        protected.append(template)
+    _remove_abandoned_files(folder)
+    write_files(contents, protected)
+    return WrittenOutputs(paths, _stale_warning(folder, leftovers, protected, same_results))
+
+
+def _has_content(path: Path, content: bytes) -> bool:
+    """Return whether a file can be read and holds exactly these bytes."""
+    try:
+        return path.stat().st_size == len(content) and path.read_bytes() == content
+    except OSError:
+        return False
+
+
+def _output_patterns(formats: Iterable[str]) -> list[str]:
+    """Return glob patterns for the files of these formats."""
+    patterns = []
+    for name in formats:
+        if name == "csv":
+            # CSV files stand among the user's own, so only the names of our tables count.
+            patterns += [FORMATS[name].file(table) for table in row_types()]
+        else:
+            patterns.append(FORMATS[name].path)
+    return patterns
+
+
+def _outputs_in(folder: Path, formats: Iterable[str]) -> list[Path]:
+    """Return the files in a folder that have the name of an output in one of these formats."""
+    paths: list[Path] = []
+    for pattern in _output_patterns(formats):
+        paths += folder.glob(pattern)
+    return sorted(path for path in paths if path.is_file() and not path.name.startswith("."))
+
+
+def _is_users_csv(path: Path) -> bool:
+    """Return whether a CSV file has the name of one of our tables but not its header, as a scores.csv often does."""
+    if path.suffix != ".csv" or not os.access(path, os.R_OK):
+        return False
+    with path.open(encoding="utf-8", errors="replace") as file:
+        header = re.findall(r"\w+", file.readline(10_000))
+    key_columns = list(row_types()[path.stem].key)
+    return header[: len(key_columns)] != key_columns
+
+
+def _recorded_inputs(results: Results, folder: Path) -> list[Path]:
+    """Return the files in the folder that look like the data behind stored results, which no table may replace."""
+    input_names = {PurePosixPath(file.path).name for file in results.provenance.inputs}
+    return [path for path in _outputs_in(folder, ["csv"]) if path.name in input_names and _is_users_csv(path)]
+
+
+def _remove_abandoned_files(folder: Path) -> None:
+    """Remove the hidden, half-written outputs of a run that was killed."""
+    for pattern in _output_patterns(FORMATS):
+        for path in list(abandoned_files(folder, pattern)):
+            try:
+                path.unlink(missing_ok=True)
+            except OSError as error:
+                raise InputError(
+                    f"{path}: an interrupted run left this, and it cannot be removed ({error.strerror}). "
+                    "Remove it, or choose another folder with --out."
+                ) from error
+
+
+def _refuse_beside_public(folder: Path, leftovers: Collection[Path]) -> None:
+    """Raise `InputError` if any earlier outputs would stay in the folder of a public result."""
+    if leftovers:
+        raise InputError(
+            f"{folder}: holds {_file_list(folder, leftovers)}, which this run would not replace and which may not be "
+            "fit to publish. Move that away, or choose another folder with --out."
+        )
+
+
+def _stale_warning(folder: Path, leftovers: Iterable[Path], inputs: Iterable[Path], same_results: bool) -> str | None:
+    """Return a warning about the leftovers that are of earlier results, if any are.
+
+    All of them are, unless results.json already held the `same_results`. Then only those older than that file are.
+    """
+    results_written = (folder / FORMATS["json"].path).stat().st_mtime_ns if same_results else math.inf
+    input_paths = {path.resolve() for path in inputs}
+    older = [path for path in leftovers if path.stat().st_mtime_ns < results_written]
+    stale = [path for path in older if path.resolve() not in input_paths and not _is_users_csv(path)]
+    if not stale:
+        return None
+    return (
+        f"{folder} still holds {_file_list(folder, stale)} from before these results, which may say something else. "
+        "Write that again with --format, or move it away."
+    )
+
+
+def _file_list(folder: Path, paths: Iterable[Path]) -> str:
+    """Return a list in words of some files in a folder: the reports first, then those in subfolders, then the CSV."""
+    ordered = sorted(paths, key=lambda path: (path.suffix == ".csv", len(path.parts)))
+    return listed([path.relative_to(folder).as_posix() for path in ordered], 8)

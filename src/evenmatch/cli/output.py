@@ -1,0 +1,78 @@
+"""What the commands print about a result. This imports the reports, so a command imports it only when it runs."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TextIO
+
+import click
+
+from evenmatch.api.result import Result, results_of, write_result
+from evenmatch.conformance.registration import registered_path
+from evenmatch.errors import printable
+from evenmatch.outputs import FORMATS
+from evenmatch.report.terminal import print_summary
+from evenmatch.report.wording import counted
+
+_MOST_FAILURES_SHOWN = 10
+
+
+def summarise(result: Result) -> None:
+    """Print the main findings of a result."""
+    print_summary(results_of(result))
+
+
+def write_and_summarise(
+    result: Result,
+    folder: Path,
+    formats: Sequence[str],
+    public: bool = False,
+    brief: bool = False,
+    template: Path | None = None,
+) -> None:
+    """Write a result, or its public edition, to a folder. Then print its main findings and what was written."""
+    if public:
+        result = result.public()
+    written = write_result(result, folder, formats, brief, template)
+    summarise(result)
+    print()
+    _print_safely(f"Wrote {_describe_files(written.paths)} in {folder}", sys.stdout)
+    if written.stale_warning:
+        _print_safely(f"Warning: {written.stale_warning}", sys.stderr)
+
+
+def _describe_files(paths: Sequence[Path]) -> str:
+    """Return a list of some outputs in words, such as "results.json, report.html, 12 CSV files"."""
+    descriptions = []
+    for name, output in FORMATS.items():
+        count = len([path for path in paths if path.suffix == f".{name}"])
+        if count:
+            descriptions.append(counted(count, f"{name.upper()} file") if output.has_many_files else output.path)
+    return ", ".join(descriptions)
+
+
+def _print_safely(line: str, stream: TextIO) -> None:
+    """Print a line, with escapes for control characters and for any that the stream cannot encode."""
+    encoding = stream.encoding or "ascii"
+    print(printable(line).encode(encoding, "backslashreplace").decode(encoding), file=stream)
+
+
+def print_json(result: Result) -> None:
+    """Print a result in the form of results.json."""
+    click.echo(results_of(result).to_json(), nl=False)
+
+
+def print_registration(result: Result, plan: Path, to_stderr: bool) -> None:
+    """Print when a plan was registered, and where its copy is."""
+    copy = printable(str(registered_path(plan)))
+    click.echo(f"Registered on {result.provenance['registered']} as {copy}", err=to_stderr)
+
+
+def print_failures(failures: Sequence[str], public: bool) -> None:
+    """Print to standard error why `--strict` fails. A public run gets only the count: details could name systems."""
+    lines = [f"--strict: {len(failures)} not met or not passed."]
+    if not public:
+        lines += [f"  {printable(failure)}" for failure in failures[:_MOST_FAILURES_SHOWN]]
+        if len(failures) > _MOST_FAILURES_SHOWN:
+            lines.append(f"  And {len(failures) - _MOST_FAILURES_SHOWN} more, in the report.")
+    click.echo("\n".join(lines), err=True)

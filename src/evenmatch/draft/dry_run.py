@@ -1,0 +1,323 @@
+"""Trying a draft on the data, with the very readers that an evaluation uses, but on only part of a long file.
+
+The dry run counts people and trials for the user to check. It also corrects the draft: it drops what cannot be read
+or adds nothing, and opens a key where the draft runs and yet seems to misread the files.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from evenmatch.draft.keys import Draft, Keys, Open, comma_list, without_remarks
+from evenmatch.errors import InputError
+from evenmatch.plan.files import TableFile
+from evenmatch.plan.load import parse_plan
+from evenmatch.plan.model import Plan
+from evenmatch.read.embeddings.sources import read_embeddings
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.table import Table
+from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.population import Grouping
+from evenmatch.read.people.subjects import read_population
+from evenmatch.read.searches.sources import read_searches
+from evenmatch.read.transactions.log import read_log
+from evenmatch.read.trials.comparisons import read_comparisons, without_facts
+from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED, Block, Source, Trials
+from evenmatch.read.trials.views import View
+from evenmatch.vocabulary import suggested_kind
+
+_LONG_TABLE_ROWS = 2_000_000  # Of a table of trials with more rows than this, only an excerpt is read.
+_EXCERPT_BATCHES = 4
+_EXCERPT_ROWS_IN_STEP = 500_000
+_MOST_TRIALS_COUNTED = 20_000_000
+
+# The endings of the plan keys of tables of trials.
+_TRIAL_TABLE_KEYS = (".comparisons", ".pairs", ".candidates")
+# Rows that are set aside for these reasons are no sign of a misreading.
+_HARMLESS_REASONS = ("masked", "copied_file", "other_instance")
+
+
+@dataclass
+class DryRunReport:
+    """What came of trying a draft."""
+
+    counts: list[str] = field(default_factory=list)
+    """A line of counts for each system and variable that could be read."""
+    error: str | None = None
+    """The message of the error that stopped the run, if one did."""
+    used_excerpts: bool = False
+    """Whether the counts are of only some of the rows."""
+
+
+def plan_of(draft: Draft) -> Plan:
+    """Return a draft as a plan, in which each open key has its stand-in value."""
+    return parse_plan({"format": 1, **without_remarks(draft.tables)}, "the draft")
+
+
+def try_draft(draft: Draft, plan_folder: Path) -> DryRunReport:
+    """Try a draft on the data, and correct it. If only its conditions or periods stop it, they are dropped."""
+    report = _dry_run(draft, plan_folder)
+    if report.error and (draft.conditions or draft.monitor):
+        simpler_report = _dry_run(replace(draft, conditions={}, monitor={}), plan_folder)
+        if simpler_report.error is None:
+            draft.conditions = {}
+            draft.monitor = {}
+            draft.notes.append(f"No conditions or periods are drafted, since they could not be read: {report.error}")
+            return simpler_report
+    return report
+
+
+def _dry_run(draft: Draft, plan_folder: Path) -> DryRunReport:
+    """Read every system of a draft once, and report the counts up to any error."""
+    report = DryRunReport()
+    inputs = _ExcerptInputs(plan_folder)
+    try:
+        counter = _StudyCounter(draft, inputs)
+        for name in counter.plan.systems:
+            report.counts += [f"{name}: {line}" for line in counter.system_lines(name)]
+        report.counts += counter.variable_lines()
+    except InputError as error:
+        if inputs.cut_a_key_short:
+            draft.notes.append("The scores and their key are too long to be paired here. The evaluation checks them.")
+        else:
+            report.error = str(error)
+    report.used_excerpts = inputs.used_excerpts
+    return report
+
+
+# ---- Reading only part of a long file
+
+
+class _Excerpt(View):
+    """A few batches from parts spread over a table or, where it must stay `in_step` with another, its first rows."""
+
+    def __init__(self, table: Table, in_step: bool) -> None:
+        super().__init__(table)
+        spread = np.unique(np.linspace(0, len(table.parts) - 1, _EXCERPT_BATCHES).astype(int))
+        self.parts = [None] if in_step else [table.parts[number] for number in spread]
+        self.rows = _LONG_TABLE_ROWS
+
+    def read(self, part: object, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> Iterator[Batch]:
+        """Yield the first batches of a part. The part None stands for the first rows of the whole table."""
+        if part is not None:
+            yield from islice(self.table.read(part, text, numbers), _EXCERPT_BATCHES // len(self.parts))
+            return
+        rows_left = _EXCERPT_ROWS_IN_STEP
+        for batch in self.table.batches(text, numbers):
+            yield batch.take(np.arange(min(rows_left, len(batch))))
+            rows_left -= len(batch)
+            if rows_left <= 0:
+                return
+
+
+class _ExcerptInputs(Inputs):
+    """Opens a plan's files as an evaluation does, but gives an excerpt for a long table of trials and for its key."""
+
+    def __init__(self, plan_folder: Path) -> None:
+        super().__init__(plan_folder)
+        self.used_excerpts = False
+        self.cut_a_key_short = False
+        self._excerpted: set[str] = set()
+
+    def table(
+        self, spec: TableFile | str | tuple[str, ...], key: str, expect: Iterable[str] = (), layout: str | None = None
+    ) -> Table:
+        """Return the table that the plan has under `key`, or an excerpt of it."""
+        table = super().table(spec, key, expect, layout)
+        is_key_file = key.endswith(".key")
+        if is_key_file:
+            needs_excerpt = key.removesuffix(".key") in self._excerpted
+        else:
+            needs_excerpt = key.endswith(_TRIAL_TABLE_KEYS) and table.rows > _LONG_TABLE_ROWS
+        if not needs_excerpt:
+            return table
+        self.used_excerpts = True
+        self._excerpted.add(key)
+        if is_key_file:
+            self.cut_a_key_short = True
+        has_key_file = getattr(spec, "key", None) is not None
+        return cast(Table, _Excerpt(table, in_step=is_key_file or has_key_file))
+
+
+# ---- Counting
+
+
+@dataclass
+class _TrialCounts:
+    """The counts of one system's 1:1 trials."""
+
+    people: int
+    mated: int
+    non_mated: int
+    attacks: int
+    failed: int
+    """How many of the trials have no score."""
+    set_aside: Counter[str]
+    """For each reason, how many rows were not taken as trials."""
+
+    @property
+    def total(self) -> int:
+        return self.mated + self.non_mated + self.attacks
+
+
+class _StudyCounter:
+    """Reads the systems of a draft one by one, and remembers who is in any of them for the sizes of the groups."""
+
+    def __init__(self, draft: Draft, inputs: _ExcerptInputs) -> None:
+        self.draft = draft
+        self.inputs = inputs
+        self.plan = plan_of(draft)
+        self.population = read_population(self.plan, inputs)
+        self.takes_part = np.zeros(len(self.population), np.bool_)
+
+    def system_lines(self, name: str) -> Iterator[str]:
+        """Yield a line of counts for each kind of data that a system has, and open any of its keys that is in doubt."""
+        system = self.plan.systems[name]
+        if system.comparisons:
+            source = without_facts(read_comparisons(self.plan, name, self.inputs, self.population))
+            counts = self._count_trials(source)
+            _question_lost_rows(self.draft.systems[name]["comparisons"], counts)
+            yield self._trials_line(counts)
+        if system.embeddings:
+            vectors = read_embeddings(self.plan, name, self.inputs, self.population)
+            self.takes_part[vectors.subjects] = True
+            counts = self._count_trials(vectors.unscored or vectors.trials)
+            if not counts.mated and not self.inputs.used_excerpts:
+                _question_people_column(self.draft.systems[name]["embeddings"])
+            yield f"{len(vectors.subjects):,} vectors; {self._trials_line(counts)}"
+        if system.identification:
+            yield self._searches_line(name)
+        if system.transactions:
+            log = read_log(self.plan, name, self.inputs, self.population)
+            self.takes_part |= log.present
+            yield f"{int(log.present.sum()):,} people, {len(log.transactions):,} transactions"
+
+    def variable_lines(self) -> list[str]:
+        """Return a line for each variable with the sizes of its groups, once any repeated variables are dropped."""
+        groupings = self.population.groupings
+        kept = list(groupings) if self.draft.has_subject_table else _drop_repeated_variables(self.draft, groupings)
+        lines = []
+        for name, grouping in groupings.items():
+            if name not in kept:
+                continue
+            if self.population.anonymous:
+                groups = list(grouping.labels)
+            else:
+                sizes = np.bincount(grouping.codes[self.takes_part], minlength=len(grouping.labels))
+                groups = [f"{label} ({size:,})" for label, size in zip(grouping.labels, sizes, strict=True) if size]
+            lines.append(f"{name}: {comma_list(groups, most=12)}")
+        return lines
+
+    def _count_trials(self, source: Source[Trials | Block]) -> _TrialCounts:
+        """Count the trials of a source, stopping early if there are very many."""
+        by_kind = np.zeros(ATTACK + 1, np.int64)
+        in_trials = np.zeros(len(self.population), np.bool_)
+        set_aside = Counter[str]()
+        failed = 0
+        for batch in _batches(source):
+            in_trials[batch.probe] = True
+            in_trials[batch.reference] = True
+            if isinstance(batch, Block):  # A block holds only non-mated trials.
+                by_kind[NON_MATED] += len(batch)
+            else:
+                by_kind += np.bincount(batch.kind, minlength=len(by_kind))
+                failed += int(np.isnan(batch.score).sum())
+                set_aside.update(batch.set_aside)
+            if by_kind.sum() > _MOST_TRIALS_COUNTED:
+                self.inputs.used_excerpts = True
+                break
+        self.takes_part |= in_trials
+        return _TrialCounts(
+            people=int(in_trials.sum()),
+            mated=int(by_kind[MATED]),
+            non_mated=int(by_kind[NON_MATED]),
+            attacks=int(by_kind[ATTACK]),
+            failed=failed,
+            set_aside=set_aside,
+        )
+
+    def _trials_line(self, counts: _TrialCounts) -> str:
+        """Return the counts of 1:1 trials in words."""
+        line = "nobody is named" if self.population.anonymous else f"{counts.people:,} people"
+        line += f", {counts.mated:,} mated and {counts.non_mated:,} non-mated trials"
+        if counts.failed:
+            line += f" ({counts.failed:,} failed)"
+        if counts.attacks:
+            line += f", {counts.attacks:,} attacks"
+        for reason, rows in counts.set_aside.items():
+            if rows:
+                line += f", {rows:,} rows set aside as {reason}"
+        return line
+
+    def _searches_line(self, name: str) -> str:
+        """Read a system's 1:N searches, and return their counts in words."""
+        searches = read_searches(self.plan, name, self.inputs, self.population)
+        candidates = 0
+        for part in searches.candidates.parts:
+            candidates += sum(len(batch) for batch in searches.candidates.reader.read(part))
+        self.takes_part[searches.subjects] = True
+        mated = int(searches.mated.sum())
+        return (
+            f"{len(np.unique(searches.subjects)):,} people, {mated:,} mated and {len(searches.mated) - mated:,} "
+            f"non-mated searches, {candidates:,} candidates, a gallery of {len(searches.gallery):,}"
+        )
+
+
+def _batches(source: Source[Trials | Block]) -> Iterator[Trials | Block]:
+    """Yield the batches of every part of a source, in order."""
+    for part in source.parts:
+        yield from source.reader.read(part)
+
+
+# ---- Correcting the draft
+
+
+def _question_lost_rows(comparisons: Keys, counts: _TrialCounts) -> None:
+    """Open the likeliest key at fault, if most rows are set aside or no trial has a score."""
+    lost = sum(rows for reason, rows in counts.set_aside.items() if reason not in _HARMLESS_REASONS)
+    if lost <= counts.total and counts.failed != counts.total:
+        return
+    key = "subject_pattern" if lost and "subject_pattern" in comparisons else "score"
+    value = without_remarks(comparisons).get(key, "score")
+    question = f"with {value!r}, most rows are set aside or have no score. Write it only if that is right"
+    comparisons[key] = Open(value, question)
+
+
+def _question_people_column(embeddings: Keys) -> None:
+    """Open the column of people, where the draft names one, of vectors among which no trial is mated."""
+    if "subject" in embeddings:
+        column = without_remarks(embeddings)["subject"]
+        embeddings["subject"] = Open(column, f'with "{column}", no trial is mated. Name the column of people')
+
+
+def _drop_repeated_variables(draft: Draft, groupings: Mapping[str, Grouping]) -> list[str]:
+    """Drop each variable that groups people just as another does, and return the names of those that are kept.
+
+    A benchmark often gives one grouping several times over, and every finding would be told as often. Of two such
+    variables, the one of the standard's kinds is kept.
+    """
+    kept: list[str] = []
+    for name in sorted(groupings, key=lambda name: suggested_kind(name) is None):
+        of_like_kind = [other for other in kept if suggested_kind(name) in (None, suggested_kind(other))]
+        twin = next((other for other in of_like_kind if _are_one_grouping(groupings[name], groupings[other])), None)
+        if twin:
+            del draft.variables[name]
+            draft.notes.append(f"{name} is left out, since it groups people just as {twin} does.")
+        else:
+            kept.append(name)
+    return kept
+
+
+def _are_one_grouping(first: Grouping, second: Grouping) -> bool:
+    """Return whether two variables divide the people in the same way, and so are the same variable."""
+    group_count = len(first.labels)
+    if len(second.labels) != group_count:
+        return False
+    combinations_found = np.unique([first.codes, second.codes], axis=1).shape[1]
+    # Variables of two groups may coincide by a fault of the study's design, which the report must show.
+    return combinations_found == group_count and (group_count > 2 or first.labels == second.labels)

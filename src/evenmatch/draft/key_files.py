@@ -1,0 +1,169 @@
+"""Joining scores to the separate file that says which trials they are of.
+
+Such a file is called a key. It has the labels or the pairs of ids, and goes with the scores either row by row or by
+columns of ids that both have. An OpenBR matrix has instead a list of the samples of its rows, and one of its columns.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import permutations, product
+from pathlib import Path
+
+import polars as pl
+
+from evenmatch.draft.columns import DataColumn
+from evenmatch.draft.files import FilePreview, is_unnamed, preview_openbr
+from evenmatch.draft.keys import Assumed, Keys, Open, comma_list
+from evenmatch.draft.parts import stacked
+from evenmatch.draft.roles import id_columns, label_column, score_columns
+from evenmatch.errors import InputError
+from evenmatch.read.inputs import Inputs
+from evenmatch.vocabulary import probe_likeness, squashed
+
+ColumnPairing = dict[str, str]
+"""For each column of ids in the scores, the name of the key's column that holds the same ids."""
+
+
+def with_key(scores: FilePreview, tables: Sequence[FilePreview]) -> FilePreview:
+    """Return the scores with the columns of their key, if one of the tables is it, and otherwise as they are."""
+    if scores.layout or label_column(scores):
+        return scores
+    likeliest_score = score_columns(scores)[:1]
+    ids = [column for column in id_columns(scores) if column not in likeliest_score]
+    only_numbers_rows = len(ids) == 1 and ids[0].is_counter and is_unnamed(ids[0].name)
+    if not ids or only_numbers_rows:
+        key = _key_by_row_order(scores, tables)
+        return scores if key is None else _joined(scores, key, {})
+
+    # The previews of long files hold different trials, so there any overlap counts.
+    least_share = 0.5 if scores.is_whole else 0
+    for table in sorted(tables, key=lambda table: -table.words_in_common(scores.path)):
+        lists_pairs_by_trial_id = table.length == scores.length and len(ids) == 1 and len(id_columns(table)) > 2
+        if label_column(table) or lists_pairs_by_trial_id:
+            share_joined = partial(_share_joined, scores, table)
+            pairing = max(_pairings(ids, table), key=share_joined, default=None)
+            if pairing and share_joined(pairing) > least_share:
+                return _joined(scores, table, pairing)
+    return scores
+
+
+def _key_by_row_order(scores: FilePreview, tables: Sequence[FilePreview]) -> FilePreview | None:
+    """Return the key of scores that have no ids: a list for each of their files, or else the one nearest in length."""
+    lists = [table for table in tables if label_column(table) or table.layout or len(id_columns(table)) > 1]
+    if key := _key_in_parts(scores, lists):
+        return key
+    lists = [table for table in lists if label_column(table) or table.layout or table.length == scores.length]
+    return min(
+        lists,
+        key=lambda table: (abs(table.length - scores.length), -table.words_in_common(scores.path)),
+        default=None,
+    )
+
+
+def _key_in_parts(scores: FilePreview, lists: Sequence[FilePreview]) -> FilePreview | None:
+    """Return a key made of one list for each file of scores, found by name, as a benchmark has one for each fold."""
+    if not 1 < len(scores.paths) <= len(lists):
+        return None
+    parts = [max(lists, key=partial(FilePreview.words_in_common, path=path)) for path in scores.paths]
+    if len(set(parts)) < len(parts) or len({tuple(part.columns) for part in parts}) > 1:
+        return None
+    # The scores' files are listed one by one, in place of any pattern, so that the two lists stay in step.
+    scores.extra_keys.pop("path", None)
+    return stacked(parts, {})
+
+
+def _pairings(ids: Sequence[DataColumn], key: FilePreview) -> Iterator[ColumnPairing]:
+    """Yield the ways to pair the scores' columns of ids with a key's: by their names, and then in any order."""
+    key_names = {squashed(name): name for name in key.columns if not is_unnamed(name)}
+    by_name = {column.name: key_names[squashed(column.name)] for column in ids if squashed(column.name) in key_names}
+    if len(by_name) > 1:
+        yield by_name
+    if len(ids) > 1 or ids[0].is_unique:
+        finest_two = sorted(ids, key=lambda column: -column.distinct_count)[:2]
+        names = [column.name for column in ids if column in finest_two]
+        key_ids = [column.name for column in id_columns(key)[:5]]
+        for chosen in permutations(key_ids, len(names)):
+            yield dict(zip(names, chosen, strict=True))
+
+
+def _share_joined(scores: FilePreview, key: FilePreview, pairing: ColumnPairing) -> float:
+    """Return the number of scores that have a row in the key, as a share of the shorter table."""
+    joined = scores.rows.join(key.rows, left_on=list(pairing), right_on=list(pairing.values()), how="semi")
+    return len(joined) / min(len(scores.rows), len(key.rows))
+
+
+def _joined(scores: FilePreview, key_table: FilePreview, pairing: ColumnPairing) -> FilePreview:
+    """Return the scores with the other columns of the key. With an empty pairing, they are joined row by row."""
+    key = replace(key_table, settled_columns={})  # A copy, since several systems may share a key.
+    # A file without a header takes the other's names for the columns that they share.
+    if key.made_up_header:
+        new_names = {name: f"key {name}" for name in key.made_up_header}
+        new_names |= {key_name: name for name, key_name in pairing.items()}
+        key.rename(new_names)
+        pairing = {name: name for name in pairing}
+    elif scores.made_up_header:
+        scores.rename(pairing)
+        pairing = {name: name for name in pairing.values()}
+
+    added = [name for name in key.columns if name not in pairing.values() and name not in scores.columns]
+    if pairing:
+        shared = [pl.col(key_name).alias(name) for name, key_name in pairing.items()]
+        key_rows = key.rows.unique(list(pairing.values())).select(*added, *shared)
+        rows = scores.rows.join(key_rows, on=list(pairing), maintain_order="left")
+    else:
+        length = min(len(scores.rows), len(key.rows))
+        if not (scores.is_whole and key.is_whole):
+            # In the preview of a long file, only the first rows are known to be in step.
+            length = length * 2 // 3
+        rows = scores.rows[:length].hstack(key.rows[:length].select(added))
+    key.extra_keys = _join_keys(scores, key, pairing)
+    return replace(scores, rows=rows, key_file=key, source=None)
+
+
+def _join_keys(scores: FilePreview, key: FilePreview, pairing: ColumnPairing) -> Keys:
+    """Return the plan's `on`, which names the columns to join by, or nothing if the order of the rows will do.
+
+    A plan can join only columns that have the same name in both files.
+    """
+    if not pairing:
+        return {}
+    names = list(pairing)
+    if all(squashed(name) == squashed(key_name) for name, key_name in pairing.items()):
+        return {"on": names}
+    if scores.rows[:1000, names].rows() == key.rows[:1000, list(pairing.values())].rows():
+        return {}
+    unlike = comma_list(f"{name} and {key_name}" for name, key_name in pairing.items() if name != key_name)
+    return {"on": Open(names, f"give these columns one name in both files, and list them: {unlike}")}
+
+
+def with_id_lists(
+    matrix: FilePreview, tables: Sequence[FilePreview], plan_folder: Path
+) -> tuple[FilePreview, list[FilePreview]]:
+    """Return an OpenBR matrix read with the lists of its rows and columns, and those two lists.
+
+    If no tables fit it, the matrix is returned as it is, with no lists. A single list may serve for both.
+    """
+    lists = sorted((table for table in tables if table.rows.width == 1), key=_list_lean, reverse=True)
+    for probes, references in product(lists, reversed(lists)):
+        if probes is references and len(lists) > 1:
+            continue
+        keys = matrix.extra_keys | {"probe_list": probes.path, "reference_list": references.path}
+        try:
+            with_lists = preview_openbr(Inputs(plan_folder.resolve()), matrix.path, matrix.path, keys)
+        except InputError:
+            continue
+        could_be_swapped = probes.length == references.length and _list_lean(probes) == _list_lean(references)
+        if probes is not references and could_be_swapped:
+            with_lists.extra_keys["probe_list"] = Assumed(probes.path, "this list is taken to name the rows")
+        return with_lists, [probes, references]
+    return matrix, []
+
+
+def _list_lean(id_list: FilePreview) -> int:
+    """Return how strongly the name of a list points to the probes (above 0) or the references (below 0)."""
+    if id_list.name in ("p", "q"):  # Probes or queries.
+        return 1
+    if id_list.name in ("g", "r", "t"):  # A gallery, references or targets.
+        return -1
+    return probe_likeness(id_list.name)
