@@ -246,3 +246,43 @@ def test_variables_get_plain_names(tmp_path):
     variables = load_plan(drafted(tmp_path, "people.csv")).variables
     assert list(variables) == ["age", "age_band", "skin_l"]
     assert variables["skin_l"].kind == "skin_lightness"
+
+
+def aged_study(folder, column, on_trials):
+    """Forty people with three attempts each, and a column of ages on the attempts or in the subject table."""
+    random = np.random.default_rng(0)
+    people = pl.DataFrame({"subject": [f"p{n}" for n in range(40)], "sex": list("FM") * 20})
+    people = people.with_columns(pl.Series(column, random.integers(18, 60, 40)))
+    pairs = people.select(probe_subject="subject").join(people.select(reference_subject="subject"), how="cross")
+    mated = (pairs["probe_subject"] == pairs["reference_subject"]).to_numpy()
+    trials = pairs.with_columns(score=random.normal(size=len(pairs)) + 5 * mated)
+    if on_trials:
+        trials.join(people, left_on="reference_subject", right_on="subject").drop("sex").join(
+            people.select("subject", probe_sex="sex"), left_on="probe_subject", right_on="subject"
+        ).write_csv(folder / "scores.csv")
+    else:
+        trials.write_csv(folder / "scores.csv")
+        people.write_csv(folder / "subjects.csv")
+    plan = evenmatch.init(*folder.iterdir(), out=folder / "plan.toml")
+    return load_plan(plan), plan.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("column", "kind"),
+    [("template_age", None), ("Age of template", None), ("subject_age", "age"), ("age_at_enrolment", "age")],
+)
+def test_only_a_persons_age_in_a_subject_table_has_the_kind_age(tmp_path, column, kind):
+    plan, _ = aged_study(tmp_path, column, on_trials=False)
+    assert [variable.kind_of(name) for name, variable in plan.variables.items()] == ["sex", kind]
+
+
+@pytest.mark.parametrize("column", ["templateAge", "reference_age_days", "enrolment_age"])
+def test_the_age_of_a_thing_on_the_trials_is_no_variable_score_or_id(tmp_path, column):
+    plan, text = aged_study(tmp_path, column, on_trials=True)
+    assert list(plan.variables) == ["sex"] and list(plan.systems) == ["scores"]
+    assert f"are not used: {column}." in text
+
+
+def test_a_references_age_on_the_trials_is_a_persons(tmp_path):
+    plan, _ = aged_study(tmp_path, "reference_age", on_trials=True)
+    assert set(plan.variables) == {"sex", "age"}

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from evenmatch.errors import InputError
 from evenmatch.api.sample_size import size
+from evenmatch.errors import InputError
 from evenmatch.stats.power.groups import Sampling, error_correlation
 from validation.designs import mated, sparse
 

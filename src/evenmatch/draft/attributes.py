@@ -166,7 +166,7 @@ def _grouping_keys(
         return None
 
     keys: Keys = {}
-    respellings = {}
+    respellings: dict[str, str] = {}
     for spellings in same_groups(groups):
         *shorter, longest = sorted(spellings, key=len)
         respellings |= dict.fromkeys(shorter, longest)

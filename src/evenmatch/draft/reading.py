@@ -90,7 +90,7 @@ def _scores_to_try(table: FilePreview) -> list[DataColumn]:
 
 def _rows_to_try(table: FilePreview) -> FilePreview:
     """Return few enough rows to try many readings on. Attacks are left out, as their samples need not be anybody's."""
-    rows = np.arange(len(table.rows))
+    rows: Ints = np.arange(len(table.rows))
     label = label_column(table)
     if label is not None and not label.labelled_as(ATTACK).all():
         rows = rows[~label.labelled_as(ATTACK)]

@@ -57,7 +57,7 @@ def add_searches(
 
 
 def _settle_candidate_columns(table: FilePreview, others: Sequence[FilePreview]) -> bool:
-    """Return whether a table's ids lead to a table of searches and a gallery. If so, settle the columns of all three."""
+    """Return whether a table's ids lead to a table of searches and a gallery, and if so settle all their columns."""
     if table.made_up_header or table.layout == "lfw" or table.column_for("subject"):
         return False
     rank_name = table.column_for("rank")

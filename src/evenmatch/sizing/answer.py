@@ -54,7 +54,7 @@ class Size:
     intervals: Mapping[str, tuple[float, float | None]]
     """The intervals to expect if the study observes the true values. An upper limit of None is infinite."""
     interval_width: float | None
-    """The width of the interval of the difference, of the group against a benchmark, or of the measure that is limited."""
+    """The width of the interval of the difference, of the group against a benchmark, or of the limited measure."""
     answer: str
     assumptions: tuple[str, ...]
     warnings: tuple[str, ...]
