@@ -88,7 +88,7 @@ def _checks() -> dict[str, str]:
     for row in constants["_TABLE"].elts:
         id, check = row.args[0].value, table.REQUIREMENTS[row.args[0].value].check
         if isinstance(check, table.Rollup):
-            own = f"`{ast.unparse(row.args[2].args[-1])}`, and " if check.own else ""
+            own = f"`{ast.unparse(row.args[2].args[-1])}`, and " if check.own_check else ""
             found[id] = f"{own}the worst of {', '.join(check.ids)}"
         else:
             found[id] = f"`{ast.unparse(Expand().visit(row.args[2]))}`"

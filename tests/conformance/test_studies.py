@@ -5,7 +5,7 @@ import pytest
 
 import evenmatch
 from evenmatch.api.demo import write_demo
-from evenmatch.conformance.requirement import DAMAGED
+from evenmatch.conformance.assessment import RUN_AGAIN_KEY
 from tests.conformance.helpers import gaps, rejudged, row_of
 
 SCORES = {"path": "scores.csv"}
@@ -53,7 +53,7 @@ def plan_of(system, **more):
 
 
 def assert_sound(results):
-    assert [row.id for row in results.conformance if row.field == DAMAGED] == []
+    assert [row.id for row in results.conformance if row.field == RUN_AGAIN_KEY] == []
     assert all((row.field is not None) == (row.status in ("unmet", "deviation")) for row in results.conformance)
 
 

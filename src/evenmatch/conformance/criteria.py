@@ -1,52 +1,78 @@
-"""Acceptance criteria. They are the buyer's or the regulator's, and have no bearing on conformance."""
+"""The verdicts on the plan's acceptance criteria.
+
+A criterion is a limit that a buyer or a regulator sets on one measure of one metric, such as "no group's FNMR above
+3%". It has no bearing on conformance with the standard. A figure passes if its whole interval is within the limit, and
+fails if its whole interval is beyond it. Otherwise the verdict is inconclusive. So is the verdict on anything that the
+criterion covers and the study did not measure, because nothing may pass by being left out.
+
+A criterion can also have rules on how its figures are measured, such as `one_threshold`. Each gets its own verdict.
+"""
 
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from evenmatch.catalogue.measures import MEASURES, MeasureEntry
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import REASONS, Reason
-from evenmatch.conformance.checks.per_variable import variables
-from evenmatch.conformance.conditions import varying
-from evenmatch.conformance.evidence import MOST_UNKNOWN, Evidence
-from evenmatch.conformance.planned import DIFFERENCES, concerns, thresholds
-from evenmatch.conformance.wording import listed, metric_name, series
+from evenmatch.conformance.evidence import Breakdown, Evidence
+from evenmatch.conformance.planned import DIFFERENCES, metric_concerns, system_thresholds
+from evenmatch.conformance.variables import study_variables
+from evenmatch.conformance.wording import metric_name, quoted_series, series
 from evenmatch.plan.analysis import Criterion
-from evenmatch.result.base import Verdict, joined
+from evenmatch.result.base import Span, Verdict, joined
+from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow
-from evenmatch.result.results import Results
 from evenmatch.result.values import Value
-from evenmatch.result.verdicts import CriterionRow, Rule
+from evenmatch.result.verdicts import CriterionRow, CriterionRule
 from evenmatch.stats.estimate import Interval
+
+_NO_FIGURES = Span(None, None, None)
 
 
 def criteria_rows(results: Results) -> Iterator[CriterionRow]:
-    """A verdict for everything that each criterion covers, whether or not it was measured."""
+    """Yield a verdict on everything that each criterion covers, whether or not it was measured."""
     if results.plan is None or not results.plan.criteria:
         return
     evidence = Evidence(results, results.plan)
-    rows: dict[tuple[object, ...], CriterionRow] = {}
+    # Criteria may overlap, and then give two rows with the same key. The more severe one is kept.
+    rows_by_key: dict[tuple[object, ...], CriterionRow] = {}
     for criterion in evidence.plan.criteria:
-        for system in _systems(evidence, criterion.metric):
-            application = _Application(evidence, criterion, system)
-            for row in (*application.rows(), *application.rule_rows()):
-                # Criteria may overlap, and then give the same row twice. The one that binds and bites is kept.
+        for system in _systems_held_to(evidence, criterion.metric):
+            applied = _AppliedCriterion(evidence, criterion, system)
+            for row in (*applied.limit_rows(), *applied.rule_rows()):
                 key = tuple(getattr(row, column) for column in row.key)
-                rows[key] = max(rows.get(key, row), row, key=lambda one: (one.verdict != "pass", one.level == "shall"))
-    yield from rows.values()
+                if key not in rows_by_key or _severity(row) > _severity(rows_by_key[key]):
+                    rows_by_key[key] = row
+    yield from rows_by_key.values()
 
 
-def _systems(evidence: Evidence, metric: str) -> list[str]:
-    """The systems of the kind that the metric is about. If there is none, all must answer for it."""
+def _severity(row: CriterionRow) -> tuple[bool, bool]:
+    """Return a key that ranks a row which does not pass above one that does, and then a "shall" above a "should"."""
+    return row.verdict != "pass", row.level == "shall"
+
+
+def _systems_held_to(evidence: Evidence, metric: str) -> list[str]:
+    """Return the systems of the kind that a metric is about. If there is none, all must answer for it."""
     systems = evidence.plan.systems
-    found = [name for name in systems if concerns(systems[name], metric) or (name, metric) in evidence.measured]
-    return found or list(systems)
+    concerned = [
+        name
+        for name, system in systems.items()
+        if metric_concerns(system, metric) or (name, metric) in evidence.measured
+    ]
+    return concerned or list(systems)
+
+
+class _RuleVerdict(NamedTuple):
+    """The verdict on one rule of a criterion, with a note on what was found."""
+
+    verdict: Verdict
+    note: str
 
 
 @dataclass(frozen=True)
-class _Application:
+class _AppliedCriterion:
     """One criterion, applied to one system."""
 
     evidence: Evidence
@@ -55,190 +81,282 @@ class _Application:
 
     @property
     def measure(self) -> MeasureEntry:
+        """The measure that the criterion limits."""
         return MEASURES[self.criterion.measure]
 
-    def rows(self) -> Iterator[CriterionRow]:
-        criterion, of_value = self.criterion, self.measure.arity == "value"
+    def _breakdown(self, variable: str) -> Breakdown:
+        """Return the breakdown of this system and the criterion's metric by a variable."""
+        return Breakdown(self.system, variable, self.criterion.metric)
+
+    # ---- The limit
+
+    def limit_rows(self) -> Iterator[CriterionRow]:
+        """Yield a verdict on each figure that the limit covers: everyone's value, and then those of each variable."""
+        criterion = self.criterion
         overall = self.evidence.values.get((self.system, None, criterion.metric), {}).get(None)
         if overall is None or not overall.trials:
             note = f"This system has no trials that give {criterion.metric}."
             yield self._row(reason="not_measured" if overall is None else "no_trials", note=note)
             return
-        if of_value and criterion.scope != "groups":
-            yield self._advised(self._value_row(None, None, overall))
+
+        covers_overall = self.measure.arity == "value" and criterion.scope != "groups"
+        if covers_overall:
+            yield self._with_advice(self._value_row(None, None, overall))
         if criterion.scope == "overall":
             return
-        names = [criterion.variable] if criterion.variable else self.evidence.plan.variable_names
-        if not names and (not of_value or criterion.scope == "groups"):
+
+        variables = [criterion.variable] if criterion.variable else self.evidence.plan.variable_names
+        if not variables and not covers_overall:
             note = "The plan has no variables, so there are no groups to hold to this."
             yield self._row(reason="too_few_groups", note=note)
-        for variable in names:
-            uncovered = self._uncovered(variable)
-            for row in self._variable_rows(variable) or [self._without_gaps(variable)]:
-                yield self._advised(row.model_copy(update={"note": joined(row.note, uncovered)}))
-
-    def rule_rows(self) -> Iterator[CriterionRow]:
-        """What the criterion asks of the way that its figures are measured."""
-        criterion, searches = self.criterion, self.evidence.plan.systems[self.system].searches
-        rules: dict[Rule, tuple[Verdict, str] | None] = {
-            "one_threshold": self._one_threshold() if criterion.one_threshold else None,
-            "kinds": self._kinds() if criterion.kinds else None,
-            "gallery_share": self._gallery(criterion.gallery_share) if criterion.gallery_share and searches else None,
-        }
-        for rule, found in rules.items():
-            if found is not None:
-                verdict, note = found
-                reason = "not_measured" if verdict == "inconclusive" else None
-                update = {"rule": rule, "verdict": verdict, "point_verdict": verdict, "reason": reason}
-                yield self._row(note=note).model_copy(update=update)
-
-    def _one_threshold(self) -> tuple[Verdict, str]:
-        if self.system in varying(self.evidence):
-            return "fail", "The threshold depends on the group."
-        if self.system in self.evidence.hidden_thresholds:
-            return "fail", "The scores and decisions show more than one threshold."
-        if thresholds(self.evidence.plan).get(self.system) is None:
-            return "inconclusive", "The plan gives no threshold for this system."
-        if not self.evidence.plan.systems[self.system].has_scores:
-            return "pass", "The plan states one threshold for the system's decisions."
-        return "pass", "Every trial was decided at one threshold."
-
-    def _kinds(self) -> tuple[Verdict, str]:
-        wanted = self.criterion.kinds
-        kinds = {var.name: var.kinds or {"other"} for var in variables(self.evidence)}
-        if lacking := [kind for kind in wanted if not any(kind in own for own in kinds.values())]:
-            return "fail", f"The study has no variable of the kind {series(lacking)}."
-        groups = {name: self.evidence.compared((self.system, name, self.criterion.metric)) for name in kinds}
-        compared = {kind for name in kinds if len(groups[name]) > 1 for kind in kinds[name]}
-        if idle := [kind for kind in wanted if kind not in compared]:
-            return "inconclusive", f"Fewer than two groups can be compared by {series(idle)}."
-        return "pass", f"Groups are compared by {series(wanted)}."
-
-    def _gallery(self, share: float) -> tuple[Verdict, str]:
-        plan = self.evidence.plan
-        in_use = plan.gallery.operational_size or sum(plan.deployment.gallery.values() if plan.deployment else ())
-        if not in_use:
-            return "inconclusive", "The plan lacks gallery.operational_size, the people enrolled in real use."
-        rows = self.evidence.results.gallery
-        tested = sum(row.subjects for row in rows if row.system == self.system and row.variable is None)
-        note = f"The test gallery has {tested:,} people, against {in_use:,} in use. It needs {share * 100:g}% of that."
-        return "pass" if tested / in_use >= share else "fail", note
+        for variable in variables:
+            rows = self._variable_rows(variable) or [self._nothing_compared_row(variable)]
+            caveat = self._who_is_not_covered(variable)
+            for row in rows:
+                yield self._with_advice(_with_note_added(row, caveat))
 
     def _variable_rows(self, variable: str) -> list[CriterionRow]:
-        metric, measure = self.criterion.metric, self.measure
-        groups = self.evidence.groups(self.system, variable, metric)
-        absent = [label for label in self.evidence.planned_groups(variable) or () if label not in groups]
-        note = "The plan has this group, and the data do not."
-        rows = [self._row(variable, label, reason="no_trials", note=note) for label in absent]
-        if measure.arity == "value":
-            return [*(self._value_row(variable, label, value) for label, value in groups.items()), *rows]
-        forms = DIFFERENCES if measure.key in DIFFERENCES else [measure.key]  # Scores have a difference of their own.
-        gaps = self.evidence.gaps(self.system, variable, metric, *forms)
-        withheld = {label: _why_withheld(value) for label, value in groups.items() if value.withheld}
-        if measure.arity == "summary":
-            return [self._summary_row(gap, withheld | dict.fromkeys(absent, "no_trials")) for gap in gaps]
-        partial = measure.arity == "pair" and len(gaps) < math.comb(len(groups) - len(withheld), 2)
-        scope = "Groups are compared with the baseline only, not with each other." if partial else None
-        return [
-            *(self._gap_row(gap, scope) for gap in gaps),
-            *(_withheld(self._row(variable, label), reason) for label, reason in withheld.items()),
-            *rows,
+        """Return the verdicts on a variable's values or gaps. Groups that are absent or withheld cannot pass."""
+        breakdown = self._breakdown(variable)
+        groups = self.evidence.group_values(breakdown)
+        absent_groups = [label for label in self.evidence.planned_groups(variable) if label not in groups]
+        absent_rows = [
+            self._row(variable, label, reason="no_trials", note="The plan has this group, and the data do not.")
+            for label in absent_groups
         ]
+        if self.measure.arity == "value":
+            value_rows = [self._value_row(variable, label, value) for label, value in groups.items()]
+            return value_rows + absent_rows
 
-    def _without_gaps(self, variable: str) -> CriterionRow:
+        # A limit on a difference also covers the mean difference, which takes its place for scores.
+        measures = DIFFERENCES if self.measure.key in DIFFERENCES else (self.measure.key,)
+        gaps = self.evidence.differentials_of(breakdown, *measures)
+        withheld = {label: _why_withheld(value) for label, value in groups.items() if value.withheld}
+        if self.measure.arity == "summary":
+            left_out: dict[str, Reason] = withheld | dict.fromkeys(absent_groups, "no_trials")
+            return [self._summary_row(gap, left_out) for gap in gaps]
+
+        note = None
+        if self.measure.arity == "pair" and len(gaps) < math.comb(len(groups) - len(withheld), 2):
+            note = "Groups are compared with the baseline only, not with each other."
+        gap_rows = [self._gap_row(gap, note) for gap in gaps]
+        withheld_rows = [_as_withheld(self._row(variable, label), reason) for label, reason in withheld.items()]
+        return gap_rows + withheld_rows + absent_rows
+
+    def _value_row(self, variable: str | None, group: str | None, value: Value) -> CriterionRow:
+        """Return the verdict on everyone's value or on one group's."""
+        if value.estimate is None:
+            note = "The group has no such trials, so it cannot pass."
+            return self._row(variable, group, reason="no_trials", note=note)
+        figures = Span(value.estimate, value.lower, value.upper)
+        row = self._row(variable, group, figures=figures, reason=value.reason, note=self._note_if_unfailable())
+        return _as_withheld(row, _why_withheld(value)) if value.withheld else row
+
+    def _gap_row(self, gap: DifferentialRow, note: str | None = None) -> CriterionRow:
+        """Return the verdict on one differential."""
+        row = self._row(
+            gap.variable,
+            gap.group,
+            versus=gap.versus,
+            figures=Span(gap.estimate, gap.lower, gap.upper),
+            reason=gap.reason,
+            note=joined(self._note_if_unfailable(gap.ceiling), note),
+        )
+        if gap.estimate is not None:
+            return row
+        # A ratio of some errors to none has no estimate because it is infinite, which is beyond any limit.
+        point_verdict = "fail" if gap.reason == "zero_rate" else "inconclusive"
+        return _with_note_added(row, gap.note).model_copy(update={"point_verdict": point_verdict})
+
+    def _summary_row(self, gap: DifferentialRow, left_out: Mapping[str, Reason]) -> CriterionRow:
+        """Return the verdict on a summary of all groups, given why each group that it leaves out is left out."""
+        row = self._gap_row(gap)
+        if not left_out:
+            return row
+        first_reason = next(iter(left_out.values()))
+        return _unable_to_pass(row, first_reason, f"It leaves out {quoted_series(left_out)}, so it cannot pass.")
+
+    def _nothing_compared_row(self, variable: str) -> CriterionRow:
+        """Return the inconclusive verdict on a variable that has no figure to hold against the limit."""
+        has_too_few_groups = len(self.evidence.compared_values(self._breakdown(variable))) < 2
+        note = f"No {self.criterion.measure} of {self.criterion.metric} exists for these groups."
+        return self._row(variable, reason="too_few_groups" if has_too_few_groups else "not_measured", note=note)
+
+    def _row(
+        self,
+        variable: str | None = None,
+        group: str | None = None,
+        *,
+        versus: str | None = None,
+        figures: Span = _NO_FIGURES,
+        reason: Reason | None = None,
+        note: str | None = None,
+    ) -> CriterionRow:
+        """Return a row that holds some figures against the limit. Without figures its verdict is inconclusive.
+
+        `reason` is kept only if the verdict is inconclusive.
+        """
         criterion = self.criterion
-        few = len(self.evidence.compared((self.system, variable, criterion.metric))) < 2
-        note = f"No {criterion.measure} of {criterion.metric} exists for these groups."
-        return self._row(variable, reason="too_few_groups" if few else "not_measured", note=note)
-
-    def _uncovered(self, variable: str) -> str | None:
-        """Who is behind no verdict on this variable, where a reader might think otherwise."""
-        untested = self.evidence.untested[variable]
-        unknown, everyone = self.evidence.unknown.get(variable, (0, 1))
-        return joined(
-            f"This does not cover {listed(untested)}, of whom nobody has a trial." if untested else None,
-            f"This does not cover the {unknown / everyone:.0%} of people without a value."
-            if unknown > MOST_UNKNOWN * everyone
-            else None,
+        estimate, lower, upper = figures
+        allowed_range = self.measure.allowed_range(criterion.limit)
+        interval = Interval(-math.inf if lower is None else lower, math.inf if upper is None else upper)
+        verdict = interval.against(*allowed_range)
+        point_verdict: Verdict = "inconclusive"
+        if estimate is not None:
+            point_verdict = Interval(estimate, estimate).against(*allowed_range)
+            if upper is None:
+                note = joined("These data set no upper limit.", note)
+        return CriterionRow(
+            system=self.system,
+            variable=variable,
+            group=group,
+            versus=versus,
+            metric=criterion.metric,
+            measure=criterion.measure,
+            limit=criterion.limit,
+            level=criterion.level,
+            estimate=estimate,
+            lower=lower,
+            upper=upper,
+            verdict=verdict,
+            point_verdict=point_verdict,
+            reason=reason if verdict == "inconclusive" else None,
+            note=note,
         )
 
-    def _advised(self, row: CriterionRow) -> CriterionRow:
-        """No threshold helps a result without errors: it lacks only trials."""
+    # ---- Notes on a verdict
+
+    def _note_if_unfailable(self, ceiling: float | None = None) -> str | None:
+        """Return a note if no value can exceed the limit. `ceiling` is the most that one particular figure can be."""
+        if not self.measure.in_metric_units:
+            most = ceiling or self.measure.most
+        elif metric_entry(self.criterion.metric).kind == "rate":
+            most = 1
+        else:
+            most = math.inf
+        if most > self.criterion.limit:
+            return None
+        return f"This limit cannot be failed here: the value can be {most:.3g} at most."
+
+    def _who_is_not_covered(self, variable: str) -> str | None:
+        """Return a note on the people who are behind no verdict on a variable, where a reader might think otherwise."""
+        sentences = []
+        untested = self.evidence.untested_groups(variable)
+        if untested:
+            sentences.append(f"This does not cover {quoted_series(untested)}, of whom nobody has a trial.")
+        unknown = self.evidence.unknown_values.get(variable)
+        if unknown is not None and unknown.are_too_many:
+            sentences.append(f"This does not cover the {unknown.share:.0%} of people without a value.")
+        return joined(*sentences)
+
+    def _with_advice(self, row: CriterionRow) -> CriterionRow:
+        """Return a row with a pointer to threshold advice, if a stricter threshold could make it pass.
+
+        That is so only for false positives, and not if the interval reaches down to 0: such a result lacks only trials.
+        """
         if row.verdict == "pass" or not row.lower or metric_entry(row.metric).error != "false_positive":
             return row
         plan = self.evidence.plan
-        if not plan.systems[self.system].has_scores and plan.systems[self.system].verifies:
+        system = plan.systems[self.system]
+        if system.verifies and not system.has_scores:
             pointer = "Give this system's scores, and [advice] in the plan,"
         elif plan.advice is not None and row.metric in plan.advice.limits:
             pointer = "See the result of the plan's [advice]"
         else:
             pointer = "Add [advice] to the plan"
-        note = f"{pointer} for the threshold at which every group meets a limit on {metric_name(row.metric)}."
-        return row.model_copy(update={"note": joined(row.note, note)})
+        advice = f"{pointer} for the threshold at which every group meets a limit on {metric_name(row.metric)}."
+        return _with_note_added(row, advice)
 
-    def _value_row(self, variable: str | None, group: str | None, value: Value) -> CriterionRow:
-        if value.estimate is None:
-            note = "The group has no such trials, so it cannot pass."
-            return self._row(variable, group, reason="no_trials", note=note)
-        row = self._row(variable, group, value, reason=value.reason, note=self._cannot_fail())
-        return _withheld(row, _why_withheld(value)) if value.withheld else row
+    # ---- The rules on how the figures are measured
 
-    def _gap_row(self, gap: DifferentialRow, note: str | None = None) -> CriterionRow:
-        note = joined(self._cannot_fail(gap.ceiling), note)
-        row = self._row(gap.variable, gap.group, gap, gap.versus, gap.reason, note)
-        if gap.estimate is not None:
-            return row
-        # A ratio of some errors to none has no estimate, being infinite.
-        point = "fail" if gap.reason == "zero_rate" else "inconclusive"
-        return row.model_copy(update={"point_verdict": point, "note": joined(row.note, gap.note)})
-
-    def _summary_row(self, gap: DifferentialRow, left_out: Mapping[str, Reason]) -> CriterionRow:
-        row = self._gap_row(gap)
-        if not left_out:
-            return row
-        return _held_back(row, next(iter(left_out.values())), f"It leaves out {listed(left_out)}, so it cannot pass.")
-
-    def _cannot_fail(self, ceiling: float | None = None) -> str | None:
-        most = ceiling or self.measure.most
-        if self.measure.in_metric_units:
-            most = 1 if metric_entry(self.criterion.metric).kind == "rate" else math.inf
-        if most > self.criterion.limit:
-            return None
-        return f"This limit cannot be failed here: the value can be {most:.3g} at most."
-
-    def _row(
-        self, variable: str | None = None, group: str | None = None, figures: Value | DifferentialRow | None = None,
-        versus: str | None = None, reason: Reason | None = None, note: str | None = None,
-    ) -> CriterionRow:  # fmt: skip
-        """Without figures, it is inconclusive."""
+    def rule_rows(self) -> Iterator[CriterionRow]:
+        """Yield a verdict on each rule that the criterion has."""
         criterion = self.criterion
-        estimate, lower, upper = (figures.estimate, figures.lower, figures.upper) if figures else (None, None, None)
-        allowed = self.measure.allowed_range(criterion.limit)
-        limits = Interval(-math.inf if lower is None else lower, math.inf if upper is None else upper)
-        verdict = limits.against(*allowed)
-        point: Verdict = "inconclusive" if estimate is None else Interval(estimate, estimate).against(*allowed)
-        if estimate is not None and upper is None:
-            note = joined("These data set no upper limit.", note)
-        return CriterionRow(
-            system=self.system, variable=variable, group=group, versus=versus, metric=criterion.metric,
-            measure=criterion.measure, limit=criterion.limit, level=criterion.level, estimate=estimate, lower=lower,
-            upper=upper, verdict=verdict, point_verdict=point, reason=reason if verdict == "inconclusive" else None,
-            note=note,
-        )  # fmt: skip
+        if criterion.one_threshold:
+            yield self._rule_row("one_threshold", self._judge_one_threshold())
+        if criterion.kinds:
+            yield self._rule_row("kinds", self._judge_kinds())
+        if criterion.gallery_share and self.evidence.plan.systems[self.system].searches:
+            yield self._rule_row("gallery_share", self._judge_gallery_share(criterion.gallery_share))
+
+    def _rule_row(self, rule: CriterionRule, rule_verdict: _RuleVerdict) -> CriterionRow:
+        """Return the row that records the verdict on a rule."""
+        verdict, note = rule_verdict
+        reason = "not_measured" if verdict == "inconclusive" else None
+        columns = {"rule": rule, "verdict": verdict, "point_verdict": verdict, "reason": reason}
+        return self._row(note=note).model_copy(update=columns)
+
+    def _judge_one_threshold(self) -> _RuleVerdict:
+        """Return whether the system decided every trial at the same threshold."""
+        plan = self.evidence.plan
+        if self.system in self.evidence.group_thresholds:
+            return _RuleVerdict("fail", "The threshold depends on the group.")
+        if self.system in self.evidence.systems_with_hidden_thresholds:
+            return _RuleVerdict("fail", "The scores and decisions show more than one threshold.")
+        if system_thresholds(plan).get(self.system) is None:
+            return _RuleVerdict("inconclusive", "The plan gives no threshold for this system.")
+        if not plan.systems[self.system].has_scores:
+            return _RuleVerdict("pass", "The plan states one threshold for the system's decisions.")
+        return _RuleVerdict("pass", "Every trial was decided at one threshold.")
+
+    def _judge_kinds(self) -> _RuleVerdict:
+        """Return whether groups were compared by every kind of variable, such as sex, that the criterion asks for."""
+        present_kinds: set[str] = set()
+        compared_kinds: set[str] = set()
+        for variable in study_variables(self.evidence):
+            kinds = variable.kinds or {"other"}
+            present_kinds.update(kinds)
+            if len(self.evidence.compared_values(self._breakdown(variable.name))) > 1:
+                compared_kinds.update(kinds)
+
+        required_kinds = self.criterion.kinds
+        absent = [kind for kind in required_kinds if kind not in present_kinds]
+        if absent:
+            return _RuleVerdict("fail", f"The study has no variable of the kind {series(absent)}.")
+        not_compared = [kind for kind in required_kinds if kind not in compared_kinds]
+        if not_compared:
+            return _RuleVerdict("inconclusive", f"Fewer than two groups can be compared by {series(not_compared)}.")
+        return _RuleVerdict("pass", f"Groups are compared by {series(required_kinds)}.")
+
+    def _judge_gallery_share(self, least_share: float) -> _RuleVerdict:
+        """Return whether the test's gallery has at least this share of the number of people enrolled in real use."""
+        plan = self.evidence.plan
+        in_use = plan.gallery.operational_size
+        if not in_use and plan.deployment:
+            in_use = sum(plan.deployment.gallery.values())
+        if not in_use:
+            note = "The plan lacks gallery.operational_size, the people enrolled in real use."
+            return _RuleVerdict("inconclusive", note)
+        tested = sum(
+            row.subjects for row in self.evidence.results.gallery if row.system == self.system and row.variable is None
+        )
+        note = (
+            f"The test gallery has {tested:,} people, against {in_use:,} in use. "
+            f"It needs {least_share * 100:g}% of that."
+        )
+        return _RuleVerdict("pass" if tested / in_use >= least_share else "fail", note)
+
+
+def _with_note_added(row: CriterionRow, note: str | None) -> CriterionRow:
+    """Return a row with more at the end of its note."""
+    return row.model_copy(update={"note": joined(row.note, note)})
 
 
 def _why_withheld(value: Value) -> Reason:
+    """Return why a group is withheld. Where no reason is recorded, it has too few people."""
     return value.reason or "too_few_subjects"
 
 
-def _withheld(row: CriterionRow, reason: Reason) -> CriterionRow:
-    return _held_back(row, reason, f"The group is withheld, because {REASONS[reason]}, so it cannot pass.")
+def _as_withheld(row: CriterionRow, reason: Reason) -> CriterionRow:
+    """Return a row as that of a withheld group, which cannot pass."""
+    return _unable_to_pass(row, reason, f"The group is withheld, because {REASONS[reason]}, so it cannot pass.")
 
 
-def _held_back(row: CriterionRow, reason: Reason, note: str) -> CriterionRow:
-    """The row without its passes. A failure stands."""
-    update: dict[str, Any] = {"note": joined(note, row.note), "reason": None if row.verdict == "fail" else reason}
-    for column in ("verdict", "point_verdict"):
-        if getattr(row, column) == "pass":
-            update[column] = "inconclusive"
-    return row.model_copy(update=update)
+def _unable_to_pass(row: CriterionRow, reason: Reason, note: str) -> CriterionRow:
+    """Return a row with any pass made inconclusive, and with a note that says why. A failure stands."""
+    columns: dict[str, Any] = {"note": joined(note, row.note), "reason": None if row.verdict == "fail" else reason}
+    if row.verdict == "pass":
+        columns["verdict"] = "inconclusive"
+    if row.point_verdict == "pass":
+        columns["point_verdict"] = "inconclusive"
+    return row.model_copy(update=columns)

@@ -1,110 +1,174 @@
-"""How the plan differs from its registered copy, and the data from the plan (7.1)."""
+"""Where a study departs from what was planned (7.1).
+
+There are two sources of departures: the plan may have changed since it was registered, and the data may not be as the
+plan says. The tester explains a departure with an entry in the plan's `deviations`.
+"""
 
 import json
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from evenmatch.conformance.evidence import Evidence
-from evenmatch.conformance.planned import key_of, threshold_key
-from evenmatch.conformance.wording import listed, series
+from evenmatch.conformance.planned import target_key, threshold_key
+from evenmatch.conformance.wording import quoted_series, series
 from evenmatch.plan.model import Plan
 from evenmatch.plan.statements_text import is_answer
+from evenmatch.plan.variables import crossed_name
 from evenmatch.result.verdicts import DepartureRow
 
-Change = tuple[str, str | None, str | None]
-"""A key, what was planned, and what was found."""
-
-WRITTEN_AFTERWARDS = (
-    "deviations", "conclusions", "report", "hypotheses.*.outcome", "analysis.zero_rule_rationale",
-    "data.started", "data.demographic_changes", "data.other_nonconformities", "data.inferential_errors",
-)  # fmt: skip
-_NAMED_BY = {"hypotheses": "id", "intersections": "of", "benchmarks": "metric"}
+_KEYS_WRITTEN_AFTERWARDS = (
+    "deviations",
+    "conclusions",
+    "report",
+    "hypotheses.*.outcome",
+    "analysis.zero_rule_rationale",
+    "data.started",
+    "data.demographic_changes",
+    "data.other_nonconformities",
+    "data.inferential_errors",
+)
+"""The plan keys that a tester fills in during or after the test, so that a change in them is no departure."""
 _LEAST_SHARE_OF_TARGET = 0.5
+"""A threshold misses its target if the rate that it achieves is below this share of the target, or above the target."""
+_ROUNDING = 1e-9
+
+
+class Departure(NamedTuple):
+    """A plan key, with what was planned for it and what was found, both as text. None stands for an absent key."""
+
+    key: str
+    planned: str | None
+    found: str | None
 
 
 def departure_rows(evidence: Evidence) -> Iterator[DepartureRow]:
-    plan, registration = evidence.plan, evidence.registration
-    sources: dict[Literal["plan", "data"], list[Change]] = {
-        "plan": list(plan_changes(registration.plan, plan)) if registration else [],
-        "data": [] if evidence.planning else list(_data_changes(evidence)),
-    }
-    for source, changes in sources.items():
-        for field, planned, found in changes:
-            yield DepartureRow(source=source, field=field, planned=planned, found=found, reason=reason_for(plan, field))
+    """Yield the departures from the registered plan, and then those of the data, each with the tester's reason."""
+    plan = evidence.plan
+    if evidence.registration:
+        for departure in plan_changes(evidence.registration.plan, plan):
+            yield _departure_row(plan, "plan", departure)
+    if not evidence.before_data:
+        for departure in _data_departures(evidence):
+            yield _departure_row(plan, "data", departure)
 
 
-def reason_for(plan: Plan, field: str) -> str | None:
-    """The reason of the deviation that names this key, or else the narrowest table that holds it."""
+def _departure_row(plan: Plan, source: Literal["plan", "data"], departure: Departure) -> DepartureRow:
+    """Return the row that records a departure."""
+    return DepartureRow(
+        source=source,
+        field=departure.key,
+        planned=departure.planned,
+        found=departure.found,
+        reason=deviation_reason(plan, departure.key),
+    )
+
+
+def deviation_reason(plan: Plan, plan_key: str) -> str | None:
+    """Return the reason in the deviation that names a plan key, or else the narrowest table that holds the key.
+
+    A deviation about the sample size also explains a variable's missed target.
+    """
     reasons = {entry.field: entry.reason for entry in plan.deviations or () if is_answer(entry.reason)}
-    keys = [field[:end] for end in range(len(field), 0, -1) if field[end : end + 1] in ("", ".")]
-    if field.endswith(".target_subjects"):
-        keys += ["sample_size.subjects_per_group", "sample_size"]
-    return next((reasons[key] for key in keys if key in reasons), None)
+    parts = plan_key.split(".")
+    narrowest_first = [".".join(parts[:length]) for length in range(len(parts), 0, -1)]
+    if plan_key.endswith(".target_subjects"):
+        narrowest_first += ["sample_size.subjects_per_group", "sample_size"]
+    for key in narrowest_first:
+        if key in reasons:
+            return reasons[key]
+    return None
 
 
-def plan_changes(before: Plan, after: Plan) -> Iterator[Change]:
-    return _differences("", _tree(before), _tree(after))
+# ---- Changes to the plan
 
 
-def _tree(plan: Plan) -> dict[str, Any]:
-    """The plan as nested tables, with the entries of its lists named, so that their order is no change."""
-    tree = plan.model_dump(mode="json")
-    for key, column in _NAMED_BY.items():
-        tree[key] = {"+".join(entry[column]) if column == "of" else entry[column]: entry for entry in tree[key]}
+def plan_changes(before: Plan, after: Plan) -> Iterator[Departure]:
+    """Yield each key whose value differs between two versions of a plan."""
+    return _changes_under("", _as_nested_tables(before), _as_nested_tables(after))
+
+
+def _as_nested_tables(plan: Plan) -> dict[str, Any]:
+    """Return a plan with each list of entries turned into a table, so that every entry has a plan key.
+
+    Entries that have a name go by it, and their order then makes no change. The others are numbered from 1.
+    """
+    tables = plan.model_dump(mode="json")
+    tables["hypotheses"] = {entry["id"]: entry for entry in tables["hypotheses"]}
+    tables["intersections"] = {crossed_name(entry["of"]): entry for entry in tables["intersections"]}
+    tables["benchmarks"] = {entry["metric"]: entry for entry in tables["benchmarks"]}
     for key in ("criteria", "regressions"):
-        tree[key] = {str(number): entry for number, entry in enumerate(tree[key], 1)}
-    return tree
+        tables[key] = {str(number): entry for number, entry in enumerate(tables[key], 1)}
+    return tables
 
 
-def _differences(key: str, before: Any, after: Any) -> Iterator[Change]:
-    if before == after or any(fnmatchcase(key, pattern) for pattern in WRITTEN_AFTERWARDS):
+def _changes_under(key: str, before: Any, after: Any) -> Iterator[Departure]:
+    """Yield the changes at and below a plan key, given its two values. The key of the whole plan is ""."""
+    if before == after or any(fnmatchcase(key, pattern) for pattern in _KEYS_WRITTEN_AFTERWARDS):
         return
     if isinstance(before, Mapping) and isinstance(after, Mapping):
-        for name in {**before, **after}:
-            yield from _differences(f"{key}.{name}" if key else name, before.get(name), after.get(name))
-    elif not (isinstance(before, str) and isinstance(after, str) and before.split() == after.split()):
-        yield key, _shown(before), _shown(after)
+        for name in dict.fromkeys([*before, *after]):
+            inner_key = f"{key}.{name}" if key else name
+            yield from _changes_under(inner_key, before.get(name), after.get(name))
+        return
+    is_only_respaced = isinstance(before, str) and isinstance(after, str) and before.split() == after.split()
+    if not is_only_respaced:
+        yield Departure(key, _as_text(before), _as_text(after))
 
 
-def _shown(value: Any) -> str | None:
+def _as_text(value: Any) -> str | None:
+    """Return a value of the plan as text. A table is written on one line, without its empty keys."""
+    if value is None or isinstance(value, str):
+        return value
     if isinstance(value, Mapping):
-        return (
-            "{"
-            + ", ".join(f"{key} = {_shown(item)}" for key, item in value.items() if item not in (None, [], {}))
-            + "}"
-        )
-    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        entries = [f"{key} = {_as_text(item)}" for key, item in value.items() if item not in (None, [], {})]
+        return "{" + ", ".join(entries) + "}"
+    return json.dumps(value, ensure_ascii=False)
 
 
-def _data_changes(evidence: Evidence) -> Iterator[Change]:
+# ---- Data that are not as planned
+
+
+def _data_departures(evidence: Evidence) -> Iterator[Departure]:
+    """Yield the target sizes, groups, metrics and target rates of the plan that the data do not bear out."""
     plan = evidence.plan
-    for variable, groups in evidence.shortfalls.items():
-        yield (
-            f"{key_of(plan, variable)}.target_subjects",
-            series(f"{target:,} in {label!r}" for label, (_, target) in groups.items()),
-            series(f"{found:,} in {label!r}" for label, (found, _) in groups.items()),
+    for variable, groups in evidence.short_groups.items():
+        yield Departure(
+            target_key(plan, variable),
+            planned=series(f"{group.target:,} in {group.label!r}" for group in groups),
+            found=series(f"{group.people:,} in {group.label!r}" for group in groups),
         )
-    for variable in plan.variables:
-        planned, sizes = evidence.planned_groups(variable), evidence.sizes[variable]
-        absent, unplanned = (
-            [label for label in planned or () if label not in sizes],
-            evidence.unplanned(variable),
-        )
-        if planned and (absent or unplanned):
-            found = [f"nobody in {listed(absent)}"] * bool(absent) + [f"also {listed(unplanned)}"] * bool(unplanned)
-            yield f"variables.{variable}.groups", listed(planned), "; ".join(found)
-    if lacking := [metric for metric in plan.analysis.metrics if not evidence.has(metric)]:
-        yield "analysis.metrics", series(plan.analysis.metrics), f"no trials for {series(lacking)}"
-    yield from _threshold_changes(evidence)
+    yield from _group_departures(evidence)
+    unmeasured = [metric for metric in plan.analysis.metrics if not evidence.has_metric(metric)]
+    if unmeasured:
+        yield Departure("analysis.metrics", series(plan.analysis.metrics), f"no trials for {series(unmeasured)}")
+    yield from _threshold_departures(evidence)
 
 
-def _threshold_changes(evidence: Evidence) -> Iterator[Change]:
-    """Targets that the data were too few or too tied to come near. Systems may share a key."""
-    missed: dict[tuple[str, float], list[str]] = {}
+def _group_departures(evidence: Evidence) -> Iterator[Departure]:
+    """Yield each single variable for which the data lack a planned group or have an unplanned one."""
+    for variable in evidence.plan.variables:
+        planned_groups = evidence.planned_groups(variable)
+        empty_groups = [label for label in planned_groups if label not in evidence.group_sizes[variable]]
+        unplanned_groups = evidence.unplanned_groups(variable)
+        differences = []
+        if empty_groups:
+            differences.append(f"nobody in {quoted_series(empty_groups)}")
+        if unplanned_groups:
+            differences.append(f"also {quoted_series(unplanned_groups)}")
+        if differences:
+            yield Departure(f"variables.{variable}.groups", quoted_series(planned_groups), "; ".join(differences))
+
+
+def _threshold_departures(evidence: Evidence) -> Iterator[Departure]:
+    """Yield each target rate that the scores were too few or too tied to come near. Systems may share a target."""
+    achieved_by_target: dict[tuple[str, float], list[str]] = {}
     for row in evidence.results.thresholds:
-        if row.target is not None and not _LEAST_SHARE_OF_TARGET <= (row.achieved or 0) / row.target <= 1 + 1e-9:
+        if row.target is None:
+            continue
+        achieved = row.achieved or 0
+        if not _LEAST_SHARE_OF_TARGET <= achieved / row.target <= 1 + _ROUNDING:
             key = f"{threshold_key(evidence.plan, row.system)}.target_{row.metric}"
-            missed.setdefault((key, row.target), []).append(f"{row.achieved or 0:.3g} for {row.system!r}")
-    for (key, target), achieved in missed.items():
-        yield key, f"{target:g}", series(achieved)
+            achieved_by_target.setdefault((key, row.target), []).append(f"{achieved:.3g} for {row.system!r}")
+    for (key, target), achieved_rates in achieved_by_target.items():
+        yield Departure(key, f"{target:g}", series(achieved_rates))

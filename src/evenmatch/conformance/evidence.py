@@ -1,186 +1,307 @@
-"""A result and its plan, indexed for the questions that the checks ask."""
+"""A result and its plan, indexed for the questions that the checks ask.
+
+A variable here is a single variable or an intersection, unless a method says otherwise. The study's metrics are those
+that it set out to measure. Any other metric that the data give is exploratory.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import NamedTuple, Protocol
 
-from evenmatch.catalogue.metrics import metric_order
+from evenmatch.catalogue.metrics import base_metric, metric_order
 from evenmatch.conformance import planned
 from evenmatch.conformance.registration import Registration
 from evenmatch.plan.model import Plan
+from evenmatch.plan.systems import Threshold
 from evenmatch.plan.variables import MAX_GROUPS, crossed_label
-from evenmatch.result.base import grouped
-from evenmatch.result.labels import MISSING
+from evenmatch.result.base import MISSING, grouped
+from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow
-from evenmatch.result.results import Results
 from evenmatch.result.values import Value, ValueIndex, values_of
 
-MOST_UNKNOWN = 0.1
+MOST_UNKNOWN_SHARE = 0.1
 """Past this share of people without a value, the groups no longer describe those who were tested."""
 
-Family = tuple[str, str, str]
-"""A system, a variable and a metric."""
+
+class Breakdown(NamedTuple):
+    """One metric of one system, broken down by the groups of one variable."""
+
+    system: str
+    variable: str
+    metric: str
+
+
+class _RowOfBreakdown(Protocol):
+    """A row of any table that has the columns `system`, `variable` and `metric`."""
+
+    @property
+    def system(self) -> str: ...
+    @property
+    def variable(self) -> str | None: ...
+    @property
+    def metric(self) -> str: ...
+
+
+def breakdown_of(row: _RowOfBreakdown) -> Breakdown:
+    """Return the breakdown that a row belongs to. A row about everyone gets the variable ""."""
+    return Breakdown(row.system, row.variable or "", row.metric)
+
+
+class UnknownValues(NamedTuple):
+    """How many people have no value for a variable, out of how many."""
+
+    people: int
+    everyone: int
+
+    @property
+    def share(self) -> float:
+        return self.people / self.everyone
+
+    @property
+    def are_too_many(self) -> bool:
+        """Whether they are so many that the groups no longer describe those who were tested."""
+        return self.people > MOST_UNKNOWN_SHARE * self.everyone
+
+
+class ShortGroup(NamedTuple):
+    """A group that has fewer people than the plan's target for it."""
+
+    label: str
+    people: int
+    target: int
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """All that a check can go by: a result, its plan, and the registered copy of that plan if there is one."""
+
     results: Results
     plan: Plan
     registration: Registration | None = None
 
     @property
-    def planning(self) -> bool:
-        """There are no data yet."""
+    def before_data(self) -> bool:
+        """Whether only a plan is being checked, so that nothing has been measured yet."""
         return self.results.provenance.kind == "plan"
-
-    @cached_property
-    def values(self) -> ValueIndex:
-        return values_of(self.results)
-
-    def groups(self, system: str, variable: str, metric: str) -> dict[str, Value]:
-        """Each group's value, without the pool, the people who have no group, and the groups outside the study."""
-        values, outside = self.values.get((system, variable, metric), {}), {MISSING, *self.untested[variable]}
-        return {label: value for label, value in values.items() if label is not None and label not in outside}
-
-    @cached_property
-    def untested(self) -> dict[str, dict[str, int]]:
-        """By variable, the groups of the subject table that no trial has and the plan does not name, with sizes."""
-        found: dict[str, dict[str, int]] = defaultdict(dict)
-        tried = {(key[1], label) for key, values in self.values.items() for label in values if values[label].trials}
-        for row in self.results.groups:
-            name, label = row.variable, row.group
-            if label != MISSING and (name, label) not in tried and label not in self.sizes[name]:
-                named = (*(self.planned_groups(name) or ()), *planned.singled_out(self.plan, name))
-                if planned.folded(label) not in map(planned.folded, named):
-                    found[name][label] = row.subjects
-        return found
-
-    @cached_property
-    def unknown(self) -> dict[str, tuple[int, int]]:
-        """By variable, the people without a value and all people, in the role of a system where that share is most."""
-        found: dict[str, tuple[int, int]] = {}
-        rows = [row for row in self.results.population if row.role not in ("gallery", "all") and row.subjects]
-        everyone = {(row.system, row.role): row.subjects for row in rows if row.variable is None}
-        for row in rows:
-            if row.variable in self.plan.variables and row.group == MISSING and (row.system, row.role) in everyone:
-                counts = (found.get(row.variable, (0, 1)), (row.subjects, everyone[row.system, row.role]))
-                found[row.variable] = max(counts, key=lambda pair: pair[0] / pair[1])
-        return found
-
-    @cached_property
-    def levels(self) -> dict[tuple[str, str], set[str]]:
-        """By variable and factor, the factor's values among the people who have a group."""
-        found = defaultdict(set)
-        for row in self.results.balance:
-            if row.subjects and row.group != MISSING:
-                found[row.variable, row.factor].add(row.level)
-        return dict(found)
-
-    @cached_property
-    def hidden_thresholds(self) -> list[str]:
-        """The systems whose scores and decisions show several thresholds that the plan does not declare."""
-        notes = self.results.notes
-        return list(dict.fromkeys(note.system for note in notes if note.code == "hidden_thresholds" and note.system))
-
-    def compared(self, family: Family) -> dict[str, Value]:
-        return {label: value for label, value in self.groups(*family).items() if not value.withheld}
-
-    @cached_property
-    def _gaps(self) -> dict[tuple[str, str | None, str, str], list[DifferentialRow]]:
-        return grouped(self.results.differentials, lambda row: (row.system, row.variable, row.metric, row.measure))
-
-    def gaps(self, system: str, variable: str, metric: str, *measures: str) -> list[DifferentialRow]:
-        return [row for measure in measures for row in self._gaps.get((system, variable, metric, measure), ())]
-
-    def all_gaps(self, *measures: str) -> list[DifferentialRow]:
-        return [row for key, rows in self._gaps.items() if key[3] in measures for row in rows]
-
-    def relied_on(self, *measures: str) -> list[DifferentialRow]:
-        """The differentials of the study's own metrics and measures, as against those that come for free."""
-        named = self.plan.analysis.measures
-        chosen = [measure for measure in measures if measure in named or not named]
-        return [row for row in self.all_gaps(*chosen) if row.metric in self.metrics]
-
-    @cached_property
-    def measured(self) -> set[tuple[str, str]]:
-        """Each system and metric that has trials."""
-        return {
-            (system, metric)
-            for (system, variable, metric), values in self.values.items()
-            if variable is None and any(value.trials for value in values.values())
-        }
-
-    def has(self, metric: str) -> bool:
-        """Whether any system gives the metric or, before there are data, could give it."""
-        if self.planning:
-            return any(planned.can_give(system, metric) for system in self.plan.systems.values())
-        return any(name == metric for _, name in self.measured)
-
-    @cached_property
-    def metrics(self) -> tuple[str, ...]:
-        """The metrics that the study is about: the plan's, or else the main error rates that it has."""
-        return self.results.planned_metrics or tuple(filter(self.has, planned.MAIN_METRICS))
-
-    @cached_property
-    def exploratory(self) -> list[str]:
-        """The rates and durations that were compared between groups although the plan chose other metrics."""
-        compared = {metric for _, _, metric, measure in self._gaps if measure == "ratio"}
-        whole = (metric for metric in compared if metric.partition(":")[0] not in compared - {metric})
-        return sorted(filter(self.results.is_exploratory, whole), key=metric_order)
-
-    def families(self, *metrics: str) -> Iterator[Family]:
-        """Every measured system and metric, with every variable. Default: the study's own metrics."""
-        for system in self.plan.systems:
-            for metric in metrics or self.metrics:
-                if (system, metric) in self.measured:
-                    yield from ((system, variable, metric) for variable in self.plan.variable_names)
 
     @property
     def anonymous(self) -> bool:
-        """The trials name nobody, so people cannot be counted."""
+        """Whether the trials name nobody, so that people cannot be counted."""
         return self.results.provenance.anonymous
 
-    @cached_property
-    def sizes(self) -> dict[str, dict[str, int]]:
-        """By variable and group, the people who took part. Where they are anonymous, 0 for each group."""
-        found: dict[str, dict[str, int]] = {name: {} for name in self.plan.variable_names}
-        everyone = [row for row in self.results.population if row.system is None and row.subjects]
-        for row in self.results.groups if self.anonymous else everyone:
-            if row.variable is not None and row.group is not None and row.group != MISSING:
-                found[row.variable][row.group] = 0 if self.anonymous else row.subjects
-        return found
+    # ---- Systems
+
+    @property
+    def searching_systems(self) -> list[str]:
+        """The names of the 1:N systems."""
+        return [name for name, system in self.plan.systems.items() if system.searches]
+
+    @property
+    def verifying_systems(self) -> list[str]:
+        """The names of the 1:1 systems."""
+        return [name for name, system in self.plan.systems.items() if system.verifies]
 
     @cached_property
-    def _planned_groups(self) -> dict[str, tuple[str, ...] | None]:
-        found: dict[str, tuple[str, ...] | None] = {}
-        for name in self.plan.variables:
-            spelling = {planned.folded(label): label for label in self.sizes[name]}
-            labels = planned.groups_of(self.plan, name) or ()
-            found[name] = tuple(spelling.get(planned.folded(label), label) for label in labels) or None
-        for crossed in self.plan.intersections:
-            parts = [found[part] or tuple(self.sizes[part]) for part in crossed.of]
-            known = 0 < (planned.group_count(self.plan, crossed.name) or 0) <= MAX_GROUPS and all(parts)
-            found[crossed.name] = tuple(map(crossed_label, product(*parts))) if known else None
-        return found
+    def group_thresholds(self) -> dict[str, Threshold]:
+        """The plan's threshold for each system whose threshold depends on the group."""
+        thresholds = {name: self.plan.threshold_of(name) for name in self.plan.systems}
+        return {name: threshold for name, threshold in thresholds.items() if threshold and threshold.by_group}
 
-    def planned_groups(self, variable: str) -> tuple[str, ...] | None:
-        """The groups that the plan expects, spelt as in the data."""
+    @cached_property
+    def systems_with_hidden_thresholds(self) -> list[str]:
+        """The systems whose scores and decisions show several thresholds that the plan does not declare."""
+        systems = [note.system for note in self.results.notes if note.code == "hidden_thresholds" and note.system]
+        return list(dict.fromkeys(systems))
+
+    # ---- Metrics
+
+    @cached_property
+    def metrics(self) -> tuple[str, ...]:
+        """The study's metrics: those that the plan names, or else the main error rates that it has."""
+        return self.results.planned_metrics or tuple(filter(self.has_metric, planned.MAIN_METRICS))
+
+    @cached_property
+    def exploratory_metrics(self) -> list[str]:
+        """The rates and durations that were compared between groups although the plan chose other metrics."""
+        compared = {row.metric for row in self.differentials("ratio")}
+        metrics = []
+        for metric in compared:
+            # A duration stands for its percentiles too.
+            is_percentile_of_another = base_metric(metric) != metric and base_metric(metric) in compared
+            if self.results.is_exploratory(metric) and not is_percentile_of_another:
+                metrics.append(metric)
+        return sorted(metrics, key=metric_order)
+
+    @cached_property
+    def measured(self) -> set[tuple[str, str]]:
+        """Each pair of a system and a metric for which there are trials."""
+        return {
+            (system, metric)
+            for (system, variable, metric), by_group in self.values.items()
+            if variable is None and any(value.trials for value in by_group.values())
+        }
+
+    def has_metric(self, metric: str) -> bool:
+        """Return whether any system gives the metric or, before there are data, could give it."""
+        if self.before_data:
+            return any(planned.can_give(system, metric) for system in self.plan.systems.values())
+        return any(measured_metric == metric for _, measured_metric in self.measured)
+
+    def breakdowns(self, *metrics: str) -> Iterator[Breakdown]:
+        """Yield every breakdown of these metrics that was measured. The default is the study's metrics."""
+        for system, metric in product(self.plan.systems, metrics or self.metrics):
+            if (system, metric) in self.measured:
+                for variable in self.plan.variable_names:
+                    yield Breakdown(system, variable, metric)
+
+    # ---- Values and differentials
+
+    @cached_property
+    def values(self) -> ValueIndex:
+        """Every rate, mean and percentile, by system, variable and metric, and then by group."""
+        return values_of(self.results)
+
+    def group_values(self, breakdown: Breakdown) -> dict[str, Value]:
+        """Return each group's value. The pool, the people without a value and the untested groups are left out."""
+        left_out = {MISSING, *self.untested_groups(breakdown.variable)}
+        by_group = self.values.get(breakdown, {})
+        return {label: value for label, value in by_group.items() if label is not None and label not in left_out}
+
+    def compared_values(self, breakdown: Breakdown) -> dict[str, Value]:
+        """Return the value of each group that enters the differentials, and so is not withheld."""
+        return {label: value for label, value in self.group_values(breakdown).items() if not value.withheld}
+
+    def differentials(self, *measures: str) -> list[DifferentialRow]:
+        """Return all the differentials by these measures."""
+        rows = []
+        for (_, _, _, measure), measure_rows in self._differentials.items():
+            if measure in measures:
+                rows.extend(measure_rows)
+        return rows
+
+    def differentials_of(self, breakdown: Breakdown, *measures: str) -> list[DifferentialRow]:
+        """Return one breakdown's differentials by these measures."""
+        rows: list[DifferentialRow] = []
+        for measure in measures:
+            rows.extend(self._differentials.get((*breakdown, measure), ()))
+        return rows
+
+    def planned_differentials(self, *measures: str) -> list[DifferentialRow]:
+        """Return the differentials by these measures that the study rests on: those of its own metrics and measures."""
+        planned_measures = [measure for measure in measures if planned.uses_measure(self.plan, measure)]
+        return [row for row in self.differentials(*planned_measures) if row.metric in self.metrics]
+
+    @cached_property
+    def _differentials(self) -> dict[tuple[str, str | None, str, str], list[DifferentialRow]]:
+        """The differentials, by system, variable, metric and measure."""
+        return grouped(self.results.differentials, lambda row: (row.system, row.variable, row.metric, row.measure))
+
+    # ---- Groups and their people
+
+    @cached_property
+    def group_sizes(self) -> dict[str, dict[str, int]]:
+        """The number of people who took part, by variable and group. Where they are anonymous, each group has 0."""
+        sizes: dict[str, dict[str, int]] = {variable: {} for variable in self.plan.variable_names}
+        if self.anonymous:
+            for group in self.results.groups:
+                if group.group != MISSING:
+                    sizes[group.variable][group.group] = 0
+            return sizes
+        for row in self.results.population:
+            is_across_systems = row.system is None
+            if is_across_systems and row.subjects and row.variable is not None and row.group not in (None, MISSING):
+                sizes[row.variable][row.group] = row.subjects
+        return sizes
+
+    def planned_groups(self, variable: str) -> tuple[str, ...]:
+        """Return the groups that the plan expects, spelt as in the data. There are none if it does not name them."""
         return self._planned_groups[variable]
 
-    @cached_property
-    def shortfalls(self) -> dict[str, dict[str, tuple[int, int]]]:
-        """By variable and group, the people found and the target, where there are too few."""
-        found: dict[str, dict[str, tuple[int, int]]] = defaultdict(dict)
-        for variable, sizes in () if self.anonymous else self.sizes.items():
-            for label in dict.fromkeys([*sizes, *(self.planned_groups(variable) or ())]):
-                target = planned.target_of(self.plan, variable, label)
-                if target is not None and sizes.get(label, 0) < target:
-                    found[variable][label] = sizes.get(label, 0), target
-        return dict(found)
+    def unplanned_groups(self, variable: str) -> list[str]:
+        """Return the groups in the data that the plan does not have. There are none if it names no groups at all."""
+        expected = self.planned_groups(variable)
+        if not expected:
+            return []
+        return [label for label in self.group_sizes[variable] if label not in (*expected, planned.MULTIPLE)]
 
-    def unplanned(self, variable: str) -> list[str]:
-        """Groups in the data that the plan does not have."""
-        groups = self.planned_groups(variable)
-        return [label for label in self.sizes[variable] if groups and label not in (*groups, planned.MULTIPLE)]
+    def untested_groups(self, variable: str) -> list[str]:
+        """Return the groups of the subject table that are outside the study: in no trial, and nowhere in the plan."""
+        return self._untested_groups.get(variable, [])
+
+    @cached_property
+    def short_groups(self) -> dict[str, list[ShortGroup]]:
+        """The groups that did not reach their target size, for each variable that has any."""
+        if self.anonymous:
+            return {}
+        short_groups = defaultdict(list)
+        for variable, sizes in self.group_sizes.items():
+            for label in dict.fromkeys([*sizes, *self.planned_groups(variable)]):
+                people = sizes.get(label, 0)
+                target = planned.target_size(self.plan, variable, label)
+                if target is not None and people < target:
+                    short_groups[variable].append(ShortGroup(label, people, target))
+        return dict(short_groups)
+
+    @cached_property
+    def unknown_values(self) -> dict[str, UnknownValues]:
+        """The people without a value, for each single variable that has any.
+
+        They are counted in the system and the role, such as probe, where their share is largest.
+        """
+        rows = [row for row in self.results.population if row.role not in ("gallery", "all") and row.subjects]
+        people_in_role = {(row.system, row.role): row.subjects for row in rows if row.variable is None}
+        largest: dict[str, UnknownValues] = {}
+        for row in rows:
+            everyone = people_in_role.get((row.system, row.role))
+            if row.variable in self.plan.variables and row.group == MISSING and everyone is not None:
+                unknown = UnknownValues(row.subjects, everyone)
+                if row.variable not in largest or unknown.share > largest[row.variable].share:
+                    largest[row.variable] = unknown
+        return largest
+
+    @cached_property
+    def factor_levels(self) -> dict[tuple[str, str], set[str]]:
+        """By variable and factor, such as `device`, the factor's values among the people who have a group."""
+        levels = defaultdict(set)
+        for row in self.results.balance:
+            if row.subjects and row.group != MISSING:
+                levels[row.variable, row.factor].add(row.level)
+        return dict(levels)
+
+    @cached_property
+    def _planned_groups(self) -> dict[str, tuple[str, ...]]:
+        """The groups that the plan expects, by variable."""
+        groups: dict[str, tuple[str, ...]] = {}
+        for variable in self.plan.variables:
+            data_spelling = {planned.normalised(label): label for label in self.group_sizes[variable]}
+            labels = planned.group_labels(self.plan, variable)
+            groups[variable] = tuple(data_spelling.get(planned.normalised(label), label) for label in labels)
+        for intersection in self.plan.intersections:
+            cell_count = planned.group_count(self.plan, intersection.name)
+            if cell_count is None or cell_count > MAX_GROUPS:
+                groups[intersection.name] = ()
+                continue
+            # The plan knows how many quantiles a variable has, but only the data can name them.
+            groups_of_parts = [groups[part] or tuple(self.group_sizes[part]) for part in intersection.of]
+            groups[intersection.name] = tuple(crossed_label(cell) for cell in product(*groups_of_parts))
+        return groups
+
+    @cached_property
+    def _untested_groups(self) -> dict[str, list[str]]:
+        """The groups that are outside the study, by variable."""
+        with_trials: set[tuple[str | None, str | None]] = set()
+        for (_, variable, _), by_group in self.values.items():
+            with_trials.update((variable, label) for label, value in by_group.items() if value.trials)
+
+        untested = defaultdict(list)
+        for row in self.results.groups:
+            variable, label = row.variable, row.group
+            if label == MISSING or (variable, label) in with_trials or label in self.group_sizes[variable]:
+                continue
+            in_plan = (*self.planned_groups(variable), *planned.mentioned_groups(self.plan, variable))
+            if planned.normalised(label) not in map(planned.normalised, in_plan):
+                untested[variable].append(label)
+        return dict(untested)

@@ -1,10 +1,14 @@
-"""What the planned sizes should be able to show, before there are data (5.1, 6.10.3)."""
+"""What the planned group sizes should be able to show, worked out from the plan alone (5.1, 6.10.3).
+
+Each forecast is for a comparison of two groups of equal size. One has the baseline, which is the value that the plan
+expects, and the other a worse value. A gap is detectable if the comparison finds it with the plan's power.
+"""
 
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.metrics import base_metric, metric_detail, metric_entry
 from evenmatch.conformance import planned
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.plan.model import Plan
@@ -13,63 +17,113 @@ from evenmatch.result.verdicts import ForecastRow
 from evenmatch.stats.power.gaps import Gap, comparisons_among, raised, required_subjects
 from evenmatch.stats.power.groups import Sampling
 
-# The standard error of a normal sample's quantile, over that of its mean.
-_QUANTILE_ERROR = {"median": 1.2533, "p95": 2.1132}
+_QUANTILE_ERROR_FACTORS = {"median": 1.2533, "p95": 2.1132}
+"""The standard error of a normal sample's quantile, over that of its mean."""
+
+# Variables with equally many groups ask the same questions, and each answer takes a search for a root.
+_required_subjects = lru_cache(maxsize=256)(required_subjects)
+_detectable_value = lru_cache(maxsize=256)(Gap.detectable)
 
 
 def forecast_rows(evidence: Evidence) -> Iterator[ForecastRow]:
+    """Yield a forecast for each of the study's metrics and each variable, where the plan says enough for one."""
     plan = evidence.plan
     for metric in evidence.metrics:
-        if (sampling := _sampling(plan, metric)) is not None:
-            for variable in plan.variable_names:
-                if groups := planned.group_count(plan, variable):
-                    yield _row(plan, variable, metric, groups, sampling)
+        sampling = _planned_sampling(plan, metric)
+        if sampling is None:
+            continue
+        for variable in plan.variable_names:
+            group_count = planned.group_count(plan, variable)
+            if group_count:
+                yield _forecast_row(plan, variable, metric, group_count, sampling)
 
 
-def _sampling(plan: Plan, metric: str) -> Sampling | None:
-    size, kind, baseline = plan.sample_size, metric_entry(metric).kind, plan.expected.get(metric)
+def _planned_sampling(plan: Plan, metric: str) -> Sampling | None:
+    """Return how the plan expects a metric's trials to fall among people.
+
+    Return None if it lacks a usable expected value or, for a score or a duration, a standard deviation.
+    """
+    kind = metric_entry(metric).kind
+    baseline = plan.expected.get(metric)
     if baseline is None or (baseline <= 0 and kind != "score"):
         return None
-    base, statistic, sd = metric, "", None
+
+    sd = None
+    # What the plan says of a duration holds for its percentiles too, unless they have entries of their own.
+    fallback_metric = metric
     if kind != "rate":
-        base, _, statistic = metric.partition(":")
-        if (sd := planned.sd_of(plan, metric)) is None:
+        sd = planned.expected_sd(plan, metric)
+        if sd is None:
             return None
+        sd *= _QUANTILE_ERROR_FACTORS.get(metric_detail(metric), 1)
+        fallback_metric = base_metric(metric)
+
+    size = plan.sample_size
     return Sampling.planned(
-        metric, size.trials_per_subject.get(metric, size.trials_per_subject.get(base)),
-        partners=size.partners, subject_share=size.subject_share.get(metric, size.subject_share.get(base)),
-        sd=sd and sd * _QUANTILE_ERROR.get(statistic, 1), baseline=baseline,
-    )  # fmt: skip
+        metric,
+        size.trials_per_subject.get(metric, size.trials_per_subject.get(fallback_metric)),
+        partners=size.partners,
+        subject_share=size.subject_share.get(metric, size.subject_share.get(fallback_metric)),
+        sd=sd,
+        baseline=baseline,
+    )
 
 
-def _row(plan: Plan, variable: str, metric: str, groups: int, sampling: Sampling) -> ForecastRow:
-    analysis, baseline, effect = plan.analysis, plan.expected[metric], plan.effect.get(metric)
-    subjects, kind = planned.least_target(plan, variable), metric_entry(metric).kind
-    is_score = kind == "score"
-    columns: dict[str, Any] = {"variable": variable, "metric": metric, "groups": groups, "baseline": baseline}
-    alpha = analysis.alpha / comparisons_among(groups, plan.baseline_of(variable) is not None)
-    notes = ["This takes the durations to be about normal." if kind == "duration" and ":" in metric else None]
-    if effect is not None and not (is_score and effect.difference is None):
-        level = raised(baseline, None if is_score else effect.ratio, effect.difference)
-        columns["required_subjects"] = _required(sampling, baseline, level, alpha, analysis.power)
-        notes.append(None if columns["required_subjects"] else "No practicable size detects the plan's effect.")
-    if subjects is not None and subjects > 1:
-        gap = Gap.planned(sampling, subjects, baseline, alpha)
-        limits = gap.expected(baseline, analysis.alpha)["difference"]
-        columns["half_width"] = finite((limits.upper - limits.lower) / 2)
-        if (worse := _detectable(gap, analysis.power)) is None:
+def _forecast_row(plan: Plan, variable: str, metric: str, group_count: int, sampling: Sampling) -> ForecastRow:
+    """Return the size that the plan's effect needs, and what its target size and its budget can each detect."""
+    analysis = plan.analysis
+    baseline = plan.expected[metric]
+    is_score = planned.is_score(metric)
+    # All the comparisons of a variable's groups share the risk of a false alarm.
+    alpha = analysis.alpha / comparisons_among(group_count, plan.baseline_of(variable) is not None)
+    figures: dict[str, Any] = {}
+    notes = []
+    if metric_entry(metric).kind == "duration" and metric_detail(metric):
+        notes.append("This takes the durations to be about normal.")
+
+    worse_value = _value_at_effect(plan, metric)
+    if worse_value is not None:
+        figures["required_subjects"] = _required_subjects(sampling, baseline, worse_value, alpha, analysis.power)
+        if not figures["required_subjects"]:
+            notes.append("No practicable size detects the plan's effect.")
+
+    target = planned.smallest_target(plan, variable)
+    if target is not None and target > 1:
+        comparison = Gap.planned(sampling, target, baseline, alpha)
+        interval = comparison.expected(baseline, analysis.alpha)["difference"]
+        figures["half_width"] = finite((interval.upper - interval.lower) / 2)
+        detectable = _detectable_value(comparison, analysis.power)
+        if detectable is None:
             notes.append("The target size could not dependably reveal a gap of any size.")
         else:
-            columns |= {
-                "detectable_difference": worse - baseline,
-                "detectable_ratio": None if is_score else worse / baseline,
-            }
-    if (affordable := (plan.sample_size.budget or 0) // groups) > 1:
-        worse = _detectable(Gap.planned(sampling, affordable, baseline, alpha), analysis.power)
-        columns["budget_effect"] = worse and (worse - baseline if is_score else worse / baseline)
-    return ForecastRow(**columns, subjects=subjects, note=joined(*notes))
+            figures["detectable_difference"] = detectable - baseline
+            figures["detectable_ratio"] = None if is_score else detectable / baseline
+
+    affordable_size = (plan.sample_size.budget or 0) // group_count
+    if affordable_size > 1:
+        detectable = _detectable_value(Gap.planned(sampling, affordable_size, baseline, alpha), analysis.power)
+        if detectable is not None:
+            figures["budget_effect"] = detectable - baseline if is_score else detectable / baseline
+
+    return ForecastRow(
+        variable=variable,
+        metric=metric,
+        groups=group_count,
+        baseline=baseline,
+        subjects=target,
+        note=joined(*notes),
+        **figures,
+    )
 
 
-# Variables with equally many groups ask the same questions.
-_required = lru_cache(maxsize=256)(required_subjects)
-_detectable = lru_cache(maxsize=256)(Gap.detectable)
+def _value_at_effect(plan: Plan, metric: str) -> float | None:
+    """Return a metric's expected value made worse by the plan's effect magnitude, if it has a usable one."""
+    effect = plan.effect.get(metric)
+    if effect is None:
+        return None
+    baseline = plan.expected[metric]
+    if not planned.is_score(metric):
+        return raised(baseline, effect.ratio, effect.difference)
+    if effect.difference is None:
+        return None
+    return raised(baseline, None, effect.difference)

@@ -1,125 +1,167 @@
-"""The plan's hypotheses against the findings (7.4.2)."""
+"""The outcome of each of the plan's hypotheses (7.4.2).
+
+A hypothesis that names a variable and a metric is judged from the differentials, by what it expects:
+
+- `different`: some groups differ significantly.
+- `higher` or `lower`: one group's value is significantly so, against another group or against all the others.
+- `equivalent`: every gap lies within the effect magnitude, which is the smallest gap that the plan says would matter.
+
+Any other hypothesis has the outcome that the tester gives it.
+"""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from evenmatch.catalogue.reasons import REASONS
-from evenmatch.conformance.evidence import Evidence
+from evenmatch.conformance.evidence import Breakdown, Evidence
 from evenmatch.conformance.planned import DIFFERENCES, STANDARD_SUMMARIES, TWO_GROUP_MEASURES
-from evenmatch.conformance.wording import counted, listed, metric_name
+from evenmatch.conformance.wording import count_of, metric_name, quoted_series
 from evenmatch.errors import suggestion
 from evenmatch.plan.statements_study import Hypothesis
 from evenmatch.plan.statements_text import is_stated
 from evenmatch.result.rates import DifferentialRow
-from evenmatch.result.verdicts import HypothesisRow
-from evenmatch.result.verdicts import HypothesisOutcome as Outcome
+from evenmatch.result.verdicts import HypothesisOutcome, HypothesisRow
 
-Judgement = tuple[Outcome, str]
 _NO_PROOF = "That does not show that there is no gap."
+_SMALLEST_P_SHOWN = 0.001
+
+
+class _Ruling(NamedTuple):
+    """The outcome of a hypothesis, with the sentences that it rests on."""
+
+    outcome: HypothesisOutcome
+    detail: str
 
 
 def hypothesis_rows(evidence: Evidence) -> Iterator[HypothesisRow]:
+    """Yield the outcome of each hypothesis for each system that it is about. A mere placeholder gets none."""
     for hypothesis in evidence.plan.hypotheses:
-        if hypothesis.expect is not None or is_stated(hypothesis.statement):
-            for system, (outcome, detail) in _by_system(evidence, hypothesis).items():
-                yield HypothesisRow(
-                    system=system,
-                    id=hypothesis.id,
-                    statement=hypothesis.statement,
-                    outcome=outcome,
-                    detail=detail,
-                )
+        if hypothesis.expect is None and not is_stated(hypothesis.statement):
+            continue
+        for system, ruling in _rulings_by_system(evidence, hypothesis).items():
+            yield HypothesisRow(
+                system=system,
+                id=hypothesis.id,
+                statement=hypothesis.statement,
+                outcome=ruling.outcome,
+                detail=ruling.detail,
+            )
 
 
-def _by_system(evidence: Evidence, hypothesis: Hypothesis) -> dict[str | None, Judgement]:
-    variable, metric = hypothesis.variable, hypothesis.metric
+def _rulings_by_system(evidence: Evidence, hypothesis: Hypothesis) -> dict[str | None, _Ruling]:
+    """Return the ruling on a hypothesis for each system. One that is about no particular system is under None."""
+    variable = hypothesis.variable
+    metric = hypothesis.metric
     if variable is None or metric is None:
         if hypothesis.outcome is None:
-            return {None: ("inconclusive", "The plan gives neither a way to test it nor the tester's verdict.")}
-        return {None: (hypothesis.outcome, "This is the tester's verdict, not a computed one.")}
-    systems = [
-        system
-        for system in evidence.plan.systems
-        if hypothesis.system in (None, system) and evidence.groups(system, variable, metric)
-    ]
-    if not systems:
-        return {hypothesis.system: ("inconclusive", f"{metric_name(metric)} was not measured by {variable!r}.")}
-    return {system: _judge(evidence, hypothesis, (system, variable, metric)) for system in systems}
+            return {None: _Ruling("inconclusive", "The plan gives neither a way to test it nor the tester's verdict.")}
+        return {None: _Ruling(hypothesis.outcome, "This is the tester's verdict, not a computed one.")}
+
+    rulings: dict[str | None, _Ruling] = {}
+    for system in evidence.plan.systems:
+        breakdown = Breakdown(system, variable, metric)
+        if hypothesis.system in (None, system) and evidence.group_values(breakdown):
+            rulings[system] = _rule_on(evidence, hypothesis, breakdown)
+    if not rulings:
+        return {hypothesis.system: _Ruling("inconclusive", f"{metric_name(metric)} was not measured by {variable!r}.")}
+    return rulings
 
 
-def _judge(evidence: Evidence, hypothesis: Hypothesis, family: tuple[str, str, str]) -> Judgement:
-    groups = evidence.groups(*family)
-    named = [label for label in (hypothesis.group, hypothesis.versus) if label is not None]
-    for label in named:
+def _rule_on(evidence: Evidence, hypothesis: Hypothesis, breakdown: Breakdown) -> _Ruling:
+    """Return the ruling on a hypothesis for one system."""
+    groups = evidence.group_values(breakdown)
+    named_groups = [label for label in (hypothesis.group, hypothesis.versus) if label is not None]
+    for label in named_groups:
         if label not in groups:
-            return "inconclusive", f"The data have no group {label!r}. {suggestion(label, groups)}"
+            return _Ruling("inconclusive", f"The data have no group {label!r}. {suggestion(label, groups)}")
         if groups[label].withheld:
             why = REASONS[groups[label].reason or "too_few_subjects"]
-            return "inconclusive", f"{label!r} is withheld, because {why}, so it was compared with nobody."
+            return _Ruling("inconclusive", f"{label!r} is withheld, because {why}, so it was compared with nobody.")
 
-    def about(*measures: str) -> list[DifferentialRow]:
-        gaps = evidence.gaps(*family, *measures)
-        return [gap for gap in gaps if all(label in (gap.group, gap.versus) for label in named)]
+    def gaps_of_named_groups(measures: Sequence[str]) -> list[DifferentialRow]:
+        """Return the differentials by these measures in which every group that the hypothesis names takes part."""
+        gaps = evidence.differentials_of(breakdown, *measures)
+        return [gap for gap in gaps if set(named_groups) <= {gap.group, gap.versus}]
 
-    pairs = about(*DIFFERENCES)
-    if not pairs:
-        return "inconclusive", "These groups were not compared with each other."
-    compared = {label for gap in pairs for label in (gap.group, gap.versus)}
-    left_out = [] if hypothesis.versus else [label for label in groups if label not in compared]
+    differences = gaps_of_named_groups(DIFFERENCES)
+    if not differences:
+        return _Ruling("inconclusive", "These groups were not compared with each other.")
     if hypothesis.expect == "different":
-        return _different(about(*STANDARD_SUMMARIES) or pairs)
+        return _rule_on_difference(gaps_of_named_groups(STANDARD_SUMMARIES) or differences)
     if hypothesis.expect == "equivalent":
-        outcome, detail = _equivalent(about(*TWO_GROUP_MEASURES))
+        ruling = _rule_on_equivalence(gaps_of_named_groups(TWO_GROUP_MEASURES))
     else:
-        outcome, detail = _ordered(hypothesis, pairs)
-    if outcome == "supported" and left_out:
-        return "inconclusive", f"{detail} But that leaves out {listed(left_out)}."
-    return outcome, detail
+        ruling = _rule_on_order(hypothesis, breakdown.metric, differences)
+
+    # Without `versus`, the hypothesis is about all the groups, and some of them cannot support it.
+    compared_groups = {gap.group for gap in differences} | {gap.versus for gap in differences}
+    left_out = [label for label in groups if label not in compared_groups]
+    if ruling.outcome == "supported" and not hypothesis.versus and left_out:
+        return _Ruling("inconclusive", f"{ruling.detail} But that leaves out {quoted_series(left_out)}.")
+    return ruling
 
 
-def _different(gaps: Sequence[DifferentialRow]) -> Judgement:
-    p_value = min(1.0 if gap.p_adjusted is None else gap.p_adjusted for gap in gaps)
+def _rule_on_difference(gaps: Sequence[DifferentialRow]) -> _Ruling:
+    """Return whether any gap is significant. No result can refute the hypothesis that groups differ."""
+    smallest_p = min(1.0 if gap.p_adjusted is None else gap.p_adjusted for gap in gaps)
     if any(gap.significant for gap in gaps):
-        return "supported", f"The groups differ ({_p(p_value)})."
-    return "inconclusive", f"No gap is significant ({_p(p_value)}). {_NO_PROOF}"
+        return _Ruling("supported", f"The groups differ ({_p_phrase(smallest_p)}).")
+    return _Ruling("inconclusive", f"No gap is significant ({_p_phrase(smallest_p)}). {_NO_PROOF}")
 
 
-def _ordered(hypothesis: Hypothesis, pairs: Sequence[DifferentialRow]) -> Judgement:
-    sides: dict[str, list[str]] = {"higher": [], "lower": [], "open": []}
-    for gap in pairs:
-        side = "higher" if gap.higher == hypothesis.group else "lower"
-        other = gap.versus if gap.group == hypothesis.group else gap.group
-        sides[side if gap.significant else "open"].append(other or "")
-    subject = f"The {metric_name(hypothesis.metric or '')} of {hypothesis.group!r} is"
-    test = f" ({_p(pairs[0].p_adjusted)})" if len(pairs) == 1 and pairs[0].p_adjusted is not None else ""
-    contrary = "lower" if hypothesis.expect == "higher" else "higher"
-    if sides[contrary]:
-        return "refuted", f"{subject} significantly {contrary} than that of {listed(sides[contrary])}{test}."
-    if sides["open"]:
-        return (
-            "inconclusive",
-            f"{subject} not significantly different from that of {listed(sides['open'])}{test}. {_NO_PROOF}",
+def _rule_on_order(hypothesis: Hypothesis, metric: str, differences: Sequence[DifferentialRow]) -> _Ruling:
+    """Return whether the hypothesis's group is significantly higher, or lower, than each that it is compared with."""
+    as_expected = []
+    contrary = []
+    unsettled = []
+    for gap in differences:
+        other_group = gap.versus if gap.group == hypothesis.group else gap.group
+        direction = "higher" if gap.higher == hypothesis.group else "lower"
+        if not gap.significant:
+            unsettled.append(other_group or "")
+        elif direction == hypothesis.expect:
+            as_expected.append(other_group or "")
+        else:
+            contrary.append(other_group or "")
+
+    opening = f"The {metric_name(metric)} of {hypothesis.group!r} is"
+    test = ""
+    if len(differences) == 1 and differences[0].p_adjusted is not None:
+        test = f" ({_p_phrase(differences[0].p_adjusted)})"
+    if contrary:
+        opposite = "lower" if hypothesis.expect == "higher" else "higher"
+        return _Ruling("refuted", f"{opening} significantly {opposite} than that of {quoted_series(contrary)}{test}.")
+    if unsettled:
+        others = quoted_series(unsettled)
+        return _Ruling(
+            "inconclusive", f"{opening} not significantly different from that of {others}{test}. {_NO_PROOF}"
         )
-    others = listed(sides["higher"] + sides["lower"])
-    return "supported", f"{subject} significantly {hypothesis.expect} than that of {others}{test}."
+    others = quoted_series(as_expected)
+    return _Ruling("supported", f"{opening} significantly {hypothesis.expect} than that of {others}{test}.")
 
 
-def _equivalent(gaps: Sequence[DifferentialRow]) -> Judgement:
+def _rule_on_equivalence(gaps: Sequence[DifferentialRow]) -> _Ruling:
+    """Return whether the interval of every gap lies within the plan's effect magnitude."""
     judged = [gap for gap in gaps if gap.operational is not None]
     if not judged:
-        return "inconclusive", "The plan gives no effect magnitude for this metric to hold the gaps against."
-
-    def pairs(rows: Sequence[DifferentialRow]) -> str:
-        return counted(len({(gap.group, gap.versus) for gap in rows}), "comparison")
-
-    if beyond := [gap for gap in judged if gap.operational == "exceeds" and gap.significant]:
-        return "refuted", f"In {pairs(beyond)} the whole interval lies beyond the effect magnitude."
-    if unsettled := [gap for gap in judged if gap.operational != "within"]:
-        return (
-            "inconclusive",
-            f"In {pairs(unsettled)} a gap as large as the effect magnitude cannot be ruled out.",
-        )
-    return "supported", f"Every interval lies within the effect magnitude ({pairs(judged)})."
+        return _Ruling("inconclusive", "The plan gives no effect magnitude for this metric to hold the gaps against.")
+    beyond = [gap for gap in judged if gap.operational == "exceeds" and gap.significant]
+    if beyond:
+        return _Ruling("refuted", f"In {_comparisons(beyond)} the whole interval lies beyond the effect magnitude.")
+    unsettled = [gap for gap in judged if gap.operational != "within"]
+    if unsettled:
+        detail = f"In {_comparisons(unsettled)} a gap as large as the effect magnitude cannot be ruled out."
+        return _Ruling("inconclusive", detail)
+    return _Ruling("supported", f"Every interval lies within the effect magnitude ({_comparisons(judged)}).")
 
 
-def _p(value: float) -> str:
-    return "adjusted p < 0.001" if value < 0.001 else f"adjusted p = {value:.2g}"
+def _comparisons(gaps: Sequence[DifferentialRow]) -> str:
+    """Return how many pairs of groups these gaps are about, as in "3 comparisons"."""
+    return count_of(len({(gap.group, gap.versus) for gap in gaps}), "comparison")
+
+
+def _p_phrase(p_adjusted: float) -> str:
+    """Return an adjusted p-value in words, as in "adjusted p = 0.03"."""
+    if p_adjusted < _SMALLEST_P_SHOWN:
+        return f"adjusted p < {_SMALLEST_P_SHOWN}"
+    return f"adjusted p = {p_adjusted:.2g}"

@@ -1,166 +1,257 @@
-"""What follows from the plan alone."""
+"""What follows from a plan alone: the metrics that its systems can give, its thresholds, groups and target sizes.
+
+A plan key is a dotted name, such as `variables.sex.groups`. A `variable` argument may also name an intersection,
+unless a function says otherwise.
+"""
 
 import math
 from collections.abc import Iterable
 
 from evenmatch.catalogue.measures import MEASURES, SUMMARIES
-from evenmatch.catalogue.metrics import METRICS, Input, metric_entry
+from evenmatch.catalogue.metrics import (
+    METRICS,
+    ONE_TO_MANY,
+    ONE_TO_ONE,
+    Input,
+    base_metric,
+    metric_entry,
+)
 from evenmatch.plan.model import Plan
 from evenmatch.plan.statements import IntersectionStatements
 from evenmatch.plan.systems import System, Threshold
 from evenmatch.plan.variables import Variable, bin_labels
 
 MULTIPLE = "(multiple)"
+"""The label of the group of people who gave several answers."""
+
+# ---- Metrics and measures
 
 
-def metrics_of(source: Input, main: bool = False) -> tuple[str, ...]:
-    """The rates that a source always gives or, with `main`, only its false positives and false negatives."""
-    usual = [entry for entry in METRICS.values() if entry.kind == "rate" and not entry.occasional]
-    usual.sort(key=lambda entry: entry.error != "false_positive")
-    return tuple(entry.key for entry in usual if source in entry.inputs and (entry.error or not main))
+def _usual_rates(source: Input) -> tuple[str, ...]:
+    """Return the rates that a kind of input always gives, with its rate of false positives first."""
+    rates = [
+        entry for entry in METRICS.values() if entry.kind == "rate" and source in entry.inputs and not entry.occasional
+    ]
+    rates.sort(key=lambda entry: entry.error != "false_positive")
+    return tuple(entry.key for entry in rates)
 
 
-def measures_by(clause: str) -> tuple[str, ...]:
-    """The measures that a clause of the standard defines."""
+def _error_rates(source: Input) -> tuple[str, ...]:
+    """Return the rates of false positives and of false negatives that a kind of input gives."""
+    return tuple(metric for metric in _usual_rates(source) if metric_entry(metric).error)
+
+
+def measures_of_clause(clause: str) -> tuple[str, ...]:
+    """Return the measures that a clause of the standard defines, itself or in its subclauses."""
     return tuple(key for key, entry in MEASURES.items() if f"{entry.clause}.".startswith(f"{clause}."))
 
 
-COMPARISON_RATES = metrics_of("comparisons", main=True)
-SEARCH_RATES = metrics_of("identification", main=True)
+COMPARISON_RATES = _error_rates("comparisons")
+"""FMR and FNMR."""
+SEARCH_RATES = _error_rates("identification")
+"""FPIR and FNIR."""
 DECISION_RATES = (*COMPARISON_RATES, *SEARCH_RATES)
-LOG_RATES = metrics_of("transactions")
+LOG_RATES = _usual_rates("transactions")
+"""FtER and FtAR."""
 MAIN_METRICS = (*DECISION_RATES, *LOG_RATES)
 """What a study is taken to be about where its plan does not say."""
-STANDARD_SUMMARIES = tuple(key for key in SUMMARIES if MEASURES[key].in_standard)
-TWO_GROUP_MEASURES = tuple(key for key, entry in MEASURES.items() if entry.arity == "pair" and entry.signed)
-DIFFERENCES = tuple(key for key in TWO_GROUP_MEASURES if MEASURES[key].in_metric_units)
 
-_ONE_TO_ONE: set[Input] = {"comparisons", "embeddings"}
-_ONE_TO_MANY: set[Input] = {"identification", "embedding_searches"}
+STANDARD_SUMMARIES = tuple(key for key in SUMMARIES if MEASURES[key].in_standard)
+"""Max over geomean and Gini."""
+TWO_GROUP_MEASURES = tuple(key for key, entry in MEASURES.items() if entry.arity == "pair" and entry.signed)
+"""The differences and the ratio."""
+DIFFERENCES = tuple(key for key in TWO_GROUP_MEASURES if MEASURES[key].in_metric_units)
+"""The difference, and the mean difference that takes its place for scores."""
 
 
 def is_score(metric: str) -> bool:
+    """Return whether a metric is a mean score. A score's zero is arbitrary, so it has differences and no ratios."""
     return metric_entry(metric).kind == "score"
 
 
+def uses_measure(plan: Plan, measure: str) -> bool:
+    """Return whether a study rests on a measure: its plan names that measure, or names none."""
+    return not plan.analysis.measures or measure in plan.analysis.measures
+
+
 def can_give(system: System, metric: str) -> bool:
-    """Whether a system has the kind of input that a metric comes from."""
-    entry = metric_entry(metric)
-    sources = {
+    """Return whether a system has the kind of input that a metric comes from."""
+    if is_score(metric) and not system.has_scores:
+        return False
+    embeddings_input = "embedding_searches" if system.searches else "embeddings"
+    inputs = {
         "comparisons": system.comparisons,
         "identification": system.identification,
-        "embedding_searches" if system.searches else "embeddings": system.embeddings,
+        embeddings_input: system.embeddings,
         "transactions": system.transactions,
     }
-    return any(sources.get(source) for source in entry.inputs) and (system.has_scores or entry.kind != "score")
+    return any(inputs.get(source) for source in metric_entry(metric).inputs)
 
 
-def concerns(system: System, metric: str) -> bool:
-    """Whether a metric is about this kind of system, even if the files that were given of it cannot show it."""
+def metric_concerns(system: System, metric: str) -> bool:
+    """Return whether a metric is about this kind of system, even if the system's files cannot show it."""
     inputs = set(metric_entry(metric).inputs)
-    matches = (system.verifies and inputs & _ONE_TO_ONE) or (system.searches and inputs & _ONE_TO_MANY)
-    return bool(matches) or can_give(system, metric)
+    if system.verifies and inputs.intersection(ONE_TO_ONE):
+        return True
+    if system.searches and inputs.intersection(ONE_TO_MANY):
+        return True
+    return can_give(system, metric)
 
 
-def thresholds(plan: Plan) -> dict[str, Threshold | None]:
-    """The threshold of each system that decides by one. None where decisions come without it."""
-    found = {}
+def expected_sd(plan: Plan, metric: str) -> float | None:
+    """Return the standard deviation that the plan expects of a score or a duration. A percentile has its duration's."""
+    return plan.sample_size.sd.get(metric) or plan.sample_size.sd.get(base_metric(metric))
+
+
+# ---- Thresholds
+
+
+def system_thresholds(plan: Plan) -> dict[str, Threshold | None]:
+    """Return the threshold of each system that decides by one.
+
+    It is None for a system that gives only decisions, if the plan does not say at what threshold they were made.
+    """
+    thresholds: dict[str, Threshold | None] = {}
     for name, system in plan.systems.items():
         if system.verifies and not system.has_scores:
-            stated = system.threshold or plan.threshold
-            found[name] = stated if stated and (system.threshold or stated.value is not None) else None
-        elif threshold := plan.threshold_of(name):
-            found[name] = threshold
-    return found
+            thresholds[name] = _threshold_of_decisions(plan, system)
+            continue
+        threshold = plan.threshold_of(name)
+        if threshold:
+            thresholds[name] = threshold
+    return thresholds
 
 
-def threshold_key(plan: Plan, system: str) -> str:
-    shared = plan.systems[system].threshold is None and thresholds(plan).get(system) is not None
-    return "threshold" if shared else f"systems.{system}.threshold"
+def _threshold_of_decisions(plan: Plan, system: System) -> Threshold | None:
+    """Return the threshold of a system without scores: its own, or the plan's shared one if that is a fixed value."""
+    if system.threshold:
+        return system.threshold
+    if plan.threshold and plan.threshold.value is not None:
+        return plan.threshold
+    return None
 
 
-def key_of(plan: Plan, variable: str) -> str:
-    return f"{'variables' if variable in plan.variables else 'intersections'}.{variable}"
+# ---- Groups
 
 
-def parts_of(plan: Plan, variable: str | None) -> tuple[str, ...]:
-    """The variables that a variable or an intersection is made of."""
-    if variable in plan.variables:
-        return (variable,)
-    return next((crossed.of for crossed in plan.intersections if crossed.name == variable), ())
-
-
-def folded(label: object) -> str:
+def normalised(label: object) -> str:
+    """Return a label in a form that ignores case and spacing, for telling whether two labels are the same."""
     return " ".join(str(label).split()).casefold()
 
 
-def groups_from(plan: Plan, variable: Variable, answers: Iterable[str]) -> tuple[str, ...]:
-    """The groups that some answers fall into."""
-    unknown = {folded(value) for value in (*variable.missing, *(plan.subjects.missing if plan.subjects else ()))}
-    merged = {folded(value): group for value, group in variable.map.items()}
-    known = (answer.strip() for answer in answers if folded(answer) not in unknown)
-    return tuple(dict.fromkeys(merged.get(folded(answer), answer) for answer in known))
+def groups_of_answers(plan: Plan, variable: Variable, answers: Iterable[str]) -> tuple[str, ...]:
+    """Return the groups that some answers fall into, once unknowns are dropped and the plan's `map` is applied."""
+    unknown = {normalised(value) for value in variable.missing}
+    if plan.subjects:
+        unknown.update(normalised(value) for value in plan.subjects.missing)
+    group_of_answer = {normalised(value): group for value, group in variable.map.items()}
+    groups = []
+    for answer in answers:
+        if normalised(answer) not in unknown:
+            groups.append(group_of_answer.get(normalised(answer), answer.strip()))
+    return tuple(dict.fromkeys(groups))
 
 
-def groups_of(plan: Plan, name: str) -> tuple[str, ...] | None:
-    """A variable's planned groups. None where the plan has none, or only the data can name them."""
+def group_labels(plan: Plan, name: str) -> tuple[str, ...]:
+    """Return the planned groups of a single variable. There are none if only the data can name them."""
     variable = plan.variables[name]
     if variable.continuous:
-        return bin_labels(variable.bins) if variable.bins else None
-    return variable.groups or groups_from(plan, variable, variable.options_presented or ()) or None
+        return bin_labels(variable.bins) if variable.bins else ()
+    return variable.groups or groups_of_answers(plan, variable, variable.options_presented or ())
 
 
 def group_count(plan: Plan, variable: str) -> int | None:
-    parts = parts_of(plan, variable)
-    return math.prod(plan.variables[part].quantiles or len(groups_of(plan, part) or ()) for part in parts) or None
+    """Return how many groups the plan gives a variable, or None if it does not say."""
+    counts = [plan.variables[part].quantiles or len(group_labels(plan, part)) for part in plan.parts_of(variable)]
+    return math.prod(counts) or None
 
 
-def _statements(plan: Plan, variable: str) -> IntersectionStatements:
-    return plan.variables.get(variable) or next(entry for entry in plan.intersections if entry.name == variable)
+def mentioned_groups(plan: Plan, variable: str) -> list[str]:
+    """Return the groups that the plan names as a baseline, in a target size, in a hypothesis or in its deployment."""
+    labels = [plan.baseline_of(variable)]
+    targets = _entry_of(plan, variable).target_subjects
+    if isinstance(targets, dict):
+        labels.extend(targets)
+    for hypothesis in plan.hypotheses:
+        if hypothesis.variable == variable:
+            labels.extend((hypothesis.group, hypothesis.versus))
+    if plan.deployment and plan.deployment.variable == variable:
+        labels.extend(plan.deployment.shares)
+    return [label for label in labels if label is not None]
 
 
-def target_of(plan: Plan, variable: str, group: str) -> int | None:
-    target = _statements(plan, variable).target_subjects
+def _entry_of(plan: Plan, variable: str) -> IntersectionStatements:
+    """Return the plan's entry for a variable or an intersection, as far as the two have the same keys."""
+    if variable in plan.variables:
+        return plan.variables[variable]
+    return next(intersection for intersection in plan.intersections if intersection.name == variable)
+
+
+# ---- Target sizes
+
+
+def target_size(plan: Plan, variable: str, group: str) -> int | None:
+    """Return how many people the plan wants in a group: its own target, its variable's, or the plan's default."""
+    target = _entry_of(plan, variable).target_subjects
     if isinstance(target, dict):
-        target = next((size for label, size in target.items() if folded(label) == folded(group)), None)
+        matches = [size for label, size in target.items() if normalised(label) == normalised(group)]
+        target = matches[0] if matches else None
     return target or plan.sample_size.subjects_per_group
 
 
-def singled_out(plan: Plan, variable: str) -> list[str]:
-    """The groups that the plan names as a baseline, in a target size, in a hypothesis or in its deployment."""
-    target = _statements(plan, variable).target_subjects
-    named = [plan.baseline_of(variable), *(target if isinstance(target, dict) else ())]
-    named += [label for one in plan.hypotheses if one.variable == variable for label in (one.group, one.versus)]
-    named += plan.deployment.shares if plan.deployment and plan.deployment.variable == variable else ()
-    return [label for label in named if label is not None]
-
-
-def least_target(plan: Plan, variable: str) -> int | None:
-    target, default = _statements(plan, variable).target_subjects, plan.sample_size.subjects_per_group
+def smallest_target(plan: Plan, variable: str) -> int | None:
+    """Return the smallest target size of any group of a variable."""
+    target = _entry_of(plan, variable).target_subjects
+    default = plan.sample_size.subjects_per_group
     if not isinstance(target, dict):
         return target or default
-    covers_all = len(target) >= (group_count(plan, variable) or math.inf)
-    return min([*target.values(), *([default] if default and not covers_all else [])], default=None)
+    sizes = list(target.values())
+    groups = group_count(plan, variable)
+    covers_every_group = groups is not None and len(target) >= groups
+    if default and not covers_every_group:
+        sizes.append(default)
+    return min(sizes, default=None)
 
 
-def sd_of(plan: Plan, metric: str) -> float | None:
-    return plan.sample_size.sd.get(metric) or plan.sample_size.sd.get(metric.partition(":")[0])
+# ---- Plan keys
 
 
-def metric_key(metric: str) -> str:
-    """A metric as a key of the plan."""
-    return f'"{metric}"' if ":" in metric else metric
+def variable_key(plan: Plan, variable: str) -> str:
+    """Return the plan key of a variable or an intersection."""
+    table = "variables" if variable in plan.variables else "intersections"
+    return f"{table}.{variable}"
 
 
-def forecast_needs(plan: Plan, variable: str, metric: str, budget: bool = False) -> str:
-    """The first key that a forecast lacks. Where it lacks none, the one most likely to be at fault."""
-    name = metric_key(metric)
-    unnamed = [part for part in parts_of(plan, variable) if group_count(plan, part) is None]
-    needs = {
-        f"expected.{name}": metric not in plan.expected,
-        f"sample_size.sd.{name}": metric_entry(metric).kind != "rate" and sd_of(plan, metric) is None,
-        f"variables.{unnamed[0] if unnamed else variable}.groups": bool(unnamed),
-        "sample_size.budget": budget,
-        "sample_size.subjects_per_group": (least_target(plan, variable) or 0) < 2,
-    }
-    return next((key for key, lacking in needs.items() if lacking), f"effect.{name}")
+def target_key(plan: Plan, variable: str) -> str:
+    """Return the plan key of a variable's target sizes."""
+    return f"{variable_key(plan, variable)}.target_subjects"
+
+
+def threshold_key(plan: Plan, system: str) -> str:
+    """Return the plan key of a system's threshold: the shared one if it uses that, and otherwise its own."""
+    uses_shared = plan.systems[system].threshold is None and system_thresholds(plan).get(system) is not None
+    return "threshold" if uses_shared else f"systems.{system}.threshold"
+
+
+def metric_key(table: str, metric: str) -> str:
+    """Return the plan key of a metric in a table such as `effect`. TOML needs quotes around a name with a colon."""
+    return f'{table}."{metric}"' if ":" in metric else f"{table}.{metric}"
+
+
+def key_lacking_for_forecast(plan: Plan, variable: str, metric: str, *, from_budget: bool = False) -> str:
+    """Return the first plan key that a forecast lacks or, if it lacks none, the one most likely to be at fault.
+
+    `from_budget` is for a forecast that takes its group sizes from the budget, and not from the target sizes.
+    """
+    if metric not in plan.expected:
+        return metric_key("expected", metric)
+    if metric_entry(metric).kind != "rate" and expected_sd(plan, metric) is None:
+        return metric_key("sample_size.sd", metric)
+    for part in plan.parts_of(variable):
+        if group_count(plan, part) is None:
+            return f"variables.{part}.groups"
+    if from_budget:
+        return "sample_size.budget"
+    if (smallest_target(plan, variable) or 0) < 2:
+        return "sample_size.subjects_per_group"
+    return metric_key("effect", metric)

@@ -1,43 +1,71 @@
-"""The gaps of a test plan for the terminal, each cause once."""
+"""The gaps in a test plan, worded for the terminal.
 
-import re
+A gap is a requirement of the standard that the plan falls short of. Many gaps have the same cause, such as one missing
+key, so they are grouped by the plan keys that close them, and no sentence is printed twice.
+"""
+
 from collections.abc import Mapping, Sequence
 
 from evenmatch.plan.model import Plan
 from evenmatch.plan.statements_text import is_stated
-from evenmatch.result.verdicts import ConformanceRow
+from evenmatch.result.base import grouped
+from evenmatch.result.verdicts import ConformanceRow, DetailSentence
 
 
 def grouped_gaps(rows: Sequence[ConformanceRow], plan: Plan | None) -> list[str]:
-    """A line for the gaps that the same fields close, and one for all the fields that hold a placeholder."""
-    written = plan.model_dump() if plan else {}
-    waiting: dict[str, list[str]] = {}
-    causes: dict[tuple[str, str], list[ConformanceRow]] = {}
+    """Return one line for all the keys that hold only a placeholder, and then a line for each other cause of gaps."""
+    plan_tables = plan.model_dump() if plan else {}
+    ids_by_placeholder: dict[str, list[str]] = {}
+    other_gaps = []
     for row in rows:
-        if row.field and all(_is_placeholder(written, field) for field in row.field.split(", ")):
-            for field in row.field.split(", "):
-                waiting.setdefault(field, []).append(row.id)
+        if row.plan_keys and all(_holds_placeholder(plan_tables, key) for key in row.plan_keys):
+            for key in row.plan_keys:
+                ids_by_placeholder.setdefault(key, []).append(row.id)
         else:
-            causes.setdefault((row.field or row.detail, row.status), []).append(row)
-    said: set[str] = set()
-    lines = [_line(alike, said) for alike in causes.values()]
-    fields = [f"{field} ({', '.join(ids)})" for field, ids in waiting.items()]
-    return [f"Placeholders still stand for: {'; '.join(fields)}."] * bool(fields) + lines
+            other_gaps.append(row)
+
+    lines = []
+    if ids_by_placeholder:
+        placeholders = [f"{key} ({', '.join(ids)})" for key, ids in ids_by_placeholder.items()]
+        lines.append(f"Placeholders still stand for: {'; '.join(placeholders)}.")
+    printed: set[str] = set()
+    for same_cause in grouped(other_gaps, lambda row: (row.plan_keys or row.detail, row.status)).values():
+        sentences = _new_sentences(same_cause, printed)
+        printed.update(sentence.text for sentence in sentences)
+        lines.append(_gap_line(same_cause, sentences))
+    return lines
 
 
-def _is_placeholder(written: Mapping[str, object], field: str) -> bool:
-    value: object = written
-    for key in field.split("."):
-        value = value.get(key) if isinstance(value, Mapping) else None
+def _holds_placeholder(plan_tables: Mapping[str, object], plan_key: str) -> bool:
+    """Return whether the plan, given as nested tables, has a text such as "TODO" under a dotted key."""
+    value: object = plan_tables
+    for name in plan_key.split("."):
+        value = value.get(name) if isinstance(value, Mapping) else None
     return isinstance(value, str) and not is_stated(value)
 
 
-def _line(rows: Sequence[ConformanceRow], said: set[str]) -> str:
-    """Without the sentences that an earlier line has `said`."""
-    sentences = dict.fromkeys(part for row in rows for part in re.split(r"(?<=\.) (?=[A-Z'])", row.detail))
-    new = [sentence for sentence in sentences if sentence not in said]
-    said.update(new)
-    first, details = rows[0], " ".join(new) or "As above."
-    fields = ", ".join(field for field in (first.field or "").split(", ") if field not in details)
+def _new_sentences(rows: Sequence[ConformanceRow], printed: set[str]) -> list[DetailSentence]:
+    """Return the distinct sentences of these rows that have not been printed yet."""
+    by_text: dict[str, DetailSentence] = {}
+    for row in rows:
+        for sentence in row.sentences:
+            if sentence.text not in printed:
+                by_text.setdefault(sentence.text, sentence)
+    return list(by_text.values())
+
+
+def _gap_line(rows: Sequence[ConformanceRow], sentences: Sequence[DetailSentence]) -> str:
+    """Return the line for gaps with one cause. It ends with any of their plan keys that the sentences do not show."""
+    first = rows[0]
     ids = ", ".join(row.id for row in rows)
-    return f"{ids} ({first.status}): {first.requirement.rstrip('.')}. {details}" + f" [{fields}]" * bool(fields)
+    details = " ".join(sentence.text for sentence in sentences) or "As above."
+    line = f"{ids} ({first.status}): {first.requirement.rstrip('.')}. {details}"
+
+    named_keys: list[str] = []
+    for sentence in sentences:
+        named_keys.extend(sentence.named_keys)
+    # A key also shows as the start of a longer one.
+    other_keys = [key for key in first.plan_keys if not any(named.startswith(key) for named in named_keys)]
+    if other_keys:
+        line += f" [{', '.join(other_keys)}]"
+    return line

@@ -20,6 +20,11 @@ PLAN_KEY_SEPARATOR = ", "
 """What stands between several plan keys in the column `field` of the conformance table."""
 
 
+def split_plan_keys(*texts: str) -> tuple[str, ...]:
+    """Return the plan keys in texts such as "data.origin, objectives", as the column `field` tells them apart."""
+    return tuple(PLAN_KEY_SEPARATOR.join(texts).split(PLAN_KEY_SEPARATOR))
+
+
 class CriterionRow(Row):
     """The verdict on one figure that an acceptance criterion covers, or on one of the criterion's rules."""
 
@@ -100,7 +105,7 @@ class ConformanceRow(Row):
     @property
     def plan_keys(self) -> tuple[str, ...]:
         """The keys of the plan that close the gap."""
-        return tuple(self.field.split(PLAN_KEY_SEPARATOR)) if self.field else ()
+        return split_plan_keys(self.field) if self.field else ()
 
     @property
     def sentences(self) -> tuple[DetailSentence, ...]:

@@ -1,89 +1,114 @@
-"""Checks of a 1:N system's gallery, which several clauses ask for."""
+"""Checks of a 1:N system's gallery, which several clauses ask for.
 
-from collections import defaultdict
+The gallery is the enrolled references that each search goes through. Its size and its mix of groups affect the error
+rates, so they must be known and reported.
+"""
 
-from evenmatch.conformance.conditions import searching
-from evenmatch.conformance.evidence import MOST_UNKNOWN, Evidence
-from evenmatch.conformance.requirement import Finding, declared, disclosed, met, unmet, worst
-from evenmatch.conformance.wording import counted, listed
-from evenmatch.result.labels import MISSING
-
-
-def _references(evidence: Evidence, system: str) -> dict[str | None, dict[str | None, int]]:
-    """By variable and group. The whole gallery is under None and None."""
-    found: dict[str | None, dict[str | None, int]] = defaultdict(dict)
-    for row in evidence.results.gallery:
-        if row.system == system:
-            found[row.variable][row.group] = row.references
-    return found
+from evenmatch.conformance.assessment import Assessment, declared, met, unmet, worst
+from evenmatch.conformance.checks.common import allowing_for_disclosure
+from evenmatch.conformance.evidence import MOST_UNKNOWN_SHARE, Evidence
+from evenmatch.conformance.wording import count_of, quoted_series
+from evenmatch.result.base import MISSING
 
 
-def gallery_total(evidence: Evidence) -> Finding:
-    def finding(system: str) -> Finding:
-        if total := _references(evidence, system)[None].get(None):
-            return met(f"{system!r} searched {counted(total, 'reference')}.")
-        return unmet(f"The gallery of {system!r} was not counted.", f"systems.{system}")
-
-    return worst(map(finding, searching(evidence)))
+def _references_by_group(evidence: Evidence, system: str, variable: str | None) -> dict[str | None, int]:
+    """Return the number of references in each group of a variable, in one system's gallery."""
+    rows = evidence.results.gallery
+    return {row.group: row.references for row in rows if row.system == system and row.variable == variable}
 
 
-def gallery_counted(evidence: Evidence) -> Finding:
-    gaps = []
-    for system in searching(evidence):
-        references = _references(evidence, system)
-        total = references[None].get(None)
-        wrong = [name for name in evidence.plan.variable_names if sum(references[name].values()) != total]
-        if wrong:
-            problem = f"The groups of {listed(wrong)} do not add up to the gallery of {system!r}."
-            gaps.append(unmet(problem, f"systems.{system}"))
-    # Whoever discloses the unknown references once has disclosed them for every clause.
-    labelled = disclosed(evidence, "6.2.3-a", gallery_labelled(evidence))
-    return worst([gallery_total(evidence), *gaps, *([labelled] if labelled.falls_short else [])])
+def _gallery_size(evidence: Evidence, system: str) -> int | None:
+    """Return the number of references in a system's whole gallery, if they were counted."""
+    return _references_by_group(evidence, system, None).get(None)
 
 
-def gallery_labelled(evidence: Evidence) -> Finding:
-    findings = []
-    for system in searching(evidence):
-        references = _references(evidence, system)
-        total = references[None].get(None, 0)
-        for name in evidence.plan.variables:
-            known = sum(count for label, count in references[name].items() if label != MISSING)
-            if not known or total - known > MOST_UNKNOWN * total:
-                share = f"{total - known:,} of the {total:,} references of {system!r} ({1 - known / max(total, 1):.0%})"
-                findings.append(unmet(f"{name!r} is unknown for {share}.", "subjects"))
-            elif known < total:
-                findings.append(met(f"{name!r} is known for {known:,} of the {total:,} references of {system!r}."))
-    return worst(findings, met("Every reference has its groups."))
+def size_known(evidence: Evidence) -> Assessment:
+    """Check that each gallery's references were counted."""
+    assessments = []
+    for system in evidence.searching_systems:
+        size = _gallery_size(evidence, system)
+        if size:
+            assessments.append(met(f"{system!r} searched {count_of(size, 'reference')}."))
+        else:
+            assessments.append(unmet(f"The gallery of {system!r} was not counted.", f"systems.{system}"))
+    return worst(assessments)
 
 
-def gallery_kept_apart(evidence: Evidence) -> Finding:
-    probed = {row.system for row in evidence.results.population if row.role == "probe"}
-    if lacking := [name for name in searching(evidence) if name not in probed]:
-        return unmet(f"The probes of {listed(lacking)} were not counted.", f"systems.{lacking[0]}")
-    if (total := gallery_total(evidence)).falls_short:
-        return total
+def groups_known(evidence: Evidence) -> Assessment:
+    """Check that nearly every reference in each gallery has a value for each variable."""
+    assessments = []
+    for system in evidence.searching_systems:
+        size = _gallery_size(evidence, system) or 0
+        of_gallery = f"of the {size:,} references of {system!r}"
+        for variable in evidence.plan.variables:
+            references = _references_by_group(evidence, system, variable)
+            known = sum(count for label, count in references.items() if label != MISSING)
+            unknown = size - known
+            if not known or unknown > MOST_UNKNOWN_SHARE * size:
+                unknown_share = 1 - known / max(size, 1)
+                problem = f"{variable!r} is unknown for {unknown:,} {of_gallery} ({unknown_share:.0%})."
+                assessments.append(unmet(problem, "subjects"))
+            elif unknown > 0:
+                assessments.append(met(f"{variable!r} is known for {known:,} {of_gallery}."))
+    return worst(assessments, if_none=met("Every reference has its groups."))
+
+
+def counted_by_group(evidence: Evidence) -> Assessment:
+    """Check that each gallery's size and groups are known, and that each variable's groups add up to that size."""
+    assessments = [size_known(evidence)]
+    for system in evidence.searching_systems:
+        size = _gallery_size(evidence, system)
+        miscounted = [
+            variable
+            for variable in evidence.plan.variable_names
+            if sum(_references_by_group(evidence, system, variable).values()) != size
+        ]
+        if miscounted:
+            problem = f"The groups of {quoted_series(miscounted)} do not add up to the gallery of {system!r}."
+            assessments.append(unmet(problem, f"systems.{system}"))
+    # A plan that discloses the unknown references under 6.2.3-a has disclosed them for every clause.
+    groups = allowing_for_disclosure(evidence, "6.2.3-a", groups_known(evidence))
+    if groups.falls_short:
+        assessments.append(groups)
+    return worst(assessments)
+
+
+def counted_apart_from_probes(evidence: Evidence) -> Assessment:
+    """Check that each 1:N system's probes were counted, as well as its gallery."""
+    with_probes = {row.system for row in evidence.results.population if row.role == "probe"}
+    uncounted = [system for system in evidence.searching_systems if system not in with_probes]
+    if uncounted:
+        return unmet(f"The probes of {quoted_series(uncounted)} were not counted.", f"systems.{uncounted[0]}")
+    size = size_known(evidence)
+    if size.falls_short:
+        return size
     return met("Probes and gallery are counted apart, and rates go by the probe's group.")
 
 
-def gallery_design(evidence: Evidence) -> Finding:
+def representative_or_balanced(evidence: Evidence) -> Assessment:
+    """Check that the plan says how the gallery is made up, and that a gallery called balanced is so."""
     design = evidence.plan.gallery.design
     if design is None:
         return unmet("The plan does not say how the gallery is made up.", "gallery.design")
-    if design == "representative" or evidence.planning:
-        return declared(f"The gallery is {design}. Results hold for this gallery only.")
+    if design == "representative" or evidence.before_data:
+        return declared(f"The gallery is {design}.", "Results hold for this gallery only.")
 
-    def finding(system: str) -> Finding:
-        references = _references(evidence, system)
-        # A drawn gallery that cannot be split evenly is one reference out.
-        even = [
-            name
-            for name in evidence.plan.variable_names
-            if MISSING not in {label for label, count in references[name].items() if count}
-            and len(counts := [count for count in references[name].values() if count]) > 1
-            and max(counts) - min(counts) <= 1
-        ]
-        if even:
-            return met(f"The gallery of {system!r} is balanced by {listed(even)}. Results hold for it only.")
-        return unmet(f"The gallery of {system!r} is balanced by no variable.", "gallery.design")
+    assessments = []
+    for system in evidence.searching_systems:
+        balanced_by = [name for name in evidence.plan.variable_names if _is_balanced(evidence, system, name)]
+        if balanced_by:
+            balance = f"The gallery of {system!r} is balanced by {quoted_series(balanced_by)}."
+            assessments.append(met(balance, "Results hold for it only."))
+        else:
+            assessments.append(unmet(f"The gallery of {system!r} is balanced by no variable.", "gallery.design"))
+    return worst(assessments)
 
-    return worst(map(finding, searching(evidence)))
+
+def _is_balanced(evidence: Evidence, system: str, variable: str) -> bool:
+    """Return whether all of a gallery's references have a group, and are split evenly among two groups or more."""
+    references = _references_by_group(evidence, system, variable)
+    if references.get(MISSING):
+        return False
+    counts = [count for count in references.values() if count]
+    # A drawn gallery that cannot be split evenly is one reference out.
+    return len(counts) > 1 and max(counts) - min(counts) <= 1

@@ -1,242 +1,306 @@
-"""6.1 to 6.9: trials, thresholds and measures. Figures are worked out again here, from the table of rates."""
+"""Checks that rates and differentials are the ones that the standard defines (6.2 to 6.9).
+
+The figures are worked out again here from the table of rates, with formulas that do not use the package `stats`, so
+that the check is independent of what it checks. A breakdown is one metric of one system by one variable.
+"""
 
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 
-from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry, metric_keys
-from evenmatch.conformance.evidence import Evidence, Family
-from evenmatch.conformance.planned import LOG_RATES, SEARCH_RATES, measures_by
-from evenmatch.conformance.requirement import (
-    DAMAGED,
-    NO_METRICS,
-    Check,
-    Finding,
-    deviation,
-    for_families,
-    met,
-    not_applicable,
-    unmet,
-    worst,
-)
-from evenmatch.conformance.wording import counted, listed, series
+from evenmatch.conformance.assessment import RUN_AGAIN_KEY, Assessment, deviation, met, not_applicable, unmet, worst
+from evenmatch.conformance.checks.common import Check, assess_values_by_group, breakdown_gap
+from evenmatch.conformance.evidence import Breakdown, Evidence, breakdown_of
+from evenmatch.conformance.planned import LOG_RATES, SEARCH_RATES, uses_measure
+from evenmatch.conformance.wording import count_of, quoted_series, series
 from evenmatch.result.rates import DifferentialRow
 
 TRANSACTION_METRICS = (*LOG_RATES, *metric_keys("duration"))
 _FEW_ERRORS = 10
 
 
-def family_of(row: DifferentialRow) -> Family:
-    return row.system, row.variable or "", row.metric
+def _agree(stored: float | None, expected: float | None) -> bool:
+    """Return whether two figures are equal but for rounding, or are both undefined."""
+    if stored is None or expected is None:
+        return stored is None and expected is None
+    return math.isclose(stored, expected, rel_tol=1e-9, abs_tol=1e-12)
 
 
-def _same(found: float | None, expected: float | None) -> bool:
-    if found is None or expected is None:
-        return found is None and expected is None
-    return math.isclose(found, expected, rel_tol=1e-9, abs_tol=1e-12)
+# ---- Rates (6.2, 6.3, 6.6 and 6.7)
 
 
-def same_group_pairs(evidence: Evidence) -> Finding:
-    within = {
-        (r.system, r.variable, r.probe_group): r.trials
-        for r in evidence.results.cross_group
-        if r.probe_group == r.reference_group
+def fmr_within_groups(evidence: Evidence) -> Assessment:
+    """Check that a group's FMR counts exactly the pairs in which both people are of that group."""
+    same_group_trials = {
+        (row.system, row.variable, row.probe_group): row.trials
+        for row in evidence.results.cross_group
+        if row.probe_group == row.reference_group
     }
-    findings = []
-    for family in evidence.families("fmr"):
-        system, variable, _ = family
-        groups = evidence.groups(*family)
-        if not any(value.trials for value in groups.values()):
-            findings.append(
-                unmet(f"{system!r} pairs nobody with their own group of {variable!r}.", f"systems.{system}")
-            )
-        elif any(
-            value.trials != within.get((system, variable, label), value.trials) for label, value in groups.items()
-        ):
-            findings.append(unmet(f"The FMR of {system!r} by {variable!r} counts other pairs too.", DAMAGED))
-    return worst(findings, met("A group's FMR counts the pairs with both people in it. Other pairs are shown apart."))
-
-
-def errors_not_successes(evidence: Evidence) -> Finding:
-    wrong = (
-        (row.system, row.variable or "", row.metric)
-        for row in evidence.results.rates
-        if not _same(row.estimate, (row.errors or 0) / row.trials if row.trials else None)
-    )
-    return for_families(wrong, "A rate is not errors over trials", DAMAGED, "Every rate is errors over trials.")
-
-
-def computed(measures: Sequence[str], metrics: Sequence[str], least_groups: int = 2) -> Check:
-    """A check that every variable with enough groups has these measures of these metrics."""
-
-    def check(evidence: Evidence) -> Finding:
-        due = [family for family in evidence.families(*metrics) if len(evidence.compared(family)) >= least_groups]
-        if not due:
-            return not_applicable(f"No variable has {least_groups} groups to compare on such a metric.")
-        lacking = (family for family in due if not all(evidence.gaps(*family, measure) for measure in measures))
-        detail = f"Given as {series(measures)}, for {series(metric for _, _, metric in due)}, each on its own."
-        return for_families(lacking, "A measure is lacking", DAMAGED, detail)
-
-    return check
-
-
-def kept_apart(evidence: Evidence) -> Finding:
-    if evidence.results.aggregates or (evidence.planning and evidence.plan.analysis.aggregate):
-        return deviation(
-            "FDR, Inequity Rate and GARBE merge the two. They are marked as outside the standard.",
-            "analysis.aggregate",
-        )
-    return met("The plan asks for no merged measure." if evidence.planning else "Every differential is of one metric.")
-
-
-def _pair(evidence: Evidence, row: DifferentialRow) -> tuple[float, float]:
-    values = evidence.values.get(family_of(row), {})
-    first, second = (values[label].estimate if label in values else None for label in (row.group, row.versus))
-    return math.nan if first is None else first, math.nan if second is None else second
-
-
-def magnitudes_minded(evidence: Evidence) -> Finding:
-    named = evidence.plan.analysis.measures
-    differences = evidence.all_gaps("difference") if not named or "difference" in named else ()
-    rows = (row for row in differences if metric_entry(row.metric).error == "false_positive")
-    pairs = [sorted(_pair(evidence, row)) for row in rows]
-    if not pairs:
-        return not_applicable("The study does not rest on differences of false positives.")
-    far = sum(high > 0 and high >= 10 * low for low, high in pairs)
-    if far and named and "ratio" not in named:
-        return unmet(
-            f"Rates are tenfold apart in {counted(far, 'comparison')}, and the plan has no ratio.",
-            "analysis.measures",
-        )
-    return met(f"Rates are tenfold apart in {far:,} of {counted(len(pairs), 'comparison')}. Each has a ratio too.")
-
-
-def pairs_right(measure: str, column: str, formula: Callable[[float, float], float | None], detail: str) -> Check:
-    """A check that a column of each comparison of two groups follows from their values."""
-
-    def check(evidence: Evidence) -> Finding:
-        rows = evidence.all_gaps(measure)
-        wrong = (family_of(row) for row in rows if not _same(getattr(row, column), formula(*_pair(evidence, row))))
-        return for_families(wrong, f"A {measure} does not follow from the rates", DAMAGED, detail)
-
-    return check
-
-
-def larger_over_smaller(*values: float) -> float | None:
-    return max(values) / min(values) if min(values) else None
-
-
-def small_counts_minded(evidence: Evidence) -> Finding:
-    ratios = [row for row in evidence.relied_on("ratio") if metric_entry(row.metric).kind == "rate"]
-    errors = {(row.system, row.variable, row.metric, row.group): row.errors or 0 for row in evidence.results.rates}
-    few = sum(
-        min(errors.get((*family_of(row), label), 0) for label in (row.group, row.versus)) < _FEW_ERRORS
-        for row in ratios
-    )
-    wanting = (family_of(row) for row in ratios if row.lower is None)
-    detail = f"Each has an interval. {few:,} of {len(ratios):,} rest on fewer than {_FEW_ERRORS} errors."
-    return for_families(wanting, "A ratio has no interval", DAMAGED, detail)
-
-
-def bootstrapped(*measures: str) -> Check:
-    def check(evidence: Evidence) -> Finding:
-        rows = evidence.all_gaps(*measures)
-        wanting = (family_of(row) for row in rows if row.estimate is not None and row.trial_lower is None)
-        detail = "Each has the interval of 6.10.1 beside the one that counts people."
-        return for_families(wanting, "The interval of 6.10.1 is lacking", DAMAGED, detail)
-
-    return check
-
-
-def sizes_given(evidence: Evidence) -> Finding:
-    def is_counted(row: DifferentialRow) -> bool:
-        values = evidence.values.get(family_of(row), {})
-        named = [label for label in (row.group, row.versus) if label is not None]
-        return row.variable is None or (
-            bool(values) and all(label in values and values[label].trials for label in named)
-        )
-
-    wanting = (family_of(row) for row in evidence.results.differentials if not is_counted(row))
-    return for_families(wanting, "A group has no counts", DAMAGED, "Each group's people, trials and value are given.")
-
-
-def _rates(evidence: Evidence, row: DifferentialRow) -> list[float]:
-    return [value.estimate or 0.0 for value in evidence.compared(family_of(row)).values()]
-
-
-def with_zero_rates(evidence: Evidence, relied_on: bool = False) -> list[Family]:
-    """Where a zero rate was replaced."""
-    rows = (evidence.relied_on if relied_on else evidence.all_gaps)("max_over_geomean")
-    return [family_of(row) for row in rows if row.estimate is not None and not all(_rates(evidence, row))]
-
-
-def zeros_replaced(evidence: Evidence) -> Finding:
-    shown = {(row.system, row.variable, row.metric) for row in evidence.results.zero_rules}
-    lacking = (family for family in with_zero_rates(evidence) if family not in shown)
-    detail = f"The rule is {evidence.plan.analysis.zero_rule}, and the result under each rule is given."
-    return for_families(lacking, "A replaced rate is not shown", DAMAGED, detail)
-
-
-def over_geomean(rates: Sequence[float]) -> float:
-    return max(rates) / statistics.geometric_mean(rates)
-
-
-def gini(rates: Sequence[float]) -> float:
-    size = len(rates)
-    return sum((2 * rank - size + 1) * rate for rank, rate in enumerate(sorted(rates))) / ((size - 1) * sum(rates))
-
-
-def summary_right(clause: str, formula: Callable[[Sequence[float]], float], detail: str) -> Check:
-    """A check of the summary that a clause defines. One that is a ratio cannot take a rate of 0."""
-    (measure,) = measures_by(clause)
-    ratio = MEASURES[measure].parity == 1
-
-    def check(evidence: Evidence) -> Finding:
-        replaced = {
-            (row.system, row.variable, row.metric): row.estimate
-            for row in evidence.results.zero_rules
-            if row.rule == evidence.plan.analysis.zero_rule and ratio
-        }
-
-        def expected(row: DifferentialRow) -> float | None:
-            rates = _rates(evidence, row)
-            usable = len(rates) > 1 and (all(rates) if ratio else any(rates))
-            return formula(rates) if usable else replaced.get(family_of(row))
-
-        wrong = (family_of(row) for row in evidence.all_gaps(measure) if not _same(row.estimate, expected(row)))
-        return for_families(wrong, "It does not follow from the rates", DAMAGED, detail)
-
-    return check
-
-
-def both_search_rates(evidence: Evidence) -> Finding:
     gaps = []
-    for name, system in evidence.plan.systems.items():
-        if system.searches and evidence.plan.threshold_of(name) is None:
-            gaps.append(unmet(f"{name!r} has a rank and no threshold, so it has no FPIR.", "threshold"))
-        elif system.searches and not evidence.planning:
-            lacking = [metric for metric in SEARCH_RATES if (name, metric) not in evidence.measured]
-            gaps += [unmet(f"{name!r} has no searches that give {metric}.", f"systems.{name}") for metric in lacking]
-    return worst(gaps, met("FPIR and FNIR count searches, by the probe's group."))
+    for breakdown in evidence.breakdowns("fmr"):
+        system, variable, _ = breakdown
+        trials = {label: value.trials for label, value in evidence.group_values(breakdown).items()}
+        if not any(trials.values()):
+            gaps.append(unmet(f"{system!r} pairs nobody with their own group of {variable!r}.", f"systems.{system}"))
+        elif any(count != same_group_trials.get((system, variable, label), count) for label, count in trials.items()):
+            gaps.append(unmet(f"The FMR of {system!r} by {variable!r} counts other pairs too.", RUN_AGAIN_KEY))
+    within_groups = met("A group's FMR counts the pairs with both people in it.", "Other pairs are shown apart.")
+    return worst(gaps, if_none=within_groups)
 
 
-def transactions_by_group(evidence: Evidence) -> Finding:
+def rates_count_errors(evidence: Evidence) -> Assessment:
+    """Check that every rate is errors over trials, and so is not a rate of successes."""
+    wrong = []
+    for row in evidence.results.rates:
+        expected = (row.errors or 0) / row.trials if row.trials else None
+        if not _agree(row.estimate, expected):
+            wrong.append(breakdown_of(row))
+    if wrong:
+        return breakdown_gap("A rate is not errors over trials", wrong, RUN_AGAIN_KEY)
+    return met("Every rate is errors over trials.")
+
+
+def both_search_rates(evidence: Evidence) -> Assessment:
+    """Check that each 1:N system has both an FPIR, which needs a threshold, and an FNIR."""
+    gaps = []
+    for system in evidence.searching_systems:
+        if evidence.plan.threshold_of(system) is None:
+            problem = f"{system!r} has a rank and no threshold, so it has no FPIR."
+            gaps.append(unmet(problem, "threshold", names_key=True))
+        elif not evidence.before_data:
+            for metric in SEARCH_RATES:
+                if (system, metric) not in evidence.measured:
+                    gaps.append(unmet(f"{system!r} has no searches that give {metric}.", f"systems.{system}"))
+    return worst(gaps, if_none=met("FPIR and FNIR count searches, by the probe's group."))
+
+
+def transactions_by_group(evidence: Evidence) -> Assessment:
+    """Check that the logs give the failure rates and durations that the plan names, and that each is given by group."""
     planned_metrics = [metric for metric in evidence.results.planned_metrics if metric in TRANSACTION_METRICS]
-    if lacking := [metric for metric in planned_metrics if not evidence.has(metric)]:
-        return unmet(f"The logs do not give {series(lacking)}.", "analysis.metrics")
-    if not (due := [metric for _, _, metric in evidence.families(*TRANSACTION_METRICS)]):
+    unmeasured = [metric for metric in planned_metrics if not evidence.has_metric(metric)]
+    if unmeasured:
+        return unmet(f"The logs do not give {series(unmeasured)}.", "analysis.metrics")
+    measured = [breakdown.metric for breakdown in evidence.breakdowns(*TRANSACTION_METRICS)]
+    if not measured:
         return not_applicable("The logs hold no outcomes and no durations.")
-    return given_by_group(evidence, TRANSACTION_METRICS, f"Given by group: {series(due)}.")
+    return assess_values_by_group(evidence, TRANSACTION_METRICS, f"Given by group: {series(measured)}.")
 
 
-def given_by_group(evidence: Evidence, metrics: Sequence[str], detail: str) -> Finding:
-    wanting = (family for family in evidence.families(*metrics) if not evidence.groups(*family))
-    return for_families(wanting, "There are no values by group", "variables", detail) if metrics else NO_METRICS
+# ---- Which measures are given
 
 
-def regression_fitted(evidence: Evidence) -> Finding:
+def computed(measures: Sequence[str], metrics: Sequence[str], *, least_groups: int = 2) -> Check:
+    """Return a check that these metrics have all these measures, by every variable with enough groups to compare."""
+
+    def check(evidence: Evidence) -> Assessment:
+        comparable = [
+            breakdown
+            for breakdown in evidence.breakdowns(*metrics)
+            if len(evidence.compared_values(breakdown)) >= least_groups
+        ]
+        if not comparable:
+            return not_applicable(f"No variable has {least_groups} groups to compare on such a metric.")
+        incomplete = []
+        for breakdown in comparable:
+            if not all(evidence.differentials_of(breakdown, measure) for measure in measures):
+                incomplete.append(breakdown)
+        if incomplete:
+            return breakdown_gap("A measure is lacking", incomplete, RUN_AGAIN_KEY)
+        compared_metrics = series(breakdown.metric for breakdown in comparable)
+        return met(f"Given as {series(measures)}, for {compared_metrics}, each on its own.")
+
+    return check
+
+
+def error_kinds_kept_apart(evidence: Evidence) -> Assessment:
+    """Check that no measure merges false positives with false negatives."""
+    if evidence.results.aggregates or (evidence.before_data and evidence.plan.analysis.aggregate):
+        merged = deviation("FDR, Inequity Rate and GARBE merge the two.", "analysis.aggregate")
+        return merged.followed_by("They are marked as outside the standard.")
+    if evidence.before_data:
+        return met("The plan asks for no merged measure.")
+    return met("Every differential is of one metric.")
+
+
+def standard_interval_given(*measures: str) -> Check:
+    """Return a check that these measures have the standard's own interval, which is propagated or bootstrapped."""
+
+    def check(evidence: Evidence) -> Assessment:
+        rows = evidence.differentials(*measures)
+        lacking = [breakdown_of(row) for row in rows if row.estimate is not None and row.trial_lower is None]
+        if lacking:
+            return breakdown_gap("The interval of 6.10.1 is lacking", lacking, RUN_AGAIN_KEY)
+        return met("Each has the interval of 6.10.1 beside the one that counts people.")
+
+    return check
+
+
+def group_sizes_given(evidence: Evidence) -> Assessment:
+    """Check that the result has the counts of the groups behind every differential."""
+    uncounted = []
+    for row in evidence.results.differentials:
+        if row.variable is None:
+            continue
+        values = evidence.values.get(breakdown_of(row), {})
+        named_groups = [label for label in (row.group, row.versus) if label is not None]
+        if not values or not all(label in values and values[label].trials for label in named_groups):
+            uncounted.append(breakdown_of(row))
+    if uncounted:
+        return breakdown_gap("A group has no counts", uncounted, RUN_AGAIN_KEY)
+    return met("Each group's people, trials and value are given.")
+
+
+def regressions_fitted(evidence: Evidence) -> Assessment:
+    """Check that a model could be fitted for each of the plan's regressions."""
+    regressions = evidence.plan.regressions
     fitted = {row.regression for row in evidence.results.regression_models if row.selected}
-    if unfitted := [str(number + 1) for number in range(len(evidence.plan.regressions)) if number + 1 not in fitted]:
+    unfitted = [str(number) for number in range(1, len(regressions) + 1) if number not in fitted]
+    if unfitted:
         return unmet(f"No model of regression {series(unfitted)} could be fitted.", "regressions")
-    return met(f"Models of {listed(entry.metric for entry in evidence.plan.regressions)} are ranked by AIC.")
+    return met(f"Models of {quoted_series(regression.metric for regression in regressions)} are ranked by AIC.")
+
+
+# ---- Comparisons of two groups (6.4)
+
+
+def _two_values(evidence: Evidence, row: DifferentialRow) -> tuple[float, float]:
+    """Return the values of a differential's `group` and of its `versus`. One that the result lacks is NaN."""
+    values = evidence.values.get(breakdown_of(row), {})
+
+    def estimate_of(label: str | None) -> float:
+        estimate = values[label].estimate if label in values else None
+        return math.nan if estimate is None else estimate
+
+    return estimate_of(row.group), estimate_of(row.versus)
+
+
+def differences_as_defined(evidence: Evidence) -> Assessment:
+    """Check that each difference is one group's value less the other's."""
+    wrong = []
+    for row in evidence.differentials("difference"):
+        group_value, versus_value = _two_values(evidence, row)
+        if not _agree(row.estimate, group_value - versus_value):
+            wrong.append(breakdown_of(row))
+    if wrong:
+        return breakdown_gap("A difference does not follow from the rates", wrong, RUN_AGAIN_KEY)
+    return met("Each difference follows from its two groups' values.")
+
+
+def ratios_as_defined(evidence: Evidence) -> Assessment:
+    """Check that each ratio's magnitude is the larger value over the smaller, and undefined if that is 0."""
+    wrong = []
+    for row in evidence.differentials("ratio"):
+        values = _two_values(evidence, row)
+        expected = max(values) / min(values) if min(values) else None
+        if not _agree(row.magnitude, expected):
+            wrong.append(breakdown_of(row))
+    if wrong:
+        return breakdown_gap("A ratio does not follow from the rates", wrong, RUN_AGAIN_KEY)
+    return met("Each ratio's magnitude is the larger value over the smaller.")
+
+
+def differences_read_with_scale(evidence: Evidence) -> Assessment:
+    """Check that the study has ratios too, if it rests on differences of false positive rates that are far apart.
+
+    Such rates are tiny, so even a tenfold gap between two of them is a difference that looks like nothing.
+    """
+    rows = [row for row in evidence.differentials("difference") if metric_entry(row.metric).error == "false_positive"]
+    if not rows or not uses_measure(evidence.plan, "difference"):
+        return not_applicable("The study does not rest on differences of false positives.")
+    tenfold = 0
+    for row in rows:
+        smaller, larger = sorted(_two_values(evidence, row))
+        if larger > 0 and larger >= 10 * smaller:
+            tenfold += 1
+    if tenfold and not uses_measure(evidence.plan, "ratio"):
+        problem = f"Rates are tenfold apart in {count_of(tenfold, 'comparison')}, and the plan has no ratio."
+        return unmet(problem, "analysis.measures")
+    return met(
+        f"Rates are tenfold apart in {tenfold:,} of {count_of(len(rows), 'comparison')}.", "Each has a ratio too."
+    )
+
+
+def ratios_read_with_counts(evidence: Evidence) -> Assessment:
+    """Check that each ratio of rates has an interval, and say how many rest on only a few errors."""
+    ratios = [row for row in evidence.planned_differentials("ratio") if metric_entry(row.metric).kind == "rate"]
+    without_interval = [breakdown_of(row) for row in ratios if row.lower is None]
+    if without_interval:
+        return breakdown_gap("A ratio has no interval", without_interval, RUN_AGAIN_KEY)
+
+    errors = {(row.system, row.variable, row.metric, row.group): row.errors or 0 for row in evidence.results.rates}
+    with_few_errors = 0
+    for row in ratios:
+        fewest_errors = min(errors.get((*breakdown_of(row), label), 0) for label in (row.group, row.versus))
+        if fewest_errors < _FEW_ERRORS:
+            with_few_errors += 1
+    return met(
+        "Each has an interval.", f"{with_few_errors:,} of {len(ratios):,} rest on fewer than {_FEW_ERRORS} errors."
+    )
+
+
+# ---- Summaries of all groups (6.5)
+
+
+def _summarised_rates(evidence: Evidence, summary: DifferentialRow) -> list[float]:
+    """Return the rates of the groups that a summary is worked out from."""
+    return [value.estimate or 0.0 for value in evidence.compared_values(breakdown_of(summary)).values()]
+
+
+def with_replaced_zero(evidence: Evidence, summaries: Iterable[DifferentialRow]) -> list[Breakdown]:
+    """Return the breakdowns of those rows of max over geomean in which a small value took the place of a rate of 0."""
+    return [
+        breakdown_of(row) for row in summaries if row.estimate is not None and 0 in _summarised_rates(evidence, row)
+    ]
+
+
+def replaced_zeros_shown(evidence: Evidence) -> Assessment:
+    """Check that, wherever a rate of 0 was replaced, the result shows what each rule for replacing it would give."""
+    shown = {breakdown_of(row) for row in evidence.results.zero_rules}
+    replaced = with_replaced_zero(evidence, evidence.differentials("max_over_geomean"))
+    not_shown = [breakdown for breakdown in replaced if breakdown not in shown]
+    if not_shown:
+        return breakdown_gap("A replaced rate is not shown", not_shown, RUN_AGAIN_KEY)
+    return met(f"The rule is {evidence.plan.analysis.zero_rule}, and the result under each rule is given.")
+
+
+def max_over_geomean_as_defined(evidence: Evidence) -> Assessment:
+    """Check that max over geomean is the largest rate over the unweighted geometric mean of all the groups' rates.
+
+    Where a rate is 0, it must be the figure that the table `zero_rules` has for the plan's rule.
+    """
+    zero_rule = evidence.plan.analysis.zero_rule
+    under_zero_rule = {breakdown_of(row): row.estimate for row in evidence.results.zero_rules if row.rule == zero_rule}
+    wrong = []
+    for row in evidence.differentials("max_over_geomean"):
+        rates = _summarised_rates(evidence, row)
+        expected = under_zero_rule.get(breakdown_of(row))
+        if len(rates) > 1 and 0 not in rates:
+            expected = max(rates) / statistics.geometric_mean(rates)
+        if not _agree(row.estimate, expected):
+            wrong.append(breakdown_of(row))
+    if wrong:
+        return breakdown_gap("It does not follow from the rates", wrong, RUN_AGAIN_KEY)
+    return met("Each follows from the groups' rates, unweighted.")
+
+
+def gini_as_defined(evidence: Evidence) -> Assessment:
+    """Check that each Gini follows from its groups' rates, with the standard's correction for few groups."""
+    wrong = [
+        breakdown_of(row)
+        for row in evidence.differentials("gini")
+        if not _agree(row.estimate, _gini(_summarised_rates(evidence, row)))
+    ]
+    if wrong:
+        return breakdown_gap("It does not follow from the rates", wrong, RUN_AGAIN_KEY)
+    return met("Each follows from the groups' rates, with the factor n/(n-1).")
+
+
+def _gini(rates: Sequence[float]) -> float | None:
+    """Return the Gini coefficient of n rates, times n/(n-1). It is undefined for a single rate, and if all are 0."""
+    count = len(rates)
+    if count < 2 or not any(rates):
+        return None
+    # Over all pairs, the rate at a rank from 0 is the larger `rank` times and the smaller `count - 1 - rank` times.
+    sum_of_differences = sum((2 * rank - count + 1) * rate for rank, rate in enumerate(sorted(rates)))
+    return sum_of_differences / ((count - 1) * sum(rates))

@@ -1,4 +1,7 @@
-"""5.1: what a test plan holds."""
+"""Checks of what a test plan holds (5.1).
+
+The effect magnitude of a metric is the smallest gap in it that the plan says would matter.
+"""
 
 from collections.abc import Iterator
 from datetime import date, timedelta
@@ -6,24 +9,26 @@ from datetime import date, timedelta
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry, metric_keys
 from evenmatch.conformance import planned
-from evenmatch.conformance.checks.per_variable import each, has_groups
-from evenmatch.conformance.evidence import Evidence
-from evenmatch.conformance.requirement import (
+from evenmatch.conformance.assessment import (
     NO_METRICS,
     NO_VARIABLES,
-    Finding,
-    by_metric,
+    Assessment,
+    assess_statement,
     declared,
     met,
-    stated,
-    statement,
     unmet,
     worst,
 )
-from evenmatch.conformance.wording import counted, listed, series
+from evenmatch.conformance.checks.common import gaps_in_metric_table
+from evenmatch.conformance.checks.demographics import has_planned_groups
+from evenmatch.conformance.evidence import Evidence
+from evenmatch.conformance.variables import study_variables
+from evenmatch.conformance.wording import count_of, quoted_series, series
+from evenmatch.plan.statements_study import Hypothesis
 
-_TIME_ZONES = timedelta(days=1)
-_OF_SCORES = (*planned.measures_by("6.9"), *planned.measures_by("7.5"))
+_TIME_ZONE_ALLOWANCE = timedelta(days=1)
+"""A plan is dated in local time and an evaluation in UTC, so the plan may seem to be a day later."""
+_SCORE_MEASURES = (*planned.measures_of_clause("6.9"), *planned.measures_of_clause("7.5"))
 _MEASURES_OF_TEST = {
     "pairwise_holm": planned.TWO_GROUP_MEASURES,
     "any_group": planned.STANDARD_SUMMARIES,
@@ -31,161 +36,233 @@ _MEASURES_OF_TEST = {
     "score_distribution": ("emd", "ks"),
     "regression": ("regression",),
 }
+"""For each statistical test that a plan can name, the measures that carry it out."""
 
 
-def planned_in_time(evidence: Evidence) -> Finding:
-    plan, provenance = evidence.plan, evidence.results.provenance
-    registered = evidence.registration.date[:10] if evidence.registration else None
-    approved = plan.approved.isoformat() if plan.approved else None
-    settled = min(filter(None, (registered, approved)), default=None)
-    if settled is None:
-        return unmet("The plan has no date. Give one, or register the plan.", "approved")
-    if evidence.planning:
-        return declared(f"The plan dates from {settled}.")
-    # The dates in historical data are those of capture, and say nothing of when the test was run.
-    dated = None if plan.data.origin == "historical" or not provenance.first_trial else provenance.first_trial[:10]
-    started = min(filter(None, (dated, plan.data.started.isoformat() if plan.data.started else None)), default=None)
-    if started is not None and settled > started:
-        return unmet(f"The plan dates from {settled}, after the first trial on {started}.", "approved")
-    if started is None and date.fromisoformat(settled) > date.fromisoformat(provenance.created[:10]) + _TIME_ZONES:
-        return unmet(f"The plan dates from {settled}, after this evaluation.", "approved")
-    if dated and registered and registered <= (started or dated):
-        return met(f"The plan was registered on {registered}, and the first trial was on {started}.")
-    trials = f"the first trial was on {started}" if started else "the trials carry no date to hold that against"
-    if registered and started and registered > started:
-        return declared(
-            f"The plan gives its own date as {settled}, but it was registered only on {registered}, after the first "
-            f"trial on {started}. Nothing shows what it said before then."
-        )
-    return declared(f"The plan dates from {settled}, and {trials}.")
+def planned_in_time(evidence: Evidence) -> Assessment:
+    """Check that the plan dates from before the first trial.
 
-
-def aims_stated(evidence: Evidence) -> Finding:
-    return worst([statement(evidence.plan.objectives, "objectives"), *_hypothesis_faults(evidence)])
-
-
-def _hypothesis_faults(evidence: Evidence) -> Iterator[Finding]:
+    This is `met` only where a registration and the dates in the data prove it. A date typed in the plan is the tester's
+    word.
+    """
     plan = evidence.plan
-    for hypothesis in plan.hypotheses:
-        key = f"hypotheses.{hypothesis.id}"
-        yield statement(hypothesis.statement, f"{key}.statement")
-        variable = hypothesis.variable
-        groups = evidence.planned_groups(variable) if variable and variable in plan.variable_names else None
-        known = {"system": plan.systems, "variable": plan.variable_names, "group": groups, "versus": groups}
-        for field, names in known.items():
-            name = getattr(hypothesis, field)
-            if name is not None and names is not None and name not in names:
-                yield unmet(f"Hypothesis {hypothesis.id!r} names {name!r}, which the plan lacks.", f"{key}.{field}")
+    registered = _day(evidence.registration.date) if evidence.registration else None
+    plan_date = _earliest(registered, plan.approved.isoformat() if plan.approved else None)
+    if plan_date is None:
+        return unmet("The plan has no date.", "approved").followed_by("Give one, or register the plan.")
+    if evidence.before_data:
+        return declared(f"The plan dates from {plan_date}.")
+
+    start_in_data = _first_day_in_data(evidence)
+    started = _earliest(start_in_data, plan.data.started.isoformat() if plan.data.started else None)
+    if started is None:
+        evaluated = _day(evidence.results.provenance.created)
+        if date.fromisoformat(plan_date) > date.fromisoformat(evaluated) + _TIME_ZONE_ALLOWANCE:
+            return unmet(f"The plan dates from {plan_date}, after this evaluation.", "approved")
+        return declared(f"The plan dates from {plan_date}, and the trials carry no date to hold that against.")
+
+    if plan_date > started:
+        return unmet(f"The plan dates from {plan_date}, after the first trial on {started}.", "approved")
+    if registered and registered > started:
+        return declared(
+            f"The plan gives its own date as {plan_date}, but it was registered only on {registered}, after the first "
+            f"trial on {started}.",
+            "Nothing shows what it said before then.",
+        )
+    if registered and start_in_data:
+        return met(f"The plan was registered on {registered}, and the first trial was on {started}.")
+    return declared(f"The plan dates from {plan_date}, and the first trial was on {started}.")
 
 
-def groups_named(evidence: Evidence) -> Finding:
-    return each(has_groups)(evidence) if evidence.plan.variables else NO_VARIABLES
+def _first_day_in_data(evidence: Evidence) -> str | None:
+    """Return the day of the first trial, if the data tell it."""
+    first_trial = evidence.results.provenance.first_trial
+    # The dates in historical data are those of capture, and say nothing of when the test was run.
+    if not first_trial or evidence.plan.data.origin == "historical":
+        return None
+    return _day(first_trial)
 
 
-def metrics_named(evidence: Evidence) -> Finding:
+def _day(timestamp: str) -> str:
+    """Return the day of an ISO 8601 timestamp. Days in that form sort as text in the order of time."""
+    return timestamp[: len("YYYY-MM-DD")]
+
+
+def _earliest(*days: str | None) -> str | None:
+    """Return the earliest of the days that are known."""
+    return min((day for day in days if day), default=None)
+
+
+def aims_stated(evidence: Evidence) -> Assessment:
+    """Check that the plan states its objectives, and each hypothesis, which must name only what the plan has."""
+    assessments = [assess_statement(evidence.plan.objectives, "objectives")]
+    for hypothesis in evidence.plan.hypotheses:
+        assessments.append(assess_statement(hypothesis.statement, f"hypotheses.{hypothesis.id}.statement"))
+        assessments.extend(_unknown_names(evidence, hypothesis))
+    return worst(assessments)
+
+
+def _unknown_names(evidence: Evidence, hypothesis: Hypothesis) -> Iterator[Assessment]:
+    """Yield a gap for each system, variable or group that a hypothesis names and the plan lacks."""
+    plan = evidence.plan
+    known_names = {"system": tuple(plan.systems), "variable": tuple(plan.variable_names)}
+    if hypothesis.variable and hypothesis.variable in plan.variable_names:
+        groups = evidence.planned_groups(hypothesis.variable)
+        if groups:
+            known_names |= {"group": groups, "versus": groups}
+    for field, names in known_names.items():
+        name = getattr(hypothesis, field)
+        if name is not None and name not in names:
+            problem = f"Hypothesis {hypothesis.id!r} names {name!r}, which the plan lacks."
+            yield unmet(problem, f"hypotheses.{hypothesis.id}.{field}")
+
+
+def groups_planned(evidence: Evidence) -> Assessment:
+    """Check that the plan has variables, and sets the groups of each."""
+    return worst((has_planned_groups(variable) for variable in study_variables(evidence)), if_none=NO_VARIABLES)
+
+
+def metrics_chosen(evidence: Evidence) -> Assessment:
+    """Check that the plan names its metrics, and that its inputs give each of them."""
     metrics = evidence.plan.analysis.metrics
     if not metrics:
         return NO_METRICS
-    if lacking := [metric for metric in metrics if not evidence.has(metric)]:
-        return unmet(f"No system's inputs give {series(lacking)}.", "analysis.metrics")
+    unmeasured = [metric for metric in metrics if not evidence.has_metric(metric)]
+    if unmeasured:
+        return unmet(f"No system's inputs give {series(unmeasured)}.", "analysis.metrics")
     return met(f"The plan names {series(metrics)}, and its inputs give each.")
 
 
-def _is_given(evidence: Evidence, measure: str) -> bool:
-    """Whether a measure was computed or, before there are data, can be."""
-    plan, metrics = evidence.plan, evidence.metrics
-    if measure == "regression":
-        return bool(plan.regressions if evidence.planning else evidence.results.regression_coefficients)
-    if not evidence.planning:
-        return bool(evidence.all_gaps(measure))
-    if measure == "ratio_to_benchmark":
-        return bool(plan.benchmarks)
-    if measure in _OF_SCORES:
-        return "scores" not in plan.analysis.skip and any(map(evidence.has, metric_keys("score")))
-    if MEASURES[measure].arity == "pair":
-        return not all(map(planned.is_score, metrics))
-    return any(metric_entry(metric).kind == "rate" for metric in metrics)
-
-
-def measures_named(evidence: Evidence) -> Finding:
+def measures_chosen(evidence: Evidence) -> Assessment:
+    """Check that the plan names measures that the study gives, and that at least one of them is the standard's."""
     measures = evidence.plan.analysis.measures
     if not measures:
         return unmet("The plan names no differential measures.", "analysis.measures")
-    if lacking := [measure for measure in measures if not _is_given(evidence, measure)]:
-        return unmet(f"The plan names {series(lacking)}, which this study does not give.", "analysis.measures")
-    if not any(measure not in MEASURES or MEASURES[measure].in_standard for measure in measures):
+    not_given = [measure for measure in measures if not _gives_measure(evidence, measure)]
+    if not_given:
+        return unmet(f"The plan names {series(not_given)}, which this study does not give.", "analysis.measures")
+    # Regression is not in the catalogue of measures, and the standard has it in 6.8.
+    if all(measure in MEASURES and not MEASURES[measure].in_standard for measure in measures):
         return unmet(f"The plan names only {series(measures)}, and no measure of the standard.", "analysis.measures")
     return met(f"The plan names {series(measures)}.")
 
 
-def effects_stated(evidence: Evidence) -> Finding:
+def tests_chosen(evidence: Evidence) -> Assessment:
+    """Check that the plan names its statistical tests, and that the study runs each of them."""
+    tests = evidence.plan.analysis.tests
+    if not tests:
+        return unmet("The plan names no statistical tests.", "analysis.tests")
+    not_run = []
+    for test in tests:
+        if not any(_gives_measure(evidence, measure) for measure in _MEASURES_OF_TEST[test]):
+            not_run.append(test)
+    if not_run:
+        return unmet(f"The plan names {series(not_run)}, which this study does not run.", "analysis.tests")
+    return met(f"The plan names {series(tests)}.")
+
+
+def _gives_measure(evidence: Evidence, measure: str) -> bool:
+    """Return whether a measure was computed or, before there are data, can be."""
+    if evidence.before_data:
+        return _can_give_measure(evidence, measure)
+    if measure == "regression":
+        return bool(evidence.results.regression_coefficients)
+    return bool(evidence.differentials(measure))
+
+
+def _can_give_measure(evidence: Evidence, measure: str) -> bool:
+    """Return whether the plan has what a measure needs."""
+    plan = evidence.plan
+    if measure == "regression":
+        return bool(plan.regressions)
+    if measure == "ratio_to_benchmark":
+        return bool(plan.benchmarks)
+    if measure in _SCORE_MEASURES:
+        has_scores = any(evidence.has_metric(metric) for metric in metric_keys("score"))
+        return has_scores and "scores" not in plan.analysis.skip
+    if MEASURES[measure].arity == "pair":
+        return any(not planned.is_score(metric) for metric in evidence.metrics)
+    return any(metric_entry(metric).kind == "rate" for metric in evidence.metrics)
+
+
+def effects_stated(evidence: Evidence) -> Assessment:
+    """Check that each of the study's metrics has an effect magnitude, and that a score's is a difference."""
     if not evidence.metrics:
-        return unmet("The plan names no metric to give an effect magnitude for.", "effect")
-    unusable = (
-        unmet(f"A ratio of scores means nothing, so {metric} needs a difference.", f"effect.{metric}.difference")
-        for metric, effect in evidence.plan.effect.items()
-        if planned.is_score(metric) and effect.difference is None
-    )
-    gaps = [*by_metric(evidence, evidence.plan.effect, "effect"), *unusable]
-    return worst(gaps, met(f"There is an effect magnitude for {series(evidence.metrics)}."))
+        return unmet("The plan names no metric to give an effect magnitude for.", "effect", names_key=True)
+    gaps = gaps_in_metric_table(evidence, evidence.plan.effect, "effect")
+    for metric, effect in evidence.plan.effect.items():
+        if planned.is_score(metric) and effect.difference is None:
+            problem = f"A ratio of scores means nothing, so {metric} needs a difference."
+            gaps.append(unmet(problem, f"effect.{metric}.difference"))
+    return worst(gaps, if_none=met(f"There is an effect magnitude for {series(evidence.metrics)}."))
 
 
-def targets_stated(evidence: Evidence) -> Finding:
+def targets_stated(evidence: Evidence) -> Assessment:
+    """Check that every group has a target number of people. A census needs none."""
     plan = evidence.plan
     if plan.population == "census":
         return declared("The target is everyone who uses the system.")
     gaps = []
     for variable in plan.variable_names:
-        labels = evidence.planned_groups(variable) or tuple(evidence.sizes[variable])
-        if planned.least_target(plan, variable) is None:
+        if planned.smallest_target(plan, variable) is None:
             gaps.append(unmet(f"{variable!r} has no target size.", "sample_size.subjects_per_group"))
-        elif lacking := [label for label in labels if planned.target_of(plan, variable, label) is None]:
-            key = f"{planned.key_of(plan, variable)}.target_subjects"
-            gaps.append(unmet(f"{variable!r} has no target size for {listed(lacking)}.", key))
-    return worst(gaps, met("Every group has a target number of people."))
+            continue
+        labels = evidence.planned_groups(variable) or tuple(evidence.group_sizes[variable])
+        without_target = [label for label in labels if planned.target_size(plan, variable, label) is None]
+        if without_target:
+            problem = f"{variable!r} has no target size for {quoted_series(without_target)}."
+            gaps.append(unmet(problem, planned.target_key(plan, variable)))
+    return worst(gaps, if_none=met("Every group has a target number of people."))
 
 
-def cohorts_justified(evidence: Evidence) -> Finding:
-    errors = {metric_entry(metric).error for metric in filter(evidence.has, planned.DECISION_RATES)}
-    keys = {"false_negative": "mated_cohorts", "false_positive": "non_mated_cohorts"}
-    return worst(stated(f"design.{key}")(evidence) for error, key in keys.items() if error in errors)
+def cohorts_justified(evidence: Evidence) -> Assessment:
+    """Check that the plan explains who is in the mated trials and in the non-mated ones, where the study has them."""
+    design = evidence.plan.design
+    errors = {metric_entry(metric).error for metric in planned.DECISION_RATES if evidence.has_metric(metric)}
+    statements = []
+    if "false_negative" in errors:
+        statements.append(assess_statement(design.mated_cohorts, "design.mated_cohorts"))
+    if "false_positive" in errors:
+        statements.append(assess_statement(design.non_mated_cohorts, "design.non_mated_cohorts"))
+    return worst(statements)
 
 
-def risks_stated(evidence: Evidence) -> Finding:
+def confidence_and_power_stated(evidence: Evidence) -> Assessment:
+    """Check that the plan sets its confidence and its power itself, and does not leave them to the defaults."""
     analysis = evidence.plan.analysis
     gaps = [
         unmet(f"The plan leaves the {key} to the default.", f"analysis.{key}")
         for key in ("confidence", "power")
         if key not in analysis.model_fields_set
     ]
-    return worst(gaps, met(f"Alpha is {analysis.alpha:g} and beta is {1 - analysis.power:.3g}."))
+    return worst(gaps, if_none=met(f"Alpha is {analysis.alpha:g} and beta is {1 - analysis.power:.3g}."))
 
 
-def uncertainty_forecast(evidence: Evidence) -> Finding:
+def interval_widths_forecast(evidence: Evidence) -> Assessment:
+    """Check that the plan says enough to forecast the width of the intervals, for every variable and metric."""
     if not evidence.metrics:
         return NO_METRICS
-    widths = {(row.variable, row.metric) for row in evidence.results.forecast if row.half_width is not None}
-    gaps = [
-        unmet(f"There is no forecast for {metric}.", planned.forecast_needs(evidence.plan, variable, metric))
-        for variable in evidence.plan.variable_names
-        for metric in evidence.metrics
-        if (variable, metric) not in widths
-    ]
-    return worst(gaps, met("The expected width of each interval follows from the plan's sizes and expected values."))
+    plan = evidence.plan
+    forecast = {(row.variable, row.metric) for row in evidence.results.forecast if row.half_width is not None}
+    gaps = []
+    for variable in plan.variable_names:
+        for metric in evidence.metrics:
+            if (variable, metric) not in forecast:
+                plan_key = planned.key_lacking_for_forecast(plan, variable, metric)
+                gaps.append(unmet(f"There is no forecast for {metric}.", plan_key))
+    all_forecast = met("The expected width of each interval follows from the plan's sizes and expected values.")
+    return worst(gaps, if_none=all_forecast)
 
 
-def tests_named(evidence: Evidence) -> Finding:
-    tests = evidence.plan.analysis.tests
-    if not tests:
-        return unmet("The plan names no statistical tests.", "analysis.tests")
-    if lacking := [t for t in tests if not any(_is_given(evidence, measure) for measure in _MEASURES_OF_TEST[t])]:
-        return unmet(f"The plan names {series(lacking)}, which this study does not run.", "analysis.tests")
-    return met(f"The plan names {series(tests)}.")
-
-
-def criteria_judged(evidence: Evidence) -> Finding:
+def criteria_judged(evidence: Evidence) -> Assessment:
+    """Check that something was measured for each acceptance criterion. Whether it passes makes no difference."""
     rows = evidence.results.criteria
-    judged = {(row.metric, row.measure) for row in rows if (row.estimate, row.lower) != (None, None)}
-    if idle := [f"{c.metric} {c.measure}" for c in evidence.plan.criteria if (c.metric, c.measure) not in judged]:
-        return unmet(f"Nothing was measured for the limit on {series(idle)}.", "criteria")
-    return met(f"The criteria gave {counted(len(rows), 'verdict')}, which have no bearing on conformance.")
+    judged = {(row.metric, row.measure) for row in rows if row.estimate is not None or row.lower is not None}
+    not_judged = [
+        f"{criterion.metric} {criterion.measure}"
+        for criterion in evidence.plan.criteria
+        if (criterion.metric, criterion.measure) not in judged
+    ]
+    if not_judged:
+        return unmet(f"Nothing was measured for the limit on {series(not_judged)}.", "criteria")
+    return met(f"The criteria gave {count_of(len(rows), 'verdict')}, which have no bearing on conformance.")

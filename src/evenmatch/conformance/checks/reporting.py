@@ -1,132 +1,192 @@
-"""7.1 to 7.4.1: the design, the application and the people. A report is made from the result alone."""
+"""Checks of what a report says about the design, the application and the people (7.1 to 7.4.1).
 
-from collections.abc import Callable
+A report is made from the result alone and prints all that these clauses ask for. So each check looks for the
+information in the result.
+"""
 
-from evenmatch.conformance.checks.per_variable import variables
-from evenmatch.conformance.evidence import Evidence
-from evenmatch.conformance.requirement import (
+from collections.abc import Collection
+
+from evenmatch.conformance.assessment import (
     AWAITS_DATA,
-    DAMAGED,
     NO_HEAD_COUNT,
     NO_METRICS,
     NO_VARIABLES,
-    Check,
-    Finding,
-    by_metric,
+    RUN_AGAIN_KEY,
+    Assessment,
+    assess_statement,
     declared,
     met,
-    stated,
-    statement,
     unmet,
     worst,
 )
-from evenmatch.conformance.wording import counted, listed, series
+from evenmatch.conformance.checks.common import gaps_in_metric_table
+from evenmatch.conformance.evidence import Evidence
+from evenmatch.conformance.variables import study_variables
+from evenmatch.conformance.wording import count_of, quoted_series, series
 from evenmatch.plan.statements_text import is_answer, is_stated
+from evenmatch.result.scenario import Role
 from evenmatch.result.verdicts import ConformanceRow
 
+_HASH_DIGITS_SHOWN = 12
+_ORIGIN_UNKNOWN = unmet("The plan does not say whether the data are historical.", "data.origin")
 
-def plan_included(evidence: Evidence) -> Finding:
-    plan, digest = evidence.plan, evidence.results.provenance.plan_sha256
-    if digest is None or (plan.file is None and not is_stated(plan.objectives)):
-        return unmet("There are settings, but no written plan. `evenmatch init` drafts one.", "objectives")
-    return met(f"The result holds the whole plan, whose SHA-256 begins {digest[:12]}.")
+# ---- The plan and the application (7.1, 7.2)
 
 
-def departures_explained(evidence: Evidence) -> Finding:
-    plan, departures = evidence.plan, evidence.results.departures
-    if unexplained := [row.field for row in departures if row.reason is None]:
+def plan_included(evidence: Evidence) -> Assessment:
+    """Check that the result holds a written plan. Settings passed in a call count as one only with objectives."""
+    plan = evidence.plan
+    plan_hash = evidence.results.provenance.plan_sha256
+    if plan_hash is None or (plan.file is None and not is_stated(plan.objectives)):
+        gap = unmet("There are settings, but no written plan.", "objectives")
+        return gap.followed_by("`evenmatch init` drafts one.")
+    return met(f"The result holds the whole plan, whose SHA-256 begins {plan_hash[:_HASH_DIGITS_SHOWN]}.")
+
+
+def departures_explained(evidence: Evidence) -> Assessment:
+    """Check that the plan says whether it was followed, and gives a reason for every departure from it."""
+    unexplained = [row.field for row in evidence.results.departures if row.reason is None]
+    if unexplained:
         return unmet(f"No deviation explains {series(unexplained)}.", "deviations")
-    if plan.deviations is None:
-        return (
-            AWAITS_DATA if evidence.planning else unmet("The plan does not say whether it was followed.", "deviations")
-        )
-    summary = declared(f"The plan records {counted(len(plan.deviations), 'deviation')}, and none is unexplained.")
-    found = worst(statement(entry.reason, "deviations") for entry in plan.deviations)
-    return found if found.falls_short else summary
+    deviations = evidence.plan.deviations
+    if deviations is None:
+        if evidence.before_data:
+            return AWAITS_DATA
+        return unmet("The plan does not say whether it was followed.", "deviations")
+    reasons = worst(assess_statement(entry.reason, "deviations") for entry in deviations)
+    if reasons.falls_short:
+        return reasons
+    return declared(f"The plan records {count_of(len(deviations), 'deviation')}, and none is unexplained.")
 
 
-def measures_reported(evidence: Evidence) -> Finding:
-    if not evidence.results.differentials:
+def measures_reported(evidence: Evidence) -> Assessment:
+    """Check that the result has differentials, and name their measures."""
+    measures = dict.fromkeys(row.measure for row in evidence.results.differentials)
+    if not measures:
         return unmet("No differential was computed.", "variables")
-    return met(f"The measures are {', '.join(dict.fromkeys(row.measure for row in evidence.results.differentials))}.")
+    return met(f"The measures are {', '.join(measures)}.")
 
 
-def consequences_stated(evidence: Evidence) -> Finding:
+def consequences_stated(evidence: Evidence) -> Assessment:
+    """Check that the plan says what a gap in each of the study's metrics would do to people."""
     if not evidence.metrics:
         return NO_METRICS
-    gaps = by_metric(evidence, evidence.plan.application.consequences, "application.consequences")
-    return worst(gaps, declared(f"Stated for {series(evidence.metrics)}."))
+    gaps = gaps_in_metric_table(evidence, evidence.plan.application.consequences, "application.consequences")
+    return worst(gaps, if_none=declared(f"Stated for {series(evidence.metrics)}."))
 
 
-def people_counted(evidence: Evidence) -> Finding:
-    totals = (row for row in evidence.results.population if (row.system, row.role, row.variable) == (None, "all", None))
-    total = next((row.subjects for row in totals), 0)
+# ---- The people (7.3)
+
+
+def people_counted(evidence: Evidence) -> Assessment:
+    """Check that the result has the number of people who took part, and that the plan describes the data."""
+    totals = [
+        row.subjects
+        for row in evidence.results.population
+        if row.system is None and row.role == "all" and row.variable is None
+    ]
+    total = totals[0] if totals else 0
     if evidence.anonymous or not total:
         return NO_HEAD_COUNT
-    described = stated("data.description")(evidence)
-    return described if described.falls_short else met(f"{total:,} people took part.")
+    description = assess_statement(evidence.plan.data.description, "data.description")
+    if description.falls_short:
+        return description
+    return met(f"{total:,} people took part.")
 
 
-def counted_as(*roles: str, of: Callable[[Evidence], list[str]] | None = None) -> Check:
-    """A check that the people in some roles are counted by group, for some systems or else for all."""
-
-    def check(evidence: Evidence) -> Finding:
-        systems = of(evidence) if of else list(evidence.plan.systems)
-        have = {(row.system, row.variable) for row in evidence.results.population if row.role in roles}
-        lacking = [s for s in systems if any((s, name) not in have for name in (None, *evidence.plan.variable_names))]
-        if lacking or evidence.anonymous:
-            return unmet(f"These people are not counted for {listed(lacking or systems)}.", "subjects")
-        return met("These people are counted by group.")
-
-    return check
+def probes_counted(evidence: Evidence) -> Assessment:
+    """Check that every system's probes, or the people in its log, are counted by group."""
+    return _assess_head_counts(evidence, list(evidence.plan.systems), ("probe", "capture"))
 
 
-def groups_listed(evidence: Evidence) -> Finding:
-    shown = {row.variable for row in evidence.results.groups}
-    if not evidence.plan.variables:
+def references_counted(evidence: Evidence) -> Assessment:
+    """Check that the people behind every 1:1 system's references are counted by group."""
+    return _assess_head_counts(evidence, evidence.verifying_systems, ("reference",))
+
+
+def gallery_people_counted(evidence: Evidence) -> Assessment:
+    """Check that the people in every 1:N system's gallery are counted by group."""
+    return _assess_head_counts(evidence, evidence.searching_systems, ("gallery",))
+
+
+def _assess_head_counts(evidence: Evidence, systems: list[str], roles: Collection[Role]) -> Assessment:
+    """Return whether each of these systems has its people in one of these roles counted, in all and by variable."""
+    counted = {(row.system, row.variable) for row in evidence.results.population if row.role in roles}
+    uncounted = []
+    for system in systems:
+        if any((system, variable) not in counted for variable in (None, *evidence.plan.variable_names)):
+            uncounted.append(system)
+    if uncounted or evidence.anonymous:
+        return unmet(f"These people are not counted for {quoted_series(uncounted or systems)}.", "subjects")
+    return met("These people are counted by group.")
+
+
+def groups_listed(evidence: Evidence) -> Assessment:
+    """Check that the result lists the groups of every variable."""
+    plan = evidence.plan
+    if not plan.variables:
         return NO_VARIABLES
-    if lacking := [name for name in evidence.plan.variable_names if name not in shown]:
-        return unmet(f"The groups of {listed(lacking)} are not listed.", DAMAGED)
-    return met(f"The groups of {listed(evidence.plan.variable_names)} are listed.")
+    listed = {row.variable for row in evidence.results.groups}
+    unlisted = [variable for variable in plan.variable_names if variable not in listed]
+    if unlisted:
+        return unmet(f"The groups of {quoted_series(unlisted)} are not listed.", RUN_AGAIN_KEY)
+    return met(f"The groups of {quoted_series(plan.variable_names)} are listed.")
 
 
-def groups_sized(evidence: Evidence) -> Finding:
-    if lacking := [name for name, sizes in evidence.sizes.items() if not sizes or evidence.anonymous]:
-        return unmet(f"The people in {listed(lacking)} are not counted.", "subjects")
+def groups_counted(evidence: Evidence) -> Assessment:
+    """Check that the result has the number of people in the groups of every variable."""
+    uncounted = [variable for variable, sizes in evidence.group_sizes.items() if evidence.anonymous or not sizes]
+    if uncounted:
+        return unmet(f"The people in {quoted_series(uncounted)} are not counted.", "subjects")
     return met("Each group's people are counted.")
 
 
-def changes_counted(evidence: Evidence) -> Finding:
-    if rows := evidence.results.demographic_changes:
-        return met(f"People whose value changed: {series(f'{row.subjects:,} for {row.variable!r}' for row in rows)}.")
-    if (number := evidence.plan.data.demographic_changes) is None:
+def changes_counted(evidence: Evidence) -> Assessment:
+    """Check that the data or the plan tell how many people's demographics changed between collections."""
+    rows = evidence.results.demographic_changes
+    if rows:
+        counts = series(f"{row.subjects:,} for {row.variable!r}" for row in rows)
+        return met(f"People whose value changed: {counts}.")
+    stated_count = evidence.plan.data.demographic_changes
+    if stated_count is None:
         return unmet("The subject table cannot show changes, and the plan gives no number.", "data.demographic_changes")
-    return declared(f"People whose values changed: {number:,}.")
+    return declared(f"People whose values changed: {stated_count:,}.")
 
 
-def shortfalls(evidence: Evidence) -> list[ConformanceRow]:
-    """The binding requirements of clauses 5 and 6 that fall short. They are judged before this clause."""
+# ---- Historical data, which were collected for another purpose (7.4.1)
+
+
+def binding_shortfalls(evidence: Evidence) -> list[ConformanceRow]:
+    """Return the "shall" requirements of clauses 5 and 6 that fall short. They are judged before those of clause 7."""
     rows = evidence.results.conformance
     return [row for row in rows if row.level == "shall" and row.falls_short and not row.clause.startswith("7")]
 
 
-def shortfalls_listed(evidence: Evidence) -> Finding:
+def shortfalls_listed(evidence: Evidence) -> Assessment:
+    """Check that the plan says whether the data are historical. The conformance table then lists their shortfalls."""
     if evidence.plan.data.origin is None:
-        return unmet("The plan does not say whether the data are historical.", "data.origin")
-    return met(f"This table lists the shortfalls: {series(row.id for row in shortfalls(evidence)) or 'none found'}.")
+        return _ORIGIN_UNKNOWN
+    ids = series(row.id for row in binding_shortfalls(evidence))
+    return met(f"This table lists the shortfalls: {ids or 'none found'}.")
 
 
-def shortfalls_weighed(evidence: Evidence) -> Finding:
+def shortfalls_warned_of(evidence: Evidence) -> Assessment:
+    """Check that the plan says what wrong conclusions each shortfall of the data may lead to.
+
+    For a disclosed shortfall in how a variable was established (5.2), it may say so with that variable.
+    """
     data = evidence.plan.data
     if data.origin is None:
-        return shortfalls_listed(evidence)
-    weighed = tuple(var.key("") for var in variables(evidence) if is_answer(var.spec.inferential_errors))
-    wanting = [
-        row.id
-        for row in shortfalls(evidence)
-        if data.inferential_error(row.id) is None
-        and not (row.status == "deviation" and row.clause.startswith("5.2") and (row.field or "").startswith(weighed))
-    ]
-    if wanting:
-        return unmet(f"Nothing is said of {series(wanting)}.", "data.inferential_errors")
+        return _ORIGIN_UNKNOWN
+    prefixes_with_warning = tuple(
+        variable.plan_key("") for variable in study_variables(evidence) if is_answer(variable.entry.inferential_errors)
+    )
+    without_warning = []
+    for row in binding_shortfalls(evidence):
+        is_about_variable = row.status == "deviation" and row.clause.startswith("5.2")
+        warned_with_variable = is_about_variable and (row.field or "").startswith(prefixes_with_warning)
+        if data.inferential_error(row.id) is None and not warned_with_variable:
+            without_warning.append(row.id)
+    if without_warning:
+        return unmet(f"Nothing is said of {series(without_warning)}.", "data.inferential_errors")
     return declared("Stated for each shortfall.")

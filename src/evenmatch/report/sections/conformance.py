@@ -1,79 +1,109 @@
-"""The section on conformance with the standard."""
+"""The report's section on conformance with the standard.
 
+It counts the requirements by level ("shall", "should" or "may") and by status, and then lists them in three tables: the
+gaps, those that are met or declared, and those that do not apply.
+"""
+
+import re
 from collections import Counter
 from collections.abc import Sequence
 
 from evenmatch.report.document import (
+    EMPTY_SECTION,
     Block,
     Cell,
-    Column,
     Section,
     Stacked,
     Table,
     Text,
     banded,
-    numbers,
+    folded,
+    number_columns,
+    prose_columns,
 )
-from evenmatch.report.sections.parts import folded
 from evenmatch.report.sentences.decisions import conformance_sentence
-from evenmatch.report.view import View, grouped
+from evenmatch.report.view import View
 from evenmatch.report.wording import capital, count
+from evenmatch.result.base import grouped
 from evenmatch.result.verdicts import ConformanceRow
 
 _LEVELS = ("shall", "should", "may")
 _STATUSES = ("met", "declared", "deviation", "unmet", "not_applicable")
-
-
-def _grounds(row: ConformanceRow) -> Cell:
-    named = set(row.detail.replace(",", " ").replace(". ", " ").rstrip(".").split())
-    if row.field is None or named.issuperset(row.field.split(", ")):
-        return row.detail
-    return Stacked(row.detail, f"Plan field: {row.field}")
-
-
-def _requirements(view: View, caption: str, rows: Sequence[ConformanceRow]) -> Table:
-    """Under their level and status. A public edition has no grounds but the status itself."""
-    ordered = sorted(rows, key=lambda row: (_LEVELS.index(row.level), -_STATUSES.index(row.status)))
-    parts = (
-        (
-            f"“{capital(level)}”: {status.replace('_', ' ')}",
-            [[row.id, row.requirement, "" if view.public else _grounds(row)] for row in alike],
-        )
-        for (level, status), alike in grouped(ordered, lambda row: (row.level, row.status)).items()
-    )
-    return Table(caption, ["Id", Column("Requirement", "prose"), Column("Grounds", "prose")], banded(parts))
-
-
-def _idle(caption: str, rows: Sequence[ConformanceRow]) -> Table:
-    """Under the reason why."""
-    reasons = grouped(rows, lambda row: row.detail).items()
-    parts = ((why, [[row.id, row.requirement] for row in alike]) for why, alike in reasons)
-    return Table(caption, ["Id", Column("Requirement", "prose")], banded(parts))
+_SPACE_OR_COMMA = re.compile(r"[\s,]")
 
 
 def conformance_section(view: View) -> Section:
+    """Return the section. It is empty for a result that was not judged against the standard."""
     rows = view.results.conformance
     if not rows:
-        return Section("", [])
-    counts: Counter[tuple[str, str]] = Counter((row.level, row.status) for row in rows)
-    tally = [[level, *(count(counts[level, status]) for status in _STATUSES)] for level in _LEVELS]
-    # A plan cannot yet tell what will not apply from what waits for the data.
-    later = " or awaiting data" if view.results.provenance.kind == "plan" else ""
-    titles = [capital(name.replace("_", " ")) + later * (name == "not_applicable") for name in _STATUSES]
-    intro = Text(
+        return EMPTY_SECTION
+    introduction = Text(
         f"{conformance_sentence(view)} “Met” was computed, or checked against the data or the plan’s entries. "
         "“Declared” is the tester’s word, which software cannot verify. A deviation is disclosed, but still does not "
         "conform. Conformance is about how the evaluation was done and reported, not about how well the system did, "
         "and this table is no certificate."
     )
-    gaps = "The gaps. The full report says why" if view.public else "The gaps, and the plan field that closes each"
+    # A plan cannot yet tell what will not apply from what waits for the data.
+    awaits_data = view.results.provenance.kind == "plan"
+    if view.public:
+        gaps_caption = "The gaps. The full report says why"
+    else:
+        gaps_caption = "The gaps, and the plan field that closes each"
+    gaps = [row for row in rows if row.falls_short]
     upheld = [row for row in rows if row.status in ("met", "declared")]
-    idle = "Requirements that do not apply" + ", or that await the data" * bool(later)
+    inapplicable = [row for row in rows if row.status == "not_applicable"]
     blocks: list[Block] = [
-        intro,
-        Table("Requirements of clauses 5 to 7", ["Level", *numbers(*titles)], tally),
-        _requirements(view, gaps, [row for row in rows if row.falls_short]),
-        folded(_requirements(view, "Requirements that are met or declared", upheld)),
-        folded(_idle(idle, [row for row in rows if row.status == "not_applicable"])),
+        introduction,
+        _counts_table(rows, awaits_data),
+        _requirements_table(view, gaps_caption, gaps),
+        folded(_requirements_table(view, "Requirements that are met or declared", upheld)),
+        folded(_inapplicable_table(inapplicable, awaits_data)),
     ]
     return Section("Conformance", blocks)
+
+
+def _counts_table(rows: Sequence[ConformanceRow], awaits_data: bool) -> Table:
+    """Return the table of how many requirements of each level have each status."""
+    titles = {status: capital(status.replace("_", " ")) for status in _STATUSES}
+    if awaits_data:
+        titles["not_applicable"] += " or awaiting data"
+    counts: Counter[tuple[str, str]] = Counter((row.level, row.status) for row in rows)
+    table_rows = []
+    for level in _LEVELS:
+        table_rows.append([level, *(count(counts[level, status]) for status in _STATUSES)])
+    return Table("Requirements of clauses 5 to 7", ["Level", *number_columns(*titles.values())], table_rows)
+
+
+def _requirements_table(view: View, caption: str, rows: Sequence[ConformanceRow]) -> Table:
+    """Return a table of requirements with their grounds, in bands by level and then from the worst status to the best.
+
+    A public edition has no grounds beyond the status itself, so there that column is blank.
+    """
+    ordered = sorted(rows, key=lambda row: (_LEVELS.index(row.level), -_STATUSES.index(row.status)))
+    bands = []
+    for (level, status), band_rows in grouped(ordered, lambda row: (row.level, row.status)).items():
+        cells = [[row.id, row.requirement, "" if view.public else _grounds(row)] for row in band_rows]
+        bands.append((f"“{capital(level)}”: {status.replace('_', ' ')}", cells))
+    return Table(caption, ["Id", *prose_columns("Requirement", "Grounds")], banded(bands))
+
+
+def _grounds(row: ConformanceRow) -> Cell:
+    """Return what a status rests on. The keys that close a gap follow, unless the detail plainly names them all."""
+    named_keys: set[str] = set()
+    for sentence in row.sentences:
+        named_keys.update(sentence.named_keys)
+    # Inside a sentence, a reader cannot tell where a key with a space or a comma ends.
+    if all(key in named_keys and not _SPACE_OR_COMMA.search(key) for key in row.plan_keys):
+        return row.detail
+    return Stacked(row.detail, f"Plan field: {row.field}")
+
+
+def _inapplicable_table(rows: Sequence[ConformanceRow], awaits_data: bool) -> Table:
+    """Return a table of the requirements that do not apply, in bands by the reason why."""
+    caption = "Requirements that do not apply"
+    if awaits_data:
+        caption += ", or that await the data"
+    bands = []
+    for reason, band_rows in grouped(rows, lambda row: row.detail).items():
+        bands.append((reason, [[row.id, row.requirement] for row in band_rows]))
+    return Table(caption, ["Id", *prose_columns("Requirement")], banded(bands))

@@ -46,8 +46,8 @@ class _PeopleInCell:
     """Whether every trial was an error, which tells the outcome for each person."""
 
 
-_Breakdown = dict[str, _PeopleInCell]
-"""The cells of a variable's groups, by label. Groups without people are left out."""
+_CellsByGroup = dict[str, _PeopleInCell]
+"""A breakdown: the cells of a variable's groups, by label. Groups without people are left out."""
 
 
 class Disclosure:
@@ -74,7 +74,7 @@ class Disclosure:
         # Totals are by system, metric and variable. The variable is None for everyone, and otherwise names a pool.
         self._totals: dict[tuple[str, str, str | None], _PeopleInCell] = {}
         # Breakdowns are by variable, and then by system and metric.
-        self._breakdowns: dict[str, dict[tuple[str, str], _Breakdown]] = defaultdict(dict)
+        self._breakdowns: dict[str, dict[tuple[str, str], _CellsByGroup]] = defaultdict(dict)
         for row in (*results.rates, *results.durations, *results.scores):
             self._add_cell(row)
         self._intersections = _intersections(results, self._breakdowns)
@@ -209,7 +209,7 @@ class Disclosure:
                 small_groups.update(group for group, cell in breakdown.items() if cell.is_small)
             self.hide(variable, trials, small_groups)
 
-    def _next_group_to_hide(self, breakdowns: list[_Breakdown], hidden: set[str]) -> str | None:
+    def _next_group_to_hide(self, breakdowns: list[_CellsByGroup], hidden: set[str]) -> str | None:
         """Return the smallest group still shown in any breakdown whose total gives its hidden groups away."""
         sizes_and_groups: list[tuple[int, str]] = []
         for breakdown in breakdowns:
@@ -246,11 +246,11 @@ class Disclosure:
         elif people != 0:
             self._breakdowns[row.variable].setdefault((row.system, row.metric), {})[row.group] = cell
 
-    def _breakdown(self, system: str, metric: str, variable: str) -> _Breakdown:
+    def _breakdown(self, system: str, metric: str, variable: str) -> _CellsByGroup:
         """Return one breakdown. It is empty if the result does not have it."""
         return self._breakdowns.get(variable, {}).get((system, _counted_metric(metric)), {})
 
-    def _breakdowns_of(self, variable: str, trials: Trials) -> list[_Breakdown]:
+    def _breakdowns_of(self, variable: str, trials: Trials) -> list[_CellsByGroup]:
         """Return a variable's breakdowns in every system, for all the metrics of one kind of trial."""
         breakdowns = self._breakdowns.get(variable, {})
         return [breakdown for (_, metric), breakdown in breakdowns.items() if metric_entry(metric).trials == trials]

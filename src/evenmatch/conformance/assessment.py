@@ -1,0 +1,175 @@
+"""What a check makes of one requirement, and how several such assessments become one.
+
+An assessment has one of five statuses:
+
+- `met`: the software computed it, or checked it against the data or the plan's entries.
+- `declared`: the tester says so in the plan, and software cannot verify it.
+- `deviation`: it falls short, and the tester has disclosed that. It still does not conform.
+- `unmet`: it falls short.
+- `not_applicable`: the requirement does not arise in this study.
+
+An assessment that falls short is a gap. Its remedy is given as plan keys: dotted names such as `analysis.metrics`,
+which say what the tester must add to the plan or change in it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+from evenmatch.conformance.wording import series, spelled_out
+from evenmatch.plan.statements_text import is_answer, is_stated
+from evenmatch.result.verdicts import ConformanceStatus, DetailSentence, split_plan_keys
+
+_BEST_TO_WORST: tuple[ConformanceStatus, ...] = ("not_applicable", "met", "declared", "deviation", "unmet")
+_DETAILS_IN_A_CUT_LIST = 3
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """How a study stands against a requirement, or against one part of it."""
+
+    status: ConformanceStatus
+    sentences: tuple[DetailSentence, ...]
+    """What the status rests on."""
+    plan_keys: tuple[str, ...] = ()
+    """The keys of the plan that close the gap, if it is one."""
+    absent_keys: tuple[str, ...] = ()
+    """The keys that the plan lacks, where that is all there is to say. `worst` lists all such keys in one sentence."""
+
+    @property
+    def falls_short(self) -> bool:
+        """Whether it is a gap, disclosed or not."""
+        return self.status in ("unmet", "deviation")
+
+    @property
+    def detail(self) -> str:
+        """The sentences as one text."""
+        return " ".join(sentence.text for sentence in self.sentences)
+
+    def as_deviation(self) -> Self:
+        """Return the same gap as one that the tester has disclosed."""
+        return replace(self, status="deviation")
+
+    def followed_by(self, sentence: str) -> Self:
+        """Return the assessment with one more sentence."""
+        return replace(self, sentences=(*self.sentences, DetailSentence(sentence)), absent_keys=())
+
+    def reworded(self, sentence: str) -> Self:
+        """Return the assessment with this sentence in place of its own."""
+        return replace(self, sentences=(DetailSentence(sentence),), absent_keys=())
+
+
+def met(*sentences: str) -> Assessment:
+    """Return the assessment that the software has found a requirement to hold."""
+    return Assessment("met", tuple(DetailSentence(text) for text in sentences))
+
+
+def declared(*sentences: str) -> Assessment:
+    """Return the assessment that a requirement holds on the tester's word."""
+    return Assessment("declared", tuple(DetailSentence(text) for text in sentences))
+
+
+def not_applicable(reason: str) -> Assessment:
+    """Return the assessment that a requirement does not arise."""
+    return Assessment("not_applicable", (DetailSentence(reason),))
+
+
+def unmet(problem: str, plan_key: str, *, names_key: bool = False) -> Assessment:
+    """Return a gap, given a sentence on the problem and the plan key that closes it.
+
+    Set `names_key` if the sentence spells out that key, so that outputs do not give it a second time.
+    """
+    plan_keys = split_plan_keys(plan_key)
+    named_keys = plan_keys if names_key else ()
+    return Assessment("unmet", (DetailSentence(problem, named_keys),), plan_keys)
+
+
+def deviation(problem: str, plan_key: str) -> Assessment:
+    """Return a gap that is disclosed, given a sentence on the problem and the plan key that closes it."""
+    return unmet(problem, plan_key).as_deviation()
+
+
+def plan_lacks(*plan_keys: str) -> Assessment:
+    """Return the gap that the plan does not have these keys."""
+    sentence = DetailSentence(f"The plan lacks {series(plan_keys)}.", split_plan_keys(*spelled_out(plan_keys)))
+    return Assessment("unmet", (sentence,), split_plan_keys(*plan_keys), absent_keys=plan_keys)
+
+
+RUN_AGAIN_KEY = "systems"
+"""The plan key given for a gap that no statement closes: the result is damaged, and the evaluation must be repeated."""
+
+AWAITS_DATA = not_applicable("Awaits the data.")
+STATED_IN_PLAN = declared("Stated in the plan.")
+NO_METRICS = unmet("The plan names no metrics.", "analysis.metrics")
+NO_VARIABLES = unmet("The plan has no variables.", "variables", names_key=True)
+NO_HEAD_COUNT = unmet("The trials do not say how many people took part.", "subjects")
+_NOTHING_TO_ASSESS = not_applicable("There is nothing that it applies to.")
+
+
+def assess_statement(text: str | None, plan_key: str, *, may_say_none: bool = False) -> Assessment:
+    """Return whether a text in the plan really says something.
+
+    A bare "none" or "n/a" evades most questions. Set `may_say_none` for a question that it answers.
+    """
+    if text is None:
+        return plan_lacks(plan_key)
+    if not is_stated(text):
+        return unmet(f"A placeholder stands for {plan_key}.", plan_key, names_key=True)
+    if not is_answer(text) and not may_say_none:
+        return unmet(f"{text.strip()!r} is no answer for {plan_key}.", plan_key, names_key=True)
+    return STATED_IN_PLAN
+
+
+def assess_promise(answer: bool | None, plan_key: str) -> Assessment:
+    """Return whether a yes-or-no statement in the plan says yes."""
+    if answer is None:
+        return plan_lacks(plan_key)
+    if not answer:
+        return unmet(f"{plan_key} is false.", plan_key, names_key=True)
+    return STATED_IN_PLAN
+
+
+def worst(assessments: Iterable[Assessment], *, if_none: Assessment = _NOTHING_TO_ASSESS) -> Assessment:
+    """Return several assessments as one, or `if_none` if there are none.
+
+    It has the worst of their statuses, the sentences of those with that status, and the plan keys of them all.
+    """
+    parts = list(assessments)
+    if not parts:
+        return if_none
+    status = max((part.status for part in parts), key=_BEST_TO_WORST.index)
+
+    plan_keys: list[str] = []
+    absent_keys: list[str] = []
+    with_details: list[Assessment] = []
+    for part in parts:
+        plan_keys.extend(part.plan_keys)
+        if part.status != status:
+            continue
+        if part.absent_keys:
+            absent_keys.extend(part.absent_keys)
+        else:
+            with_details.append(part)
+
+    sentences = _first_details(with_details)
+    if absent_keys:
+        sentences.extend(plan_lacks(*absent_keys).sentences)
+    return Assessment(
+        status,
+        tuple(sentences),
+        plan_keys=tuple(dict.fromkeys(plan_keys)),
+        absent_keys=() if with_details else tuple(dict.fromkeys(absent_keys)),
+    )
+
+
+def _first_details(parts: list[Assessment]) -> list[DetailSentence]:
+    """Return the sentences of each distinct detail or, if there are many, of the first few with a count of the rest."""
+    distinct = list({part.detail: part for part in parts}.values())
+    is_cut = len(distinct) > _DETAILS_IN_A_CUT_LIST + 1
+    shown = distinct[:_DETAILS_IN_A_CUT_LIST] if is_cut else distinct
+    sentences: list[DetailSentence] = []
+    for part in shown:
+        sentences.extend(part.sentences)
+    if is_cut:
+        sentences.append(DetailSentence(f"So too in {len(distinct) - len(shown):,} more cases."))
+    return sentences

@@ -1,0 +1,101 @@
+"""The parts that many checks are built from.
+
+A check takes the `Evidence` of a study and returns an `Assessment`. The study's metrics are those that it set out to
+measure, and a breakdown is one metric of one system by one variable.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter
+
+from evenmatch.conformance.assessment import NO_METRICS, Assessment, assess_statement, met, plan_lacks, unmet, worst
+from evenmatch.conformance.evidence import Breakdown, Evidence
+from evenmatch.conformance.planned import metric_key
+from evenmatch.conformance.wording import metric_name, series
+from evenmatch.plan.statements_text import is_answer
+
+Check = Callable[[Evidence], Assessment]
+
+
+def plan_states(plan_key: str, *, may_say_none: bool = False) -> Check:
+    """Return a check that the plan really says something under a key. `may_say_none` accepts a bare "none"."""
+
+    def check(evidence: Evidence) -> Assessment:
+        text = attrgetter(plan_key)(evidence.plan)
+        return assess_statement(text, plan_key, may_say_none=may_say_none)
+
+    return check
+
+
+def all_of(*checks: Check) -> Check:
+    """Return a check that gives the worst of what these checks find."""
+    return lambda evidence: worst(check(evidence) for check in checks)
+
+
+def of_planned_metrics(check: Check) -> Check:
+    """Return a check of the study's metrics that also names the exploratory ones, which it does not cover."""
+
+    def check_with_caveat(evidence: Evidence) -> Assessment:
+        assessment = check(evidence)
+        if not evidence.exploratory_metrics:
+            return assessment
+        exploratory = series(metric_name(metric) for metric in evidence.exploratory_metrics)
+        return assessment.followed_by(f"Not covered, being exploratory: {exploratory}.")
+
+    return check_with_caveat
+
+
+def of_measured_metrics(check: Check) -> Check:
+    """Return a check like that of `of_planned_metrics`, which is also unmet if one of the metrics was not measured."""
+
+    def check_all_measured(evidence: Evidence) -> Assessment:
+        assessments = [check(evidence)]
+        unmeasured = [metric_name(metric) for metric in evidence.metrics if not evidence.has_metric(metric)]
+        if unmeasured:
+            assessments.append(unmet(f"No system's inputs give {series(unmeasured)}.", "analysis.metrics"))
+        return worst(assessments)
+
+    return of_planned_metrics(check_all_measured)
+
+
+def allowing_for_disclosure(evidence: Evidence, requirement_id: str, assessment: Assessment) -> Assessment:
+    """Return an assessment as it is or, if it is unmet and the plan owns up to that, as a deviation.
+
+    A plan owns up with an entry in `deviations` or, for historical data, by saying what errors the gap may cause.
+    """
+    plan = evidence.plan
+    has_deviation = any(entry.field == requirement_id and is_answer(entry.reason) for entry in plan.deviations or ())
+    has_warning = plan.data.origin == "historical" and plan.data.inferential_error(requirement_id) is not None
+    if assessment.status == "unmet" and (has_deviation or has_warning):
+        return assessment.as_deviation()
+    return assessment
+
+
+def gaps_in_metric_table(evidence: Evidence, table: Mapping[str, object], table_key: str) -> list[Assessment]:
+    """Return a gap for each of the study's metrics that has no real entry in a plan's table, such as `effect`."""
+    gaps = []
+    for metric in evidence.metrics:
+        entry = table.get(metric)
+        plan_key = metric_key(table_key, metric)
+        if entry is None:
+            gaps.append(plan_lacks(plan_key))
+        elif isinstance(entry, str):
+            statement = assess_statement(entry, plan_key)
+            if statement.falls_short:
+                gaps.append(statement)
+    return gaps
+
+
+def breakdown_gap(problem: str, breakdowns: Iterable[Breakdown], plan_key: str) -> Assessment:
+    """Return a gap that lists the breakdowns which have a problem. `problem` is the words before the list."""
+    names = series(f"{metric} of {system!r} by {variable!r}" for system, variable, metric in breakdowns)
+    return unmet(f"{problem}: {names}.", plan_key)
+
+
+def assess_values_by_group(evidence: Evidence, metrics: Sequence[str], detail_if_met: str) -> Assessment:
+    """Return whether every breakdown of these metrics has values for its groups."""
+    if not metrics:
+        return NO_METRICS
+    empty = [breakdown for breakdown in evidence.breakdowns(*metrics) if not evidence.group_values(breakdown)]
+    if empty:
+        return breakdown_gap("There are no values by group", empty, "variables")
+    return met(detail_if_met)

@@ -1,0 +1,318 @@
+"""Checks that the groups are large enough for what the plan wants to detect (6.10.1, 6.10.3).
+
+The effect magnitude of a metric is the smallest gap in it that the plan says would matter. A comparison's power is its
+chance of finding a gap of that size. Before there are data, sizes are judged by the table `forecast`, and afterwards by
+the table `detectable`. A census has everyone who uses the system, and so needs no sample size.
+"""
+
+import math
+from collections.abc import Collection
+from itertools import product
+
+from evenmatch.conformance import planned
+from evenmatch.conformance.assessment import (
+    NO_HEAD_COUNT,
+    NO_METRICS,
+    RUN_AGAIN_KEY,
+    Assessment,
+    declared,
+    met,
+    unmet,
+    worst,
+)
+from evenmatch.conformance.checks.common import breakdown_gap, gaps_in_metric_table
+from evenmatch.conformance.checks.measures import standard_interval_given
+from evenmatch.conformance.checks.planning import planned_in_time
+from evenmatch.conformance.evidence import Evidence, breakdown_of
+from evenmatch.conformance.wording import count_of, metric_name, quoted_series, series
+from evenmatch.result.base import grouped
+from evenmatch.result.power import DetectableRow
+from evenmatch.result.rates import DifferentialRow
+
+_PEOPLE_FOR_A_RATIO = 100
+_POWER_ROUNDING = 0.005
+"""A power that rounds to the planned percentage counts as reaching it."""
+_MOST_POWER_CLAIMED = 0.99
+_BUDGET_TOLERANCE = 0.1
+"""How far, as a share of the gap, a plan's statement of what its budget detects may be from the forecast."""
+
+# ---- Numbers of people
+
+
+def enough_for_ratios(evidence: Evidence) -> Assessment:
+    """Check that every group in a ratio has, or is planned to have, the number of people that the standard advises."""
+    plan = evidence.plan
+    if evidence.before_data:
+        targets = {variable: planned.smallest_target(plan, variable) for variable in plan.variable_names}
+        if not any(targets.values()):
+            return unmet("The plan has no target sizes.", "sample_size.subjects_per_group")
+        too_small = {
+            variable: size for variable, size in targets.items() if size is not None and size < _PEOPLE_FOR_A_RATIO
+        }
+    elif evidence.anonymous:
+        return NO_HEAD_COUNT
+    else:
+        too_small = _groups_too_small_for_ratios(evidence)
+
+    gaps = [
+        unmet(f"{variable!r} has a group of only {size:,}.", planned.variable_key(plan, variable))
+        for variable, size in too_small.items()
+    ]
+    has = "is to have" if evidence.before_data else "has"
+    return worst(gaps, if_none=met(f"Every group in a ratio {has} {_PEOPLE_FOR_A_RATIO} people or more."))
+
+
+def _groups_too_small_for_ratios(evidence: Evidence) -> dict[str, int]:
+    """Return the size of the smallest group in the study's ratios, for each variable where that is too small."""
+    smallest: dict[str, int] = {}
+    for breakdown in dict.fromkeys(breakdown_of(row) for row in evidence.planned_differentials("ratio")):
+        size = min((value.subjects or 0 for value in evidence.compared_values(breakdown).values()), default=0)
+        if size < smallest.get(breakdown.variable, _PEOPLE_FOR_A_RATIO):
+            smallest[breakdown.variable] = size
+    return smallest
+
+
+def targets_reached(evidence: Evidence) -> Assessment:
+    """Check that every group has at least its target number of people."""
+    plan = evidence.plan
+    if plan.population == "census":
+        return declared("Everyone took part.")
+    if evidence.anonymous:
+        return NO_HEAD_COUNT
+    without_target = [variable for variable in plan.variable_names if planned.smallest_target(plan, variable) is None]
+    if without_target:
+        problem = f"There is no target to hold {quoted_series(without_target)} against."
+        return unmet(problem, "sample_size.subjects_per_group")
+    gaps = []
+    for variable, groups in evidence.short_groups.items():
+        sizes = series(f"{group.label!r} ({group.people:,} of {group.target:,})" for group in groups)
+        gaps.append(unmet(f"{variable!r} is short in {sizes}.", planned.target_key(plan, variable)))
+    return worst(gaps, if_none=met("Every group reached its target."))
+
+
+def cell_sizes_known(evidence: Evidence) -> Assessment:
+    """Check that each intersection has its detectable effect, and say how many people its cells have."""
+    intersections = evidence.plan.intersections
+    names = {intersection.name for intersection in intersections}
+    with_effect = {breakdown_of(row) for row in evidence.results.detectable}
+    lacking = [
+        breakdown
+        for breakdown in evidence.breakdowns()
+        if breakdown.variable in names and breakdown not in with_effect and len(evidence.compared_values(breakdown)) > 1
+    ]
+    if lacking:
+        return breakdown_gap("There is no detectable effect", lacking, RUN_AGAIN_KEY)
+
+    sentences = []
+    for intersection in intersections:
+        sizes = evidence.group_sizes[intersection.name]
+        possible_cells = math.prod(len(evidence.group_sizes[part]) for part in intersection.of)
+        sentences.append(
+            f"{intersection.name!r} has people in {len(sizes):,} of {count_of(possible_cells, 'cell')}, "
+            f"with {min(sizes.values(), default=0):,} in the smallest."
+        )
+    return met(*sentences)
+
+
+# ---- What the sizes are designed around
+
+
+def effect_and_expectation_stated(evidence: Evidence) -> Assessment:
+    """Check that the plan has an effect magnitude and an expected value for each of the study's metrics."""
+    if not evidence.metrics:
+        return NO_METRICS
+    gaps = gaps_in_metric_table(evidence, evidence.plan.effect, "effect")
+    gaps += gaps_in_metric_table(evidence, evidence.plan.expected, "expected")
+    both_stated = met(f"The plan has an effect magnitude and an expected value for {series(evidence.metrics)}.")
+    return worst(gaps, if_none=both_stated)
+
+
+def effect_and_expectation_chosen_early(evidence: Evidence) -> Assessment:
+    """Check that the effect magnitudes and expected values date from before the trials, and have not changed since."""
+    assessments = [effect_and_expectation_stated(evidence), planned_in_time(evidence)]
+    has_started = not evidence.before_data or evidence.results.provenance.first_trial or evidence.plan.data.started
+    if has_started:
+        for row in evidence.results.departures:
+            table = row.field.partition(".")[0]
+            if row.source == "plan" and table in ("effect", "expected"):
+                gap = unmet(f"{row.field} has changed since the plan was registered.", row.field, names_key=True)
+                assessments.append(gap.as_deviation() if row.reason else gap)
+    return worst(assessments)
+
+
+def targets_suffice(evidence: Evidence) -> Assessment:
+    """Check that each target size reaches the size that the plan's own figures call for."""
+    plan = evidence.plan
+    if plan.population == "census":
+        return declared("The plan says that everyone takes part, so no sample can be too small.")
+    if not evidence.metrics:
+        return NO_METRICS
+    forecasts = {(row.variable, row.metric): row for row in evidence.results.forecast}
+    gaps = []
+    for variable, metric in product(plan.variable_names, evidence.metrics):
+        forecast = forecasts.get((variable, metric))
+        if forecast is None or forecast.subjects is None or forecast.required_subjects is None:
+            plan_key = planned.key_lacking_for_forecast(plan, variable, metric)
+            problem = f"The size for {metric} cannot be worked out without a usable {plan_key}."
+            gaps.append(unmet(problem, plan_key, names_key=True))
+        elif forecast.subjects < forecast.required_subjects:
+            problem = (
+                f"{metric_name(metric)} by {variable!r} needs {forecast.required_subjects:,} people a group, "
+                f"and the target is {forecast.subjects:,}."
+            )
+            gaps.append(unmet(problem, planned.target_key(plan, variable)))
+    most_needed = max((forecast.required_subjects or 0 for forecast in forecasts.values()), default=0)
+    sufficient = met(f"Every target reaches the size that it needs, which is {most_needed:,} people a group at most.")
+    return worst(gaps, if_none=sufficient)
+
+
+# ---- Budgets
+
+
+def _budget_effect(evidence: Evidence, metric: str) -> float | None:
+    """Return the effect that the budget detects in the hardest variable, or None unless it is known for them all."""
+    by_variable = {row.variable: row.budget_effect for row in evidence.results.forecast if row.metric == metric}
+    effects = [by_variable.get(variable) for variable in evidence.plan.variable_names]
+    if None in effects:
+        return None
+    return max((effect for effect in effects if effect), default=None)
+
+
+def budget_effect_known(evidence: Evidence) -> Assessment:
+    """Check that the plan says enough to work out what effect its budget can detect in each metric."""
+    plan = evidence.plan
+    assessments = []
+    for metric in evidence.metrics:
+        effect = _budget_effect(evidence, metric)
+        if effect is None:
+            plan_key = planned.key_lacking_for_forecast(plan, plan.variable_names[0], metric, from_budget=True)
+            assessments.append(unmet(f"What the budget detects of {metric} cannot be worked out.", plan_key))
+        else:
+            measure = "difference" if planned.is_score(metric) else "ratio"
+            assessments.append(met(f"The budget detects a {measure} of {effect:.3g} in {metric}."))
+    return worst(assessments, if_none=NO_METRICS)
+
+
+def budget_effect_stated(evidence: Evidence) -> Assessment:
+    """Check that the plan states the effect that its budget can detect, and states about the right one."""
+    if not evidence.metrics:
+        return NO_METRICS
+    stated_effects = evidence.plan.sample_size.detectable_effect
+    gaps = []
+    for metric in evidence.metrics:
+        plan_key = f"sample_size.detectable_effect.{metric}"
+        effect = _budget_effect(evidence, metric)
+        if effect is None:
+            gaps.append(unmet(f"There is no figure for {metric} to hold a statement against.", plan_key))
+            continue
+        parity = 0 if planned.is_score(metric) else 1
+        stated_gap = stated_effects.get(metric, parity) - parity
+        if not math.isclose(stated_gap, effect - parity, rel_tol=_BUDGET_TOLERANCE):
+            says = f"says {stated_effects[metric]:g}" if metric in stated_effects else "states nothing"
+            gaps.append(unmet(f"The budget detects {effect:.3g} in {metric}, and the plan {says}.", plan_key))
+    return worst(gaps, if_none=met("The plan's detectable effects agree with its budget."))
+
+
+# ---- Power
+
+
+def groups_adequate(evidence: Evidence) -> Assessment:
+    """Check that all the groups, withheld or not, are large enough to show the plan's effect with its power."""
+    if evidence.before_data:
+        return targets_suffice(evidence)
+    return _assess_power(evidence, evidence.metrics, include_withheld=True)
+
+
+def small_groups_withheld(evidence: Evidence) -> Assessment:
+    """Check that no group below `min_subjects` was compared, and that those that were have the planned power."""
+    too_small = [breakdown_of(row) for row in evidence.results.differentials if _has_small_group(evidence, row)]
+    if too_small:
+        floor = breakdown_gap("A group below `min_subjects` was compared", too_small, RUN_AGAIN_KEY)
+    else:
+        floor = met("Groups below `min_subjects` enter no differential.")
+    power = _assess_power(evidence, evidence.metrics, include_withheld=False, plan_key="analysis.min_subjects")
+    return worst([floor, power])
+
+
+def _has_small_group(evidence: Evidence, row: DifferentialRow) -> bool:
+    """Return whether a differential names a group that has fewer people than the plan's `min_subjects`."""
+    values = evidence.values.get(breakdown_of(row), {})
+    return any(
+        label is not None and label in values and (values[label].subjects or 0) < evidence.plan.analysis.min_subjects
+        for label in (row.group, row.versus)
+    )
+
+
+def sized_for_geomean(evidence: Evidence) -> Assessment:
+    """Check that max over geomean rests on groups of adequate size or, as 6.5.2 allows, has a bootstrapped variance."""
+    metrics = {row.metric for row in evidence.planned_differentials("max_over_geomean")}
+    power = _assess_power(evidence, metrics or evidence.metrics, include_withheld=False)
+    bootstrap_given = standard_interval_given("max_over_geomean")
+    if power.falls_short and not bootstrap_given(evidence).falls_short:
+        return met("The groups are not shown to be of adequate size, so the variance is bootstrapped in its place.")
+    return power
+
+
+def _assess_power(
+    evidence: Evidence, metrics: Collection[str], *, include_withheld: bool, plan_key: str | None = None
+) -> Assessment:
+    """Return whether every comparison of these metrics has the planned power.
+
+    Args:
+        include_withheld: Whether a group that was too small to be compared counts as a gap, or is passed over.
+        plan_key: The key that closes a gap. The default is the key of the gap's variable.
+    """
+    plan = evidence.plan
+    if plan.population == "census":
+        return declared("The plan says that everyone took part, so no sample can be too small.")
+    if evidence.anonymous:
+        return NO_HEAD_COUNT
+    if not metrics:
+        return NO_METRICS
+    effects_lacking = gaps_in_metric_table(evidence, plan.effect, "effect")
+    if effects_lacking:
+        return worst(effects_lacking).reworded("Without an effect magnitude, no size can be called adequate.")
+
+    comparisons = [
+        row
+        for row in evidence.results.detectable
+        if row.metric in metrics
+        and (include_withheld or not row.withheld)
+        and row.group not in evidence.untested_groups(row.variable)
+    ]
+    gaps = []
+    least_power = plan.analysis.power - _POWER_ROUNDING
+    weak = [row for row in comparisons if row.withheld or (row.power or 0) < least_power]
+    for (variable, _), rows in grouped(weak, lambda row: (row.variable, row.metric)).items():
+        gaps.append(_lack_of_power(rows, plan_key or planned.variable_key(plan, variable)))
+
+    with_known_power = {breakdown_of(row) for row in comparisons}
+    for breakdown in evidence.breakdowns(*metrics):
+        if breakdown not in with_known_power and (include_withheld or len(evidence.compared_values(breakdown)) > 1):
+            problem = f"The power for {breakdown.metric} by {breakdown.variable!r} is not known."
+            gaps.append(unmet(problem, plan_key or planned.variable_key(plan, breakdown.variable)))
+
+    if gaps:
+        return worst(gaps)
+    if not comparisons:
+        return met("No groups were compared.")
+    names = series(sorted(metric_name(metric) for metric in metrics))
+    power = min(_lowest_power(comparisons), _MOST_POWER_CLAIMED)
+    return met(f"Every comparison of {names} has a power of {power:.0%} or more.")
+
+
+def _lack_of_power(rows: list[DetectableRow], plan_key: str) -> Assessment:
+    """Return the gap for those comparisons of one variable and metric that lack power."""
+    problem = (
+        f"{metric_name(rows[0].metric)} by {rows[0].variable!r} is short of people in "
+        f"{count_of(len(rows), 'comparison')}, with power as low as {_lowest_power(rows):.0%}."
+    )
+    gap = unmet(problem, plan_key)
+    if any(row.contradicted is not None for row in rows):
+        return gap.followed_by("That is at the observed value, since the data contradict the expected one.")
+    return gap
+
+
+def _lowest_power(rows: list[DetectableRow]) -> float:
+    """Return the lowest power of these comparisons. One whose power is unknown counts as having none."""
+    return min(row.power or 0 for row in rows)
