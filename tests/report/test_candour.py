@@ -7,6 +7,7 @@ import pypdf
 import pytest
 
 import evenmatch
+from evenmatch.conformance.assessment import plan_lacks
 from evenmatch.report.build import build
 from evenmatch.report.claims.gaps import all_findings
 from evenmatch.report.document import Band, Document, Section, Table
@@ -113,8 +114,9 @@ def test_historical_data_answer_only_for_what_the_conformance_check_asks():
 
 
 def test_a_gap_names_its_field_once():
+    lacking = plan_lacks("a.b", "c")
     gaps = [
-        short("5.1-b", detail="The plan lacks a.b and c.", field="a.b, c"),
+        short("5.1-b", detail=lacking.detail, field="a.b, c").with_sentences(lacking.sentences),
         short("5.1-d", detail="The plan names no metrics.", field="analysis.metrics"),
     ]
     words = words_of(html_of(made(rate(None, 0.1), *gaps)))

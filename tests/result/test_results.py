@@ -10,6 +10,7 @@ import pytest
 import evenmatch
 from evenmatch.result.public.edition import public_notices
 from evenmatch.result.storage import read_results
+from evenmatch.result.study import nameless_notice, not_an_evaluation_notice
 
 STORED = Path(__file__).parents[1] / "compatibility" / "format-1" / "results.json"
 CODED = ("rates", "differentials", "criteria", "notes")
@@ -154,3 +155,9 @@ def test_impossible_figures_for_deciding_are_refused(fresh, tmp_path, table, row
     data = json.loads(fresh.to_json()) | {table: [{"system": "a", "variable": "v", "group": None} | row]}
     with pytest.raises(evenmatch.InputError, match=rf"{table}\.0: .*{message}"):
         reopened(data, tmp_path)
+
+
+def test_a_stored_note_keeps_a_kind_that_has_no_code(fresh, tmp_path):
+    notes = [not_an_evaluation_notice(), nameless_notice()]
+    stored = reopened(json.loads(fresh.model_copy(update={"notes": notes}).to_json()), tmp_path)
+    assert [(note.code, note.kind) for note in stored.notes] == [(None, "not_an_evaluation"), ("nameless", "nameless")]

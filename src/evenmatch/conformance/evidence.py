@@ -58,6 +58,7 @@ class UnknownValues(NamedTuple):
 
     @property
     def share(self) -> float:
+        """Their share of everyone."""
         return self.people / self.everyone
 
     @property

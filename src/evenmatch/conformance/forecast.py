@@ -14,15 +14,15 @@ from evenmatch.conformance.evidence import Evidence
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import finite, joined
 from evenmatch.result.verdicts import ForecastRow
-from evenmatch.stats.power.gaps import Gap, comparisons_among, raised, required_subjects
-from evenmatch.stats.power.groups import Sampling
+from evenmatch.stats.power.gaps import GapTest, comparisons_among, level_with_effect, required_subjects
+from evenmatch.stats.power.groups import SamplingDesign
 
 _QUANTILE_ERROR_FACTORS = {"median": 1.2533, "p95": 2.1132}
 """The standard error of a normal sample's quantile, over that of its mean."""
 
 # Variables with equally many groups ask the same questions, and each answer takes a search for a root.
 _required_subjects = lru_cache(maxsize=256)(required_subjects)
-_detectable_value = lru_cache(maxsize=256)(Gap.detectable)
+_detectable_value = lru_cache(maxsize=256)(GapTest.detectable)
 
 
 def forecast_rows(evidence: Evidence) -> Iterator[ForecastRow]:
@@ -38,7 +38,7 @@ def forecast_rows(evidence: Evidence) -> Iterator[ForecastRow]:
                 yield _forecast_row(plan, variable, metric, group_count, sampling)
 
 
-def _planned_sampling(plan: Plan, metric: str) -> Sampling | None:
+def _planned_sampling(plan: Plan, metric: str) -> SamplingDesign | None:
     """Return how the plan expects a metric's trials to fall among people.
 
     Return None if it lacks a usable expected value or, for a score or a duration, a standard deviation.
@@ -59,7 +59,7 @@ def _planned_sampling(plan: Plan, metric: str) -> Sampling | None:
         fallback_metric = base_metric(metric)
 
     size = plan.sample_size
-    return Sampling.planned(
+    return SamplingDesign.planned(
         metric,
         size.trials_per_subject.get(metric, size.trials_per_subject.get(fallback_metric)),
         partners=size.partners,
@@ -69,7 +69,7 @@ def _planned_sampling(plan: Plan, metric: str) -> Sampling | None:
     )
 
 
-def _forecast_row(plan: Plan, variable: str, metric: str, group_count: int, sampling: Sampling) -> ForecastRow:
+def _forecast_row(plan: Plan, variable: str, metric: str, group_count: int, sampling: SamplingDesign) -> ForecastRow:
     """Return the size that the plan's effect needs, and what its target size and its budget can each detect."""
     analysis = plan.analysis
     baseline = plan.expected[metric]
@@ -89,7 +89,7 @@ def _forecast_row(plan: Plan, variable: str, metric: str, group_count: int, samp
 
     target = planned.smallest_target(plan, variable)
     if target is not None and target > 1:
-        comparison = Gap.planned(sampling, target, baseline, alpha)
+        comparison = GapTest.planned(sampling, target, baseline, alpha)
         interval = comparison.expected(baseline, analysis.alpha)["difference"]
         figures["half_width"] = finite((interval.upper - interval.lower) / 2)
         detectable = _detectable_value(comparison, analysis.power)
@@ -101,7 +101,7 @@ def _forecast_row(plan: Plan, variable: str, metric: str, group_count: int, samp
 
     affordable_size = (plan.sample_size.budget or 0) // group_count
     if affordable_size > 1:
-        detectable = _detectable_value(Gap.planned(sampling, affordable_size, baseline, alpha), analysis.power)
+        detectable = _detectable_value(GapTest.planned(sampling, affordable_size, baseline, alpha), analysis.power)
         if detectable is not None:
             figures["budget_effect"] = detectable - baseline if is_score else detectable / baseline
 
@@ -123,7 +123,7 @@ def _value_at_effect(plan: Plan, metric: str) -> float | None:
         return None
     baseline = plan.expected[metric]
     if not planned.is_score(metric):
-        return raised(baseline, effect.ratio, effect.difference)
+        return level_with_effect(baseline, effect.ratio, effect.difference)
     if effect.difference is None:
         return None
-    return raised(baseline, None, effect.difference)
+    return level_with_effect(baseline, None, effect.difference)

@@ -20,13 +20,11 @@ from evenmatch.catalogue.reasons import NoteCode, Reason
 from evenmatch.result.base import MISSING, SUPPRESSED
 from evenmatch.result.model import Provenance, Results
 from evenmatch.result.rates import DifferentialRow, RateRow
-from evenmatch.result.scenario import DurationRow
-from evenmatch.result.scores import ScoreRow
 from evenmatch.result.study import NoteRow, nameless_notice, treatment_notice
+from evenmatch.result.values import ValueRow
 from evenmatch.result.verdicts import ConformanceRow, CriterionRow, DetailSentence
 
-_ValueRow = RateRow | ScoreRow | DurationRow
-_RowsByGroup = Mapping[str | None, _ValueRow]
+_RowsByGroup = Mapping[str | None, ValueRow]
 
 # These are the texts as they were stored. They must stay as they are even if the product's wording changes.
 _STORED_NOT_AN_EVALUATION = (
@@ -68,22 +66,22 @@ def _spells_out(text: str, plan_key: str) -> bool:
 def add_codes(results: Results) -> None:
     """Give the rows and notes of a result from before there were codes the codes that an evaluation gives."""
     provenance = results.provenance
-    value_rows: dict[tuple[str, str | None, str], dict[str | None, _ValueRow]] = defaultdict(dict)
+    coded_rows: dict[tuple[str, str | None, str], dict[str | None, ValueRow]] = defaultdict(dict)
     tables: list[list[Any]] = [results.rates, results.scores, results.durations]
     for table in tables:
         for position, row in enumerate(table):
             coded_row = row.model_copy(update=_codes_of_value(row, provenance, results.min_subjects))
             table[position] = coded_row
-            value_rows[row.system, row.variable, row.metric][row.group] = coded_row
+            coded_rows[row.system, row.variable, row.metric][row.group] = coded_row
 
     for position, gap in enumerate(results.differentials):
-        groups = value_rows[gap.system, gap.variable, gap.metric]
+        groups = coded_rows[gap.system, gap.variable, gap.metric]
         independent = provenance.anonymous or any(getattr(row, "independent", False) for row in groups.values())
         codes = {"reason": _reason_for_gap(gap, groups), "independent": independent}
         results.differentials[position] = gap.model_copy(update=codes)
 
     for position, criterion in enumerate(results.criteria):
-        groups = value_rows[criterion.system, criterion.variable, criterion.metric]
+        groups = coded_rows[criterion.system, criterion.variable, criterion.metric]
         results.criteria[position] = criterion.model_copy(update={"reason": _reason_for_verdict(criterion, groups)})
 
     results.notes = list(_coded_notes(results))
@@ -91,7 +89,7 @@ def add_codes(results: Results) -> None:
         results.provenance = provenance.model_copy(update={"suppressed": True})
 
 
-def _codes_of_value(row: _ValueRow, provenance: Provenance, min_subjects: int) -> dict[str, Any]:
+def _codes_of_value(row: ValueRow, provenance: Provenance, min_subjects: int) -> dict[str, Any]:
     """Return the `reason` of a row of rates, scores or durations, and for a rate also its `independent`."""
     codes: dict[str, Any] = {"reason": _reason_for_value(row, min_subjects)}
     if isinstance(row, RateRow):
@@ -111,7 +109,7 @@ def _has_interval_from_published_counts(row: RateRow, provenance: Provenance) ->
     return row.trials_per_subject is None and not provenance.public
 
 
-def _reason_for_value(row: _ValueRow, min_subjects: int) -> Reason | None:
+def _reason_for_value(row: ValueRow, min_subjects: int) -> Reason | None:
     """Return why a rate, score or duration is withheld or lacks a number, if it is or does."""
     if row.trials == 0:
         return "no_trials"

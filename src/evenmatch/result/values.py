@@ -4,6 +4,12 @@ from typing import NamedTuple
 
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.model import Results
+from evenmatch.result.rates import RateRow
+from evenmatch.result.scenario import DurationRow
+from evenmatch.result.scores import ScoreRow
+
+ValueRow = RateRow | DurationRow | ScoreRow
+"""A row of any of the three tables that hold values."""
 
 
 class Value(NamedTuple):
@@ -30,10 +36,15 @@ Everyone's value has None for both the variable and the group. A variable's pool
 """
 
 
+def value_rows(results: Results) -> list[ValueRow]:
+    """Return the rows of the tables of rates, durations and scores."""
+    return [*results.rates, *results.durations, *results.scores]
+
+
 def values_of(results: Results) -> ValueIndex:
     """Return all the values in the tables of rates, durations and scores."""
     values: ValueIndex = {}
-    for row in (*results.rates, *results.durations, *results.scores):
+    for row in value_rows(results):
         errors = getattr(row, "errors", None)
         for metric, (estimate, lower, upper) in row.figures.items():
             by_group = values.setdefault((row.system, row.variable, metric), {})

@@ -169,6 +169,7 @@ def _two_values(evidence: Evidence, row: DifferentialRow) -> tuple[float, float]
     values = evidence.values.get(breakdown_of(row), {})
 
     def estimate_of(label: str | None) -> float:
+        """Return one group's value, or NaN."""
         estimate = values[label].estimate if label in values else None
         return math.nan if estimate is None else estimate
 

@@ -4,8 +4,6 @@ A report is made from the result alone and prints all that these clauses ask for
 information in the result.
 """
 
-from collections.abc import Collection
-
 from evenmatch.conformance.assessment import (
     AWAITS_DATA,
     NO_HEAD_COUNT,
@@ -96,20 +94,20 @@ def people_counted(evidence: Evidence) -> Assessment:
 
 def probes_counted(evidence: Evidence) -> Assessment:
     """Check that every system's probes, or the people in its log, are counted by group."""
-    return _assess_head_counts(evidence, list(evidence.plan.systems), ("probe", "capture"))
+    return _assess_head_counts(evidence, list(evidence.plan.systems), "probe", "capture")
 
 
 def references_counted(evidence: Evidence) -> Assessment:
     """Check that the people behind every 1:1 system's references are counted by group."""
-    return _assess_head_counts(evidence, evidence.verifying_systems, ("reference",))
+    return _assess_head_counts(evidence, evidence.verifying_systems, "reference")
 
 
 def gallery_people_counted(evidence: Evidence) -> Assessment:
     """Check that the people in every 1:N system's gallery are counted by group."""
-    return _assess_head_counts(evidence, evidence.searching_systems, ("gallery",))
+    return _assess_head_counts(evidence, evidence.searching_systems, "gallery")
 
 
-def _assess_head_counts(evidence: Evidence, systems: list[str], roles: Collection[Role]) -> Assessment:
+def _assess_head_counts(evidence: Evidence, systems: list[str], *roles: Role) -> Assessment:
     """Return whether each of these systems has its people in one of these roles counted, in all and by variable."""
     counted = {(row.system, row.variable) for row in evidence.results.population if row.role in roles}
     uncounted = []

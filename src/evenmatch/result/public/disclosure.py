@@ -21,8 +21,7 @@ from evenmatch.catalogue.metrics import Trials, base_metric, is_exception, metri
 from evenmatch.result.base import MISSING
 from evenmatch.result.model import Results
 from evenmatch.result.rates import RateRow
-from evenmatch.result.scenario import DurationRow
-from evenmatch.result.scores import ScoreRow
+from evenmatch.result.values import ValueRow, value_rows
 from evenmatch.result.verdicts import SuppressedRow
 
 _MOST_PEOPLE_TO_ENUMERATE = 10_000_000
@@ -75,7 +74,7 @@ class Disclosure:
         self._totals: dict[tuple[str, str, str | None], _PeopleInCell] = {}
         # Breakdowns are by variable, and then by system and metric.
         self._breakdowns: dict[str, dict[tuple[str, str], _CellsByGroup]] = defaultdict(dict)
-        for row in (*results.rates, *results.durations, *results.scores):
+        for row in value_rows(results):
             self._add_cell(row)
         self._intersections = _intersections(results, self._breakdowns)
 
@@ -229,7 +228,7 @@ class Disclosure:
 
     # ---- Keeping and finding cells
 
-    def _add_cell(self, row: RateRow | DurationRow | ScoreRow) -> None:
+    def _add_cell(self, row: ValueRow) -> None:
         """Record a row's value as a total or as a group of a breakdown."""
         people = row.trials if row.subjects is None else row.subjects
         # People without a value are withheld however many they are. Any other group is withheld for being too thin.
