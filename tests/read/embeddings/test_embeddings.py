@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 
 import evenmatch
 from evenmatch.errors import InputError
-from evenmatch.read.embeddings.grid import Grid, Tile, pieces, tiles
+from evenmatch.read.embeddings.grid import MatrixTile, Tiling, pieces, tiles
 from evenmatch.read.embeddings.sources import read_embeddings, read_vector_searches
 from evenmatch.read.trials.model import Block
 from evenmatch.result.searches import GalleryRow, RankRow
@@ -23,7 +23,7 @@ from tests.analysis.identification.helpers import Case, counts, measure, plan_of
 
 COUNT = 90
 FILES = {"path": "vectors.npy", "samples": "samples.csv"}
-SMALL = Grid(side=32, leaf=5, batch=50)
+SMALL = Tiling(side=32, leaf=5, batch=50)
 
 
 class Data:
@@ -117,8 +117,8 @@ def test_pieces_cover_each_pair_once(first, second):
     subjects, down = np.array(sorted(first) + sorted(second)), range(len(first))
     across = range(len(first), len(subjects))
     for whole, expected in (
-        (Tile(down, down), combinations(down, 2)),
-        (Tile(down, across), product(down, across)),
+        (MatrixTile(down, down), combinations(down, 2)),
+        (MatrixTile(down, across), product(down, across)),
     ):
         found = []
         for piece, apart in (

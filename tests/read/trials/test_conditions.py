@@ -8,9 +8,9 @@ import pytest
 import evenmatch
 from evenmatch.errors import InputError
 from evenmatch.plan.load import parse_plan
+from evenmatch.read.demographics.subjects import read_population
 from evenmatch.read.embeddings.sources import read_embeddings, read_vector_searches
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.subjects import read_population
 from evenmatch.read.searches.sources import read_searches
 from evenmatch.read.transactions.log import read_log
 from evenmatch.read.trials.levels import ValueCounts
@@ -59,7 +59,7 @@ def test_conditions_come_from_rows_samples_and_people(tmp_path):
         "worse": ["<50", "<50", None],
     }
     assert found.source.conditions.keys() == found.batches[0].conditions.keys()
-    assert found.source.conditions["quality"] == ("<50", "50+") and found.source.of_people == {"operator"}
+    assert found.source.conditions["quality"] == ("<50", "50+") and found.source.subject_conditions == {"operator"}
 
 
 def test_a_variable_wins_over_an_undeclared_condition(tmp_path):

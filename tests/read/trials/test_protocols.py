@@ -15,8 +15,8 @@ import pytest
 import evenmatch
 from evenmatch.errors import InputError
 from evenmatch.plan.load import parse_plan
+from evenmatch.read.demographics.subjects import read_population
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.subjects import read_population
 from evenmatch.read.trials.comparisons import read_comparisons
 from evenmatch.read.trials.decisions import DecisionBounds
 from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED

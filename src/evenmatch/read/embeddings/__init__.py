@@ -1,1 +1,1 @@
-"""Trials and searches that are made from vectors."""
+"""Internal: trials and searches that are made from embeddings, the vectors that a model gives for samples."""

@@ -1,4 +1,10 @@
-"""Which part of a file is the vectors, and what else the file says about them."""
+"""Finding the vectors in a file, and whatever else the file says about them.
+
+A file of arrays holds one matrix with lists that describe its rows, or else a vector under each sample's id, as
+Kaldi's files do. A table holds its vectors in a column of lists, or in numbered columns such as f0, f1, ...
+
+A sample for which the model gave no vector, called a failed template, becomes a row of zeros or of NaN.
+"""
 
 import re
 from collections import defaultdict
@@ -20,139 +26,175 @@ from evenmatch.read.formats.cells import first, shown
 from evenmatch.read.formats.container import same_names
 from evenmatch.read.formats.table import Table
 
-_SUBJECTS = r"(?:subject|label|speaker|spk|person|class|identity|identitie|target)s?(?:_?ids?)?|y"
-_SAMPLES = r"(?:sample|id|key|name|path|file|file_?name|image|img|utt|utterance)s?(?:_?(?:id|name|path)s?)?"
-_FEW_NUMBERED = 3
-"""So few numbered columns, such as reading1 and reading2, are no rival to a vector's."""
+_SUBJECT_LIST_NAMES = r"(?:subject|label|speaker|spk|person|class|identity|identitie|target)s?(?:_?ids?)?|y"
+_SAMPLE_LIST_NAMES = r"(?:sample|id|key|name|path|file|file_?name|image|img|utt|utterance)s?(?:_?(?:id|name|path)s?)?"
+_MAX_INCIDENTAL_COLUMNS = 3
+"""So few numbered columns, such as reading1 and reading2, are taken for the vectors only if nothing else can be."""
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredVectors:
+    """What a file of vectors holds."""
+
     matrix: Floats
-    described: pl.DataFrame = field(default_factory=pl.DataFrame)
-    """What a file of arrays says of each vector."""
-    keyed: bool = False
+    """A row for each vector, in the file's order."""
+    descriptions: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """What a file of arrays says of each vector, such as its subject."""
+    keyed_by_sample: bool = False
     """Whether each vector is stored under its sample id, so that their order means nothing."""
     pickled: Sequence[str] = ()
-    """The arrays that were left unread."""
+    """The names of the arrays that hold Python objects, and were left unread."""
 
 
-def from_arrays(path: Path, name: str, kind: str, wanted: str | None, key: str) -> Stored:
-    """One matrix with lists that describe its rows, or else a vector under each sample's id."""
+def from_arrays(path: Path, name: str, kind: str, wanted: str | None, key: str) -> StoredVectors:
+    """Return the vectors in a file of arrays, such as .npz or HDF5.
+
+    `name` is the file's name in messages, and `kind` its format. `wanted` is the array that the plan names in
+    `key`.vector, if it names one.
+    """
     everything = read_arrays(path, name, kind)
     arrays = {label: array for label, array in everything.items() if array is not None}
     pickled = [label for label in everything if label not in arrays]
     if kind == "npy":
-        return Stored(arrays[""])
+        return StoredVectors(arrays[""])
     numeric = {label: array for label, array in arrays.items() if array.dtype.kind in "fiu" and array.size > 1}
     matrices = [label for label, array in numeric.items() if array.size > max(array.shape)]
     if wanted is None and not matrices and len(numeric) > 1:
-        return _from_pairs([(label, array.ravel()) for label, array in numeric.items()], name)
-    found = same_names(wanted or "vector", list(numeric)) or ([] if wanted else matrices)
-    if len(found) != 1:
+        return _from_named_vectors([(label, array.ravel()) for label, array in numeric.items()], name)
+
+    choices = same_names(wanted or "vector", list(numeric))
+    if not choices and not wanted:
+        choices = matrices
+    if len(choices) != 1:
         unread = f" {pickled[0]!r} holds Python objects, which are never unpickled." if pickled else ""
         raise InputError(
             f"{name}: name the array that has a row of numbers for each sample in {key}.vector. "
             f"{suggestion(wanted or '', matrices)}{unread}"
         )
-    matrix = arrays[found[0]]
-    lists = {label.rpartition("/")[2]: array for label, array in arrays.items() if label != found[0]}
-    columns = [_column(label, array) for label, array in lists.items() if _describes(array, len(matrix))]
-    return Stored(matrix, _with_usual_names(pl.DataFrame(columns)), pickled=pickled)
+    matrix = arrays[choices[0]]
+    # An array in a group of an HDF5 file goes by the last part of its path.
+    others = {label.rpartition("/")[2]: array for label, array in arrays.items() if label != choices[0]}
+    columns = [_as_column(label, array) for label, array in others.items() if _is_list_of(array, len(matrix))]
+    return StoredVectors(matrix, _with_usual_names(pl.DataFrame(columns)), pickled=pickled)
 
 
-def _describes(array: NDArray[Any], rows: int) -> bool:
-    return array.size == rows == max(array.shape, default=0) and array.dtype.kind in "fiubUS"
+def _is_list_of(array: NDArray[Any], length: int) -> bool:
+    """Return whether an array is one row or one column of so many numbers, booleans or strings."""
+    return array.size == length == max(array.shape, default=0) and array.dtype.kind in "fiubUS"
 
 
-def _column(name: str, array: NDArray[Any]) -> pl.Series:
+def _as_column(name: str, array: NDArray[Any]) -> pl.Series:
+    """Return an array as a column, with bytes decoded and numbers in this machine's byte order."""
     if array.dtype.kind == "S":
         return pl.Series(name, np.char.decode(array.ravel(), errors="replace"))
     return pl.Series(name, array.ravel().astype(array.dtype.newbyteorder("=")))
 
 
 def _with_usual_names(frame: pl.DataFrame) -> pl.DataFrame:
-    """`labels` also serves as `subject`, and `paths` as `sample`, where no other list could."""
-    for ours, pattern in ("subject", _SUBJECTS), ("sample", _SAMPLES):
-        found = [column for column in frame if re.fullmatch(pattern, column.name, re.IGNORECASE)]
-        if (
-            len(found) == 1
-            and not same_names(ours, frame.columns)
-            and (ours == "subject" or found[0].is_unique().all())
-        ):
-            frame = frame.with_columns(found[0].alias(ours))
+    """Return the lists with one such as `labels` copied to `subject`, and one such as `paths` to `sample`.
+
+    A list is copied only if no other could serve, and sample ids must also be unique.
+    """
+    for usual_name, pattern in (("subject", _SUBJECT_LIST_NAMES), ("sample", _SAMPLE_LIST_NAMES)):
+        matches = [column for column in frame if re.fullmatch(pattern, column.name, re.IGNORECASE)]
+        if len(matches) != 1 or same_names(usual_name, frame.columns):
+            continue
+        if usual_name == "subject" or matches[0].is_unique().all():
+            frame = frame.with_columns(matches[0].alias(usual_name))
     return frame
 
 
-def from_archive(path: Path, name: str) -> Stored:
-    return _from_pairs(kaldi.read_archive(path, name), name)
+def from_archive(path: Path, name: str) -> StoredVectors:
+    """Return the vectors in a Kaldi archive (ark)."""
+    return _from_named_vectors(kaldi.read_archive(path, name), name)
 
 
-def from_script(entries: Sequence[kaldi.Entry], name: str) -> Stored:
-    return _from_pairs(kaldi.read_entries(entries), name)
+def from_script(entries: Sequence[kaldi.Entry], name: str) -> StoredVectors:
+    """Return the vectors that the entries of a Kaldi script (scp) point to."""
+    return _from_named_vectors(kaldi.read_entries(entries), name)
 
 
-def _from_pairs(vectors: Sequence[tuple[str, Floats]], name: str) -> Stored:
-    """An empty vector is a failed template."""
-    whole = [(label, vector) for label, vector in vectors if len(vector)]
-    if not whole:
+def _from_named_vectors(vectors: Sequence[tuple[str, Floats]], name: str) -> StoredVectors:
+    """Stack vectors that each come with a sample id. An empty one is a failed template, and becomes zeros."""
+    lengths = [(sample, len(vector)) for sample, vector in vectors if len(vector)]
+    if not lengths:
         raise InputError(f"{name}: there is no vector in it. Write it again.")
-    model, width = whole[0][0], len(whole[0][1])
-    if odd := [(label, len(vector)) for label, vector in whole if len(vector) != width]:
-        raise InputError(
-            f"{name}: {odd[0][0]!r} has {odd[0][1]} values, and {model!r} has {width}. Give them all one length."
-        )
+    first_sample, width = lengths[0]
+    for sample, length in lengths:
+        if length != width:
+            raise InputError(
+                f"{name}: {sample!r} has {length} values, and {first_sample!r} has {width}. Give them all one length."
+            )
     matrix = np.stack([vector if len(vector) else np.zeros(width, np.float32) for _, vector in vectors])
-    return Stored(matrix, pl.DataFrame({"sample": [label for label, _ in vectors]}), keyed=True)
+    return StoredVectors(matrix, pl.DataFrame({"sample": [sample for sample, _ in vectors]}), keyed_by_sample=True)
 
 
 def vector_columns(table: Table, wanted: str | None) -> list[list[str]]:
-    """Each list column, and each run of numbered columns such as f0, f1, ..., that may be the vectors."""
-    if found := table.find(wanted or "vector"):
-        return [[found]]
-    numbered: dict[str, dict[int, str]] = defaultdict(dict)
-    for column in table.columns:
-        if parts := re.fullmatch(r"(.*?)(\d{1,6})[\])]?", column):
-            numbered[parts[1]][int(parts[2])] = column
-    runs = {
-        prefix: [columns[number] for number in sorted(columns)]
-        for prefix, columns in numbered.items()
-        if len(columns) > 1 and min(columns) <= 1 and max(columns) - min(columns) == len(columns) - 1
-    }
+    """Return each choice of columns that may hold a table's vectors: one column of lists, or a run of numbered ones.
+
+    `wanted` is the column, or the prefix of the numbered columns, that the plan names.
+    """
+    column = table.find(wanted or "vector")
+    if column:
+        return [[column]]
+    runs = _numbered_runs(table.columns)
     if wanted is not None:
         return [runs[prefix] for prefix in same_names(wanted, list(runs))]
+    choices = []
     others = sorted(set(table.columns).difference(*runs.values()))
-    lists = [[cells.name] for cells in table.head(others).frame if _holds_lists(cells)] if others else []
-    return [*lists, *(run for run in runs.values() if len(run) > _FEW_NUMBERED)] or list(runs.values())
+    if others:
+        choices += [[cells.name] for cells in table.head(others).frame if _holds_lists(cells)]
+    choices += [run for run in runs.values() if len(run) > _MAX_INCIDENTAL_COLUMNS]
+    return choices or list(runs.values())
+
+
+def _numbered_runs(columns: Sequence[str]) -> dict[str, list[str]]:
+    """Return, by prefix, the runs of columns that are numbered from 0 or 1 without a gap, such as f0, f1 or v[1]."""
+    numbered: dict[str, dict[int, str]] = defaultdict(dict)
+    for column in columns:
+        match = re.fullmatch(r"(.*?)(\d{1,6})[\])]?", column)
+        if match:
+            numbered[match[1]][int(match[2])] = column
+    runs = {}
+    for prefix, by_number in numbered.items():
+        numbers = sorted(by_number)
+        has_no_gap = numbers[-1] - numbers[0] == len(numbers) - 1
+        if len(numbers) > 1 and numbers[0] <= 1 and has_no_gap:
+            runs[prefix] = [by_number[number] for number in numbers]
+    return runs
 
 
 def _holds_lists(cells: pl.Series) -> bool:
+    """Return whether some cells are lists of numbers, or text that begins like one."""
     if isinstance(cells.dtype, pl.List | pl.Array):
         return cells.dtype.inner.is_numeric()
     return cells.dtype == pl.String and bool(cells.str.contains(r"^\s*\[+\s*[-+]?\.?\d\S*[\s,]").any())
 
 
-def from_table(table: Table, columns: Sequence[str], key: str) -> Stored:
-    wide = len(columns) > 1
-    batches = table.batches(numbers=columns) if wide else table.batches(columns)
-    blocks, width = [], 0
-    for batch in batches:
-        if wide:
-            blocks.append(np.column_stack([_numbers(batch, column) for column in columns]))
-        else:
-            blocks.append(_stacked(batch, _lists(batch, columns[0], key), width))
-        width = blocks[-1].shape[1]
-    blocks = [block if block.shape[1] else np.zeros((len(block), width), np.float32) for block in blocks]
-    return Stored(blocks[0] if len(blocks) == 1 else np.concatenate(blocks))
+def from_table(table: Table, columns: Sequence[str], key: str) -> StoredVectors:
+    """Return the vectors in one of a table's `vector_columns`. `key` is the plan's key of the embeddings."""
+    blocks: list[Floats] = []
+    if len(columns) > 1:
+        for batch in table.batches(numbers=columns):
+            blocks.append(np.column_stack([_read_coordinate(batch, column) for column in columns]))
+    else:
+        width = 0
+        for batch in table.batches(columns):
+            blocks.append(_stack_lists(batch, _read_lists(batch, columns[0], key), width))
+            width = blocks[-1].shape[1]
+        # Batches of nothing but failed templates may have come before the width was known.
+        blocks = [block if block.shape[1] else np.zeros((len(block), width), np.float32) for block in blocks]
+    return StoredVectors(blocks[0] if len(blocks) == 1 else np.concatenate(blocks))
 
 
-def _numbers(batch: Batch, column: str) -> Floats:
-    words = ("NA",) if batch.raw(column).dtype == pl.String else ()
-    return batch.numbers(column, words).astype(np.float32 if batch.is_float32(column) else np.float64, copy=False)
+def _read_coordinate(batch: Batch, column: str) -> Floats:
+    """Return one numbered column, in single precision if the file has it so. R's NA is a blank."""
+    blank_words = ("NA",) if batch.raw(column).dtype == pl.String else ()
+    return batch.numbers(column, blank_words).astype(np.float32 if batch.is_float32(column) else np.float64, copy=False)
 
 
-def _lists(batch: Batch, column: str, key: str) -> pl.Series:
-    """A column of lists, which may be written out as JSON or as NumPy prints them."""
+def _read_lists(batch: Batch, column: str, key: str) -> pl.Series:
+    """Return a column as lists of numbers. They may be written out as JSON, or as NumPy prints them."""
     cells = batch.raw(column)
     if isinstance(cells.dtype, pl.List | pl.Array) and cells.dtype.inner.is_numeric():
         return cells
@@ -162,8 +204,10 @@ def _lists(batch: Batch, column: str, key: str) -> pl.Series:
         )
     words = cells.str.replace_all("null|None", "nan").str.extract_all(r"[^\s,\[\]]+")
     lists = words.cast(pl.List(pl.Float64), strict=False)
-    unread = (lists.list.drop_nulls().list.len() < words.list.len()) | ~cells.str.contains(r"^\s*(?:\[|$)")
-    if (row := first(unread)) is not None:
+    has_non_number = lists.list.drop_nulls().list.len() < words.list.len()
+    is_list_or_blank = cells.str.contains(r"^\s*(?:\[|$)")
+    row = first(has_non_number | ~is_list_or_blank)
+    if row is not None:
         raise batch.error(
             row,
             f"column {column!r} holds {shown(cells[row])}, which is not a whole list of numbers. Write every value, "
@@ -172,22 +216,26 @@ def _lists(batch: Batch, column: str, key: str) -> pl.Series:
     return lists
 
 
-def _stacked(batch: Batch, lists: pl.Series, width: int) -> Floats:
-    """An empty list gives zeros. `width` is that of the vectors above, or 0."""
-    kind: Any = lists.dtype
-    sizes = (lists.list if isinstance(kind, pl.List) else lists.arr).len().fill_null(0).to_numpy()
-    present = np.flatnonzero(sizes)
-    width = width or (int(sizes[present[0]]) if len(present) else 0)
-    if len(odd := present[sizes[present] != width]):
+def _stack_lists(batch: Batch, lists: pl.Series, width: int) -> Floats:
+    """Return a batch's lists as a matrix, with zeros for an empty one. `width` is that of earlier batches, or 0."""
+    dtype: Any = lists.dtype
+    lengths = lists.list.len() if isinstance(dtype, pl.List) else lists.arr.len()
+    sizes = lengths.fill_null(0).to_numpy()
+    filled_rows = np.flatnonzero(sizes)
+    if not width and len(filled_rows):
+        width = int(sizes[filled_rows[0]])
+    odd_rows = filled_rows[sizes[filled_rows] != width]
+    if len(odd_rows):
         raise InputError(
-            f"{batch.place(int(odd[0]))} has a vector of {sizes[odd[0]]} values, and those above have {width}. Give "
-            "them all one length; leave a failed template empty."
+            f"{batch.place(int(odd_rows[0]))} has a vector of {sizes[odd_rows[0]]} values, and those above have "
+            f"{width}. Give them all one length; leave a failed template empty."
         )
-    exact = pl.Float32 if kind.inner == pl.Float32 else pl.Float64
-    filled = lists if len(present) == len(lists) else lists.gather(present)
-    values = filled.explode().cast(exact).to_numpy()[: len(present) * width].reshape(len(present), width)
-    if len(present) == len(lists):
+    all_filled = len(filled_rows) == len(lists)
+    filled = lists if all_filled else lists.gather(filled_rows)
+    flat = filled.explode().cast(pl.Float32 if dtype.inner == pl.Float32 else pl.Float64).to_numpy()
+    values = flat[: len(filled_rows) * width].reshape(len(filled_rows), width)
+    if all_filled:
         return values
     matrix = np.zeros((len(lists), width), values.dtype)
-    matrix[present] = values
+    matrix[filled_rows] = values
     return matrix

@@ -1,4 +1,7 @@
-"""A file of vectors, opened on first use so that it can be sent to a worker as a path."""
+"""Opening a system's file of vectors, and the table that says whose each vector is.
+
+That table is the plan's `embeddings.samples` or, without one, whatever the file itself holds beside the vectors.
+"""
 
 import os
 import threading
@@ -6,7 +9,7 @@ import zipfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,9 +19,10 @@ from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.embeddings import Embeddings
 from evenmatch.plan.files import TableFile
 from evenmatch.read.embeddings import containers
-from evenmatch.read.embeddings.containers import Stored
+from evenmatch.read.embeddings.containers import StoredVectors
 from evenmatch.read.formats import kaldi
 from evenmatch.read.formats.arrays import array_kind
+from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first, shown
 from evenmatch.read.formats.columnar import InMemory
 from evenmatch.read.formats.container import Options
@@ -28,14 +32,22 @@ from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.ids import IdIndex
 
 MAX_DIMENSIONS = 65_536
-_LONGEST, _SHORTEST = 1e18, 1e-30
-"""Beyond these lengths float32 overflows, or cannot tell a vector from zero."""
-_SCAN_VALUES = 1 << 20
+
+_LONGEST_VECTOR = 1e18
+"""Beyond this length, float32 overflows."""
+_SHORTEST_VECTOR = 1e-30
+"""Below this length, float32 cannot tell a vector from zero."""
+_VALUES_SCANNED_AT_ONCE = 1 << 20
+_PICKLE_STARTS = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
+_MAX_COLUMNS_SUGGESTED = 500
 
 
 class VectorFile:
-    def __init__(self, path: Path, load: Callable[[], Stored]) -> None:
-        self.path, self._load = path, load
+    """A file of vectors. It is pickled without them, so that a worker is sent the path and loads them on first use."""
+
+    def __init__(self, path: Path, load: Callable[[], StoredVectors]) -> None:
+        self.path = path
+        self._load = load
         self._stamp = Stamp.of(path)
         self._order: Ints | None = None
         self._matrix: Floats | None = None
@@ -47,173 +59,239 @@ class VectorFile:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.Lock())
 
-    def hold(self, stored: Stored, order: Ints | None) -> None:
-        """Keeps what has just been loaded. `order` holds the file's row for each row of the sample table."""
-        self._order, matrix = order, self._checked(stored.matrix)
+    def keep(self, stored: StoredVectors, order: Ints | None) -> None:
+        """Keep vectors that have just been loaded. `order` has the file's row for each row of the sample table."""
+        matrix = self._as_matrix(stored.matrix)
+        self._order = order
         self._matrix = matrix if order is None else matrix[order]
 
     def matrix(self) -> Floats:
-        """A row to each row of the sample table, in the file's own type."""
-        if self._stamp.state is not None:  # A frame has no file.
+        """Return the vectors in the file's own type of number, with a row for each row of the sample table."""
+        if self._stamp.state is not None:  # A data frame has no file that could change.
             self._stamp.check()
         with self._lock:
             if self._matrix is None:
-                self.hold(self._load(), self._order)
+                self.keep(self._load(), self._order)
             assert self._matrix is not None
             return self._matrix
 
-    def scan(self) -> tuple[Floats, Ints]:
-        """Each vector's length, which is NaN for a failed template, and a hash of its values."""
+    def lengths_and_hashes(self) -> tuple[Floats, Ints]:
+        """Return each vector's length, which is NaN for a failed template, and a hash of its values."""
         matrix = self.matrix()
         count, width = matrix.shape
-        lengths, hashes = np.empty(count), np.empty(count, np.uint64)
+        lengths = np.empty(count)
+        hashes = np.empty(count, np.uint64)
+        # The hash is a sum of the values' bits, each times a fixed odd number.
         weights = np.random.PCG64(0).random_raw(width) | np.uint64(1)
-        step = max(1, _SCAN_VALUES // width)
+        step = max(1, _VALUES_SCANNED_AT_ONCE // width)
         for start in range(0, count, step):
             rows = slice(start, start + step)
             with np.errstate(over="ignore", invalid="ignore"):
                 values = np.ascontiguousarray(matrix[rows], np.float64)
                 length = np.sqrt(np.vecdot(values, values))
-            length[~np.isfinite(values).all(axis=1) | (length < _SHORTEST)] = np.nan
+            failed = ~np.isfinite(values).all(axis=1) | (length < _SHORTEST_VECTOR)
+            length[failed] = np.nan
+            lengths[rows] = length
             bits = values.view(np.uint64)
-            lengths[rows], hashes[rows] = length, (bits ^ (bits >> np.uint64(32))) @ weights
-        if (lengths > _LONGEST).any():
+            hashes[rows] = (bits ^ (bits >> np.uint64(32))) @ weights
+        too_long = lengths > _LONGEST_VECTOR
+        if too_long.any():
             raise InputError(
-                f"{self.path}: vector {np.argmax(lengths > _LONGEST) + 1} is longer than the limit of "
-                f"{_LONGEST:g}. Scale the vectors down, or set this one to zero if it stands for a failure."
+                f"{self.path}: vector {np.argmax(too_long) + 1} is longer than the limit of "
+                f"{_LONGEST_VECTOR:g}. Scale the vectors down, or set this one to zero if it stands for a failure."
             )
         return lengths, hashes
 
-    def _checked(self, matrix: Floats) -> Floats:
-        if matrix.ndim == 3 and matrix.shape[1] == 1:
+    def _as_matrix(self, array: Floats) -> Floats:
+        """Return a stored array as a matrix with a row for each sample, or refuse it."""
+        if array.ndim == 3 and array.shape[1] == 1:
             # Models that are run on one sample at a time keep their batch axis.
-            matrix = matrix[:, 0]
-        if matrix.ndim != 2 or not matrix.size or matrix.dtype.kind not in "fiu" or matrix.dtype.itemsize > 8:
+            array = array[:, 0]
+        if array.ndim != 2 or not array.size or array.dtype.kind not in "fiu" or array.dtype.itemsize > 8:
             raise InputError(
-                f"{self.path}: holds an array of {matrix.dtype} with shape {matrix.shape}. "
+                f"{self.path}: holds an array of {array.dtype} with shape {array.shape}. "
                 "Give a matrix of real numbers, with a row to each sample."
             )
-        if matrix.shape[1] > MAX_DIMENSIONS:
+        if array.shape[1] > MAX_DIMENSIONS:
             raise InputError(
-                f"{self.path}: vectors of {matrix.shape[1]:,} values pass the limit of {MAX_DIMENSIONS:,}. "
+                f"{self.path}: vectors of {array.shape[1]:,} values pass the limit of {MAX_DIMENSIONS:,}. "
                 "If the samples are in the columns, transpose the matrix."
             )
-        return matrix
+        return array
+
+
+class _VectorLoader(NamedTuple):
+    """How to load a file of vectors."""
+
+    load: Callable[[], StoredVectors]
+    """Loads them, here or on a worker."""
+    table: Table | None = None
+    """The file itself, if it is a table with other columns beside the vectors."""
 
 
 def open_vectors(spec: Embeddings, inputs: Inputs, key: str) -> tuple[VectorFile, Table]:
-    """The vectors, and the table that has a row for each, in the same order."""
-    return inputs.once(("vectors", key), lambda: _open(spec, inputs, key))
+    """Return the vectors under the plan's `key`, and the table that has a row for each, in the same order."""
+    return inputs.once(("vectors", key), lambda: _open_vectors(spec, inputs, key))
 
 
-def _open(spec: Embeddings, inputs: Inputs, key: str) -> tuple[VectorFile, Table]:
-    is_frame = inputs.is_frame(spec.path)
-    path = Path(spec.path) if is_frame else inputs.path(spec.path, f"{key}.path")
-    expect = (spec.subject, spec.sample, spec.role)
-    load, own = (_table_loader if is_frame else _loader)(path, spec, inputs, key)
-    file, stored = VectorFile(path, load), load()
-    if stored.described.width:
-        own = Table(str(path), [Opened(InMemory(str(path), stored.described))], Options(key))
-    table = inputs.table(spec.samples, f"{key}.samples", expect) if spec.samples else own
-    if table is None:
-        unread = "".join(
-            f" Its {name!r} holds Python objects, which are never unpickled." for name in stored.pickled[:1]
-        )
+def _open_vectors(spec: Embeddings, inputs: Inputs, key: str) -> tuple[VectorFile, Table]:
+    if inputs.is_frame(spec.path):
+        path = Path(spec.path)
+        loader = _table_loader(path, spec, inputs, key)
+    else:
+        path = inputs.path(spec.path, f"{key}.path")
+        loader = _file_loader(path, spec, inputs, key)
+    file = VectorFile(path, loader.load)
+    stored = loader.load()
+    inner_table = loader.table
+    if stored.descriptions.width:
+        inner_table = Table(str(path), [Opened(InMemory(str(path), stored.descriptions))], Options(key))
+
+    if spec.samples:
+        table = inputs.table(spec.samples, f"{key}.samples", _expected_columns(spec))
+        order = _vector_order(inner_table, table, spec, stored.keyed_by_sample, key) if inner_table else None
+        file.keep(stored, order)
+        return file, table
+    if inner_table is None:
+        pickled = stored.pickled
+        unread = f" Its {pickled[0]!r} holds Python objects, which are never unpickled." if pickled else ""
         raise InputError(
             f"{path}: this file does not say whose vectors it holds.{unread} Add {key}.samples, a table with a row "
             f"for each vector and a column {spec.subject!r}."
         )
-    file.hold(stored, _order(own, table, spec, stored.keyed, key) if own and spec.samples else None)
-    return file, table
+    file.keep(stored, None)
+    return file, inner_table
 
 
-def _loader(path: Path, spec: Embeddings, inputs: Inputs, key: str) -> tuple[Callable[[], Stored], Table | None]:
-    """How to load the file here or on a worker, and the file as a table if it is one."""
-    wanted = spec.vector if "vector" in spec.model_fields_set else None
-    if kind := array_kind(path):
-        return partial(containers.from_arrays, path.absolute(), str(path), kind, wanted, key), None
+def _expected_columns(spec: Embeddings) -> tuple[str, ...]:
+    """Return the names that help to find the header of a table of samples."""
+    return spec.subject, spec.sample, spec.role
+
+
+def _stated_vector(spec: Embeddings) -> str | None:
+    """Return the name of the vectors' array or column, if the plan gives one."""
+    return spec.vector if "vector" in spec.model_fields_set else None
+
+
+def _file_loader(path: Path, spec: Embeddings, inputs: Inputs, key: str) -> _VectorLoader:
+    """Return the loader of a file, going by what the file begins with."""
+    array_format = array_kind(path)
+    if array_format:
+        wanted = _stated_vector(spec)
+        return _VectorLoader(partial(containers.from_arrays, path.absolute(), str(path), array_format, wanted, key))
     if not path.stat().st_size or _is_pickle(path):
         raise InputError(
             f"{path}: is neither arrays nor a table. Pickles, such as `torch.save` writes, are never loaded, since "
             f"that can run code. Save the matrix with `numpy.save` or as safetensors, and name it in {key}.path."
         )
-    if (kind := kaldi.kaldi_kind(path)) == "ark":
-        return partial(containers.from_archive, path.absolute(), str(path)), None
-    if kind == "scp":
+    kaldi_format = kaldi.kaldi_kind(path)
+    if kaldi_format == "ark":
+        return _VectorLoader(partial(containers.from_archive, path.absolute(), str(path)))
+    if kaldi_format == "scp":
         entries = kaldi.read_script(path)
-        files = {file: _archive(file, path, inputs, key) for file in dict.fromkeys(entry.file for entry in entries)}
-        entries = [entry._replace(file=files[entry.file]) for entry in entries]
-        return partial(containers.from_script, entries, str(path)), None
+        written_paths = dict.fromkeys(entry.file for entry in entries)
+        archives = {written: _find_archive(written, path, inputs, key) for written in written_paths}
+        entries = [entry._replace(file=archives[entry.file]) for entry in entries]
+        return _VectorLoader(partial(containers.from_script, entries, str(path)))
     return _table_loader(path, spec, inputs, key)
 
 
-def _table_loader(path: Path, spec: Embeddings, inputs: Inputs, key: str) -> tuple[Callable[[], Stored], Table | None]:
-    wanted = spec.vector if "vector" in spec.model_fields_set else None
-    table = _as_table(spec, inputs, key)
-    found = containers.vector_columns(table, wanted)
-    if len(found) != 1:
-        choices = [columns[0].rstrip("01])") if len(columns) > 1 else columns[0] for columns in found]
+def _table_loader(path: Path, spec: Embeddings, inputs: Inputs, key: str) -> _VectorLoader:
+    """Return the loader of a table or a data frame. It must be clear which of its columns are the vectors."""
+    wanted = _stated_vector(spec)
+    table = _open_as_table(spec, inputs, key)
+    choices = containers.vector_columns(table, wanted)
+    if len(choices) != 1:
+        # A run of numbered columns goes by its prefix.
+        names = [columns[0].rstrip("01])") if len(columns) > 1 else columns[0] for columns in choices]
         raise InputError(
             f"{path}: name its list column, or the prefix of its numbered columns (f for f0, f1, ...), in "
-            f"{key}.vector. {suggestion(wanted or '', choices or table.columns[:500])}"
+            f"{key}.vector. {suggestion(wanted or '', names or table.columns[:_MAX_COLUMNS_SUGGESTED])}"
         )
-    described = len(table.columns) > len(found[0])
-    return partial(containers.from_table, table, found[0], key), table if described else None
+    has_other_columns = len(table.columns) > len(choices[0])
+    return _VectorLoader(partial(containers.from_table, table, choices[0], key), table if has_other_columns else None)
 
 
 def _is_pickle(path: Path) -> bool:
+    """Return whether a file is a pickle, or a zip archive with one inside, as PyTorch writes."""
     with path.open("rb") as file:
         start = file.read(2)
     if start == b"PK" and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             return any(name.endswith(".pkl") for name in archive.namelist())
-    return start in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
+    return start in _PICKLE_STARTS
 
 
-def _archive(written: str, script: Path, inputs: Inputs, key: str) -> str:
-    """A script holds paths from where Kaldi ran, which is often a folder above it or on another machine."""
+def _find_archive(written: str, script: Path, inputs: Inputs, key: str) -> str:
+    """Return the path of an archive that a Kaldi script names.
+
+    The script has paths from where Kaldi ran, which is often a folder above it, or on another machine.
+    """
     folder = script.absolute().parent
-    places = [*(above / written for above in (folder, *folder.parents)), folder / PureWindowsPath(written).name]
-    found = next((place for place in places if os.path.isfile(place)), places[0])  # noqa: PTH113
-    return str(inputs.path(str(found), f"an archive that {key}.path names"))
+    places = [above / written for above in (folder, *folder.parents)]
+    places.append(folder / PureWindowsPath(written).name)
+    # Path.is_file would raise an error for a name that is too long.
+    path = next((place for place in places if os.path.isfile(place)), places[0])  # noqa: PTH113
+    return str(inputs.path(str(path), f"an archive that {key}.path names"))
 
 
-def _as_table(spec: Embeddings, inputs: Inputs, key: str) -> Table:
-    """A first row of fractions is no header. Whatever stands before them is the sample's id."""
-    table = inputs.table(spec.path, key, (spec.subject, spec.sample, spec.role))
-    leading, *rest = table.columns
-    if not (rest and all(map(is_number, rest)) and any("." in cell for cell in rest)):
+def _open_as_table(spec: Embeddings, inputs: Inputs, key: str) -> Table:
+    """Return the file as a table. A first row of fractions is no header, and any cell before those is a sample id."""
+    table = inputs.table(spec.path, key, _expected_columns(spec))
+    first_name, *other_names = table.columns
+    is_headerless = all(map(is_number, other_names)) and any("." in name for name in other_names)
+    if not is_headerless:
         return table
-    has_id = not any(
-        is_number(cell) and "." in cell for cell in (leading, *table.head([leading]).text(leading).drop_nulls())
-    )
-    names = (*[spec.sample] * has_id, *map(str, range(len(table.columns) - has_id)))
-    return inputs.table(TableFile(path=spec.path, columns=names), key)
+    first_cells = (first_name, *table.head([first_name]).text(first_name).drop_nulls())
+    if any(is_number(cell) and "." in cell for cell in first_cells):
+        names = [str(number) for number in range(len(table.columns))]
+    else:
+        names = [spec.sample, *(str(number) for number in range(len(other_names)))]
+    return inputs.table(TableFile(path=spec.path, columns=tuple(names)), key)
 
 
-def _order(own: Table, table: Table, spec: Embeddings, keyed: bool, key: str) -> Ints | None:
-    """Where both name the samples, they are paired by id. The same subjects in another order are an error."""
+def _vector_order(inner_table: Table, table: Table, spec: Embeddings, keyed: bool, key: str) -> Ints | None:
+    """Return the file's row for each row of the sample table, or None if they are paired in their order.
+
+    `inner_table` is what the file itself says of its vectors, and `keyed` is true if it stores them under their ids.
+    Where both tables have sample ids, the rows are paired by those. Subject ids can only show that the order is wrong.
+    """
     if keyed:
-        table.column(spec.sample, f"{key}.sample")
-    for name, usual in (spec.sample, "sample"), (spec.subject, "subject"):
-        if (inside := own.find(name) or own.find(usual)) is None or (outside := table.find(name)) is None:
+        table.column(spec.sample, f"{key}.sample")  # This raises the error for an absent column.
+    for name, usual_name in ((spec.sample, "sample"), (spec.subject, "subject")):
+        inner_column = inner_table.find(name) or inner_table.find(usual_name)
+        column = None if inner_column is None else table.find(name)
+        if inner_column is None or column is None:
             continue
-        rows = table.whole([outside])
-        stored, listed = own.whole([inside]).text(inside), rows.text(outside)
-        found = IdIndex(stored).exact(listed)
-        if stored.equals(listed) or (found.max() < 0 and not keyed):
+        rows = table.whole([column])
+        stored_ids = inner_table.whole([inner_column]).text(inner_column)
+        listed_ids = rows.text(column)
+        positions = IdIndex(stored_ids).exact_positions(listed_ids)
+        ids_are_unrelated = positions.max() < 0 and not keyed
+        if stored_ids.equals(listed_ids) or ids_are_unrelated:
             return None
-        if usual == "sample" and len(stored) == len(listed) == len(np.unique(found[found >= 0])):
-            return found
-        if usual == "sample" and (row := first(pl.Series(found < 0))) is not None:
-            raise rows.error(
-                row, f"{own.name} has no vector for {shown(listed[row])}. Correct the id, or remove the row."
-            )
-        if len(stored) == len(listed) and (usual == "sample" or stored.sort().equals(listed.sort())):
-            row = first(stored.ne_missing(listed)) or 0
-            raise rows.error(
-                row,
-                f"this row has {shown(listed[row])}, and vector {row + 1} of {own.name} is of {shown(stored[row])}. "
-                f"Put the rows in the vectors' order, or leave {key}.samples out.",
-            )
+
+        same_length = len(stored_ids) == len(listed_ids)
+        if usual_name == "sample":
+            if same_length and len(np.unique(positions[positions >= 0])) == len(listed_ids):
+                return positions
+            row = first(pl.Series(positions < 0))
+            if row is not None:
+                raise rows.error(
+                    row,
+                    f"{inner_table.name} has no vector for {shown(listed_ids[row])}. Correct the id, or remove the "
+                    "row.",
+                )
+        if same_length and (usual_name == "sample" or stored_ids.sort().equals(listed_ids.sort())):
+            raise _wrong_order_error(rows, listed_ids, stored_ids, inner_table.name, key)
     return None
+
+
+def _wrong_order_error(rows: Batch, listed_ids: pl.Series, stored_ids: pl.Series, name: str, key: str) -> InputError:
+    """Return the error for the first row of the sample table whose id is not that of its vector in the file."""
+    row = first(stored_ids.ne_missing(listed_ids)) or 0
+    return rows.error(
+        row,
+        f"this row has {shown(listed_ids[row])}, and vector {row + 1} of {name} is of {shown(stored_ids[row])}. "
+        f"Put the rows in the vectors' order, or leave {key}.samples out.",
+    )

@@ -1,4 +1,11 @@
-"""The fixed grid of tiles over the score matrix, whose sides are sorted by subject."""
+"""Cutting the matrix of scores into tiles, and a tile into pieces.
+
+The matrix is never held whole. It is cut into a fixed grid of tiles, each of which is one part for a worker.
+
+The samples are sorted by subject, so the mated trials lie in a narrow strip. A tile is cut further into large pieces
+that hold only non-mated trials, which are counted quickly as whole blocks, and small pieces around the strip, whose
+trials are listed one by one.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,20 +15,25 @@ import numpy as np
 from evenmatch._arrays import Ints
 
 
-class Grid(NamedTuple):
+class Tiling(NamedTuple):
+    """The sizes into which the matrix is cut."""
+
     side: int = 2048
-    """Vectors along a tile's side."""
+    """How many vectors lie along the side of a tile."""
     leaf: int = 96
-    """Rows of a piece that is listed pair by pair rather than split again."""
+    """A piece with no more rows than this is listed pair by pair, and not split again."""
     batch: int = 1 << 18
     """About how many listed pairs are handed on at a time."""
 
 
-GRID = Grid()
+DEFAULT_TILING = Tiling()
 
 
-class Tile(NamedTuple):
-    """Every row against every column. Where both are the same vectors, each pair once."""
+class MatrixTile(NamedTuple):
+    """A rectangle of the matrix: every sample in `rows` against every sample in `columns`.
+
+    If those are the same samples, the tile is on the diagonal and stands for each pair of them once.
+    """
 
     rows: range
     columns: range
@@ -32,67 +44,91 @@ class Tile(NamedTuple):
 
     @property
     def pairs(self) -> int:
-        n = len(self.rows)
-        return n * (n - 1) // 2 if self.diagonal else n * len(self.columns)
+        """How many pairs of samples the tile stands for."""
+        count = len(self.rows)
+        return count * (count - 1) // 2 if self.diagonal else count * len(self.columns)
 
     def positions(self) -> tuple[Ints, Ints]:
-        """Each pair's row and column, counted from the tile's corner."""
+        """Return each pair's row and column, counted from the tile's corner."""
         if self.diagonal:
             rows, columns = np.triu_indices(len(self.rows), 1)
             return rows, columns
         return np.divmod(np.arange(self.pairs), len(self.columns))
 
 
-def span(positions: range) -> slice:
+def as_slice(positions: range) -> slice:
     return slice(positions.start, positions.stop)
 
 
-def cut(positions: range, size: int) -> list[range]:
+def split_range(positions: range, size: int) -> list[range]:
+    """Return a range cut into consecutive ranges of `size`, of which the last may be shorter."""
     return [positions[start : start + size] for start in range(0, len(positions), size)]
 
 
-def tiles(whole: Tile, side: int) -> Iterator[Tile]:
-    columns = cut(whole.columns, side)
-    for position, rows in enumerate(cut(whole.rows, side)):
-        yield from (Tile(rows, across) for across in columns[position if whole.diagonal else 0 :])
+def tiles(whole: MatrixTile, side: int) -> Iterator[MatrixTile]:
+    """Yield the tiles of at most `side` by `side` that cover a larger one, leaving out those below its diagonal."""
+    column_ranges = split_range(whole.columns, side)
+    for position, rows in enumerate(split_range(whole.rows, side)):
+        first_column = position if whole.diagonal else 0
+        for columns in column_ranges[first_column:]:
+            yield MatrixTile(rows, columns)
 
 
-def pieces(tile: Tile, subjects: Ints, leaf: int) -> Iterator[tuple[Tile, bool]]:
-    """Cover a tile with pieces, each marked if no subject is on both of its sides. The others are small."""
+def strips(tile: MatrixTile, size: int) -> Iterator[MatrixTile]:
+    """Yield bands of rows that cover a tile, each with about `size` pairs or fewer."""
+    for rows in split_range(tile.rows, max(1, size // len(tile.columns))):
+        if tile.diagonal:
+            parts = [MatrixTile(rows, rows), MatrixTile(rows, range(rows.stop, tile.rows.stop))]
+        else:
+            parts = [MatrixTile(rows, tile.columns)]
+        yield from (part for part in parts if part.pairs)
+
+
+def pieces(tile: MatrixTile, subjects: Ints, leaf: int) -> Iterator[tuple[MatrixTile, bool]]:
+    """Yield pieces that cover a tile, each with True if no subject is on both of its sides.
+
+    `subjects` has each sample's subject, ascending along either side. A piece with False has at most `leaf` rows.
+    """
     if not tile.pairs:
         return
-    rows, columns = tile
     if tile.diagonal:
-        if len(rows) <= leaf:
+        if len(tile.rows) <= leaf:
             yield tile, False
             return
-        first, second = _halves(rows, subjects)
-        for part in (Tile(first, second), Tile(first, first), Tile(second, second)):
+        upper, lower = _halves(tile.rows, subjects)
+        for part in (MatrixTile(upper, lower), MatrixTile(upper, upper), MatrixTile(lower, lower)):
             yield from pieces(part, subjects, leaf)
         return
-    before, shared, after = _overlap(rows, columns, subjects)
-    left, middle, right = _overlap(columns, shared, subjects) if shared else (columns, shared, shared)
-    apart = (Tile(before, columns), Tile(after, columns), Tile(shared, left), Tile(shared, right))
-    yield from ((piece, True) for piece in apart if piece.pairs)
-    core = Tile(shared, middle)
-    if len(shared) > leaf:
-        for half in _halves(shared, subjects):
-            yield from pieces(Tile(half, middle), subjects, leaf)
-    elif core.pairs:
-        yield core, False
+
+    # Only the rows and the columns whose subjects fall within the other side's range can be mated.
+    rows_before, shared_rows, rows_after = _split_by_overlap(tile.rows, tile.columns, subjects)
+    non_mated = [MatrixTile(rows_before, tile.columns), MatrixTile(rows_after, tile.columns)]
+    shared_columns = range(0)
+    if shared_rows:
+        columns_before, shared_columns, columns_after = _split_by_overlap(tile.columns, shared_rows, subjects)
+        non_mated += [MatrixTile(shared_rows, columns_before), MatrixTile(shared_rows, columns_after)]
+    for piece in non_mated:
+        if piece.pairs:
+            yield piece, True
+    if len(shared_rows) > leaf:
+        for half in _halves(shared_rows, subjects):
+            yield from pieces(MatrixTile(half, shared_columns), subjects, leaf)
+    elif shared_rows and shared_columns:
+        yield MatrixTile(shared_rows, shared_columns), False
 
 
-def _overlap(side: range, other: range, subjects: Ints) -> tuple[range, range, range]:
-    """The part of one side whose subjects come before the other side's, among them, and after them."""
-    own = subjects[span(side)]
-    start = int(np.searchsorted(own, subjects[other[0]], "left"))
-    stop = int(np.searchsorted(own, subjects[other[-1]], "right"))
+def _split_by_overlap(side: range, other_side: range, subjects: Ints) -> tuple[range, range, range]:
+    """Return the parts of one side whose subjects come before the other side's, among them, and after them."""
+    side_subjects = subjects[as_slice(side)]
+    start = int(np.searchsorted(side_subjects, subjects[other_side[0]], "left"))
+    stop = int(np.searchsorted(side_subjects, subjects[other_side[-1]], "right"))
     return side[:start], side[start:stop], side[stop:]
 
 
 def _halves(side: range, subjects: Ints) -> tuple[range, range]:
-    """Split near the middle, between two people where that is possible."""
-    own, middle = subjects[span(side)], len(side) // 2
-    boundary = int(np.searchsorted(own, own[middle]))
-    at = boundary if boundary > middle // 2 else middle
-    return side[:at], side[at:]
+    """Return a side split near its middle, between two people where that is possible."""
+    side_subjects = subjects[as_slice(side)]
+    middle = len(side) // 2
+    start_of_middle_person = int(np.searchsorted(side_subjects, side_subjects[middle]))
+    split = start_of_middle_person if start_of_middle_person > middle // 2 else middle
+    return side[:split], side[split:]

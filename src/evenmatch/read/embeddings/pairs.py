@@ -1,171 +1,336 @@
-"""1:1 trials of every vector on one side against every vector on the other."""
+"""1:1 trials that are made from vectors: of every pair, of every probe against every reference, or of a list of pairs.
+
+The first two are read tile by tile from the matrix of scores (see `grid.py`). A piece of a tile that has only
+non-mated trials is handed on as a `Block`. All other pairs are listed one by one, as `Trials`.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.read.embeddings.grid import Grid, Tile, cut, pieces, span, tiles
-from evenmatch.read.embeddings.samples import Samples
-from evenmatch.read.embeddings.scores import Scorer
+from evenmatch.errors import InputError
+from evenmatch.plan.embeddings import PairList
+from evenmatch.read.embeddings.grid import MatrixTile, Tiling, as_slice, pieces, strips, tiles
+from evenmatch.read.embeddings.samples import SystemVectors, VectorSamples
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.ids import IdIndex
 from evenmatch.read.trials.instances import OTHER_INSTANCE
+from evenmatch.read.trials.labels import KindLabels, check_labels_against_ids
 from evenmatch.read.trials.model import ATTACK, MATED, Block, Reader, Source, Trials, level_order
+from evenmatch.read.trials.protocols import open_trials
+from evenmatch.read.views import AnyTable
 
-B = TypeVar("B")
-_Listed = tuple[Ints, Ints, Floats]
-"""The samples on each side of some trials, and their scores."""
+_BatchType = TypeVar("_BatchType")
 
-
-def unordered_pairs(samples: Samples, groups: Ints, name: str, grid: Grid) -> Source[Trials | Block]:
-    """Each pair of samples from one group, once."""
-    samples, runs = samples.in_runs(groups)
-    wholes = [
-        Tile(*sides)
-        for usable, failed in runs.values()
-        for sides in ((usable, usable), (usable, failed), (failed, failed))
-    ]
-    return _source(_TileReader(samples, grid, by_reference=False), wholes, name)
+_VALUES_SCORED_AT_ONCE = 1 << 18
+_LFW_IMAGE_PATH = r"^(?:.*[/\\])?([^/\\]*_\d{4})(?:\.\w+)?$"
+"""Its group is the image's name, without the folder or the ending."""
 
 
-def probes_against_references(samples: Samples, by_reference: bool, name: str, grid: Grid) -> Source[Trials | Block]:
-    samples, runs = samples.in_runs(samples.is_reference.astype(np.intp))
-    wholes = [Tile(probes, references) for probes in runs[0] for references in runs[1]]
-    return _source(_TileReader(samples, grid, by_reference), wholes, name)
+class _ScoredPairs(NamedTuple):
+    """Some pairs of samples, by their positions, with their scores."""
+
+    probe: Ints
+    reference: Ints
+    score: Floats
 
 
-def _source(reader: "_TileReader", wholes: list[Tile], name: str) -> Source[Trials | Block]:
-    parts = [tile for whole in wholes for tile in tiles(whole, reader.grid.side) if tile.pairs]
-    return source_of(reader, reader.samples, parts, name, sum(whole.pairs for whole in wholes))
+def unordered_pairs(samples: VectorSamples, groups: Ints, name: str, tiling: Tiling) -> Source[Trials | Block]:
+    """Return the trials of each pair of samples that are in the same one of `groups`, once."""
+    samples, group_ranges = samples.sorted_by_group(groups)
+    regions = []
+    for usable, failed in group_ranges:
+        regions += [MatrixTile(usable, usable), MatrixTile(usable, failed), MatrixTile(failed, failed)]
+    return _tiled_source(_TileReader(samples, tiling, by_reference=False), regions, name)
 
 
-def source_of(reader: Reader[B], samples: Samples, parts: Sequence[object], name: str, rows: int | None) -> Source[B]:
+def probes_against_references(
+    samples: VectorSamples, by_reference: bool, name: str, tiling: Tiling
+) -> Source[Trials | Block]:
+    """Return the trials of every probe against every reference. `by_reference` says whose label picks a threshold."""
+    samples, (probe_ranges, reference_ranges) = samples.sorted_by_group(samples.is_reference.astype(np.intp))
+    regions = []
+    for probes in (probe_ranges.usable, probe_ranges.failed):
+        for references in (reference_ranges.usable, reference_ranges.failed):
+            regions.append(MatrixTile(probes, references))
+    return _tiled_source(_TileReader(samples, tiling, by_reference), regions, name)
+
+
+def _tiled_source(reader: "_TileReader", regions: list[MatrixTile], name: str) -> Source[Trials | Block]:
+    """Return a source whose parts are the tiles of some regions of the matrix."""
+    parts = []
+    for region in regions:
+        parts += [tile for tile in tiles(region, reader.tiling.side) if tile.pairs]
+    return _source(reader, reader.samples, parts, name, sum(region.pairs for region in regions))
+
+
+def _source(
+    reader: Reader[_BatchType], samples: VectorSamples, parts: Sequence[object], name: str, rows: int | None
+) -> Source[_BatchType]:
+    """Return a source that has the conditions of these samples."""
     conditions = samples.conditions
-    return Source(reader, parts, name, rows, conditions.baseline, level_order(conditions.levels), conditions.of_people)
+    levels = level_order(conditions.levels)
+    return Source(reader, parts, name, rows, conditions.baseline, levels, conditions.subject_conditions)
 
 
 def mated_only(source: Source[Trials | Block]) -> Source[Trials] | None:
-    """The mated trials of a grid, which are too few to be met by sampling its tiles."""
+    """Return the mated trials of a tiled source, which a sample of its tiles would miss. None for a pair list."""
     reader = source.reader
     if not isinstance(reader, _TileReader):
         return None
     subjects = reader.samples.subjects
-    parts = [
-        tile
-        for tile in source.parts
-        if isinstance(tile, Tile)
-        and subjects[tile.rows[0]] <= subjects[tile.columns[-1]]
-        and subjects[tile.columns[0]] <= subjects[tile.rows[-1]]
-    ]
-    return source_of(_MatedReader(replace(reader, skip_apart=True)), reader.samples, parts, source.name, None)
+    parts = [tile for tile in source.parts if isinstance(tile, MatrixTile) and _may_have_mates(tile, subjects)]
+    return _source(_MatedReader(replace(reader, skip_non_mated_pieces=True)), reader.samples, parts, source.name, None)
+
+
+def _may_have_mates(tile: MatrixTile, subjects: Ints) -> bool:
+    """Return whether the ranges of subjects along a tile's two sides overlap."""
+    rows, columns = tile
+    return bool(subjects[rows[0]] <= subjects[columns[-1]] and subjects[columns[0]] <= subjects[rows[-1]])
 
 
 def unscored(source: Source[Trials | Block]) -> Source[Trials | Block] | None:
-    """The trials of a grid for counting them, with no matrix product for its blocks, whose scores are all 0."""
+    """Return a tiled source whose blocks have scores of 0, which need no matrix product. None for a pair list.
+
+    It serves to count trials.
+    """
     reader = source.reader
-    return replace(source, reader=replace(reader, score_blocks=False)) if isinstance(reader, _TileReader) else None
+    if not isinstance(reader, _TileReader):
+        return None
+    return replace(source, reader=replace(reader, score_blocks=False))
 
 
-def listed_trials(
-    samples: Samples, probe: Ints, reference: Ints, score: Floats, by_reference: bool, set_aside: Counter[str],
+def _trials_of_pairs(
+    samples: VectorSamples,
+    pairs: _ScoredPairs,
+    by_reference: bool,
+    set_aside: Counter[str],
     attacks: Bools | None = None,
-) -> Trials:  # fmt: skip
-    """Trials of the given samples, less those of one person that are not two visits with one eye or finger."""
+) -> Trials:
+    """Return the trials of some pairs of samples. `set_aside` counts the rows left out so far, and is added to.
+
+    A pair of one person's samples is set aside if it is of different eyes or fingers, if it is one sample twice, or if
+    both are from one session.
+    """
+    probe, reference, score = pairs
     probe_subject, reference_subject = samples.subjects[probe], samples.subjects[reference]
+    # NON_MATED is 0 and MATED is 1, so the bytes of the comparison serve as kinds without a copy.
     kind = (probe_subject == reference_subject).view(np.uint8)
     if attacks is not None:
-        kind[attacks], probe_subject[attacks] = ATTACK, reference_subject[attacks]
-    rows = np.flatnonzero(kind == MATED)
-    first, second = probe[rows], reference[rows]
-    other = samples.instances[first] != samples.instances[second]
-    itself = ~other & (samples.identities[first] == samples.identities[second])
+        kind[attacks] = ATTACK
+        probe_subject[attacks] = reference_subject[attacks]
+
+    mated_rows = np.flatnonzero(kind == MATED)
+    first, second = probe[mated_rows], reference[mated_rows]
+    other_instance = samples.instances[first] != samples.instances[second]
+    same_sample = ~other_instance & (samples.identities[first] == samples.identities[second])
     sessions = samples.sessions[first]
-    same_session = ~other & ~itself & (sessions >= 0) & (sessions == samples.sessions[second])
-    reasons = {"self_comparison": itself, "same_session": same_session, OTHER_INSTANCE: other}
+    same_session = ~other_instance & ~same_sample & (sessions >= 0) & (sessions == samples.sessions[second])
+    reasons = {"self_comparison": same_sample, "same_session": same_session, OTHER_INSTANCE: other_instance}
     set_aside += Counter({reason: int(marked.sum()) for reason, marked in reasons.items()})
-    dropped = rows[itself | same_session | other]
+    dropped = mated_rows[same_sample | same_session | other_instance]
     keep = np.delete(np.arange(len(kind)), dropped) if len(dropped) else slice(None)
-    label = None if samples.labels is None else samples.labels[(reference if by_reference else probe)[keep]]
-    conditions = samples.conditions.between(probe[keep], reference[keep])
+
+    label = None
+    if samples.labels is not None:
+        labelled_side = reference if by_reference else probe
+        label = samples.labels[labelled_side[keep]]
     return Trials(
-        probe_subject[keep], reference_subject[keep], score[keep], kind[keep], label, set_aside, None, conditions
+        probe=probe_subject[keep],
+        reference=reference_subject[keep],
+        score=score[keep],
+        kind=kind[keep],
+        label=label,
+        set_aside=set_aside,
+        conditions=samples.conditions.of_trials(probe[keep], reference[keep]),
     )
 
 
 @dataclass(frozen=True)
 class _TileReader:
-    samples: Samples
-    grid: Grid
+    """Reads the trials of any tile of the matrix."""
+
+    samples: VectorSamples
+    tiling: Tiling
     by_reference: bool
-    """Whose label picks the threshold, if the samples have labels."""
-    skip_apart: bool = False
+    """Whether the reference's label picks the threshold, if the samples have labels."""
+    skip_non_mated_pieces: bool = False
     score_blocks: bool = True
+    """If false, every score of a `Block` is 0."""
 
     def read(self, part: object, /) -> Iterator[Trials | Block]:
-        assert isinstance(part, Tile)
-        failed = self.samples.failed_at(part.rows.start) or self.samples.failed_at(part.columns.start)
-        waiting: list[_Listed] = []
-        for batch in self._failures(part) if failed else self._scores(part, self.samples.scorer):
-            if isinstance(batch, Block):
-                yield batch
+        """Yield a tile's blocks as they come, and its listed pairs whenever enough have gathered for a batch."""
+        assert isinstance(part, MatrixTile)
+        # Each side of a tile is either all failed templates or all usable vectors.
+        failed = self.samples.has_failed(part.rows.start) or self.samples.has_failed(part.columns.start)
+        pending: list[_ScoredPairs] = []
+        for piece in self._failed_pairs(part) if failed else self._scored_pieces(part):
+            if isinstance(piece, Block):
+                yield piece
                 continue
-            waiting.append(batch)
-            if sum(len(score) for *_, score in waiting) >= self.grid.batch:
-                yield self._joined(waiting)
-                waiting = []
-        if waiting:
-            yield self._joined(waiting)
+            pending.append(piece)
+            if sum(len(pairs.score) for pairs in pending) >= self.tiling.batch:
+                yield self._as_trials(pending)
+                pending = []
+        if pending:
+            yield self._as_trials(pending)
 
-    def _scores(self, tile: Tile, scorer: Scorer) -> Iterator[Block | _Listed]:
-        subjects = self.samples.subjects
-        down = scorer.vectors(span(tile.rows))
-        across = down if tile.diagonal else scorer.vectors(span(tile.columns))
-        for piece, apart in pieces(tile, subjects, self.grid.leaf):
-            if apart and self.skip_apart:
+    def _scored_pieces(self, tile: MatrixTile) -> Iterator[Block | _ScoredPairs]:
+        """Yield the pieces of a tile of usable vectors, with their scores."""
+        subjects, scorer = self.samples.subjects, self.samples.scorer
+        row_vectors = scorer.vectors(as_slice(tile.rows))
+        column_vectors = row_vectors if tile.diagonal else scorer.vectors(as_slice(tile.columns))
+        for piece, all_non_mated in pieces(tile, subjects, self.tiling.leaf):
+            if all_non_mated and self.skip_non_mated_pieces:
                 continue
-            as_block = apart and self.samples.labels is None
-            scores: Floats = np.broadcast_to(np.float32(0), (len(piece.rows), len(piece.columns)))
-            if self.score_blocks or not as_block:
+            # A block has no place for the labels that pick thresholds.
+            as_block = all_non_mated and self.samples.labels is None
+            if as_block and not self.score_blocks:
+                scores: Floats = np.broadcast_to(np.float32(0), (len(piece.rows), len(piece.columns)))
+            else:
                 scores = scorer.matrix(
-                    down[piece.rows.start - tile.rows.start :][: len(piece.rows)],
-                    across[piece.columns.start - tile.columns.start :][: len(piece.columns)],
+                    row_vectors[_within(piece.rows, tile.rows)], column_vectors[_within(piece.columns, tile.columns)]
                 )
             if as_block:
-                probes, references = (np.arange(side.start, side.stop) for side in piece)
-                conditions = self.samples.conditions.between(probes[:, None], references[None, :])
+                probes = np.arange(piece.rows.start, piece.rows.stop)
+                references = np.arange(piece.columns.start, piece.columns.stop)
+                conditions = self.samples.conditions.of_trials(probes[:, None], references[None, :])
                 yield Block(subjects[probes], subjects[references], scores, conditions)
-                continue
-            for strip in _strips(piece, self.grid.batch):
-                rows, columns = strip.positions()
-                rows, columns = rows + strip.rows.start, columns + strip.columns.start
-                yield rows, columns, scores[rows - piece.rows.start, columns - piece.columns.start]
+            else:
+                for rows, columns in self._listed_positions(piece):
+                    yield _ScoredPairs(rows, columns, scores[rows - piece.rows.start, columns - piece.columns.start])
 
-    def _failures(self, tile: Tile) -> Iterator[_Listed]:
-        for strip in _strips(tile, self.grid.batch):
+    def _failed_pairs(self, tile: MatrixTile) -> Iterator[_ScoredPairs]:
+        """Yield the pairs of a tile that has failed templates on a side. All their scores are NaN."""
+        for rows, columns in self._listed_positions(tile):
+            yield _ScoredPairs(rows, columns, np.full(len(rows), np.nan))
+
+    def _listed_positions(self, tile: MatrixTile) -> Iterator[tuple[Ints, Ints]]:
+        """Yield the positions of the two samples of each of a tile's pairs, about a batch at a time."""
+        for strip in strips(tile, self.tiling.batch):
             rows, columns = strip.positions()
-            yield rows + strip.rows.start, columns + strip.columns.start, np.full(len(rows), np.nan)
+            yield rows + strip.rows.start, columns + strip.columns.start
 
-    def _joined(self, waiting: list[_Listed]) -> Trials:
-        probe, reference, score = (np.concatenate(column) for column in zip(*waiting, strict=True))
-        score = score.astype(np.float64)
-        return listed_trials(self.samples, probe, reference, score, self.by_reference, Counter())
+    def _as_trials(self, pending: list[_ScoredPairs]) -> Trials:
+        """Return several lots of pairs as one batch of trials."""
+        probe = np.concatenate([pairs.probe for pairs in pending])
+        reference = np.concatenate([pairs.reference for pairs in pending])
+        score = np.concatenate([pairs.score for pairs in pending]).astype(np.float64)
+        return _trials_of_pairs(self.samples, _ScoredPairs(probe, reference, score), self.by_reference, Counter())
+
+
+def _within(part: range, whole: range) -> slice:
+    """Return where a range lies in a larger one."""
+    return slice(part.start - whole.start, part.stop - whole.start)
 
 
 @dataclass(frozen=True)
 class _MatedReader:
-    tiles: _TileReader
+    """Reads only the mated trials of a tile."""
+
+    tile_reader: _TileReader
 
     def read(self, part: object, /) -> Iterator[Trials]:
-        return (batch.where(batch.mated) for batch in self.tiles.read(part) if isinstance(batch, Trials))
+        for batch in self.tile_reader.read(part):
+            if isinstance(batch, Trials):
+                yield batch.where(batch.mated)
 
 
-def _strips(tile: Tile, batch: int) -> Iterator[Tile]:
-    """A tile's pairs, a batch at a time."""
-    for rows in cut(tile.rows, max(1, batch // len(tile.columns))):
-        if tile.diagonal:
-            strips = [Tile(rows, rows), Tile(rows, range(rows.stop, tile.rows.stop))]
-        else:
-            strips = [Tile(rows, tile.columns)]
-        yield from (strip for strip in strips if strip.pairs)
+def listed_pairs(
+    spec: PairList, inputs: Inputs, vectors: SystemVectors, by_reference: bool, key: str
+) -> tuple[Source[Trials], VectorSamples]:
+    """Return the trials of the pairs that a list names, and the samples with their conditions.
+
+    `by_reference` says whose label picks a threshold, and `key` is the plan's key of the embeddings.
+    """
+    ids, excluded_ids = vectors.sample_ids, vectors.excluded_ids
+    if spec.layout == "lfw":
+        # The list has neither the folder nor the ending of an image's file.
+        ids = ids.str.replace(_LFW_IMAGE_PATH, "$1")
+        excluded_ids = excluded_ids.str.replace(_LFW_IMAGE_PATH, "$1")
+    repeated = ids.filter(ids.is_duplicated())
+    if len(repeated):
+        raise InputError(
+            f"{key}.samples: the sample {repeated.min()!r} has several vectors, so the pair list is "
+            f"ambiguous. Give each vector an id of its own in the column that {key}.sample names."
+        )
+    only_excluded = excluded_ids.filter(~excluded_ids.is_in(ids.implode())).unique()
+    index = IdIndex(pl.concat([ids, only_excluded]))
+
+    table = open_trials(inputs, spec, f"{key}.pairs")
+    probe_column = table.column(spec.probe, "probe")
+    reference_column = table.column(spec.reference, "reference")
+    labels = KindLabels.find(table, table.find("mated"), [probe_column, reference_column])
+    # The last entry takes the position -1, of an unknown id.
+    is_probe = np.zeros(len(index) + 1, np.bool_)
+    if vectors.condition_reader.monitor:
+        # Only the periods depend on which samples are probes, so this pass is made only for them.
+        for batch in table.batches([probe_column]):
+            is_probe[index.positions(batch.text(probe_column))] = True
+    samples = vectors.with_conditions(is_probe[: len(ids)])
+    reader = _PairListReader(table, probe_column, reference_column, labels, index, samples, by_reference)
+    return _source(reader, samples, table.parts, table.name, table.rows), samples
+
+
+@dataclass(frozen=True)
+class _PairListReader:
+    """Reads any part of a list of pairs, and scores them."""
+
+    table: AnyTable
+    probe_column: str
+    reference_column: str
+    labels: KindLabels
+    index: IdIndex
+    """The ids of `samples`, and after them those of the vectors whose subjects are excluded."""
+    samples: VectorSamples
+    by_reference: bool
+    """Whether the reference's label picks the threshold, if the samples have labels."""
+
+    def read(self, part: object, /) -> Iterator[Trials]:
+        """Yield the trials of one part of the list."""
+        samples = self.samples
+        for batch in self.table.read(part, [self.probe_column, self.reference_column, *self.labels.columns]):
+            probe = self._sample_positions(batch, self.probe_column)
+            reference = self._sample_positions(batch, self.reference_column)
+            known = np.maximum(probe, reference) < len(samples)
+            probe, reference = probe[known], reference[known]
+            kept = batch.where(known, "unknown_subject")
+            kinds = self.labels.kinds(kept)
+            attacks = None
+            if kinds is not None:
+                same_person = samples.subjects[probe] == samples.subjects[reference]
+                other_instance = samples.instances[probe] != samples.instances[reference]
+                check_labels_against_ids(kept, kinds, same_person, other_instance)
+                attacks = kinds == ATTACK
+            pairs = _ScoredPairs(probe, reference, self._scores(probe, reference))
+            yield _trials_of_pairs(samples, pairs, self.by_reference, Counter(kept.set_aside), attacks)
+
+    def _sample_positions(self, batch: Batch, column: str) -> Ints:
+        """Return the position in `index` of each id in a column. An id without a vector is an error."""
+        positions = self.index.positions_in(batch, column)
+        unknown = np.flatnonzero(positions < 0)
+        if len(unknown):
+            row = int(unknown[0])
+            raise batch.error(
+                row,
+                f"the sample {batch.required(column)[row]!r} has no vector. Spell it as the sample table does, or "
+                "add it there with a vector of zeros if its template failed.",
+            )
+        return positions
+
+    def _scores(self, probe: Ints, reference: Ints) -> Floats:
+        """Return the score of each pair of samples, or NaN if either is a failed template."""
+        scorer = self.samples.scorer
+        scores = np.full(len(probe), np.nan)
+        usable = np.flatnonzero(~np.isnan(scorer.lengths[probe] + scorer.lengths[reference]))
+        step = max(1, _VALUES_SCORED_AT_ONCE // scorer.file.matrix().shape[1])
+        for start in range(0, len(usable), step):
+            rows = usable[start : start + step]
+            scores[rows] = scorer.paired(scorer.vectors(probe[rows]), scorer.vectors(reference[rows]))
+        return scores

@@ -1,8 +1,12 @@
-"""What is known of each vector, in an order that does not depend on the file's."""
+"""What is known of the sample behind each vector: its person, role, session, instance and conditions.
 
-import re
+The samples are sorted by subject, and then by all that is known of them. Rounding in a matrix product, and a drawn
+gallery, depend on their order, which therefore must not depend on the file's.
+"""
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,42 +15,125 @@ from evenmatch._arrays import Bools, Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.embeddings import Embeddings
 from evenmatch.plan.model import Plan
-from evenmatch.read.embeddings.conditions import SampleConditions
 from evenmatch.read.embeddings.file import open_vectors
 from evenmatch.read.embeddings.scores import Scorer
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first
 from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.columns import Side
 from evenmatch.read.people.finder import SubjectFinder
+from evenmatch.read.people.ids import looks_like_summary
+from evenmatch.read.people.naming import Naming, Route, SubjectIdReader, choose_route
 from evenmatch.read.people.population import Population
-from evenmatch.read.people.system_labels import SystemLabels
-from evenmatch.read.trials.conditions import Conditions
-from evenmatch.read.trials.instances import Instances, instance_columns, instance_names
+from evenmatch.read.trials.conditions import DATE, ConditionColumn, ConditionReader, IdentifiedRows, combine_sides
+from evenmatch.read.trials.instances import PairInstances, instance_columns, instance_names
+from evenmatch.read.trials.model import PERIOD, Levels, bands_of
 from evenmatch.read.trials.protocols import with_pattern_columns
-from evenmatch.read.trials.scores import Ties
-from evenmatch.read.trials.sides import Naming, Sides
+from evenmatch.read.trials.scores import Float32Ties
+from evenmatch.read.trials.sides import SidedTable
+from evenmatch.read.trials.system_labels import SystemLabels
 
-_ROLES = {
-    **dict.fromkeys(("probe", "query", "search", "test"), 0),
-    **dict.fromkeys(("reference", "gallery", "enrol", "enroll", "enrolment", "enrollment"), 1),
+_PROBE, _REFERENCE = 0, 1
+_ROLE_OF_WORD = {
+    **dict.fromkeys(("probe", "query", "search", "test"), _PROBE),
+    **dict.fromkeys(("reference", "gallery", "enrol", "enroll", "enrolment", "enrollment"), _REFERENCE),
 }
+
+PairRule = Literal["probe", "reference", "lower", "later", "shared"]
+"""How a trial gets its level from its two samples: from one side, as the lower bin, as the later date, or only if
+both have the same."""
 
 
 @dataclass(frozen=True)
-class Samples:
-    """Aligned arrays, a position to a vector."""
+class SampleConditions:
+    """The samples' levels of each condition, from which those of their trials follow."""
+
+    levels: Mapping[str, Levels] = field(default_factory=dict)
+    rules: Mapping[str, PairRule] = field(default_factory=dict)
+    baseline: frozenset[str] | None = None
+    """Where the plan monitors: the periods of the baseline."""
+    subject_conditions: frozenset[str] = frozenset()
+    """The conditions that come from the subject table."""
+
+    @classmethod
+    def read(
+        cls, reader: ConditionReader, batch: Batch, subjects: Ints, is_probe: Bools, has_sides: bool
+    ) -> "SampleConditions":
+        """Read the conditions of some samples. `has_sides` says whether a trial has a probe and a reference."""
+        # References may have been enrolled long before the first period, so under [monitor] only probes set those.
+        rows = np.flatnonzero(is_probe) if reader.monitor else np.arange(len(batch))
+        fitted = reader.with_date_order_of(batch).fitted(
+            lambda: [IdentifiedRows(batch.take(rows), subjects[rows], subjects[rows])]
+        )
+        levels = fitted.levels_of(IdentifiedRows(batch, subjects, subjects))
+        rules: dict[str, PairRule] = dict.fromkeys(levels, "probe" if has_sides else "shared")
+        for column in reader.located:
+            for name in (column.name, bands_of(column.name)):
+                if name in levels:
+                    rules[name] = _pair_rule(column, has_sides)
+        return cls(levels, rules, fitted.baseline, reader.subject_conditions)
+
+    def take(self, positions: Ints | Bools) -> "SampleConditions":
+        """Return the conditions of some of the samples."""
+        levels = {name: replace(levels, codes=levels.codes[positions]) for name, levels in self.levels.items()}
+        return replace(self, levels=levels)
+
+    def of_trials(self, probes: Ints, references: Ints) -> dict[str, Levels]:
+        """Return the levels of trials, given their samples' positions. Those may be a column and a row of a block."""
+        return {
+            name: _pair_levels(levels, self.rules[name], probes, references) for name, levels in self.levels.items()
+        }
+
+
+def _pair_rule(column: ConditionColumn, has_sides: bool) -> PairRule:
+    """Return how a trial gets its level of one condition from its two samples."""
+    spec = column.spec
+    if column.name in (DATE, PERIOD) and not spec.continuous:
+        return "probe" if has_sides else "later"
+    if column.location.table == "subjects" and "side" not in spec.model_fields_set:
+        return "shared"
+    if not has_sides:
+        return "lower" if spec.continuous else "shared"
+    return spec.side
+
+
+def _pair_levels(levels: Levels, rule: PairRule, probes: Ints, references: Ints) -> Levels:
+    """Return the levels of some trials under a rule, given the levels of all the samples."""
+    if rule == "reference":
+        return levels.take(references)
+    if rule == "probe" or not levels.labels:
+        return levels.take(probes)
+    probe_levels, reference_levels = levels.take(probes), levels.take(references)
+    if rule != "later":
+        return combine_sides([probe_levels, reference_levels], lower=rule == "lower")
+    # As an unsigned number the code -1 is the greatest, so a trial has no date if either sample has none.
+    later = np.maximum(probe_levels.codes.view(np.uint32), reference_levels.codes.view(np.uint32))
+    return replace(levels, codes=later.view(np.int32))
+
+
+class GroupRanges(NamedTuple):
+    """Where the samples of one group lie, once they are sorted by group."""
+
+    usable: range
+    failed: range
+    """The failed templates."""
+
+
+@dataclass(frozen=True)
+class VectorSamples:
+    """The samples of one system, as aligned arrays with a position for each vector."""
 
     scorer: Scorer
     subjects: Ints
     is_reference: Bools
     sessions: Ints
-    """-1 where the session is not known."""
+    """A number for each capture session, or -1 where it is not known."""
     identities: Ints
-    """Equal where one sample is listed twice: the same subject, sample id and vector."""
+    """A number that is equal where one sample is listed twice, with the same subject, sample id and vector."""
     labels: Ints | None
-    """As `Trials.label`. -1 on the side whose label is not used."""
+    """Where thresholds vary by group: which one each sample picks, or -1 on the side whose label is not used."""
     instances: Ints
-    """Which eye or finger, or -1 where that is not known."""
+    """A number for each eye or finger, or -1 where that is not known."""
     conditions: SampleConditions = field(default_factory=SampleConditions)
 
     def __len__(self) -> int:
@@ -54,158 +141,205 @@ class Samples:
 
     @property
     def failed(self) -> Bools:
+        """Which samples are failed templates."""
         return np.isnan(self.scorer.lengths)
 
-    def failed_at(self, position: int) -> bool:
+    def has_failed(self, position: int) -> bool:
+        """Return whether the sample at one position is a failed template."""
         return bool(np.isnan(self.scorer.lengths[position]))
 
-    def take(self, at: Ints | Bools) -> "Samples":
-        scorer = replace(self.scorer, rows=self.scorer.rows[at], lengths=self.scorer.lengths[at])
-        labels = None if self.labels is None else self.labels[at]
-        columns = self.subjects[at], self.is_reference[at], self.sessions[at], self.identities[at]
-        return Samples(scorer, *columns, labels, self.instances[at], self.conditions.take(at))
+    def take(self, positions: Ints | Bools) -> "VectorSamples":
+        """Return some of the samples."""
+        scorer = self.scorer
+        return VectorSamples(
+            scorer=replace(scorer, file_rows=scorer.file_rows[positions], lengths=scorer.lengths[positions]),
+            subjects=self.subjects[positions],
+            is_reference=self.is_reference[positions],
+            sessions=self.sessions[positions],
+            identities=self.identities[positions],
+            labels=None if self.labels is None else self.labels[positions],
+            instances=self.instances[positions],
+            conditions=self.conditions.take(positions),
+        )
 
-    def in_runs(self, groups: Ints) -> tuple["Samples", Mapping[int, tuple[range, range]]]:
-        """The samples by group, and where each group's usable vectors and failed templates now lie."""
-        keys = 2 * groups.astype(np.intp) + self.failed
-        edges = [0, *np.cumsum(np.bincount(keys, minlength=2 * int(groups.max()) + 2)).tolist()]
-        runs = {
-            at // 2: (range(edges[at], edges[at + 1]), range(edges[at + 1], edges[at + 2]))
-            for at in range(0, len(edges) - 1, 2)
-        }
-        return self.take(np.argsort(keys, kind="stable")), runs
+    def sorted_by_group(self, groups: Ints) -> tuple["VectorSamples", list[GroupRanges]]:
+        """Return the samples sorted by their `groups`, with failed templates last in each, and where each group lies.
+
+        Within each of those ranges, the samples stay sorted by subject.
+        """
+        group_count = int(groups.max()) + 1
+        keys = 2 * groups.astype(np.intp) + self.failed.astype(np.intp)
+        edges = [0, *np.cumsum(np.bincount(keys, minlength=2 * group_count)).tolist()]
+        ranges = []
+        for group in range(group_count):
+            start, first_failed, stop = edges[2 * group : 2 * group + 3]
+            ranges.append(GroupRanges(range(start, first_failed), range(first_failed, stop)))
+        return self.take(np.argsort(keys, kind="stable")), ranges
 
 
 @dataclass(frozen=True)
-class SampleTable:
-    samples: Samples
-    """Sorted by subject."""
-    ids: pl.Series
-    """Their sample ids, or numbers where there are none."""
+class SystemVectors:
+    """A system's samples as they were read, before any trials or searches are made of them."""
+
+    samples: VectorSamples
+    """Sorted by subject, and as yet without their conditions."""
+    sample_ids: pl.Series
+    """Their ids, or numbers where they have none."""
     rows: Batch
-    """Their rows of the table."""
-    conditions: Conditions
-    excluded: pl.Series
+    """Their rows of the table of samples."""
+    condition_reader: ConditionReader
+    excluded_ids: pl.Series
     """The sample ids of the vectors whose subject is not in the subject table."""
     set_aside: Mapping[str, int]
     """Rows of the table that stand for no vector, by ledger reason."""
 
-    def with_conditions(self, probes: Bools, ordered: bool = True) -> Samples:
-        """`ordered` says whether the trials have a probe's side and a reference's."""
-        conditions = SampleConditions.of(self.conditions, self.rows, self.samples.subjects, probes, ordered)
+    def with_conditions(self, is_probe: Bools, has_sides: bool = True) -> VectorSamples:
+        """Return the samples with their conditions. `has_sides` says whether a trial has a probe and a reference."""
+        conditions = SampleConditions.read(self.condition_reader, self.rows, self.samples.subjects, is_probe, has_sides)
         return replace(self.samples, conditions=conditions)
 
 
-def spec_of(plan: Plan, system: str) -> tuple[Embeddings, str]:
-    """A system's embeddings, and their key in the plan."""
+def embeddings_of(plan: Plan, system: str) -> tuple[Embeddings, str]:
+    """Return a system's [embeddings] section, and its key in the plan."""
     spec = plan.systems[system].embeddings
     assert spec is not None
     return spec, f"systems.{system}.embeddings"
 
 
-def vector_sides(plan: Plan, system: str, inputs: Inputs) -> Sides:
-    """The table with a row to each vector, and how it names people."""
-    spec, key = spec_of(plan, system)
+def open_vector_table(plan: Plan, system: str, inputs: Inputs) -> SidedTable:
+    """Return the table that has a row for each of a system's vectors, with how it names people."""
+    spec, key = embeddings_of(plan, system)
     _, table = open_vectors(spec, inputs, key)
-    by_sample = spec.subject_pattern is not None or (plan.samples is not None and table.find(spec.subject) is None)
-    if not by_sample and spec.subject == "subject" and not table.find(spec.subject) and table.find(spec.sample):
+    pattern = spec.subject_pattern
+    route = choose_route(plan, pattern, has_subject_column=pattern is None and table.find(spec.subject) is not None)
+    if route is None and spec.subject == "subject" and table.find(spec.sample):
         raise InputError(
             f"{table.name}: no column 'subject', so nothing says whose these samples are. Give {key}.subject_pattern "
             f"or a [samples] table (Kaldi's utt2spk will do), or name another column of subject ids in {key}.subject."
         )
-    column = table.column(spec.sample, f"{key}.sample") if by_sample else table.column(spec.subject, f"{key}.subject")
-    sample = table.find(spec.sample)
-    naming = Naming(column, by_sample, spec.subject_pattern)
-    described = with_pattern_columns(table, spec.subject_pattern, {"": column})
-    return replace(Sides.of_one(described, naming), samples={"probe": sample} if sample else {})
+    if route is None or route is Route.SUBJECT_COLUMN:
+        naming = Naming(table.column(spec.subject, f"{key}.subject"))
+    else:
+        naming = Naming(table.column(spec.sample, f"{key}.sample"), route, pattern)
+    sample_column = table.find(spec.sample)
+    sample_columns: dict[Side, str] = {"probe": sample_column} if sample_column else {}
+    sided = SidedTable.of_one_person(with_pattern_columns(table, pattern, {"": naming.column}), naming)
+    return replace(sided, sample_columns=sample_columns)
 
 
-def read_samples(plan: Plan, system: str, inputs: Inputs, population: Population) -> SampleTable:
-    spec, key = spec_of(plan, system)
+def read_system_vectors(plan: Plan, system: str, inputs: Inputs, population: Population) -> SystemVectors:
+    """Return a system's vectors with what is known of each, sorted by subject."""
+    spec, key = embeddings_of(plan, system)
     file, _ = open_vectors(spec, inputs, key)
-    lengths, hashes = file.scan()
-    sides = vector_sides(plan, system, inputs)
-    table = sides.table
-    conditions = Conditions.find(plan, inputs, population, table, sides.samples, one_side=True)
-    frame, batch = _columns(plan, system, inputs, population, sides, conditions)
+    lengths, hashes = file.lengths_and_hashes()
+    sided = open_vector_table(plan, system, inputs)
+    table = sided.table
+    condition_reader = ConditionReader.find(plan, inputs, population, table, sided.sample_columns, probe_only=True)
+    frame, batch = _read_table(plan, system, inputs, population, sided, condition_reader.columns)
     if len(frame) != len(lengths):
         raise InputError(
             f"{table.name}: has {len(frame):,} rows, and {file.path} has {len(lengths):,} vectors. "
             f"Give {key}.samples one row for each vector, in the same order."
         )
+
     frame = frame.with_columns(hash=hashes).with_row_index("row")
-    excluded = frame.filter(pl.col("subject") < 0)["sample"]
-    # Rounding in a matrix product, and a drawn gallery, depend on the order of the vectors.
-    order = ["subject", "sample", "session", "hash"]
-    frame = frame.filter(pl.col("subject") >= 0).sort(*order, pl.exclude("row", *order))
+    excluded_ids = frame.filter(pl.col("subject") < 0)["sample"]
+    leading = ["subject", "sample", "session", "hash"]
+    frame = frame.filter(pl.col("subject") >= 0).sort(*leading, pl.exclude("row", *leading))
     if frame.is_empty():
         raise InputError(f"{table.name}: none of its subjects is in the subject table. Check {key}.subject.")
-    position = pl.int_range(pl.len())
-    frame = frame.with_columns(position=position).with_columns(
-        identity=pl.when(pl.col("sample").is_null())
-        .then("position")
-        .otherwise(pl.col("position").min().over("subject", "sample", "hash")),
+    first_listing = pl.col("position").min().over("subject", "sample", "hash")
+    frame = frame.with_columns(position=pl.int_range(pl.len())).with_columns(
+        identity=pl.when(pl.col("sample").is_null()).then("position").otherwise(first_listing),
         session=pl.col("session").rank("dense").cast(pl.Int64).fill_null(-1),
         instance=pl.col("instance").rank("dense").cast(pl.Int64).fill_null(-1),
         sample=pl.col("sample").fill_null(pl.format("#{}", "position")),
     )
+
     rows = frame["row"].to_numpy().astype(np.intp)
-    samples = Samples(
-        Scorer(file, spec.metric, rows, lengths[rows], Ties.of(plan, system, spec.direction)),
-        frame["subject"].to_numpy().astype(np.intp),
-        frame["is_reference"].to_numpy(),
-        frame["session"].to_numpy(),
-        frame["identity"].to_numpy(),
-        frame["label"].to_numpy() if "label" in frame.columns else None,
-        frame["instance"].to_numpy(),
+    samples = VectorSamples(
+        scorer=Scorer(file, spec.metric, rows, lengths[rows], Float32Ties.of_system(plan, system, spec.direction)),
+        subjects=frame["subject"].to_numpy().astype(np.intp),
+        is_reference=frame["is_reference"].to_numpy(),
+        sessions=frame["session"].to_numpy(),
+        identities=frame["identity"].to_numpy(),
+        labels=frame["label"].to_numpy() if "label" in frame.columns else None,
+        instances=frame["instance"].to_numpy(),
     )
-    return SampleTable(samples, frame["sample"], batch.take(rows), conditions, excluded, batch.set_aside)
+    return SystemVectors(samples, frame["sample"], batch.take(rows), condition_reader, excluded_ids, batch.set_aside)
 
 
-def _columns(
-    plan: Plan, system: str, inputs: Inputs, population: Population, sides: Sides, conditions: Conditions
+def _read_table(
+    plan: Plan, system: str, inputs: Inputs, population: Population, sided: SidedTable, condition_columns: list[str]
 ) -> tuple[pl.DataFrame, Batch]:
-    """What a system's trials need of its sample table, in the file's order, and the rows that it comes from."""
-    from evenmatch.read.people.subjects import SUMMARY  # That module reads people from vectors' tables too.
+    """Return what the table says of each vector, in the file's order, and the rows that it comes from.
 
-    spec, key = spec_of(plan, system)
-    table, naming = sides.table, sides.named["probe"]
-    sided = spec.trials == "probe_reference" or (spec.trials == "searches" and spec.gallery is None)
-    role = table.column(spec.role, f"{key}.role") if sided else None
-    named = spec.pairs is not None or "sample" in spec.model_fields_set
-    sample = table.column(spec.sample, f"{key}.sample") if named else table.find(spec.sample)
-    session = table.column(spec.session, f"{key}.session") if spec.session else None
-    labels = SystemLabels.find(plan, system, population, table)
-    instance = instance_columns(inputs, table, spec.instance, f"{key}.instance")
-    wanted = (naming.column, role, sample, session, labels.column if labels else None, *instance, *conditions.columns)
-    rows = table.whole(list(dict.fromkeys(filter(None, wanted))))
+    The frame has `subject`, `is_reference`, `sample`, `session`, `instance`, the cells of the conditions, and `label`
+    where thresholds vary by group.
+    """
+    spec, key = embeddings_of(plan, system)
+    table, naming = sided.table, sided.namings["probe"]
+    needs_roles = spec.trials == "probe_reference" or (spec.trials == "searches" and spec.gallery is None)
+    role_column = table.column(spec.role, f"{key}.role") if needs_roles else None
+    needs_ids = spec.pairs is not None or "sample" in spec.model_fields_set
+    sample_column = table.column(spec.sample, f"{key}.sample") if needs_ids else table.find(spec.sample)
+    session_column = table.column(spec.session, f"{key}.session") if spec.session else None
+    system_labels = SystemLabels.find(plan, system, population, table)
+    label_column = system_labels.column if system_labels else None
+    own_instance_columns = instance_columns(inputs, table, spec.instance, f"{key}.instance")
+    wanted = [naming.column, role_column, sample_column, session_column, label_column]
+    wanted += [*own_instance_columns, *condition_columns]
+    rows = table.whole(list(dict.fromkeys(column for column in wanted if column)))
 
-    last = rows.text(naming.column).reverse()
-    unlisted = not (plan.subjects and plan.subjects.path)
-    if unlisted and last.is_unique().head(1).any() and re.fullmatch(SUMMARY, last[0] or "", re.IGNORECASE):
-        raise rows.error(len(rows) - 1, f"{last[0]!r} sums up the rows above, and is nobody's vector. Remove the row.")
-    finder = SubjectFinder(naming.names(plan, inputs, key), inputs, population, spec.unknown_subjects)
-    subjects, is_reference = finder.numbers(rows, naming.column), np.zeros(len(rows), bool)
-    if role:
-        rows.required(role)
-        is_reference = rows.choice(role, _ROLES, "probe or reference") == 1
-    if sample and spec.pairs is not None:
-        rows.required(sample)
+    _refuse_summary_row(plan, rows, naming.column)
+    finder = SubjectFinder(SubjectIdReader(plan, inputs, key, naming), inputs, population, spec.unknown_subjects)
+    subjects = finder.numbers(rows)
+    is_reference = np.zeros(len(rows), bool)
+    if role_column:
+        rows.required(role_column)  # This raises the error for a blank cell.
+        is_reference = rows.choice(role_column, _ROLE_OF_WORD, "probe or reference") == _REFERENCE
+    if sample_column and spec.pairs is not None:
+        rows.required(sample_column)
+
     blank = pl.lit(None, pl.String)
-    instances = instance_names(rows, instance) if instance else None
-    if instances is None and spec.instance is None and sample:
-        listed = Instances.listed(plan, inputs, sample, sample)
-        instances = listed.names(rows, "probe") if listed else None
+    instances: pl.Series | pl.Expr = blank
+    if own_instance_columns:
+        instances = instance_names(rows, own_instance_columns)
+    elif spec.instance is None and sample_column:
+        in_sample_table = PairInstances.from_sample_table(plan, inputs, sample_column, sample_column)
+        if in_sample_table:
+            instances = in_sample_table.names(rows, "probe")
     frame = pl.DataFrame({"subject": subjects, "is_reference": is_reference}).with_columns(
-        sample=rows.text(sample) if sample else blank,
-        session=rows.text(session) if session else blank,
-        instance=blank if instances is None else instances,
-        **{f"condition {at}": rows.text(column) for at, column in enumerate(conditions.columns)},
+        sample=rows.text(sample_column) if sample_column else blank,
+        session=rows.text(session_column) if session_column else blank,
+        instance=instances,
+        **{f"condition {number}": rows.text(column) for number, column in enumerate(condition_columns)},
     )
-    unsure = pl.col("instance").is_null() & (pl.col("instance").count().over("subject") > 0) & (pl.col("subject") >= 0)
-    if (row := first(frame.select(unsure).to_series())) is not None:
-        raise rows.error(row, "this person's other samples say which eye or finger they are of. Fill in this one's.")
-    if labels is not None:
-        needed = (subjects >= 0) & ((is_reference == labels.by_reference) | (role is None))
-        frame = frame.with_columns(label=labels.of(rows, subjects, needed))
+    _refuse_partly_known_instances(frame, rows)
+
+    if system_labels is not None:
+        needed = subjects >= 0
+        if role_column is not None:
+            needed &= is_reference == system_labels.by_reference
+        frame = frame.with_columns(label=system_labels.positions(rows, subjects, needed))
     return frame, rows
+
+
+def _refuse_summary_row(plan: Plan, rows: Batch, id_column: str) -> None:
+    """Refuse a last row such as "Total" or "Mean", which without a subject table would pass for a person."""
+    ids_from_last = rows.text(id_column).reverse()
+    if plan.subjects and plan.subjects.path:
+        return
+    if ids_from_last.is_unique().head(1).any() and looks_like_summary(ids_from_last[0] or ""):
+        raise rows.error(
+            len(rows) - 1, f"{ids_from_last[0]!r} sums up the rows above, and is nobody's vector. Remove the row."
+        )
+
+
+def _refuse_partly_known_instances(frame: pl.DataFrame, rows: Batch) -> None:
+    """Refuse a sample without an instance if its person's other samples have one."""
+    person_has_instances = pl.col("instance").count().over("subject") > 0
+    lacking = pl.col("instance").is_null() & person_has_instances & (pl.col("subject") >= 0)
+    row = first(frame.select(lacking).to_series())
+    if row is not None:
+        raise rows.error(row, "this person's other samples say which eye or finger they are of. Fill in this one's.")

@@ -1,4 +1,4 @@
-"""Scores between vectors. Higher is more alike, so a distance is negated."""
+"""Scores between vectors. Higher is always more alike, so a Euclidean distance is negated."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,28 +7,29 @@ import numpy as np
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.read.embeddings.file import VectorFile
-from evenmatch.read.trials.scores import Ties
+from evenmatch.read.trials.scores import Float32Ties
 
-_CANCELLATION = 16
-"""A squared distance this many times smaller than the squared lengths has lost too many digits."""
+_MAX_CANCELLATION = 16
+"""A squared distance this many times smaller than the squared lengths has lost too many digits in float32."""
 
 
 @dataclass(frozen=True)
 class Scorer:
-    """Scores samples, named by their position in `rows`."""
+    """Scores samples against each other. A sample is known by its position in `file_rows`."""
 
     file: VectorFile
     metric: Literal["cosine", "dot", "euclidean"]
-    rows: Ints
-    """Each sample's row of the file."""
+    file_rows: Ints
+    """Each sample's row of the file's matrix."""
     lengths: Floats
-    """NaN for a failed template."""
-    ties: Ties
+    """The length of each sample's vector. NaN for a failed template."""
+    ties: Float32Ties
 
     def vectors(self, samples: slice | Ints) -> Floats:
-        """A copy, ready for `matrix` or `paired`. None may have failed."""
-        vectors = self.file.matrix()[self.rows[samples]]
+        """Return a copy of some samples' vectors, ready for `matrix` or `paired`. None may be a failed template."""
+        vectors = self.file.matrix()[self.file_rows[samples]]
         if self.metric == "euclidean":
+            # Wider types are kept, for the distances that float32 cannot give.
             return vectors.astype(np.result_type(vectors.dtype.newbyteorder("="), np.float32), copy=False)
         vectors = vectors.astype(np.float32, copy=False)
         if self.metric == "cosine":
@@ -36,35 +37,38 @@ class Scorer:
         return vectors
 
     def matrix(self, rows: Floats, columns: Floats) -> Floats:
-        """Every row against every column, as float32."""
+        """Return the float32 scores of every vector in `rows` against every vector in `columns`."""
         out = np.empty((len(rows), len(columns)), np.float32)
         if self.metric != "euclidean":
             return self.ties.apply(np.matmul(rows, columns.T, out=out))
-        narrow = rows.astype(np.float32, copy=False), columns.astype(np.float32, copy=False)
-        squares, scale = _squared_distances(*narrow, out)
-        if squares.min() * _CANCELLATION < scale:
+        single_rows, single_columns = rows.astype(np.float32, copy=False), columns.astype(np.float32, copy=False)
+        squares, scale = _squared_distances(single_rows, single_columns, out)
+        if squares.min() * _MAX_CANCELLATION < scale:
+            # Work them out again in float64, about an origin among the vectors.
             origin = rows[0].astype(np.float64)
             squares, _ = _squared_distances(rows - origin, columns - origin, None)
             np.maximum(squares, 0, out=squares)
-        return self.ties.apply(np.negative(np.sqrt(squares, out=squares), out=out))
+        distances = np.sqrt(squares, out=squares)
+        return self.ties.apply(np.negative(distances, out=out))
 
     def paired(self, first: Floats, second: Floats) -> Floats:
-        """Each vector against its counterpart, as float64."""
+        """Return the float64 score of each vector in `first` against the one at the same position in `second`."""
         if self.metric == "euclidean":
-            gaps = np.subtract(first, second, dtype=np.float64)
-            return -np.sqrt(_dots(gaps, gaps))
-        return self.ties.apply(_dots(first, second).astype(np.float64))
+            differences = np.subtract(first, second, dtype=np.float64)
+            return -np.sqrt(_row_dot_products(differences, differences))
+        return self.ties.apply(_row_dot_products(first, second).astype(np.float64))
 
 
-def _dots(first: Floats, second: Floats) -> Floats:
-    dots: Floats = np.vecdot(first, second)
-    return dots
+def _row_dot_products(first: Floats, second: Floats) -> Floats:
+    products: Floats = np.vecdot(first, second)
+    return products
 
 
 def _squared_distances(rows: Floats, columns: Floats, out: Floats | None) -> tuple[Floats, float]:
-    """The squared distances, and the size of the terms that they are the difference of."""
-    down, across = _dots(rows, rows), _dots(columns, columns)
+    """Return the matrix of |a|² + |b|² - 2ab, and the largest |a|² + |b|², which shows how many digits may be lost."""
+    row_squares = _row_dot_products(rows, rows)
+    column_squares = _row_dot_products(columns, columns)
     squares: Floats = np.matmul(-2 * rows, columns.T, out=out)
-    squares += down[:, None]
-    squares += across
-    return squares, float(down.max() + across.max())
+    squares += row_squares[:, None]
+    squares += column_squares
+    return squares, float(row_squares.max() + column_squares.max())

@@ -1,8 +1,9 @@
-"""1:N searches of vectors, in a gallery that is given or drawn."""
+"""1:N searches that are made from vectors, in a gallery that the table of samples gives or that is drawn at random."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,38 +12,42 @@ from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.embeddings import DrawnGallery
 from evenmatch.plan.model import Plan
-from evenmatch.read.embeddings.grid import Tile, cut, span
-from evenmatch.read.embeddings.samples import Samples
+from evenmatch.read.embeddings.grid import MatrixTile, as_slice, split_range
+from evenmatch.read.embeddings.samples import VectorSamples, embeddings_of
 from evenmatch.read.people.population import MISSING, Population
-from evenmatch.read.people.system_labels import group_rule
-from evenmatch.read.searches.labels import label_of_each_person
+from evenmatch.read.searches.candidates import label_of_each_person
 from evenmatch.read.searches.model import CandidateBlock, Searches
-from evenmatch.read.trials.instances import OTHER_INSTANCE, not_enrolled
+from evenmatch.read.trials.instances import OTHER_INSTANCE, only_other_instances_enrolled
 from evenmatch.read.trials.model import Source
+from evenmatch.read.trials.system_labels import group_thresholds_of
+
+_WHOLE_TABLE = "the sample table"
+"""What a message calls the one pool of a gallery that is drawn regardless of group."""
+_QUOTA_DECIMALS = 6
 
 
 def draw_gallery(
     spec: DrawnGallery, subjects: Ints, population: Population, seed: int, key: str
 ) -> tuple[Bools, tuple[str, ...]]:
-    """Which of the samples, sorted by subject, are enrolled, and any warning.
+    """Return which samples are enrolled, one for each person drawn, and a warning if the groups cannot be equal.
 
-    The vectors play no part, so systems that share their samples get one gallery.
+    `subjects` has each sample's subject, ascending. The vectors play no part, so systems that share their samples get
+    the same gallery.
     """
-    people, first, samples = np.unique(subjects, return_index=True, return_counts=True)
+    people, first_samples, sample_counts = np.unique(subjects, return_index=True, return_counts=True)
     random = np.random.default_rng(seed)
-    turn, chosen = random.permutation(len(people)), first + random.integers(samples)
-    pools, shares = {"the sample table": turn}, {"the sample table": 1.0}
+    draw_order = random.permutation(len(people))
+    chosen_samples = first_samples + random.integers(sample_counts)
+
+    # Each pool has positions in `people`, in the order in which they are drawn.
+    pools = {_WHOLE_TABLE: draw_order}
+    shares = {_WHOLE_TABLE: 1.0}
     if spec.by is not None:
         grouping = population.groupings[spec.by]
-        codes = grouping.codes[people[turn]]
-        pools = {label: turn[codes == code] for code, label in enumerate(grouping.labels)}
-        shares = spec.proportions or {g: 1.0 for g, pool in pools.items() if len(pool) and g != MISSING}
-        if not shares:
-            raise InputError(f"{key}.by: nobody has a value of {spec.by!r}. Name another variable.")
-        if unknown := [group for group in shares if group not in pools]:
-            raise InputError(
-                f"{key}.proportions: {unknown[0]!r} is not a group of {spec.by}. {suggestion(unknown[0], pools)}"
-            )
+        codes = grouping.codes[people[draw_order]]
+        pools = {label: draw_order[codes == code] for code, label in enumerate(grouping.labels)}
+        shares = _shares_of_groups(spec, pools, key)
+
     quotas = _apportion(spec.subjects, shares)
     enrolled = np.zeros(len(subjects), bool)
     for group, quota in quotas.items():
@@ -51,94 +56,134 @@ def draw_gallery(
                 f"{key}: needs {quota:,} people from {group!r}, which has {len(pools[group]):,} with "
                 f"vectors. Lower {key}.subjects."
             )
-        enrolled[chosen[pools[group][:quota]]] = True
-    uneven = spec.proportions is None and len(set(quotas.values())) > 1
-    warning = (
-        f"A gallery of {spec.subjects:,} people cannot be shared equally by {len(quotas)} groups, "
-        "so some have one person more than others."
-    )
-    return enrolled, (warning,) if uneven else ()
+        enrolled[chosen_samples[pools[group][:quota]]] = True
+    if spec.proportions is None and len(set(quotas.values())) > 1:
+        warning = (
+            f"A gallery of {spec.subjects:,} people cannot be shared equally by {len(quotas)} groups, "
+            "so some have one person more than others."
+        )
+        return enrolled, (warning,)
+    return enrolled, ()
+
+
+def _shares_of_groups(spec: DrawnGallery, pools: Mapping[str, Ints], key: str) -> dict[str, float]:
+    """Return each group's weight in the gallery: as the plan states, or else equal for all that have people."""
+    shares = spec.proportions or {group: 1.0 for group, pool in pools.items() if len(pool) and group != MISSING}
+    if not shares:
+        raise InputError(f"{key}.by: nobody has a value of {spec.by!r}. Name another variable.")
+    for group in shares:
+        if group not in pools:
+            raise InputError(f"{key}.proportions: {group!r} is not a group of {spec.by}. {suggestion(group, pools)}")
+    return shares
 
 
 def _apportion(total: int, shares: Mapping[str, float]) -> dict[str, int]:
-    """Whole numbers by largest remainder. A tie goes to the group that is first by name."""
+    """Share out a total in whole numbers, by largest remainder. A tie goes to the group that is first by name."""
     groups = sorted(shares)
-    exact = np.array([shares[group] for group in groups])
-    exact = np.round(total * exact / exact.sum(), 6)
+    weights = np.array([shares[group] for group in groups])
+    # Rounding keeps floating-point noise from breaking a tie.
+    exact = np.round(total * weights / weights.sum(), _QUOTA_DECIMALS)
     quotas = np.floor(exact).astype(int)
-    quotas[np.argsort(np.round(quotas - exact, 6), kind="stable")[: total - quotas.sum()]] += 1
+    by_remainder = np.argsort(np.round(quotas - exact, _QUOTA_DECIMALS), kind="stable")
+    quotas[by_remainder[: total - quotas.sum()]] += 1
     return dict(zip(groups, quotas.tolist(), strict=True))
 
 
-def vector_searches(
-    plan: Plan, system: str, samples: Samples, references: Bools, warnings: tuple[str, ...], side: int
-) -> tuple[Searches, Bools, dict[str, int]]:
-    """The searches, the samples that they are made with, and the samples left out, by reason.
+class SearchProbes(NamedTuple):
+    """Which of the samples outside the gallery make searches."""
 
-    A failed reference stays enrolled and is never returned, and a failed probe gets an empty list.
+    is_probe: Bools
+    set_aside: dict[str, int]
+    """How many make none, by ledger reason."""
+
+
+def choose_probes(samples: VectorSamples, is_reference: Bools) -> SearchProbes:
+    """Return the samples that make searches in a gallery of the marked references.
+
+    A sample makes none if it is a reference listed again, if it shares a session with a reference of its person, or
+    if its person is enrolled only with other eyes or fingers.
     """
-    spec, rule = plan.systems[system].embeddings, group_rule(plan, system)
-    assert spec is not None
-    itself = ~references & np.isin(samples.identities, samples.identities[references])
+    remaining = ~is_reference
+    same_sample = remaining & np.isin(samples.identities, samples.identities[is_reference])
+    remaining &= ~same_sample
+
+    # One number for each pair of a subject and a session.
     visits = samples.subjects * (int(samples.sessions.max()) + 2) + samples.sessions
-    same_session = ~references & ~itself & (samples.sessions >= 0) & np.isin(visits, visits[references])
+    same_session = remaining & (samples.sessions >= 0) & np.isin(visits, visits[is_reference])
+    remaining &= ~same_session
+
     instances = pl.Series(samples.instances).replace(-1, None)
-    other = not_enrolled(samples.subjects, instances, samples.subjects[references], instances.filter(references))
-    other = other & ~(references | itself | same_session)
-    probes = ~(references | itself | same_session | other)
-    if not probes.any():
+    other_instance = remaining & only_other_instances_enrolled(
+        samples.subjects, instances, samples.subjects[is_reference], instances.filter(is_reference)
+    )
+    remaining &= ~other_instance
+
+    reasons = {"self_comparison": same_sample, "same_session": same_session, OTHER_INSTANCE: other_instance}
+    return SearchProbes(remaining, {reason: int(marked.sum()) for reason, marked in reasons.items()})
+
+
+def vector_searches(
+    plan: Plan, system: str, samples: VectorSamples, is_probe: Bools, is_reference: Bools, tile_side: int
+) -> Searches:
+    """Return the searches of the marked probes in a gallery of the marked references.
+
+    A failed reference stays enrolled and is never returned, and a failed probe gets an empty list of candidates.
+    """
+    spec, key = embeddings_of(plan, system)
+    if not is_probe.any():
         raise InputError(
             f"{spec.path}: every probe is a reference too, or shares a session with its subject's reference, "
-            f"so there are no searches. Add probes, or check systems.{system}.embeddings.session."
+            f"so there are no searches. Add probes, or check {key}.session."
         )
-    searched, enrolled = samples.take(probes), samples.take(references)
-    labels = searched.labels
-    if rule and rule.side == "reference":
-        assert enrolled.labels is not None
-        labels = label_of_each_person(enrolled.subjects, enrolled.labels, rule, spec.path)
-    usable = np.flatnonzero(~searched.failed)
-    reader = _SearchReader(usable, searched.take(usable), enrolled.take(~enrolled.failed))
-    parts = [
-        Tile(rows, columns)
-        for rows in cut(range(len(usable)), side)
-        for columns in _whole_people(reader.gallery.subjects, side)
-    ]
-    searches = Searches(
-        enrolled.subjects,
-        searched.subjects,
-        np.isin(searched.subjects, enrolled.subjects),
-        Source(reader, parts, spec.path, len(usable) * len(np.unique(reader.gallery.subjects))),
+    probes, references = samples.take(is_probe), samples.take(is_reference)
+    labels = probes.labels
+    thresholds = group_thresholds_of(plan, system)
+    if thresholds and thresholds.side == "reference":
+        assert references.labels is not None
+        labels = label_of_each_person(references.subjects, references.labels, thresholds, spec.path)
+
+    usable_searches = np.flatnonzero(~probes.failed)
+    gallery = references.take(~references.failed)
+    column_ranges = _ranges_of_whole_people(gallery.subjects, tile_side)
+    parts = []
+    for rows in split_range(range(len(usable_searches)), tile_side):
+        parts += [MatrixTile(rows, columns) for columns in column_ranges]
+    reader = _SearchReader(usable_searches, probes.take(usable_searches), gallery)
+    return Searches(
+        gallery=references.subjects,
+        subjects=probes.subjects,
+        mated=np.isin(probes.subjects, references.subjects),
+        candidates=Source(reader, parts, spec.path, len(usable_searches) * len(np.unique(gallery.subjects))),
         table=None,
         complete=True,
         labels=labels,
-        warnings=warnings,
-        conditions=searched.conditions.levels,
+        conditions=probes.conditions.levels,
         baseline=samples.conditions.baseline,
-        of_people=samples.conditions.of_people,
+        subject_conditions=samples.conditions.subject_conditions,
     )
-    reasons = {"self_comparison": itself, "same_session": same_session, OTHER_INSTANCE: other}
-    return searches, probes, {reason: int(marked.sum()) for reason, marked in reasons.items()}
 
 
-def _whole_people(subjects: Ints, side: int) -> list[range]:
-    """Ranges of about a tile's width that split nobody's references."""
-    edges = np.unique(np.searchsorted(subjects, subjects[::side])).tolist()
-    return [range(start, stop) for start, stop in pairwise([*edges, len(subjects)])]
+def _ranges_of_whole_people(subjects: Ints, size: int) -> list[range]:
+    """Return ranges of about `size` references that split nobody's, given the references' ascending subjects."""
+    starts = np.unique(np.searchsorted(subjects, subjects[::size])).tolist()
+    return [range(start, stop) for start, stop in pairwise([*starts, len(subjects)])]
 
 
 @dataclass(frozen=True)
 class _SearchReader:
-    searches: Ints
-    """The search that each probe makes."""
-    probes: Samples
-    gallery: Samples
+    """Scores any tile of the usable probes against the usable references."""
+
+    search_of_probe: Ints
+    probes: VectorSamples
+    gallery: VectorSamples
 
     def read(self, part: object, /) -> Iterator[CandidateBlock]:
-        assert isinstance(part, Tile)
-        rows, columns = span(part.rows), span(part.columns)
+        """Yield a tile as one block, in which each person has the best score of their references."""
+        assert isinstance(part, MatrixTile)
+        rows, columns = as_slice(part.rows), as_slice(part.columns)
         scorer = self.probes.scorer
         scores: Floats = scorer.matrix(scorer.vectors(rows), self.gallery.scorer.vectors(columns))
-        people, starts = np.unique(self.gallery.subjects[columns], return_index=True)
+        people, first_columns = np.unique(self.gallery.subjects[columns], return_index=True)
         if len(people) < len(part.columns):
-            scores = np.maximum.reduceat(scores, starts, axis=1)
-        yield CandidateBlock(self.searches[rows], people, scores)
+            scores = np.maximum.reduceat(scores, first_columns, axis=1)
+        yield CandidateBlock(self.search_of_probe[rows], people, scores)

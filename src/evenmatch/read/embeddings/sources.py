@@ -1,7 +1,11 @@
-"""Trials and searches that are made from vectors."""
+"""Reading a system's embeddings as 1:1 trials or as 1:N searches, whichever its plan's `trials` asks for.
+
+A template is the vector of one sample. A failed template, for which the model gave no usable vector, is all zeros or
+has a NaN.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -10,128 +14,156 @@ from evenmatch._arrays import Bools, Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.embeddings import Embeddings
 from evenmatch.plan.model import Plan
-from evenmatch.read.embeddings.grid import GRID, Grid
-from evenmatch.read.embeddings.list import listed_pairs
-from evenmatch.read.embeddings.pairs import mated_only, probes_against_references, unordered_pairs, unscored
-from evenmatch.read.embeddings.samples import Samples, SampleTable, read_samples, spec_of
-from evenmatch.read.embeddings.searches import draw_gallery, vector_searches
+from evenmatch.read.embeddings.grid import DEFAULT_TILING, Tiling
+from evenmatch.read.embeddings.pairs import (
+    listed_pairs,
+    mated_only,
+    probes_against_references,
+    unordered_pairs,
+    unscored,
+)
+from evenmatch.read.embeddings.samples import SystemVectors, VectorSamples, embeddings_of, read_system_vectors
+from evenmatch.read.embeddings.searches import choose_probes, draw_gallery, vector_searches
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.population import Population
-from evenmatch.read.searches.labels import side_of
 from evenmatch.read.searches.model import Searches
 from evenmatch.read.trials.facts import condition_facts, sample_facts
 from evenmatch.read.trials.model import Block, Levels, Source, Trials
+from evenmatch.read.trials.system_labels import threshold_side
 
 
 @dataclass(frozen=True)
 class Templates:
-    """What became of a system's vectors."""
+    """An account of a system's vectors: whose they are, which failed, and which were used."""
 
     ledger: Mapping[str, Mapping[str, int]]
+    """The numbers of vectors that were used and set aside, by table and reason."""
     templates: Ints
-    """Each subject's vectors, failed ones included."""
+    """How many vectors each subject has, failed ones included."""
     failed_templates: Ints
+    """How many of each subject's vectors failed."""
     facts: pl.DataFrame
-    """In the form of `Trials.facts`."""
+    """The samples that each person gave and the levels that they met, as rows of `subject`, `fact` and `value`."""
     subjects: Ints
-    """Of each vector."""
+    """The subject number of each vector."""
     failed: Bools
+    """Whether each vector is a failed template."""
     conditions: Mapping[str, Levels]
+    """The vectors' levels of each condition."""
     baseline: frozenset[str] | None
+    """Where the plan monitors: the periods of the baseline."""
 
 
 @dataclass(frozen=True)
-class Vectors(Templates):
+class VectorTrials(Templates):
+    """A system's vectors, with the 1:1 trials that are made from them."""
+
     trials: Source[Trials | Block]
 
     @property
     def mated(self) -> Source[Trials] | None:
-        """The mated trials alone, at a small part of the cost of all. None for a pair list."""
+        """The mated trials alone, which cost a small part of all the trials. None for a pair list."""
         return mated_only(self.trials)
 
     @property
     def unscored(self) -> Source[Trials | Block] | None:
-        """For a count of trials, which needs no scores. None for a pair list."""
+        """The trials with most scores left at 0, which is enough to count them. None for a pair list."""
         return unscored(self.trials)
 
 
-def read_embeddings(plan: Plan, system: str, inputs: Inputs, population: Population, grid: Grid = GRID) -> Vectors:
-    """A system's 1:1 trials."""
-    spec, key = spec_of(plan, system)
-    known = read_samples(plan, system, inputs, population)
-    samples, by_reference = known.samples, side_of(plan, system) == "reference"
-    probes = references = np.ones(len(samples), bool)
+def read_embeddings(
+    plan: Plan, system: str, inputs: Inputs, population: Population, tiling: Tiling = DEFAULT_TILING
+) -> VectorTrials:
+    """Return a system's vectors and their 1:1 trials."""
+    spec, key = embeddings_of(plan, system)
+    vectors = read_system_vectors(plan, system, inputs, population)
+    by_reference = threshold_side(plan, system) == "reference"
+    # Unless the samples have roles, each may be on either side.
+    is_probe = is_reference = np.ones(len(vectors.samples), bool)
     trials: Source[Trials | Block]
     if spec.pairs is not None:
-        trials, samples = listed_pairs(spec.pairs, inputs, known, by_reference, key)
+        trials, samples = listed_pairs(spec.pairs, inputs, vectors, by_reference, key)
     elif spec.trials == "probe_reference":
-        references, probes = samples.is_reference, ~samples.is_reference
-        _need_both_sides(spec, key, references)
-        samples = known.with_conditions(probes)
-        trials = probes_against_references(samples, by_reference, spec.path, grid)
+        is_reference = vectors.samples.is_reference
+        is_probe = ~is_reference
+        _check_both_roles(spec, key, is_reference)
+        samples = vectors.with_conditions(is_probe)
+        trials = probes_against_references(samples, by_reference, spec.path, tiling)
     else:
-        codes = population.groupings[spec.within].codes if spec.within else np.zeros(len(population), np.intp)
-        samples = known.with_conditions(probes, ordered=False)
-        trials = unordered_pairs(samples, codes[samples.subjects], spec.path, grid)
+        groups = population.groupings[spec.within].codes if spec.within else np.zeros(len(population), np.intp)
+        samples = vectors.with_conditions(is_probe, has_sides=False)
+        trials = unordered_pairs(samples, groups[samples.subjects], spec.path, tiling)
         if not trials.parts:
             raise InputError(f"{spec.path}: no two vectors make a pair. Add vectors, or change {key}.trials.")
-    return Vectors(**vars(_templates(known, samples, population, probes, references, {})), trials=trials)
+    templates = _account_for_vectors(vectors, samples, population, is_probe, is_reference, {})
+    return VectorTrials(**vars(templates), trials=trials)
 
 
 def read_vector_searches(
-    plan: Plan, system: str, inputs: Inputs, population: Population, grid: Grid = GRID
+    plan: Plan, system: str, inputs: Inputs, population: Population, tiling: Tiling = DEFAULT_TILING
 ) -> tuple[Searches, Templates]:
-    """A system's 1:N searches."""
-    spec, key = spec_of(plan, system)
-    known = read_samples(plan, system, inputs, population)
-    samples = known.samples
-    references, warnings = samples.is_reference, tuple[str, ...]()
+    """Return a system's 1:N searches, and the account of its vectors."""
+    spec, key = embeddings_of(plan, system)
+    vectors = read_system_vectors(plan, system, inputs, population)
+    is_reference = vectors.samples.is_reference
+    warnings: tuple[str, ...] = ()
     if spec.gallery is not None:
-        references, warnings = draw_gallery(
-            spec.gallery, samples.subjects, population, plan.analysis.seed, f"{key}.gallery"
+        is_reference, warnings = draw_gallery(
+            spec.gallery, vectors.samples.subjects, population, plan.analysis.seed, f"{key}.gallery"
         )
-    _need_both_sides(spec, key, references)
-    samples = known.with_conditions(~references)
-    searches, probes, set_aside = vector_searches(plan, system, samples, references, warnings, grid.side)
-    return searches, _templates(known, samples, population, probes, references, set_aside)
+    _check_both_roles(spec, key, is_reference)
+    samples = vectors.with_conditions(~is_reference)
+    is_probe, set_aside = choose_probes(samples, is_reference)
+    searches = vector_searches(plan, system, samples, is_probe, is_reference, tiling.side)
+    templates = _account_for_vectors(vectors, samples, population, is_probe, is_reference, set_aside)
+    return replace(searches, warnings=warnings), templates
 
 
-def _need_both_sides(spec: Embeddings, key: str, references: Bools) -> None:
-    if references.all() or not references.any():
-        lacking = "probe" if references.all() else "reference"
-        remedy = (
-            f"Lower {key}.gallery.subjects."
-            if spec.gallery
-            else f"Mark some as {lacking!r} in the column that {key}.role names."
-        )
-        raise InputError(f"{spec.path}: none of the vectors is a {lacking}. {remedy}")
+def _check_both_roles(spec: Embeddings, key: str, is_reference: Bools) -> None:
+    """Refuse samples among which there is no probe, or no reference."""
+    if is_reference.any() and not is_reference.all():
+        return
+    lacking = "probe" if is_reference.all() else "reference"
+    if spec.gallery:
+        remedy = f"Lower {key}.gallery.subjects."
+    else:
+        remedy = f"Mark some as {lacking!r} in the column that {key}.role names."
+    raise InputError(f"{spec.path}: none of the vectors is a {lacking}. {remedy}")
 
 
-def _templates(
-    known: SampleTable, samples: Samples, population: Population, probes: Bools, references: Bools,
+def _account_for_vectors(
+    vectors: SystemVectors,
+    samples: VectorSamples,
+    population: Population,
+    is_probe: Bools,
+    is_reference: Bools,
     set_aside: Mapping[str, int],
-) -> Templates:  # fmt: skip
+) -> Templates:
+    """Return the account of a system's vectors.
+
+    `samples` are those of `vectors` with their conditions. `set_aside` counts the ones that have neither role.
+    """
     subjects, failed, conditions = samples.subjects, samples.failed, samples.conditions
-    kept = probes | references
-    reasons = {
-        "failed_template": int((kept & failed).sum()),
-        "unknown_subject": len(known.excluded),
-        **known.set_aside,
+    has_role = is_probe | is_reference
+    unused = {
+        "failed_template": int((has_role & failed).sum()),
+        "unknown_subject": len(vectors.excluded_ids),
+        **vectors.set_aside,
         **set_aside,
     }
-    ledger = {"used": int((kept & ~failed).sum())} | {reason: n for reason, n in reasons.items() if n}
+    ledger = {"used": int((has_role & ~failed).sum())} | {reason: count for reason, count in unused.items() if count}
     facts = [
-        sample_facts(subjects[probes], known.ids.filter(probes).to_frame("probe_sample")),
-        condition_facts(subjects[probes], conditions.take(probes).levels, conditions.of_people),
-        sample_facts(subjects[references], known.ids.filter(references).to_frame("reference_sample")),
+        sample_facts(subjects[is_probe], vectors.sample_ids.filter(is_probe), "probe"),
+        condition_facts(subjects[is_probe], conditions.take(is_probe).levels, conditions.subject_conditions),
+        sample_facts(subjects[is_reference], vectors.sample_ids.filter(is_reference), "reference"),
     ]
     return Templates(
-        {"embeddings": ledger},
-        np.bincount(subjects, minlength=len(population)),
-        np.bincount(subjects[failed], minlength=len(population)),
-        pl.concat(facts),
-        subjects,
-        failed,
-        conditions.levels,
-        conditions.baseline,
+        ledger={"embeddings": ledger},
+        templates=np.bincount(subjects, minlength=len(population)),
+        failed_templates=np.bincount(subjects[failed], minlength=len(population)),
+        facts=pl.concat(facts),
+        subjects=subjects,
+        failed=failed,
+        conditions=conditions.levels,
+        baseline=conditions.baseline,
     )

@@ -1,1 +1,1 @@
-"""Internal: who the people are, and their groups."""
+"""Internal: the numbered people of a study, their groups, and whom a row of a table names."""

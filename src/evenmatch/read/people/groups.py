@@ -1,8 +1,12 @@
-"""From people's values to groups."""
+"""From people's values to groups: by label, by bin, or by crossing other groupings.
+
+Labels that differ only in case or spaces are merged, under the spelling that most people have. Labels that differ in
+more than that stay apart, with a note if they seem to mean the same.
+"""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -15,12 +19,139 @@ from evenmatch.read.formats.container import fold
 from evenmatch.read.people.population import MISSING, Grouping
 
 MULTIPLE = "(multiple)"
+"""The label of the people who gave several answers to a multi-select question."""
+
 _MAX_SPELLINGS = 50 * MAX_GROUPS
-_NOTED_SPELLINGS = 5
+_MAX_SPELLINGS_IN_NOTE = 5
+_MAX_NOTES = 20
 _SYNONYMS = {"woman": "female", "women": "female", "females": "female", "man": "male", "men": "male", "males": "male"}
 
 
-def _too_many(name: str, count: int) -> InputError:
+def same_groups(labels: Iterable[str]) -> list[list[str]]:
+    """Return the sets of labels that probably mean one group.
+
+    Such labels differ only in punctuation, or are synonyms, or one is the other's initial.
+    """
+    labels_by_word: dict[str, list[str]] = {}
+    for label in sorted(labels, key=fold):
+        labels_by_word.setdefault(_bare_word(label), []).append(label)
+
+    words = [word for word in labels_by_word if len(word) > 2 and word.isalpha() and not _is_roman_numeral(word)]
+    words_by_initial = {}
+    for initial in labels_by_word:
+        if len(initial) == 1 and initial.isalpha():
+            words_by_initial[initial] = [word for word in words if word[0] == initial]
+    # Where some letter abbreviates nothing, the letters are names: O beside A and B is not Other.
+    letters_are_initials = all(words_by_initial.values())
+    for initial, full_words in words_by_initial.items():
+        if len(full_words) == 1 and (letters_are_initials or full_words[0] in _SYNONYMS.values()):
+            labels_by_word[initial] += labels_by_word.pop(full_words[0])
+    return [alike for alike in labels_by_word.values() if len(alike) > 1]
+
+
+def _bare_word(label: str) -> str:
+    """Return a label without its case and punctuation, and with a synonym replaced by the usual word."""
+    word = unicodedata.normalize("NFKC", fold(label)).rstrip(".,;:")
+    word = re.sub(r"(?<=\D)[-_](?=\D)", " ", word)
+    # Only words of two letters or more are joined, since I-II is not III.
+    word = re.sub(r"(?<=[^\W\d]{2}) (?=[^\W\d]{2})", "", word)
+    return _SYNONYMS.get(word, word)
+
+
+def _is_roman_numeral(word: str) -> bool:
+    return set(word) <= set("ivx")
+
+
+def group_labels(
+    name: str, variable: Variable, text: pl.Series, person: Ints, missing: Sequence[str | float]
+) -> tuple[pl.Series, list[str]]:
+    """Return each row's group, null where it has none, and notes on the spellings.
+
+    `text` holds the rows' cells of the variable, `person` says whose each row is, and `missing` lists the values that
+    mean "unknown".
+    """
+    people_by_cell = pl.DataFrame({"text": text, "person": person}).drop_nulls().unique()["text"].value_counts()
+    if len(people_by_cell) > _MAX_SPELLINGS + len(variable.map):
+        raise _too_many_groups(name, len(people_by_cell))
+    unknown = {fold(value) if isinstance(value, str) else value for value in (*missing, MISSING)}
+    renamed = {fold(old): new.strip() for old, new in variable.map.items()}
+
+    label_of_cell: dict[str, str | None] = {}
+    # For each group, by its folded label: how many people have each spelling.
+    spellings: dict[str, dict[str, int]] = {}
+    for cell, people in people_by_cell.iter_rows():
+        label = _label_of_cell(cell, variable.multi_select, renamed, unknown)
+        label_of_cell[cell] = label
+        if label is not None:
+            counts = spellings.setdefault(fold(label), {})
+            counts[label] = counts.get(label, 0) + people
+    if len(spellings) > MAX_GROUPS:
+        raise _too_many_groups(name, len(spellings))
+    if not label_of_cell:
+        return text, []
+
+    chosen = {group: _commonest(counts) for group, counts in spellings.items()}
+    # The spelling in the plan's `map` wins over the data's.
+    chosen |= {fold(label): label for label in renamed.values()}
+    group_of_cell = {cell: None if label is None else chosen[fold(label)] for cell, label in label_of_cell.items()}
+    labels = text.replace_strict(group_of_cell, default=None, return_dtype=pl.String)
+    return labels, _spelling_notes(name, spellings, chosen)
+
+
+def _label_of_cell(
+    cell: str, separator: str | None, renamed: Mapping[str, str], unknown: set[str | float]
+) -> str | None:
+    """Return the label that a cell gives: its one answer, `MULTIPLE` for several, or None for no known answer.
+
+    `separator` divides the answers of a multi-select question. `renamed` and `unknown` are keyed by folded text.
+    """
+    if separator is None or fold(cell) in renamed:
+        answers = [cell]
+    else:
+        answers = [answer.strip() for answer in cell.split(separator)]
+    labels = []
+    for answer in answers:
+        if fold(answer) in unknown or _as_number(answer) in unknown:
+            continue
+        label = renamed.get(fold(answer), answer)
+        if label and label != MISSING:
+            labels.append(label)
+    if len({fold(label) for label in labels}) > 1:
+        return MULTIPLE
+    return labels[0] if labels else None
+
+
+def _as_number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def _commonest(counts: Mapping[str, int]) -> str:
+    """Return the spelling with the highest count. A tie goes to the first in sorted order."""
+    return min(counts, key=lambda spelling: (-counts[spelling], spelling))
+
+
+def _spelling_notes(name: str, spellings: Mapping[str, Mapping[str, int]], chosen: Mapping[str, str]) -> list[str]:
+    """Return notes on the spellings that were merged, and on the groups that perhaps should be."""
+    notes = []
+    for group, counts in sorted(spellings.items()):
+        if len(counts) > 1:
+            notes.append(f"In {name}, {_quoted(sorted(counts))} were read as one group, {chosen[group]!r}.")
+    for alike in same_groups(chosen[group] for group in spellings):
+        notes.append(
+            f"In {name}, {_quoted(alike)} are separate groups. If they are one, merge them in variables.{name}.map."
+        )
+    return notes[:_MAX_NOTES]
+
+
+def _quoted(labels: Sequence[str]) -> str:
+    """Return the first few labels in quotation marks, for a note."""
+    return ", ".join(repr(label) for label in labels[:_MAX_SPELLINGS_IN_NOTE])
+
+
+def _too_many_groups(name: str, count: int) -> InputError:
     return InputError(
         f"variables.{name}: {count:,} different values pass the limit of {MAX_GROUPS:,} groups. Cut a number into "
         f"`bins` or `quantiles` (or pass bins={{'{name}': [...]}} to evaluate), merge groups with `map`, or check that "
@@ -28,114 +159,66 @@ def _too_many(name: str, count: int) -> InputError:
     )
 
 
-def _number(text: str | float) -> float | None:
-    try:
-        return float(text)
-    except ValueError:
-        return None
-
-
-def same_groups(labels: Iterable[str]) -> list[list[str]]:
-    """Sets of labels that probably mean one group: they differ in punctuation, or one is the other's initial."""
-    alike: dict[str, list[str]] = {}
-    for label in sorted(labels, key=fold):
-        word = re.sub(r"(?<=\D)[-_](?=\D)", " ", unicodedata.normalize("NFKC", fold(label)).rstrip(".,;:"))
-        word = re.sub(r"(?<=[^\W\d]{2}) (?=[^\W\d]{2})", "", word)  # Not in I-II, which is not III.
-        alike.setdefault(_SYNONYMS.get(word, word), []).append(label)
-    words = [word for word in alike if len(word) > 2 and word.isalpha() and not set(word) <= set("ivx")]
-    spelt = {own: [word for word in words if word[0] == own] for own in alike if len(own) == 1 and own.isalpha()}
-    for initial, full in spelt.items():
-        # Where some letter abbreviates nothing, the letters are names: O beside A and B is not Other.
-        if len(full) == 1 and (all(spelt.values()) or full[0] in _SYNONYMS.values()):
-            alike[initial] += alike.pop(full[0])
-    return [own for own in alike.values() if len(own) > 1]
-
-
-def labels_of(
-    name: str, variable: Variable, text: pl.Series, person: Ints, missing: Sequence[str | float]
-) -> tuple[pl.Series, list[str]]:
-    """Each row's group, null where it has none, and notes on the spellings that were merged."""
-    written = pl.DataFrame({"text": text, "person": person}).drop_nulls().unique()["text"].value_counts()
-    if len(written) > _MAX_SPELLINGS + len(variable.map):
-        raise _too_many(name, len(written))
-    unknown = {fold(value) if isinstance(value, str) else value for value in (*missing, MISSING)}
-    renamed = {fold(old): new.strip() for old, new in variable.map.items()}
-
-    def answers(cell: str) -> list[str]:
-        whole = variable.multi_select is None or fold(cell) in renamed
-        parts = [cell] if whole else [part.strip() for part in cell.split(variable.multi_select)]
-        known = (part for part in parts if fold(part) not in unknown and _number(part) not in unknown)
-        return [label for part in known if (label := renamed.get(fold(part), part)) and label != MISSING]
-
-    labels: dict[str, str | None] = {}
-    spellings: dict[str, dict[str, int]] = {}
-    for cell, people in written.iter_rows():
-        given = answers(cell)
-        label = labels[cell] = MULTIPLE if len(set(map(fold, given))) > 1 else next(iter(given), None)
-        if label is not None:
-            counts = spellings.setdefault(fold(label), {})
-            counts[label] = counts.get(label, 0) + people
-    if len(spellings) > MAX_GROUPS:
-        raise _too_many(name, len(spellings))
-    chosen = {key: min(counts, key=lambda label: (-counts[label], label)) for key, counts in spellings.items()}
-    chosen |= {fold(label): label for label in renamed.values()}
-    groups = {cell: label and chosen[fold(label)] for cell, label in labels.items()}
-    notes = [
-        f"In {name}, {', '.join(map(repr, sorted(counts)[:_NOTED_SPELLINGS]))} were read as one group, {chosen[key]!r}."
-        for key, counts in sorted(spellings.items())
-        if len(counts) > 1
-    ]
-    notes += [
-        f"In {name}, {', '.join(map(repr, own[:_NOTED_SPELLINGS]))} are separate groups. If they are one, merge them "
-        f"in variables.{name}.map."
-        for own in same_groups(chosen[key] for key in spellings)
-    ]
-    if not groups:
-        return text, []
-    return text.replace_strict(groups, default=None, return_dtype=pl.String), notes[: _NOTED_SPELLINGS * 4]
-
-
 def categorical(name: str, labels: pl.Series, values: Floats | None = None) -> Grouping:
-    """`labels` holds each person's group."""
-    groups = labels.drop_nulls().unique().sort().to_list() + [MISSING] * labels.has_nulls()
+    """Return the grouping in which each person is in the group that `labels` names for them, or null for none."""
+    groups = labels.drop_nulls().unique().sort().to_list()
+    if labels.has_nulls():
+        groups.append(MISSING)
     codes = labels.fill_null(MISSING).cast(pl.Enum(groups)).to_physical().to_numpy()
     return Grouping(name, tuple(groups), codes.astype(np.intp), values)
 
 
 def quantile_edges(values: Floats, groups: int) -> list[float]:
-    """Observed values that share the people out most evenly. People with one value stay together."""
-    return edges_of_counts(*np.unique(values[~np.isnan(values)], return_counts=True), groups)
+    """Return the observed values that cut the people most evenly into so many groups. Equal values stay together."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    return quantile_edges_of_counts(distinct, counts, groups)
 
 
-def edges_of_counts(distinct: Floats, counts: Ints, groups: int) -> list[float]:
-    """The same, of ascending values and how often each occurs."""
+def quantile_edges_of_counts(distinct: Floats, counts: Ints, groups: int) -> list[float]:
+    """Return the edges of so many quantile groups, given the ascending distinct values and how often each occurs.
+
+    There are fewer edges than `groups - 1` where one value is the nearest to several quantiles.
+    """
     if len(distinct) < 2:
         return []
-    below = np.cumsum(counts)[:-1]
-    nearest = {int(np.abs(below * groups - counts.sum() * share).argmin()) for share in range(1, groups)}
-    return [float(distinct[at + 1]) for at in sorted(nearest)]
+    count_below = np.cumsum(counts)[:-1]
+    cuts = set()
+    for quantile in range(1, groups):
+        # Both terms are multiplied by `groups`, so that they stay whole numbers.
+        distance = np.abs(count_below * groups - counts.sum() * quantile)
+        cuts.add(int(distance.argmin()))
+    return [float(distinct[cut + 1]) for cut in sorted(cuts)]
 
 
 def binned(name: str, values: Floats, edges: Sequence[float]) -> Grouping:
+    """Return the grouping of people's values into bins. A value on an edge goes up, and empty bins are left out."""
     labels = [*bin_labels(edges), MISSING]
     bounds = [*pairwise([None, *edges, None]), (None, None)]
-    codes = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values, side="right"))
-    present, codes = np.unique(codes, return_inverse=True)
-    return Grouping(name, tuple(labels[at] for at in present), codes, values, tuple(bounds[at] for at in present))
+    bins = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values, side="right"))
+    occupied, codes = np.unique(bins, return_inverse=True)
+    return Grouping(name, tuple(labels[i] for i in occupied), codes, values, tuple(bounds[i] for i in occupied))
 
 
 def crossed(name: str, parts: Sequence[Grouping]) -> Grouping:
-    """Whoever lacks one of the values is in `MISSING`."""
-    codes = np.zeros(len(parts[0].codes), np.intp)
-    lacking = np.zeros(len(codes), np.bool_)
+    """Return the intersection of some groupings. Whoever lacks a value in any of them is in `MISSING`."""
+    people = len(parts[0].codes)
+    codes = np.zeros(people, np.intp)
+    lacks_value = np.zeros(people, np.bool_)
     for part in parts:
-        codes = np.unique(codes * len(part.labels) + part.codes, return_inverse=True)[1]
-        lacking |= np.array([label == MISSING for label in part.labels])[part.codes]
-    _, examples, codes = np.unique(np.where(lacking, len(codes), codes), return_index=True, return_inverse=True)
-    if (count := len(examples) - int(lacking.any())) > MAX_GROUPS:
+        # Renumbering after each part keeps the codes below the number of people.
+        _, codes = np.unique(codes * len(part.labels) + part.codes, return_inverse=True)
+        lacks_value |= np.array([label == MISSING for label in part.labels])[part.codes]
+    _, first_members, codes = np.unique(np.where(lacks_value, people, codes), return_index=True, return_inverse=True)
+    if lacks_value.any():
+        first_members = first_members[:-1]
+    if len(first_members) > MAX_GROUPS:
         raise InputError(
-            f"intersections: {name} has {count:,} groups, which passes the limit of {MAX_GROUPS:,}. Cross fewer "
-            "variables, or merge their groups."
+            f"intersections: {name} has {len(first_members):,} groups, which passes the limit of {MAX_GROUPS:,}. Cross "
+            "fewer variables, or merge their groups."
         )
-    labels = [crossed_label(part.labels[part.codes[person]] for part in parts) for person in examples[:count]]
-    return Grouping(name, (*labels, *[MISSING] * bool(lacking.any())), codes)
+    labels = []
+    for person in first_members:
+        labels.append(crossed_label(part.labels[part.codes[person]] for part in parts))
+    if lacks_value.any():
+        labels.append(MISSING)
+    return Grouping(name, tuple(labels), codes)

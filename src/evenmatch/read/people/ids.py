@@ -1,42 +1,67 @@
-"""From ids to their positions, which is the hot spot of reading."""
+"""Ids of subjects and samples, and their positions in a list of known ids.
 
+Looking ids up takes much of the time of reading a large table, so `IdIndex` builds its lookup once for all batches.
+"""
+
+import re
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Ints
+from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import as_text
 from evenmatch.read.formats.lookup import Lookup
 
+_SUMMARY_WORD = r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average|count)\s*(\(.*\))?:?"
+
+
+def normalise_numbers(ids: pl.Series) -> pl.Series:
+    """Return the ids with whole numbers written plainly, so that 00123 and 123.0 both become 123."""
+    return ids.str.replace(r"^0*([0-9]+?)(?:[.,]0+)?$", "$1")
+
+
+def normalise_subject_ids(plan: Plan, ids: pl.Series) -> pl.Series:
+    """Return subject ids as the plan compares them: as numbers if it sets `numeric_ids`, and otherwise as written."""
+    if plan.subjects and plan.subjects.numeric_ids:
+        return normalise_numbers(ids)
+    return ids
+
+
+def looks_like_summary(cell: str) -> bool:
+    """Return whether a cell of a column of ids is a word such as "Total", as in the last row of a spreadsheet."""
+    return re.fullmatch(_SUMMARY_WORD, cell, re.IGNORECASE) is not None
+
 
 class IdIndex:
-    """Known ids. The number 7 finds the id "7", and not "007"."""
+    """A list of known ids, in which other ids can be looked up.
+
+    An unknown id has the position -1. The number 7 finds the id "7", but not "007".
+    """
 
     def __init__(self, ids: pl.Series) -> None:
         self.ids = ids
         self._lookups: dict[bool, Lookup | None] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Another machine may hash differently.
+        """Pickle the ids without the lookups, since another machine may hash differently."""
         return IdIndex, (self.ids,)
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def _lookup(self, integers: bool) -> Lookup | None:
-        if integers not in self._lookups:
-            keys = self.ids.cast(pl.String).rechunk()
-            if integers:
-                numbers = keys.cast(pl.Int64, strict=False)
-                keys = numbers.set((numbers.cast(pl.String) != keys).fill_null(False), None)
-            positions = (keys.is_not_null() & keys.is_first_distinct()).arg_true().to_numpy()
-            self._lookups[integers] = Lookup(keys, positions) if len(positions) else None
-        return self._lookups[integers]
+    def positions(self, ids: pl.Series) -> Ints:
+        """Return the position of each id. One that is not found as it stands is tried again as tidied text."""
+        positions = self.exact_positions(ids)
+        if len(positions) and positions.min() < 0:
+            unknown = np.flatnonzero(positions < 0)
+            positions[unknown] = self.exact_positions(as_text(ids.gather(unknown)))
+        return positions
 
-    def exact(self, ids: pl.Series) -> Ints:
-        """As `positions`, for ids that need no tidying. Any that do are not found."""
+    def exact_positions(self, ids: pl.Series) -> Ints:
+        """Return the position of each id as it stands. One that needs tidying, such as " a", is not found."""
         if isinstance(ids.dtype, pl.Categorical | pl.Enum | pl.UInt64 | pl.Int128 | pl.UInt128):
             ids = ids.cast(pl.String)
         integers = ids.dtype.is_integer()
@@ -45,16 +70,34 @@ class IdIndex:
             return np.full(len(ids), -1, np.intp)
         return lookup.find(ids.cast(pl.Int64) if integers else ids)
 
-    def exact_in(self, batch: Batch, column: str) -> Ints:
-        """As `exact`, for a column of a batch. One that has a dictionary is looked up once for each entry."""
+    def positions_in(self, batch: Batch, column: str) -> Ints:
+        """Return `positions` for a column of a batch. A dictionary-encoded column is looked up once for each entry."""
         codes, values = batch.encoded(column)
-        found = self.exact(values)
-        return found if codes is None else found[codes]
+        positions = self.positions(values)
+        return positions if codes is None else positions.take(codes)
 
-    def positions(self, ids: pl.Series) -> Ints:
-        """The position of each id, or -1."""
-        found = self.exact(ids)
-        if len(found) and found.min() < 0:
-            rows = np.flatnonzero(found < 0)
-            found[rows] = self.exact(as_text(ids.gather(rows)))
-        return found
+    def exact_positions_in(self, batch: Batch, column: str) -> Ints:
+        """Return `exact_positions` for a column of a batch, looking up each entry of any dictionary once."""
+        codes, values = batch.encoded(column)
+        positions = self.exact_positions(values)
+        return positions if codes is None else positions[codes]
+
+    exact_in = exact_positions_in  # moved
+
+    def _lookup(self, integers: bool) -> Lookup | None:
+        """Return the lookup for integers or for text, built on first use. None if no known id is of that type."""
+        if integers not in self._lookups:
+            keys = self.ids.cast(pl.String).rechunk()
+            if integers:
+                numbers = keys.cast(pl.Int64, strict=False)
+                written_otherwise = (numbers.cast(pl.String) != keys).fill_null(False)
+                keys = numbers.set(written_otherwise, None)
+            positions = (keys.is_not_null() & keys.is_first_distinct()).arg_true().to_numpy()
+            self._lookups[integers] = Lookup(keys, positions) if len(positions) else None
+        return self._lookups[integers]
+
+
+def gather_or_null(values: pl.Series, positions: Ints) -> pl.Series:
+    """Return the value at each position, and null for the position -1."""
+    indices = pl.Series(positions)
+    return values.gather(indices.set(indices < 0, None))

@@ -1,4 +1,7 @@
-"""The people of a study, numbered, with their groups."""
+"""The people of a study, numbered, with their groups.
+
+Everything after the readers knows a person only by their subject number, which is their position in `Population.ids`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,17 +11,18 @@ import polars as pl
 from evenmatch._arrays import Floats, Ints
 
 MISSING = "(missing)"
+"""The label of the people who have no value of a variable."""
 
 
 @dataclass(frozen=True)
 class Grouping:
-    """One variable or intersection."""
+    """The division of the population into groups by one variable, or by one intersection of variables."""
 
     name: str
     labels: tuple[str, ...]
-    """Groups that have people, in display order: bins ascending, others by name. `MISSING` is last."""
+    """The groups that have people, in display order: bins ascending, others by name. `MISSING` is last."""
     codes: Ints
-    """Each subject's position in `labels`."""
+    """Each subject's group, as a position in `labels`."""
     values: Floats | None = None
     """Each subject's value of a continuous variable, NaN where it is missing."""
     bounds: tuple[tuple[float | None, float | None], ...] | None = None
@@ -27,19 +31,23 @@ class Grouping:
 
 @dataclass(frozen=True)
 class Population:
-    """Subjects are numbered by their position in `ids`, which is sorted, so that row order changes nothing."""
+    """All the people of a study, and what is known of them."""
 
     ids: pl.Series
+    """The subject ids. They are sorted, so that the order of a file's rows changes nobody's number."""
     groupings: Mapping[str, Grouping] = field(default_factory=dict)
+    """The grouping of each variable and intersection, by name."""
     columns: pl.DataFrame = field(default_factory=pl.DataFrame)
-    """The subject table's columns as text, a row to a subject."""
+    """The subject table's columns as text, with one row for each subject."""
     changed: Mapping[str, int] | None = None
-    """By variable, the people whose value changed between collections. None if the table cannot show that."""
+    """For each variable, how many people's value changed between collections. None if the table cannot show that."""
     anonymous: bool = False
-    """The trials name nobody. Each "subject" stands for one combination of groups, and each trial for a person."""
+    """Whether the trials name nobody. If so, a "subject" stands for one combination of groups, and each trial is
+    taken to be of a different person."""
     ledger: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
-    """Rows by table and reason."""
+    """The numbers of rows that were used and set aside, by table and reason."""
     notes: tuple[str, ...] = ()
+    """What the reader of the report should know about how the groups were made."""
 
     def __len__(self) -> int:
         return len(self.ids)

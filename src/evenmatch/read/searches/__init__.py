@@ -1,1 +1,1 @@
-"""The searches, gallery and candidates of a 1:N system."""
+"""Internal: the gallery, the searches and the candidate lists of a 1:N system."""

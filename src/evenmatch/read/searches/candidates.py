@@ -1,4 +1,8 @@
-"""Searches whose candidates are read from a table, however their probes and gallery are listed."""
+"""Searches whose candidates are read from a table.
+
+The probes and the references come from tables of their own (`sources.py`) or from a complete list of scores
+(`score_list.py`). Either way they arrive here as two `SearchSide`s, and `searches_from_table` does the rest.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,174 +11,269 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools, Ints
+from evenmatch.errors import InputError
+from evenmatch.plan.identification import Identification
 from evenmatch.plan.model import Plan
+from evenmatch.plan.systems import GroupThresholds
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import shown
-from evenmatch.read.people.finder import by_value, positions_in
-from evenmatch.read.people.ids import IdIndex
+from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.finder import SubjectFinder
+from evenmatch.read.people.ids import IdIndex, normalise_numbers
+from evenmatch.read.people.naming import SubjectIdReader
 from evenmatch.read.people.population import Population
-from evenmatch.read.people.system_labels import SystemLabels
-from evenmatch.read.searches.labels import search_labels
 from evenmatch.read.searches.model import Candidates, Searches
-from evenmatch.read.trials.conditions import Conditions
+from evenmatch.read.trials.conditions import ConditionReader
 from evenmatch.read.trials.facts import condition_facts, sample_facts
-from evenmatch.read.trials.instances import OTHER_INSTANCE, not_enrolled
+from evenmatch.read.trials.instances import OTHER_INSTANCE, only_other_instances_enrolled
+from evenmatch.read.trials.labels import check_labels_against_ids
 from evenmatch.read.trials.model import Source
-from evenmatch.read.trials.scores import ScoreColumn, Ties
-from evenmatch.read.trials.views import AnyTable
+from evenmatch.read.trials.scores import Float32Ties, ScoreColumn
+from evenmatch.read.trials.system_labels import SystemLabels
+from evenmatch.read.views import AnyTable
 
-_UNKNOWN_SUBJECT, _OTHER_INSTANCE = -1, -2
+# These stand in place of a search's number, for a probe that does not count.
+_OF_UNKNOWN_SUBJECT = -1
+_OF_OTHER_INSTANCE = -2
 
 
-def keys_of(batch: Batch, columns: tuple[str, ...]) -> pl.Series:
-    """One id for each row, from its subject and sample columns."""
+def identification_of(plan: Plan, system: str) -> tuple[Identification, str]:
+    """Return a system's [identification] section, and its key in the plan."""
+    spec = plan.systems[system].identification
+    assert spec is not None
+    return spec, f"systems.{system}.identification"
+
+
+def joined_ids(batch: Batch, columns: tuple[str, ...]) -> pl.Series:
+    """Return one id for each row, from one column of ids or from two: the subject's and the sample's."""
     ids = [batch.required(column) for column in columns]
     return ids[0] if len(ids) == 1 else ids[0] + "\0" + ids[1]
 
 
 @dataclass(frozen=True)
-class Lookup:
-    """From the ids in a row of candidates to the position of its search or its reference."""
+class CandidateIds:
+    """Finds which search, or which reference, each row of candidates is of."""
 
     columns: tuple[str, ...]
+    """The columns of the candidates' table that hold the id."""
     index: IdIndex
-    kind: str
-    listing: str
-    """The table that lists the ids, for a message."""
+    """The ids of all the searches or references."""
+    noun: str
+    """What to call one of those in a message, such as "search"."""
+    listed_in: str
+    """What to call the table that lists them."""
 
-    def of(self, batch: Batch) -> Ints:
+    def positions(self, batch: Batch) -> Ints:
+        """Return the position of each row's id in `index`. An unknown id is an error."""
         if len(self.columns) == 1:
-            positions = positions_in(self.index, batch, self.columns[0])
+            positions = self.index.positions_in(batch, self.columns[0])
         else:
-            positions = self.index.positions(keys_of(batch, self.columns))
-        if len(absent := np.flatnonzero(positions < 0)):
-            row = batch.take(absent[:1])
-            unknown = keys_of(row, self.columns)
-            twin = int(IdIndex(by_value(self.index.ids)).exact(by_value(unknown))[0])
-            raise row.error(
-                0,
-                f"{self.kind} {shown(unknown[0])} is not in {self.listing}, "
-                + (
-                    f"which has {shown(self.index.ids[twin])}. Write the ids alike in both files."
-                    if twin >= 0
-                    else f"whose ids look like {shown(self.index.ids[0])}. Add it there: that table must "
-                    f"list every {self.kind}."
-                ),
-            )
+            positions = self.index.positions(joined_ids(batch, self.columns))
+        unknown = np.flatnonzero(positions < 0)
+        if len(unknown):
+            raise self._unknown_id_error(batch.take(unknown[:1]))
         return positions
+
+    def _unknown_id_error(self, row: Batch) -> InputError:
+        """Return the error for a batch of one row, which points out a known id that is the same number."""
+        unknown = joined_ids(row, self.columns)
+        known = self.index.ids
+        lookalike = int(IdIndex(normalise_numbers(known)).exact_positions(normalise_numbers(unknown))[0])
+        if lookalike >= 0:
+            detail = f"which has {shown(known[lookalike])}. Write the ids alike in both files."
+        else:
+            detail = f"whose ids look like {shown(known[0])}. Add it there: that table must list every {self.noun}."
+        return row.error(0, f"{self.noun} {shown(unknown[0])} is not in {self.listed_in}, {detail}")
 
 
 @dataclass(frozen=True)
-class Listed:
-    """The probes or the references, a row to each."""
+class SearchSide:
+    """All the probes, or all the references, with one row for each."""
 
     rows: Batch
     people: Ints
-    """-1 for a probe whose subject is unknown."""
-    samples: pl.Series
-    """Their ids. Null where one row stands for several samples."""
+    """Whose each is. -1 for a probe whose subject is unknown."""
+    sample_ids: pl.Series
+    """Null where one row stands for several samples."""
     instances: pl.Series | None
-    lookup: Lookup
+    """Which eye or finger each is of, if the input says."""
+    candidate_ids: CandidateIds
 
 
-def listed_searches(
-    plan: Plan, system: str, population: Population, table: AnyTable, probes: Listed, references: Listed,
-    found: Conditions, labels: SystemLabels | None, itself: Bools,
-) -> Searches:  # fmt: skip
-    """`itself` marks the probes that are references too."""
-    spec, key = plan.systems[system].identification, f"systems.{system}.identification"
-    assert spec is not None
-    file = spec.scores or spec.candidates
-    assert file is not None
-    known, people, other = probes.people >= 0, references.people, np.zeros_like(itself)
+def gallery_people(
+    id_reader: SubjectIdReader, inputs: Inputs, population: Population, references: Batch
+) -> tuple[Ints, tuple[str, ...]]:
+    """Return each reference's person, and a warning if some are not in the subject table.
+
+    Those are filler, and are numbered after the population. Filler with one id is one person, and each reference
+    without an id is a person of its own.
+    """
+    named = np.flatnonzero(references.text(id_reader.column).is_not_null().to_numpy())
+    people = np.full(len(references), -1, np.intp)
+    people[named] = SubjectFinder(id_reader, inputs, population, "exclude").numbers(references.take(named))
+    unknown = named[people[named] < 0]
+    warnings: tuple[str, ...] = ()
+    if len(unknown):
+        # The rank is 0 for a sample that the sample table lacks, which therefore stays without a person for now.
+        ranks = id_reader.ids(references.take(unknown)).rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
+        people[unknown] = np.where(ranks > 0, len(population) + ranks - 1, -1)
+        warnings = (
+            f"{len(unknown):,} of the gallery's {len(people):,} references belong to people who are not in "
+            "the subject table. They count as unlabelled filler, and as nobody's mate.",
+        )
+    nameless = np.flatnonzero(people < 0)
+    next_number = max(len(population), int(people.max()) + 1)
+    people[nameless] = next_number + np.arange(len(nameless))
+    return people, warnings
+
+
+def searches_from_table(
+    plan: Plan,
+    system: str,
+    population: Population,
+    table: AnyTable,
+    probes: SearchSide,
+    references: SearchSide,
+    condition_reader: ConditionReader,
+    system_labels: SystemLabels | None,
+    is_also_reference: Bools,
+) -> Searches:
+    """Return the searches of some probes in a gallery of references, with their candidates in `table`.
+
+    `is_also_reference` marks the probes that are enrolled themselves. A probe does not count if its subject is
+    unknown, or is enrolled only with other eyes or fingers.
+    """
+    spec, key = identification_of(plan, system)
+    file_spec = spec.scores or spec.candidates
+    assert file_spec is not None
+    known = probes.people >= 0
+    other_instance = np.zeros_like(is_also_reference)
     if probes.instances is not None and references.instances is not None:
-        other = not_enrolled(probes.people, probes.instances, people, references.instances, itself)
-    counted, labelled = known & ~other, people < len(population)
-    rows = probes.rows.where(known, "unknown_subject").where(~other[known], OTHER_INSTANCE)
+        other_instance = only_other_instances_enrolled(
+            probes.people, probes.instances, references.people, references.instances, is_also_reference
+        )
+    counted = known & ~other_instance
+    search_rows = probes.rows.where(known, "unknown_subject").where(~other_instance[known], OTHER_INSTANCE)
     subjects = probes.people[counted]
-    conditions, baseline = found.of_whole(rows, subjects)
-    ties = Ties.of(plan, system, spec.direction)
+    conditions, baseline = condition_reader.levels_of_whole(search_rows, subjects)
+
+    ties = Float32Ties.of_system(plan, system, spec.direction)
     reader = _CandidateReader(
-        table,
-        ScoreColumn(table.column(file.score, "score"), spec.direction, spec.failure_values, key, ties),
-        probes.lookup,
-        references.lookup,
-        np.select([counted, known], [np.cumsum(counted) - 1, _OTHER_INSTANCE], _UNKNOWN_SUBJECT),
-        subjects,
-        people,
-        mated=table.find("mated") if spec.scores else None,
-        instances=probes.instances is not None,
-        skip_self=bool(itself.any()),
+        table=table,
+        scores=ScoreColumn(table.column(file_spec.score, "score"), spec.direction, spec.failure_values, key, ties),
+        probe_ids=probes.candidate_ids,
+        reference_ids=references.candidate_ids,
+        search_of_probe=np.select([counted, known], [np.cumsum(counted) - 1, _OF_OTHER_INSTANCE], _OF_UNKNOWN_SUBJECT),
+        subject_of_search=subjects,
+        person_of_reference=references.people,
+        mated_column=table.find("mated") if spec.scores else None,
+        has_instances=probes.instances is not None,
+        has_self_comparisons=bool(is_also_reference.any()),
     )
+    is_subject = references.people < len(population)
     facts = [
-        sample_facts(subjects, probes.samples.filter(counted).to_frame("probe_sample")),
-        condition_facts(subjects, conditions, found.of_people),
-        sample_facts(people[labelled], references.samples.filter(labelled).to_frame("reference_sample")),
+        sample_facts(subjects, probes.sample_ids.filter(counted), "probe"),
+        condition_facts(subjects, conditions, condition_reader.subject_conditions),
+        sample_facts(references.people[is_subject], references.sample_ids.filter(is_subject), "reference"),
     ]
-    ledger = {"searches": rows, "gallery": references.rows} if spec.candidates else {}
+    ledger = {}
+    if spec.candidates:
+        ledger["searches"] = {"used": len(search_rows), **search_rows.set_aside}
+        ledger["gallery"] = {"used": len(references.rows), **references.rows.set_aside}
+    # A probe that is itself enrolled needs another reference of its subject to be mated.
+    references_of_subject = np.bincount(references.people, minlength=len(population))[subjects]
+    mates_needed = np.where(is_also_reference[counted], 2, 1)
     return Searches(
-        people,
-        subjects,
-        # A probe that is itself enrolled needs another reference of its subject.
-        np.bincount(people, minlength=len(population))[subjects] > itself[counted],
-        Source(reader, table.parts, table.name, table.rows),
+        gallery=references.people,
+        subjects=subjects,
+        mated=references_of_subject >= mates_needed,
+        candidates=Source(reader, table.parts, table.name, table.rows),
         table="scores" if spec.scores else "candidates",
         complete=spec.scores is not None,
-        labels=search_labels(labels, rows, subjects, references.rows, people),
-        ledger={name: {"used": len(own), **own.set_aside} for name, own in ledger.items()},
+        labels=_threshold_labels(system_labels, search_rows, subjects, references),
+        ledger=ledger,
         facts=pl.concat(facts),
         conditions=conditions,
         baseline=baseline,
-        of_people=found.of_people,
+        subject_conditions=condition_reader.subject_conditions,
     )
+
+
+def _threshold_labels(
+    system_labels: SystemLabels | None, search_rows: Batch, subjects: Ints, references: SearchSide
+) -> Ints | None:
+    """Return which threshold applies to each search, or to each enrolled person, if thresholds vary by group."""
+    if system_labels is None:
+        return None
+    if not system_labels.by_reference:
+        return system_labels.positions(search_rows, subjects)
+    labels = system_labels.positions(references.rows, references.people)
+    return label_of_each_person(references.people, labels, system_labels.thresholds, references.rows.key)
+
+
+def label_of_each_person(people: Ints, labels: Ints, thresholds: GroupThresholds, name: str) -> Ints:
+    """Return each person's threshold label, or -1 if they are not enrolled, given each reference's person and label.
+
+    It is an error if a person's references disagree. `name` says in that error which input they are from.
+    """
+    label_of_person = np.full(int(people.max()) + 1, -1)
+    label_of_person[people] = labels
+    disagreeing = len(np.unique(people[label_of_person[people] != labels]))
+    if disagreeing:
+        raise InputError(
+            f"{name}: the references of {disagreeing:,} enrolled people disagree on {thresholds.column!r}. A person "
+            "is ranked by their best reference and needs one threshold, so give all their references one "
+            "label."
+        )
+    return label_of_person
 
 
 @dataclass(frozen=True)
 class _CandidateReader:
+    """Reads any part of a table of candidates."""
+
     table: AnyTable
-    score: ScoreColumn
-    probes: Lookup
-    references: Lookup
-    searches: Ints
-    """Each probe's number among the searches that count, or why it does not."""
-    subjects: Ints
-    people: Ints
-    mated: str | None
-    """A column of labels to check."""
-    instances: bool
+    scores: ScoreColumn
+    probe_ids: CandidateIds
+    reference_ids: CandidateIds
+    search_of_probe: Ints
+    """Each probe's number among the searches that count, or else `_OF_UNKNOWN_SUBJECT` or `_OF_OTHER_INSTANCE`."""
+    subject_of_search: Ints
+    person_of_reference: Ints
+    mated_column: str | None
+    """A column of labels, to be checked against the ids."""
+    has_instances: bool
     """Whether a label may call one person's different eyes or fingers non-mated."""
-    skip_self: bool
-    """Equal ids on the two sides mean a sample that was compared with itself."""
+    has_self_comparisons: bool
+    """Whether equal ids on the two sides mean a sample that was compared with itself."""
 
     def read(self, part: object, /) -> Iterator[Candidates]:
-        text = [*self.probes.columns, *self.references.columns, *filter(None, [self.mated])]
-        return map(self._clean, self.table.read(part, text, [self.score.name]))
+        """Return the batches of candidates in one of the table's parts."""
+        text = [*self.probe_ids.columns, *self.reference_ids.columns]
+        if self.mated_column:
+            text.append(self.mated_column)
+        return map(self._candidates_of, self.table.read(part, text, [self.scores.name]))
 
-    def _clean(self, batch: Batch) -> Candidates:
-        search = self.searches[self.probes.of(batch)]
-        score = self.score.of(batch)
-        reasons = {"unknown_subject": search == _UNKNOWN_SUBJECT, OTHER_INSTANCE: search == _OTHER_INSTANCE}
-        if self.skip_self:
-            sides = batch.text(self.probes.columns[-1]), batch.text(self.references.columns[-1])
-            reasons["self_comparison"] = (sides[0] == sides[1]).to_numpy()
-        if (unscored := ~np.isfinite(score)).any():
-            reasons["no_candidate"] = unscored & batch.text(self.references.columns[0]).is_null().to_numpy()
+    def _candidates_of(self, batch: Batch) -> Candidates:
+        """Return the candidates in a batch of rows. A row is set aside under the first reason that applies."""
+        search = self.search_of_probe[self.probe_ids.positions(batch)]
+        score = self.scores.read(batch)
+        reasons = {"unknown_subject": search == _OF_UNKNOWN_SUBJECT, OTHER_INSTANCE: search == _OF_OTHER_INSTANCE}
+        if self.has_self_comparisons:
+            same_sample = batch.text(self.probe_ids.columns[-1]) == batch.text(self.reference_ids.columns[-1])
+            reasons["self_comparison"] = same_sample.to_numpy()
+        unscored = ~np.isfinite(score)
+        if unscored.any():
+            reasons["no_candidate"] = unscored & batch.text(self.reference_ids.columns[0]).is_null().to_numpy()
             reasons["failed_comparison"] = unscored
         kept = np.ones(len(batch), bool)
-        for reason, rows in reasons.items():
-            batch = batch.where(~rows[kept], reason)
-            kept &= ~rows
+        for reason, marked in reasons.items():
+            batch = batch.where(~marked[kept], reason)
+            kept &= ~marked
+
         search, score = search[kept], score[kept]
-        person = self.people[self.references.of(batch)]
-        if self.mated is not None:
-            check_mated(batch, batch.flags(self.mated), self.subjects[search] == person, self.instances)
+        person = self.person_of_reference[self.reference_ids.positions(batch)]
+        if self.mated_column is not None:
+            same_person = self.subject_of_search[search] == person
+            check_labels_against_ids(batch, batch.flags(self.mated_column), same_person, self.has_instances)
         return Candidates(search, person, score, batch.set_aside)
-
-
-def check_mated(batch: Batch, labels: Ints, same: Bools, instances: Bools | bool) -> None:
-    """Refuse a label that contradicts the ids. `instances` marks the rows that may be of different eyes or fingers."""
-    if len(wrong := np.flatnonzero((labels == ~same) & ~(same & instances))):
-        label, people = ("non-mated", "one person") if same[wrong[0]] else ("mated", "two people")
-        raise batch.error(
-            wrong[0], f"this pair is labelled {label}, but its ids name {people}. Correct the label or the ids."
-        )

@@ -1,4 +1,8 @@
-"""A gallery, the searches made in it, and clean batches of their candidates."""
+"""A gallery, the searches made in it, and clean batches of their candidates.
+
+A 1:N system searches a gallery of enrolled references for a probe, and returns candidates with their scores. A search
+is mated if its subject is enrolled. A gallery may be padded with filler: people who are not subjects of the study.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,12 +16,12 @@ from evenmatch.read.trials.model import Levels, Source
 
 @dataclass(frozen=True)
 class Candidates:
-    """Rows of candidate lists, as aligned arrays. A search's rows may lie in any batches."""
+    """Rows of candidate lists, as aligned arrays. The rows of one search may be spread over any batches."""
 
     search: Ints
-    """Positions in `Searches.subjects`."""
+    """The search that returned each candidate, as a position in `Searches.subjects`."""
     person: Ints
-    """Numbered as in `Searches.gallery`."""
+    """Who each candidate is, numbered as in `Searches.gallery`."""
     score: Floats
     """Float64 and finite. Higher is more alike."""
     set_aside: Mapping[str, int] = field(default_factory=dict)
@@ -29,7 +33,7 @@ class Candidates:
 
 @dataclass(frozen=True)
 class CandidateBlock:
-    """Some searches against some people, each at their best score. No other batch has any of these pairs."""
+    """A matrix of some searches against some people, each at their best score. No other batch has these pairs."""
 
     search: Ints
     """The search of each row."""
@@ -47,32 +51,32 @@ class Searches:
     """Everything that a 1:N system was given and gave back."""
 
     gallery: Ints
-    """Each reference's person: a subject number, or for unlabelled filler a number past the population."""
+    """Each reference's person: a subject number or, for filler, a number past the population."""
     subjects: Ints
-    """Each search's subject."""
+    """Each search's subject number."""
     mated: Bools
     """Whether each search has an enrolled mate."""
     candidates: Source[Candidates | CandidateBlock]
     table: str | None
-    """The ledger's name for the candidates. None where they were computed, not read."""
+    """The ledger's name for the table of candidates. None where they were computed from vectors."""
     complete: bool
-    """Each search was compared with the whole gallery, so no list was cut off."""
+    """Whether each search was compared with the whole gallery, so that no list was cut off."""
     labels: Ints | None = None
-    """Where thresholds vary by group, the position among `by_group.values` of the system's label: for each
-    search if its side is the probe, and for each person if it is the reference."""
+    """Where thresholds vary by group: which one applies, as a position in `threshold.by_group.values`. There is one
+    for each search if the probe's label picks the threshold, and one for each person if the reference's does."""
     ledger: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
-    """Rows of the other tables, by reason."""
+    """The numbers of rows that were used and set aside in the other tables, by table and reason."""
     facts: pl.DataFrame | None = None
-    """In the form of `Trials.facts`."""
+    """The samples that each person gave and the levels that they met, as rows of `subject`, `fact` and `value`."""
     warnings: tuple[str, ...] = ()
     conditions: Mapping[str, Levels] = field(default_factory=dict)
-    """Of each search."""
+    """The searches' levels of each condition."""
     baseline: frozenset[str] | None = None
-    """As `Source.baseline`."""
-    of_people: frozenset[str] = frozenset()
-    """As `Source.of_people`."""
+    """Where the plan monitors: the periods of the baseline."""
+    subject_conditions: frozenset[str] = frozenset()
+    """The conditions that come from the subject table."""
 
     @property
     def people(self) -> int:
-        """One more than the highest person's number."""
+        """How long an array must be to have a place for everyone in the gallery."""
         return int(np.max(self.gallery)) + 1

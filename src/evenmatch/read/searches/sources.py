@@ -1,47 +1,166 @@
-"""A 1:N system's searches, from three tables or from a complete list of scores."""
+"""Reading a 1:N system's searches, in whichever form the plan gives them.
+
+One form is three tables: the searches, their candidates and the gallery's manifest. That is read here. The other is a
+complete list of scores, which `score_list.py` reads.
+"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
+from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import first, shown
+from evenmatch.read.formats.table import Table
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.finder import SubjectNames
+from evenmatch.read.people.finder import SubjectFinder
+from evenmatch.read.people.ids import IdIndex
+from evenmatch.read.people.naming import Naming, SubjectIdReader
 from evenmatch.read.people.population import Population
+from evenmatch.read.searches.candidates import (
+    CandidateIds,
+    SearchSide,
+    gallery_people,
+    identification_of,
+    searches_from_table,
+)
 from evenmatch.read.searches.model import Searches
-from evenmatch.read.searches.scores import score_list
-from evenmatch.read.searches.tables import read_three_tables
-from evenmatch.read.trials.sides import Naming, Sides
-
-
-def search_sides(plan: Plan, system: str, inputs: Inputs) -> Sides | None:
-    """The table that says whose the searches are. None where only true pairs do."""
-    spec = plan.systems[system].identification
-    assert spec is not None
-    if spec.searches is None:
-        return score_list(plan, system, inputs).sides()
-    table = inputs.table(spec.searches, f"systems.{system}.identification.searches")
-    return Sides.of_one(table, Naming(table.column(spec.searches.subject, "subject")))
-
-
-def enrolled_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[tuple[str, pl.Series]]:
-    """The subject ids that `search_sides` does not give, with the name of their table."""
-    spec, key = plan.systems[system].identification, f"systems.{system}.identification"
-    assert spec is not None
-    if spec.gallery is None:
-        listed = score_list(plan, system, inputs)
-        yield from listed.subject_ids() if listed.sides() is None else ()
-        return
-    table = inputs.table(spec.gallery, f"{key}.gallery")
-    column, names = table.column(spec.gallery.subject, "subject"), SubjectNames(plan, inputs, key)
-    for batch in table.batches([column]):
-        named = batch.where(batch.text(column).is_not_null().to_numpy(), "filler")
-        yield table.name, names.ids(named, column)
+from evenmatch.read.searches.score_list import open_score_list
+from evenmatch.read.trials.conditions import ConditionReader
+from evenmatch.read.trials.instances import has_instance_column, instance_columns, instance_names
+from evenmatch.read.trials.sides import SidedTable
+from evenmatch.read.trials.system_labels import SystemLabels, threshold_side
 
 
 def read_searches(plan: Plan, system: str, inputs: Inputs, population: Population) -> Searches:
-    spec = plan.systems[system].identification
-    assert spec is not None
+    """Return a system's gallery, searches and candidates."""
+    spec, _ = identification_of(plan, system)
     if spec.scores is not None:
-        return score_list(plan, system, inputs).searches(population)
-    return read_three_tables(plan, system, inputs, population)
+        return open_score_list(plan, system, inputs).searches(population)
+    return _read_three_tables(plan, system, inputs, population)
+
+
+def open_search_table(plan: Plan, system: str, inputs: Inputs) -> SidedTable | None:
+    """Return the table that says whose a system's searches are, or None where only a file of true pairs does."""
+    spec, key = identification_of(plan, system)
+    if spec.searches is None:
+        return open_score_list(plan, system, inputs).as_comparisons()
+    table = inputs.table(spec.searches, f"{key}.searches")
+    return SidedTable.of_one_person(table, Naming(table.column(spec.searches.subject, "subject")))
+
+
+def other_subject_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[tuple[str, pl.Series]]:
+    """Yield the subject ids that `open_search_table` does not give, each lot with the name of its table.
+
+    They are those of the gallery's manifest, or those that a file of true pairs makes.
+    """
+    spec, key = identification_of(plan, system)
+    if spec.gallery is None:
+        score_list = open_score_list(plan, system, inputs)
+        if score_list.as_comparisons() is None:
+            yield from score_list.subject_ids()
+        return
+    table = inputs.table(spec.gallery, f"{key}.gallery")
+    id_reader = SubjectIdReader(plan, inputs, key, Naming(table.column(spec.gallery.subject, "subject")))
+    for batch in table.batches([id_reader.column]):
+        named = batch.where(batch.text(id_reader.column).is_not_null().to_numpy(), "filler")
+        yield table.name, id_reader.ids(named)
+
+
+def _read_three_tables(plan: Plan, system: str, inputs: Inputs, population: Population) -> Searches:
+    """Return the searches that a table of searches, a table of candidates and a gallery's manifest describe."""
+    spec, key = identification_of(plan, system)
+    assert spec.searches and spec.gallery and spec.candidates
+    search_table = inputs.table(spec.searches, f"{key}.searches")
+    manifest = inputs.table(spec.gallery, f"{key}.gallery")
+    candidate_table = inputs.table(spec.candidates, f"{key}.candidates")
+
+    by_reference = threshold_side(plan, system) == "reference"
+    system_labels = SystemLabels.find(plan, system, population, manifest if by_reference else search_table)
+    label_columns = [system_labels.column] if system_labels and system_labels.column else []
+    search_column = search_table.column(spec.searches.search, "search")
+    probe_naming = Naming(search_table.column(spec.searches.subject, "subject"))
+    conditions = ConditionReader.find(plan, inputs, population, search_table, {}, probe_only=True)
+
+    # Eyes and fingers are of use only if both tables name them.
+    probe_instance_columns, reference_instance_columns = [], []
+    probes_have_instances = has_instance_column(search_table, spec.searches.instance)
+    if probes_have_instances and has_instance_column(manifest, spec.gallery.instance):
+        instance_key = f"{search_table.key}.instance and gallery.instance"
+        probe_instance_columns = instance_columns(inputs, search_table, spec.searches.instance, instance_key)
+        reference_instance_columns = instance_columns(inputs, manifest, spec.gallery.instance, instance_key)
+
+    columns = [search_column, probe_naming.column, *conditions.columns, *probe_instance_columns]
+    search_rows = _one_row_each(search_table, "search", columns if by_reference else columns + label_columns)
+    finder = SubjectFinder(SubjectIdReader(plan, inputs, key, probe_naming), inputs, population, spec.unknown_subjects)
+    subjects = finder.numbers(search_rows)
+    if (subjects < 0).all():
+        raise InputError(
+            f"{search_table.name}: none of its subjects is in the subject table. Check {search_table.key}.subject."
+        )
+
+    reference_column = manifest.column(spec.gallery.reference, "reference")
+    reference_naming = Naming(manifest.column(spec.gallery.subject, "subject"))
+    columns = [reference_column, reference_naming.column, *reference_instance_columns]
+    reference_rows = _one_row_each(manifest, "reference", columns + label_columns if by_reference else columns)
+    id_reader = SubjectIdReader(plan, inputs, key, reference_naming)
+    people, warnings = gallery_people(id_reader, inputs, population, reference_rows)
+
+    search_ids = search_rows.text(search_column)
+    probes = SearchSide(
+        rows=search_rows,
+        people=subjects,
+        sample_ids=search_ids,
+        instances=instance_names(search_rows, probe_instance_columns) if probe_instance_columns else None,
+        candidate_ids=CandidateIds(
+            columns=(candidate_table.column(spec.candidates.search, "search"),),
+            index=IdIndex(search_ids),
+            noun="search",
+            listed_in=search_table.name,
+        ),
+    )
+    reference_ids = reference_rows.text(reference_column)
+    references = SearchSide(
+        rows=reference_rows,
+        people=people,
+        sample_ids=reference_ids,
+        instances=instance_names(reference_rows, reference_instance_columns) if reference_instance_columns else None,
+        candidate_ids=CandidateIds(
+            columns=(candidate_table.column(spec.candidates.reference, "reference"),),
+            index=IdIndex(reference_ids),
+            noun="reference",
+            listed_in=f"the gallery ({manifest.name})",
+        ),
+    )
+    is_also_reference = np.zeros(len(subjects), np.bool_)
+    searches = searches_from_table(
+        plan, system, population, candidate_table, probes, references, conditions, system_labels, is_also_reference
+    )
+    return replace(searches, warnings=warnings)
+
+
+def _one_row_each(table: Table, noun: str, columns: list[str]) -> Batch:
+    """Return a table's rows without duplicates, sorted by the id in the first of the columns.
+
+    An id that is repeated with other values is an error, in which `noun` says what it is the id of.
+    """
+    columns = list(dict.fromkeys(columns))
+    batch = table.whole(columns)
+    ids = batch.required(columns[0])
+    if ids.n_unique() < len(ids):
+        text = pl.DataFrame({column: batch.text(column) for column in columns})
+        is_first = text.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
+        batch = batch.where(is_first, "duplicate")
+        ids = batch.text(columns[0])
+        row = first(~ids.is_first_distinct())
+        if row is not None:
+            earlier = batch.place(first(ids == ids[row]) or 0)
+            raise batch.error(
+                row,
+                f"{noun} {shown(ids[row])} is also at {earlier}, with another value of "
+                f"{' or '.join(map(repr, columns[1:]))}. Give each {noun} an id of its own.",
+            )
+    return batch.take(ids.arg_sort().to_numpy())

@@ -1,1 +1,1 @@
-"""Logs of enrolments and acquisitions."""
+"""Internal: logs of enrolments, acquisitions and liveness checks."""

@@ -1,6 +1,12 @@
-"""Attempts, rolled up to transactions by the plan's rule."""
+"""Rolling a log's attempts up into transactions, by the plan's `roll_up` rule.
+
+A transaction is one person's try at one stage, such as enrolment, and may take several attempts. The rule says whether
+it succeeds if "any" of its attempts does, if "all" do, or as its "first" or "last" did. Without a rule, each attempt is
+a transaction.
+"""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,84 +18,124 @@ from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first
 from evenmatch.read.transactions.times import Clock
 
-_KEY = ("subject", "stage", "transaction")
-_COLUMNS = ("subject", "stage", "failed", "seconds", "row")
-_DIGITS = 6
+_TRANSACTION_KEY = ("subject", "stage", "transaction")
+_OUTPUT_COLUMNS = ("subject", "stage", "failed", "seconds", "row")
+_STAGE_NOUNS = ("enrolment", "acquisition", "liveness")
+_SECOND_DECIMALS = 6
 """Durations are kept to the microsecond, so that equal ones stay equal however they were added up."""
+
+
+class RolledUpLog(NamedTuple):
+    """The transactions that a log's attempts make."""
+
+    transactions: pl.DataFrame
+    """Sorted rows of `subject`, `stage`, `failed`, `seconds`, and the log's `row` of the first attempt."""
+    late_rows: Ints
+    """The log's rows of the attempts that came after the last one allowed, and do not count."""
+    notes: list[str]
 
 
 def roll_up(
     spec: Transactions, batch: Batch, columns: Mapping[str, str], attempts: pl.DataFrame, clock: Clock
-) -> tuple[pl.DataFrame, Ints, list[str]]:
-    """The transactions, the batch's rows that came too late to count, and notes.
+) -> RolledUpLog:
+    """Return the transactions that some attempts make.
 
-    `attempts` has `row` (of the batch), `rank` (which breaks ties),
-    `subject`, `stage`, `failed`, `start`, `end` and `seconds`.
+    `batch` is the whole log, and `columns` has its columns by their plan keys. `attempts` has the columns `row` (of
+    the batch), `subject`, `stage`, `failed`, `start`, `end`, `seconds`, and `rank`, which breaks ties in their order.
     """
-    late: Ints = np.array([], dtype=np.intp)
+    late_rows: Ints = np.array([], dtype=np.intp)
     if spec.roll_up is None:
-        numbered = "attempt" in columns and batch.text(columns["attempt"]).drop_nulls().n_unique() > 1
-        note = "The log numbers its attempts, but the plan has no `roll_up`, so each counts as a transaction."
-        return _tidy(attempts), late, [note] if numbered else []
+        notes = []
+        if "attempt" in columns and batch.text(columns["attempt"]).drop_nulls().n_unique() > 1:
+            notes = ["The log numbers its attempts, but the plan has no `roll_up`, so each counts as a transaction."]
+        return RolledUpLog(_rounded_and_sorted(attempts), late_rows, notes)
+
     # A row with no result, such as an exception's, is no attempt.
     attempts = attempts.filter(pl.col("failed").is_not_null() | pl.col("seconds").is_not_null())
     rows = attempts["row"].to_numpy()
     batch, clock = batch.take(rows), clock.take(rows)
-    attempts, notes = _with_transactions(batch, columns.get("transaction"), attempts)
-    attempts = attempts.with_columns(order=_order(spec, batch, columns, attempts, clock))
-    attempts = attempts.sort(*_KEY, "order", "seconds", "rank")
-    if most := 1 if spec.roll_up == "first" else spec.max_attempts:
-        in_time = attempts.select(pl.int_range(pl.len()).over(_KEY) < most).to_series()
-        late, attempts = attempts["row"].filter(~in_time).to_numpy(), attempts.filter(in_time)
-    known = pl.col("failed").drop_nulls()
-    failed = {"any": known.min(), "all": known.max(), "first": known.first(), "last": known.last()}
+    attempts = _with_transaction_ids(batch, columns.get("transaction"), attempts)
+    notes = _merged_attempts_notes(attempts)
+    attempts = attempts.with_columns(order=_attempt_order(spec, batch, columns, attempts, clock))
+    attempts = attempts.sort(*_TRANSACTION_KEY, "order", "seconds", "rank")
+
+    max_attempts = 1 if spec.roll_up == "first" else spec.max_attempts
+    if max_attempts:
+        allowed = attempts.select(pl.int_range(pl.len()).over(_TRANSACTION_KEY) < max_attempts).to_series()
+        late_rows = attempts["row"].filter(~allowed).to_numpy()
+        attempts = attempts.filter(allowed)
+
+    failed = pl.col("failed").drop_nulls()
+    failed_by_rule = {"any": failed.min(), "all": failed.max(), "first": failed.first(), "last": failed.last()}
+    # With times of start and end, the pauses between attempts count too.
     seconds = pl.max("end") - pl.min("start") if "end" in columns else pl.sum("seconds")
-    transactions = attempts.group_by(_KEY).agg(
-        pl.first("row"), failed=failed[spec.roll_up], seconds=pl.when(pl.col("seconds").null_count() == 0).then(seconds)
+    all_timed = pl.col("seconds").null_count() == 0
+    transactions = attempts.group_by(_TRANSACTION_KEY).agg(
+        pl.first("row"), failed=failed_by_rule[spec.roll_up], seconds=pl.when(all_timed).then(seconds)
     )
-    return _tidy(transactions), late, notes
+    return RolledUpLog(_rounded_and_sorted(transactions), late_rows, notes)
 
 
-def _tidy(transactions: pl.DataFrame) -> pl.DataFrame:
-    return transactions.select(_COLUMNS).with_columns(pl.col("seconds").round(_DIGITS)).sort(_COLUMNS)
+def _rounded_and_sorted(transactions: pl.DataFrame) -> pl.DataFrame:
+    """Return the transactions in a form that does not depend on the order of the log's rows."""
+    rounded = transactions.select(_OUTPUT_COLUMNS).with_columns(pl.col("seconds").round(_SECOND_DECIMALS))
+    return rounded.sort(_OUTPUT_COLUMNS)
 
 
-def _with_transactions(batch: Batch, column: str | None, attempts: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+def _with_transaction_ids(batch: Batch, column: str | None, attempts: pl.DataFrame) -> pl.DataFrame:
+    """Return the attempts with the column `transaction`. Within a stage it must be filled in for all or for none."""
     attempts = attempts.with_columns(transaction=batch.text(column) if column else pl.lit(None, pl.String))
     blank = pl.col("transaction").is_null()
-    if (row := first(attempts.select(blank & ~blank.all().over("stage")).to_series())) is not None:
+    row = first(attempts.select(blank & ~blank.all().over("stage")).to_series())
+    if row is not None:
         raise batch.error(row, f"column {column!r} is blank, and other rows of this stage have a value. Fill it in.")
-    merged = attempts.filter(blank).group_by("subject", "stage").len().filter(pl.col("len") > 1)["stage"]
-    return attempts, [
-        f"No column tells transactions apart, so all of a person's {name} attempts count as one transaction."
-        for stage, name in enumerate(("enrolment", "acquisition", "liveness"))
-        if stage in merged
+    return attempts
+
+
+def _merged_attempts_notes(attempts: pl.DataFrame) -> list[str]:
+    """Return a note for each stage at which someone has several attempts and no transaction ids."""
+    counts = attempts.filter(pl.col("transaction").is_null()).group_by("subject", "stage").len()
+    merged_stages = counts.filter(pl.col("len") > 1)["stage"]
+    return [
+        f"No column tells transactions apart, so all of a person's {noun} attempts count as one transaction."
+        for stage, noun in enumerate(_STAGE_NOUNS)
+        if stage in merged_stages
     ]
 
 
-def _order(
+def _attempt_order(
     spec: Transactions, batch: Batch, columns: Mapping[str, str], attempts: pl.DataFrame, clock: Clock
 ) -> pl.Series:
-    """What puts a transaction's attempts in order. The order of the rows never does."""
-    needed = spec.roll_up in ("first", "last") or spec.max_attempts is not None
-    if column := columns.get("attempt"):
+    """Return numbers that put each transaction's attempts in order: their own numbers, or else their start times.
+
+    The order of the log's rows is never used.
+    """
+    order_matters = spec.roll_up in ("first", "last") or spec.max_attempts is not None
+    if "attempt" in columns:
+        column = columns["attempt"]
         order = batch.numbers(column)
-    elif not needed:
+    elif not order_matters:
         return pl.zeros(len(batch), eager=True)
-    elif column := columns.get("start"):
-        order = clock.order(column)
+    elif "start" in columns:
+        column = columns["start"]
+        order = clock.sort_keys(column)
     else:
         raise InputError(
             f"{batch.key}: this rule needs the attempts in order, and the log has no column {spec.attempt!r} or "
             f"{spec.start!r}. Name one with `attempt` or `start`."
         )
-    keyed = attempts.select(*_KEY, order=pl.Series(order, nan_to_null=True))
+
+    keyed = attempts.select(*_TRANSACTION_KEY, order=pl.Series(order, nan_to_null=True))
     blank = keyed["order"].is_null()
-    if needed and (row := first(blank & keyed.select(_KEY).is_duplicated())) is not None:
-        raise batch.error(
-            row, f"column {column!r} is blank, so this attempt has no place in its transaction. Fill it in."
-        )
-    if (row := first(~blank & ~keyed.select(pl.struct(pl.all()).is_first_distinct()).to_series())) is not None:
+    if order_matters:
+        row = first(blank & keyed.select(_TRANSACTION_KEY).is_duplicated())
+        if row is not None:
+            raise batch.error(
+                row, f"column {column!r} is blank, so this attempt has no place in its transaction. Fill it in."
+            )
+    repeated = ~keyed.select(pl.struct(pl.all()).is_first_distinct()).to_series()
+    row = first(~blank & repeated)
+    if row is not None:
         raise batch.error(
             row,
             f"an earlier attempt of this transaction has the same {column!r}. Remove the repeated row, or name "

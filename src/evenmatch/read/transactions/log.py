@@ -1,7 +1,13 @@
-"""A transaction log: enrolments, acquisitions and liveness checks, with their outcomes, durations and exceptions."""
+"""Reading a transaction log: enrolments, acquisitions and liveness checks, with their outcomes and durations.
+
+A row of the log is one person's attempt at one stage. It may also record an exception, which is anything that needed
+special handling. The log is held in memory whole. `times.py` reads its durations, and `attempts.py` rolls its attempts
+up into transactions.
+
+Throughout, `columns` maps a plan key such as "outcome" to the log's column for it, for the columns that the log has.
+"""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,230 +21,277 @@ from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first, shown
 from evenmatch.read.formats.table import Table
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.finder import SubjectFinder, SubjectNames
+from evenmatch.read.people.finder import SubjectFinder
+from evenmatch.read.people.naming import Naming, SubjectIdReader
 from evenmatch.read.people.population import Population
 from evenmatch.read.transactions.attempts import roll_up
 from evenmatch.read.transactions.times import Clock, with_iso_times
-from evenmatch.read.trials.conditions import DATE, Conditions
+from evenmatch.read.trials.conditions import DATE, ConditionReader
 from evenmatch.read.trials.facts import condition_facts
-from evenmatch.read.trials.levels import named_levels
+from evenmatch.read.trials.levels import date_order_of, named_levels
 from evenmatch.read.trials.model import PERIOD, Levels
-from evenmatch.read.trials.sides import Naming, Sides
+from evenmatch.read.trials.sides import SidedTable
 
 STAGES = ("enrol", "acquire", "liveness")
 MAX_EXCEPTION_KINDS = 50
-_WORDS = {
-    "enrol": "enrol enroll enrolment enrollment",
-    "acquire": "acquire acquisition",
-    "liveness": "liveness pad",
-    "other": "other",
-    "success": "success succeeded successful ok pass passed",
-    "failure": "failure failed fail fte fta",
+
+_STAGE_MEANINGS = (*STAGES, "other")
+_OUTCOME_MEANINGS = ("success", "failure")
+_WORDS_FOR_MEANING = {
+    "enrol": ("enrol", "enroll", "enrolment", "enrollment"),
+    "acquire": ("acquire", "acquisition"),
+    "liveness": ("liveness", "pad"),
+    "other": ("other",),
+    "success": ("success", "succeeded", "successful", "ok", "pass", "passed"),
+    "failure": ("failure", "failed", "fail", "fte", "fta"),
 }
+_COLUMN_KEYS = ("subject", "stage", "outcome", "duration", "start", "end", "exception", "transaction", "attempt")
 
 
 @dataclass(frozen=True)
 class Log:
+    """A system's transaction log, as the analyses use it."""
+
     transactions: pl.DataFrame
-    """`subject`, `stage` (a position in `STAGES`), `failed` and `seconds`. The last two may be null."""
+    """A row for each transaction: `subject`, `stage` (a position in `STAGES`), `failed` and `seconds`. The last two
+    may be null."""
     present: Bools
-    """Who has a row."""
+    """Which of the population have a row in the log."""
     facts: pl.DataFrame
-    """The conditions of capture, in the form of `Trials.facts`."""
+    """The levels of the conditions that each person met, as rows of `subject`, `fact` and `value`."""
     ledger: Mapping[str, int]
+    """The numbers of rows that were used and set aside, by reason."""
     notes: tuple[str, ...]
     conditions: Mapping[str, Levels]
-    """Of each row of `transactions`. One of several attempts has those of its first."""
+    """The levels of each row of `transactions`. A transaction of several attempts has those of its first."""
     baseline: frozenset[str] | None
-    """As `Source.baseline`."""
+    """Where the plan monitors: the periods of the baseline."""
     row_subjects: Ints
-    """Of each row of the log."""
+    """The subject number of each row of the log. Exceptions are counted in these rows, and not in transactions."""
     row_conditions: Mapping[str, Levels]
+    """The levels of each row of the log."""
     exception_rows: Mapping[str, Ints]
-    """By kind, the rows that have one."""
+    """For each kind of exception, the rows of the log that have it."""
 
 
-def log_sides(plan: Plan, system: str, inputs: Inputs) -> Sides:
-    spec, table = _open(plan, system, inputs)
-    return Sides.of_one(table, Naming(table.column(spec.subject, "subject")))
+def open_log_table(plan: Plan, system: str, inputs: Inputs) -> SidedTable:
+    """Return a system's log as a table with one person to a row."""
+    spec, table = _open_log(plan, system, inputs)
+    return SidedTable.of_one_person(table, Naming(table.column(spec.subject, "subject")))
 
 
 def read_log(plan: Plan, system: str, inputs: Inputs, population: Population) -> Log:
-    spec, table = _open(plan, system, inputs)
-    columns = _columns(spec, table)
-    found = Conditions.find(plan, inputs, population, table)
-    batch = table.whole(list(dict.fromkeys([*columns.values(), *found.columns])))
-    finder = SubjectFinder(SubjectNames(plan, inputs, table.key), inputs, population, spec.unknown_subjects)
-    subjects = finder.numbers(batch, columns["subject"])
-    batch, subjects = batch.where(subjects >= 0, "unknown_subject"), subjects[subjects >= 0]
+    """Return a system's transactions and exceptions."""
+    spec, table = _open_log(plan, system, inputs)
+    columns = _find_columns(spec, table)
+    condition_reader = ConditionReader.find(plan, inputs, population, table, {}, probe_only=True)
+    batch = table.whole(list(dict.fromkeys([*columns.values(), *condition_reader.columns])))
+
+    id_reader = SubjectIdReader(plan, inputs, table.key, Naming(columns["subject"]))
+    subjects = SubjectFinder(id_reader, inputs, population, spec.unknown_subjects).numbers(batch)
+    known = subjects >= 0
+    batch, subjects = batch.where(known, "unknown_subject"), subjects[known]
     if len(batch) == 0:
         raise InputError(f"{table.name}: none of its subjects is in the subject table. Check {table.key}.subject.")
-    batch = _without_missing(spec, batch, columns)
-    conditions, baseline = found.of_whole(batch, subjects)
-    batch = with_iso_times(batch, map(columns.get, ("start", "end")))
-    clock = Clock(spec, batch, plan.subjects.date_order if plan.subjects else None)
-    attempts = _attempts(spec, batch, columns, subjects, clock)
-    conditions = conditions if DATE in conditions else conditions | _start_days(batch, columns, clock)
-    attempts = attempts.with_columns(rank=_rank(conditions, len(batch))[attempts["row"].to_numpy()])
-    transactions, late, notes = roll_up(spec, batch, columns, attempts, clock)
-    kinds = _kinds(batch, columns.get("exception"))
-    if not any(column.count() for column in (transactions["failed"], transactions["seconds"], kinds)):
+    batch = _blank_missing_values(spec, batch, columns)
+    conditions, baseline = condition_reader.levels_of_whole(batch, subjects)
+
+    batch = with_iso_times(batch, [columns[key] for key in ("start", "end") if key in columns])
+    clock = Clock(spec, batch, date_order_of(plan))
+    attempts = _read_attempts(spec, batch, columns, subjects, clock)
+    if DATE not in conditions:
+        conditions = conditions | _days_from_start_times(batch, columns, clock)
+    ranks = _rank_by_conditions(conditions, len(batch))
+    attempts = attempts.with_columns(rank=ranks[attempts["row"].to_numpy()])
+    transactions, late_rows, notes = roll_up(spec, batch, columns, attempts, clock)
+
+    exceptions = _read_exceptions(batch, columns.get("exception"))
+    if not (transactions["failed"].count() or transactions["seconds"].count() or exceptions.count()):
         raise InputError(f"{table.name}: no row has an outcome, a duration or an exception. Check {table.key}.")
-    exceptions = {kind: (kinds == kind).arg_true().to_numpy() for kind in kinds.drop_nulls().unique().sort()}
-    # A late attempt's exception still counts, so that row is used.
-    set_aside = {**batch.set_aside, "later_attempt": kinds.gather(late).null_count()}
+    exception_kinds = exceptions.drop_nulls().unique().sort()
+    # A late attempt's exception still counts, so such a row is used.
+    unused_late_rows = exceptions.gather(late_rows).null_count()
+    first_rows = transactions["row"].to_numpy()
     return Log(
-        transactions.drop("row"),
-        np.bincount(subjects, minlength=len(population)) > 0,
-        condition_facts(subjects, conditions, found.of_people),
-        {"used": len(batch) - set_aside["later_attempt"], **set_aside},
-        (*notes, *_near_misses(table, columns)),
-        {name: levels.take(transactions["row"].to_numpy()) for name, levels in conditions.items()},
-        baseline,
-        subjects,
-        conditions,
-        exceptions,
+        transactions=transactions.drop("row"),
+        present=np.bincount(subjects, minlength=len(population)) > 0,
+        facts=condition_facts(subjects, conditions, condition_reader.subject_conditions),
+        ledger={"used": len(batch) - unused_late_rows, **batch.set_aside, "later_attempt": unused_late_rows},
+        notes=(*notes, *_unread_column_notes(table, columns)),
+        conditions={name: levels.take(first_rows) for name, levels in conditions.items()},
+        baseline=baseline,
+        row_subjects=subjects,
+        row_conditions=conditions,
+        exception_rows={kind: (exceptions == kind).arg_true().to_numpy() for kind in exception_kinds},
     )
 
 
-def _open(plan: Plan, system: str, inputs: Inputs) -> tuple[Transactions, Table]:
+def _open_log(plan: Plan, system: str, inputs: Inputs) -> tuple[Transactions, Table]:
+    """Return a system's [transactions] section and the table that it names."""
     spec = plan.systems[system].transactions
     assert spec is not None
     return spec, inputs.table(spec, f"systems.{system}.transactions")
 
 
-def _columns(spec: Transactions, table: Table) -> dict[str, str]:
-    """By plan key, the columns that the log has. Those that the plan names must be there."""
-    given = spec.model_fields_set
-    keys = ("subject", "stage", "outcome", "duration", "start", "end", "exception", "transaction", "attempt")
-    needed = {"subject", *given, *(["start"] if "end" in given else [])}
-    found = {
-        key: table.column(getattr(spec, key), key) if key in needed else table.find(getattr(spec, key)) for key in keys
-    }
-    columns = {key: name for key, name in found.items() if name}
-    if "end" in given:
+def _find_columns(spec: Transactions, table: Table) -> dict[str, str]:
+    """Return the log's columns by their plan keys. Those that the plan names must be there.
+
+    Durations come from a column of their own or from the times of start and end, so the result never has both
+    "duration" and "end".
+    """
+    stated = spec.model_fields_set
+    required = {"subject", *stated}
+    if "end" in stated:
+        required.add("start")
+    columns = {}
+    for key in _COLUMN_KEYS:
+        name = getattr(spec, key)
+        column = table.column(name, key) if key in required else table.find(name)
+        if column:
+            columns[key] = column
+    if "end" in stated:
         columns.pop("duration", None)
     if "duration" in columns or "start" not in columns:
         columns.pop("end", None)
-    if columns.keys() & {"outcome", "duration", "end"}:
-        if spec.only_stage is None and "stage" not in columns:
-            try:
-                table.column(spec.stage, "stage")
-            except InputError as error:
-                raise InputError(
-                    f'{error} If all rows are of one stage, set only_stage = "enrol" or "acquire".'
-                ) from None
-    elif "exception" not in columns:
-        table.column(spec.outcome, "outcome")
-    if spec.only_stage and "stage" in columns:
-        raise InputError(f"{table.name}: it has the column {columns['stage']!r}. Remove {table.key}.only_stage.")
+    _check_columns(spec, table, columns)
     return columns
 
 
-def _near_misses(table: Table, columns: Mapping[str, str]) -> Iterator[str]:
-    """A warning for each unread column whose name holds that of one which the log lacks."""
-    read = {*columns, *(["duration"] if "end" in columns else [])}
+def _check_columns(spec: Transactions, table: Table, columns: Mapping[str, str]) -> None:
+    """Refuse a log that has nothing to measure, or that does not say in exactly one way which stage a row is of."""
+    has_results = "outcome" in columns or "duration" in columns or "end" in columns
+    # Asking the table for an absent column raises the error that suggests a similar one.
+    if not has_results and "exception" not in columns:
+        table.column(spec.outcome, "outcome")
+    if has_results and spec.only_stage is None and "stage" not in columns:
+        try:
+            table.column(spec.stage, "stage")
+        except InputError as error:
+            raise error.with_advice('If all rows are of one stage, set only_stage = "enrol" or "acquire".') from None
+    if spec.only_stage and "stage" in columns:
+        raise InputError(f"{table.name}: it has the column {columns['stage']!r}. Remove {table.key}.only_stage.")
+
+
+def _unread_column_notes(table: Table, columns: Mapping[str, str]) -> Iterator[str]:
+    """Yield a note for each unread column whose name suggests one that the log lacks, as `final_outcome` does."""
     for key in ("outcome", "duration", "exception"):
-        for name in table.columns if key not in read else ():
+        if key in columns or (key == "duration" and "end" in columns):
+            continue
+        for name in table.columns:
             if key in name.casefold() and name not in columns.values():
                 yield f"The log's column {name!r} was not read. If it holds the {key}, name it in {table.key}.{key}."
 
 
-def _without_missing(spec: Transactions, batch: Batch, columns: Mapping[str, str]) -> Batch:
+def _blank_missing_values(spec: Transactions, batch: Batch, columns: Mapping[str, str]) -> Batch:
+    """Return the log with blanks for the words in `spec.missing`, except outcomes that `spec.values` explains."""
     missing = {word.strip().lower() for word in spec.missing}
-    defined = {word.strip().lower() for word in spec.values}
+    if not missing:
+        return batch
+    explained = {word.strip().lower() for word in spec.values}
     for key in ("outcome", "duration", "start", "end", "exception"):
-        if missing and (column := columns.get(key)):
-            words = missing - defined if key == "outcome" else missing
-            listed = batch.text(column).str.to_lowercase().is_in(list(words))
-            batch = replace(
-                batch,
-                frame=batch.frame.with_columns(pl.when(~listed).then(batch.frame[column]).alias(column)),
-            )
+        if key not in columns:
+            continue
+        column = columns[key]
+        words = missing - explained if key == "outcome" else missing
+        is_missing = batch.text(column).str.to_lowercase().is_in(list(words))
+        blanked = pl.when(~is_missing).then(batch.frame[column]).alias(column)
+        batch = replace(batch, frame=batch.frame.with_columns(blanked))
     return batch
 
 
-def _meanings(spec: Transactions, batch: Batch, column: str | None, meanings: tuple[str, ...]) -> Ints:
-    """Each row's position in `meanings`, or -1 where it is blank."""
+def _read_meanings(spec: Transactions, batch: Batch, column: str | None, meanings: tuple[str, ...]) -> Ints:
+    """Return what each cell of a column means, as a position in `meanings`. It is -1 for a blank, or with no column."""
     if column is None:
         return np.full(len(batch), -1)
-    words = {word: meaning for meaning in meanings for word in _WORDS[meaning].split()}
-    words |= {word.strip().lower(): meaning for word, meaning in spec.values.items() if meaning in meanings}
+    position_of_word = {}
+    for position, meaning in enumerate(meanings):
+        position_of_word.update(dict.fromkeys(_WORDS_FOR_MEANING[meaning], position))
+    for word, meaning in spec.values.items():
+        if meaning in meanings:
+            position_of_word[word.strip().lower()] = meanings.index(meaning)
     example = f'{{ "WORD" = "{meanings[1]}" }}'
-    return batch.choice(
-        column,
-        {word: meanings.index(meaning) for word, meaning in words.items()},
-        f"{' or '.join(meanings)}. Say what it means in {batch.key}.values, as in {example}",
-    )
+    expected = f"{' or '.join(meanings)}. Say what it means in {batch.key}.values, as in {example}"
+    return batch.choice(column, position_of_word, expected)
 
 
-def _attempts(
+def _read_attempts(
     spec: Transactions, batch: Batch, columns: Mapping[str, str], subjects: Ints, clock: Clock
 ) -> pl.DataFrame:
-    """The rows that are of a stage. Without start times, each starts at 0."""
+    """Return the `row`, `subject`, `stage`, `start`, `end`, `failed` and `seconds` of the rows that are of a stage.
+
+    In a log without times of start and end, each attempt starts at 0.
+    """
     if spec.only_stage:
         stage: Ints = np.full(len(batch), STAGES.index(spec.only_stage))
     else:
-        stage = _meanings(spec, batch, columns.get("stage"), (*STAGES, "other"))
-    kept = np.flatnonzero(stage != len(STAGES))
-    stage, batch, clock = stage[kept], batch.take(kept), clock.take(kept)
-    outcome = _meanings(spec, batch, columns.get("outcome"), ("success", "failure"))
+        stage = _read_meanings(spec, batch, columns.get("stage"), _STAGE_MEANINGS)
+    rows = np.flatnonzero(stage != _STAGE_MEANINGS.index("other"))
+    batch, clock = batch.take(rows), clock.take(rows)
+    outcome = _read_meanings(spec, batch, columns.get("outcome"), _OUTCOME_MEANINGS)
     start: Floats = np.zeros(len(batch))
     end: Floats = np.full(len(batch), np.nan)
     if "duration" in columns:
         end = clock.lengths(columns["duration"])
     elif "end" in columns:
         start, end = clock.spans(columns["start"], columns["end"])
-    rows = pl.DataFrame(
-        {
-            "row": kept,
-            "subject": subjects[kept],
-            "stage": stage,
-            "outcome": outcome,
-            "start": start,
-            "end": end,
-        },
+
+    attempts = pl.DataFrame(
+        {"row": rows, "subject": subjects[rows], "stage": stage[rows], "outcome": outcome, "start": start, "end": end},
         nan_to_null=True,
-    ).with_columns(
-        failed=pl.when(pl.col("outcome") >= 0).then(pl.col("outcome") == 1),
+    )
+    attempts = attempts.with_columns(
+        failed=pl.when(pl.col("outcome") >= 0).then(pl.col("outcome") == _OUTCOME_MEANINGS.index("failure")),
         seconds=pl.col("end") - pl.col("start"),
     )
-    has_result = rows["failed"].is_not_null() | rows["seconds"].is_not_null()
-    if (row := first(has_result & (rows["stage"] < 0))) is not None:
+    has_result = attempts["failed"].is_not_null() | attempts["seconds"].is_not_null()
+    row = first(has_result & (attempts["stage"] < 0))
+    if row is not None:
         raise batch.error(
-            row, f"this row has an outcome or a duration, and column {columns['stage']!r} is blank. "
-            "Write enrol, acquire, liveness or other."
-        )  # fmt: skip
-    return rows.filter(pl.col("stage") >= 0).drop("outcome")
+            row,
+            f"this row has an outcome or a duration, and column {columns['stage']!r} is blank. "
+            "Write enrol, acquire, liveness or other.",
+        )
+    return attempts.filter(pl.col("stage") >= 0).drop("outcome")
 
 
-def _kinds(batch: Batch, column: str | None) -> pl.Series:
-    """Each row's exception, under the commonest of the spellings that differ only in case."""
+def _read_exceptions(batch: Batch, column: str | None) -> pl.Series:
+    """Return each row's kind of exception, or null. Spellings that differ only in case become the commonest."""
     if column is None:
-        return pl.Series([None], dtype=pl.String).new_from_index(0, len(batch))
+        return pl.repeat(None, len(batch), dtype=pl.String, eager=True)
     text = batch.text(column).alias("kind")
     spellings = text.drop_nulls().value_counts().sort("count", "kind", descending=[True, False])["kind"]
-    commonest = spellings.filter(spellings.str.to_lowercase().is_first_distinct())
-    if len(commonest) > MAX_EXCEPTION_KINDS:
+    kinds = spellings.filter(spellings.str.to_lowercase().is_first_distinct())
+    if len(kinds) > MAX_EXCEPTION_KINDS:
+        rarest = kinds[-1]
         raise batch.error(
-            first(text == commonest[-1]) or 0,
-            f"column {column!r} holds {len(commonest):,} kinds of exception, such as {shown(commonest[-1])}, which "
+            first(text == rarest) or 0,
+            f"column {column!r} holds {len(kinds):,} kinds of exception, such as {shown(rarest)}, which "
             f"passes the limit of {MAX_EXCEPTION_KINDS}. Give a few short codes in place of free text.",
         )
-    return text.str.to_lowercase().replace(commonest.str.to_lowercase(), commonest)
+    return text.str.to_lowercase().replace(kinds.str.to_lowercase(), kinds)
 
 
-def _start_days(batch: Batch, columns: Mapping[str, str], clock: Clock) -> dict[str, Levels]:
-    """Start times stand in for a column of dates."""
-    with suppress(InputError):
-        if "start" in columns and (days := clock.days(columns["start"])) is not None:
-            return {DATE: named_levels(replace(batch, frame=days.to_frame(DATE)), DATE)}
-    return {}
+def _days_from_start_times(batch: Batch, columns: Mapping[str, str], clock: Clock) -> dict[str, Levels]:
+    """Return the condition `DATE` as the start times give it, or no condition if they hold no readable dates."""
+    if "start" not in columns:
+        return {}
+    try:
+        days = clock.days(columns["start"])
+    except InputError:
+        # The plan did not ask for dates, so unreadable ones are no error.
+        return {}
+    if days is None:
+        return {}
+    return {DATE: named_levels(replace(batch, frame=days.to_frame(DATE)), DATE)}
 
 
-def _rank(conditions: Mapping[str, Levels], rows: int) -> Ints:
-    """An order of the rows that does not depend on the file's, for attempts that nothing else puts in order."""
-    keys = [
-        conditions[name].codes for name in sorted(conditions, key=lambda name: (name == PERIOD, name == DATE, name))
-    ]
-    return np.argsort(np.lexsort(keys)) if keys else np.arange(rows)
+def _rank_by_conditions(conditions: Mapping[str, Levels], row_count: int) -> Ints:
+    """Return each row's rank by its period, its date and then its other conditions.
+
+    This orders the attempts that nothing else does, in a way that does not depend on the order of the log's rows.
+    """
+    if not conditions:
+        return np.arange(row_count)
+    # `lexsort` sorts by its last key first.
+    names = sorted(conditions, key=lambda name: (name == PERIOD, name == DATE, name))
+    return np.argsort(np.lexsort([conditions[name].codes for name in names]))

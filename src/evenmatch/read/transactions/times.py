@@ -1,4 +1,9 @@
-"""A log's durations and times, as seconds."""
+"""A log's durations and times, as seconds.
+
+A column has one of three forms: "numbers" in the plan's unit, "clock times" such as 0:01:30, or "timestamps" with a
+date. Numbers are the hard case, since they may also be times since 1970, a spreadsheet's day numbers, or times written
+as bare digits. Where the cells settle that, they are read so. Where they only suggest it, the user is asked.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -15,219 +20,311 @@ from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first, shown
 from evenmatch.read.formats.dates import DIGITS
 
-_SECONDS = {"seconds": 1.0, "milliseconds": 1e-3, "minutes": 60.0, "days": 86_400.0}
-_LONGEST = 1e9
-"""Seconds, which is thirty years: a longer duration is a time stamp or a placeholder."""
+TimeForm = Literal["numbers", "clock times", "timestamps"]
+
+_SECONDS_PER_DAY = 86_400
+_SECONDS_PER_UNIT = {"seconds": 1.0, "milliseconds": 1e-3, "minutes": 60.0, "days": float(_SECONDS_PER_DAY)}
+_MICROSECONDS_PER_MINUTE = 60_000_000
+_LONGEST_DURATION = 1e9
+"""In seconds, which is thirty years. A longer duration is a timestamp or a placeholder."""
+
 # A spreadsheet keeps a time without a date as one on the day before its calendar begins.
-_CLOCK = r"^(?:1899-12-3[01][ T])?(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)$"
-_CLOCK_DIGITS = r"^([01]?\d|2[0-3])([0-5]\d)([0-5]\d)((?:[.,]\d+)?)$"
-_DATE_DIGITS = r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d$"
-_SHORT_YEAR_DIGITS = r"^[0-3]\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d[0-5]\d$"
-_ROUNDED = r"^\d(?:[.,]\d{1,5})?E\+\d\d$"
-_ZONE = r":\d\d(?:[.,]\d+)?\s*(?:[AaPp][Mm]\s*)?([-+])(\d\d):?(\d\d)?$"
+_CLOCK_TIME = r"^(?:1899-12-3[01][ T])?(\d+):([0-5]\d):([0-5]\d(?:[.,]\d+)?)$"
+_CLOCK_DIGITS = r"^([01]?\d|2[0-3])([0-5]\d)([0-5]\d)((?:[.,]\d+)?)$"  # 90510 for 9:05:10
+_DATE_DIGITS = r"^(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d$"  # 20240314
+_SHORT_YEAR_DIGITS = r"^[0-3]\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d[0-5]\d$"  # 240314090510
+_ROUNDED_BY_SPREADSHEET = r"^\d(?:[.,]\d{1,5})?E\+\d\d$"  # 1.71041E+12
+_ZONE_OFFSET = r":\d\d(?:[.,]\d+)?\s*(?:[AaPp][Mm]\s*)?([-+])(\d\d):?(\d\d)?$"
 _NUMBER = r"^[-+]?[\d.,]+(?:[eE][-+]?\d+)?$"
 
-_DOUBTFUL_DIGITS = (_CLOCK_DIGITS, _SHORT_YEAR_DIGITS)
-_EPOCH = (1e9, 2e9)
-"""Seconds since 1970, for the years 2001 to 2033."""
-_DAY_NUMBERS = (20_000, 80_000)
-"""A spreadsheet's, for the years 1954 to 2119."""
-_SHORT_DAY = 0.05
-"""Between a start and its end. As days this is over an hour, and as seconds less than any transaction takes."""
-_FEW_DAYS = 0.005
-"""The same for a column of durations, which must also be whole seconds when taken as days."""
+# Seconds since 1970, for the years 2001 to 2033.
+_EARLIEST_EPOCH_SECONDS, _LATEST_EPOCH_SECONDS = 1e9, 2e9
+# A spreadsheet's day numbers, for the years 1954 to 2119.
+_EARLIEST_DAY_NUMBER, _LATEST_DAY_NUMBER = 20_000, 80_000
+_SMALLEST_TIME_IN_DIGITS = 10_000
+"""One o'clock, written as digits."""
+_SUSPECT_SPAN = 0.05
+"""A median span below this may be in days. As days it is over an hour, and as seconds less than any transaction."""
+_SUSPECT_DURATION = 0.005
+"""The same limit for a column of durations, which must also be whole seconds when taken as days."""
+_WHOLE_SECOND_TOLERANCE = 0.05
+_CELLS_TO_TRY_FIRST = 100
+_CELLS_TO_FIND_FORM = 1000
 
-Form = Literal["numbers", "clock times", "timestamps"]
 
+def with_iso_times(batch: Batch, columns: Iterable[str]) -> Batch:
+    """Return the batch with those of the columns parsed that hold only plain ISO 8601 times.
 
-def with_iso_times(batch: Batch, columns: Iterable[str | None]) -> Batch:
-    """Columns of plain ISO 8601 times, parsed once. The reader of every other form is many times slower."""
-    for column in filter(None, columns):
-        if (raw := batch.frame[column]).dtype == pl.String:
-            text = raw.str.replace(" ", "T", literal=True)
-            in_utc = text.str.ends_with("Z").all()
-            parsed = text.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f" + "Z" * in_utc, time_unit="us", strict=False)
-            if 0 < parsed.count() == raw.count() and (parsed.dt.year() > 1900).all():
-                parsed = parsed.dt.replace_time_zone("UTC" if in_utc else None)
-                batch = replace(batch, frame=batch.frame.with_columns(parsed))
+    This is done once, ahead of everything else, since the reader of every other form is many times slower.
+    """
+    for column in columns:
+        cells = batch.frame[column]
+        if cells.dtype != pl.String:
+            continue
+        text = cells.str.replace(" ", "T", literal=True)
+        in_utc = text.str.ends_with("Z").all()
+        iso_format = "%Y-%m-%dT%H:%M:%S%.fZ" if in_utc else "%Y-%m-%dT%H:%M:%S%.f"
+        parsed = text.str.to_datetime(iso_format, time_unit="us", strict=False)
+        if 0 < parsed.count() == cells.count() and (parsed.dt.year() > 1900).all():
+            parsed = parsed.dt.replace_time_zone("UTC" if in_utc else None)
+            batch = replace(batch, frame=batch.frame.with_columns(parsed))
     return batch
 
 
 @dataclass(frozen=True)
 class Clock:
+    """Reads the columns of durations and times in a log's rows."""
+
     spec: Transactions
     batch: Batch
     date_order: DateOrder | None
 
     def take(self, rows: Ints) -> "Clock":
+        """Return the clock of some of the rows."""
         return replace(self, batch=self.batch.take(rows))
 
     def lengths(self, column: str) -> Floats:
-        """NaN where blank."""
+        """Return a column of durations in seconds, with NaN where it is blank."""
         if self._form(column) == "clock times":
-            seconds = self._clock_times(column)
+            seconds = self._read_clock_times(column)
         else:
-            seconds = self._numbers(column) * self._unit(column)
-            given = seconds[(seconds > 0) & (seconds <= _LONGEST)]
-            whole = np.abs(given * 86_400 - np.round(given * 86_400)) < 0.05
-            if not self._unit_stated and len(given) and np.median(given) < _FEW_DAYS and whole.all():
-                raise self._may_be_days(column, seconds > 0, given[0])
-            seconds = self._rounded(seconds)
-        self._check(seconds, f"column {column!r} holds")
+            seconds = self._read_numbers(column) * self._seconds_per_unit(column)
+            if not self._unit_is_stated:
+                self._refuse_durations_in_days(column, seconds)
+            seconds = self._without_day_noise(seconds)
+        self._check_durations(seconds, f"column {column!r} holds")
         return seconds
 
     def spans(self, start: str, end: str) -> tuple[Floats, Floats]:
-        """Starts and ends, in seconds from the earliest start."""
-        raw = self.batch.raw(start)
-        if raw.dtype == pl.String and (row := first(raw.str.contains(_ROUNDED))) is not None:
-            raise self.batch.error(
-                row, f"column {start!r} holds {shown(raw[row])}, a time that has lost digits. Export it again, as text."
-            )
-        in_digits = self._form_of_moments((start, end))
-        (starts, form), (ends, end_form) = self._moments(start, in_digits), self._moments(end, in_digits)
+        """Return the times in the columns of starts and of ends, in seconds from the earliest start."""
+        self._refuse_rounded_times(start)
+        digit_form = self._form_of_digits((start, end))
+        form = digit_form or self._form(start)
+        starts = self._read_times(start, form)
+        end_form = digit_form or self._form(end)
+        ends = self._read_times(end, end_form)
         timed = ~np.isnan(starts + ends)
         if timed.any() and form != end_form:
             raise self.batch.error(
                 int(timed.argmax()),
                 f"column {start!r} holds {form} and {end!r} holds {end_form}. Write both alike.",
             )
-        zoned = np.concatenate([self._has_zone(column)[timed] for column in (start, end)])
-        if form == "timestamps" and zoned.any() and not zoned.all():
-            raise self.batch.error(
-                int(np.flatnonzero(timed)[zoned.argmin() % timed.sum()]),
-                f"a time in {start!r} or {end!r} has no zone, and others have one. Write them all alike.",
-            )
+
+        if form == "timestamps":
+            self._refuse_mixed_zones(start, end, timed)
+            unit = 1e-6
+        elif form == "clock times":
+            unit = 1.0
+        elif self._unit_is_stated or not timed.any():
+            unit = self._seconds_per_unit(start)
+        else:
+            unit = self._infer_unit(start, end, starts, ends)
         # Taking the origin away first keeps the digits that a float would spend on the date.
         origin = starts[timed].min() if timed.any() else 0.0
-        unit = {"numbers": self._unit(start), "clock times": 1.0, "timestamps": 1e-6}[form]
-        if form == "numbers" and not self._unit_stated and timed.any():
-            unit = self._unit_shown(start, end, starts, ends)
-        starts, ends = self._rounded((starts - origin) * unit), self._rounded((ends - origin) * unit)
-        self._check(ends - starts, f"from {start!r} to {end!r} is")
+        starts = self._without_day_noise((starts - origin) * unit)
+        ends = self._without_day_noise((ends - origin) * unit)
+        self._check_durations(ends - starts, f"from {start!r} to {end!r} is")
         return starts, ends
 
-    @property
-    def _unit_stated(self) -> bool:
-        return "unit" in self.spec.model_fields_set
-
-    def _rounded(self, seconds: Floats) -> Floats:
-        """A spreadsheet keeps 15 digits of a day number, which leaves noise below a millisecond."""
-        return seconds.round(3) if _SECONDS[self.spec.unit] == _SECONDS["days"] else seconds
-
-    def _unit_shown(self, start: str, end: str, starts: Floats, ends: Floats) -> float:
-        """Seconds to a unit, for numbers whose unit the plan does not give. Asks where they may not be a count."""
-        timed = ~np.isnan(starts + ends)
-        if np.isinf(starts + ends).any():
-            return self._unit(start)
-        low, high, lengths = starts[timed].min(), ends[timed].max(), ends[timed] - starts[timed]
-        for unit in (1e-3, 1e-6, 1e-9):
-            if _EPOCH[0] <= low * unit and high * unit < _EPOCH[1]:
-                return unit
-        like_days = high <= 1 or (_DAY_NUMBERS[0] < low and high < _DAY_NUMBERS[1])
-        if like_days and lengths.any() and np.median(lengths) < _SHORT_DAY:
-            raise self._may_be_days(start, timed, lengths[0])
-        # 90510 may be five past nine, and 240314090510 that time on a day of 2024.
-        crosses_minute = (starts[timed] // 100 != ends[timed] // 100).any()
-        if crosses_minute and high >= 10_000 and any(self._all((start, end), form) for form in _DOUBTFUL_DIGITS):
-            raise self.batch.error(
-                int(timed.argmax()),
-                f"column {start!r} holds {shown(self.batch.text(start)[int(timed.argmax())])}, which may be a time "
-                "written as digits. If so, write the times as 9:05:10 or 2024-01-31 09:05:10. If they count seconds, "
-                f'set {self.batch.key}.unit = "seconds".',
-            )
-        return self._unit(start)
-
-    def _may_be_days(self, column: str, rows: Bools, length: float) -> InputError:
-        return self.batch.error(
-            int(rows.argmax()),
-            f"column {column!r} may count days, as a spreadsheet does: this row takes {length * 86_400:.4g} seconds if "
-            f'so, and {length:.3g} if not. Set {self.batch.key}.unit to "days" or "seconds".',
-        )
-
-    def _all(self, columns: Iterable[str], form: str) -> bool:
-        """Whether every cell has this form. The first ones usually tell."""
-        batches = (self.batch.take(np.arange(min(len(self.batch), 100))), self.batch)
-        return all(batch.text(column).str.contains(form).all() for batch in batches for column in columns)
-
-    def order(self, column: str) -> Floats:
-        return self._moments(column)[0]
+    def sort_keys(self, column: str) -> Floats:
+        """Return numbers that put a column's times in order, in whatever unit their form gives."""
+        return self._read_times(column, self._form(column))
 
     def days(self, column: str) -> pl.Series | None:
-        """As ISO 8601. None for a column without dates."""
-        if "timestamps" not in (self._form(column), self._form_of_moments([column])):
+        """Return the day of each time as ISO 8601 text, or None for a column whose times have no dates."""
+        if "timestamps" not in (self._form(column), self._form_of_digits([column])):
             return None
         return self.batch.dates(column, self.date_order).dt.date().cast(pl.String)
 
-    def _check(self, seconds: Floats, what: str) -> None:
-        if (row := first(pl.Series((seconds < 0) | (seconds > _LONGEST)))) is not None:
-            raise self.batch.error(
-                row,
-                f"{what} {seconds[row]:g} seconds, which cannot be a duration. Correct it, or if it means that "
-                f"there is none, list the cell's value in {self.batch.key}.missing.",
-            )
+    # ---- Which form and unit a column has
 
-    def _form(self, column: str) -> Form:
-        """Going by the first cell that is not blank."""
-        raw = self.batch.frame[column]
-        sample = replace(self.batch, frame=raw.drop_nulls().head(1000).to_frame()).text(column).drop_nulls().head(1)
-        if sample.str.contains(_CLOCK).any():
+    @property
+    def _unit_is_stated(self) -> bool:
+        return "unit" in self.spec.model_fields_set
+
+    def _seconds_per_unit(self, column: str) -> float:
+        """Return the seconds in one of the plan's units. A column that is typed as durations is read in seconds."""
+        if isinstance(self.batch.frame[column].dtype, pl.Duration):
+            return 1.0
+        return _SECONDS_PER_UNIT[self.spec.unit]
+
+    def _form(self, column: str) -> TimeForm:
+        """Return a column's form, going by its first cell that is not blank."""
+        first_cells = self.batch.frame[column].drop_nulls().head(_CELLS_TO_FIND_FORM)
+        cell = replace(self.batch, frame=first_cells.to_frame()).text(column).drop_nulls().head(1)
+
+        def matches(pattern: str) -> bool:
+            return cell.str.contains(pattern).any()
+
+        if matches(_CLOCK_TIME):
             return "clock times"
-        is_date = sample.str.contains(r"\d{4}|^\d+[-/]\w+[-/]\d").any() and not sample.str.contains(_NUMBER).any()
-        return "timestamps" if is_date or sample.str.contains(r"^\d+\.\d+\.\d+$").any() else "numbers"
+        has_date = matches(r"\d{4}|^\d+[-/]\w+[-/]\d") and not matches(_NUMBER)
+        is_dotted_date = matches(r"^\d+\.\d+\.\d+$")
+        return "timestamps" if has_date or is_dotted_date else "numbers"
 
-    def _form_of_moments(self, columns: Sequence[str]) -> Form | None:
-        """For times that are written as digits, which pass for numbers."""
+    def _form_of_digits(self, columns: Sequence[str]) -> TimeForm | None:
+        """Return the form of times that are written as bare digits, such as 20240314090510. None if they are not."""
         if self._form(columns[0]) != "numbers" or not self.batch.raw(columns[0]).count():
             return None
-        if self._all(columns, DIGITS) or (not self._unit_stated and self._all(columns, _DATE_DIGITS)):
+        if self._all_match(columns, DIGITS):
             return "timestamps"
-        if self._unit_stated or not (self._all(columns, _CLOCK_DIGITS) and self._all(columns, r"^\d{6}\b")):
+        if self._unit_is_stated:
             return None
-        return "clock times" if self.batch.text(columns[0]).str.starts_with("0").any() else None
+        if self._all_match(columns, _DATE_DIGITS):
+            return "timestamps"
+        # Six digits are certainly a time only if some keep a leading zero, as 090510 does.
+        six_clock_digits = self._all_match(columns, _CLOCK_DIGITS) and self._all_match(columns, r"^\d{6}\b")
+        if six_clock_digits and self.batch.text(columns[0]).str.starts_with("0").any():
+            return "clock times"
+        return None
+
+    def _all_match(self, columns: Sequence[str], pattern: str) -> bool:
+        """Return whether every cell of the columns matches a pattern. The first rows, which usually tell, go first."""
+        first_rows = self.batch.take(np.arange(min(len(self.batch), _CELLS_TO_TRY_FIRST)))
+        for batch in (first_rows, self.batch):
+            if not all(batch.text(column).str.contains(pattern).all() for column in columns):
+                return False
+        return True
+
+    def _infer_unit(self, start: str, end: str, starts: Floats, ends: Floats) -> float:
+        """Return the seconds in one unit of numeric times, where the plan states no unit.
+
+        Times since 1970 show their unit by their size. Numbers that may be days, or times in digits, are an error.
+        """
+        if np.isinf(starts + ends).any():
+            return self._seconds_per_unit(start)
+        timed = ~np.isnan(starts + ends)
+        earliest, latest = starts[timed].min(), ends[timed].max()
+        for unit in (1e-3, 1e-6, 1e-9):
+            if earliest * unit >= _EARLIEST_EPOCH_SECONDS and latest * unit < _LATEST_EPOCH_SECONDS:
+                return unit
+
+        lengths = ends[timed] - starts[timed]
+        like_days = latest <= 1 or (earliest > _EARLIEST_DAY_NUMBER and latest < _LATEST_DAY_NUMBER)
+        if like_days and lengths.any() and np.median(lengths) < _SUSPECT_SPAN:
+            raise self._may_be_days_error(start, timed, lengths[0])
+
+        # 90510 may be five past nine, and 240314090510 that time on a day of 2024. Within a minute it makes no odds.
+        crosses_minute = (starts[timed] // 100 != ends[timed] // 100).any()
+        if crosses_minute and latest >= _SMALLEST_TIME_IN_DIGITS and self._may_be_digits((start, end)):
+            row = int(timed.argmax())
+            raise self.batch.error(
+                row,
+                f"column {start!r} holds {shown(self.batch.text(start)[row])}, which may be a time "
+                "written as digits. If so, write the times as 9:05:10 or 2024-01-31 09:05:10. If they count seconds, "
+                f'set {self.batch.key}.unit = "seconds".',
+            )
+        return self._seconds_per_unit(start)
+
+    def _may_be_digits(self, columns: Sequence[str]) -> bool:
+        """Return whether all the numbers could be clock times, or timestamps with a two-digit year, in bare digits."""
+        return self._all_match(columns, _CLOCK_DIGITS) or self._all_match(columns, _SHORT_YEAR_DIGITS)
+
+    # ---- Checks
+
+    def _refuse_durations_in_days(self, column: str, durations: Floats) -> None:
+        """Refuse durations that are very small as seconds, and are whole seconds if taken as days."""
+        positive = durations[(durations > 0) & (durations <= _LONGEST_DURATION)]
+        if not len(positive) or np.median(positive) >= _SUSPECT_DURATION:
+            return
+        seconds_if_days = positive * _SECONDS_PER_DAY
+        if (np.abs(seconds_if_days - np.round(seconds_if_days)) < _WHOLE_SECOND_TOLERANCE).all():
+            raise self._may_be_days_error(column, durations > 0, positive[0])
+
+    def _may_be_days_error(self, column: str, rows: Bools, length: float) -> InputError:
+        """Return the error that asks for the unit, about the first of the marked rows, which lasts `length` units."""
+        return self.batch.error(
+            int(rows.argmax()),
+            f"column {column!r} may count days, as a spreadsheet does: this row takes {length * _SECONDS_PER_DAY:.4g} "
+            f'seconds if so, and {length:.3g} if not. Set {self.batch.key}.unit to "days" or "seconds".',
+        )
+
+    def _refuse_rounded_times(self, column: str) -> None:
+        """Refuse times that a spreadsheet has cut to a few digits, such as 1.71041E+12."""
+        cells = self.batch.raw(column)
+        if cells.dtype != pl.String:
+            return
+        row = first(cells.str.contains(_ROUNDED_BY_SPREADSHEET))
+        if row is not None:
+            raise self.batch.error(
+                row,
+                f"column {column!r} holds {shown(cells[row])}, a time that has lost digits. Export it again, as text.",
+            )
+
+    def _refuse_mixed_zones(self, start: str, end: str, timed: Bools) -> None:
+        """Refuse timestamps of which some have a time zone and some have none. Only the `timed` rows count."""
+        has_zone = np.concatenate([self._has_zone(start)[timed], self._has_zone(end)[timed]])
+        if has_zone.any() and not has_zone.all():
+            timed_rows = np.flatnonzero(timed)
+            raise self.batch.error(
+                int(timed_rows[has_zone.argmin() % len(timed_rows)]),
+                f"a time in {start!r} or {end!r} has no zone, and others have one. Write them all alike.",
+            )
 
     def _has_zone(self, column: str) -> Bools:
+        """Return which of a column's timestamps have a time zone."""
         dtype = self.batch.frame[column].dtype
         if isinstance(dtype, pl.Datetime):
             return np.full(len(self.batch), dtype.time_zone is not None)
-        return self.batch.text(column).str.contains(f"(?i){_ZONE}|(?:z|utc|gmt)$").fill_null(False).to_numpy()
+        return self.batch.text(column).str.contains(f"(?i){_ZONE_OFFSET}|(?:z|utc|gmt)$").fill_null(False).to_numpy()
 
-    def _unit(self, column: str) -> float:
-        return 1.0 if isinstance(self.batch.frame[column].dtype, pl.Duration) else _SECONDS[self.spec.unit]
+    def _check_durations(self, seconds: Floats, description: str) -> None:
+        """Refuse a duration that is negative or absurdly long. `description` opens the sentence of the error."""
+        row = first(pl.Series((seconds < 0) | (seconds > _LONGEST_DURATION)))
+        if row is not None:
+            raise self.batch.error(
+                row,
+                f"{description} {seconds[row]:g} seconds, which cannot be a duration. Correct it, or if it means that "
+                f"there is none, list the cell's value in {self.batch.key}.missing.",
+            )
 
-    def _numbers(self, column: str) -> Floats:
+    # ---- Reading each form
+
+    def _read_times(self, column: str, form: TimeForm) -> Floats:
+        """Return a column as its own numbers, as seconds for clock times, or as microseconds for timestamps."""
+        if form == "numbers":
+            return self._read_numbers(column)
+        if form == "clock times":
+            return self._read_clock_times(column)
+        return self._read_timestamps(column)
+
+    def _read_numbers(self, column: str) -> Floats:
         return self.batch.numbers(column, self.spec.missing, key=f"{self.batch.key}.missing")
 
-    def _moments(self, column: str, form: Form | None = None) -> tuple[Floats, Form]:
-        form = form or self._form(column)
-        read = {"numbers": self._numbers, "clock times": self._clock_times, "timestamps": self._microseconds}
-        return read[form](column), form
-
-    def _clock_times(self, column: str) -> Floats:
+    def _read_clock_times(self, column: str) -> Floats:
+        """Return times such as 0:01:30, or 000130 in a column of digits, as seconds."""
         text = self.batch.text(column)
-        written = text.str.replace(_CLOCK_DIGITS, "${1}:${2}:${3}${4}") if self._form(column) == "numbers" else text
-        parts = written.str.extract_groups(_CLOCK).struct.unnest()
+        with_colons = text
+        if self._form(column) == "numbers":
+            with_colons = text.str.replace(_CLOCK_DIGITS, "${1}:${2}:${3}${4}")
+        parts = with_colons.str.extract_groups(_CLOCK_TIME).struct.unnest()
         hours, minutes, seconds = (part.str.replace(",", ".").cast(pl.Float64) for part in parts)
-        if (row := first(hours.is_null() & text.is_not_null())) is not None:
+        row = first(hours.is_null() & text.is_not_null())
+        if row is not None:
             raise self.batch.error(
                 row,
                 f"column {column!r} holds {shown(text[row])} among times such as 0:01:30. Write them all alike.",
             )
         return (3600 * hours + 60 * minutes + seconds).to_numpy()
 
-    def _microseconds(self, column: str) -> Floats:
-        """In UTC where a zone is given, since the clocks may change between a start and its end."""
-        raw = self.batch.frame[column]
-        if isinstance(raw.dtype, pl.Datetime):
-            return raw.dt.epoch("us").cast(pl.Float64).to_numpy()
+    def _read_timestamps(self, column: str) -> Floats:
+        """Return microseconds since 1970. They are in UTC where a zone is given, as the clocks may change midway."""
+        cells = self.batch.frame[column]
+        if isinstance(cells.dtype, pl.Datetime):
+            return cells.dt.epoch("us").cast(pl.Float64).to_numpy()
         text = self.batch.text(column)
-        if (row := first(~text.str.contains(f":|{DIGITS}"))) is not None:
+        row = first(~text.str.contains(f":|{DIGITS}"))
+        if row is not None:
             raise self.batch.error(
                 row,
                 f"column {column!r} holds {shown(text[row])}. Give a time too, as in 2024-01-31 09:30:05.",
             )
-        sign, hours, minutes = text.str.extract_groups(_ZONE).struct.unnest()
-        offset = (
-            (sign + "1").cast(pl.Int64) * (60 * hours.cast(pl.Int64) + minutes.cast(pl.Int64).fill_null(0))
-        ).fill_null(0)
+        sign, hours, minutes = text.str.extract_groups(_ZONE_OFFSET).struct.unnest()
+        plus_or_minus_one = (sign + "1").cast(pl.Int64)
+        offset_minutes = plus_or_minus_one * (60 * hours.cast(pl.Int64) + minutes.cast(pl.Int64).fill_null(0))
         local = self.batch.dates(column, self.date_order).dt.epoch("us")
-        return (local - 60_000_000 * offset).cast(pl.Float64).to_numpy()
+        return (local - _MICROSECONDS_PER_MINUTE * offset_minutes.fill_null(0)).cast(pl.Float64).to_numpy()
+
+    def _without_day_noise(self, seconds: Floats) -> Floats:
+        """Round to milliseconds if the unit is days. A spreadsheet keeps 15 digits, which leave noise below that."""
+        return seconds.round(3) if self.spec.unit == "days" else seconds

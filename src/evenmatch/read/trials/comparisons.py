@@ -1,136 +1,361 @@
-"""A table of 1:1 scores or decisions, as batches of trials."""
+"""Reading a table of 1:1 scores or decisions as batches of trials.
 
-from collections.abc import Iterator
-from contextlib import suppress
+For each batch of rows, `_TrialClassifier` says whose each row is and which kind of trial, and sets aside the rows that
+are of no kind. `_ComparisonReader` then adds the scores and the conditions.
+
+Every row of the largest inputs passes through here, so work is done on whole arrays, and is skipped where it can be.
+"""
+
+from collections.abc import Iterator, Mapping
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from evenmatch._arrays import Floats, Ints
+from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError
+from evenmatch.plan.files import Comparisons
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import FLAGS, Batch
+from evenmatch.read.formats.cells import shown
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.limits import MAX_FACT_ROWS
+from evenmatch.read.people.columns import SIDES, Side
+from evenmatch.read.people.finder import SubjectFinder
+from evenmatch.read.people.ids import IdIndex
 from evenmatch.read.people.population import Population
-from evenmatch.read.people.system_labels import SystemLabels
-from evenmatch.read.trials.conditions import Conditions, Rows
-from evenmatch.read.trials.facts import named_samples
-from evenmatch.read.trials.kinds import Classified, Classifier
-from evenmatch.read.trials.model import ATTACK, Source, Trials
-from evenmatch.read.trials.scores import ScoreColumn, Ties
-from evenmatch.read.trials.sides import open_comparisons
-from evenmatch.read.trials.spot_check import Spots
+from evenmatch.read.trials.conditions import ConditionReader, IdentifiedRows
+from evenmatch.read.trials.facts import sample_facts_of_trials
+from evenmatch.read.trials.instances import OTHER_INSTANCE, PairInstances
+from evenmatch.read.trials.labels import UNLABELLED
+from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED, Source, Trials
+from evenmatch.read.trials.scores import Float32Ties, ScoreColumn
+from evenmatch.read.trials.sides import SidedTable, demographic_columns, group_combination_ids, open_comparisons
+from evenmatch.read.trials.spot_check import SpotSampler
+from evenmatch.read.trials.system_labels import SystemLabels
+from evenmatch.read.trials.unnamed import id_readers_by_side
 
-# A decision of -1 may be a failure, so the plan must say.
-_DECISIONS = {word: value for word, value in FLAGS.items() if not word.startswith("-")} | {"nan": -1}
-# Not "fail", which may be a failure to compare.
-_DECISIONS |= dict.fromkeys(("granted", "allow", "allowed", "pass", "passed", "success"), 1) | {"denied": 0, "deny": 0}
+_MATCH, _NON_MATCH, _NO_DECISION = 1, 0, -1
+# The words "-1" and "fail" are left out. Either may mean a failure to compare, so the plan must say.
+_DECISION_OF_WORD = {
+    **{word: value for word, value in FLAGS.items() if not word.startswith("-")},
+    "nan": _NO_DECISION,
+    **dict.fromkeys(("granted", "allow", "allowed", "pass", "passed", "success"), _MATCH),
+    **dict.fromkeys(("denied", "deny"), _NON_MATCH),
+}
 
 
 def read_comparisons(plan: Plan, system: str, inputs: Inputs, population: Population) -> Source[Trials]:
-    reader = _Reader(plan, system, inputs, population)
-    table, conditions = reader.table, reader.conditions
+    """Return a system's table of comparisons as a source of trials."""
+    reader = _ComparisonReader(plan, system, inputs, population)
     return Source(
-        reader, table.parts, table.name, table.rows, conditions.baseline, conditions.levels, conditions.of_people
+        reader=reader,
+        parts=reader.table.parts,
+        name=reader.table.name,
+        rows=reader.table.rows,
+        baseline=reader.conditions.baseline,
+        conditions=reader.conditions.level_order,
+        subject_conditions=reader.conditions.subject_conditions,
     )
 
 
 def without_facts(source: Source[Any]) -> Source[Any]:
-    """The same trials without `facts`, `spot_check` and `logged`. Any other source is returned as it is."""
-    if not isinstance(source.reader, _Reader):
+    """Return a quicker source of the same trials, without `facts`, `spot_check` and `logged`.
+
+    Only one pass needs those. A source that is not a table of comparisons is returned as it is.
+    """
+    if not isinstance(source.reader, _ComparisonReader):
         return source
     reader = copy(source.reader)
     reader.with_facts = False
     return replace(source, reader=reader)
 
 
-class _Reader:
-    def __init__(self, plan: Plan, system: str, inputs: Inputs, population: Population) -> None:
-        spec, sides = plan.systems[system].comparisons, open_comparisons(plan, system, inputs)
-        assert spec is not None
-        self.table, self._spec, self.with_facts = sides.table, spec, True
-        table, samples = sides.table, sides.samples if sides.named else {}
-        score = table.find_in_all(spec.score) if spec.decision else table.column(spec.score, "score")
-        ties = Ties.of(plan, system, spec.direction)
-        self._score = (
-            None if score is None else ScoreColumn(score, spec.direction, spec.failure_values, table.key, ties)
+@dataclass(frozen=True)
+class _ClassifiedRows(IdentifiedRows):
+    """Rows of comparisons, with their people and their kind."""
+
+    kind: Ints
+
+    def without(self, rows_by_reason: Mapping[str, Ints]) -> "_ClassifiedRows":
+        """Return these rows with some set aside. Each is counted under the first reason that lists it."""
+        if not any(len(rows) for rows in rows_by_reason.values()):
+            return self
+        batch = self.batch
+        keep = np.ones(len(batch), np.bool_)
+        for reason, rows in rows_by_reason.items():
+            still_in_batch = keep.copy()
+            keep[rows] = False
+            batch = batch.where(keep[still_in_batch], reason)
+        return _ClassifiedRows(batch, self.probe[keep], self.reference[keep], self.kind[keep])
+
+
+class _TrialClassifier:
+    """Says whose each row of a table of comparisons is, and whether it is mated, non-mated or an attack."""
+
+    def __init__(
+        self, plan: Plan, inputs: Inputs, population: Population, sided: SidedTable, spec: Comparisons
+    ) -> None:
+        self._sided = sided
+        self._spec = spec
+        self._index = IdIndex(population.ids)
+        self._finders = {
+            side: SubjectFinder(id_reader, inputs, population, spec.unknown_subjects, f"{side}_subject")
+            for side, id_reader in id_readers_by_side(plan, inputs, sided).items()
+        }
+        # Where the trials name nobody, a side's groups stand in for its person.
+        self._group_columns: dict[Side, dict[str, str]] = {}
+        if not sided.namings:
+            self._group_columns = {side: demographic_columns(plan, sided, side) for side in SIDES}
+        self.instances = PairInstances.find(
+            plan, inputs, sided.table, sided.sample_columns, spec.probe_instance, spec.reference_instance
         )
-        self._decision = table.column(spec.decision, "decision") if spec.decision else table.find_in_all("decision")
-        self._classifier = Classifier(plan, inputs, population, sides, spec)
-        self._labels = SystemLabels.find(plan, system, population, table)
-        self.conditions = Conditions.find(plan, inputs, population, table, sides.samples)
-        self.conditions = self.conditions.fitted(self._all_rows)
-        self._counts_samples = bool(samples) and table.rows <= MAX_FACT_ROWS
-        if samples and not self._counts_samples:
+
+        self.columns = sided.identifying_columns
+        """The columns that `classify` reads."""
+        for columns in self._group_columns.values():
+            self.columns += columns.values()
+        if self.instances:
+            self.columns += self.instances.columns
+
+    def classify(self, batch: Batch) -> _ClassifiedRows:
+        """Return the rows with their people and kinds. Those of no kind, or of excluded people, are set aside."""
+        namings = self._sided.namings
+        labels = self._sided.labels.kinds(batch)
+        if len(namings) < len(SIDES):
+            assert labels is not None
+            unlabelled = np.flatnonzero(labels == UNLABELLED)
+            if len(unlabelled):
+                raise batch.error(unlabelled[0], "nothing says whether this trial is mated. Fill in its label.")
+        attacks = np.empty(0, np.intp) if labels is None else np.flatnonzero(labels == ATTACK)
+        probe, reference = self._people(batch, labels, attacks)
+        # NON_MATED is 0 and MATED is 1, so the bytes of the comparison serve as kinds without a copy.
+        kind = (probe == reference).view(np.uint8) if namings or labels is None else labels.astype(np.uint8)
+        kind[attacks] = ATTACK
+        rows = _ClassifiedRows(batch, probe, reference, kind)
+
+        set_aside: dict[str, Ints] = {}
+        if self._spec.unknown_subjects == "exclude":
+            # The bitwise or is negative if either number is.
+            set_aside["unknown_subject"] = np.flatnonzero((probe | reference) < 0)
+        set_aside |= self._rows_of_no_kind(rows, labels)
+        if labels is not None and namings:
+            opposite_kind = 1 - kind.view(np.int8)
+            contradicted = labels == opposite_kind
+            contradicted[np.concatenate([attacks, *set_aside.values()])] = False
+            if contradicted.any():
+                raise self._contradiction_error(rows, int(contradicted.argmax()))
+        return rows.without(set_aside)
+
+    def _people(self, batch: Batch, labels: Ints | None, attacks: Ints) -> tuple[Ints, Ints]:
+        """Return the subject numbers of the probes and of the references.
+
+        Both sides of an attack are the person attacked, and the attack's own sample need not be anybody's.
+        """
+        sided = self._sided
+        if not sided.namings:
+            probe = self._index.exact_positions(group_combination_ids(batch, self._group_columns["probe"]))
+            reference = self._index.exact_positions(group_combination_ids(batch, self._group_columns["reference"]))
+            probe[attacks] = reference[attacks]
+            return probe, reference
+        if sided.unnamed_side == "reference":
+            probe = self._finders["probe"].numbers(batch)
+            return probe, self._same_person_except(probe, "reference", batch, labels == NON_MATED)
+
+        reference = self._finders["reference"].numbers(batch)
+        if sided.unnamed_side == "probe":
+            probe = self._same_person_except(reference, "probe", batch, labels == NON_MATED)
+        elif sided.one_person_per_row:
+            probe = reference
+        elif len(attacks):
+            probe = self._same_person_except(reference, "probe", batch, labels != ATTACK)
+        else:
+            probe = self._finders["probe"].numbers(batch)
+        return probe, reference
+
+    def _same_person_except(self, other_side: Ints, side: Side, batch: Batch, to_look_up: Bools | bool) -> Ints:
+        """Return one side's people: those of the other side, except in the rows where they are to be looked up."""
+        rows = np.flatnonzero(to_look_up)
+        people = other_side.copy()
+        people[rows] = self._finders[side].numbers(batch.take(rows))
+        return people
+
+    def _rows_of_no_kind(self, rows: _ClassifiedRows, labels: Ints | None) -> dict[str, Ints]:
+        """Return, by ledger reason, the rows that compare a sample with itself, or one eye or finger with another."""
+        namings = self._sided.namings
+        both_by_sample = len(namings) == len(SIDES) and all(naming.by_sample for naming in namings.values())
+        compares_samples = both_by_sample and not self._sided.one_person_per_row
+        instance_by_label = self._spec.instance_by_label and labels is not None and bool(namings)
+        if not (compares_samples or self.instances or instance_by_label):
+            return {}
+
+        same_person = np.flatnonzero(rows.kind == MATED)
+        same_person = same_person[rows.probe[same_person] >= 0]
+        batch = rows.batch.take(same_person)
+        rows_by_reason = {}
+        if compares_samples:
+            same_sample = batch.text(namings["probe"].column) == batch.text(namings["reference"].column)
+            rows_by_reason["self_comparison"] = same_person[same_sample.to_numpy()]
+        other_instance = self.instances.differ(batch) if self.instances else np.zeros(len(same_person), np.bool_)
+        if instance_by_label and labels is not None:
+            other_instance = other_instance | (labels[same_person] == NON_MATED)
+        rows_by_reason[OTHER_INSTANCE] = same_person[other_instance]
+        return rows_by_reason
+
+    def _contradiction_error(self, rows: _ClassifiedRows, row: int) -> InputError:
+        """Return the error for a row whose label says mated and whose ids do not, or the other way round."""
+        key, column = rows.batch.key, self._sided.labels.mated_column
+        probe_id = shown(self._index.ids[int(rows.probe[row])])
+        reference_id = shown(self._index.ids[int(rows.reference[row])])
+        remedy = f"Correct the row, or check the ids and {key}.mated."
+        if rows.kind[row] == NON_MATED:
+            return rows.batch.error(
+                row, f"column {column!r} says mated, but the subjects are {probe_id} and {reference_id}. {remedy}"
+            )
+        if self._sided.one_person_per_row:
+            advice = (
+                f'If such rows are impostors who claim that id, set reference_subject = "{self._spec.subject}" and '
+                'probe_subject = "" in place of `subject`.'
+            )
+        else:
+            advice = f"If such rows compare a person's different eyes or fingers, set {key}.instance_by_label = true."
+        return rows.batch.error(
+            row, f"column {column!r} says non-mated, but both sides are subject {probe_id}. {remedy} {advice}"
+        )
+
+
+class _ComparisonReader:
+    """Reads any part of a system's table of comparisons as trials.
+
+    The trials' scores come from the column of decisions if the plan names one, and otherwise from that of scores. If
+    the table has both, the other is read too, so that `decisions.py` can compare them.
+    """
+
+    def __init__(self, plan: Plan, system: str, inputs: Inputs, population: Population) -> None:
+        spec = plan.systems[system].comparisons
+        assert spec is not None
+        sided = open_comparisons(plan, system, inputs)
+        table = sided.table
+        self.table = table
+        self.with_facts = True
+        self._spec = spec
+
+        score_name = table.find_in_all(spec.score) if spec.decision else table.column(spec.score, "score")
+        self._scores = None
+        if score_name is not None:
+            ties = Float32Ties.of_system(plan, system, spec.direction)
+            self._scores = ScoreColumn(score_name, spec.direction, spec.failure_values, table.key, ties)
+        self._decision_column = (
+            table.column(spec.decision, "decision") if spec.decision else table.find_in_all("decision")
+        )
+        self._classifier = _TrialClassifier(plan, inputs, population, sided, spec)
+        self._system_labels = SystemLabels.find(plan, system, population, table)
+        unfitted = ConditionReader.find(plan, inputs, population, table, sided.sample_columns, probe_only=False)
+        self.conditions = unfitted.fitted(lambda: self._classified_rows(unfitted.columns))
+
+        sample_columns = sided.sample_columns if sided.namings else {}
+        self._counts_samples = bool(sample_columns) and table.rows <= MAX_FACT_ROWS
+        if sample_columns and not self._counts_samples:
             inputs.note(
                 f"Distinct samples are not counted in a table of more than {MAX_FACT_ROWS:,} comparisons, since that "
                 "would hold too much of it in memory. No rate depends on them."
             )
-            # Nor are they read for the spot check alone.
-            samples = {side: column for side, column in samples.items() if column in sides.columns}
-        self._samples, self._spots = samples, None
-        # Decisions tie too often to show a repeat, unless the samples are named.
-        if sides.named and (not spec.decision or len(samples) == 2):
-            unsaid = spec.probe_instance is None and self._classifier.instances is None
-            self._spots = Spots.of_size(len(population), table.rows, list(samples.values()), look_for_eyes=unsaid)
+            # The spot check alone is no reason to read them either.
+            read_anyway = sided.identifying_columns
+            sample_columns = {side: column for side, column in sample_columns.items() if column in read_anyway}
+        self._sample_columns = sample_columns
 
-    def _all_rows(self) -> Iterator[Rows]:
-        columns = list(dict.fromkeys([*self._classifier.columns, *self.conditions.columns]))
+        self._spot_sampler = None
+        # Decisions tie too often to show a repeated trial, unless the samples are named.
+        if sided.namings and (not spec.decision or len(sample_columns) == len(SIDES)):
+            look_for_eyes = spec.probe_instance is None and self._classifier.instances is None
+            self._spot_sampler = SpotSampler.draw(len(population), table.rows, sample_columns, look_for_eyes)
+
+    def _classified_rows(self, condition_columns: list[str]) -> Iterator[IdentifiedRows]:
+        """Return all the table's rows with their people and these columns, for a pass that fits the conditions."""
+        columns = list(dict.fromkeys([*self._classifier.columns, *condition_columns]))
         return map(self._classifier.classify, self.table.batches(columns))
 
     def read(self, part: object, /) -> Iterator[Trials]:
+        """Return the batches of trials in one of the table's parts."""
+        uses_decisions = bool(self._spec.decision)
         text = [*self._classifier.columns, *self.conditions.columns]
-        text += filter(None, [self._labels.column if self._labels else None])
-        text += self._samples.values() if self.with_facts else ()
-        text += [self._decision] if self._decision and (self.with_facts or self._spec.decision) else ()
-        numbers = [self._score.name] if self._score and (self.with_facts or not self._spec.decision) else []
-        if self._spec.decision or any(isinstance(value, str) for value in self._spec.failure_values):
-            text, numbers = text + numbers, []
-        return map(self._trials, self.table.read(part, list(dict.fromkeys(text)), numbers))
+        if self._system_labels and self._system_labels.column:
+            text.append(self._system_labels.column)
+        if self.with_facts:
+            text += self._sample_columns.values()
+        if self._decision_column and (uses_decisions or self.with_facts):
+            text.append(self._decision_column)
+        numbers = []
+        if self._scores and (not uses_decisions or self.with_facts):
+            may_hold_words = uses_decisions or any(isinstance(value, str) for value in self._spec.failure_values)
+            if may_hold_words:
+                text.append(self._scores.name)
+            else:
+                numbers.append(self._scores.name)
+        return map(self._trials_of, self.table.read(part, list(dict.fromkeys(text)), numbers))
 
-    def _trials(self, batch: Batch) -> Trials:
-        rows, labels = self._classifier.classify(batch), self._labels
-        batch, probe, reference = rows.batch, rows.probe, rows.reference
-        if self._spec.decision or self._score is None:
-            decisions = self._decisions(batch)
+    def _trials_of(self, batch: Batch) -> Trials:
+        """Return the trials in a batch of the table's rows."""
+        rows = self._classifier.classify(batch)
+        batch = rows.batch
+        if self._spec.decision or self._scores is None:
+            decisions = self._read_decisions(batch)
             score: Floats = np.where(decisions < 0, np.nan, decisions)
         else:
-            score = self._score.of(batch)
-        label = None if labels is None else labels.of(batch, reference if labels.by_reference else probe)
-        trials = Trials(probe, reference, score, rows.kind, label, batch.set_aside, None, self.conditions.of(rows))
+            score = self._scores.read(batch)
+        label = None
+        if self._system_labels is not None:
+            people = rows.reference if self._system_labels.by_reference else rows.probe
+            label = self._system_labels.positions(batch, people)
+        conditions = self.conditions.levels_of(rows)
+        trials = Trials(rows.probe, rows.reference, score, rows.kind, label, batch.set_aside, conditions=conditions)
         if not self.with_facts:
             return trials
-        facts = self._facts(rows) if self._counts_samples else None
-        checked = self._spots.of(batch, trials) if self._spots else None
-        return replace(trials, facts=facts, spot_check=checked, logged=self._logged(batch, score))
+        return replace(
+            trials,
+            facts=self._sample_facts(rows) if self._counts_samples else None,
+            spot_check=self._spot_sampler.rows_to_check(batch, trials) if self._spot_sampler else None,
+            logged=self._scores_and_decisions(batch, score),
+        )
 
-    def _facts(self, rows: Classified) -> pl.DataFrame:
+    def _sample_facts(self, rows: _ClassifiedRows) -> pl.DataFrame:
+        """Return which samples each person gave in these rows. Attacks are left out, as their samples are nobody's."""
         rows = rows.without({"presentation_attack": np.flatnonzero(rows.kind == ATTACK)})
         people = {"probe": rows.probe, "reference": rows.reference}
         return pl.concat(
-            named_samples(rows.batch, column, people[side], f"{side}_sample") for side, column in self._samples.items()
+            sample_facts_of_trials(rows.batch, column, people[side], side)
+            for side, column in self._sample_columns.items()
         )
 
-    def _logged(self, batch: Batch, used: Floats) -> tuple[Floats, Ints] | None:
-        if self._score is not None and self._decision is not None:
-            with suppress(InputError):  # The plan asked for only one of the two columns.
-                return self._score.of(batch) if self._spec.decision else used, self._decisions(batch).astype(np.int8)
-        return None
+    def _scores_and_decisions(self, batch: Batch, trial_scores: Floats) -> tuple[Floats, Ints] | None:
+        """Return the scores and the system's own decisions, if the table has both and both can be read."""
+        if self._scores is None or self._decision_column is None:
+            return None
+        try:
+            scores = self._scores.read(batch) if self._spec.decision else trial_scores
+            return scores, self._read_decisions(batch).astype(np.int8)
+        except InputError:
+            # The plan asked for only one of the two columns, so the other may hold anything.
+            return None
 
-    def _decisions(self, batch: Batch) -> Ints:
-        assert self._decision is not None
-        failures = {
-            value.strip().lower() if isinstance(value, str) else spelling: -1
-            for value in (self._spec.failure_values if self._spec.decision else ())
-            for spelling in (str(value), str(value).removesuffix(".0"))
-        }
-        own = {word.strip().lower(): int(meaning == "match") for word, meaning in self._spec.values.items()}
+    def _read_decisions(self, batch: Batch) -> Ints:
+        """Return each row's decision: 1 for a match, 0 for a non-match, and -1 for none."""
+        assert self._decision_column is not None
+        meanings = dict(_DECISION_OF_WORD)
+        for word, meaning in self._spec.values.items():
+            meanings[word.strip().lower()] = _MATCH if meaning == "match" else _NON_MATCH
+        if self._spec.decision:
+            for value in self._spec.failure_values:
+                if isinstance(value, str):
+                    meanings[value.strip().lower()] = _NO_DECISION
+                else:
+                    meanings[str(value)] = _NO_DECISION
+                    meanings[str(value).removesuffix(".0")] = _NO_DECISION
         expected = (
             f"1 or 0, true or false, match or non-match, accept or reject, or listed in {batch.key}.failure_values. "
             f'Give the meaning of other words in {batch.key}.values, as in {{ "Face mismatch" = "non_match" }}'
         )
-        return batch.choice(self._decision, _DECISIONS | own | failures, expected)
+        return batch.choice(self._decision_column, meanings, expected)

@@ -1,4 +1,12 @@
-"""The conditions and periods of trials, searches and transactions: where each is written, and its levels."""
+"""The conditions of trials, searches and transactions: where each is written, and each row's level of it.
+
+A condition is a circumstance of capture, such as the device or an image's quality. Its column may be in the input's own
+rows, in the sample table or in the subject table. The usual conditions are read wherever a column has their name;
+others must be declared in the plan. Under [monitor], the period of each row's date is one more condition.
+
+A `ConditionReader` is used in three steps: `find` locates the columns, `fitted` learns the periods and the edges of
+bins from all the rows, and `levels_of` then gives the levels of any batch.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,32 +26,43 @@ from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.container import fold, same_names
 from evenmatch.read.formats.dates import order_shown
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.finder import open_samples, positions_in, read_samples, sample_rows
-from evenmatch.read.people.groups import edges_of_counts
+from evenmatch.read.people.columns import SIDES, Side, side_names
+from evenmatch.read.people.groups import quantile_edges_of_counts
 from evenmatch.read.people.ids import IdIndex
 from evenmatch.read.people.population import Population
-from evenmatch.read.trials.columns import SIDES, Side, side_names
-from evenmatch.read.trials.levels import ValueCounts, among, binned_levels, day_levels, named_levels, period_levels
+from evenmatch.read.people.sample_table import open_sample_table, read_sample_columns, read_sample_owners
+from evenmatch.read.trials.levels import (
+    ValueCounts,
+    binned_levels,
+    date_order_of,
+    day_levels,
+    named_levels,
+    period_levels,
+    renumbered,
+)
 from evenmatch.read.trials.model import PERIOD, Levels, bands_of
-from evenmatch.read.trials.scores import Ties
-from evenmatch.read.trials.views import AnyTable
+from evenmatch.read.trials.scores import Float32Ties
+from evenmatch.read.views import AnyTable
 
 DATE = "date"
 UNREAD_DATE = "date_as_written"
 """The condition that holds the dates which cannot be put in ISO 8601 without guessing."""
 CONDITIONS = (*USUAL_CONDITIONS, DATE)
+"""The conditions that are read without being declared."""
 MAX_LEVELS = 10_000
-_BANDS = 10
-_FEW_FRACTIONS = 100
-"""More fractions than this are measurements, and not names of levels."""
 
-Cells = Mapping[str, Levels] | Floats
-"""A column as it is read: numbers, or levels by the name of the condition that they give."""
+_BANDS = 10
+_MAX_FRACTIONS = 100
+"""More distinct fractions than this are measurements, and not names of levels."""
+
+ConditionCells = Mapping[str, Levels] | Floats
+"""A column as it is read: the numbers of a continuous condition, or else levels by the name of their condition.
+A column of dates gives two conditions, `DATE` and `UNREAD_DATE`."""
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Some rows of an input, and whose they are."""
+class IdentifiedRows:
+    """Some rows of an input, with the subject number of each side."""
 
     batch: Batch
     probe: Ints
@@ -51,260 +70,378 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Place:
+class ConditionLocation:
     """Where a condition is written."""
 
     table: Literal["rows", "samples", "subjects"]
+    """The input's own rows, the sample table or the subject table."""
     columns: Mapping[Side, str]
-    """Its column, for each side that has a say."""
+    """The column to read for each side that has a say in the level."""
 
     @property
-    def column(self) -> str:
+    def first_column(self) -> str:
+        """The first of `columns`, which is the only one outside the input's own rows."""
         return next(iter(self.columns.values()))
 
 
 def wanted_conditions(plan: Plan) -> dict[str, Condition]:
-    variables = set(map(fold, plan.variables))
+    """Return the conditions to look for: the usual ones that are not variables, the declared ones, and any period."""
+    variables = {fold(name) for name in plan.variables}
     wanted = {name: Condition() for name in CONDITIONS if name not in variables} | plan.conditions
-    return wanted | ({PERIOD: Condition(column=plan.monitor.date)} if plan.monitor else {})
+    if plan.monitor:
+        wanted[PERIOD] = Condition(column=plan.monitor.date)
+    return wanted
 
 
 def is_declared(plan: Plan, name: str) -> bool:
+    """Return whether the plan asks for a condition, so that its absence must be reported."""
     return name in plan.conditions or name == PERIOD
 
 
-def locate(
-    plan: Plan, inputs: Inputs, name: str, table: AnyTable, samples: Mapping[Side, str] | None,
-    subjects: Sequence[str], one_side: bool = False,
-) -> Place | None:  # fmt: skip
-    """`subjects` are the subject table's columns. With `one_side`, as in a search, only the probe has a say."""
-    one_side = one_side or samples is None
+def locate_condition(
+    plan: Plan,
+    inputs: Inputs,
+    name: str,
+    table: AnyTable,
+    sample_columns: Mapping[Side, str],
+    subject_columns: Sequence[str],
+    probe_only: bool,
+) -> ConditionLocation | None:
+    """Return where a condition is written for the rows of a table, or None if it is nowhere.
+
+    `sample_columns` are the table's columns of sample ids, and `subject_columns` are the subject table's columns.
+    With `probe_only`, as in a search or a log, the reference has no say.
+    """
     spec = wanted_conditions(plan).get(name) or Condition()
-    column, find = spec.column or name, table.find if is_declared(plan, name) else table.find_in_all
-    sides: Sequence[Side] = ("probe",) if one_side else SIDES if spec.side == "lower" else (spec.side,)
-    sided = {side: own for side in sides if (own := next(filter(None, map(find, side_names(side, column))), None))}
-    if len(sided) == len(sides):
-        return Place("rows", sided)
-    lone = find(column)
-    described = plan.samples is not None and all(side in (samples or ()) for side in sides)
-    if described and not (lone and spec.side == "probe") and (own := open_samples(plan, inputs).find_in_all(column)):
-        return Place("samples", dict.fromkeys(sides, own))
-    if lone:
-        return Place("rows", {"probe": lone})
-    if name != DATE and (found := same_names(column, subjects)):
+    wanted = spec.column or name
+    find = table.find if is_declared(plan, name) else table.find_in_all
+    sides = _sides_with_a_say(spec, probe_only)
+
+    side_columns = _columns_named_for_sides(find, sides, wanted)
+    if len(side_columns) == len(sides):
+        return ConditionLocation("rows", side_columns)
+
+    # A column that names no side is the probe's. It serves another side only if the sample table cannot.
+    plain_column = find(wanted)
+    prefers_plain = plain_column and spec.side == "probe"
+    if plan.samples is not None and all(side in sample_columns for side in sides) and not prefers_plain:
+        sample_table_column = open_sample_table(plan, inputs).find_in_all(wanted)
+        if sample_table_column:
+            return ConditionLocation("samples", dict.fromkeys(sides, sample_table_column))
+    if plain_column:
+        return ConditionLocation("rows", {"probe": plain_column})
+
+    matches = same_names(wanted, subject_columns)
+    if name == DATE or not matches:
+        return None
+    if not probe_only and "side" not in spec.model_fields_set and name != PERIOD:
         # As with a group, a non-mated trial has a person's attribute only where both people have it.
-        both = not one_side and "side" not in spec.model_fields_set and name != PERIOD
-        return Place("subjects", dict.fromkeys(SIDES if both else sides, found[0]))
-    return None
+        sides = SIDES
+    return ConditionLocation("subjects", dict.fromkeys(sides, matches[0]))
 
 
-def combined(sides: Sequence[Levels], lower: bool) -> Levels:
-    """The lower of two sides' levels, or else the level that they share."""
+def _sides_with_a_say(spec: Condition, probe_only: bool) -> Sequence[Side]:
+    """Return the sides whose cells decide a row's level of a condition."""
+    if probe_only:
+        return ("probe",)
+    if spec.side == "lower":
+        return SIDES
+    return (spec.side,)
+
+
+def _columns_named_for_sides(find: Callable[[str], str | None], sides: Sequence[Side], name: str) -> dict[Side, str]:
+    """Return, for each of the sides that has one, a column such as `probe_device`. `find` looks a name up."""
+    columns = {}
+    for side in sides:
+        for spelling in side_names(side, name):
+            column = find(spelling)
+            if column:
+                columns[side] = column
+                break
+    return columns
+
+
+def combine_sides(sides: Sequence[Levels], lower: bool) -> Levels:
+    """Return the levels of trials from those of their one or two sides.
+
+    With `lower`, a trial has the lower of its two levels. Otherwise it has a level only if both sides have the same.
+    """
     if len(sides) == 1:
         return sides[0]
-    one, other = sides[0].codes, sides[1].codes
-    return replace(sides[0], codes=np.minimum(one, other) if lower else np.where(one == other, one, np.int32(-1)))
+    probe, reference = sides[0].codes, sides[1].codes
+    codes = np.minimum(probe, reference) if lower else np.where(probe == reference, probe, np.int32(-1))
+    return replace(sides[0], codes=codes)
 
 
 @dataclass(frozen=True)
-class _Column:
-    """One condition of an input."""
+class ConditionColumn:
+    """One condition of an input: where it is, and how its cells are read."""
 
     name: str
     spec: Condition
-    place: Place
+    location: ConditionLocation
     declared: bool
     monitor: Monitor | None
     date_order: DateOrder | None
-    held: Cells | None = None
-    """The sample table's or the subject table's cells, and then a blank for position -1."""
+    lookup: ConditionCells | None = None
+    """For a condition of the sample table or the subject table: all its cells, and a blank for the position -1."""
 
-    def read(self, batch: Batch, column: str) -> Cells:
+    def read(self, batch: Batch, column: str) -> ConditionCells:
+        """Return the numbers or the levels in one column of a batch."""
         spec = self.spec
         if self.name == PERIOD and self.monitor:
             return {PERIOD: period_levels(batch, column, self.date_order, self.monitor.period)}
         if spec.continuous:
             values = batch.numbers(column, spec.missing, key=f"conditions.{self.name}.missing")
             values = np.where(np.isinf(values), np.nan, values)
-            return Ties.at(spec.bins or ()).apply(values) if batch.is_float32(column) else values
+            return Float32Ties.at(spec.bins or ()).apply(values) if batch.is_float32(column) else values
         if self.name == DATE:
-            return dict(zip((DATE, UNREAD_DATE), day_levels(batch, column, self.date_order), strict=True))
+            days, unread = day_levels(batch, column, self.date_order)
+            return {DATE: days, UNREAD_DATE: unread}
         levels = named_levels(batch, column, spec.missing)
-        if self.declared and len(levels.labels) > _FEW_FRACTIONS:
-            numbers = pl.Series(levels.labels).str.replace(",", ".").cast(pl.Float64, strict=False)
-            if len(numbers) > MAX_LEVELS or (not numbers.has_nulls() and (numbers % 1 != 0).any()):
-                raise InputError(
-                    f"conditions.{self.name}: column {column!r} holds {len(numbers):,} different values or more, "
-                    f"where the limit is {MAX_LEVELS:,} names or {_FEW_FRACTIONS} fractions. Cut a number into `bins` "
-                    "or `quantiles`, or check that the column is not an id."
-                )
+        if self.declared:
+            self._check_few_levels(levels.labels, column)
         return {self.name: levels}
 
-    def seeing(self, whole: Batch) -> "_Column":
-        """With the order of day and month that a whole table shows."""
-        if self.name != DATE or self.date_order or whole.raw(self.place.column).dtype.is_temporal():
+    def _check_few_levels(self, labels: Sequence[str], column: str) -> None:
+        """Refuse a column whose many distinct cells look like ids or measurements."""
+        if len(labels) <= _MAX_FRACTIONS:
+            return
+        numbers = pl.Series(labels).str.replace(",", ".").cast(pl.Float64, strict=False)
+        has_fractions = not numbers.has_nulls() and (numbers % 1 != 0).any()
+        if len(labels) > MAX_LEVELS or has_fractions:
+            raise InputError(
+                f"conditions.{self.name}: column {column!r} holds {len(labels):,} different values or more, "
+                f"where the limit is {MAX_LEVELS:,} names or {_MAX_FRACTIONS} fractions. Cut a number into `bins` "
+                "or `quantiles`, or check that the column is not an id."
+            )
+
+    def with_date_order_of(self, whole: Batch) -> "ConditionColumn":
+        """Return a column of dates with the order of day and month that a whole table shows, if the plan gives none."""
+        column = self.location.first_column
+        if self.name != DATE or self.date_order or whole.raw(column).dtype.is_temporal():
             return self
-        _, unread = day_levels(whole, self.place.column, None)
+        _, unread = day_levels(whole, column, None)
         return replace(self, date_order=order_shown(pl.Series(unread.labels, dtype=pl.String)))
 
-    def holding(self, whole: Batch) -> "_Column":
-        cells = self.seeing(whole).read(whole, self.place.column)
+    def with_lookup(self, whole: Batch) -> "ConditionColumn":
+        """Return this column with its `lookup` read from the whole of the sample table or the subject table."""
+        cells = self.with_date_order_of(whole).read(whole, self.location.first_column)
         if not isinstance(cells, Mapping):
-            return replace(self, held=np.append(cells, np.nan))
-        held = {name: replace(own, codes=np.append(own.codes, np.int32(-1))) for name, own in cells.items()}
-        return replace(self, held=held)
+            return replace(self, lookup=np.append(cells, np.nan))
+        lookup = {name: replace(levels, codes=np.append(levels.codes, np.int32(-1))) for name, levels in cells.items()}
+        return replace(self, lookup=lookup)
 
 
 @dataclass(frozen=True)
-class Conditions:
-    """The conditions of one input. `fitted` sets its periods and edges, after which `of` gives any rows' levels."""
+class ConditionReader:
+    """Gives the levels of all the conditions of one input."""
 
-    source: str
-    found: Sequence[_Column]
+    input_name: str
+    """What to call the input in a message."""
+    located: Sequence[ConditionColumn]
+    """The conditions that the input has."""
     absent: Sequence[str]
-    """Those that the plan declares, and that only its other inputs have."""
-    samples: Mapping[Side, str]
-    index: IdIndex | None
-    """Of the sample table."""
+    """The conditions that the plan declares, and that only its other inputs have."""
+    sample_columns: Mapping[Side, str]
+    """The input's columns of sample ids."""
+    sample_index: IdIndex | None
+    """The sample table's ids, if any condition comes from there."""
     monitor: Monitor | None
     periods: tuple[str, ...] = ()
+    """Once fitted: the periods that have rows, in order."""
     edges: Mapping[str, Mapping[str, Sequence[float]]] = field(default_factory=dict)
-    """For each continuous condition, those of its own bins and of its bands."""
+    """Once fitted, for each continuous condition: the edges of its own bins and those of its bands, by name."""
 
     @classmethod
     def find(
-        cls, plan: Plan, inputs: Inputs, population: Population, table: AnyTable,
-        samples: Mapping[Side, str] | None = None, one_side: bool = False,
-    ) -> "Conditions":  # fmt: skip
-        """`samples` has the columns of sample ids, and is None for a table that holds no comparisons."""
-        found, absent = [], []
-        order = plan.subjects.date_order if plan.subjects else None
+        cls,
+        plan: Plan,
+        inputs: Inputs,
+        population: Population,
+        table: AnyTable,
+        sample_columns: Mapping[Side, str],
+        *,
+        probe_only: bool,
+    ) -> "ConditionReader":
+        """Locate the conditions of a table's rows. With `probe_only`, as in a search, the reference has no say."""
+        located, absent = [], []
+        subject_columns = population.columns.columns
         for name, spec in wanted_conditions(plan).items():
-            place = locate(plan, inputs, name, table, samples, population.columns.columns, one_side)
-            if place is None:
-                if is_declared(plan, name):
-                    absent += [] if name == PERIOD else [name, *[bands_of(name)] * spec.continuous]
-                    what = "period" if name == PERIOD else f"level of {name}"
-                    inputs.note(f"{table.key} has no column {spec.column or name!r}, so its rows have no {what}.")
-                continue
-            column = _Column(name, spec, place, is_declared(plan, name), plan.monitor, order)
-            if place.table == "samples":
-                column = column.holding(sample_rows(plan, inputs, [place.column]))
-            elif place.table == "subjects":
-                column = column.holding(_subject_rows(plan, population))
-            found.append(column)
-        by_sample = any(column.place.table == "samples" for column in found)
-        index = read_samples(plan, inputs).index if by_sample else None
-        return cls(table.name, found, absent, samples or {}, index, plan.monitor)
+            declared = is_declared(plan, name)
+            location = locate_condition(plan, inputs, name, table, sample_columns, subject_columns, probe_only)
+            if location is not None:
+                column = ConditionColumn(name, spec, location, declared, plan.monitor, date_order_of(plan))
+                if location.table == "samples":
+                    column = column.with_lookup(read_sample_columns(plan, inputs, [location.first_column]))
+                elif location.table == "subjects":
+                    column = column.with_lookup(_subject_table_rows(plan, population))
+                located.append(column)
+            elif name == PERIOD:
+                inputs.note(f"{table.key} has no column {spec.column or name!r}, so its rows have no period.")
+            elif declared:
+                inputs.note(f"{table.key} has no column {spec.column or name!r}, so its rows have no level of {name}.")
+                absent.append(name)
+                if spec.continuous:
+                    absent.append(bands_of(name))
+        uses_sample_table = any(column.location.table == "samples" for column in located)
+        sample_index = read_sample_owners(plan, inputs).index if uses_sample_table else None
+        return cls(table.name, located, absent, sample_columns, sample_index, plan.monitor)
 
     @property
     def columns(self) -> list[str]:
-        """What to read of the input."""
-        own = [name for column in self.found if column.held is None for name in column.place.columns.values()]
-        sides = [side for column in self.found if column.place.table == "samples" for side in column.place.columns]
-        return list(dict.fromkeys([*own, *(self.samples[side] for side in sides)]))
+        """The input's columns that must be read: those of conditions, and the sample ids that lead to others."""
+        condition_columns: list[str] = []
+        id_columns: list[str] = []
+        for column in self.located:
+            if column.location.table == "rows":
+                condition_columns += column.location.columns.values()
+            elif column.location.table == "samples":
+                id_columns += [self.sample_columns[side] for side in column.location.columns]
+        return list(dict.fromkeys([*condition_columns, *id_columns]))
 
     @property
     def baseline(self) -> frozenset[str] | None:
-        return frozenset(self.periods[: self.monitor.baseline]) if self.monitor and self.periods else None
+        """Once fitted, under [monitor]: the first periods, against which later ones are compared."""
+        if self.monitor and self.periods:
+            return frozenset(self.periods[: self.monitor.baseline])
+        return None
 
     @property
-    def of_people(self) -> frozenset[str]:
-        return frozenset(column.name for column in self.found if column.place.table == "subjects")
+    def subject_conditions(self) -> frozenset[str]:
+        """The conditions that come from the subject table."""
+        return frozenset(column.name for column in self.located if column.location.table == "subjects")
 
     @property
-    def levels(self) -> dict[str, tuple[str, ...] | None]:
-        """In the form of `Source.conditions`."""
-        levels: dict[str, tuple[str, ...] | None] = dict.fromkeys(self.absent)
-        for column in self.found:
+    def level_order(self) -> dict[str, tuple[str, ...] | None]:
+        """Once fitted: each condition's levels in order, or None for one whose levels are sorted by name."""
+        order: dict[str, tuple[str, ...] | None] = dict.fromkeys(self.absent)
+        for column in self.located:
             if column.name in self.edges:
-                levels |= {name: bin_labels(own) for name, own in self.edges[column.name].items()}
+                order |= {name: bin_labels(edges) for name, edges in self.edges[column.name].items()}
             else:
-                levels[column.name] = self.periods if column.name == PERIOD else None
-        return levels | ({UNREAD_DATE: None} if DATE in levels and DATE not in self.edges else {})
+                order[column.name] = self.periods if column.name == PERIOD else None
+        if DATE in order and DATE not in self.edges:
+            order[UNREAD_DATE] = None
+        return order
 
-    def seeing(self, whole: Batch) -> "Conditions":
-        """For an input that is held whole."""
-        return replace(self, found=[column.seeing(whole) if column.held is None else column for column in self.found])
+    def with_date_order_of(self, whole: Batch) -> "ConditionReader":
+        """Return this reader with the order of day and month that an input shows, for one that is held whole."""
+        located = [column.with_date_order_of(whole) if column.lookup is None else column for column in self.located]
+        return replace(self, located=located)
 
-    def fitted(self, read: Callable[[], Iterable[Rows]]) -> "Conditions":
-        """`read` is called once if there are periods, and once if there are continuous conditions."""
-        dated = next((column for column in self.found if column.name == PERIOD), None)
-        fitted = self if dated is None else replace(self, periods=self._periods(dated, read()))
-        counts = {column.name: ValueCounts() for column in self.found if column.spec.continuous}
-        for rows in read() if counts else ():
-            early: slice | Bools = slice(None)
+    def fitted(self, read_all: Callable[[], Iterable[IdentifiedRows]]) -> "ConditionReader":
+        """Return this reader with its `periods` and `edges`, which depend on all the rows.
+
+        `read_all` makes a pass over the input. It is called once if there are periods, and once if there are
+        continuous conditions. Under [monitor], only the rows of the baseline set the edges.
+        """
+        dated = next((column for column in self.located if column.name == PERIOD), None)
+        reader = self if dated is None else replace(self, periods=self._find_periods(dated, read_all()))
+        continuous = [column for column in self.located if column.spec.continuous]
+        if not continuous:
+            return reader
+
+        counts = {column.name: ValueCounts() for column in continuous}
+        for rows in read_all():
+            in_baseline: slice | Bools = slice(None)
             if dated is not None:
-                early = among(self._named(dated, rows, {})[PERIOD], tuple(fitted.baseline or ())).codes >= 0
-            for column in self.found:
-                if column.name in counts:
-                    counts[column.name].add(reduce(np.minimum, self._numbers(column, rows, {}))[early])
-        edges = {c.name: fitted._edges(c, counts[c.name]) for c in self.found if c.name in counts}
-        return replace(fitted, edges=edges)
+                periods = self._named_levels(dated, rows, {})[PERIOD]
+                in_baseline = renumbered(periods, tuple(reader.baseline or ())).codes >= 0
+            for column in continuous:
+                lowest = reduce(np.minimum, self._numbers_by_side(column, rows, {}))
+                counts[column.name].add(lowest[in_baseline])
+        edges = {column.name: reader._find_edges(column, counts[column.name]) for column in continuous}
+        return replace(reader, edges=edges)
 
-    def _periods(self, dated: _Column, batches: Iterable[Rows]) -> tuple[str, ...]:
+    def _find_periods(self, dated: ConditionColumn, batches: Iterable[IdentifiedRows]) -> tuple[str, ...]:
+        """Return, in order, the periods that any row falls in."""
         periods: set[str] = set()
         for rows in batches:
-            levels = self._named(dated, rows, {})[PERIOD]
-            periods.update(levels.labels[code] for code in np.flatnonzero(np.bincount(levels.codes + 1)[1:]))
+            levels = self._named_levels(dated, rows, {})[PERIOD]
+            rows_per_level = np.bincount(levels.codes + 1)[1:]
+            periods.update(levels.labels[code] for code in np.flatnonzero(rows_per_level))
         if not periods:
-            raise InputError(f"{self.source}: no row has a date in {dated.spec.column!r}. Check monitor.date.")
+            raise InputError(f"{self.input_name}: no row has a date in {dated.spec.column!r}. Check monitor.date.")
         return tuple(sorted(periods))
 
-    def _edges(self, column: _Column, counts: ValueCounts) -> dict[str, Sequence[float]]:
-        values, times = counts.ascending()
+    def _find_edges(self, column: ConditionColumn, value_counts: ValueCounts) -> dict[str, Sequence[float]]:
+        """Return the edges of a continuous condition's own bins and of its bands, by name."""
+        values, counts = value_counts.ascending()
         if not len(values):
-            check = (
-                "that the sample ids are spelled as in the sample table" if column.place.table == "samples" else "it"
-            )
+            no_row = "no row of the baseline" if self.periods else "no row"
+            by_sample = column.location.table == "samples"
+            to_check = "that the sample ids are spelled as in the sample table" if by_sample else "it"
             raise InputError(
-                f"{self.source}: no row{' of the baseline' * bool(self.periods)} has a value for "
-                f"conditions.{column.name}. Check {check}, or remove the condition."
+                f"{self.input_name}: {no_row} has a value for conditions.{column.name}. Check {to_check}, or remove "
+                "the condition."
             )
-        own = column.spec.bins or edges_of_counts(values, times, column.spec.quantiles or 1)
-        return {column.name: own, bands_of(column.name): edges_of_counts(values, times, _BANDS)}
+        bin_edges = column.spec.bins or quantile_edges_of_counts(values, counts, column.spec.quantiles or 1)
+        return {column.name: bin_edges, bands_of(column.name): quantile_edges_of_counts(values, counts, _BANDS)}
 
-    def of(self, rows: Rows) -> dict[str, Levels]:
+    def levels_of(self, rows: IdentifiedRows) -> dict[str, Levels]:
+        """Return some rows' levels of every condition. The reader must have been fitted."""
         levels = {name: Levels(np.full(len(rows.batch), -1, np.int32), ()) for name in self.absent}
-        samples: dict[Side, Ints] = {}
-        for column in self.found:
-            if not column.spec.continuous:
-                levels |= self._named(column, rows, samples)
+        sample_positions: dict[Side, Ints] = {}
+        for column in self.located:
+            if column.spec.continuous:
+                numbers_by_side = self._numbers_by_side(column, rows, sample_positions)
+                for name, edges in self.edges[column.name].items():
+                    bins_by_side = [binned_levels(numbers, edges) for numbers in numbers_by_side]
+                    levels[name] = combine_sides(bins_by_side, lower=column.spec.side == "lower")
+            else:
+                levels |= self._named_levels(column, rows, sample_positions)
+        if self.periods:
+            levels[PERIOD] = renumbered(levels[PERIOD], self.periods)
+        return levels
+
+    def levels_of_whole(self, batch: Batch, subjects: Ints) -> tuple[dict[str, Levels], frozenset[str] | None]:
+        """Return the levels and the baseline periods of an input that is held whole, with one person to a row."""
+        rows = IdentifiedRows(batch, subjects, subjects)
+        reader = self.with_date_order_of(batch).fitted(lambda: [rows])
+        return reader.levels_of(rows), reader.baseline
+
+    def _numbers_by_side(
+        self, column: ConditionColumn, rows: IdentifiedRows, sample_positions: dict[Side, Ints]
+    ) -> list[Floats]:
+        """Return the rows' values of a continuous condition, for each side that has a say."""
+        cells_by_side = self._cells_by_side(column, rows, sample_positions)
+        return [cells for cells in cells_by_side if not isinstance(cells, Mapping)]
+
+    def _named_levels(
+        self, column: ConditionColumn, rows: IdentifiedRows, sample_positions: dict[Side, Ints]
+    ) -> dict[str, Levels]:
+        """Return the rows' levels of a condition that has no bins. Where both sides have a say, they must agree."""
+        sides = [cells for cells in self._cells_by_side(column, rows, sample_positions) if isinstance(cells, Mapping)]
+        return {name: combine_sides([cells[name] for cells in sides], lower=False) for name in sides[0]}
+
+    def _cells_by_side(
+        self, column: ConditionColumn, rows: IdentifiedRows, sample_positions: dict[Side, Ints]
+    ) -> Iterator[ConditionCells]:
+        """Yield the rows' cells of one condition, for each side that has a say.
+
+        `sample_positions` keeps each side's positions in the sample table, so that they are looked up once for all
+        the conditions of these rows.
+        """
+        for side, column_name in column.location.columns.items():
+            if column.lookup is None:
+                yield column.read(rows.batch, column_name)
                 continue
-            sides = self._numbers(column, rows, samples)
-            for name, edges in self.edges[column.name].items():
-                levels[name] = combined([binned_levels(values, edges) for values in sides], column.spec.side == "lower")
-        return levels | ({PERIOD: among(levels[PERIOD], self.periods)} if self.periods else {})
-
-    def _cells(self, column: _Column, rows: Rows, samples: dict[Side, Ints]) -> Iterator[Cells]:
-        """For each side that has a say. `samples` remembers the rows' positions in the sample table."""
-        for side, name in column.place.columns.items():
-            if column.held is None:
-                yield column.read(rows.batch, name)
-                continue
-            at = rows.probe if side == "probe" else rows.reference
-            if column.place.table == "samples" and self.index is not None:
-                if side not in samples:
-                    samples[side] = positions_in(self.index, rows.batch, self.samples[side])
-                at = samples[side]
-            held = column.held
-            yield {name: own.take(at) for name, own in held.items()} if isinstance(held, Mapping) else held[at]
-
-    def _numbers(self, column: _Column, rows: Rows, samples: dict[Side, Ints]) -> list[Floats]:
-        return [cells for cells in self._cells(column, rows, samples) if not isinstance(cells, Mapping)]
-
-    def _named(self, column: _Column, rows: Rows, samples: dict[Side, Ints]) -> dict[str, Levels]:
-        sides = [cells for cells in self._cells(column, rows, samples) if isinstance(cells, Mapping)]
-        return {name: combined([cells[name] for cells in sides], lower=False) for name in sides[0]}
-
-    def of_whole(self, batch: Batch, subjects: Ints) -> tuple[dict[str, Levels], frozenset[str] | None]:
-        """The levels and the baseline of an input of one side that is held whole."""
-        rows = Rows(batch, subjects, subjects)
-        fitted = self.seeing(batch).fitted(lambda: [rows])
-        return fitted.of(rows), fitted.baseline
+            if column.location.table == "samples" and self.sample_index is not None:
+                if side not in sample_positions:
+                    sample_positions[side] = self.sample_index.positions_in(rows.batch, self.sample_columns[side])
+                positions = sample_positions[side]
+            else:
+                positions = rows.probe if side == "probe" else rows.reference
+            if isinstance(column.lookup, Mapping):
+                yield {name: levels.take(positions) for name, levels in column.lookup.items()}
+            else:
+                yield column.lookup[positions]
 
 
-def _subject_rows(plan: Plan, population: Population) -> Batch:
+def _subject_table_rows(plan: Plan, population: Population) -> Batch:
+    """Return the subject table as a batch with one row for each subject number."""
+
     def place(row: int) -> str:
         return f"The subject table, subject {population.ids[row]!r}"
 

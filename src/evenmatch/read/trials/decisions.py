@@ -1,4 +1,8 @@
-"""Whether a system's own decisions, logged beside its scores, show that its threshold varies by group (7.4.5)."""
+"""Whether a system's own decisions, logged beside its scores, show that its threshold varies by group (7.4.5).
+
+One threshold accounts for some trials if all the accepted scores lie to one side of all the rejected ones. The lowest
+and highest score of each decision are enough to tell, so only those are kept, for each person.
+"""
 
 from collections.abc import Iterator
 from typing import Self
@@ -9,53 +13,75 @@ from evenmatch._arrays import Floats, Ints
 from evenmatch.read.people.population import MISSING, Population
 from evenmatch.read.trials.model import ATTACK, Trials
 
+_SCORES, _NEGATED_SCORES = 0, 1
+_REJECTED, _ACCEPTED = 0, 1
+
 
 class DecisionBounds:
-    """Each person's least and greatest score among their rejected and their accepted trials, on either side."""
+    """Keeps each person's lowest and highest score among their rejected and their accepted trials, on either side."""
 
     def __init__(self, people: int) -> None:
         self._people = people
-        self._least: Floats | None = None
-        """By side, sign, decision and person. The least of the negated scores stands for the greatest."""
+        self._minima: Floats | None = None
+        """Indexed by side, sign, decision and person. The minimum of the negated scores stands for the maximum."""
 
     def add(self, batch: Trials) -> None:
+        """Take in a batch, if it has both scores and decisions."""
         if batch.logged is None:
             return
-        if self._least is None:
-            self._least = np.full((2, 2, 2, self._people), np.inf)
+        if self._minima is None:
+            self._minima = np.full((2, 2, 2, self._people), np.inf)
         scores, decisions = batch.logged
         # An attack may be refused by another check than the threshold.
         rows = np.flatnonzero((decisions >= 0) & ~np.isnan(scores) & (batch.kind != ATTACK))
-        for of_side, people in zip(self._least, (batch.probe, batch.reference), strict=True):
+        scores = scores[rows]
+        for minima, people in zip(self._minima, (batch.probe, batch.reference), strict=True):
+            # One flat index for the decision and the person is quicker than two.
             cells = decisions[rows].astype(np.intp) * self._people + people[rows]
-            for least, sign in zip(of_side, (1, -1), strict=True):
-                np.minimum.at(least.reshape(-1), cells, sign * scores[rows])
+            np.minimum.at(minima[_SCORES].reshape(-1), cells, scores)
+            np.minimum.at(minima[_NEGATED_SCORES].reshape(-1), cells, -scores)
 
     def merge(self, other: Self) -> None:
-        if other._least is not None:
-            self._least = other._least.copy() if self._least is None else np.minimum(self._least, other._least)
+        """Take in what another thread or worker kept."""
+        if other._minima is None:
+            return
+        self._minima = other._minima.copy() if self._minima is None else np.minimum(self._minima, other._minima)
 
     def warnings(self, population: Population) -> Iterator[str]:
-        """At most one, for the variable with the fewest groups that accounts for the decisions."""
-        if self._least is None:
+        """Yield a warning if a threshold for each group accounts for the decisions, and a single one does not.
+
+        There is at most one warning, for the variable with the fewest groups.
+        """
+        if self._minima is None:
             return
         for name, grouping in sorted(population.groupings.items(), key=lambda item: len(item[1].labels)):
-            known = np.array([label != MISSING for label in grouping.labels])[grouping.codes]
-            groups = grouping.codes[known]
-            if any(_has_thresholds(own[..., known], groups) and not _has_thresholds(own[..., known], groups * 0)
-                   for own in self._least):  # fmt: skip
-                yield (
-                    f"No single threshold accounts for the system's own decisions, and one for each group of {name} "
-                    "does. So the system seems to vary its threshold by group, which is differential treatment "
-                    "(7.4.5). If it does, state those thresholds in threshold.by_group."
-                )
-                return
+            has_group = np.array([label != MISSING for label in grouping.labels])[grouping.codes]
+            groups = grouping.codes[has_group]
+            for side_minima in self._minima:
+                minima = side_minima[..., has_group]
+                if _has_thresholds(minima, groups) and not _has_thresholds(minima, np.zeros_like(groups)):
+                    yield (
+                        "No single threshold accounts for the system's own decisions, and one for each group of "
+                        f"{name} does. So the system seems to vary its threshold by group, which is differential treatment "
+                        "(7.4.5). If it does, state those thresholds in threshold.by_group."
+                    )
+                    return
 
 
-def _has_thresholds(least: Floats, groups: Ints) -> bool:
-    """Whether each group's accepted scores all lie to one side of its rejected ones. Rounding may make them meet."""
-    of_group = np.full((4, int(groups.max(initial=0)) + 1), np.inf)
-    for own, of_person in zip(of_group, least.reshape(4, -1), strict=True):
-        np.minimum.at(own, groups, of_person)
-    least_rejected, least_accepted, most_rejected, most_accepted = of_group * np.array([[1], [1], [-1], [-1]])
-    return bool((most_rejected <= least_accepted).all() or (most_accepted <= least_rejected).all())
+def _has_thresholds(minima: Floats, groups: Ints) -> bool:
+    """Return whether each group's accepted scores all lie to one side of its rejected ones, the same side for all.
+
+    `minima` is indexed by sign, decision and person. Accepted and rejected scores may be equal, through rounding.
+    """
+    lowest_rejected = _group_minima(minima[_SCORES, _REJECTED], groups)
+    lowest_accepted = _group_minima(minima[_SCORES, _ACCEPTED], groups)
+    highest_rejected = -_group_minima(minima[_NEGATED_SCORES, _REJECTED], groups)
+    highest_accepted = -_group_minima(minima[_NEGATED_SCORES, _ACCEPTED], groups)
+    return bool((highest_rejected <= lowest_accepted).all() or (highest_accepted <= lowest_rejected).all())
+
+
+def _group_minima(values: Floats, groups: Ints) -> Floats:
+    """Return the least of its people's values for each group."""
+    minima = np.full(int(groups.max(initial=0)) + 1, np.inf)
+    np.minimum.at(minima, groups, values)
+    return minima

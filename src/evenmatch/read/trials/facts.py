@@ -1,43 +1,63 @@
-"""Which samples each person gave and, for an input that is held whole, the conditions that they met."""
+"""Facts about people: which samples each gave, and which levels of the conditions each met.
+
+Facts are the distinct rows of a frame with the columns `subject` (a subject number), `fact` and `value`. A fact is
+`probe_sample`, `reference_sample` or, for an input that is held whole, the name of a condition.
+"""
 
 from collections.abc import Mapping
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Ints
 from evenmatch.read.formats.batch import Batch
+from evenmatch.read.people.columns import Side
 from evenmatch.read.trials.conditions import CONDITIONS
 from evenmatch.read.trials.model import PERIOD, Levels, bands_of
 
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_TextColumn = TypeVar("_TextColumn", pl.Series, pl.Expr)
+
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+"""An odd constant, which spreads small subject numbers over all 64 bits."""
 
 
-def sample_facts(subjects: Ints, values: pl.DataFrame) -> pl.DataFrame:
-    """Columns of text, a row to a sample, in the form of `Trials.facts`."""
-    wide = values.with_columns(subject=pl.Series(subjects, dtype=pl.Int64))
+def copied_text(text: _TextColumn) -> _TextColumn:
+    """Return a copy of some text. Polars otherwise keeps alive the whole batch that a few strings came from."""
+    return text + ""
+
+
+def sample_facts(subjects: Ints, sample_ids: pl.Series, side: Side) -> pl.DataFrame:
+    """Return the facts that say which probes, or which references, each person gave."""
+    wide = sample_ids.to_frame(f"{side}_sample").with_columns(subject=pl.Series(subjects, dtype=pl.Int64))
     return wide.unpivot(index="subject", variable_name="fact").drop_nulls().unique()
 
 
-def named_samples(batch: Batch, column: str, subjects: Ints, fact: str) -> pl.DataFrame:
-    """The distinct samples in a column of trials."""
+def sample_facts_of_trials(batch: Batch, column: str, subjects: Ints, side: Side) -> pl.DataFrame:
+    """Return the facts of one side's column of sample ids in a batch of trials, where each id recurs many times."""
     codes, cells = batch.encoded(column)
     # A hash tells cells apart far more quickly than their text does.
     keys = cells.hash().to_numpy() if codes is None else codes.astype(np.uint64)
-    rows = pl.Series(keys ^ (subjects.astype(np.uint64) * _MIX)).arg_unique().to_numpy()
-    ids = batch.take(rows).text(column)
+    rows = pl.Series(keys ^ (subjects.astype(np.uint64) * _HASH_MULTIPLIER)).arg_unique().to_numpy()
+    sample_ids = batch.take(rows).text(column)
     facts = pl.DataFrame({"subject": subjects[rows].astype(np.int64)})
-    # A copy of the text, which would otherwise keep its whole batch alive.
-    return facts.with_columns(fact=pl.lit(fact), value=ids + "").drop_nulls()
+    return facts.with_columns(fact=pl.lit(f"{side}_sample"), value=copied_text(sample_ids)).drop_nulls()
 
 
-def condition_facts(subjects: Ints, conditions: Mapping[str, Levels], of_people: frozenset[str]) -> pl.DataFrame:
-    found = [pl.DataFrame(schema={"subject": pl.Int64, "fact": pl.String, "value": pl.String})]
-    for name in conditions:
-        # The balance table reads a subject table's undeclared conditions itself.
-        if name not in (PERIOD, *of_people.intersection(CONDITIONS), *map(bands_of, conditions)):
-            pairs = pl.DataFrame({"subject": subjects, "code": conditions[name].codes}).unique()
-            pairs = pairs.filter(pl.col("code") >= 0)
-            labels = pl.Series(conditions[name].labels, dtype=pl.String).gather(pairs["code"])
-            found.append(pairs.select(pl.col("subject").cast(pl.Int64), fact=pl.lit(name), value=labels))
-    return pl.concat(found)
+def condition_facts(
+    subjects: Ints, conditions: Mapping[str, Levels], subject_conditions: frozenset[str]
+) -> pl.DataFrame:
+    """Return the facts that say which levels each person met, given the subject and the levels of each row.
+
+    Periods and bands are left out. So are the usual conditions among `subject_conditions`, which come from the subject
+    table, since the balance table reads those there.
+    """
+    left_out = {PERIOD, *subject_conditions.intersection(CONDITIONS), *map(bands_of, conditions)}
+    frames = [pl.DataFrame(schema={"subject": pl.Int64, "fact": pl.String, "value": pl.String})]
+    for name, levels in conditions.items():
+        if name in left_out:
+            continue
+        pairs = pl.DataFrame({"subject": subjects, "code": levels.codes}).unique().filter(pl.col("code") >= 0)
+        labels = pl.Series(levels.labels, dtype=pl.String).gather(pairs["code"])
+        frames.append(pairs.select(pl.col("subject").cast(pl.Int64), fact=pl.lit(name), value=labels))
+    return pl.concat(frames)

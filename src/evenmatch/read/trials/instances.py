@@ -1,6 +1,10 @@
-"""Which eye or finger a sample is of. One person's different instances are neither mated nor non-mated."""
+"""Instances: which eye or finger a sample is of.
 
-import re
+A comparison of one person's different instances is neither mated nor non-mated, so it is set aside. The instance is
+read from a column that the plan names, or else from one that is plainly named so. A column that only seems to hold
+instances is not read, and gets a note.
+"""
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -13,152 +17,208 @@ from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first
 from evenmatch.read.formats.container import fold
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.finder import by_value, open_samples, positions_in, read_samples, sample_rows
-from evenmatch.read.people.ids import IdIndex
-from evenmatch.read.trials.columns import SIDES, Side, first_words, side_column, side_names
-from evenmatch.read.trials.views import AnyTable
+from evenmatch.read.people.columns import SIDES, Side, side_column, side_names
+from evenmatch.read.people.ids import IdIndex, normalise_numbers
+from evenmatch.read.people.sample_table import open_sample_table, read_sample_columns, read_sample_owners
+from evenmatch.read.views import AnyTable, first_words
+from evenmatch.vocabulary import INSTANCE_COLUMNS, LEFT_OR_RIGHT, LEFT_OR_RIGHT_CONDITIONS, mentions_eye_or_finger
 
 OTHER_INSTANCE = "other_instance"
-_PLAIN_NAMES = (
-    "eye", "eye_side", "eye_label", "hand", "finger", "finger_position", "finger_index", "finger_number", "finger_id",
-)  # fmt: skip
-_EYES = {word: side[0] for side in ("left", "right") for word in (side, f"{side} eye", f"{side}_eye", f"{side[0]}e")}
-_EYES |= {"os": "l", "od": "r"}
-_SIDED = ("camera", "lane", "pose", "yaw", "channel")
-_LIKE_AN_INSTANCE = re.compile(r"(?<![a-z])(eye|finger)(?![a-z])(?!.*(colou?r|dist|qual|open|size|score|[ _][xy]$))")
+"""The ledger's reason for a comparison of one person's different instances."""
+
+_COLUMNS_OF_BARE_TABLE = 3
+"""A table of two ids and a score has no room for instances, so its cells need not be looked at."""
+
+
+def has_instance_column(table: AnyTable, stated: str | None) -> bool:
+    """Return whether `instance_columns` has anything to read in a table."""
+    if stated is not None:
+        return stated != ""
+    return any(table.find_in_all(name) for name in ("instance", *INSTANCE_COLUMNS))
 
 
 def instance_columns(inputs: Inputs, table: AnyTable, stated: str | None, key: str) -> list[str]:
-    """In a table with a row to a sample. `key` is the plan's key that states the column."""
+    """Return the columns that give the instance, such as `hand` and `finger`, in a table with a row to each sample.
+
+    `stated` is the value of the plan's `key`: a column, "" for none, or None to go by the columns' names.
+    """
     if stated is not None:
         return [table.column(stated, key)] if stated else []
-    if column := table.find_in_all("instance"):
+    column = table.find_in_all("instance")
+    if column:
         return [column]
-    if columns := list(filter(None, map(table.find_in_all, _PLAIN_NAMES))):
-        _note_taken(inputs, columns, key)
+    columns = [column for column in map(table.find_in_all, INSTANCE_COLUMNS) if column]
+    if columns:
+        _note_guessed_columns(inputs, columns, key)
     return columns
 
 
-def names_instances(table: AnyTable, stated: str | None) -> bool:
-    return bool(stated) or (stated is None and any(map(table.find_in_all, ("instance", *_PLAIN_NAMES))))
+def instance_names(batch: Batch, columns: Sequence[str]) -> pl.Series:
+    """Return each row's instance, or null where all its cells are blank. L equals Left, and 02 equals 2."""
+    parts = [normalise_numbers(batch.text(column).str.to_lowercase()).replace(LEFT_OR_RIGHT) for column in columns]
+    name = pl.concat_str(pl.all(), separator=" ", ignore_nulls=True).replace("", None)
+    return pl.DataFrame(parts).select(name).to_series()
 
 
-def _note_taken(inputs: Inputs, columns: Sequence[str], key: str) -> None:
+def _note_guessed_columns(inputs: Inputs, columns: Sequence[str], key: str) -> None:
     inputs.note(
         f"Which eye or finger a sample is of was read from {' and '.join(map(repr, columns))}, so that one person's "
         f'different ones are not mated. To confirm that, name the column in {key}; to undo it, set that key to "".'
     )
 
 
-def instance_names(batch: Batch, columns: Sequence[str]) -> pl.Series:
-    """The same for each way to write an instance, such as L and Left or 02 and 2. Null where all cells are blank."""
-    cells = pl.DataFrame([by_value(batch.text(column).str.to_lowercase()).replace(_EYES) for column in columns])
-    return cells.select(pl.concat_str(pl.all(), separator=" ", ignore_nulls=True).replace("", None)).to_series()
-
-
 @dataclass(frozen=True)
-class Instances:
-    """Of the two sides of a table of trials."""
+class PairInstances:
+    """Gives the instance of the probe and of the reference, in a table that has both in each row."""
 
-    sides: Mapping[Side, Sequence[str]]
-    """The columns that name them, or with `index` those of sample ids."""
-    index: IdIndex | None = None
-    of_sample: pl.Series | None = None
+    columns_of_side: Mapping[Side, Sequence[str]]
+    """Each side's columns of instances or, if those come from the sample table, its column of sample ids."""
+    sample_index: IdIndex | None = None
+    """The sample table's ids, if the instances come from there."""
+    instance_of_sample: pl.Series | None = None
+    """The instance of each of those samples, and then a null for the position -1."""
 
     @classmethod
     def find(
-        cls, plan: Plan, inputs: Inputs, table: AnyTable, samples: Mapping[Side, str], stated: Sequence[str | None]
-    ) -> "Instances | None":
-        """`stated` holds the plan's columns for the probe and the reference."""
+        cls,
+        plan: Plan,
+        inputs: Inputs,
+        table: AnyTable,
+        sample_columns: Mapping[Side, str],
+        stated_probe: str | None = None,
+        stated_reference: str | None = None,
+    ) -> "PairInstances | None":
+        """Return the instances of a table's rows, or None if nothing gives them.
+
+        The columns that the plan states come first, and "" there means none. Then come columns that are named for
+        instances, and then the sample table.
+        """
         key = f"{table.key}.probe_instance"
-        if "" in stated:
+        if "" in (stated_probe, stated_reference):
             return None
-        if all(stated):
-            named = zip(SIDES, stated, strict=True)
-            return cls({side: [table.column(name or "", f"{side}_instance")] for side, name in named})
-        for names in ("instance",), _PLAIN_NAMES:
-            pairs = [[side_column(table, side, name) or "" for side in SIDES] for name in names]
-            if pairs := list(filter(all, pairs)):
-                if names is _PLAIN_NAMES:
-                    _note_taken(inputs, [column for pair in pairs for column in pair], key)
-                return cls({side: [pair[at] for pair in pairs] for at, side in enumerate(SIDES)})
-        if len(samples) == len(SIDES) and (listed := cls.listed(plan, inputs, samples["probe"], samples["reference"])):
-            return listed
-        # The usual table of two ids and a score is spared the look.
-        if len(table.columns) > 3 and len(alike := _like_instances(plan, table)) > 1:
-            inputs.note(
-                f"The columns {' and '.join(map(repr, alike[:2]))} seem to name an eye or a finger, and were not read, "
-                "so every trial with one person on both sides counts as mated. If they do, name them in "
-                f'{key} and reference_instance; if not, set the first key to "".'
-            )
+        if stated_probe and stated_reference:
+            probe_column = table.column(stated_probe, "probe_instance")
+            reference_column = table.column(stated_reference, "reference_instance")
+            return cls({"probe": [probe_column], "reference": [reference_column]})
+
+        pairs = _columns_on_both_sides(table, ["instance"])
+        if not pairs:
+            pairs = _columns_on_both_sides(table, INSTANCE_COLUMNS)
+            if pairs:
+                _note_guessed_columns(inputs, [column for pair in pairs for column in pair], key)
+        if pairs:
+            return cls({"probe": [probe for probe, _ in pairs], "reference": [reference for _, reference in pairs]})
+
+        if len(sample_columns) == len(SIDES):
+            instances = cls.from_sample_table(plan, inputs, sample_columns["probe"], sample_columns["reference"])
+            if instances:
+                return instances
+        if len(table.columns) > _COLUMNS_OF_BARE_TABLE:
+            suspects = _columns_like_instances(plan, table)
+            if len(suspects) > 1:
+                inputs.note(
+                    f"The columns {suspects[0]!r} and {suspects[1]!r} seem to name an eye or a finger, and were not "
+                    "read, so every trial with one person on both sides counts as mated. If they do, name them in "
+                    f'{key} and reference_instance; if not, set the first key to "".'
+                )
         return None
 
     @classmethod
-    def listed(cls, plan: Plan, inputs: Inputs, probe: str, reference: str) -> "Instances | None":
-        """From the plan's sample table, for these columns of sample ids."""
+    def from_sample_table(cls, plan: Plan, inputs: Inputs, probe: str, reference: str) -> "PairInstances | None":
+        """Return the instances that the plan's sample table gives for two columns of sample ids, if it gives any."""
         if plan.samples is None:
             return None
-        columns = instance_columns(inputs, open_samples(plan, inputs), plan.samples.instance, "samples.instance")
-        if not columns:
-            if plan.samples.instance is None and (alike := _like_instances(plan, open_samples(plan, inputs))):
+        table = open_sample_table(plan, inputs)
+        columns = instance_columns(inputs, table, plan.samples.instance, "samples.instance")
+        if columns:
+            names = instance_names(read_sample_columns(plan, inputs, columns), columns)
+            index = read_sample_owners(plan, inputs).index
+            return cls({"probe": [probe], "reference": [reference]}, index, names.extend_constant(None, 1))
+        if plan.samples.instance is None:
+            suspects = _columns_like_instances(plan, table)
+            if suspects:
                 inputs.note(
-                    f"The sample table's column {alike[0]!r} seems to name an eye or a finger, and was not read, so "
+                    f"The sample table's column {suspects[0]!r} seems to name an eye or a finger, and was not read, so "
                     "all of one person's samples count as mated. If it does, name it in samples.instance; if not, set "
                     'that key to "".'
                 )
-            return None
-        of_sample = instance_names(sample_rows(plan, inputs, columns), columns).extend_constant(None, 1)
-        return cls({"probe": [probe], "reference": [reference]}, read_samples(plan, inputs).index, of_sample)
+        return None
 
     @property
     def columns(self) -> list[str]:
-        return [column for side in SIDES for column in self.sides[side]]
+        """The columns to read, of both sides."""
+        return [*self.columns_of_side["probe"], *self.columns_of_side["reference"]]
+
+    def names(self, batch: Batch, side: Side) -> pl.Series:
+        """Return one side's instance in each row, or null where it is not known."""
+        columns = self.columns_of_side[side]
+        if self.sample_index is None or self.instance_of_sample is None:
+            return instance_names(batch, columns)
+        return self.instance_of_sample.gather(self.sample_index.positions_in(batch, columns[0]))
 
     def differ(self, batch: Batch) -> Bools:
-        """For rows with one person on both sides."""
-        probe, reference = (self.names(batch, side) for side in SIDES)
-        if (row := first(probe.is_null() != reference.is_null())) is not None:
-            where = "the sample table" if self.index else " and ".join(map(repr, self.columns))
+        """Return which rows compare different instances, given rows that have one person on both sides."""
+        probe, reference = self.names(batch, "probe"), self.names(batch, "reference")
+        row = first(probe.is_null() != reference.is_null())
+        if row is not None:
+            where = "the sample table" if self.sample_index else " and ".join(map(repr, self.columns))
             raise batch.error(
                 row,
                 f"the eye or finger of only one side is known, so this trial may or may not be mated. Fill in {where}.",
             )
         return probe.ne_missing(reference).to_numpy()
 
-    def names(self, batch: Batch, side: Side) -> pl.Series:
-        if self.index is None or self.of_sample is None:
-            return instance_names(batch, self.sides[side])
-        return self.of_sample.gather(positions_in(self.index, batch, self.sides[side][0]))
+
+def _columns_on_both_sides(table: AnyTable, names: Sequence[str]) -> list[tuple[str, str]]:
+    """Return the probe's and the reference's column for each of the names that both sides have."""
+    pairs = []
+    for name in names:
+        probe, reference = side_column(table, "probe", name), side_column(table, "reference", name)
+        if probe and reference:
+            pairs.append((probe, reference))
+    return pairs
 
 
-def _like_instances(plan: Plan, table: AnyTable) -> list[str]:
-    """The columns that are named like an eye or a finger, or whose first cells say nothing but left and right."""
-    # Sites, cameras and poses may be left and right too.
-    read = [*plan.condition_names, *plan.variables, *filter(None, (own.column for own in plan.conditions.values()))]
-    known = {fold(own) for name in (*read, *_SIDED) for side in SIDES for own in (name, *side_names(side, name))}
-    sided = [
-        cells.name
-        for cells in first_words(table, [name for name in table.columns if fold(name) not in known])
-        if cells.count() and cells.drop_nulls().replace(_EYES).is_in(["l", "r"]).all()
-    ]
-    spaced = {name: re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower() for name in table.columns}
-    return [name for name in table.columns if name in sided or _LIKE_AN_INSTANCE.search(spaced[name])]
+def _columns_like_instances(plan: Plan, table: AnyTable) -> list[str]:
+    """Return the columns that are named like an eye or a finger, or whose first cells say only left and right."""
+    # A condition or a variable, such as a camera or a pose, may be left and right too.
+    other_things = [*plan.condition_names, *plan.variables, *LEFT_OR_RIGHT_CONDITIONS]
+    other_things += [condition.column for condition in plan.conditions.values() if condition.column]
+    explained: set[str] = set()
+    for name in other_things:
+        explained.update(map(fold, [name, *side_names("probe", name), *side_names("reference", name)]))
+
+    left_and_right = []
+    for cells in first_words(table, [name for name in table.columns if fold(name) not in explained]):
+        if cells.count() and cells.drop_nulls().replace(LEFT_OR_RIGHT).is_in(["l", "r"]).all():
+            left_and_right.append(cells.name)
+    return [name for name in table.columns if name in left_and_right or mentions_eye_or_finger(name)]
 
 
-def not_enrolled(
-    subjects: Ints, instances: pl.Series, people: Ints, enrolled: pl.Series, itself: Bools | bool = False
+def only_other_instances_enrolled(
+    probe_people: Ints,
+    probe_instances: pl.Series,
+    reference_people: Ints,
+    reference_instances: pl.Series,
+    is_also_reference: Bools | None = None,
 ) -> Bools:
-    """Which searches are of someone who is in the gallery, but with other eyes or fingers only.
+    """Return which probes of a search are of someone who is in the gallery, but only with other eyes or fingers.
 
-    `itself` marks the probes that are references too, which cannot be their own mates.
+    A reference whose instance is not known may be any. `is_also_reference` marks the probes that are enrolled
+    themselves, and that cannot be their own mates.
     """
-    references = pl.DataFrame({"subject": people, "instance": enrolled})
-    probes = pl.DataFrame({"subject": subjects, "instance": instances})
+    references = pl.DataFrame({"subject": reference_people, "instance": reference_instances})
+    probes = pl.DataFrame({"subject": probe_people, "instance": probe_instances})
 
-    def matching(probes: pl.DataFrame, on: list[str]) -> Ints:
-        found = probes.join(references.group_by(on).len(), on, "left", nulls_equal=True, maintain_order="left")
-        return found["len"].fill_null(0).to_numpy()
+    def count_references(wanted: pl.DataFrame, on: list[str]) -> Ints:
+        """Return how many references equal each wanted row in the given columns."""
+        counts = wanted.join(references.group_by(on).len(), on, "left", nulls_equal=True, maintain_order="left")
+        return counts["len"].fill_null(0).to_numpy()
 
-    unnamed = matching(probes.with_columns(instance=pl.lit(None, instances.dtype)), probes.columns)
-    own, of_person = matching(probes, probes.columns), matching(probes, ["subject"])
-    return np.asarray(instances.is_not_null().to_numpy() & (unnamed == 0) & (own <= itself) & (of_person > itself))
+    without_instance = probes.with_columns(instance=pl.lit(None, probe_instances.dtype))
+    of_unknown_instance = count_references(without_instance, ["subject", "instance"])
+    of_same_instance = count_references(probes, ["subject", "instance"])
+    of_same_person = count_references(probes, ["subject"])
+    own_entries = 0 if is_also_reference is None else is_also_reference.astype(np.intp)
+    has_no_mate = (of_unknown_instance == 0) & (of_same_instance <= own_entries)
+    return np.asarray(probe_instances.is_not_null().to_numpy() & has_no_mate & (of_same_person > own_entries))

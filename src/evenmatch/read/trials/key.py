@@ -1,7 +1,7 @@
-"""A table joined to its key or pair list.
+"""A table of scores joined to its key file, which holds the ids or labels of the same trials.
 
 One pass counts the rows of both and sees whether they are in the same order. If so, any range of rows is then read
-from the two side by side. If not, the key is held in memory, in the order of the other table.
+from the two side by side. If not, the key file is held in memory, sorted into the order of the scores.
 """
 
 from collections import Counter
@@ -18,181 +18,233 @@ from evenmatch.read.formats.batch import Batch, joined
 from evenmatch.read.formats.cells import first, shown
 from evenmatch.read.formats.container import Place
 from evenmatch.read.limits import MAX_WHOLE_ROWS
-from evenmatch.read.trials.views import AnyTable, View
+from evenmatch.read.views import AnyTable, TableView
 
-_RESULTS = ("score", "decision", "mated")
-"""Columns that two tables may share without their cells being written alike."""
+_RESULT_COLUMNS = ("score", "decision", "mated")
+"""Columns that both tables may have without their cells being written alike, so that they cannot pair rows."""
 
 
 @dataclass(frozen=True)
-class _Counted:
-    """A table whose rows can be asked for by number."""
+class _NumberedTable:
+    """A table whose rows have been counted, so that they can be asked for by number."""
 
     table: AnyTable
-    ids: Sequence[str]
-    """The columns that the other table has too."""
-    starts: Sequence[int]
+    id_columns: Sequence[str]
+    """The columns that the other table has too. There may be none."""
+    part_starts: Sequence[int]
     """The first row of each part, and then the number of rows."""
     checksum: int
-    """Of the ids, in their order."""
+    """A hash of the ids in their order. It is equal for two tables that list the same trials in the same order."""
     set_aside: Counter[str]
+    """Rows that were read and not counted, by ledger reason."""
 
     @classmethod
-    def of(cls, table: AnyTable, ids: Sequence[str]) -> "_Counted":
-        starts, rows, checksum, set_aside = [0], 0, 0, Counter[str]()
+    def count(cls, table: AnyTable, id_columns: Sequence[str]) -> "_NumberedTable":
+        """Read a table once, to count its rows and hash its ids."""
+        part_starts = [0]
+        rows = 0
+        checksum = 0
+        set_aside = Counter[str]()
         for part in table.parts:
-            for batch in table.read(part, ids or table.columns[:1]):
-                if ids:
-                    hashes = _ids(batch, ids).with_columns(row=np.arange(rows, rows + len(batch))).hash_rows()
-                    checksum += int(hashes.to_numpy().sum())
+            for batch in table.read(part, id_columns or table.columns[:1]):
+                if id_columns:
+                    numbered_ids = _id_frame(batch, id_columns).with_columns(row=np.arange(rows, rows + len(batch)))
+                    checksum += int(numbered_ids.hash_rows().to_numpy().sum())
                 rows += len(batch)
                 set_aside.update(batch.set_aside)
-            starts.append(rows)
-        return cls(table, ids, starts, checksum % 2**64, set_aside)
+            part_starts.append(rows)
+        return cls(table, id_columns, part_starts, checksum % 2**64, set_aside)
 
     def __len__(self) -> int:
-        return self.starts[-1]
+        return self.part_starts[-1]
 
     def read(self, begin: int, end: int, text: Sequence[str], numbers: Sequence[str] = ()) -> Iterator[Batch]:
-        for part, (row, stop) in zip(self.table.parts, pairwise(self.starts), strict=True):
-            for batch in self.table.read(part, text, numbers) if row < end and stop > begin else ():
-                if len(some := _sliced(batch, max(begin - row, 0), max(end - row, 0))):
-                    yield some
-                if (row := row + len(batch)) > end:
+        """Yield the rows from number `begin` up to, but not including, number `end`."""
+        for part, (part_start, part_end) in zip(self.table.parts, pairwise(self.part_starts), strict=True):
+            if part_start >= end or part_end <= begin:
+                continue
+            batch_start = part_start
+            for batch in self.table.read(part, text, numbers):
+                wanted = _sliced(batch, max(begin - batch_start, 0), max(end - batch_start, 0))
+                if len(wanted):
+                    yield wanted
+                batch_start += len(batch)
+                if batch_start > end:
                     return
 
-    def row(self, row: int) -> Batch:
-        return next(self.read(row, row + 1, self.ids or self.table.columns[:1]))
+    def read_ids(self) -> Iterator[Batch]:
+        """Yield the id columns of all the rows."""
+        return self.read(0, len(self), self.id_columns)
 
-    def all_ids(self) -> pl.DataFrame:
-        """With each row's number, and how many rows above it have the same ids."""
-        ids = pl.concat(_ids(batch, self.ids) for batch in self.read(0, len(self), self.ids))
+    def error(self, row: int, message: str) -> InputError:
+        """Return an error that names the file and line of a row."""
+        return next(self.read(row, row + 1, self.id_columns or self.table.columns[:1])).error(0, message)
+
+    def id_frame(self) -> pl.DataFrame:
+        """Return each `row`'s number, its ids, and as `repeat` how many rows above it have the same ids."""
+        ids = pl.concat(_id_frame(batch, self.id_columns) for batch in self.read_ids())
         return ids.with_columns(repeat=pl.int_range(pl.len()).over(ids.columns)).with_row_index("row")
 
 
-def _ids(batch: Batch, columns: Sequence[str]) -> pl.DataFrame:
-    return pl.DataFrame({f"id {at}": batch.text(column).fill_null("") for at, column in enumerate(columns)})
+class KeyedTable(TableView):
+    """A table with the further columns of its key file."""
 
+    def __init__(self, table: AnyTable, key_file: AnyTable, on: Sequence[str] | None) -> None:
+        """Pair the rows of the two by their ids in the columns `on`, or with None by their order."""
+        super().__init__(table, [name for name in key_file.columns if key_file.find_in_all(name)])
+        self.layout = table.layout or key_file.layout
+        shared = [name for name in key_file.columns if name not in (*self.added, *_RESULT_COLUMNS) and table.find(name)]
+        id_names, on_key = on or shared, f"{key_file.key}.on"
+        self._scores = _NumberedTable.count(table, [table.column(name, on_key) for name in id_names])
+        self._key_file = _NumberedTable.count(key_file, [key_file.column(name, on_key) for name in id_names])
 
-def _sliced(batch: Batch, start: int, stop: int) -> Batch:
-    return replace(batch, frame=batch.frame[start:stop], place=lambda row: batch.place(start + row), set_aside={})
-
-
-def _side_by_side(ours: Iterator[Batch], theirs: Iterator[Batch]) -> Iterator[tuple[Batch, Batch]]:
-    other = None
-    for batch in ours:
-        while len(batch):
-            other = other or next(theirs)
-            rows = min(len(batch), len(other))
-            yield _sliced(batch, 0, rows), _sliced(other, 0, rows)
-            batch, other = _sliced(batch, rows, len(batch)), _sliced(other, rows, len(other))
-
-
-def _both_places(ours: Place, theirs: Place, row: int) -> str:
-    return f"{ours(row)} (with {theirs(row)})"
-
-
-class Keyed(View):
-    def __init__(self, table: AnyTable, key: AnyTable, on: Sequence[str] | None) -> None:
-        super().__init__(table, [name for name in key.columns if key.find_in_all(name)])
-        self.layout = table.layout or key.layout
-        shared = [name for name in key.columns if name not in (*self.added, *_RESULTS) and table.find(name)]
-        self._ours, self._theirs = ours, theirs = [
-            _Counted.of(own, [own.column(name, f"{key.key}.on") for name in on or shared]) for own in (table, key)
-        ]
-        self._held: Batch | None = None
-        if (len(ours), ours.checksum) != (len(theirs), theirs.checksum):
+        self._sorted_key: Batch | None = None
+        if len(self._scores) != len(self._key_file) or self._scores.checksum != self._key_file.checksum:
             if not on:
-                raise self._out_of_step()
-            self._held = self._in_our_order()
-        # A packed file can only be read from its start, so the table with fewer parts sets the ranges.
-        starts = ours.starts if self._held or len(ours.starts) <= len(theirs.starts) else theirs.starts
+                raise self._out_of_step_error()
+            self._sorted_key = self._key_in_order_of_scores()
+
+        starts = self._scores.part_starts
+        if not self._sorted_key and len(self._key_file.part_starts) < len(starts):
+            # A compressed file can be read only from its start, so the table with fewer parts sets the ranges.
+            starts = self._key_file.part_starts
         self.parts = [(begin, end) for begin, end in pairwise(starts) if end > begin]
-        self.rows = len(ours)
+        self.rows = len(self._scores)
 
     def _find_added(self, name: str) -> str | None:
-        found = self._theirs.table.find_in_all(name)
-        return found if found in self.added else None
+        """Return the key file's column of that name, which its layout may call something else."""
+        column = self._key_file.table.find_in_all(name)
+        return column if column in self.added else None
 
     def read(self, part: object, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> Iterator[Batch]:
+        """Yield the rows of one part, which is a range of row numbers."""
         assert isinstance(part, tuple)
         begin, end = part
-        set_aside = self._ours.set_aside if begin == 0 else {}
-        for batch in self._joined(begin, end, text, numbers):
+        # The very first batch accounts for all the rows that were set aside.
+        set_aside = self._scores.set_aside if begin == 0 else {}
+        for batch in self._read_both(begin, end, text, numbers):
             yield replace(batch, key=self.key, set_aside=set_aside)
             set_aside = {}
 
-    def _joined(self, begin: int, end: int, text: Sequence[str], numbers: Sequence[str]) -> Iterator[Batch]:
-        our_text, our_numbers = self._own(text), self._own(numbers)
-        their_text, their_numbers = ([name for name in names if name in self.added] for names in (text, numbers))
-        if not their_text and not their_numbers:
-            yield from self._ours.read(begin, end, text, numbers)
+    def _read_both(self, begin: int, end: int, text: Sequence[str], numbers: Sequence[str]) -> Iterator[Batch]:
+        """Yield a range of rows, with each column taken from whichever table has it."""
+        key_text = [name for name in text if name in self.added]
+        key_numbers = [name for name in numbers if name in self.added]
+        if not key_text and not key_numbers:
+            yield from self._scores.read(begin, end, text, numbers)
             return
-        ours = self._ours.read(begin, end, our_text or ([] if our_numbers else self.columns[:1]), our_numbers)
-        if self._held is None:
-            theirs = self._theirs.read(begin, end, their_text, their_numbers)
+        score_text, score_numbers = self._not_added(text), self._not_added(numbers)
+        if not score_text and not score_numbers:
+            # Some column must be read, for the rows' places in the file.
+            score_text = list(self.columns[:1])
+        score_batches = self._scores.read(begin, end, score_text, score_numbers)
+        if self._sorted_key is None:
+            key_batches = self._key_file.read(begin, end, key_text, key_numbers)
         else:
-            held = _sliced(self._held, begin, end)
-            theirs = iter([replace(held, frame=held.frame[list(dict.fromkeys([*their_text, *their_numbers]))])])
-        for our, their in _side_by_side(ours, theirs):
-            # The decimal mark that matters is that of the file with the scores.
+            key_rows = _sliced(self._sorted_key, begin, end)
+            key_columns = list(dict.fromkeys([*key_text, *key_numbers]))
+            key_batches = iter([replace(key_rows, frame=key_rows.frame[key_columns])])
+        for score_batch, key_batch in _side_by_side(score_batches, key_batches):
+            # The decimal mark that matters is that of whichever file has the scores.
+            with_scores = score_batch if self.table.find("score") or score_numbers else key_batch
             yield replace(
-                our if self.table.find("score") or our_numbers else their,
-                frame=our.frame.hstack(their.frame),
-                place=partial(_both_places, our.place, their.place),
+                with_scores,
+                frame=score_batch.frame.hstack(key_batch.frame),
+                place=partial(_place_in_both, score_batch.place, key_batch.place),
             )
 
-    def _out_of_step(self) -> InputError:
-        ours, theirs = self._ours, self._theirs
-        key = theirs.table.key
-        if len(ours) != len(theirs):
+    def _out_of_step_error(self) -> InputError:
+        """Return the error for two tables that are paired by their order, and whose lengths or ids differ."""
+        scores, key_file = self._scores, self._key_file
+        key = key_file.table.key
+        if len(scores) != len(key_file):
             return InputError(
-                f"{self.name} has {len(ours):,} rows, and {theirs.table.name} has {len(theirs):,}. They are paired "
-                "in order, so each row needs its partner. Check that the files belong together, and that one "
+                f"{self.name} has {len(scores):,} rows, and {key_file.table.name} has {len(key_file):,}. They are "
+                "paired in order, so each row needs its partner. Check that the files belong together, and that one "
                 f"without a header has its `columns` or `layout`. To pair rows by their ids, list those in {key}.on."
             )
-        for our, their in _side_by_side(*(own.read(0, len(own), own.ids) for own in (ours, theirs))):
-            for column, other in zip(ours.ids, theirs.ids, strict=True):
-                here, there = our.text(column), their.text(other)
-                if (row := first(here.ne_missing(there))) is not None:
-                    return our.error(
+        for score_batch, key_batch in _side_by_side(scores.read_ids(), key_file.read_ids()):
+            for column, key_column in zip(scores.id_columns, key_file.id_columns, strict=True):
+                ids, key_ids = score_batch.text(column), key_batch.text(key_column)
+                row = first(ids.ne_missing(key_ids))
+                if row is not None:
+                    return score_batch.error(
                         row,
-                        f"column {column!r} holds {shown(here[row])}, and {their.place(row)} has {shown(there[row])}. "
-                        f"List the columns that pair the rows of the two tables in {key}.on.",
+                        f"column {column!r} holds {shown(ids[row])}, and {key_batch.place(row)} has "
+                        f"{shown(key_ids[row])}. List the columns that pair the rows of the two tables in {key}.on.",
                     )
         return InputError(f"{self.name}: this file or its key changed while it was being read. Run again.")
 
-    def _in_our_order(self) -> Batch:
-        ours, theirs = self._ours, self._theirs
-        if max(len(ours), len(theirs)) > MAX_WHOLE_ROWS:
+    def _key_in_order_of_scores(self) -> Batch:
+        """Return the whole key file, with its rows sorted to match those of the scores by their ids."""
+        scores, key_file = self._scores, self._key_file
+        if max(len(scores), len(key_file)) > MAX_WHOLE_ROWS:
             raise InputError(
-                f"{self.name} ({len(ours):,} rows) and {theirs.table.name} ({len(theirs):,}) do not list the same "
-                f"trials in the same order, and pass the limit of {MAX_WHOLE_ROWS:,} rows for that. Sort them alike."
+                f"{self.name} ({len(scores):,} rows) and {key_file.table.name} ({len(key_file):,}) do not list the "
+                f"same trials in the same order, and pass the limit of {MAX_WHOLE_ROWS:,} rows for that. Sort them "
+                "alike."
             )
-        our_ids, their_ids = ours.all_ids(), theirs.all_ids()
-        on = our_ids.columns[1:]
-        for own, ids, other, others in (ours, our_ids, theirs, their_ids), (theirs, their_ids, ours, our_ids):
-            if len(alone := ids.join(others, on=on, how="anti").sort("row")):
-                row, *cells, repeat = alone.row(0)
-                raise own.row(row).error(
-                    0,
-                    f"{', '.join(map(shown, cells))} has no {'further ' * (repeat > 0)}row in {other.table.name}. "
-                    f"Each row needs its partner, and {len(alone):,} of {len(ids):,} have none. Add what is missing "
-                    f"(a failed comparison has a blank score), or check {theirs.table.key}.on.",
-                )
-        key = joined(list(theirs.read(0, len(theirs), self.added or theirs.ids)))
-        differing = their_ids.with_columns(cells=key.frame.hash_rows()).select(
-            pl.col("cells") != pl.col("cells").first().over(on[:-1])
-        )
-        if (row := first(differing.to_series())) is not None:
-            raise key.error(
+        score_ids, key_ids = scores.id_frame(), key_file.id_frame()
+        self._check_partners(scores, score_ids, key_file, key_ids)
+        self._check_partners(key_file, key_ids, scores, score_ids)
+
+        key_rows = joined(list(key_file.read(0, len(key_file), self.added or key_file.id_columns)))
+        id_names = key_ids.drop("row", "repeat").columns
+        unlike_first = pl.col("cells") != pl.col("cells").first().over(id_names)
+        row = first(key_ids.with_columns(cells=key_rows.frame.hash_rows()).select(unlike_first).to_series())
+        if row is not None:
+            raise key_rows.error(
                 row,
-                f"an earlier row has the same {' and '.join(map(repr, theirs.ids))} and other values, so its partner "
-                f"is not certain. Add a column that tells them apart to {theirs.table.key}.on.",
+                f"an earlier row has the same {' and '.join(map(repr, key_file.id_columns))} and other values, so its "
+                f"partner is not certain. Add a column that tells them apart to {key_file.table.key}.on.",
             )
-        order = our_ids.join(their_ids, on=on, maintain_order="left")["row_right"]
-        return replace(key, frame=key.frame[order], place=partial(_row_of, theirs.table.name))
+        order = score_ids.join(key_ids, on=[*id_names, "repeat"], maintain_order="left")["row_right"]
+        return replace(key_rows, frame=key_rows.frame[order], place=partial(_place_by_name, key_file.table.name))
+
+    def _check_partners(
+        self, table: _NumberedTable, ids: pl.DataFrame, other_table: _NumberedTable, other_ids: pl.DataFrame
+    ) -> None:
+        """Refuse a row of one table that has no partner in the other. The ids are those of `id_frame`."""
+        unpaired = ids.join(other_ids, on=ids.drop("row").columns, how="anti").sort("row")
+        if len(unpaired):
+            row, *cells, repeat = unpaired.row(0)
+            partner = "further row" if repeat > 0 else "row"
+            raise table.error(
+                row,
+                f"{', '.join(map(shown, cells))} has no {partner} in {other_table.table.name}. "
+                f"Each row needs its partner, and {len(unpaired):,} of {len(ids):,} have none. Add what is missing "
+                f"(a failed comparison has a blank score), or check {self._key_file.table.key}.on.",
+            )
 
 
-def _row_of(name: str, row: int) -> str:
+def _id_frame(batch: Batch, columns: Sequence[str]) -> pl.DataFrame:
+    """Return a batch's ids as text, under names that are the same for both tables."""
+    return pl.DataFrame({f"id {number}": batch.text(column).fill_null("") for number, column in enumerate(columns)})
+
+
+def _sliced(batch: Batch, start: int, stop: int) -> Batch:
+    """Return a range of a batch's rows, without its count of rows set aside."""
+    return replace(batch, frame=batch.frame[start:stop], place=lambda row: batch.place(start + row), set_aside={})
+
+
+def _side_by_side(left_batches: Iterator[Batch], right_batches: Iterator[Batch]) -> Iterator[tuple[Batch, Batch]]:
+    """Yield pairs of equally long batches, from two streams of equally many rows that are cut differently."""
+    right = None
+    for left in left_batches:
+        while len(left):
+            if right is None or len(right) == 0:
+                right = next(right_batches)
+            rows = min(len(left), len(right))
+            yield _sliced(left, 0, rows), _sliced(right, 0, rows)
+            left = _sliced(left, rows, len(left))
+            right = _sliced(right, rows, len(right))
+
+
+def _place_in_both(score_place: Place, key_place: Place, row: int) -> str:
+    """Return where a joined row stands in each of its two files, for a message."""
+    return f"{score_place(row)} (with {key_place(row)})"
+
+
+def _place_by_name(name: str, row: int) -> str:
+    """Return the place of a row of a sorted key file, whose line is no longer known."""
     return f"its row of {name}"

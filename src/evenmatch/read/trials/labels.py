@@ -1,89 +1,137 @@
-"""What a table says of each trial's kind: mated, non-mated, or a presentation attack."""
+"""What a table's own labels say of each trial's kind: mated, non-mated, or a presentation attack.
+
+Attacks are looked for even in columns that the plan does not name. An attack has the same person on both sides, so it
+would otherwise pass for a mated trial.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from evenmatch._arrays import Ints
+from evenmatch._arrays import Bools, Ints
 from evenmatch.read.formats.batch import FLAGS, Batch
 from evenmatch.read.formats.layouts import ATTACK_COLUMNS
-from evenmatch.read.trials.columns import first_words
 from evenmatch.read.trials.levels import named_levels
 from evenmatch.read.trials.model import ATTACK
-from evenmatch.read.trials.views import AnyTable, View
+from evenmatch.read.views import AnyTable, TableView, first_words
 
 UNLABELLED = -1
-_ATTACKS = ("spoof", "spoofed", "attack", "presentation_attack", "presentation attack")
-_BONA_FIDE = ("bonafide", "bona fide", "bona_fide", "bona-fide", "genuine", "real", "live", "licit")
-_TELLING = {*_ATTACKS, *_BONA_FIDE, "target", "nontarget", "non-target", "impostor", "imposter", "mated"}
+
+_ATTACK_WORDS = ("spoof", "spoofed", "attack", "presentation_attack", "presentation attack")
+_BONA_FIDE_WORDS = ("bonafide", "bona fide", "bona_fide", "bona-fide", "genuine", "real", "live", "licit")
+_TRIAL_WORDS = ("target", "nontarget", "non-target", "impostor", "imposter", "mated")
+_LABEL_WORDS = {*_ATTACK_WORDS, *_BONA_FIDE_WORDS, *_TRIAL_WORDS}
 """Words that show a column to hold labels, whatever it is called."""
-_NO_ATTACK = {*_TELLING, "none", "null", "na", "n/a", "nan", "-", "normal", "zero-effort", "zero_effort"} - {*_ATTACKS}
-_NO_ATTACK |= {"no attack", "no_attack", "--", "–", "—", "original", "human", "authentic"}
-_NO_ATTACK |= {word for word, value in FLAGS.items() if not value}
-_KINDS = FLAGS | dict.fromkeys(_ATTACKS, ATTACK)
+_NO_ATTACK_WORDS = {
+    *_BONA_FIDE_WORDS,
+    *_TRIAL_WORDS,
+    *(word for word, is_yes in FLAGS.items() if not is_yes),
+    *("none", "null", "na", "n/a", "nan", "-", "--", "–", "—"),
+    *("normal", "zero-effort", "zero_effort", "no attack", "no_attack", "original", "human", "authentic"),
+}
+"""What a column of attack types may hold for a trial that is no attack."""
+_KIND_OF_WORD = FLAGS | dict.fromkeys(_ATTACK_WORDS, ATTACK)
+_FRACTION = r"^-?\d*[.,]\d*[1-9]"
 
 
 @dataclass(frozen=True)
-class Labels:
-    mated: str | None
-    attack_types: tuple[str, ...]
+class KindLabels:
+    """The columns of a table that say which kind each trial is."""
+
+    mated_column: str | None = None
+    """The column that says whether a trial is mated. It may also mark attacks."""
+    attack_type_columns: tuple[str, ...] = ()
     """Columns in which anything but a word for "none" marks an attack."""
-    others: tuple[str, ...]
-    """Columns in which the word `spoof` or `attack` marks one."""
+    attack_word_columns: tuple[str, ...] = ()
+    """Columns in which only a word such as `spoof` or `attack` marks one."""
 
     @classmethod
-    def find(cls, table: AnyTable, mated: str | None, used: Sequence[str | None]) -> "Labels":
-        types = [column for column in map(table.find_in_all, ATTACK_COLUMNS) if column and column not in (mated, *used)]
-        # A column called `spoof` may hold a detector's scores.
-        types = [name for name in types if not _starts_with(table, name, r"^-?\d*[.,]\d*[1-9]")]
-        # Labels that the plan does not name must not let attacks pass for mated trials.
-        unused = first_words(table, [name for name in table.columns if name not in (mated, *types, *used)])
-        others = [cells.name for cells in unused if cells.is_in(_TELLING).any()]
-        # Beside the standard's own word for a genuine presentation, any other names a kind of attack.
-        types += [name for name in others if _starts_with(table, name, "(?i)^bona.?fide$")]
-        others = [name for name in others if name not in types]
+    def find(cls, table: AnyTable, mated_column: str | None, used: Sequence[str | None]) -> "KindLabels":
+        """Return a table's columns of labels, judging by their names and first cells. `used` hold something else."""
+        named = [table.find_in_all(name) for name in ATTACK_COLUMNS]
+        type_columns = []
+        for column in named:
+            # A column called `spoof` may hold a detector's scores.
+            if column and column not in (mated_column, *used) and not _first_cells_match(table, column, _FRACTION):
+                type_columns.append(column)
+
+        unused = [name for name in table.columns if name not in (mated_column, *type_columns, *used)]
+        word_columns = []
+        for cells in first_words(table, unused):
+            if not cells.is_in(_LABEL_WORDS).any():
+                continue
+            # Beside the standard's own word for a genuine presentation, any other names a kind of attack.
+            if _first_cells_match(table, cells.name, "(?i)^bona.?fide$"):
+                type_columns.append(cells.name)
+            else:
+                word_columns.append(cells.name)
         if table.layout and table.layout.attack_in:
-            others.append(table.layout.attack_in)
-        return cls(mated, tuple(types), tuple(others))
+            word_columns.append(table.layout.attack_in)
+        return cls(mated_column, tuple(type_columns), tuple(word_columns))
 
     @property
     def columns(self) -> list[str]:
-        return [*filter(None, [self.mated]), *self.attack_types, *self.others]
+        """All the columns that `kinds` reads."""
+        mated = [self.mated_column] if self.mated_column else []
+        return [*mated, *self.attack_type_columns, *self.attack_word_columns]
 
-    def of(self, batch: Batch) -> Ints | None:
-        """Each row's kind, or `UNLABELLED`. None where the table says nothing of any of these rows."""
+    def kinds(self, batch: Batch) -> Ints | None:
+        """Return each row's kind, or `UNLABELLED`. Return None if the table says nothing of any of these rows."""
         kinds = None
-        if self.mated is not None:
+        if self.mated_column is not None:
             expected = "1 or 0, true or false, match or non-match, target or nontarget, or spoof for an attack"
-            kinds = batch.choice(self.mated, _KINDS, expected)
-        for column in (*self.attack_types, *self.others):
-            levels = named_levels(batch, column)
-            words = [label.lower() for label in levels.labels]
-            if column in self.attack_types:
-                marks = [word not in _NO_ATTACK for word in words]
-            else:
-                marks = [word.partition("/")[0] in _ATTACKS for word in words]
-            if any(marks):
-                kinds = np.where(
-                    np.array([*marks, False])[levels.codes], ATTACK, UNLABELLED if kinds is None else kinds
-                )
+            kinds = batch.choice(self.mated_column, _KIND_OF_WORD, expected)
+        for column in (*self.attack_type_columns, *self.attack_word_columns):
+            attacks = self._attacks_in(batch, column)
+            if attacks is not None:
+                kinds = np.where(attacks, ATTACK, UNLABELLED if kinds is None else kinds)
         return kinds
 
+    def _attacks_in(self, batch: Batch, column: str) -> Bools | None:
+        """Return which rows one column marks as attacks, or None if it marks none."""
+        levels = named_levels(batch, column)
+        words = [label.lower() for label in levels.labels]
+        if column in self.attack_type_columns:
+            marks_attack = [word not in _NO_ATTACK_WORDS for word in words]
+        else:
+            # The word may begin a path, as in attack/print.
+            marks_attack = [word.partition("/")[0] in _ATTACK_WORDS for word in words]
+        if not any(marks_attack):
+            return None
+        # The last entry serves the code -1, of a blank cell.
+        attacks: Bools = np.array([*marks_attack, False])[levels.codes]
+        return attacks
 
-def _starts_with(table: AnyTable, column: str, pattern: str) -> bool:
-    """Whether any of the column's first cells match."""
+
+def _first_cells_match(table: AnyTable, column: str, pattern: str) -> bool:
+    """Return whether any of a column's first cells matches a regular expression."""
     return table.head([column]).text(column).str.contains(pattern).any()
 
 
-class WithoutAttacks(View):
-    """Sets attacks aside, for searches, which have no rate of them."""
+def check_labels_against_ids(batch: Batch, labels: Ints, same_person: Bools, other_instance: Bools | bool) -> None:
+    """Refuse a row that is labelled mated (1) or non-mated (0) against what its ids say.
 
-    def __init__(self, table: AnyTable, labels: Labels) -> None:
+    `other_instance` marks the rows that may compare different eyes or fingers, which may be labelled non-mated.
+    """
+    contradicted = labels == ~same_person
+    rows = np.flatnonzero(contradicted & ~(same_person & other_instance))
+    if len(rows):
+        label, people = ("non-mated", "one person") if same_person[rows[0]] else ("mated", "two people")
+        raise batch.error(
+            rows[0], f"this pair is labelled {label}, but its ids name {people}. Correct the label or the ids."
+        )
+
+
+class WithoutAttacks(TableView):
+    """A table with its attacks set aside. It serves searches, which have no rate of attacks."""
+
+    def __init__(self, table: AnyTable, labels: KindLabels) -> None:
         super().__init__(table)
         self._labels = labels
 
     def read(self, part: object, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> Iterator[Batch]:
+        """Yield the rows of one part that are no attacks."""
         for batch in self.table.read(part, list(dict.fromkeys([*text, *self._labels.columns])), numbers):
-            kinds = self._labels.of(batch)
+            kinds = self._labels.kinds(batch)
             yield batch if kinds is None else batch.where(kinds != ATTACK, "presentation_attack")

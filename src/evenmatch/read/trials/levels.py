@@ -1,4 +1,7 @@
-"""A column's cells as levels: names, bins, days and periods. The work is done once for each distinct cell."""
+"""A column's cells as the levels of a condition: names, bins, days or periods.
+
+A long column has few distinct cells, so tidying text and parsing dates is done once for each of those.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,87 +11,68 @@ import polars as pl
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.plan.files import DateOrder
+from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import bin_labels
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.dates import EPOCH, plain_days
 from evenmatch.read.trials.model import Levels
 
-_PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "quarter": "%Y-Q%q", "year": "%Y"}
+_PERIOD_FORMATS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "quarter": "%Y-Q%q", "year": "%Y"}
 _TIME_OF_DAY = r",?[ Tt]+\d{1,2}:\d\d.*$"
-_MOST_VALUES = 100_000
+_ISO_DAY_LENGTH = len("2024-01-31")
+_SECONDS_PER_DAY = 86_400
+_CELLS_TO_GUESS_FROM = 100
+_MAX_COUNTED_VALUES = 100_000
 
 
-def _levels(names: pl.Series, positions: Ints) -> Levels:
-    """`positions` says which of the names each row has. -1 and null are no value."""
-    codes = names.rank("dense").cast(pl.Int32).fill_null(0).to_numpy() - 1
-    return Levels(np.append(codes, np.int32(-1))[positions], tuple(names.drop_nulls().unique().sort()))
-
-
-def _distinct(batch: Batch, column: str) -> tuple[Batch, Ints]:
-    """A row to each distinct cell, and each row's position among those."""
-    positions, cells = batch.distinct(column)
-
-    def place(at: int) -> str:
-        return batch.place(int(np.argmax(positions == at)))
-
-    return replace(batch, frame=cells.to_frame(column), place=place), positions
+def date_order_of(plan: Plan) -> DateOrder | None:
+    """Return whether the plan says that its dates have the day or the month first."""
+    return plan.subjects.date_order if plan.subjects else None
 
 
 def named_levels(batch: Batch, column: str, missing: Sequence[str | float] = ()) -> Levels:
-    distinct, positions = _distinct(batch, column)
-    return _levels((distinct.blanked([column], missing) if missing else distinct).text(column), positions)
+    """Return levels that are the cells' own text. A blank, or one of `missing`, gives no level."""
+    distinct, positions = _distinct_cells(batch, column)
+    if missing:
+        distinct = distinct.blanked([column], missing)
+    return _levels_of_names(distinct.text(column), positions)
 
 
 def binned_levels(values: Floats, edges: Sequence[float]) -> Levels:
+    """Return the bin of each value. A value on an edge goes up, and NaN gives no level."""
     codes = np.where(np.isnan(values), -1, np.searchsorted(edges, values, side="right"))
     return Levels(codes.astype(np.int32), bin_labels(edges), ordered=True)
 
 
-def _distinct_days(batch: Batch, column: str) -> tuple[Batch, Ints]:
-    """Without their times of day, dates are few."""
-    codes, cells = batch.encoded(column)
-    if codes is not None:
-        distinct, positions = _distinct(batch, column)
-        days, of_distinct = _distinct_days(distinct, column)
-        return days, of_distinct[positions]
-    if cells.dtype == pl.Date or isinstance(cells.dtype, pl.Datetime):
-        return _distinct(batch.with_columns(cells.dt.date()), column)
-    if cells.dtype == pl.String and cells.head(100).str.contains(r"^\d{4}-\d\d-\d\d").all():
-        days, positions = _distinct(batch.with_columns(cells.str.slice(0, 11)), column)
-        if days.raw(column).str.contains(r"^\d{4}-\d\d-\d\d[ T]?$").all():
-            return days.with_columns(days.raw(column).str.slice(0, 10)), positions
-    text = batch.text(column)
-    if text.head(100).str.contains(EPOCH).any():
-        # Whatever the unit, the first ten digits are the seconds since 1970.
-        seconds = text.str.head(10).cast(pl.Int64, strict=False)
-        midnight = (seconds - seconds % 86_400).cast(pl.String)
-        text = midnight.zip_with(text.str.contains(EPOCH).fill_null(False), text)
-    return _distinct(batch.with_columns(text.str.replace(_TIME_OF_DAY, "")), column)
-
-
 def day_levels(batch: Batch, column: str, order: DateOrder | None) -> tuple[Levels, Levels]:
-    """ISO 8601 days, and the cells that are no date or do not settle the day. Any batch gives the same."""
+    """Return two sets of levels: the cells as ISO 8601 days, and as written where they cannot be read as days.
+
+    A cell that is no date, or that leaves its day in doubt, is in the second. Each cell is judged alone, so that it
+    gives the same level in any batch.
+    """
     distinct, positions = _distinct_days(batch, column)
     text = distinct.text(column)
     days = plain_days(text, order)
-    return _levels(days, positions), _levels(text.set(days.is_not_null(), None), positions)
-
-
-def period_names(dates: pl.Series, period: str) -> pl.Series:
-    return dates.dt.strftime(_PERIODS[period])
+    unread = text.set(days.is_not_null(), None)
+    return _levels_of_names(days, positions), _levels_of_names(unread, positions)
 
 
 def period_levels(batch: Batch, column: str, order: DateOrder | None, period: str) -> Levels:
-    """A cell that is neither blank nor a date is an error."""
+    """Return the period of each date. A cell that is neither blank nor a date is an error."""
     distinct, positions = _distinct_days(batch, column)
-    return _levels(period_names(distinct.dates(column, order), period), positions)
+    return _levels_of_names(period_names(distinct.dates(column, order), period), positions)
 
 
-def moments(batch: Batch, column: str, order: DateOrder | None) -> pl.Series:
-    """Dates with their times of day."""
+def period_names(dates: pl.Series, period: str) -> pl.Series:
+    """Return the name of each date's day, week, month, quarter or year. The names sort in the order of time."""
+    return dates.dt.strftime(_PERIOD_FORMATS[period])
+
+
+def read_timestamps(batch: Batch, column: str, order: DateOrder | None) -> pl.Series:
+    """Return a column's dates with their times of day."""
     cells = batch.raw(column)
     if cells.dtype == pl.String:
-        # The reader of every other form is many times slower.
+        # ISO 8601 is tried first, since the reader of every other form is many times slower.
         iso = cells.str.replace(" ", "T").str.strip_suffix("Z")
         parsed = iso.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", time_unit="us", strict=False)
         if parsed.count() == cells.count() and (parsed.dt.year() > 1000).all():
@@ -96,18 +80,59 @@ def moments(batch: Batch, column: str, order: DateOrder | None) -> pl.Series:
     return batch.dates(column, order)
 
 
-def among(levels: Levels, labels: tuple[str, ...]) -> Levels:
-    """The same levels, numbered by their place in a full list."""
-    places = {label: at for at, label in enumerate(labels)}
-    codes = np.array([*(places.get(label, -1) for label in levels.labels), -1], np.int32)
-    return Levels(codes[levels.codes], labels, ordered=True)
+def renumbered(levels: Levels, labels: tuple[str, ...]) -> Levels:
+    """Return the same levels, numbered by their position in `labels`. One that is not listed there becomes -1."""
+    position_of = {label: position for position, label in enumerate(labels)}
+    new_codes = [position_of.get(label, -1) for label in levels.labels]
+    # The last entry serves the code -1.
+    return Levels(np.array([*new_codes, -1], np.int32)[levels.codes], labels, ordered=True)
+
+
+def _levels_of_names(names: pl.Series, positions: Ints) -> Levels:
+    """Return the levels of rows, where `positions` says which of the names each has. -1 and null give no level."""
+    codes = names.rank("dense").cast(pl.Int32).fill_null(0).to_numpy() - 1
+    labels = tuple(names.drop_nulls().unique().sort())
+    return Levels(np.append(codes, np.int32(-1))[positions], labels)
+
+
+def _distinct_cells(batch: Batch, column: str) -> tuple[Batch, Ints]:
+    """Return a batch with one row for each distinct cell of a column, and each original row's position in it."""
+    positions, cells = batch.distinct(column)
+
+    def place_of_first_use(position: int) -> str:
+        return batch.place(int(np.argmax(positions == position)))
+
+    return replace(batch, frame=cells.to_frame(column), place=place_of_first_use), positions
+
+
+def _distinct_days(batch: Batch, column: str) -> tuple[Batch, Ints]:
+    """Return `_distinct_cells` of a column of dates without their times of day, which leaves few distinct cells."""
+    codes, cells = batch.encoded(column)
+    if codes is not None:
+        distinct, positions = _distinct_cells(batch, column)
+        days, day_positions = _distinct_days(distinct, column)
+        return days, day_positions[positions]
+    if cells.dtype == pl.Date or isinstance(cells.dtype, pl.Datetime):
+        return _distinct_cells(batch.with_columns(cells.dt.date()), column)
+    if cells.dtype == pl.String and cells.head(_CELLS_TO_GUESS_FROM).str.contains(r"^\d{4}-\d\d-\d\d").all():
+        # One more character is kept, to check that the day ends there.
+        days, positions = _distinct_cells(batch.with_columns(cells.str.slice(0, _ISO_DAY_LENGTH + 1)), column)
+        if days.raw(column).str.contains(r"^\d{4}-\d\d-\d\d[ T]?$").all():
+            return days.with_columns(days.raw(column).str.slice(0, _ISO_DAY_LENGTH)), positions
+    text = batch.text(column)
+    if text.head(_CELLS_TO_GUESS_FROM).str.contains(EPOCH).any():
+        # Whatever the unit, the first ten digits are the seconds since 1970.
+        seconds = text.str.head(10).cast(pl.Int64, strict=False)
+        midnight = (seconds - seconds % _SECONDS_PER_DAY).cast(pl.String)
+        text = midnight.zip_with(text.str.contains(EPOCH).fill_null(False), text)
+    return _distinct_cells(batch.with_columns(text.str.replace(_TIME_OF_DAY, "")), column)
 
 
 class ValueCounts:
-    """How often each value occurs, for quantiles.
+    """Counts how often each value of a continuous condition occurs, so that its quantiles can be found.
 
-    Where there are too many values, those that differ only in their last bits count as the least of them. The result
-    does not depend on the order in which they come.
+    Where there are too many distinct values, those that differ only in their last bits count as the least of them.
+    The result does not depend on the order in which the values come.
     """
 
     def __init__(self) -> None:
@@ -115,15 +140,21 @@ class ValueCounts:
         self._dropped_bits = 0
 
     def add(self, values: Floats) -> None:
-        fresh = pl.DataFrame({"value": values[~np.isnan(values)] + 0.0}).with_columns(count=pl.lit(1, pl.Int64))
-        counts = pl.concat([self._counts, fresh])
-        while True:
-            cells = counts.with_columns(cell=counts["value"].to_numpy().view(np.int64) >> self._dropped_bits)
-            self._counts = counts = cells.group_by("cell").agg(pl.min("value"), pl.sum("count")).drop("cell")
-            if len(counts) <= _MOST_VALUES:
-                return
+        """Count some more values, apart from NaN."""
+        known = values[~np.isnan(values)] + 0.0  # Adding zero turns -0.0 into 0.0.
+        new_counts = pl.DataFrame({"value": known}).with_columns(count=pl.lit(1, pl.Int64))
+        self._counts = self._merged(pl.concat([self._counts, new_counts]))
+        while len(self._counts) > _MAX_COUNTED_VALUES:
             self._dropped_bits += 4
+            self._counts = self._merged(self._counts)
+
+    def _merged(self, counts: pl.DataFrame) -> pl.DataFrame:
+        """Return the counts with one row for all the values that differ only in the dropped bits."""
+        leading_bits = counts["value"].to_numpy().view(np.int64) >> self._dropped_bits
+        grouped = counts.with_columns(bits=leading_bits).group_by("bits")
+        return grouped.agg(pl.min("value"), pl.sum("count")).drop("bits")
 
     def ascending(self) -> tuple[Floats, Ints]:
+        """Return the distinct values in ascending order, and how often each occurs."""
         values, counts = self._counts.sort("value")
         return values.to_numpy(), counts.to_numpy()

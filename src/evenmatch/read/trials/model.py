@@ -1,4 +1,10 @@
-"""Clean batches of 1:1 trials, and the sources that they come from."""
+"""Clean batches of 1:1 trials, and the sources that they come from.
+
+A trial compares a probe with a reference. It is mated if both are of one person, and non-mated otherwise. A condition
+is a circumstance of a trial, such as its device, and the values of a condition are its levels.
+
+Whatever the input was, the tallies see it as a `Source` of `Trials` or `Block` batches.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,33 +19,34 @@ Batch_co = TypeVar("Batch_co", covariant=True)
 
 
 NON_MATED, MATED, ATTACK = range(3)
-"""The kinds of trial. An attack's `probe` and `reference` are both the person attacked."""
+"""The kinds of trial. In a presentation attack, `probe` and `reference` are both the person attacked."""
 PERIOD = "(period)"
 """The condition that holds a trial's period, where the plan monitors. Its labels sort in the order of time."""
 
 
 def bands_of(condition: str) -> str:
-    """The name under which a continuous condition is also given in ten bands, for adjusting."""
+    """Return the name under which a continuous condition is also given in ten bands, for adjusted rates."""
     return f"{condition} (bands)"
 
 
 @dataclass(frozen=True)
 class Levels:
-    """One condition of some trials, searches or transactions."""
+    """The level of one condition in each of some trials, searches or transactions."""
 
     codes: Ints
-    """Each one's position in `labels`, or -1 where it has no value."""
+    """Each row's level as a position in `labels`, or -1 where it has none."""
     labels: tuple[str, ...]
-    """Another batch of the same source may have other labels, or the same in another order."""
+    """The names of the levels. Another batch of the same source may have others, or the same in another order."""
     ordered: bool = False
     """Whether `labels` are all the levels of the source, in their order, as with bins and periods."""
 
     def take(self, rows: Ints | slice) -> "Levels":
+        """Return the levels of some of the rows."""
         return Levels(self.codes[rows], self.labels, self.ordered)
 
 
 def level_order(conditions: Mapping[str, Levels]) -> dict[str, tuple[str, ...] | None]:
-    """In the form of `Source.conditions`."""
+    """Return each condition's levels in order, or None for a condition whose levels are simply sorted by name."""
     return {name: levels.labels if levels.ordered else None for name, levels in conditions.items()}
 
 
@@ -48,20 +55,21 @@ class Trials:
     """A batch of trials, as aligned arrays."""
 
     probe: Ints
-    """Subject numbers, as `np.intp`."""
+    """The subject number of each probe, as `np.intp`."""
     reference: Ints
+    """The subject number of each reference."""
     score: Floats
     """Float64, and higher is more alike: distances are negated, decisions are 1 or 0. NaN is a failed comparison."""
     kind: Ints
     """`NON_MATED`, `MATED` or `ATTACK`, as `np.uint8`."""
     label: Ints | None = None
-    """Where thresholds vary by group: the position of the system's label among `by_group.values`."""
+    """Where thresholds vary by group: which one applies, as a position in `threshold.by_group.values`."""
     set_aside: Mapping[str, int] = field(default_factory=dict)
     """Rows that were read and are not in the arrays, by ledger reason."""
     facts: pl.DataFrame | None = None
-    """Distinct rows of `subject`, `fact` and `value`. A fact is `probe_sample` or `reference_sample`.
-    Inputs that are held whole also list their conditions in this form."""
+    """The samples that each person gave, as distinct rows of `subject`, `fact` and `value` (see `facts.py`)."""
     conditions: Mapping[str, Levels] = field(default_factory=dict)
+    """The trials' levels of each condition."""
     spot_check: pl.DataFrame | None = None
     """The trials among a few of the people, for `SpotCheck`."""
     logged: tuple[Floats, Ints] | None = None
@@ -72,21 +80,28 @@ class Trials:
 
     @property
     def mated(self) -> Bools:
+        """Which of the trials are mated."""
         return np.asarray(self.kind == MATED)
 
     def take(self, rows: Ints | slice) -> "Trials":
-        label = None if self.label is None else self.label[rows]
-        conditions = {name: levels.take(rows) for name, levels in self.conditions.items()}
-        columns = self.probe[rows], self.reference[rows], self.score[rows], self.kind[rows]
-        return Trials(*columns, label, conditions=conditions)
+        """Return some of the trials, without `set_aside`, `facts`, `spot_check` and `logged`."""
+        return Trials(
+            probe=self.probe[rows],
+            reference=self.reference[rows],
+            score=self.score[rows],
+            kind=self.kind[rows],
+            label=None if self.label is None else self.label[rows],
+            conditions={name: levels.take(rows) for name, levels in self.conditions.items()},
+        )
 
     def where(self, keep: Bools) -> "Trials":
+        """Return the trials for which `keep` is true, as `take` does."""
         return self.take(np.flatnonzero(keep))
 
 
 @dataclass(frozen=True)
 class Block:
-    """Every probe against every reference, where all those trials are non-mated and none has failed."""
+    """A matrix of trials, every probe against every reference, in which all are non-mated and none has failed."""
 
     probe: Ints
     """The subject of each row. No subject is on both sides."""
@@ -95,7 +110,7 @@ class Block:
     score: Floats
     """A float32 matrix. Higher is more alike. The reader may overwrite it with its next block."""
     conditions: Mapping[str, Levels] = field(default_factory=dict)
-    """Each with codes that broadcast to the shape of `score`."""
+    """The levels of each condition, with codes that broadcast to the shape of `score`."""
 
     def __len__(self) -> int:
         return self.score.size
@@ -104,7 +119,9 @@ class Block:
 class Reader(Protocol[Batch_co]):
     """Reads any part of one input. It is sent to each worker once, so it may hold the subject table."""
 
-    def read(self, part: object, /) -> Iterator[Batch_co]: ...
+    def read(self, part: object, /) -> Iterator[Batch_co]:
+        """Yield the batches of one of its source's parts."""
+        ...
 
 
 @dataclass(frozen=True)
@@ -114,12 +131,14 @@ class Source(Generic[Batch_co]):
     reader: Reader[Batch_co]
     parts: Sequence[object]
     name: str
-    """What to call it in a message."""
+    """What to call the input in a message."""
     rows: int | None = None
     """About how many rows there are, for the progress bar."""
     baseline: frozenset[str] | None = None
     """Where the plan monitors: the periods of the baseline."""
     conditions: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)
-    """The conditions that every batch has, with their levels in order where that is not by name."""
-    of_people: frozenset[str] = frozenset()
-    """Those of the conditions that come from the subject table."""
+    """The conditions that every batch has, each with its levels in order, or None if they are sorted by name."""
+    subject_conditions: frozenset[str] = frozenset()
+    """The conditions that come from the subject table, and so describe people and not trials."""
+
+    of_people = property(lambda self: self.subject_conditions)  # moved

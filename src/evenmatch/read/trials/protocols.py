@@ -1,4 +1,9 @@
-"""A table of trials as the plan describes it: with its key, and with what its sample ids say."""
+"""Opening a table of trials as its protocol writes it.
+
+Three views turn such a table into ordinary columns: `LfwPairs` for the pair list of Labeled Faces in the Wild,
+`key.KeyedTable` for scores whose ids or labels are in another file, and `PatternColumns` for what sample ids say about
+their samples.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -10,98 +15,117 @@ from evenmatch.read.formats.cells import as_text, first
 from evenmatch.read.formats.layouts import LAYOUTS
 from evenmatch.read.formats.table import Table
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.finder import pattern_groups
-from evenmatch.read.trials.key import Keyed
-from evenmatch.read.trials.views import AnyTable, View
+from evenmatch.read.people.naming import pattern_groups
+from evenmatch.read.trials.key import KeyedTable
+from evenmatch.read.views import AnyTable, TableView
+
+_LFW_CELLS = ("first", "second", "third", "fourth", "fifth")
 
 
 def open_trials(inputs: Inputs, spec: TableFile, key: str) -> AnyTable:
-    return inputs.once(("trials", key), lambda: _open(inputs, spec, key))
+    """Return the table of trials under the plan's `key`, joined to any key file. It is opened once in a run."""
+    return inputs.once(("trials", key), lambda: _open_trials(inputs, spec, key))
 
 
-def _open(inputs: Inputs, spec: TableFile, key: str) -> AnyTable:
+def _open_trials(inputs: Inputs, spec: TableFile, key: str) -> AnyTable:
     table = inputs.table(spec, key)
     trials = LfwPairs(table) if table.layout is LAYOUTS["lfw"] else table
     if isinstance(spec, ScoreFile) and spec.key is not None:
-        return Keyed(trials, _open(inputs, spec.key, f"{key}.key"), spec.key.on)
+        return KeyedTable(trials, _open_trials(inputs, spec.key, f"{key}.key"), spec.key.on)
     return trials
 
 
-def sample_column(table: AnyTable, name: str) -> str | None:
-    """The column of sample ids, under any name that the layout's tool has had for it."""
-    names = (name, *(table.layout.also.get(name, ()) if table.layout else ()))
-    return next(filter(None, map(table.find_in_all, names)), None)
+def _is_whole_number(*columns: str) -> pl.Expr:
+    return pl.col(*columns).str.contains(r"^\d+$").fill_null(False)
 
 
-class LfwPairs(View):
-    """`name n1 n2` is a mated pair and `name1 n1 name2 n2` a non-mated one. A score may follow."""
+class LfwPairs(TableView):
+    """An LFW pair list, with a column for each side's subject and sample.
+
+    `name n1 n2` is a mated pair, and `name1 n1 name2 n2` is a non-mated one. A score may follow either.
+    """
 
     def __init__(self, table: Table) -> None:
-        self._cells = table.columns[:5]
-        top = table.head(self._cells)
-        scored = bool(self._pairs(top)["score"].count())
-        names = ["reference_subject", "reference", "probe_subject", "probe", *["score"] * scored]
-        super().__init__(table, names)
-        self.columns = (*self.added, *table.columns[5:])
+        self._cell_columns = table.columns[: len(_LFW_CELLS)]
+        added = ["reference_subject", "reference", "probe_subject", "probe"]
+        if self._parse(table.head(self._cell_columns))["score"].count():
+            added.append("score")
+        super().__init__(table, added)
+        self.columns = (*self.added, *table.columns[len(_LFW_CELLS) :])
 
-    def _pairs(self, batch: Batch) -> pl.DataFrame:
-        cells = pl.DataFrame({name: batch.text(column) for name, column in zip("abcde", self._cells, strict=True)})
+    def _parse(self, batch: Batch) -> pl.DataFrame:
+        """Return each row's two names, two image numbers and score, and whether it is the list's opening line."""
+        columns = zip(_LFW_CELLS, self._cell_columns, strict=True)
+        cells = pl.DataFrame({name: batch.text(column) for name, column in columns})
         # pandas writes the whole numbers of a ragged table as 1.0.
-        cells = cells.with_columns(pl.col("b", "c", "d").str.replace(r"^(\d+)\.0$", "$1"))
-        # A name may be a number too, and then the fourth cell is an image's number and not a score.
-        numbered = [pl.col(name).str.contains(r"^\d+$").fill_null(False) for name in "acd"]
-        mated = numbered[1] & pl.col("e").is_null() & ~(numbered[0] & numbered[2])
+        cells = cells.with_columns(pl.col("second", "third", "fourth").str.replace(r"^(\d+)\.0$", "$1"))
+        # Names may be numbers too, and then a whole number in the fourth cell is an image's number and not a score.
+        two_numeric_names = _is_whole_number("first") & _is_whole_number("fourth")
+        mated = _is_whole_number("third") & pl.col("fifth").is_null() & ~two_numeric_names
         return cells.select(
-            reference_subject="a",
-            reference="b",
-            probe_subject=pl.when(mated).then("a").otherwise("c"),
-            probe=pl.when(mated).then("c").otherwise("d"),
-            score=pl.when(mated).then("d").otherwise("e"),
-            counts=numbered[0] & pl.col("c").is_null(),
+            reference_subject="first",
+            reference="second",
+            probe_subject=pl.when(mated).then("first").otherwise("third"),
+            probe=pl.when(mated).then("third").otherwise("fourth"),
+            score=pl.when(mated).then("fourth").otherwise("fifth"),
+            # The list opens with a line that counts its folds and pairs.
+            is_opening_line=_is_whole_number("first") & pl.col("third").is_null(),
         )
 
     def read(self, part: object, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> Iterator[Batch]:
-        for batch in self.table.read(part, [*self._cells, *self._own(text)], self._own(numbers)):
-            pairs = self._pairs(batch)
-            # The list opens with a line that counts its folds and pairs.
-            rows = (~pairs["counts"]).arg_true().to_numpy()
-            kept, pairs = batch.take(rows), pairs[rows]
-            numbered = pl.all_horizontal(pl.col("reference", "probe").str.contains(r"^\d+$").fill_null(False))
-            if (row := first(pairs.select(~numbered).to_series())) is not None:
+        """Yield the pairs of one part. A sample's id is its image's name, such as `Abel_Pacheco_0001`."""
+        for batch in self.table.read(part, [*self._cell_columns, *self._not_added(text)], self._not_added(numbers)):
+            parsed = self._parse(batch)
+            rows = (~parsed["is_opening_line"]).arg_true().to_numpy()
+            kept, pairs = batch.take(rows), parsed[rows]
+            has_image_numbers = pl.all_horizontal(_is_whole_number("reference", "probe"))
+            row = first(pairs.select(~has_image_numbers).to_series())
+            if row is not None:
                 raise kept.error(
                     row,
                     "an LFW pair is a name and two image numbers, or a name and a number twice. Mend the row, or "
                     f"check {self.key}.layout.",
                 )
             pairs = pairs.with_columns(
-                (pl.col(f"{side}_subject") + "_" + pl.col(side).str.zfill(4)).alias(side)
-                for side in ("reference", "probe")
+                reference=pl.col("reference_subject") + "_" + pl.col("reference").str.zfill(4),
+                probe=pl.col("probe_subject") + "_" + pl.col("probe").str.zfill(4),
             )
             yield kept.with_columns(*(pairs[name] for name in self.added))
 
 
-class PatternColumns(View):
-    """The named groups of a `subject_pattern`, as columns such as `probe_region`."""
+class PatternColumns(TableView):
+    """A table with a column for each named group of its `subject_pattern`, such as `probe_region`."""
 
-    def __init__(self, table: AnyTable, pattern: str, samples: Mapping[str, str]) -> None:
-        """`samples` has the columns of sample ids, by the prefix that their groups get."""
+    def __init__(self, table: AnyTable, pattern: str, sample_columns: Mapping[str, str]) -> None:
+        """Wrap `table`. `sample_columns` has its columns of sample ids, by the prefix that their groups get."""
         groups = [name for name in pattern_groups(pattern, table.key) if name != "subject" and not name.isdigit()]
         self._pattern = pattern
-        self._sources = {prefix + name: (column, name) for prefix, column in samples.items() for name in groups}
-        super().__init__(table, list(self._sources))
+        # For each new column: the column of sample ids that it comes from, and the pattern's group.
+        self._origins: dict[str, tuple[str, str]] = {}
+        for prefix, column in sample_columns.items():
+            for group in groups:
+                self._origins[prefix + group] = (column, group)
+        super().__init__(table, list(self._origins))
 
     def read(self, part: object, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> Iterator[Batch]:
+        """Yield the rows of one part. Only the groups that are asked for are extracted."""
         wanted = [name for name in self.added if name in (*text, *numbers)]
-        samples = [self._sources[name][0] for name in wanted]
-        for batch in self.table.read(part, list(dict.fromkeys([*self._own(text), *samples])), self._own(numbers)):
-            yield batch.with_columns(*(self._group(batch, name) for name in wanted))
+        sample_columns = [self._origins[name][0] for name in wanted]
+        table_text = list(dict.fromkeys([*self._not_added(text), *sample_columns]))
+        for batch in self.table.read(part, table_text, self._not_added(numbers)):
+            yield batch.with_columns(*(self._extract(batch, name) for name in wanted))
 
-    def _group(self, batch: Batch, name: str) -> pl.Series:
-        sample, group = self._sources[name]
-        positions, ids = batch.distinct(sample)
-        return as_text(ids).str.extract_groups(self._pattern).struct.field(group).gather(positions).alias(name)
+    def _extract(self, batch: Batch, name: str) -> pl.Series:
+        """Return one of the added columns. The pattern is matched once for each distinct sample id."""
+        sample_column, group = self._origins[name]
+        positions, sample_ids = batch.distinct(sample_column)
+        values = as_text(sample_ids).str.extract_groups(self._pattern).struct.field(group)
+        return values.gather(positions).alias(name)
 
 
-def with_pattern_columns(table: AnyTable, pattern: str | None, samples: Mapping[str, str]) -> AnyTable:
-    view = None if pattern is None else PatternColumns(table, pattern, samples)
-    return view if view is not None and view.added else table
+def with_pattern_columns(table: AnyTable, pattern: str | None, sample_columns: Mapping[str, str]) -> AnyTable:
+    """Return the table as `PatternColumns`, or as it is if the pattern would add no column."""
+    if pattern is None:
+        return table
+    view = PatternColumns(table, pattern, sample_columns)
+    return view if view.added else table

@@ -1,4 +1,4 @@
-"""A column of scores as floats where higher is more alike, and NaN is a failed comparison."""
+"""Reading a column of scores as floats, in which higher is more alike and NaN is a failed comparison."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,63 +9,86 @@ from evenmatch._arrays import Floats
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import Batch
 
-_FAILURE_MARK = 3.4e38
-"""OpenBR and other tools mark a failure with the lowest float, or with the largest distance."""
-_PAST_FLOAT32 = 3.41e38
-_NEAR_LARGEST_FLOAT64 = (1 - 1e-5) * np.finfo(np.float64).max
+# OpenBR and other tools mark a failure with the lowest float, or with the largest distance. Written as text, the
+# largest float32 lies between the first two of these numbers, and the largest float64 lies above the third.
+_BELOW_LARGEST_FLOAT32 = 3.4e38
+_ABOVE_LARGEST_FLOAT32 = 3.41e38
+_BELOW_LARGEST_FLOAT64 = (1 - 1e-5) * np.finfo(np.float64).max
 
 
 @dataclass(frozen=True)
-class Ties:
-    """The float32 values that fall just short of a stated threshold, though in decimals they are that threshold.
+class Float32Ties:
+    """Mends the float32 values that fall just short of a stated threshold, though in decimals they equal it.
 
-    0.7 is 0.699999988 in float32, and must match at 0.7 as it does from a text file. A threshold that was found
-    among float32 scores has more digits than their shortest form, so stating it again changes nothing.
+    0.7 is 0.699999988 in float32, and must match at 0.7 as it does when read from a text file. A threshold that was
+    found among float32 scores has more digits than their shortest form, so stating it again changes nothing.
     """
 
     thresholds: tuple[float, ...] = ()
+    """The thresholds that float32 rounds down."""
 
     @classmethod
-    def at(cls, thresholds: Iterable[float]) -> "Ties":
-        stated = (value for value in thresholds if abs(value) < _FAILURE_MARK)
-        return cls(
-            tuple(value for value in stated if float(np.float32(value)) < value == float(str(np.float32(value))))
-        )
+    def at(cls, thresholds: Iterable[float]) -> "Float32Ties":
+        """Return the ties at some thresholds, or at the edges of bins."""
+        rounded_down = []
+        for threshold in thresholds:
+            if abs(threshold) < _BELOW_LARGEST_FLOAT32:
+                single = np.float32(threshold)
+                if float(single) < threshold and float(str(single)) == threshold:
+                    rounded_down.append(threshold)
+        return cls(tuple(rounded_down))
 
     @classmethod
-    def of(cls, plan: Plan, system: str, direction: str) -> "Ties":
-        if (threshold := plan.threshold_of(system)) is None:
+    def of_system(cls, plan: Plan, system: str, direction: str) -> "Float32Ties":
+        """Return the ties at the thresholds that the plan states for a system, negated if they are distances."""
+        threshold = plan.threshold_of(system)
+        if threshold is None:
             return cls()
         values = threshold.by_group.values.values() if threshold.by_group else [threshold.value]
         return cls.at(-value if direction == "distance" else value for value in values if value is not None)
 
     def apply(self, scores: Floats) -> Floats:
-        """Scores that were float32, with each tie raised to its threshold, or in float32 to the next value past it."""
+        """Return scores that were float32 with each tie raised to its threshold.
+
+        An array that is still float32 cannot hold the threshold, so there a tie becomes the next value above it.
+        """
         for threshold in self.thresholds:
-            short = np.float32(threshold)
-            if (tied := scores == short).any():
-                raised = np.nextafter(short, np.float32(np.inf)) if scores.dtype == np.float32 else threshold
+            just_short = np.float32(threshold)
+            tied = scores == just_short
+            if tied.any():
+                raised = np.nextafter(just_short, np.float32(np.inf)) if scores.dtype == np.float32 else threshold
                 scores = np.where(tied, raised, scores)
         return scores
 
 
 @dataclass(frozen=True)
 class ScoreColumn:
+    """A table's column of scores, and how the plan says to read it."""
+
     name: str
     direction: str
+    """Either "similarity" or "distance"."""
     failure_values: Sequence[float | str]
+    """The numbers and words that stand for a failed comparison."""
     key: str
-    """Where the plan lists those."""
-    ties: Ties
+    """The plan's key of the section that lists `failure_values`."""
+    ties: Float32Ties
 
-    def of(self, batch: Batch) -> Floats:
+    def read(self, batch: Batch) -> Floats:
+        """Return a batch's scores as float64, with distances negated and failures as NaN."""
         scores = batch.numbers(self.name, self.failure_values, key=f"{self.key}.failure_values")
         lowest, highest = np.fmin.reduce(scores, initial=0), np.fmax.reduce(scores, initial=0)
-        if lowest < -_FAILURE_MARK or highest > _FAILURE_MARK:
-            size = np.abs(scores)
-            marked = ((size > _FAILURE_MARK) & (size < _PAST_FLOAT32)) | (size > _NEAR_LARGEST_FLOAT64)
-            scores = np.where(
-                marked & ((scores < 0) | (self.direction == "distance") | np.isinf(scores)), np.nan, scores
-            )
-        scores = -scores if self.direction == "distance" else scores
+        if lowest < -_BELOW_LARGEST_FLOAT32 or highest > _BELOW_LARGEST_FLOAT32:
+            scores = self._without_failure_marks(scores)
+        if self.direction == "distance":
+            scores = -scores
         return self.ties.apply(scores) if batch.is_float32(self.name) else scores
+
+    def _without_failure_marks(self, scores: Floats) -> Floats:
+        """Return the scores with NaN for infinities and extreme floats. The largest finite similarity is kept."""
+        size = np.abs(scores)
+        is_largest_float32 = (size > _BELOW_LARGEST_FLOAT32) & (size < _ABOVE_LARGEST_FLOAT32)
+        extreme = is_largest_float32 | (size > _BELOW_LARGEST_FLOAT64)
+        if self.direction != "distance":
+            extreme &= (scores < 0) | np.isinf(scores)
+        return np.where(extreme, np.nan, scores)

@@ -1,6 +1,10 @@
-"""How a table names the people of its rows, and what it says about them."""
+"""A table with its two sides worked out: how each names its people, and which columns describe them.
 
-from collections.abc import Iterator, Mapping
+A table of comparisons may name the people on both sides, on one, or on neither. Where a side names nobody, the table's
+labels must say which trials are mated. A table with one person to a row, such as a log, has that person on both sides.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -11,196 +15,237 @@ from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.layouts import LAYOUTS
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.finder import SubjectNames, has_subject_table, pattern_groups
-from evenmatch.read.trials.columns import SIDES, Side, side_column
-from evenmatch.read.trials.labels import Labels
-from evenmatch.read.trials.protocols import open_trials, sample_column, with_pattern_columns
-from evenmatch.read.trials.views import AnyTable
+from evenmatch.read.people.columns import (
+    OTHER_SIDE,
+    SIDES,
+    Side,
+    find_sample_column,
+    sample_column_in_all,
+    side_column,
+)
+from evenmatch.read.people.naming import (
+    Naming,
+    choose_route,
+    has_subject_table,
+    naming_of_side,
+    pattern_groups,
+    route_of_side,
+    subject_pattern_of,
+)
+from evenmatch.read.trials.labels import KindLabels
+from evenmatch.read.trials.protocols import open_trials, with_pattern_columns
+from evenmatch.read.views import AnyTable
 
-OTHER_SIDE: dict[Side, Side] = {"probe": "reference", "reference": "probe"}
-_NO_LABELS = Labels(None, (), ())
+EVERYONE = "all"
+"""The one subject id of a study whose trials name nobody and give no groups."""
+
+_MAX_COLUMNS_SUGGESTED = 200
 
 
 @dataclass(frozen=True)
-class Naming:
-    """How one side names its people."""
+class SidedTable:
+    """A table, and how its rows name people."""
 
-    column: str
-    by_sample: bool = False
-    """Whether it holds sample ids, which the pattern or else the sample table turns into people."""
-    pattern: str | None = None
-
-    def names(self, plan: Plan, inputs: Inputs, key: str) -> SubjectNames:
-        return SubjectNames(plan, inputs, key, self.pattern, self.by_sample)
-
-
-@dataclass(frozen=True)
-class Sides:
     table: AnyTable
-    named: Mapping[Side, Naming]
-    """The sides that name people: both, one or none. Where a row is one person's own, the two are the same."""
-    samples: Mapping[Side, str] = field(default_factory=dict)
-    """The columns of sample ids."""
-    labels: Labels = _NO_LABELS
-    compares: bool = True
-    """Whether its rows are comparisons, and not searches, vectors or transactions."""
+    namings: Mapping[Side, Naming]
+    """The naming of each side that names people: both, one or none."""
+    sample_columns: Mapping[Side, str] = field(default_factory=dict)
+    """The column of sample ids, for each side that has one."""
+    labels: KindLabels = field(default_factory=KindLabels)
+    holds_comparisons: bool = True
+    """Whether each row compares a probe with a reference, and is not one person's search, vector or transaction."""
 
     @classmethod
-    def of_one(cls, table: AnyTable, naming: Naming) -> "Sides":
-        return cls(table, dict.fromkeys(SIDES, naming), compares=False)
+    def of_one_person(cls, table: AnyTable, naming: Naming) -> "SidedTable":
+        """Return a table in which each row is one person's search, vector or transaction."""
+        return cls(table, dict.fromkeys(SIDES, naming), holds_comparisons=False)
 
     @property
-    def one_person(self) -> bool:
-        return len(self.named) == len(SIDES) and self.named["probe"] == self.named["reference"]
+    def one_person_per_row(self) -> bool:
+        """Whether one column names the person of both sides."""
+        return len(self.namings) == len(SIDES) and self.namings["probe"] == self.namings["reference"]
 
     @property
-    def unnamed(self) -> Side | None:
-        """The side that names nobody, where the other does."""
-        return OTHER_SIDE[next(iter(self.named))] if len(self.named) == 1 else None
+    def unnamed_side(self) -> Side | None:
+        """The side that names nobody, if exactly one does not."""
+        if len(self.namings) != 1:
+            return None
+        return "reference" if "probe" in self.namings else "probe"
 
     @property
-    def columns(self) -> list[str]:
-        """What says whose a row is, and of which kind."""
-        linking = self.samples.get(self.unnamed) if self.unnamed else None
-        return [*(naming.column for naming in self.named.values()), *filter(None, [linking]), *self.labels.columns]
+    def identifying_columns(self) -> list[str]:
+        """The columns that say whose a row is, and which kind of trial."""
+        columns = [naming.column for naming in self.namings.values()]
+        if self.unnamed_side and self.unnamed_side in self.sample_columns:
+            columns.append(self.sample_columns[self.unnamed_side])
+        return columns + self.labels.columns
 
 
-def open_comparisons(plan: Plan, system: str, inputs: Inputs) -> Sides:
+def open_comparisons(plan: Plan, system: str, inputs: Inputs) -> SidedTable:
+    """Return a system's table of comparisons with its sides, which are worked out once in a run."""
     spec = plan.systems[system].comparisons
     assert spec is not None
-    return inputs.once(("sides", system), lambda: _open(plan, inputs, spec, f"systems.{system}.comparisons"))
+    key = f"systems.{system}.comparisons"
+    return inputs.once(("sides", system), lambda: _open_comparisons(plan, inputs, spec, key))
 
 
-def _open(plan: Plan, inputs: Inputs, spec: Comparisons, key: str) -> Sides:
+def _open_comparisons(plan: Plan, inputs: Inputs, spec: Comparisons, key: str) -> SidedTable:
     table = open_trials(inputs, spec, key)
-    mated = table.column(spec.mated, "mated") if spec.mated else table.find("mated")
-    pattern = spec.subject_pattern
-    if pattern is None and table.layout and plan.samples is None:
-        pattern = table.layout.subject_pattern
+    mated_column = table.column(spec.mated, "mated") if spec.mated else table.find("mated")
+    pattern = subject_pattern_of(plan, table, spec)
     if table.numbered and (pattern or plan.samples or has_subject_table(plan)):
         raise InputError(
             f"{table.name}: an OpenBR matrix names no samples. List them in {key}.probe_list and reference_list."
         )
     if spec.subject is not None:
-        named = dict.fromkeys(SIDES, Naming(table.column(spec.subject, "subject"), pattern is not None, pattern))
+        route = choose_route(plan, pattern, has_subject_column=True)
+        assert route is not None
+        namings = dict.fromkeys(SIDES, Naming(table.column(spec.subject, "subject"), route, pattern))
     else:
-        named = _namings(plan, spec, table, pattern, mated)
+        namings = _namings_of_two_sides(plan, spec, table, has_labels=mated_column is not None)
     if pattern is not None and table.layout is LAYOUTS["matrix"]:
-        _note_diagonal(inputs, table, named, pattern)
-    subjects = [naming.column for naming in named.values() if not naming.by_sample]
-    samples = {
-        side: column for side in SIDES if (column := sample_column(table, getattr(spec, side))) not in (None, *subjects)
-        if column
-    }  # fmt: skip
-    used = [*(naming.column for naming in named.values()), *samples.values()]
-    labels = Labels.find(table, mated, [*used, table.find(spec.decision or spec.score)])
-    parsed = {f"{side}_": naming.column for side, naming in named.items() if naming.by_sample}
-    return Sides(
-        with_pattern_columns(table, pattern, parsed or {f"{s}_": c for s, c in samples.items()}), named, samples, labels
-    )
+        _note_lost_diagonal(inputs, table, namings, pattern)
 
-
-def _note_diagonal(inputs: Inputs, table: AnyTable, named: Mapping[Side, Naming], pattern: str) -> None:
-    """A pattern that takes the whole id makes every row of one person a sample against itself."""
-    columns = [naming.column for naming in named.values() if naming.by_sample]
-    if len(set(columns)) == len(SIDES) and len(pattern_groups(pattern, table.key)) == 1:
-        probes, references = map(table.head(columns).text, columns)
-        if (probes == references).any() and (probes.str.extract(pattern) == probes).all():
-            inputs.note(
-                "Each id is a whole person, and the matrix's diagonal was set aside as samples against themselves. If "
-                'it holds mated trials, set probe_subject = "probe" and reference_subject = "reference" in place of '
-                "subject_pattern."
-            )
-
-
-def _namings(
-    plan: Plan, spec: Comparisons, table: AnyTable, pattern: str | None, mated: str | None
-) -> dict[Side, Naming]:
-    given = {side: getattr(spec, f"{side}_subject") for side in SIDES}
-    stated = [side for side in SIDES if given[side] not in ("", f"{side}_subject")]
-    samples = {side: table.find(getattr(spec, side)) or sample_column(table, getattr(spec, side)) for side in SIDES}
-    named: dict[Side, Naming] = {}
+    subject_columns = [naming.column for naming in namings.values() if not naming.by_sample]
+    sample_columns: dict[Side, str] = {}
     for side in SIDES:
-        if given[side] == "":
-            continue
-        direct = table.find(given[side])
-        if pattern is not None and stated != [side] and (sample := samples[side]):
-            named[side] = Naming(sample, True, pattern)
-        elif direct or side in stated:
-            named[side] = Naming(direct or table.column(given[side], f"{side}_subject"))
-        elif pattern is not None or (
-            plan.samples is not None and (samples[side] or not table.find(given[OTHER_SIDE[side]]))
-        ):
-            named[side] = Naming(samples[side] or table.column(getattr(spec, side), side), True, pattern)
-    if len(named) == len(SIDES):
-        if (column := named["probe"].column) == named["reference"].column:
+        column = sample_column_in_all(table, getattr(spec, side))
+        if column and column not in subject_columns:
+            sample_columns[side] = column
+    id_columns = [*(naming.column for naming in namings.values()), *sample_columns.values()]
+    labels = KindLabels.find(table, mated_column, [*id_columns, table.find(spec.decision or spec.score)])
+
+    matched_columns = {side: naming.column for side, naming in namings.items() if naming.by_sample} or sample_columns
+    table = with_pattern_columns(table, pattern, {f"{side}_": column for side, column in matched_columns.items()})
+    return SidedTable(table, namings, sample_columns, labels)
+
+
+def _namings_of_two_sides(plan: Plan, spec: Comparisons, table: AnyTable, has_labels: bool) -> dict[Side, Naming]:
+    """Return the naming of each side that has one. `has_labels` says whether a column tells mated trials."""
+    has_samples = {side: bool(find_sample_column(table, getattr(spec, side))) for side in SIDES}
+    namings: dict[Side, Naming] = {}
+    for side in SIDES:
+        route = route_of_side(plan, table, spec, side, sides_alike=False)
+        if route is not None:
+            namings[side] = naming_of_side(plan, table, spec, side, route)
+
+    if len(namings) == len(SIDES):
+        column = namings["probe"].column
+        if column == namings["reference"].column:
             raise InputError(
                 f"{table.name}: {table.key} takes both the probe and the reference from {column!r}. Change one or, if "
                 f'every row is that person\'s own attempt, give subject = "{column}" in place of both.'
             )
-        return named
-    lacking = next(side for side in SIDES if side not in named)
-    other = OTHER_SIDE[lacking]
+    elif namings:
+        unnamed: Side = "reference" if "probe" in namings else "probe"
+        _check_one_side_unnamed(spec, table, unnamed, has_samples[unnamed], has_labels)
+    elif not has_labels or has_subject_table(plan):
+        raise _nobody_named_error(spec, table, all(has_samples.values()))
+    return namings
+
+
+def _check_one_side_unnamed(
+    spec: Comparisons, table: AnyTable, side: Side, has_samples: bool, has_labels: bool
+) -> None:
+    """Refuse a table in which one side names nobody, unless that is meant and labels say which trials are mated."""
     # A misspelt column must not pass for a side without names.
-    declared = f"{other}_subject" in spec.model_fields_set or bool(table.layout)
-    meant = given[lacking] == "" or (declared and samples[lacking] is not None)
-    if mated is not None and (meant if named else not has_subject_table(plan)):
-        return named
-    raise _nobody_named(spec, table, lacking, samples, bool(named), meant)
-
-
-def _nobody_named(
-    spec: Comparisons, table: AnyTable, side: Side, samples: Mapping[Side, str | None], one_named: bool, meant: bool
-) -> InputError:
-    key = table.key
-    if one_named and meant:
-        return InputError(
-            f"{table.name}: nothing says whose the {side}s are. Give {key}.subject_pattern or a [samples] table; or "
-            f"name the column that says whether a trial is mated in {key}.mated, from a `key` if it is in another file."
+    other_side_declared = f"{OTHER_SIDE[side]}_subject" in spec.model_fields_set or bool(table.layout)
+    meant = getattr(spec, f"{side}_subject") == "" or (other_side_declared and has_samples)
+    if not meant:
+        raise _no_subject_column_error(table, side, 'If nobody is named on that side, set it to "", and give `mated`.')
+    if not has_labels:
+        raise InputError(
+            f"{table.name}: nothing says whose the {side}s are. Give {table.key}.subject_pattern or a [samples] table; "
+            f"or name the column that says whether a trial is mated in {table.key}.mated, from a `key` if it is in "
+            "another file."
         )
-    if not one_named and all(samples.values()):
+
+
+def _nobody_named_error(spec: Comparisons, table: AnyTable, has_samples: bool) -> InputError:
+    """Return the error for a table that needs names and has none. `has_samples` is true if both sides have ids."""
+    key = table.key
+    if has_samples:
         return InputError(
             f"{table.name}: nothing says whose samples {spec.probe!r} and {spec.reference!r} are. If those hold "
             f'subject ids, so that the same id on both sides is a mated trial, set probe_subject = "{spec.probe}" and '
             f'reference_subject = "{spec.reference}" in {key}. If they hold sample ids, so that it is a sample against '
             f"itself, give {key}.subject_pattern or a [samples] table."
         )
+    advice = f"If every row is one person's own attempt, name the column of ids in {key}.subject."
+    return _no_subject_column_error(table, "probe", advice)
+
+
+def _no_subject_column_error(table: AnyTable, side: Side, advice: str) -> InputError:
+    """Return the table's own error for a side's absent column of subject ids, followed by some advice."""
     try:
         table.column(f"{side}_subject", f"{side}_subject")
     except InputError as error:
-        if one_named:
-            return InputError(f'{error} If nobody is named on that side, set it to "", and give `mated`.')
-        return InputError(f"{error} If every row is one person's own attempt, name the column of ids in {key}.subject.")
-    return InputError(f"{table.name}: neither side names anybody. Give {key}.mated, and no subject table.")
+        return error.with_advice(advice)
+    # The column is there, so the plan has said not to read it.
+    return InputError(f"{table.name}: neither side names anybody. Give {table.key}.mated, and no subject table.")
+
+
+def _note_lost_diagonal(inputs: Inputs, table: AnyTable, namings: Mapping[Side, Naming], pattern: str) -> None:
+    """Add a note if the pattern takes the whole of a matrix's ids, so that no trial on its diagonal counts as mated."""
+    columns = [naming.column for naming in namings.values() if naming.by_sample]
+    if len(set(columns)) != len(SIDES) or len(pattern_groups(pattern, table.key)) != 1:
+        return
+    first_rows = table.head(columns)
+    probes, references = first_rows.text(columns[0]), first_rows.text(columns[1])
+    if (probes == references).any() and (probes.str.extract(pattern) == probes).all():
+        inputs.note(
+            "Each id is a whole person, and the matrix's diagonal was set aside as samples against themselves. If "
+            'it holds mated trials, set probe_subject = "probe" and reference_subject = "reference" in place of '
+            "subject_pattern."
+        )
+
+
+def suggestible_columns(tables: Iterable[SidedTable]) -> list[str]:
+    """Return the columns of some tables that an error about an absent column may suggest in its place."""
+    columns: list[str] = []
+    for sided in tables:
+        columns += sided.table.columns[:_MAX_COLUMNS_SUGGESTED]
+    return columns
 
 
 def variable_columns(plan: Plan) -> Iterator[tuple[str, str]]:
-    """Each column that a variable needs, with that variable's name."""
+    """Yield each column that one of the plan's variables needs, with the name of that variable."""
     for name, variable in plan.variables.items():
-        for column in (*variable.columns_of(name), *filter(None, [variable.capture_date])):
+        for column in variable.columns_of(name):
             yield column, name
+        if variable.capture_date:
+            yield variable.capture_date, name
 
 
-def demographics(plan: Plan, sides: Sides, side: Side) -> dict[str, str]:
-    """By the name that the plan has for it, each column of the rows that describes one side."""
-    table, found = sides.table, {}
-    for column, name in variable_columns(plan):
+def demographic_columns(plan: Plan, sided: SidedTable, side: Side) -> dict[str, str]:
+    """Return the table's columns that give the variables for one side, keyed by the plan's names for them."""
+    table = sided.table
+    columns = {}
+    for wanted, name in variable_columns(plan):
         variable = plan.variables[name]
-        given = variable.probe_column if side == "probe" else variable.reference_column
-        if given is not None and column == variable.columns_of(name)[0] and sides.compares:
-            own = table.find(given) or table.column(given, f"variables.{name}.{side}_column")
+        stated = variable.probe_column if side == "probe" else variable.reference_column
+        column: str | None
+        if stated is not None and wanted == variable.columns_of(name)[0] and sided.holds_comparisons:
+            column = table.column(stated, f"variables.{name}.{side}_column")
         else:
-            # A lone column describes the probe. Where a side names nobody, it is the group of the whole trial.
-            whole = sides.one_person or (len(sides.named) < len(SIDES) and not variable.probe_column)
-            own = side_column(table, side, column) or (table.find(column) if side == "probe" or whole else None) or ""
-        if own:
-            found[column] = own
-    return found
+            column = side_column(table, side, wanted)
+            # A column that names no side describes the probe. Where a side names nobody, it describes the whole trial.
+            lacks_names = len(sided.namings) < len(SIDES)
+            describes_both = sided.one_person_per_row or (lacks_names and not variable.probe_column)
+            if not column and (side == "probe" or describes_both):
+                column = table.find(wanted)
+        if column:
+            columns[wanted] = column
+    return columns
 
 
-def combination(batch: Batch, columns: dict[str, str]) -> pl.Series:
-    """What stands for a subject id where the trials name nobody."""
+def group_combination_ids(batch: Batch, columns: Mapping[str, str]) -> pl.Series:
+    """Return what stands for each row's subject id where the trials name nobody: its cells of the variables, joined.
+
+    `columns` are one side's `demographic_columns`.
+    """
     if not columns:
-        return pl.repeat("all", len(batch), eager=True)
+        return pl.repeat(EVERYONE, len(batch), eager=True)
+    # The separator is escaped within cells, so that different combinations never give one id.
     cells = [batch.text(column).fill_null("").str.replace_all("\x1f", "\x1f\x1e") for column in columns.values()]
-    return pl.select(pl.concat_str(pl.lit("all"), *cells, separator="\x1f")).to_series()
+    return pl.select(pl.concat_str(pl.lit(EVERYONE), *cells, separator="\x1f")).to_series()

@@ -1,110 +1,183 @@
-"""Faults that show in any number of rows by a check of a few people's: repeated trials, and mixed-up eyes."""
+"""A spot check for two faults that no single row shows: repeated trials, and left eyes compared with right ones.
 
-from collections.abc import Iterator, Sequence
+To compare every row with every other would take too much memory. A `SpotSampler` therefore draws a few of the people,
+and keeps all the trials among them, so that a repeat of a kept trial is kept too. `SpotCheck` gathers those rows from
+every batch, and words the warnings.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from evenmatch._arrays import Bools
+from evenmatch._arrays import Bools, Ints
 from evenmatch.read.formats.batch import Batch
+from evenmatch.read.people.columns import SIDES, Side
 from evenmatch.read.trials.model import ATTACK, Trials
 
-_ROWS = 50_000
-"""About how many rows of each kind are checked."""
-_FEWEST, _LEAST_SHARE, _TIMES_CHANCE = 10, 0.1, 20
-"""A warning takes this many rows and this share of their kind; for repeats, also this many times what chance gives."""
-_PAIR = ("low", "high", "samples")
-_LEFT, _RIGHT = (
-    rf"(?:^|[/\\_. \d-])(?i:{side[0]}|{side}(?:eye|iris)?|{latin})(?:[/\\_. \d-]|$)"
-    for side, latin in (("left", "os"), ("right", "od"))
-)
-"""As in `7/left/1.png` and `S1001L03`."""
+_ROWS_TO_CHECK = 50_000
+"""About how many rows of each kind are checked, at most."""
+
+# A warning takes this many rows, and this share of their kind. One about repeats also takes this many times the
+# repeats that chance would give.
+_MIN_ROWS = 10
+_MIN_SHARE = 0.1
+_MIN_TIMES_CHANCE = 20
+
+_PAIR_COLUMNS = ("lower_subject", "higher_subject", "samples")
+
+
+def _eye_pattern(side: str, latin: str) -> str:
+    """Return a regular expression for sample ids that name one eye, as `7/left/1.png` and `S1001L03` do."""
+    boundary = r"[/\\_. \d-]"
+    return rf"(?:^|{boundary})(?i:{side[0]}|{side}(?:eye|iris)?|{latin})(?:{boundary}|$)"
+
+
+_LEFT_EYE = _eye_pattern("left", "os")
+_RIGHT_EYE = _eye_pattern("right", "od")
 
 
 @dataclass(frozen=True)
-class Spots:
-    """Which rows are checked."""
+class SpotSampler:
+    """Picks the rows of each batch that are to be checked."""
 
-    chosen: Bools
-    """The people whose non-mated trials with each other are."""
-    mated: Bools
-    """Those of them whose mated trials are."""
-    samples: Sequence[str]
-    """The columns of the probe's and the reference's sample ids, if there are both."""
+    non_mated_people: Bools
+    """The people whose non-mated trials with each other are checked."""
+    mated_people: Bools
+    """Those of them whose mated trials are checked."""
+    sample_columns: Sequence[str]
+    """The columns of the probe's and the reference's sample ids. Empty unless there are both."""
     look_for_eyes: bool
 
     @classmethod
-    def of_size(cls, people: int, rows: int, samples: Sequence[str], look_for_eyes: bool) -> "Spots":
-        lots, share = np.random.default_rng(0).random(people), _ROWS / max(rows, 1)
-        return cls(lots < np.sqrt(share), lots < share, samples if len(samples) == 2 else (), look_for_eyes)
+    def draw(cls, people: int, rows: int, sample_columns: Mapping[Side, str], look_for_eyes: bool) -> "SpotSampler":
+        """Draw the people to check, for a table of so many people and rows. The draw is the same in every run."""
+        lots = np.random.default_rng(0).random(people)
+        share = _ROWS_TO_CHECK / max(rows, 1)
+        columns = list(sample_columns.values()) if len(sample_columns) == len(SIDES) else []
+        # A non-mated trial needs both of its people to be drawn, so their chance is the root of the share.
+        return cls(lots < np.sqrt(share), lots < share, columns, look_for_eyes)
 
-    def of(self, batch: Batch, trials: Trials) -> pl.DataFrame:
-        rows = np.flatnonzero(self.chosen.take(trials.probe))
-        one, other = trials.probe[rows], trials.reference[rows]
-        rows = rows[np.where(one == other, self.mated[one], self.chosen[other])]
+    def rows_to_check(self, batch: Batch, trials: Trials) -> pl.DataFrame:
+        """Return the scored trials among the drawn people, in a form that does not depend on which side is which.
+
+        `order` is 1 if the probe is the lower subject, -1 if it is the higher, and 0 for a mated trial. `samples` is a
+        hash of the two samples, and `left_with_right` says whether their names are of different eyes.
+        """
+        rows = np.flatnonzero(self.non_mated_people.take(trials.probe))
+        probe, reference = trials.probe[rows], trials.reference[rows]
+        rows = rows[np.where(probe == reference, self.mated_people[probe], self.non_mated_people[reference])]
         rows = rows[(trials.kind[rows] != ATTACK) & ~np.isnan(trials.score[rows])]
-        one, other = trials.probe[rows], trials.reference[rows]
-        samples, left_and_right = np.zeros(len(rows), np.uint64), np.zeros(len(rows), np.bool_)
-        if self.samples:
-            ids = [batch.take(rows).raw(column).cast(pl.String) for column in self.samples]
+        probe, reference = trials.probe[rows], trials.reference[rows]
+
+        sample_hashes: Ints = np.zeros(len(rows), np.uint64)
+        left_with_right = np.zeros(len(rows), np.bool_)
+        if self.sample_columns:
+            chosen = batch.take(rows)
+            probe_ids, reference_ids = (chosen.raw(column).cast(pl.String) for column in self.sample_columns)
             # A sum is the same in either order.
-            for own, people in zip(ids, (one, other), strict=True):
-                samples += pl.DataFrame({"id": own, "person": people}).hash_rows().to_numpy()
+            sample_hashes = _sample_hashes(probe_ids, probe) + _sample_hashes(reference_ids, reference)
             if self.look_for_eyes:
-                first, second = (_side(own.filter(one == other)) for own in ids)
-                left_and_right[one == other] = (first * second < 0).fill_null(False).to_numpy()
-        people = {"low": np.minimum(one, other), "high": np.maximum(one, other), "order": np.sign(other - one)}
-        return pl.DataFrame(people | {"samples": samples, "score": trials.score[rows], "crossed": left_and_right})
+                mated = probe == reference
+                opposite = _eye_sign(probe_ids.filter(mated)) * _eye_sign(reference_ids.filter(mated)) < 0
+                left_with_right[mated] = opposite.fill_null(False).to_numpy()
+        return pl.DataFrame(
+            {
+                "lower_subject": np.minimum(probe, reference),
+                "higher_subject": np.maximum(probe, reference),
+                "order": np.sign(reference - probe),
+                "samples": sample_hashes,
+                "score": trials.score[rows],
+                "left_with_right": left_with_right,
+            }
+        )
 
 
-def _side(ids: pl.Series) -> pl.Series:
-    return ids.str.contains(_RIGHT).cast(pl.Int8) - ids.str.contains(_LEFT).cast(pl.Int8)
+def _sample_hashes(sample_ids: pl.Series, people: Ints) -> Ints:
+    """Return a hash of each sample's id together with its person, since two people's samples may have one id."""
+    return pl.DataFrame({"id": sample_ids, "person": people}).hash_rows().to_numpy()
+
+
+def _eye_sign(sample_ids: pl.Series) -> pl.Series:
+    """Return 1 for an id that names a right eye, -1 for a left one, and 0 for neither or both."""
+    return sample_ids.str.contains(_RIGHT_EYE).cast(pl.Int8) - sample_ids.str.contains(_LEFT_EYE).cast(pl.Int8)
 
 
 class SpotCheck:
-    """Gathers each batch's `Trials.spot_check`."""
+    """Gathers the rows that a `SpotSampler` picked from each batch, and warns of the faults that they show."""
 
     def __init__(self) -> None:
-        self._checked: list[pl.DataFrame] = []
+        self._frames: list[pl.DataFrame] = []
 
     def add(self, batch: Trials) -> None:
-        self._checked += [] if batch.spot_check is None else [batch.spot_check]
+        """Take in the rows to check of one batch."""
+        if batch.spot_check is not None:
+            self._frames.append(batch.spot_check)
 
     def merge(self, other: Self) -> None:
-        self._checked += other._checked
+        """Take in what another thread or worker gathered."""
+        self._frames += other._frames
 
     def _rows(self, mated: bool) -> pl.DataFrame:
-        return pl.concat(self._checked).filter((pl.col("order") == 0) == mated)
+        """Return all the mated, or all the non-mated, rows that were gathered."""
+        return pl.concat(self._frames).filter((pl.col("order") == 0) == mated)
 
     def repeat_warnings(self) -> Iterator[str]:
-        for mated in (True, False) if self._checked else ():
-            rows = self._rows(mated)
-            trials = rows.group_by(*_PAIR, "score").agg(rows=pl.len().cast(pl.Int64), balance=pl.sum("order"))
-            if len(trials) < _FEWEST:
-                continue
-            # Coarse scores tie often. This is the chance of a tie with another row of the pair, for unrelated scores.
-            same = (pl.len().over("score") - 1) / (len(trials) - 1)
-            expected = trials.select((pl.col("rows") * (1 - (1 - same) ** (pl.sum("rows").over(_PAIR) - 1))).sum())
-            repeats = trials.filter(pl.col("rows") > 1)
-            repeated = repeats["rows"].sum()
-            turned = 0 if mated else repeats.filter(pl.col("balance").abs() < pl.col("rows"))["rows"].sum()
-            mirrored = not mated and (trials["balance"] == 0).all()
-            if mirrored or repeated >= max(_FEWEST, _LEAST_SHARE * len(rows), _TIMES_CHANCE * expected.item()):
-                share = "All" if repeated == len(rows) else f"About {repeated / len(rows):.0%}"
-                how = "twice, in both orders," if turned > repeated / 2 else "more than once,"
-                yield (
-                    f"{share} of the {'' if mated else 'non-'}mated trials that were checked are listed {how} with the "
-                    "same people and the same score. Each row was counted. If such rows repeat one comparison, the "
-                    "counts are too large and the intervals may be too narrow: list it once."
-                )
+        """Yield a warning for the mated trials, and one for the non-mated, if many are listed more than once."""
+        if not self._frames:
+            return
+        for mated in (True, False):
+            warning = _repeat_warning(self._rows(mated), mated)
+            if warning is not None:
+                yield warning
 
     def instance_warnings(self) -> Iterator[str]:
-        crossed = self._rows(mated=True)["crossed"] if self._checked else pl.Series(dtype=pl.Boolean)
-        if crossed.sum() >= max(_FEWEST, _LEAST_SHARE * len(crossed)):
+        """Yield a warning if many mated trials compare a sample named "left" with one named "right"."""
+        if not self._frames:
+            return
+        left_with_right = self._rows(mated=True)["left_with_right"]
+        count, total = left_with_right.sum(), len(left_with_right)
+        if count >= max(_MIN_ROWS, _MIN_SHARE * total):
             yield (
-                f"In about {crossed.sum() / len(crossed):.0%} of the mated trials, one sample's name says left and the "
+                f"In about {count / total:.0%} of the mated trials, one sample's name says left and the "
                 "other's says right. If those are different eyes or fingers, FNMR is too high: mark that part of the "
                 'names as (?P<instance>...) in subject_pattern. If they are not, set probe_instance = "".'
             )
+
+
+def _repeat_warning(rows: pl.DataFrame, mated: bool) -> str | None:
+    """Return a warning if more of these rows share their people, samples and score than chance explains."""
+    # `balance` is 0 for a trial that is listed equally often in both orders.
+    trials = rows.group_by(*_PAIR_COLUMNS, "score").agg(rows=pl.len().cast(pl.Int64), balance=pl.sum("order"))
+    if len(trials) < _MIN_ROWS:
+        return None
+    repeats = trials.filter(pl.col("rows") > 1)
+    repeated_rows = repeats["rows"].sum()
+    all_mirrored = not mated and (trials["balance"] == 0).all()
+    needed = max(_MIN_ROWS, _MIN_SHARE * len(rows), _MIN_TIMES_CHANCE * _repeats_by_chance(trials))
+    if repeated_rows < needed and not all_mirrored:
+        return None
+
+    in_both_orders = 0 if mated else repeats.filter(pl.col("balance").abs() < pl.col("rows"))["rows"].sum()
+    share = "All" if repeated_rows == len(rows) else f"About {repeated_rows / len(rows):.0%}"
+    kind = "mated" if mated else "non-mated"
+    how = "twice, in both orders," if in_both_orders > repeated_rows / 2 else "more than once,"
+    return (
+        f"{share} of the {kind} trials that were checked are listed {how} with the "
+        "same people and the same score. Each row was counted. If such rows repeat one comparison, the "
+        "counts are too large and the intervals may be too narrow: list it once."
+    )
+
+
+def _repeats_by_chance(trials: pl.DataFrame) -> float:
+    """Return how many rows would tie with another of their pair if scores were unrelated, as coarse ones often do.
+
+    `trials` has a row for each distinct pair and score, and says in `rows` how often that was listed.
+    """
+    chance_of_same_score = (pl.len().over("score") - 1) / (len(trials) - 1)
+    other_rows_of_pair = pl.sum("rows").over(_PAIR_COLUMNS) - 1
+    chance_of_any_tie = 1 - (1 - chance_of_same_score) ** other_rows_of_pair
+    expected: float = trials.select((pl.col("rows") * chance_of_any_tie).sum()).item()
+    return expected

@@ -1,86 +1,112 @@
-"""The people on a side that names nobody, as the test segments of a speaker evaluation."""
+"""The people on a side that names nobody, such as the test segments of a speaker evaluation.
+
+The labels link that side to the named one: a sample belongs to the person with whom it has a mated trial. A sample
+that has no mated trial counts as one more person, with a made-up id. If the side has no sample ids either, all the
+impostors of one named person count as one more person.
+"""
 
 import numpy as np
 import polars as pl
 
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
+from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first, shown
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.finder import SampleTable, SubjectNames, has_subject_table
+from evenmatch.read.people.columns import OTHER_SIDE, Side
 from evenmatch.read.people.ids import IdIndex
-from evenmatch.read.trials.columns import Side
+from evenmatch.read.people.naming import Naming, Route, SubjectIdReader, has_subject_table
+from evenmatch.read.people.sample_table import SampleOwners
+from evenmatch.read.trials.facts import copied_text
 from evenmatch.read.trials.model import ATTACK, MATED
-from evenmatch.read.trials.sides import OTHER_SIDE, Sides
+from evenmatch.read.trials.sides import SidedTable
 
 UNNAMED = "(unnamed) "
-"""Begins the id of someone who is known only as the other side of non-mated trials."""
+"""The start of the made-up id of someone who is known only as the other side of non-mated trials."""
 
 
-def names_by_side(plan: Plan, inputs: Inputs, sides: Sides) -> dict[Side, tuple[str, SubjectNames]]:
-    """For each side, a column and whose its cells are."""
-    key = sides.table.key
-    names = {side: (naming.column, naming.names(plan, inputs, key)) for side, naming in sides.named.items()}
-    if sides.unnamed:
-        linked = SubjectNames(plan, inputs, key, samples=unnamed_people(plan, inputs, sides))
-        names[sides.unnamed] = _linking_column(sides), linked
-    return names
+def id_readers_by_side(plan: Plan, inputs: Inputs, sided: SidedTable) -> dict[Side, SubjectIdReader]:
+    """Return a reader of subject ids for both sides of a table, or for neither if it names nobody."""
+    key = sided.table.key
+    readers = {side: SubjectIdReader(plan, inputs, key, naming) for side, naming in sided.namings.items()}
+    if sided.unnamed_side:
+        naming = Naming(_linking_column(sided, sided.unnamed_side), Route.SAMPLE_TABLE)
+        readers[sided.unnamed_side] = SubjectIdReader(plan, inputs, key, naming, link_unnamed_side(plan, inputs, sided))
+    return readers
 
 
-def _linking_column(sides: Sides) -> str:
-    """The unnamed side's sample ids. Without any, the impostors of each named person count as one."""
-    assert sides.unnamed is not None
-    return sides.samples.get(sides.unnamed) or sides.named[OTHER_SIDE[sides.unnamed]].column
+def link_unnamed_side(plan: Plan, inputs: Inputs, sided: SidedTable) -> SampleOwners:
+    """Return whose each sample of a table's unnamed side is. This takes a pass over the table, once in a run."""
+    return inputs.once(("unnamed", sided.table.key), lambda: _link(plan, inputs, sided))
 
 
-def unnamed_people(plan: Plan, inputs: Inputs, sides: Sides) -> SampleTable:
-    """Whose each value of the linking column is. A sample belongs to the person with whom it has a mated trial."""
-    return inputs.once(("unnamed", sides.table.key), lambda: _link(plan, inputs, sides))
+def _linking_column(sided: SidedTable, unnamed: Side) -> str:
+    """Return the column that tells the unnamed side's people apart: its sample ids, or else the other side's ids."""
+    return sided.sample_columns.get(unnamed) or sided.namings[OTHER_SIDE[unnamed]].column
 
 
-def unnamed_among(people: SampleTable) -> pl.Series:
-    return people.subjects.filter(people.subjects.str.starts_with(UNNAMED))
-
-
-def _link(plan: Plan, inputs: Inputs, sides: Sides) -> SampleTable:
-    assert sides.unnamed is not None
-    table, side, column = sides.table, sides.unnamed, _linking_column(sides)
-    naming = sides.named[OTHER_SIDE[side]]
-    names = naming.names(plan, inputs, table.key)
+def _link(plan: Plan, inputs: Inputs, sided: SidedTable) -> SampleOwners:
+    """Read a table's mated trials, and return the owner of each value of its linking column."""
+    table, side = sided.table, sided.unnamed_side
+    assert side is not None
+    column = _linking_column(sided, side)
+    named_ids = SubjectIdReader(plan, inputs, table.key, sided.namings[OTHER_SIDE[side]])
     links = pl.DataFrame(schema={"sample": pl.String, "subject": pl.String})
-    for whole in table.batches(list(dict.fromkeys(sides.columns))):
-        kinds = sides.labels.of(whole)
-        assert kinds is not None
-        # Of a non-mated trial only the sample matters.
-        owner = np.where(kinds == MATED, whole.distinct(naming.column)[0], -1)
-        cells = pl.DataFrame({"sample": whole.distinct(column)[0], "owner": owner, "kind": kinds})
-        rows = cells.select(pl.struct(pl.all()).arg_unique()).to_series().to_numpy()
-        rows = rows[kinds[rows] != (MATED if column == naming.column else ATTACK)]
-        batch, mated = whole.take(rows), np.flatnonzero(kinds[rows] == MATED)
-        subjects = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
-        if len(mated):
-            subjects = subjects.scatter(mated, names.ids(batch.take(mated), naming.column))
-        fresh = pl.DataFrame({"sample": batch.required(column) + "", "subject": subjects + ""})
-        links = pl.concat([links, fresh]).unique()
+    for batch in table.batches(list(dict.fromkeys(sided.identifying_columns))):
+        links = pl.concat([links, _links_in(batch, sided, column, named_ids)]).unique()
+
+    # A sample keeps its row without a subject only if it has no row with one.
     links = links.sort("sample", "subject", nulls_last=True)
     links = links.filter(pl.col("subject").is_not_null() | pl.col("sample").is_first_distinct())
-    if (row := first(~links["sample"].is_first_distinct())) is not None:
-        (sample, one), (_, other) = links[row - 1 : row + 1].rows()
+    row = first(~links["sample"].is_first_distinct())
+    if row is not None:
+        sample, first_owner = links.row(row - 1)
+        _, second_owner = links.row(row)
         raise InputError(
-            f"{table.name}: the {side} {shown(sample)} is mated with both {shown(one)} and {shown(other)}. If those "
-            f"are one person's, name the column in {table.key}.{OTHER_SIDE[side]}, say whose its ids are in a "
-            f'[samples] table or `subject_pattern`, and set {side}_subject = "". If not, correct the labels.'
+            f"{table.name}: the {side} {shown(sample)} is mated with both {shown(first_owner)} and "
+            f"{shown(second_owner)}. If those are one person's, name the column in {table.key}.{OTHER_SIDE[side]}, say "
+            f'whose its ids are in a [samples] table or `subject_pattern`, and set {side}_subject = "". If not, '
+            "correct the labels."
         )
-    if unknown := links["subject"].null_count():
-        who = f"each of {unknown:,} {side} samples that have no mated trial counts as one more person"
-        if column == naming.column:
-            who = f"the impostors of each of {unknown:,} people count as one more person"
-        groups = "have no group, so their trials are in the overall FMR only"
-        if not has_subject_table(plan):
-            groups = "take their groups from their rows"
-        inputs.note(
-            f"The trials do not say whose the {side}s are, so {who}. These {groups}. Where they are in fact fewer "
-            "people, the counts of people are too high and the intervals of FMR too narrow."
-        )
+    ownerless = links["subject"].null_count()
+    if ownerless:
+        inputs.note(_unnamed_people_note(plan, side, ownerless, has_sample_ids=column != named_ids.column))
     subjects = links.select(pl.col("subject").fill_null(UNNAMED + pl.col("sample"))).to_series()
-    return SampleTable(table.name, IdIndex(links["sample"]), subjects, len(links), {})
+    return SampleOwners(table.name, IdIndex(links["sample"]), subjects, len(links), {})
+
+
+def _links_in(batch: Batch, sided: SidedTable, column: str, named_ids: SubjectIdReader) -> pl.DataFrame:
+    """Return a batch's distinct links: each `sample` in `column`, with its mate's id as `subject`, or with null."""
+    kinds = sided.labels.kinds(batch)
+    assert kinds is not None
+    named_codes, _ = batch.distinct(named_ids.column)
+    sample_codes, _ = batch.distinct(column)
+    # Of a non-mated trial only the sample matters.
+    cells = pl.DataFrame({"sample": sample_codes, "owner": np.where(kinds == MATED, named_codes, -1), "kind": kinds})
+    rows = cells.select(pl.struct(pl.all()).arg_unique()).to_series().to_numpy()
+    # Without sample ids the column stands for a person's impostors, about whom a mated trial says nothing.
+    uninformative = MATED if column == named_ids.column else ATTACK
+    rows = rows[kinds[rows] != uninformative]
+
+    distinct = batch.take(rows)
+    mated = np.flatnonzero(kinds[rows] == MATED)
+    subjects = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
+    if len(mated):
+        subjects = subjects.scatter(mated, named_ids.ids(distinct.take(mated)))
+    return pl.DataFrame({"sample": copied_text(distinct.required(column)), "subject": copied_text(subjects)})
+
+
+def _unnamed_people_note(plan: Plan, side: Side, count: int, has_sample_ids: bool) -> str:
+    """Return the note that says how many people were made up, and what that does to the results."""
+    if has_sample_ids:
+        who = f"each of {count:,} {side} samples that have no mated trial counts as one more person"
+    else:
+        who = f"the impostors of each of {count:,} people count as one more person"
+    if has_subject_table(plan):
+        groups = "have no group, so their trials are in the overall FMR only"
+    else:
+        groups = "take their groups from their rows"
+    return (
+        f"The trials do not say whose the {side}s are, so {who}. These {groups}. Where they are in fact fewer "
+        "people, the counts of people are too high and the intervals of FMR too narrow."
+    )

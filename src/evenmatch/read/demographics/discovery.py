@@ -1,0 +1,430 @@
+"""Finding the people that the inputs name, with the demographics and dates on their rows.
+
+This takes the place of a subject table where the plan has none. Every table of comparisons, searches, vectors or
+transactions is read once, and only its distinct rows of person and demographics are kept.
+
+Trials that name nobody make an anonymous study, in which each combination of groups stands in for a person.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from evenmatch._arrays import Ints
+from evenmatch.errors import InputError, suggestion
+from evenmatch.plan.model import Plan
+from evenmatch.read.embeddings.samples import open_vector_table
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import shown
+from evenmatch.read.inputs import Inputs
+from evenmatch.read.limits import MAX_WHOLE_ROWS
+from evenmatch.read.people.columns import SIDES, Side, side_column
+from evenmatch.read.people.ids import normalise_numbers
+from evenmatch.read.people.sample_table import open_sample_table, read_sample_columns, read_sample_owners
+from evenmatch.read.searches.sources import open_search_table, other_subject_ids
+from evenmatch.read.transactions.log import open_log_table
+from evenmatch.read.trials.facts import copied_text
+from evenmatch.read.trials.levels import date_order_of, period_names, read_timestamps
+from evenmatch.read.trials.model import ATTACK, NON_MATED
+from evenmatch.read.trials.sides import (
+    EVERYONE,
+    SidedTable,
+    demographic_columns,
+    group_combination_ids,
+    open_comparisons,
+    suggestible_columns,
+    variable_columns,
+)
+from evenmatch.read.trials.unnamed import UNNAMED, id_readers_by_side, link_unnamed_side
+
+# The parentheses keep these columns apart from the user's.
+SUBJECT = "(subject)"
+_DATE = "(date)"
+_TABLE = "(table)"
+
+_MIN_ROWS_TO_COMPACT = 100_000
+
+ColumnsBySide = Mapping[Side, Mapping[str, str]]
+"""For each side of a table, the columns that describe its people, keyed by the plan's names for them."""
+
+
+@dataclass(frozen=True)
+class DiscoveredPeople:
+    """What the rows of the inputs say about people."""
+
+    rows: Batch
+    """The distinct rows of `SUBJECT` and the variables' columns."""
+    dates: pl.Series | None
+    """The first or the last date of each of those rows, whichever the plan's rule needs."""
+    anonymous: bool
+    """Whether the trials name nobody."""
+    baseline_ids: pl.Series | None
+    """Under [monitor], the ids of those who have a row in the baseline periods."""
+
+
+def tables_of_people(plan: Plan, inputs: Inputs) -> list[SidedTable]:
+    """Return every table of the plan whose rows are people's comparisons, searches, vectors or transactions."""
+    tables = []
+    for name, system in plan.systems.items():
+        if system.comparisons:
+            tables.append(open_comparisons(plan, name, inputs))
+        if system.identification:
+            search_table = open_search_table(plan, name, inputs)
+            if search_table is not None:
+                tables.append(search_table)
+        if system.embeddings:
+            tables.append(open_vector_table(plan, name, inputs))
+        if system.transactions:
+            tables.append(open_log_table(plan, name, inputs))
+    return tables
+
+
+def unnamed_people_ids(plan: Plan, inputs: Inputs) -> list[pl.Series]:
+    """Return the made-up ids of the people on a side that names nobody, whom no subject table can list."""
+    ids = []
+    for name, system in plan.systems.items():
+        if not system.comparisons:
+            continue
+        table = open_comparisons(plan, name, inputs)
+        if table.unnamed_side:
+            subjects = link_unnamed_side(plan, inputs, table).subjects
+            ids.append(subjects.filter(subjects.str.starts_with(UNNAMED)))
+    return ids
+
+
+def discover_people(plan: Plan, inputs: Inputs) -> DiscoveredPeople:
+    """Return the people that the plan's inputs name, with their values of the plan's variables."""
+    tables = tables_of_people(plan, inputs)
+    anonymous = _is_anonymous(plan, tables)
+    columns_by_table = _columns_to_read(plan, tables, anonymous)
+
+    gathered = _GatheredPeople(plan, [column for column, _ in variable_columns(plan)])
+    for table, columns in zip(tables, columns_by_table, strict=True):
+        for frame in _people_in(plan, inputs, table, columns, with_dates=not anonymous):
+            gathered.add(table.table.name, frame)
+    for name, system in plan.systems.items():
+        if system.identification:
+            for table_name, ids in other_subject_ids(plan, name, inputs):
+                gathered.add(table_name, ids.unique().to_frame(SUBJECT))
+    _check_numeric_spellings(inputs, gathered.by_table(), gathered.table_names)
+    people = _blank_disagreeing_unnamed(gathered.across_tables()).sort(pl.all())
+
+    describing = [table for table, columns in zip(tables, columns_by_table, strict=True) if any(columns.values())]
+    source_name = ", ".join(table.table.name for table in describing or tables)
+    if people.is_empty():
+        raise InputError(f"{source_name or 'The inputs'}: no row names a known subject. Check the [samples] table.")
+    if not anonymous:
+        _note_probe_only_variables(plan, inputs, columns_by_table, people)
+        if people[SUBJECT].str.to_lowercase().n_unique() < people[SUBJECT].n_unique():
+            inputs.note("Ids that differ only in case count as two people. If they are one person, write them alike.")
+
+    def place(row: int) -> str:
+        return source_name if anonymous else f"{source_name}, subject {shown(people[SUBJECT][row])}"
+
+    key = describing[0].table.key if describing else "subjects"
+    batch = Batch(people.drop(_DATE), place, key, {}, _declared_decimal_mark(plan))
+    dates = people[_DATE] if people[_DATE].count() else None
+    return DiscoveredPeople(batch, dates, anonymous, gathered.baseline_ids())
+
+
+def baseline_people(plan: Plan, inputs: Inputs) -> pl.Series | None:
+    """Return the ids of those who have a row in the baseline periods, or None if the rows have no dates."""
+    gathered = _GatheredPeople(plan, [])
+    no_columns: ColumnsBySide = {side: {} for side in SIDES}
+    for table in tables_of_people(plan, inputs):
+        for frame in _people_in(plan, inputs, table, no_columns, with_dates=True):
+            gathered.add(table.table.name, frame)
+    return gathered.baseline_ids()
+
+
+def _is_anonymous(plan: Plan, tables: Sequence[SidedTable]) -> bool:
+    """Return whether the trials name nobody. It is an error if some inputs name people and others do not."""
+    nameless = [table for table in tables if not table.namings]
+    if not nameless:
+        return False
+    if len(nameless) < len(tables) or any(system.searches for system in plan.systems.values()):
+        raise InputError(
+            f"{nameless[0].table.name}: these trials name nobody, and the plan's other inputs do. Give "
+            f"{nameless[0].table.key} its subject ids, or a plan of its own."
+        )
+    return True
+
+
+def _columns_to_read(plan: Plan, tables: Sequence[SidedTable], anonymous: bool) -> list[ColumnsBySide]:
+    """Return the demographic columns to read from each table.
+
+    Tables of comparisons come first: any other table is asked only for the columns that none of those has.
+    """
+    available = []
+    for table in tables:
+        available.append({side: demographic_columns(plan, table, side) for side in SIDES})
+    _check_variables_available(plan, tables, available, anonymous)
+
+    in_comparisons: set[str] = set()
+    for table, columns in zip(tables, available, strict=True):
+        if table.holds_comparisons:
+            in_comparisons.update(columns["probe"], columns["reference"])
+    to_read: list[ColumnsBySide] = []
+    for table, columns in zip(tables, available, strict=True):
+        if not table.holds_comparisons:
+            for side in SIDES:
+                columns[side] = {name: column for name, column in columns[side].items() if name not in in_comparisons}
+        to_read.append(columns)
+    return to_read
+
+
+def _check_variables_available(
+    plan: Plan, tables: Sequence[SidedTable], available: Sequence[ColumnsBySide], anonymous: bool
+) -> None:
+    """Refuse a variable that the rows cannot give. Trials that name nobody need it on both sides of every table."""
+    columns_of_sides: list[Mapping[str, str]] = []
+    for columns in available:
+        columns_of_sides += columns.values()
+    for column, name in variable_columns(plan):
+        present = [column in columns for columns in columns_of_sides]
+        enough = all(present) if anonymous else any(present)
+        if not enough:
+            raise _no_demographics_error(tables, column, name)
+        if anonymous and plan.variables[name].quantiles:
+            raise InputError(f"variables.{name}: quantiles are of people, and the trials name nobody. Give `bins`.")
+
+
+def _no_demographics_error(tables: Sequence[SidedTable], column: str, variable: str) -> InputError:
+    """Return the error for a variable whose column is in none of the tables."""
+    two_sided = [table for table in tables if not table.one_person_per_row]
+    if two_sided:
+        return InputError(
+            f"{two_sided[0].table.name}: there is no subject table, and no columns 'probe_{column}' and "
+            f"'reference_{column}' here. Give a subject table, or name the columns in "
+            f"variables.{variable}.probe_column and reference_column."
+        )
+    return InputError(
+        f"variables.{variable}: the plan has no [subjects] table to take it from, and the other inputs have no column "
+        f"{column!r}. {suggestion(column, suggestible_columns(tables))} Add the table, or name the column in "
+        f"variables.{variable}.column."
+    )
+
+
+class _RowDates(NamedTuple):
+    """How the rows of a table are dated."""
+
+    column: str
+    """The column to read: of dates, or of sample ids that the sample table has dates for."""
+    read: Callable[[Batch], pl.Series]
+    """Returns the date and time of each row of a batch."""
+
+
+def _find_dates(plan: Plan, inputs: Inputs, sided: SidedTable, describes_people: bool) -> _RowDates | None:
+    """Return how to date a table's rows, or None if the plan names no dates or the table has none.
+
+    A table that describes people must have the column that `subjects.date` names.
+    """
+    table = sided.table
+    rule_date = plan.subjects.date if plan.subjects and plan.subjects.path == () else None
+    monitor_date = plan.monitor.date if plan.monitor else None
+    name = monitor_date or rule_date
+    if name is None:
+        return None
+    order = date_order_of(plan)
+    column = side_column(table, "probe", name) or table.find(name)
+    if column:
+        return _RowDates(column, lambda batch: read_timestamps(batch, column, order))
+
+    sample_column = sided.sample_columns.get("probe")
+    if plan.samples and sample_column:
+        date_column = open_sample_table(plan, inputs).find(name)
+        if date_column:
+            sample_dates = read_timestamps(read_sample_columns(plan, inputs, [date_column]), date_column, order)
+            # The null serves the position -1, of a sample that the table lacks.
+            sample_dates = sample_dates.extend_constant(None, 1)
+
+            def dates_of_probes(batch: Batch) -> pl.Series:
+                return sample_dates.gather(read_sample_owners(plan, inputs).index.positions_in(batch, sample_column))
+
+            return _RowDates(sample_column, dates_of_probes)
+    if describes_people and name == rule_date:
+        table.column(name, "subjects.date")  # This raises the error for an absent column.
+    return None
+
+
+def _people_in(
+    plan: Plan, inputs: Inputs, sided: SidedTable, described: ColumnsBySide, with_dates: bool
+) -> Iterator[pl.DataFrame]:
+    """Yield frames of `SUBJECT`, the described columns and any date, for each side of each batch of a table."""
+    id_readers = id_readers_by_side(plan, inputs, sided)
+    sides = SIDES[:1] if sided.one_person_per_row else SIDES
+    columns_of_side: dict[Side, list[str]] = {}
+    to_read: list[str] = []
+    for side in sides:
+        id_columns = [id_readers[side].column] if id_readers else []
+        columns_of_side[side] = list(dict.fromkeys([*id_columns, *described[side].values()]))
+        to_read += columns_of_side[side]
+    if not to_read:
+        yield pl.DataFrame({SUBJECT: [EVERYONE]})
+        return
+    to_read += sided.labels.columns
+    row_dates = _find_dates(plan, inputs, sided, any(described.values())) if with_dates else None
+    if row_dates:
+        to_read.append(row_dates.column)
+
+    for batch in sided.table.batches(list(dict.fromkeys(to_read))):
+        kinds = sided.labels.kinds(batch)
+        dates = row_dates.read(batch) if row_dates else None
+        for side in sides:
+            rows = _rows_with_a_person(sided, side, kinds, len(batch))
+            if dates is None:
+                rows = _first_distinct_rows(batch, columns_of_side[side], rows)
+            chosen = batch.take(rows)
+            ids = id_readers[side].ids(chosen) if id_readers else group_combination_ids(chosen, described[side])
+            values = {SUBJECT: ids} | {name: chosen.text(column) for name, column in described[side].items()}
+            if dates is not None:
+                values[_DATE] = dates.gather(rows)
+            frame = pl.DataFrame(values)
+            # Someone who is named elsewhere is described there.
+            yield frame.filter(pl.col(SUBJECT).str.starts_with(UNNAMED)) if side == sided.unnamed_side else frame
+
+
+def _rows_with_a_person(sided: SidedTable, side: Side, kinds: Ints | None, row_count: int) -> Ints:
+    """Return the rows of a batch in which this side has a person to be discovered.
+
+    An attack has only the person attacked, and a mated trial with one named side has only the person named.
+    """
+    if kinds is not None and not sided.one_person_per_row:
+        if side == sided.unnamed_side:
+            return np.flatnonzero(kinds == NON_MATED)
+        if side == "probe" and sided.unnamed_side is None:
+            return np.flatnonzero(kinds != ATTACK)
+    return np.arange(row_count)
+
+
+def _first_distinct_rows(batch: Batch, columns: Sequence[str], rows: Ints) -> Ints:
+    """Return the first of `rows` to have each combination of cells in the columns."""
+    keys: dict[str, pl.Series | Ints] = {}
+    for position, column in enumerate(columns):
+        codes, cells = batch.encoded(column)
+        keys[str(position)] = cells if codes is None else codes
+    frame = pl.DataFrame(keys)
+    if len(rows) < len(batch):
+        frame = frame[rows]
+    combination = pl.struct(pl.all()) if len(columns) > 1 else pl.first()
+    return rows.take(frame.select(combination.arg_unique()).to_series().to_numpy())
+
+
+class _GatheredPeople:
+    """Gathers rows of people, and drops repeats as it goes, so that memory follows the people and not the trials."""
+
+    def __init__(self, plan: Plan, columns: Sequence[str]) -> None:
+        """Start with no rows. `columns` are the plan's names for the variables' columns."""
+        self._monitor = plan.monitor
+        keep_last = plan.monitor is None and plan.subjects is not None and plan.subjects.rule == "last"
+        self._kept_date = pl.max(_DATE) if keep_last else pl.min(_DATE)
+        schema = dict.fromkeys([SUBJECT, _TABLE, *columns], pl.String)
+        self._compacted = pl.DataFrame(schema=schema).with_columns(pl.lit(None, pl.Datetime("us")).alias(_DATE))
+        self._pending: list[pl.DataFrame] = []
+        self._periods: set[str] = set()
+        self._table_numbers: dict[str, str] = {}
+
+    @property
+    def table_names(self) -> list[str]:
+        """The names of the tables so far. The column `_TABLE` holds positions in this list, as text."""
+        return list(self._table_numbers)
+
+    def add(self, table_name: str, rows: pl.DataFrame) -> None:
+        """Take in some rows of one table."""
+        if self._monitor and _DATE in rows:
+            days = rows[_DATE].dt.date().drop_nulls().unique()
+            self._periods.update(period_names(days, self._monitor.period))
+        number = self._table_numbers.setdefault(table_name, str(len(self._table_numbers)))
+        self._pending.append(rows.drop_nulls(SUBJECT).with_columns(pl.lit(number).alias(_TABLE)))
+        if sum(map(len, self._pending)) > max(len(self._compacted), _MIN_ROWS_TO_COMPACT):
+            self._compacted = self.by_table()
+            self._pending = []
+
+    def by_table(self) -> pl.DataFrame:
+        """Return the distinct rows of each table, each with its first or last date."""
+        return self._distinct(pl.exclude(_DATE))
+
+    def across_tables(self) -> pl.DataFrame:
+        """Return the distinct rows regardless of their table, each with its first or last date."""
+        return self._distinct(pl.exclude(_DATE, _TABLE))
+
+    def _distinct(self, columns: pl.Expr) -> pl.DataFrame:
+        rows = pl.concat([self._compacted, *self._pending], how="diagonal").group_by(columns).agg(self._kept_date)
+        if len(rows) > MAX_WHOLE_ROWS:
+            raise InputError(
+                f"The trial rows describe more people than the limit of {MAX_WHOLE_ROWS:,}. Check the id columns."
+            )
+        return rows.with_columns(copied_text(pl.col(pl.String)))
+
+    def baseline_ids(self) -> pl.Series | None:
+        """Return the ids of those who have a row in the baseline periods, or None if there are no periods."""
+        if self._monitor is None or not self._periods:
+            return None
+        rows = self.by_table()
+        last_period = sorted(self._periods)[: self._monitor.baseline][-1]
+        return rows[SUBJECT].filter(period_names(rows[_DATE], self._monitor.period) <= last_period)
+
+
+def _declared_decimal_mark(plan: Plan) -> str | None:
+    """Return the first decimal mark that the plan declares for a table of scores or a log."""
+    for system in plan.systems.values():
+        scores = system.identification.scores if system.identification else None
+        for spec in (system.comparisons, scores, system.transactions):
+            if spec and spec.decimal:
+                return spec.decimal
+    return None
+
+
+def _check_numeric_spellings(inputs: Inputs, rows: pl.DataFrame, table_names: Sequence[str]) -> None:
+    """Look for ids that are one number written in two ways, such as 00123 and 123.
+
+    Where one table has both, they are two people, with a note. Where each table has its own spelling, nothing says
+    whether they are, and that is an error.
+    """
+    ids = rows.select(SUBJECT, _TABLE)
+    ids = ids.with_columns(number=normalise_numbers(ids[SUBJECT]))
+    if ids["number"].equals(ids[SUBJECT]):
+        return
+    ambiguous = ids.unique().filter(pl.col(SUBJECT).n_unique().over("number") > 1).sort("number", SUBJECT, _TABLE)
+    if ambiguous.is_empty():
+        return
+    remedy = "write the ids alike, or set subjects.numeric_ids = true"
+    one_in_each_table = ambiguous.filter(pl.len().over("number") == pl.col(_TABLE).n_unique().over("number"))
+    if len(one_in_each_table):
+        examples = one_in_each_table.unique(SUBJECT, maintain_order=True)
+        first_id, first_table, _ = examples.row(0)
+        second_id, second_table, _ = examples.row(1)
+        raise InputError(
+            f"{table_names[int(first_table)]} has the subject {shown(first_id)}, and {table_names[int(second_table)]} "
+            f"has {shown(second_id)}. If they are one person, {remedy}; if not, list both in a subject table."
+        )
+    inputs.note(
+        f"Some subject ids are one number written in two ways, and count as two people. If they are not, {remedy}."
+    )
+
+
+def _blank_disagreeing_unnamed(people: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows with an unnamed person's values blanked where they disagree. That is no error of the user's."""
+    unnamed = pl.col(SUBJECT).str.starts_with(UNNAMED)
+    if not people.select(unnamed.any()).item():
+        return people
+    values = pl.exclude(SUBJECT, _DATE)
+    agree = values.drop_nulls().n_unique().over(SUBJECT) == 1
+    return people.with_columns(pl.when(~unnamed | agree).then(values))
+
+
+def _note_probe_only_variables(
+    plan: Plan, inputs: Inputs, columns_by_table: Sequence[ColumnsBySide], people: pl.DataFrame
+) -> None:
+    """Add a note for each variable that some people lack, where the rows give it for the probe only."""
+    for column, name in variable_columns(plan):
+        if any(column in columns["reference"] for columns in columns_by_table):
+            continue
+        if people.drop_nulls(column)[SUBJECT].n_unique() < people[SUBJECT].n_unique():
+            inputs.note(
+                f"The trial rows give {name} for the probe only, so people who are only ever references have none. "
+                f"If the column describes both sides, name it in variables.{name}.reference_column too."
+            )

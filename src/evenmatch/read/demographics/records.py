@@ -1,0 +1,111 @@
+"""From rows about people, perhaps several to a person, to one value for each person."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.errors import InputError
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import first, shown
+
+_MEAN_DECIMALS = 10
+
+
+def rounded_means(sums: Floats, counts: Floats | Ints) -> Floats:
+    """Return sums over counts, NaN where the count is 0.
+
+    The means are rounded, so that readings whose mean is the edge of a bin do not fall just short of it.
+    """
+    return np.round(sums / np.where(counts, counts, np.nan), _MEAN_DECIMALS)
+
+
+@dataclass(frozen=True)
+class PersonRecords:
+    """Rows that describe people, with the rule that picks among one person's rows."""
+
+    batch: Batch
+    ids: pl.Series
+    """The sorted ids of everyone in the study, including any who have no row."""
+    person: Ints
+    """Whose each row is, as a position in `ids`."""
+    dates: pl.Series | None = None
+    """When each row was collected."""
+    rule: str | None = None
+    """Whether a person's "first" or "last" row counts, by date. With None, their rows must agree."""
+    remedy: str = ""
+    """What to tell the user to do about rows that disagree."""
+    counted: Bools | None = None
+    """The rows that a person's value may come from. None for all."""
+
+    @cached_property
+    def has_repeats(self) -> bool:
+        """Whether anyone has more than one row."""
+        return bool(np.bincount(self.person).max() > 1)
+
+    def for_everyone(self, people: pl.Series | Ints, values: pl.Series) -> pl.Series:
+        """Return a value for each of `ids`, given the values of some distinct people. The others get null."""
+        positions = np.full(len(self.ids), len(values))
+        positions[np.asarray(people)] = np.arange(len(values))
+        return values.extend_constant(None, 1).gather(positions)
+
+    def count_varying(self, values: pl.Series) -> int:
+        """Return how many people have two different values, given a value for each row."""
+        if not self.has_repeats:
+            return 0
+        people = self._rows_with_value(values).unique(["person", "value"])["person"].to_numpy()
+        return int((np.bincount(people, minlength=len(self.ids)) > 1).sum())
+
+    def means(self, row_sums: pl.Series, row_counts: Ints) -> pl.Series:
+        """Return each person's mean reading, given the sum and the number of the readings in each row."""
+        if self.counted is not None:
+            row_counts = np.where(self.counted, row_counts, 0)
+        values = row_sums.to_numpy()
+        rows = np.flatnonzero(row_counts)
+        # Summing in order of size gives the same last digit whatever the order of the rows.
+        rows = rows[np.argsort(values[rows], kind="stable")]
+        sums = np.bincount(self.person[rows], values[rows], len(self.ids)).astype(np.float64, copy=False)
+        counts = np.bincount(self.person, row_counts, len(self.ids))
+        return pl.Series(rounded_means(sums, counts)).fill_nan(None)
+
+    def one_value_each(self, values: pl.Series, description: str, strict: bool = True) -> pl.Series:
+        """Return each person's value, given a value for each row. A blank disagrees with nothing.
+
+        Rows that disagree, and that the rule does not choose between, are an error if `strict` and otherwise give
+        null. `description` says in that error what the values are.
+        """
+        if not self.has_repeats:
+            return self.for_everyone(self.person, values)
+        rows = self._rows_with_value(values)
+        if self.counted is not None:
+            rows = rows.filter(self.counted[rows["row"].to_numpy()])
+        if self.rule is not None:
+            date = pl.col("date")
+            chosen_date = date.min() if self.rule == "first" else date.max()
+            # An undated row may be the first or the last.
+            rows = rows.filter(date.is_null() | (date == chosen_date.over("person")))
+        rows = rows.unique(["person", "value"], keep="first", maintain_order=True)
+        if strict:
+            conflict = first(~rows["person"].is_first_distinct())
+            if conflict is not None:
+                raise self._disagreement(rows, conflict, description)
+        rows = rows.filter(pl.col("person").is_unique())
+        return self.for_everyone(rows["person"], rows["value"])
+
+    def _rows_with_value(self, values: pl.Series) -> pl.DataFrame:
+        """Return the `row`, `person`, `value` and `date` of the rows whose value is not blank."""
+        rows = pl.DataFrame({"person": self.person, "value": values, "date": self.dates}).with_row_index("row")
+        return rows.drop_nulls("value")
+
+    def _disagreement(self, rows: pl.DataFrame, conflict: int, description: str) -> InputError:
+        """Return the error for the row at position `conflict`, which disagrees with an earlier one."""
+        row, person, value, _ = rows.row(conflict)
+        earlier = rows.filter(pl.col("person") == person)["value"][0]
+        remedy = "Their dates do not settle which counts: correct one." if self.rule else self.remedy
+        return self.batch.error(
+            row,
+            f"subject {shown(self.ids[person])} has both {shown(earlier)} and {shown(value)} for {description}. "
+            f"{remedy}",
+        )

@@ -1,0 +1,279 @@
+"""The population of a study: who is in it, and which groups they are in.
+
+`read_population` takes the people from the subject table or, without one, from the rows of the other inputs (see
+`discovery`). Either way it gets rows that describe people, which `variables` turns into groupings.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from evenmatch.errors import InputError, suggestion
+from evenmatch.plan.files import Subjects
+from evenmatch.plan.model import Plan
+from evenmatch.read.demographics.discovery import (
+    SUBJECT,
+    DiscoveredPeople,
+    baseline_people,
+    discover_people,
+    tables_of_people,
+    unnamed_people_ids,
+)
+from evenmatch.read.demographics.records import PersonRecords
+from evenmatch.read.demographics.variables import DemographicRows, VariableReader, require_column
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.columns import SIDES
+from evenmatch.read.people.groups import crossed
+from evenmatch.read.people.ids import IdIndex, looks_like_summary, normalise_subject_ids
+from evenmatch.read.people.naming import has_subject_table
+from evenmatch.read.people.population import MISSING, Grouping, Population
+from evenmatch.read.people.sample_table import open_sample_table, read_sample_owners
+from evenmatch.read.trials.conditions import is_declared, locate_condition, wanted_conditions
+from evenmatch.read.trials.levels import period_names, read_timestamps
+from evenmatch.read.trials.model import PERIOD
+from evenmatch.read.trials.sides import demographic_columns, suggestible_columns, variable_columns
+
+_FOOTER_ROWS = 5
+"""How many of the subject table's last rows may be totals or footnotes."""
+
+
+def read_population(plan: Plan, inputs: Inputs) -> Population:
+    """Return the numbered people of a study, with the grouping of each of the plan's variables and intersections."""
+    ledger = {}
+    anonymous = False
+    baseline_ids = None
+    if plan.subjects is not None and has_subject_table(plan):
+        rows = _read_subject_table(plan, plan.subjects, inputs)
+        ledger["subjects"] = _subject_table_ledger(rows.records)
+        _check_conditions_exist(plan, inputs, rows.records.batch.frame.columns)
+        if plan.monitor and any(variable.quantiles for variable in plan.variables.values()):
+            baseline_ids = baseline_people(plan, inputs)
+    else:
+        _check_conditions_exist(plan, inputs, ())
+        discovered = discover_people(plan, inputs)
+        rows = _rows_of_discovered(plan, discovered)
+        anonymous = discovered.anonymous
+        baseline_ids = discovered.baseline_ids
+    records = _first_period_only(plan, inputs, rows.records)
+    rows = replace(rows, records=records)
+    if plan.samples is not None:
+        ledger["samples"] = _sample_table_ledger(plan, inputs, records.ids)
+
+    in_baseline = None if baseline_ids is None else records.ids.is_in(baseline_ids.unique().implode()).to_numpy()
+    reader = VariableReader(plan, inputs, in_baseline)
+    rows_elsewhere = _rows_for_other_variables(plan, inputs, rows)
+    groupings = {name: reader.grouping(name, rows_elsewhere.get(name, rows)) for name in plan.variables}
+    for intersection in plan.intersections:
+        groupings[intersection.name] = crossed(intersection.name, [groupings[part] for part in intersection.of])
+    _check_baseline_groups(plan, groupings)
+
+    notes = list(reader.notes)
+    for name, grouping in groupings.items():
+        if grouping.labels == (MISSING,) and not anonymous:
+            notes.append(f"Nobody has a value for {name}.")
+    shows_changes = records.dates is not None and records.has_repeats
+    return Population(
+        ids=records.ids,
+        groupings=groupings,
+        columns=_subject_columns(plan, rows),
+        changed=reader.changed if shows_changes else None,
+        anonymous=anonymous,
+        ledger=ledger,
+        notes=tuple(notes),
+    )
+
+
+def _read_subject_table(plan: Plan, spec: Subjects, inputs: Inputs) -> DemographicRows:
+    """Return the rows of the subject table, with their dates if the plan has a use for them."""
+    table = inputs.table(spec, "subjects", [column for column, _ in variable_columns(plan)])
+    subject_column = table.column(spec.subject, "subject")
+    batch = table.whole()
+    require_column(table, batch, subject_column, "subject")
+    ids = batch.required(subject_column)
+    _check_footer(inputs, batch, subject_column, ids)
+    records = _number_people(batch, normalise_subject_ids(plan, ids), unnamed_people_ids(plan, inputs))
+    rows = DemographicRows(records, table)
+
+    date_column = None
+    if spec.date:
+        date_column = rows.require(spec.date, "date")
+    elif plan.monitor and records.has_repeats:
+        date_column = rows.find(plan.monitor.date)
+    dates = None if date_column is None else read_timestamps(batch, date_column, spec.date_order)
+    remedy = 'Correct one row, or set subjects.date to a column of dates and subjects.rule to "first" or "last".'
+    return replace(rows, records=replace(records, dates=dates, rule=spec.rule, remedy=remedy))
+
+
+def _check_footer(inputs: Inputs, batch: Batch, subject_column: str, ids: pl.Series) -> None:
+    """Refuse a row of totals at the foot of the subject table, and note a last row that looks like a footnote."""
+    footer_start = max(len(ids) - _FOOTER_ROWS, 0)
+    for row in range(footer_start, len(ids)):
+        if looks_like_summary(ids[row]) and not _shares_a_group(batch, subject_column, row):
+            raise batch.error(row, f"{ids[row]!r} looks like a summary of the rows above, not a person. Remove it.")
+    has_space = ids.str.contains(" ")
+    unlike_other_ids = has_space[-1] and not has_space[: max(footer_start, 1)].any()
+    if unlike_other_ids and not _shares_a_group(batch, subject_column, -1):
+        inputs.note("The subject table's last row counts as a person, and looks like a footnote. If so, remove it.")
+
+
+def _shares_a_group(batch: Batch, subject_column: str, row: int) -> bool:
+    """Return whether a row shares a value with a tenth of the others, but not all. Totals and footnotes seldom do."""
+    other_rows = len(batch) - 1
+    for cells in batch.frame.drop(subject_column):
+        if cells.dtype.is_nested() or cells[row] in (None, ""):
+            continue
+        sharing = cells.eq(cells.gather([row])).sum() - 1
+        if other_rows / 10 <= sharing < other_rows:
+            return True
+    return False
+
+
+def _number_people(batch: Batch, row_ids: pl.Series, other_ids: Sequence[pl.Series] = ()) -> PersonRecords:
+    """Return the records of some rows, given each row's subject id. `other_ids` are of people who have no row."""
+    ids = pl.concat([series.alias("subject") for series in (row_ids, *other_ids)]).unique().sort()
+    return PersonRecords(batch, ids, IdIndex(ids).exact_positions(row_ids))
+
+
+def _rows_of_discovered(plan: Plan, discovered: DiscoveredPeople) -> DemographicRows:
+    """Return the rows that describe people in a study that has no subject table."""
+    records = _number_people(discovered.rows, discovered.rows.frame[SUBJECT])
+    rule = plan.subjects.rule if plan.subjects else None
+    remedy = (
+        "Correct the rows or, if people's values change, set subjects.date to the rows' column of dates and "
+        'subjects.rule to "first" or "last". For that, [subjects] needs no path.'
+    )
+    return DemographicRows(replace(records, dates=discovered.dates, rule=rule, remedy=remedy))
+
+
+def _rows_for_other_variables(plan: Plan, inputs: Inputs, rows: DemographicRows) -> dict[str, DemographicRows]:
+    """Return, by name, the rows for the variables that the subject table lacks and the other inputs have.
+
+    An example is a variable that a `subject_pattern` takes from the folder of each sample. The result is empty
+    unless the other inputs have all such variables, so that the error is then about the subject table.
+    """
+    lacking = {}
+    for name, variable in plan.variables.items():
+        if not rows.find(variable.columns_of(name)[0]):
+            lacking[name] = variable
+    if not lacking:
+        return {}
+    plan = plan.model_copy(update={"variables": lacking})
+    available: set[str] = set()
+    for table in tables_of_people(plan, inputs):
+        for side in SIDES:
+            available.update(demographic_columns(plan, table, side))
+    if any(column not in available for column, _ in variable_columns(plan)):
+        return {}
+
+    discovered = discover_people(plan, inputs)
+    ids = rows.records.ids
+    person = IdIndex(ids).exact_positions(discovered.rows.raw(SUBJECT))
+    listed = np.flatnonzero(person >= 0)
+    if not len(listed):
+        return {}
+    remedy = "Correct the rows, or put the variable in the subject table."
+    records = PersonRecords(discovered.rows.take(listed), ids, person[listed], remedy=remedy)
+    if plan.monitor and discovered.dates is not None:
+        records = _first_period_only(plan, inputs, replace(records, dates=discovered.dates.gather(listed)))
+    return dict.fromkeys(lacking, DemographicRows(records))
+
+
+def _first_period_only(plan: Plan, inputs: Inputs, records: PersonRecords) -> PersonRecords:
+    """Under [monitor], count only the rows of each person's first period, so that no later one changes their groups."""
+    if not plan.monitor or records.dates is None:
+        return records
+    if records.rule == "last":
+        inputs.note('Under [monitor] a person\'s groups come from their first row, so rule = "last" was not applied.')
+    rows = pl.DataFrame({"person": records.person, "period": period_names(records.dates, plan.monitor.period)})
+    frame = records.batch.frame
+    if SUBJECT in frame and frame.width > 1:
+        # A row of another table, which describes nobody, does not start a person's record.
+        describes = frame.select(pl.any_horizontal(pl.exclude(SUBJECT).is_not_null())).to_series()
+        rows = rows.with_columns(pl.when(describes).then("period"))
+    in_first_period = pl.col("period") == pl.col("period").min().over("person")
+    counted = rows.select(in_first_period.fill_null(True)).to_series().to_numpy()
+    return replace(records, rule="first", counted=counted)
+
+
+def _subject_table_ledger(records: PersonRecords) -> dict[str, int]:
+    """Return what became of the subject table's rows."""
+    people = len(np.unique(records.person))
+    return _row_counts(people, len(records.person)) | dict(records.batch.set_aside)
+
+
+def _sample_table_ledger(plan: Plan, inputs: Inputs, ids: pl.Series) -> dict[str, int]:
+    """Return what became of the sample table's rows, given the ids of the population."""
+    owners = read_sample_owners(plan, inputs)
+    unknown = int((IdIndex(ids).exact_positions(owners.subjects.drop_nulls()) < 0).sum())
+    return _row_counts(len(owners.subjects) - unknown, owners.rows, unknown) | dict(owners.set_aside)
+
+
+def _row_counts(used: int, rows: int, unknown: int = 0) -> dict[str, int]:
+    """Return a table's entry in the ledger. The rows that are neither used nor of unknown subjects are repeats."""
+    counts = {"used": used}
+    repeated = rows - used - unknown
+    if repeated:
+        counts["repeated"] = repeated
+    if unknown:
+        counts["unknown_subject"] = unknown
+    return counts
+
+
+def _subject_columns(plan: Plan, rows: DemographicRows) -> pl.DataFrame:
+    """Return the subject table as text, with one row for each person.
+
+    A cell is null where a person's rows disagree. That is an error only in a column that picks a system's threshold.
+    """
+    if not has_subject_table(plan):
+        return pl.DataFrame()
+    threshold_columns = set()
+    for system in plan.systems:
+        threshold = plan.threshold_of(system)
+        if threshold and threshold.by_group:
+            threshold_columns.add(rows.find(threshold.by_group.column))
+    batch = rows.records.batch
+    columns = {}
+    for name, dtype in batch.frame.schema.items():
+        if not dtype.is_nested() and dtype not in (pl.Object, pl.Binary):
+            columns[name] = rows.records.one_value_each(batch.text(name), name, strict=name in threshold_columns)
+    return pl.DataFrame(columns)
+
+
+def _check_conditions_exist(plan: Plan, inputs: Inputs, subject_columns: Sequence[str]) -> None:
+    """Refuse a declared condition, or a monitor's column of dates, that no input has."""
+    for name, spec in wanted_conditions(plan).items():
+        if not is_declared(plan, name):
+            continue
+        tables = tables_of_people(plan, inputs)
+        locations = (
+            locate_condition(plan, inputs, name, t.table, t.sample_columns, subject_columns, not t.holds_comparisons)
+            for t in tables
+        )
+        if not tables or any(locations):
+            continue
+        known = suggestible_columns(tables)
+        if plan.samples:
+            known += open_sample_table(plan, inputs).columns
+        known += subject_columns
+        column = spec.column or name
+        if column in known:
+            remedy = "The sample table has it, and the trials need their sample ids: set `probe` and `reference`."
+        else:
+            key = "monitor.date" if name == PERIOD else f"conditions.{name}.column"
+            remedy = f"{suggestion(column, dict.fromkeys(known))} The plan's key for it is {key}."
+        raise InputError(f"{tables[0].table.name}: no column {column!r} here or in the plan's other inputs. {remedy}")
+
+
+def _check_baseline_groups(plan: Plan, groupings: Mapping[str, Grouping]) -> None:
+    """Refuse a baseline group that nobody is in."""
+    for name, grouping in groupings.items():
+        baseline = plan.baseline_of(name)
+        labels = [label for label in grouping.labels if label != MISSING]
+        if baseline is not None and baseline not in labels:
+            key = f"variables.{name}" if name in plan.variables else "intersections"
+            raise InputError(
+                f"{key}.baseline: nobody is in the group {baseline!r} of {name}. {suggestion(baseline, labels)}"
+            )

@@ -1,0 +1,183 @@
+"""Whom a row names. Comparisons, searches, vectors and logs are all read by the rule in this module.
+
+There are three routes from a row to a person. In order of precedence (`choose_route`):
+
+1. A `subject_pattern` takes the subject id out of a sample id.
+2. A column holds the subject id itself.
+3. The plan's [samples] table says whose a sample id is.
+
+A `Naming` is the route that one side of a table takes, with the column that it starts from. `SubjectIdReader` follows
+it to subject ids, and `finder.SubjectFinder` goes on to subject numbers.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import polars as pl
+
+from evenmatch.errors import InputError
+from evenmatch.plan.files import Comparisons
+from evenmatch.plan.identification import CompleteScores
+from evenmatch.plan.model import Plan
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import first, shown
+from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.columns import OTHER_SIDE, SIDES, Side, find_sample_column, require_sample_column
+from evenmatch.read.people.ids import gather_or_null, normalise_numbers
+from evenmatch.read.people.sample_table import SampleOwners, open_sample_table, read_sample_owners
+from evenmatch.read.views import AnyTable
+
+TwoSidedSpec = Comparisons | CompleteScores
+"""The plan's section for a table that has a probe and a reference in each row."""
+
+
+class Route(Enum):
+    """A way from a row to the person that it names."""
+
+    PATTERN = auto()
+    SUBJECT_COLUMN = auto()
+    SAMPLE_TABLE = auto()
+
+
+@dataclass(frozen=True)
+class Naming:
+    """How one side of a table names its people."""
+
+    column: str
+    """The column of subject ids or, on the other two routes, of sample ids."""
+    route: Route = Route.SUBJECT_COLUMN
+    pattern: str | None = None
+    """The regular expression, on the route that has one."""
+
+    @property
+    def by_sample(self) -> bool:
+        """Whether `column` holds sample ids."""
+        return self.route is not Route.SUBJECT_COLUMN
+
+
+def has_subject_table(plan: Plan) -> bool:
+    """Return whether the plan lists its people in a table. A [subjects] section without a path lists nobody."""
+    return plan.subjects is not None and plan.subjects.path != ()
+
+
+def subject_pattern_of(plan: Plan, table: AnyTable, spec: TwoSidedSpec) -> str | None:
+    """Return the plan's pattern for a table or else its layout's, which gives way to a [samples] table."""
+    if spec.subject_pattern is None and table.layout and plan.samples is None:
+        return table.layout.subject_pattern
+    return spec.subject_pattern
+
+
+def choose_route(plan: Plan, pattern: str | None, *, has_subject_column: bool) -> Route | None:
+    """Return the first route that is open, or None if nothing says whose a row is."""
+    if pattern is not None:
+        return Route.PATTERN
+    if has_subject_column:
+        return Route.SUBJECT_COLUMN
+    if plan.samples is not None:
+        return Route.SAMPLE_TABLE
+    return None
+
+
+def route_of_side(plan: Plan, table: AnyTable, spec: TwoSidedSpec, side: Side, *, sides_alike: bool) -> Route | None:
+    """Return the route of one side of a table of scores, or None if that side names nobody.
+
+    With `sides_alike`, both sides take one route. Searches need that, since every probe and reference must be
+    somebody's, and equal sample ids on the two sides must mean one sample. Without it, each side goes by the columns
+    that it has, as when enrolled speakers are named and test segments are not.
+    """
+    pattern = subject_pattern_of(plan, table, spec)
+    if sides_alike:
+        stated = bool({"probe_subject", "reference_subject"} & spec.model_fields_set)
+        has_subject_column = pattern is None and (stated or bool(table.find(spec.probe_subject)))
+        return choose_route(plan, pattern, has_subject_column=has_subject_column)
+
+    subject_name = _subject_column_name(spec, side)
+    if subject_name == "":
+        return None
+    renamed_sides = [s for s in SIDES if _subject_column_name(spec, s) not in ("", f"{s}_subject")]
+    has_subject_column = bool(table.find(subject_name)) or side in renamed_sides
+    has_sample_column = bool(find_sample_column(table, getattr(spec, side)))
+    if has_subject_column and (renamed_sides == [side] or not has_sample_column):
+        # Any pattern is meant for the other side.
+        pattern = None
+    route = choose_route(plan, pattern, has_subject_column=has_subject_column)
+    if route is Route.SAMPLE_TABLE and not has_sample_column:
+        # Beside subject ids on the other side, a side with no ids at all names nobody.
+        other_subject_name = _subject_column_name(spec, OTHER_SIDE[side])
+        return None if table.find(other_subject_name) else route
+    return route
+
+
+def naming_of_side(plan: Plan, table: AnyTable, spec: TwoSidedSpec, side: Side, route: Route) -> Naming:
+    """Return the naming of one side of a table of scores. It is an error if the route's column is absent."""
+    if route is Route.SUBJECT_COLUMN:
+        return Naming(table.column(_subject_column_name(spec, side), f"{side}_subject"))
+    column = require_sample_column(table, getattr(spec, side), side)
+    return Naming(column, route, subject_pattern_of(plan, table, spec))
+
+
+def _subject_column_name(spec: TwoSidedSpec, side: Side) -> str:
+    """Return the plan's name for one side's column of subject ids. An empty name means that there is none."""
+    return spec.probe_subject if side == "probe" else spec.reference_subject
+
+
+def pattern_groups(pattern: str, key: str) -> list[str]:
+    """Return the names of a `subject_pattern`'s groups. A group without a name goes by its number.
+
+    `key` is the plan's key of the table that the pattern belongs to, for messages.
+    """
+    try:
+        groups = pl.Series([""]).str.extract_groups(pattern).struct.fields
+    except pl.exceptions.PolarsError as error:
+        # The regex library gives its reason on a line of its own, unless the pattern was too large to compile.
+        reasons = [line for line in str(error).splitlines() if line.startswith("error:")]
+        cause = reasons[0][len("error: ") :] if reasons else "too large"
+        raise InputError(
+            f"{key}.subject_pattern: {pattern} is not a regular expression that can be used ({cause}). Correct it."
+        ) from error
+    if not groups:
+        raise InputError(
+            f"{key}.subject_pattern: put the part that is the subject id in parentheses, as in '^([^/]+)/'."
+        )
+    return groups
+
+
+class SubjectIdReader:
+    """Follows a naming from the rows of a batch to their subject ids, as text."""
+
+    def __init__(
+        self, plan: Plan, inputs: Inputs, key: str, naming: Naming, owners: SampleOwners | None = None
+    ) -> None:
+        """Prepare to read. `key` is the table's key in the plan. `owners` stands in for the plan's sample table."""
+        self.key = key
+        self.column = naming.column
+        self.pattern = naming.pattern
+        self.numeric_ids = plan.subjects.numeric_ids if plan.subjects else None
+        self.owners = owners
+        self._group = 1
+        if self.pattern is not None:
+            groups = pattern_groups(self.pattern, key)
+            if "subject" in groups:
+                self._group = groups.index("subject") + 1
+        elif naming.route is Route.SAMPLE_TABLE and owners is None:
+            assert plan.samples is not None
+            # This raises an error for a sample table that only describes samples.
+            open_sample_table(plan, inputs).column(plan.samples.subject, "subject")
+            self.owners = read_sample_owners(plan, inputs)
+
+    def ids(self, batch: Batch) -> pl.Series:
+        """Return each row's subject id, or null for a sample that the sample table lacks."""
+        cells = batch.required(self.column)
+        if self.owners is not None:
+            return gather_or_null(self.owners.subjects, self.owners.index.exact_positions(cells))
+        ids = cells
+        if self.pattern is not None:
+            ids = cells.str.extract(self.pattern, self._group)
+            row = first(ids.is_null() | (ids == ""))
+            if row is not None:
+                raise batch.error(
+                    row,
+                    f"the pattern {self.pattern} finds no subject in {shown(cells[row])}. Change "
+                    f"{self.key}.subject_pattern.",
+                )
+        return normalise_numbers(ids) if self.numeric_ids else ids

@@ -1,0 +1,91 @@
+"""The plan's [samples] table, which says whose each sample is and may describe it further."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+
+import polars as pl
+
+from evenmatch.errors import InputError
+from evenmatch.plan.model import Plan
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import first, shown
+from evenmatch.read.formats.table import Table
+from evenmatch.read.inputs import Inputs
+from evenmatch.read.people.ids import IdIndex, normalise_subject_ids
+
+_ENDINGS_WITH_HEADER = (".csv", ".tsv", ".parquet", ".xlsx")
+
+
+@dataclass(frozen=True)
+class SampleOwners:
+    """A list of distinct samples, with the person that each belongs to."""
+
+    name: str
+    """What to call the table in a message."""
+    index: IdIndex
+    """The sample ids."""
+    subjects: pl.Series
+    """The subject id of each sample. All null in a table that only describes samples."""
+    rows: int
+    """How many rows the table has, repeats included."""
+    set_aside: Mapping[str, int]
+    """Rows that were read and not used, by ledger reason."""
+
+
+def open_sample_table(plan: Plan, inputs: Inputs) -> Table:
+    """Return the sample table. A file called utt2spk is taken to have Kaldi's layout, which has no header."""
+    spec = plan.samples
+    if spec is None:
+        raise InputError("The plan has no [samples] table to say whose the samples are. Add it.")
+    layout = None
+    if isinstance(spec.path, str) and spec.columns is None and not spec.path.endswith(_ENDINGS_WITH_HEADER):
+        stem = PureWindowsPath(spec.path).name.split(".")[0]
+        if stem == "utt2spk":
+            layout = "utt2spk"
+    return inputs.table(spec, "samples", layout=layout)
+
+
+def read_sample_owners(plan: Plan, inputs: Inputs) -> SampleOwners:
+    """Return the samples of the sample table and their owners, which are read once in a run."""
+    return inputs.once("samples", lambda: _read_owners(plan, open_sample_table(plan, inputs)))
+
+
+def read_sample_columns(plan: Plan, inputs: Inputs, columns: Sequence[str]) -> Batch:
+    """Return some columns of the sample table, with a row for each sample in the order of `SampleOwners.index`."""
+    assert plan.samples is not None
+    table = open_sample_table(plan, inputs)
+    sample_column = table.column(plan.samples.sample, "sample")
+    batch = table.whole(list(dict.fromkeys([sample_column, *columns])))
+    first_rows = batch.required(sample_column).is_first_distinct().arg_true().to_numpy()
+    return batch.take(first_rows)
+
+
+def _read_owners(plan: Plan, table: Table) -> SampleOwners:
+    """Read whose each sample is. A sample may be listed again, but not with another owner."""
+    assert plan.samples is not None
+    sample_column = table.column(plan.samples.sample, "sample")
+    subject_column = table.find(plan.samples.subject)
+    if plan.samples.subject != "subject":
+        # The column may be absent only if the plan does not name it.
+        subject_column = table.column(plan.samples.subject, "subject")
+
+    owners: pl.Series | pl.Expr
+    if subject_column:
+        batch = table.whole([sample_column, subject_column])
+        owners = normalise_subject_ids(plan, batch.required(subject_column))
+    else:
+        batch = table.whole([sample_column])
+        owners = pl.lit(None, pl.String)
+    rows = batch.required(sample_column).to_frame("sample").with_columns(subject=owners).with_row_index("row")
+
+    if rows["sample"].n_unique() < len(rows):
+        rows = rows.unique(["sample", "subject"], keep="first", maintain_order=True)
+        conflict = first(~rows["sample"].is_first_distinct())
+        if conflict is not None:
+            row, sample, owner = rows.row(conflict)
+            earlier = rows.filter(pl.col("sample") == sample)["subject"][0]
+            raise batch.error(
+                row, f"sample {shown(sample)} belongs to {shown(owner)} here and to {shown(earlier)} above. Keep one."
+            )
+    return SampleOwners(table.name, IdIndex(rows["sample"]), rows["subject"], len(batch), batch.set_aside)

@@ -1,0 +1,126 @@
+"""The label that picks a trial's threshold, where a system varies its threshold by group (7.4.5).
+
+The label is the system's own idea of a person's group, which need not be the study's. The plan's
+`threshold.by_group` names its column, says whether the probe's or the reference's counts, and gives each label's
+threshold.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from evenmatch._arrays import Bools, Ints
+from evenmatch.errors import InputError, suggestion
+from evenmatch.plan.model import Plan
+from evenmatch.plan.systems import GroupThresholds
+from evenmatch.read.formats.batch import Batch
+from evenmatch.read.formats.cells import shown
+from evenmatch.read.formats.container import fold, same_names
+from evenmatch.read.people.columns import side_column
+from evenmatch.read.people.population import Population
+from evenmatch.read.views import AnyTable
+
+
+def group_thresholds_of(plan: Plan, system: str) -> GroupThresholds | None:
+    """Return a system's thresholds by group, or None if it has one threshold for everyone."""
+    threshold = plan.threshold_of(system)
+    return threshold.by_group if threshold else None
+
+
+def threshold_side(plan: Plan, system: str) -> str | None:
+    """Return whose label picks a system's threshold, "probe" or "reference", or None if it has only one."""
+    thresholds = group_thresholds_of(plan, system)
+    return thresholds.side if thresholds else None
+
+
+def label_column(thresholds: GroupThresholds, table: AnyTable) -> str | None:
+    """Return the table's column of labels, or None if it has none."""
+    return side_column(table, thresholds.side, thresholds.column) or table.find(thresholds.column)
+
+
+def _label_positions(text: pl.Series, labels: Sequence[str]) -> Ints:
+    """Return each cell's position in `labels`, or -1. Case is ignored, unless it alone tells two labels apart."""
+    by_folded = {fold(label): position for position, label in enumerate(labels)}
+    distinct = text.drop_nulls().unique()
+    if len(by_folded) == len(labels):
+        positions = [by_folded.get(fold(cell), -1) for cell in distinct]
+    else:
+        by_spelling = {label.strip(): position for position, label in enumerate(labels)}
+        positions = [by_spelling.get(cell, -1) for cell in distinct]
+    return text.replace_strict(distinct, positions, default=-1, return_dtype=pl.Int64).to_numpy()
+
+
+@dataclass(frozen=True)
+class SystemLabels:
+    """Gives the system's label for each row of a table: from a column of its own, or else from the subject table."""
+
+    thresholds: GroupThresholds
+    column: str | None
+    """The table's own column of labels, if it has one."""
+    subject_ids: pl.Series
+    subject_labels: pl.Series
+    """Each subject's label as the subject table writes it. Empty where there is a `column`."""
+    subject_positions: Ints
+    """The position of each of those among the thresholds, and then -1 for anyone who is not a subject."""
+
+    @classmethod
+    def find(cls, plan: Plan, system: str, population: Population, table: AnyTable) -> "SystemLabels | None":
+        """Return the labels for a table's rows, or None for a system with one threshold."""
+        thresholds = group_thresholds_of(plan, system)
+        if thresholds is None:
+            return None
+        column = label_column(thresholds, table)
+        subject_labels = pl.Series(dtype=pl.String)
+        if column is None:
+            matches = same_names(thresholds.column, population.columns.columns)
+            if not matches:
+                known = [*table.columns, *population.columns.columns]
+                raise InputError(
+                    f"{table.name}: no column {thresholds.column!r} here or in the subject table "
+                    f"(threshold.by_group.column). {suggestion(thresholds.column, known)}"
+                )
+            subject_labels = population.columns[matches[0]]
+        positions = np.append(_label_positions(subject_labels, list(thresholds.values)), -1)
+        return cls(thresholds, column, population.ids, subject_labels, positions)
+
+    @property
+    def by_reference(self) -> bool:
+        """Whether the reference's label picks the threshold, and not the probe's."""
+        return self.thresholds.side == "reference"
+
+    def positions(self, batch: Batch, subjects: Ints, needed: Bools | None = None) -> Ints:
+        """Return each row's position among the thresholds, or -1 where it is not `needed`.
+
+        `subjects` are the people on the side that picks the threshold. They may be unknown (-1), or a gallery's
+        filler, who are numbered after the population. A needed row that has no threshold is an error.
+        """
+        if self.column is None:
+            positions = self.subject_positions[np.minimum(subjects, len(self.subject_labels))]
+        else:
+            positions = _label_positions(batch.text(self.column), list(self.thresholds.values))
+        lacking = positions < 0 if needed is None else needed & (positions < 0)
+        rows = np.flatnonzero(lacking)
+        if len(rows):
+            raise self._no_threshold_error(batch, int(rows[0]), int(subjects[rows[0]]))
+        if needed is None:
+            return positions.astype(np.intp, copy=False)
+        return np.where(needed, positions, -1)
+
+    def _no_threshold_error(self, batch: Batch, row: int, person: int) -> InputError:
+        """Return the error for a row whose label is blank, or is not among those that have a threshold."""
+        who = f"this {self.thresholds.side}"
+        label = None
+        if self.column is not None:
+            label = batch.text(self.column)[row]
+        elif 0 <= person < len(self.subject_ids):
+            who = f"subject {shown(self.subject_ids[person])}"
+            label = self.subject_labels[person]
+        if label is None:
+            return batch.error(
+                row, f"{who} has no label to pick a threshold: {self.thresholds.column!r} is blank. Fill it in."
+            )
+        return batch.error(
+            row, f"{who} has the label {shown(label)}, which has no threshold. Add it to threshold.by_group.values."
+        )

@@ -1,0 +1,93 @@
+"""Views: tables whose rows gain columns, or are filtered, as they are read.
+
+A view wraps a `Table`, or another view, and is read in the same way. Code that takes an `AnyTable` need not know
+which of the two it has.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from evenmatch.errors import InputError
+from evenmatch.read.formats.batch import Batch, joined
+from evenmatch.read.formats.cells import as_text
+from evenmatch.read.formats.container import START, same_names
+from evenmatch.read.formats.layouts import Layout
+from evenmatch.read.formats.table import Table
+
+AnyTable: TypeAlias = "Table | TableView"
+
+_MAX_COLUMNS_INSPECTED = 30
+
+
+class TableView:
+    """A table seen through a change to its rows. A subclass makes the change in `read`."""
+
+    def __init__(self, table: AnyTable, added: Sequence[str] = ()) -> None:
+        """Wrap `table`. `added` names the columns that the view adds, unless the table has them already."""
+        self.table: AnyTable = table
+        self.added = [name for name in added if not same_names(name, table.columns)]
+        self.columns: tuple[str, ...] = (*table.columns, *self.added)
+        self.name: str = table.name
+        self.key: str = table.key
+        self.layout: Layout | None = table.layout
+        self.parts: Sequence[object] = table.parts
+        self.rows: int = table.rows
+        self.numbered: bool = table.numbered
+
+    def find(self, name: str) -> str | None:
+        """Return the column of that name, regardless of case and spaces, or None."""
+        return self.table.find(name) or self._find_added(name)
+
+    def find_in_all(self, name: str) -> str | None:
+        """Return the column of that name if every file of the table has it, or the view adds it."""
+        return self.table.find_in_all(name) or self._find_added(name)
+
+    def _find_added(self, name: str) -> str | None:
+        """Return the added column of that name, or None."""
+        matches = same_names(name, self.added)
+        return matches[0] if matches else None
+
+    def column(self, name: str, key: str | None = None, also: Sequence[str] = ()) -> str:
+        """Return a column that must be there. The error names the plan's `key`, and may suggest one of `also`."""
+        return self.find(name) or self.table.column(name, key, (*also, *self.added))
+
+    def read(self, part: object, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> Iterator[Batch]:
+        """Yield the rows of one of `parts`, with the named columns of text and of numbers."""
+        raise NotImplementedError
+
+    def batches(self, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> Iterator[Batch]:
+        """Yield the rows of every part, in order."""
+        for part in self.parts:
+            yield from self.read(part, text, numbers)
+
+    def head(self, text: Sequence[str]) -> Batch:
+        """Return the first few rows, for a look at what the columns hold."""
+        batch = next(self.batches(text))
+        return batch.take(np.arange(min(START[1], len(batch))))
+
+    def whole(self, text: Sequence[str]) -> Batch:
+        """Return all the rows as one batch."""
+        return joined(list(self.batches(text)))
+
+    def _not_added(self, columns: Sequence[str]) -> list[str]:
+        """Return those of the columns that must be read from the wrapped table."""
+        return [name for name in columns if name not in self.added]
+
+
+def first_words(table: AnyTable, names: Sequence[str]) -> list[pl.Series]:
+    """Return the first cells, in lower case, of each of the named columns that holds text."""
+    columns = []
+    for name in names[:_MAX_COLUMNS_INSPECTED]:
+        # Two columns of one name are no error as long as nothing asks for them.
+        with suppress(InputError):
+            column = table.find_in_all(name)
+            if column:
+                columns.append(column)
+    if not columns:
+        return []
+    text_types = (pl.String, pl.Categorical, pl.Enum)
+    return [as_text(cells).str.to_lowercase() for cells in table.head(columns).frame if cells.dtype in text_types]
