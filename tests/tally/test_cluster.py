@@ -48,7 +48,7 @@ def test_a_killed_worker_changes_nothing(client, local, tmp_path):
         """Ends one worker process as its first tally is done, so that the tally is lost with it."""
 
         def transition(self, key, start, finish, **_):
-            if str(key).startswith("fold_parts") and finish == "memory":
+            if str(key).startswith("count_parts") and finish == "memory":
                 try:
                     os.mkdir(marker)  # noqa: PTH102
                 except FileExistsError:

@@ -9,18 +9,18 @@ import pytest
 
 from evenmatch.read.trials.model import Block, Trials
 from evenmatch.tally import kernel
-from evenmatch.tally.counters import Counter, summed
+from evenmatch.tally.counters import LevelCounter, sum_by_key
 from evenmatch.tally.grid import GridErrors
 from evenmatch.tally.limits import Limits
-from evenmatch.tally.people import Attempts
-from evenmatch.tally.profiles import pack
-from evenmatch.tally.request import Layout, Pass
+from evenmatch.tally.people import TrialCounts
+from evenmatch.tally.profiles import pack_variables
+from evenmatch.tally.request import TallyLayout, PassTally
 from evenmatch.tally.scores import Scales, ScoreTally
 
-LAYOUT = Layout(pack([], 4), count_failures=False, rows=10, limits=Limits())
+LAYOUT = TallyLayout(pack_variables([], 4), count_failures=False, rows=10, limits=Limits())
 SCORES = np.array([0.0, 1.0])
 PARTS = {
-    "attempts": lambda: Attempts(LAYOUT),
+    "attempts": lambda: TrialCounts(LAYOUT),
     "grid": lambda: GridErrors(LAYOUT, SCORES),
     "scores": lambda: ScoreTally(LAYOUT, Scales.for_samples(SCORES, SCORES, SCORES, LAYOUT)),
 }
@@ -31,16 +31,16 @@ PARTS = {
 def test_a_subject_outside_the_population_is_an_error_and_never_a_count(part, subject):
     trials = Trials(np.array([subject]), np.array([0]), np.array([0.5]), np.zeros(1, np.uint8))
     with pytest.raises(IndexError):
-        Pass([PARTS[part]]).add(trials)
+        PassTally([PARTS[part]]).add(trials)
 
 
 def test_a_block_with_too_few_subjects_is_an_error():
     with pytest.raises(IndexError):
-        Pass([PARTS["scores"]]).add(Block(np.array([0]), np.array([1]), np.zeros((1, 3), np.float32)))
+        PassTally([PARTS["scores"]]).add(Block(np.array([0]), np.array([1]), np.zeros((1, 3), np.float32)))
 
 
 def test_counts_go_past_32_bits():
-    counters = Counter(3, dense_cells=9), Counter(3, dense_cells=9)
+    counters = LevelCounter(3, dense_cells=9), LevelCounter(3, dense_cells=9)
     for counter in counters:
         for amount in (2_000_000_000, 2_000_000_000, 5_000_000_000):
             counter.add(np.array([1]), np.array([amount]))
@@ -55,7 +55,7 @@ def test_counts_in_bytes_carry_over_when_added_and_when_merged(as_block):
     rng = np.random.default_rng(0)
     down, across = rng.integers(0, 2, 500), rng.integers(2, 4, 300)
     scores = rng.random((500, 300), np.float32)
-    halves = [Pass([PARTS["attempts"], PARTS["scores"], PARTS["grid"]]) for _ in range(2)]
+    halves = [PassTally([PARTS["attempts"], PARTS["scores"], PARTS["grid"]]) for _ in range(2)]
     for half, rows in zip(halves, (slice(0, 201), slice(201, None)), strict=True):
         block = Block(down[rows], across, scores[rows])
         people = block.probe.repeat(300), np.tile(across, len(block.probe))
@@ -74,7 +74,9 @@ def test_sums_by_key_equal_a_plain_loop(lowest, highest):
     keys, amounts = rng.integers(lowest, highest, 400), rng.integers(0, 1000, 400)
     for key, amount in zip(keys.tolist(), amounts.tolist(), strict=True):
         expected[key] = expected.get(key, 0) + amount
-    assert list(zip(*(column.tolist() for column in summed(keys, amounts)), strict=True)) == sorted(expected.items())
+    assert list(zip(*(column.tolist() for column in sum_by_key(keys, amounts)), strict=True)) == sorted(
+        expected.items()
+    )
 
 
 def test_it_compiles_and_says_so_where_no_cache_can_be_written(tmp_path):
@@ -83,7 +85,7 @@ def test_it_compiles_and_says_so_where_no_cache_can_be_written(tmp_path):
     (tmp_path / "kernel.py").write_text("\n@_compiled".join(source.split("\n@_compiled")[:2]), encoding="utf-8")
     shutil.copy(tmp_path / "kernel.py", tmp_path / "__pycache__")
     nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(tmp_path / "kernel.py"))
-    script = "import kernel, numpy as n; print(kernel.kept_rows(*(n.ones(2, type) for type in '?ppdppd')))"
+    script = "import kernel, numpy as n; print(kernel.copy_kept_rows(*(n.ones(2, type) for type in '?ppdppd')))"
     run = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | nowhere, capture_output=True, text=True
     )

@@ -9,7 +9,7 @@ import pytest
 import evenmatch
 from evenmatch.read.trials.model import Block
 from evenmatch.tally.batches import chunks
-from evenmatch.tally.scores import Bins
+from evenmatch.tally.scores import BinFinder
 from tests.analysis.helpers import QUICK
 
 
@@ -57,4 +57,4 @@ def test_bins_agree_with_searchsorted(spread):
     rng = np.random.default_rng(0)
     edges = np.unique(rng.standard_t(3, 3000).clip(-99, 99) * spread)
     scores = np.concatenate((edges, np.nextafter(edges, -np.inf), rng.normal(size=9000) * spread, [-1e308, 1e308]))
-    assert (Bins(edges, edges).of(scores) == np.searchsorted(edges, scores, side="right")).all()
+    assert (BinFinder(edges, edges).bins_of(scores) == np.searchsorted(edges, scores, side="right")).all()

@@ -1,4 +1,8 @@
-"""Batches of trials in chunks, with each kind of trial apart."""
+"""Cutting batches of trials into chunks for the tallies, and joining batches together.
+
+A reader gives either `Trials`, which are rows of any kind in any order, or a `Block`, which is a matrix of non-mated
+scores. The tallies take both as `Chunk`s, in which each kind of trial has arrays of its own.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,88 +15,129 @@ from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED, Block, Levels,
 from evenmatch.tally import kernel
 
 CHUNK = 1 << 19
-"""Rows at a time: enough that each table is brought into the processor's cache for many additions."""
+"""The rows in a chunk: enough that a table, once it is in the processor's cache, serves many additions."""
 NO_TRIALS = Trials(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), np.empty(0, np.uint8))
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Only `failed` has trials without a score. The arrays are of the types that the kernel takes."""
+    """Some trials, sorted by kind, in arrays of the types that the compiled loops take."""
 
     non_mated: Trials
     mated: Trials = NO_TRIALS
     attacks: Trials = NO_TRIALS
     failed: Trials = NO_TRIALS
+    """The trials without a score, of every kind. All the others have one."""
 
     def __iter__(self) -> Iterator[Trials]:
-        return filter(len, (self.non_mated, self.mated, self.attacks, self.failed))
+        """Yield the trials of each kind that has any."""
+        for trials in (self.non_mated, self.mated, self.attacks, self.failed):
+            if len(trials):
+                yield trials
 
 
 def chunks(batch: Trials | Block, floor: float = -math.inf) -> Iterator[Chunk]:
-    """Of a block, only the trials that reach the floor."""
+    """Yield a batch in chunks. The trials of a block that score below `floor` are left out."""
     if isinstance(batch, Block):
-        return _of_block(batch, floor)
-    return (_by_kind(batch.take(slice(start, start + CHUNK))) for start in range(0, len(batch), CHUNK))
+        yield from _chunks_of_block(batch, floor)
+        return
+    for start in range(0, len(batch), CHUNK):
+        yield _sorted_by_kind(batch.take(slice(start, start + CHUNK)))
 
 
-def kept(trials: Trials, keep: Bools) -> tuple[Ints, Ints, Floats]:
-    """The people and the scores of some trials, as the kernel takes them. Quicker than `where` if they are many."""
-    people = np.ascontiguousarray(trials.probe, np.int64), np.ascontiguousarray(trials.reference, np.int64)
-    scores = np.ascontiguousarray(trials.score, np.float64)
+def kept_columns(trials: Trials, keep: Bools) -> tuple[Ints, Ints, Floats]:
+    """Return the probes, references and scores of the rows to keep, in the types that the compiled loops take.
+
+    This is quicker than `Trials.where` when many rows are kept.
+    """
+    probe = np.ascontiguousarray(trials.probe, np.int64)
+    reference = np.ascontiguousarray(trials.reference, np.int64)
+    score = np.ascontiguousarray(trials.score, np.float64)
     if keep.all():
-        return *people, scores
-    probe, reference, score = np.empty(len(keep), np.int64), np.empty(len(keep), np.int64), np.empty(len(keep))
-    count = kernel.kept_rows(keep, *people, scores, probe, reference, score)
-    return probe[:count], reference[:count], score[:count]
+        return probe, reference, score
+    kept_probe = np.empty(len(keep), np.int64)
+    kept_reference = np.empty(len(keep), np.int64)
+    kept_score = np.empty(len(keep))
+    count = kernel.copy_kept_rows(keep, probe, reference, score, kept_probe, kept_reference, kept_score)
+    return kept_probe[:count], kept_reference[:count], kept_score[:count]
 
 
-def _by_kind(trials: Trials) -> Chunk:
-    usual = (trials.kind == NON_MATED) & ~np.isnan(trials.score)
-    rest = trials.where(~usual)
+def _sorted_by_kind(trials: Trials) -> Chunk:
+    # Nearly all rows are scored non-mated trials, so those are taken out first.
+    scored_non_mated = (trials.kind == NON_MATED) & ~np.isnan(trials.score)
+    rest = trials.where(~scored_non_mated)
     failed = np.isnan(rest.score)
-    mated, attacks = (_part(rest, (rest.kind == kind) & ~failed, kind) for kind in (MATED, ATTACK))
-    return Chunk(_part(trials, usual, NON_MATED), mated, attacks, _part(rest, failed, rest.kind[failed]))
+    return Chunk(
+        non_mated=_kept_trials(trials, scored_non_mated, NON_MATED),
+        mated=_kept_trials(rest, (rest.kind == MATED) & ~failed, MATED),
+        attacks=_kept_trials(rest, (rest.kind == ATTACK) & ~failed, ATTACK),
+        failed=_kept_trials(rest, failed, rest.kind[failed]),
+    )
 
 
-def _part(trials: Trials, keep: Bools, kind: int | Ints) -> Trials:
-    probe, reference, score = kept(trials, keep)
+def _kept_trials(trials: Trials, keep: Bools, kind: int | Ints) -> Trials:
+    """Return the rows to keep. `kind` is the kind of all of them, or of each."""
+    probe, reference, score = kept_columns(trials, keep)
     label = None if trials.label is None else trials.label[keep]
     conditions = {name: replace(levels, codes=levels.codes[keep]) for name, levels in trials.conditions.items()}
     return Trials(probe, reference, score, np.full(len(score), kind, np.uint8), label, conditions=conditions)
 
 
-def _of_block(block: Block, floor: float) -> Iterator[Chunk]:
-    probe, reference = (np.ascontiguousarray(side, np.int64) for side in (block.probe, block.reference))
-    step = max(1, CHUNK // max(1, len(reference)))
-    for start in range(0, len(probe), step):
-        rows = slice(start, start + step)
+def _chunks_of_block(block: Block, floor: float) -> Iterator[Chunk]:
+    """Yield the cells of a block that reach `floor` as non-mated trials, some rows of the matrix at a time."""
+    block_probe = np.ascontiguousarray(block.probe, np.int64)
+    block_reference = np.ascontiguousarray(block.reference, np.int64)
+    rows_per_chunk = max(1, CHUNK // max(1, len(block_reference)))
+    for start in range(0, len(block_probe), rows_per_chunk):
+        rows = slice(start, start + rows_per_chunk)
         matrix = np.ascontiguousarray(block.score[rows], np.float32)
-        cells, first, second = (np.empty(matrix.size, np.int64) for _ in range(3))
-        scores = np.empty(matrix.size)
-        if count := kernel.block_rows(matrix, probe[rows], reference, floor, cells, first, second, scores):
-            conditions = {
-                name: Levels(np.broadcast_to(levels.codes, block.score.shape)[rows].take(cells[:count]), levels.labels)
-                for name, levels in block.conditions.items()
-            }
-            kinds = np.zeros(count, np.uint8)
-            yield Chunk(Trials(first[:count], second[:count], scores[:count], kinds, conditions=conditions))
+        positions = np.empty(matrix.size, np.int64)
+        probe = np.empty(matrix.size, np.int64)
+        reference = np.empty(matrix.size, np.int64)
+        score = np.empty(matrix.size)
+        count = kernel.list_block_trials(
+            matrix, block_probe[rows], block_reference, floor, positions, probe, reference, score
+        )
+        if not count:
+            continue
+        conditions = {}
+        for name, levels in block.conditions.items():
+            code_of_cell = np.broadcast_to(levels.codes, block.score.shape)[rows]
+            conditions[name] = Levels(code_of_cell.take(positions[:count]), levels.labels)
+        kind = np.full(count, NON_MATED, np.uint8)
+        yield Chunk(Trials(probe[:count], reference[:count], score[:count], kind, conditions=conditions))
 
 
 def concatenated(batches: Sequence[Trials]) -> Trials:
-    if not (batches := list(filter(len, batches))):
+    """Return the trials of several batches as one batch."""
+    batches = [batch for batch in batches if len(batch)]
+    if not batches:
         return NO_TRIALS
-    columns = zip(*((batch.probe, batch.reference, batch.score, batch.kind) for batch in batches), strict=True)
-    probe, reference, score, kind = map(np.concatenate, columns)
     labels = [batch.label for batch in batches if batch.label is not None]
-    conditions = {name: _joined([batch.conditions[name] for batch in batches]) for name in batches[0].conditions}
-    return Trials(probe, reference, score, kind, np.concatenate(labels) if labels else None, conditions=conditions)
+    conditions = {}
+    for name in batches[0].conditions:
+        conditions[name] = _concatenated_levels([batch.conditions[name] for batch in batches])
+    return Trials(
+        probe=np.concatenate([batch.probe for batch in batches]),
+        reference=np.concatenate([batch.reference for batch in batches]),
+        score=np.concatenate([batch.score for batch in batches]),
+        kind=np.concatenate([batch.kind for batch in batches]),
+        label=np.concatenate(labels) if labels else None,
+        conditions=conditions,
+    )
 
 
-def _joined(parts: Sequence[Levels]) -> Levels:
-    numbers: dict[str, int] = {}
+def _concatenated_levels(parts: Sequence[Levels]) -> Levels:
+    """Join one condition of several batches, each of which numbers the condition's labels in its own way."""
+    code_of_label: dict[str, int] = {}
     codes: list[Ints] = []
     for part in parts:
-        used, places = np.unique(part.codes, return_inverse=True)
-        own = [-1 if code < 0 else numbers.setdefault(part.labels[code], len(numbers)) for code in used.tolist()]
-        codes.append(np.array(own, np.int32)[places])
-    return Levels(np.concatenate(codes), tuple(numbers))
+        used_codes, places = np.unique(part.codes, return_inverse=True)
+        new_codes = []
+        for code in used_codes.tolist():
+            if code < 0:
+                new_codes.append(-1)
+            else:
+                new_codes.append(code_of_label.setdefault(part.labels[code], len(code_of_label)))
+        codes.append(np.array(new_codes, np.int32)[places])
+    return Levels(np.concatenate(codes), tuple(code_of_label))

@@ -1,4 +1,8 @@
-"""Folding a source's batches into a tally on a Dask cluster."""
+"""Running one pass over an input on a Dask cluster.
+
+The input's parts are shared among some tasks, each of which fills a tally of its own. Further tasks merge the tallies,
+a few at a time, until one is left. The functions at the end of this file are the tasks, which run on the workers.
+"""
 
 import copy
 import logging
@@ -14,31 +18,37 @@ from typing import Any
 from evenmatch import __version__
 from evenmatch.errors import InputError
 from evenmatch.read.trials.model import Reader, Source
-from evenmatch.tally.runner import B, LocalRunner, Progress, T
+from evenmatch.tally.runner import BatchT, LocalRunner, Progress, TallyT
 
 CONNECT_SECONDS = 10.0
 WORKER_SECONDS = 600.0
 """How long a cluster may be without workers, as when they wait in a job queue."""
 _TASKS_PER_THREAD = 4
-_FAN_IN = 4
+_TALLIES_PER_MERGE = 4
+_MOST_LOCAL_WORKERS = 8
 
 
 @contextmanager
 def connect(scheduler: Any, progress: Progress) -> Iterator["ClusterRunner"]:
-    """A runner on a Dask client, on the scheduler at an address, or on workers started here (`"local"`)."""
+    """Open a runner on a cluster, and on leaving close whatever was started for it.
+
+    `scheduler` is a Dask client, the address of a scheduler, or "local" to start workers on this machine.
+    """
     try:
         from distributed import Client, LocalCluster
     except ImportError as error:
         raise InputError("Running on a cluster needs Dask. Install it with: pip install 'evenmatch[dask]'") from error
     with ExitStack() as stack:
         if scheduler == "local":
-            scheduler = stack.enter_context(
-                LocalCluster(
-                    host="127.0.0.1", n_workers=min(os.cpu_count() or 1, 8), threads_per_worker=1,
-                    dashboard_address=None, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-                    silence_logs=logging.CRITICAL,
-                )
-            )  # fmt: skip
+            cluster = LocalCluster(
+                host="127.0.0.1",
+                n_workers=min(os.cpu_count() or 1, _MOST_LOCAL_WORKERS),
+                threads_per_worker=1,
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+                silence_logs=logging.CRITICAL,
+            )
+            scheduler = stack.enter_context(cluster)
         if not isinstance(scheduler, Client):
             try:
                 scheduler = stack.enter_context(Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False))
@@ -51,18 +61,24 @@ def connect(scheduler: Any, progress: Progress) -> Iterator["ClusterRunner"]:
 
 
 class ClusterRunner:
-    """Every task can be run again from what the scheduler holds, so a lost worker costs only time."""
+    """A `Runner` on a Dask cluster.
+
+    Every task can be run again from what the scheduler holds, so a lost worker costs only time.
+    """
 
     def __init__(self, client: Any, progress: Progress) -> None:
-        self._client, self._progress = client, progress
+        self._client = client
+        self._progress = progress
         self.here = LocalRunner(progress)
-        self._sent: dict[int, tuple[object, Any]] = {}
-        """By its id, each reader (kept, so that the id is not used again) and its copy on the cluster."""
+        self._sent_readers: dict[int, tuple[object, Any]] = {}
+        """By its `id`, each reader and its copy on the cluster. The reader is kept so that its `id` is not reused."""
 
-    def held(self, source: Source[B], rows: int) -> Source[B]:
+    def held(self, source: Source[BatchT], rows: int) -> Source[BatchT]:
+        """Return the source as it is, since the workers read the input for themselves."""
         return source
 
-    def fold(self, source: Source[Any], start: Callable[[], T], label: str, size: int = 0) -> T:
+    def fold(self, source: Source[Any], start: Callable[[], TallyT], label: str, size: int = 0) -> TallyT:
+        """Make one pass over the source, and return the tally of all its batches. Explain any fault of the cluster."""
         from distributed import CancelledError, KilledWorker
 
         try:
@@ -78,58 +94,80 @@ class ClusterRunner:
                 f"A worker lacks {error.name}. Install evenmatch {__version__} on every worker."
             ) from error
 
-    def _fold(self, source: Source[Any], start: Callable[[], T], label: str) -> T:
+    def _fold(self, source: Source[Any], start: Callable[[], TallyT], label: str) -> TallyT:
+        """Submit the tasks of a pass, and show their progress until the last tally arrives."""
         if not source.parts:
             return start()
-        tasks = min(len(source.parts), _TASKS_PER_THREAD * self._wait_for_workers())
-        if id(source.reader) not in self._sent:
-            self._sent[id(source.reader)] = source.reader, self._send(source.reader)
-        shared = self._sent[id(source.reader)][1], self._send(start)
-        cuts = [len(source.parts) * index // tasks for index in range(tasks + 1)]
-        level = [
-            self._client.submit(fold_parts, *shared, pickle.dumps(list(source.parts[first:last])), pure=False)
-            for first, last in pairwise(cuts)
-        ]
-        leaves = list(level)
-        while len(level) > 1:
-            groups = (level[first : first + _FAN_IN] for first in range(0, len(level), _FAN_IN))
-            level = [self._client.submit(merged, group, pure=False) for group in groups]
+        counting = self._submit_counting(source, start)
+        task_count = len(counting)
+        total = self._submit_merging(counting)
         with self._progress(label, source.rows) as advance:
             while True:
                 with suppress(TimeoutError):
-                    # A copy, since arrays that arrive over the network may be read-only.
-                    tally: T = copy.deepcopy(level[0].result(timeout=1))
+                    # It is copied, since arrays that arrive over the network may be read-only.
+                    tally: TallyT = copy.deepcopy(total.result(timeout=1))
                     return tally
-                # Letting go of a finished leaf lets its worker free the tally once that is merged.
-                waiting = [leaf for leaf in leaves if not leaf.done()]
-                advance((source.rows or 0) * (len(leaves) - len(waiting)) // tasks)
-                leaves = waiting
+                # Letting go of a finished task lets its worker free the tally once that is merged.
+                unfinished = [task for task in counting if not task.done()]
+                advance((source.rows or 0) * (len(counting) - len(unfinished)) // task_count)
+                counting = unfinished
                 self._wait_for_workers()
 
+    def _submit_counting(self, source: Source[Any], start: Callable[[], Any]) -> list[Any]:
+        """Share the source's parts among some tasks, and return the future of each task's tally."""
+        task_count = min(len(source.parts), _TASKS_PER_THREAD * self._wait_for_workers())
+        if id(source.reader) not in self._sent_readers:
+            self._sent_readers[id(source.reader)] = source.reader, self._send(source.reader)
+        _, sent_reader = self._sent_readers[id(source.reader)]
+        sent_start = self._send(start)
+
+        boundaries = [len(source.parts) * index // task_count for index in range(task_count + 1)]
+        futures = []
+        for first, last in pairwise(boundaries):
+            parts = pickle.dumps(list(source.parts[first:last]))
+            futures.append(self._client.submit(count_parts, sent_reader, sent_start, parts, pure=False))
+        return futures
+
+    def _submit_merging(self, futures: list[Any]) -> Any:
+        """Submit a tree of tasks that merge some tallies, and return the future of their total."""
+        while len(futures) > 1:
+            merges = []
+            for first in range(0, len(futures), _TALLIES_PER_MERGE):
+                tallies = futures[first : first + _TALLIES_PER_MERGE]
+                merges.append(self._client.submit(merge_tallies, tallies, pure=False))
+            futures = merges
+        return futures[0]
+
     def _send(self, shared: object) -> Any:
-        # A task and not `scatter`, whose data would be lost with the worker that held them.
+        """Send an object that many tasks need to the cluster once, and return its future."""
+        # It goes as a task and not by `scatter`, whose data would be lost with the worker that held them.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return self._client.submit(received, pickle.dumps(shared), __version__, pure=False)
+            return self._client.submit(receive, pickle.dumps(shared), __version__, pure=False)
 
     def _wait_for_workers(self) -> int:
+        """Wait until the cluster has a worker, and return how many threads its workers have."""
         deadline = time.monotonic() + WORKER_SECONDS
-        while not (threads := sum(self._client.nthreads().values())):
+        while True:
+            threads = sum(self._client.nthreads().values())
+            if threads:
+                return int(threads)
             if time.monotonic() > deadline:
                 raise InputError(
                     "The Dask cluster has no workers. Start some with `dask worker ADDRESS`, and run again."
                 )
             time.sleep(0.2)
-        return int(threads)
 
 
-def received(pickled: bytes, version: str) -> Any:
+def receive(pickled: bytes, version: str) -> Any:
+    """Unpickle an object that the client sent, provided that the client runs the same version of evenmatch."""
     if version != __version__:
         raise InputError(f"A worker runs evenmatch {__version__}. Install {version} on every worker.")
     return pickle.loads(pickled)
 
 
-def fold_parts(reader: Reader[Any], start: Callable[[], T], parts: bytes) -> T:
+def count_parts(reader: Reader[Any], start: Callable[[], TallyT], parts: bytes) -> TallyT:
+    """Read a pickled list of parts, and return a new tally of their batches."""
     tally = start()
     for part in pickle.loads(parts):
         for batch in reader.read(part):
@@ -137,8 +175,8 @@ def fold_parts(reader: Reader[Any], start: Callable[[], T], parts: bytes) -> T:
     return tally
 
 
-def merged(tallies: Sequence[T]) -> T:
-    # Dask may use a task's inputs again, so they are not changed.
+def merge_tallies(tallies: Sequence[TallyT]) -> TallyT:
+    """Return the sum of some tallies. They are left unchanged, since Dask may use a task's inputs again."""
     total = copy.deepcopy(tallies[0])
     for other in tallies[1:]:
         total.merge(other)

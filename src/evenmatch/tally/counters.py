@@ -1,4 +1,4 @@
-"""Counts by integer key, in an array or, where few of many keys occur, in a sorted list."""
+"""Counting by integer keys: in an array with a cell for every key, or in a sorted list where few of the keys occur."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,171 +10,228 @@ from evenmatch._arrays import Bools, Ints
 from evenmatch.tally import kernel
 
 _LEAST_BACKLOG = 1 << 18
+_BYTE_WRAP = 256
+_FEW_RUNS = 8
 
 
 class SparseCounter:
+    """Counts as a sorted list of the keys that occur. New keys wait in a backlog, and are sorted in many at a time."""
+
     def __init__(self, backlog: int = 0) -> None:
         self.backlog = backlog
-        """Let at least this many keys wait before sorting them in."""
+        """At least this many keys may wait before they are sorted in."""
         self._keys: Ints = np.empty(0, np.int64)
-        self._sums: Ints = np.empty(0, np.int64)
-        self._pending: list[tuple[Ints, Ints | None]] = []
-        self._waiting = 0
+        self._counts: Ints = np.empty(0, np.int64)
+        self._waiting: list[tuple[Ints, Ints | None]] = []
+        self._waiting_keys = 0
 
     def __len__(self) -> int:
-        """The distinct keys as of the last time that the backlog was sorted in."""
+        """Return the number of distinct keys, leaving out those that are still in the backlog."""
         return len(self._keys)
 
     def add(self, keys: Ints, amounts: Ints | None = None) -> None:
+        """Add each key's amount to its count, or 1 if no amounts are given."""
         if len(keys):
-            self._pending.append((keys, amounts))
-            self._waiting += len(keys)
-        if self._waiting > max(_LEAST_BACKLOG, self.backlog, len(self._keys)):
-            self.items()
+            self._waiting.append((keys, amounts))
+            self._waiting_keys += len(keys)
+        if self._waiting_keys > max(_LEAST_BACKLOG, self.backlog, len(self._keys)):
+            self.sort_in_backlog()
+
+    def sort_in_backlog(self) -> None:
+        """Add the keys that are waiting to the sorted list."""
+        waiting = self._waiting
+        self._waiting = []
+        self._waiting_keys = 0
+
+        bare_keys = [keys for keys, amounts in waiting if amounts is None]
+        if bare_keys:
+            # Sorting keys alone is several times faster than sorting them with amounts.
+            ascending = np.sort(np.concatenate(bare_keys))
+            starts = run_starts(ascending)
+            self._merge_sorted(ascending[starts], np.diff(starts, append=len(ascending)))
+
+        weighted_keys = [keys for keys, amounts in waiting if amounts is not None]
+        if weighted_keys:
+            weights = [amounts for _, amounts in waiting if amounts is not None]
+            self._merge_sorted(*sum_by_key(np.concatenate(weighted_keys), np.concatenate(weights)))
 
     def items(self) -> tuple[Ints, Ints]:
-        """The distinct keys, ascending, and their sums."""
-        pending, self._pending, self._waiting = self._pending, [], 0
-        if ones := [keys for keys, amounts in pending if amounts is None]:
-            # Sorting keys alone is several times faster than sorting them with amounts.
-            ordered = np.sort(np.concatenate(ones))
-            starts = run_starts(ordered)
-            self._take_in(ordered[starts], np.diff(starts, append=len(ordered)))
-        if weighted := [(keys, amounts) for keys, amounts in pending if amounts is not None]:
-            self._take_in(*summed(*map(np.concatenate, zip(*weighted, strict=True))))
-        return self._keys, self._sums
+        """Return the distinct keys, ascending, and their counts."""
+        self.sort_in_backlog()
+        return self._keys, self._counts
 
     def keep(self, chosen: Bools) -> None:
-        """Keep only the keys that a mask over `items()` chooses."""
+        """Drop every key but the chosen ones. `chosen` has an item for each key of `items()`."""
         rows = np.flatnonzero(chosen)
-        self._keys, self._sums = self._keys[rows], self._sums[rows]
+        self._keys = self._keys[rows]
+        self._counts = self._counts[rows]
 
-    def _take_in(self, keys: Ints, sums: Ints) -> None:
+    def _merge_sorted(self, keys: Ints, counts: Ints) -> None:
+        """Add the counts of some distinct, ascending keys to the list."""
         if len(self._keys):
-            keys, sums = summed(np.concatenate((self._keys, keys)), np.concatenate((self._sums, sums)))
-        self._keys, self._sums = keys, sums
+            keys, counts = sum_by_key(np.concatenate((self._keys, keys)), np.concatenate((self._counts, counts)))
+        self._keys = keys
+        self._counts = counts
 
 
 class DenseCounter:
-    """Counts in single bytes, so that the table fits the processor's cache, and carries over to a wider one."""
+    """Counts as an array with a cell for every key from 0 to `size`.
+
+    Counting is done in single bytes, so that the array fits the processor's cache. What a byte cannot hold goes to a
+    second, wide array, which is made only when it is needed. A key's count is the sum of the two.
+    """
 
     def __init__(self, size: int) -> None:
-        self._narrow = np.zeros(size, np.uint8)
+        self._bytes = np.zeros(size, np.uint8)
         self._wide: Ints | None = None
-        self._settled = True
-        """Nothing has been counted in bytes since they were last added to the wide table."""
+        self._bytes_are_empty = True
 
     def __len__(self) -> int:
-        return len(self._narrow)
+        return len(self._bytes)
 
     def fill(self, loop: Callable[[Ints, Ints], int], additions: int) -> None:
-        """Let a loop of the kernel make up to that many additions of 1."""
-        carried, self._settled = np.empty(min(additions, additions // 256 + len(self)), np.int64), False
-        if carries := loop(self._narrow, carried):
-            np.add.at(self._widened(), carried[:carries], 256)
+        """Let a compiled loop make up to `additions` additions of 1.
+
+        The loop is given the bytes, and an array in which to list each key whose byte wraps round to 0. It returns how
+        many keys it listed.
+        """
+        most_carries = min(additions, additions // _BYTE_WRAP + len(self))
+        carried = np.empty(most_carries, np.int64)
+        self._bytes_are_empty = False
+        carries = loop(self._bytes, carried)
+        if carries:
+            np.add.at(self._wide_array(), carried[:carries], _BYTE_WRAP)
 
     def add(self, keys: Ints, amounts: Ints | None = None) -> None:
+        """Add each key's amount to its count, or 1 if no amounts are given."""
         if amounts is None:
             self.fill(partial(kernel.count_keys, keys), len(keys))
         elif len(keys):
-            np.add.at(self._widened(), keys, amounts)
+            np.add.at(self._wide_array(), keys, amounts)
 
     def merge(self, other: Self) -> None:
-        self._narrow += other._narrow
-        self._settled = False
-        if (wrapped := self._narrow < other._narrow).any():
-            self._widened()[wrapped] += 256
+        """Add the counts of another counter of the same size."""
+        self._bytes += other._bytes
+        self._bytes_are_empty = False
+        wrapped = self._bytes < other._bytes
+        if wrapped.any():
+            self._wide_array()[wrapped] += _BYTE_WRAP
         if other._wide is not None:
-            self._widened()[:] += other._wide
+            self._wide_array()[:] += other._wide
 
     def counts(self) -> Ints:
-        """In a type that may be as narrow as a byte."""
+        """Return every key's count. The array's type may be as narrow as a byte, so widen it before adding to it."""
         if self._wide is None:
-            return self._narrow
-        if not self._settled:
-            self._wide += self._narrow
-            self._narrow[:], self._settled = 0, True
-        return self._wide
-
-    def _widened(self) -> Ints:
-        if self._wide is None:
-            self._wide = np.zeros(len(self), np.int64)
+            return self._bytes
+        if not self._bytes_are_empty:
+            self._wide += self._bytes
+            self._bytes[:] = 0
+            self._bytes_are_empty = True
         return self._wide
 
     def items(self) -> tuple[Ints, Ints]:
+        """Return the keys that occur, ascending, and their counts."""
         counts = self.counts()
         keys = np.flatnonzero(counts != 0)
         return keys, counts[keys].astype(np.int64)
 
+    def _wide_array(self) -> Ints:
+        """Return the wide array, making it on first use."""
+        if self._wide is None:
+            self._wide = np.zeros(len(self), np.int64)
+        return self._wide
 
-class Counter:
-    """Counts at `level * stride + cell`, for any number of levels."""
+
+class LevelCounter:
+    """A table of counts that is repeated for each level of some conditions, such as each site.
+
+    The key of a count is `level * stride + cell`, where `stride` is the size of one level's table. The counts are dense
+    while all the levels together have at most `dense_cells` cells, and sparse beyond that.
+    """
 
     def __init__(self, stride: int, dense_cells: int) -> None:
-        self.stride, self._dense_cells = max(1, stride), dense_cells
-        self._kept = self._for(1)
-
-    def hold(self, levels: int) -> None:
-        if isinstance(self._kept, DenseCounter) and levels * self.stride > len(self._kept):
-            earlier, self._kept = self._kept, self._for(1 << (levels - 1).bit_length())
-            self._kept.add(*earlier.items())
-
-    def add(self, keys: Ints, amounts: Ints | None = None) -> None:
-        self._kept.add(keys, amounts)
-
-    def merge(self, other: Self, levels: Ints | None = None) -> None:
-        """`levels` holds our number for each of the other's levels, which we must already hold."""
-        if levels is None and isinstance(self._kept, DenseCounter) and isinstance(other._kept, DenseCounter):
-            self._kept.merge(other._kept)
-        else:
-            keys, sums = other.items()
-            self.add(renumbered(keys, self.stride, levels), sums)
-
-    def items(self) -> tuple[Ints, Ints]:
-        """The keys that occur, ascending, and their counts."""
-        return self._kept.items()
+        self.stride = max(1, stride)
+        self._dense_cells = dense_cells
+        self._counts = self._empty_counter(levels=1)
 
     @property
     def dense(self) -> DenseCounter | None:
-        return self._kept if isinstance(self._kept, DenseCounter) else None
+        """The array of counts, or None if they are sparse."""
+        return self._counts if isinstance(self._counts, DenseCounter) else None
 
-    def _for(self, levels: int) -> DenseCounter | SparseCounter:
+    def make_room(self, levels: int) -> None:
+        """Grow to hold this many levels. It grows by powers of two, so that it is seldom copied."""
+        if isinstance(self._counts, DenseCounter) and levels * self.stride > len(self._counts):
+            earlier = self._counts
+            self._counts = self._empty_counter(levels=1 << (levels - 1).bit_length())
+            self._counts.add(*earlier.items())
+
+    def add(self, keys: Ints, amounts: Ints | None = None) -> None:
+        """Add each key's amount to its count, or 1 if no amounts are given."""
+        self._counts.add(keys, amounts)
+
+    def merge(self, other: Self, levels: Ints | None = None) -> None:
+        """Add another counter's counts. `levels` holds our number for each of its levels, for which we have room."""
+        if levels is None and self.dense is not None and other.dense is not None:
+            self.dense.merge(other.dense)
+        else:
+            keys, counts = other.items()
+            self.add(with_levels_renumbered(keys, self.stride, levels), counts)
+
+    def items(self) -> tuple[Ints, Ints]:
+        """Return the keys that occur, ascending, and their counts."""
+        return self._counts.items()
+
+    def _empty_counter(self, levels: int) -> DenseCounter | SparseCounter:
         cells = levels * self.stride
         return DenseCounter(cells) if cells <= self._dense_cells else SparseCounter()
 
 
-def renumbered(keys: Ints, stride: int, levels: Ints | None) -> Ints:
-    return keys if levels is None else levels[keys // stride] * stride + keys % stride
+def with_levels_renumbered(keys: Ints, stride: int, new_levels: Ints | None) -> Ints:
+    """Turn each key `level * stride + cell` into `new_levels[level] * stride + cell`. None leaves them as they are."""
+    if new_levels is None:
+        return keys
+    return new_levels[keys // stride] * stride + keys % stride
 
 
-def run_starts(ordered: Ints) -> Ints:
-    """Where each run of equal values begins."""
-    first = np.ones(len(ordered), bool)
-    first[1:] = ordered[1:] != ordered[:-1]
-    return np.flatnonzero(first)
+def run_starts(values: Ints) -> Ints:
+    """Return the position at which each run of equal values begins."""
+    is_first = np.ones(len(values), bool)
+    is_first[1:] = values[1:] != values[:-1]
+    return np.flatnonzero(is_first)
 
 
-def summed(keys: Ints, amounts: Ints) -> tuple[Ints, Ints]:
-    """The distinct keys, ascending, and the sum of the amounts of each."""
+def sum_by_key(keys: Ints, amounts: Ints) -> tuple[Ints, Ints]:
+    """Return the distinct keys, ascending, and the sum of the amounts of each."""
     if (keys[1:] < keys[:-1]).any():
-        keys, amounts = _sorted(keys, amounts)
+        keys, amounts = _sorted_by_key(keys, amounts)
     starts = run_starts(keys)
-    return keys[starts], np.add.reduceat(amounts, starts) if len(starts) < len(keys) else amounts
+    if len(starts) == len(keys):
+        return keys[starts], amounts
+    return keys[starts], np.add.reduceat(amounts, starts)
 
 
-def _sorted(keys: Ints, amounts: Ints) -> tuple[Ints, Ints]:
-    # A stable sort merges a few ascending runs in one sweep. Otherwise sorting one array beats it fivefold.
-    bits = int(amounts.max()).bit_length()
-    if np.count_nonzero(keys[1:] < keys[:-1]) > 8 and min(keys.min(), amounts.min()) >= 0 == keys.max() >> (63 - bits):
-        packed = np.sort(keys << bits | amounts)
-        return packed >> bits, packed & ((1 << bits) - 1)
+def _sorted_by_key(keys: Ints, amounts: Ints) -> tuple[Ints, Ints]:
+    """Return the keys in ascending order, each with its amount.
+
+    A stable sort merges a few ascending runs in one sweep. With many runs it is five times quicker to pack each key
+    and its amount into one integer, where they fit, and to sort those.
+    """
+    amount_bits = int(amounts.max()).bit_length()
+    many_runs = np.count_nonzero(keys[1:] < keys[:-1]) > _FEW_RUNS
+    if many_runs and min(keys.min(), amounts.min()) >= 0 and keys.max() >> (63 - amount_bits) == 0:
+        packed = np.sort(keys << amount_bits | amounts)
+        return packed >> amount_bits, packed & ((1 << amount_bits) - 1)
     order = np.argsort(keys, kind="stable")
     return keys[order], amounts[order]
 
 
 def values_at(keys: Ints, values: Ints, wanted: Ints) -> Ints:
-    """The value of each wanted key, or 0. The keys are ascending."""
+    """Return the value of each wanted key, or 0 where it is not among `keys`, which must be ascending."""
     if not len(keys):
         return np.zeros(len(wanted), np.int64)
     places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
     return np.where(keys[places] == wanted, values[places], 0)
+
+
+from evenmatch.tally.counters import sum_by_key as summed  # noqa: F401, E402  # moved

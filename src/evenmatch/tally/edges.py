@@ -1,4 +1,7 @@
-"""Where histograms are cut, and where the sweep stops."""
+"""Choosing, from a sample of the scores, the edges of the histograms and the thresholds of the sweep.
+
+The sweep is the table of error rates at a range of thresholds around the operating one (7.4.4).
+"""
 
 import math
 import sys
@@ -9,44 +12,64 @@ import numpy as np
 from evenmatch._arrays import Floats
 
 SWEEP_STEPS = 30
-_WIDEST = 1e300
+WIDEST_RANGE = 1e300
+"""Arithmetic on a range of scores that is wider than this overflows, and on one narrower than its inverse vanishes."""
 _ROUND_STEPS = ("1", "1.5", "2", "2.5", "3", "4", "5", "6", "8", "10")
 
 
-def quantile_edges(ordered: Floats, count: int) -> Floats:
-    """About `count` of a sample's values, evenly spread by rank, and closer together in both tails."""
-    distinct = ordered[np.concatenate(([True], ordered[1:] > ordered[:-1]))]
+def quantile_edges(ascending: Floats, count: int) -> Floats:
+    """Return about `count` of a sample's values, evenly spread by rank, with more close together in both tails."""
+    is_new = np.concatenate(([True], ascending[1:] > ascending[:-1]))
+    distinct = ascending[is_new]
     if len(distinct) <= count:
         return distinct
-    tail = np.geomspace(1, len(ordered) / 16, count // 16).astype(np.intp)
-    even = ordered[np.linspace(0, len(ordered) - 1, count).astype(np.intp)]
-    # A value with many ties gets a bin to itself.
-    past_ties = np.nextafter(even[1:][even[1:] == even[:-1]], sys.float_info.max)
-    return np.unique(np.concatenate((even, past_ties, ordered[tail], ordered[-tail])))
+    tail_ranks = np.geomspace(1, len(ascending) / 16, count // 16).astype(np.intp)
+    even_edges = ascending[np.linspace(0, len(ascending) - 1, count).astype(np.intp)]
+    # A value that many scores share gets a bin to itself, by an edge at the next float above it.
+    tied = even_edges[1:][even_edges[1:] == even_edges[:-1]]
+    above_ties = np.nextafter(tied, sys.float_info.max)
+    return np.unique(np.concatenate((even_edges, above_ties, ascending[tail_ranks], ascending[-tail_ranks])))
 
 
 def sweep_grid(mated: Floats, non_mated: Floats, operating: Floats) -> Floats:
-    """Some 30 round thresholds, from one in five false matches to none, around the operating ones (7.4.4).
+    """Return some 30 round thresholds for the sweep, given ascending samples of the scores.
 
-    The samples are ascending.
+    They run from where one non-mated trial in five matches to where hardly any does, and take in the `operating`
+    thresholds. Scores with few distinct values are their own grid.
     """
     distinct = np.unique(np.concatenate((mated, non_mated)))
     if len(distinct) <= SWEEP_STEPS:
         return distinct
-    marks = [float(np.quantile(non_mated, share, method="lower")) for share in (0.8, 0.9999) if len(non_mated)]
-    marks += [float(np.quantile(mated, share, method="lower")) for share in (0.02, 0.3) if len(mated)]
-    low, high = min(marks), max(marks)
+    low, high = _range_of_interest(mated, non_mated)
     if low == high:
         low, high = float(distinct[0]), float(distinct[-1])
-    if not 1 / _WIDEST < high - low < _WIDEST:
-        # Round steps would overflow or vanish.
+    if not 1 / WIDEST_RANGE < high - low < WIDEST_RANGE:
         return distinct[np.linspace(0, len(distinct) - 1, SWEEP_STEPS).astype(np.intp)]
+
     margin = (high - low) / 10
-    for value in operating.tolist():
-        if distinct[0] <= value <= float(distinct[-1]) + margin and abs(value) < _WIDEST:
-            low, high = min(low, value - margin), max(high, value + margin)
-    rough = high / SWEEP_STEPS - low / SWEEP_STEPS
-    unit = Decimal(10) ** math.floor(math.log10(rough))
-    step = min((Decimal(step) * unit for step in _ROUND_STEPS), key=lambda step: abs(float(step) - rough))
-    first, last = math.floor(low / float(step)), math.ceil(high / float(step))
+    for threshold in operating.tolist():
+        among_scores = distinct[0] <= threshold <= float(distinct[-1]) + margin
+        if among_scores and abs(threshold) < WIDEST_RANGE:
+            low = min(low, threshold - margin)
+            high = max(high, threshold + margin)
+
+    step = _nearest_round_step(high / SWEEP_STEPS - low / SWEEP_STEPS)
+    first = math.floor(low / float(step))
+    last = math.ceil(high / float(step))
     return np.unique([float(step * index) for index in range(first, last + 1)])
+
+
+def _range_of_interest(mated: Floats, non_mated: Floats) -> tuple[float, float]:
+    """Return the lowest and highest threshold that give an FMR from 20% to 0.01%, or an FNMR from 2% to 30%."""
+    thresholds = []
+    for sample, shares in ((non_mated, (0.8, 0.9999)), (mated, (0.02, 0.3))):
+        if len(sample):
+            thresholds += [float(np.quantile(sample, share, method="lower")) for share in shares]
+    return min(thresholds), max(thresholds)
+
+
+def _nearest_round_step(rough_step: float) -> Decimal:
+    """Return the nearest number such as 0.02, 0.025 or 0.03. As a Decimal, its multiples are round too."""
+    unit = Decimal(10) ** math.floor(math.log10(rough_step))
+    candidates = [Decimal(step) * unit for step in _ROUND_STEPS]
+    return min(candidates, key=lambda step: abs(float(step) - rough_step))

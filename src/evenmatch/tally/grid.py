@@ -1,4 +1,4 @@
-"""Each person's errors at every threshold of a grid."""
+"""Counting each person's errors at every threshold of a grid, for the sweep and for advice on thresholds."""
 
 from typing import Self
 
@@ -6,80 +6,104 @@ import numpy as np
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.read.trials.model import Trials
-from evenmatch.tally.batches import Chunk, kept
-from evenmatch.tally.counters import Counter
-from evenmatch.tally.profiles import pack_of
-from evenmatch.tally.request import Layout, Part
-from evenmatch.tally.scores import Bins
+from evenmatch.tally.batches import Chunk, kept_columns
+from evenmatch.tally.counters import LevelCounter
+from evenmatch.tally.profiles import index_of_pack
+from evenmatch.tally.request import TallyLayout, TallyPart
+from evenmatch.tally.scores import BinFinder
 
 
-class GridErrors(Part):
-    """A trial is counted once, at the last threshold where it is an error. Sums along the grid give the rest.
+class GridErrors(TallyPart):
+    """A tally of each person's errors at each of some ascending thresholds, which are the grid's *steps*.
 
-    The tables are laid out threshold by threshold, since most trials fall at a few of them.
+    A trial is counted at one step only. A mated trial is counted at the loosest threshold that it fails to reach, and
+    it is an error at every stricter one too. Any other trial is counted at the strictest threshold that it reaches,
+    and it is an error at every looser one too. Running sums along the grid therefore give the errors at each step.
+
+    The counters are flattened tables of step by subject. The step comes first because most trials fall at a few steps.
+    Non-mated trials have a further axis between those two: the pattern of variables on which the two people agree.
     """
 
-    def __init__(self, layout: Layout, thresholds: Floats) -> None:
-        self._packs, self._subjects, self.thresholds = layout.packs, layout.subjects, thresholds
-        self._bins, self.floor = Bins(thresholds, thresholds), float(thresholds[0])
-        cells, dense = layout.subjects * len(thresholds), layout.dense_cells()
-        self._mated, self._attacks = Counter(cells, dense), Counter(cells, 0)
-        self._non_mated = [Counter(cells * own.kinds.pattern_count, dense) for own in layout.packs]
+    def __init__(self, layout: TallyLayout, thresholds: Floats) -> None:
+        self.thresholds = thresholds
+        self.floor = float(thresholds[0])
+        self._packs = layout.packs
+        self._subjects = layout.subjects
+        self._bin_finder = BinFinder(thresholds, thresholds)
+
+        cells = layout.subjects * len(thresholds)
+        dense_cells = layout.dense_cells()
+        self._mated = LevelCounter(cells, dense_cells)
+        self._attacks = LevelCounter(cells, dense_cells=0)
+        self._non_mated = [LevelCounter(cells * pack.kinds.pattern_count, dense_cells) for pack in layout.packs]
 
     def add(self, chunk: Chunk) -> None:
-        if len(mated := chunk.mated.where(chunk.mated.score < self.thresholds[-1])):
-            self._mated.add(self._bins.of(mated.score) * np.int64(self._subjects) + mated.probe)
+        """Count the trials that are errors at any of the thresholds."""
+        mated = chunk.mated.where(chunk.mated.score < self.thresholds[-1])
+        if len(mated):
+            steps = self._bin_finder.bins_of(mated.score)
+            self._mated.add(steps * np.int64(self._subjects) + mated.probe)
+
         if len(chunk.attacks):
-            probe, _, steps = self._matching(chunk.attacks)
-            self._attacks.add(steps * self._subjects + probe)
-        probe, reference, steps = self._matching(chunk.non_mated)
-        for own, counter in zip(self._packs, self._non_mated, strict=True):
-            offsets = steps * own.kinds.pattern_count
-            offsets += own.patterns_of(probe, reference)
+            attacked, _, steps = self._matches(chunk.attacks)
+            self._attacks.add(steps * self._subjects + attacked)
+
+        probe, reference, steps = self._matches(chunk.non_mated)
+        for pack, counter in zip(self._packs, self._non_mated, strict=True):
+            # This is (step * pattern_count + pattern) * subjects, worked out in place to save copies.
+            offsets = steps * pack.kinds.pattern_count
+            offsets += pack.patterns_of(probe, reference)
             offsets *= self._subjects
             counter.add(offsets + probe)
             counter.add(offsets + reference)
 
     def merge(self, other: Self) -> None:
-        for own, theirs in zip(self._counters(), other._counters(), strict=True):
-            own.merge(theirs)
+        self._mated.merge(other._mated)
+        self._attacks.merge(other._attacks)
+        for counter, other_counter in zip(self._non_mated, other._non_mated, strict=True):
+            counter.merge(other_counter)
 
     def false_non_matches(self) -> Ints:
-        """A row for each subject, and a column for each threshold."""
-        return self._table(*self._mated.items()).cumsum(axis=0).T
+        """Return the mated trials that fail to match, with a row for each subject and a column for each threshold."""
+        return self._by_step_and_subject(*self._mated.items()).cumsum(axis=0).T
 
     def attacks_matched(self) -> Ints:
-        return _from_strictest(self._table(*self._attacks.items()))
+        """Return the attacks that match, with a row for each subject and a column for each threshold."""
+        return _matches_at_each_step(self._by_step_and_subject(*self._attacks.items()))
 
     def false_matches(self, variable: str | None) -> Ints:
-        """With partners of the same group."""
-        index = pack_of(self._packs, variable)
-        kinds, counter = self._packs[index].kinds, self._non_mated[index]
-        agreeing = kinds.agreeing(variable)
+        """Return the false matches, with a row for each subject and a column for each threshold.
+
+        Given a variable, only trials between two people of the same group count. Each counts for both of its people.
+        """
+        index = index_of_pack(self._packs, variable)
+        kinds = self._packs[index].kinds
+        counter = self._non_mated[index]
+        same_group = kinds.agreeing(variable)
         if counter.dense is not None:
             by_pattern = counter.dense.counts().reshape(len(self.thresholds), -1, self._subjects)
-            return _from_strictest(by_pattern.sum(axis=1, dtype=np.int64, where=agreeing[:, None]))
+            return _matches_at_each_step(by_pattern.sum(axis=1, dtype=np.int64, where=same_group[:, None]))
         keys, counts = counter.items()
-        cells, subjects = np.divmod(keys, self._subjects)
-        steps, patterns = np.divmod(cells, kinds.pattern_count)
-        same = agreeing[patterns]
-        return _from_strictest(self._table((steps * self._subjects + subjects)[same], counts[same]))
+        steps_and_patterns, subjects = np.divmod(keys, self._subjects)
+        steps, patterns = np.divmod(steps_and_patterns, kinds.pattern_count)
+        wanted = same_group[patterns]
+        cells = steps * self._subjects + subjects
+        return _matches_at_each_step(self._by_step_and_subject(cells[wanted], counts[wanted]))
 
-    def _matching(self, trials: Trials) -> tuple[Ints, Ints, Ints]:
-        probe, reference, score = kept(trials, trials.score >= self.floor)
-        return probe, reference, self._bins.of(score) - np.int64(1)
+    def _matches(self, trials: Trials) -> tuple[Ints, Ints, Ints]:
+        """Return the probe, the reference and the strictest step reached, for the trials that reach any."""
+        probe, reference, score = kept_columns(trials, trials.score >= self.floor)
+        return probe, reference, self._bin_finder.bins_of(score) - np.int64(1)
 
-    def _table(self, keys: Ints, counts: Ints) -> Ints:
+    def _by_step_and_subject(self, keys: Ints, counts: Ints) -> Ints:
+        """Return counts with the keys `step * subjects + subject` as a table with a row for each step."""
         table = np.zeros(len(self.thresholds) * self._subjects, np.int64)
         np.add.at(table, keys, counts)
         return table.reshape(-1, self._subjects)
 
-    def _counters(self) -> list[Counter]:
-        return [self._mated, self._attacks, *self._non_mated]
 
-
-def _from_strictest(table: Ints) -> Ints:
-    """Each subject's sums over a threshold and all stricter ones."""
-    for step in reversed(range(len(table) - 1)):
-        table[step] += table[step + 1]
-    return table.T
+def _matches_at_each_step(by_strictest_step: Ints) -> Ints:
+    """Add to each step's row those of all stricter steps, in place, and return the table with a row to a subject."""
+    for step in reversed(range(len(by_strictest_step) - 1)):
+        by_strictest_step[step] += by_strictest_step[step + 1]
+    return by_strictest_step.T

@@ -1,7 +1,15 @@
-"""The tally's inner loops, compiled by Numba. They release the GIL.
+"""The inner loops of the tallies, compiled to machine code by Numba. They release the GIL, so threads run together.
 
-No index runs unchecked. A loop goes over `_rows`, which checks its arrays' lengths once, and every other index passes
-through `_at`. Numba's own checks, which also cover the loop's counter, take as long as the work.
+Three habits recur in this file, all for speed:
+
+- Indexes are checked by hand. `_checked_length` checks once that the arrays of a loop are long enough, and every other
+  index passes through `_checked`. Numba's own checks also cover the loop's counter, and take as long as the work.
+- Indexes are unsigned (`np.uint64`), which spares the test for a negative index at each access.
+- Counts are single bytes, so that their table fits in the processor's cache. When a count wraps from 255 to 0, its key
+  is listed in `carried`. The loop returns how many keys it listed, and the caller adds 256 for each to a wider table.
+
+A *profile* is a combination of groups, and a *kind* of pair says which groups two people share: see `profiles.py`.
+The loops allocate no outputs. They write into the arguments whose type ends in `Out`.
 """
 
 import sys
@@ -17,42 +25,47 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Each annotation carries the Numba type that the loop is compiled for.
 Int = Annotated[int, types.int64]
 Float = Annotated[float, types.float64]
-Indexes = Annotated[NDArray[Any], types.Array(types.int64, 1, "C", readonly=True)]
-Scores = Annotated[NDArray[Any], types.Array(types.float64, 1, "C", readonly=True)]
+Int64s = Annotated[NDArray[Any], types.Array(types.int64, 1, "C", readonly=True)]
+UInt32s = Annotated[NDArray[Any], types.Array(types.uint32, 1, "C", readonly=True)]
+Float64s = Annotated[NDArray[Any], types.Array(types.float64, 1, "C", readonly=True)]
 Mask = Annotated[NDArray[Any], types.Array(types.bool_, 1, "C", readonly=True)]
-Table = Annotated[NDArray[Any], types.Array(types.uint32, 1, "C", readonly=True)]
-Matrix = Annotated[NDArray[Any], types.Array(types.float32, 2, "C", readonly=True)]
-IndexesOut = Annotated[NDArray[Any], types.int64[::1]]
-FloatsOut = Annotated[NDArray[Any], types.float64[::1]]
-CountsOut = Annotated[NDArray[Any], types.uint8[::1]]
-"""Counts that wrap at 256. A loop lists each key that wraps in `carried`, and says how many did."""
-TableOut = Annotated[NDArray[Any], types.uint32[::1]]
+Float32Matrix = Annotated[NDArray[Any], types.Array(types.float32, 2, "C", readonly=True)]
+Int64sOut = Annotated[NDArray[Any], types.int64[::1]]
+UInt32sOut = Annotated[NDArray[Any], types.uint32[::1]]
+Float64sOut = Annotated[NDArray[Any], types.float64[::1]]
+ByteCountsOut = Annotated[NDArray[Any], types.uint8[::1]]
+
 _STRETCH = 1024
-"""Rows whose keys are worked out before any is added to, which is quicker than doing both in one loop."""
+"""How many rows have their keys worked out before any is counted. That is quicker than doing both in one loop."""
 
 
-class _Announcement(event.Listener):  # type: ignore[misc]
-    made = False
+class _CompilationNotice(event.Listener):  # type: ignore[misc]
+    """Tells the user, once, why the first run on a machine pauses."""
+
+    shown = False
 
     def on_start(self, _: object) -> None:
-        if not self.made and sys.stderr is not None:
+        if not self.shown and sys.stderr is not None:
             print("Compiling the counting loops for this machine. This takes some seconds, once.", file=sys.stderr)
-        self.made = True
+        self.shown = True
 
     def on_end(self, _: object) -> None:
         pass
 
 
-_ANNOUNCEMENT = _Announcement()
+_COMPILATION_NOTICE = _CompilationNotice()
 
 
 def _compiled(function: Function) -> Function:
-    """For the annotated types alone, so that no input can cause another compilation."""
-    signature = tuple(kind.__metadata__[0] for name, kind in get_annotations(function).items() if name != "return")
+    """Compile a loop for its annotated types alone, so that no input can cause another compilation."""
+    annotations = get_annotations(function)
+    signature = tuple(annotation.__metadata__[0] for name, annotation in annotations.items() if name != "return")
     options = {"nogil": True, "error_model": "numpy"}
-    with event.install_listener("numba:compile", _ANNOUNCEMENT):
+    with event.install_listener("numba:compile", _COMPILATION_NOTICE):
         try:
             return cast(Function, numba.njit(signature, cache=True, **options)(function))
         except (RuntimeError, OSError):  # Neither the installation nor the user's cache folder can be written.
@@ -60,228 +73,420 @@ def _compiled(function: Function) -> Function:
 
 
 def _helper(function: Function) -> Function:
-    """For use inside the loops. It may add floats in any order, and so several at a time."""
+    """Let the compiled loops call a function."""
+    return cast(Function, register_jitable(function))
+
+
+def _summing_helper(function: Function) -> Function:
+    """Let the compiled loops call a function that may add floats in any order, and so several at a time."""
     return cast(Function, register_jitable(fastmath={"reassoc"})(function))
 
 
 @_helper
-def _at(index: int, length: int) -> Any:
-    # Unsigned, so that a negative index fails too and does not count from the end.
+def _checked(index: int, length: int) -> Any:
+    """Return the index, unsigned, or raise IndexError if it lies outside an array of this length."""
+    # As an unsigned number a negative index is huge, so it fails too and does not count from the end.
     if np.uint64(index) >= np.uint64(length):
         raise IndexError("an index lies outside its array")
     return np.uint64(index)
 
 
 @_helper
-def _rows(count: int, shortest: int) -> Any:
-    if shortest < count:
+def _checked_length(needed: int, shortest: int) -> Any:
+    """Return `needed`, unsigned, or raise IndexError if the shortest of a loop's arrays has fewer items."""
+    if shortest < needed:
         raise IndexError("an array is too short")
-    return np.uint64(count)
+    return np.uint64(needed)
 
 
 @_compiled
-def kept_rows(
-    keep: Mask, probe: Indexes, reference: Indexes, scores: Scores,
-    to_probe: IndexesOut, to_reference: IndexesOut, to_scores: FloatsOut,
-) -> int:  # fmt: skip
-    """Copy the rows to keep, and say how many there are. Every row is written, since a branch would be mispredicted."""
-    count, room = np.uint64(0), min(len(to_probe), len(to_reference), len(to_scores))
-    for row in range(_rows(len(keep), min(len(probe), len(reference), len(scores), room))):
-        to_probe[count], to_reference[count], to_scores[count] = probe[row], reference[row], scores[row]
+def copy_kept_rows(
+    keep: Mask,
+    probe: Int64s,
+    reference: Int64s,
+    scores: Float64s,
+    kept_probe: Int64sOut,
+    kept_reference: Int64sOut,
+    kept_scores: Float64sOut,
+) -> int:
+    """Copy the rows where `keep` is true to the start of the output arrays, and return how many there are."""
+    room = min(len(kept_probe), len(kept_reference), len(kept_scores))
+    rows = _checked_length(len(keep), min(len(probe), len(reference), len(scores), room))
+    count = np.uint64(0)
+    for row in range(rows):
+        # Every row is written, and the next one overwrites it unless it is kept. An `if` would often be mispredicted.
+        kept_probe[count] = probe[row]
+        kept_reference[count] = reference[row]
+        kept_scores[count] = scores[row]
         count += np.uint64(keep[row])
     return int(count)
 
 
 @_compiled
-def block_rows(
-    matrix: Matrix, probe: Indexes, reference: Indexes, floor: Float,
-    cells: IndexesOut, to_probe: IndexesOut, to_reference: IndexesOut, to_scores: FloatsOut,
-) -> int:  # fmt: skip
-    """List the trials of a block whose score, as a float64, reaches the floor, and say how many there are."""
-    _rows(matrix.size, min(len(cells), len(to_probe), len(to_reference), len(to_scores)))
-    count, width = np.uint64(0), _rows(matrix.shape[1], len(reference))
-    for row in range(_rows(matrix.shape[0], len(probe))):
-        first = count
+def list_block_trials(
+    matrix: Float32Matrix,
+    probe: Int64s,
+    reference: Int64s,
+    floor: Float,
+    positions: Int64sOut,
+    kept_probe: Int64sOut,
+    kept_reference: Int64sOut,
+    kept_scores: Float64sOut,
+) -> int:
+    """List the cells of a matrix of scores that reach `floor`, as trials, and return how many there are.
+
+    `probe` and `reference` are the subjects of the rows and of the columns. `positions` gets each trial's place in the
+    flattened matrix.
+    """
+    _checked_length(matrix.size, min(len(positions), len(kept_probe), len(kept_reference), len(kept_scores)))
+    width = _checked_length(matrix.shape[1], len(reference))
+    count = np.uint64(0)
+    for row in range(_checked_length(matrix.shape[0], len(probe))):
+        row_start = count
+        # First list the row's columns that reach the floor, without an `if`, as in `copy_kept_rows`.
         for column in range(width):
-            cells[count] = column
+            positions[count] = column
             count += np.uint64(np.float64(matrix[row, column]) >= floor)
-        for place in range(first, count):
-            found = _at(cells[place], width)
-            cells[place], to_scores[place] = row * width + found, matrix[row, found]
-            to_probe[place], to_reference[place] = probe[row], reference[found]
+        for trial in range(row_start, count):
+            kept_column = _checked(positions[trial], width)
+            positions[trial] = row * width + kept_column
+            kept_scores[trial] = matrix[row, kept_column]
+            kept_probe[trial] = probe[row]
+            kept_reference[trial] = reference[kept_column]
     return int(count)
 
 
 @_helper
-def _count(keys: Indexes, counts: CountsOut, carried: IndexesOut, carries: int) -> int:
-    for row in range(_rows(len(keys), len(keys))):
-        key = _at(keys[row], len(counts))
+def _count_in_bytes(keys: Int64s, counts: ByteCountsOut, carried: Int64sOut, carries: int) -> int:
+    """Add 1 to the count of each key. `carries` keys are in `carried` already; return how many are afterwards."""
+    for row in range(np.uint64(len(keys))):
+        key = _checked(keys[row], len(counts))
         counts[key] += 1
         if counts[key] == 0:
-            carried[_at(carries, len(carried))], carries = key, carries + 1
+            carried[_checked(carries, len(carried))] = key
+            carries += 1
     return carries
 
 
 @_compiled
-def count_keys(keys: Indexes, counts: CountsOut, carried: IndexesOut) -> int:
-    return _count(keys, counts, carried, 0)
+def count_keys(keys: Int64s, counts: ByteCountsOut, carried: Int64sOut) -> int:
+    """Add 1 to the count of each key, and return how many counts wrapped."""
+    return _count_in_bytes(keys, counts, carried, 0)
 
 
 @_compiled
 def count_partners(
-    probe: Indexes, reference: Indexes, profiles: Table, count: Int, counts: CountsOut, carried: IndexesOut
+    probe: Int64s,
+    reference: Int64s,
+    profile_of_subject: UInt32s,
+    profile_count: Int,
+    counts: ByteCountsOut,
+    carried: Int64sOut,
 ) -> int:
-    """A person has a column for each role and each of `count` profiles of partner."""
-    _rows(len(probe), len(reference))
-    keys, carries = np.empty(2 * _STRETCH, np.int64), 0
+    """Count each trial for both of its people, and return how many counts wrapped.
+
+    `counts` is a flattened table of subject by role (0 for probe, 1 for reference) by the partner's profile.
+    """
+    _checked_length(len(probe), len(reference))
+    subjects = len(profile_of_subject)
+    keys = np.empty(2 * _STRETCH, np.int64)
+    carries = 0
     for start in range(0, len(probe), _STRETCH):
-        first, rows = np.uint64(start), np.uint64(min(_STRETCH, len(probe) - start))
+        first = np.uint64(start)
+        rows = np.uint64(min(_STRETCH, len(probe) - start))
         for place in range(rows):
-            one, other = probe[first + place], reference[first + place]
-            keys[place] = 2 * one * count + profiles[_at(other, len(profiles))]
-            keys[rows + place] = (2 * other + 1) * count + profiles[_at(one, len(profiles))]
-        carries = _count(keys[: rows + rows], counts, carried, carries)
+            probe_subject = probe[first + place]
+            reference_subject = reference[first + place]
+            probe_profile = profile_of_subject[_checked(probe_subject, subjects)]
+            reference_profile = profile_of_subject[_checked(reference_subject, subjects)]
+            keys[place] = 2 * probe_subject * profile_count + reference_profile
+            keys[rows + place] = (2 * reference_subject + 1) * profile_count + probe_profile
+        carries = _count_in_bytes(keys[: rows + rows], counts, carried, carries)
     return carries
 
 
 @_compiled
-def pair_kinds(probe: Indexes, reference: Indexes, profiles: Table, count: Int, table: Table, kinds: TableOut) -> None:
-    """Which groups each pair shares. With no table, a profile is a group: 0 is none, and k + 1 is group k."""
-    for row in range(_rows(len(probe), min(len(reference), len(kinds)))):
-        own, other = profiles[_at(probe[row], len(profiles))], profiles[_at(reference[row], len(profiles))]
-        kinds[row] = table[_at(own * count + other, len(table))] if len(table) else (own + 1) * (own == other)
+def look_up_pairs(
+    probe: Int64s,
+    reference: Int64s,
+    profile_of_subject: UInt32s,
+    profile_count: Int,
+    table: UInt32s,
+    values: UInt32sOut,
+) -> None:
+    """Write into `values` each trial's entry in a flattened table of the probe's profile by the reference's.
+
+    With an empty table, the value is 0 where the two profiles differ, and k + 1 where both are profile k.
+    """
+    subjects = len(profile_of_subject)
+    for row in range(_checked_length(len(probe), min(len(reference), len(values)))):
+        probe_profile = profile_of_subject[_checked(probe[row], subjects)]
+        reference_profile = profile_of_subject[_checked(reference[row], subjects)]
+        if len(table):
+            values[row] = table[_checked(probe_profile * profile_count + reference_profile, len(table))]
+        else:
+            # A product, since an `if` would often be mispredicted.
+            values[row] = (probe_profile + 1) * (probe_profile == reference_profile)
 
 
 @_compiled
-def sampled_rows(probe: Indexes, reference: Indexes, hashes: Table, mask: Int, rows: IndexesOut) -> int:
-    """List the rows whose two people's hashes agree in the mask's bits, and say how many there are."""
+def list_sampled_rows(probe: Int64s, reference: Int64s, hashes: UInt32s, mask: Int, rows: Int64sOut) -> int:
+    """List the rows whose two people's hashes agree in the bits of `mask`, and return how many there are."""
     count = np.uint64(0)
-    for row in range(_rows(len(probe), min(len(reference), len(rows)))):
-        if (hashes[_at(probe[row], len(hashes))] ^ hashes[_at(reference[row], len(hashes))]) & mask == 0:
+    for row in range(_checked_length(len(probe), min(len(reference), len(rows)))):
+        probe_hash = hashes[_checked(probe[row], len(hashes))]
+        reference_hash = hashes[_checked(reference[row], len(hashes))]
+        if (probe_hash ^ reference_hash) & mask == 0:
             rows[count] = row
             count += np.uint64(1)
     return int(count)
 
 
 @_compiled
-def find_bins(scores: Scores, floors: Scores, origin: Float, scale: Float, first: Table, bins: TableOut) -> None:
-    """How many edges each score reaches. `floors` holds each bin's lower edge, and then three NaNs.
+def find_bins(
+    scores: Float64s, padded_floors: Float64s, origin: Float, scale: Float, first_bin: UInt32s, bins: UInt32sOut
+) -> None:
+    """Write into `bins` the bin of each score, which is the last one whose lower edge the score reaches.
 
-    `first` holds the number of edges below each cell of an even grid, which leaves few to compare with.
+    `padded_floors` holds the bins' lower edges, and then three NaNs, so that it is safe to look three bins ahead.
+    To shorten the search, a score is first placed on an even grid, in the cell `(score - origin) * scale`.
+    `first_bin` holds the lowest bin that a score in each cell can have, and one more entry for the end of the grid.
     """
-    rows, last, one = _rows(len(scores), len(bins)), len(first) - 2.0, np.uint64(1)
+    rows = _checked_length(len(scores), len(bins))
+    last_cell = len(first_bin) - 2.0
+    step = np.uint64(1)
     for row in range(rows):
-        bins[row] = np.int32(min(max((scores[row] - origin) * scale, 0.0), last))
+        bins[row] = np.int32(min(max((scores[row] - origin) * scale, 0.0), last_cell))
     for row in range(rows):
-        score, cell = scores[row], _at(bins[row], max(0, len(first) - 1))
-        low = _at(first[cell], max(0, len(floors) - 3))
-        if score >= floors[low + one + one + one]:
-            high = _at(first[cell + one], len(floors))
+        score = scores[row]
+        cell = _checked(bins[row], max(0, len(first_bin) - 1))
+        low = _checked(first_bin[cell], max(0, len(padded_floors) - 3))
+        if score >= padded_floors[low + step + step + step]:
+            # This cell has many edges, which is rare. Bisect them.
+            high = _checked(first_bin[cell + step], len(padded_floors))
             while low < high:
-                middle = (low + high + one) >> one
-                low, high = (middle, high) if score >= floors[middle] else (low, middle - one)
+                middle = (low + high + step) >> step
+                if score >= padded_floors[middle]:
+                    low = middle
+                else:
+                    high = middle - step
         else:
-            low += np.uint64(score >= floors[low + one]) + np.uint64(score >= floors[low + one + one])
+            reaches_next = np.uint64(score >= padded_floors[low + step])
+            reaches_second = np.uint64(score >= padded_floors[low + step + step])
+            low += reaches_next + reaches_second
         bins[row] = low
 
 
-@_compiled
-def add_rows(
-    probe: Indexes, reference: Indexes, kinds: Table, bins: Table, scores: Scores, floors: Scores,
-    centre: Float, cells: FloatsOut, squares: FloatsOut, columns: Table, width: Int, sums: FloatsOut,
-    folds: Table, coarse: Table, per_kind: Int, counts: CountsOut, carried: IndexesOut,
-) -> int:  # fmt: skip
-    """Add each score to three tables, one table at a time so that it stays in the processor's cache.
-
-    `cells` has, for a kind and a bin, a count beside the sum of the scores' excess over the bin's floor. `sums` has
-    each person's centred scores, in the column for the kind. `counts` has a coarse histogram for each kind and fold.
-    Mated trials come with no `reference`.
-    """
-    rows, pairs, one = _rows(len(scores), min(len(probe), len(kinds), len(bins))), len(reference) > 0, np.uint64(1)
-    _rows(len(scores) * pairs, len(reference))
-    _rows(2 * len(squares) * len(floors), len(cells))
-    keys, excess, carries = np.empty(2 * _STRETCH, np.int64), np.empty(_STRETCH), 0
+@_helper
+def _add_to_histograms(
+    scores: Float64s, kinds: UInt32s, bins: UInt32s, floors: Float64s, kind_count: int, histograms: Float64sOut
+) -> None:
+    """Add each score to the count of its kind and bin, and its excess over the bin's floor to the sum beside that."""
+    step = np.uint64(1)
+    keys = np.empty(_STRETCH, np.int64)
+    excess = np.empty(_STRETCH)
     for start in range(0, len(scores), _STRETCH):
-        first, count = np.uint64(start), np.uint64(min(_STRETCH, len(scores) - start))
-        for place in range(count):
-            own = _at(bins[first + place], len(floors))
-            keys[place] = (_at(kinds[first + place], len(squares)) * np.uint64(len(floors)) + own) << one
-            excess[place] = scores[first + place] - floors[own]
-        for place in range(count):
+        first = np.uint64(start)
+        rows = np.uint64(min(_STRETCH, len(scores) - start))
+        for place in range(rows):
+            score_bin = _checked(bins[first + place], len(floors))
+            kind = _checked(kinds[first + place], kind_count)
+            keys[place] = (kind * np.uint64(len(floors)) + score_bin) << step
+            excess[place] = scores[first + place] - floors[score_bin]
+        for place in range(rows):
             cell = np.uint64(keys[place])
-            cells[cell], cells[cell + one] = cells[cell] + 1.0, cells[cell + one] + excess[place]
-    for row in range(rows):
-        kind, centred = _at(kinds[row], min(len(squares), len(columns))), scores[row] - centre
-        column = columns[kind]
-        squares[kind] += centred * centred
-        sums[_at(probe[row] * width + column, len(sums))] += centred
-        if pairs:
-            sums[_at(reference[row] * width + column, len(sums))] += centred
-    for start in range(0, len(scores), _STRETCH):
-        first, count = np.uint64(start), np.uint64(min(_STRETCH, len(scores) - start))
-        for place in range(count):
-            key = kinds[first + place] * per_kind + coarse[_at(bins[first + place], len(coarse))]
-            keys[place] = key + folds[_at(probe[first + place], len(folds))]
-            if pairs:
-                keys[count + place] = key + folds[_at(reference[first + place], len(folds))]
-        carries = _count(keys[: count + count if pairs else count], counts, carried, carries)
-    return carries
+            # Both are read before either is written, so that the processor can add them as a pair.
+            new_count = histograms[cell] + 1.0
+            new_excess = histograms[cell + step] + excess[place]
+            histograms[cell] = new_count
+            histograms[cell + step] = new_excess
 
 
 @_helper
-def _add_centred(scores: Scores, centre: float, sums: FloatsOut) -> tuple[float, float]:
-    """Add each centred score to its sum, and give their total and that of their squares, in any order."""
-    total = square = 0.0
-    for row in range(_rows(len(scores), len(sums))):
-        centred = scores[row] - centre
-        sums[row] += centred
-        total, square = total + centred, square + centred * centred
-    return total, square
+def _count_in_folds(
+    probe: Int64s,
+    reference: Int64s,
+    kinds: UInt32s,
+    bins: UInt32s,
+    fold_of_subject: UInt32s,
+    coarse_offset_of_bin: UInt32s,
+    fold_cells_per_kind: int,
+    fold_counts: ByteCountsOut,
+    carried: Int64sOut,
+) -> int:
+    """Count each trial in the coarse histogram of each of its people's folds, and return how many counts wrapped."""
+    subjects = len(fold_of_subject)
+    two_people = len(reference) > 0
+    keys = np.empty(2 * _STRETCH, np.int64)
+    carries = 0
+    for start in range(0, len(bins), _STRETCH):
+        first = np.uint64(start)
+        rows = np.uint64(min(_STRETCH, len(bins) - start))
+        for place in range(rows):
+            coarse_offset = coarse_offset_of_bin[_checked(bins[first + place], len(coarse_offset_of_bin))]
+            key = kinds[first + place] * fold_cells_per_kind + coarse_offset
+            keys[place] = key + fold_of_subject[_checked(probe[first + place], subjects)]
+            if two_people:
+                keys[rows + place] = key + fold_of_subject[_checked(reference[first + place], subjects)]
+        key_count = rows + rows if two_people else rows
+        carries = _count_in_bytes(keys[:key_count], fold_counts, carried, carries)
+    return carries
 
 
 @_compiled
-def add_block(
-    matrix: Matrix, down: Indexes, across: Indexes, probe: Indexes, reference: Indexes, ends: Indexes, kinds: Table,
-    edges: Scores, origin: Float, scale: Float, first: Table, floors: Scores,
-    centre: Float, cells: FloatsOut, squares: FloatsOut, columns: Table, width: Int, sums: FloatsOut,
-    folds: Table, coarse: Table, per_kind: Int, counts: CountsOut, carried: IndexesOut,
-) -> int:  # fmt: skip
-    """`find_bins` and `add_rows` for a block, in half the time.
+def add_scores(
+    probe: Int64s,
+    reference: Int64s,
+    kinds: UInt32s,
+    bins: UInt32s,
+    scores: Float64s,
+    floors: Float64s,
+    centre: Float,
+    histograms: Float64sOut,
+    squares: Float64sOut,
+    column_of_kind: UInt32s,
+    column_count: Int,
+    subject_sums: Float64sOut,
+    fold_of_subject: UInt32s,
+    coarse_offset_of_bin: UInt32s,
+    fold_cells_per_kind: Int,
+    fold_counts: ByteCountsOut,
+    carried: Int64sOut,
+) -> int:
+    """Add trials to the tables of scores, and return how many of `fold_counts` wrapped.
 
-    Its rows are taken in the order of `down`, and its columns in that of `across`, which puts them in runs of one
-    kind of pair. `ends` holds where each run ends, and `kinds` the kind of each row and run.
+    The first five arguments have an item for each trial, except that `reference` is empty for mated trials. `floors`
+    holds the bins' lower edges. The tables are flattened, and are filled in turn so that each stays in the cache:
+
+    - `histograms`, of kind by bin by two: a count, and the sum of the scores' excess over the bin's floor.
+    - `squares`, by kind: the sum of the squares of `score - centre`.
+    - `subject_sums`, of subject by column: the sum of `score - centre`, in the column that the kind belongs to.
+    - `fold_counts`, of kind by coarse bin by fold: a count for each of the trial's people.
     """
-    _rows(len(probe) * len(ends), len(kinds))
-    _rows(2 * len(squares) * len(floors), len(cells))
-    one, length, carries = np.uint64(1), _rows(len(reference), len(across)), 0
-    scores, bins = np.empty(len(reference)), np.empty(len(reference), np.uint32)
-    their_folds, their_sums = np.empty(len(reference), np.uint32), np.zeros((width, len(reference)))
-    for place in range(length):
-        their_folds[place] = folds[_at(reference[place], len(folds))]
-    for row in range(_rows(len(probe), len(down))):
-        line, start, own_fold = _at(down[row], len(matrix)), np.uint64(0), folds[_at(probe[row], len(folds))]
-        for place in range(length):
-            scores[place] = matrix[line, _at(across[place], matrix.shape[1])]
-        find_bins(scores, edges, origin, scale, first, bins)
-        for run in range(len(ends)):
-            end, kind = _at(ends[run], len(reference) + 1), _at(kinds[np.int64(row) * len(ends) + run], len(squares))
+    rows = _checked_length(len(scores), min(len(probe), len(kinds), len(bins)))
+    two_people = len(reference) > 0
+    if two_people:
+        _checked_length(len(scores), len(reference))
+    _checked_length(2 * len(squares) * len(floors), len(histograms))
+
+    _add_to_histograms(scores, kinds, bins, floors, len(squares), histograms)
+    for row in range(rows):
+        kind = _checked(kinds[row], min(len(squares), len(column_of_kind)))
+        column = column_of_kind[kind]
+        centred = scores[row] - centre
+        squares[kind] += centred * centred
+        subject_sums[_checked(probe[row] * column_count + column, len(subject_sums))] += centred
+        if two_people:
+            subject_sums[_checked(reference[row] * column_count + column, len(subject_sums))] += centred
+    return _count_in_folds(
+        probe,
+        reference,
+        kinds,
+        bins[:rows],
+        fold_of_subject,
+        coarse_offset_of_bin,
+        fold_cells_per_kind,
+        fold_counts,
+        carried,
+    )
+
+
+@_summing_helper
+def _add_centred(scores: Float64s, centre: float, sums: Float64sOut) -> tuple[float, float]:
+    """Add each `score - centre` to its item of `sums`, and return their total and the total of their squares."""
+    total = 0.0
+    total_of_squares = 0.0
+    for row in range(_checked_length(len(scores), len(sums))):
+        centred = scores[row] - centre
+        sums[row] += centred
+        total += centred
+        total_of_squares += centred * centred
+    return total, total_of_squares
+
+
+@_compiled
+def add_block_scores(
+    matrix: Float32Matrix,
+    row_order: Int64s,
+    column_order: Int64s,
+    probe: Int64s,
+    reference: Int64s,
+    run_ends: Int64s,
+    run_kinds: UInt32s,
+    padded_floors: Float64s,
+    origin: Float,
+    scale: Float,
+    first_bin: UInt32s,
+    floors: Float64s,
+    centre: Float,
+    histograms: Float64sOut,
+    squares: Float64sOut,
+    column_of_kind: UInt32s,
+    column_count: Int,
+    subject_sums: Float64sOut,
+    fold_of_subject: UInt32s,
+    coarse_offset_of_bin: UInt32s,
+    fold_cells_per_kind: Int,
+    fold_counts: ByteCountsOut,
+    carried: Int64sOut,
+) -> int:
+    """Do the work of `find_bins` and `add_scores` for a matrix of non-mated scores, in half the time.
+
+    The matrix is read in `row_order` and `column_order`, and `probe` and `reference` are the subjects in those orders.
+    The columns then fall into *runs* of references with one profile, so that within a row each run is of one kind of
+    pair. `run_ends` holds where each run ends, and `run_kinds` is a flattened table of the kind of each row and run.
+    The other arguments and the result are those of the two functions named above.
+    """
+    _checked_length(len(probe) * len(run_ends), len(run_kinds))
+    _checked_length(2 * len(squares) * len(floors), len(histograms))
+    width = _checked_length(len(reference), len(column_order))
+    step = np.uint64(1)
+    carries = 0
+    scores = np.empty(len(reference))
+    bins = np.empty(len(reference), np.uint32)
+    reference_sums = np.zeros((column_count, len(reference)))
+    reference_folds = np.empty(len(reference), np.uint32)
+    for place in range(width):
+        reference_folds[place] = fold_of_subject[_checked(reference[place], len(fold_of_subject))]
+
+    for row in range(_checked_length(len(probe), len(row_order))):
+        matrix_row = _checked(row_order[row], len(matrix))
+        probe_fold = fold_of_subject[_checked(probe[row], len(fold_of_subject))]
+        for place in range(width):
+            scores[place] = matrix[matrix_row, _checked(column_order[place], matrix.shape[1])]
+        find_bins(scores, padded_floors, origin, scale, first_bin, bins)
+
+        start = np.uint64(0)
+        for run in range(len(run_ends)):
+            end = _checked(run_ends[run], len(reference) + 1)
+            kind = _checked(run_kinds[np.int64(row) * len(run_ends) + run], len(squares))
             for place in range(start, end):
-                own = _at(bins[place], min(len(floors), len(coarse)))
-                cell, key = (kind * np.uint64(len(floors)) + own) << one, kind * np.uint64(per_kind) + coarse[own]
-                cells[cell], cells[cell + one] = cells[cell] + 1.0, cells[cell + one] + (scores[place] - floors[own])
-                first_key, second_key = _at(key + own_fold, len(counts)), _at(key + their_folds[place], len(counts))
-                counts[first_key] += 1
-                if counts[first_key] == 0:
-                    carried[_at(carries, len(carried))], carries = first_key, carries + 1
-                counts[second_key] += 1
-                if counts[second_key] == 0:
-                    carried[_at(carries, len(carried))], carries = second_key, carries + 1
-            column = _at(columns[_at(kind, len(columns))], width)
-            total, square = _add_centred(scores[start:end], centre, their_sums[column, start:end])
-            sums[_at(probe[row] * width + np.int64(column), len(sums))] += total
-            squares[kind] += square
+                score_bin = _checked(bins[place], min(len(floors), len(coarse_offset_of_bin)))
+                cell = (kind * np.uint64(len(floors)) + score_bin) << step
+                key = kind * np.uint64(fold_cells_per_kind) + coarse_offset_of_bin[score_bin]
+                new_count = histograms[cell] + 1.0
+                new_excess = histograms[cell + step] + (scores[place] - floors[score_bin])
+                histograms[cell] = new_count
+                histograms[cell + step] = new_excess
+
+                probe_key = _checked(key + probe_fold, len(fold_counts))
+                reference_key = _checked(key + reference_folds[place], len(fold_counts))
+                fold_counts[probe_key] += 1
+                if fold_counts[probe_key] == 0:
+                    carried[_checked(carries, len(carried))] = probe_key
+                    carries += 1
+                fold_counts[reference_key] += 1
+                if fold_counts[reference_key] == 0:
+                    carried[_checked(carries, len(carried))] = reference_key
+                    carries += 1
+            column = _checked(column_of_kind[_checked(kind, len(column_of_kind))], column_count)
+            total, total_of_squares = _add_centred(scores[start:end], centre, reference_sums[column, start:end])
+            subject_sums[_checked(probe[row] * column_count + np.int64(column), len(subject_sums))] += total
+            squares[kind] += total_of_squares
             start = end
-    for place in range(length):
-        for pattern in range(width):
-            sums[_at(reference[place] * width + pattern, len(sums))] += their_sums[pattern, place]
+
+    for place in range(width):
+        for sum_column in range(column_count):
+            subject_cell = _checked(reference[place] * column_count + sum_column, len(subject_sums))
+            subject_sums[subject_cell] += reference_sums[sum_column, place]
     return carries

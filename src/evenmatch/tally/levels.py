@@ -1,4 +1,4 @@
-"""Numbers for the combinations of some conditions' levels, as batches bring them."""
+"""Numbering the levels of some conditions, such as site and device, in the order in which batches bring them."""
 
 from collections.abc import Iterable, Mapping
 
@@ -8,11 +8,14 @@ from evenmatch._arrays import Ints
 from evenmatch.read.trials.model import Levels
 
 Level = tuple[str | None, ...]
-"""A label of each condition, or None where the trials have no value."""
+"""A combination of one label of each condition. None stands for trials that have no value."""
 _MOST_TABULATED = 1 << 20
+"""The most combinations that get a cell each in an array. Past this, only those that occur are numbered."""
 
 
 class LevelIndex:
+    """A number for each combination of labels that has been seen. With no conditions there is one, the empty level."""
+
     def __init__(self, conditions: tuple[str, ...]) -> None:
         self.conditions = conditions
         self.numbers: dict[Level, int] = {} if conditions else {(): 0}
@@ -21,21 +24,37 @@ class LevelIndex:
         return len(self.numbers)
 
     def of(self, conditions: Mapping[str, Levels]) -> Ints:
-        """The number of each row's combination."""
-        parts = [conditions[name] for name in self.conditions]
-        joint, count = np.zeros(len(parts[0].codes), np.int64), 1
-        for part in parts:
-            width = len(part.labels) + 1
-            joint, count = joint * width + part.codes + 1, count * width
-            if count > _MOST_TABULATED:
-                distinct, joint = np.unique(joint, return_inverse=True)
-                count = len(distinct)
-        example = np.full(count, -1)
-        example[joint] = np.arange(len(joint))
-        rows = example[example >= 0]
-        labels = ([None if code < 0 else part.labels[code] for code in part.codes[rows].tolist()] for part in parts)
-        example[example >= 0] = self.number(zip(*labels, strict=True))
-        return example[joint]
+        """Return the number of each row's level, given the conditions of a batch. New levels get new numbers."""
+        columns = [conditions[name] for name in self.conditions]
+        combination_of_row, combinations = _combinations(columns)
+
+        # Labels are looked up once for each combination that occurs, in one row that has it.
+        example_row = np.full(combinations, -1)
+        example_row[combination_of_row] = np.arange(len(combination_of_row))
+        occurs = example_row >= 0
+        rows = example_row[occurs]
+        labels = []
+        for column in columns:
+            labels.append([None if code < 0 else column.labels[code] for code in column.codes[rows].tolist()])
+
+        number_of_combination = np.full(combinations, -1)
+        number_of_combination[occurs] = self.number(zip(*labels, strict=True))
+        return number_of_combination[combination_of_row]
 
     def number(self, levels: Iterable[Level]) -> Ints:
+        """Return the number of each level. New levels get new numbers."""
         return np.array([self.numbers.setdefault(level, len(self.numbers)) for level in levels], np.int64)
+
+
+def _combinations(columns: list[Levels]) -> tuple[Ints, int]:
+    """Return a code for each row's combination of labels, and how many codes are possible."""
+    codes = np.zeros(len(columns[0].codes), np.int64)
+    possible = 1
+    for column in columns:
+        choices = len(column.labels) + 1  # The extra one is for rows without a value, whose code is -1.
+        codes = codes * choices + column.codes + 1
+        possible *= choices
+        if possible > _MOST_TABULATED:
+            distinct, codes = np.unique(codes, return_inverse=True)
+            possible = len(distinct)
+    return codes, possible

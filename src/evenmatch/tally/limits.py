@@ -1,25 +1,28 @@
-"""The sizes that bound a tally's memory. Past each, another way is taken."""
+"""The sizes that bound the memory of a pass over the trials."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Limits:
+    """The most of each thing that is kept. Tests lower them, so that a small study is handled like a huge one."""
+
     pilot_rows: int = 1_000_000
-    """The scores in the pilot sample. An input with no more is read once, and held."""
+    """The most scores in the pilot sample. An input with no more rows than this is read once and held in memory."""
     tail_rows: int = 8_000_000
-    """The trials of each kind that are kept because a threshold of interest may make them errors."""
+    """The most mated trials, and the most others, that are kept because a threshold of interest may make them errors.
+    Past this, each question about another threshold takes a further pass."""
     dense_cells: int = 1 << 27
-    """The size of a counter that is an array. A larger one lists the keys that occur."""
+    """The most cells in a counter that is an array. A larger counter lists only the keys that occur."""
     exact_pairs: int = 2_000_000
-    """The pairs of people whose trials are counted one by one."""
+    """The most pairs of people whose trials are counted pair by pair."""
     sampled_pairs: int = 250_000
-    """The sample that stands in for more of them."""
+    """The most pairs in the sample that is counted instead, where there are more than `exact_pairs`."""
     error_pairs: int = 10_000_000
-    """The pairs with a false match that are listed. Without the list an interval is a little wider."""
+    """The most pairs with a false match that are listed. Without the list, an interval is a little wider."""
     distinct_scores: int = 2_000_000
-    """The scores near a target threshold that are told apart in one pass."""
+    """The most distinct scores near a target's threshold that are told apart in one pass."""
     fine_bins: int = 8192
-    """The bins of each kind of score."""
+    """The most bins in the histogram of mated scores, and in that of non-mated scores."""
     levels: int = 2000
-    """The combinations of conditions that rates are broken down by."""
+    """The most combinations of conditions that rates are broken down by."""

@@ -1,4 +1,8 @@
-"""Pairs of people with their counts, as a pass leaves them."""
+"""The count of each pair of people, as analyses read it after a pass.
+
+The interval of a false match rate needs the sum of the squares of these counts, because the trials of one pair rise
+and fall together. The tally that makes the list is in `pairs.py`. It is apart because it loads the compiler.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,29 +14,37 @@ from evenmatch._arrays import Floats, Ints
 
 @dataclass(frozen=True)
 class PairList:
-    """Ordered pairs of subjects."""
+    """Ordered pairs of subjects, each with its number of trials or of errors, as aligned arrays."""
 
     probe: Ints
     reference: Ints
     count: Ints
     reverse: Ints
-    """The count of the same two people the other way round."""
+    """The count of the same two people with their roles swapped."""
     sampled: bool
+    """Whether the list holds only a random sample of the pairs."""
     level: Ints
-    """All 0, unless the trials were counted by the levels of some conditions."""
+    """The number of the level of some conditions at which the pair was counted. All 0 where there are none."""
 
     @cached_property
     def squares(self) -> Floats:
-        """Terms that add up to the sum of the squared counts of unordered pairs."""
+        """Each row's part of the square of its unordered pair's count.
+
+        If the two orders have the counts a and b, their rows hold a(a + b) and b(a + b), which add up to (a + b)².
+        """
         return self.count.astype(np.float64) * (self.count + self.reverse)
 
-    def within(self, groups: Ints, count: int, levels: int) -> tuple[Floats, Floats]:
-        """For each level and group, the counts of the pairs within the group, and the sum of their squares."""
-        if count == levels == 1:
+    def within(self, group_of_subject: Ints, group_count: int, level_count: int) -> tuple[Floats, Floats]:
+        """Return the sum of the counts, and of `squares`, over the pairs whose two people are in one group.
+
+        Both arrays have an item for each level and group, at `level * group_count + group`.
+        """
+        if group_count == level_count == 1:
             return np.array([self.count.sum()], np.float64), np.array([self.squares.sum()])
-        groups = groups.astype(np.min_scalar_type(count))
-        own = groups.take(self.probe)
-        rows = np.flatnonzero(own == groups.take(self.reference))
-        cells = self.level[rows] * count + own[rows]
-        totals, squares = (np.bincount(cells, terms[rows], levels * count) for terms in (self.count, self.squares))
+        narrow_groups = group_of_subject.astype(np.min_scalar_type(group_count))
+        probe_group = narrow_groups.take(self.probe)
+        rows = np.flatnonzero(probe_group == narrow_groups.take(self.reference))
+        cells = self.level[rows] * group_count + probe_group[rows]
+        totals = np.bincount(cells, self.count[rows], level_count * group_count)
+        squares = np.bincount(cells, self.squares[rows], level_count * group_count)
         return totals.astype(np.float64), squares.astype(np.float64)

@@ -1,91 +1,142 @@
-"""Counts of non-mated trials for each pair of people."""
+"""Counting the non-mated trials of each pair of people, in bounded memory."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from evenmatch._arrays import Ints
 from evenmatch.tally import kernel
-from evenmatch.tally.counters import SparseCounter, renumbered, values_at
+from evenmatch.tally.counters import SparseCounter, values_at, with_levels_renumbered
 from evenmatch.tally.hashing import scramble
 from evenmatch.tally.pair_list import PairList
 
+_WIDEST_MASK = 1 << 30
+
 
 class PairTable:
-    """Counts by level and pair of subjects. Past its size it keeps a sample that a hash picks, or else gives up."""
+    """Counts by ordered pair of subjects and, if the trials have conditions, by their level.
 
-    def __init__(self, subjects: int, most: int, sample: int | None) -> None:
-        self._subjects, self._most, self._sample = subjects, most, sample
-        self._counter: SparseCounter | None = SparseCounter(most)
+    Once there are more than `most_pairs` pairs, it keeps a sample of at most `sample_size` of them. Without a sample
+    size it gives up and keeps nothing. A pair is in the sample if the hashes of its two people agree in the bits of a
+    mask, so each further bit halves the sample, and the order of the trials does not matter.
+
+    A pair's key is `2 * ((level * subjects + lower) * subjects + higher) + swapped`, where `lower` and `higher` are its
+    two subjects, and `swapped` is 1 if the probe is the higher. The two orders of a pair thus have neighbouring keys.
+    """
+
+    def __init__(self, subjects: int, most_pairs: int, sample_size: int | None) -> None:
+        self._subjects = subjects
+        self._most_pairs = most_pairs
+        self._sample_size = sample_size
+        self._counter: SparseCounter | None = SparseCounter(backlog=most_pairs)
+        """None once the table has given up."""
         self._mask = 0
-        """A pair is kept if its subjects' hashes agree in these bits."""
-        self._hashes = scramble(np.arange(subjects if sample else 0)).astype(np.uint32)
+        """It is 0 for as long as every pair is kept."""
+        self._hashes = scramble(np.arange(subjects if sample_size else 0)).astype(np.uint32)
 
     def add(self, probe: Ints, reference: Ints, level: Ints | None) -> None:
+        """Count some trials, given the subjects and the level of each."""
         if self._mask:
             rows = np.empty_like(probe)
-            rows = rows[: kernel.sampled_rows(probe, reference, self._hashes, self._mask, rows)]
-            probe, reference, level = probe[rows], reference[rows], None if level is None else level[rows]
+            sampled = kernel.list_sampled_rows(probe, reference, self._hashes, self._mask, rows)
+            rows = rows[:sampled]
+            probe = probe[rows]
+            reference = reference[rows]
+            level = None if level is None else level[rows]
         self._count(probe, reference, level, None)
 
-    def add_grid(self, probe: Ints, probe_counts: Ints, reference: Ints, reference_counts: Ints) -> None:
-        """Every pairing of distinct probe and reference subjects, who have these numbers of samples."""
-        down, across = (self._hashes[side] & np.uint32(self._mask) for side in (probe, reference))
-        rows, columns = np.divmod(np.flatnonzero(down[:, None] == across), len(reference))
-        self._count(probe[rows], reference[columns], None, probe_counts[rows] * reference_counts[columns])
+    def add_all_pairings(self, probe: Ints, probe_samples: Ints, reference: Ints, reference_samples: Ints) -> None:
+        """Count a trial of each sample of each probe subject against each sample of each reference subject.
+
+        Each side is given as distinct subjects, and the number of samples that each of them has.
+        """
+        probe_bits = self._hashes[probe] & np.uint32(self._mask)
+        reference_bits = self._hashes[reference] & np.uint32(self._mask)
+        rows, columns = np.divmod(np.flatnonzero(probe_bits[:, None] == reference_bits), len(reference))
+        self._count(probe[rows], reference[columns], None, probe_samples[rows] * reference_samples[columns])
 
     def merge(self, other: Self, levels: Ints | None) -> None:
+        """Add another table's counts. `levels` holds our number for each of its levels."""
         if self._counter is None or other._counter is None:
             self._counter = None
             return
         keys, counts = other._counter.items()
-        self._counter.add(renumbered(keys, 2 * self._subjects**2, levels), counts)
-        self._counter.items()
-        self._shrink(max(self._mask, other._mask))
+        keys_per_level = 2 * self._subjects**2
+        self._counter.add(with_levels_renumbered(keys, keys_per_level, levels), counts)
+        self._counter.sort_in_backlog()
+        self._shrink(least_mask=max(self._mask, other._mask))
 
     def listed(self, less: Self | None = None) -> PairList | None:
-        """`less` counts some of the same trials, so its sample, if it is one, covers this table's."""
+        """Return the pairs and their counts, or None if the table gave up.
+
+        The counts of `less` are subtracted. It must have counted a subset of this table's trials, so that it has kept
+        every pair of its own that is in this table's sample.
+        """
         if self._counter is not None:
-            self._counter.items()
+            self._counter.sort_in_backlog()
             self._shrink()
         if self._counter is None:
             return None
         keys, counts = self._counter.items()
         if less is not None and less._counter is not None:
             counts = counts - values_at(*less._counter.items(), keys)
+
         reverse = np.zeros_like(counts)
-        both = np.flatnonzero(keys[1:] >> 1 == keys[:-1] >> 1)
-        reverse[both], reverse[both + 1] = counts[both + 1], counts[both]
-        level, low, high = self._unpacked(keys)
-        turned = (keys & 1).astype(bool)
-        probe, reference = np.where(turned, high, low), np.where(turned, low, high)
-        return PairList(probe, reference, counts, reverse, self._mask > 0, level)
+        first_of_both_orders = np.flatnonzero(keys[1:] >> 1 == keys[:-1] >> 1)
+        reverse[first_of_both_orders] = counts[first_of_both_orders + 1]
+        reverse[first_of_both_orders + 1] = counts[first_of_both_orders]
+
+        level, lower, higher = self._unpacked(keys)
+        swapped = (keys & 1).astype(bool)
+        return PairList(
+            probe=np.where(swapped, higher, lower),
+            reference=np.where(swapped, lower, higher),
+            count=counts,
+            reverse=reverse,
+            sampled=self._mask > 0,
+            level=level,
+        )
 
     def _unpacked(self, keys: Ints) -> tuple[Ints, Ints, Ints]:
-        rest, high = np.divmod(keys >> 1, self._subjects)
-        level, low = np.divmod(rest, self._subjects)
-        return level, low, high
+        """Return the level, the lower subject and the higher subject of each key."""
+        rest, higher = np.divmod(keys >> 1, self._subjects)
+        level, lower = np.divmod(rest, self._subjects)
+        return level, lower, higher
 
-    def _count(self, probe: Ints, reference: Ints, level: Ints | None, counts: Ints | None) -> None:
-        if self._counter is not None:
-            low: Any = np.minimum(probe, reference) + (0 if level is None else level * self._subjects)
-            # The two orders of a pair get neighbouring keys.
-            self._counter.add(2 * (low * self._subjects + np.maximum(probe, reference)) + (probe > reference), counts)
-            self._shrink()
-
-    def _shrink(self, mask: int = 0) -> None:
-        """The mask that this ends on depends on the set of pairs alone, not on their order."""
-        limit = self._sample if self._sample and (self._mask or mask) else self._most
-        if self._counter is None or (len(self._counter) <= limit and not mask):
+    def _count(self, probe: Ints, reference: Ints, level: Ints | None, amounts: Ints | None) -> None:
+        """Add to the counts of some pairs that are known to be in the sample."""
+        if self._counter is None:
             return
-        if self._sample is None:
+        level_and_lower = np.minimum(probe, reference)
+        if level is not None:
+            level_and_lower = level_and_lower + level * self._subjects
+        keys = 2 * (level_and_lower * self._subjects + np.maximum(probe, reference)) + (probe > reference)
+        self._counter.add(keys, amounts)
+        self._shrink()
+
+    def _shrink(self, least_mask: int = 0) -> None:
+        """If there are too many pairs, widen the mask until the sample is small enough, or else give up.
+
+        A `least_mask` is applied whatever the size, as is needed after merging a table that was sampled by it.
+        """
+        if self._counter is None:
+            return
+        limit = self._most_pairs
+        if self._sample_size and self._mask:
+            limit = self._sample_size
+        if len(self._counter) <= limit and not least_mask:
+            return
+        if self._sample_size is None:
             self._counter = None
             return
-        _, low, high = self._unpacked(self._counter.items()[0])
-        differences, self._mask = self._hashes[low] ^ self._hashes[high], max(mask, self._mask, 1)
-        while (
-            np.count_nonzero(kept := differences & np.uint32(self._mask) == 0) > self._sample and self._mask < 1 << 30
-        ):
+
+        keys, _ = self._counter.items()
+        _, lower, higher = self._unpacked(keys)
+        differing_bits = self._hashes[lower] ^ self._hashes[higher]
+        self._mask = max(least_mask, self._mask, 1)
+        in_sample = differing_bits & np.uint32(self._mask) == 0
+        while np.count_nonzero(in_sample) > self._sample_size and self._mask < _WIDEST_MASK:
             self._mask = 2 * self._mask + 1
-        self._counter.keep(kept)
+            in_sample = differing_bits & np.uint32(self._mask) == 0
+        self._counter.keep(in_sample)
         self._counter.backlog = 0

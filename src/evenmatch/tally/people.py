@@ -1,9 +1,16 @@
-"""Each person's trials and errors, in all or at each level of some conditions."""
+"""Counting each person's trials and errors, in all or at each level of some conditions.
+
+These counts are what every 1:1 rate and its interval are made from. Mated trials and attacks concern one person, and
+are called *singles* here. Non-mated trials concern a pair, and are counted for both of its people.
+
+Variables are counted in *packs*. A person's *profile* is their combination of groups in a pack's variables, and a
+pair's *pattern* says on which of those variables its two people agree: see `profiles.py`.
+"""
 
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,197 +18,266 @@ from evenmatch._arrays import Ints
 from evenmatch.read.trials.model import NON_MATED, Block, Trials
 from evenmatch.tally import kernel
 from evenmatch.tally.batches import Chunk
-from evenmatch.tally.counters import Counter, summed, values_at
+from evenmatch.tally.counters import LevelCounter, sum_by_key, values_at
 from evenmatch.tally.levels import LevelIndex
 from evenmatch.tally.pairs import PairTable
-from evenmatch.tally.profiles import Profiles, pack_of
-from evenmatch.tally.request import Layout, Part
+from evenmatch.tally.profiles import VariablePack, index_of_pack
+from evenmatch.tally.request import TallyLayout, TallyPart
 from evenmatch.tally.rules import Rule, thresholds_of
 
 MATED_SCORED, MATED_FAILED, ATTACK_SCORED, ATTACK_FAILED = range(4)
-"""The columns of the trials that have one person."""
+"""The columns of a person's counts of singles."""
+_SINGLE_COLUMNS = 4
+_AS_PROBE, _AS_REFERENCE = range(2)
+"""The two roles that a person can have in a non-mated trial."""
 _ERROR_SHARE = 1 / 16
+"""The share of the trials that are taken to be errors, in choosing between dense and sparse counters."""
+
+
+class Strata(NamedTuple):
+    """A request to count at each combination of the levels of some conditions."""
+
+    conditions: tuple[str, ...]
+    packs: Sequence[VariablePack]
+    """The variables within whose groups non-mated trials are to be counted."""
 
 
 class PairCounts:
-    """Non-mated trials, for both of their people and for the pair.
+    """The non-mated trials or errors of each person, in `counters`, and of each pair of people, in `pairs`.
 
-    A person has a column for each role and profile of partner, which the cross-group matrix needs. Counts by level
-    have only one for each pattern of agreement, which is enough for rates within groups.
+    There is a counter for each pack of variables, with a row for each subject. Its columns are the person's role and
+    the partner's profile, as the matrix of false matches across groups needs. When counting `by_level`, the rows are
+    repeated for each level, and the columns are only the pairs' patterns, which is enough for rates within groups.
     """
 
-    def __init__(self, layout: Layout, packs: Sequence[Profiles], by_level: bool, errors: bool) -> None:
-        self.packs, self.subjects, self._by_level = packs, layout.subjects, by_level
-        self._widths = [own.kinds.pattern_count if by_level else 2 * own.count for own in packs]
-        dense = layout.dense_cells(_ERROR_SHARE if errors else 1)
-        self.counters = [Counter(self.subjects * width, dense) for width in self._widths]
-        limits = layout.limits
-        most = (limits.error_pairs, None) if errors else (limits.exact_pairs, limits.sampled_pairs)
-        self.pairs = PairTable(self.subjects, *most)
+    def __init__(self, layout: TallyLayout, packs: Sequence[VariablePack], by_level: bool, errors: bool) -> None:
+        """`errors` says that only errors will be counted, which are far fewer than the trials."""
+        self.packs = packs
+        self.subjects = layout.subjects
+        self._by_level = by_level
+        self._column_counts = [pack.kinds.pattern_count if by_level else 2 * pack.count for pack in packs]
+        if errors:
+            dense_cells = layout.dense_cells(_ERROR_SHARE)
+            self.pairs = PairTable(self.subjects, layout.limits.error_pairs, sample_size=None)
+        else:
+            dense_cells = layout.dense_cells()
+            self.pairs = PairTable(self.subjects, layout.limits.exact_pairs, layout.limits.sampled_pairs)
+        self.counters = [LevelCounter(self.subjects * columns, dense_cells) for columns in self._column_counts]
 
     def add(self, probe: Ints, reference: Ints, level: Ints | None) -> None:
-        for own, counter, width in zip(self.packs, self.counters, self._widths, strict=True):
+        """Count some trials, given the subjects and the level of each."""
+        for pack, counter, columns in zip(self.packs, self.counters, self._column_counts, strict=True):
             if self._by_level:
-                offsets = own.patterns_of(probe, reference) + (0 if level is None else level * counter.stride)
-                counter.add(probe * width + offsets)
-                counter.add(reference * width + offsets)
+                offsets = pack.patterns_of(probe, reference)
+                if level is not None:
+                    offsets = offsets + level * counter.stride
+                counter.add(probe * columns + offsets)
+                counter.add(reference * columns + offsets)
             elif counter.dense is not None:
-                counter.dense.fill(
-                    partial(kernel.count_partners, probe, reference, own.codes, own.count), 2 * len(probe)
-                )
+                loop = partial(kernel.count_partners, probe, reference, pack.codes, pack.count)
+                counter.dense.fill(loop, additions=2 * len(probe))
             else:
-                counter.add(self._keys(own, 0, probe, reference))
-                counter.add(self._keys(own, 1, reference, probe))
+                counter.add(self._keys(pack, _AS_PROBE, probe, reference))
+                counter.add(self._keys(pack, _AS_REFERENCE, reference, probe))
         self.pairs.add(probe, reference, level)
 
     def add_block(self, block: Block) -> None:
-        sides = [np.unique(side.astype(np.int64), return_counts=True) for side in (block.probe, block.reference)]
-        for own, counter in zip(self.packs, self.counters, strict=True):
-            for role, ((people, samples), (partners, theirs)) in enumerate((sides, sides[::-1])):
-                # One partner of each profile stands for all of them.
-                _, first, profile = np.unique(own.codes[partners], return_index=True, return_inverse=True)
-                amounts = np.outer(samples, np.bincount(profile, theirs).astype(np.int64)).ravel()
-                keys = self._keys(own, role, people.repeat(len(first)), np.tile(partners[first], len(people)))
-                counter.add(keys, amounts)
-        self.pairs.add_grid(*sides[0], *sides[1])
-
-    def _keys(self, own: Profiles, role: int, people: Ints, partners: Ints) -> Ints:
-        if self._by_level:
-            return people * own.kinds.pattern_count + own.patterns_of(people, partners)
-        return np.asarray((2 * people + role) * own.count + own.codes[partners])
+        """Count every trial of a block. That takes only its subjects, and never its matrix of scores."""
+        probes, probe_samples = np.unique(block.probe.astype(np.int64), return_counts=True)
+        references, reference_samples = np.unique(block.reference.astype(np.int64), return_counts=True)
+        sides = (
+            (_AS_PROBE, probes, probe_samples, references, reference_samples),
+            (_AS_REFERENCE, references, reference_samples, probes, probe_samples),
+        )
+        for pack, counter in zip(self.packs, self.counters, strict=True):
+            for role, people, samples, partners, partner_samples in sides:
+                # Partners of one profile share a column, so one of them stands for all, with all their samples.
+                _, first, profile_of_partner = np.unique(pack.codes[partners], return_index=True, return_inverse=True)
+                samples_by_profile = np.bincount(profile_of_partner, partner_samples).astype(np.int64)
+                keys = self._keys(pack, role, people.repeat(len(first)), np.tile(partners[first], len(people)))
+                counter.add(keys, np.outer(samples, samples_by_profile).ravel())
+        self.pairs.add_all_pairings(probes, probe_samples, references, reference_samples)
 
     def merge(self, other: Self, levels: Ints | None = None) -> None:
-        for own, theirs in zip(self.counters, other.counters, strict=True):
-            own.merge(theirs, levels)
+        """Add another tally's counts. `levels` holds our number for each of its levels."""
+        for counter, other_counter in zip(self.counters, other.counters, strict=True):
+            counter.merge(other_counter, levels)
         self.pairs.merge(other.pairs, levels)
 
     def within(self, variable: str | None) -> tuple[Ints, Ints]:
-        """Each `level * subjects + subject` that has partners of the same group, and the trials with them."""
-        index = pack_of(self.packs, variable)
-        own, (keys, counts) = self.packs[index], self.counters[index].items()
-        rows, columns = np.divmod(keys, self._widths[index])
+        """Return each person's trials with partners of their own group or, given no variable, with anyone.
+
+        The first array holds `level * subjects + subject` for those who have any, and the second their counts.
+        """
+        index = index_of_pack(self.packs, variable)
+        pack = self.packs[index]
+        keys, counts = self.counters[index].items()
+        rows, columns = np.divmod(keys, self._column_counts[index])
         if variable is None:
-            return summed(rows, counts)
+            return sum_by_key(rows, counts)
         if self._by_level:
-            same = own.kinds.agreeing(variable)[columns]
+            same_group = pack.kinds.agreeing(variable)[columns]
         else:
-            groups = own.groups[variable]
-            same = groups[own.codes][rows] == np.tile(groups, 2)[columns]
-        return summed(rows[same], counts[same])
+            group_of_profile = pack.groups[variable]
+            group_of_subject = group_of_profile[pack.codes]
+            group_of_column = np.tile(group_of_profile, 2)
+            same_group = group_of_subject[rows] == group_of_column[columns]
+        return sum_by_key(rows[same_group], counts[same_group])
 
     def by_partner(self, variable: str | None) -> tuple[Ints, Ints, Ints, Ints]:
-        """Rows of subject, role (0 for probe), partner's group and trials. The first three may repeat."""
-        index = pack_of(self.packs, variable)
-        own, (keys, counts) = self.packs[index], self.counters[index].items()
-        subjects, columns = np.divmod(keys, self._widths[index])
-        groups = np.zeros(own.count, np.int64) if variable is None else own.groups[variable]
-        return subjects, np.arange(2).repeat(own.count)[columns], np.tile(groups, 2)[columns], counts
+        """Return aligned arrays of subject, role (0 for probe, 1 for reference), partner's group, and trials.
+
+        The same subject, role and group may come several times. With no variable, every partner is in group 0.
+        """
+        index = index_of_pack(self.packs, variable)
+        pack = self.packs[index]
+        keys, counts = self.counters[index].items()
+        subjects, columns = np.divmod(keys, self._column_counts[index])
+        group_of_profile = np.zeros(pack.count, np.int64) if variable is None else pack.groups[variable]
+        role_of_column = np.arange(2).repeat(pack.count)
+        group_of_column = np.tile(group_of_profile, 2)
+        return subjects, role_of_column[columns], group_of_column[columns], counts
+
+    def _keys(self, pack: VariablePack, role: int, people: Ints, partners: Ints) -> Ints:
+        """Return the counter's key for each person's trial, in this role, with the partner beside them."""
+        if self._by_level:
+            return people * pack.kinds.pattern_count + pack.patterns_of(people, partners)
+        return np.asarray((2 * people + role) * pack.count + pack.codes[partners])
 
 
-Strata = tuple[tuple[str, ...], Sequence[Profiles]]
-"""Some conditions, and the groups to count within at each combination of their levels."""
+class TrialCounts(TallyPart):
+    """A tally of how many trials each person had, whatever their scores. No threshold changes it."""
 
-
-class Attempts(Part):
-    """The trials, which no threshold changes."""
-
-    def __init__(self, layout: Layout, strata: Strata | None = None, errors: bool = False) -> None:
-        conditions, packs = strata or ((), layout.packs)
-        self._layout, self.levels = layout, LevelIndex(conditions)
+    def __init__(self, layout: TallyLayout, strata: Strata | None = None, errors: bool = False) -> None:
+        """With `strata`, it counts at each of their levels. `errors` says that it will be given only errors."""
+        conditions, packs = strata or Strata((), layout.packs)
+        self._layout = layout
+        self.levels = LevelIndex(conditions)
+        # A block's trials are needed one by one only if their conditions are. Otherwise `add_batch` counts them.
         self.floor = -math.inf if conditions else math.inf
-        self.singles = Counter(4 * layout.subjects, layout.dense_cells())
-        self.pairs = PairCounts(layout, packs, strata is not None, errors)
-        """Failed ones included only if they count as non-matches."""
-        apart = layout.count_failures and strata is None and not errors
-        self.failed_pairs = PairCounts(layout, packs, False, errors) if apart else None
-        """Those of `pairs` that failed, which have no part in the mean score."""
+        self.singles = LevelCounter(_SINGLE_COLUMNS * layout.subjects, layout.dense_cells())
+        """Mated trials and attacks, as a flattened table of level by subject by the four columns."""
+        self.pairs = PairCounts(layout, packs, by_level=strata is not None, errors=errors)
+        """Non-mated trials. Those without a score are included only if failures count as non-matches."""
+        self.failed_pairs: PairCounts | None = None
+        """Those of `pairs` that have no score, and so have no part in the mean score."""
+        if layout.count_failures and strata is None and not errors:
+            self.failed_pairs = PairCounts(layout, packs, by_level=False, errors=False)
         self.failed_non_mated = 0
 
     @property
     def overflowed(self) -> bool:
-        """There are too many levels, and the counts were given up."""
+        """Whether the conditions have too many levels, so that counting was given up."""
         return len(self.levels) > self._layout.limits.levels
 
     def add_batch(self, batch: Trials | Block) -> None:
-        if isinstance(batch, Block) and self.floor == math.inf:
+        """Count a block as a whole, where there are no conditions. All other trials come through `add`."""
+        if isinstance(batch, Block) and not self.levels.conditions:
             self.pairs.add_block(batch)
 
     def add(self, chunk: Chunk) -> None:
+        """Count each trial for its people."""
         self._add_pairs(chunk.non_mated)
         self._add_singles(chunk.mated, MATED_SCORED)
         self._add_singles(chunk.attacks, ATTACK_SCORED)
-        if len(failed := chunk.failed):
-            singles, pairs = failed.where(failed.kind != NON_MATED), failed.where(failed.kind == NON_MATED)
-            self._add_singles(singles, np.where(singles.mated, MATED_FAILED, ATTACK_FAILED))
-            self.failed_non_mated += len(pairs)
-            if self._layout.count_failures:
-                self._add_pairs(pairs)
-            if self.failed_pairs is not None:
-                self.failed_pairs.add(pairs.probe, pairs.reference, None)
+        if not len(chunk.failed):
+            return
+        failed_singles = chunk.failed.where(chunk.failed.kind != NON_MATED)
+        failed_pairs = chunk.failed.where(chunk.failed.kind == NON_MATED)
+        self._add_singles(failed_singles, np.where(failed_singles.mated, MATED_FAILED, ATTACK_FAILED))
+        self.failed_non_mated += len(failed_pairs)
+        if self._layout.count_failures:
+            self._add_pairs(failed_pairs)
+        if self.failed_pairs is not None:
+            self.failed_pairs.add(failed_pairs.probe, failed_pairs.reference, None)
 
     def merge(self, other: Self) -> None:
         levels = self.levels.number(other.levels.numbers) if self.levels.conditions else None
-        if self._holds_levels():
+        if not self.overflowed:
+            self._make_room_for_levels()
             self.singles.merge(other.singles, levels)
             self.pairs.merge(other.pairs, levels)
         if self.failed_pairs is not None and other.failed_pairs is not None:
             self.failed_pairs.merge(other.failed_pairs)
         self.failed_non_mated += other.failed_non_mated
 
-    def numbered_like(self, other: "Attempts") -> "Attempts":
-        """The same counts of errors, with the other's numbers for the levels."""
+    def numbered_like(self, other: "TrialCounts") -> "TrialCounts":
+        """Return this tally of errors with its levels numbered as in `other`, the tally of the same trials."""
         if not self.levels.conditions:
             return self
-        renumbered = Attempts(self._layout, (self.levels.conditions, self.pairs.packs), errors=True)
+        renumbered = TrialCounts(self._layout, Strata(self.levels.conditions, self.pairs.packs), errors=True)
         renumbered.levels.number(other.levels.numbers)
         renumbered.merge(self)
         return renumbered
 
     def by_person(self, rows: Ints) -> Ints:
-        """The four columns of trials with one person, for each of some `level * subjects + subject`."""
-        return values_at(*self.singles.items(), (4 * rows[:, None] + np.arange(4)).ravel()).reshape(-1, 4)
+        """Return the four columns of singles for each of some rows, which are `level * subjects + subject`."""
+        wanted = _SINGLE_COLUMNS * rows[:, None] + np.arange(_SINGLE_COLUMNS)
+        return values_at(*self.singles.items(), wanted.ravel()).reshape(-1, _SINGLE_COLUMNS)
 
     def totals(self) -> tuple[int, int]:
-        """The mated trials with a score, and the non-mated trials."""
+        """Return the number of mated trials that have a score, and the number of non-mated trials."""
         keys, counts = self.singles.items()
-        return int(counts[keys % 4 == MATED_SCORED].sum()), int(self.pairs.counters[0].items()[1].sum()) // 2
+        mated = int(counts[keys % _SINGLE_COLUMNS == MATED_SCORED].sum())
+        _, counts_of_both_people = self.pairs.counters[0].items()
+        return mated, int(counts_of_both_people.sum()) // 2
 
     def _add_pairs(self, trials: Trials) -> None:
-        if len(trials) and not self.overflowed:
-            level = self._level_of(trials)
-            if self._holds_levels():
-                self.pairs.add(trials.probe, trials.reference, level)
+        if not len(trials) or self.overflowed:
+            return
+        level = self._number_levels(trials)
+        if not self.overflowed:
+            self.pairs.add(trials.probe, trials.reference, level)
 
     def _add_singles(self, trials: Trials, column: int | Ints) -> None:
-        if len(trials) and not self.overflowed:
-            level = self._level_of(trials)
-            if self._holds_levels():
-                rows = trials.probe if level is None else level * self._layout.subjects + trials.probe
-                self.singles.add(4 * rows + column)
+        if not len(trials) or self.overflowed:
+            return
+        level = self._number_levels(trials)
+        if not self.overflowed:
+            rows = trials.probe if level is None else level * self._layout.subjects + trials.probe
+            self.singles.add(_SINGLE_COLUMNS * rows + column)
 
-    def _level_of(self, trials: Trials) -> Ints | None:
-        return self.levels.of(trials.conditions) if self.levels.conditions else None
+    def _number_levels(self, trials: Trials) -> Ints | None:
+        """Return each trial's level, or None if there are no conditions. New levels may make the tally overflow."""
+        if not self.levels.conditions:
+            return None
+        level = self.levels.of(trials.conditions)
+        if not self.overflowed:
+            self._make_room_for_levels()
+        return level
 
-    def _holds_levels(self) -> bool:
-        if self.levels.conditions and not self.overflowed:
-            for counter in (self.singles, *self.pairs.counters):
-                counter.hold(len(self.levels))
-        return not self.overflowed
+    def _make_room_for_levels(self) -> None:
+        for counter in (self.singles, *self.pairs.counters):
+            counter.make_room(len(self.levels))
 
 
-class Errors(Part):
-    """The wrong decisions under a rule. A failed comparison is neither a match nor a non-match here."""
+class ErrorCounts(TallyPart):
+    """A tally of each person's wrong decisions under a rule. A trial without a score is not counted here."""
 
-    def __init__(self, layout: Layout, rule: Rule, strata: Strata | None = None) -> None:
-        self._rule, self.counts = rule, Attempts(layout, strata, errors=True)
+    def __init__(self, layout: TallyLayout, rule: Rule, strata: Strata | None = None) -> None:
+        self._rule = rule
+        self.counts = TrialCounts(layout, strata, errors=True)
         self.floor = rule if isinstance(rule, float) else -math.inf
 
     def add(self, chunk: Chunk) -> None:
-        non_mated, mated, attacks = (
-            trials.where((trials.score >= thresholds_of(self._rule, trials)) == wrong) if len(trials) else trials
-            for trials, wrong in ((chunk.non_mated, True), (chunk.mated, False), (chunk.attacks, True))
+        """Count the non-mated trials and attacks that match, and the mated trials that do not."""
+        errors = Chunk(
+            non_mated=self._decided_as(chunk.non_mated, match=True),
+            mated=self._decided_as(chunk.mated, match=False),
+            attacks=self._decided_as(chunk.attacks, match=True),
         )
-        self.counts.add(Chunk(non_mated, mated, attacks))
+        self.counts.add(errors)
 
     def merge(self, other: Self) -> None:
         self.counts.merge(other.counts)
+
+    def _decided_as(self, trials: Trials, match: bool) -> Trials:
+        """Return the trials that reach their threshold or, if `match` is false, those that do not."""
+        if not len(trials):
+            return trials
+        matches = trials.score >= thresholds_of(self._rule, trials)
+        return trials.where(matches == match)
+
+
+from evenmatch.tally.people import TrialCounts as Attempts  # noqa: F401, E402  # moved
+from evenmatch.tally.people import ErrorCounts as Errors  # noqa: F401, E402  # moved

@@ -1,5 +1,10 @@
-"""A sample of the scores, which places the tail that is kept, the histograms' edges and the sweep's grid."""
+"""Drawing a sample of the scores before the main pass.
 
+The main pass must know beforehand where to cut its histograms, which thresholds to sweep, and which trials to keep
+near a target's threshold. This pilot sample tells it. No count or threshold that is reported comes from the sample.
+"""
+
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,120 +16,154 @@ from evenmatch._arrays import Floats, Ints
 from evenmatch.read.trials.model import NON_MATED, Block, Reader, Source, Trials
 from evenmatch.tally.batches import chunks
 from evenmatch.tally.hashing import scramble
-from evenmatch.tally.pool import Pool
 from evenmatch.tally.runner import Runner
+from evenmatch.tally.target import TargetPool
 
 _MOST_PARTS = 8
+"""The most parts of the input that a quick sample looks into."""
 
 
 @dataclass(frozen=True)
-class Pilot:
-    """Each array is ascending, and only `pool` has failures, as -inf."""
+class PilotSample:
+    """Ascending samples of the scores."""
 
     mated: Floats
     non_mated: Floats
     pool: Floats
+    """The scores of the trials on which a target is met. Only these include failures, as minus infinity."""
     mated_share: float
+    """The share of the trials that are mated."""
     fair: bool
-    """Drawn from all the trials, so their order cannot have skewed it."""
+    """Whether the sample was drawn from all the trials, so that their order cannot have biased it."""
 
 
-def quick_pilot(runner: Runner, source: Source[Trials | Block], pool: Pool, rows: int) -> Pilot:
-    """From the first rows of a few parts, or from all the rows of a small source."""
+def quick_pilot(runner: Runner, source: Source[Trials | Block], pool: TargetPool, rows: int) -> PilotSample:
+    """Sample about `rows` trials from the starts of a few evenly spaced parts, or from all of a small source."""
     if source.rows is not None and source.rows <= rows:
         return fair_pilot(runner, source, pool, rows)
-    count = min(len(source.parts), _MOST_PARTS, max(2, len(source.parts) // 16))
-    parts = [source.parts[(2 * index + 1) * len(source.parts) // (2 * count)] for index in range(count)]
-    heads: Source[Any] = Source(_Heads(source.reader, rows // max(1, count)), parts, source.name, rows)
-    return runner.fold(heads, partial(_Sample, pool, rows), "Sampling").pilot(fair=False)
+    available = len(source.parts)
+    count = min(available, _MOST_PARTS, max(2, available // 16))
+    parts = [source.parts[(2 * index + 1) * available // (2 * count)] for index in range(count)]
+    starts: Source[Any] = Source(_StartReader(source.reader, rows // max(1, count)), parts, source.name, rows)
+    return runner.fold(starts, partial(_PilotTally, pool, rows), "Sampling").sample(fair=False)
 
 
-def fair_pilot(runner: Runner, source: Source[Trials | Block], pool: Pool, rows: int) -> Pilot:
-    """From a whole pass. The sample is the same however the parts are shared among workers."""
-    return runner.fold(source, partial(_Sample, pool, rows), "Sampling").pilot(fair=True)
+def fair_pilot(runner: Runner, source: Source[Trials | Block], pool: TargetPool, rows: int) -> PilotSample:
+    """Sample up to `rows` mated trials and as many others, in a whole pass. Any number of workers draws the same."""
+    return runner.fold(source, partial(_PilotTally, pool, rows), "Sampling").sample(fair=True)
 
 
 @dataclass(frozen=True)
-class _Heads:
+class _StartReader:
+    """A reader that gives only about the first `rows` trials of a part. A larger batch is thinned evenly."""
+
     reader: Reader[Trials | Block]
     rows: int
 
     def read(self, part: object) -> Iterator[Trials | Block]:
         wanted = self.rows
         for batch in self.reader.read(part):
-            step = -(-len(batch) // wanted)
-            if step > 1 and isinstance(batch, Block):
-                conditions = {
-                    name: replace(levels, codes=np.broadcast_to(levels.codes, batch.score.shape)[::step])
-                    for name, levels in batch.conditions.items()
-                }
-                yield Block(batch.probe[::step], batch.reference, batch.score[::step], conditions)
-            else:
-                yield batch.take(slice(None, None, step)) if isinstance(batch, Trials) and step > 1 else batch
+            yield _every_nth_row(batch, math.ceil(len(batch) / wanted))
             wanted -= len(batch)
             if wanted <= 0:
                 break
 
 
-class _Reservoir:
-    """The trials whose hash lies below a limit, which halves whenever they are too many.
+def _every_nth_row(batch: Trials | Block, step: int) -> Trials | Block:
+    """Return every `step`-th trial of a batch, or every `step`-th row of a block's matrix."""
+    if step <= 1:
+        return batch
+    if isinstance(batch, Trials):
+        return batch.take(slice(None, None, step))
+    conditions = {}
+    for name, levels in batch.conditions.items():
+        conditions[name] = replace(levels, codes=np.broadcast_to(levels.codes, batch.score.shape)[::step])
+    return Block(batch.probe[::step], batch.reference, batch.score[::step], conditions)
 
-    A trial's place in its batch is hashed too. Trials that name nobody are often alike in every column, and would
-    otherwise be kept or lost all together.
+
+class _Reservoir:
+    """A random sample of at most `size` trials, which does not depend on the order of the batches.
+
+    It keeps the trials whose hash lies below a limit, and halves the limit whenever they are too many. A trial's place
+    in its chunk is hashed too, since trials that name nobody are often alike in every column, and would otherwise be
+    kept or lost all together.
     """
 
-    def __init__(self, most: int) -> None:
-        self._most, self._halvings, self._rows = most, 0, 0
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._halvings = 0
+        self._rows = 0
         self._kept: list[tuple[Trials, Ints]] = []
+        """Batches of the sampled trials, each with the places that they had in their chunk."""
 
     def add(self, trials: Trials, places: Ints) -> None:
+        """Offer some trials to the sample."""
         if self._halvings:
-            seed = trials.score.view(np.int64) ^ (trials.probe << 20) ^ trials.reference ^ (places << 40)
-            rows = np.flatnonzero(scramble(seed) >> np.uint64(64 - self._halvings) == 0)
-            trials, places = trials.take(rows), places[rows]
+            identity = trials.score.view(np.int64) ^ (trials.probe << 20) ^ trials.reference ^ (places << 40)
+            below_limit = scramble(identity) >> np.uint64(64 - self._halvings) == 0
+            rows = np.flatnonzero(below_limit)
+            trials = trials.take(rows)
+            places = places[rows]
         self._kept.append((trials, places))
         self._rows += len(trials)
-        if self._rows > self._most:
-            self._refill(self._halvings + 1, self._kept)
+        if self._rows > self._size:
+            self._resample(self._halvings + 1, self._kept)
 
     def merge(self, other: Self) -> None:
-        self._refill(max(self._halvings, other._halvings), self._kept + other._kept)
+        self._resample(max(self._halvings, other._halvings), self._kept + other._kept)
 
     @property
-    def seen(self) -> int:
-        """About how many trials it was given."""
+    def trials_offered(self) -> int:
+        """An estimate of how many trials the sample was drawn from."""
         return self._rows << self._halvings
 
-    def scores(self, pool: Pool | None = None) -> Floats:
-        parts = [
-            trials.score[~np.isnan(trials.score)] if pool is None else pool.scores(trials) for trials, _ in self._kept
-        ]
-        return np.sort(np.concatenate([np.empty(0), *parts]))
+    def scores(self, pool: TargetPool | None = None) -> Floats:
+        """Return the sampled scores in ascending order: all those that exist, or those of the trials in a pool."""
+        parts: list[Floats] = [np.empty(0)]
+        for trials, _ in self._kept:
+            if pool is None:
+                parts.append(trials.score[~np.isnan(trials.score)])
+            else:
+                parts.append(pool.scores(trials))
+        return np.sort(np.concatenate(parts))
 
-    def _refill(self, halvings: int, batches: list[tuple[Trials, Ints]]) -> None:
-        self._halvings, self._rows, self._kept = halvings, 0, []
+    def _resample(self, halvings: int, batches: list[tuple[Trials, Ints]]) -> None:
+        """Start again with a new limit, and offer these batches."""
+        self._halvings = halvings
+        self._rows = 0
+        self._kept = []
         for trials, places in batches:
             self.add(trials, places)
 
 
-class _Sample:
-    def __init__(self, pool: Pool, rows: int) -> None:
-        self._pool, self._mated, self._non_mated = pool, _Reservoir(rows), _Reservoir(rows)
+class _PilotTally:
+    """A tally that samples the mated trials and the non-mated ones separately."""
+
+    def __init__(self, pool: TargetPool, rows: int) -> None:
+        self._pool = pool
+        self._mated = _Reservoir(rows)
+        self._non_mated = _Reservoir(rows)
 
     def add(self, batch: Trials | Block) -> None:
         for chunk in chunks(batch):
-            failed = chunk.failed.where(chunk.failed.kind == NON_MATED)
-            for reservoir, trials in (
-                (self._mated, chunk.mated), (self._non_mated, chunk.non_mated), (self._non_mated, failed),
-            ):  # fmt: skip
-                reservoir.add(trials, np.arange(len(trials)))
+            failed_non_mated = chunk.failed.where(chunk.failed.kind == NON_MATED)
+            self._mated.add(chunk.mated, np.arange(len(chunk.mated)))
+            self._non_mated.add(chunk.non_mated, np.arange(len(chunk.non_mated)))
+            self._non_mated.add(failed_non_mated, np.arange(len(failed_non_mated)))
 
     def merge(self, other: Self) -> None:
         self._mated.merge(other._mated)
         self._non_mated.merge(other._non_mated)
 
-    def pilot(self, fair: bool) -> Pilot:
+    def sample(self, fair: bool) -> PilotSample:
+        """Return what was sampled. `fair` says whether the tally was given all the trials."""
         non_mated = self._non_mated.scores()
-        pool = self._non_mated.scores(self._pool) if self._pool.restricted or self._pool.count_failures else non_mated
-        share = self._mated.seen / max(1, self._mated.seen + self._non_mated.seen)
-        return Pilot(self._mated.scores(), non_mated, pool, share, fair)
+        pool = non_mated
+        if self._pool.restricted or self._pool.count_failures:
+            pool = self._non_mated.scores(self._pool)
+        trials = self._mated.trials_offered + self._non_mated.trials_offered
+        mated_share = self._mated.trials_offered / max(1, trials)
+        return PilotSample(self._mated.scores(), non_mated, pool, mated_share, fair)
+
+
+from evenmatch.tally.pilot import PilotSample as Pilot  # noqa: F401, E402  # moved

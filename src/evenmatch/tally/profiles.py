@@ -1,7 +1,12 @@
-"""Variables packed together, so that one count serves them all.
+"""Packing several variables together, so that one count of the trials serves them all.
 
-A profile is one combination of groups. Counting by profile costs the same for sex, age and their
-intersection as for sex alone.
+Take a pack of the variables sex and site.
+
+- A *profile* is one person's combination of groups, such as (F, north). Counting by profile costs the same for sex,
+  site and their intersection as for sex alone.
+- The *kind* of a pair of people says which groups they share, such as "both F, at different sites".
+- The *pattern* of a pair says only on which variables they agree, such as "same sex, different sites". A person's own
+  counts need no more than this, since the person's groups are known.
 """
 
 from collections.abc import Iterable, Mapping
@@ -16,24 +21,26 @@ from evenmatch.tally import kernel
 from evenmatch.tally.hashing import scramble
 
 FOLDS = 32
-_MAX_PROFILES = 16
-"""Variables are packed up to this many profiles. One that adds no profile joins all the same."""
-_MAX_KEYS = 1 << 23
-"""The same limit on profiles times subjects, which is the size of a counter."""
-_MAX_TABULATED = 1024
-"""A variable with more groups stays alone, since company needs a table of every pair of profiles."""
+"""People are dealt into this many folds. Leaving out one fold at a time gives the intervals of distributions."""
+_MOST_PROFILES = 16
+"""A variable joins a pack if the pack then has at most this many profiles, or no more than it had."""
+_MOST_KEYS = 1 << 23
+"""The same kind of limit on profiles times subjects, which is the size of a counter."""
+_MOST_TABULATED = 1024
+"""A variable with more groups than this stays alone, since a pack of several needs a table of all pairs of profiles."""
 
 
 @dataclass(frozen=True)
 class PairKinds:
-    """Pairs of profiles, sorted into kinds by the groups that they share."""
+    """The kinds of pair that a pack's profiles can form."""
 
     table: Ints
-    """The kind of profiles p and q, at `p * count + q`. Empty for a single variable, which needs none."""
+    """The kind of the profiles p and q, at `p * profile_count + q`. A pack of a single variable needs no table, and
+    this is empty: kind 0 shares no group, and kind k + 1 is a pair within profile k."""
     groups: Mapping[str, Ints]
-    """By variable, the group that each kind shares, or -1."""
+    """For each variable, the group that the two people of each kind share, or -1 if they share none."""
     patterns: Ints
-    """Each kind's pattern: which variables agree, whatever the groups. That is all that a person's own counts need."""
+    """The pattern of each kind."""
 
     def __len__(self) -> int:
         return len(self.patterns)
@@ -43,7 +50,7 @@ class PairKinds:
         return int(self.patterns.max()) + 1
 
     def agreeing(self, variable: str | None) -> Bools:
-        """The patterns in which both people are of one group. With no variable, all are."""
+        """Return, for each pattern, whether its two people are in one group of the variable. With none, all are."""
         agrees = np.ones(self.pattern_count, bool)
         if variable is not None:
             agrees[self.patterns] = self.groups[variable] >= 0
@@ -51,80 +58,127 @@ class PairKinds:
 
 
 @dataclass(frozen=True)
-class Profiles:
+class VariablePack:
+    """Some variables that are counted together, and each person's profile in them."""
+
     codes: Ints
     """Each subject's profile."""
     count: int
+    """The number of profiles."""
     groups: Mapping[str, Ints]
-    """By variable, each profile's group."""
+    """For each variable, the group of each profile."""
 
     @cached_property
     def folds(self) -> Ints:
-        """Each subject's fold. Dealing them out profile by profile keeps a small group's folds even."""
-        order = np.lexsort((scramble(np.arange(len(self.codes))), self.codes))
-        folds = np.empty(len(order), np.uint32)
-        folds[order] = np.arange(len(order)) % FOLDS
+        """Each subject's fold. People are dealt out profile by profile, which keeps a small group's folds even."""
+        shuffled_within_profiles = np.lexsort((scramble(np.arange(len(self.codes))), self.codes))
+        folds = np.empty(len(self.codes), np.uint32)
+        folds[shuffled_within_profiles] = np.arange(len(self.codes)) % FOLDS
         return folds
 
     @cached_property
     def kinds(self) -> PairKinds:
+        """The kinds of pair, and the pattern of each."""
         if len(self.groups) == 1:
-            groups = {name: np.append(-1, own) for name, own in self.groups.items()}
-            return PairKinds(np.empty(0, np.uint32), groups, np.append(0, np.ones(self.count)).astype(np.uint32))
-        shared = {name: np.where(own[:, None] == own, own, -1).ravel() for name, own in self.groups.items()}
-        examples, table = _distinct_rows(shared.values(), self.count**2)
-        groups = {name: own[examples] for name, own in shared.items()}
-        return PairKinds(table, groups, _distinct_rows((own.clip(max=0) for own in groups.values()), len(examples))[1])
+            shared_by_kind = {variable: np.append(-1, groups) for variable, groups in self.groups.items()}
+            patterns = np.append(0, np.ones(self.count)).astype(np.uint32)
+            return PairKinds(np.empty(0, np.uint32), shared_by_kind, patterns)
+
+        # For each variable, the group that each pair of profiles shares, or -1.
+        shared_by_pair = {}
+        for variable, groups in self.groups.items():
+            shared_by_pair[variable] = np.where(groups[:, None] == groups, groups, -1).ravel()
+        example_pairs, table = _number_distinct_rows(shared_by_pair.values(), self.count**2)
+        shared_by_kind = {variable: shared[example_pairs] for variable, shared in shared_by_pair.items()}
+        # Clipping leaves 0 where a group is shared, whichever it is, and -1 where none is.
+        agreement_by_kind = [shared.clip(max=0) for shared in shared_by_kind.values()]
+        _, pattern_of_kind = _number_distinct_rows(agreement_by_kind, len(example_pairs))
+        return PairKinds(table, shared_by_kind, pattern_of_kind)
 
     def kinds_of(self, probe: Ints, reference: Ints) -> Ints:
+        """Return the kind of each pair of subjects."""
         kinds = np.empty(len(probe), np.uint32)
-        kernel.pair_kinds(probe, reference, self.codes, self.count, self.kinds.table, kinds)
+        kernel.look_up_pairs(probe, reference, self.codes, self.count, self.kinds.table, kinds)
         return kinds
 
     def patterns_of(self, probe: Ints, reference: Ints) -> Ints:
+        """Return the pattern of each pair of subjects."""
+        if not len(self._pattern_table):
+            # With a single variable, kind 0 is pattern 0, and every other kind is pattern 1.
+            return np.minimum(self.kinds_of(probe, reference), 1)
         patterns = np.empty(len(probe), np.uint32)
-        kernel.pair_kinds(probe, reference, self.codes, self.count, self._patterns, patterns)
-        return patterns if len(self._patterns) else np.minimum(patterns, 1)
+        kernel.look_up_pairs(probe, reference, self.codes, self.count, self._pattern_table, patterns)
+        return patterns
 
     @cached_property
-    def _patterns(self) -> Ints:
+    def _pattern_table(self) -> Ints:
+        """The pattern of each pair of profiles, laid out like `PairKinds.table`."""
         return self.kinds.patterns[self.kinds.table]
 
 
-def pack(groupings: Iterable[Grouping], subjects: int) -> list[Profiles]:
-    """At least one set of profiles, which together hold every grouping once."""
-    packs: list[tuple[Ints, list[Grouping]]] = []
-    most = min(_MAX_PROFILES, _MAX_KEYS // max(1, subjects))
-    # Intersections go first, since their parts then come free.
+def pack_variables(groupings: Iterable[Grouping], subjects: int) -> list[VariablePack]:
+    """Return one or more packs, which together hold each of the variables once."""
+    most_profiles = min(_MOST_PROFILES, _MOST_KEYS // max(1, subjects))
+    profile_codes: list[Ints] = []
+    members: list[list[Grouping]] = []
+    # Intersections have the most groups and go first. Their parts then join them without adding a profile.
     for grouping in sorted(groupings, key=lambda grouping: -len(grouping.labels)):
-        for index, (codes, members) in enumerate(packs):
-            if (count := codes.max(initial=0) + 1) > _MAX_TABULATED:
-                continue
-            joint = codes * len(grouping.labels) + grouping.codes
-            present = np.bincount(joint) > 0
-            if present.sum() <= max(most, count):
-                packs[index] = (np.cumsum(present) - 1)[joint], [*members, grouping]
+        for index, codes in enumerate(profile_codes):
+            new_codes = _profiles_with(codes, grouping, most_profiles)
+            if new_codes is not None:
+                profile_codes[index] = new_codes
+                members[index].append(grouping)
                 break
         else:
-            packs.append((grouping.codes.astype(np.intp), [grouping]))
-    return [_profiles(*each) for each in packs or [(np.zeros(subjects, np.intp), [])]]
+            profile_codes.append(grouping.codes.astype(np.intp))
+            members.append([grouping])
+    if not members:
+        return [_pack_of(np.zeros(subjects, np.intp), [])]
+    return [_pack_of(codes, variables) for codes, variables in zip(profile_codes, members, strict=True)]
 
 
-def pack_of(packs: Iterable[Profiles], variable: str | None) -> int:
-    return next(index for index, own in enumerate(packs) if variable is None or variable in own.groups)
+def index_of_pack(packs: Iterable[VariablePack], variable: str | None) -> int:
+    """Return the position of the pack that holds a variable. With no variable any pack serves, so it is the first."""
+    return next(index for index, pack in enumerate(packs) if variable is None or variable in pack.groups)
 
 
-def _profiles(codes: Ints, members: list[Grouping]) -> Profiles:
-    count = int(codes.max(initial=0)) + 1
-    groups = {grouping.name: np.full(count, -1) for grouping in members}
-    for grouping in members:
-        groups[grouping.name][codes] = grouping.codes
-    return Profiles(codes.astype(np.uint32), count, groups)
+def _profiles_with(codes: Ints, grouping: Grouping, most_profiles: int) -> Ints | None:
+    """Return each subject's profile once a variable has joined a pack, or None if the profiles would be too many."""
+    profile_count = codes.max(initial=0) + 1
+    if profile_count > _MOST_TABULATED:
+        return None
+    combinations = codes * len(grouping.labels) + grouping.codes
+    occurs = np.bincount(combinations) > 0
+    if occurs.sum() > max(most_profiles, profile_count):
+        return None
+    profile_of_combination = np.cumsum(occurs) - 1
+    new_codes: Ints = profile_of_combination[combinations]
+    return new_codes
 
 
-def _distinct_rows(columns: Iterable[Ints], length: int) -> tuple[Ints, Ints]:
-    """An example of each distinct row, and the number of every row. The values are -1 or more."""
-    examples, numbers = np.zeros(1, np.intp), np.zeros(length, np.intp)
+def _pack_of(codes: Ints, groupings: list[Grouping]) -> VariablePack:
+    """Return the pack of some variables, given each subject's profile in them."""
+    profile_count = int(codes.max(initial=0)) + 1
+    groups = {}
+    for grouping in groupings:
+        group_of_profile = np.full(profile_count, -1)
+        group_of_profile[codes] = grouping.codes
+        groups[grouping.name] = group_of_profile
+    return VariablePack(codes.astype(np.uint32), profile_count, groups)
+
+
+def _number_distinct_rows(columns: Iterable[Ints], length: int) -> tuple[Ints, Ints]:
+    """Number the distinct rows of a table whose values are -1 or more.
+
+    Return the position of one example of each distinct row, and the number that every row gets.
+    """
+    examples = np.zeros(1, np.intp)
+    numbers = np.zeros(length, np.intp)
     for column in columns:
-        _, examples, numbers = np.unique(numbers * (column.max() + 2) + column, return_index=True, return_inverse=True)
+        combined = numbers * (column.max() + 2) + column
+        _, examples, numbers = np.unique(combined, return_index=True, return_inverse=True)
     return examples, numbers.astype(np.uint32)
+
+
+from evenmatch.tally.profiles import VariablePack as Profiles  # noqa: F401, E402  # moved
+from evenmatch.tally.profiles import pack_variables as pack  # noqa: F401, E402  # moved

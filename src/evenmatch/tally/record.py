@@ -1,7 +1,7 @@
-"""What a pass notes of the input itself: its rows, its samples, who met which conditions, and signs of misreading."""
+"""Tallies of the input itself: its rows and samples, signs that it was misread, and who met which conditions."""
 
 import math
-from collections import Counter as Ledger
+from collections import Counter
 from collections.abc import Sequence
 from typing import Self
 
@@ -13,35 +13,45 @@ from evenmatch.read.trials.decisions import DecisionBounds
 from evenmatch.read.trials.model import ATTACK, Block, Trials
 from evenmatch.read.trials.spot_check import SpotCheck
 from evenmatch.tally.batches import Chunk
-from evenmatch.tally.counters import Counter
+from evenmatch.tally.counters import LevelCounter
 from evenmatch.tally.levels import LevelIndex
-from evenmatch.tally.request import Layout, Part
-from evenmatch.tally.sanity import Sanity
+from evenmatch.tally.request import TallyLayout, TallyPart
+from evenmatch.tally.sanity import ScoreCheck
 
 _MOST_LEVELS = 1_000_000
+_LEAST_WAITING_FACTS = 1_000_000
 
 
-class Record(Part):
-    floor = math.inf
+class InputRecord(TallyPart):
+    """A tally of what the report says about a system's input, and of what its checks need."""
+
+    floor = math.inf  # It needs none of a block's trials one by one.
 
     def __init__(self, subjects: int) -> None:
         self.rows = 0
+        """The trials that were used."""
+        self.set_aside: Counter[str] = Counter()
+        """The rows that were read but not used, by the reason."""
         self.decisions = DecisionBounds(subjects)
+        """The thresholds that the system's own logged decisions imply."""
         self.spot_check = SpotCheck()
-        self.set_aside: Ledger[str] = Ledger()
-        self.sanity = Sanity()
+        """All the trials among a few people, in which to look for repeated rows."""
+        self.sanity = ScoreCheck()
         self.facts: list[pl.DataFrame] = []
-        """In the form of `Trials.facts`, though a row may be in several of the frames."""
+        """The samples that each person gave, as frames like `Trials.facts`. A row may be in several of them."""
 
     def add_batch(self, batch: Trials | Block) -> None:
+        """Note the batch's size, and what its reader attached to it."""
         self.rows += len(batch)
         if isinstance(batch, Trials):
             self.set_aside.update(batch.set_aside)
             self.decisions.add(batch)
             self.spot_check.add(batch)
-            self._keep_facts([] if batch.facts is None else [batch.facts])
+            if batch.facts is not None:
+                self._keep_facts([batch.facts])
 
     def add(self, chunk: Chunk) -> None:
+        """Note the means and the extremes of the scores."""
         self.sanity.add(chunk.non_mated.score, mated=False)
         self.sanity.add(chunk.mated.score, mated=True)
 
@@ -54,37 +64,53 @@ class Record(Part):
         self._keep_facts(other.facts)
 
     def _keep_facts(self, frames: list[pl.DataFrame]) -> None:
+        """Keep more frames of facts, and drop repeated rows whenever the later frames outgrow the first."""
         self.facts += frames
-        if len(self.facts) > 1 and sum(map(len, self.facts[1:])) > max(len(self.facts[0]), 1_000_000):
+        if len(self.facts) < 2:
+            return
+        waiting_rows = sum(len(frame) for frame in self.facts[1:])
+        if waiting_rows > max(len(self.facts[0]), _LEAST_WAITING_FACTS):
             self.facts = [pl.concat(self.facts).unique()]
 
 
-class Presence(Part):
-    """Who had each level of one condition, in any trial but an attack."""
+class LevelPresence(TallyPart):
+    """A tally of which people had a trial at each level of one condition. Attacks do not count."""
 
-    floor = math.inf
+    floor = math.inf  # It needs none of a block's trials one by one.
 
-    def __init__(self, layout: Layout, condition: str, by_reference: bool = False) -> None:
-        self._levels, self._by_reference = LevelIndex((condition,)), by_reference
-        self._counter = Counter(layout.subjects, layout.dense_cells())
+    def __init__(self, layout: TallyLayout, condition: str, by_reference: bool = False) -> None:
+        """A trial counts for its probe's subject or, with `by_reference`, for its reference's."""
+        self._levels = LevelIndex((condition,))
+        self._by_reference = by_reference
+        self._counter = LevelCounter(layout.subjects, layout.dense_cells())
 
     @property
     def overflowed(self) -> bool:
+        """Whether the condition has too many levels, so that counting was given up."""
         return len(self._levels) > _MOST_LEVELS
 
     def add_batch(self, batch: Trials | Block) -> None:
-        if isinstance(batch, Trials) and len(batch) and not self.overflowed:
-            batch = batch.where(batch.kind != ATTACK) if batch.kind.max() == ATTACK else batch
-            level = self._levels.of(batch.conditions)
-            self._counter.hold(len(self._levels))
-            self._counter.add(level * self._counter.stride + (batch.reference if self._by_reference else batch.probe))
+        """Note each trial's person and level. Blocks are passed over."""
+        if isinstance(batch, Block) or not len(batch) or self.overflowed:
+            return
+        if batch.kind.max() == ATTACK:
+            batch = batch.where(batch.kind != ATTACK)
+        level = self._levels.of(batch.conditions)
+        subject = batch.reference if self._by_reference else batch.probe
+        self._counter.make_room(len(self._levels))
+        self._counter.add(level * self._counter.stride + subject)
 
     def merge(self, other: Self) -> None:
         levels = self._levels.number(other._levels.numbers)
-        self._counter.hold(len(self._levels))
+        self._counter.make_room(len(self._levels))
         self._counter.merge(other._counter, levels)
 
     def rows(self) -> tuple[Ints, Ints, Sequence[str | None]]:
-        """Each subject and level that occur together, and the levels' labels."""
-        level, subject = np.divmod(self._counter.items()[0], self._counter.stride)
+        """Return aligned arrays of each subject and level that occur together, and then the label of each level."""
+        keys, _ = self._counter.items()
+        level, subject = np.divmod(keys, self._counter.stride)
         return subject, level, [label for (label,) in self._levels.numbers]
+
+
+from evenmatch.tally.record import InputRecord as Record  # noqa: F401, E402  # moved
+from evenmatch.tally.record import LevelPresence as Presence  # noqa: F401, E402  # moved

@@ -1,4 +1,8 @@
-"""What decides a trial: one threshold, a target for it, or a threshold for each of a system's labels (7.4.5)."""
+"""The rules that decide whether a trial is a match.
+
+A rule is one threshold for everyone or, for a system that treats groups differently (7.4.5), a threshold for each of
+the demographic *labels* that the system itself gives to people. A target stands for a threshold yet to be found.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,53 +13,74 @@ import numpy as np
 from evenmatch._arrays import Floats, Ints
 from evenmatch.read.trials.model import Block, Levels, Reader, Trials
 
-UNMATCHED, UNKNOWN = -1, -2
-LABEL, MISLABELLED = "(label)", "(mislabelled)"
-"""Conditions of a system that varies its threshold. The levels are the label's position, and "no" or "yes"."""
+UNMATCHED = -1
+"""In `GroupRule.expected`: the tester's group for this person is none of the system's labels."""
+UNKNOWN = -2
+"""In `GroupRule.expected`: the tester has no group for this person."""
+LABEL = "(label)"
+"""The name of the condition that holds each trial's label, as its position among the thresholds."""
+MISLABELLED = "(mislabelled)"
+"""The name of the condition that says, with "no" or "yes", whether a trial's label differs from the tester's."""
 
 
 @dataclass(frozen=True)
-class Target:
+class TargetRate:
+    """The false match rate for which a threshold is to be found."""
+
     rate: float
 
 
 @dataclass(frozen=True, eq=False)
 class GroupRule:
+    """A threshold for each of a system's labels."""
+
     thresholds: Floats
-    """For each of the system's labels."""
     side: Literal["probe", "reference"]
+    """Whose label picks the threshold of a trial."""
     expected: Ints
-    """Each subject's label by the tester's account: `UNMATCHED` if it is not the system's, `UNKNOWN` if missing."""
+    """The label that each subject should have by the tester's records, or `UNMATCHED` or `UNKNOWN`."""
 
 
 Rule = float | GroupRule
 
 
 def thresholds_of(rule: Rule, trials: Trials) -> float | Floats:
+    """Return the threshold of all the trials, or of each."""
     if isinstance(rule, GroupRule):
         assert trials.label is not None
         return rule.thresholds[trials.label]
     return rule
 
 
-def extent(rule: Rule) -> tuple[float, float]:
-    """Its loosest and its strictest threshold."""
-    return (float(rule.thresholds.min()), float(rule.thresholds.max())) if isinstance(rule, GroupRule) else (rule, rule)
+def threshold_range(rule: Rule) -> tuple[float, float]:
+    """Return a rule's loosest and its strictest threshold."""
+    if isinstance(rule, GroupRule):
+        return float(rule.thresholds.min()), float(rule.thresholds.max())
+    return rule, rule
 
 
 @dataclass(frozen=True)
 class LabelReader:
-    """Gives trials their label, and whether it is the tester's, as conditions."""
+    """A reader that adds the conditions `LABEL` and `MISLABELLED` to the trials of another, to count them by."""
 
     reader: Reader[Trials | Block]
     rule: GroupRule
 
     def read(self, part: object, /) -> Iterator[Trials]:
+        """Yield the batches of one part of the input, with the two conditions added."""
+        label_names = tuple(str(position) for position in range(len(self.rule.thresholds)))
         for trials in self.reader.read(part):
             assert isinstance(trials, Trials) and trials.label is not None
-            expected = self.rule.expected[trials.probe if self.rule.side == "probe" else trials.reference]
-            added = {
-                LABEL: Levels(trials.label, tuple(map(str, range(len(self.rule.thresholds))))),
-                MISLABELLED: Levels(np.where(expected == UNKNOWN, -1, trials.label != expected), ("no", "yes")),
+            subject = trials.probe if self.rule.side == "probe" else trials.reference
+            expected = self.rule.expected[subject]
+            mislabelled = np.where(expected == UNKNOWN, -1, trials.label != expected)
+            conditions = {
+                **trials.conditions,
+                LABEL: Levels(trials.label, label_names),
+                MISLABELLED: Levels(mislabelled, ("no", "yes")),
             }
-            yield replace(trials, conditions={**trials.conditions, **added})
+            yield replace(trials, conditions=conditions)
+
+
+from evenmatch.tally.rules import TargetRate as Target  # noqa: F401, E402  # moved
+from evenmatch.tally.rules import threshold_range as extent  # noqa: F401, E402  # moved

@@ -1,4 +1,8 @@
-"""Folding a source's batches into a tally, on this machine's cores."""
+"""Running one pass over an input on this machine's cores.
+
+A source is an input cut into *parts* that can be read independently. To *fold* a source is to add all its batches to
+one tally: each thread takes parts in turn and fills a tally of its own, and the tallies are merged at the end.
+"""
 
 import os
 import threading
@@ -12,82 +16,78 @@ from threadpoolctl import ThreadpoolController
 
 from evenmatch.read.trials.model import Reader, Source
 
-_BATCH_BYTES = 1 << 28
-"""What a thread needs to read a part, beside its tally."""
+_BYTES_TO_READ_A_PART = 1 << 28
+"""The memory that a thread needs beside its tally."""
+_GUESSED_SPARE_BYTES = 1 << 32
 
 
 class Tally(Protocol):
     """A summary of batches, which must not depend on their order or size."""
 
-    def add(self, batch: Any, /) -> None: ...
+    def add(self, batch: Any, /) -> None:
+        """Count one batch."""
 
-    def merge(self, other: Self, /) -> None: ...
+    def merge(self, other: Self, /) -> None:
+        """Take in what another tally of the same kind has counted."""
 
 
-T = TypeVar("T", bound=Tally)
-B = TypeVar("B")
+TallyT = TypeVar("TallyT", bound=Tally)
+BatchT = TypeVar("BatchT")
 Progress = Callable[[str, int | None], AbstractContextManager[Callable[[int], None]]]
-"""Given a label and a total of rows, a context that gives the function to call as rows are done."""
+"""Shows the progress of a pass. Given a label and the total rows, it opens a context whose value is a function to
+call with each further number of rows done."""
 
 
 @contextmanager
-def silent(label: str, rows: int | None) -> Iterator[Callable[[int], None]]:
+def no_progress(label: str, rows: int | None) -> Iterator[Callable[[int], None]]:
+    """Show nothing of a pass."""
     yield lambda done: None
 
 
 class Runner(Protocol):
+    """Something that runs passes, on this machine or on a cluster."""
+
     @property
     def here(self) -> "Runner":
-        """A runner for what is already in this process's memory."""
+        """The runner for trials that are already in this process's memory."""
 
-    def fold(self, source: Source[Any], start: Callable[[], T], label: str, size: int = 0) -> T:
-        """One pass over the source. `start` makes an empty tally of about `size` bytes, and can be pickled."""
+    def fold(self, source: Source[Any], start: Callable[[], TallyT], label: str, size: int = 0) -> TallyT:
+        """Make one pass over the source, and return the tally of all its batches.
 
-    def held(self, source: Source[B], rows: int) -> Source[B]:
-        """The same source, read now and held in memory if it has no more than so many rows."""
+        `start` makes an empty tally, which takes about `size` bytes. It must be picklable. `label` names the pass.
+        """
+
+    def held(self, source: Source[BatchT], rows: int) -> Source[BatchT]:
+        """Return the source read into memory if it has at most `rows` rows and that helps, or else as it is."""
 
 
 class LocalRunner:
-    def __init__(self, progress: Progress = silent, threads: int | None = None) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self._cores = cores or 1
+    """A `Runner` that uses a thread for each core, or fewer where their tallies would not fit in memory."""
+
+    def __init__(self, progress: Progress = no_progress, threads: int | None = None) -> None:
+        self._cores = _usable_cores()
         self._threads = threads or self._cores
-        self._progress, self._libraries = progress, ThreadpoolController()
+        self._progress = progress
+        self._libraries = ThreadpoolController()
 
     @property
     def here(self) -> Runner:
         return self
 
-    def held(self, source: Source[B], rows: int) -> Source[B]:
+    def held(self, source: Source[BatchT], rows: int) -> Source[BatchT]:
+        """Return the source read into memory if it has at most `rows` rows, or else as it is."""
         if source.rows is None or source.rows > rows:
             return source
-        numbered = Source(_Numbering(source.reader), list(enumerate(source.parts)), source.name, source.rows)
-        parts = self.fold(numbered, _Parts, "Reading").batches
-        return replace(source, reader=InMemory(), parts=[parts[number] for number in sorted(parts)])
+        numbered = Source(_WholePartReader(source.reader), list(enumerate(source.parts)), source.name, source.rows)
+        batches_of_part = self.fold(numbered, _WholeParts, "Reading").batches_of_part
+        parts = [batches_of_part[number] for number in sorted(batches_of_part)]
+        return replace(source, reader=InMemory(), parts=parts)
 
-    def fold(self, source: Source[Any], start: Callable[[], T], label: str, size: int = 0) -> T:
-        parts = iter(enumerate(source.parts))
-        lock, stop = threading.Lock(), threading.Event()
-        failures: dict[int, Exception] = {}
-
-        def work(advance: Callable[[int], None]) -> T:
-            tally = start()
-            while not (stop.is_set() or failures):
-                with lock:
-                    position, part = next(parts, (-1, None))
-                if position < 0:
-                    break
-                try:
-                    for batch in source.reader.read(part):
-                        if stop.is_set() or min(failures, default=position) < position:
-                            break
-                        tally.add(batch)
-                        advance(len(batch) if isinstance(batch, Sized) else 0)
-                except Exception as error:
-                    failures[position] = error
-            return tally
-
-        threads = max(1, min(self._threads, len(source.parts), _spare_memory() // (size + _BATCH_BYTES)))
+    def fold(self, source: Source[Any], start: Callable[[], TallyT], label: str, size: int = 0) -> TallyT:
+        """Make one pass over the source, and return the tally of all its batches."""
+        threads_that_fit = _spare_memory() // (size + _BYTES_TO_READ_A_PART)
+        threads = max(1, min(self._threads, len(source.parts), threads_that_fit))
+        work = _SharedParts(source)
         with (
             self._progress(label, source.rows) as advance,
             # Each thread multiplies its own block of embeddings, so BLAS must not start as many again.
@@ -95,45 +95,92 @@ class LocalRunner:
             ThreadPoolExecutor(threads) as pool,
         ):
             try:
-                futures = [pool.submit(work, advance) for _ in range(threads)]
+                futures = [pool.submit(work.fill_tally, start, advance) for _ in range(threads)]
                 wait(futures, return_when=FIRST_EXCEPTION)
             finally:
-                stop.set()
-        if failures:
-            # The earliest part's error, so that the message does not depend on timing.
-            raise failures[min(failures)]
-        total, *others = (future.result() for future in futures)
+                work.stop.set()
+        if work.failures:
+            # The earliest part's error is raised, so that the message does not depend on timing.
+            raise work.failures[min(work.failures)]
+        total, *others = [future.result() for future in futures]
         for other in others:
             total.merge(other)
         return total
 
 
+class _SharedParts:
+    """The parts of a source, which several threads take in order."""
+
+    def __init__(self, source: Source[Any]) -> None:
+        self._reader = source.reader
+        self._parts = enumerate(source.parts)
+        self._lock = threading.Lock()
+        self.stop = threading.Event()
+        """Set to make the threads end after the batch that they are on, as after Ctrl-C."""
+        self.failures: dict[int, Exception] = {}
+        """The error that each failed part raised, by its position."""
+
+    def fill_tally(self, start: Callable[[], TallyT], advance: Callable[[int], None]) -> TallyT:
+        """Take parts until none is left or one has failed, and return a new tally of their batches."""
+        tally = start()
+        while not self.stop.is_set() and not self.failures:
+            with self._lock:
+                numbered_part = next(self._parts, None)
+            if numbered_part is None:
+                break
+            position, part = numbered_part
+            try:
+                for batch in self._reader.read(part):
+                    # A later part's failure does not stop this one, which may hold an earlier error.
+                    earlier_part_failed = min(self.failures, default=position) < position
+                    if self.stop.is_set() or earlier_part_failed:
+                        break
+                    tally.add(batch)
+                    advance(len(batch) if isinstance(batch, Sized) else 0)
+            except Exception as error:
+                self.failures[position] = error
+        return tally
+
+
 class InMemory:
-    """The reader of parts that are lists of batches."""
+    """The reader of a source that is held in memory, each of whose parts is a list of batches."""
 
     def read(self, part: Any, /) -> Iterator[Any]:
         yield from part
 
 
 @dataclass(frozen=True)
-class _Numbering:
+class _WholePartReader:
+    """A reader of numbered parts, which gives all of a part's batches at once, under the part's number."""
+
     reader: Reader[Any]
 
-    def read(self, part: Any, /) -> Iterator[dict[int, list[Any]]]:
-        yield {part[0]: list(self.reader.read(part[1]))}
+    def read(self, numbered_part: Any, /) -> Iterator[dict[int, list[Any]]]:
+        number, part = numbered_part
+        yield {number: list(self.reader.read(part))}
 
 
-class _Parts:
+class _WholeParts:
+    """A tally that keeps everything that a `_WholePartReader` gives."""
+
     def __init__(self) -> None:
-        self.batches: dict[int, list[Any]] = {}
+        self.batches_of_part: dict[int, list[Any]] = {}
 
-    def add(self, part: dict[int, list[Any]]) -> None:
-        self.batches |= part
+    def add(self, batches_of_part: dict[int, list[Any]]) -> None:
+        self.batches_of_part |= batches_of_part
 
     def merge(self, other: Self) -> None:
-        self.add(other.batches)
+        self.add(other.batches_of_part)
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def _spare_memory() -> int:
-    """A third of the machine's, or a guess where the system does not tell."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 3 if hasattr(os, "sysconf") else 1 << 32
+    """Return the bytes that a pass may use: a third of the machine's memory, or a guess where that is unknown."""
+    if hasattr(os, "sysconf"):
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 3
+    return _GUESSED_SPARE_BYTES

@@ -1,4 +1,4 @@
-"""What it takes to notice scores that were misread: the wrong way round, or with a code for failure among them."""
+"""Noticing scores that were misread: distances taken for similarities, or a code for failure taken for a score."""
 
 from typing import Self
 
@@ -6,39 +6,51 @@ import numpy as np
 
 from evenmatch._arrays import Floats
 
+_NON_MATED, _MATED = range(2)
 
-class Sanity:
+
+class ScoreCheck:
+    """A tally of the mean mated score, the mean non-mated score, and the extreme scores."""
+
     def __init__(self) -> None:
-        self._counts, self._sums = np.zeros(2), np.zeros(2)
-        """Of non-mated and of mated scores."""
+        self._counts = np.zeros(2)
+        self._sums = np.zeros(2)
         self.ends: Floats = np.empty(0)
-        """The two lowest and the two highest distinct scores, ascending."""
+        """The two lowest and the two highest distinct scores, ascending. A code for failure stands apart among them."""
 
     @np.errstate(over="ignore", invalid="ignore")
-    def add(self, score: Floats, mated: bool) -> None:
-        self._counts[int(mated)] += len(score)
-        self._sums[int(mated)] += score.sum()
+    def add(self, scores: Floats, mated: bool) -> None:
+        """Count some scores, which are all mated or all non-mated."""
+        index = _MATED if mated else _NON_MATED
+        self._counts[index] += len(scores)
+        self._sums[index] += scores.sum()
         if len(self.ends) == 4:
-            if score.min(initial=np.inf) >= self.ends[1] and score.max(initial=-np.inf) <= self.ends[2]:
+            _, second_lowest, second_highest, _ = self.ends
+            if scores.min(initial=np.inf) >= second_lowest and scores.max(initial=-np.inf) <= second_highest:
                 return
-            score = score[(score < self.ends[1]) | (score > self.ends[2])]
-        self._widen(score)
+            scores = scores[(scores < second_lowest) | (scores > second_highest)]
+        self._update_ends(scores)
 
     @np.errstate(over="ignore", invalid="ignore")
     def merge(self, other: Self) -> None:
+        """Take in what another tally has counted."""
         self._counts += other._counts
         self._sums += other._sums
-        self._widen(other.ends)
+        self._update_ends(other.ends)
 
     @property
     def reversed(self) -> bool:
-        """Whether mated scores may be lower on average than non-mated ones."""
+        """Whether mated scores may be lower on average than non-mated ones, as distances are."""
         if not self._counts.all():
             return False
-        non_mated, mated = self._sums / self._counts
-        # A sum that overflowed rules nothing out.
-        return not np.isfinite(self._sums).all() or bool(mated < non_mated)
+        if not np.isfinite(self._sums).all():
+            return True  # A sum that overflowed rules nothing out.
+        means = self._sums / self._counts
+        return bool(means[_MATED] < means[_NON_MATED])
 
-    def _widen(self, scores: Floats) -> None:
+    def _update_ends(self, scores: Floats) -> None:
         distinct = np.unique(np.concatenate((self.ends, scores)))
         self.ends = np.delete(distinct, slice(2, -2))
+
+
+from evenmatch.tally.sanity import ScoreCheck as Sanity  # noqa: F401, E402  # moved

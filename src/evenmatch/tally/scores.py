@@ -1,4 +1,11 @@
-"""Histograms and sums of scores by group, for score differentials (6.9) and threshold-free accuracy."""
+"""Histograms and sums of the scores by group, for score differentials (6.9) and for accuracy at any threshold.
+
+The mated and the non-mated scores are the two *classes*. Each class is counted on fine bins, which give its
+distribution, and again on coarse bins for each *fold* of the people, which gives that distribution's uncertainty.
+
+Variables are counted in *packs*, by the *kind* of each pair, which says what groups its people share: see
+`profiles.py`. The kind of a mated trial is its subject's profile. A group's histogram is the sum over its kinds.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,100 +15,121 @@ from typing import Any, Self
 
 import numpy as np
 
-from evenmatch._arrays import Floats, Ints
+from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.read.trials.model import Block, Trials
 from evenmatch.tally import kernel
 from evenmatch.tally.batches import Chunk
-from evenmatch.tally.bins import quantile_edges
 from evenmatch.tally.counters import DenseCounter, run_starts
-from evenmatch.tally.profiles import FOLDS, Profiles, pack_of
-from evenmatch.tally.request import Layout, Part
+from evenmatch.tally.edges import WIDEST_RANGE, quantile_edges
+from evenmatch.tally.profiles import FOLDS, VariablePack, index_of_pack
+from evenmatch.tally.request import TallyLayout, TallyPart
 
 _LARGEST_SUMMED = 1e70
-"""A regression takes fourth powers."""
-_WIDEST = 1e300
+"""The largest score whose sums are usable. A regression takes fourth powers of the scores."""
+_FEWEST_FINE_BINS = 256
 _COARSE_BINS = 64
-_TAIL_BINS = 32
-_MAX_CELLS = 1 << 22
-"""Bins times kinds of pair. With very many groups the histograms start coarser, and are refined where it matters."""
+_COARSE_TAIL_BINS = 32
+_MOST_CELLS = 1 << 22
+"""The most bins times kinds of pair. With very many groups the bins start wider, and are refined where it matters."""
+_MOST_GRID_CELLS = 1 << 15
 
 
-class Bins:
-    """Bin k holds the scores that reach k of the edges, as `np.searchsorted` has it, but several times faster."""
+class BinFinder:
+    """Finds the bin of each score as `np.searchsorted(edges, scores, side="right")` does, but several times faster.
 
-    def __init__(self, edges: Floats, usual: Floats) -> None:
-        """The search is quickest over the range of `usual`, which is ascending."""
-        cells = min(1 << 15, 16 * len(edges) + 16)
-        low, high = map(float, usual[[len(usual) // 200, -1 - len(usual) // 200]])
+    It lays an even grid over the scores, and notes how many edges lie below each of its cells. A score's cell is simple
+    arithmetic, and leaves only a few edges to compare with.
+    """
+
+    def __init__(self, edges: Floats, usual_scores: Floats) -> None:
+        """The search is quickest over the range of `usual_scores`, which must be ascending."""
+        cells = min(_MOST_GRID_CELLS, 16 * len(edges) + 16)
+        outliers = len(usual_scores) // 200
+        low = float(usual_scores[outliers])
+        high = float(usual_scores[-1 - outliers])
         width = high - low
-        usable = 1 / _WIDEST < width < _WIDEST
-        origin, scale = (low - width / 8, 0.8 * cells / width) if usable else (0.0, 1.0)
+        if 1 / WIDEST_RANGE < width < WIDEST_RANGE:
+            # The usual scores take the middle four fifths of the grid.
+            origin = low - width / 8
+            scale = 0.8 * cells / width
+        else:
+            origin = 0.0
+            scale = 1.0
         with np.errstate(over="ignore"):
-            own = ((edges - origin) * scale).clip(0, cells - 1).astype(np.intp)
-        first = np.searchsorted(own, np.arange(cells + 1)).astype(np.uint32)
-        self.search = np.concatenate(([-np.inf], edges, [np.nan] * 3)), origin, scale, first
-        """What `kernel.find_bins` takes."""
+            cell_of_edge = ((edges - origin) * scale).clip(0, cells - 1).astype(np.intp)
+        first_bin = np.searchsorted(cell_of_edge, np.arange(cells + 1)).astype(np.uint32)
+        padded_floors = np.concatenate(([-np.inf], edges, [np.nan] * 3))
+        self.kernel_arguments = padded_floors, origin, scale, first_bin
+        """What `kernel.find_bins` takes after the scores."""
 
-    def of(self, scores: Floats) -> Ints:
+    def bins_of(self, scores: Floats) -> Ints:
+        """Return how many of the edges each score reaches."""
         bins = np.empty(len(scores), np.uint32)
-        kernel.find_bins(scores, *self.search, bins)
+        kernel.find_bins(scores, *self.kernel_arguments, bins)
         return bins
 
 
 @dataclass(frozen=True)
 class Scale:
-    """The edges that suit the scores of one kind, mated or non-mated."""
+    """The edges of a histogram's bins. There is one more bin than edges, since the first has no lower edge."""
 
     edges: Floats
     coarse_edges: Floats
-    """Some of the edges, for the histograms by fold."""
+    """Those of the edges that the histograms by fold have."""
     centre: float
-    """Taken off the scores before they are summed, to keep the sums precise."""
+    """A typical score, which is taken off each score before it is summed, to keep the sums precise."""
 
     @classmethod
-    def for_sample(cls, ordered: Floats, grid: Floats, layout: Layout) -> "Scale":
-        if not len(ordered):
-            return cls(np.union1d(grid, [0.0]), np.empty(0), 0.0)
-        kinds = sum(len(own.kinds) for own in layout.packs)
-        count = min(layout.limits.fine_bins, max(256, _MAX_CELLS // kinds))
-        coarse, centre = quantile_edges(ordered, _COARSE_BINS), float(ordered[len(ordered) // 2])
-        return cls(np.unique(np.concatenate((grid, quantile_edges(ordered, count), coarse, [centre]))), coarse, centre)
+    def for_sample(cls, ascending: Floats, thresholds: Floats, layout: TallyLayout) -> "Scale":
+        """Return edges at the quantiles of a sample of one class's scores, and at each of the `thresholds`."""
+        if not len(ascending):
+            return cls(np.union1d(thresholds, [0.0]), np.empty(0), 0.0)
+        kinds = sum(len(pack.kinds) for pack in layout.packs)
+        bins = min(layout.limits.fine_bins, max(_FEWEST_FINE_BINS, _MOST_CELLS // kinds))
+        coarse_edges = quantile_edges(ascending, _COARSE_BINS)
+        median = float(ascending[len(ascending) // 2])
+        edges = np.unique(np.concatenate((thresholds, quantile_edges(ascending, bins), coarse_edges, [median])))
+        return cls(edges, coarse_edges, median)
 
     @cached_property
     def floors(self) -> Floats:
-        """Each bin's lower edge. The first has none, and takes its upper one."""
+        """Each bin's lower edge. The first bin has none, and takes its upper edge."""
         return np.concatenate((self.edges[:1], self.edges))
 
     @cached_property
     def coarse(self) -> Ints:
-        """Each bin's coarse bin."""
+        """The coarse bin in which each fine bin lies."""
         return np.concatenate(([0], np.searchsorted(self.coarse_edges, self.edges, side="right")))
 
 
 @dataclass(frozen=True)
 class Scales:
-    """Both kinds of score are counted on the edges of both, so that their curves can be read together."""
+    """The edges that suit each class. Both are counted on the union of all, so that a DET curve can be read off."""
 
     mated: Scale
     non_mated: Scale
     tails: Floats
     """Further edges, evenly spread in the logarithm of FNMR and of FMR."""
     coarse_tails: Floats
+    """The same for the histograms by fold."""
     apart: bool = False
-    """Count each kind on its own edges, which takes less memory."""
+    """Whether to count each class on its own edges alone, which takes less memory."""
 
     @classmethod
-    def for_samples(cls, mated: Floats, non_mated: Floats, grid: Floats, layout: Layout) -> "Scales":
-        def tails(count: int, share: float) -> Floats:
-            sides = (ordered for ordered in (mated, non_mated[::-1]) if len(ordered))
-            picked = (side[np.geomspace(1, max(1, share * len(side)), count).astype(np.intp) - 1] for side in sides)
-            return np.concatenate([np.empty(0), *picked])
-
-        own = (Scale.for_sample(ordered, grid, layout) for ordered in (mated, non_mated))
-        return cls(next(own), next(own), tails(layout.limits.fine_bins // 8, 1 / 2), tails(_TAIL_BINS, 1 / 8))
+    def for_samples(cls, mated: Floats, non_mated: Floats, thresholds: Floats, layout: TallyLayout) -> "Scales":
+        """Return the edges for ascending samples of the two classes. Each of the `thresholds` is an edge too."""
+        return cls(
+            mated=Scale.for_sample(mated, thresholds, layout),
+            non_mated=Scale.for_sample(non_mated, thresholds, layout),
+            tails=_tail_edges(mated, non_mated, count=layout.limits.fine_bins // 8, up_to_rate=1 / 2),
+            coarse_tails=_tail_edges(mated, non_mated, count=_COARSE_TAIL_BINS, up_to_rate=1 / 8),
+        )
 
     def refined(self, mated: Floats, non_mated: Floats) -> "Scales":
-        """With further edges, for distances alone."""
+        """Return these scales with further edges for each class.
+
+        They serve only to measure distances between the groups' distributions, so the classes are counted apart.
+        """
         return replace(
             self,
             apart=True,
@@ -111,136 +139,222 @@ class Scales:
 
     @cached_property
     def shared(self) -> Scale:
+        """The scale with the edges of both classes and of the tails."""
         coarse = np.unique(np.concatenate((self.mated.coarse_edges, self.non_mated.coarse_edges, self.coarse_tails)))
-        edges = np.concatenate((self.mated.edges, self.non_mated.edges, self.tails, coarse))
-        return Scale(np.unique(edges), coarse, 0.0)
+        edges = np.unique(np.concatenate((self.mated.edges, self.non_mated.edges, self.tails, coarse)))
+        return Scale(edges, coarse, 0.0)
+
+
+def _tail_edges(mated: Floats, non_mated: Floats, count: int, up_to_rate: float) -> Floats:
+    """Return `count` scores of each sample, at error rates that rise geometrically from one error to `up_to_rate`."""
+    edges: list[Floats] = [np.empty(0)]
+    for worst_first in (mated, non_mated[::-1]):
+        if len(worst_first):
+            errors = np.geomspace(1, max(1, up_to_rate * len(worst_first)), count).astype(np.intp)
+            edges.append(worst_first[errors - 1])
+    return np.concatenate(edges)
 
 
 @dataclass(frozen=True)
-class Histograms:
-    """One group's scores of one kind."""
+class GroupHistogram:
+    """One group's scores of one class."""
 
     counts: Ints
+    """The number of scores in each fine bin."""
     excess: Floats
-    """In each bin, the sum of the scores above its lower edge."""
+    """For each fine bin, the sum of how far its scores lie above its lower edge."""
     squares: float
     """The sum of the squares of the centred scores."""
     folds: Ints
-    """Counts by fold and coarse bin. A non-mated trial is in the folds of both of its subjects."""
+    """Counts by fold (rows) and coarse bin (columns). A non-mated trial counts for both of its people."""
 
 
-class _PackSums:
-    """By kind of pair. A mated trial's kind is its subject's profile."""
+class _PackTables:
+    """The tables that one class's scores are added to, for one pack of variables."""
 
-    def __init__(self, own: Profiles, shared: Scale, mated: bool) -> None:
-        kinds = own.count if mated else len(own.kinds)
-        self.columns = np.zeros(kinds, np.uint32) if mated else own.kinds.patterns
-        self.cells = np.zeros((kinds, len(shared.floors), 2))
-        self.squares = np.zeros(kinds)
-        self.people = np.zeros((len(own.codes), 1 if mated else own.kinds.pattern_count))
-        self.folds = DenseCounter(kinds * (len(shared.coarse_edges) + 1) * FOLDS)
+    def __init__(self, pack: VariablePack, scale: Scale, mated: bool) -> None:
+        if mated:
+            kind_count = pack.count
+            column_count = 1
+            self.column_of_kind: Ints = np.zeros(kind_count, np.uint32)
+        else:
+            kind_count = len(pack.kinds)
+            column_count = pack.kinds.pattern_count
+            self.column_of_kind = pack.kinds.patterns
+        self.histograms = np.zeros((kind_count, len(scale.floors), 2))
+        """For each kind and fine bin: the count, and the sum of the excess over the bin's lower edge."""
+        self.squares = np.zeros(kind_count)
+        """For each kind, the sum of the squares of the centred scores."""
+        self.subject_sums = np.zeros((len(pack.codes), column_count))
+        """Each subject's sum of centred scores. Non-mated scores have a column for each pattern of agreement."""
+        self.fold_counts = DenseCounter(kind_count * (len(scale.coarse_edges) + 1) * FOLDS)
+        """A flattened table of kind by coarse bin by fold."""
 
 
-class ClassTally:
-    """All that is kept of the mated scores, or of the non-mated ones."""
+class ScoreClassTally:
+    """A tally of the mated scores, or of the non-mated ones.
 
-    def __init__(self, packs: Sequence[Profiles], scale: Scale, shared: Scale, mated: bool) -> None:
-        self._packs, self.scale, self.shared, self.mated = packs, scale, shared, mated
-        self._bins, self._coarse = Bins(shared.edges, scale.edges), (shared.coarse * FOLDS).astype(np.uint32)
-        self._sums = [_PackSums(own, shared, mated) for own in packs]
-        self.lowest, self.highest = np.inf, -np.inf
+    They are counted on the `shared` scale. `scale` holds the class's own edges, which are among the shared ones.
+    """
+
+    def __init__(self, packs: Sequence[VariablePack], scale: Scale, shared: Scale, mated: bool) -> None:
+        self.scale = scale
+        self.shared = shared
+        self.mated = mated
+        self.lowest = np.inf
+        self.highest = -np.inf
+        self._packs = packs
+        self._tables = [_PackTables(pack, shared, mated) for pack in packs]
+        self._bin_finder = BinFinder(shared.edges, usual_scores=scale.edges)
+        self._coarse_offset_of_bin = (shared.coarse * FOLDS).astype(np.uint32)
 
     def add(self, trials: Trials) -> None:
-        if not len(score := trials.score):
+        """Count some trials of this class, all of which have a score."""
+        if not len(trials):
             return
-        self.lowest, self.highest = min(self.lowest, score.min()), max(self.highest, score.max())
-        bins, probe, reference = self._bins.of(score), trials.probe, trials.reference[: 0 if self.mated else None]
-        for own, sums in zip(self._packs, self._sums, strict=True):
-            kinds = own.codes[probe] if self.mated else own.kinds_of(probe, reference)
-            loop = partial(kernel.add_rows, probe, reference, kinds, bins, score, *self._tables(own, sums))
-            sums.folds.fill(loop, 2 * len(score))
+        self.lowest = min(self.lowest, trials.score.min())
+        self.highest = max(self.highest, trials.score.max())
+        bins = self._bin_finder.bins_of(trials.score)
+        # A mated trial has one person, which the compiled loop is told by an empty array of references.
+        reference = trials.reference[:0] if self.mated else trials.reference
+        for pack, tables in zip(self._packs, self._tables, strict=True):
+            kinds = pack.codes[trials.probe] if self.mated else pack.kinds_of(trials.probe, reference)
+            table_arguments = self._table_arguments(pack, tables)
+            loop = partial(kernel.add_scores, trials.probe, reference, kinds, bins, trials.score, *table_arguments)
+            tables.fold_counts.fill(loop, additions=2 * len(trials))
 
     def add_block(self, block: Block) -> None:
+        """Count a matrix of non-mated scores."""
         matrix = np.ascontiguousarray(block.score, np.float32)
-        self.lowest, self.highest = min(self.lowest, float(matrix.min())), max(self.highest, float(matrix.max()))
-        for own, sums in zip(self._packs, self._sums, strict=True):
-            down, across = (np.argsort(own.codes[side], kind="stable") for side in (block.probe, block.reference))
-            probe, reference = block.probe[down].astype(np.int64), block.reference[across].astype(np.int64)
-            starts = run_starts(own.codes[reference])
-            kinds = own.kinds_of(probe.repeat(len(starts)), np.tile(reference[starts], len(probe)))
-            runs = down, across, probe, reference, np.append(starts[1:], len(across)), kinds
-            loop = partial(kernel.add_block, matrix, *runs, *self._bins.search, *self._tables(own, sums))
-            sums.folds.fill(loop, 2 * len(block))
+        self.lowest = min(self.lowest, float(matrix.min()))
+        self.highest = max(self.highest, float(matrix.max()))
+        for pack, tables in zip(self._packs, self._tables, strict=True):
+            # Sorted by profile, the columns fall into runs, and a row's trials in one run are all of one kind.
+            row_order = np.argsort(pack.codes[block.probe], kind="stable")
+            column_order = np.argsort(pack.codes[block.reference], kind="stable")
+            probe = block.probe[row_order].astype(np.int64)
+            reference = block.reference[column_order].astype(np.int64)
+            starts = run_starts(pack.codes[reference])
+            run_ends = np.append(starts[1:], len(reference))
+            run_kinds = pack.kinds_of(probe.repeat(len(starts)), np.tile(reference[starts], len(probe)))
+            loop = partial(
+                kernel.add_block_scores,
+                matrix,
+                row_order,
+                column_order,
+                probe,
+                reference,
+                run_ends,
+                run_kinds,
+                *self._bin_finder.kernel_arguments,
+                *self._table_arguments(pack, tables),
+            )
+            tables.fold_counts.fill(loop, additions=2 * len(block))
 
-    def _tables(self, own: Profiles, sums: _PackSums) -> tuple[Any, ...]:
-        """The arguments that `add_rows` and `add_block` share."""
+    def _table_arguments(self, pack: VariablePack, tables: _PackTables) -> tuple[Any, ...]:
+        """Return the arguments that the two compiled loops share, from `floors` to `fold_cells_per_kind`."""
         return (
-            self.shared.floors, self.scale.centre, sums.cells.ravel(), sums.squares,
-            sums.columns, sums.people.shape[1], sums.people.ravel(),
-            own.folds, self._coarse, len(sums.folds) // len(sums.squares),
-        )  # fmt: skip
+            self.shared.floors,
+            self.scale.centre,
+            tables.histograms.ravel(),
+            tables.squares,
+            tables.column_of_kind,
+            tables.subject_sums.shape[1],
+            tables.subject_sums.ravel(),
+            pack.folds,
+            self._coarse_offset_of_bin,
+            len(tables.fold_counts) // len(tables.squares),
+        )
 
     @np.errstate(over="ignore", invalid="ignore")
     def merge(self, other: Self) -> None:
-        for own, theirs in zip(self._sums, other._sums, strict=True):
-            own.cells += theirs.cells
-            own.squares += theirs.squares
-            own.people += theirs.people
-            own.folds.merge(theirs.folds)
-        self.lowest, self.highest = min(self.lowest, other.lowest), max(self.highest, other.highest)
+        """Take in what another tally on the same scales has counted."""
+        for tables, other_tables in zip(self._tables, other._tables, strict=True):
+            tables.histograms += other_tables.histograms
+            tables.squares += other_tables.squares
+            tables.subject_sums += other_tables.subject_sums
+            tables.fold_counts.merge(other_tables.fold_counts)
+        self.lowest = min(self.lowest, other.lowest)
+        self.highest = max(self.highest, other.highest)
 
     @property
     def summable(self) -> bool:
         """False if the scores are so large, or so close together, that floats cannot hold their sums of squares."""
-        low, high = float(self.lowest), float(self.highest)
-        return max(-low, high) < _LARGEST_SUMMED and not 0 < high - low < 1 / _LARGEST_SUMMED
+        lowest = float(self.lowest)
+        highest = float(self.highest)
+        too_close = 0 < highest - lowest < 1 / _LARGEST_SUMMED
+        return max(-lowest, highest) < _LARGEST_SUMMED and not too_close
 
     def totals(self, subjects: Ints, variable: str | None = None) -> Floats:
-        """Some people's sums of centred scores, with partners of their own group."""
-        index = pack_of(self._packs, variable)
-        sums = self._sums[index].people[subjects]
-        return np.asarray(sums[:, 0] if self.mated else sums @ self._packs[index].kinds.agreeing(variable))
+        """Return each subject's sum of centred scores. Given a variable, only partners of their own group count."""
+        index = index_of_pack(self._packs, variable)
+        sums = self._tables[index].subject_sums[subjects]
+        if self.mated:
+            return np.asarray(sums[:, 0])
+        return np.asarray(sums @ self._packs[index].kinds.agreeing(variable))
 
     def by_fold(self, subjects: Ints, amounts: Ints, variable: str | None) -> Ints:
-        folds = self._packs[pack_of(self._packs, variable)].folds
-        return np.bincount(folds[subjects], amounts, FOLDS).astype(np.int64)
+        """Return the sum of the subjects' amounts in each of the folds that the variable's histograms use."""
+        fold_of_subject = self._packs[index_of_pack(self._packs, variable)].folds
+        return np.bincount(fold_of_subject[subjects], amounts, FOLDS).astype(np.int64)
 
-    def on_shared_edges(self, variable: str | None, group: int = 0) -> Histograms:
-        """The sums over one group's trials, or over all of them."""
-        index = pack_of(self._packs, variable)
-        own, sums = self._packs[index], self._sums[index]
-        kinds = slice(None) if variable is None else (own if self.mated else own.kinds).groups[variable] == group
-        counts, excess = sums.cells[kinds].sum(axis=0).T
-        folds = sums.folds.counts().reshape(len(sums.squares), -1, FOLDS)[kinds].sum(axis=0, dtype=np.int64)
-        return Histograms(counts.astype(np.int64), excess, float(sums.squares[kinds].sum()), folds.T)
+    def on_shared_edges(self, variable: str | None, group: int = 0) -> GroupHistogram:
+        """Return the histogram of one group of a variable or, given no variable, of all the trials."""
+        index = index_of_pack(self._packs, variable)
+        pack = self._packs[index]
+        tables = self._tables[index]
+        kinds: slice | Bools
+        if variable is None:
+            kinds = slice(None)
+        elif self.mated:
+            kinds = pack.groups[variable] == group
+        else:
+            kinds = pack.kinds.groups[variable] == group
 
-    def on_own_edges(self, variable: str | None, group: int = 0) -> Histograms:
-        found, (starts, coarse_starts, rise) = self.on_shared_edges(variable, group), self._merging
-        counts, excess = (np.add.reduceat(sums, starts) for sums in (found.counts, found.excess + found.counts * rise))
-        return Histograms(counts, excess, found.squares, np.add.reduceat(found.folds, coarse_starts, axis=1))
+        counts, excess = tables.histograms[kinds].sum(axis=0).T
+        fold_counts = tables.fold_counts.counts().reshape(len(tables.squares), -1, FOLDS)
+        by_bin_and_fold = fold_counts[kinds].sum(axis=0, dtype=np.int64)
+        return GroupHistogram(counts.astype(np.int64), excess, float(tables.squares[kinds].sum()), by_bin_and_fold.T)
+
+    def on_own_edges(self, variable: str | None, group: int = 0) -> GroupHistogram:
+        """Return the same histogram as `on_shared_edges`, with its bins merged into those of this class's own scale."""
+        shared = self.on_shared_edges(variable, group)
+        starts, coarse_starts, floor_heights = self._own_bins
+        excess_over_own_floor = shared.excess + shared.counts * floor_heights
+        return GroupHistogram(
+            counts=np.add.reduceat(shared.counts, starts),
+            excess=np.add.reduceat(excess_over_own_floor, starts),
+            squares=shared.squares,
+            folds=np.add.reduceat(shared.folds, coarse_starts, axis=1),
+        )
 
     @cached_property
-    def _merging(self) -> tuple[Ints, Ints, Floats]:
-        """The first shared bin of each own bin, the same for coarse bins, and each shared floor's height in its own."""
-        own, shared = self.scale, self.shared
-        starts, coarse_starts = (
-            np.append(0, np.searchsorted(among, edges) + 1)
-            for among, edges in ((shared.edges, own.edges), (shared.coarse_edges, own.coarse_edges))
-        )
-        return starts, coarse_starts, shared.floors - own.floors.repeat(np.diff(starts, append=len(shared.floors)))
+    def _own_bins(self) -> tuple[Ints, Ints, Floats]:
+        """How the shared bins make up this class's own, as three arrays.
+
+        They hold the first shared bin of each own bin, the same for the coarse bins, and how far each shared bin's
+        lower edge lies above that of the own bin which contains it.
+        """
+        starts = np.append(0, np.searchsorted(self.shared.edges, self.scale.edges) + 1)
+        coarse_starts = np.append(0, np.searchsorted(self.shared.coarse_edges, self.scale.coarse_edges) + 1)
+        shared_bins_in_each = np.diff(starts, append=len(self.shared.floors))
+        return starts, coarse_starts, self.shared.floors - self.scale.floors.repeat(shared_bins_in_each)
 
 
-class ScoreTally(Part):
-    floor = math.inf
+class ScoreTally(TallyPart):
+    """A tally of both classes of scores."""
 
-    def __init__(self, layout: Layout, scales: Scales) -> None:
+    floor = math.inf  # It counts a block as a whole, and needs none of its trials one by one.
+
+    def __init__(self, layout: TallyLayout, scales: Scales) -> None:
         self.scales = scales
-        self.mated, self.non_mated = (
-            ClassTally(layout.packs, own, own if scales.apart else scales.shared, mated)
-            for own, mated in ((scales.mated, True), (scales.non_mated, False))
-        )
+        mated_counted_on = scales.mated if scales.apart else scales.shared
+        non_mated_counted_on = scales.non_mated if scales.apart else scales.shared
+        self.mated = ScoreClassTally(layout.packs, scales.mated, mated_counted_on, mated=True)
+        self.non_mated = ScoreClassTally(layout.packs, scales.non_mated, non_mated_counted_on, mated=False)
 
     def add_batch(self, batch: Trials | Block) -> None:
+        """Count a block as a whole. All other trials come through `add`."""
         if isinstance(batch, Block) and len(batch):
             self.non_mated.add_block(batch)
 
@@ -251,3 +365,7 @@ class ScoreTally(Part):
     def merge(self, other: Self) -> None:
         self.mated.merge(other.mated)
         self.non_mated.merge(other.non_mated)
+
+
+from evenmatch.tally.scores import ScoreClassTally as ClassTally  # noqa: F401, E402  # moved
+from evenmatch.tally.scores import GroupHistogram as Histograms  # noqa: F401, E402  # moved

@@ -1,6 +1,8 @@
-"""Candidate lists folded into a few numbers for each search.
+"""Reducing the candidate lists of 1:N searches to a few numbers for each search.
 
-Rows come in any order, so one pass finds each mate's score and a second counts who is ahead of it.
+A search's *mate* is the searched person's own entry in the gallery, and everyone else on its list is an *other*.
+Candidates come as rows in any order or, from embeddings, as blocks with a score for each search and person. So it takes
+two passes: the first finds each mate's score, and the second counts the people who are ahead of it.
 """
 
 from collections import Counter
@@ -12,135 +14,169 @@ import numpy as np
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.read.searches.model import CandidateBlock, Candidates, Searches
 from evenmatch.tally.runner import Runner
-from evenmatch.tally.sanity import Sanity
+from evenmatch.tally.sanity import ScoreCheck
 
 NOBODY = np.iinfo(np.int64).max
-_FEWEST_PENDING = 1 << 20
-_FIRST_MEASURED = 1000
+"""In place of a person's number, where a search has no other candidate."""
+_LEAST_BACKLOG = 1 << 20
+_LISTS_MEASURED_FIRST = 1000
 
 
 class BestScores:
-    """Each search's score for its mate and for the best other person. Minus infinity where there is none."""
+    """The tally of the first pass: each search's score for its mate, and for its best other candidate."""
 
     def __init__(self, subjects: Ints, labels: Ints | None = None) -> None:
-        """Where people have `labels` that pick their threshold, `other` has a column for each label."""
-        self._subjects, self._labels = subjects, labels
-        count = len(subjects)
-        shape = count, 1 if labels is None else int(labels.max()) + 1
-        self.mate = np.full(count, -np.inf)
-        self.other = np.full(shape, -np.inf)
-        self.other_person = np.full(shape, NOBODY)
-        """Of several people with that score, the one with the lowest number."""
-        self.weakest = np.full(count, np.inf)
-        """The lowest score of anyone but the mate. From here on, blocks are not counted."""
-        self.other_sum = np.zeros(count)
-        self.other_rows = np.zeros(count, np.int64)
-        self.sanity = Sanity()
+        """`subjects` holds the person behind each search. `labels`, if given, picks each gallery person's threshold."""
+        self._subjects = subjects
+        self._labels = labels
+        searches = len(subjects)
+        label_count = 1 if labels is None else int(labels.max()) + 1
+        self.mate = np.full(searches, -np.inf)
+        """The mate's score in each search, or minus infinity if the mate is not listed."""
+        self.other = np.full((searches, label_count), -np.inf)
+        """The best score of anyone else, or minus infinity, with a row for each search and a column for each label."""
+        self.other_person = np.full((searches, label_count), NOBODY)
+        """Who has that score. Of several people, it is the one with the lowest number."""
+
+        # The rest serve to check a file of candidates, and are not filled from blocks.
+        self.weakest = np.full(searches, np.inf)
+        """The lowest score of anyone but the mate."""
+        self.other_sum = np.zeros(searches)
+        self.other_rows = np.zeros(searches, np.int64)
+        self.sanity = ScoreCheck()
         self.ledger = Counter(used=0)
+        """The rows that were used, and those set aside, by the reason."""
 
     def add(self, batch: Candidates | CandidateBlock) -> None:
+        """Note the scores of a batch of candidates."""
         if isinstance(batch, CandidateBlock):
             self._add_block(batch)
             return
         self.ledger.update(batch.set_aside, used=len(batch))
-        subjects = self._subjects[batch.search]
-        own = batch.person == subjects
-        np.maximum.at(self.mate, batch.search[own], batch.score[own])
-        search, score = batch.search[~own], batch.score[~own]
-        self.sanity.add(batch.score[own], mated=True)
+        is_mate = batch.person == self._subjects[batch.search]
+        np.maximum.at(self.mate, batch.search[is_mate], batch.score[is_mate])
+        self.sanity.add(batch.score[is_mate], mated=True)
+
+        search = batch.search[~is_mate]
+        score = batch.score[~is_mate]
         self.sanity.add(score, mated=False)
-        self._offer(search, batch.person[~own], score)
+        self._keep_best_others(search, batch.person[~is_mate], score)
         np.minimum.at(self.weakest, search, score)
         np.add.at(self.other_rows, search, 1)
         with np.errstate(over="ignore", invalid="ignore"):
             np.add.at(self.other_sum, search, score)
 
-    def merge(self, other: Self) -> None:
-        np.maximum(self.mate, other.mate, out=self.mate)
-        found = other.other > -np.inf
-        self._offer(np.nonzero(found)[0], other.other_person[found], other.other[found])
-        np.minimum(self.weakest, other.weakest, out=self.weakest)
+    def merge(self, tally: Self) -> None:
+        """Take in what another tally of the same searches has noted."""
+        np.maximum(self.mate, tally.mate, out=self.mate)
+        listed = tally.other > -np.inf
+        search, _ = np.nonzero(listed)
+        self._keep_best_others(search, tally.other_person[listed], tally.other[listed])
+        np.minimum(self.weakest, tally.weakest, out=self.weakest)
         with np.errstate(over="ignore", invalid="ignore"):
-            self.other_sum += other.other_sum
-        self.other_rows += other.other_rows
-        self.sanity.merge(other.sanity)
-        self.ledger.update(other.ledger)
+            self.other_sum += tally.other_sum
+        self.other_rows += tally.other_rows
+        self.sanity.merge(tally.sanity)
+        self.ledger.update(tally.ledger)
 
     def _add_block(self, block: CandidateBlock) -> None:
-        rows, columns = _mates(block, self._subjects)
+        """Note the mates' scores in a block, blank them there, and note the best of the rest for each label."""
+        rows, columns = _cells_of_mates(block, self._subjects)
         self.mate[block.search[rows]] = block.score[rows, columns]
         block.score[rows, columns] = -np.inf
-        labels = None if self._labels is None else self._labels[block.person]
-        for among in [slice(None)] if labels is None else [labels == label for label in np.unique(labels)]:
-            scores = block.score[:, among]
-            best = scores.argmax(axis=1)
-            score = scores[np.arange(len(best)), best].astype(np.float64)
-            found = score > -np.inf
-            self._offer(block.search[found], block.person[among][best[found]], score[found])
 
-    def _offer(self, search: Ints, person: Ints, score: Floats) -> None:
-        cell = search if self._labels is None else search * self.other.shape[1] + self._labels[person]
-        scores, people = self.other.reshape(-1), self.other_person.reshape(-1)
-        people[cell[score > scores[cell]]] = NOBODY
-        np.maximum.at(scores, cell, score)
-        best = score == scores[cell]
-        np.minimum.at(people, cell[best], person[best])
+        columns_by_label: list[slice | Bools] = [slice(None)]
+        if self._labels is not None:
+            label_of_column = self._labels[block.person]
+            columns_by_label = [label_of_column == label for label in np.unique(label_of_column)]
+        for label_columns in columns_by_label:
+            scores = block.score[:, label_columns]
+            people = block.person[label_columns]
+            best_column = scores.argmax(axis=1)
+            best_score = scores[np.arange(len(best_column)), best_column].astype(np.float64)
+            listed = best_score > -np.inf
+            self._keep_best_others(block.search[listed], people[best_column[listed]], best_score[listed])
+
+    def _keep_best_others(self, search: Ints, person: Ints, score: Floats) -> None:
+        """Update `other` and `other_person` from some candidates who are not their search's mate."""
+        cell = search
+        if self._labels is not None:
+            cell = search * self.other.shape[1] + self._labels[person]
+        best_scores = self.other.reshape(-1)
+        best_people = self.other_person.reshape(-1)
+        best_people[cell[score > best_scores[cell]]] = NOBODY
+        np.maximum.at(best_scores, cell, score)
+        is_best = score == best_scores[cell]
+        np.minimum.at(best_people, cell[is_best], person[is_best])
 
 
 class _DistinctPeople:
-    """How many different people each search has been given, up to a limit that bounds the memory."""
+    """A count of the different people in each search, up to a limit that bounds the memory.
+
+    A person may be listed several times in one search, once for each of their references, and must count once.
+    """
 
     def __init__(self, searches: int, people: int, limit: int) -> None:
-        self._people, self._limit = people, limit
+        self._people = people
+        self._limit = limit
         self._keys: list[Ints] = [np.empty(0, np.int64)]
-        """Search and person as one number. The first array is sorted and has no repeats."""
-        self._pending = 0
-        self.counted = np.zeros(searches, np.int64)
-        """People who are known not to come again."""
+        """Arrays of `search * people + person`. The first is sorted and has no repeats. The rest are a backlog."""
+        self._backlog = 0
+        self.known_distinct = np.zeros(searches, np.int64)
+        """Further people in each search, who need no keys because they cannot come again."""
 
     def add(self, search: Ints, person: Ints) -> None:
+        """Note that each person was in the search beside them."""
         self._keys.append(search.astype(np.int64) * self._people + person)
-        self._pending += len(search)
-        if self._pending > max(len(self._keys[0]), _FEWEST_PENDING):
-            self._compact()
+        self._backlog += len(search)
+        if self._backlog > max(len(self._keys[0]), _LEAST_BACKLOG):
+            self._sort_in_backlog()
 
     def merge(self, other: Self) -> None:
         self._keys += other._keys
-        self.counted += other.counted
-        self._compact()
+        self.known_distinct += other.known_distinct
+        self._sort_in_backlog()
 
     def counts(self) -> Ints:
-        self._compact()
-        listed = np.bincount(self._keys[0] // self._people, minlength=len(self.counted))
-        counts: Ints = np.minimum(self.counted + listed, self._limit)
+        """Return the number of different people in each search, or the limit if that is lower."""
+        self._sort_in_backlog()
+        with_keys = np.bincount(self._keys[0] // self._people, minlength=len(self.known_distinct))
+        counts: Ints = np.minimum(self.known_distinct + with_keys, self._limit)
         return counts
 
-    def _compact(self) -> None:
+    def _sort_in_backlog(self) -> None:
+        """Make all the keys one sorted array, without repeats, and with at most `limit` keys for each search."""
         keys = np.concatenate(self._keys)
         keys.sort()
-        keys = keys[_differs(keys, 1)]
-        self._keys, self._pending = [keys[_differs(keys // self._people, self._limit)]], 0
+        keys = keys[_first_of_each_run(keys, 1)]
+        keys = keys[_first_of_each_run(keys // self._people, self._limit)]
+        self._keys = [keys]
+        self._backlog = 0
 
 
 class Ranks:
-    """For each search, how many other people score at least as well as its mate, and how many are listed."""
+    """The tally of the second pass: how many others score at least as well as each mate, and how long the lists are."""
 
-    def __init__(self, subjects: Ints, mate: Floats, measured: Bools, people: int, limit: int) -> None:
-        """Lists are measured only for the `measured` searches, and both counts stop at `limit`."""
-        self._subjects, self._measured = subjects, measured
-        self._bar = np.where(mate > -np.inf, mate, np.inf)
+    def __init__(self, subjects: Ints, mate_scores: Floats, measured: Bools, people: int, limit: int) -> None:
+        """Only the lists of the `measured` searches have their length counted. Both counts stop at `limit`."""
+        self._subjects = subjects
+        self._measured = measured
+        # Where the mate is not listed it has no rank, so nobody is counted as ahead of it.
+        self._score_to_reach = np.where(mate_scores > -np.inf, mate_scores, np.inf)
         self.ahead = _DistinctPeople(len(subjects), people, limit)
         self.listed = _DistinctPeople(len(subjects), people, limit)
 
     def add(self, batch: Candidates | CandidateBlock) -> None:
+        """Count a batch's people who are ahead of a mate, and those who are listed."""
         if isinstance(batch, CandidateBlock):
-            batch.score[_mates(batch, self._subjects)] = -np.inf
-            bar = self._bar[batch.search, None].astype(batch.score.dtype)
-            self.ahead.counted[batch.search] += np.count_nonzero(batch.score >= bar, axis=1)
-            self.listed.counted[batch.search] += len(batch.person)
+            batch.score[_cells_of_mates(batch, self._subjects)] = -np.inf
+            score_to_reach = self._score_to_reach[batch.search, None].astype(batch.score.dtype)
+            self.ahead.known_distinct[batch.search] += np.count_nonzero(batch.score >= score_to_reach, axis=1)
+            self.listed.known_distinct[batch.search] += len(batch.person)
             return
-        ahead = (batch.score >= self._bar[batch.search]) & (batch.person != self._subjects[batch.search])
-        self.ahead.add(batch.search[ahead], batch.person[ahead])
+        is_other = batch.person != self._subjects[batch.search]
+        is_ahead = is_other & (batch.score >= self._score_to_reach[batch.search])
+        self.ahead.add(batch.search[is_ahead], batch.person[is_ahead])
         measured = self._measured[batch.search]
         self.listed.add(batch.search[measured], batch.person[measured])
 
@@ -152,37 +188,45 @@ class Ranks:
 def count_searches(
     runner: Runner, searches: Searches, by_reference: bool, depth: int, held_rows: int
 ) -> tuple[BestScores, Ints, int]:
-    """The best scores, the people ahead of each mate, and the most people in any list. Both counts stop at `depth`."""
-    source = searches.candidates if searches.table is None else runner.held(searches.candidates, held_rows)
-    start = partial(BestScores, searches.subjects, searches.labels if by_reference else None)
-    best = runner.fold(source, start, "Reading the searches")
+    """Return the best scores of each search, the number of people ahead of each mate, and the longest list's length.
+
+    Both numbers stop at `depth`. `by_reference` says that the gallery person's label picks the threshold. A table of
+    at most `held_rows` candidates is read only once, and held in memory.
+    """
+    source = searches.candidates
+    if searches.table is not None:
+        source = runner.held(source, held_rows)
+    labels = searches.labels if by_reference else None
+    best = runner.fold(source, partial(BestScores, searches.subjects, labels), "Reading the searches")
     depth = min(depth, len(np.unique(searches.gallery)))
 
-    def count(measured: Bools) -> tuple[Ints, int]:
+    def count_ranks(measured: Bools) -> Ranks:
         start = partial(Ranks, searches.subjects, best.mate, measured, searches.people, depth)
-        ranks = runner.fold(source, start, "Ranking the candidates")
-        return ranks.ahead.counts(), int(ranks.listed.counts().max())
+        return runner.fold(source, start, "Ranking the candidates")
 
-    # Measuring every list would hold all the rows. Those with most rows nearly always settle it.
-    most = np.minimum(best.other_rows + (best.mate > -np.inf), depth)
-    measured = np.zeros(len(most), bool)
-    measured[np.argsort(-most, kind="stable")[:_FIRST_MEASURED]] = True
-    ahead, longest = count(measured)
-    if (rest := ~measured & (most > longest)).any():
-        longest = max(longest, count(rest)[1])
-    return best, ahead, longest
+    # Counting the people on every list would hold all the rows. A list has no more people than rows, so the lists
+    # with most rows nearly always settle which is longest.
+    rows = np.minimum(best.other_rows + (best.mate > -np.inf), depth)
+    measured = np.zeros(len(rows), bool)
+    measured[np.argsort(-rows, kind="stable")[:_LISTS_MEASURED_FIRST]] = True
+    ranks = count_ranks(measured)
+    longest = int(ranks.listed.counts().max())
+    may_be_longer = ~measured & (rows > longest)
+    if may_be_longer.any():
+        longest = max(longest, int(count_ranks(may_be_longer).listed.counts().max()))
+    return best, ranks.ahead.counts(), longest
 
 
-def _mates(block: CandidateBlock, subjects: Ints) -> tuple[Ints, Ints]:
-    """The rows whose mate is in the block, and the mate's column."""
-    own = subjects[block.search]
-    columns = np.minimum(np.searchsorted(block.person, own), len(block.person) - 1)
-    rows = np.flatnonzero(block.person[columns] == own)
+def _cells_of_mates(block: CandidateBlock, subjects: Ints) -> tuple[Ints, Ints]:
+    """Return the row and the column of each cell of a block that holds a search's score for its own mate."""
+    subject_of_row = subjects[block.search]
+    columns = np.minimum(np.searchsorted(block.person, subject_of_row), len(block.person) - 1)
+    rows = np.flatnonzero(block.person[columns] == subject_of_row)
     return rows, columns[rows]
 
 
-def _differs(values: Ints, lag: int) -> Bools:
-    """In sorted values, the first `lag` of each run."""
-    first = np.ones(len(values), bool)
-    first[lag:] = values[lag:] != values[:-lag]
-    return first
+def _first_of_each_run(ascending: Ints, count: int) -> Bools:
+    """Return whether each value is among the first `count` of its run of equal values."""
+    is_among_first = np.ones(len(ascending), bool)
+    is_among_first[count:] = ascending[count:] != ascending[:-count]
+    return is_among_first

@@ -1,4 +1,4 @@
-"""The ways to read a 1:1 system's trials."""
+"""The ways in which one system's 1:1 trials can be read, so that each pass can take the cheapest that serves it."""
 
 from dataclasses import dataclass, replace
 
@@ -7,16 +7,25 @@ from evenmatch.tally.runner import Runner
 
 
 @dataclass(frozen=True)
-class Sources:
+class TrialSources:
+    """All of a system's trials, and the shortcuts to them that exist."""
+
     trials: Source[Trials | Block]
     mated: Source[Trials] | None = None
-    """Where trials are computed: the mated ones alone, which cost far less than all."""
+    """For embeddings, the mated trials alone, which cost far less to score than all the pairs."""
     unscored: Source[Trials | Block] | None = None
-    """There too: all the trials without their scores."""
+    """For embeddings, the trials without scores, which need no matrix product."""
     held: Source[Trials | Block] | None = None
-    """All the trials in memory."""
+    """For a small table, all the trials in memory."""
 
-    def holding(self, runner: Runner, rows: int) -> "Sources":
-        """With a small table read now, once. Blocks are cheaper to compute again than to hold."""
-        held = self.trials if self.mated else runner.held(self.trials, rows)
-        return self if held is self.trials else replace(self, held=held)
+    def holding(self, runner: Runner, rows: int) -> "TrialSources":
+        """Return these sources, with `held` read now if the trials are a table of at most `rows` rows."""
+        if self.mated:
+            return self  # Scores of embeddings are cheaper to compute again than to hold.
+        held = runner.held(self.trials, rows)
+        if held is self.trials:
+            return self
+        return replace(self, held=held)
+
+
+from evenmatch.tally.sources import TrialSources as Sources  # noqa: F401, E402  # moved

@@ -1,114 +1,177 @@
-"""The trials that a threshold of interest could make errors, kept so that later questions need no further pass."""
+"""Keeping the trials that a threshold of interest could make errors, so that later questions need no further pass.
+
+Errors lie in the *tails* of the distributions: the highest non-mated scores and the lowest mated ones. They are few
+enough to hold. From them come the exact threshold for a target FMR, and the errors at that and at nearby thresholds.
+"""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 from evenmatch.read.trials.model import Block, Trials
 from evenmatch.tally.batches import Chunk, concatenated
-from evenmatch.tally.pilot import Pilot
-from evenmatch.tally.pool import Pool
-from evenmatch.tally.request import Layout, Part
-from evenmatch.tally.threshold import Cut, allowed_errors, cut
+from evenmatch.tally.pilot import PilotSample
+from evenmatch.tally.request import TallyLayout, TallyPart
+from evenmatch.tally.target import TargetPool
+from evenmatch.tally.threshold import TargetThreshold, allowed_errors, loosest_threshold
 
 
 @dataclass(frozen=True)
-class Span:
-    """Non-mated trials and attacks are kept from `floor` up to `top`, and mated trials below `ceiling`."""
+class TailSpan:
+    """Which trials to keep: non-mated ones and attacks from `floor` up to `top`, and mated ones below `ceiling`.
+
+    They include every error at any threshold from the floor to the ceiling.
+    """
 
     floor: float
     ceiling: float
     top: float = math.inf
-    """Finite only where a target allows too many false matches to keep. The span then serves to find the threshold."""
+    """Finite only where a target allows too many false matches to keep. The span then serves to find the threshold
+    and nothing else."""
 
     @classmethod
-    def around(cls, pilot: Pilot, target: float, layout: Layout) -> "Span":
-        """One that should hold the threshold for a target."""
+    def around(cls, pilot: PilotSample, target: float, layout: TallyLayout) -> "TailSpan":
+        """Return a span in which, judging by the pilot sample, the threshold for a target FMR will lie."""
         sample = pilot.pool
         if not len(sample):
             return cls(-math.inf, math.inf)
-        expected = target * len(sample)
-        room = layout.limits.tail_rows / max(1.0, layout.rows / len(sample))
-        # As wide as chance demands, and up to a factor of 3 where there is room, since a sample may lean.
-        chance = 6 * math.sqrt(expected) + 12
-        loosest = math.ceil(expected + max(chance, min(2 * expected, room / 6)))
-        strictest = math.floor(expected - max(chance, min(2 * expected / 3, room / 6)))
-        floor = float(sample[-loosest]) if loosest < len(sample) else -math.inf
-        stricter = sample[sample > sample[-strictest]] if strictest > 0 else sample[:0]
-        high = float(stricter[0]) if len(stricter) else math.inf
-        return cls(floor, high) if loosest < 0.8 * room else cls(floor, -math.inf, high)
 
-    def widened(self, pilot: Pilot, floor: float, ceiling: float, rows: float, layout: Layout) -> "Span":
-        """Out to these scores, as far as it then keeps no more than about so many trials of each kind."""
+        # These are all numbers of scores in the sample, counted from its highest.
+        expected_rank = target * len(sample)
+        room = layout.limits.tail_rows / max(1.0, layout.rows / len(sample))
+        chance_margin = 6 * math.sqrt(expected_rank) + 12
+        # The sample may be biased, so where there is room the margin grows to a factor of 3 either way.
+        loosest_rank = math.ceil(expected_rank + max(chance_margin, min(2 * expected_rank, room / 6)))
+        strictest_rank = math.floor(expected_rank - max(chance_margin, min(2 * expected_rank / 3, room / 6)))
+
+        loosest = float(sample[-loosest_rank]) if loosest_rank < len(sample) else -math.inf
+        strictest = math.inf
+        if strictest_rank > 0:
+            higher_scores = sample[sample > sample[-strictest_rank]]
+            if len(higher_scores):
+                strictest = float(higher_scores[0])
+        if loosest_rank < 0.8 * room:
+            return cls(floor=loosest, ceiling=strictest)
+        return cls(floor=loosest, ceiling=-math.inf, top=strictest)
+
+    def widened(self, pilot: PilotSample, floor: float, ceiling: float, rows: float, layout: TallyLayout) -> "TailSpan":
+        """Return this span stretched towards `floor` and `ceiling`, as far as each tail keeps about `rows` trials."""
         if self.top < math.inf:
             return self
-        non_mated, mated = pilot.non_mated, pilot.mated
-        if (most := int(len(non_mated) * rows / max(1, layout.rows))) < len(non_mated):
-            floor = max(floor, math.nextafter(float(non_mated[-1 - most]), math.inf))
-        if (most := int(len(mated) * rows / max(1.0, layout.rows * pilot.mated_share))) < len(mated):
-            ceiling = min(ceiling, float(mated[most]))
+        affordable_non_mated = int(len(pilot.non_mated) * rows / max(1, layout.rows))
+        if affordable_non_mated < len(pilot.non_mated):
+            first_too_many = float(pilot.non_mated[-1 - affordable_non_mated])
+            floor = max(floor, math.nextafter(first_too_many, math.inf))
+        affordable_mated = int(len(pilot.mated) * rows / max(1.0, layout.rows * pilot.mated_share))
+        if affordable_mated < len(pilot.mated):
+            ceiling = min(ceiling, float(pilot.mated[affordable_mated]))
         return replace(self, floor=min(self.floor, floor), ceiling=max(self.ceiling, ceiling))
 
 
-class Tail(Part):
-    def __init__(self, layout: Layout, span: Span, pool: Pool | None) -> None:
-        """Given a pool, it also keeps what a target needs to know of the trials outside the span."""
-        self.span, self._pool, self._most, self.floor = span, pool, layout.limits.tail_rows, span.floor
-        self._batches: tuple[list[Trials], list[Trials]] = [], []
-        """Those that may match wrongly, and the mated ones."""
-        self._rows = [0, 0]
-        self._pool_size = self._above = 0
-        self._next_above = math.inf
+class _KeptTrials:
+    """Batches of trials, up to a limit. Past it none are kept, so that the outcome does not depend on their order."""
+
+    def __init__(self, most_rows: int) -> None:
+        self._most_rows = most_rows
+        self.batches: list[Trials] = []
+        self.rows = 0
+        """How many trials were offered, whether or not they are kept."""
+
+    @property
+    def complete(self) -> bool:
+        """Whether every trial that was offered is kept."""
+        return self.rows <= self._most_rows
+
+    def add(self, batches: Sequence[Trials], rows: int) -> None:
+        """Offer some batches, which stand for `rows` trials."""
+        self.rows += rows
+        if not self.complete:
+            self.batches.clear()
+        elif rows:
+            self.batches.extend(batches)
+
+    def as_one_batch(self) -> Trials:
+        """Return the kept trials. They are joined on the first call, and stay so."""
+        if len(self.batches) != 1:
+            self.batches = [concatenated(self.batches)]
+        return self.batches[0]
+
+
+class Tail(TallyPart):
+    """A tally that keeps the trials in a span."""
+
+    def __init__(self, layout: TallyLayout, span: TailSpan, pool: TargetPool | None) -> None:
+        """Given the pool of a target FMR, it also counts what `threshold` needs to know of the trials not kept."""
+        self.span = span
+        self.floor = span.floor
+        self._high = _KeptTrials(layout.limits.tail_rows)
+        """The non-mated trials and attacks with high scores."""
+        self._low = _KeptTrials(layout.limits.tail_rows)
+        """The mated trials with low scores."""
+        self._pool = pool
+        self._pool_size = 0
+        self._trials_above_top = 0
+        self._lowest_above_top = math.inf
 
     def add_batch(self, batch: Trials | Block) -> None:
+        """Count the batch's trials that are in the target's pool."""
         if self._pool is not None:
             self._pool_size += self._pool.size(batch)
 
     def add(self, chunk: Chunk) -> None:
-        for trials in filter(len, (chunk.non_mated, chunk.attacks)):
-            high = trials.where(trials.score >= self.span.floor)
-            if self._pool is not None and (above := high.score >= self.span.top).any():
-                scores = high.score[above & self._pool.holds(high)]
-                self._above += len(scores)
-                self._next_above, high = float(scores.min(initial=self._next_above)), high.where(~above)
-            self._keep(0, [high], len(high))
+        """Keep the chunk's trials that lie in the span."""
+        for trials in (chunk.non_mated, chunk.attacks):
+            if len(trials):
+                high = self._drop_above_top(trials.where(trials.score >= self.span.floor))
+                self._high.add([high], len(high))
         low = chunk.mated.where(chunk.mated.score < self.span.ceiling)
-        self._keep(1, [low], len(low))
+        self._low.add([low], len(low))
 
     def merge(self, other: Self) -> None:
-        for side in range(2):
-            self._keep(side, other._batches[side], other._rows[side])
+        self._high.add(other._high.batches, other._high.rows)
+        self._low.add(other._low.batches, other._low.rows)
         self._pool_size += other._pool_size
-        self._above += other._above
-        self._next_above = min(self._next_above, other._next_above)
+        self._trials_above_top += other._trials_above_top
+        self._lowest_above_top = min(self._lowest_above_top, other._lowest_above_top)
 
     @property
     def lowest(self) -> float:
-        """Every non-mated trial that reaches this score was kept."""
-        return self.span.floor if self._rows[0] <= self._most and self.span.top == math.inf else math.inf
+        """The score from which every non-mated trial was kept. It is infinite if there is no such score."""
+        if self._high.complete and self.span.top == math.inf:
+            return self.span.floor
+        return math.inf
 
     def covers(self, loosest: float, strictest: float) -> bool:
-        """Whether it holds every error at any threshold from the one to the other."""
-        return self.lowest <= loosest and strictest <= self.span.ceiling and max(self._rows) <= self._most
+        """Return whether the kept trials include every error at any threshold from `loosest` to `strictest`."""
+        complete = self._high.complete and self._low.complete
+        return complete and self.lowest <= loosest and strictest <= self.span.ceiling
 
     def trials(self) -> list[Trials]:
-        """The non-mated trials with the attacks, and the mated trials."""
-        for batches in self._batches:
-            batches[:] = batches if len(batches) == 1 else [concatenated(batches)]
-        return [batches[0] for batches in self._batches]
+        """Return two batches: the kept non-mated trials and attacks, and then the kept mated trials."""
+        return [self._high.as_one_batch(), self._low.as_one_batch()]
 
-    def threshold(self, target: float) -> Cut | None:
-        """None if the span missed it."""
+    def threshold(self, target: float) -> TargetThreshold | None:
+        """Return the exact threshold for a target FMR, or None if it does not lie among the kept trials."""
         assert self._pool is not None
-        high = self.trials()[0]
+        high = self._high.as_one_batch()
         scores = high.score[self._pool.holds(high)]
-        allowed = allowed_errors(target, self._pool_size) - self._above
-        return cut(scores, allowed, next_above=self._next_above) if 0 <= allowed < len(scores) else None
+        allowed = allowed_errors(target, self._pool_size) - self._trials_above_top
+        if not 0 <= allowed < len(scores):
+            return None
+        return loosest_threshold(scores, allowed, next_above=self._lowest_above_top)
 
-    def _keep(self, side: int, batches: list[Trials], rows: int) -> None:
-        # Past the limit none are kept, so that the outcome does not depend on their order.
-        self._rows[side] += rows
-        if self._rows[side] > self._most:
-            self._batches[side].clear()
-        elif rows:
-            self._batches[side].extend(batches)
+    def _drop_above_top(self, trials: Trials) -> Trials:
+        """Return the trials below the span's top. Of the others, note how many the pool has, and their lowest score."""
+        if self._pool is None:
+            return trials
+        above = trials.score >= self.span.top
+        if not above.any():
+            return trials
+        scores = trials.score[above & self._pool.holds(trials)]
+        self._trials_above_top += len(scores)
+        self._lowest_above_top = float(scores.min(initial=self._lowest_above_top))
+        return trials.where(~above)
+
+
+from evenmatch.tally.tail import TailSpan as Span  # noqa: F401, E402  # moved

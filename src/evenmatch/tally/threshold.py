@@ -1,4 +1,7 @@
-"""The exact threshold for a target error rate (6.3): an observed score, never interpolated, never splitting ties."""
+"""The exact threshold for a target error rate (6.3).
+
+It is always a score that was observed. It is never interpolated, and trials with tied scores are never split.
+"""
 
 import math
 from dataclasses import dataclass
@@ -10,25 +13,42 @@ from evenmatch._arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
-class Cut:
+class TargetThreshold:
+    """The threshold that was found for a target."""
+
     value: float
     resolved: bool = True
-    """False if even the strictest score is too loose, and `value` is the next float past it."""
+    """False if even the highest score lets in too many errors. The value is then the next float above that score."""
 
 
 def allowed_errors(target: float, trials: int) -> int:
-    """The most errors within a target, taken as the decimal that was written: 0.29 of 100 is 29."""
+    """Return the most errors that stay within a target, taken as the decimal that was written: 0.29 of 100 is 29."""
     return math.floor(Fraction(repr(target)) * trials)
 
 
-def cut(scores: Floats, allowed: int, counts: Ints | None = None, next_above: float = math.inf) -> Cut:
-    """The loosest score that at most `allowed` of the scores reach. There must be more scores than that.
+def loosest_threshold(
+    scores: Floats, allowed: int, counts: Ints | None = None, next_above: float = math.inf
+) -> TargetThreshold:
+    """Return the lowest score that at most `allowed` trials reach. There must be more trials than that.
 
-    With `counts`, the scores are distinct and ascending. `next_above` is the lowest score beyond those given.
+    Args:
+        scores: The score of each non-mated trial, in any order. With `counts`, the distinct scores, ascending.
+        allowed: How many of these trials may match.
+        counts: How many trials have each score.
+        next_above: If the scores are only a window of all of them, the lowest score above that window.
     """
+    # The highest score that must not match is the one just past the `allowed` highest.
     if counts is None:
-        too_loose = np.partition(scores, len(scores) - allowed - 1)[len(scores) - allowed - 1]
+        rank = len(scores) - allowed - 1
+        highest_refused = np.partition(scores, rank)[rank]
     else:
-        too_loose = scores[::-1][np.searchsorted(np.cumsum(counts[::-1]), allowed, side="right")]
-    value = float(scores[scores > too_loose].min(initial=next_above))
-    return Cut(value + 0.0) if value < math.inf else Cut(math.nextafter(float(too_loose), math.inf), resolved=False)
+        trials_from_top = np.cumsum(counts[::-1])
+        highest_refused = scores[::-1][np.searchsorted(trials_from_top, allowed, side="right")]
+    value = float(scores[scores > highest_refused].min(initial=next_above))
+    if value < math.inf:
+        return TargetThreshold(value + 0.0)  # Adding 0 turns -0.0 into 0.0.
+    return TargetThreshold(math.nextafter(float(highest_refused), math.inf), resolved=False)
+
+
+from evenmatch.tally.threshold import TargetThreshold as Cut  # noqa: F401, E402  # moved
+from evenmatch.tally.threshold import loosest_threshold as cut  # noqa: F401, E402  # moved
