@@ -5,7 +5,9 @@ import math
 import pytest
 
 from evenmatch.report import wording
-from evenmatch.report.view import Outcome, Span, View, turned
+from evenmatch.findings.index import SystemMetric, reversed_span
+from evenmatch.report.view import View
+from evenmatch.result.base import Span
 from evenmatch.result.power import DetectableRow
 from evenmatch.result.rates import RobustnessRow
 from evenmatch.result.study import NoteRow
@@ -61,7 +63,7 @@ def test_a_ratio_over_no_errors_keeps_its_lower_limit():
     [((0.5, 0.25, 2), (2, 0.5, 4)), ((None, 4, None), (0, 0, 0.25)), ((0, 0, 0.5), (None, 2, None))],
 )
 def test_turning_a_ratio(span, expected):
-    assert turned(Span(*span), "ratio") == expected
+    assert reversed_span(Span(*span), "ratio") == expected
 
 
 def test_the_trial_level_interval_of_a_turned_ratio_is_the_standards_for_that_order():
@@ -71,7 +73,7 @@ def test_the_trial_level_interval_of_a_turned_ratio_is_the_standards_for_that_or
 
     lower, upper = limits(0.01, 0.04)
     view = View(made(*two_groups(True, trial_lower=lower, trial_upper=upper)))
-    (pair,) = view.pairs(Outcome("s", "fnmr"), "g")
+    (pair,) = view.pairs(SystemMetric("s", "fnmr"), "g")
     assert pair.trial_limits("ratio") == pytest.approx(limits(0.04, 0.01))
 
 

@@ -1,15 +1,17 @@
-"""The first page with the figures that bear it out, cut to four pages whatever the study."""
+"""The brief: the first page with the figures that bear it out, cut to four pages whatever the study.
+
+The renderers cannot say how long a document will be, so the height of each block is estimated here, in lines of text
+on paper. The first page is cut ever harder until it fits, and then details are added while there is room.
+"""
 
 import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, is_dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from evenmatch.report.claims.explanations import alarms
-from evenmatch.report.claims.gaps import all_findings, ranked
-from evenmatch.report.decide.advice import advice_section
+from evenmatch.findings.conditions import Alarm
 from evenmatch.report.document import (
     Band,
     Block,
@@ -24,157 +26,273 @@ from evenmatch.report.document import (
     Table,
     Text,
 )
-from evenmatch.report.explain.monitor import trend_pictures
-from evenmatch.report.sections.forests import forest_figure
+from evenmatch.report.decide.advice import advice_section
 from evenmatch.report.sections.record import signature_section
+from evenmatch.report.comparison.section import leading_front
+from evenmatch.report.sections.forests import forest_figure
+from evenmatch.report.explain.monitor import trend_pictures
 from evenmatch.report.summary import first_page
 from evenmatch.report.view import View
-from evenmatch.report.wording import first_few, paragraph
+from evenmatch.report.wording import first_few
 
 NOT_THE_REPORT = "This is a brief, not the full report, which has the other results and how they were made."
 _NOT_CONFORMING = "On its own it does not meet clause 7 of ISO/IEC 19795-10."
-_LINES = 200
+
+_LINES_IN_BRIEF = 200
 """Four pages hold about 250 lines. The rest is for the title, and for blocks that cannot be split between pages."""
-_LINE = 105
-"""Characters."""
-_FOREST_LINES = 16
-_FIGURE_LINES = 23
-_LONGEST_NAME = 40
+_CHARACTERS_IN_LINE = 105
+_FIGURE_HEIGHT = 23
+_OTHER_BLOCK_HEIGHT = 7
+_LINES_IN_FOREST = 16
+_MOST_FORESTS_WITH_GAP = 3
+_MOST_FORESTS_WITHOUT_GAP = 2
 _MOST_SIGNATORIES = 6
-_CUTS = ((14, 1500), (6, 900), (3, 700), (2, 450), (1, 250))
-"""Ever fewer items of a list or rows of a table, and characters of a text."""
+
+# The longest texts, in characters.
+_LONGEST_NAME = 40
+_LONGEST_SIGNATORY = 80
+_LONGEST_TITLE = 150
+_LONGEST_SUBTITLE = 200
 
 
-def _clipped(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"
+class _Allowance(NamedTuple):
+    """How much of a block is kept."""
+
+    items: int
+    """The items of a list. A table keeps about twice as many rows."""
+    characters: int
+    """The length of any one text."""
 
 
-def _each_text(value: Any, change: Callable[[str], str]) -> Any:
-    """A block with every text in it changed. Figures clip their own labels."""
-    if isinstance(value, str):
-        return change(value)
-    if isinstance(value, list | tuple):
-        return [_each_text(item, change) for item in value]
-    if is_dataclass(value) and not isinstance(value, type | Figure):
-        return replace(value, **{field.name: _each_text(getattr(value, field.name), change) for field in fields(value)})
-    return value
-
-
-def _lines_of(text: str, line: float = _LINE) -> int:
-    def width(part: str) -> float:
-        wide = sum(unicodedata.east_asian_width(char) in "WF" or char in "MWmw@" for char in part)
-        return len(part) + wide + sum(map(str.isupper, part)) / 3
-
-    return sum(math.ceil(width(part) / line) or 1 for part in text.split("\n"))
-
-
-def _height(block: Block) -> float:
-    """In lines of text on paper, on the high side."""
-    match block:
-        case Text() | Prose() | Notice():
-            return _lines_of(block.text) + 1.5
-        case Bullets():
-            return sum(_lines_of(item) + 0.3 for item in block.items)
-        case Card():
-            return 3 + max(4, _lines_of(block.title, 70) + _lines_of(block.text, 80))
-        case Table():
-            share = _LINE * 1.3 / len(block.columns)
-            rows = ([row.text] if isinstance(row, Band) else row for row in block.rows)
-            cells = (max(_lines_of(getattr(cell, "text", str(cell)), share) for cell in row) for row in rows)
-            return (5 + sum(lines * 0.8 + 0.4 for lines in cells) + sum(map(_lines_of, block.notes))) * bool(block.rows)
-        case Figure():
-            return _FIGURE_LINES * bool(block.pictures)
-        case Signatures():
-            return 5 * len(block.items)
-        case Section():
-            return 4 + sum(map(_height, block.blocks))
-    return 7
-
-
-def _cut(block: Block, items: int, characters: int) -> Block:
-    if isinstance(block, Bullets):
-        block = Bullets(first_few(block.items, items))
-    elif isinstance(block, Table) and len(block.rows) > 2 * items + 1:
-        rows = block.rows[: 2 * items + 1]
-        rest = f"The table stops here. The full report has its other {len(block.rows) - len(rows):,} rows."
-        block = replace(block, rows=rows, notes=[rest, *block.notes[:items]])
-    elif isinstance(block, Prose):
-        start = "\n".join(block.text[:characters].split("\n")[: items + 3])
-        return block if start == block.text else Prose(f"{start}…\n\n(The full report has the rest.)")
-    cut: Block = _each_text(block, lambda text: _clipped(text, characters))
-    return cut
-
-
-def _short_names(view: View, blocks: Sequence[Block]) -> list[Block]:
-    """Long names are clipped first, so that the ends of their sentences need not be."""
-    results = view.results
-    names = {name for row in results.rates for name in (row.system, row.variable, row.group)}
-    names |= {name for row in results.strata for name in (row.by, row.level)}
-    long = sorted((name for name in names if name and len(name) > _LONGEST_NAME), key=len, reverse=True)
-    if not long:
-        return list(blocks)
-    pattern = re.compile("|".join(map(re.escape, long)))
-    half = _LONGEST_NAME // 2
-    short: list[Block] = _each_text(
-        blocks, lambda text: pattern.sub(lambda name: f"{name[0][:half]}…{name[0][-half:]}", text)
-    )
-    return short
-
-
-def _tables(blocks: Sequence[Block]) -> Iterator[Table]:
-    for block in blocks:
-        yield from _tables(block.blocks) if isinstance(block, Section) else [block] if isinstance(block, Table) else ()
-
-
-def _details(view: View) -> Iterator[Section]:
-    """What is added while there is room, the most needed first."""
-    found = all_findings(view) if view.results.provenance.kind == "evaluation" else []
-    shown = ranked(view, found)[:3] or [one for one in found if one.compared][:2]
-    forests = [Section("Each group’s figures", [forest_figure(view, one.outcome, _FOREST_LINES)]) for one in shown]
-    advice = advice_section(view, brief=True)
-    yield replace(advice, blocks=list(_tables(advice.blocks)))  # The first page has its sentences.
-    yield from forests[:1]
-    for alarm in alarms(view)[:1]:
-        # A rise at one lane or site shows best by its levels, which are not watched and so have no rings.
-        pictures = trend_pictures(view, alarm.outcome, (*alarm.places, alarm.leading)[0].variable)
-        caption = f"Rates by period, with {view.level} intervals{view.of(alarm.outcome.system)}."
-        yield Section("Since when", [Figure(caption + " A ring marks an alarm." * (not alarm.places), pictures)])
-    yield from forests[1:]
-    if view.results.provenance.kind == "comparison" and view.results.systems:
-        from evenmatch.report.comparison.section import leading_front
-
-        front = leading_front(view)
-        yield from (replace(front, blocks=[_cut(block, *_CUTS[0])]) for block in front.blocks)
-
-
-def _closing(view: View) -> list[Section]:
-    if not (view.plan and view.plan.report.signatories):
-        return []
-    section = signature_section(view)
-    (lines,) = section.blocks
-    assert isinstance(lines, Signatures)
-    blocks: list[Block] = [Signatures(_each_text(lines.items[:_MOST_SIGNATORIES], lambda text: _clipped(text, 80)))]
-    blocks += [Text("The other signatories sign the full report.", "aside")] * (len(lines.items) > _MOST_SIGNATORIES)
-    return [replace(section, blocks=blocks)]
+_ALLOWANCES = (_Allowance(14, 1500), _Allowance(6, 900), _Allowance(3, 700), _Allowance(2, 450), _Allowance(1, 250))
+"""From the most generous down."""
 
 
 def brief_of(view: View) -> Document:
-    page, closing = first_page(view), _closing(view)
-    whole, room = _short_names(view, page.summary), _LINES - sum(map(_height, closing))
-    disclaimer = Text(
-        paragraph(NOT_THE_REPORT, _NOT_CONFORMING if view.results.provenance.kind == "evaluation" else "")
-    )
-    for items, characters in _CUTS:
-        summary = [*(_cut(block, items, characters) for block in whole), disclaimer]
-        if (left := room - sum(map(_height, summary))) >= 0:
-            break
-    sections: dict[str, list[Block]] = {}
-    for section in _details(view):
-        blocks = _short_names(view, section.blocks)
-        if blocks and (needed := _height(replace(section, blocks=blocks))) <= left:
-            sections.setdefault(section.title, []).extend(blocks)
-            left -= needed
+    """Return the brief of a result."""
+    page = first_page(view)
+    signatures = _signature_sections(view)
+    room = _LINES_IN_BRIEF - _total_height(signatures)
+    summary = _fitted_summary(view, page.summary, room)
+    details = _details_that_fit(view, room - _total_height(summary))
     return Document(
-        f"Brief, not the full report · {page.kind}", _clipped(page.title, 150), _clipped(page.subtitle, 200), summary,
-        [*(Section(title, blocks) for title, blocks in sections.items()), *closing], contents=False,
-    )  # fmt: skip
+        kind=f"Brief, not the full report · {page.kind}",
+        title=_clipped(page.title, _LONGEST_TITLE),
+        subtitle=_clipped(page.subtitle, _LONGEST_SUBTITLE),
+        summary=summary,
+        sections=[*details, *signatures],
+        contents=False,
+    )
+
+
+def _fitted_summary(view: View, page: Sequence[Block], room: float) -> list[Block]:
+    """Return the first page, cut as little as will make it fit, and ending with what a brief is not."""
+    disclaimer = NOT_THE_REPORT
+    if view.results.provenance.kind == "evaluation":
+        disclaimer += f" {_NOT_CONFORMING}"
+    blocks = _with_short_names(view, page)
+    for allowance in _ALLOWANCES:
+        summary = [*(_cut(block, allowance) for block in blocks), Text(disclaimer)]
+        if _total_height(summary) <= room:
+            break
+    return summary
+
+
+def _signature_sections(view: View) -> list[Section]:
+    """Return the section for the first few signatures, or no section if the plan names no signatory."""
+    if not (view.plan and view.plan.report.signatories):
+        return []
+    section = signature_section(view)
+    (signatures,) = section.blocks
+    assert isinstance(signatures, Signatures)
+    kept = [
+        (_clipped(role, _LONGEST_SIGNATORY), _clipped(name, _LONGEST_SIGNATORY))
+        for role, name in signatures.items[:_MOST_SIGNATORIES]
+    ]
+    blocks: list[Block] = [Signatures(kept)]
+    if len(signatures.items) > _MOST_SIGNATORIES:
+        blocks.append(Text("The other signatories sign the full report.", "aside"))
+    return [replace(section, blocks=blocks)]
+
+
+def _details_that_fit(view: View, room: float) -> list[Section]:
+    """Return the details that there is room for. Those with the same title share a section."""
+    blocks_by_title: dict[str, list[Block]] = {}
+    for detail in _details(view):
+        blocks = _with_short_names(view, detail.blocks)
+        height = _height(replace(detail, blocks=blocks))
+        if blocks and height <= room:
+            blocks_by_title.setdefault(detail.title, []).extend(blocks)
+            room -= height
+    return [Section(title, blocks) for title, blocks in blocks_by_title.items()]
+
+
+def _details(view: View) -> Iterator[Section]:
+    """Yield the tables and figures that could follow the first page, the most needed first."""
+    advice = advice_section(view, brief=True)
+    yield replace(advice, blocks=list(_tables_in(advice.blocks)))  # The first page has its sentences.
+
+    forests = _forest_sections(view)
+    yield from forests[:1]
+    if view.findings.alarms:
+        yield _trend_section(view, view.findings.alarms[0])
+    yield from forests[1:]
+
+    if view.results.provenance.kind == "comparison" and view.results.systems:
+        front = leading_front(view)
+        for block in front.blocks:
+            yield replace(front, blocks=[_cut(block, _ALLOWANCES[0])])
+
+
+def _tables_in(blocks: Sequence[Block]) -> Iterator[Table]:
+    """Yield the tables among some blocks and within their sections, but not those that are folded away."""
+    for block in blocks:
+        if isinstance(block, Section):
+            yield from _tables_in(block.blocks)
+        elif isinstance(block, Table):
+            yield block
+
+
+def _forest_sections(view: View) -> list[Section]:
+    """Return a figure for each of the most pressing metrics or, if none shows a gap, for the first that were compared."""
+    metrics = view.findings.uneven[:_MOST_FORESTS_WITH_GAP]
+    if not metrics:
+        metrics = [metric for metric in view.findings.metrics if metric.compared][:_MOST_FORESTS_WITHOUT_GAP]
+    figures = [forest_figure(view, metric.system_metric, _LINES_IN_FOREST) for metric in metrics]
+    return [Section("Each group’s figures", [figure]) for figure in figures]
+
+
+def _trend_section(view: View, alarm: Alarm) -> Section:
+    """Return the figure of the rates by period behind an alarm."""
+    caption = f"Rates by period, with {view.level} intervals{view.caption_suffix(alarm.system_metric.system)}."
+    if alarm.places:
+        # A rise at one lane or site shows best by its levels, which are not watched and so have no rings.
+        variable = alarm.places[0].variable
+    else:
+        variable = alarm.leading.variable
+        caption += " A ring marks an alarm."
+    return Section("Since when", [Figure(caption, trend_pictures(view, alarm.system_metric, variable))])
+
+
+# Cutting
+
+
+def _cut(block: Block, allowance: _Allowance) -> Block:
+    """Return a block with no more items, rows or text than is allowed, and with a remark on what is missing."""
+    if isinstance(block, Prose):
+        return _cut_statement(block, allowance)
+    if isinstance(block, Bullets):
+        block = Bullets(first_few(block.items, allowance.items))
+    elif isinstance(block, Table):
+        block = _cut_table(block, allowance)
+    clipped: Block = _map_texts(block, lambda text: _clipped(text, allowance.characters))
+    return clipped
+
+
+def _cut_statement(statement: Prose, allowance: _Allowance) -> Prose:
+    """Return the first lines of a tester's statement."""
+    lines = statement.text[: allowance.characters].split("\n")
+    start = "\n".join(lines[: allowance.items + 3])
+    if start == statement.text:
+        return statement
+    return Prose(f"{start}…\n\n(The full report has the rest.)")
+
+
+def _cut_table(table: Table, allowance: _Allowance) -> Table:
+    """Return the first rows of a long table, with its first notes."""
+    most_rows = 2 * allowance.items + 1
+    if len(table.rows) <= most_rows:
+        return table
+    remark = f"The table stops here. The full report has its other {len(table.rows) - most_rows:,} rows."
+    return replace(table, rows=table.rows[:most_rows], notes=[remark, *table.notes[: allowance.items]])
+
+
+def _with_short_names(view: View, blocks: Sequence[Block]) -> list[Block]:
+    """Cut the middle out of every long name in some blocks, so that the ends of their sentences need not be cut."""
+    names: set[str | None] = set()
+    for rate in view.results.rates:
+        names.update((rate.system, rate.variable, rate.group))
+    for stratum in view.results.strata:
+        names.update((stratum.by, stratum.level))
+    long_names = [name for name in names if name and len(name) > _LONGEST_NAME]
+    if not long_names:
+        return list(blocks)
+    # The longest come first, so that a name is not mistaken for another that it begins with.
+    pattern = re.compile("|".join(re.escape(name) for name in sorted(long_names, key=len, reverse=True)))
+
+    def shortened(match: re.Match[str]) -> str:
+        name = match.group()
+        half = _LONGEST_NAME // 2
+        return f"{name[:half]}…{name[-half:]}"
+
+    return [_map_texts(block, lambda text: pattern.sub(shortened, text)) for block in blocks]
+
+
+def _clipped(text: str, most: int) -> str:
+    """Return a text in at most so many characters, ending in an ellipsis if it was cut."""
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def _map_texts(part: Any, change: Callable[[str], str]) -> Any:
+    """Return a block, or any part of one, with `change` applied to every text in it. Figures clip their own labels."""
+    if isinstance(part, str):
+        return change(part)
+    if isinstance(part, list | tuple):
+        return [_map_texts(item, change) for item in part]
+    if is_dataclass(part) and not isinstance(part, type | Figure):
+        changed = {field.name: _map_texts(getattr(part, field.name), change) for field in fields(part)}
+        return replace(part, **changed)
+    return part
+
+
+# Measuring
+
+
+def _total_height(blocks: Sequence[Block]) -> float:
+    return sum(_height(block) for block in blocks)
+
+
+def _height(block: Block) -> float:
+    """Estimate a block's height in lines of text on paper, on the high side. The constants are for its margins."""
+    match block:
+        case Text() | Prose() | Notice():
+            return _wrapped_lines(block.text) + 1.5
+        case Bullets():
+            return sum(_wrapped_lines(item) + 0.3 for item in block.items)
+        case Card():
+            # Its text is narrower than the page, and it is at least as tall as the bars beside it.
+            return 3 + max(4, _wrapped_lines(block.title, width=70) + _wrapped_lines(block.text, width=80))
+        case Table():
+            return _table_height(block)
+        case Figure():
+            return _FIGURE_HEIGHT if block.pictures else 0
+        case Signatures():
+            return 5 * len(block.items)
+        case Section():
+            return 4 + _total_height(block.blocks)
+    return _OTHER_BLOCK_HEIGHT
+
+
+def _table_height(table: Table) -> float:
+    """Estimate a table's height, with its caption and notes. Its type is smaller, and its columns are taken as equal."""
+    if not table.rows:
+        return 0
+    column_width = _CHARACTERS_IN_LINE * 1.3 / len(table.columns)
+    row_heights = []
+    for row in table.rows:
+        cells = [row.text] if isinstance(row, Band) else row
+        texts = [cell if isinstance(cell, str) else cell.text for cell in cells]
+        row_heights.append(max(_wrapped_lines(text, column_width) for text in texts) * 0.8 + 0.4)
+    return 5 + sum(row_heights) + sum(_wrapped_lines(note) for note in table.notes)
+
+
+def _wrapped_lines(text: str, width: float = _CHARACTERS_IN_LINE) -> int:
+    """Estimate how many lines a text takes when it is wrapped to so many characters."""
+    return sum(max(1, math.ceil(_text_width(line) / width)) for line in text.split("\n"))
+
+
+def _text_width(line: str) -> float:
+    """Estimate a line's width in ordinary characters. A wide character counts twice, and a capital a third more."""
+    wide = sum(1 for character in line if unicodedata.east_asian_width(character) in "WF" or character in "MWmw@")
+    capitals = sum(1 for character in line if character.isupper())
+    return len(line) + wide + capitals / 3

@@ -1,14 +1,17 @@
-"""The first page, which is written for the buyer."""
+"""The first page of a report, which is written for the buyer of a system.
+
+The page of an evaluation opens with the answer, and then has a row of tiles, a card for each leading finding, the
+criteria and a table of every metric at a glance. A comparison of systems and a test plan have shorter pages.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.findings.criteria import CriterionVerdict
+from evenmatch.findings.metric_kinds import is_rate
+from evenmatch.findings.metrics import MetricFindings
 from evenmatch.plan.statements_text import is_stated
-from evenmatch.report.claims.explanations import goes_with
-from evenmatch.report.claims.gaps import Findings
-from evenmatch.report.claims.misread import head_count
-from evenmatch.report.claims.page import Claims
 from evenmatch.report.document import (
     Block,
     Bullets,
@@ -23,234 +26,316 @@ from evenmatch.report.document import (
     Tiles,
     Tone,
     banded,
-    numbers,
+    number_columns,
 )
-from evenmatch.report.sentences.decisions import grounds, rule_and_scope, shall_counts
-from evenmatch.report.sentences.gaps import blind_spot, low_power
-from evenmatch.report.sentences.page import MOST_LINES, page_of
-from evenmatch.report.sentences.study import MOST_NOTICES, not_compared, notes, notices, small_print
-from evenmatch.report.sentences.systems import SHORT_LISTED, which_system
+from evenmatch.report.sentences.criteria import rule_and_scope, verdict_grounds
+from evenmatch.report.sentences.gaps import detection_limit_phrase, low_power_sentence
+from evenmatch.report.sentences.page import page_text, served_worst_phrase
+from evenmatch.report.sentences.study import MOST_NOTICES, notes_at_level, notices, small_print
+from evenmatch.report.sentences.systems import SHORT_LIST_MEANING, which_system
 from evenmatch.report.verdicts import mark
-from evenmatch.report.view import View, grouped
+from evenmatch.report.view import View
 from evenmatch.report.wording import (
     capital,
     count,
     counted,
     first_few,
-    is_rate,
     lay_format,
     listed,
     paragraph,
-    quoted,
     stated_percent,
     system_name,
 )
+from evenmatch.result.base import Verdict, grouped
 
-MOST_OUTCOMES = 14
-MOST_CRITERIA = 10
-MOST_SYSTEMS_ACROSS = 6
+_MOST_METRICS = 14
+_MOST_CRITERIA = 10
+_MOST_SYSTEMS_ACROSS = 6
+"""With more systems than this, the table of criteria counts their verdicts and has no column for each."""
+_MOST_WARNINGS = 3
+_MOST_WARNINGS_OF_COMPARISON = 12
+_MOST_LOW_POWER_NOTES = 2
 
-_KINDS = {"evaluation": "Evaluation report", "comparison": "Comparison of systems", "plan": "Test plan"}
-
-
-def title_of(view: View) -> str:
-    if view.plan and is_stated(view.plan.title):
-        return view.plan.title
-    return "Demographic differentials of " + ("a biometric system" if len(view.systems) < 2 else "biometric systems")
-
-
-def _subtitle(view: View) -> str:
-    plan = view.plan
-    parts = [plan.laboratory] if plan and is_stated(plan.laboratory) else []
-    parts += [f"{capital(plan.evaluation)} evaluation"] if plan and plan.evaluation else []
-    if view.systems not in ([], ["system"]):
-        parts.append(
-            capital(system_name(view.systems[0])) if len(view.systems) == 1 else counted(len(view.systems), "system")
-        )
-    return " · ".join([*parts, view.results.provenance.created[:10]])
-
-
-def _conformance_tile(view: View) -> Tile:
-    counts = shall_counts(view)
-    gaps = counts["unmet"] + counts["deviation"]
-    detail = f"“shall” requirements met ({counts['met']}) or declared ({counts['declared']})"
-    if gaps:
-        detail += f"; {counted(counts['deviation'], 'deviation')}, {counts['unmet']} unmet"
-    return Tile("Conformance", f"{counts.total() - gaps} of {counts.total()}", detail, "unsure" if gaps else "good")
-
-
-def _tiles(view: View, claims: Claims) -> Iterator[Tile]:
-    variables = {variable for outcome in view.outcomes for variable in view.variables(outcome)}
-    who = "the whole population" if view.census else "a sample"
-    if view.anonymous:
-        yield Tile("People tested", "not known", "the trials name nobody", "unsure")
-    elif tested := head_count(view):
-        ways = f", grouped in {counted(len(variables), 'way')}" if variables else ""
-        # A public edition counts only those behind each rate.
-        yield Tile("People tested", count(tested), "or more: " * view.public + who + ways)
-    if asked := [one for one in claims.outcomes if one.compared or one.significant]:
-        unplanned = sum(one.exploratory for one in claims.uneven)
-        detail = "outcomes differ significantly between groups" + f"; {unplanned} exploratory" * bool(unplanned)
-        yield Tile("Gaps found", f"{len(claims.uneven)} of {len(asked)}", detail, "bad" if claims.uneven else "quiet")
-    required = [one for one in claims.criteria if one.rule.level == "shall"]
-    if judged := required or claims.criteria:
-        verdicts = Counter(one.verdict for one in judged)
-        tone: Tone = "bad" if verdicts["fail"] and required else "good" if set(verdicts) == {"pass"} else "unsure"
-        detail = f"{verdicts['fail']} fail, {verdicts['inconclusive']} inconclusive"
-        if recommended := len(claims.criteria) - len(judged):
-            detail += f"; {recommended} more are recommended"
-        label = "Acceptance criteria" if required else "Recommended criteria"
-        yield Tile(label, f"{verdicts['pass']} of {len(judged)} pass", detail, tone)
-    if view.results.conformance:
-        yield _conformance_tile(view)
-
-
-def who(view: View, claims: Claims, one: Findings) -> str:
-    top = next(iter(one.significant), None)
-    if top is None:
-        who = "no gap found" if one.compared else f"not compared: {not_compared(one)}"
-        if one.compared and one.suppressed:
-            who += " in what is published"
-    else:
-        factors = goes_with(view, top)
-        variable = top.variable + f", which goes with {listed(factors, 2)}" * bool(factors)
-        who = f"{top.worst} ({variable})" if top.worst else f"none singled out; differs by {variable}"
-        who += ", perhaps by chance" * all(map(claims.tests_behind, one.significant))
-    apart = [outlier.group for outlier in claims.outliers if outlier.outcome == one.outcome]
-    apart = list(dict.fromkeys([*apart, *(gap.higher for gap in claims.adjusted if gap.outcome == one.outcome)]))
-    return who + f"; but see {quoted(apart, 2)}" * bool(apart)
-
-
-def _glance(view: View, claims: Claims) -> Table:
-    kept = {one.outcome for one in [*claims.uneven, *(o for o in claims.outcomes if not o.significant)][:MOST_OUTCOMES]}
-    found = [one for one in claims.outcomes if one.outcome in kept]
-
-    def row(one: Findings) -> list[Cell]:
-        show, top = lay_format(one.outcome.metric), next(iter(one.significant), None)
-        return [
-            metric_entry(one.outcome.metric).title + ", exploratory" * one.exploratory,
-            show(one.overall.estimate if one.overall else None),
-            who(view, claims, one),
-            show(top.value(top.worst)) if top and top.worst else "",
-            blind_spot(view, one.by_variable),
-        ]
-
-    by_system = grouped(found, lambda one: one.outcome.system)
-    rows = banded((view.named(name) and capital(system_name(name)), map(row, own)) for name, own in by_system.items())
-    weak = [
-        f"{metric_entry(one.outcome.metric).short}{view.of(one.outcome.system)}: {sentence}"
-        for one in found
-        if not one.significant and (sentence := low_power(view, one.quiet))
-    ]
-    note = paragraph(
-        "“No gap found” does not mean that there is none."
-        if any(one.compared and not one.significant for one in found)
-        else "",
-        "The last column gives the smallest gap between two groups that this study would detect "
-        f"{stated_percent(view.analysis.power)} of the time, from its best sampled pair of groups to its worst."
-        if any(finding.detectable for one in found for finding in one.by_variable)
-        else "",
-        *first_few(weak, 2),
-    )
-    left = len(claims.outcomes) - len(found)
-    caption = (
-        f"{len(found)} of the {len(found) + left:,} outcomes, those with gaps first."
-        if left
-        else "Every outcome at a glance."
-    )
-    if any(is_rate(one.outcome.metric) for one in found):
-        caption += " Rates are per 10,000 attempts, searches or people."
-    columns: list[Column | str] = [
-        "Outcome", *numbers("Everyone"), "Served worst", *numbers("Their figure"), "Could have missed gaps below",
-    ]  # fmt: skip
-    return Table(caption, columns, rows, [note] * bool(note), "at a glance")
-
-
-def _criteria(view: View, claims: Claims) -> Table:
-    by_rule = grouped(claims.criteria, lambda one: capital(rule_and_scope(view, one)))
-    shown = dict(list(by_rule.items())[:MOST_CRITERIA])
-    systems = list(dict.fromkeys(row.system for row in view.results.criteria))
-    verdicts = [{one.system: one.verdict for one in judged} for judged in shown.values()]
-    columns: list[Column | str]
-    if len(systems) <= MOST_SYSTEMS_ACROSS:
-        columns = [view.named(system) or "Verdict" for system in systems]
-        cells = [[mark(own.get(system)) for system in systems] for own in verdicts]
-    else:
-        names = ("pass", "inconclusive", "fail")
-        columns = [*numbers(*(f"Systems: {name}" for name in names))]
-        cells = [[count(sum(verdict == name for verdict in own.values())) for name in names] for own in verdicts]
-    why = [
-        f"{rule}{view.of(one.system)}. {text}"
-        for rule, judged in shown.items()
-        for one in judged
-        if (text := grounds(view, one))
-    ]
-    caption = "The plan’s acceptance criteria"
-    if len(shown) < len(by_rule):
-        caption += f": {len(shown)} of {len(by_rule)}, the gravest first"
-    rows = [[rule, *row] for rule, row in zip(shown, cells, strict=True)]
-    return Table(caption, [Column("Criterion", "prose"), *columns], rows, first_few(why, MOST_CRITERIA), "criteria")
-
-
-def _lists(lists: Mapping[str, Sequence[str]]) -> Iterator[Block]:
-    for heading, items in lists.items():
-        yield from (Text(heading, "heading"), Bullets(items)) if items else ()
-
-
-def _on_short_lists(view: View) -> str:
-    return SHORT_LISTED if len(view.systems) > 1 and any(row.pareto for row in view.results.systems) else ""
-
-
-def _evaluation(view: View) -> Iterator[Block]:
-    page = page_of(view)
-    yield from map(Notice, page.misread)
-    yield Text(page.lead, "lead")
-    yield from (Notice(text, "notice") for text in first_few(notices(view), MOST_NOTICES))
-    yield Tiles(list(_tiles(view, page.claims)))
-    if view.plan and is_stated(view.plan.conclusions):
-        yield Text("The tester’s conclusions", "heading")
-        yield Prose(view.plan.conclusions)
-    for named, cards in grouped(page.cards, lambda item: item[0].worst is not None).items():
-        yield Text("Who is served worst" if named else "Gaps that single out no group", "heading")
-        yield from (card for _, card in cards)
-    yield from _lists(page.remarks)
-    yield _criteria(view, page.claims)
-    yield _glance(view, page.claims)
-    yield from _lists(page.decisions)
-    yield from _lists({"Read with care": [*page.limits, *first_few(page.warnings, MOST_LINES)]})
-    yield Text(paragraph(_on_short_lists(view), small_print(view, page.claims)), "aside")
-
-
-def _comparison(view: View) -> Iterator[Block]:
-    yield from (Notice(text, "notice") for text in first_few(notices(view), MOST_NOTICES))
-    yield from _lists({"Which system?": which_system(view)})
-    if meaning := _on_short_lists(view):
-        yield Text(meaning, "aside")
-    yield from map(Notice, first_few(notes(view, "warning"), 12, "results.json"))
-
-
-def _test_plan(view: View) -> Iterator[Block]:
-    assert view.plan is not None
-    plan = view.plan
-    if is_stated(plan.objectives):
-        yield Prose(plan.objectives)
-    yield from (Notice(text, "notice") for text in notices(view))
-    tiles = [
-        Tile("Systems", count(len(plan.systems)), listed(list(plan.systems), 3)),
-        Tile("Variables", count(len(plan.variable_names)), listed(plan.variable_names, 4)),
-        Tile(
-            "Hypotheses",
-            count(len(plan.hypotheses)),
-            f"and {counted(len(plan.criteria), 'acceptance criterion', 'acceptance criteria')}",
-        ),
-    ]
-    yield Tiles([*tiles, _conformance_tile(view)] if view.results.conformance else tiles)
-    yield from map(Notice, notes(view, "warning"))
-    yield Text("This plan holds no results. Requirements that need data are judged in the evaluation.", "aside")
+_KIND_NAMES = {"evaluation": "Evaluation report", "comparison": "Comparison of systems", "plan": "Test plan"}
 
 
 def first_page(view: View) -> Document:
+    """Return a document that has its titles and its first page, and no sections."""
     kind = view.results.provenance.kind
-    blocks = {"evaluation": _evaluation, "comparison": _comparison, "plan": _test_plan}[kind](view)
-    name = _KINDS[kind] + ", public edition" * view.public + " · ISO/IEC 19795-10:2024" * (kind != "comparison")
-    return Document(name, title_of(view), _subtitle(view), list(blocks), [])
+    if kind == "evaluation":
+        blocks = _evaluation_page(view)
+    elif kind == "comparison":
+        blocks = _comparison_page(view)
+    else:
+        blocks = _test_plan_page(view)
+
+    kind_name = _KIND_NAMES[kind]
+    if view.public:
+        kind_name += ", public edition"
+    if kind != "comparison":
+        kind_name += " · ISO/IEC 19795-10:2024"
+    return Document(kind_name, report_title(view), _subtitle(view), list(blocks), sections=[])
+
+
+def report_title(view: View) -> str:
+    """Return the plan's title, or a general one if it states none."""
+    if view.plan and is_stated(view.plan.title):
+        return view.plan.title
+    if len(view.systems) > 1:
+        return "Demographic differentials of biometric systems"
+    return "Demographic differentials of a biometric system"
+
+
+def _subtitle(view: View) -> str:
+    """Return the laboratory, the type of evaluation, the systems and the date, as far as they are known."""
+    plan = view.plan
+    parts = []
+    if plan and is_stated(plan.laboratory):
+        parts.append(plan.laboratory)
+    if plan and plan.evaluation:
+        parts.append(f"{capital(plan.evaluation)} evaluation")
+    if len(view.systems) > 1:
+        parts.append(counted(len(view.systems), "system"))
+    elif view.systems and view.systems[0] != "system":  # That is the default name, which tells nothing.
+        parts.append(capital(system_name(view.systems[0])))
+    date = view.results.provenance.created[: len("YYYY-MM-DD")]
+    return " · ".join([*parts, date])
+
+
+def _evaluation_page(view: View) -> Iterator[Block]:
+    """Yield the blocks of an evaluation's first page."""
+    page = page_text(view)
+    for warning in page.grave_warnings:
+        yield Notice(warning)
+    yield Text(page.lead, "lead")
+    yield from _notice_blocks(first_few(notices(view), MOST_NOTICES))
+    yield _evaluation_tiles(view)
+    if view.plan and is_stated(view.plan.conclusions):
+        yield Text("The tester’s conclusions", "heading")
+        yield Prose(view.plan.conclusions)
+    for names_a_group, cards in grouped(page.cards, lambda carded: carded.finding.worst is not None).items():
+        yield Text("Who is served worst" if names_a_group else "Gaps that single out no group", "heading")
+        yield from (carded.card for carded in cards)
+    yield from _headed_lists(page.remarks)
+    yield _criteria_table(view)
+    yield _glance_table(view)
+    yield from _headed_lists(page.decisions)
+    yield from _headed_lists({"Read with care": [*page.limits, *first_few(page.warnings, _MOST_WARNINGS)]})
+    yield Text(paragraph(_short_list_meaning(view), small_print(view)), "aside")
+
+
+def _comparison_page(view: View) -> Iterator[Block]:
+    """Yield the blocks of the first page of a comparison of systems."""
+    yield from _notice_blocks(first_few(notices(view), MOST_NOTICES))
+    yield from _headed_lists({"Which system?": which_system(view)})
+    if meaning := _short_list_meaning(view):
+        yield Text(meaning, "aside")
+    for warning in first_few(notes_at_level(view, "warning"), _MOST_WARNINGS_OF_COMPARISON, "results.json"):
+        yield Notice(warning)
+
+
+def _test_plan_page(view: View) -> Iterator[Block]:
+    """Yield the blocks of the first page of a test plan, which has no results."""
+    plan = view.plan
+    assert plan is not None
+    if is_stated(plan.objectives):
+        yield Prose(plan.objectives)
+    yield from _notice_blocks(notices(view))
+    criteria = counted(len(plan.criteria), "acceptance criterion", "acceptance criteria")
+    tiles = [
+        Tile("Systems", count(len(plan.systems)), listed(list(plan.systems), 3)),
+        Tile("Variables", count(len(plan.variable_names)), listed(plan.variable_names, 4)),
+        Tile("Hypotheses", count(len(plan.hypotheses)), f"and {criteria}"),
+    ]
+    if conformance := _conformance_tile(view):
+        tiles.append(conformance)
+    yield Tiles(tiles)
+    for warning in notes_at_level(view, "warning"):
+        yield Notice(warning)
+    yield Text("This plan holds no results. Requirements that need data are judged in the evaluation.", "aside")
+
+
+def _notice_blocks(texts: Sequence[str]) -> list[Notice]:
+    return [Notice(text, "notice") for text in texts]
+
+
+def _headed_lists(lists: Mapping[str, Sequence[str]]) -> Iterator[Block]:
+    """Yield each list that is not empty, under its heading."""
+    for heading, items in lists.items():
+        if items:
+            yield Text(heading, "heading")
+            yield Bullets(items)
+
+
+def _short_list_meaning(view: View) -> str:
+    """Explain what a short list is, if the page has one."""
+    if len(view.systems) > 1 and any(row.pareto for row in view.results.systems):
+        return SHORT_LIST_MEANING
+    return ""
+
+
+def _evaluation_tiles(view: View) -> Tiles:
+    """Return the row of headline figures, without those that the study has nothing for."""
+    tiles = [_people_tile(view), _gaps_tile(view), _criteria_tile(view.findings.criteria), _conformance_tile(view)]
+    return Tiles([tile for tile in tiles if tile is not None])
+
+
+def _people_tile(view: View) -> Tile | None:
+    """Return the tile that says how many people were tested, and by how many variables they were grouped."""
+    if view.anonymous:
+        return Tile("People tested", "not known", "the trials name nobody", "unsure")
+    if not view.findings.head_count:
+        return None
+    detail = "the whole population" if view.census else "a sample"
+    if view.public:  # A public edition counts only the people behind each rate.
+        detail = f"or more: {detail}"
+    variables = {variable for system_metric in view.system_metrics for variable in view.variables(system_metric)}
+    if variables:
+        detail += f", grouped in {counted(len(variables), 'way')}"
+    return Tile("People tested", count(view.findings.head_count), detail)
+
+
+def _gaps_tile(view: View) -> Tile | None:
+    """Return the tile that says how many of the tested metrics show a gap."""
+    tested = [metric for metric in view.findings.metrics if metric.compared or metric.significant]
+    if not tested:
+        return None
+    uneven = view.findings.uneven
+    detail = "outcomes differ significantly between groups"
+    exploratory = sum(1 for metric in uneven if metric.exploratory)
+    if exploratory:
+        detail += f"; {exploratory} exploratory"
+    return Tile("Gaps found", f"{len(uneven)} of {len(tested)}", detail, "bad" if uneven else "quiet")
+
+
+def _criteria_tile(criteria: Sequence[CriterionVerdict]) -> Tile | None:
+    """Return the tile that counts the verdicts on the required criteria, or on the recommended ones if none is."""
+    if not criteria:
+        return None
+    required = [criterion for criterion in criteria if criterion.rule.level == "shall"]
+    counted_criteria = required or criteria
+    verdicts = Counter(criterion.verdict for criterion in counted_criteria)
+
+    tone: Tone = "unsure"
+    if required and verdicts["fail"]:
+        tone = "bad"
+    elif verdicts["pass"] == len(counted_criteria):
+        tone = "good"
+    detail = f"{verdicts['fail']} fail, {verdicts['inconclusive']} inconclusive"
+    if len(criteria) > len(counted_criteria):
+        detail += f"; {len(criteria) - len(counted_criteria)} more are recommended"
+    label = "Acceptance criteria" if required else "Recommended criteria"
+    return Tile(label, f"{verdicts['pass']} of {len(counted_criteria)} pass", detail, tone)
+
+
+def _conformance_tile(view: View) -> Tile | None:
+    """Return the tile that counts the standard's mandatory requirements that are met or declared."""
+    if not view.results.conformance:
+        return None
+    counts = view.findings.requirement_counts
+    shortfalls = counts["unmet"] + counts["deviation"]
+    detail = f"“shall” requirements met ({counts['met']}) or declared ({counts['declared']})"
+    if shortfalls:
+        detail += f"; {counted(counts['deviation'], 'deviation')}, {counts['unmet']} unmet"
+    value = f"{counts.total() - shortfalls} of {counts.total()}"
+    return Tile("Conformance", value, detail, "unsure" if shortfalls else "good")
+
+
+def _criteria_table(view: View) -> Table:
+    """Return the table of the gravest criteria by system, with the grounds of the verdicts as its notes."""
+    by_rule = grouped(view.findings.criteria_gravest_first, lambda criterion: capital(rule_and_scope(criterion)))
+    shown = list(by_rule.items())[:_MOST_CRITERIA]
+    systems = list(dict.fromkeys(criterion.system for criterion in view.findings.criteria))
+    column_for_each_system = len(systems) <= _MOST_SYSTEMS_ACROSS
+    counted_verdicts: tuple[Verdict, ...] = ("pass", "inconclusive", "fail")
+
+    columns: list[Column | str] = [Column("Criterion", "prose")]
+    if column_for_each_system:
+        columns += [view.system_label(system) or "Verdict" for system in systems]
+    else:
+        columns += number_columns(*(f"Systems: {verdict}" for verdict in counted_verdicts))
+
+    rows: list[list[Cell]] = []
+    notes = []
+    for rule, criteria in shown:
+        verdicts = {criterion.system: criterion.verdict for criterion in criteria}
+        if column_for_each_system:
+            rows.append([rule, *(mark(verdicts.get(system)) for system in systems)])
+        else:
+            totals = Counter(verdicts.values())
+            rows.append([rule, *(count(totals[verdict]) for verdict in counted_verdicts)])
+        for criterion in criteria:
+            if grounds := verdict_grounds(view, criterion):
+                notes.append(f"{rule}{view.caption_suffix(criterion.system)}. {grounds}")
+
+    caption = "The plan’s acceptance criteria"
+    if len(shown) < len(by_rule):
+        caption += f": {len(shown)} of {len(by_rule)}, the gravest first"
+    return Table(caption, columns, rows, first_few(notes, _MOST_CRITERIA), name="criteria")
+
+
+def _glance_table(view: View) -> Table:
+    """Return the table with a row for each metric. If there are too many, those with gaps are kept first."""
+    metrics = view.findings.metrics
+    without_gap = [metric for metric in metrics if not metric.significant]
+    kept = {metric.system_metric for metric in [*view.findings.uneven, *without_gap][:_MOST_METRICS]}
+    shown = [metric for metric in metrics if metric.system_metric in kept]
+
+    bands = []
+    for system, system_metrics in grouped(shown, lambda metric: metric.system_metric.system).items():
+        title = capital(system_name(system)) if view.system_label(system) else ""
+        bands.append((title, [_glance_row(view, metric) for metric in system_metrics]))
+
+    if len(shown) < len(metrics):
+        caption = f"{len(shown)} of the {len(metrics):,} outcomes, those with gaps first."
+    else:
+        caption = "Every outcome at a glance."
+    if any(is_rate(metric.system_metric.metric) for metric in shown):
+        caption += " Rates are per 10,000 attempts, searches or people."
+    columns: list[Column | str] = [
+        "Outcome",
+        Column("Everyone", "number"),
+        "Served worst",
+        Column("Their figure", "number"),
+        "Could have missed gaps below",
+    ]
+    note = _glance_note(view, shown)
+    return Table(caption, columns, banded(bands), [note] if note else [], name="at a glance")
+
+
+def _glance_row(view: View, metric_findings: MetricFindings) -> list[Cell]:
+    """Return a metric's name, everyone's figure, the worst served group, its figure and the detection limit."""
+    metric = metric_findings.system_metric.metric
+    show = lay_format(metric)
+    title = metric_entry(metric).title
+    if metric_findings.exploratory:
+        title += ", exploratory"
+    overall = metric_findings.overall
+    gaps = metric_findings.significant
+    worst_figure = show(gaps[0].estimate_of(gaps[0].worst)) if gaps and gaps[0].worst else ""
+    return [
+        title,
+        show(overall.estimate if overall else None),
+        served_worst_phrase(view, metric_findings),
+        worst_figure,
+        detection_limit_phrase(metric_findings.detection_limit),
+    ]
+
+
+def _glance_note(view: View, shown: Sequence[MetricFindings]) -> str:
+    """Explain what the table of metrics does not show, and name the metrics for which the study was too small."""
+    without_gap = [metric for metric in shown if not metric.significant]
+    sentences = []
+    if any(metric.compared for metric in without_gap):
+        sentences.append("“No gap found” does not mean that there is none.")
+    if any(metric.detection_limit for metric in shown):
+        sentences.append(
+            "The last column gives the smallest gap between two groups that this study would detect "
+            f"{stated_percent(view.analysis.power)} of the time, from its best sampled pair of groups to its worst."
+        )
+    low_power = []
+    for metric_findings in without_gap:
+        system, metric = metric_findings.system_metric
+        if sentence := low_power_sentence(metric_findings):
+            low_power.append(f"{metric_entry(metric).short}{view.caption_suffix(system)}: {sentence}")
+    return paragraph(*sentences, *first_few(low_power, _MOST_LOW_POWER_NOTES))

@@ -1,25 +1,25 @@
-"""A short summary for the terminal, which leads with the findings."""
+"""The summary of a result that a command prints. It has the words of the report's first page, laid out as lists."""
 
 import shutil
 import sys
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import click
 
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import printable
-from evenmatch.report.claims.gaps import Findings
+from evenmatch.findings.metrics import MetricFindings
 from evenmatch.report.comparison.words import audit_headline
 from evenmatch.report.plan_gaps import grouped_gaps
-from evenmatch.report.sentences.decisions import conformance_sentence, grounds, rule_and_scope
-from evenmatch.report.sentences.gaps import could_be_missed, no_gap
-from evenmatch.report.sentences.page import page_of
-from evenmatch.report.sentences.study import not_compared, notes, notices
+from evenmatch.report.sentences.criteria import conformance_sentence, rule_and_scope, verdict_grounds
+from evenmatch.report.sentences.gaps import could_be_missed_sentences, no_gap_phrase
+from evenmatch.report.sentences.page import CardedFinding, page_text, served_worst_phrase
+from evenmatch.report.sentences.study import notes_at_level, notices, why_not_compared_clause
 from evenmatch.report.sentences.systems import which_system
-from evenmatch.report.summary import title_of, who
-from evenmatch.report.view import View, grouped
+from evenmatch.report.summary import report_title
+from evenmatch.report.view import View
 from evenmatch.report.wording import (
     count,
     first_few,
@@ -30,130 +30,196 @@ from evenmatch.report.wording import (
     value_format,
     with_interval,
 )
-from evenmatch.result.results import Results
+from evenmatch.result.base import grouped
+from evenmatch.result.model import Results
 from evenmatch.result.verdicts import ForecastRow
 
-MOST = 6
-"""Lines of one kind."""
-
-Line = tuple[str, bool]
-"""A paragraph, and whether it is bold."""
-
-_ASCII = str.maketrans({"“": '"', "”": '"', "’": "'", "−": "-", "–": "-", "·": "|", "…": "...", "×": "x"})
-
-
-def _items(title: str, texts: Sequence[str], most: int | None = None) -> Iterator[Line]:
-    if texts:
-        yield "", False
-        yield title, True
-    yield from ((f"- {text}", False) for text in first_few(texts, most or len(texts)))
+_MOST_WARNINGS = 6
+_MOST_METRICS = 4
+_MOST_CRITERIA = 10
+_MOST_IN_LONG_LIST = 12
+_NARROWEST = 40
+_WIDEST = 100
+"""The limits of a line's width in characters, whatever the terminal's."""
+_BULLET = "- "
+_TO_ASCII = str.maketrans({"“": '"', "”": '"', "’": "'", "−": "-", "–": "-", "·": "|", "…": "...", "×": "x"})
 
 
-def _system(view: View, system: str) -> str:
-    return f"{system}: " if view.named(system) else ""
+class _Paragraph(NamedTuple):
+    """A text that starts on a line of its own, and is wrapped when it is printed."""
+
+    text: str
+    bold: bool = False
 
 
-def _name(one: Findings) -> str:
-    return metric_entry(one.outcome.metric).short
-
-
-def _outcome(view: View, one: Findings) -> str:
-    return _system(view, one.outcome.system) + _name(one) + " (exploratory)" * one.exploratory
-
-
-def _overall(view: View, found: Sequence[Findings]) -> Iterator[str]:
-    for system, own in grouped(found, lambda one: one.outcome.system).items():
-        parts = [
-            f"threshold {short_threshold(row.value)}" + f" for {row.system_group}" * (row.system_group is not None)
-            for row in view.rows(view.results.thresholds, system)
-        ]
-        for one in own:
-            if one.overall and one.overall.estimate is not None:
-                shown = with_interval(*one.overall[:3], value_format(one.outcome.metric))
-                parts.append(f"{_name(one)} {shown}")
-        yield from [f"{system}: {'; '.join(parts)}"] * bool(parts)
-
-
-def _evaluation(view: View) -> Iterator[Line]:
-    page = page_of(view)
-    claims = page.claims
-    yield from ((f"WARNING: {text}", True) for text in page.misread)
-    yield page.lead, False
-    for named, cards in grouped(page.cards, lambda item: item[0].worst is not None).items():
-        texts = [f"{_system(view, finding.outcome.system)}{card.title}. {card.text}" for finding, card in cards]
-        yield from _items("Served worst" if named else "Gaps that single out no group", texts)
-    uncarded = {finding.outcome for finding in claims.gaps} - {finding.outcome for finding, _ in page.cards}
-    rest = (one for one in claims.uneven if one.outcome in uncarded)
-    for exploratory, found in grouped(rest, lambda one: one.exploratory).items():
-        others = [
-            _system(view, system) + "; ".join(first_few([f"{_name(one)}, {who(view, claims, one)}" for one in own], 4))
-            for system, own in grouped(found, lambda one: one.outcome.system).items()
-        ]
-        yield from _items(f"Other {'exploratory ' * exploratory}gaps, with the group served worst", others, 4)
-    for title, texts in page.remarks.items():
-        yield from _items(title, texts)
-    even = [one for one in claims.outcomes if not one.significant]
-    quiet = [one for one in even if one.compared]
-    for title, found in grouped(quiet, lambda one: no_gap(one.quiet)).items():
-        yield from _items(title, [f"{_outcome(view, one)}: {could_be_missed(view, one.quiet)}" for one in found], 4)
-    if len(even) > len(quiet) and (quiet or claims.uneven):
-        idle = [f"{_outcome(view, one)}: {not_compared(one)}." for one in even if not one.compared]
-        yield from _items("Not compared", idle, 4)
-    yield from _items(f"Overall, with {view.level} intervals", list(_overall(view, claims.outcomes)))
-    alike = grouped(claims.criteria, lambda one: (one.verdict, rule_and_scope(view, one), grounds(view, one)))
-    verdicts = [
-        paragraph(f"{verdict}: {_system(view, listed([one.system for one in own]))}{rule}.", why)
-        for (verdict, rule, why), own in alike.items()
-    ]
-    yield from _items("Criteria", verdicts, 10)
-    for title, texts in page.decisions.items():
-        yield from _items(title, texts)
-    yield from _items("Warnings", [*page.limits, *first_few(page.warnings, MOST)])
-
-
-def _forecast(row: ForecastRow) -> str:
-    parts = [f"{count(row.subjects)} people a group planned"] if row.subjects else []
-    parts += [f"{count(row.required_subjects)} needed"] if row.required_subjects else []
-    parts += [f"detects a ratio of {number(row.detectable_ratio)}"] if row.detectable_ratio else []
-    return f"{metric_entry(row.metric).short} by {row.variable}: {', '.join(parts) or row.note}"
-
-
-def _test_plan(view: View) -> Iterator[Line]:
-    """Every gap, since closing them is what a plan is checked for."""
-    results = view.results
-    for level in ("shall", "should"):
-        rows = [row for row in results.conformance if row.level == level and row.status in ("unmet", "deviation")]
-        gaps = grouped_gaps(rows, results.plan)
-        yield from _items(f"Gaps in what the standard says you {level} do", gaps)
-    changes = [f"{row.field}: {row.planned or 'absent'} is now {row.found or 'absent'}" for row in results.departures]
-    yield from _items("Changed since the plan was registered", changes)
-    yield from _items("Sizes", [_forecast(row) for row in results.forecast], 12)
-
-
-def _lines(view: View) -> Iterator[Line]:
-    kind = view.results.provenance.kind
-    yield title_of(view), True
-    yield from ((f"NOTICE: {text}", True) for text in first_few(notices(view), MOST))
-    if kind == "evaluation":
-        yield from _evaluation(view)
-    else:
-        yield from _test_plan(view) if kind == "plan" else ()
-        yield from _items("Warnings", notes(view, "warning"), MOST)
-        yield from _items("Which system?", which_system(view), 12)
-    yield from _items("Outside the standard", audit_headline(view), MOST)
-    if view.results.conformance:
-        yield "", False
-        yield conformance_sentence(view), False
+_BLANK_LINE = _Paragraph("")
 
 
 def print_summary(results: Results, file: TextIO | None = None) -> None:
+    """Print the summary of a result, wrapped to the terminal's width and in characters that it can show."""
     stream = file or sys.stdout
     encoding = getattr(stream, "encoding", None) or "utf-8"
-    width = max(40, min(100, shutil.get_terminal_size((100, 24)).columns))
-    for text, bold in _lines(View(results)):
+    columns = shutil.get_terminal_size(fallback=(_WIDEST, 24)).columns
+    width = max(_NARROWEST, min(_WIDEST, columns))
+    for text, bold in _summary(View(results)):
         text = printable(text)
         if not encoding.lower().startswith("utf"):
-            text = text.translate(_ASCII).encode(encoding, "backslashreplace").decode(encoding)
-        indent = "  " * text.startswith("- ")
+            text = text.translate(_TO_ASCII).encode(encoding, "backslashreplace").decode(encoding)
+        indent = " " * len(_BULLET) if text.startswith(_BULLET) else ""
         text = textwrap.fill(text, width, subsequent_indent=indent, break_on_hyphens=False)
         click.echo(click.style(text, bold=True) if bold else text, stream)
+
+
+def _summary(view: View) -> Iterator[_Paragraph]:
+    """Yield the whole summary of an evaluation, a comparison of systems or a test plan."""
+    kind = view.results.provenance.kind
+    yield _Paragraph(report_title(view), bold=True)
+    for notice in first_few(notices(view), _MOST_WARNINGS):
+        yield _Paragraph(f"NOTICE: {notice}", bold=True)
+    if kind == "plan":
+        yield from _test_plan(view.results)
+    if kind == "evaluation":
+        yield from _evaluation(view)
+    else:
+        yield from _titled_list("Warnings", notes_at_level(view, "warning"), _MOST_WARNINGS)
+        yield from _titled_list("Which system?", which_system(view), _MOST_IN_LONG_LIST)
+    yield from _titled_list("Outside the standard", audit_headline(view), _MOST_WARNINGS)
+    if view.results.conformance:
+        yield _BLANK_LINE
+        yield _Paragraph(conformance_sentence(view))
+
+
+def _titled_list(title: str, items: Sequence[str], most: int | None = None) -> Iterator[_Paragraph]:
+    """Yield a title and at most `most` of its items, or nothing if there are no items."""
+    if not items:
+        return
+    yield _BLANK_LINE
+    yield _Paragraph(title, bold=True)
+    for item in first_few(items, most or len(items)):
+        yield _Paragraph(_BULLET + item)
+
+
+def _evaluation(view: View) -> Iterator[_Paragraph]:
+    """Yield the findings of an evaluation, then its overall figures, its verdicts and its warnings."""
+    page = page_text(view)
+    for warning in page.grave_warnings:
+        yield _Paragraph(f"WARNING: {warning}", bold=True)
+    yield _Paragraph(page.lead)
+    yield from _carded_gaps(view, page.cards)
+    yield from _other_gaps(view, page.cards)
+    for title, items in page.remarks.items():
+        yield from _titled_list(title, items)
+    yield from _metrics_without_gap(view)
+    yield from _titled_list(f"Overall, with {view.level} intervals", _overall_figures(view))
+    yield from _titled_list("Criteria", _criteria_verdicts(view), _MOST_CRITERIA)
+    for title, items in page.decisions.items():
+        yield from _titled_list(title, items)
+    yield from _titled_list("Warnings", [*page.limits, *first_few(page.warnings, _MOST_WARNINGS)])
+
+
+def _system_prefix(view: View, system: str) -> str:
+    """Return the start of an item that names its system. It is empty if there is only one."""
+    return f"{system}: " if view.system_label(system) else ""
+
+
+def _short_name(metric_findings: MetricFindings) -> str:
+    """Return the short name of the metric, such as "FNMR"."""
+    return metric_entry(metric_findings.system_metric.metric).short
+
+
+def _metric_label(view: View, metric_findings: MetricFindings) -> str:
+    """Name a metric with its system, and say so if it is exploratory."""
+    label = _system_prefix(view, metric_findings.system_metric.system) + _short_name(metric_findings)
+    return f"{label} (exploratory)" if metric_findings.exploratory else label
+
+
+def _carded_gaps(view: View, cards: Sequence[CardedFinding]) -> Iterator[_Paragraph]:
+    """Yield the text of the first page's cards."""
+    for names_a_group, alike in grouped(cards, lambda carded: carded.finding.worst is not None).items():
+        items = [
+            f"{_system_prefix(view, finding.system_metric.system)}{card.title}. {card.text}" for finding, card in alike
+        ]
+        yield from _titled_list("Served worst" if names_a_group else "Gaps that single out no group", items)
+
+
+def _other_gaps(view: View, cards: Sequence[CardedFinding]) -> Iterator[_Paragraph]:
+    """Yield the worst served group of each metric that shows a gap and has no card, with an item for each system."""
+    with_gap = {gap.system_metric for gap in view.findings.gaps}
+    with_card = {finding.system_metric for finding, _ in cards}
+    without_card = with_gap - with_card
+    others = [metric for metric in view.findings.uneven if metric.system_metric in without_card]
+    for exploratory, alike in grouped(others, lambda metric: metric.exploratory).items():
+        items = []
+        for system, metrics in grouped(alike, lambda metric: metric.system_metric.system).items():
+            phrases = [f"{_short_name(metric)}, {served_worst_phrase(view, metric)}" for metric in metrics]
+            items.append(_system_prefix(view, system) + "; ".join(first_few(phrases, _MOST_METRICS)))
+        gaps = "exploratory gaps" if exploratory else "gaps"
+        yield from _titled_list(f"Other {gaps}, with the group served worst", items, _MOST_METRICS)
+
+
+def _metrics_without_gap(view: View) -> Iterator[_Paragraph]:
+    """Yield what could have been missed in each metric that shows no gap, and then the metrics that were not compared."""
+    without_gap = [metric for metric in view.findings.metrics if not metric.significant]
+    compared = [metric for metric in without_gap if metric.compared]
+    for title, metrics in grouped(compared, lambda metric: no_gap_phrase(metric.without_gap)).items():
+        items = [f"{_metric_label(view, metric)}: {could_be_missed_sentences(metric)}" for metric in metrics]
+        yield from _titled_list(title, items, _MOST_METRICS)
+    # If nothing at all was compared, the opening paragraph has already said why.
+    if compared or view.findings.uneven:
+        not_compared = [metric for metric in without_gap if not metric.compared]
+        items = [f"{_metric_label(view, metric)}: {why_not_compared_clause([metric])}." for metric in not_compared]
+        yield from _titled_list("Not compared", items, _MOST_METRICS)
+
+
+def _overall_figures(view: View) -> list[str]:
+    """Return an item for each system, with its thresholds and its figures for everyone."""
+    items = []
+    for system, metrics in grouped(view.findings.metrics, lambda metric: metric.system_metric.system).items():
+        figures = []
+        for threshold in view.rows(view.results.thresholds, system):
+            for_group = "" if threshold.system_group is None else f" for {threshold.system_group}"
+            figures.append(f"threshold {short_threshold(threshold.value)}{for_group}")
+        for metric in metrics:
+            overall = metric.overall
+            if overall and overall.estimate is not None:
+                show = value_format(metric.system_metric.metric)
+                value = with_interval(overall.estimate, overall.lower, overall.upper, show)
+                figures.append(f"{_short_name(metric)} {value}")
+        if figures:
+            items.append(f"{system}: {'; '.join(figures)}")
+    return items
+
+
+def _criteria_verdicts(view: View) -> list[str]:
+    """Return an item for each verdict, gravest first. Systems with the same verdict and grounds share one."""
+    alike = grouped(
+        view.findings.criteria_gravest_first,
+        lambda criterion: (criterion.verdict, rule_and_scope(criterion), verdict_grounds(view, criterion)),
+    )
+    items = []
+    for (verdict, rule, grounds), criteria in alike.items():
+        systems = listed([criterion.system for criterion in criteria])
+        items.append(paragraph(f"{verdict}: {_system_prefix(view, systems)}{rule}.", grounds))
+    return items
+
+
+def _test_plan(results: Results) -> Iterator[_Paragraph]:
+    """Yield what the check of a plan found. Every shortfall is listed, since closing them is what the check is for."""
+    for level in ("shall", "should"):
+        shortfalls = [row for row in results.conformance if row.level == level and row.falls_short]
+        yield from _titled_list(f"Gaps in what the standard says you {level} do", grouped_gaps(shortfalls, results.plan))
+    changes = [f"{row.field}: {row.planned or 'absent'} is now {row.found or 'absent'}" for row in results.departures]
+    yield from _titled_list("Changed since the plan was registered", changes)
+    yield from _titled_list("Sizes", [_forecast_item(row) for row in results.forecast], _MOST_IN_LONG_LIST)
+
+
+def _forecast_item(forecast: ForecastRow) -> str:
+    """Give the planned and needed size of the groups for one metric and variable, or the reason why they are unknown."""
+    figures = []
+    if forecast.subjects:
+        figures.append(f"{count(forecast.subjects)} people a group planned")
+    if forecast.required_subjects:
+        figures.append(f"{count(forecast.required_subjects)} needed")
+    if forecast.detectable_ratio:
+        figures.append(f"detects a ratio of {number(forecast.detectable_ratio)}")
+    return f"{metric_entry(forecast.metric).short} by {forecast.variable}: {', '.join(figures) or forecast.note}"

@@ -1,12 +1,14 @@
-"""The section on the plan's acceptance criteria."""
+"""The section on the plan's acceptance criteria: a table of the criteria, and a table of the results that they cover."""
 
 from collections import Counter
 from collections.abc import Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.findings.criteria import CriterionVerdict, higher_first
 from evenmatch.plan.statements_text import is_stated
-from evenmatch.report.claims.decisions import Judgement, higher_first, judgements, worst_verdict
 from evenmatch.report.document import (
+    EMPTY_SECTION,
+    Block,
     Cell,
     Column,
     Section,
@@ -15,107 +17,167 @@ from evenmatch.report.document import (
     Text,
     banded,
     folded_if_long,
-    numbers,
+    number_columns,
 )
-from evenmatch.report.sections.parts import EVERYONE, Footnotes
-from evenmatch.report.sentences.decisions import rule_and_scope
+from evenmatch.report.sections.parts import Footnotes
+from evenmatch.report.sentences.criteria import rule_and_scope
 from evenmatch.report.verdicts import mark, survived
-from evenmatch.report.view import Span, View
-from evenmatch.report.wording import capital, count, interval, value_format, with_interval
+from evenmatch.report.view import View
+from evenmatch.report.wording import EVERYONE, capital, count, interval, value_format, with_interval
 from evenmatch.result.verdicts import CriterionRow
 
-MOST_RESULTS = 24
-_MORE_PEOPLE = Column("More people to settle it", "number")
-
-
-def _higher_first(row: CriterionRow) -> tuple[str, Span]:
-    names, span = higher_first(row)
-    return " over ".join(names) or ("all groups" if row.variable else EVERYONE), span
-
-
-def _more_people(rows: Sequence[CriterionRow]) -> Cell:
-    """What would settle all of these results, where that is known of each."""
-    if not rows or not all(row.more_subjects for row in rows):
-        return ""
-    overall, by_group = ([row.more_subjects or 0 for row in rows if bool(row.variable) == by] for by in (False, True))
-    parts = [f"{max(more):,} {where}" for more, where in ((overall, "in all"), (by_group, "a group")) if more]
-    return Stacked(*parts) if len(parts) > 1 else parts[0]
-
-
-def _criterion_row(view: View, row: CriterionRow, notes: Footnotes) -> list[Cell]:
-    who, span = _higher_first(row)
-    show = value_format(row.metric, row.measure)
-    return [
-        *(row.variable or "", who, show(span.estimate), interval(span.lower, span.upper, show)),
-        *(mark(row.verdict), row.point_verdict, _more_people([row])),
-        *(survived(view.checks(row, "failed") if row.verdict == "fail" else []), notes(row.note)),
-    ]
-
-
-def _overview_row(view: View, one: Judgement) -> list[Cell]:
-    counts, row = Counter(row.verdict for row in one.rows), one.deciding
-    start: list[Cell] = [view.named(one.system), capital(rule_and_scope(view, one)), mark(one.verdict)]
-    if one.rule.condition:
-        return [*start, *[""] * 4, row.note or "", ""]
-    who, span = _higher_first(row)
-    value = with_interval(*span, value_format(row.metric, row.measure))
-    return [
-        *(*start, worst_verdict([row.point_verdict for row in one.rows])),
-        *(count(counts[name]) for name in ("pass", "inconclusive", "fail")),
-        Stacked(who + f" ({row.variable})" * bool(row.variable), value),
-        _more_people([row for row in one.rows if row.verdict == one.verdict == "inconclusive"]),
-    ]
-
-
-def _on_more_people(rows: Sequence[CriterionRow]) -> list[str]:
-    metrics = [metric_entry(row.metric) for row in rows if row.more_subjects]
-    text = "“More people” takes the true values to be those observed, and each new person to have as many trials."
-    pairs = " For a rate of pairs, pairing the same people more fully also narrows an interval."
-    return [text + pairs * any(entry.paired for entry in metrics)] * bool(metrics)
+_MOST_RESULTS = 24
+"""With more results than this, the plain passes are left out, and a table that is still longer is folded."""
+_MORE_PEOPLE_COLUMN = Column("More people to settle it", "number")
 
 
 def criteria_section(view: View) -> Section:
-    rules = judgements(view)
-    if not rules:
-        return Section("", [])
-    sources = dict.fromkeys(one.source for one in (view.plan.criteria if view.plan else ()) if is_stated(one.source))
-    after = f", which gives as their source: {'; '.join(sources)}" if sources else ""
-    intro = Text(
-        f"The standard sets no limits. These are the plan’s{after.rstrip('.')}. A result passes when its whole "
-        f"{view.level} interval is within the limit, and fails when the whole interval is beyond it. "
-        "Otherwise it is inconclusive, and so is a withheld group. A criterion takes the worst verdict of "
-        "its results."
+    """Return the section, which is empty if the plan has no criteria."""
+    if not view.findings.criteria:
+        return EMPTY_SECTION
+    blocks: list[Block] = [
+        Text(_introduction(view)),
+        folded_if_long(_criteria_table(view)),
+        folded_if_long(_results_table(view), _MOST_RESULTS),
+    ]
+    return Section("Acceptance criteria", blocks)
+
+
+def _introduction(view: View) -> str:
+    """Say where the limits come from, and how a verdict is reached."""
+    criteria = view.plan.criteria if view.plan else []
+    sources = dict.fromkeys(criterion.source for criterion in criteria if is_stated(criterion.source))
+    origin = "These are the plan’s"
+    if sources:
+        origin += f", which gives as their source: {'; '.join(sources)}".rstrip(".")
+    return (
+        f"The standard sets no limits. {origin}. A result passes when its whole {view.level} interval is within the "
+        "limit, and fails when the whole interval is beyond it. Otherwise it is inconclusive, and so is a withheld "
+        "group. A criterion takes the worst verdict of its results."
     )
-    overview = Table(
+
+
+def _criteria_table(view: View) -> Table:
+    """Return the table with a row for each criterion and system."""
+    columns: list[Column | str] = [
+        "System",
+        Column("Criterion", "prose"),
+        "Verdict",
+        "By the estimate alone",
+        *number_columns("Pass", "Unsettled", "Fail"),
+        Column("Deciding result", "prose"),
+        _MORE_PEOPLE_COLUMN,
+    ]
+    return Table(
         "Each criterion, with the number of its results that have each verdict",
-        [
-            "System",
-            Column("Criterion", "prose"),
-            "Verdict",
-            "By the estimate alone",
-            *numbers("Pass", "Unsettled", "Fail"),
-            Column("Deciding result", "prose"),
-            _MORE_PEOPLE,
-        ],
-        [_overview_row(view, one) for one in rules],
-        _on_more_people(view.results.criteria),
-        "criteria in detail",
+        columns,
+        [_criterion_row(view, criterion) for criterion in view.findings.criteria],
+        _notes_on_more_people(view.results.criteria),
+        name="criteria in detail",
     )
-    notes = Footnotes()
-    many = len(view.results.criteria) > MOST_RESULTS
-    lines = banded(
-        (
-            capital(rule_and_scope(view, one)) + view.of(one.system),
-            [_criterion_row(view, row, notes) for row in one.rows if not many or row.verdict != "pass" or row.note],
-        )
-        for one in rules
-        if not one.rule.condition
-    )
-    figures = numbers("Estimate", f"{view.level} interval")
-    checks = [_MORE_PEOPLE, *numbers("Checks survived")]
-    columns: list[Column | str] = ["Variable", "Group", *figures, "Verdict", "By the estimate alone", *checks, "Note"]
-    caption = (
-        "The results that do not plainly pass; results.json has all" if many else "Every result that a criterion covers"
-    )
-    table = Table(caption, columns, lines, notes.texts)
-    return Section("Acceptance criteria", [intro, folded_if_long(overview), folded_if_long(table, MOST_RESULTS)])
+
+
+def _criterion_row(view: View, criterion: CriterionVerdict) -> list[Cell]:
+    """Return a criterion's verdict, the counts of its results' verdicts, and the result that decides it."""
+    deciding = criterion.deciding
+    opening: list[Cell] = [
+        view.system_label(criterion.system),
+        capital(rule_and_scope(criterion)),
+        mark(criterion.verdict),
+    ]
+    if criterion.rule.condition:  # A demand on the study has no figures, and its note says what was found.
+        return [*opening, "", "", "", "", deciding.note or "", ""]
+
+    verdicts = Counter(row.verdict for row in criterion.rows)
+    groups = _groups_of(deciding)
+    if deciding.variable:
+        groups += f" ({deciding.variable})"
+    value = with_interval(*higher_first(deciding).span, value_format(deciding.metric, deciding.measure))
+    more_people: Cell = ""
+    if criterion.verdict == "inconclusive":
+        more_people = _more_people_cell([row for row in criterion.rows if row.verdict == "inconclusive"])
+    return [
+        *opening,
+        criterion.point_verdict,
+        count(verdicts["pass"]),
+        count(verdicts["inconclusive"]),
+        count(verdicts["fail"]),
+        Stacked(groups, value),
+        more_people,
+    ]
+
+
+def _results_table(view: View) -> Table:
+    """Return the table with a row for each result, under its criterion. Of many results, plain passes are left out."""
+    show_all = len(view.results.criteria) <= _MOST_RESULTS
+    footnotes = Footnotes()
+    bands = []
+    for criterion in view.findings.criteria:
+        if criterion.rule.condition:
+            continue
+        title = capital(rule_and_scope(criterion)) + view.caption_suffix(criterion.system)
+        shown = [row for row in criterion.rows if show_all or row.verdict != "pass" or row.note]
+        bands.append((title, [_result_row(view, row, footnotes) for row in shown]))
+
+    columns: list[Column | str] = [
+        "Variable",
+        "Group",
+        *number_columns("Estimate", f"{view.level} interval"),
+        "Verdict",
+        "By the estimate alone",
+        _MORE_PEOPLE_COLUMN,
+        Column("Checks survived", "number"),
+        "Note",
+    ]
+    if show_all:
+        caption = "Every result that a criterion covers"
+    else:
+        caption = "The results that do not plainly pass; results.json has all"
+    return Table(caption, columns, banded(bands), footnotes.texts)
+
+
+def _result_row(view: View, row: CriterionRow, footnotes: Footnotes) -> list[Cell]:
+    """Return one result's figures and verdicts, with the higher of two groups first."""
+    span = higher_first(row).span
+    show = value_format(row.metric, row.measure)
+    return [
+        row.variable or "",
+        _groups_of(row),
+        show(span.estimate),
+        interval(span.lower, span.upper, show),
+        mark(row.verdict),
+        row.point_verdict,
+        _more_people_cell([row]),
+        survived(view.checks(row, "failed")) if row.verdict == "fail" else "",
+        footnotes(row.note),
+    ]
+
+
+def _groups_of(row: CriterionRow) -> str:
+    """Name whom a result is about: a group, the higher of two over the lower, all the groups, or everyone."""
+    groups = higher_first(row).groups
+    if groups:
+        return " over ".join(groups)
+    return "all groups" if row.variable else EVERYONE
+
+
+def _more_people_cell(rows: Sequence[CriterionRow]) -> Cell:
+    """Say how many more people would settle all of these results, if that is known of each."""
+    if not all(row.more_subjects for row in rows):
+        return ""
+    in_all = max((row.more_subjects or 0 for row in rows if not row.variable), default=0)
+    in_each_group = max((row.more_subjects or 0 for row in rows if row.variable), default=0)
+    if in_all and in_each_group:
+        return Stacked(f"{in_all:,} in all", f"{in_each_group:,} a group")
+    return f"{in_all:,} in all" if in_all else f"{in_each_group:,} a group"
+
+
+def _notes_on_more_people(rows: Sequence[CriterionRow]) -> list[str]:
+    """Return the note that says what the column of more people assumes, if any row has an entry there."""
+    metrics = [metric_entry(row.metric) for row in rows if row.more_subjects]
+    if not metrics:
+        return []
+    note = "“More people” takes the true values to be those observed, and each new person to have as many trials."
+    if any(metric.paired for metric in metrics):
+        note += " For a rate of pairs, pairing the same people more fully also narrows an interval."
+    return [note]

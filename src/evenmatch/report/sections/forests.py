@@ -1,39 +1,75 @@
-"""Each outcome's pair of forest plots: the groups' values, and their ratios to one group."""
+"""The figure of one metric: a forest plot of the groups' values, beside one of their ratios to a reference group.
+
+The two plots have the same lines, one for each group under a subheading for each variable.
+"""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.report.claims.gaps import Finding, findings_of
-from evenmatch.report.claims.spans import span_of
-from evenmatch.report.document import Figure
-from evenmatch.report.plots.forest import Kind, Line, forest
-from evenmatch.report.view import MISSING, Outcome, Span, Value, View, turned
-from evenmatch.report.wording import capital, is_rate, stated, value_format
+from evenmatch.findings.gaps import Finding
+from evenmatch.findings.index import GroupPair, SystemMetric, reversed_span, span_of
+from evenmatch.findings.metric_kinds import is_rate
+from evenmatch.findings.metrics import MetricFindings
+from evenmatch.report.document import Figure, Picture
+from evenmatch.report.plots.forest import Line as ForestLine, Kind as LineKind, forest
+from evenmatch.report.view import View
+from evenmatch.report.wording import NumberFormat, capital, paragraph, stated, value_format
+from evenmatch.result.base import MISSING, Span
+from evenmatch.result.values import Value
 
-MOST_LINES = 46
-"""What fits on a page."""
+_LINES_ON_A_PAGE = 46
+_FEWEST_LINES_FOR_A_PART = 13
+"""A variable that does not fit whole is drawn in part only if this many lines are left."""
+_LONGEST_TITLE = 48
 
-_NOTHING = Span(None, None, None)
-
-
-def _reference(view: View, finding: Finding) -> str | None:
-    """The plan's baseline, or else the group that the finding is told against, or else the largest."""
-    appearances = Counter(group for pair in finding.pairs for group in (pair.higher, pair.lower))
-    baseline = (
-        view.plan.baseline_of(finding.variable) if view.plan and finding.variable in view.plan.variable_names else None
-    )
-
-    def rank(group: str) -> tuple[int, ...]:
-        size = finding.groups[group].subjects or 0 if group in finding.groups else 0
-        in_words = finding.pair is not None and group == finding.pair.lower
-        return group == baseline, appearances[group], bool(finding.value(group)), in_words, size
-
-    return max(appearances, key=rank, default=None)
+_LinesByVariable = Mapping[str, Sequence[ForestLine]]
 
 
-def _plotted(finding: Finding) -> dict[str, Value]:
-    """Withheld groups would crowd out the rest, so they are drawn only where no groups were compared."""
+def forest_figure(view: View, system_metric: SystemMetric, most_lines: int = _LINES_ON_A_PAGE) -> Figure:
+    """Return the figure of a metric, with at most so many lines. It has no pictures if no group has a value."""
+    metric_findings = view.findings.of(system_metric)
+    findings = metric_findings.by_variable
+    room = _room_by_variable(_worth_drawing(metric_findings), most_lines)
+    if not room:
+        return Figure("", [])
+
+    values = {}
+    ratios = {}
+    for finding in findings:
+        if finding.variable in room:
+            reference = _reference_group(view, finding)
+            groups = _groups_that_fit(finding, reference, room[finding.variable])
+            values[finding.variable] = [_value_line(finding, group) for group in groups]
+            ratios[finding.variable] = _ratio_lines(finding, groups, reference)
+
+    picture, caption = _plot_of_values(view, metric_findings, values)
+    pictures = [picture]
+    sentences = [caption]
+    if any(line.span.estimate for line in _all_lines(ratios)):
+        picture, caption = _plot_of_ratios(view, system_metric, ratios)
+        pictures.append(picture)
+        sentences.append(caption)
+
+    if any(finding.compared and view.withheld_groups(system_metric, finding.variable) for finding in findings):
+        sentences.append("Withheld groups are in the table only.")
+    drawable = sum(len(_drawable_groups(finding)) for finding in findings)
+    left_out = drawable - sum(room.values())
+    if left_out:
+        sentences.append(f"To save room, this leaves out {left_out:,} of the {drawable:,} groups.")
+    return Figure(paragraph(*sentences), pictures)
+
+
+def _worth_drawing(metric_findings: MetricFindings) -> Sequence[Finding]:
+    """Return the variables to draw. In an exploratory metric, intersections would only repeat a plain variable's gap."""
+    plain = [finding for finding in metric_findings.by_variable if not finding.is_intersection]
+    if metric_findings.exploratory and any(finding.significant for finding in plain):
+        return plain
+    return metric_findings.by_variable
+
+
+def _drawable_groups(finding: Finding) -> dict[str, Value]:
+    """Return the groups that have a value. Withheld ones would crowd out the rest, so they count only if all are."""
     return {
         group: value
         for group, value in finding.groups.items()
@@ -41,86 +77,161 @@ def _plotted(finding: Finding) -> dict[str, Value]:
     }
 
 
-def _lines(view: View, finding: Finding, room: int) -> Iterator[tuple[Line, Line]]:
-    reference = _reference(view, finding)
-    pairs = {(pair.higher, pair.lower): pair for pair in finding.pairs}
+def _room_by_variable(findings: Sequence[Finding], most_lines: int) -> dict[str, int]:
+    """Share out the lines, and return how many groups each variable may draw. Each also takes a line for its name.
 
-    groups = _plotted(finding)
-    kept = set(sorted(groups, key=lambda g: (g != reference, groups[g].withheld, -(groups[g].estimate or 0)))[:room])
-    for group, value in groups.items():
-        if group not in kept:
-            continue
-        idle = value.withheld or group == MISSING
-        kind: Kind = "withheld" if idle else "significant" if group == finding.worst else "plain"
-        own = Line(group, span_of(value), kind)
-        if reference is not None and (pair := pairs.get((group, reference)) or pairs.get((reference, group))):
-            span = pair.span("ratio") if pair.higher == group else turned(pair.span("ratio"), "ratio")
-            side: Kind = "significant" if pair.higher == group else "significantly_lower"
-            yield own, Line(group, span, side if pair.significant else "plain")
+    Variables with gaps choose first, but any that would take over half of the lines chooses after all the others.
+    """
+
+    def turn(finding: Finding) -> tuple[bool, bool]:
+        return len(_drawable_groups(finding)) > most_lines / 2, not finding.significant
+
+    lines_left = most_lines
+    room = {}
+    for finding in sorted(findings, key=turn):
+        wanted = len(_drawable_groups(finding))
+        if wanted and (wanted < lines_left or lines_left >= _FEWEST_LINES_FOR_A_PART):
+            room[finding.variable] = min(wanted, lines_left - 1)
+            lines_left -= room[finding.variable] + 1
+    return room
+
+
+def _reference_group(view: View, finding: Finding) -> str | None:
+    """Choose the group that the others' ratios are drawn against, or None if no groups were compared.
+
+    In order of preference, it is the plan's baseline, is in most pairs, has a value above 0, is the lower group of the
+    finding's card, and has most people.
+    """
+    pair_counts = Counter[str]()
+    for pair in finding.pairs:
+        pair_counts.update([pair.higher, pair.lower])
+    baseline = None
+    if view.plan and finding.variable in view.plan.variable_names:
+        baseline = view.plan.baseline_of(finding.variable)
+
+    def preference(group: str) -> tuple[bool, int, bool, bool, int]:
+        is_on_card = finding.leading_pair is not None and group == finding.leading_pair.lower
+        people = finding.groups[group].subjects if group in finding.groups else None
+        return group == baseline, pair_counts[group], bool(finding.estimate_of(group)), is_on_card, people or 0
+
+    return max(pair_counts, key=preference, default=None)
+
+
+def _groups_that_fit(finding: Finding, reference: str | None, room: int) -> list[str]:
+    """Return at most `room` groups in their usual order, keeping the reference and then the highest compared ones."""
+    groups = _drawable_groups(finding)
+
+    def priority(group: str) -> tuple[bool, bool, float]:
+        return group != reference, groups[group].withheld, -(groups[group].estimate or 0)
+
+    kept = set(sorted(groups, key=priority)[:room])
+    return [group for group in groups if group in kept]
+
+
+def _value_line(finding: Finding, group: str) -> ForestLine:
+    """Return the line of a group's own value."""
+    value = finding.groups[group]
+    kind: LineKind = "plain"
+    if value.withheld or group == MISSING:
+        kind = "withheld"
+    elif group == finding.worst:
+        kind = "significant"
+    return ForestLine(group, span_of(value), kind)
+
+
+def _ratio_lines(finding: Finding, groups: Sequence[str], reference: str | None) -> list[ForestLine]:
+    """Return the lines of these groups' ratios to the reference. A group without one has a remark in its place."""
+    pairs_with_reference: dict[str, GroupPair] = {}
+    for pair in finding.pairs:
+        if pair.lower == reference:
+            pairs_with_reference[pair.higher] = pair
+        elif pair.higher == reference:
+            pairs_with_reference.setdefault(pair.lower, pair)
+
+    lines = []
+    for group in groups:
+        if group in pairs_with_reference:
+            lines.append(_ratio_line(group, pairs_with_reference[group]))
         else:
-            yield own, Line(group, _NOTHING, "plain", "reference" if group == reference else "not compared")
+            remark = "reference" if group == reference else "not compared"
+            lines.append(ForestLine(group, Span(None, None, None), "plain", remark))
+    return lines
 
 
-def _alt(what: str, parts: dict[str, list[Line]], metric: str, measure: str) -> str:
-    found = [
+def _ratio_line(group: str, pair: GroupPair) -> ForestLine:
+    """Return the line of a group's ratio to the other group of a pair."""
+    if group == pair.higher:
+        return ForestLine(group, pair.span("ratio"), "significant" if pair.significant else "plain")
+    ratio = reversed_span(pair.span("ratio"), "ratio")
+    return ForestLine(group, ratio, "significantly_lower" if pair.significant else "plain")
+
+
+def _plot_of_values(view: View, metric_findings: MetricFindings, lines: _LinesByVariable) -> tuple[Picture, str]:
+    """Return the plot of the groups' values, and its part of the caption."""
+    system, metric = metric_findings.system_metric
+    entry = metric_entry(metric)
+    # Everyone's rate over pairs includes pairs across groups, and so is no guide to the groups' own.
+    everyone = metric_findings.overall.estimate if metric_findings.overall and not entry.paired else None
+    title = capital(entry.name) if is_rate(metric) else f"Mean {entry.name}, seconds"
+    picture = forest(
+        lines,
+        title[:_LONGEST_TITLE],
+        _alt_text(f"Forest plot of each group’s {entry.name}", lines, value_format(metric)),
+        guide=everyone,
+        percent=is_rate(metric),
+        name=view.file_name("forest", metric_findings.system_metric),
+    )
+
+    kinds = {line.kind for line in _all_lines(lines)}
+    sentences = [f"{entry.title}{view.caption_suffix(system)}, with {view.level} intervals."]
+    if "significant" in kinds:
+        sentences.append("Diamond: the highest group with a significant gap.")
+    if "withheld" in kinds:
+        sentences.append("Cross: not compared.")
+    if everyone is not None:
+        sentences.append("Dashed line: everyone.")
+    return picture, paragraph(*sentences)
+
+
+def _plot_of_ratios(view: View, system_metric: SystemMetric, lines: _LinesByVariable) -> tuple[Picture, str]:
+    """Return the plot of the groups' ratios to the reference, and its part of the caption."""
+    effect = view.effect(system_metric.metric)
+    ratio_that_matters = effect.ratio if effect else None
+    show = value_format(system_metric.metric, "ratio")
+    picture = forest(
+        lines,
+        "Ratio to the reference group",
+        _alt_text("Forest plot of each group’s ratio to the reference group", lines, show),
+        guide=1,
+        band=(1 / ratio_that_matters, ratio_that_matters) if ratio_that_matters else None,
+        log=True,
+        name=view.file_name("ratios", system_metric),
+    )
+
+    sentences = []
+    if any(line.kind != "plain" for line in _all_lines(lines)):
+        sentences.append("A ratio with a diamond is significant.")
+    if ratio_that_matters:
+        sentences.append(f"Shaded: under the ratio of {stated(ratio_that_matters)} that matters.")
+    return picture, paragraph(*sentences)
+
+
+def _all_lines(lines: _LinesByVariable) -> list[ForestLine]:
+    return [line for variable_lines in lines.values() for line in variable_lines]
+
+
+def _alt_text(description: str, lines: _LinesByVariable, show: NumberFormat) -> str:
+    """Describe a plot for a reader who cannot see it, with its lowest and highest compared groups."""
+    estimates = [
         (line.span.estimate, line.name)
-        for lines in parts.values()
-        for line in lines
+        for line in _all_lines(lines)
         if line.span.estimate is not None and line.kind != "withheld"
     ]
-    if not found:
-        return f"{what}."
-    show = value_format(metric, measure)
-    (low, least), (high, most) = min(found), max(found)
-    return f"{what}, from {show(low)} for {least} to {show(high)} for {most}. The tables give every value."
-
-
-def _chosen(findings: Sequence[Finding], most: int) -> dict[str, int]:
-    """The lines that each variable gets. Those with findings choose first."""
-    room, chosen = most, {}
-    for finding in sorted(findings, key=lambda one: (len(_plotted(one)) > most / 2, not one.significant)):
-        wanted = len(_plotted(finding))
-        if wanted and (wanted < room or room > 12):
-            chosen[finding.variable] = min(wanted, room - 1)
-            room -= chosen[finding.variable] + 1
-    return chosen
-
-
-def forest_figure(view: View, outcome: Outcome, most: int = MOST_LINES) -> Figure:
-    findings = findings_of(view, outcome).by_variable
-    plain = [one for one in findings if "+" not in one.variable]
-    repeats = view.results.is_exploratory(outcome.metric) and any(one.significant for one in plain)
-    chosen = _chosen(plain if repeats else findings, most)
-    lines = {one.variable: list(_lines(view, one, chosen[one.variable])) for one in findings if one.variable in chosen}
-    if not lines:
-        return Figure("", [])
-    metric, words, rate = outcome.metric, metric_entry(outcome.metric), is_rate(outcome.metric)
-    values, ratios = ({name: [both[side] for both in found] for name, found in lines.items()} for side in (0, 1))
-    overall, effect = view.overall(outcome), view.effect(metric)
-    guide = overall.estimate if overall and not words.paired else None
-    title = capital(words.name) if rate else f"Mean {words.name}, seconds"
-    alt = _alt(f"Forest plot of each group’s {words.name}", values, metric, "rate")
-    pictures = [forest(values, title[:48], alt, guide=guide, percent=rate, name=view.file_name("forest", outcome))]
-    kinds = {line.kind for found in values.values() for line in found}
-    caption = (
-        f"{words.title}{view.of(outcome.system)}, with {view.level} intervals."
-        + " Diamond: the highest group with a significant gap." * ("significant" in kinds)
-        + " Cross: not compared." * ("withheld" in kinds)
-        + " Dashed line: everyone." * (guide is not None)
+    if not estimates:
+        return f"{description}."
+    lowest, lowest_group = min(estimates)
+    highest, highest_group = max(estimates)
+    return (
+        f"{description}, from {show(lowest)} for {lowest_group} to {show(highest)} for {highest_group}. "
+        "The tables give every value."
     )
-    if any(line.span.estimate for found in ratios.values() for line in found):
-        limit = effect.ratio if effect else None
-        alt = _alt("Forest plot of each group’s ratio to the reference group", ratios, metric, "ratio")
-        band = (1 / limit, limit) if limit else None
-        name = view.file_name("ratios", outcome)
-        pictures.append(forest(ratios, "Ratio to the reference group", alt, guide=1, band=band, log=True, name=name))
-        significant = any(line.kind != "plain" for found in ratios.values() for line in found)
-        if significant:
-            caption += " A ratio with a diamond is significant."
-        caption += f" Shaded: under the ratio of {stated(limit)} that matters." if limit else ""
-    if any(one.compared and view.withheld(outcome, one.variable) for one in findings):
-        caption += " Withheld groups are in the table only."
-    total = sum(len(_plotted(one)) for one in findings)
-    if left_out := total - sum(chosen.values()):
-        caption += f" To save room, this leaves out {left_out:,} of the {total:,} groups."
-    return Figure(caption, pictures)

@@ -1,21 +1,17 @@
-"""What goes with a gap, and since when. None of it says that one thing causes another."""
+"""Sentences on what goes with a gap, what is left of it in like conditions, where it lies and since when.
+
+None of them says that one thing causes another.
+"""
 
 from collections.abc import Sequence
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.report.claims.explanations import (
-    AdjustedGap,
-    Alarm,
-    Remainder,
-    WorstLevel,
-    confounding,
-    goes_with,
-    remainders,
-)
-from evenmatch.report.claims.gaps import Finding
-from evenmatch.report.claims.spans import span_of
-from evenmatch.report.view import Span, View
+from evenmatch.findings.conditions import Alarm, WorstLevel
+from evenmatch.findings.confounding import HiddenGap, RemainingGap
+from evenmatch.findings.gaps import Finding
+from evenmatch.findings.index import span_of
+from evenmatch.report.view import View
 from evenmatch.report.wording import (
     capital,
     interval,
@@ -27,141 +23,191 @@ from evenmatch.report.wording import (
     paragraph,
     people,
     per_10000,
-    system_name,
     value_format,
 )
+from evenmatch.result.base import Span
 from evenmatch.result.explain import ChangeRow, SubgroupRow
 
-LEFT = {
+REMAINDER_WORDS = {
     "reversed": "reversed",
     "still_there": "still there",
     "smaller": "still there, but smaller",
     "mostly_accounted_for": "mostly accounted for",
     "cannot_tell": "these data cannot tell",
 }
-ON_ADJUSTING = "Adjusting for something that the group affects, such as image quality, can hide a real gap."
-_MOST_REMAINDERS = 2
+"""What is left of a gap in like conditions, by its code in the tables."""
+ADJUSTING_CAVEAT = "Adjusting for something that the group affects, such as image quality, can hide a real gap."
+_MOST_ADJUSTMENTS = 2
+_MOST_PLACES = 2
 
 
 def at_same(view: View, by: str) -> str:
-    names, variables = by.split("+"), view.plan.variables if view.plan else {}
-    of_people = all(name in variables and not variables[name].continuous for name in names)
-    return f"{'among people of' if of_people else 'at'} the same {listed(names)}"
+    """Say what an adjustment holds equal, such as "at the same site" or "among people of the same sex"."""
+    names = view.results.parts_of(by)
+    variables = view.plan.variables if view.plan else {}
+    if all(name in variables and not variables[name].continuous for name in names):
+        return f"among people of the same {listed(names)}"
+    return f"at the same {listed(names)}"
 
 
-def _times(view: View, span: Span) -> str:
-    limits = f"{view.level} interval {interval(span.lower, span.upper)}"
-    return f"a ratio with a {limits}" if span.estimate is None else f"{number(span.estimate)} times ({limits})"
+def _ratio_phrase(view: View, ratio: Span) -> str:
+    """Give a ratio with its interval, such as "2.00 times (95% interval 1.50 to 2.70)"."""
+    limits = f"{view.level} interval {interval(ratio.lower, ratio.upper)}"
+    if ratio.estimate is None:
+        return f"a ratio with a {limits}"
+    return f"{number(ratio.estimate)} times ({limits})"
 
 
-def what_is_left(view: View, finding: Finding, one: Remainder) -> str:
-    if one.span.lower is None:
+def remaining_gap_sentence(view: View, finding: Finding, remaining: RemainingGap) -> str:
+    """Say what one adjustment leaves of a finding's gap."""
+    span = remaining.span
+    if span.lower is None:
+        held_equal = listed(remaining.held_equal)
         return (
-            f"These data cannot tell {finding.variable} from {listed(one.by.split('+'))}: too few people of "
-            f"different groups have the same {listed(one.by.split('+'))}."
+            f"These data cannot tell {finding.variable} from {held_equal}: too few people of "
+            f"different groups have the same {held_equal}."
         )
-    alike, figure = capital(at_same(view, one.by)), _times(view, one.span)
-    if MEASURES[one.measure].arity == "summary" or MEASURES[one.measure].in_metric_units:
-        show = value_format(finding.outcome.metric, one.measure)
-        limits = interval(one.span.lower, one.span.upper, show)
-        figure = f"{measure_name(one.measure)} {show(one.span.estimate)} ({view.level} interval {limits})"
-    if one.left == "cannot_tell":
-        crude = finding.pair.span(one.measure).estimate if finding.pair else None
-        if crude is not None and one.span.upper is not None and one.span.upper < crude:
-            return f"{alike}, the gap is smaller, and these data cannot tell whether any is left: {figure}."
-        return f"{alike}, these data cannot tell what is left of the gap: {figure}."
-    sentence = f"{alike}, the gap is {LEFT[one.left]}: {figure}."
-    if one.left == "reversed" and finding.pair:
-        return f"{sentence} Like for like, it is “{finding.pair.lower}” that fares worse."
+
+    measure = MEASURES[remaining.measure]
+    if measure.arity == "summary" or measure.in_metric_units:
+        show = value_format(finding.system_metric.metric, remaining.measure)
+        limits = interval(span.lower, span.upper, show)
+        figure = f"{measure_name(remaining.measure)} {show(span.estimate)} ({view.level} interval {limits})"
+    else:
+        figure = _ratio_phrase(view, span)
+
+    opening = capital(at_same(view, remaining.by))
+    if remaining.remainder == "cannot_tell":
+        if remaining.is_below_crude:
+            return f"{opening}, the gap is smaller, and these data cannot tell whether any is left: {figure}."
+        return f"{opening}, these data cannot tell what is left of the gap: {figure}."
+    sentence = f"{opening}, the gap is {REMAINDER_WORDS[remaining.remainder]}: {figure}."
+    if remaining.remainder == "reversed" and finding.leading_pair:
+        return f"{sentence} Like for like, it is “{finding.leading_pair.lower}” that fares worse."
     return sentence
 
 
-def overturned(view: View, findings: Sequence[Finding]) -> str:
-    """Of one outcome's findings, for the opening sentences, which some readers will not read past."""
-    for finding in findings:
-        left = remainders(view, finding)
-        if left and left[0].left in ("reversed", "mostly_accounted_for"):
-            system, metric = finding.outcome
-            gap = f"gap in the {metric_entry(metric).name} by {finding.variable}"
-            where = f" in {system_name(system)}" if view.named(system) else ""
-            sentence = f"But the {gap}{where} is {LEFT[left[0].left]} {at_same(view, left[0].by)}."
-            return paragraph(sentence, also_differ([other for other in findings if other is not finding]))
-    return ""
+def confounding_beside(view: View, finding: Finding) -> str:
+    """Say what goes with a finding's variable and what is left of its gap, without which it cannot be read."""
+    sentences = []
+    if finding.confounders:
+        goes_with = f"In these data {finding.variable} goes with {listed(finding.confounders, 4)}"
+        if finding.remaining_gaps:
+            sentences.append(f"{goes_with}.")
+        else:
+            pronoun = "that" if len(finding.confounders) == 1 else "those"
+            sentences.append(f"{goes_with}, so the gap may belong to {pronoun} instead.")
+    adjustments = finding.remaining_gaps[:_MOST_ADJUSTMENTS]
+    if adjustments and len(adjustments[0].held_equal) > 1:
+        adjustments = adjustments[:1]  # A joint adjustment stands for the single ones.
+    sentences += [remaining_gap_sentence(view, finding, remaining) for remaining in adjustments]
+    return paragraph(*sentences)
 
 
-def also_differ(findings: Sequence[Finding], verb: str = "also differ") -> str:
-    return f"Groups {verb} by {listed([finding.variable for finding in findings], 5)}." if findings else ""
+def other_confounding(view: View, findings_shown: Sequence[Finding]) -> str:
+    """Say what goes together in the data, except what already stands beside one of the findings shown."""
+    variables_shown = {finding.variable for finding in findings_shown}
+    pairs = [
+        f"{row.variable} goes with {row.factor}"
+        for row in view.findings.confounding
+        if row.variable not in variables_shown and row.factor not in variables_shown
+    ]
+    if not pairs:
+        return ""
+    sentence = f"In these data {listed(pairs, 4)}. A gap by one may belong to the other, or be hidden by it."
+    if view.findings.adjusting_would_help:
+        return f"{sentence} With [[adjust]] in the plan, the report compares like with like."
+    return sentence
 
 
-def beside(view: View, finding: Finding) -> str:
-    """The confounding that a finding cannot be read without, and what is left of the gap."""
-    left, others = remainders(view, finding), goes_with(view, finding)
-    said = [f"In these data {finding.variable} goes with {listed(others, 4)}"] if others else []
-    if said:
-        said[0] += "." if left else f", so the gap may belong to {'that' if len(others) == 1 else 'those'} instead."
-    most = 1 if left and "+" in left[0].by else _MOST_REMAINDERS
-    said += [what_is_left(view, finding, one) for one in left[:most]]
-    return paragraph(*said)
-
-
-def adjusted_gap(view: View, gap: AdjustedGap) -> str:
-    return paragraph(
+def hidden_gap_sentences(view: View, gap: HiddenGap) -> str:
+    """Describe a gap that shows only in like conditions."""
+    harm = metric_entry(gap.system_metric.metric).harm
+    sentences = [
         f"{capital(at_same(view, gap.by))}, group “{gap.higher}” ({gap.variable}) is "
-        f"{metric_entry(gap.outcome.metric).harm} than “{gap.lower}”: {_times(view, gap.ratio)}.",
+        f"{harm} than “{gap.lower}”: {_ratio_phrase(view, gap.ratio)}.",
         "The crude figures do not show this gap.",
-        "" if gap.planned else "The plan did not ask for this comparison, so it is a lead and no finding.",
-    )
+    ]
+    if not gap.planned:
+        sentences.append("The plan did not ask for this comparison, so it is a lead and no finding.")
+    return paragraph(*sentences)
 
 
-def worst_level(level: WorstLevel) -> str:
-    row, new = level.row, f", first seen in {level.first_seen}" if level.first_seen else ""
+def worst_level_sentence(level: WorstLevel) -> str:
+    """Name the level of a condition at which everyone's rate stands out."""
+    row = level.row
+    first_seen = f", first seen in {level.first_seen}" if level.first_seen else ""
     return (
-        f"The {metric_entry(row.metric).name} stands out at {row.by} “{row.level}”{new}: "
+        f"The {metric_entry(row.metric).name} stands out at {row.by} “{row.level}”{first_seen}: "
         f"{lay_value(row.metric, row.estimate)}, against {per_10000(level.elsewhere)} elsewhere."
     )
 
 
-def _series(row: ChangeRow) -> str:
-    names = [name for name in (row.group, row.versus) if name]
-    return f"{' against '.join(f'“{name}”' for name in names)} ({row.variable})" if names else "everyone"
+def _series_name(change: ChangeRow) -> str:
+    """Name whose rate is watched: everyone, one group, or one group against another."""
+    groups = [f"“{group}”" for group in (change.group, change.versus) if group]
+    if not groups:
+        return "everyone"
+    return f"{' against '.join(groups)} ({change.variable})"
 
 
-def place(rise: ChangeRow) -> str:
+def place_name(rise: ChangeRow) -> str:
+    """Name the condition and level at which a rate rose, such as lane “3”."""
     return f"{rise.variable} “{rise.group}”"
 
 
-def alarm(view: View, one: Alarm) -> str:
-    row, name = one.leading, metric_entry(one.outcome.metric).name
-    what = f"the ratio of the {name} of {_series(row)} rose" if row.versus else f"the {name} of {_series(row)} rose"
-    if row.since in (None, row.period):
-        when, size = f"in {row.period}", row.estimate and _times(view, span_of(row))
+def alarm_sentences(view: View, alarm: Alarm) -> str:
+    """Describe the alarms in one metric: what rose and when, where it rose most, and for whom else."""
+    sentences = [_rise_sentence(view, alarm.leading)]
+    for rise in alarm.places[:_MOST_PLACES]:
+        sentences.append(
+            f"In {rise.period} everyone’s rate rose clearly more at {place_name(rise)} than elsewhere, to "
+            f"{_ratio_phrase(view, span_of(rise))}."
+        )
+    if alarm.others:
+        others = [f"{_series_name(other)} since {other.since or other.period}" for other in alarm.others]
+        sentences.append(f"Alarms also for others, who may be partly the same people: {listed(others, 4)}.")
+    return paragraph(*sentences)
+
+
+def _rise_sentence(view: View, change: ChangeRow) -> str:
+    """Say which series raised an alarm, in which periods, and by how much it rose."""
+    series = f"the {metric_entry(change.metric).name} of {_series_name(change)}"
+    if change.versus:
+        series = f"the ratio of {series}"
+    if change.since in (None, change.period):
+        when = f"in {change.period}"
+        size = _ratio_phrase(view, span_of(change)) if change.estimate else ""
     else:
-        when, size = f"over {row.since} to {row.period}", row.change_since and f"{number(row.change_since)} times"
-    others = [f"{_series(other)} since {other.since or other.period}" for other in one.others]
-    return paragraph(
-        f"Alarm: {what} {when}{f', to {size} its earlier level' if size else ''}.",
-        *(
-            f"In {rise.period} everyone’s rate rose clearly more at {place(rise)} than elsewhere, to "
-            f"{_times(view, span_of(rise))}."
-            for rise in one.places[:2]
-        ),
-        f"Alarms also for others, who may be partly the same people: {listed(others, 4)}." if others else "",
-    )
+        when = f"over {change.since} to {change.period}"
+        size = f"{number(change.change_since)} times" if change.change_since else ""
+    if not size:
+        return f"Alarm: {series} rose {when}."
+    return f"Alarm: {series} rose {when}, to {size} its earlier level."
 
 
-def held_out(view: View, row: SubgroupRow) -> str:
-    if row.held_out_ratio is None:
+def held_out_sentence(view: View, subgroup: SubgroupRow) -> str:
+    """Say how the subgroup that a search of half the people picked fares in the other half, if that was tried."""
+    if subgroup.held_out_ratio is None:
         return ""
-    pick = "it" if row.held_out_description == row.description else f"“{row.held_out_description}”"
-    times = _times(view, Span(row.held_out_ratio, row.held_out_lower, row.held_out_upper))
-    return f"A search of half the people picked {pick}, which in the other half has {times} the rate of the rest."
+    picked = "it" if subgroup.held_out_description == subgroup.description else f"“{subgroup.held_out_description}”"
+    ratio = _ratio_phrase(view, Span(subgroup.held_out_ratio, subgroup.held_out_lower, subgroup.held_out_upper))
+    return f"A search of half the people picked {picked}, which in the other half has {ratio} the rate of the rest."
 
 
-def subgroup_lead(view: View, row: SubgroupRow) -> str:
-    return paragraph(
-        f"A lead for a planned study, and not a finding: something like the subgroup “{row.description}” "
-        f"({people(row.subjects)}) is {metric_entry(row.metric).harm} (p {p_value(row.p_value)}, allowing for the "
-        "search).",
-        held_out(view, row),
-        "The search does not allow for what goes with those attributes." if confounding(view, row.system) else "",
-    )
+def subgroup_lead_sentences(view: View, subgroup: SubgroupRow) -> str:
+    """Describe a subgroup that the search picked out, as a lead and not as a finding."""
+    sentences = [
+        f"A lead for a planned study, and not a finding: something like the subgroup “{subgroup.description}” "
+        f"({people(subgroup.subjects)}) is {metric_entry(subgroup.metric).harm} (p {p_value(subgroup.p_value)}, "
+        "allowing for the search).",
+        held_out_sentence(view, subgroup),
+    ]
+    if view.findings.confounding_by_system.get(subgroup.system):
+        sentences.append("The search does not allow for what goes with those attributes.")
+    return paragraph(*sentences)
+
+
+from evenmatch.report.sentences.explanations import ADJUSTING_CAVEAT as ON_ADJUSTING  # noqa: F401, E402  # moved
+from evenmatch.report.sentences.explanations import REMAINDER_WORDS as LEFT  # noqa: F401, E402  # moved
+from evenmatch.report.sentences.explanations import held_out_sentence as held_out  # noqa: F401, E402  # moved

@@ -1,20 +1,20 @@
-"""Findings, and the lack of them, in plain words."""
+"""Sentences on gaps between groups: the card that presents a finding, and what is said where no gap was found."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.report.claims.explanations import ADJUSTED, goes_with, remainders
-from evenmatch.report.claims.gaps import Finding
+from evenmatch.findings.gaps import Finding
+from evenmatch.findings.index import GroupPair, adjustment_of
+from evenmatch.findings.metric_kinds import is_percentile, is_rate
+from evenmatch.findings.metrics import MetricFindings
+from evenmatch.findings.sensitivity import DetectionLimit
 from evenmatch.report.document import Bar, Card, Mark
-from evenmatch.report.sentences.explanations import LEFT, at_same, beside
-from evenmatch.report.view import Pair, View
+from evenmatch.report.sentences.explanations import REMAINDER_WORDS, at_same, confounding_beside
+from evenmatch.report.view import View
 from evenmatch.report.wording import (
     capital,
     counted,
     interval,
-    is_percentile,
-    is_rate,
     lay_format,
     lay_unit,
     lay_value,
@@ -28,224 +28,281 @@ from evenmatch.report.wording import (
     system_name,
     value_format,
 )
-from evenmatch.result.rates import RobustnessRow
+from evenmatch.result.rates import DifferentialRow
 
-CHECKS = {
+CHECK_WORDS = {
     "korn_graubard": "under the published Korn-Graubard interval",
     "looser_threshold": "at a looser threshold",
     "stricter_threshold": "at a stricter threshold",
     "without_top_subjects": "without the few people who have most errors",
 }
-EXPLORATORY = "This outcome is not among the plan’s metrics, so what is found in it is exploratory."
+"""The four fixed robustness checks, by their codes in the tables."""
+EXPLORATORY_CAVEAT = "This outcome is not among the plan’s metrics, so what is found in it is exploratory."
 
-_FEW_PEOPLE = 100
-"""The size that clause 6.10.1 advises for a ratio."""
-_ANY_RATIO = 100
-"""A study that could miss a larger ratio could miss anything."""
-_OPERATIONAL = {
+_IMPORTANCE_MARKS = {
     "exceeds": Mark("Large enough to matter", "bad"),
     "inconclusive": Mark("May matter", "unsure"),
     "within": Mark("Too small to matter, by the plan", "good"),
 }
 
 
-def headline(finding: Finding) -> str:
-    entry = metric_entry(finding.outcome.metric)
+def finding_card(view: View, finding: Finding, more: str = "", aside: str = "", name_system: bool = False) -> Card:
+    """Return the card of a significant finding, with everything that must stand beside it.
+
+    `more` ends the card's text, and `aside` is its small print. With `name_system`, the first mark names the system.
+    """
+    system, metric = finding.system_metric
+    sentences = [_size_sentence(view, finding)]
+    if finding.higher_still:
+        sentences.append(
+            f"The estimate is higher still for {quoted(finding.higher_still, 3)}, but no comparison of two groups "
+            "confirms it."
+        )
+    if finding.suppressed:
+        sentences.append("Some groups are suppressed, and may be served worse.")
+    sentences += [_failed_checks_sentence(finding), confounding_beside(view, finding), more]
+
+    marks = _marks(view, finding)
+    if name_system:
+        marks.insert(0, Mark(capital(system_name(system)), "quiet"))
+    unit = lay_unit(metric) or metric_entry(metric).name
+    return Card(_headline(finding), paragraph(*sentences), marks, _bars(finding), unit, aside)
+
+
+def _headline(finding: Finding) -> str:
+    """Say which group is served worst, or else only that the groups differ."""
+    entry = metric_entry(finding.system_metric.metric)
     if finding.worst is None:
         return f"The {entry.name} differs by {finding.variable}, but no group is shown to be served worst"
     return f"Group “{finding.worst}” ({finding.variable}) is {entry.harm}"
 
 
-def _pair_size(view: View, finding: Finding, pair: Pair) -> str:
-    metric = finding.outcome.metric
-    show, rate, name = lay_format(metric), is_rate(metric), metric_entry(metric).name
-    ratio, difference = pair.span("ratio"), pair.span("difference")
-    high, low = finding.value(pair.higher), finding.value(pair.lower)
-    name = name if rate or is_percentile(metric) else f"mean {name}"
-    if high is None:
-        start = f"Against “{pair.lower}”, the {name} is"
+def _size_sentence(view: View, finding: Finding) -> str:
+    """Say how large a significant gap is, and how sure that is."""
+    if finding.leading_pair:
+        return _size_of_pair(view, finding, finding.leading_pair)
+    if finding.gap_to_pool:
+        return _size_against_pool(view, finding, finding.gap_to_pool)
+    if finding.summary_shows_size:
+        return "Some groups differ, but the data do not show which."
+    return "Some groups differ, but the data do not show which, or by how much."
+
+
+def _size_of_pair(view: View, finding: Finding, pair: GroupPair) -> str:
+    """Give two groups' values, and their ratio and difference with intervals."""
+    metric = finding.system_metric.metric
+    show = lay_format(metric)
+    ratio = pair.span("ratio")
+    difference = pair.span("difference")
+    if is_rate(metric):
+        ratio_words, difference_words = "as often", "more per 10,000"
     else:
-        own = lay_value(metric, high) if rate else f"The {name} is {show(high)}"
-        start = f"{own}, against {show(low)} for “{pair.lower}”. That is"
-    more = f"{show(difference.estimate)} {'more per 10,000' if rate else 'longer'}"
-    limits = interval(difference.lower, difference.upper, show)
-    if ratio.estimate is None:
-        least = f", and at least {number(ratio.lower)} times the rate" if ratio.lower and rate else ""
-        return f"{start} {more} ({view.level} interval {limits}){least}."
-    times = f"{number(ratio.estimate)} times {'as often' if rate else 'as long'}"
-    return f"{start} {times} ({view.level} interval {interval(ratio.lower, ratio.upper)}), or {more} ({limits})."
+        ratio_words, difference_words = "as long", "longer"
+    opening = _values_of_pair(finding, pair)
+    excess = f"{show(difference.estimate)} {difference_words}"
+    excess_limits = interval(difference.lower, difference.upper, show)
+
+    if ratio.estimate is None:  # The lower group has no errors, so the ratio has at most a lower limit.
+        at_least = f", and at least {number(ratio.lower)} times the rate" if ratio.lower and is_rate(metric) else ""
+        return f"{opening} {excess} ({view.level} interval {excess_limits}){at_least}."
+    times = f"{number(ratio.estimate)} times {ratio_words}"
+    ratio_limits = interval(ratio.lower, ratio.upper)
+    return f"{opening} {times} ({view.level} interval {ratio_limits}), or {excess} ({excess_limits})."
 
 
-def size(view: View, finding: Finding) -> str:
-    """How large a significant gap is, and how sure that is."""
-    if finding.pair:
-        return _pair_size(view, finding, finding.pair)
-    if row := finding.to_overall:
-        side = "has" if finding.worst else "is served better than the rest, with"
-        return (
-            f"“{row.group}” {side} {lay_value(row.metric, finding.value(row.group))}, {number(row.estimate)} times the "
-            f"figure for all groups together ({view.level} interval {interval(row.lower, row.upper)}). No pair "
-            f"that was {'published' if finding.suppressed else 'compared'} stands apart on its own."
-        )
-    known = any(row.lower is not None and row.lower > (MEASURES[row.measure].parity or 0) for row in finding.summaries)
-    return f"Some groups differ, but the data do not show which{'' if known else ', or by how much'}."
+def _values_of_pair(finding: Finding, pair: GroupPair) -> str:
+    """Give two groups' values, in words that end in "is" so that the size of their gap can follow."""
+    metric = finding.system_metric.metric
+    name = metric_entry(metric).name
+    if not is_rate(metric) and not is_percentile(metric):
+        name = f"mean {name}"
+    higher_value = finding.estimate_of(pair.higher)
+    if higher_value is None:  # A public edition has the gaps between durations, and not their values.
+        return f"Against “{pair.lower}”, the {name} is"
+    show = lay_format(metric)
+    higher = lay_value(metric, higher_value) if is_rate(metric) else f"The {name} is {show(higher_value)}"
+    return f"{higher}, against {show(finding.estimate_of(pair.lower))} for “{pair.lower}”. That is"
 
 
-def chance_caveat(finding: Finding) -> str:
-    """A sentence for pairs whose interval leaves out parity, but which are not significant."""
-    alone = [pair for pair in finding.pairs if pair.stands_out_alone]
-    if not alone:
-        return ""
-    first = f"“{alone[0].higher}” over “{alone[0].lower}” ({finding.variable})"
-    which = f"the gap of {first}" if len(alone) == 1 else f"{len(alone)} gaps, such as {first},"
-    among = "all the" if finding.suppressed else f"{len(finding.pairs):,}"
+def _size_against_pool(view: View, finding: Finding, ratio: DifferentialRow) -> str:
+    """Give one group's value and its ratio to all the groups together."""
+    verb = "has" if finding.worst else "is served better than the rest, with"
+    value = lay_value(ratio.metric, finding.estimate_of(ratio.group))
+    available = "published" if finding.suppressed else "compared"
     return (
-        f"Taken alone, {which} would stand out; among {among} comparisons "
-        f"{'it' if len(alone) == 1 else 'they'} may be chance."
+        f"“{ratio.group}” {verb} {value}, {number(ratio.estimate)} times the figure for all groups together "
+        f"({view.level} interval {interval(ratio.lower, ratio.upper)}). No pair that was {available} stands apart on "
+        "its own."
     )
 
 
-def baseline_caveat(finding: Finding) -> str:
-    """A sentence for a variable whose groups were all set against one of them."""
-    common = set.intersection(*({pair.higher, pair.lower} for pair in finding.pairs)) if finding.pairs else set()
-    if len(common) != 1:
+def _failed_checks_sentence(finding: Finding) -> str:
+    """Name the fixed robustness checks that a finding does not survive, if there are any."""
+    failed = [check for check in finding.checks if not check.survives and adjustment_of(check) is None]
+    if not failed:
         return ""
-    return f"By {finding.variable}, groups were compared with “{common.pop()}” and not with each other."
+    return f"The finding does not hold {' or '.join(CHECK_WORDS[check.check] for check in failed)}."
 
 
-def other_pairs(finding: Finding) -> str:
+def _marks(view: View, finding: Finding) -> list[Mark]:
+    """Return the short verdicts that stand on a finding's card."""
+    marks = [Mark("Statistically significant", "bad")]
+    if finding.exploratory:
+        marks.append(Mark("Exploratory", "unsure"))
+    if finding.importance:
+        marks.append(_IMPORTANCE_MARKS[finding.importance])
+    if robustness := _robustness_mark(view, finding):
+        marks.append(robustness)
+    if finding.small_group_size and not view.anonymous:
+        marks.append(Mark(f"Only {people(finding.small_group_size)} in one group", "unsure"))
+    return marks
+
+
+def _robustness_mark(view: View, finding: Finding) -> Mark | None:
+    """Return the mark that says how well a finding holds.
+
+    A count of checks would reassure where the one that matters most was lost or never made, so those come first.
+    """
+    if finding.remaining_gaps and not finding.remaining_gaps[0].persists:
+        remaining = finding.remaining_gaps[0]
+        return Mark(f"{capital(at_same(view, remaining.by))}: {REMAINDER_WORDS[remaining.remainder]}", "unsure")
+    if finding.unadjusted_confounders:
+        return Mark(f"Goes with {listed(finding.unadjusted_confounders, 3)}", "unsure")
+    if not finding.checks:
+        return None
+    surviving = sum(1 for check in finding.checks if check.survives)
+    text = f"Survives {surviving} of {counted(len(finding.checks), 'check')}"
+    return Mark(text, "quiet" if surviving == len(finding.checks) else "unsure")
+
+
+def _bars(finding: Finding) -> list[Bar]:
+    """Return a bar for each group of the leading pair, or none unless both have values."""
+    pair = finding.leading_pair
+    if pair is None:
+        return []
+    higher = finding.estimate_of(pair.higher)
+    lower = finding.estimate_of(pair.lower)
+    if higher is None or lower is None:
+        return []
+    show = lay_format(finding.system_metric.metric)
+    longest = max(higher, lower) or 1
+    return [Bar(pair.higher, show(higher), higher / longest), Bar(pair.lower, show(lower), lower / longest)]
+
+
+def importance_sentences(view: View, finding: Finding) -> str:
+    """Set the leading pair's gap against the ratio and the difference that the plan says matter."""
+    metric = finding.system_metric.metric
+    effect = view.effect(metric)
+    if effect is None or finding.leading_pair is None:
+        return ""
+    sentences = []
+    for measure, limit in (("ratio", effect.ratio), ("difference", effect.difference)):
+        row = finding.leading_pair.rows.get(measure)
+        if row is None or limit is None or row.operational is None:
+            continue
+        size = stated(limit) if measure == "ratio" else value_format(metric, measure)(limit)
+        what_matters = f"the {measure} of {size} that the plan says matters"
+        if row.operational == "exceeds":
+            sentences.append(f"The gap is beyond {what_matters}.")
+        elif row.operational == "within":
+            sentences.append(f"The gap is smaller than {what_matters}.")
+        else:
+            remedy = f"; about {row.more_subjects:,} more people a group would tell" if row.more_subjects else ""
+            sentences.append(f"It is not settled whether the gap reaches {what_matters}{remedy}.")
+    return paragraph(*sentences)
+
+
+def other_pairs_sentences(finding: Finding) -> str:
+    """Say how many pairs are significant and which other groups are the higher in them, if there are several."""
     significant = [pair for pair in finding.pairs if pair.significant]
     if len(significant) < 2:
         return ""
+    sentence = f"Significant pairs: {len(significant):,} of {len(finding.pairs):,}."
     others = list(dict.fromkeys(pair.higher for pair in significant if pair.higher != finding.worst))
-    also = f" Also higher than at least one other group: {quoted(others, 6)}." if others else ""
-    return f"Significant pairs: {len(significant):,} of {len(finding.pairs):,}.{also}"
+    if not others:
+        return sentence
+    return f"{sentence} Also higher than at least one other group: {quoted(others, 6)}."
 
 
-def importance(view: View, finding: Finding) -> str:
-    """The leading pair against the plan's effect magnitude."""
-    effect = view.effect(finding.outcome.metric)
-    if effect is None or finding.pair is None:
+def chance_caveat(finding: Finding) -> str:
+    """Mention the pairs whose interval shows a gap, but which are not significant among all the pairs."""
+    pairs = [pair for pair in finding.pairs if pair.stands_out_alone]
+    if not pairs:
         return ""
-    parts = []
-    for measure, limit in (("ratio", effect.ratio), ("difference", effect.difference)):
-        row = finding.pair.rows.get(measure)
-        if row is None or limit is None or row.operational is None:
-            continue
-        shown = stated(limit) if measure == "ratio" else value_format(finding.outcome.metric, measure)(limit)
-        mark = f"the {measure} of {shown} that the plan says matters"
-        more = f"; about {row.more_subjects:,} more people a group would tell" if row.more_subjects else ""
-        parts.append(
-            {
-                "exceeds": f"The gap is beyond {mark}.",
-                "within": f"The gap is smaller than {mark}.",
-                "inconclusive": f"It is not settled whether the gap reaches {mark}{more}.",
-            }[row.operational]
-        )
-    return " ".join(parts)
-
-
-def _survival(checks: Sequence[RobustnessRow]) -> str:
-    lost = [CHECKS[row.check] for row in checks if not row.survives and not row.check.startswith(ADJUSTED)]
-    return f"The finding does not hold {' or '.join(lost)}." if lost else ""
-
-
-def _marks(view: View, finding: Finding) -> Iterator[Mark]:
-    yield Mark("Statistically significant", "bad")
-    if view.results.is_exploratory(finding.outcome.metric):
-        yield Mark("Exploratory", "unsure")
-    verdicts = {row.operational for row in finding.pair.rows.values()} if finding.pair else set()
-    if mark := next((mark for verdict, mark in _OPERATIONAL.items() if verdict in verdicts), None):
-        yield mark
-    # A count of checks would reassure where the one that matters most was lost, or never made.
-    left = remainders(view, finding)
-    unchecked = [name for name in goes_with(view, finding) if all(name != one.by for one in left)]
-    if left and left[0].left not in ("still_there", "smaller"):
-        yield Mark(f"{capital(at_same(view, left[0].by))}: {LEFT[left[0].left]}", "unsure")
-    elif unchecked:
-        yield Mark(f"Goes with {listed(unchecked, 3)}", "unsure")
-    elif checks := finding.checks:
-        held = sum(row.survives for row in checks)
-        yield Mark(f"Survives {held} of {counted(len(checks), 'check')}", "quiet" if held == len(checks) else "unsure")
-    names = (finding.pair.higher, finding.pair.lower) if finding.pair else (finding.worst,)
-    sizes = [size for name in names if name in finding.groups and (size := finding.groups[name].subjects)]
-    if sizes and min(sizes) < _FEW_PEOPLE and not view.anonymous:
-        yield Mark(f"Only {people(min(sizes))} in one group", "unsure")
-
-
-def card(view: View, finding: Finding, more: str = "", aside: str = "", name_system: bool = False) -> Card:
-    """A finding with everything that must stand beside it."""
-    metric = finding.outcome.metric
-    shown = [finding.pair.higher, finding.pair.lower] if finding.pair else []
-    values = [(group, value) for group in shown if (value := finding.value(group)) is not None]
-    top = max((value for _, value in values), default=0) or 1
-    above = finding.higher_still
-    text = paragraph(
-        size(view, finding),
-        f"The estimate is higher still for {quoted(above, 3)}, but no comparison of two groups confirms it."
-        if above
-        else "",
-        "Some groups are suppressed, and may be served worse." if finding.suppressed else "",
-        _survival(finding.checks),
-        beside(view, finding),
-        more,
-    )
-    return Card(
-        headline(finding),
-        text,
-        [*[Mark(capital(system_name(finding.outcome.system)), "quiet")] * name_system, *_marks(view, finding)],
-        [Bar(name, lay_format(metric)(value), value / top) for name, value in values if len(values) > 1],
-        lay_unit(metric) or metric_entry(metric).name,
-        aside,
-    )
-
-
-def blind_spot(view: View, findings: Sequence[Finding]) -> str:
-    """The smallest detectable gap, from the strongest comparison to the weakest."""
-    rows = [row for finding in findings for row in finding.detectable]
-    if not rows:
-        return ""
-    overall = view.overall(findings[0].outcome)
-    ratios = sorted(row.ratio for row in rows if row.ratio is not None)
-    gaps = sorted(row.difference for row in rows if row.difference is not None and is_rate(row.metric))
-    # Where nobody had an error, a ratio would be one to nothing. A ratio to a lifted pool would flatter the study.
-    if ratios and not (overall and overall.errors == 0) and not any(one.pool_is_lifted for one in findings):
-        ends, unit = [number(ratio, 3 if ratio < 1.1 else 2) for ratio in (ratios[0], ratios[-1])], "times"
-    elif gaps:
-        ends, unit = [per_10000(gaps[0]), per_10000(gaps[-1])], "per 10,000"
+    example = f"“{pairs[0].higher}” over “{pairs[0].lower}” ({finding.variable})"
+    if len(pairs) == 1:
+        gaps, pronoun = f"the gap of {example}", "it"
     else:
-        return "any size"
-    if unit == "times" and ratios[0] > _ANY_RATIO:
-        return "any size"
-    if any(row.difference is None for row in rows) or (unit == "times" and ratios[-1] > _ANY_RATIO):
-        return f"{ends[0]} {unit} (for some pairs, of any size)"
-    return f"{' to '.join(dict.fromkeys(ends))} {unit}"
+        gaps, pronoun = f"{len(pairs)} gaps, such as {example},", "they"
+    how_many = "all the" if finding.suppressed else f"{len(finding.pairs):,}"
+    return f"Taken alone, {gaps} would stand out; among {how_many} comparisons {pronoun} may be chance."
 
 
-def low_power(view: View, findings: Sequence[Finding]) -> str:
-    """A sentence for a study that had little chance to find the gap that it was planned for."""
-    powers = [row.power for finding in findings for row in finding.detectable if row.power is not None]
-    if not powers or max(powers) >= view.analysis.power - 0.005:
+def baseline_caveat(finding: Finding) -> str:
+    """Say so if a variable's groups were all compared with one of them, and not with each other."""
+    if finding.sole_baseline is None:
         return ""
-    planned = next((row.contradicted for finding in findings for row in finding.detectable if row.contradicted), None)
-    show = value_format(findings[0].outcome.metric)
-    chance = f"{max(powers):.0%}" if max(powers) >= 0.01 else "under 1%"
-    start = f"The data contradict the plan’s expected {show(planned)}. At the observed value, the" if planned else "The"
-    return f"{start} chance of finding the gap that the plan says matters was {chance} at best."
+    return f"By {finding.variable}, groups were compared with “{finding.sole_baseline}” and not with each other."
 
 
-def no_gap(findings: Sequence[Finding]) -> str:
-    which = " among the groups that are published" if any(finding.suppressed for finding in findings) else ""
-    return f"No gap stood out from chance by {listed([one.variable for one in findings], 6, 'or')}{which}"
+def no_gap_phrase(findings: Sequence[Finding]) -> str:
+    """Name the variables that show no gap, without a full stop. The lack of a gap is never worded as equality."""
+    phrase = f"No gap stood out from chance by {listed([finding.variable for finding in findings], 6, 'or')}"
+    if any(finding.suppressed for finding in findings):
+        return f"{phrase} among the groups that are published"
+    return phrase
 
 
-def could_be_missed(view: View, findings: Sequence[Finding]) -> str:
-    if not (spot := blind_spot(view, findings)):
+def could_be_missed_sentences(metric_findings: MetricFindings) -> str:
+    """Say what the study could have missed by the variables that show no gap in a metric."""
+    limit = metric_findings.detection_limit_without_gap
+    if limit is None:
         return "That does not show that the groups are served equally."
-    missed = "Gaps of any size" if spot == "any size" else f"Gaps below {spot}"
-    return paragraph(f"{missed} could have been missed.", low_power(view, findings))
+    gaps = "Gaps of any size" if limit.best is None else f"Gaps below {detection_limit_phrase(limit)}"
+    return paragraph(f"{gaps} could have been missed.", low_power_sentence(metric_findings))
 
 
-def nothing_found(view: View, findings: Sequence[Finding]) -> str:
-    """For variables without a significant gap. That is never worded as equality."""
-    return f"{no_gap(findings)}. {could_be_missed(view, findings)}" if findings else ""
+def detection_limit_phrase(limit: DetectionLimit | None) -> str:
+    """Give the smallest detectable gap, from the best sampled pair of groups to the worst, as in "2.0 to 3.5 times"."""
+    if limit is None:
+        return ""
+    if limit.best is None:
+        return "any size"
+    if limit.measure == "ratio":
+        show, unit = _rounded_ratio, "times"
+    else:
+        show, unit = per_10000, "per 10,000"
+    best = show(limit.best)
+    if limit.worst is None:
+        return f"{best} {unit} (for some pairs, of any size)"
+    worst = show(limit.worst)
+    return f"{best} {unit}" if best == worst else f"{best} to {worst} {unit}"
+
+
+def _rounded_ratio(value: float) -> str:
+    """Show a ratio to two digits, or to three where two would make it look like 1."""
+    return number(value, 3 if value < 1.1 else 2)
+
+
+def low_power_sentence(metric_findings: MetricFindings) -> str:
+    """Say so if the study had little chance of finding the gap that it was planned for."""
+    low_power = metric_findings.low_power
+    if low_power is None:
+        return ""
+    chance = f"{low_power.best_power:.0%}" if low_power.best_power >= 0.01 else "under 1%"
+    ending = f"chance of finding the gap that the plan says matters was {chance} at best."
+    if low_power.contradicted is None:
+        return f"The {ending}"
+    expected = value_format(metric_findings.system_metric.metric)(low_power.contradicted)
+    return f"The data contradict the plan’s expected {expected}. At the observed value, the {ending}"
+
+
+def chance_gaps_sentence(view: View) -> str:
+    """Warn of a study that makes so many tests that some will show a gap by chance."""
+    chance_gaps = view.findings.chance_gaps
+    if chance_gaps is None:
+        return ""
+    return (
+        f"Of {chance_gaps.tests:,} tests of an outcome by a variable, about {round(chance_gaps.expected):,} could show "
+        "a gap by chance alone."
+    )

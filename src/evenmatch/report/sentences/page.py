@@ -1,177 +1,326 @@
-"""The first page of an evaluation in words. The terminal and the documents only lay it out."""
+"""The words of an evaluation's first page: its opening answer, its cards and its lists of remarks.
 
-from collections.abc import Collection, Iterator, Sequence
+The documents (`report/summary.py`) and the terminal (`report/terminal.py`) lay out these same words.
+"""
+
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.report.claims.explanations import goes_with, remainders
-from evenmatch.report.claims.gaps import Finding
-from evenmatch.report.claims.page import Claims
+from evenmatch.findings.gaps import Finding
+from evenmatch.findings.index import SystemMetric
+from evenmatch.findings.metrics import MetricFindings
+from evenmatch.findings.standing import Conclusion
 from evenmatch.report.document import Card
-from evenmatch.report.sentences import decisions, explanations, study
-from evenmatch.report.sentences.gaps import EXPLORATORY, card
-from evenmatch.report.sentences.systems import even_but_worse, which_system
-from evenmatch.report.view import View, grouped
-from evenmatch.report.wording import first_few, listed, paragraph, system_name
+from evenmatch.report.sentences import explanations, study
+from evenmatch.report.sentences.advice import advice_paragraph, advice_pointer
+from evenmatch.report.sentences.criteria import criteria_sentence
+from evenmatch.report.sentences.gaps import EXPLORATORY_CAVEAT, finding_card
+from evenmatch.report.sentences.systems import even_but_worse_warnings, which_system
+from evenmatch.report.view import View
+from evenmatch.report.wording import first_few, listed, paragraph, quoted, system_name
 
-MOST_CARDS = 3
-MOST_LINES = 3
-"""Of one kind."""
+_MOST_CARDS = 3
+_MOST_REMARKS = 3
+"""The number of remarks of one kind."""
+_MOST_GRAVE_WARNINGS = 5
+_MOST_EXPLAINED_WITHOUT_CARD = 2
+
+
+class CardedFinding(NamedTuple):
+    """A finding that has a card on the first page."""
+
+    finding: Finding
+    card: Card
 
 
 @dataclass(frozen=True)
-class Page:
-    claims: Claims
-    misread: list[str]
-    """Signs that the study was misread, which come before all else."""
+class PageText:
+    """The words of an evaluation's first page, in the order in which they are read."""
+
+    grave_warnings: list[str]
+    """The signs that the input was misread, which come before all else."""
     lead: str
-    cards: list[tuple[Finding, Card]]
+    """The opening paragraph, which says whether the groups were served equally."""
+    cards: list[CardedFinding]
+    """The cards that name a worst served group come first."""
     remarks: dict[str, list[str]]
-    """What bears on the findings, under its heading."""
+    """What bears on the findings, under its heading. A list may be empty."""
     decisions: dict[str, list[str]]
-    """Leads, the advice and the short lists, likewise."""
+    """The leads for another study, the advice on thresholds and the short lists, each under its heading."""
     limits: list[str]
     """What the comparisons say nothing of."""
     warnings: list[str]
+    """The warnings of the analysis that are not grave."""
 
 
-def _outcomes(found: Sequence[Finding], most: int) -> str:
-    names = list(dict.fromkeys(metric_entry(one.outcome.metric).name for one in found))
-    return listed(names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1} other outcomes"])
+def page_text(view: View) -> PageText:
+    """Word the findings of an evaluation for its first page."""
+    cards = _cards(view)
+    limits = study.study_limits(view)
+    if confounding := explanations.other_confounding(view, [finding for finding, _ in cards]):
+        limits.insert(0, confounding)
+    return PageText(
+        grave_warnings=first_few(study.grave_warnings(view), _MOST_GRAVE_WARNINGS),
+        lead=_lead(view),
+        cards=cards,
+        remarks=_remarks(view),
+        decisions=_decisions(view),
+        limits=limits,
+        warnings=study.note_texts(view, view.findings.caveats.other_warnings),
+    )
 
 
-def _by_whom(view: View, found: Sequence[Finding]) -> str:
-    systems, total = list(dict.fromkeys(one.outcome.system for one in found)), len(view.systems)
+def _lead(view: View) -> str:
+    """Return the opening paragraph, which must not mislead a reader who reads nothing else."""
+    findings = view.findings
+    conclusion = findings.conclusion
+    sentences = [_conclusion_sentences(view), _overturned_sentences(view, conclusion)]
+    if conclusion.exploratory_gaps:
+        metrics = {gap.system_metric for gap in conclusion.exploratory_gaps}
+        gaps = "a gap" if len(metrics) == 1 else "gaps"
+        names = _metric_names(conclusion.exploratory_gaps, most=2)
+        sentences.append(f"Outside the plan, and so only exploratory: {gaps} in the {names}.")
+    if conclusion.suppressed and any(metric_findings.compared for metric_findings in findings.metrics):
+        sentences.append("Some results were suppressed.")
+    if findings.outliers:
+        sentences.append("Some people who enter no comparison fare worse than the rest.")
+    if findings.hidden_gaps:
+        clearest = findings.hidden_gaps[0]
+        where = explanations.at_same(view, clearest.by)
+        sentences.append(f"A gap by {clearest.variable} that the crude figures hide shows {where}.")
+    sentences += [_first_alarm_sentence(view), criteria_sentence(findings.criteria)]
+    return paragraph(*sentences)
+
+
+def _conclusion_sentences(view: View) -> str:
+    """Say whether the groups were served equally in the metrics that the plan names."""
+    findings = view.findings
+    gaps = findings.conclusion.gaps
+    match findings.conclusion.kind:
+        case "firm_gaps":
+            return (
+                f"Groups were not served equally{_by_which_systems(view, gaps)}. "
+                f"Gaps too large for chance were found in the {_metric_names(gaps, most=4)}."
+            )
+        case "possible_gaps":
+            return (
+                f"Groups may not have been served equally{_by_which_systems(view, gaps)}. "
+                f"What stood out in the {_metric_names(gaps, most=4)} may be chance, with so many tests."
+            )
+        case "exploratory_gaps":
+            if any(metric_findings.compared and not metric_findings.exploratory for metric_findings in findings.metrics):
+                return "No gap stood out in the outcomes that the plan names."
+            return ""
+        case "no_gap":
+            return (
+                f"No gap between {_groups_compared_phrase(view)} stood out from chance. "
+                "That does not show that all are served equally."
+            )
+        case "suppressed":
+            return (
+                "This edition compares no groups, because a result was suppressed. "
+                "That does not mean that no gap was found."
+            )
+        case "not_compared":
+            return f"No groups were compared, because {study.why_not_compared_clause(findings.metrics)}."
+
+
+def _groups_compared_phrase(view: View) -> str:
+    """Say among which groups no gap was found, so that the words do not cover those who were left out."""
+    findings = view.findings
+    if findings.conclusion.suppressed:
+        return "the groups that are published"
+    every_metric_compared = all(metric_findings.compared for metric_findings in findings.metrics)
+    if findings.outliers or findings.gaps_through_withheld or not every_metric_compared:
+        return "the groups that were compared"
+    return "groups"
+
+
+def _metric_names(gaps: Sequence[Finding], most: int) -> str:
+    """List the metrics of some gaps. If there are more than `most`, the last place counts the rest."""
+    names = list(dict.fromkeys(metric_entry(gap.system_metric.metric).name for gap in gaps))
+    if len(names) > most:
+        shown = names[: most - 1]
+        names = [*shown, f"{len(names) - len(shown)} other outcomes"]
+    return listed(names)
+
+
+def _by_which_systems(view: View, gaps: Sequence[Finding]) -> str:
+    """Say which systems show these gaps, such as " by 2 of the 3 systems". It is empty if the study has only one."""
+    total = len(view.systems)
+    systems = {gap.system_metric.system for gap in gaps}
+    if total == 1:
+        return ""
     if len(systems) == 1:
-        return f" by {system_name(systems[0])}" * (total > 1)
-    share = "any" if len(systems) == total else len(systems)
-    return " by either system" if total == 2 else f" by {share} of the {total} systems"
+        return f" by {system_name(systems.pop())}"
+    if total == 2:
+        return " by either system"
+    if len(systems) == total:
+        return f" by any of the {total} systems"
+    return f" by {len(systems)} of the {total} systems"
 
 
-def _lead(view: View, claims: Claims) -> Iterator[str]:
-    planned = [one for one in claims.gaps if not view.results.is_exploratory(one.outcome.metric)]
-    unplanned = [one for one in claims.gaps if view.results.is_exploratory(one.outcome.metric)]
-    compared = [one for one in claims.outcomes if one.compared]
-    suppressed = view.results.provenance.suppressed or any(one.suppressed for one in claims.outcomes)
-    if planned:
-        if firm := [one for one in planned if not claims.tests_behind(one)]:
-            yield f"Groups were not served equally{_by_whom(view, firm)}."
-            yield f"Gaps too large for chance were found in the {_outcomes(firm, 4)}."
-        else:
-            yield f"Groups may not have been served equally{_by_whom(view, planned)}."
-            yield f"What stood out in the {_outcomes(planned, 4)} may be chance, with so many tests."
-        leading = (firm or planned)[0].outcome
-        yield explanations.overturned(view, [one for one in firm or planned if one.outcome == leading])
-    elif unplanned:
-        if any(not one.exploratory for one in compared):
-            yield "No gap stood out in the outcomes that the plan names."
-    elif compared:
-        partial = suppressed or claims.outliers or claims.through_left_out or len(compared) < len(claims.outcomes)
-        which = f"the groups that {'are published' if suppressed else 'were compared'}" if partial else "groups"
-        yield f"No gap between {which} stood out from chance. That does not show that all are served equally."
-    elif suppressed:
-        yield "This edition compares no groups, because a result was suppressed."
-        yield "That does not mean that no gap was found."
-    else:
-        yield f"No groups were compared, because {study.not_compared(*claims.outcomes)}."
-    if unplanned:
-        gaps = "a gap" if len({one.outcome for one in unplanned}) == 1 else "gaps"
-        yield f"Outside the plan, and so only exploratory: {gaps} in the {_outcomes(unplanned, 2)}."
-    if suppressed and compared:
-        yield "Some results were suppressed."
-    if claims.outliers:
-        yield "Some people who enter no comparison fare worse than the rest."
-    for gap in claims.adjusted[:1]:
-        yield f"A gap by {gap.variable} that the crude figures hide shows {explanations.at_same(view, gap.by)}."
-    if claims.alarms:
-        first = min(row.period for one in claims.alarms for row in (one.leading, *one.others))
-        places = [explanations.place(rise) for one in claims.alarms for rise in one.places]
-        yield f"An alarm was raised in {first}{f', and errors rose most at {places[0]}' if places else ''}."
-    yield decisions.overall_verdict(claims.criteria)
+def _overturned_sentences(view: View, conclusion: Conclusion) -> str:
+    """Say so if a gap in the leading metric is reversed or mostly gone in like conditions, and name its other gaps."""
+    overturned = conclusion.overturned
+    if overturned is None:
+        return ""
+    system, metric = overturned.system_metric
+    remaining = overturned.remaining_gaps[0]
+    where = f" in {system_name(system)}" if view.system_label(system) else ""
+    sentence = (
+        f"But the gap in the {metric_entry(metric).name} by {overturned.variable}{where} is "
+        f"{explanations.REMAINDER_WORDS[remaining.remainder]} {explanations.at_same(view, remaining.by)}."
+    )
+    variables = [gap.variable for gap in conclusion.leading_metric_gaps if gap is not overturned]
+    if not variables:
+        return sentence
+    return f"{sentence} Groups also differ by {listed(variables, 5)}."
 
 
-def _also_by(view: View, claims: Claims, others: Sequence[Finding], shown: Collection[str]) -> str:
-    """Findings that have no card, each still with the worst of what is known of it."""
-    by_verb = grouped(others, lambda finding: "may also differ" if claims.tests_behind(finding) else "also differ")
-    said = [explanations.also_differ(findings, verb) for verb, findings in by_verb.items()]
-    for finding in others[:2]:
-        if left := remainders(view, finding):
-            sentence = explanations.what_is_left(view, finding, left[0])
-            said.append(f"By {finding.variable}: {sentence[0].lower()}{sentence[1:]}")
-        elif factors := [name for name in goes_with(view, finding) if name not in shown]:
-            said.append(f"In these data {finding.variable} goes with {listed(factors, 3)}.")
-    return paragraph(*said)
+def _first_alarm_sentence(view: View) -> str:
+    """Say when the first alarm was raised and, if that is known, where errors rose most."""
+    alarms = view.findings.distinct_alarms
+    if not alarms:
+        return ""
+    sentence = f"An alarm was raised in {min(alarm.first_period for alarm in alarms)}"
+    for alarm in alarms:
+        if alarm.places:
+            return f"{sentence}, and errors rose most at {explanations.place_name(alarm.places[0])}."
+    return f"{sentence}."
 
 
-def _not_by(claims: Claims, finding: Finding) -> str:
-    hidden = {gap.variable for gap in claims.adjusted if gap.outcome == finding.outcome}
-    quiet = next(one.quiet for one in claims.uneven if one.outcome == finding.outcome)
-    names = [one.variable for one in quiet if not ("+" in one.variable or one.variable in hidden or one.suppressed)]
-    return f"No gap stood out by {listed(names, 5, 'or')}." if names else ""
+def _cards(view: View) -> list[CardedFinding]:
+    """Return the cards that there is room for. A metric's leading card also speaks for its gaps that have none."""
+    carded = sorted(view.findings.headline_gaps[:_MOST_CARDS], key=lambda finding: finding.worst is None)
+    cards = []
+    adjusting_explained = False
+    for finding in carded:
+        metric_gaps = [gap for gap in view.findings.gaps if gap.system_metric == finding.system_metric]
+        carded_variables = {gap.variable for gap in carded if gap.system_metric == finding.system_metric}
+        is_leading = finding is metric_gaps[0]
+        without_card = [gap for gap in metric_gaps if is_leading and gap.variable not in carded_variables]
+
+        sentences = _standing_caveats(finding)
+        sentences.append(_gaps_without_card(view, without_card, carded_variables))
+        # The caveat on adjusting is given once, on the first card that quotes an adjusted gap.
+        explained = [finding, *without_card[:_MOST_EXPLAINED_WITHOUT_CARD]]
+        if not adjusting_explained and any(gap.remaining_gaps for gap in explained):
+            sentences.append(explanations.ADJUSTING_CAVEAT)
+            adjusting_explained = True
+        without_gap = view.findings.variables_without_any_gap(finding.system_metric)
+        if is_leading and without_gap:
+            sentences.append(f"No gap stood out by {listed(without_gap, 5, 'or')}.")
+
+        card = finding_card(view, finding, more=paragraph(*sentences), name_system=len(view.systems) > 1)
+        cards.append(CardedFinding(finding, card))
+    return cards
 
 
-def _cards(view: View, claims: Claims) -> Iterator[tuple[Finding, Card]]:
-    """Each outcome's leading finding. Room that is left goes to its other variables, but for intersections."""
-    by_outcome = grouped(claims.gaps, lambda finding: finding.outcome)
-    second = [finding for own in by_outcome.values() for finding in own[1:] if "+" not in finding.variable]
-    chosen = [*(own[0] for own in by_outcome.values()), *second]
-    firm = {finding.outcome for finding in claims.gaps if not claims.tests_behind(finding)}
-    chosen = sorted(chosen, key=lambda finding: finding.outcome not in firm)[:MOST_CARDS]
-    cautioned = False
-    for finding in sorted(chosen, key=lambda finding: finding.worst is None):
-        own = by_outcome[finding.outcome]
-        shown = {other.variable for other in chosen if other.outcome == finding.outcome}
-        others = [other for other in own if other.variable not in shown] if finding is own[0] else []
-        # The caveat on adjusting is said once, where it is first needed.
-        caution = not cautioned and any(remainders(view, each) for each in (finding, *others[:2]))
-        cautioned |= caution
-        tests = claims.tests_behind(finding)
-        more = paragraph(
-            f"As one of {tests:,} tests of an outcome by a variable, it may be chance." if tests else "",
-            EXPLORATORY * view.results.is_exploratory(finding.outcome.metric),
-            _also_by(view, claims, others, shown),
-            explanations.ON_ADJUSTING * caution,
-            _not_by(claims, finding) if finding is own[0] else "",
+def _standing_caveats(finding: Finding) -> list[str]:
+    """Return the sentences that say that a gap may be chance, or is only exploratory."""
+    sentences = []
+    if finding.may_be_chance_among:
+        sentences.append(
+            f"As one of {finding.may_be_chance_among:,} tests of an outcome by a variable, it may be chance."
         )
-        yield finding, card(view, finding, more, name_system=len(view.systems) > 1)
+    if finding.exploratory:
+        sentences.append(EXPLORATORY_CAVEAT)
+    return sentences
 
 
-def page_of(view: View) -> Page:
-    claims = Claims(view)
+def _gaps_without_card(view: View, gaps: Sequence[Finding], carded_variables: Collection[str]) -> str:
+    """Name a metric's gaps that have no card, and for the first few say what most weakens them."""
+    variables_by_verb: dict[str, list[str]] = {}
+    for gap in gaps:
+        verb = "may also differ" if gap.may_be_chance_among else "also differ"
+        variables_by_verb.setdefault(verb, []).append(gap.variable)
+    sentences = [f"Groups {verb} by {listed(variables, 5)}." for verb, variables in variables_by_verb.items()]
 
-    def lines(said: Sequence[tuple[str, str, str]], most: int = MOST_LINES) -> list[str]:
-        """Sentences about a system and a metric."""
-        marked = [(system, text + " This is exploratory." * view.results.is_exploratory(m)) for system, m, text in said]
-        return first_few(study.of_systems(view, marked), most)
+    for gap in gaps[:_MOST_EXPLAINED_WITHOUT_CARD]:
+        confounders = [confounder for confounder in gap.confounders if confounder not in carded_variables]
+        if gap.remaining_gaps:
+            sentence = explanations.remaining_gap_sentence(view, gap, gap.remaining_gaps[0])
+            sentences.append(f"By {gap.variable}: {sentence[0].lower()}{sentence[1:]}")
+        elif confounders:
+            sentences.append(f"In these data {gap.variable} goes with {listed(confounders, 3)}.")
+    return paragraph(*sentences)
 
-    cards = list(_cards(view, claims))
-    misread, warnings = study.cautions(view, claims.signs)
-    remarks = {
-        "In like conditions": lines([(*gap.outcome, explanations.adjusted_gap(view, gap)) for gap in claims.adjusted]),
-        "Outside the comparisons": [
-            *lines([(*one.outcome, study.outlier(one)) for one in claims.outliers]),
-            *lines([(*one.outcome, study.through_left_out(view, one)) for one in claims.through_left_out], 2),
-        ],
-        "Where, and since when" if claims.alarms else "Where": [
-            *lines([(*one.outcome, explanations.alarm(view, one)) for one in claims.alarms]),
-            *lines([(*one.outcome, explanations.worst_level(one)) for one in claims.levels]),
-        ],
-    }
-    advice = lines([(one.system, one.metric, decisions.advice(view, one)) for one in claims.advice])
-    pointer = decisions.where_advice_would_help(view, claims.criteria)
-    choices = {
-        "Who else?": lines(
-            [(row.system, row.metric, explanations.subgroup_lead(view, row)) for row in claims.leads], 1
-        ),
-        "Which threshold?": [*advice, *filter(None, [pointer])],
-        "Which system?": (which_system(view) or even_but_worse(view, claims.outcomes)) if len(view.systems) > 1 else [],
-    }
-    limits = [
-        *filter(None, [study.confounded(view, claims, [finding for finding, _ in cards])]),
-        *study.left_out(view, claims),
-        *first_few(study.unknown_gallery(view), 2),
-        *["The overall rates are for another mix of people than the deployment’s."]
-        * any(row.departs for row in view.results.representation),
+
+def _bullets(view: View, texts: Sequence[tuple[SystemMetric, str]], most: int = _MOST_REMARKS) -> list[str]:
+    """Turn texts, each about a metric of a system, into a short list that names the systems and marks exploration."""
+    by_system = []
+    for (system, metric), text in texts:
+        if view.results.is_exploratory(metric):
+            by_system.append((system, f"{text} This is exploratory."))
+        else:
+            by_system.append((system, text))
+    return first_few(study.with_system_names(view, by_system), most)
+
+
+def _remarks(view: View) -> dict[str, list[str]]:
+    """Return the lists on hidden gaps, on the people outside the comparisons, and on places and alarms."""
+    findings = view.findings
+    hidden = [(gap.system_metric, explanations.hidden_gap_sentences(view, gap)) for gap in findings.hidden_gaps]
+    outliers = [(outlier.system_metric, study.outlier_sentence(outlier)) for outlier in findings.outliers]
+    through_withheld = [
+        (finding.system_metric, study.gap_through_withheld_sentences(view, finding))
+        for finding in findings.gaps_through_withheld
     ]
-    lead = paragraph(*_lead(view, claims))
-    return Page(claims, first_few(misread, 5), lead, cards, remarks, choices, limits, warnings)
+    alarms = [(alarm.system_metric, explanations.alarm_sentences(view, alarm)) for alarm in findings.distinct_alarms]
+    levels = [(level.system_metric, explanations.worst_level_sentence(level)) for level in findings.worst_levels]
+    where_heading = "Where, and since when" if alarms else "Where"
+    return {
+        "In like conditions": _bullets(view, hidden),
+        "Outside the comparisons": _bullets(view, outliers) + _bullets(view, through_withheld, most=2),
+        where_heading: _bullets(view, alarms) + _bullets(view, levels),
+    }
+
+
+def _decisions(view: View) -> dict[str, list[str]]:
+    """Return the lists on whom to study next, which threshold to set and which system to choose."""
+    findings = view.findings
+    leads = [
+        (SystemMetric(subgroup.system, subgroup.metric), explanations.subgroup_lead_sentences(view, subgroup))
+        for subgroup in findings.subgroup_leads
+    ]
+    advice_texts = [
+        (SystemMetric(advice.system, advice.metric), advice_paragraph(view, advice)) for advice in findings.advice
+    ]
+    thresholds = _bullets(view, advice_texts)
+    if findings.metric_needing_advice:
+        thresholds.append(advice_pointer(findings.metric_needing_advice))
+    systems = []
+    if len(view.systems) > 1:
+        systems = which_system(view) or even_but_worse_warnings(view)
+    return {"Who else?": _bullets(view, leads, most=1), "Which threshold?": thresholds, "Which system?": systems}
+
+
+def served_worst_phrase(view: View, metric_findings: MetricFindings) -> str:
+    """Say in a few words who is served worst in a metric, or why nobody is named, for a table cell or a short list."""
+    if metric_findings.significant:
+        phrase = _worst_group_phrase(metric_findings.significant)
+    elif not metric_findings.compared:
+        phrase = f"not compared: {study.why_not_compared_clause([metric_findings])}"
+    elif metric_findings.suppressed:
+        phrase = "no gap found in what is published"
+    else:
+        phrase = "no gap found"
+    other_groups = view.findings.other_groups_of_concern(metric_findings.system_metric)
+    if other_groups:
+        phrase += f"; but see {quoted(other_groups, 2)}"
+    return phrase
+
+
+def _worst_group_phrase(gaps: Sequence[Finding]) -> str:
+    """Name the group and variable of the first of a metric's gaps, with what casts doubt on it."""
+    leading = gaps[0]
+    variable = leading.variable
+    if leading.confounders:
+        variable += f", which goes with {listed(leading.confounders, 2)}"
+    phrase = f"{leading.worst} ({variable})" if leading.worst else f"none singled out; differs by {variable}"
+    if all(gap.may_be_chance_among for gap in gaps):
+        phrase += ", perhaps by chance"
+    return phrase

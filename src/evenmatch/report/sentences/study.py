@@ -1,15 +1,16 @@
-"""What a reader must know of the study itself: signs that it was misread, who is left out, and the small print."""
+"""Sentences on the study itself: its notes and warnings, who is left out of the comparisons, and the small print."""
 
-from collections.abc import Iterator, Sequence
-from typing import get_args
+from collections.abc import Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.catalogue.reasons import REASONS
-from evenmatch.report.claims.gaps import Finding, Findings
-from evenmatch.report.claims.left_out import Outlier
-from evenmatch.report.claims.misread import Grave, Sign
-from evenmatch.report.claims.page import Claims
-from evenmatch.report.view import MISSING, Outcome, View, grouped
+from evenmatch.catalogue.reasons import REASONS, Reason
+from evenmatch.findings.caveats import WarningSign, WithheldGroups
+from evenmatch.findings.gaps import Finding
+from evenmatch.findings.index import SystemMetric
+from evenmatch.findings.left_out import Outlier
+from evenmatch.findings.metrics import MetricFindings
+from evenmatch.report.sentences.gaps import chance_gaps_sentence
+from evenmatch.report.view import View
 from evenmatch.report.wording import (
     capital,
     counted,
@@ -25,198 +26,229 @@ from evenmatch.report.wording import (
     quoted,
     systems_named,
 )
+from evenmatch.result.base import MISSING, grouped
 from evenmatch.result.public.edition import public_notices
 from evenmatch.result.study import NoteRow
 
 MOST_NOTICES = 6
-"""On the first page."""
+"""The number of notices on the first page. The section on findings has the rest."""
+_MOST_MILD_SIGNS = 3
+_MOST_GALLERY_REMARKS = 2
 
 
-def of_systems(view: View, said: Sequence[tuple[str | None, str]]) -> list[str]:
-    """Each text once, with the systems that it is about unless that is all of them."""
-    texts = []
-    for text, items in grouped(said, lambda item: item[1]).items():
-        systems = list(dict.fromkeys(system for system, _ in items if system))
-        some = 0 < len(systems) < len(view.systems)
-        texts.append(f"{capital(systems_named(systems))}: {text}" if some else text)
-    return texts
+def with_system_names(view: View, texts: Sequence[tuple[str | None, str]]) -> list[str]:
+    """Return each text once, led by the names of the systems that it is about, unless that is all or none of them.
+
+    `texts` holds pairs of a system, or None for the whole study, and a text about it.
+    """
+    systems_by_text: dict[str, list[str]] = {}
+    for system, text in texts:
+        systems = systems_by_text.setdefault(text, [])
+        if system and system not in systems:
+            systems.append(system)
+    named = []
+    for text, systems in systems_by_text.items():
+        if 0 < len(systems) < len(view.systems):
+            named.append(f"{capital(systems_named(systems))}: {text}")
+        else:
+            named.append(text)
+    return named
 
 
-def notes(view: View, level: str, among: Sequence[NoteRow] | None = None) -> list[str]:
-    rows = view.results.notes if among is None else among
-    return of_systems(view, [(note.system, note.text) for note in rows if note.level == level])
+def note_texts(view: View, notes: Sequence[NoteRow]) -> list[str]:
+    """Return the texts of some of the result's notes, each once and with the systems that it is about."""
+    return with_system_names(view, [(note.system, note.text) for note in notes])
+
+
+def notes_at_level(view: View, level: str) -> list[str]:
+    """Return the texts of all the result's notes of one level: "notice", "warning" or "note"."""
+    return note_texts(view, [note for note in view.results.notes if note.level == level])
 
 
 def notices(view: View) -> list[str]:
-    """What no report may leave off its first page."""
-    return list(dict.fromkeys([*notes(view, "notice"), *public_notices(view.results)]))
+    """Return what no report may leave off its first page, such as that thresholds differ by group."""
+    return list(dict.fromkeys([*notes_at_level(view, "notice"), *public_notices(view.results)]))
 
 
-def _sign(sign: Sign) -> str:
+def grave_warnings(view: View) -> list[str]:
+    """Return the warnings that the input may have been misread, which come before any finding."""
+    caveats = view.findings.caveats
+    return [*note_texts(view, caveats.grave_notes), *_sign_texts(view, caveats.unexplained_signs)]
+
+
+def _sign_texts(view: View, signs: Sequence[WarningSign]) -> list[str]:
+    """Word some warning signs, each once and with the systems that show it."""
+    return with_system_names(view, [(sign.system, _sign_text(sign)) for sign in signs])
+
+
+def _sign_text(sign: WarningSign) -> str:
+    """Say what a warning sign is, and what it means for the results."""
     share = f"{sign.count:,} of {sign.total:,}"
-    entry = metric_entry(sign.about)
-    return {
-        "no_mated_trials": f"There are no mated trials ({entry.unit}), so there is no {entry.short}. If there should "
-        "be some, the two sides probably name people in different ways.",
-        "no_non_mated_trials": f"There are no non-mated trials ({entry.unit}), so there is no {entry.short}, and "
-        "nothing shows that the system keeps anyone out.",
-        "few_subjects": f"The trials name only {people(sign.count)}. If more took part, something else, such as a "
-        "folder or a group, was read as the person.",
-        "mostly_ungrouped": f"Most people ({share}) have no value for {sign.about}, so its groups are a minority.",
-        "mostly_set_aside": f"Most rows of the {sign.about} ({share}) were set aside, chiefly as "
-        f"“{sign.cause.replace('_', ' ')}”. Every figure rests on the rest.",
-        "some_unknown": f"{share} rows of the {sign.about} name someone whom the tables lack, and count nowhere.",
-        "own_attempts": f"The log has no {entry.unit}, so it cannot show how often the wrong person gets in, nor what "
-        "a looser threshold would cost.",
-        "nearly_all_wrong": f"Nearly all {entry.unit} ({share}) are errors, so even rates would mean nothing. Check "
-        "the threshold and the direction of the scores.",
-    }[sign.kind]
+    metric = metric_entry(sign.about)  # It is used only by the signs that are about a metric.
+    match sign.kind:
+        case "no_mated_trials":
+            return (
+                f"There are no mated trials ({metric.unit}), so there is no {metric.short}. If there should be some, "
+                "the two sides probably name people in different ways."
+            )
+        case "no_non_mated_trials":
+            return (
+                f"There are no non-mated trials ({metric.unit}), so there is no {metric.short}, and nothing shows "
+                "that the system keeps anyone out."
+            )
+        case "few_subjects":
+            return (
+                f"The trials name only {people(sign.count)}. If more took part, something else, such as a folder or "
+                "a group, was read as the person."
+            )
+        case "mostly_ungrouped":
+            return f"Most people ({share}) have no value for {sign.about}, so its groups are a minority."
+        case "mostly_set_aside":
+            return (
+                f"Most rows of the {sign.about} ({share}) were set aside, chiefly as "
+                f"“{sign.cause.replace('_', ' ')}”. Every figure rests on the rest."
+            )
+        case "nearly_all_wrong":
+            return (
+                f"Nearly all {metric.unit} ({share}) are errors, so even rates would mean nothing. Check the "
+                "threshold and the direction of the scores."
+            )
+        case "some_unknown":
+            return f"{share} rows of the {sign.about} name someone whom the tables lack, and count nowhere."
+        case "own_attempts":
+            return (
+                f"The log has no {metric.unit}, so it cannot show how often the wrong person gets in, nor what a "
+                "looser threshold would cost."
+            )
 
 
-def cautions(view: View, signs: Sequence[Sign]) -> tuple[list[str], list[str]]:
-    """The warnings that come before every finding, and the others. A note that knows a sign's cause stands for it."""
-    rows = [note for note in view.results.notes if note.level != "notice"]
-    grave = {*get_args(Grave), "hidden_thresholds", "repeated_trials"}
-    first = [note for note in rows if note.code in grave and note.level == "warning"]
-    noted = {(note.code, note.system) for note in view.results.notes if note.level != "note"}
-    said = [
-        (sign.system, _sign(sign)) for sign in signs if noted.isdisjoint({(sign.kind, sign.system), (sign.kind, None)})
-    ]
-    rest = [note for note in rows if note.code not in grave]
-    return [*notes(view, "warning", first), *of_systems(view, said)], notes(view, "warning", rest)
-
-
-def outlier(one: Outlier) -> str:
-    metric, value = one.outcome.metric, one.value
+def outlier_sentence(outlier: Outlier) -> str:
+    """Point out a group that enters no comparison, and whose figure is far above everyone else's."""
+    metric = outlier.system_metric.metric
+    value = outlier.value
+    rest = "everyone else" if value.errors is not None else "everyone"
     figures = (
-        f"{metric_entry(metric).name} is {lay_value(metric, value.estimate)}, against {lay_format(metric)(one.others)}"
+        f"{metric_entry(metric).name} is {lay_value(metric, value.estimate)}, against "
+        f"{lay_format(metric)(outlier.others)} for {rest}."
     )
-    figures += " for everyone else." if value.errors is not None else " for everyone."
-    who = people(value.subjects or 0)
-    if one.group == MISSING:
-        return f"The {who} with no value for {one.variable}, “{MISSING}”, enter no comparison, but their {figures}"
+    size = people(value.subjects or 0)
+    if outlier.group == MISSING:
+        return f"The {size} with no value for {outlier.variable}, “{MISSING}”, enter no comparison, but their {figures}"
     if value.reason == "too_few_subjects":
         why = "too few people to compare"
+    elif value.reason:
+        why = f"not compared because {REASONS[value.reason]}"
     else:
-        why = f"not compared because {REASONS[value.reason]}" if value.reason else "not compared"
-    return f"Group “{one.group}” ({one.variable}, {who}): {why}, but worth a look. Its {figures}"
+        why = "not compared"
+    return f"Group “{outlier.group}” ({outlier.variable}, {size}): {why}, but worth a look. Its {figures}"
 
 
-def through_left_out(view: View, finding: Finding) -> str:
-    row = finding.through_left_out
-    assert row is not None
-    name = metric_entry(row.metric).name
+def gap_through_withheld_sentences(view: View, finding: Finding) -> str:
+    """Explain a significant gap to the overall figure that rests on groups which enter no comparison."""
+    ratio = finding.gap_through_withheld
+    assert ratio is not None
+    name = metric_entry(ratio.metric).name
     if finding.suppressed:
         return (
-            f"Group “{row.group}” ({row.variable}) has {number(row.estimate)} times the {name} of all groups together "
-            f"({view.level} interval {interval(row.lower, row.upper)}). That gap rests on groups that are suppressed."
+            f"Group “{ratio.group}” ({ratio.variable}) has {number(ratio.estimate)} times the {name} of all groups "
+            f"together ({view.level} interval {interval(ratio.lower, ratio.upper)}). That gap rests on groups that "
+            "are suppressed."
         )
-    left_out = [group for group, value in finding.groups.items() if value.withheld and value.trials]
-    compared = [group for group, value in finding.groups.items() if not value.withheld]
-    return paragraph(
-        f"By {row.variable}, the gap to the overall {name} rests on people who enter no comparison: "
-        f"{quoted(left_out, 4)}.",
-        f"No gap stood out between {quoted(compared, 4)}." if finding.compared else "",
+    withheld = [group for group, value in finding.groups.items() if value.withheld and value.trials]
+    sentence = (
+        f"By {ratio.variable}, the gap to the overall {name} rests on people who enter no comparison: "
+        f"{quoted(withheld, 4)}."
     )
-
-
-def not_compared(*found: Findings) -> str:
-    """The reason that some outcomes have no comparison at all."""
-    reasons = dict.fromkeys(REASONS[reason] for one in found for reason in one.why_not_compared)
-    nothing = "there is no demographic variable" if found else "there are no trials to count"
-    return listed(list(reasons), joiner="or") or nothing
-
-
-def left_out(view: View, claims: Claims) -> Iterator[str]:
-    """Who and what the comparisons say nothing of, each with its true reason."""
-    yield from first_few(of_systems(view, [(sign.system, _sign(sign)) for sign in claims.caveats]), 3)
-    for reason, outcomes in claims.wide.items():
-        rates = [f"{metric_entry(metric).short}{view.of(system)}" for system, metric in outcomes]
-        why = "one person is in most of the trials, or a few are" if reason == "dominant_subject" else REASONS[reason]
-        yield f"The interval of {listed(rates, 4)} spans most of the possible range, because {why}."
-    every = {one.outcome.metric for one in claims.outcomes}
-
-    def named(variable: str, group: str, outcomes: Sequence[Outcome]) -> str:
-        metrics = list(dict.fromkeys(metric for _, metric in outcomes))
-        some = f", in {listed([metric_entry(metric).short for metric in metrics], 3)}" * (len(metrics) < len(every))
-        return f"“{group}” ({variable}{some})"
-
-    for reason, groups in claims.withheld.items():
-        names = listed([named(*group, outcomes) for group, outcomes in groups.items()], 8)
-        if reason == "missing_value":
-            variables = listed([variable for variable, _ in groups], 6, "or")
-            yield f"People with no value for {variables} count overall, and enter no comparison by it."
-        elif reason == "too_few_subjects":
-            yield f"Too few people to compare: {names}."
-        else:
-            yield f"Not compared, because {REASONS[reason]}: {names}."
-
-
-def confounded(view: View, claims: Claims, beside: Sequence[Finding]) -> str:
-    """The confounding that stands beside none of these findings. An intersection repeats that of its parts."""
-    told = {finding.variable for finding in beside}
-    named = {name for one in claims.confounding for name in (one.variable, one.factor)}
-    repeats = {name for name in named if "+" in name and not named.isdisjoint(name.split("+"))}
-    pairs = [
-        f"{one.variable} goes with {one.factor}"
-        for one in claims.confounding
-        if told.isdisjoint((one.variable, one.factor)) and one.variable not in repeats
-    ]
-    if not pairs:
-        return ""
-    sentence = f"In these data {listed(pairs, 4)}. A gap by one may belong to the other, or be hidden by it."
-    adjusted = {Outcome(row.system, row.metric) for row in view.results.adjusted_rates}
-    rates = {one.outcome for one in claims.outcomes if one.compared and one.outcome in view.rates}
-    if view.public or (view.plan and view.plan.adjust) or rates <= adjusted:
+    if not finding.compared:
         return sentence
-    return f"{sentence} With [[adjust]] in the plan, the report compares like with like."
+    compared = [group for group, value in finding.groups.items() if not value.withheld]
+    return f"{sentence} No gap stood out between {quoted(compared, 4)}."
 
 
-def false_alarms(view: View, found: Sequence[Findings]) -> str:
-    """For a study that asks so many questions that some will get a false yes."""
-    asked = sum(finding.compared for one in found for finding in one.by_variable)
-    expected = asked * view.analysis.alpha
-    if expected < 1 or not any(one.significant for one in found):
-        return ""
-    return (
-        f"Of {asked:,} tests of an outcome by a variable, about {round(expected):,} could show a gap by chance alone."
-    )
+def why_not_compared_clause(metrics: Sequence[MetricFindings]) -> str:
+    """Say why no groups were compared in these metrics, in words that can follow "because"."""
+    if not metrics:
+        return "there are no trials to count"
+    reasons = []
+    for metric_findings in metrics:
+        reasons += [REASONS[reason] for reason in metric_findings.why_not_compared]
+    if not reasons:
+        return "there is no demographic variable"
+    return listed(list(dict.fromkeys(reasons)), joiner="or")
 
 
-def gallery_sentence(view: View, system: str, variables: int = 3) -> str:
-    """What must stand beside every 1:N result."""
+def study_limits(view: View) -> list[str]:
+    """Say whom and what the comparisons say nothing of, each with its reason."""
+    caveats = view.findings.caveats
+    limits = first_few(_sign_texts(view, caveats.mild_signs), _MOST_MILD_SIGNS)
+    limits += [_wide_interval_sentence(view, reason, rates) for reason, rates in caveats.wide_intervals.items()]
+    limits += [_withheld_sentence(view, reason, groups) for reason, groups in caveats.withheld.items()]
+    gallery_remarks = [
+        (system, f"The gallery’s make-up by {variable} is not known for {percent(share)} of it.")
+        for system, variable, share in caveats.unknown_gallery
+    ]
+    limits += first_few(with_system_names(view, gallery_remarks), _MOST_GALLERY_REMARKS)
+    if caveats.unrepresentative:
+        limits.append("The overall rates are for another mix of people than the deployment’s.")
+    return limits
+
+
+def _wide_interval_sentence(view: View, reason: Reason, rates: Sequence[SystemMetric]) -> str:
+    """Name the overall rates whose interval spans nearly everything for one reason."""
+    names = [metric_entry(metric).short + view.caption_suffix(system) for system, metric in rates]
+    why = "one person is in most of the trials, or a few are" if reason == "dominant_subject" else REASONS[reason]
+    return f"The interval of {listed(names, 4)} spans most of the possible range, because {why}."
+
+
+def _withheld_sentence(view: View, reason: Reason, groups: WithheldGroups) -> str:
+    """Name the groups that enter no comparison for one reason, and in which metrics unless that is all of them."""
+    if reason == "missing_value":
+        variables = listed([variable for variable, _ in groups], 6, "or")
+        return f"People with no value for {variables} count overall, and enter no comparison by it."
+    reported = {metric_findings.system_metric.metric for metric_findings in view.findings.metrics}
+    names = []
+    for (variable, group), withheld_in in groups.items():
+        metrics = list(dict.fromkeys(metric for _, metric in withheld_in))
+        if len(metrics) < len(reported):
+            short_names = [metric_entry(metric).short for metric in metrics]
+            names.append(f"“{group}” ({variable}, in {listed(short_names, 3)})")
+        else:
+            names.append(f"“{group}” ({variable})")
+    if reason == "too_few_subjects":
+        return f"Too few people to compare: {listed(names, 8)}."
+    return f"Not compared, because {REASONS[reason]}: {listed(names, 8)}."
+
+
+def gallery_sentence(view: View, system: str, most_variables: int = 3) -> str:
+    """Give the size and make-up of a system's gallery, which must stand beside every 1:N result."""
     by_variable = grouped(view.rows(view.results.gallery, system), lambda row: row.variable)
     if None not in by_variable:
         return ""
     whole = by_variable.pop(None)[0]
-    parts = [
-        f" By {variable}: {listed([f'{row.references:,} “{row.group}”' for row in rows], 10)}."
-        for variable, rows in list(by_variable.items())[:variables]
-    ]
     size = f"{counted(whole.references, 'reference')} of {people(whole.subjects)}"
-    return f"Search results hold for this gallery only: {size}.{''.join(parts)}"
+    sentences = [f"Search results hold for this gallery only: {size}."]
+    for variable, rows in list(by_variable.items())[:most_variables]:
+        groups = [f"{row.references:,} “{row.group}”" for row in rows]
+        sentences.append(f"By {variable}: {listed(groups, 10)}.")
+    return paragraph(*sentences)
 
 
-def unknown_gallery(view: View) -> list[str]:
-    """A sentence for each variable that is not known for most of a gallery."""
-    said: list[tuple[str | None, str]] = []
-    for (system, variable), rows in grouped(view.results.gallery, lambda row: (row.system, row.variable)).items():
-        unknown = sum(row.references for row in rows if row.group == MISSING)
-        share = unknown / max(1, sum(row.references for row in rows))
-        if share > 0.1 and variable and "+" not in variable:
-            said.append((system, f"The gallery’s make-up by {variable} is not known for {percent(share)} of it."))
-    return of_systems(view, said)
-
-
-def small_print(view: View, claims: Claims) -> str:
-    scope = "Intervals count people, not attempts." if not view.anonymous else ""
+def small_print(view: View) -> str:
+    """Return the last paragraph of the first page, on what the intervals mean and what the report does not show."""
+    sentences = [chance_gaps_sentence(view)]
     if view.census:
-        scope = (
+        sentences.append(
             "Everyone who uses the system was tested, so the rates are exact for these attempts, and the "
             "intervals are about future attempts."
         )
-    galleries = list(dict.fromkeys(filter(None, (gallery_sentence(view, system, 0) for system in view.systems))))
-    searched = any("identification" in metric_entry(outcome.metric).inputs for outcome in view.outcomes)
-    gallery = galleries[0] if len(galleries) == 1 else "Search results hold for the tested gallery only." * searched
-    limits = "This report shows where outcomes differ, not what causes that, and it certifies nothing."
-    return paragraph(false_alarms(view, claims.outcomes), scope, gallery, limits)
+    elif not view.anonymous:
+        sentences.append("Intervals count people, not attempts.")
+
+    galleries = {gallery_sentence(view, system, most_variables=0) for system in view.systems} - {""}
+    if len(galleries) == 1:
+        sentences.append(galleries.pop())
+    elif any("identification" in metric_entry(metric).inputs for _, metric in view.system_metrics):
+        sentences.append("Search results hold for the tested gallery only.")
+
+    sentences.append("This report shows where outcomes differ, not what causes that, and it certifies nothing.")
+    return paragraph(*sentences)

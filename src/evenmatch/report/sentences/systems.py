@@ -1,22 +1,12 @@
-"""What a comparison of systems found. No system is called even without what that costs."""
+"""Sentences on which system is more accurate, more even and short-listed. None is called even without its cost."""
 
-from collections.abc import Iterator, Sequence
-from itertools import starmap
+from collections.abc import Sequence
 
-from evenmatch.catalogue.metrics import metric_entry, metric_order
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import REASONS, Reason
-from evenmatch.report.claims.gaps import Findings
-from evenmatch.report.claims.systems import (
-    MAIN_METRICS,
-    Outdone,
-    ShortList,
-    headline_variables,
-    loser,
-    outdone,
-    short_lists,
-    unranked,
-)
-from evenmatch.report.view import Outcome, View, grouped
+from evenmatch.findings.index import SystemMetric
+from evenmatch.findings.systems import BetterRival, PairedFindings, ShortList, Winner, loser
+from evenmatch.report.view import View
 from evenmatch.report.wording import first_few, listed, paragraph, percent
 from evenmatch.result.comparison import SystemDifferenceRow, SystemRow
 
@@ -25,162 +15,193 @@ DEGENERACIES = {
     "rejects_everyone": "rejects nearly everyone",
     "no_better_than_chance": "is hardly better than chance",
 }
-SHORT_LISTED = (
+"""Why a system is left off every short list, by its code in the tables."""
+SHORT_LIST_MEANING = (
     "Short-listed means that no other system’s estimates are both more accurate and more even. "
     "A Gini of 0 is perfectly even."
 )
+_MOST_WINNERS = 2
+_MOST_GROUP_WINS = 2
+_MOST_EVEN_BUT_WORSE = 3
 
 
-def _placed(row: SystemRow) -> str:
-    return f"{row.system} ({percent(row.estimate)}, {'no errors' if row.gini is None else f'Gini {row.gini:.2f}'})"
+def which_system(view: View) -> list[str]:
+    """Return the paragraphs that answer "Which system?": the paired tests, the short lists, and who is not on them."""
+    comparison = view.findings.systems
+    paragraphs = _paired_paragraphs(view, comparison.paired)
+    paragraphs += [_short_list_paragraph(short_list) for short_list in comparison.headline_short_lists]
+    paragraphs += degenerate_warnings(view)
+    paragraphs += [_unranked_sentence(reason, systems) for reason, systems in comparison.unranked.items()]
+    return paragraphs
 
 
-def _worse(one: Outdone, named: bool = True) -> str:
-    return f"{'worse for every group' if one.strictly else 'better for no group'}" + f" than {one.by}" * named
+def _paired_paragraphs(view: View, paired: Sequence[PairedFindings]) -> list[str]:
+    """Return a paragraph on what the paired tests show of accuracy and, if they tested it, one on evenness."""
+    if not paired:
+        return []
+    accuracy = paragraph(*(_accuracy_sentences(view, in_metric) for in_metric in paired))
+    metrics = " or ".join(metric_entry(in_metric.metric).short for in_metric in paired)
+    paragraphs = [accuracy or f"No system is shown to have a lower {metrics} than another."]
+    if any(in_metric.evenness_tested for in_metric in paired):
+        evenness = paragraph(*(_evenness_sentence(in_metric) for in_metric in paired))
+        paragraphs.append(evenness or "No system is shown to be more even than another.")
+    return paragraphs
 
 
-def cost_of_evenness(one: ShortList) -> str:
-    """What must be said of a list's most even system."""
-    if (even := one.most_even) is None:
-        return ""
-    said = [f"But {even.system} is {_worse(one.outdone)}."] if one.outdone else []
-    if one.front[0].gini is not None:
-        if (evener := one.beats(even.system, one.front[0].system, "gini_difference")) is None:
-            said.append("The difference in evenness was not tested.")
-        elif not evener:
-            said.append("The difference in evenness is not significant.")
-    if one.beats(one.front[0].system, even.system, "difference") is False:
-        said.append("The difference in accuracy is not significant.")
-    return paragraph(*said)
-
-
-def _short_list(one: ShortList) -> str:
-    if not (missed := one.near_misses):
-        return _front(one)
-    return f"{_front(one)} {listed(missed, 4)} may be off it by chance: no test shows a listed system to be better."
-
-
-def _front(one: ShortList) -> str:
-    front, even = one.front, one.most_even
-    lead = (
-        f"Short list on {metric_entry(one.metric).short} by {one.variable}, {len(front):,} of {one.entrants:,} systems:"
-    )
-    if len(front) == 1:
-        return f"{lead} {_placed(front[0])}."
-    if even is None:
-        return f"{lead} {listed([row.system for row in front], 6)}, which tie."
-    between = listed([row.system for row in front[1:] if row is not even], 4)
-    among = " of those with errors" if front[0].gini is None else ""
-    return paragraph(
-        f"{lead} from {_placed(front[0])}, the most accurate, {f'through {between} ' * bool(between)}to "
-        f"{_placed(even)}, the most even{among}.",
-        cost_of_evenness(one),
-    )
-
-
-def flagged(view: View) -> Iterator[str]:
-    kinds = {row.system: row.degenerate for row in view.results.systems if row.degenerate}
-    if kinds:
-        each = listed([f"{system} {DEGENERACIES[kind]}" for system, kind in kinds.items()], 6)
-        yield f"Left off every short list, however even: {each}."
-
-
-def _wins(view: View, rows: Sequence[SystemDifferenceRow], verb: str) -> str:
-    phrases = []
-    beaten = grouped((row for row in rows if row.better), lambda row: row.better or "")
-    for winner, won in sorted(beaten.items(), key=lambda item: -len(item[1]))[:2]:
-        losers = [loser(row) for row in won]
-        metric, variable = won[0].metric, won[0].variable
-        worse = outdone(view, Outcome(winner, metric), variable, losers) if variable else None
-        but = f", but {_worse(worse, named=len(losers) > 1)}" if worse else ""
-        phrases.append(f"{winner} {verb} {listed(losers, 5)}{but}")
-    return "; ".join(phrases) + "; and more" * (len(beaten) > 2)
-
-
-def _in_groups(view: View, wins: Sequence[SystemDifferenceRow]) -> str:
-    """The widest gaps first."""
-
-    def said(win: SystemDifferenceRow) -> str:
-        names = win.better or "", loser(win)
-        lower, higher = (view.groups(Outcome(name, win.metric), win.variable or "")[win.group or ""] for name in names)
-        return (
-            f"for “{win.group}” ({win.variable}), {names[0]} is significantly lower than {names[1]}: "
-            f"{percent(lower.estimate)} against {percent(higher.estimate)}"
-        )
-
-    widest = sorted(wins, key=lambda win: -abs(win.estimate or 0))
-    return "; ".join(map(said, widest[:2])) + f"; and {len(wins) - 2:,} more like these" * (len(wins) > 2)
-
-
-def _accuracy(view: View, metric: str, rows: Sequence[SystemDifferenceRow], headline: str | None) -> str:
-    """The lower overall rates of one metric, and the groups of which they are not true."""
-    name = metric_entry(metric).short
-    wins = grouped((row for row in rows if row.measure == "difference" and row.better), lambda row: row.group is None)
-    overall, in_groups = wins.get(True, []), wins.get(False, [])
-    if overall:
-        leads = {(row.better, loser(row)) for row in overall}
-        reversals = _in_groups(view, [row for row in in_groups if (loser(row), row.better) in leads])
-        return f"In {name}, {_wins(view, overall, 'is significantly lower than')}." + f" But {reversals}." * bool(
-            reversals
-        )
-    # Only by one variable, since one gap among those of many variables may well be chance.
-    if told := [row for row in in_groups if row.variable == headline]:
-        return f"In {name}, no system is shown to be lower overall, but {_in_groups(view, told)}."
-    p_values = [row.p_adjusted for row in rows if row.variable is None and row.p_adjusted is not None]
-    if min(p_values, default=1) < view.analysis.alpha:
+def _accuracy_sentences(view: View, paired: PairedFindings) -> str:
+    """Say which systems have the lower overall rate in one metric, and for which groups that is not so."""
+    name = metric_entry(paired.metric).short
+    if paired.more_accurate:
+        sentence = f"In {name}, {_winners_clause(paired.more_accurate, 'is significantly lower than')}."
+        if paired.group_wins:
+            return f"{sentence} But {_group_wins_clause(view, paired.group_wins)}."
+        return sentence
+    if paired.group_wins:
+        return f"In {name}, no system is shown to be lower overall, but {_group_wins_clause(view, paired.group_wins)}."
+    if paired.has_small_p_value:
         return f"In {name}, the gap between systems may be chance: too few false positives set their thresholds."
     return ""
 
 
-def _paired(view: View) -> Iterator[str]:
-    """What the paired tests found: a sentence on accuracy, and one on evenness."""
-    degenerate = {row.system for row in view.results.systems if row.degenerate}
-    sound = (row for row in view.results.system_differences if degenerate.isdisjoint((row.system, row.versus)))
-    by_metric = grouped((row for row in sound if row.estimate is not None), lambda row: row.metric)
-    usual = [metric for metric in sorted(by_metric, key=metric_order) if not metric_entry(metric).occasional]
-    metrics = [metric for metric in usual if metric in MAIN_METRICS] or usual
-    headlines = headline_variables(view)
-    lower, evener = [], []
-    for metric in metrics:
-        name, rows = metric_entry(metric).short, by_metric[metric]
-        lower.append(_accuracy(view, metric, rows, headlines.get(metric)))
-        ginis = grouped((r for r in rows if r.measure == "gini_difference" and r.better), lambda r: r.variable)
-        for variable in sorted(ginis, key=lambda each: each != headlines.get(metric))[:1]:
-            wins = _wins(view, ginis[variable], "is significantly more even than")
-            evener.append(f"In {name} by {variable}, {wins}.")
-    if metrics:
-        names = " or ".join(metric_entry(metric).short for metric in metrics)
-        yield paragraph(*lower) or f"No system is shown to have a lower {names} than another."
-    if any(row.measure == "gini_difference" for metric in metrics for row in by_metric[metric]):
-        yield " ".join(evener) or "No system is shown to be more even than another."
+def _evenness_sentence(paired: PairedFindings) -> str:
+    """Say which systems are shown to be more even in one metric, if any is."""
+    if not paired.more_even:
+        return ""
+    winners = _winners_clause(paired.more_even, "is significantly more even than")
+    return f"In {metric_entry(paired.metric).short} by {paired.evenness_variable}, {winners}."
 
 
-def even_but_worse(view: View, outcomes: Sequence[Findings]) -> list[str]:
-    """Without short lists, as in a public edition, the system with no gap would pass for the better one."""
-    uneven = grouped(
-        (finding for one in outcomes for finding in one.significant), lambda one: (one.outcome.metric, one.variable)
+def _winners_clause(winners: Sequence[Winner], verb: str) -> str:
+    """Say whom the first few winners beat. `verb` stands between a winner and the systems that it beats."""
+    clauses = []
+    for winner in winners[:_MOST_WINNERS]:
+        clause = f"{winner.system} {verb} {listed(winner.beaten, 5)}"
+        if winner.better_rival and len(winner.beaten) > 1:
+            clause += f", but {_worse_than(winner.better_rival)}"
+        elif winner.better_rival:
+            clause += f", but {_how_much_worse(winner.better_rival)}"
+        clauses.append(clause)
+    if len(winners) > _MOST_WINNERS:
+        clauses.append("and more")
+    return "; ".join(clauses)
+
+
+def _how_much_worse(rival: BetterRival) -> str:
+    """Say how a system does against a better rival, without naming the rival."""
+    return "worse for every group" if rival.for_every_group else "better for no group"
+
+
+def _worse_than(rival: BetterRival) -> str:
+    """Say how a system does against a better rival, such as "worse for every group than b"."""
+    return f"{_how_much_worse(rival)} than {rival.system}"
+
+
+def _group_wins_clause(view: View, wins: Sequence[SystemDifferenceRow]) -> str:
+    """Give both systems' rates for the first few groups in which one is significantly lower."""
+
+    def rate_of(system: str, win: SystemDifferenceRow) -> str:
+        groups = view.groups(SystemMetric(system, win.metric), win.variable or "")
+        return percent(groups[win.group or ""].estimate)
+
+    clauses = [
+        f"for “{win.group}” ({win.variable}), {win.better} is significantly lower than {loser(win)}: "
+        f"{rate_of(win.better or '', win)} against {rate_of(loser(win), win)}"
+        for win in wins[:_MOST_GROUP_WINS]
+    ]
+    if len(wins) > _MOST_GROUP_WINS:
+        clauses.append(f"and {len(wins) - _MOST_GROUP_WINS:,} more like these")
+    return "; ".join(clauses)
+
+
+def _short_list_paragraph(short_list: ShortList) -> str:
+    """Describe a short list: who is on it, what its most even system costs, and who may be off it by chance."""
+    sentences = [
+        f"Short list on {metric_entry(short_list.metric).short} by {short_list.variable}, "
+        f"{len(short_list.front):,} of {short_list.entrants:,} systems: {_members_phrase(short_list)}.",
+        cost_of_evenness(short_list),
+    ]
+    if short_list.near_misses:
+        sentences.append(
+            f"{listed(short_list.near_misses, 4)} may be off it by chance: no test shows a listed system to be better."
+        )
+    return paragraph(*sentences)
+
+
+def _members_phrase(short_list: ShortList) -> str:
+    """Name the systems on a short list, from the most accurate to the most even."""
+    most_accurate, *others = short_list.front
+    most_even = short_list.most_even
+    if not others:
+        return _with_figures(most_accurate)
+    if most_even is None:
+        return f"{listed([row.system for row in short_list.front], 6)}, which tie"
+    between = listed([row.system for row in others if row is not most_even], 4)
+    through = f"through {between} " if between else ""
+    among = " of those with errors" if most_accurate.gini is None else ""
+    return (
+        f"from {_with_figures(most_accurate)}, the most accurate, {through}to {_with_figures(most_even)}, "
+        f"the most even{among}"
     )
-    said = {}
-    for finding in (finding for one in outcomes for finding in one.quiet):
-        system, metric = finding.outcome
-        rivals = [rival.outcome.system for rival in uneven.get((metric, finding.variable), ())]
-        if worse := outdone(view, finding.outcome, finding.variable, rivals):
-            said[finding.outcome] = (
-                f"In {metric_entry(metric).short} by {finding.variable}, {system} shows no gap. But by the estimates "
-                f"that are given, it is {_worse(worse)}."
-            )
-    return first_few(list(said.values()), 3)
 
 
-def _missing(reason: Reason | None, systems: Sequence[str]) -> str:
-    because = ""
-    if reason == "not_measured":
+def _with_figures(row: SystemRow) -> str:
+    """Name a listed system with its overall rate and its Gini, which a system without errors lacks."""
+    evenness = "no errors" if row.gini is None else f"Gini {row.gini:.2f}"
+    return f"{row.system} ({percent(row.estimate)}, {evenness})"
+
+
+def cost_of_evenness(short_list: ShortList) -> str:
+    """Say what must be said of a list's most even system: who serves its groups better, and what is not shown."""
+    if short_list.most_even is None:
+        return ""
+    sentences = []
+    if short_list.better_rival:
+        sentences.append(f"But {short_list.most_even.system} is {_worse_than(short_list.better_rival)}.")
+    if short_list.front[0].gini is not None:
+        if short_list.is_shown_more_even is None:
+            sentences.append("The difference in evenness was not tested.")
+        elif not short_list.is_shown_more_even:
+            sentences.append("The difference in evenness is not significant.")
+    if short_list.is_shown_less_accurate is False:
+        sentences.append("The difference in accuracy is not significant.")
+    return paragraph(*sentences)
+
+
+def degenerate_warnings(view: View) -> list[str]:
+    """Return one sentence that names the systems which are left off every short list, or none if there are none."""
+    degenerate = view.findings.systems.degenerate
+    if not degenerate:
+        return []
+    clauses = [f"{system} {DEGENERACIES[kind]}" for system, kind in degenerate.items()]
+    return [f"Left off every short list, however even: {listed(clauses, 6)}."]
+
+
+def _unranked_sentence(reason: Reason | None, systems: Sequence[str]) -> str:
+    """Name the systems that are missing from a short list for one reason."""
+    if reason is None:
+        because = ""
+    elif reason == "not_measured":
         because = ", because they lack a group that the others have"
-    elif reason:
-        because = f", because {REASONS[reason]}" + " in some group" * (reason != "too_few_groups")
+    elif reason == "too_few_groups":
+        because = f", because {REASONS[reason]}"
+    else:
+        because = f", because {REASONS[reason]} in some group"
     return f"Missing from a short list{because}: {listed(systems, 6)}."
 
 
-def which_system(view: View) -> list[str]:
-    absent = starmap(_missing, unranked(view).items())
-    return [*_paired(view), *map(_short_list, short_lists(view)), *flagged(view), *absent]
+def even_but_worse_warnings(view: View) -> list[str]:
+    """Name the systems that show no gap but serve no group better than a rival does.
+
+    This is for a result without short lists, such as a public edition, where they would pass for the better ones.
+    """
+    warnings = []
+    for finding, rival in view.findings.systems.even_but_worse:
+        system, metric = finding.system_metric
+        warnings.append(
+            f"In {metric_entry(metric).short} by {finding.variable}, {system} shows no gap. But by the estimates "
+            f"that are given, it is {_worse_than(rival)}."
+        )
+    return first_few(warnings, _MOST_EVEN_BUT_WORSE)
+
+
+from evenmatch.report.sentences.systems import degenerate_warnings as flagged  # noqa: F401, E402  # moved

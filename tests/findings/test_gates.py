@@ -5,9 +5,9 @@ import re
 import numpy as np
 import polars as pl
 
-from evenmatch.report.claims.page import Claims
-from evenmatch.report.view import View
-from tests.report.claims.odd_studies import evaluated, trials_of
+from evenmatch.findings.find import find
+from evenmatch.findings.index import ResultIndex
+from tests.findings.odd_studies import evaluated, trials_of
 from tests.report.helpers import terminal_of
 
 PEOPLE = 600
@@ -72,9 +72,9 @@ def test_a_gap_that_the_lanes_hide_is_a_lead_unasked(tmp_path):
 
 def test_with_no_true_effect_nothing_stands_out_among_many_variables_and_levels(tmp_path):
     results = gate(tmp_path, lambda *_: 0.06, variables=[f"v{number}" for number in range(15)])
-    claims = Claims(View(results))
+    findings = find(ResultIndex(results))
     assert sum(row.withheld for row in results.rates) >= 90 and results.adjusted_differentials
-    assert not (claims.outliers or claims.levels or claims.adjusted)
+    assert not (findings.outliers or findings.worst_levels or findings.hidden_gaps)
     assert "not served equally" not in terminal_of(results)
 
 

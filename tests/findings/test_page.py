@@ -4,13 +4,12 @@ import re
 
 import pytest
 
-from evenmatch.report.claims.systems import short_lists, unranked
 from evenmatch.report.renderers.html import summary_html
-from evenmatch.report.sentences.page import page_of
+from evenmatch.report.sentences.page import page_text
 from evenmatch.report.view import View
 from evenmatch.result.migration import add_codes
 from evenmatch.result.public.edition import make_public
-from tests.report.claims.odd_studies import SHAPES, odd_study
+from tests.findings.odd_studies import SHAPES, odd_study
 from tests.report.helpers import terminal_of, words_of
 
 MISSING = "(missing)"
@@ -35,11 +34,11 @@ def holds(reason, row):
     }[reason]
 
 
-def check_gaps(results, claims):
-    for one in claims.outcomes:
-        system, metric = one.outcome
+def check_gaps(results, findings):
+    for one in findings.metrics:
+        system, metric = one.system_metric
         for finding in one.by_variable:
-            groups = rates(results, one.outcome, finding.variable)
+            groups = rates(results, one.system_metric, finding.variable)
             compared = {name: row for name, row in groups.items() if not row.withheld}
             gaps = rows(
                 results.differentials, system=system, metric=metric, variable=finding.variable, significant=True
@@ -49,16 +48,16 @@ def check_gaps(results, claims):
             if any(gap.measure != "ratio_to_overall" for gap in gaps):
                 assert finding.significant
             elif gaps:
-                assert finding.significant or finding in claims.through_left_out
-            if finding.pair:
-                assert compared[finding.worst].estimate > compared[finding.pair.lower].estimate
-                assert any({gap.group, gap.versus} == {finding.worst, finding.pair.lower} for gap in gaps)
+                assert finding.significant or finding in findings.gaps_through_withheld
+            if finding.leading_pair:
+                assert compared[finding.worst].estimate > compared[finding.leading_pair.lower].estimate
+                assert any({gap.group, gap.versus} == {finding.worst, finding.leading_pair.lower} for gap in gaps)
                 significantly_higher = [compared[gap.higher].estimate for gap in gaps if gap.higher]
                 assert compared[finding.worst].estimate == max(significantly_higher)
             elif finding.worst:
                 others = [row for name, row in compared.items() if name != finding.worst]
                 assert compared[finding.worst].estimate > sum(r.errors for r in others) / sum(r.trials for r in others)
-            if finding in claims.through_left_out:
+            if finding in findings.gaps_through_withheld:
                 assert finding.suppressed or any(row.withheld and row.trials for row in groups.values())
             for reason in finding.why_not_compared:
                 if reason == "suppressed":
@@ -71,9 +70,9 @@ def check_gaps(results, claims):
         assert one.exploratory == bool(named and metric not in named)
 
 
-def check_left_out(results, claims):
-    for one in claims.outliers:
-        groups = rates(results, one.outcome, one.variable)
+def check_left_out(results, findings):
+    for one in findings.outliers:
+        groups = rates(results, one.system_metric, one.variable)
         own = groups.pop(one.group)
         assert own.withheld and holds(one.value.reason, own) and own.estimate > one.others
         if not results.provenance.public:
@@ -84,20 +83,20 @@ def check_left_out(results, claims):
         overall = rates(results, (row.system, row.metric), None).get(None)
         if row.group and row.withheld and row.errors >= 10 and row.estimate > 0.5 > 0.2 > overall.estimate:
             assert any(
-                one.outcome == (row.system, row.metric) and one.value.errors == row.errors for one in claims.outliers
+                one.system_metric == (row.system, row.metric) and one.value.errors == row.errors for one in findings.outliers
             )
         if row.group and row.withheld and row.trials:
-            assert any((row.variable, row.group) in groups for groups in claims.withheld.values())
-    for reason, groups in claims.withheld.items():
+            assert any((row.variable, row.group) in groups for groups in findings.caveats.withheld.values())
+    for reason, groups in findings.caveats.withheld.items():
         for variable, group in groups:
             assert any(holds(reason, row) for row in rows(results.rates, variable=variable, group=group, withheld=True))
     wide = [row for row in rows(results.rates, variable=None) if row.trials and row.upper - row.lower > 0.6]
-    assert len(wide) == sum(map(len, claims.wide.values()))
-    for reason, outcomes in claims.wide.items():
+    assert len(wide) == sum(map(len, findings.caveats.wide_intervals.values()))
+    for reason, outcomes in findings.caveats.wide_intervals.items():
         assert all(holds(reason, rates(results, outcome, None)[None]) for outcome in outcomes)
 
 
-def check_signs(results, claims):
+def check_signs(results, findings):
     overall = rows(results.rates, variable=None)
     expected = {
         ("no_mated_trials" if row.metric == "fnmr" else "no_non_mated_trials") for row in overall if not row.trials
@@ -108,13 +107,13 @@ def check_signs(results, claims):
         unknown = rows(results.population, system=None, group=MISSING)
         expected |= {"few_subjects"} if everyone.subjects < 20 else set()
         expected |= {"mostly_ungrouped" for row in unknown if row.subjects > everyone.subjects / 2}
-        assert {sign.kind for sign in claims.signs} == expected
-    assert {sign.kind for sign in claims.signs} >= expected
+        assert {sign.kind for sign in findings.caveats.grave_signs} == expected
+    assert {sign.kind for sign in findings.caveats.grave_signs} >= expected
 
 
-def check_criteria(results, claims, private):
-    assert sum(len(one.rows) for one in claims.criteria) == len(results.criteria)
-    for one in claims.criteria:
+def check_criteria(results, findings, private):
+    assert sum(len(one.rows) for one in findings.criteria) == len(results.criteria)
+    for one in findings.criteria:
         verdicts = {row.verdict for row in one.rows}
         assert (one.verdict == "pass", one.verdict == "fail") == (verdicts == {"pass"}, "fail" in verdicts)
         for reason, unsettled in one.unsettled.items():
@@ -135,7 +134,7 @@ def check_criteria(results, claims, private):
 
 
 def check_systems(results, text):
-    for one in short_lists(View(results)):
+    for one in View(results).findings.systems.headline_short_lists:
         if (even := one.most_even) is None:
             continue
         assert even.gini == min(row.gini for row in one.front if row.gini is not None)
@@ -151,25 +150,24 @@ def check_systems(results, text):
         )
         if one.front[0].gini is not None and not any(one.front[0].system in (row.system, row.versus) for row in shown):
             assert re.search("The difference in evenness (is not significant|was not tested)", text)
-    for names in unranked(View(results)).values():
+    for names in View(results).findings.systems.unranked.values():
         assert all(rows(results.systems, system=name, gini=None) for name in names)
 
 
-def check_words(results, page, text):
-    claims = page.claims
-    assert page.lead in text and all(f"{sign}" in text.partition(page.lead)[0] for sign in page.misread)
-    planned = [finding for one in claims.uneven if not one.exploratory for finding in one.significant]
-    tests = sum(finding.compared for one in claims.outcomes if not one.exploratory for finding in one.by_variable)
+def check_words(results, findings, page, text):
+    assert page.lead in text and all(f"{sign}" in text.partition(page.lead)[0] for sign in page.grave_warnings)
+    planned = [finding for one in findings.uneven if not one.exploratory for finding in one.significant]
+    tests = sum(finding.compared for one in findings.metrics if not one.exploratory for finding in one.by_variable)
     firm = any(finding.p_value * tests < 0.05 for finding in planned)
     assert ("not served equally" in page.lead, "may not have been" in page.lead) == (firm, bool(planned) and not firm)
-    assert ("exploratory" in page.lead) == any(one.exploratory for one in claims.uneven)
-    assert bool(page.misread) >= bool(claims.signs)
+    assert ("exploratory" in page.lead) == any(one.exploratory for one in findings.uneven)
+    assert bool(page.grave_warnings) >= bool(findings.caveats.grave_signs)
     named = set(re.findall(r"Group “([^”]+)” \((\w)\) is (?:wrongly|mistaken)", text))
     assert named == {(finding.worst, finding.variable) for finding, _ in page.cards if finding.worst}
     for finding, card in page.cards:
         assert card.text in text
-        if finding.pair:
-            value = rates(results, finding.outcome, finding.variable)[finding.worst].estimate
+        if finding.leading_pair:
+            value = rates(results, finding.system_metric, finding.variable)[finding.worst].estimate
             assert float(card.text.split()[0].replace(",", "")) == pytest.approx(value * 10_000, rel=0.05, abs=0.5)
         if rows(results.confounding, variable=finding.variable, confounded=True):
             assert f"{finding.variable} goes with" in card.text
@@ -188,14 +186,15 @@ def test_every_claim_is_borne_out_by_the_tables(tmp_path, seed):
     stored = private.model_copy(update=tables).model_copy(deep=True)
     add_codes(stored)
     for results in (private, make_public(private), stored):
-        page = page_of(View(results))
+        view = View(results)
+        findings, page = view.findings, page_text(view)
         for check in (check_gaps, check_left_out, check_signs):
-            check(results, page.claims)
-        check_criteria(results, page.claims, private)
+            check(results, findings)
+        check_criteria(results, findings, private)
         for text in (terminal_of(results), words_of(summary_html(results))):
-            check_words(results, page, text)
+            check_words(results, findings, page, text)
             check_systems(results, text)
         if results.provenance.public:
             assert "worth a look" not in text and "“thin”" not in text
-            lost = any(row.significant and row.versus for row in private.differentials) and not page.claims.uneven
+            lost = any(row.significant and row.versus for row in private.differentials) and not findings.uneven
             assert "suppressed" in page.lead or not lost

@@ -9,7 +9,7 @@ from evenmatch.result.public.edition import make_public
 from evenmatch.result.rates import ThresholdRow
 from evenmatch.result.study import LedgerRow, NoteRow
 from evenmatch.result.verdicts import ConformanceRow
-from tests.report.claims.odd_studies import evaluated, trials_of
+from tests.findings.odd_studies import evaluated, trials_of
 from tests.report.helpers import first_page, html_of, made, rate, terminal_of, two_groups, words_of
 
 

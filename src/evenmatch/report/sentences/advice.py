@@ -1,0 +1,70 @@
+"""Sentences on which threshold keeps every group's false positives within a limit, and what that costs."""
+
+from collections.abc import Callable
+
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.reasons import REASONS
+from evenmatch.findings.advice import ThresholdAdvice
+from evenmatch.findings.index import SystemMetric
+from evenmatch.report.view import View
+from evenmatch.report.wording import listed, paragraph, percent, quoted, short_threshold, stated_percent
+from evenmatch.result.base import grouped
+
+
+def advice_paragraph(view: View, advice: ThresholdAdvice, show: Callable[[float], str] = short_threshold) -> str:
+    """Word the advice for one system. `show` turns a threshold into text."""
+    if advice.why_declined:
+        return f"There is no advice. {advice.why_declined}"
+    goal = _goal_phrase(advice)
+    cost = _cost_sentence(view, advice)
+
+    by_estimates = ""
+    if advice.estimated_threshold is not None and advice.estimated_threshold != advice.shown_threshold:
+        by_estimates = f"By the estimates alone, which often mislead, {show(advice.estimated_threshold)} would do."
+    untested = ""
+    if advice.untested_groups:
+        trials = metric_entry(advice.metric).unit
+        untested = f"This says nothing of {quoted(advice.untested_groups, 4)}, for want of {trials}."
+
+    if advice.shown_threshold is None:
+        opening = f"No threshold can be shown to keep the {goal}{_obstacles_clause(advice)}."
+        return paragraph(opening, by_estimates, cost, untested)
+    opening = f"The loosest threshold shown to keep the {goal} is {show(advice.shown_threshold)}."
+    anonymous = "The trials name nobody: if they share people, it is too loose." if view.anonymous else ""
+    return paragraph(opening, cost, anonymous, by_estimates, untested)
+
+
+def _goal_phrase(advice: ThresholdAdvice) -> str:
+    """Say what the threshold must achieve, such as "FMR of every group by sex at or under 0.1%"."""
+    groups = "every tested group" if advice.untested_groups else "every group"
+    limit = f"at or under {stated_percent(advice.limit)}" if advice.limit else "within the limit"
+    return f"{metric_entry(advice.metric).short} of {groups} by {advice.variable} {limit}"
+
+
+def _cost_sentence(view: View, advice: ThresholdAdvice) -> str:
+    """Give the highest false negative rate at the advised threshold, beside the same group's rate as evaluated."""
+    cost = advice.cost
+    if cost is None:
+        return ""
+    sentence = f"There, “{cost.group}” has the highest {metric_entry(cost.metric).short}: {percent(cost.estimate)}"
+    evaluated = view.value(SystemMetric(cost.system, cost.metric), advice.variable, cost.group)
+    if evaluated is None:
+        return f"{sentence}."
+    return f"{sentence}, against {percent(evaluated.estimate)} as evaluated."
+
+
+def _obstacles_clause(advice: ThresholdAdvice) -> str:
+    """Say which groups stand in the way of any threshold, in a clause that starts with ", because"."""
+    reasons = []
+    for reason, rows in grouped(advice.obstacles, lambda row: row.reason).items():
+        if reason:
+            reasons.append(f"{REASONS[reason]} for {quoted([row.group or '' for row in rows], 4)}")
+    return f", because {listed(reasons)}" if reasons else ""
+
+
+def advice_pointer(metric: str) -> str:
+    """Tell a reader whose plan asks for no advice that it could, for a false positive rate that does not pass."""
+    return (
+        "With [advice] in the plan, the report gives the threshold at which every group meets a limit on "
+        f"{metric_entry(metric).short}."
+    )

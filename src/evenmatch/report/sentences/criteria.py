@@ -1,0 +1,202 @@
+"""Sentences on verdicts: what each acceptance criterion demands, what its verdict rests on, and conformance."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.catalogue.reasons import REASONS, Reason
+from evenmatch.findings.criteria import AcceptanceRule, CriterionVerdict, higher_first
+from evenmatch.findings.index import adjustment_of, seen_from
+from evenmatch.findings.metric_kinds import is_duration, is_rate
+from evenmatch.report.sentences.explanations import at_same
+from evenmatch.report.view import View
+from evenmatch.report.wording import (
+    capital,
+    counted,
+    listed,
+    measure_name,
+    paragraph,
+    people,
+    quoted,
+    stated,
+    stated_percent,
+    value_format,
+    with_interval,
+)
+from evenmatch.result.verdicts import CriterionRow
+
+_CONDITION_WORDS = {
+    "one_threshold": "one threshold for everyone",
+    "kinds": "the required kinds of variable are studied",
+    "gallery_share": "a test gallery near the operational size",
+}
+_VERDICT_WORDS = {"fail": "failed", "inconclusive": "not settled", "pass": "passed"}
+
+
+def rule_words(rule: AcceptanceRule) -> str:
+    """Say what a criterion demands, such as "FNMR at most 3%"."""
+    words = _CONDITION_WORDS[rule.condition] if rule.condition else _limit_words(rule)
+    return f"{words} (recommended)" if rule.level == "should" else words
+
+
+def _limit_words(rule: AcceptanceRule) -> str:
+    """Say what a criterion that limits a figure demands."""
+    metric = metric_entry(rule.metric)
+    limit = _limit_with_unit(rule)
+    match rule.measure:
+        case "rate":
+            return f"{metric.short} at most {limit}"
+        case "difference":
+            return f"no two groups’ {metric.short} more than {limit} apart"
+        case "ratio":
+            return f"no group’s {metric.short} over {limit} times another’s"
+        case "ratio_to_overall":
+            overall = "that of all same-group pairs" if metric.paired else "overall"
+            return f"no group’s {metric.short} over {limit} times {overall}"
+        case "ratio_to_all_trials":
+            return f"no group’s {metric.short} over {limit} times that of all trials"
+    return f"{measure_name(rule.measure)} of {metric.short} at most {limit}"
+
+
+def _limit_with_unit(rule: AcceptanceRule) -> str:
+    """Show a criterion's limit: a rate in percent, a gap between rates per 10,000, and a duration in seconds."""
+    measure = MEASURES[rule.measure]
+    if measure.in_metric_units and is_rate(rule.metric):
+        return stated_percent(rule.limit) if measure.arity == "value" else f"{stated(rule.limit * 10_000)} per 10,000"
+    if measure.in_metric_units and is_duration(rule.metric):
+        return f"{stated(rule.limit)} s"
+    return stated(rule.limit)
+
+
+def rule_and_scope(criterion: CriterionVerdict) -> str:
+    """Say what a criterion demands and, if it covers only part of the study, which part."""
+    words = rule_words(criterion.rule)
+    if not criterion.is_partial:
+        return words
+    if criterion.variables:
+        return f"{words}, by {listed(criterion.variables, 4)}"
+    return f"{words}, for everyone together"
+
+
+def verdict_grounds(view: View, criterion: CriterionVerdict) -> str:
+    """Say what a verdict rests on. A pass that leaves nobody out needs no words."""
+    if criterion.rule.condition:
+        return "" if criterion.verdict == "pass" else criterion.deciding.note or ""
+    if criterion.verdict == "pass":
+        return _limits_of_pass(criterion)
+    if criterion.verdict == "inconclusive":
+        return _why_inconclusive(criterion)
+    return _why_failed(view, criterion)
+
+
+def _whose_result(row: CriterionRow) -> str:
+    """Name whom a result is about: a group, one group over another, all the groups of a variable, or everyone."""
+    groups = [f"“{group}”" for group in higher_first(row).groups]
+    if groups:
+        return f"{' over '.join(groups)} ({row.variable})"
+    return f"the groups by {row.variable}" if row.variable else "everyone"
+
+
+def _whose_results(rows: Sequence[CriterionRow]) -> str:
+    """List whom several results are about, each once."""
+    return listed(list(dict.fromkeys(_whose_result(row) for row in rows)), 3)
+
+
+def _limits_of_pass(criterion: CriterionVerdict) -> str:
+    """Say whom and what a pass says nothing of."""
+    sentences = []
+    if criterion.untested_groups:
+        sentences.append(f"This leaves out {quoted(criterion.untested_groups, 3)}, with no such trials.")
+    if criterion.often_missing:
+        sentences.append(f"It says nothing of those with no value for {listed(criterion.often_missing, 3, 'or')}.")
+    if criterion.cannot_fail:
+        groups = [_whose_result(row) for row in criterion.cannot_fail]
+        sentences.append(f"With so many of the trials, {listed(groups, 3)} could not have failed.")
+    if criterion.baseline_only:
+        sentences.append(
+            f"By {listed(criterion.baseline_only, 3)}, groups were compared with one baseline and not with each other."
+        )
+    return paragraph(*sentences)
+
+
+def _why_inconclusive(criterion: CriterionVerdict) -> str:
+    """Give each reason why a criterion is not settled, with the groups that it holds for."""
+    clauses = []
+    for reason, rows in criterion.unsettled.items():
+        if reason is None:
+            clauses.append(_includes_limit_clause(rows, is_only_reason=len(criterion.unsettled) == 1))
+        else:
+            clauses.append(_reason_clause(reason, rows))
+    sentence = f"Not settled, because {'; '.join(clauses)}."
+    if "suppressed" in criterion.unsettled:
+        return f"{sentence} A suppressed result may fail."
+    return sentence
+
+
+def _includes_limit_clause(rows: Sequence[CriterionRow], is_only_reason: bool) -> str:
+    """Say whose intervals include the limit, and how many more people would settle the criterion if that is known."""
+    clause = f"the interval includes the limit for {_whose_results(rows)}"
+    # More people need not remove any other reason.
+    if not is_only_reason or not all(row.more_subjects for row in rows):
+        return clause
+    neediest = max(rows, key=lambda row: row.more_subjects or 0)
+    where = "in each group" if neediest.variable else "in all"
+    return f"{clause} (about {people(neediest.more_subjects or 0)} more {where} would settle it)"
+
+
+def _reason_clause(reason: Reason, rows: Sequence[CriterionRow]) -> str:
+    """Give one reason why some results have no verdict, with the groups and variables that it holds for."""
+    if reason in ("suppressed", "not_measured"):
+        return REASONS[reason]
+    places = []
+    of_groups = [row for row in rows if row.group]
+    if of_groups:
+        places.append(f"for {_whose_results(of_groups)}")
+    variables = list(dict.fromkeys(row.variable for row in rows if row.variable and not row.group))
+    if variables:
+        preposition = "by" if reason == "too_few_groups" else "in some group by"
+        places.append(f"{preposition} {listed(variables, 3)}")
+    return paragraph(REASONS[reason], " and ".join(places))
+
+
+def _why_failed(view: View, criterion: CriterionVerdict) -> str:
+    """Give the highest result that fails, what it is in like conditions, and how many others are not settled."""
+    row = criterion.deciding
+    value = with_interval(*higher_first(row).span, value_format(row.metric, row.measure))
+    failures = sum(1 for result in criterion.rows if result.verdict == "fail")
+    among = f", the highest of {failures:,} results that fail" if failures > 1 else ""
+    sentences = [f"It is {value} for {_whose_result(row)}{among}.", _failure_in_like_conditions(view, criterion)]
+    unsettled = sum(len(rows) for rows in criterion.unsettled.values())
+    if unsettled:
+        sentences.append(f"Not settled: {counted(unsettled, 'other result')}.")
+    return paragraph(*sentences)
+
+
+def _failure_in_like_conditions(view: View, criterion: CriterionVerdict) -> str:
+    """Give the adjusted figure of the result that fails a criterion, if there is one."""
+    check = criterion.adjusted_check
+    if check is None:
+        return ""
+    row = criterion.deciding
+    groups = higher_first(row).groups
+    span = seen_from(groups[0] if groups else None, check)
+    value = with_interval(*span, value_format(row.metric, row.measure))
+    sentence = f"{capital(at_same(view, adjustment_of(check) or ''))} it is {value}"
+    return f"{sentence}." if check.survives else f"{sentence}; the verdict rests on the crude figure."
+
+
+def criteria_sentence(criteria: Sequence[CriterionVerdict]) -> str:
+    """Count the verdicts on the mandatory criteria, each criterion once for each system."""
+    verdicts: Counter[str] = Counter(criterion.verdict for criterion in criteria if criterion.rule.level == "shall")
+    counts = [f"{verdicts[verdict]:,} {words}" for verdict, words in _VERDICT_WORDS.items() if verdicts[verdict]]
+    return f"Criteria: {', '.join(counts)}." if counts else ""
+
+
+def conformance_sentence(view: View) -> str:
+    """Count the standard's mandatory requirements by their status."""
+    counts = view.findings.requirement_counts
+    return (
+        f"Of {counts.total()} “shall” requirements that apply: {counts['met']} met, {counts['declared']} "
+        f"declared by the tester, {counts['deviation']} disclosed as deviations, {counts['unmet']} unmet."
+    )
