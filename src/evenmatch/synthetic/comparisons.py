@@ -1,40 +1,98 @@
-"""1:1 comparison scores, at one threshold or at one for each group."""
+"""Simulating a system that gives 1:1 scores, with one threshold or with one for each sex.
 
-from collections.abc import Iterator, Mapping
+In this package `system` is a system's position in the study, from 0, and `name` is what the plan calls it.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
 from evenmatch.synthetic.files import SimulatedSystem, batches
-from evenmatch.synthetic.matcher import Matcher, Partners
-from evenmatch.synthetic.people import Effects, Groups, People, stream
-from evenmatch.synthetic.settings import Settings
-from evenmatch.synthetic.truth import Fact
+from evenmatch.synthetic.matcher import Matcher, PartnerDraw
+from evenmatch.synthetic.people import PlantedEffects, SyntheticGroups, SyntheticPeople, random_stream
+from evenmatch.synthetic.settings import SimulationSettings
+from evenmatch.synthetic.truth import TrueValue
 
-SLOPES = {"age": -0.008, "skin_lightness": 0.015}
-"""Standard deviations of mated score for each year, and for each unit of L*."""
-MISLABELLED = 0.05
+MATED_SCORE_SLOPES = {"age": -0.008, "skin_lightness": 0.015}
+"""How many standard deviations the mated score moves for each year of age, and for each unit of L*."""
+_MISLABELLED_SHARE = 0.05
+_THRESHOLD_SHIFTS = {"F": -0.1, "M": 0.1}
 _ROWS_PER_SUBJECT = 250
 
 
 def probit_gap(rate: float, ratio: float) -> float:
-    """The shift of a normal score that multiplies an error rate by `ratio`."""
+    """Return the shift of a normal score, in standard deviations, that multiplies an error rate by `ratio`."""
     return float(ndtri(rate * ratio) - ndtri(rate))
 
 
-def mated_effects(settings: Settings, people: People, system: int) -> Effects:
-    gap = probit_gap(settings.fnmr * settings.rate_factor(system), settings.ratio_of(system))
-    return people.gradient(-gap) | (SLOPES if settings.continuous else {})
+def mated_effects(settings: SimulationSettings, people: SyntheticPeople, system: int) -> PlantedEffects:
+    """Return the effects on the mated score that give the last cell the wanted multiple of the first cell's FNMR."""
+    gap = probit_gap(settings.fnmr_of(system), settings.ratio_of(system))
+    effects = people.rising_effects(-gap)
+    if settings.continuous:
+        effects |= MATED_SCORE_SLOPES
+    return effects
 
 
-def _matcher(settings: Settings, people: People, system: int) -> Matcher:
+def target_section(name: str, key: str, target: float, threshold: float) -> str:
+    """Return the section of the plan that sets a system's target, with the true threshold in a comment."""
+    return (
+        f"[systems.{name}.threshold]\n{key} = {target!r}\n"
+        f"# value = {threshold!r}   # in place of the target: the threshold of truth.csv\n"
+    )
+
+
+def simulate_comparisons(
+    settings: SimulationSettings, people: SyntheticPeople, system: int, name: str
+) -> SimulatedSystem:
+    """Simulate a system whose one threshold is set for a target FMR."""
+    matcher = _matcher(settings, people, system)
+    file = f"scores-{name}.{settings.format}"
+    plan = f'[systems.{name}.comparisons]\npath = "{file}"\n\n'
+    plan += target_section(name, "target_fmr", settings.fmr, matcher.threshold)
+    return SimulatedSystem(
+        files={file: _scored_trials(settings, matcher)},
+        plan=plan,
+        truth=[TrueValue(None, None, "fmr", "threshold", matcher.threshold), *matcher.truth()],
+    )
+
+
+def simulate_group_thresholds(
+    settings: SimulationSettings, people: SyntheticPeople, system: int, name: str
+) -> SimulatedSystem:
+    """Simulate a system that guesses the reference's sex, and is stricter with the sex that has more false matches."""
+    matcher = _matcher(settings, people, system)
+    sex = people.groups["sex"]
+    mislabelled = random_stream(settings.seed, "labels", system).random(len(people)) < _MISLABELLED_SHARE
+    guessed_sex = SyntheticGroups(sex.labels, np.where(mislabelled, 1 - sex.codes, sex.codes))
+    thresholds = {label: round(matcher.threshold + _THRESHOLD_SHIFTS[label], 4) for label in sex.labels}
+    threshold_of_person = np.array(list(thresholds.values()))[guessed_sex.codes]
+
+    file = f"scores-{name}.{settings.format}"
+    column = f"sex_by_{name}"
+    listed_thresholds = ", ".join(f"{label} = {threshold}" for label, threshold in thresholds.items())
+    plan = (
+        f'[systems.{name}.comparisons]\npath = "{file}"\n\n'
+        f'[systems.{name}.threshold.by_group]\ncolumn = "{column}"\nvariable = "sex"\nside = "reference"\n'
+        f"values = {{ {listed_thresholds} }}\n"
+    )
+    truth = [TrueValue(column, label, "fmr", "threshold", threshold) for label, threshold in thresholds.items()]
+    truth += matcher.truth(threshold_of_person)
+    return SimulatedSystem(
+        files={file: _scored_trials(settings, matcher)}, plan=plan, truth=truth, columns={column: guessed_sex.column()}
+    )
+
+
+def _matcher(settings: SimulationSettings, people: SyntheticPeople, system: int) -> Matcher:
+    """Return the matcher with the rates, gaps and correlations that the settings ask of one system."""
     return Matcher(
         people,
         fmr=settings.fmr,
-        fnmr=settings.fnmr * settings.rate_factor(system),
+        fnmr=settings.fnmr_of(system),
         mated_effects=mated_effects(settings, people, system),
-        non_mated_effects=people.gradient(probit_gap(settings.fmr, settings.ratio_of(system))),
+        non_mated_effects=people.rising_effects(probit_gap(settings.fmr, settings.ratio_of(system))),
         subject_share=settings.subject_share,
         non_mated_share=settings.non_mated_share,
         pair_share=settings.pair_share,
@@ -43,15 +101,17 @@ def _matcher(settings: Settings, people: People, system: int) -> Matcher:
     )
 
 
-def _trials(settings: Settings, matcher: Matcher) -> Iterator[pl.DataFrame]:
+def _scored_trials(settings: SimulationSettings, matcher: Matcher) -> Iterator[pl.DataFrame]:
+    """Yield the table of scores in batches. Who meets whom is the same for every system."""
     people = matcher.people
-    partners = Partners(people.cells.codes)
-    for batch, rows in batches(settings.rows_or(_ROWS_PER_SUBJECT)):
-        random = stream(settings.seed, "trials", batch)
+    partners = PartnerDraw(people.cells.codes)
+    for batch, rows in batches(settings.row_count(_ROWS_PER_SUBJECT)):
+        random = random_stream(settings.seed, "trials", batch)
         probe = random.integers(0, len(people), len(rows))
         reference = partners.draw(probe, random)
-        count = round(rows.stop * settings.mated_share) - round(rows.start * settings.mated_share)
-        mated = random.choice(len(rows), count, replace=False, shuffle=False)
+        # The running total is rounded, so that the share is exact however the rows are cut into batches.
+        mated_count = round(rows.stop * settings.mated_share) - round(rows.start * settings.mated_share)
+        mated = random.choice(len(rows), mated_count, replace=False, shuffle=False)
         reference[mated] = probe[mated]
         yield pl.DataFrame(
             {
@@ -60,43 +120,3 @@ def _trials(settings: Settings, matcher: Matcher) -> Iterator[pl.DataFrame]:
                 "score": matcher.scores(probe, reference, batch),
             }
         )
-
-
-def target_section(name: str, key: str, target: float, threshold: float) -> str:
-    return (
-        f"[systems.{name}.threshold]\n{key} = {target!r}\n"
-        f"# value = {threshold!r}   # in place of the target: the threshold of truth.csv\n"
-    )
-
-
-def comparisons(settings: Settings, people: People, system: int, name: str) -> SimulatedSystem:
-    matcher = _matcher(settings, people, system)
-    file = f"scores-{name}.{settings.format}"
-    return SimulatedSystem(
-        {file: _trials(settings, matcher)},
-        f'[systems.{name}.comparisons]\npath = "{file}"\n\n'
-        + target_section(name, "target_fmr", settings.fmr, matcher.threshold),
-        [Fact(None, None, "fmr", "threshold", matcher.threshold), *matcher.truth()],
-    )
-
-
-def group_thresholds(settings: Settings, people: People, system: int, name: str) -> SimulatedSystem:
-    """A system that guesses the reference's sex, and is stricter with the sex that has more false matches."""
-    matcher = _matcher(settings, people, system)
-    file, column, sex = f"scores-{name}.{settings.format}", f"sex_by_{name}", people.groups["sex"]
-    wrong = stream(settings.seed, "labels", system).random(len(people)) < MISLABELLED
-    guessed = Groups(sex.labels, sex.codes ^ wrong)
-    values: Mapping[str, float] = {
-        label: round(matcher.threshold + step, 4) for label, step in zip(sex.labels, (-0.1, 0.1), strict=True)
-    }
-    return SimulatedSystem(
-        {file: _trials(settings, matcher)},
-        f'[systems.{name}.comparisons]\npath = "{file}"\n\n'
-        f'[systems.{name}.threshold.by_group]\ncolumn = "{column}"\nvariable = "sex"\nside = "reference"\n'
-        f"values = {{ {', '.join(f'{label} = {value}' for label, value in values.items())} }}\n",
-        [
-            *(Fact(column, label, "fmr", "threshold", value) for label, value in values.items()),
-            *matcher.truth(np.array(list(values.values()))[guessed.codes]),
-        ],
-        {column: guessed.column()},
-    )

@@ -1,4 +1,4 @@
-"""The demo's scenario test: one kiosk, whose samples two matchers compare."""
+"""The synthetic study of `evenmatch demo`: a scenario test of one kiosk, whose samples two matchers compare."""
 
 from dataclasses import replace
 from importlib.resources import files
@@ -6,9 +6,9 @@ from importlib.resources import files
 import numpy as np
 import polars as pl
 
-from evenmatch.synthetic.files import Content
-from evenmatch.synthetic.matcher import Matcher, Partners
-from evenmatch.synthetic.people import People, stream
+from evenmatch.synthetic.files import FileContent
+from evenmatch.synthetic.matcher import Matcher, PartnerDraw
+from evenmatch.synthetic.people import SyntheticPeople, random_stream
 from evenmatch.synthetic.transactions import Risk, Station
 
 SUBJECTS = 6000
@@ -18,12 +18,13 @@ SEED = 0
 
 
 def demo_plan() -> str:
-    """Its opening comment lists the planted effects."""
+    """Return the text of the demo's plan, whose opening comment lists the planted effects."""
     return files(__package__).joinpath("demo_plan.toml").read_text(encoding="utf-8")
 
 
-def demo_tables() -> dict[str, Content]:
-    people = replace(People.draw(SUBJECTS, 2, continuous=True, seed=SEED), crossed=("sex", "age"))
+def demo_tables() -> dict[str, FileContent]:
+    """Return the demo's tables by file name: the people, the kiosk's log, and each matcher's scores."""
+    people = replace(SyntheticPeople.draw(SUBJECTS, 2, continuous=True, seed=SEED), crossed=("sex", "age"))
     kiosk = Station(
         people,
         visits=VISITS,
@@ -48,39 +49,38 @@ def demo_tables() -> dict[str, Content]:
     candidate = replace(installed, fnmr=0.028, mated_effects={}, non_mated_effects={}, system=1)
     log = pl.concat(kiosk.log())
     trials = _trials(people, log)
-    probe, reference = (people.ids.search_sorted(trials[f"{side}_subject"]) for side in ("probe", "reference"))
+    probe = people.ids.search_sorted(trials["probe_subject"]).to_numpy()
+    reference = people.ids.search_sorted(trials["reference_subject"]).to_numpy()
 
     def scored(matcher: Matcher, centre: float, spread: float) -> list[pl.DataFrame]:
-        scores = matcher.scores(probe.to_numpy(), reference.to_numpy(), batch=0).astype(float)
+        """Return the trials with a matcher's scores, on a scale of its own, as vendors' scores are."""
+        scores = matcher.scores(probe, reference, batch=0).astype(float)
         return [trials.with_columns(score=np.round(centre + spread * scores, 4))]
 
     return {
         "subjects.csv": [people.table()],
         "kiosk-log.csv": [log.with_columns(pl.col("duration").round(1))],
-        "scores-installed.csv": scored(installed, 0.1, 0.08),
-        "scores-candidate.parquet": scored(candidate, 35, 6),
+        "scores-installed.csv": scored(installed, centre=0.1, spread=0.08),
+        "scores-candidate.parquet": scored(candidate, centre=35, spread=6),
     }
 
 
-def _trials(people: People, log: pl.DataFrame) -> pl.DataFrame:
-    """Every acquired sample against its owner's enrolment, and a draw of them against other people's."""
+def _trials(people: SyntheticPeople, log: pl.DataFrame) -> pl.DataFrame:
+    """Return who meets whom: each acquired sample against its owner's enrolment, and some against other people's."""
     successes = log.filter(outcome="success")
     enrolled = successes.filter(stage="enrol")["subject"]
     samples = successes.filter(stage="acquire").select(
         probe_subject="subject", probe=pl.format("{}-{}", "subject", "transaction")
     )
-    random = stream(SEED, "trials")
+    mated = samples.with_columns(reference_subject="probe_subject")
+
+    random = random_stream(SEED, "trials")
     probes = samples[random.integers(0, len(samples), NON_MATED_TRIALS)]
-    partners = Partners(people.cells.codes[people.ids.search_sorted(enrolled).to_numpy()])
-    others = partners.draw(enrolled.search_sorted(probes["probe_subject"]).to_numpy(), random)
-    return (
-        pl.concat(
-            [
-                samples.with_columns(reference_subject="probe_subject"),
-                probes.with_columns(reference_subject=enrolled.gather(others)),
-            ]
-        )
-        .with_columns(reference=pl.col("reference_subject") + "-0")
-        .unique(maintain_order=True)
-        .sort("probe", maintain_order=True)
-    )
+    # PartnerDraw are drawn among the enrolled people, who are numbered by their position in `enrolled`.
+    cell_of_enrolled = people.cells.codes[people.ids.search_sorted(enrolled).to_numpy()]
+    probe_positions = enrolled.search_sorted(probes["probe_subject"]).to_numpy()
+    reference_positions = PartnerDraw(cell_of_enrolled).draw(probe_positions, random)
+    non_mated = probes.with_columns(reference_subject=enrolled.gather(reference_positions))
+
+    trials = pl.concat([mated, non_mated]).with_columns(reference=pl.col("reference_subject") + "-0")
+    return trials.unique(maintain_order=True).sort("probe", maintain_order=True)

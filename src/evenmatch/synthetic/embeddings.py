@@ -1,8 +1,9 @@
-"""Unit vectors whose cosines have known distributions.
+"""Simulating a system that gives embeddings: unit vectors whose cosines have known distributions.
 
-A vector is sqrt(g) on the first axis, which everyone shares, and sqrt(1 - g) along a direction of its own
-in the other axes. That direction has cosine sqrt(k) with the person's identity, and is otherwise random.
-A cell's g sets its false matches, and a person's k their false non-matches.
+A vector has the length sqrt(g) on the first axis, which everyone has in common, and sqrt(1 - g) along a direction of
+its own in the other axes. That direction has the cosine sqrt(k) with the person's identity, which is a fixed direction,
+and is otherwise random. Here g is called the *common share*, and k the *identity share*. Each cell of people (a
+combination of groups) has a g, which sets its false matches. Each person has a k, which sets their false non-matches.
 """
 
 import math
@@ -18,130 +19,167 @@ from scipy.special import betainc, ndtri
 from evenmatch._arrays import Floats
 from evenmatch.synthetic.comparisons import mated_effects, probit_gap, target_section
 from evenmatch.synthetic.files import SimulatedSystem, batches
-from evenmatch.synthetic.matcher import cell_counts, sum_over_pairs
-from evenmatch.synthetic.people import People, normals, numbered
-from evenmatch.synthetic.settings import Settings
-from evenmatch.synthetic.truth import Fact, averages, over_normal, quotients, solve
+from evenmatch.synthetic.matcher import people_by_group_and_cell, sum_over_pairs
+from evenmatch.synthetic.people import SyntheticPeople, padded_ids, system_normals
+from evenmatch.synthetic.settings import SimulationSettings
+from evenmatch.synthetic.truth import TrueValue, mean_over_normal, solve, true_averages, true_quotients
 
 DIMENSIONS = 512
-_SD = 1 / math.sqrt(DIMENSIONS)
+_COSINE_SD = 1 / math.sqrt(DIMENSIONS)
 """About the standard deviation of the cosine of two random directions."""
+_LOWEST_COMMON_SHARE = 0.05
+_HIGHEST_IDENTITY_SHARE = 0.999
 _VECTORS_PER_SUBJECT = 3
-_PEOPLE_PER_BATCH = 1024
+_VECTORS_PER_BATCH = 4096
 
 
-def _cosine_below(value: Floats, dimensions: int) -> Floats:
-    """The distribution function of the cosine of two random directions."""
-    half = (dimensions - 1) / 2
-    return np.asarray(betainc(half, half, np.clip((1 + value) / 2, 0, 1)))
+def simulate_embeddings(
+    settings: SimulationSettings, people: SyntheticPeople, system: int, name: str
+) -> SimulatedSystem:
+    """Simulate one system's vectors, and the table that says whose they are."""
+    encoder = _Encoder(settings, people, system)
+    vectors_file = f"vectors-{name}.npy"
+    samples_file = f"samples.{settings.format}"
+    plan = f'[systems.{name}.embeddings]\npath = "{vectors_file}"\nsamples = "{samples_file}"\n\n'
+    plan += target_section(name, "target_fmr", settings.fmr, encoder.threshold)
+    return SimulatedSystem(
+        files={vectors_file: encoder.write_vectors, samples_file: encoder.sample_table()},
+        plan=plan,
+        truth=list(encoder.truth()),
+    )
 
 
-def _unit(vectors: Floats) -> Floats:
+def _chance_of_cosine_below(value: Floats, dimensions: int) -> Floats:
+    """Return the chance that the cosine of two random directions in so many dimensions is below each value."""
+    shape = (dimensions - 1) / 2
+    return np.asarray(betainc(shape, shape, np.clip((1 + value) / 2, 0, 1)))
+
+
+def _unit_length(vectors: Floats) -> Floats:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
 
 
 @dataclass(frozen=True)
 class _Encoder:
-    settings: Settings
-    people: People
+    """The model of one system, which makes its vectors and knows its true rates."""
+
+    settings: SimulationSettings
+    people: SyntheticPeople
     system: int
 
     @property
-    def samples(self) -> int:
-        return max(2, round(self.settings.rows_or(_VECTORS_PER_SUBJECT) / len(self.people)))
+    def samples_per_person(self) -> int:
+        return max(2, round(self.settings.row_count(_VECTORS_PER_SUBJECT) / len(self.people)))
 
     @cached_property
-    def _shared(self) -> Floats:
+    def _common_shares(self) -> Floats:
         """Each cell's g."""
         gap = probit_gap(self.settings.fmr, self.settings.ratio_of(self.system))
-        return 0.05 + _SD * self.people.by_cell(self.people.shift(self.people.gradient(gap)))
+        effect_of_cell = self.people.by_cell(self.people.total_effect(self.people.rising_effects(gap)))
+        return _LOWEST_COMMON_SHARE + _COSINE_SD * effect_of_cell
 
-    def _fmr(self, threshold: float) -> Floats:
-        """By the cells of the two people."""
-        shared, own = np.sqrt(self._shared), np.sqrt(1 - self._shared)
-        return _cosine_below((np.outer(shared, shared) - threshold) / np.outer(own, own), DIMENSIONS - 1)
+    def _fmr_by_cells(self, threshold: float) -> Floats:
+        """Return the chance that two different people's vectors match, by the cells of the two."""
+        common_length = np.sqrt(self._common_shares)
+        other_length = np.sqrt(1 - self._common_shares)
+        # The other axes must supply what the first does not. By symmetry, reaching c is as likely as falling below -c.
+        negated_cosine = (np.outer(common_length, common_length) - threshold) / np.outer(other_length, other_length)
+        return _chance_of_cosine_below(negated_cosine, DIMENSIONS - 1)
 
     @cached_property
     def threshold(self) -> float:
-        sizes, pairs = self.people.cell_sizes[None].astype(float), len(self.people) * (len(self.people) - 1)
-        return solve(
-            lambda value: float(sum_over_pairs(sizes, sizes, self._fmr(value))[0]) / pairs,
-            self.settings.fmr,
-            -1,
-            1,
-        )
+        """The cosine at which the FMR over all pairs of people is exactly the one in the settings."""
+        everyone = self.people.cell_sizes[None].astype(float)
+        pairs = len(self.people) * (len(self.people) - 1)
+
+        def fmr_at(threshold: float) -> float:
+            return float(sum_over_pairs(everyone, everyone, self._fmr_by_cells(threshold))[0]) / pairs
+
+        return solve(fmr_at, self.settings.fmr, -1, 1)
 
     @cached_property
-    def _needed(self) -> Floats:
-        """The cosine that each person's own directions must reach for a match."""
-        shared = self._shared[self.people.cells.codes]
-        return np.asarray((self.threshold - shared) / (1 - shared))
+    def _needed_cosines(self) -> Floats:
+        """For each person, the cosine that two of their vectors must have in the other axes in order to match."""
+        common_share = self._common_shares[self.people.cells.codes]
+        return np.asarray((self.threshold - common_share) / (1 - common_share))
 
     @cached_property
     def _margins(self) -> Floats:
-        """How far each person's mean mated cosine is above that, in standard deviations."""
-        fnmr = self.settings.fnmr * self.settings.rate_factor(self.system)
-        return self.people.shift(mated_effects(self.settings, self.people, self.system)) - float(ndtri(fnmr))
+        """For each person, how far the mean cosine of people like them lies above that, in standard deviations."""
+        effect = self.people.total_effect(mated_effects(self.settings, self.people, self.system))
+        return effect - float(ndtri(self.settings.fnmr_of(self.system)))
 
-    def _identity_share(self, needed: Floats, margins: Floats, own: Floats | float) -> Floats:
-        """k, for people whose random effect is `own`."""
+    def _identity_shares(self, needed_cosines: Floats, margins: Floats, random_effects: Floats | float) -> Floats:
+        """Return k for some people, given the two quantities above and their standard normal random effects."""
         share = self.settings.subject_share
-        steps = _SD * (margins + math.sqrt(share) * own) / math.sqrt(1 - share)
-        return np.asarray(np.clip((needed + steps) / (1 + np.maximum(steps, 0)), 0, 0.999))
+        excess = _COSINE_SD * (margins + math.sqrt(share) * random_effects) / math.sqrt(1 - share)
+        # A mated cosine has the mean k and a spread of about (1 - k) times that of random directions.
+        identity_shares = (needed_cosines + excess) / (1 + np.maximum(excess, 0))
+        return np.asarray(np.clip(identity_shares, 0, _HIGHEST_IDENTITY_SHARE))
 
-    def write(self, path: Path) -> None:
-        seed, count = self.settings.seed, len(self.people)
-        identity_share = self._identity_share(self._needed, self._margins, normals(seed, self.system, count, "mated"))
-        shared = self._shared[self.people.cells.codes]
+    def write_vectors(self, path: Path) -> None:
+        """Write everyone's vectors to a .npy file, person by person, without holding them all."""
+        count = len(self.people)
+        samples = self.samples_per_person
+        random_effects = system_normals(self.settings.seed, self.system, count, "mated")
+        identity_shares = self._identity_shares(self._needed_cosines, self._margins, random_effects)
+        common_shares = self._common_shares[self.people.cells.codes]
         with path.open("wb") as file:
-            header = {"descr": "<f4", "fortran_order": False, "shape": (count * self.samples, DIMENSIONS)}
+            header = {"descr": "<f4", "fortran_order": False, "shape": (count * samples, DIMENSIONS)}
             np.lib.format.write_array_header_1_0(file, header)
-            for batch, rows in batches(count, max(1, _PEOPLE_PER_BATCH * 4 // self.samples)):
-                shape = (len(rows), 1 + self.samples, DIMENSIONS - 1)
-                draws = normals(seed, self.system, math.prod(shape), "vectors", batch).reshape(shape)
-                identity, noise = _unit(draws[:, :1]), draws[:, 1:]
-                noise = _unit(noise - identity * (noise * identity).sum(axis=-1, keepdims=True))
-                k, g = (values[rows.start : rows.stop, None, None] for values in (identity_share, shared))
-                vectors = np.empty((len(rows), self.samples, DIMENSIONS), dtype="<f4")
-                vectors[..., :1] = np.sqrt(g)
-                vectors[..., 1:] = np.sqrt(1 - g) * (np.sqrt(k) * identity + np.sqrt(1 - k) * noise)
-                file.write(vectors.tobytes())
+            for batch, rows in batches(count, max(1, _VECTORS_PER_BATCH // samples)):
+                people = slice(rows.start, rows.stop)
+                file.write(self._vectors(identity_shares[people], common_shares[people], batch).tobytes())
 
-    def table(self) -> Iterator[pl.DataFrame]:
-        total = len(self.people) * self.samples
+    def _vectors(self, identity_shares: Floats, common_shares: Floats, batch: int) -> Floats:
+        """Return the vectors of a batch of people, as an array of person by sample by dimension."""
+        count = len(identity_shares)
+        shape = (count, 1 + self.samples_per_person, DIMENSIONS - 1)
+        draws = system_normals(self.settings.seed, self.system, math.prod(shape), "vectors", batch).reshape(shape)
+        identity = _unit_length(draws[:, :1])
+        noise = draws[:, 1:]
+        along_identity = identity * (noise * identity).sum(axis=-1, keepdims=True)
+        noise = _unit_length(noise - along_identity)
+
+        k = identity_shares[:, None, None]
+        g = common_shares[:, None, None]
+        vectors = np.empty((count, self.samples_per_person, DIMENSIONS), dtype="<f4")
+        vectors[..., :1] = np.sqrt(g)
+        vectors[..., 1:] = np.sqrt(1 - g) * (np.sqrt(k) * identity + np.sqrt(1 - k) * noise)
+        return vectors
+
+    def sample_table(self) -> Iterator[pl.DataFrame]:
+        """Yield, in batches, a row for each vector. A person's first is their reference, and the rest are probes."""
+        samples = self.samples_per_person
+        total = len(self.people) * samples
         for _, rows in batches(total):
             numbers = np.arange(rows.start, rows.stop)
             yield pl.DataFrame(
                 {
-                    "sample": numbered("V", numbers, total),
-                    "subject": self.people.ids.gather(numbers // self.samples),
-                    "role": pl.Series(["reference", "probe"]).gather(np.minimum(numbers % self.samples, 1)),
+                    "sample": padded_ids("V", numbers, total),
+                    "subject": self.people.ids.gather(numbers // samples),
+                    "role": pl.Series(["reference", "probe"]).gather(np.minimum(numbers % samples, 1)),
                 }
             )
 
-    def truth(self) -> Iterator[Fact]:
+    def truth(self) -> Iterator[TrueValue]:
+        """Yield the true threshold, and every group's FNMR and FMR there."""
         people = self.people
-        (needed, margins), which = np.unique([self._needed, self._margins], axis=1, return_inverse=True)
+        yield TrueValue(None, None, "fmr", "threshold", self.threshold)
 
-        def fnmr(own: float) -> Floats:
-            k = self._identity_share(needed, margins, own)
-            return _cosine_below((needed - k) / (1 - k), DIMENSIONS - 2)
+        # Many people are alike, so the FNMR is worked out once for each distinct case.
+        cases, case_of_person = np.unique([self._needed_cosines, self._margins], axis=1, return_inverse=True)
+        needed_cosines, margins = cases
 
-        yield Fact(None, None, "fmr", "threshold", self.threshold)
-        yield from averages(people, "fnmr", "rate", over_normal(fnmr)[which.ravel()])
-        fmr = self._fmr(self.threshold)
+        def fnmr_given(random_effect: float) -> Floats:
+            k = self._identity_shares(needed_cosines, margins, random_effect)
+            return _chance_of_cosine_below((needed_cosines - k) / (1 - k), DIMENSIONS - 2)
+
+        yield from true_averages(people, "fnmr", "rate", mean_over_normal(fnmr_given)[case_of_person.ravel()])
+
+        fmr = self._fmr_by_cells(self.threshold)
         for variable, groups in people.groupings():
-            counts = cell_counts(people, groups.codes, len(groups.labels))
-            errors, trials = (sum_over_pairs(counts, counts, values) for values in (fmr, np.ones_like(fmr)))
-            yield from quotients(variable, groups.labels, "fmr", "rate", errors, trials)
-
-
-def embeddings(settings: Settings, people: People, system: int, name: str) -> SimulatedSystem:
-    encoder = _Encoder(settings, people, system)
-    vectors, samples = f"vectors-{name}.npy", f"samples.{settings.format}"
-    return SimulatedSystem(
-        {vectors: encoder.write, samples: encoder.table()},
-        f'[systems.{name}.embeddings]\npath = "{vectors}"\nsamples = "{samples}"\n\n'
-        + target_section(name, "target_fmr", settings.fmr, encoder.threshold),
-        list(encoder.truth()),
-    )
+            counts = people_by_group_and_cell(people, groups.codes, len(groups.labels))
+            errors = sum_over_pairs(counts, counts, fmr)
+            trials = sum_over_pairs(counts, counts, np.ones_like(fmr))
+            yield from true_quotients(variable, groups.labels, "fmr", "rate", errors, trials)

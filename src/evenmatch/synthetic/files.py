@@ -1,4 +1,4 @@
-"""Writing a synthetic study, a batch at a time."""
+"""Writing the files of a synthetic study, a batch at a time, without ever replacing a file of the user's."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -11,34 +11,41 @@ from polars.io.plugins import register_io_source
 
 from evenmatch._files import replacing
 from evenmatch.errors import InputError
-from evenmatch.synthetic.truth import Fact
+from evenmatch.synthetic.truth import TrueValue
 
 BATCH_ROWS = 1 << 19
 """Each batch has a random stream of its own, so changing this changes the data."""
 _RECORD = ".evenmatch-synthetic"
+"""A hidden file in the study's folder, which holds the size and the time of each file that was written there."""
 
-Content = str | Iterable[pl.DataFrame] | Callable[[Path], None]
+FileContent = str | Iterable[pl.DataFrame] | Callable[[Path], None]
 """Text, the batches of a table, or a function that writes the file."""
 
 
 @dataclass(frozen=True)
 class SimulatedSystem:
-    files: Mapping[str, Content]
+    """One system's part of a study."""
+
+    files: Mapping[str, FileContent]
     plan: str
-    """Its sections of the plan."""
-    truth: list[Fact]
+    """Its sections of the plan, as TOML."""
+    truth: list[TrueValue]
     columns: Mapping[str, pl.Series] = field(default_factory=dict)
-    """What it adds to the subject table."""
+    """The columns that it adds to the subject table."""
 
 
 def batches(rows: int, size: int = BATCH_ROWS) -> Iterator[tuple[int, range]]:
-    """Each batch's number and rows."""
+    """Yield the number of each batch, and the range of the rows that it holds."""
     for number, start in enumerate(range(0, rows, size)):
         yield number, range(start, min(rows, start + size))
 
 
-def write_study(folder: Path, files: Mapping[str, Content]) -> None:
-    """Write every file in full before any replaces its predecessor, which must be ours and untouched."""
+def write_study(folder: Path, files: Mapping[str, FileContent]) -> None:
+    """Write the files, given the content for each name.
+
+    Every file is written in full before any replaces an earlier one, which must itself have been written here and be
+    unchanged since.
+    """
     if folder.is_file():
         raise InputError(f"{folder}: this is a file. Choose a folder with --out.")
     record = _read_record(folder)
@@ -58,18 +65,21 @@ def write_study(folder: Path, files: Mapping[str, Content]) -> None:
 
 
 def _stamp(path: Path) -> list[int]:
+    """Return a file's size and the time of its last change, by which a later change is noticed."""
     status = path.stat()
     return [status.st_size, status.st_mtime_ns]
 
 
 def _read_record(folder: Path) -> dict[str, list[int]]:
+    """Return the stamp of each file that an earlier simulation wrote in the folder."""
     try:
         return dict(json.loads((folder / _RECORD).read_bytes()))
     except (OSError, ValueError, TypeError):
         return {}
 
 
-def _write(path: Path, content: Content) -> None:
+def _write(path: Path, content: FileContent) -> None:
+    """Write one file. A table is written as Parquet if the name says so, and otherwise as CSV."""
     if isinstance(content, str):
         path.write_bytes(content.encode())
     elif callable(content):
@@ -83,6 +93,7 @@ def _write(path: Path, content: Content) -> None:
 
 
 def _write_parquet(path: Path, frames: Iterator[pl.DataFrame]) -> None:
+    """Stream a table's batches to a Parquet file. The first is taken early, for its schema."""
     first = next(frames)
 
     def source(*_: object) -> Iterator[pl.DataFrame]:
@@ -93,4 +104,5 @@ def _write_parquet(path: Path, frames: Iterator[pl.DataFrame]) -> None:
         try:
             register_io_source(source, schema=first.schema).sink_parquet(file, row_group_size=BATCH_ROWS)
         except pl.exceptions.ComputeError as error:
+            # This is how Polars reports a full disk. As an OSError, it gets the usual message.
             raise OSError(str(error)) from error

@@ -1,4 +1,9 @@
-"""A 1:1 matcher whose scores follow a probit model with random effects of people and of pairs."""
+"""A synthetic 1:1 matcher, and the exact error rates that it has.
+
+Its scores are normal with unit variance. Part of that variance belongs to each person, and part to each pair of people,
+so that trials which share people are correlated, as real ones are. A *cell* is a combination of groups, such as sex and
+region. The mean non-mated score depends only on the cells of the two people.
+"""
 
 import math
 from collections.abc import Iterator
@@ -9,141 +14,183 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.synthetic.people import Effects, People, normals, stream
-from evenmatch.synthetic.truth import Fact, averages, coefficients, quotients, solve
+from evenmatch.synthetic.people import PlantedEffects, SyntheticPeople, random_stream, system_normals
+from evenmatch.synthetic.truth import TrueValue, solve, true_averages, true_coefficients, true_quotients
 
-UNLIKE = 0.3
-"""How far a non-mated score falls for each crossed variable on which the two people differ."""
-SAME_CELL = 0.5
+FALL_FOR_EACH_DIFFERENCE = 0.3
+"""How far the mean non-mated score falls for each crossed variable on which the two people differ."""
+SAME_CELL_SHARE = 0.5
 """The share of non-mated references that are drawn from the probe's cell, and not from everyone."""
+_PAIR_HASH_BITS = 16
 
 
-class Partners:
-    """Draws the references of non-mated trials."""
+class PartnerDraw:
+    """Draws a reference for each non-mated probe: half of the time from the probe's cell, and else from everyone."""
 
     def __init__(self, cells: Ints) -> None:
-        self._order = np.argsort(cells, kind="stable").astype(np.int32)
-        self._place = np.argsort(self._order).astype(np.int32)
+        """`cells` holds each person's cell. People are lined up cell by cell, and drawn by their place in the line."""
+        self._line = np.argsort(cells, kind="stable").astype(np.int32)
+        self._place_in_line = np.argsort(self._line).astype(np.int32)
         sizes = np.bincount(cells).astype(np.int32)
-        self._size, self._start = sizes[cells], (np.cumsum(sizes, dtype=np.int32) - sizes)[cells]
+        starts = np.cumsum(sizes, dtype=np.int32) - sizes
+        self._size_of_cell = sizes[cells]
+        self._start_of_cell = starts[cells]
 
     def draw(self, probe: Ints, random: np.random.Generator) -> Ints:
-        alike = random.random(len(probe), dtype=np.float32) < SAME_CELL
-        everyone = len(self._order)
-        others = everyone - 1 + alike * (self._size[probe] - everyone)
-        place = alike * self._start[probe] + (random.random(len(probe)) * others).astype(np.int32)
-        place += place >= self._place[probe]
-        return np.asarray(self._order[place], dtype=np.intp)
+        """Return a reference for each probe, who is never the probe's own person."""
+        same_cell = random.random(len(probe), dtype=np.float32) < SAME_CELL_SHARE
+        first_place = np.where(same_cell, self._start_of_cell[probe], 0)
+        choices = np.where(same_cell, self._size_of_cell[probe], len(self._line)) - 1
+        place = first_place + (random.random(len(probe)) * choices).astype(np.int32)
+        # The probe is not among the choices, so places from theirs onwards move up by one.
+        place[place >= self._place_in_line[probe]] += 1
+        return np.asarray(self._line[place], dtype=np.intp)
 
 
-def pair_weights(people: People) -> Floats:
-    """By the cells of probe and reference, the chance that `Partners` gives a probe one particular person."""
-    return (1 - SAME_CELL) / (len(people) - 1) + np.diag(SAME_CELL / (people.cell_sizes - 1))
+def pair_chances(people: SyntheticPeople) -> Floats:
+    """Return the chance that `PartnerDraw` gives a probe one particular person, by the cells of the two."""
+    from_everyone = (1 - SAME_CELL_SHARE) / (len(people) - 1)
+    from_same_cell = np.diag(SAME_CELL_SHARE / (people.cell_sizes - 1))
+    return from_everyone + from_same_cell
 
 
-def cell_counts(people: People, codes: Ints, groups: int, weights: Floats | None = None) -> Floats:
-    """People by group and cell."""
+def people_by_group_and_cell(
+    people: SyntheticPeople, codes: Ints, groups: int, weights: Floats | None = None
+) -> Floats:
+    """Return the number of people in each group (rows) and cell (columns), given each person's group in `codes`."""
     cells = len(people.cells.labels)
     counts = np.bincount(codes * cells + people.cells.codes, weights, groups * cells)
     return counts.reshape(groups, cells).astype(float)
 
 
 def sum_over_pairs(probes: Floats, references: Floats, values: Floats) -> Floats:
-    """A value summed over each group's ordered pairs of two people. `references` are among `probes`."""
-    return np.asarray(((probes @ values) * references).sum(axis=1) - references @ np.diag(values))
+    """Return, for each group, the sum of a value over its ordered pairs of two different people.
+
+    `probes` and `references` count people by group and cell, and every reference must be among the probes. `values`
+    holds a pair's value by the probe's cell and the reference's.
+    """
+    over_all_pairs = ((probes @ values) * references).sum(axis=1)
+    with_themselves = references @ np.diag(values)
+    return np.asarray(over_all_pairs - with_themselves)
 
 
 @dataclass(frozen=True)
 class Matcher:
-    """Scores have unit variance about a mean that the planted effects set."""
+    """A matcher with given error rates and planted effects, which are in standard deviations of the score."""
 
-    people: People
+    people: SyntheticPeople
     fmr: float
-    """The overall rate at `threshold`."""
+    """The overall false match rate at `threshold`."""
     fnmr: float
-    """The rate at `threshold` of a person on whom no effect bears."""
-    mated_effects: Effects
-    non_mated_effects: Effects
-    """On groups of the crossed variables only. A pair has the mean of its two people's."""
+    """The false non-match rate, at `threshold`, of a person on whom no effect bears."""
+    mated_effects: PlantedEffects
+    non_mated_effects: PlantedEffects
+    """These may bear only on groups of the crossed variables. A pair has the mean of its two people's."""
     subject_share: float
+    """The share of a mated score's variance that is due to the person."""
     non_mated_share: float
+    """The share of a non-mated score's variance that is due to each of its two people."""
     pair_share: float
+    """The share of a non-mated score's variance that is due to the pair."""
     seed: int
     system: int = 0
+    """The system's position in the study, which picks its random numbers."""
 
     @cached_property
     def non_mated_means(self) -> Floats:
-        """By the cells of the two people."""
-        own = self.people.by_cell(self.people.shift(self.non_mated_effects))
-        means = np.add.outer(own, own) / 2
+        """The mean non-mated score, by the cells of the two people."""
+        effect_of_cell = self.people.by_cell(self.people.total_effect(self.non_mated_effects))
+        means = np.add.outer(effect_of_cell, effect_of_cell) / 2
         for name in self.people.crossed:
-            codes = self.people.by_cell(self.people.groups[name].codes)
-            means -= UNLIKE * np.not_equal.outer(codes, codes)
+            group_of_cell = self.people.by_cell(self.people.groups[name].codes)
+            means[np.not_equal.outer(group_of_cell, group_of_cell)] -= FALL_FOR_EACH_DIFFERENCE
         return np.asarray(means)
 
     @cached_property
     def threshold(self) -> float:
-        sizes, weights = self.people.cell_sizes[None].astype(float), pair_weights(self.people)
+        """The threshold at which the overall false match rate is exactly `fmr`."""
+        everyone = self.people.cell_sizes[None].astype(float)
+        chances = pair_chances(self.people)
 
-        def fmr(threshold: float) -> float:
-            errors = sum_over_pairs(sizes, sizes, weights * ndtr(self.non_mated_means - threshold))
+        def fmr_at(threshold: float) -> float:
+            errors = sum_over_pairs(everyone, everyone, chances * ndtr(self.non_mated_means - threshold))
             return float(errors[0]) / len(self.people)
 
-        return solve(fmr, self.fmr, -20, 20)
+        return solve(fmr_at, self.fmr, -20, 20)
 
     @cached_property
     def mated_means(self) -> Floats:
-        return self.threshold - float(ndtri(self.fnmr)) + self.people.shift(self.mated_effects)
+        """The mean mated score of people with each person's demographics."""
+        return self.threshold - float(ndtri(self.fnmr)) + self.people.total_effect(self.mated_effects)
 
     @cached_property
-    def _own(self) -> tuple[Floats, Floats]:
-        """Each person's mean mated score, and their part of a non-mated one."""
-        mated, non_mated = (
-            math.sqrt(share) * normals(self.seed, self.system, len(self.people), purpose)
-            for share, purpose in ((self.subject_share, "mated"), (self.non_mated_share, "non-mated"))
-        )
-        return self.mated_means + mated, non_mated
+    def _personal_mated_means(self) -> Floats:
+        """Each person's own mean mated score, which includes their random effect."""
+        normals = system_normals(self.seed, self.system, len(self.people), "mated")
+        return self.mated_means + math.sqrt(self.subject_share) * normals
+
+    @cached_property
+    def _personal_non_mated_effects(self) -> Floats:
+        """What each person adds to every non-mated score that they take part in."""
+        normals = system_normals(self.seed, self.system, len(self.people), "non-mated")
+        return math.sqrt(self.non_mated_share) * normals
 
     def scores(self, probe: Ints, reference: Ints, batch: int) -> Floats:
-        mated_own, non_mated_own = self._own
-        noise = normals(self.seed, self.system, len(probe), "noise", batch)
-        cells, means = self.people.cells.codes, self.non_mated_means.astype(np.float32)
+        """Return a score for each trial, given its two people. The batch's number picks the random noise."""
+        noise = system_normals(self.seed, self.system, len(probe), "noise", batch)
+        cells = self.people.cells.codes
+        means = self.non_mated_means.astype(np.float32)
+
+        # Every trial is scored as non-mated first, since nearly all are.
         score = means.ravel()[cells[probe] * len(means) + cells[reference]]
-        score += non_mated_own[probe] + non_mated_own[reference]
+        score += self._personal_non_mated_effects[probe] + self._personal_non_mated_effects[reference]
         score += math.sqrt(self.pair_share) * self._pair_effects(probe, reference)
         score += math.sqrt(1 - 2 * self.non_mated_share - self.pair_share) * noise
+
         mated = np.flatnonzero(probe == reference)
-        score[mated] = mated_own[probe[mated]] + math.sqrt(1 - self.subject_share) * noise[mated]
+        score[mated] = self._personal_mated_means[probe[mated]] + math.sqrt(1 - self.subject_share) * noise[mated]
         return np.asarray(score)
 
     @cached_property
     def _tokens(self) -> Ints:
-        return stream(self.seed, "pairs").integers(0, 2**32, len(self.people), dtype=np.uint32) | 1
+        """A random odd 32-bit number for each person."""
+        return random_stream(self.seed, "pairs").integers(0, 2**32, len(self.people), dtype=np.uint32) | 1
 
     def _pair_effects(self, probe: Ints, reference: Ints) -> Floats:
-        """A normal deviate for each unordered pair, from a hash, since there are too many pairs to keep."""
-        return _normal_quantiles()[(self._tokens[probe] * self._tokens[reference] >> 16).astype(np.intp)]
+        """Return a standard normal number for each pair of people, which is the same whenever they meet.
 
-    def truth(self, thresholds: Floats | None = None) -> Iterator[Fact]:
-        """The rates when probes are drawn evenly. `thresholds` holds each person's, as the reference."""
+        There are too many pairs to keep a number for each, so the top bits of their tokens' product pick a quantile.
+        """
+        pair_hash = (self._tokens[probe] * self._tokens[reference]) >> (32 - _PAIR_HASH_BITS)
+        return _normal_quantiles()[pair_hash.astype(np.intp)]
+
+    def truth(self, thresholds: Floats | None = None) -> Iterator[TrueValue]:
+        """Yield the true rates and mean scores of every group, when everyone is a probe equally often.
+
+        `thresholds` holds the threshold that applies where each person is the reference. By default it is `threshold`.
+        """
         people = self.people
-        thresholds = np.full(len(people), self.threshold) if thresholds is None else thresholds
-        yield from averages(people, "fnmr", "rate", ndtr(thresholds - self.mated_means))
-        yield from averages(people, "mated_score", "mean", self.mated_means)
-        yield from coefficients("mated_score", self.mated_effects)
-        weights = pair_weights(people)
+        if thresholds is None:
+            thresholds = np.full(len(people), self.threshold)
+        yield from true_averages(people, "fnmr", "rate", ndtr(thresholds - self.mated_means))
+        yield from true_averages(people, "mated_score", "mean", self.mated_means)
+        yield from true_coefficients("mated_score", self.mated_effects)
+
+        chances = pair_chances(people)
         for variable, groups in people.groupings():
-            probes = cell_counts(people, groups.codes, len(groups.labels))
+            probes = people_by_group_and_cell(people, groups.codes, len(groups.labels))
             errors = np.zeros(len(groups.labels))
             for threshold in np.unique(thresholds):
-                references = cell_counts(people, groups.codes, len(groups.labels), thresholds == threshold)
-                errors += sum_over_pairs(probes, references, weights * ndtr(self.non_mated_means - threshold))
-            trials = sum_over_pairs(probes, probes, weights)
-            scores = sum_over_pairs(probes, probes, weights * self.non_mated_means)
-            yield from quotients(variable, groups.labels, "fmr", "rate", errors, trials)
-            yield from quotients(variable, groups.labels, "non_mated_score", "mean", scores, trials)
+                references = people_by_group_and_cell(people, groups.codes, len(groups.labels), thresholds == threshold)
+                errors += sum_over_pairs(probes, references, chances * ndtr(self.non_mated_means - threshold))
+            trials = sum_over_pairs(probes, probes, chances)
+            score_sums = sum_over_pairs(probes, probes, chances * self.non_mated_means)
+            yield from true_quotients(variable, groups.labels, "fmr", "rate", errors, trials)
+            yield from true_quotients(variable, groups.labels, "non_mated_score", "mean", score_sums, trials)
 
 
 @cache
 def _normal_quantiles() -> Floats:
-    return np.asarray(ndtri((np.arange(1 << 16) + 0.5) / (1 << 16)), dtype=np.float32)
+    """Return an evenly spaced quantile of the standard normal distribution for each value of a pair's hash."""
+    count = 1 << _PAIR_HASH_BITS
+    return np.asarray(ndtri((np.arange(count) + 0.5) / count), dtype=np.float32)

@@ -1,115 +1,138 @@
-"""Synthetic people, and the effects that are planted on them."""
+"""Synthetic people, the effects that are planted on them, and the random numbers that a study is made from."""
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Floats, Ints
+from evenmatch.plan.variables import bin_labels, crossed_label, crossed_name
 
-Effects = Mapping[str, float | Mapping[str, float]]
-"""By variable: the slope on its continuous value, or the shift of each of its groups."""
+PlantedEffects = Mapping[str, float | Mapping[str, float]]
+"""For each variable, the slope on its continuous value, or else the shift of each of its groups."""
 
-BINS = {"age": (30, 50), "skin_lightness": (45, 58)}
+BIN_EDGES = {"age": (30, 50), "skin_lightness": (45, 58)}
 CENTRES = {"age": 45.0, "skin_lightness": 52.0}
 """The values at which a continuous variable's effect is zero."""
+_CORRELATION_WITH_FIRST_SYSTEM = 0.8
+_INDEPENDENT_WEIGHT = 0.6
+"""The square root of 1 less the square of that correlation, which keeps the variance at 1."""
 
 
-def stream(seed: int, *purpose: str | int) -> np.random.Generator:
-    """Random numbers for one purpose, so that no part of a study changes when another does."""
+def random_stream(seed: int, *purpose: str | int) -> np.random.Generator:
+    """Return the random numbers for one purpose. Each has its own, so no part of a study changes when another does."""
     keys = [zlib.crc32(key.encode()) if isinstance(key, str) else key for key in purpose]
     return np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=keys)))
 
 
-def normals(seed: int, system: int, size: int, *purpose: str | int) -> Floats:
-    """Standard normals. Every system's are correlated with the first's: a hard case is hard for all."""
-    first = stream(seed, *purpose).standard_normal(size, dtype=np.float32)
+def system_normals(seed: int, system: int, size: int, *purpose: str | int) -> Floats:
+    """Return standard normal numbers for one purpose of one system.
+
+    Every system's are correlated with the first system's, so that a case that is hard for one is hard for all.
+    """
+    first = random_stream(seed, *purpose).standard_normal(size, dtype=np.float32)
     if system == 0:
         return first
-    return 0.8 * first + 0.6 * stream(seed, *purpose, "own", system).standard_normal(size, dtype=np.float32)
+    independent = random_stream(seed, *purpose, "own", system).standard_normal(size, dtype=np.float32)
+    return _CORRELATION_WITH_FIRST_SYSTEM * first + _INDEPENDENT_WEIGHT * independent
 
 
-def numbered(prefix: str, numbers: Ints, largest: int) -> pl.Series:
-    """Text ids that sort as their numbers do. Numbers count from 0, and ids from 1."""
+def padded_ids(prefix: str, numbers: Ints, largest: int) -> pl.Series:
+    """Return ids such as "S001" for the numbers 0 and up, padded with zeros so that they sort as the numbers do."""
     return prefix + pl.Series(numbers + 1).cast(pl.String).str.zfill(len(str(largest)))
 
 
 @dataclass(frozen=True)
-class Groups:
+class SyntheticGroups:
+    """The groups of one variable."""
+
     labels: tuple[str, ...]
     codes: Ints
+    """Each person's group, as its position in `labels`."""
 
     @classmethod
-    def binned(cls, values: Floats, edges: Sequence[int]) -> "Groups":
-        inner = (f"{low} to <{high}" for low, high in pairwise(edges))
-        return cls((f"<{edges[0]}", *inner, f"{edges[-1]}+"), np.searchsorted(edges, values, side="right"))
+    def binned(cls, values: Floats, edges: Sequence[int]) -> "SyntheticGroups":
+        """Return the groups that some cut points make of a continuous variable."""
+        return cls(bin_labels(edges), np.searchsorted(edges, values, side="right"))
 
-    def cross(self, other: "Groups") -> "Groups":
-        labels = tuple(f"{first}+{second}" for first in self.labels for second in other.labels)
-        return Groups(labels, self.codes * len(other.labels) + other.codes)
+    def cross(self, other: "SyntheticGroups") -> "SyntheticGroups":
+        """Return the intersection of this variable and another."""
+        labels = tuple(crossed_label((first, second)) for first in self.labels for second in other.labels)
+        return SyntheticGroups(labels, self.codes * len(other.labels) + other.codes)
 
     def column(self) -> pl.Series:
+        """Return each person's label."""
         return pl.Series(self.labels).gather(self.codes)
 
 
 @dataclass(frozen=True)
-class People:
+class SyntheticPeople:
+    """The people of a study. A *cell* is one combination of the groups of the `crossed` variables."""
+
     ids: pl.Series
-    groups: Mapping[str, Groups]
-    """Each variable, with continuous ones in bins."""
+    groups: Mapping[str, SyntheticGroups]
+    """The groups of each variable, with continuous ones cut into bins."""
     values: Mapping[str, Floats]
-    """The continuous variables."""
+    """Each person's value of each continuous variable."""
     crossed: tuple[str, ...]
     """The variables whose combinations are the cells. People of one cell are alike in non-mated trials."""
 
     @classmethod
-    def draw(cls, count: int, cells: int, continuous: bool, seed: int) -> "People":
-        """People spread evenly over two sexes and `cells / 2` regions."""
-        random = stream(seed, "people")
-        cell, regions = random.permutation(count) % cells, cells // 2
-        groups = {"sex": Groups(("F", "M"), cell % 2)}
+    def draw(cls, count: int, cells: int, continuous: bool, seed: int) -> "SyntheticPeople":
+        """Return people who are spread evenly over two sexes and `cells / 2` regions.
+
+        With `continuous`, they have an age and a skin lightness too.
+        """
+        random = random_stream(seed, "people")
+        cell = random.permutation(count) % cells
+        regions = cells // 2
+        groups = {"sex": SyntheticGroups(("F", "M"), cell % 2)}
         if regions > 1:
-            groups["region"] = Groups(tuple(numbered("R", np.arange(regions), regions)), cell // 2)
-        crossed, values = tuple(groups), {}
+            groups["region"] = SyntheticGroups(tuple(padded_ids("R", np.arange(regions), regions)), cell // 2)
+        crossed = tuple(groups)
+
+        values = {}
         if continuous:
             values["age"] = np.floor(18 + 62 * random.beta(1.1, 1.9, count))
             values["skin_lightness"] = np.round(24 + 50 * random.beta(2.2, 1.8, count), 1)
-            groups |= {name: Groups.binned(values[name], BINS[name]) for name in values}
-        return cls(numbered("S", np.arange(count), count), groups, values, crossed)
+        for name, value in values.items():
+            groups[name] = SyntheticGroups.binned(value, BIN_EDGES[name])
+        return cls(padded_ids("S", np.arange(count), count), groups, values, crossed)
 
     def __len__(self) -> int:
         return len(self.ids)
 
     @cached_property
-    def cells(self) -> Groups:
-        first, *others = (self.groups[name] for name in self.crossed)
-        for other in others:
-            first = first.cross(other)
-        return first
+    def cells(self) -> SyntheticGroups:
+        """Each person's cell."""
+        cells = self.groups[self.crossed[0]]
+        for name in self.crossed[1:]:
+            cells = cells.cross(self.groups[name])
+        return cells
 
     @cached_property
     def cell_sizes(self) -> Ints:
+        """The number of people in each cell."""
         return np.bincount(self.cells.codes, minlength=len(self.cells.labels))
 
     def by_cell(self, values: Floats | Ints) -> Floats:
-        """Each cell's value of something that is the same for all of its people."""
-        result = np.zeros(len(self.cells.labels))
-        result[self.cells.codes] = values
-        return result
+        """Return each cell's value, given each person's value of something that is the same throughout a cell."""
+        cell_values = np.zeros(len(self.cells.labels))
+        cell_values[self.cells.codes] = values
+        return cell_values
 
-    def groupings(self) -> Iterator[tuple[str | None, Groups]]:
-        """Everyone as one group, each variable, and the intersection."""
-        yield None, Groups(("",), np.zeros(len(self), dtype=np.intp))
+    def groupings(self) -> Iterator[tuple[str | None, SyntheticGroups]]:
+        """Yield each name and its groups: everyone as one group (named None), each variable, and the intersection."""
+        yield None, SyntheticGroups(("",), np.zeros(len(self), dtype=np.intp))
         yield from self.groups.items()
         if len(self.crossed) > 1:
-            yield "+".join(self.crossed), self.cells
+            yield crossed_name(self.crossed), self.cells
 
-    def shift(self, effects: Effects) -> Floats:
-        """The sum of the effects on each person."""
+    def total_effect(self, effects: PlantedEffects) -> Floats:
+        """Return the sum of the effects on each person."""
         total = np.zeros(len(self))
         for name, effect in effects.items():
             if isinstance(effect, Mapping):
@@ -119,8 +142,8 @@ class People:
                 total += effect * (self.values[name] - CENTRES[name])
         return total
 
-    def gradient(self, total: float) -> dict[str, float | Mapping[str, float]]:
-        """Effects that climb evenly from nothing in the first cell to `total` in the last."""
+    def rising_effects(self, total: float) -> dict[str, float | Mapping[str, float]]:
+        """Return effects that climb evenly, from nothing in the first cell to `total` in the last."""
         effects: dict[str, float | Mapping[str, float]] = {}
         for name in self.crossed:
             labels = self.groups[name].labels
@@ -129,8 +152,10 @@ class People:
         return effects
 
     def table(self) -> pl.DataFrame:
-        columns = {
-            name: pl.Series(self.values[name]) if name in self.values else groups.column()
-            for name, groups in self.groups.items()
-        }
-        return pl.DataFrame({"subject": self.ids, **columns}).cast({"age": pl.Int64} if self.values else {})
+        """Return the subject table, in which a continuous variable has its values and not its bins."""
+        columns = {"subject": self.ids}
+        for name, groups in self.groups.items():
+            columns[name] = pl.Series(self.values[name]) if name in self.values else groups.column()
+        if "age" in self.values:
+            columns["age"] = columns["age"].cast(pl.Int64)
+        return pl.DataFrame(columns)

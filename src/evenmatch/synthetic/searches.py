@@ -1,4 +1,9 @@
-"""1:N searches. A list is drawn as the best few of a gallery's scores, without making the rest."""
+"""Simulating a 1:N system: a gallery, searches in it, and a list of candidates for each search.
+
+Half of each cell of people (a combination of groups) is enrolled, and everyone is searched for equally often on
+average. Scores are normal with unit variance. A list is drawn directly as the best few of a gallery's worth of scores,
+without making the rest. The `fmr` and `fnmr` of the settings stand for FPIR and FNIR here.
+"""
 
 import math
 from collections.abc import Iterator
@@ -12,20 +17,45 @@ from scipy.special import log_ndtr, ndtr, ndtri
 from evenmatch._arrays import Floats, Ints
 from evenmatch.synthetic.comparisons import mated_effects, target_section
 from evenmatch.synthetic.files import BATCH_ROWS, SimulatedSystem, batches
-from evenmatch.synthetic.people import People, normals, numbered, stream
-from evenmatch.synthetic.settings import Settings
-from evenmatch.synthetic.truth import Fact, averages, coefficients, over_normal, solve
+from evenmatch.synthetic.matcher import SAME_CELL_SHARE
+from evenmatch.synthetic.people import SyntheticPeople, padded_ids, random_stream, system_normals
+from evenmatch.synthetic.settings import SimulationSettings
+from evenmatch.synthetic.truth import TrueValue, mean_over_normal, solve, true_averages, true_coefficients
 
 _LIST_LENGTH = 10
 _ROWS_PER_SUBJECT = 100
 
 
+def simulate_searches(settings: SimulationSettings, people: SyntheticPeople, system: int, name: str) -> SimulatedSystem:
+    """Simulate one system's candidates. The gallery and the searches are the same for every system."""
+    searcher = _Searcher(settings, people, system)
+    searches_file = f"searches.{settings.format}"
+    candidates_file = f"candidates-{name}.{settings.format}"
+    gallery_file = f"gallery.{settings.format}"
+    plan = (
+        f"[systems.{name}.identification]\n"
+        f'searches = "{searches_file}"\n'
+        f'candidates = "{candidates_file}"\n'
+        f'gallery = "{gallery_file}"\n\n'
+    )
+    plan += target_section(name, "target_fpir", settings.fmr, searcher.threshold)
+    return SimulatedSystem(
+        files={
+            searches_file: searcher.search_table(),
+            candidates_file: searcher.candidate_table(),
+            gallery_file: [searcher.gallery_table()],
+        },
+        plan=plan,
+        truth=list(searcher.truth()),
+    )
+
+
 @dataclass(frozen=True)
 class _Searcher:
-    """Half of each cell is enrolled, and everyone is searched for equally often on average."""
+    """The model of one system, which makes its tables and knows its true rates."""
 
-    settings: Settings
-    people: People
+    settings: SimulationSettings
+    people: SyntheticPeople
     system: int
 
     @cached_property
@@ -34,137 +64,153 @@ class _Searcher:
         return np.argsort(self.people.cells.codes, kind="stable")[::2]
 
     @cached_property
-    def _references(self) -> pl.Series:
-        return numbered("G", np.arange(len(self.gallery)), len(self.gallery))
+    def _reference_ids(self) -> pl.Series:
+        return padded_ids("G", np.arange(len(self.gallery)), len(self.gallery))
 
     @cached_property
-    def _places(self) -> Ints:
-        """Each person's place in the gallery, or -1."""
+    def _gallery_places(self) -> Ints:
+        """Each person's place in the gallery, or -1 if they are not enrolled."""
         places = np.full(len(self.people), -1)
         places[self.gallery] = np.arange(len(self.gallery))
         return places
 
     @property
-    def length(self) -> int:
+    def list_length(self) -> int:
         return min(_LIST_LENGTH, len(self.gallery) - 1)
 
     @property
-    def count(self) -> int:
-        return self.settings.rows_or(_ROWS_PER_SUBJECT) // self.length
+    def search_count(self) -> int:
+        return self.settings.row_count(_ROWS_PER_SUBJECT) // self.list_length
 
     def _fpir(self, margins: Floats) -> Floats:
-        """The chance of an alert, for probes whose mean non-mated score is so far below the threshold."""
+        """Return the chance of a false alert, for probes whose mean non-mated score is so far below the threshold."""
         share = self.settings.non_mated_share
 
-        def given(own: float) -> Floats:
-            below = log_ndtr((margins - math.sqrt(share) * own) / math.sqrt(1 - share))
-            return np.asarray(-np.expm1(len(self.gallery) * below))
+        def fpir_given(random_effect: float) -> Floats:
+            log_chance_of_no_match = log_ndtr((margins - math.sqrt(share) * random_effect) / math.sqrt(1 - share))
+            return np.asarray(-np.expm1(len(self.gallery) * log_chance_of_no_match))
 
-        return over_normal(given)
+        return mean_over_normal(fpir_given)
 
-    def _margin(self, fpir: float) -> float:
+    def _margin_for(self, fpir: float) -> float:
+        """Return how far below the threshold the mean non-mated score must be, to give this FPIR."""
         return solve(lambda margin: float(self._fpir(np.array(margin))), fpir, -20, 20)
 
     @cached_property
     def _non_mated_means(self) -> Floats:
-        """By the probe's cell."""
-        fpir, ratio = self.settings.fmr, self.settings.ratio_of(self.system)
-        gap = self._margin(fpir) - self._margin(fpir * ratio)
-        return self.people.by_cell(self.people.shift(self.people.gradient(gap)))
+        """The mean non-mated score, by the probe's cell."""
+        fpir = self.settings.fmr
+        gap = self._margin_for(fpir) - self._margin_for(fpir * self.settings.ratio_of(self.system))
+        return self.people.by_cell(self.people.total_effect(self.people.rising_effects(gap)))
 
     @cached_property
     def threshold(self) -> float:
-        sizes = np.bincount(self.people.cells.codes, self._places < 0)
-        return solve(
-            lambda threshold: float(self._fpir(threshold - self._non_mated_means) @ sizes / sizes.sum()),
-            self.settings.fmr, -20, 20,
-        )  # fmt: skip
+        """The threshold at which the overall FPIR is exactly the one in the settings."""
+        unenrolled_by_cell = np.bincount(self.people.cells.codes, self._gallery_places < 0)
+
+        def fpir_at(threshold: float) -> float:
+            fpir_by_cell = self._fpir(threshold - self._non_mated_means)
+            return float(fpir_by_cell @ unenrolled_by_cell / unenrolled_by_cell.sum())
+
+        return solve(fpir_at, self.settings.fmr, -20, 20)
 
     @cached_property
     def _mated_means(self) -> Floats:
-        fnir = self.settings.fnmr * self.settings.rate_factor(self.system)
-        effects = mated_effects(self.settings, self.people, self.system)
-        return self.threshold - float(ndtri(fnir)) + self.people.shift(effects)
+        """The mean mated score of people with each person's demographics."""
+        effect = self.people.total_effect(mated_effects(self.settings, self.people, self.system))
+        return self.threshold - float(ndtri(self.settings.fnmr_of(self.system))) + effect
 
-    def _probes(self) -> Iterator[tuple[int, pl.Series, Ints]]:
-        for batch, rows in batches(self.count, BATCH_ROWS // self.length):
-            probe = stream(self.settings.seed, "searches", batch).integers(0, len(self.people), len(rows))
-            yield batch, numbered("Q", np.arange(rows.start, rows.stop), self.count), probe
+    def _search_batches(self) -> Iterator[tuple[int, pl.Series, Ints]]:
+        """Yield each batch's number, the ids of its searches, and the person whom each search is for."""
+        for batch, rows in batches(self.search_count, BATCH_ROWS // self.list_length):
+            probe = random_stream(self.settings.seed, "searches", batch).integers(0, len(self.people), len(rows))
+            yield batch, padded_ids("Q", np.arange(rows.start, rows.stop), self.search_count), probe
 
-    def searches(self) -> Iterator[pl.DataFrame]:
-        for _, ids, probe in self._probes():
-            yield pl.DataFrame({"search": ids, "subject": self.people.ids.gather(probe)})
+    def search_table(self) -> Iterator[pl.DataFrame]:
+        """Yield, in batches, each search and its person."""
+        for _, search_ids, probe in self._search_batches():
+            yield pl.DataFrame({"search": search_ids, "subject": self.people.ids.gather(probe)})
 
-    def manifest(self) -> pl.DataFrame:
-        return pl.DataFrame({"reference": self._references, "subject": self.people.ids.gather(self.gallery)})
+    def gallery_table(self) -> pl.DataFrame:
+        """Return each reference in the gallery and its person."""
+        return pl.DataFrame({"reference": self._reference_ids, "subject": self.people.ids.gather(self.gallery)})
 
-    def candidates(self) -> Iterator[pl.DataFrame]:
-        settings, people = self.settings, self.people
-        mated_own, non_mated_own = (
-            math.sqrt(share) * normals(settings.seed, self.system, len(people), purpose)
-            for share, purpose in ((settings.subject_share, "mated"), (settings.non_mated_share, "non-mated"))
+    def candidate_table(self) -> Iterator[pl.DataFrame]:
+        """Yield, in batches, each search's candidates from the best to the worst."""
+        seed = self.settings.seed
+        mated_share = self.settings.subject_share
+        non_mated_share = self.settings.non_mated_share
+        mated_normals = system_normals(seed, self.system, len(self.people), "mated")
+        non_mated_normals = system_normals(seed, self.system, len(self.people), "non-mated")
+        personal_mated_means = math.sqrt(mated_share) * mated_normals + self._mated_means
+        personal_non_mated_means = (
+            math.sqrt(non_mated_share) * non_mated_normals + self._non_mated_means[self.people.cells.codes]
         )
-        mated_own = mated_own + self._mated_means
-        non_mated_own = non_mated_own + self._non_mated_means[people.cells.codes]
-        for batch, ids, probe in self._probes():
-            random, mate = stream(settings.seed, "candidates", batch, self.system), self._places[probe]
-            best = _largest_normals(len(self.gallery) - (mate >= 0), self.length, random)
-            score = non_mated_own[probe, None] + math.sqrt(1 - settings.non_mated_share) * best
-            place = self._strangers(probe, random)
-            noise = normals(settings.seed, self.system, len(probe), "noise", batch)
-            mate_score = mated_own[probe] + math.sqrt(1 - settings.subject_share) * noise
-            # A mate that meets the threshold is always listed, which keeps the true FNIR exact.
-            listed = (mate >= 0) & (mate_score >= np.minimum(score[:, -1], self.threshold))
-            score[listed, -1], place[listed, -1] = mate_score[listed], mate[listed]
-            order = np.argsort(-score, axis=1)
+
+        for batch, search_ids, probe in self._search_batches():
+            random = random_stream(seed, "candidates", batch, self.system)
+            mate_place = self._gallery_places[probe]
+            has_mate = mate_place >= 0
+
+            # First fill every list with strangers.
+            strangers = np.where(has_mate, len(self.gallery) - 1, len(self.gallery))
+            best_normals = _largest_normals(strangers, self.list_length, random)
+            score = personal_non_mated_means[probe, None] + math.sqrt(1 - non_mated_share) * best_normals
+            place = self._stranger_places(probe, random)
+
+            # The mate displaces the last of them if it scores higher. It also does if it meets the threshold, which
+            # keeps the true FNIR exact.
+            noise = system_normals(seed, self.system, len(probe), "noise", batch)
+            mate_score = personal_mated_means[probe] + math.sqrt(1 - mated_share) * noise
+            listed = has_mate & (mate_score >= np.minimum(score[:, -1], self.threshold))
+            score[listed, -1] = mate_score[listed]
+            place[listed, -1] = mate_place[listed]
+
+            best_first = np.argsort(-score, axis=1)
             yield pl.DataFrame(
                 {
-                    "search": ids.gather(np.repeat(np.arange(len(probe)), self.length)),
-                    "reference": self._references.gather(np.take_along_axis(place, order, axis=1).ravel()),
-                    "score": np.take_along_axis(score, order, axis=1).ravel().astype(np.float32),
+                    "search": search_ids.gather(np.repeat(np.arange(len(probe)), self.list_length)),
+                    "reference": self._reference_ids.gather(np.take_along_axis(place, best_first, axis=1).ravel()),
+                    "score": np.take_along_axis(score, best_first, axis=1).ravel().astype(np.float32),
                 }
             )
 
-    def _strangers(self, probe: Ints, random: np.random.Generator) -> Ints:
-        """Each search's distinct places other than the mate's. Half of the lists stay in the probe's cell."""
-        sizes = np.bincount(self.people.cells.codes[self.gallery])
-        cell, mate = self.people.cells.codes[probe], self._places[probe]
-        alike = (random.random(len(probe)) < 0.5) & (sizes[cell] > self.length)
-        start = np.where(alike, (np.cumsum(sizes) - sizes)[cell], 0)[:, None]
-        size = np.where(alike, sizes[cell], len(self.gallery))[:, None]
-        origin = np.where(mate[:, None] >= 0, mate[:, None] - start, random.integers(0, size))
-        # One from each of `length` stretches that follow the origin.
-        stretch = np.arange(self.length + 1) * (size - 1) // self.length
-        steps = random.permuted(1 + random.integers(stretch[:, :-1], stretch[:, 1:]), axis=1)
+    def _stranger_places(self, probe: Ints, random: np.random.Generator) -> Ints:
+        """Return a row for each search, of different places in the gallery, none of which is the mate's.
+
+        Half of the lists are drawn from the probe's cell, and the others from the whole gallery.
+        """
+        cell_sizes = np.bincount(self.people.cells.codes[self.gallery])
+        cell_starts = np.cumsum(cell_sizes) - cell_sizes
+        cell = self.people.cells.codes[probe]
+        mate_place = self._gallery_places[probe][:, None]
+        same_cell = (random.random(len(probe)) < SAME_CELL_SHARE) & (cell_sizes[cell] > self.list_length)
+        start = np.where(same_cell, cell_starts[cell], 0)[:, None]
+        size = np.where(same_cell, cell_sizes[cell], len(self.gallery))[:, None]
+
+        # Take that range as a circle, and cut the rest of it, after the mate or a random origin, into equal stretches.
+        # One place from each stretch gives places that differ from each other and from the origin.
+        origin = np.where(mate_place >= 0, mate_place - start, random.integers(0, size))
+        stretch_edges = np.arange(self.list_length + 1) * (size - 1) // self.list_length
+        steps = random.permuted(1 + random.integers(stretch_edges[:, :-1], stretch_edges[:, 1:]), axis=1)
         return np.asarray(start + (origin + steps) % size)
 
-    def truth(self) -> Iterator[Fact]:
-        people, enrolled = self.people, (self._places >= 0).astype(float)
+    def truth(self) -> Iterator[TrueValue]:
+        """Yield the true threshold, every group's FPIR and FNIR there, and the effects on the mated score."""
+        people = self.people
+        enrolled = (self._gallery_places >= 0).astype(float)
         fpir = self._fpir(self.threshold - self._non_mated_means)[people.cells.codes]
-        yield Fact(None, None, "fpir", "threshold", self.threshold)
-        yield from averages(people, "fpir", "rate", fpir, 1 - enrolled)
-        yield from averages(people, "fnir", "rate", ndtr(self.threshold - self._mated_means), enrolled)
-        yield from coefficients("mated_score", mated_effects(self.settings, people, self.system))
+        yield TrueValue(None, None, "fpir", "threshold", self.threshold)
+        yield from true_averages(people, "fpir", "rate", fpir, weights=1 - enrolled)
+        yield from true_averages(people, "fnir", "rate", ndtr(self.threshold - self._mated_means), weights=enrolled)
+        yield from true_coefficients("mated_score", mated_effects(self.settings, people, self.system))
 
 
 def _largest_normals(among: Ints, count: int, random: np.random.Generator) -> Floats:
-    """For each row, the `count` largest of `among` standard normals, descending (Renyi's representation)."""
-    spacings = random.standard_exponential((len(among), count)) / (among[:, None] - np.arange(count))
-    return np.asarray(-ndtri(-np.expm1(-np.cumsum(spacings, axis=1))))
+    """Return a row for each n in `among`: the `count` largest of n standard normal numbers, descending.
 
-
-def searches(settings: Settings, people: People, system: int, name: str) -> SimulatedSystem:
-    searcher = _Searcher(settings, people, system)
-    tables = {
-        "searches": (f"searches.{settings.format}", searcher.searches()),
-        "candidates": (f"candidates-{name}.{settings.format}", searcher.candidates()),
-        "gallery": (f"gallery.{settings.format}", iter([searcher.manifest()])),
-    }
-    return SimulatedSystem(
-        dict(tables.values()),
-        f"[systems.{name}.identification]\n"
-        + "".join(f'{key} = "{file}"\n' for key, (file, _) in tables.items())
-        + "\n"
-        + target_section(name, "target_fpir", settings.fmr, searcher.threshold),
-        list(searcher.truth()),
-    )
+    By Renyi's representation, the gaps between ordered exponential numbers are independent and exponential.
+    """
+    gaps = random.standard_exponential((len(among), count)) / (among[:, None] - np.arange(count))
+    upper_tail_chances = -np.expm1(-np.cumsum(gaps, axis=1))
+    return np.asarray(-ndtri(upper_tail_chances))

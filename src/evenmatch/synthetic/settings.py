@@ -1,11 +1,11 @@
-"""What a simulation is asked for."""
+"""The settings of a simulation, and their limits."""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from evenmatch.errors import InputError, suggestion
 
-Kind = Literal["comparisons", "group_thresholds", "searches", "transactions", "embeddings", "gate"]
+SimulationKind = Literal["comparisons", "group_thresholds", "searches", "transactions", "embeddings", "gate"]
 Plant = Literal["confounder", "subgroup", "change"]
 FileFormat = Literal["csv", "parquet"]
 
@@ -15,10 +15,10 @@ MAX_SYSTEMS = 26
 
 
 @dataclass(frozen=True)
-class Settings:
-    """The arguments of `evenmatch.simulate`, which describes them."""
+class SimulationSettings:
+    """The arguments of `evenmatch.simulate`, which describes them. A system is known by its position, from 0."""
 
-    kind: Kind
+    kind: SimulationKind
     subjects: int
     rows: int | None
     groups: int
@@ -35,61 +35,83 @@ class Settings:
     plant: tuple[Plant, ...] = ()
 
     def __post_init__(self) -> None:
-        for name, choices in (("kind", get_args(Kind)), ("format", get_args(FileFormat))):
-            if (word := getattr(self, name)) not in choices:
+        self._check_choices()
+        self._check_whole_numbers()
+        self._check_ranges()
+
+    @property
+    def non_mated_share(self) -> float:
+        """The share of a non-mated score's variance that is due to each of its two people."""
+        return self.subject_share / 3
+
+    def plants(self, effect: Plant) -> bool:
+        """Return whether an effect is planted in a gate. All are, unless some are named."""
+        return not self.plant or effect in self.plant
+
+    def row_count(self, default_per_subject: int) -> int:
+        """Return the rows that were asked for, or else the default for this many subjects."""
+        return self.rows or default_per_subject * self.subjects
+
+    def fnmr_of(self, system: int) -> float:
+        """Return the FNMR of a system's best-served group. Later systems make more errors, up to 1.75 times as many."""
+        return self.fnmr * (1 + 0.75 * system / (system + 1))
+
+    def ratio_of(self, system: int) -> float:
+        """Return a system's worst rate over its best.
+
+        Later systems are more even, though less accurate, so that there is a choice to make between them.
+        """
+        return float(self.ratio ** (1 / (system + 1)))
+
+    def _check_choices(self) -> None:
+        """Refuse a kind, a format or a planted effect that does not exist."""
+        for name, choices in (("kind", get_args(SimulationKind)), ("format", get_args(FileFormat))):
+            word = getattr(self, name)
+            if word not in choices:
                 raise InputError(f"{word!r} is not a {name} of simulation. {suggestion(str(word), choices)}")
         for word in self.plant:
             if word not in get_args(Plant):
                 raise InputError(f"{word!r} cannot be planted. {suggestion(str(word), get_args(Plant))}")
             if self.kind != "gate":
                 raise InputError(f"A {word} can be planted only in a simulation of the kind gate, not {self.kind}.")
+
+    def _check_whole_numbers(self) -> None:
         for name in ("subjects", "rows", "groups", "systems", "seed"):
-            if not isinstance(count := getattr(self, name), int) and (name, count) != ("rows", None):
+            count = getattr(self, name)
+            if name == "rows" and count is None:
+                continue
+            if not isinstance(count, int):
                 raise InputError(f"{name} must be a whole number, not {count!r}.")
-        most_pair_share = 1 - 2 * self.non_mated_share
-        for name, holds, allowed in (
-            (
-                "groups",
-                self.groups in range(2, MAX_GROUPS + 1, 2),
-                f"an even number from 2 to {MAX_GROUPS:,}",
-            ),
-            (
-                "subjects",
-                4 * self.groups <= self.subjects <= MAX_SUBJECTS,
-                f"from four to a group ({4 * self.groups:,}) to {MAX_SUBJECTS:,}",
-            ),
-            ("rows", self.rows is None or self.rows >= 100, "at least 100"),
-            ("systems", 1 <= self.systems <= MAX_SYSTEMS, f"from 1 to {MAX_SYSTEMS}"),
-            ("fmr", 1e-9 <= self.fmr <= 0.2, "a fraction from 1e-9 to 0.2"),
-            ("fnmr", 1e-9 <= self.fnmr <= 0.2, "a fraction from 1e-9 to 0.2"),
-            (
-                "ratio",
-                self.ratio >= 1 and self.ratio * max(self.fmr, self.fnmr) <= 0.5 and self.ratio <= 10,
-                "from 1 to 10, and small enough that no rate passes 0.5",
-            ),
-            ("mated_share", 0 < self.mated_share < 1, "between 0 and 1"),
-            ("subject_share", 0 <= self.subject_share < 1, "from 0 to below 1"),
-            ("pair_share", 0 <= self.pair_share < most_pair_share, f"from 0 to below {most_pair_share:.3g}"),
-            ("seed", self.seed >= 0, "0 or more"),
-        ):
+
+    def _check_ranges(self) -> None:
+        """Refuse the first number that lies outside its range."""
+
+        def require(name: str, holds: bool, allowed: str) -> None:
             if not holds:
                 raise InputError(f"{name} must be {allowed}, not {getattr(self, name)}.")
 
-    @property
-    def non_mated_share(self) -> float:
-        """Each of two people's share of a non-mated score's variance."""
-        return self.subject_share / 3
+        fewest_subjects = 4 * self.groups
+        require("groups", self.groups in range(2, MAX_GROUPS + 1, 2), f"an even number from 2 to {MAX_GROUPS:,}")
+        require(
+            "subjects",
+            fewest_subjects <= self.subjects <= MAX_SUBJECTS,
+            f"from four to a group ({fewest_subjects:,}) to {MAX_SUBJECTS:,}",
+        )
+        require("rows", self.rows is None or self.rows >= 100, "at least 100")
+        require("systems", 1 <= self.systems <= MAX_SYSTEMS, f"from 1 to {MAX_SYSTEMS}")
+        require("fmr", 1e-9 <= self.fmr <= 0.2, "a fraction from 1e-9 to 0.2")
+        require("fnmr", 1e-9 <= self.fnmr <= 0.2, "a fraction from 1e-9 to 0.2")
+        require(
+            "ratio",
+            1 <= self.ratio <= 10 and self.ratio * max(self.fmr, self.fnmr) <= 0.5,
+            "from 1 to 10, and small enough that no rate passes 0.5",
+        )
+        require("mated_share", 0 < self.mated_share < 1, "between 0 and 1")
+        require("subject_share", 0 <= self.subject_share < 1, "from 0 to below 1")
+        most_pair_share = 1 - 2 * self.non_mated_share
+        require("pair_share", 0 <= self.pair_share < most_pair_share, f"from 0 to below {most_pair_share:.3g}")
+        require("seed", self.seed >= 0, "0 or more")
 
-    def plants(self, effect: Plant) -> bool:
-        return not self.plant or effect in self.plant
 
-    def rows_or(self, per_subject: int) -> int:
-        return self.rows or per_subject * self.subjects
-
-    def rate_factor(self, system: int) -> float:
-        """Later systems make more errors, up to 1.75 times as many ..."""
-        return 1 + 0.75 * system / (system + 1)
-
-    def ratio_of(self, system: int) -> float:
-        """... and spread them more evenly, so that there is a choice to make."""
-        return float(self.ratio ** (1 / (system + 1)))
+from evenmatch.synthetic.settings import SimulationKind as Kind  # noqa: F401, E402  # moved
+from evenmatch.synthetic.settings import SimulationSettings as Settings  # noqa: F401, E402  # moved

@@ -1,4 +1,4 @@
-"""A whole synthetic study: people, systems, the truth and a plan."""
+"""Writing a whole synthetic study: its people, each system's data, the true values, and a plan that evaluates it."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -6,42 +6,49 @@ from string import ascii_lowercase
 
 import polars as pl
 
-from evenmatch.synthetic.comparisons import comparisons, group_thresholds
-from evenmatch.synthetic.embeddings import embeddings
-from evenmatch.synthetic.files import Content, SimulatedSystem, write_study
-from evenmatch.synthetic.gate import PLAN_SECTIONS, gate
-from evenmatch.synthetic.people import BINS, People
-from evenmatch.synthetic.searches import searches
-from evenmatch.synthetic.settings import Settings
-from evenmatch.synthetic.transactions import transactions
+from evenmatch.synthetic.comparisons import simulate_comparisons, simulate_group_thresholds
+from evenmatch.synthetic.embeddings import simulate_embeddings
+from evenmatch.synthetic.files import FileContent, SimulatedSystem, write_study
+from evenmatch.synthetic.gate import GATE_PLAN_SECTIONS, simulate_gate
+from evenmatch.synthetic.people import BIN_EDGES, SyntheticPeople
+from evenmatch.synthetic.searches import simulate_searches
+from evenmatch.synthetic.settings import SimulationSettings
+from evenmatch.synthetic.transactions import simulate_transactions
 from evenmatch.synthetic.truth import truth_table
 
 PLAN = "plan.toml"
-_KINDS: Mapping[str, Callable[[Settings, People, int, str], SimulatedSystem]] = {
-    "comparisons": comparisons,
-    "group_thresholds": group_thresholds,
-    "searches": searches,
-    "transactions": transactions,
-    "embeddings": embeddings,
-    "gate": gate,
+_SIMULATORS: Mapping[str, Callable[[SimulationSettings, SyntheticPeople, int, str], SimulatedSystem]] = {
+    "comparisons": simulate_comparisons,
+    "group_thresholds": simulate_group_thresholds,
+    "searches": simulate_searches,
+    "transactions": simulate_transactions,
+    "embeddings": simulate_embeddings,
+    "gate": simulate_gate,
 }
-_EVALUATIONS = {"transactions": "scenario", "gate": "operational"}
+"""For each kind of study, the function that simulates one system, given its position and its name."""
+_EVALUATION_TYPES = {"transactions": "scenario", "gate": "operational"}
+"""The other kinds of study are technology evaluations."""
 
 
-def write_simulation(settings: Settings, folder: Path) -> tuple[list[str], pl.DataFrame]:
-    """The names of the files that were written, and the truth."""
-    people = People.draw(
-        settings.subjects, settings.groups, settings.continuous or settings.kind == "gate", settings.seed
-    )
-    systems = {
-        name: _KINDS[settings.kind](settings, people, number, name)
-        for number, name in enumerate(ascii_lowercase[: settings.systems])
-    }
+def write_simulation(settings: SimulationSettings, folder: Path) -> tuple[list[str], pl.DataFrame]:
+    """Write a study into a folder, and return the names of its files and the content of truth.csv."""
+    continuous = settings.continuous or settings.kind == "gate"
+    people = SyntheticPeople.draw(settings.subjects, settings.groups, continuous, settings.seed)
+    simulate_system = _SIMULATORS[settings.kind]
+    systems = {}
+    for position, name in enumerate(ascii_lowercase[: settings.systems]):
+        systems[name] = simulate_system(settings, people, position, name)
+
+    plan_sections = _shared_plan_sections(settings, people)
+    subjects = people.table()
+    for system in systems.values():
+        plan_sections.append(system.plan)
+        subjects = subjects.with_columns(**system.columns)
     truth = truth_table({name: system.truth for name, system in systems.items()})
-    columns = {name: column for system in systems.values() for name, column in system.columns.items()}
-    files: dict[str, Content] = {
-        PLAN: "\n".join([*_sections(settings, people), *(system.plan for system in systems.values())]),
-        f"subjects.{settings.format}": [people.table().with_columns(**columns)],
+
+    files: dict[str, FileContent] = {
+        PLAN: "\n".join(plan_sections),
+        f"subjects.{settings.format}": [subjects],
         "truth.csv": [truth],
     }
     for system in systems.values():
@@ -50,18 +57,23 @@ def write_simulation(settings: Settings, folder: Path) -> tuple[list[str], pl.Da
     return list(files), truth
 
 
-def _sections(settings: Settings, people: People) -> list[str]:
+def _shared_plan_sections(settings: SimulationSettings, people: SyntheticPeople) -> list[str]:
+    """Return the sections of the plan that come before the systems, as TOML."""
     sections = [
         "# Synthetic data from `evenmatch simulate`. The true values are in truth.csv.\n"
         f'format = 1\ntitle = "Synthetic {settings.kind.replace("_", " ")}"\n'
-        f'evaluation = "{_EVALUATIONS.get(settings.kind, "technology")}"\n',
+        f'evaluation = "{_EVALUATION_TYPES.get(settings.kind, "technology")}"\n',
         f'[subjects]\npath = "subjects.{settings.format}"\n',
     ]
     for name in people.groups:
-        keys = f"bins = {list(BINS[name])}\n" if name in BINS else 'kind = "other"\n' * (name == "region")
-        sections.append(f"[variables.{name}]\n{keys}")
+        section = f"[variables.{name}]\n"
+        if name in BIN_EDGES:
+            section += f"bins = {list(BIN_EDGES[name])}\n"
+        elif name == "region":
+            section += 'kind = "other"\n'
+        sections.append(section)
     if settings.kind == "gate":
-        sections.append(PLAN_SECTIONS)
+        sections.append(GATE_PLAN_SECTIONS)
     elif len(people.crossed) > 1:
         sections.append('[[intersections]]\nof = ["sex", "region"]\n')
     return sections

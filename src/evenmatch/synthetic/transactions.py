@@ -1,4 +1,8 @@
-"""The log of a capture station: attempts, failures, durations and exceptions."""
+"""Simulating the log of a capture station: attempts, failures, durations and exceptions.
+
+There are two stages, `enrol` and `acquire`. Whether something happens to a person follows a probit model: it does if a
+standard normal number falls below the person's *probit*. Durations are log-normal.
+"""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -10,182 +14,216 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtr, ndtri
 
-from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.synthetic.comparisons import SLOPES, probit_gap
+from evenmatch._arrays import Bools, Floats
+from evenmatch.synthetic.comparisons import MATED_SCORE_SLOPES, probit_gap
 from evenmatch.synthetic.files import BATCH_ROWS, SimulatedSystem, batches
-from evenmatch.synthetic.people import Effects, People, normals, stream
-from evenmatch.synthetic.settings import Settings
-from evenmatch.synthetic.truth import Fact, averages, coefficients, solve
+from evenmatch.synthetic.people import PlantedEffects, SyntheticPeople, random_stream, system_normals
+from evenmatch.synthetic.settings import SimulationSettings
+from evenmatch.synthetic.truth import TrueValue, solve, true_averages, true_coefficients
 
-ATTEMPTS = 3
+MOST_ATTEMPTS = 3
 """A transaction fails when this many attempts have."""
-SECONDS = {"enrol": 20.0, "acquire": 6.0}
-SECONDS_PER_YEAR = 0.03
+MEAN_SECONDS = {"enrol": 20.0, "acquire": 6.0}
+SECONDS_PER_YEAR_OF_AGE = 0.03
 _LOG_SD = 0.35
-"""The standard deviation of the logarithm of a person's duration about its mean."""
-_FIRST_DAY, _DAYS = date(2025, 3, 3), 5
+"""The standard deviation of the logarithm of a duration about its mean."""
+_SLOWNESS_OF_SECOND_ATTEMPT = 1.2
+_SLOWNESS_OF_THIRD_ATTEMPT = 2.0
+_FIRST_DAY = date(2025, 3, 3)
+_DAYS = 5
 _TRANSACTIONS_PER_SUBJECT = 6
 
 
 @dataclass(frozen=True)
 class Risk:
-    """The chance of an event, with effects on the probit scale."""
+    """The chance of an event."""
 
     rate: float
-    effects: Effects
+    """The chance for a person on whom no effect bears."""
+    effects: PlantedEffects
+    """What the person's demographics add to the probit of that chance."""
 
-    def probits(self, people: People) -> Floats:
-        return float(ndtri(self.rate)) + people.shift(self.effects)
+    def probits(self, people: SyntheticPeople) -> Floats:
+        """Return the probit of each person's chance."""
+        return float(ndtri(self.rate)) + people.total_effect(self.effects)
 
 
 @dataclass(frozen=True)
 class Station:
-    """Whoever does not opt out tries to enrol once, and whoever enrols makes `visits` acquisitions."""
+    """A station at which whoever does not opt out tries to enrol once, and whoever enrols comes back `visits` times."""
 
-    people: People
+    people: SyntheticPeople
     visits: int
     failures: Mapping[str, Risk]
-    """By stage."""
+    """The risk that a transaction fails, at each stage."""
     opt_out: Risk
     assisted: Risk
-    """Of those who do not opt out."""
-    duration_effects: Effects
-    """In seconds, at either stage."""
+    """The risk of needing help, for those who do not opt out."""
+    duration_effects: PlantedEffects
+    """What demographics add to the mean duration, in seconds, at either stage."""
     subject_share: float
+    """The person's share of the variance behind failures to acquire, and behind durations."""
     seed: int
     system: int = 0
+    """The system's position in the study, which picks its random numbers."""
 
     def _normals(self, size: int, *purpose: str | int) -> Floats:
-        return normals(self.seed, self.system, size, *purpose)
+        return system_normals(self.seed, self.system, size, *purpose)
 
     def _happens(self, risk: Risk, purpose: str) -> Bools:
+        """Draw whether an event happens to each person."""
         return self._normals(len(self.people), purpose) < risk.probits(self.people)
 
     @cached_property
-    def _people(self) -> pl.DataFrame:
-        """What is settled for each person before any acquisition."""
+    def _person_table(self) -> pl.DataFrame:
+        """All that is drawn once for each person, before any acquisition."""
         count = len(self.people)
         opted_out = self._happens(self.opt_out, "opt out")
-        random = stream(self.seed, "conditions")
+        personal_sd = math.sqrt(self.subject_share)
+        acquire_probit = self.failures["acquire"].probits(self.people) + personal_sd * self._normals(count, "acquire")
+        random = random_stream(self.seed, "conditions")
         return pl.DataFrame(
             {
                 "subject": self.people.ids,
                 "opted_out": opted_out,
                 "enrolled": ~opted_out & ~self._happens(self.failures["enrol"], "enrol"),
                 "assisted": self._happens(self.assisted, "assisted"),
-                "acquire": self.failures["acquire"].probits(self.people)
-                + math.sqrt(self.subject_share) * self._normals(count, "acquire"),
-                "pace": math.sqrt(self.subject_share) * self._normals(count, "pace"),
-                "delay": self.people.shift(self.duration_effects),
+                "acquire_probit": acquire_probit,
+                "personal_slowness": personal_sd * self._normals(count, "pace"),
+                "extra_seconds": self.people.total_effect(self.duration_effects),
                 "device": pl.Series(["D1", "D2"]).gather(random.integers(0, 2, count)),
                 "date": np.datetime64(_FIRST_DAY) + random.integers(0, _DAYS, count),
             }
         )
 
     def log(self) -> Iterator[pl.DataFrame]:
-        noise = math.sqrt(1 - self.subject_share)
-        for batch, rows in batches(len(self.people), max(1, BATCH_ROWS // (self.visits + 1))):
-            people = self._people[rows.start : rows.stop]
-            enrolments = people.filter(~pl.col("opted_out"))
-            visits = people.filter("enrolled").join(
-                pl.DataFrame({"transaction": np.arange(self.visits) + 1}),
-                how="cross",
-                maintain_order="left_right",
-            )
-            failed = noise * self._normals(len(visits), "acquire", batch) < visits["acquire"].to_numpy()
-            yield pl.concat(
-                [
-                    self._attempts(
-                        enrolments.with_columns(transaction=pl.lit(1, pl.Int64)),
-                        "enrol",
-                        ~enrolments["enrolled"].to_numpy(),
-                        batch,
-                    ),
-                    self._attempts(visits, "acquire", failed, batch),
-                    people.filter("opted_out").select("subject", "device", "date", exception=pl.lit("opt_out")),
-                ],
-                how="diagonal",
-            ).sort("subject", maintain_order=True)
+        """Yield the log in batches, person by person, with a row for each attempt and one for each opt-out."""
+        visit_numbers = pl.DataFrame({"transaction": np.arange(self.visits) + 1})
+        people_per_batch = max(1, BATCH_ROWS // (self.visits + 1))
+        for batch, rows in batches(len(self.people), people_per_batch):
+            people = self._person_table[rows.start : rows.stop]
+
+            enrolments = people.filter(~pl.col("opted_out")).with_columns(transaction=pl.lit(1, pl.Int64))
+            failed_to_enrol = ~enrolments["enrolled"].to_numpy()
+
+            visits = people.filter("enrolled").join(visit_numbers, how="cross", maintain_order="left_right")
+            noise = math.sqrt(1 - self.subject_share) * self._normals(len(visits), "acquire", batch)
+            failed_to_acquire = noise < visits["acquire_probit"].to_numpy()
+
+            parts = [
+                self._attempts(enrolments, "enrol", failed_to_enrol, batch),
+                self._attempts(visits, "acquire", failed_to_acquire, batch),
+                people.filter("opted_out").select("subject", "device", "date", exception=pl.lit("opt_out")),
+            ]
+            yield pl.concat(parts, how="diagonal").sort("subject", maintain_order=True)
 
     def _attempts(self, transactions: pl.DataFrame, stage: str, failed: Bools, batch: int) -> pl.DataFrame:
-        """A row for each attempt. A transaction's duration is split among its attempts."""
-        random, count = stream(self.seed, "attempts", stage, batch, self.system), len(transactions)
-        spread = transactions["pace"].to_numpy() + math.sqrt(1 - self.subject_share) * self._normals(
-            count, "duration", stage, batch
-        )
-        seconds = (SECONDS[stage] + transactions["delay"].to_numpy()) * np.exp(_LOG_SD * (spread - _LOG_SD / 2))
-        # Slow transactions are the ones that took a second or third attempt.
-        attempts: Ints = np.where(failed, ATTEMPTS, 1 + (spread > 1.2) + (spread > 2.0))
-        row = np.repeat(np.arange(count), attempts)
-        attempt = np.arange(len(row)) - (np.cumsum(attempts) - attempts)[row] + 1
-        weights = random.uniform(0.8, 1.2, len(row))
-        return transactions[row].select(
+        """Return a row for each attempt of some transactions, given which of the transactions failed."""
+        count = len(transactions)
+        noise = math.sqrt(1 - self.subject_share) * self._normals(count, "duration", stage, batch)
+        slowness = transactions["personal_slowness"].to_numpy() + noise  # Standard normal.
+        mean_seconds = MEAN_SECONDS[stage] + transactions["extra_seconds"].to_numpy()
+        seconds = mean_seconds * np.exp(_LOG_SD * (slowness - _LOG_SD / 2))
+
+        # Slow transactions are the ones that took a second or a third attempt.
+        attempt_counts = np.ones(count, np.int64)
+        attempt_counts[slowness > _SLOWNESS_OF_SECOND_ATTEMPT] = 2
+        attempt_counts[slowness > _SLOWNESS_OF_THIRD_ATTEMPT] = 3
+        attempt_counts[failed] = MOST_ATTEMPTS
+
+        # From here on, the arrays have an item for each attempt.
+        transaction = np.repeat(np.arange(count), attempt_counts)
+        first_rows = np.cumsum(attempt_counts) - attempt_counts
+        attempt = np.arange(len(transaction)) - first_rows[transaction] + 1
+        succeeded = (attempt == attempt_counts[transaction]) & ~failed[transaction]
+        # A transaction's duration is split among its attempts in nearly equal parts.
+        weights = random_stream(self.seed, "attempts", stage, batch, self.system).uniform(0.8, 1.2, len(transaction))
+        duration = seconds[transaction] * weights / np.bincount(transaction, weights)[transaction]
+        is_first_of_enrolment = pl.Series((attempt == 1) & (stage == "enrol"))
+        return transactions[transaction].select(
             "subject",
             pl.lit(stage).alias("stage"),
             "transaction",
             pl.Series("attempt", attempt),
-            pl.Series("outcome", ["failure", "success"]).gather(
-                ((attempt == attempts[row]) & ~failed[row]).astype(np.intp)
-            ),
-            pl.Series("duration", seconds[row] * weights / np.bincount(row, weights)[row]).round(3),
-            pl.when(pl.col("assisted") & pl.Series((attempt == 1) & (stage == "enrol")))
-            .then(pl.lit("assisted"))
-            .alias("exception"),
+            pl.Series("outcome", ["failure", "success"]).gather(succeeded.astype(np.intp)),
+            pl.Series("duration", duration).round(3),
+            pl.when(pl.col("assisted") & is_first_of_enrolment).then(pl.lit("assisted")).alias("exception"),
             "device",
             "date",
         )
 
-    def truth(self) -> Iterator[Fact]:
+    def truth(self) -> Iterator[TrueValue]:
+        """Yield every group's true rates of exceptions and failures, and its durations."""
         people = self.people
-        opt_out, assisted = (ndtr(risk.probits(people)) for risk in (self.opt_out, self.assisted))
-        yield from averages(people, "exception:opt_out", "rate", opt_out)
-        yield from averages(people, "exception:assisted", "rate", (1 - opt_out) * assisted)
-        present = 1 - opt_out
+        opt_out = ndtr(self.opt_out.probits(people))
+        assisted = ndtr(self.assisted.probits(people))
+        yield from true_averages(people, "exception:opt_out", "rate", opt_out)
+        yield from true_averages(people, "exception:assisted", "rate", (1 - opt_out) * assisted)
+
+        reaches_stage = 1 - opt_out
         for stage, metric in (("enrol", "fter"), ("acquire", "ftar")):
             failure = ndtr(self.failures[stage].probits(people))
-            seconds = SECONDS[stage] + people.shift(self.duration_effects)
-            yield from averages(people, metric, "rate", failure, present)
-            yield from averages(people, f"{stage}_duration", "mean", seconds, present)
-            yield from coefficients(f"{stage}_duration", self.duration_effects)
-            for variable, groups in people.groupings():
-                for code in np.unique(groups.codes):
-                    members = groups.codes == code
-                    for measure, share in (("median", 0.5), ("p95", 0.95)):
-                        value = _quantile(seconds[members], present[members], share)
-                        yield Fact(variable, groups.labels[code] or None, f"{stage}_duration", measure, value)
-            present = present * (1 - failure)
+            mean_seconds = MEAN_SECONDS[stage] + people.total_effect(self.duration_effects)
+            yield from true_averages(people, metric, "rate", failure, reaches_stage)
+            yield from true_averages(people, f"{stage}_duration", "mean", mean_seconds, reaches_stage)
+            yield from true_coefficients(f"{stage}_duration", self.duration_effects)
+            yield from _true_percentiles(people, f"{stage}_duration", mean_seconds, reaches_stage)
+            reaches_stage = reaches_stage * (1 - failure)
 
 
-def _quantile(means: Floats, weights: Floats, share: float) -> float:
-    """Of a mixture of log-normal durations."""
-    distinct, which = np.unique(means, return_inverse=True)
-    centres, mixture = np.log(distinct) - _LOG_SD**2 / 2, np.bincount(which, weights) / weights.sum()
-    return math.exp(solve(lambda x: float(ndtr((x - centres) / _LOG_SD) @ mixture), share, -10, 10))
+def _true_percentiles(people: SyntheticPeople, metric: str, means: Floats, weights: Floats) -> Iterator[TrueValue]:
+    """Yield each group's median and 95th percentile of duration, given each person's mean and weight."""
+    for variable, groups in people.groupings():
+        for code in np.unique(groups.codes):
+            members = groups.codes == code
+            for measure, share in (("median", 0.5), ("p95", 0.95)):
+                value = _mixture_quantile(means[members], weights[members], share)
+                yield TrueValue(variable, groups.labels[code] or None, metric, measure, value)
 
 
-def transactions(settings: Settings, people: People, system: int, name: str) -> SimulatedSystem:
+def _mixture_quantile(means: Floats, weights: Floats, share: float) -> float:
+    """Return the duration below which `share` of a weighted mixture of log-normal durations with these means lies."""
+    distinct_means, component = np.unique(means, return_inverse=True)
+    log_medians = np.log(distinct_means) - _LOG_SD**2 / 2
+    component_weights = np.bincount(component, weights) / weights.sum()
+
+    def share_below(log_duration: float) -> float:
+        return float(ndtr((log_duration - log_medians) / _LOG_SD) @ component_weights)
+
+    return math.exp(solve(share_below, share, -10, 10))
+
+
+def simulate_transactions(
+    settings: SimulationSettings, people: SyntheticPeople, system: int, name: str
+) -> SimulatedSystem:
+    """Simulate the log of one system's station."""
     ratio = settings.ratio_of(system)
 
-    def risk(rate: float) -> Risk:
-        return Risk(rate, people.gradient(probit_gap(rate, ratio)))
+    def rising_risk(rate: float) -> Risk:
+        """Return a risk that rises from `rate` in the first cell of people to `ratio` times that in the last."""
+        return Risk(rate, people.rising_effects(probit_gap(rate, ratio)))
 
-    failure = risk(settings.fnmr * settings.rate_factor(system))
+    failure = rising_risk(settings.fnmr_of(system))
+    duration_effects = people.rising_effects(ratio - 1)
     if settings.continuous:
-        failure = Risk(failure.rate, {**failure.effects, **{name: -slope for name, slope in SLOPES.items()}})
+        # What lowers the mated score raises the risk of failure.
+        slopes = {variable: -slope for variable, slope in MATED_SCORE_SLOPES.items()}
+        failure = Risk(failure.rate, {**failure.effects, **slopes})
+        duration_effects["age"] = SECONDS_PER_YEAR_OF_AGE
     station = Station(
         people,
-        visits=max(1, round(settings.rows_or(_TRANSACTIONS_PER_SUBJECT) / len(people)) - 1),
+        visits=max(1, round(settings.row_count(_TRANSACTIONS_PER_SUBJECT) / len(people)) - 1),
         failures={"enrol": failure, "acquire": failure},
-        opt_out=risk(0.02),
-        assisted=risk(0.04),
-        duration_effects=people.gradient(ratio - 1) | ({"age": SECONDS_PER_YEAR} if settings.continuous else {}),
+        opt_out=rising_risk(0.02),
+        assisted=rising_risk(0.04),
+        duration_effects=duration_effects,
         subject_share=settings.subject_share,
         seed=settings.seed,
         system=system,
     )
     file = f"log-{name}.{settings.format}"
     return SimulatedSystem(
-        {file: station.log()},
-        f'[systems.{name}.transactions]\npath = "{file}"\nroll_up = "any"\n',
-        list(station.truth()),
+        files={file: station.log()},
+        plan=f'[systems.{name}.transactions]\npath = "{file}"\nroll_up = "any"\n',
+        truth=list(station.truth()),
     )

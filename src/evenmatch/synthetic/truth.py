@@ -1,4 +1,4 @@
-"""The true values behind a synthetic study."""
+"""The true values behind a synthetic study, as truth.csv holds them, and the numerical tools that work them out."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
@@ -8,64 +8,79 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Floats
-from evenmatch.synthetic.people import Effects, People
+from evenmatch.synthetic.people import PlantedEffects, SyntheticPeople
+
+_QUADRATURE_NODES = 96
 
 
-class Fact(NamedTuple):
+class TrueValue(NamedTuple):
+    """One row of truth.csv, for one system. With no variable and no group, it is for everyone."""
+
     variable: str | None
     group: str | None
     metric: str
     measure: str
-    """`rate`, `mean`, `median`, `p95`, `coefficient` or `threshold`."""
+    """`rate`, `mean`, `median`, `p95`, `coefficient`, `planted_ratio` or `threshold`."""
     value: float
 
 
-def truth_table(facts: Mapping[str, Iterable[Fact]]) -> pl.DataFrame:
-    schema = dict.fromkeys(("system", *Fact._fields[:-1]), pl.String) | {"value": pl.Float64}
-    rows = [(system, *fact) for system, own in facts.items() for fact in own]
+def truth_table(values_by_system: Mapping[str, Iterable[TrueValue]]) -> pl.DataFrame:
+    """Return the content of truth.csv."""
+    schema = dict.fromkeys(("system", "variable", "group", "metric", "measure"), pl.String) | {"value": pl.Float64}
+    rows = []
+    for system, values in values_by_system.items():
+        rows += [(system, *value) for value in values]
     return pl.DataFrame(rows, schema=schema, orient="row")
 
 
-def quotients(
+def true_quotients(
     variable: str | None, labels: Iterable[str], metric: str, measure: str, sums: Floats, weights: Floats
-) -> Iterator[Fact]:
+) -> Iterator[TrueValue]:
+    """Yield each group's sum over its weight, such as expected errors over trials, unless the weight is 0."""
     for label, total, weight in zip(labels, sums, weights, strict=True):
         if weight > 0:
-            yield Fact(variable, label or None, metric, measure, float(total / weight))
+            yield TrueValue(variable, label or None, metric, measure, float(total / weight))
 
 
-def averages(
-    people: People, metric: str, measure: str, expected: Floats, weights: Floats | None = None
-) -> Iterator[Fact]:
-    """By group, the mean of what is expected of each person, weighted by their expected trials."""
-    weights = np.ones(len(people)) if weights is None else weights
+def true_averages(
+    people: SyntheticPeople, metric: str, measure: str, expected: Floats, weights: Floats | None = None
+) -> Iterator[TrueValue]:
+    """Yield the mean of each person's `expected` value, for everyone and for every group.
+
+    `weights` are in proportion to the people's expected trials. By default they are equal.
+    """
+    if weights is None:
+        weights = np.ones(len(people))
     for variable, groups in people.groupings():
-        sums, totals = (
-            np.bincount(groups.codes, values, len(groups.labels)).astype(float)
-            for values in (expected * weights, weights)
-        )
-        yield from quotients(variable, groups.labels, metric, measure, sums, totals)
+        sums = np.bincount(groups.codes, expected * weights, len(groups.labels)).astype(float)
+        group_weights = np.bincount(groups.codes, weights, len(groups.labels)).astype(float)
+        yield from true_quotients(variable, groups.labels, metric, measure, sums, group_weights)
 
 
-def coefficients(metric: str, effects: Effects) -> Iterator[Fact]:
+def true_coefficients(metric: str, effects: PlantedEffects) -> Iterator[TrueValue]:
+    """Yield the planted effects as the coefficients that a regression should find."""
+    # Adding 0 turns -0.0 into 0.0.
     for variable, effect in effects.items():
-        for group, value in effect.items() if isinstance(effect, Mapping) else [(None, effect)]:
-            yield Fact(variable, group, metric, "coefficient", value + 0.0)
+        if isinstance(effect, Mapping):
+            for group, shift in effect.items():
+                yield TrueValue(variable, group, metric, "coefficient", shift + 0.0)
+        else:
+            yield TrueValue(variable, None, metric, "coefficient", effect + 0.0)
 
 
-def over_normal(function: Callable[[float], Floats]) -> Floats:
-    """The mean of a function of a standard normal, by Gauss-Hermite quadrature."""
-    return np.asarray(sum(weight * function(node) for node, weight in _quadrature()))
+def mean_over_normal(function: Callable[[float], Floats]) -> Floats:
+    """Return the mean of `function(z)` for a standard normal z, by Gauss-Hermite quadrature."""
+    return np.asarray(sum(weight * function(node) for node, weight in _nodes_and_weights()))
 
 
 @cache
-def _quadrature() -> list[tuple[float, float]]:
-    nodes, weights = np.polynomial.hermite_e.hermegauss(96)
+def _nodes_and_weights() -> list[tuple[float, float]]:
+    nodes, weights = np.polynomial.hermite_e.hermegauss(_QUADRATURE_NODES)
     return list(zip(nodes, weights / weights.sum(), strict=True))
 
 
 def solve(function: Callable[[float], float], target: float, low: float, high: float) -> float:
-    """Where a monotonic function meets the target."""
-    from scipy.optimize import brentq
+    """Return the x from `low` to `high` at which a monotonic function equals the target."""
+    from scipy.optimize import brentq  # It is slow to import, and not every study needs it.
 
     return float(brentq(lambda x: function(x) - target, low, high, xtol=1e-12))
