@@ -1,69 +1,100 @@
-"""The files and frames of one run."""
+"""The files and data frames of one run.
+
+Every reader asks `Inputs` for its tables. It finds the files that the plan names, opens each in the format that its
+content shows, remembers which files were used, and gathers the notes that reading gave rise to. A `key` here is always
+a table's key in the plan, such as `systems.a.comparisons`, which messages name.
+"""
 
 import glob
 import os
 import re
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 import polars as pl
 
-from evenmatch.errors import InputError, TableNote, suggestion
+from evenmatch.errors import InputError, TableNote, nearest_word
 from evenmatch.plan.files import ScoreFile, TableFile
-from evenmatch.read.formats import streams
-from evenmatch.read.formats.columnar import InMemory, Scanned, ScoreVector, from_frame
-from evenmatch.read.formats.container import Container, Options, damaged, fold
-from evenmatch.read.formats.copies import Copy, find_copies
-from evenmatch.read.formats.delimited import Delimited
-from evenmatch.read.formats.encoding import encoding_of
+from evenmatch.read.formats.columnar import NpyScores, ScannedFile, container_of_frame, read_arrow_stream
+from evenmatch.read.formats.container import Container, ReadOptions, fold_name, reading_as
+from evenmatch.read.formats.delimited import DelimitedFile
+from evenmatch.read.formats.encoding import encoding_to_recode
 from evenmatch.read.formats.header import LONE_COLUMN
-from evenmatch.read.formats.json_lines import JsonLines
+from evenmatch.read.formats.json_lines import JsonLinesFile
 from evenmatch.read.formats.layouts import LAYOUTS
-from evenmatch.read.formats.markdown import RULE, from_markdown
-from evenmatch.read.formats.matrix import OPENBR_HEADER, Labelled, OpenBr
-from evenmatch.read.formats.paths import WithConstants, path_columns
-from evenmatch.read.formats.table import Opened, Stamp, Table
-from evenmatch.read.formats.workbook import from_workbook, is_workbook
+from evenmatch.read.formats.markdown import has_markdown_table, read_markdown
+from evenmatch.read.formats.matrix import OPENBR_HEADER, LabelledMatrix, OpenBrMatrix
+from evenmatch.read.formats.several_files import CopiedFile, FileWithConstants, find_copies, path_columns
+from evenmatch.read.formats.table import FileStamp, InputTable, OpenedFile
+from evenmatch.read.formats.unpacking import ZIP_SIGNATURE, unpacked_start
+from evenmatch.read.formats.workbook import is_workbook, read_workbook
 
 T = TypeVar("T")
-_NOT_COLUMNS = {
-    "path", "path_pattern", "subject_pattern", "sheet", "decimal", "encoding", "layout", "mask", "direction",
-    "failures", "rule",
-}  # fmt: skip
-_OFTEN_BLANK = ("exception", "duration", "end")
-"""Keys of a log."""
-_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+
+_KEYS_THAT_NAME_NO_COLUMN = {
+    "path",
+    "path_pattern",
+    "subject_pattern",
+    "sheet",
+    "decimal",
+    "encoding",
+    "layout",
+    "mask",
+    "direction",
+    "failures",
+    "rule",
+}
+"""The text of any other key of a table in the plan is taken for a column's name when its header is looked for."""
+_KEYS_OF_OFTEN_BLANK_COLUMNS = ("exception", "duration", "end")
+"""The keys of a transaction log whose columns are blank on many rows."""
+
+_START_BYTES = 10_000
+"""How much of a file is read to tell its format."""
+_PARQUET_SIGNATURE = b"PAR1"
+_NPY_SIGNATURE = b"\x93NUMPY"
+_ARROW_FILE_SIGNATURE = b"ARROW1"
+_ARROW_STREAM_SIGNATURE = b"\xff\xff\xff\xff"
+_XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
+_JSON_LINES_START = re.compile(r'(?:(?://|#|```).*\s+)*\{\s*"')
+"""The start of a JSON object, perhaps after comments or a Markdown fence."""
 
 
 class Inputs:
+    """Opens the tables of one run, and keeps track of their files and of the notes about them."""
+
     def __init__(
         self, folder: Path, frames: Mapping[str, object] | None = None, on_use: Callable[[Path], None] | None = None
     ) -> None:
-        """A path that is a key of `frames` means that frame. Others are relative to `folder`.
+        """Take paths as relative to `folder`, except that a path which is a key of `frames` means that data frame.
 
-        `on_use` hears of each file as it is first used.
+        `on_use` is called with each file when it is first used.
         """
+        self._folder = folder
+        self._frames = dict(frames or {})
         self._on_use = on_use
-        self._folder, self._frames = folder, dict(frames or {})
-        self._stamps: dict[Path, Stamp] = {}
-        self._kept: dict[Hashable, Any] = {}
+        self._stamps: dict[Path, FileStamp] = {}
+        self._cache: dict[Hashable, Any] = {}
         self._notes: list[str | TableNote] = []
-        self._file_notes: list[set[TableNote]] = []
+        self._file_notes: list[Collection[TableNote]] = []  # Each file's own collection, which grows as it is read.
 
     @property
     def notes(self) -> list[str]:
-        """What the reader should know of the inputs so far. They name plan keys, and no file."""
-        return list(dict.fromkeys(map(str, (*self._notes, *self.table_notes))))
+        """What the user should know about the inputs so far. The notes name keys of the plan, and never a file."""
+        return list(dict.fromkeys(str(note) for note in (*self._notes, *self.table_notes)))
 
     @property
     def table_notes(self) -> list[TableNote]:
-        """The notes on how tables were read, with their parts as fields."""
+        """Those of the notes that are about how a table's files were read, with their parts as fields."""
         notes = [note for note in self._notes if isinstance(note, TableNote)]
         for file_notes in self._file_notes:
             notes += sorted(file_notes, key=str)
         return list(dict.fromkeys(notes))
+
+    def note(self, text: str | TableNote) -> None:
+        """Add a note for the user."""
+        self._notes.append(text)
 
     @property
     def files(self) -> list[Path]:
@@ -71,57 +102,67 @@ class Inputs:
         return list(self._stamps)
 
     def check_unchanged(self) -> None:
+        """Raise an error if any file has gone or changed since it was first used."""
         for stamp in self._stamps.values():
             stamp.check()
 
-    def note(self, text: str | TableNote) -> None:
-        self._notes.append(text)
-
     def once(self, name: Hashable, make: Callable[[], T]) -> T:
-        """What several readers need, made the first time only."""
-        if name not in self._kept:
-            self._kept[name] = make()
-        kept: T = self._kept[name]
-        return kept
+        """Return something that several readers need, calling `make` only the first time that `name` is asked for."""
+        if name not in self._cache:
+            self._cache[name] = make()
+        cached: T = self._cache[name]
+        return cached
 
     def is_frame(self, path: str) -> bool:
+        """Return whether a path of the plan stands for a data frame."""
         return path in self._frames
 
+    # Finding files.
+
     def path(self, relative: str, key: str) -> Path:
-        """One file, which must exist."""
+        """Return the file that a path of the plan names, which must exist, and record that it is used."""
         return self._register(self._locate(relative), key)
 
     def _locate(self, relative: str) -> Path:
+        """Return where a path of the plan leads, whether or not anything is there."""
         path = self._folder / os.path.expanduser(relative)  # noqa: PTH111  # Path's raises for an unknown user.
-        if "\\" in relative and not os.path.lexists(path):  # A plan that was written on Windows.
+        if "\\" in relative and not os.path.lexists(path):  # The plan may have been written on Windows.
             return self._locate(relative.replace("\\", "/"))
         return path
 
     def _register(self, path: Path, key: str) -> Path:
+        """Check that a path is an ordinary file, record that it is used, and return it."""
         if not os.path.exists(path):  # noqa: PTH110  # Path's raises for a name that is too long.
-            near = suggestion(path.name, sorted(map(os.path.basename, _matches(path.parent, "*"))))
-            raise InputError(f"{path}: no such file ({key}). {near if near.endswith('?') else 'Check the path.'}")
+            nearest = nearest_word(path.name, _glob(path.parent, "*"))
+            remedy = "Check the path." if nearest is None else f"Did you mean {nearest!r}?"
+            raise InputError(f"{path}: no such file ({key}).", remedy)
         if path.is_dir():
-            raise InputError(f'{path}: this is a folder ({key}). Name a file, or a glob such as "scores/*.csv".')
+            raise InputError(f"{path}: this is a folder ({key}).", 'Name a file, or a glob such as "scores/*.csv".')
         if not path.is_file():
-            raise InputError(f"{path}: a pipe or device cannot be read twice ({key}). Save it to a file first.")
+            raise InputError(f"{path}: a pipe or device cannot be read twice ({key}).", "Save it to a file first.")
         if path not in self._stamps:
-            self._stamps[path] = Stamp.of(path)
+            self._stamps[path] = FileStamp.of(path)
             if self._on_use:
                 self._on_use(path)
         return path
 
     def _expand(self, pattern: str, key: str) -> list[Path]:
+        """Return the files that a path of the plan stands for: one file, a folder's Parquet files, or a glob's."""
         path = self._locate(pattern)
-        if os.path.isdir(path) and (parts := _parquet_parts(path)):  # noqa: PTH112
-            return [self._register(part, key) for part in parts]
+        if os.path.isdir(path):  # noqa: PTH112  # Path's raises for a name that is too long.
+            parquet_files = _parquet_files_under(path)
+            if parquet_files:
+                return [self._register(file, key) for file in parquet_files]
         if os.path.lexists(path) or not glob.has_magic(pattern):
             return [self._register(path, key)]
-        found = [self._folder / name for name in _matches(self._folder, pattern.replace("\\", "/"))]
-        # Excel keeps a lock file beside an open workbook.
-        if not (found := [file for file in found if not file.is_dir() and not file.name.startswith("~$")]):
-            raise InputError(f"{path}: no file matches this glob ({key}). Check the path.")
-        return [self._register(file, key) for file in found]
+        matches = [self._folder / name for name in _glob(self._folder, pattern.replace("\\", "/"))]
+        # Excel keeps a lock file, whose name starts with ~$, beside an open workbook.
+        files = [match for match in matches if not match.is_dir() and not match.name.startswith("~$")]
+        if not files:
+            raise InputError(f"{path}: no file matches this glob ({key}).", "Check the path.")
+        return [self._register(file, key) for file in files]
+
+    # Opening tables.
 
     def table(
         self,
@@ -129,147 +170,200 @@ class Inputs:
         key: str,
         expect: Iterable[str] = (),
         layout: str | None = None,
-    ) -> Table:
-        """`key` is the plan's key, for messages. `expect` helps to find the header, as do the spec's columns."""
+    ) -> InputTable:
+        """Open a table of the plan, given its section there or just its paths.
+
+        `expect` holds column names that help to find the header, as do those that the section names. `layout` is the
+        name of a layout to use in place of the section's own.
+        """
         if not isinstance(spec, TableFile):
             spec = TableFile(path=spec)
-        options = _options(spec, key, expect, layout)
+        options = _read_options(spec, key, expect, layout)
         patterns = (spec.path,) if isinstance(spec.path, str) else spec.path
         if not patterns:
-            raise InputError(f"{key}: the list of files is empty. Name at least one.")
-        files: list[Opened] = []
-        seen: set[Path] = set()
-        constants: dict[Path, Hashable] = {}
-        empty: list[Opened] = []
+            raise InputError(f"{key}: the list of files is empty.", "Name at least one.")
+
+        files: list[OpenedFile] = []
+        empty_files: list[OpenedFile] = []
+        resolved_paths: set[Path] = set()
+        possible_copies: dict[Path, Hashable] = {}
         for pattern in patterns:
-            if pattern in self._frames:
-                frame = self.once(("frame", pattern), lambda: from_frame(pattern, self._frames[pattern]))  # noqa: B023
-                files.append(Opened(_laid_out(frame, options)))
+            if self.is_frame(pattern):
+                files.append(self._open_frame(pattern, options))
                 continue
             for path in self._expand(pattern, key):
-                if path.resolve() in seen:
+                if path.resolve() in resolved_paths:
                     raise InputError(f"{path}: {key} names this file twice, which would count its rows twice.")
-                seen.add(path.resolve())
-                file = self._open(path, spec, options)
-                written = path.relative_to(self._folder) if path.is_relative_to(self._folder) else path
-                added = path_columns(written.as_posix(), spec.path_pattern, file.container, key)
-                files.append(replace(file, container=WithConstants(file.container, added)) if added else file)
-                # Spark and others write a part for each worker, even one that had no rows.
+                resolved_paths.add(path.resolve())
+                file = self._open_file(path, spec, options)
+                constants = path_columns(self._as_in_plan(path), spec.path_pattern, file.container, key)
+                if constants:
+                    file = replace(file, container=FileWithConstants(file.container, constants))
+                # Spark and others write a Parquet file for each worker, even one that had no rows.
                 if file.container.rows == 0 and path.suffix == ".parquet":
-                    empty.append(files.pop())
-                elif len(file.stamps) == 1:
-                    constants[path] = tuple(added.items())
-        files = self._without_copies(files, constants, key) or empty
-        return Table(files[0].container.name if len(files) == 1 else ", ".join(patterns), files, options)
+                    empty_files.append(file)
+                    continue
+                files.append(file)
+                if len(file.stamps) == 1:  # Equal matrices may have different masks, so those are never copies.
+                    possible_copies[path] = tuple(constants.items())
 
-    def _without_copies(self, files: list[Opened], constants: Mapping[Path, Hashable], key: str) -> list[Opened]:
-        """Files whose paths give their rows different values are no copies."""
-        copies = self.once(("copies", *constants.items()), lambda: find_copies(constants))
+        files = self._with_copies_set_aside(files, possible_copies, key) or empty_files
+        name = files[0].container.name if len(files) == 1 else ", ".join(patterns)
+        return InputTable(name, files, options)
+
+    def _as_in_plan(self, path: Path) -> str:
+        """Return a path relative to the plan's folder, if it is under that, and with forward slashes."""
+        if path.is_relative_to(self._folder):
+            path = path.relative_to(self._folder)
+        return path.as_posix()
+
+    def _with_copies_set_aside(
+        self, files: list[OpenedFile], possible_copies: Mapping[Path, Hashable], key: str
+    ) -> list[OpenedFile]:
+        """Return the files, with each that repeats an earlier one replaced by a `CopiedFile`, and add a note.
+
+        `possible_copies` holds the columns that each file's path gives. Files that differ in those are no copies.
+        """
+        copies = self.once(("copies", *possible_copies.items()), lambda: find_copies(possible_copies))
         if not copies:
             return files
-        self.note(
-            TableNote(
-                f"{len(copies):,} of the {len(files):,} files",
-                key,
-                "repeated another byte for byte, so those rows count once. The ledger has the repeats as copied_file.",
-            )
-        )
-        return [
-            replace(file, container=Copy(file.container)) if file.stamps and file.stamps[0].path in copies else file
-            for file in files
-        ]
+        finding = "repeated another byte for byte, so those rows count once. The ledger has the repeats as copied_file."
+        self.note(TableNote(f"{len(copies):,} of the {len(files):,} files", key, finding))
+        marked = []
+        for file in files:
+            is_copy = bool(file.stamps) and file.stamps[0].path in copies
+            marked.append(replace(file, container=CopiedFile(file.container)) if is_copy else file)
+        return marked
 
-    def _open(self, path: Path, spec: TableFile, options: Options) -> Opened:
+    def _open_frame(self, name: str, options: ReadOptions) -> OpenedFile:
+        """Open the data frame that a path of the plan stands for."""
+        container = self.once(("frame", name), lambda: container_of_frame(name, self._frames[name]))
+        return OpenedFile(_as_matrix_if_declared(container, options))
+
+    def _open_file(self, path: Path, spec: TableFile, options: ReadOptions) -> OpenedFile:
+        """Open one registered file of a table, in whatever format it is."""
         stamp = self._stamps[path]
         stamp.check()
-        with damaged(str(path), "a table"), path.open("rb") as file:
-            start = file.read(10_000)
-        if not OPENBR_HEADER.match(start):
-            container = self.once((path, repr(options)), lambda: _container(path, start, options))
-            self._file_notes.append(getattr(container, "notes", set()))
-            return Opened(_laid_out(container, options), (stamp,))
-        if options.layout is not LAYOUTS["matrix"]:
-            raise InputError(
-                f"{path}: this is an OpenBR matrix.",
-                f'Set layout = "matrix" in {options.key}.',
-                key=f"{options.key}.layout",
-            )
-        if start.startswith(b"D") and "direction" in type(spec).model_fields.keys() - spec.model_fields_set:
-            raise InputError(
-                f'{path}: its first line, D2, says that it holds distances. Set {options.key}.direction = "distance".'
-            )
-        scores = spec if isinstance(spec, ScoreFile) else ScoreFile(path=spec.path)
-        mask = self._locate(scores.mask) if scores.mask else path.with_suffix(".mask")
-        masks = [self._register(mask, f"{options.key}.mask")] if scores.mask or mask.exists() else []
-        lists = {"probe_list": scores.probe_list, "reference_list": scores.reference_list}
-        ids = [self._id_list(file, f"{options.key}.{key}") for key, file in lists.items() if file]
-        matrix = OpenBr(path, next(iter(masks), None), ids, options.key)
-        return Opened(matrix, (stamp, *(self._stamps[file] for file in masks)))
+        with reading_as(str(path), "a table"), path.open("rb") as file:
+            start = file.read(_START_BYTES)
+        if OPENBR_HEADER.match(start):
+            return self._open_openbr(path, spec, options, holds_distances=start.startswith(b"D"))
+        container = self.once((path, repr(options)), lambda: _open_container(path, start, options))
+        self._file_notes.append(container.notes)
+        return OpenedFile(_as_matrix_if_declared(container, options), (stamp,))
 
-    def _id_list(self, path: str, key: str) -> pl.Series:
+    def _open_openbr(self, path: Path, spec: TableFile, options: ReadOptions, holds_distances: bool) -> OpenedFile:
+        """Open an OpenBR matrix, with its mask and its lists of ids if it has them."""
+        key = options.key
+        if options.layout is not LAYOUTS["matrix"]:
+            remedy = f'Set layout = "matrix" in {key}.'
+            raise InputError(f"{path}: this is an OpenBR matrix.", remedy, key=f"{key}.layout")
+        direction_is_unstated = "direction" in type(spec).model_fields and "direction" not in spec.model_fields_set
+        if holds_distances and direction_is_unstated:
+            problem = f"{path}: its first line, D2, says that it holds distances."
+            raise InputError(problem, f'Set {key}.direction = "distance".', key=f"{key}.direction")
+
+        scores = spec if isinstance(spec, ScoreFile) else ScoreFile(path=spec.path)
+        stamps = [self._stamps[path]]
+        mask = None
+        mask_path = self._locate(scores.mask) if scores.mask else path.with_suffix(".mask")
+        if scores.mask or mask_path.exists():
+            mask = self._register(mask_path, f"{key}.mask")
+            stamps.append(self._stamps[mask])
+        id_lists = []
+        if scores.probe_list:
+            id_lists.append(self._read_id_list(scores.probe_list, f"{key}.probe_list"))
+        if scores.reference_list:
+            id_lists.append(self._read_id_list(scores.reference_list, f"{key}.reference_list"))
+        return OpenedFile(OpenBrMatrix(path, mask, id_lists, key), tuple(stamps))
+
+    def _read_id_list(self, path: str, key: str) -> pl.Series:
+        """Read a text file of sample ids, one to a line."""
         return self.table(TableFile(path=path, columns=("sample",)), key).whole().required("sample")
 
 
-def _matches(folder: Path, pattern: str) -> list[str]:
+def _glob(folder: Path, pattern: str) -> list[str]:
+    """Return the sorted paths that match a pattern, from a folder. A pattern that is not valid matches nothing."""
     try:
         return sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207  # Path's takes no absolute pattern.
     except (ValueError, OSError):
         return []
 
 
-def _parquet_parts(folder: Path) -> list[Path]:
-    """The files under a folder, if all are Parquet. Names that start with a dot or an underscore are bookkeeping."""
-    parts = []
-    for name in glob.iglob("**", root_dir=folder, recursive=True):  # noqa: PTH207
+def _parquet_files_under(folder: Path) -> list[Path]:
+    """Return the files under a folder if all of them are Parquet, and otherwise none.
+
+    Names that start with a dot or an underscore are the writer's bookkeeping, and are passed over. A partition such
+    as `_site=a` is not.
+    """
+    files = []
+    for name in glob.iglob("**", root_dir=folder, recursive=True):  # noqa: PTH207  # Path's includes hidden files.
         path = folder / name
-        if path.is_file() and not any(step.startswith("_") and "=" not in step for step in Path(name).parts):
-            with damaged(str(path), "Parquet"), path.open("rb") as file:
-                if file.read(4) != b"PAR1" and path.suffix != ".parquet":
-                    return []
-            parts.append(path)
-    return sorted(parts)
+        is_bookkeeping = any(step.startswith("_") and "=" not in step for step in Path(name).parts)
+        if is_bookkeeping or not path.is_file():
+            continue
+        with reading_as(str(path), "Parquet"), path.open("rb") as file:
+            if file.read(len(_PARQUET_SIGNATURE)) != _PARQUET_SIGNATURE and path.suffix != ".parquet":
+                return []
+        files.append(path)
+    return sorted(files)
 
 
-def _options(spec: TableFile, key: str, expect: Iterable[str], layout_name: str | None) -> Options:
+def _read_options(spec: TableFile, key: str, expect: Iterable[str], layout_name: str | None) -> ReadOptions:
+    """Gather what a table's section of the plan, and its layout, say about how to read its files."""
     layout = LAYOUTS.get(layout_name or getattr(spec, "layout", None) or "")
-    named = [value for field, value in spec if isinstance(value, str) and field not in _NOT_COLUMNS]
-    expected = frozenset(map(fold, [*expect, *named, *(layout.needs if layout else ())]))
-    optional = frozenset(fold(value) for field, value in spec if field in _OFTEN_BLANK and isinstance(value, str))
-    options = Options(key, expected, spec.columns, layout, spec.sheet, spec.decimal, spec.encoding, optional)
+    text_keys = {name: value for name, value in spec if isinstance(value, str)}
+    expected = [*expect, *(value for name, value in text_keys.items() if name not in _KEYS_THAT_NAME_NO_COLUMN)]
+    often_blank = [value for name, value in text_keys.items() if name in _KEYS_OF_OFTEN_BLANK_COLUMNS]
+    declared_names = spec.columns
     if layout is LAYOUTS["matrix"]:
-        return replace(options, expect=frozenset())
-    return replace(options, names=layout.columns) if layout and layout.columns else options
-
-
-def _container(path: Path, start: bytes, options: Options) -> Container:
-    if start.startswith(b"PAR1"):
-        from evenmatch.read.formats.parquet import open_parquet
-
-        return open_parquet(path)
-    if start.startswith(b"\x93NUMPY"):
-        return ScoreVector(path, options.names[0] if options.names else LONE_COLUMN)
-    if start.startswith(b"ARROW1"):
-        return Scanned(path, "Arrow")
-    if start.startswith(b"\xff\xff\xff\xff"):
-        with damaged(str(path), "Arrow"), path.open("rb") as file:
-            file.seek(-8, os.SEEK_END)
-            if file.read() != b"\xff\xff\xff\xff\0\0\0\0":
-                raise OSError("the stream has no end marker")
-            return InMemory(str(path), pl.read_ipc_stream(path.read_bytes()))
-    if start.startswith(_OLD_EXCEL) or (start.startswith(streams.ZIP) and is_workbook(path)):
-        return from_workbook(path, options)
-    content = streams.start_of(path, 10_000)
-    text = content.decode(encoding_of(content, None) or "utf-8", "ignore").lstrip("\ufeff \t\r\n")
-    if re.match(r'(?:(?://|#|```).*\s+)*\{\s*"', text):
-        return JsonLines(path, options)
-    if text.startswith("[") and text[1:].lstrip().startswith("{"):
-        raise InputError(f"{path}: this is a JSON array. Save it as JSON Lines, one object to a line, or as CSV.")
-    return (
-        from_markdown(path, options)
-        if RULE.search(text.replace("\r", "\n").rpartition("\n")[0])
-        else Delimited(path, options)
+        expected = []  # The header of a matrix holds sample ids.
+    elif layout is not None:
+        expected += layout.needs
+        declared_names = layout.columns or spec.columns
+    return ReadOptions(
+        key=key,
+        expected_names=frozenset(map(fold_name, expected)),
+        declared_names=declared_names,
+        layout=layout,
+        sheet=spec.sheet,
+        decimal=spec.decimal,
+        encoding=spec.encoding,
+        often_blank=frozenset(map(fold_name, often_blank)),
     )
 
 
-def _laid_out(container: Container, options: Options) -> Container:
-    return Labelled(container) if options.layout is LAYOUTS["matrix"] else container
+def _open_container(path: Path, start: bytes, options: ReadOptions) -> Container:
+    """Open a file in the format that its first bytes show. A file in no binary format is text, perhaps packed."""
+    if start.startswith(_PARQUET_SIGNATURE):
+        from evenmatch.read.formats.parquet import open_parquet  # Imported here, since pyarrow is slow to load.
+
+        return open_parquet(path)
+    if start.startswith(_NPY_SIGNATURE):
+        return NpyScores(path, options.declared_names[0] if options.declared_names else LONE_COLUMN)
+    if start.startswith(_ARROW_FILE_SIGNATURE):
+        return ScannedFile(path, "Arrow")
+    if start.startswith(_ARROW_STREAM_SIGNATURE):
+        return read_arrow_stream(path)
+    if start.startswith(_XLS_SIGNATURE) or (start.startswith(ZIP_SIGNATURE) and is_workbook(path)):
+        return read_workbook(path, options)
+    return _open_text(path, options)
+
+
+def _open_text(path: Path, options: ReadOptions) -> Container:
+    """Open a text file as JSON Lines, Markdown or delimited text, by how it starts."""
+    start = unpacked_start(path, _START_BYTES)
+    # Only punctuation matters here, so bytes that cannot be decoded are dropped.
+    text = start.decode(encoding_to_recode(start, None) or "utf-8", "ignore").lstrip("\ufeff \t\r\n")
+    if _JSON_LINES_START.match(text):
+        return JsonLinesFile(path, options)
+    if text.startswith("[") and text[1:].lstrip().startswith("{"):
+        raise InputError(f"{path}: this is a JSON array.", "Save it as JSON Lines, one object to a line, or as CSV.")
+    if has_markdown_table(text):
+        return read_markdown(path, options)
+    return DelimitedFile(path, options)
+
+
+def _as_matrix_if_declared(container: Container, options: ReadOptions) -> Container:
+    """Return the container read as a score matrix if that is its layout, and otherwise as it is."""
+    return LabelledMatrix(container) if options.layout is LAYOUTS["matrix"] else container

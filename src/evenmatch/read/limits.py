@@ -1,20 +1,24 @@
-"""The sizes past which an input is refused."""
+"""The sizes past which an input is refused, so that a wrong or damaged file cannot exhaust the memory."""
 
 MAX_LINE_BYTES = 16_000_000
+"""The length of one line of a text file."""
 MAX_FILE_ROWS = 2**32 - 2
-"""Of one Parquet or Arrow file. Polars counts rows in 32 bits."""
+"""The rows of one Parquet or Arrow file. Polars counts rows in 32 bits."""
 MAX_COLUMNS = 100_000
+"""The columns of a text file or a sheet."""
 MAX_PREAMBLE_LINES = 1000
-"""Lines above the header."""
+"""The lines above a table's header."""
 MAX_WORKBOOK_BYTES = 500_000_000
-"""Unpacked."""
+"""The unpacked size of a workbook."""
 MAX_SHEET_CELLS = 50_000_000
-"""In the rectangle from the first cell to the last, which the workbook library holds whole."""
+"""The cells in the rectangle from a sheet's first cell to its last, which the workbook library holds whole."""
 MAX_WHOLE_BYTES = 1_000_000_000
-"""Unpacked, of a table that is held in memory."""
+"""The unpacked size of a table that is held in memory."""
 MAX_WHOLE_ROWS = 50_000_000
+"""The rows of a table that is held in memory."""
 MAX_FACT_ROWS = 20_000_000
-"""Of a table of comparisons whose distinct samples and capture conditions are counted."""
+"""The rows of a table of comparisons whose distinct samples and capture conditions are counted."""
 MAX_ARRAY_BYTES = 32_000_000_000
-"""Unpacked, of a file of vectors that is held in memory."""
+"""The unpacked size of a file of vectors that is held in memory."""
 MAX_MARKDOWN_BYTES = 10_000_000
+"""The size of a Markdown page."""

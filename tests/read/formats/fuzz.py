@@ -10,7 +10,7 @@ from unittest import mock
 
 from evenmatch.api.draft.assemble import assemble
 from evenmatch.errors import InputError
-from evenmatch.read.formats.delimited import Delimited
+from evenmatch.read.formats.delimited import DelimitedFile
 from tests.read.formats.test_containers import PACKED, TEXT
 from tests.read.helpers import SCORES, SUBJECTS, read, write
 from tests.read.trials.test_layouts import FILES, PATTERN, openbr
@@ -72,7 +72,7 @@ def try_seed(seed, folder):
     case[table] = damaged(case[table], generator)
     write(folder, "scores.mask", openbr(b"B", [255, 127, 0, 127], "u1"))
     quick = outcome(folder, case)
-    with mock.patch.object(Delimited, "_quickly", return_value=None):
+    with mock.patch.object(DelimitedFile, "_parse_with_polars", return_value=None):
         careful = outcome(folder, case)
     assert quick == careful, case[table]
     if seed % 4 == 0:

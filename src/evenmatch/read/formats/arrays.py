@@ -1,10 +1,15 @@
-"""Files of named arrays. None is ever unpickled."""
+"""Files of named arrays, in which embeddings come: NumPy, safetensors, MATLAB and HDF5.
+
+Each reader takes the file's path and the name that messages call it, and returns all its arrays. None is ever
+unpickled, since that could run code from the file.
+"""
 
 import importlib
 import json
 import re
 import zipfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,128 +19,170 @@ from numpy.typing import NDArray
 
 from evenmatch.errors import InputError
 from evenmatch.read.formats.columnar import map_npy
-from evenmatch.read.formats.container import damaged
+from evenmatch.read.formats.container import reading_as
+from evenmatch.read.formats.unpacking import ZIP_SIGNATURE
 from evenmatch.read.limits import MAX_ARRAY_BYTES
 
-Arrays = dict[str, NDArray[Any] | None]
-"""None stands for an array of Python objects."""
-_HDF5 = b"\x89HDF\r\n\x1a\n"
-_SAFETENSORS_TYPES = {"F": "f", "I": "i", "U": "u"}
+NamedArrays = dict[str, NDArray[Any] | None]
+"""A file's arrays by name. None stands for an array of Python objects, which is not read."""
+
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_MATLAB_PREAMBLE_BYTES = 512
+"""MATLAB 7.3 writes an HDF5 file, with so many bytes of its own in front."""
+_SAFETENSORS_START = re.compile(rb'.{4}\0{4}\{\s*"', re.DOTALL)
+"""The length of the header, in eight bytes, and the start of that header's JSON."""
+_NPY_OF_OBJECTS = re.compile(rb"[^}]*'descr': '\|O")
+_NPY_HEADER_BYTES = 256
 
 
 def array_kind(path: Path) -> str | None:
-    """A key of `READERS`, by the file's content."""
-    with damaged(str(path), "vectors", zipfile.BadZipFile), path.open("rb") as file:
-        start = file.read(520)
-        if start.startswith(b"PK\x03\x04"):
-            return "npz" if all(name.endswith(".npy") for name in zipfile.ZipFile(file).namelist()) else None
+    """Return the kind of array file that this is, such as "npz" or "HDF5", by its content, or None if it is none."""
+    with reading_as(str(path), "vectors", zipfile.BadZipFile), path.open("rb") as file:
+        start = file.read(_MATLAB_PREAMBLE_BYTES + len(_HDF5_SIGNATURE))
+        if start.startswith(ZIP_SIGNATURE):
+            members = zipfile.ZipFile(file).namelist()
+            return "npz" if all(member.endswith(".npy") for member in members) else None
     if start.startswith(b"\x93NUM"):
         return "npy"
-    if _HDF5 in (start[:8], start[512:]):
-        return "MATLAB 7.3" if start.startswith(b"MATLAB") else "HDF5"
+    is_hdf5 = start.startswith(_HDF5_SIGNATURE) or start[_MATLAB_PREAMBLE_BYTES:] == _HDF5_SIGNATURE
     if start.startswith(b"MATLAB"):
-        return "MATLAB"
-    return "safetensors" if re.match(rb'.{4}\0{4}\{\s*"', start, re.DOTALL) else None
+        return "MATLAB 7.3" if is_hdf5 else "MATLAB"
+    if is_hdf5:
+        return "HDF5"
+    return "safetensors" if _SAFETENSORS_START.match(start) else None
 
 
-def read_arrays(path: Path, name: str, kind: str) -> Arrays:
+def read_arrays(path: Path, name: str, kind: str) -> NamedArrays:
+    """Return the arrays of a file, given its kind from `array_kind`."""
     # Each of these libraries has many ways to fail on a damaged file.
-    with damaged(name, kind, Exception):
-        return READERS[kind](path, name)
+    with reading_as(name, kind, Exception):
+        return _READERS[kind](path, name)
 
 
-def _extra(module: str, name: str) -> ModuleType:
+def _import_optional(module: str, name: str) -> ModuleType:
+    """Import a library of the `vectors` extra, or say that the file `name` needs it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
         raise InputError(
-            f"{name}: this kind of file needs the `vectors` extra. Install it with: pip install 'evenmatch[vectors]'"
+            f"{name}: this kind of file needs the `vectors` extra.", "Install it with: pip install 'evenmatch[vectors]'"
         ) from error
 
 
 def _check_size(size: int, name: str) -> None:
+    """Refuse a file whose arrays, of `size` bytes in all, are too large to hold in memory."""
     if size > MAX_ARRAY_BYTES:
         raise InputError(
-            f"{name}: its arrays are held in memory, and pass the limit of {MAX_ARRAY_BYTES:,} bytes. Save the "
-            "vectors with `numpy.save`."
+            f"{name}: its arrays are held in memory, and pass the limit of {MAX_ARRAY_BYTES:,} bytes.",
+            "Save the vectors with `numpy.save`.",
         )
 
 
-def _npz(path: Path, name: str) -> Arrays:
-    arrays: Arrays = {}
+def _read_npy(path: Path, name: str) -> NamedArrays:
+    """Return the one array of a .npy file, under an empty name. It is mapped into memory, so it may be of any size."""
+    return {"": map_npy(path, name)}
+
+
+def _read_npz(path: Path, name: str) -> NamedArrays:
+    """Return the arrays of a .npz file, which is a zip archive of .npy files."""
+    arrays: NamedArrays = {}
     with zipfile.ZipFile(path) as archive:
         _check_size(sum(member.file_size for member in archive.infolist()), name)
         for member in archive.namelist():
             with archive.open(member) as file:
-                objects = re.match(rb"[^}]*'descr': '\|O", file.read(256))
+                holds_objects = _NPY_OF_OBJECTS.match(file.read(_NPY_HEADER_BYTES))
                 file.seek(0)
-                arrays[member.removesuffix(".npy")] = None if objects else np.lib.format.read_array(file)
+                arrays[member.removesuffix(".npy")] = None if holds_objects else np.lib.format.read_array(file)
     return arrays
 
 
-def _safetensors(path: Path, name: str) -> Arrays:
-    library = _extra("safetensors", name)
+def _read_safetensors(path: Path, name: str) -> NamedArrays:
+    """Return the numeric tensors of a safetensors file, and any lists of text in its metadata."""
+    safetensors = _import_optional("safetensors", name)
     _check_size(path.stat().st_size, name)
-    arrays: Arrays = {}
-    # Its NumPy reader has no bfloat16, which is the upper half of a float32.
-    for key, tensor in sorted(library.deserialize(path.read_bytes())):
-        if tensor["dtype"] == "BF16":
-            arrays[key] = (
-                (np.frombuffer(tensor["data"], "<u2").astype("<u4") << 16).view("<f4").reshape(tensor["shape"])
-            )
-        elif plain := re.fullmatch(r"([FIU])(\d+)", tensor["dtype"]):
-            dtype = f"<{_SAFETENSORS_TYPES[plain[1]]}{int(plain[2]) // 8}"
-            arrays[key] = np.frombuffer(tensor["data"], dtype).reshape(tensor["shape"])
+    arrays: NamedArrays = {}
+    # The library's own NumPy reader has no bfloat16, so the tensors' bytes are converted here.
+    for key, tensor in sorted(safetensors.deserialize(path.read_bytes())):
+        values = _tensor_values(tensor["data"], tensor["dtype"])
+        if values is not None:
+            arrays[key] = values.reshape(tensor["shape"])
     # A tensor cannot hold text, so ids are kept in the metadata as JSON.
-    with library.safe_open(path, "numpy") as file:
-        lists = {key: text for key, text in (file.metadata() or {}).items() if text.startswith('["')}
-    return arrays | {key: np.array(json.loads(text), str) for key, text in lists.items()}
-
-
-def _matlab(path: Path, name: str) -> Arrays:
-    from scipy.io import loadmat
-
-    arrays: Arrays = {}
-    for key, array in loadmat(path, appendmat=False).items():
-        if isinstance(array, np.ndarray):
-            cells = array.dtype == object and all(np.size(cell) == 1 for cell in array.flat)
-            arrays[key] = np.array([cell.item() for cell in array.flat]) if cells else array
+    with safetensors.safe_open(path, "numpy") as file:
+        metadata = file.metadata() or {}
+    for key, text in metadata.items():
+        if text.startswith('["'):
+            arrays[key] = np.array(json.loads(text), str)
     return arrays
 
 
-def _hdf5(path: Path, name: str, matlab: bool = False) -> Arrays:
-    h5py = _extra("h5py", name)
+def _tensor_values(data: bytes, tensor_type: str) -> NDArray[Any] | None:
+    """Return a tensor's bytes as a flat array, given a type such as F32, or None for a type that is not read."""
+    if tensor_type == "BF16":  # A bfloat16 is the upper half of a float32.
+        return (np.frombuffer(data, "<u2").astype("<u4") << 16).view("<f4")
+    plain_type = re.fullmatch(r"(?P<kind>[FIU])(?P<bits>\d+)", tensor_type)
+    if plain_type is None:
+        return None
+    return np.frombuffer(data, f"<{plain_type['kind'].lower()}{int(plain_type['bits']) // 8}")
+
+
+def _read_matlab(path: Path, name: str) -> NamedArrays:
+    """Return the arrays of a MATLAB file from before 7.3. A cell array of single values becomes a plain vector."""
+    from scipy.io import loadmat  # Imported here, since it is slow to load and seldom needed.
+
+    arrays: NamedArrays = {}
+    for key, array in loadmat(path, appendmat=False).items():
+        if not isinstance(array, np.ndarray):
+            continue
+        if array.dtype == object and all(np.size(cell) == 1 for cell in array.flat):
+            arrays[key] = np.array([cell.item() for cell in array.flat])
+        else:
+            arrays[key] = array
+    return arrays
+
+
+def _read_hdf5(path: Path, name: str, from_matlab: bool = False) -> NamedArrays:
+    """Return the datasets of an HDF5 file, by their paths within it. None may refer to other files."""
+    h5py = _import_optional("h5py", name)
     with h5py.File(path, "r") as file:
         keys: list[str] = []
         file.visit(keys.append)
-        found = {key: file[key] for key in keys if isinstance(file[key], h5py.Dataset) and not key.startswith("#")}
-        if outside := [key for key, dataset in found.items() if dataset.external or dataset.is_virtual]:
-            raise InputError(f"{name}: its array {outside[0]!r} is stored in other files. Save it in this one.")
-        _check_size(sum(dataset.nbytes for dataset in found.values()), name)
-        if matlab:
-            return {key: _from_matlab(dataset) for key, dataset in found.items()}
-        return {
-            key: np.array(dataset.asstr("utf-8")[()], str)
-            if h5py.check_string_dtype(dataset.dtype)
-            else np.asarray(dataset)
-            for key, dataset in found.items()
-        }
+        # MATLAB keeps the contents of its cell arrays under names that start with #.
+        datasets = {key: file[key] for key in keys if isinstance(file[key], h5py.Dataset) and not key.startswith("#")}
+        for key, dataset in datasets.items():
+            if dataset.external or dataset.is_virtual:
+                raise InputError(f"{name}: its array {key!r} is stored in other files.", "Save it in this one.")
+        _check_size(sum(dataset.nbytes for dataset in datasets.values()), name)
+
+        arrays: NamedArrays = {}
+        for key, dataset in datasets.items():
+            if from_matlab:
+                arrays[key] = _matlab_dataset_as_array(dataset)
+            elif h5py.check_string_dtype(dataset.dtype):
+                arrays[key] = np.array(dataset.asstr("utf-8")[()], str)
+            else:
+                arrays[key] = np.asarray(dataset)
+        return arrays
 
 
-def _from_matlab(dataset: Any) -> NDArray[Any]:
-    """MATLAB stores an array by columns, text as 16-bit numbers, and each cell as a reference."""
+def _matlab_dataset_as_array(dataset: Any) -> NDArray[Any]:
+    """Return a dataset of a MATLAB 7.3 file as the array that MATLAB shows.
+
+    MATLAB stores an array by columns, text as 16-bit numbers, and each cell of a cell array as a reference.
+    """
     array = np.asarray(dataset).T
-    kind = dataset.attrs.get("MATLAB_class")
-    if kind == b"char":
+    matlab_class = dataset.attrs.get("MATLAB_class")
+    if matlab_class == b"char":
         return np.array([row.astype("<u2").tobytes().decode("utf-16-le") for row in array])
-    return np.array([_from_matlab(dataset.file[cell]).flat[0] for cell in array.flat]) if kind == b"cell" else array
+    if matlab_class == b"cell":
+        return np.array([_matlab_dataset_as_array(dataset.file[reference]).flat[0] for reference in array.flat])
+    return array
 
 
-READERS: dict[str, Callable[[Path, str], Arrays]] = {
-    "npy": lambda path, name: {"": map_npy(path, name)},
-    "npz": _npz,
-    "safetensors": _safetensors,
-    "MATLAB": _matlab,
-    "MATLAB 7.3": lambda path, name: _hdf5(path, name, matlab=True),
-    "HDF5": _hdf5,
+_READERS: dict[str, Callable[[Path, str], NamedArrays]] = {
+    "npy": _read_npy,
+    "npz": _read_npz,
+    "safetensors": _read_safetensors,
+    "MATLAB": _read_matlab,
+    "MATLAB 7.3": partial(_read_hdf5, from_matlab=True),
+    "HDF5": _read_hdf5,
 }

@@ -1,8 +1,13 @@
-"""Some rows of a table, which know where they came from."""
+"""A batch: some rows of a table, which know where they came from.
+
+Every reader of trials, people or logs takes its cells from a `Batch`, as text, numbers, choices or dates. A cell that
+cannot be read in the way that is asked for gives an error that names its file, line and column.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,217 +17,294 @@ from numpy.typing import NDArray
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.files import DateOrder
-from evenmatch.read.formats import cells
-from evenmatch.read.formats.container import Columns, Place
+from evenmatch.read.formats.cells import (
+    MIXED_MARKS,
+    BadCellError,
+    DoubtfulDecimalError,
+    NotANumberError,
+    as_numbers,
+    as_text,
+    check_float_ids,
+    check_text_ids,
+    first_true,
+    quote_cell,
+)
+from evenmatch.read.formats.container import EncodedFrame, Place
 from evenmatch.read.formats.dates import as_dates
 from evenmatch.read.formats.lookup import distinct_rows
 
-_YES = "1 1.0 true t yes y match matched accept accepted mated genuine target same wahr vrai"
-_YES += " gen pos positive authentic client"
-_NO = (
+_YES_WORDS = (
+    "1 1.0 true t yes y match matched accept accepted mated genuine target same wahr vrai "
+    "gen pos positive authentic client"
+)
+_NO_WORDS = (
     "0 0.0 -1 -1.0 false f no n reject rejected impostor imposter different falsch faux imp neg negative diff mismatch"
 )
+_NEGATED_WORDS = [
+    "".join(parts)
+    for parts in product(("non", "no", "not"), ("", "-", "_", " "), ("match", "matched", "mated", "target"))
+]
+YES_NO_WORDS = dict.fromkeys(_YES_WORDS.split(), 1) | dict.fromkeys([*_NO_WORDS.split(), *_NEGATED_WORDS], 0)
+"""The words, in lower case, that a column of labels or decisions may hold: 1 for yes and 0 for no."""
+
 _DITTO_MARKS = ['"', "''", "\u3003", "\u201d"]
-_NEGATED = [f"{no}{gap}{word}" for no in ("non", "no", "not") for gap in ("", "-", "_", " ")
-            for word in ("match", "matched", "mated", "target")]  # fmt: skip
-FLAGS = dict.fromkeys(_YES.split(), 1) | dict.fromkeys([*_NO.split(), *_NEGATED], 0)
+_MOST_CHOICES_LISTED = 12
 
 
 class _DecodedOnUse:
-    """Keeps a batch's columns as they came, and spells out the encoded ones only if the whole frame is asked for."""
+    """The descriptor behind `Batch.frame`, which stores an `EncodedFrame` and gives a plain data frame.
+
+    Parquet gives text as positions in a dictionary, which is far cheaper to look up than a string on every row. So
+    the columns are kept as they came, and are decoded only if someone asks for the whole frame.
+    """
 
     def __get__(self, batch: "Batch | None", owner: type) -> pl.DataFrame:
         if batch is None:
             raise AttributeError  # This tells the dataclass that the field has no default.
-        return batch._columns.decoded
+        return batch._encoded_frame.decoded
 
-    def __set__(self, batch: "Batch", frame: pl.DataFrame | Columns) -> None:
-        vars(batch)["frame"] = frame if isinstance(frame, Columns) else Columns(frame)
+    def __set__(self, batch: "Batch", frame: pl.DataFrame | EncodedFrame) -> None:
+        vars(batch)["frame"] = frame if isinstance(frame, EncodedFrame) else EncodedFrame(frame)
 
 
 @dataclass(frozen=True)
 class Batch:
+    """Some rows of a table, with the means to read their cells and to say where a bad one stands."""
+
     frame: _DecodedOnUse = _DecodedOnUse()
     """The columns that were asked for, in the types that the file gave. `raw` is the cheaper way to one of them."""
     place: Place  # type: ignore[misc]  # mypy takes the descriptor above for a default.
-    """The file and line of a row, for a message."""
+    """Names the file and line of a row, for a message."""
     key: str  # type: ignore[misc]
+    """The table's key in the plan."""
     set_aside: Mapping[str, int] = field(default_factory=dict)
-    """Rows that were read and are not in the frame, by ledger reason."""
+    """How many rows were read and are not in the frame, by the reason that the ledger will give."""
     decimal: str | None = None
     """The decimal mark that the plan declares."""
     likely_decimal: str | None = None
-    """The one that the start of the file shows."""
+    """The decimal mark that the start of the file shows."""
 
     @property
-    def _columns(self) -> Columns:
-        columns: Columns = vars(self)["frame"]
-        return columns
+    def _encoded_frame(self) -> EncodedFrame:
+        """The columns as they are stored, some perhaps dictionary-encoded."""
+        encoded: EncodedFrame = vars(self)["frame"]
+        return encoded
 
     def __len__(self) -> int:
-        return self._columns.stored.height
+        return self._encoded_frame.stored.height
 
     def error(self, row: int, problem: str, remedy: str = "", *, key: str | None = None) -> InputError:
+        """Return an error about a row, which starts with its file and line. The other arguments are `InputError`'s."""
         return InputError(f"{self.place(int(row))}: {problem}", remedy, key=key)
 
+    # Columns as the file holds them.
+
     def raw(self, column: str) -> pl.Series:
-        return self._columns.column(column)
+        """Return a column in the type that the file gave, untidied."""
+        return self._encoded_frame.column(column)
 
     def is_float32(self, column: str) -> bool:
-        """Whether the file held these numbers in single precision, or less."""
-        return self._columns.stored.schema[column] in (pl.Float32, pl.Float16)
+        """Return whether the file held a column's numbers in single precision, or less."""
+        return self._encoded_frame.stored.schema[column] in (pl.Float32, pl.Float16)
 
     def encoded(self, column: str) -> tuple[Ints | None, pl.Series]:
-        """Each row's code and the dictionary, which may have entries that no row uses; or else None and the cells."""
-        stored, values = self._columns.stored[column], self._columns.dictionaries.get(column)
-        if values is None or len(values) > len(stored):
+        """Return each row's position in the column's dictionary, and that dictionary, if the file gave one.
+
+        The dictionary may have entries that no row uses. Without one, or if it is longer than the batch, the result
+        is None and the cells themselves.
+        """
+        stored = self._encoded_frame.stored[column]
+        dictionary = self._encoded_frame.dictionaries.get(column)
+        if dictionary is None or len(dictionary) > len(stored):
             return None, self.raw(column)
-        return stored.to_numpy(), values
+        return stored.to_numpy(), dictionary
 
     def distinct(self, column: str) -> tuple[Ints, pl.Series]:
-        """Each row's position among the column's distinct cells, and those cells, untidied. Null may be one."""
+        """Return each row's position among the column's distinct cells, and those cells, untidied. Null may be one."""
         codes, values = self.encoded(column)
         if codes is None:
             if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Null):
                 values = self.text(column)
-            rows, codes = distinct_rows(values)
-            return codes, values.gather(rows)
-        used = np.zeros(len(values), np.bool_)
-        used[codes] = True
-        return (codes, values) if used.all() else ((np.cumsum(used) - 1).take(codes), values.filter(used))
+            first_rows, codes = distinct_rows(values)
+            return codes, values.gather(first_rows)
+        is_used = np.zeros(len(values), np.bool_)
+        is_used[codes] = True
+        if is_used.all():
+            return codes, values
+        position_among_used = np.cumsum(is_used) - 1
+        return position_among_used.take(codes), values.filter(is_used)
 
     def per_value(self, column: str, function: Callable[["Batch"], NDArray[Any]]) -> NDArray[Any]:
-        """A function of one column, worked out on a batch with a row to each distinct cell.
+        """Return a function's value for every row, having worked it out only once for each distinct cell of a column.
 
-        An error about such a row names the first place where the cell stands.
+        The function is given a batch with just that column, and a row for each distinct cell. An error about such a
+        row names the first place where the cell stands.
         """
         codes, values = self.distinct(column)
-        cells = replace(self, frame=values.to_frame(column), place=lambda at: self.place(int(np.argmax(codes == at))))
-        return function(cells).take(codes)
+
+        def first_place(code: int) -> str:
+            return self.place(int(np.argmax(codes == code)))
+
+        distinct_cells = replace(self, frame=values.to_frame(column), place=first_place)
+        return function(distinct_cells).take(codes)
+
+    # Other batches that are made from this one.
 
     def take(self, rows: Ints) -> "Batch":
-        place, columns = self.place, replace(self._columns, stored=self._columns.stored[rows])
-        return replace(self, frame=columns, place=lambda row: place(int(rows[row])))
-
-    def with_columns(self, *added: pl.Series) -> "Batch":
-        """With these columns as well, or in place of those of the same name."""
-        names = {column.name for column in added}
-        coded = {name: values for name, values in self._columns.dictionaries.items() if name not in names}
-        return replace(self, frame=Columns(self._columns.stored.with_columns(added), coded))
+        """Return a batch of the rows at these positions."""
+        place = self.place  # The new batch keeps only this function alive, and not all the rows.
+        taken = replace(self._encoded_frame, stored=self._encoded_frame.stored[rows])
+        return replace(self, frame=taken, place=lambda row: place(int(rows[row])))
 
     def where(self, keep: Bools, reason: str) -> "Batch":
-        """The rows to keep. The others are counted under the reason."""
+        """Return a batch of the rows to keep. The others are set aside, and counted under this ledger reason."""
         if keep.all():
             return self
         rows = np.flatnonzero(keep)
-        set_aside = {**self.set_aside, reason: self.set_aside.get(reason, 0) + len(self) - len(rows)}
+        set_aside = dict(self.set_aside)
+        set_aside[reason] = set_aside.get(reason, 0) + len(self) - len(rows)
         kept = self.take(rows)
-        return replace(kept, frame=kept._columns, set_aside=set_aside)
+        # Without `frame`, `replace` would read that field, and so decode it.
+        return replace(kept, frame=kept._encoded_frame, set_aside=set_aside)
+
+    def with_columns(self, *added: pl.Series) -> "Batch":
+        """Return the batch with these columns as well, or in place of those of the same name."""
+        added_names = {column.name for column in added}
+        encoded = self._encoded_frame
+        dictionaries = {name: values for name, values in encoded.dictionaries.items() if name not in added_names}
+        return replace(self, frame=EncodedFrame(encoded.stored.with_columns(added), dictionaries))
 
     def blanked(self, columns: Sequence[str], values: Sequence[str | float]) -> "Batch":
-        """These columns as text, blank where they hold one of the values."""
+        """Return the batch with these columns as text, and blank where they hold one of the values, in any case."""
         words = [str(value).strip().lower().removesuffix(".0") for value in values]
-        texts = map(self.text, columns)
-        blanked = [text.set(text.str.to_lowercase().is_in(words).fill_null(False), None) for text in texts]
+        blanked = []
+        for column in columns:
+            text = self.text(column)
+            is_listed = text.str.to_lowercase().is_in(words).fill_null(False)
+            blanked.append(text.set(is_listed, None))
         return self.with_columns(*blanked)
 
+    # Cells as text, numbers, choices and dates.
+
     @contextmanager
-    def _naming(self, column: str, remedy: str = "") -> Iterator[None]:
+    def _locating_bad_cells(self, column: str, remedy_for_non_number: str = "") -> Iterator[None]:
+        """Turn a `BadCellError` into an `InputError` that names the cell's file, line and column."""
         try:
             yield
-        except cells.DoubtfulDecimalError as bad:
-            key = f"{self.key}.decimal"
-            raise self.error(
-                bad.row, f"column {column!r} {bad.problem}", f'Set {key} to "," or ".".', key=key
-            ) from None
-        except cells.NotANumberError as bad:
-            raise self.error(bad.row, f"column {column!r} {bad.problem}", remedy) from None
-        except cells.BadCellError as bad:
-            raise self.error(bad.row, f"column {column!r} {bad.problem}") from None
+        except BadCellError as bad_cell:
+            problem = f"column {column!r} {bad_cell.problem}"
+            if isinstance(bad_cell, DoubtfulDecimalError):
+                key = f"{self.key}.decimal"
+                raise self.error(bad_cell.row, problem, f'Set {key} to "," or ".".', key=key) from None
+            if isinstance(bad_cell, NotANumberError):
+                raise self.error(bad_cell.row, problem, remedy_for_non_number) from None
+            raise self.error(bad_cell.row, problem) from None
 
     def text(self, column: str) -> pl.Series:
-        """Stripped text, null where blank."""
-        with self._naming(column):
-            return cells.as_text(self.raw(column))
+        """Return a column as stripped text, with null for a blank."""
+        with self._locating_bad_cells(column):
+            return as_text(self.raw(column))
 
     def required(self, column: str) -> pl.Series:
-        """The text of a column of ids, none of which may be blank."""
-        with self._naming(column):
-            cells.check_exact(self.raw(column))
+        """Return a column of ids as text. An id that is blank, is a ditto mark or has lost digits is an error."""
+        with self._locating_bad_cells(column):
+            check_float_ids(self.raw(column))
             text = self.text(column)
-            cells.check_unrounded(text)
-        if (ditto := cells.first(text.is_in(_DITTO_MARKS))) is not None:
-            raise self.error(ditto, f"column {column!r} holds a ditto mark. Write the id out.")
+            check_text_ids(text)
+        ditto_row = first_true(text.is_in(_DITTO_MARKS))
+        if ditto_row is not None:
+            raise self.error(ditto_row, f"column {column!r} holds a ditto mark.", "Write the id out.")
         if text.has_nulls():
-            row = cells.first(text.is_null()) or 0
-            hint = "" if row else " If the header takes two rows, make them one, with a name for each column."
-            raise self.error(row, f"column {column!r} is blank. Fill it in, or remove the row.{hint}")
+            blank_row = first_true(text.is_null()) or 0
+            remedy = "Fill it in, or remove the row."
+            if blank_row == 0:
+                remedy += " If the header takes two rows, make them one, with a name for each column."
+            raise self.error(blank_row, f"column {column!r} is blank.", remedy)
         return text
 
     def numbers(
         self, column: str, missing: Sequence[float | str] = (), percent: bool = False, key: str | None = None
     ) -> Floats:
-        """Float64, NaN where blank or listed in `missing`. `key` is where the plan lists such values."""
-        words = [value for value in missing if isinstance(value, str)]
-        remedy = f"Correct it, or list it in {key}." if key else "Correct it, or leave the cell blank."
+        """Return a column as float64, with NaN where a cell is blank or is listed in `missing`.
+
+        With `percent`, 5% is read as 0.05. `key` is where the plan lists the missing values, for a message.
+        """
         raw = self.raw(column)
-        with self._naming(column, remedy):
-            found = (
-                raw
-                if raw.dtype == pl.Float32
-                else cells.as_numbers(raw, words, percent, self.decimal, self.likely_decimal)
-            )
-        values: Floats = found.to_numpy().astype(np.float64, copy=False)  # NumPy widens in half the time.
+        if raw.dtype == pl.Float32:
+            parsed = raw  # NumPy widens it below, in half the time that Polars takes.
+        else:
+            missing_words = [value for value in missing if isinstance(value, str)]
+            remedy = f"Correct it, or list it in {key}." if key else "Correct it, or leave the cell blank."
+            with self._locating_bad_cells(column, remedy):
+                parsed = as_numbers(raw, missing_words, percent, self.decimal, self.likely_decimal)
+        values: Floats = parsed.to_numpy().astype(np.float64, copy=False)
         if not missing:
             return values
-        listed = pl.Series([str(value) for value in missing]).cast(pl.Float64, strict=False).drop_nulls()
+        missing_numbers = pl.Series([str(value) for value in missing]).cast(pl.Float64, strict=False).drop_nulls()
         if raw.dtype == pl.Float32:
-            listed = listed.cast(pl.Float32)
-        return np.where(np.isin(values, listed.to_numpy()), np.nan, values)
+            missing_numbers = missing_numbers.cast(pl.Float32)  # They must be rounded as the cells were.
+        return np.where(np.isin(values, missing_numbers.to_numpy()), np.nan, values)
 
     def choice(self, column: str, meanings: Mapping[str, int], expected: str | None = None) -> Ints:
-        """The meaning of each cell, regardless of case, or -1 where it is blank."""
+        """Return the number that `meanings` gives to each cell's word, or -1 where the cell is blank.
 
-        def meaning(distinct: Batch) -> Ints:
-            words = distinct.text(column).str.to_lowercase()
+        The words of `meanings` are in lower case, and a cell's case does not matter. Any other word is an error, which
+        says that the cell must be `expected`, or else lists the words.
+        """
+
+        def look_up(distinct_cells: Batch) -> Ints:
+            text = distinct_cells.text(column)
+            words = text.str.to_lowercase()
             codes = words.replace_strict(dict(meanings), default=None, return_dtype=pl.Int64).set(words.is_null(), -1)
-            if (at := cells.first(codes.is_null())) is not None:
-                wanted = expected or f"one of {', '.join(list(meanings)[:12])}"
-                cell = cells.shown(distinct.text(column)[at])
-                raise distinct.error(at, f"column {column!r} holds {cell}. It must be {wanted}.")
+            unknown = first_true(codes.is_null())
+            if unknown is not None:
+                wanted = expected or f"one of {', '.join(list(meanings)[:_MOST_CHOICES_LISTED])}"
+                problem = f"column {column!r} holds {quote_cell(text[unknown])}."
+                raise distinct_cells.error(unknown, problem, f"It must be {wanted}.")
             return codes.to_numpy()
 
-        return self.per_value(column, meaning)
+        return self.per_value(column, look_up)
 
     def flags(self, column: str) -> Ints:
-        """1 for yes, 0 for no and -1 for blank."""
-        return self.choice(column, FLAGS, "1 or 0, true or false, match or non-match, or accept or reject")
+        """Return a column of yes-or-no words as 1 for yes, 0 for no and -1 for a blank."""
+        return self.choice(column, YES_NO_WORDS, "1 or 0, true or false, match or non-match, or accept or reject")
 
     def dates(self, column: str, order: DateOrder | None = None) -> pl.Series:
-        with self._naming(column):
+        """Return a column as dates and times. `order` is the plan's order of day and month, if it gives one."""
+        with self._locating_bad_cells(column):
             return as_dates(self.raw(column), order)
 
 
-def joined(batches: Sequence[Batch]) -> Batch:
-    """One batch of them all. A column whose type differs between them becomes text."""
+def join_batches(batches: Sequence[Batch]) -> Batch:
+    """Return one batch with the rows of them all, in order. A column whose type differs between them becomes text."""
     if len(batches) == 1:
         return batches[0]
+    first_batch = batches[0]
     starts = np.cumsum([0, *map(len, batches)])
     places = [batch.place for batch in batches]
 
     def place(row: int) -> str:
-        at = int(np.searchsorted(starts, row, side="right")) - 1
-        return places[at](row - int(starts[at]))
+        index = int(np.searchsorted(starts, row, side="right")) - 1
+        return places[index](row - int(starts[index]))
 
-    model = batches[0]
-    mixed = [name for name, dtype in model.frame.schema.items() if any(b.frame[name].dtype != dtype for b in batches)]
-    frames = [batch.frame.with_columns(batch.text(name) for name in mixed) for batch in batches]
+    mixed_columns = []
+    for name, dtype in first_batch.frame.schema.items():
+        if any(batch.frame[name].dtype != dtype for batch in batches):
+            mixed_columns.append(name)
+    frames = []
     set_aside: dict[str, int] = {}
     for batch in batches:
+        frames.append(batch.frame.with_columns(batch.text(name) for name in mixed_columns))
         for reason, rows in batch.set_aside.items():
             set_aside[reason] = set_aside.get(reason, 0) + rows
-    commas = {batch.likely_decimal == "," for batch in batches}
-    likely = cells.MIXED if len(commas) > 1 else model.likely_decimal
-    return replace(
-        model, frame=pl.concat(frames, rechunk=True), place=place, set_aside=set_aside, likely_decimal=likely
-    )
+
+    has_comma = [batch.likely_decimal == "," for batch in batches]
+    likely_decimal = MIXED_MARKS if any(has_comma) and not all(has_comma) else first_batch.likely_decimal
+    frame = pl.concat(frames, rechunk=True)
+    return replace(first_batch, frame=frame, place=place, set_aside=set_aside, likely_decimal=likely_decimal)
+
+
+from evenmatch.read.formats.batch import YES_NO_WORDS as FLAGS  # noqa: F401, E402  # moved
+from evenmatch.read.formats.batch import join_batches as joined  # noqa: F401, E402  # moved
+
+__all__ = ["FLAGS", "joined"]  # moved

@@ -1,26 +1,37 @@
-"""A column's cells as text or numbers."""
+"""Reading a column's cells as text or as numbers, however a person or a spreadsheet wrote them.
+
+A number may have a decimal point or a decimal comma, and the other of the two may group its thousands. A cell such as
+1,234 is *ambiguous*: by itself it does not show which is meant.
+
+These functions know a cell only by its row in the column. `Batch` adds the file and the line to their errors.
+"""
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 
 import polars as pl
 
+MIXED_MARKS = "mixed"
+"""Stands in place of a decimal mark, for rows from several files of which only some have decimal commas."""
+
 _INVISIBLE = " \t\r\n\v\f\u00a0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
-_EXACT_INTEGERS = 2**53
-_GROUPED = r"^[-+]?[1-9]\d{{0,2}}(?:[{0}]\d{{3}})+(?:[{1}]\d*)?$"
+_SPECIAL_SPACES = "[\u00a0\u2007\u2009\u202f]"
+_FLOAT64_EXACT_INTEGERS = 2**53
+_FLOAT32_EXACT_INTEGERS = 2**24
+_LONGEST_QUOTE = 60
+_LONGEST_SAMPLED_NUMBER = 39
 _AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
-_PLAIN = r"^[-+]?\d*[{0}]\d+(?:[eE][-+]?\d+)?%?$"
-_SPACERS = " '’"
-MIXED = "mixed"
-"""In place of a decimal mark, for rows from files of which only some have decimal commas."""
+_OTHER_MARK = {".": ",", ",": "."}
 
 
 class BadCellError(Exception):
-    """A cell that cannot be read. `Batch` adds its place."""
+    """A cell that cannot be read. The problem is worded to follow the column's name, as in "holds 'x', which ..."."""
 
     def __init__(self, row: int, problem: str) -> None:
         super().__init__(problem)
-        self.row, self.problem = row, problem
+        self.row = row
+        self.problem = problem
 
 
 class NotANumberError(BadCellError):
@@ -31,23 +42,31 @@ class DoubtfulDecimalError(BadCellError):
     """A cell such as 1,234, which only the plan's `decimal` can settle."""
 
 
-def shown(value: object) -> str:
-    """A cell as a message quotes it."""
+def quote_cell(value: object) -> str:
+    """Return a cell in quotes for a message, cut short if it is long."""
     text = str(value)
-    return repr(text if len(text) <= 60 else f"{text[:60]}...")
+    if len(text) > _LONGEST_QUOTE:
+        text = f"{text[:_LONGEST_QUOTE]}..."
+    return repr(text)
 
 
-def first(mask: pl.Series) -> int | None:
+def first_true(mask: pl.Series) -> int | None:
+    """Return the position of the first true value of a Boolean column, or None if it has none."""
     rows = mask.fill_null(False).arg_true()
     return int(rows[0]) if len(rows) else None
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    """Stripped text, null where blank. A whole number reads the same whatever its type."""
+    """Return a column of any type as stripped text, with null for a blank.
+
+    A whole number reads the same whatever its type, so that the id 7 in one file is the id 7.0 in another. A duration
+    is given in seconds.
+    """
     if column.dtype.is_integer():
         return column.cast(pl.String)
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
     if column.dtype.is_float() or column.dtype.is_decimal():
-        column = column.fill_nan(None) if column.dtype.is_float() else column
         return column.cast(pl.String).str.replace(r"^(-?\d+)\.0+$", "$1")
     if isinstance(column.dtype, pl.Duration):
         return as_text(column.dt.total_microseconds() / 1e6)
@@ -57,100 +76,172 @@ def as_text(column: pl.Series) -> pl.Series:
         text = column.cast(pl.String).str.strip_chars(_INVISIBLE)
     except pl.exceptions.PolarsError:
         raise BadCellError(0, f"holds {column.dtype} that is not text. Store it as text.") from None
-    if text.str.starts_with('="').any():  # How exports keep a spreadsheet from dropping leading zeros.
+    return _tidied(text)
+
+
+def _tidied(text: pl.Series) -> pl.Series:
+    """Return text without the quirks of the program that wrote it. Each costly step has a cheap test before it."""
+    if text.str.starts_with('="').any():  # Exports write ="007" to keep a spreadsheet from dropping the zeros.
         text = text.str.replace(r'^="([^"]*)"$', "$1")
     if text.str.contains("e+", literal=True).any():
         text = _in_plain_digits(text)
-    if text.str.len_bytes().sum() != text.str.len_chars().sum():
-        text = text.str.normalize("NFC").str.replace_all("[\u00a0\u2007\u2009\u202f]", " ")
-    return text.replace("", None) if (text == "").any() else text
+    is_ascii = text.str.len_bytes().sum() == text.str.len_chars().sum()
+    if not is_ascii:
+        text = text.str.normalize("NFC").str.replace_all(_SPECIAL_SPACES, " ")
+    if (text == "").any():
+        text = text.replace("", None)
+    return text
 
 
 def _in_plain_digits(text: pl.Series) -> pl.Series:
-    """R writes 100000 as 1e+05, but only where that is shorter and exact. A number rounded by %g has more digits."""
-    short = text.set(~text.str.contains(r"^[1-9](?:[.,]\d{1,3})?e\+(?:0[5-9]|1[0-4])$").fill_null(False), None)
-    plain = short.str.replace(",", ".").cast(pl.Float64).cast(pl.Int64).cast(pl.String)
-    return plain.zip_with((plain.str.len_bytes() > text.str.len_bytes()).fill_null(False), text)
+    """Return the text with whole numbers that R wrote as 1e+05 written as 100000.
+
+    R does that only where it is exact and shorter, so a number that would be no longer in plain digits is left as it
+    is. So is one with more than four significant digits, which `%g` may have rounded.
+    """
+    is_exponent_form = text.str.contains(r"^[1-9](?:[.,]\d{1,3})?e\+(?:0[5-9]|1[0-4])$").fill_null(False)
+    exponent_forms = text.set(~is_exponent_form, None)
+    plain = exponent_forms.str.replace(",", ".").cast(pl.Float64).cast(pl.Int64).cast(pl.String)
+    plain_is_longer = (plain.str.len_bytes() > text.str.len_bytes()).fill_null(False)
+    return plain.zip_with(plain_is_longer, text)
 
 
-def check_exact(column: pl.Series) -> None:
-    """Refuses ids that lost digits when they were stored as floats."""
-    if column.dtype.is_float():
-        limit = _EXACT_INTEGERS if column.dtype == pl.Float64 else 2**24
-        if (row := first(column.fill_nan(None).abs() >= limit)) is not None:
-            raise BadCellError(row, "holds ids too long for its floats, so digits are lost. Store them as text.")
+def check_float_ids(column: pl.Series) -> None:
+    """Refuse ids that lost digits when they were stored as floats."""
+    if not column.dtype.is_float():
+        return
+    limit = _FLOAT64_EXACT_INTEGERS if column.dtype == pl.Float64 else _FLOAT32_EXACT_INTEGERS
+    row = first_true(column.fill_nan(None).abs() >= limit)
+    if row is not None:
+        raise BadCellError(row, "holds ids too long for its floats, so digits are lost. Store them as text.")
 
 
-def check_unrounded(text: pl.Series) -> None:
-    """Refuses ids that a spreadsheet took for numbers."""
-    suspect = text.str.contains("+", literal=True).any()
-    if suspect and (row := first(text.str.contains(r"^\d(?:[.,]\d+)?[eE]\+\d\d$"))) is not None:
+def check_text_ids(text: pl.Series) -> None:
+    """Refuse ids that a spreadsheet took for numbers and rounded, such as 1.23E+17."""
+    if not text.str.contains("+", literal=True).any():
+        return
+    row = first_true(text.str.contains(r"^\d(?:[.,]\d+)?[eE]\+\d\d$"))
+    if row is not None:
         raise BadCellError(
-            row, f"holds {shown(text[row])}, an id that has lost digits. Export it again, with ids stored as text."
+            row, f"holds {quote_cell(text[row])}, an id that has lost digits. Export it again, with ids stored as text."
         )
 
 
-def decimal_mark(cells: Sequence[str], separator: str) -> str | None:
-    """The mark that some cells show beyond doubt, or the one that goes with the separator."""
-    telling = [cell for cell in map(str.strip, cells) if len(cell) < 40 and not re.match(_AMBIGUOUS, cell)]
-    marks = [mark for mark in ".," if any(re.match(_PLAIN.format(mark), cell) for cell in telling)]
+def _fraction_pattern(mark: str) -> str:
+    """Return a regular expression for a number that has this decimal mark and no grouping, such as -0.5e3."""
+    return rf"^[-+]?\d*[{mark}]\d+(?:[eE][-+]?\d+)?%?$"
+
+
+def _group_separators(mark: str) -> str:
+    """Return a regular expression for a character that may group thousands, where this is the decimal mark."""
+    return f"[{_OTHER_MARK[mark]} '’]"
+
+
+def _grouped_pattern(mark: str) -> str:
+    """Return a regular expression for a number with grouped thousands and perhaps this decimal mark, as 1,234.5."""
+    return rf"^[-+]?[1-9]\d{{0,2}}(?:{_group_separators(mark)}\d{{3}})+(?:[{mark}]\d*)?$"
+
+
+def evident_decimal_mark(rows: Sequence[Sequence[str]], separator: str) -> str | None:
+    """Return the decimal mark that a file's first rows show beyond doubt, or None.
+
+    Where they hold no fractions at all, semicolons between the cells suggest a decimal comma.
+    """
+    cells = (cell.strip() for cell in chain.from_iterable(rows))
+    unambiguous = [cell for cell in cells if len(cell) <= _LONGEST_SAMPLED_NUMBER and not re.match(_AMBIGUOUS, cell)]
+    marks = []
+    for mark in (".", ","):
+        fraction = re.compile(_fraction_pattern(mark))
+        if any(fraction.match(cell) for cell in unambiguous):
+            marks.append(mark)
     if len(marks) == 1:
         return marks[0]
-    return "," if separator == ";" and not marks else None
+    if not marks and separator == ";":
+        return ","
+    return None
 
 
-def _mark_of(text: pl.Series, hint: str | None) -> str:
-    """The decimal mark of one column. 1,234 alone does not show it."""
-    ambiguous = text.str.contains(_AMBIGUOUS)
-    if hint == MIXED and (row := first(ambiguous | text.str.contains(",", literal=True))) is not None:
-        raise BadCellError(
-            row, f"holds {shown(text[row])}, and the table's files differ in their decimal mark. Save them all alike."
-        )
-    telling = text.filter(~ambiguous)
-    for mark, other in (".", ","), (",", "."):
-        grouped = telling.str.contains(_GROUPED.format(other + _SPACERS, mark))
-        marked = telling.str.contains(f"[{mark}]|[{other}].*[{other}]")
-        if (telling.str.contains(_PLAIN.format(mark)) | (grouped & marked)).any():
+def _decimal_mark_of_column(text: pl.Series, likely_mark: str | None) -> str:
+    """Return the decimal mark of one column, or refuse a column that leaves it in doubt.
+
+    `likely_mark` is the mark that the start of the file shows, in any column.
+    """
+    is_ambiguous = text.str.contains(_AMBIGUOUS)
+    if likely_mark == MIXED_MARKS:
+        row = first_true(is_ambiguous | text.str.contains(",", literal=True))
+        if row is not None:
+            raise BadCellError(
+                row,
+                f"holds {quote_cell(text[row])}, and the table's files differ in their decimal mark. "
+                "Save them all alike.",
+            )
+    unambiguous = text.filter(~is_ambiguous)
+    for mark, other_mark in _OTHER_MARK.items():
+        is_fraction = unambiguous.str.contains(_fraction_pattern(mark))
+        is_grouped = unambiguous.str.contains(_grouped_pattern(mark))
+        # A grouped number shows the mark if it has it (1,234.5), or has the other one twice (1,234,567).
+        shows_mark = unambiguous.str.contains(f"[{mark}]|[{other_mark}].*[{other_mark}]")
+        if (is_fraction | (is_grouped & shows_mark)).any():
             return mark
     # The rest of the file can show that 1,234 is a fraction. That it is in thousands, the plan must say.
-    doubtful = ambiguous & ~text.str.contains(hint or ".", literal=True)
-    if (row := first(doubtful)) is not None:
-        raise DoubtfulDecimalError(row, f"holds {shown(text[row])}, which may be a fraction or thousands.")
-    return "," if hint == "," else "."
+    row = first_true(is_ambiguous & ~text.str.contains(likely_mark or ".", literal=True))
+    if row is not None:
+        raise DoubtfulDecimalError(row, f"holds {quote_cell(text[row])}, which may be a fraction or thousands.")
+    return "," if likely_mark == "," else "."
 
 
 def as_numbers(
-    column: pl.Series, words: Sequence[str], percent: bool, declared: str | None, hint: str | None
+    column: pl.Series,
+    missing_words: Sequence[str],
+    allow_percent: bool,
+    declared_mark: str | None,
+    likely_mark: str | None,
 ) -> pl.Series:
-    """Float64, null where a cell is blank or one of `words`."""
+    """Return a column as Float64, with null where a cell is blank or is one of `missing_words`.
+
+    With `allow_percent`, 5% is read as 0.05. `declared_mark` is the plan's decimal mark, and `likely_mark` the one that
+    the start of the file shows.
+    """
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         return column.cast(pl.Float64)
-    if column.dtype == pl.String and (declared or hint) in (None, ".") and not words:
+    if column.dtype == pl.String and (declared_mark or likely_mark) in (None, ".") and not missing_words:
+        # Most columns hold plain numbers, for which a cast is enough.
         numbers = column.cast(pl.Float64, strict=False)
         if numbers.null_count() == column.null_count():
             return numbers
-    original = text = as_text(column)
-    if words:
-        listed = text.str.to_lowercase().is_in([word.strip().lower() for word in words])
-        original = text = text.set(listed.fill_null(False), None)
-    text = text.str.replace("−", "-", literal=True)
-    hundredths = text.str.ends_with("%") if percent else None
-    if percent:
+
+    written = as_text(column)
+    if missing_words:
+        is_missing = written.str.to_lowercase().is_in([word.strip().lower() for word in missing_words])
+        written = written.set(is_missing.fill_null(False), None)
+    text = written.str.replace("−", "-", literal=True)
+    is_percentage = None
+    if allow_percent:
+        is_percentage = text.str.ends_with("%").fill_null(False)
         text = text.str.strip_suffix("%").str.strip_chars_end(_INVISIBLE)
-    numbers = _parse(text, declared or _mark_of(text, hint))
-    if (row := first(numbers.is_null() & text.is_not_null())) is not None:
-        raise NotANumberError(row, f"holds {shown(original[row])}, which is not a number.")
-    return numbers if hundredths is None else (numbers / 100).zip_with(hundredths.fill_null(False), numbers)
+
+    numbers = _parse_numbers(text, declared_mark or _decimal_mark_of_column(text, likely_mark))
+    row = first_true(numbers.is_null() & text.is_not_null())
+    if row is not None:
+        raise NotANumberError(row, f"holds {quote_cell(written[row])}, which is not a number.")
+    if is_percentage is None:
+        return numbers
+    return (numbers / 100).zip_with(is_percentage, numbers)
 
 
-def _parse(text: pl.Series, mark: str) -> pl.Series:
-    other = "," if mark == "." else "."
+def _parse_numbers(text: pl.Series, mark: str) -> pl.Series:
+    """Return text as Float64, given its decimal mark. A cell that is no number with that mark becomes null."""
     cell = pl.first()
-    spacers = f"[{other}{_SPACERS}]"
-    plain = (
-        pl.when(cell.str.contains(_GROUPED.format(other + _SPACERS, mark)))
-        .then(cell.str.replace_all(spacers, ""))
-        .when(~cell.str.contains(other, literal=True))
+    ungrouped = (
+        pl.when(cell.str.contains(_grouped_pattern(mark)))
+        .then(cell.str.replace_all(_group_separators(mark), ""))
+        .when(~cell.str.contains(_OTHER_MARK[mark], literal=True))
         .then(cell)
     )
-    return text.to_frame().select(plain.str.replace(",", ".").cast(pl.Float64, strict=False)).to_series()
+    return text.to_frame().select(ungrouped.str.replace(",", ".").cast(pl.Float64, strict=False)).to_series()
+
+
+from evenmatch.read.formats.cells import first_true as first  # noqa: F401, E402  # moved
+from evenmatch.read.formats.cells import quote_cell as shown  # noqa: F401, E402  # moved
+
+__all__ = ["first", "shown"]  # moved

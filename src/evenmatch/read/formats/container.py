@@ -1,131 +1,200 @@
-"""What every kind of file gives to a table."""
+"""What the readers of all file formats have in common.
+
+A *container* is one file or data frame that holds a table. It divides itself into *spans*, which can be read
+independently, so that threads or cluster workers can share them out. Reading a span yields *chunks* of rows.
+
+The *ledger* is the table of the results that accounts for every row of the input. A row that is read but not used is
+*set aside*, and counted there under a reason.
+"""
 
 import re
 import unicodedata
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
 
 import polars as pl
 
-from evenmatch.errors import InputError
+from evenmatch.errors import InputError, TableNote
 from evenmatch.read.formats.layouts import Layout
 
-Span = tuple[int, int]
-"""A range of rows or bytes."""
+FileSpan = tuple[int, int]
+"""The start and stop of a part of a container, in rows, bytes or whatever unit suits its format."""
 Place = Callable[[int], str]
-"""Names the file and line of a row. It is called only for a message, so it may be slow."""
+"""A function that names the file and line of a row, given its position. Only messages call it, so it may be slow."""
 
 BATCH_ROWS = 500_000
-START: Span = (0, 1000)
-"""Stands for about so many first rows of any container, wanted only for a look at what its columns hold."""
+"""About how many rows are read at a time."""
+PREVIEW_ROWS = 1000
+PREVIEW: FileSpan = (0, PREVIEW_ROWS)
+"""A special span, recognised by identity: the first rows of any container, for a look at what its columns hold."""
+POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+_WANTED_SPANS = 16
+_LONGEST_CAUSE = 200
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
     """What the plan says about how to read a file."""
 
     key: str
-    expect: frozenset[str] = frozenset()
-    """Folded names that the header may hold."""
-    names: tuple[str, ...] | None = None
-    """The columns of a file without a header."""
+    """The table's key in the plan, such as `subjects`, for messages."""
+    expected_names: frozenset[str] = frozenset()
+    """Column names, folded by `fold_name`, that help to recognise the header."""
+    declared_names: tuple[str, ...] | None = None
+    """The names of the columns of a file that has no header."""
     layout: Layout | None = None
     sheet: str | None = None
     decimal: str | None = None
     encoding: str | None = None
-    optional: frozenset[str] = frozenset()
-    """Folded names of the columns that are blank on most rows."""
+    often_blank: frozenset[str] = frozenset()
+    """The folded names of the columns that are blank on most rows."""
 
 
 @dataclass(frozen=True)
-class Chunk:
-    frame: pl.DataFrame
-    place: Place
-    size: int = 0
-    """The bytes of text that it came from."""
-    set_aside: Mapping[str, int] = field(default_factory=dict)
-    dictionaries: Mapping[str, pl.Series] = field(default_factory=dict)
-    """As those of `Columns`."""
-
-
-@dataclass(frozen=True)
-class Columns:
-    """A frame in which some columns may be dictionary-encoded."""
+class EncodedFrame:
+    """A data frame in which some columns are dictionary-encoded: each row holds a position in a list of values."""
 
     stored: pl.DataFrame
+    """The plain columns, and the positions of the encoded ones."""
     dictionaries: Mapping[str, pl.Series] = field(default_factory=dict)
-    """The values of the encoded columns. For those, `stored` holds positions among the values."""
+    """The list of values of each encoded column."""
 
     def column(self, name: str) -> pl.Series:
+        """Return one column, with a value on each row even if it is stored encoded."""
         stored = self.stored[name]
-        return self.dictionaries[name].gather(stored).alias(name) if name in self.dictionaries else stored
+        if name not in self.dictionaries:
+            return stored
+        return self.dictionaries[name].gather(stored).alias(name)
 
     @cached_property
     def decoded(self) -> pl.DataFrame:
-        return self.stored.with_columns(map(self.column, self.dictionaries)) if self.dictionaries else self.stored
+        """The whole frame, with values in place of positions."""
+        if not self.dictionaries:
+            return self.stored
+        return self.stored.with_columns(self.column(name) for name in self.dictionaries)
 
 
-class Container(Protocol):
-    """One file or frame. It may have a set `notes`, which grows as it is read, with `{key}` for the plan's key."""
+@dataclass(frozen=True)
+class RawChunk:
+    """Some consecutive rows of one container, under the container's own column names."""
+
+    frame: pl.DataFrame
+    place: Place
+    text_bytes: int = 0
+    """The size of the text that the rows came from, or 0 if the format is not text."""
+    set_aside: Mapping[str, int] = field(default_factory=dict)
+    """How many rows were read and are not in the frame, by ledger reason."""
+    dictionaries: Mapping[str, pl.Series] = field(default_factory=dict)
+    """The list of values of each column that is dictionary-encoded. For those, `frame` holds positions in the list."""
+
+    @property
+    def rows_read(self) -> int:
+        """The rows of the frame, plus those that were set aside."""
+        return len(self.frame) + sum(self.set_aside.values())
+
+
+class Container(ABC):
+    """One file or data frame that holds a table. There is a subclass for each format."""
 
     name: str
+    """What messages call it."""
     columns: tuple[str, ...]
-    rows: int | None
-    """About how many."""
-    decimal: str | None
+    rows: int
+    """The number of rows. For a text file it is an estimate."""
+    spans: Sequence[FileSpan | None]
+    """Parts that together hold every row once. A container that cannot be divided has the single span None."""
+    decimal: str | None = None
     """The decimal mark, where the start of the file shows it."""
-    spans: Sequence[Span | None]
+    numbered: bool = False
+    """Whether its columns `probe` and `reference` are only positions in a matrix, and not ids."""
+    notes: Collection[TableNote] = ()
+    """What the user should know about how it was read. The collection may grow during reading."""
 
-    def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
-        """The rows of a span, or all rows. Columns in `numbers` may come as floats, where that is faster."""
+    @abstractmethod
+    def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
+        """Yield these columns of the rows in a span, or of all rows if the span is None.
+
+        The columns that are also in `numbers` may be parsed as floats at once, where that is faster.
+        """
 
 
-def fold(name: str) -> str:
-    """What all spellings of a name or label share."""
+def fold_name(name: str) -> str:
+    """Return a name or label in a form that is the same whatever its case, spacing and invisible characters."""
     visible = name.replace("\ufeff", "").replace("\u200b", "")
     return " ".join(unicodedata.normalize("NFC", visible).split()).casefold()
 
 
-def same_names(name: str, columns: Sequence[str]) -> list[str]:
-    """The columns that a name stands for, by the strictest spelling that finds any."""
-    for spelling in (str.strip, fold, lambda text: re.sub(r"[-_ ]", "", fold(text))):
-        wanted = spelling(name)
-        if found := [column for column in columns if spelling(column) == wanted]:
-            return found
+def _fold_without_separators(name: str) -> str:
+    return re.sub(r"[-_ ]", "", fold_name(name))
+
+
+def matching_columns(name: str, columns: Sequence[str]) -> list[str]:
+    """Return the columns that a name stands for.
+
+    Those with the same spelling are preferred. Failing that, case is ignored, and then hyphens, underscores and
+    spaces too.
+    """
+    for normalise in (str.strip, fold_name, _fold_without_separators):
+        wanted = normalise(name)
+        matches = [column for column in columns if normalise(column) == wanted]
+        if matches:
+            return matches
     return []
 
 
-def cut(start: int, stop: int, batch: int, most: int = 8) -> list[Span | None]:
-    """Spans of one to `most` batches: enough of them to share out, and few enough to be cheap."""
-    step = batch * min(max((stop - start) // (16 * batch), 1), most)
+def split_into_spans(start: int, stop: int, batch_size: int, most_batches: int = 8) -> list[FileSpan | None]:
+    """Split a range into spans of 1 to `most_batches` batches: enough spans to share out, and few enough to be cheap."""
+    batches_per_span = (stop - start) // (_WANTED_SPANS * batch_size)
+    step = batch_size * min(max(batches_per_span, 1), most_batches)
     return [(offset, min(offset + step, stop)) for offset in range(start, stop, step)]
 
 
-def batches_in(span: Span | None, rows: int | None) -> Iterator[Span]:
-    """The ranges to read a span of rows in, or all the rows."""
-    begin, end = (span[0], min(span[1], rows or 0)) if span else (0, rows or 0)
-    return ((start, min(start + BATCH_ROWS, end)) for start in range(begin, end, BATCH_ROWS))
+def batch_ranges(span: FileSpan | None, rows: int) -> Iterator[tuple[int, int]]:
+    """Yield the start and stop of each batch in a span of rows, or in all `rows` rows if the span is None."""
+    begin, end = span or (0, rows)
+    end = min(end, rows)
+    for start in range(begin, end, BATCH_ROWS):
+        yield start, min(start + BATCH_ROWS, end)
 
 
-def counted_from(name: str, first: int) -> Place:
-    return lambda row: f"{name}, row {first + row}"
+def rows_numbered_from(name: str, first_number: int) -> Place:
+    """Return a `Place` for consecutive rows of a file, of which the first has the given number."""
+    return lambda row: f"{name}, row {first_number + row}"
 
 
 @contextmanager
-def damaged(name: str, kind: str, *errors: type[BaseException]) -> Iterator[None]:
-    """Turns a library's complaint about a file into ours."""
-    errors = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, *errors)
+def reading_as(name: str, kind: str, *errors: type[BaseException]) -> Iterator[None]:
+    """Turn a library's complaint about a file into an `InputError` that says it cannot be read as that `kind`.
+
+    The errors of Polars and of the operating system are always caught. `errors` are further classes to catch.
+    """
+    caught = (*POLARS_ERRORS, OSError, *errors)
     try:
         yield
     except InputError:
         raise
-    except errors as error:
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
-        if isinstance(error, pl.exceptions.PanicException):
-            cause = "its contents make no sense to Polars"
+    except caught as error:
         raise InputError(
-            f"{name}: cannot be read as {kind} ({cause}). If it is cut short or damaged, copy or export it again."
+            f"{name}: cannot be read as {kind} ({_short_cause(error)}).",
+            "If it is cut short or damaged, copy or export it again.",
         ) from error
+
+
+def _short_cause(error: BaseException) -> str:
+    """Return the first line of a library's message, or the name of its error if it has no message."""
+    if isinstance(error, pl.exceptions.PanicException):
+        return "its contents make no sense to Polars"
+    lines = str(error).strip().splitlines()
+    return lines[0][:_LONGEST_CAUSE] if lines else type(error).__name__
+
+
+from evenmatch.read.formats.container import PREVIEW as START  # noqa: F401, E402  # moved
+from evenmatch.read.formats.container import ReadOptions as Options  # noqa: F401, E402  # moved
+from evenmatch.read.formats.container import fold_name as fold  # noqa: F401, E402  # moved
+from evenmatch.read.formats.container import matching_columns as same_names  # noqa: F401, E402  # moved
+
+__all__ = ["Options", "START", "fold", "same_names"]  # moved

@@ -1,4 +1,10 @@
-"""Dates as people write them. The order of day and month is never guessed."""
+"""Dates and times as people write them.
+
+Most forms leave no doubt about which number is the day. A *year-last* date such as 01/02/2024 does, and its order is
+never guessed: either the plan gives it, or a day past 12 in the same column proves it.
+
+Text is put in lower case before it is matched, so the patterns here are in lower case.
+"""
 
 import re
 from datetime import date
@@ -7,119 +13,183 @@ from typing import get_args
 import polars as pl
 
 from evenmatch.plan.files import DateOrder
-from evenmatch.read.formats.cells import BadCellError, as_text, first, shown
+from evenmatch.read.formats.cells import BadCellError, as_text, first_true, quote_cell
+
+COMPACT_DATETIME = (
+    r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)"  # The year, month and day.
+    r"[-_ tT]?([0-2]\d)([0-5]\d)"  # The hour and minute.
+    r"(?:([0-5]\d)[.,]?(\d{3}|\d{6})?)?([zZ]?)$"  # Perhaps the second, its fraction and a Z.
+)
+"""A date and time without separators, such as 20240314090510."""
+UNIX_TIME = r"^1\d{9}(?:\d{3}){0,3}(?:\.\d+)?$"
+"""Seconds, milliseconds, microseconds or nanoseconds since 1970, for the years 2001 to 2033."""
+_UNIX_MICROSECOND_DIGITS = 16
+_SPREADSHEET_DAY_NUMBER = r"^[1-7]\d{4}(?:[.,]\d+)?$"
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_TIME = (
-    r"(?:,?[ t]+(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?\s*(?P<half>[ap]m)?"
-    r"\s*(?:z|utc|gmt|[-+]\d\d:?(?:\d\d)?)?)?$"
-)
 _MONTH_NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
-_FORMS = (
-    r"(?P<year>\d{4})[-/.](?P<month>\d{1,2})[-/.](?P<day>\d{1,2})",
-    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
-    rf"(?:[a-z]+,? )?{_DAY}\.?[- /]?{_MONTH_NAME},?[- /]?(?P<year>\d{{4}})",
-    rf"{_DAY}-{_MONTH_NAME}-(?P<year>\d\d)",
-    rf"(?:[a-z]+,? )?{_MONTH_NAME} {_DAY},? (?P<year>\d{{4}})",
+_UNAMBIGUOUS_FORMS = (
+    r"(?P<year>\d{4})[-/.](?P<month>\d{1,2})[-/.](?P<day>\d{1,2})",  # 2024-03-14
+    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",  # 20240314
+    rf"(?:[a-z]+,? )?{_DAY}\.?[- /]?{_MONTH_NAME},?[- /]?(?P<year>\d{{4}})",  # Thu, 14 March 2024
+    rf"{_DAY}-{_MONTH_NAME}-(?P<year>\d\d)",  # 14-Mar-24
+    rf"(?:[a-z]+,? )?{_MONTH_NAME} {_DAY},? (?P<year>\d{{4}})",  # March 14th, 2024
 )
-_YEAR_LAST = r"(?P<day>\d{1,2})[-/.] ?(?P<month>\d{1,2})[-/.] ?(?P<year>\d{4}|\d\d)"
-DIGITS = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)[-_ tT]?([0-2]\d)([0-5]\d)(?:([0-5]\d)[.,]?(\d{3}|\d{6})?)?([zZ]?)$"
-"""A date and time such as 20240314090510."""
-EPOCH = r"^1\d{9}(?:\d{3}){0,3}(?:\.\d+)?$"
-"""Seconds, milliseconds, microseconds or nanoseconds since 1970, for the years 2001 to 2033."""
-_DAY_NUMBER = r"^[1-7]\d{4}(?:[.,]\d+)?$"
-
-
-def _fields(text: pl.Series, form: str) -> pl.DataFrame:
-    return text.str.extract_groups(f"^{form}{_TIME}").struct.unnest()
-
-
-def order_shown(text: pl.Series) -> DateOrder | None:
-    """The order that a day past 12 proves. 24/03/14 proves nothing, since it may start with its year."""
-    fields = _fields(as_text(text).str.to_lowercase(), _YEAR_LAST)
-    day_first, month_first = ((fields[part].cast(pl.Int32, strict=False) > 12).any() for part in ("day", "month"))
-    if day_first == month_first or (day_first and _may_start_with_year(fields)):
-        return None
-    return "day_first" if day_first else "month_first"
-
-
-def _may_start_with_year(fields: pl.DataFrame) -> bool:
-    """Whether no year has four digits, and every first field could be a year of this century."""
-    could = (pl.col("day").str.len_bytes() == 2) & (pl.col("day").cast(pl.Int32, strict=False) <= _this_year())
-    return bool(fields.select((could & (pl.col("year").str.len_bytes() == 2)).all()).item())
-
-
-def _this_year() -> int:
-    return date.today().year % 100
-
-
-def _moments(fields: pl.DataFrame) -> pl.Series:
-    def number(name: str) -> pl.Expr:
-        return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
-
-    month = pl.col("month").replace(_MONTHS, [str(number) for number in range(1, 13)])
-    # A year of two digits is of this century. One that would lie ahead, as a year of birth may, is left unread.
-    recent = pl.when(number("year") <= _this_year()).then("20" + pl.col("year"))
-    year = pl.when(pl.col("year").str.len_bytes() == 2).then(recent).otherwise("year")
-    day = pl.concat_str(year, month, "day", separator="-").str.to_datetime("%Y-%m-%d", strict=False)
-    hour = pl.when(pl.col("half").is_null()).then(number("hour")).otherwise(number("hour") % 12)
-    hour += (pl.col("half") == "pm").fill_null(False) * 12
-    seconds = hour * 3600 + number("minute") * 60 + number("second")
-    moment = day + pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64))
-    return fields.select(moment.cast(pl.Datetime("us"))).to_series()
-
-
-def _parsed(text: pl.Series, order: DateOrder | None) -> pl.Series:
-    """Null where the text is no date, or needs an order that is not given."""
-    text = text.str.replace(DIGITS, "${1}-${2}-${3} ${4}:${5}:${6}.${7}").str.replace(r":?\.$", "").str.to_lowercase()
-    digits = text.set(~text.str.contains(EPOCH).fill_null(False), None).str.replace(r"\..*", "")
-    moments = digits.str.pad_end(16, "0").str.head(16).cast(pl.Int64).cast(pl.Datetime("us"))
-    for form in (*_FORMS, *[_YEAR_LAST] * (order is not None)):
-        if moments.has_nulls():
-            fields = _fields(text, form)
-            swapped = form == _YEAR_LAST and order == "month_first"
-            moments = moments.fill_null(_moments(fields.rename({"day": "month", "month": "day"} if swapped else {})))
-    return moments
-
-
-def plain_days(text: pl.Series, order: DateOrder | None) -> pl.Series:
-    """ISO 8601 days, null where the cell and `order` do not settle the day. So any batch gives the same."""
-    return _parsed(text, order).dt.strftime("%Y-%m-%d")
-
-
-def _is_date(cell: str) -> bool:
-    return any(_parsed(pl.Series([cell]), order)[0] for order in get_args(DateOrder))
+_YEAR_LAST_FORM = r"(?P<day>\d{1,2})[-/.] ?(?P<month>\d{1,2})[-/.] ?(?P<year>\d{4}|\d\d)"
+"""Its first number is called `day` and its second `month`, until the order is known."""
+_OPTIONAL_TIME = (
+    r"(?:,?[ t]+(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?\s*(?P<half>[ap]m)?"
+    r"\s*(?:z|utc|gmt|[-+]\d\d:?(?:\d\d)?)?)?"
+)
 
 
 def as_dates(column: pl.Series, order: DateOrder | None) -> pl.Series:
-    """Local dates and times, as written: a time zone is ignored."""
+    """Return a column as dates and times, or raise `BadCellError`. Times are local, as written: a zone is ignored.
+
+    `order` is the plan's order of day and month, if it gives one.
+    """
     if isinstance(column.dtype, pl.Datetime):
         return column.dt.replace_time_zone(None).cast(pl.Datetime("us"))
     if column.dtype == pl.Date:
         return column.cast(pl.Datetime("us"))
     written = as_text(column)
     distinct = written.drop_nulls().unique(maintain_order=True)
-    text = distinct.str.to_lowercase()
-    order = order or order_shown(text)
+
+    order = order or evident_date_order(distinct.str.to_lowercase())
     if order is None:
-        year_last = _fields(text, _YEAR_LAST)
-        day, month = (year_last[part].cast(pl.Int32, strict=False) for part in ("day", "month"))
-        if (at := first((day != month) | (year_last["year"].str.len_bytes() == 2))) is not None and _is_date(
-            distinct[at]
-        ):
+        doubtful = _first_date_needing_order(distinct)
+        if doubtful is not None:
             raise BadCellError(
-                first(written == distinct[at]) or 0,
-                f"holds {shown(distinct[at])}, and its dates do not settle whether the day or the month is first. "
+                first_true(written == doubtful) or 0,
+                f"holds {quote_cell(doubtful)}, and its dates do not settle whether the day or the month is first. "
                 'Write them as 2024-01-31, or if the year is last set subjects.date_order to "day_first" or '
                 '"month_first".',
             )
-    moments = _parsed(distinct, order or "day_first")
-    if (at := first(moments.is_null())) is not None:
-        problem = "is not a date with a four-digit year. Write it as 2024-01-31."
-        if re.match(_DAY_NUMBER, distinct[at]):
-            problem = "may be a spreadsheet's number for a day. Format the column as dates, and save it again."
-        if re.fullmatch(r"\d{4}", distinct[at]):
-            problem = "is only a year. Give whole dates, or read years of birth as a variable's `column` with `bins`."
-        raise BadCellError(first(written == distinct[at]) or 0, f"holds {shown(distinct[at])}, which {problem}")
-    return written.replace_strict(distinct, moments, default=None, return_dtype=pl.Datetime("us"))
+        order = "day_first"  # Either order gives the same dates.
+
+    datetimes = _parse_datetimes(distinct, order)
+    unread = first_true(datetimes.is_null())
+    if unread is not None:
+        cell = distinct[unread]
+        raise BadCellError(first_true(written == cell) or 0, f"holds {quote_cell(cell)}, which {_why_no_date(cell)}")
+    return written.replace_strict(distinct, datetimes, default=None, return_dtype=pl.Datetime("us"))
+
+
+def iso_days(text: pl.Series, order: DateOrder | None) -> pl.Series:
+    """Return the day of each cell as 2024-03-14, or null where the cell and `order` do not settle it.
+
+    No cell's reading depends on another cell, so a cell reads the same in any batch.
+    """
+    return _parse_datetimes(text, order).dt.strftime("%Y-%m-%d")
+
+
+def evident_date_order(text: pl.Series) -> DateOrder | None:
+    """Return the order of day and month that a day past 12 proves, or None.
+
+    A date such as 24/03/14 proves nothing, since it may start with its year.
+    """
+    fields = _extract_fields(as_text(text).str.to_lowercase(), _YEAR_LAST_FORM)
+    first_is_day = (fields["day"].cast(pl.Int32, strict=False) > 12).any()
+    second_is_day = (fields["month"].cast(pl.Int32, strict=False) > 12).any()
+    if first_is_day == second_is_day:
+        return None
+    if second_is_day:
+        return "month_first"
+    return None if _may_start_with_year(fields) else "day_first"
+
+
+def _may_start_with_year(fields: pl.DataFrame) -> bool:
+    """Return whether no year-last date ends in four digits, and each starts with a possible year of this century."""
+    first_number = pl.col("day")
+    could_be_year = (first_number.str.len_bytes() == 2) & (first_number.cast(pl.Int32, strict=False) <= _short_year())
+    ends_in_two_digits = pl.col("year").str.len_bytes() == 2
+    return bool(fields.select((could_be_year & ends_in_two_digits).all()).item())
+
+
+def _short_year() -> int:
+    """Return the last two digits of the present year."""
+    return date.today().year % 100
+
+
+def _first_date_needing_order(cells: pl.Series) -> str | None:
+    """Return the first year-last cell whose meaning depends on the order, unless it is no date in either order."""
+    fields = _extract_fields(cells.str.to_lowercase(), _YEAR_LAST_FORM)
+    numbers_differ = fields["day"].cast(pl.Int32, strict=False) != fields["month"].cast(pl.Int32, strict=False)
+    position = first_true(numbers_differ | (fields["year"].str.len_bytes() == 2))
+    if position is None:
+        return None
+    cell: str = cells[position]
+    is_date = any(_parse_datetimes(pl.Series([cell]), order)[0] for order in get_args(DateOrder))
+    return cell if is_date else None
+
+
+def _why_no_date(cell: str) -> str:
+    """Return the end of a sentence that says what is wrong with a cell that is no date, and the remedy."""
+    if re.fullmatch(r"\d{4}", cell):
+        return "is only a year. Give whole dates, or read years of birth as a variable's `column` with `bins`."
+    if re.match(_SPREADSHEET_DAY_NUMBER, cell):
+        return "may be a spreadsheet's number for a day. Format the column as dates, and save it again."
+    return "is not a date with a four-digit year. Write it as 2024-01-31."
+
+
+def _parse_datetimes(text: pl.Series, order: DateOrder | None) -> pl.Series:
+    """Return text as dates and times, with null where it is no date or needs an order that is not given."""
+    # Give a compact time its separators, and drop those of any seconds or fraction that it lacks.
+    text = text.str.replace(COMPACT_DATETIME, "${1}-${2}-${3} ${4}:${5}:${6}.${7}").str.replace(r":?\.$", "")
+    text = text.str.to_lowercase()
+    datetimes = _parse_unix_times(text)
+    forms = _UNAMBIGUOUS_FORMS if order is None else (*_UNAMBIGUOUS_FORMS, _YEAR_LAST_FORM)
+    for form in forms:
+        if not datetimes.has_nulls():
+            break
+        fields = _extract_fields(text, form)
+        if form == _YEAR_LAST_FORM and order == "month_first":
+            fields = fields.rename({"day": "month", "month": "day"})
+        datetimes = datetimes.fill_null(_datetimes_from_fields(fields))
+    return datetimes
+
+
+def _parse_unix_times(text: pl.Series) -> pl.Series:
+    """Return the cells that are Unix times, in any unit, as dates and times. The others become null."""
+    unix_times = text.set(~text.str.contains(UNIX_TIME).fill_null(False), None)
+    whole_numbers = unix_times.str.replace(r"\..*", "")
+    microseconds = whole_numbers.str.pad_end(_UNIX_MICROSECOND_DIGITS, "0").str.head(_UNIX_MICROSECOND_DIGITS)
+    return microseconds.cast(pl.Int64).cast(pl.Datetime("us"))
+
+
+def _extract_fields(text: pl.Series, form: str) -> pl.DataFrame:
+    """Return text columns `year`, `month`, `day`, `hour` and so on, which are null where a cell is not of this form."""
+    return text.str.extract_groups(f"^{form}{_OPTIONAL_TIME}$").struct.unnest()
+
+
+def _datetimes_from_fields(fields: pl.DataFrame) -> pl.Series:
+    """Return the dates and times that the columns of `_extract_fields` spell, with null where there is no such day."""
+
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+
+    month = pl.col("month").replace(_MONTHS, [str(month_number) for month_number in range(1, 13)])
+    # A year of two digits is of this century. One that would lie ahead, as a year of birth may, is left unread.
+    year_of_this_century = pl.when(number("year") <= _short_year()).then("20" + pl.col("year"))
+    year = pl.when(pl.col("year").str.len_bytes() == 2).then(year_of_this_century).otherwise("year")
+    midnight = pl.concat_str(year, month, "day", separator="-").str.to_datetime("%Y-%m-%d", strict=False)
+
+    hour = (
+        pl.when(pl.col("half") == "pm")
+        .then(number("hour") % 12 + 12)
+        .when(pl.col("half") == "am")
+        .then(number("hour") % 12)
+        .otherwise(number("hour"))
+    )
+    seconds = hour * 3600 + number("minute") * 60 + number("second")
+    datetimes = midnight + pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64))
+    return fields.select(datetimes.cast(pl.Datetime("us"))).to_series()
+
+
+from evenmatch.read.formats.dates import COMPACT_DATETIME as DIGITS  # noqa: F401, E402  # moved
+from evenmatch.read.formats.dates import UNIX_TIME as EPOCH  # noqa: F401, E402  # moved
+from evenmatch.read.formats.dates import evident_date_order as order_shown  # noqa: F401, E402  # moved
+from evenmatch.read.formats.dates import iso_days as plain_days  # noqa: F401, E402  # moved
+
+__all__ = ["DIGITS", "EPOCH", "order_shown", "plain_days"]  # moved

@@ -1,263 +1,395 @@
 """CSV, TSV and whitespace-separated text.
 
-Polars parses each run of lines. Where it objects, or its answer does not account for every separator, the
-csv module reads that run again and either copes or names the line.
+The file is read in runs of whole lines, and there are two parsers. Polars is fast, but it reads some faults without
+complaint and cannot name a line. So where Polars objects, or its answer does not account for every separator, Python's
+csv module reads that run again, and either copes or names the line. Where both can read a run, they give the same rows.
 """
 
 import codecs
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from evenmatch.errors import InputError, TableNote
-from evenmatch.read.formats.cells import decimal_mark
-from evenmatch.read.formats.container import START, Chunk, Options, Span, fold, same_names
-from evenmatch.read.formats.dialect import WHITESPACE, find_dialect, prepared
-from evenmatch.read.formats.header import UNNAMED, filled, is_comment
-from evenmatch.read.formats.streams import count
-from evenmatch.read.formats.text import Run, TextFile
+from evenmatch.read.formats.cells import evident_decimal_mark
+from evenmatch.read.formats.container import (
+    POLARS_ERRORS,
+    PREVIEW,
+    Container,
+    FileSpan,
+    RawChunk,
+    ReadOptions,
+    fold_name,
+    matching_columns,
+)
+from evenmatch.read.formats.dialect import WHITESPACE, find_dialect, tidy_line
+from evenmatch.read.formats.header import UNNAMED, count_filled, is_comment
+from evenmatch.read.formats.text import DOS_END_MARK, LineRun, TextFile, count_character
 
-_CAREFUL_ROWS = 50_000
+_CSV_MODULE_ROWS = 50_000
+"""How many rows of the csv module are held as Python lists at a time."""
+_COMMENT_LINE = re.compile(rb'\n[ \t"]*#(?!\d)')
 
 
-class Delimited:
-    def __init__(self, path: Path, options: Options) -> None:
+class _OddRow(NamedTuple):
+    """A row that is not as wide as the header."""
+
+    line: int
+    """Its line within the run, from 0."""
+    width: int
+
+
+class DelimitedFile(Container):
+    """A text file with a row to a line, and a separator between the cells."""
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
         self._file = TextFile(path, options)
-        self.name, self.notes, self._options = self._file.name, self._file.notes, options
-        lines = self._file.head()
-        dialect = find_dialect(lines, options, self.name)
-        self._separator, self._header = dialect.separator, dialect.header
-        self.columns = self._header.names
-        self.rows: int | None = self._file.rows
-        self.decimal = options.decimal or decimal_mark([cell for row in dialect.rows for cell in row], self._separator)
-        breaks_in_cells = any(line.count('"') % 2 for line in lines[self._header.skip :])
-        self.spans: Sequence[Span | None] = [None] if breaks_in_cells else self._file.spans(self._header.skip)
+        self._options = options
+        self.name = self._file.name
+        self.notes = self._file.notes
 
-    def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
-        for run in self._file.runs(span, self._header.skip):
-            if (zero := run.data.find(b"\0")) >= 0:
-                line = run.first_line() + run.data.count(b"\n", 0, zero)
-                raise InputError(f"{self.name}, line {line}: zero bytes, so the file is damaged. Copy it again.")
-            chunk = self._quickly(run, numbers) or self._quickly(self._tidied(run), ())
-            chunk = chunk or self._carefully(run, () if span is START else columns, numbers)
+        lines = self._file.read_head()
+        dialect = find_dialect(lines, options, self.name)
+        self._separator = dialect.separator
+        self._header = dialect.header
+        self.columns = self._header.names
+        self.rows = self._file.estimated_rows
+        self.decimal = options.decimal or evident_decimal_mark(dialect.sample_rows, self._separator)
+        # A file with line breaks inside its cells cannot be entered at an arbitrary line.
+        has_breaks_in_cells = any(line.count('"') % 2 == 1 for line in lines[self._header.data_start :])
+        self.spans = [None] if has_breaks_in_cells else self._file.spans(self._header.data_start)
+
+    def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
+        """Yield a chunk for each run of lines, from the fastest parser that can be trusted with it."""
+        for run in self._file.runs(span, self._header.data_start):
+            zero_offset = run.data.find(b"\0")
+            if zero_offset >= 0:
+                line = run.data.count(b"\n", 0, zero_offset)
+                raise InputError(f"{self._place(run, line)}: zero bytes, so the file is damaged.", "Copy it again.")
+            chunk = self._parse_with_polars(run, numbers)
+            if chunk is None:
+                chunk = self._parse_with_polars(self._tidied(run), numbers=())
+            if chunk is None:
+                # A preview reads columns only to see what they hold, so a short row may lack them.
+                chunk = self._parse_with_csv_module(run, () if span is PREVIEW else columns, numbers)
             yield replace(chunk, frame=chunk.frame.select(chunk.frame[name] for name in columns))
 
-    def _tidied(self, run: Run) -> Run:
-        """The same lines in UTF-8, with single spaces where whitespace separates the cells."""
+    def _place(self, run: LineRun, line: int) -> str:
+        """Name the file and the number of a line, given its position in a run."""
+        return f"{self.name}, line {run.first_line() + line}"
+
+    @cached_property
+    def _named_width(self) -> int:
+        """The number of columns up to the last that has a name. A separator at the end of each line adds one more."""
+        named = (number for number, name in enumerate(self.columns, 1) if name != UNNAMED.format(number))
+        return max(named, default=len(self.columns))
+
+    # The fast parser.
+
+    def _tidied(self, run: LineRun) -> LineRun:
+        """Return the same lines in UTF-8, and with single spaces where whitespace separates the cells."""
         data = run.data if run.data.isascii() else self._file.decode(run.data).encode()
         if self._separator == WHITESPACE and b'"' not in data:
-            codes = np.frombuffer(b"\n" + data.replace(b"\t", b" ").replace(b"\r\n", b"\n") + b"\n", np.uint8)
-            space, end = codes == ord(" "), codes == ord("\n")
-            codes = codes[~(space & np.roll(space | end, -1))]
-            data = codes[~((codes == ord(" ")) & np.roll(codes == ord("\n"), 1))][1:-1].tobytes()
+            data = _with_single_spaces(data)
         return replace(run, data=data)
 
-    def _quickly(self, run: Run, numbers: Collection[str]) -> Chunk | None:
-        data, separator = run.data, self._separator
-        quoted = b'"' in data
-        if self._is_irregular(data, quoted):
+    def _parse_with_polars(self, run: LineRun, numbers: Collection[str]) -> RawChunk | None:
+        """Return all columns of a run, with those in `numbers` as floats, or None if Polars cannot be trusted."""
+        data = run.data
+        has_quotes = b'"' in data
+        if self._would_mislead_polars(data, has_quotes):
             return None
-        comma = self.decimal == ","
-        # Polars would take the point in 1.234 for a decimal mark, even where commas are.
-        typed = () if comma and (separator == "," or b"." in data) else numbers
-        schema = {name: pl.Float64 if name in typed else pl.String for name in self.columns}
+        decimal_comma = self.decimal == ","
+        if decimal_comma and (self._separator == "," or b"." in data):
+            numbers = ()  # Polars would take the point in 1.234 for a decimal mark, even where commas are.
         try:
             frame = pl.read_csv(
-                data, has_header=False, separator=separator, schema=schema, decimal_comma=comma and bool(typed)
+                data,
+                has_header=False,
+                separator=self._separator,
+                schema={name: pl.Float64 if name in numbers else pl.String for name in self.columns},
+                decimal_comma=decimal_comma and bool(numbers),
             )
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        except POLARS_ERRORS:
             return None
-        if quoted and len(frame) != count(data, "\n") + (not data.endswith(b"\n")):
+        if has_quotes and len(frame) != run.line_count():
             return None
-        if self._may_repeat_header(frame, typed):
+        # Where a column was parsed as numbers, a repeated header would have stopped Polars.
+        if not numbers and self._may_repeat_header(frame):
             return None
-        if self._may_have_odd_rows(frame, data, typed, quoted):
-            return self._with_blanks(frame, run, quoted)
-        return Chunk(frame, lambda row: f"{self.name}, line {run.first_line() + row}", len(data))
+        if self._may_have_blank_or_short_rows(frame, data, numbers, has_quotes):
+            return self._without_blank_rows(frame, run, has_quotes)
+        return RawChunk(frame, lambda row: self._place(run, row), len(data))
 
-    def _is_irregular(self, data: bytes, quoted: bool) -> bool:
-        """Whether there is something that Polars would read without complaint, and wrongly."""
-        if b"#" in data and re.search(rb'\n[ \t"]*#(?!\d)', b"\n" + data):
+    def _would_mislead_polars(self, data: bytes, has_quotes: bool) -> bool:
+        """Return whether the lines hold something that Polars would read without complaint, and wrongly."""
+        if b"#" in data and _COMMENT_LINE.search(b"\n" + data):
             return True
-        if data.endswith(b"\x1a") or (not data.isascii() and codecs.BOM_UTF8 in data):
+        if data.endswith(DOS_END_MARK.encode()):
             return True
-        codes = np.frombuffer(data, np.uint8)
-        if b"\r" in data and ((codes[:-1] == ord("\r")) & (codes[1:] != ord("\n"))).any():
+        if not data.isascii() and codecs.BOM_UTF8 in data:
             return True
-        if self._separator == WHITESPACE:
-            return b"\t" in data or (quoted and (count(data, '"') % 2 == 1 or b"  " in data))
-        return quoted and (count(data, '"') % 2 == 1 or f'{self._separator} "'.encode() in data)
-
-    def _may_have_odd_rows(self, frame: pl.DataFrame, data: bytes, typed: Collection[str], quoted: bool) -> bool:
-        """A blank row has no value in any column, a short row none in the last, and a double space leaves a null."""
-        if self._separator == WHITESPACE and any(column.has_nulls() for column in frame):
+        if b"\r" in data and _has_lone_carriage_return(data):
             return True
-        witness = frame[min(typed)] if typed else frame[:, 0].str.strip_chars().replace("", None)
-        if witness.has_nulls():
+        if self._separator == WHITESPACE and b"\t" in data:
             return True
-        # Polars refuses a long row, so none is short if the total is right.
-        separators = len(frame) * (frame.width - 1)
-        return frame[:, -1].has_nulls() and (quoted or count(data, self._separator) != separators)
-
-    def _may_repeat_header(self, frame: pl.DataFrame, typed: Collection[str]) -> bool:
-        """Where a column was read as numbers, its name would have stopped Polars."""
-        if self._header.cells is None or typed:
+        if not has_quotes:
             return False
-        # A separator at the end of each line makes a last column without a name.
-        names = [name for at, name in enumerate(self.columns, 1) if name != UNNAMED.format(at)] or self.columns
-        return bool((frame[names[-1]].str.strip_chars().str.to_lowercase() == names[-1].strip().lower()).any())
+        stray_space = b"  " if self._separator == WHITESPACE else f'{self._separator} "'.encode()
+        return count_character(data, '"') % 2 == 1 or stray_space in data
 
-    @staticmethod
-    def _blank(frame: pl.DataFrame) -> pl.Series:
-        empty = [
-            column.str.strip_chars().eq("").fill_null(True) if column.dtype == pl.String else column.is_null()
-            for column in frame
-        ]
-        return pl.select(pl.all_horizontal(empty)).to_series()
+    def _may_repeat_header(self, frame: pl.DataFrame) -> bool:
+        """Return whether the last named column holds its own name, as it does where files were joined end to end."""
+        if self._header.cells is None:
+            return False
+        name = self.columns[self._named_width - 1]
+        return bool((frame[name].str.strip_chars().str.to_lowercase() == name.strip().lower()).any())
 
-    def _with_blanks(self, frame: pl.DataFrame, run: Run, quoted: bool) -> Chunk | None:
-        """Polars fills a short row with nulls, so count the separators of every line that has content."""
-        codes = np.frombuffer(run.data, np.uint8)
-        is_separator = codes == ord(self._separator)
-        if quoted:
-            is_separator &= ~np.logical_xor.accumulate(codes == ord('"'))
-        ends = np.append(np.flatnonzero(codes == ord("\n")), len(codes))[: len(frame)]
-        widths = np.diff(np.searchsorted(np.flatnonzero(is_separator), ends), prepend=0) + 1
-        kept = np.flatnonzero(~self._blank(frame).to_numpy())
+    def _may_have_blank_or_short_rows(
+        self, frame: pl.DataFrame, data: bytes, numbers: Collection[str], has_quotes: bool
+    ) -> bool:
+        """Return False if a few cheap tests show that every row of Polars' frame was whole."""
+        # Between whitespace, a null comes from a double space.
+        if self._separator == WHITESPACE and _has_nulls(frame):
+            return True
+        # A blank row has no value in any column, so it is enough to look at one. Numbers are the cheapest.
+        any_column = frame[min(numbers)] if numbers else frame[:, 0].str.strip_chars().replace("", None)
+        if any_column.has_nulls():
+            return True
+        # A short row has no value in the last column.
+        if not frame[:, -1].has_nulls():
+            return False
+        # Polars refuses a long row, so none is short if the total of separators is right.
+        return has_quotes or count_character(data, self._separator) != len(frame) * (frame.width - 1)
+
+    def _without_blank_rows(self, frame: pl.DataFrame, run: LineRun, has_quotes: bool) -> RawChunk | None:
+        """Return Polars' frame without its blank rows, or None if any other row is short.
+
+        Polars fills a short row with nulls, so the separators on every line are counted.
+        """
+        characters = np.frombuffer(run.data, np.uint8)
+        is_separator = characters == ord(self._separator)
+        if has_quotes:
+            is_inside_quotes = np.logical_xor.accumulate(characters == ord('"'))
+            is_separator &= ~is_inside_quotes
+        line_ends = np.append(np.flatnonzero(characters == ord("\n")), len(characters))[: len(frame)]
+        separators_so_far = np.searchsorted(np.flatnonzero(is_separator), line_ends)
+        widths = np.diff(separators_so_far, prepend=0) + 1
+
+        kept = np.flatnonzero(~_is_blank_row(frame).to_numpy())
         if len(widths) != len(frame) or (widths[kept] != len(self.columns)).any():
             return None
         frame = frame[kept]
-        if self._separator == WHITESPACE and not quoted and any(column.has_nulls() for column in frame):
+        if self._separator == WHITESPACE and not has_quotes and _has_nulls(frame):
             return None
-        return Chunk(frame, lambda row: f"{self.name}, line {run.first_line() + kept[row]}", len(run.data))
+        return RawChunk(frame, lambda row: self._place(run, kept[row]), len(run.data))
 
-    def _carefully(self, run: Run, columns: Sequence[str], numbers: Collection[str]) -> Chunk:
+    # The careful parser.
+
+    def _parse_with_csv_module(self, run: LineRun, columns: Sequence[str], numbers: Collection[str]) -> RawChunk:
+        """Return all columns of a run as text, or raise an error that names the line at fault.
+
+        `columns` and `numbers` are the columns that are being read, which decide whether a row may be short.
+        """
         schema = dict.fromkeys(self.columns, pl.String)
-        frames, lines, set_aside = [pl.DataFrame(schema=schema)], list[int](), Counter[str]()
-        records, odd = self._records(run, set_aside), list[tuple[int, int]]()
-        while some := list(islice(records, _CAREFUL_ROWS)):
-            lines += [line for line, _ in some]
-            odd += [(line, len(cells)) for line, cells in some if len(cells) != len(schema)]
-            frames.append(pl.DataFrame([self._padded(cells) for _, cells in some], schema=schema, orient="row"))
-        self._check_widths(odd, run, columns, numbers)
+        frames = [pl.DataFrame(schema=schema)]
+        lines: list[int] = []
+        odd_rows: list[_OddRow] = []
+        set_aside: Counter[str] = Counter()
+        data_rows = self._data_rows(run, set_aside)
+        while rows := list(islice(data_rows, _CSV_MODULE_ROWS)):
+            lines += [line for line, _ in rows]
+            odd_rows += [_OddRow(line, len(cells)) for line, cells in rows if len(cells) != len(schema)]
+            frames.append(pl.DataFrame([self._fit_to_header(cells) for _, cells in rows], schema=schema, orient="row"))
+        if odd_rows:
+            self._check_widths(odd_rows, run, columns, numbers)
+        return RawChunk(pl.concat(frames), lambda row: self._place(run, lines[row]), len(run.data), set_aside)
 
-        def place(row: int) -> str:
-            return f"{self.name}, line {run.first_line() + lines[row]}"
+    def _data_rows(self, run: LineRun, set_aside: Counter[str]) -> Iterator[tuple[int, list[str]]]:
+        """Yield the line within the run, from 0, and the cells of each row of data.
 
-        return Chunk(pl.concat(frames), place, len(run.data), set_aside)
-
-    def _records(self, run: Run, set_aside: Counter[str]) -> Iterator[tuple[int, list[str]]]:
-        """The line and cells of each row of data."""
-        text = self._file.decode(run.data).rstrip("\x1a").replace("\ufeff", "")
-        written = [prepared(line, self._separator) + "\n" for line in text.split("\n")]
-        reader = csv.reader(written, delimiter=self._separator, skipinitialspace=True, strict=True)
-        header = [fold(cell) for cell in self._header.cells or ()]
-        width, line = len(self.columns), 0
+        Blank rows, comments and repeats of the header are skipped. Rows that were commented out are counted in
+        `set_aside`.
+        """
+        text = self._file.decode(run.data).rstrip(DOS_END_MARK).replace("\ufeff", "")
+        lines = [tidy_line(line, self._separator) for line in text.split("\n")]
+        reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
+        header = [fold_name(cell) for cell in self._header.cells or ()]
+        width = len(self.columns)
+        line = 0
         try:
             for cells in reader:
                 if reader.line_num > line + 1:
-                    self._check_quotes(written[line : reader.line_num], run, line)
-                if len(cells) > width and not filled(cells[width:]):
+                    self._check_multiline_row(lines[line : reader.line_num], run, line)
+                if len(cells) > width and not count_filled(cells[width:]):
                     del cells[width:]
-                repeated = header and cells and fold(cells[0]) == header[0] and list(map(fold, cells)) == header
-                if repeated or not "".join(cells).strip():
-                    pass
-                elif not is_comment(cells):
-                    yield line, cells
-                elif len(cells) == width and (
-                    filled(cells) > 1 or (header and re.fullmatch(r"#\w\S*", cells[0].strip()))
-                ):
-                    # Under a header, #A1 is an id. Other tools' files have no header, and take it for a comment.
-                    if header and not re.match(r"\s*#[#\s]", cells[0]):
+                if "".join(cells).strip() and not _repeats_header(cells, header):
+                    if not is_comment(cells) or self._starts_with_hash_id(cells):
                         yield line, cells
-                    else:
+                    elif self._has_shape_of_data(cells):
                         set_aside["commented_out"] += 1
                 line = reader.line_num
         except csv.Error as error:
+            # The csv module has one class of error. What follows the dash in its message is advice for programmers.
             cause = str(error).partition(" - ")[0]
             raise InputError(
-                f"{self.name}, line {run.first_line() + line}: this row cannot be split into cells ({cause}). "
-                "Close its quotes, and keep line breaks out of the cells of a large file."
+                f"{self._place(run, line)}: this row cannot be split into cells ({cause}).",
+                "Close its quotes, and keep line breaks out of the cells of a large file.",
             ) from error
 
-    def _check_quotes(self, lines: Sequence[str], run: Run, line: int) -> None:
-        """Refuses a cell with line breaks whose first and last lines are rows in their own right."""
-        if min(lines[0].count(self._separator), lines[-1].count(self._separator)) >= max(len(self.columns) - 1, 1):
-            first = run.first_line() + line
+    def _has_shape_of_data(self, cells: Sequence[str]) -> bool:
+        """Return whether a row that starts with # is a whole row of the table, and not a remark."""
+        if len(cells) != len(self.columns):
+            return False
+        if count_filled(cells) > 1:
+            return True
+        return bool(self._header.cells and re.fullmatch(r"#\w\S*", cells[0].strip()))
+
+    def _starts_with_hash_id(self, cells: Sequence[str]) -> bool:
+        """Return whether a row that starts with # is data whose first cell is an id such as #A1.
+
+        That is so only in a file with a header. Other tools' files have none, and those tools take it for a comment.
+        """
+        if not self._header.cells or re.match(r"\s*#[#\s]", cells[0]):
+            return False
+        return self._has_shape_of_data(cells)
+
+    def _check_multiline_row(self, lines: Sequence[str], run: LineRun, line: int) -> None:
+        """Refuse a row with line breaks in a quoted cell, if its first and last lines are whole rows by themselves."""
+        separators_in_a_row = max(len(self.columns) - 1, 1)
+        if min(lines[0].count(self._separator), lines[-1].count(self._separator)) >= separators_in_a_row:
+            first_line = run.first_line() + line
             raise InputError(
-                f"{self.name}, lines {first} to {first + len(lines) - 1}: a quote on the first makes one row of these "
-                "lines, though they look like rows of their own. If it is a ditto or inch mark, remove it and the one "
-                "on the last line. If they are one row, take the line breaks out of its cell."
+                f"{self.name}, lines {first_line} to {first_line + len(lines) - 1}: a quote on the first makes one "
+                "row of these lines, though they look like rows of their own.",
+                "If it is a ditto or inch mark, remove it and the one on the last line. If they are one row, take the "
+                "line breaks out of its cell.",
             )
 
-    def _padded(self, cells: list[str]) -> list[str]:
-        if (absent := len(self.columns) - len(cells)) <= 0:
+    def _fit_to_header(self, cells: list[str]) -> list[str]:
+        """Return a row cut or padded to the header's width. `_check_widths` decides whether that was allowed."""
+        absent = len(self.columns) - len(cells)
+        if absent <= 0:
             return cells[: len(self.columns)]
-        at = self._blank_at if absent == 1 and self._blank_at is not None else len(cells)
-        return [*cells[:at], *[""] * absent, *cells[at:]]
+        if absent == 1 and self._omitted_column is not None:
+            return [*cells[: self._omitted_column], "", *cells[self._omitted_column :]]
+        return cells + [""] * absent
 
     @cached_property
-    def _blank_at(self) -> int | None:
-        """The column that the layout says is left out of a row that is one cell short."""
+    def _omitted_column(self) -> int | None:
+        """The position of the column that, by the layout, is left out of a row that is one cell short."""
         layout = self._options.layout
-        found = same_names(layout.blank, self.columns) if layout and layout.blank else []
-        return self.columns.index(found[0]) if found else None
+        if layout is None or not layout.blank:
+            return None
+        matches = matching_columns(layout.blank, self.columns)
+        return self.columns.index(matches[0]) if matches else None
 
     def _check_widths(
-        self, odd: Sequence[tuple[int, int]], run: Run, columns: Sequence[str], numbers: Collection[str]
+        self, odd_rows: Sequence[_OddRow], run: LineRun, columns: Sequence[str], numbers: Collection[str]
     ) -> None:
-        """`odd` holds the line and width of each row that is not as wide as the header.
+        """Refuse a row that is too long or lacks a cell that matters, and add a note about other short rows.
 
-        Some writers leave out a row's last cells where they are blank. An id or a score is never taken as left out.
-        Nor, where only one row is short, is any cell that is read and is not often blank, or the end of a file that
-        stops in mid-line.
+        Some programs leave out a row's last cells where they are blank. That is not believed of a file that has no
+        header, or that stops in mid-line. Where only one row is short, it is not believed of a cell that is read.
         """
-        if not odd:
-            return
-        options, width = self._options, len(self.columns)
-        needed = {*numbers, *(column for name in options.expect for column in same_names(name, self.columns))}
-        needed |= set(columns if len(odd) == 1 else ())
-        needed -= {column for name in options.optional for column in same_names(name, self.columns)}
-        named = max((at for at, name in enumerate(self.columns, 1) if name != UNNAMED.format(at)), default=width)
-        fewest = max([min(named, 2), *(at for at, name in enumerate(self.columns[:named], 1) if name in needed)])
-        cut = len(odd) == 1 and odd[0][0] == run.data.count(b"\n")
-        if cut or self._header.cells is None or not options.expect:
-            fewest = named
-        for line, cells in odd:
-            ragged = cells < width and options.layout is not None and options.layout.ragged
-            if ragged or (cells == width - 1 and self._blank_at is not None and not cut):
-                continue
-            if not fewest <= cells <= width:
-                self._refuse_width(cells, run, line)
-            if cells < named:
-                finding = "are shorter than its header. Their last cells were taken as blank."
-                self.notes.add(TableNote("Some rows", options.key, finding))
-
-    def _refuse_width(self, cells: int, run: Run, line: int) -> NoReturn:
-        layout, width = self._options.layout, len(self.columns)
-        key = None
-        if self._header.cells is not None:
-            expected = f"the header has {width}"
-            remedy = (
-                "Put quotes around a cell that holds the separator."
-                if cells > width
-                else "Complete the row or remove it. If it is the last, the file may be cut short."
-            )
+        width = len(self.columns)
+        layout = self._options.layout
+        is_only_one = len(odd_rows) == 1
+        stops_in_mid_line = is_only_one and odd_rows[0].line == run.data.count(b"\n")
+        if stops_in_mid_line or self._header.cells is None or not self._options.expected_names:
+            fewest_cells = self._named_width
         else:
+            fewest_cells = self._fewest_cells({*numbers, *columns} if is_only_one else numbers)
+
+        for row in odd_rows:
+            if row.width < width and layout is not None and layout.ragged:
+                continue
+            if row.width == width - 1 and self._omitted_column is not None and not stops_in_mid_line:
+                continue
+            if not fewest_cells <= row.width <= width:
+                raise self._width_error(row, run)
+            if row.width < self._named_width:
+                finding = "are shorter than its header. Their last cells were taken as blank."
+                self._file.notes.add(TableNote("Some rows", self._options.key, finding))
+
+    def _fewest_cells(self, required: Collection[str]) -> int:
+        """Return how long a row must be to reach the required columns and those that the plan expects.
+
+        Columns that are often blank do not count. A row always needs two cells, if the table has as many.
+        """
+        needed = {*required, *self._columns_called(self._options.expected_names)}
+        needed -= self._columns_called(self._options.often_blank)
+        positions = [number for number, name in enumerate(self.columns[: self._named_width], 1) if name in needed]
+        return max([min(self._named_width, 2), *positions])
+
+    def _columns_called(self, names: Iterable[str]) -> set[str]:
+        """Return the file's columns that any of these names stands for."""
+        columns = set()
+        for name in names:
+            columns.update(matching_columns(name, self.columns))
+        return columns
+
+    def _width_error(self, row: _OddRow, run: LineRun) -> InputError:
+        """Return the error for a row that has too many or too few cells."""
+        width = len(self.columns)
+        noun = "cell" if row.width == 1 else "cells"
+        problem = f"{self._place(run, row.line)}: {row.width} {noun}"
+        if self._header.cells is None:
+            layout = self._options.layout
+            source = layout.name if layout else "the plan"
             key = f"{self._options.key}.layout" if layout else f"{self._options.key}.columns"
-            expected = f"{layout.name if layout else 'the plan'} has {width} ({', '.join(self.columns)})"
-            remedy = f"Mend the row, or check {key}."
-        raise InputError(
-            f"{self.name}, line {run.first_line() + line}: {cells} cell{'s' * (cells != 1)}, where {expected}.",
-            remedy,
-            key=key,
-        )
+            problem += f", where {source} has {width} ({', '.join(self.columns)})."
+            return InputError(problem, f"Mend the row, or check {key}.", key=key)
+        problem += f", where the header has {width}."
+        if row.width > width:
+            return InputError(problem, "Put quotes around a cell that holds the separator.")
+        return InputError(problem, "Complete the row or remove it. If it is the last, the file may be cut short.")
+
+
+def _with_single_spaces(data: bytes) -> bytes:
+    """Return lines with one space for each run of spaces and tabs, and none at either end of a line."""
+    # The line breaks added at both ends let the first and last lines be treated like the others.
+    characters = np.frombuffer(b"\n" + data.replace(b"\t", b" ").replace(b"\r\n", b"\n") + b"\n", np.uint8)
+    is_space = characters == ord(" ")
+    precedes_space_or_break = np.roll(is_space | (characters == ord("\n")), -1)
+    characters = characters[~(is_space & precedes_space_or_break)]
+    is_leading_space = (characters == ord(" ")) & np.roll(characters == ord("\n"), 1)
+    return characters[~is_leading_space][1:-1].tobytes()
+
+
+def _has_lone_carriage_return(data: bytes) -> bool:
+    """Return whether a carriage return is followed by anything but a line feed."""
+    characters = np.frombuffer(data, np.uint8)
+    return bool(((characters[:-1] == ord("\r")) & (characters[1:] != ord("\n"))).any())
+
+
+def _has_nulls(frame: pl.DataFrame) -> bool:
+    return any(column.has_nulls() for column in frame)
+
+
+def _is_blank_row(frame: pl.DataFrame) -> pl.Series:
+    """Return, for each row, whether all its cells are null or hold only spaces."""
+    is_blank = []
+    for column in frame:
+        if column.dtype == pl.String:
+            is_blank.append(column.str.strip_chars().eq("").fill_null(True))
+        else:
+            is_blank.append(column.is_null())
+    return pl.select(pl.all_horizontal(is_blank)).to_series()
+
+
+def _repeats_header(cells: Sequence[str], folded_header: list[str]) -> bool:
+    """Return whether a row that is not empty is the header again."""
+    # The first cell settles it for nearly every row, and cheaply.
+    if not folded_header or fold_name(cells[0]) != folded_header[0]:
+        return False
+    return [fold_name(cell) for cell in cells] == folded_header

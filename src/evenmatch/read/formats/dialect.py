@@ -1,4 +1,7 @@
-"""How a text file separates its cells, from its first lines."""
+"""Working out how a file of delimited text is written, from its first lines: its separator and its header.
+
+The lines are split with each possible separator in turn, and the one that gives the most convincing table wins.
+"""
 
 import csv
 import re
@@ -6,13 +9,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from evenmatch.errors import InputError
-from evenmatch.read.formats.container import Options
-from evenmatch.read.formats.header import LONE_COLUMN, Header, check_header, filled, find_header, named
+from evenmatch.read.formats.container import ReadOptions
+from evenmatch.read.formats.header import LONE_COLUMN, Header, check_header, count_filled, distinct_names, find_header
 from evenmatch.read.formats.layouts import LAYOUTS
 from evenmatch.read.limits import MAX_PREAMBLE_LINES
 
 WHITESPACE = " "
+"""As a separator, this stands for any run of spaces and tabs."""
+
 _SEPARATORS = ("\t", ";", ",", "|", WHITESPACE)
+"""The separators to try. Of those that do equally well, the first is taken."""
+_SEPARATOR_LINE = re.compile(r'"?sep=([\t ,;:|^~])"?[,;\t]*', re.IGNORECASE)
+"""A first line such as `sep=;`, which tells Excel the separator."""
 _LONE_NUMBER = re.compile(r'"?[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan?|inf)"?', re.IGNORECASE)
 _SAMPLE_LINES = 100
 _MOST_LINES_IN_A_ROW = 20
@@ -20,89 +28,143 @@ _MOST_LINES_IN_A_ROW = 20
 
 @dataclass(frozen=True)
 class Dialect:
+    """How a file of delimited text is written."""
+
     separator: str
     header: Header
-    rows: Sequence[Sequence[str]]
+    sample_rows: Sequence[Sequence[str]]
     """The first rows of data."""
 
 
-def find_dialect(lines: list[str], options: Options, name: str) -> Dialect:
+@dataclass(frozen=True)
+class _TrialSplit:
+    """What the first lines look like when they are split with one separator."""
+
+    separator: str
+    header: Header | None
+    rows: list[list[str]]
+
+    def merit(self) -> tuple[float, ...]:
+        """Return a key that sorts a more convincing split after a less convincing one.
+
+        A split convinces if its header has the expected names, and the rows below are as wide as the header.
+        """
+        header = self.header
+        if header is None:
+            return ()
+        is_comma = self.separator == ","
+        if header.cells is None:
+            # If no row fits the declared names, prefer the split with most cells, for the sake of the error message.
+            most_cells = max(map(count_filled, self.rows)) if header.agreement == 0 else 0
+            return header.agreement, most_cells, is_comma
+        is_regular = header.agreement >= 0.5
+        has_several_columns = len(header.names) > 1
+        return (
+            header.expected_names if is_regular else 0,
+            has_several_columns and is_regular,
+            header.expected_names,
+            round(header.agreement, 1),
+            -header.data_start,
+            has_several_columns,
+            is_comma and not has_several_columns,
+        )
+
+
+def find_dialect(lines: list[str], options: ReadOptions, name: str) -> Dialect:
+    """Return the dialect of a file, given its first lines. Messages call the file `name`."""
     separators: Sequence[str] = _SEPARATORS
-    if declared := re.fullmatch(r'"?sep=([\t ,;:|^~])"?[,;\t]*', lines[0], re.IGNORECASE):
-        separators, lines = [declared[1]], ["", *lines[1:]]
-    preamble = next((at for at, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), 0)
-    lines = lines[: min(preamble, MAX_PREAMBLE_LINES) + _SAMPLE_LINES]
-    if options.names is None and options.layout is None and (vector := _score_vector(lines, options, name)):
-        return vector
-    found = []
+    declared = _SEPARATOR_LINE.fullmatch(lines[0])
+    if declared:
+        separators = [declared[1]]
+        lines = ["", *lines[1:]]
+    preamble_lines = next((index for index, line in enumerate(lines) if _has_content(line)), 0)
+    lines = lines[: min(preamble_lines, MAX_PREAMBLE_LINES) + _SAMPLE_LINES]
+
+    if options.declared_names is None and options.layout is None:
+        bare_scores = _bare_scores_dialect(lines, options, name)
+        if bare_scores is not None:
+            return bare_scores
+
+    splits = []
     for separator in separators:
-        rows = _rows(lines, separator)
+        rows = _split_lines(lines, separator)
         header = find_header(rows, options)
         if header is not None and header.cells is not None:
-            header = _with_row_names(header, lines, rows, options)
-        found.append((_rank(header, rows, separator), separator, header, rows))
-    _, separator, header, rows = max(found, key=lambda option: option[0])
-    header = check_header(header, rows, name, options.key)
-    return Dialect(separator, header, rows[header.skip :])
+            header = _with_unnamed_first_column(header, lines, rows, options)
+        splits.append(_TrialSplit(separator, header, rows))
+    best = max(splits, key=_TrialSplit.merit)
+    header = check_header(best.header, best.rows, name, options.key)
+    return Dialect(best.separator, header, best.rows[header.data_start :])
 
 
-def _score_vector(lines: list[str], options: Options, name: str) -> Dialect | None:
-    """Of a file with one number to a line and no header. Words among the numbers may stand for failures."""
-    body = [(at, line.strip()) for at, line in enumerate(lines) if line.strip()[:1] not in ("", "#")]
-    cells = [cell for _, cell in body]
+def _has_content(line: str) -> bool:
+    """Return whether a line is neither blank nor a comment."""
+    return line.strip()[:1] not in ("", "#")
+
+
+def _bare_scores_dialect(lines: list[str], options: ReadOptions, name: str) -> Dialect | None:
+    """Return the dialect of a file with one number to a line and no header, or None if it is not such a file.
+
+    Only the first value must be a number, since words among the others may stand for failures.
+    """
+    indices = [index for index, line in enumerate(lines) if _has_content(line)]
+    cells = [lines[index].strip() for index in indices]
     if not cells or not _LONE_NUMBER.fullmatch(cells[0]) or any(re.search(r"[\s,;|]", cell) for cell in cells):
         return None
     if cells[0] == "0" and len(cells) > 1 and all("." in cell for cell in cells[1:]):
+        key = f"{options.key}.columns"
         raise InputError(
-            f"{name}, line {body[0][0] + 1}: this 0 may be a score, or the header that pandas writes.",
-            f"If it is a header, change it to {LONE_COLUMN}. If it is a score, set {options.key}.columns = "
-            f'["{LONE_COLUMN}"].',
-            key=f"{options.key}.columns",
+            f"{name}, line {indices[0] + 1}: this 0 may be a score, or the header that pandas writes.",
+            f'If it is a header, change it to {LONE_COLUMN}. If it is a score, set {key} = ["{LONE_COLUMN}"].',
+            key=key,
         )
-    return Dialect(",", Header((LONE_COLUMN,), body[0][0], agreement=1.0), [[cell] for cell in cells])
+    return Dialect(",", Header((LONE_COLUMN,), indices[0], agreement=1.0), [[cell] for cell in cells])
 
 
-def _rank(header: Header | None, rows: list[list[str]], separator: str) -> tuple[float, ...]:
-    """Best where the header has most of the expected names, and the rows below are as wide as it is."""
-    if header is None:
-        return ()
-    if header.cells is None:
-        return header.agreement, header.agreement == 0 and max(map(filled, rows)), separator == ","
-    regular, several = header.agreement >= 0.5, len(header.names) > 1
-    lone_comma = separator == "," and not several
-    fit = round(header.agreement, 1)
-    return header.matches * regular, several and regular, header.matches, fit, -header.skip, several, lone_comma
+def _with_unnamed_first_column(header: Header, lines: list[str], rows: list[list[str]], options: ReadOptions) -> Header:
+    """Return the header with a column added in front, if every row has a first cell that the header does not name.
 
-
-def _with_row_names(header: Header, lines: list[str], rows: list[list[str]], options: Options) -> Header:
-    """R writes no name above its first column, and a matrix may lack its corner."""
-    cells, below = header.cells or (), [row for row in rows[header.skip :] if filled(row)]
-    quoted = all(line.startswith('"') for line in lines[header.skip - 1 :] if line.strip())
-    if not (options.layout is LAYOUTS["matrix"] or (quoted and all(row[0].isdigit() for row in below))):
+    R writes its quoted row numbers in that way, and a matrix may lack its corner. Any other header is returned as is.
+    """
+    cells = header.cells or ()
+    rows_below = [row for row in rows[header.data_start :] if count_filled(row)]
+    starts_quoted = all(line.startswith('"') for line in lines[header.data_start - 1 :] if line.strip())
+    is_from_r = starts_quoted and all(row[0].isdigit() for row in rows_below)
+    if not (is_from_r or options.layout is LAYOUTS["matrix"]):
         return header
-    if below and all(len(row) == len(cells) + 1 for row in below) and any(row[-1].strip() for row in below):
-        return replace(header, names=named(("", *cells)), agreement=1.0)
+    has_extra_cell = all(len(row) == len(cells) + 1 for row in rows_below)
+    # An extra cell that is always blank is only a separator at the end of each line.
+    if has_extra_cell and any(row[-1].strip() for row in rows_below):
+        return replace(header, names=distinct_names(("", *cells)), agreement=1.0)
     return header
 
 
-def prepared(line: str, separator: str) -> str:
-    """A line without the spaces that the csv module would keep or refuse."""
+def tidy_line(line: str, separator: str) -> str:
+    """Return a line without the spaces that the csv module would keep or refuse, and ending in a line feed."""
     line = line.rstrip("\r")
     if separator == WHITESPACE:
-        return line.replace("\t", " ").strip(" ")
-    return re.sub(rf'" +(?={re.escape(separator)}|$)', '"', line) if '" ' in line else line
+        line = line.replace("\t", " ").strip(" ")
+    elif '" ' in line:
+        line = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', line)
+    return line + "\n"
 
 
-def _rows(lines: list[str], separator: str) -> list[list[str]]:
-    """A row to each line. One with line breaks in its cells stands at its last line, after empty ones."""
-    lines = [prepared(line, separator) + "\n" for line in lines]
+def _split_lines(lines: list[str], separator: str) -> list[list[str]]:
+    """Split lines into cells, with one row for each line, so that a row's index gives its line number.
+
+    A row with line breaks in its cells stands at its last line, after empty rows. A line that cannot be split is one
+    cell.
+    """
+    lines = [tidy_line(line, separator) for line in lines]
     rows: list[list[str]] = []
-    while (at := len(rows)) < len(lines):
-        some = lines[at : at + _MOST_LINES_IN_A_ROW]
-        reader = csv.reader(some, delimiter=separator, skipinitialspace=True, strict=True)
+    while len(rows) < len(lines):
+        next_lines = lines[len(rows) : len(rows) + _MOST_LINES_IN_A_ROW]
+        reader = csv.reader(next_lines, delimiter=separator, skipinitialspace=True, strict=True)
         try:
             cells = next(reader)
-            rows += [*[[]] * (reader.line_num - 1), cells]
         except csv.Error:
-            rows.append([lines[at].strip()])
+            rows.append([next_lines[0].strip()])
+        else:
+            rows.extend([] for _ in range(reader.line_num - 1))
+            rows.append(cells)
     return rows

@@ -1,36 +1,59 @@
-"""From a text file's bytes to UTF-8."""
+"""Turning the bytes of a text file into text.
+
+charset_normalizer names the encoding, from among the documented ones, and Python's codecs decode.
+
+UTF-16 and UTF-32 show in a file's first bytes, and such a file is recoded to UTF-8 as it is read. UTF-8 and
+Windows-1252 do not: a file may be plain ASCII for megabytes before its first accented letter. So those two are told
+apart for each run of whole lines, and only when Polars, which reads valid UTF-8 directly, has not read the run.
+"""
 
 import codecs
+import math
 import re
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from evenmatch.errors import InputError, TableNote
 
-_WIDE, _NARROW = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"], ["utf_8", "cp1252"]
-_WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") for byte in range(128, 256)}
-# Bytes that Windows-1252 lacks, or more accented letters in a row than western words have.
-_NOT_WESTERN = re.compile("[\udc81\udc8d\udc8f\udc90\udc9d]|[\udc80-\udc9f\udca1-\udcff]{4}")
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
+
+_WITH_BYTE_ORDER_MARK = ["utf_16", "utf_32"]
+_WITH_ZERO_BYTES = [*_WITH_BYTE_ORDER_MARK, "utf_16_le", "utf_16_be"]
+_WINDOWS_1252 = "cp1252"
+_SAMPLE_BYTES = 4096
+_NOT_WESTERN = re.compile(rb"[\x80-\x9f\xa1-\xff]{4}")
+"""More accented letters in a row than western words have. Cyrillic or Japanese looks like this in Windows-1252."""
 
 
-def encoding_of(start: bytes, declared: str | None) -> str | None:
-    """None where `decode` serves. A byte-order mark outranks the plan."""
-    from charset_normalizer import from_bytes
+def _best_match(data: bytes, candidates: list[str]) -> "CharsetMatch | None":
+    """Return the candidate encoding that suits the bytes best, or None if none of them can decode the bytes."""
+    from charset_normalizer import from_bytes  # Imported here, since a run on Parquet files never needs it.
 
-    found = from_bytes(start[:4096], cp_isolation=_WIDE if 0 in start[:2] else _WIDE + _NARROW, threshold=1).best()
-    if found is None or (declared and not found.bom):
+    # A table is not prose, so no text is too untidy to count.
+    matches = from_bytes(data, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
+    # The best match comes first. Almost any bytes are valid Windows-1252, so that is always the last choice.
+    return min(matches, key=lambda match: match.encoding == _WINDOWS_1252, default=None)
+
+
+def encoding_to_recode(start: bytes, declared: str | None) -> str | None:
+    """Return the encoding from which a whole file must be recoded, or None if it is UTF-8 or Windows-1252.
+
+    `start` is the file's first bytes, and `declared` the plan's `encoding`. A byte-order mark outranks the plan.
+    """
+    if start.startswith(codecs.BOM_UTF8):
+        return None
+    match = _best_match(start[:_SAMPLE_BYTES], _WITH_ZERO_BYTES if 0 in start[:2] else _WITH_BYTE_ORDER_MARK)
+    if match is None or (declared and not match.bom):
         return declared
-    wide = found.encoding in _WIDE and (found.bom or 0 in start[:2])
-    return found.encoding.replace("_", "-") if wide else None
+    return match.encoding.replace("_", "-")
 
 
-def encoding_note(encoding: str, key: str) -> TableNote:
-    remedy = f'If its names or labels look wrong, give its encoding in {key}.encoding, such as "cp1250".'
-    return TableNote("A file", key, f"is not UTF-8, and was read as {encoding}.", remedy, f"{key}.encoding")
-
-
-def recoded(blocks: Iterable[bytes], encoding: str, name: str, key: str) -> Iterator[bytes]:
+def recode_to_utf8(blocks: Iterable[bytes], encoding: str, name: str, key: str) -> Iterator[bytes]:
+    """Yield a file's blocks of bytes as UTF-8. Messages give the file's `name` and its table's `key` in the plan."""
     try:
-        yield from (text.encode() for text in codecs.iterdecode(blocks, encoding))
+        for text in codecs.iterdecode(blocks, encoding):
+            yield text.encode()
     except UnicodeError as error:
         raise InputError(
             f"{name}: this is not {encoding} text, or it is cut short.",
@@ -39,17 +62,28 @@ def recoded(blocks: Iterable[bytes], encoding: str, name: str, key: str) -> Iter
         ) from error
 
 
-def decode(data: bytes, name: str, key: str, notes: set[TableNote]) -> str:
-    """UTF-8 with Windows-1252 for its stray bytes, so that a line reads the same in any batch of any file."""
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        text = data.decode(errors="surrogateescape")
-    if _NOT_WESTERN.search(text):
-        raise InputError(
-            f"{name}: this is not UTF-8, UTF-16 or Windows-1252 text.",
-            f'Save it as UTF-8, or name its encoding in {key}.encoding, such as "cp1251" or "shift_jis".',
-            key=f"{key}.encoding",
-        )
+def decode_lines(data: bytes, name: str, key: str, notes: set[TableNote]) -> str:
+    """Return whole lines of UTF-8 or Windows-1252 as text. For Windows-1252, a note is added to `notes`.
+
+    Bytes that Windows-1252 would garble are refused. Messages give the file's `name` and its table's `key`.
+    """
+    match = _best_match(data, ["utf_8", _WINDOWS_1252])
+    if match is not None and match.encoding != _WINDOWS_1252:
+        return data.decode(match.encoding)
+    if match is None or _NOT_WESTERN.search(data):
+        raise _unknown_encoding(f"{name}: this is not UTF-8, UTF-16 or Windows-1252 text.", key)
+    if not data.decode("utf-8", "ignore").isascii():
+        raise _unknown_encoding(f"{name}: some of this text looks like UTF-8, and some is not UTF-8.", key)
     notes.add(encoding_note("Windows-1252", key))
-    return text.translate(_WINDOWS_1252)
+    return data.decode(match.encoding)
+
+
+def _unknown_encoding(problem: str, key: str) -> InputError:
+    remedy = f'Save it as UTF-8, or name its encoding in {key}.encoding, such as "cp1251" or "shift_jis".'
+    return InputError(problem, remedy, key=f"{key}.encoding")
+
+
+def encoding_note(encoding: str, key: str) -> TableNote:
+    """Return the note that a file of the table `key` was read in an encoding which the plan did not declare."""
+    remedy = f'If its names or labels look wrong, give its encoding in {key}.encoding, such as "cp1250".'
+    return TableNote("A file", key, f"is not UTF-8, and was read as {encoding}.", remedy, f"{key}.encoding")

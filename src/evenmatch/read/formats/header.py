@@ -1,4 +1,8 @@
-"""Finding the header among a table's first rows."""
+"""Finding the header among the first rows of a text file or a sheet.
+
+People put titles, comments and blank rows above a header, and some files have none. Here a *row* is a list of cells,
+as text, and the *body* is the rows that are neither blank nor comments, the header included.
+"""
 
 import re
 from collections import Counter
@@ -6,140 +10,221 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evenmatch.errors import InputError
-from evenmatch.read.formats.container import Options, fold
+from evenmatch.read.formats.container import ReadOptions, fold_name
 from evenmatch.read.formats.layouts import Layout
 from evenmatch.read.limits import MAX_COLUMNS, MAX_PREAMBLE_LINES
 
 Cells = Sequence[str]
-_NUMBER = re.compile(r"\s*[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*")
 UNNAMED = "(column {})"
+"""The name of a column whose header cell is blank, given its number from 1."""
 LONE_COLUMN = "score"
-"""The column of a file that is nothing but numbers, one to a line."""
+"""The name of the column of a file that is nothing but numbers, one to a line."""
+
+_NUMBER = re.compile(r"\s*[-+−]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?\s*")
+_LONGEST_NUMBER = 399
+_MOST_TITLE_ROWS_LIKE_DATA = 3
 
 
 @dataclass(frozen=True)
 class Header:
+    """The names of a table's columns, where its data start, and the evidence that this is the right reading."""
+
     names: tuple[str, ...]
-    skip: int
-    """How many rows come before the data."""
-    matches: int = 0
-    """How many of its names were expected."""
+    data_start: int
+    """How many rows come before the data, the header's own row included."""
+    expected_names: int = 0
+    """How many of its names the plan led us to expect."""
     agreement: float = 0
-    """The share of the following rows that are as wide. A shorter row counts half."""
+    """The share of the following rows that are as wide as the header. A shorter row may count half."""
     cells: tuple[str, ...] | None = None
-    """The row as it is written. None if the file has no header."""
+    """The header's row as it is written, or None if the file has no header and the names come from elsewhere."""
 
 
 def is_number(cell: str) -> bool:
-    return len(cell) < 400 and _NUMBER.fullmatch(cell) is not None
+    """Return whether a cell is written as a number, with either decimal mark."""
+    return len(cell) <= _LONGEST_NUMBER and _NUMBER.fullmatch(cell) is not None
 
 
 def is_comment(cells: Cells) -> bool:
-    """#12 is an id. Backticks are the fence of a table that was pasted from Markdown."""
+    """Return whether a row starts with #, or is the fence of a table that was pasted from Markdown.
+
+    A # that is followed by a digit starts an id such as #12, and no comment.
+    """
     start = cells[0].lstrip() if cells else ""
-    return (start.startswith("#") and not start[1:2].isdigit()) or (start.startswith("```") and len(cells) == 1)
+    if start.startswith("#"):
+        return not start[1:2].isdigit()
+    return start.startswith("```") and len(cells) == 1
 
 
-def filled(cells: Cells) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+def count_filled(cells: Cells) -> int:
+    """Return how many cells of a row are not blank."""
+    return sum(1 for cell in cells if cell.strip())
 
 
-def _width(cells: Cells) -> int:
-    return max((position + 1 for position, cell in enumerate(cells) if cell.strip()), default=0)
+def _filled_width(cells: Cells) -> int:
+    """Return the length of a row up to its last cell that is not blank."""
+    return max((number for number, cell in enumerate(cells, 1) if cell.strip()), default=0)
 
 
-def find_header(rows: Sequence[Cells], options: Options) -> Header | None:
-    """The row with most of the expected names, or else the first that is about as full as the rows below it."""
-    body = [at for at, cells in enumerate(rows) if filled(cells) and not is_comment(cells)]
-    if options.names is not None:
-        return _declared(rows, body, options.names, options.layout or Layout(""))
-    candidates = [
-        (len(options.expect.intersection(map(fold, cells))), -at, cells)
-        for at, row in enumerate(rows[: MAX_PREAMBLE_LINES + 1])
-        for cells in ([row, _uncommented(row)] if is_comment(row) else [row])
-        if not is_comment(row) or _heads(cells, rows, body, at)
-    ]
-    matches, at, cells = max(candidates, key=lambda found: found[:2], default=(0, 0, ()))
-    at = -at
-    usual = Counter(filled(rows[at]) for at in body).most_common(1)[0][0] if body else 0
-    if not matches or (filled(cells) == 1 and usual > 1 and _width(cells) == 1):
-        if not body:
-            return None
-        at = next(at for at in body if filled(rows[at]) > usual / 2 or _spans_row(rows[at], usual))
-        cells = rows[at]
-        matches = len(options.expect.intersection(map(fold, cells)))
-    below = [rows[later] for later in body if later > at]
-    widths = {len(row) for row in below}
-    if len(widths) == 1 and _width(cells) <= min(widths):
-        cells = cells[: min(widths)]  # The header alone may end in a separator.
-    fits = [1 if len(row) == len(cells) else 0.5 * (1 < len(row) < len(cells) and matches > 0) for row in below]
-    agreement = sum(fits) / len(below) if below else 1.0
-    return Header(named(cells), at + 1, matches, agreement, tuple(cells))
+def distinct_names(cells: Cells) -> tuple[str, ...]:
+    """Return a distinct column name for each cell of a header.
 
-
-def _spans_row(cells: Cells, usual: int) -> bool:
-    """True for the header of a matrix with one column, whose corner is blank."""
-    return usual == 2 and _width(cells) == 2
-
-
-def _heads(cells: Cells, rows: Sequence[Cells], body: Sequence[int], at: int) -> bool:
-    """Whether a comment can be the header, as NumPy writes it."""
-    return not body or (at < body[0] and len(cells) == len(rows[body[0]]))
-
-
-def _uncommented(cells: Cells) -> Cells:
-    first = cells[0].lstrip().lstrip("#")
-    return [first, *cells[1:]] if first.strip() else cells[1:]
-
-
-def named(cells: Cells) -> tuple[str, ...]:
-    """Distinct names. A repeated one gets trailing spaces, so that asking for it is found ambiguous."""
-    seen: Counter[str] = Counter()
+    A repeated name gets trailing spaces. Names are matched without those, so asking for it is found ambiguous.
+    """
+    times_seen: Counter[str] = Counter()
     names = []
-    for position, cell in enumerate(cells, 1):
-        name = cell.replace("\ufeff", "").strip() or UNNAMED.format(position)
-        names.append(name + " " * seen[name])
-        seen[name] += 1
+    for number, cell in enumerate(cells, 1):
+        name = cell.replace("\ufeff", "").strip() or UNNAMED.format(number)
+        names.append(name + " " * times_seen[name])
+        times_seen[name] += 1
     return tuple(names)
 
 
-def _declared(rows: Sequence[Cells], body: Sequence[int], names: Cells, layout: Layout) -> Header | None:
+def find_header(rows: Sequence[Cells], options: ReadOptions) -> Header | None:
+    """Return the header of a table, given its first rows, or None if they hold nothing.
+
+    Unless the plan declares the names, the header is the row with most of the expected names. If no row has any, it
+    is the first row that is about as full as the others.
+    """
+    body = [index for index, cells in enumerate(rows) if count_filled(cells) and not is_comment(cells)]
+    if options.declared_names is not None:
+        return _declared_header(rows, body, options.declared_names, options.layout or Layout(""))
+
+    header_index, cells = _row_with_most_expected_names(rows, body, options)
+    usual_filled = _commonest([count_filled(rows[index]) for index in body]) if body else 0
+    # A title such as "Score" may happen to be an expected name.
+    is_title = _filled_width(cells) == 1 and usual_filled > 1
+    if is_title or not _count_expected(cells, options):
+        if not body:
+            return None
+        header_index = next(index for index in body if _is_full_enough(rows[index], usual_filled))
+        cells = rows[header_index]
+    expected_names = _count_expected(cells, options)
+
+    rows_below = [rows[index] for index in body if index > header_index]
+    widths = {len(row) for row in rows_below}
+    if len(widths) == 1 and _filled_width(cells) <= min(widths):
+        cells = cells[: min(widths)]  # The header alone may end in a separator.
+    agreement = _agreement(rows_below, len(cells), allow_short=expected_names > 0)
+    return Header(distinct_names(cells), header_index + 1, expected_names, agreement, tuple(cells))
+
+
+def _commonest(values: Sequence[int]) -> int:
+    return Counter(values).most_common(1)[0][0]
+
+
+def _count_expected(cells: Cells, options: ReadOptions) -> int:
+    """Return how many of the expected column names a row holds."""
+    return len(options.expected_names.intersection(map(fold_name, cells)))
+
+
+def _row_with_most_expected_names(
+    rows: Sequence[Cells], body: Sequence[int], options: ReadOptions
+) -> tuple[int, Cells]:
+    """Return the index and the cells of the first row that has most of the expected names.
+
+    A comment can be that row, since NumPy writes its header as one, if it stands above the body and is as wide.
+    """
+    candidates: list[tuple[int, Cells]] = []
+    for index, row in enumerate(rows[: MAX_PREAMBLE_LINES + 1]):
+        if not is_comment(row):
+            candidates.append((index, row))
+            continue
+        for cells in (row, _without_comment_sign(row)):
+            if not body or (index < body[0] and len(cells) == len(rows[body[0]])):
+                candidates.append((index, cells))
+    return max(candidates, key=lambda candidate: _count_expected(candidate[1], options), default=(0, ()))
+
+
+def _without_comment_sign(cells: Cells) -> Cells:
+    """Return a comment's cells without the leading #, which may be a cell of its own."""
+    first_cell = cells[0].lstrip().lstrip("#")
+    return [first_cell, *cells[1:]] if first_cell.strip() else cells[1:]
+
+
+def _is_full_enough(cells: Cells, usual_filled: int) -> bool:
+    """Return whether a row has enough cells to be the header of rows that usually fill `usual_filled` cells."""
+    # A matrix with one column of scores has a header of two cells, of which the corner is blank.
+    heads_narrow_matrix = usual_filled == 2 and _filled_width(cells) == 2
+    return count_filled(cells) > usual_filled / 2 or heads_narrow_matrix
+
+
+def _agreement(rows: Sequence[Cells], width: int, allow_short: bool) -> float:
+    """Return the share of rows that have `width` cells. With `allow_short`, a shorter row of several counts half."""
+    if not rows:
+        return 1.0
+    fitting = 0.0
+    for row in rows:
+        if len(row) == width:
+            fitting += 1
+        elif allow_short and 1 < len(row) < width:
+            fitting += 0.5
+    return fitting / len(rows)
+
+
+def _declared_header(rows: Sequence[Cells], body: Sequence[int], names: Cells, layout: Layout) -> Header | None:
+    """Return the header of a file whose column names come from the plan or from a layout."""
     if not body:
         return None
+    body_rows = [rows[index] for index in body]
     if layout.ragged:
-        return Header(named(names), body[0], 0, sum(1 < _width(rows[at]) <= len(names) for at in body) / len(body))
-    width = Counter(_width(rows[at]) for at in body).most_common(1)[0][0]
-    if len(names) - layout.optional <= width < len(names):
-        names = names[:width]
-    agreement = sum(_width(rows[at]) <= len(names) <= len(rows[at]) for at in body) / len(body)
-    repeats_names = [fold(cell) for cell in rows[body[0]]] == [fold(name) for name in names]
-    # A row that was commented out is left for the ledger to count.
-    start = next(at for at, cells in enumerate(rows) if at == body[0] or len(names) == filled(cells) > 1)
-    return Header(named(names), body[0] + 1 if repeats_names else start, 0, agreement)
+        fitting = sum(1 for row in body_rows if 1 < _filled_width(row) <= len(names))
+        return Header(distinct_names(names), body[0], agreement=fitting / len(body))
+
+    usual_width = _commonest([_filled_width(row) for row in body_rows])
+    if len(names) - layout.optional <= usual_width < len(names):
+        names = names[:usual_width]
+    fitting = sum(1 for row in body_rows if _filled_width(row) <= len(names) <= len(row))
+
+    if [fold_name(cell) for cell in body_rows[0]] == [fold_name(name) for name in names]:
+        data_start = body[0] + 1  # The file has a header after all, with just these names.
+    else:
+        # A whole row that was commented out counts as data here, so that the ledger gets to count it.
+        whole_rows = (index for index in range(body[0]) if len(names) == count_filled(rows[index]) > 1)
+        data_start = next(whole_rows, body[0])
+    return Header(distinct_names(names), data_start, agreement=fitting / len(body))
 
 
 def check_header(header: Header | None, rows: Sequence[Cells], name: str, key: str) -> Header:
-    """Refuses a header that is absent or too wide, or that has data above it."""
+    """Return the header, or refuse one that is absent, is too wide or has data above it.
+
+    Messages give the file's `name` and its table's `key` in the plan.
+    """
     if header is None:
         raise InputError(
             f"{name}: there are no rows in it, or none near its start.", f"Check {key}.path.", key=f"{key}.path"
         )
     if len(header.names) > MAX_COLUMNS:
         raise InputError(
-            f"{name}: {len(header.names):,} columns pass the limit of {MAX_COLUMNS:,}. Give one row to a trial."
+            f"{name}: {len(header.names):,} columns pass the limit of {MAX_COLUMNS:,}.", "Give one row to a trial."
         )
-    first = next((row for row in rows[header.skip :] if filled(row)), None)
-    if header.cells is None or first is None:
-        return header
-    shape = [is_number(cell) for cell in first]
-    alike = [
-        at
-        for at, row in enumerate(rows[: header.skip - 1])
-        if not is_comment(row) and filled(row) >= max(filled(first), 2) and list(map(is_number, row)) == shape
-    ]
-    if alike and (any(shape) or len(alike) > 3):
+    stray_index = _data_row_above(header, rows)
+    if stray_index is not None:
         raise InputError(
-            f"{name}, line {alike[0] + 1}: this looks like data, but the header is below it, on line "
-            f"{header.skip}. Move the header to the top, or start the line with #."
+            f"{name}, line {stray_index + 1}: this looks like data, but the header is below it, on line "
+            f"{header.data_start}.",
+            "Move the header to the top, or start the line with #.",
         )
     return header
+
+
+def _data_row_above(header: Header, rows: Sequence[Cells]) -> int | None:
+    """Return the index of a row above the header that looks like data, or None.
+
+    Such a row is as full as the first row of data, and has its numbers in the same columns. Where the data have no
+    numbers, a title could look like that too, so it takes several such rows.
+    """
+    first_data_row = next((row for row in rows[header.data_start :] if count_filled(row)), None)
+    if header.cells is None or first_data_row is None:
+        return None
+    numeric_columns = [is_number(cell) for cell in first_data_row]
+    fewest_filled = max(count_filled(first_data_row), 2)
+    alike = []
+    for index, row in enumerate(rows[: header.data_start - 1]):
+        if is_comment(row) or count_filled(row) < fewest_filled:
+            continue
+        if [is_number(cell) for cell in row] == numeric_columns:
+            alike.append(index)
+    if alike and (any(numeric_columns) or len(alike) > _MOST_TITLE_ROWS_LIKE_DATA):
+        return alike[0]
+    return None

@@ -1,4 +1,8 @@
-"""JSON Lines: an object to a line."""
+"""JSON Lines: a text file with one JSON object to a line, whose keys are the table's columns.
+
+Polars parses each run of lines. Where it objects or passes over a line, Python's json module parses that run again,
+and either copes or names the line. It copes, for one, with the NaN and Infinity that Python itself writes.
+"""
 
 import json
 from collections.abc import Collection, Iterator, Sequence
@@ -9,70 +13,86 @@ from typing import Any
 import polars as pl
 
 from evenmatch.errors import InputError
-from evenmatch.read.formats.container import Chunk, Options, Span, fold
-from evenmatch.read.formats.streams import count
-from evenmatch.read.formats.text import Run, TextFile
+from evenmatch.read.formats.container import POLARS_ERRORS, Container, FileSpan, RawChunk, ReadOptions, fold_name
+from evenmatch.read.formats.text import LineRun, TextFile
 
 
-class JsonLines:
-    decimal: str | None = None
+class JsonLinesFile(Container):
+    """A file of JSON Lines. Every value is read as text."""
 
-    def __init__(self, path: Path, options: Options) -> None:
+    def __init__(self, path: Path, options: ReadOptions) -> None:
         self._file = TextFile(path, options)
-        self.name, self.notes = self._file.name, self._file.notes
-        self._file.head()
-        # A key that is left out where it has no value may first appear anywhere.
-        runs = self._file.runs(None, 0, quoted=False)
-        self.columns = tuple(dict.fromkeys(key for run in runs for key in self._keys(run)))
-        self.rows: int | None = self._file.rows
-        self.spans: Sequence[Span | None] = self._file.spans(0)
+        self.name = self._file.name
+        self.notes = self._file.notes
+        self._file.read_head()  # This refuses a binary file, and settles the size of a run.
+        # A key that is left out where it has no value may first appear anywhere, so the whole file is searched.
+        keys = []
+        for run in self._file.runs(None, 0, respect_quotes=False):
+            keys += self._keys(run)
+        self.columns = tuple(dict.fromkeys(keys))
+        self.rows = self._file.estimated_rows
+        self.spans = self._file.spans(0)
 
-    def _keys(self, run: Run) -> list[str]:
-        try:
-            return pl.scan_ndjson(run.data, infer_schema_length=None).collect_schema().names()
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-            return list(dict.fromkeys(key for found in self._objects(run) for key in found))
-
-    def _objects(self, run: Run) -> Iterator[dict[str, Any]]:
-        first = run.first_line()
-        return (self._parse(line, f"line {first + at}") for at, line in self._lines(run))
-
-    def _parse(self, line: str, where: str) -> dict[str, Any]:
-        try:
-            found = json.loads(line.lstrip("\ufeff"))
-            json.dumps(found, ensure_ascii=False).encode()
-        except (ValueError, RecursionError):
-            found = None
-        if not isinstance(found, dict):
-            raise InputError(
-                f"{self.name}, {where}: this is not a whole JSON object. Write one to a line. If it is the last, "
-                "the file may be cut short."
-            )
-        return found
-
-    def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
-        for column in columns:
-            # Lines with the other spelling would seem to have no value.
-            if other := next((key for key in self.columns if key != column and fold(key) == fold(column)), None):
-                raise InputError(f"{self.name}: it has both the keys {column!r} and {other!r}. Write the key one way.")
+    def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
+        """Yield a chunk for each run of lines."""
+        self._check_one_spelling(columns)
         schema = dict.fromkeys(columns, pl.String)
-        for run in self._file.runs(span, 0, quoted=False):
+        for run in self._file.runs(span, 0, respect_quotes=False):
             try:
                 frame = pl.read_ndjson(run.data, schema=schema)
-            except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            except POLARS_ERRORS:
                 frame = None
-            if frame is None or len(frame) != count(run.data, "\n") + (not run.data.endswith(b"\n")):
-                frame = pl.DataFrame(list(self._rows(run, columns)), schema=schema, orient="row")
-            yield Chunk(frame, partial(self._place, run), len(run.data))
+            if frame is None or len(frame) != run.line_count():
+                rows = [_as_cells(record, columns) for record in self._records(run)]
+                frame = pl.DataFrame(rows, schema=schema, orient="row")
+            yield RawChunk(frame, partial(self._place, run), len(run.data))
 
-    def _lines(self, run: Run) -> Iterator[tuple[int, str]]:
-        return ((at, line) for at, line in enumerate(self._file.decode(run.data).split("\n")) if line.strip())
+    def _check_one_spelling(self, columns: Sequence[str]) -> None:
+        """Refuse a key that is spelled in two ways, since lines with the other spelling would seem to have no value."""
+        for column in columns:
+            for key in self.columns:
+                if key and key != column and fold_name(key) == fold_name(column):
+                    raise InputError(
+                        f"{self.name}: it has both the keys {column!r} and {key!r}.", "Write the key one way."
+                    )
 
-    def _rows(self, run: Run, columns: Sequence[str]) -> Iterator[list[str | None]]:
-        """Python also reads the NaN and Infinity that it writes."""
-        for found in self._objects(run):
-            values = map(found.get, columns)
-            yield [value if value is None or isinstance(value, str) else json.dumps(value) for value in values]
+    def _keys(self, run: LineRun) -> list[str]:
+        """Return the keys that occur in a run, in the order in which they first do."""
+        try:
+            return pl.scan_ndjson(run.data, infer_schema_length=None).collect_schema().names()
+        except POLARS_ERRORS:
+            keys: dict[str, None] = {}
+            for record in self._records(run):
+                keys.update(dict.fromkeys(record))
+            return list(keys)
 
-    def _place(self, run: Run, row: int) -> str:
-        return f"{self.name}, line {run.first_line() + list(self._lines(run))[row][0]}"
+    def _filled_lines(self, run: LineRun) -> list[tuple[int, str]]:
+        """Return the position in the run, from 0, and the text of each line that is not blank."""
+        lines = self._file.decode(run.data).split("\n")
+        return [(position, line) for position, line in enumerate(lines) if line.strip()]
+
+    def _records(self, run: LineRun) -> Iterator[dict[str, Any]]:
+        """Yield the object on each line of a run, as the json module parses it."""
+        for position, line in self._filled_lines(run):
+            try:
+                record = json.loads(line.lstrip("\ufeff"))
+                json.dumps(record, ensure_ascii=False).encode()  # This fails on an escape that is half a character.
+            except (ValueError, RecursionError):
+                record = None
+            if not isinstance(record, dict):
+                raise InputError(
+                    f"{self.name}, line {run.first_line() + position}: this is not a whole JSON object.",
+                    "Write one to a line. If it is the last, the file may be cut short.",
+                )
+            yield record
+
+    def _place(self, run: LineRun, row: int) -> str:
+        """Name the file and the line of a run's row."""
+        position, _ = self._filled_lines(run)[row]
+        return f"{self.name}, line {run.first_line() + position}"
+
+
+def _as_cells(record: dict[str, Any], columns: Sequence[str]) -> list[str | None]:
+    """Return an object's values for these keys as text, with None where it has no value."""
+    values = (record.get(column) for column in columns)
+    return [value if value is None or isinstance(value, str) else json.dumps(value) for value in values]

@@ -1,4 +1,8 @@
-"""Kaldi's archives of vectors (ark), and the scripts that index them (scp)."""
+"""The two files in which the Kaldi speech toolkit keeps vectors, such as speaker embeddings.
+
+An *archive* (.ark) is a series of entries, each a sample id followed by a vector, in binary or as text. A *script*
+(.scp) is a text file that gives, for each sample id, an archive and the byte offset of its vector there.
+"""
 
 import re
 from collections.abc import Iterable
@@ -10,86 +14,115 @@ import numpy as np
 
 from evenmatch._arrays import Floats
 from evenmatch.errors import InputError
-from evenmatch.read.formats.container import damaged
+from evenmatch.read.formats.container import reading_as
 
-_KEY = re.compile(rb"\s*(\S+) ")
-_BINARY = re.compile(rb"\0B([FD])(?:V |M \x04\x01\0\0\0)\x04(.{4})", re.DOTALL)
-"""A vector, or a matrix of one row: its precision and its length."""
-_TEXT = re.compile(rb"\s*\[\s*([^\]\n]*)\]")
-_ARK = re.compile(rb"\S+ (?:\0B|\s*\[\s)")
-_SCP = re.compile(rb"\S+[ \t]+(?:[^\s,;]+:\d+(?:\[.*\])?|[^|\n]*\s.*\|)[ \t\r]*(?:\n|$)")
+_SAMPLE_ID = re.compile(rb"\s*(\S+) ")
+_BINARY_VECTOR = re.compile(rb"\0B(?P<precision>[FD])(?:V |M \x04\x01\0\0\0)\x04(?P<length>.{4})", re.DOTALL)
+"""The header of a binary vector, or of a matrix of one row. Its precision is F for 32 bits, or D for 64."""
+_TEXT_VECTOR = re.compile(rb"\s*\[\s*([^\]\n]*)\]")
+_ARCHIVE_START = re.compile(rb"\S+ (?:\0B|\s*\[\s)")
+_SCRIPT_START = re.compile(rb"\S+[ \t]+(?:[^\s,;]+:\d+(?:\[.*\])?|[^|\n]*\s.*\|)[ \t\r]*(?:\n|$)")
+"""A first line with an id, and then either `file:offset` or a command that ends in a bar."""
+_LOCATION = re.compile(r"(?P<file>.*?)(?::(?P<offset>\d{1,18}))?")
+_START_BYTES = 10_000
 
 
-class Entry(NamedTuple):
+class ScriptEntry(NamedTuple):
+    """One line of a script: a sample id, and the archive and byte offset of its vector."""
+
     key: str
     file: str
     offset: int
 
 
 def kaldi_kind(path: Path) -> str | None:
-    with damaged(str(path), "vectors"), path.open("rb") as file:
-        start = file.read(10_000).lstrip()
-    return "ark" if _ARK.match(start) else "scp" if _SCP.match(start) or path.suffix == ".scp" else None
+    """Return "ark" for an archive, "scp" for a script, and None for any other file."""
+    with reading_as(str(path), "vectors"), path.open("rb") as file:
+        start = file.read(_START_BYTES).lstrip()
+    if _ARCHIVE_START.match(start):
+        return "ark"
+    if _SCRIPT_START.match(start) or path.suffix == ".scp":
+        return "scp"
+    return None
 
 
-def read_script(path: Path) -> list[Entry]:
-    with damaged(str(path), "a Kaldi script", UnicodeError):
+def read_script(path: Path) -> list[ScriptEntry]:
+    """Return the entries of a script. Kaldi also allows commands and slices in one, and those are refused."""
+    with reading_as(str(path), "a Kaldi script", UnicodeError):
         lines = path.read_text("utf-8-sig").splitlines()
     entries = []
-    for number, line in enumerate(lines, 1):
-        if not (cells := line.strip().split(maxsplit=1)):
+    for line_number, line in enumerate(lines, 1):
+        cells = line.strip().split(maxsplit=1)
+        if not cells:
             continue
-        if "|" in (cells[-1][0], cells[-1][-1]) or cells[-1] == "-":
+        source = cells[-1]
+        if source.startswith("|") or source.endswith("|") or source == "-":
             raise InputError(
-                f"{path}, line {number}: this entry is a command, and commands are never run. Write the vectors to "
-                "an archive with Kaldi's copy-vector, and name that."
+                f"{path}, line {line_number}: this entry is a command, and commands are never run.",
+                "Write the vectors to an archive with Kaldi's copy-vector, and name that.",
             )
-        if len(cells) < 2 or cells[1].endswith("]"):
+        if len(cells) < 2 or source.endswith("]"):
             raise InputError(
-                f"{path}, line {number}: this is not an id and a place, such as utt1 xvector.ark:7. Mend it."
+                f"{path}, line {line_number}: this is not an id and a place, such as utt1 xvector.ark:7.", "Mend it."
             )
-        place = re.fullmatch(r"(.*?)(?::(\d{1,18}))?", cells[1])
-        assert place is not None
-        entries.append(Entry(cells[0], place[1], int(place[2] or 0)))
+        location = _LOCATION.fullmatch(source)
+        assert location is not None  # The pattern matches any line.
+        entries.append(ScriptEntry(cells[0], location["file"], int(location["offset"] or 0)))
     return entries
 
 
-def read_entries(entries: Iterable[Entry]) -> list[tuple[str, Floats]]:
+def read_entries(entries: Iterable[ScriptEntry]) -> list[tuple[str, Floats]]:
+    """Return the sample id and the vector of each of a script's entries."""
     vectors = []
-    for file, some in groupby(entries, lambda entry: entry.file):
-        data = _mapped(Path(file), file)
-        vectors += [(entry.key, _vector(data, entry.offset, file, entry.key)[0]) for entry in some]
+    for file, entries_in_file in groupby(entries, lambda entry: entry.file):
+        data = _map_archive(Path(file), file)
+        for entry in entries_in_file:
+            vector, _ = _read_vector(data, entry.offset, file, entry.key)
+            vectors.append((entry.key, vector))
     return vectors
 
 
 def read_archive(path: Path, name: str) -> list[tuple[str, Floats]]:
-    data, at, vectors = _mapped(path, name), 0, []
-    while found := _KEY.match(data, at):
-        key = found[1].decode(errors="replace")
-        vector, at = _vector(data, found.end(), name, key)
-        vectors.append((key, vector))
-    if bytes(data[at:]).strip():
-        raise InputError(f"{name}: it ends in the middle of an entry, so it is cut short. Copy it again.")
+    """Return the sample id and the vector of every entry of an archive, which messages call `name`."""
+    data = _map_archive(path, name)
+    vectors = []
+    offset = 0
+    while match := _SAMPLE_ID.match(data, offset):
+        sample_id = match[1].decode(errors="replace")
+        vector, offset = _read_vector(data, match.end(), name, sample_id)
+        vectors.append((sample_id, vector))
+    if bytes(data[offset:]).strip():
+        raise InputError(f"{name}: it ends in the middle of an entry, so it is cut short.", "Copy it again.")
     return vectors
 
 
-def _mapped(path: Path, name: str) -> memoryview:
-    with damaged(name, "a Kaldi archive", ValueError):
+def _map_archive(path: Path, name: str) -> memoryview:
+    """Return an archive's bytes, mapped into memory."""
+    with reading_as(name, "a Kaldi archive", ValueError):
         return np.memmap(path, np.uint8, "r").data
 
 
-def _vector(data: memoryview, at: int, name: str, key: str) -> tuple[Floats, int]:
-    """The vector that starts at an offset, and where it ends."""
+def _read_vector(data: memoryview, offset: int, name: str, sample_id: str) -> tuple[Floats, int]:
+    """Return the vector that starts at a byte offset of an archive, and the offset at which it ends."""
     try:
-        if found := _BINARY.match(data, at):
-            length = int.from_bytes(found[2], "little")
-            vector = np.frombuffer(data, "<f4" if found[1] == b"F" else "<f8", length, found.end()).copy()
-            return vector, found.end() + vector.nbytes
-        if found := _TEXT.match(data, at):
-            return np.array(found[1].split(), np.float64), found.end()
+        header = _BINARY_VECTOR.match(data, offset)
+        if header:
+            dtype = "<f4" if header["precision"] == b"F" else "<f8"
+            length = int.from_bytes(header["length"], "little")
+            vector = np.frombuffer(data, dtype, length, header.end()).copy()
+            return vector, header.end() + vector.nbytes
+        text = _TEXT_VECTOR.match(data, offset)
+        if text:
+            return np.array(text[1].split(), np.float64), text.end()
     except ValueError:
-        pass
+        pass  # The vector is cut short, or holds something other than numbers.
     raise InputError(
-        f"{name}, byte {at:,}: the entry {key!r} is not one whole vector. The file may be cut short, may have changed "
-        "since its script was written, or may hold matrices of frames. Write one vector for each sample again."
+        f"{name}, byte {offset:,}: the entry {sample_id!r} is not one whole vector. The file may be cut short, may "
+        "have changed since its script was written, or may hold matrices of frames.",
+        "Write one vector for each sample again.",
     )
+
+
+from evenmatch.read.formats.kaldi import ScriptEntry as Entry  # noqa: F401, E402  # moved
+
+__all__ = ["Entry"]  # moved

@@ -1,37 +1,44 @@
-"""Other tools' files, each as a declaration."""
+"""The layouts of other tools' files, which a plan names in place of listing columns.
+
+A layout says which of a tool's columns hold what. It uses evenmatch's names for that, which are the default column
+names of a plan: `probe`, `reference`, `probe_subject`, `score`, `mated` and so on.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 ATTACK_COLUMNS = ("probe_attack_type", "attack_type", "attack", "is_attack", "spoof", "is_spoof", "pai")
-"""Attacks often come in a file of their own, so these are blank in those of a table's files that lack them."""
+"""The columns that mark a presentation attack. Attacks often come in a file of their own, so in those of a table's
+files that lack such a column, it is taken as blank."""
 
 
 @dataclass(frozen=True)
 class Layout:
+    """How one tool lays out a table. A file without a header has `columns`; one with a header has `header`."""
+
     name: str
     columns: tuple[str, ...] | None = None
-    """Our names for the columns of a file that has no header."""
+    """For a file without a header: evenmatch's name for each column, in order."""
     optional: int = 0
-    """How many of the last columns may be absent."""
+    """How many of the last `columns` a file may lack."""
     ragged: bool = False
     """Whether each row may stop after any cell."""
     blank: str | None = None
-    """The column that a row lacks if it is one cell short, as whitespace cannot show a blank."""
+    """The column that a row lacks if it is one cell short. Between whitespace, a blank cell leaves no trace."""
     subject_pattern: str | None = None
-    """How its sample ids name their subjects."""
+    """A regular expression that takes the subject id out of the tool's sample ids."""
     attack_in: str | None = None
-    """A column of ids in which an attack has the word `attack` or `spoof`."""
+    """A column of ids in which a presentation attack has the word `attack` or `spoof`."""
     header: Mapping[str, str] = field(default_factory=dict)
-    """Our names for the columns of its header."""
+    """For a file with a header: the tool's name for a column, by evenmatch's name."""
     also: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """What other versions of the tool call its columns of sample ids."""
+    """What other versions of the tool call the columns of sample ids, by evenmatch's name."""
     needs: tuple[str, ...] = ()
-    """The header columns that it cannot do without."""
+    """The columns that the header must have, by the tool's names."""
     success: Mapping[str, int] = field(default_factory=dict)
-    """What these columns hold in a row that has a result."""
+    """The tool's status columns, each with the value that it holds in a row that has a result."""
     result: tuple[str, ...] = ("score",)
-    """The columns that are blanked in any other row."""
+    """The columns that hold a row's result. They are taken as blank where a status column shows a failure."""
 
 
 _LAYOUTS = (

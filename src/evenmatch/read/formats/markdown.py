@@ -1,4 +1,4 @@
-"""A table in Markdown, as a model's page or a README has it."""
+"""A table in Markdown, as a model's page or a README has it. The page must hold just one table."""
 
 import re
 from itertools import takewhile
@@ -7,47 +7,75 @@ from pathlib import Path
 import polars as pl
 
 from evenmatch.errors import InputError
-from evenmatch.read.formats.columnar import InMemory
-from evenmatch.read.formats.container import Options
-from evenmatch.read.formats.header import named
+from evenmatch.read.formats.columnar import InMemoryFrame
+from evenmatch.read.formats.container import ReadOptions
+from evenmatch.read.formats.header import distinct_names
 from evenmatch.read.formats.text import TextFile
 from evenmatch.read.limits import MAX_MARKDOWN_BYTES
 
-RULE = re.compile(r"^(?=.*\|)[ \t|]*+:?-++:?(?:[ \t]*+\|[ \t]*+:?-++:?)*+[ \t|\r]*+$", re.MULTILINE)
-"""The line under the header."""
+_HEADER_RULE = re.compile(r"^(?=.*\|)[ \t|]*+:?-++:?(?:[ \t]*+\|[ \t]*+:?-++:?)*+[ \t|\r]*+$", re.MULTILINE)
+"""The line under a table's header, such as `|---|:--:|`."""
 _MARKUP = re.compile(r"(\*{1,3}|_{1,2}|`)(?P<marked>.+?)\1|\[(?P<linked>[^\]]*)\]\(.*\)")
+"""Text in emphasis or backticks, or a link."""
 
 
-def from_markdown(path: Path, options: Options) -> InMemory:
-    file, data = TextFile(path, options), b""
-    for run in file.runs(None, 0, quoted=False):
-        if len(data := data + run.data) > MAX_MARKDOWN_BYTES:
-            raise InputError(f"{path}: Markdown passes the limit of {MAX_MARKDOWN_BYTES:,} bytes. Save it as CSV.")
-    lines = file.decode(data).split("\n")
-    rules = [at for at, line in enumerate(lines) if at and RULE.match(line)]
+def has_markdown_table(start: str) -> bool:
+    """Return whether the start of a text holds a Markdown table. Its last line may be cut short, so it is ignored."""
+    whole_lines = start.replace("\r", "\n").rpartition("\n")[0]
+    return _HEADER_RULE.search(whole_lines) is not None
+
+
+def read_markdown(path: Path, options: ReadOptions) -> InMemoryFrame:
+    """Read the one table of a Markdown page. Its rows are numbered by their lines."""
+    file = TextFile(path, options)
+    lines = _all_lines(file)
+    rules = [index for index in range(1, len(lines)) if _HEADER_RULE.match(lines[index])]
     if len(rules) != 1:
-        raise InputError(f"{path}: it holds {len(rules)} Markdown tables. Copy the one to read into a file of its own.")
-    names, start = named(_cells(lines[rules[0] - 1])), rules[0] + 1
-    rows = [_cells(line) for line in takewhile(lambda line: "|" in line, lines[start:])]
-    for line, cells in enumerate(rows, start + 1):
+        raise InputError(
+            f"{path}: it holds {len(rules)} Markdown tables.", "Copy the one to read into a file of its own."
+        )
+    names = distinct_names(_split_cells(lines[rules[0] - 1]))
+    start = rules[0] + 1
+    rows = [_split_cells(line) for line in takewhile(lambda line: "|" in line, lines[start:])]
+    stop = start + len(rows)
+
+    for line_number, cells in enumerate(rows, start + 1):
         if len(cells) != len(names):
             raise InputError(
-                f"{path}, line {line}: {len(cells)} cells, where the header has {len(names)}. Mend the row."
+                f"{path}, line {line_number}: {len(cells)} cells, where the header has {len(names)}.", "Mend the row."
             )
-    if stray := [line for line, text in enumerate(lines, 1) if line > start + len(rows) and text.startswith("|")]:
-        raise InputError(f"{path}, line {stray[0]}: this row is cut off from its table. Remove the lines between them.")
+    for line_number, line in enumerate(lines[stop:], stop + 1):
+        if line.startswith("|"):
+            raise InputError(
+                f"{path}, line {line_number}: this row is cut off from its table.", "Remove the lines between them."
+            )
     frame = pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
-    table = InMemory(str(path), frame, pl.int_range(start + 1, start + 1 + len(rows), eager=True))
-    table.notes |= file.notes
+    table = InMemoryFrame(str(path), frame, row_numbers=pl.int_range(start + 1, stop + 1, eager=True))
+    table.notes = file.notes
     return table
 
 
-def _cells(line: str) -> list[str]:
+def _all_lines(file: TextFile) -> list[str]:
+    """Return every line of a page, or refuse one that is too large."""
+    data = b""
+    for run in file.runs(None, 0, respect_quotes=False):
+        data += run.data
+        if len(data) > MAX_MARKDOWN_BYTES:
+            raise InputError(
+                f"{file.name}: Markdown passes the limit of {MAX_MARKDOWN_BYTES:,} bytes.", "Save it as CSV."
+            )
+    return file.decode(data).split("\n")
+
+
+def _split_cells(line: str) -> list[str]:
+    """Split a table's line at each bar that is not escaped, and return the cells as plain text."""
     cells = re.split(r"(?<!\\)\|", line.strip().removeprefix("|").removesuffix("|"))
-    return [_plain(cell.strip()) for cell in cells]
+    return [_without_markup(cell.strip()) for cell in cells]
 
 
-def _plain(cell: str) -> str:
-    if found := _MARKUP.fullmatch(cell):
-        cell = found["marked"] or found["linked"]
+def _without_markup(cell: str) -> str:
+    """Return a cell without the emphasis or link around it, and without backslash escapes."""
+    markup = _MARKUP.fullmatch(cell)
+    if markup:
+        cell = markup["marked"] or markup["linked"]
     return re.sub(r"\\([|_*])", r"\1", cell)

@@ -1,11 +1,15 @@
-"""Score matrices, as rows of probe, reference and score."""
+"""Score matrices, with a row for each probe and a column for each reference, read as a table of trials.
+
+There are two kinds: any table with ids along its top and its left side, and the binary matrix of the OpenBR toolkit.
+Both give the columns `probe`, `reference` and `score`. A matrix's cells are numbered from 0, row by row.
+"""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -13,153 +17,200 @@ from numpy.typing import NDArray
 
 from evenmatch._arrays import Ints
 from evenmatch.errors import InputError
-from evenmatch.read.formats.cells import as_text, first, shown
+from evenmatch.read.formats.cells import as_text, first_true, quote_cell
 from evenmatch.read.formats.container import (
     BATCH_ROWS,
-    Chunk,
-    Columns,
     Container,
+    EncodedFrame,
+    FileSpan,
     Place,
-    Span,
-    batches_in,
-    cut,
-    damaged,
+    RawChunk,
+    batch_ranges,
+    reading_as,
+    split_into_spans,
 )
 from evenmatch.read.formats.header import UNNAMED
 
 OPENBR_HEADER = re.compile(
-    rb"[SD]2\r?\n[^\n]*\n[^\n]*\nM([FB]) (\d{1,10}) (\d{1,10}) (\x78\x56\x34\x12|\x12\x34\x56\x78)\n"
+    rb"[SD]2\r?\n"  # S for similarities, or D for distances.
+    rb"[^\n]*\n[^\n]*\n"  # The names of two lists of samples, which are not used.
+    rb"M(?P<kind>[FB]) (?P<rows>\d{1,10}) (?P<columns>\d{1,10}) (?P<byte_order>\x78\x56\x34\x12|\x12\x34\x56\x78)\n"
 )
-_MATED, _NON_MATED, _IGNORED = 255, 127, 0
+"""The start of an OpenBR file. Its kind is F for a matrix of floats, or B for a mask of bytes."""
+_LONGEST_OPENBR_HEADER = 10_000
+_LITTLE_ENDIAN = b"\x78\x56\x34\x12"
+
+# What a mask says of each cell of its matrix.
+_MATED = 255
+_NON_MATED = 127
+_IGNORED = 0
 
 
-class Labelled:
+class LabelledMatrix(Container):
     """A table whose first column names the probes, and whose header names the references."""
 
-    columns: tuple[str, ...] = ("probe", "reference", "score")
-
     def __init__(self, table: Container) -> None:
-        self._table, self.name, self.decimal, self.spans = table, table.name, table.decimal, table.spans
+        self._table = table
         self._references = as_text(pl.Series(table.columns[1:], dtype=pl.String))
-        self.rows = table.rows and table.rows * len(self._references)
-        unnamed = [at for at, name in enumerate(table.columns, 1) if at > 1 and name == UNNAMED.format(at)]
-        if len(table.columns) < 2 or unnamed or self._references.has_nulls():
+        self.name = table.name
+        self.columns = ("probe", "reference", "score")
+        self.rows = table.rows * len(self._references)
+        self.spans = table.spans
+        self.decimal = table.decimal
+
+        has_unnamed_column = any(name == UNNAMED.format(number) for number, name in enumerate(table.columns[1:], 2))
+        if len(table.columns) < 2 or has_unnamed_column or self._references.has_nulls():
             raise InputError(
                 f"{self.name}: a matrix needs the probes' ids in its first column, and a reference's id above "
                 "each other column."
             )
-        if (twice := first(self._references.is_duplicated())) is not None:
+        repeated = first_true(self._references.is_duplicated())
+        if repeated is not None:
             raise InputError(
-                f"{self.name}: two columns have the id {shown(self._references[twice])}. Give each reference "
-                "its own sample id."
+                f"{self.name}: two columns have the id {quote_cell(self._references[repeated])}.",
+                "Give each reference its own sample id.",
             )
 
-    def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
-        names, width = self._table.columns, len(self._references)
-        step = max(BATCH_ROWS // width, 1)
-        for chunk in self._table.read(span, names, frozenset(names[1:])):
-            probes, *scores = Columns(chunk.frame, chunk.dictionaries).decoded.get_columns()
-            numeric = all(column.dtype.is_numeric() for column in scores)
-            if numeric:
-                values = pl.DataFrame(scores).to_numpy(order="c")
-            else:
-                text = pl.concat([as_text(column).alias("") for column in scores], rechunk=True)
-            for start in range(0, len(probes), step):
-                cell = np.arange(start * width, min(start + step, len(probes)) * width)
-                row, column = np.divmod(cell, width)
-                long = {
-                    "probe": probes.gather(row),
-                    "reference": self._references.gather(column),
-                    "score": values.ravel()[cell] if numeric else text.gather(column * len(probes) + row),
-                }
-                frame = pl.DataFrame({name: long[name] for name in columns})
-                set_aside = {reason: rows * width for reason, rows in chunk.set_aside.items() if start == 0}
-                yield Chunk(frame, partial(self._place, chunk.place, start * width), set_aside=set_aside)
+    def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
+        """Yield a row for each cell of the matrix's rows in the span."""
+        all_columns = self._table.columns
+        for chunk in self._table.read(span, all_columns, frozenset(all_columns[1:])):
+            yield from self._unpivot(chunk, columns)
 
-    def _place(self, place: Place, offset: int, cell: int) -> str:
-        row, column = divmod(offset + cell, len(self._references))
-        return f"{place(row)}, under {shown(self._references[column])}"
+    def _unpivot(self, chunk: RawChunk, columns: Sequence[str]) -> Iterator[RawChunk]:
+        """Yield the cells of some rows of the matrix, a batch at a time, as rows of trials."""
+        probes, *score_columns = EncodedFrame(chunk.frame, chunk.dictionaries).decoded.get_columns()
+        width = len(self._references)
+        is_numeric = all(column.dtype.is_numeric() for column in score_columns)
+        if is_numeric:
+            numbers_by_row = pl.DataFrame(score_columns).to_numpy(order="c").ravel()
+        else:
+            text_by_column = pl.concat([as_text(column).alias("") for column in score_columns], rechunk=True)
+
+        rows_per_batch = max(BATCH_ROWS // width, 1)
+        for start in range(0, len(probes), rows_per_batch):
+            stop = min(start + rows_per_batch, len(probes))
+            cells = np.arange(start * width, stop * width)
+            row, column = np.divmod(cells, width)
+            trials = {
+                "probe": probes.gather(row),
+                "reference": self._references.gather(column),
+                "score": numbers_by_row[cells] if is_numeric else text_by_column.gather(column * len(probes) + row),
+            }
+            set_aside = {}
+            if start == 0:  # Each row of the matrix that was set aside held a trial for every reference.
+                set_aside = {reason: rows * width for reason, rows in chunk.set_aside.items()}
+            frame = pl.DataFrame({name: trials[name] for name in columns})
+            yield RawChunk(frame, partial(self._place, chunk.place, start * width), set_aside=set_aside)
+
+    def _place(self, place_of_row: Place, first_cell: int, trial: int) -> str:
+        """Name the matrix's row and column for a trial of a batch that starts at `first_cell`."""
+        row, column = divmod(first_cell + trial, len(self._references))
+        return f"{place_of_row(row)}, under {quote_cell(self._references[column])}"
 
 
 @dataclass(frozen=True)
-class _Binary:
+class _OpenBrFile:
+    """One of OpenBR's binary files: a matrix of scores, or its mask."""
+
     path: Path
     dtype: str
     shape: tuple[int, int]
-    offset: int
+    header_bytes: int
 
     @classmethod
-    def open(cls, path: Path, kind: bytes) -> "_Binary":
-        with damaged(str(path), "an OpenBR matrix"), path.open("rb") as file:
-            header = OPENBR_HEADER.match(file.read(10_000))
-        if header is None or header[1] != kind:
-            what = "matrix of scores (.mtx)" if kind == b"F" else "mask (.mask)"
-            raise InputError(f"{path}: this is not an OpenBR {what}. Check the plan's `path` and `mask`.")
-        dtype = "u1" if kind == b"B" else "<f4" if header[4][0] == 0x78 else ">f4"
-        rows, columns = int(header[2]), int(header[3])
+    def open(cls, path: Path, kind: Literal[b"F", b"B"]) -> "_OpenBrFile":
+        """Read a file's header, and check that it is of this kind (F for scores, B for a mask) and is complete."""
+        with reading_as(str(path), "an OpenBR matrix"), path.open("rb") as file:
+            header = OPENBR_HEADER.match(file.read(_LONGEST_OPENBR_HEADER))
+        if header is None or header["kind"] != kind:
+            wanted = "matrix of scores (.mtx)" if kind == b"F" else "mask (.mask)"
+            raise InputError(f"{path}: this is not an OpenBR {wanted}.", "Check the plan's `path` and `mask`.")
+        if kind == b"B":
+            dtype = "u1"
+        elif header["byte_order"] == _LITTLE_ENDIAN:
+            dtype = "<f4"
+        else:
+            dtype = ">f4"
+        rows = int(header["rows"])
+        columns = int(header["columns"])
         if path.stat().st_size != header.end() + rows * columns * np.dtype(dtype).itemsize:
             raise InputError(
                 f"{path}: its size does not fit its {rows:,} rows and {columns:,} columns, so it is cut short or "
-                "damaged. Copy it again."
+                "damaged.",
+                "Copy it again.",
             )
         return cls(path.absolute(), dtype, (rows, columns), header.end())
 
-    def cells(self, start: int, stop: int) -> NDArray[Any]:
-        offset = self.offset + start * np.dtype(self.dtype).itemsize
-        with damaged(str(self.path), "an OpenBR matrix"):
+    def read_cells(self, start: int, stop: int) -> NDArray[Any]:
+        """Return the values of a range of cells."""
+        offset = self.header_bytes + start * np.dtype(self.dtype).itemsize
+        with reading_as(str(self.path), "an OpenBR matrix"):
             return np.fromfile(self.path, self.dtype, stop - start, offset=offset)
 
 
-class OpenBr:
-    """Without lists of ids, a probe is its row's number and a reference its column's."""
+class OpenBrMatrix(Container):
+    """An OpenBR matrix. Its mask, if it has one, gives a column `mated` and says which cells to ignore."""
 
-    decimal: str | None = None
+    def __init__(self, path: Path, mask: Path | None, id_lists: Sequence[pl.Series], key: str) -> None:
+        """Open a matrix whose key in the plan is `key`.
 
-    def __init__(self, path: Path, mask: Path | None, ids: Sequence[pl.Series], key: str) -> None:
-        self.name = str(path)
-        self._scores = _Binary.open(path, b"F")
-        self._mask = None if mask is None else _Binary.open(mask, b"B")
-        self._ids, self.numbered = ids, not ids
+        `id_lists` holds the ids of the probes and those of the references. If it is empty, a probe's id is the number
+        of its row, and a reference's that of its column.
+        """
+        self._scores = _OpenBrFile.open(path, b"F")
+        self._mask = None if mask is None else _OpenBrFile.open(mask, b"B")
+        self._id_lists = id_lists
         shape = self._scores.shape
         if self._mask is not None and self._mask.shape != shape:
             raise InputError(
-                f"{mask}: this mask is {self._mask.shape}, and the matrix is {shape}. Name its own in {key}.mask."
+                f"{mask}: this mask is {self._mask.shape}, and the matrix is {shape}.",
+                f"Name its own in {key}.mask.",
+                key=f"{key}.mask",
             )
-        for listed, length, side in zip(ids, shape, ("probe", "reference"), strict=False):
-            if len(listed) != length:
+        for ids, length, side in zip(id_lists, shape, ("probe", "reference"), strict=False):
+            if len(ids) != length:
                 raise InputError(
-                    f"{path}: the matrix has {length:,} {side}s, and {key}.{side}_list names {len(listed):,}. "
-                    "List each once, in order."
+                    f"{path}: the matrix has {length:,} {side}s, and {key}.{side}_list names {len(ids):,}.",
+                    "List each once, in order.",
                 )
-        self.columns: tuple[str, ...] = ("probe", "reference", "score", *["mated"] * (mask is not None))
-        self.rows: int | None = shape[0] * shape[1]
-        self.spans: Sequence[Span | None] = cut(0, shape[0] * shape[1], BATCH_ROWS)
+        self.name = str(path)
+        self.numbered = not id_lists
+        self.columns = ("probe", "reference", "score") if mask is None else ("probe", "reference", "score", "mated")
+        self.rows = shape[0] * shape[1]
+        self.spans = split_into_spans(0, self.rows, BATCH_ROWS)
 
-    def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
-        for start, stop in batches_in(span, self.rows):
-            marks = self._marks(start, stop)
+    def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
+        """Yield a row for each cell in the span, apart from those that the mask ignores, which are set aside."""
+        for start, stop in batch_ranges(span, self.rows):
+            marks = self._mask_marks(start, stop)
             kept = np.flatnonzero(marks != _IGNORED)
-            long: dict[str, Any] = {"score": self._scores.cells(start, stop)[kept].astype(np.float32)}
-            long["mated"] = marks[kept] == _MATED
-            for axis, (side, at) in enumerate(
-                zip(("probe", "reference"), np.divmod(kept + start, self._scores.shape[1]), strict=True)
-            ):
-                long[side] = self._ids[axis].gather(at) if self._ids else at + 1
-            frame = pl.DataFrame({name: long[name] for name in columns})
-            masked = {"masked": len(marks) - len(kept)} if len(kept) < len(marks) else {}
-            yield Chunk(frame, partial(self._place, kept + start), set_aside=masked)
+            cells = kept + start
+            row, column = np.divmod(cells, self._scores.shape[1])
+            trials: dict[str, Any] = {
+                "probe": self._id_lists[0].gather(row) if self._id_lists else row + 1,
+                "reference": self._id_lists[1].gather(column) if self._id_lists else column + 1,
+                "score": self._scores.read_cells(start, stop)[kept].astype(np.float32),
+                "mated": marks[kept] == _MATED,
+            }
+            frame = pl.DataFrame({name: trials[name] for name in columns})
+            ignored = len(marks) - len(kept)
+            yield RawChunk(frame, partial(self._place, cells), set_aside={"masked": ignored} if ignored else {})
 
-    def _marks(self, start: int, stop: int) -> NDArray[Any]:
+    def _mask_marks(self, start: int, stop: int) -> NDArray[Any]:
+        """Return what the mask says of a range of cells. Without a mask, no cell is ignored."""
         if self._mask is None:
             return np.full(stop - start, _NON_MATED)
-        marks = self._mask.cells(start, stop)
-        if len(odd := np.flatnonzero((marks != _MATED) & (marks != _NON_MATED) & (marks != _IGNORED))):
+        marks = self._mask.read_cells(start, stop)
+        invalid = np.flatnonzero((marks != _MATED) & (marks != _NON_MATED) & (marks != _IGNORED))
+        if len(invalid):
             raise InputError(
-                f"{self._place(odd + start, 0)}: its mask holds {marks[odd[0]]}. It must be 255 (mated), "
-                "127 (non-mated) or 0 (ignored)."
+                f"{self._place(invalid + start, 0)}: its mask holds {marks[invalid[0]]}.",
+                "It must be 255 (mated), 127 (non-mated) or 0 (ignored).",
             )
         return marks
 
-    def _place(self, cells: Ints, at: int) -> str:
-        row, column = divmod(int(cells[at]), self._scores.shape[1])
+    def _place(self, cells: Ints, position: int) -> str:
+        """Name the row and column of the cell at this position in `cells`."""
+        row, column = divmod(int(cells[position]), self._scores.shape[1])
         return f"{self.name}, row {row + 1}, column {column + 1}"

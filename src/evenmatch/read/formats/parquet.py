@@ -1,5 +1,11 @@
-"""Parquet, read by row groups, with text left as codes into each group's dictionary."""
+"""Parquet files, read with pyarrow.
 
+A Parquet file is stored in *row groups*, and in each of them a text column is usually stored as a dictionary of its
+distinct values and a code for each row. Those codes are passed on as they are, so that an id is looked up once for
+each group and not once for each row. Small row groups are joined into *blocks* of about one batch.
+"""
+
+import math
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
@@ -13,83 +19,102 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evenmatch.errors import InputError
-from evenmatch.read.formats.columnar import Scanned
-from evenmatch.read.formats.container import BATCH_ROWS, START, Chunk, Container, Span, counted_from, cut, damaged
-from evenmatch.read.limits import MAX_FILE_ROWS
+from evenmatch.read.formats.columnar import ScannedFile, check_declared_rows
+from evenmatch.read.formats.container import (
+    BATCH_ROWS,
+    PREVIEW,
+    PREVIEW_ROWS,
+    Container,
+    FileSpan,
+    Place,
+    RawChunk,
+    reading_as,
+    rows_numbered_from,
+    split_into_spans,
+)
 
 _FEWEST_CODED_ROWS = 50_000
 """A batch ends where its dictionary does, so smaller row groups are read as plain text, several to a batch."""
-_MOST_CODED_BYTES = 8
-"""To a row. A column that takes more has few repeats or has fallen back to plain pages, and coding it would cost
-more than looking each row up."""
+_MOST_CODED_BYTES_PER_ROW = 8
+"""A column that takes more has few repeats or was partly stored without its dictionary, and coding it would cost more
+than looking each row up."""
+_MOST_BLOCK_ROWS = BATCH_ROWS * 1.1
+"""Row groups are joined while the block stays within this size. A single group may be larger."""
 _BUFFER_BYTES = 1 << 22
+"""How much of a large row group is read from disk at a time."""
 
 
 def open_parquet(path: Path) -> Container:
+    """Open a Parquet file with pyarrow, or with Polars if it has a type that pyarrow lacks, as 128-bit integers."""
     try:
-        return Parquet(path)
+        return ParquetRowGroups(path)
     except InputError as error:
         if not isinstance(error.__cause__, pa.ArrowNotImplementedError):
             raise
-    return Scanned(path, "Parquet")  # Polars writes 128-bit integers, which pyarrow lacks.
+    return ScannedFile(path, "Parquet")
 
 
-class Parquet:
-    """Its row groups are joined into runs of about a batch, and a span is a range of those runs."""
-
-    decimal: str | None = None
+class ParquetRowGroups(Container):
+    """A Parquet file, whose spans are ranges of its blocks of row groups."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self.name = path.absolute(), str(path)
-        with self._guard():
+        self._path = path.absolute()
+        self.name = str(path)
+        with self._reading():
             metadata = self._metadata
             self.columns = tuple(metadata.schema.to_arrow_schema().names)
-            sizes = [metadata.row_group(at).num_rows for at in range(metadata.num_row_groups)]
-            if min(sizes, default=0) < 0 or sum(sizes) != metadata.num_rows:
+            group_rows = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+            if min(group_rows, default=0) < 0 or sum(group_rows) != metadata.num_rows:
                 raise OSError("its row groups do not add up to its rows")
-        if sum(sizes) > MAX_FILE_ROWS:
-            raise InputError(f"{path}: it declares more rows than the limit of {MAX_FILE_ROWS:,} to a file. Split it.")
-        self.rows: int | None = sum(sizes)
-        self._starts = list(accumulate(sizes, initial=0))
-        self._edges = _edges(self._starts)
-        self.spans: Sequence[Span | None] = cut(0, len(self._edges) - 1, 1, most=3) if self.rows else []
+        self.rows = sum(group_rows)
+        check_declared_rows(self.rows, self.name)
+        self._group_starts = list(accumulate(group_rows, initial=0))
+        self._block_edges = _block_edges(self._group_starts)
+        blocks = len(self._block_edges) - 1
+        self.spans = split_into_spans(0, blocks, batch_size=1, most_batches=3) if self.rows else []
 
-    def _guard(self) -> AbstractContextManager[None]:
-        return damaged(self.name, "Parquet", pa.ArrowException, ValueError)
+    def _reading(self) -> AbstractContextManager[None]:
+        """Return a context in which pyarrow's errors become an `InputError` about this file."""
+        return reading_as(self.name, "Parquet", pa.ArrowException, ValueError)
 
     @cached_property
     def _metadata(self) -> Any:
+        """The file's footer, which describes its columns and row groups."""
         with pa.OSFile(str(self._path)) as file:
             return pq.read_metadata(file)
 
     def __getstate__(self) -> dict[str, Any]:
+        """Leave the footer out of what is sent to a cluster's worker, which reads it again from the file."""
         return {name: value for name, value in vars(self).items() if name != "_metadata"}
 
-    def read(self, span: Span | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[Chunk]:
-        edges = self._edges if span is None else self._edges[span[0] : span[1] + 1]
-        with self._guard(), pa.OSFile(str(self._path)) as file:
-            for first, last in pairwise(edges):
-                row, rows = self._starts[first], self._starts[last] - self._starts[first]
-                batches = max(round(rows / BATCH_ROWS), 1)
+    def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
+        """Yield the rows of each block in the span, in chunks of about equal size."""
+        edges = self._block_edges if span is None else self._block_edges[span[0] : span[1] + 1]
+        with self._reading(), pa.OSFile(str(self._path)) as file:
+            for first_group, stop_group in pairwise(edges):
+                row = self._group_starts[first_group]
+                stop_row = self._group_starts[stop_group]
+                batches = max(round((stop_row - row) / BATCH_ROWS), 1)
+                batch_rows = PREVIEW_ROWS if span is PREVIEW else max(math.ceil((stop_row - row) / batches), 1)
                 reader = pq.ParquetFile(
                     file,
                     metadata=self._metadata,
-                    read_dictionary=self._coded(first, columns),
+                    read_dictionary=self._columns_to_keep_coded(first_group, columns),
                     buffer_size=_BUFFER_BYTES if batches > 2 else 0,
                     pre_buffer=False,
                     page_checksum_verification=True,
                 )
-                size = START[1] if span is START else max(-(-rows // batches), 1)
-                for batch in reader.iter_batches(size, range(first, last), list(columns), use_threads=False):
-                    yield _chunk(batch, columns, self.name, row)
-                    if span is START:
+                groups = range(first_group, stop_group)
+                for record_batch in reader.iter_batches(batch_rows, groups, list(columns), use_threads=False):
+                    yield _as_chunk(record_batch, columns, rows_numbered_from(self.name, row + 1))
+                    if span is PREVIEW:
                         return
-                    row += len(batch)
-                if row != self._starts[last]:
+                    row += len(record_batch)
+                if row != stop_row:
                     raise OSError("it does not have the rows that it declares")
 
-    def _coded(self, group: int, columns: Sequence[str]) -> list[str]:
-        """The text columns of a row group that are worth reading as codes."""
+    def _columns_to_keep_coded(self, group: int, columns: Sequence[str]) -> list[str]:
+        """Return those of the columns that hold text and, in this row group, are worth reading as codes."""
         metadata = self._metadata.row_group(group)
         if metadata.num_rows < _FEWEST_CODED_ROWS:
             return []
@@ -99,38 +124,54 @@ class Parquet:
             if stored.path_in_schema in columns
             and stored.physical_type == "BYTE_ARRAY"
             and stored.has_dictionary_page
-            and stored.total_uncompressed_size < _MOST_CODED_BYTES * metadata.num_rows
+            and stored.total_uncompressed_size < _MOST_CODED_BYTES_PER_ROW * metadata.num_rows
         ]
 
 
-def _edges(starts: Sequence[int]) -> list[int]:
-    """Row groups in runs of about a batch."""
+def _block_edges(group_starts: Sequence[int]) -> list[int]:
+    """Return the first row group of each block, and then the number of groups.
+
+    `group_starts` holds the first row of each group, and then the number of rows.
+    """
+    groups = len(group_starts) - 1
     edges = [0]
-    for group in range(1, len(starts) - 1):
-        if starts[group + 1] - starts[edges[-1]] > BATCH_ROWS * 1.1:
+    for group in range(1, groups):
+        rows_with_this_group = group_starts[group + 1] - group_starts[edges[-1]]
+        if rows_with_this_group > _MOST_BLOCK_ROWS:
             edges.append(group)
-    return [*edges, len(starts) - 1]
+    return [*edges, groups]
 
 
-def _series(array: Any) -> pl.Series:
+def _as_chunk(record_batch: Any, columns: Sequence[str], place: Place) -> RawChunk:
+    """Check pyarrow's batch of rows, and hand it to Polars with its dictionaries kept apart."""
+    stored = {}
+    dictionaries = {}
+    for column in columns:
+        array = record_batch.column(column)
+        if pa.types.is_dictionary(array.type):
+            stored[column], dictionaries[column] = _codes_and_dictionary(array, column)
+        else:
+            array.validate(full=True)
+            stored[column] = _as_series(array)
+    return RawChunk(pl.DataFrame(stored), place, dictionaries=dictionaries)
+
+
+def _codes_and_dictionary(array: Any, column: str) -> tuple[pl.Series, pl.Series]:
+    """Split a dictionary array into its codes and its values. A null becomes a last entry of the dictionary."""
+    array.dictionary.validate(full=True)
+    dictionary = _as_series(array.dictionary).alias(column)
+    codes = _as_series(array.indices)
+    # The codes are checked here, since Arrow's own check of them takes a tenth of the reading.
+    has_codes = codes.null_count() < len(codes)
+    if has_codes and (cast(int, codes.min()) < 0 or cast(int, codes.max()) >= len(dictionary)):
+        raise OSError("a code lies outside its dictionary")
+    if codes.has_nulls():
+        codes = codes.cast(pl.Int32).fill_null(len(dictionary))
+        dictionary = dictionary.extend_constant(None, 1)
+    return codes, dictionary
+
+
+def _as_series(array: Any) -> pl.Series:
+    """Return a pyarrow array as a Polars series."""
     # Given the array itself, Polars would import pyarrow.compute, which takes as long as reading ten million rows.
     return pl.Series(SimpleNamespace(__arrow_c_array__=array.__arrow_c_array__))
-
-
-def _chunk(batch: Any, columns: Sequence[str], name: str, row: int) -> Chunk:
-    stored, dictionaries = {}, {}
-    for column in columns:
-        array = batch.column(column)
-        if not pa.types.is_dictionary(array.type):
-            array.validate(full=True)
-            stored[column] = _series(array)
-            continue
-        array.dictionary.validate(full=True)
-        values, codes = _series(array.dictionary).alias(column), _series(array.indices)
-        # Arrow's own check of the codes takes a tenth of the reading.
-        if codes.null_count() < len(codes) and not 0 <= cast(int, codes.min()) <= cast(int, codes.max()) < len(values):
-            raise OSError("a code lies outside its dictionary")
-        if codes.has_nulls():
-            codes, values = codes.cast(pl.Int32).fill_null(len(values)), values.extend_constant(None, 1)
-        stored[column], dictionaries[column] = codes, values
-    return Chunk(pl.DataFrame(stored), counted_from(name, row + 1), dictionaries=dictionaries)

@@ -1,6 +1,10 @@
-"""A table of any container and layout, in one file or several."""
+"""One table of the input, whatever its format and layout, and whether it is in one file or several.
 
-from collections.abc import Iterator, Sequence
+A table is read in *parts*, which threads or cluster workers share out, and each part gives batches of rows. A run may
+read a table more than once, so each file is checked for changes before and after every reading.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,41 +12,59 @@ import numpy as np
 import polars as pl
 
 from evenmatch.errors import InputError, suggestion
-from evenmatch.read.formats.batch import Batch, joined
-from evenmatch.read.formats.container import START, Chunk, Columns, Container, Options, Span, fold, same_names
+from evenmatch.read.formats.batch import Batch, join_batches
+from evenmatch.read.formats.container import (
+    PREVIEW,
+    PREVIEW_ROWS,
+    Container,
+    EncodedFrame,
+    FileSpan,
+    RawChunk,
+    ReadOptions,
+    fold_name,
+    matching_columns,
+)
 from evenmatch.read.formats.header import LONE_COLUMN, is_number
 from evenmatch.read.formats.layouts import ATTACK_COLUMNS, LAYOUTS
-from evenmatch.read.formats.paths import WithConstants
+from evenmatch.read.formats.several_files import FileWithConstants
 from evenmatch.read.limits import MAX_WHOLE_BYTES, MAX_WHOLE_ROWS
 
-Part = tuple[int, Span | None]
-"""A file's position in the table, and a range of it."""
+TablePart = tuple[int, FileSpan | None]
+"""A file's position among the table's files, and a span of that file."""
+
+_MOST_COLUMNS_TO_SUGGEST_FROM = 500
 
 
 @dataclass(frozen=True)
-class Stamp:
-    """How a file stood when it was first used."""
+class FileStamp:
+    """A file's size and time of last change when it was first used, by which a later change is noticed."""
 
     path: Path
+    """The path as messages give it."""
     absolute: Path
-    state: tuple[int, int] | None
+    size_and_time: tuple[int, int] | None
 
     @classmethod
-    def of(cls, path: Path) -> "Stamp":
-        return cls(path, path.absolute(), _state(path))
+    def of(cls, path: Path) -> "FileStamp":
+        """Return the stamp of a file as it is now."""
+        return cls(path, path.absolute(), _size_and_time(path))
 
     def check(self) -> None:
-        state = _state(self.absolute)
-        if state is None:
+        """Raise an error if the file has gone or changed."""
+        size_and_time = _size_and_time(self.absolute)
+        if size_and_time is None:
             raise InputError(
-                f"{self.path}: this file is gone, or out of reach. Keep it in place until the run ends; on a "
-                "cluster, every worker needs it at the same path."
+                f"{self.path}: this file is gone, or out of reach.",
+                "Keep it in place until the run ends; on a cluster, every worker needs it at the same path.",
             )
-        if state != self.state:
-            raise InputError(f"{self.path}: this file changed while it was being read. Run again once it is complete.")
+        if size_and_time != self.size_and_time:
+            raise InputError(
+                f"{self.path}: this file changed while it was being read.", "Run again once it is complete."
+            )
 
 
-def _state(path: Path) -> tuple[int, int] | None:
+def _size_and_time(path: Path) -> tuple[int, int] | None:
+    """Return a file's size and its time of last change, or None if it is out of reach."""
     try:
         status = path.stat()
     except OSError:
@@ -51,186 +73,280 @@ def _state(path: Path) -> tuple[int, int] | None:
 
 
 @dataclass(frozen=True)
-class Opened:
+class OpenedFile:
+    """A container, with the stamps of the files behind it: none for a data frame, and two for a matrix with a mask."""
+
     container: Container
-    stamps: tuple[Stamp, ...] = ()
+    stamps: tuple[FileStamp, ...] = ()
+
+    def check_unchanged(self) -> None:
+        """Raise an error if a file behind the container has gone or changed."""
+        for stamp in self.stamps:
+            stamp.check()
 
 
-class Table:
-    """Columns go by the first file's names. Each other file is matched to them by name."""
+class InputTable:
+    """A table in one or more files. Its columns go by the first file's names, and the others are matched by name."""
 
-    def __init__(self, name: str, files: Sequence[Opened], options: Options) -> None:
-        self.name, self.key, self.layout = name, options.key, options.layout
-        for column in ATTACK_COLUMNS if len(files) > 1 else ():
-            files = _with_column(files, column)
-        self._files, self._decimal = files, options.decimal
-        containers = [file.container for file in files]
-        self.columns = containers[0].columns
-        self.parts: list[Part] = [(at, span) for at, file in enumerate(containers) for span in file.spans]
-        self.rows = sum(file.rows or 0 for file in containers)
-        self.numbered = any(getattr(file, "numbered", False) for file in containers)
+    def __init__(self, name: str, files: Sequence[OpenedFile], options: ReadOptions) -> None:
+        """Join the files, and refuse any that has no rows or lacks a column that the layout needs."""
+        if len(files) > 1:
+            for column in ATTACK_COLUMNS:
+                files = _blank_where_absent(files, column)
+        self._files = files
+        self._containers = [file.container for file in files]
+        self._decimal = options.decimal
+
+        self.name = name
+        self.key = options.key
+        """The table's key in the plan."""
+        self.layout = options.layout
+        self.columns = self._containers[0].columns
+        self.rows = sum(container.rows for container in self._containers)
+        """The number of rows. For text files it is an estimate."""
+        self.numbered = any(container.numbered for container in self._containers)
         """Whether `probe` and `reference` are only positions in a matrix."""
-        for file in containers:
-            if not file.spans:
-                raise self._empty(file)
-        self._results = list(filter(None, map(self.find, self.layout.result))) if self.layout else []
-        for needed in self.layout.needs if self.layout else ():
-            column = self.column(needed, "layout")
-            for file in containers[1:]:
-                self._in_other_file(column, file)
+        self.parts: list[TablePart] = []
+        for position, container in enumerate(self._containers):
+            if not container.spans:
+                raise self._no_rows_error(container)
+            self.parts += [(position, span) for span in container.spans]
+
+        self._result_columns: list[str] = []
+        if self.layout is not None:
+            self._result_columns = list(filter(None, map(self.find, self.layout.result)))
+            for needed in self.layout.needs:
+                column = self.column(needed, "layout")
+                for container in self._containers[1:]:
+                    self._name_in_file(column, container)
+
+    # Finding columns.
 
     def find(self, name: str) -> str | None:
-        """The column of that name, regardless of case and spaces, or the one that the layout gives it to."""
-        found = self._in_each_file(name)
-        if found[0] is None:
-            # Taking it for absent would pass over what the other file says.
-            for column, file in zip(found, self._files, strict=True):
+        """Return the column that has this name, apart from case and spaces, or that the layout gives it to.
+
+        The result is None if no file has the column. It is an error if the first file lacks it and another has it,
+        since to take it for absent would pass over what that file says.
+        """
+        matches = self._match_in_each_file(name)
+        if matches[0] is None:
+            for column, container in zip(matches, self._containers, strict=True):
                 if column is not None:
-                    raise self._lacking(self._files[0].container, column, file.container)
-        return found[0]
+                    raise self._lacks_column_error(self._containers[0], column, container)
+        return matches[0]
 
     def find_in_all(self, name: str) -> str | None:
-        """As `find`, for a column that no rate depends on. None unless every file has it."""
-        found = self._in_each_file(name)
-        return found[0] if all(found) else None
-
-    def check_same_columns(self) -> None:
-        """For a table in which any column may hold data."""
-        first, *others = (file.container for file in self._files)
-        for other in others:
-            for file, model in (other, first), (first, other):
-                for column in model.columns:
-                    if not same_names(column, file.columns):
-                        raise self._lacking(file, column, model)
-
-    def _in_each_file(self, name: str) -> list[str | None]:
-        alias = self.layout.header.get(name) if self.layout else None
-        return [(alias and _match(alias, file.container)) or _match(name, file.container) for file in self._files]
+        """Return the column that has this name if every file has it, or else None. For columns no rate depends on."""
+        matches = self._match_in_each_file(name)
+        return matches[0] if all(matches) else None
 
     def column(self, name: str, key: str | None = None, also: Sequence[str] = ()) -> str:
-        """As `find`, for a column that must be there. The error names the plan's `key`, and may suggest `also`."""
-        if (found := self.find(name)) is not None:
-            return found
-        key = key if key is None or "." in key else f"{self.key}.{key}"
-        remedy = f" The plan's key for it is {key}." if key else ""
-        known = {fold(column) for column in self.columns}
-        for layout in LAYOUTS.values() if self.layout is None else ():
-            if layout.needs and known.issuperset(map(fold, layout.needs)):
-                remedy += f' These are the columns of layout = "{layout.name}".'
-        if self.layout is None and (self.columns[0] == LONE_COLUMN or any(map(is_number, self.columns))):
-            remedy += " If the file has no header, give its `layout` or `columns`."
-        near = suggestion(name, [*self.columns[:500], *also])
-        raise InputError(f"{self._files[0].container.name}: no column {name!r}. {near}{remedy}")
+        """Return the column that has this name, which must be there.
+
+        The error names `key` as the plan's key for the column: a whole key, or one within this table. It suggests the
+        nearest name among the table's columns and those in `also`.
+        """
+        column = self.find(name)
+        if column is not None:
+            return column
+        advice = [suggestion(name, [*self.columns[:_MOST_COLUMNS_TO_SUGGEST_FROM], *also])]
+        if key is not None:
+            key = key if "." in key else f"{self.key}.{key}"
+            advice.append(f"The plan's key for it is {key}.")
+        if self.layout is None:
+            advice += self._layout_hints()
+        raise InputError(f"{self._containers[0].name}: no column {name!r}.", " ".join(advice), key=key)
+
+    def _layout_hints(self) -> list[str]:
+        """Return sentences that point to a layout, if the columns are another tool's or the file has no header."""
+        hints = []
+        folded_columns = {fold_name(column) for column in self.columns}
+        for layout in LAYOUTS.values():
+            if layout.needs and folded_columns.issuperset(map(fold_name, layout.needs)):
+                hints.append(f'These are the columns of layout = "{layout.name}".')
+        if self.columns[0] == LONE_COLUMN or any(map(is_number, self.columns)):
+            hints.append("If the file has no header, give its `layout` or `columns`.")
+        return hints
+
+    def check_same_columns(self) -> None:
+        """Refuse files that differ in any column. This is for a table in which every column may hold data."""
+        first_file, *other_files = self._containers
+        for other_file in other_files:
+            self._check_has_columns_of(other_file, first_file)
+            self._check_has_columns_of(first_file, other_file)
+
+    def _check_has_columns_of(self, file: Container, other_file: Container) -> None:
+        for column in other_file.columns:
+            if not matching_columns(column, file.columns):
+                raise self._lacks_column_error(file, column, other_file)
+
+    def _match_in_each_file(self, name: str) -> list[str | None]:
+        """Return what each file calls a column, or None for one that lacks it. The layout's name is tried first."""
+        layout_name = self.layout.header.get(name) if self.layout else None
+        matches = []
+        for container in self._containers:
+            match = _only_match(layout_name, container) if layout_name else None
+            matches.append(match or _only_match(name, container))
+        return matches
+
+    def _name_in_file(self, column: str, file: Container) -> str:
+        """Return what a file calls one of the table's columns, which it must have."""
+        match = _only_match(column, file)
+        if match is None:
+            raise self._lacks_column_error(file, column, self._containers[0])
+        return match
+
+    # Reading rows. In each method, `text` and `numbers` name the columns to read. Those in `numbers` may come already
+    # parsed, where that is faster.
 
     def read(self, part: object, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> Iterator[Batch]:
-        """The rows of one of `parts`."""
+        """Yield the rows of one of `parts`, in batches."""
         assert isinstance(part, tuple)
-        return (batch for batch, _ in self._read(part, text, numbers))
+        for batch, _ in self._read_part(part, text, numbers):
+            yield batch
 
     def batches(self, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> Iterator[Batch]:
+        """Yield all the rows, in order, in batches."""
         for part in self.parts:
             yield from self.read(part, text, numbers)
 
     def head(self, text: Sequence[str]) -> Batch:
-        """Some first rows, for a look at what the columns hold, from the first file where they hold anything."""
-        top = None
-        for at in range(len(self._files)):
-            top = next(filter(len, self.read((at, START), text)), top)
-            if top and any(top.raw(name).count() for name in text):
+        """Return some first rows, for a look at what columns hold, from the first file where they are not all blank."""
+        preview = None
+        for position in range(len(self._files)):
+            preview = _first_with_rows(self.read((position, PREVIEW), text)) or preview
+            if preview is not None and any(preview.raw(name).count() for name in text):
                 break
-        if (top := top or next(filter(len, self.batches(text)), None)) is None:
-            raise self._empty(self._files[0].container)
-        return top.take(np.arange(min(START[1], len(top))))
+        if preview is None:
+            preview = _first_with_rows(self.batches(text))
+        if preview is None:
+            raise self._no_rows_error(self._containers[0])
+        return preview.take(np.arange(min(PREVIEW_ROWS, len(preview))))
 
     def whole(self, text: Sequence[str] | None = None, numbers: Sequence[str] = ()) -> Batch:
-        """All rows, in order. Without `text`, every column that all the files have."""
+        """Return all the rows, in order, as one batch. Without `text`, it has every column that all the files have."""
         if text is None:
-            others = [{fold(name) for name in file.container.columns} for file in self._files[1:]]
-            text = [name for name in self.columns if name not in numbers and all(fold(name) in o for o in others)]
-        batches, size, rows = [], 0, 0
-        # Numbers stay text here, so that one column never joins parsed cells to written ones.
-        for at in range(len(self._files)):
-            for batch, chunk in self._read((at, None), [*text, *numbers], ()):
-                size, rows = size + (chunk.size or int(batch.frame.estimated_size())), rows + len(batch)
-                if size > MAX_WHOLE_BYTES or rows > MAX_WHOLE_ROWS:
+            text = [name for name in self._shared_columns() if name not in numbers]
+        batches = []
+        total_bytes = 0
+        total_rows = 0
+        for position in range(len(self._files)):
+            # Numbers stay text here, so that one column never joins parsed cells to written ones.
+            for batch, chunk in self._read_part((position, None), [*text, *numbers], ()):
+                total_bytes += chunk.text_bytes or int(batch.frame.estimated_size())
+                total_rows += len(batch)
+                if total_bytes > MAX_WHOLE_BYTES or total_rows > MAX_WHOLE_ROWS:
                     raise InputError(
                         f"{self.name}: this table is held in memory, and passes the limit of {MAX_WHOLE_BYTES:,} "
-                        f"bytes unpacked or {MAX_WHOLE_ROWS:,} rows. Check {self.key}, or drop what is not needed."
+                        f"bytes unpacked or {MAX_WHOLE_ROWS:,} rows.",
+                        f"Check {self.key}, or drop what is not needed.",
                     )
                 batches.append(batch)
-        if not rows:
-            raise self._empty(self._files[0].container)
-        return joined(batches)
+        if not total_rows:
+            raise self._no_rows_error(self._containers[0])
+        return join_batches(batches)
 
-    def _empty(self, file: Container) -> InputError:
-        return InputError(
-            f"{file.name}: there are no rows under its header.", f"Export it again, or check {self.key}.", key=self.key
-        )
+    def _shared_columns(self) -> list[str]:
+        """Return the columns that every file has."""
+        shared = list(self.columns)
+        for container in self._containers[1:]:
+            folded_columns = {fold_name(name) for name in container.columns}
+            shared = [name for name in shared if fold_name(name) in folded_columns]
+        return shared
 
-    def _read(self, part: Part, text: Sequence[str], numbers: Sequence[str]) -> Iterator[tuple[Batch, Chunk]]:
-        at, span = part
-        file, stamps = self._files[at].container, self._files[at].stamps
-        own = {name: name if at == 0 else self._in_other_file(name, file) for name in (*text, *numbers)}
-        typed = {own[name] for name in numbers if name not in text}
-        for name in self.layout.success if self.layout else ():
-            column = self.column(name)
-            own[column] = self._in_other_file(column, file)
-        rows = 0
+    def _read_part(
+        self, part: TablePart, text: Sequence[str], numbers: Sequence[str]
+    ) -> Iterator[tuple[Batch, RawChunk]]:
+        """Yield each batch of a part, with the file's chunk that it was made from."""
+        position, span = part
+        file = self._files[position]
+        wanted = [*text, *numbers]
+        names_in_file = self._names_to_read(wanted, position)
+        numbers_in_file = {names_in_file[name] for name in numbers if name not in text}
+        rows_read = 0
         try:
-            for stamp in stamps:
-                stamp.check()
-            for chunk in file.read(span, list(own.values()), typed):
-                rows += len(chunk.frame) + sum(chunk.set_aside.values())
-                frame = chunk.frame if at == 0 else pl.DataFrame({a: chunk.frame[b] for a, b in own.items()})
-                coded = {a: chunk.dictionaries[b] for a, b in own.items() if b in chunk.dictionaries}
-                if len(frame) or chunk.set_aside:
-                    columns = Columns(frame, coded)
-                    batch = Batch(columns, chunk.place, self.key, chunk.set_aside, self._decimal, file.decimal)
-                    yield self._by_layout(batch, [*text, *numbers]), chunk
+            file.check_unchanged()
+            for chunk in file.container.read(span, list(names_in_file.values()), numbers_in_file):
+                rows_read += chunk.rows_read
+                frame = _under_table_names(chunk, names_in_file, is_first_file=position == 0)
+                if len(frame.stored) or chunk.set_aside:
+                    batch = Batch(frame, chunk.place, self.key, chunk.set_aside, self._decimal, file.container.decimal)
+                    yield self._with_failed_results_blank(batch, wanted), chunk
         except InputError:
-            # A file that is being rewritten looks damaged.
-            for stamp in stamps:
-                stamp.check()
+            file.check_unchanged()  # A file that is being rewritten looks damaged, so say that it changed.
             raise
-        for stamp in stamps:
-            stamp.check()
-        if span is None and not rows:
-            raise self._empty(file)
+        file.check_unchanged()
+        if span is None and not rows_read:
+            raise self._no_rows_error(file.container)
 
-    def _in_other_file(self, name: str, file: Container) -> str:
-        if (found := _match(name, file)) is None:
-            raise self._lacking(file, name, self._files[0].container)
-        return found
+    def _names_to_read(self, wanted: Sequence[str], position: int) -> dict[str, str]:
+        """Return what the file at this position calls each wanted column, and each that tells a layout's failures."""
+        container = self._containers[position]
+        names = {name: name if position == 0 else self._name_in_file(name, container) for name in wanted}
+        if self.layout is not None:
+            for name in self.layout.success:
+                column = self.column(name)
+                names[column] = self._name_in_file(column, container)
+        return names
 
-    def _lacking(self, file: Container, column: str, other: Container) -> InputError:
-        return InputError(
-            f"{file.name}: no column {column!r}, which {other.name} has. Give every file of {self.key} the "
-            "same columns."
-        )
-
-    def _by_layout(self, batch: Batch, wanted: Sequence[str]) -> Batch:
-        """Without the results of rows that the layout marks as failed."""
+    def _with_failed_results_blank(self, batch: Batch, wanted: Sequence[str]) -> Batch:
+        """Return the wanted columns, with a blank for the result of each row that the layout marks as failed."""
         if self.layout is None or not self.layout.success:
             return batch
         frame = batch.frame[list(dict.fromkeys(wanted))]
-        results = [column for column in self._results if column in wanted]
-        for name, value in self.layout.success.items():
-            if (failed := pl.Series(batch.numbers(self.column(name)) != value)).any():
-                frame = frame.with_columns(frame[column].set(failed, None) for column in results)
+        result_columns = [column for column in self._result_columns if column in wanted]
+        for name, value_on_success in self.layout.success.items():
+            failed = pl.Series(batch.numbers(self.column(name)) != value_on_success)
+            if failed.any():
+                frame = frame.with_columns(frame[column].set(failed, None) for column in result_columns)
         return replace(batch, frame=frame)
 
+    def _no_rows_error(self, file: Container) -> InputError:
+        problem = f"{file.name}: there are no rows under its header."
+        return InputError(problem, f"Export it again, or check {self.key}.", key=self.key)
 
-def _with_column(files: Sequence[Opened], name: str) -> Sequence[Opened]:
-    """If some of the files have this column, it is blank in the others."""
-    lacking = [_match(name, file.container) is None for file in files]
+    def _lacks_column_error(self, file: Container, column: str, file_with_it: Container) -> InputError:
+        problem = f"{file.name}: no column {column!r}, which {file_with_it.name} has."
+        return InputError(problem, f"Give every file of {self.key} the same columns.")
+
+
+def _only_match(name: str, file: Container) -> str | None:
+    """Return the one column of a file that a name stands for, or None. It is an error if there are several."""
+    matches = matching_columns(name, file.columns)
+    if len(matches) > 1:
+        raise InputError(f"{file.name}: {len(matches)} columns are called {name.strip()!r}.", "Rename all but one.")
+    return matches[0] if matches else None
+
+
+def _blank_where_absent(files: Sequence[OpenedFile], column: str) -> Sequence[OpenedFile]:
+    """If some of the files have this column, give it to the others as a blank one."""
+    has_column = [_only_match(column, file.container) is not None for file in files]
+    if not any(has_column):
+        return files
     return [
-        replace(file, container=WithConstants(file.container, {name: None})) if lacks and not all(lacking) else file
-        for file, lacks in zip(files, lacking, strict=True)
+        file if has_it else replace(file, container=FileWithConstants(file.container, {column: None}))
+        for file, has_it in zip(files, has_column, strict=True)
     ]
 
 
-def _match(name: str, file: Container) -> str | None:
-    found = same_names(name, file.columns)
-    if len(found) > 1:
-        raise InputError(f"{file.name}: {len(found)} columns are called {name.strip()!r}. Rename all but one.")
-    return next(iter(found), None)
+def _under_table_names(chunk: RawChunk, names_in_file: Mapping[str, str], is_first_file: bool) -> EncodedFrame:
+    """Return a chunk's columns under the table's names, which the first file's chunks already have."""
+    frame = chunk.frame
+    if not is_first_file:
+        frame = pl.DataFrame({name: frame[name_in_file] for name, name_in_file in names_in_file.items()})
+    dictionaries = {}
+    for name, name_in_file in names_in_file.items():
+        if name_in_file in chunk.dictionaries:
+            dictionaries[name] = chunk.dictionaries[name_in_file]
+    return EncodedFrame(frame, dictionaries)
+
+
+def _first_with_rows(batches: Iterator[Batch]) -> Batch | None:
+    return next((batch for batch in batches if len(batch)), None)
+
+
+from evenmatch.read.formats.table import FileStamp as Stamp  # noqa: F401, E402  # moved
+from evenmatch.read.formats.table import InputTable as Table  # noqa: F401, E402  # moved
+from evenmatch.read.formats.table import OpenedFile as Opened  # noqa: F401, E402  # moved
+
+__all__ = ["Opened", "Stamp", "Table"]  # moved

@@ -1,125 +1,254 @@
-"""A text file as runs of lines, which can be read from the middle where the file allows."""
+"""A text file as runs of whole lines, for the readers of delimited text, JSON Lines and Markdown.
+
+A *run* is as many consecutive lines as are parsed at a time, still as bytes. A plain file can be read from any byte
+offset, so it is divided into spans that threads read side by side. A file that must be unpacked or recoded, or whose
+lines end in a lone carriage return, can be read only as a stream from its start.
+"""
 
 import codecs
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import IO
+
+import numpy as np
 
 from evenmatch.errors import InputError, TableNote
-from evenmatch.read.formats import streams
-from evenmatch.read.formats.container import BATCH_ROWS, START, Options, Span, cut, damaged
-from evenmatch.read.formats.encoding import decode, encoding_note, encoding_of, recoded
+from evenmatch.read.formats.container import BATCH_ROWS, PREVIEW, FileSpan, ReadOptions, reading_as, split_into_spans
+from evenmatch.read.formats.encoding import decode_lines, encoding_note, encoding_to_recode, recode_to_utf8
+from evenmatch.read.formats.unpacking import BLOCK_BYTES, estimate_unpacked_size, unpacked_blocks, unpacked_start
+from evenmatch.read.limits import MAX_LINE_BYTES
 
-HEAD_BYTES = 1 << 16
-MAX_RUN_BYTES = 24_000_000
+DOS_END_MARK = "\x1a"
+"""The character with which DOS programs end a text file."""
+
+_HEAD_BYTES = 1 << 16
+_MAX_RUN_BYTES = 24_000_000
+_MOST_LINES_TO_STEP_BACK = 100
 
 
 @dataclass(frozen=True)
-class Run:
+class LineRun:
+    """Some consecutive whole lines of a text file."""
+
     data: bytes
     first_line: Callable[[], int]
+    """Returns the first line's number, from 1. That may mean counting all earlier lines, so only messages ask."""
+
+    def line_count(self) -> int:
+        """Return the number of lines, of which the last may have no line break."""
+        breaks = count_character(self.data, "\n")
+        return breaks if self.data.endswith(b"\n") else breaks + 1
 
 
 class TextFile:
-    def __init__(self, path: Path, options: Options) -> None:
-        self.path, self.name, self.key = path.absolute(), str(path), options.key
-        self.size = path.stat().st_size
-        self._unpacked_size = streams.unpacked_size(path)
-        start = streams.start_of(path)
-        self._encoding = encoding_of(start, options.encoding)
-        self.notes = (
-            {encoding_note(self._encoding.upper(), self.key)} if self._encoding and not options.encoding else set()
-        )
-        self._old_mac = b"\r" in start and start.count(b"\n") * 2 < start.count(b"\r")
-        self._run_bytes = MAX_RUN_BYTES
-        self._line_bytes = 1.0
+    """A text file, which may be packed and need not be UTF-8."""
 
-    def head(self) -> list[str]:
-        """The first lines, without their ends. They also settle how much is read at a time."""
-        data = b""
-        with closing(streams.unpacked(self.path, self.name)) as blocks:
-            for run in streams.whole_lines(self._as_utf8(blocks), HEAD_BYTES, self.name, quoted=False):
-                data += run
-                if data.count(b"\n") > 1:
-                    break
-        end = data.find(b"\n", max(HEAD_BYTES, data.find(b"\n") + 1)) + 1
-        data = (data[:end] if end else data).removeprefix(codecs.BOM_UTF8)
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self.name = str(path)
+        self.notes: set[TableNote] = set()
+        self._path = path.absolute()
+        self._key = options.key
+        self._size = path.stat().st_size
+        self._unpacked_size = estimate_unpacked_size(path)
+        start = unpacked_start(path)
+        self._recode_from = encoding_to_recode(start, options.encoding)
+        if self._recode_from and not options.encoding:
+            self.notes.add(encoding_note(self._recode_from.upper(), self._key))
+        self._has_cr_line_ends = start.count(b"\r") > 2 * start.count(b"\n")
+        # `read_head` sets these two from the length of the first lines.
+        self._bytes_per_line = 1.0
+        self._bytes_per_run = _MAX_RUN_BYTES
+
+    def read_head(self) -> list[str]:
+        """Return the first lines, without their ends, and settle from their length how much is read at a time."""
+        data = self._head_bytes()
         if b"\0" in data:
             raise InputError(
-                f"{self.name}: it holds zero bytes, so it is damaged or not a table. Give CSV or other delimited "
-                "text, Parquet, Arrow, Excel or JSON Lines."
+                f"{self.name}: it holds zero bytes, so it is damaged or not a table.",
+                "Give CSV or other delimited text, Parquet, Arrow, Excel or JSON Lines.",
             )
-        lines = [line.rstrip("\r\x1a") for line in self.decode(data).split("\n")]
-        self._line_bytes = max(len(data) / len(lines), 1.0)
-        self._run_bytes = min(int(self._line_bytes * BATCH_ROWS), MAX_RUN_BYTES)
+        lines = [line.rstrip("\r" + DOS_END_MARK) for line in self.decode(data).split("\n")]
+        self._bytes_per_line = max(len(data) / len(lines), 1.0)
+        self._bytes_per_run = min(int(self._bytes_per_line * BATCH_ROWS), _MAX_RUN_BYTES)
         return lines
 
+    def _head_bytes(self) -> bytes:
+        """Return whole lines from the start of the file: about `_HEAD_BYTES` of them, and two lines at least."""
+        data = b""
+        with closing(unpacked_blocks(self._path, self.name)) as blocks:
+            for lines in _gather_lines(self._normalised(blocks), _HEAD_BYTES, self.name, respect_quotes=False):
+                data += lines
+                if data.count(b"\n") > 1:
+                    break
+        second_line = data.find(b"\n") + 1
+        last_break = data.find(b"\n", max(_HEAD_BYTES, second_line))
+        if last_break >= 0:
+            data = data[: last_break + 1]
+        return data.removeprefix(codecs.BOM_UTF8)
+
     @property
-    def rows(self) -> int:
-        size = self._unpacked_size or self.size
-        return int(size / self._line_bytes / (2 if (self._encoding or "").startswith("utf-16") else 1)) + 1
+    def estimated_rows(self) -> int:
+        """About how many lines the file has, from its size and the length of its first lines."""
+        size = self._unpacked_size or self._size
+        bytes_per_character = 2 if (self._recode_from or "").startswith("utf-16") else 1
+        return int(size / self._bytes_per_line / bytes_per_character) + 1
 
     def decode(self, data: bytes) -> str:
-        return decode(data, self.name, self.key, self.notes)
+        """Return whole lines of this file, such as those of a run, as text."""
+        return decode_lines(data, self.name, self._key, self.notes)
 
-    def spans(self, skip: int) -> list[Span | None]:
-        """Byte ranges that cover all but the first `skip` lines."""
-        if self._unpacked_size is not None or self._encoding or self._old_mac or self.size <= self._run_bytes:
+    def spans(self, skip_lines: int) -> list[FileSpan | None]:
+        """Return byte ranges that cover all but the first lines, or [None] if the file is small or is a stream."""
+        is_stream = self._unpacked_size is not None or self._recode_from or self._has_cr_line_ends
+        if is_stream or self._size <= self._bytes_per_run:
             return [None]
-        with self.path.open("rb") as file:
-            if file.read(3) != codecs.BOM_UTF8:
+        with self._path.open("rb") as file:
+            if file.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
                 file.seek(0)
-            for _ in range(skip):
+            for _ in range(skip_lines):
                 file.readline()
-            return cut(file.tell(), self.size, self._run_bytes)
+            return split_into_spans(file.tell(), self._size, self._bytes_per_run)
 
-    def runs(self, span: Span | None, skip: int, quoted: bool = True) -> Iterator[Run]:
-        if span is not None and span is not START:
-            yield from self._range(*span)
+    def runs(self, span: FileSpan | None, skip_lines: int, respect_quotes: bool = True) -> Iterator[LineRun]:
+        """Yield the runs of one of `spans`, of the whole file (None), or one short run for `PREVIEW`.
+
+        The file's first `skip_lines` lines are left out. With `respect_quotes`, a stream is not cut at a line break
+        that lies inside double quotes.
+        """
+        if span is not None and span is not PREVIEW:
+            yield from self._runs_in_range(*span)
             return
-        line = 1
-        with closing(streams.unpacked(self.path, self.name, self._note_other_files)) as blocks:
-            content = _after_lines(self._as_utf8(blocks), skip)
-            for data in streams.whole_lines(content, HEAD_BYTES if span else self._run_bytes, self.name, quoted):
-                yield Run(data, partial(int, skip + line))
-                if span:
+        run_bytes = _HEAD_BYTES if span is PREVIEW else self._bytes_per_run
+        line_number = skip_lines + 1
+        with closing(unpacked_blocks(self._path, self.name, self._note_other_files)) as blocks:
+            content = _without_first_lines(self._normalised(blocks), skip_lines)
+            for data in _gather_lines(content, run_bytes, self.name, respect_quotes):
+                yield LineRun(data, partial(int, line_number))
+                if span is PREVIEW:
                     return
-                line += streams.count(data, "\n")
+                line_number += count_character(data, "\n")
 
     def _note_other_files(self) -> None:
-        self.notes.add(TableNote("An archive", self.key, "holds several files, and only its first was read."))
+        self.notes.add(TableNote("An archive", self._key, "holds several files, and only its first was read."))
 
-    def _range(self, start: int, stop: int) -> Iterator[Run]:
-        """The lines that begin in a byte range."""
-        with damaged(self.name, "text"), self.path.open("rb") as file:
-            # Only a byte-order mark puts the first line this near the start.
-            marked = start == len(codecs.BOM_UTF8) and file.read(start) == codecs.BOM_UTF8
-            begin = start if marked else streams.aligned(file, start, self.name)
-            for offset in range(start, stop, self._run_bytes):
-                end = streams.aligned(file, min(offset + self._run_bytes, stop), self.name)
+    def _runs_in_range(self, start: int, stop: int) -> Iterator[LineRun]:
+        """Yield runs of the lines that begin in a range of bytes. The last line may end beyond the range."""
+        with reading_as(self.name, "text"), self._path.open("rb") as file:
+            follows_byte_order_mark = start == len(codecs.BOM_UTF8) and file.read(start) == codecs.BOM_UTF8
+            begin = start if follows_byte_order_mark else _next_line_start(file, start, self.name)
+            for offset in range(start, stop, self._bytes_per_run):
+                end = _next_line_start(file, min(offset + self._bytes_per_run, stop), self.name)
                 if end > begin:
                     file.seek(begin)
-                    yield Run(file.read(end - begin), partial(self._line_at, begin))
+                    yield LineRun(file.read(end - begin), partial(self._line_number_at, begin))
                     begin = end
 
-    def _line_at(self, offset: int) -> int:
-        return streams.lines_before(self.path, offset) + 1
+    def _line_number_at(self, offset: int) -> int:
+        """Return the number of the line that starts at a byte offset, by counting the line breaks before it."""
+        line_number = 1
+        with self._path.open("rb") as file:
+            while block := file.read(min(BLOCK_BYTES, offset - file.tell())):
+                line_number += count_character(block, "\n")
+        return line_number
 
-    def _as_utf8(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        if self._encoding:
-            blocks = recoded(blocks, self._encoding, self.name, self.key)
-        blocks = chain([next(blocks, b"").removeprefix(codecs.BOM_UTF8)], blocks)
-        return (re.sub(rb"\r+\n?", b"\n", block) for block in blocks) if self._old_mac else blocks
+    def _normalised(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        """Return the blocks recoded if need be, without a byte-order mark, and with a line feed to end each line."""
+        if self._recode_from:
+            blocks = recode_to_utf8(blocks, self._recode_from, self.name, self._key)
+        first_block = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
+        blocks = chain([first_block], blocks)
+        if self._has_cr_line_ends:
+            return (re.sub(rb"\r+\n?", b"\n", block) for block in blocks)
+        return blocks
 
 
-def _after_lines(blocks: Iterator[bytes], skip: int) -> Iterator[bytes]:
+def count_character(data: bytes, character: str) -> int:
+    """Return how often an ASCII character occurs. This is five times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
+
+
+def _without_first_lines(blocks: Iterator[bytes], skip_lines: int) -> Iterator[bytes]:
+    """Yield the blocks, with the first `skip_lines` lines taken out of them."""
     for block in blocks:
-        if skip:
-            *lines, rest = block.split(b"\n", skip)
-            skip -= len(lines)
-            block = b"" if skip else rest
+        if skip_lines:
+            *skipped, rest = block.split(b"\n", skip_lines)
+            skip_lines -= len(skipped)
+            block = b"" if skip_lines else rest
         yield block
+
+
+def _gather_lines(blocks: Iterable[bytes], size: int, name: str, respect_quotes: bool) -> Iterator[bytes]:
+    """Join blocks into pieces of about `size` bytes, each of which ends where a line ends.
+
+    With `respect_quotes`, a piece does not end inside double quotes, unless a quote stays open for longer than any
+    line may be.
+    """
+    pending: list[bytes] = []
+    pending_bytes = 0
+    pending_quotes = 0
+    unfinished_line_bytes = 0
+    for block in blocks:
+        last_line_end = block.rfind(b"\n") + 1  # 0 if the block has no line break.
+        first_line_bytes = block.find(b"\n") if last_line_end else len(block)
+        if unfinished_line_bytes + first_line_bytes > MAX_LINE_BYTES:
+            raise _line_too_long(name)
+        if last_line_end:
+            unfinished_line_bytes = len(block) - last_line_end
+        else:
+            unfinished_line_bytes += len(block)
+
+        pending_bytes += len(block)
+        if respect_quotes and b'"' in block:
+            pending_quotes += count_character(block, '"')
+        if last_line_end and pending_bytes >= size:
+            cut = _line_end_outside_quotes(block, last_line_end, pending_quotes)
+            if not cut and pending_bytes > size + MAX_LINE_BYTES:
+                cut = last_line_end
+            if cut:
+                yield b"".join([*pending, block[:cut]])
+                block = block[cut:]
+                pending = []
+                pending_bytes = len(block)
+                pending_quotes = count_character(block, '"') if respect_quotes else 0
+        pending.append(block)
+    if pending_bytes:
+        yield b"".join(pending)
+
+
+def _line_end_outside_quotes(block: bytes, line_end: int, quotes: int) -> int:
+    """Step back from `line_end` to the end of a line that is outside quotes. Return 0 if there is none nearby.
+
+    `quotes` is the number of double quotes from the last cut to the end of the block.
+    """
+    if not quotes:
+        return line_end
+    quotes_before = quotes - block.count(b'"', line_end)
+    for _ in range(_MOST_LINES_TO_STEP_BACK):
+        if quotes_before % 2 == 0 or not line_end:
+            return line_end
+        previous_end = block.rfind(b"\n", 0, line_end - 1) + 1
+        quotes_before -= block.count(b'"', previous_end, line_end)
+        line_end = previous_end
+    return 0
+
+
+def _next_line_start(file: IO[bytes], offset: int, name: str) -> int:
+    """Return the offset of the first line that starts at or after `offset`."""
+    if offset == 0:
+        return 0
+    file.seek(offset - 1)
+    if len(file.readline(MAX_LINE_BYTES + 1)) > MAX_LINE_BYTES:
+        raise _line_too_long(name)
+    return file.tell()
+
+
+def _line_too_long(name: str) -> InputError:
+    return InputError(
+        f"{name}: a line is longer than the limit of {MAX_LINE_BYTES:,} bytes.",
+        "Check that this is a table with one row to a line.",
+    )

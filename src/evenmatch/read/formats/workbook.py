@@ -1,188 +1,366 @@
-"""Excel and OpenDocument workbooks."""
+"""Excel and OpenDocument workbooks.
+
+fastexcel reads the cells of a sheet, which are held as a *grid*: a list of text columns that starts at the sheet's
+first row, and at its first column that is not empty. The library does not tell which cells are merged, or which hold
+a formula that was never calculated. Those are read from the sheet's XML, in the kinds of workbook that have XML.
+"""
 
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Ints
 from evenmatch.errors import InputError, TableNote, suggestion
-from evenmatch.read.formats.columnar import InMemory
-from evenmatch.read.formats.container import Options, damaged, fold
-from evenmatch.read.formats.header import Header, check_header, filled, find_header
-from evenmatch.read.formats.sheet_xml import SheetExtras, column_number, sheet_extras
-from evenmatch.read.formats.streams import ARCHIVE_ERRORS
+from evenmatch.read.formats.columnar import InMemoryFrame
+from evenmatch.read.formats.container import ReadOptions, fold_name, reading_as
+from evenmatch.read.formats.header import Header, check_header, count_filled, find_header
+from evenmatch.read.formats.unpacking import ARCHIVE_ERRORS
 from evenmatch.read.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 
 _SAMPLE_ROWS = 100
-_EXCEL_DIGITS = 1e15
+_SMALLEST_ROUNDED_INTEGER = 1e15
 """From here on, Excel rounds a whole number."""
+
+# A cell of an .xlsx sheet is written <c r="B7" ...><f>formula</f><v>value</v></c>.
+_CELL_COLUMN = re.compile(rb"""c [^<>]{0,200}?r=["']([A-Za-z]+)\d""")
+_CELL_ROW_FROM_1000 = re.compile(rb"""c [^<>]{0,200}?r=["'][A-Za-z]+(\d{4,})""")
+_CELL_ADDRESS = re.compile(rb"""\br=["']([A-Z]{1,3})(\d{1,7})""")
+"""The column's letters and the row's number, among a cell's attributes."""
+_FORMULA_CELL = re.compile(
+    rb"""<(?:\w+:)?c ([^<>]*)>\s*<(?:\w+:)?f\b[^<>]*?(?:/>|>[^<>]*</[^<>]*>)\s*(?:<(?:\w+:)?v>([^<>]*))?"""
+)
+"""The attributes of a cell that has a formula, and its stored value if it has one."""
+_MERGED_RANGE = re.compile(rb"""mergeCell ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})""")
+"""The first column, the top row and the bottom row of a merged range."""
+_OPEN_DOCUMENT_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+
+
+class _CellAddress(NamedTuple):
+    """A cell's row and column in its sheet, from 0."""
+
+    row: int
+    column: int
+
+
+class _MergedCell(NamedTuple):
+    """The row and column, from 0, at which a merged cell starts, and how many rows it covers."""
+
+    row: int
+    column: int
+    height: int
+
+
+@dataclass(frozen=True)
+class _SheetDetails:
+    """What a sheet's XML tells, and fastexcel does not."""
+
+    merged_cells: list[_MergedCell]
+    uncalculated_formulas: list[_CellAddress]
 
 
 def is_workbook(path: Path) -> bool:
-    """Whether a zip archive is one."""
-    with damaged(str(path), "a workbook or zip archive", *ARCHIVE_ERRORS), zipfile.ZipFile(path) as archive:
-        return not {"[Content_Types].xml", "content.xml"}.isdisjoint(archive.namelist())
+    """Return whether a zip archive is an Excel or OpenDocument workbook."""
+    with reading_as(str(path), "a workbook or zip archive", *ARCHIVE_ERRORS), zipfile.ZipFile(path) as archive:
+        members = archive.namelist()
+        return "[Content_Types].xml" in members or "content.xml" in members
+
+
+def sheet_names(path: Path) -> list[str]:
+    """Return the names of a workbook's sheets."""
+    with _open_workbook(path) as book:
+        return list(book.sheet_names)
+
+
+def read_workbook(path: Path, options: ReadOptions) -> InMemoryFrame:
+    """Read the table of a workbook, with every cell as text and each row numbered as in its sheet."""
+    with _open_workbook(path) as book:
+        sheet = _choose_sheet(book, path, options)
+        name = f"{path}, sheet {sheet!r}"
+        first_rows = _first_rows(book, sheet)
+        header = check_header(find_header(first_rows, options), first_rows, name, options.key)
+        grid = _read_grid(book, sheet)
+        details = _sheet_details(path, sheet)
+        top_row = book.load_sheet(sheet, header_row=None, n_rows=1, dtypes="string")
+        first_column = top_row.available_columns()[0].absolute_index
+
+    if details is not None:
+        grid = _with_merged_cells_filled(grid, details.merged_cells, first_column, header.data_start)
+    grid = _fit_to_header(grid, header, name, options)
+    table = _table_below_header(name, grid, header)
+    if details is not None:
+        table.column_errors = _formula_errors(details.uncalculated_formulas, first_column, header, name)
+    elif any(column[header.data_start :].has_nulls() for column in grid):
+        remedy = "In this kind of file a merged cell fills only its first row, so if any are merged, save it as .xlsx."
+        table.notes = [TableNote("The workbook", options.key, "has blank cells.", remedy)]
+    return table
+
+
+# Opening a workbook.
+
+
+@contextmanager
+def _open_workbook(path: Path) -> Iterator[Any]:
+    """Give fastexcel's reader of a workbook. Within the context, a library's error becomes an `InputError`."""
+    import fastexcel  # Imported here, since most runs have no workbook.
+
+    errors = (fastexcel.FastExcelError, SyntaxError, KeyError, StopIteration, *ARCHIVE_ERRORS)
+    with reading_as(str(path), "a workbook", *errors):
+        _check_size(path)
+        yield fastexcel.read_excel(path.read_bytes())
 
 
 def _check_size(path: Path) -> None:
-    sizes = [path.stat().st_size]
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            sizes = [member.file_size for member in archive.infolist()]
-            if sum(sizes) <= MAX_WORKBOOK_BYTES:
-                for member in archive.namelist():
-                    _check_cells(archive.read(member), path)
-    if sum(sizes) > MAX_WORKBOOK_BYTES:
+    """Refuse a workbook that would take too much memory, before the library reads it."""
+    if not zipfile.is_zipfile(path):
+        _check_unpacked_bytes(path.stat().st_size, path)
+        return
+    with zipfile.ZipFile(path) as archive:
+        _check_unpacked_bytes(sum(member.file_size for member in archive.infolist()), path)
+        for member in archive.namelist():
+            _check_sheet_area(archive.read(member), path)
+
+
+def _check_unpacked_bytes(size: int, path: Path) -> None:
+    if size > MAX_WORKBOOK_BYTES:
         raise InputError(
-            f"{path}: unpacked, this workbook passes the limit of {MAX_WORKBOOK_BYTES:,} bytes. Save the table "
-            "as CSV or Parquet."
+            f"{path}: unpacked, this workbook passes the limit of {MAX_WORKBOOK_BYTES:,} bytes.",
+            "Save the table as CSV or Parquet.",
         )
 
 
-def _check_cells(xml: bytes, path: Path) -> None:
-    letters = set(re.findall(rb"""c [^<>]{0,200}?r=["']([A-Za-z]+)\d""", xml))
-    digits = set(re.findall(rb"""c [^<>]{0,200}?r=["'][A-Za-z]+(\d{4,})""", xml))
-    widest = max(letters, key=lambda name: (len(name), name), default=b"A").upper()[:8]
-    if column_number(widest) * max((int(row[:12]) for row in digits), default=1000) > MAX_SHEET_CELLS:
+def _check_sheet_area(xml: bytes, path: Path) -> None:
+    """Refuse a sheet whose last column times its last row is too many cells. A short sheet counts as 1,000 rows."""
+    columns = set(_CELL_COLUMN.findall(xml))
+    rows = set(_CELL_ROW_FROM_1000.findall(xml))
+    # An absurdly long address is cut short, at a length that still passes the limit.
+    last_column = max(columns, key=lambda letters: (len(letters), letters), default=b"A").upper()[:8]
+    last_row = max((int(digits[:12]) for digits in rows), default=1000)
+    if _column_number(last_column) * last_row > MAX_SHEET_CELLS:
         raise InputError(
-            f"{path}: a sheet spans more than the limit of {MAX_SHEET_CELLS:,} cells. Delete the stray cells far "
-            "from the table, or save it as CSV."
+            f"{path}: a sheet spans more than the limit of {MAX_SHEET_CELLS:,} cells.",
+            "Delete the stray cells far from the table, or save it as CSV.",
         )
 
 
-def _load(book: Any, sheet: str, dtype: str, rows: int | None = None) -> pl.DataFrame:
+def _column_number(letters: bytes) -> int:
+    """Return the number of the column with these capital letters: 1 for A, and 27 for AA."""
+    number = 0
+    for letter in letters:
+        number = number * 26 + letter - ord("A") + 1
+    return number
+
+
+# Choosing the sheet and reading its cells.
+
+
+def _load_sheet(book: Any, sheet: str, dtype: str, rows: int | None = None) -> pl.DataFrame:
+    """Return a sheet, or its first rows, with every cell converted to one of fastexcel's types."""
     loaded = book.load_sheet(sheet, header_row=None, skip_rows=0, n_rows=rows, dtypes=dtype)
     return pl.DataFrame(loaded) if loaded.width else pl.DataFrame()
 
 
 def _first_rows(book: Any, sheet: str) -> list[list[str]]:
-    return [[cell or "" for cell in row] for row in _load(book, sheet, "string", _SAMPLE_ROWS).iter_rows()]
+    """Return the first rows of a sheet as text, for finding its header."""
+    return [list(row) for row in _load_sheet(book, sheet, "string", _SAMPLE_ROWS).fill_null("").iter_rows()]
 
 
-def _choose_sheet(book: Any, path: Path, options: Options) -> str:
+def _choose_sheet(book: Any, path: Path, options: ReadOptions) -> str:
+    """Return the sheet that the plan names, or else the one that looks more like the table than any other."""
+    key = f"{options.key}.sheet"
     if options.sheet is not None:
         for sheet in book.sheet_names:
-            if fold(sheet) == fold(options.sheet):
+            if fold_name(sheet) == fold_name(options.sheet):
                 return str(sheet)
-        raise InputError(
-            f"{path}: no sheet {options.sheet!r} ({options.key}.sheet).",
-            suggestion(options.sheet, book.sheet_names),
-            key=f"{options.key}.sheet",
-        )
-    ranks = {}
+        remedy = suggestion(options.sheet, book.sheet_names)
+        raise InputError(f"{path}: no sheet {options.sheet!r} ({key}).", remedy, key=key)
+
+    merits = {}
     for sheet in book.sheet_names:
         rows = _first_rows(book, sheet)
-        if header := find_header(rows, options):
-            # A cover or a page of notes has one column, or nothing under its first row.
-            has_rows = any(map(filled, rows[header.skip :]))
-            ranks[sheet] = header.matches, header.agreement > 0, has_rows and filled(header.cells or ()) != 1
-    best = [str(sheet) for sheet, rank in ranks.items() if rank == max(ranks.values())]
+        header = find_header(rows, options)
+        if header is not None:
+            has_data = any(count_filled(row) for row in rows[header.data_start :])
+            is_cover_or_notes = not has_data or count_filled(header.cells or ()) == 1
+            merits[sheet] = (header.expected_names, header.agreement > 0, not is_cover_or_notes)
+    if not merits:
+        key = f"{options.key}.path"
+        raise InputError(f"{path}: there are no rows in it.", f"Check {key}.", key=key)
+    best = [str(sheet) for sheet, merit in merits.items() if merit == max(merits.values())]
     if len(best) > 1:
-        raise InputError(
-            f"{path}: the table may be on any of the sheets {', '.join(map(repr, best))}.",
-            f"Name one in {options.key}.sheet.",
-            key=f"{options.key}.sheet",
-        )
-    if not best:
-        raise InputError(f"{path}: there are no rows in it.", f"Check {options.key}.path.", key=f"{options.key}.path")
+        listed = ", ".join(map(repr, best))
+        raise InputError(f"{path}: the table may be on any of the sheets {listed}.", f"Name one in {key}.", key=key)
     return best[0]
 
 
-def _cells(book: Any, sheet: str) -> list[pl.Series]:
-    """Exact text. The library rounds a number when it gives it as text, and drops text when it gives numbers."""
-    columns: list[pl.Series] = []
-    booleans = None
-    for text, numbers in zip(_load(book, sheet, "string"), _load(book, sheet, "float"), strict=True):
-        rounded = (text.cast(pl.Float64, strict=False) != numbers) & numbers.is_not_nan()
-        text = numbers.cast(pl.String).zip_with(rounded.fill_null(False), text)
-        if (long := numbers.is_finite() & (numbers.abs() >= _EXCEL_DIGITS)).any():
-            # Only cells that are stored as numbers load as booleans. These are shown as having lost digits.
-            booleans = _load(book, sheet, "boolean") if booleans is None else booleans
-            rows = (long & booleans.to_series(len(columns)).is_not_null()).arg_true()
-            text = text.scatter(rows, [f"{number:.16e}" for number in numbers.gather(rows)]) if len(rows) else text
-        columns.append(text)
-    return columns
+def _read_grid(book: Any, sheet: str) -> list[pl.Series]:
+    """Return every column of a sheet as text, with all the digits of its numbers.
+
+    The library rounds a number when it gives it as text, and drops text when it gives numbers. So the sheet is loaded
+    in both ways, and the two are combined.
+    """
+    text_columns = _load_sheet(book, sheet, "string")
+    number_columns = _load_sheet(book, sheet, "float")
+    boolean_columns = None
+    grid = []
+    for position, (text, numbers) in enumerate(zip(text_columns, number_columns, strict=True)):
+        was_rounded = (text.cast(pl.Float64, strict=False) != numbers) & numbers.is_not_nan()
+        text = numbers.cast(pl.String).zip_with(was_rounded.fill_null(False), text)
+
+        # A long number, such as an id, has lost digits unless the cell stores it as text. It is then written with an
+        # exponent, which is refused if the column is read as ids.
+        is_long = numbers.is_finite() & (numbers.abs() >= _SMALLEST_ROUNDED_INTEGER)
+        if is_long.any():
+            if boolean_columns is None:
+                boolean_columns = _load_sheet(book, sheet, "boolean")
+            is_stored_as_number = boolean_columns.to_series(position).is_not_null()  # Text loads as no Boolean.
+            rows = (is_long & is_stored_as_number).arg_true()
+            if len(rows):
+                text = text.scatter(rows, [f"{number:.16e}" for number in numbers.gather(rows)])
+        grid.append(text)
+    return grid
 
 
-def _filled_down(grid: list[pl.Series], extras: SheetExtras, left: int, skip: int) -> list[pl.Series]:
-    """A merged cell's value on each of its rows. `left` is the sheet's column at which the grid starts."""
-    sources: dict[int, Ints] = {}
-    for (row, column), rows in extras.merged:
-        if row >= skip and 0 <= column - left < len(grid):
-            if column - left not in sources:
-                sources[column - left] = np.arange(len(grid[0]))
-            sources[column - left][row : row + rows] = row
-    return [cells.gather(sources[at]) if at in sources else cells for at, cells in enumerate(grid)]
+# From the grid to a table.
 
 
-def _table(name: str, grid: list[pl.Series], header: Header, options: Options) -> InMemory:
+def _with_merged_cells_filled(
+    grid: list[pl.Series], merged_cells: Sequence[_MergedCell], first_column: int, data_start: int
+) -> list[pl.Series]:
+    """Return the grid with the value of each merged cell below the header repeated on all its rows.
+
+    `first_column` is the sheet's column at which the grid starts, and `data_start` the first row below the header.
+    """
+    source_rows: dict[int, Ints] = {}  # For a column of the grid, the row from which each row takes its value.
+    for cell in merged_cells:
+        position = cell.column - first_column
+        if cell.row >= data_start and 0 <= position < len(grid):
+            if position not in source_rows:
+                source_rows[position] = np.arange(len(grid[0]))
+            source_rows[position][cell.row : cell.row + cell.height] = cell.row
+    filled = list(grid)
+    for position, rows in source_rows.items():
+        filled[position] = grid[position].gather(rows)
+    return filled
+
+
+def _fit_to_header(grid: list[pl.Series], header: Header, name: str, options: ReadOptions) -> list[pl.Series]:
+    """Return the grid with blank columns added if its layout allows short rows. Refuse one of the wrong width."""
+    width = len(header.names)
     if options.layout and options.layout.ragged:
-        grid += [grid[0].clear(len(grid[0]))] * (len(header.names) - len(grid))
-    key = options.key
-    if any(column[header.skip :].count() for column in grid[len(header.names) :]) or len(grid) < len(header.names):
-        raise InputError(f"{name}: {len(grid)} columns, where {key} has {len(header.names)}. Check its layout.")
-    frame = pl.DataFrame(dict(zip(header.names, grid, strict=False)))[header.skip :]
+        blank_column = grid[0].clear(len(grid[0]))
+        grid = grid + [blank_column] * (width - len(grid))
+    has_extra_data = any(column[header.data_start :].count() for column in grid[width:])
+    if has_extra_data or len(grid) < width:
+        raise InputError(f"{name}: {len(grid)} columns, where {options.key} has {width}.", "Check its layout.")
+    return grid
+
+
+def _table_below_header(name: str, grid: list[pl.Series], header: Header) -> InMemoryFrame:
+    """Return the rows below the header, without blank rows, comments and repeats of the header."""
+    frame = pl.DataFrame(dict(zip(header.names, grid, strict=False)))[header.data_start :]
     stripped = [column.str.strip_chars().fill_null("") for column in frame]
-    skipped = pl.all_horizontal(column == "" for column in stripped)
-    leading = next((column for column in stripped if (column != "").any()), stripped[0])
-    comment = pl.lit(leading.str.contains(r"^#[#\s]"))
-    commented_out = pl.select((comment & (pl.sum_horizontal(column != "" for column in stripped) > 1)).sum()).item()
-    skipped |= comment
+
+    leading_column = next((column for column in stripped if (column != "").any()), stripped[0])
+    is_comment = pl.lit(leading_column.str.contains(r"^#[#\s]"))
+    has_several_cells = pl.sum_horizontal(column != "" for column in stripped) > 1
+    commented_out = pl.select((is_comment & has_several_cells).sum()).item()
+
+    is_skipped = pl.all_horizontal(column == "" for column in stripped) | is_comment
     if header.cells:
-        skipped |= pl.all_horizontal(a == b.strip() for a, b in zip(stripped, header.cells, strict=True))
-    kept = pl.select(~skipped).to_series().arg_true()
-    return InMemory(name, frame[kept], kept + header.skip + 1, commented_out)
+        pairs = zip(stripped, header.cells, strict=True)
+        is_skipped |= pl.all_horizontal(column == header_cell.strip() for column, header_cell in pairs)
+    kept = pl.select(~is_skipped).to_series().arg_true()
+    return InMemoryFrame(name, frame[kept], kept + header.data_start + 1, commented_out)
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    import fastexcel
-
-    with damaged(
-        str(path), "a workbook", fastexcel.FastExcelError, SyntaxError, KeyError, StopIteration, *ARCHIVE_ERRORS
-    ):
-        _check_size(path)
-        yield fastexcel.read_excel(path.read_bytes())
-
-
-def sheet_names(path: Path) -> list[str]:
-    with _opened(path) as book:
-        return list(book.sheet_names)
-
-
-def from_workbook(path: Path, options: Options) -> InMemory:
-    with _opened(path) as book:
-        sheet = _choose_sheet(book, path, options)
-        name = f"{path}, sheet {sheet!r}"
-        rows = _first_rows(book, sheet)
-        header = check_header(find_header(rows, options), rows, name, options.key)
-        grid = _cells(book, sheet)
-        extras = sheet_extras(path, sheet)
-        left = book.load_sheet(sheet, header_row=None, n_rows=1, dtypes="string").available_columns()[0].absolute_index
-    if extras is None:
-        table = _table(name, grid, header, options)
-        if any(column[header.skip :].has_nulls() for column in grid):
-            table.notes.add(
-                TableNote(
-                    "The workbook",
-                    options.key,
-                    "has blank cells.",
-                    "In this kind of file a merged cell fills only its first row, "
-                    "so if any are merged, save it as .xlsx.",
-                )
+def _formula_errors(formulas: Sequence[_CellAddress], first_column: int, header: Header, name: str) -> dict[str, str]:
+    """Return, for each column that has a formula which was never calculated, a message about the first such cell."""
+    messages = {}
+    for cell in formulas:
+        position = cell.column - first_column
+        if cell.row < header.data_start or not 0 <= position < len(header.names):
+            continue
+        column = header.names[position]
+        if column not in messages:
+            messages[column] = (
+                f"{name}, row {cell.row + 1}: column {column!r} holds a formula that was never calculated. "
+                "Open the workbook in a spreadsheet program, recalculate it and save it."
             )
-        return table
-    table = _table(name, _filled_down(grid, extras, left, header.skip), header, options)
-    for row, column in reversed(extras.uncalculated):
-        if row >= header.skip and 0 <= column - left < len(header.names):
-            table.faults[header.names[column - left]] = (
-                f"{name}, row {row + 1}: column {header.names[column - left]!r} holds a formula that was never "
-                "calculated. Open the workbook in a spreadsheet program, recalculate it and save it."
-            )
-    return table
+    return messages
+
+
+# The sheet's XML.
+
+
+def _sheet_details(path: Path, sheet: str) -> _SheetDetails | None:
+    """Return a sheet's merged cells and uncalculated formulas, or None for the binary kinds, .xls and .xlsb."""
+    if not zipfile.is_zipfile(path):
+        return None
+    with zipfile.ZipFile(path) as archive:
+        if "content.xml" in archive.namelist():
+            return _SheetDetails(_open_document_merged_cells(archive.read("content.xml"), sheet), [])
+        if "xl/workbook.xml" not in archive.namelist():
+            return None
+        book_xml = archive.read("xl/workbook.xml")
+        sheet_xml = archive.read(_xlsx_sheet_member(archive, book_xml, sheet))
+    merged_cells = [
+        _MergedCell(int(top) - 1, _column_number(letters) - 1, int(bottom) - int(top) + 1)
+        for letters, top, bottom in _MERGED_RANGE.findall(sheet_xml)
+    ]
+    return _SheetDetails(merged_cells, _xlsx_uncalculated_formulas(book_xml, sheet_xml))
+
+
+def _xlsx_sheet_member(archive: zipfile.ZipFile, book_xml: bytes, sheet: str) -> str:
+    """Return the name of the archive's member that holds a sheet, by following the workbook's link to it."""
+    entries = ElementTree.fromstring(book_xml).iterfind(".//{*}sheet")
+    entry = next(entry for entry in entries if entry.get("name") == sheet)
+    link_id = next(value for attribute, value in entry.items() if attribute.endswith("}id"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = next(link.attrib["Target"] for link in links if link.get("Id") == link_id)
+    return target[1:] if target.startswith("/") else f"xl/{target}"
+
+
+def _xlsx_uncalculated_formulas(book_xml: bytes, sheet_xml: bytes) -> list[_CellAddress]:
+    """Return the cells that have a formula and no real value, as programs that cannot calculate leave them."""
+    formulas = _FORMULA_CELL.findall(sheet_xml)
+    # XlsxWriter stores 0 for every formula, and asks for them all to be calculated when the file is opened.
+    all_are_placeholders = b'fullCalcOnLoad="1"' in book_xml and all(value in (b"", b"0") for _, value in formulas)
+    cells = []
+    for attributes, value in formulas:
+        has_value = bool(value) or b'"str"' in attributes  # A formula's value may be empty text.
+        if has_value and not all_are_placeholders:
+            continue
+        address = _CELL_ADDRESS.search(attributes)
+        if address:
+            cells.append(_CellAddress(int(address[2]) - 1, _column_number(address[1]) - 1))
+    return cells
+
+
+def _open_document_merged_cells(xml: bytes, sheet: str) -> list[_MergedCell]:
+    """Return the cells of an OpenDocument sheet that are merged over several rows."""
+    if b"number-rows-spanned" not in xml:
+        return []
+    row_elements: list[ElementTree.Element] = []
+    for table in ElementTree.fromstring(xml).iter(f"{_OPEN_DOCUMENT_TABLE}table"):
+        if table.get(f"{_OPEN_DOCUMENT_TABLE}name") == sheet:
+            row_elements += table.iter(f"{_OPEN_DOCUMENT_TABLE}table-row")
+    # Cells have no addresses, and one element may stand for several equal rows or cells.
+    merged_cells = []
+    row = 0
+    for row_element in row_elements:
+        column = 0
+        for cell in row_element:
+            height = int(cell.get(f"{_OPEN_DOCUMENT_TABLE}number-rows-spanned", 1))
+            if height > 1:
+                merged_cells.append(_MergedCell(row, column, height))
+            column += int(cell.get(f"{_OPEN_DOCUMENT_TABLE}number-columns-repeated", 1))
+        row += int(row_element.get(f"{_OPEN_DOCUMENT_TABLE}number-rows-repeated", 1))
+    return merged_cells

@@ -1,1 +1,1 @@
-"""Tables of published rates."""
+"""Internal: tables of published error rates, which `compare` reads in place of trials."""

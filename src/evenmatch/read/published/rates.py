@@ -1,32 +1,70 @@
-"""Tables of published rates or counts, wide or long."""
+"""Reading tables of published error rates or counts, wide or long, into one list of figures.
 
+A *figure* is one rate of one system, for one group or for everyone. A row of a wide table gives several. Every row is
+accounted for in the *ledger*: as `used`, or under the reason why it was not.
+"""
+
+import math
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import NamedTuple
 
 import numpy as np
 
 from evenmatch.errors import InputError
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.table import Table
-from evenmatch.read.published.columns import Columns, Metric, chosen, columns_of, metric_named
-from evenmatch.read.published.numbers import numbers_of
-from evenmatch.read.published.summaries import OF_SYSTEMS, TOTALS, summaries_among
+from evenmatch.read.formats.table import InputTable
+from evenmatch.read.published.columns import (
+    EVERYONE_NAMES,
+    ColumnRoles,
+    FigureColumns,
+    WrittenMetric,
+    column_roles,
+    metrics_to_read,
+    parse_metric,
+    summaries_among,
+)
 
 DEFAULT_VARIABLE = "group"
+"""The variable that the groups belong to, in a table that names none."""
 MAX_FIGURES = 200_000
 MAX_GROUPS = 500
 
+_MAX_COUNT = 1e15
+_MOST_METRICS_LISTED = 20
+_NOT_GIVEN = ("NA", "N/A", "n/a", "na", "-", "--", "–", "—", "#N/A", "null", "NULL", "None")
+_SUMMARIES_OF_SYSTEMS = (
+    "total",
+    "totals",
+    "grand total",
+    "sum",
+    "mean",
+    "average",
+    "avg",
+    "median",
+    "min",
+    "minimum",
+    "max",
+    "maximum",
+    "std",
+    "stdev",
+    "std dev",
+)
+"""What a table may write in place of a system, on a row that sums up the others."""
+
 
 @dataclass(frozen=True)
-class Figure:
-    """One rate of one system."""
+class PublishedFigure:
+    """One rate of one system, with the counts behind it where the table gives them."""
 
     system: str
     variable: str | None
     group: str | None
-    """None for the overall rate, or with a variable for its pool."""
+    """None for the overall rate, or, if there is a variable, for all its groups together."""
     metric: str
     rate: float
     errors: int | None = None
@@ -36,162 +74,357 @@ class Figure:
 
 @dataclass
 class Published:
-    figures: list[Figure] = field(default_factory=list)
+    """All that was read from some tables of published rates."""
+
+    figures: list[PublishedFigure] = field(default_factory=list)
     ledger: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """Rows by table and reason."""
+    """How many rows there were, by the table's name and the reason."""
     notes: list[str] = field(default_factory=list)
 
 
+class _RowId(NamedTuple):
+    """A table's name in the ledger, and a row's position in that table."""
+
+    table: str
+    position: int
+
+
 @dataclass(frozen=True)
-class _Entry:
-    figure: Figure
+class _LocatedFigure:
+    """A figure, with the row that it came from and the batch that can name that row's line."""
+
+    figure: PublishedFigure
     batch: Batch
-    row: tuple[str, int]
-    """The table's name in the ledger, and the row's position in it."""
+    row: _RowId
 
 
-def read_published(tables: Sequence[Table]) -> Published:
-    """The figures of several tables as one. A figure may be repeated, but not contradicted."""
+class _RateAndCounts(NamedTuple):
+    """The numbers of one figure."""
+
+    rate: float
+    errors: int | None
+    trials: int | None
+    subjects: int | None
+
+
+def read_published(tables: Sequence[InputTable]) -> Published:
+    """Read the figures of several tables as one list. A figure may be repeated, but not contradicted."""
     published = Published()
-    entries: list[_Entry] = []
-    reasons: dict[tuple[str, int], str] = {}
+    located: list[_LocatedFigure] = []
+    reasons: dict[_RowId, str] = {}
     for table in tables:
-        table.check_same_columns()
-        batch, columns = table.whole(table.columns), columns_of(table)
-        if len(batch) * len(columns.values) > MAX_FIGURES:
-            raise InputError(f"{table.name}: passes the limit of {MAX_FIGURES:,} rates. Split the table.")
-        published.notes += columns.notes
-        published.ledger.update({(table.name, reason): rows for reason, rows in batch.set_aside.items()})
-        reasons |= {(table.name, row): "no_rate" for row in range(len(batch))}
-        unwanted = _summary_rows(batch, columns, published.notes)
-        metrics, others = _metrics(table.name, batch, columns, published.notes)
-        unwanted = dict.fromkeys(others, "other_metric") | unwanted
-        reasons |= {(table.name, row): reason for row, reason in unwanted.items()}
-        rows = [row for row in range(len(batch)) if row not in unwanted]
-        figures = _figures(batch, rows, columns, metrics, published.notes) if rows else ()
-        found = [_Entry(figure, batch, (table.name, row)) for row, figure in figures]
-        if not found:
-            raise InputError(f"{table.name}: holds no rate of a known metric, such as FMR or FNMR. Check the file.")
-        entries += found
+        located += _read_table(table, published, reasons)
     published.notes = list(dict.fromkeys(published.notes))
-    published.figures = _without_repeats(_one_spelling(entries, published.notes), reasons)
-    published.ledger.update((table, reason) for (table, _), reason in reasons.items())
-    groups = Counter(variable for variable, _ in {(f.variable, f.group) for f in published.figures if f.group})
-    if not groups:
-        raise InputError(
-            f"{tables[0].name}: gives no rate of any group. Add a `group` column, or name columns as FNMR.GROUP."
-        )
-    if max(groups.values()) > MAX_GROUPS:
-        raise InputError(f"{tables[0].name}: passes the limit of {MAX_GROUPS} groups to a variable. Merge some.")
+    published.figures = _without_repeats(_with_one_spelling(located, published.notes), reasons)
+    published.ledger.update((row.table, reason) for row, reason in reasons.items())
+    _check_groups(published.figures, tables[0].name)
     return published
 
 
-def _metrics(table: str, batch: Batch, columns: Columns, notes: list[str]) -> tuple[list[Metric | None], list[int]]:
-    """Each row's metric where a column names it, and the rows of other metrics."""
-    if columns.metric is None:
-        return [None] * len(batch), []
-    names = batch.text(columns.metric).to_list()
-    named = {name: metric_named(name) for name in dict.fromkeys(names) if name is not None}
-    kept = chosen(filter(None, named.values()), table, notes)
-    known = {name: metric for name, metric in named.items() if metric in kept}
-    if others := [repr(name) for name in named if name not in known]:
-        notes.append(f"Rows of metrics that are not compared were set aside: {', '.join(others[:20])}.")
-    return [known.get(name) for name in names], [row for row, name in enumerate(names) if name and name not in known]
+def _read_table(table: InputTable, published: Published, reasons: dict[_RowId, str]) -> list[_LocatedFigure]:
+    """Return the figures of one table, and add its notes and its skipped rows to `published`.
+
+    Each row gets a ledger reason in `reasons`. For a row that may be used it is `no_rate`, until `_without_repeats`
+    keeps one of its figures.
+    """
+    table.check_same_columns()
+    batch = table.whole(table.columns)
+    roles = column_roles(table, published.notes)
+    if len(batch) * len(roles.figures) > MAX_FIGURES:
+        raise InputError(f"{table.name}: passes the limit of {MAX_FIGURES:,} rates.", "Split the table.")
+    published.ledger.update({(table.name, reason): rows for reason, rows in batch.set_aside.items()})
+
+    summary_rows = _summary_rows(batch, roles, published.notes)
+    metrics, rows_of_other_metrics = _metrics_of_rows(table.name, batch, roles, published.notes)
+    wanted_rows = []
+    for row in range(len(batch)):
+        if row in summary_rows:
+            reason = "summary_row"
+        elif row in rows_of_other_metrics:
+            reason = "other_metric"
+        else:
+            reason = "no_rate"
+            wanted_rows.append(row)
+        reasons[_RowId(table.name, row)] = reason
+
+    figures = list(_figures_of_rows(batch, wanted_rows, roles, metrics, published.notes)) if wanted_rows else []
+    if not figures:
+        raise InputError(f"{table.name}: holds no rate of a known metric, such as FMR or FNMR.", "Check the file.")
+    return [_LocatedFigure(figure, batch, _RowId(table.name, row)) for row, figure in figures]
 
 
-def _summary_rows(batch: Batch, columns: Columns, notes: list[str]) -> dict[int, str]:
-    """Rows that sum up others, and would be taken for systems or groups."""
-    names = enumerate(batch.text(columns.system).to_list())
-    found = {row: name for row, name in names if name and _folded(name) in OF_SYSTEMS}
-    groups = batch.text(columns.group).to_list() if columns.group else []
-    summaries = summaries_among(set(filter(None, groups)))
-    found |= {row: name for row, name in enumerate(groups) if name in summaries}
-    if found:
-        notes.append(
-            f"Rows that sum up other rows were set aside: {', '.join(map(repr, sorted(set(found.values()))))}."
+def _check_groups(figures: Sequence[PublishedFigure], table_name: str) -> None:
+    """Refuse figures among which there is no group at all, or a variable with too many."""
+    groups = {(figure.variable, figure.group) for figure in figures if figure.group}
+    if not groups:
+        raise InputError(
+            f"{table_name}: gives no rate of any group.", "Add a `group` column, or name columns as FNMR.GROUP."
         )
-    return dict.fromkeys(found, "summary_row")
+    groups_per_variable = Counter(variable for variable, _ in groups)
+    if max(groups_per_variable.values()) > MAX_GROUPS:
+        raise InputError(f"{table_name}: passes the limit of {MAX_GROUPS} groups to a variable.", "Merge some.")
 
 
-def _figures(
-    batch: Batch, rows: list[int], columns: Columns, metrics: list[Metric | None], notes: list[str]
-) -> Iterator[tuple[int, Figure]]:
-    def labels(column: str | None) -> list[str | None]:
-        return batch.text(column).to_list() if column else [None] * len(batch)
+# What each row is about.
 
-    kept = batch.take(np.array(rows))
-    systems, variables, groups = labels(columns.system), labels(columns.variable), labels(columns.group)
-    blanks = totals = 0
-    for values in columns.values:
-        named = [values.metric or metrics[row] for row in rows]
-        figures = numbers_of(kept, values, [metric is not None and metric.is_success for metric in named])
-        for row, metric, numbers in zip(rows, named, figures, strict=True):
+
+def _labels(batch: Batch, column: str | None) -> list[str | None]:
+    """Return a column as text, with None for a blank. If there is no such column, every row is blank."""
+    if not column:
+        return [None] * len(batch)
+    return batch.text(column).to_list()
+
+
+def _summary_rows(batch: Batch, roles: ColumnRoles, notes: list[str]) -> set[int]:
+    """Return the rows that sum up others and would be taken for systems or groups, and add a note about them."""
+    name_by_row = {}
+    for row, system in enumerate(_labels(batch, roles.system)):
+        if system and _fold_label(system) in _SUMMARIES_OF_SYSTEMS:
+            name_by_row[row] = system
+    groups = _labels(batch, roles.group)
+    summaries = summaries_among({group for group in groups if group})
+    for row, group in enumerate(groups):
+        if group and group in summaries:
+            name_by_row[row] = group
+    if name_by_row:
+        listed = ", ".join(map(repr, sorted(set(name_by_row.values()))))
+        notes.append(f"Rows that sum up other rows were set aside: {listed}.")
+    return set(name_by_row)
+
+
+def _metrics_of_rows(
+    table_name: str, batch: Batch, roles: ColumnRoles, notes: list[str]
+) -> tuple[list[WrittenMetric | None], set[int]]:
+    """Return the metric that each row names, if it names one that is read, and the rows that name any other."""
+    names = _labels(batch, roles.metric)
+    parsed = {name: parse_metric(name) for name in dict.fromkeys(names) if name is not None}
+    wanted = metrics_to_read(filter(None, parsed.values()), table_name, notes)
+    other_names = [name for name, metric in parsed.items() if metric not in wanted]
+    if other_names:
+        listed = ", ".join(map(repr, other_names[:_MOST_METRICS_LISTED]))
+        notes.append(f"Rows of metrics that are not compared were set aside: {listed}.")
+    metric_by_name: dict[str | None, WrittenMetric | None] = {
+        name: metric for name, metric in parsed.items() if metric in wanted
+    }
+    other_rows = {row for row, name in enumerate(names) if name and name not in metric_by_name}
+    return [metric_by_name.get(name) for name in names], other_rows
+
+
+def _figures_of_rows(
+    batch: Batch, rows: list[int], roles: ColumnRoles, row_metrics: list[WrittenMetric | None], notes: list[str]
+) -> Iterator[tuple[int, PublishedFigure]]:
+    """Yield each figure that these rows give, column by column, with its row. At the end, add notes on the rest."""
+    wanted_batch = batch.take(np.array(rows))
+    systems = _labels(batch, roles.system)
+    variables = _labels(batch, roles.variable)
+    groups = _labels(batch, roles.group)
+    blank_cells = 0
+    totals = 0
+    for columns in roles.figures:
+        metrics = [columns.metric or row_metrics[row] for row in rows]
+        is_success_rate = [metric is not None and metric.is_success_rate for metric in metrics]
+        all_numbers = _read_numbers(wanted_batch, columns, is_success_rate)
+        for row, metric, numbers in zip(rows, metrics, all_numbers, strict=True):
             system = systems[row]
             if numbers is None:
-                blanks += system is not None
+                if system is not None:
+                    blank_cells += 1
                 continue
             if system is None or metric is None:
-                column = columns.system if system is None else columns.metric
-                raise batch.error(row, f"{column!r} is blank. Fill it in on every row, merged cells included.")
-            group, variable = values.group or groups[row], variables[row]
-            if group is None or _folded(group) in TOTALS:
+                column = roles.system if system is None else roles.metric
+                raise batch.error(row, f"{column!r} is blank.", "Fill it in on every row, merged cells included.")
+            variable, group = _variable_and_group(variables[row], columns.group or groups[row])
+            if group is None:
                 totals += 1
-                group, variable = None, None if (variable or "all").casefold() in TOTALS else variable
-            elif variable is None and columns.variable:
-                raise batch.error(row, f"{columns.variable!r} is blank. Fill it in on every row of a group.")
-            else:
-                variable = variable or DEFAULT_VARIABLE
-            yield row, Figure(system, variable, group, metric.key, *numbers)
-    if blanks:
-        notes.append(f"Cells that give no rate, or no trials, were skipped: {blanks:,}.")
+            elif roles.variable and variables[row] is None:
+                raise batch.error(row, f"{roles.variable!r} is blank.", "Fill it in on every row of a group.")
+            yield row, PublishedFigure(system, variable, group, metric.key, *numbers)
+    if blank_cells:
+        notes.append(f"Cells that give no rate, or no trials, were skipped: {blank_cells:,}.")
     if totals:
         notes.append(f"Rates with no group, or one such as “overall”, were taken as totals: {totals:,}.")
 
 
-def _one_spelling(entries: list[_Entry], notes: list[str]) -> list[_Entry]:
-    """Names that differ only in case, width or a full stop are one, under their commonest spelling."""
-    figures = [entry.figure for entry in entries]
-    systems = _spellings((figure.system for figure in figures), notes)
-    variables = _spellings((figure.variable for figure in figures), notes)
-    by_variable = defaultdict(list)
-    for figure in figures:
-        by_variable[variables.get(figure.variable)].append(figure.group)
-    groups = {variable: _spellings(names, notes) for variable, names in by_variable.items()}
-    spelled = []
-    for entry, old in zip(entries, figures, strict=True):
-        variable = variables.get(old.variable)
-        new = replace(old, system=systems[old.system], variable=variable, group=groups[variable].get(old.group))
-        spelled.append(replace(entry, figure=new))
-    return spelled
+def _variable_and_group(variable: str | None, group: str | None) -> tuple[str | None, str | None]:
+    """Return a figure's variable and group, given those that the table writes. A name such as "overall" is None."""
+    if group is not None and _fold_label(group) not in EVERYONE_NAMES:
+        return variable or DEFAULT_VARIABLE, group
+    if variable is None or variable.casefold() in EVERYONE_NAMES:
+        return None, None
+    return variable, None
 
 
-def _spellings(names: Iterable[str | None], notes: list[str]) -> dict[str | None, str]:
-    counts = Counter(name for name in names if name is not None)
-    chosen: dict[str, str] = {}
-    for name in sorted(counts, key=lambda name: (-counts[name], name)):
-        if (usual := chosen.setdefault(_folded(name), name)) != name:
-            notes.append(f"{name!r} was read as {usual!r}.")
-    return {name: chosen[_folded(name)] for name in counts}
+# Rates and counts.
 
 
-def _folded(name: str) -> str:
+def _read_numbers(
+    batch: Batch, columns: FigureColumns, is_success_rate: Sequence[bool]
+) -> Iterator[_RateAndCounts | None]:
+    """Yield each row's error rate and counts, or None where it gives no rate or has no trials.
+
+    `is_success_rate` says which rows give a success rate. Where a row has errors and trials, its rate is worked out
+    from them, and any written rate must agree to its last digit.
+    """
+    rows = zip(
+        _read_rates(batch, columns, is_success_rate),
+        _read_counts(batch, columns.errors),
+        _read_counts(batch, columns.trials),
+        _read_counts(batch, columns.subjects),
+        strict=True,
+    )
+    for row, (rate, errors, trials, subjects) in enumerate(rows):
+        if errors is not None and trials is not None:
+            if errors > trials:
+                raise batch.error(row, f"{errors:,} errors in {trials:,} trials.", "Are the columns swapped?")
+            if trials and rate is not None and abs(rate - errors / trials) > _unit_of_last_digit(rate):
+                raise batch.error(
+                    row,
+                    f"the rate {rate:g} is not {errors:,} errors in {trials:,} trials.",
+                    f"Correct it, or if it is a percentage name its column '{columns.rate} (%)'.",
+                )
+            yield _RateAndCounts(errors / trials, errors, trials, subjects) if trials else None
+        elif rate is None and errors is not None:
+            raise batch.error(row, "gives errors without trials or a rate.", "Add one of them.")
+        elif rate is None or trials == 0:
+            yield None
+        else:
+            yield _RateAndCounts(rate, None, trials, subjects)
+
+
+def _unit_of_last_digit(rate: float) -> float:
+    """Return the value of a 1 in a rate's last decimal place: 0.001 for 0.025."""
+    return 10.0 ** int(Decimal(f"{rate:.9g}").as_tuple().exponent)
+
+
+def _read_rates(batch: Batch, columns: FigureColumns, is_success_rate: Sequence[bool]) -> list[float | None]:
+    """Return each row's error rate as a fraction, or None where none is written."""
+    if columns.rate is None:
+        return [None] * len(batch)
+    cells = [cell or "" for cell in batch.text(columns.rate).to_list()]
+    if any("," in cell for cell in cells):  # No rate runs to thousands, so a comma is the decimal mark.
+        batch = replace(batch, decimal=",")
+    numbers = batch.numbers(columns.rate, missing=_NOT_GIVEN, percent=True).tolist()
+    # Papers print a success rate as 95.0. No system succeeds once in a hundred, so this is not in doubt.
+    success_rates = [number for number, is_success in zip(numbers, is_success_rate, strict=True) if is_success]
+    success_rates_are_percent = not any(number <= 1 for number in success_rates)
+
+    rates: list[float | None] = []
+    for row, rate in enumerate(numbers):
+        if math.isnan(rate):
+            rates.append(None)
+            continue
+        is_percent = columns.is_percent or (is_success_rate[row] and success_rates_are_percent)
+        if is_percent and "%" not in cells[row]:  # A cell with its own % sign has been divided already.
+            rate /= 100
+        if rate < 0 or rate > 1:
+            raise batch.error(
+                row,
+                f"{columns.rate!r} holds {cells[row]!r}, which is not a rate from 0 to 1.",
+                "Write a percentage as 1.5%, or end the column's name with (%).",
+            )
+        # Dividing by 100 leaves noise in the last digit, and 0.7% would not tie with 0.007.
+        exact = Decimal(f"{rate:.15g}")
+        error_rate = 1 - exact if is_success_rate[row] else exact
+        rates.append(abs(float(error_rate)))  # `abs` turns -0 into 0.
+    return rates
+
+
+def _read_counts(batch: Batch, column: str | None) -> list[int | None]:
+    """Return a column of counts, with None where none is written. If there is no such column, every row is None."""
+    if column is None:
+        return [None] * len(batch)
+    batch = replace(batch, decimal=_decimal_mark_of_counts(batch, column))
+    counts: list[int | None] = []
+    for row, number in enumerate(batch.numbers(column, missing=_NOT_GIVEN).tolist()):
+        if math.isnan(number):
+            counts.append(None)
+        elif 0 <= number <= _MAX_COUNT and number.is_integer():
+            counts.append(int(number))
+        else:
+            raise batch.error(row, f"{column!r} holds {number:g}, which is not a count.", "Give a whole number.")
+    return counts
+
+
+def _decimal_mark_of_counts(batch: Batch, column: str) -> str | None:
+    """Return the decimal mark under which a column's counts are read as grouped thousands, or None if none are.
+
+    Counts are whole, so 22,350 and 22.350 are both thousands. Only 22.000 can be in doubt, and it is refused.
+    """
+    cells = [cell or "" for cell in batch.text(column).to_list()]
+    for separator, decimal_mark in ((",", "."), (".", ",")):
+        rows = [row for row, cell in enumerate(cells) if separator in cell]
+        grouped = re.compile(rf"[1-9]\d{{0,2}}([{separator}]\d{{3}})+")
+        if not rows or not all(grouped.fullmatch(cells[row]) for row in rows):
+            continue
+        could_be_decimals = all(cells[row].partition(separator)[2] == "000" for row in rows)
+        if could_be_decimals and separator == (batch.likely_decimal or "."):
+            problem = f"{column!r} holds {cells[rows[0]]!r}, which may be thousands."
+            raise batch.error(rows[0], problem, "Write plain digits.")
+        return decimal_mark
+    return None
+
+
+# Joining the figures of all the tables.
+
+
+def _fold_label(name: str) -> str:
+    """Return a name in a form that is the same whatever its case, character width and final full stop or colon."""
     return unicodedata.normalize("NFKC", name).casefold().rstrip(".:")
 
 
-def _without_repeats(entries: list[_Entry], reasons: dict[tuple[str, int], str]) -> list[Figure]:
-    seen: dict[tuple[str | None, ...], _Entry] = {}
-    for entry in entries:
+def _with_one_spelling(located: list[_LocatedFigure], notes: list[str]) -> list[_LocatedFigure]:
+    """Return the figures with each system, variable and group under its commonest spelling."""
+    figures = [entry.figure for entry in located]
+    systems = _usual_spellings((figure.system for figure in figures), notes)
+    variables = _usual_spellings((figure.variable for figure in figures), notes)
+    groups_by_variable = defaultdict(list)
+    for figure in figures:
+        groups_by_variable[variables.get(figure.variable)].append(figure.group)
+    groups = {variable: _usual_spellings(names, notes) for variable, names in groups_by_variable.items()}
+
+    respelled = []
+    for entry in located:
+        variable = variables.get(entry.figure.variable)
+        group = groups[variable].get(entry.figure.group)
+        figure = replace(entry.figure, system=systems[entry.figure.system], variable=variable, group=group)
+        respelled.append(replace(entry, figure=figure))
+    return respelled
+
+
+def _usual_spellings(names: Iterable[str | None], notes: list[str]) -> dict[str | None, str]:
+    """Map each name to the commonest of the names that fold to the same, and add a note for each that changes."""
+    counts = Counter(name for name in names if name is not None)
+    usual_by_folded: dict[str, str] = {}
+    for name in sorted(counts, key=lambda name: (-counts[name], name)):
+        usual = usual_by_folded.setdefault(_fold_label(name), name)
+        if usual != name:
+            notes.append(f"{name!r} was read as {usual!r}.")
+    return {name: usual_by_folded[_fold_label(name)] for name in counts}
+
+
+def _without_repeats(located: list[_LocatedFigure], reasons: dict[_RowId, str]) -> list[PublishedFigure]:
+    """Return each figure once, and refuse two that contradict each other.
+
+    In `reasons`, a row becomes `used` if any of its figures is kept, and `duplicate` if all are repeats.
+    """
+    first_by_identity: dict[tuple[str | None, ...], _LocatedFigure] = {}
+    for entry in located:
         figure = entry.figure
-        first = seen.setdefault((figure.system, figure.variable, figure.group, figure.metric), entry)
-        if first is entry:
+        earliest = first_by_identity.setdefault((figure.system, figure.variable, figure.group, figure.metric), entry)
+        if earliest is entry:
             reasons[entry.row] = "used"
-        elif first.figure != figure:
+        elif earliest.figure != figure:
             raise entry.batch.error(
-                entry.row[1],
+                entry.row.position,
                 f"the {figure.metric} of {figure.system!r} for {figure.group or 'everyone'!r} differs from that "
-                f"in {first.batch.place(first.row[1])}. Keep one, or tell them apart by the system's name or a "
-                "`variable` column.",
+                f"in {earliest.batch.place(earliest.row.position)}.",
+                "Keep one, or tell them apart by the system's name or a `variable` column.",
             )
         elif reasons[entry.row] != "used":
             reasons[entry.row] = "duplicate"
-    return [entry.figure for entry in seen.values()]
+    return [entry.figure for entry in first_by_identity.values()]
+
+
+from evenmatch.read.published.rates import PublishedFigure as Figure  # noqa: F401, E402  # moved
+
+__all__ = ["Figure"]  # moved
