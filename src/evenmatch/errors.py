@@ -30,9 +30,13 @@ class InputError(ValueError):
         self.key = key
 
     def with_advice(self, advice: str) -> "InputError":
-        """Return the same error with a further sentence at the end of its remedy."""
-        remedy = f"{self.remedy} {advice}" if self.remedy else advice
-        return InputError(self.problem, remedy, key=self.key)
+        return with_advice(self, advice)  # moved
+
+
+def with_advice(error: InputError, advice: str) -> InputError:
+    """Return the same error with a further sentence at the end of its remedy."""
+    remedy = f"{error.remedy} {advice}" if error.remedy else advice
+    return InputError(error.problem, remedy, key=error.key)
 
 
 @dataclass(frozen=True)

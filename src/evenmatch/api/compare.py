@@ -10,7 +10,7 @@ from evenmatch.analysis.comparison.sources import compare_sources
 from evenmatch.api.frames import Table
 from evenmatch.api.provenance import provenance
 from evenmatch.api.result import Result
-from evenmatch.errors import InputError, TableNote
+from evenmatch.errors import InputError, TableNote, with_advice
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.published.columns import HEADER_WORDS
 from evenmatch.read.published.rates import Published, read_published
@@ -119,8 +119,8 @@ def _error_without_plan(error: InputError) -> InputError:
         return error
     if error.key == f"{_KEY}.path":
         return InputError(error.problem, "Check the file.")
-    return error.with_advice(
-        "`compare` has no such setting: save the table by itself as UTF-8 CSV, with decimal points."
+    return with_advice(
+        error, "`compare` has no such setting: save the table by itself as UTF-8 CSV, with decimal points."
     )
 
 

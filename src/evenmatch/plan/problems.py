@@ -17,6 +17,10 @@ class PlanError(ValidationError, InputError):
 
     problems: Sequence[str] = ()
 
+    def __init__(self, *pydantic_arguments: object) -> None:
+        super().__init__()  # Pydantic passes its own arguments, which are not a problem and a remedy.
+        self.args = pydantic_arguments
+
     def __str__(self) -> str:
         return "\n".join(self.problems) or super().__str__()
 
@@ -30,6 +34,7 @@ def explained(model: type[BaseModel]) -> Iterator[None]:
         details: list[Any] = error.errors()
         failure = PlanError.from_exception_data(error.title, details)
         failure.problems = list(dict.fromkeys(_explain(model, problem) for problem in details))[:_SHOWN_PROBLEMS]
+        failure.problem = str(failure)
         raise failure from None
 
 

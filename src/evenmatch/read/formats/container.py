@@ -147,7 +147,7 @@ def matching_columns(name: str, columns: Sequence[str]) -> list[str]:
 
 
 def split_into_spans(start: int, stop: int, batch_size: int, most_batches: int = 8) -> list[FileSpan | None]:
-    """Split a range into spans of 1 to `most_batches` batches: enough spans to share out, and few enough to be cheap."""
+    """Split a range into spans of 1 to `most_batches` batches: enough to share out, and few enough to be cheap."""
     batches_per_span = (stop - start) // (_WANTED_SPANS * batch_size)
     step = batch_size * min(max(batches_per_span, 1), most_batches)
     return [(offset, min(offset + step, stop)) for offset in range(start, stop, step)]
