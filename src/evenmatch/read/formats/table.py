@@ -42,7 +42,8 @@ class FileStamp:
     path: Path
     """The path as messages give it."""
     absolute: Path
-    size_and_time: tuple[int, int] | None
+    state: tuple[int, int] | None
+    """The size and the time, or None if there was no such file."""
 
     @classmethod
     def of(cls, path: Path) -> "FileStamp":
@@ -57,7 +58,7 @@ class FileStamp:
                 f"{self.path}: this file is gone, or out of reach.",
                 "Keep it in place until the run ends; on a cluster, every worker needs it at the same path.",
             )
-        if size_and_time != self.size_and_time:
+        if size_and_time != self.state:
             raise InputError(
                 f"{self.path}: this file changed while it was being read.", "Run again once it is complete."
             )
