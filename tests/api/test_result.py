@@ -15,7 +15,7 @@ from PIL import Image
 import evenmatch
 from evenmatch.outputs import FORMATS
 from evenmatch.result.explain import ChangeRow, PeriodRow
-from evenmatch.result.results import row_types
+from evenmatch.result.model import row_types
 from tests.analysis.helpers import study
 from tests.report.helpers import made, rate
 

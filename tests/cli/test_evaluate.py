@@ -17,7 +17,7 @@ import pytest
 
 import evenmatch
 from evenmatch.cli import main
-from evenmatch.result.results import row_types
+from evenmatch.result.model import row_types
 from evenmatch.tally.runner import LocalRunner
 from tests.analysis.helpers import assert_same_tables, study
 

@@ -13,9 +13,9 @@ import evenmatch
 from evenmatch.draft.write import write_draft
 from evenmatch.errors import InputError
 from evenmatch.plan.load import load_plan, parse_plan
+from evenmatch.read.demographics.subjects import read_population
 from evenmatch.read.embeddings.sources import read_embeddings
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.subjects import read_population
 from evenmatch.read.trials.comparisons import read_comparisons
 from evenmatch.read.trials.model import Block
 

@@ -9,7 +9,7 @@ from scipy import stats
 
 from evenmatch.api.sample_size import size
 from evenmatch.errors import InputError
-from evenmatch.stats.power.groups import Sampling, error_correlation
+from evenmatch.stats.power.groups import SamplingDesign, error_correlation
 from validation.designs import mated, sparse
 
 
@@ -53,8 +53,8 @@ def test_error_correlation_agrees_with_scipy(rate, share):
 @pytest.mark.parametrize(
     ("layout", "sampling"),
     [
-        (mated(60, 8), Sampling.planned("fnmr", 8, subject_share=0.45)),
-        (sparse(60, 3), Sampling.planned("fmr", 3, partners=10, subject_share=0.15, pair_share=0.15)),
+        (mated(60, 8), SamplingDesign.planned("fnmr", 8, subject_share=0.45)),
+        (sparse(60, 3), SamplingDesign.planned("fmr", 3, partners=10, subject_share=0.15, pair_share=0.15)),
     ],
 )
 def test_forecast_variance_agrees_with_simulated_studies(layout, sampling):

@@ -10,7 +10,7 @@ from evenmatch.api.provenance import plan_logo, provenance
 from evenmatch.api.result import Result
 from evenmatch.conformance.departures import plan_changes
 from evenmatch.conformance.judge import judge
-from evenmatch.conformance.registration import find_registration, registered_path, stamped
+from evenmatch.conformance.registration import find_registration, registered_copy, registered_path
 from evenmatch.conformance.wording import series
 from evenmatch.errors import InputError
 from evenmatch.plan.load import decode_plan, load_plan
@@ -51,10 +51,10 @@ def _register(plan: Plan) -> None:
         raise InputError("Only a plan that is saved in a file can be registered. Save it, and give its path.")
     earlier = find_registration(plan)
     if earlier is None:
-        content = stamped(decode_plan(plan.file.read_bytes()), datetime.now(UTC))
+        content = registered_copy(decode_plan(plan.file.read_bytes()), datetime.now(UTC))
         write_files({registered_path(plan.file): content}, inputs=[plan.file])
         return
-    changed_keys = [key for key, _, _ in plan_changes(earlier.plan, plan)]
+    changed_keys = [change.key for change in plan_changes(earlier.plan, plan)]
     if changed_keys:
         raise InputError(
             f"{earlier.path}: another version was registered on {earlier.date[:10]}, and differs in "

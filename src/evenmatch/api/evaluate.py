@@ -19,8 +19,8 @@ from evenmatch.errors import InputError
 from evenmatch.plan.load import parse_plan
 from evenmatch.plan.model import Plan
 from evenmatch.plan.quick import advice_without_plan, quick_plan
+from evenmatch.read.demographics.subjects import read_population
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.subjects import read_population
 from evenmatch.result.model import InputFile, Results
 from evenmatch.tally.runner import LocalRunner, Runner
 

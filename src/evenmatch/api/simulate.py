@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from evenmatch.api.arguments import PathLike
-from evenmatch.synthetic.settings import FileFormat, Kind, Plant, Settings
+from evenmatch.synthetic.settings import FileFormat, Plant, SimulationKind, SimulationSettings
 from evenmatch.synthetic.study import PLAN, write_simulation
 
 
@@ -25,7 +25,7 @@ class Simulation:
 
 def simulate(
     out: PathLike,
-    kind: Kind = "comparisons",
+    kind: SimulationKind = "comparisons",
     *,
     subjects: int = 2000,
     rows: int | None = None,
@@ -65,7 +65,7 @@ def simulate(
         plant: For a `gate`, which of `confounder`, `subgroup` and `change` to plant. Default: all three. Each
             multiplies the FNMR by `ratio`.
     """
-    settings = Settings(
+    settings = SimulationSettings(
         kind=kind,
         subjects=subjects,
         rows=rows,

@@ -20,8 +20,8 @@ from evenmatch.draft.linking import MOST_INSTANCES, PeopleLink
 from evenmatch.draft.lookups import SubjectList
 from evenmatch.read.formats.cells import BadCellError
 from evenmatch.read.formats.dates import as_dates
+from evenmatch.read.people.columns import SIDES, Side, side_names
 from evenmatch.read.people.groups import same_groups
-from evenmatch.read.trials.columns import SIDES, Side, side_names
 from evenmatch.read.trials.conditions import CONDITIONS
 from evenmatch.vocabulary import (
     VariableKind,

@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.read.formats.batch import FLAGS
+from evenmatch.read.formats.batch import YES_NO_WORDS
 from evenmatch.read.formats.cells import BadCellError
 from evenmatch.read.formats.dates import as_dates
-from evenmatch.read.people.finder import by_value
+from evenmatch.read.people.ids import normalise_numbers
 from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED
 from evenmatch.vocabulary import suggests
 
@@ -43,7 +43,7 @@ MISSING_MARKS = (
 )
 """What people and programs write where they have no value, in lower case."""
 
-TRIAL_LABELS = FLAGS | dict.fromkeys(("spoof", "spoofed", "attack"), ATTACK)
+TRIAL_LABELS = YES_NO_WORDS | dict.fromkeys(("spoof", "spoofed", "attack"), ATTACK)
 """The kind of trial (mated, non-mated or attack) that each word in a column of labels stands for."""
 
 BONA_FIDE = ("bonafide", "bona fide")
@@ -195,8 +195,8 @@ class DataColumn:
 
 def _decision_in(text: str) -> int | None:
     """Return the decision that a lower-case text states, or None if it states none or that nothing was compared."""
-    if text in FLAGS:
-        return FLAGS[text]
+    if text in YES_NO_WORDS:
+        return YES_NO_WORDS[text]
     if re.search(_NO_COMPARISON_WORDS, text):
         return None
     if re.search(_NON_MATCH_WORDS, text):
@@ -211,7 +211,7 @@ def share_known(ids: pl.Series, known: pl.Series) -> float:
     distinct = ids.drop_nulls().unique(maintain_order=True).head(_MOST_IDS_COMPARED)
     is_known = distinct.is_in(known.implode())
     if not is_known.all() and distinct.str.contains(r"^[\d.]+$").any():
-        is_known = by_value(distinct).is_in(by_value(known).implode())
+        is_known = normalise_numbers(distinct).is_in(normalise_numbers(known).implode())
     return int(is_known.sum()) / max(1, len(distinct))
 
 

@@ -27,9 +27,9 @@ from evenmatch.draft.linking import MOST_GROUPS, PeopleLink, side_lean
 from evenmatch.draft.lookups import Lookups
 from evenmatch.draft.reading import TrialReading
 from evenmatch.draft.roles import decision_column, duration_column, id_columns, score_columns, threshold_behind
-from evenmatch.read.formats.batch import FLAGS
+from evenmatch.read.formats.batch import YES_NO_WORDS
 from evenmatch.read.formats.layouts import LAYOUTS
-from evenmatch.read.trials.columns import SIDES, side_names
+from evenmatch.read.people.columns import SIDES, side_names
 from evenmatch.vocabulary import names_scores, probe_likeness, squashed, suggests
 
 TARGET_REMARK = "or value = ..., the threshold in use. [advice] helps to choose one"
@@ -390,7 +390,7 @@ def _decision_keys(decision: DataColumn) -> Keys:
     meanings = {}
     failures = []
     for word, meaning in decision.decisions.items():
-        if word.casefold() in FLAGS:
+        if word.casefold() in YES_NO_WORDS:
             continue
         if meaning is None:
             failures.append(word)

@@ -18,17 +18,17 @@ from evenmatch.errors import InputError
 from evenmatch.plan.files import TableFile
 from evenmatch.plan.load import parse_plan
 from evenmatch.plan.model import Plan
+from evenmatch.read.demographics.subjects import read_population
 from evenmatch.read.embeddings.sources import read_embeddings
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.table import Table
+from evenmatch.read.formats.table import InputTable
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.population import Grouping
-from evenmatch.read.people.subjects import read_population
 from evenmatch.read.searches.sources import read_searches
 from evenmatch.read.transactions.log import read_log
 from evenmatch.read.trials.comparisons import read_comparisons, without_facts
 from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED, Block, Source, Trials
-from evenmatch.read.trials.views import View
+from evenmatch.read.views import TableView
 from evenmatch.vocabulary import suggested_kind
 
 _LONG_TABLE_ROWS = 2_000_000  # Of a table of trials with more rows than this, only an excerpt is read.
@@ -93,10 +93,10 @@ def _dry_run(draft: Draft, plan_folder: Path) -> DryRunReport:
 # ---- Reading only part of a long file
 
 
-class _Excerpt(View):
+class _Excerpt(TableView):
     """A few batches from parts spread over a table or, where it must stay `in_step` with another, its first rows."""
 
-    def __init__(self, table: Table, in_step: bool) -> None:
+    def __init__(self, table: InputTable, in_step: bool) -> None:
         super().__init__(table)
         spread = np.unique(np.linspace(0, len(table.parts) - 1, _EXCERPT_BATCHES).astype(int))
         self.parts = [None] if in_step else [table.parts[number] for number in spread]
@@ -126,7 +126,7 @@ class _ExcerptInputs(Inputs):
 
     def table(
         self, spec: TableFile | str | tuple[str, ...], key: str, expect: Iterable[str] = (), layout: str | None = None
-    ) -> Table:
+    ) -> InputTable:
         """Return the table that the plan has under `key`, or an excerpt of it."""
         table = super().table(spec, key, expect, layout)
         is_key_file = key.endswith(".key")
@@ -141,7 +141,7 @@ class _ExcerptInputs(Inputs):
         if is_key_file:
             self.cut_a_key_short = True
         has_key_file = getattr(spec, "key", None) is not None
-        return cast(Table, _Excerpt(table, in_step=is_key_file or has_key_file))
+        return cast(InputTable, _Excerpt(table, in_step=is_key_file or has_key_file))
 
 
 # ---- Counting

@@ -25,16 +25,16 @@ from evenmatch.read.embeddings.containers import vector_columns
 from evenmatch.read.formats.arrays import array_kind
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.columnar import map_npy
-from evenmatch.read.formats.container import fold
+from evenmatch.read.formats.container import fold_name
 from evenmatch.read.formats.header import LONE_COLUMN, UNNAMED, is_number
 from evenmatch.read.formats.kaldi import kaldi_kind
 from evenmatch.read.formats.layouts import LAYOUTS
 from evenmatch.read.formats.matrix import OPENBR_HEADER
-from evenmatch.read.formats.table import Table
+from evenmatch.read.formats.table import InputTable
 from evenmatch.read.formats.workbook import sheet_names
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.trials.protocols import LfwPairs
-from evenmatch.read.trials.views import AnyTable
+from evenmatch.read.views import AnyTable
 from evenmatch.vocabulary import is_demographic, squashed, suggests, usual_column
 
 # A preview has at most this many rows. Many files share four times as many, but each still gets the least.
@@ -332,11 +332,11 @@ class _Previewer:
                         return preview
         return None
 
-    def _as_table(self, table: Table, top: pl.DataFrame) -> FilePreview:
+    def _as_table(self, table: InputTable, top: pl.DataFrame) -> FilePreview:
         """Return the preview of a file that could be opened as a `table` with a header. `top` is its first rows."""
-        header = set(map(fold, table.columns))
+        header = set(map(fold_name, table.columns))
         for name, layout in LAYOUTS.items():
-            if layout.needs and header >= set(map(fold, layout.needs)):
+            if layout.needs and header >= set(map(fold_name, layout.needs)):
                 return self._read(layout=name)
         if _is_score_matrix(table, top):
             return self._read(layout="matrix")
@@ -468,7 +468,7 @@ def _is_score_matrix(table: AnyTable, top: pl.DataFrame) -> bool:
     return corner == UNNAMED.format(1) or len(names) > _WIDEST_LIST
 
 
-def _holds_vectors(table: Table, top: pl.DataFrame) -> bool:
+def _holds_vectors(table: InputTable, top: pl.DataFrame) -> bool:
     """Return whether a table holds embeddings, either in many numbered columns or in one column of lists."""
     if len(table.columns) > 8 and all(is_number(name) for name in table.columns[1:]):
         return True

@@ -19,14 +19,14 @@ from evenmatch.draft.files import FilePreview
 from evenmatch.draft.keys import Draft, Open, comma_list
 from evenmatch.draft.patterns import escaped
 from evenmatch.draft.roles import id_columns, score_columns
-from evenmatch.read.formats.batch import FLAGS
-from evenmatch.read.formats.copies import find_copies
-from evenmatch.read.people.finder import by_value
+from evenmatch.read.formats.batch import YES_NO_WORDS
+from evenmatch.read.formats.several_files import find_copies
+from evenmatch.read.people.ids import normalise_numbers
 from evenmatch.read.trials.model import NON_MATED
 from evenmatch.vocabulary import name_for_values, squashed, suggests
 
 # A word for a kind of trial within a path, which may be in the plural. The longest words are tried first.
-_LABEL_WORDS = sorted((word for word in FLAGS if re.fullmatch(r"[a-z][-a-z_ ]{2,}", word)), key=len)[::-1]
+_LABEL_WORDS = sorted((word for word in YES_NO_WORDS if re.fullmatch(r"[a-z][-a-z_ ]{2,}", word)), key=len)[::-1]
 _LABEL = re.compile(rf"(?<![a-z])({'|'.join(_LABEL_WORDS)}|spoof|attack)(?=(?:e?s)?(?![a-z]))", re.IGNORECASE)
 _LABEL_PLACE = "\0"  # This stands for the label in a path, so that files of different labels compare as equal there.
 
@@ -154,7 +154,7 @@ def _labels_in_paths(files: Sequence[FilePreview]) -> list[str | None]:
         if not telling:
             return no_labels
         labels.append(telling[-1])
-    if "mated" in files[0].columns or not any(FLAGS.get(label.casefold()) == NON_MATED for label in labels):
+    if "mated" in files[0].columns or not any(YES_NO_WORDS.get(label.casefold()) == NON_MATED for label in labels):
         return no_labels
     return labels
 
@@ -258,7 +258,7 @@ def _share_trials(files: Sequence[FilePreview], columns: Sequence[str]) -> bool:
     """Return whether some two files have over 5% of their trials in common. These columns identify a trial."""
     trials_by_file = []
     for file in files:
-        trials = pl.DataFrame({name: by_value(file.rows[name]) for name in columns})
+        trials = pl.DataFrame({name: normalise_numbers(file.rows[name]) for name in columns})
         trials_by_file.append(trials.hash_rows().unique())
     return any(
         first.is_in(second.implode()).sum() / min(len(first), len(second)) > 0.05

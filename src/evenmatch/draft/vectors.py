@@ -23,7 +23,7 @@ from evenmatch.errors import InputError
 from evenmatch.plan.embeddings import Embeddings
 from evenmatch.read.embeddings.containers import vector_columns
 from evenmatch.read.embeddings.file import open_vectors
-from evenmatch.read.formats.table import Table
+from evenmatch.read.formats.table import InputTable
 from evenmatch.read.inputs import Inputs
 from evenmatch.vocabulary import names_people, probe_likeness, squashed
 
@@ -88,7 +88,7 @@ def _possible_readings(file: FilePreview, lookups: Lookups, plan_folder: Path) -
             yield _reading_with_samples(file, keys, samples, matrix, lookups)
 
 
-def _columns_beside_vectors(table: Table) -> pl.DataFrame:
+def _columns_beside_vectors(table: InputTable) -> pl.DataFrame:
     """Return, as text, the columns of a file of vectors that do not hold the vectors themselves."""
     of_vectors: set[str] = set()
     for names in vector_columns(table, None):

@@ -22,8 +22,8 @@ from evenmatch.sizing import sentences
 from evenmatch.sizing.question import MIN_SUBJECTS, ROUNDING_SLACK, SizeQuestion
 from evenmatch.stats.estimate import Interval
 from evenmatch.stats.power.gaps import required_subjects
+from evenmatch.stats.power.groups import MOST_SUBJECTS
 from evenmatch.stats.power.limits import RUNS
-from evenmatch.stats.power.search import MOST_SUBJECTS
 
 _LINE_WIDTH = 100
 

@@ -15,10 +15,9 @@ from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError
 from evenmatch.plan.base import LimitableMeasure, MetricName, Probability
-from evenmatch.stats.power.gaps import Gap, comparisons_among, raised
-from evenmatch.stats.power.groups import Sampling
-from evenmatch.stats.power.limits import Limit
-from evenmatch.stats.power.search import MOST_SUBJECTS
+from evenmatch.stats.power.gaps import GapTest, comparisons_among, level_with_effect
+from evenmatch.stats.power.groups import MOST_SUBJECTS, SamplingDesign
+from evenmatch.stats.power.limits import LimitTest
 
 MIN_SUBJECTS = 20
 """The smallest group that an evaluation reports by default, and so the least that is ever advised."""
@@ -101,7 +100,7 @@ class SizeQuestion(BaseModel):
     @property
     def worse(self) -> float:
         """The true value of the worse group, where the question gives a gap."""
-        return raised(self.level, self.ratio, self.difference)
+        return level_with_effect(self.level, self.ratio, self.difference)
 
     @property
     def limited_measure(self) -> str:
@@ -127,9 +126,9 @@ class SizeQuestion(BaseModel):
         return self.alpha / self.test_count
 
     @property
-    def sampling(self) -> Sampling:
+    def sampling(self) -> SamplingDesign:
         """How each person's trials are taken, and how alike they are. Without `sd`, scores are in units of it."""
-        return Sampling.planned(
+        return SamplingDesign.planned(
             self.metric,
             self.trials_per_subject,
             partners=self.partners,
@@ -146,15 +145,17 @@ class SizeQuestion(BaseModel):
             return self.subjects
         return math.floor(self.budget / self.cost_per_subject / self.groups + ROUNDING_SLACK)
 
-    def gap_test(self, subjects: float) -> Gap:
+    def gap_test(self, subjects: float) -> GapTest:
         """Return the test for a gap that a study with this many people in each group would make."""
         against_benchmark = self.benchmark is not None
-        return Gap.planned(self.sampling, subjects, self.level, self.alpha_per_test, against_benchmark)
+        return GapTest.planned(self.sampling, subjects, self.level, self.alpha_per_test, against_benchmark)
 
-    def limit_test(self) -> Limit:
+    def limit_test(self) -> LimitTest:
         """Return the test of whether equal groups stay within the question's limit."""
         assert self.limit is not None
-        return Limit(self.sampling, self.groups, self.level, self.limited_measure, self.limit, self.alpha, self.seed)
+        return LimitTest(
+            self.sampling, self.groups, self.level, self.limited_measure, self.limit, self.alpha, self.seed
+        )
 
     @model_validator(mode="after")
     def _asks_one_question(self) -> Self:

@@ -9,7 +9,7 @@ from evenmatch.report.wording import counted, number, percent, seconds, stated, 
 from evenmatch.result.base import finite
 from evenmatch.sizing.question import MIN_SUBJECTS, SizeQuestion
 from evenmatch.stats.estimate import Interval
-from evenmatch.stats.power.groups import Group
+from evenmatch.stats.power.groups import PlannedGroup
 from evenmatch.stats.power.limits import RUNS
 
 _FEWEST_FOR_A_RATIO = 100
@@ -87,7 +87,7 @@ def interval_lines(question: SizeQuestion, intervals: dict[str, Interval]) -> It
         yield f"{label}: {lower} or more" if interval.upper == math.inf else f"{label}: {lower} to {upper}"
 
 
-def assumptions(question: SizeQuestion, group: Group) -> Iterator[str]:
+def assumptions(question: SizeQuestion, group: PlannedGroup) -> Iterator[str]:
     """Yield a sentence for each thing that the answer rests on. `group` is one group of the size that was found."""
     yield from _assumptions_on_test(question)
     yield from _assumptions_on_trials(question, group)
@@ -121,7 +121,7 @@ def _assumptions_on_test(question: SizeQuestion) -> Iterator[str]:
         )
 
 
-def _assumptions_on_trials(question: SizeQuestion, group: Group) -> Iterator[str]:
+def _assumptions_on_trials(question: SizeQuestion, group: PlannedGroup) -> Iterator[str]:
     """Yield the sentences on how many trials each person has, and on how alike one person's trials are."""
     sampling = group.sampling
     noun = "trial" if question.trials_per_subject == 1 else "trials"
@@ -153,7 +153,7 @@ def _assumption_on_spread(question: SizeQuestion) -> str:
     return f"One duration has a standard deviation of {sd}, which grows in step with the mean."
 
 
-def warnings(question: SizeQuestion, group: Group, needed: int | None) -> Iterator[str]:
+def warnings(question: SizeQuestion, group: PlannedGroup, needed: int | None) -> Iterator[str]:
     """Yield the warnings about an answer. `needed` is the size that power alone calls for, where that was asked."""
     if needed is not None and needed < MIN_SUBJECTS:
         yield f"{needed} people would do, but an evaluation withholds groups under {MIN_SUBJECTS} by default."
