@@ -1,1 +1,1 @@
-"""Internal: tallies and statistics to result rows, one module per kind of evaluation."""
+"""Turns counts of trials into the rows of a result, with the help of `stats`. Start reading at `pipeline`."""

@@ -1,15 +1,21 @@
-"""Whether conditions, methods, forms and the other variables were alike for all groups (6.10.2)."""
+"""Whether conditions, methods, forms and the other variables were alike for all groups (6.10.2).
 
-from collections.abc import Iterable, Iterator, Sequence
+A *factor* is anything but the variable itself that could explain a gap between its groups: a condition of capture
+such as the site or the device, how a person's group was recorded, or another variable. Each factor is tested against
+each variable, counting people. A variable is *confounded* with a factor if the test is significant after Holm's
+adjustment, and the imbalance is large enough to matter.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools, Ints
-from evenmatch.analysis.study import Measured, Study
+from evenmatch.analysis.study import Measurements, Study
 from evenmatch.plan.model import Plan
 from evenmatch.read.people.population import MISSING, Grouping
 from evenmatch.read.trials.conditions import CONDITIONS, UNREAD_DATE
@@ -20,213 +26,318 @@ from evenmatch.stats.mover import holm
 
 LEAST_GAP = 0.1
 """A smaller imbalance is not called confounding, however many people show it."""
-_SHOWN_LEVELS = 20
-_OTHER = "(other)"
-_PERIODS = ("%Y-%m-%d", "%G-W%V", "%Y-%m", "%Y-Q%q", "%Y")
-_MAX_CELLS = 5_000_000
-_LISTED_PAIRS = 200
+_MOST_SHOWN_LEVELS = 20
+_OTHER_LEVELS = "(other)"
+_PERIOD_FORMATS = ("%Y-%m-%d", "%G-W%V", "%Y-%m", "%Y-Q%q", "%Y")
+"""Days, weeks, months, quarters and years. Dates are shown in the first of these that gives few enough levels."""
+_MOST_TESTED_CELLS = 5_000_000
+_MOST_LISTED_PAIRS = 200
 """Past this many pairs of variables, only those that are confounded get a row, and none gets its shares."""
-untested = partial(ConfoundingRow, cramers_v=None, p_value=None, confounded=False)
 
 
 @dataclass(frozen=True)
-class _Factor:
+class _BalanceFactor:
+    """One factor, and the values of it that each person had."""
+
     system: str | None
+    """None if it belongs to the people, and not to one system's trials."""
     name: str
-    rows: pl.DataFrame
+    values: pl.DataFrame
     """Distinct rows of `subject` and `value`."""
 
 
-def balance_rows(study: Study, measured: Sequence[Measured], took_part: Bools) -> Iterator[Row]:
-    plan, groupings = study.plan, study.population.groupings
+def balance_rows(study: Study, systems: Sequence[Measurements], took_part: Bools) -> Iterator[Row]:
+    """Yield each group's shares of each factor's levels, and the test of each variable against each factor."""
+    plan = study.plan
     factors = list(_subject_factors(study, took_part))
-    for system in measured:
+    for system in systems:
         factors += _trial_factors(plan, system)
     tests = []
     for factor in factors:
-        shown = _shown(factor)
-        for variable, grouping in groupings.items():
+        levels = _shown_levels(factor)
+        for variable, grouping in study.population.groupings.items():
             if not is_compared_on_purpose(plan, factor.name, variable):
-                yield from _shares(factor, shown, variable, grouping)
-                tests.append(_test(factor, variable, grouping, plan.analysis.min_subjects))
-    adjusted = iter(holm([row.p_value for row in tests if row.p_value is not None]))
-    yield from (row if row.p_value is None else judged(plan, row, next(adjusted)) for row in tests)
-    yield from _variable_rows(study, took_part, {(row.variable, row.factor) for row in tests if row.system is None})
+                yield from _share_rows(factor, levels, variable, grouping)
+                tests.append(_test_factor(factor, variable, grouping, plan.analysis.min_subjects))
+    adjusted_p_values = iter(holm([row.p_value for row in tests if row.p_value is not None]))
+    for row in tests:
+        yield row if row.p_value is None else with_verdict(plan, row, next(adjusted_p_values))
+    already_tested = {(row.variable, row.factor) for row in tests if row.system is None}
+    yield from _between_variable_rows(study, took_part, already_tested)
 
 
 def source_columns(plan: Plan, variable: str) -> set[str]:
-    """The columns behind a variable or intersection. Two that share one cannot be compared or held equal."""
-    parts = next((crossed.of for crossed in plan.intersections if crossed.name == variable), (variable,))
-    columns = (
-        column
-        for part in parts
-        for column in (*plan.variables[part].columns_of(part), plan.variables[part].probe_column)
-    )
+    """Return the columns behind a variable or intersection. Two that share one cannot be compared or held equal."""
+    columns: list[str | None] = []
+    for part in plan.parts_of(variable):
+        columns += plan.variables[part].columns_of(part)
+        columns.append(plan.variables[part].probe_column)
     return {column.strip().casefold() for column in columns if column}
 
 
-def _subject_column(study: Study, name: str) -> pl.Series | None:
-    """Each person's value in a column of the subject table, whatever its case and spacing."""
-    columns = study.population.columns
-    by_name = {column.strip().casefold().replace(" ", "_"): column for column in columns.columns}
-    column = by_name.get(name.casefold().replace(" ", "_"))
-    return None if column is None else columns[column].str.strip_chars().replace("", None)
-
-
 def is_compared_on_purpose(plan: Plan, condition: str, variable: str) -> bool:
-    """Whether the variable is made of the condition's column, as in a study that compares sites."""
-    column = (plan.conditions[condition].column if condition in plan.conditions else None) or condition
+    """Return whether the variable is made of the condition's column, as in a study that compares sites."""
+    column = condition
+    if condition in plan.conditions:
+        column = plan.conditions[condition].column or condition
     return column.strip().casefold() in source_columns(plan, variable)
 
 
-def _trial_factors(plan: Plan, system: Measured) -> list[_Factor]:
-    if not system.facts:
-        return []
-    names = list(dict.fromkeys((*CONDITIONS, *plan.conditions)))
-    facts = pl.concat([part.lazy() for part in system.facts], how="vertical_relaxed")
-    facts = facts.with_columns(pl.col("fact").replace(UNREAD_DATE, "date"))
-    found = facts.filter(pl.col("fact").is_in(names)).drop_nulls().unique().collect()
-    return [_Factor(system.system, name, rows.drop("fact")) for name in names if len(rows := found.filter(fact=name))]
+def untested_row(**columns: Any) -> ConfoundingRow:
+    """Return a row of the table `confounding` that has no test yet."""
+    return ConfoundingRow(cramers_v=None, p_value=None, confounded=False, **columns)
 
 
-def _subject_factors(study: Study, took_part: Bools) -> Iterator[_Factor]:
-    methods = (f"{variable}_method" for variable in study.plan.variables)
+def with_test(
+    row: ConfoundingRow, association: Association, groups: Sequence[str], levels: Sequence[str]
+) -> ConfoundingRow:
+    """Return the row with its test, and with the group and level that stand out most.
+
+    `groups` and `levels` name the rows and the columns of the association's table.
+    """
+    gaps, others = association.gaps, association.others
+    # A small group's gap is large by chance, so the one that is named must also stand out for its size.
+    evidence = np.where(gaps >= min(LEAST_GAP, gaps.max()), association.evidence, -1)
+    # Rounding makes the first of several equal ones win on every machine.
+    group = int(np.argmax(np.round(evidence, 9)))
+    level = int(np.argmax(np.round(association.shares[group] - others[group], 9)))
+    return row.model_copy(
+        update={
+            "cramers_v": association.cramers_v,
+            "p_value": association.p_value,
+            "group": groups[group],
+            "gap": float(gaps[group]),
+            "level": levels[level],
+            "share": round(float(association.shares[group, level]), 12),
+            "others_share": abs(round(float(others[group, level]), 12)),
+        }
+    )
+
+
+def with_verdict(plan: Plan, row: ConfoundingRow, p_adjusted: float, trial_unit: str | None = None) -> ConfoundingRow:
+    """Return a tested row with its adjusted p-value, whether it is confounded, and if so a note that says how.
+
+    If the shares are of trials and not of people, `trial_unit` is the word for those trials.
+    """
+    confounded = p_adjusted < plan.analysis.alpha and (row.gap or 0) >= LEAST_GAP
+    note = None
+    if confounded:
+        if trial_unit is None:
+            whose, others = f"group {row.group}", "the others"
+        else:
+            whose, others = f"the {trial_unit} of group {row.group}", "the others’"
+        note = (
+            f"{row.share:.0%} of {whose} had {row.factor} {row.level}, against {row.others_share:.0%} of {others}. "
+            f"A gap by {row.variable} may be due to {row.factor}."
+        )
+    return row.model_copy(update={"p_adjusted": p_adjusted, "confounded": confounded, "note": note})
+
+
+def _subject_factors(study: Study, took_part: Bools) -> Iterator[_BalanceFactor]:
+    """Yield the factors that are columns of the subject table."""
+    methods = [f"{variable}_method" for variable in study.plan.variables]
     for name in (*CONDITIONS, "method", *methods, "form", "form_version"):
-        if (values := _subject_column(study, name)) is not None:
-            if name == "date":
-                values = values.str.extract(r"^(\d{4}-\d\d-\d\d)").fill_null(values)
-            if len(rows := _people_with(values, took_part)):
-                yield _Factor(None, name, rows)
+        column = _subject_column(study, name)
+        if column is None:
+            continue
+        if name == "date":
+            # A time of day is dropped.
+            column = column.str.extract(r"^(\d{4}-\d\d-\d\d)").fill_null(column)
+        values = _values_of_participants(column, took_part)
+        if len(values):
+            yield _BalanceFactor(None, name, values)
 
 
-def _people_with(values: pl.Series, took_part: Bools) -> pl.DataFrame:
-    return values.to_frame("value").with_row_index("subject").filter(took_part).drop_nulls()
+def _subject_column(study: Study, name: str) -> pl.Series | None:
+    """Return each person's value in a column of the subject table, whatever the case and spacing of its name."""
+    table = study.population.columns
+    by_name = {column.strip().casefold().replace(" ", "_"): column for column in table.columns}
+    column = by_name.get(name.casefold().replace(" ", "_"))
+    return None if column is None else table[column].str.strip_chars().replace("", None)
 
 
-def _shown(factor: _Factor) -> pl.DataFrame:
-    """Rows of `subject`, `level` and `part`, with few enough levels to read."""
-    rows = factor.rows.with_columns(part=1 / pl.len().over("subject"), level="value")
+def _values_of_participants(column: pl.Series, took_part: Bools) -> pl.DataFrame:
+    """Return rows of `subject` and `value` for those who took part and have a value, given everyone's value."""
+    return column.to_frame("value").with_row_index("subject").filter(took_part).drop_nulls()
+
+
+def _trial_factors(plan: Plan, system: Measurements) -> Iterator[_BalanceFactor]:
+    """Yield the conditions that a system's trials, searches or log record."""
+    if not system.facts:
+        return
+    names = list(dict.fromkeys((*CONDITIONS, *plan.conditions)))
+    facts = pl.concat([frame.lazy() for frame in system.facts], how="vertical_relaxed")
+    facts = facts.with_columns(pl.col("fact").replace(UNREAD_DATE, "date"))
+    conditions = facts.filter(pl.col("fact").is_in(names)).drop_nulls().unique().collect()
+    for name in names:
+        values = conditions.filter(fact=name)
+        if len(values):
+            yield _BalanceFactor(system.system, name, values.drop("fact"))
+
+
+def _shown_levels(factor: _BalanceFactor) -> pl.DataFrame:
+    """Return rows of `subject`, `level` and `part`, with the factor's values merged into few enough levels to read.
+
+    A person who had several values is divided equally among them, and `part` is how much of them a level has.
+    """
+    rows = factor.values.with_columns(part=1 / pl.len().over("subject"), level="value")
     if factor.name == "date":
-        days = rows["value"].str.to_date("%Y-%m-%d", strict=False)
-        if not days.has_nulls():
-            periods = (days.dt.strftime(period) for period in _PERIODS)
-            rows = rows.with_columns(level=next((p for p in periods if p.n_unique() <= _SHOWN_LEVELS), rows["value"]))
-    levels = rows.group_by("level").len().sort("len", "level", descending=[True, False])["level"]
-    if len(levels) > _SHOWN_LEVELS:
-        common = pl.col("level").is_in(levels[: _SHOWN_LEVELS - 1].implode())
-        rows = rows.with_columns(level=pl.when(common).then("level").otherwise(pl.lit(_OTHER)))
+        rows = rows.with_columns(level=_in_periods(rows["value"]))
+    by_frequency = rows.group_by("level").len().sort("len", "level", descending=[True, False])["level"]
+    if len(by_frequency) > _MOST_SHOWN_LEVELS:
+        is_common = pl.col("level").is_in(by_frequency[: _MOST_SHOWN_LEVELS - 1].implode())
+        rows = rows.with_columns(level=pl.when(is_common).then("level").otherwise(pl.lit(_OTHER_LEVELS)))
     return rows.group_by("subject", "level").agg(pl.sum("part"))
 
 
-def _shares(factor: _Factor, shown: pl.DataFrame, variable: str, grouping: Grouping) -> Iterator[BalanceRow]:
-    cells = shown.group_by(pl.Series("group", grouping.codes[shown["subject"].to_numpy()]), "level")
-    found = cells.agg(pl.len(), pl.sum("part")).with_columns(pl.col("part") / pl.sum("part").over("group"))
-    counts = {(group, level): (people, share) for group, level, people, share in found.iter_rows()}
-    levels = sorted(set(found["level"]), key=lambda level: (level == _OTHER, level))
-    for group in sorted(set(found["group"])):
+def _in_periods(dates: pl.Series) -> pl.Series:
+    """Return dates as the shortest periods of which there are few enough to show, or unchanged if that cannot be."""
+    days = dates.str.to_date("%Y-%m-%d", strict=False)
+    if not days.has_nulls():
+        for period_format in _PERIOD_FORMATS:
+            periods = days.dt.strftime(period_format)
+            if periods.n_unique() <= _MOST_SHOWN_LEVELS:
+                return periods
+    return dates
+
+
+def _share_rows(
+    factor: _BalanceFactor, shown: pl.DataFrame, variable: str, grouping: Grouping
+) -> Iterator[BalanceRow]:
+    """Yield how many people of each group had each level, and the level's share. `shown` is from `_shown_levels`."""
+    groups = pl.Series("group", grouping.codes[shown["subject"].to_numpy()])
+    cells = shown.group_by(groups, "level").agg(pl.len(), pl.sum("part"))
+    cells = cells.with_columns(pl.col("part") / pl.sum("part").over("group"))
+    by_cell = {(group, level): (people, share) for group, level, people, share in cells.iter_rows()}
+    levels = sorted(set(cells["level"]), key=lambda level: (level == _OTHER_LEVELS, level))
+    for group in sorted(set(cells["group"])):
         for level in levels:
-            people, share = counts.get((group, level), (0, 0.0))
+            people, share = by_cell.get((group, level), (0, 0.0))
             yield BalanceRow(
-                system=factor.system, variable=variable, factor=factor.name, group=grouping.labels[group],
-                level=level, subjects=people, share=round(share, 12),
-            )  # fmt: skip
+                system=factor.system,
+                variable=variable,
+                factor=factor.name,
+                group=grouping.labels[group],
+                level=level,
+                subjects=people,
+                share=round(share, 12),
+            )
 
 
-def _test(factor: _Factor, variable: str, grouping: Grouping, min_subjects: int) -> ConfoundingRow:
-    """Over the groups that can enter a differential."""
-    row = untested(system=factor.system, variable=variable, factor=factor.name, levels=factor.rows["value"].n_unique())
-    if row.levels == 1:
+def _test_factor(factor: _BalanceFactor, variable: str, grouping: Grouping, min_subjects: int) -> ConfoundingRow:
+    """Return the test of a factor against the groups that can enter a differential, or a row that says why not."""
+    levels = factor.values["value"].n_unique()
+    row = untested_row(system=factor.system, variable=variable, factor=factor.name, levels=levels)
+    if levels == 1:
         return row.model_copy(update={"note": "Everyone had the same value."})
-    sizes = np.bincount(grouping.codes[factor.rows["subject"].unique().to_numpy()], minlength=len(grouping.labels))
-    compared = (sizes >= max(2, min_subjects)) & (np.array(grouping.labels) != MISSING)
-    if compared.sum() < 2:
+    sizes = np.bincount(grouping.codes[factor.values["subject"].unique().to_numpy()], minlength=len(grouping.labels))
+    is_compared = (sizes >= max(2, min_subjects)) & (np.array(grouping.labels) != MISSING)
+    compared = np.flatnonzero(is_compared)
+    if len(compared) < 2:
         return row.model_copy(update={"note": "Fewer than two groups have enough people to compare."})
-    if compared.sum() * row.levels > _MAX_CELLS:
+    if len(compared) * levels > _MOST_TESTED_CELLS:
         return row.model_copy(update={"note": "The factor has too many different values to test."})
-    rows = factor.rows.filter(compared[grouping.codes[factor.rows["subject"].to_numpy()]]).sort("subject", "value")
-    subjects = rows["subject"].to_numpy()
-    found = Association.of(
-        rows["subject"].rank("dense").to_numpy().astype(np.intp) - 1,
-        (np.cumsum(compared) - 1)[grouping.codes[subjects]],
-        rows["value"].rank("dense").to_numpy().astype(np.intp) - 1,
+
+    values = factor.values.filter(is_compared[grouping.codes[factor.values["subject"].to_numpy()]])
+    values = values.sort("subject", "value")
+    position_among_compared = np.cumsum(is_compared) - 1
+    association = Association.of(
+        _numbered_from_zero(values["subject"]),
+        position_among_compared[grouping.codes[values["subject"].to_numpy()]],
+        _numbered_from_zero(values["value"]),
     )
-    return described(row, found, _labels(grouping, np.flatnonzero(compared)), rows["value"].unique().sort().to_list())
+    groups = [grouping.labels[code] for code in compared]
+    return with_test(row, association, groups, values["value"].unique().sort().to_list())
 
 
-def _labels(grouping: Grouping, codes: Iterable[int]) -> list[str]:
-    return [grouping.labels[code] for code in codes]
+def _numbered_from_zero(column: pl.Series) -> Ints:
+    """Return each value's position among the column's distinct values, sorted."""
+    return column.rank("dense").to_numpy().astype(np.intp) - 1
 
 
-def described(row: ConfoundingRow, found: Association, groups: Sequence[str], levels: Sequence[str]) -> ConfoundingRow:
-    """The row with its test, and with the group and level that stand out most."""
-    # A small group's gap is large by chance, so the one that is named must also stand out for its size.
-    gaps, others = found.gaps, found.others
-    group = int(np.argmax(np.round(np.where(gaps >= min(LEAST_GAP, gaps.max()), found.evidence, -1), 9)))
-    level = int(np.argmax(np.round(found.shares[group] - others[group], 9)))
-    return row.model_copy(
-        update={
-            "cramers_v": found.cramers_v, "p_value": found.p_value, "group": groups[group], "gap": float(gaps[group]),
-            "level": levels[level], "share": round(float(found.shares[group, level]), 12),
-            "others_share": abs(round(float(others[group, level]), 12)),
-        }
-    )  # fmt: skip
+class _VariableTest(NamedTuple):
+    """The association of two variables, and the labels of the rows and the columns of its table."""
+
+    association: Association
+    groups: list[str]
+    levels: list[str]
 
 
-def judged(plan: Plan, row: ConfoundingRow, p_adjusted: float, whose: str = "") -> ConfoundingRow:
-    """`whose` names the trials, where the shares are of those and not of people."""
-    confounded = p_adjusted < plan.analysis.alpha and (row.gap or 0) >= LEAST_GAP
-    note = (
-        f"{row.share:.0%} of {whose}group {row.group} had {row.factor} {row.level}, against {row.others_share:.0%} of "
-        f"the others{'’' * bool(whose)}. A gap by {row.variable} may be due to {row.factor}."
-    )
-    return row.model_copy(
-        update={"p_adjusted": p_adjusted, "confounded": confounded, "note": note if confounded else None}
-    )
+class _VariableTables:
+    """Tests one variable against another, among the people who took part."""
 
+    def __init__(self, study: Study, took_part: Bools) -> None:
+        self._groupings = study.population.groupings
+        self._codes = {name: grouping.codes[took_part].astype(np.intp) for name, grouping in self._groupings.items()}
+        self._least_subjects = max(2, study.plan.analysis.min_subjects)
 
-def _variable_rows(study: Study, took_part: Bools, done: set[tuple[str, str]]) -> Iterator[Row]:
-    """Each variable and intersection against every other variable, as a family of tests of its own."""
-    plan, groupings = study.plan, study.population.groupings
-    columns = {name: source_columns(plan, name) for name in groupings}
-    codes = {name: grouping.codes[took_part].astype(np.intp) for name, grouping in groupings.items()}
-    known = {name: len(grouping.labels) - (MISSING in grouping.labels) for name, grouping in groupings.items()}
-    least = max(2, plan.analysis.min_subjects)
+    def has_all_groups(self, variable: str) -> bool:
+        """Return whether a test keeps all of a variable's people: none lacks a value, and no group is too small."""
+        if MISSING in self._groupings[variable].labels:
+            return False
+        return bool((np.bincount(self._codes[variable]) >= self._least_subjects).all())
 
-    def test(variable: str, factor: str) -> tuple[Association, Ints, Ints] | None:
-        shape = len(groupings[variable].labels), len(groupings[factor].labels)
-        table = np.bincount(codes[variable] * shape[1] + codes[factor], minlength=shape[0] * shape[1]).reshape(shape)
-        table = table[: known[variable], : known[factor]]
-        groups = np.flatnonzero(table.sum(axis=1) >= least)
-        levels = np.flatnonzero(table[groups].any(axis=0))
-        if min(len(groups), len(levels)) < 2:
+    def test(self, variable: str, factor: str) -> _VariableTest | None:
+        """Return the test of a variable's large enough groups against a factor's. None if either has fewer than two."""
+        groups, levels = self._groupings[variable].labels, self._groupings[factor].labels
+        cells = self._codes[variable] * len(levels) + self._codes[factor]
+        table = np.bincount(cells, minlength=len(groups) * len(levels)).reshape(len(groups), len(levels))
+        # `MISSING` is always the last label.
+        if MISSING in groups:
+            table = table[:-1]
+        if MISSING in levels:
+            table = table[:, :-1]
+        rows = np.flatnonzero(table.sum(axis=1) >= self._least_subjects)
+        columns = np.flatnonzero(table[rows].any(axis=0))
+        if len(rows) < 2 or len(columns) < 2:
             return None
-        return Association.of_table(table[groups][:, levels]), groups, levels
+        association = Association.of_table(table[rows][:, columns])
+        return _VariableTest(association, [groups[row] for row in rows], [levels[column] for column in columns])
 
-    # Where no group is missing or too small, a pair's test is the same either way round.
-    whole = {
-        name
-        for name, own in codes.items()
-        if MISSING not in groupings[name].labels and np.bincount(own).min(initial=least) >= least
-    }
-    p_values: dict[tuple[str, str], float] = {}
-    for variable, factor in product(groupings, plan.variables):
-        if (variable, factor) in done or columns[variable] & columns[factor]:
-            continue
-        if (factor, variable) in p_values and whole >= {variable, factor}:
-            p_values[variable, factor] = p_values[factor, variable]
-        elif found := test(variable, factor):
-            p_values[variable, factor] = found[0].p_value
-    few = len(p_values) <= _LISTED_PAIRS
+
+def _between_variable_rows(
+    study: Study, took_part: Bools, already_tested: Collection[tuple[str, str]]
+) -> Iterator[Row]:
+    """Yield the test of each variable and intersection against every other variable, as a family of its own."""
+    plan, groupings = study.plan, study.population.groupings
+    tables = _VariableTables(study, took_part)
+    p_values = _between_variable_p_values(study, tables, already_tested)
+    list_all = len(p_values) <= _MOST_LISTED_PAIRS
     for (variable, factor), p_adjusted in zip(p_values, holm(list(p_values.values())), strict=True):
-        if not (few or p_adjusted < plan.analysis.alpha) or not (found := test(variable, factor)):
+        if not (list_all or p_adjusted < plan.analysis.alpha):
             continue
-        association, groups, levels = found
-        row = untested(system=None, variable=variable, factor=factor, between_variables=True, levels=len(levels))
-        row = described(row, association, _labels(groupings[variable], groups), _labels(groupings[factor], levels))
-        row = judged(plan, row, p_adjusted)
-        if few or row.confounded:
+        # The test is made again, since keeping those of all pairs of many variables would cost too much memory.
+        test = tables.test(variable, factor)
+        if test is None:
+            continue
+        row = untested_row(
+            system=None, variable=variable, factor=factor, between_variables=True, levels=len(test.levels)
+        )
+        row = with_verdict(plan, with_test(row, test.association, test.groups, test.levels), p_adjusted)
+        if list_all or row.confounded:
             yield row
-        if few and row.confounded:
-            values = pl.Series(groupings[factor].labels).replace(MISSING, None).gather(groupings[factor].codes)
-            other = _Factor(None, factor, _people_with(values, took_part))
-            yield from _shares(other, _shown(other), variable, groupings[variable])
+        if list_all and row.confounded:
+            column = pl.Series(groupings[factor].labels).replace(MISSING, None).gather(groupings[factor].codes)
+            as_factor = _BalanceFactor(None, factor, _values_of_participants(column, took_part))
+            yield from _share_rows(as_factor, _shown_levels(as_factor), variable, groupings[variable])
+
+
+def _between_variable_p_values(
+    study: Study, tables: _VariableTables, already_tested: Collection[tuple[str, str]]
+) -> dict[tuple[str, str], float]:
+    """Return the p-value of each variable or intersection and each other variable that can be tested against it."""
+    names = study.population.groupings
+    columns = {name: source_columns(study.plan, name) for name in names}
+    complete = {name for name in names if tables.has_all_groups(name)}
+    p_values: dict[tuple[str, str], float] = {}
+    for variable, factor in product(names, study.plan.variables):
+        if (variable, factor) in already_tested or columns[variable] & columns[factor]:
+            continue
+        if (factor, variable) in p_values and variable in complete and factor in complete:
+            # With nobody left out, a pair's test is the same either way round.
+            p_values[variable, factor] = p_values[factor, variable]
+            continue
+        test = tables.test(variable, factor)
+        if test is not None:
+            p_values[variable, factor] = test.association.p_value
+    return p_values

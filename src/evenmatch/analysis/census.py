@@ -1,63 +1,91 @@
-"""Who took part (7.3), and under what conditions (6.10.2)."""
+"""Who is in the study, who took part in which role (7.3), and under what conditions (6.10.2)."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools, Ints
 from evenmatch.analysis.balance import balance_rows
-from evenmatch.analysis.study import Measured, Study
+from evenmatch.analysis.study import Measurements, Study, ledger_rows
 from evenmatch.read.people.population import Population
 from evenmatch.result.base import Row
 from evenmatch.result.scenario import DemographicChangeRow, PopulationRow, Role
+from evenmatch.result.study import GroupRow, NoteRow, nameless_notice
 
-_SAMPLES = {"probe": "probe_sample", "reference": "reference_sample", "gallery": "reference_sample"}
+_SAMPLE_FACTS = {"probe": "probe_sample", "reference": "reference_sample", "gallery": "reference_sample"}
+"""For each role that has samples, the fact that names them."""
 
 
-def census_rows(study: Study, measured: Sequence[Measured]) -> Iterator[Row]:
+class GroupSums(NamedTuple):
+    """Some named sums over the people of one group. Without a variable they are over everyone."""
+
+    variable: str | None
+    group: str | None
+    sums: dict[str, int]
+
+
+def group_rows(study: Study) -> Iterator[Row]:
+    """Yield the ledger of the subject table, the size of each group, and the warnings from reading the people."""
+    population = study.population
+    yield from ledger_rows(None, population.ledger)
+    for name in study.plan.variable_names:
+        grouping = population.groupings[name]
+        sizes = np.bincount(grouping.codes, minlength=len(grouping.labels))
+        for index, label in enumerate(grouping.labels):
+            lower, upper = grouping.bounds[index] if grouping.bounds else (None, None)
+            yield GroupRow(variable=name, group=label, subjects=sizes[index], lower_edge=lower, upper_edge=upper)
+    if population.anonymous:
+        yield nameless_notice()
+    for text in dict.fromkeys((*population.notes, *study.inputs.notes)):
+        yield NoteRow(system=None, text=text)
+
+
+def census_rows(study: Study, systems: Sequence[Measurements]) -> Iterator[Row]:
+    """Yield how many people of each group took part, in all and by system and role, and the checks of balance."""
     population = study.population
     if population.anonymous:
         return
-    everyone = np.zeros(len(population), dtype=bool)
-    for system in measured:
+    took_part = np.zeros(len(population), dtype=bool)
+    for system in systems:
         for people in system.roles.values():
-            everyone |= people
-    yield from _population_rows(population, None, "all", {"subjects": everyone})
-    for system in measured:
+            took_part |= people
+    yield from _population_rows(population, None, "all", {"subjects": took_part})
+    for system in systems:
         for role in get_args(Role):
             if role in system.roles:
-                counts: dict[str, Bools | Ints] = {"subjects": system.roles[role]}
-                counts |= _samples(population, system, role)
-                yield from _population_rows(population, system.system, role, counts)
+                per_person: dict[str, Bools | Ints] = {"subjects": system.roles[role]}
+                samples = _samples_per_person(population, system, role)
+                if samples is not None:
+                    per_person["samples"] = samples
+                yield from _population_rows(population, system.system, role, per_person)
     for variable, changed in (population.changed or {}).items():
         yield DemographicChangeRow(variable=variable, subjects=changed)
-    yield from balance_rows(study, measured, everyone)
+    yield from balance_rows(study, systems, took_part)
 
 
-def group_counts(
-    population: Population, per_person: Mapping[str, Bools | Ints]
-) -> Iterator[tuple[str | None, str | None, dict[str, int]]]:
-    """Sums over everyone, then over each group of each variable."""
-    yield None, None, {name: int(values.sum()) for name, values in per_person.items()}
+def group_counts(population: Population, per_person: Mapping[str, Bools | Ints]) -> Iterator[GroupSums]:
+    """Yield the sums of some values that each person has: over everyone, and then over each group of each variable."""
+    yield GroupSums(None, None, {name: int(values.sum()) for name, values in per_person.items()})
     for variable, grouping in population.groupings.items():
         sums = {name: np.bincount(grouping.codes, values, len(grouping.labels)) for name, values in per_person.items()}
         for code, label in enumerate(grouping.labels):
-            yield variable, label, {name: int(values[code]) for name, values in sums.items()}
+            yield GroupSums(variable, label, {name: int(values[code]) for name, values in sums.items()})
 
 
 def _population_rows(
     population: Population, system: str | None, role: Role, per_person: Mapping[str, Bools | Ints]
 ) -> Iterator[PopulationRow]:
-    for variable, group, counts in group_counts(population, per_person):
-        yield PopulationRow(system=system, role=role, variable=variable, group=group, **counts)
+    """Yield the rows of one role, given what each person adds to the columns `subjects` and `samples`."""
+    for variable, group, sums in group_counts(population, per_person):
+        yield PopulationRow(system=system, role=role, variable=variable, group=group, **sums)
 
 
-def _samples(population: Population, system: Measured, role: str) -> dict[str, Ints]:
-    """Each person's distinct samples in a role, where the input names any."""
-    if role not in _SAMPLES or not system.facts:
-        return {}
-    named = [facts.filter(fact=_SAMPLES[role]) for facts in system.facts]
-    subjects = pl.concat(named, how="vertical_relaxed").unique()["subject"].to_numpy()
-    return {"samples": np.bincount(subjects, minlength=len(population))} if len(subjects) else {}
+def _samples_per_person(population: Population, system: Measurements, role: str) -> Ints | None:
+    """Return each person's number of distinct samples in a role, or None if the input names none."""
+    if role not in _SAMPLE_FACTS or not system.facts:
+        return None
+    samples = [facts.filter(fact=_SAMPLE_FACTS[role]) for facts in system.facts]
+    subjects = pl.concat(samples, how="vertical_relaxed").unique()["subject"].to_numpy()
+    return np.bincount(subjects, minlength=len(population)) if len(subjects) else None

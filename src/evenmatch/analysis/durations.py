@@ -1,38 +1,50 @@
-"""How long transactions take, by group (6.7)."""
+"""How long transactions take, by group (6.7): the mean, the median and the 95th percentile, and their differentials."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.analysis.differentials import estimate_rows, why_null, why_withheld
-from evenmatch.analysis.metric import members
+from evenmatch.analysis.metric import positions_by_group
 from evenmatch.analysis.study import Study
+from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.scenario import DurationRow
 from evenmatch.stats.estimate import interval
 from evenmatch.stats.means import Mean, Quantile
 
-Estimates = tuple[Mean, Quantile, Quantile]
-_SUFFIXES = ("", ":median", ":p95")
 _FEW_SUBJECTS = 100
 _LONG_TAIL = 0.8
-"""The standard deviation over the mean."""
+"""Durations have a long tail if their standard deviation is more than this share of their mean."""
 
 
-def estimates(seconds: Floats, subjects: Ints) -> Estimates:
-    """The mean, the median and the 95th percentile, from each duration and its subject's number."""
+class DurationEstimates(NamedTuple):
+    """The summaries of one group's durations."""
+
+    mean: Mean
+    median: Quantile
+    p95: Quantile
+
+    def by_metric(self, metric: str) -> dict[str, Mean | Quantile]:
+        """Return the three under the names that they have in the result, given the name of the mean."""
+        return {metric: self.mean, f"{metric}:median": self.median, f"{metric}:p95": self.p95}
+
+
+def duration_estimates(seconds: Floats, subjects: Ints) -> DurationEstimates:
+    """Return the summaries of some durations, given the number of each one's subject."""
     people = np.unique(subjects, return_inverse=True)[1]
     sums = np.bincount(people, seconds).astype(float)
-    return (
+    return DurationEstimates(
         Mean.from_subjects(np.bincount(people), sums, float(np.square(seconds).sum())),
         Quantile.from_values(seconds, people, 0.5),
         Quantile.from_values(seconds, people, 0.95),
     )
 
 
-def caution(mean: Mean) -> str | None:
-    """Where the mean's interval is known to cover less often than it should."""
+def long_tail_caution(mean: Mean) -> str | None:
+    """Return a warning where the mean's interval is known to cover the truth less often than it should."""
     if mean.degenerate or mean.subjects >= _FEW_SUBJECTS or mean.sd <= _LONG_TAIL * mean.value:
         return None
     return (
@@ -42,43 +54,72 @@ def caution(mean: Mean) -> str | None:
 
 
 def duration_rows(study: Study, system: str, metric: str, seconds: Floats, subjects: Ints) -> Iterator[Row]:
-    plan, anonymous = study.plan, study.population.anonymous
+    """Yield the durations of one stage, for everyone and by group, with their differentials."""
+    plan = study.plan
+    overall = duration_estimates(seconds, subjects)
 
-    def limits(estimate: Mean | Quantile) -> tuple[float | None, float | None]:
-        if estimate.degenerate:
-            return None, None
-        lower, upper = interval(estimate, plan.analysis.alpha)
-        return max(0.0, lower), finite(upper)
+    def differentials(variable: str | None, groups: Mapping[str, DurationEstimates]) -> Iterator[Row]:
+        for name, of_everyone in overall.by_metric(metric).items():
+            of_groups = {label: estimates.by_metric(metric)[name] for label, estimates in groups.items()}
+            yield from estimate_rows(plan, system, name, variable, of_groups, of_everyone, study.population.anonymous)
 
-    def row(variable: str | None, label: str | None, found: Estimates) -> DurationRow:
-        mean, median, p95 = found
-        withheld = None if label is None else why_withheld(plan, label, mean)
-        (lower, upper), (median_lower, median_upper), (p95_lower, p95_upper) = limits(mean), limits(median), limits(p95)
-        lacking = None
-        if mean.trials and mean.degenerate:
-            lacking = "One person's durations give no interval."
-        elif mean.trials and None in (median_upper, p95_upper):
-            which = "95th percentile" if median_upper is not None else "median or the 95th percentile"
-            lacking = f"These durations are too few to put an upper limit on the {which}."
-        return DurationRow(
-            system=system, variable=variable, group=label, metric=metric, subjects=mean.subjects,
-            trials=mean.trials, mean=finite(mean.value), sd=finite(mean.sd), median=finite(median.value),
-            p95=finite(p95.value), lower=lower, upper=upper, median_lower=median_lower, median_upper=median_upper,
-            p95_lower=p95_lower, p95_upper=p95_upper, withheld=withheld is not None, reason=why_null(withheld, mean),
-            note=joined(withheld, lacking, caution(mean)),
-        )  # fmt: skip
-
-    def differentials(variable: str | None, groups: dict[str, Estimates]) -> Iterator[Row]:
-        for position, suffix in enumerate(_SUFFIXES):
-            own = {label: found[position] for label, found in groups.items()}
-            yield from estimate_rows(plan, system, metric + suffix, variable, own, overall[position], anonymous)
-
-    overall = estimates(seconds, subjects)
-    yield row(None, None, overall)
+    yield _duration_row(plan, system, metric, None, None, overall)
     yield from differentials(None, {})
     for variable, grouping in study.population.groupings.items():
         groups = {
-            label: estimates(seconds[rows], subjects[rows]) for label, rows in members(grouping, subjects).items()
+            label: duration_estimates(seconds[rows], subjects[rows])
+            for label, rows in positions_by_group(grouping, subjects).items()
         }
-        yield from (row(variable, label, found) for label, found in groups.items())
+        for label, estimates in groups.items():
+            yield _duration_row(plan, system, metric, variable, label, estimates)
         yield from differentials(variable, groups)
+
+
+def _duration_row(
+    plan: Plan, system: str, metric: str, variable: str | None, group: str | None, estimates: DurationEstimates
+) -> DurationRow:
+    """Return the row of one group's durations, or of everyone's."""
+    mean, median, p95 = estimates
+    withheld = None if group is None else why_withheld(plan, group, mean)
+    lower, upper = _limits(mean, plan.analysis.alpha)
+    median_lower, median_upper = _limits(median, plan.analysis.alpha)
+    p95_lower, p95_upper = _limits(p95, plan.analysis.alpha)
+    why_no_limit = None
+    if mean.trials and mean.degenerate:
+        why_no_limit = "One person's durations give no interval."
+    elif mean.trials and (median_upper is None or p95_upper is None):
+        which = "95th percentile" if median_upper is not None else "median or the 95th percentile"
+        why_no_limit = f"These durations are too few to put an upper limit on the {which}."
+    return DurationRow(
+        system=system,
+        variable=variable,
+        group=group,
+        metric=metric,
+        subjects=mean.subjects,
+        trials=mean.trials,
+        mean=finite(mean.value),
+        sd=finite(mean.sd),
+        median=finite(median.value),
+        p95=finite(p95.value),
+        lower=lower,
+        upper=upper,
+        median_lower=median_lower,
+        median_upper=median_upper,
+        p95_lower=p95_lower,
+        p95_upper=p95_upper,
+        withheld=withheld is not None,
+        reason=why_null(withheld, mean),
+        note=joined(withheld, why_no_limit, long_tail_caution(mean)),
+    )
+
+
+def _limits(estimate: Mean | Quantile, alpha: float) -> tuple[float | None, float | None]:
+    """Return a duration's lower and upper limit, each None if there is none. No duration is below 0."""
+    if estimate.degenerate:
+        return None, None
+    lower, upper = interval(estimate, alpha)
+    return max(0.0, lower), finite(upper)
+
+
+from evenmatch.analysis.durations import duration_estimates as estimates  # noqa: F401, E402  # moved
+from evenmatch.analysis.durations import long_tail_caution as caution  # noqa: F401, E402  # moved

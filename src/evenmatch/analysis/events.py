@@ -1,77 +1,55 @@
-"""Rates whose trials are held whole: searches, transactions and templates."""
+"""Rates of rows that are held in memory: searches, transactions and templates.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+Unlike 1:1 trials these can be broken down by any condition at any time, without a pass over the input.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
-from evenmatch._arrays import Bools, Ints
-from evenmatch.analysis.metric import Metric, by_level, in_order, per_subject
-from evenmatch.analysis.needs import ByLevel, Need
-from evenmatch.analysis.study import Measured, Study
-from evenmatch.read.trials.model import Levels
-from evenmatch.tally.levels import LevelIndex
-
-if TYPE_CHECKING:
-    from evenmatch.read.embeddings.sources import Templates
+from evenmatch.analysis.metric import Events, Metric, Split, single_person_levels, single_person_metric
+from evenmatch.analysis.needs import Breakdowns, Needs, in_level_order
+from evenmatch.analysis.study import ConditionLevels, Measurements, Study
+from evenmatch.read.people.population import Population
+from evenmatch.tally.levels import Level, LevelIndex
 
 
-@dataclass(frozen=True)
-class Events:
-    """Rows that each have one person."""
-
-    name: str
-    """The metric."""
-    subjects: Ints
-    trials: Bools
-    """Which rows count."""
-    errors: Bools
-    conditions: Mapping[str, Levels] = field(default_factory=dict)
-    per_person: bool = False
-    """A person is one trial, and an error if any of their rows is."""
-
-    def metric(self, study: Study, system: str) -> Metric:
-        return per_subject(system, self.name, study.population, *self._sums(self.subjects, len(study.population)))
-
-    def meet(self, study: Study, measured: Measured, metric: Metric, need: ByLevel) -> None:
-        if need.grouping is not None or not self.conditions.keys() >= set(need.conditions):
-            return
-        index = LevelIndex(need.conditions)
-        level = index.of(self.conditions) if need.conditions and len(self.subjects) else 0
-        if len(index) > study.limits.levels:
-            measured.note_too_many_levels(need.conditions, study.limits.levels)
-            return
-        rows, places = np.unique(level * len(study.population) + self.subjects.astype(np.int64), return_inverse=True)
-        splits = by_level(rows, *self._sums(places, len(rows)), study.population)
-        orders = [measured.conditions.get(name) for name in need.conditions]
-        metric.levels[need] = in_order(splits, list(index.numbers), orders)
-
-    def _sums(self, keys: Ints, size: int) -> tuple[Ints, Ints]:
-        trials, errors = (np.bincount(keys[rows], minlength=size) for rows in (self.trials, self.trials & self.errors))
-        return (trials.clip(max=1), errors.clip(max=1)) if self.per_person else (trials, errors)
+def event_metric(system: str, name: str, population: Population, events: Events) -> Metric:
+    """Return the error rate of some events, as the metric `name`."""
+    trials, errors = events.count_by(events.subjects, len(population))
+    return replace(single_person_metric(system, name, population, trials, errors), events=events)
 
 
-class HeldRates:
-    """Adds such rates to what was measured of a system, and meets their needs."""
+def event_breakdowns(study: Study, measurements: Measurements, needs: Needs) -> Breakdowns:
+    """Meet the needs by level of every metric that has events, except those that are already met."""
+    by_level = {}
+    too_many_levels = []
+    for metric in measurements.metrics:
+        if metric.events is None:
+            continue
+        for need in needs.by_level:
+            # A need with a grouping is meant for pairs of people.
+            applies = need.grouping is None and all(name in metric.events.conditions for name in need.conditions)
+            if not applies or (metric.name, need) in measurements.breakdowns.by_level:
+                continue
+            levels = _count_by_level(study, metric.events, need.conditions, measurements.conditions)
+            if levels is None:
+                too_many_levels.append(need.conditions)
+            else:
+                by_level[metric.name, need] = levels
+    return Breakdowns(by_level=by_level, too_many_levels=too_many_levels)
 
-    def __init__(self, study: Study, measured: Measured) -> None:
-        self._study, self._measured = study, measured
-        self._held: list[tuple[Events, Metric]] = []
 
-    def add(self, events: Events) -> Metric:
-        self._measured.metrics.append(metric := events.metric(self._study, self._measured.system))
-        self._held.append((events, metric))
-        return metric
-
-    def add_templates(self, made: "Templates") -> None:
-        if made.failed.any() or self._study.names("template_failure"):
-            self.add(Events("template_failure", made.subjects, np.ones_like(made.failed), made.failed, made.conditions))
-
-    def meet(self, needs: Sequence[Need]) -> None:
-        for events, metric in self._held:
-            for need in needs:
-                if isinstance(need, ByLevel) and need not in metric.levels:
-                    events.meet(self._study, self._measured, metric, need)
-
-    measure = meet
+def _count_by_level(
+    study: Study, events: Events, conditions: tuple[str, ...], level_order: ConditionLevels
+) -> dict[Level, Split] | None:
+    """Return the counts at each combination of the conditions' levels, or None if there are too many combinations."""
+    index = LevelIndex(conditions)
+    level = index.of(events.conditions) if conditions and len(events.subjects) else 0
+    if len(index) > study.limits.levels:
+        return None
+    row_keys = level * len(study.population) + events.subjects.astype(np.int64)
+    keys, key_positions = np.unique(row_keys, return_inverse=True)
+    trials, errors = events.count_by(key_positions, len(keys))
+    splits = single_person_levels(keys, trials, errors, study.population)
+    return in_level_order(splits, list(index.numbers), [level_order.get(name) for name in conditions])

@@ -1,125 +1,197 @@
-"""One class of scores, mated or non-mated, read back from its tally group by group."""
+"""The histograms of 1:1 scores, read back from their tally group by group.
+
+Mated and non-mated scores are each a *class*. A class has some thousands of *fine* bins, with edges of its own, for
+comparing groups, and it can also be read on edges that both classes share, for figures such as EER. For intervals,
+people are dealt into *folds*, and each fold is counted in some 150 *coarse* bins. A bin keeps its count and its
+*excess*: the sum of its scores' distances from its lower edge.
+
+Histograms are on the scale where higher is more alike.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.analysis.binned import Binned
 from evenmatch.analysis.metric import Counts, Metric
 from evenmatch.stats.distributions import Histogram
 from evenmatch.stats.means import Mean
 
-if TYPE_CHECKING:  # It brings the compiler, which only 1:1 trials need.
+if TYPE_CHECKING:  # It brings the compiled counting loops, which only 1:1 trials need.
     from evenmatch.tally.scores import ClassTally, Histograms, ScoreTally
 
 _MOST_REFINED_BINS = 1024
+_NEW_EDGES = 4096
+_LEAST_NEW_EDGES_PER_BIN = 16
 _PLOT_BINS = 40
 _PLOT_TAIL = 0.0005
+"""The share of the scores at either end that a plot leaves out."""
 
 
 @dataclass(frozen=True)
 class GroupScores:
+    """One group's scores of one class."""
+
     counts: Counts
+    """The group's trials that have a score."""
     mean: Mean
-    """On the system's own scale. The histogram is on the tally's, where higher is more alike."""
+    """On the system's own scale, unlike the histogram."""
     histogram: Histogram
     folds: Ints
+    """The counts by fold and coarse bin."""
 
 
 @dataclass(frozen=True)
 class ClassScores:
-    kept: "ClassTally"
+    """One class of scores on its own fine bins."""
+
+    tally: "ClassTally"
     sign: float
+    """The factor that puts a score on the system's own scale."""
 
     @cached_property
     def edges(self) -> Floats:
-        inner = self.kept.scale.edges
-        return np.concatenate(([min(self.kept.lowest, inner[0])], inner, [max(self.kept.highest, inner[-1])]))
+        """The edges of the fine bins, from the lowest score to the highest."""
+        inner = self.tally.scale.edges
+        return np.concatenate(([min(self.tally.lowest, inner[0])], inner, [max(self.tally.highest, inner[-1])]))
 
     def group(self, variable: str | None, index: int, counts: Counts) -> GroupScores:
-        """Given the group's trials that have a score."""
-        kept, sums = self.kept, self.kept.on_own_edges(variable, index)
-        totals = kept.totals(counts.subjects, variable)
+        """Return the scores of a variable's group at `index`, or everyone's, given its trials that have a score."""
+        tally = self.tally
+        binned = tally.on_own_edges(variable, index)
+        sums_by_subject = tally.totals(counts.subjects, variable)
         if counts.independent:
-            total = float(totals.sum()) / (1 if kept.mated else 2)
-            mean = Mean.independent(int(sums.counts.sum()), total, float(sums.squares))
+            total = float(sums_by_subject.sum()) / counts.people_per_trial
+            mean = Mean.independent(int(binned.counts.sum()), total, float(binned.squares))
         else:
-            shared = counts.pairs.trials_squared if counts.pairs else None
-            mean = Mean.from_subjects(counts.trials, totals, float(sums.squares), shared)
-        return GroupScores(counts, mean.moved(kept.scale.centre, self.sign), self._histogram(sums), sums.folds)
+            pair_trials_squared = counts.pairs.trials_squared if counts.pairs else None
+            mean = Mean.from_subjects(counts.trials, sums_by_subject, float(binned.squares), pair_trials_squared)
+        # The tally sums the scores' distances from a centre, which keeps their squares accurate.
+        return GroupScores(counts, mean.moved(tally.scale.centre, self.sign), self._histogram(binned), binned.folds)
 
     @cached_property
-    def centres(self) -> Floats:
+    def coarse_means(self) -> Floats:
         """The mean score of each coarse bin. An empty one takes that of the bin below."""
-        coarse, counts = self.kept.scale.coarse, self._whole.counts
-        sizes, sums = np.bincount(coarse, counts), np.bincount(coarse, self._means * counts)
-        return np.maximum.accumulate(np.where(sizes > 0, sums / np.maximum(sizes, 1), self._means[counts > 0][0]))
+        coarse_bin, counts = self.tally.scale.coarse, self._everyone.counts
+        sizes = np.bincount(coarse_bin, counts)
+        sums = np.bincount(coarse_bin, self._fine_means * counts)
+        lowest = self._fine_means[counts > 0][0]
+        return np.maximum.accumulate(np.where(sizes > 0, sums / np.maximum(sizes, 1), lowest))
 
-    def plotted(self, histogram: Histogram) -> list[tuple[float, float, float]]:
-        """The start, end and share of each of a plot's bins, on the system's own scale."""
+    def plot_bins(self, histogram: Histogram) -> list[tuple[float, float, float]]:
+        """Return the start, the end and the share of each bin of a group's plot, on the system's own scale."""
         edges = self._plot_edges
-        shares = np.histogram(self._means, edges, weights=histogram.shares)[0]
+        shares = np.histogram(self._fine_means, edges, weights=histogram.shares)[0]
         starts, ends = np.sort(self.sign * np.column_stack((edges[:-1], edges[1:]))).T
         return sorted(zip(starts.tolist(), ends.tolist(), shares.tolist(), strict=True))
 
-    def finer_edges(self, slack: Floats) -> Floats:
-        """More edges, in the bins that have most slack."""
-        worst = np.argsort(-slack, kind="stable")[: min(np.count_nonzero(slack), _MOST_REFINED_BINS)]
+    def finer_edges(self, too_wide_by: Floats) -> Floats:
+        """Return further edges inside the fine bins that are widest for their purpose. A bin with 0 gets none."""
+        worst = np.argsort(-too_wide_by, kind="stable")[: min(np.count_nonzero(too_wide_by), _MOST_REFINED_BINS)]
         low, high = self.edges[worst], self.edges[worst + 1]
-        between = np.linspace(low, high, max(16, 4096 // max(1, len(worst))))
+        between = np.linspace(low, high, max(_LEAST_NEW_EDGES_PER_BIN, _NEW_EDGES // max(1, len(worst))))
+        # An edge just above the lower one gives the scores that are tied there a bin to themselves.
         return np.concatenate((between.ravel(), np.nextafter(low, np.inf)))
 
-    def _histogram(self, sums: "Histograms") -> Histogram:
-        # The lowest bin's sums were taken from its upper edge.
-        sums.excess[0] += sums.counts[0] * (self.edges[1] - self.edges[0])
-        return Histogram(self.edges, sums.counts, sums.excess)
+    def _histogram(self, binned: "Histograms") -> Histogram:
+        """Return the histogram of a group's counts and excesses, which it takes over."""
+        # The lowest bin had no lower edge while it was counted, so its excess was taken from its upper one.
+        binned.excess[0] += binned.counts[0] * (self.edges[1] - self.edges[0])
+        return Histogram(self.edges, binned.counts, binned.excess)
 
     @cached_property
-    def _whole(self) -> Histogram:
-        return self._histogram(self.kept.on_own_edges(None))
+    def _everyone(self) -> Histogram:
+        return self._histogram(self.tally.on_own_edges(None))
 
     @cached_property
-    def _means(self) -> Floats:
-        """Each fine bin's mean score, which stands for it in the coarse bins and in the plots."""
-        return np.asarray(self.edges[:-1] + self._whole.excess / np.maximum(self._whole.counts, 1))
+    def _fine_means(self) -> Floats:
+        """Each fine bin's mean score, which stands for the bin in the coarse bins and in the plots."""
+        return np.asarray(self.edges[:-1] + self._everyone.excess / np.maximum(self._everyone.counts, 1))
 
     @cached_property
     def _plot_edges(self) -> Floats:
-        low, high = self._means[np.searchsorted(np.cumsum(self._whole.shares), [_PLOT_TAIL, 1 - _PLOT_TAIL])]
-        least = 2 * _PLOT_BINS * np.spacing(abs(low)) if high > low else 1e-9 * (1 + abs(low))
-        return np.linspace(low, max(high, low + least), _PLOT_BINS + 1)
+        """Even edges over nearly all the scores, far enough apart to be told from each other as floats."""
+        ends = np.searchsorted(np.cumsum(self._everyone.shares), [_PLOT_TAIL, 1 - _PLOT_TAIL])
+        low, high = self._fine_means[ends]
+        least_width = 2 * _PLOT_BINS * np.spacing(abs(low)) if high > low else 1e-9 * (1 + abs(low))
+        return np.linspace(low, max(high, low + least_width), _PLOT_BINS + 1)
 
 
-class BinnedScores:
-    """Any group's mated and non-mated scores, on the edges that they share."""
+@dataclass(frozen=True)
+class SharedBins:
+    """One group's scores of one class, on the edges that both classes share. Bin k has those that reach k edges."""
 
-    def __init__(self, tally: "ScoreTally", scored: Sequence[Metric], counted: Sequence[Metric] | None) -> None:
-        """`counted` is the trials of FNMR and FMR, where they include failed comparisons that `scored` lacks."""
-        self._kinds, self._scored, self._counted = (tally.mated, tally.non_mated), scored, counted
-        self._failed: tuple[str | None, list[list[Ints]]] | None = None
+    edges: Floats
+    """Some thousands, closer together in the tails. A score with many ties has a bin to itself."""
+    counts: Ints
+    means: Floats
+    """Each bin's mean score. An empty bin has its lower edge."""
+    coarse_edges: Floats
+    """Some 150 of the edges."""
+    folds: Ints
+    """The counts by fold and coarse bin. A non-mated trial is in the folds of both of its people."""
+    failed: Ints
+    """By fold likewise, the failed comparisons that count as non-matches. They are in no bin."""
 
-    def __call__(self, variable: str | None, group: int) -> tuple[Binned, Binned]:
-        return self._binned(0, variable, group), self._binned(1, variable, group)
 
-    @np.errstate(over="ignore", invalid="ignore")
-    def _binned(self, kind: int, variable: str | None, group: int) -> Binned:
-        kept = self._kinds[kind]
-        found, scale = kept.on_shared_edges(variable, group), kept.shared
-        means = scale.floors + found.excess / np.maximum(found.counts, 1)
-        failed: Ints = np.zeros(len(found.folds), np.int64)
-        if self._counted is not None:
-            if self._failed is None or self._failed[0] != variable:
-                self._failed = variable, [self._failures(each, self._counted[each], variable) for each in range(2)]
-            failed = self._failed[1][kind][group]
-        return Binned(scale.edges, found.counts, means, scale.coarse_edges, found.folds, failed)
+class BothClasses(NamedTuple):
+    """One group's mated and non-mated scores."""
 
-    def _failures(self, kind: int, counted: Metric, variable: str | None) -> list[Ints]:
-        def by_fold(metric: Metric) -> list[Ints]:
-            groups = [metric.overall] if variable is None else metric.split(variable).groups.values()
-            return [self._kinds[kind].by_fold(counts.subjects, counts.trials, variable) for counts in groups]
+    mated: SharedBins
+    non_mated: SharedBins
 
-        return list(map(np.subtract, by_fold(counted), by_fold(self._scored[kind])))
+
+class ScoreHistograms:
+    """A system's histograms, with the trials that they hold."""
+
+    def __init__(self, tally: "ScoreTally", scored: Sequence[Metric], with_failures: Sequence[Metric] | None) -> None:
+        """`scored` has the mated and the non-mated trials that have a score.
+
+        `with_failures` has the same with the failed comparisons, if those count as non-matches.
+        """
+        self.tally = tally
+        self.scored = scored
+        self._with_failures = with_failures
+        self._remembered_failures: dict[str | None, list[list[Ints]]] = {}
+
+    def on_shared_edges(self, variable: str | None, index: int) -> BothClasses:
+        """Return the scores of a variable's group at `index`, or with no variable those of everyone."""
+        mated_failures = non_mated_failures = None
+        if self._with_failures is not None:
+            # Groups are asked for variable by variable, so only the latest variable's failures are kept.
+            if variable not in self._remembered_failures:
+                self._remembered_failures = {variable: self._failures_by_fold(self._with_failures, variable)}
+            of_mated, of_non_mated = self._remembered_failures[variable]
+            mated_failures, non_mated_failures = of_mated[index], of_non_mated[index]
+        return BothClasses(
+            _shared_bins(self.tally.mated, variable, index, mated_failures),
+            _shared_bins(self.tally.non_mated, variable, index, non_mated_failures),
+        )
+
+    def _failures_by_fold(self, with_failures: Sequence[Metric], variable: str | None) -> list[list[Ints]]:
+        """Return, for each class and each group of a variable, the failed comparisons in each fold."""
+        by_class = []
+        tallies = self.tally.mated, self.tally.non_mated
+        for tally, all_trials, scored in zip(tallies, with_failures, self.scored, strict=True):
+            by_group = zip(_by_fold(tally, all_trials, variable), _by_fold(tally, scored, variable), strict=True)
+            by_class.append([trials - with_score for trials, with_score in by_group])
+        return by_class
+
+
+def _by_fold(tally: "ClassTally", metric: Metric, variable: str | None) -> list[Ints]:
+    """Return the trials in each fold, for each group of a variable or for everyone."""
+    groups = [metric.overall] if variable is None else metric.split(variable).groups.values()
+    return [tally.by_fold(counts.subjects, counts.trials, variable) for counts in groups]
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _shared_bins(tally: "ClassTally", variable: str | None, index: int, failed: Ints | None) -> SharedBins:
+    """Return one group's scores of one class. `failed` is None where failed comparisons are left out."""
+    binned, scale = tally.on_shared_edges(variable, index), tally.shared
+    means = scale.floors + binned.excess / np.maximum(binned.counts, 1)
+    if failed is None:
+        failed = np.zeros(len(binned.folds), np.int64)
+    return SharedBins(scale.edges, binned.counts, means, scale.coarse_edges, binned.folds, failed)

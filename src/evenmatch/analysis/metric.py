@@ -1,21 +1,22 @@
-"""Errors in trials, per subject: the one type behind every rate."""
+"""Trials and errors by person: the one form behind every error rate.
 
-from collections.abc import Callable, Mapping, Sequence
+Intervals treat people, not trials, as the independent units, so a rate is always kept as counts for each person.
+Most trials belong to one person. A non-mated 1:1 trial belongs to a *pair* of people, and is counted for both.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.analysis.needs import AtThresholds, ByLevel
 from evenmatch.read.people.population import Grouping, Population
-from evenmatch.result.base import joined
+from evenmatch.read.trials.model import Levels
 from evenmatch.stats.rates import PairSums, Rate
-from evenmatch.tally.levels import Level as Level
+from evenmatch.tally.pair_list import PairList
 
-_FEW_EFFECTIVE_SUBJECTS = 20
-_PAIRS_LOST = "Too many pairs have errors to keep them apart, which makes the interval wider than it need be."
-Neighbour = Literal["looser_threshold", "stricter_threshold"]
+EVERYONE = ""
+"""The label of the only group, where trials are split by no variable."""
 
 
 @dataclass(frozen=True)
@@ -27,24 +28,43 @@ class Counts:
     trials: Ints
     errors: Ints
     pairs: PairSums | None = None
+    """For trials of pairs, how much the trials and the errors repeat within a pair. None for other trials."""
     independent: bool = False
-    """The trials name nobody, so each counts as a person."""
+    """Whether the trials name nobody, so that each counts as a person."""
+
+    @property
+    def people_per_trial(self) -> int:
+        """The number of people for whom each trial is counted."""
+        return 1 if self.pairs is None else 2
+
+    @property
+    def total_trials(self) -> int:
+        """The number of trials, each counted once."""
+        return int(self.trials.sum()) // self.people_per_trial
+
+    @property
+    def total_errors(self) -> int:
+        """The number of errors, each counted once."""
+        return int(self.errors.sum()) // self.people_per_trial
 
     def rate(self, published: bool = False) -> Rate:
+        """Return the rate. With `published`, its interval is Korn and Graubard's, without our adjustments."""
         if self.independent:
-            ends = 1 if self.pairs is None else 2
-            return Rate.independent(int(self.errors.sum()) // ends, int(self.trials.sum()) // ends)
+            return Rate.independent(self.total_errors, self.total_trials)
         return Rate.from_subjects(self.trials, self.errors, self.pairs, published=published)
 
-    def sharing(self) -> dict[str, float]:
-        """The columns that say how many trials a typical trial's subject, and its pair, have."""
+    def repetition_columns(self) -> dict[str, float]:
+        """Return the result columns that say how many trials a typical trial's subject, and its pair, have."""
         if self.independent or not len(self.subjects):
             return {"trials_per_subject": 1.0}
-        ends = float(self.trials.sum())
-        columns = {"trials_per_subject": float(np.square(self.trials, dtype=np.float64).sum()) / ends}
-        return columns | ({"trials_per_pair": 2 * self.pairs.trials_squared / ends} if self.pairs else {})
+        appearances = float(self.trials.sum())
+        columns = {"trials_per_subject": float(np.square(self.trials, dtype=np.float64).sum()) / appearances}
+        if self.pairs:
+            columns["trials_per_pair"] = 2 * self.pairs.trials_squared / appearances
+        return columns
 
     def take(self, rows: Ints | Bools | slice) -> "Counts":
+        """Return the counts of some of the subjects, chosen by position. `pairs` is left as it is."""
         return replace(self, subjects=self.subjects[rows], trials=self.trials[rows], errors=self.errors[rows])
 
 
@@ -55,6 +75,7 @@ class Split:
     groups: Mapping[str, Counts]
     """Every label of the variable, in order, even one without trials."""
     pool: Counts
+    """The groups' trials together. Pairs of people from different groups are not among them."""
 
 
 @dataclass(frozen=True)
@@ -62,13 +83,14 @@ class Curve:
     """One group's errors at several thresholds."""
 
     counts: Counts
-    """Its people and their trials. The errors here are those at the operating threshold."""
+    """The group's people and their trials. The errors here are those at the operating threshold."""
     errors: Ints
     """A row for each of `counts.subjects`, and a column for each threshold."""
     errors_squared: Floats | None = None
     """For pairs, `PairSums.errors_squared` at each threshold, or its least value where the pairs were not kept."""
 
     def at(self, step: int) -> Counts:
+        """Return the counts at the threshold with this position."""
         pairs = self.counts.pairs
         if pairs is not None and self.errors_squared is not None:
             pairs = PairSums(pairs.trials_squared, float(self.errors_squared[step]))
@@ -76,104 +98,102 @@ class Curve:
 
 
 @dataclass(frozen=True)
+class Events:
+    """Rows that are held in memory and each belong to one person, such as searches, transactions or templates."""
+
+    subjects: Ints
+    is_trial: Bools
+    """Which rows count for the rate."""
+    is_error: Bools
+    """Which rows are errors, if they count."""
+    conditions: Mapping[str, Levels] = field(default_factory=dict)
+    per_person: bool = False
+    """Whether a person is a single trial, and an error if any of their rows is."""
+
+    def count_by(self, keys: Ints, size: int) -> tuple[Ints, Ints]:
+        """Return the trials and the errors of each key from 0 to `size`, given each row's key."""
+        trials = np.bincount(keys[self.is_trial], minlength=size)
+        errors = np.bincount(keys[self.is_trial & self.is_error], minlength=size)
+        if self.per_person:
+            return trials.clip(max=1), errors.clip(max=1)
+        return trials, errors
+
+
+@dataclass(frozen=True)
+class PairDetails:
+    """What is known of the pairs of people behind an FMR."""
+
+    with_trials: PairList | None
+    """The pairs that have a non-mated trial, or a fair sample of them."""
+    with_errors: PairList | None
+    """The pairs that have a false match. None if there are more than some ten million."""
+    split_without: Callable[[str | None, Ints], Split]
+    """A function that gives a variable's split once some people, and all trials with them, are gone."""
+
+
+@dataclass(frozen=True)
 class Metric:
-    """One error rate of one system. Splits are made on demand, so that many variables cost no memory."""
+    """One error rate of one system."""
 
     system: str
     name: str
     overall: Counts
     split: Callable[[str], Split]
+    """A function from a variable's name to its split. Splits are made on demand, so many variables cost no memory."""
     note: str | None = None
-    """Goes on each of its rows in `rates`."""
-    levels: dict[ByLevel, Mapping[Level, Split]] = field(default_factory=dict)
-    """For each need that was met, the levels that have trials, in order. A need is absent if this metric's trials
-    lack one of its conditions."""
-    curves: dict[AtThresholds, Callable[[str | None], Mapping[str, Curve]]] = field(default_factory=dict)
-    """For each need that was met: from a variable to each of its groups' curves, or from None to everyone's, under
-    the label "". Only for a metric that the threshold moves."""
-    neighbours: dict[Neighbour, tuple[float, "Metric"]] = field(default_factory=dict)
-    """Once `Nearby` is met: the thresholds on either side, and the same rate there."""
-    without: Callable[[str | None, Ints], Split] | None = None
-    """For trials of pairs: a variable's split once some people and their trials are gone."""
+    """A note for each of its rows in the table `rates`."""
+    pairs: PairDetails | None = None
+    """For a rate whose trials are of pairs."""
+    events: Events | None = None
+    """For a rate whose rows are held in memory. It can be broken down further without reading the input."""
 
 
-@np.errstate(over="ignore")
-def neighbouring(rule: float | Floats, grid: Floats) -> dict[Neighbour, float | Floats]:
-    """The sweep's nearest thresholds that are at least half a step away. Several thresholds all move by one step."""
-    if len(grid) < 2:
-        return {}
-    step = float(np.diff(grid).min())
-    if isinstance(rule, np.ndarray):
-        return {"looser_threshold": rule - step, "stricter_threshold": rule + step}
-    below, above = grid[grid < rule - step / 2], grid[grid > rule + step / 2]
-    return {
-        "looser_threshold": float(below[-1]) if len(below) else rule - step,
-        "stricter_threshold": float(above[0]) if len(above) else rule + step,
-    }
-
-
-def members(grouping: Grouping, subjects: Ints) -> dict[str, Ints]:
-    """For each group, the positions in `subjects` of its people."""
+def positions_by_group(grouping: Grouping, subjects: Ints) -> dict[str, Ints]:
+    """Return, for each group, the positions in `subjects` of its people."""
     codes = grouping.codes[subjects]
     order = np.argsort(codes, kind="stable")
     ends = np.cumsum(np.bincount(codes, minlength=len(grouping.labels)))
     return dict(zip(grouping.labels, np.split(order, ends[:-1]), strict=True))
 
 
-def split_counts(pool: Counts, grouping: Grouping) -> Split:
-    """Split single-subject trials by their subject's group."""
-    groups = {label: pool.take(rows) for label, rows in members(grouping, pool.subjects).items()}
-    return Split(groups, pool)
+def split_by_group(counts: Counts, grouping: Grouping) -> Split:
+    """Split trials that each have one person by that person's group."""
+    groups = {label: counts.take(rows) for label, rows in positions_by_group(grouping, counts.subjects).items()}
+    return Split(groups, counts)
 
 
-def per_subject(system: str, name: str, population: Population, trials: Ints, errors: Ints) -> Metric:
-    """A rate whose trials each belong to one subject. Both arrays are as long as the population."""
+def unsplit(counts: Counts) -> Split:
+    """Return a split that has everyone in one group."""
+    return Split({EVERYONE: counts}, counts)
+
+
+def single_person_metric(system: str, name: str, population: Population, trials: Ints, errors: Ints) -> Metric:
+    """Return a rate whose trials each belong to one person. Both arrays are as long as the population."""
     subjects = np.flatnonzero(trials)
     overall = Counts(subjects, trials[subjects], errors[subjects], independent=population.anonymous)
-    return Metric(system, name, overall, lambda variable: split_counts(overall, population.groupings[variable]))
+    return Metric(system, name, overall, lambda variable: split_by_group(overall, population.groupings[variable]))
 
 
-def caution(degenerate: bool, independent: bool, freedom: float | None = None, pairs_kept: bool = True) -> str | None:
-    """What to know of the interval of a rate that has trials. `freedom` is given for pairs."""
-    if degenerate:
-        return "The trials rest on too few people to show how people vary, so the interval rules nothing out."
-    if independent:
-        return "The trials name nobody, so the interval takes them as independent."
-    few = freedom is not None and freedom < _FEW_EFFECTIVE_SUBJECTS
-    return joined(
-        "A few people take part in most of these pairs, so the interval may be too narrow." if few else None,
-        None if pairs_kept else _PAIRS_LOST,
-    )
+def single_person_curves(metric: Metric, errors: Ints, variable: str | None) -> dict[str, Curve]:
+    """Return each group's curve, for a rate whose trials each belong to one person.
+
+    `errors` has a row for each subject of the population and a column for each threshold.
+    """
+    split = unsplit(metric.overall) if variable is None else metric.split(variable)
+    return {label: Curve(counts, errors[counts.subjects]) for label, counts in split.groups.items()}
 
 
-def whole(counts: Counts) -> Split:
-    """Everyone as one group."""
-    return Split({"": counts}, counts)
+def single_person_levels(keys: Ints, trials: Ints, errors: Ints, population: Population) -> dict[int, Split]:
+    """Return everyone's counts by the number of a level, for trials that each belong to one person.
 
-
-def curves_of(metric: Metric, errors: Ints, variable: str | None) -> dict[str, Curve]:
-    """For single-subject trials, from a row of errors for each subject of the population."""
-    groups = (whole(metric.overall) if variable is None else metric.split(variable)).groups
-    return {label: Curve(counts, errors[counts.subjects]) for label, counts in groups.items()}
-
-
-def by_level(rows: Ints, trials: Ints, errors: Ints, population: Population) -> dict[int, Split]:
-    """Single-subject trials by the number of their level, from ascending keys `level * subjects + subject`."""
-    level, subjects = np.divmod(rows[kept := trials > 0], len(population))
-    counts = Counts(subjects, trials[kept], errors[kept], independent=population.anonymous)
-    numbers, starts = np.unique(level, return_index=True)
-    spans = map(slice, starts, [*starts[1:], len(level)])
-    return {int(number): whole(counts.take(span)) for number, span in zip(numbers, spans, strict=False)}
-
-
-def in_order(
-    splits: Mapping[int, Split], levels: Sequence[Level], orders: Sequence[Sequence[str] | None]
-) -> dict[Level, Split]:
-    """By level in place of its number. Each condition's labels go in their order, or by name, and None last."""
-    ranks = [{label: rank for rank, label in enumerate(order or ())} for order in orders]
-
-    def place(number: int) -> list[tuple[bool, int, str]]:
-        pairs = zip(levels[number], ranks, strict=True)
-        return [(label is None, rank.get(label or "", len(rank)), label or "") for label, rank in pairs]
-
-    return {levels[number]: splits[number] for number in sorted(splits, key=place)}
+    The three arrays are aligned. The keys are ascending, and each is `level * len(population) + subject`.
+    """
+    has_trials = trials > 0
+    levels, subjects = np.divmod(keys[has_trials], len(population))
+    counts = Counts(subjects, trials[has_trials], errors[has_trials], independent=population.anonymous)
+    numbers, starts = np.unique(levels, return_index=True)
+    bounds = [*starts, len(levels)]
+    return {
+        int(number): unsplit(counts.take(slice(bounds[index], bounds[index + 1])))
+        for index, number in enumerate(numbers)
+    }

@@ -1,68 +1,175 @@
-"""What an analysis can ask of the trials, and the counts that come back.
+"""What an analysis can ask to have counted, and the counts that come back.
 
-An analysis is a generator, which the pipeline runs for each system. It yields its needs, and goes on when they are met:
+Every metric has its trials and errors by person, and can be split by any variable. An analysis that wants more is
+two plain functions. One returns its `Needs`, and the other makes its rows from the `Breakdowns` that meet them:
 
-    def by_site(study, results, measured):
-        need = ByLevel(None, ("site",))
-        yield [need]
-        results.add(rows_of(metric.levels[need]) for metric in measured.metrics)
+    BY_SITE = ByLevel(None, ("site",))
 
-The first yield comes before the first pass, which then serves every analysis at once. After it the rates,
-differentials, criteria and balance of every system are in `results`. A later yield costs a pass only if the trials
-that were kept cannot meet it.
+    def needs():
+        return Needs(by_level=[BY_SITE])
+
+    def rows(metric, breakdowns):
+        for level, split in breakdowns.by_level[metric.name, BY_SITE].items():
+            yield ...
+
+The pipeline merges the needs of all analyses, so that one pass over the input serves them all.
 """
 
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
 
 from evenmatch._arrays import Floats
+from evenmatch.analysis.metric import Curve, Metric, Split
 from evenmatch.read.people.population import Grouping
+from evenmatch.read.trials.model import PERIOD
+from evenmatch.result.study import NoteRow
+from evenmatch.tally.levels import Level
 
 
 @dataclass(frozen=True, eq=False)
 class ByLevel:
-    """Each person's trials and errors at each combination of some conditions' levels. Met in `Metric.levels`.
+    """A need for each person's trials and errors at each combination of some conditions' levels.
 
-    A grouping is for non-mated trials alone, which count where both people are in one group: other trials can be
-    split by their person afterwards. To stratify by people's attributes, cross them. Groupings are told apart by name.
+    Only non-mated trials need a grouping, since they count where both people are in one group. Other trials can be
+    split by their person afterwards. To stratify by people's attributes, give a grouping that crosses them.
+
+    Two needs are equal if their conditions are, and their groupings have the same name.
     """
 
     grouping: Grouping | None
-    """None for everyone, as one group with the label ""."""
+    """None for everyone, as the one group `EVERYONE`."""
     conditions: tuple[str, ...] = ()
 
     @property
-    def key(self) -> tuple[str | None, tuple[str, ...]]:
+    def _key(self) -> tuple[str | None, tuple[str, ...]]:
         return None if self.grouping is None else self.grouping.name, self.conditions
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, ByLevel) and self.key == other.key
+        return isinstance(other, ByLevel) and self._key == other._key
 
     def __hash__(self) -> int:
-        return hash(self.key)
+        return hash(self._key)
 
 
 @dataclass(frozen=True)
 class AtThresholds:
-    """Each person's errors at other thresholds, the same for everyone. Met in `Metric.curves`."""
+    """A need for each person's errors at other thresholds, which are the same for everyone."""
 
     thresholds: tuple[float, ...]
-    """Ascending, where higher is stricter: times `Measured.sign`, they are on the system's own scale."""
+    """Ascending, where higher is stricter. Times `SystemScores.sign`, they are on the system's own scale."""
 
 
 @dataclass(frozen=True)
-class Nearby:
-    """The rates one step of the sweep to either side of the operating threshold. Met in `Metric.neighbours`."""
+class Needs:
+    """Everything that one or more analyses want counted."""
+
+    by_level: Sequence[ByLevel] = ()
+    at_thresholds: Sequence[AtThresholds] = ()
+    nearby: bool = False
+    """Whether the rates one step of the sweep to either side of the operating threshold are wanted."""
+
+    @classmethod
+    def merged(cls, several: Iterable["Needs"]) -> "Needs":
+        """Return the needs of several analyses together, each need once."""
+        by_level: list[ByLevel] = []
+        at_thresholds: list[AtThresholds] = []
+        nearby = False
+        for needs in several:
+            by_level += needs.by_level
+            at_thresholds += needs.at_thresholds
+            nearby = nearby or needs.nearby
+        return cls(list(dict.fromkeys(by_level)), list(dict.fromkeys(at_thresholds)), nearby)
 
 
-@dataclass(frozen=True, eq=False)
-class FinerBins:
-    """The histograms of 1:1 scores with further edges. Met in `Measured.histograms`."""
-
-    mated: Floats
-    non_mated: Floats
+Neighbour = Literal["looser_threshold", "stricter_threshold"]
+CurvesByVariable: TypeAlias = Callable[[str | None], Mapping[str, Curve]]
+"""A function from a variable to the curve of each of its groups, or from None to the one curve of `EVERYONE`."""
 
 
-Need: TypeAlias = ByLevel | AtThresholds | Nearby | FinerBins
-Steps: TypeAlias = Generator[Sequence[Need], None, None]
+class NearbyRate(NamedTuple):
+    """A rate at a threshold next to the operating one."""
+
+    side: Neighbour
+    threshold: float
+    """On the system's own scale. NaN where each group has a threshold, and all were moved alike."""
+    metric: Metric
+
+
+@dataclass(frozen=True)
+class Breakdowns:
+    """The counts that meet some needs, keyed by the name of a metric and the need."""
+
+    by_level: Mapping[tuple[str, ByLevel], Mapping[Level, Split]] = field(default_factory=dict)
+    """The levels that have trials, in order. There is no entry if the metric's trials lack one of the conditions."""
+    curves: Mapping[tuple[str, AtThresholds], CurvesByVariable] = field(default_factory=dict)
+    """Only for metrics that the threshold moves."""
+    nearby: Mapping[str, Sequence[NearbyRate]] = field(default_factory=dict)
+    """Only for metrics that the threshold moves."""
+    too_many_levels: Sequence[tuple[str, ...]] = ()
+    """The sets of conditions that were not counted, because they have too many combinations of levels."""
+
+    def merged_with(self, other: "Breakdowns") -> "Breakdowns":
+        """Return the counts of both."""
+        return Breakdowns(
+            by_level={**self.by_level, **other.by_level},
+            curves={**self.curves, **other.curves},
+            nearby={**self.nearby, **other.nearby},
+            too_many_levels=[*self.too_many_levels, *other.too_many_levels],
+        )
+
+
+def too_many_levels_notes(system: str, new: Breakdowns, earlier: Breakdowns, most_levels: int) -> list[NoteRow]:
+    """Return a warning for each set of conditions that `new` had to give up, unless `earlier` gave it up too."""
+    notes = []
+    for conditions in dict.fromkeys(new.too_many_levels):
+        if conditions in earlier.too_many_levels:
+            continue
+        names = " and ".join("the period" if name == PERIOD else name for name in conditions)
+        text = (
+            f"Rates are not broken down by {names}, since that makes over {most_levels:,} levels. Use a column with "
+            "fewer values, bins, or longer periods."
+        )
+        notes.append(NoteRow(system=system, text=text))
+    return notes
+
+
+@np.errstate(over="ignore")
+def neighbouring_thresholds(operating: float | Floats, grid: Floats) -> dict[Neighbour, float | Floats]:
+    """Return the nearest thresholds of the sweep's grid that are at least half a step from the operating one.
+
+    Where each group has an operating threshold, they all move by one step.
+    """
+    if len(grid) < 2:
+        return {}
+    step = float(np.diff(grid).min())
+    if isinstance(operating, np.ndarray):
+        return {"looser_threshold": operating - step, "stricter_threshold": operating + step}
+    below = grid[grid < operating - step / 2]
+    above = grid[grid > operating + step / 2]
+    return {
+        "looser_threshold": float(below[-1]) if len(below) else operating - step,
+        "stricter_threshold": float(above[0]) if len(above) else operating + step,
+    }
+
+
+def in_level_order(
+    splits: Mapping[int, Split], levels: Sequence[Level], orders: Sequence[Sequence[str] | None]
+) -> dict[Level, Split]:
+    """Return splits that are keyed by the number of a level, keyed by the level itself and sorted.
+
+    `levels` has the level of each number. `orders` has, for each condition, its labels in order, or None to sort them
+    by name. A missing label comes last.
+    """
+    ranks = [{label: rank for rank, label in enumerate(order or ())} for order in orders]
+
+    def sort_key(number: int) -> list[tuple[bool, int, str]]:
+        key = []
+        for label, rank_of in zip(levels[number], ranks, strict=True):
+            text = label or ""
+            key.append((label is None, rank_of.get(text, len(rank_of)), text))
+        return key
+
+    return {levels[number]: splits[number] for number in sorted(splits, key=sort_key)}

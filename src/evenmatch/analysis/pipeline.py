@@ -1,126 +1,249 @@
-"""A whole evaluation. This module alone decides when the trials are read."""
+"""A whole evaluation, step by step. This is the only module that decides when the input is read.
 
-import inspect
-from collections.abc import Callable, Iterable, Iterator, Sequence
+An input may have a billion rows, so no analysis reads it. An analysis says which counts it needs (see `needs`), and
+makes its rows from the counts that it is given. The pipeline merges the needs of all analyses, and counts them in two
+rounds:
+
+1. `measure_system` counts a system's trials and errors, with every need that follows from the plan alone.
+2. `_follow_up` serves the analyses that depend on what was found, such as the checks of robustness.
+
+A round does not always cost a pass over the input. The first pass over 1:1 trials keeps those that a threshold near
+the operating one could make errors, and later requests are met from them where possible (see `tally.passes`).
+Searches and logs are held in memory once they have been read.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
-from evenmatch.analysis.census import census_rows
+from evenmatch.analysis import robustness, scores, sweep
+from evenmatch.analysis.census import census_rows, group_rows
 from evenmatch.analysis.comparison.systems import comparison_rows
-from evenmatch.analysis.decide.run import decide
-from evenmatch.analysis.events import HeldRates
-from evenmatch.analysis.explain.run import explain
-from evenmatch.analysis.needs import Need, Steps
-from evenmatch.analysis.opening import open_trials
+from evenmatch.analysis.decide import accuracy, advice, projections
+from evenmatch.analysis.events import event_breakdowns
+from evenmatch.analysis.explain import adjusted, imbalance, monitor, rechecks, strata
+from evenmatch.analysis.needs import Breakdowns, Needs, too_many_levels_notes
 from evenmatch.analysis.overlaps import record_suppression
 from evenmatch.analysis.rates import metric_rows
 from evenmatch.analysis.regression.models import regression_rows
-from evenmatch.analysis.robustness import robustness
-from evenmatch.analysis.scores import score_differentials
-from evenmatch.analysis.study import Measured, Study, ledger_rows
-from evenmatch.analysis.sweep import sweep_differential_rows, swept_rows
+from evenmatch.analysis.study import ConditionLevels, Measurements, Study
+from evenmatch.analysis.system_inputs import open_inputs
+from evenmatch.read.searches.model import Searches
 from evenmatch.result.base import Row
 from evenmatch.result.results import Results
-from evenmatch.result.study import NAMELESS, GroupRow, NoteRow
+from evenmatch.tally.rules import Target
+from evenmatch.tally.sources import Sources
 
-ANALYSES: tuple[Callable[[Study, Results, Measured], Steps], ...] = (robustness, explain, decide)
+# The code for each kind of input, and for the search of subgroups, is imported only where a plan has that kind. This
+# keeps start-up short: 1:1 trials alone bring the compiled counting loops, which take a second to load.
+if TYPE_CHECKING:
+    from evenmatch.analysis.identification.measure import CountedSearches
+    from evenmatch.analysis.verification.measure import TrialSetup
+    from evenmatch.analysis.verification.outcomes import CountedTrials
+
+_MOST_HELD_SYSTEMS = 4
+"""With more systems than this, a small input is not kept in memory after its first pass, but read again if need be."""
 
 
-class Input(Protocol):
-    """One of a system's inputs, opened."""
+@dataclass(frozen=True)
+class MeasuredSystem:
+    """A system after the first round: what was measured, and what it takes to count more in the second."""
 
-    def measure(self, needs: Sequence[Need]) -> None:
-        """Read it, add its metrics to what was measured, and meet these needs."""
+    measurements: Measurements
+    trials: "CountedTrials | None" = None
+    """For a 1:1 system."""
+    searches: "CountedSearches | None" = None
+    """For a 1:N system that has a threshold."""
 
-    def meet(self, needs: Sequence[Need]) -> None:
-        """Meet further needs, in one pass at most."""
 
+def analyse(study: Study, results: Results, criteria: Callable[[Results], Iterable[Row]]) -> list[Measurements]:
+    """Fill the tables of `results` that rest on the data, and return what was measured of each system.
 
-def analyse(study: Study, results: Results, criteria: Callable[[Results], Iterable[Row]]) -> list[Measured]:
-    """Fill the tables that rest on the data. `criteria` gives the verdicts, which some analyses put to the test."""
+    `criteria` gives the verdicts on the plan's limits. They are needed midway, because a failed limit is a finding
+    that the second round puts to the test.
+    """
     # The statistics' matrices are so small that BLAS threads wait for each other longer than they work.
     with threadpool_limits(1, "blas"):
-        return _analyse(study, results, criteria)
+        systems = [measure_system(study, name) for name in study.plan.systems]
+        measurements = [system.measurements for system in systems]
+        _add_main_tables(study, results, measurements)
+        results.add(list(criteria(results)))
+        for system in systems:
+            _follow_up(study, results, system)
+        record_suppression(study, measurements, results)
+    return measurements
 
 
-def _analyse(study: Study, results: Results, criteria: Callable[[Results], Iterable[Row]]) -> list[Measured]:
-    plan, systems, pending = study.plan, [], []
-    for name in plan.systems:
-        systems.append(measured := Measured(name))
-        analyses = [analysis(study, results, measured) for analysis in ANALYSES]
-        inputs, needs = _open(study, measured, analyses)
-        inputs[0].measure(needs)
-        _finish([score_differentials(study, measured)], inputs[:1])
-        for each in inputs[1:]:
-            each.measure(needs)
-        pending.append((analyses, inputs))
-    results.add(_study_rows(study))
-    for measured in systems:
-        for metric in measured.metrics:
+def measure_system(study: Study, name: str) -> MeasuredSystem:
+    """Run the first round for one system: read its trials or searches, and then its log."""
+    inputs = open_inputs(study, name)
+    measurements = inputs.measurements
+    _check_plan(study, measurements.conditions)
+    needs = Needs.merged(
+        [
+            strata.needs(study, name, measurements.conditions),
+            adjusted.needs(study, name, measurements.conditions),
+            monitor.needs(study, name, measurements.conditions),
+        ]
+    )
+
+    trials = searches = None
+    if inputs.trials is not None:
+        setup = _set_up_trials(study, name, inputs.trials, measurements.conditions)
+        trials, of_trials = _measure_trials(study, setup, needs)
+        measurements = measurements.merged_with(of_trials)
+        measurements = measurements.merged_with(_measure_scores(study, trials, measurements))
+    if inputs.searches is not None:
+        searches, of_searches = _measure_searches(study, name, inputs.searches)
+        measurements = measurements.merged_with(of_searches)
+    if inputs.log is not None:
+        from evenmatch.analysis.transactions import measure_log
+
+        # The log comes last, because its funnel ends with the mated trials or searches.
+        measurements = measurements.merged_with(measure_log(study, inputs.log, measurements))
+
+    of_events = event_breakdowns(study, measurements, needs)
+    notes = too_many_levels_notes(name, of_events, measurements.breakdowns, study.limits.levels)
+    measurements = measurements.merged_with(Measurements(name, breakdowns=of_events, rows=notes))
+    return MeasuredSystem(measurements, trials, searches)
+
+
+def _check_plan(study: Study, conditions: ConditionLevels) -> None:
+    """Refuse a plan that cannot be carried out on these data, before time is spent on the trials."""
+    adjusted.check_columns(study, conditions)
+    if study.plan.subgroups is not None:
+        from evenmatch.analysis.explain import subgroups
+
+        subgroups.check_size(study)
+    projections.check_groups(study)
+
+
+def _set_up_trials(study: Study, name: str, sources: Sources, conditions: ConditionLevels) -> "TrialSetup":
+    """Load the counting loops, and meanwhile read a small table of trials into memory, so that it is read only once."""
+    with ThreadPoolExecutor(1) as executor:
+        reading = executor.submit(sources.holding, study.runner, study.limits.pilot_rows)
+        from evenmatch.analysis.verification.measure import set_up_trials
+
+    return set_up_trials(study, name, reading.result(), conditions)
+
+
+def _measure_trials(study: Study, setup: "TrialSetup", needs: Needs) -> tuple["CountedTrials", Measurements]:
+    """Count a 1:1 system's trials, settle its threshold, and count its errors there."""
+    from evenmatch.analysis.verification import measure
+
+    passes, goal = setup.passes, setup.scope.goal
+    trial_tallies = measure.request_trial_tallies(study, setup, needs)
+    error_tallies = None
+    if not isinstance(goal, Target):
+        # The plan gives the threshold, so the first pass can count the errors too.
+        error_tallies = measure.request_error_tallies(passes, trial_tallies, goal)
+
+    first_pass = passes.run_first(setup.scope, keep_held=len(study.plan.systems) <= _MOST_HELD_SYSTEMS)
+    measure.check_first_pass(setup, first_pass)
+
+    if error_tallies is None:
+        error_tallies = measure.request_error_tallies(passes, trial_tallies, first_pass.rule)
+        passes.run_pending()
+    return measure.measure_trials(study, setup, first_pass, trial_tallies, error_tallies)
+
+
+def _measure_scores(study: Study, trials: "CountedTrials", measurements: Measurements) -> Measurements:
+    """Compare the groups' 1:1 scores. Where the histograms' bins are too wide for that, count them again, finer."""
+    histograms = measurements.scores.histograms
+    if histograms is None or "scores" in study.plan.analysis.skip:
+        return Measurements(measurements.system)
+    tally, refinements = histograms.tally, 0
+    while True:
+        outcome = scores.measure_scores(study, measurements, tally, may_refine=refinements < scores.MOST_REFINEMENTS)
+        if isinstance(outcome, Measurements):
+            return outcome
+        finer = trials.passes.request_histograms(tally.scales.refined(outcome.mated, outcome.non_mated))
+        del tally  # With very many groups there is no room for two refined tallies.
+        trials.passes.run_pending()
+        tally = finer.tally
+        refinements += 1
+
+
+def _measure_searches(study: Study, name: str, searches: Searches) -> tuple["CountedSearches | None", Measurements]:
+    """Read a 1:N system's candidate lists, for each search's best scores and then for the rank of its mate."""
+    from evenmatch.analysis.identification import measure, outcomes
+    from evenmatch.tally.searches import count_searches
+
+    settings = outcomes.search_settings(study.plan, name)
+    best, ahead_of_mate, longest_list = count_searches(
+        study.runner, searches, settings.by_reference, settings.depth, study.limits.pilot_rows
+    )
+    searched = outcomes.search_outcomes(study.population, settings, searches, best, ahead_of_mate, longest_list)
+    return measure.measure_searches(study, searched)
+
+
+def _add_main_tables(study: Study, results: Results, systems: Sequence[Measurements]) -> None:
+    """Add the rates and differentials of every system, who took part, and the comparison of the systems."""
+    plan = study.plan
+    results.add(group_rows(study))
+    for measurements in systems:
+        for metric in measurements.metrics:
             results.add(metric_rows(plan, metric))
-        results.add(measured.rows)
-        measured.rows.clear()
-        results.add(swept_rows(plan, measured))
-        results.add(regression_rows(study, measured))
-    results.add(list(sweep_differential_rows(plan, results.sweep, results.rates, results.differentials)))
+        results.add(measurements.rows)
+        results.add(sweep.sweep_rows(plan, measurements))
+        results.add(regression_rows(study, measurements))
+    results.add(list(sweep.sweep_differential_rows(plan, results.sweep, results.rates, results.differentials)))
     results.add(census_rows(study, systems))
     results.add(list(comparison_rows(results, systems)))
-    results.add(list(criteria(results)))
-    for measured, (analyses, inputs) in zip(systems, pending, strict=True):
-        _finish(analyses, inputs)
-        results.add(measured.rows)
-    record_suppression(study, systems, results)
-    return systems
 
 
-def _open(study: Study, measured: Measured, analyses: Sequence[Steps]) -> tuple[list[Input], list[Need]]:
-    """A system's inputs and the first needs of its analyses, which may refuse the plan before any trial is read."""
-    system, held = study.plan.systems[measured.system], HeldRates(study, measured)
-    sources = open_trials(study, measured, held) if system.verifies else None
-    inputs: list[Input] = []
-    if system.searches:
-        from evenmatch.analysis.identification.measure import Identification
+def _follow_up(study: Study, results: Results, system: MeasuredSystem) -> None:
+    """Run the analyses of one system that rest on the main tables, and the second round of counts for them."""
+    plan, measurements = study.plan, system.measurements
 
-        inputs.append(Identification(study, measured, held))
-    if system.transactions:
-        from evenmatch.analysis.transactions import Transactions
+    # These have all their counts from the first round. The test of unequal use reads the rates by level.
+    results.add(strata.rows(study, measurements))
+    results.confounding = imbalance.confounding_with_unequal_use(plan, results, measurements.system)
+    results.add(adjusted.rows(study, measurements, results.differentials))
+    results.add(accuracy.rows(plan, measurements))
+    results.add(projections.rows(study, measurements, results.cross_group))
 
-        inputs.append(Transactions(study, measured, held))
-    needs = _next_needs(analyses)
-    if sources is not None:
-        # Loading the kernel takes a second, in which inputs are read and hashed.
-        with ThreadPoolExecutor(1) as meanwhile:
-            reading = meanwhile.submit(sources.holding, study.runner, study.limits.pilot_rows)
-            from evenmatch.analysis.verification import Verification
+    # These look at what was found, and decide what else must be counted.
+    cases = robustness.cases_to_check(plan, results, measurements)
+    adjustments = rechecks.adjustments_to_try(study, results, measurements)
+    advice_thresholds = advice.thresholds_to_try(study, measurements)
+    needs = [robustness.needs(cases), rechecks.needs(adjustments), advice.needs(advice_thresholds)]
+    if plan.subgroups is not None:
+        from evenmatch.analysis.explain import subgroups
 
-        inputs.insert(0, Verification(study, measured, reading.result()))
-    return [*inputs, held], needs
+        searches, notes = subgroups.search(study, measurements)
+        results.add(notes)
+        needs.append(subgroups.needs(searches))
+    monitoring = monitor.watch_periods(study, measurements, results.strata)
+    results.add(monitoring.rows)
+    needs.append(monitor.alarm_needs(monitoring))
+
+    further = count_further(study, system, Needs.merged(needs))
+    breakdowns = measurements.breakdowns.merged_with(further)
+
+    results.add(robustness.rows(study, cases, breakdowns))
+    results.add(rechecks.rows(plan, adjustments, breakdowns))
+    if plan.subgroups is not None:
+        results.add(subgroups.rows(plan, searches, breakdowns))
+    results.add(monitor.alarm_rows(plan, monitoring, breakdowns))
+    results.add(advice.rows(plan, measurements, advice_thresholds, breakdowns))
+    results.add(too_many_levels_notes(measurements.system, further, measurements.breakdowns, study.limits.levels))
 
 
-def _next_needs(analyses: Iterable[Steps]) -> list[Need]:
-    """Let each analysis go on until it needs something, or ends."""
-    return list(dict.fromkeys(need for analysis in analyses for need in next(analysis, ())))
+def count_further(study: Study, system: MeasuredSystem, needs: Needs) -> Breakdowns:
+    """Count whatever of `needs` the first round has not, in at most one pass over the input."""
+    further = Breakdowns()
+    if system.trials is not None:
+        from evenmatch.analysis.verification.outcomes import collect_breakdowns, request_breakdowns
 
+        pending = request_breakdowns(system.trials, needs, system.measurements.breakdowns)
+        system.trials.passes.run_pending()
+        further = collect_breakdowns(system.trials, pending)
+    if system.searches is not None:
+        from evenmatch.analysis.identification.measure import search_breakdowns
 
-def _finish(analyses: Sequence[Steps], inputs: Sequence[Input]) -> None:
-    while any(inspect.getgeneratorstate(analysis) != inspect.GEN_CLOSED for analysis in analyses):
-        needs = _next_needs(analyses)
-        for each in inputs if needs else ():
-            each.meet(needs)
-
-
-def _study_rows(study: Study) -> Iterator[Row]:
-    population = study.population
-    yield from ledger_rows(None, population.ledger)
-    for name in study.plan.variable_names:
-        grouping = population.groupings[name]
-        sizes = np.bincount(grouping.codes, minlength=len(grouping.labels))
-        for index, label in enumerate(grouping.labels):
-            lower, upper = grouping.bounds[index] if grouping.bounds else (None, None)
-            yield GroupRow(variable=name, group=label, subjects=sizes[index], lower_edge=lower, upper_edge=upper)
-    if population.anonymous:
-        yield NoteRow(system=None, level="notice", text=NAMELESS, code="nameless")
-    yield from (NoteRow(system=None, text=text) for text in dict.fromkeys((*population.notes, *study.inputs.notes)))
+        further = search_breakdowns(system.searches, needs)
+    return further.merged_with(event_breakdowns(study, system.measurements, needs))

@@ -1,16 +1,20 @@
-"""A metric's rows: its rates, and every differential of them."""
+"""The rows of an error rate: its value for everyone and for each group, and every differential of it.
+
+There are three kinds of differential. Two groups are compared by a difference and a ratio (see `differentials`). One
+group is compared with a *whole* that it is part of, such as the pool of all groups. And a *summary*, such as the
+largest rate over the smallest, describes all the groups at once.
+"""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from evenmatch._arrays import Floats
-from evenmatch.analysis.complement import complements
+from evenmatch._arrays import Floats, Ints
 from evenmatch.analysis.differentials import Family, estimate_rows, named, ratio_cautions, why_null, why_withheld
-from evenmatch.analysis.metric import Counts, Metric, Split, caution
+from evenmatch.analysis.metric import Counts, Metric, Split
 from evenmatch.catalogue.measures import MEASURES, OUTSIDE_STANDARD, SUMMARIES, MeasureEntry
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.plan.analysis import ZeroRule
@@ -19,16 +23,77 @@ from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.rates import DifferentialRow, RateRow, ZeroRuleRow
 from evenmatch.stats import mover, summaries
 from evenmatch.stats.estimate import Interval, interval
-from evenmatch.stats.rates import Rate
+from evenmatch.stats.rates import Designs, Rate, Rates
 
-_REPLACED = (
+_FEW_EFFECTIVE_SUBJECTS = 20
+_ZERO_REPLACED = (
     "A rate of 0 was replaced by the zero rule. The interval uses no such rule, so the estimate may lie outside it."
 )
 
 
+def uses_published_interval(plan: Plan) -> bool:
+    """Return whether the plan asks for Korn and Graubard's interval as published, without our adjustments."""
+    return plan.analysis.interval == "korn_graubard"
+
+
+def with_analysis(plan: Plan, **settings: Any) -> Plan:
+    """Return a copy of the plan with some settings of its `analysis` changed."""
+    return plan.model_copy(update={"analysis": plan.analysis.model_copy(update=settings)})
+
+
+def rate_of(plan: Plan, counts: Counts) -> Rate:
+    """Return the rate of some counts, with the kind of interval that the plan asks for."""
+    return counts.rate(published=uses_published_interval(plan))
+
+
+def rate_columns(plan: Plan, counts: Counts, rate: Rate | None = None) -> dict[str, Any]:
+    """Return the columns that every row of a rate has, with its note. Give `rate` if it is already worked out."""
+    rate = rate or rate_of(plan, counts)
+    lower, upper = interval(rate, plan.analysis.alpha) if rate.trials else (None, None)
+    return {
+        "subjects": rate.subjects,
+        "trials": rate.trials,
+        "errors": rate.errors,
+        "estimate": finite(rate.value),
+        "lower": lower,
+        "upper": upper,
+        "note": _rate_note(counts, rate),
+    }
+
+
+def _rate_note(counts: Counts, rate: Rate) -> str | None:
+    """Return why there is no rate, or what a reader should know about its interval."""
+    if not rate.trials:
+        return "There are no such trials, so there is no rate."
+    if counts.pairs is None:
+        return interval_caution(rate.degenerate, counts.independent)
+    return interval_caution(rate.degenerate, counts.independent, rate.freedom, counts.pairs.errors_squared is not None)
+
+
+def interval_caution(
+    degenerate: bool, independent: bool, freedom: float | None = None, pairs_kept: bool = True
+) -> str | None:
+    """Return what a reader should know about the interval of a rate that has trials, if anything.
+
+    The last two arguments are for trials of pairs: the interval's degrees of freedom, and whether the pairs that have
+    errors were few enough to be listed.
+    """
+    if degenerate:
+        return "The trials rest on too few people to show how people vary, so the interval rules nothing out."
+    if independent:
+        return "The trials name nobody, so the interval takes them as independent."
+    cautions = []
+    if freedom is not None and freedom < _FEW_EFFECTIVE_SUBJECTS:
+        cautions.append("A few people take part in most of these pairs, so the interval may be too narrow.")
+    if not pairs_kept:
+        cautions.append("Too many pairs have errors to keep them apart, which makes the interval wider than it need be.")
+    return joined(*cautions)
+
+
 def metric_rows(plan: Plan, metric: Metric, resample: bool = True) -> Iterator[Row]:
-    """Every row of a rate. For `resample`, see `rate_differentials`."""
-    overall, independent = rate_of(plan, metric.overall), metric.overall.independent
+    """Yield every row of a rate: overall, and then by each variable. For `resample`, see `rate_differentials`."""
+    independent = metric.overall.independent
+    overall = rate_of(plan, metric.overall)
     yield _rate_row(plan, metric, None, None, metric.overall, overall)
     yield from estimate_rows(plan, metric.system, metric.name, None, {}, overall, independent)
     for variable in plan.variable_names:
@@ -42,71 +107,19 @@ def metric_rows(plan: Plan, metric: Metric, resample: bool = True) -> Iterator[R
         yield from _zero_rule_rows(family, {label: rates[label] for label in family.eligible(rates)})
 
 
-def rate_of(plan: Plan, counts: Counts) -> Rate:
-    return counts.rate(published=plan.analysis.interval == "korn_graubard")
-
-
-def counted(plan: Plan, counts: Counts, rate: Rate | None = None) -> dict[str, Any]:
-    """The columns of any `Counted` row, and its note."""
-    rate = rate or rate_of(plan, counts)
-    lower, upper = interval(rate, plan.analysis.alpha) if rate.trials else (None, None)
-    return {
-        "subjects": rate.subjects, "trials": rate.trials, "errors": rate.errors,
-        "estimate": finite(rate.value), "lower": lower, "upper": upper, "note": _caution(counts, rate),
-    }  # fmt: skip
-
-
-def rate_differentials(
-    family: Family, split: Split, rates: Mapping[str, Rate], resample: bool = True, overall: Counts | None = None
-) -> list[DifferentialRow]:
-    """Every differential of a rate over one variable.
-
-    Without `resample`, the summaries have no chance level and no trial-level interval. `overall` is the trials of
-    the overall row. Pairs have no ratio to all trials without it; for other trials it is the pool.
-    """
-    plan = family.plan
-    eligible = {label: rates[label] for label in family.eligible(rates)}
-    wholes = {"ratio_to_overall": split.pool}
-    if split.pool.pairs is not None and overall is not None:
-        wholes["ratio_to_all_trials"] = overall
-    elif split.pool.pairs is None and plan.asks_for("ratio_to_all_trials", family.metric):
-        wholes["ratio_to_all_trials"] = split.pool
-    rows = list(family.between(rates))
-    parts = [split.groups[label] for label in eligible]
-    for measure, whole in wholes.items():
-        rests = zip(eligible, complements(whole, parts, plan.analysis.interval == "korn_graubard"), strict=True)
-        rows += (_to_whole(family, measure, label, eligible[label], rest) for label, rest in rests)
-    rows += family.against_benchmark(eligible)
-    if len(eligible) > 1:
-        left_out = [label for label, rate in rates.items() if rate.trials and label not in eligible]
-        rows += summary_rows(family, list(eligible.values()), left_out, resample)
-    return family.adjusted(rows)
-
-
-def summaries_asked(plan: Plan, metric: str) -> list[MeasureEntry]:
-    """The summary measures to compute for a rate."""
-    return [MEASURES[key] for key in SUMMARIES if not MEASURES[key].on_request or plan.asks_for(key, metric)]
-
-
-def _caution(counts: Counts, rate: Rate) -> str | None:
-    if not rate.trials:
-        return "There are no such trials, so there is no rate."
-    if counts.pairs is None:
-        return caution(rate.degenerate, counts.independent)
-    return caution(rate.degenerate, counts.independent, rate.freedom, counts.pairs.errors_squared is not None)
-
-
 def _rate_row(
     plan: Plan, metric: Metric, variable: str | None, group: str | None, counts: Counts, rate: Rate
 ) -> RateRow:
-    columns = counted(plan, counts, rate)
+    """Return one row of the table `rates`. With a variable and no group, it is that of the variable's pool."""
+    columns = rate_columns(plan, counts, rate)
     withheld = None if group is None else why_withheld(plan, group, rate)
     columns["note"] = joined(withheld or columns["note"], metric.note)
     if rate.trials:
         margin = plan.analysis.z * rate.trial_sd
-        columns |= {"trial_lower": rate.value - margin, "trial_upper": rate.value + margin}
+        columns["trial_lower"] = rate.value - margin
+        columns["trial_upper"] = rate.value + margin
         columns["design_effect"] = None if rate.degenerate else rate.design_effect
-        columns |= counts.sharing()
+        columns |= counts.repetition_columns()
     return RateRow(
         system=metric.system,
         variable=variable,
@@ -119,76 +132,248 @@ def _rate_row(
     )
 
 
-def _to_whole(family: Family, measure: str, label: str, rate: Rate, rest: Rate) -> DifferentialRow:
-    """A group's rate over that of the group and the rest together."""
+def rate_differentials(
+    family: Family, split: Split, rates: Mapping[str, Rate], resample: bool = True, overall: Counts | None = None
+) -> list[DifferentialRow]:
+    """Return every differential of a rate over one variable, given each group's rate.
+
+    Without `resample`, the summaries have no chance level and no trial-level interval.
+
+    `overall` is all of the rate's trials. For pairs these include the pairs across groups, and without them there is
+    no ratio to all trials. For other trials they are the same as the pool, and that ratio is given only on request.
+    """
+    plan = family.plan
+    eligible = {label: rates[label] for label in family.eligible(rates)}
+    wholes = {"ratio_to_overall": split.pool}
+    if split.pool.pairs is not None and overall is not None:
+        wholes["ratio_to_all_trials"] = overall
+    elif split.pool.pairs is None and plan.asks_for("ratio_to_all_trials", family.metric):
+        wholes["ratio_to_all_trials"] = split.pool
+
+    rows = list(family.between(rates))
+    for measure, whole in wholes.items():
+        rests = complement_rates(whole, [split.groups[label] for label in eligible], uses_published_interval(plan))
+        for (label, rate), rest in zip(eligible.items(), rests, strict=True):
+            rows.append(_ratio_to_whole_row(family, measure, label, rate, rest))
+    rows += family.against_benchmark(eligible)
+    if len(eligible) > 1:
+        left_out = [label for label, rate in rates.items() if rate.trials and label not in eligible]
+        rows += summary_rows(family, list(eligible.values()), left_out, resample)
+    return family.adjusted(rows)
+
+
+def _ratio_to_whole_row(family: Family, measure: str, label: str, rate: Rate, rest: Rate) -> DifferentialRow:
+    """Return the row of a group's rate over that of the group and the rest together."""
     share = rate.trials / (rate.trials + rest.trials)
-    pool = (rate.errors + rest.errors) / (rate.trials + rest.trials)
-    row = partial(family.row, measure, group=label, ceiling=1 / share)
+    pooled = (rate.errors + rest.errors) / (rate.trials + rest.trials)
+    # The ratio is largest when the group has all the errors.
+    ceiling = 1 / share
+    row = partial(family.row, measure, group=label, ceiling=ceiling)
     if not rest.trials:
         note = "This group has all the trials of the pool, so there is nothing to compare it with."
-        return row(1.0 if pool else math.nan, Interval(1.0, 1.0), 0.0, 1.0, note=note, reason="too_few_groups")
+        return row(1.0 if pooled else math.nan, Interval(1.0, 1.0), 0.0, 1.0, note=note, reason="too_few_groups")
     limits = mover.ratio_to_pool(rate, rest, share, family.alpha)
-    if not pool:
+    if not pooled:
         note = "The pool has no errors, so the ratio is undefined."
         return row(math.nan, limits, math.nan, 1.0, note=note, reason="no_errors")
-    sd = (1 - share) * math.hypot(rest.value * rate.trial_sd, rate.value * rest.trial_sd) / pool**2
-    effect, capped = family.plan.effect_limit(family.metric, measure), None
-    if effect and effect >= 1 / share:
+
+    trial_sd = (1 - share) * math.hypot(rest.value * rate.trial_sd, rate.value * rest.trial_sd) / pooled**2
+    effect = family.plan.effect_limit(family.metric, measure)
+    capped = None
+    if effect and effect >= ceiling:
         capped = "This group has so many of the trials that its ratio to overall cannot exceed the effect magnitude."
     p_value = mover.difference_p_value(rate, rest)
-    return row(rate.value / pool, limits, sd, p_value, note=joined(ratio_cautions(rate), capped))
+    return row(rate.value / pooled, limits, trial_sd, p_value, note=joined(ratio_cautions(rate), capped))
+
+
+def summaries_asked(plan: Plan, metric: str) -> list[MeasureEntry]:
+    """Return the summary measures to compute for a rate: the usual ones, and any others that the plan names."""
+    return [MEASURES[key] for key in SUMMARIES if not MEASURES[key].on_request or plan.asks_for(key, metric)]
 
 
 def summary_rows(
     family: Family, rates: Sequence[Rate], left_out: Sequence[str], resample: bool
 ) -> Iterator[DifferentialRow]:
-    values, seed = np.array([rate.value for rate in rates]), family.plan.analysis.seed
-    zeros = summaries.zero_replacements([rate.trials for rate in rates], family.plan.analysis.zero_rule)
-    scope = f"Leaves out the withheld {named(left_out)}." if left_out else None
+    """Yield each summary of some groups' rates. `left_out` names the groups that have trials and are withheld."""
+    analysis = family.plan.analysis
+    values = np.array([rate.value for rate in rates])
+    zero_replacements = summaries.zero_replacements([rate.trials for rate in rates], analysis.zero_rule)
+    left_out_note = f"Leaves out the withheld {named(left_out)}." if left_out else None
     p_value = summaries.any_differs(rates)
-    by_chance: Floats = np.empty((0, len(rates)))
-    resampled = by_chance
+    # Simulated rates, with a row for each draw: of groups that do not differ, and of these groups' trials resampled.
+    if_equal: Floats = np.empty((0, len(rates)))
+    resampled: Floats = np.empty((0, len(rates)))
     if resample and values.any():
-        by_chance, resampled = summaries.equal_groups(rates, seed), summaries.resampled_trials(rates, seed)
+        if_equal = summaries.equal_groups(rates, analysis.seed)
+        resampled = summaries.resampled_trials(rates, analysis.seed)
+
     for entry in summaries_asked(family.plan, family.metric):
-        note = joined(None if entry.in_standard else OUTSIDE_STANDARD, scope)
+        note = joined(None if entry.in_standard else OUTSIDE_STANDARD, left_out_note)
         if not values.any():
             note = joined(note, "No group has an error, so this is undefined.")
             widest = Interval(entry.least, entry.most)
             yield family.row(entry.key, math.nan, widest, math.nan, 1.0, note=note, reason="no_errors")
             continue
         summary = summaries.summary_of(entry.key)
-        estimate = float(summary.estimate(values, zeros))
-        median, high = summaries.chance_level(summary.estimate(by_chance, zeros))
+        estimate = float(summary.estimate(values, zero_replacements))
+        chance_median, chance_p95 = summaries.chance_level(summary.estimate(if_equal, zero_replacements))
         reason: Reason | None = None
         if summary.replaces_zeros and not values.all():
-            reason, note = "zero_replaced", joined(note, _REPLACED, _replaced_is_worst(values, zeros))
+            reason = "zero_replaced"
+            note = joined(note, _ZERO_REPLACED, _replacement_is_worst_note(values, zero_replacements))
         elif math.isnan(estimate):
-            reason, note = "zero_rate", joined(note, "A group has no errors, so this has only a lower limit.")
+            reason = "zero_rate"
+            note = joined(note, "A group has no errors, so this has only a lower limit.")
         yield family.row(
-            entry.key, estimate, summary.limits(rates, family.alpha),
-            summaries.trial_sd(summary.estimate(resampled, zeros)), p_value,
-            chance_median=finite(median), chance_p95=finite(high), note=note, reason=reason,
-        )  # fmt: skip
+            entry.key,
+            estimate,
+            summary.limits(rates, family.alpha),
+            summaries.trial_sd(summary.estimate(resampled, zero_replacements)),
+            p_value,
+            chance_median=finite(chance_median),
+            chance_p95=finite(chance_p95),
+            note=note,
+            reason=reason,
+        )
 
 
-def _replaced_is_worst(values: np.ndarray, zeros: np.ndarray) -> str | None:
-    if zeros[values == 0].max() >= values.max():
+def _replacement_is_worst_note(values: Floats, zero_replacements: Floats) -> str | None:
+    """Return a warning if what stands in for a rate of 0 is as large as any observed rate."""
+    if zero_replacements[values == 0].max() >= values.max():
         return "The replaced rate is the largest, so a group without errors counts as the worst."
     return None
 
 
 def _zero_rule_rows(family: Family, rates: Mapping[str, Rate]) -> Iterator[ZeroRuleRow]:
+    """Yield the largest rate over the geometric mean under each rule for zeros, if some but not all rates are 0."""
     values = np.array([rate.value for rate in rates.values()])
     if values.all() or not values.any():
         return
     for rule in get_args(ZeroRule):
-        zeros = summaries.zero_replacements([rate.trials for rate in rates.values()], rule)
+        replacements = summaries.zero_replacements([rate.trials for rate in rates.values()], rule)
         replaced = [
-            f"{zero:.3g} for {label}" for label, zero in zip(rates, zeros, strict=True) if not rates[label].errors
+            f"{replacement:.3g} for {label}"
+            for label, replacement in zip(rates, replacements, strict=True)
+            if not rates[label].errors
         ]
+        note = joined(f"In place of 0: {'; '.join(replaced)}.", _replacement_is_worst_note(values, replacements))
         yield ZeroRuleRow(
-            system=family.system, variable=family.variable or "", metric=family.metric, rule=rule,
-            estimate=float(summaries.max_over_geomean(values, zeros)),
-            note=joined(f"In place of 0: {'; '.join(replaced)}.", _replaced_is_worst(values, zeros)) or "",
-        )  # fmt: skip
+            system=family.system,
+            variable=family.variable or "",
+            metric=family.metric,
+            rule=rule,
+            estimate=float(summaries.max_over_geomean(values, replacements)),
+            note=note or "",
+        )
+
+
+class _PowerSums(NamedTuple):
+    """The sums over people that an interval needs. A residual is a person's errors less those expected of them."""
+
+    subjects: float
+    trials: float
+    errors: float
+    most_trials: float
+    trials_squared: float
+    trials_fourth: float
+    residuals_squared: float
+    residuals_fourth: float
+
+
+def complement_rates(whole: Counts, parts: Sequence[Counts], published: bool = False) -> list[Rate]:
+    """Return, for each part of some trials, the rate of all the others.
+
+    A part's people keep their pairs with people outside it. People with the same trials and errors are summed once,
+    with a weight, so that a part costs as much as its own people and not as much as everyone.
+    """
+    if whole.independent:
+        errors, trials = whole.total_errors, whole.total_trials
+        return [Rate.independent(errors - part.total_errors, trials - part.total_trials) for part in parts]
+    if not parts:
+        return []
+
+    # A complex number sorts as a pair, and far faster than a row of two.
+    kinds, kind_of, people = np.unique(whole.trials + 1j * whole.errors, return_inverse=True, return_counts=True)
+    by_part = []
+    for part in parts:
+        # Take the part's people out of their kinds, and put each back alone, with what is left of their trials.
+        rows = np.searchsorted(whole.subjects, part.subjects)
+        others = people - np.bincount(kind_of[rows], minlength=len(kinds))
+        by_part.append(
+            _power_sums(
+                trials=np.concatenate((kinds.real, whole.trials[rows] - part.trials)),
+                errors=np.concatenate((kinds.imag, whole.errors[rows] - part.errors)),
+                people=np.concatenate((others, np.ones(len(rows), np.int64))),
+            )
+        )
+    sums = dict(zip(_PowerSums._fields, np.array(by_part).T, strict=True))
+    rest_trials = sums["trials"] / whole.people_per_trial
+    rest_errors = sums["errors"] / whole.people_per_trial
+    pair_trials_squared, pair_errors_squared = _complement_pair_sums(whole, parts, rest_trials)
+    designs = Designs.from_sums(
+        rest_trials,
+        second=sums["trials_squared"],
+        fourth=sums["trials_fourth"],
+        most=sums["most_trials"],
+        pair_trials_squared=None if whole.pairs is None else pair_trials_squared,
+    )
+    rates = Rates.from_sums(
+        designs,
+        rest_errors,
+        second=sums["residuals_squared"],
+        fourth=sums["residuals_fourth"],
+        pair_trials_squared=pair_trials_squared,
+        pair_errors_squared=pair_errors_squared,
+        published=published,
+    )
+    return [
+        Rate(
+            errors=float(rest_errors[index]),
+            trials=float(rest_trials[index]),
+            subjects=int(sums["subjects"][index]),
+            design_effect=float(rates.design_effect[index]),
+            near_effect=float(rates.near_effect[index]),
+            far_effect=float(rates.far_effect[index]),
+            freedom=float(rates.freedom[index]),
+            degenerate=bool(rates.degenerate[index]),
+        )
+        for index in range(len(parts))
+    ]
+
+
+def _power_sums(trials: Floats, errors: Floats, people: Ints) -> _PowerSums:
+    """Return the sums, given the trials and errors of each kind of person and how many people are of that kind."""
+    people = np.where(trials > 0, people, 0)
+    total_trials = float(people @ trials)
+    total_errors = float(people @ errors)
+    squared_trials = np.square(trials)
+    squared_residuals = np.square(errors - total_errors / max(total_trials, 1) * trials)
+    return _PowerSums(
+        subjects=float(people.sum()),
+        trials=total_trials,
+        errors=total_errors,
+        most_trials=trials[people > 0].max(initial=0),
+        trials_squared=float(people @ squared_trials),
+        trials_fourth=float(people @ np.square(squared_trials)),
+        residuals_squared=float(people @ squared_residuals),
+        residuals_fourth=float(people @ np.square(squared_residuals)),
+    )
+
+
+def _complement_pair_sums(whole: Counts, parts: Sequence[Counts], rest_trials: Floats) -> tuple[Floats, Floats]:
+    """Return each complement's sums over pairs of the squared trials, and of the squared errors.
+
+    Both are 0 where the trials are not of pairs, and the second where the pairs with errors were not kept.
+    """
+    trials_squared = np.zeros(len(parts))
+    errors_squared = np.zeros(len(parts))
+    for index, part in enumerate(parts):
+        if whole.pairs and part.pairs:
+            # Among very many pairs the sums are estimated, and a difference of two may fall below its least value.
+            trials_squared[index] = max(rest_trials[index], whole.pairs.trials_squared - part.pairs.trials_squared)
+            if whole.pairs.errors_squared is not None and part.pairs.errors_squared is not None:
+                errors_squared[index] = whole.pairs.errors_squared - part.pairs.errors_squared
+    return trials_squared, errors_squared
+
+
+from evenmatch.analysis.rates import rate_columns as counted  # noqa: F401, E402  # moved

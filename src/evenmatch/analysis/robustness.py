@@ -1,34 +1,42 @@
-"""Does the finding survive another interval, another threshold, and the loss of a few people?"""
+"""Whether each finding survives another interval, another threshold, and the loss of a few people.
+
+A *finding* here is a differential that is significant, or a result that lies beyond a limit of the plan. Each is
+worked out again, among the same groups and comparisons:
+
+- with Korn and Graubard's interval as published;
+- at the thresholds one step to either side of the operating one;
+- without the people who have most errors.
+"""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from evenmatch._arrays import Ints
 from evenmatch.analysis.differentials import Family, estimate_rows
-from evenmatch.analysis.metric import Counts, Metric, Split, split_counts, whole
-from evenmatch.analysis.needs import Nearby, Steps
-from evenmatch.analysis.rates import rate_differentials, rate_of
-from evenmatch.analysis.study import Measured, Study
+from evenmatch.analysis.metric import Counts, Metric, Split, split_by_group, unsplit
+from evenmatch.analysis.needs import Breakdowns, Needs
+from evenmatch.analysis.rates import rate_differentials, rate_of, uses_published_interval, with_analysis
+from evenmatch.analysis.study import Measurements, Study
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import joined
+from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow, RobustnessRow
-from evenmatch.result.results import Results
 from evenmatch.stats.estimate import Interval, interval
 
 TOP_SUBJECTS = 3
-"""From each group, so that no side of a comparison is favoured."""
-_Key = tuple[str, str | None, str | None]
-"""Measure, group and versus."""
+"""How many people are dropped. They are taken from each group, so that no side of a comparison is favoured."""
 
 
 @dataclass(frozen=True)
-class Finding:
+class FindingToCheck:
+    """One differential that is significant, or one result that failed a limit."""
+
     variable: str | None
     measure: str
     group: str | None
@@ -36,164 +44,201 @@ class Finding:
     kind: Literal["significant", "failed"]
     estimate: float | None
     limit: float = math.nan
-
-    @property
-    def key(self) -> _Key:
-        return self.measure, self.group, self.versus
+    """The limit that it failed, if it did."""
 
 
 @dataclass(frozen=True)
-class _Case:
-    """The findings of one metric and variable, and the comparisons that they were made among."""
+class RobustnessCase:
+    """The findings of one metric and variable, and the groups and pairs of groups that they were made among."""
 
     metric: Metric
     variable: str | None
-    findings: Sequence[Finding]
+    findings: Sequence[FindingToCheck]
     groups: Sequence[str]
     pairs: Sequence[tuple[str, str]]
 
     @property
-    def against_all(self) -> bool:
+    def needs_all_trials(self) -> bool:
+        """Whether a finding compares a group with all trials, which for pairs are more than the groups' pool."""
         return any(finding.measure == "ratio_to_all_trials" for finding in self.findings)
 
-    def counts(self, metric: Metric) -> tuple[Split, Counts]:
-        """By group, and overall."""
-        return whole(metric.overall) if self.variable is None else metric.split(self.variable), metric.overall
+
+class _CaseCounts(NamedTuple):
+    """The counts from which a case's findings are worked out again."""
+
+    split: Split
+    overall: Counts
 
 
-def robustness(study: Study, results: Results, measured: Measured) -> Steps:
+def cases_to_check(plan: Plan, results: Results, measurements: Measurements) -> list[RobustnessCase]:
+    """Return a system's findings by metric and variable, or none if the plan skips these checks."""
+    cases = []
+    if "robustness" not in plan.analysis.skip:
+        for metric in measurements.metrics:
+            cases += cases_of_metric(plan, results, metric)
+    return cases
+
+
+def needs(cases: Sequence[RobustnessCase]) -> Needs:
+    """Return what these checks need: the rates at the neighbouring thresholds, if there is any finding."""
+    return Needs(nearby=bool(cases))
+
+
+def rows(study: Study, cases: Sequence[RobustnessCase], breakdowns: Breakdowns) -> Iterator[RobustnessRow]:
+    """Yield each check of each finding."""
     plan = study.plan
-    yield []
-    cases = (
-        []
-        if "robustness" in plan.analysis.skip
-        else [case for own in measured.metrics for case in _cases(results, own)]
-    )
-    yield [Nearby()] if cases else []
     for case in cases:
         metric = case.metric
-        if plan.analysis.interval != "korn_graubard":
-            results.add(
-                _check(_with(plan, interval="korn_graubard"), case, *case.counts(metric), "korn_graubard", None)
-            )
-        for check, (threshold, other) in metric.neighbours.items():
-            place = (
-                "With every threshold moved alike." if math.isnan(threshold) else f"At a threshold of {threshold:.6g}."
-            )
-            results.add(_check(plan, case, *case.counts(other), check, place))
+        if not uses_published_interval(plan):
+            published = with_analysis(plan, interval="korn_graubard")
+            yield from _check_rows(published, case, _counts_of(metric, case.variable), "korn_graubard", None)
+        for nearby in breakdowns.nearby.get(metric.name, ()):
+            if math.isnan(nearby.threshold):
+                note = "With every threshold moved alike."
+            else:
+                note = f"At a threshold of {nearby.threshold:.6g}."
+            yield from _check_rows(plan, case, _counts_of(nearby.metric, case.variable), nearby.side, note)
         if not metric.overall.independent:
             scope = "" if case.variable is None else " in each group"
             note = f"Without the {TOP_SUBJECTS} people with most errors{scope}."
-            results.add(_check(plan, case, *_without_top(study, case), "without_top_subjects", note))
+            yield from _check_rows(plan, case, _without_top_subjects(study, case), "without_top_subjects", note)
 
 
-def findings(results: Results, metric: Metric) -> list[Finding]:
-    """Each significant differential of a rate, and each result beyond a limit of the plan."""
-    return [finding for case in _cases(results, metric) for finding in case.findings]
+def cases_of_metric(plan: Plan, results: Results, metric: Metric) -> list[RobustnessCase]:
+    """Return the findings of one rate, as a case for each variable that has any."""
+    differentials = [row for row in results.differentials if (row.system, row.metric) == (metric.system, metric.name)]
+    pairs = defaultdict(list)
+    groups = defaultdict(list)
+    for row in differentials:
+        if row.measure == "difference":
+            pairs[row.variable].append((row.group or "", row.versus or ""))
+        elif row.measure == "ratio_to_overall":
+            groups[row.variable].append(row.group or "")
 
-
-def _cases(results: Results, metric: Metric) -> Iterator[_Case]:
-    assert results.plan is not None
-    found: dict[str | None, dict[tuple[_Key, str], Finding]] = defaultdict(dict)
-    pairs, groups = defaultdict(list), defaultdict(list)
-
-    def note(finding: Finding) -> None:
-        variable = finding.variable
+    by_variable: dict[str | None, dict[tuple[str | None, ...], FindingToCheck]] = defaultdict(dict)
+    for finding in (*_differential_findings(plan, differentials), *_failed_criteria(results, metric)):
+        key = finding.measure, finding.group, finding.versus, finding.kind
+        earlier = by_variable[finding.variable].get(key)
         # Of several limits that one result fails, the widest is the hardest to keep failing.
-        earlier = found[variable].get((finding.key, finding.kind))
         if earlier is None or finding.limit > earlier.limit:
-            found[variable][finding.key, finding.kind] = finding
-
-    for row in results.differentials:
-        if (row.system, row.metric) == (metric.system, metric.name):
-            key = row.measure, row.group, row.versus
-            if row.measure == "difference":
-                pairs[row.variable].append((row.group or "", row.versus or ""))
-            elif row.measure == "ratio_to_overall":
-                groups[row.variable].append(row.group or "")
-            if row.significant:
-                note(Finding(row.variable, *key, "significant", row.estimate))
-            if row.operational == "exceeds":
-                limit = results.plan.effect_limit(metric.name, row.measure)
-                note(Finding(row.variable, *key, "failed", row.estimate, limit or 0.0))
-    for verdict in results.criteria:
-        if (verdict.system, verdict.metric, verdict.verdict) == (
-            metric.system,
-            metric.name,
-            "fail",
-        ) and not verdict.rule:
-            key = verdict.measure, verdict.group, verdict.versus
-            note(Finding(verdict.variable, *key, "failed", verdict.estimate, verdict.limit))
-    for variable, findings in found.items():
-        yield _Case(metric, variable, list(findings.values()), groups[variable], pairs[variable])
+            by_variable[finding.variable][key] = finding
+    return [
+        RobustnessCase(metric, variable, list(findings.values()), groups[variable], pairs[variable])
+        for variable, findings in by_variable.items()
+    ]
 
 
-def _without_top(study: Study, case: _Case) -> tuple[Split, Counts]:
+def _differential_findings(plan: Plan, differentials: Sequence[DifferentialRow]) -> Iterator[FindingToCheck]:
+    """Yield the differentials that are significant, and those that exceed the plan's effect magnitude."""
+    for row in differentials:
+        if row.significant:
+            yield FindingToCheck(row.variable, row.measure, row.group, row.versus, "significant", row.estimate)
+        if row.operational == "exceeds":
+            limit = plan.effect_limit(row.metric, row.measure) or 0.0
+            yield FindingToCheck(row.variable, row.measure, row.group, row.versus, "failed", row.estimate, limit)
+
+
+def _failed_criteria(results: Results, metric: Metric) -> Iterator[FindingToCheck]:
+    """Yield the limits that a rate failed. A rule on how a figure must be measured is not a limit."""
+    for row in results.criteria:
+        if (row.system, row.metric) == (metric.system, metric.name) and row.verdict == "fail" and not row.rule:
+            yield FindingToCheck(row.variable, row.measure, row.group, row.versus, "failed", row.estimate, row.limit)
+
+
+def _counts_of(metric: Metric, variable: str | None) -> _CaseCounts:
+    """Return a metric's counts by a variable, or unsplit, and overall."""
+    return _CaseCounts(unsplit(metric.overall) if variable is None else metric.split(variable), metric.overall)
+
+
+def _without_top_subjects(study: Study, case: RobustnessCase) -> _CaseCounts:
+    """Return a case's counts without the people of each group who have most errors."""
     metric, variable = case.metric, case.variable
-    gone = np.concatenate([_top(counts) for counts in case.counts(metric)[0].groups.values()])
-    if metric.without is not None:
-        return metric.without(variable, gone), metric.without(None, gone).pool if case.against_all else metric.overall
-    left = metric.overall.take(~np.isin(metric.overall.subjects, gone))
-    return whole(left) if variable is None else split_counts(left, study.population.groupings[variable]), left
+    groups = _counts_of(metric, variable).split.groups
+    dropped = np.concatenate([_top_subjects(counts) for counts in groups.values()])
+    if metric.pairs is not None:
+        split = metric.pairs.split_without(variable, dropped)
+        overall = metric.pairs.split_without(None, dropped).pool if case.needs_all_trials else metric.overall
+        return _CaseCounts(split, overall)
+    overall = metric.overall.take(~np.isin(metric.overall.subjects, dropped))
+    split = unsplit(overall) if variable is None else split_by_group(overall, study.population.groupings[variable])
+    return _CaseCounts(split, overall)
 
 
-def _top(counts: Counts) -> Ints:
-    erring = np.flatnonzero(counts.errors)
-    return counts.subjects[erring[np.argsort(-counts.errors[erring], kind="stable")[:TOP_SUBJECTS]]]
+def _top_subjects(counts: Counts) -> Ints:
+    """Return the few subjects with most errors. Nobody without an error is among them."""
+    with_errors = np.flatnonzero(counts.errors)
+    by_errors = with_errors[np.argsort(-counts.errors[with_errors], kind="stable")]
+    return counts.subjects[by_errors[:TOP_SUBJECTS]]
 
 
-def _with(plan: Plan, **settings: Any) -> Plan:
-    return plan.model_copy(update={"analysis": plan.analysis.model_copy(update=settings)})
-
-
-def _check(
-    plan: Plan, case: _Case, split: Split, overall: Counts, check: Any, note: str | None
+def _check_rows(
+    plan: Plan, case: RobustnessCase, counts: _CaseCounts, check: str, note: str | None
 ) -> Iterator[RobustnessRow]:
+    """Yield each finding of a case as these counts give it, and whether it survives. `check` names the rows."""
     # The same groups are compared as before, even if they are now a little smaller.
-    plan = _with(plan, min_subjects=1)
-    system, name = case.metric.system, case.metric.name
+    plan = with_analysis(plan, min_subjects=1)
+    system, name, split = case.metric.system, case.metric.name, counts.split
     if case.variable is None:
-        rows = estimate_rows(plan, system, name, None, {}, rate_of(plan, split.pool))
+        differentials = estimate_rows(plan, system, name, None, {}, rate_of(plan, split.pool))
     else:
+        family = Family(plan, system, name, case.variable, case.pairs)
         rates = {label: rate_of(plan, split.groups[label]) for label in case.groups}
-        rows = rate_differentials(
-            Family(plan, system, name, case.variable, case.pairs),
-            split,
-            rates,
-            False,
-            overall if case.against_all else None,
-        )
-    again = {(row.measure, row.group, row.versus): row for row in rows}
+        overall = counts.overall if case.needs_all_trials else None
+        differentials = rate_differentials(family, split, rates, resample=False, overall=overall)
+    recomputed = {(row.measure, row.group, row.versus): row for row in differentials}
+
     for finding in case.findings:
-        measure, group, versus = finding.key
-        row = again.get(finding.key) or DifferentialRow(system=system, variable=None, metric=name, measure=measure)
-        if measure == "rate" and (rate := rate_of(plan, split.pool if group is None else split.groups[group])).trials:
-            lower, upper = interval(rate, plan.analysis.alpha)
-            row = row.model_copy(update={"estimate": rate.value, "lower": lower, "upper": upper})
+        row = recomputed.get((finding.measure, finding.group, finding.versus))
+        if row is None:
+            row = DifferentialRow(system=system, variable=None, metric=name, measure=finding.measure)
+        if finding.measure == "rate":
+            # A limit on the rate itself has no differential, so the rate stands in the place of one.
+            rate = rate_of(plan, split.pool if finding.group is None else split.groups[finding.group])
+            if rate.trials:
+                lower, upper = interval(rate, plan.analysis.alpha)
+                row = row.model_copy(update={"estimate": rate.value, "lower": lower, "upper": upper})
         yield RobustnessRow(
-            system=system, variable=case.variable, metric=name, measure=measure, group=group, versus=versus,
-            finding=finding.kind, check=check, estimate=row.estimate, lower=row.lower, upper=row.upper,
-            survives=_survives(finding, row), note=joined(note, _why_null(row)),
-        )  # fmt: skip
+            system=system,
+            variable=case.variable,
+            metric=name,
+            measure=finding.measure,
+            group=finding.group,
+            versus=finding.versus,
+            finding=finding.kind,
+            check=check,
+            estimate=row.estimate,
+            lower=row.lower,
+            upper=row.upper,
+            survives=_survives(finding, row),
+            note=joined(note, _missing_number_note(row)),
+        )
 
 
-def _why_null(row: DifferentialRow) -> str | None:
+def _missing_number_note(row: DifferentialRow) -> str | None:
+    """Return why a recomputed differential lacks its estimate or a limit, if it does."""
     if row.lower is None:
         return "Too few people are left to give a value."
     if row.estimate is None:
         return "A rate of 0 leaves this without an estimate."
-    return "A rate of 0 leaves the interval without an upper limit." if row.upper is None else None
+    if row.upper is None:
+        return "A rate of 0 leaves the interval without an upper limit."
+    return None
 
 
-def _survives(finding: Finding, row: DifferentialRow) -> bool:
+def _survives(finding: FindingToCheck, row: DifferentialRow) -> bool:
+    """Return whether a recomputed differential still is significant, or still fails, in the same direction."""
     entry = MEASURES[row.measure]
     if finding.kind == "failed":
         limits = Interval(-math.inf if row.lower is None else row.lower, math.inf if row.upper is None else row.upper)
-        holds = limits.against(*entry.allowed_range(finding.limit)) == "fail"
+        still_holds = limits.against(*entry.allowed_range(finding.limit)) == "fail"
     else:
-        holds = bool(row.significant)
+        still_holds = bool(row.significant)
     if not entry.signed or entry.parity is None:
-        return holds
-    # A ratio without an estimate is one over a rate of 0.
-    before, after = (estimate is None or estimate > entry.parity for estimate in (finding.estimate, row.estimate))
-    return holds and (before == after or (finding.kind == "failed" and row.versus is None))
+        return still_holds
+    if finding.kind == "failed" and row.versus is None:
+        # Only a comparison of two groups can fail its limit the other way round.
+        return still_holds
+    # A ratio without an estimate is one over a rate of 0, and so lies above parity.
+    was_above = finding.estimate is None or finding.estimate > entry.parity
+    is_above = row.estimate is None or row.estimate > entry.parity
+    return still_holds and was_above == is_above

@@ -1,57 +1,68 @@
-"""Errors and warnings for scores that seem to have been misread."""
+"""Errors and warnings for scores that seem to have been misread, for 1:1 and 1:N alike.
+
+Two mistakes are common: distances that were taken for similarities, and a code such as -1, which a system writes for
+a failed comparison, that was taken for a score.
+"""
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evenmatch._arrays import Bools, Floats
-from evenmatch.analysis.study import Study
+from evenmatch._arrays import Floats
 from evenmatch.errors import InputError
+from evenmatch.plan.model import Plan
 from evenmatch.result.study import NoteRow
-from evenmatch.tally.sanity import Sanity
 
-if TYPE_CHECKING:  # It brings the compiler, which searches do not need.
-    from evenmatch.tally.pilot import Pilot
-
-
-def direction_notes(study: Study, system: str, source: str, sanity: Sanity, pilot: "Pilot | None") -> Iterator[NoteRow]:
-    spec = study.plan.systems[system].comparisons
-    # Means are cheap, but an outlier can turn them, so ranks have the last word.
-    if sanity.reversed and pilot is not None and wrong_side(pilot.mated, pilot.non_mated):
-        if spec is not None and "direction" not in spec.model_fields_set:
-            raise InputError(
-                f"{source}: mated scores lie below non-mated ones, so these look like distances. Add "
-                f'direction = "distance" to systems.{system}.comparisons (or give --direction distance). If they are '
-                'similarities, state direction = "similarity".'
-            )
-        yield NoteRow(
-            system=system,
-            text="Mated trials score as less alike than non-mated ones. Check the direction of the scores.",
-        )
+_ALWAYS_REVERSED = 0.25
+_NEVER_REVERSED = 0.45
+_STANDARD_ERRORS = 4
+"""Scores count as reversed if the chance that a mated one beats a non-mated one is so many standard errors below a
+half. They always do if it is below `_ALWAYS_REVERSED`, and never if it is `_NEVER_REVERSED` or more."""
 
 
-def unmated_notes(study: Study, system: str, mated: Bools, probes: Bools, references: Bools) -> Iterator[NoteRow]:
-    """Given who has a mated trial, who is a probe and who is a reference."""
-    if mated.any() or not probes.any():
+def direction_notes(plan: Plan, name: str, source: str, mated: Floats, non_mated: Floats) -> Iterator[NoteRow]:
+    """Yield a warning if a system's mated scores are clearly the lower ones. The non-mated scores are ascending.
+
+    Raises:
+        InputError: If they are, and the plan could state the direction of the scores but does not.
+    """
+    if not _mated_are_lower(mated, non_mated):
         return
-    if study.population.anonymous:
-        cause = "Check the column that says which trials are mated."
-    elif (probes & references).any():
-        cause = "If some should be mated, check that each id names a person and not a sample."
+    system = plan.systems[name]
+    if system.searches:
+        section = "identification"
+        evidence = "mates score below other candidates"
+        flag = ""
+        warning = "Mates score as less alike than other candidates."
     else:
-        cause = (
-            "Nobody is both a probe and a reference, so the two sides probably name people in different ways, and "
-            "mated trials were counted as non-mated. Give both sides the same ids, by subject_pattern or a sample "
-            "table."
+        section = "comparisons"
+        evidence = "mated scores lie below non-mated ones"
+        flag = " (or give --direction distance)"
+        warning = "Mated trials score as less alike than non-mated ones."
+    settings = system.identification or system.comparisons
+    if settings is not None and "direction" not in settings.model_fields_set:
+        raise InputError(
+            f'{source}: {evidence}, so these look like distances. Add direction = "distance" to '
+            f'systems.{name}.{section}{flag}. If they are similarities, state direction = "similarity".'
         )
-    yield NoteRow(system=system, code="no_mated_trials", text=f"No trial is mated, so there is no FNMR. {cause}")
+    yield NoteRow(system=name, text=f"{warning} Check the direction of the scores.")
 
 
-def stray_code_notes(system: str, ends: Floats, sign: float) -> Iterator[NoteRow]:
-    """A warning, given the two lowest and the two highest distinct scores."""
-    if (code := _stray_code(np.sort(sign * ends))) is not None:
+def _mated_are_lower(mated: Floats, non_mated: Floats) -> bool:
+    """Return whether mated scores are clearly the lower ones, by their ranks as in the Mann-Whitney test."""
+    if not len(mated) or not len(non_mated):
+        return False
+    doubled_ranks = np.searchsorted(non_mated, mated, side="left") + np.searchsorted(non_mated, mated, side="right")
+    chance_above = float(doubled_ranks.mean()) / (2 * len(non_mated))
+    standard_error = math.sqrt((len(mated) + len(non_mated) + 1) / (12 * len(mated) * len(non_mated)))
+    return chance_above < max(_ALWAYS_REVERSED, min(_NEVER_REVERSED, 0.5 - _STANDARD_ERRORS * standard_error))
+
+
+def stray_code_notes(system: str, extremes: Floats, sign: float) -> Iterator[NoteRow]:
+    """Yield a warning if a score looks like a code for failure, given the two lowest and two highest distinct ones."""
+    code = _stray_code(np.sort(sign * extremes))
+    if code is not None:
         yield NoteRow(
             system=system,
             text=f"The score {code:g} stands apart from all the others, and was counted as a real score. "
@@ -59,25 +70,20 @@ def stray_code_notes(system: str, ends: Floats, sign: float) -> Iterator[NoteRow
         )
 
 
-def wrong_side(mated: Floats, non_mated: Floats) -> bool:
-    """Whether mated scores are clearly the lower ones. The non-mated scores are ascending."""
-    if not len(mated) or not len(non_mated):
-        return False
-    ranks = np.searchsorted(non_mated, mated, side="left") + np.searchsorted(non_mated, mated, side="right")
-    share_above = float(ranks.mean()) / (2 * len(non_mated))
-    chance = math.sqrt((len(mated) + len(non_mated) + 1) / (12 * len(mated) * len(non_mated)))
-    return share_above < max(0.25, min(0.45, 0.5 - 4 * chance))
-
-
-def _stray_code(ends: Floats) -> float | None:
-    """A whole number at either end of the scores that lies far from the rest."""
-    if len(ends) < 3:
+def _stray_code(extremes: Floats) -> float | None:
+    """Return a whole number at either end of the scores that lies far from the rest, if there is one."""
+    if len(extremes) < 3:
         return None
-    lowest, second, next_to_highest, highest = map(float, ends[[0, 1, -2, -1]])
-    if lowest == -1 and (second >= 0 or second + 1 > (highest - second) / 4):
+    lowest, second_lowest, second_highest, highest = map(float, extremes[[0, 1, -2, -1]])
+    gap_below = second_lowest - lowest
+    range_above = highest - second_lowest
+    # -1 is so usual a code that a smaller gap is enough.
+    if lowest == -1 and (second_lowest >= 0 or gap_below > range_above / 4):
         return lowest
-    if len(ends) > 3 and lowest.is_integer() and second - lowest > 2 * (highest - second):
+    if len(extremes) == 3:
+        return None
+    if lowest.is_integer() and gap_below > 2 * range_above:
         return lowest
-    if len(ends) > 3 and highest.is_integer() and highest - next_to_highest > 10 * (next_to_highest - lowest):
+    if highest.is_integer() and highest - second_highest > 10 * (second_highest - lowest):
         return highest
     return None

@@ -1,7 +1,12 @@
-"""Score differentials (6.9, 7.5): each group's mean and histogram, and the gaps between groups."""
+"""Score differentials (6.9, 7.5): each group's mean and histogram of 1:1 scores, and the gaps between groups.
 
-from collections.abc import Callable, Iterator
-from typing import Any
+The distances between two groups' scores are worked out from histograms. Where the bins are too wide to give them
+accurately, this analysis asks for finer bins in place of giving its rows.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,106 +14,129 @@ from evenmatch._arrays import Floats
 from evenmatch.analysis.differentials import Family, estimate_rows, why_null, why_withheld
 from evenmatch.analysis.distances import distance_rows
 from evenmatch.analysis.histograms import ClassScores, GroupScores
-from evenmatch.analysis.metric import Metric
-from evenmatch.analysis.needs import FinerBins, Steps
-from evenmatch.analysis.study import Measured, Study, Totals
+from evenmatch.analysis.metric import Counts, Metric
+from evenmatch.analysis.study import Measurements, Study, Totals
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.scores import ScoreBinRow, ScoreRow
 from evenmatch.result.study import NoteRow
 from evenmatch.stats.estimate import interval
 
-_MOST_REFINEMENTS = 3
+if TYPE_CHECKING:  # It brings the compiled counting loops, which only 1:1 trials need.
+    from evenmatch.tally.scores import ScoreTally
+
+MOST_REFINEMENTS = 3
+"""How often the scores may be counted again in finer bins. After that, a rough distance is given with a note."""
 
 
-def score_differentials(study: Study, measured: Measured) -> Steps:
-    """Runs straight after the first pass, since criteria and regressions rest on it."""
-    if measured.histograms is None or "scores" in study.plan.analysis.skip:
-        return
-    if not (measured.histograms.mated.summable and measured.histograms.non_mated.summable):
+@dataclass(frozen=True, eq=False)
+class FinerBins:
+    """A need for the histograms with these further edges."""
+
+    mated: Floats
+    non_mated: Floats
+
+
+def measure_scores(
+    study: Study, measurements: Measurements, tally: "ScoreTally", may_refine: bool
+) -> Measurements | FinerBins:
+    """Return the rows about a system's scores, or the further edges that they need if `may_refine` allows."""
+    system, sign, histograms = measurements.system, measurements.scores.sign, measurements.scores.histograms
+    assert histograms is not None
+    if not (tally.mated.summable and tally.non_mated.summable):
         text = (
             "There are no score differentials: some scores are too large, or all are too small, to be squared. "
             "Rescale them, or list the ones that mean a failure in failure_values."
         )
-        measured.rows.append(NoteRow(system=measured.system, text=text))
-        return
-    for refinements in range(_MOST_REFINEMENTS + 1):
-        last = refinements == _MOST_REFINEMENTS
-        rows, finer = _rows(study.plan, measured, last)
-        if finer is None or last:
-            break
-        yield [finer]
-    measured.rows += rows
-    kept, mated, everyone = measured.histograms.mated, measured.scored[0].overall, np.arange(len(study.population))
-    counts = np.bincount(mated.subjects, mated.trials, len(everyone)).astype(np.int64)
-    measured.totals["mated_score"] = Totals(
-        counts, measured.sign * (kept.totals(everyone) + kept.scale.centre * counts)
-    )
+        return Measurements(system, rows=[NoteRow(system=system, text=text)])
+
+    mated_trials, non_mated_trials = histograms.scored
+    mated, non_mated = ClassScores(tally.mated, sign), ClassScores(tally.non_mated, sign)
+    mated_rows, mated_too_wide = _class_rows(study.plan, mated, mated_trials, may_refine, discarded=False)
+    discarded = may_refine and bool(mated_too_wide.any())
+    non_mated_rows, non_mated_too_wide = _class_rows(study.plan, non_mated, non_mated_trials, may_refine, discarded)
+    if may_refine and (mated_too_wide.any() or non_mated_too_wide.any()):
+        return FinerBins(mated.finer_edges(mated_too_wide), non_mated.finer_edges(non_mated_too_wide))
+    totals = _totals_by_subject(mated, mated_trials.overall, len(study.population))
+    return Measurements(system, totals={"mated_score": totals}, rows=[*mated_rows, *non_mated_rows])
 
 
-def _rows(plan: Plan, measured: Measured, last: bool) -> tuple[list[Row], FinerBins | None]:
-    """With the further edges that the distances need, if any. The rows are then incomplete, unless `last`."""
-    assert measured.histograms is not None
-    classes = [ClassScores(kept, measured.sign) for kept in (measured.histograms.mated, measured.histograms.non_mated)]
-    slacks = [np.zeros(len(scores.kept.scale.floors)) for scores in classes]
-
-    def rough() -> bool:
-        return any(slack.any() for slack in slacks)
-
-    rows = [
-        row
-        for each in zip(classes, measured.scored, slacks, strict=True)
-        for row in _class_rows(plan, *each, wanted=lambda: last or not rough())
-    ]
-    return rows, FinerBins(*map(ClassScores.finer_edges, classes, slacks)) if rough() else None
+def _totals_by_subject(scores: ClassScores, trials: Counts, subjects: int) -> Totals:
+    """Return how many scores each subject has, and their sum on the system's own scale."""
+    counts = np.bincount(trials.subjects, trials.trials, subjects).astype(np.int64)
+    sums = scores.tally.totals(np.arange(subjects)) + scores.tally.scale.centre * counts
+    return Totals(counts, scores.sign * sums)
 
 
 def _class_rows(
-    plan: Plan, scores: ClassScores, trials: Metric, slack: Floats, wanted: Callable[[], bool]
-) -> list[Row]:
-    """It also raises `slack` to how much each bin is too wide for the distances."""
-    system, metric = trials.system, trials.name
-    overall, independent = scores.group(None, 0, trials.overall), trials.overall.independent
+    plan: Plan, scores: ClassScores, trials: Metric, may_refine: bool, discarded: bool
+) -> tuple[list[Row], Floats]:
+    """Return the rows of the mated or the non-mated scores, and by how much each fine bin is too wide, or 0.
+
+    The rows are `discarded` once it is known that the bins will be refined. From then on the costly ones are not made,
+    and only the search for wide bins goes on.
+    """
+    system, metric, independent = trials.system, trials.name, trials.overall.independent
+    too_wide_by = np.zeros(len(scores.tally.scale.floors))
+    overall = scores.group(None, 0, trials.overall)
     if not overall.mean.trials:
-        return []
-    cell: dict[str, Any] = {"system": system, "metric": metric, "variable": None, "group": None}
-    rows = [
-        *_describe(plan, cell, scores, overall),
-        *estimate_rows(plan, system, metric, None, {}, overall.mean, independent),
-    ]
+        return [], too_wide_by
+    rows = list(_group_rows(plan, trials, None, None, scores, overall))
+    rows += estimate_rows(plan, system, metric, None, {}, overall.mean, independent)
     for variable in plan.variable_names:
-        split = trials.split(variable).groups
-        groups = {label: scores.group(variable, index, split[label]) for index, label in enumerate(split)}
-        for label, group in groups.items() if wanted() else ():
-            rows += _describe(plan, cell | {"variable": variable, "group": label}, scores, group)
+        groups = {
+            label: scores.group(variable, index, counts)
+            for index, (label, counts) in enumerate(trials.split(variable).groups.items())
+        }
+        if not discarded:
+            for label, group in groups.items():
+                rows += _group_rows(plan, trials, variable, label, scores, group)
         means = {label: group.mean for label, group in groups.items()}
         rows += estimate_rows(plan, system, metric, variable, means, overall.mean, independent)
-        family, distances = Family(plan, system, metric, variable, independent=independent), []
-        for row, excess in distance_rows(family, groups, scores.centres):
+
+        family = Family(plan, system, metric, variable, independent=independent)
+        distances = []
+        for make_row, excess in distance_rows(family, groups, scores.coarse_means):
             if excess is not None:
-                np.maximum(slack, excess, out=slack)
-            distances += [row()] if wanted() else []
+                np.maximum(too_wide_by, excess, out=too_wide_by)
+                discarded = discarded or (may_refine and bool(too_wide_by.any()))
+            if not discarded:
+                distances.append(make_row())
         rows += family.adjusted(distances)
-    return rows
+    return rows, too_wide_by
 
 
-def _describe(plan: Plan, cell: dict[str, Any], scores: ClassScores, group: GroupScores) -> Iterator[Row]:
-    mean, label = group.mean, cell["group"]
+def _group_rows(
+    plan: Plan, trials: Metric, variable: str | None, label: str | None, scores: ClassScores, group: GroupScores
+) -> Iterator[Row]:
+    """Yield the mean score of one group, or of everyone, and the bins of its plot unless it is withheld."""
+    key: dict[str, Any] = {"system": trials.system, "metric": trials.name, "variable": variable, "group": label}
+    mean = group.mean
     withheld = None if label is None else why_withheld(plan, label, mean)
     lower, upper = interval(mean, plan.analysis.alpha)
-    effect = lacking = None
+    design_effect = why_no_effect = None
     if mean.degenerate:
-        lacking = "One person is in every trial, so there is no interval." if mean.trials else None
+        if mean.trials:
+            why_no_effect = "One person is in every trial, so there is no interval."
     elif mean.sd:
-        effect = (mean.standard_error / mean.trial_sd) ** 2
+        design_effect = (mean.standard_error / mean.trial_sd) ** 2
     else:
-        lacking = "All these scores are equal, so there is no design effect."
+        why_no_effect = "All these scores are equal, so there is no design effect."
+    repetition = group.counts.repetition_columns() if mean.trials else {}
     yield ScoreRow(
-        **cell, subjects=mean.subjects, trials=mean.trials, mean=finite(mean.value), sd=finite(mean.sd),
-        lower=finite(lower), upper=finite(upper), design_effect=effect, withheld=bool(withheld),
-        reason=why_null(withheld, mean), note=joined(withheld, lacking),
-        **(group.counts.sharing() if mean.trials else {}),
-    )  # fmt: skip
+        **key,
+        subjects=mean.subjects,
+        trials=mean.trials,
+        mean=finite(mean.value),
+        sd=finite(mean.sd),
+        lower=finite(lower),
+        upper=finite(upper),
+        design_effect=design_effect,
+        withheld=bool(withheld),
+        reason=why_null(withheld, mean),
+        note=joined(withheld, why_no_effect),
+        **repetition,
+    )
     if not withheld:
-        for start, end, share in scores.plotted(group.histogram):
-            yield ScoreBinRow(**cell, start=start, end=end, share=round(share, 9))
+        for start, end, share in scores.plot_bins(group.histogram):
+            yield ScoreBinRow(**key, start=start, end=end, share=round(share, 9))

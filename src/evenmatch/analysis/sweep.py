@@ -1,71 +1,99 @@
-"""Rates and differentials across a range of thresholds (7.4.4)."""
+"""The sweep: rates and differentials across a range of thresholds (7.4.4)."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from evenmatch._arrays import Floats
 from evenmatch.analysis.curves import curve_rates, pooled_curve
-from evenmatch.analysis.metric import Metric
-from evenmatch.analysis.needs import AtThresholds
-from evenmatch.analysis.study import Measured
+from evenmatch.analysis.metric import Curve, Metric
+from evenmatch.analysis.study import Measurements, SystemScores
+from evenmatch.analysis.thresholds import on_own_scale
 from evenmatch.catalogue.measures import MEASURES, MeasureEntry
 from evenmatch.plan.model import Plan
 from evenmatch.result.rates import GAP_KEY, DifferentialRow, RateRow, SweepDifferentialRow, SweepRow
 from evenmatch.stats import summaries
 
 _UNDEFINED = "Undefined for want of errors."
-_Cell = tuple[str | None, str | None]
-"""A variable and a group, as in `rates`."""
 
 
-def swept_rows(plan: Plan, measured: Measured) -> Iterator[SweepRow]:
-    """Every rate that the threshold moves: overall, and then for each variable's pool and groups."""
-    for metric in measured.metrics:
-        if measured.sweep is not None and measured.sweep in metric.curves and len(metric.overall.subjects):
-            for variable in (None, *plan.variable_names):
-                yield from _variable_rows(plan, metric, variable, measured.sweep, measured.sign)
+class _WhoseRate(NamedTuple):
+    """A variable and a group, as in the table `rates`. Without a group it is the pool, and without either everyone."""
+
+    variable: str | None
+    group: str | None
+
+
+def sweep_rows(plan: Plan, measurements: Measurements) -> Iterator[SweepRow]:
+    """Yield every rate that the threshold moves: overall, and then for each variable's pool and groups."""
+    sweep = measurements.scores.sweep
+    if sweep is None:
+        return
+    for metric in measurements.metrics:
+        curves_of = measurements.breakdowns.curves.get((metric.name, sweep))
+        if curves_of is None or not len(metric.overall.subjects):
+            continue
+        for variable in (None, *plan.variable_names):
+            yield from _variable_rows(plan, metric, variable, curves_of(variable), measurements.scores)
 
 
 def _variable_rows(
-    plan: Plan, metric: Metric, variable: str | None, sweep: AtThresholds, sign: float
+    plan: Plan, metric: Metric, variable: str | None, group_curves: Mapping[str, Curve], scores: SystemScores
 ) -> Iterator[SweepRow]:
-    tested = {label: curve for label, curve in metric.curves[sweep](variable).items() if len(curve.counts.subjects)}
-    if not tested:
+    """Yield the sweep of one variable's pool and groups, or of everyone, by ascending threshold on the system's scale."""
+    with_trials = {label: curve for label, curve in group_curves.items() if len(curve.counts.subjects)}
+    if not with_trials:
         return
     groups: list[str | None] = [None]
-    curves = list(tested.values())
+    curves = list(with_trials.values())
     if variable is not None:
-        groups, curves = [None, *tested], [pooled_curve(curves, metric.split(variable).pool), *curves]
-    rates, order = curve_rates(plan, curves), slice(None, None, int(sign))
-    thresholds = [sign * threshold + 0.0 for threshold in sweep.thresholds[order]]
-    tables = (table[:, order].tolist() for table in (rates.errors, rates.estimate, rates.lower, rates.upper))
-    for group, trials, *columns in zip(groups, rates.trials.tolist(), *tables, strict=True):
-        for threshold, errors, estimate, lower, upper in zip(thresholds, *columns, strict=True):
+        groups += with_trials
+        curves.insert(0, pooled_curve(curves, metric.split(variable).pool))
+    rates = curve_rates(plan, curves)
+
+    assert scores.sweep is not None
+    thresholds = [on_own_scale(threshold, scores.sign) for threshold in scores.sweep.thresholds]
+    steps = list(range(len(thresholds)))
+    if scores.sign < 0:
+        steps.reverse()
+    for row, group in enumerate(groups):
+        trials = int(rates.trials[row])
+        errors, estimates = rates.errors[row].tolist(), rates.estimate[row].tolist()
+        lower, upper = rates.lower[row].tolist(), rates.upper[row].tolist()
+        for step in steps:
             yield SweepRow(
-                system=metric.system, variable=variable, group=group, metric=metric.name, threshold=threshold,
-                trials=trials, errors=errors, estimate=estimate, lower=lower, upper=upper,
-            )  # fmt: skip
+                system=metric.system,
+                variable=variable,
+                group=group,
+                metric=metric.name,
+                threshold=thresholds[step],
+                trials=trials,
+                errors=errors[step],
+                estimate=estimates[step],
+                lower=lower[step],
+                upper=upper[step],
+            )
 
 
 def sweep_differential_rows(
     plan: Plan, sweep: Sequence[SweepRow], rates: Sequence[RateRow], differentials: Sequence[DifferentialRow]
 ) -> Iterator[SweepDifferentialRow]:
-    """Each differential's estimate at each threshold of the sweep."""
-    swept: dict[tuple[str, str, _Cell], list[SweepRow]] = defaultdict(list)
+    """Yield each differential's estimate at each threshold of the sweep."""
+    swept: dict[tuple[str, str, str | None, str | None], list[SweepRow]] = defaultdict(list)
     for point in sweep:
-        swept[point.system, point.metric, (point.variable, point.group)].append(point)
-    eligible: dict[tuple[str, str, str | None], list[_Cell]] = defaultdict(list)
+        swept[point.system, point.metric, point.variable, point.group].append(point)
+    eligible: dict[tuple[str, str, str | None], list[_WhoseRate]] = defaultdict(list)
     for rate in rates:
         if rate.group is not None and not rate.withheld:
-            eligible[rate.system, rate.metric, rate.variable].append((rate.variable, rate.group))
+            eligible[rate.system, rate.metric, rate.variable].append(_WhoseRate(rate.variable, rate.group))
 
     for gap in differentials:
         measure = MEASURES[gap.measure]
-        cells = eligible[gap.system, gap.metric, gap.variable] if measure.arity == "summary" else _compared(gap)
-        curves = [swept.get((gap.system, gap.metric, cell), []) for cell in cells]
+        compared = eligible[gap.system, gap.metric, gap.variable] if measure.arity == "summary" else _two_rates(gap)
+        curves = [swept.get((gap.system, gap.metric, variable, group), []) for variable, group in compared]
         if not curves or not all(curves):
             continue
         key = {column: getattr(gap, column) for column in GAP_KEY}
@@ -76,18 +104,24 @@ def sweep_differential_rows(
                 yield SweepDifferentialRow(**key, threshold=point.threshold, estimate=None, note=_UNDEFINED)
 
 
-def _compared(gap: DifferentialRow) -> list[_Cell]:
-    """The two rates that a differential compares, or none if one of them is a constant."""
-    wholes: dict[str, _Cell] = {"ratio_to_overall": (gap.variable, None), "ratio_to_all_trials": (None, None)}
-    other = wholes.get(gap.measure) if gap.versus is None else (gap.variable, gap.versus)
-    return [] if other is None else [(gap.variable, gap.group), other]
+def _two_rates(gap: DifferentialRow) -> list[_WhoseRate]:
+    """Return the two rates that a differential compares, or none if one side is a constant, such as a benchmark."""
+    group = _WhoseRate(gap.variable, gap.group)
+    if gap.versus is not None:
+        return [group, _WhoseRate(gap.variable, gap.versus)]
+    if gap.measure == "ratio_to_overall":
+        return [group, _WhoseRate(gap.variable, None)]
+    if gap.measure == "ratio_to_all_trials":
+        return [group, _WhoseRate(None, None)]
+    return []
 
 
 def _estimates(plan: Plan, measure: MeasureEntry, curves: list[list[SweepRow]]) -> Floats:
+    """Return a measure's value at each threshold, given the sweep of each rate that it compares."""
     rates = np.array([[point.estimate for point in curve] for curve in curves], np.float64).T
     if measure.arity == "summary":
-        zeros = summaries.zero_replacements([curve[0].trials for curve in curves], plan.analysis.zero_rule)
-        return summaries.summary_of(measure.key).estimate(rates, zeros)
+        replacements = summaries.zero_replacements([curve[0].trials for curve in curves], plan.analysis.zero_rule)
+        return summaries.summary_of(measure.key).estimate(rates, replacements)
     if measure.in_metric_units:
         return rates[:, 0] - rates[:, 1]
     return rates[:, 0] / np.where(rates[:, 1] > 0, rates[:, 1], np.nan)

@@ -1,4 +1,7 @@
-"""Failures to enrol and to acquire, durations (6.7) and exceptions (7.6)."""
+"""What a log of transactions shows: failures to enrol and to acquire, durations (6.7) and exceptions (7.6).
+
+It also gives the *funnel*, which shows where people are lost between taking part and being matched.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,84 +9,155 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from evenmatch._arrays import Bools, Ints
+from evenmatch.analysis.census import group_counts
 from evenmatch.analysis.durations import duration_rows
-from evenmatch.analysis.events import Events, HeldRates
-from evenmatch.analysis.funnel import funnel_rows
-from evenmatch.analysis.needs import Need
-from evenmatch.analysis.study import Measured, Study, Totals, ledger_rows
+from evenmatch.analysis.events import event_metric
+from evenmatch.analysis.metric import Events, Metric
+from evenmatch.analysis.study import Measurements, Study, Totals, ledger_rows
 from evenmatch.catalogue.metrics import METRICS
-from evenmatch.read.transactions.log import STAGES, Log, read_log
-from evenmatch.read.trials.model import level_order
+from evenmatch.read.people.population import Population
+from evenmatch.read.transactions.log import STAGES, Log
+from evenmatch.result.base import Row
+from evenmatch.result.scenario import FunnelRow
 from evenmatch.result.study import NoteRow
 
-_RATES: dict[str, str] = {
+_FAILURE_RATES: dict[str, str] = {
     entry.trials: entry.key for entry in METRICS.values() if entry.kind == "rate" and entry.trials in STAGES
 }
+"""The name of each stage's failure rate."""
+_FUNNEL_STEPS = {
+    "not_enrolled": ("fter",),
+    "not_acquired": ("ftar",),
+    "not_matched": ("false_reject", "fnmr", "fnir"),
+}
+"""Each step at which people can be lost, and the rates that can show it, best first."""
 
 
-class Transactions:
-    """A system's log. It is measured after the scores, whose mated trials end the funnel."""
+def measure_log(study: Study, log: Log, earlier: Measurements) -> Measurements:
+    """Return what a system's log shows. `earlier` is what its trials or searches showed, if it has any."""
+    system, population = earlier.system, study.population
+    settings = study.plan.systems[system].transactions
+    assert settings is not None
+    notes = [*log.notes, *_absent_people_notes(earlier, log)]
 
-    def __init__(self, study: Study, measured: Measured, held: HeldRates) -> None:
-        self._study, self._measured, self._held = study, measured, held
-        self._log = read_log(study.plan, measured.system, study.inputs, study.population)
-        measured.conditions |= level_order(self._log.row_conditions)
+    metrics = _failure_metrics(system, population, log)
+    totals = {}
+    rows: list[Row] = []
+    for position, stage in enumerate(STAGES):
+        transactions = log.transactions.filter(stage=position)
+        notes += _incomplete_transaction_notes(stage, transactions)
+        timed = transactions.drop_nulls("seconds")
+        name = f"{stage}_duration"
+        if len(timed) and name in METRICS:
+            subjects, seconds = timed["subject"].to_numpy(), timed["seconds"].to_numpy()
+            sums = np.bincount(subjects, seconds, len(population)).astype(float)
+            totals[name] = Totals(np.bincount(subjects, minlength=len(population)), sums)
+            rows += duration_rows(study, system, name, seconds, subjects)
 
-    def measure(self, needs: Sequence[Need]) -> None:
-        study, measured, log = self._study, self._measured, self._log
-        system, population, spec = measured.system, study.population, study.plan.systems[measured.system].transactions
-        assert spec is not None
-        notes = [*log.notes, *_outside_the_log(measured, log)]
-        subjects, stages, failed = (log.transactions[column] for column in ("subject", "stage", "failed"))
-        for position, stage in enumerate(STAGES):
-            if (decided := (stages == position) & failed.is_not_null()).any():
-                errors = failed.fill_null(False).to_numpy()
-                self._held.add(Events(_RATES[stage], subjects.to_numpy(), decided.to_numpy(), errors, log.conditions))
-            notes += _time_stage(study, measured, stage, log.transactions.filter(stage=position))
-        opted_out = np.zeros(len(population), dtype=bool)
-        for kind, rows in log.exception_rows.items():
-            every = np.ones(len(log.row_subjects), bool)
-            had_one = np.bincount(rows, minlength=len(every)) > 0
-            self._held.add(
-                Events(f"exception:{kind}", log.row_subjects, every, had_one, log.row_conditions, per_person=True)
-            )
-            opted_out[log.row_subjects[rows]] |= _plain(kind) in map(_plain, spec.opt_out)
-        if "opt_out" in spec.model_fields_set and spec.opt_out and not opted_out.any():
-            notes.append("The log has no exception of the kinds that the plan counts as opting out.")
-        measured.roles["capture"] = log.present
-        measured.facts.append(log.facts)
-        measured.rows += funnel_rows(population, measured, log.present, opted_out)
-        measured.rows += ledger_rows(system, {"transactions": log.ledger})
-        measured.rows += (NoteRow(system=system, text=text) for text in notes)
+    metrics += _exception_metrics(system, population, log)
+    opted_out = _opted_out(population, log, settings.opt_out)
+    if "opt_out" in settings.model_fields_set and settings.opt_out and not opted_out.any():
+        notes.append("The log has no exception of the kinds that the plan counts as opting out.")
 
-    def meet(self, needs: Sequence[Need]) -> None:
-        """Its rates are all held."""
+    rows += _funnel_rows(system, population, [*earlier.metrics, *metrics], log.present, opted_out)
+    rows += ledger_rows(system, {"transactions": log.ledger})
+    rows += [NoteRow(system=system, text=text) for text in notes]
+    return Measurements(
+        system, metrics=metrics, totals=totals, roles={"capture": log.present}, facts=[log.facts], rows=rows
+    )
 
 
-def _time_stage(study: Study, measured: Measured, stage: str, transactions: pl.DataFrame) -> list[str]:
-    """Add a stage's durations, and say what they and its failure rate leave out."""
-    size, total = len(study.population), len(transactions)
-    decided, timed = transactions.drop_nulls("failed"), transactions.drop_nulls("seconds")
-    notes = []
-    for rows, lacking, figure in ((decided, "outcome", "failure rate"), (timed, "duration", "durations")):
-        if 0 < len(rows) < total:
-            notes.append(
-                f"Of {total:,} {METRICS[_RATES[stage]].unit} in the log, {total - len(rows):,} had no {lacking}, "
+def _failure_metrics(system: str, population: Population, log: Log) -> list[Metric]:
+    """Return the failure rate of each stage that has transactions with an outcome."""
+    transactions = log.transactions
+    subjects = transactions["subject"].to_numpy()
+    failed = transactions["failed"].fill_null(False).to_numpy()
+    metrics = []
+    for position, stage in enumerate(STAGES):
+        has_outcome = (transactions["stage"] == position) & transactions["failed"].is_not_null()
+        if has_outcome.any():
+            events = Events(subjects, has_outcome.to_numpy(), failed, log.conditions)
+            metrics.append(event_metric(system, _FAILURE_RATES[stage], population, events))
+    return metrics
+
+
+def _exception_metrics(system: str, population: Population, log: Log) -> list[Metric]:
+    """Return, for each kind of exception, the share of the people in the log who had one."""
+    every_row = np.ones(len(log.row_subjects), bool)
+    metrics = []
+    for kind, rows in log.exception_rows.items():
+        has_exception = np.bincount(rows, minlength=len(every_row)) > 0
+        events = Events(log.row_subjects, every_row, has_exception, log.row_conditions, per_person=True)
+        metrics.append(event_metric(system, f"exception:{kind}", population, events))
+    return metrics
+
+
+def _opted_out(population: Population, log: Log, opt_out_kinds: Sequence[str]) -> Bools:
+    """Return which subjects had an exception of a kind that counts as opting out, however it is spelled."""
+    spellings = {_letters_and_digits(kind) for kind in opt_out_kinds}
+    opted_out = np.zeros(len(population), dtype=bool)
+    for kind, rows in log.exception_rows.items():
+        if _letters_and_digits(kind) in spellings:
+            opted_out[log.row_subjects[rows]] = True
+    return opted_out
+
+
+def _letters_and_digits(text: str) -> str:
+    """Return a text without case, spaces or punctuation."""
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+def _incomplete_transaction_notes(stage: str, transactions: pl.DataFrame) -> Iterator[str]:
+    """Yield a warning if some but not all of a stage's transactions lack an outcome, and likewise a duration."""
+    total = len(transactions)
+    for column, lacking, figure in (("failed", "outcome", "failure rate"), ("seconds", "duration", "durations")):
+        without = transactions[column].null_count()
+        if 0 < without < total:
+            yield (
+                f"Of {total:,} {METRICS[_FAILURE_RATES[stage]].unit} in the log, {without:,} had no {lacking}, "
                 f"and so no part in the {figure}."
             )
-    if len(timed) and (name := f"{stage}_duration") in METRICS:
-        subjects, seconds = timed["subject"].to_numpy(), timed["seconds"].to_numpy()
-        measured.totals[name] = Totals(
-            np.bincount(subjects, minlength=size), np.bincount(subjects, seconds, size).astype(float)
-        )
-        measured.rows += duration_rows(study, measured.system, name, seconds, subjects)
-    return notes
 
 
-def _outside_the_log(measured: Measured, log: Log) -> Iterator[str]:
-    if "probe" in measured.roles and (absent := int((measured.roles["probe"] & ~log.present).sum())):
-        yield f"The funnel leaves out those people who have trials and no row in the log: {absent:,}."
+def _absent_people_notes(earlier: Measurements, log: Log) -> Iterator[str]:
+    """Yield a warning if some people have trials or searches but are not in the log."""
+    if "probe" in earlier.roles:
+        absent = int((earlier.roles["probe"] & ~log.present).sum())
+        if absent:
+            yield f"The funnel leaves out those people who have trials and no row in the log: {absent:,}."
 
 
-def _plain(kind: str) -> str:
-    return re.sub(r"[\W_]+", "", kind.casefold())
+def _funnel_rows(
+    system: str, population: Population, metrics: Sequence[Metric], took_part: Bools, opted_out: Bools
+) -> Iterator[FunnelRow]:
+    """Yield the funnel, for everyone and by group.
+
+    Each person is counted once, at the first step where they tried and never succeeded. Those who are lost at no step
+    were served if they succeeded at the last step that was measured, and are otherwise unfinished.
+    """
+    tried = {metric.name: metric.overall for metric in metrics if len(metric.overall.subjects)}
+    people = {"took_part": took_part, "opted_out": opted_out}
+    remaining = took_part & ~opted_out
+    succeeded = np.ones(len(population), dtype=bool)
+    for step, names in _FUNNEL_STEPS.items():
+        counts = next((tried[name] for name in names if name in tried), None)
+        if counts is None:
+            continue
+        succeeded = _as_mask(population, counts.subjects[counts.errors < counts.trials])
+        people[step] = remaining & _as_mask(population, counts.subjects) & ~succeeded
+        remaining = remaining & ~people[step]
+    people["unfinished"] = remaining & ~succeeded
+    people["served"] = remaining & succeeded
+
+    if_not_measured = {"not_enrolled": 0, "not_acquired": 0, "not_matched": None}
+    for variable, group, counts_by_step in group_counts(population, people):
+        key = {"system": system, "variable": variable, "group": group}
+        yield FunnelRow.model_validate(key | if_not_measured | counts_by_step)
+
+
+def _as_mask(population: Population, subjects: Ints) -> Bools:
+    """Return, for each person of the population, whether they are among these subjects."""
+    mask = np.zeros(len(population), dtype=bool)
+    mask[subjects] = True
+    return mask

@@ -1,107 +1,109 @@
-"""Systems that vary their threshold by group (7.4.5)."""
+"""Differential treatment: systems that vary their threshold by group (7.4.5), for 1:1 and 1:N alike.
 
-from collections.abc import Iterator, Sequence
+Such a system gives each person a *label*, such as its own guess at their sex, and the label picks the threshold. The
+label may differ from the group that the tester recorded, and the person is then *mislabelled*.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from evenmatch._arrays import Bools, Ints
-from evenmatch.analysis.metric import Counts, Metric
-from evenmatch.analysis.needs import ByLevel
-from evenmatch.analysis.rates import counted
-from evenmatch.analysis.study import Measured, Study
+from evenmatch._arrays import Bools
+from evenmatch.analysis.metric import Counts
+from evenmatch.analysis.rates import rate_columns
+from evenmatch.analysis.study import Study
+from evenmatch.analysis.thresholds import direction_of
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.plan.files import Direction
 from evenmatch.plan.systems import GroupThresholds
 from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import Row
 from evenmatch.result.rates import LabelAgreementRow, ThresholdRow, TreatmentRow
 from evenmatch.result.study import NoteRow
-from evenmatch.tally.rules import LABEL, MISLABELLED, UNKNOWN, UNMATCHED, GroupRule
+from evenmatch.tally.rules import UNKNOWN, UNMATCHED, GroupRule
 
 
-def group_rule(study: Study, spec: GroupThresholds, sign: float) -> GroupRule:
-    """Labels agree when they are spelled alike, regardless of case and surrounding spaces."""
-    grouping = study.population.groupings[spec.variable]
-    positions = {label.strip().casefold(): position for position, label in enumerate(spec.values)}
-    expected = [
+@dataclass(frozen=True)
+class LabelCounts:
+    """A system's false positives and false negatives by label. Each mapping is from a metric's name to its counts."""
+
+    by_label: Sequence[Mapping[str, Counts]]
+    """In the order of the plan's labels."""
+    rightly_labelled: Mapping[str, Counts]
+    mislabelled: Mapping[str, Counts]
+    had_label: Bools
+    """Whether each subject (a column) was ever given each label (a row)."""
+
+
+def group_rule(study: Study, by_group: GroupThresholds, sign: float) -> GroupRule:
+    """Return the plan's thresholds by label as a rule, with the label that each subject ought to get.
+
+    A label and a group agree when they are spelled alike, regardless of case and surrounding spaces.
+    """
+    grouping = study.population.groupings[by_group.variable]
+    positions = {label.strip().casefold(): position for position, label in enumerate(by_group.values)}
+    label_of_group = [
         UNKNOWN if group == MISSING else positions.get(group.casefold(), UNMATCHED) for group in grouping.labels
     ]
-    return GroupRule(sign * np.array(list(spec.values.values())), spec.side, np.array(expected)[grouping.codes])
+    thresholds = sign * np.array(list(by_group.values.values()))
+    return GroupRule(thresholds, by_group.side, np.array(label_of_group)[grouping.codes])
 
 
-def treatment_rows(
-    study: Study, system: str, direction: Direction, labelled: Bools, slices: Sequence[dict[str, Counts]]
-) -> Iterator[Row]:
-    """The tables and the notice.
-
-    `labelled` says whether each subject (columns) ever had each label (rows). `slices` holds the counts of the false
-    positive and the false negative metric for each label, then for the rightly and for the wrongly labelled.
-    """
-    threshold = study.plan.threshold_of(system)
+def treatment_rows(study: Study, system: str, sign: float, counts: LabelCounts) -> Iterator[Row]:
+    """Yield the notice of differential treatment, each label's threshold and rates, and who got which label."""
+    plan = study.plan
+    threshold = plan.threshold_of(system)
     assert threshold is not None and threshold.by_group is not None
-    spec = threshold.by_group
+    by_group = threshold.by_group
     yield NoteRow(
-        system=system, level="notice", code="differential_treatment",
+        system=system,
+        level="notice",
+        code="differential_treatment",
         text="Differential treatment: this system treats demographic groups differently. A person's threshold depends "
-        f"on the {spec.variable} that it assigns to them (7.4.5).",
-    )  # fmt: skip
-    keys: list[tuple[str | None, bool | None]] = [
-        *((label, None) for label in spec.values),
-        (None, False),
-        (None, True),
-    ]
-    for (label, mislabelled), metrics in zip(keys, slices, strict=True):
-        for metric, counts in metrics.items():
-            columns = counted(study.plan, counts)
-            yield TreatmentRow(system=system, system_group=label, mislabelled=mislabelled, metric=metric, **columns)
-            if label is not None and metric_entry(metric).error == "false_positive":
+        f"on the {by_group.variable} that it assigns to them (7.4.5).",
+    )
+    for label, metrics in zip(by_group.values, counts.by_label, strict=True):
+        for metric, label_counts in metrics.items():
+            columns = rate_columns(plan, label_counts)
+            yield TreatmentRow(system=system, system_group=label, mislabelled=None, metric=metric, **columns)
+            if metric_entry(metric).error == "false_positive":
                 yield ThresholdRow(
-                    system=system, system_group=label, value=spec.values[label], achieved=columns["estimate"],
-                    metric="fmr" if metric == "fmr" else "fpir", direction=direction,
+                    system=system,
+                    system_group=label,
+                    value=by_group.values[label],
+                    achieved=columns["estimate"],
+                    metric="fmr" if metric == "fmr" else "fpir",
+                    direction=direction_of(sign),
                     note=None if columns["trials"] else "No non-mated trial had this label.",
-                )  # fmt: skip
-    yield from _agreement_rows(study, system, spec, labelled)
+                )
+    for mislabelled, metrics in ((False, counts.rightly_labelled), (True, counts.mislabelled)):
+        for metric, label_counts in metrics.items():
+            columns = rate_columns(plan, label_counts)
+            yield TreatmentRow(system=system, system_group=None, mislabelled=mislabelled, metric=metric, **columns)
+    yield from _agreement_rows(study, system, by_group, counts.had_label)
 
 
-def verification_rows(
-    study: Study, measured: Measured, given: tuple[Ints, Ints, Sequence[str | None]]
-) -> Iterator[Row]:
-    """`given` holds each subject and label that occur together, as `Presence.rows` has them."""
-    threshold, (subjects, level, labels) = study.plan.threshold_of(measured.system), given
-    assert threshold is not None and threshold.by_group is not None
-    labelled = np.zeros((len(threshold.by_group.values), len(study.population)), bool)
-    labelled[np.array(labels, np.intp)[level], subjects] = True
-    levels = [*((LABEL, str(label)) for label in range(len(labelled))), (MISLABELLED, "no"), (MISLABELLED, "yes")]
-    metrics = [metric for metric in measured.metrics if metric_entry(metric.name).error]
-
-    def counts(metric: Metric, condition: str, label: str) -> Counts:
-        split = metric.levels[ByLevel(None, (condition,))].get((label,))
-        return split.pool if split else metric.overall.take(slice(0))
-
-    slices = [{metric.name: counts(metric, *level) for metric in metrics} for level in levels]
-    return treatment_rows(study, measured.system, "distance" if measured.sign < 0 else "similarity", labelled, slices)
-
-
-def _agreement_rows(study: Study, system: str, spec: GroupThresholds, labelled: Bools) -> Iterator[Row]:
+def _agreement_rows(study: Study, system: str, by_group: GroupThresholds, had_label: Bools) -> Iterator[Row]:
+    """Yield how many people of each group were given each label, and warnings about the labels."""
     if study.population.anonymous:
-        yield NoteRow(
-            system=system,
-            text="The trials name nobody, so the people whom the system mislabels cannot be counted.",
-        )
+        text = "The trials name nobody, so the people whom the system mislabels cannot be counted."
+        yield NoteRow(system=system, text=text)
         return
-    grouping = study.population.groupings[spec.variable]
-    table = np.array([np.bincount(grouping.codes[people], minlength=len(grouping.labels)) for people in labelled])
-    for group, column in zip(grouping.labels, table.T, strict=True):
-        for label, subjects in zip(spec.values, column, strict=True):
+    variable = by_group.variable
+    grouping = study.population.groupings[variable]
+    table = np.array([np.bincount(grouping.codes[people], minlength=len(grouping.labels)) for people in had_label])
+    for group, people_by_label in zip(grouping.labels, table.T, strict=True):
+        for label, subjects in zip(by_group.values, people_by_label, strict=True):
             yield LabelAgreementRow(
-                system=system, variable=spec.variable, group=group, system_group=label, subjects=subjects
+                system=system, variable=variable, group=group, system_group=label, subjects=subjects
             )
-    if several := int(np.count_nonzero(labelled.sum(axis=0) > 1)):
-        text = f"The system gave {several:,} people more than one label. They are counted under each."
+    with_several = int(np.count_nonzero(had_label.sum(axis=0) > 1))
+    if with_several:
+        text = f"The system gave {with_several:,} people more than one label. They are counted under each."
         yield NoteRow(system=system, text=text, level="note")
-    if (group_rule(study, spec, 1.0).expected < 0).all():
+    if np.isin(group_rule(study, by_group, 1.0).expected, (UNKNOWN, UNMATCHED)).all():
         yield NoteRow(
             system=system,
-            text=f"None of the system's labels is a group of {spec.variable}, so everyone counts as mislabelled. "
-            f"If they are only spelled differently, rename the groups with variables.{spec.variable}.map.",
+            text=f"None of the system's labels is a group of {variable}, so everyone counts as mislabelled. "
+            f"If they are only spelled differently, rename the groups with variables.{variable}.map.",
         )

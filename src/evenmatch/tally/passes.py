@@ -1,14 +1,22 @@
-"""The passes over a 1:1 system's trials: one where the pilot sample guessed well, more where it did not."""
+"""The passes over a 1:1 system's trials: one where a sample of the scores guessed well, and more where it did not.
+
+Tallies are first *requested*, and then all counted together. Two ideas keep the number of passes low:
+
+- A *pilot* is a small sample of the scores, drawn before the first pass. It places the edges of the histograms and the
+  thresholds of the sweep, and says roughly where the threshold for a target FMR will lie.
+- The *tail* is the trials that a threshold of interest could make errors: the high non-mated scores and the low mated
+  ones. The first pass keeps them, so that a later request for errors seldom has to read the input again.
+"""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from evenmatch._arrays import Floats
+from evenmatch._arrays import Floats, Ints
 from evenmatch.read.trials.comparisons import without_facts
 from evenmatch.read.trials.model import Source
 from evenmatch.tally.batches import CHUNK
@@ -18,7 +26,7 @@ from evenmatch.tally.people import Attempts, Errors, Strata
 from evenmatch.tally.pilot import Pilot, fair_pilot, quick_pilot
 from evenmatch.tally.pool import Pool
 from evenmatch.tally.record import Record
-from evenmatch.tally.request import Layout, Part, Pass
+from evenmatch.tally.request import PassTally, TallyLayout, TallyPart
 from evenmatch.tally.rules import GroupRule, LabelReader, Rule, Target, extent
 from evenmatch.tally.runner import InMemory, Runner
 from evenmatch.tally.scores import Scales, ScoreTally
@@ -27,171 +35,271 @@ from evenmatch.tally.sources import Sources
 from evenmatch.tally.tail import Span, Tail
 from evenmatch.tally.threshold import Cut, allowed_errors, cut
 
-P = TypeVar("P", bound=Part)
-_MOST_LEAN = 0.1
+PartT = TypeVar("PartT", bound=TallyPart)
+_MOST_PILOT_BIAS = 0.1
 """The Kolmogorov-Smirnov distance between a pilot and all the scores past which the pilot is drawn again."""
+_LARGEST_USABLE_THRESHOLD = 1e300
 
 
-class Asked(Generic[P]):
-    """A tally that has been asked for. It is in `part` after the next `Passes.run`."""
+class PendingTally(Generic[PartT]):
+    """A tally that has been requested. It is in `tally` once the pending requests have been run."""
 
-    part: P
+    tally: PartT
 
-    def __init__(self, start: Callable[[], P], between: tuple[float, float] | None, scored: bool) -> None:
-        self.start, self.between, self.scored = start, between, scored
+    def __init__(
+        self, make_empty: Callable[[], PartT], threshold_range: tuple[float, float] | None, needs_scores: bool
+    ) -> None:
+        self.make_empty = make_empty
+        self.threshold_range = threshold_range
+        """If only errors matter to it, the loosest and the strictest threshold at which they do."""
+        self.needs_scores = needs_scores
 
 
 @dataclass(frozen=True)
-class Scope:
-    """What the first pass is to prepare for."""
+class FirstPassScope:
+    """What the first pass is to count, and which later requests it is to keep a tail for."""
 
-    wanted: Rule | Target
+    goal: Rule | Target
+    """The threshold that the plan gives, or the FMR that one is to be found for."""
     sweep: bool
     histograms: bool
-    nearby: bool
-    """The thresholds on either side may be asked for."""
-    far: bool
-    """So may any threshold at which false matches are rare."""
+    nearby_thresholds: bool
+    """Whether errors may later be requested at the thresholds to either side of the operating one."""
+    strict_thresholds: bool
+    """Whether errors may later be requested at any threshold at which false matches are rare."""
 
 
 @dataclass(frozen=True)
-class Counted:
+class FirstPass:
     """What the first pass found."""
 
     record: Record
     attempts: Attempts
     rule: Rule
+    """The operating threshold, or one for each group."""
     pilot: Pilot | None
-    """A fair one if the scores may be the wrong way round. None where the counting needed none."""
+    """Drawn from all the trials if the scores may be the wrong way round. None where no pilot was needed."""
     grid: Floats
-    steps: GridErrors | None
+    """The thresholds of the sweep, without the operating one."""
+    sweep_errors: GridErrors | None
     histograms: ScoreTally | None
     resolved: bool
     """False where no observed score is strict enough for the target."""
-    met: bool
-    """False where a target cannot be met for want of non-mated scores."""
+    has_threshold: bool
+    """False where no threshold could be set for a target, for want of non-mated scores."""
+
+
+class _PilotTallies(NamedTuple):
+    """The requests whose edges a pilot placed."""
+
+    grid: Floats
+    sweep_errors: PendingTally[GridErrors] | None
+    histograms: PendingTally[ScoreTally] | None
 
 
 class Passes:
-    """Takes requests, and meets all that are waiting from the kept tail or else in one pass."""
+    """Takes requests for tallies of one system's trials, and counts all that are pending together."""
 
-    def __init__(self, runner: Runner, sources: Sources, layout: Layout, pool: Pool) -> None:
-        self._runner, self.layout, self._pool = runner, layout, pool
-        self._mated, self._unscored, self._unheld = sources.mated, sources.unscored, without_facts(sources.trials)
-        self._source, self._again = sources.held or sources.trials, sources.held or self._unheld
-        """For the first pass, and for any other."""
-        self._waiting: list[Asked[Any]] = []
+    def __init__(self, runner: Runner, sources: Sources, layout: TallyLayout, pool: Pool) -> None:
+        """`pool` says on which non-mated trials a target FMR is to be met."""
+        self.layout = layout
         self.tail: Tail | None = None
+        """Set by the first pass."""
+        self._runner = runner
+        self._pool = pool
+        self._pending: list[PendingTally[Any]] = []
+        self._mated_source = sources.mated
+        self._unscored_source = sources.unscored
+        # Only the first pass notes the facts about samples. A small input is held in memory, and serves every pass.
+        self._file_source = without_facts(sources.trials)
+        self._first_source = sources.held or sources.trials
+        self._later_source = sources.held or self._file_source
 
-    def ask(self, start: Callable[[], P], between: tuple[float, float] | None = None, scored: bool = True) -> Asked[P]:
-        """`between` says that only errors matter, at thresholds in that range. `scored`, that scores matter."""
-        self._waiting.append(asked := Asked(start, between, scored))
-        return asked
+    def request(
+        self,
+        make_empty: Callable[[], PartT],
+        threshold_range: tuple[float, float] | None = None,
+        needs_scores: bool = True,
+    ) -> PendingTally[PartT]:
+        """Request any tally. The arguments are described in `PendingTally`."""
+        pending = PendingTally(make_empty, threshold_range, needs_scores)
+        self._pending.append(pending)
+        return pending
 
-    def errors(self, rule: Rule, strata: Strata | None = None) -> Asked[Errors]:
-        return self.ask(partial(Errors, self.layout, rule, strata), extent(rule))
+    def request_attempts(self, strata: Strata | None = None) -> PendingTally[Attempts]:
+        """Request each person's trials, in all or in each of some strata."""
+        return self.request(partial(Attempts, self.layout, strata), needs_scores=False)
 
-    def attempts(self, strata: Strata | None = None) -> Asked[Attempts]:
-        return self.ask(partial(Attempts, self.layout, strata), scored=False)
+    def request_errors(self, rule: Rule, strata: Strata | None = None) -> PendingTally[Errors]:
+        """Request each person's errors under a rule, in all or in each of some strata."""
+        return self.request(partial(Errors, self.layout, rule, strata), extent(rule))
 
-    def steps(self, thresholds: Floats) -> Asked[GridErrors]:
-        return self.ask(partial(GridErrors, self.layout, thresholds), (float(thresholds[0]), float(thresholds[-1])))
+    def request_grid_errors(self, thresholds: Floats) -> PendingTally[GridErrors]:
+        """Request each person's errors at each of some ascending thresholds."""
+        threshold_range = float(thresholds[0]), float(thresholds[-1])
+        return self.request(partial(GridErrors, self.layout, thresholds), threshold_range)
 
-    def histograms(self, scales: Scales) -> Asked[ScoreTally]:
-        return self.ask(partial(ScoreTally, self.layout, scales))
+    def request_histograms(self, scales: Scales) -> PendingTally[ScoreTally]:
+        """Request each group's histograms of scores, on these edges."""
+        return self.request(partial(ScoreTally, self.layout, scales))
 
-    def run(self) -> None:
-        waiting, self._waiting, tail = self._waiting, [], self.tail
-        if tail and (kept := [asked for asked in waiting if asked.between and tail.covers(*asked.between)]):
-            step = CHUNK
-            parts = [[side.take(slice(at, at + step))] for side in tail.trials() for at in range(0, len(side), step)]
-            self._fold(self._runner.here, Source(InMemory(), parts, self._source.name), kept, "Counting errors")
-            waiting = [asked for asked in waiting if asked not in kept]
-        if waiting:
-            source = self._again if any(asked.scored for asked in waiting) else self._unscored or self._again
-            self._fold(self._runner, source, waiting, "Counting again")
+    def run_first(self, scope: FirstPassScope, keep_held: bool) -> FirstPass:
+        """Make the pass that counts the trials and settles the threshold, with whatever else is pending.
 
-    def first(self, scope: Scope, keep_held: bool) -> Counted:
-        """The pass that counts the trials and settles the threshold, with whatever else has been asked for."""
-        wanted, limits = scope.wanted, self.layout.limits
-        if isinstance(wanted, GroupRule):
-            each = self._source, self._again, self._unheld
-            self._source, self._again, self._unheld = (replace(s, reader=LabelReader(s.reader, wanted)) for s in each)
-            self._unscored = None
-        binned = scope.sweep or scope.histograms
-        pilot = self._pilot(binned) if binned or scope.nearby or isinstance(wanted, Target) else None
-        grid, steps, histograms = self._binned(scope, pilot)
-        record, attempts = self.ask(partial(Record, self.layout.subjects)), self.attempts()
-        pool = self._pool if isinstance(wanted, Target) else None
-        tail = self.ask(partial(Tail, self.layout, self._span(scope, pilot, grid), pool))
-        waiting, self._waiting = self._waiting, []
-        self._fold(self._runner, self._source, waiting, "Counting")
-        self.tail = tail.part
+        The input is read again if the pilot proves to have been a poor guide. Without `keep_held`, an input that is
+        held in memory is let go afterwards.
+        """
+        goal = scope.goal
+        if isinstance(goal, GroupRule):
+            self._read_labels_as_conditions(goal)
+        needs_edges = scope.sweep or scope.histograms
+        pilot = None
+        if needs_edges or scope.nearby_thresholds or isinstance(goal, Target):
+            pilot = self._draw_pilot(needs_edges)
+
+        placed = self._request_pilot_tallies(scope, pilot)
+        record = self.request(partial(Record, self.layout.subjects))
+        attempts = self.request_attempts()
+        pool = self._pool if isinstance(goal, Target) else None
+        tail = self.request(partial(Tail, self.layout, self._tail_span(scope, pilot, placed.grid), pool))
+        self._count(self._runner, self._first_source, self._take_pending(), "Counting")
+        self.tail = tail.tally
 
         found: Cut | None = None
-        if isinstance(wanted, Target):
-            found = self.tail.threshold(wanted.rate)
-            found = found or select(self._runner, self._again, self._pool.scores, wanted.rate, limits.distinct_scores)
-            wanted = found.value if found else math.inf
-        unfair = pilot is None or not pilot.fair
-        if unfair and pilot and _leaned(pilot, attempts.part, steps, histograms):
-            pilot = self._fair_pilot()
-            grid, steps, histograms = self._binned(scope, pilot)
-            self.run()
-        elif unfair and record.part.sanity.reversed:
-            pilot = self._fair_pilot()
+        rule: Rule
+        if isinstance(goal, Target):
+            found = self._find_threshold(self.tail, goal)
+            rule = found.value if found else math.inf
+        else:
+            rule = goal
+
+        if pilot is not None and not pilot.fair and _pilot_was_biased(pilot, attempts.tally, placed):
+            pilot = self._draw_fair_pilot()
+            placed = self._request_pilot_tallies(scope, pilot)
+            self.run_pending()
+        elif (pilot is None or not pilot.fair) and record.tally.sanity.reversed:
+            # The check of the scores' direction needs a sample that it can trust.
+            pilot = self._draw_fair_pilot()
+
         if not keep_held:
-            self._source = self._again = self._unheld
-        return Counted(
-            record.part, attempts.part, wanted, pilot, grid,
-            steps.part if steps else None, histograms.part if histograms else None,
-            resolved=found is None or found.resolved, met=found is not None or not isinstance(scope.wanted, Target),
-        )  # fmt: skip
+            self._first_source = self._later_source = self._file_source
+        return FirstPass(
+            record=record.tally,
+            attempts=attempts.tally,
+            rule=rule,
+            pilot=pilot,
+            grid=placed.grid,
+            sweep_errors=placed.sweep_errors.tally if placed.sweep_errors else None,
+            histograms=placed.histograms.tally if placed.histograms else None,
+            resolved=found is None or found.resolved,
+            has_threshold=found is not None or not isinstance(goal, Target),
+        )
 
-    def _fold(self, runner: Runner, source: Source[Any], waiting: Sequence[Asked[Any]], label: str) -> None:
-        start = partial(Pass, [asked.start for asked in waiting])
-        for asked, part in zip(waiting, runner.fold(source, start, label, self.layout.tally_bytes).parts, strict=True):
-            asked.part = part
+    def run_pending(self) -> None:
+        """Count the pending tallies: from the kept tail where it holds their errors, and the rest in one pass."""
+        from_tail, from_input = [], []
+        for pending in self._take_pending():
+            if self.tail and pending.threshold_range and self.tail.covers(*pending.threshold_range):
+                from_tail.append(pending)
+            else:
+                from_input.append(pending)
+        if from_tail:
+            self._count(self._runner.here, self._tail_source(), from_tail, "Counting errors")
+        if from_input:
+            source = self._later_source
+            if self._unscored_source and not any(pending.needs_scores for pending in from_input):
+                source = self._unscored_source
+            self._count(self._runner, source, from_input, "Counting again")
 
-    def _pilot(self, binned: bool) -> Pilot:
+    def _take_pending(self) -> list[PendingTally[Any]]:
+        """Return the pending requests, and start a new list."""
+        pending = self._pending
+        self._pending = []
+        return pending
+
+    def _count(self, runner: Runner, source: Source[Any], requests: Sequence[PendingTally[Any]], label: str) -> None:
+        """Make one pass over a source, and give each request its tally. `label` is shown with the progress."""
+        make_empty = partial(PassTally, [request.make_empty for request in requests])
+        counted = runner.fold(source, make_empty, label, self.layout.tally_bytes)
+        for request, part in zip(requests, counted.parts, strict=True):
+            request.tally = part
+
+    def _tail_source(self) -> Source[Any]:
+        """Return the kept tail as a source, in parts that several threads can share."""
+        assert self.tail is not None
+        parts = []
+        for trials in self.tail.trials():
+            for start in range(0, len(trials), CHUNK):
+                parts.append([trials.take(slice(start, start + CHUNK))])
+        return Source(InMemory(), parts, self._first_source.name)
+
+    def _read_labels_as_conditions(self, rule: GroupRule) -> None:
+        """Make every source give each trial the system's label, and whether that is wrong, as conditions."""
+
+        def with_labels(source: Source[Any]) -> Source[Any]:
+            return replace(source, reader=LabelReader(source.reader, rule))
+
+        self._first_source = with_labels(self._first_source)
+        self._later_source = with_labels(self._later_source)
+        self._file_source = with_labels(self._file_source)
+        self._unscored_source = None
+
+    def _find_threshold(self, tail: Tail, target: Target) -> Cut | None:
+        """Return the exact threshold for a target, from the tail or else by further passes. None if there is none."""
+        found = tail.threshold(target.rate)
+        if found is not None:
+            return found
+        most_scores = self.layout.limits.distinct_scores
+        return select(self._runner, self._later_source, self._pool.scores, target.rate, most_scores)
+
+    def _draw_pilot(self, needs_mated: bool) -> Pilot:
+        """Draw a pilot from a few parts of the input, or from all of it if those lack a kind of trial."""
         rows = self.layout.limits.pilot_rows
-        pilot = quick_pilot(self._runner, self._again, self._pool, rows)
-        if self._mated is not None and not pilot.fair:
-            mated = fair_pilot(self._runner, self._mated, self._pool, rows).mated
+        pilot = quick_pilot(self._runner, self._later_source, self._pool, rows)
+        if pilot.fair:
+            return pilot
+        if self._mated_source is not None:
+            mated = fair_pilot(self._runner, self._mated_source, self._pool, rows).mated
             pilot = replace(pilot, mated=mated, mated_share=len(mated) / max(1, self.layout.rows))
         # Files often hold the mated trials first, or last.
-        lacking = not len(pilot.pool) or (binned and not len(pilot.mated) and self._mated is None)
-        return self._fair_pilot() if lacking and not pilot.fair else pilot
+        lacks_mated = needs_mated and not len(pilot.mated) and self._mated_source is None
+        if lacks_mated or not len(pilot.pool):
+            return self._draw_fair_pilot()
+        return pilot
 
-    def _fair_pilot(self) -> Pilot:
-        return fair_pilot(self._runner, self._again, self._pool, self.layout.limits.pilot_rows)
+    def _draw_fair_pilot(self) -> Pilot:
+        """Draw a pilot from all the trials, which costs a pass."""
+        return fair_pilot(self._runner, self._later_source, self._pool, self.layout.limits.pilot_rows)
 
-    def _binned(
-        self, scope: Scope, pilot: Pilot | None
-    ) -> tuple[Floats, Asked[GridErrors] | None, Asked[ScoreTally] | None]:
+    def _request_pilot_tallies(self, scope: FirstPassScope, pilot: Pilot | None) -> _PilotTallies:
+        """Place the sweep's thresholds and the histograms' edges by a pilot, and request those that are in scope."""
         if pilot is None:
-            return np.empty(0), None, None
-        operating = _operating(scope.wanted, pilot)
+            return _PilotTallies(np.empty(0), None, None)
+        operating = _expected_thresholds(scope.goal, pilot)
         grid = sweep_grid(pilot.mated, pilot.non_mated, operating)
-        edges = np.union1d(grid, operating) if scope.sweep else np.empty(0)
-        scales = Scales.for_samples(pilot.mated, pilot.non_mated, edges, self.layout) if scope.histograms else None
-        return grid, self.steps(edges) if len(edges) else None, self.histograms(scales) if scales else None
+        swept = np.union1d(grid, operating) if scope.sweep else np.empty(0)
+        sweep_errors = self.request_grid_errors(swept) if len(swept) else None
+        histograms = None
+        if scope.histograms:
+            histograms = self.request_histograms(Scales.for_samples(pilot.mated, pilot.non_mated, swept, self.layout))
+        return _PilotTallies(grid, sweep_errors, histograms)
 
-    def _span(self, scope: Scope, pilot: Pilot | None, grid: Floats) -> Span:
-        wanted, layout, limits = scope.wanted, self.layout, self.layout.limits
-        if isinstance(wanted, Target):
+    def _tail_span(self, scope: FirstPassScope, pilot: Pilot | None, grid: Floats) -> Span:
+        """Return the range of scores to keep in the tail, as wide as later requests need and memory allows."""
+        goal, layout, limits = scope.goal, self.layout, self.layout.limits
+        if isinstance(goal, Target):
             assert pilot is not None
-            span = Span.around(pilot, wanted.rate, layout)
+            span = Span.around(pilot, goal.rate, layout)
         else:
-            span = Span(*extent(wanted))
+            span = Span(*extent(goal))
         if pilot is None:
             return span
-        if scope.nearby and len(grid) > 1 and len(operating := _operating(wanted, pilot)):
-            # Two thresholds of the grid to either side, since a target's threshold is only a guess so far.
-            padded = np.concatenate(([-np.inf] * 2, grid, [np.inf] * 3))
-            low, high = np.searchsorted(grid, (operating.min(), operating.max()))
-            span = span.widened(pilot, float(padded[low]), float(padded[high + 4]), limits.tail_rows / 2, layout)
-        if scope.far:
+        if scope.nearby_thresholds and len(grid) > 1:
+            operating = _expected_thresholds(goal, pilot)
+            if len(operating):
+                loosest, strictest = _two_steps_around(grid, operating)
+                span = span.widened(pilot, loosest, strictest, limits.tail_rows / 2, layout)
+        if scope.strict_thresholds:
             return span.widened(pilot, -math.inf, math.inf, limits.tail_rows / 2, layout)
         if scope.sweep and len(grid):
             # The pairs with errors make the sweep's intervals a little narrower, which is worth only so much.
@@ -200,32 +308,58 @@ class Passes:
         return span
 
 
-def _operating(wanted: Rule | Target, pilot: Pilot) -> Floats:
-    """The thresholds, or the pilot's guess at the one for a target."""
-    if isinstance(wanted, Target):
-        pool = pilot.pool
-        guess = cut(pool, allowed_errors(wanted.rate, len(pool))).value if len(pool) else math.nan
-        return np.array([guess] if abs(guess) < 1e300 else [])
-    return wanted.thresholds if isinstance(wanted, GroupRule) else np.array([wanted])
+def _expected_thresholds(goal: Rule | Target, pilot: Pilot) -> Floats:
+    """Return the operating thresholds. For a target that is the pilot's guess, or nothing if it has none."""
+    if isinstance(goal, GroupRule):
+        return goal.thresholds
+    if not isinstance(goal, Target):
+        return np.array([goal])
+    if not len(pilot.pool):
+        return np.empty(0)
+    guess = cut(pilot.pool, allowed_errors(goal.rate, len(pilot.pool))).value
+    return np.array([guess]) if abs(guess) < _LARGEST_USABLE_THRESHOLD else np.empty(0)
 
 
-def _leaned(
-    pilot: Pilot, attempts: Attempts, steps: Asked[GridErrors] | None, histograms: Asked[ScoreTally] | None
-) -> bool:
-    """Whether the share of scores below some edge is far from the pilot's."""
-    if histograms is not None:
-        edges = histograms.part.scales.shared.edges
-        kinds = (kept.on_shared_edges(None).counts for kept in (histograms.part.mated, histograms.part.non_mated))
-        shares = [np.cumsum(counts)[:-1] / counts.sum() if counts.any() else None for counts in kinds]
-    elif steps is not None:
-        edges, (mated, non_mated) = steps.part.thresholds, attempts.totals()
-        shares = [
-            steps.part.false_non_matches().sum(axis=0) / mated if mated else None,
-            1 - steps.part.false_matches(None).sum(axis=0) / 2 / non_mated if non_mated else None,
-        ]
+def _two_steps_around(grid: Floats, operating: Floats) -> tuple[float, float]:
+    """Return the thresholds of the grid that lie two steps beyond the operating ones, or infinity past its ends.
+
+    One step would not do, since a target's threshold is only a guess before the first pass.
+    """
+    low, high = np.searchsorted(grid, (operating.min(), operating.max()))
+    loosest = float(grid[low - 2]) if low >= 2 else -math.inf
+    strictest = float(grid[high + 2]) if high + 2 < len(grid) else math.inf
+    return loosest, strictest
+
+
+def _pilot_was_biased(pilot: Pilot, attempts: Attempts, placed: _PilotTallies) -> bool:
+    """Return whether, at some edge, the share of all the scores below it is far from the share in the pilot."""
+    mated_shares: Floats | None = None
+    non_mated_shares: Floats | None = None
+    if placed.histograms is not None:
+        histograms = placed.histograms.tally
+        edges = histograms.scales.shared.edges
+        mated_shares = _shares_below_edges(histograms.mated.on_shared_edges(None).counts)
+        non_mated_shares = _shares_below_edges(histograms.non_mated.on_shared_edges(None).counts)
+    elif placed.sweep_errors is not None:
+        errors = placed.sweep_errors.tally
+        edges = errors.thresholds
+        mated, non_mated = attempts.totals()
+        if mated:
+            mated_shares = errors.false_non_matches().sum(axis=0) / mated
+        if non_mated:
+            # A false match is counted for both of its people.
+            non_mated_shares = 1 - errors.false_matches(None).sum(axis=0) / 2 / non_mated
     else:
         return False
-    return any(
-        found is not None and np.abs(found - np.searchsorted(sample, edges) / max(1, len(sample))).max() > _MOST_LEAN
-        for found, sample in zip(shares, (pilot.mated, pilot.non_mated), strict=True)
-    )
+
+    for shares, sample in ((mated_shares, pilot.mated), (non_mated_shares, pilot.non_mated)):
+        if shares is not None:
+            sample_shares = np.searchsorted(sample, edges) / max(1, len(sample))
+            if np.abs(shares - sample_shares).max() > _MOST_PILOT_BIAS:
+                return True
+    return False
+
+
+def _shares_below_edges(counts: Ints) -> Floats | None:
+    """Return the share of a histogram's scores that lies below each inner edge, or None if it is empty."""
+    return np.cumsum(counts)[:-1] / counts.sum() if counts.any() else None

@@ -1,1 +1,1 @@
-"""What helps to decide: threshold-free accuracy, threshold advice, and projections to a deployment."""
+"""What helps to decide: threshold-free accuracy, advice on the threshold, and projections to a deployment."""

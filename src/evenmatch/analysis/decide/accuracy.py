@@ -1,4 +1,8 @@
-"""EER, AUC and the other threshold-free figures, by group. The standard allows none as a differential (6.3, 7.4.4)."""
+"""EER, AUC and the other threshold-free figures of 1:1 scores, for everyone and by group.
+
+The standard allows none of them as a differential (6.3, 7.4.4), so they get only a *spread* across the groups, and no
+test.
+"""
 
 import math
 import statistics
@@ -6,13 +10,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from evenmatch.analysis.binned import Binned
-from evenmatch.analysis.decide.rates import main_rates
+from evenmatch.analysis.histograms import BothClasses, SharedBins
 from evenmatch.analysis.metric import Counts
-from evenmatch.analysis.study import Measured
+from evenmatch.analysis.rates import uses_published_interval
+from evenmatch.analysis.study import Measurements
 from evenmatch.catalogue.reasons import REASONS, Reason
 from evenmatch.plan.model import Plan
 from evenmatch.read.people.population import MISSING
@@ -20,115 +25,167 @@ from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.decide import AccuracyRow, AccuracySpreadRow
 from evenmatch.stats.accuracy import Figure, Scores, TradeOff
 from evenmatch.stats.rates import Designs
-from evenmatch.stats.standardised import totals
 
-_ONE_KIND = "These figures need both mated and non-mated trials."
+_NEEDS_BOTH_CLASSES = "These figures need both mated and non-mated trials."
 _NAMELESS = "The trials name nobody, so the interval takes them as independent."
 _UNDEFINED = Figure(math.nan, math.nan, math.nan)
 
 
-def accuracy_rows(plan: Plan, measured: Measured) -> Iterator[Row]:
-    rates = main_rates(measured)
-    if measured.scores is None or rates is None:
+class _GroupTrials(NamedTuple):
+    """Whose trials these are, and the mated and the non-mated ones. Without a variable they are everyone's."""
+
+    variable: str | None
+    label: str | None
+    position: int
+    """The group's position among the variable's."""
+    mated: Counts
+    non_mated: Counts
+
+
+def rows(plan: Plan, measurements: Measurements) -> Iterator[Row]:
+    """Yield the figures of everyone, and then those of each variable's groups with their spread."""
+    rates = measurements.main_rates
+    if "scores" in plan.analysis.skip or measurements.scores.histograms is None or rates is None:
         return
     fmr, fnmr = rates
-    yield from _group_rows(plan, measured, None, 0, None, (fnmr.overall, fmr.overall))
+    yield from _group_rows(plan, measurements, _GroupTrials(None, None, 0, fnmr.overall, fmr.overall))
     for variable in plan.variable_names:
         mated, non_mated = fnmr.split(variable).groups, fmr.split(variable).groups
-        rows: list[AccuracyRow] = []
-        for index, group in enumerate(mated):
-            rows += _group_rows(plan, measured, variable, index, group, (mated[group], non_mated[group]))
-        yield from rows
-        yield from _spread_rows(variable, rows)
+        group_rows: list[AccuracyRow] = []
+        for position, label in enumerate(mated):
+            group = _GroupTrials(variable, label, position, mated[label], non_mated[label])
+            group_rows += _group_rows(plan, measurements, group)
+        yield from group_rows
+        yield from _spread_rows(measurements.system, variable, group_rows)
 
 
-def _group_rows(
-    plan: Plan, measured: Measured, variable: str | None, index: int, group: str | None, counts: tuple[Counts, Counts]
-) -> Iterator[AccuracyRow]:
-    """`counts` are the group's mated and non-mated trials."""
-    assert measured.scores is not None
-    row = partial(AccuracyRow, system=measured.system, variable=variable, group=group)
-    settings, tested = plan.accuracy, [bool(len(kind.subjects)) for kind in counts]
-    targets = {f"fnmr_at_fmr:{np.format_float_positional(target)}": target for target in settings.fmrs}
-    if not all(tested):
-        if any(tested):
-            for metric in ("eer", "auc", "min_dcf", *["cllr"] * settings.llr, *targets):
-                yield row(metric=metric, withheld=group is not None, reason="no_trials", note=_ONE_KIND)
+def _group_rows(plan: Plan, measurements: Measurements, group: _GroupTrials) -> Iterator[AccuracyRow]:
+    """Yield each figure of one group. A group with no trials at all has no rows."""
+    row = partial(AccuracyRow, system=measurements.system, variable=group.variable, group=group.label)
+    is_group = group.label is not None
+    has_mated, has_non_mated = len(group.mated.subjects) > 0, len(group.non_mated.subjects) > 0
+    if not has_mated and not has_non_mated:
+        return
+    if not has_mated or not has_non_mated:
+        for metric in _figure_names(plan):
+            yield row(metric=metric, withheld=is_group, reason="no_trials", note=_NEEDS_BOTH_CLASSES)
         return
 
-    trade_off = partial(TradeOff, alpha=plan.analysis.alpha, published=plan.analysis.interval == "korn_graubard")
-    binned = measured.scores(variable, index)
-    scored = [_scores(bins, kind) for bins, kind in zip(binned, counts, strict=True)]
-    failed = any(bins.failed.any() for bins in binned)
-    mated, non_mated = map(_with_failures, scored, binned, counts) if failed else scored
-    curve = trade_off(mated, non_mated)
-    figures = {"eer": curve.eer(), "auc": curve.auc(), "min_dcf": curve.min_dcf(settings.prior)}
-    notes = {}
-    if settings.llr and not failed:
-        figures["cllr"] = curve.cllr()
-    elif settings.llr:
-        figures["cllr"] = trade_off(*scored).cllr() if all(scores.trials for scores in scored) else _UNDEFINED
-        notes["cllr"] = "A failed comparison has no likelihood ratio, so it is left out of this figure."
-    for metric, target in targets.items():
-        figures[metric] = curve.fnmr_at(target)
-        if target * non_mated.trials < 1:
-            notes[metric] = f"There are too few non-mated trials to resolve an FMR of {100 * target:g}%."
-        elif figures[metric].estimate < figures[metric].upper == 1:
-            notes[metric] = "An upper limit of 100% means that these data cannot show so low an FMR."
-
-    apart = _set_apart(plan, group, counts, (mated, non_mated))
+    assert measurements.scores.histograms is not None
+    bins = measurements.scores.histograms.on_shared_edges(group.variable, group.position)
+    scored = _scores(bins.mated, group.mated), _scores(bins.non_mated, group.non_mated)
+    figures, notes = _figures(plan, group, bins, scored)
+    left_out = _why_left_out_of_spread(plan, group, scored)
     for metric, figure in figures.items():
-        reason, note = apart, f"Left out of the spread, because {REASONS[apart]}." if apart and group else None
+        reason = left_out
+        note = f"Left out of the spread, because {REASONS[left_out]}." if left_out and group.label else None
         if math.isnan(figure.estimate):
             reason = "no_trials"
         elif math.isnan(figure.lower):
-            reason, note = apart or "no_errors", joined(note, "Without an error, this figure has no interval.")
-        estimate, lower, upper = map(finite, figure)
+            reason = left_out or "no_errors"
+            note = joined(note, "Without an error, this figure has no interval.")
         yield row(
-            metric=metric, estimate=estimate, lower=lower, upper=upper, withheld=bool(apart) and group is not None,
-            reason=reason, note=joined(note, notes.get(metric), _NAMELESS if counts[0].independent else None),
-        )  # fmt: skip
+            metric=metric,
+            estimate=finite(figure.estimate),
+            lower=finite(figure.lower),
+            upper=finite(figure.upper),
+            withheld=is_group and left_out is not None,
+            reason=reason,
+            note=joined(note, notes.get(metric), _NAMELESS if group.mated.independent else None),
+        )
 
 
-def _scores(binned: Binned, counts: Counts) -> Scores:
-    starts = np.append(0, np.searchsorted(binned.edges, binned.coarse_edges) + 1)
-    return Scores(
-        binned.edges, binned.counts, binned.means, starts, binned.folds,
-        None if counts.independent else Designs.of(counts.trials, counts.pairs),
-        counts.pairs.trials_squared if counts.pairs else 0.0,
-    )  # fmt: skip
+def _fmr_targets(plan: Plan) -> dict[str, float]:
+    """Return the FMRs at which the plan wants FNMR, by the name of that figure."""
+    return {f"fnmr_at_fmr:{np.format_float_positional(target)}": target for target in plan.accuracy.fmrs}
 
 
-def _with_failures(scores: Scores, binned: Binned, counts: Counts) -> Scores:
-    """Failed comparisons that count as non-matches are tied below every score."""
+def _figure_names(plan: Plan) -> list[str]:
+    """Return the names of the figures that the plan asks for."""
+    names = ["eer", "auc", "min_dcf"]
+    if plan.accuracy.llr:
+        names.append("cllr")
+    return [*names, *_fmr_targets(plan)]
+
+
+def _figures(
+    plan: Plan, group: _GroupTrials, bins: BothClasses, scored: tuple[Scores, Scores]
+) -> tuple[dict[str, Figure], dict[str, str]]:
+    """Return a group's figures by name, and the notes of those that have one.
+
+    `scored` has the mated and the non-mated trials that have a score.
+    """
+    trade_off = partial(TradeOff, alpha=plan.analysis.alpha, published=uses_published_interval(plan))
+    mated, non_mated = scored
+    has_failures = bins.mated.failed.any() or bins.non_mated.failed.any()
+    if has_failures:
+        mated = _with_failures(mated, bins.mated, group.mated)
+        non_mated = _with_failures(non_mated, bins.non_mated, group.non_mated)
+    curve = trade_off(mated, non_mated)
+
+    figures = {"eer": curve.eer(), "auc": curve.auc(), "min_dcf": curve.min_dcf(plan.accuracy.prior)}
+    notes = {}
+    if plan.accuracy.llr and not has_failures:
+        figures["cllr"] = curve.cllr()
+    elif plan.accuracy.llr:
+        figures["cllr"] = trade_off(*scored).cllr() if all(scores.trials for scores in scored) else _UNDEFINED
+        notes["cllr"] = "A failed comparison has no likelihood ratio, so it is left out of this figure."
+    for name, target in _fmr_targets(plan).items():
+        figure = figures[name] = curve.fnmr_at(target)
+        if target * non_mated.trials < 1:
+            notes[name] = f"There are too few non-mated trials to resolve an FMR of {100 * target:g}%."
+        elif figure.upper == 1 and figure.estimate < 1:
+            notes[name] = "An upper limit of 100% means that these data cannot show so low an FMR."
+    return figures, notes
+
+
+def _scores(bins: SharedBins, counts: Counts) -> Scores:
+    """Return one class of a group's scores in the form that the statistics take."""
+    coarse_starts = np.append(0, np.searchsorted(bins.edges, bins.coarse_edges) + 1)
+    design = None if counts.independent else Designs.of(counts.trials, counts.pairs)
+    pair_trials_squared = counts.pairs.trials_squared if counts.pairs else 0.0
+    return Scores(bins.edges, bins.counts, bins.means, coarse_starts, bins.folds, design, pair_trials_squared)
+
+
+def _with_failures(scores: Scores, bins: SharedBins, counts: Counts) -> Scores:
+    """Add the failed comparisons that count as non-matches, as one more bin that lies below every score."""
     return replace(
         scores,
         edges=np.append(-np.inf, scores.edges),
-        counts=np.append(totals(counts)[0] - scores.trials, scores.counts),
+        counts=np.append(counts.total_trials - scores.trials, scores.counts),
         means=np.append(-np.inf, scores.means),
         starts=np.append(0, scores.starts + 1),
-        folds=np.column_stack((binned.failed, scores.folds)),
+        folds=np.column_stack((bins.failed, scores.folds)),
     )
 
 
-def _set_apart(plan: Plan, group: str | None, counts: Sequence[Counts], scores: Sequence[Scores]) -> Reason | None:
-    """The rules that keep a group out of differentials keep it out of the spread too."""
-    if group == MISSING:
+def _why_left_out_of_spread(plan: Plan, group: _GroupTrials, scored: Sequence[Scores]) -> Reason | None:
+    """Return why a group does not enter the spread, by the rules that keep a group out of differentials."""
+    if group.label == MISSING:
         return "missing_value"
-    people = min(totals(kind)[0] if kind.independent else len(kind.subjects) for kind in counts)
-    if group is not None and people < plan.analysis.min_subjects:
+    people = min(
+        counts.total_trials if counts.independent else len(counts.subjects) for counts in (group.mated, group.non_mated)
+    )
+    if group.label is not None and people < plan.analysis.min_subjects:
         return "too_few_subjects"
-    return "dominant_subject" if any(kind.design is not None and kind.design.degenerate for kind in scores) else None
+    if any(scores.design is not None and scores.design.degenerate for scores in scored):
+        return "dominant_subject"
+    return None
 
 
-def _spread_rows(variable: str, rows: Sequence[AccuracyRow]) -> Iterator[AccuracySpreadRow]:
+def _spread_rows(system: str, variable: str, group_rows: Sequence[AccuracyRow]) -> Iterator[AccuracySpreadRow]:
+    """Yield how much each figure varies across a variable's groups, if at least two of them have it."""
     estimates = defaultdict(list)
-    for row in rows:
+    for row in group_rows:
         if not row.withheld and row.estimate is not None:
-            estimates[row.system, row.metric].append(row.estimate)
-    for (system, metric), values in estimates.items():
+            estimates[row.metric].append(row.estimate)
+    for metric, values in estimates.items():
         if len(values) > 1:
             yield AccuracySpreadRow(
-                system=system, variable=variable, metric=metric, groups=len(values), sd=statistics.stdev(values),
+                system=system,
+                variable=variable,
+                metric=metric,
+                groups=len(values),
+                sd=statistics.stdev(values),
                 max_over_min=finite(max(values) / min(values)) if min(values) else None,
-            )  # fmt: skip
+            )

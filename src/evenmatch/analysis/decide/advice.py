@@ -1,79 +1,121 @@
-"""The loosest threshold at which every group meets a limit on its false positives, and what it costs each."""
+"""Advice: the loosest threshold at which every group meets a limit on its false positives, and what it costs each.
 
+Some hundred thresholds are chosen from the scores, and the second round counts every person's errors at each. The
+advice is then given on three *bases*: every group's estimate is within the limit; every group's upper confidence limit
+is; or each group has a threshold of its own.
+"""
+
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats
 from evenmatch.analysis.curves import CurveRates, curve_rates
-from evenmatch.analysis.decide.grid import advice_grid
-from evenmatch.analysis.decide.rates import main_rates
 from evenmatch.analysis.differentials import why_withheld
-from evenmatch.analysis.metric import Curve, Metric
-from evenmatch.analysis.needs import AtThresholds, Steps
-from evenmatch.analysis.rates import counted, rate_of
-from evenmatch.analysis.study import Measured, Study
+from evenmatch.analysis.metric import EVERYONE, Curve, positions_by_group
+from evenmatch.analysis.needs import AtThresholds, Breakdowns, CurvesByVariable, Needs
+from evenmatch.analysis.rates import rate_columns, rate_of
+from evenmatch.analysis.study import Measurements, Study, SystemScores
+from evenmatch.analysis.thresholds import on_own_scale
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import Reason
-from evenmatch.plan.decide import Advice
 from evenmatch.plan.model import Plan
-from evenmatch.read.people.population import MISSING
+from evenmatch.read.people.population import MISSING, Grouping
 from evenmatch.result.base import joined
 from evenmatch.result.decide import AdviceRow, Basis
-from evenmatch.result.results import Results
 
 _TREATMENT = "Thresholds by group are differential treatment (7.4.5)."
+_GRID_STEPS = 100
+_GRID_RANGE = 100
+"""The thresholds that are tried bring the worst group's rate down to the limit over this, and then to 0."""
+_MOST_GROUP_THRESHOLDS = 64
 
 
-def advise(study: Study, advice: Advice, results: Results, measured: Measured) -> Steps:
-    plan, system, variable = study.plan, study.plan.systems[measured.system], advice.variable
-    if not (system.verifies or system.searches):
-        return
-    name = "fpir" if system.searches else "fmr"
-    limit, rates = advice.limits.get(name), main_rates(measured)
+class NoAdvice(NamedTuple):
+    """Why a system that has scores gets no advice, although the plan asks for it."""
 
-    def decline(reason: Reason, note: str) -> None:
-        row = partial(AdviceRow, system=measured.system, variable=variable, group=None, metric=name, limit=limit)
-        results.add([row(basis="estimate", reason=reason, note=note), row(basis="interval", reason=reason, note=note)])
+    reason: Reason
+    note: str
 
+
+def thresholds_to_try(study: Study, measurements: Measurements) -> AtThresholds | NoAdvice | None:
+    """Return the thresholds to choose among, or why there are none. None if no advice is due for this system."""
+    plan = study.plan
+    system = plan.systems[measurements.system]
+    if plan.advice is None or not (system.verifies or system.searches):
+        return None
+    metric = _limited_metric(plan, measurements.system)
+    limit = plan.advice.limits.get(metric)
+    rates = measurements.main_rates
     if limit is None:
-        return decline("not_measured", f"The plan gives no limit for this kind of system. Add `{name}` to [advice].")
-    if rates is None or plan.threshold_of(measured.system) is None:
-        return decline("not_measured", "Advice needs scores, and a threshold in the plan.")
-    limited = {
-        group: trials
-        for group, counts in rates[0].split(variable).groups.items()
-        if group != MISSING and (trials := int(rate_of(plan, counts).trials))
-    }
-    grouping = study.population.groupings[variable]
-    grid = advice_grid(measured, name, grouping, limited, limit) if limited else np.empty(0)
+        return NoAdvice("not_measured", f"The plan gives no limit for this kind of system. Add `{metric}` to [advice].")
+    if rates is None or plan.threshold_of(measurements.system) is None:
+        return NoAdvice("not_measured", "Advice needs scores, and a threshold in the plan.")
+
+    groups = rates.false_positive.split(plan.advice.variable).groups
+    trials = {group: counts.total_trials for group, counts in groups.items() if group != MISSING and counts.total_trials}
+    grouping = study.population.groupings[plan.advice.variable]
+    grid = advice_grid(measurements.scores, metric, grouping, trials, limit) if trials else np.empty(0)
     if not len(grid):
-        return decline("no_trials", "No group has non-mated scores to set a threshold on.")
-    need = AtThresholds(tuple(grid.tolist()))
-    yield [need]
-    curves = {metric.name: _curves(metric, need, variable) for metric in rates}
-    results.add(Options(plan, measured.system, variable, measured.sign * grid + 0.0, curves, name, limit).rows())
+        return NoAdvice("no_trials", "No group has non-mated scores to set a threshold on.")
+    return AtThresholds(tuple(grid.tolist()))
 
 
-def _curves(metric: Metric, need: AtThresholds, variable: str) -> dict[str | None, Curve]:
-    """Everyone's, and then each group's, where there are trials."""
-    curves = [(None, metric.curves[need](None)[""]), *metric.curves[need](variable).items()]
-    return {group: curve for group, curve in curves if len(curve.counts.subjects)}
+def needs(tried: AtThresholds | NoAdvice | None) -> Needs:
+    """Return what must be counted, given the answer of `thresholds_to_try`."""
+    return Needs(at_thresholds=[tried]) if isinstance(tried, AtThresholds) else Needs()
 
 
-def loosest(meets: Bools) -> int | None:
-    """The first threshold, a column, at which every group, a row, meets the limit.
+def rows(
+    plan: Plan, measurements: Measurements, tried: AtThresholds | NoAdvice | None, breakdowns: Breakdowns
+) -> Iterator[AdviceRow]:
+    """Yield the advice, or why there is none, given the answer of `thresholds_to_try`."""
+    if plan.advice is None or tried is None:
+        return
+    system, variable = measurements.system, plan.advice.variable
+    metric = _limited_metric(plan, system)
+    if isinstance(tried, NoAdvice):
+        limit = plan.advice.limits.get(metric)
+        row = partial(AdviceRow, system=system, variable=variable, group=None, metric=metric, limit=limit)
+        yield row(basis="estimate", reason=tried.reason, note=tried.note)
+        yield row(basis="interval", reason=tried.reason, note=tried.note)
+        return
+    assert measurements.main_rates is not None
+    curves = {
+        rate.name: _curves_with_trials(breakdowns.curves[rate.name, tried], variable)
+        for rate in measurements.main_rates
+    }
+    thresholds = np.array([on_own_scale(threshold, measurements.scores.sign) for threshold in tried.thresholds])
+    yield from ThresholdOptions(plan, system, variable, thresholds, curves, metric, plan.advice.limits[metric]).rows()
+
+
+def _limited_metric(plan: Plan, system: str) -> str:
+    """Return the name of the system's rate of false positives."""
+    return "fpir" if plan.systems[system].searches else "fmr"
+
+
+def _curves_with_trials(curves_of: CurvesByVariable, variable: str) -> dict[str | None, Curve]:
+    """Return everyone's curve under None, and then each group's, leaving out those without trials."""
+    curves: dict[str | None, Curve] = {None: curves_of(None)[EVERYONE]}
+    curves.update(curves_of(variable).items())
+    return {group: curve for group, curve in curves.items() if len(curve.counts.subjects)}
+
+
+def loosest_step(meets_limit: Bools) -> int | None:
+    """Return the first threshold (a column) at which every group (a row) meets the limit, if there is one.
 
     An upper limit can jump at a group's first error, so a miss at one threshold does not rule out the looser ones.
     """
-    steps = np.flatnonzero(meets.all(axis=0))
+    steps = np.flatnonzero(meets_limit.all(axis=0))
     return int(steps[0]) if len(steps) else None
 
 
 @dataclass(frozen=True)
-class Options:
+class ThresholdOptions:
     """One system's errors at each threshold that was tried."""
 
     plan: Plan
@@ -82,42 +124,55 @@ class Options:
     thresholds: Floats
     """From loose to strict, on the system's own scale."""
     curves: Mapping[str, Mapping[str | None, Curve]]
-    """By metric and group."""
+    """By metric and group, where None is everyone."""
     metric: str
     """The one that is limited."""
     limit: float
 
     def rows(self) -> Iterator[AdviceRow]:
-        own = self.curves[self.metric]
-        groups = [group for group in own if group is not None and group != MISSING]
-        rates = curve_rates(self.plan, [own[group] for group in groups])
+        """Yield the advice on each basis: the rates at the threshold, or the groups that keep there from being one."""
+        limited = self.curves[self.metric]
+        groups = [group for group in limited if group is not None and group != MISSING]
+        rates = curve_rates(self.plan, [limited[group] for group in groups])
         # A group that is too small for a differential is too small to trust its interval.
-        withheld = [why_withheld(self.plan, group, rate_of(self.plan, own[group].counts)) for group in groups]
+        withheld = [why_withheld(self.plan, group, rate_of(self.plan, limited[group].counts)) for group in groups]
         reasons = [why.reason if why else None for why in withheld]
-        meets: dict[Basis, Bools] = {"estimate": rates.estimate <= self.limit}
-        meets["interval"] = (rates.upper <= self.limit) & np.array([[reason is None] for reason in reasons])
-        everyone = list(dict.fromkeys(group for curves in self.curves.values() for group in curves))
-        for basis, met in meets.items():
-            if (step := loosest(met)) is None:
-                yield from self._in_the_way(basis, groups, rates, met, reasons)
-            else:
-                yield from (row for group in everyone for row in self._at(basis, group, step))
-        for group, met in zip(groups, meets["estimate"], strict=True):
-            if (step := loosest(met[None])) is not None:
-                yield from self._at("per_group", group, step)
+        is_trusted = np.array([reason is None for reason in reasons])
+        meets_limit: dict[Basis, Bools] = {
+            "estimate": rates.estimate <= self.limit,
+            "interval": (rates.upper <= self.limit) & is_trusted[:, None],
+        }
+
+        with_any_trials = dict.fromkeys(group for curves in self.curves.values() for group in curves)
+        for basis, meets in meets_limit.items():
+            step = loosest_step(meets)
+            if step is None:
+                yield from self._obstacle_rows(basis, groups, rates, meets, reasons)
+                continue
+            for group in with_any_trials:
+                yield from self._rows_at(basis, group, step)
+        for position, group in enumerate(groups):
+            step = loosest_step(meets_limit["estimate"][[position]])
+            if step is not None:
+                yield from self._rows_at("per_group", group, step)
 
     def _row(self, basis: Basis, group: str | None, metric: str, **columns: object) -> AdviceRow:
+        """Return a row with these columns. Only the rows of the limited metric state the limit."""
         key = {"system": self.system, "variable": self.variable, "basis": basis, "group": group, "metric": metric}
-        return AdviceRow.model_validate(key | {"limit": self.limit if metric == self.metric else None} | columns)
+        limit = self.limit if metric == self.metric else None
+        return AdviceRow.model_validate({**key, "limit": limit, **columns})
 
-    def _at(self, basis: Basis, group: str | None, step: int) -> Iterator[AdviceRow]:
+    def _rows_at(self, basis: Basis, group: str | None, step: int) -> Iterator[AdviceRow]:
+        """Yield a group's rate of each metric at one of the thresholds."""
         for metric, curves in self.curves.items():
             row = partial(self._row, basis, group, metric, threshold=self.thresholds[step])
             if group not in curves:
-                limited = " The advice says nothing about it." if metric == self.metric else ""
-                yield row(reason="no_trials", note=f"This group has no {metric_entry(metric).unit}.{limited}")
+                lacking = f"This group has no {metric_entry(metric).unit}."
+                if metric == self.metric:
+                    lacking += " The advice says nothing about it."
+                yield row(reason="no_trials", note=lacking)
                 continue
-            rate = counted(self.plan, curves[group].at(step))
+            rate = rate_columns(self.plan, curves[group].at(step))
             note = _TREATMENT if basis == "per_group" else None
             if group == MISSING and metric == self.metric:
                 note = "People without a value are not held to the limit."
@@ -125,25 +180,113 @@ class Options:
                 estimate=rate["estimate"], lower=rate["lower"], upper=rate["upper"], note=joined(note, rate["note"])
             )
 
-    def _in_the_way(
-        self, basis: Basis, groups: Sequence[str], rates: CurveRates, met: Bools, reasons: Sequence[Reason | None]
+    def _obstacle_rows(
+        self, basis: Basis, groups: Sequence[str], rates: CurveRates, meets: Bools, reasons: Sequence[Reason | None]
     ) -> Iterator[AdviceRow]:
-        """The groups that miss the limit even at the strictest threshold."""
-        rows = []
-        for index in np.flatnonzero(~met[:, -1]).tolist():
-            reason, least = reasons[index] or "too_few_subjects", float(rates.upper[index].min())
-            if rates.estimate[index, -1] > self.limit:
-                reason, note = "not_measured", "No threshold that was tried brings this group within the limit."
+        """Yield a row that says that no threshold will do, and one for each group that misses even the strictest.
+
+        `reasons` says why each group is withheld from differentials, if it is.
+        """
+        group_rows = []
+        for position in np.flatnonzero(~meets[:, -1]).tolist():
+            reason = reasons[position] or "too_few_subjects"
+            least_upper = float(rates.upper[position].min())
+            if rates.estimate[position, -1] > self.limit:
+                reason = "not_measured"
+                note = "No threshold that was tried brings this group within the limit."
             elif reason == "dominant_subject":
                 note = "One person is in all of this group's trials, so they cannot show how people vary."
-            elif least <= self.limit:
+            elif least_upper <= self.limit:
                 note = f"It takes at least {self.plan.analysis.min_subjects} people to show that a group meets a limit."
             else:
                 note = (
-                    f"At the strictest threshold this group's upper limit is still {least / self.limit:.3g} times the "
-                    "limit. It needs more people, and their trials."
+                    f"At the strictest threshold this group's upper limit is still {least_upper / self.limit:.3g} "
+                    "times the limit. It needs more people, and their trials."
                 )
-            rows.append(self._row(basis, groups[index], self.metric, reason=reason, note=note))
+            group_rows.append(self._row(basis, groups[position], self.metric, reason=reason, note=note))
         note = "No threshold can be shown to keep every group within the limit."
-        yield self._row(basis, None, self.metric, reason=rows[0].reason, note=note)
-        yield from rows
+        yield self._row(basis, None, self.metric, reason=group_rows[0].reason, note=note)
+        yield from group_rows
+
+
+class _GridChoices(NamedTuple):
+    """What the thresholds to try are picked from."""
+
+    usable: Floats
+    """The thresholds that may be advised, ascending. Empty if there is no score."""
+    least_needed: Floats
+    """For each group (a row) and each number of allowed errors (a column), the least threshold that gives no more."""
+
+
+def advice_grid(scores: SystemScores, metric: str, grouping: Grouping, trials: Mapping[str, int], limit: float) -> Floats:
+    """Return the ascending thresholds to try, given the trials of each group that must meet the limit.
+
+    They take the worst group's rate from the limit to a hundredth of it in even steps of its logarithm, and then to 0.
+    Each group's own threshold for the limit is among them, or with very many groups one near it. There are none if
+    there is no score.
+    """
+    rates = np.append(np.geomspace(limit, limit / _GRID_RANGE, _GRID_STEPS), 0.0)
+    allowed = {group: _allowed_errors(rates, count) for group, count in trials.items()}
+    if metric in scores.deciding:
+        usable, least_needed = _choices_from_searches(scores, metric, grouping, allowed)
+    else:
+        usable, least_needed = _choices_from_histograms(scores, grouping, allowed)
+    if not len(usable):
+        return usable
+    chosen = usable[np.searchsorted(usable, least_needed).clip(max=len(usable) - 1)]
+    for_worst_group = chosen.max(axis=0)
+    at_limit = np.unique(chosen[:, 0])
+    at_limit = at_limit[np.linspace(0, len(at_limit) - 1, _MOST_GROUP_THRESHOLDS).astype(np.intp)]
+    return np.union1d(at_limit, for_worst_group)
+
+
+def _allowed_errors(rates: Floats, trials: int) -> Floats:
+    """Return the most errors in so many trials that stay within each rate."""
+    # Rounding the product down would not do: it can fall just short of a whole number, as 0.29 * 100 does.
+    nearest = np.rint(rates * trials)
+    return np.where(nearest / trials > rates, nearest - 1, nearest)
+
+
+def _choices_from_searches(
+    scores: SystemScores, metric: str, grouping: Grouping, allowed: Mapping[str, Floats]
+) -> _GridChoices:
+    """Return the choices for a 1:N system, where any search's deciding score may be advised."""
+    deciding = scores.deciding[metric]
+    positions = positions_by_group(grouping, deciding.subjects)
+    least_needed = []
+    for group, errors in allowed.items():
+        descending = np.append(np.sort(deciding.scores[positions[group]])[::-1], -np.inf)
+        first_too_many = descending[errors.astype(np.intp).clip(max=len(descending) - 1)]
+        least_needed.append(_just_above(first_too_many))
+    observed = np.unique(np.concatenate([values[values > -np.inf] for _, values in scores.deciding.values()]))
+    return _GridChoices(np.append(observed, _just_above(observed[-1:])), np.array(least_needed))
+
+
+def _choices_from_histograms(scores: SystemScores, grouping: Grouping, allowed: Mapping[str, Floats]) -> _GridChoices:
+    """Return the choices for a 1:1 system, where the histograms' edges, which are observed scores, may be advised."""
+    assert scores.histograms is not None
+    everyone = scores.histograms.on_shared_edges(None, 0)
+    if not any(bins.counts.any() for bins in everyone):
+        return _GridChoices(np.empty(0), np.empty(0))
+    edges = everyone.mated.edges
+    highest = np.max([edges[-1], everyone.mated.means[-1], everyone.non_mated.means[-1]])
+    upper_bounds = np.append(edges, _just_above(highest))
+    least_needed = []
+    for position, group in enumerate(grouping.labels):
+        if group in allowed:
+            counts = scores.histograms.on_shared_edges(grouping.name, position).non_mated.counts
+            above_bin = counts.sum() - np.cumsum(counts)
+            least_needed.append(upper_bounds[np.searchsorted(-above_bin, -allowed[group])])
+    # The sweep's round numbers are edges too, but are not advised unless they were observed. Typed into a plan, a round
+    # number also matches the float32 score just below it, and so gives other counts.
+    is_observed = np.any([(bins.counts[1:] > 0) & (bins.means[1:] == edges) for bins in everyone], axis=0)
+    is_round = np.isin(edges, scores.sweep.thresholds if scores.sweep else ())
+    return _GridChoices(np.append(edges[is_observed | ~is_round], upper_bounds[-1]), np.array(least_needed))
+
+
+def _just_above(scores: Floats) -> Floats:
+    """Return the next float above each score."""
+    return np.nextafter(scores, sys.float_info.max)
+
+
+from evenmatch.analysis.decide.advice import ThresholdOptions as Options  # noqa: F401, E402  # moved

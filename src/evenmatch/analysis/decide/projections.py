@@ -1,4 +1,9 @@
-"""Rates for a deployment's own mix of people and gallery, and whether the sample has that mix (6.10.2)."""
+"""Rates for a deployment's own people and gallery, and whether the sample is like those people (6.10.2).
+
+A plan's `deployment` may give the *mix*: each group's share of the users. Rates whose trials have one person are then
+reweighted to it. It may also give a *gallery*: how many people of each group would be enrolled. The FPIR of searching
+that gallery is then projected from the FMRs across groups.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -6,8 +11,8 @@ from functools import partial
 import numpy as np
 
 from evenmatch.analysis.metric import Metric
-from evenmatch.analysis.rates import counted, rate_of
-from evenmatch.analysis.study import Measured, Study
+from evenmatch.analysis.rates import rate_columns, rate_of, uses_published_interval
+from evenmatch.analysis.study import Measurements, Study
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.decide import Deployment
@@ -22,13 +27,18 @@ from evenmatch.stats.rates import Rates
 from evenmatch.stats.standardised import standardised_rate, supports
 
 _TOLERATED_FACTOR = 1.25
+"""A group's share of the sample does not depart from its stated share while they are within this factor."""
 _NOT_MEASURED = (
     "Projected from FMRs, not measured. Where a few people draw most false matches, the real FPIR can be below the "
     "interval."
 )
 
 
-def check_groups(study: Study, deployment: Deployment) -> None:
+def check_groups(study: Study) -> None:
+    """Raise an `InputError` if the plan's deployment has people of a group that nobody in the data is in."""
+    deployment = study.plan.deployment
+    if deployment is None:
+        return
     labels = study.population.groupings[deployment.variable].labels
     for key, amounts in (("shares", deployment.shares), ("gallery", deployment.gallery)):
         for group, amount in amounts.items():
@@ -39,55 +49,64 @@ def check_groups(study: Study, deployment: Deployment) -> None:
                 )
 
 
-def projection_rows(
-    study: Study, deployment: Deployment, measured: Measured, cross_group: Sequence[CrossGroupRow]
-) -> Iterator[Row]:
+def rows(study: Study, measurements: Measurements, cross_group: Sequence[CrossGroupRow]) -> Iterator[Row]:
+    """Yield the projections to the plan's deployment, if it has one. `cross_group` is the table of that name."""
+    deployment, system = study.plan.deployment, measurements.system
+    if deployment is None:
+        return
     if deployment.shares:
-        for metric in measured.metrics:
+        for metric in measurements.metrics:
             if not metric_entry(metric.name).paired:
                 yield from _mix_rows(study.plan, deployment, metric)
-        yield from _representation_rows(study, deployment, measured)
-    if deployment.gallery and study.plan.systems[measured.system].verifies:
-        cells = {
+        yield from _representation_rows(study, deployment, measurements)
+    if deployment.gallery and study.plan.systems[system].verifies:
+        fmrs = {
             (row.probe_group, row.reference_group): row
             for row in cross_group
-            if (row.system, row.variable) == (measured.system, deployment.variable)
+            if (row.system, row.variable) == (system, deployment.variable)
         }
         labels = study.population.groupings[deployment.variable].labels
-        probes = [label for label in labels if label != MISSING or label in deployment.mix]
-        yield from _gallery_rows(deployment, measured.system, probes, cells)
+        probe_groups = [label for label in labels if label != MISSING or label in deployment.mix]
+        yield from _gallery_rows(deployment, system, probe_groups, fmrs)
 
 
-def _row(
-    deployment: Deployment, system: str, metric: str, group: str | None, span: Sequence[float] = (), **columns: object
+def _projection_row(
+    deployment: Deployment,
+    system: str,
+    metric: str,
+    group: str | None,
+    estimate_and_limits: Sequence[float] | None = None,
+    **columns: object,
 ) -> ProjectionRow:
-    """`span` is an estimate and its limits."""
+    """Return the row of one group, or of the whole mix, with the errors to expect if the plan gives the attempts."""
     share = deployment.mix.get(group, 0.0) if deployment.shares and group is not None else None
-    if len(span):
-        columns |= dict(zip(("estimate", "lower", "upper"), map(float, span), strict=True))
+    if estimate_and_limits is not None:
+        estimate, lower, upper = map(float, estimate_and_limits)
+        columns |= {"estimate": estimate, "lower": lower, "upper": upper}
         if deployment.shares and deployment.attempts:
-            columns["expected_errors"] = float(span[0]) * deployment.attempts * (1.0 if share is None else share)
+            columns["expected_errors"] = estimate * deployment.attempts * (1.0 if share is None else share)
     key = {"system": system, "variable": deployment.variable, "group": group, "metric": metric}
-    return ProjectionRow.model_validate(key | {"share": share} | columns)
+    return ProjectionRow.model_validate({**key, "share": share, **columns})
 
 
 def _mix_rows(plan: Plan, deployment: Deployment, metric: Metric) -> Iterator[ProjectionRow]:
-    row, alpha = partial(_row, deployment, metric.system, metric.name), plan.analysis.alpha
-    mix = deployment.mix
+    """Yield a metric's rate at the deployment's mix, and then the rate of each group in the mix."""
+    row = partial(_projection_row, deployment, metric.system, metric.name)
+    alpha, mix = plan.analysis.alpha, deployment.mix
     groups = {label: counts for label, counts in metric.split(deployment.variable).groups.items() if label in mix}
     rates = {label: rate_of(plan, counts) for label, counts in groups.items()}
-    if thin := [label for label, counts in groups.items() if not supports(counts)]:
-        reason = "too_few_subjects" if any(rates[label].trials for label in thin) else "no_trials"
-        note = f"“{thin[0]}” has a share of the users, and too few people with such trials to stand for them."
+    too_small = [label for label, counts in groups.items() if not supports(counts)]
+    if too_small:
+        reason = "too_few_subjects" if any(rates[label].trials for label in too_small) else "no_trials"
+        note = f"“{too_small[0]}” has a share of the users, and too few people with such trials to stand for them."
         yield row(None, reason=reason, note=note)
     else:
-        published = plan.analysis.interval == "korn_graubard"
-        mixed = standardised_rate(
-            list(groups.values()), [mix[label] for label in groups], target_mix=True, published=published
-        )
+        shares = [mix[label] for label in groups]
+        published = uses_published_interval(plan)
+        mixed = standardised_rate(list(groups.values()), shares, target_mix=True, published=published)
         yield row(None, (mixed.value, *interval(mixed, alpha)), note=metric.note)
     for label, rate in rates.items():
-        note = counted(plan, groups[label], rate)["note"]
+        note = rate_columns(plan, groups[label], rate)["note"]
         if rate.trials:
             yield row(label, (rate.value, *interval(rate, alpha)), note=note)
         else:
@@ -95,50 +114,68 @@ def _mix_rows(plan: Plan, deployment: Deployment, metric: Metric) -> Iterator[Pr
 
 
 def _gallery_rows(
-    deployment: Deployment, system: str, probes: Sequence[str], cells: Mapping[tuple[str, str], CrossGroupRow]
+    deployment: Deployment, system: str, probe_groups: Sequence[str], fmrs: Mapping[tuple[str, str], CrossGroupRow]
 ) -> Iterator[ProjectionRow]:
-    row = partial(_row, deployment, system, "fpir", from_gallery=True)
+    """Yield the projected FPIR of the mix, if there is one, and then that of probes from each group.
+
+    `fmrs` has the FMR of each probe's group against each reference's group.
+    """
+    row = partial(_projection_row, deployment, system, "fpir", from_gallery=True)
     gallery = {group: people for group, people in deployment.gallery.items() if people}
-    spans, rows, mix = {}, [], deployment.mix
-    for probe in probes:
-        if absent := next((group for group in gallery if (probe, group) not in cells), None):
-            note = f"No non-mated trial has a probe from “{probe}” and a reference from “{absent}”."
-            rows.append(row(probe, reason="no_trials", note=note))
+    projected = {}
+    group_rows = []
+    for probe in probe_groups:
+        untried = [group for group in gallery if (probe, group) not in fmrs]
+        if untried:
+            note = f"No non-mated trial has a probe from “{probe}” and a reference from “{untried[0]}”."
+            group_rows.append(row(probe, reason="no_trials", note=note))
             continue
-        found = [cells[probe, group] for group in gallery]
-        fmrs = np.array([(cell.estimate, cell.lower, cell.upper) for cell in found], np.float64)
-        spans[probe] = gallery_fpir(fmrs.T, list(gallery.values())).tolist()
-        rows.append(row(probe, spans[probe], note=_NOT_MEASURED))
-    if not mix.keys() <= spans.keys():
+        cells = [fmrs[probe, group] for group in gallery]
+        estimates_and_limits = np.array([(cell.estimate, cell.lower, cell.upper) for cell in cells], np.float64)
+        projected[probe] = gallery_fpir(estimates_and_limits.T, list(gallery.values())).tolist()
+        group_rows.append(row(probe, projected[probe], note=_NOT_MEASURED))
+
+    mix = deployment.mix
+    if any(group not in projected for group in mix):
         yield row(None, reason="no_trials", note="A group with a share has no projection.")
     elif mix:
-        yield row(
-            None, np.minimum(1.0, np.array(list(mix.values())) @ [spans[group] for group in mix]), note=_NOT_MEASURED
-        )
-    yield from rows
+        weighted = np.array(list(mix.values())) @ [projected[group] for group in mix]
+        yield row(None, np.minimum(1.0, weighted).tolist(), note=_NOT_MEASURED)
+    yield from group_rows
 
 
-def _representation_rows(study: Study, deployment: Deployment, measured: Measured) -> Iterator[RepresentationRow]:
-    if study.population.anonymous or not measured.metrics:
+def _representation_rows(
+    study: Study, deployment: Deployment, measurements: Measurements
+) -> Iterator[RepresentationRow]:
+    """Yield each group's share of the people tested beside its stated share of the users, and whether they differ."""
+    if study.population.anonymous:
         return
     grouping, mix = study.population.groupings[deployment.variable], deployment.mix
-    tested = np.zeros(len(grouping.codes), bool)
-    for metric in measured.metrics:
-        tested[metric.overall.subjects] = True
-    sizes = np.bincount(grouping.codes[tested], minlength=len(grouping.labels)).tolist()
+    was_tested = np.zeros(len(grouping.codes), bool)
+    for metric in measurements.metrics:
+        was_tested[metric.overall.subjects] = True
+    sizes = np.bincount(grouping.codes[was_tested], minlength=len(grouping.labels)).tolist()
     people = {
         label: size
         for label, size in zip(grouping.labels, sizes, strict=True)
         if label in mix or (size and label != MISSING)
     }
-    if not (total := sum(people.values())):
+    total = sum(people.values())
+    if not total:
         return
-    shares, stated = Rates.independent(list(people.values()), total), np.array([mix.get(label, 0) for label in people])
-    tail = study.plan.analysis.alpha / 2 / len(people)
-    beyond_chance = (stated < shares.lower(tail)) | (stated > shares.upper(tail))
-    far = np.maximum(stated, shares.value) > _TOLERATED_FACTOR * np.minimum(stated, shares.value)
-    for index, (label, size) in enumerate(people.items()):
+
+    sampled = Rates.independent(list(people.values()), total)
+    stated = np.array([mix.get(label, 0) for label in people])
+    bonferroni_tail = study.plan.analysis.alpha / 2 / len(people)
+    beyond_chance = (stated < sampled.lower(bonferroni_tail)) | (stated > sampled.upper(bonferroni_tail))
+    far_apart = np.maximum(stated, sampled.value) > _TOLERATED_FACTOR * np.minimum(stated, sampled.value)
+    for position, (label, size) in enumerate(people.items()):
         yield RepresentationRow(
-            system=measured.system, variable=deployment.variable, group=label, subjects=size, sample_share=size / total,
-            stated_share=stated[index], departs=bool(beyond_chance[index] and far[index]),
-        )  # fmt: skip
+            system=measurements.system,
+            variable=deployment.variable,
+            group=label,
+            subjects=size,
+            sample_share=size / total,
+            stated_share=stated[position],
+            departs=bool(beyond_chance[position] and far_apart[position]),
+        )

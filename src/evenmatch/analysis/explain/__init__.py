@@ -1,1 +1,1 @@
-"""Why a gap is there, who else is served badly, and since when. These are neighbours of the standard's measures."""
+"""Why a gap is there, who else is served badly, and since when. These analyses go beyond the standard's measures."""

@@ -1,57 +1,137 @@
-"""Rates and differentials standardised over conditions or other variables (6.10.2)."""
+"""Rates and differentials standardised over conditions or other variables (6.10.2).
+
+A group's *crude* rate is that of its trials as they came. Its *adjusted* rate is what it would have had at a mix of
+strata that is the same for every group. Only strata in which every group has enough people enter that mix.
+"""
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 from evenmatch.analysis.differentials import Family
-from evenmatch.analysis.explain.strata import adjustments
-from evenmatch.analysis.explain.stratification import Strata, Stratification, some_of, stratum_label
+from evenmatch.analysis.explain.stratification import (
+    Stratification,
+    StratumCounts,
+    planned_adjustments,
+    some_of,
+    stratum_label,
+)
 from evenmatch.analysis.metric import Metric
-from evenmatch.analysis.needs import Steps
-from evenmatch.analysis.rates import rate_of, summary_rows
-from evenmatch.analysis.study import Measured, Study
+from evenmatch.analysis.needs import Needs
+from evenmatch.analysis.rates import rate_of, summary_rows, uses_published_interval, with_analysis
+from evenmatch.analysis.study import ConditionLevels, Measurements, Study
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
+from evenmatch.plan.variables import crossed_name
 from evenmatch.read.people.population import MISSING
-from evenmatch.result.explain import AdjustedDifferentialRow, AdjustedRateRow, Remainder
-from evenmatch.result.results import Results
+from evenmatch.result.base import Row
+from evenmatch.result.explain import AdjustedDifferentialRow, AdjustedRateRow
+from evenmatch.result.rates import DifferentialRow, Remainder
 from evenmatch.result.study import NoteRow
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import interval
 from evenmatch.stats.rates import Rate
-from evenmatch.stats.standardised import LEAST_SUBJECTS, overlap_weights, remainder, standardised_rate, supports, totals
+from evenmatch.stats.standardised import LEAST_SUBJECTS, overlap_weights, remainder, standardised_rate, supports
 
-_COPIED = set(AdjustedDifferentialRow.model_fields)
+_ADJUSTED_COLUMNS = set(AdjustedDifferentialRow.model_fields)
+
+
+def check_columns(study: Study, conditions: ConditionLevels) -> None:
+    """Raise an `InputError` if the plan's only system lacks something that the plan adjusts for.
+
+    Of several systems some may lack it, and their rows then say so.
+    """
+    if len(study.plan.systems) > 1:
+        return
+    for adjustment in planned_adjustments(study.plan):
+        for name in adjustment.by:
+            if Stratification.of(study, conditions, None, [name]) is None:
+                raise InputError(
+                    f"adjust.by: the data have no column {name!r}. If it has another name there, add "
+                    f'[conditions.{name}] with column = "...", or else take it out of `by`.'
+                )
+
+
+def needs(study: Study, system: str, conditions: ConditionLevels) -> Needs:
+    """Return what must be counted for the plan's adjustments."""
+    pairs = study.plan.systems[system].verifies
+    stratifications = [Stratification.of(study, conditions, variable, by) for variable, by in planned_adjustments(study.plan)]
+    return Needs.merged(stratification.needs(pairs) for stratification in stratifications if stratification)
+
+
+def rows(study: Study, measurements: Measurements, differentials: Sequence[DifferentialRow]) -> Iterator[Row]:
+    """Yield the adjusted rates and differentials that the plan asks for. `differentials` are the crude ones."""
+    plan, system = study.plan, measurements.system
+    significant = [row for row in differentials if row.system == system and row.significant]
+    for variable, by in planned_adjustments(plan):
+        stratification = Stratification.of(study, measurements.conditions, variable, by)
+        by_name = crossed_name(by)
+        attempts = []
+        for metric in measurements.metrics:
+            family, crude = compared_groups(plan, metric, variable)
+            strata = stratification.counts(metric, measurements.breakdowns) if stratification else None
+            adjusted = AdjustedRates.of(plan, crude, strata)
+            with_crude_gap = {
+                (row.group, row.versus) for row in significant if (row.metric, row.variable) == (metric.name, variable)
+            }
+            yield from adjusted.rate_rows(family, by_name, planned=True)
+            yield from adjusted.differential_rows(family, by_name, with_crude_gap)
+            attempts.append(adjusted)
+        if attempts and all(adjusted.reason for adjusted in attempts):
+            # A metric without trials has no groups, which is not the reason that a reader needs.
+            most_telling = max(attempts, key=lambda failed: (len(failed.crude), failed.reason == "no_common_strata"))
+            text = f"No rate by {variable} could be adjusted for {' and '.join(by)}. {most_telling.note(by_name)}"
+            yield NoteRow(system=system, text=text)
+
+
+class ComparedGroups(NamedTuple):
+    """The groups of one variable that enter a metric's differentials."""
+
+    family: Family
+    """It compares the same pairs of groups as the crude differentials do, however few people adjusting leaves."""
+    crude: dict[str, Rate]
+
+
+def compared_groups(plan: Plan, metric: Metric, variable: str) -> ComparedGroups:
+    """Return the groups that enter a metric's differentials by a variable, with their crude rates."""
+    crude_family = Family(plan, metric.system, metric.name, variable)
+    rates = {label: rate_of(plan, counts) for label, counts in metric.split(variable).groups.items()}
+    lenient = with_analysis(plan, min_subjects=1)
+    family = Family(lenient, metric.system, metric.name, variable, crude_family.pairs(rates))
+    return ComparedGroups(family, {label: rates[label] for label in crude_family.eligible(rates)})
 
 
 @dataclass(frozen=True)
-class Adjusted:
-    """Some groups' rates at one mix of strata."""
+class AdjustedRates:
+    """Some groups' rates at one mix of strata, or the reason why there are none."""
 
     crude: Mapping[str, Rate]
     rates: Mapping[str, Rate]
     """Empty where there is a `reason`."""
     left_out: Sequence[str] = ()
+    """The strata that some of the groups have trials in, and that are not in the mix."""
     reason: Reason | None = None
 
     @classmethod
-    def of(cls, plan: Plan, crude: Mapping[str, Rate], strata: Strata | None) -> "Adjusted":
-        """Over the strata where every group of `crude` has enough people."""
-        if strata is None or len(crude) < 2:
-            return cls(crude, {}, reason="not_measured" if strata is None else "too_few_groups")
+    def of(cls, plan: Plan, crude: Mapping[str, Rate], strata: StratumCounts | None) -> "AdjustedRates":
+        """Adjust the groups of `crude` over the strata in which all of them have enough people."""
+        if strata is None:
+            return cls(crude, {}, reason="not_measured")
+        if len(crude) < 2:
+            return cls(crude, {}, reason="too_few_groups")
         kept, left_out = [], []
         for stratum, groups in strata.items():
             if MISSING not in stratum and all(label in groups and supports(groups[label]) for label in crude):
                 kept.append(groups)
-            elif not crude.keys().isdisjoint(groups):
+            elif any(label in groups for label in crude):
                 left_out.append(stratum_label(stratum))
         if not kept:
             return cls(crude, {}, left_out, "no_common_strata")
-        weights = overlap_weights([[totals(groups[label])[0] for groups in kept] for label in crude])
-        published = plan.analysis.interval == "korn_graubard"
+        weights = overlap_weights([[groups[label].total_trials for groups in kept] for label in crude])
+        published = uses_published_interval(plan)
         rates = {
             label: standardised_rate([groups[label] for groups in kept], weights, published=published)
             for label in crude
@@ -59,17 +139,19 @@ class Adjusted:
         return cls(crude, rates, left_out)
 
     def share_kept(self, label: str) -> float:
+        """Return the share of a group's trials that lie in the strata of the mix."""
         return round(self.rates[label].trials / self.crude[label].trials, 12) if self.rates else 0.0
 
     def remainder(self, group: str, versus: str, alpha: float) -> Remainder:
-        above, below = self.crude[group].value, self.crude[versus].value
-        if not self.rates or above == below:
+        """Return what is left of the crude gap between two groups once they are adjusted."""
+        group_rate, versus_rate = self.crude[group].value, self.crude[versus].value
+        if not self.rates or group_rate == versus_rate:
             return "cannot_tell"
-        return remainder(
-            above / below if below else math.inf, mover.ratio(self.rates[group], self.rates[versus], alpha)
-        )
+        crude_ratio = group_rate / versus_rate if versus_rate else math.inf
+        return remainder(crude_ratio, mover.ratio(self.rates[group], self.rates[versus], alpha))
 
     def note(self, by: str) -> str | None:
+        """Return why there are no adjusted rates, or which strata they leave out. `by` names the factors."""
         if self.reason == "not_measured":
             return f"These trials do not record {by}, or it has too many levels."
         if self.reason == "too_few_groups":
@@ -82,71 +164,53 @@ class Adjusted:
             )
         return None
 
-    def rows(self, family: Family, by: str, planned: bool) -> Iterator[AdjustedRateRow]:
+    def rate_rows(self, family: Family, by: str, planned: bool) -> Iterator[AdjustedRateRow]:
+        """Yield each group's adjusted rate. `planned` says whether the plan asked for this adjustment."""
         for label in self.crude:
             rate = self.rates.get(label)
             lower, upper = interval(rate, family.alpha) if rate else (None, None)
             yield AdjustedRateRow(
-                system=family.system, variable=family.variable or "", group=label, metric=family.metric, by=by,
-                estimate=rate.value if rate else None, lower=lower, upper=upper, share_kept=self.share_kept(label),
-                planned=planned, reason=self.reason, note=self.note(by),
-            )  # fmt: skip
+                system=family.system,
+                variable=family.variable or "",
+                group=label,
+                metric=family.metric,
+                by=by,
+                estimate=rate.value if rate else None,
+                lower=lower,
+                upper=upper,
+                share_kept=self.share_kept(label),
+                planned=planned,
+                reason=self.reason,
+                note=self.note(by),
+            )
 
-    def gaps(
-        self, family: Family, by: str, significant: Collection[tuple[str | None, str]] = ()
+    def differential_rows(
+        self, family: Family, by: str, with_crude_gap: Collection[tuple[str | None, str | None]] = ()
     ) -> Iterator[AdjustedDifferentialRow]:
-        """The differences, ratios and summaries, with Holm's p-values. `significant` has the pairs with a crude gap."""
+        """Yield the differences, ratios and summaries of the adjusted rates, with Holm's p-values.
+
+        For each pair of groups in `with_crude_gap`, the rows also say what remains of that gap.
+        """
         if not self.rates:
             for measure, (group, versus) in product(("difference", "ratio"), family.fixed_pairs or ()):
                 yield AdjustedDifferentialRow(
-                    system=family.system, variable=family.variable, metric=family.metric, measure=measure, group=group,
-                    versus=versus, by=by, reason=self.reason, note=self.note(by),
-                )  # fmt: skip
+                    system=family.system,
+                    variable=family.variable,
+                    metric=family.metric,
+                    measure=measure,
+                    group=group,
+                    versus=versus,
+                    by=by,
+                    reason=self.reason,
+                    note=self.note(by),
+                )
             return
         summaries = summary_rows(family, list(self.rates.values()), [], resample=False)
         for gap in family.adjusted([*family.between(self.rates), *summaries]):
-            left = None
-            if gap.group and gap.versus and (gap.group, gap.versus) in significant:
-                left = self.remainder(gap.group, gap.versus, family.alpha)
-            yield AdjustedDifferentialRow(by=by, remainder=left, **gap.model_dump(include=_COPIED))
+            remains = None
+            if gap.group and gap.versus and (gap.group, gap.versus) in with_crude_gap:
+                remains = self.remainder(gap.group, gap.versus, family.alpha)
+            yield AdjustedDifferentialRow(by=by, remainder=remains, **gap.model_dump(include=_ADJUSTED_COLUMNS))
 
 
-def compared_groups(plan: Plan, metric: Metric, variable: str) -> tuple[Family, dict[str, Rate]]:
-    """The crude rates that enter differentials, and a family that compares the same pairs whatever is left out."""
-    crude = Family(plan, metric.system, metric.name, variable)
-    rates = {label: rate_of(plan, counts) for label, counts in metric.split(variable).groups.items()}
-    lenient = plan.model_copy(update={"analysis": plan.analysis.model_copy(update={"min_subjects": 1})})
-    family = Family(lenient, metric.system, metric.name, variable, crude.pairs(rates))
-    return family, {label: rates[label] for label in crude.eligible(rates)}
-
-
-def planned_adjustments(study: Study, results: Results, measured: Measured) -> Steps:
-    plan = study.plan
-    cuts = {(variable, by): Stratification.of(study, measured, variable, by) for variable, by in adjustments(plan)}
-    for name in (name for (_, by), cut in cuts.items() if cut is None and len(plan.systems) == 1 for name in by):
-        if Stratification.of(study, measured, None, [name]) is None:
-            raise InputError(
-                f"adjust.by: the data have no column {name!r}. If it has another name there, add "
-                f'[conditions.{name}] with column = "...", or else take it out of `by`.'
-            )
-    yield [need for cut in cuts.values() if cut for need in cut.needs(plan.systems[measured.system].verifies)]
-
-    significant = {
-        (row.metric, row.variable, row.group, row.versus)
-        for row in results.differentials
-        if row.system == measured.system and row.significant and row.versus is not None
-    }
-    for (variable, by), cut in cuts.items():
-        failures = []
-        for metric in measured.metrics:
-            family, crude = compared_groups(plan, metric, variable)
-            adjusted = Adjusted.of(plan, crude, cut.strata(metric) if cut else None)
-            found = {key[2:] for key in significant if key[:2] == (metric.name, variable)}
-            results.add(adjusted.rows(family, "+".join(by), planned=True))
-            results.add(adjusted.gaps(family, "+".join(by), found))
-            failures += [adjusted] if adjusted.reason else []
-        if failures and len(failures) == len(measured.metrics):
-            # A metric without trials has no groups, which is not the reason that a reader needs.
-            why = max(failures, key=lambda one: (len(one.crude), one.reason == "no_common_strata")).note("+".join(by))
-            text = f"No rate by {variable} could be adjusted for {' and '.join(by)}. {why}"
-            results.add([NoteRow(system=measured.system, text=text)])
+from evenmatch.analysis.explain.adjusted import AdjustedRates as Adjusted  # noqa: F401, E402  # moved

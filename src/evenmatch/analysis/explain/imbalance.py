@@ -1,8 +1,8 @@
-"""Conditions that every group met, but unequally often (6.10.2).
+"""Unequal use: conditions that every group met, but not equally often (6.10.2).
 
-The check of balance asks which levels each person met, and regulars of a gate come to meet them all. Nor can it be made
-where trials name nobody, or are too many to keep each person's levels. So where it flags nothing, the groups' shares of
-trials are tested too.
+The check of balance asks which levels each person met, and the regulars of a gate come to meet them all. Nor can that
+check be made where trials name nobody, or are too many to keep each person's levels. So where it flags nothing, the
+groups' shares of trials are tested too.
 """
 
 from collections import defaultdict
@@ -10,75 +10,92 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from evenmatch.analysis.balance import described, is_compared_on_purpose, judged, untested
-from evenmatch.analysis.needs import Steps
-from evenmatch.analysis.study import Measured, Study
+from evenmatch.analysis.balance import is_compared_on_purpose, untested_row, with_test, with_verdict
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.plan.model import Plan
 from evenmatch.read.people.population import MISSING
 from evenmatch.result.explain import StratumRow
-from evenmatch.result.results import Results
+from evenmatch.result.model import Results
 from evenmatch.result.scenario import ConfoundingRow
 from evenmatch.stats.association import Association
 
+_FEWEST_PEOPLE = 4
 
-def unequal_use(study: Study, results: Results, measured: Measured) -> Steps:
-    """Flags such rows of `confounding`, or adds them. It goes by `strata`, and so comes after the rates by level."""
-    yield []
 
-    plan, system, table = study.plan, measured.system, results.confounding
+def confounding_with_unequal_use(plan: Plan, results: Results, system: str) -> list[ConfoundingRow]:
+    """Return the table `confounding`, with a system's unequal use flagged in its rows or added to them.
+
+    The shares of trials come from the table `strata`, which must already have this system's rows.
+    """
+    table = list(results.confounding)
     conditions = set(plan.condition_names)
     strata: dict[tuple[str, str, str], list[StratumRow]] = defaultdict(list)
     for stratum in results.strata:
         if stratum.system == system and stratum.variable and stratum.by in conditions and stratum.level != MISSING:
             strata[stratum.variable, stratum.by, stratum.metric].append(stratum)
     if not strata:
-        return
+        return table
+
     people = _effective_people(results, system)
-    places = {(row.variable, row.factor): place for place, row in enumerate(table) if row.system in (None, system)}
-    for (variable, condition, metric), rows in strata.items():
-        place = places.get((variable, condition))
+    positions = {(row.variable, row.factor): index for index, row in enumerate(table) if row.system in (None, system)}
+    for (variable, condition, metric), stratum_rows in strata.items():
         if is_compared_on_purpose(plan, condition, variable):
             continue
-        # A person's attribute is the same in all their trials, so its own test is enough.
-        if place is not None and (table[place].confounded or table[place].system is None):
+        position = positions.get((variable, condition))
+        # A row without a system is of an attribute, which is the same in all of a person's trials. Its test is enough.
+        if position is not None and (table[position].confounded or table[position].system is None):
             continue
-        found = _by_trials(rows, people[variable, metric])
-        if found is None or found.p_value is None:
+        row = _test_shares_of_trials(stratum_rows, people[variable, metric])
+        if row is None or row.p_value is None:
             continue
-        flagged = judged(plan, found, len(strata) * found.p_value, f"the {metric_entry(metric).unit} of ")
-        if flagged.confounded:
-            if place is None:
-                places[variable, condition] = len(table)
-                table.append(flagged)
-            else:
-                table[place] = flagged
+        bonferroni = len(strata) * row.p_value
+        row = with_verdict(plan, row, bonferroni, trial_unit=metric_entry(metric).unit)
+        if not row.confounded:
+            continue
+        if position is None:
+            positions[variable, condition] = len(table)
+            table.append(row)
+        else:
+            table[position] = row
+    return table
 
 
 def _effective_people(results: Results, system: str) -> dict[tuple[str | None, str], dict[str, float]]:
-    """By variable and metric, each compared group's. A test that counts no more than these is cautious."""
+    """Return, by variable and metric, how many independent people each compared group's trials are worth.
+
+    This takes all of a person's trials to be alike, so a test that counts no more people than these is cautious.
+    """
     people: dict[tuple[str | None, str], dict[str, float]] = defaultdict(dict)
     for rate in results.rates:
         if rate.system == system and rate.group and rate.trials and rate.trials_per_subject and not rate.withheld:
-            ends = 2 if metric_entry(rate.metric).paired else 1
-            people[rate.variable, rate.metric][rate.group] = rate.trials * min(1, ends / rate.trials_per_subject)
+            people_per_trial = 2 if metric_entry(rate.metric).paired else 1
+            worth = rate.trials * min(1, people_per_trial / rate.trials_per_subject)
+            people[rate.variable, rate.metric][rate.group] = worth
     return people
 
 
-def _by_trials(strata: Sequence[StratumRow], people: Mapping[str, float]) -> ConfoundingRow | None:
-    kept = [stratum for stratum in strata if stratum.group in people]
-    groups, rows = np.unique([stratum.group or "" for stratum in kept], return_inverse=True)
-    levels, columns = np.unique([stratum.level for stratum in kept], return_inverse=True)
-    if min(len(groups), len(levels)) < 2:
+def _test_shares_of_trials(strata: Sequence[StratumRow], people: Mapping[str, float]) -> ConfoundingRow | None:
+    """Return the test of whether the groups' trials fall alike on a condition's levels, or None if too few do.
+
+    Each group's trials are scaled down to its effective number of `people`.
+    """
+    compared = [stratum for stratum in strata if stratum.group in people]
+    groups, group_numbers = np.unique([stratum.group or "" for stratum in compared], return_inverse=True)
+    levels, level_numbers = np.unique([stratum.level for stratum in compared], return_inverse=True)
+    if len(groups) < 2 or len(levels) < 2:
         return None
     trials = np.zeros((len(groups), len(levels)))
-    trials[rows, columns] = [stratum.trials for stratum in kept]
+    trials[group_numbers, level_numbers] = [stratum.trials for stratum in compared]
     sizes = np.array([people[group] for group in groups])
     table = np.rint(sizes[:, None] * trials / trials.sum(axis=1, keepdims=True)).astype(np.int64)
-    rows, columns = np.flatnonzero(table.any(axis=1)), np.flatnonzero(table.any(axis=0))
-    if min(len(rows), len(columns)) < 2 or table.sum() < 4:
+
+    rows = np.flatnonzero(table.any(axis=1))
+    columns = np.flatnonzero(table.any(axis=0))
+    if len(rows) < 2 or len(columns) < 2 or table.sum() < _FEWEST_PEOPLE:
         return None
-    first = kept[0]
-    row = untested(system=first.system, variable=first.variable, factor=first.by, by_trials=True, levels=len(levels))
-    return described(
-        row, Association.of_table(table[rows][:, columns]), groups[rows].tolist(), levels[columns].tolist()
+    first = compared[0]
+    row = untested_row(
+        system=first.system, variable=first.variable, factor=first.by, by_trials=True, levels=len(levels)
     )
+    association = Association.of_table(table[rows][:, columns])
+    return with_test(row, association, groups[rows].tolist(), levels[columns].tolist())

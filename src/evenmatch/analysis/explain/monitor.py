@@ -1,122 +1,164 @@
-"""Rates by period, their changes, and the alarm."""
+"""Monitoring: rates by period, their changes, and the alarm.
+
+The first few periods are the *baseline*. Each later period is a *look*, at which every watched *series* may raise an
+alarm: a group's rate, if it has risen, and the ratio of two groups' rates, if it has moved either way. A look tries
+several *windows* of recent periods against all before them (see `stats.changes`). All the series of a system share one
+alpha, and no later period changes an earlier alarm.
+
+Once a metric has an alarm, a second round follows it through the levels of each condition, to show where the rise is.
+"""
 
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import product
 from typing import Any
 
 from evenmatch.analysis.differentials import Family
-from evenmatch.analysis.explain.stratification import EVERYONE, Strata, Stratification, Stratum, some_of
-from evenmatch.analysis.metric import Counts
-from evenmatch.analysis.needs import Steps
-from evenmatch.analysis.rates import counted
-from evenmatch.analysis.study import Measured, Study
+from evenmatch.analysis.explain.stratification import Stratification, Stratum, StratumCounts, some_of
+from evenmatch.analysis.metric import EVERYONE, Counts, Metric
+from evenmatch.analysis.needs import Breakdowns, Needs
+from evenmatch.analysis.rates import rate_columns, uses_published_interval
+from evenmatch.analysis.study import ConditionLevels, Measurements, Study
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
 from evenmatch.read.people.population import MISSING
 from evenmatch.read.trials.model import PERIOD
-from evenmatch.result.base import finite
-from evenmatch.result.explain import ChangeRow, PeriodRow
-from evenmatch.result.results import Results
+from evenmatch.result.base import Row, finite
+from evenmatch.result.explain import ChangeRow, PeriodRow, StratumRow
 from evenmatch.result.study import NoteRow
 from evenmatch.stats import mover
 from evenmatch.stats.changes import Change, Look, RatioChange, look_tail, looks, raised
 from evenmatch.stats.rates import Rate
 
 ENOUGH_ERRORS = 50
-"""In a period, for a doubling to be caught within a period or two."""
-_MOST_LEVELS = 50
+"""The errors that a period needs, for a doubling to be caught within a period or two."""
+_MOST_FOLLOWED_LEVELS = 50
+_MOST_NAMED_GROUPS = 5
 
 
 @dataclass(frozen=True)
 class Watch:
-    """One metric's groups of one variable, or everyone, through the periods."""
+    """One metric through the periods, for the groups of one variable or for everyone."""
 
     family: Family
-    strata: Strata
+    strata: StratumCounts
+    """The counts by period and group."""
     periods: Sequence[str]
     baseline: int
-    alarms: bool = True
+    """How many of the periods are the baseline."""
+    raises_alarms: bool = True
     """False for the levels of a condition in place of groups. They only show where an alarm's rise is."""
 
     @cached_property
     def _looks(self) -> dict[str, list[Look]]:
+        """For each group, its look at each period but the first."""
         by_period = [self.strata.get((period,), {}) for period in self.periods]
-        published = self.family.plan.analysis.interval == "korn_graubard"
+        if len(by_period) < 2:
+            return {}
+        published = uses_published_interval(self.family.plan)
+        labels = dict.fromkeys(label for groups in by_period for label in groups)
         return {
             label: list(looks([groups.get(label) for groups in by_period], self.baseline, published=published))
-            for label in dict.fromkeys(label for groups in by_period for label in groups)
-            if len(by_period) > 1
+            for label in labels
         }
 
     @cached_property
     def watched(self) -> Mapping[str, Rate]:
         """The baseline rates of the groups with enough people in it. No later period changes who they are."""
-        rates = {label: own[: self.baseline][-1].latest.before for label, own in self._looks.items()}
-        return {label: rates[label] for label in self.family.eligible(rates) if self.alarms}
+        if not self.raises_alarms:
+            return {}
+        # What comes before the first look past the baseline is the baseline. With fewer periods, the last look serves.
+        rates = {label: by_period[: self.baseline][-1].latest.before for label, by_period in self._looks.items()}
+        return {label: rates[label] for label in self.family.eligible(rates)}
 
     @cached_property
-    def _pairs(self) -> list[tuple[str, str]]:
-        return self.family.pairs(self.watched) if self.family.variable and self.alarms else []
+    def _watched_pairs(self) -> list[tuple[str, str]]:
+        return self.family.pairs(self.watched) if self.family.variable and self.raises_alarms else []
 
     @property
     def series(self) -> int:
-        """A ratio counts twice, since it is watched both ways."""
-        return len(self.watched) + 2 * len(self._pairs)
+        """The number of series that it watches. A ratio counts twice, since it is watched both ways."""
+        return len(self.watched) + 2 * len(self._watched_pairs)
 
     def period_rows(self) -> Iterator[PeriodRow]:
+        """Yield each group's rate in each period."""
         for index, period in enumerate(self.periods):
             for label, counts in self.strata.get((period,), {}).items():
-                columns = counted(self.family.plan, counts)
+                columns = rate_columns(self.family.plan, counts)
                 yield PeriodRow(**self._key(label, period), baseline=index < self.baseline, **columns)
 
     def change_rows(self, series: int) -> Iterator[ChangeRow]:
-        """`series` counts all that share the alarm's alpha."""
-        for step in range(len(self.periods) - 1):
-            found = {label: own[step] for label, own in self._looks.items()}
-            for label, look in found.items():
+        """Yield the change of each rate and each ratio in each period. `series` counts all that share the alpha."""
+        for index in range(1, len(self.periods)):
+            look_of = {label: by_period[index - 1] for label, by_period in self._looks.items()}
+            for label, look in look_of.items():
                 windows = look.windows if label in self.watched else {}
-                row = self._row(label, step + 1, look.latest, windows, series, versus=None)
+                row = self._change_row(label, index, look.latest, windows, series, versus=None)
                 if look.latest.now.trials or row.alarm:
                     yield row
-            for group, versus in self._pairs:
-                one, other = found[group], found[versus]
-                ratios = {window: RatioChange(one.windows[window], other.windows[window]) for window in one.windows}
-                columns = _ratio(one.latest.now, other.latest.now, self.family.alpha)
-                latest = RatioChange(one.latest, other.latest)
-                row = self._row(group, step + 1, latest, ratios, series, versus=versus, **columns)
-                if columns or row.alarm:
+            for group, versus in self._watched_pairs:
+                first, second = look_of[group], look_of[versus]
+                latest = RatioChange(first.latest, second.latest)
+                ratios = {size: RatioChange(change, second.windows[size]) for size, change in first.windows.items()}
+                ratio_now = _ratio_columns(first.latest.now, second.latest.now, self.family.alpha)
+                row = self._change_row(group, index, latest, ratios, series, versus=versus, **ratio_now)
+                if ratio_now or row.alarm:
                     yield row
 
     def _key(self, label: str, period: str) -> dict[str, Any]:
-        system, variable, metric = self.family.system, self.family.variable, self.family.metric
-        return {"system": system, "variable": variable, "group": variable and label, "metric": metric, "period": period}
+        """Return the columns that say whose row it is."""
+        family = self.family
+        return {
+            "system": family.system,
+            "variable": family.variable,
+            "group": label if family.variable else None,
+            "metric": family.metric,
+            "period": period,
+        }
 
-    def _row(
-        self, label: str, index: int, latest: Change | RatioChange, windows: Mapping[int, Change | RatioChange],
-        series: int, **columns: Any,
-    ) -> ChangeRow:  # fmt: skip
+    def _change_row(
+        self,
+        label: str,
+        index: int,
+        latest: Change | RatioChange,
+        windows: Mapping[int, Change | RatioChange],
+        series: int,
+        **columns: Any,
+    ) -> ChangeRow:
+        """Return the row of one series in the period at `index`.
+
+        `latest` is that period against all before it. `windows` has the change over each number of recent periods that
+        can raise an alarm, and is empty if the series is not watched.
+        """
         alpha = self.family.alpha
-        window = raised(windows, look_tail(alpha, index - self.baseline + 1, series)) if windows else None
-        if window is not None:
-            columns |= {"since": self.periods[index - window + 1], "change_since": finite(windows[window].value)}
-            stretch = "this period" if window == 1 else f"the last {window} periods"
-            columns["note"] = f"Raised by {stretch}, against all before (k = {window})."
+        alarm_window = None
+        if windows:
+            alarm_window = raised(windows, look_tail(alpha, index - self.baseline + 1, series))
+        if alarm_window is not None:
+            stretch = "this period" if alarm_window == 1 else f"the last {alarm_window} periods"
+            columns["since"] = self.periods[index - alarm_window + 1]
+            columns["change_since"] = finite(windows[alarm_window].value)
+            columns["note"] = f"Raised by {stretch}, against all before (k = {alarm_window})."
         elif not math.isfinite(latest.value):
             columns["note"] = "A rate of 0, or a lack of trials, leaves the change without an estimate."
-        elif self.alarms and not windows and index >= self.baseline and label != MISSING:
+        elif self.raises_alarms and not windows and index >= self.baseline and label != MISSING:
             columns["note"] = "Not watched, since the baseline has too few people of this group."
         lower, upper = (math.nan, math.nan) if math.isnan(latest.value) else latest.limits(alpha)
         return ChangeRow(
-            **self._key(label, self.periods[index]), estimate=finite(latest.value), lower=finite(lower),
-            upper=finite(upper), alarm=window is not None, watched=bool(windows), **columns,
-        )  # fmt: skip
+            **self._key(label, self.periods[index]),
+            estimate=finite(latest.value),
+            lower=finite(lower),
+            upper=finite(upper),
+            alarm=alarm_window is not None,
+            watched=bool(windows),
+            **columns,
+        )
 
 
-def _ratio(group: Rate, versus: Rate, alpha: float) -> dict[str, float | None]:
+def _ratio_columns(group: Rate, versus: Rate, alpha: float) -> dict[str, float | None]:
+    """Return the ratio of two groups' rates in one period with its limits, or nothing if either has no trials."""
     if not (group.trials and versus.trials):
         return {}
     lower, upper = mover.ratio(group, versus, alpha)
@@ -124,77 +166,143 @@ def _ratio(group: Rate, versus: Rate, alpha: float) -> dict[str, float | None]:
     return {"ratio": estimate, "ratio_lower": finite(lower), "ratio_upper": finite(upper)}
 
 
-def monitor(study: Study, results: Results, measured: Measured) -> Steps:
-    plan, system = study.plan, measured.system
-    assert plan.monitor is not None
-    variables = (None, *plan.variable_names)
-    cuts = {name: cut for name in variables if (cut := Stratification.of(study, measured, name, [PERIOD]))}
-    yield [need for cut in cuts.values() for need in cut.needs(plan.systems[system].verifies)]
+@dataclass(frozen=True)
+class Monitoring:
+    """What watching one system's periods found. It is empty if the plan does not monitor."""
 
-    found = [
-        (Family(plan, system, metric.name, variable), strata)
-        for metric in measured.metrics
-        for variable, cut in cuts.items()
-        if (strata := cut.strata(metric))
-    ]
-    labels = {period for _, strata in found for (period,) in strata}
-    # The baseline starts at the first period of the input, even one whose rows were all set aside.
-    periods = sorted({*labels, *(measured.conditions.get(PERIOD) or ())} - {MISSING}) if found else []
-    watches = [Watch(family, strata, periods, plan.monitor.baseline) for family, strata in found]
-    counted_metrics = _baseline_metrics(watches)
-    series = max(1, sum(watch.series for watch in watches if watch.family.metric in counted_metrics))
+    rows: Sequence[Row] = ()
+    periods: Sequence[str] = ()
+    series: int = 1
+    """The number of series that share the alarm's alpha."""
+    alarmed: Sequence[Metric] = ()
+    """The metrics that have an alarm."""
+    by_condition: Mapping[str, Stratification] = field(default_factory=dict)
+    """For each condition that those metrics are to be followed through, its levels crossed with the periods."""
+
+
+def needs(study: Study, system: str, conditions: ConditionLevels) -> Needs:
+    """Return what must be counted to watch the periods."""
+    if study.plan.monitor is None:
+        return Needs()
+    pairs = study.plan.systems[system].verifies
+    return Needs.merged(stratification.needs(pairs) for stratification in _by_period(study, conditions).values())
+
+
+def watch_periods(study: Study, measurements: Measurements, strata: Sequence[StratumRow]) -> Monitoring:
+    """Return the rows of every metric through the periods, and what is to be followed up.
+
+    `strata` is the table of that name, which shows how many levels each condition has.
+    """
+    plan, system = study.plan, measurements.system
+    if plan.monitor is None:
+        return Monitoring()
+    stratifications = _by_period(study, measurements.conditions)
+    counted: list[tuple[Family, StratumCounts]] = []
+    periods_with_trials = set()
+    for metric in measurements.metrics:
+        for variable, stratification in stratifications.items():
+            by_period = stratification.counts(metric, measurements.breakdowns)
+            if by_period:
+                counted.append((Family(plan, system, metric.name, variable), by_period))
+                periods_with_trials |= {period for (period,) in by_period}
+    periods = []
+    if counted:
+        # The baseline starts at the first period of the input, even one whose rows were all set aside.
+        periods = sorted({*periods_with_trials, *(measurements.conditions.get(PERIOD) or ())} - {MISSING})
+
+    watches = [Watch(family, by_period, periods, plan.monitor.baseline) for family, by_period in counted]
+    baseline_metrics = _baseline_metrics(watches)
+    series = max(1, sum(watch.series for watch in watches if watch.family.metric in baseline_metrics))
+    rows: list[Row] = []
     for watch in watches:
-        results.add(watch.period_rows())
-        results.add(watch.change_rows(series))
-    results.add(NoteRow(system=system, text=text) for text in _warnings(plan, periods, watches, MISSING in labels))
+        rows += watch.period_rows()
+        rows += watch.change_rows(series)
+    with_alarm = {row.metric for row in rows if isinstance(row, ChangeRow) and row.alarm}
+    for text in _warnings(plan, periods, watches, has_undated=MISSING in periods_with_trials):
+        rows.append(NoteRow(system=system, text=text))
 
-    alarmed = {row.metric for row in results.changes if row.system == system and row.alarm}
-    by_level = {
-        name: cut
-        for name in (_conditions(study, results, system, len(periods)) if alarmed else ())
-        if (cut := Stratification.of(study, measured, None, [name, PERIOD], in_bands=False))
-    }
-    yield [need for cut in by_level.values() for need in cut.needs(pairs=False)]
-
-    for metric, (name, cut) in product(measured.metrics, by_level.items()):
-        if metric.name in alarmed:
-            levels: dict[Stratum, dict[str, Counts]] = {}
-            for (level, period), groups in (cut.strata(metric) or {}).items():
-                levels.setdefault((period,), {})[level] = groups[EVERYONE]
-            watch = Watch(Family(plan, system, metric.name, name), levels, periods, plan.monitor.baseline, alarms=False)
-            results.add([*watch.period_rows(), *watch.change_rows(series)])
+    alarmed = [metric for metric in measurements.metrics if metric.name in with_alarm]
+    by_condition = _conditions_to_follow(study, measurements, strata, len(periods)) if alarmed else {}
+    return Monitoring(rows, periods, series, alarmed, by_condition)
 
 
-def _conditions(study: Study, results: Results, system: str, periods: int) -> list[str]:
-    """Those with several levels, and few enough to follow through the periods."""
-    rows = (row for row in results.strata if row.system == system and row.variable is None)
-    levels = Counter(by for by, _ in {(row.by, row.level) for row in rows})
-    most = min(_MOST_LEVELS, study.limits.levels // (periods + 1))
+def alarm_needs(monitoring: Monitoring) -> Needs:
+    """Return what must be counted to show where the alarms' rises are."""
+    return Needs.merged(stratification.needs(pairs=False) for stratification in monitoring.by_condition.values())
+
+
+def alarm_rows(plan: Plan, monitoring: Monitoring, breakdowns: Breakdowns) -> Iterator[Row]:
+    """Yield each metric that has an alarm through the periods, at each level of each condition."""
+    for metric in monitoring.alarmed:
+        assert plan.monitor is not None
+        for condition, stratification in monitoring.by_condition.items():
+            # The condition's levels take the place of a variable's groups.
+            by_period: dict[Stratum, dict[str, Counts]] = {}
+            for (level, period), groups in (stratification.counts(metric, breakdowns) or {}).items():
+                by_period.setdefault((period,), {})[level] = groups[EVERYONE]
+            family = Family(plan, metric.system, metric.name, condition)
+            watch = Watch(family, by_period, monitoring.periods, plan.monitor.baseline, raises_alarms=False)
+            yield from watch.period_rows()
+            yield from watch.change_rows(monitoring.series)
+
+
+def _by_period(study: Study, conditions: ConditionLevels) -> dict[str | None, Stratification]:
+    """Return everyone, and each variable, stratified by period. There are none if the data have no dates."""
+    stratifications = {}
+    for variable in (None, *study.plan.variable_names):
+        stratification = Stratification.of(study, conditions, variable, [PERIOD])
+        if stratification is not None:
+            stratifications[variable] = stratification
+    return stratifications
+
+
+def _conditions_to_follow(
+    study: Study, measurements: Measurements, strata: Sequence[StratumRow], periods: int
+) -> dict[str, Stratification]:
+    """Return each condition that has several levels, and few enough to follow, crossed with the periods."""
     plan = study.plan
-    return [name for name in plan.condition_names if 1 < levels[name] <= most and name not in plan.variable_names]
+    levels = {(row.by, row.level) for row in strata if row.system == measurements.system and row.variable is None}
+    level_counts = Counter(by for by, _ in levels)
+    most = min(_MOST_FOLLOWED_LEVELS, study.limits.levels // (periods + 1))
+    stratifications = {}
+    for name in plan.condition_names:
+        if 1 < level_counts[name] <= most and name not in plan.variable_names:
+            stratification = Stratification.of(study, measurements.conditions, None, [name, PERIOD], in_bands=False)
+            if stratification is not None:
+                stratifications[name] = stratification
+    return stratifications
 
 
 def _baseline_metrics(watches: Sequence[Watch]) -> set[str]:
-    """The metrics that the baseline alone would have, so that a later kind of failure changes no earlier alarm.
+    """Return the metrics that the baseline alone would have, so that a later kind of failure changes no earlier alarm.
 
-    A metric that exists only where failures do has, until the first of them, no errors or those of another metric.
+    Some metrics are reported only where there are failures. Until the first of those, such a metric has no errors, or
+    the very same counts as one of the usual metrics.
     """
-    counts = {
-        watch.family.metric: (rate.errors, rate.trials)
-        for watch in watches
-        if watch.family.variable is None and (rate := watch.watched.get(EVERYONE))
+    usual = {}
+    occasional = {}
+    for watch in watches:
+        rate = watch.watched.get(EVERYONE) if watch.family.variable is None else None
+        if rate is None:
+            continue
+        if metric_entry(watch.family.metric).occasional:
+            occasional[watch.family.metric] = rate.errors, rate.trials
+        else:
+            usual[watch.family.metric] = rate.errors, rate.trials
+    distinct = {
+        metric for metric, (errors, trials) in occasional.items() if errors and (errors, trials) not in usual.values()
     }
-    usual = {metric: own for metric, own in counts.items() if not metric_entry(metric).occasional}
-    return {metric for metric, own in counts.items() if metric in usual or (own[0] and own not in usual.values())}
+    return usual.keys() | distinct
 
 
-def _warnings(plan: Plan, periods: Sequence[str], watches: Sequence[Watch], undated: bool) -> Iterator[str]:
+def _warnings(plan: Plan, periods: Sequence[str], watches: Sequence[Watch], has_undated: bool) -> Iterator[str]:
+    """Yield the reasons why an alarm cannot be raised, or why the lack of one says little."""
     assert plan.monitor is not None
-    baseline, unit = plan.monitor.baseline, plan.monitor.period
+    baseline = plan.monitor.baseline
     if not periods:
         yield "Nothing is monitored, since this system’s data have no dates, or too many periods."
         return
-    if undated:
+    if has_undated:
         yield "Some trials have no date. They count in the overall rates, and in no period."
     if len(periods) <= baseline:
         yield (
@@ -202,20 +310,32 @@ def _warnings(plan: Plan, periods: Sequence[str], watches: Sequence[Watch], unda
             f"{len(periods)}. Add later data, or shorten monitor.baseline or monitor.period."
         )
         return
-    thin: dict[str, list[str]] = {}
+    thin = _rates_with_few_errors(watches, ENOUGH_ERRORS * baseline)
+    if thin:
+        yield (
+            f"A {plan.monitor.period} holds too few errors to see a doubling soon, fewer than {ENOUGH_ERRORS}, in the "
+            f"{'; '.join(thin)}. There the lack of an alarm says little. A longer monitor.period helps."
+        )
+
+
+def _rates_with_few_errors(watches: Sequence[Watch], enough: int) -> list[str]:
+    """Return the names of the watched rates whose baseline has fewer errors than `enough`, a phrase for each metric."""
+    groups_by_metric: dict[str, list[str]] = {}
+    thin_overall = set()
     for watch in watches:
-        if watch.family.variable and metric_entry(watch.family.metric).occasional:
+        metric, variable = watch.family.metric, watch.family.variable
+        if variable and metric_entry(metric).occasional:
             continue  # Its groups would crowd out those of the main rates.
         for label, rate in watch.watched.items():
-            if rate.errors < ENOUGH_ERRORS * baseline:
-                name = f"{watch.family.variable} {label}" if watch.family.variable else "everyone"
-                thin.setdefault(watch.family.metric, []).append(name)
-    if thin:
-        parts = (
-            metric_entry(metric).short + ("" if names[0] == "everyone" else f" of {some_of(names, 5)}")
-            for metric, names in thin.items()
-        )
-        yield (
-            f"A {unit} holds too few errors to see a doubling soon, fewer than {ENOUGH_ERRORS}, in the "
-            f"{'; '.join(parts)}. There the lack of an alarm says little. A longer monitor.period helps."
-        )
+            if rate.errors >= enough:
+                continue
+            groups = groups_by_metric.setdefault(metric, [])
+            if variable:
+                groups.append(f"{variable} {label}")
+            else:
+                thin_overall.add(metric)
+    phrases = []
+    for metric, groups in groups_by_metric.items():
+        name = metric_entry(metric).short
+        phrases.append(name if metric in thin_overall else f"{name} of {some_of(groups, _MOST_NAMED_GROUPS)}")
+    return phrases

@@ -5,237 +5,345 @@ groups that show none are compared again too. What that turns up is a lead: no c
 """
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from evenmatch.analysis.differentials import Family
-from evenmatch.analysis.explain.adjusted import Adjusted, compared_groups
-from evenmatch.analysis.explain.strata import adjustments
-from evenmatch.analysis.explain.stratification import EVERYONE, Strata, Stratification, Stratum
-from evenmatch.analysis.metric import Counts, Metric
-from evenmatch.analysis.needs import Need, Steps
+from evenmatch.analysis.explain.adjusted import AdjustedRates, compared_groups
+from evenmatch.analysis.explain.stratification import Stratification, Stratum, StratumCounts, planned_adjustments
+from evenmatch.analysis.metric import EVERYONE, Counts, Metric
+from evenmatch.analysis.needs import Breakdowns, Needs
 from evenmatch.analysis.rates import rate_of, summary_rows
-from evenmatch.analysis.robustness import Finding, findings
-from evenmatch.analysis.study import Measured, Study
+from evenmatch.analysis.robustness import FindingToCheck, cases_of_metric
+from evenmatch.analysis.study import Measurements, Study
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
-from evenmatch.result.base import finite, joined
-from evenmatch.result.explain import Remainder
-from evenmatch.result.rates import DifferentialRow, RobustnessRow
-from evenmatch.result.results import Results
+from evenmatch.plan.variables import crossed_name
+from evenmatch.result.base import Row, finite, joined
+from evenmatch.result.model import Results
+from evenmatch.result.rates import DifferentialRow, Remainder, RobustnessRow
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import Interval, interval
 from evenmatch.stats.rates import PairSums, Rate
 
 MAX_FACTORS = 10
-"""For one variable. Past that, those that go with it most are taken."""
-_MOST_JOINTLY = 3
-_LEAST_KEPT = 0.5
-"""If the strata that all groups share hold less of a group's trials, a pair is adjusted by itself."""
-_AGAINST_ALL = "ratio_to_all_trials"
-_GROUP, _REST = "group", "rest"
+"""The most factors that one variable is adjusted for. Past that, those that go with it most are taken."""
+_MOST_JOINT_FACTORS = 3
+_LEAST_SHARE_KEPT = 0.5
+"""If the strata that all groups share hold less of a group's trials, a pair of groups is adjusted by itself."""
+_RATIO_TO_ALL = "ratio_to_all_trials"
+_GAP_REMAINS = ("still_there", "smaller")
+_GROUP = "group"
+_REST = "rest"
+
+_Factors: TypeAlias = tuple[str, ...]
+"""The names of the conditions and variables that are held equal together."""
 
 
-def adjusted_checks(study: Study, results: Results, measured: Measured) -> Steps:
+@dataclass(frozen=True)
+class Recheck:
+    """One metric and variable, to be adjusted for some factors."""
+
+    metric: Metric
+    variable: str
+    by: _Factors
+    findings: Sequence[FindingToCheck]
+    """There may be none, if the groups are compared only in case the imbalance hides a gap."""
+    stratification: Stratification
+    of_everyone: Stratification | None
+    """The same strata for everyone, pairs across groups included. Only where a finding compares with all trials."""
+    planned: bool
+    """Whether the plan asks for this adjustment, so that its adjusted rates are in the result already."""
+    joint: bool
+    """Whether it is tried only because a gap may outlast each of these factors alone, and not all of them together."""
+
+
+def adjustments_to_try(study: Study, results: Results, measurements: Measurements) -> list[Recheck]:
+    """Return the rechecks of one system: for what its variables are confounded with, and what the plan adjusts for."""
     plan = study.plan
-    yield []
-
-    planned, factors = adjustments(plan), _confounded(plan, results, measured.system)
-    # A gap may outlast each of them alone, and not all together.
-    joint = {variable: sum(own[:_MOST_JOINTLY], ()) for variable, own in factors.items() if len(own) > 1}
+    if "robustness" in plan.analysis.skip:
+        return []
+    confounders = _confounders(plan, results, measurements.system)
+    planned = planned_adjustments(plan)
+    factors_of: dict[str, list[_Factors]] = {}
+    for variable, names in confounders.items():
+        factors_of[variable] = [(name,) for name in names]
     for variable, by in planned:
-        factors.setdefault(variable, []).append(by)
-    cases, needs = [], list[Need]()
-    for metric in measured.metrics if factors else ():
-        for variable, own in _findings(plan, results, metric, factors).items():
-            against_all = any(finding.measure == _AGAINST_ALL for finding in own)
-            together = [joint[variable]] if own and variable in joint else []
-            for by in dict.fromkeys([*factors[variable], *together]):
-                if cut := Stratification.of(study, measured, variable, by):
-                    cuts = [cut, *[replace(cut, groups=None)] * against_all]
-                    needs += (need for each in cuts for need in each.needs(metric_entry(metric.name).paired))
-                    cases.append((metric, variable, by, own, cuts))
-    yield needs
+        factors_of.setdefault(variable, []).append(by)
+    if not factors_of:
+        return []
 
-    for metric, variable, by, own, (cut, *everyone) in cases:
-        if (strata := cut.strata(metric)) is not None:
-            overall = everyone[0].strata(metric) if everyone else None
-            check = _Check(metric, *compared_groups(plan, metric, variable), "+".join(by), strata, overall or {})
-            if by not in factors[variable] and not check.common.rates:
-                continue
-            results.add(check.row(finding) for finding in own)
-            if (variable, by) not in planned and (own or check.common.rates):
-                results.add(check.common.rows(check.family, check.by, planned=False))
-                if not any(finding.kind == "significant" and finding.versus for finding in own):
-                    results.add(check.common.gaps(check.family, check.by))
-
-
-def _findings(plan: Plan, results: Results, metric: Metric, variables: Collection[str]) -> dict[str, list[Finding]]:
-    """By variable. One that has none is listed too, but not for pairs, where it would cost another pass."""
-    unprompted = () if metric_entry(metric.name).paired else (name for name in variables if name in plan.variables)
-    found: dict[str, list[Finding]] = {variable: [] for variable in unprompted}
-    for finding in findings(results, metric):
-        if finding.variable in variables and (finding.group or MEASURES[finding.measure].arity == "summary"):
-            found.setdefault(finding.variable or "", []).append(finding)
-    return found
+    rechecks = []
+    for metric in measurements.metrics:
+        for variable, findings in _findings_by_variable(plan, results, metric, factors_of).items():
+            to_try = list(factors_of[variable])
+            if findings and len(confounders.get(variable, ())) > 1:
+                to_try.append(tuple(confounders[variable][:_MOST_JOINT_FACTORS]))
+            needs_everyone = any(finding.measure == _RATIO_TO_ALL for finding in findings)
+            for by in dict.fromkeys(to_try):
+                stratification = Stratification.of(study, measurements.conditions, variable, by)
+                if stratification is None:
+                    continue
+                recheck = Recheck(
+                    metric=metric,
+                    variable=variable,
+                    by=by,
+                    findings=findings,
+                    stratification=stratification,
+                    of_everyone=replace(stratification, groups=None) if needs_everyone else None,
+                    planned=(variable, by) in planned,
+                    joint=by not in factors_of[variable],
+                )
+                rechecks.append(recheck)
+    return rechecks
 
 
-def _confounded(plan: Plan, results: Results, system: str) -> dict[str, list[tuple[str, ...]]]:
-    """By variable, each condition and variable that goes with it, as a `by`."""
+def needs(rechecks: Sequence[Recheck]) -> Needs:
+    """Return what must be counted for these rechecks."""
+    several = []
+    for recheck in rechecks:
+        pairs = metric_entry(recheck.metric.name).paired
+        several.append(recheck.stratification.needs(pairs))
+        if recheck.of_everyone is not None:
+            several.append(recheck.of_everyone.needs(pairs))
+    return Needs.merged(several)
+
+
+def rows(plan: Plan, rechecks: Sequence[Recheck], breakdowns: Breakdowns) -> Iterator[Row]:
+    """Yield what each adjustment leaves of each finding, and the adjusted rates that the plan did not ask for."""
+    for recheck in rechecks:
+        metric, findings = recheck.metric, recheck.findings
+        strata = recheck.stratification.counts(metric, breakdowns)
+        if strata is None:
+            continue
+        of_everyone = recheck.of_everyone.counts(metric, breakdowns) if recheck.of_everyone else None
+        family, crude = compared_groups(plan, metric, recheck.variable)
+        by = crossed_name(recheck.by)
+        adjuster = _FindingAdjuster(metric, family, crude, by, strata, of_everyone or {})
+        adjusted = adjuster.all_groups
+        if recheck.joint and not adjusted.rates:
+            continue
+        for finding in findings:
+            yield adjuster.row(finding)
+        if not recheck.planned and (findings or adjusted.rates):
+            yield from adjusted.rate_rows(family, by, planned=False)
+            has_crude_gap = any(finding.kind == "significant" and finding.versus for finding in findings)
+            if not has_crude_gap:
+                yield from adjusted.differential_rows(family, by)
+
+
+def _confounders(plan: Plan, results: Results, system: str) -> dict[str, list[str]]:
+    """Return, by variable, the conditions and variables that it is confounded with, the strongest first."""
     adjustable = {*plan.condition_names, *plan.variables}
-    rows = [row for row in results.confounding if row.confounded and row.system in (None, system)]
-    factors: dict[str, list[tuple[str, ...]]] = {}
-    for row in sorted(rows, key=lambda row: -round(row.cramers_v or 0, 9)):
+    confounded = [row for row in results.confounding if row.confounded and row.system in (None, system)]
+    confounders: dict[str, list[str]] = {}
+    for row in sorted(confounded, key=lambda row: -round(row.cramers_v or 0, 9)):
         if row.factor in adjustable:
-            factors.setdefault(row.variable, []).append((row.factor,))
-    return {variable: names[:MAX_FACTORS] for variable, names in factors.items()}
+            confounders.setdefault(row.variable, []).append(row.factor)
+    return {variable: names[:MAX_FACTORS] for variable, names in confounders.items()}
 
 
-class _Again(NamedTuple):
-    """A finding's measure, from adjusted rates."""
+def _findings_by_variable(
+    plan: Plan, results: Results, metric: Metric, variables: Collection[str]
+) -> dict[str, list[FindingToCheck]]:
+    """Return a metric's findings about the groups of each of some variables.
+
+    A variable without findings is listed too, but not if it is an intersection, nor for trials of pairs, where that
+    would cost another pass.
+    """
+    by_variable: dict[str, list[FindingToCheck]] = {}
+    if not metric_entry(metric.name).paired:
+        by_variable = {variable: [] for variable in variables if variable in plan.variables}
+    for finding in chain.from_iterable(case.findings for case in cases_of_metric(plan, results, metric)):
+        is_about_groups = finding.group or MEASURES[finding.measure].arity == "summary"
+        if finding.variable in variables and is_about_groups:
+            by_variable.setdefault(finding.variable or "", []).append(finding)
+    return by_variable
+
+
+class _AdjustedFinding(NamedTuple):
+    """A finding's measure, worked out from adjusted rates. Without limits, the note says why it could not be."""
 
     note: str | None
     estimate: float = math.nan
     limits: Interval | None = None
     significant: bool = False
-    """In the direction of the finding."""
+    """Whether it is significant in the direction of the finding."""
     remainder: Remainder | None = None
 
 
 @dataclass(frozen=True)
-class _Check:
-    """One metric and variable, adjusted for one thing."""
+class _FindingAdjuster:
+    """Works out the findings of one metric and variable again, adjusted for one set of factors."""
 
     metric: Metric
     family: Family
     crude: Mapping[str, Rate]
     by: str
-    strata: Strata
-    overall: Strata
-    """Everyone's trials, pairs across groups included. Only where a finding needs them."""
+    strata: StratumCounts
+    strata_of_everyone: StratumCounts
+    """Everyone's trials, pairs across groups included. Empty unless a finding needs them."""
 
     @cached_property
-    def common(self) -> Adjusted:
-        return Adjusted.of(self.family.plan, self.crude, self.strata)
+    def all_groups(self) -> AdjustedRates:
+        """The rates at the mix of strata that all the groups share."""
+        return AdjustedRates.of(self.family.plan, self.crude, self.strata)
 
-    def row(self, finding: Finding) -> RobustnessRow:
+    def row(self, finding: FindingToCheck) -> RobustnessRow:
+        """Return the row that says what is left of a finding."""
         entry = MEASURES[finding.measure]
         if entry.arity == "summary":
-            again = self._summary(finding)
+            adjusted = self._summary(finding)
         elif entry.arity == "pair":
-            again = self._pair(finding)
+            adjusted = self._between_two_groups(finding)
+        elif finding.measure in ("ratio_to_overall", _RATIO_TO_ALL):
+            adjusted = self._ratio_to_whole(finding)
         else:
-            again = (
-                self._to_whole(finding)
-                if finding.measure in ("ratio_to_overall", _AGAINST_ALL)
-                else self._rate(finding)
-            )
-        survives = again.significant
-        if finding.kind == "failed" and again.limits:
-            fails = again.limits.against(*entry.allowed_range(finding.limit)) == "fail"
-            survives = fails and again.remainder != "reversed"
-        lower, upper = again.limits or (None, None)
+            adjusted = self._one_rate(finding)
+        survives = adjusted.significant
+        if finding.kind == "failed" and adjusted.limits:
+            fails = adjusted.limits.against(*entry.allowed_range(finding.limit)) == "fail"
+            survives = fails and adjusted.remainder != "reversed"
+        lower, upper = adjusted.limits or (None, None)
         return RobustnessRow(
-            system=self.metric.system, variable=finding.variable, metric=self.metric.name, measure=finding.measure,
-            group=finding.group, versus=finding.versus, finding=finding.kind, check=f"adjusted:{self.by}",
-            estimate=finite(again.estimate), lower=finite(lower), upper=finite(upper), survives=survives,
-            remainder=again.remainder, note=again.note,
-        )  # fmt: skip
+            system=self.metric.system,
+            variable=finding.variable,
+            metric=self.metric.name,
+            measure=finding.measure,
+            group=finding.group,
+            versus=finding.versus,
+            finding=finding.kind,
+            check=f"adjusted:{self.by}",
+            estimate=finite(adjusted.estimate),
+            lower=finite(lower),
+            upper=finite(upper),
+            survives=survives,
+            remainder=adjusted.remainder,
+            note=adjusted.note,
+        )
 
     @cached_property
     def _summaries(self) -> dict[str, DifferentialRow]:
-        rates = list(self.common.rates.values())
-        return {row.measure: row for row in summary_rows(self.family, rates, [], resample=False)} if rates else {}
+        """The summaries of the adjusted rates, by measure."""
+        rates = list(self.all_groups.rates.values())
+        if not rates:
+            return {}
+        return {row.measure: row for row in summary_rows(self.family, rates, [], resample=False)}
 
-    def _summary(self, finding: Finding) -> _Again:
-        note = self.common.note(self.by)
-        if (row := self._summaries.get(finding.measure)) is None:
-            return _Again(note)
+    def _summary(self, finding: FindingToCheck) -> _AdjustedFinding:
+        """Adjust a summary of all the groups."""
+        note = self.all_groups.note(self.by)
+        row = self._summaries.get(finding.measure)
+        if row is None:
+            return _AdjustedFinding(note)
         limits = Interval(row.lower or 0.0, math.inf if row.upper is None else row.upper)
         significant = row.p_value is not None and row.p_value < self.family.alpha
-        return _Again(note, math.nan if row.estimate is None else row.estimate, limits, significant)
+        return _AdjustedFinding(note, math.nan if row.estimate is None else row.estimate, limits, significant)
 
-    def _pair(self, finding: Finding) -> _Again:
+    def _between_two_groups(self, finding: FindingToCheck) -> _AdjustedFinding:
+        """Adjust a difference or a ratio of two groups."""
         group, versus, alpha = finding.group or "", finding.versus or "", self.family.alpha
-        adjusted, alone = self.common, None
-        if len(self.crude) > 2 and min(map(adjusted.share_kept, (group, versus))) < _LEAST_KEPT:
-            adjusted = Adjusted.of(
-                self.family.plan, {label: self.crude[label] for label in (group, versus)}, self.strata
-            )
-            alone = "At a mix of these two groups alone, since too few levels have every group."
-        left, note = adjusted.remainder(group, versus, alpha), adjusted.note(self.by)
+        adjusted = self.all_groups
+        mix_note = None
+        if len(self.crude) > 2 and min(adjusted.share_kept(group), adjusted.share_kept(versus)) < _LEAST_SHARE_KEPT:
+            two_groups = {group: self.crude[group], versus: self.crude[versus]}
+            adjusted = AdjustedRates.of(self.family.plan, two_groups, self.strata)
+            mix_note = "At a mix of these two groups alone, since too few levels have every group."
+        remainder = adjusted.remainder(group, versus, alpha)
+        note = adjusted.note(self.by)
         if not adjusted.rates:
-            return _Again(note, remainder=left)
-        x, y = adjusted.rates[group], adjusted.rates[versus]
+            return _AdjustedFinding(note, remainder=remainder)
+        first, second = adjusted.rates[group], adjusted.rates[versus]
         if MEASURES[finding.measure].effect == "ratio":
-            estimate, limits = x.value / y.value if y.errors else math.nan, mover.ratio(x, y, alpha)
+            estimate = first.value / second.value if second.errors else math.nan
+            limits = mover.ratio(first, second, alpha)
         else:
-            estimate, limits = x.value - y.value, mover.difference(x, y, alpha)
-        return _Again(joined(alone, note), estimate, limits, left in ("still_there", "smaller"), left)
+            estimate = first.value - second.value
+            limits = mover.difference(first, second, alpha)
+        return _AdjustedFinding(joined(mix_note, note), estimate, limits, remainder in _GAP_REMAINS, remainder)
 
     @cached_property
-    def _pools(self) -> tuple[Counts, dict[Stratum, Counts]]:
-        """The variable's pool, and the same in each stratum."""
-        pool = self.metric.split(self.family.variable or "").pool
-        return pool, {stratum: _together(list(groups.values())) for stratum, groups in self.strata.items()}
+    def _pool(self) -> Counts:
+        """The trials of all the variable's groups together."""
+        return self.metric.split(self.family.variable or "").pool
 
-    def _to_whole(self, finding: Finding) -> _Again:
-        """The group against the rest at one mix, put back at the group's own share of the whole."""
-        plan, label = self.family.plan, finding.group or ""
-        whole, wholes = self._pools
-        if finding.measure == _AGAINST_ALL:
-            whole, wholes = self.metric.overall, {stratum: own[EVERYONE] for stratum, own in self.overall.items()}
-        own, total = self.crude[label], rate_of(plan, whole)
-        crude = {_GROUP: own, _REST: Rate(total.errors - own.errors, total.trials - own.trials, total.subjects)}
-        sides = {
-            stratum: {_GROUP: groups[label], _REST: _without(wholes[stratum], groups[label])}
+    @cached_property
+    def _pool_by_stratum(self) -> dict[Stratum, Counts]:
+        return {stratum: _pooled(list(groups.values())) for stratum, groups in self.strata.items()}
+
+    def _ratio_to_whole(self, finding: FindingToCheck) -> _AdjustedFinding:
+        """Adjust a group's ratio to a whole that it is part of.
+
+        The group and the rest are adjusted to one mix, and then put together at the group's own share of the whole.
+        """
+        plan, alpha, label = self.family.plan, self.family.alpha, finding.group or ""
+        if finding.measure == _RATIO_TO_ALL:
+            whole = rate_of(plan, self.metric.overall)
+            whole_by_stratum = {stratum: groups[EVERYONE] for stratum, groups in self.strata_of_everyone.items()}
+        else:
+            whole = rate_of(plan, self._pool)
+            whole_by_stratum = self._pool_by_stratum
+        crude_group = self.crude[label]
+        crude_rest = Rate(whole.errors - crude_group.errors, whole.trials - crude_group.trials, whole.subjects)
+        strata = {
+            stratum: {_GROUP: groups[label], _REST: _subtracted(whole_by_stratum[stratum], groups[label])}
             for stratum, groups in self.strata.items()
-            if label in groups and stratum in wholes
+            if label in groups and stratum in whole_by_stratum
         }
-        adjusted = Adjusted.of(plan, crude, sides)
-        left, note = adjusted.remainder(_GROUP, _REST, self.family.alpha), adjusted.note(self.by)
+        adjusted = AdjustedRates.of(plan, {_GROUP: crude_group, _REST: crude_rest}, strata)
+        remainder = adjusted.remainder(_GROUP, _REST, alpha)
+        note = adjusted.note(self.by)
         if not adjusted.rates:
-            return _Again(note, remainder=left)
-        x, rest, share = adjusted.rates[_GROUP], adjusted.rates[_REST], own.trials / total.trials
-        pooled = share * x.value + (1 - share) * rest.value
-        limits = mover.ratio_to_pool(x, rest, share, self.family.alpha)
-        return _Again(note, x.value / pooled if pooled else math.nan, limits, left in ("still_there", "smaller"), left)
+            return _AdjustedFinding(note, remainder=remainder)
+        group, rest = adjusted.rates[_GROUP], adjusted.rates[_REST]
+        share = crude_group.trials / whole.trials
+        pooled = share * group.value + (1 - share) * rest.value
+        estimate = group.value / pooled if pooled else math.nan
+        limits = mover.ratio_to_pool(group, rest, share, alpha)
+        return _AdjustedFinding(note, estimate, limits, remainder in _GAP_REMAINS, remainder)
 
-    def _rate(self, finding: Finding) -> _Again:
-        """A group's own rate, by itself or over a benchmark."""
-        if (rate := self.common.rates.get(finding.group or "")) is None:
-            return _Again(
-                self.common.note(self.by) if self.common.reason else "This group has too few people to adjust."
-            )
+    def _one_rate(self, finding: FindingToCheck) -> _AdjustedFinding:
+        """Adjust a group's own rate, by itself or over a benchmark."""
+        note = self.all_groups.note(self.by)
+        rate = self.all_groups.rates.get(finding.group or "")
+        if rate is None:
+            return _AdjustedFinding(note if self.all_groups.reason else "This group has too few people to adjust.")
         benchmarks = {benchmark.metric: benchmark.value for benchmark in self.family.plan.benchmarks}
-        level = 1.0 if MEASURES[finding.measure].arity == "value" else benchmarks[self.metric.name]
-        lower, upper = (limit / level for limit in interval(rate, self.family.alpha))
-        significant = lower > 1 if (finding.estimate or 0) > 1 else upper < 1
-        return _Again(self.common.note(self.by), rate.value / level, Interval(lower, upper), significant)
+        divisor = 1.0 if MEASURES[finding.measure].arity == "value" else benchmarks[self.metric.name]
+        lower, upper = interval(rate, self.family.alpha)
+        limits = Interval(lower / divisor, upper / divisor)
+        significant = limits.lower > 1 if (finding.estimate or 0) > 1 else limits.upper < 1
+        return _AdjustedFinding(note, rate.value / divisor, limits, significant)
 
 
-def _together(groups: Sequence[Counts]) -> Counts:
-    """Groups that share no one, as one."""
-    columns = [
-        np.concatenate(column) for column in zip(*((g.subjects, g.trials, g.errors) for g in groups), strict=True)
-    ]
+def _pooled(groups: Sequence[Counts]) -> Counts:
+    """Return the counts of several groups as one. The groups share no person."""
+    subjects = np.concatenate([group.subjects for group in groups])
+    trials = np.concatenate([group.trials for group in groups])
+    errors = np.concatenate([group.errors for group in groups])
     sums = [group.pairs for group in groups if group.pairs]
-    pairs = PairSums(sum(s.trials_squared for s in sums), sum(s.errors_squared or 0 for s in sums)) if sums else None
-    return Counts(columns[0], columns[1], columns[2], pairs, groups[0].independent).take(np.argsort(columns[0]))
+    pairs = None
+    if sums:
+        pairs = PairSums(sum(part.trials_squared for part in sums), sum(part.errors_squared or 0 for part in sums))
+    return Counts(subjects, trials, errors, pairs, groups[0].independent).take(np.argsort(subjects))
 
 
-def _without(whole: Counts, part: Counts) -> Counts:
-    trials, errors, pairs = whole.trials.copy(), whole.errors.copy(), None
-    rows = np.searchsorted(whole.subjects, part.subjects)
-    trials[rows] -= part.trials
-    errors[rows] -= part.errors
+def _subtracted(whole: Counts, part: Counts) -> Counts:
+    """Return the counts of some trials without a part of them."""
+    trials, errors = whole.trials.copy(), whole.errors.copy()
+    positions = np.searchsorted(whole.subjects, part.subjects)
+    trials[positions] -= part.trials
+    errors[positions] -= part.errors
+    pairs = None
     if whole.pairs and part.pairs:
-        # Among very many pairs Q is estimated, and a difference of two may fall below its least value.
-        squares = max(float(trials.sum()) / 2, whole.pairs.trials_squared - part.pairs.trials_squared)
-        pairs = PairSums(squares, max(0.0, (whole.pairs.errors_squared or 0) - (part.pairs.errors_squared or 0)))
+        # Among very many pairs the sums are estimated, and a difference of two may fall below its least value.
+        trials_squared = max(float(trials.sum()) / 2, whole.pairs.trials_squared - part.pairs.trials_squared)
+        errors_squared = max(0.0, (whole.pairs.errors_squared or 0) - (part.pairs.errors_squared or 0))
+        pairs = PairSums(trials_squared, errors_squared)
     return replace(whole, trials=trials, errors=errors, pairs=pairs).take(trials > 0)

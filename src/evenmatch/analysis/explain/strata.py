@@ -1,84 +1,104 @@
-"""Rates at each level of a condition, for everyone and by group."""
+"""The table `strata`: rates at each level of a condition, for everyone and by group.
+
+It has every condition at the levels that the plan gives it, and the strata of the plan's other adjustments.
+"""
 
 from collections.abc import Iterator
-from itertools import islice
 
-from evenmatch.analysis.balance import source_columns
-from evenmatch.analysis.explain.stratification import Strata, Stratification, some_of, stratum_label
+from evenmatch.analysis.explain.stratification import (
+    Stratification,
+    StratumCounts,
+    planned_adjustments,
+    some_of,
+    stratum_label,
+)
 from evenmatch.analysis.metric import Metric
-from evenmatch.analysis.needs import Steps
-from evenmatch.analysis.rates import counted
-from evenmatch.analysis.study import Measured, Study
+from evenmatch.analysis.needs import Needs
+from evenmatch.analysis.rates import rate_columns
+from evenmatch.analysis.study import ConditionLevels, Measurements, Study
 from evenmatch.plan.model import Plan
+from evenmatch.plan.variables import crossed_name
 from evenmatch.read.people.groups import same_groups
 from evenmatch.read.people.population import MISSING
-from evenmatch.result.base import joined
+from evenmatch.result.base import Row, joined
 from evenmatch.result.explain import StratumRow
-from evenmatch.result.results import Results
 from evenmatch.result.study import NoteRow
 
 MAX_STRATA = 20_000
 """The most rows of `strata` for one metric, variable and condition."""
-_MOST_ALIKE = 3
+_MOST_SPELLING_WARNINGS = 3
 
 
-def adjustments(plan: Plan) -> list[tuple[str, tuple[str, ...]]]:
-    """Each variable that the plan adjusts, and by what. By default that is every variable but those in `by`."""
-    asked: dict[tuple[str, tuple[str, ...]], None] = {}
-    for adjust in plan.adjust:
-        held = {column for name in adjust.by if name in plan.variable_names for column in source_columns(plan, name)}
-        others = [name for name in plan.variable_names if not source_columns(plan, name) & held]
-        asked |= dict.fromkeys((name, adjust.by) for name in ([adjust.variable] if adjust.variable else others))
-    return list(asked)
+def needs(study: Study, system: str, conditions: ConditionLevels) -> Needs:
+    """Return what must be counted for the table."""
+    pairs = study.plan.systems[system].verifies
+    return Needs.merged(stratification.needs(pairs) for stratification in _stratifications(study, conditions).values())
 
 
-def rates_by_level(study: Study, results: Results, measured: Measured) -> Steps:
-    """Every condition at the levels that the plan gives it, and the strata of the plan's other adjustments."""
-    plan, system = study.plan, measured.system
-    listed = [(variable, (name,)) for name in plan.condition_names for variable in (None, *plan.variable_names)]
-    adjusted = [(variable, by) for own, by in adjustments(plan) for variable in (None, own)]
-    cuts = {
-        (variable, "+".join(by)): cut
-        for variable, by in (*listed, *adjusted)
-        if (
-            cut := Stratification.of(
-                study, measured, variable, by, in_bands=len(by) > 1 or by[0] in plan.variable_names
-            )
-        )
-    }
-    yield [need for cut in cuts.values() for need in cut.needs(plan.systems[system].verifies)]
-
-    notes, alike = {}, dict[tuple[str, ...], None]()
-    for metric in measured.metrics:
-        for (variable, name), cut in cuts.items():
-            strata = cut.strata(metric) or {}
+def rows(study: Study, measurements: Measurements) -> Iterator[Row]:
+    """Yield the rates by level, and then notes on levels that are too many, missing, or spelled nearly alike."""
+    plan, system = study.plan, measurements.system
+    stratifications = _stratifications(study, measurements.conditions)
+    notes = {}
+    spelled_alike: list[tuple[str, ...]] = []
+    for metric in measurements.metrics:
+        for (variable, by), stratification in stratifications.items():
+            strata = stratification.counts(metric, measurements.breakdowns) or {}
             if sum(map(len, strata.values())) > MAX_STRATA:
-                notes[name, variable] = (
-                    f"Rates by {name}{f' and {variable}' if variable else ''} are not listed, since they pass the "
-                    f"limit of {MAX_STRATA:,} rows. Merge levels, or cut a number into `bins` or `quantiles`."
+                names = f"{by} and {variable}" if variable else by
+                notes[variable, by] = (
+                    f"Rates by {names} are not listed, since they pass the limit of {MAX_STRATA:,} rows. "
+                    "Merge levels, or cut a number into `bins` or `quantiles`."
                 )
                 continue
-            results.add(_rows(plan, metric, variable, name, strata))
-            if variable is None and name in plan.condition_names:
-                alike |= {(name, *levels): None for levels in same_groups(level for (level,) in strata)}
-            if variable is None and name in plan.conditions and (MISSING,) in strata:
-                notes[name, None] = (
-                    f"Some trials have no value of {name}. They count in every crude rate, are listed as {MISSING} "
-                    f"among its levels, and are left out of rates adjusted for {name}."
+            yield from _stratum_rows(plan, metric, variable, by, strata)
+            if variable is None and by in plan.condition_names:
+                spelled_alike += [(by, *levels) for levels in same_groups(level for (level,) in strata)]
+            if variable is None and by in plan.conditions and (MISSING,) in strata:
+                notes[variable, by] = (
+                    f"Some trials have no value of {by}. They count in every crude rate, are listed as {MISSING} "
+                    f"among its levels, and are left out of rates adjusted for {by}."
                 )
-    results.add(NoteRow(system=system, level="note", text=text) for text in notes.values())
-    for name, *levels in islice(alike, _MOST_ALIKE):
-        text = f"The levels {some_of(map(repr, levels))} of {name} are kept apart. If they are one, spell them alike."
-        results.add([NoteRow(system=system, text=text)])
+    for text in notes.values():
+        yield NoteRow(system=system, level="note", text=text)
+    for by, *levels in list(dict.fromkeys(spelled_alike))[:_MOST_SPELLING_WARNINGS]:
+        text = f"The levels {some_of(map(repr, levels))} of {by} are kept apart. If they are one, spell them alike."
+        yield NoteRow(system=system, text=text)
 
 
-def _rows(plan: Plan, metric: Metric, variable: str | None, by: str, strata: Strata) -> Iterator[StratumRow]:
+def _stratifications(study: Study, conditions: ConditionLevels) -> dict[tuple[str | None, str], Stratification]:
+    """Return the stratifications that the table lists and the data allow, by its columns `variable` and `by`."""
+    plan = study.plan
+    wanted: list[tuple[str | None, tuple[str, ...]]] = []
+    for condition in plan.condition_names:
+        wanted += [(variable, (condition,)) for variable in (None, *plan.variable_names)]
+    for adjustment in planned_adjustments(plan):
+        wanted += [(None, adjustment.by), (adjustment.variable, adjustment.by)]
+
+    stratifications = {}
+    for variable, by in wanted:
+        is_one_condition = len(by) == 1 and by[0] not in plan.variable_names
+        stratification = Stratification.of(study, conditions, variable, by, in_bands=not is_one_condition)
+        if stratification is not None:
+            stratifications[variable, crossed_name(by)] = stratification
+    return stratifications
+
+
+def _stratum_rows(
+    plan: Plan, metric: Metric, variable: str | None, by: str, strata: StratumCounts
+) -> Iterator[StratumRow]:
+    """Yield the rate of each group in each stratum."""
     for stratum, groups in strata.items():
         for group, counts in groups.items():
-            columns = counted(plan, counts)
+            columns = rate_columns(plan, counts)
             if MISSING in stratum:
                 columns["note"] = joined("These trials lack a value, so they enter no adjusted rate.", columns["note"])
             yield StratumRow(
-                system=metric.system, variable=variable, group=group if variable else None, metric=metric.name, by=by,
-                level=stratum_label(stratum), **columns,
-            )  # fmt: skip
+                system=metric.system,
+                variable=variable,
+                group=group if variable else None,
+                metric=metric.name,
+                by=by,
+                level=stratum_label(stratum),
+                **columns,
+            )

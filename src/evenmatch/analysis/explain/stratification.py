@@ -1,129 +1,215 @@
-"""A variable's groups, cut into strata by the conditions of trials, by people's attributes, or by both."""
+"""A variable's groups, cut into strata by the conditions of trials, by people's attributes, or by both.
+
+To hold some *factors* equal, such as site and age, trials are sorted into *strata*: one for each combination of the
+factors' levels. A factor is either a *condition*, which each trial has, or an *attribute*, which each person has. A
+pair of people is in a stratum only if both of them are.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from evenmatch.analysis.metric import Counts, Metric
-from evenmatch.analysis.needs import ByLevel
-from evenmatch.analysis.study import Measured, Study
+from evenmatch.analysis.balance import source_columns
+from evenmatch.analysis.metric import EVERYONE, Counts, Metric
+from evenmatch.analysis.needs import Breakdowns, ByLevel, Needs
+from evenmatch.analysis.study import ConditionLevels, Study
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import crossed_label
 from evenmatch.read.people.groups import binned, quantile_edges
 from evenmatch.read.people.population import MISSING, Grouping
 from evenmatch.read.trials.model import bands_of
+from evenmatch.tally.levels import Level
 
 BANDS = 10
 """A continuous value is held equal in this many bands. Fewer leave much of its effect inside each."""
-EVERYONE = ""
 
 Stratum: TypeAlias = tuple[str, ...]
-"""A level of each thing that is held equal, or `MISSING`."""
-Strata: TypeAlias = Mapping[Stratum, Mapping[str, Counts]]
-"""The counts of the groups that have trials in each stratum."""
+"""A level of each factor, or `MISSING`."""
+StratumCounts: TypeAlias = Mapping[Stratum, Mapping[str, Counts]]
+"""For each stratum, the counts of the groups that have trials in it."""
+
+
+class Adjustment(NamedTuple):
+    """A variable whose groups are to be compared with some factors held equal."""
+
+    variable: str
+    by: tuple[str, ...]
+
+
+def planned_adjustments(plan: Plan) -> list[Adjustment]:
+    """Return the plan's adjustments. One that names no variable stands for each variable that is not made of `by`."""
+    adjustments = []
+    for adjust in plan.adjust:
+        if adjust.variable:
+            adjustments.append(Adjustment(adjust.variable, adjust.by))
+            continue
+        held_equal: set[str] = set()
+        for name in adjust.by:
+            if name in plan.variable_names:
+                held_equal |= source_columns(plan, name)
+        for variable in plan.variable_names:
+            if not source_columns(plan, variable) & held_equal:
+                adjustments.append(Adjustment(variable, adjust.by))
+    return list(dict.fromkeys(adjustments))
 
 
 def stratum_label(stratum: Stratum) -> str:
+    """Return the name that a stratum has in the result."""
     return stratum[0] if len(stratum) == 1 else crossed_label(stratum)
 
 
 def some_of(names: Iterable[str], most: int = 10) -> str:
-    """A list for a note."""
+    """Return the first few names as a list for a note, and say how many more there are."""
     names = list(names)
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
+
+
+class _CrossedCell(NamedTuple):
+    """The people of one group who have one level of each attribute."""
+
+    group: str
+    attribute_codes: tuple[int, ...]
+
+
+class _Crossing(NamedTuple):
+    """A variable's groups crossed with the attributes, as one grouping, and what each of its labels stands for."""
+
+    grouping: Grouping | None
+    cells: dict[str, _CrossedCell]
 
 
 @dataclass(frozen=True)
 class Stratification:
+    """One way to cut trials into strata, and into groups within each."""
+
     groups: Grouping | None
     """None for everyone, as the one group `EVERYONE`."""
     factors: Sequence[str | Grouping]
-    """Conditions of the trials by name, and attributes of people. A pair is in a stratum where both its people are."""
+    """Conditions by their name, and attributes as groupings of people."""
 
     @classmethod
     def of(
-        cls, study: Study, measured: Measured, variable: str | None, by: Sequence[str], *, in_bands: bool = True
+        cls,
+        study: Study,
+        conditions: ConditionLevels,
+        variable: str | None,
+        by: Sequence[str],
+        *,
+        in_bands: bool = True,
     ) -> "Stratification | None":
-        """None where this system's data lack one of `by`."""
-        crossings = {crossed.name: crossed.of for crossed in study.plan.intersections}
-        names = [part for name in by for part in crossings.get(name, (name,))]
-        factors = [factor for name in names if (factor := _factor(study, measured, name, in_bands)) is not None]
-        groups = None if variable is None else study.population.groupings[variable]
-        return cls(groups, factors) if len(factors) == len(names) else None
+        """Return the stratification of a variable by some names of the plan, or None if the data lack one of them.
+
+        `conditions` are those that the system's data record. With `in_bands`, a continuous factor is cut into `BANDS`
+        bands, and otherwise into the levels that the plan gives it.
+        """
+        intersections = {intersection.name: intersection.of for intersection in study.plan.intersections}
+        factors = []
+        for name in by:
+            for part in intersections.get(name, (name,)):
+                factor = _factor(study, conditions, part, in_bands)
+                if factor is None:
+                    return None
+                factors.append(factor)
+        return cls(None if variable is None else study.population.groupings[variable], factors)
+
+    def needs(self, pairs: bool) -> Needs:
+        """Return what must be counted for `counts`. `pairs` says whether it will be asked about trials of pairs.
+
+        Other trials can be split by their person afterwards, so only pairs must be counted by group.
+        """
+        by_level = []
+        if self._conditions:
+            by_level.append(ByLevel(None, self._conditions))
+        if pairs:
+            by_level.append(ByLevel(self._crossing.grouping, self._conditions))
+        return Needs(by_level=by_level)
+
+    def counts(self, metric: Metric, breakdowns: Breakdowns) -> StratumCounts | None:
+        """Return a metric's counts by stratum and group, or None if its trials were not counted by the conditions."""
+        by_level = self._by_level_and_cell(metric, breakdowns)
+        if by_level is None:
+            return None
+        strata: dict[Stratum, dict[str, Counts]] = {}
+        for level, by_cell in by_level.items():
+            for label, counts in by_cell.items():
+                if len(counts.subjects):
+                    cell = self._crossing.cells[label]
+                    strata.setdefault(self._stratum(level, cell.attribute_codes), {})[cell.group] = counts
+        return strata
 
     @property
     def _conditions(self) -> tuple[str, ...]:
         return tuple(factor for factor in self.factors if isinstance(factor, str))
 
     @cached_property
-    def _crossing(self) -> tuple[Grouping | None, dict[str, tuple[str, tuple[int, ...]]]]:
-        """The groups crossed with the attributes, and for each of its labels the group and the attributes' codes."""
+    def _crossing(self) -> _Crossing:
+        """The groups crossed with the attributes. Only the combinations that some person has get a label."""
+        groups = self.groups
         attributes = [factor for factor in self.factors if isinstance(factor, Grouping)]
         if not attributes:
-            return self.groups, {label: (label, ()) for label in (self.groups.labels if self.groups else [EVERYONE])}
-        parts = [*attributes, self.groups] if self.groups else attributes
+            labels = groups.labels if groups else (EVERYONE,)
+            return _Crossing(groups, {label: _CrossedCell(label, ()) for label in labels})
+
+        parts = [*attributes, groups] if groups else attributes
         shape = [len(part.labels) for part in parts]
-        keys, codes = np.unique(np.ravel_multi_index([part.codes for part in parts], shape), return_inverse=True)
-        cells = {
-            str(index): (self.groups.labels[cell[-1]] if self.groups else EVERYONE, tuple(cell[: len(attributes)]))
-            for index, cell in enumerate(np.transpose(np.unravel_index(keys, shape)).tolist())
-        }
-        name = f"({self.groups.name if self.groups else 'everyone'} by {', '.join(part.name for part in attributes)})"
-        return Grouping(name, tuple(cells), codes), cells
+        combination_of_subject = np.ravel_multi_index([part.codes for part in parts], shape)
+        combinations, codes = np.unique(combination_of_subject, return_inverse=True)
+        cells = {}
+        for number, part_codes in enumerate(np.transpose(np.unravel_index(combinations, shape)).tolist()):
+            group = groups.labels[part_codes[-1]] if groups else EVERYONE
+            cells[str(number)] = _CrossedCell(group, tuple(part_codes[: len(attributes)]))
+        # Needs tell groupings apart by name, so this one says what it was made of.
+        name = f"({groups.name if groups else 'everyone'} by {', '.join(part.name for part in attributes)})"
+        return _Crossing(Grouping(name, tuple(cells), codes), cells)
 
-    def needs(self, pairs: bool) -> list[ByLevel]:
-        """Single-subject trials can be split by people afterwards. Only pairs must be counted by group."""
-        needs = [ByLevel(None, self._conditions)] if self._conditions else []
-        return [*needs, ByLevel(self._crossing[0], self._conditions)] if pairs else needs
-
-    def strata(self, metric: Metric) -> Strata | None:
-        """Once `needs` are met. None where this metric's trials lack one of the conditions."""
-        (crossing, cells), paired = self._crossing, metric_entry(metric.name).paired
-        by_level: dict[tuple[str | None, ...], Mapping[str, Counts]]
+    def _by_level_and_cell(self, metric: Metric, breakdowns: Breakdowns) -> dict[Level, Mapping[str, Counts]] | None:
+        """Return a metric's counts by the conditions' levels and the labels of the crossing, if they were counted."""
+        crossed = self._crossing.grouping
+        paired = metric_entry(metric.name).paired
         if not paired and not self._conditions:
-            by_level = {(): _split(metric.overall, crossing)}
-        elif (splits := metric.levels.get(ByLevel(crossing if paired else None, self._conditions))) is None:
+            return {(): _split_sparsely(metric.overall, crossed)}
+        splits = breakdowns.by_level.get((metric.name, ByLevel(crossed if paired else None, self._conditions)))
+        if splits is None:
             return None
-        else:
-            by_level = {
-                level: split.groups if paired else _split(split.pool, crossing) for level, split in splits.items()
-            }
-        strata: dict[Stratum, dict[str, Counts]] = {}
-        for level, groups in by_level.items():
-            for label, counts in groups.items():
-                if len(counts.subjects):
-                    group, codes = cells[label]
-                    strata.setdefault(self._stratum(level, codes), {})[group] = counts
-        return strata
+        if paired:
+            return {level: split.groups for level, split in splits.items()}
+        return {level: _split_sparsely(split.pool, crossed) for level, split in splits.items()}
 
-    def _stratum(self, level: Sequence[str | None], codes: Sequence[int]) -> Stratum:
-        levels, places = iter(level), iter(codes)
-        return tuple(
-            next(levels) or MISSING if isinstance(factor, str) else factor.labels[next(places)]
-            for factor in self.factors
-        )
+    def _stratum(self, level: Level, attribute_codes: Sequence[int]) -> Stratum:
+        """Return the conditions' labels and the attributes' together, in the order of the factors."""
+        condition_labels, codes = iter(level), iter(attribute_codes)
+        labels = []
+        for factor in self.factors:
+            if isinstance(factor, str):
+                labels.append(next(condition_labels) or MISSING)
+            else:
+                labels.append(factor.labels[next(codes)])
+        return tuple(labels)
 
 
-def _factor(study: Study, measured: Measured, name: str, in_bands: bool) -> str | Grouping | None:
+def _factor(study: Study, conditions: ConditionLevels, name: str, in_bands: bool) -> str | Grouping | None:
+    """Return the attribute or the condition that a name stands for, or None if the data have neither."""
     if name in study.plan.variables:
         grouping = study.population.groupings[name]
         if in_bands and study.plan.variables[name].continuous and grouping.values is not None:
             return binned(bands_of(name), grouping.values, quantile_edges(grouping.values, BANDS))
         return grouping
-    if in_bands and bands_of(name) in measured.conditions:
+    if in_bands and bands_of(name) in conditions:
         return bands_of(name)
-    return name if name in measured.conditions else None
+    return name if name in conditions else None
 
 
-def _split(counts: Counts, grouping: Grouping | None) -> dict[str, Counts]:
-    """Only the groups that are there, so that many levels times many groups cost no more than their people."""
+def _split_sparsely(counts: Counts, grouping: Grouping | None) -> dict[str, Counts]:
+    """Split counts into only the groups that occur, so that many levels of many groups cost no more than the people."""
     if grouping is None:
         return {EVERYONE: counts}
     codes = grouping.codes[counts.subjects]
     order = np.argsort(codes, kind="stable")
-    present, starts = np.unique(codes[order], return_index=True)
-    rows = np.split(order, starts)[1:]
-    return {grouping.labels[code]: counts.take(own) for code, own in zip(present, rows, strict=True)}
+    occurring, starts = np.unique(codes[order], return_index=True)
+    rows_by_group = np.split(order, starts)[1:]
+    return {grouping.labels[code]: counts.take(rows) for code, rows in zip(occurring, rows_by_group, strict=True)}

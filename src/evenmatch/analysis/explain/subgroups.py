@@ -1,24 +1,29 @@
-"""The worst-served combinations of up to three attributes, as leads for a planned study."""
+"""The worst-served combinations of up to three attributes, as leads for a planned study.
+
+Each metric is searched among many *candidate* subgroups, and the *leaders* get p-values that allow for the search (see
+`stats.subgroups`). A leader's rate is biased upwards, since it was chosen for being high. So the search is made again on
+half of the people, and its pick is measured on the other half: the *held-out* effect.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evenmatch._arrays import Bools, Ints
 from evenmatch.analysis.explain.stratification import Stratification, some_of
 from evenmatch.analysis.metric import Counts, Metric
-from evenmatch.analysis.needs import ByLevel, Steps
+from evenmatch.analysis.needs import Breakdowns, Needs
 from evenmatch.analysis.rates import rate_of
-from evenmatch.analysis.study import Measured, Study
+from evenmatch.analysis.study import Measurements, Study
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
+from evenmatch.plan.variables import crossed_name
 from evenmatch.read.people.population import MISSING, Grouping
 from evenmatch.result.base import finite, joined
 from evenmatch.result.explain import SubgroupRow
-from evenmatch.result.results import Results
 from evenmatch.result.study import NoteRow
 from evenmatch.stats import mover
 from evenmatch.stats.subgroups.candidates import Attribute, Candidates, TooManyCandidatesError
@@ -28,67 +33,145 @@ from evenmatch.tally.pair_list import PairList
 MAX_VARIABLES = 12
 MAX_CANDIDATES = 50_000
 LEAST_SUBJECTS = 30
-"""Inside a subgroup, and outside it."""
-_LISTED = 3
-_INSIDE, _OUTSIDE, _UNUSED = _PLACES = ("inside", "outside", "unused")
+"""The people that a subgroup needs inside it, and also outside it."""
+_LISTED_LEADERS = 3
+_INSIDE = "inside"
+_OUTSIDE = "outside"
+_UNUSED = "unused"
+_PLACES = (_INSIDE, _OUTSIDE, _UNUSED)
 
 
 @dataclass(frozen=True)
-class _Division:
-    """People inside a subgroup and outside it, in one metric's trials."""
+class _Subgroup:
+    """One subgroup, as a division of the people into those inside it, those outside, and those not used."""
 
-    metric: Metric
     description: str
     variables: str
-    grouping: Grouping
+    division: Stratification
 
-    @property
-    def needs(self) -> list[ByLevel]:
-        return [ByLevel(self.grouping)] if metric_entry(self.metric.name).paired else []
+    def counts(self, metric: Metric, breakdowns: Breakdowns) -> dict[str, Counts]:
+        """Return a metric's counts inside and outside the subgroup, for those of the two that have trials."""
+        strata = self.division.counts(metric, breakdowns) or {}
+        return dict(strata.get((), {}))
 
-    def counts(self, place: str) -> Counts | None:
-        strata = Stratification(self.grouping, []).strata(self.metric) or {}
-        return strata.get((), {}).get(place)
+
+class _Leader(NamedTuple):
+    """One of the worst-served subgroups, with a p-value that allows for the search."""
+
+    subgroup: _Subgroup
+    p_value: float
 
 
 @dataclass(frozen=True)
-class _Search:
-    leaders: Sequence[tuple[_Division, float]]
-    """With their p-values."""
-    held_out: _Division | None
+class SubgroupSearch:
+    """What the search of one metric found."""
+
+    metric: Metric
+    leaders: Sequence[_Leader]
+    held_out: _Subgroup | None
+    """The worst subgroup in one half of the people, as a division of the other half."""
     candidates: int
     note: str | None
 
 
-def search_subgroups(study: Study, results: Results, measured: Measured) -> Steps:
-    plan = study.plan
-    assert plan.subgroups is not None
-    names = list(dict.fromkeys(plan.subgroups.variables or plan.variables))
+class _CannotSearchError(Exception):
+    """A metric cannot be searched. The message completes a sentence that ends in "since"."""
+
+
+def check_size(study: Study) -> None:
+    """Raise an `InputError` if the plan asks for a search among too many variables or subgroups."""
+    names = _searched_variables(study.plan)
     if not 0 < len(names) <= MAX_VARIABLES:
         raise InputError(
             f"subgroups: the search takes from 1 to {MAX_VARIABLES} variables, and this plan gives it {len(names)}. "
             "List those to search in subgroups.variables."
         )
-    # Refuse too large a search before any trial is read.
-    _candidates(plan, _attributes(study, names, np.arange(len(study.population))))
-    yield []
+    _candidates(study.plan, _attributes(study, names, np.arange(len(study.population))))
 
-    searches = []
-    for metric in measured.metrics:
-        found = _search(study, measured, metric, names) if metric.overall.errors.any() else None
-        if isinstance(found, str):
-            text = f"No subgroups were searched for {metric_entry(metric.name).short}, since {found}."
-            results.add([NoteRow(system=measured.system, level="note", text=text)])
-        elif found:
-            searches.append(found)
-    divisions = [each for search in searches for each in (*(one for one, _ in search.leaders), search.held_out) if each]
-    yield [need for division in divisions for need in division.needs]
 
-    for search in searches:
-        results.add(_rows(plan, search))
+def search(study: Study, measurements: Measurements) -> tuple[list[SubgroupSearch], list[NoteRow]]:
+    """Search each metric that has errors. Return the searches, and a note for each metric that could not have one."""
+    searches, notes = [], []
+    for metric in measurements.metrics:
+        if not metric.overall.errors.any():
+            continue
+        try:
+            searches.append(_search_metric(study, metric))
+        except _CannotSearchError as reason:
+            text = f"No subgroups were searched for {metric_entry(metric.name).short}, since {reason}."
+            notes.append(NoteRow(system=measurements.system, level="note", text=text))
+    return searches, notes
+
+
+def needs(searches: Sequence[SubgroupSearch]) -> Needs:
+    """Return what must be counted for the subgroups that were found: for FMR, the pairs inside and outside each."""
+    several = []
+    for found in searches:
+        subgroups = [leader.subgroup for leader in found.leaders]
+        if found.held_out is not None:
+            subgroups.append(found.held_out)
+        pairs = metric_entry(found.metric.name).paired
+        several += [subgroup.division.needs(pairs) for subgroup in subgroups]
+    return Needs.merged(several)
+
+
+def rows(plan: Plan, searches: Sequence[SubgroupSearch], breakdowns: Breakdowns) -> Iterator[SubgroupRow]:
+    """Yield the leaders of each search. The first one's row also has the held-out effect."""
+    for found in searches:
+        metric = found.metric
+        for rank, (subgroup, p_value) in enumerate(found.leaders, 1):
+            rate = rate_of(plan, subgroup.counts(metric, breakdowns)[_INSIDE])
+            held_out = _held_out_columns(plan, found, breakdowns) if rank == 1 else {}
+            note = found.note
+            if rank == 1 and not held_out:
+                note = joined(note, "Half of the people are too few to give a held-out effect.")
+            yield SubgroupRow(
+                system=metric.system,
+                metric=metric.name,
+                rank=rank,
+                description=subgroup.description,
+                variables=subgroup.variables,
+                subjects=rate.subjects,
+                trials=int(rate.trials),
+                errors=int(rate.errors),
+                estimate=finite(rate.value),
+                p_value=p_value,
+                significant=p_value < plan.analysis.alpha,
+                candidates=found.candidates,
+                note=note,
+                **held_out,
+            )
+
+
+def _held_out_columns(plan: Plan, found: SubgroupSearch, breakdowns: Breakdowns) -> dict[str, Any]:
+    """Return the held-out subgroup's rate over that of the others, or nothing if either side has no trials."""
+    if found.held_out is None:
+        return {}
+    counts = found.held_out.counts(found.metric, breakdowns)
+    if _INSIDE not in counts or _OUTSIDE not in counts:
+        return {}
+    inside, outside = rate_of(plan, counts[_INSIDE]), rate_of(plan, counts[_OUTSIDE])
+    lower, upper = mover.ratio(inside, outside, plan.analysis.alpha)
+    return {
+        "held_out_description": found.held_out.description,
+        "held_out_ratio": inside.value / outside.value if outside.errors else None,
+        "held_out_lower": finite(lower),
+        "held_out_upper": finite(upper),
+    }
+
+
+def _searched_variables(plan: Plan) -> list[str]:
+    """Return the variables that the plan lists for the search, or else all of them."""
+    assert plan.subgroups is not None
+    return list(dict.fromkeys(plan.subgroups.variables or plan.variables))
+
+
+def _least_subjects(plan: Plan) -> int:
+    return max(LEAST_SUBJECTS, plan.analysis.min_subjects)
 
 
 def _attributes(study: Study, names: Sequence[str], people: Ints) -> list[Attribute]:
+    """Return some people's values of some variables: numbers for a continuous one, and otherwise groups."""
     attributes = []
     for name in names:
         grouping, variable = study.population.groupings[name], study.plan.variables.get(name)
@@ -101,8 +184,9 @@ def _attributes(study: Study, names: Sequence[str], people: Ints) -> list[Attrib
 
 
 def _candidates(plan: Plan, attributes: Sequence[Attribute], fixed: Sequence[str] = ()) -> Candidates | None:
+    """Return the subgroups that are large enough to search, if any, except those of `fixed` attributes alone."""
     try:
-        return Candidates.of(attributes, max(LEAST_SUBJECTS, plan.analysis.min_subjects), MAX_CANDIDATES, fixed)
+        return Candidates.of(attributes, _least_subjects(plan), MAX_CANDIDATES, fixed)
     except TooManyCandidatesError:
         raise InputError(
             f"subgroups: these variables make more than {MAX_CANDIDATES:,} subgroups, which is the limit. List fewer "
@@ -110,77 +194,68 @@ def _candidates(plan: Plan, attributes: Sequence[Attribute], fixed: Sequence[str
         ) from None
 
 
-def _among(pairs: PairList, people: Ints) -> tuple[Pairs, Ints]:
-    """The pairs by position in `people`, and their counts."""
-    kept = pairs.count > 0
-    return Pairs(*(np.searchsorted(people, side[kept]) for side in (pairs.probe, pairs.reference))), pairs.count[kept]
+def _pairs_among(pairs: PairList, people: Ints) -> tuple[Pairs, Ints]:
+    """Return the pairs that have a count, by their positions in `people`, and those counts."""
+    occurs = pairs.count > 0
+    probes = np.searchsorted(people, pairs.probe[occurs])
+    references = np.searchsorted(people, pairs.reference[occurs])
+    return Pairs(probes, references), pairs.count[occurs]
 
 
-def _search(study: Study, measured: Measured, metric: Metric, names: Sequence[str]) -> _Search | str:
-    """The search of one metric, or why there is none."""
+def _search_metric(study: Study, metric: Metric) -> SubgroupSearch:
+    """Search one metric, or raise `_CannotSearchError`.
+
+    The p-values come from shuffling the attributes among people. Attributes by which the tester chose the non-mated
+    pairs are *fixed*: shuffling them would make pairs that the test could not have had.
+    """
     plan, counts, people = study.plan, metric.overall, metric.overall.subjects
-    generator = np.random.default_rng(plan.analysis.seed)
-    first_half = generator.permutation(len(study.population))[people] % 2 == 0
     if counts.independent:
-        return "the trials name nobody"
+        raise _CannotSearchError("the trials name nobody")
+    names = _searched_variables(plan)
+    generator = np.random.default_rng(plan.analysis.seed)
+    in_first_half = generator.permutation(len(study.population))[people] % 2 == 0
+
     fixed, false_matches = [], None
-    if metric_entry(metric.name).paired:
-        if measured.pairs is None or measured.false_matches is None:
-            return "too many pairs of people have an error to keep them apart"
-        every = _attributes(study, list(dict.fromkeys((*plan.variables, *names))), people)
-        fixed = pairing_attributes(every, *_among(measured.pairs, people), generator)
-        false_matches = _among(measured.false_matches, people)[0]
-    chosen_by = [attribute.name for attribute in fixed]
-    if set(chosen_by) >= set(names):
-        return f"the pairs were chosen by {some_of(chosen_by)}, which leaves no variable to shuffle"
-    if (candidates := _candidates(plan, _attributes(study, names, people), chosen_by)) is None:
-        return f"none has {max(LEAST_SUBJECTS, plan.analysis.min_subjects)} people inside it and as many outside"
-    errors = (
-        SubjectErrors.of(counts.trials, counts.errors)
-        if false_matches is None
-        else PairErrors.of(counts.trials, false_matches, len(candidates), generator)
-    )
+    if metric.pairs is not None:
+        if metric.pairs.with_trials is None or metric.pairs.with_errors is None:
+            raise _CannotSearchError("too many pairs of people have an error to keep them apart")
+        all_attributes = _attributes(study, list(dict.fromkeys((*plan.variables, *names))), people)
+        pairs, trials_per_pair = _pairs_among(metric.pairs.with_trials, people)
+        fixed = pairing_attributes(all_attributes, pairs, trials_per_pair, generator)
+        false_matches, _ = _pairs_among(metric.pairs.with_errors, people)
+    fixed_names = [attribute.name for attribute in fixed]
+    if set(fixed_names) >= set(names):
+        raise _CannotSearchError(f"the pairs were chosen by {some_of(fixed_names)}, which leaves no variable to shuffle")
+
+    candidates = _candidates(plan, _attributes(study, names, people), fixed_names)
+    if candidates is None:
+        raise _CannotSearchError(f"none has {_least_subjects(plan)} people inside it and as many outside")
+    errors: SubjectErrors | PairErrors
+    if false_matches is None:
+        errors = SubjectErrors.of(counts.trials, counts.errors)
+    else:
+        errors = PairErrors.of(counts.trials, false_matches, len(candidates), generator)
     scan = Scan(candidates, errors, Shuffler(counts.trials, fixed, generator))
 
-    def division(index: int, title: str, used: Bools) -> _Division:
+    def subgroup(index: int, title: str, is_used: Bools) -> _Subgroup:
+        """Return a candidate as a division of those of the people who are used. `title` makes its name unique."""
         codes = np.full(len(study.population), _PLACES.index(_UNUSED))
-        codes[people[used]] = np.where(candidates.inside(index)[used], *map(_PLACES.index, (_INSIDE, _OUTSIDE)))
-        grouping = Grouping(f"({title} of {metric.name})", _PLACES, codes)
-        return _Division(metric, candidates.description(index), "+".join(candidates.variables(index)), grouping)
+        is_inside = candidates.inside(index)[is_used]
+        codes[people[is_used]] = np.where(is_inside, _PLACES.index(_INSIDE), _PLACES.index(_OUTSIDE))
+        division = Stratification(Grouping(f"({title} of {metric.name})", _PLACES, codes), factors=[])
+        return _Subgroup(candidates.description(index), crossed_name(candidates.variables(index)), division)
 
-    everyone, pick = np.ones(len(people), bool), scan.best_among(first_half)
-    note = (
-        f"The pairs were chosen by {some_of(chosen_by)}, so the search looks only for what goes beyond "
-        f"{'that variable' if len(fixed) == 1 else 'those variables'}."
-    )
-    return _Search(
-        [(division(index, f"subgroup {index}", everyone), scan.p_value(index)) for index in scan.leaders(_LISTED)],
-        None if pick is None else division(pick, "held-out subgroup", ~first_half),
-        len(candidates),
-        note if fixed else None,
-    )
-
-
-def _rows(plan: Plan, search: _Search) -> Iterator[SubgroupRow]:
-    for rank, (division, p_value) in enumerate(search.leaders, 1):
-        counts = division.counts(_INSIDE)
-        assert counts is not None
-        rate, columns = rate_of(plan, counts), _held_out(plan, search.held_out) if rank == 1 else {}
-        yield SubgroupRow(
-            system=division.metric.system, metric=division.metric.name, rank=rank, description=division.description,
-            variables=division.variables, subjects=rate.subjects, trials=int(rate.trials), errors=int(rate.errors),
-            estimate=finite(rate.value), p_value=p_value, significant=p_value < plan.analysis.alpha,
-            candidates=search.candidates, note=joined(search.note, columns.pop("note", None)), **columns,
-        )  # fmt: skip
-
-
-def _held_out(plan: Plan, pick: _Division | None) -> dict[str, Any]:
-    inside, outside = (pick.counts(_INSIDE), pick.counts(_OUTSIDE)) if pick else (None, None)
-    if pick is None or inside is None or outside is None:
-        return {"note": "Half of the people are too few to give a held-out effect."}
-    rate, rest = rate_of(plan, inside), rate_of(plan, outside)
-    lower, upper = mover.ratio(rate, rest, plan.analysis.alpha)
-    return {
-        "held_out_description": pick.description, "held_out_ratio": rate.value / rest.value if rest.errors else None,
-        "held_out_lower": finite(lower), "held_out_upper": finite(upper),
-    }  # fmt: skip
+    pick = scan.best_among(in_first_half)
+    everyone = np.ones(len(people), bool)
+    leaders = [
+        _Leader(subgroup(index, f"subgroup {index}", everyone), scan.p_value(index))
+        for index in scan.leaders(_LISTED_LEADERS)
+    ]
+    held_out = None if pick is None else subgroup(pick, "held-out subgroup", ~in_first_half)
+    note = None
+    if fixed:
+        note = (
+            f"The pairs were chosen by {some_of(fixed_names)}, so the search looks only for what goes beyond "
+            f"{'that variable' if len(fixed) == 1 else 'those variables'}."
+        )
+    return SubgroupSearch(metric, leaders, held_out, len(candidates), note)

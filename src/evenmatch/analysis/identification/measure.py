@@ -1,183 +1,336 @@
-"""1:N systems: from candidate lists to FPIR, FNIR and what goes with them (6.2.3, 6.6)."""
+"""From the outcomes of a 1:N system's searches to FPIR, FNIR and what goes with them (6.2.3, 6.6).
+
+This sets the threshold, and warns of searches that seem misread or that cannot show what is asked of them.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
 
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats
-from evenmatch.analysis.events import HeldRates
 from evenmatch.analysis.identification import tables
-from evenmatch.analysis.identification.checks import cut_off_notes, design_notes, sanity_notes
-from evenmatch.analysis.identification.outcomes import Decisions, Outcomes, Rule, tally_outcomes
-from evenmatch.analysis.identification.treatment import group_threshold_rows
-from evenmatch.analysis.metric import Curve, Metric, curves_of, neighbouring
-from evenmatch.analysis.needs import AtThresholds, Nearby, Need
-from evenmatch.analysis.study import Measured, Study, Totals, ledger_rows
+from evenmatch.analysis.identification.outcomes import SearchDecisions, SearchOutcomes
+from evenmatch.analysis.metric import Counts, Curve, Metric, single_person_curves
+from evenmatch.analysis.needs import (
+    AtThresholds,
+    Breakdowns,
+    CurvesByVariable,
+    NearbyRate,
+    Needs,
+    neighbouring_thresholds,
+)
+from evenmatch.analysis.sanity import direction_notes, stray_code_notes
+from evenmatch.analysis.study import DecidingScores, Measurements, Study, SystemScores, Totals, ledger_rows
+from evenmatch.analysis.thresholds import OperatingPoint, on_own_scale, threshold_rows
+from evenmatch.analysis.treatment import LabelCounts, group_rule, treatment_rows
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError
+from evenmatch.plan.model import Plan
+from evenmatch.plan.systems import Threshold
 from evenmatch.read.searches.model import Searches
-from evenmatch.read.searches.sources import read_searches
-from evenmatch.read.trials.model import PERIOD, level_order
-from evenmatch.result.base import Row, finite
-from evenmatch.result.rates import ThresholdRow
+from evenmatch.read.trials.model import PERIOD
+from evenmatch.result.base import Row
 from evenmatch.result.study import NoteRow
 from evenmatch.tally.bins import sweep_grid
+from evenmatch.tally.rules import UNKNOWN, GroupRule
 from evenmatch.tally.threshold import Cut, allowed_errors, cut
 
-
-class Identification:
-    def __init__(self, study: Study, measured: Measured, held: HeldRates) -> None:
-        self._study, self._measured, self._held = study, measured, held
-        self._searches = _open(study, measured, held)
-        measured.conditions |= level_order(self._searches.conditions)
-        self._metrics: list[Metric] = []
-        """Those that a threshold moves."""
-
-    def measure(self, needs: Sequence[Need]) -> None:
-        study, measured, searches, name = self._study, self._measured, self._searches, self._measured.system
-        outcomes = tally_outcomes(study, name, searches)
-        measured.sign = outcomes.sign
-        measured.rows += sanity_notes(study, outcomes)
-        measured.rows += design_notes(outcomes)
-        measured.rows += tables.gallery_rows(study, name, searches)
-        if searches.table is not None:
-            measured.rows += ledger_rows(name, {searches.table: dict(sorted(outcomes.best.ledger.items()))})
-        _record_people(measured, outcomes)
-
-        threshold = study.plan.threshold_of(name)
-        if threshold is None:
-            decisions = outcomes.decide(-math.inf)
-            self._held.add(decisions.events("fnir"))
-            measured.rows += tables.rank_rows(decisions)
-            return
-        if threshold.by_group is not None:
-            decisions = outcomes.decide(outcomes.sign * np.array(list(threshold.by_group.values.values())))
-            measured.rows += group_threshold_rows(study, threshold.by_group, decisions)
-        else:
-            chosen = _cut(outcomes, threshold.value, threshold.target_fpir)
-            decisions = outcomes.decide(chosen.value)
-            measured.rows += _threshold_rows(decisions, chosen, threshold.target_fpir)
-
-        self._decisions, self._grid = decisions, _grid(outcomes, decisions.rule)
-        for metric, (own, scores) in outcomes.deciding_scores().items():
-            measured.deciding_scores[metric] = searches.subjects[own], scores[own]
-            self._metrics.append(self._held.add(decisions.events(metric)))
-        measured.rows += cut_off_notes(decisions)
-        measured.rows += tables.rank_rows(decisions)
-        measured.rows += tables.false_alert_rows(study, decisions)
-        if "sweep" not in study.plan.analysis.skip:
-            measured.sweep = AtThresholds(tuple(np.union1d(self._grid, decisions.rule).tolist()))
-        self.meet([*needs, *filter(None, [measured.sweep])])
-
-    def meet(self, needs: Sequence[Need]) -> None:
-        for metric, need in product(self._metrics, needs):
-            if isinstance(need, AtThresholds):
-                metric.curves[need] = partial(self._curves, metric, np.array(need.thresholds))
-            elif isinstance(need, Nearby):
-                outcomes = self._decisions.outcomes
-                for name, rule in neighbouring(self._decisions.rule, self._grid).items():
-                    threshold = math.nan if isinstance(rule, np.ndarray) else outcomes.sign * rule + 0.0
-                    metric.neighbours[name] = threshold, outcomes.decide(rule).metric(metric.name)
-
-    def _curves(self, metric: Metric, thresholds: Floats, variable: str | None) -> dict[str, Curve]:
-        (subjects, scores), width = self._measured.deciding_scores[metric.name], len(thresholds) + 1
-        keys = subjects.astype(np.int64) * width + np.searchsorted(thresholds, scores, side="right")
-        below = np.bincount(keys, minlength=len(self._study.population) * width).reshape(-1, width).cumsum(axis=1)
-        misses = metric_entry(metric.name).error == "false_negative"
-        return curves_of(metric, below[:, :-1] if misses else below[:, -1:] - below[:, :-1], variable)
+_FEWEST_MATES = 3
+"""Fewer mates than this can score below the other candidates by chance."""
 
 
-def _open(study: Study, measured: Measured, held: HeldRates) -> Searches:
-    plan, population, name = study.plan, study.population, measured.system
-    if plan.systems[name].identification:
-        searches = read_searches(plan, name, study.inputs, population)
-    else:
-        from evenmatch.read.embeddings.sources import read_vector_searches
+@dataclass(frozen=True)
+class CountedSearches:
+    """A 1:N system's searches at its operating threshold, with what it takes to count them at others."""
 
-        searches, made = read_vector_searches(plan, name, study.inputs, population)
-        searches = replace(searches, ledger=made.ledger, facts=made.facts)
-        held.add_templates(made)
-    measured.rows += ledger_rows(name, searches.ledger)
-    if searches.facts is not None:
-        measured.facts.append(searches.facts)
-    return searches
+    decisions: SearchDecisions
+    metrics: Mapping[str, Metric]
+    deciding: Mapping[str, DecidingScores]
+    grid: Floats
+    """The thresholds of the sweep, without the operating one."""
 
 
-def _record_people(measured: Measured, outcomes: Outcomes) -> None:
-    searches, size = outcomes.searches, len(outcomes.population)
-    for role, people in (("probe", searches.subjects), ("gallery", searches.gallery)):
-        measured.roles[role] = np.bincount(people, minlength=size)[:size] > 0
-    # A list that was cut off hides its mate's worst scores, which would bias a regression.
-    if searches.complete:
-        scored = outcomes.best.mate > -np.inf
-        subjects, scores = searches.subjects[scored], outcomes.sign * outcomes.best.mate[scored]
-        sums = np.bincount(subjects, scores, size).astype(np.float64)
-        measured.totals["mated_score"] = Totals(np.bincount(subjects, minlength=size), sums)
+def measure_searches(study: Study, outcomes: SearchOutcomes) -> tuple[CountedSearches | None, Measurements]:
+    """Return what it takes to try other thresholds, if the plan has a threshold, and what the searches show."""
+    name, sign, searches = outcomes.settings.system, outcomes.settings.sign, outcomes.searches
+    rows: list[Row] = [*_reading_notes(study.plan, outcomes), *_design_notes(outcomes)]
+    rows += tables.gallery_rows(study, name, searches)
+    if searches.table is not None:
+        rows += ledger_rows(name, {searches.table: dict(sorted(outcomes.best.ledger.items()))})
+    roles = _roles(outcomes)
+    totals = _mated_score_totals(outcomes)
 
+    threshold = study.plan.threshold_of(name)
+    if threshold is None:
+        # Only the rank decides, so FNIR is the only rate.
+        decisions = outcomes.decide(-math.inf)
+        rows += tables.rank_rows(decisions)
+        fnir = decisions.metric("fnir")
+        return None, Measurements(name, metrics=[fnir], scores=SystemScores(sign), totals=totals, roles=roles, rows=rows)
 
-def _pool(searches: Searches) -> Bools:
-    """The searches that a target is met on: the non-mated ones, of the baseline if the plan monitors."""
-    if searches.baseline is None:
-        return ~searches.mated
-    period = searches.conditions[PERIOD]
-    return np.asarray(
-        ~searches.mated & np.array([*(label in searches.baseline for label in period.labels), False])[period.codes]
+    decisions, about_threshold = _decide(study, outcomes, threshold)
+    rows += about_threshold
+    rows += _cut_off_notes(decisions)
+    rows += tables.rank_rows(decisions)
+    rows += tables.false_alert_rows(study, decisions)
+
+    deciding = outcomes.deciding_scores()
+    metrics = {metric: decisions.metric(metric) for metric in deciding}
+    counted = CountedSearches(decisions, metrics, deciding, _sweep_grid(decisions))
+    sweep, breakdowns = None, Breakdowns()
+    if "sweep" not in study.plan.analysis.skip:
+        sweep = AtThresholds(tuple(np.union1d(counted.grid, decisions.threshold).tolist()))
+        breakdowns = search_breakdowns(counted, Needs(at_thresholds=[sweep]))
+    return counted, Measurements(
+        name,
+        metrics=list(metrics.values()),
+        breakdowns=breakdowns,
+        scores=SystemScores(sign, sweep, deciding=deciding),
+        totals=totals,
+        roles=roles,
+        rows=rows,
     )
 
 
-def _cut(outcomes: Outcomes, value: float | None, target: float | None) -> Cut:
-    if value is not None:
-        return Cut(outcomes.sign * value)
-    assert target is not None
-    best = outcomes.best_other[_pool(outcomes.searches)]
+def search_breakdowns(counted: CountedSearches, needs: Needs) -> Breakdowns:
+    """Return the rates at the other thresholds that are needed. Needs by level are met in `events`."""
+    outcomes = counted.decisions.outcomes
+    curves: dict[tuple[str, AtThresholds], CurvesByVariable] = {}
+    for need in needs.at_thresholds:
+        for name in counted.metrics:
+            curves[name, need] = partial(_curves, counted, name, np.array(need.thresholds))
+    nearby = defaultdict(list)
+    if needs.nearby:
+        for side, moved in neighbouring_thresholds(counted.decisions.threshold, counted.grid).items():
+            decisions = outcomes.decide(moved)
+            threshold = math.nan if isinstance(moved, np.ndarray) else on_own_scale(moved, outcomes.settings.sign)
+            for name in counted.metrics:
+                nearby[name].append(NearbyRate(side, threshold, decisions.metric(name)))
+    return Breakdowns(curves=curves, nearby=dict(nearby))
+
+
+def _curves(counted: CountedSearches, name: str, thresholds: Floats, variable: str | None) -> dict[str, Curve]:
+    """Return one metric's curve for each group of a variable, or for everyone."""
+    subjects, scores = counted.deciding[name]
+    people = len(counted.decisions.outcomes.population)
+    width = len(thresholds) + 1
+    keys = subjects.astype(np.int64) * width + np.searchsorted(thresholds, scores, side="right")
+    cumulative = np.bincount(keys, minlength=people * width).reshape(-1, width).cumsum(axis=1)
+    below_threshold, all_searches = cumulative[:, :-1], cumulative[:, -1:]
+    errors = below_threshold if metric_entry(name).error == "false_negative" else all_searches - below_threshold
+    return single_person_curves(counted.metrics[name], errors, variable)
+
+
+def _sweep_grid(decisions: SearchDecisions) -> Floats:
+    """Return the thresholds of the sweep, placed by the mates' scores and the best scores of non-mated searches."""
+    outcomes = decisions.outcomes
+    mated = outcomes.best.mate[outcomes.mate_listed]
+    non_mated = outcomes.best_other[~outcomes.searches.mated]
+    return sweep_grid(np.sort(mated), np.sort(non_mated[non_mated > -np.inf]), np.atleast_1d(decisions.threshold))
+
+
+def _roles(outcomes: SearchOutcomes) -> dict[str, Bools]:
+    """Return which subjects were searched for, and which are in the gallery."""
+    size = len(outcomes.population)
+    # The gallery's filler is numbered past the population.
+    return {
+        "probe": np.bincount(outcomes.searches.subjects, minlength=size)[:size] > 0,
+        "gallery": np.bincount(outcomes.searches.gallery, minlength=size)[:size] > 0,
+    }
+
+
+def _mated_score_totals(outcomes: SearchOutcomes) -> dict[str, Totals]:
+    """Return each subject's mated scores for regression, if no list was cut off.
+
+    A list that was cut off hides its mate's worst scores, which would bias a regression.
+    """
+    if not outcomes.searches.complete:
+        return {}
+    size = len(outcomes.population)
+    subjects = outcomes.searches.subjects[outcomes.mate_listed]
+    scores = outcomes.settings.sign * outcomes.best.mate[outcomes.mate_listed]
+    sums = np.bincount(subjects, scores, size).astype(np.float64)
+    return {"mated_score": Totals(np.bincount(subjects, minlength=size), sums)}
+
+
+def _decide(study: Study, outcomes: SearchOutcomes, threshold: Threshold) -> tuple[SearchDecisions, list[Row]]:
+    """Return the alerts at the plan's threshold, and the rows that report that threshold."""
+    name, sign = outcomes.settings.system, outcomes.settings.sign
+    if threshold.by_group is not None:
+        rule = group_rule(study, threshold.by_group, sign)
+        decisions = outcomes.decide(rule.thresholds)
+        return decisions, list(treatment_rows(study, name, sign, _label_counts(decisions, rule)))
+    if threshold.value is not None:
+        chosen = Cut(sign * threshold.value)
+    else:
+        assert threshold.target_fpir is not None
+        chosen = _threshold_for_target(outcomes, threshold.target_fpir)
+    decisions = outcomes.decide(chosen.value)
+    return decisions, list(threshold_rows(name, sign, _operating_point(decisions, chosen, threshold.target_fpir)))
+
+
+def _target_pool(searches: Searches) -> Bools:
+    """Return which searches a target is met on: the non-mated ones, and only the baseline's if the plan monitors."""
+    if searches.baseline is None:
+        return ~searches.mated
+    period = searches.conditions[PERIOD]
+    # A search without a date has the code -1, which picks the last entry.
+    is_baseline = np.array([*(label in searches.baseline for label in period.labels), False])
+    return np.asarray(~searches.mated & is_baseline[period.codes])
+
+
+def _threshold_for_target(outcomes: SearchOutcomes, target: float) -> Cut:
+    """Return the loosest threshold that meets a target FPIR, or raise an `InputError` if there is none."""
+    searches = outcomes.searches
+    best = outcomes.best_other[_target_pool(searches)]
     if not (best > -np.inf).any():
         cause = "no non-mated search has a candidate" if len(best) else "every search is mated"
-        cause += " in the baseline" * (outcomes.searches.baseline is not None)
+        if searches.baseline is not None:
+            cause += " in the baseline"
         raise InputError(
-            f"{outcomes.searches.candidates.name}: {cause}, so there is no score to set a threshold for a "
+            f"{searches.candidates.name}: {cause}, so there is no score to set a threshold for a "
             "target FPIR on. Give the threshold as threshold.value, or give only a `rank`."
         )
     chosen = cut(best, allowed_errors(target, len(best)))
     if chosen.value == math.inf:
         raise InputError(
-            f"{outcomes.searches.candidates.name}: many non-mated searches have the largest score that a float can "
+            f"{searches.candidates.name}: many non-mated searches have the largest score that a float can "
             "hold, so no threshold meets the target. If that score means a failure, list it in failure_values."
         )
     return chosen
 
 
-def _threshold_rows(decisions: Decisions, chosen: Cut, target: float | None) -> Iterator[Row]:
-    outcomes, (pool, alerts) = decisions.outcomes, decisions.trials_and_errors("fpir")
-    pool = _pool(outcomes.searches) if target else pool
-    rate = decisions.metric_of("fpir", pool, alerts).overall.rate()
-    note = None
-    if target and not chosen.resolved:
-        note = (
-            f"These {rate.trials:,} non-mated searches cannot resolve an FPIR of {target:g}. The threshold "
-            "lies just past their strictest score, and the true FPIR there may be above the target."
+def _operating_point(decisions: SearchDecisions, chosen: Cut, target: float | None) -> OperatingPoint:
+    """Return the threshold with its false alerts, among the searches that it was set on."""
+    outcomes = decisions.outcomes
+    pool = _target_pool(outcomes.searches) if target else ~outcomes.searches.mated
+    searches = int(np.count_nonzero(pool))
+    alerts = int(np.count_nonzero(decisions.events("fpir").is_error & pool))
+    below_half_target = limited_by_lists = False
+    if target and alerts < allowed_errors(target, searches):
+        below_half_target = alerts / searches < target / 2
+        limited_by_lists = alerts == np.count_nonzero(outcomes.best_other[pool] > -np.inf)
+    return OperatingPoint(
+        metric="fpir",
+        threshold=chosen.value,
+        target=target,
+        trials=searches,
+        errors=alerts,
+        resolved=chosen.resolved,
+        below_half_target=below_half_target,
+        limited_by_lists=limited_by_lists,
+    )
+
+
+def _label_counts(decisions: SearchDecisions, rule: GroupRule) -> LabelCounts:
+    """Return FPIR and FNIR by the label that picked the threshold (7.4.5)."""
+    outcomes = decisions.outcomes
+    searches, by_reference = outcomes.searches, outcomes.settings.by_reference
+    labels = outcomes.mate_labels
+    fpir, fnir = decisions.events("fpir"), decisions.events("fnir")
+
+    def counts_among(chosen: Bools) -> dict[str, Counts]:
+        """Return the rates of some searches. If candidates carry the label, a non-mated search has none of its own."""
+        counts = {}
+        if not by_reference:
+            counts["fpir"] = outcomes.metric("fpir", replace(fpir, is_trial=fpir.is_trial & chosen)).overall
+        counts["fnir"] = outcomes.metric("fnir", replace(fnir, is_trial=fnir.is_trial & chosen)).overall
+        return counts
+
+    by_label = []
+    for label in range(len(rule.thresholds)):
+        counts = counts_among(labels == label)
+        if by_reference:
+            # Every non-mated search meets every label in the gallery. A label that nobody has gets no column.
+            alerts_on_label = decisions.other_alerts[:, label : label + 1].any(axis=1)
+            counts = {"fpir": outcomes.metric("fpir", replace(fpir, is_error=alerts_on_label)).overall, **counts}
+        by_label.append(counts)
+
+    size = len(outcomes.population)
+    had_label = np.zeros((len(rule.thresholds), size), bool)
+    if by_reference:
+        assert searches.labels is not None
+        enrolled = searches.gallery[searches.gallery < size]
+        had_label[searches.labels[enrolled], enrolled] = True
+    else:
+        had_label[labels, searches.subjects] = True
+
+    expected = rule.expected[searches.subjects]
+    return LabelCounts(
+        by_label=by_label,
+        rightly_labelled=counts_among(labels == expected),
+        mislabelled=counts_among((labels != expected) & (expected != UNKNOWN)),
+        had_label=had_label,
+    )
+
+
+def _reading_notes(plan: Plan, outcomes: SearchOutcomes) -> Iterator[NoteRow]:
+    """Yield warnings about signs that the scores of a table of candidates were misread."""
+    name, best = outcomes.settings.system, outcomes.best
+    if plan.systems[name].identification is None:
+        return
+    mates = best.mate[outcomes.mate_listed]
+    if len(mates) >= _FEWEST_MATES:
+        # Mates are compared with each list's mean, since in a large gallery its best score often beats a true mate.
+        has_others = best.other_rows > 0
+        means = best.other_sum[has_others] / best.other_rows[has_others]
+        means = np.clip(means, best.weakest[has_others], outcomes.best_other[has_others])
+        yield from direction_notes(plan, name, outcomes.searches.candidates.name, mates, np.sort(means))
+    yield from stray_code_notes(name, best.sanity.ends, outcomes.settings.sign)
+
+
+def _design_notes(outcomes: SearchOutcomes) -> Iterator[NoteRow]:
+    """Yield the reader's warnings, and notes on searches that have no mate or no candidate."""
+    searches, system = outcomes.searches, outcomes.settings.system
+    for text in searches.warnings:
+        yield NoteRow(system=system, text=text)
+    if not searches.mated.any():
+        yield NoteRow(
+            system=system,
+            code="no_mated_trials",
+            text="No search is of a person in the gallery, so there is no FNIR. If some should be, check "
+            "that the searches and the gallery name subjects alike.",
         )
-    elif target and rate.errors < allowed_errors(target, int(rate.trials)):
-        if rate.errors == np.count_nonzero(outcomes.best_other[pool] > -np.inf):
-            note = (
-                "Every non-mated search that has a candidate alerts at this threshold, so the lists' own "
-                "cut-off keeps the FPIR below the target."
-            )
-        elif rate.value < target / 2:
-            note = "Tied scores are never split, which leaves the achieved FPIR below half of the target."
-    elif not rate.trials:
-        note = "Every search is mated, so the FPIR at this threshold is unknown."
-    yield ThresholdRow(
-        system=outcomes.system, value=outcomes.sign * chosen.value + 0.0, target=target,
-        achieved=finite(rate.value), metric="fpir", direction=outcomes.direction, note=note,
-    )  # fmt: skip
-    if note and rate.trials:
-        yield NoteRow(system=outcomes.system, text=note)
+    empty = int(np.count_nonzero(np.maximum(outcomes.best.mate, outcomes.best_other) == -np.inf))
+    if empty:
+        yield NoteRow(
+            system=system,
+            level="note",
+            text=f"{empty:,} of {len(searches.subjects):,} searches returned no candidate. Each counts as a "
+            "miss if it is mated, and as correct if it is not.",
+        )
 
 
-def _grid(outcomes: Outcomes, rule: Rule) -> Floats:
-    mated, non_mated = outcomes.best.mate, outcomes.best_other[~outcomes.searches.mated]
-    return sweep_grid(np.sort(mated[mated > -np.inf]), np.sort(non_mated[non_mated > -np.inf]), np.atleast_1d(rule))
+def _cut_off_notes(decisions: SearchDecisions) -> Iterator[NoteRow]:
+    """Yield a warning if the lists were cut off, by score or by length, where they may hide alerts."""
+    outcomes = decisions.outcomes
+    best, searches, settings = outcomes.best, outcomes.searches, outcomes.settings
+    if searches.complete or not len(best.sanity.ends):
+        return
+    lengths = np.where(outcomes.mate_listed, best.other_rows + 1, best.other_rows)
+    if lengths.min() >= len(np.unique(searches.gallery)):
+        return
+
+    loosest = float(np.min(decisions.threshold))
+    weakest = float(best.sanity.ends[0])
+    if loosest < weakest:
+        yield NoteRow(
+            system=settings.system,
+            text=f"The threshold {on_own_scale(loosest, settings.sign):g} is looser than the candidate lists' own "
+            f"cut-off: their weakest score is {on_own_scale(weakest, settings.sign):g}. If the system left out "
+            "candidates between the two, FPIR is higher and FNIR lower than shown.",
+        )
+        return
+
+    missed_in_full_list = searches.mated & ~outcomes.mate_listed & (lengths == lengths.max())
+    may_hide_mate = int(np.count_nonzero(missed_in_full_list & (best.weakest >= np.max(decisions.threshold))))
+    if may_hide_mate and settings.rank is None:
+        yield NoteRow(
+            system=settings.system,
+            text=f"In {may_hide_mate:,} missed searches the list ends while its candidates still reach the "
+            "threshold, so the mate may lie beyond its cut-off. FNIR holds for lists of this length.",
+        )

@@ -1,94 +1,119 @@
-"""The tables that only 1:N systems have."""
+"""The tables that only 1:N systems have: who is in the gallery, whom false alerts name, and FNIR by rank.
 
-from collections.abc import Iterator
+A gallery may be padded with *filler*: people who are not among the subjects, and whose groups are unknown.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from evenmatch._arrays import Ints
-from evenmatch.analysis.identification.outcomes import Decisions
-from evenmatch.analysis.metric import members
-from evenmatch.analysis.rates import counted
+from evenmatch.analysis.identification.outcomes import SearchDecisions
+from evenmatch.analysis.metric import positions_by_group
+from evenmatch.analysis.rates import rate_columns
 from evenmatch.analysis.study import Study
-from evenmatch.read.people.population import MISSING, Grouping, Population
+from evenmatch.read.people.population import MISSING, Grouping
 from evenmatch.read.searches.model import Searches
 from evenmatch.result.searches import FalseAlertRow, GalleryRow, RankRow
 
-_RANKS = (*range(1, 21), 30, 40, 50)
+_REPORTED_RANKS = (*range(1, 21), 30, 40, 50)
 
 
 def gallery_rows(study: Study, system: str, searches: Searches) -> Iterator[GalleryRow]:
-    references, people = searches.gallery, np.unique(searches.gallery)
-    yield GalleryRow(system=system, variable=None, group=None, references=len(references), subjects=len(people))
+    """Yield the number of references and of people in the gallery, in all and by group."""
+    people = np.unique(searches.gallery)
+    yield GalleryRow(system=system, variable=None, group=None, references=len(searches.gallery), subjects=len(people))
     for variable in study.plan.variable_names:
         grouping = _with_filler(study.population.groupings[variable], searches)
-        counts = (np.bincount(grouping.codes[who], minlength=len(grouping.labels)) for who in (references, people))
-        for group, enrolled, subjects in zip(grouping.labels, *counts, strict=True):
-            if enrolled or group != MISSING:
-                yield GalleryRow(system=system, variable=variable, group=group, references=enrolled, subjects=subjects)
+        references_by_group = np.bincount(grouping.codes[searches.gallery], minlength=len(grouping.labels))
+        people_by_group = np.bincount(grouping.codes[people], minlength=len(grouping.labels))
+        for group, references, subjects in zip(grouping.labels, references_by_group, people_by_group, strict=True):
+            if references or group != MISSING:
+                yield GalleryRow(
+                    system=system, variable=variable, group=group, references=references, subjects=subjects
+                )
 
 
-def false_alert_rows(study: Study, decisions: Decisions) -> Iterator[FalseAlertRow]:
-    searches, fpir = decisions.outcomes.searches, decisions.metric("fpir")
-    alerts = decisions.trials_and_errors("fpir")[1]
-    probes, candidates = searches.subjects[alerts], decisions.top_person[alerts]
+def false_alert_rows(study: Study, decisions: SearchDecisions) -> Iterator[FalseAlertRow]:
+    """Yield how often each group's non-mated searches have someone of each enrolled group as their best alert."""
+    searches = decisions.outcomes.searches
+    fpir = decisions.metric("fpir")
+    is_false_alert = decisions.events("fpir").is_error
+    probes = searches.subjects[is_false_alert]
+    candidates = decisions.top_person[is_false_alert]
     for variable in study.plan.variable_names:
         grouping = _with_filler(study.population.groupings[variable], searches)
-        enrolled, own_alerts = np.unique(grouping.codes[searches.gallery]), members(grouping, probes)
+        enrolled_groups = np.unique(grouping.codes[searches.gallery])
+        alerts_by_group = positions_by_group(grouping, probes)
         for group, counts in fpir.split(variable).groups.items():
             if not len(counts.subjects):
                 continue
-            who = np.searchsorted(counts.subjects, probes[own_alerts[group]])
-            whom = grouping.codes[candidates[own_alerts[group]]]
-            none = counted(study.plan, replace(counts, errors=np.zeros_like(counts.errors)))
-            for code in enrolled:
-                columns = none
-                if len(erring := who[whom == code]):
-                    errors = np.bincount(erring, minlength=len(counts.subjects))
-                    columns = counted(study.plan, replace(counts, errors=errors))
+            alerts = alerts_by_group[group]
+            probe_positions = np.searchsorted(counts.subjects, probes[alerts])
+            candidate_groups = grouping.codes[candidates[alerts]]
+            # With many groups most cells have no alert, so their interval is worked out once.
+            without_alerts = rate_columns(study.plan, replace(counts, errors=np.zeros_like(counts.errors)))
+            for code in enrolled_groups:
+                alerted = probe_positions[candidate_groups == code]
+                columns = without_alerts
+                if len(alerted):
+                    errors = np.bincount(alerted, minlength=len(counts.subjects))
+                    columns = rate_columns(study.plan, replace(counts, errors=errors))
                 yield FalseAlertRow(
-                    system=fpir.system, variable=variable, probe_group=group,
-                    candidate_group=grouping.labels[code], **columns,
-                )  # fmt: skip
+                    system=fpir.system,
+                    variable=variable,
+                    probe_group=group,
+                    candidate_group=grouping.labels[code],
+                    **columns,
+                )
 
 
-def rank_rows(decisions: Decisions) -> Iterator[RankRow]:
-    outcomes, mated = decisions.outcomes, decisions.outcomes.searches.mated
-    ranks = np.array(sorted({rank for rank in (*_RANKS, outcomes.rank or 1) if rank <= outcomes.longest}), int)
+def rank_rows(decisions: SearchDecisions) -> Iterator[RankRow]:
+    """Yield the mated searches that are missed at each rank, with and without the threshold, in all and by group."""
+    outcomes = decisions.outcomes
+    mated = outcomes.searches.mated
     subjects = outcomes.searches.subjects[mated]
-    beyond = np.searchsorted(ranks, outcomes.mate_rank[mated], side="left")
-    missed = np.where(decisions.mate_matches[mated], beyond, len(ranks))
-    curves = (_curves(outcomes.population, subjects, steps, len(ranks)) for steps in (missed, beyond))
-    for (variable, group, trials, errors), (*_, plain) in zip(*curves, strict=True):
-        for rank, wrong, without in zip(ranks.tolist(), errors, plain, strict=True):
-            yield RankRow(
-                system=outcomes.system, variable=variable, group=group, rank=rank, trials=trials, errors=wrong,
-                estimate=wrong / trials, errors_without_threshold=without,
-            )  # fmt: skip
+    ranks = sorted({rank for rank in (*_REPORTED_RANKS, outcomes.settings.rank or 1) if rank <= outcomes.longest_list})
+    # For each search, at how many of the ranks it is missed. A mate below the threshold is missed at all of them.
+    missed_by_rank = np.searchsorted(np.array(ranks, int), outcomes.mate_rank[mated], side="left")
+    missed = np.where(decisions.mate_alerts[mated], missed_by_rank, len(ranks))
+
+    def rows(variable: str | None, labels: Sequence[str | None], groups: Ints) -> Iterator[RankRow]:
+        """Yield the rows of each group that has mated searches, given the number of each search's group."""
+        with_threshold = _missed_at_each_rank(groups, len(labels), missed, len(ranks))
+        without_threshold = _missed_at_each_rank(groups, len(labels), missed_by_rank, len(ranks))
+        for code, trials in enumerate(np.bincount(groups, minlength=len(labels)).tolist()):
+            if not trials:
+                continue
+            for step, rank in enumerate(ranks):
+                yield RankRow(
+                    system=outcomes.settings.system,
+                    variable=variable,
+                    group=labels[code],
+                    rank=rank,
+                    trials=trials,
+                    errors=with_threshold[code][step],
+                    estimate=with_threshold[code][step] / trials,
+                    errors_without_threshold=without_threshold[code][step],
+                )
+
+    yield from rows(None, [None], np.zeros(len(subjects), np.intp))
+    for variable, grouping in outcomes.population.groupings.items():
+        yield from rows(variable, grouping.labels, grouping.codes[subjects].astype(np.intp))
 
 
-def _curves(
-    population: Population, subjects: Ints, steps: Ints, length: int
-) -> Iterator[tuple[str | None, str | None, int, list[int]]]:
-    """Overall, and for each group: its searches, and how many take more than 0, 1, 2 ... steps."""
-
-    def curve(histogram: Ints) -> tuple[int, list[int]]:
-        trials, *beyond = np.cumsum(histogram[::-1])[::-1].tolist()
-        return trials, beyond
-
-    if not len(subjects):
-        return
-    yield None, None, *curve(np.bincount(steps, minlength=length + 1))
-    for variable, grouping in population.groupings.items():
-        cells = grouping.codes[subjects].astype(np.intp) * (length + 1) + steps
-        histograms = np.bincount(cells, minlength=len(grouping.labels) * (length + 1)).reshape(-1, length + 1)
-        for group, histogram in zip(grouping.labels, histograms, strict=True):
-            if histogram.any():
-                yield variable, group, *curve(histogram)
+def _missed_at_each_rank(groups: Ints, group_count: int, ranks_missed: Ints, rank_count: int) -> list[list[int]]:
+    """Return each group's misses at each rank, given each search's group and at how many of the ranks it is missed."""
+    width = rank_count + 1
+    histograms = np.bincount(groups * width + ranks_missed, minlength=group_count * width).reshape(-1, width)
+    at_least = np.cumsum(histograms[:, ::-1], axis=1)[:, ::-1]
+    misses: list[list[int]] = at_least[:, 1:].tolist()
+    return misses
 
 
 def _with_filler(grouping: Grouping, searches: Searches) -> Grouping:
-    """The groups of every person, with the gallery's filler in `MISSING`."""
+    """Return the groups of every person, with the gallery's filler in `MISSING`."""
     labels = tuple(dict.fromkeys((*grouping.labels, MISSING)))
     filler = np.full(max(0, searches.people - len(grouping.codes)), labels.index(MISSING))
     return Grouping(grouping.name, labels, np.concatenate((grouping.codes, filler)))

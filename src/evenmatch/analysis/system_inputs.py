@@ -1,0 +1,90 @@
+"""Opening a system's inputs: its 1:1 trials or its 1:N searches, and its log of transactions.
+
+Opening reads the small tables, such as a gallery, a log or the list of samples. It does not read the trials or the
+candidate lists, which may be huge: it only prepares the sources that passes will read.
+
+The readers of embeddings, searches and logs are imported only where a plan has them, which keeps start-up short.
+"""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from evenmatch.analysis.events import event_metric
+from evenmatch.analysis.metric import Events
+from evenmatch.analysis.study import Measurements, Study, ledger_rows
+from evenmatch.read.searches.model import Searches
+from evenmatch.read.trials.comparisons import read_comparisons
+from evenmatch.read.trials.model import level_order
+from evenmatch.tally.sources import Sources
+
+if TYPE_CHECKING:
+    from evenmatch.read.embeddings.sources import Templates
+    from evenmatch.read.transactions.log import Log
+
+
+@dataclass(frozen=True)
+class SystemInputs:
+    """One system's inputs, opened. A system has trials or searches but not both, and may have a log."""
+
+    trials: Sources | None
+    searches: Searches | None
+    log: "Log | None"
+    measurements: Measurements
+    """What is known before any pass: the conditions, the ledgers of the small tables, and the failed templates."""
+
+
+def open_inputs(study: Study, name: str) -> SystemInputs:
+    """Open every input of the system with this name."""
+    system = study.plan.systems[name]
+    trials = searches = log = None
+    measurements = Measurements(name)
+    if system.verifies:
+        trials, measurements = _open_trials(study, name)
+    elif system.searches:
+        searches, measurements = _open_searches(study, name)
+    if system.transactions:
+        from evenmatch.read.transactions.log import read_log
+
+        log = read_log(study.plan, name, study.inputs, study.population)
+        measurements = measurements.merged_with(Measurements(name, conditions=level_order(log.row_conditions)))
+    return SystemInputs(trials, searches, log, measurements)
+
+
+def _open_trials(study: Study, name: str) -> tuple[Sources, Measurements]:
+    """Open a table of 1:1 comparisons, or the embeddings that they are computed from."""
+    if study.plan.systems[name].comparisons:
+        trials = read_comparisons(study.plan, name, study.inputs, study.population)
+        return Sources(trials), Measurements(name, conditions=trials.conditions)
+
+    from evenmatch.read.embeddings.sources import read_embeddings
+
+    vectors = read_embeddings(study.plan, name, study.inputs, study.population)
+    measurements = replace(_measure_templates(study, name, vectors), conditions=vectors.trials.conditions)
+    return Sources(vectors.trials, vectors.mated, vectors.unscored), measurements
+
+
+def _open_searches(study: Study, name: str) -> tuple[Searches, Measurements]:
+    """Open a gallery and its searches, with their candidate lists or the embeddings that those are computed from."""
+    if study.plan.systems[name].identification:
+        from evenmatch.read.searches.sources import read_searches
+
+        searches = read_searches(study.plan, name, study.inputs, study.population)
+        facts = [] if searches.facts is None else [searches.facts]
+        measurements = Measurements(name, facts=facts, rows=list(ledger_rows(name, searches.ledger)))
+    else:
+        from evenmatch.read.embeddings.sources import read_vector_searches
+
+        searches, templates = read_vector_searches(study.plan, name, study.inputs, study.population)
+        measurements = _measure_templates(study, name, templates)
+    return searches, replace(measurements, conditions=level_order(searches.conditions))
+
+
+def _measure_templates(study: Study, name: str, templates: "Templates") -> Measurements:
+    """Return the ledger and the facts of a system's vectors, and the rate at which samples failed to give one."""
+    metrics = []
+    if templates.failed.any() or study.asks_for_metric("template_failure"):
+        events = Events(templates.subjects, np.ones_like(templates.failed), templates.failed, templates.conditions)
+        metrics.append(event_metric(name, "template_failure", study.population, events))
+    return Measurements(name, metrics=metrics, facts=[templates.facts], rows=list(ledger_rows(name, templates.ledger)))

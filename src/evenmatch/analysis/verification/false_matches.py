@@ -1,0 +1,379 @@
+"""From counts of non-mated trials to FMR (6.2.2): overall, within each group, and across groups.
+
+A non-mated trial has two people. A group's FMR counts the trials in which both are of that group. Its interval needs
+each person's trials and errors, and also how much they repeat within a pair of people: the sums over pairs of the
+squared trials and of the squared errors (`PairSums`). Those come from lists of pairs. Among very many pairs, the list
+of trials is only a sample, and the list of errors is given up.
+
+Counts by person are kept as ascending *keys* with a count for each. A key is `level * subjects + subject`, where the
+level is 0 unless the trials were counted by the levels of some conditions.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from evenmatch._arrays import Bools, Floats, Ints
+from evenmatch.analysis.metric import EVERYONE, Counts, Curve, Split
+from evenmatch.analysis.rates import interval_caution, uses_published_interval
+from evenmatch.plan.model import Plan
+from evenmatch.read.people.population import Grouping, Population
+from evenmatch.read.trials.model import NON_MATED
+from evenmatch.result.rates import CrossGroupRow
+from evenmatch.stats.rates import Designs, PairSums, Rates
+from evenmatch.tally.counters import run_starts, summed, values_at
+from evenmatch.tally.pair_list import PairList
+from evenmatch.tally.people import PairCounts
+from evenmatch.tally.tail import Tail
+
+_REMEMBERED_SPLITS = 8
+
+
+class NonMatedCounts:
+    """Non-mated trials, or the errors among them, by person and by pair."""
+
+    def __init__(self, counts: PairCounts, left_out: PairCounts | None = None) -> None:
+        """`left_out` counts those of the trials that are to be subtracted."""
+        self.counts = counts
+        self.pairs = counts.pairs.listed(left_out.pairs if left_out else None)
+        self._left_out = left_out
+        self._remembered: dict[str | None, tuple[Ints, Ints]] = {}
+
+    def within_groups(self, variable: str | None) -> tuple[Ints, Ints]:
+        """Return the keys of the people with partners of their own group, or with any partner, and their counts."""
+        if variable not in self._remembered:
+            keys, counts = self.counts.within(variable)
+            if self._left_out is not None:
+                counts = counts - values_at(*self._left_out.within(variable), keys)
+            # Only everyone's counts and the latest variable's are kept, so that many variables cost no memory.
+            self._remembered = {name: kept for name, kept in self._remembered.items() if name is None}
+            self._remembered[variable] = keys[counts > 0], counts[counts > 0]
+        return self._remembered[variable]
+
+
+class _WithinGroups(NamedTuple):
+    """Each key's trials and errors with partners of the same group, and the lists of pairs behind them."""
+
+    keys: Ints
+    trials: Ints
+    errors: Ints
+    trial_pairs: PairList | None
+    error_pairs: PairList | None
+
+
+@dataclass(frozen=True)
+class FalseMatches:
+    """A system's non-mated trials and the false matches among them."""
+
+    population: Population
+    trials: NonMatedCounts
+    errors: NonMatedCounts
+
+    @cached_property
+    def overall(self) -> Counts:
+        """The counts of all the trials."""
+        return self.split(None).pool
+
+    def split(self, variable: str | None) -> Split:
+        """Return the counts within each group of a variable. With no variable, everyone is one group."""
+        return self._remembered_split(variable)
+
+    @cached_property
+    def _remembered_split(self) -> Callable[[str | None], Split]:
+        # Every analysis asks again, but many variables must cost no memory.
+        return lru_cache(_REMEMBERED_SPLITS)(lambda variable: self.splits_by_level(self._grouping(variable), 1)[0])
+
+    def splits_by_level(self, grouping: Grouping | None, levels: int) -> list[Split]:
+        """Return the split by a grouping at each of so many levels, in the order of their numbers."""
+        name = grouping.name if grouping else None
+        keys, trials = self.trials.within_groups(name)
+        errors = values_at(*self.errors.within_groups(name), keys)
+        return self._splits(grouping, levels, _WithinGroups(keys, trials, errors, self.trials.pairs, self.errors.pairs))
+
+    def split_without(self, variable: str | None, people: Ints) -> Split:
+        """Return a variable's split as it would be without some people, and without all trials against them."""
+        everyone = np.arange(len(self.population))
+        gone = np.isin(everyone, people)
+        groups = self.group_codes(variable)
+
+        def remaining(counted: NonMatedCounts) -> Ints:
+            counts = values_at(*counted.within_groups(variable), everyone)
+            return _counts_without(counts, counted.pairs, gone, groups)
+
+        trials = remaining(self.trials)
+        errors = remaining(self.errors)
+        # The trials that remain may be an estimate, which must not fall below the errors.
+        trials = np.maximum(trials, errors)
+        subjects = np.flatnonzero(trials)
+        within = _WithinGroups(
+            keys=subjects,
+            trials=trials[subjects],
+            errors=errors[subjects],
+            trial_pairs=_pairs_without(self.trials.pairs, gone),
+            error_pairs=_pairs_without(self.errors.pairs, gone),
+        )
+        return self._splits(self._grouping(variable), 1, within)[0]
+
+    def group_codes(self, variable: str | None) -> Ints:
+        """Return the number of each subject's group, which is 0 for everyone where there is no variable."""
+        return self._codes(self._grouping(variable))
+
+    def _splits(self, grouping: Grouping | None, levels: int, within: _WithinGroups) -> list[Split]:
+        """Cut counts by key into a split for each level. A *cell* is one group at one level."""
+        labels = grouping.labels if grouping else (EVERYONE,)
+        groups = self._codes(grouping)
+        cell_count = levels * len(labels)
+        level, subjects = np.divmod(within.keys, len(groups))
+        cells = level * len(labels) + groups[subjects]
+
+        assert within.trial_pairs is not None
+        listed_trials, listed_squares = within.trial_pairs.within(groups, len(labels), levels)
+        trials_squared = _pair_trials_squared(cells, within.trials, listed_trials, listed_squares, within.trial_pairs)
+        errors_squared: list[float | None] = [None] * cell_count
+        if within.error_pairs is not None:
+            errors_squared = within.error_pairs.within(groups, len(labels), levels)[1].tolist()
+        pair_sums = list(map(PairSums, trials_squared.tolist(), errors_squared))
+
+        everyone = Counts(subjects, within.trials, within.errors, None, self.population.anonymous)
+        order = np.argsort(cells.astype(np.min_scalar_type(cell_count)), kind="stable")
+        cell_rows = np.split(order, np.cumsum(np.bincount(cells, minlength=cell_count))[:-1])
+        cell_counts = [replace(everyone.take(rows), pairs=sums) for rows, sums in zip(cell_rows, pair_sums, strict=True)]
+
+        level_starts = np.searchsorted(level, np.arange(levels + 1)).tolist()
+        splits = []
+        for number in range(levels):
+            by_group = dict(zip(labels, cell_counts[number * len(labels) : (number + 1) * len(labels)], strict=True))
+            pool = everyone.take(slice(level_starts[number], level_starts[number + 1]))
+            splits.append(Split(by_group, replace(pool, pairs=_pooled_pair_sums(by_group))))
+        return splits
+
+    def _grouping(self, variable: str | None) -> Grouping | None:
+        return None if variable is None else self.population.groupings[variable]
+
+    def _codes(self, grouping: Grouping | None) -> Ints:
+        return np.zeros(len(self.population), np.intp) if grouping is None else grouping.codes.astype(np.intp)
+
+
+def _pair_trials_squared(
+    cells: Ints, trials: Ints, listed_trials: Floats, listed_squares: Floats, pairs: PairList
+) -> Floats:
+    """Return each cell's sum of the squared trials of its pairs, scaled up from the pairs that are listed.
+
+    `cells` and `trials` have an entry for each person in a cell. `listed_trials` and `listed_squares` have one for each
+    cell: the sum over its listed pairs of their trials, and of the squares.
+    """
+    # Where a sample of the pairs missed a small cell, the cell is taken to be like the rest.
+    squares = np.where(listed_trials > 0, listed_squares, max(1.0, float(pairs.squares.sum())))
+    listed = np.where(listed_trials > 0, listed_trials, max(1.0, float(pairs.count.sum())))
+    total = np.bincount(cells, trials, len(listed)) / 2
+    # An estimate from a sample must not say that pairs have more trials than their people do.
+    most = np.bincount(cells, np.square(trials, dtype=float), len(listed)) / 2
+    return np.asarray(np.minimum(most, squares * (total / listed)))
+
+
+def _pooled_pair_sums(groups: Mapping[str, Counts]) -> PairSums:
+    """Return the sums of several groups together, which share no pair."""
+    sums = [counts.pairs for counts in groups.values() if counts.pairs]
+    errors_squared = [part.errors_squared for part in sums if part.errors_squared is not None]
+    all_known = len(errors_squared) == len(sums)
+    return PairSums(sum(part.trials_squared for part in sums), sum(errors_squared) if all_known else None)
+
+
+def _pairs_without(pairs: PairList | None, gone: Bools) -> PairList | None:
+    """Return a list of pairs in which those with someone who is gone have a count of 0."""
+    if pairs is None:
+        return None
+    return replace(pairs, count=np.where(gone[pairs.probe] | gone[pairs.reference], 0, pairs.count))
+
+
+def _counts_without(counts: Ints, pairs: PairList | None, gone: Bools, groups: Ints) -> Ints:
+    """Return each subject's count with partners of the same group, once some people are gone."""
+    if pairs is not None and not pairs.sampled:
+        is_lost = (gone[pairs.probe] | gone[pairs.reference]) & (groups[pairs.probe] == groups[pairs.reference])
+        lost = np.where(is_lost, pairs.count, 0)
+        lost_by_subject = np.bincount(pairs.probe, lost, len(counts)) + np.bincount(pairs.reference, lost, len(counts))
+        return np.asarray(counts - lost_by_subject.astype(np.int64))
+
+    # Among millions of pairs, those who are gone are taken to have met everyone in proportion to their trials.
+    of_gone = np.where(gone, counts, 0)
+    group_total = np.bincount(groups, counts)
+    group_staying = group_total - np.bincount(groups, of_gone)
+    gone_with_staying = of_gone * group_staying[groups] / np.maximum(1, group_total[groups] - counts)
+    share_kept = (1 - np.bincount(groups, gone_with_staying) / np.maximum(1, group_staying)).clip(0)
+    remaining = np.where(gone, 0, counts) * share_kept[groups]
+    # Rounding the running sum, and not each count, keeps every group's total right.
+    order = np.argsort(groups, kind="stable")
+    rounded = np.empty_like(counts)
+    rounded[order] = np.diff(np.round(np.cumsum(remaining[order])), prepend=0)
+    return rounded
+
+
+class RepeatedFalseMatches:
+    """How false matches bunch in pairs of people, at each of some thresholds, as far as the kept tail shows.
+
+    A pair's k-th false match adds 2k - 1 to the square of its count. That is 1, as for any false match, and an *excess*
+    of 2(k - 1). Only the false matches that have an excess are kept here.
+    """
+
+    def __init__(self, tail: Tail, thresholds: Floats, subjects: int) -> None:
+        steps = len(thresholds)
+        self._in_tail = thresholds >= tail.lowest
+        trials = tail.trials()[0]
+        loosest = thresholds[self._in_tail].min(initial=np.inf)
+        trials = trials.where((trials.kind == NON_MATED) & (trials.score >= loosest))
+
+        # Sort by pair, and within a pair from the highest score down, as one integer.
+        pair = np.minimum(trials.probe, trials.reference) * subjects + np.maximum(trials.probe, trials.reference)
+        unreached = steps - np.searchsorted(thresholds, trials.score, "right")
+        pair, unreached = np.divmod(np.sort(pair * steps + unreached), steps)
+
+        starts = run_starts(pair)
+        earlier_in_pair = np.arange(len(pair)) - starts.repeat(np.diff(starts, append=len(pair)))
+        is_repeat = earlier_in_pair > 0
+        self._first_person, self._second_person = np.divmod(pair[is_repeat], subjects)
+        self._unreached = unreached[is_repeat]
+        """How many of the thresholds are too strict for each false match."""
+        self._excess = 2.0 * earlier_in_pair[is_repeat]
+
+    def curves(self, split: Split, groups: Ints, errors: Ints) -> dict[str, Curve]:
+        """Return each group's curve. `groups` and `errors` have each subject's group, and their errors by threshold."""
+        steps = len(self._in_tail)
+        group = groups[self._first_person]
+        excess_within = np.where(group == groups[self._second_person], self._excess, 0.0)
+        by_step = np.bincount(group * steps + self._unreached, excess_within, len(split.groups) * steps)
+        excess = np.where(self._in_tail, by_step.reshape(-1, steps).cumsum(axis=1)[:, ::-1], 0.0)
+        curves = {}
+        for (label, counts), group_excess in zip(split.groups.items(), excess, strict=True):
+            group_errors = errors[counts.subjects]
+            curves[label] = Curve(counts, group_errors, group_errors.sum(axis=0) / 2 + group_excess)
+        return curves
+
+
+class _CrossGroupCells(NamedTuple):
+    """The cells of a cross-group matrix that have trials, as aligned arrays."""
+
+    numbers: Ints
+    """Each is `probe's group * number of groups + reference's group`."""
+    subjects: Ints
+    trials: Ints
+    errors: Ints
+    rates: Rates
+
+
+def cross_group_rows(
+    plan: Plan, system: str, false_matches: FalseMatches, variable: str, ordered: bool
+) -> Iterator[CrossGroupRow]:
+    """Yield the FMR for each pairing of a probe's group with a reference's group.
+
+    If the pairs are not `ordered` into probe and reference, the matrix is symmetric.
+    """
+    grouping = false_matches.population.groupings[variable]
+    cells = _cross_group_cells(plan, false_matches, grouping, ordered)
+    if cells is None:
+        return
+    size = len(grouping.labels)
+    positions = {divmod(number, size): position for position, number in enumerate(cells.numbers.tolist())}
+    if not ordered:
+        positions |= {(reference, probe): position for (probe, reference), position in positions.items()}
+
+    subjects, trials, errors = cells.subjects.tolist(), cells.trials.tolist(), cells.errors.tolist()
+    lower = cells.rates.lower(plan.analysis.alpha / 2).tolist()
+    upper = cells.rates.upper(plan.analysis.alpha / 2).tolist()
+    degenerate, freedom = cells.rates.degenerate.tolist(), cells.rates.freedom.tolist()
+    anonymous = false_matches.population.anonymous
+    pairs_kept = false_matches.errors.pairs is not None
+    for (probe_group, reference_group), position in sorted(positions.items()):
+        yield CrossGroupRow(
+            system=system,
+            variable=grouping.name,
+            probe_group=grouping.labels[probe_group],
+            reference_group=grouping.labels[reference_group],
+            subjects=subjects[position],
+            trials=trials[position],
+            errors=errors[position],
+            estimate=errors[position] / trials[position],
+            lower=lower[position],
+            upper=upper[position],
+            note=interval_caution(degenerate[position], anonymous, freedom[position], pairs_kept),
+        )
+
+
+def _cross_group_cells(
+    plan: Plan, false_matches: FalseMatches, grouping: Grouping, ordered: bool
+) -> _CrossGroupCells | None:
+    """Return the rates of all cells at once, since a variable of many groups has very many. None if there are none."""
+    keys, person_trials = _by_cell_and_person(false_matches.trials, grouping, ordered)
+    if not len(keys):
+        return None
+    person_errors = values_at(*_by_cell_and_person(false_matches.errors, grouping, ordered), keys)
+    starts = run_starts(keys // len(grouping.codes))
+    numbers = keys[starts] // len(grouping.codes)
+    people = np.diff(starts, append=len(keys))
+    trials = np.add.reduceat(person_trials, starts) // 2
+    errors = np.add.reduceat(person_errors, starts) // 2
+    if false_matches.population.anonymous:
+        return _CrossGroupCells(numbers, trials, trials, errors, Rates.independent(errors, trials))
+
+    trial_pairs, error_pairs = false_matches.trials.pairs, false_matches.errors.pairs
+    assert trial_pairs is not None
+    cell_of_person = np.arange(len(numbers)).repeat(people)
+    listed_trials, listed_squares = _listed_sums(trial_pairs, grouping, ordered, numbers)
+    trials_squared = _pair_trials_squared(cell_of_person, person_trials, listed_trials, listed_squares, trial_pairs)
+    errors_squared = 0.0 if error_pairs is None else _listed_sums(error_pairs, grouping, ordered, numbers)[1]
+
+    squared_sizes = np.square(person_trials, dtype=np.float64)
+    squared_residuals = np.square(person_errors - (errors / trials)[cell_of_person] * person_trials)
+    designs = Designs.from_sums(
+        trials,
+        second=np.add.reduceat(squared_sizes, starts),
+        fourth=np.add.reduceat(squared_sizes**2, starts),
+        most=np.maximum.reduceat(person_trials, starts),
+        pair_trials_squared=trials_squared,
+    )
+    rates = Rates.from_sums(
+        designs,
+        errors,
+        second=np.add.reduceat(squared_residuals, starts),
+        fourth=np.add.reduceat(squared_residuals**2, starts),
+        pair_trials_squared=trials_squared,
+        pair_errors_squared=errors_squared,
+        published=uses_published_interval(plan),
+    )
+    return _CrossGroupCells(numbers, people, trials, errors, rates)
+
+
+def _cell_numbers(probe_group: Ints, reference_group: Ints, size: int, ordered: bool) -> Ints:
+    """Return each pairing's cell in a matrix of `size` groups. Unordered pairings go in its upper triangle."""
+    if ordered:
+        return probe_group * size + reference_group
+    return np.minimum(probe_group, reference_group) * size + np.maximum(probe_group, reference_group)
+
+
+def _by_cell_and_person(counted: NonMatedCounts, grouping: Grouping, ordered: bool) -> tuple[Ints, Ints]:
+    """Return ascending keys `cell * subjects + subject`, and their counts."""
+    subjects, is_reference, partner_group, counts = counted.counts.by_partner(grouping.name)
+    subject_group = grouping.codes.astype(np.int64)[subjects]
+    probe_group = np.where(is_reference, partner_group, subject_group)
+    reference_group = np.where(is_reference, subject_group, partner_group)
+    cells = _cell_numbers(probe_group, reference_group, len(grouping.labels), ordered)
+    order = np.argsort(cells.astype(np.min_scalar_type(len(grouping.labels) ** 2)), kind="stable")
+    return summed((cells * len(grouping.codes) + subjects)[order], counts[order])
+
+
+def _listed_sums(pairs: PairList, grouping: Grouping, ordered: bool, cells: Ints) -> tuple[Floats, Floats]:
+    """Return, for some cells, the sum of the listed pairs' counts and the sum of their squares."""
+    size = len(grouping.labels)
+    codes = grouping.codes.astype(np.int64)
+    probe_group, reference_group = codes[pairs.probe], codes[pairs.reference]
+    squares = pairs.squares
+    if ordered:
+        # Across groups, the two orders of a pair lie in different cells. Within a group they are one pair.
+        squares = np.where(probe_group == reference_group, squares, np.square(pairs.count, dtype=float))
+    cell_of_pair = _cell_numbers(probe_group, reference_group, size, ordered)
+    return (
+        np.bincount(cell_of_pair, pairs.count, size**2)[cells].astype(float),
+        np.bincount(cell_of_pair, squares, size**2)[cells].astype(float),
+    )

@@ -1,0 +1,410 @@
+"""The first round of counts for a 1:1 system: from its trials to FMR, FNMR and what goes with them (6.2.2, 6.3).
+
+Nothing here reads the trials. The pipeline calls these functions in the order in which they stand, and runs the
+passes in between: set up, request the tallies, check what the first pass found, and make the measurements.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from evenmatch._arrays import Bools
+from evenmatch.analysis.histograms import ScoreHistograms
+from evenmatch.analysis.metric import Counts, Metric
+from evenmatch.analysis.needs import AtThresholds, Breakdowns, ByLevel, Needs, too_many_levels_notes
+from evenmatch.analysis.sanity import direction_notes, stray_code_notes
+from evenmatch.analysis.study import ConditionLevels, Measurements, Study, SystemScores, ledger_rows
+from evenmatch.analysis.thresholds import OperatingPoint, sign_of, threshold_rows
+from evenmatch.analysis.treatment import LabelCounts, group_rule, treatment_rows
+from evenmatch.analysis.verification.false_matches import NonMatedCounts, cross_group_rows
+from evenmatch.analysis.verification.outcomes import (
+    CountedTrials,
+    LevelRequest,
+    TrialOutcomes,
+    curve_breakdowns,
+    level_breakdowns,
+    request_levels,
+)
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.errors import InputError
+from evenmatch.read.trials.model import PERIOD, Block, Source, Trials, bands_of
+from evenmatch.result.base import Row
+from evenmatch.result.study import NoteRow
+from evenmatch.tally.passes import FirstPass, FirstPassScope, Passes, PendingTally
+from evenmatch.tally.people import MATED_FAILED, MATED_SCORED, Errors
+from evenmatch.tally.pool import Pool
+from evenmatch.tally.profiles import pack
+from evenmatch.tally.record import Presence
+from evenmatch.tally.request import TallyLayout
+from evenmatch.tally.rules import LABEL, MISLABELLED, GroupRule, Rule, Target
+from evenmatch.tally.sources import Sources
+
+_BETWEEN_DECISIONS = 0.5
+"""The threshold of a system that gives only decisions, which are read as scores of 1 and 0."""
+_BY_LABEL = ByLevel(None, (LABEL,))
+_BY_MISLABELLED = ByLevel(None, (MISLABELLED,))
+
+
+@dataclass(frozen=True)
+class TrialSetup:
+    """All that is settled about a 1:1 system before its first pass."""
+
+    system: str
+    source: Source[Trials | Block]
+    conditions: ConditionLevels
+    """Those of all the system's inputs, for the order of their levels."""
+    sign: float
+    pool: Pool
+    """The non-mated trials on which a target FMR is to be met."""
+    scope: FirstPassScope
+    passes: Passes
+
+
+@dataclass(frozen=True)
+class TrialTallies:
+    """The requests of the first round that do not depend on the threshold."""
+
+    by_level: Sequence[LevelRequest]
+    conditions: Mapping[str, PendingTally[Presence]]
+    """Who met each level, for each condition whose balance is checked."""
+    labels: PendingTally[Presence] | None
+    """Who was given each label, where thresholds vary by group."""
+
+
+class ErrorTallies(NamedTuple):
+    """The requests for the errors at the operating threshold."""
+
+    overall: PendingTally[Errors]
+    by_level: Sequence[PendingTally[Errors]]
+    """One for each of `TrialTallies.by_level`."""
+
+
+def set_up_trials(study: Study, name: str, sources: Sources, conditions: ConditionLevels) -> TrialSetup:
+    """Work out from the plan how a system's trials are to be counted."""
+    plan, population = study.plan, study.population
+    system = plan.systems[name]
+    settings = system.comparisons or system.embeddings
+    assert settings is not None
+    sign = sign_of(settings.direction) if system.has_scores else 1.0
+
+    goal = _threshold_goal(study, name, sign)
+    threshold = plan.threshold_of(name)
+    groups = population.groupings[threshold.within].codes if threshold and threshold.within else None
+    pool = Pool(settings.failures == "non_match", groups, sources.trials.baseline)
+
+    def includes(part: str) -> bool:
+        return system.has_scores and part not in plan.analysis.skip
+
+    gives_advice = system.has_scores and plan.advice is not None
+    scope = FirstPassScope(
+        goal,
+        sweep=includes("sweep"),
+        histograms=includes("scores") or gives_advice,
+        nearby_thresholds=includes("robustness"),
+        strict_thresholds=gives_advice,
+    )
+    packs = pack(population.groupings.values(), len(population))
+    layout = TallyLayout(packs, pool.count_failures, sources.trials.rows or 0, study.limits)
+    return TrialSetup(name, sources.trials, conditions, sign, pool, scope, Passes(study.runner, sources, layout, pool))
+
+
+def _threshold_goal(study: Study, system: str, sign: float) -> Rule | Target:
+    """Return the threshold that the plan gives, on the scale where higher is stricter, or its target FMR."""
+    threshold = study.plan.threshold_of(system)
+    if threshold and threshold.by_group:
+        return group_rule(study, threshold.by_group, sign)
+    if threshold and threshold.value is not None:
+        return sign * threshold.value
+    if threshold and threshold.target_fmr is not None:
+        return Target(threshold.target_fmr)
+    return _BETWEEN_DECISIONS
+
+
+def request_trial_tallies(study: Study, setup: TrialSetup, needs: Needs) -> TrialTallies:
+    """Request the trials by level that the analyses need, and those that the report of the threshold needs."""
+    passes, goal = setup.passes, setup.scope.goal
+    by_level = list(needs.by_level)
+    if isinstance(goal, GroupRule):
+        by_level += [_BY_LABEL, _BY_MISLABELLED]
+    elif isinstance(goal, Target) and setup.pool.periods is not None:
+        by_level.append(_baseline_need(study, setup.system))
+    level_requests = request_levels(passes, by_level, (*setup.source.conditions, LABEL, MISLABELLED))
+
+    conditions = {
+        name: passes.request(partial(Presence, passes.layout, name)) for name in _conditions_to_balance(study, setup)
+    }
+    labels = None
+    if isinstance(goal, GroupRule):
+        labels = passes.request(partial(Presence, passes.layout, LABEL, goal.side == "reference"))
+    return TrialTallies(level_requests, conditions, labels)
+
+
+def _baseline_need(study: Study, system: str) -> ByLevel:
+    """Return the need that shows a monitored system's FMR in the periods that its threshold was set on."""
+    threshold = study.plan.threshold_of(system)
+    grouping = study.population.groupings[threshold.within] if threshold and threshold.within else None
+    return ByLevel(grouping, (PERIOD,))
+
+
+def _conditions_to_balance(study: Study, setup: TrialSetup) -> list[str]:
+    """Return the trials' own conditions whose balance is checked. Those of embeddings come with their sample table."""
+    if not study.plan.systems[setup.system].comparisons or study.population.anonymous:
+        return []
+    names = setup.source.conditions
+    derived = {PERIOD, *map(bands_of, names), *setup.source.of_people}
+    return [name for name in names if name not in derived]
+
+
+def request_error_tallies(passes: Passes, trial_tallies: TrialTallies, rule: Rule) -> ErrorTallies:
+    """Request the errors at the operating threshold, in all and in the same strata as the trials."""
+    overall = passes.request_errors(rule)
+    return ErrorTallies(overall, [passes.request_errors(rule, request.strata) for request in trial_tallies.by_level])
+
+
+def check_first_pass(setup: TrialSetup, first_pass: FirstPass) -> None:
+    """Raise an `InputError` if no trial could be used, or if no threshold could be set for the target."""
+    source = setup.source.name
+    if not first_pass.record.rows:
+        reasons = ", ".join(f"{rows:,} as {reason}" for reason, rows in first_pass.record.set_aside.items())
+        raise InputError(f"{source}: no trial is left (set aside: {reasons or 'none'}). Check the subject ids.")
+    if not first_pass.has_threshold:
+        where = ""
+        if setup.pool.groups is not None:
+            where += " within a group"
+        if setup.pool.periods is not None:
+            where += " in the baseline"
+        raise InputError(
+            f"{source}: has too few non-mated scores{where} to set a threshold for a target FMR. "
+            "Give the threshold as a value (threshold.value, or --threshold)."
+        )
+    if first_pass.rule == math.inf:
+        raise InputError(
+            f"{source}: many non-mated trials have the largest score that a float can hold, so no threshold meets "
+            "the target. If that score means that a comparison failed, list it in failure_values."
+        )
+
+
+def measure_trials(
+    study: Study, setup: TrialSetup, first_pass: FirstPass, trial_tallies: TrialTallies, error_tallies: ErrorTallies
+) -> tuple[CountedTrials, Measurements]:
+    """Return what it takes to count more of these trials, and what the counted tallies show."""
+    name = setup.system
+    system = study.plan.systems[name]
+    attempts = first_pass.attempts
+    outcomes = TrialOutcomes(
+        system=name,
+        population=study.population,
+        count_failures=setup.pool.count_failures,
+        attempts=attempts,
+        errors=error_tallies.overall.tally.counts,
+        non_mated=NonMatedCounts(attempts.pairs),
+    )
+    trials = CountedTrials(
+        passes=setup.passes,
+        first_pass=first_pass,
+        outcomes=outcomes,
+        metrics=_reported_metrics(study, outcomes),
+        has_scores=system.has_scores,
+        sign=setup.sign,
+        conditions={condition: setup.conditions[condition] for condition in setup.source.conditions},
+    )
+
+    breakdowns = level_breakdowns(trials, trial_tallies.by_level, error_tallies.by_level)
+    sweep = None
+    if first_pass.sweep_errors is not None:
+        rule = first_pass.rule
+        operating = rule.thresholds if isinstance(rule, GroupRule) else [rule]
+        sweep = AtThresholds(tuple(np.union1d(first_pass.grid, operating).tolist()))
+        breakdowns = breakdowns.merged_with(curve_breakdowns(trials, sweep, first_pass.sweep_errors))
+
+    # All pairs of a set of embeddings have no probe and no reference.
+    ordered = system.embeddings is None or system.embeddings.trials not in ("all_pairs", "same_group")
+    roles = _roles(outcomes)
+    condition_facts, condition_notes = _condition_facts(name, trial_tallies.conditions)
+    rows: list[Row] = [*_reading_notes(study, setup, first_pass), *_ledger_rows(study, first_pass, outcomes)]
+    for variable in study.plan.variable_names:
+        rows += cross_group_rows(study.plan, name, outcomes.false_matches, variable, ordered)
+    rows += _no_mated_trial_notes(study, name, roles)
+    rows += too_many_levels_notes(name, breakdowns, Breakdowns(), study.limits.levels)
+    rows += condition_notes
+    if trial_tallies.labels is not None:
+        label_counts = _label_counts(study, trials, breakdowns, trial_tallies.labels.tally)
+        rows += treatment_rows(study, name, setup.sign, label_counts)
+    elif system.has_scores:
+        rows += threshold_rows(name, setup.sign, _operating_point(study, setup, trials, breakdowns))
+
+    either = roles.probe | roles.reference
+    return trials, Measurements(
+        name,
+        metrics=list(trials.metrics.values()),
+        breakdowns=breakdowns,
+        scores=SystemScores(setup.sign, sweep, _score_histograms(trials)),
+        roles={"probe": roles.probe if ordered else either, "reference": roles.reference if ordered else either},
+        facts=[*first_pass.record.facts, *condition_facts],
+        rows=rows,
+    )
+
+
+def _reported_metrics(study: Study, outcomes: TrialOutcomes) -> dict[str, Metric]:
+    """Return the metrics that the result is to have, by name.
+
+    FMR and FNMR are always there, and a rate of attacks where there are attacks. Any failed comparison brings the
+    rates of failure, which keep a system from looking good by refusing hard samples.
+    """
+    metrics = outcomes.metrics()
+    any_failed = bool(metrics["comparison_failure"].overall.errors.any() or outcomes.attempts.failed_non_mated)
+
+    def is_reported(metric: Metric) -> bool:
+        entry = metric_entry(metric.name)
+        if not entry.occasional:
+            return True
+        if entry.trials == "attack":
+            return len(metric.overall.subjects) > 0
+        return any_failed or study.asks_for_metric(metric.name)
+
+    return {name: metric for name, metric in metrics.items() if is_reported(metric)}
+
+
+def _score_histograms(trials: CountedTrials) -> ScoreHistograms | None:
+    """Return the histograms of the first pass, if it made any, with the trials that they hold."""
+    if trials.first_pass.histograms is None:
+        return None
+    with_failures = (trials.metrics["fnmr"], trials.metrics["fmr"]) if trials.outcomes.count_failures else None
+    return ScoreHistograms(trials.first_pass.histograms, trials.outcomes.scored_trials(), with_failures)
+
+
+def _reading_notes(study: Study, setup: TrialSetup, first_pass: FirstPass) -> Iterator[NoteRow]:
+    """Yield warnings about signs that the input was misread, or is not what the plan says."""
+    name, record, pilot = setup.system, first_pass.record, first_pass.pilot
+    system = study.plan.systems[name]
+    if system.has_scores:
+        # Means are cheap, but an outlier can turn them, so the ranks in the pilot have the last word.
+        if record.sanity.reversed and pilot is not None:
+            yield from direction_notes(study.plan, name, setup.source.name, pilot.mated, pilot.non_mated)
+        if system.comparisons:
+            yield from stray_code_notes(name, record.sanity.ends, setup.sign)
+    for text in record.spot_check.repeat_warnings():
+        yield NoteRow(system=name, text=text, code="repeated_trials")
+    for text in record.spot_check.instance_warnings():
+        yield NoteRow(system=name, text=text)
+    if not isinstance(first_pass.rule, GroupRule):
+        for text in record.decisions.warnings(study.population):
+            yield NoteRow(system=name, text=text, code="hidden_thresholds")
+
+
+def _ledger_rows(study: Study, first_pass: FirstPass, outcomes: TrialOutcomes) -> Iterator[Row]:
+    """Return how many of the input's rows were used for FMR and FNMR, and why the others were not."""
+    record = first_pass.record
+    _, failed_mated, scored_attacks, failed_attacks = outcomes.attempts_by_subject.sum(axis=0).tolist()
+    attacks = scored_attacks + failed_attacks
+    failed = 0 if outcomes.count_failures else failed_mated + first_pass.attempts.failed_non_mated
+    set_aside = record.set_aside + Counter(presentation_attack=attacks)
+    reasons = {"used": record.rows - failed - attacks, "failed_comparison": failed, **dict(sorted(set_aside.items()))}
+    table = "comparisons" if study.plan.systems[outcomes.system].comparisons else "pairs"
+    return ledger_rows(outcomes.system, {table: reasons})
+
+
+class _TrialRoles(NamedTuple):
+    """Which subjects have a mated trial, which were a probe in any trial, and which a reference."""
+
+    mated: Bools
+    probe: Bools
+    reference: Bools
+
+
+def _roles(outcomes: TrialOutcomes) -> _TrialRoles:
+    """Return who appeared in which role. A mated trial's subject is both its probe and its reference."""
+    attempts = outcomes.attempts_by_subject
+    mated = attempts[:, MATED_SCORED] + attempts[:, MATED_FAILED] > 0
+    subjects, role, _, _ = outcomes.attempts.pairs.by_partner(None)
+    non_mated_probe = np.bincount(subjects, role == 0, len(mated)) > 0
+    non_mated_reference = np.bincount(subjects, role == 1, len(mated)) > 0
+    return _TrialRoles(mated, mated | non_mated_probe, mated | non_mated_reference)
+
+
+def _no_mated_trial_notes(study: Study, system: str, roles: _TrialRoles) -> Iterator[NoteRow]:
+    """Yield a warning, with its likeliest cause, if there are trials and none of them is mated."""
+    if roles.mated.any() or not roles.probe.any():
+        return
+    if study.population.anonymous:
+        cause = "Check the column that says which trials are mated."
+    elif (roles.probe & roles.reference).any():
+        cause = "If some should be mated, check that each id names a person and not a sample."
+    else:
+        cause = (
+            "Nobody is both a probe and a reference, so the two sides probably name people in different ways, and "
+            "mated trials were counted as non-mated. Give both sides the same ids, by subject_pattern or a sample "
+            "table."
+        )
+    yield NoteRow(system=system, code="no_mated_trials", text=f"No trial is mated, so there is no FNMR. {cause}")
+
+
+def _condition_facts(
+    system: str, conditions: Mapping[str, PendingTally[Presence]]
+) -> tuple[list[pl.DataFrame], list[NoteRow]]:
+    """Return who met each level of each condition as facts, and a warning for each condition with too many levels."""
+    facts, notes = [], []
+    for condition, presence in conditions.items():
+        if presence.tally.overflowed:
+            text = f"The condition {condition} has over a million values, so its balance was not checked."
+            notes.append(NoteRow(system=system, text=text))
+            continue
+        subjects, levels, labels = presence.tally.rows()
+        values = pl.Series(labels, dtype=pl.String).gather(levels)
+        facts.append(pl.DataFrame({"subject": subjects, "fact": condition, "value": values}).drop_nulls())
+    return facts, notes
+
+
+def _label_counts(study: Study, trials: CountedTrials, breakdowns: Breakdowns, presence: Presence) -> LabelCounts:
+    """Return FMR and FNMR by the label that picked the threshold. `presence` says who was given which label."""
+    rule = trials.first_pass.rule
+    assert isinstance(rule, GroupRule)
+    label_count = len(rule.thresholds)
+    # The levels of the condition LABEL are the labels' positions, as text.
+    subjects, levels, positions = presence.rows()
+    had_label = np.zeros((label_count, len(study.population)), bool)
+    had_label[np.array(positions, np.intp)[levels], subjects] = True
+
+    def counts_at(need: ByLevel, level: str) -> dict[str, Counts]:
+        counts = {}
+        for name, metric in trials.metrics.items():
+            if metric_entry(name).error:
+                split = breakdowns.by_level[name, need].get((level,))
+                counts[name] = split.pool if split else metric.overall.take(slice(0))
+        return counts
+
+    return LabelCounts(
+        by_label=[counts_at(_BY_LABEL, str(position)) for position in range(label_count)],
+        rightly_labelled=counts_at(_BY_MISLABELLED, "no"),
+        mislabelled=counts_at(_BY_MISLABELLED, "yes"),
+        had_label=had_label,
+    )
+
+
+def _operating_point(study: Study, setup: TrialSetup, trials: CountedTrials, breakdowns: Breakdowns) -> OperatingPoint:
+    """Return the threshold with its false matches, among the trials that it was set on."""
+    threshold, first_pass, fmr = study.plan.threshold_of(setup.system), trials.first_pass, trials.metrics["fmr"]
+    assert threshold is not None and isinstance(first_pass.rule, float)
+    target, baseline = threshold.target_fmr, setup.pool.periods
+    pools = [fmr.split(threshold.within).pool if threshold.within else fmr.overall]
+    if target and baseline is not None:
+        by_period = breakdowns.by_level.get(("fmr", _baseline_need(study, setup.system)))
+        if by_period:
+            pools = [split.pool for (period,), split in by_period.items() if period in baseline]
+    non_mated = sum(pool.total_trials for pool in pools)
+    false_matches = sum(pool.total_errors for pool in pools)
+    return OperatingPoint(
+        metric="fmr",
+        threshold=first_pass.rule,
+        target=target,
+        trials=non_mated,
+        errors=false_matches,
+        resolved=first_pass.resolved,
+        below_half_target=target is not None and false_matches < non_mated * target / 2,
+    )
