@@ -16,9 +16,9 @@ from evenmatch.analysis.pipeline import analyse
 from evenmatch.analysis.study import Study
 from evenmatch.conformance.criteria import criteria_rows
 from evenmatch.plan.load import parse_plan
+from evenmatch.read.demographics.subjects import read_population
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.subjects import read_population
-from evenmatch.result.results import Provenance, Results, row_types
+from evenmatch.result.model import Provenance, Results, row_types
 from evenmatch.tally.limits import Limits
 from evenmatch.tally.runner import LocalRunner
 

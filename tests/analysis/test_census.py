@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
 from evenmatch.analysis.census import census_rows
-from evenmatch.analysis.events import HeldRates
-from evenmatch.analysis.study import Measured
-from evenmatch.analysis.transactions import Transactions
+from evenmatch.analysis.pipeline import measure_system
+from evenmatch.analysis.study import Measurements
 from evenmatch.result.scenario import BalanceRow, ConfoundingRow, PopulationRow
 from evenmatch.stats.association import Association
 from tests.read.transactions.helpers import rows_of, study_of
@@ -56,11 +55,8 @@ def test_false_alarms_stay_near_alpha_with_thin_cells_and_repeated_visits(levels
 
 
 def census(log, people, **keys):
-    study, measured = (
-        study_of(log.with_columns(stage=pl.lit("enrol"), outcome=pl.lit("ok")), people, **keys),
-        Measured("gate"),
-    )
-    Transactions(study, measured, HeldRates(study, measured)).measure([])
+    study = study_of(log.with_columns(stage=pl.lit("enrol"), outcome=pl.lit("ok")), people, **keys)
+    measured = measure_system(study, "gate").measurements
     return list(census_rows(study, [measured])), measured
 
 
@@ -142,7 +138,7 @@ def test_people_and_samples_are_counted_once_by_role():
     study = study_of(pl.DataFrame({"subject": ["a"], "exception": "x"}))
     facts = pl.DataFrame({"subject": [0, 0, 3], "fact": "probe_sample", "value": ["1", "2", "1"]})
     roles = {"probe": np.isin(range(6), [0, 3]), "reference": np.isin(range(6), [0, 5])}
-    rows = list(census_rows(study, [Measured("gate", roles=roles, facts=[facts, facts[:1]])]))
+    rows = list(census_rows(study, [Measurements("gate", roles=roles, facts=[facts, facts[:1]])]))
     found = {(row.role, row.group): (row.subjects, row.samples) for row in rows_of(rows, PopulationRow)}
     assert [found["all", group][0] for group in (None, "F", "M", "(missing)")] == [3, 1, 1, 1]
     assert [found["probe", group] for group in (None, "F", "M", "(missing)")] == [

@@ -12,12 +12,12 @@ from scipy import stats
 import evenmatch
 from evenmatch.errors import InputError
 from evenmatch.read.trials.model import Source, Trials
-from evenmatch.result.results import row_types
+from evenmatch.result.model import row_types
 from evenmatch.stats import mover
 from evenmatch.stats.means import Mean
 from evenmatch.tally.pilot import fair_pilot
-from evenmatch.tally.pool import Pool
 from evenmatch.tally.runner import LocalRunner
+from evenmatch.tally.target import TargetPool
 from tests.analysis.helpers import QUICK, analysed, assert_same_tables, plan_for, study
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -134,6 +134,6 @@ def test_a_pilot_of_nameless_whole_number_scores_is_a_fair_sample():
     scores = np.sort(np.random.default_rng(0).binomial(10, 0.5, 40_000)).astype(float)
     nobody = np.zeros(len(scores), np.intp)
     reader = SimpleNamespace(read=lambda part: [Trials(nobody, nobody, scores, nobody > 0)])
-    sample = fair_pilot(LocalRunner(), Source(reader, [0], "scores"), Pool(count_failures=False), 2000).non_mated
+    sample = fair_pilot(LocalRunner(), Source(reader, [0], "scores"), TargetPool(count_failures=False), 2000).non_mated
     assert len(sample) > 500
     assert stats.ks_2samp(sample, scores).statistic < 0.05

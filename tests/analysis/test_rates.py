@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import evenmatch
-from evenmatch.analysis.complement import complements
 from evenmatch.analysis.metric import Counts
+from evenmatch.analysis.rates import complement_rates
 from evenmatch.stats.estimate import interval as limits_of
 from tests.analysis.helpers import QUICK, groups_of, interval, outcomes, plan_for, study
 
@@ -90,7 +90,7 @@ def test_the_rest_of_the_trials_has_the_rate_of_the_other_people(seed):
     trials = rng.integers(1, 2 + seed * 3, 40)
     whole = Counts(np.arange(40) * 2, trials, rng.binomial(trials, seed / 6))
     inside = [rng.random(40) < 0.3, np.arange(40) > 0, np.arange(40) < 0]
-    for rest, part in zip(complements(whole, [whole.take(rows) for rows in inside]), inside, strict=True):
+    for rest, part in zip(complement_rates(whole, [whole.take(rows) for rows in inside]), inside, strict=True):
         expected = whole.take(~part).rate()
         assert (rest.value, rest.subjects) == (expected.value, expected.subjects)
         assert limits_of(rest, 0.05) == pytest.approx(limits_of(expected, 0.05), rel=1e-10)

@@ -95,9 +95,9 @@ def with_test(
 
     `groups` and `levels` name the rows and the columns of the association's table.
     """
-    gaps, others = association.gaps, association.others
+    gaps, others = association.distances_from_rest, association.shares_of_rest
     # A small group's gap is large by chance, so the one that is named must also stand out for its size.
-    evidence = np.where(gaps >= min(LEAST_GAP, gaps.max()), association.evidence, -1)
+    evidence = np.where(gaps >= min(LEAST_GAP, gaps.max()), association.statistics_against_rest, -1)
     # Rounding makes the first of several equal ones win on every machine.
     group = int(np.argmax(np.round(evidence, 9)))
     level = int(np.argmax(np.round(association.shares[group] - others[group], 9)))
@@ -201,9 +201,7 @@ def _in_periods(dates: pl.Series) -> pl.Series:
     return dates
 
 
-def _share_rows(
-    factor: _BalanceFactor, shown: pl.DataFrame, variable: str, grouping: Grouping
-) -> Iterator[BalanceRow]:
+def _share_rows(factor: _BalanceFactor, shown: pl.DataFrame, variable: str, grouping: Grouping) -> Iterator[BalanceRow]:
     """Yield how many people of each group had each level, and the level's share. `shown` is from `_shown_levels`."""
     groups = pl.Series("group", grouping.codes[shown["subject"].to_numpy()])
     cells = shown.group_by(groups, "level").agg(pl.len(), pl.sum("part"))

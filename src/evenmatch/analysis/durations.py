@@ -60,7 +60,7 @@ def duration_rows(study: Study, system: str, metric: str, seconds: Floats, subje
 
     def differentials(variable: str | None, groups: Mapping[str, DurationEstimates]) -> Iterator[Row]:
         for name, of_everyone in overall.by_metric(metric).items():
-            of_groups = {label: estimates.by_metric(metric)[name] for label, estimates in groups.items()}
+            of_groups = {label: group.by_metric(metric)[name] for label, group in groups.items()}
             yield from estimate_rows(plan, system, name, variable, of_groups, of_everyone, study.population.anonymous)
 
     yield _duration_row(plan, system, metric, None, None, overall)
@@ -70,16 +70,16 @@ def duration_rows(study: Study, system: str, metric: str, seconds: Floats, subje
             label: duration_estimates(seconds[rows], subjects[rows])
             for label, rows in positions_by_group(grouping, subjects).items()
         }
-        for label, estimates in groups.items():
-            yield _duration_row(plan, system, metric, variable, label, estimates)
+        for label, of_group in groups.items():
+            yield _duration_row(plan, system, metric, variable, label, of_group)
         yield from differentials(variable, groups)
 
 
 def _duration_row(
-    plan: Plan, system: str, metric: str, variable: str | None, group: str | None, estimates: DurationEstimates
+    plan: Plan, system: str, metric: str, variable: str | None, group: str | None, summaries: DurationEstimates
 ) -> DurationRow:
     """Return the row of one group's durations, or of everyone's."""
-    mean, median, p95 = estimates
+    mean, median, p95 = summaries
     withheld = None if group is None else why_withheld(plan, group, mean)
     lower, upper = _limits(mean, plan.analysis.alpha)
     median_lower, median_upper = _limits(median, plan.analysis.alpha)

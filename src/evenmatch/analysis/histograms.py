@@ -21,7 +21,7 @@ from evenmatch.stats.distributions import Histogram
 from evenmatch.stats.means import Mean
 
 if TYPE_CHECKING:  # It brings the compiled counting loops, which only 1:1 trials need.
-    from evenmatch.tally.scores import ClassTally, Histograms, ScoreTally
+    from evenmatch.tally.scores import GroupHistogram, ScoreClassTally, ScoreTally
 
 _MOST_REFINED_BINS = 1024
 _NEW_EDGES = 4096
@@ -48,7 +48,7 @@ class GroupScores:
 class ClassScores:
     """One class of scores on its own fine bins."""
 
-    tally: "ClassTally"
+    tally: "ScoreClassTally"
     sign: float
     """The factor that puts a score on the system's own scale."""
 
@@ -96,7 +96,7 @@ class ClassScores:
         # An edge just above the lower one gives the scores that are tied there a bin to themselves.
         return np.concatenate((between.ravel(), np.nextafter(low, np.inf)))
 
-    def _histogram(self, binned: "Histograms") -> Histogram:
+    def _histogram(self, binned: "GroupHistogram") -> Histogram:
         """Return the histogram of a group's counts and excesses, which it takes over."""
         # The lowest bin had no lower edge while it was counted, so its excess was taken from its upper one.
         binned.excess[0] += binned.counts[0] * (self.edges[1] - self.edges[0])
@@ -181,14 +181,14 @@ class ScoreHistograms:
         return by_class
 
 
-def _by_fold(tally: "ClassTally", metric: Metric, variable: str | None) -> list[Ints]:
+def _by_fold(tally: "ScoreClassTally", metric: Metric, variable: str | None) -> list[Ints]:
     """Return the trials in each fold, for each group of a variable or for everyone."""
     groups = [metric.overall] if variable is None else metric.split(variable).groups.values()
     return [tally.by_fold(counts.subjects, counts.trials, variable) for counts in groups]
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _shared_bins(tally: "ClassTally", variable: str | None, index: int, failed: Ints | None) -> SharedBins:
+def _shared_bins(tally: "ScoreClassTally", variable: str | None, index: int, failed: Ints | None) -> SharedBins:
     """Return one group's scores of one class. `failed` is None where failed comparisons are left out."""
     binned, scale = tally.on_shared_edges(variable, index), tally.shared
     means = scale.floors + binned.excess / np.maximum(binned.counts, 1)

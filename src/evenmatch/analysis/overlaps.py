@@ -26,8 +26,7 @@ from evenmatch.catalogue.metrics import Trials, metric_entry
 from evenmatch.read.people.population import Grouping
 from evenmatch.result.model import Results
 from evenmatch.result.public.disclosure import Disclosure
-from evenmatch.stats.cuts import light_cuts
-from evenmatch.stats.isolation import isolates_few
+from evenmatch.stats.isolation import isolates_few, light_cuts
 
 _MOST_GROUPS = 200
 _MOST_PROFILES = 10_000

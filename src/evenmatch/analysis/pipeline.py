@@ -33,9 +33,9 @@ from evenmatch.analysis.study import ConditionLevels, Measurements, Study
 from evenmatch.analysis.system_inputs import open_inputs
 from evenmatch.read.searches.model import Searches
 from evenmatch.result.base import Row
-from evenmatch.result.results import Results
-from evenmatch.tally.rules import Target
-from evenmatch.tally.sources import Sources
+from evenmatch.result.model import Results
+from evenmatch.tally.rules import TargetRate
+from evenmatch.tally.sources import TrialSources
 
 # The code for each kind of input, and for the search of subgroups, is imported only where a plan has that kind. This
 # keeps start-up short: 1:1 trials alone bring the compiled counting loops, which take a second to load.
@@ -121,7 +121,7 @@ def _check_plan(study: Study, conditions: ConditionLevels) -> None:
     projections.check_groups(study)
 
 
-def _set_up_trials(study: Study, name: str, sources: Sources, conditions: ConditionLevels) -> "TrialSetup":
+def _set_up_trials(study: Study, name: str, sources: TrialSources, conditions: ConditionLevels) -> "TrialSetup":
     """Load the counting loops, and meanwhile read a small table of trials into memory, so that it is read only once."""
     with ThreadPoolExecutor(1) as executor:
         reading = executor.submit(sources.holding, study.runner, study.limits.pilot_rows)
@@ -137,7 +137,7 @@ def _measure_trials(study: Study, setup: "TrialSetup", needs: Needs) -> tuple["C
     passes, goal = setup.passes, setup.scope.goal
     trial_tallies = measure.request_trial_tallies(study, setup, needs)
     error_tallies = None
-    if not isinstance(goal, Target):
+    if not isinstance(goal, TargetRate):
         # The plan gives the threshold, so the first pass can count the errors too.
         error_tallies = measure.request_error_tallies(passes, trial_tallies, goal)
 

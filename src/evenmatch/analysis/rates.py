@@ -86,7 +86,9 @@ def interval_caution(
     if freedom is not None and freedom < _FEW_EFFECTIVE_SUBJECTS:
         cautions.append("A few people take part in most of these pairs, so the interval may be too narrow.")
     if not pairs_kept:
-        cautions.append("Too many pairs have errors to keep them apart, which makes the interval wider than it need be.")
+        cautions.append(
+            "Too many pairs have errors to keep them apart, which makes the interval wider than it need be."
+        )
     return joined(*cautions)
 
 
@@ -199,12 +201,12 @@ def summary_rows(
     values = np.array([rate.value for rate in rates])
     zero_replacements = summaries.zero_replacements([rate.trials for rate in rates], analysis.zero_rule)
     left_out_note = f"Leaves out the withheld {named(left_out)}." if left_out else None
-    p_value = summaries.any_differs(rates)
+    p_value = summaries.equal_rates_p_value(rates)
     # Simulated rates, with a row for each draw: of groups that do not differ, and of these groups' trials resampled.
     if_equal: Floats = np.empty((0, len(rates)))
     resampled: Floats = np.empty((0, len(rates)))
     if resample and values.any():
-        if_equal = summaries.equal_groups(rates, analysis.seed)
+        if_equal = summaries.equal_group_draws(rates, analysis.seed)
         resampled = summaries.resampled_trials(rates, analysis.seed)
 
     for entry in summaries_asked(family.plan, family.metric):

@@ -43,7 +43,7 @@ def sweep_rows(plan: Plan, measurements: Measurements) -> Iterator[SweepRow]:
 def _variable_rows(
     plan: Plan, metric: Metric, variable: str | None, group_curves: Mapping[str, Curve], scores: SystemScores
 ) -> Iterator[SweepRow]:
-    """Yield the sweep of one variable's pool and groups, or of everyone, by ascending threshold on the system's scale."""
+    """Yield the sweep of a variable's pool and groups, or of everyone, in ascending order on the system's scale."""
     with_trials = {label: curve for label, curve in group_curves.items() if len(curve.counts.subjects)}
     if not with_trials:
         return

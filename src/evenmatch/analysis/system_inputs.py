@@ -17,7 +17,7 @@ from evenmatch.analysis.study import Measurements, Study, ledger_rows
 from evenmatch.read.searches.model import Searches
 from evenmatch.read.trials.comparisons import read_comparisons
 from evenmatch.read.trials.model import level_order
-from evenmatch.tally.sources import Sources
+from evenmatch.tally.sources import TrialSources
 
 if TYPE_CHECKING:
     from evenmatch.read.embeddings.sources import Templates
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 class SystemInputs:
     """One system's inputs, opened. A system has trials or searches but not both, and may have a log."""
 
-    trials: Sources | None
+    trials: TrialSources | None
     searches: Searches | None
     log: "Log | None"
     measurements: Measurements
@@ -52,17 +52,17 @@ def open_inputs(study: Study, name: str) -> SystemInputs:
     return SystemInputs(trials, searches, log, measurements)
 
 
-def _open_trials(study: Study, name: str) -> tuple[Sources, Measurements]:
+def _open_trials(study: Study, name: str) -> tuple[TrialSources, Measurements]:
     """Open a table of 1:1 comparisons, or the embeddings that they are computed from."""
     if study.plan.systems[name].comparisons:
         trials = read_comparisons(study.plan, name, study.inputs, study.population)
-        return Sources(trials), Measurements(name, conditions=trials.conditions)
+        return TrialSources(trials), Measurements(name, conditions=trials.conditions)
 
     from evenmatch.read.embeddings.sources import read_embeddings
 
     vectors = read_embeddings(study.plan, name, study.inputs, study.population)
     measurements = replace(_measure_templates(study, name, vectors), conditions=vectors.trials.conditions)
-    return Sources(vectors.trials, vectors.mated, vectors.unscored), measurements
+    return TrialSources(vectors.trials, vectors.mated, vectors.unscored), measurements
 
 
 def _open_searches(study: Study, name: str) -> tuple[Searches, Measurements]:

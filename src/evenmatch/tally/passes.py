@@ -20,20 +20,20 @@ from evenmatch._arrays import Floats, Ints
 from evenmatch.read.trials.comparisons import without_facts
 from evenmatch.read.trials.model import Source
 from evenmatch.tally.batches import CHUNK
-from evenmatch.tally.bins import sweep_grid
+from evenmatch.tally.edges import sweep_grid
 from evenmatch.tally.grid import GridErrors
-from evenmatch.tally.people import Attempts, Errors, Strata
-from evenmatch.tally.pilot import Pilot, fair_pilot, quick_pilot
-from evenmatch.tally.pool import Pool
-from evenmatch.tally.record import Record
+from evenmatch.tally.people import ErrorCounts, Strata, TrialCounts
+from evenmatch.tally.pilot import PilotSample, fair_pilot, quick_pilot
+from evenmatch.tally.record import InputRecord
 from evenmatch.tally.request import PassTally, TallyLayout, TallyPart
-from evenmatch.tally.rules import GroupRule, LabelReader, Rule, Target, extent
+from evenmatch.tally.rules import GroupRule, LabelReader, Rule, TargetRate
+from evenmatch.tally.rules import threshold_range
 from evenmatch.tally.runner import InMemory, Runner
 from evenmatch.tally.scores import Scales, ScoreTally
-from evenmatch.tally.selection import select
-from evenmatch.tally.sources import Sources
-from evenmatch.tally.tail import Span, Tail
-from evenmatch.tally.threshold import Cut, allowed_errors, cut
+from evenmatch.tally.sources import TrialSources
+from evenmatch.tally.tail import Tail, TailSpan
+from evenmatch.tally.target import TargetPool, search_for_threshold
+from evenmatch.tally.threshold import TargetThreshold, allowed_errors, loosest_threshold
 
 PartT = TypeVar("PartT", bound=TallyPart)
 _MOST_PILOT_BIAS = 0.1
@@ -47,10 +47,10 @@ class PendingTally(Generic[PartT]):
     tally: PartT
 
     def __init__(
-        self, make_empty: Callable[[], PartT], threshold_range: tuple[float, float] | None, needs_scores: bool
+        self, make_empty: Callable[[], PartT], error_range: tuple[float, float] | None, needs_scores: bool
     ) -> None:
         self.make_empty = make_empty
-        self.threshold_range = threshold_range
+        self.error_range = error_range
         """If only errors matter to it, the loosest and the strictest threshold at which they do."""
         self.needs_scores = needs_scores
 
@@ -59,7 +59,7 @@ class PendingTally(Generic[PartT]):
 class FirstPassScope:
     """What the first pass is to count, and which later requests it is to keep a tail for."""
 
-    goal: Rule | Target
+    goal: Rule | TargetRate
     """The threshold that the plan gives, or the FMR that one is to be found for."""
     sweep: bool
     histograms: bool
@@ -73,11 +73,11 @@ class FirstPassScope:
 class FirstPass:
     """What the first pass found."""
 
-    record: Record
-    attempts: Attempts
+    record: InputRecord
+    attempts: TrialCounts
     rule: Rule
     """The operating threshold, or one for each group."""
-    pilot: Pilot | None
+    pilot: PilotSample | None
     """Drawn from all the trials if the scores may be the wrong way round. None where no pilot was needed."""
     grid: Floats
     """The thresholds of the sweep, without the operating one."""
@@ -100,7 +100,7 @@ class _PilotTallies(NamedTuple):
 class Passes:
     """Takes requests for tallies of one system's trials, and counts all that are pending together."""
 
-    def __init__(self, runner: Runner, sources: Sources, layout: TallyLayout, pool: Pool) -> None:
+    def __init__(self, runner: Runner, sources: TrialSources, layout: TallyLayout, pool: TargetPool) -> None:
         """`pool` says on which non-mated trials a target FMR is to be met."""
         self.layout = layout
         self.tail: Tail | None = None
@@ -118,26 +118,26 @@ class Passes:
     def request(
         self,
         make_empty: Callable[[], PartT],
-        threshold_range: tuple[float, float] | None = None,
+        error_range: tuple[float, float] | None = None,
         needs_scores: bool = True,
     ) -> PendingTally[PartT]:
         """Request any tally. The arguments are described in `PendingTally`."""
-        pending = PendingTally(make_empty, threshold_range, needs_scores)
+        pending = PendingTally(make_empty, error_range, needs_scores)
         self._pending.append(pending)
         return pending
 
-    def request_attempts(self, strata: Strata | None = None) -> PendingTally[Attempts]:
+    def request_attempts(self, strata: Strata | None = None) -> PendingTally[TrialCounts]:
         """Request each person's trials, in all or in each of some strata."""
-        return self.request(partial(Attempts, self.layout, strata), needs_scores=False)
+        return self.request(partial(TrialCounts, self.layout, strata), needs_scores=False)
 
-    def request_errors(self, rule: Rule, strata: Strata | None = None) -> PendingTally[Errors]:
+    def request_errors(self, rule: Rule, strata: Strata | None = None) -> PendingTally[ErrorCounts]:
         """Request each person's errors under a rule, in all or in each of some strata."""
-        return self.request(partial(Errors, self.layout, rule, strata), extent(rule))
+        return self.request(partial(ErrorCounts, self.layout, rule, strata), threshold_range(rule))
 
     def request_grid_errors(self, thresholds: Floats) -> PendingTally[GridErrors]:
         """Request each person's errors at each of some ascending thresholds."""
-        threshold_range = float(thresholds[0]), float(thresholds[-1])
-        return self.request(partial(GridErrors, self.layout, thresholds), threshold_range)
+        error_range = float(thresholds[0]), float(thresholds[-1])
+        return self.request(partial(GridErrors, self.layout, thresholds), error_range)
 
     def request_histograms(self, scales: Scales) -> PendingTally[ScoreTally]:
         """Request each group's histograms of scores, on these edges."""
@@ -154,20 +154,20 @@ class Passes:
             self._read_labels_as_conditions(goal)
         needs_edges = scope.sweep or scope.histograms
         pilot = None
-        if needs_edges or scope.nearby_thresholds or isinstance(goal, Target):
+        if needs_edges or scope.nearby_thresholds or isinstance(goal, TargetRate):
             pilot = self._draw_pilot(needs_edges)
 
         placed = self._request_pilot_tallies(scope, pilot)
-        record = self.request(partial(Record, self.layout.subjects))
+        record = self.request(partial(InputRecord, self.layout.subjects))
         attempts = self.request_attempts()
-        pool = self._pool if isinstance(goal, Target) else None
+        pool = self._pool if isinstance(goal, TargetRate) else None
         tail = self.request(partial(Tail, self.layout, self._tail_span(scope, pilot, placed.grid), pool))
         self._count(self._runner, self._first_source, self._take_pending(), "Counting")
         self.tail = tail.tally
 
-        found: Cut | None = None
+        found: TargetThreshold | None = None
         rule: Rule
-        if isinstance(goal, Target):
+        if isinstance(goal, TargetRate):
             found = self._find_threshold(self.tail, goal)
             rule = found.value if found else math.inf
         else:
@@ -192,14 +192,14 @@ class Passes:
             sweep_errors=placed.sweep_errors.tally if placed.sweep_errors else None,
             histograms=placed.histograms.tally if placed.histograms else None,
             resolved=found is None or found.resolved,
-            has_threshold=found is not None or not isinstance(goal, Target),
+            has_threshold=found is not None or not isinstance(goal, TargetRate),
         )
 
     def run_pending(self) -> None:
         """Count the pending tallies: from the kept tail where it holds their errors, and the rest in one pass."""
         from_tail, from_input = [], []
         for pending in self._take_pending():
-            if self.tail and pending.threshold_range and self.tail.covers(*pending.threshold_range):
+            if self.tail and pending.error_range and self.tail.covers(*pending.error_range):
                 from_tail.append(pending)
             else:
                 from_input.append(pending)
@@ -244,15 +244,15 @@ class Passes:
         self._file_source = with_labels(self._file_source)
         self._unscored_source = None
 
-    def _find_threshold(self, tail: Tail, target: Target) -> Cut | None:
+    def _find_threshold(self, tail: Tail, target: TargetRate) -> TargetThreshold | None:
         """Return the exact threshold for a target, from the tail or else by further passes. None if there is none."""
         found = tail.threshold(target.rate)
         if found is not None:
             return found
         most_scores = self.layout.limits.distinct_scores
-        return select(self._runner, self._later_source, self._pool.scores, target.rate, most_scores)
+        return search_for_threshold(self._runner, self._later_source, self._pool.scores, target.rate, most_scores)
 
-    def _draw_pilot(self, needs_mated: bool) -> Pilot:
+    def _draw_pilot(self, needs_mated: bool) -> PilotSample:
         """Draw a pilot from a few parts of the input, or from all of it if those lack a kind of trial."""
         rows = self.layout.limits.pilot_rows
         pilot = quick_pilot(self._runner, self._later_source, self._pool, rows)
@@ -267,11 +267,11 @@ class Passes:
             return self._draw_fair_pilot()
         return pilot
 
-    def _draw_fair_pilot(self) -> Pilot:
+    def _draw_fair_pilot(self) -> PilotSample:
         """Draw a pilot from all the trials, which costs a pass."""
         return fair_pilot(self._runner, self._later_source, self._pool, self.layout.limits.pilot_rows)
 
-    def _request_pilot_tallies(self, scope: FirstPassScope, pilot: Pilot | None) -> _PilotTallies:
+    def _request_pilot_tallies(self, scope: FirstPassScope, pilot: PilotSample | None) -> _PilotTallies:
         """Place the sweep's thresholds and the histograms' edges by a pilot, and request those that are in scope."""
         if pilot is None:
             return _PilotTallies(np.empty(0), None, None)
@@ -284,14 +284,14 @@ class Passes:
             histograms = self.request_histograms(Scales.for_samples(pilot.mated, pilot.non_mated, swept, self.layout))
         return _PilotTallies(grid, sweep_errors, histograms)
 
-    def _tail_span(self, scope: FirstPassScope, pilot: Pilot | None, grid: Floats) -> Span:
+    def _tail_span(self, scope: FirstPassScope, pilot: PilotSample | None, grid: Floats) -> TailSpan:
         """Return the range of scores to keep in the tail, as wide as later requests need and memory allows."""
         goal, layout, limits = scope.goal, self.layout, self.layout.limits
-        if isinstance(goal, Target):
+        if isinstance(goal, TargetRate):
             assert pilot is not None
-            span = Span.around(pilot, goal.rate, layout)
+            span = TailSpan.around(pilot, goal.rate, layout)
         else:
-            span = Span(*extent(goal))
+            span = TailSpan(*threshold_range(goal))
         if pilot is None:
             return span
         if scope.nearby_thresholds and len(grid) > 1:
@@ -308,15 +308,15 @@ class Passes:
         return span
 
 
-def _expected_thresholds(goal: Rule | Target, pilot: Pilot) -> Floats:
+def _expected_thresholds(goal: Rule | TargetRate, pilot: PilotSample) -> Floats:
     """Return the operating thresholds. For a target that is the pilot's guess, or nothing if it has none."""
     if isinstance(goal, GroupRule):
         return goal.thresholds
-    if not isinstance(goal, Target):
+    if not isinstance(goal, TargetRate):
         return np.array([goal])
     if not len(pilot.pool):
         return np.empty(0)
-    guess = cut(pilot.pool, allowed_errors(goal.rate, len(pilot.pool))).value
+    guess = loosest_threshold(pilot.pool, allowed_errors(goal.rate, len(pilot.pool))).value
     return np.array([guess]) if abs(guess) < _LARGEST_USABLE_THRESHOLD else np.empty(0)
 
 
@@ -331,7 +331,7 @@ def _two_steps_around(grid: Floats, operating: Floats) -> tuple[float, float]:
     return loosest, strictest
 
 
-def _pilot_was_biased(pilot: Pilot, attempts: Attempts, placed: _PilotTallies) -> bool:
+def _pilot_was_biased(pilot: PilotSample, attempts: TrialCounts, placed: _PilotTallies) -> bool:
     """Return whether, at some edge, the share of all the scores below it is far from the share in the pilot."""
     mated_shares: Floats | None = None
     non_mated_shares: Floats | None = None

@@ -12,7 +12,7 @@ from typing import Self
 from evenmatch.read.trials.model import Block, Trials
 from evenmatch.tally.batches import Chunk, chunks
 from evenmatch.tally.limits import Limits
-from evenmatch.tally.profiles import Profiles
+from evenmatch.tally.profiles import VariablePack
 
 _BYTES_PER_CELL = 4
 _CELLS_PER_PATTERN = 34
@@ -26,7 +26,7 @@ _DENSE_CELLS_PER_TRIAL = 4
 class TallyLayout:
     """What every tally of one system needs to know before it counts."""
 
-    packs: Sequence[Profiles]
+    packs: Sequence[VariablePack]
     """The variables, packed so that one count serves several of them."""
     count_failures: bool
     """Whether a failed comparison counts as a non-match. Otherwise it is left out."""

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import polars as pl
 
-from evenmatch.analysis.events import HeldRates
-from evenmatch.analysis.identification.measure import Identification
-from evenmatch.analysis.needs import Nearby
-from evenmatch.analysis.study import Measured, Study
-from evenmatch.analysis.sweep import swept_rows
+from evenmatch.analysis.needs import Needs
+from evenmatch.analysis.pipeline import count_further, measure_system
+from evenmatch.analysis.study import Measurements, Study
+from evenmatch.analysis.sweep import sweep_rows
 from evenmatch.plan.load import parse_plan
+from evenmatch.read.demographics.subjects import read_population
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.subjects import read_population
 from evenmatch.tally.runner import LocalRunner
 
 
@@ -30,10 +29,11 @@ def study_of(plan, folder=Path(), frames=None, threads=2):
 
 
 def measure(plan, folder=Path(), frames=None):
-    study, measured = study_of(plan, folder, frames), Measured("a")
-    Identification(study, measured, HeldRates(study, measured)).measure([Nearby()])
-    measured.rows += swept_rows(study.plan, measured)
-    return measured
+    study = study_of(plan, folder, frames)
+    system = measure_system(study, "a")
+    nearby = count_further(study, system, Needs(nearby=True))
+    swept = list(sweep_rows(study.plan, system.measurements))
+    return system.measurements.merged_with(Measurements("a", breakdowns=nearby, rows=swept))
 
 
 def rows(measured, kind, **wanted):

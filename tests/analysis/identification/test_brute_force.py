@@ -99,7 +99,7 @@ def test_rates_sweep_and_ranks(case, threshold, rank, sign):
         assert row.errors_without_threshold == case.count("fnir", reaching(-math.inf), row.rank, row.group)[0]
     # Scores that are all equal give no step to move by.
     for metric in measured.metrics if len({row.threshold for row in sweep}) > 2 else ():
-        moved = metric.neighbours
+        moved = {side: (value, other) for side, value, other in measured.breakdowns.nearby[metric.name]}
         assert sign * moved["looser_threshold"][0] < threshold < sign * moved["stricter_threshold"][0]
         for value, other in moved.values():
             assert other.overall.errors.sum() == case.count(metric.name, reaching(sign * value), rank)[0]

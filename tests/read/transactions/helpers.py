@@ -4,9 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
-from evenmatch.analysis.events import HeldRates
-from evenmatch.analysis.study import Measured, Study
-from evenmatch.analysis.transactions import Transactions
+from evenmatch.analysis.pipeline import measure_system
+from evenmatch.analysis.study import Study
 from evenmatch.plan.load import parse_plan
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.subjects import read_population
@@ -33,10 +32,7 @@ def study_of(log, people=PEOPLE, folder=Path(), plan=(), **keys):
 
 
 def measure(*arguments, **keys):
-    measured = Measured("gate")
-    study = study_of(*arguments, **keys)
-    Transactions(study, measured, HeldRates(study, measured)).measure([])
-    return measured
+    return measure_system(study_of(*arguments, **keys), "gate").measurements
 
 
 def rows_of(rows, kind, **columns):

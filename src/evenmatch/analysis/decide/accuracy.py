@@ -23,12 +23,12 @@ from evenmatch.plan.model import Plan
 from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.decide import AccuracyRow, AccuracySpreadRow
-from evenmatch.stats.accuracy import Figure, Scores, TradeOff
+from evenmatch.stats.accuracy import AccuracyFigure, FoldedScores, TradeOff
 from evenmatch.stats.rates import Designs
 
 _NEEDS_BOTH_CLASSES = "These figures need both mated and non-mated trials."
 _NAMELESS = "The trials name nobody, so the interval takes them as independent."
-_UNDEFINED = Figure(math.nan, math.nan, math.nan)
+_UNDEFINED = AccuracyFigure(math.nan, math.nan, math.nan)
 
 
 class _GroupTrials(NamedTuple):
@@ -109,8 +109,8 @@ def _figure_names(plan: Plan) -> list[str]:
 
 
 def _figures(
-    plan: Plan, group: _GroupTrials, bins: BothClasses, scored: tuple[Scores, Scores]
-) -> tuple[dict[str, Figure], dict[str, str]]:
+    plan: Plan, group: _GroupTrials, bins: BothClasses, scored: tuple[FoldedScores, FoldedScores]
+) -> tuple[dict[str, AccuracyFigure], dict[str, str]]:
     """Return a group's figures by name, and the notes of those that have one.
 
     `scored` has the mated and the non-mated trials that have a score.
@@ -139,15 +139,15 @@ def _figures(
     return figures, notes
 
 
-def _scores(bins: SharedBins, counts: Counts) -> Scores:
+def _scores(bins: SharedBins, counts: Counts) -> FoldedScores:
     """Return one class of a group's scores in the form that the statistics take."""
     coarse_starts = np.append(0, np.searchsorted(bins.edges, bins.coarse_edges) + 1)
     design = None if counts.independent else Designs.of(counts.trials, counts.pairs)
     pair_trials_squared = counts.pairs.trials_squared if counts.pairs else 0.0
-    return Scores(bins.edges, bins.counts, bins.means, coarse_starts, bins.folds, design, pair_trials_squared)
+    return FoldedScores(bins.edges, bins.counts, bins.means, coarse_starts, bins.folds, design, pair_trials_squared)
 
 
-def _with_failures(scores: Scores, bins: SharedBins, counts: Counts) -> Scores:
+def _with_failures(scores: FoldedScores, bins: SharedBins, counts: Counts) -> FoldedScores:
     """Add the failed comparisons that count as non-matches, as one more bin that lies below every score."""
     return replace(
         scores,
@@ -159,7 +159,7 @@ def _with_failures(scores: Scores, bins: SharedBins, counts: Counts) -> Scores:
     )
 
 
-def _why_left_out_of_spread(plan: Plan, group: _GroupTrials, scored: Sequence[Scores]) -> Reason | None:
+def _why_left_out_of_spread(plan: Plan, group: _GroupTrials, scored: Sequence[FoldedScores]) -> Reason | None:
     """Return why a group does not enter the spread, by the rules that keep a group out of differentials."""
     if group.label == MISSING:
         return "missing_value"

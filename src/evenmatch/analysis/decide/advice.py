@@ -57,7 +57,9 @@ def thresholds_to_try(study: Study, measurements: Measurements) -> AtThresholds 
         return NoAdvice("not_measured", "Advice needs scores, and a threshold in the plan.")
 
     groups = rates.false_positive.split(plan.advice.variable).groups
-    trials = {group: counts.total_trials for group, counts in groups.items() if group != MISSING and counts.total_trials}
+    trials = {
+        group: counts.total_trials for group, counts in groups.items() if group != MISSING and counts.total_trials
+    }
     grouping = study.population.groupings[plan.advice.variable]
     grid = advice_grid(measurements.scores, metric, grouping, trials, limit) if trials else np.empty(0)
     if not len(grid):
@@ -218,7 +220,9 @@ class _GridChoices(NamedTuple):
     """For each group (a row) and each number of allowed errors (a column), the least threshold that gives no more."""
 
 
-def advice_grid(scores: SystemScores, metric: str, grouping: Grouping, trials: Mapping[str, int], limit: float) -> Floats:
+def advice_grid(
+    scores: SystemScores, metric: str, grouping: Grouping, trials: Mapping[str, int], limit: float
+) -> Floats:
     """Return the ascending thresholds to try, given the trials of each group that must meet the limit.
 
     They take the worst group's rate from the limit to a hundredth of it in even steps of its logarithm, and then to 0.

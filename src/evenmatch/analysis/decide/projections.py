@@ -24,7 +24,7 @@ from evenmatch.result.rates import CrossGroupRow
 from evenmatch.stats.estimate import interval
 from evenmatch.stats.projection import gallery_fpir
 from evenmatch.stats.rates import Rates
-from evenmatch.stats.standardised import standardised_rate, supports
+from evenmatch.stats.standardised import has_enough_people, standardised_rate
 
 _TOLERATED_FACTOR = 1.25
 """A group's share of the sample does not depart from its stated share while they are within this factor."""
@@ -95,7 +95,7 @@ def _mix_rows(plan: Plan, deployment: Deployment, metric: Metric) -> Iterator[Pr
     alpha, mix = plan.analysis.alpha, deployment.mix
     groups = {label: counts for label, counts in metric.split(deployment.variable).groups.items() if label in mix}
     rates = {label: rate_of(plan, counts) for label, counts in groups.items()}
-    too_small = [label for label, counts in groups.items() if not supports(counts)]
+    too_small = [label for label, counts in groups.items() if not has_enough_people(counts)]
     if too_small:
         reason = "too_few_subjects" if any(rates[label].trials for label in too_small) else "no_trials"
         note = f"“{too_small[0]}” has a share of the users, and too few people with such trials to stand for them."

@@ -34,7 +34,13 @@ from evenmatch.result.study import NoteRow
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import interval
 from evenmatch.stats.rates import Rate
-from evenmatch.stats.standardised import LEAST_SUBJECTS, overlap_weights, remainder, standardised_rate, supports
+from evenmatch.stats.standardised import (
+    LEAST_SUBJECTS,
+    has_enough_people,
+    overlap_weights,
+    remainder,
+    standardised_rate,
+)
 
 _ADJUSTED_COLUMNS = set(AdjustedDifferentialRow.model_fields)
 
@@ -58,7 +64,9 @@ def check_columns(study: Study, conditions: ConditionLevels) -> None:
 def needs(study: Study, system: str, conditions: ConditionLevels) -> Needs:
     """Return what must be counted for the plan's adjustments."""
     pairs = study.plan.systems[system].verifies
-    stratifications = [Stratification.of(study, conditions, variable, by) for variable, by in planned_adjustments(study.plan)]
+    stratifications = [
+        Stratification.of(study, conditions, variable, by) for variable, by in planned_adjustments(study.plan)
+    ]
     return Needs.merged(stratification.needs(pairs) for stratification in stratifications if stratification)
 
 
@@ -124,7 +132,7 @@ class AdjustedRates:
             return cls(crude, {}, reason="too_few_groups")
         kept, left_out = [], []
         for stratum, groups in strata.items():
-            if MISSING not in stratum and all(label in groups and supports(groups[label]) for label in crude):
+            if MISSING not in stratum and all(label in groups and has_enough_people(groups[label]) for label in crude):
                 kept.append(groups)
             elif any(label in groups for label in crude):
                 left_out.append(stratum_label(stratum))

@@ -29,7 +29,7 @@ from evenmatch.result.base import Row, finite
 from evenmatch.result.explain import ChangeRow, PeriodRow, StratumRow
 from evenmatch.result.study import NoteRow
 from evenmatch.stats import mover
-from evenmatch.stats.changes import Change, Look, RatioChange, look_tail, looks, raised
+from evenmatch.stats.changes import Change, Look, RatioChange, alarm_window, look_tail, looks
 from evenmatch.stats.rates import Rate
 
 ENOUGH_ERRORS = 50
@@ -133,14 +133,14 @@ class Watch:
         can raise an alarm, and is empty if the series is not watched.
         """
         alpha = self.family.alpha
-        alarm_window = None
+        window = None
         if windows:
-            alarm_window = raised(windows, look_tail(alpha, index - self.baseline + 1, series))
-        if alarm_window is not None:
-            stretch = "this period" if alarm_window == 1 else f"the last {alarm_window} periods"
-            columns["since"] = self.periods[index - alarm_window + 1]
-            columns["change_since"] = finite(windows[alarm_window].value)
-            columns["note"] = f"Raised by {stretch}, against all before (k = {alarm_window})."
+            window = alarm_window(windows, look_tail(alpha, index - self.baseline + 1, series))
+        if window is not None:
+            stretch = "this period" if window == 1 else f"the last {window} periods"
+            columns["since"] = self.periods[index - window + 1]
+            columns["change_since"] = finite(windows[window].value)
+            columns["note"] = f"Raised by {stretch}, against all before (k = {window})."
         elif not math.isfinite(latest.value):
             columns["note"] = "A rate of 0, or a lack of trials, leaves the change without an estimate."
         elif self.raises_alarms and not windows and index >= self.baseline and label != MISSING:
@@ -151,7 +151,7 @@ class Watch:
             estimate=finite(latest.value),
             lower=finite(lower),
             upper=finite(upper),
-            alarm=alarm_window is not None,
+            alarm=window is not None,
             watched=bool(windows),
             **columns,
         )

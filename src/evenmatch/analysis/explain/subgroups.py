@@ -1,8 +1,8 @@
 """The worst-served combinations of up to three attributes, as leads for a planned study.
 
 Each metric is searched among many *candidate* subgroups, and the *leaders* get p-values that allow for the search (see
-`stats.subgroups`). A leader's rate is biased upwards, since it was chosen for being high. So the search is made again on
-half of the people, and its pick is measured on the other half: the *held-out* effect.
+`stats.subgroups`). A leader's rate is biased upwards, since it was chosen for being high. So the search is made again
+on half of the people, and its pick is measured on the other half: the *held-out* effect.
 """
 
 from collections.abc import Iterator, Sequence
@@ -26,8 +26,8 @@ from evenmatch.result.base import finite, joined
 from evenmatch.result.explain import SubgroupRow
 from evenmatch.result.study import NoteRow
 from evenmatch.stats import mover
-from evenmatch.stats.subgroups.candidates import Attribute, Candidates, TooManyCandidatesError
-from evenmatch.stats.subgroups.scan import PairErrors, Pairs, Scan, Shuffler, SubjectErrors, pairing_attributes
+from evenmatch.stats.subgroups.candidates import Attribute, CandidateSubgroups, TooManyCandidatesError
+from evenmatch.stats.subgroups.scan import PairErrors, Scan, Shuffler, SubjectErrors, SubjectPairs, pairing_attributes
 from evenmatch.tally.pair_list import PairList
 
 MAX_VARIABLES = 12
@@ -183,10 +183,10 @@ def _attributes(study: Study, names: Sequence[str], people: Ints) -> list[Attrib
     return attributes
 
 
-def _candidates(plan: Plan, attributes: Sequence[Attribute], fixed: Sequence[str] = ()) -> Candidates | None:
+def _candidates(plan: Plan, attributes: Sequence[Attribute], fixed: Sequence[str] = ()) -> CandidateSubgroups | None:
     """Return the subgroups that are large enough to search, if any, except those of `fixed` attributes alone."""
     try:
-        return Candidates.of(attributes, _least_subjects(plan), MAX_CANDIDATES, fixed)
+        return CandidateSubgroups.of(attributes, _least_subjects(plan), MAX_CANDIDATES, fixed)
     except TooManyCandidatesError:
         raise InputError(
             f"subgroups: these variables make more than {MAX_CANDIDATES:,} subgroups, which is the limit. List fewer "
@@ -194,12 +194,12 @@ def _candidates(plan: Plan, attributes: Sequence[Attribute], fixed: Sequence[str
         ) from None
 
 
-def _pairs_among(pairs: PairList, people: Ints) -> tuple[Pairs, Ints]:
+def _pairs_among(pairs: PairList, people: Ints) -> tuple[SubjectPairs, Ints]:
     """Return the pairs that have a count, by their positions in `people`, and those counts."""
     occurs = pairs.count > 0
     probes = np.searchsorted(people, pairs.probe[occurs])
     references = np.searchsorted(people, pairs.reference[occurs])
-    return Pairs(probes, references), pairs.count[occurs]
+    return SubjectPairs(probes, references), pairs.count[occurs]
 
 
 def _search_metric(study: Study, metric: Metric) -> SubgroupSearch:
@@ -225,7 +225,9 @@ def _search_metric(study: Study, metric: Metric) -> SubgroupSearch:
         false_matches, _ = _pairs_among(metric.pairs.with_errors, people)
     fixed_names = [attribute.name for attribute in fixed]
     if set(fixed_names) >= set(names):
-        raise _CannotSearchError(f"the pairs were chosen by {some_of(fixed_names)}, which leaves no variable to shuffle")
+        raise _CannotSearchError(
+            f"the pairs were chosen by {some_of(fixed_names)}, which leaves no variable to shuffle"
+        )
 
     candidates = _candidates(plan, _attributes(study, names, people), fixed_names)
     if candidates is None:

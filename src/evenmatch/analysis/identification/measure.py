@@ -35,9 +35,9 @@ from evenmatch.read.searches.model import Searches
 from evenmatch.read.trials.model import PERIOD
 from evenmatch.result.base import Row
 from evenmatch.result.study import NoteRow
-from evenmatch.tally.bins import sweep_grid
+from evenmatch.tally.edges import sweep_grid
 from evenmatch.tally.rules import UNKNOWN, GroupRule
-from evenmatch.tally.threshold import Cut, allowed_errors, cut
+from evenmatch.tally.threshold import TargetThreshold, allowed_errors, loosest_threshold
 
 _FEWEST_MATES = 3
 """Fewer mates than this can score below the other candidates by chance."""
@@ -70,7 +70,9 @@ def measure_searches(study: Study, outcomes: SearchOutcomes) -> tuple[CountedSea
         decisions = outcomes.decide(-math.inf)
         rows += tables.rank_rows(decisions)
         fnir = decisions.metric("fnir")
-        return None, Measurements(name, metrics=[fnir], scores=SystemScores(sign), totals=totals, roles=roles, rows=rows)
+        return None, Measurements(
+            name, metrics=[fnir], scores=SystemScores(sign), totals=totals, roles=roles, rows=rows
+        )
 
     decisions, about_threshold = _decide(study, outcomes, threshold)
     rows += about_threshold
@@ -165,7 +167,7 @@ def _decide(study: Study, outcomes: SearchOutcomes, threshold: Threshold) -> tup
         decisions = outcomes.decide(rule.thresholds)
         return decisions, list(treatment_rows(study, name, sign, _label_counts(decisions, rule)))
     if threshold.value is not None:
-        chosen = Cut(sign * threshold.value)
+        chosen = TargetThreshold(sign * threshold.value)
     else:
         assert threshold.target_fpir is not None
         chosen = _threshold_for_target(outcomes, threshold.target_fpir)
@@ -183,7 +185,7 @@ def _target_pool(searches: Searches) -> Bools:
     return np.asarray(~searches.mated & is_baseline[period.codes])
 
 
-def _threshold_for_target(outcomes: SearchOutcomes, target: float) -> Cut:
+def _threshold_for_target(outcomes: SearchOutcomes, target: float) -> TargetThreshold:
     """Return the loosest threshold that meets a target FPIR, or raise an `InputError` if there is none."""
     searches = outcomes.searches
     best = outcomes.best_other[_target_pool(searches)]
@@ -195,7 +197,7 @@ def _threshold_for_target(outcomes: SearchOutcomes, target: float) -> Cut:
             f"{searches.candidates.name}: {cause}, so there is no score to set a threshold for a "
             "target FPIR on. Give the threshold as threshold.value, or give only a `rank`."
         )
-    chosen = cut(best, allowed_errors(target, len(best)))
+    chosen = loosest_threshold(best, allowed_errors(target, len(best)))
     if chosen.value == math.inf:
         raise InputError(
             f"{searches.candidates.name}: many non-mated searches have the largest score that a float can "
@@ -204,7 +206,7 @@ def _threshold_for_target(outcomes: SearchOutcomes, target: float) -> Cut:
     return chosen
 
 
-def _operating_point(decisions: SearchDecisions, chosen: Cut, target: float | None) -> OperatingPoint:
+def _operating_point(decisions: SearchDecisions, chosen: TargetThreshold, target: float | None) -> OperatingPoint:
     """Return the threshold with its false alerts, among the searches that it was set on."""
     outcomes = decisions.outcomes
     pool = _target_pool(outcomes.searches) if target else ~outcomes.searches.mated

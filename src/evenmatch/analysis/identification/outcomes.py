@@ -23,8 +23,8 @@ from evenmatch.analysis.thresholds import sign_of
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.read.people.population import Population
-from evenmatch.read.searches.labels import side_of
 from evenmatch.read.searches.model import Searches
+from evenmatch.read.trials.system_labels import threshold_side
 from evenmatch.tally.searches import NOBODY, BestScores
 
 DEEPEST_RANK = 50
@@ -63,7 +63,7 @@ def search_settings(plan: Plan, name: str) -> SearchSettings:
         plan_key=f"systems.{name}.{section}",
         sign=sign_of(settings.direction),
         rank=settings.rank,
-        by_reference=side_of(plan, name) == "reference",
+        by_reference=threshold_side(plan, name) == "reference",
     )
 
 

@@ -24,7 +24,7 @@ from evenmatch.read.people.population import Grouping, Population
 from evenmatch.read.trials.model import NON_MATED
 from evenmatch.result.rates import CrossGroupRow
 from evenmatch.stats.rates import Designs, PairSums, Rates
-from evenmatch.tally.counters import run_starts, summed, values_at
+from evenmatch.tally.counters import run_starts, sum_by_key, values_at
 from evenmatch.tally.pair_list import PairList
 from evenmatch.tally.people import PairCounts
 from evenmatch.tally.tail import Tail
@@ -140,7 +140,9 @@ class FalseMatches:
         everyone = Counts(subjects, within.trials, within.errors, None, self.population.anonymous)
         order = np.argsort(cells.astype(np.min_scalar_type(cell_count)), kind="stable")
         cell_rows = np.split(order, np.cumsum(np.bincount(cells, minlength=cell_count))[:-1])
-        cell_counts = [replace(everyone.take(rows), pairs=sums) for rows, sums in zip(cell_rows, pair_sums, strict=True)]
+        cell_counts = [
+            replace(everyone.take(rows), pairs=sums) for rows, sums in zip(cell_rows, pair_sums, strict=True)
+        ]
 
         level_starts = np.searchsorted(level, np.arange(levels + 1)).tolist()
         splits = []
@@ -360,7 +362,7 @@ def _by_cell_and_person(counted: NonMatedCounts, grouping: Grouping, ordered: bo
     reference_group = np.where(is_reference, subject_group, partner_group)
     cells = _cell_numbers(probe_group, reference_group, len(grouping.labels), ordered)
     order = np.argsort(cells.astype(np.min_scalar_type(len(grouping.labels) ** 2)), kind="stable")
-    return summed((cells * len(grouping.codes) + subjects)[order], counts[order])
+    return sum_by_key((cells * len(grouping.codes) + subjects)[order], counts[order])
 
 
 def _listed_sums(pairs: PairList, grouping: Grouping, ordered: bool, cells: Ints) -> tuple[Floats, Floats]:

@@ -37,13 +37,13 @@ from evenmatch.read.trials.model import PERIOD, Block, Source, Trials, bands_of
 from evenmatch.result.base import Row
 from evenmatch.result.study import NoteRow
 from evenmatch.tally.passes import FirstPass, FirstPassScope, Passes, PendingTally
-from evenmatch.tally.people import MATED_FAILED, MATED_SCORED, Errors
-from evenmatch.tally.pool import Pool
-from evenmatch.tally.profiles import pack
-from evenmatch.tally.record import Presence
+from evenmatch.tally.people import MATED_FAILED, MATED_SCORED, ErrorCounts
+from evenmatch.tally.profiles import pack_variables
+from evenmatch.tally.record import LevelPresence
 from evenmatch.tally.request import TallyLayout
-from evenmatch.tally.rules import LABEL, MISLABELLED, GroupRule, Rule, Target
-from evenmatch.tally.sources import Sources
+from evenmatch.tally.rules import LABEL, MISLABELLED, GroupRule, Rule, TargetRate
+from evenmatch.tally.sources import TrialSources
+from evenmatch.tally.target import TargetPool
 
 _BETWEEN_DECISIONS = 0.5
 """The threshold of a system that gives only decisions, which are read as scores of 1 and 0."""
@@ -60,7 +60,7 @@ class TrialSetup:
     conditions: ConditionLevels
     """Those of all the system's inputs, for the order of their levels."""
     sign: float
-    pool: Pool
+    pool: TargetPool
     """The non-mated trials on which a target FMR is to be met."""
     scope: FirstPassScope
     passes: Passes
@@ -71,21 +71,21 @@ class TrialTallies:
     """The requests of the first round that do not depend on the threshold."""
 
     by_level: Sequence[LevelRequest]
-    conditions: Mapping[str, PendingTally[Presence]]
+    conditions: Mapping[str, PendingTally[LevelPresence]]
     """Who met each level, for each condition whose balance is checked."""
-    labels: PendingTally[Presence] | None
+    labels: PendingTally[LevelPresence] | None
     """Who was given each label, where thresholds vary by group."""
 
 
 class ErrorTallies(NamedTuple):
     """The requests for the errors at the operating threshold."""
 
-    overall: PendingTally[Errors]
-    by_level: Sequence[PendingTally[Errors]]
+    overall: PendingTally[ErrorCounts]
+    by_level: Sequence[PendingTally[ErrorCounts]]
     """One for each of `TrialTallies.by_level`."""
 
 
-def set_up_trials(study: Study, name: str, sources: Sources, conditions: ConditionLevels) -> TrialSetup:
+def set_up_trials(study: Study, name: str, sources: TrialSources, conditions: ConditionLevels) -> TrialSetup:
     """Work out from the plan how a system's trials are to be counted."""
     plan, population = study.plan, study.population
     system = plan.systems[name]
@@ -96,7 +96,7 @@ def set_up_trials(study: Study, name: str, sources: Sources, conditions: Conditi
     goal = _threshold_goal(study, name, sign)
     threshold = plan.threshold_of(name)
     groups = population.groupings[threshold.within].codes if threshold and threshold.within else None
-    pool = Pool(settings.failures == "non_match", groups, sources.trials.baseline)
+    pool = TargetPool(settings.failures == "non_match", groups, sources.trials.baseline)
 
     def includes(part: str) -> bool:
         return system.has_scores and part not in plan.analysis.skip
@@ -109,12 +109,12 @@ def set_up_trials(study: Study, name: str, sources: Sources, conditions: Conditi
         nearby_thresholds=includes("robustness"),
         strict_thresholds=gives_advice,
     )
-    packs = pack(population.groupings.values(), len(population))
+    packs = pack_variables(population.groupings.values(), len(population))
     layout = TallyLayout(packs, pool.count_failures, sources.trials.rows or 0, study.limits)
     return TrialSetup(name, sources.trials, conditions, sign, pool, scope, Passes(study.runner, sources, layout, pool))
 
 
-def _threshold_goal(study: Study, system: str, sign: float) -> Rule | Target:
+def _threshold_goal(study: Study, system: str, sign: float) -> Rule | TargetRate:
     """Return the threshold that the plan gives, on the scale where higher is stricter, or its target FMR."""
     threshold = study.plan.threshold_of(system)
     if threshold and threshold.by_group:
@@ -122,7 +122,7 @@ def _threshold_goal(study: Study, system: str, sign: float) -> Rule | Target:
     if threshold and threshold.value is not None:
         return sign * threshold.value
     if threshold and threshold.target_fmr is not None:
-        return Target(threshold.target_fmr)
+        return TargetRate(threshold.target_fmr)
     return _BETWEEN_DECISIONS
 
 
@@ -132,16 +132,17 @@ def request_trial_tallies(study: Study, setup: TrialSetup, needs: Needs) -> Tria
     by_level = list(needs.by_level)
     if isinstance(goal, GroupRule):
         by_level += [_BY_LABEL, _BY_MISLABELLED]
-    elif isinstance(goal, Target) and setup.pool.periods is not None:
+    elif isinstance(goal, TargetRate) and setup.pool.periods is not None:
         by_level.append(_baseline_need(study, setup.system))
     level_requests = request_levels(passes, by_level, (*setup.source.conditions, LABEL, MISLABELLED))
 
     conditions = {
-        name: passes.request(partial(Presence, passes.layout, name)) for name in _conditions_to_balance(study, setup)
+        name: passes.request(partial(LevelPresence, passes.layout, name))
+        for name in _conditions_to_balance(study, setup)
     }
     labels = None
     if isinstance(goal, GroupRule):
-        labels = passes.request(partial(Presence, passes.layout, LABEL, goal.side == "reference"))
+        labels = passes.request(partial(LevelPresence, passes.layout, LABEL, goal.side == "reference"))
     return TrialTallies(level_requests, conditions, labels)
 
 
@@ -157,7 +158,7 @@ def _conditions_to_balance(study: Study, setup: TrialSetup) -> list[str]:
     if not study.plan.systems[setup.system].comparisons or study.population.anonymous:
         return []
     names = setup.source.conditions
-    derived = {PERIOD, *map(bands_of, names), *setup.source.of_people}
+    derived = {PERIOD, *map(bands_of, names), *setup.source.subject_conditions}
     return [name for name in names if name not in derived]
 
 
@@ -346,7 +347,7 @@ def _no_mated_trial_notes(study: Study, system: str, roles: _TrialRoles) -> Iter
 
 
 def _condition_facts(
-    system: str, conditions: Mapping[str, PendingTally[Presence]]
+    system: str, conditions: Mapping[str, PendingTally[LevelPresence]]
 ) -> tuple[list[pl.DataFrame], list[NoteRow]]:
     """Return who met each level of each condition as facts, and a warning for each condition with too many levels."""
     facts, notes = [], []
@@ -361,7 +362,7 @@ def _condition_facts(
     return facts, notes
 
 
-def _label_counts(study: Study, trials: CountedTrials, breakdowns: Breakdowns, presence: Presence) -> LabelCounts:
+def _label_counts(study: Study, trials: CountedTrials, breakdowns: Breakdowns, presence: LevelPresence) -> LabelCounts:
     """Return FMR and FNMR by the label that picked the threshold. `presence` says who was given which label."""
     rule = trials.first_pass.rule
     assert isinstance(rule, GroupRule)

@@ -1,8 +1,8 @@
 """From a 1:1 system's tallies of trials and of errors to its rates: in all, by level, and at other thresholds.
 
 The tallies keep non-mated trials, which have two people, apart from *single-person* trials: mated ones and attacks.
-For the latter `Attempts` has four columns for each person: mated with a score, mated and failed, attack with a score,
-and attack that failed. A tally of errors has the same form.
+For the latter `TrialCounts` has four columns for each person: mated with a score, mated and failed, attack with a
+score, and attack that failed. A tally of errors has the same form.
 """
 
 import math
@@ -43,8 +43,8 @@ from evenmatch.read.people.population import Population
 from evenmatch.tally.counters import values_at
 from evenmatch.tally.grid import GridErrors
 from evenmatch.tally.passes import FirstPass, Passes, PendingTally
-from evenmatch.tally.people import ATTACK_SCORED, MATED_SCORED, Attempts, Errors, Strata
-from evenmatch.tally.profiles import pack
+from evenmatch.tally.people import ATTACK_SCORED, MATED_SCORED, ErrorCounts, Strata, TrialCounts
+from evenmatch.tally.profiles import pack_variables
 from evenmatch.tally.rules import GroupRule, Rule
 
 _ATTEMPT_COLUMNS = 4
@@ -82,8 +82,8 @@ class TrialOutcomes:
     system: str
     population: Population
     count_failures: bool
-    attempts: Attempts
-    errors: Attempts
+    attempts: TrialCounts
+    errors: TrialCounts
     non_mated: NonMatedCounts
     """The non-mated trials of `attempts`. They are costly to list, and the same at every threshold."""
 
@@ -157,7 +157,7 @@ class LevelRequest(NamedTuple):
 
     needs: Sequence[ByLevel]
     strata: Strata
-    attempts: PendingTally[Attempts]
+    attempts: PendingTally[TrialCounts]
 
 
 class NearbyRequest(NamedTuple):
@@ -165,7 +165,7 @@ class NearbyRequest(NamedTuple):
 
     side: Neighbour
     rule: Rule
-    errors: PendingTally[Errors]
+    errors: PendingTally[ErrorCounts]
 
 
 @dataclass(frozen=True)
@@ -173,7 +173,7 @@ class PendingBreakdowns:
     """The tallies that were requested to meet some needs."""
 
     by_level: Sequence[LevelRequest]
-    errors_by_level: Sequence[PendingTally[Errors]]
+    errors_by_level: Sequence[PendingTally[ErrorCounts]]
     """One for each of `by_level`."""
     at_thresholds: Mapping[AtThresholds, PendingTally[GridErrors]]
     nearby: Sequence[NearbyRequest]
@@ -213,13 +213,13 @@ def request_levels(passes: Passes, needs: Iterable[ByLevel], recorded: Collectio
     requests = []
     for conditions, sharing in by_conditions.items():
         groupings = [need.grouping for need in sharing if need.grouping]
-        strata = conditions, pack(groupings, passes.layout.subjects)
+        strata = Strata(conditions, pack_variables(groupings, passes.layout.subjects))
         requests.append(LevelRequest(sharing, strata, passes.request_attempts(strata)))
     return requests
 
 
 def level_breakdowns(
-    trials: CountedTrials, requests: Sequence[LevelRequest], error_tallies: Sequence[PendingTally[Errors]]
+    trials: CountedTrials, requests: Sequence[LevelRequest], error_tallies: Sequence[PendingTally[ErrorCounts]]
 ) -> Breakdowns:
     """Return the rates by level, from the counted trials of each request and the errors among them."""
     by_level = {}
