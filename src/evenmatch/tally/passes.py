@@ -26,8 +26,7 @@ from evenmatch.tally.people import ErrorCounts, Strata, TrialCounts
 from evenmatch.tally.pilot import PilotSample, fair_pilot, quick_pilot
 from evenmatch.tally.record import InputRecord
 from evenmatch.tally.request import PassTally, TallyLayout, TallyPart
-from evenmatch.tally.rules import GroupRule, LabelReader, Rule, TargetRate
-from evenmatch.tally.rules import threshold_range
+from evenmatch.tally.rules import GroupRule, LabelReader, Rule, TargetRate, threshold_range
 from evenmatch.tally.runner import InMemory, Runner
 from evenmatch.tally.scores import Scales, ScoreTally
 from evenmatch.tally.sources import TrialSources
