@@ -9,6 +9,7 @@ import evenmatch
 from evenmatch.report.build import build
 from evenmatch.report.document import Figure
 from evenmatch.report.render import render
+from evenmatch.report.view import View
 from evenmatch.result.explain import ChangeRow
 from evenmatch.result.scenario import ConfoundingRow
 from evenmatch.result.study import NoteRow
@@ -77,7 +78,7 @@ def test_the_brief_of_a_comparison_has_a_figure_and_a_table_to_hand_over(tmp_pat
 
 def test_the_conclusions_open_the_report_and_the_signatories_close_it():
     plan = {"conclusions": "Fit for *this* gate.", "report": {"signatories": [{"role": "Approved by"}]}}
-    document = build(made(*two_groups(True), **plan))
+    document = build(View(made(*two_groups(True), **plan)))
     assert any(getattr(block, "text", "") == plan["conclusions"] for block in document.summary)
     assert document.sections[-1].blocks[0].items == [("Approved by", "")]
 
@@ -86,4 +87,4 @@ def test_more_systems_bring_no_more_figures():
     def figures(blocks):
         return sum(bool(b.pictures) if isinstance(b, Figure) else figures(getattr(b, "blocks", ())) for b in blocks)
 
-    assert figures(build(crowded(10, 3)).sections) == figures(build(crowded(40, 3)).sections) > 0
+    assert figures(build(View(crowded(10, 3))).sections) == figures(build(View(crowded(40, 3))).sections) > 0

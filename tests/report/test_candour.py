@@ -8,13 +8,13 @@ import pytest
 
 import evenmatch
 from evenmatch.conformance.assessment import plan_lacks
+from evenmatch.findings.index import SystemMetric
 from evenmatch.report.build import build
-from evenmatch.report.claims.gaps import all_findings
 from evenmatch.report.document import Band, Document, Section, Table
 from evenmatch.report.renderers.outline import outline
 from evenmatch.report.renderers.pdf import to_pdf
-from evenmatch.report.sections.parts import listed_pairs
-from evenmatch.report.view import Outcome, View
+from evenmatch.report.sections.selection import listed_pairs
+from evenmatch.report.view import View
 from evenmatch.result.public.edition import make_public
 from evenmatch.result.rates import LabelAgreementRow
 from evenmatch.result.scenario import PopulationRow
@@ -34,7 +34,8 @@ def rows_of(results, caption):
             yield node
             yield from walk(node.get("blocks", []))
 
-    table = next(node for node in walk(outline(build(results))["sections"]) if caption in node.get("caption", ""))
+    sections = outline(build(View(results)))["sections"]
+    table = next(node for node in walk(sections) if caption in node.get("caption", ""))
     return [row["cells"] for row in table["rows"] if "cells" in row]
 
 
@@ -59,9 +60,9 @@ def test_an_exploratory_outcome_lists_its_significant_pairs_and_else_only_the_cl
         where = (system, "mated_score", "skin_lightness")
         gaps = [row for row in demo.differentials if (row.system, row.metric, row.variable) == where]
         significant = {(row.group, row.versus) for row in gaps if row.significant}
-        _, listed = listed_pairs(View(demo), Outcome(*where[:2]), where[2])
+        _, listed = listed_pairs(View(demo), SystemMetric(*where[:2]), where[2])
         assert len(listed) == max(1, len(significant))
-    assert len(listed_pairs(View(demo), Outcome("candidate", "fnmr"), "skin_lightness")[1]) == 3
+    assert len(listed_pairs(View(demo), SystemMetric("candidate", "fnmr"), "skin_lightness")[1]) == 3
 
 
 def test_no_power_is_certain(demo):
@@ -82,8 +83,12 @@ def test_an_intersection_says_how_it_was_established(demo_words):
 
 def test_a_public_edition_names_the_same_worst_group_for_a_duration(demo):
     def worst(results):
-        found = all_findings(View(results))
-        return {one.outcome.metric: one.significant[0].worst for one in found if "duration" in one.outcome.metric}
+        found = View(results).findings.metrics
+        return {
+            one.system_metric.metric: one.significant[0].worst
+            for one in found
+            if "duration" in one.system_metric.metric
+        }
 
     assert worst(make_public(demo)) == worst(demo) != {}
 

@@ -1,88 +1,115 @@
-"""The sections of each kind of report, in the order of clause 7."""
+"""Which sections each kind of report has, and in what order.
+
+A result is of an evaluation, of a test plan that has no data yet, or of a comparison of earlier results. An
+evaluation's sections follow clause 7 of ISO/IEC 19795-10. A section that turns out empty is dropped when the document
+is rendered.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from evenmatch.plan.model import Plan
 from evenmatch.report.brief import brief_of
-from evenmatch.report.decide.accuracy import accuracy_section
-from evenmatch.report.decide.advice import advice_section
-from evenmatch.report.decide.projections import projections_section
 from evenmatch.report.document import Document, Section
-from evenmatch.report.explain.sections import explain_sections
-from evenmatch.report.sections.found import findings_section
-from evenmatch.report.sections.judgement import conformance_section, criteria_section
-from evenmatch.report.sections.performance import benchmarks_section, exceptions_section, performance_section
+from evenmatch.report.sections.accuracy import accuracy_section
+from evenmatch.report.sections.adjusted import adjusted_section
+from evenmatch.report.sections.advice import advice_section
+from evenmatch.report.sections.aggregates import aggregates_section
+from evenmatch.report.sections.audit_trail import ledger_section, provenance_section, signature_section
+from evenmatch.report.sections.benchmarks import benchmarks_section
+from evenmatch.report.sections.comparison import comparison_sections
+from evenmatch.report.sections.conditions import conditions_section
+from evenmatch.report.sections.conformance import conformance_section
+from evenmatch.report.sections.criteria import criteria_section
+from evenmatch.report.sections.findings import findings_section
+from evenmatch.report.sections.methods import methods_section
+from evenmatch.report.sections.monitoring import monitoring_section
+from evenmatch.report.sections.performance import exceptions_section, performance_section
 from evenmatch.report.sections.plan import application_section, historical_section, plan_section
 from evenmatch.report.sections.population import population_section
-from evenmatch.report.sections.record import (
-    ledger_section,
-    methods_section,
-    provenance_section,
-    signature_section,
-)
+from evenmatch.report.sections.projections import projections_section
 from evenmatch.report.sections.scores import scores_section
-from evenmatch.report.sections.thresholds import threshold_statements, treatment_section
-from evenmatch.report.sections.tradeoff import tradeoff_section
+from evenmatch.report.sections.subgroups import subgroups_section
+from evenmatch.report.sections.sweep import sweep_section
+from evenmatch.report.sections.thresholds import planned_thresholds_section, treatment_section
 from evenmatch.report.summary import first_page
 from evenmatch.report.view import View
-from evenmatch.result.results import Results
 
 
-def _statements(view: View, plan: Plan) -> Iterator[Section]:
+def build(view: View, brief: bool = False) -> Document:
+    """Return the whole report, or a brief of at most four pages."""
+    if brief:
+        return brief_of(view)
+    match view.results.provenance.kind:
+        case "evaluation":
+            sections = _evaluation_report(view)
+        case "plan":
+            sections = _test_plan_report(view)
+        case "comparison":
+            sections = _comparison_report(view)
+    return replace(first_page(view), sections=list(sections))
+
+
+def _evaluation_report(view: View) -> Iterator[Section]:
+    """Yield the sections of an evaluation's report."""
+    # A public result keeps only a skeleton of its plan, which is too little for the sections that print the plan.
+    full_plan = None if view.public else view.plan
+
+    yield findings_section(view)
+    if full_plan:
+        yield from _study_description(view, full_plan)
+    yield performance_section(view)
+    if view.plan:
+        yield benchmarks_section(view, view.plan)
+    yield sweep_section(view)
+    if full_plan:
+        yield treatment_section(view, full_plan)
+    yield scores_section(view)
+    yield exceptions_section(view)
+    if full_plan:
+        yield from explanatory_sections(view)
+    if len(view.systems) > 1 or view.results.aggregates:
+        yield from comparison_sections(view)
+        yield aggregates_section(view)
+    yield criteria_section(view)
+    yield advice_section(view)
+    yield projections_section(view)
+    yield accuracy_section(view)
+    yield conformance_section(view)
+    yield ledger_section(view)
+    yield methods_section(view)
+    yield provenance_section(view)
+    if full_plan:
+        yield signature_section(view)
+
+
+def _test_plan_report(view: View) -> Iterator[Section]:
+    """Yield the sections of a test plan, which is written before there are any data."""
+    if view.plan:
+        yield from _study_description(view, view.plan)
+        yield planned_thresholds_section(view.plan)
+    yield conformance_section(view)
+    yield provenance_section(view)
+    yield signature_section(view)
+
+
+def _comparison_report(view: View) -> Iterator[Section]:
+    """Yield the sections of a comparison of systems that were evaluated earlier."""
+    yield from comparison_sections(view)
+    yield aggregates_section(view)
+    yield ledger_section(view)
+    yield provenance_section(view)
+
+
+def _study_description(view: View, plan: Plan) -> Iterator[Section]:
+    """Yield the sections that describe the study: its plan, its application, its people and any earlier data."""
     yield plan_section(view, plan)
     yield application_section(view, plan)
     yield population_section(view, plan)
     yield historical_section(view, plan)
 
 
-def _systems_compared(view: View) -> list[Section]:
-    from evenmatch.report.comparison.section import comparison_sections
-
-    return comparison_sections(view)
-
-
-def _evaluation(view: View) -> Iterator[Section]:
-    # A public result keeps only a skeleton of its plan.
-    plan = None if view.public else view.plan
-    yield findings_section(view)
-    yield from _statements(view, plan) if plan else ()
-    yield performance_section(view)
-    yield from [benchmarks_section(view, view.plan)] if view.plan else ()
-    yield tradeoff_section(view)
-    yield from [treatment_section(view, plan)] if plan else ()
-    yield scores_section(view)
-    yield exceptions_section(view)
-    yield from explain_sections(view) if plan else ()
-    yield from _systems_compared(view) if len(view.systems) > 1 or view.results.aggregates else ()
-    yield criteria_section(view)
-    yield from (advice_section(view), projections_section(view), accuracy_section(view))
-    yield conformance_section(view)
-    yield ledger_section(view)
-    yield methods_section(view)
-    yield provenance_section(view)
-    yield from [signature_section(view)] if plan else ()
-
-
-def _test_plan(view: View) -> Iterator[Section]:
-    if view.plan:
-        yield from _statements(view, view.plan)
-        yield Section("Thresholds", [threshold_statements(view.plan, without=())], "7.4.2")
-    yield conformance_section(view)
-    yield provenance_section(view)
-    yield signature_section(view)
-
-
-def _comparison(view: View) -> Iterator[Section]:
-    yield from _systems_compared(view)
-    yield ledger_section(view)
-    yield provenance_section(view)
-
-
-def build(results: Results, brief: bool = False) -> Document:
-    """The whole report, or a brief of at most four pages."""
-    view = View(results)
-    if brief:
-        return brief_of(view)
-    sections = {"evaluation": _evaluation, "plan": _test_plan, "comparison": _comparison}[results.provenance.kind]
-    return replace(first_page(view), sections=list(sections(view)))
+def explanatory_sections(view: View) -> list[Section]:
+    """Return the sections that help to explain a gap, as far as the result has figures for them."""
+    sections = [adjusted_section(view), conditions_section(view), subgroups_section(view), monitoring_section(view)]
+    return [section for section in sections if section.blocks]

@@ -1,246 +1,339 @@
-"""What a notebook asks of a result: one table of the groups, or one chart."""
+"""What a notebook asks of a result: one table of the groups (`Result.summary`), or one chart (`Result.plot`).
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Literal, Protocol, TypeVar
+The user may name a system, a metric and a variable. Without a system all are shown, and without a metric or a variable
+the first that the result has figures for. This module only picks the rows: `charts` and `plots` draw them, just as they
+do for the report.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 import polars as pl
 
 from evenmatch.catalogue.metrics import metric_entry, metric_order
 from evenmatch.errors import InputError, suggestion
-from evenmatch.report import style
+from evenmatch.findings.index import SystemMetric, span_of
+from evenmatch.findings.metric_kinds import is_rate, is_score
+from evenmatch.report import charts, style
 from evenmatch.report.document import Picture
-from evenmatch.report.plots.curves import Axis, Points, curves
-from evenmatch.report.plots.forest import Line, forest
+from evenmatch.report.plots.forest import ForestLine, forest
 from evenmatch.report.plots.heat import heat_map
-from evenmatch.report.plots.trend import trend
-from evenmatch.report.view import Outcome, Span, View, grouped
-from evenmatch.result.results import Results
+from evenmatch.report.view import View
+from evenmatch.report.wording import EVERYONE
+from evenmatch.result.base import GroupValue, grouped
+from evenmatch.result.explain import ChangeRow
+from evenmatch.result.model import Results
+from evenmatch.result.values import Value
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PlotKind = Literal["forest", "det", "sweep", "cross_group", "distributions", "trend"]
-MOST_LINES = 200
-_EVERYONE = "Everyone"
+
+_MOST_GROUPS = 200
+"""A forest plot or a heat map of more groups than this would be too large to read."""
+
+_RowT = TypeVar("_RowT", bound=GroupValue)
 
 
-class _GroupRow(Protocol):
-    @property
-    def system(self) -> str: ...
-    @property
-    def variable(self) -> str | None: ...
-    @property
-    def group(self) -> str | None: ...
-    @property
-    def metric(self) -> str: ...
+def _choose(what: str, requested: str | None, available: Iterable[str | None]) -> str | None:
+    """Return the name that the user asked for, or else the first available one, or None if there is none.
+
+    Raise an `InputError` if the name is not available. `what` is "system", "metric" or "variable", for its message.
+    """
+    names = [name for name in dict.fromkeys(available) if name is not None]
+    if requested is None:
+        return names[0] if names else None
+    if requested not in names:
+        raise InputError(f"There are no such figures for the {what} {requested!r}. {suggestion(str(requested), names)}")
+    return requested
 
 
-R = TypeVar("R", bound=_GroupRow)
+def _choose_systems(view: View, requested: str | None) -> list[str]:
+    """Return the one system that the user asked for, or else all of them."""
+    if requested is None:
+        return view.systems
+    _choose("system", requested, view.systems)
+    return [requested]
 
 
-def _choice(what: str, asked: str | None, known: Iterable[str | None]) -> str | None:
-    """The one that was asked for, or else the first."""
-    names = [name for name in dict.fromkeys(known) if name is not None]
-    if asked is not None and asked not in names:
-        raise InputError(f"There are no such figures for the {what} {asked!r}. {suggestion(str(asked), names)}")
-    return next(iter(names), None) if asked is None else asked
+def _variables_of(view: View, system_metrics: Iterable[SystemMetric]) -> list[str]:
+    """Return the variables by which any of these metrics was split. A variable may be listed more than once."""
+    variables = []
+    for system_metric in system_metrics:
+        variables += view.variables(system_metric)
+    return variables
 
 
-def _systems(view: View, system: str | None) -> list[str]:
-    _choice("system", system, view.systems)
-    return view.systems if system is None else [system]
+def _values_by_group(view: View, system_metric: SystemMetric, variable: str | None) -> dict[str, Value]:
+    """Return a metric's value for each group of the variable, or for everyone where there is no variable."""
+    if variable:
+        return view.groups(system_metric, variable)
+    overall = view.overall(system_metric)
+    return {EVERYONE: overall} if overall else {}
+
+
+# The table
 
 
 def group_summary(results: Results, variable: str | None, system: str | None) -> pl.DataFrame:
+    """Return a table with a row for each group, and the estimate and limits of each rate and duration as columns."""
     view = View(results)
-    systems = _systems(view, system)
-    outcomes = [o for o in view.outcomes if o.system in systems and metric_entry(o.metric).kind != "score"]
-    variable = _choice("variable", variable, (name for outcome in outcomes for name in view.variables(outcome)))
-    values = {
-        outcome: view.groups(outcome, variable) if variable else {_EVERYONE: overall}
-        for outcome in outcomes
-        if (overall := view.overall(outcome)) or variable
-    }
-    groups = list(dict.fromkeys(group for some in values.values() for group in some))
-    cells = {
-        f"{outcome.system} " * (len(systems) > 1) + outcome.metric: [some.get(group) for group in groups]
-        for outcome, some in values.items()
-        if any(value and value.estimate is not None for value in some.values())
-    }
-    rows = [{name: cell for name, column in cells.items() if (cell := column[at])} for at in range(len(groups))]
-    people = [max((cell.subjects for cell in row.values() if cell.subjects is not None), default=None) for row in rows]
-    withheld = [", ".join(name for name, cell in row.items() if cell.withheld) or None for row in rows]
-    figures = [
-        pl.Series(name + suffix, [getattr(cell, field, None) for cell in column], pl.Float64)
-        for name, column in cells.items()
-        for field, suffix in (("estimate", ""), ("lower", "_lower"), ("upper", "_upper"))
-    ]
-    named = [pl.Series("group", groups, pl.String), pl.Series("people", people, pl.Int64)]
-    return pl.DataFrame([*named, *figures, pl.Series("not_compared", withheld, pl.String)])
+    systems = _choose_systems(view, system)
+    system_metrics = [key for key in view.system_metrics if key.system in systems and not is_score(key.metric)]
+    variable = _choose("variable", variable, _variables_of(view, system_metrics))
+
+    all_groups: list[str] = []
+    values_by_column = {}
+    for system_metric in system_metrics:
+        values = _values_by_group(view, system_metric, variable)
+        all_groups.extend(values)
+        if any(value.estimate is not None for value in values.values()):
+            column = f"{system_metric.system} {system_metric.metric}" if len(systems) > 1 else system_metric.metric
+            values_by_column[column] = values
+    return _summary_frame(list(dict.fromkeys(all_groups)), values_by_column)
 
 
-class _Request:
-    """The rows that one chart is asked to show."""
+def _summary_frame(groups: Sequence[str], values_by_column: Mapping[str, Mapping[str, Value]]) -> pl.DataFrame:
+    """Return the frame of `group_summary`, from each column's values by group.
+
+    `people` is the most that any of the group's metrics counts, and `not_compared` names the metrics in which the group
+    is withheld from comparisons.
+    """
+    people = []
+    not_compared = []
+    for group in groups:
+        group_values = {column: values[group] for column, values in values_by_column.items() if group in values}
+        counts = [value.subjects for value in group_values.values() if value.subjects is not None]
+        people.append(max(counts, default=None))
+        withheld = [column for column, value in group_values.items() if value.withheld]
+        not_compared.append(", ".join(withheld) or None)
+
+    series = [pl.Series("group", groups, pl.String), pl.Series("people", people, pl.Int64)]
+    for column, values in values_by_column.items():
+        for field, suffix in (("estimate", ""), ("lower", "_lower"), ("upper", "_upper")):
+            figures = [getattr(values[group], field) if group in values else None for group in groups]
+            series.append(pl.Series(column + suffix, figures, pl.Float64))
+    series.append(pl.Series("not_compared", not_compared, pl.String))
+    return pl.DataFrame(series)
+
+
+# The charts
+
+
+class _PlotRequest:
+    """The systems, metric and variable that a user asked to see, and the means to pick their rows from a table."""
 
     def __init__(self, results: Results, metric: str | None, variable: str | None, system: str | None) -> None:
-        self.results, self.view = results, View(results)
-        self.systems = _systems(self.view, system)
-        self._metric, self._variable = metric, variable
+        self.results = results
+        self.view = View(results)
+        self.systems = _choose_systems(self.view, system)
+        self._metric = metric
+        self._variable = variable
 
-    def metric(self, known: Iterable[str]) -> str:
-        if not (ordered := sorted(set(known), key=metric_order)):
-            return ""  # The table is empty, which the chart's own message explains.
-        if self._metric and self._metric not in ordered and metric_entry(self._metric).error:
-            # An error rate stands for the scores that it is counted on.
-            for entry in map(metric_entry, ordered):
-                if entry.kind == "score" and entry.trials == metric_entry(self._metric).trials:
-                    return entry.key
-        return _choice("metric", self._metric, ordered) or ""
+    def choose_metric(self, available: Iterable[str]) -> str:
+        """Return the metric to draw. If none is available return "", and leave it to `plot` to say what is lacking."""
+        metrics = sorted(set(available), key=metric_order)
+        if not metrics:
+            return ""
+        if self._metric and self._metric not in metrics and metric_entry(self._metric).error:
+            # An error rate stands for the scores that it is counted on, as FNMR does for the mated scores.
+            trials = metric_entry(self._metric).trials
+            for metric in metrics:
+                if is_score(metric) and metric_entry(metric).trials == trials:
+                    return metric
+        return _choose("metric", self._metric, metrics) or ""
 
-    def variable(self, known: Iterable[str | None]) -> str | None:
-        return _choice("variable", self._variable, known)
+    def choose_variable(self, available: Iterable[str | None]) -> str | None:
+        """Return the variable to split by, or None if there is none and the chart is of everyone."""
+        return _choose("variable", self._variable, available)
 
-    def rows(self, table: Sequence[R]) -> list[R]:
+    def system_rows(self, table: Sequence[_RowT]) -> list[_RowT]:
+        """Return a table's rows of the systems to show."""
         return [row for row in table if row.system in self.systems]
 
-    def label(self, row: _GroupRow) -> str:
-        return f"{row.system}: " * (len(self.systems) > 1) + (row.group or _EVERYONE)
+    def label(self, row: GroupValue | ChangeRow) -> str:
+        """Return the legend's name for a row's group, with the system where several are shown."""
+        group = row.group or EVERYONE
+        return f"{row.system}: {group}" if len(self.systems) > 1 else group
 
-    def lines(self, rows: Sequence[R], metric: str) -> dict[str, list[R]]:
-        """Each group's rows, or everyone's where there is no variable. A withheld group has no line."""
-        if not (rows := [row for row in rows if row.metric == metric]):
+    def rows_by_label(self, rows: Sequence[_RowT], metric: str) -> dict[str, list[_RowT]]:
+        """Return one metric's rows for each group, or for everyone where there is no variable.
+
+        Groups that are withheld from comparisons are left out.
+        """
+        rows = [row for row in rows if row.metric == metric]
+        if not rows:
             return {}
-        variable = self.variable(row.variable for row in rows)
-        lines = grouped(
-            (row for row in rows if row.variable == variable and (row.group is None) == (variable is None)), self.label
-        )
-        return {label: line for label, line in lines.items() if not self._withheld(line[0])}
+        variable = self.choose_variable(row.variable for row in rows)
+        if variable is None:
+            rows = [row for row in rows if row.variable is None and row.group is None]
+        else:
+            rows = [row for row in rows if row.variable == variable and row.group is not None]
+        by_label = grouped(rows, self.label)
+        return {label: group_rows for label, group_rows in by_label.items() if not self._is_withheld(group_rows[0])}
 
-    def _withheld(self, row: _GroupRow) -> bool:
-        value = self.view.groups(Outcome(row.system, row.metric), row.variable or "").get(row.group or "")
-        return value is not None and value.withheld
+    def _is_withheld(self, row: GroupValue) -> bool:
+        values = self.view.groups(SystemMetric(row.system, row.metric), row.variable or "")
+        return row.group in values and values[row.group].withheld
 
-    @property
-    def threshold(self) -> float | None:
-        """The operating threshold, where the systems shown have just one."""
-        values = {row.value for row in self.results.thresholds if row.system in self.systems}
-        return values.pop() if len(values) == 1 else None
-
-
-def _named(lines: Iterable[str]) -> list[str]:
-    return list(lines)[: len(style.COLOURS)]
+    def shared_threshold(self) -> float | None:
+        """Return the operating threshold if the systems to show have just one between them."""
+        thresholds = {row.value for row in self.results.thresholds if row.system in self.systems}
+        return thresholds.pop() if len(thresholds) == 1 else None
 
 
-def _forest(asked: _Request) -> list[Picture]:
-    view = asked.view
-    metric = asked.metric(outcome.metric for outcome in view.outcomes if outcome.system in asked.systems)
-    outcomes = [Outcome(system, metric) for system in asked.systems]
-    variable = asked.variable(name for outcome in outcomes for name in view.variables(outcome))
-    parts = {
-        f"{outcome.system}, " * (len(outcomes) > 1) + (variable or ""): [
-            Line(group, Span(value.estimate, value.lower, value.upper), "withheld" if value.withheld else "plain")
-            for group, value in (
-                view.groups(outcome, variable) if variable else {_EVERYONE: view.overall(outcome)}
-            ).items()
-            if value and value.estimate is not None
+def _coloured(labels: Iterable[str]) -> list[str]:
+    """Return the first labels, as many as a chart has colours for."""
+    return list(labels)[: style.MOST_COLOURED_LINES]
+
+
+def _forest(request: _PlotRequest) -> list[Picture]:
+    """Return the forest plot of each group's value, with the systems one under another."""
+    view = request.view
+    metric = request.choose_metric(key.metric for key in view.system_metrics if key.system in request.systems)
+    system_metrics = [SystemMetric(system, metric) for system in request.systems]
+    variable = request.choose_variable(_variables_of(view, system_metrics))
+
+    parts = {}
+    for system_metric in system_metrics:
+        heading = variable or ""
+        if len(system_metrics) > 1:
+            heading = f"{system_metric.system}, {heading}"
+        parts[heading] = [
+            ForestLine(group, span_of(value), "withheld" if value.withheld else "plain")
+            for group, value in _values_by_group(view, system_metric, variable).items()
+            if value.estimate is not None
         ]
-        for outcome in outcomes
-    }
-    if (lines := sum(map(len, parts.values()))) > MOST_LINES:
-        raise InputError(f"{lines:,} groups pass the limit of {MOST_LINES} for a forest plot. Use `summary`.")
-    entry = metric_entry(metric)
-    return [forest(parts, entry.title, "", percent=entry.kind == "rate")] if lines else []
 
-
-def _sweep(asked: _Request) -> list[Picture]:
-    rows = asked.rows(asked.results.sweep)
-    metric = asked.metric(row.metric for row in rows)
-    found = asked.lines(rows, metric)
-    lines = {label: [(row.threshold, row.estimate) for row in line] for label, line in found.items()}
-    bands = {label: [(row.threshold, row.lower, row.upper) for row in line] for label, line in found.items()}
-    y = Axis(metric_entry(metric).title, True, "log")
-    return curves(lines, _named(lines), Axis("Threshold"), y, "", guide=asked.threshold, bands=bands)
-
-
-def _det(asked: _Request) -> list[Picture]:
-    rows = asked.rows(asked.results.sweep)
-    entries = [entry for entry in map(metric_entry, {row.metric for row in rows}) if entry.error]
-    chosen = metric_entry(asked.metric(entry.key for entry in entries))
-    sides = {entry.error: entry for entry in entries if entry.inputs == chosen.inputs}
-    if len(sides) < 2:
+    line_count = sum(len(lines) for lines in parts.values())
+    if line_count > _MOST_GROUPS:
+        raise InputError(f"{line_count:,} groups pass the limit of {_MOST_GROUPS} for a forest plot. Use `summary`.")
+    if line_count == 0:
         return []
-    x, y = sides["false_positive"], sides["false_negative"]
-    alarms = {(label, row.threshold): row.estimate for label, line in asked.lines(rows, x.key).items() for row in line}
-    operating = {(row.system, row.value) for row in asked.results.thresholds if row.system_group is None}
-    lines: dict[str, Points] = {}
-    marked: dict[str, Points] = {}
-    for label, line in asked.lines(rows, y.key).items():
-        traced = [(row, alarm) for row in line if (alarm := alarms.get((label, row.threshold)))]
-        lines[label] = [(alarm, row.estimate) for row, alarm in traced]
-        marked[label] = [(alarm, row.estimate) for row, alarm in traced if (row.system, row.threshold) in operating]
-    return curves(lines, _named(lines), Axis(x.short, True, "log"), Axis(y.short, True, "log"), "", marked=marked)
+    return [forest(parts, metric_entry(metric).title, alt="", percent=is_rate(metric))]
 
 
-def _cross_group(asked: _Request) -> list[Picture]:
-    rows = [row for row in asked.results.cross_group if row.system in asked.systems]
+def _sweep(request: _PlotRequest) -> list[Picture]:
+    """Return the chart of an error rate against the threshold."""
+    rows = request.system_rows(request.results.sweep)
+    metric = request.choose_metric(row.metric for row in rows)
+    sweeps = request.rows_by_label(rows, metric)
+    return charts.sweep_chart(sweeps, _coloured(sweeps), metric, threshold=request.shared_threshold())
+
+
+def _det(request: _PlotRequest) -> list[Picture]:
+    """Return the DET chart of the chosen error rate and its opposite, such as FNMR and FMR."""
+    rows = request.system_rows(request.results.sweep)
+    swept_metrics = map(metric_entry, {row.metric for row in rows})
+    error_rates = [entry for entry in swept_metrics if entry.error]
+    chosen = metric_entry(request.choose_metric(entry.key for entry in error_rates))
+    entry_by_error = {entry.error: entry for entry in error_rates if entry.inputs == chosen.inputs}
+    if len(entry_by_error) < 2:
+        return []
+    false_positive = entry_by_error["false_positive"]
+    false_negative = entry_by_error["false_negative"]
+
+    all_false_positives = request.rows_by_label(rows, false_positive.key)
+    false_negatives = request.rows_by_label(rows, false_negative.key)
+    # Only the thresholds with a false positive are passed on, so a group that has none stays out of the legend.
+    false_positives = {
+        label: [row for row in all_false_positives.get(label, ()) if row.estimate] for label in false_negatives
+    }
+    return charts.det_chart(
+        false_positives,
+        false_negatives,
+        _coloured(false_negatives),
+        x_title=false_positive.short,
+        y_title=false_negative.short,
+        operating_points={(row.system, row.value) for row in request.results.thresholds if row.system_group is None},
+    )
+
+
+def _cross_group(request: _PlotRequest) -> list[Picture]:
+    """Return the heat map of the FMR for each pairing of groups, for the first system that has one."""
+    rows = [row for row in request.results.cross_group if row.system in request.systems]
     if not rows:
         return []
-    asked.metric(outcome.metric for outcome in asked.view.outcomes if metric_entry(outcome.metric).paired)
-    chosen = (rows[0].system, asked.variable(row.variable for row in rows))
+    # The map is always of the FMR. This call only refuses a request for a metric that is not a rate of pairs.
+    request.choose_metric(key.metric for key in request.view.system_metrics if metric_entry(key.metric).paired)
+    system = rows[0].system
+    variable = request.choose_variable(row.variable for row in rows)
     rates = {
         (row.probe_group, row.reference_group): row.estimate
         for row in rows
-        if (row.system, row.variable) == chosen and row.estimate is not None
+        if row.system == system and row.variable == variable and row.estimate is not None
     }
-    down, across = (list(dict.fromkeys(pair[side] for pair in rates)) for side in (0, 1))
-    if max(len(down), len(across)) > MOST_LINES:
-        raise InputError(f"A heat map has at most {MOST_LINES} groups. Use the table `cross_group`.")
-    titles = (f"Probe{asked.view.of(chosen[0])}", "Reference (false matches per 10,000)")
-    return [heat_map(rates, down, across, titles, "")] if rates else []
+    if not rates:
+        return []
+
+    probe_groups = list(dict.fromkeys(probe for probe, _ in rates))
+    reference_groups = list(dict.fromkeys(reference for _, reference in rates))
+    if max(len(probe_groups), len(reference_groups)) > _MOST_GROUPS:
+        raise InputError(f"A heat map has at most {_MOST_GROUPS} groups. Use the table `cross_group`.")
+    row_title = f"Probe{request.view.caption_suffix(system)}"
+    column_title = "Reference (false matches per 10,000)"
+    return [heat_map(rates, probe_groups, reference_groups, row_title, column_title, alt="")]
 
 
-def _distributions(asked: _Request) -> list[Picture]:
-    rows = [row for row in asked.rows(asked.results.score_bins) if row.end > row.start]
-    metric = asked.metric(row.metric for row in rows)
-    lines = {
-        label: [((row.start + row.end) / 2, row.share / (row.end - row.start)) for row in line]
-        for label, line in asked.lines(rows, metric).items()
-    }
-    y = Axis(f"Density of {metric_entry(metric).name}")
-    return curves(lines, _named(lines), Axis("Score"), y, "", guide=asked.threshold)
+def _distributions(request: _PlotRequest) -> list[Picture]:
+    """Return the chart of each group's distribution of mated or of non-mated scores."""
+    bins = charts.bins_with_width(request.system_rows(request.results.score_bins))
+    metric = request.choose_metric(row.metric for row in bins)
+    histograms = request.rows_by_label(bins, metric)
+    return charts.distribution_chart(histograms, _coloured(histograms), metric, threshold=request.shared_threshold())
 
 
-def _trend(asked: _Request) -> list[Picture]:
-    rows = asked.rows(asked.results.periods)
-    metric = asked.metric(row.metric for row in rows)
-    found = asked.lines(rows, metric)
-    lines = {label: {row.period: Span(row.estimate, row.lower, row.upper) for row in found[label]} for label in found}
-    variables = {line[0].variable for line in found.values()}
-    alarmed = (
+def _trend(request: _PlotRequest) -> list[Picture]:
+    """Return the chart of a rate by period. Where there are too many groups, those with an alarm are kept first."""
+    rows = request.system_rows(request.results.periods)
+    metric = request.choose_metric(row.metric for row in rows)
+    periods = request.rows_by_label(rows, metric)
+
+    variables = {group_rows[0].variable for group_rows in periods.values()}
+    changes = [
         row
-        for row in asked.rows(asked.results.changes)
-        if row.alarm and row.versus is None and row.metric == metric and row.variable in variables
-    )
-    alarms = {label: [row.period for row in some] for label, some in grouped(alarmed, asked.label).items()}
-    shown = _named(sorted(lines, key=lambda label: label not in alarms))
-    title = metric_entry(metric).title + f", {len(shown)} of {len(lines)} groups" * (len(shown) < len(lines))
-    return trend({label: lines[label] for label in lines if label in shown}, Axis(title, True), "", alarms=alarms)
+        for row in request.results.changes
+        if row.system in request.systems and row.metric == metric and row.variable in variables
+    ]
+    # An alarm with `versus` is on the ratio of two groups, and belongs to neither group's line.
+    alarms = grouped((row for row in changes if row.alarm and row.versus is None), request.label)
+
+    kept = _coloured(sorted(periods, key=lambda label: label not in alarms))
+    title = metric_entry(metric).title
+    if len(kept) < len(periods):
+        title += f", {len(kept)} of {len(periods)} groups"
+    kept_periods = {label: group_rows for label, group_rows in periods.items() if label in kept}
+    return charts.trend_chart(kept_periods, alarms, title, shade_baseline=False)
 
 
-_CHARTS: dict[str, tuple[Callable[[_Request], list[Picture]], str]] = {
-    "forest": (_forest, "a measured rate"),
-    "det": (_det, "both kinds of error in the table `sweep`, which needs scores and can be skipped"),
-    "sweep": (_sweep, "errors in the table `sweep`, which needs scores and can be skipped"),
-    "cross_group": (_cross_group, "the table `cross_group`, from non-mated 1:1 trials and a variable"),
-    "distributions": (_distributions, "the table `score_bins`, which needs 1:1 scores and can be skipped"),
-    "trend": (_trend, "the table `periods`, from [monitor] in the plan"),
+class _ChartKind(NamedTuple):
+    """One kind of chart that `plot` offers."""
+
+    pictures: Callable[[_PlotRequest], list[Picture]]
+    """Returns a list with the picture, or an empty list if the result has nothing to draw."""
+    needs: str
+    """What a result must hold for it, in words for the error message."""
+
+
+_CHART_KINDS = {
+    "forest": _ChartKind(_forest, "a measured rate"),
+    "det": _ChartKind(_det, "both kinds of error in the table `sweep`, which needs scores and can be skipped"),
+    "sweep": _ChartKind(_sweep, "errors in the table `sweep`, which needs scores and can be skipped"),
+    "cross_group": _ChartKind(_cross_group, "the table `cross_group`, from non-mated 1:1 trials and a variable"),
+    "distributions": _ChartKind(_distributions, "the table `score_bins`, which needs 1:1 scores and can be skipped"),
+    "trend": _ChartKind(_trend, "the table `periods`, from [monitor] in the plan"),
 }
 
 
 def plot(results: Results, kind: str, metric: str | None, variable: str | None, system: str | None) -> "Figure":
-    if kind not in _CHARTS:
-        raise InputError(f"{kind!r} is not a kind of plot. {suggestion(str(kind), _CHARTS)}")
-    chart, needs = _CHARTS[kind]
-    if not (pictures := chart(_Request(results, metric, variable, system))):
-        raise InputError(f"This result has nothing for a {kind} plot. It takes {needs}, for groups that are compared.")
+    """Return one chart as a Matplotlib figure, or raise an `InputError` that says why it cannot be drawn."""
+    if kind not in _CHART_KINDS:
+        raise InputError(f"{kind!r} is not a kind of plot. {suggestion(str(kind), _CHART_KINDS)}")
+    chart = _CHART_KINDS[kind]
+    pictures = chart.pictures(_PlotRequest(results, metric, variable, system))
+    if not pictures:
+        raise InputError(
+            f"This result has nothing for a {kind} plot. It takes {chart.needs}, for groups that are compared."
+        )
     return style.live_figure(pictures[0])

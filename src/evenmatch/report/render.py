@@ -44,8 +44,9 @@ def _document(results: Results, formats: Collection[str], brief: bool, template:
     from evenmatch.report.renderers.outline import drawings, outline
     from evenmatch.report.renderers.pdf import to_pdf
     from evenmatch.report.renderers.word import to_word
+    from evenmatch.report.view import View
 
-    data = outline(build(results, brief)) | {"cover": cover_of(results), "created": _moment(results)}
+    data = outline(build(View(results), brief)) | {"cover": cover_of(results), "created": _moment(results)}
     files = {}
     if "html" in formats:
         files[FORMATS["html"].path] = to_html(data, explorer_data(results))

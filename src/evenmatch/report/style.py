@@ -1,8 +1,13 @@
-"""The report's colours, and the look of every figure. Matplotlib is imported on the first figure."""
+"""The report's colours, the look that all charts share, and the drawing of a picture as an image.
+
+All sizes are in inches. Matplotlib is slow to import and many runs draw nothing, so each function that needs it
+imports it for itself.
+"""
 
 from __future__ import annotations
 
 import io
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,35 +21,62 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-FULL, HALF = 6.8, 3.35
-"""Widths, in inches."""
-INK, GREY, FAINT = "#1c2733", "#66727f", "#e4e8ec"
-BLUE, RED = "#0072b2", "#c8500a"
-TONES = {
-    "good": ("0B5A8A", "E1F0F9"), "bad": ("9C3A00", "FDE9DB"), "unsure": ("6D5500", "FBF3CF"),
-    "quiet": ("45515D", "EEF1F4"),
-}  # fmt: skip
-"""The colour of the text and of its ground, in every format."""
-# After Okabe and Ito, whose colours stay apart under the common kinds of colour blindness.
-COLOURS = (BLUE, RED, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK, "#8c8c8c")
-DASHES = ("-", (0, (5, 1.5)), (0, (1, 1)), (0, (4, 1, 1, 1)))
-MARKERS = "osD^vPX*"
+FULL_WIDTH = 6.8
+HALF_WIDTH = 3.35
+LINE_HEIGHT = 0.15
+"""The height of a line of text."""
 FONT_SIZE = 7.5
-LINE = 0.15
-"""The height of a line of text, in inches."""
+"""The size of text, in points."""
 DPI = 300
-UNDATED: dict[str, dict[str, None]] = {
+
+INK = "#1c2733"
+GREY = "#66727f"
+FAINT = "#e4e8ec"
+BLUE = "#0072b2"
+RED = "#c8500a"
+TONES = {
+    "good": ("0B5A8A", "E1F0F9"),
+    "bad": ("9C3A00", "FDE9DB"),
+    "unsure": ("6D5500", "FBF3CF"),
+    "quiet": ("45515D", "EEF1F4"),
+}
+"""For each tone of a verdict, the colour of its text and of its background, in every file format."""
+
+COLOURS = (BLUE, RED, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK, "#8c8c8c")
+"""The colours of a chart's lines, after Okabe and Ito. They stay apart under the common kinds of colour blindness."""
+MOST_COLOURED_LINES = len(COLOURS)
+"""A chart can give this many lines a colour and a place in its legend."""
+DASHES = ("-", (0, (5, 1.5)), (0, (1, 1)), (0, (4, 1, 1, 1)))
+GUIDE_DASHES = (0, (3, 2))
+"""The dashes of a line that marks a reference value."""
+MARKERS = "osD^vPX*"
+
+_OMITTED_METADATA: dict[str, dict[str, None]] = {
     "svg": dict.fromkeys(("Creator", "Date", "Format", "Type")),
     "png": {"Software": None},
     "pdf": {"CreationDate": None},
 }
-"""Each kind of image, with the metadata to leave out so that the same chart gives the same bytes."""
+"""For each image format, the metadata to leave out so that the same chart always gives the same bytes."""
+IMAGE_FORMATS = tuple(_OMITTED_METADATA)
 
-_LETTER = 0.059
-_OTHER_SCRIPTS = (
-    "DejaVu Sans", "Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai", "Microsoft YaHei", "Arial Unicode MS",
-)  # fmt: skip
-_SETTINGS: dict[Any, Any] = {
+_LETTER_WIDTH = 0.059
+_CAPITAL_WIDTH = 0.072
+_WIDE_LETTER_WIDTH = 0.1
+_FIRST_EAST_ASIAN_CODE_POINT = 0x2E80
+_HEADING_LETTERS_PER_INCH = 15.6
+_MOST_TICKS = 5
+_LOG_TICK_STEPS = ((1, 1.25, 1.5, 2, 3, 4, 5, 6, 8), (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,))
+"""The ticks within one decade of a log axis, from the finest choice to the coarsest."""
+
+_FONTS_FOR_OTHER_SCRIPTS = (
+    "DejaVu Sans",
+    "Noto Sans CJK JP",
+    "Noto Sans Devanagari",
+    "Noto Sans Thai",
+    "Microsoft YaHei",
+    "Arial Unicode MS",
+)
+_MATPLOTLIB_SETTINGS: dict[Any, Any] = {
     "figure.dpi": 150,
     "svg.fonttype": "none",
     "svg.hashsalt": "evenmatch",
@@ -68,33 +100,75 @@ _SETTINGS: dict[Any, Any] = {
     "lines.linewidth": 1.2,
     "lines.markersize": 4,
     "legend.frameon": False,
-    **{f"{axis}tick.{key}": value for axis in "xy" for key, value in (("color", GREY), ("major.size", 2))},
+    "xtick.color": GREY,
+    "xtick.major.size": 2,
+    "ytick.color": GREY,
+    "ytick.major.size": 2,
 }
 
 
-@cache
-def _families() -> list[str]:
-    """The usual font, then those installed for other scripts, which a PNG cannot leave to its viewer."""
-    from matplotlib.font_manager import fontManager
+# Drawing a picture
 
-    installed = {font.name for font in fontManager.ttflist}
-    return ["sans-serif", *(name for name in _OTHER_SCRIPTS if name in installed)]
+
+def image(picture: Picture, kind: str) -> bytes:
+    """Draw the picture, and return it as the content of an `svg`, `png` or `pdf` file."""
+    content = io.BytesIO()
+    with _house_style(kind):
+        figure = _figure_of(picture.plot(**picture.data))
+        figure.savefig(content, format=kind, dpi=DPI, metadata=_OMITTED_METADATA[kind])
+    return content.getvalue()
+
+
+def live_figure(picture: Picture) -> Figure:
+    """Draw the picture, and return it as a Matplotlib figure that a user can change, save or show in a notebook."""
+    with _house_style("png"):
+        figure = _figure_of(picture.plot(**picture.data))
+        # Matplotlib makes the ticks on the first drawing, with the settings of that moment.
+        figure.draw_without_rendering()
+    # Without this method, a notebook would show the figure only once pyplot is in use.
+    figure._repr_png_ = partial(_as_png, figure)  # type: ignore[attr-defined]
+    return figure
+
+
+def _as_png(figure: Figure) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format="png")
+    return content.getvalue()
 
 
 @contextmanager
-def house_style(kind: str = "png") -> Iterator[None]:
-    """The settings under which every chart is drawn and saved."""
+def _house_style(image_format: str) -> Iterator[None]:
+    """Apply the Matplotlib settings under which every chart is drawn and saved, whatever the user's own are."""
     import matplotlib.style
 
-    fonts = {"font.family": ["sans-serif"] if kind == "svg" else _families()}
-    with matplotlib.style.context(["default", _SETTINGS, fonts]), warnings.catch_warnings():
-        # In SVG text stays text, so the viewer's fonts supply the glyphs that Matplotlib's lack.
+    # In SVG text stays text, so the viewer's fonts supply the glyphs that Matplotlib's lack.
+    families = ["sans-serif"] if image_format == "svg" else _installed_font_families()
+    settings = ["default", _MATPLOTLIB_SETTINGS, {"font.family": families}]
+    with matplotlib.style.context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", message=".*(Glyph .* missing|does not support).*")
         yield
 
 
+@cache
+def _installed_font_families() -> list[str]:
+    """Return the usual font and then those installed for other scripts, which a PNG cannot leave to its viewer."""
+    from matplotlib.font_manager import fontManager
+
+    installed = {font.name for font in fontManager.ttflist}
+    return ["sans-serif", *(name for name in _FONTS_FOR_OTHER_SCRIPTS if name in installed)]
+
+
+def _figure_of(axes: Axes) -> Figure:
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    return figure
+
+
+# The parts of a chart
+
+
 def canvas(
-    width: float = HALF,
+    width: float = HALF_WIDTH,
     height: float = 2.3,
     *,
     left: float = 0.58,
@@ -102,118 +176,153 @@ def canvas(
     top: float = 0.26,
     bottom: float = 0.42,
 ) -> Axes:
-    """One set of axes inside fixed margins, all in inches. A layout engine would double the time."""
+    """Return the axes of a new figure of this size, inside these margins.
+
+    The margins are fixed because Matplotlib's layout engines would double the time of drawing.
+    """
     from matplotlib.figure import Figure
 
     box = (left / width, bottom / height, 1 - (left + right) / width, 1 - (top + bottom) / height)
     return Figure(figsize=(width, height)).add_axes(box)
 
 
-def figure_of(axes: Axes) -> Figure:
-    figure = axes.get_figure(root=True)
-    assert figure is not None
-    return figure
+def add_heading(axes: Axes, text: str) -> None:
+    """Write a title in the top left corner of the figure, shortened to fit its width."""
+    figure = _figure_of(axes)
+    most_letters = int(_HEADING_LETTERS_PER_INCH * figure.get_figwidth())
+    figure.text(0.005, 1 - 0.13 / figure.get_figheight(), shortened(text, most_letters), weight="bold")
 
 
-def heading(axes: Axes, text: str) -> None:
-    """A title in the top left corner of the figure."""
-    figure = figure_of(axes)
-    figure.text(0.005, 1 - 0.13 / figure.get_figheight(), label(text, int(15.6 * figure.get_figwidth())), weight="bold")
+def line_colour(index: int) -> str:
+    """Return the colour of a chart's line, counting lines from 0."""
+    return COLOURS[index % len(COLOURS)]
 
 
-def image(picture: Picture, kind: str) -> bytes:
-    """The picture as an `svg`, `png` or `pdf` file."""
-    content = io.BytesIO()
-    with house_style(kind):
-        figure_of(picture.plot(**picture.data)).savefig(content, format=kind, dpi=DPI, metadata=UNDATED[kind])
-    return content.getvalue()
-
-
-def live_figure(picture: Picture) -> Figure:
-    """The picture as a figure that its user can change, save or show in a notebook."""
-    with house_style():
-        figure = figure_of(picture.plot(**picture.data))
-        # Ticks are made on the first drawing, and take the settings of that moment.
-        figure.draw_without_rendering()
-    # A notebook shows figures by itself only once pyplot is in use.
-    figure._repr_png_ = partial(_png, figure)  # type: ignore[attr-defined]
-    return figure
-
-
-def _png(figure: Figure) -> bytes:
-    figure.savefig(content := io.BytesIO(), format="png")
-    return content.getvalue()
-
-
-def _width(text: str) -> float:
-    return sum(0.1 if c in "MWm…" or ord(c) > 0x2E7F else 0.072 if c.isupper() else _LETTER for c in text)
-
-
-def text_width(texts: Sequence[str]) -> float:
-    """About how many inches the longest of these takes."""
-    return max(map(_width, texts), default=0)
-
-
-def label(text: str, most: int = 24) -> str:
-    """A user's text, no wider than so many letters. It is cut in the middle, since both ends tell names apart."""
-    shown = text = printable(text)
-    kept = most // 2
-    while _width(shown) > (most + 2) * _LETTER and kept > 1:
-        shown = f"{text[:kept]}…{text[-kept:]}"
-        kept -= 1
-    return shown
+def line_marker(index: int) -> str:
+    """Return the marker for the points of a chart's line, counting lines from 0."""
+    return MARKERS[index % len(MARKERS)]
 
 
 def line_style(index: int) -> dict[str, Any]:
-    """Lines differ in dashes as well as colour, so that they survive a grey print."""
-    return {"color": COLOURS[index % len(COLOURS)], "linestyle": DASHES[index % len(DASHES)]}
+    """Return the colour and dashes of a chart's line as Matplotlib keywords. The dashes survive a grey print."""
+    return {"color": line_colour(index), "linestyle": DASHES[index % len(DASHES)]}
+
+
+def legend_height(labels: Sequence[str], width: float = HALF_WIDTH) -> float:
+    """Return the height to add to both `height` and `bottom` of a canvas to make room for a legend of these labels."""
+    rows = math.ceil(len(labels) / _legend_columns(labels, width))
+    return rows * 0.17 + 0.04
+
+
+def add_legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    """Put a legend under the axes. `handles` are the drawn lines or markers, one for each label."""
+    figure = _figure_of(axes)
+    # Matplotlib may drop an entry whose label begins with "_", so the real labels are set afterwards.
+    legend = figure.legend(
+        handles,
+        ["x"] * len(labels),
+        ncols=_legend_columns(labels, figure.get_figwidth()),
+        loc="lower center",
+        borderaxespad=0,
+        borderpad=0.1,
+        columnspacing=1.1,
+        handletextpad=0.5,
+        labelspacing=0.3,
+    )
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)
 
 
 def _legend_columns(labels: Sequence[str], width: float) -> int:
-    return max(1, min(len(labels), int((width - 0.2) / (text_width(labels) + 0.42))))
+    """Return how many entries of a legend stand side by side in a figure of this width."""
+    entry_width = text_width(labels) + 0.42
+    entries_that_fit = int((width - 0.2) / entry_width)
+    return max(1, min(len(labels), entries_that_fit))
 
 
-def legend_height(labels: Sequence[str], width: float = HALF) -> float:
-    """The inches to add to both `height` and `bottom` to make room for `legend`."""
-    return -(-len(labels) // _legend_columns(labels, width)) * 0.17 + 0.04
-
-
-def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
-    """A legend under the axes. Labels are set afterwards, or one that begins with `_` could vanish."""
-    figure = figure_of(axes)
-    box = figure.legend(
-        handles, ["x"] * len(labels), ncols=_legend_columns(labels, figure.get_figwidth()),
-        loc="lower center",
-        borderaxespad=0, borderpad=0.1, columnspacing=1.1, handletextpad=0.5, labelspacing=0.3,
-    )  # fmt: skip
-    for shown, text in zip(box.get_texts(), labels, strict=True):
-        shown.set_text(text)
-
-
-def ticks(
+def set_ticks(
     axes: Axes, which: Literal["x", "y"], *, percent: bool = False, log: bool = False, whole: bool = False
 ) -> None:
-    """Few ticks, in plain decimals. Call it once the data are drawn. `percent` shows 0.01 as 1%."""
+    """Give an axis a few ticks in plain decimals. Call this once the data are drawn, since it reads their range.
+
+    `percent` shows 0.01 as 1%, `log` makes the axis logarithmic, and `whole` keeps the ticks to whole numbers.
+    """
     from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
 
+    if log and which == "x":
+        axes.set_xscale("log")
+    elif log:
+        axes.set_yscale("log")
+
     axis = axes.xaxis if which == "x" else axes.yaxis
-    if log:
-        (axes.set_xscale if which == "x" else axes.set_yscale)("log")
     low, high = sorted(axis.get_view_interval())
+    # Over a narrow range, evenly spaced ticks suit a log axis too.
     if log and high > 2.5 * low:
         axis.set_major_locator(FixedLocator(log_ticks(low, high)))
     else:
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
+        axis.set_major_locator(MaxNLocator(_MOST_TICKS, steps=[1, 2, 5, 10], integer=whole))
     axis.set_minor_locator(NullLocator())
-    scale, unit = (100, "%") if percent else (1, "")
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value * scale:,.7g}{unit}".replace("-", "−")))
+
+    def tick_label(value: float, _position: int) -> str:
+        text = f"{value * 100:,.7g}%" if percent else f"{value:,.7g}"
+        return text.replace("-", "−")
+
+    axis.set_major_formatter(FuncFormatter(tick_label))
 
 
 def log_ticks(low: float, high: float) -> list[float]:
-    for steps in ((1, 1.25, 1.5, 2, 3, 4, 5, 6, 8), (1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
-        found = [step * 10.0**power for power in range(-12, 13) for step in steps]
-        found = [value for value in found if low <= value <= high]
-        if len(found) <= 5:
-            return found
-    stride = -(-len(found) // 5)
-    return found[found.index(1) % stride if 1 in found else 0 :: stride]
+    """Return at most five round values from `low` to `high`, as ticks for a log axis."""
+    for steps in _LOG_TICK_STEPS:
+        ticks = _round_values(steps, low, high)
+        if len(ticks) <= _MOST_TICKS:
+            return ticks
+
+    # Even the powers of ten are too many, so some are skipped. The value 1 is always kept.
+    stride = math.ceil(len(ticks) / _MOST_TICKS)
+    start = ticks.index(1) % stride if 1 in ticks else 0
+    return ticks[start::stride]
+
+
+def _round_values(steps: Sequence[float], low: float, high: float) -> list[float]:
+    """Return the values from `low` to `high` that are one of `steps` times a power of ten."""
+    values = []
+    for power in range(-12, 13):
+        for step in steps:
+            value = step * 10.0**power
+            if low <= value <= high:
+                values.append(value)
+    return values
+
+
+# Measuring text without drawing it
+
+
+def text_width(texts: Sequence[str]) -> float:
+    """Return about how wide the longest of these texts is when it is drawn."""
+    return max(map(_estimated_width, texts), default=0)
+
+
+def shortened(text: str, most_letters: int = 24) -> str:
+    """Return a user's text made printable, and no wider than about so many ordinary letters.
+
+    A long text is cut in the middle, since both ends help to tell names apart.
+    """
+    whole = printable(text)
+    shown = whole
+    kept_at_each_end = most_letters // 2
+    while _estimated_width(shown) > (most_letters + 2) * _LETTER_WIDTH and kept_at_each_end > 1:
+        shown = f"{whole[:kept_at_each_end]}…{whole[-kept_at_each_end:]}"
+        kept_at_each_end -= 1
+    return shown
+
+
+def _estimated_width(text: str) -> float:
+    return sum(map(_character_width, text))
+
+
+def _character_width(character: str) -> float:
+    if character in "MWm…" or ord(character) >= _FIRST_EAST_ASIAN_CODE_POINT:
+        return _WIDE_LETTER_WIDTH
+    if character.isupper():
+        return _CAPITAL_WIDTH
+    return _LETTER_WIDTH

@@ -1,4 +1,6 @@
-"""One line for each group."""
+"""A line chart with one curve for each group, such as error rates against the threshold."""
+
+from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,22 +13,21 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Points = Sequence[tuple[float, float | None]]
-Limits = Sequence[tuple[float, float | None, float | None]]
-"""Places, each with the lower and upper limit there."""
+"""The (x, y) points of a curve. A y of None breaks the curve."""
+IntervalBand = Sequence[tuple[float, float | None, float | None]]
+"""The interval around a curve, as (x, lower limit, upper limit) at each point."""
+
+_BREAK = (math.nan, math.nan)
+"""Matplotlib breaks a line at this point."""
+_UNNAMED_COLOUR = "#bcc5ce"
 
 
 class Axis(NamedTuple):
+    """The title and scale of an axis. With `percent`, 0.01 is shown as 1%. A `whole` scale counts in whole numbers."""
+
     title: str
     percent: bool = False
     scale: Literal["linear", "log", "whole"] = "linear"
-
-
-def _drawable(points: Points, x: Axis, y: Axis) -> list[tuple[float, float]]:
-    """A log axis has no place for zero, so the line breaks there."""
-    return [
-        (math.nan, math.nan) if b is None or (y.scale == "log" and b <= 0) or (x.scale == "log" and a <= 0) else (a, b)
-        for a, b in points
-    ]
 
 
 def curves(
@@ -37,64 +38,131 @@ def curves(
     alt: str,
     *,
     guide: float | None = None,
-    level: float | None = None,
     marked: Mapping[str, Points] | None = None,
-    bands: Mapping[str, Limits] | None = None,
+    bands: Mapping[str, IntervalBand] | None = None,
     name: str = "",
 ) -> list[Picture]:
-    """A picture, if there is anything to draw. Lines that are not `named` are grey, and have no band.
+    """Return a list with the picture of these curves, or an empty list if no point can be drawn.
 
-    `guide` is an upright line, such as the threshold, and `level` a dashed one across, such as a limit.
+    Args:
+        lines: Each group's curve.
+        named: The groups that get a colour and a place in the legend, in that order. The curves of the other groups
+            are thin and grey, and have neither markers nor a band.
+        x: The horizontal axis.
+        y: The vertical axis. Its title is the chart's heading.
+        alt: What the picture shows, for a reader who cannot see it.
+        guide: Where to draw an upright line, such as at the threshold.
+        marked: For each group, the points that get a marker.
+        bands: For each group, the interval to shade around its curve.
+        name: The words that name the picture's file.
     """
-    drawn = {group: _drawable(points, x, y) for group, points in lines.items()}
-    if not any(math.isfinite(b) for points in drawn.values() for _, b in points):
+    drawable = {group: _drawable(points, x, y) for group, points in lines.items()}
+    if not any(map(_has_a_point, drawable.values())):
         return []
     data = {
-        "lines": drawn, "named": named, "x": x, "y": y, "guide": guide, "level": level, "marked": marked or {},
+        "lines": drawable,
+        "named": named,
+        "x": x,
+        "y": y,
+        "guide": guide,
+        "marked": marked or {},
         "bands": bands or {},
-    }  # fmt: skip
-    return [Picture(name or f"{y.title} against {x.title}", alt, style.HALF, _plot, data)]
+    }
+    return [Picture(name or f"{y.title} against {x.title}", alt, style.HALF_WIDTH, _draw, data)]
 
 
-def _plot(
-    lines: Mapping[str, Sequence[tuple[float, float]]], named: Sequence[str], x: Axis, y: Axis, guide: float | None,
-    level: float | None, marked: Mapping[str, Points], bands: Mapping[str, Limits],
-) -> "Axes":  # fmt: skip
-    rest = [point for name, points in lines.items() if name not in named for point in (*points, (math.nan,) * 2)]
-    shown = [(index, name) for index, name in enumerate(named) if lines.get(name)]
-    labels = [style.label(name, 20) for _, name in shown] + ["other groups"] * bool(rest)
-    room = style.legend_height(labels)
-    axes = style.canvas(style.HALF, 2.05 + room, bottom=0.42 + room)
+def _drawable(points: Points, x: Axis, y: Axis) -> list[tuple[float, float]]:
+    """Return the points with a break in place of each that has no value, or is zero or less on a log axis."""
+    drawable = []
+    for x_value, y_value in points:
+        if y_value is None or (y.scale == "log" and y_value <= 0) or (x.scale == "log" and x_value <= 0):
+            drawable.append(_BREAK)
+        else:
+            drawable.append((x_value, y_value))
+    return drawable
+
+
+def _has_a_point(points: Sequence[tuple[float, float]]) -> bool:
+    """Return whether a curve holds anything but breaks."""
+    return any(math.isfinite(y_value) for _, y_value in points)
+
+
+def _draw(
+    lines: Mapping[str, Sequence[tuple[float, float]]],
+    named: Sequence[str],
+    x: Axis,
+    y: Axis,
+    guide: float | None,
+    marked: Mapping[str, Points],
+    bands: Mapping[str, IntervalBand],
+) -> Axes:
+    """Draw the chart that `curves` describes."""
+    # A group's colour comes from its place in `named`, so it is the same in charts where other groups have no curve.
+    coloured = [(index, group) for index, group in enumerate(named) if lines.get(group)]
+    unnamed_points = _as_one_line([points for group, points in lines.items() if group not in named])
+
+    labels = [style.shortened(group, 20) for _, group in coloured]
+    if unnamed_points:
+        labels.append("other groups")
+    legend_height = style.legend_height(labels)
+    axes = style.canvas(style.HALF_WIDTH, 2.05 + legend_height, bottom=0.42 + legend_height)
+
     handles = []
-    for index, name in shown:
-        look = style.line_style(index)
-        handles += axes.plot(*zip(*lines[name], strict=True), **look)
-        if spots := _drawable(marked.get(name, ()), x, y):
-            marker = style.MARKERS[index % len(style.MARKERS)]
-            axes.plot(*zip(*spots, strict=True), marker, color=look["color"], markersize=5, zorder=3)
-    if rest:
-        handles += axes.plot(*zip(*rest, strict=True), color="#bcc5ce", linewidth=0.6, zorder=1)
+    for index, group in coloured:
+        handles += axes.plot(*zip(*lines[group], strict=True), **style.line_style(index))
+        _mark_points(axes, _drawable(marked.get(group, ()), x, y), index)
+    if unnamed_points:
+        handles += axes.plot(*zip(*unnamed_points, strict=True), color=_UNNAMED_COLOUR, linewidth=0.6, zorder=1)
     if guide is not None:
         axes.axvline(guide, color=style.INK, linewidth=0.7)
-    if level is not None:
-        axes.axhline(level, color=style.GREY, linewidth=0.8, linestyle=(0, (3, 2)))
-    style.heading(axes, y.title)
-    if y.scale == "linear":
-        top = axes.get_ylim()[1]
-        axes.set_ylim(-top / 50, top)
-    axes.set_xlabel(style.label(x.title, 46))
-    style.ticks(axes, "x", percent=x.percent, log=x.scale == "log", whole=x.scale == "whole")
-    style.ticks(axes, "y", percent=y.percent, log=y.scale == "log")
-    for index, name in shown:
-        _shade(axes, bands.get(name, ()), style.line_style(index)["color"])
-    style.legend(axes, handles, labels)
+
+    _set_up_axes(axes, x, y)
+    # The bands come last, so that the curves alone set the range of the axes.
+    for index, group in coloured:
+        _shade_band(axes, bands.get(group, ()), style.line_colour(index))
+    style.add_legend(axes, handles, labels)
     return axes
 
 
-def _shade(axes: "Axes", limits: Limits, colour: str) -> None:
-    """The lines set the range, and a band runs to its edge: a lower limit of 0 has no place on a log axis."""
-    if known := [(place, lower, upper) for place, lower, upper in limits if lower is not None and upper is not None]:
-        floor, _ = axes.set_ylim(axes.get_ylim())
-        axes.set_xlim(axes.get_xlim())
-        places, lowers, uppers = zip(*known, strict=True)
-        axes.fill_between(places, [max(low, floor) for low in lowers], uppers, color=colour, alpha=0.14, linewidth=0)
+def _as_one_line(lines: Sequence[Sequence[tuple[float, float]]]) -> list[tuple[float, float]]:
+    """Return several curves as one, with a break after each. One line is much quicker to draw than hundreds."""
+    joined: list[tuple[float, float]] = []
+    for points in lines:
+        joined.extend(points)
+        joined.append(_BREAK)
+    return joined
+
+
+def _mark_points(axes: Axes, points: Sequence[tuple[float, float]], line_index: int) -> None:
+    """Draw markers at these points, in the shape and colour of the line that they lie on."""
+    if points:
+        x_values, y_values = zip(*points, strict=True)
+        colour = style.line_colour(line_index)
+        axes.plot(x_values, y_values, style.line_marker(line_index), color=colour, markersize=5, zorder=3)
+
+
+def _set_up_axes(axes: Axes, x: Axis, y: Axis) -> None:
+    """Give the drawn curves their titles, scales and ticks. A linear y axis starts just under zero."""
+    style.add_heading(axes, y.title)
+    if y.scale == "linear":
+        _, top = axes.get_ylim()
+        axes.set_ylim(-top / 50, top)
+    axes.set_xlabel(style.shortened(x.title, 46))
+    style.set_ticks(axes, "x", percent=x.percent, log=x.scale == "log", whole=x.scale == "whole")
+    style.set_ticks(axes, "y", percent=y.percent, log=y.scale == "log")
+
+
+def _shade_band(axes: Axes, band: IntervalBand, colour: str) -> None:
+    """Shade an interval without changing the range of the axes.
+
+    A lower limit of 0 has no place on a log axis, so the band then runs to the foot of the chart.
+    """
+    complete = [(x_value, lower, upper) for x_value, lower, upper in band if lower is not None and upper is not None]
+    if not complete:
+        return
+    # Setting the limits to what they are stops Matplotlib from widening them for the band.
+    foot, _ = axes.set_ylim(axes.get_ylim())
+    axes.set_xlim(axes.get_xlim())
+    x_values, lowers, uppers = zip(*complete, strict=True)
+    visible_lowers = [max(lower, foot) for lower in lowers]
+    axes.fill_between(x_values, visible_lowers, uppers, color=colour, alpha=0.14, linewidth=0)

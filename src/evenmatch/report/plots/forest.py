@@ -1,4 +1,7 @@
-"""Estimates with their intervals, one to a line."""
+"""A forest plot: one line for each estimate, with a marker at the estimate and a bar along its interval.
+
+An arrowhead marks an interval that runs on beyond the edge of the plot.
+"""
 
 from __future__ import annotations
 
@@ -8,72 +11,36 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from evenmatch.report import style
 from evenmatch.report.document import Picture
-from evenmatch.report.view import Span
+from evenmatch.result.base import Span
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Kind = Literal["plain", "significant", "significantly_lower", "withheld"]
+LineKind = Literal["plain", "significant", "significantly_lower", "withheld"]
+"""What a line's colour and marker say about its estimate. A `withheld` group enters no comparison."""
 
-_LOOKS: dict[Kind, tuple[str, str]] = {
+_COLOUR_AND_MARKER: dict[LineKind, tuple[str, str]] = {
     "plain": (style.BLUE, "o"),
     "significant": (style.RED, "D"),
     "significantly_lower": (style.BLUE, "D"),
     "withheld": ("#9aa5b0", "x"),
 }
+_BAND_COLOUR = "#e9f2f8"
+_LONGEST_NAME = 22
 
 
-class Line(NamedTuple):
+class ForestLine(NamedTuple):
+    """One line of a forest plot: a name, and an estimate with its interval."""
+
     name: str
     span: Span
-    kind: Kind = "plain"
+    kind: LineKind = "plain"
     remark: str = ""
     """Words that stand in place of an estimate."""
 
 
-def _limits(lines: Sequence[Line], marks: Sequence[float], log: bool, from_zero: bool) -> tuple[float, float]:
-    """A range that holds every estimate, and that no runaway interval may stretch."""
-    shown = [line.span for line in lines if line.kind != "withheld"] or [line.span for line in lines]
-    points = [*marks, *(span.estimate for span in shown if span.estimate is not None)]
-    ends = [*points, *(end for span in shown for end in span[1:] if end is not None)]
-    if log:
-        points, ends = ([value for value in values if value > 0] or [1] for values in (points, ends))
-        low, high = max(min(ends), min(points) / 4), min(max(ends), max(points) * 4)
-        pad = max(1.1, (high / low) ** 0.06)
-        return low / pad, high * pad
-    low, high = min(ends, default=0), max(ends, default=1)
-    if from_zero:
-        high = (min(high, 2.5 * max(points, default=0)) or high or 1) * 1.04
-        return -high / 60, high
-    pad = (high - low) / 16 or 1
-    return low - pad, high + pad
-
-
-def _draw(axes: Axes, placed: Sequence[tuple[int, Line]], low: float, high: float) -> None:
-    for kind, (colour, marker) in _LOOKS.items():
-        bars: list[tuple[float, float]] = []
-        points: dict[str, list[tuple[float, float]]] = {marker: [], "<": [], ">": []}
-        for y, line in placed:
-            estimate, lower, upper = line.span
-            if line.kind != kind:
-                continue
-            if lower is not None:
-                end = math.inf if upper is None else upper
-                bars += [(min(max(lower, low), high), y), (max(min(end, high), low), y), (math.nan, y)]
-                points["<"] += [(low, y)] * (lower < low)
-                points[">"] += [(high, y)] * (end > high)
-            if estimate is not None and low <= estimate <= high:
-                points[marker].append((estimate, y))
-        if bars:
-            axes.plot(*zip(*bars, strict=True), color=colour, solid_capstyle="butt")
-        for shape, found in points.items():
-            if found:
-                size = 4 if shape == marker else 3
-                axes.plot(*zip(*found, strict=True), shape, color=colour, markersize=size, clip_on=False)
-
-
 def forest(
-    parts: Mapping[str, Sequence[Line]],
+    parts: Mapping[str, Sequence[ForestLine]],
     title: str,
     alt: str,
     *,
@@ -83,44 +50,166 @@ def forest(
     log: bool = False,
     name: str = "",
 ) -> Picture:
-    """Lines under the heading of each part, with a dashed guide and a shaded band."""
+    """Return the picture of a forest plot.
+
+    Args:
+        parts: The lines under each subheading, such as the groups of each variable.
+        title: The plot's heading.
+        alt: What the picture shows, for a reader who cannot see it.
+        guide: Where to draw an upright dashed line, such as at the overall rate.
+        band: A range of values to shade.
+        percent: Whether the values are rates. The axis is then in per cent, and starts at zero.
+        log: Whether the axis is logarithmic.
+        name: The words that name the picture's file.
+    """
     data = {"parts": parts, "title": title, "guide": guide, "band": band, "percent": percent, "log": log}
-    return Picture(name or f"forest {title}", alt, style.HALF, _plot, data)
+    return Picture(name or f"forest {title}", alt, style.HALF_WIDTH, _draw, data)
 
 
-def _plot(
-    parts: Mapping[str, Sequence[Line]], title: str, guide: float | None, band: tuple[float, float] | None,
-    percent: bool, log: bool,
-) -> Axes:  # fmt: skip
+def _draw(
+    parts: Mapping[str, Sequence[ForestLine]],
+    title: str,
+    guide: float | None,
+    band: tuple[float, float] | None,
+    percent: bool,
+    log: bool,
+) -> Axes:
+    """Draw the plot that `forest` describes. Each subheading and each line takes one row, counted from the top."""
     from matplotlib.transforms import blended_transform_factory
 
-    lines = [line for part in parts.values() for line in part]
-    rows = len(lines) + len(parts)
-    names = [style.label(line.name, 22) for line in lines]
-    left = max(style.text_width(names) + 0.2, min(0.9, style.text_width(list(parts)) + 0.08))
-    height = rows * style.LINE + 0.55
-    axes = style.canvas(style.HALF, height, left=min(left, 1.9), right=0.2, top=0.24, bottom=0.24)
-    edge = blended_transform_factory(axes.figure.transFigure, axes.transData)
-    style.heading(axes, title)
-    low, high = _limits(lines, [*(() if guide is None else (guide,)), *(band or ())], log, percent)
-    placed: list[tuple[int, Line]] = []
-    y = 0
-    for heading, part in parts.items():
-        axes.text(0.005, y, style.label(heading, 44), transform=edge, va="center", style="italic", color=style.GREY)
-        placed += enumerate(part, y + 1)
-        y += len(part) + 1
-    for y, line in placed:
-        axes.text(0.03, y, style.label(line.name, 22), transform=edge, va="center")
+    heading_at_row, line_at_row = _assign_rows(parts)
+    lines = list(line_at_row.values())
+    row_count = len(heading_at_row) + len(line_at_row)
+    height = row_count * style.LINE_HEIGHT + 0.55
+    left = _left_margin(list(parts), lines)
+    axes = style.canvas(style.HALF_WIDTH, height, left=left, right=0.2, top=0.24, bottom=0.24)
+    style.add_heading(axes, title)
+
+    landmarks = [] if guide is None else [guide]
+    landmarks.extend(band or ())
+    low, high = _axis_range(lines, landmarks, log, from_zero=percent)
+
+    # Names are placed across the figure from its left edge, and down it by their row.
+    margin = blended_transform_factory(axes.figure.transFigure, axes.transData)
+    for row, heading in heading_at_row.items():
+        text = style.shortened(heading, 44)
+        axes.text(0.005, row, text, transform=margin, va="center", style="italic", color=style.GREY)
+    for row, line in line_at_row.items():
+        axes.text(0.03, row, style.shortened(line.name, _LONGEST_NAME), transform=margin, va="center")
         if line.remark:
-            at = low if guide is None else guide
-            side = "left" if (high / at > at / low if log else high - at > at - low) else "right"
-            axes.text(at, y, f"\u00a0{line.remark}\u00a0", ha=side, va="center", size=6.3, color=style.GREY)
+            x = low if guide is None else guide
+            alignment = "left" if _more_room_on_the_right(x, low, high, log) else "right"
+            axes.text(x, row, f"\u00a0{line.remark}\u00a0", ha=alignment, va="center", size=6.3, color=style.GREY)
+
     if band:
-        axes.axvspan(*band, color="#e9f2f8", linewidth=0, zorder=0)
+        axes.axvspan(*band, color=_BAND_COLOUR, linewidth=0, zorder=0)
     if guide is not None:
-        axes.axvline(guide, color=style.GREY, linewidth=0.7, linestyle=(0, (3, 2)))
-    _draw(axes, placed, low, high)
-    axes.set(xlim=(low, high), ylim=(rows - 0.4, -0.5), yticks=[])
+        axes.axvline(guide, color=style.GREY, linewidth=0.7, linestyle=style.GUIDE_DASHES)
+    for kind in _COLOUR_AND_MARKER:
+        span_at_row = {row: line.span for row, line in line_at_row.items() if line.kind == kind}
+        _draw_spans(axes, span_at_row, kind, low, high)
+
+    axes.set(xlim=(low, high), ylim=(row_count - 0.4, -0.5), yticks=[])
     axes.spines["left"].set_visible(False)
-    style.ticks(axes, "x", percent=percent, log=log)
+    style.set_ticks(axes, "x", percent=percent, log=log)
     return axes
+
+
+def _assign_rows(parts: Mapping[str, Sequence[ForestLine]]) -> tuple[dict[int, str], dict[int, ForestLine]]:
+    """Return the subheadings by their row, and the lines by their row."""
+    heading_at_row = {}
+    line_at_row = {}
+    row = 0
+    for heading, lines in parts.items():
+        heading_at_row[row] = heading
+        row += 1
+        for line in lines:
+            line_at_row[row] = line
+            row += 1
+    return heading_at_row, line_at_row
+
+
+def _left_margin(headings: Sequence[str], lines: Sequence[ForestLine]) -> float:
+    """Return the width to leave for the names. A long subheading may run on into the plot, since its row is empty."""
+    for_names = style.text_width([style.shortened(line.name, _LONGEST_NAME) for line in lines]) + 0.2
+    for_headings = min(0.9, style.text_width(headings) + 0.08)
+    return min(max(for_names, for_headings), 1.9)
+
+
+def _more_room_on_the_right(x: float, low: float, high: float, log: bool) -> bool:
+    """Return whether `x` lies in the left half of an axis from `low` to `high`."""
+    if log:
+        return high / x > x / low
+    return high - x > x - low
+
+
+def _axis_range(
+    lines: Sequence[ForestLine], landmarks: Sequence[float], log: bool, from_zero: bool
+) -> tuple[float, float]:
+    """Return the two ends of an axis that holds the estimates and the landmarks, such as the guide.
+
+    On a log axis or one from zero, a very wide interval is cut off so that it does not squeeze the rest. Withheld
+    groups count only if there are no others.
+    """
+    spans = [line.span for line in lines if line.kind != "withheld"]
+    if not spans:
+        spans = [line.span for line in lines]
+    points = [*landmarks, *(span.estimate for span in spans if span.estimate is not None)]
+    points_and_limits = list(points)
+    for span in spans:
+        points_and_limits.extend(limit for limit in (span.lower, span.upper) if limit is not None)
+
+    if log:
+        return _log_range(points, points_and_limits)
+    low = min(points_and_limits, default=0)
+    high = max(points_and_limits, default=1)
+    if from_zero:
+        cut_off = min(high, 2.5 * max(points, default=0))
+        # If every estimate is zero, the limits set the range.
+        high = (cut_off or high or 1) * 1.04
+        return -high / 60, high
+    padding = (high - low) / 16 or 1
+    return low - padding, high + padding
+
+
+def _log_range(points: Sequence[float], points_and_limits: Sequence[float]) -> tuple[float, float]:
+    """Return the ends of a log axis that holds the points, and their limits up to a factor of 4 beyond them."""
+    points = [value for value in points if value > 0] or [1]
+    points_and_limits = [value for value in points_and_limits if value > 0] or [1]
+    low = max(min(points_and_limits), min(points) / 4)
+    high = min(max(points_and_limits), max(points) * 4)
+    padding = max(1.1, (high / low) ** 0.06)
+    return low / padding, high * padding
+
+
+def _draw_spans(axes: Axes, span_at_row: Mapping[int, Span], kind: LineKind, low: float, high: float) -> None:
+    """Draw the bars, markers and arrowheads of all lines of one kind, on an axis from `low` to `high`."""
+    colour, marker = _COLOUR_AND_MARKER[kind]
+    bars: list[tuple[float, int]] = []  # All bars are one Matplotlib line, which a NaN breaks.
+    estimates = []
+    left_arrows = []
+    right_arrows = []
+    for row, span in span_at_row.items():
+        if span.lower is not None:
+            upper = math.inf if span.upper is None else span.upper
+            bars += [(_clamp(span.lower, low, high), row), (_clamp(upper, low, high), row), (math.nan, row)]
+            if span.lower < low:
+                left_arrows.append((low, row))
+            if upper > high:
+                right_arrows.append((high, row))
+        if span.estimate is not None and low <= span.estimate <= high:
+            estimates.append((span.estimate, row))
+
+    if bars:
+        axes.plot(*zip(*bars, strict=True), color=colour, solid_capstyle="butt")
+    for points, shape, size in ((estimates, marker, 4), (left_arrows, "<", 3), (right_arrows, ">", 3)):
+        if points:
+            axes.plot(*zip(*points, strict=True), shape, color=colour, markersize=size, clip_on=False)
+
+
+def _clamp(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+from evenmatch.report.plots.forest import ForestLine as Line  # noqa: F401, E402  # moved
+from evenmatch.report.plots.forest import LineKind as Kind  # noqa: F401, E402  # moved

@@ -1,8 +1,16 @@
-"""A rate for each pairing of groups."""
+"""A heat map of a rate for each pairing of two groups, such as the FMR of a probe's group against a reference's.
+
+Darker is higher, on a log scale. A pairing without errors is grey, and one without trials is hatched.
+"""
+
+from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from evenmatch.report import style
 from evenmatch.report.document import Picture
@@ -10,66 +18,150 @@ from evenmatch.report.wording import per_10000
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.collections import QuadMesh
+    from matplotlib.colors import LogNorm
 
-MOST_LABELLED = 12
+_MOST_COLUMNS_AT_HALF_WIDTH = 6
+_MOST_COLUMNS_WITH_NUMBERS = 12
+"""Up to this many columns, each cell shows its rate. A wider map has a colour bar instead."""
+_NO_ERRORS_COLOUR = "#f4f6f8"
+_HATCH_COLOUR = "#c9d0d7"
+_DARK_SHADE = 0.55
+"""Beyond this share of the colour scale, a cell's number is written in white."""
+
+
+class _HeatCanvas(NamedTuple):
+    """Axes that are sized for a heat map, and how the groups' names fit along them."""
+
+    axes: Axes
+    name_size: float
+    """The font size of the groups' names."""
+    column_name_rotation: int
+    """90 degrees where the names are too wide for their columns, or else 0."""
 
 
 def heat_map(
     rates: Mapping[tuple[str, str], float],
     rows: Sequence[str],
     columns: Sequence[str],
-    titles: tuple[str, str],
+    row_title: str,
+    column_title: str,
     alt: str,
     *,
     name: str = "",
 ) -> Picture:
-    """Darker is higher, on a log scale. No trials is hatched, and no errors is grey."""
-    width = style.HALF if len(columns) <= 6 else style.FULL
-    data = {"rates": rates, "rows": rows, "columns": columns, "titles": titles, "width": width}
-    return Picture(name or f"cross_group {titles[1]}", alt, width, _plot, data)
+    """Return the picture of `rates`, which are keyed by (row, column), for these rows and columns in their order."""
+    width = style.HALF_WIDTH if len(columns) <= _MOST_COLUMNS_AT_HALF_WIDTH else style.FULL_WIDTH
+    data = {
+        "rates": rates,
+        "rows": rows,
+        "columns": columns,
+        "row_title": row_title,
+        "column_title": column_title,
+        "width": width,
+    }
+    return Picture(name or f"cross_group {column_title}", alt, width, _draw, data)
 
 
-def _plot(
-    rates: Mapping[tuple[str, str], float], rows: Sequence[str], columns: Sequence[str], titles: tuple[str, str],
+def _draw(
+    rates: Mapping[tuple[str, str], float],
+    rows: Sequence[str],
+    columns: Sequence[str],
+    row_title: str,
+    column_title: str,
     width: float,
-) -> "Axes":  # fmt: skip
-    import numpy as np
+) -> Axes:
+    """Draw the map that `heat_map` describes."""
+    values = np.empty((len(rows), len(columns)))
+    for index, row in enumerate(rows):
+        values[index] = [rates.get((row, column), math.nan) for column in columns]
+    row_names = [style.shortened(row, 20) for row in rows]
+    column_names = [style.shortened(column, 20) for column in columns]
+    has_numbers = len(columns) <= _MOST_COLUMNS_WITH_NUMBERS
+
+    canvas = _canvas(row_names, column_names, width, has_numbers)
+    axes = canvas.axes
+    scale = _colour_scale(values)
+    # Many small cells would make a vector image large and slow, so they are stored as pixels.
+    cells = _colour_cells(axes, values, scale, rasterized=not has_numbers)
+    if has_numbers:
+        _write_numbers(axes, values, scale)
+
+    rotation = canvas.column_name_rotation
+    axes.set_xticks(np.arange(len(columns)) + 0.5, column_names, rotation=rotation, size=canvas.name_size)
+    axes.set_yticks(np.arange(len(rows)) + 0.5, row_names, size=canvas.name_size)
+    axes.tick_params(length=0, labelcolor=style.INK)
+    axes.set(ylabel=style.shortened(row_title, 30), xlabel=style.shortened(column_title, 40), ylim=(len(rows), 0))
+    axes.spines[:].set_visible(False)
+    if not has_numbers:
+        _add_colour_bar(axes, cells, scale)
+    return axes
+
+
+def _canvas(row_names: Sequence[str], column_names: Sequence[str], width: float, has_numbers: bool) -> _HeatCanvas:
+    """Return axes with room for the cells, for the names and, if the cells have no numbers, for a colour bar."""
+    left = style.text_width(row_names) + 0.36
+    least_right = 0.1 if has_numbers else 0.9
+    cell_width = min(0.62, (width - left - least_right) / len(column_names))
+    right = width - left - cell_width * len(column_names)
+
+    names_upright = style.text_width(column_names) > cell_width
+    names_height = style.text_width(column_names) if names_upright else 0.12
+    bottom = names_height + 0.32
+
+    # A cell is no taller than it is wide, unless it would be too low for a name.
+    wanted_cell_height = max(0.26, 0.9 / len(row_names))
+    cell_height = max(0.11, min(cell_width, wanted_cell_height))
+    height = len(row_names) * cell_height + bottom + 0.08
+
+    axes = style.canvas(width, height, left=left, right=right, top=0.08, bottom=bottom)
+    axes.grid(False)
+    return _HeatCanvas(
+        axes,
+        name_size=style.FONT_SIZE if cell_width > 0.15 else 6,
+        column_name_rotation=90 if names_upright else 0,
+    )
+
+
+def _colour_scale(values: NDArray[np.float64]) -> LogNorm:
+    """Return a log scale over the rates above zero. It spans at least a factor of 4, so like rates look alike."""
+    from matplotlib.colors import LogNorm
+
+    positive = values[values > 0]
+    highest = float(positive.max()) if positive.size else 1.0
+    lowest = float(positive.min(initial=highest))
+    return LogNorm(min(lowest, highest / 4), highest)
+
+
+def _colour_cells(axes: Axes, values: NDArray[np.float64], scale: LogNorm, rasterized: bool) -> QuadMesh:
+    """Fill every cell, and return the mesh of those whose rate is above zero."""
     from matplotlib import colormaps
-    from matplotlib.colors import ListedColormap, LogNorm
+    from matplotlib.colors import ListedColormap
+
+    if np.isnan(values).any():
+        # The hatched background shows wherever no cell covers it.
+        axes.patch.set(hatch="////", edgecolor=_HATCH_COLOUR, linewidth=0)
+    zeros = np.ma.masked_where(values != 0, values)
+    axes.pcolormesh(zeros, cmap=ListedColormap([_NO_ERRORS_COLOUR]), rasterized=rasterized)
+    positive = np.ma.masked_where(~(values > 0), values)
+    blues = ListedColormap(colormaps["Blues"](np.linspace(0.12, 0.95, 128)))
+    return axes.pcolormesh(positive, cmap=blues, norm=scale, rasterized=rasterized)
+
+
+def _write_numbers(axes: Axes, values: NDArray[np.float64], scale: LogNorm) -> None:
+    """Write each cell's rate in it, per 10,000."""
+    for (row, column), value in np.ndenumerate(values):
+        if not math.isnan(value):
+            colour = "white" if value > 0 and scale(value) > _DARK_SHADE else style.INK
+            axes.text(column + 0.5, row + 0.5, per_10000(value), ha="center", va="center", color=colour)
+
+
+def _add_colour_bar(axes: Axes, cells: QuadMesh, scale: LogNorm) -> None:
+    """Put the colour scale to the right of the map, with ticks per 10,000."""
     from matplotlib.ticker import FuncFormatter, NullFormatter
 
-    values = np.array([[rates.get((row, column), math.nan) for column in columns] for row in rows])
-    positive = values[values > 0]
-    high = float(positive.max()) if positive.size else 1.0
-    norm = LogNorm(min(float(positive.min(initial=high)), high / 4), high)
-    colours = ListedColormap(colormaps["Blues"](np.linspace(0.12, 0.95, 128)))
-    across, down = ([style.label(name, 20) for name in names] for names in (columns, rows))
-    labelled = len(columns) <= MOST_LABELLED
-    left = style.text_width(down) + 0.36
-    cell = min(0.62, (width - left - (0.1 if labelled else 0.9)) / len(columns))
-    upright = style.text_width(across) > cell
-    bottom = (style.text_width(across) if upright else 0.12) + 0.32
-    body = len(rows) * max(0.11, min(cell, max(0.26, 0.9 / len(rows))))
-    right = width - left - cell * len(columns)
-    axes = style.canvas(width, body + bottom + 0.08, left=left, right=right, top=0.08, bottom=bottom)
-    axes.grid(False)
-    if np.isnan(values).any():
-        axes.patch.set(hatch="////", edgecolor="#c9d0d7", linewidth=0)
-    axes.pcolormesh(np.ma.masked_where(values != 0, values), cmap=ListedColormap(["#f4f6f8"]), rasterized=not labelled)
-    mesh = axes.pcolormesh(np.ma.masked_where(~(values > 0), values), cmap=colours, norm=norm, rasterized=not labelled)
-    for (y, x), value in np.ndenumerate(values):
-        if labelled and not math.isnan(value):
-            colour = "white" if value > 0 and norm(value) > 0.55 else style.INK
-            axes.text(x + 0.5, y + 0.5, per_10000(value), ha="center", va="center", color=colour)
-    size = style.FONT_SIZE if cell > 0.15 else 6
-    axes.set_xticks(np.arange(len(columns)) + 0.5, across, rotation=90 * upright, size=size)
-    axes.set_yticks(np.arange(len(rows)) + 0.5, down, size=size)
-    axes.tick_params(length=0, labelcolor=style.INK)
-    axes.set(ylabel=style.label(titles[0], 30), xlabel=style.label(titles[1], 40), ylim=(len(rows), 0))
-    axes.spines[:].set_visible(False)
-    if not labelled:
-        bar = axes.figure.colorbar(mesh, cax=axes.inset_axes((1.03, 0.2, 0.025, 0.6)))
-        bar.ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: per_10000(value)))
-        bar.ax.set_yticks(style.log_ticks(norm.vmin or high, high))
-        bar.ax.yaxis.set_minor_formatter(NullFormatter())
-    return axes
+    assert scale.vmin is not None and scale.vmax is not None
+    bar = axes.figure.colorbar(cells, cax=axes.inset_axes((1.03, 0.2, 0.025, 0.6)))
+    bar.ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: per_10000(value)))
+    bar.ax.set_yticks(style.log_ticks(scale.vmin, scale.vmax))
+    bar.ax.yaxis.set_minor_formatter(NullFormatter())

@@ -1,84 +1,131 @@
-"""A figure for each period, with its interval and any alarm."""
+"""A trend chart: each group's rate in each period, with its intervals and a ring around each alarm."""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from evenmatch.report import style
 from evenmatch.report.document import Picture
-from evenmatch.report.plots.curves import Axis
-from evenmatch.report.view import Span
+from evenmatch.result.base import Span
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
 
-MOST_WITH_BARS = 24
-"""Over more periods, intervals are drawn as a band."""
+_MOST_PERIODS_WITH_BARS = 24
+"""Over more periods than this, the intervals are drawn as a band and not as a bar for each period."""
+_BASELINE_COLOUR = "#f1f4f6"
+_NO_RATE = Span(None, None, None)
 
 
 def trend(
     lines: Mapping[str, Mapping[str, Span]],
-    y: Axis,
+    title: str,
     alt: str,
     *,
-    alarms: Mapping[str, Collection[str]] | None = None,
-    baseline: int = 0,
-    level: float | None = None,
-    width: float = style.FULL,
+    alarms: Mapping[str, Collection[str]],
+    baseline: int,
     name: str = "",
 ) -> list[Picture]:
-    """A picture, if there is anything to draw, of each group's value by period.
+    """Return a list with the picture of these trends, or an empty list if no rate is known.
 
-    Periods run in the order of their names. `alarms` has the periods to ring for each group, the first `baseline`
-    periods are shaded, and `level` is a dashed line across.
+    Args:
+        lines: The rate and its interval, by group and then by period. Periods run in the order of their names.
+        title: The chart's heading.
+        alt: What the picture shows, for a reader who cannot see it.
+        alarms: For each group, the periods to ring.
+        baseline: How many of the first periods to shade as the baseline.
+        name: The words that name the picture's file.
     """
-    if all(span.estimate is None for spans in lines.values() for span in spans.values()):
+    if not _estimates(lines):
         return []
-    data = {"lines": lines, "y": y, "alarms": alarms or {}, "baseline": baseline, "level": level, "width": width}
-    return [Picture(name or f"trend {y.title}", alt, width, _plot, data)]
+    data = {"lines": lines, "title": title, "alarms": alarms, "baseline": baseline}
+    return [Picture(name or f"trend {title}", alt, style.FULL_WIDTH, _draw, data)]
 
 
-def _plot(
-    lines: Mapping[str, Mapping[str, Span]], y: Axis, alarms: Mapping[str, Collection[str]], baseline: int,
-    level: float | None, width: float,
-) -> "Axes":  # fmt: skip
-    periods = sorted({period for spans in lines.values() for period in spans})
-    labels = [style.label(group, 20) for group in lines] + ["alarm"] * any(alarms.get(group) for group in lines)
-    room = style.legend_height(labels, width)
-    axes = style.canvas(width, 2.0 + room, right=0.3, bottom=0.26 + room)
-    bars = len(periods) <= MOST_WITH_BARS
-    handles, rings = [], []
-    for index, (group, spans) in enumerate(lines.items()):
-        look = style.line_style(index)
-        places = [place + 0.4 * bars * ((index + 0.5) / len(lines) - 0.5) for place in range(len(periods))]
-        values, lowers, uppers = (
-            [math.nan if value is None else value for value in column]
-            for column in zip(*(spans.get(period, (None,) * 3) for period in periods), strict=True)
-        )
-        if bars:
-            axes.vlines(places, lowers, uppers, color=look["color"], linewidth=0.7, alpha=0.7)
-        else:
-            axes.fill_between(places, lowers, uppers, color=look["color"], alpha=0.14, linewidth=0)
-        marker = style.MARKERS[index % len(style.MARKERS)]
-        handles += axes.plot(places, values, marker=marker, markersize=3 if bars else 1.5, **look)
-        rings += [(places[at], values[at]) for at, period in enumerate(periods) if period in alarms.get(group, ())]
+def _estimates(lines: Mapping[str, Mapping[str, Span]]) -> list[float]:
+    """Return every rate that is known, of any group and period."""
+    estimates: list[float] = []
+    for span_by_period in lines.values():
+        estimates.extend(span.estimate for span in span_by_period.values() if span.estimate is not None)
+    return estimates
+
+
+def _draw(
+    lines: Mapping[str, Mapping[str, Span]], title: str, alarms: Mapping[str, Collection[str]], baseline: int
+) -> Axes:
+    """Draw the chart that `trend` describes. Periods stand at 0, 1, 2 and so on along the horizontal axis."""
+    periods = sorted(set[str]().union(*lines.values()))
+    labels = [style.shortened(group, 20) for group in lines]
+    if any(alarms.get(group) for group in lines):
+        labels.append("alarm")
+    legend_height = style.legend_height(labels, style.FULL_WIDTH)
+    axes = style.canvas(style.FULL_WIDTH, 2.0 + legend_height, right=0.3, bottom=0.26 + legend_height)
+
+    with_bars = len(periods) <= _MOST_PERIODS_WITH_BARS
+    handles = []
+    rings = []
+    for index, (group, span_by_period) in enumerate(lines.items()):
+        # The groups' bars stand side by side, so that none hides another.
+        shift = 0.4 * ((index + 0.5) / len(lines) - 0.5) if with_bars else 0.0
+        x_values = [position + shift for position in range(len(periods))]
+        spans = [span_by_period.get(period, _NO_RATE) for period in periods]
+        handles.append(_draw_group(axes, x_values, spans, index, with_bars))
+        for period, x, span in zip(periods, x_values, spans, strict=True):
+            if period in alarms.get(group, ()):
+                rings.append((x, _or_nan(span.estimate)))
     if rings:
         handles += axes.plot(*zip(*rings, strict=True), "o", color=style.INK, markerfacecolor="none", markersize=9)
     if baseline:
-        axes.axvspan(-0.5, baseline - 0.5, color="#f1f4f6", linewidth=0, zorder=0)
+        axes.axvspan(-0.5, baseline - 0.5, color=_BASELINE_COLOUR, linewidth=0, zorder=0)
         axes.text(-0.5, 0.98, "\u00a0baseline", transform=axes.get_xaxis_transform(), va="top", color=style.GREY)
-    if level is not None:
-        axes.axhline(level, color=style.GREY, linewidth=0.8, linestyle=(0, (3, 2)))
-    if y.scale == "linear":
-        # One thin period's interval must not flatten all the lines.
-        highest = max(span.estimate or 0 for spans in lines.values() for span in spans.values())
-        top = min(axes.get_ylim()[1], 2 * max(highest, level or 0) or math.inf)
-        axes.set_ylim(-top / 50, top)
-    style.heading(axes, y.title)
-    style.ticks(axes, "y", percent=y.percent, log=y.scale == "log")
-    stride = math.ceil(len(periods) * (style.text_width(periods) + 0.12) / (width - 0.9))
-    axes.set_xticks(range(0, len(periods), stride), [style.label(period) for period in periods[::stride]])
+
+    _limit_height(axes, highest_rate=max(_estimates(lines)))
+    style.add_heading(axes, title)
+    style.set_ticks(axes, "y", percent=True)
+    _label_periods(axes, periods)
+    style.add_legend(axes, handles, labels)
+    return axes
+
+
+def _draw_group(axes: Axes, x_values: Sequence[float], spans: Sequence[Span], index: int, with_bars: bool) -> Line2D:
+    """Draw one group's line with its intervals, and return what stands for it in the legend."""
+    estimates = [_or_nan(span.estimate) for span in spans]
+    lowers = [_or_nan(span.lower) for span in spans]
+    uppers = [_or_nan(span.upper) for span in spans]
+    colour = style.line_colour(index)
+    if with_bars:
+        axes.vlines(x_values, lowers, uppers, color=colour, linewidth=0.7, alpha=0.7)
+    else:
+        axes.fill_between(x_values, lowers, uppers, color=colour, alpha=0.14, linewidth=0)
+    marker = style.line_marker(index)
+    marker_size = 3 if with_bars else 1.5
+    (handle,) = axes.plot(x_values, estimates, marker=marker, markersize=marker_size, **style.line_style(index))
+    return handle
+
+
+def _or_nan(value: float | None) -> float:
+    """Return the value, or NaN, at which Matplotlib leaves a gap."""
+    return math.nan if value is None else value
+
+
+def _limit_height(axes: Axes, highest_rate: float) -> None:
+    """Run the vertical axis from zero to at most twice the highest rate.
+
+    Otherwise the wide interval of one period with few trials would flatten all the lines.
+    """
+    _, top = axes.get_ylim()
+    if highest_rate > 0:
+        top = min(top, 2 * highest_rate)
+    axes.set_ylim(-top / 50, top)
+
+
+def _label_periods(axes: Axes, periods: Sequence[str]) -> None:
+    """Name the periods along the horizontal axis: every one, or as many as fit."""
+    width_of_all_names = len(periods) * (style.text_width(periods) + 0.12)
+    stride = math.ceil(width_of_all_names / (style.FULL_WIDTH - 0.9))
+    axes.set_xticks(range(0, len(periods), stride), [style.shortened(period) for period in periods[::stride]])
     axes.set_xlim(-0.5, len(periods) - 0.5)
     axes.grid(False, axis="x")
-    style.legend(axes, handles, labels)
-    return axes

@@ -1,110 +1,151 @@
-"""What the study could have detected, at the sizes that it reached (7.4.2)."""
+"""What the study could have detected, at the sizes that it reached (7.4.2).
+
+The result has a row for each pair of groups, and for each group against a benchmark. It gives the smallest gap that the
+study would have found with the planned power, starting from a baseline value. The tables here sum up many such rows as
+a range from the least to the greatest.
+"""
 
 from collections.abc import Iterable, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.report.document import Cell, Fold, Section, Table, Text, banded, folded_if_long, numbers
-from evenmatch.report.sections.parts import Footnotes
-from evenmatch.report.view import View, grouped
-from evenmatch.report.wording import (
-    Format,
-    count,
-    is_percentile,
-    is_score,
-    number,
-    stated_percent,
-    value_format,
+from evenmatch.findings.index import SystemMetric
+from evenmatch.findings.metric_kinds import is_percentile, is_score
+from evenmatch.report.document import (
+    EMPTY_SECTION,
+    Column,
+    Fold,
+    Section,
+    Table,
+    Text,
+    banded,
+    folded_if_long,
+    number_columns,
 )
+from evenmatch.report.sections.layout import Footnotes
+from evenmatch.report.view import View
+from evenmatch.report.wording import NumberFormat, count, number, stated_percent, value_format
+from evenmatch.result.base import grouped
 from evenmatch.result.power import DetectableRow
 
-
-def _range(values: Iterable[float | None], show: Format) -> str:
-    found = sorted(value for value in values if value is not None)
-    return " to ".join(dict.fromkeys(map(show, found[:1] + found[-1:])))
-
-
-def _power(power: float | None) -> str:
-    """No study is certain to find a gap."""
-    return ">99%" if (power or 0) > 0.99 else f"{power:.0%}"
-
-
-def _figures(rows: Sequence[DetectableRow]) -> list[str]:
-    show = value_format(rows[0].metric)
-    return [
-        _range((row.baseline for row in rows), show),
-        _range((row.difference for row in rows), value_format(rows[0].metric, "difference")) or "none",
-        _range((row.ratio for row in rows), number),
-        _range((row.power for row in rows), _power),
-        _range((row.required_subjects for row in rows), lambda people: count(round(people or 0))),
-    ]
+_FIGURE_COLUMNS = number_columns(
+    "Starting from",
+    "Detectable difference",
+    "Detectable ratio",
+    "Power for the gap that matters",
+    "People a group needed for it",
+)
+"""The columns that `_figure_cells` fills."""
 
 
 def detectable_section(view: View) -> Section:
-    brief: list[tuple[str, list[list[Cell]]]] = []
-    full = brief.copy()
-    others: list[list[Cell]] = []
-    notes = Footnotes()
-    for outcome in view.outcomes:
-        title = metric_entry(outcome.metric).title + view.of(outcome.system)
-        by_variable = {variable: view.detectable(outcome, variable) for variable in view.variables(outcome)}
-        compared = [row for rows in by_variable.values() for row in rows if not row.withheld]
-        lines: list[list[Cell]] = [
-            [
-                variable + " (benchmark)" * benchmark,
-                count(len(rows)),
-                *_figures(rows),
-                notes(*{row.note: 0 for row in rows if row.difference is None or row.contradicted}),
-            ]
-            for (variable, benchmark), rows in grouped(compared, lambda row: (row.variable, row.versus is None)).items()
-        ]
-        minor = is_score(outcome.metric) or is_percentile(outcome.metric) or view.results.is_exploratory(outcome.metric)
-        if not minor:
-            brief.append((title, lines))
-        elif pairs := [row for row in compared if row.versus]:
-            others.append([title, count(len(pairs)), *_figures(pairs)])
-        thin: list[list[Cell]] = [
-            [
-                f"{row.group} against {row.versus or 'the benchmark'}",
-                *_figures([row]),
-            ]
-            for rows in by_variable.values()
-            for row in rows
-            if row.withheld and row.difference is not None
-        ]
-        full.append((title, thin))
+    """Return the section on the smallest detectable gaps, with the minor metrics and withheld groups folded away."""
     if not view.results.detectable:
-        return Section("", [])
-    columns = numbers(
-        "Starting from",
-        "Detectable difference",
-        "Detectable ratio",
-        "Power for the gap that matters",
-        "People a group needed for it",
-    )
-    intro = (
+        return EMPTY_SECTION
+    introduction = (
         f"These are the smallest gaps that the study had a chance of {stated_percent(view.analysis.power)} "
         "to find, at the sizes that it reached and allowing for the number of comparisons. Smaller gaps "
         "may exist unseen. A gap starts from the plan’s expected value, or from the observed one where "
         "the plan has none or the data contradict it. "
         "Ranges run over a variable’s pairs of groups; results.json lists each pair."
     )
-    table = Table(
-        "The smallest detectable gaps",
-        ["Variable", *numbers("Pairs"), *columns, "Note"],
-        banded(brief),
-        notes.texts,
-    )
-    rest = Table(
-        "The smallest detectable gaps in the other outcomes",
-        ["Outcome", *numbers("Pairs"), *columns],
-        others,
-    )
-    thin_table = Table("What the withheld groups could have shown", ["Groups", *columns], banded(full))
+    details = [_minor_metrics_table(view), _withheld_groups_table(view)]
     return Section(
         "What the study could have detected",
         [
-            Text(intro),
-            folded_if_long(table, 60),
-            Fold("Detectable gaps of other outcomes, and of withheld groups", [rest, thin_table]),
+            Text(introduction),
+            folded_if_long(_main_table(view), longest=60),
+            Fold("Detectable gaps of other outcomes, and of withheld groups", details),
         ],
     )
+
+
+def _main_table(view: View) -> Table:
+    """Return the table with a row for each variable of each main metric, and another if it has a benchmark."""
+    footnotes = Footnotes()
+    parts = []
+    for system_metric in view.system_metrics:
+        compared = [row for row in _detectable_rows(view, system_metric) if not row.withheld]
+        table_rows = []
+        by_variable = grouped(compared, lambda row: (row.variable, row.versus is None))
+        for (variable, against_benchmark), rows in by_variable.items():
+            label = f"{variable} (benchmark)" if against_benchmark else variable
+            notes = [row.note for row in rows if row.difference is None or row.contradicted]
+            table_rows.append([label, count(len(rows)), *_figure_cells(rows), footnotes.cite(*notes)])
+        # A minor metric has no rows in this table, but its notes are printed beneath it with the others.
+        if not _is_minor(view, system_metric.metric):
+            parts.append((_title(view, system_metric), table_rows))
+    columns: list[Column | str] = ["Variable", *number_columns("Pairs"), *_FIGURE_COLUMNS, "Note"]
+    return Table("The smallest detectable gaps", columns, banded(parts), footnotes.texts)
+
+
+def _minor_metrics_table(view: View) -> Table:
+    """Return the table with one row for each minor metric, over the pairs of all its variables."""
+    table_rows = []
+    for system_metric in view.system_metrics:
+        if _is_minor(view, system_metric.metric):
+            pairs = [row for row in _detectable_rows(view, system_metric) if row.versus and not row.withheld]
+            if pairs:
+                table_rows.append([_title(view, system_metric), count(len(pairs)), *_figure_cells(pairs)])
+    columns: list[Column | str] = ["Outcome", *number_columns("Pairs"), *_FIGURE_COLUMNS]
+    return Table("The smallest detectable gaps in the other outcomes", columns, table_rows)
+
+
+def _withheld_groups_table(view: View) -> Table:
+    """Return the table with a row for each comparison that was not made because a group had too few people."""
+    parts = []
+    for system_metric in view.system_metrics:
+        table_rows = [
+            [f"{row.group} against {row.versus or 'the benchmark'}", *_figure_cells([row])]
+            for row in _detectable_rows(view, system_metric)
+            if row.withheld and row.difference is not None
+        ]
+        parts.append((_title(view, system_metric), table_rows))
+    return Table("What the withheld groups could have shown", ["Groups", *_FIGURE_COLUMNS], banded(parts))
+
+
+def _is_minor(view: View, metric: str) -> bool:
+    """Return whether a metric is a score, a percentile, or one that the plan does not name."""
+    return is_score(metric) or is_percentile(metric) or view.results.is_exploratory(metric)
+
+
+def _title(view: View, system_metric: SystemMetric) -> str:
+    return metric_entry(system_metric.metric).title + view.caption_suffix(system_metric.system)
+
+
+def _detectable_rows(view: View, system_metric: SystemMetric) -> list[DetectableRow]:
+    """Return a metric's rows for all of its variables."""
+    rows = []
+    for variable in view.variables(system_metric):
+        rows += view.detectable(system_metric, variable)
+    return rows
+
+
+def _figure_cells(rows: Sequence[DetectableRow]) -> list[str]:
+    """Return the range of each figure over these rows of one metric."""
+    metric = rows[0].metric
+    return [
+        _range((row.baseline for row in rows), value_format(metric)),
+        _range((row.difference for row in rows), value_format(metric, "difference")) or "none",
+        _range((row.ratio for row in rows), number),
+        _range((row.power for row in rows), _power),
+        _range((row.required_subjects for row in rows), _whole_people),
+    ]
+
+
+def _range(values: Iterable[float | None], show: NumberFormat) -> str:
+    """Return "least to greatest", or one value if both look the same, or "" if no value is known."""
+    known = [value for value in values if value is not None]
+    if not known:
+        return ""
+    least = show(min(known))
+    greatest = show(max(known))
+    return least if least == greatest else f"{least} to {greatest}"
+
+
+def _power(power: float | None) -> str:
+    """Return a power in per cent, but never as 100%, since no study is certain to find a gap."""
+    return ">99%" if (power or 0) > 0.99 else f"{power:.0%}"
+
+
+def _whole_people(people: float | None) -> str:
+    return count(round(people or 0))

@@ -1,145 +1,170 @@
-"""Who is falsely matched with whom, and how the miss rate falls with rank."""
+"""Who is falsely matched with whom: heat maps and counts of false positives for each pairing of two groups.
 
-from collections.abc import Iterator, Sequence
+In a 1:1 comparison a pairing is the probe's group with the reference's. In a 1:N search it is the probe's group with
+that of the top candidate.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.report.document import Block, Figure, Fold, Picture, Table, Text, banded, numbers
-from evenmatch.report.plots.curves import Axis, Points, curves
+from evenmatch.findings.index import SystemMetric
+from evenmatch.report.document import Block, Figure, Fold, Picture, Table, Text, banded, folded, number_columns
 from evenmatch.report.plots.heat import heat_map
-from evenmatch.report.sections.parts import (
-    by_variable,
-    compared_groups,
-    counts_and_rate,
-    featured,
-    folded,
-    named_groups,
-    not_drawn,
-)
-from evenmatch.report.view import Outcome, View, grouped
-from evenmatch.report.wording import capital, count, per_10000, percent
+from evenmatch.report.sections.layout import counts_and_rate_cells
+from evenmatch.report.sections.selection import featured_variables, has_many_systems, undrawn_variables_remark
+from evenmatch.report.view import View
+from evenmatch.report.wording import capital, per_10000
+from evenmatch.result.base import grouped
 from evenmatch.result.rates import Counted
-from evenmatch.result.searches import RankRow
 
-MOST_GROUPS = 40
-MOST_LISTED = 36
-FEW_TRIALS = 100
+_MOST_GROUPS_DRAWN = 40
+_MOST_LISTED = 36
+_MOST_LISTED_FOR_AN_INTERSECTION = 12
+_LISTED_AMONG_TOO_MANY = 6
+_FEW_TRIALS = 100
+"""With fewer trials than this, a single error makes a pairing's cell dark."""
 
-Pairing = tuple[str, str, str, Counted]
-"""A variable, the groups of both sides, and their counts."""
+
+class _GroupPairing(NamedTuple):
+    """The trials in which the probe is of one group, and the reference or top candidate of another or the same."""
+
+    variable: str
+    probe_group: str
+    other_group: str
+    counts: Counted
 
 
-def _heat(view: View, outcome: Outcome, cells: Sequence[Pairing], what: str, other: str) -> Picture:
-    variable = cells[0][0]
-    rates = {(first, second): row.estimate for _, first, second, row in cells if row.estimate is not None}
-    order = [row.group for row in view.results.groups if row.variable == variable]
-    highest = list(dict.fromkeys(group for key in sorted(rates, key=lambda key: -rates[key]) for group in key))
-    down, across = (
-        [group for group in dict.fromkeys([*order, *highest]) if group in side]
-        for side in ({key[index] for key in rates} & set(highest[:MOST_GROUPS]) for index in (0, 1))
-    )
-    top = max(rates, key=rates.__getitem__)
+class _PairingWords(NamedTuple):
+    """The words that differ between 1:1 comparisons and 1:N searches."""
+
+    errors: str
+    other_side: str
+    """What the probe is matched with."""
+    result_table: str
+    """The table of results.json that has every pairing."""
+
+
+def false_match_blocks(view: View, system_metric: SystemMetric) -> Iterator[Block]:
+    """Return the heat maps and counts of false matches, by the groups of the probe and the reference."""
+    rows = view.rows(view.results.cross_group, system_metric.system)
+    pairings = [_GroupPairing(row.variable, row.probe_group, row.reference_group, row) for row in rows if row.trials]
+    return _pairing_blocks(view, system_metric, pairings, _PairingWords("false matches", "Reference", "cross_group"))
+
+
+def false_alert_blocks(view: View, system_metric: SystemMetric) -> Iterator[Block]:
+    """Return the heat maps and counts of false alerts, by the groups of the probe and the top candidate."""
+    rows = view.rows(view.results.false_alerts, system_metric.system)
+    pairings = [_GroupPairing(row.variable, row.probe_group, row.candidate_group, row) for row in rows if row.trials]
+    words = _PairingWords("false alerts", "Top candidate", "false_alerts")
+    return _pairing_blocks(view, system_metric, pairings, words)
+
+
+def _pairing_blocks(
+    view: View, system_metric: SystemMetric, pairings: Sequence[_GroupPairing], words: _PairingWords
+) -> Iterator[Block]:
+    """Yield heat maps for the featured variables, and a table of the counts for every variable."""
+    by_variable = grouped(pairings, lambda pairing: pairing.variable)
+    drawn = [variable for variable in featured_variables(view, [system_metric]) if variable in by_variable]
+    maps = [by_variable[variable] for variable in drawn]
+
+    none_across_groups = all(pairing.probe_group == pairing.other_group for pairing in pairings)
+    if pairings and none_across_groups and metric_entry(system_metric.metric).paired:
+        yield Text("Every non-mated pair lies within one group, so nothing is known of false matches between groups.")
+        # Such a map only repeats the groups' own rates, so the smallest one is enough.
+        yield _heat_figure(view, system_metric, sorted(maps, key=len)[:1], words)
+        return
+
+    yield _heat_figure(view, system_metric, maps, words)
+    if drawn:
+        yield from undrawn_variables_remark(view, [system_metric], drawn, words.result_table)
+    yield folded(_counts_table(view, system_metric.system, by_variable, words))
+
+
+def _heat_figure(
+    view: View, system_metric: SystemMetric, maps: Sequence[Sequence[_GroupPairing]], words: _PairingWords
+) -> Block:
+    """Return a figure with a heat map for each of `maps`, which holds the pairings of one variable each."""
+    has_thin_pairings = False
+    has_untried_pairings = False
+    has_too_many_groups = False
+    for pairings in maps:
+        row_count = len({pairing.probe_group for pairing in pairings})
+        column_count = len({pairing.other_group for pairing in pairings})
+        if any(pairing.counts.errors and pairing.counts.trials < _FEW_TRIALS for pairing in pairings):
+            has_thin_pairings = True
+        if len(pairings) < row_count * column_count:
+            has_untried_pairings = True
+        if max(row_count, column_count) > _MOST_GROUPS_DRAWN:
+            has_too_many_groups = True
+
+    suffix = view.caption_suffix(system_metric.system)
+    caption = f"{capital(words.errors)} per 10,000, for each pairing of groups{suffix}. Darker is higher."
+    if has_thin_pairings:
+        caption += " Some pairings have so few trials that a single error makes them dark."
+    if has_untried_pairings:
+        caption += " Hatched pairings had no trials."
+    if has_too_many_groups:
+        caption += f" At most {_MOST_GROUPS_DRAWN} groups are shown: those with the highest rates."
+
+    figure = Figure(caption, [_heat_picture(view, system_metric, pairings, words) for pairings in maps])
+    if has_many_systems(view):
+        return Fold(f"Heat map of {words.errors}", [figure])
+    return figure
+
+
+def _heat_picture(
+    view: View, system_metric: SystemMetric, pairings: Sequence[_GroupPairing], words: _PairingWords
+) -> Picture:
+    """Return the heat map of one variable. Of too many groups, it keeps those with the highest rates."""
+    variable = pairings[0].variable
+    rates = {
+        (pairing.probe_group, pairing.other_group): pairing.counts.estimate
+        for pairing in pairings
+        if pairing.counts.estimate is not None
+    }
+    highest_first = sorted(rates, key=lambda groups: -rates[groups])
+    ranked_groups: dict[str, None] = {}
+    for groups in highest_first:
+        ranked_groups.update(dict.fromkeys(groups))
+    kept = list(ranked_groups)[:_MOST_GROUPS_DRAWN]
+
+    # The groups stand in the result's own order. Any that the subject table does not list come last.
+    listed_groups = [row.group for row in view.results.groups if row.variable == variable]
+    in_order = [group for group in dict.fromkeys([*listed_groups, *kept]) if group in kept]
+    probe_groups = {probe_group for probe_group, _ in rates}
+    other_groups = {other_group for _, other_group in rates}
+
+    top_probe_group, top_other_group = highest_first[0]
     alt = (
-        f"Heat map of {what} by {variable}. The highest is {per_10000(rates[top])} per 10,000, for {top[0]} with "
-        f"{top[1]}."
+        f"Heat map of {words.errors} by {variable}. The highest is {per_10000(rates[highest_first[0]])} per 10,000, "
+        f"for {top_probe_group} with {top_other_group}."
     )
     return heat_map(
         rates,
-        down,
-        across,
-        ("Probe", f"{other}, by {variable}"),
-        alt,
-        name=view.file_name("cross_group", outcome, variable),
+        rows=[group for group in in_order if group in probe_groups],
+        columns=[group for group in in_order if group in other_groups],
+        row_title="Probe",
+        column_title=f"{words.other_side}, by {variable}",
+        alt=alt,
+        name=view.file_name("cross_group", system_metric, variable),
     )
 
 
-def _pairings(view: View, outcome: Outcome, found: Sequence[Pairing], what: str, other: str) -> Iterator[Block]:
-    found = [cell for cell in found if cell[3].trials]
-    variables = grouped(found, lambda cell: cell[0])
-    shown = [variables[variable] for variable in featured(view, [outcome]) if variable in variables]
-    within = (
-        metric_entry(outcome.metric).paired and bool(found) and all(first == second for _, first, second, _ in found)
-    )
-    if within:
-        yield Text("Every non-mated pair lies within one group, so nothing is known of false matches between groups.")
-        shown = sorted(shown, key=len)[:1]
-    sizes = [(len(cells), len({cell[1] for cell in cells}), len({cell[2] for cell in cells})) for cells in shown]
-    caption = (
-        f"{capital(what)} per 10,000, for each pairing of groups{view.of(outcome.system)}. Darker is higher."
-        + " Some pairings have so few trials that a single error makes them dark."
-        * any(cell[3].errors and cell[3].trials < FEW_TRIALS for cells in shown for cell in cells)
-        + " Hatched pairings had no trials." * any(cells < down * across for cells, down, across in sizes)
-        + f" At most {MOST_GROUPS} groups are shown: those with the highest rates."
-        * any(max(size[1:]) > MOST_GROUPS for size in sizes)
-    )
-    figure = Figure(caption, [_heat(view, outcome, cells, what, other) for cells in shown])
-    yield Fold(f"Heat map of {what}", [figure]) if len(view.systems) > 2 else figure
-    if shown and not within:
-        table = "cross_group" if metric_entry(outcome.metric).paired else "false_alerts"
-        yield from not_drawn(view, [outcome], [cells[0][0] for cells in shown], table)
-    if not within:
-        yield _counts(view, outcome, variables, what, other)
-
-
-def _counts(view: View, outcome: Outcome, variables: dict[str, list[Pairing]], what: str, other: str) -> Fold:
+def _counts_table(
+    view: View, system: str, by_variable: Mapping[str, Sequence[_GroupPairing]], words: _PairingWords
+) -> Table:
+    """Return the table of each pairing's counts. Of too many pairings, it lists those that are most surely high."""
     parts = []
-    for variable, cells in variables.items():
-        cut = len(cells) > (MOST_LISTED // 3 if "+" in variable else MOST_LISTED)
-        cells = sorted(cells, key=lambda cell: -(cell[3].lower or 0))[: MOST_LISTED // 6] if cut else cells
-        title = variable + f": the {len(cells)} pairings with the highest lower limits; results.json has all" * cut
-        parts.append((title, [[first, second, *counts_and_rate(row)] for _, first, second, row in cells]))
-    figures = numbers("Trials", "Errors", "Rate", f"{view.level} interval, %")
-    caption = f"Counts of {what} for each pairing of groups{view.of(outcome.system)}"
-    return folded(Table(caption, ["Probe", other, *figures], banded(parts)))
-
-
-def cross_group(view: View, outcome: Outcome) -> Iterator[Block]:
-    rows = view.rows(view.results.cross_group, outcome.system)
-    found = [(row.variable, row.probe_group, row.reference_group, row) for row in rows]
-    return _pairings(view, outcome, found, "false matches", "Reference")
-
-
-def false_alerts(view: View, outcome: Outcome) -> Iterator[Block]:
-    rows = view.rows(view.results.false_alerts, outcome.system)
-    found = [(row.variable, row.probe_group, row.candidate_group, row) for row in rows]
-    return _pairings(view, outcome, found, "false alerts", "Top candidate")
-
-
-def ranks(view: View, outcome: Outcome) -> Iterator[Block]:
-    by_group = grouped(view.rows(view.results.ranks, outcome.system), lambda r: (r.variable, r.group))
-    every = sorted({row.rank for rows in by_group.values() for row in rows})
-    if len(every) < 2:
-        return
-    for variable in featured(view, [outcome])[:1]:
-        groups = {group: by_group.get((variable, group), []) for group in compared_groups(view, outcome, variable)}
-        lines: dict[str, dict[str, Points]] = {
-            "FNIR": {group: [(row.rank, row.estimate) for row in rows] for group, rows in groups.items()},
-            "Misses by rank alone": {
-                group: [(row.rank, row.errors_without_threshold / row.trials) for row in rows if row.trials]
-                for group, rows in groups.items()
-            },
-        }
-        named = named_groups(view, [outcome], variable)
-        pictures = [
-            picture
-            for title, some in list(lines.items())[: 1 if lines["FNIR"] == lines["Misses by rank alone"] else 2]
-            for picture in curves(
-                some,
-                named,
-                Axis("Rank", scale="whole"),
-                Axis(title, True),
-                f"{title} against rank, by {variable}.",
-                name=view.file_name("ranks", outcome, variable),
-            )
-        ]
-        caption = f"Misses as more of each candidate list is read, by {variable}{view.of(outcome.system)}."
-        yield Figure(caption + " The second plot ignores the threshold." * (len(pictures) > 1), pictures)
-        yield from not_drawn(view, [outcome], [variable], "ranks")
-    listed_ranks = sorted({every[0], every[-1], *({2, 3, 5, 10, 20} & set(every))})
-
-    def cells(first: RankRow) -> list[str]:
-        at = {row.rank: f"{percent(row.estimate)} ({row.errors:,})" for row in by_group[first.variable, first.group]}
-        return [count(first.trials), *(at.get(rank, "") for rank in listed_ranks)]
-
-    columns = numbers("Searches", *(f"Rank {rank}" for rank in listed_ranks))
-    body = by_variable((rows[0] for rows in by_group.values()), cells)
-    yield folded(Table(f"FNIR (and misses) at each rank{view.of(outcome.system)}", ["Group", *columns], body))
+    for variable, pairings in by_variable.items():
+        room = _MOST_LISTED_FOR_AN_INTERSECTION if view.results.is_intersection(variable) else _MOST_LISTED
+        title = variable
+        shown = pairings
+        if len(pairings) > room:
+            shown = sorted(pairings, key=lambda pairing: -(pairing.counts.lower or 0))[:_LISTED_AMONG_TOO_MANY]
+            title += f": the {len(shown)} pairings with the highest lower limits; results.json has all"
+        rows = [[pairing.probe_group, pairing.other_group, *counts_and_rate_cells(pairing.counts)] for pairing in shown]
+        parts.append((title, rows))
+    figures = number_columns("Trials", "Errors", "Rate", f"{view.level} interval, %")
+    caption = f"Counts of {words.errors} for each pairing of groups{view.caption_suffix(system)}"
+    return Table(caption, ["Probe", words.other_side, *figures], banded(parts))

@@ -1,12 +1,16 @@
-"""Rates and their differentials, benchmarks, and exceptions (7.4.2, 7.4.3, 7.6)."""
+"""The main results: each metric by group with its differentials (7.4.2), and the same for exceptions (7.6).
 
-from collections.abc import Iterator
+An exception is a case in which a person could not use the system in the ordinary way, such as being referred to an
+operator. Its rates are laid out like the error rates, in a section of their own.
+"""
 
-from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.plan.model import Plan
+from collections.abc import Callable, Iterable, Iterator
+
+from evenmatch.catalogue.metrics import is_exception, metric_entry
+from evenmatch.findings.index import SystemMetric
+from evenmatch.findings.metric_kinds import is_duration, is_percentile, is_score
 from evenmatch.plan.statements_text import is_stated
 from evenmatch.report.document import (
-    LONG_TABLE,
     Block,
     Facts,
     Fold,
@@ -15,134 +19,171 @@ from evenmatch.report.document import (
     Section,
     Table,
     Text,
+    folded,
     folded_if_long,
-    numbers,
+    number_columns,
 )
-from evenmatch.report.sections import pairings, tables
+from evenmatch.report.sections import metric_tables
 from evenmatch.report.sections.detectable import detectable_section
 from evenmatch.report.sections.forests import forest_figure
-from evenmatch.report.sections.parts import MOST_SYSTEMS_TABLED, by_variable, drawn_systems, for_systems
+from evenmatch.report.sections.layout import per_system_blocks, rows_by_variable
+from evenmatch.report.sections.pairings import false_alert_blocks, false_match_blocks
+from evenmatch.report.sections.ranks import rank_blocks
 from evenmatch.report.sections.regression import regression_section
+from evenmatch.report.sections.selection import MOST_SYSTEMS_TABLED, drawn_systems, has_many_systems
 from evenmatch.report.sections.thresholds import thresholds_section
 from evenmatch.report.sentences.study import gallery_sentence
-from evenmatch.report.view import Outcome, View
-from evenmatch.report.wording import (
-    count,
-    is_duration,
-    is_exception,
-    is_percentile,
-    is_score,
-    percent,
-    stated,
-    systems_named,
-    value_format,
-)
+from evenmatch.report.view import View
+from evenmatch.report.wording import count, percent, systems_named
 from evenmatch.result.scenario import FunnelRow
 
-_EXTRAS = {"non_mated": pairings.cross_group, "non_mated_search": pairings.false_alerts, "mated_search": pairings.ranks}
-"""What a main rate has besides, by its trials."""
-
-_READING = (
+_ABOUT_INTERVALS = (
     "Each result has two intervals. The first counts people, because one person’s trials tend to fail together, and "
     "every verdict rests on it. The trial-level one is the standard’s (6.10.1), which takes trials as independent. In "
-    "a plot, an arrowhead marks an interval that runs on. A difference of rates is in percentage points (pp).",
+    "a plot, an arrowhead marks an interval that runs on. A difference of rates is in percentage points (pp)."
+)
+_ABOUT_SUMMARIES = (
     "Max over geomean is 1 and the Gini 0 when all groups are equal. Chance alone lifts both, so what equal groups "
     "would show stands beside them. “Planned effect” says whether a gap is within the size that the plan says "
     "matters, or exceeds it. Max over geomean sets the worst group against a mean, so it can be within that size "
-    "when a pair of groups is not.",
+    "when a pair of groups is not."
 )
-
-
-def _outcome(view: View, outcome: Outcome, drawn: bool) -> Section:
-    metric, words = outcome.metric, metric_entry(outcome.metric)
-    blocks: list[Block] = []
-    if "identification" in words.inputs and (gallery := gallery_sentence(view, outcome.system)):
-        blocks.append(Notice(gallery, "note"))
-    groups = tables.means_table(view, outcome) if is_duration(metric) else tables.rates_table(view, outcome)
-    summaries, pairs = tables.summaries_table(view, outcome), tables.pairs_table(view, outcome)
-    zeros = tables.zero_rules_table(view, outcome)
-    blocks += [forest_figure(view, outcome)] if drawn else []
-    if len(view.systems) > 2:
-        blocks.append(Fold(f"{words.title}: counts, summaries and pairs", [groups, summaries, zeros, pairs]))
-    elif words.error:
-        blocks += map(folded_if_long, (groups, summaries, zeros, pairs), (LONG_TABLE, 20, 0, 12))
-    else:
-        blocks += [folded_if_long(groups), Fold(f"{words.title}: summaries and pairs", [summaries, zeros, pairs])]
-    if is_duration(metric):
-        blocks.append(Fold(f"{words.title}: pairs by percentile", [tables.percentiles_table(view, outcome)]))
-    if words.error and words.trials in _EXTRAS and drawn:
-        blocks += _EXTRAS[words.trials](view, outcome)
-    return Section(words.title + ", exploratory" * view.results.is_exploratory(metric), blocks)
-
-
-def _funnel(view: View, system: str) -> Section:
-    def lost(people: int | None, total: int) -> str:
-        if not people or not total:
-            return "" if people is None else count(people)
-        return f"{people:,} ({percent(people / total)})"
-
-    def cells(row: FunnelRow) -> list[str]:
-        steps = (row.opted_out, row.not_enrolled, row.not_acquired, row.not_matched, row.unfinished, row.served)
-        return [count(row.took_part), *(lost(step, row.took_part) for step in steps)]
-
-    rows = by_variable((row for row in view.rows(view.results.funnel, system) if row.took_part), cells)
-    columns = numbers(
-        "Took part", "Opted out", "Not enrolled", "Not acquired", "Not matched", "Record ends early", "Served"
-    )
-    caption = f"People, each counted at the first step that lost them{view.of(system)}"
-    return Section("From taking part to being matched", [folded_if_long(Table(caption, ["Group", *columns], rows))])
-
-
-def _outcomes(view: View, exceptions: bool) -> list[Block]:
-    """A duration's percentiles go with its mean, and scores have a section of their own."""
-    drawn = drawn_systems(view)
-
-    def part(system: str) -> Iterator[Block]:
-        for outcome in view.outcomes_of[system]:
-            metric, overall = outcome.metric, view.overall(outcome)
-            elsewhere = is_score(metric) or is_percentile(metric) or is_exception(metric) != exceptions
-            if not elsewhere and (overall is None or overall.trials != 0):
-                yield _outcome(view, outcome, system in drawn)
-        yield from () if exceptions else [_funnel(view, system)]
-
-    blocks = for_systems(view, view.systems[:MOST_SYSTEMS_TABLED], part)
-    remark = (
-        Text(f"To save room, only {systems_named(drawn)} have figures.", "aside") if drawn != view.systems else None
-    )
-    return [remark, *blocks] if remark and blocks else blocks
+_FURTHER_BLOCKS_BY_TRIALS = {
+    "non_mated": false_match_blocks,
+    "non_mated_search": false_alert_blocks,
+    "mated_search": rank_blocks,
+}
+"""What follows the tables of a main error rate, by the kind of trials that it is counted on."""
 
 
 def performance_section(view: View) -> Section:
-    blocks = [*map(Text, _READING), thresholds_section(view), *_outcomes(view, exceptions=False)]
-    return Section("Differential performance", [*blocks, detectable_section(view), regression_section(view)], "7.4.2")
+    """Return the section with the thresholds, each rate and duration by group, the power and any regression."""
 
+    def blocks_of(system: str) -> Iterator[Block]:
+        for system_metric in _reported_metrics(view, system):
+            if not is_exception(system_metric.metric):
+                yield _metric_section(view, system_metric)
+        yield _funnel_section(view, system)
 
-def _benchmarks(view: View, plan: Plan) -> Iterator[Block]:
-    for benchmark in plan.benchmarks:
-        words = metric_entry(benchmark.metric)
-        level = value_format(benchmark.metric)(benchmark.value)
-        source = f". {benchmark.source}" if is_stated(benchmark.source) else ""
-        yield Facts([(f"Benchmark for the {words.name}", level + source)])
-        for outcome in view.outcomes:
-            if outcome.metric == benchmark.metric:
-                yield folded_if_long(
-                    tables.benchmark_table(view, outcome, benchmark.value), 40 if len(view.systems) < 3 else 0
-                )
-
-
-def benchmarks_section(view: View, plan: Plan) -> Section:
-    test = (
-        f"The test is two-sided, at the level {stated(view.analysis.alpha)}. It inverts each group’s "
-        "subject-aware interval: the p-value is the level at which that interval just reaches the "
-        "benchmark, adjusted by Holm’s method over the groups of a variable. Each ratio is the group’s "
-        "value over the benchmark."
-    )
-    return Section("Benchmarks", [Text(test), *_benchmarks(view, plan)] if plan.benchmarks else [], "7.4.3")
+    blocks: list[Block] = [
+        Text(_ABOUT_INTERVALS),
+        Text(_ABOUT_SUMMARIES),
+        thresholds_section(view),
+        *_for_tabled_systems(view, blocks_of),
+        detectable_section(view),
+        regression_section(view),
+    ]
+    return Section("Differential performance", blocks, "7.4.2")
 
 
 def exceptions_section(view: View) -> Section:
-    blocks = _outcomes(view, exceptions=True)
+    """Return the section with the rates of exceptions by group, after the plan's procedures for handling them."""
+
+    def blocks_of(system: str) -> Iterator[Block]:
+        for system_metric in _reported_metrics(view, system):
+            if is_exception(system_metric.metric):
+                yield _metric_section(view, system_metric)
+
+    blocks = _for_tabled_systems(view, blocks_of)
     procedures = view.plan.application.exception_procedures if view.plan else None
     if blocks and is_stated(procedures):
         blocks.insert(0, Facts([("Procedures", Prose(procedures))]))
     return Section("Exception handling", blocks, "7.6")
+
+
+def _for_tabled_systems(view: View, blocks_of: Callable[[str], Iterable[Block]]) -> list[Block]:
+    """Return the blocks of each system that gets tables, after a remark if only some of the systems get figures."""
+    blocks = per_system_blocks(view, view.systems[:MOST_SYSTEMS_TABLED], blocks_of)
+    drawn = drawn_systems(view)
+    if blocks and drawn != view.systems:
+        blocks.insert(0, Text(f"To save room, only {systems_named(drawn)} have figures.", "aside"))
+    return blocks
+
+
+def _reported_metrics(view: View, system: str) -> Iterator[SystemMetric]:
+    """Yield a system's metrics that get a subsection, which leaves out those without any trials.
+
+    A duration's percentiles are shown with its mean, and scores have a section of their own.
+    """
+    for system_metric in view.system_metrics_by_system[system]:
+        if is_score(system_metric.metric) or is_percentile(system_metric.metric):
+            continue
+        overall = view.overall(system_metric)
+        if overall is None or overall.trials != 0:
+            yield system_metric
+
+
+def _metric_section(view: View, system_metric: SystemMetric) -> Section:
+    """Return the subsection of one metric of one system: its forest plots and its tables."""
+    system, metric = system_metric
+    entry = metric_entry(metric)
+    has_figures = system in drawn_systems(view)
+
+    blocks: list[Block] = []
+    if "identification" in entry.inputs:
+        about_the_gallery = gallery_sentence(view, system)
+        if about_the_gallery:
+            blocks.append(Notice(about_the_gallery, "note"))
+    if has_figures:
+        blocks.append(forest_figure(view, system_metric))
+    blocks += _table_blocks(view, system_metric)
+    if has_figures and entry.error and entry.trials in _FURTHER_BLOCKS_BY_TRIALS:
+        blocks += _FURTHER_BLOCKS_BY_TRIALS[entry.trials](view, system_metric)
+
+    title = entry.title
+    if view.results.is_exploratory(metric):
+        title += ", exploratory"
+    return Section(title, blocks)
+
+
+def _table_blocks(view: View, system_metric: SystemMetric) -> list[Block]:
+    """Return a metric's tables. The main error rates of one or two systems have the fewest folded away."""
+    entry = metric_entry(system_metric.metric)
+    if is_duration(system_metric.metric):
+        groups = metric_tables.means_table(view, system_metric)
+    else:
+        groups = metric_tables.rates_table(view, system_metric)
+    summaries = metric_tables.summaries_table(view, system_metric)
+    zero_rules = metric_tables.zero_rules_table(view, system_metric)
+    pairs = metric_tables.pairs_table(view, system_metric)
+
+    blocks: list[Block]
+    if has_many_systems(view):
+        blocks = [Fold(f"{entry.title}: counts, summaries and pairs", [groups, summaries, zero_rules, pairs])]
+    elif entry.error:
+        blocks = [
+            folded_if_long(groups),
+            folded_if_long(summaries, longest=20),
+            folded(zero_rules),
+            folded_if_long(pairs, longest=12),
+        ]
+    else:
+        blocks = [folded_if_long(groups), Fold(f"{entry.title}: summaries and pairs", [summaries, zero_rules, pairs])]
+    if is_duration(system_metric.metric):
+        percentiles = metric_tables.percentiles_table(view, system_metric)
+        blocks.append(Fold(f"{entry.title}: pairs by percentile", [percentiles]))
+    return blocks
+
+
+def _funnel_section(view: View, system: str) -> Section:
+    """Return the subsection that counts, for each group, the people lost at each step on the way to being matched."""
+    groups = [row for row in view.rows(view.results.funnel, system) if row.took_part]
+    columns = number_columns(
+        "Took part", "Opted out", "Not enrolled", "Not acquired", "Not matched", "Record ends early", "Served"
+    )
+    caption = f"People, each counted at the first step that lost them{view.caption_suffix(system)}"
+    table = Table(caption, ["Group", *columns], rows_by_variable(groups, _funnel_cells))
+    return Section("From taking part to being matched", [folded_if_long(table)])
+
+
+def _funnel_cells(row: FunnelRow) -> list[str]:
+    """Return how many of a group took part, and how many of those ended at each step, with their share."""
+    cells = [count(row.took_part)]
+    for people in (row.opted_out, row.not_enrolled, row.not_acquired, row.not_matched, row.unfinished, row.served):
+        if people is None:
+            cells.append("")
+        elif people == 0:
+            cells.append("0")
+        else:
+            cells.append(f"{people:,} ({percent(people / row.took_part)})")
+    return cells

@@ -1,12 +1,17 @@
-"""The test plan, departures from it, the application, and what historical data lack (7.1, 7.2, 7.4.1)."""
+"""The sections that print what the plan says.
+
+They are the test plan with any departures from it (7.1), the target application (7.2), and where data that were
+collected earlier fall short of the standard (7.4.1). They stand both in a test plan, which is written before there are
+data, and in the report of an evaluation.
+"""
 
 from collections.abc import Iterator
 from typing import get_args
 
 from evenmatch.catalogue.metrics import metric_entry, metric_order
-from evenmatch.plan.analysis import Criterion
+from evenmatch.findings.criteria import AcceptanceRule
+from evenmatch.findings.metric_kinds import is_percentile
 from evenmatch.plan.model import Plan
-from evenmatch.report.claims.decisions import Rule
 from evenmatch.report.document import (
     Block,
     Cell,
@@ -18,20 +23,21 @@ from evenmatch.report.document import (
     Table,
     Text,
     banded,
+    folded,
     folded_if_long,
-    numbers,
+    number_columns,
+    prose_columns,
 )
-from evenmatch.report.sections.parts import Footnotes, folded
-from evenmatch.report.sections.statements import NOT_STATED, facts, settings, stated_fields, statement
-from evenmatch.report.sentences.decisions import rule_words
+from evenmatch.report.sections.layout import Footnotes
+from evenmatch.report.sections.plan_fields import NOT_STATED, field_facts, labelled_fields, raw_settings, statement_cell
+from evenmatch.report.sentences.criteria import rule_words
 from evenmatch.report.verdicts import mark
-from evenmatch.report.view import View, grouped
+from evenmatch.report.view import View
 from evenmatch.report.wording import (
-    NONE,
-    Format,
+    NO_VALUE,
+    NumberFormat,
     capital,
     count,
-    is_percentile,
     listed,
     measure_name,
     number,
@@ -39,87 +45,163 @@ from evenmatch.report.wording import (
     stated_percent,
     value_format,
 )
-from evenmatch.result.verdicts import ConformanceRow
-from evenmatch.result.verdicts import Rule as MeasuringRule
+from evenmatch.result.base import grouped
+from evenmatch.result.verdicts import ConformanceRow, CriterionRule
 
-_PRINTED_IN_WORDS = {
-    "format", "title", "laboratory", "approved", "evaluation", "population", "objectives", "hypotheses",
-    "application", "data", "design", "sampling", "sample_size", "gallery", "deviations", "conclusions",
-    "variables", "intersections", "analysis", "effect", "expected", "criteria", "benchmarks", "report",
-}  # fmt: skip
+_KEYS_SHOWN_IN_WORDS = {
+    "format",
+    "title",
+    "laboratory",
+    "approved",
+    "evaluation",
+    "population",
+    "objectives",
+    "hypotheses",
+    "application",
+    "data",
+    "design",
+    "sampling",
+    "sample_size",
+    "gallery",
+    "deviations",
+    "conclusions",
+    "variables",
+    "intersections",
+    "analysis",
+    "effect",
+    "expected",
+    "criteria",
+    "benchmarks",
+    "report",
+}
+"""The report puts these parts of the plan into words. It lists all other parts as raw settings."""
+_ANALYSIS_FIELDS_ALWAYS_SHOWN = ("confidence", "power", "min_subjects", "zero_rule", "interval", "seed")
+_SCOPE_WORDS = {"all": "", "overall": "overall rate only", "groups": "groups only"}
+_DEPARTURE_KINDS = {"plan": "changed since registration", "data": "data differ"}
 
 
-def _optional(value: float | None, show: Format = number) -> str:
-    return "" if value is None else show(value)
+# The test plan
 
 
-def _identity(view: View, plan: Plan) -> Facts:
+def plan_section(view: View, plan: Plan) -> Section:
+    """Return the section that states the plan. Once there are results, its forecast and settings are folded."""
+    forecast_table = _forecast_table(view)
+    other_keys = plan.model_dump(mode="json", exclude_unset=True, exclude=_KEYS_SHOWN_IN_WORDS)
+    settings_facts = Facts(list(raw_settings(other_keys)))
+    if view.results.provenance.kind == "plan":
+        forecast: Block = forecast_table
+        settings: Block = Section("Inputs and settings", [settings_facts])
+    else:
+        forecast = folded(forecast_table)
+        settings = Fold("The plan’s inputs and settings", [settings_facts])
+
+    analysis = field_facts(plan.analysis, always=_ANALYSIS_FIELDS_ALWAYS_SHOWN)
+    blocks: list[Block] = [
+        _identifying_facts(view, plan),
+        _hypotheses_table(view, plan),
+        Section("Design and sampling", [field_facts(plan.design), field_facts(plan.sampling)]),
+        Section("Effect and sample sizes", [field_facts(plan.sample_size), _effects_table(plan), forecast]),
+        Section("Planned analysis", [analysis, _criteria_table(plan)]),
+        settings,
+        Section("Departures from the plan", list(_departure_blocks(view, plan))),
+    ]
+    return Section("Test plan", blocks, "7.1")
+
+
+def _identifying_facts(view: View, plan: Plan) -> Facts:
+    """Return who made the plan and to what end, when it was registered, and its hash."""
+    items = labelled_fields(
+        plan,
+        only=["laboratory", "approved", "objectives", "evaluation", "population"],
+        always=["objectives", "population"],
+    )
     provenance = view.results.provenance
-    shown = {"laboratory", "approved", "objectives", "evaluation", "population"}
-    items = stated_fields(plan, without=set(Plan.model_fields) - shown, also=["objectives", "population"])
     items.append(("Registered", provenance.registered or "no"))
     if provenance.plan_sha256:
         items.append(("SHA-256 of the plan", provenance.plan_sha256))
     return Facts(items)
 
 
-def _hypotheses(view: View, plan: Plan) -> Table:
-    """Those that were judged are stated with their outcomes, among the findings."""
-    judged = {row.id for row in view.results.hypotheses}
+def _hypotheses_table(view: View, plan: Plan) -> Table:
+    """Return the table of the hypotheses and how each is judged.
+
+    A hypothesis that has been judged is spelled out among the findings, so its statement is not repeated here.
+    """
+    judged_ids = {row.id for row in view.results.hypotheses}
     rows: list[list[Cell]] = []
-    for one in plan.hypotheses:
-        who = " against ".join(filter(None, [one.group, one.versus])) or "all groups"
-        test = f"{metric_entry(one.metric or '').short} by {one.variable}, {who}: {one.expect}"
-        text = "" if one.id in judged else statement(one.statement)
-        rows.append([one.id, text, test if one.expect else "the tester", one.system or ""])
-    return Table("Hypotheses", ["Id", Column("Statement", "prose"), Column("Judged by", "prose"), "System"], rows)
+    for hypothesis in plan.hypotheses:
+        statement = "" if hypothesis.id in judged_ids else statement_cell(hypothesis.statement)
+        judged_by = "the tester"
+        if hypothesis.expect:
+            metric = metric_entry(hypothesis.metric or "").short
+            groups = " against ".join(group for group in (hypothesis.group, hypothesis.versus) if group)
+            judged_by = f"{metric} by {hypothesis.variable}, {groups or 'all groups'}: {hypothesis.expect}"
+        rows.append([hypothesis.id, statement, judged_by, hypothesis.system or ""])
+    return Table("Hypotheses", ["Id", *prose_columns("Statement", "Judged by"), "System"], rows)
 
 
-def _effects(plan: Plan) -> Table:
+def _blank_if_none(value: float | None, show: NumberFormat = number) -> str:
+    return "" if value is None else show(value)
+
+
+def _effects_table(plan: Plan) -> Table:
+    """Return the table of each metric's expected value, and of the ratio and the difference that would matter."""
     rows = []
     for metric in sorted({*plan.effect, *plan.expected}, key=metric_order):
-        show, effect = value_format(metric), plan.effect.get(metric)
-        ratio, difference = (effect.ratio, effect.difference) if effect else (None, None)
-        values = [
-            _optional(plan.expected.get(metric), show),
-            stated(ratio) if ratio else "",
-            _optional(difference, value_format(metric, "difference")),
-        ]
-        rows.append([metric_entry(metric).title, *values])
-    columns = numbers("Expected value", "Ratio that matters", "Difference that matters")
+        effect = plan.effect.get(metric)
+        expected = _blank_if_none(plan.expected.get(metric), value_format(metric))
+        ratio = stated(effect.ratio) if effect and effect.ratio else ""
+        difference = _blank_if_none(effect.difference, value_format(metric, "difference")) if effect else ""
+        rows.append([metric_entry(metric).title, expected, ratio, difference])
+    columns = number_columns("Expected value", "Ratio that matters", "Difference that matters")
     return Table("Expected values, and the gaps that matter in operation", ["Metric", *columns], rows)
 
 
-def _forecast(view: View) -> Table:
-    notes = Footnotes()
+def _forecast_table(view: View) -> Table:
+    """Return the table of the gaps that the planned numbers of people should be able to detect."""
+    footnotes = Footnotes()
     parts = []
-    for metric, rows in grouped(view.results.forecast, lambda row: row.metric).items():
-        show = value_format(metric, "difference")
-        cells = [
+    for metric, forecasts in grouped(view.results.forecast, lambda row: row.metric).items():
+        show_difference = value_format(metric, "difference")
+        rows = [
             [
-                *(row.variable, count(row.groups), count(row.subjects), count(row.required_subjects)),
-                *(_optional(row.detectable_difference, show), _optional(row.detectable_ratio)),
-                *(_optional(row.half_width, show), _optional(row.budget_effect), notes(row.note)),
+                row.variable,
+                count(row.groups),
+                count(row.subjects),
+                count(row.required_subjects),
+                _blank_if_none(row.detectable_difference, show_difference),
+                _blank_if_none(row.detectable_ratio),
+                _blank_if_none(row.half_width, show_difference),
+                _blank_if_none(row.budget_effect),
+                footnotes.cite(row.note),
             ]
-            for row in rows
+            for row in forecasts
         ]
-        parts.append((metric_entry(metric).title, cells))
-    columns = numbers(
-        "Groups", "People planned a group", "People needed a group", "Detectable difference",
-        "Detectable ratio", "Expected interval, ±", "Detectable within budget",
-    )  # fmt: skip
+        parts.append((metric_entry(metric).title, rows))
+    columns = number_columns(
+        "Groups",
+        "People planned a group",
+        "People needed a group",
+        "Detectable difference",
+        "Detectable ratio",
+        "Expected interval, ±",
+        "Detectable within budget",
+    )
     caption = f"What the planned sizes should show, with {stated_percent(view.analysis.power)} power"
-    return Table(caption, ["Variable", *columns, "Note"], banded(parts), notes.texts)
+    return Table(caption, ["Variable", *columns, "Note"], banded(parts), footnotes.texts)
 
 
-def _limits(plan: Plan) -> Table:
-    scopes = {"all": "", "overall": "overall rate only", "groups": "groups only"}
+def _criteria_table(plan: Plan) -> Table:
+    """Return the table of the plan's acceptance criteria and benchmarks, without any results."""
     rows = []
-    for one in plan.criteria:
-        limit = capital(rule_words(Rule(one.metric, one.measure, one.limit, one.level)))
-        asked = stated_fields(one, without=set(Criterion.model_fields) - set(get_args(MeasuringRule)))
-        rules = [f"{label}: {text}" for label, text in asked]
-        rows.append(["Criterion", ". ".join([limit, *rules]), one.variable or "", scopes[one.scope], one.source or ""])
+    for criterion in plan.criteria:
+        rule = AcceptanceRule(criterion.metric, criterion.measure, criterion.limit, criterion.level)
+        sentences = [capital(rule_words(rule))]
+        # Besides its limit, a criterion may demand something of the study, such as one threshold for everyone.
+        for label, text in labelled_fields(criterion, only=get_args(CriterionRule)):
+            sentences.append(f"{label}: {text}")
+        scope = _SCOPE_WORDS[criterion.scope]
+        rows.append(["Criterion", ". ".join(sentences), criterion.variable or "", scope, criterion.source or ""])
     for benchmark in plan.benchmarks:
         level = f"{metric_entry(benchmark.metric).short} of {value_format(benchmark.metric)(benchmark.value)}"
         rows.append(["Benchmark", level, "", "", benchmark.source or ""])
@@ -127,91 +209,103 @@ def _limits(plan: Plan) -> Table:
     return Table("Acceptance criteria and benchmarks", columns, rows)
 
 
-def _departures(view: View, plan: Plan) -> Iterator[Block]:
-    found = view.results.departures
-    sources = {"plan": "changed since registration", "data": "data differ"}
+def _departure_blocks(view: View, plan: Plan) -> Iterator[Block]:
+    """Yield the departures that were detected and those that the tester states, or a sentence if there are none."""
+    detected = view.results.departures
     rows = [
-        [row.field, sources[row.source], row.planned or NONE, row.found or NONE, row.reason or "none given"]
-        for row in found
+        [
+            row.field,
+            _DEPARTURE_KINDS[row.source],
+            row.planned or NO_VALUE,
+            row.found or NO_VALUE,
+            row.reason or "none given",
+        ]
+        for row in detected
     ]
-    prose = [Column(title, "prose") for title in ("Planned", "Found", "Reason")]
-    yield folded_if_long(Table("Detected departures from the plan", ["Field", "Kind", *prose], rows))
-    shown = {row.reason for row in found}
-    others = [one for one in plan.deviations or () if one.reason not in shown]
-    yield Facts([(one.field or "Stated by the tester", statement(one.reason)) for one in others])
-    if not found and not others and view.results.provenance.kind == "evaluation":
-        said = (
-            "The tester states that there were none"
-            if plan.deviations == ()
-            else "The tester has not said whether there were any"
-        )
-        unseen = (
-            "" if view.results.provenance.registered else " The plan was not registered, so edits to it cannot show."
-        )
-        yield Text(f"{said}, and none was detected.{unseen}")
+    columns: list[Column | str] = ["Field", "Kind", *prose_columns("Planned", "Found", "Reason")]
+    yield folded_if_long(Table("Detected departures from the plan", columns, rows))
+
+    reasons_shown = {row.reason for row in detected}
+    only_stated = [deviation for deviation in plan.deviations or () if deviation.reason not in reasons_shown]
+    yield Facts(
+        [(deviation.field or "Stated by the tester", statement_cell(deviation.reason)) for deviation in only_stated]
+    )
+
+    if not detected and not only_stated and view.results.provenance.kind == "evaluation":
+        if plan.deviations is None:
+            text = "The tester has not said whether there were any, and none was detected."
+        else:
+            text = "The tester states that there were none, and none was detected."
+        if not view.results.provenance.registered:
+            text += " The plan was not registered, so edits to it cannot show."
+        yield Text(text)
 
 
-def plan_section(view: View, plan: Plan) -> Section:
-    rest = plan.model_dump(mode="json", exclude_unset=True, exclude=_PRINTED_IN_WORDS)
-    inputs: Block = Facts(list(settings(rest)))
-    forecast = _forecast(view)
-    in_plan = view.results.provenance.kind == "plan"
-    defaults = ("confidence", "power", "min_subjects", "zero_rule", "interval", "seed")
-    blocks: list[Block] = [
-        _identity(view, plan),
-        _hypotheses(view, plan),
-        Section("Design and sampling", [facts(plan.design), facts(plan.sampling)]),
-        Section(
-            "Effect and sample sizes",
-            [
-                facts(plan.sample_size),
-                _effects(plan),
-                forecast if in_plan else folded(forecast),
-            ],
-        ),
-        Section("Planned analysis", [facts(plan.analysis, also=defaults), _limits(plan)]),
-        Section("Inputs and settings", [inputs]) if in_plan else Fold("The plan’s inputs and settings", [inputs]),
-        Section("Departures from the plan", list(_departures(view, plan))),
-    ]
-    return Section("Test plan", blocks, "7.1")
+# The target application
 
 
 def application_section(view: View, plan: Plan) -> Section:
-    evaluated = grouped(view.results.differentials, lambda row: row.metric)
+    """Return the section on what the system is for, and on what a worse value of each metric would mean there."""
+    differentials = grouped(view.results.differentials, lambda row: row.metric)
     consequences = plan.application.consequences
+    evaluated_metrics = {metric for metric in differentials if not is_percentile(metric)}
     rows: list[list[Cell]] = []
-    metrics = {metric for metric in evaluated if not is_percentile(metric)}
-    for metric in sorted({*metrics, *consequences}, key=metric_order):
-        measures = dict.fromkeys(measure_name(row.measure) for row in evaluated.get(metric, ()))
-        lacking = "Exploratory: not among the plan’s metrics." if view.results.is_exploratory(metric) else NOT_STATED
-        meaning = statement(consequences[metric]) if metric in consequences else lacking
-        rows.append([metric_entry(metric).title, capital(listed(list(measures))), meaning])
-    prose = [Column(title, "prose") for title in ("Differential measures evaluated", "What a worse value means here")]
-    table = Table("Metrics, measures and their consequences", ["Metric", *prose], rows)
-    due = ["use_case", "component", "differences_from_operation"]
-    return Section("Target application", [facts(plan.application, ["consequences"], due), table], "7.2")
+    for metric in sorted({*evaluated_metrics, *consequences}, key=metric_order):
+        measures = list(dict.fromkeys(measure_name(row.measure) for row in differentials.get(metric, ())))
+        if metric in consequences:
+            consequence = statement_cell(consequences[metric])
+        elif view.results.is_exploratory(metric):
+            consequence = "Exploratory: not among the plan’s metrics."
+        else:
+            consequence = NOT_STATED
+        rows.append([metric_entry(metric).title, capital(listed(measures)), consequence])
+
+    columns = prose_columns("Differential measures evaluated", "What a worse value means here")
+    table = Table("Metrics, measures and their consequences", ["Metric", *columns], rows)
+    required_fields = ["use_case", "component", "differences_from_operation"]
+    facts = field_facts(plan.application, without=["consequences"], always=required_fields)
+    return Section("Target application", [facts, table], "7.2")
 
 
-def _how_it_misleads(plan: Plan, row: ConformanceRow) -> Cell:
-    if text := plan.data.inferential_error(row.id):
-        return Prose(text)
-    if row.level != "shall":
-        return "Not required."
-    return "Given with the variable." if row.status == "deviation" and row.clause.startswith("5.2") else NOT_STATED
+# Data that were collected earlier
 
 
 def historical_section(view: View, plan: Plan) -> Section:
-    gaps = [row for row in view.results.conformance if row.falls_short]
-    rows: list[list[Cell]] = [
-        [row.id, row.requirement, mark(row.status), _how_it_misleads(plan, row)]
-        for row in gaps
-        # Clause 7 is about this report, and not about the data.
-        if plan.data.origin == "historical" and (not row.clause.startswith("7") or plan.data.inferential_error(row.id))
+    """Return the section on the requirements that earlier data do not meet, and on how each shortfall could mislead."""
+    rows: list[list[Cell]] = []
+    if plan.data.origin == "historical":
+        for row in view.results.conformance:
+            # Clause 7 is about this report and not about the data, so it is listed only if the tester remarks on it.
+            concerns_the_data = not row.clause.startswith("7") or plan.data.inferential_error(row.id)
+            if row.falls_short and concerns_the_data:
+                rows.append([row.id, row.requirement, mark(row.status), _how_it_could_mislead(plan, row)])
+    columns: list[Column | str] = [
+        "Id",
+        Column("Requirement", "prose"),
+        "Status",
+        Column("How that could mislead", "prose"),
     ]
-    prose = [Column("Requirement", "prose"), Column("Status"), Column("How that could mislead", "prose")]
-    shown = {row[-1] for row in rows}
-    others = [(key, statement(text)) for key, text in plan.data.inferential_errors.items() if Prose(text) not in shown]
+    table = Table("Where data collected earlier fall short of the standard", columns, rows)
+
+    statements_in_table = {cells[-1] for cells in rows}
+    other_statements = [
+        (requirement, statement_cell(text))
+        for requirement, text in plan.data.inferential_errors.items()
+        if Prose(text) not in statements_in_table
+    ]
     if plan.data.other_nonconformities is not None:
-        others.append(("Other shortfalls", statement(plan.data.other_nonconformities)))
-    table = Table("Where data collected earlier fall short of the standard", ["Id", *prose], rows)
-    return Section("Previously collected data", [table, Facts(others)], "7.4.1")
+        other_statements.append(("Other shortfalls", statement_cell(plan.data.other_nonconformities)))
+    return Section("Previously collected data", [table, Facts(other_statements)], "7.4.1")
+
+
+def _how_it_could_mislead(plan: Plan, shortfall: ConformanceRow) -> Cell:
+    """Return the tester's statement on an unmet requirement, or why there is none."""
+    statement = plan.data.inferential_error(shortfall.id)
+    if statement:
+        return Prose(statement)
+    if shortfall.level != "shall":
+        return "Not required."
+    # Clause 5.2 is about how a demographic variable is established.
+    if shortfall.status == "deviation" and shortfall.clause.startswith("5.2"):
+        return "Given with the variable."
+    return NOT_STATED

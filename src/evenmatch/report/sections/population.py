@@ -1,10 +1,14 @@
-"""Who was tested, how their groups were established, and what else goes with those groups (7.3, 6.10.2)."""
+"""Who was tested, how their groups were established (7.3), and what else goes with those groups (6.10.2).
 
-from collections.abc import Iterator
+A factor, such as the site or another variable, is confounded with a variable when that variable's groups are spread
+unevenly over its levels. A gap between the groups may then belong to the factor.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
 
 from evenmatch.plan.model import Plan
-from evenmatch.report.claims.misread import head_count
 from evenmatch.report.document import (
+    Band,
     Block,
     Cell,
     Column,
@@ -15,188 +19,254 @@ from evenmatch.report.document import (
     Table,
     Text,
     banded,
-    folded_if_long,
-    numbers,
-)
-from evenmatch.report.sections.parts import (
-    EVERYONE,
-    MOST_SYSTEMS_TABLED,
-    Footnotes,
-    by_variable,
-    first_then_folded,
     folded,
+    folded_if_long,
+    number_columns,
 )
-from evenmatch.report.sections.statements import cut_point, facts, stated_fields
-from evenmatch.report.view import MISSING, View, grouped
-from evenmatch.report.wording import count, listed, number, p_value, people, systems_named
-from evenmatch.result.scenario import PopulationRow
+from evenmatch.report.sections.layout import Footnotes, first_then_folded, rows_by_variable
+from evenmatch.report.sections.plan_fields import cut_point, field_facts, labelled_fields
+from evenmatch.report.sections.selection import MOST_SYSTEMS_TABLED
+from evenmatch.report.view import View
+from evenmatch.report.wording import EVERYONE, count, listed, number, p_value, people, systems_named
+from evenmatch.result.base import MISSING, grouped
+from evenmatch.result.scenario import ConfoundingRow, PopulationRow
+from evenmatch.result.study import GroupRow
 
-_ROLES = {"capture": "Captured", "probe": "Probes", "reference": "References", "gallery": "Gallery"}
-MOST_VARIABLES = 8
-
-
-def _absent(view: View) -> list[tuple[str, str]]:
-    """The groups of the subject table in which nobody took part."""
-    present = {(row.variable, row.group) for row in view.results.population if row.subjects}
-    return [key for row in view.results.groups if present and (key := (row.variable, row.group)) not in present]
-
-
-def _census_rows(view: View, system: str | None, absent: set[tuple[str, str]]) -> list[tuple[str, list[list[Cell]]]]:
-    listed_in = {(row.variable, row.group): row for row in view.results.groups}
-    found: dict[tuple[str | None, str | None, str], PopulationRow] = {
-        (row.variable, row.group, row.role): row
-        for name in (None, system)
-        for row in view.rows(view.results.population, name)
-    }
-    places = dict.fromkeys([*(key[:2] for key in found if key[0] is None), *listed_in, *(key[:2] for key in found)])
-    # A bin's name gives its edges exactly, and a quantile's may not.
-    drawn = {name for name, variable in (view.plan.variables if view.plan else {}).items() if variable.quantiles}
-    parts = []
-    for variable, keys in grouped(places, lambda key: key[0]).items():
-        rows: list[list[Cell]] = []
-        for _, group in keys:
-            own = listed_in.get((variable or "", group or ""))
-            cells: list[Cell] = [
-                group or EVERYONE,
-                _edges(own.lower_edge, own.upper_edge) if own and variable in drawn else "",
-            ]
-            cells.append(count(own.subjects) if own else "")
-            for role in ("all", *_ROLES):
-                row = found.get((variable, group, role))
-                cells.append(count(row.subjects) if row else "")
-                cells += [count(row.samples) if row and row.samples is not None else ""] * (role != "all")
-            rows += [cells] * ((variable, group) not in absent)
-        parts.append((variable or "", rows))
-    return parts
+_ROLE_TITLES = {"capture": "Captured", "probe": "Probes", "reference": "References", "gallery": "Gallery"}
+"""The roles in which a person can take part. Each has a column of people and a column of samples."""
+_MOST_UNFOLDED_VARIABLES = 8
+_MOST_UNFOLDED_HEAD_COUNT_ROWS = 60
+_MOST_BALANCED_VARIABLES_NAMED = 20
 
 
-def _edges(lower: float | None, upper: float | None) -> str:
-    ends = {"from": lower, "under": upper}
-    return ", ".join(f"{word} {cut_point(edge)}" for word, edge in ends.items() if edge is not None)
+def population_section(view: View, plan: Plan) -> Section:
+    """Return the section on the people of the study. A test plan has no counts yet, only the plan's statements."""
+    data_statements = field_facts(plan.data, without=["inferential_errors", "other_nonconformities"])
+    blocks: list[Block]
+    if view.results.provenance.kind == "evaluation":
+        blocks = [_coverage_text(view), data_statements, *_head_count_blocks(view), *_changes_text(view, plan)]
+    else:
+        blocks = [data_statements]
+    blocks += [
+        Section("Variables", _variable_blocks(plan)),
+        Section("Gallery", list(_gallery_blocks(view, plan))),
+        Section("Balance and confounding", list(_confounding_blocks(view)), "6.10.2"),
+    ]
+    return Section("Test population", blocks, "7.3")
 
 
-def _has_strangers(view: View, system: str) -> bool:
-    """Whether the gallery has people who are not in the subject table."""
-    whole = sum(row.subjects for row in view.rows(view.results.gallery, system) if row.variable is None)
-    known = (row for row in view.rows(view.results.population, system) if (row.variable, row.role) == (None, "gallery"))
-    return whole > sum(row.subjects for row in known)
+def _coverage_text(view: View) -> Text:
+    """Return the sentence on how many people were tested, and whom they stand for."""
+    size = "an unknown number of people" if view.anonymous else people(view.findings.head_count)
+    whole = "everyone who uses the system" if view.census else "a sample of those who might use the system"
+    return Text(f"The evaluation covers {size}, taken as {whole}.")
 
 
-def _census(view: View) -> list[Block]:
-    columns = numbers(
-        "People listed",
-        "Took part",
-        *(f"{name}: {unit}" for name in _ROLES.values() for unit in ("people", "samples")),
-    )
-    absent = _absent(view)
-    tables = {system: _census_rows(view, system, set(absent)) for system in view.systems[:MOST_SYSTEMS_TABLED]}
-    blocks = []
-    for systems in grouped(tables, lambda system: repr(tables[system])).values():
-        whose = f", {systems_named(systems)}" if len(systems) < len(tables) else ""
-        note = f"“{MISSING}” holds those with no value. They count overall and enter no comparison."
-        notes = [note] * any(row.group == MISSING for row in view.results.groups)
-        if absent:
-            notes.append(f"Listed, but nobody took part: {listed([group for _, group in absent], 100)}.")
-        if any(_has_strangers(view, system) for system in systems):
-            notes.append("The gallery also holds people who are not listed. They are counted under “Gallery”.")
-        table = Table(
-            f"People and samples by group{whose}",
-            ["Group", "Range", *columns],
-            banded(tables[systems[0]]),
-            notes,
-        )
-        blocks.append([table])
-    if blocks and len(blocks[0][0].rows) > 60:
-        return [Fold("People and samples by group", [table for (table,) in blocks])]
-    return first_then_folded("People and samples of the other systems", blocks)
-
-
-def _variables(plan: Plan) -> list[Block]:
-    blocks: list[Block] = []
-    for name, variable in plan.variables.items():
-        blocks += [Text(name, "heading"), facts(variable, also=["method"])]
-    for crossed in plan.intersections:
-        how = ("How it was established", f"By crossing each person’s {listed(crossed.of)}, each as described above.")
-        blocks += [Text(crossed.name, "heading"), Facts([how, *stated_fields(crossed, without=["of"])])]
-    return [Fold("How each variable was established", blocks)] if len(plan.variables) > MOST_VARIABLES else blocks
-
-
-def _changes(view: View, plan: Plan) -> Iterator[Text]:
-    if changes := view.results.demographic_changes:
+def _changes_text(view: View, plan: Plan) -> Iterator[Text]:
+    """Yield a sentence on the people whose recorded demographics changed, or on that not being known."""
+    changes = view.results.demographic_changes
+    if changes:
         counts = listed([f"{row.variable} for {people(row.subjects)}" for row in changes], 20)
         yield Text(f"Between collections the recorded value changed: {counts}.")
     elif plan.data.demographic_changes is None and plan.variables:
         yield Text("It is not known how many people’s demographics changed between collections.")
 
 
-def _balance(view: View) -> Iterator[Block]:
-    notes, tested = Footnotes(), view.results.confounding
+# People and samples by group
+
+
+def _head_count_blocks(view: View) -> list[Block]:
+    """Return the tables of people and samples by group. Systems with the very same counts share one table."""
+    absent = _groups_without_participants(view)
+    rows_by_system = {
+        system: _head_count_rows(view, system, set(absent)) for system in view.systems[:MOST_SYSTEMS_TABLED]
+    }
+    titles = ["People listed", "Took part"]
+    for role_title in _ROLE_TITLES.values():
+        titles += [f"{role_title}: people", f"{role_title}: samples"]
+
+    tables = []
+    for systems in grouped(rows_by_system, lambda system: repr(rows_by_system[system])).values():
+        caption = "People and samples by group"
+        if len(systems) < len(rows_by_system):
+            caption += f", {systems_named(systems)}"
+        notes = _head_count_notes(view, systems, [group for _, group in absent])
+        tables.append(Table(caption, ["Group", "Range", *number_columns(*titles)], rows_by_system[systems[0]], notes))
+
+    if tables and len(tables[0].rows) > _MOST_UNFOLDED_HEAD_COUNT_ROWS:
+        return [Fold("People and samples by group", tables)]
+    return first_then_folded("People and samples of the other systems", [[table] for table in tables])
+
+
+def _groups_without_participants(view: View) -> list[tuple[str, str]]:
+    """Return each (variable, group) of the subject table in which nobody took part, if anybody is counted at all."""
+    present = {(row.variable, row.group) for row in view.results.population if row.subjects}
+    if not present:
+        return []
+    return [(row.variable, row.group) for row in view.results.groups if (row.variable, row.group) not in present]
+
+
+def _head_count_rows(view: View, system: str, absent: Collection[tuple[str, str]]) -> list[Sequence[Cell] | Band]:
+    """Return one system's rows: everyone's, and then those of each variable's groups except the `absent` ones."""
+    listed_groups: dict[tuple[str | None, str | None], GroupRow] = {
+        (row.variable, row.group): row for row in view.results.groups
+    }
+    counts_by_group: dict[tuple[str | None, str | None], dict[str, PopulationRow]] = {}
+    # Counts without a system hold for every system.
+    for row in (*view.rows(view.results.population, None), *view.rows(view.results.population, system)):
+        counts_by_group.setdefault((row.variable, row.group), {})[row.role] = row
+
+    everyone = [(variable, group) for variable, group in counts_by_group if variable is None]
+    groups_in_order = dict.fromkeys([*everyone, *listed_groups, *counts_by_group])
+    parts = []
+    for variable, keys in grouped(groups_in_order, lambda key: key[0]).items():
+        rows = []
+        for _, group in keys:
+            if (variable, group) in absent:
+                continue
+            listed_group = listed_groups.get((variable, group))
+            range_cell = _range_cell(view, listed_group) if listed_group else ""
+            listed_cell = count(listed_group.subjects) if listed_group else ""
+            role_cells = _role_cells(counts_by_group.get((variable, group), {}))
+            rows.append([group or EVERYONE, range_cell, listed_cell, *role_cells])
+        parts.append((variable or "", rows))
+    return banded(parts)
+
+
+def _range_cell(view: View, group: GroupRow) -> str:
+    """Return the edges of a group that is a quantile. The name of a group with stated edges gives them already."""
+    variable = view.plan.variables.get(group.variable) if view.plan else None
+    if variable is None or not variable.quantiles:
+        return ""
+    edges = []
+    if group.lower_edge is not None:
+        edges.append(f"from {cut_point(group.lower_edge)}")
+    if group.upper_edge is not None:
+        edges.append(f"under {cut_point(group.upper_edge)}")
+    return ", ".join(edges)
+
+
+def _role_cells(counts_by_role: dict[str, PopulationRow]) -> list[str]:
+    """Return how many of a group took part at all, and then its people and samples in each role."""
+    took_part = counts_by_role.get("all")
+    cells = [count(took_part.subjects) if took_part else ""]
+    for role in _ROLE_TITLES:
+        row = counts_by_role.get(role)
+        cells.append(count(row.subjects) if row else "")
+        cells.append(count(row.samples) if row and row.samples is not None else "")
+    return cells
+
+
+def _head_count_notes(view: View, systems: Sequence[str], absent_groups: Sequence[str]) -> list[str]:
+    """Return the notes on the people whom the table of these systems does not count in an ordinary group."""
+    notes = []
+    if any(row.group == MISSING for row in view.results.groups):
+        notes.append(f"“{MISSING}” holds those with no value. They count overall and enter no comparison.")
+    if absent_groups:
+        notes.append(f"Listed, but nobody took part: {listed(absent_groups, 100)}.")
+    if any(_gallery_has_unlisted_people(view, system) for system in systems):
+        notes.append("The gallery also holds people who are not listed. They are counted under “Gallery”.")
+    return notes
+
+
+def _gallery_has_unlisted_people(view: View, system: str) -> bool:
+    """Return whether the system's gallery holds people who are not in the subject table."""
+    in_gallery = sum(row.subjects for row in view.rows(view.results.gallery, system) if row.variable is None)
+    population = view.rows(view.results.population, system)
+    listed_in_gallery = sum(row.subjects for row in population if row.variable is None and row.role == "gallery")
+    return in_gallery > listed_in_gallery
+
+
+# Variables and the gallery
+
+
+def _variable_blocks(plan: Plan) -> list[Block]:
+    """Return what the plan says of each variable and each intersection, such as how it was established."""
+    blocks: list[Block] = []
+    for name, variable in plan.variables.items():
+        blocks += [Text(name, "heading"), field_facts(variable, always=["method"])]
+    for intersection in plan.intersections:
+        method = f"By crossing each person’s {listed(intersection.of)}, each as described above."
+        facts = Facts([("How it was established", method), *labelled_fields(intersection, without=["of"])])
+        blocks += [Text(intersection.name, "heading"), facts]
+    if len(plan.variables) > _MOST_UNFOLDED_VARIABLES:
+        return [Fold("How each variable was established", blocks)]
+    return blocks
+
+
+def _gallery_blocks(view: View, plan: Plan) -> Iterator[Block]:
+    """Yield what the plan says of the gallery of 1:N searches, and a table of who is in each system's."""
+    yield field_facts(plan.gallery)
+    for system, gallery in grouped(view.results.gallery, lambda row: row.system).items():
+        rows = rows_by_variable(gallery, lambda row: [count(row.references), count(row.subjects)], "Whole gallery")
+        caption = f"Who is in the gallery{view.caption_suffix(system)}"
+        yield folded_if_long(Table(caption, ["Group", *number_columns("References", "People")], rows))
+
+
+# Balance and confounding
+
+
+def _confounding_blocks(view: View) -> Iterator[Block]:
+    """Yield the factors that are confounded with a variable, those that are not, and how the people are spread."""
+    tests = view.results.confounding
+    if not tests:
+        return
+    yield Text(
+        "Where a device, site, operator, date or another variable goes with a variable, a gap between that "
+        "variable’s groups may belong to the other. Cramér’s V is 0 for no association and 1 for a complete one."
+    )
+    confounded_or_untested = [row for row in tests if row.confounded or row.p_adjusted is None]
+    yield folded_if_long(_confounding_table(view, confounded_or_untested), longest=24)
+    balanced = [row for row in tests if not row.confounded and row.p_adjusted is not None]
+    if balanced:
+        yield _balanced_text(balanced)
+    yield folded(_spread_table(view))
+
+
+def _confounding_table(view: View, tests: Sequence[ConfoundingRow]) -> Table:
+    """Return the table of these factors, each of which is either confounded with a variable or could not be tested."""
+    footnotes = Footnotes()
     rows: list[list[Cell]] = [
         [
-            *(view.named(row.system), row.variable, row.factor, number(row.cramers_v, 2), p_value(row.p_adjusted)),
-            *(Mark("confounded", "bad") if row.confounded else "not tested", notes(row.note)),
+            view.system_label(row.system),
+            row.variable,
+            row.factor,
+            number(row.cramers_v, 2),
+            p_value(row.p_adjusted),
+            Mark("confounded", "bad") if row.confounded else "not tested",
+            footnotes.cite(row.note),
         ]
-        for row in tested
-        if row.confounded or row.p_adjusted is None
+        for row in tests
     ]
-    if tested:
-        yield Text(
-            "Where a device, site, operator, date or another variable goes with a variable, a gap between that "
-            "variable’s groups may belong to the other. Cramér’s V is 0 for no association and 1 for a complete one."
-        )
-    columns: list[Column | str] = [
-        "System",
-        "Variable",
-        "With",
-        *numbers("Cramér’s V", "p adjusted"),
-        "Verdict",
-        "Note",
-    ]
-    yield folded_if_long(Table("What goes with each variable", columns, rows, notes.texts), 24)
-    even = grouped((r for r in tested if not r.confounded and r.p_adjusted is not None), lambda row: row.variable)
-    if even:
-        pairs = [
-            f"{name} with {listed(list(dict.fromkeys(r.factor for r in own)), 12, 'or')}" for name, own in even.items()
-        ]
-        pairs[19:] = ["and others"] if len(pairs) > 20 else pairs[19:]
-        most = max(row.cramers_v or 0 for own in even.values() for row in own)
-        yield Text(f"Tested and not flagged, with Cramér’s V at most {number(most, 2)}: {'; '.join(pairs)}.")
-    flagged = {(row.system, row.variable, row.factor) for row in tested if row.confounded}
-    parts = [
-        (
-            f"{variable} by {factor}{view.of(system)}",
-            [
-                [group, listed([f"{row.level}: {row.subjects:,} ({row.share:.0%})" for row in levels], 20)]
-                for group, levels in grouped(found, lambda row: row.group).items()
-            ],
-        )
-        for (system, variable, factor), found in grouped(
-            view.results.balance, lambda r: (r.system, r.variable, r.factor)
-        ).items()
-        if (system, variable, factor) in flagged
-    ]
-    spread: list[Column | str] = ["Group", Column("People (share)", "prose")]
-    yield folded(Table("Each group’s people, where they are spread unevenly", spread, banded(parts)))
+    figures = number_columns("Cramér’s V", "p adjusted")
+    columns: list[Column | str] = ["System", "Variable", "With", *figures, "Verdict", "Note"]
+    return Table("What goes with each variable", columns, rows, footnotes.texts)
 
 
-def _galleries(view: View, plan: Plan) -> Iterator[Block]:
-    yield facts(plan.gallery)
-    for system, found in grouped(view.results.gallery, lambda row: row.system).items():
-        rows = by_variable(found, lambda row: [count(row.references), count(row.subjects)], "Whole gallery")
-        caption = f"Who is in the gallery{view.of(system)}"
-        yield folded_if_long(Table(caption, ["Group", *numbers("References", "People")], rows))
+def _balanced_text(tests: Sequence[ConfoundingRow]) -> Text:
+    """Return the sentence that names the factors which were tested against each variable, and are not confounded."""
+    phrases = []
+    for variable, rows in grouped(tests, lambda row: row.variable).items():
+        factors = list(dict.fromkeys(row.factor for row in rows))
+        phrases.append(f"{variable} with {listed(factors, joiner='or')}")
+    if len(phrases) > _MOST_BALANCED_VARIABLES_NAMED:
+        phrases = [*phrases[: _MOST_BALANCED_VARIABLES_NAMED - 1], "and others"]
+    strongest = max(row.cramers_v or 0 for row in tests)
+    return Text(f"Tested and not flagged, with Cramér’s V at most {number(strongest, 2)}: {'; '.join(phrases)}.")
 
 
-def population_section(view: View, plan: Plan) -> Section:
-    blocks: list[Block] = [facts(plan.data, without=["inferential_errors", "other_nonconformities"])]
-    if view.results.provenance.kind == "evaluation":
-        whole = "everyone who uses the system" if view.census else "a sample of those who might use the system"
-        size = "an unknown number of people" if view.anonymous else people(head_count(view))
-        blocks = [Text(f"The evaluation covers {size}, taken as {whole}."), *blocks]
-        blocks += [*_census(view), *_changes(view, plan)]
-    blocks += [
-        Section("Variables", _variables(plan)),
-        Section("Gallery", list(_galleries(view, plan))),
-        Section("Balance and confounding", list(_balance(view)), "6.10.2"),
-    ]
-    return Section("Test population", blocks, "7.3")
+def _spread_table(view: View) -> Table:
+    """Return the table of how each group's people are spread over the levels of each confounded factor."""
+    confounded = {(row.system, row.variable, row.factor) for row in view.results.confounding if row.confounded}
+    balance = grouped(view.results.balance, lambda row: (row.system, row.variable, row.factor))
+    parts = []
+    for (system, variable, factor), counts in balance.items():
+        if (system, variable, factor) not in confounded:
+            continue
+        rows = []
+        for group, levels in grouped(counts, lambda row: row.group).items():
+            shares = [f"{row.level}: {row.subjects:,} ({row.share:.0%})" for row in levels]
+            rows.append([group, listed(shares, 20)])
+        parts.append((f"{variable} by {factor}{view.caption_suffix(system)}", rows))
+    columns: list[Column | str] = ["Group", Column("People (share)", "prose")]
+    return Table("Each group’s people, where they are spread unevenly", columns, banded(parts))

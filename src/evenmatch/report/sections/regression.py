@@ -1,10 +1,16 @@
-"""Regression models, their coefficients and their effect plots (6.8)."""
+"""Regression models, their coefficients and their effect plots (6.8).
 
-from collections.abc import Iterator, Sequence
+Each regression of the plan fits several candidate models to one metric, with one row for each person. The candidate
+with the lowest AIC (Akaike's information criterion) is selected.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.findings.metric_kinds import is_duration
 from evenmatch.report.document import (
+    EMPTY_SECTION,
     Block,
     Cell,
     Column,
@@ -14,134 +20,151 @@ from evenmatch.report.document import (
     Table,
     Text,
     banded,
+    folded,
     folded_if_long,
-    numbers,
+    number_columns,
 )
-from evenmatch.report.plots.effects import MOST_CURVES, effect_plot
-from evenmatch.report.sections.parts import Footnotes, drawn_systems, folded
-from evenmatch.report.view import View, grouped
-from evenmatch.report.wording import (
-    NONE,
-    capital,
-    count,
-    interval,
-    is_duration,
-    number,
-    p_value,
-    value_format,
+from evenmatch.report.plots.effects import effect_plot
+from evenmatch.report.sections.layout import Footnotes
+from evenmatch.report.sections.selection import drawn_systems
+from evenmatch.report.style import MOST_COLOURED_LINES
+from evenmatch.report.view import View
+from evenmatch.report.wording import NO_VALUE, capital, count, interval, number, p_value, value_format
+from evenmatch.result.base import grouped
+from evenmatch.result.regression import CoefficientRow, Fitted, ModelRow
+
+_NULL_MODEL = "1"
+"""The result's name for the model without terms, in which no variable matters."""
+_CLOSE_AIC = 2
+"""A model whose AIC is less than this above the best fits about as well."""
+_MOST_PLOTS = 6
+_INTRODUCTION = (
+    "Each model has one row per person. It shows what goes with an outcome, not what brings it about. "
+    "The model with the lowest AIC is selected; the data hardly tell it from another that lies under 2 "
+    "above it. results.json has the coefficients of every model and system."
 )
-from evenmatch.result.regression import CoefficientRow, Fitted, ModelRow, Point
 
-MOST_PLOTS = 6
-F = TypeVar("F", bound=Fitted)
-
-
-def _plot(row: Point) -> tuple[str, str | None]:
-    return row.variable, row.by
-
-
-def _own(view: View, table: list[F], model: ModelRow) -> list[F]:
-    """A table's rows for the regression that a model belongs to."""
-    return [row for row in view.rows(table, model.system) if row.regression == model.regression]
-
-
-def _name(model: str) -> str:
-    return "no terms" if model == "1" else model
-
-
-def _models(rows: Sequence[ModelRow], about: str) -> Table:
-    notes = Footnotes()
-    cells: list[list[Cell]] = [
-        [
-            *(_name(row.model), count(row.subjects), count(row.parameters)),
-            *(NONE if value is None else f"{value:,.1f}".replace("-", "−") for value in (row.aic, row.delta_aic)),
-            *(
-                number(row.adjusted_r_squared, 2),
-                Mark("selected", "good") if row.selected else "",
-                notes(row.note),
-            ),
-        ]
-        for row in rows
-    ]
-    figures = numbers("People", "Coefficients", "AIC", "AIC above the best", "Adjusted R²")
-    return Table(
-        f"Candidate models of {about}, best first",
-        [Column("Model", "prose"), *figures, "", "Note"],
-        cells,
-        notes.texts,
-    )
-
-
-def _coefficients(view: View, models: dict[str, list[CoefficientRow]], caption: str) -> Table:
-    notes = Footnotes()
-    rows = banded(
-        (
-            _name(model),
-            [
-                [
-                    row.term,
-                    number(row.estimate),
-                    interval(row.lower, row.upper),
-                    p_value(row.p_value),
-                    notes(row.note),
-                ]
-                for row in found
-            ],
-        )
-        for model, found in models.items()
-    )
-    return Table(caption, ["Term", *numbers("Coefficient", f"{view.level} interval", "p"), "Note"], rows, notes.texts)
-
-
-def _plots(view: View, models: Sequence[ModelRow], about: str) -> Figure:
-    """The variables of the best model that has any."""
-    first = next((row for row in models if row.model != "1"), models[0])
-    fitted = grouped((r for r in _own(view, view.results.regression_effects, first) if r.model == first.model), _plot)
-    observed = grouped(_own(view, view.results.regression_observed, first), _plot)
-    words, show = metric_entry(first.metric), value_format(first.metric)
-    title = capital(words.name) + ", seconds" * is_duration(first.metric)
-    pictures = []
-    for key, points in list(fitted.items())[:MOST_PLOTS]:
-        low, high = (show(pick(point.estimate for point in points)) for pick in (min, max))
-        alt = f"Fitted {words.name} along {key[0]}, which runs between {low} and {high}."
-        pictures.append(effect_plot(points, observed.get(key, []), title, alt))
-    caption = f"{capital(about)}, as fitted by the model {first.model}, with {view.level} intervals."
-    if not first.selected:
-        caption += " That model does no better than one without terms."
-    if any(len({point.by_group for point in points}) > MOST_CURVES for points in fitted.values()):
-        caption += f" A plot has the first {MOST_CURVES} groups only."
-    return Figure(
-        caption + f" The first {MOST_PLOTS} of {len(fitted)} are shown." * (len(fitted) > MOST_PLOTS),
-        pictures,
-    )
-
-
-def _regression(view: View, models: Sequence[ModelRow]) -> Iterator[Block]:
-    first = models[0]
-    about = metric_entry(first.metric).name + view.of(first.system)
-    found = grouped(_own(view, view.results.regression_coefficients, first), lambda row: row.model)
-    best = {row.model: found.pop(row.model) for row in models if row.selected and row.model in found}
-    unit = "log odds" if first.family == "logistic" else "seconds" if is_duration(first.metric) else "score units"
-    yield Text(capital(about), "heading")
-    if "1" in best:
-        yield Text("No variable improves on the model without terms.")
-    yield folded_if_long(_models(models, about), 16)
-    if "1" not in best:
-        yield folded_if_long(_coefficients(view, best, f"The selected model of {about}, in {unit}"), 20)
-    yield _plots(view, models, about)
-    close = {row.model for row in models if row.model != "1" and row.delta_aic is not None and row.delta_aic < 2}
-    rivals = {model: rows for model, rows in found.items() if model in close}
-    yield folded(_coefficients(view, rivals, f"The models of {about} that fit about as well, in {unit}"))
+_RowT = TypeVar("_RowT", bound=Fitted)
 
 
 def regression_section(view: View) -> Section:
+    """Return the section with every regression of the systems that get figures. It is empty if there is none."""
     drawn = drawn_systems(view)
-    fitted = (row for row in view.results.regression_models if row.system in drawn)
-    regressions = grouped(fitted, lambda row: (row.system, row.regression)).values()
-    blocks = [block for models in regressions for block in _regression(view, models)]
-    intro = Text(
-        "Each model has one row per person. It shows what goes with an outcome, not what brings it about. "
-        "The model with the lowest AIC is selected; the data hardly tell it from another that lies under 2 "
-        "above it. results.json has the coefficients of every model and system."
-    )
-    return Section("Regression", [intro, *blocks] if blocks else [], "6.8")
+    all_models = [row for row in view.results.regression_models if row.system in drawn]
+    if not all_models:
+        return EMPTY_SECTION
+    blocks: list[Block] = [Text(_INTRODUCTION)]
+    for models in grouped(all_models, lambda row: (row.system, row.regression)).values():
+        blocks += _regression_blocks(view, models)
+    return Section("Regression", blocks, "6.8")
+
+
+def _regression_blocks(view: View, models: Sequence[ModelRow]) -> Iterator[Block]:
+    """Yield the tables and plots of one regression, whose candidate `models` run from the best on."""
+    best = models[0]
+    subject = metric_entry(best.metric).name + view.caption_suffix(best.system)
+    unit = _coefficient_unit(best)
+    coefficients = grouped(_same_regression(view, view.results.regression_coefficients, best), lambda row: row.model)
+    selected = {row.model: coefficients[row.model] for row in models if row.selected and row.model in coefficients}
+
+    yield Text(capital(subject), "heading")
+    if _NULL_MODEL in selected:
+        yield Text("No variable improves on the model without terms.")
+    yield folded_if_long(_models_table(models, subject), longest=16)
+    if _NULL_MODEL not in selected:
+        table = _coefficients_table(view, selected, f"The selected model of {subject}, in {unit}")
+        yield folded_if_long(table, longest=20)
+    yield _effects_figure(view, models, subject)
+
+    close_models = {row.model for row in models if row.delta_aic is not None and row.delta_aic < _CLOSE_AIC}
+    close_models -= {_NULL_MODEL, *selected}
+    rivals = {model: rows for model, rows in coefficients.items() if model in close_models}
+    yield folded(_coefficients_table(view, rivals, f"The models of {subject} that fit about as well, in {unit}"))
+
+
+def _same_regression(view: View, table: list[_RowT], model: ModelRow) -> list[_RowT]:
+    """Return a table's rows of the system and the regression that this model belongs to."""
+    return [row for row in view.rows(table, model.system) if row.regression == model.regression]
+
+
+def _coefficient_unit(model: ModelRow) -> str:
+    if model.family == "logistic":
+        return "log odds"
+    return "seconds" if is_duration(model.metric) else "score units"
+
+
+def _model_name(model: str) -> str:
+    return "no terms" if model == _NULL_MODEL else model
+
+
+def _one_decimal(value: float | None) -> str:
+    return NO_VALUE if value is None else f"{value:,.1f}".replace("-", "−")
+
+
+def _models_table(models: Sequence[ModelRow], subject: str) -> Table:
+    """Return the table of how well each candidate fits. `subject` names the metric and the system."""
+    footnotes = Footnotes()
+    rows: list[list[Cell]] = [
+        [
+            _model_name(row.model),
+            count(row.subjects),
+            count(row.parameters),
+            _one_decimal(row.aic),
+            _one_decimal(row.delta_aic),
+            number(row.adjusted_r_squared, 2),
+            Mark("selected", "good") if row.selected else "",
+            footnotes.cite(row.note),
+        ]
+        for row in models
+    ]
+    figures = number_columns("People", "Coefficients", "AIC", "AIC above the best", "Adjusted R²")
+    columns: list[Column | str] = [Column("Model", "prose"), *figures, "", "Note"]
+    return Table(f"Candidate models of {subject}, best first", columns, rows, footnotes.texts)
+
+
+def _coefficients_table(view: View, by_model: Mapping[str, Sequence[CoefficientRow]], caption: str) -> Table:
+    """Return the table of these models' coefficients, with a band for each model."""
+    footnotes = Footnotes()
+    parts = []
+    for model, coefficients in by_model.items():
+        rows = []
+        for row in coefficients:
+            limits = interval(row.lower, row.upper)
+            rows.append([row.term, number(row.estimate), limits, p_value(row.p_value), footnotes.cite(row.note)])
+        parts.append((_model_name(model), rows))
+    figures = number_columns("Coefficient", f"{view.level} interval", "p")
+    return Table(caption, ["Term", *figures, "Note"], banded(parts), footnotes.texts)
+
+
+def _effects_figure(view: View, models: Sequence[ModelRow], subject: str) -> Figure:
+    """Return the figure with an effect plot for each variable of the best model that has any variables."""
+    model = next((row for row in models if row.model != _NULL_MODEL), models[0])
+    effects = [
+        row for row in _same_regression(view, view.results.regression_effects, model) if row.model == model.model
+    ]
+    observations = _same_regression(view, view.results.regression_observed, model)
+    # A plot runs along one variable, and may be split by another with which that one interacts.
+    fitted_by_plot = grouped(effects, lambda row: (row.variable, row.by))
+    observed_by_plot = grouped(observations, lambda row: (row.variable, row.by))
+
+    metric_name = metric_entry(model.metric).name
+    title = capital(metric_name)
+    if is_duration(model.metric):
+        title += ", seconds"
+    show = value_format(model.metric)
+    pictures = []
+    for (variable, by), fitted in list(fitted_by_plot.items())[:_MOST_PLOTS]:
+        lowest = show(min(row.estimate for row in fitted))
+        highest = show(max(row.estimate for row in fitted))
+        alt = f"Fitted {metric_name} along {variable}, which runs between {lowest} and {highest}."
+        pictures.append(effect_plot(fitted, observed_by_plot.get((variable, by), []), title, alt))
+
+    caption = f"{capital(subject)}, as fitted by the model {model.model}, with {view.level} intervals."
+    if not model.selected:
+        caption += " That model does no better than one without terms."
+    series_counts = [len({row.by_group for row in fitted}) for fitted in fitted_by_plot.values()]
+    if max(series_counts, default=0) > MOST_COLOURED_LINES:
+        caption += f" A plot has the first {MOST_COLOURED_LINES} groups only."
+    if len(fitted_by_plot) > _MOST_PLOTS:
+        caption += f" The first {_MOST_PLOTS} of {len(fitted_by_plot)} are shown."
+    return Figure(caption, pictures)

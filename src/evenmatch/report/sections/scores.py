@@ -1,10 +1,17 @@
-"""Score distributions and their differentials (7.5)."""
+"""The distributions of mated and non-mated scores, and how they differ between groups (7.5).
+
+Two groups are compared in three ways: by the difference of their means, by the Earth Mover's Distance (EMD) between
+their distributions, and by the Kolmogorov-Smirnov distance (KS).
+"""
 
 from collections.abc import Iterator, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.report.claims.gaps import findings_of
+from evenmatch.findings.index import GroupPair, SystemMetric
+from evenmatch.findings.metric_kinds import is_score
+from evenmatch.report.charts import bins_with_width, distribution_chart
 from evenmatch.report.document import (
+    EMPTY_SECTION,
     Block,
     Bullets,
     Cell,
@@ -17,153 +24,164 @@ from evenmatch.report.document import (
     Table,
     Text,
     banded,
-    numbers,
+    number_columns,
 )
-from evenmatch.report.plots.curves import Axis, curves
-from evenmatch.report.sections.parts import (
-    EVERYONE,
-    Footnotes,
-    compared_groups,
+from evenmatch.report.sections.layout import Footnotes, estimate_cell, first_then_folded, per_system_blocks
+from evenmatch.report.sections.metric_tables import means_table, pairs_caption
+from evenmatch.report.sections.selection import (
+    charted_groups,
+    charted_variables,
     drawn_systems,
-    featured_or_everyone,
-    first_then_folded,
-    for_systems,
     listed_pairs,
     named_groups,
-    not_drawn,
+    single_threshold,
+    undrawn_variables_remark,
 )
-from evenmatch.report.sections.tables import means_table, stacked
-from evenmatch.report.view import Outcome, Pair, View, grouped
-from evenmatch.report.wording import (
-    capital,
-    interval,
-    is_score,
-    listed,
-    number,
-    p_value,
+from evenmatch.report.view import View
+from evenmatch.report.wording import capital, interval, listed, number, p_value
+from evenmatch.result.base import grouped
+
+_INTRODUCTION = (
+    "Scores can differ between groups without any difference in errors at the threshold, so a gap here "
+    "is an early sign and not an outcome. The Earth Mover’s Distance (EMD) is in score units, and the "
+    "Kolmogorov-Smirnov distance (KS) runs from 0 to 1. Chance alone lifts both above 0, so the "
+    "tables give the median that equal groups would show. Each variable is tested on its own, so among many "
+    "a small gap may be chance."
 )
-
-_SHORT = {"mean_difference": "mean", "emd": "EMD", "ks": "KS"}
-
-
-def _sentence(view: View, outcome: Outcome) -> str:
-    found = findings_of(view, outcome)
-    parts = []
-    if found.significant:
-        parts.append(f"differ significantly by {listed([one.variable for one in found.significant], 8)}.")
-        means = [
-            (one, pair)
-            for one in found.significant
-            for pair in one.pairs
-            if (row := pair.rows.get("mean_difference")) and row.significant
-        ]
-        if means:
-            one, pair = max(means, key=lambda item: item[1].span("mean_difference").lower or 0)
-            gap = pair.span("mean_difference")
-            parts.append(
-                f"The clearest gap: the mean of “{pair.higher}” ({one.variable}) lies "
-                f"{number(gap.estimate)} above that of “{pair.lower}” ({view.level} interval "
-                f"{interval(gap.lower, gap.upper)})."
-            )
-    elif found.compared:
-        parts.append("show no gap that stands out from chance, which does not make them equal.")
-    return " ".join([capital(metric_entry(outcome.metric).name), *parts]) if parts else ""
-
-
-def _figure(view: View, outcomes: Sequence[Outcome], variable: str | None) -> Figure:
-    system = outcomes[0].system
-    rows = (
-        row for row in view.rows(view.results.score_bins, system) if row.variable == variable and row.end > row.start
-    )
-    bins = grouped(sorted(rows, key=lambda row: row.start), lambda row: (row.metric, row.group))
-    own = [row.value for row in view.rows(view.results.thresholds, system)]
-    named = named_groups(view, outcomes, variable) if variable else [EVERYONE]
-    about = f" by {variable}" * bool(variable) + view.of(system)
-    pictures = []
-    for outcome in outcomes:
-        lines = {
-            group or EVERYONE: [
-                ((row.start + row.end) / 2, row.share / (row.end - row.start))
-                for row in bins.get((outcome.metric, group), ())
-            ]
-            for group in (compared_groups(view, outcome, variable) if variable else [None])
-        }
-        name = metric_entry(outcome.metric).name
-        alt = f"Distributions of {name}{about}. The table of scores gives each group’s mean and spread."
-        pictures += curves(
-            lines,
-            named,
-            Axis("Score"),
-            Axis(f"Density of {name}"),
-            alt,
-            guide=own[0] if len(own) == 1 else None,
-            name=view.file_name("distributions", outcome, variable),
-        )
-    return Figure(f"Score distributions{about}." + " The upright line is the threshold." * (len(own) == 1), pictures)
-
-
-def _pair_row(pair: Pair, notes: Footnotes) -> list[Cell]:
-    mean, ks = pair.rows.get("mean_difference"), pair.rows.get("ks")
-    z = abs(mean.trial_statistic) if mean and mean.trial_statistic is not None else None
-    significant = [
-        short for measure, short in _SHORT.items() if measure in pair.rows and pair.rows[measure].significant
-    ]
-    adjusted = [
-        p_value(row.p_adjusted) for measure in _SHORT if (row := pair.rows.get(measure)) and row.p_adjusted is not None
-    ]
-    distances = (pair.rows.get(measure) for measure in ("emd", "ks"))
-    chance = [number(row.chance_median, 2) for row in distances if row and row.chance_median is not None]
-    return [
-        Stacked(pair.higher, f"over {pair.lower}"),
-        *(stacked(pair.span(measure)) for measure in _SHORT),
-        Stacked(*chance) if len(chance) == 2 else "",
-        Stacked(adjusted[0], " / ".join(adjusted[1:])) if adjusted else "",
-        Mark(", ".join(significant), "bad") if significant else "no",
-        Stacked(number(z), f"p {p_value(mean.trial_p_value)}") if mean and z is not None else "",
-        p_value(ks.trial_p_value) if ks and ks.trial_p_value is not None else "",
-        # "May be chance" is not for a pair that another measure shows to differ.
-        notes(*(row.note for row in pair.rows.values() if row.significant or not significant)),
-    ]
-
-
-def _pairs(view: View, outcome: Outcome) -> Table:
-    notes = Footnotes()
-    parts = (listed_pairs(view, outcome, variable) for variable in view.variables(outcome))
-    rows = banded((title, [_pair_row(pair, notes) for pair in pairs]) for title, pairs in parts)
-    columns: list[Column | str] = [
-        *numbers("Mean difference", "EMD", "KS distance", "By chance: EMD / KS", "Adjusted p: mean, then EMD / KS"),
-        "Significant",
-        *numbers("Trial-level Z", "Trial-level KS, p"),
-    ]
-    caption = (
-        f"{metric_entry(outcome.metric).title}: each pair of groups{view.of(outcome.system)}, with "
-        f"{view.level} intervals"
-    )
-    return Table(caption, ["Higher mean", *columns, "Note"], rows, notes.texts)
-
-
-def _system(view: View, system: str) -> Iterator[Block]:
-    outcomes = [outcome for outcome in view.outcomes_of[system] if is_score(outcome.metric)]
-    if not outcomes:
-        return
-    yield Bullets([text for outcome in outcomes if (text := _sentence(view, outcome))])
-    if view.results.score_bins:
-        variables = featured_or_everyone(view, outcomes)[: 1 if len(view.systems) > 1 else None]
-        figures = [[_figure(view, outcomes, variable)] for variable in variables]
-        yield from first_then_folded("Score distributions for other variables", figures)
-        yield from not_drawn(view, outcomes, variables, "score_bins")
-    for outcome in outcomes:
-        title = f"{metric_entry(outcome.metric).title}: means by group, and each pair of groups"
-        yield Fold(title, [means_table(view, outcome), _pairs(view, outcome)])
+_SHORT_MEASURE_NAMES = {"mean_difference": "mean", "emd": "EMD", "ks": "KS"}
 
 
 def scores_section(view: View) -> Section:
-    intro = Text(
-        "Scores can differ between groups without any difference in errors at the threshold, so a gap here "
-        "is an early sign and not an outcome. The Earth Mover’s Distance (EMD) is in score units, and the "
-        "Kolmogorov-Smirnov distance (KS) runs from 0 to 1. Chance alone lifts both above 0, so the "
-        "tables give the median that equal groups would show. Each variable is tested on its own, so among many "
-        "a small gap may be chance."
-    )
-    blocks = for_systems(view, drawn_systems(view), lambda system: _system(view, system))
-    return Section("Score distributions", [intro, *blocks] if blocks else [], "7.5")
+    """Return the section on each system's scores. It is empty if no system has any."""
+    blocks = per_system_blocks(view, drawn_systems(view), lambda system: _system_blocks(view, system))
+    if not blocks:
+        return EMPTY_SECTION
+    return Section("Score distributions", [Text(_INTRODUCTION), *blocks], "7.5")
+
+
+def _system_blocks(view: View, system: str) -> Iterator[Block]:
+    """Yield what was found in one system's scores, the charts of their distributions, and their tables."""
+    system_metrics = [key for key in view.system_metrics_by_system[system] if is_score(key.metric)]
+    if not system_metrics:
+        return
+    sentences = [_findings_sentence(view, system_metric) for system_metric in system_metrics]
+    yield Bullets([sentence for sentence in sentences if sentence])
+
+    if view.results.score_bins:
+        variables = charted_variables(view, system_metrics)
+        figures = [[_distributions_figure(view, system_metrics, variable)] for variable in variables]
+        yield from first_then_folded("Score distributions for other variables", figures)
+        yield from undrawn_variables_remark(view, system_metrics, variables, "score_bins")
+    for system_metric in system_metrics:
+        title = f"{metric_entry(system_metric.metric).title}: means by group, and each pair of groups"
+        yield Fold(title, [means_table(view, system_metric), _pairs_table(view, system_metric)])
+
+
+def _findings_sentence(view: View, system_metric: SystemMetric) -> str:
+    """Return what was found in one kind of score, in words, or "" if no groups were compared."""
+    findings = view.findings.of(system_metric)
+    scores = capital(metric_entry(system_metric.metric).name)
+    if not findings.significant:
+        if findings.compared:
+            return f"{scores} show no gap that stands out from chance, which does not make them equal."
+        return ""
+
+    variables = [finding.variable for finding in findings.significant]
+    sentence = f"{scores} differ significantly by {listed(variables, 8)}."
+    clearest = findings.clearest_mean_gap
+    if clearest:
+        finding, pair = clearest
+        gap = pair.span("mean_difference")
+        sentence += (
+            f" The clearest gap: the mean of “{pair.higher}” ({finding.variable}) lies {number(gap.estimate)} "
+            f"above that of “{pair.lower}” ({view.level} interval {interval(gap.lower, gap.upper)})."
+        )
+    return sentence
+
+
+def _distributions_figure(view: View, system_metrics: Sequence[SystemMetric], variable: str | None) -> Figure:
+    """Return the figure with a chart for each kind of score, by one variable, or for everyone if that is None."""
+    system = system_metrics[0].system
+    bins = bins_with_width(row for row in view.rows(view.results.score_bins, system) if row.variable == variable)
+    histograms = grouped(sorted(bins, key=lambda row: row.start), lambda row: (row.metric, row.group))
+    threshold = single_threshold(view, system)
+    named = named_groups(view, system_metrics, variable)
+    by_variable = f" by {variable}" if variable else ""
+    suffix = by_variable + view.caption_suffix(system)
+
+    pictures = []
+    for system_metric in system_metrics:
+        metric = system_metric.metric
+        groups = charted_groups(view, system_metric, variable)
+        scores = metric_entry(metric).name
+        pictures += distribution_chart(
+            {label: histograms.get((metric, group), []) for label, group in groups.items()},
+            named,
+            metric,
+            threshold=threshold,
+            alt=f"Distributions of {scores}{suffix}. The table of scores gives each group’s mean and spread.",
+            name=view.file_name("distributions", system_metric, variable),
+        )
+    caption = f"Score distributions{suffix}."
+    if threshold is not None:
+        caption += " The upright line is the threshold."
+    return Figure(caption, pictures)
+
+
+def _pairs_table(view: View, system_metric: SystemMetric) -> Table:
+    """Return the table of the three measures between each two groups' scores, with their tests."""
+    footnotes = Footnotes()
+    parts = []
+    for variable in view.variables(system_metric):
+        title, pairs = listed_pairs(view, system_metric, variable)
+        parts.append((title, [_pair_row(pair, footnotes) for pair in pairs]))
+    columns: list[Column | str] = [
+        "Higher mean",
+        *number_columns("Mean difference", "EMD", "KS distance"),
+        *number_columns("By chance: EMD / KS", "Adjusted p: mean, then EMD / KS"),
+        "Significant",
+        *number_columns("Trial-level Z", "Trial-level KS, p"),
+        "Note",
+    ]
+    return Table(pairs_caption(view, system_metric), columns, banded(parts), footnotes.texts)
+
+
+def _pair_row(pair: GroupPair, footnotes: Footnotes) -> list[Cell]:
+    """Return one pair's row of the table."""
+    gaps = [pair.rows[measure] for measure in _SHORT_MEASURE_NAMES if measure in pair.rows]
+    significant_measures = [_SHORT_MEASURE_NAMES[gap.measure] for gap in gaps if gap.significant]
+    p_values = [p_value(gap.p_adjusted) for gap in gaps if gap.p_adjusted is not None]
+    # Once one measure shows that the groups differ, another's note that its gap may be chance would mislead.
+    notes = [gap.note for gap in pair.rows.values() if gap.significant or not significant_measures]
+    return [
+        Stacked(pair.higher, f"over {pair.lower}"),
+        *(estimate_cell(pair.span(measure)) for measure in _SHORT_MEASURE_NAMES),
+        _by_chance_cell(pair),
+        Stacked(p_values[0], " / ".join(p_values[1:])) if p_values else "",
+        Mark(", ".join(significant_measures), "bad") if significant_measures else "no",
+        *_trial_level_cells(pair),
+        footnotes.cite(*notes),
+    ]
+
+
+def _by_chance_cell(pair: GroupPair) -> Cell:
+    """Return the median EMD and KS distance that two equal groups would show, if both are known."""
+    emd = pair.rows.get("emd")
+    ks = pair.rows.get("ks")
+    if emd is None or ks is None or emd.chance_median is None or ks.chance_median is None:
+        return ""
+    return Stacked(number(emd.chance_median, 2), number(ks.chance_median, 2))
+
+
+def _trial_level_cells(pair: GroupPair) -> tuple[Cell, Cell]:
+    """Return the cells of the standard's two tests, which take trials as independent: the Z test and the KS test."""
+    z_test: Cell = ""
+    mean = pair.rows.get("mean_difference")
+    if mean and mean.trial_statistic is not None:
+        z_test = Stacked(number(abs(mean.trial_statistic)), f"p {p_value(mean.trial_p_value)}")
+
+    ks_test = ""
+    ks = pair.rows.get("ks")
+    if ks and ks.trial_p_value is not None:
+        ks_test = p_value(ks.trial_p_value)
+    return z_test, ks_test

@@ -1,102 +1,133 @@
-"""Each system's operating point, and thresholds that vary by group (7.4.2, 7.4.5)."""
+"""Each system's threshold and how it was set (7.4.2), and thresholds that vary by group (7.4.5).
 
-from collections.abc import Collection, Iterator
+A system that varies its threshold gives each person a label of its own, such as a guess at their sex, and picks the
+threshold by that label. The standard calls this differential treatment. The system's label may differ from the group
+that the tester recorded, and such a person is "mislabelled".
+"""
+
+from collections.abc import Collection, Iterator, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
-from evenmatch.report.document import Block, Cell, Column, Facts, Notice, Section, Table, Text, folded_if_long, numbers
-from evenmatch.report.sections.parts import Footnotes, counts_and_rate, each_system
-from evenmatch.report.sections.statements import stated_fields
-from evenmatch.report.view import MISSING, View, grouped
-from evenmatch.report.wording import (
-    NONE,
-    capital,
-    count,
-    listed,
-    percent,
-    stated_percent,
-    system_name,
+from evenmatch.report.document import (
+    EMPTY_SECTION,
+    Block,
+    Column,
+    Facts,
+    Notice,
+    Section,
+    Table,
+    Text,
+    folded_if_long,
+    number_columns,
 )
+from evenmatch.report.sections.layout import Footnotes, counts_and_rate_cells, under_system_heading
+from evenmatch.report.sections.plan_fields import labelled_fields
+from evenmatch.report.view import View
+from evenmatch.report.wording import NO_VALUE, capital, count, listed, percent, stated_percent, system_name
+from evenmatch.result.base import MISSING, grouped
+from evenmatch.result.rates import LabelAgreementRow, TreatmentRow
 
-_MATCHES = {"similarity": "score ≥ threshold", "distance": "distance ≤ threshold"}
-_RULE = ("value", "target_fmr", "target_fpir", "by_group", "group_method")
-
-
-def _exact(value: float) -> str:
-    return repr(value).replace("-", "−")
-
-
-def _ranks(plan: Plan) -> Iterator[Text]:
-    for name, system in plan.systems.items():
-        source = system.identification or system.embeddings
-        whose = capital(system_name(name)) if len(plan.systems) > 1 else "The system"
-        if source is not None and source.rank is not None:
-            yield Text(f"{whose} counts a mated search as found only if the mate is within rank {source.rank}.")
-        elif system.verifies and not system.has_scores:
-            yield Text(f"{whose} gave decisions and no scores, so its own threshold applies.")
+_WHAT_MATCHES = {"similarity": "score ≥ threshold", "distance": "distance ≤ threshold"}
+_FIELDS_SHOWN_WITH_THE_RESULTS = ("value", "target_fmr", "target_fpir", "by_group", "group_method")
+"""The fields of a plan's threshold that an evaluation's report gives in its tables, and so does not list again."""
 
 
-def threshold_statements(plan: Plan, without: Collection[str] = _RULE) -> Facts:
-    chosen = {name: threshold for name in plan.systems if (threshold := plan.threshold_of(name))}
-    items = []
-    for names in grouped(chosen, lambda name: id(chosen[name])).values():
-        whose = f" ({listed(names, 4)})" if len(names) < len(plan.systems) else ""
-        items += [(label + whose, text) for label, text in stated_fields(chosen[names[0]], without, ["rationale"])]
-    return Facts(items)
+def planned_thresholds_section(plan: Plan) -> Section:
+    """Return the section of a test plan that says how the thresholds will be set."""
+    return Section("Thresholds", [_threshold_statements(plan, without=())], "7.4.2")
 
 
 def thresholds_section(view: View) -> Section:
+    """Return the section with the thresholds that an evaluation used. A public edition has none."""
     if view.plan is None or view.public:
-        return Section("", [])
-    notes = Footnotes()
-    rows = [
-        [
-            *(row.system, row.system_group or "", _exact(row.value), _MATCHES[row.direction]),
-            "fixed" if row.target is None else f"{metric_entry(row.metric).short} at most {stated_percent(row.target)}",
-            *(
-                "" if row.achieved is None else f"{metric_entry(row.metric).short} {percent(row.achieved)}",
-                notes(row.note),
-            ),
-        ]
-        for row in view.results.thresholds
+        return EMPTY_SECTION
+    blocks: list[Block] = [
+        folded_if_long(_thresholds_table(view)),
+        _threshold_statements(view.plan, without=_FIELDS_SHOWN_WITH_THE_RESULTS),
+        *_remarks_on_decisions(view.plan),
     ]
+    return Section("Thresholds", blocks)
+
+
+def _exact(threshold: float) -> str:
+    """Return a threshold with every digit, so that a reader can use the very same one."""
+    return repr(threshold).replace("-", "−")
+
+
+def _thresholds_table(view: View) -> Table:
+    """Return the table of every threshold, with the rule that set it and the rate that it achieved."""
+    footnotes = Footnotes()
+    rows = []
+    for row in view.results.thresholds:
+        metric = metric_entry(row.metric).short
+        rows.append(
+            [
+                row.system,
+                row.system_group or "",
+                _exact(row.value),
+                _WHAT_MATCHES[row.direction],
+                "fixed" if row.target is None else f"{metric} at most {stated_percent(row.target)}",
+                "" if row.achieved is None else f"{metric} {percent(row.achieved)}",
+                footnotes.cite(row.note),
+            ]
+        )
     columns: list[Column | str] = [
         "System",
         "For the label",
-        *numbers("Threshold"),
+        Column("Threshold", "number"),
         "A match is",
         "Rule",
-        *numbers("Achieved"),
+        Column("Achieved", "number"),
         "Note",
     ]
-    table = Table("The thresholds at which every rate is stated", columns, rows, notes.texts)
-    return Section("Thresholds", [folded_if_long(table), threshold_statements(view.plan), *_ranks(view.plan)])
+    return Table("The thresholds at which every rate is stated", columns, rows, footnotes.texts)
 
 
-def _agreement(view: View, system: str) -> Iterator[Block]:
-    found = view.rows(view.results.label_agreement, system)
-    if not found:
-        return
-    rows: list[list[Cell]] = [
-        [
-            group,
-            ", ".join(f"{row.system_group}: {row.subjects:,}" for row in rows),
-            # Labels agree regardless of case, and nothing disagrees with a missing value.
-            NONE
-            if group == MISSING
-            else count(sum(r.subjects for r in rows if r.system_group.strip().casefold() != group.casefold())),
-        ]
-        for group, rows in grouped(found, lambda row: row.group).items()
-    ]
-    columns: list[Column | str] = [
-        f"The tester’s {found[0].variable}",
-        Column("People by the system’s label", "prose"),
-        *numbers("Labelled otherwise"),
-    ]
-    yield Table(f"The two labellings of the same people{view.of(system)}", columns, rows)
+def _threshold_statements(plan: Plan, without: Collection[str]) -> Facts:
+    """Return what the plan says of each threshold, except for the fields in `without`.
+
+    Systems that share one threshold section of the plan share its statements. Unless that is all of the systems, each
+    label names the ones that it is about.
+    """
+    thresholds = {}
+    for system in plan.systems:
+        threshold = plan.threshold_of(system)
+        if threshold:
+            thresholds[system] = threshold
+
+    items = []
+    for systems in grouped(thresholds, lambda system: id(thresholds[system])).values():
+        whose = f" ({listed(systems, 4)})" if len(systems) < len(plan.systems) else ""
+        for label, text in labelled_fields(thresholds[systems[0]], without=without, always=["rationale"]):
+            items.append((label + whose, text))
+    return Facts(items)
 
 
-def _treatment(view: View, plan: Plan, system: str) -> Iterator[Block]:
+def _remarks_on_decisions(plan: Plan) -> Iterator[Text]:
+    """Yield a remark for each system whose decisions rest on a limit on rank, or on a threshold that is not known."""
+    for name, system in plan.systems.items():
+        who = capital(system_name(name)) if len(plan.systems) > 1 else "The system"
+        searches = system.identification or system.embeddings
+        if searches is not None and searches.rank is not None:
+            yield Text(f"{who} counts a mated search as found only if the mate is within rank {searches.rank}.")
+        elif system.verifies and not system.has_scores:
+            yield Text(f"{who} gave decisions and no scores, so its own threshold applies.")
+
+
+# Thresholds that vary by group
+
+
+def treatment_section(view: View, plan: Plan) -> Section:
+    """Return the section on the systems that vary their threshold by group. It is empty if none does."""
+    blocks = []
+    for system in view.systems:
+        blocks += under_system_heading(view, system, _treatment_blocks(view, plan, system))
+    return Section("Thresholds that vary by group", blocks, "7.4.5")
+
+
+def _treatment_blocks(view: View, plan: Plan, system: str) -> Iterator[Block]:
+    """Yield how a system varies its threshold, its error rates by label, and how its labels agree with the tester's."""
     threshold = plan.threshold_of(system) if system in plan.systems else None
     if threshold is None or threshold.by_group is None:
         return
@@ -108,27 +139,51 @@ def _treatment(view: View, plan: Plan, system: str) -> Iterator[Block]:
         "choose their threshold.",
         "notice",
     )
-    method = stated_fields(threshold, set(type(threshold).model_fields) - {"group_method"}, ["group_method"])
+    method = labelled_fields(threshold, only=["group_method"], always=["group_method"])
     yield Facts([*method, ("The threshold follows", f"the {rule.side}’s label, from the column “{rule.column}”")])
-    notes = Footnotes()
+    yield _rates_by_label_table(view, system, rule.values)
+
+    agreement = view.rows(view.results.label_agreement, system)
+    if agreement:
+        yield _agreement_table(view, system, agreement)
+
+
+def _rates_by_label_table(view: View, system: str, threshold_by_label: dict[str, float]) -> Table:
+    """Return the table of the error rates for each of the system's labels, and for mislabelled people and the rest."""
+    footnotes = Footnotes()
     rows = [
         [
-            f"Labelled {row.system_group}"
-            if row.system_group is not None
-            else "Mislabelled"
-            if row.mislabelled
-            else "Labelled as by the tester",
-            _exact(rule.values[row.system_group]) if row.system_group in rule.values else "",
-            *(metric_entry(row.metric).short, count(row.subjects), *counts_and_rate(row), notes(row.note)),
+            _which_trials(row),
+            _exact(threshold_by_label[row.system_group]) if row.system_group in threshold_by_label else "",
+            metric_entry(row.metric).short,
+            count(row.subjects),
+            *counts_and_rate_cells(row),
+            footnotes.cite(row.note),
         ]
         for row in view.rows(view.results.treatment, system)
     ]
-    figures = numbers("People", "Trials", "Errors", "Rate", f"{view.level} interval, %")
-    caption = f"Error rates at each label’s threshold, and for mislabelled people{view.of(system)}"
-    yield Table(caption, ["Trials", *numbers("Threshold"), "Metric", *figures, "Note"], rows, notes.texts)
-    yield from _agreement(view, system)
+    figures = number_columns("People", "Trials", "Errors", "Rate", f"{view.level} interval, %")
+    caption = f"Error rates at each label’s threshold, and for mislabelled people{view.caption_suffix(system)}"
+    return Table(caption, ["Trials", Column("Threshold", "number"), "Metric", *figures, "Note"], rows, footnotes.texts)
 
 
-def treatment_section(view: View, plan: Plan) -> Section:
-    parts = [(system, list(_treatment(view, plan, system))) for system in view.systems]
-    return Section("Thresholds that vary by group", each_system(view, parts), "7.4.5")
+def _which_trials(row: TreatmentRow) -> str:
+    if row.system_group is not None:
+        return f"Labelled {row.system_group}"
+    return "Mislabelled" if row.mislabelled else "Labelled as by the tester"
+
+
+def _agreement_table(view: View, system: str, agreement: Sequence[LabelAgreementRow]) -> Table:
+    """Return the table that counts, for each of the tester's groups, the people under each of the system's labels."""
+    table_rows = []
+    for group, rows in grouped(agreement, lambda row: row.group).items():
+        people_by_label = ", ".join(f"{row.system_group}: {row.subjects:,}" for row in rows)
+        # Labels agree regardless of case, and no label disagrees with a missing value.
+        mislabelled = sum(row.subjects for row in rows if row.system_group.strip().casefold() != group.casefold())
+        table_rows.append([group, people_by_label, NO_VALUE if group == MISSING else count(mislabelled)])
+    columns: list[Column | str] = [
+        f"The tester’s {agreement[0].variable}",
+        Column("People by the system’s label", "prose"),
+        Column("Labelled otherwise", "number"),
+    ]
+    return Table(f"The two labellings of the same people{view.caption_suffix(system)}", columns, table_rows)

@@ -3,8 +3,8 @@
 import pytest
 
 import evenmatch
+from evenmatch.report.build import explanatory_sections
 from evenmatch.report.document import Band, Figure, Table
-from evenmatch.report.explain.sections import explain_sections
 from evenmatch.report.view import View
 from evenmatch.report.wording import number
 from tests.report.helpers import html_of, made, terminal_of, words_of
@@ -17,7 +17,9 @@ def results(tmp_path_factory):
 
 
 def blocks(results, kind):
-    return [block for section in explain_sections(View(results)) for block in section.blocks if isinstance(block, kind)]
+    return [
+        block for section in explanatory_sections(View(results)) for block in section.blocks if isinstance(block, kind)
+    ]
 
 
 def rows_of(results, caption):
@@ -45,10 +47,10 @@ def test_the_first_trend_is_of_the_variable_that_changed_and_rings_its_alarms(re
 
 
 def test_every_section_is_in_the_report_and_marked_as_beyond_the_standard(results):
-    sections, words = explain_sections(View(results)), words_of(html_of(results))
+    sections, words = explanatory_sections(View(results)), words_of(html_of(results))
     assert len(sections) == 4 == words.count("This goes beyond the measures of ISO/IEC 19795-10")
     assert results.subgroups[0].description in words
 
 
 def test_a_result_without_such_tables_has_no_such_sections():
-    assert explain_sections(View(made())) == []
+    assert explanatory_sections(View(made())) == []

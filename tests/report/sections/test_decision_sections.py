@@ -1,8 +1,8 @@
-"""What the sections say, from made-up rows."""
+"""What the sections on advice, accuracy and projections say, from made-up rows."""
 
-from evenmatch.report.decide.accuracy import accuracy_section
-from evenmatch.report.decide.advice import advice_section
-from evenmatch.report.decide.projections import projections_section
+from evenmatch.report.sections.accuracy import accuracy_section
+from evenmatch.report.sections.advice import advice_section
+from evenmatch.report.sections.projections import projections_section
 from evenmatch.report.view import View
 from evenmatch.result.decide import AccuracyRow, AccuracySpreadRow, AdviceRow, ProjectionRow, RepresentationRow
 from tests.report.helpers import made, rate

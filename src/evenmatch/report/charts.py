@@ -1,0 +1,128 @@
+"""The charts that both the report and `Result.plot` draw from the rows of a result.
+
+The caller chooses the groups, and passes each group's rows under the label that the legend should show. The functions
+here turn those rows into points and axes. Each returns a list with one picture, or an empty list if there is nothing
+to draw. Forest plots and heat maps need no such step: `plots.forest` and `plots.heat` take the estimates as they are.
+
+These arguments mean the same in every function:
+
+- `named`: the labels of the curves that get a colour and a place in the legend. The other curves are grey.
+- `alt`: what the picture shows, for a reader who cannot see it.
+- `name`: the words that name the picture's file.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.findings.index import span_of
+from evenmatch.report.document import Picture
+from evenmatch.report.plots.curves import Axis, curves
+from evenmatch.report.plots.trend import trend
+from evenmatch.result.explain import ChangeRow, PeriodRow
+from evenmatch.result.rates import SweepRow
+from evenmatch.result.scores import ScoreBinRow
+
+
+def sweep_chart(
+    sweeps: Mapping[str, Sequence[SweepRow]],
+    named: Sequence[str],
+    metric: str,
+    *,
+    threshold: float | None,
+    alt: str = "",
+    name: str = "",
+) -> list[Picture]:
+    """Return the chart of each group's error rate against the threshold, on a log scale and with its intervals.
+
+    An upright line marks `threshold`, the one at which the system operates.
+    """
+    lines = {}
+    bands = {}
+    for label, rows in sweeps.items():
+        lines[label] = [(row.threshold, row.estimate) for row in rows]
+        bands[label] = [(row.threshold, row.lower, row.upper) for row in rows]
+    y = Axis(metric_entry(metric).title, percent=True, scale="log")
+    return curves(lines, named, Axis("Threshold"), y, alt, guide=threshold, bands=bands, name=name)
+
+
+def det_chart(
+    false_positives: Mapping[str, Sequence[SweepRow]],
+    false_negatives: Mapping[str, Sequence[SweepRow]],
+    named: Sequence[str],
+    *,
+    x_title: str,
+    y_title: str,
+    operating_points: Collection[tuple[str, float | None]],
+    alt: str = "",
+    name: str = "",
+) -> list[Picture]:
+    """Return the detection error trade-off (DET) chart: each group's false negative against its false positive rate.
+
+    A group needs a sweep of both rates, and its curve has a point for each threshold that is in both. The points at
+    `operating_points`, which are given as (system, threshold), get a marker.
+    """
+    lines: dict[str, list[tuple[float, float | None]]] = {}
+    marked: dict[str, list[tuple[float, float | None]]] = {}
+    for label, rows in false_negatives.items():
+        if label not in false_positives:
+            continue
+        false_positive_rate_at = {row.threshold: row.estimate or 0 for row in false_positives[label]}
+        lines[label] = []
+        marked[label] = []
+        for row in rows:
+            if row.threshold not in false_positive_rate_at:
+                continue
+            point = (false_positive_rate_at[row.threshold], row.estimate)
+            lines[label].append(point)
+            if (row.system, row.threshold) in operating_points:
+                marked[label].append(point)
+    x = Axis(x_title, percent=True, scale="log")
+    y = Axis(y_title, percent=True, scale="log")
+    return curves(lines, named, x, y, alt, marked=marked, name=name)
+
+
+def bins_with_width(bins: Iterable[ScoreBinRow]) -> list[ScoreBinRow]:
+    """Return the bins of a histogram that `distribution_chart` can draw. A bin of no width has no density."""
+    return [row for row in bins if row.end > row.start]
+
+
+def distribution_chart(
+    histograms: Mapping[str, Sequence[ScoreBinRow]],
+    named: Sequence[str],
+    metric: str,
+    *,
+    threshold: float | None,
+    alt: str = "",
+    name: str = "",
+) -> list[Picture]:
+    """Return the chart of the density of each group's scores, with an upright line at `threshold`."""
+    lines = {}
+    for label, bins in histograms.items():
+        midpoints = [(row.start + row.end) / 2 for row in bins]
+        densities = [row.share / (row.end - row.start) for row in bins]
+        lines[label] = list(zip(midpoints, densities, strict=True))
+    y = Axis(f"Density of {metric_entry(metric).name}")
+    return curves(lines, named, Axis("Score"), y, alt, guide=threshold, name=name)
+
+
+def trend_chart(
+    periods: Mapping[str, Sequence[PeriodRow]],
+    alarms: Mapping[str, Sequence[ChangeRow]],
+    title: str,
+    *,
+    shade_baseline: bool,
+    alt: str = "",
+    name: str = "",
+) -> list[Picture]:
+    """Return the chart of each group's rate by period, with a ring around each of its `alarms`.
+
+    Every group gets a colour, so pass no more groups than `style.MOST_COLOURED_LINES`.
+    """
+    lines = {}
+    baseline_periods: set[str] = set()
+    for label, rows in periods.items():
+        lines[label] = {row.period: span_of(row) for row in rows}
+        if shade_baseline:
+            baseline_periods.update(row.period for row in rows if row.baseline)
+    alarm_periods = {label: [row.period for row in rows] for label, rows in alarms.items()}
+    return trend(lines, title, alt, alarms=alarm_periods, baseline=len(baseline_periods), name=name)

@@ -1,0 +1,45 @@
+"""What an assessor needs to audit and repeat a run: the ledger of the data, the provenance, and the sign-off."""
+
+from evenmatch.report.document import Block, Column, Facts, Section, Signatures, Table, Text, banded, folded_if_long
+from evenmatch.report.view import View
+from evenmatch.report.wording import count
+from evenmatch.result.base import grouped
+
+
+def ledger_section(view: View) -> Section:
+    """Return the section that accounts for every row of every input: it was used, or was left out for a reason."""
+    parts = []
+    for (system, input_table), entries in grouped(view.results.ledger, lambda row: (row.system, row.table)).items():
+        rows_read = sum(entry.rows for entry in entries)
+        title = f"{input_table}{view.caption_suffix(system)}: {count(rows_read)} rows read"
+        parts.append((title, [[entry.reason.replace("_", " "), count(entry.rows)] for entry in entries]))
+    columns = [Column("Used, or why not", "prose"), Column("Rows", "number")]
+    table = Table("What became of every input row", columns, banded(parts))
+    return Section("Ledger of the data", [folded_if_long(table)])
+
+
+def provenance_section(view: View) -> Section:
+    """Return the section on when and from what the result was made, with the hashes and the command to repeat it."""
+    provenance = view.results.provenance
+    facts = {
+        "Made by": f"evenmatch {provenance.version}",
+        "Made at (UTC)": provenance.created,
+        "Seed": str(provenance.seed),
+        "SHA-256 of the plan": provenance.plan_sha256,
+        "Plan registered": provenance.registered,
+        "First trial": provenance.first_trial,
+    }
+    blocks: list[Block] = [Facts([(label, value) for label, value in facts.items() if value])]
+    if provenance.inputs:
+        hashes = [(file.path, file.sha256 or "a data frame, not hashed") for file in provenance.inputs]
+        blocks += [Text("Input files and their SHA-256", "heading"), Facts(hashes)]
+    if provenance.command:
+        blocks += [Text("To repeat the run", "heading"), Text(provenance.command, "code")]
+    return Section("Provenance", blocks)
+
+
+def signature_section(view: View) -> Section:
+    """Return the section with a line for each signatory that the plan names, or else with one blank line."""
+    signatories = view.plan.report.signatories if view.plan else ()
+    lines = [(signatory.role, signatory.name or "") for signatory in signatories]
+    return Section("Sign-off", [Signatures(lines or [("Name and role", "")])])

@@ -1,0 +1,93 @@
+"""Each group against a benchmark: a fixed value of a metric that the plan names, such as a published rate (7.4.3)."""
+
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.findings.index import SystemMetric
+from evenmatch.findings.metric_kinds import is_score
+from evenmatch.plan.model import Plan
+from evenmatch.plan.statements_text import is_stated
+from evenmatch.report.document import (
+    EMPTY_SECTION,
+    Block,
+    Cell,
+    Facts,
+    Mark,
+    Section,
+    Table,
+    Text,
+    folded,
+    folded_if_long,
+    number_columns,
+)
+from evenmatch.report.sections.layout import Footnotes, rows_by_variable, trial_level_cell
+from evenmatch.report.sections.selection import has_many_systems
+from evenmatch.report.verdicts import mark, significance
+from evenmatch.report.view import View
+from evenmatch.report.wording import count, interval, number, p_value, stated, value_format
+from evenmatch.result.rates import DifferentialRow
+
+
+def benchmarks_section(view: View, plan: Plan) -> Section:
+    """Return the section that states each of the plan's benchmarks, with a table for each system."""
+    if not plan.benchmarks:
+        return EMPTY_SECTION
+    about_the_test = (
+        f"The test is two-sided, at the level {stated(view.analysis.alpha)}. It inverts each group’s "
+        "subject-aware interval: the p-value is the level at which that interval just reaches the "
+        "benchmark, adjusted by Holm’s method over the groups of a variable. Each ratio is the group’s "
+        "value over the benchmark."
+    )
+    blocks: list[Block] = [Text(about_the_test)]
+    for benchmark in plan.benchmarks:
+        description = value_format(benchmark.metric)(benchmark.value)
+        if is_stated(benchmark.source):
+            description += f". {benchmark.source}"
+        blocks.append(Facts([(f"Benchmark for the {metric_entry(benchmark.metric).name}", description)]))
+        for system_metric in view.system_metrics:
+            if system_metric.metric == benchmark.metric:
+                table = _benchmark_table(view, system_metric, benchmark.value)
+                blocks.append(folded(table) if has_many_systems(view) else folded_if_long(table))
+    return Section("Benchmarks", blocks, "7.4.3")
+
+
+def _benchmark_table(view: View, system_metric: SystemMetric, benchmark: float) -> Table:
+    """Return the table of everyone's and each group's value, with its ratio to the benchmark and the test of that."""
+    system, metric = system_metric
+    footnotes = Footnotes()
+    show = value_format(metric)
+
+    def cells_of(ratio: DifferentialRow) -> list[Cell]:
+        value = view.value(system_metric, ratio.variable, ratio.group)
+        return [
+            count(value.subjects) if value else "",
+            show(value.estimate) if value else "",
+            number(ratio.estimate),
+            interval(ratio.lower, ratio.upper),
+            trial_level_cell(ratio),
+            p_value(ratio.p_adjusted),
+            _significance_cell(ratio, benchmark),
+            mark(ratio.operational),
+            footnotes.cite(ratio.note),
+        ]
+
+    ratios = []
+    for variable in (None, *view.variables(system_metric)):
+        ratios += view.gaps(system_metric, variable, "ratio_to_benchmark")
+    rows = rows_by_variable(ratios, cells_of)
+    figures = number_columns(
+        "People", "Value", "Over the benchmark", f"{view.level} interval", "Trial-level interval", "p adjusted"
+    )
+    caption = f"{metric_entry(metric).title} against the benchmark{view.caption_suffix(system)}"
+    return Table(caption, ["Group", *figures, "Significant", "Planned effect", "Note"], rows, footnotes.texts)
+
+
+def _significance_cell(ratio: DifferentialRow, benchmark: float) -> Cell:
+    """Return the side of the benchmark on which a group lies, if it differs significantly."""
+    if not ratio.significant:
+        return significance(ratio.significant)
+    ratio_is_over_one = (ratio.estimate or 0) > 1
+    # A mean score may be negative. Against a negative benchmark, a ratio over 1 means a lower value.
+    is_above = ratio_is_over_one if benchmark > 0 else not ratio_is_over_one
+    side = "above" if is_above else "below"
+    if is_score(ratio.metric):
+        return Mark(side, "quiet")  # A score is no better or worse for being high.
+    return Mark(side, "bad" if is_above else "good")

@@ -1,0 +1,304 @@
+"""Systems compared with each other: their rates by group, and their accuracy against their evenness.
+
+A system's evenness in an error rate is the Gini of that rate over a variable's groups, where 0 is even. The short list
+is the Pareto front: the systems that no other beats on the overall rate or on the Gini without losing on the other. A
+metric's headline variable is the one that the findings go by. A degenerate system is one whose evenness means nothing,
+such as one that accepts everyone.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from evenmatch.catalogue.measures import EVENNESS
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.findings.index import span_of
+from evenmatch.findings.systems import MAIN_METRICS
+from evenmatch.report.document import (
+    Block,
+    Cell,
+    Column,
+    Figure,
+    Fold,
+    Mark,
+    Notice,
+    Section,
+    Stacked,
+    Table,
+    Text,
+    banded,
+    number_columns,
+)
+from evenmatch.report.plots.front import MOST_NAMED_SYSTEMS, MOST_NUMBERED_SYSTEMS, FrontPoint, front_plot
+from evenmatch.report.sections.layout import ABOUT_FRONT_STEPS, estimate_cell, fixed_decimals, front_step_cells
+from evenmatch.report.sections.paired import main_headline_variables, paired_section, thresholds_aim_at
+from evenmatch.report.sentences.systems import DEGENERACIES, cost_of_evenness, degenerate_warnings
+from evenmatch.report.view import View
+from evenmatch.report.wording import NO_VALUE, listed, percent
+from evenmatch.result.base import Span, grouped
+from evenmatch.result.comparison import SystemRow
+from evenmatch.result.rates import RateRow
+
+_FRONTS_TITLE = "Accuracy against evenness"
+_FRONTS_INTRODUCTION = (
+    "Evenness alone is no reason to choose a system: one that accepts everyone treats all groups alike. So each "
+    "error rate is set beside its Gini, and the short list is the Pareto front: the systems that no other "
+    "beats on one count without losing on the other. Which step along it is worth taking depends on what each "
+    "kind of error costs in use. The lists rest on estimates, so a near miss may be chance."
+)
+_FEW_SYSTEMS = 3
+"""With no more systems than this, only the leading variables get a plot and a short list."""
+_MOST_VARIABLES_PLOTTED = 4
+_MOST_GROUPS = 48
+_GROUPS_ACROSS_A_TABLE = 8
+_GROUPS_ACROSS_A_TABLE_WITH_INTERVALS = 4
+_MOST_UNFOLDED_RATE_ROWS = 12
+_SYSTEM_COLUMNS: list[Column | str] = [*number_columns("Overall", "Gini"), "Worst group", Column("Its rate", "number")]
+"""The columns that `_system_cells` fills."""
+
+_RankingsByMetric = Mapping[str, Sequence[SystemRow]]
+"""For one variable: each metric's systems, from the most accurate on."""
+
+
+def comparison_sections(view: View) -> list[Section]:
+    """Return the sections that compare systems. In the report of an evaluation they are the parts of one section."""
+    results = view.results
+    sections = []
+    if results.system_differences:
+        sections.append(paired_section(view))
+    if results.systems:
+        sections.append(Section(_FRONTS_TITLE, list(_front_blocks(view))))
+
+    if results.provenance.kind == "comparison":
+        return [*sections, Section("Rates by group", list(_rate_blocks(view, results.rates)))]
+    if not sections:
+        return []
+    # An evaluation has every rate in each system's own section, so only the headline rates stand side by side here.
+    headlines = view.findings.systems.headline_variables
+    rates = [row for row in results.rates if row.metric in MAIN_METRICS and row.variable == headlines.get(row.metric)]
+    return [Section("Systems compared", [*_rate_blocks(view, rates), *sections])]
+
+
+def leading_front(view: View) -> Section:
+    """Return a section with only the first plot and the first short list, for a brief."""
+    blocks = list(_front_blocks(view))
+    figures = [block for block in blocks if isinstance(block, Figure)]
+    tables = [block for block in blocks if isinstance(block, Table)]
+    return Section(_FRONTS_TITLE, [*figures[:1], *tables[:1]])
+
+
+# Accuracy against evenness
+
+
+def _front_blocks(view: View) -> Iterator[Block]:
+    """Yield the plots and short lists of the leading variables, and fold away the rest."""
+    yield Text(_FRONTS_INTRODUCTION)
+    for warning in degenerate_warnings(view):
+        yield Notice(warning)
+
+    headlines = main_headline_variables(view)
+    variables = sorted(view.findings.systems.rankings, key=lambda variable: variable not in headlines)
+    few_systems = len({row.system for row in view.results.systems}) <= _FEW_SYSTEMS
+    details: list[Block] = []
+    undrawn = []
+    for position, variable in enumerate(variables):
+        rankings = _rankings_to_show(view, variable)
+        if variable in headlines or position == 0:
+            yield from _front_figure(view, variable, rankings)
+            yield _short_lists_table(view, variable, rankings)
+        elif few_systems:
+            undrawn.append(variable)
+        else:
+            if position < _MOST_VARIABLES_PLOTTED:
+                details.extend(_front_figure(view, variable, rankings))
+            else:
+                undrawn.append(variable)
+            details.append(_short_lists_table(view, variable, rankings))
+        # A few evaluated systems have their other variables in their own tables of summaries.
+        if variable in headlines or not few_systems or view.results.provenance.kind == "comparison":
+            details.append(_every_system_table(view, variable, rankings))
+
+    yield Fold("Every system, on the front or off it", details)
+    if undrawn:
+        yield Text(f"To save room, the front is not drawn by {listed(undrawn, joiner='or')}.", "aside")
+
+
+def _rankings_to_show(view: View, variable: str) -> _RankingsByMetric:
+    """Return a variable's rankings in the main error rates, or in all of its metrics if it has none of those."""
+    rankings = view.findings.systems.rankings[variable]
+    main_rankings = {metric: ranking for metric, ranking in rankings.items() if metric in MAIN_METRICS}
+    return main_rankings or rankings
+
+
+def _on_the_front(ranking: Sequence[SystemRow]) -> list[SystemRow]:
+    return [row for row in ranking if row.pareto]
+
+
+def _gini_span(row: SystemRow) -> Span:
+    return Span(row.gini, row.gini_lower, row.gini_upper)
+
+
+def _front_figure(view: View, variable: str, rankings: _RankingsByMetric) -> Iterator[Figure]:
+    """Yield a figure with a plot for each metric that has at least two systems to draw, if any metric has."""
+    pictures = []
+    has_numbers = False
+    has_intervals = False
+    for metric, ranking in rankings.items():
+        rank_of = {row.system: rank for rank, row in enumerate(_on_the_front(ranking), 1)}
+        points = [
+            FrontPoint(row.system, span_of(row), _gini_span(row), rank_of.get(row.system))
+            for row in ranking
+            if row.estimate is not None and row.gini is not None and not row.degenerate
+        ]
+        if len(points) < 2:
+            continue
+        entry = metric_entry(metric)
+        x_title = f"Overall {entry.short}"
+        y_title = f"Gini of {entry.short}"
+        pictures.append(front_plot(points, entry.title, x_title, y_title, name=f"front {metric} {variable}"))
+        if len(points) > MOST_NAMED_SYSTEMS:
+            has_numbers = True
+        elif any(row.lower is not None for row in ranking):
+            has_intervals = True
+    if not pictures:
+        return
+
+    caption = f"Accuracy against evenness by {variable}. Down and to the left is better."
+    if has_numbers:
+        caption += " Numbers are those of the short list."
+    if any(len(_on_the_front(ranking)) > MOST_NUMBERED_SYSTEMS for ranking in rankings.values()):
+        caption += f" They stop at {MOST_NUMBERED_SYSTEMS}."
+    if has_intervals:
+        caption += f" Thin lines are each system’s own {view.level} intervals."
+    yield Figure(caption, pictures)
+
+
+def _system_cells(row: SystemRow) -> list[Cell]:
+    """Return a system's overall rate, its Gini, its worst group, and that group's rate."""
+    return [
+        estimate_cell(row, percent),
+        estimate_cell(_gini_span(row), fixed_decimals),
+        row.worst_group or NO_VALUE,
+        percent(row.worst_estimate),
+    ]
+
+
+def _short_lists_table(view: View, variable: str, rankings: _RankingsByMetric) -> Table:
+    """Return the table of each metric's short list, with what each step down the list gives up and gains."""
+    step_to = {
+        (step.metric, step.next): step
+        for step in view.results.front_steps
+        if step.variable == variable and step.measure == EVENNESS
+    }
+    parts = []
+    for metric, ranking in rankings.items():
+        rows = [
+            [str(rank), row.system, *_system_cells(row), *front_step_cells(step_to.get((metric, row.system)))]
+            for rank, row in enumerate(_on_the_front(ranking), 1)
+        ]
+        parts.append((metric_entry(metric).title, rows))
+
+    notes = list(_costs_of_evenness(view, variable, list(rankings)))
+    if any(metric in rankings for metric, _ in step_to):
+        notes.append(ABOUT_FRONT_STEPS)
+    for metric in rankings:
+        if thresholds_aim_at(view, metric):
+            short = metric_entry(metric).short
+            notes.append(f"The thresholds aim at one {short}, so that list turns mostly on the Gini.")
+    step_columns = number_columns("More errors per 10,000", "Change in Gini")
+    return Table(
+        f"Short lists by {variable}, from the most accurate to the most even",
+        [Column("No.", "number"), "System", *_SYSTEM_COLUMNS, *step_columns],
+        banded(parts),
+        notes=notes,
+        name=f"short lists {variable}",
+    )
+
+
+def _costs_of_evenness(view: View, variable: str, metrics: Sequence[str]) -> Iterator[str]:
+    """Yield a note for each metric in which choosing the most even system has a cost that the reader should know."""
+    for metric in metrics:
+        short_list = view.findings.systems.short_lists.get((variable, metric))
+        if short_list and short_list.most_even:
+            cost = cost_of_evenness(short_list)
+            if cost:
+                yield f"In {metric_entry(metric).short}, {short_list.most_even.system} is the most even. {cost}"
+
+
+def _every_system_table(view: View, variable: str, rankings: _RankingsByMetric) -> Table:
+    """Return the table of all systems, whether on the front or not, with the degenerate ones last."""
+    max_over_geomean = {
+        (row.system, row.metric): row
+        for row in view.results.differentials
+        if row.measure == "max_over_geomean" and row.variable == variable and row.metric in rankings
+    }
+    parts = []
+    systems_by_note: dict[tuple[str, str], list[str]] = {}
+    for metric, ranking in rankings.items():
+        rows = []
+        for row in sorted(ranking, key=lambda row: row.degenerate is not None):
+            summary = max_over_geomean.get((row.system, metric))
+            summary_cell = estimate_cell(summary) if summary else NO_VALUE
+            rows.append([row.system, *_system_cells(row), summary_cell, _place_cell(row)])
+            if row.note and not row.degenerate:
+                systems_by_note.setdefault((metric_entry(metric).short, row.note), []).append(row.system)
+        parts.append((metric_entry(metric).title, rows))
+
+    notes = [f"{metric} of {listed(systems, 30)}: {note}" for (metric, note), systems in systems_by_note.items()]
+    if any(row.estimate is None for row in max_over_geomean.values()):
+        notes.append("Max over geomean is undefined without errors, or where a rate is 0 and has no counts.")
+    columns: list[Column | str] = ["System", *_SYSTEM_COLUMNS, Column("Max over geomean", "number"), "Place"]
+    return Table(f"Every system by {variable}", columns, banded(parts), notes)
+
+
+def _place_cell(row: SystemRow) -> Cell:
+    """Return whether a system is on the front, or why it could not be. The cell of any other system is empty."""
+    if row.degenerate:
+        return Mark(DEGENERACIES[row.degenerate].removeprefix("is "), "bad")
+    if row.pareto:
+        return Mark("on the front", "good")
+    if row.gini is None:
+        return Mark("not ranked", "quiet")
+    return ""
+
+
+# Rates by group
+
+
+def _rate_blocks(view: View, rates: Sequence[RateRow]) -> Iterator[Block]:
+    """Yield an introduction, and tables of the groups' rates among these with a row for each system."""
+    group_rates = [row for row in rates if row.variable is not None and row.group is not None]
+    if not group_rates:
+        return
+    introduction = "The figures that were compared."
+    if any(row.lower is not None for row in group_rates):
+        introduction += f" Under a rate is its {view.level} interval."
+    yield Text(f"{introduction} The results file also holds each difference and ratio.")
+    for rows in grouped(group_rates, lambda row: (row.variable, row.metric)).values():
+        yield from _rate_tables(rows)
+
+
+def _rate_tables(rates: Sequence[RateRow]) -> Sequence[Block]:
+    """Return the tables of one metric by one variable. The groups are columns, so many groups take several tables."""
+    all_groups = list(dict.fromkeys(row.group or "" for row in rates))
+    groups = all_groups[:_MOST_GROUPS]
+    caption = f"{metric_entry(rates[0].metric).title} by {rates[0].variable}"
+    if len(groups) < len(all_groups):
+        caption += f": the first {len(groups)} of {len(all_groups):,} groups; results.json has all"
+
+    cells_by_system: dict[str, dict[str | None, Cell]] = {}
+    for row in rates:
+        cell = Stacked(percent(row.estimate), "not compared") if row.withheld else estimate_cell(row, percent)
+        cells_by_system.setdefault(row.system, {})[row.group] = cell
+
+    has_intervals = any(row.lower is not None for row in rates)
+    groups_across = _GROUPS_ACROSS_A_TABLE_WITH_INTERVALS if has_intervals else _GROUPS_ACROSS_A_TABLE
+    tables = []
+    for start in range(0, len(groups), groups_across):
+        table_groups = groups[start : start + groups_across]
+        rows = []
+        for system, cells in cells_by_system.items():
+            rows.append([system, *(cells.get(group, NO_VALUE) for group in table_groups)])
+        tables.append(Table(caption, ["System", *number_columns(*table_groups)], rows))
+
+    if len(cells_by_system) * len(tables) > _MOST_UNFOLDED_RATE_ROWS:
+        return [Fold(caption, tables)]
+    return tables

@@ -1,0 +1,179 @@
+"""Ways of laying things out that several sections use: footnotes, common cells, rows by variable, parts by system."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol, TypeVar
+
+from evenmatch.findings.index import HasInterval
+from evenmatch.report.document import EMPTY_SECTION, Band, Block, Cell, Fold, Section, Stacked, Text, banded
+from evenmatch.report.sections.selection import drawn_systems
+from evenmatch.report.view import View
+from evenmatch.report.wording import (
+    EVERYONE,
+    NO_VALUE,
+    NumberFormat,
+    capital,
+    count,
+    counted,
+    interval,
+    number,
+    per_10000,
+    percent,
+    points,
+    system_name,
+)
+from evenmatch.result.base import grouped
+from evenmatch.result.comparison import FrontStepRow
+from evenmatch.result.rates import Counted, DifferentialRow, RateRow
+
+
+class Footnotes:
+    """The footnotes of one table. A cell cites a note by its number, and each note is spelled out once beneath."""
+
+    def __init__(self) -> None:
+        self._number_of: dict[str, int] = {}
+
+    def cite(self, *notes: str | None) -> str:
+        """Add these notes to the table's, and return their numbers for a cell, such as "[1] [3]".
+
+        Empty notes are ignored, and so is a note whose whole text is part of another of these.
+        """
+        texts = [note for note in dict.fromkeys(notes) if note]
+        numbers = []
+        for text in texts:
+            is_part_of_another = any(text != other and text in other for other in texts)
+            if not is_part_of_another:
+                numbers.append(self._number_of.setdefault(text, len(self._number_of) + 1))
+        return " ".join(f"[{note_number}]" for note_number in sorted(numbers))
+
+    __call__ = cite  # moved
+
+    @property
+    def texts(self) -> list[str]:
+        """The notes cited so far, each after its number, to print beneath the table."""
+        return [f"[{note_number}] {note}" for note, note_number in self._number_of.items()]
+
+
+# Cells and rows
+
+
+def estimate_cell(figure: HasInterval, show: NumberFormat = number) -> Cell:
+    """Return a cell with an estimate over its interval, or with the estimate alone if it has no interval."""
+    if figure.lower is None and figure.upper is None:
+        return show(figure.estimate)
+    return Stacked(show(figure.estimate), interval(figure.lower, figure.upper, show))
+
+
+def two_line_cell(figure: HasInterval | None, show: NumberFormat = number) -> Cell:
+    """Return a cell with an estimate over its interval, with a dash in place of whichever is missing.
+
+    Where there is no figure at all, the cell is a single dash.
+    """
+    if figure is None or (figure.estimate is None and figure.lower is None):
+        return NO_VALUE
+    return Stacked(show(figure.estimate), interval(figure.lower, figure.upper, show))
+
+
+def trial_level_cell(row: RateRow | DifferentialRow, show: NumberFormat = number) -> str:
+    """Return the standard's interval, which takes trials as independent, or an empty cell if the row has none."""
+    if row.trial_lower is None:
+        return ""
+    return interval(row.trial_lower, row.trial_upper, show)
+
+
+def counts_and_rate_cells(row: Counted) -> list[str]:
+    """Return four cells: the trials, the errors, the rate, and its interval in per cent."""
+    return [count(row.trials), count(row.errors), percent(row.estimate), interval(row.lower, row.upper, points)]
+
+
+def fixed_decimals(value: float | None, places: int = 3) -> str:
+    """Return a number with a fixed count of decimals, which suits a measure from 0 to 1 such as the Gini."""
+    if value is None:
+        return NO_VALUE
+    rounded = round(value, places) + 0  # Adding zero turns a negative zero into a plain one.
+    return f"{rounded:.{places}f}".replace("-", "−")
+
+
+ABOUT_FRONT_STEPS = "The last two columns are the step from the row above."
+
+
+def front_step_cells(step: FrontStepRow | None) -> list[Cell]:
+    """Return two cells for a step along a Pareto front: the errors added per 10,000, and the change in evenness.
+
+    No step leads to the first system on a front, so its cells are empty.
+    """
+    if step is None:
+        return ["", ""]
+    return [per_10000(step.estimate_change), number(step.measure_change, 2)]
+
+
+class _RowOfGroup(Protocol):
+    """A row of a result that is about one group of one variable. None stands for everyone."""
+
+    @property
+    def variable(self) -> str | None: ...
+
+    @property
+    def group(self) -> str | None: ...
+
+
+_RowT = TypeVar("_RowT", bound=_RowOfGroup)
+
+
+def rows_by_variable(
+    rows: Iterable[_RowT], cells_of: Callable[[_RowT], Sequence[Cell]], everyone_label: str = EVERYONE
+) -> list[Sequence[Cell] | Band]:
+    """Return a table's rows under a band for each variable. Each has its group's name, and then `cells_of(row)`."""
+    parts = []
+    for variable, variable_rows in grouped(rows, lambda row: row.variable).items():
+        table_rows = [[row.group or everyone_label, *cells_of(row)] for row in variable_rows]
+        parts.append((variable or "", table_rows))
+    return banded(parts)
+
+
+# Blocks
+
+
+def first_then_folded(title: str, parts: Sequence[Sequence[Block]]) -> list[Block]:
+    """Return the blocks of the first part, followed by those of all other parts in one fold with this title."""
+    if not parts:
+        return []
+    others: list[Block] = []
+    for part in parts[1:]:
+        others.extend(part)
+    return [*parts[0], Fold(title, others)]
+
+
+def under_system_heading(view: View, system: str, blocks: Iterable[Block]) -> list[Block]:
+    """Return one system's blocks in a subsection that names it, or as they are if it is the only system."""
+    if len(view.systems) > 1:
+        return [Section(capital(system_name(system)), list(blocks))]
+    return list(blocks)
+
+
+def per_system_blocks(view: View, systems: Sequence[str], blocks_of: Callable[[str], Iterable[Block]]) -> list[Block]:
+    """Return the blocks of each of these systems under its heading, after a remark if other systems are left out."""
+    blocks: list[Block] = []
+    for system in systems:
+        system_blocks = list(blocks_of(system))
+        if system_blocks:
+            blocks += under_system_heading(view, system, system_blocks)
+
+    left_out = len(view.systems) - len(systems)
+    if blocks and left_out:
+        remark = f"To save room, this leaves out {counted(left_out, 'system')}. results.json has them all."
+        blocks.insert(0, Text(remark, "aside"))
+    return blocks
+
+
+def explanatory_section(
+    view: View, title: str, introduction: str, blocks_of: Callable[[View, str], Iterable[Block]]
+) -> Section:
+    """Return a section that helps to explain a gap, with a remark that it goes beyond the standard.
+
+    `blocks_of` gives the blocks of one system. The section is empty if no system has any.
+    """
+    blocks = per_system_blocks(view, drawn_systems(view), lambda system: blocks_of(view, system))
+    if not blocks:
+        return EMPTY_SECTION
+    remark = "This goes beyond the measures of ISO/IEC 19795-10, and no verdict on a criterion rests on it."
+    return Section(title, [Text(introduction), Text(remark, "aside"), *blocks])

@@ -1,0 +1,99 @@
+"""The statistical methods behind a result, in a paragraph each. Only those that the run used are described."""
+
+from collections.abc import Iterator
+
+from evenmatch.findings.metric_kinds import is_duration, is_score
+from evenmatch.report.document import Facts, Section
+from evenmatch.report.view import View
+from evenmatch.report.wording import stated
+
+
+def methods_section(view: View) -> Section:
+    """Return the section that describes the methods."""
+    return Section("Methods", [Facts(list(_methods(view)))])
+
+
+def _methods(view: View) -> Iterator[tuple[str, str]]:
+    """Yield the title and the description of each method that was used."""
+    results = view.results
+    yield "Interval of a rate", _rate_interval_description(view)
+    if any(row.target is not None for row in results.thresholds):
+        yield (
+            "Threshold for a target",
+            "The loosest observed non-mated score that meets the target, with no interpolation and no "
+            "splitting of ties. Rates and intervals are at that threshold.",
+        )
+    if results.differentials:
+        yield from _differential_methods(view)
+    if any(row.operational for row in results.differentials):
+        yield (
+            "The gap that matters",
+            "A gap is “within” the plan’s effect magnitude when its whole interval is, “exceeds” it when "
+            "the whole interval lies beyond, and is otherwise inconclusive.",
+        )
+    if any(is_duration(metric) or is_score(metric) for _, metric in view.system_metrics):
+        yield (
+            "Durations and scores",
+            "A mean has a t interval on a variance that counts people, and a percentile has Woodruff’s interval. "
+            "Distances between score distributions come from histograms, and their intervals and tests from a "
+            f"multiplier bootstrap over folds of people (seed {view.analysis.seed}).",
+        )
+    if results.regression_models:
+        yield (
+            "Regression",
+            "Linear for means and logistic for rates, with robust intervals that make no allowance for the "
+            "choice of model.",
+        )
+
+
+def _rate_interval_description(view: View) -> str:
+    """Return how the interval of a rate was made, and what it means for this kind of study."""
+    text = (
+        f"Two-sided, at {view.level}. "
+        "Korn and Graubard’s interval for a proportion, on a variance that treats each person as a cluster of "
+        "trials, and for non-mated trials allows for both people of a pair."
+    )
+    if view.analysis.interval == "subject":
+        text += (
+            " On the upper side we add one imagined cluster of errors, for the error-prone person that a sample "
+            "may have missed. That addition is evenmatch’s own and is unpublished; the plan can turn it off."
+        )
+    if view.census:
+        text += " The subjects are the whole population, so intervals are about their future attempts."
+    if view.anonymous:
+        text += " These trials name nobody, so each counts as a person: intervals may be too narrow."
+    return text
+
+
+def _differential_methods(view: View) -> Iterator[tuple[str, str]]:
+    """Yield the title and the description of each method by which groups were compared."""
+    analysis = view.analysis
+    yield (
+        "Difference and ratio",
+        "Intervals are recovered from those of the two groups (MOVER, after Donner and Zou). The ratio "
+        "to overall divides by all trials of the variable’s groups, which for FMR are pairs within a "
+        "group. The widest gap among many groups tends to be overstated, since chance helps to pick it.",
+    )
+    yield (
+        "Significance",
+        "An interval at confidence 1 − p ends exactly at “no gap”, and that p is the p-value. Holm’s method "
+        "adjusts it among the comparisons that differ only in their groups, and it is significant below "
+        f"{stated(analysis.alpha)}. Intervals are not adjusted, nor are tests across variables and metrics.",
+    )
+    yield (
+        "Summaries",
+        "Max over geomean is the highest rate over the geometric mean of all. The Gini carries the "
+        "correction for few groups. Both weigh groups equally, have cautious intervals built from the "
+        "groups’ own, and take their p-value from a chi-squared test on effective sample sizes. False "
+        "positives and false negatives are never merged in them.",
+    )
+    yield (
+        "Trial-level interval",
+        "The estimate plus or minus a normal multiple of its standard deviation, unclipped (6.10.1). "
+        "That deviation comes from binomial variances, or for a summary from at least 1,000 resamples "
+        f"of each group’s trials (seed {analysis.seed}). It tends to be too narrow where people have several trials.",
+    )
+    yield (
+        "Thin groups",
+        f"A group with fewer than {analysis.min_subjects} people in a metric’s trials enters no comparison (6.10.3).",
+    )

@@ -1,0 +1,185 @@
+"""Change over time: the rates in each period, and the alarms.
+
+The first periods are the baseline. After it, each period is compared with all before it. An alarm is raised on a rate
+when it gets worse than chance explains, and on the ratio of two groups' rates (a row with `versus`) when that moves.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.findings.index import SystemMetric
+from evenmatch.report.charts import trend_chart
+from evenmatch.report.document import Block, Cell, Figure, Mark, Picture, Section, Table, Text, banded, number_columns
+from evenmatch.report.sections.layout import explanatory_section, two_line_cell
+from evenmatch.report.sections.selection import left_out_note, main_metrics_first
+from evenmatch.report.style import MOST_COLOURED_LINES
+from evenmatch.report.view import View
+from evenmatch.report.wording import EVERYONE, capital, count, number, percent, stated_percent
+from evenmatch.result.base import MISSING, grouped
+from evenmatch.result.explain import ChangeRow, PeriodRow
+
+_MOST_CHARTS = 3
+_MOST_ALARMS = 20
+_MOST_METRICS_IN_THE_TABLE = 2
+_MOST_PERIODS_IN_THE_TABLE = 12
+
+
+def monitoring_section(view: View) -> Section:
+    """Return the section with each system's alarms and trends. It is empty if the plan monitors nothing."""
+    introduction = (
+        "Each period is compared with all before it, at one threshold. After the baseline, an alarm is raised when "
+        "the latest 1, 2, 4 or 8 periods are worse than chance explains, or the ratio of two groups has moved. If "
+        f"nothing changes, the chance that a system ever raises one is about {stated_percent(view.analysis.alpha)} "
+        "or less, however often you look. The intervals make no such allowance. An alarm says when, and not why: a "
+        "change of season or of who comes can raise one too. After an alarm, start a new baseline."
+    )
+    return explanatory_section(view, "Change over time", introduction, _system_blocks)
+
+
+def _system_blocks(view: View, system: str) -> Iterator[Block]:
+    """Yield one system's alarms, and its charts and table of rates by period, starting with what raised an alarm."""
+    periods = view.rows(view.results.periods, system)
+    if not periods:
+        return
+    alarms = [alarm for alarm in view.findings.alarms if alarm.system_metric.system == system]
+    first_alarms = []
+    for alarm in alarms:
+        first_alarms += [alarm.leading, *alarm.others]
+    # Rates come before ratios, then the earlier alarm, and then the change that is surely larger.
+    first_alarms.sort(key=lambda row: (row.versus is not None, row.period, -(row.lower or 0)))
+
+    if first_alarms:
+        yield _alarms_table(view, system, first_alarms)
+    elif any(row.watched for row in view.rows(view.results.changes, system)):
+        yield Text("No alarm was raised.")
+    else:
+        yield Text("Nothing is watched yet, so no alarm could be raised.")
+
+    # Where a rate rose mostly at one level of a condition, such as one site, the chart by that condition comes second.
+    located_rise = alarms[0].places[:1] if alarms else ()
+    changes_to_show = [*first_alarms[:1], *located_rise, *first_alarms[1:]]
+    yield _trends_figure(view, system, changes_to_show)
+
+    metrics = [row.metric for row in changes_to_show] + main_metrics_first(row.metric for row in periods)
+    yield _periods_table(view, system, list(dict.fromkeys(metrics)))
+
+
+def _alarms_table(view: View, system: str, alarms: Sequence[ChangeRow]) -> Table:
+    """Return the table of these alarms: what changed, when, and by how much."""
+    rows = [_alarm_row(alarm) for alarm in alarms[:_MOST_ALARMS]]
+    return Table(
+        f"The first alarm of each rate and ratio{view.caption_suffix(system)}",
+        ["Metric", "Of", "Raised in", "Since", *number_columns("Change since", "That period’s change")],
+        rows,
+        notes=[
+            "A change is the later value over that of all earlier periods.",
+            *left_out_note(len(alarms) - len(rows), "alarms", "changes"),
+        ],
+        name=f"alarms {view.system_label(system)}",
+    )
+
+
+def _alarm_row(alarm: ChangeRow) -> list[Cell]:
+    whose = EVERYONE
+    if alarm.variable:
+        groups = " over ".join(group for group in (alarm.group, alarm.versus) if group)
+        whose = f"{alarm.variable} {groups}"
+    metric = capital(metric_entry(alarm.metric).short)
+    return [metric, whose, alarm.period, alarm.since or "", number(alarm.change_since), two_line_cell(alarm)]
+
+
+def _trends_figure(view: View, system: str, changes_to_show: Sequence[ChangeRow]) -> Figure:
+    """Return the figure of a few trend charts: those that show these changes, and then those of plain variables."""
+    periods = view.rows(view.results.periods, system)
+    metrics = main_metrics_first(row.metric for row in periods)
+    plain_variables = view.plan.variables if view.plan else ()
+    in_usual_order = sorted(periods, key=lambda row: (row.variable not in plain_variables, metrics.index(row.metric)))
+    rows: list[ChangeRow | PeriodRow] = [*changes_to_show, *in_usual_order]
+    charts = list(dict.fromkeys((row.metric, row.variable) for row in rows))
+
+    pictures = []
+    for metric, variable in charts[:_MOST_CHARTS]:
+        pictures += trend_pictures(view, SystemMetric(system, metric), variable)
+    caption = (
+        f"Rates by period, with {view.level} intervals{view.caption_suffix(system)}. "
+        "A ring marks an alarm on a group’s own rate. "
+        "The table “periods” of results.json has every metric and variable."
+    )
+    return Figure(caption, pictures)
+
+
+def trend_pictures(view: View, system_metric: SystemMetric, variable: str | None) -> list[Picture]:
+    """Return the chart of one metric by period, for a variable's groups, or for everyone if `variable` is None.
+
+    Of too many groups it keeps those with an alarm, and then the largest. The list is empty if no rate is known.
+    """
+    system, metric = system_metric
+    periods = [
+        row
+        for row in view.rows(view.results.periods, system)
+        if row.metric == metric and row.variable == variable and row.group != MISSING
+    ]
+    alarms = [
+        row
+        for row in view.rows(view.results.changes, system)
+        if row.metric == metric and row.variable == variable and row.alarm and not row.versus
+    ]
+    periods_by_group = grouped(periods, lambda row: row.group or EVERYONE)
+    alarms_by_group = grouped(alarms, lambda row: row.group or EVERYONE)
+
+    def alarmed_then_largest(group: str) -> tuple[bool, int]:
+        return group not in alarms_by_group, -sum(row.trials for row in periods_by_group[group])
+
+    kept = sorted(periods_by_group, key=alarmed_then_largest)[:MOST_COLOURED_LINES]
+    title = capital(metric_entry(metric).short)
+    if variable:
+        title += f" by {variable}"
+    if len(kept) < len(periods_by_group):
+        title += f", {len(kept)} of {len(periods_by_group):,} groups"
+    return trend_chart(
+        {group: rows for group, rows in periods_by_group.items() if group in kept},
+        alarms_by_group,
+        title,
+        shade_baseline=True,
+        alt=f"{title} in each period, with intervals.",
+        name=f"trend {view.system_label(system)} {metric} {variable or ''}",
+    )
+
+
+def _periods_table(view: View, system: str, metrics: Sequence[str]) -> Table:
+    """Return the table of everyone's rate in the latest periods, for the first few of these metrics."""
+    overall_periods = [row for row in view.rows(view.results.periods, system) if row.variable is None]
+    overall_changes = [row for row in view.rows(view.results.changes, system) if row.variable is None]
+    periods_by_metric = grouped(overall_periods, lambda row: row.metric)
+    shown_metrics = [metric for metric in metrics if metric in periods_by_metric][:_MOST_METRICS_IN_THE_TABLE]
+
+    parts = []
+    for metric in shown_metrics:
+        latest = periods_by_metric[metric][-_MOST_PERIODS_IN_THE_TABLE:]
+        change_by_period = {row.period: row for row in overall_changes if row.metric == metric}
+        parts.append((metric_entry(metric).title, _period_rows(latest, change_by_period)))
+
+    most_periods = max((len(periods_by_metric[metric]) for metric in shown_metrics), default=0)
+    return Table(
+        f"Everyone’s rates by period, with {view.level} intervals{view.caption_suffix(system)}",
+        ["Period", *number_columns("People", "Trials", "Errors", "Rate", "Over all before"), "Status"],
+        banded(parts),
+        notes=[
+            *left_out_note(most_periods - _MOST_PERIODS_IN_THE_TABLE, "periods", "periods"),
+            *left_out_note(len(periods_by_metric) - len(shown_metrics), "metrics", "periods"),
+        ],
+        name=f"periods {view.system_label(system)}",
+    )
+
+
+def _period_rows(periods: Sequence[PeriodRow], change_by_period: Mapping[str, ChangeRow]) -> Iterator[list[Cell]]:
+    """Yield a row for each period of one metric, with its counts, its change, and whether it raised an alarm."""
+    first_alarm_period = min((period for period, change in change_by_period.items() if change.alarm), default=None)
+    for row in periods:
+        change = change_by_period.get(row.period)
+        status: Cell = "baseline" if row.baseline else ""
+        if change and change.alarm:
+            # A later alarm looks back over one of a few fixed lengths, which says little of when the change began.
+            status = Mark(f"alarm, since {change.since}" if row.period == first_alarm_period else "alarm again", "bad")
+        counts = [count(row.subjects), count(row.trials), count(row.errors)]
+        yield [row.period, *counts, two_line_cell(row, percent), two_line_cell(change), status]

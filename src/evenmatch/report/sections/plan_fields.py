@@ -1,0 +1,169 @@
+"""The fields of a plan as labels and text that a reader can follow without knowing the plan's keys."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from evenmatch.catalogue.measures import MEASURES
+from evenmatch.catalogue.metrics import metric_entry
+from evenmatch.plan.statements_text import is_stated
+from evenmatch.report.document import Cell, Facts, Mark, Prose
+from evenmatch.report.wording import capital, measure_name, stated
+
+NOT_STATED = Mark("not stated", "unsure")
+
+_LABELS = {
+    "method": "How it was established",
+    "method_statement": "Method, in words",
+    "target_subjects": "Target size of a group",
+    "inferential_errors": "How it could mislead",
+    "non_mated_cohorts": "Non-mated cohorts",
+    "same_capture": "Same capture for all groups",
+    "same_measurement": "Same method for all groups",
+    "same_options": "Same choices offered to all",
+    "component": "Component under test",
+    "partners": "Non-mated partners of a person",
+    "sd": "Standard deviation",
+    "min_subjects": "Fewest people in a compared group",
+    "target_fmr": "Target FMR",
+    "target_fpir": "Target FPIR",
+    "operational": "Meant for operation",
+    "group_method": "How the system finds the group",
+    "of": "Crosses",
+    "bins": "Cut points",
+    "baseline": "Baseline group",
+    "started": "First trial",
+    "skip": "Left out",
+    "one_threshold": "At one threshold for everyone",
+    "kinds": "Groups must include",
+    "gallery_share": "Least share of the operational gallery",
+}
+"""The labels of the fields whose own name, with spaces for underscores, would not be clear."""
+
+_CHOICE_WORDS = {
+    **{measure: measure_name(measure) for measure in MEASURES},
+    "self_report": "self-report",
+    "dna": "DNA",
+    "id_document": "identity document",
+    "cielab_l": "CIELAB L*",
+    "ita": "individual typology angle",
+    "pairwise_holm": "pairwise tests with Holm’s adjustment",
+    "any_group": "the test of all groups",
+    "subject": "subject-aware",
+    "korn_graubard": "Korn-Graubard",
+}
+"""The words for the fixed choices whose own name would not be clear."""
+
+_FIELDS_WITH_CHOICES = ("kind", "kinds", "method", "scale", "measures", "tests", "zero_rule", "interval")
+_FIELDS_THAT_NAME_METRICS = (
+    "metrics",
+    "primary_error",
+    "trials_per_subject",
+    "subject_share",
+    "sd",
+    "detectable_effect",
+)
+_FIELDS_THAT_NAME_DATA = ("column", "baseline", "within")
+"""These hold the name of a column, a group or a variable, which is printed as it is and not as a tester's prose."""
+
+
+def field_facts(
+    section: BaseModel,
+    *,
+    without: Collection[str] = (),
+    only: Collection[str] | None = None,
+    always: Collection[str] = (),
+) -> Facts:
+    """Return the fields of a section of the plan as a block. The arguments are those of `labelled_fields`."""
+    return Facts(labelled_fields(section, without=without, only=only, always=always))
+
+
+def labelled_fields(
+    section: BaseModel,
+    *,
+    without: Collection[str] = (),
+    only: Collection[str] | None = None,
+    always: Collection[str] = (),
+) -> list[tuple[str, Cell]]:
+    """Return a label and a value for each field that the tester set in a section of the plan. `method` comes first.
+
+    Args:
+        section: Any part of the plan.
+        without: Fields to leave out.
+        only: If given, the only fields to consider.
+        always: Fields to show even if the tester did not set them, with their default or as "not stated".
+    """
+    items = []
+    for field in sorted(type(section).model_fields, key=lambda name: name != "method"):
+        if field in without or (only is not None and field not in only):
+            continue
+        value = getattr(section, field)
+        is_set = value is not None and field in section.model_fields_set
+        if is_set or field in always:
+            label = _LABELS.get(field, capital(field.replace("_", " ")))
+            items.append((label, _value_cell(field, value)))
+    return items
+
+
+def statement_cell(text: str) -> Cell:
+    """Return a tester's statement as prose, or a warning if it is still the placeholder of a drafted plan."""
+    if is_stated(text):
+        return Prose(text.strip())
+    return Mark("not stated: the plan holds a placeholder", "unsure")
+
+
+def cut_point(value: float) -> str:
+    """Return the edge of a bin without a thousands separator, since it may be a year and stands in a list."""
+    return stated(value).replace(",", "")
+
+
+def _value_cell(field: str, value: Any) -> Cell:
+    """Return a field's value: free text as the tester's statement, and anything else as plain words."""
+    if value is None:
+        return NOT_STATED
+    if isinstance(value, BaseModel):
+        return _in_words(field, value.model_dump(exclude_unset=True))
+    text = _in_words(field, value)
+    is_a_name = field in _FIELDS_THAT_NAME_DATA or (field == "unit" and is_stated(text))
+    if isinstance(value, str) and not is_a_name:
+        return statement_cell(text)
+    return text
+
+
+def _in_words(field: str, value: Any) -> str:
+    """Return a value of any type as one line of text. The field's name says how to read a string or a number."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int | float):
+        return cut_point(value) if field == "bins" else stated(value)
+    if isinstance(value, Mapping):
+        return "; ".join(f"{_in_words(field, key)}: {_in_words(field, item)}" for key, item in value.items())
+    if isinstance(value, tuple | list):
+        return ", ".join(_in_words(field, item) for item in value) or "none"
+    if field in _FIELDS_THAT_NAME_METRICS:
+        return metric_entry(value).short
+    if field in _FIELDS_WITH_CHOICES:
+        return _CHOICE_WORDS.get(value, value.replace("_", " "))
+    return str(value).strip()
+
+
+def raw_settings(table: dict[Any, Any] | list[Any], path: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each table within a part of the plan under its dotted path, with its simple settings as they are written.
+
+    An example is ("systems.a.comparisons", "path = scores.csv; score = s"). The tables of a list are numbered from 1.
+    """
+    entries = dict(enumerate(table, 1)) if isinstance(table, list) else table
+    simple = [f"{key} = {_in_words('', value)}" for key, value in entries.items() if not _holds_tables(value)]
+    if simple:
+        yield path or "(top)", "; ".join(simple)
+    for key, value in entries.items():
+        if _holds_tables(value):
+            yield from raw_settings(value, f"{path}.{key}".lstrip("."))
+
+
+def _holds_tables(value: Any) -> bool:
+    """Return whether a setting is a table, or a list with a table in it."""
+    if isinstance(value, list):
+        return any(isinstance(item, dict) for item in value)
+    return isinstance(value, dict)

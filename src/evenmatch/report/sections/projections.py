@@ -1,0 +1,120 @@
+"""What the measured rates would mean in a deployment whose users, or whose gallery, are another mix of the groups."""
+
+from collections.abc import Iterator, Sequence
+
+from evenmatch.catalogue.metrics import metric_entry, metric_order
+from evenmatch.plan.decide import Deployment
+from evenmatch.report.document import EMPTY_SECTION, Block, Cell, Section, Table, Text, folded_if_long, number_columns
+from evenmatch.report.sections.layout import Footnotes, under_system_heading
+from evenmatch.report.view import View
+from evenmatch.report.wording import (
+    EVERYONE,
+    count,
+    interval,
+    listed,
+    number,
+    people,
+    percent,
+    points,
+    stated_percent,
+)
+from evenmatch.result.base import grouped
+from evenmatch.result.decide import ProjectionRow
+
+_MOST_GROUPS_NAMED = 8
+_MOST_DEPARTING_GROUPS_NAMED = 6
+
+
+def projections_section(view: View) -> Section:
+    """Return the section with each system's projected rates. It is empty unless the plan describes a deployment."""
+    if view.public or view.plan is None or view.plan.deployment is None:
+        return EMPTY_SECTION
+    deployment = view.plan.deployment
+    blocks: list[Block] = [Text(_assumptions(view, deployment))]
+    for system in view.systems:
+        blocks += under_system_heading(view, system, _system_blocks(view, deployment, system))
+    return Section("Projections to the deployment", blocks)
+
+
+def _assumptions(view: View, deployment: Deployment) -> str:
+    """Return the paragraph on what the projections assume, and on the users and the gallery that the plan states."""
+    text = (
+        "These are projections, not measurements. They hold if each group’s users fare like its tested people, with "
+        "the same equipment and threshold."
+    )
+    users = [f"“{group}” ({stated_percent(share)})" for group, share in deployment.shares.items() if share]
+    if users:
+        text += f" By {deployment.variable}, the users are {listed(users, _MOST_GROUPS_NAMED)}."
+
+    gallery = [f"“{group}” ({size:,})" for group, size in deployment.gallery.items() if size]
+    if gallery and any(row.from_gallery for row in view.results.projections):
+        text += (
+            f" The gallery holds {people(sum(deployment.gallery.values()))}: {listed(gallery, _MOST_GROUPS_NAMED)}. "
+            "Its FPIR is worked out from the FMRs between groups, as if a search’s comparisons were independent. "
+            "That does not hold for an engine that normalises its scores, and is no measured FPIR (6.6)."
+        )
+    elif gallery:
+        text += " No system is 1:1, so nothing is projected for the gallery."
+    return text
+
+
+def _system_blocks(view: View, deployment: Deployment, system: str) -> Iterator[Block]:
+    """Yield a warning if the tested people are not the users' mix, and one system's table of projected rates."""
+    departures = [
+        f"“{row.group}” is {percent(row.sample_share)} of the sample and {percent(row.stated_share)} of the users"
+        for row in view.rows(view.results.representation, system)
+        if row.departs
+    ]
+    if departures:
+        named = "; ".join(departures[:_MOST_DEPARTING_GROUPS_NAMED])
+        yield Text(
+            f"The tested people are not the users’ mix (6.10.2): {named}. "
+            "So the measured rates for everyone may not carry over."
+        )
+    yield folded_if_long(_projections_table(view, deployment, system))
+
+
+def _projections_table(view: View, deployment: Deployment, system: str) -> Table:
+    """Return the table of one system's projected rates, and of the numbers of errors to expect."""
+    by_metric = grouped(view.rows(view.results.projections, system), lambda row: row.metric)
+    footnotes = Footnotes()
+    rows: list[list[Cell]] = []
+    for metric in sorted(by_metric, key=metric_order):
+        rows.extend(_metric_rows(by_metric[metric], footnotes))
+
+    remarks = []
+    if deployment.attempts and deployment.shares:
+        remarks.append(f"Errors are expected in {count(deployment.attempts)} attempts of each metric’s own kind.")
+    figures = number_columns("Share, %", "Projected, %", f"{view.level} interval", "Expected errors")
+    return Table(
+        f"Projected rates{view.caption_suffix(system)}",
+        ["Metric", "Group", *figures, "Note"],
+        rows,
+        notes=[*remarks, *footnotes.texts],
+        name=f"projections {view.system_label(system)}",
+    )
+
+
+def _metric_rows(projections: Sequence[ProjectionRow], footnotes: Footnotes) -> Iterator[list[Cell]]:
+    """Yield one metric's rows. Only the standard's main error rates list their groups after everyone's row."""
+    first = projections[0]
+    entry = metric_entry(first.metric)
+    title = f"{entry.short} in the gallery" if first.from_gallery else entry.short
+    shown = projections if entry.error else [first]
+    for row in shown:
+        yield [
+            title if row is first else "",
+            EVERYONE if row.group is None else row.group,
+            "" if row.share is None else points(row.share),
+            points(row.estimate),
+            interval(row.lower, row.upper, points),
+            _expected_errors(row.expected_errors),
+            footnotes.cite(row.note),
+        ]
+
+
+def _expected_errors(errors: float | None) -> str:
+    """Return an expected number of errors as a whole number, or with two significant digits if it is under ten."""
+    if errors is None:
+        return ""
+    return count(round(errors)) if errors >= 10 else number(errors, 2)

@@ -1,0 +1,88 @@
+"""How the miss rate of 1:N searches falls as more of each candidate list is read.
+
+The false negative identification rate (FNIR) at rank R counts a search as a miss unless its mate is among the first R
+candidates and also reaches the threshold. "Misses by rank alone" ignore the threshold.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from evenmatch.findings.index import SystemMetric
+from evenmatch.report.document import Block, Figure, Picture, Table, folded, number_columns
+from evenmatch.report.plots.curves import Axis, Points, curves
+from evenmatch.report.sections.layout import rows_by_variable
+from evenmatch.report.sections.selection import (
+    compared_groups,
+    featured_variables,
+    named_groups,
+    undrawn_variables_remark,
+)
+from evenmatch.report.view import View
+from evenmatch.report.wording import count, percent
+from evenmatch.result.base import grouped
+from evenmatch.result.searches import RankRow
+
+_USUAL_RANKS = {2, 3, 5, 10, 20}
+"""The table has a column for each of these ranks that was measured, and for the first and the last."""
+
+_RowsByGroup = Mapping[tuple[str | None, str | None], Sequence[RankRow]]
+"""The rows of all ranks, by variable and group."""
+
+
+def rank_blocks(view: View, system_metric: SystemMetric) -> Iterator[Block]:
+    """Yield a figure and a table of the miss rate by rank, unless only one rank was measured."""
+    rows = view.rows(view.results.ranks, system_metric.system)
+    ranks = sorted({row.rank for row in rows})
+    if len(ranks) < 2:
+        return
+    rows_by_group = grouped(rows, lambda row: (row.variable, row.group))
+    variables = featured_variables(view, [system_metric])
+    if variables:
+        yield _rank_figure(view, system_metric, variables[0], rows_by_group)
+        yield from undrawn_variables_remark(view, [system_metric], variables[:1], "ranks")
+    yield folded(_rank_table(view, system_metric.system, ranks, rows_by_group))
+
+
+def _rank_figure(view: View, system_metric: SystemMetric, variable: str, rows_by_group: _RowsByGroup) -> Figure:
+    """Return the figure of each group's FNIR against rank, and of its misses by rank alone if those differ."""
+    with_threshold: dict[str, Points] = {}
+    by_rank_alone: dict[str, Points] = {}
+    for group in compared_groups(view, system_metric, variable):
+        rows = rows_by_group.get((variable, group), ())
+        with_threshold[group] = [(row.rank, row.estimate) for row in rows]
+        by_rank_alone[group] = [(row.rank, row.errors_without_threshold / row.trials) for row in rows if row.trials]
+
+    def chart(title: str, lines: Mapping[str, Points]) -> list[Picture]:
+        return curves(
+            lines,
+            named_groups(view, [system_metric], variable),
+            Axis("Rank", scale="whole"),
+            Axis(title, percent=True),
+            alt=f"{title} against rank, by {variable}.",
+            name=view.file_name("ranks", system_metric, variable),
+        )
+
+    pictures = chart("FNIR", with_threshold)
+    if by_rank_alone != with_threshold:
+        pictures += chart("Misses by rank alone", by_rank_alone)
+    suffix = view.caption_suffix(system_metric.system)
+    caption = f"Misses as more of each candidate list is read, by {variable}{suffix}."
+    if len(pictures) > 1:
+        caption += " The second plot ignores the threshold."
+    return Figure(caption, pictures)
+
+
+def _rank_table(view: View, system: str, ranks: Sequence[int], rows_by_group: _RowsByGroup) -> Table:
+    """Return the table of each group's FNIR and number of misses, at a few of the measured `ranks`."""
+    shown_ranks = [rank for rank in ranks if rank in _USUAL_RANKS or rank in (ranks[0], ranks[-1])]
+
+    def cells_of(first_row: RankRow) -> list[str]:
+        group_rows = rows_by_group[first_row.variable, first_row.group]
+        cell_at_rank = {row.rank: f"{percent(row.estimate)} ({row.errors:,})" for row in group_rows}
+        return [count(first_row.trials), *(cell_at_rank.get(rank, "") for rank in shown_ranks)]
+
+    first_row_of_each_group = [rows[0] for rows in rows_by_group.values()]
+    return Table(
+        f"FNIR (and misses) at each rank{view.caption_suffix(system)}",
+        ["Group", *number_columns("Searches", *(f"Rank {rank}" for rank in shown_ranks))],
+        rows_by_variable(first_row_of_each_group, cells_of),
+    )

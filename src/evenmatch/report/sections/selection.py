@@ -1,0 +1,207 @@
+"""Which systems, variables, groups and pairs the report has room for, and how it says what it left out.
+
+A study may have dozens of systems and hundreds of groups. results.json holds every figure, and the report shows those
+that bear most on the findings.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from evenmatch.catalogue.metrics import metric_entry, metric_order
+from evenmatch.findings.index import GroupPair, SystemMetric
+from evenmatch.report.document import Text
+from evenmatch.report.style import MOST_COLOURED_LINES
+from evenmatch.report.view import View
+from evenmatch.report.wording import EVERYONE, listed
+from evenmatch.result.base import MISSING
+
+MOST_SYSTEMS_TABLED = 60
+"""This many systems get tables of their own."""
+_MOST_SYSTEMS_ALL_DRAWN = 6
+_SYSTEMS_DRAWN_AMONG_MANY = 3
+_MOST_SYSTEMS_UNFOLDED = 2
+_MOST_PAIRS = 28
+_MOST_PAIRS_OF_AN_INTERSECTION = 6
+
+
+# Systems
+
+
+def drawn_systems(view: View) -> list[str]:
+    """Return the systems that get figures: all of a few, or among many the three with the most pressing gaps."""
+    if len(view.systems) <= _MOST_SYSTEMS_ALL_DRAWN:
+        return view.systems
+    most_pressing = [findings.system_metric.system for findings in view.findings.uneven]
+    chosen = list(dict.fromkeys([*most_pressing, *view.systems]))[:_SYSTEMS_DRAWN_AMONG_MANY]
+    return [system for system in view.systems if system in chosen]
+
+
+def has_many_systems(view: View) -> bool:
+    """Return whether there are so many systems that the details of each are folded away."""
+    return len(view.systems) > _MOST_SYSTEMS_UNFOLDED
+
+
+# Metrics and variables
+
+
+def main_metrics_first(metrics: Iterable[str]) -> list[str]:
+    """Return each metric once, in the usual order, but with those last that exist only where something went wrong."""
+    return sorted(set(metrics), key=lambda metric: (metric_entry(metric).occasional, metric_order(metric)))
+
+
+def featured_variables(view: View, system_metrics: Sequence[SystemMetric]) -> list[str]:
+    """Return the few variables by which to draw these metrics: those with a finding, or else just one.
+
+    The more systems there are, the fewer variables each gets. A variable needs two compared groups. Those whose groups
+    can all have a colour come first, and then plain variables come before intersections.
+    """
+    group_counts = {}
+    # Where the metrics differ in a variable's number of groups, the first metric's number is the one that stays.
+    for system_metric in reversed(system_metrics):
+        for variable in view.variables(system_metric):
+            group_counts[variable] = len(compared_groups(view, system_metric, variable))
+
+    def easiest_to_read_first(variables: Iterable[str]) -> list[str]:
+        usable = [variable for variable in dict.fromkeys(variables) if group_counts[variable] > 1]
+        return sorted(
+            usable, key=lambda name: (group_counts[name] > MOST_COLOURED_LINES, view.results.is_intersection(name))
+        )
+
+    with_a_finding: list[str] = []
+    for system_metric in system_metrics:
+        with_a_finding.extend(finding.variable for finding in view.findings.of(system_metric).significant)
+    most = max(1, 4 - len(view.systems))
+    return easiest_to_read_first(with_a_finding)[:most] or easiest_to_read_first(group_counts)[:1]
+
+
+def charted_variables(view: View, system_metrics: Sequence[SystemMetric]) -> Sequence[str | None]:
+    """Return the variables that get a chart with a curve for each group. None stands for one curve of everyone.
+
+    With several systems, each gets only its first featured variable.
+    """
+    variables = featured_variables(view, system_metrics)
+    if not variables:
+        return [None]
+    return variables[:1] if len(view.systems) > 1 else variables
+
+
+# Groups
+
+
+def compared_groups(view: View, system_metric: SystemMetric, variable: str) -> dict[str, float]:
+    """Return the estimate of each group that enters comparisons."""
+    return {
+        group: value.estimate
+        for group, value in view.groups(system_metric, variable).items()
+        if group != MISSING and not value.withheld and value.estimate is not None
+    }
+
+
+def charted_groups(view: View, system_metric: SystemMetric, variable: str | None) -> dict[str, str | None]:
+    """Return the groups that get a curve, by the curve's label. Without a variable that is None, for everyone."""
+    if not variable:
+        return {EVERYONE: None}
+    return {group or EVERYONE: group for group in compared_groups(view, system_metric, variable)}
+
+
+def named_groups(view: View, system_metrics: Sequence[SystemMetric], variable: str | None) -> list[str]:
+    """Return the labels of the curves that get a colour, which are the same in the charts of all these metrics.
+
+    Where there are more groups than colours, they are each metric's lowest group and its two highest.
+    """
+    if not variable:
+        return [EVERYONE]
+    all_groups: list[str] = []
+    extremes: set[str] = set()
+    for system_metric in system_metrics:
+        estimates = compared_groups(view, system_metric, variable)
+        all_groups.extend(estimates)
+        lowest_first = sorted(estimates, key=lambda group: estimates[group])
+        extremes.update(lowest_first[:1], lowest_first[-2:])
+
+    groups = list(dict.fromkeys(all_groups))
+    if len(groups) <= MOST_COLOURED_LINES:
+        return groups
+    return [group for group in groups if group in extremes][:MOST_COLOURED_LINES]
+
+
+def single_threshold(view: View, system: str) -> float | None:
+    """Return the threshold to mark in a system's charts, or None if it has none or varies it by group."""
+    thresholds = view.rows(view.results.thresholds, system)
+    return thresholds[0].value if len(thresholds) == 1 else None
+
+
+# Pairs of groups
+
+
+class ListedPairs(NamedTuple):
+    """The pairs of one variable's groups that a table lists."""
+
+    title: str
+    """The variable's name, and how many pairs are listed if that is not all of them."""
+    pairs: list[GroupPair]
+
+
+def most_pairs(view: View, system_metric: SystemMetric, variable: str) -> int:
+    """Return how many pairs of a variable's groups a table may list.
+
+    An intersection mostly repeats what its parts show, so it gets few, and only one for an exploratory metric.
+    """
+    if not view.results.is_intersection(variable):
+        return _MOST_PAIRS
+    if view.results.is_exploratory(system_metric.metric):
+        return 1
+    return _MOST_PAIRS_OF_AN_INTERSECTION
+
+
+def listed_pairs(view: View, system_metric: SystemMetric, variable: str) -> ListedPairs:
+    """Return the pairs to list for a variable, with the significant ones first.
+
+    If there are too many, only the clearest are listed: the significant ones that fit, and at least two if there is
+    room. An exploratory metric lists only its significant pairs, or else its one clearest.
+    """
+    pairs = sorted(view.pairs(system_metric, variable), key=lambda pair: not pair.significant)
+    significant_count = sum(pair.significant for pair in pairs)
+    room = most_pairs(view, system_metric, variable)
+    if view.results.is_exploratory(system_metric.metric):
+        room = min(room, max(significant_count, 1))
+    if len(pairs) <= room:
+        return ListedPairs(variable, pairs)
+
+    clearest_first = sorted(pairs, key=lambda pair: (not pair.significant, -pair.least_gap))
+    shown = clearest_first[: min(room, max(significant_count, 2))]
+    clearest = f"{len(shown)} clearest" if len(shown) > 1 else "clearest"
+    title = f"{variable}: the {clearest} of {len(pairs):,} pairs, with {significant_count:,} significant"
+    return ListedPairs(f"{title}; results.json has all", shown)
+
+
+# Saying what was left out
+
+
+def undrawn_variables_remark(
+    view: View, system_metrics: Sequence[SystemMetric], drawn: Collection[str | None], table: str
+) -> list[Text]:
+    """Return a remark that names the variables which could also have been drawn, or an empty list if there are none.
+
+    `table` is the table of results.json that has their figures.
+    """
+    undrawn = []
+    for system_metric in system_metrics:
+        for variable in view.variables(system_metric):
+            if variable not in drawn and len(compared_groups(view, system_metric, variable)) > 1:
+                undrawn.append(variable)
+    if not undrawn:
+        return []
+    names = listed(list(dict.fromkeys(undrawn)), joiner="or")
+    remark = f"To save room, these are not drawn by {names}. The table “{table}” of results.json has every variable."
+    return [Text(remark, "aside")]
+
+
+def left_out_note(count: int, what: str, table: str) -> list[str]:
+    """Return a table's note that it leaves out `count` of the `what`, or an empty list if `count` is not above zero.
+
+    `table` is the table of results.json that has them all.
+    """
+    if count <= 0:
+        return []
+    return [f"To save room, this leaves out {count:,} of the {what}. The table “{table}” of results.json has all."]

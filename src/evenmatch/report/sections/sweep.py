@@ -1,0 +1,271 @@
+"""Error rates and differentials across thresholds, with DET curves as an illustration (7.4.4).
+
+A sweep holds exact counts of errors at each of a range of thresholds. It shows whether a gap that is seen at the
+operating threshold, the one at which the system was evaluated, would also be seen at others.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from evenmatch.catalogue.metrics import metric_entry, metric_order
+from evenmatch.findings.index import SystemMetric
+from evenmatch.report.charts import det_chart, sweep_chart
+from evenmatch.report.document import (
+    Block,
+    Cell,
+    Figure,
+    Fold,
+    Mark,
+    Notice,
+    Picture,
+    Section,
+    Table,
+    Text,
+    number_columns,
+)
+from evenmatch.report.plots.curves import Axis, Points, curves
+from evenmatch.report.sections.layout import first_then_folded, per_system_blocks
+from evenmatch.report.sections.selection import (
+    charted_groups,
+    charted_variables,
+    drawn_systems,
+    has_many_systems,
+    named_groups,
+    single_threshold,
+    undrawn_variables_remark,
+)
+from evenmatch.report.sentences.study import gallery_sentence
+from evenmatch.report.view import View
+from evenmatch.report.wording import count, interval, number, percent, points
+from evenmatch.result.base import grouped
+from evenmatch.result.rates import SweepDifferentialRow, SweepRow
+
+_LISTED_THRESHOLDS = 10
+"""The table lists about this many of the sweep's thresholds."""
+_FEWEST_DIGITS = 4
+_MOST_DIGITS = 17
+"""This many significant digits tell any two floats apart."""
+
+
+def sweep_section(view: View) -> Section:
+    """Return the section with each system's charts and table across thresholds."""
+    blocks = per_system_blocks(view, drawn_systems(view), lambda system: _system_blocks(view, system))
+    return Section("Across thresholds", blocks, "7.4.4")
+
+
+def _system_blocks(view: View, system: str) -> Iterator[Block]:
+    """Yield one system's figures and table for its first variable, with those of any other variables folded away."""
+    swept_metrics = {row.metric for row in view.rows(view.results.sweep, system) if row.trials}
+    error_rates = sorted((metric for metric in swept_metrics if metric_entry(metric).error), key=metric_order)
+    if not error_rates:
+        return
+    about_the_gallery = gallery_sentence(view, system)
+    if about_the_gallery:
+        yield Notice(about_the_gallery, "note")
+    if len(view.rows(view.results.thresholds, system)) > 1:
+        yield Text("This system varies its threshold by group. These results show what one common threshold would do.")
+
+    system_metrics = [SystemMetric(system, metric) for metric in error_rates]
+    variables = charted_variables(view, system_metrics)
+    parts = []
+    for variable in variables:
+        sweep = _VariableSweep(view, system_metrics, variable)
+        table: Block = _thresholds_table(sweep)
+        if has_many_systems(view):
+            table = Fold("Rates and differentials at selected thresholds", [table])
+        parts.append([_rates_figure(sweep), _differentials_and_det_figure(sweep), table])
+    yield from first_then_folded("The same for other variables", parts)
+    yield from undrawn_variables_remark(view, system_metrics, variables, "sweep")
+
+
+class _VariableSweep:
+    """The sweep of one system's error rates, split by one variable, or for everyone if `variable` is None.
+
+    Attributes:
+        rates: The rows for everyone and for the variable, from the lowest threshold on.
+        differentials: The variable's differentials, in the same order.
+        operating_threshold: The system's threshold, or None if it has none or varies it by group.
+        named_groups: The labels of the curves that get a colour.
+        caption_suffix: The end of a caption, which names the variable and, where there are several, the system.
+    """
+
+    def __init__(self, view: View, system_metrics: Sequence[SystemMetric], variable: str | None) -> None:
+        self.view = view
+        self.system_metrics = system_metrics
+        self.system = system_metrics[0].system
+        self.variable = variable
+
+        rates = [row for row in view.rows(view.results.sweep, self.system) if row.variable in (None, variable)]
+        self.rates = sorted(rates, key=lambda row: row.threshold)
+        self._rates_by_curve = grouped(self.rates, lambda row: (row.metric, row.variable, row.group))
+        gaps = [row for row in view.rows(view.results.sweep_differentials, self.system) if row.variable == variable]
+        self.differentials = sorted(gaps, key=lambda row: row.threshold)
+
+        self.operating_threshold = single_threshold(view, self.system)
+        self.named_groups = named_groups(view, system_metrics, variable)
+        by_variable = f" by {variable}" if variable else ""
+        self.caption_suffix = by_variable + view.caption_suffix(self.system)
+
+    def overall_rates(self, metric: str) -> list[SweepRow]:
+        """Return everyone's rate at each threshold."""
+        return self._rates_by_curve.get((metric, None, None), [])
+
+    def group_rates(self, system_metric: SystemMetric) -> dict[str, list[SweepRow]]:
+        """Return each compared group's rate at each threshold, by the label of its curve."""
+        return {
+            label: self._rates_by_curve.get((system_metric.metric, self.variable, group), [])
+            for label, group in charted_groups(self.view, system_metric, self.variable).items()
+        }
+
+    def differential(self, metric: str, measure: str) -> list[SweepDifferentialRow]:
+        """Return one measure of the gap between groups at each threshold."""
+        return [row for row in self.differentials if row.metric == metric and row.measure == measure]
+
+    def alt_text(self, what: str) -> str:
+        """Return the description of a chart of `what` against the threshold, for a reader who cannot see it."""
+        return f"{what} against the threshold{self.caption_suffix}. The table of thresholds gives the values."
+
+    def file_name(self, kind: str) -> str:
+        """Return the words that name the file of a chart which shows all of the error rates."""
+        return f"{kind} {self.view.system_label(self.system)} {self.variable or ''}"
+
+
+def _rates_figure(sweep: _VariableSweep) -> Figure:
+    """Return the figure with a chart for each error rate against the threshold."""
+    pictures = []
+    for system_metric in sweep.system_metrics:
+        pictures += sweep_chart(
+            sweep.group_rates(system_metric),
+            sweep.named_groups,
+            system_metric.metric,
+            threshold=sweep.operating_threshold,
+            alt=sweep.alt_text(metric_entry(system_metric.metric).title),
+            name=sweep.view.file_name("sweep", system_metric, sweep.variable),
+        )
+    caption = f"Error rates across thresholds{sweep.caption_suffix}."
+    if sweep.operating_threshold is not None:
+        caption += " The upright line is the operating threshold."
+    if any(row.lower is not None for row in sweep.rates):
+        caption += f" The bands are pointwise {sweep.view.level} intervals: each holds at its own threshold."
+    caption += " A curve ends where it has no errors."
+    return Figure(caption, pictures)
+
+
+def _differentials_and_det_figure(sweep: _VariableSweep) -> Figure:
+    """Return the figure with the chart of the differentials and the DET chart, as far as each can be drawn."""
+    differentials = _differentials_pictures(sweep)
+    det = _det_pictures(sweep)
+    sentences = []
+    if differentials:
+        sentences.append(
+            f"The differential across thresholds{sweep.caption_suffix}, which grows noisy where errors are few."
+        )
+    if det:
+        sentences.append("The DET curves are an illustration only, and no finding rests on them.")
+        if sweep.operating_threshold is not None:
+            sentences.append("The common threshold is marked on each.")
+    return Figure(" ".join(sentences), [*differentials, *det])
+
+
+def _differentials_pictures(sweep: _VariableSweep) -> list[Picture]:
+    """Return the chart with a curve for each error rate: the ratio of two groups, or max over geomean of more."""
+    has_two_groups = len(sweep.named_groups) == 2
+    measure = "ratio" if has_two_groups else "max_over_geomean"
+    title = "Max over geomean"
+    lines: dict[str, Points] = {}
+    for _, metric in sweep.system_metrics:
+        rows = sweep.differential(metric, measure)
+        lines[metric_entry(metric).short] = [(row.threshold, row.estimate) for row in rows]
+        if has_two_groups and rows:
+            title = f"Ratio of {rows[0].group} to {rows[0].versus}"
+    return curves(
+        lines,
+        list(lines),
+        Axis("Threshold"),
+        Axis(title, scale="log"),
+        alt=sweep.alt_text(title),
+        guide=sweep.operating_threshold,
+        name=sweep.file_name("sweep differentials"),
+    )
+
+
+def _det_pictures(sweep: _VariableSweep) -> list[Picture]:
+    """Return the DET chart, if the system has exactly two error rates to set against each other."""
+    if len(sweep.system_metrics) != 2:
+        return []
+    # In the catalogue's order a false negative rate comes before its false positive rate.
+    false_negative, false_positive = sweep.system_metrics
+    return det_chart(
+        sweep.group_rates(false_positive),
+        sweep.group_rates(false_negative),
+        sweep.named_groups,
+        x_title=metric_entry(false_positive.metric).short,
+        y_title=f"DET (illustration only): {metric_entry(false_negative.metric).short}",
+        operating_points=[(sweep.system, sweep.operating_threshold)],
+        alt=f"DET curves{sweep.caption_suffix}, as an illustration only.",
+        name=sweep.file_name("det"),
+    )
+
+
+def _thresholds_table(sweep: _VariableSweep) -> Table:
+    """Return the table of the rates and differentials at about ten evenly spaced thresholds of the sweep."""
+    all_thresholds = sorted({row.threshold for row in sweep.rates})
+    thresholds = _evenly_spaced(all_thresholds, including=sweep.operating_threshold)
+    digits = _digits_to_tell_apart(thresholds)
+
+    rows: list[list[Cell]] = []
+    for threshold in thresholds:
+        text = number(threshold, digits)
+        rows.append([Mark(text, "quiet") if threshold == sweep.operating_threshold else text])
+    titles = ["Threshold"]
+    for system_metric in sweep.system_metrics:
+        short = metric_entry(system_metric.metric).short
+        titles += [f"{short}: errors", f"{short}: everyone", f"{short}: groups, %", f"{short}: max over geomean"]
+        for row, cells in zip(rows, _metric_cells(sweep, system_metric, thresholds), strict=True):
+            row.extend(cells)
+
+    note = f"Counts are exact. results.json has all {len(all_thresholds)} thresholds, for every group."
+    if sweep.operating_threshold in thresholds:
+        note += " The operating threshold is shaded."
+    if sweep.differentials:
+        note += " Max over geomean follows the plan’s zero rule where a group has no errors."
+    caption = f"Error rates and differentials at selected thresholds{sweep.caption_suffix}"
+    return Table(caption, number_columns(*titles), rows, [note])
+
+
+def _evenly_spaced(thresholds: list[float], including: float | None) -> list[float]:
+    """Return about ten of the thresholds at equal steps, with `including` among them if it is in the list."""
+    stride = max(1, round(len(thresholds) / _LISTED_THRESHOLDS))
+    start = thresholds.index(including) % stride if including in thresholds else 0
+    return thresholds[start::stride]
+
+
+def _digits_to_tell_apart(thresholds: Sequence[float]) -> int:
+    """Return the fewest significant digits, from four on, at which no two of these thresholds look the same."""
+    for digits in range(_FEWEST_DIGITS, _MOST_DIGITS):
+        if len({number(threshold, digits) for threshold in thresholds}) == len(thresholds):
+            return digits
+    return _MOST_DIGITS
+
+
+def _metric_cells(
+    sweep: _VariableSweep, system_metric: SystemMetric, thresholds: Sequence[float]
+) -> Iterator[list[str]]:
+    """Yield four cells for each threshold: all errors, everyone's rate, the groups' range, and max over geomean."""
+    overall_at = {row.threshold: row for row in sweep.overall_rates(system_metric.metric)}
+    summary_at = {row.threshold: row.estimate for row in sweep.differential(system_metric.metric, "max_over_geomean")}
+    group_rates_at: dict[float, list[float]] = {}
+    if sweep.variable:
+        for rows in sweep.group_rates(system_metric).values():
+            for row in rows:
+                if row.estimate is not None:
+                    group_rates_at.setdefault(row.threshold, []).append(row.estimate)
+
+    for threshold in thresholds:
+        overall = overall_at.get(threshold)
+        group_rates = group_rates_at.get(threshold)
+        yield [
+            count(overall.errors) if overall else "",
+            percent(overall.estimate) if overall else "",
+            interval(min(group_rates), max(group_rates), points) if group_rates else "",
+            number(summary_at[threshold]) if threshold in summary_at else "",
+        ]
