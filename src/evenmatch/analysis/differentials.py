@@ -1,190 +1,300 @@
-"""Differentials of any estimate: between two groups (6.4, 6.7) and against a benchmark (7.4.3)."""
+"""Differentials of any estimate: between two groups (6.4, 6.7) and against a benchmark (7.4.3).
+
+A differential is a measure of the gap between groups, such as the difference or the ratio of their rates. This module
+decides which groups are *withheld* from differentials and which pairs of the others are compared, and makes the rows.
+
+The differentials of one system, metric and variable are a `Family`. Within it, the p-values of each measure are
+adjusted together by Holm's method, and only the adjusted p-value decides whether a gap is significant.
+"""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import Any, Literal
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.plan.model import Plan
-from evenmatch.read.people.population import MISSING
-from evenmatch.result.base import finite, joined
+from evenmatch.result.base import MISSING, finite, grouped, joined
 from evenmatch.result.rates import DifferentialRow
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import Estimate, Interval, interval
 from evenmatch.stats.rates import Rate
 
-MAX_GROUPS_FOR_ALL_PAIRS = 12
-_NAMED_GROUPS = 20
+_MAX_GROUPS_LISTED = 20
 _FEW_SUBJECTS = 100
 _FEW_ERRORS = 10
-_OPERATIONAL = {"pass": "within", "fail": "exceeds", "inconclusive": "inconclusive"}
+
+_OperationalVerdict = Literal["within", "exceeds", "inconclusive"]
+_OPERATIONAL_VERDICTS: Mapping[str, _OperationalVerdict] = {
+    "pass": "within",
+    "fail": "exceeds",
+    "inconclusive": "inconclusive",
+}
 
 
 class Withheld(str):
-    """The sentence that says why a group or a system is left out of a comparison, with its code."""
+    """A sentence that says why a group or a system is left out of a comparison.
+
+    It is a string, so that it can go straight into a row's note. Its `reason` is the code for the same row.
+    """
 
     reason: Reason
 
     @classmethod
     def because(cls, reason: Reason, sentence: str) -> "Withheld":
+        """Return the sentence with its code attached."""
         withheld = cls(sentence)
         withheld.reason = reason
         return withheld
 
 
-def named(groups: Sequence[str]) -> str:
-    more = f" and {len(groups) - _NAMED_GROUPS} more" if len(groups) > _NAMED_GROUPS else ""
-    return ", ".join(groups[:_NAMED_GROUPS]) + more
+def listed_groups(groups: Sequence[str]) -> str:
+    """Return the groups' labels separated by commas. Past the first twenty, only their number is given."""
+    text = ", ".join(groups[:_MAX_GROUPS_LISTED])
+    if len(groups) > _MAX_GROUPS_LISTED:
+        text += f" and {len(groups) - _MAX_GROUPS_LISTED} more"
+    return text
+
+
+def too_few_subjects(min_subjects: int) -> Withheld:
+    """Return why a group of fewer than `min_subjects` people is withheld."""
+    sentence = f"Fewer than {min_subjects} people, so this group enters no differential."
+    return Withheld.because("too_few_subjects", sentence)
 
 
 def why_withheld(plan: Plan, label: str, estimate: Estimate) -> Withheld | None:
-    """Why a group enters no differential (6.10.3), if it does not."""
-    because, least = Withheld.because, plan.analysis.min_subjects
+    """Return why a group enters no differential (6.10.3), or None if it does enter them."""
     if estimate.subjects == 0:
-        return because("no_trials", "This group has no such trials, so it has no value and enters no differential.")
+        sentence = "This group has no such trials, so it has no value and enters no differential."
+        return Withheld.because("no_trials", sentence)
     if label == MISSING:
-        return because("missing_value", "People without a value count overall, and enter no differential.")
-    if estimate.subjects < least:
-        return because("too_few_subjects", f"Fewer than {least} people, so this group enters no differential.")
+        return Withheld.because("missing_value", "People without a value count overall, and enter no differential.")
+    if estimate.subjects < plan.analysis.min_subjects:
+        return too_few_subjects(plan.analysis.min_subjects)
     if estimate.degenerate:
         sentence = "The trials rest on too few people to show how people vary, so this group enters no differential."
-        return because("dominant_subject", sentence)
+        return Withheld.because("dominant_subject", sentence)
     return None
 
 
 def why_null(withheld: Withheld | None, estimate: Estimate) -> Reason | None:
-    """The `reason` of the row of a rate or a mean, be it a group's or everyone's."""
+    """Return the code for what the row of a rate or a mean lacks, be it a group's or everyone's. None if nothing."""
     if withheld:
         return withheld.reason
     if estimate.subjects == 0:
         return "no_trials"
-    return "dominant_subject" if estimate.degenerate else None
+    if estimate.degenerate:
+        return "dominant_subject"
+    return None
 
 
 def compared_pairs(plan: Plan, variable: str, subjects: Mapping[str, int]) -> list[tuple[str, str]]:
-    """Each `group` and `versus`, given the people in each group that enters differentials."""
+    """Return the pairs to compare, as `(group, versus)`, given the people in each group that enters differentials.
+
+    With few groups and no baseline in the plan, these are all the pairs, each in order of name. Otherwise each group
+    is compared with the plan's baseline or, if there is none among them, with the largest group.
+    """
+    if not subjects:
+        return []
     baseline = plan.baseline_of(variable)
-    if not subjects or (baseline is None and len(subjects) <= MAX_GROUPS_FOR_ALL_PAIRS):
+    if baseline is None and len(subjects) <= mover.MAX_GROUPS_FOR_ALL_PAIRS:
         return [(min(pair), max(pair)) for pair in combinations(subjects, 2)]
     if baseline is None or baseline not in subjects:
-        baseline = min(subjects, key=lambda label: (-subjects[label], label))
+        # Of groups that are equally large, the first by name.
+        baseline = max(sorted(subjects), key=lambda label: subjects[label])
     return [(label, baseline) for label in subjects if label != baseline]
+
+
+def higher_group(group: str, value: float, versus: str, versus_value: float) -> str | None:
+    """Return the label of the group with the higher value, or None if the values are equal."""
+    if value == versus_value:
+        return None
+    return group if value > versus_value else versus
 
 
 @dataclass(frozen=True)
 class Family:
-    """The differentials of one system, metric and variable, which are adjusted together."""
+    """The differentials of one system, metric and variable, whose p-values are adjusted together.
+
+    Its methods take `groups`, the estimate of each group by label.
+    """
 
     plan: Plan
     system: str
     metric: str
     variable: str | None
+    """None for the overall value, which can only be held against a benchmark."""
     fixed_pairs: Sequence[tuple[str, str]] | None = None
     """The pairs to compare, where an earlier analysis has settled them."""
     independent: bool = False
-    """The trials name nobody."""
+    """Whether the trials name nobody, and so are taken as independent."""
 
     @property
     def alpha(self) -> float:
+        """One less the plan's confidence."""
         return self.plan.analysis.alpha
 
-    def row(
-        self, measure: str, estimate: float, limits: Interval, trial_sd: float, p_value: float, **columns: Any
-    ) -> DifferentialRow:
-        margin = self.plan.analysis.z * trial_sd
-        if finite(estimate) is not None and not math.isfinite(limits.upper - limits.lower):
-            columns["note"] = joined(columns.get("note"), "These data leave the interval without a limit on one side.")
-        return DifferentialRow(
-            system=self.system, variable=self.variable, metric=self.metric, measure=measure,
-            estimate=finite(estimate), lower=finite(limits.lower), upper=finite(limits.upper),
-            trial_lower=finite(estimate - margin), trial_upper=finite(estimate + margin),
-            p_value=p_value, operational=self._operational(measure, limits), independent=self.independent, **columns,
-        )  # fmt: skip
-
-    def _operational(self, measure: str, limits: Interval) -> Any:
-        limit = self.plan.effect_limit(self.metric, measure)
-        return None if limit is None else _OPERATIONAL[limits.against(*MEASURES[measure].allowed_range(limit))]
-
     def eligible(self, groups: Mapping[str, Estimate]) -> list[str]:
+        """Return the labels of the groups that are not withheld."""
         return [label for label, estimate in groups.items() if why_withheld(self.plan, label, estimate) is None]
 
     def pairs(self, groups: Mapping[str, Estimate]) -> list[tuple[str, str]]:
-        sizes = {label: groups[label].subjects for label in self.eligible(groups)}
+        """Return the pairs to compare, as `(group, versus)`. No withheld group is in any."""
+        subjects = {label: groups[label].subjects for label in self.eligible(groups)}
         if self.fixed_pairs is not None:
-            return [pair for pair in self.fixed_pairs if sizes.keys() >= set(pair)]
-        return compared_pairs(self.plan, self.variable or "", sizes)
+            return [(group, versus) for group, versus in self.fixed_pairs if group in subjects and versus in subjects]
+        return compared_pairs(self.plan, self.variable or "", subjects)
+
+    def row(
+        self,
+        measure: str,
+        estimate: float,
+        limits: Interval,
+        trial_sd: float,
+        p_value: float,
+        note: str | None = None,
+        **columns: Any,
+    ) -> DifferentialRow:
+        """Return one differential as a row, before Holm's adjustment.
+
+        Args:
+            measure: The measure's key in the catalogue.
+            estimate: Its value, or NaN.
+            limits: Its interval, which counts people.
+            trial_sd: Its standard error if trials were independent, for the standard's own interval (6.10.1).
+            p_value: The p-value of there being no gap.
+            note: What a reader should know of it.
+            **columns: Any other columns of `DifferentialRow`.
+        """
+        if math.isfinite(estimate) and not math.isfinite(limits.upper - limits.lower):
+            note = joined(note, "These data leave the interval without a limit on one side.")
+        trial_margin = self.plan.analysis.z * trial_sd
+        return DifferentialRow(
+            system=self.system,
+            variable=self.variable,
+            metric=self.metric,
+            measure=measure,
+            estimate=finite(estimate),
+            lower=finite(limits.lower),
+            upper=finite(limits.upper),
+            trial_lower=finite(estimate - trial_margin),
+            trial_upper=finite(estimate + trial_margin),
+            p_value=p_value,
+            operational=self._operational_verdict(measure, limits),
+            independent=self.independent,
+            note=note,
+            **columns,
+        )
+
+    def _operational_verdict(self, measure: str, limits: Interval) -> _OperationalVerdict | None:
+        """Return how an interval stands against the smallest gap that the plan says matters. None if it names none."""
+        limit = self.plan.effect_limit(self.metric, measure)
+        if limit is None:
+            return None
+        least, most = MEASURES[measure].allowed_range(limit)
+        return _OPERATIONAL_VERDICTS[limits.against(least, most)]
 
     def between(self, groups: Mapping[str, Estimate]) -> Iterator[DifferentialRow]:
-        """The difference and the ratio of each pair that is compared. Scores have no ratio."""
+        """Yield the difference and the ratio of each pair that is compared. Scores have no ratio."""
         baseline = self.plan.baseline_of(self.variable or "")
         for group, versus in self.pairs(groups):
-            x, y = groups[group], groups[versus]
-            p_value = mover.difference_p_value(x, y)
-            higher = None if x.value == y.value else group if x.value > y.value else versus
-            shared = {"group": group, "versus": versus, "higher": higher}
-            stand_in = None
-            if baseline not in (None, versus):
-                stand_in = "The plan's baseline group is withheld, so the largest group stands in for it."
-            gap, sd = x.value - y.value, math.hypot(x.trial_sd, y.trial_sd)
-            scores = metric_entry(self.metric).kind == "score"
-            yield self.row(
-                "mean_difference" if scores else "difference", gap, mover.difference(x, y, self.alpha), sd, p_value,
-                magnitude=abs(gap), note=joined(stand_in, self._far_apart(x, y)), **shared,
-                **(_trial_z(gap, sd) if scores else {}),
-            )  # fmt: skip
-            if not scores:
-                value = _over(x.value, y.value)
-                yield self.row(
-                    "ratio", value, mover.ratio(x, y, self.alpha),
-                    _over(math.hypot(x.trial_sd, value * y.trial_sd), y.value), p_value,
-                    magnitude=finite(_over(max(x.value, y.value), min(x.value, y.value))),
-                    note=joined(stand_in, _zero_note(x, y), ratio_cautions(x, y)), **shared,
-                    reason=zero_reason(x.value, y.value),
-                )  # fmt: skip
+            first, second = groups[group], groups[versus]
+            p_value = mover.difference_p_value(first, second)
+            labels = {
+                "group": group,
+                "versus": versus,
+                "higher": higher_group(group, first.value, versus, second.value),
+            }
+            note = None
+            if baseline is not None and versus != baseline:
+                note = "The plan's baseline group is withheld, so the largest group stands in for it."
+            yield self._difference_row(first, second, p_value, note, labels)
+            if metric_entry(self.metric).kind != "score":
+                yield self._ratio_row(first, second, p_value, note, labels)
+
+    def _difference_row(
+        self, first: Estimate, second: Estimate, p_value: float, note: str | None, labels: Mapping[str, str | None]
+    ) -> DifferentialRow:
+        """Return the row of `first` minus `second`. For scores it has a Z test that takes trials as independent."""
+        entry = metric_entry(self.metric)
+        difference = first.value - second.value
+        trial_sd = math.hypot(first.trial_sd, second.trial_sd)
+
+        smaller, larger = sorted((first.value, second.value))
+        if entry.error == "false_positive" and 0 < 10 * smaller <= larger:
+            caution = "The rates differ tenfold or more, so the difference shows little but the larger one (6.4.2)."
+            note = joined(note, caution)
+
+        z_test = {}
+        if entry.kind == "score" and trial_sd > 0:
+            z = difference / trial_sd
+            z_test = {"trial_statistic": z, "trial_p_value": math.erfc(abs(z) / math.sqrt(2))}
+        return self.row(
+            "mean_difference" if entry.kind == "score" else "difference",
+            difference,
+            mover.difference(first, second, self.alpha),
+            trial_sd,
+            p_value,
+            note,
+            magnitude=abs(difference),
+            **labels,
+            **z_test,
+        )
+
+    def _ratio_row(
+        self, first: Estimate, second: Estimate, p_value: float, note: str | None, labels: Mapping[str, str | None]
+    ) -> DifferentialRow:
+        """Return the row of `first` over `second`. Its magnitude is the larger over the smaller."""
+        ratio = _quotient(first.value, second.value)
+        # By the delta method.
+        trial_sd = _quotient(math.hypot(first.trial_sd, ratio * second.trial_sd), second.value)
+        magnitude = _quotient(max(first.value, second.value), min(first.value, second.value))
+        return self.row(
+            "ratio",
+            ratio,
+            mover.ratio(first, second, self.alpha),
+            trial_sd,
+            p_value,
+            joined(note, _zero_note(first.value, second.value), ratio_cautions(first, second)),
+            magnitude=finite(magnitude),
+            reason=zero_reason(first.value, second.value),
+            **labels,
+        )
 
     def against_benchmark(self, groups: Mapping[str, Estimate] | Mapping[None, Estimate]) -> Iterator[DifferentialRow]:
+        """Yield the ratio of each of these groups to the plan's benchmark, if it has one. None stands for everyone."""
         for benchmark in self.plan.benchmarks:
             if benchmark.metric == self.metric:
-                yield from (self._over_constant(label, x, benchmark.value) for label, x in groups.items())
+                for label, estimate in groups.items():
+                    yield self._benchmark_row(label, estimate, benchmark.value)
 
-    def _over_constant(self, label: str | None, x: Estimate, level: float) -> DifferentialRow:
-        return self.row(
-            "ratio_to_benchmark", x.value / level,
-            Interval(*sorted(limit / level for limit in interval(x, self.alpha))), x.trial_sd / abs(level),
-            mover.p_value(lambda alpha: interval(x, alpha), level), group=label,
-        )  # fmt: skip
-
-    def _far_apart(self, x: Estimate, y: Estimate) -> str | None:
-        low, high = sorted((x.value, y.value))
-        if metric_entry(self.metric).error == "false_positive" and 0 < 10 * low <= high:
-            return "The rates differ tenfold or more, so the difference shows little but the larger one (6.4.2)."
-        return None
+    def _benchmark_row(self, label: str | None, estimate: Estimate, benchmark: float) -> DifferentialRow:
+        """Return the row of an estimate over a benchmark, which for scores may be negative."""
+        limits = Interval(*sorted(limit / benchmark for limit in interval(estimate, self.alpha)))
+        p_value = mover.p_value(lambda alpha: interval(estimate, alpha), parity=benchmark)
+        trial_sd = estimate.trial_sd / abs(benchmark)
+        return self.row("ratio_to_benchmark", estimate.value / benchmark, limits, trial_sd, p_value, group=label)
 
     def adjusted(self, rows: list[DifferentialRow]) -> list[DifferentialRow]:
-        """The rows with Holm's p-values and the verdict of the test, measure by measure."""
-        by_measure = defaultdict(list)
-        for row in rows:
-            by_measure[row.measure].append(row)
+        """Return the rows, measure by measure, with Holm's adjusted p-values and whether each is significant."""
         adjusted = []
-        for measure, family in by_measure.items():
+        for measure, same_measure in grouped(rows, lambda row: row.measure).items():
             if not MEASURES[measure].makes_findings:
-                adjusted += family
+                adjusted += same_measure
                 continue
-            for row, p_adjusted in zip(family, mover.holm([row.p_value or 0.0 for row in family]), strict=True):
+            adjusted_p_values = mover.holm([row.p_value or 0.0 for row in same_measure])
+            for row, p_adjusted in zip(same_measure, adjusted_p_values, strict=True):
                 significant = p_adjusted < self.alpha
-                note = joined(row.note, _disagreement(row, significant, len(family)))
-                adjusted.append(
-                    row.model_copy(update={"p_adjusted": p_adjusted, "significant": significant, "note": note})
-                )
+                note = joined(row.note, _disagreement_note(row, significant, comparisons=len(same_measure)))
+                verdict = {"p_adjusted": p_adjusted, "significant": significant, "note": note}
+                adjusted.append(row.model_copy(update=verdict))
         return adjusted
 
 
-def estimate_rows(
+def differentials_of_estimate(
     plan: Plan,
     system: str,
     metric: str,
@@ -193,58 +303,62 @@ def estimate_rows(
     overall: Estimate,
     independent: bool = False,
 ) -> list[DifferentialRow]:
-    """The differentials of a mean or quantile over one variable. With no variable, `overall` against a benchmark."""
+    """Return the adjusted differentials of a mean or quantile between a variable's groups and against a benchmark.
+
+    With no variable, return only that of `overall`, which may also be a rate, against a benchmark.
+    """
     family = Family(plan, system, metric, variable, independent=independent)
     if variable is None:
-        return family.adjusted(
-            list(family.against_benchmark({None: overall} if family.eligible({"": overall}) else {}))
-        )
+        if why_withheld(plan, "", overall):
+            return []
+        return family.adjusted(list(family.against_benchmark({None: overall})))
     eligible = {label: groups[label] for label in family.eligible(groups)}
     return family.adjusted([*family.between(groups), *family.against_benchmark(eligible)])
 
 
 def ratio_cautions(*estimates: Estimate) -> str | None:
-    few_people = any(estimate.subjects < _FEW_SUBJECTS for estimate in estimates)
-    few_errors = any(isinstance(estimate, Rate) and 0 < estimate.errors < _FEW_ERRORS for estimate in estimates)
-    return joined(
-        f"A group has fewer than {_FEW_SUBJECTS} people, which is few for a ratio (6.10.1)." if few_people else None,
-        f"A group has fewer than {_FEW_ERRORS} errors, so one more moves the ratio a lot." if few_errors else None,
-    )
+    """Return a warning if any of these estimates has too few people or errors for a steady ratio."""
+    cautions = []
+    if any(estimate.subjects < _FEW_SUBJECTS for estimate in estimates):
+        cautions.append(f"A group has fewer than {_FEW_SUBJECTS} people, which is few for a ratio (6.10.1).")
+    if any(isinstance(estimate, Rate) and 0 < estimate.errors < _FEW_ERRORS for estimate in estimates):
+        cautions.append(f"A group has fewer than {_FEW_ERRORS} errors, so one more moves the ratio a lot.")
+    return joined(*cautions)
 
 
 def zero_reason(*values: float) -> Reason | None:
-    """Why a ratio of these values is undefined or infinite, if it is."""
+    """Return the code for why a ratio of these values is undefined or infinite, or None if none of them is 0."""
     if all(values):
         return None
     return "zero_rate" if any(values) else "no_errors"
 
 
-def _over(top: float, bottom: float) -> float:
-    return top / bottom if bottom else math.nan
+def _quotient(numerator: float, denominator: float) -> float:
+    """Return the quotient, or NaN where the denominator is 0."""
+    return numerator / denominator if denominator else math.nan
 
 
-def _zero_note(x: Estimate, y: Estimate) -> str | None:
-    if y.value == 0:
-        return (
-            "Both values are 0, so the ratio is undefined."
-            if x.value == 0
-            else "A ratio over 0 has only a lower limit."
-        )
-    return "The smaller value is 0, so the magnitude is infinite." if x.value == 0 else None
-
-
-def _trial_z(gap: float, sd: float) -> dict[str, float]:
-    return {"trial_statistic": gap / sd, "trial_p_value": math.erfc(abs(gap / sd) / math.sqrt(2))} if sd > 0 else {}
-
-
-def _disagreement(row: DifferentialRow, significant: bool, comparisons: int) -> str | None:
-    """A sentence for a row whose interval seems to say something other than its test."""
-    parity = MEASURES[row.measure].parity or 0
-    apart = (row.lower is not None and row.lower > parity) or (row.upper is not None and row.upper < parity)
-    if significant and not apart:
-        return "The groups differ, though the interval is too wide to show the size of the gap."
-    if apart and not significant:
-        if comparisons > 1:
-            return f"Taken alone this gap would stand out, but as one of {comparisons} comparisons it may be chance."
-        return "The interval points to a gap, but the test of all groups together does not confirm it."
+def _zero_note(numerator: float, denominator: float) -> str | None:
+    """Return a sentence on what a ratio lacks because one of its values is 0, or None if neither is."""
+    if numerator == 0 and denominator == 0:
+        return "Both values are 0, so the ratio is undefined."
+    if denominator == 0:
+        return "A ratio over 0 has only a lower limit."
+    if numerator == 0:
+        return "The smaller value is 0, so the magnitude is infinite."
     return None
+
+
+def _disagreement_note(row: DifferentialRow, significant: bool, comparisons: int) -> str | None:
+    """Return a sentence for a row whose interval seems to say something other than its adjusted test."""
+    parity = MEASURES[row.measure].parity or 0
+    above_parity = row.lower is not None and row.lower > parity
+    below_parity = row.upper is not None and row.upper < parity
+    shows_gap = above_parity or below_parity
+    if significant == shows_gap:
+        return None
+    if significant:
+        return "The groups differ, though the interval is too wide to show the size of the gap."
+    if comparisons > 1:
+        return f"Taken alone this gap would stand out, but as one of {comparisons} comparisons it may be chance."
+    return "The interval points to a gap, but the test of all groups together does not confirm it."

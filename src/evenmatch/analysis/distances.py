@@ -1,74 +1,122 @@
-"""Earth Mover's Distance and Kolmogorov-Smirnov between groups (6.9, 7.5)."""
+"""Earth Mover's Distance (EMD) and the Kolmogorov-Smirnov distance (KS) between groups' scores (6.9, 7.5).
+
+The distances come from histograms, whose bins may hide part of them. Where that could exceed `TOLERANCE`, the caller
+splits the bins at fault and counts again. A row's interval is costly, so it is made only once the bins are final.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evenmatch._arrays import Floats
-from evenmatch.analysis.differentials import MAX_GROUPS_FOR_ALL_PAIRS, Family
+from evenmatch.analysis.differentials import Family
 from evenmatch.analysis.histograms import GroupScores
 from evenmatch.result.rates import DifferentialRow
 from evenmatch.stats import distributions
-from evenmatch.stats.distributions import SampledCdf
+from evenmatch.stats.distributions import Distance, SampledCdf
+from evenmatch.stats.mover import MAX_GROUPS_FOR_ALL_PAIRS
+from evenmatch.stats.rates import people_per_trial
 
 TOLERANCE = 0.001
-"""Of KS, and of EMD in pooled standard deviations."""
+"""How much the bins may hide: of KS, and of EMD in pooled standard deviations."""
 
 
-def distance_rows(
-    family: Family, groups: Mapping[str, GroupScores], centres: Floats
-) -> Iterator[tuple[Callable[[], DifferentialRow], Floats | None]]:
-    """What makes each row, which is costly. If its bins are too wide, also each bin's error over the tolerance."""
+class PendingDistance(NamedTuple):
+    """One distance between two groups, whose row has not been made yet."""
+
+    make_row: Callable[[], DifferentialRow]
+    """Works out the interval and the test, and returns the row."""
+    binning_excess: Floats | None
+    """If the bins are too wide, each one's possible error as a multiple of the tolerance. Otherwise None."""
+
+
+def distance_rows(family: Family, groups: Mapping[str, GroupScores], centres: Floats) -> Iterator[PendingDistance]:
+    """Yield the EMD and then the KS of each pair of groups that is compared.
+
+    `centres` are the mean scores of the coarse bins, on which the intervals are worked out.
+    """
     pairs = family.pairs({label: group.mean for label, group in groups.items()})
-    compared = {label for pair in pairs for label in pair}
-    cdf_of = _sampled_cdfs({label: groups[label] for label in groups if label in compared}, family.plan.analysis.seed)
+    compared_labels = set().union(*pairs)
+    compared = {label: group for label, group in groups.items() if label in compared_labels}
+    cdf_of = _sampled_cdfs(compared, family.plan.analysis.seed)
 
-    def row(
-        measure: str, value: float, grid: Floats | None, group: str, versus: str, **columns: Any
-    ) -> DifferentialRow:
-        cdfs = cdf_of(group), cdf_of(versus)
-        limits, p_value = distributions.uncertainty(value, *cdfs, grid, family.alpha)
-        median, high = distributions.chance_level(*cdfs, grid)
+    def make_row(measure: str, value: float, group: str, versus: str, **columns: Any) -> DifferentialRow:
+        first, second = cdf_of(group), cdf_of(versus)
+        # KS does not depend on the scale of the scores.
+        scale = centres if measure == "emd" else None
+        limits, p_value = distributions.interval_and_p_value(value, first, second, scale, family.alpha)
+        chance_median, chance_p95 = distributions.chance_level(first, second, scale)
         return family.row(
-            measure, value, limits, math.nan, p_value, group=group, versus=versus, magnitude=value,
-            chance_median=median, chance_p95=high, **columns,
-        )  # fmt: skip
+            measure,
+            value,
+            limits,
+            trial_sd=math.nan,
+            p_value=p_value,
+            group=group,
+            versus=versus,
+            magnitude=value,
+            chance_median=chance_median,
+            chance_p95=chance_p95,
+            **columns,
+        )
 
-    for label, versus in pairs:
-        x, y = groups[label], groups[versus]
-        emd = distributions.earth_movers(x.histogram, y.histogram)
-        ks = distributions.kolmogorov_smirnov(x.histogram, y.histogram)
-        pooled_sd = math.sqrt(np.average([x.mean.sd**2, y.mean.sd**2], weights=[x.mean.trials, y.mean.trials]))
-        trial_level = {
-            "trial_statistic": ks.value,
-            "trial_p_value": distributions.trial_ks_p_value(ks.value, x.mean.trials, y.mean.trials),
-        }
-        for measure, distance, bound, allowed, grid, columns in (
-            ("emd", emd, float(emd.binning_error.sum()), TOLERANCE * pooled_sd, centres, {}),
-            ("ks", ks, float(ks.binning_error.max()), TOLERANCE, None, trial_level),
-        ):
-            rough = bound > allowed > 0
-            note = f"The histograms' bins may leave this up to {bound:.2g} too low." if rough else None
-            excess = distance.binning_error / allowed if rough else None
-            yield partial(row, measure, distance.value, grid, label, versus, note=note, **columns), excess
+    for group, versus in pairs:
+        first, second = groups[group], groups[versus]
+        trials = first.mean.trials, second.mean.trials
+
+        # The bins' errors add up in EMD, which is an area. In KS only the largest of them counts.
+        emd = distributions.earth_movers(first.histogram, second.histogram)
+        pooled_sd = math.sqrt(np.average([first.mean.sd**2, second.mean.sd**2], weights=trials))
+        make_emd_row = partial(make_row, "emd", emd.value, group, versus)
+        yield _pending(make_emd_row, emd, float(emd.binning_error.sum()), TOLERANCE * pooled_sd)
+
+        ks = distributions.kolmogorov_smirnov(first.histogram, second.histogram)
+        trial_p_value = distributions.trial_ks_p_value(ks.value, *trials)
+        make_ks_row = partial(
+            make_row, "ks", ks.value, group, versus, trial_statistic=ks.value, trial_p_value=trial_p_value
+        )
+        yield _pending(make_ks_row, ks, float(ks.binning_error.max()), TOLERANCE)
+
+
+def _pending(
+    make_row: Callable[..., DifferentialRow], distance: Distance, hidden: float, allowed: float
+) -> PendingDistance:
+    """Return a distance of which the bins may hide up to `hidden`, with a note if that is more than is `allowed`."""
+    if hidden > allowed > 0:
+        note = f"The histograms' bins may leave this up to {hidden:.2g} too low."
+        return PendingDistance(partial(make_row, note=note), distance.binning_error / allowed)
+    return PendingDistance(make_row, None)
 
 
 def _sampled_cdfs(groups: Mapping[str, GroupScores], seed: int) -> Callable[[str], SampledCdf]:
-    """Each group's draws, made when they are wanted, since those of a thousand groups would take a gigabyte."""
-    rng, starts = np.random.default_rng(seed), {}
+    """Return a function from a group's label to its distribution function with bootstrap draws.
+
+    The draws are made when they are wanted and few are kept, since those of a thousand groups would take a gigabyte.
+    """
+    # The groups take their random numbers from one stream, in their order, whichever is compared first. So the stream
+    # is run through once, to note where each group's numbers start.
+    rng = np.random.default_rng(seed)
+    rng_at_start = {}
     for label, group in groups.items():
-        # The groups take their random numbers from one stream, in their order, whichever is compared first.
-        starts[label] = deepcopy(rng)
-        rng.standard_normal((distributions.DRAWS, group.folds.shape[1 if group.counts.independent else 0]))
-    return lru_cache(MAX_GROUPS_FOR_ALL_PAIRS)(lambda label: _sampled_cdf(groups[label], deepcopy(starts[label])))
+        rng_at_start[label] = deepcopy(rng)
+        folds, bins = group.folds.shape
+        numbers_per_draw = bins if group.counts.independent else folds
+        rng.standard_normal((distributions.DRAWS, numbers_per_draw))
+
+    @lru_cache(MAX_GROUPS_FOR_ALL_PAIRS)
+    def cdf_of(label: str) -> SampledCdf:
+        return _sampled_cdf(groups[label], deepcopy(rng_at_start[label]))
+
+    return cdf_of
 
 
 def _sampled_cdf(group: GroupScores, rng: np.random.Generator) -> SampledCdf:
-    pairs = group.counts.pairs is not None
+    """Return one group's distribution function, with draws from its folds or, if it names nobody, from its bins."""
     if group.counts.independent:
-        return SampledCdf.independent(group.folds.sum(axis=0) // (2 if pairs else 1), rng)
-    return SampledCdf.from_folds(group.folds, rng, pairs)
+        trials_by_bin = group.folds.sum(axis=0) // people_per_trial(group.counts.pairs)
+        return SampledCdf.independent(trials_by_bin, rng)
+    return SampledCdf.from_folds(group.folds, rng, pairs=group.counts.pairs is not None)

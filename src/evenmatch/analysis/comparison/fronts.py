@@ -1,208 +1,297 @@
-"""Each system's accuracy beside its evenness, and the Pareto fronts of the two."""
+"""Each system's accuracy beside its evenness, and the Pareto fronts of the two.
+
+Accuracy is a system's overall error rate, and evenness the Gini of that rate over a variable's groups. A system is on
+the front if no other is at least as good in both and better in one.
+
+A system that does not tell people apart is *degenerate*. It can be perfectly even, so it is kept off every front.
+"""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
-from evenmatch.analysis.differentials import Withheld, named
+from evenmatch.analysis.differentials import Withheld, listed_groups
 from evenmatch.catalogue.measures import EVENNESS
 from evenmatch.catalogue.reasons import REASONS, Reason
-from evenmatch.read.people.population import MISSING
-from evenmatch.result.base import finite, joined
+from evenmatch.result.base import MISSING, finite, grouped, joined
 from evenmatch.result.comparison import Degeneracy, FrontMeasure, FrontStepRow, SystemRow
+from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow, RateRow
-from evenmatch.result.results import Results
 from evenmatch.stats.pareto import on_front
 from evenmatch.stats.summaries import gini
 
 NEARLY_ALL = 0.9
 """A system is degenerate when either error rate, or their sum, reaches this."""
-DEGENERACIES: Mapping[Degeneracy, str] = {
+DEGENERACY_NOTES: Mapping[Degeneracy, str] = {
     "accepts_everyone": "It accepts nearly everyone, so its evenness means nothing, and it is on no front.",
     "rejects_everyone": "It rejects nearly everyone, so its evenness means nothing, and it is on no front.",
     "no_better_than_chance": "It is hardly better than chance, so its evenness means nothing, and it is on no front.",
 }
+_OPPOSED_RATES = (("fmr", "fnmr"), ("fmr", "false_reject"), ("fpir", "fnir"), (None, "fter"), (None, "ftar"))
+"""Each rate of wrongly accepting people with a rate of wrongly rejecting them. Failures have only the second."""
 
 
 @dataclass(frozen=True)
-class Standing:
-    """One system's rates of one metric, over one variable."""
+class SystemRates:
+    """One system's rates of one metric, overall and in the groups of one variable."""
 
     overall: RateRow | None
-    own: Mapping[str, RateRow]
-    """Its groups that are not withheld."""
-    groups: Sequence[str]
-    """The groups on which the systems are compared: those that most of them have."""
+    """The rate of everyone, or else of the variable's pool. A published table may have neither."""
+    usable: Mapping[str, RateRow]
+    """Its groups that have a rate and are not withheld."""
     withheld: Mapping[str, RateRow]
     """Its other groups, but for people without a value."""
+    compared_groups: Sequence[str]
+    """The groups on which the systems are compared: those that most of them have."""
 
     @cached_property
-    def lacking(self) -> list[str]:
-        return [group for group in self.groups if group not in self.own]
+    def lacking_groups(self) -> list[str]:
+        """The compared groups for which it has no usable rate."""
+        return [group for group in self.compared_groups if group not in self.usable]
 
     @cached_property
-    def rows(self) -> list[RateRow]:
-        """Its rates of the compared groups. None of them if it lacks one, which might be its worst."""
-        return [] if self.lacking or len(self.groups) < 2 else [self.own[group] for group in self.groups]
+    def compared_rows(self) -> list[RateRow]:
+        """Its rows of the compared groups. Empty if there are not two, or if it lacks one, which might be its worst."""
+        if self.lacking_groups or len(self.compared_groups) < 2:
+            return []
+        return [self.usable[group] for group in self.compared_groups]
 
     @property
-    def rates(self) -> list[float]:
-        return [row.estimate or 0.0 for row in self.rows]
+    def compared_rates(self) -> list[float]:
+        """The rates in `compared_rows`."""
+        return [row.estimate or 0.0 for row in self.compared_rows]
 
     @property
-    def estimate(self) -> float | None:
+    def overall_rate(self) -> float | None:
+        """The overall rate or, where there is none, the plain mean over groups."""
         if self.overall is not None:
             return self.overall.estimate
-        rates = self.rates or [row.estimate or 0.0 for row in self.own.values()]
+        rates = self.compared_rates or [row.estimate or 0.0 for row in self.usable.values()]
         return math.fsum(rates) / len(rates) if rates else None
 
 
-Standings = Mapping[tuple[str, str], Mapping[str, Standing]]
+RatesBySystem = Mapping[tuple[str, str], Mapping[str, SystemRates]]
 """By variable and metric, then by system."""
 
 
-def standings_of(results: Results) -> Standings:
-    totals = {(r.system, r.variable, r.metric): r for r in results.rates if r.group is None and r.estimate is not None}
-    tables: dict[tuple[str, str], dict[str, dict[str, RateRow]]] = defaultdict(dict)
-    withheld: dict[tuple[str, str, str], dict[str, RateRow]] = defaultdict(dict)
+class FrontPoint(NamedTuple):
+    """A system's two costs. Lower is better in both."""
+
+    rate: float
+    unevenness: float
+
+
+def rates_by_system(results: Results) -> RatesBySystem:
+    """Return each system's rates, for each variable and metric that has any groups."""
+    totals = {}
+    group_rows: dict[tuple[str, str], list[RateRow]] = defaultdict(list)
     for row in results.rates:
-        if row.variable is not None and row.group is not None:
-            own = tables[row.variable, row.metric].setdefault(row.system, {})
-            if not row.withheld and row.group != MISSING and row.estimate is not None:
-                own[row.group] = row
-            elif row.group != MISSING:
-                withheld[row.system, row.variable, row.metric][row.group] = row
-    standings = {}
-    for (variable, metric), systems in tables.items():
-        seen = Counter(group for own in systems.values() for group in own)
-        entrants = sum(len(own) > 1 for own in systems.values())
-        groups = sorted(group for group, times in seen.items() if 2 * times > entrants)
-        standings[variable, metric] = {
-            system: Standing(
-                totals.get((system, None, metric)) or totals.get((system, variable, metric)),
-                own, groups, withheld[system, variable, metric],
-            )
-            for system, own in systems.items()
-        }  # fmt: skip
-    return standings
+        if row.group is None:
+            if row.estimate is not None:
+                totals[row.system, row.variable, row.metric] = row
+        elif row.variable is not None:
+            group_rows[row.variable, row.metric].append(row)
+
+    tables = {}
+    for (variable, metric), rows in group_rows.items():
+        by_system = grouped(rows, lambda row: row.system)
+        usable = {system: _by_group(filter(_is_usable, system_rows)) for system, system_rows in by_system.items()}
+        compared_groups = _groups_of_most_systems(list(usable.values()))
+        table = {}
+        for system, system_rows in by_system.items():
+            overall = totals.get((system, None, metric)) or totals.get((system, variable, metric))
+            withheld = _by_group(row for row in system_rows if row.group != MISSING and not _is_usable(row))
+            table[system] = SystemRates(overall, usable[system], withheld, compared_groups)
+        tables[variable, metric] = table
+    return tables
 
 
-def overall_rates(results: Results, standings: Standings) -> dict[str, dict[str, float]]:
-    """By metric, each system's overall rate."""
+def _is_usable(row: RateRow) -> bool:
+    """Return whether a group's rate can enter a comparison."""
+    return not row.withheld and row.group != MISSING and row.estimate is not None
+
+
+def _by_group(rows: Iterable[RateRow]) -> dict[str, RateRow]:
+    return {row.group: row for row in rows if row.group is not None}
+
+
+def _groups_of_most_systems(usable_by_system: Sequence[Mapping[str, RateRow]]) -> list[str]:
+    """Return the groups that have a usable rate in over half as many systems as have two groups or more."""
+    systems_with_group: Counter[str] = Counter()
+    for usable in usable_by_system:
+        systems_with_group.update(usable.keys())
+    rankable = [usable for usable in usable_by_system if len(usable) > 1]
+    return sorted(group for group, systems in systems_with_group.items() if 2 * systems > len(rankable))
+
+
+def overall_rates(results: Results, tables: RatesBySystem) -> dict[str, dict[str, float]]:
+    """Return each system's overall rate, by metric. Where the result has none, one from `tables` stands in."""
     overall: dict[str, dict[str, float]] = defaultdict(dict)
     for row in results.rates:
         if row.variable is None and row.estimate is not None:
             overall[row.metric][row.system] = row.estimate
-    for (_, metric), systems in sorted(standings.items()):
-        for system, standing in systems.items():
-            if standing.estimate is not None:
-                overall[metric].setdefault(system, standing.estimate)
+    for variable, metric in sorted(tables):
+        for system, rates in tables[variable, metric].items():
+            if rates.overall_rate is not None:
+                overall[metric].setdefault(system, rates.overall_rate)
     return overall
 
 
-def degeneracies(overall: Mapping[str, Mapping[str, float]]) -> dict[str, Degeneracy]:
-    """The systems that do not tell people apart, and so can be perfectly even."""
-    found: dict[str, Degeneracy] = {}
-    for positive, negative in (("fmr", "fnmr"), ("fmr", "false_reject"), ("fpir", "fnir"), ("", "fter"), ("", "ftar")):
-        accepted, rejected = overall.get(positive, {}), overall.get(negative, {})
-        for system in {*accepted, *rejected}:
-            wrong = accepted.get(system, 0.0), rejected.get(system, 0.0)
-            if wrong[0] >= NEARLY_ALL:
-                found.setdefault(system, "accepts_everyone")
-            elif wrong[1] >= NEARLY_ALL:
-                found.setdefault(system, "rejects_everyone")
-            elif sum(wrong) >= NEARLY_ALL:
-                found.setdefault(system, "no_better_than_chance")
-    return found
+def degenerate_systems(overall: Mapping[str, Mapping[str, float]]) -> dict[str, Degeneracy]:
+    """Return the systems that do not tell people apart, and how, from the overall rates by metric and system."""
+    degenerate: dict[str, Degeneracy] = {}
+    for accepting_metric, rejecting_metric in _OPPOSED_RATES:
+        accepting = overall.get(accepting_metric, {}) if accepting_metric else {}
+        rejecting = overall.get(rejecting_metric, {})
+        for system in {*accepting, *rejecting}:
+            wrongly_accepted = accepting.get(system, 0.0)
+            wrongly_rejected = rejecting.get(system, 0.0)
+            if wrongly_accepted >= NEARLY_ALL:
+                degenerate.setdefault(system, "accepts_everyone")
+            elif wrongly_rejected >= NEARLY_ALL:
+                degenerate.setdefault(system, "rejects_everyone")
+            elif wrongly_accepted + wrongly_rejected >= NEARLY_ALL:
+                degenerate.setdefault(system, "no_better_than_chance")
+    return degenerate
 
 
 def front_rows(
-    results: Results, standings: Standings, degenerate: Mapping[str, Degeneracy]
+    results: Results, tables: RatesBySystem, degenerate: Mapping[str, Degeneracy]
 ) -> Iterator[SystemRow | FrontStepRow]:
-    ginis = {(r.system, r.variable, r.metric): r for r in results.differentials if r.measure == EVENNESS}
-    compared = len({row.system for row in results.rates}) > 1
-    for (variable, metric), systems in standings.items():
-        if compared and len(systems) == 1:
+    """Yield, for each variable and metric, a row for each system and then the steps along their front.
+
+    Among several systems, a variable and metric that only one of them has is passed over.
+    """
+    ginis = {(row.system, row.variable, row.metric): row for row in results.differentials if row.measure == EVENNESS}
+    several_systems = len({row.system for row in results.rates}) > 1
+    for (variable, metric), table in tables.items():
+        if several_systems and len(table) == 1:
             continue
         rows = [
-            _system_row(system, variable, metric, each, ginis.get((system, variable, metric)), degenerate.get(system))
-            for system, each in systems.items()
+            _system_row(system, variable, metric, rates, ginis.get((system, variable, metric)), degenerate.get(system))
+            for system, rates in table.items()
         ]
-        points = {
-            row.system: (row.estimate, row.gini)
-            for row in rows
-            if row.estimate is not None and row.gini is not None and not row.degenerate
-        }
-        front = front_of(points)
-        yield from (row.model_copy(update={"pareto": True}) if row.system in front else row for row in rows)
-        yield from steps(variable, metric, EVENNESS, front)
+        points = {}
+        for row in rows:
+            if row.estimate is not None and row.gini is not None and not row.degenerate:
+                points[row.system] = FrontPoint(row.estimate, row.gini)
+        front = pareto_front(points)
+        for row in rows:
+            yield row.model_copy(update={"pareto": True}) if row.system in front else row
+        yield from front_steps(variable, metric, EVENNESS, front)
 
 
-def front_of(points: Mapping[str, tuple[float, float]]) -> dict[str, tuple[float, float]]:
-    """The systems on the front, from the most accurate to the most even."""
+def pareto_front(points: Mapping[str, FrontPoint]) -> dict[str, FrontPoint]:
+    """Return the systems on the front with their points, from the most accurate to the most even."""
     # Rates in the same proportions have the same Gini, whatever the last digits of a float say.
-    settled = {name: (float(f"{rate:.12g}"), round(spread, 12)) for name, (rate, spread) in points.items()}
-    kept = [name for name, keep in zip(settled, on_front(list(settled.values())), strict=True) if keep]
-    return {name: settled[name] for name in sorted(kept, key=lambda name: (settled[name], name))}
+    rounded = {
+        system: FrontPoint(float(f"{point.rate:.12g}"), round(point.unevenness, 12)) for system, point in points.items()
+    }
+    is_on_front = on_front(list(rounded.values()))
+    systems = [system for system, kept in zip(rounded, is_on_front, strict=True) if kept]
+    systems.sort(key=lambda system: (rounded[system], system))
+    return {system: rounded[system] for system in systems}
 
 
-def steps(
-    variable: str, metric: str, measure: FrontMeasure, front: Mapping[str, tuple[float, float]]
+def front_steps(
+    variable: str, metric: str, measure: FrontMeasure, front: Mapping[str, FrontPoint]
 ) -> Iterator[FrontStepRow]:
-    first_at: dict[tuple[float, float], str] = {}
+    """Yield what each step along a front loses in accuracy and gains in evenness. Of tied systems, the first counts."""
+    system_at: dict[FrontPoint, str] = {}
     for system, point in front.items():
-        first_at.setdefault(point, system)
-    for (here, system), (there, following) in pairwise(first_at.items()):
+        system_at.setdefault(point, system)
+    for point, next_point in pairwise(system_at):
         yield FrontStepRow(
-            variable=variable, metric=metric, measure=measure, system=system, next=following,
-            estimate_change=there[0] - here[0], measure_change=there[1] - here[1],
-        )  # fmt: skip
+            variable=variable,
+            metric=metric,
+            measure=measure,
+            system=system_at[point],
+            next=system_at[next_point],
+            estimate_change=next_point.rate - point.rate,
+            measure_change=next_point.unevenness - point.unevenness,
+        )
 
 
-def why_unranked(standing: Standing) -> Withheld | None:
-    """Why a system has no Gini to rank it by. The code is that of the first group that it cannot use."""
-    if len(standing.groups) < 2:
+def why_unranked(rates: SystemRates) -> Withheld | None:
+    """Return why a system lacks the groups for a Gini to rank it by, or None if it has them.
+
+    The code is that of the first group that it cannot use.
+    """
+    if len(rates.compared_groups) < 2:
         sentence = "The systems have fewer than two groups in common, so evenness cannot be compared."
-        unusable = list(standing.withheld) if len(standing.own) < 2 else []
-    elif unusable := standing.lacking:
-        sentence = f"It has no usable rate for {named(unusable)}, so it cannot be ranked with the others."
+        # Its withheld groups are to blame only if they leave it without two of its own.
+        unusable = list(rates.withheld) if len(rates.usable) < 2 else []
+    elif rates.lacking_groups:
+        unusable = rates.lacking_groups
+        sentence = f"It has no usable rate for {listed_groups(unusable)}, so it cannot be ranked with the others."
     else:
         return None
-    by_reason: dict[Reason, list[str]] = defaultdict(list)
-    for group in unusable:
-        row = standing.withheld.get(group)
-        by_reason[(row.reason if row else None) or "not_measured"].append(group)
-    causes = [f"For {named(groups)}, {REASONS[reason]}." for reason, groups in by_reason.items()]
-    return Withheld.because(next(iter(by_reason), "too_few_groups"), " ".join([sentence, *causes]))
+
+    def reason_of(group: str) -> Reason:
+        row = rates.withheld.get(group)
+        return row.reason if row and row.reason else "not_measured"
+
+    causes = [f"For {listed_groups(groups)}, {REASONS[reason]}." for reason, groups in grouped(unusable, reason_of).items()]
+    first_reason = reason_of(unusable[0]) if unusable else "too_few_groups"
+    return Withheld.because(first_reason, " ".join([sentence, *causes]))
 
 
 def _system_row(
-    system: str, variable: str, metric: str, standing: Standing, own_gini: DifferentialRow | None,
-    degenerate: Degeneracy | None,
-) -> SystemRow:  # fmt: skip
-    rates, overall = standing.rates, standing.overall
-    every = {group: row.estimate or 0.0 for group, row in sorted(standing.own.items())}
-    worst = max(every, key=every.__getitem__, default=None)
-    others = bool(rates) and len(every) > len(rates)
-    limits = own_gini if any(rates) and not others else None
-    flawless, unranked = bool(rates) and not any(rates), why_unranked(standing)
+    system: str,
+    variable: str,
+    metric: str,
+    rates: SystemRates,
+    gini_row: DifferentialRow | None,
+    degeneracy: Degeneracy | None,
+) -> SystemRow:
+    """Return one system's accuracy and evenness, before the front is drawn.
+
+    `gini_row` is the system's Gini over all its own groups. It gives the limits, if those are the compared groups.
+    """
+    compared = rates.compared_rates
+    has_no_errors = bool(compared) and not any(compared)
+    has_more_groups = bool(compared) and len(rates.usable) > len(compared)
+    if has_more_groups or not any(compared):
+        gini_row = None
+
+    by_group = {group: rates.usable[group].estimate or 0.0 for group in sorted(rates.usable)}
+    worst_group = None
+    if len(set(by_group.values())) > 1:
+        worst_group = max(by_group, key=lambda group: by_group[group])
+
+    notes = []
+    reason: Reason | None = None
+    if degeneracy:
+        notes.append(DEGENERACY_NOTES[degeneracy])
+    unranked = why_unranked(rates)
+    if unranked:
+        reason = unranked.reason
+        notes.append(unranked)
+    elif has_no_errors:
+        reason = "no_errors"
+        notes.append("No group has an error, so the Gini is undefined.")
+    if has_more_groups:
+        notes.append(f"The Gini is over the {len(compared)} groups that most systems have.")
+
     return SystemRow(
-        system=system, variable=variable, metric=metric, estimate=standing.estimate,
-        lower=overall.lower if overall else None, upper=overall.upper if overall else None,
-        gini=finite(float(gini(rates))) if rates else None,
-        gini_lower=limits.lower if limits else None, gini_upper=limits.upper if limits else None,
-        worst_group=worst if len(set(every.values())) > 1 else None,
-        worst_estimate=None if worst is None else every[worst],
-        # Without a Gini it can neither be beaten in both nor beat another.
-        pareto=flawless and not degenerate, degenerate=degenerate,
-        reason=unranked.reason if unranked else "no_errors" if flawless else None,
-        note=joined(
-            DEGENERACIES[degenerate] if degenerate else None,
-            unranked,
-            "No group has an error, so the Gini is undefined." if flawless else None,
-            f"The Gini is over the {len(rates)} groups that most systems have." if others else None,
-        ),
-    )  # fmt: skip
+        system=system,
+        variable=variable,
+        metric=metric,
+        estimate=rates.overall_rate,
+        lower=rates.overall.lower if rates.overall else None,
+        upper=rates.overall.upper if rates.overall else None,
+        gini=finite(float(gini(compared))) if compared else None,
+        gini_lower=gini_row.lower if gini_row else None,
+        gini_upper=gini_row.upper if gini_row else None,
+        worst_group=worst_group,
+        worst_estimate=max(by_group.values(), default=None),
+        # A system without errors has no Gini, so it can neither be beaten in both costs nor beat another.
+        pareto=has_no_errors and not degeneracy,
+        degenerate=degeneracy,
+        reason=reason,
+        note=joined(*notes),
+    )

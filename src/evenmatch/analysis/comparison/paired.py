@@ -1,109 +1,269 @@
-"""Systems of one evaluation against each other, person by person."""
+"""The systems of one evaluation against each other, person by person.
+
+For each rate that two systems have, there is their difference and their ratio, overall and in each group, and the
+difference of their Ginis. The intervals allow for both systems having faced the same people (`stats.paired`). A system
+is called `better` where its value is lower after Holm's adjustment. `allowing_for_thresholds` then takes that back
+where chance in setting the two thresholds could explain the lead.
+"""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from evenmatch.analysis.differentials import why_withheld
 from evenmatch.analysis.metric import Counts, Metric
+from evenmatch.analysis.rates import rate_of
+from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
-from evenmatch.result.base import finite, joined
+from evenmatch.result.base import finite, grouped, joined
 from evenmatch.result.comparison import SystemDifferenceRow
+from evenmatch.result.model import Results
 from evenmatch.stats import mover
 from evenmatch.stats.paired import PairedGini, PairedRates
 from evenmatch.stats.rates import Design, Rate
 
 MAX_SYSTEMS_FOR_ALL_PAIRS = 12
+"""With more systems than this, each is compared only with the first."""
 _UNPAIRED = "The trials name nobody, so the interval is not paired and takes them as independent."
+_THRESHOLD_DOUBT = "This gap may be chance, since the thresholds rest on too few false positives to be equally strict."
+
+_RowMaker = Callable[..., SystemDifferenceRow]
+"""Makes a row whose two systems, variable and metric are already filled in."""
 
 
-def pair(first: Counts, second: Counts, published: bool = False) -> PairedRates:
-    """One rate of two systems. People whom only one of them tried add nothing to the correlation."""
-    return _paired(first, second, first.rate(published), second.rate(published))
+class _CountedRate(NamedTuple):
+    """A rate, with the counts by person that it comes from."""
+
+    counts: Counts
+    rate: Rate
 
 
-def _paired(first: Counts, second: Counts, x: Rate, y: Rate) -> PairedRates:
-    if first.independent or second.independent or not (x.trials and y.trials):
-        return PairedRates(x, y)
-    _, here, there = np.intersect1d(first.subjects, second.subjects, assume_unique=True, return_indices=True)
-    products = (first.errors - x.value * first.trials)[here] @ (second.errors - y.value * second.trials)[there]
-    cluster = max(Design.of(counts.trials, counts.pairs).cluster for counts in (first, second))
-    bound = None
-    if first.pairs and second.pairs:
-        squares = first.pairs.errors_squared, second.pairs.errors_squared
-        bound = math.inf if squares[0] is None or squares[1] is None else math.sqrt(squares[0] * squares[1])
-    return PairedRates.from_residuals(x, y, float(products), cluster, bound)
+def paired_rates(first: Counts, second: Counts, published: bool = False) -> PairedRates:
+    """Return the same rate of two systems, with their correlation. `published` leaves out the unseen cluster."""
+    return _correlate(_CountedRate(first, first.rate(published)), _CountedRate(second, second.rate(published)))
 
 
-def paired_rows(plan: Plan, metrics: Sequence[Metric], degenerate: set[str]) -> Iterator[SystemDifferenceRow]:
-    """The comparisons of one metric, given each system's counts of it. No `degenerate` system is called better."""
-    published = plan.analysis.interval == "korn_graubard"
+def _correlate(first: _CountedRate, second: _CountedRate) -> PairedRates:
+    """Return two systems' rates with their correlation, to which people whom only one of them tried add nothing."""
+    if first.counts.independent or second.counts.independent or not (first.rate.trials and second.rate.trials):
+        return PairedRates(first.rate, second.rate)
+    _, in_first, in_second = np.intersect1d(
+        first.counts.subjects, second.counts.subjects, assume_unique=True, return_indices=True
+    )
+    first_residuals = first.counts.errors - first.rate.value * first.counts.trials
+    second_residuals = second.counts.errors - second.rate.value * second.counts.trials
+    products = float(first_residuals[in_first] @ second_residuals[in_second])
+    cluster = max(Design.of(counts.trials, counts.pairs).cluster for counts in (first.counts, second.counts))
+    pair_bound = _bound_on_pair_products(first.counts, second.counts)
+    return PairedRates.from_residuals(first.rate, second.rate, products, cluster, pair_bound)
+
+
+def _bound_on_pair_products(first: Counts, second: Counts) -> float | None:
+    """Return the Cauchy-Schwarz bound on the sum over pairs of the products of two systems' errors.
+
+    It is None where trials are not of pairs, and infinite where either system's pairs were not kept.
+    """
+    if first.pairs is None or second.pairs is None:
+        return None
+    if first.pairs.errors_squared is None or second.pairs.errors_squared is None:
+        return math.inf
+    return math.sqrt(first.pairs.errors_squared * second.pairs.errors_squared)
+
+
+def paired_rows(plan: Plan, metrics: Sequence[Metric], degenerate: Collection[str]) -> Iterator[SystemDifferenceRow]:
+    """Yield the comparisons of one metric between systems, given each system's counts of it.
+
+    The `degenerate` systems do not tell people apart, and are never called better.
+    """
     systems = [metric.system for metric in metrics]
     if len(systems) <= MAX_SYSTEMS_FOR_ALL_PAIRS:
         compared = list(combinations(systems, 2))
     else:
         compared = [(systems[0], other) for other in systems[1:]]
+    note = _UNPAIRED if metrics[0].overall.independent else None
+
     for variable in (None, *plan.variable_names):
-        cells: dict[str, dict[str | None, tuple[Counts, Rate]]] = {}
-        for metric in metrics:
-            groups = {None: metric.overall} if variable is None else metric.split(variable).groups
-            rated = {label: (counts, counts.rate(published)) for label, counts in groups.items()}
-            cells[metric.system] = {k: v for k, v in rated.items() if not why_withheld(plan, k or "", v[1])}
+        rates = {metric.system: _comparable_rates(plan, metric, variable) for metric in metrics}
         rows: list[SystemDifferenceRow] = []
         for system, versus in compared:
-            ours, theirs = cells[system], cells[versus]
-            pairs = {k: _paired(ours[k][0], theirs[k][0], ours[k][1], theirs[k][1]) for k in ours if k in theirs}
-            row = partial(SystemDifferenceRow, system=system, versus=versus, variable=variable, metric=metrics[0].name)
-            note = _UNPAIRED if metrics[0].overall.independent else None
-            rows += _rate_rows(row, pairs, plan.analysis.alpha, note)
-            if len(pairs) > 1:
-                if len(pairs) < max(len(ours), len(theirs)):
-                    note = joined(note, f"Over the {len(pairs)} groups that are withheld for neither system.")
-                rows.append(_gini_row(row, PairedGini(list(pairs.values())), plan.analysis.alpha, note))
-        yield from _judged(rows, plan.analysis.alpha, degenerate)
+            make_row = partial(
+                SystemDifferenceRow, system=system, versus=versus, variable=variable, metric=metrics[0].name
+            )
+            rows += _rows_of_two_systems(make_row, rates[system], rates[versus], plan.analysis.alpha, note)
+        for same_measure in grouped(rows, lambda row: row.measure).values():
+            yield from _with_verdicts(same_measure, plan.analysis.alpha, degenerate)
 
 
-def _rate_rows(
-    row: "partial[SystemDifferenceRow]", pairs: Mapping[str | None, PairedRates], alpha: float, note: str | None
+def _comparable_rates(plan: Plan, metric: Metric, variable: str | None) -> dict[str | None, _CountedRate]:
+    """Return the rate of each group that is not withheld. With no variable, return everyone's, under None."""
+    groups = {None: metric.overall} if variable is None else metric.split(variable).groups
+    rates: dict[str | None, _CountedRate] = {}
+    for label, counts in groups.items():
+        rate = rate_of(plan, counts)
+        if not why_withheld(plan, label or "", rate):
+            rates[label] = _CountedRate(counts, rate)
+    return rates
+
+
+def _rows_of_two_systems(
+    make_row: _RowMaker,
+    first: Mapping[str | None, _CountedRate],
+    second: Mapping[str | None, _CountedRate],
+    alpha: float,
+    note: str | None,
 ) -> Iterator[SystemDifferenceRow]:
-    for group, both in pairs.items():
-        x, y = both.first.value, both.second.value
-        shared = partial(row, group=group, correlation=both.correlation, p_value=both.p_value())
-        lower, upper = both.difference(alpha)
-        yield shared(measure="difference", estimate=x - y, lower=lower, upper=upper, note=note)
-        lower, upper = both.ratio(alpha)
-        unbounded = "A ratio over 0 has no estimate and no upper limit." if not y else None
-        yield shared(
-            measure="ratio", estimate=x / y if y else None, lower=finite(lower), upper=finite(upper),
-            note=joined(note, unbounded or ("The upper limit is infinite." if math.isinf(upper) else None)),
-        )  # fmt: skip
+    """Yield the difference and the ratio in each group that both systems have, and then the difference of Ginis."""
+    shared = {label: _correlate(first[label], second[label]) for label in first if label in second}
+    for label, rates in shared.items():
+        make_group_row = partial(make_row, group=label, correlation=rates.correlation, p_value=rates.p_value())
+        yield _difference_row(make_group_row, rates, alpha, note)
+        yield _ratio_row(make_group_row, rates, alpha, note)
+    if len(shared) > 1:
+        if len(shared) < max(len(first), len(second)):
+            note = joined(note, f"Over the {len(shared)} groups that are withheld for neither system.")
+        yield _gini_row(make_row, PairedGini(list(shared.values())), alpha, note)
 
 
-def _gini_row(
-    row: "partial[SystemDifferenceRow]", ginis: PairedGini, alpha: float, note: str | None
-) -> SystemDifferenceRow:
+def _difference_row(make_row: _RowMaker, rates: PairedRates, alpha: float, note: str | None) -> SystemDifferenceRow:
+    """Return the row of the first system's rate minus the second's."""
+    lower, upper = rates.difference(alpha)
+    difference = rates.first.value - rates.second.value
+    return make_row(measure="difference", estimate=difference, lower=lower, upper=upper, note=note)
+
+
+def _ratio_row(make_row: _RowMaker, rates: PairedRates, alpha: float, note: str | None) -> SystemDifferenceRow:
+    """Return the row of the first system's rate over the second's."""
+    lower, upper = rates.ratio(alpha)
+    if rates.second.value:
+        ratio = rates.first.value / rates.second.value
+        if math.isinf(upper):
+            note = joined(note, "The upper limit is infinite.")
+    else:
+        ratio = None
+        note = joined(note, "A ratio over 0 has no estimate and no upper limit.")
+    return make_row(measure="ratio", estimate=ratio, lower=finite(lower), upper=finite(upper), note=note)
+
+
+def _gini_row(make_row: _RowMaker, ginis: PairedGini, alpha: float, note: str | None) -> SystemDifferenceRow:
+    """Return the row of the first system's Gini minus the second's."""
     lower, upper = ginis.interval(alpha)
-    undefined = "A system has no errors, so its Gini is undefined." if math.isnan(ginis.value) else None
-    return row(
-        group=None, measure="gini_difference", estimate=finite(ginis.value), lower=lower, upper=upper,
-        correlation=ginis.correlation, p_value=ginis.p_value(), note=joined(note, undefined),
-    )  # fmt: skip
+    if math.isnan(ginis.value):
+        note = joined(note, "A system has no errors, so its Gini is undefined.")
+    return make_row(
+        group=None,
+        measure="gini_difference",
+        estimate=finite(ginis.value),
+        lower=lower,
+        upper=upper,
+        correlation=ginis.correlation,
+        p_value=ginis.p_value(),
+        note=note,
+    )
 
 
-def _judged(rows: list[SystemDifferenceRow], alpha: float, degenerate: set[str]) -> Iterator[SystemDifferenceRow]:
-    families = defaultdict(list)
+def _with_verdicts(
+    rows: Sequence[SystemDifferenceRow], alpha: float, degenerate: Collection[str]
+) -> Iterator[SystemDifferenceRow]:
+    """Yield the rows of one variable and measure with Holm's adjusted p-value, and with the `better` system if any."""
+    adjusted_p_values = mover.holm([row.p_value or 0.0 for row in rows])
+    for row, p_adjusted in zip(rows, adjusted_p_values, strict=True):
+        better = None
+        note = None
+        if p_adjusted < alpha:
+            parity = 1 if row.measure == "ratio" else 0
+            with_lower_value = row.versus if (row.lower or 0) > parity else row.system
+            if with_lower_value in degenerate:
+                note = "The lower value is that of a system that does not tell people apart."
+            else:
+                better = with_lower_value
+        elif (row.p_value or 0.0) < alpha:
+            note = f"Taken alone this gap would stand out, but as one of {len(rows)} it may be chance."
+        yield row.model_copy(update={"p_adjusted": p_adjusted, "better": better, "note": joined(row.note, note)})
+
+
+def allowing_for_thresholds(results: Results, rows: Sequence[SystemDifferenceRow]) -> Iterator[SystemDifferenceRow]:
+    """Yield the same rows, with no system called better by a lead that chance in the thresholds could explain.
+
+    The difference of two rates decides, and their ratio follows it.
+    """
+
+    def compared_rates(row: SystemDifferenceRow) -> tuple[str | None, ...]:
+        return row.system, row.versus, row.metric, row.variable, row.group
+
+    allowance = _ThresholdAllowance(results, rows)
+    leads = [row for row in rows if row.measure == "difference" and row.better]
+    in_doubt = {compared_rates(row) for row in leads if allowance.could_explain(row)}
     for row in rows:
-        families[row.measure].append(row)
-    for family in families.values():
-        for row, adjusted in zip(family, mover.holm([row.p_value or 0.0 for row in family]), strict=True):
-            lower = row.versus if (row.lower or 0) > (1 if row.measure == "ratio" else 0) else row.system
-            better, note = (lower if adjusted < alpha else None), None
-            if better in degenerate:
-                better, note = None, "The lower value is that of a system that does not tell people apart."
-            elif better is None and (row.p_value or 0.0) < alpha:
-                note = f"Taken alone this gap would stand out, but as one of {len(family)} it may be chance."
-            yield row.model_copy(update={"p_adjusted": adjusted, "better": better, "note": joined(row.note, note)})
+        if row.better and row.measure != "gini_difference" and compared_rates(row) in in_doubt:
+            yield row.model_copy(update={"better": None, "note": joined(row.note, _THRESHOLD_DOUBT)})
+        else:
+            yield row
+
+
+class _ThresholdAllowance:
+    """Tells which leads in false negatives could come from chance in setting two systems' thresholds.
+
+    Thresholds that give one FMR on a sample give different true FMRs, up to the paired limit of their ratio. The sweep
+    of thresholds says what it costs to tighten the winner's by that much, or gains to loosen the loser's. The larger of
+    the two is added in quadrature to the lead's own margin of error. Without a sweep the rate is taken to move in
+    proportion, which is steeper than real curves are. This allowance is ours and unpublished.
+    """
+
+    def __init__(self, results: Results, rows: Sequence[SystemDifferenceRow]) -> None:
+        # By system, the thresholds that were set on the data to meet a target.
+        self._thresholds = {row.system: row for row in results.thresholds if row.target is not None and row.achieved}
+        self._overall_ratios = {
+            (row.system, row.versus, row.metric): row for row in rows if row.variable is None and row.measure == "ratio"
+        }
+        # By system, metric, variable and group: the rate at the operating threshold, and at each one of the sweep.
+        self._rates = {(row.system, row.metric, row.variable, row.group): row.estimate or 0.0 for row in results.rates}
+        self._sweeps: dict[tuple[str | None, ...], dict[float, float]] = defaultdict(dict)
+        for point in results.sweep:
+            sweep = self._sweeps[point.system, point.metric, point.variable, point.group]
+            sweep[point.threshold] = point.estimate or 0.0
+
+    def could_explain(self, row: SystemDifferenceRow) -> bool:
+        """Return whether the lead of the better system, in the row of a difference, is within the allowance."""
+        if metric_entry(row.metric).error != "false_negative":
+            return False
+        first = self._thresholds.get(row.system)
+        second = self._thresholds.get(row.versus)
+        if first is None or second is None or first.target != second.target:
+            return False
+        false_positive_ratio = self._overall_ratios.get((row.system, row.versus, first.metric))
+        if not (false_positive_ratio and false_positive_ratio.lower and false_positive_ratio.upper):
+            return False
+
+        # The winner may truly allow up to `looser_by` times the loser's false positives.
+        if row.better == row.system:
+            winner, loser = row.system, row.versus
+            looser_by = false_positive_ratio.upper
+        else:
+            winner, loser = row.versus, row.system
+            looser_by = 1 / false_positive_ratio.lower
+        allowance = max(self._shift(row, winner, 1 / looser_by), self._shift(row, loser, looser_by))
+        lead = abs(row.estimate or 0)
+        least_lead = min(abs(row.lower or 0), abs(row.upper or 0))
+        return lead < math.hypot(lead - least_lead, allowance)
+
+    def _shift(self, row: SystemDifferenceRow, system: str, factor: float) -> float:
+        """Return how far a system's rate in this row moves if its threshold allows `factor` times the false positives."""
+        threshold = self._thresholds[system]
+        false_negatives = self._sweeps[system, row.metric, row.variable, row.group]
+        false_positives = self._sweeps[system, threshold.metric, None, None]
+        curve = sorted(
+            (math.log(rate), false_negatives[swept])
+            for swept, rate in false_positives.items()
+            if rate and swept in false_negatives
+        )
+        if not curve:
+            return self._rates[system, row.metric, row.variable, row.group] * (max(factor, 1 / factor) - 1)
+        log_false_positive_rates, false_negative_rates = np.array(curve).T
+        achieved = threshold.achieved or 0.0
+        now, moved = np.interp(np.log([achieved, achieved * factor]), log_false_positive_rates, false_negative_rates)
+        return float(abs(moved - now))

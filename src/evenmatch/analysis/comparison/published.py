@@ -1,4 +1,9 @@
-"""Rates and differentials from published figures."""
+"""Rates and differentials from the figures of published tables.
+
+A figure is one rate of one system, for a group or overall. Where every group's figure comes with its counts of errors
+and trials, the rows are those of an evaluation in which each trial is a different person. Otherwise there are
+estimates only, with no interval and no test.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,160 +12,238 @@ from functools import partial
 
 import numpy as np
 
-from evenmatch.analysis.differentials import Withheld, compared_pairs, zero_reason
+from evenmatch.analysis.differentials import Withheld, compared_pairs, higher_group, too_few_subjects, zero_reason
 from evenmatch.analysis.metric import Counts, Metric, Split
 from evenmatch.analysis.rates import metric_rows, summaries_asked
+from evenmatch.catalogue.reasons import Reason
 from evenmatch.plan.analysis import Analysis
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import Variable
-from evenmatch.read.people.population import MISSING
 from evenmatch.read.published.rates import Figure
-from evenmatch.result.base import Row, finite, joined
+from evenmatch.result.base import MISSING, Row, finite, joined
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.study import NoteRow
 from evenmatch.stats import summaries
 from evenmatch.stats.estimate import interval
 from evenmatch.stats.rates import Rate
 
-_INDEPENDENT = "The interval assumes independent trials."
 MOST_SYSTEMS_RESAMPLED = 500
 """Past this, summaries get no chance level and no trial-level interval, which take half of the time."""
+_INDEPENDENT = "The interval assumes independent trials."
 _NO_COUNTS = "Without counts there is no interval."
 
 
 @dataclass(frozen=True)
-class _Total(Counts):
-    """Counts known only in total."""
+class _TotalCounts(Counts):
+    """Counts that are known only in total, and not by person. One made-up subject holds them all."""
 
     people: int | None = None
+    """The number of real people, if the table gives it."""
 
     @classmethod
-    def of(cls, figures: Sequence[Figure]) -> "_Total":
-        trials, errors = sum(f.trials or 0 for f in figures), sum(f.errors or 0 for f in figures)
-        known = all(figure.subjects is not None for figure in figures)
-        people = sum(figure.subjects or 0 for figure in figures) if known else None
+    def of(cls, figures: Sequence[Figure]) -> "_TotalCounts":
+        """Return the sum of these figures' counts."""
+        trials = sum(figure.trials or 0 for figure in figures)
+        errors = sum(figure.errors or 0 for figure in figures)
+        people = None
+        if all(figure.subjects is not None for figure in figures):
+            people = sum(figure.subjects or 0 for figure in figures)
         return cls(np.array([0]), np.array([trials]), np.array([errors]), independent=True, people=people)
 
     def rate(self, published: bool = False) -> Rate:
+        """Return the rate of independent trials, with the real number of people where that is known."""
         rate = super().rate(published)
         return rate if self.people is None else replace(rate, subjects=self.people)
 
 
 def published_rows(figures: Sequence[Figure], confidence: float) -> Iterator[Row]:
+    """Yield the rates and differentials of every system in the figures, and then cautions on how to read them."""
+    # By system and metric, then by variable.
     tables: dict[tuple[str, str], dict[str | None, list[Figure]]] = defaultdict(lambda: defaultdict(list))
-    for figure in sorted(figures, key=lambda f: (f.system, f.metric, f.variable or "", f.group or "")):
+    for figure in sorted(figures, key=_figure_order):
         tables[figure.system, figure.metric][figure.variable].append(figure)
     analysis = Analysis(confidence=confidence)
-    resample = len({system for system, _ in tables}) <= MOST_SYSTEMS_RESAMPLED
-    # The functions of an evaluation take their settings from a plan. This one has no systems.
-    variables = dict.fromkeys({figure.variable for figure in figures if figure.variable is not None}, Variable())
-    plans = {
-        name: Plan.model_construct(format=1, systems={}, variables={name: variable}, analysis=analysis)
-        for name, variable in variables.items()
-    }
+    resample = len({figure.system for figure in figures}) <= MOST_SYSTEMS_RESAMPLED
+    variables = {figure.variable for figure in figures if figure.variable is not None}
+    plans = {variable: _stand_in_plan(variable, analysis) for variable in variables}
+
     for by_variable in tables.values():
-        for variable, alike in by_variable.items():
-            yield from (_rate_row(figure, analysis) for figure in alike if figure.group is None)
-            groups = {figure.group: figure for figure in alike if figure.group is not None}
+        for variable, variable_figures in by_variable.items():
+            totals = [figure for figure in variable_figures if figure.group is None]
+            groups = {figure.group: figure for figure in variable_figures if figure.group is not None}
+            for total in totals:
+                yield _rate_row(total, analysis)
             if variable is None or not groups:
                 continue
-            plan = plans[variable]
-            if all(figure.errors is not None for figure in groups.values()):
-                totals = () if len(groups) < len(alike) else (None, variable) if len(by_variable) == 1 else (variable,)
-                yield from _counted_rows(plan, variable, groups, totals, resample)
-            else:
-                rows = [_rate_row(figure, analysis) for figure in groups.values()]
-                yield from rows
-                yield from _estimates(plan, variable, [row for row in rows if not row.withheld])
+            if any(figure.errors is None for figure in groups.values()):
+                yield from _rows_without_counts(plans[variable], variable, groups)
+                continue
+            # Where the table has no total, the groups' sum is the variable's pool. It is the overall rate too, if the
+            # table has no other figures of this system and metric.
+            sums_wanted: list[str | None] = []
+            if not totals:
+                sums_wanted = [None, variable] if len(by_variable) == 1 else [variable]
+            yield from _rows_from_counts(plans[variable], groups, sums_wanted, resample)
     yield from _cautions(figures, resample)
 
 
-def _counted_rows(
-    plan: Plan, variable: str, groups: Mapping[str, Figure], totals: Sequence[str | None], resample: bool
+def _figure_order(figure: Figure) -> tuple[str, ...]:
+    """Return the key that sorts figures by system, metric, variable and group, with totals first."""
+    return figure.system, figure.metric, figure.variable or "", figure.group or ""
+
+
+def _stand_in_plan(variable: str, analysis: Analysis) -> Plan:
+    """Return a plan with one variable and no systems, for the functions that take their settings from a plan."""
+    return Plan.model_construct(format=1, systems={}, variables={variable: Variable()}, analysis=analysis)
+
+
+def _rows_from_counts(
+    plan: Plan, groups: Mapping[str, Figure], sums_wanted: Sequence[str | None], resample: bool
 ) -> Iterator[Row]:
-    """An evaluation's rows, with each trial taken as a person. `totals` are the sums that the table lacks."""
+    """Yield the rows that an evaluation would give for these groups, with each trial taken as a person.
+
+    Args:
+        plan: A plan whose one variable is that of the groups.
+        groups: The figure of each group, all with counts.
+        sums_wanted: The `variable` of each row of the groups' sum to give: None for the overall rate, and the
+            variable's name for its pool.
+        resample: Whether summaries get a chance level and a trial-level interval.
+    """
     figures = list(groups.values())
-    pool = _Total.of(figures)
-    split = Split({group: _Total.of([figure]) for group, figure in groups.items()}, pool)
-    for row in metric_rows(plan, Metric(figures[0].system, figures[0].metric, pool, lambda _: split), resample):
+    pool = _TotalCounts.of(figures)
+    split = Split({group: _TotalCounts.of([figure]) for group, figure in groups.items()}, pool)
+    metric = Metric(figures[0].system, figures[0].metric, pool, lambda _variable: split)
+    for row in metric_rows(plan, metric, resample):
         if isinstance(row, DifferentialRow):
             yield row.model_copy(update={"note": joined(row.note, _INDEPENDENT)})
         elif not isinstance(row, RateRow):
             yield row
-        elif row.group is not None or row.variable in totals:
-            people = pool.people if row.group is None else groups[row.group].subjects
-            note = joined("The groups' counts, added up." if row.group is None else row.note, _INDEPENDENT)
-            unknown = {"design_effect": None, "trials_per_subject": None}
-            yield row.model_copy(update={"subjects": people, "note": note, **unknown})
+        elif row.group is not None:
+            yield _as_published(row, groups[row.group].subjects, row.note)
+        elif row.variable in sums_wanted:
+            yield _as_published(row, pool.people, "The groups' counts, added up.")
+
+
+def _as_published(row: RateRow, people: int | None, note: str | None) -> RateRow:
+    """Return a rate's row with the table's own number of people, and without what only trials by person could show."""
+    columns = {"subjects": people, "note": joined(note, _INDEPENDENT), "design_effect": None, "trials_per_subject": None}
+    return row.model_copy(update=columns)
 
 
 def _rate_row(figure: Figure, analysis: Analysis) -> RateRow:
+    """Return one figure as a row, with a Clopper-Pearson interval if it has counts."""
     lower = upper = None
     if figure.errors is not None and figure.trials:
         lower, upper = interval(Rate.independent(figure.errors, figure.trials), analysis.alpha)
-    withheld = None
-    if figure.group == MISSING:
-        withheld = Withheld.because("missing_value", "People without a value enter no differential.")
-    elif figure.group and any(n is not None and n < analysis.min_subjects for n in (figure.subjects, figure.trials)):
-        sentence = f"Fewer than {analysis.min_subjects} people, so this group enters no differential."
-        withheld = Withheld.because("too_few_subjects", sentence)
+    has_interval = lower is not None
+    withheld = _why_figure_is_withheld(figure, analysis.min_subjects)
+    reason: Reason | None = None
+    if withheld:
+        reason = withheld.reason
+    elif not has_interval:
+        reason = "no_counts"
     return RateRow(
-        system=figure.system, variable=figure.variable, group=figure.group, metric=figure.metric,
-        subjects=figure.subjects, trials=figure.trials, errors=figure.errors, estimate=figure.rate,
-        lower=lower, upper=upper, withheld=bool(withheld), independent=lower is not None,
-        reason=withheld.reason if withheld else "no_counts" if lower is None else None,
-        note=joined(withheld, _NO_COUNTS if lower is None else _INDEPENDENT),
-    )  # fmt: skip
+        system=figure.system,
+        variable=figure.variable,
+        group=figure.group,
+        metric=figure.metric,
+        subjects=figure.subjects,
+        trials=figure.trials,
+        errors=figure.errors,
+        estimate=figure.rate,
+        lower=lower,
+        upper=upper,
+        withheld=withheld is not None,
+        independent=has_interval,
+        reason=reason,
+        note=joined(withheld, _INDEPENDENT if has_interval else _NO_COUNTS),
+    )
 
 
-def _estimates(plan: Plan, variable: str, rows: Sequence[RateRow]) -> Iterator[DifferentialRow]:
-    """The differentials of rates that come without counts."""
-    if len(rows) < 2:
+def _why_figure_is_withheld(figure: Figure, min_subjects: int) -> Withheld | None:
+    """Return why a figure's group enters no differential, or None. A group of unknown size does enter them."""
+    if figure.group == MISSING:
+        return Withheld.because("missing_value", "People without a value enter no differential.")
+    known_sizes = [size for size in (figure.subjects, figure.trials) if size is not None]
+    if figure.group and any(size < min_subjects for size in known_sizes):
+        return too_few_subjects(min_subjects)
+    return None
+
+
+def _rows_without_counts(plan: Plan, variable: str, groups: Mapping[str, Figure]) -> Iterator[Row]:
+    """Yield the rates of groups of which some lack counts, and then the bare estimates of their differentials."""
+    rows = [_rate_row(figure, plan.analysis) for figure in groups.values()]
+    yield from rows
+    compared = {row.group or "": row for row in rows if not row.withheld}
+    if len(compared) < 2:
         return
-    rates = {row.group or "": row.estimate or 0.0 for row in rows}
-    gap = partial(DifferentialRow, system=rows[0].system, variable=variable, metric=rows[0].metric)
-    for group, versus in compared_pairs(plan, variable, {row.group or "": row.subjects or 0 for row in rows}):
-        x, y = rates[group], rates[versus]
-        between = partial(gap, group=group, versus=versus, higher=None if x == y else group if x > y else versus)
-        yield between(measure="difference", estimate=x - y, magnitude=abs(x - y), reason="no_counts", note=_NO_COUNTS)
-        yield between(
-            measure="ratio", estimate=finite(x / y) if y else None,
-            magnitude=finite(max(x, y) / min(x, y)) if x and y else None, reason=zero_reason(x, y) or "no_counts",
-            note=_NO_COUNTS if x and y else f"A ratio over a rate of 0 is undefined. {_NO_COUNTS}",
-        )  # fmt: skip
+    rates = {group: row.estimate or 0.0 for group, row in compared.items()}
+    subjects = {group: row.subjects or 0 for group, row in compared.items()}
+    make_row = partial(DifferentialRow, system=rows[0].system, variable=variable, metric=rows[0].metric)
+
+    for group, versus in compared_pairs(plan, variable, subjects):
+        first, second = rates[group], rates[versus]
+        make_pair_row = partial(make_row, group=group, versus=versus, higher=higher_group(group, first, versus, second))
+        difference = first - second
+        yield make_pair_row(
+            measure="difference", estimate=difference, magnitude=abs(difference), reason="no_counts", note=_NO_COUNTS
+        )
+        has_zero = first == 0 or second == 0
+        yield make_pair_row(
+            measure="ratio",
+            estimate=finite(first / second) if second else None,
+            magnitude=None if has_zero else finite(max(first, second) / min(first, second)),
+            reason=zero_reason(first, second) or "no_counts",
+            note=f"A ratio over a rate of 0 is undefined. {_NO_COUNTS}" if has_zero else _NO_COUNTS,
+        )
+
     values = list(rates.values())
     for entry in summaries_asked(plan, rows[0].metric):
         summary = summaries.summary_of(entry.key)
-        estimate, undefined = finite(float(summary.estimate(values))), None
-        if estimate is None and summary.replaces_zeros:
-            undefined = "Undefined: a rate is 0, and without counts no zero rule can replace it."
-        elif estimate is None:
-            undefined = "Undefined: a rate is 0." if any(values) else "No group has an error, so this is undefined."
-        reason = zero_reason(*values) if undefined else "no_counts"
-        yield gap(measure=entry.key, estimate=estimate, reason=reason, note=joined(undefined, _NO_COUNTS))
+        estimate = finite(float(summary.estimate(values)))
+        if estimate is None:
+            note = joined(_why_summary_is_undefined(summary, values), _NO_COUNTS)
+            yield make_row(measure=entry.key, estimate=None, reason=zero_reason(*values), note=note)
+        else:
+            yield make_row(measure=entry.key, estimate=estimate, reason="no_counts", note=_NO_COUNTS)
+
+
+def _why_summary_is_undefined(summary: summaries.Summary, rates: Sequence[float]) -> str:
+    """Return why a summary has no value for these rates, which come without counts."""
+    if summary.replaces_zeros:
+        return "Undefined: a rate is 0, and without counts no zero rule can replace it."
+    if any(rates):
+        return "Undefined: a rate is 0."
+    return "No group has an error, so this is undefined."
 
 
 def _cautions(figures: Sequence[Figure], resampled: bool) -> Iterator[NoteRow]:
-    counted = {figure.errors is not None for figure in figures if figure.group is not None}
-    note = partial(NoteRow, system=None)
-    if False in counted:
-        yield note(
+    """Yield the notes on what figures with counts, and figures without, can and cannot show."""
+    of_groups = [figure for figure in figures if figure.group is not None]
+    some_have_counts = any(figure.errors is not None for figure in of_groups)
+    some_lack_counts = any(figure.errors is None for figure in of_groups)
+    if some_lack_counts:
+        yield NoteRow(
+            system=None,
             text="Rates without counts give estimates only, so a gap between two groups or two systems may be "
-            "chance. Where the table gives no overall rate, it is the plain mean over the groups."
+            "chance. Where the table gives no overall rate, it is the plain mean over the groups.",
         )
-    if True in counted:
-        yield note(
+    if some_have_counts:
+        yield NoteRow(
+            system=None,
             text="Intervals from counts assume independent trials. Trials that share people are not "
-            "independent, and the true intervals may be several times as wide."
+            "independent, and the true intervals may be several times as wide.",
         )
-    if True in counted and not resampled:
-        yield note(
+    if some_have_counts and not resampled:
+        yield NoteRow(
+            system=None,
             level="note",
             text=f"With more than {MOST_SYSTEMS_RESAMPLED} systems, the summaries of groups have no chance level and "
             "no resampled interval. Compare fewer systems to get them.",
         )
-    if len(counted) > 1:
-        yield note(
+    if some_have_counts and some_lack_counts:
+        yield NoteRow(
+            system=None,
             text="Some rates have counts and some do not, so some overall rates weigh the groups by their "
-            "trials and others weigh them equally."
+            "trials and others weigh them equally.",
         )

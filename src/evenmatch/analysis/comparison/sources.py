@@ -1,4 +1,8 @@
-"""Published tables and earlier results, joined into one comparison."""
+"""Published tables and the results of earlier evaluations, joined into one comparison of systems.
+
+No trials are read. The comparison is a result of its own, which holds every source's rates and differentials, the
+fronts and aggregates that follow from them, and warnings on why the systems may not be comparable.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,90 +10,146 @@ from dataclasses import replace
 from typing import Any
 
 from evenmatch.analysis.comparison.published import published_rows
-from evenmatch.analysis.comparison.systems import table_rows
+from evenmatch.analysis.comparison.systems import rows_from_rates
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError
 from evenmatch.read.published.rates import DEFAULT_VARIABLE, Figure, Published
 from evenmatch.result.base import Row
+from evenmatch.result.model import Provenance, Results
 from evenmatch.result.public.edition import public_notices
-from evenmatch.result.public.notes import NOT_AN_EVALUATION
-from evenmatch.result.results import Provenance, Results
-from evenmatch.result.study import LedgerRow, NoteRow
+from evenmatch.result.study import LedgerRow, NoteRow, not_an_evaluation_notice
 
 
 def compare_sources(
     provenance: Provenance, published: Published, earlier: Mapping[str, Results], weight: float | None
 ) -> Results:
-    """`earlier` holds each results.json under a name that tells it from the others."""
-    levels = {name: results.provenance.confidence for name, results in earlier.items()}
-    if len(set(levels.values())) > 1:
-        found = ", ".join(f"{level:g} in {name}" for name, level in levels.items())
-        raise InputError(f"The intervals are at different levels: {found}. Evaluate at one `analysis.confidence`.")
-    confidence = next(iter(levels.values()), provenance.confidence)
+    """Return the comparison of all the systems in some published tables and earlier results.
+
+    Args:
+        provenance: That of the comparison. Its confidence gives way to that of the earlier results.
+        published: What was read from the tables.
+        earlier: Each earlier result, under a name that tells it from the others.
+        weight: The weight of false matches in the aggregates, or None for no aggregates.
+    """
+    confidence = _shared_confidence(earlier, default=provenance.confidence)
     results = Results(provenance=provenance.model_copy(update={"confidence": confidence}))
-    results.add([NoteRow(system=None, text=NOT_AN_EVALUATION, level="notice")])
+    results.add([not_an_evaluation_notice()])
+
     results.add(published_rows(_with_variables(published.figures, earlier), confidence))
     results.add(NoteRow(system=None, text=text) for text in dict.fromkeys(published.notes))
-    results.add(
-        LedgerRow(system=None, table=table, reason=reason, rows=rows)
-        for (table, reason), rows in sorted(published.ledger.items())
-    )
-    uses = Counter(name for rows in (results, *earlier.values()) for name in {row.system for row in rows.rates})
-    for source, each in earlier.items():
-        if not each.rates:
+    for (table, reason), rows in sorted(published.ledger.items()):
+        results.add([LedgerRow(system=None, table=table, reason=reason, rows=rows)])
+
+    # The published tables count as one source. A system's name that two sources use gets its source's name added.
+    sources_with_name = Counter(_systems_of(results))
+    for evaluation in earlier.values():
+        sources_with_name.update(_systems_of(evaluation))
+    for source, evaluation in earlier.items():
+        if not evaluation.rates:
             raise InputError(f"{source}: holds no error rates. Give the results.json of an evaluation.")
-        names = {row.system: f"{row.system} ({source})" if uses[row.system] > 1 else row.system for row in each.rates}
-        results.add(_taken(source, each, names))
-    results.add([*table_rows(results, weight, provenance.seed), *_unlike(results)])
+        new_names = {}
+        for system in _systems_of(evaluation):
+            new_names[system] = f"{system} ({source})" if sources_with_name[system] > 1 else system
+        results.add(_carried_rows(evaluation, new_names))
+        results.add(_carried_notes(source, evaluation, new_names))
+        results.add([LedgerRow(system=None, table=source, reason="used", rows=len(evaluation.rates))])
+
+    results.add(rows_from_rates(results, weight, provenance.seed))
+    results.add(_different_trials_note(results))
+    results.add(_unmatched_system_notes(results))
     return results
 
 
+def _shared_confidence(earlier: Mapping[str, Results], default: float) -> float:
+    """Return the confidence level of the earlier results' intervals, or raise `InputError` if they differ in it."""
+    levels = {source: results.provenance.confidence for source, results in earlier.items()}
+    if len(set(levels.values())) > 1:
+        listed = ", ".join(f"{level:g} in {source}" for source, level in levels.items())
+        raise InputError(f"The intervals are at different levels: {listed}. Evaluate at one `analysis.confidence`.")
+    return next(iter(levels.values()), default)
+
+
+def _systems_of(results: Results) -> set[str]:
+    """Return the names of the systems that have any rate."""
+    return {row.system for row in results.rates}
+
+
 def _with_variables(figures: Sequence[Figure], earlier: Mapping[str, Results]) -> list[Figure]:
-    """Groups that a table puts under no variable are those of the one evaluated variable that has them all."""
-    groups = defaultdict(set)
-    for row in (row for results in earlier.values() for row in results.rates):
-        groups[row.variable].add(row.group)
-    own = {figure.group for figure in figures if figure.variable == DEFAULT_VARIABLE}
-    fitting = [name for name, theirs in groups.items() if own <= theirs]
-    name = fitting[0] if len(fitting) == 1 else DEFAULT_VARIABLE
-    return [replace(one, variable=name) if one.variable == DEFAULT_VARIABLE else one for one in figures]
+    """Return the figures, with a variable for the groups that their table puts under none.
+
+    If exactly one variable of the earlier results has all those groups, they are taken to be its groups.
+    """
+    groups_by_variable = defaultdict(set)
+    for results in earlier.values():
+        for row in results.rates:
+            groups_by_variable[row.variable].add(row.group)
+    unassigned = {figure.group for figure in figures if figure.variable == DEFAULT_VARIABLE}
+    fitting = [variable for variable, groups in groups_by_variable.items() if unassigned <= groups]
+    if len(fitting) != 1:
+        return list(figures)
+    return [
+        replace(figure, variable=fitting[0]) if figure.variable == DEFAULT_VARIABLE else figure for figure in figures
+    ]
 
 
-def _taken(source: str, results: Results, names: Mapping[str, str]) -> Iterator[Row]:
-    metrics = {row.metric for row in results.rates}
-    gaps = [row for row in results.differentials if row.metric in metrics]
-    rows: list[Any] = [*results.thresholds, *results.rates, *gaps, *results.zero_rules, *results.gallery]
-    yield from (row.model_copy(update={"system": names[row.system]}) for row in rows if row.system in names)
-    notes = [note for note in results.notes if note.level != "note" and note.text != NOT_AN_EVALUATION]
-    notes += [NoteRow(system=None, text=text) for text in public_notices(results)]
+def _carried_rows(evaluation: Results, new_names: Mapping[str, str]) -> Iterator[Row]:
+    """Yield the rows of an earlier result that concern its error rates, with each system under its new name."""
+    rate_metrics = {row.metric for row in evaluation.rates}
+    rate_differentials = [row for row in evaluation.differentials if row.metric in rate_metrics]
+    rows: list[Any] = [
+        *evaluation.thresholds,
+        *evaluation.rates,
+        *rate_differentials,
+        *evaluation.zero_rules,
+        *evaluation.gallery,
+    ]
+    for row in rows:
+        if row.system in new_names:
+            yield row.model_copy(update={"system": new_names[row.system]})
+
+
+def _carried_notes(source: str, evaluation: Results, new_names: Mapping[str, str]) -> Iterator[NoteRow]:
+    """Yield an earlier result's warnings and notices. One that is not about a compared system names its `source`."""
+    # If the earlier result is itself a comparison, its notice of that would only repeat this one's.
+    notes = [note for note in evaluation.notes if note.level != "note" and note.kind != "not_an_evaluation"]
+    notes += [NoteRow(system=None, text=text) for text in public_notices(evaluation)]
     for note in notes:
-        if note.system is not None and note.system in names:
-            yield note.model_copy(update={"system": names[note.system]})
+        if note.system is not None and note.system in new_names:
+            yield note.model_copy(update={"system": new_names[note.system]})
         else:
             yield note.model_copy(update={"system": None, "text": f"From {source}: {note.text}"})
-    yield LedgerRow(system=None, table=source, reason="used", rows=len(results.rates))
 
 
-def _unlike(results: Results) -> Iterator[NoteRow]:
-    sizes: dict[tuple[str | None, ...], set[int]] = defaultdict(set)
-    systems: dict[tuple[str, str], set[str]] = defaultdict(set)
+def _different_trials_note(results: Results) -> Iterator[NoteRow]:
+    """Yield a warning if the systems have different numbers of trials behind the same rate of the same group."""
+    trial_counts: dict[tuple[str, str | None, str | None], set[int]] = defaultdict(set)
     for row in results.rates:
         if row.trials is not None:
-            sizes[row.metric, row.variable, row.group].add(row.trials)
-        if row.variable is not None:
-            systems[row.metric, row.variable].add(row.system)
-    if metrics := sorted({metric_entry(str(key[0])).short for key, found in sizes.items() if len(found) > 1}):
+            trial_counts[row.metric, row.variable, row.group].add(row.trials)
+    differing = {metric_entry(metric).short for (metric, _, _), counts in trial_counts.items() if len(counts) > 1}
+    if differing:
         yield NoteRow(
             system=None,
-            text=f"The systems did not face the same trials: the numbers behind {' and '.join(metrics)} differ. "
-            "A gap between two systems may come from who was tried.",
+            text=f"The systems did not face the same trials: the numbers behind {' and '.join(sorted(differing))} "
+            "differ. A gap between two systems may come from who was tried.",
         )
-    everyone = {row.system for row in results.rates}
-    if len(everyone) > 1:
-        shared = {name for names in systems.values() if len(names) > 1 for name in names}
-        for name in sorted(everyone - shared):
-            yield NoteRow(
-                system=name,
-                text=f"{name} is on no front, since no other system has its metrics by a variable of the same name. "
-                "A table names its variable in a column `variable`.",
-            )
+
+
+def _unmatched_system_notes(results: Results) -> Iterator[NoteRow]:
+    """Yield a warning for each of several systems that shares no metric and variable with any other."""
+    unmatched = _systems_of(results)
+    if len(unmatched) < 2:
+        return
+    systems_by_front: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for row in results.rates:
+        if row.variable is not None:
+            systems_by_front[row.metric, row.variable].add(row.system)
+    for systems in systems_by_front.values():
+        if len(systems) > 1:
+            unmatched -= systems
+    for system in sorted(unmatched):
+        yield NoteRow(
+            system=system,
+            text=f"{system} is on no front, since no other system has its metrics by a variable of the same name. "
+            "A table names its variable in a column `variable`.",
+        )

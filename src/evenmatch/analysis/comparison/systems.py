@@ -1,4 +1,9 @@
-"""Several systems against each other: fronts, paired differences, aggregates, and why they may not be comparable."""
+"""Several systems against each other: fronts, paired differences, aggregates, and why they may not be comparable.
+
+Fronts and aggregates need only a result's rates, so they serve published tables too. Paired differences need each
+person's counts, which only an evaluation has. A system that does not tell people apart is *degenerate*, and wins
+nothing.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,111 +11,153 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from evenmatch.analysis.comparison.aggregates import aggregate_rows
-from evenmatch.analysis.comparison.fronts import DEGENERACIES, degeneracies, front_rows, overall_rates, standings_of
-from evenmatch.analysis.comparison.paired import paired_rows
-from evenmatch.analysis.comparison.thresholds import allowing_for_thresholds
-from evenmatch.analysis.metric import Metric
+from evenmatch.analysis.comparison.fronts import (
+    DEGENERACY_NOTES,
+    RatesBySystem,
+    degenerate_systems,
+    front_rows,
+    overall_rates,
+    rates_by_system,
+)
+from evenmatch.analysis.comparison.paired import allowing_for_thresholds, paired_rows
+from evenmatch.analysis.metric import Counts, Metric
 from evenmatch.analysis.study import Measured
 from evenmatch.catalogue.metrics import METRICS, metric_entry
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row
-from evenmatch.result.comparison import SystemRow
-from evenmatch.result.results import Results
+from evenmatch.result.comparison import Degeneracy, SystemDifferenceRow, SystemRow
+from evenmatch.result.model import Results
 from evenmatch.result.study import NoteRow
 
 SAME_OPERATING_POINT = 1.25
 """Overall false positive rates within this factor of each other count as one operating point."""
 
 
-def comparison_rows(results: Results, measured: Sequence[Measured]) -> list[Row]:
-    """The comparison inside an evaluation, whose rates and differentials are in `results`."""
+def comparison_rows(results: Results, systems: Sequence[Measured]) -> list[Row]:
+    """Return the comparison of an evaluation's systems, whose rates and differentials are already in `results`.
+
+    A single system gets only its aggregates, and only if the plan asks for them.
+    """
     plan = results.plan
     assert plan is not None
     weight = plan.analysis.weight if plan.analysis.aggregate else None
-    rows = table_rows(results, weight, plan.analysis.seed, fronts=len(measured) > 1)
-    if len(measured) > 1:
-        degenerate = set(degeneracies(overall_rates(results, {})))
-        by_name = defaultdict(list)
-        for metric in (metric for system in measured for metric in system.metrics):
-            by_name[metric.name].append(metric)
-        shared = {name: metrics for name, metrics in by_name.items() if len(metrics) > 1}
-        paired = [row for metrics in shared.values() for row in paired_rows(plan, metrics, degenerate)]
-        rows += allowing_for_thresholds(results, paired)
-        for name, metrics in shared.items():
-            rows += _different_trials(metrics) if _speaks_for_its_trials(name) else ()
-        rows += _different_ranks(plan)
+    rows = rows_from_rates(results, weight, plan.analysis.seed, fronts=len(systems) > 1)
+    if len(systems) <= 1:
+        return rows
+
+    metrics_by_name = defaultdict(list)
+    for system in systems:
+        for metric in system.metrics:
+            metrics_by_name[metric.name].append(metric)
+    shared_metrics = {name: metrics for name, metrics in metrics_by_name.items() if len(metrics) > 1}
+
+    degenerate = degenerate_systems(overall_rates(results, {}))
+    paired: list[SystemDifferenceRow] = []
+    for metrics in shared_metrics.values():
+        paired += paired_rows(plan, metrics, degenerate)
+    rows += allowing_for_thresholds(results, paired)
+
+    for name, metrics in shared_metrics.items():
+        if _speaks_for_its_trials(name):
+            rows += _different_trials_notes(metrics)
+    rows += _different_ranks_note(plan)
     return rows
 
 
-def table_rows(results: Results, weight: float | None, seed: int, fronts: bool = True) -> list[Row]:
-    """What can be compared from the rates alone. With a weight, also the aggregates."""
+def rows_from_rates(results: Results, weight: float | None, seed: int, fronts: bool = True) -> list[Row]:
+    """Return what can be compared from a result's rates alone: the `fronts` and, given a `weight`, the aggregates."""
     if not fronts and weight is None:
         return []
-    standings = standings_of(results)
-    overall = overall_rates(results, standings)
-    degenerate = degeneracies(overall)
+    tables = rates_by_system(results)
+    overall = overall_rates(results, tables)
+    degenerate = degenerate_systems(overall)
     rows: list[Row] = []
     if fronts:
-        rows += front_rows(results, standings, degenerate)
-        flagged = {row.system for row in rows if isinstance(row, SystemRow)}
-        rows += (NoteRow(system=s, text=DEGENERACIES[degenerate[s]]) for s in sorted(degenerate.keys() - flagged))
-        for metric in (entry.key for entry in METRICS.values() if entry.error == "false_positive"):
-            rates = {name: rate for name, rate in overall.get(metric, {}).items() if name not in degenerate}
-            rows += _different_operating_points(results, metric, rates)
-        rows += _different_galleries(results)
+        rows += front_rows(results, tables, degenerate)
+        # A degenerate system that has no row to say so gets a note.
+        with_rows = {row.system for row in rows if isinstance(row, SystemRow)}
+        for system in sorted(degenerate.keys() - with_rows):
+            rows.append(NoteRow(system=system, text=DEGENERACY_NOTES[degenerate[system]]))
+        for entry in METRICS.values():
+            if entry.error == "false_positive":
+                rates = {system: rate for system, rate in overall.get(entry.key, {}).items() if system not in degenerate}
+                rows += _different_operating_points_note(results, entry.key, rates)
+        rows += _different_galleries_note(results)
     if weight is not None:
-        variables = [variable for variable, metric in standings if metric == "fmr" and (variable, "fnmr") in standings]
-        for variable in variables:
-            fmr, fnmr = standings[variable, "fmr"], standings[variable, "fnmr"]
-            rows += aggregate_rows(variable, fmr, fnmr, degenerate, weight, seed)
-        if not variables:
-            rows.append(NoteRow(system=None, text="There are no aggregates: they need both FMR and FNMR by group."))
+        rows += _aggregates_of_every_variable(tables, degenerate, weight, seed)
     return rows
 
 
-def _different_operating_points(results: Results, metric: str, rates: Mapping[str, float]) -> Iterator[NoteRow]:
+def _aggregates_of_every_variable(
+    tables: RatesBySystem, degenerate: Mapping[str, Degeneracy], weight: float, seed: int
+) -> Iterator[Row]:
+    """Yield the aggregates of each variable that has both FMR and FNMR, or a note if there is no such variable."""
+    variables = [variable for variable, metric in tables if metric == "fmr" and (variable, "fnmr") in tables]
+    for variable in variables:
+        yield from aggregate_rows(variable, tables[variable, "fmr"], tables[variable, "fnmr"], degenerate, weight, seed)
+    if not variables:
+        yield NoteRow(system=None, text="There are no aggregates: they need both FMR and FNMR by group.")
+
+
+def _different_operating_points_note(results: Results, metric: str, rates: Mapping[str, float]) -> Iterator[NoteRow]:
+    """Yield a warning if the systems' overall false positive `rates`, or their targets for that rate, differ."""
     if len(rates) < 2:
         return
-    name, low, high = metric_entry(metric).short, min(rates.values()), max(rates.values())
+    lowest, highest = min(rates.values()), max(rates.values())
     targets = {row.target for row in results.thresholds if row.metric == metric and row.target is not None}
-    if high > SAME_OPERATING_POINT * low or len(targets) > 1:
+    if highest > SAME_OPERATING_POINT * lowest or len(targets) > 1:
         verb = "are not" if results.thresholds else "may not be"
         yield NoteRow(
             system=None,
-            text=f"The systems {verb} at the same operating point: their overall {name} runs from "
-            f"{100 * low:.3g}% to {100 * high:.3g}%. A looser threshold buys fewer false negatives, so a system may "
-            "look better for that reason alone.",
+            text=f"The systems {verb} at the same operating point: their overall {metric_entry(metric).short} runs "
+            f"from {100 * lowest:.3g}% to {100 * highest:.3g}%. A looser threshold buys fewer false negatives, so a "
+            "system may look better for that reason alone.",
         )
 
 
 def _speaks_for_its_trials(metric: str) -> bool:
-    """Whether it is the first of the metrics that share its trials, so that a note on them comes once."""
+    """Return whether a metric is the first of those that share its kind of trial, so that a note on them comes once."""
     trials = metric_entry(metric).trials
-    return trials != "sample" and next((e.key for e in METRICS.values() if e.trials == trials), None) == metric
+    if trials == "sample":
+        return False
+    first_with_these_trials = next((entry.key for entry in METRICS.values() if entry.trials == trials), None)
+    return metric == first_with_these_trials
 
 
-def _different_trials(metrics: Sequence[Metric]) -> Iterator[NoteRow]:
-    first = metrics[0].overall
+def _different_trials_notes(metrics: Sequence[Metric]) -> Iterator[NoteRow]:
+    """Yield a warning for each system whose people, or their numbers of trials, differ from the first system's."""
+    first = metrics[0]
     for metric in metrics[1:]:
-        other = metric.overall
-        if not (np.array_equal(first.subjects, other.subjects) and np.array_equal(first.trials, other.trials)):
-            ours, theirs = (f"{r.trials:,.0f} trials of {r.subjects:,} people" for r in (other.rate(), first.rate()))
-            how = "they are spread differently over the people" if ours == theirs else f"{ours} against {theirs}"
-            yield NoteRow(
-                system=metric.system,
-                text=f"Its {metric_entry(metric.name).short} does not rest on the same trials as that of "
-                f"{metrics[0].system!r}: {how}. A gap between the two may come from who was tried, or from "
-                "failures that were left out.",
-            )
+        same_people = np.array_equal(first.overall.subjects, metric.overall.subjects)
+        if same_people and np.array_equal(first.overall.trials, metric.overall.trials):
+            continue
+        size, first_size = _size_in_words(metric.overall), _size_in_words(first.overall)
+        how = "they are spread differently over the people" if size == first_size else f"{size} against {first_size}"
+        yield NoteRow(
+            system=metric.system,
+            text=f"Its {metric_entry(metric.name).short} does not rest on the same trials as that of "
+            f"{first.system!r}: {how}. A gap between the two may come from who was tried, or from "
+            "failures that were left out.",
+        )
 
 
-def _different_galleries(results: Results) -> Iterator[NoteRow]:
-    if len({(row.references, row.subjects) for row in results.gallery if row.variable is None}) > 1:
+def _size_in_words(counts: Counts) -> str:
+    """Return a phrase such as "1,500 trials of 100 people"."""
+    rate = counts.rate()
+    return f"{rate.trials:,.0f} trials of {rate.subjects:,} people"
+
+
+def _different_galleries_note(results: Results) -> Iterator[NoteRow]:
+    """Yield a warning if the systems searched galleries of different sizes."""
+    sizes = {(row.references, row.subjects) for row in results.gallery if row.variable is None}
+    if len(sizes) > 1:
         text = "The systems searched galleries of different sizes, and a larger gallery raises both error rates."
         yield NoteRow(system=None, text=text)
 
 
-def _different_ranks(plan: Plan) -> Iterator[NoteRow]:
+def _different_ranks_note(plan: Plan) -> Iterator[NoteRow]:
+    """Yield a warning if the systems' searches count as found at different ranks."""
     sources = [system.identification or system.embeddings for system in plan.systems.values() if system.searches]
-    if len({source.rank for source in sources if source}) > 1:
+    ranks = {source.rank for source in sources if source}
+    if len(ranks) > 1:
         yield NoteRow(system=None, text="The systems were judged at different ranks, so their FNIRs are not alike.")

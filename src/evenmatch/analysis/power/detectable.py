@@ -1,172 +1,264 @@
-"""What a finished study could have detected (7.4.2). Only result rows are read."""
+"""What a finished study could have detected (7.4.2). Only result rows are read.
+
+For each comparison that was made, a row gives the smallest gap above a *baseline* value that groups of those sizes
+would reveal with the plan's power. Where the plan names an effect magnitude, the smallest gap that matters, the row
+also gives the power to find that, and the people per group that it would take.
+"""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from scipy.special import ndtr, ndtri
 
-from evenmatch.analysis.power.groups import Family, ObservedRate, families
+from evenmatch.analysis.power.groups import FamilyKey, ObservedGroups, ObservedRate, observed_groups
 from evenmatch.analysis.power.settle import add_more_subjects
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
-from evenmatch.result.base import finite, joined
-from evenmatch.result.labels import MISSING
+from evenmatch.result.base import MISSING, finite, joined
+from evenmatch.result.model import Results
 from evenmatch.result.power import BaselineSource, DetectableRow
 from evenmatch.result.rates import DifferentialRow
-from evenmatch.result.results import Results
-from evenmatch.stats.power.gaps import Gap, raised, required_subjects
+from evenmatch.stats.power.gaps import GapTest, level_with_effect, required_subjects
 
-_EVERYONE = 1e10
+_WORLD_POPULATION = 1e10
+_POWER_DECIMALS = 4
 _UNEVEN = "A few people have so many of a group's trials that it counts as a smaller group."
 _TOO_FEW = "These sizes could not dependably reveal a gap of any size."
 
 
 def add_power(results: Results) -> None:
-    """Fill `detectable`, and `more_subjects` of the inconclusive differentials and criteria."""
-    if (plan := results.plan) is None:
+    """Fill the table `detectable`, and the column `more_subjects` of the inconclusive differentials and criteria."""
+    plan = results.plan
+    if plan is None:
         return
-    found = families(plan, results)
-    compared: dict[tuple[str, str | None, str, bool], list[DifferentialRow]] = defaultdict(list)
+    between_groups: dict[FamilyKey, list[DifferentialRow]] = defaultdict(list)
+    against_benchmark: dict[FamilyKey, list[DifferentialRow]] = defaultdict(list)
     for row in results.differentials:
-        if row.measure in ("difference", "mean_difference", "ratio_to_benchmark"):
-            compared[row.system, row.variable, row.metric, row.versus is None].append(row)
+        key = FamilyKey(row.system, row.variable, row.metric)
+        if row.measure in ("difference", "mean_difference"):
+            between_groups[key].append(row)
+        elif row.measure == "ratio_to_benchmark":
+            against_benchmark[key].append(row)
+
+    observed = observed_groups(plan, results)
     results.detectable = []
-    for (system, variable, metric), family in found.items():
-        if variable is None:
+    for key, groups in observed.items():
+        if key.variable is None:
             continue
-        common = {"system": system, "variable": variable, "metric": metric}
-        pairs = compared[system, variable, metric, False]
-        if pairs or family.rates:
-            baseline, source = _baseline(plan.expected.get(metric), family)
-            results.detectable += _Tests(plan, family, common, baseline, source, len(pairs) or 1).rows(pairs)
-        if against := compared[system, variable, metric, True]:
-            level = next(benchmark.value for benchmark in plan.benchmarks if benchmark.metric == metric)
-            results.detectable += _Tests(plan, family, common, level, "benchmark", len(against)).rows(against)
-    add_more_subjects(plan, results, found)
+        if between_groups[key] or groups.rates:
+            baseline, source = _baseline(plan.expected.get(key.metric), groups)
+            results.detectable += _FamilyPower(plan, key, groups, between_groups[key], baseline, source).rows()
+        if against_benchmark[key]:
+            level = next(benchmark.value for benchmark in plan.benchmarks if benchmark.metric == key.metric)
+            results.detectable += _FamilyPower(plan, key, groups, against_benchmark[key], level, "benchmark").rows()
+    add_more_subjects(plan, results, observed)
 
 
-def _baseline(expected: float | None, family: Family) -> tuple[float | None, BaselineSource]:
-    """The level from which gaps are measured: the plan's, unless it gives none or the data contradict it."""
-    estimate, lower, upper = family.pooled[:3]
-    if expected is not None and (lower is None or lower <= expected) and (upper is None or expected <= upper):
-        return expected, "plan"
-    return (upper, "upper_limit") if family.rates and estimate == 0 else (estimate, "observed")
+def _baseline(expected: float | None, groups: ObservedGroups) -> tuple[float | None, BaselineSource]:
+    """Return the value from which gaps are measured, and where it comes from.
+
+    It is the one that the plan expects, unless the plan gives none or the data contradict it. Then it is the value of
+    all the groups together or, for a rate without errors, its upper limit.
+    """
+    pooled = groups.pooled
+    if expected is not None:
+        too_low = pooled.lower is not None and expected < pooled.lower
+        too_high = pooled.upper is not None and expected > pooled.upper
+        if not (too_low or too_high):
+            return expected, "plan"
+    if groups.rates and pooled.estimate == 0:
+        return pooled.upper, "upper_limit"
+    return pooled.estimate, "observed"
+
+
+class _Sensitivity(NamedTuple):
+    """What one comparison could have shown."""
+
+    gap: float | None
+    """The smallest difference from the baseline that it would reveal. None if there is none."""
+    power: float | None = None
+    """Its chance of finding the plan's effect magnitude."""
+    required_subjects: int | None = None
+    """The people per group that it would take to find that with the plan's power."""
+    note: str | None = None
 
 
 @dataclass(frozen=True)
-class _Tests:
-    """The comparisons of one Holm adjustment, which tests a lone gap at alpha over their number."""
+class _FamilyPower:
+    """The power of comparisons that share one Holm adjustment, which tests a lone gap at alpha over their number."""
 
     plan: Plan
-    family: Family
-    common: Mapping[str, Any]
+    key: FamilyKey
+    groups: ObservedGroups
+    differentials: Sequence[DifferentialRow]
+    """One row for each comparison. Either all are between two groups, or all are against the benchmark."""
     baseline: float | None
     source: BaselineSource
-    comparisons: int
 
     @property
-    def benchmark(self) -> bool:
+    def is_benchmark(self) -> bool:
+        """Whether the comparisons are against a benchmark."""
         return self.source == "benchmark"
+
+    @property
+    def comparisons(self) -> int:
+        """The number of comparisons, and at least 1."""
+        return max(1, len(self.differentials))
+
+    @property
+    def alpha(self) -> float:
+        """The alpha of one comparison."""
+        return self.plan.analysis.alpha / self.comparisons
 
     @property
     def contradicted(self) -> float | None:
         """The plan's expected value, where the data set it aside."""
-        return None if self.source in ("plan", "benchmark") else self.plan.expected.get(self.common["metric"])
+        if self.source in ("plan", "benchmark"):
+            return None
+        return self.plan.expected.get(self.key.metric)
 
     @property
-    def alpha(self) -> float:
-        return self.plan.analysis.alpha / self.comparisons
-
-    @property
-    def planned(self) -> float | None:
-        """The worse group's value under the plan's effect magnitude."""
-        effect = self.plan.effect.get(self.common["metric"])
+    def planned_level(self) -> float | None:
+        """The worse group's value under the plan's effect magnitude. None if that gives no possible value."""
+        effect = self.plan.effect.get(self.key.metric)
         if effect is None or self.baseline is None:
             return None
-        level = raised(self.baseline, effect.ratio if self.baseline > 0 else None, effect.difference)
+        ratio = effect.ratio if self.baseline > 0 else None
+        level = level_with_effect(self.baseline, ratio, effect.difference)
+        ceiling = 1 if self.groups.rates else math.inf
         # Against a huge baseline, a small difference is lost in rounding.
-        return level if self.baseline < level < (1 if self.family.rates else math.inf) else None
+        return level if self.baseline < level < ceiling else None
 
-    def rows(self, compared: Sequence[DifferentialRow]) -> Iterator[DetectableRow]:
-        if not self.family.rates:
-            yield from map(self._of_means, compared)
+    def rows(self) -> Iterator[DetectableRow]:
+        """Yield a row for each comparison and, for a rate, for each withheld group against the largest group."""
+        rates = self.groups.rates
+        if not rates:
+            for row in self.differentials:
+                yield self._row(row.group, row.versus, self._sensitivity_of_means(row))
             return
-        rates = self.family.rates
-        required = self._required_for_rates()
-        for row in compared:
-            sides = [rates[label] for label in (row.group, row.versus) if label is not None]
-            yield self._row(row.group, row.versus, required_subjects=required, **self._of_rates(sides))
-        named = [rate for rate in rates.values() if rate.label not in (None, MISSING)]
-        largest = max(named, key=lambda rate: (not rate.withheld, rate.subjects), default=None)
-        for rate in named if largest and not self.benchmark else ():
-            if largest and rate.withheld and rate is not largest:
-                columns = self._of_rates([rate, largest])
-                yield self._row(rate.label, largest.label, withheld=True, required_subjects=required, **columns)
 
-    def _row(self, group: str | None, versus: str | None, gap: float | None, **columns: Any) -> DetectableRow:
+        required = self._required_for_rates()
+        for row in self.differentials:
+            compared = [rates[label] for label in (row.group, row.versus) if label is not None]
+            yield self._row(row.group, row.versus, self._sensitivity_of_rates(compared, required))
+
+        labelled = [rate for rate in rates.values() if rate.label not in (None, MISSING)]
+        if self.is_benchmark or not labelled:
+            return
+        not_withheld = [rate for rate in labelled if not rate.withheld]
+        largest = max(not_withheld or labelled, key=lambda rate: rate.subjects)
+        for rate in labelled:
+            if rate.withheld and rate is not largest:
+                sensitivity = self._sensitivity_of_rates([rate, largest], required)
+                yield self._row(rate.label, largest.label, sensitivity, withheld=True)
+
+    def _row(
+        self, group: str | None, versus: str | None, sensitivity: _Sensitivity, withheld: bool = False
+    ) -> DetectableRow:
+        """Return the row of one comparison."""
         ratio = None
-        if gap is not None and self.baseline and metric_entry(self.common["metric"]).kind != "score":
-            ratio = 1 + gap / self.baseline
-        if self.common["metric"] in self.plan.effect and self.planned is None:
-            unusable = "The plan's effect magnitude gives no possible value at this baseline, so it has no power."
-            columns["note"] = joined(columns.get("note"), unusable)
-        columns["note"] = joined(columns.get("note"), self._baseline_note())
+        if sensitivity.gap is not None and self.baseline and metric_entry(self.key.metric).kind != "score":
+            ratio = 1 + sensitivity.gap / self.baseline
+        effect_note = None
+        if self.key.metric in self.plan.effect and self.planned_level is None:
+            effect_note = "The plan's effect magnitude gives no possible value at this baseline, so it has no power."
         return DetectableRow(
-            **self.common, group=group or "", versus=versus, baseline=self.baseline, baseline_source=self.source,
-            contradicted=self.contradicted, difference=gap, ratio=finite(ratio), comparisons=self.comparisons,
-            **columns,
-        )  # fmt: skip
+            **self.key._asdict(),
+            group=group or "",
+            versus=versus,
+            withheld=withheld,
+            baseline=self.baseline,
+            baseline_source=self.source,
+            contradicted=self.contradicted,
+            difference=sensitivity.gap,
+            ratio=finite(ratio),
+            comparisons=self.comparisons,
+            power=sensitivity.power,
+            required_subjects=sensitivity.required_subjects,
+            note=joined(sensitivity.note, effect_note, self._baseline_note()),
+        )
 
     def _baseline_note(self) -> str | None:
-        expected = self.contradicted
-        against = None if expected is None else f"The data contradict the plan's expected value of {expected:g}."
+        """Return what a reader should know where the baseline is not the obvious one."""
+        sentences = []
+        if self.contradicted is not None:
+            sentences.append(f"The data contradict the plan's expected value of {self.contradicted:g}.")
         if self.source == "upper_limit":
-            return joined(against, "There are no errors, so these figures rest on the pooled rate's upper limit.")
-        return against and f"{against} These figures rest on the observed one."
+            sentences.append("There are no errors, so these figures rest on the pooled rate's upper limit.")
+        elif self.contradicted is not None:
+            sentences.append("These figures rest on the observed one.")
+        return joined(*sentences)
 
-    def _of_rates(self, sides: Sequence[ObservedRate]) -> dict[str, Any]:
-        baseline, planned, power = self.baseline or 0.0, self.planned, self.plan.analysis.power
-        if baseline == 1 or any(side.effect is None for side in sides):
-            note = "Every trial is an error, so no rate can be higher." if baseline == 1 else _TOO_FEW
-            return {"gap": None, "power": None if planned is None else 0.0, "note": note}
-        smaller = [side.smaller_equivalent(self.family.share, self.plan.analysis.alpha) for side in sides]
-        groups = [group or side.group(self.family.share) for group, side in zip(smaller, sides, strict=True)]
+    def _detects_nothing(self, note: str, required: int | None = None) -> _Sensitivity:
+        """Return the sensitivity of a comparison that could reveal no gap at all."""
+        power = None if self.planned_level is None else 0.0
+        return _Sensitivity(gap=None, power=power, required_subjects=required, note=note)
+
+    def _sensitivity_of_rates(self, compared: Sequence[ObservedRate], required: int | None) -> _Sensitivity:
+        """Return what the comparison of two groups' rates, or of one with the benchmark, could have shown."""
+        baseline = self.baseline or 0.0
+        if baseline == 1:
+            return self._detects_nothing("Every trial is an error, so no rate can be higher.", required)
+        if any(rate.effect is None for rate in compared):
+            return self._detects_nothing(_TOO_FEW, required)
+
+        groups = []
+        uneven_note = None
+        for rate in compared:
+            smaller = rate.smaller_equivalent(self.groups.subject_share, self.plan.analysis.alpha)
+            if smaller is None:
+                groups.append(rate.as_planned(self.groups.subject_share))
+            else:
+                groups.append(smaller)
+                uneven_note = _UNEVEN
         groups.sort(key=lambda group: -group.trials)
-        test = Gap(baseline, groups[0], None if self.benchmark else groups[1], self.alpha, either=True)
-        level = test.detectable(power, tolerance=1e-3)
-        return {
-            "gap": None if level is None else level - baseline,
-            "power": None if planned is None else round(test.power(planned), 4),
-            "note": joined(_TOO_FEW if level is None else None, _UNEVEN if any(smaller) else None, self.family.note),
-        }
+        better = None if self.is_benchmark else groups[1]
+        test = GapTest(baseline, groups[0], better, self.alpha, either=True)
+
+        level = test.detectable(self.plan.analysis.power, tolerance=1e-3)
+        planned_level = self.planned_level
+        return _Sensitivity(
+            gap=None if level is None else level - baseline,
+            power=None if planned_level is None else round(test.power(planned_level), _POWER_DECIMALS),
+            required_subjects=required,
+            note=joined(_TOO_FEW if level is None else None, uneven_note, self.groups.note),
+        )
 
     def _required_for_rates(self) -> int | None:
-        rows = [rate for rate in self.family.rates.values() if rate.label and rate.effect]
-        if self.planned is None or not self.baseline or not rows:
+        """Return the people per group that the plan's effect magnitude takes, with trials as in the largest group."""
+        usable = [rate for rate in self.groups.rates.values() if rate.label and rate.effect]
+        if self.planned_level is None or not self.baseline or not usable:
             return None
-        sampling = max(rows, key=lambda rate: rate.subjects).group(self.family.share).sampling
+        largest = max(usable, key=lambda rate: rate.subjects)
+        sampling = largest.as_planned(self.groups.subject_share).sampling
         power = self.plan.analysis.power
-        return required_subjects(sampling, self.baseline, self.planned, self.alpha, power, self.benchmark)
+        return required_subjects(sampling, self.baseline, self.planned_level, self.alpha, power, self.is_benchmark)
 
-    def _of_means(self, row: DifferentialRow) -> DetectableRow:
-        """For a mean or quantile, the interval that the study achieved gives the standard error."""
+    def _sensitivity_of_means(self, row: DifferentialRow) -> _Sensitivity:
+        """Return what a comparison of means or quantiles could have shown, by the normal approximation.
+
+        The interval that the study achieved gives the standard error.
+        """
         if row.lower is None or row.upper is None:
-            return self._row(row.group, row.versus, None, note=_TOO_FEW, power=None if self.planned is None else 0.0)
-        scale = abs(self.baseline or 0) if self.benchmark else 1
-        error = scale * (row.upper - row.lower) / 2 / self.plan.analysis.z
-        critical = -float(ndtri(self.alpha / 2))
-        gap = (critical + float(ndtri(self.plan.analysis.power))) * error
-        if self.planned is None or self.baseline is None:
-            return self._row(row.group, row.versus, gap)
-        effect = self.planned - self.baseline
-        sizes = [self.family.subjects[label] for label in (row.group, row.versus) if label is not None]
-        power = float(ndtr(effect / error - critical)) if error else 1.0
-        typical = len(sizes) / sum(1 / size for size in sizes)
-        if gap / effect > math.sqrt(_EVERYONE / typical):
-            note = "No number of people would dependably reveal so small an effect."
-            return self._row(row.group, row.versus, gap, power=round(power, 4), note=note)
-        required = max(2, math.ceil(typical * (gap / effect) ** 2))
-        return self._row(row.group, row.versus, gap, power=round(power, 4), required_subjects=required)
+            return self._detects_nothing(_TOO_FEW)
+        # The interval against a benchmark is that of a ratio, and is turned back to the metric's units.
+        scale = abs(self.baseline or 0) if self.is_benchmark else 1
+        standard_error = scale * (row.upper - row.lower) / 2 / self.plan.analysis.z
+        critical_z = -float(ndtri(self.alpha / 2))
+        gap = (critical_z + float(ndtri(self.plan.analysis.power))) * standard_error
+        if self.planned_level is None or self.baseline is None:
+            return _Sensitivity(gap)
+
+        planned_gap = self.planned_level - self.baseline
+        power = float(ndtr(planned_gap / standard_error - critical_z)) if standard_error else 1.0
+        power = round(power, _POWER_DECIMALS)
+        # The detectable gap falls with the square root of the people.
+        sizes = [self.groups.subjects[label] for label in (row.group, row.versus) if label is not None]
+        harmonic_mean_size = len(sizes) / sum(1 / size for size in sizes)
+        if gap / planned_gap > math.sqrt(_WORLD_POPULATION / harmonic_mean_size):
+            return _Sensitivity(gap, power, note="No number of people would dependably reveal so small an effect.")
+        required = max(2, math.ceil(harmonic_mean_size * (gap / planned_gap) ** 2))
+        return _Sensitivity(gap, power, required)

@@ -1,145 +1,208 @@
-"""The groups of a finished study, as the power calculations need them. Only result rows are read."""
+"""The groups of a finished study, as the power calculations need them. Only result rows are read.
+
+Those calculations describe how errors cluster by a *subject share*: the share of the variance of scores that is due to
+the person. It is estimated here as the share that would give the design effects that the groups showed.
+"""
 
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from evenmatch.plan.model import Plan
+from evenmatch.result.model import Results
 from evenmatch.result.rates import RateRow
-from evenmatch.result.results import Results
 from evenmatch.result.values import Value, values_of
 from evenmatch.stats.estimate import interval
-from evenmatch.stats.power.groups import PAIR_SHARE, Group, Sampling
-from evenmatch.stats.power.settle import Observed
+from evenmatch.stats.power.groups import PAIR_SHARE, PlannedGroup, SamplingDesign
+from evenmatch.stats.power.settle import GrowingGroup
 from evenmatch.stats.roots import rough_root
 
 ENOUGH_ERRORS = 30
 """With fewer, the errors say little of how they cluster."""
-_EVEN_ENOUGH = 0.75
-"""The mean trials per person over those of a typical trial's person."""
-_FAR_WIDER = 1.5
 MOST_SHARE = 0.99
+"""The largest subject share that is ever estimated."""
 MOST_PAIRED_SHARE = (MOST_SHARE - PAIR_SHARE) / 2
+"""The same for trials of pairs, where two people and the pair all have a share."""
+_EVEN_ENOUGH = 0.75
+"""Trials are evenly spread if the mean per person is at least this share of what a typical trial's person has."""
+_FAR_WIDER = 1.5
+"""An interval is far wider than expected at more than this many times the width."""
 
 
 @dataclass(frozen=True)
 class ObservedRate:
-    """A row of `rates`."""
+    """What the power calculations need of one row of the table `rates`."""
 
     label: str | None
+    """The group, or None for the pool or for everyone."""
     subjects: float
     trials: float
     errors: float
     effect: float | None
-    """None where there are no trials, or one person is in all of them."""
+    """The design effect. None where there are no trials, or one person is in all of them."""
     per_subject: float | None
+    """The trials that a typical trial's person is in."""
     per_pair: float | None
+    """The trials that a typical trial's pair has. None where a trial belongs to one person."""
     withheld: bool
     width: float = 0.0
-    """Of its interval."""
+    """The width of the rate's interval."""
 
     @classmethod
     def of(cls, row: RateRow) -> "ObservedRate":
+        """Return the figures of a row, with 0 for a count that it lacks."""
         return cls(
-            row.group, row.subjects or 0, row.trials or 0, row.errors or 0, row.design_effect,
-            row.trials_per_subject, row.trials_per_pair, row.withheld, (row.upper or 0) - (row.lower or 0),
-        )  # fmt: skip
+            label=row.group,
+            subjects=row.subjects or 0,
+            trials=row.trials or 0,
+            errors=row.errors or 0,
+            effect=row.design_effect,
+            per_subject=row.trials_per_subject,
+            per_pair=row.trials_per_pair,
+            withheld=row.withheld,
+            width=(row.upper or 0) - (row.lower or 0),
+        )
 
     @property
     def rate(self) -> float:
+        """Errors over trials."""
         return self.errors / self.trials
 
     @property
-    def rare(self) -> float:
-        """The errors that show how errors cluster."""
-        return min(self.errors, self.trials - self.errors) if self.effect else 0
+    def rarer_outcomes(self) -> float:
+        """The errors, or the successes if they are fewer: what shows clustering. 0 without a design effect."""
+        if not self.effect:
+            return 0
+        return min(self.errors, self.trials - self.errors)
 
-    def group(self, subject_share: float) -> Group:
-        pair = self.per_pair
-        mean_trials = self.trials * (2 if pair else 1) / self.subjects
-        subject_trials = self.per_subject or mean_trials
-        sampling = Sampling(subject_trials, pair, subject_share, PAIR_SHARE, evenness=mean_trials / subject_trials)
-        if pair:
-            everyone = pair * (self.subjects - 1)
-            if 2 * subject_trials >= everyone > 0:
-                # Most people met most others, and are taken to go on doing so as the group grows.
-                sampling = replace(sampling, per_subject=math.inf, evenness=mean_trials / everyone)
-        return Group(sampling, self.subjects, self.trials, subject_trials)
+    rare = rarer_outcomes  # moved
 
-    def smaller_equivalent(self, subject_share: float, alpha: float) -> Group | None:
-        """A group of like people with an interval as wide, where a few people's many trials make it far wider."""
-        if not self.effect or not self.uneven:
-            return None
-        observed = Observed(self.group(subject_share), self.rate, self.effect)
-
-        def width(subjects: float) -> float:
-            lower, upper = interval(observed.grown(subjects - self.subjects), alpha)
-            return upper - lower
-
-        if self.width <= _FAR_WIDER * width(self.subjects):
-            return None
-        return observed.group.sampling.of(rough_root(lambda n: width(n) - self.width, 2, self.subjects, tolerance=0.5))
+    @property
+    def _appearances(self) -> float:
+        """The sum over people of the trials that they are in, which counts a pair's trial twice."""
+        return self.trials * 2 if self.per_pair else self.trials
 
     @property
     def uneven(self) -> bool:
-        return self.trials * (2 if self.per_pair else 1) < _EVEN_ENOUGH * self.subjects * (self.per_subject or 0)
+        """Whether a few people have far more of the trials than the rest."""
+        return self._appearances < _EVEN_ENOUGH * self.subjects * (self.per_subject or 0)
+
+    def as_planned(self, subject_share: float) -> PlannedGroup:
+        """Return a planned group with the same people and trials, spread in the same way, and this subject share."""
+        mean_trials = self._appearances / self.subjects
+        subject_trials = self.per_subject or mean_trials
+        evenness = mean_trials / subject_trials
+        sampling = SamplingDesign(subject_trials, self.per_pair, subject_share, PAIR_SHARE, evenness)
+        if self.per_pair:
+            trials_with_everyone = self.per_pair * (self.subjects - 1)
+            if 2 * subject_trials >= trials_with_everyone > 0:
+                # Most people met most others, and are taken to go on doing so as the group grows.
+                sampling = replace(sampling, per_subject=math.inf, evenness=mean_trials / trials_with_everyone)
+        return PlannedGroup(sampling, self.subjects, self.trials, subject_trials)
+
+    def as_growing(self, subject_share: float) -> GrowingGroup:
+        """Return the group with its rate and design effect, in the form that can be projected to more people."""
+        return GrowingGroup(self.as_planned(subject_share), self.rate, self.effect or 1.0)
+
+    def smaller_equivalent(self, subject_share: float, alpha: float) -> PlannedGroup | None:
+        """Return the smaller group of like people that would have an interval as wide as this one's.
+
+        Return None unless a few people's many trials have made the interval far wider than its size suggests.
+        """
+        if not self.effect or not self.uneven:
+            return None
+        growing = self.as_growing(subject_share)
+
+        def expected_width(subjects: float) -> float:
+            lower, upper = interval(growing.grown(subjects - self.subjects), alpha)
+            return upper - lower
+
+        if self.width <= _FAR_WIDER * expected_width(self.subjects):
+            return None
+        equivalent = rough_root(lambda subjects: expected_width(subjects) - self.width, 2, self.subjects, tolerance=0.5)
+        return growing.group.sampling.of(equivalent)
+
+
+class FamilyKey(NamedTuple):
+    """Names one metric of one system, over the groups of a variable. Without a variable it is over everyone."""
+
+    system: str
+    variable: str | None
+    metric: str
 
 
 @dataclass(frozen=True)
-class Family:
-    """One metric of one system, over the groups of a variable. The label None is the pool."""
+class ObservedGroups:
+    """What a study found of one metric of one system, in the groups of a variable. The label None is the pool."""
 
     subjects: Mapping[str | None, int]
+    """The people in each group."""
     pooled: Value
-    """Of all the groups together."""
+    """The value of all the groups together."""
     rates: Mapping[str | None, ObservedRate] = field(default_factory=dict)
-    """Empty for a mean or quantile."""
-    share: float = 0.0
+    """Each group's rate. Empty for a mean or quantile."""
+    subject_share: float = 0.0
     """The share of score variance that is due to the person."""
     note: str | None = None
+    """Says so where that share had to be assumed."""
 
 
-Families = Mapping[tuple[str, str | None, str], Family]
-"""By system, variable and metric."""
+def observed_groups(plan: Plan, results: Results) -> dict[FamilyKey, ObservedGroups]:
+    """Return the groups of every system, variable and metric in a result."""
+    rates: dict[FamilyKey, dict[str | None, ObservedRate]] = defaultdict(dict)
+    for row in results.rates:
+        rates[FamilyKey(row.system, row.variable, row.metric)][row.group] = ObservedRate.of(row)
 
-
-def families(plan: Plan, results: Results) -> Families:
-    rates: dict[tuple[str, str | None, str], dict[str | None, ObservedRate]] = defaultdict(dict)
-    for rate in results.rates:
-        rates[rate.system, rate.variable, rate.metric][rate.group] = ObservedRate.of(rate)
-    found, values = {}, values_of(results)
-    for key, groups in values.items():
-        system, _, metric = key
+    observed = {}
+    values = values_of(results)
+    for (system, variable, metric), by_group in values.items():
+        key = FamilyKey(system, variable, metric)
         if key in rates:
-            found[key] = _rate_family(plan, metric, rates[key], groups[None])
+            observed[key] = _groups_of_rate(plan, metric, rates[key], pooled=by_group[None])
         else:
-            subjects = {label: value.subjects or 0 for label, value in groups.items()}
-            found[key] = Family(subjects, values[system, None, metric][None])
-    return found
+            subjects = {label: value.subjects or 0 for label, value in by_group.items()}
+            observed[key] = ObservedGroups(subjects, pooled=values[system, None, metric][None])
+    return observed
 
 
-def _rate_family(plan: Plan, metric: str, rows: Mapping[str | None, ObservedRate], pooled: Value) -> Family:
-    # Groups are taken one by one, since a gap between them would pass for clustering in the pool.
-    groups = [seen for label, seen in rows.items() if seen.effect and (label is not None or len(rows) == 1)]
-    share, note = subject_share(groups), None
-    if sum(seen.rare for seen in groups) < ENOUGH_ERRORS and any(seen.group(0).subject_trials > 1 for seen in groups):
-        stated = plan.sample_size.subject_share.get(metric)
-        share = max(share or 0.0, Sampling.planned(metric, subject_share=stated).subject_share)
+def _groups_of_rate(plan: Plan, metric: str, rates: Mapping[str | None, ObservedRate], pooled: Value) -> ObservedGroups:
+    """Return the groups of a rate with their subject share, which with few errors is at least the planned one."""
+    # The pool counts only where it is all there is, since a gap between groups would pass for clustering in it.
+    groups = [rate for label, rate in rates.items() if rate.effect and (label is not None or len(rates) == 1)]
+    share = estimate_subject_share(groups) or 0.0
+    note = None
+    few_errors = sum(rate.rarer_outcomes for rate in groups) < ENOUGH_ERRORS
+    if few_errors and any(rate.as_planned(0).subject_trials > 1 for rate in groups):
+        planned = SamplingDesign.planned(metric, subject_share=plan.sample_size.subject_share.get(metric))
+        share = max(share, planned.subject_share)
         note = f"Too few errors show how they cluster, so a subject share of {share:.2g} is assumed."
-    return Family({label: round(seen.subjects) for label, seen in rows.items()}, pooled, rows, share or 0.0, note)
+    subjects = {label: round(rate.subjects) for label, rate in rates.items()}
+    return ObservedGroups(subjects, pooled, rates, share, note)
 
 
-def subject_share(groups: Sequence[ObservedRate]) -> float | None:
-    """The share of score variance that would cluster errors as these show. None if they cannot tell."""
-    informative = [(seen, seen.group(0)) for seen in groups if seen.rare]
-    informative = [(seen, group) for seen, group in informative if group.subject_trials > (seen.per_pair or 1)]
+def estimate_subject_share(groups: Sequence[ObservedRate]) -> float | None:
+    """Return the subject share that would cluster errors as these groups show, or None if they cannot tell.
+
+    It is the share at which the observed design effects equal the predicted ones, on a mean weighted by errors.
+    """
+    # A group can tell only if it has errors, and its people have several trials or, for pairs, several partners.
+    informative = []
+    for rate in groups:
+        if rate.rarer_outcomes:
+            group = rate.as_planned(0)
+            if group.subject_trials > (rate.per_pair or 1):
+                informative.append((rate, group))
     if not informative:
         return None
 
-    def unexplained(share: float) -> float:
-        excess = ((seen.effect or 1) - group.with_share(share).effect(seen.rate) for seen, group in informative)
-        return sum(seen.rare * each for (seen, _), each in zip(informative, excess, strict=True))
+    def unexplained_effect(share: float) -> float:
+        weighted_excesses = []
+        for rate, group in informative:
+            predicted = group.with_share(share).effect(rate.rate)
+            weighted_excesses.append(rate.rarer_outcomes * ((rate.effect or 1) - predicted))
+        return sum(weighted_excesses)
 
-    most = MOST_PAIRED_SHARE if any(seen.per_pair for seen in groups) else MOST_SHARE
-    return rough_root(unexplained, 0.0, most, tolerance=1e-4)
+    most = MOST_PAIRED_SHARE if any(rate.per_pair for rate in groups) else MOST_SHARE
+    return rough_root(unexplained_effect, 0.0, most, tolerance=1e-4)

@@ -1,120 +1,191 @@
-"""About how many more people would settle each inconclusive verdict. Only result rows are read."""
+"""About how many more people would settle each inconclusive verdict. Only result rows are read.
 
-from collections.abc import Callable
+A verdict is inconclusive where a row's interval straddles its limit. For each such row this module builds a
+*projection*, which gives the interval to expect with more people in each group. `stats.power.settle` then searches for
+the number at which that interval clears the limit.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar, cast
 
-from evenmatch.analysis.power.groups import Families, Family, ObservedRate
+from evenmatch.analysis.power.groups import FamilyKey, ObservedGroups, ObservedRate
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import joined
+from evenmatch.result.model import Results
 from evenmatch.result.rates import DifferentialRow
-from evenmatch.result.results import Results
 from evenmatch.result.verdicts import CriterionRow
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import Interval, interval
-from evenmatch.stats.power.settle import MOST_GROWTH, Observed, Projection, more_subjects, shrinking
+from evenmatch.stats.power.settle import (
+    MOST_GROWTH,
+    GrowingGroup,
+    IntervalProjection,
+    more_subjects,
+    shrinking_interval,
+)
 from evenmatch.stats.rates import Rate
 from evenmatch.stats.summaries import summary_of
 
-_SAYS_NOTHING = 0.5
-"""The width of a rate's interval."""
+_USELESS_WIDTH = 0.5
+"""A rate whose interval is wider than this says next to nothing."""
 _UNEVEN = "A few people have too many of the trials to say how many more would settle this. Spread them more evenly."
 
-Judged = TypeVar("Judged", DifferentialRow, CriterionRow)
+_JudgedRow = TypeVar("_JudgedRow", DifferentialRow, CriterionRow)
 
 
-def add_more_subjects(plan: Plan, results: Results, families: Families) -> None:
-    for index, row in enumerate(results.differentials):
-        if row.operational == "inconclusive" and (limit := plan.effect_limit(row.metric, row.measure)):
-            results.differentials[index] = _settled(plan, families, row, limit)
+def add_more_subjects(plan: Plan, results: Results, observed: Mapping[FamilyKey, ObservedGroups]) -> None:
+    """Fill `more_subjects` in each differential and criterion whose interval straddles its limit."""
+    for index, differential in enumerate(results.differentials):
+        if differential.operational == "inconclusive":
+            limit = plan.effect_limit(differential.metric, differential.measure)
+            if limit:
+                results.differentials[index] = _with_more_subjects(plan, observed, differential, limit)
     for index, criterion in enumerate(results.criteria):
+        # A criterion with a `rule` was decided by that rule, and not by its interval.
         if criterion.verdict == "inconclusive" and criterion.rule is None:
-            results.criteria[index] = _settled(plan, families, criterion, criterion.limit)
+            results.criteria[index] = _with_more_subjects(plan, observed, criterion, criterion.limit)
 
 
-def _settled(plan: Plan, families: Families, row: Judged, limit: float) -> Judged:
-    family = families.get((row.system, row.variable, row.metric))
-    if family is None or (row.estimate is None and not row.lower):
+def _with_more_subjects(
+    plan: Plan, observed: Mapping[FamilyKey, ObservedGroups], row: _JudgedRow, limit: float
+) -> _JudgedRow:
+    """Return the row with `more_subjects`, or with a note on why there is no such number.
+
+    A row whose interval cannot be projected comes back unchanged.
+    """
+    groups = observed.get(FamilyKey(row.system, row.variable, row.metric))
+    if groups is None or (row.estimate is None and not row.lower):
         return row
     labels: list[str | None] = [label for label in (row.group, row.versus) if label is not None]
-    labels = labels or _counted_in(family)
-    if any(not family.subjects.get(label) for label in labels) or not labels:
+    if not labels:
+        labels = _compared_labels(groups)
+    if not labels or not all(groups.subjects.get(label) for label in labels):
         return row
-    project = _of_rates(plan, family, row, labels) if family.rates else _of_means(plan, family, row, labels)
+
+    if groups.rates:
+        project = _projection_of_rates(plan, groups, row, labels)
+    else:
+        project = _projection_by_shrinking(plan, groups, row, labels)
     if project is None:
         return row
-    behind = _counted_in(family) if row.measure == "ratio_to_overall" else labels
-    if family.rates and any(_rests_on_few(plan, family, family.rates[label]) for label in behind):
+    involved = _compared_labels(groups) if row.measure == "ratio_to_overall" else labels
+    if groups.rates and any(_rests_on_few_people(plan, groups, groups.rates[label]) for label in involved):
         return row.model_copy(update={"note": joined(row.note, _UNEVEN)})
-    smallest, analysis = min(family.subjects[label] for label in labels), plan.analysis
+
+    smallest = min(groups.subjects[label] for label in labels)
     allowed = MEASURES[row.measure].allowed_range(limit)
-    more = more_subjects(project, smallest, allowed, analysis.alpha, analysis.power)
+    more = more_subjects(project, smallest, allowed, plan.analysis.alpha, plan.analysis.power)
     if more is None:
         note = f"This is so near the limit that {MOST_GROWTH:,} times the people would not settle it."
         return row.model_copy(update={"note": joined(row.note, note)})
-    return row.model_copy(update={"more_subjects": max(more, analysis.min_subjects - smallest)})
+    return row.model_copy(update={"more_subjects": max(more, plan.analysis.min_subjects - smallest)})
 
 
-def _counted_in(family: Family) -> list[str | None]:
-    """What a row that names no group rests on: the groups of a summary, or else everyone."""
-    if len(family.subjects) == 1:
+def _compared_labels(groups: ObservedGroups) -> list[str | None]:
+    """Return what a row that names no group rests on: the groups that are not withheld, or None for everyone."""
+    if len(groups.subjects) == 1:
         return [None]
-    return [label for label, rate in family.rates.items() if label is not None and not rate.withheld]
+    return [label for label, rate in groups.rates.items() if label is not None and not rate.withheld]
 
 
-def _rests_on_few(plan: Plan, family: Family, rate: ObservedRate) -> bool:
-    smaller = rate.smaller_equivalent(family.share, plan.analysis.alpha)
-    return smaller is not None or (rate.uneven and rate.width > _SAYS_NOTHING)
+def _rests_on_few_people(plan: Plan, groups: ObservedGroups, rate: ObservedRate) -> bool:
+    """Return whether a few people have so many of a group's trials that its interval cannot be projected."""
+    if rate.smaller_equivalent(groups.subject_share, plan.analysis.alpha) is not None:
+        return True
+    return rate.uneven and rate.width > _USELESS_WIDTH
 
 
-def _of_means(plan: Plan, family: Family, row: Judged, labels: list[str | None]) -> Projection | None:
+def _projection_by_shrinking(
+    plan: Plan, groups: ObservedGroups, row: _JudgedRow, labels: Sequence[str | None]
+) -> IntervalProjection | None:
+    """Return the projection that narrows the row's own interval as a mean's would. None if it lacks a figure."""
     if row.estimate is None or row.lower is None or row.upper is None:
         return None
-    sizes = [family.subjects[label] for label in labels]
-    log = row.measure in ("ratio", "ratio_to_all_trials") and row.lower > 0
-    return shrinking(row.estimate, Interval(row.lower, row.upper), sizes, plan.analysis.alpha, log)
+    sizes = [groups.subjects[label] for label in labels]
+    on_log_scale = row.measure in ("ratio", "ratio_to_all_trials") and row.lower > 0
+    return shrinking_interval(row.estimate, Interval(row.lower, row.upper), sizes, plan.analysis.alpha, on_log_scale)
 
 
-def _of_rates(plan: Plan, family: Family, row: Judged, labels: list[str | None]) -> Projection | None:
-    rates = [family.rates[label] for label in labels]
+def _projection_of_rates(
+    plan: Plan, groups: ObservedGroups, row: _JudgedRow, labels: Sequence[str | None]
+) -> IntervalProjection | None:
+    """Return the projection that works out the row's measure again from grown groups. None if that cannot be done."""
+    rates = [groups.rates[label] for label in labels]
     if any(rate.effect is None for rate in rates):
         return None
-    groups = [_observed(rate, family) for rate in rates]
+    growing = [rate.as_growing(groups.subject_share) for rate in rates]
     entry = MEASURES[row.measure]
-    if entry.arity == "pair" and len(groups) == 2:
-        compare: Callable[..., Interval] = mover.difference if entry.effect == "difference" else mover.ratio
-        return lambda more, alpha: compare(groups[0].grown(more), groups[1].grown(more), alpha)
-    if entry.arity == "summary" and len(groups) > 1:
-        summary = summary_of(row.measure).limits
-        return lambda more, alpha: summary([cast(Rate, group.grown(more)) for group in groups], alpha)
+    if entry.arity == "pair" and len(growing) == 2:
+        compare = mover.difference if entry.effect == "difference" else mover.ratio
+        return _projection_of_pair(growing[0], growing[1], compare)
+    if entry.arity == "summary" and len(growing) > 1:
+        return _projection_of_summary(growing, row.measure)
     if row.measure == "ratio_to_all_trials" and rates[0].per_pair:
         # The pairs across groups are taken to grow as the group's own do.
-        return _of_means(plan, family, row, labels)
+        return _projection_by_shrinking(plan, groups, row, labels)
     if row.measure in ("ratio_to_overall", "ratio_to_all_trials"):
-        return _to_overall(family, rates[0], groups[0])
-    if row.measure in ("rate", "ratio_to_benchmark"):
-        levels = {benchmark.metric: benchmark.value for benchmark in plan.benchmarks}
-        level = 1.0 if row.measure == "rate" else levels[row.metric]
-        return lambda more, alpha: Interval(*(limit / level for limit in interval(groups[0].grown(more), alpha)))
+        return _projection_against_pool(groups, rates[0])
+    if row.measure == "rate":
+        return _projection_over_constant(growing[0], 1.0)
+    if row.measure == "ratio_to_benchmark":
+        benchmarks = {benchmark.metric: benchmark.value for benchmark in plan.benchmarks}
+        return _projection_over_constant(growing[0], benchmarks[row.metric])
     return None
 
 
-def _observed(rate: ObservedRate, family: Family) -> Observed:
-    return Observed(rate.group(family.share), rate.rate, rate.effect or 1.0)
-
-
-def _to_overall(family: Family, rate: ObservedRate, group: Observed) -> Projection | None:
-    """The rest of the pool grows as the sum of its groups, which for pairs is not as one large group."""
-    pool, others = family.rates[None], max(1, len(_counted_in(family)) - 1)
-    trials, errors = pool.trials - rate.trials, pool.errors - rate.errors
-    people = (pool.subjects - rate.subjects) / others
-    if not trials or people < 2:
-        return None
-    typical = _observed(replace(pool, subjects=people, trials=trials / others, errors=errors / others), family)
+def _projection_of_pair(
+    first: GrowingGroup, second: GrowingGroup, compare: Callable[..., Interval]
+) -> IntervalProjection:
+    """Return the projection of two groups' difference or ratio, whose interval `compare` gives."""
 
     def project(more: float, alpha: float) -> Interval:
-        own, rest = cast(Rate, group.grown(more)), cast(Rate, typical.grown(more, copies=others))
-        return mover.ratio_to_pool(own, rest, own.trials / (own.trials + rest.trials), alpha)
+        return compare(first.grown(more), second.grown(more), alpha)
+
+    return project
+
+
+def _projection_of_summary(groups: Sequence[GrowingGroup], measure: str) -> IntervalProjection:
+    """Return the projection of a summary measure of several groups' rates."""
+
+    def project(more: float, alpha: float) -> Interval:
+        return summary_of(measure).limits([cast(Rate, group.grown(more)) for group in groups], alpha)
+
+    return project
+
+
+def _projection_over_constant(group: GrowingGroup, constant: float) -> IntervalProjection:
+    """Return the projection of a group's rate over a constant."""
+
+    def project(more: float, alpha: float) -> Interval:
+        lower, upper = interval(group.grown(more), alpha)
+        return Interval(lower / constant, upper / constant)
+
+    return project
+
+
+def _projection_against_pool(groups: ObservedGroups, rate: ObservedRate) -> IntervalProjection | None:
+    """Return the projection of a group's rate over the pool's. None if the rest of the pool has next to nothing.
+
+    The rest of the pool grows as several groups of its average size. For pairs that is not as one large group would.
+    """
+    pool = groups.rates[None]
+    other_groups = max(1, len(_compared_labels(groups)) - 1)
+    average_other = replace(
+        pool,
+        subjects=(pool.subjects - rate.subjects) / other_groups,
+        trials=(pool.trials - rate.trials) / other_groups,
+        errors=(pool.errors - rate.errors) / other_groups,
+    )
+    if not average_other.trials or average_other.subjects < 2:
+        return None
+    growing_group = rate.as_growing(groups.subject_share)
+    growing_other = average_other.as_growing(groups.subject_share)
+
+    def project(more: float, alpha: float) -> Interval:
+        group = cast(Rate, growing_group.grown(more))
+        rest = cast(Rate, growing_other.grown(more, copies=other_groups))
+        return mover.ratio_to_pool(group, rest, group.trials / (group.trials + rest.trials), alpha)
 
     return project

@@ -1,14 +1,22 @@
-"""From a model's terms to its design matrix."""
+"""From a model's terms to its design matrix, and who and what a regression must leave out.
+
+A *model* is a sum of *terms*, and a term is a product of *factors*. A factor is one variable: as it is, as a power, as
+its logarithm, or in its bins. A categorical factor has a column for each group but its baseline. A continuous one has
+a single column, measured from its mean, so that the other terms describe a typical person.
+"""
 
 import itertools
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.plan.regression import Factor, Model, Term
-from evenmatch.read.people.population import MISSING, Grouping
+from evenmatch.read.people.population import Grouping
+from evenmatch.result.base import MISSING
 from evenmatch.stats.regression import FitError
 
 MAX_COEFFICIENTS = 250
@@ -20,98 +28,119 @@ class Covariate:
 
     name: str
     labels: tuple[str, ...]
+    """The groups, or bins, that have any of these people."""
     codes: Ints
+    """Each person's position in `labels`."""
     values: Floats | None
+    """Each person's value of a continuous variable. None for a categorical one."""
     baseline: int
-    """The group that has no coefficient of its own."""
-    mean: float
-    """What a continuous variable is measured from, so that the other terms describe a typical person."""
-    log_mean: float
+    """The position in `labels` of the group that has no coefficient of its own."""
+    mean: float = math.nan
+    """The mean of the values, from which they are measured."""
+    log_mean: float = math.nan
+    """The mean of their logarithms. NaN unless all are above 0."""
 
     @classmethod
     def of(cls, grouping: Grouping, people: Ints, baseline: str | None) -> "Covariate":
+        """Return the variable of these people. If none of them is in the group `baseline`, the largest stands in."""
         present, codes = np.unique(grouping.codes[people], return_inverse=True)
         labels = tuple(grouping.labels[code] for code in present)
-        first = labels.index(baseline) if baseline in labels else int(np.bincount(codes).argmax())
+        baseline_code = labels.index(baseline) if baseline in labels else int(np.bincount(codes).argmax())
         if grouping.values is None:
-            return cls(grouping.name, labels, codes, None, first, np.nan, np.nan)
+            return cls(grouping.name, labels, codes, None, baseline_code)
         values = grouping.values[people]
-        log_mean = float(np.log(values).mean()) if values.min() > 0 else np.nan
-        return cls(grouping.name, labels, codes, values, first, float(values.mean()), log_mean)
+        log_mean = float(np.log(values).mean()) if values.min() > 0 else math.nan
+        return cls(grouping.name, labels, codes, values, baseline_code, float(values.mean()), log_mean)
 
     def take(self, rows: Ints) -> "Covariate":
+        """Return the variable of only some of the people, with the same groups, baseline and means."""
         return replace(self, codes=self.codes[rows], values=None if self.values is None else self.values[rows])
 
     def at_value(self, value: float) -> "Covariate":
-        """Everyone given this value, and with it the bin of the nearest person."""
+        """Return the variable as if everyone had this value, and with it the bin of the nearest person."""
         assert self.values is not None
-        code = self.codes[np.abs(self.values - value).argmin()]
-        return replace(self.at_group(int(code)), values=np.full(len(self.codes), value))
+        nearest_person = np.abs(self.values - value).argmin()
+        in_nearest_bin = self.at_group(int(self.codes[nearest_person]))
+        return replace(in_nearest_bin, values=np.full(len(self.codes), value))
 
     def at_group(self, code: int) -> "Covariate":
+        """Return the variable as if everyone were in the group at this position in `labels`."""
         return replace(self, codes=np.full(len(self.codes), code))
 
 
 Covariates = Mapping[str, Covariate]
+"""The variables of a regression, by name."""
+
+
+def factors_of(model: Model) -> list[Factor]:
+    """Return the factors of all a model's terms, in order and with repeats."""
+    return list(itertools.chain.from_iterable(model))
+
+
+def variables_of(factors: Iterable[Factor]) -> list[str]:
+    """Return the names of these factors' variables, in order and without repeats."""
+    return list(dict.fromkeys(factor.variable for factor in factors))
 
 
 def is_categorical(factor: Factor, variable: Covariate | Grouping) -> bool:
+    """Return whether a factor takes its variable in groups: it has no values, or the factor asks for its bins."""
     return variable.values is None or factor.form == "bins"
 
 
-def usable(
-    people: Ints, factors: Iterable[Factor], groupings: Mapping[str, Grouping], least: int
+def usable_people(
+    people: Ints, factors: Sequence[Factor], groupings: Mapping[str, Grouping], min_subjects: int
 ) -> tuple[Bools, list[str]]:
-    """Who enters the regression, and sentences on who does not."""
-    keep, notes, factors = np.ones(len(people), bool), [], list(factors)
-    for name in dict.fromkeys(factor.variable for factor in factors):
+    """Return which of the `people` enter a regression on these factors, and sentences on those who do not.
+
+    A person is left out who lacks a variable's value, or is in a group of fewer than `min_subjects` people.
+    """
+    keep = np.ones(len(people), bool)
+    notes = []
+    for name in variables_of(factors):
         grouping = groupings[name]
         if MISSING in grouping.labels:
             missing = keep & (grouping.codes[people] == grouping.labels.index(MISSING))
             if missing.any():
                 notes.append(f"Left out: {missing.sum():,} with no value of {name}.")
             keep &= ~missing
-    grouped = [factor.variable for factor in factors if is_categorical(factor, groupings[factor.variable])]
-    before = -1
-    while before != keep.sum():  # Leaving one group out can make another too thin.
-        before = int(keep.sum())
-        for grouping in (groupings[name] for name in dict.fromkeys(grouped)):
+
+    categorical = variables_of(factor for factor in factors if is_categorical(factor, groupings[factor.variable]))
+    # Leaving one group out can make another too thin, so this goes on until nobody leaves.
+    anyone_left = True
+    while anyone_left:
+        anyone_left = False
+        for name in categorical:
+            grouping = groupings[name]
             codes = grouping.codes[people]
             sizes = np.bincount(codes[keep], minlength=len(grouping.labels))
-            if len(thin := np.flatnonzero((sizes > 0) & (sizes < least))):
-                named = ", ".join(grouping.labels[code] for code in thin)
+            thin_groups = np.flatnonzero((sizes > 0) & (sizes < min_subjects))
+            if len(thin_groups):
+                labels = ", ".join(grouping.labels[code] for code in thin_groups)
                 notes.append(
-                    f"Left out: {sizes[thin].sum():,} in groups of {grouping.name} with fewer than {least} "
-                    f"people ({named})."
+                    f"Left out: {sizes[thin_groups].sum():,} in groups of {grouping.name} with fewer than "
+                    f"{min_subjects} people ({labels})."
                 )
-                keep &= ~np.isin(codes, thin)
+                keep &= ~np.isin(codes, thin_groups)
+                anyone_left = True
     return keep, notes
 
 
-def refuse_unsupported(model: Model, covariates: Covariates, least: int) -> None:
+def refuse_unsupported(model: Model, covariates: Covariates, min_subjects: int) -> None:
     """Raise `FitError` for terms that make no sense for these variables, or that rest on too few people."""
-    width = 1
+    coefficients = 1
     for term in model:
         for factor in term:
             _refuse_factor(factor, covariates[factor.variable])
-        crossed = [covariates[f.variable] for f in term if is_categorical(f, covariates[f.variable])]
-        width += int(np.prod([len(covariate.labels) - 1.0 for covariate in crossed]))
-        if width > MAX_COEFFICIENTS:
+        coefficients += _column_count(term, covariates)
+        if coefficients > MAX_COEFFICIENTS:
             raise FitError(f"It has more than {MAX_COEFFICIENTS} coefficients. Merge groups or drop a term.")
-        if len(crossed) > 1:
-            shape = [len(covariate.labels) for covariate in crossed]
-            cells = np.ravel_multi_index([covariate.codes for covariate in crossed], shape)
-            sizes = np.bincount(cells, minlength=int(np.prod(shape)))
-            if sizes.min() < least:
-                cell = zip(crossed, np.unravel_index(sizes.argmin(), shape), strict=True)
-                named = " and ".join(f"{covariate.name} {covariate.labels[code]}" for covariate, code in cell)
-                raise FitError(
-                    f"The interaction needs {least} people in every combination of groups, and {named} has "
-                    f"{sizes.min()}. Merge groups or drop the interaction."
-                )
+        categorical = _categorical_covariates(term, covariates)
+        if len(categorical) > 1:
+            _refuse_thin_interaction(categorical, min_subjects)
 
 
 def _refuse_factor(factor: Factor, covariate: Covariate) -> None:
+    """Raise `FitError` if a factor's form makes no sense for its variable."""
     if covariate.values is None and (factor.form == "log" or factor.power > 1):
         raise FitError(f"{factor} needs a continuous variable. Give {covariate.name} `bins` or `quantiles`.")
     if factor.form == "log" and np.isnan(covariate.log_mean):
@@ -120,41 +149,86 @@ def _refuse_factor(factor: Factor, covariate: Covariate) -> None:
         raise FitError(f"Everyone in the regression is in one group of {covariate.name}.")
 
 
-def design_matrix(model: Model, covariates: Covariates, people: int) -> tuple[list[str], Floats]:
-    """The coefficients' names, and a column for each."""
-    columns = [("(intercept)", np.ones(people))]
+def _refuse_thin_interaction(crossed: Sequence[Covariate], min_subjects: int) -> None:
+    """Raise `FitError` if any combination of these variables' groups has too few people, and name the thinnest."""
+    shape = [len(covariate.labels) for covariate in crossed]
+    cells = np.ravel_multi_index([covariate.codes for covariate in crossed], shape)
+    sizes = np.bincount(cells, minlength=math.prod(shape))
+    if sizes.min() >= min_subjects:
+        return
+    thinnest = zip(crossed, np.unravel_index(sizes.argmin(), shape), strict=True)
+    description = " and ".join(f"{covariate.name} {covariate.labels[code]}" for covariate, code in thinnest)
+    raise FitError(
+        f"The interaction needs {min_subjects} people in every combination of groups, and {description} has "
+        f"{sizes.min()}. Merge groups or drop the interaction."
+    )
+
+
+def _categorical_covariates(term: Term, covariates: Covariates) -> list[Covariate]:
+    """Return the variables that a term takes in groups."""
+    return [covariates[factor.variable] for factor in term if is_categorical(factor, covariates[factor.variable])]
+
+
+def _column_count(term: Term, covariates: Covariates) -> int:
+    """Return how many columns a term has: one for each combination of groups that are not baselines."""
+    return math.prod(len(covariate.labels) - 1 for covariate in _categorical_covariates(term, covariates))
+
+
+class DesignMatrix(NamedTuple):
+    """A model's design matrix, with the name of each column's coefficient."""
+
+    names: list[str]
+    matrix: Floats
+    """A row for each person and a column for each coefficient, the intercept first."""
+
+
+class _DesignColumn(NamedTuple):
+    """One named column, with a value for each person."""
+
+    name: str
+    values: Floats
+
+
+def design_matrix(model: Model, covariates: Covariates, people: int) -> DesignMatrix:
+    """Return the design matrix of a model for so many people. A term's columns are products of its factors'."""
+    names = ["(intercept)"]
+    columns: list[Floats] = [np.ones(people)]
     for term in model:
-        for parts in itertools.product(*(_columns(factor, covariates[factor.variable]) for factor in term)):
-            columns.append((":".join(name for name, _ in parts), np.prod([x for _, x in parts], axis=0)))
-    return [name for name, _ in columns], np.column_stack([column for _, column in columns])
+        by_factor = [_factor_columns(factor, covariates[factor.variable]) for factor in term]
+        for multiplied in itertools.product(*by_factor):
+            names.append(":".join(column.name for column in multiplied))
+            columns.append(np.prod([column.values for column in multiplied], axis=0))
+    return DesignMatrix(names, np.column_stack(columns))
 
 
-def _columns(factor: Factor, covariate: Covariate) -> list[tuple[str, Floats]]:
-    if covariate.values is None or factor.form == "bins":
-        groups = [(code, label) for code, label in enumerate(covariate.labels) if code != covariate.baseline]
-        return [(f"{factor}[{label}]", (covariate.codes == code).astype(float)) for code, label in groups]
+def _factor_columns(factor: Factor, covariate: Covariate) -> list[_DesignColumn]:
+    """Return a factor's columns: an indicator of each group but the baseline, or its centred values."""
+    if is_categorical(factor, covariate):
+        return [
+            _DesignColumn(f"{factor}[{label}]", (covariate.codes == code).astype(float))
+            for code, label in enumerate(covariate.labels)
+            if code != covariate.baseline
+        ]
+    assert covariate.values is not None
     if factor.form == "log":
-        return [(str(factor), np.log(covariate.values) - covariate.log_mean)]
+        return [_DesignColumn(str(factor), np.log(covariate.values) - covariate.log_mean)]
     with np.errstate(over="ignore"):
-        return [(str(factor), (covariate.values - covariate.mean) ** factor.power)]
+        return [_DesignColumn(str(factor), (covariate.values - covariate.mean) ** factor.power)]
 
 
-def origins(model: Model, covariates: Covariates) -> list[str | None]:
-    """For each column of the design matrix, what its term is measured from."""
-    notes: list[str | None] = ["Every variable at its mean or in its baseline group." if model else None]
+def origin_notes(model: Model, covariates: Covariates) -> list[str | None]:
+    """Return a sentence for each column of the design matrix, which says what its coefficient is measured from."""
+    intercept_note = "Every variable at its mean or in its baseline group." if model else None
+    notes = [intercept_note]
     for term in model:
-        crossed = [covariates[f.variable] for f in term if is_categorical(f, covariates[f.variable])]
-        notes += [_origin(term, covariates)] * int(np.prod([len(each.labels) - 1 for each in crossed]))
+        origins = [_origin(factor, covariates[factor.variable]) for factor in term]
+        notes += [f"Measured from {' and '.join(origins)}."] * _column_count(term, covariates)
     return notes
 
 
-def _origin(term: Term, covariates: Covariates) -> str:
-    parts = []
-    for factor in term:
-        covariate = covariates[factor.variable]
-        if is_categorical(factor, covariate):
-            parts.append(f"{covariate.name} {covariate.labels[covariate.baseline]}")
-        else:
-            centre = np.exp(covariate.log_mean) if factor.form == "log" else covariate.mean
-            parts.append(f"{covariate.name} {centre:.6g}")
-    return f"Measured from {' and '.join(parts)}."
+def _origin(factor: Factor, covariate: Covariate) -> str:
+    """Return a variable's name with its baseline group, its mean or, for a logarithm, its geometric mean."""
+    if is_categorical(factor, covariate):
+        return f"{covariate.name} {covariate.labels[covariate.baseline]}"
+    centre = np.exp(covariate.log_mean) if factor.form == "log" else covariate.mean
+    return f"{covariate.name} {centre:.6g}"

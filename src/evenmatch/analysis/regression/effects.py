@@ -1,109 +1,191 @@
-"""What an effect plot shows: the fitted outcome along one variable, and the observed one in bins."""
+"""What an effect plot shows: the fitted outcome along one variable, and the observed one in bins.
 
+A fitted point is the model's mean prediction if everyone had one value of the variable, and kept their other variables
+as they are. Where the variable interacts with a categorical one, its *moderator*, each of the moderator's groups has a
+curve of its own.
+"""
+
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.analysis.regression.design import Covariate, Covariates, design_matrix, is_categorical
+from evenmatch.analysis.regression.design import (
+    Covariate,
+    Covariates,
+    design_matrix,
+    factors_of,
+    is_categorical,
+    variables_of,
+)
 from evenmatch.plan.regression import Model, model_name
 from evenmatch.result.base import finite
 from evenmatch.result.regression import EffectRow, ObservedRow
-from evenmatch.stats.estimate import Estimate, interval
-from evenmatch.stats.regression import Fit
+from evenmatch.stats.estimate import Estimate, Interval, interval
+from evenmatch.stats.regression import Fit, rates_from_log_odds
 
 CURVE_POINTS = 25
 MOST_BINS = 10
 MOST_CURVES = 6
+"""A variable with more groups than this is not taken as a moderator."""
 MOST_AVERAGED = 5000
 """A curve is averaged over at most this many people, evenly spaced in the population."""
 
 
+class _AxisPosition(NamedTuple):
+    """A place along a plot's variable: a group of a categorical one, or a value of a continuous one."""
+
+    group: str | None = None
+    value: float | None = None
+
+
 @dataclass(frozen=True)
-class Effects:
-    """The plots of one fitted model."""
+class EffectPlots:
+    """The effect plots of one fitted model."""
 
     model: Model
     fit: Fit
     covariates: Covariates
     people: int
+    """The number of people in the regression."""
     observe: Callable[[Ints], Estimate]
-    """The outcome among some of the people."""
+    """Takes the positions of some of those people, and returns the outcome that they had."""
     alpha: float
-    least: int
+    min_subjects: int
 
-    def rows(self, name: str, common: Mapping[str, Any]) -> Iterator[EffectRow | ObservedRow]:
-        design = design_matrix(self.model, self.covariates, self.people)[1]
-        by = self._moderator(name)
-        averaged = np.arange(0, self.people, -(-self.people // MOST_AVERAGED))
-        setting = {other: covariate.take(averaged) for other, covariate in self.covariates.items()}
-        for code, label in enumerate(by.labels if by else [None]):
-            rows = np.flatnonzero(by.codes == code) if by else np.arange(self.people)
-            curve = {**common, "variable": name, "by": by.name if by else None, "by_group": label}
-            fixed = {**setting, by.name: setting[by.name].at_group(code)} if by else setting
-            for place, moved in self._places(name, rows, setting[name]):
-                at = design_matrix(self.model, {**fixed, name: moved}, len(averaged))[1]
-                yield EffectRow(**curve, **place, **self._predicted(design, at), model=model_name(self.model))
-            for place, members in self._bins(name, rows):
-                seen = self.observe(members)
-                lower, upper = interval(seen, self.alpha)
-                yield ObservedRow(
-                    **curve, **place, subjects=len(members), estimate=seen.value,
-                    lower=finite(lower), upper=finite(upper),
-                )  # fmt: skip
+    def rows(self, variable: str, key_columns: Mapping[str, Any]) -> Iterator[EffectRow | ObservedRow]:
+        """Yield the fitted and observed points of one variable's plot. `key_columns` go into every row."""
+        design = design_matrix(self.model, self.covariates, self.people).matrix
+        sampled_people = np.arange(0, self.people, math.ceil(self.people / MOST_AVERAGED))
+        sample = {name: covariate.take(sampled_people) for name, covariate in self.covariates.items()}
+        columns = {**key_columns, "variable": variable}
 
-    def _in_groups(self, name: str) -> bool:
-        factors = (factor for term in self.model for factor in term if factor.variable == name)
-        return all(is_categorical(factor, self.covariates[name]) for factor in factors)
+        moderator = self._moderator(variable)
+        if moderator is None:
+            everyone = np.arange(self.people)
+            yield from self._fitted_rows(variable, everyone, sample, design, columns)
+            yield from self._observed_rows(variable, everyone, columns)
+            return
+        for code, label in enumerate(moderator.labels):
+            members = np.flatnonzero(moderator.codes == code)
+            sample_in_group = {**sample, moderator.name: sample[moderator.name].at_group(code)}
+            curve_columns = {**columns, "by": moderator.name, "by_group": label}
+            yield from self._fitted_rows(variable, members, sample_in_group, design, curve_columns)
+            yield from self._observed_rows(variable, members, curve_columns)
 
-    def _moderator(self, name: str) -> Covariate | None:
-        """The first categorical variable that this one interacts with."""
+    def _is_in_groups(self, variable: str) -> bool:
+        """Return whether the model takes a variable only in groups, and nowhere as a number."""
+        factors = [factor for factor in factors_of(self.model) if factor.variable == variable]
+        return all(is_categorical(factor, self.covariates[variable]) for factor in factors)
+
+    def _moderator(self, variable: str) -> Covariate | None:
+        """Return the first categorical variable with few groups that this one interacts with, if there is any."""
         for term in self.model:
-            names = [factor.variable for factor in term]
-            for other in names if name in names else ():
-                if other != name and self._in_groups(other) and len(self.covariates[other].labels) <= MOST_CURVES:
+            names = variables_of(term)
+            if variable not in names:
+                continue
+            for other in names:
+                if other != variable and self._is_in_groups(other) and len(self.covariates[other].labels) <= MOST_CURVES:
                     return self.covariates[other]
         return None
 
-    def _places(self, name: str, rows: Ints, averaged: Covariate) -> Iterator[tuple[dict[str, Any], Covariate]]:
-        covariate = self.covariates[name]
-        if covariate.values is None or self._in_groups(name):
-            for code, label in enumerate(covariate.labels):
-                yield {"group": label}, averaged.at_group(code)
-        else:
-            # The ends are left off, where a curve would rest on a person or two.
-            first, last = np.quantile(covariate.values[rows], [0.01, 0.99])
-            for value in np.unique(np.linspace(first, last, CURVE_POINTS)).tolist():
-                yield {"value": value}, averaged.at_value(value)
+    def _fitted_rows(
+        self, variable: str, members: Ints, sample: Covariates, design: Floats, columns: Mapping[str, Any]
+    ) -> Iterator[EffectRow]:
+        """Yield the points of one fitted curve.
 
-    def _predicted(self, design: Floats, at: Floats) -> dict[str, Any]:
-        """The mean prediction for the people of `at`, with the delta method's limits."""
-        linear = at @ self.fit.coefficients
-        if not self.fit.logistic:
-            mean, half_width = float(linear.mean()), self.fit.infer(design, at.mean(axis=0)).half_width(self.alpha)
-            return {"estimate": mean, "lower": mean - half_width, "upper": mean + half_width}
-        rates = np.clip(expit(linear), 1e-14, 1 - 1e-14)
-        mean = float(rates.mean())
-        gradient = (rates * (1 - rates)) @ at / len(at) / (mean * (1 - mean))
-        half_width = self.fit.infer(design, gradient).half_width(self.alpha)
-        return {"estimate": mean, "lower": expit(logit(mean) - half_width), "upper": expit(logit(mean) + half_width)}
+        Args:
+            variable: The variable along the curve.
+            members: The positions of the people whose range of that variable the curve covers.
+            sample: The variables of the people over whom predictions are averaged.
+            design: The design matrix that was fitted.
+            columns: What goes into every row.
+        """
+        sample_size = len(sample[variable].codes)
+        for position, moved in self._settings(variable, members, sample[variable]):
+            moved_design = design_matrix(self.model, {**sample, variable: moved}, sample_size).matrix
+            estimate, limits = self._mean_prediction(design, moved_design)
+            yield EffectRow(
+                **columns,
+                group=position.group,
+                value=position.value,
+                estimate=estimate,
+                lower=limits.lower,
+                upper=limits.upper,
+                model=model_name(self.model),
+            )
 
-    def _bins(self, name: str, rows: Ints) -> Iterator[tuple[dict[str, Any], Ints]]:
-        """Bins of about equally many people, none thinner than a group may be."""
-        covariate = self.covariates[name]
-        if covariate.values is None or self._in_groups(name):
+    def _settings(self, variable: str, members: Ints, sampled: Covariate) -> Iterator[tuple[_AxisPosition, Covariate]]:
+        """Yield each position along a curve, with the `sampled` variable as it would be if everyone were there."""
+        covariate = self.covariates[variable]
+        if covariate.values is None or self._is_in_groups(variable):
             for code, label in enumerate(covariate.labels):
-                if len(members := rows[covariate.codes[rows] == code]):
-                    yield {"group": label}, members
+                yield _AxisPosition(group=label), sampled.at_group(code)
             return
-        rows = rows[np.argsort(covariate.values[rows], kind="stable")]
-        values, size, start = covariate.values[rows], max(self.least, len(rows) // MOST_BINS, 2), 0
-        while start < len(rows):
-            end = int(np.searchsorted(values, values[min(start + size, len(rows)) - 1], side="right"))
-            if len(rows) - end < max(self.least, size // 2, 2):
-                end = len(rows)
-            yield {"value": float(values[start:end].mean())}, np.sort(rows[start:end])
+        # The ends are left off, where a curve would rest on a person or two.
+        first, last = np.quantile(covariate.values[members], [0.01, 0.99])
+        for value in np.unique(np.linspace(first, last, CURVE_POINTS)).tolist():
+            yield _AxisPosition(value=value), sampled.at_value(value)
+
+    def _mean_prediction(self, design: Floats, moved_design: Floats) -> tuple[float, Interval]:
+        """Return the mean prediction for the rows of `moved_design`, and its interval by the delta method.
+
+        For a rate, the interval is worked out on the log odds of the mean.
+        """
+        linear_predictions = moved_design @ self.fit.coefficients
+        if not self.fit.logistic:
+            mean = float(linear_predictions.mean())
+            half_width = self.fit.infer(design, moved_design.mean(axis=0)).half_width(self.alpha)
+            return mean, Interval(mean - half_width, mean + half_width)
+        rates = rates_from_log_odds(linear_predictions)
+        mean = float(rates.mean())
+        gradient_of_mean = (rates * (1 - rates)) @ moved_design / len(moved_design)
+        gradient_of_log_odds = gradient_of_mean / (mean * (1 - mean))
+        half_width = self.fit.infer(design, gradient_of_log_odds).half_width(self.alpha)
+        return mean, Interval(expit(logit(mean) - half_width), expit(logit(mean) + half_width))
+
+    def _observed_rows(self, variable: str, members: Ints, columns: Mapping[str, Any]) -> Iterator[ObservedRow]:
+        """Yield the outcome that the people at the positions `members` had, in each group or bin of a variable."""
+        for position, people in self._bins(variable, members):
+            observed = self.observe(people)
+            lower, upper = interval(observed, self.alpha)
+            yield ObservedRow(
+                **columns,
+                group=position.group,
+                value=position.value,
+                subjects=len(people),
+                estimate=observed.value,
+                lower=finite(lower),
+                upper=finite(upper),
+            )
+
+    def _bins(self, variable: str, members: Ints) -> Iterator[tuple[_AxisPosition, Ints]]:
+        """Yield each group or bin of a variable that has any of the `members`, with those who are in it.
+
+        Bins have about equally many people, and none is thinner than a group may be. A bin stands at its mean value.
+        """
+        covariate = self.covariates[variable]
+        if covariate.values is None or self._is_in_groups(variable):
+            for code, label in enumerate(covariate.labels):
+                in_group = members[covariate.codes[members] == code]
+                if len(in_group):
+                    yield _AxisPosition(group=label), in_group
+            return
+
+        ascending = members[np.argsort(covariate.values[members], kind="stable")]
+        values = covariate.values[ascending]
+        bin_size = max(self.min_subjects, len(values) // MOST_BINS, 2)
+        smallest_last_bin = max(self.min_subjects, bin_size // 2, 2)
+        start = 0
+        while start < len(values):
+            # A bin takes in everyone who ties with its last person, and the remainder if that is too few for a bin.
+            last_value = values[min(start + bin_size, len(values)) - 1]
+            end = int(np.searchsorted(values, last_value, side="right"))
+            if len(values) - end < smallest_last_bin:
+                end = len(values)
+            yield _AxisPosition(value=float(values[start:end].mean())), np.sort(ascending[start:end])
             start = end

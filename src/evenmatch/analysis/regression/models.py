@@ -1,6 +1,11 @@
-"""The plan's regressions, for one system (6.8)."""
+"""The plan's regressions, for one system (6.8).
 
-from collections.abc import Iterator, Mapping
+A regression explains one metric by demographic variables, with one row for each person. It is logistic for an error
+rate, and linear for a mean score or duration. Several candidate models are fitted to the same people and ranked by
+Akaike's information criterion (AIC).
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,16 +13,17 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.analysis.metric import Counts
 from evenmatch.analysis.regression.design import (
     Covariate,
     Covariates,
     design_matrix,
-    origins,
+    factors_of,
+    origin_notes,
     refuse_unsupported,
-    usable,
+    usable_people,
+    variables_of,
 )
-from evenmatch.analysis.regression.effects import Effects
+from evenmatch.analysis.regression.effects import EffectPlots
 from evenmatch.analysis.study import Measured, Study
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
@@ -32,149 +38,229 @@ from evenmatch.stats.rates import Rate
 from evenmatch.stats.regression import Fit, FitError, fit
 
 EVENTS_PER_COEFFICIENT = 10
+"""A logistic regression is rough with fewer people of the rarer outcome than this for each coefficient."""
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """One value per person: their mean or, with `trials`, their errors."""
+class ResponseVariable:
+    """What a regression explains. It has one value for each person: their mean or, with `trials`, their errors."""
 
     people: Ints
+    """The people's numbers in the population."""
     values: Floats | Ints
     trials: Ints | None = None
 
-    def take(self, rows: Ints | Bools) -> "Outcome":
-        return Outcome(self.people[rows], self.values[rows], None if self.trials is None else self.trials[rows])
+    def take(self, rows: Ints | Bools) -> "ResponseVariable":
+        """Return the response of only some of the people."""
+        trials = None if self.trials is None else self.trials[rows]
+        return ResponseVariable(self.people[rows], self.values[rows], trials)
 
     def observe(self, rows: Ints) -> Estimate:
+        """Return the error rate of some of the people, or the mean of their means."""
         values = self.values[rows]
         if self.trials is not None:
             return Rate.from_subjects(self.trials[rows], values.astype(np.int64))
         return Mean.from_subjects(np.ones(len(rows), np.int64), values.astype(float), float(values @ values))
 
 
-def regression_rows(study: Study, measured: Measured) -> Iterator[Row]:
+def regression_rows(study: Study, measurements: Measured) -> Iterator[Row]:
+    """Yield the rows of each of the plan's regressions for one system, or a note on why it was not fitted."""
+    system = measurements.system
     for number, regression in enumerate(study.plan.regressions, start=1):
-        outcome = _outcome(measured, regression.metric)
-        reason = None
-        if outcome is None or not len(outcome.people):
-            reason = f"no {regression.metric} was measured for this system"
+        response = _response(measurements, regression.metric)
+        if response is None or not len(response.people):
+            yield _not_fitted_note(study, system, number, f"no {regression.metric} was measured for this system")
         elif study.population.anonymous:
-            reason = "the trials name no subjects"
+            yield _not_fitted_note(study, system, number, "the trials name no subjects")
         else:
-            common = {"system": measured.system, "regression": number, "metric": regression.metric}
-            yield from _on_one_thread(model_rows(study.plan, study.population, regression, outcome, common))
-        if reason:
-            # Among several systems it is ordinary for one to lack a metric.
-            ordinary = len(study.plan.systems) > 1 and not study.population.anonymous
-            text = f"Regression {number} was not fitted: {reason}."
-            yield NoteRow(system=measured.system, text=text, level="note" if ordinary else "warning")
+            key_columns = {"system": system, "regression": number, "metric": regression.metric}
+            yield from _on_one_thread(_rows_of_regression(study, regression, response, key_columns))
+
+
+def _not_fitted_note(study: Study, system: str, number: int, reason: str) -> NoteRow:
+    """Return the note that a regression was not fitted for a system."""
+    # Among several systems it is ordinary for one to lack a metric.
+    is_ordinary = len(study.plan.systems) > 1 and not study.population.anonymous
+    text = f"Regression {number} was not fitted: {reason}."
+    return NoteRow(system=system, text=text, level="note" if is_ordinary else "warning")
 
 
 def _on_one_thread(rows: Iterator[Row]) -> list[Row]:
-    """The matrices are so small that BLAS threads spend longer waiting for each other than working."""
+    """Run a generator of rows to its end with linear algebra (BLAS) held to one thread.
+
+    The matrices are so small that more threads spend longer waiting for each other than working.
+    """
     import scipy.linalg  # noqa: F401  # SciPy has a BLAS of its own, and only one that is loaded can be limited.
 
     with threadpool_limits(1, "blas"):
         return list(rows)
 
 
-def _outcome(measured: Measured, metric: str) -> Outcome | None:
+def _response(measurements: Measured, metric: str) -> ResponseVariable | None:
+    """Return each person's errors or mean for a metric, or None if the system does not have that metric."""
     if metric_entry(metric).kind == "rate":
-        counts: Counts | None = next((each.overall for each in measured.metrics if each.name == metric), None)
-        return Outcome(counts.subjects, counts.errors, counts.trials) if counts else None
-    if (totals := measured.totals.get(metric)) is None:
+        for rate in measurements.metrics:
+            if rate.name == metric:
+                return ResponseVariable(rate.overall.subjects, rate.overall.errors, rate.overall.trials)
+        return None
+    totals = measurements.totals.get(metric)
+    if totals is None:
         return None
     people = np.flatnonzero(totals.counts)
-    return Outcome(people, totals.sums[people] / totals.counts[people])
+    return ResponseVariable(people, totals.sums[people] / totals.counts[people])
 
 
-def model_rows(
-    plan: Plan, population: Population, regression: Regression, outcome: Outcome, common: Mapping[str, Any]
+def _rows_of_regression(
+    study: Study, regression: Regression, response: ResponseVariable, key_columns: Mapping[str, Any]
 ) -> Iterator[Row]:
-    """Fit every candidate to the same people, and rank them."""
-    least, alpha = plan.analysis.min_subjects, plan.analysis.alpha
-    models = _candidates(plan, population, regression)
-    factors = [factor for model in models for term in model for factor in term]
-    keep, left_out = usable(outcome.people, factors, population.groupings, least)
-    outcome, people = outcome.take(keep), int(keep.sum())
-    covariates = {
-        name: Covariate.of(population.groupings[name], outcome.people, plan.baseline_of(name))
-        for name in dict.fromkeys(factor.variable for factor in factors if people)
-    }
+    """Fit every candidate model to the same people, and yield the models, their coefficients and the effect plots.
+
+    `key_columns` name the system, the regression and the metric, and go into every row.
+    """
+    plan, groupings = study.plan, study.population.groupings
+    min_subjects = plan.analysis.min_subjects
+    models = _candidate_models(plan, study.population, regression)
+    factors = []
+    for model in models:
+        factors += factors_of(model)
+
+    keep, left_out_notes = usable_people(response.people, factors, groupings, min_subjects)
+    response = response.take(keep)
+    people = len(response.people)
+    covariates = {}
+    if people:
+        for name in variables_of(factors):
+            covariates[name] = Covariate.of(groupings[name], response.people, plan.baseline_of(name))
+
     fits: dict[Model, Fit] = {}
-    reasons: dict[Model, str] = {}
+    failures: dict[Model, str] = {}
     for model in models:
         try:
-            fits[model] = _fit(model, covariates, outcome, least)
+            fits[model] = _fit_model(model, covariates, response, min_subjects)
         except FitError as error:
-            reasons[model] = f"Not fitted. {error}"
+            failures[model] = f"Not fitted. {error}"
 
-    # One dispersion, that of the largest model, puts every candidate's AIC on the same scale.
-    dispersion = max(fits.values(), key=lambda found: len(found.coefficients)).dispersion if fits else 1.0
-    ranked = sorted(fits, key=lambda model: fits[model].aic(dispersion))
-    shared = {**common, "family": "linear" if outcome.trials is None else "logistic", "subjects": people}
-    for model in ranked:
-        found, best = fits[model], model == ranked[0]
-        yield ModelRow(
-            **shared, model=model_name(model), parameters=len(found.coefficients), aic=found.aic(dispersion),
-            delta_aic=found.aic(dispersion) - fits[ranked[0]].aic(dispersion),
-            adjusted_r_squared=found.adjusted_r_squared if model else 0.0, selected=best,
-            note=joined(*(left_out if best else ()), _few_errors(outcome, len(found.coefficients))),
-        )  # fmt: skip
-        yield from _coefficient_rows(model, found, covariates, alpha, common)
-    for model, reason in reasons.items():
-        yield ModelRow(**shared, model=model_name(model), note=joined(reason, *(() if fits else left_out)))
+    aics = _ranked_aics(fits)
+    family = "linear" if response.trials is None else "logistic"
+    model_columns = {**key_columns, "family": family, "subjects": people}
+    for model in aics:
+        yield _model_row(model, fits[model], aics, response, left_out_notes, model_columns)
+        yield from _coefficient_rows(model, fits[model], covariates, plan.analysis.alpha, key_columns)
+    for model, failure in failures.items():
+        # Who was left out is said on the selected model's row or, if no model was fitted, on each of these.
+        note = failure if fits else joined(failure, *left_out_notes)
+        yield ModelRow(**model_columns, model=model_name(model), note=note)
+
+    # Each variable is plotted under the best model that has it.
     for name in covariates:
-        for model in [model for model in ranked if any(f.variable == name for term in model for f in term)][:1]:
-            effects = Effects(model, fits[model], covariates, people, outcome.observe, alpha, least)
-            yield from effects.rows(name, common)
+        best = next((model for model in aics if name in variables_of(factors_of(model))), None)
+        if best is not None:
+            plots = EffectPlots(best, fits[best], covariates, people, response.observe, plan.analysis.alpha, min_subjects)
+            yield from plots.rows(name, key_columns)
 
 
-def _candidates(plan: Plan, population: Population, regression: Regression) -> list[Model]:
+def _candidate_models(plan: Plan, population: Population, regression: Regression) -> list[Model]:
+    """Return the distinct models to fit, the first of which has only an intercept.
+
+    Unless the plan lists the others, they are each variable alone, all together, and all together with the squares of
+    the continuous ones.
+    """
+    models: list[Model] = [()]
     if regression.models:
-        models = [parse_model(text) for text in regression.models]
+        models += [parse_model(text) for text in regression.models]
     else:
-        alone: Model = tuple((Factor(name),) for name in plan.variables)
+        main_effects: Model = tuple((Factor(name),) for name in plan.variables)
         continuous = [name for name in plan.variables if population.groupings[name].values is not None]
         squares: Model = tuple((Factor(name, power=2),) for name in continuous)
-        models = [*((term,) for term in alone), alone, alone + squares]
+        models += [(term,) for term in main_effects]
+        models += [main_effects, main_effects + squares]
+
+    # Two models are the same if only the order of their terms or factors differs.
     distinct: dict[frozenset[frozenset[Factor]], Model] = {}
-    for model in [(), *models]:
-        distinct.setdefault(frozenset(map(frozenset, model)), model)
+    for model in models:
+        distinct.setdefault(frozenset(frozenset(term) for term in model), model)
     return list(distinct.values())
 
 
-def _fit(model: Model, covariates: Covariates, outcome: Outcome, least: int) -> Fit:
-    people = len(outcome.people)
-    if people < least:
-        raise FitError(f"{people} people are fewer than `min_subjects` ({least}).")
-    refuse_unsupported(model, covariates, least)
-    names, design = design_matrix(model, covariates, people)
-    return fit(design, names, outcome.values, outcome.trials)
+def _fit_model(model: Model, covariates: Covariates, response: ResponseVariable, min_subjects: int) -> Fit:
+    """Return one model's fit, or raise `FitError` with the reason why there is none."""
+    people = len(response.people)
+    if people < min_subjects:
+        raise FitError(f"{people} people are fewer than `min_subjects` ({min_subjects}).")
+    refuse_unsupported(model, covariates, min_subjects)
+    design = design_matrix(model, covariates, people)
+    return fit(design.matrix, design.names, response.values, response.trials)
 
 
-def _coefficient_rows(
-    model: Model, found: Fit, covariates: Covariates, alpha: float, common: Mapping[str, Any]
-) -> Iterator[CoefficientRow]:
-    names, design = design_matrix(model, covariates, len(found.hc3_residuals))
-    columns = zip(names, found.coefficients.tolist(), np.eye(len(names)), origins(model, covariates), strict=True)
-    for name, estimate, gradient, origin in columns:
-        inference = found.infer(design, gradient)
-        half_width = inference.half_width(alpha)
-        yield CoefficientRow(
-            **common, model=model_name(model), term=name, estimate=estimate, lower=estimate - half_width,
-            upper=estimate + half_width, p_value=inference.p_value(estimate), note=origin,
-        )  # fmt: skip
+def _ranked_aics(fits: Mapping[Model, Fit]) -> dict[Model, float]:
+    """Return each model's AIC, from the lowest, which is the best, to the highest."""
+    if not fits:
+        return {}
+    # One dispersion, that of the largest model, puts every candidate's AIC on the same scale.
+    largest = max(fits.values(), key=lambda fitted: len(fitted.coefficients))
+    aics = {model: fitted.aic(largest.dispersion) for model, fitted in fits.items()}
+    return {model: aics[model] for model in sorted(aics, key=lambda model: aics[model])}
 
 
-def _few_errors(outcome: Outcome, parameters: int) -> str | None:
-    if outcome.trials is None:
+def _model_row(
+    model: Model,
+    fitted: Fit,
+    ranked_aics: Mapping[Model, float],
+    response: ResponseVariable,
+    left_out_notes: Sequence[str],
+    columns: Mapping[str, Any],
+) -> ModelRow:
+    """Return the row of a fitted model. The best one is `selected`, and its note says who was left out."""
+    best = next(iter(ranked_aics))
+    note = _few_errors_note(response, len(fitted.coefficients))
+    if model == best:
+        note = joined(*left_out_notes, note)
+    return ModelRow(
+        **columns,
+        model=model_name(model),
+        parameters=len(fitted.coefficients),
+        aic=ranked_aics[model],
+        delta_aic=ranked_aics[model] - ranked_aics[best],
+        adjusted_r_squared=fitted.adjusted_r_squared if model else 0.0,
+        selected=model == best,
+        note=note,
+    )
+
+
+def _few_errors_note(response: ResponseVariable, parameters: int) -> str | None:
+    """Return a warning if too few people had an error, or too few a success, for so many coefficients."""
+    if response.trials is None:
         return None
-    erring, succeeding = np.count_nonzero(outcome.values), np.count_nonzero(outcome.trials - outcome.values)
-    if min(erring, succeeding) >= EVENTS_PER_COEFFICIENT * parameters:
+    with_error = np.count_nonzero(response.values)
+    with_success = np.count_nonzero(response.trials - response.values)
+    if min(with_error, with_success) >= EVENTS_PER_COEFFICIENT * parameters:
         return None
-    rarer = f"{erring} had an error" if erring <= succeeding else f"{succeeding} had a success"
+    rarer = f"{with_error} had an error" if with_error <= with_success else f"{with_success} had a success"
     return (
         f"Of these people only {rarer}, under {EVENTS_PER_COEFFICIENT} for each coefficient, so the "
         "estimates and their intervals are rough."
     )
+
+
+def _coefficient_rows(
+    model: Model, fitted: Fit, covariates: Covariates, alpha: float, key_columns: Mapping[str, Any]
+) -> Iterator[CoefficientRow]:
+    """Yield each coefficient of a fitted model, with its robust interval and test."""
+    design = design_matrix(model, covariates, people=len(fitted.hc3_residuals))
+    origins = origin_notes(model, covariates)
+    # A row of the identity matrix picks out one coefficient.
+    identity = np.eye(len(design.names))
+    for index, name in enumerate(design.names):
+        estimate = float(fitted.coefficients[index])
+        inference = fitted.infer(design.matrix, identity[index])
+        half_width = inference.half_width(alpha)
+        yield CoefficientRow(
+            **key_columns,
+            model=model_name(model),
+            term=name,
+            estimate=estimate,
+            lower=estimate - half_width,
+            upper=estimate + half_width,
+            p_value=inference.p_value(estimate),
+            note=origins[index],
+        )
