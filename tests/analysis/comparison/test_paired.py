@@ -51,7 +51,9 @@ def test_paired_intervals_cover_the_true_gap(design, correlation):
 def test_the_gini_interval_covers_where_one_system_is_exactly_even():
     # The Gini of 3, 5, 7 and 12 is 29 / (3 * 27). That of equal rates is 0, and every estimate of it is too high.
     rng = np.random.default_rng(2)
-    runs = [PairedGini([paired_rates(*mated(rng, (p, 0.05), 0.5)) for p in (0.03, 0.05, 0.07, 0.12)]) for _ in range(150)]
+    runs = [
+        PairedGini([paired_rates(*mated(rng, (p, 0.05), 0.5)) for p in (0.03, 0.05, 0.07, 0.12)]) for _ in range(150)
+    ]
     assert np.mean([low <= 29 / 81 <= high for low, high in (run.interval(0.05) for run in runs)]) >= 0.92
     assert all(runs[0].interval(runs[0].p_value() * factor).lower * sign > 0 for factor, sign in ((2, 1), (0.5, -1)))
 

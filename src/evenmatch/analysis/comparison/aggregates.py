@@ -153,7 +153,9 @@ def _median_of_defined(values: Floats) -> float | None:
     return float(np.median(defined)) if len(defined) else None
 
 
-def _audit_rows(variable: str, terms: AggregateTerms, chosen_weight: float, systems: int) -> Iterator[AggregateAuditRow]:
+def _audit_rows(
+    variable: str, terms: AggregateTerms, chosen_weight: float, systems: int
+) -> Iterator[AggregateAuditRow]:
     """Yield, for each weight, how an aggregate spreads over the systems and whether it ranks them as the chosen does.
 
     `terms` are those of the ranked systems, and `systems` also counts those that lack the rates for any aggregate.

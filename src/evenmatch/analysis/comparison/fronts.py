@@ -235,7 +235,9 @@ def why_unranked(rates: SystemRates) -> Withheld | None:
         row = rates.withheld.get(group)
         return row.reason if row and row.reason else "not_measured"
 
-    causes = [f"For {listed_groups(groups)}, {REASONS[reason]}." for reason, groups in grouped(unusable, reason_of).items()]
+    causes = [
+        f"For {listed_groups(groups)}, {REASONS[reason]}." for reason, groups in grouped(unusable, reason_of).items()
+    ]
     first_reason = reason_of(unusable[0]) if unusable else "too_few_groups"
     return Withheld.because(first_reason, " ".join([sentence, *causes]))
 

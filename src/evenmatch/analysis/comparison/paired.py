@@ -252,7 +252,7 @@ class _ThresholdAllowance:
         return lead < math.hypot(lead - least_lead, allowance)
 
     def _shift(self, row: SystemDifferenceRow, system: str, factor: float) -> float:
-        """Return how far a system's rate in this row moves if its threshold allows `factor` times the false positives."""
+        """Return how far a system's rate in this row moves if it allows `factor` times the false positives."""
         threshold = self._thresholds[system]
         false_negatives = self._sweeps[system, row.metric, row.variable, row.group]
         false_positives = self._sweeps[system, threshold.metric, None, None]
@@ -267,3 +267,6 @@ class _ThresholdAllowance:
         achieved = threshold.achieved or 0.0
         now, moved = np.interp(np.log([achieved, achieved * factor]), log_false_positive_rates, false_negative_rates)
         return float(abs(moved - now))
+
+
+from evenmatch.analysis.comparison.paired import paired_rates as pair  # noqa: F401, E402  # moved

@@ -126,7 +126,12 @@ def _rows_from_counts(
 
 def _as_published(row: RateRow, people: int | None, note: str | None) -> RateRow:
     """Return a rate's row with the table's own number of people, and without what only trials by person could show."""
-    columns = {"subjects": people, "note": joined(note, _INDEPENDENT), "design_effect": None, "trials_per_subject": None}
+    columns = {
+        "subjects": people,
+        "note": joined(note, _INDEPENDENT),
+        "design_effect": None,
+        "trials_per_subject": None,
+    }
     return row.model_copy(update=columns)
 
 

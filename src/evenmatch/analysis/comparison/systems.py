@@ -80,7 +80,9 @@ def rows_from_rates(results: Results, weight: float | None, seed: int, fronts: b
             rows.append(NoteRow(system=system, text=DEGENERACY_NOTES[degenerate[system]]))
         for entry in METRICS.values():
             if entry.error == "false_positive":
-                rates = {system: rate for system, rate in overall.get(entry.key, {}).items() if system not in degenerate}
+                rates = {
+                    system: rate for system, rate in overall.get(entry.key, {}).items() if system not in degenerate
+                }
                 rows += _different_operating_points_note(results, entry.key, rates)
         rows += _different_galleries_note(results)
     if weight is not None:

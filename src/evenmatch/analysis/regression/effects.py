@@ -89,7 +89,11 @@ class EffectPlots:
             if variable not in names:
                 continue
             for other in names:
-                if other != variable and self._is_in_groups(other) and len(self.covariates[other].labels) <= MOST_CURVES:
+                if (
+                    other != variable
+                    and self._is_in_groups(other)
+                    and len(self.covariates[other].labels) <= MOST_CURVES
+                ):
                     return self.covariates[other]
         return None
 

@@ -155,7 +155,9 @@ def _rows_of_regression(
     for name in covariates:
         best = next((model for model in aics if name in variables_of(factors_of(model))), None)
         if best is not None:
-            plots = EffectPlots(best, fits[best], covariates, people, response.observe, plan.analysis.alpha, min_subjects)
+            plots = EffectPlots(
+                best, fits[best], covariates, people, response.observe, plan.analysis.alpha, min_subjects
+            )
             yield from plots.rows(name, key_columns)
 
 
