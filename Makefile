@@ -2,21 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraints constraints.txt
 
-.PHONY: install demo test lint docs wheel validate bench
+.PHONY: install system-packages demo test lint docs wheel validate bench
 
 install: .venv/installed
 	@$(BIN)/python -m compileall -q src
 
 .venv/installed: pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 	$(INSTALL) --editable ".[pdf,docx,vectors,dask]" --group dev
 	touch $@
 
+system-packages:
+	@bash scripts/system_packages.sh
+
 demo: install
 	$(BIN)/evenmatch demo
 
-test: install
+test: install system-packages
 	$(BIN)/python -c 'import evenmatch.tally.kernel'  # Compiled once, and not by every worker.
 	$(BIN)/pytest --quiet --numprocesses auto
 
