@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from evenmatch.stats.accuracy import FoldedScores, TradeOff
-from evenmatch.stats.rates import Designs, PairSums
+from evenmatch.stats.rates import PairSums, RateDesigns
 
 LLRS = np.array([-3.0, -1, 1, 3])
 
 
 def _scores(folds, pairs=None):
     folds = np.array(folds)
-    counts, design = folds.sum(axis=0) // (2 if pairs else 1), Designs.of(folds.sum(axis=1), pairs)
+    counts, design = folds.sum(axis=0) // (2 if pairs else 1), RateDesigns.of(folds.sum(axis=1), pairs)
     return FoldedScores(
         np.array([-2.0, 0, 2]), counts, LLRS, np.arange(4), folds, design, pairs.trials_squared if pairs else 0.0
     )

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from evenmatch.stats.rates import Designs, PairSums, Rate, Rates
+from evenmatch.stats.rates import PairSums, Rate, RateDesigns, Rates
 
 
 def _study(rng, paired):
@@ -29,7 +29,7 @@ def test_many_rates_equal_each_alone(paired, published):
         errors - np.nan_to_num(rate.value) * trials for (trials, errors, _), rate in zip(studies, alone, strict=True)
     ]
     q, sxx = ([getattr(pairs, name, 0.0) for _, _, pairs in studies] for name in ("trials_squared", "errors_squared"))
-    designs = Designs.from_sums(
+    designs = RateDesigns.from_sums(
         [rate.trials for rate in alone], second=[(m**2).sum() for m in counts], fourth=[(m**4).sum() for m in counts],
         most=[m.max() for m in counts], pair_trials_squared=q if paired else None,
     )  # fmt: skip

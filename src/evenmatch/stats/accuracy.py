@@ -27,7 +27,7 @@ from scipy.special import ndtri, stdtrit
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.stats.estimate import Interval
-from evenmatch.stats.rates import LEAST_ERROR_FREEDOM, Designs, Rates
+from evenmatch.stats.rates import LEAST_ERROR_FREEDOM, RateDesigns, Rates
 
 _LEAST_RESIDUALS = 1e-9
 """Residuals smaller than this are rounding, and have no correlation."""
@@ -55,7 +55,7 @@ class FoldedScores:
     """The first fine bin of each coarse bin."""
     folds: Ints
     """The trials by fold and coarse bin. A non-mated trial is in the folds of both of its people."""
-    design: Designs | None
+    design: RateDesigns | None
     """How the trials are spread over people. None if they name nobody, and are taken as independent."""
     pair_trials_squared: float = 0.0
     """For non-mated scores, the sum over pairs of people of the square of their number of trials."""
@@ -66,7 +66,7 @@ class FoldedScores:
         return int(self.counts.sum())
 
     @cached_property
-    def fold_design(self) -> Designs | None:
+    def fold_design(self) -> RateDesigns | None:
         """The design, allowing for there being fewer folds than people."""
         if self.design is None:
             return None
@@ -326,7 +326,7 @@ class TradeOff:
         return Interval(float(lower), float(upper))
 
 
-def _fold_residuals(scores: FoldedScores, design: Designs, residuals_by_bin: Floats) -> Floats:
+def _fold_residuals(scores: FoldedScores, design: RateDesigns, residuals_by_bin: Floats) -> Floats:
     """Return each fold's part in the error of a mean over trials, enlarged for leverage."""
     return np.asarray(scores.fold_sums(residuals_by_bin) / (scores.trials * np.sqrt(1 - design.leverage)))
 

@@ -121,10 +121,6 @@ class Association:
         """Each group's total variation distance from everyone else."""
         return np.asarray(np.abs(self.shares - self.shares_of_rest).sum(axis=1) / 2)
 
-    others = shares_of_rest  # moved
-    evidence = statistics_against_rest  # moved
-    gaps = distances_from_rest  # moved
-
 
 @dataclass(frozen=True)
 class _Traces:

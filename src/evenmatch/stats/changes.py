@@ -29,7 +29,7 @@ import numpy as np
 from evenmatch._arrays import Floats, Ints
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import Interval
-from evenmatch.stats.rates import Design, PairSums, Rate, SubjectCounts, freedom_of_errors, people_per_trial
+from evenmatch.stats.rates import PairSums, Rate, RateDesign, SubjectCounts, freedom_of_errors, people_per_trial
 
 WINDOWS = (1, 2, 4, 8)
 """The numbers of latest periods that the alarm compares with all before them."""
@@ -174,7 +174,7 @@ class _PeriodSum:
             rate.trials,
             rate.subjects,
             effect=rate.design_effect,
-            cluster=Design.of(self.trials, self._pairs).cluster / math.sqrt(self.periods),
+            cluster=RateDesign.of(self.trials, self._pairs).cluster / math.sqrt(self.periods),
             freedom=rate.freedom,
             error_freedom=freedom_of_errors(rate.freedom, float(squares.sum()), float(squares @ squares)),
         )

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.stats.rates import Design, PairSums, Rate, people_per_trial
+from evenmatch.stats.rates import PairSums, Rate, RateDesign, people_per_trial
 
 _HARMLESS_SKEWNESS = 0.1
 _SKEW_WEIGHT = 4
@@ -86,7 +86,7 @@ class Mean:
         mean = replace(cls.independent(trials, total, sum_of_squares), subjects=int(np.count_nonzero(counts)))
         if mean.degenerate:
             return mean
-        design = Design.of(counts, pairs)
+        design = RateDesign.of(counts, pairs)
         if design.degenerate:
             return replace(mean, standard_error=math.inf, degenerate=True)
 

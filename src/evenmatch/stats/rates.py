@@ -24,7 +24,7 @@ With N trials and X errors, of which subject i has M_i and X_i, and p = X/N::
 The lower limit is Clopper and Pearson's for N/D0 trials and the upper one for N/D1, the other way round above p = 0.5.
 The published interval has D1 = D0. If nobody has two trials, both are 1.
 
-`Design` and `Rate` are for one rate. `Designs` and `Rates` are the same for arrays of them.
+`RateDesign` and `Rate` are for one rate. `RateDesigns` and `Rates` are the same for arrays of them.
 
 References:
     Clopper, C. J. and Pearson, E. S. (1934). The use of confidence or fiducial limits illustrated in the case of the
@@ -113,7 +113,7 @@ def freedom_of_errors(freedom: float, s2: float, s4: float) -> float:
 
 
 @dataclass(frozen=True)
-class Design:
+class RateDesign:
     """How a rate's trials are spread over people. It does not depend on the errors."""
 
     trials: float
@@ -125,7 +125,7 @@ class Design:
     """w, the size of the unseen cluster of errors."""
 
     @classmethod
-    def of(cls, trials: Ints | Floats, pairs: PairSums | None) -> "Design":
+    def of(cls, trials: Ints | Floats, pairs: PairSums | None) -> "RateDesign":
         """Return the design in which each subject has this many `trials`. There must be at least one trial."""
         squares = np.square(trials, dtype=np.float64)
         m2 = float(squares.sum())
@@ -223,7 +223,7 @@ class Rate:
         subjects = int(np.count_nonzero(trials))
         if total_trials == 0:
             return cls(0, 0, 0, degenerate=True)
-        design = Design.of(trials, pairs)
+        design = RateDesign.of(trials, pairs)
         if design.degenerate:
             return cls(total_errors, total_trials, subjects, freedom=design.freedom, degenerate=True)
         if trials.max() == 1:
@@ -284,8 +284,8 @@ class Rate:
 
 
 @dataclass(frozen=True)
-class Designs:
-    """The fields of `Design` for many rates. The arrays broadcast against each other."""
+class RateDesigns:
+    """The fields of `RateDesign` for many rates. The arrays broadcast against each other."""
 
     trials: Floats
     leverage: Floats
@@ -304,7 +304,7 @@ class Designs:
         fourth: ArrayLike,
         most: ArrayLike,
         pair_trials_squared: ArrayLike | None = None,
-    ) -> "Designs":
+    ) -> "RateDesigns":
         """Return the designs from sums over each one's subjects.
 
         Args:
@@ -328,7 +328,7 @@ class Designs:
         return cls(total, leverage, freedom, cluster, independent=most_trials == 1)
 
     @classmethod
-    def of(cls, trials: Ints, pairs: PairSums | None) -> "Designs":
+    def of(cls, trials: Ints, pairs: PairSums | None) -> "RateDesigns":
         """Return one design from each subject's trials, to broadcast over many counts of errors in those trials."""
         squares = np.square(trials, dtype=np.float64)
         return cls.from_sums(
@@ -377,7 +377,7 @@ class Rates:
     @np.errstate(divide="ignore", invalid="ignore")
     def from_sums(
         cls,
-        designs: Designs,
+        designs: RateDesigns,
         errors: ArrayLike,
         *,
         second: ArrayLike,
@@ -456,3 +456,6 @@ def _small_sample_factors(freedom: Floats) -> Floats:
 
 def _floats(values: ArrayLike) -> Floats:
     return np.asarray(values, np.float64)
+
+
+from evenmatch.stats.rates import RateDesigns as Designs  # noqa: F401, E402  # moved

@@ -30,7 +30,7 @@ from numpy.typing import ArrayLike
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.stats.estimate import Interval
-from evenmatch.stats.rates import Design, Rate, SubjectCounts, freedom_of_errors, total_trials_and_errors
+from evenmatch.stats.rates import Rate, RateDesign, SubjectCounts, freedom_of_errors, total_trials_and_errors
 
 LEAST_SUBJECTS = 5
 """A stratum needs this many people of every group. With fewer, a heavily weighted one loses coverage."""
@@ -41,7 +41,7 @@ def has_enough_people(counts: SubjectCounts) -> bool:
     if counts.independent:
         trials, _ = total_trials_and_errors(counts)
         return trials >= LEAST_SUBJECTS
-    return len(counts.subjects) >= LEAST_SUBJECTS and not Design.of(counts.trials, counts.pairs).degenerate
+    return len(counts.subjects) >= LEAST_SUBJECTS and not RateDesign.of(counts.trials, counts.pairs).degenerate
 
 
 def overlap_weights(trials: ArrayLike) -> Floats:
@@ -94,7 +94,7 @@ class _Stratum:
                 variance_within_pairs=0.0,
                 cluster=1.0,
             )
-        design = Design.of(counts.trials, counts.pairs)
+        design = RateDesign.of(counts.trials, counts.pairs)
         subject_trials = counts.trials.astype(np.float64)
         return cls(
             trials,
@@ -215,5 +215,5 @@ def _reciprocal(value: float) -> float:
     return 1 / value if value else math.inf
 
 
-from evenmatch.stats.standardised import has_enough_people as supports  # noqa: F401, E402  # moved
 from evenmatch.stats.rates import total_trials_and_errors as totals  # noqa: F401, E402  # moved
+from evenmatch.stats.standardised import has_enough_people as supports  # noqa: F401, E402  # moved

@@ -334,4 +334,3 @@ def _pooled_rate_and_effect(rates: Sequence[Rate]) -> tuple[float, float]:
 
 
 any_differs = equal_rates_p_value  # moved
-equal_groups = equal_group_draws  # moved

@@ -10,8 +10,8 @@ import pytest
 from scipy import stats
 
 from evenmatch.api.evaluate import evaluate
+from evenmatch.api.sample_size import size
 from evenmatch.api.simulate import simulate
-from evenmatch.api.size.answer import size
 from evenmatch.errors import InputError
 
 

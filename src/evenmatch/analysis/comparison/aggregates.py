@@ -14,7 +14,7 @@ import numpy as np
 from evenmatch._arrays import Floats
 from evenmatch.analysis.comparison.fronts import (
     DEGENERACY_NOTES,
-    FrontPoint,
+    SystemCosts,
     SystemRates,
     front_steps,
     pareto_front,
@@ -109,12 +109,12 @@ def _why_no_aggregates(fmr: SystemRates | None, fnmr: SystemRates | None) -> str
     return why_unranked(fmr) or why_unranked(fnmr)
 
 
-def _garbe_front(systems: Sequence[str], overall_fnmrs: Floats, garbes: Floats) -> dict[str, FrontPoint]:
+def _garbe_front(systems: Sequence[str], overall_fnmrs: Floats, garbes: Floats) -> dict[str, SystemCosts]:
     """Return the Pareto front of overall FNMR against GARBE, among the systems whose GARBE is defined."""
     points = {}
     for system, fnmr, garbe in zip(systems, overall_fnmrs.tolist(), garbes.tolist(), strict=True):
         if not np.isnan(garbe):
-            points[system] = FrontPoint(fnmr, garbe)
+            points[system] = SystemCosts(fnmr, garbe)
     return pareto_front(points)
 
 

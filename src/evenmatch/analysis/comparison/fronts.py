@@ -78,7 +78,7 @@ RatesBySystem = Mapping[tuple[str, str], Mapping[str, SystemRates]]
 """By variable and metric, then by system."""
 
 
-class FrontPoint(NamedTuple):
+class SystemCosts(NamedTuple):
     """A system's two costs. Lower is better in both."""
 
     rate: float
@@ -178,18 +178,19 @@ def front_rows(
         points = {}
         for row in rows:
             if row.estimate is not None and row.gini is not None and not row.degenerate:
-                points[row.system] = FrontPoint(row.estimate, row.gini)
+                points[row.system] = SystemCosts(row.estimate, row.gini)
         front = pareto_front(points)
         for row in rows:
             yield row.model_copy(update={"pareto": True}) if row.system in front else row
         yield from front_steps(variable, metric, EVENNESS, front)
 
 
-def pareto_front(points: Mapping[str, FrontPoint]) -> dict[str, FrontPoint]:
+def pareto_front(points: Mapping[str, SystemCosts]) -> dict[str, SystemCosts]:
     """Return the systems on the front with their points, from the most accurate to the most even."""
     # Rates in the same proportions have the same Gini, whatever the last digits of a float say.
     rounded = {
-        system: FrontPoint(float(f"{point.rate:.12g}"), round(point.unevenness, 12)) for system, point in points.items()
+        system: SystemCosts(float(f"{point.rate:.12g}"), round(point.unevenness, 12))
+        for system, point in points.items()
     }
     is_on_front = on_front(list(rounded.values()))
     systems = [system for system, kept in zip(rounded, is_on_front, strict=True) if kept]
@@ -198,10 +199,10 @@ def pareto_front(points: Mapping[str, FrontPoint]) -> dict[str, FrontPoint]:
 
 
 def front_steps(
-    variable: str, metric: str, measure: FrontMeasure, front: Mapping[str, FrontPoint]
+    variable: str, metric: str, measure: FrontMeasure, front: Mapping[str, SystemCosts]
 ) -> Iterator[FrontStepRow]:
     """Yield what each step along a front loses in accuracy and gains in evenness. Of tied systems, the first counts."""
-    system_at: dict[FrontPoint, str] = {}
+    system_at: dict[SystemCosts, str] = {}
     for system, point in front.items():
         system_at.setdefault(point, system)
     for point, next_point in pairwise(system_at):

@@ -25,7 +25,7 @@ from evenmatch.result.comparison import SystemDifferenceRow
 from evenmatch.result.model import Results
 from evenmatch.stats import mover
 from evenmatch.stats.paired import PairedGini, PairedRates
-from evenmatch.stats.rates import Design, Rate
+from evenmatch.stats.rates import Rate, RateDesign
 
 MAX_SYSTEMS_FOR_ALL_PAIRS = 12
 """With more systems than this, each is compared only with the first."""
@@ -58,7 +58,7 @@ def _correlate(first: _CountedRate, second: _CountedRate) -> PairedRates:
     first_residuals = first.counts.errors - first.rate.value * first.counts.trials
     second_residuals = second.counts.errors - second.rate.value * second.counts.trials
     products = float(first_residuals[in_first] @ second_residuals[in_second])
-    cluster = max(Design.of(counts.trials, counts.pairs).cluster for counts in (first.counts, second.counts))
+    cluster = max(RateDesign.of(counts.trials, counts.pairs).cluster for counts in (first.counts, second.counts))
     pair_bound = _bound_on_pair_products(first.counts, second.counts)
     return PairedRates.from_residuals(first.rate, second.rate, products, cluster, pair_bound)
 

@@ -19,7 +19,7 @@ from evenmatch.catalogue.reasons import Reason
 from evenmatch.plan.analysis import Analysis
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import Variable
-from evenmatch.read.published.rates import Figure
+from evenmatch.read.published.rates import PublishedFigure
 from evenmatch.result.base import MISSING, Row, finite, joined
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.study import NoteRow
@@ -41,7 +41,7 @@ class _TotalCounts(Counts):
     """The number of real people, if the table gives it."""
 
     @classmethod
-    def of(cls, figures: Sequence[Figure]) -> "_TotalCounts":
+    def of(cls, figures: Sequence[PublishedFigure]) -> "_TotalCounts":
         """Return the sum of these figures' counts."""
         trials = sum(figure.trials or 0 for figure in figures)
         errors = sum(figure.errors or 0 for figure in figures)
@@ -56,10 +56,10 @@ class _TotalCounts(Counts):
         return rate if self.people is None else replace(rate, subjects=self.people)
 
 
-def published_rows(figures: Sequence[Figure], confidence: float) -> Iterator[Row]:
+def published_rows(figures: Sequence[PublishedFigure], confidence: float) -> Iterator[Row]:
     """Yield the rates and differentials of every system in the figures, and then cautions on how to read them."""
     # By system and metric, then by variable.
-    tables: dict[tuple[str, str], dict[str | None, list[Figure]]] = defaultdict(lambda: defaultdict(list))
+    tables: dict[tuple[str, str], dict[str | None, list[PublishedFigure]]] = defaultdict(lambda: defaultdict(list))
     for figure in sorted(figures, key=_figure_order):
         tables[figure.system, figure.metric][figure.variable].append(figure)
     analysis = Analysis(confidence=confidence)
@@ -87,7 +87,7 @@ def published_rows(figures: Sequence[Figure], confidence: float) -> Iterator[Row
     yield from _cautions(figures, resample)
 
 
-def _figure_order(figure: Figure) -> tuple[str, ...]:
+def _figure_order(figure: PublishedFigure) -> tuple[str, ...]:
     """Return the key that sorts figures by system, metric, variable and group, with totals first."""
     return figure.system, figure.metric, figure.variable or "", figure.group or ""
 
@@ -98,7 +98,7 @@ def _stand_in_plan(variable: str, analysis: Analysis) -> Plan:
 
 
 def _rows_from_counts(
-    plan: Plan, groups: Mapping[str, Figure], sums_wanted: Sequence[str | None], resample: bool
+    plan: Plan, groups: Mapping[str, PublishedFigure], sums_wanted: Sequence[str | None], resample: bool
 ) -> Iterator[Row]:
     """Yield the rows that an evaluation would give for these groups, with each trial taken as a person.
 
@@ -135,7 +135,7 @@ def _as_published(row: RateRow, people: int | None, note: str | None) -> RateRow
     return row.model_copy(update=columns)
 
 
-def _rate_row(figure: Figure, analysis: Analysis) -> RateRow:
+def _rate_row(figure: PublishedFigure, analysis: Analysis) -> RateRow:
     """Return one figure as a row, with a Clopper-Pearson interval if it has counts."""
     lower = upper = None
     if figure.errors is not None and figure.trials:
@@ -165,7 +165,7 @@ def _rate_row(figure: Figure, analysis: Analysis) -> RateRow:
     )
 
 
-def _why_figure_is_withheld(figure: Figure, min_subjects: int) -> Withheld | None:
+def _why_figure_is_withheld(figure: PublishedFigure, min_subjects: int) -> Withheld | None:
     """Return why a figure's group enters no differential, or None. A group of unknown size does enter them."""
     if figure.group == MISSING:
         return Withheld.because("missing_value", "People without a value enter no differential.")
@@ -175,7 +175,7 @@ def _why_figure_is_withheld(figure: Figure, min_subjects: int) -> Withheld | Non
     return None
 
 
-def _rows_without_counts(plan: Plan, variable: str, groups: Mapping[str, Figure]) -> Iterator[Row]:
+def _rows_without_counts(plan: Plan, variable: str, groups: Mapping[str, PublishedFigure]) -> Iterator[Row]:
     """Yield the rates of groups of which some lack counts, and then the bare estimates of their differentials."""
     rows = [_rate_row(figure, plan.analysis) for figure in groups.values()]
     yield from rows
@@ -222,7 +222,7 @@ def _why_summary_is_undefined(summary: summaries.Summary, rates: Sequence[float]
     return "No group has an error, so this is undefined."
 
 
-def _cautions(figures: Sequence[Figure], resampled: bool) -> Iterator[NoteRow]:
+def _cautions(figures: Sequence[PublishedFigure], resampled: bool) -> Iterator[NoteRow]:
     """Yield the notes on what figures with counts, and figures without, can and cannot show."""
     of_groups = [figure for figure in figures if figure.group is not None]
     some_have_counts = any(figure.errors is not None for figure in of_groups)

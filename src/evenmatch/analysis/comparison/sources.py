@@ -13,7 +13,7 @@ from evenmatch.analysis.comparison.published import published_rows
 from evenmatch.analysis.comparison.systems import rows_from_rates
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError
-from evenmatch.read.published.rates import DEFAULT_VARIABLE, Figure, Published
+from evenmatch.read.published.rates import DEFAULT_VARIABLE, Published, PublishedFigure
 from evenmatch.result.base import Row
 from evenmatch.result.model import Provenance, Results
 from evenmatch.result.public.edition import public_notices
@@ -74,7 +74,7 @@ def _systems_of(results: Results) -> set[str]:
     return {row.system for row in results.rates}
 
 
-def _with_variables(figures: Sequence[Figure], earlier: Mapping[str, Results]) -> list[Figure]:
+def _with_variables(figures: Sequence[PublishedFigure], earlier: Mapping[str, Results]) -> list[PublishedFigure]:
     """Return the figures, with a variable for the groups that their table puts under none.
 
     If exactly one variable of the earlier results has all those groups, they are taken to be its groups.

@@ -21,7 +21,7 @@ from evenmatch.analysis.comparison.fronts import (
 )
 from evenmatch.analysis.comparison.paired import allowing_for_thresholds, paired_rows
 from evenmatch.analysis.metric import Counts, Metric
-from evenmatch.analysis.study import Measured
+from evenmatch.analysis.study import Measurements
 from evenmatch.catalogue.metrics import METRICS, metric_entry
 from evenmatch.plan.model import Plan
 from evenmatch.result.base import Row
@@ -33,7 +33,7 @@ SAME_OPERATING_POINT = 1.25
 """Overall false positive rates within this factor of each other count as one operating point."""
 
 
-def comparison_rows(results: Results, systems: Sequence[Measured]) -> list[Row]:
+def comparison_rows(results: Results, systems: Sequence[Measurements]) -> list[Row]:
     """Return the comparison of an evaluation's systems, whose rates and differentials are already in `results`.
 
     A single system gets only its aggregates, and only if the plan asks for them.

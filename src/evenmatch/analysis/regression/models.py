@@ -24,7 +24,7 @@ from evenmatch.analysis.regression.design import (
     variables_of,
 )
 from evenmatch.analysis.regression.effects import EffectPlots
-from evenmatch.analysis.study import Measured, Study
+from evenmatch.analysis.study import Measurements, Study
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.plan.model import Plan
 from evenmatch.plan.regression import Factor, Model, Regression, model_name, parse_model
@@ -63,7 +63,7 @@ class ResponseVariable:
         return Mean.from_subjects(np.ones(len(rows), np.int64), values.astype(float), float(values @ values))
 
 
-def regression_rows(study: Study, measurements: Measured) -> Iterator[Row]:
+def regression_rows(study: Study, measurements: Measurements) -> Iterator[Row]:
     """Yield the rows of each of the plan's regressions for one system, or a note on why it was not fitted."""
     system = measurements.system
     for number, regression in enumerate(study.plan.regressions, start=1):
@@ -96,7 +96,7 @@ def _on_one_thread(rows: Iterator[Row]) -> list[Row]:
         return list(rows)
 
 
-def _response(measurements: Measured, metric: str) -> ResponseVariable | None:
+def _response(measurements: Measurements, metric: str) -> ResponseVariable | None:
     """Return each person's errors or mean for a metric, or None if the system does not have that metric."""
     if metric_entry(metric).kind == "rate":
         for rate in measurements.metrics:
