@@ -1,25 +1,37 @@
-"""Every output but results.json, from the result alone."""
+"""Rendering a result in every format but results.json. Nothing is read but the result, and nothing is written here.
+
+The renderers are imported inside the functions, so that a run loads only the libraries of the formats that it asks for.
+"""
 
 from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
 
 from evenmatch.outputs import FORMATS, check_formats
-from evenmatch.result.results import Results
+from evenmatch.report.view import View
+from evenmatch.result.model import Results
 
-_OF_THE_DOCUMENT = {"html", "pdf", "docx", "tex", "svg", "png"}
+_DOCUMENT_FORMATS = {"html", "pdf", "docx", "tex", "svg", "png"}
+"""The formats that are made from the report's document: the whole of it, or its tables or figures."""
 
 
 def render(
     results: Results, formats: Collection[str], brief: bool = False, template: Path | None = None
 ) -> dict[str, bytes]:
-    """The content of each file, by its path within the output folder."""
-    check_formats(formats)
-    files = _document(results, formats, brief, template) if _OF_THE_DOCUMENT.intersection(formats) else {}
-    if "xlsx" in formats:
-        from evenmatch.report.renderers.workbook import workbook
+    """Return the content of each file of these formats, by its path within the output folder.
 
-        files[FORMATS["xlsx"].path] = workbook(results)
+    With `brief`, the document is the brief and not the full report. `template` is a Word file whose styles, header and
+    footer report.docx takes.
+    """
+    check_formats(formats)
+    view = View(results)
+    files = {}
+    if _DOCUMENT_FORMATS.intersection(formats):
+        files |= _document_files(view, formats, brief, template)
+    if "xlsx" in formats:
+        from evenmatch.report.renderers.workbook import to_workbook
+
+        files[FORMATS["xlsx"].path] = to_workbook(view)
     if "csv" in formats:
         from evenmatch.report.renderers.csv_tables import csv_tables
 
@@ -27,15 +39,8 @@ def render(
     return files
 
 
-def _moment(results: Results) -> datetime:
-    try:
-        moment = datetime.fromisoformat(results.provenance.created)
-    except ValueError:
-        moment = datetime.now(UTC)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-def _document(results: Results, formats: Collection[str], brief: bool, template: Path | None) -> dict[str, bytes]:
+def _document_files(view: View, formats: Collection[str], brief: bool, template: Path | None) -> dict[str, bytes]:
+    """Build the document once, and return it in each of the formats that are made from it."""
     from evenmatch.report.build import build
     from evenmatch.report.renderers.cover import cover_of
     from evenmatch.report.renderers.explorer import explorer_data
@@ -44,19 +49,32 @@ def _document(results: Results, formats: Collection[str], brief: bool, template:
     from evenmatch.report.renderers.outline import drawings, outline
     from evenmatch.report.renderers.pdf import to_pdf
     from evenmatch.report.renderers.word import to_word
-    from evenmatch.report.view import View
 
-    data = outline(build(View(results), brief)) | {"cover": cover_of(results), "created": _moment(results)}
+    document = outline(build(view, brief))
+    document["cover"] = cover_of(view.results)
+    document["created"] = _creation_time(view.results)
+
     files = {}
     if "html" in formats:
-        files[FORMATS["html"].path] = to_html(data, explorer_data(results))
+        files[FORMATS["html"].path] = to_html(document, explorer_data(view))
     if "pdf" in formats:
-        files[FORMATS["pdf"].path] = to_pdf(data)
+        files[FORMATS["pdf"].path] = to_pdf(document)
     if "docx" in formats:
-        files[FORMATS["docx"].path] = to_word(data, template)
+        files[FORMATS["docx"].path] = to_word(document, template)
     if "tex" in formats:
-        files |= {FORMATS["tex"].file(name): content for name, content in latex_tables(data)}
-    for kind in ("svg", "png"):
-        if kind in formats:
-            files |= {FORMATS[kind].file(drawing.name): drawing.image(kind) for drawing in drawings(data)}
+        for name, content in latex_tables(document):
+            files[FORMATS["tex"].file(name)] = content
+    for image_format in ("svg", "png"):
+        if image_format in formats:
+            for drawing in drawings(document):
+                files[FORMATS[image_format].file(drawing.name)] = drawing.image(image_format)
     return files
+
+
+def _creation_time(results: Results) -> datetime:
+    """Return when the result was made, taken as UTC if it has no time zone, or now if its date cannot be read."""
+    try:
+        created = datetime.fromisoformat(results.provenance.created)
+    except ValueError:
+        return datetime.now(UTC)
+    return created if created.tzinfo else created.replace(tzinfo=UTC)

@@ -1,1 +1,1 @@
-"""Internal: the document model in each output format."""
+"""The output formats. `outline.py` turns a document into plain data, and a module for each format lays that out."""

@@ -1,29 +1,41 @@
-"""The workbook's first sheet: the report's first page, then each group's rates, for a reader and not a program."""
+"""The workbook's first sheet: the report's first page, then each group's rates, for a reader and not for a program.
+
+The sheet has the nine columns that a table of rates needs. Text and other tables are laid out by merging them.
+"""
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.catalogue.reasons import REASONS
 from evenmatch.report.renderers.cover import cover_of
-from evenmatch.report.renderers.outline import Node, outline, plain, walk
+from evenmatch.report.renderers.outline import Node, cell_text, outline, walk
+from evenmatch.report.renderers.spreadsheet import CellStyle, Spreadsheet, print_one_page_wide
 from evenmatch.report.style import TONES
 from evenmatch.report.summary import first_page
 from evenmatch.report.view import View
+from evenmatch.report.wording import EVERYONE
 from evenmatch.result.rates import RateRow
-from evenmatch.result.results import Results
 
-if TYPE_CHECKING:
-    from evenmatch.report.renderers.workbook import Book
+_MOST_RATES = 5000
+_COLUMN_WIDTHS = (32, 13, 13, 13, 13, 13, 13, 13, 34)
+"""In characters of the default font."""
+_ALL_COLUMNS = len(_COLUMN_WIDTHS)
+_MOST_DECIMALS = 8
 
-MOST_RATES = 5000
-_WIDTHS = (32, 13, 13, 13, 13, 13, 13, 13, 34)
-"""In characters."""
-_ALL = len(_WIDTHS)
-_NAVY, _GREY = "#123A5C", "#56626E"
-_TONES = {name: {"font_color": f"#{text}", "bg_color": f"#{ground}"} for name, (text, ground) in TONES.items()}
-_LOOKS: dict[str, dict[str, Any]] = {
+# Sizes, in points.
+_DEFAULT_FONT_SIZE = 11
+_DEFAULT_ROW_HEIGHT = 15.0
+_TALLEST_ROW = 409  # This is Excel's limit.
+_LINE_SPACING = 1.36
+
+_NAVY = "#123A5C"
+_GREY = "#56626E"
+_TONE_STYLES = {
+    tone: {"font_color": f"#{text}", "bg_color": f"#{background}"} for tone, (text, background) in TONES.items()
+}
+_STYLES: dict[str, CellStyle] = {
     "title": {"bold": True, "font_size": 16, "font_color": _NAVY},
     "lead": {"font_size": 13},
     "heading": {"bold": True, "font_size": 12, "font_color": _NAVY},
@@ -32,151 +44,214 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "band": {"bold": True, "bg_color": "#F4F6F8"},
     "row": {"bottom": 1, "bottom_color": "#DFE4E9"},
 }
-_INDENTED = {"align": "left", "indent": 1}
-_TALLEST = 409
-"""Excel's limit for a row, in points."""
-
-_Cell = tuple[object, int, dict[str, Any]]
-"""A value, the columns that it spans, and its format."""
+_INDENTED: CellStyle = {"align": "left", "indent": 1}
+_RIGHT_ALIGNED: CellStyle = {"align": "right"}
 
 
-def _decimals(value: float | None, scale: float) -> str:
-    """A number format with three significant digits."""
-    places = 2 - math.floor(math.log10(value * scale)) if value and value > 0 else 0
-    return "#,##0" + f".{'0' * min(places, 8)}" * (places > 0)
+class _SheetCell(NamedTuple):
+    """A value with its style, and the number of the sheet's columns that it spans."""
+
+    value: object
+    style: CellStyle
+    span: int = 1
 
 
-class _Sheet:
-    def __init__(self, book: "Book", sheet: Any) -> None:
-        self._book, self._sheet, self._row = book, sheet, 0
+def write_buyers_sheet(spreadsheet: Spreadsheet, sheet: Any, view: View) -> None:
+    """Fill an empty sheet with the first page and the rates."""
+    sheet.hide_gridlines(2)  # On the screen and on paper.
+    print_one_page_wide(sheet)
+    for column, width in enumerate(_COLUMN_WIDTHS):
+        sheet.set_column(column, column, width)
 
-    def cells(self, *cells: _Cell) -> None:
-        """A row, made tall enough: a spreadsheet does not fit merged cells to their text."""
-        column, height = 0, 15.0
-        for value, span, look in cells:
-            style = self._book.style({"text_wrap": True, "valign": "top"} | look)
-            if span > 1:
-                self._sheet.merge_range(self._row, column, self._row, column + span - 1, "", style)
-            self._sheet.write_blank(self._row, column, None, style)
-            self._book.write(self._sheet, self._row, column, value, style)
-            if isinstance(value, str):
-                size = look.get("font_size", 11)
-                room = sum(_WIDTHS[column : column + span]) * 11 / size
-                height = max(height, 1.36 * size * sum(math.ceil(len(line) / room) or 1 for line in value.split("\n")))
-            column += span
-        self._sheet.set_row(self._row, min(height + 1, _TALLEST))
-        self._row += 1
+    writer = _BuyersSheetWriter(spreadsheet, sheet)
+    page = outline(first_page(view))
+    writer.write_text(page["title"], "title")
+    writer.write_text(f"{page['kind']} · {page['subtitle']}", "aside")
+    if cover := cover_of(view.results):
+        writer.write_facts(cover["facts"])
+    for node, _ in walk(page):
+        writer.write_block(node)
 
-    def text(self, text: str, look: str = "") -> None:
-        self._row += look == "heading"
-        if text:
-            self.cells((text, _ALL, _LOOKS.get(look, {})))
+    rates_written = 0
+    for system_metric in view.system_metrics:
+        rates = [row for row in view.rates.get(system_metric, []) if row.trials != 0 and not _is_pool(row)]
+        rates_written += len(rates)
+        if rates_written > _MOST_RATES:
+            writer.write_text("The other rates are in the sheet “rates”.", "heading")
+            break
+        if rates:
+            title = metric_entry(system_metric.metric).title + view.caption_suffix(system_metric.system)
+            writer.write_rates(title, rates, view.level)
 
-    def block(self, node: Node) -> None:
+
+def _is_pool(rate: RateRow) -> bool:
+    """Return whether a rate is that of all of a variable's groups together, which mostly repeats everyone's."""
+    return bool(rate.variable) and not rate.group
+
+
+class _BuyersSheetWriter:
+    """Writes blocks to a sheet, each below the last."""
+
+    def __init__(self, spreadsheet: Spreadsheet, sheet: Any) -> None:
+        self._spreadsheet = spreadsheet
+        self._sheet = sheet
+        self._row = 0
+
+    def write_block(self, node: Node) -> None:
+        """Write a block of the first page's outline."""
         match node["type"]:
             case "text":
-                self.text(node["text"], node["style"])
+                self.write_text(node["text"], node["style"])
             case "prose":
-                self._prose(node)
+                self._write_statement(node)
             case "bullets":
                 for entry in node["entries"]:
-                    self.text(f"• {entry}")
+                    self.write_text(f"• {entry}")
             case "notice":
-                self.cells((f"{node['label']}. {node['text']}", _ALL, _TONES[node["tone"]]))
+                text = f"{node['label']}. {node['text']}"
+                self._write_row([_SheetCell(text, _TONE_STYLES[node["tone"]], _ALL_COLUMNS)])
             case "tiles":
                 for tile in node["entries"]:
-                    value = (tile["value"], 2, _TONES[tile["tone"]] | {"bold": True})
-                    self.cells((tile["label"], 1, {}), value, (tile["detail"], _ALL - 3, _INDENTED))
+                    self._write_tile(tile)
             case "facts":
-                for name, value in node["entries"]:
-                    self.cells((name, 1, {"font_color": _GREY}), (plain(value), _ALL - 1, {}))
+                self.write_facts(node["entries"])
             case "card":
-                self.cells((node["title"], _ALL, {"bold": True}))
-                self.text(node["text"])
-                self.text(node["aside"], "aside")
-                self.text(" · ".join(mark["text"] for mark in node["marks"]), "aside")
+                self._write_card(node)
             case "table":
-                self._table(node)
+                self._write_table(node)
 
-    def _prose(self, node: Node) -> None:
-        for passage in node["passages"]:
-            for number, runs in enumerate(passage["entries"], passage["start"]):
-                marker = {"paragraph": "", "bullets": "• ", "numbers": f"{number}. "}[passage["kind"]]
-                self.text(marker + "".join(run["text"] for run in runs))
+    def write_text(self, text: str, style: str = "plain") -> None:
+        """Write a text across the whole sheet, unless it is empty. A heading has a blank row above it."""
+        if style == "heading":
+            self._row += 1
+        if text:
+            self._write_row([_SheetCell(text, _STYLES.get(style, {}), _ALL_COLUMNS)])
 
-    def _table(self, node: Node) -> None:
-        spans = _spans(node["columns"])
-        aligned = [{"align": "right"} if column["kind"] == "number" else _INDENTED for column in node["columns"]]
-        aligned[0] = {}
+    def write_facts(self, facts: Sequence[tuple[str, str | Node]]) -> None:
+        """Write a row for each label and its value."""
+        for label, value in facts:
+            label_cell = _SheetCell(label, {"font_color": _GREY})
+            self._write_row([label_cell, _SheetCell(cell_text(value), {}, _ALL_COLUMNS - 1)])
 
-        def line(cells: Sequence[str | Node], look: dict[str, Any]) -> None:
-            tones = [_TONES.get(cell.get("tone", ""), {}) if isinstance(cell, dict) else {} for cell in cells]
-            looks = [look | side | tone for side, tone in zip(aligned, tones, strict=True)]
-            self.cells(*zip(map(plain, cells), spans, looks, strict=True))
-
-        self.text(node["caption"], "heading")
-        line([column["title"] for column in node["columns"]], _LOOKS["header"])
-        for row in node["rows"]:
-            if "band" in row:
-                self.text(row["band"], "band")
-            else:
-                line(row["cells"], _LOOKS["row"])
-        for note in node["notes"]:
-            self.text(note, "aside")
-
-    def rates(self, title: str, rows: Sequence[RateRow], level: str) -> None:
-        titles = ("Rate", f"{level} interval from", "to", "Errors per 10,000", "People", "Trials", "Errors")
-        header, ruled = _LOOKS["header"], _LOOKS["row"]
-        self.text(title, "heading")
-        numbers = ((name, 1, header | {"align": "right"}) for name in titles)
-        self.cells(("Group", 1, header), *numbers, ("Note", 1, header | _INDENTED))
+    def write_rates(self, title: str, rates: Sequence[RateRow], level: str) -> None:
+        """Write a table of one metric's rates, as numbers, with a band for each variable. `level` is such as "95%"."""
+        self.write_text(title, "heading")
+        header = _STYLES["header"]
+        number_titles = ["Rate", f"{level} interval from", "to", "Errors per 10,000", "People", "Trials", "Errors"]
+        number_headers = [_SheetCell(number_title, header | _RIGHT_ALIGNED) for number_title in number_titles]
+        self._write_row([_SheetCell("Group", header), *number_headers, _SheetCell("Note", header | _INDENTED)])
         variable = None
-        for row in rows:
-            if row.variable != variable:
-                self.text(variable := row.variable or "", "band")
-            lay = None if row.estimate is None else row.estimate * 10_000
-            note = f"Not compared: {REASONS[row.reason]}" if row.reason else "Not compared"
-            self.cells(
-                (row.group or "Everyone", 1, ruled),
-                *(
-                    (v, 1, ruled | {"num_format": _decimals(v, 100) + "%"})
-                    for v in (row.estimate, row.lower, row.upper)
-                ),
-                (lay, 1, ruled | {"num_format": _decimals(lay, 1)}),
-                *((v, 1, ruled | {"num_format": "#,##0"}) for v in (row.subjects, row.trials, row.errors)),
-                (note if row.withheld else None, 1, ruled | _LOOKS["aside"] | _INDENTED),
-            )
+        for rate in rates:
+            if rate.variable != variable:
+                variable = rate.variable
+                self.write_text(variable or "", "band")
+            self._write_row(_rate_cells(rate))
+
+    def _write_tile(self, tile: Node) -> None:
+        """Write a headline figure as a row of its label, its coloured value and its detail."""
+        label = _SheetCell(tile["label"], {})
+        value = _SheetCell(tile["value"], _TONE_STYLES[tile["tone"]] | {"bold": True}, span=2)
+        detail = _SheetCell(tile["detail"], _INDENTED, _ALL_COLUMNS - label.span - value.span)
+        self._write_row([label, value, detail])
+
+    def _write_card(self, card: Node) -> None:
+        """Write the words and marks of a finding's card, without its bars."""
+        self._write_row([_SheetCell(card["title"], {"bold": True}, _ALL_COLUMNS)])
+        self.write_text(card["text"])
+        self.write_text(card["aside"], "aside")
+        self.write_text(" · ".join(mark["text"] for mark in card["marks"]), "aside")
+
+    def _write_statement(self, statement: Node) -> None:
+        """Write a tester's statement, with a row for each paragraph or list item and without its emphasis."""
+        for passage in statement["passages"]:
+            for number, runs in enumerate(passage["entries"], passage["start"]):
+                markers = {"paragraph": "", "bullets": "• ", "numbers": f"{number}. "}
+                self.write_text(markers[passage["kind"]] + "".join(run["text"] for run in runs))
+
+    def _write_table(self, table: Node) -> None:
+        """Write a table of the first page, with its caption and notes."""
+        columns = table["columns"]
+        self.write_text(table["caption"], "heading")
+        self._write_row(_table_cells([column["title"] for column in columns], columns, _STYLES["header"]))
+        for row in table["rows"]:
+            if "band" in row:
+                self.write_text(row["band"], "band")
+            else:
+                self._write_row(_table_cells(row["cells"], columns, _STYLES["row"]))
+        for note in table["notes"]:
+            self.write_text(note, "aside")
+
+    def _write_row(self, cells: Sequence[_SheetCell]) -> None:
+        """Write the next row and make it tall enough, since a spreadsheet does not fit merged cells to their text."""
+        column = 0
+        height = _DEFAULT_ROW_HEIGHT
+        for value, style, span in cells:
+            cell_format = self._spreadsheet.format_for({"text_wrap": True, "valign": "top"} | style)
+            if span > 1:
+                self._sheet.merge_range(self._row, column, self._row, column + span - 1, "", cell_format)
+            self._sheet.write_blank(self._row, column, None, cell_format)  # An empty cell keeps its rule and colour.
+            self._spreadsheet.write(self._sheet, self._row, column, value, cell_format)
+            if isinstance(value, str):
+                width = sum(_COLUMN_WIDTHS[column : column + span])
+                height = max(height, _text_height(value, width, style.get("font_size", _DEFAULT_FONT_SIZE)))
+            column += span
+        self._sheet.set_row(self._row, min(height + 1, _TALLEST_ROW))
+        self._row += 1
 
 
-def _spans(columns: Sequence[Node]) -> list[int]:
-    """The sheet's columns that each of a table's takes. Those that are spare go to its text."""
+def _text_height(text: str, width: int, font_size: float) -> float:
+    """Estimate the height in points of a text that is wrapped in a cell of this width."""
+    characters_in_line = width * _DEFAULT_FONT_SIZE / font_size
+    lines = sum(max(1, math.ceil(len(line) / characters_in_line)) for line in text.split("\n"))
+    return _LINE_SPACING * font_size * lines
+
+
+def _table_cells(cells: Sequence[str | Node], columns: Sequence[Node], row_style: CellStyle) -> list[_SheetCell]:
+    """Return a row of a table as cells of the sheet, aligned by their column and coloured by any verdict."""
+    sheet_cells = []
+    for position, (cell, column, span) in enumerate(zip(cells, columns, _column_spans(columns), strict=True)):
+        style = dict(row_style)
+        if position > 0:
+            style |= _RIGHT_ALIGNED if column["kind"] == "number" else _INDENTED
+        if isinstance(cell, dict) and "tone" in cell:
+            style |= _TONE_STYLES[cell["tone"]]
+        sheet_cells.append(_SheetCell(cell_text(cell), style, span))
+    return sheet_cells
+
+
+def _column_spans(columns: Sequence[Node]) -> list[int]:
+    """Return how many of the sheet's columns each of a table's takes. The spare ones are dealt out to its text."""
+    prose = [position for position, column in enumerate(columns) if column["kind"] == "prose"]
+    names = [position for position, column in enumerate(columns) if column["kind"] == "name"]
+    widened = prose or names or [0]
     spans = [1] * len(columns)
-    wordy = [index for index, column in enumerate(columns) if column["kind"] == "prose"]
-    wordy = wordy or [index for index, column in enumerate(columns) if column["kind"] == "name"] or [0]
-    for spare in range(_ALL - len(columns)):
-        spans[wordy[spare % len(wordy)]] += 1
+    for spare in range(_ALL_COLUMNS - len(columns)):
+        spans[widened[spare % len(widened)]] += 1
     return spans
 
 
-def write_summary(book: "Book", sheet: Any, results: Results) -> None:
-    view, page = View(results), _Sheet(book, sheet)
-    data = outline(first_page(view))
-    sheet.hide_gridlines(2)
-    sheet.set_landscape()
-    sheet.fit_to_pages(1, 0)
-    for column, width in enumerate(_WIDTHS):
-        sheet.set_column(column, column, width)
-    page.text(data["title"], "title")
-    page.text(f"{data['kind']} · {data['subtitle']}", "aside")
-    if cover := cover_of(results):
-        page.block({"type": "facts", "entries": cover["facts"]})
-    for node, _ in walk(data):
-        page.block(node)
-    room = MOST_RATES
-    for outcome in view.outcomes:
-        rows = [row for row in view.rates.get(outcome, ()) if row.trials != 0 and (row.group or not row.variable)]
-        if (room := room - len(rows)) < 0:
-            page.text("The other rates are in the sheet “rates”.", "heading")
-            break
-        if rows:
-            page.rates(metric_entry(outcome.metric).title + view.of(outcome.system), rows, view.level)
+def _rate_cells(rate: RateRow) -> list[_SheetCell]:
+    """Return a group's name, its rate and limits, its errors per 10,000, its counts, and why it is not compared."""
+    style = _STYLES["row"]
+    cells = [_SheetCell(rate.group or EVERYONE, style)]
+    for fraction in (rate.estimate, rate.lower, rate.upper):
+        cells.append(_SheetCell(fraction, style | {"num_format": _three_digit_format(fraction, scale=100) + "%"}))
+    per_10000 = None if rate.estimate is None else rate.estimate * 10_000
+    cells.append(_SheetCell(per_10000, style | {"num_format": _three_digit_format(per_10000)}))
+    for total in (rate.subjects, rate.trials, rate.errors):
+        cells.append(_SheetCell(total, style | {"num_format": "#,##0"}))
+    note = None
+    if rate.withheld:
+        note = f"Not compared: {REASONS[rate.reason]}" if rate.reason else "Not compared"
+    cells.append(_SheetCell(note, style | _STYLES["aside"] | _INDENTED))
+    return cells
+
+
+def _three_digit_format(value: float | None, scale: float = 1) -> str:
+    """Return the Excel number format that shows `value * scale` to three significant digits."""
+    if value is None or value <= 0:
+        return "#,##0"
+    decimals = 2 - math.floor(math.log10(value * scale))
+    if decimals <= 0:
+        return "#,##0"
+    return "#,##0." + "0" * min(decimals, _MOST_DECIMALS)

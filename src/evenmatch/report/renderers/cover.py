@@ -1,39 +1,96 @@
-"""A laboratory's cover, and its logo."""
+"""The cover of a laboratory's report, and its logo.
+
+The logo is read when the study is run and is kept in results.json, so that a report can be rendered from that alone.
+"""
 
 import base64
 import io
 import warnings
 from pathlib import Path
+from typing import NamedTuple
 
 from evenmatch.errors import InputError
 from evenmatch.plan.statements_text import is_stated
 from evenmatch.report.renderers.outline import Node, clean
-from evenmatch.result.results import Results
+from evenmatch.result.model import Results
 
 MAX_LOGO_BYTES = 5_000_000
 MAX_LOGO_PIXELS = 25_000_000
-_KEPT_PIXELS = (1000, 1000)
-_BOX = (2.4, 1.1)
-"""The most that a logo takes on the cover, in inches."""
-_ADDRESS = "data:image/png;base64,"
+_LARGEST_KEPT_SIZE = (1000, 1000)
+"""In pixels. A larger logo is scaled down."""
+_WIDEST_ON_COVER = 2.4
+_TALLEST_ON_COVER = 1.1
+"""In inches."""
+_DATA_URL_PREFIX = "data:image/png;base64,"
+
+
+class _Png(NamedTuple):
+    """The content of a PNG file, and its size in pixels."""
+
+    content: bytes
+    width: int
+    height: int
+
+
+def cover_of(results: Results) -> Node | None:
+    """Return what the cover shows, or None for a report without one.
+
+    A report has a cover if its plan gives a customer, a report number or a logo, unless it is a public edition.
+    """
+    plan = results.plan
+    provenance = results.provenance
+    if plan is None or provenance.public:
+        return None
+    if not (provenance.logo or is_stated(plan.report.customer) or is_stated(plan.report.number)):
+        return None
+    given = {
+        "Laboratory": plan.laboratory,
+        "Customer": plan.report.customer,
+        "Report number": plan.report.number,
+        "Date": provenance.created[: len("YYYY-MM-DD")],
+    }
+    facts = {label: clean(text.strip()) for label, text in given.items() if is_stated(text)}
+    return {
+        "facts": list(facts.items()),
+        # A brief has no cover page. This line stands under its subtitle, which has the laboratory and the date.
+        "line": " · ".join(f"{label}: {facts[label]}" for label in ("Customer", "Report number") if label in facts),
+        "number": facts.get("Report number", ""),
+        "logo": _stored_logo(provenance.logo) if provenance.logo else None,
+    }
 
 
 def read_logo(path: Path) -> str:
-    """A PNG or JPEG file as the `data:` address that results.json keeps."""
+    """Read a PNG or JPEG file, and return it as the `data:` URL that results.json keeps."""
     source = f"{path} (report.logo)"
     try:
         if not path.is_file():
             raise InputError(f"{source}: no such file. Check the path, which is relative to the plan.")
         with path.open("rb") as file:
-            content, _ = _as_png(file.read(MAX_LOGO_BYTES + 1), source)
+            logo = _as_png(file.read(MAX_LOGO_BYTES + 1), source)
     except OSError as error:
         raise InputError(f"{source}: cannot be read ({error.strerror}). Check the path.") from error
-    return _ADDRESS + base64.b64encode(content).decode()
+    return _DATA_URL_PREFIX + base64.b64encode(logo.content).decode()
 
 
-def _as_png(content: bytes, source: str) -> tuple[bytes, tuple[int, int]]:
-    """The pixels alone, upright and in RGB, so that every format can show them and no metadata travels."""
-    from PIL import Image, ImageOps
+def _stored_logo(data_url: str) -> Node:
+    """Return the logo in a result, with its size on the cover in inches. It is checked again, like any input."""
+    source = "results.json (provenance.logo)"
+    _, _, encoded = data_url.partition(",")
+    try:
+        stored = base64.b64decode(encoded, validate=True)
+    except ValueError as error:
+        raise InputError(f"{source}: not a picture. Give the results.json that evenmatch wrote.") from error
+    logo = _as_png(stored, source)
+    width = min(_WIDEST_ON_COVER, _TALLEST_ON_COVER * logo.width / logo.height)
+    return {"png": logo.content, "width": width, "height": width * logo.height / logo.width}
+
+
+def _as_png(content: bytes, source: str) -> _Png:
+    """Return the pixels of a picture alone, upright and in RGBA, so that every format can show it and no metadata stays.
+
+    `source` names the picture in error messages.
+    """
+    from PIL import Image, ImageOps  # Imported here because only a report with a logo needs it.
 
     too_large = InputError(
         f"{source}: larger than the limit of {MAX_LOGO_BYTES:,} bytes or {MAX_LOGO_PIXELS:,} pixels for a logo. "
@@ -41,56 +98,24 @@ def _as_png(content: bytes, source: str) -> tuple[bytes, tuple[int, int]]:
     )
     if len(content) > MAX_LOGO_BYTES:
         raise too_large
+    picture = None  # It stays None if it has too many pixels to unpack.
     try:
         with (
             warnings.catch_warnings(action="ignore"),
-            Image.open(io.BytesIO(content), formats=("PNG", "JPEG")) as found,
+            Image.open(io.BytesIO(content), formats=("PNG", "JPEG")) as opened,
         ):
-            picture = ImageOps.exif_transpose(found) if found.width * found.height <= MAX_LOGO_PIXELS else None
+            if opened.width * opened.height <= MAX_LOGO_PIXELS:
+                picture = ImageOps.exif_transpose(opened)
     except Image.DecompressionBombError:
-        picture = None
+        pass
     except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"{source}: not a whole PNG or JPEG picture. Save the logo as one.") from error
     if picture is None:
         raise too_large
+
     picture = picture.convert("RGBA")
-    picture.thumbnail(_KEPT_PIXELS)
+    picture.thumbnail(_LARGEST_KEPT_SIZE)
     picture.info.clear()
-    picture.save(saved := io.BytesIO(), "PNG")
-    return saved.getvalue(), picture.size
-
-
-def _logo(address: str) -> Node:
-    source = "results.json (provenance.logo)"
-    try:
-        stored = base64.b64decode(address.partition(",")[2], validate=True)
-    except ValueError as error:
-        raise InputError(f"{source}: not a picture. Give the results.json that evenmatch wrote.") from error
-    content, (across, down) = _as_png(stored, source)
-    width = min(_BOX[0], _BOX[1] * across / down)
-    return {"png": content, "width": width, "height": width * down / across}
-
-
-def cover_of(results: Results) -> Node | None:
-    """There is a cover where the plan gives a customer, a number or a logo. A public edition has none."""
-    plan, made = results.plan, results.provenance
-    if (
-        plan is None
-        or made.public
-        or not (made.logo or is_stated(plan.report.customer) or is_stated(plan.report.number))
-    ):
-        return None
-    facts = {
-        "Laboratory": plan.laboratory,
-        "Customer": plan.report.customer,
-        "Report number": plan.report.number,
-        "Date": made.created[:10],
-    }
-    stated = [(name, clean(text.strip())) for name, text in facts.items() if is_stated(text)]
-    return {
-        "facts": stated,
-        # Under a brief's title, which has the laboratory and the date.
-        "line": " · ".join(f"{name}: {text}" for name, text in stated if name in ("Customer", "Report number")),
-        "number": dict(stated).get("Report number", ""),
-        "logo": _logo(made.logo) if made.logo else None,
-    }
+    saved = io.BytesIO()
+    picture.save(saved, "PNG")
+    return _Png(saved.getvalue(), picture.width, picture.height)

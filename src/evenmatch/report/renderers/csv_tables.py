@@ -1,4 +1,4 @@
-"""Each table of a result as a CSV file."""
+"""The tables of a result as CSV files, one to a table."""
 
 import csv
 import io
@@ -6,34 +6,41 @@ import io
 from evenmatch.errors import printable
 from evenmatch.outputs import FORMATS
 from evenmatch.result.frames import columns
-from evenmatch.result.results import Results, row_types
+from evenmatch.result.model import Results, row_types
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")
+"""The characters that make a spreadsheet run a cell as a formula. The last four are the full-width forms."""
 
 
 def csv_tables(results: Results) -> dict[str, bytes]:
-    """A UTF-8 file for each table that has rows, by file name."""
+    """Return a UTF-8 file for each table that has rows, by its path within the output folder."""
     files = {}
-    for name, kind in row_types().items():
-        if rows := getattr(results, name):
-            names = columns(kind)
-            text = io.StringIO()
-            writer = csv.writer(text)
-            writer.writerow(names)
-            writer.writerows([_cell(getattr(row, column)) for column in names] for row in rows)
-            files[FORMATS["csv"].file(name)] = text.getvalue().encode()
+    for table, row_type in row_types().items():
+        rows = getattr(results, table)
+        if not rows:
+            continue
+        column_names = columns(row_type)
+        text = io.StringIO()
+        writer = csv.writer(text)
+        writer.writerow(column_names)
+        for row in rows:
+            writer.writerow([_csv_value(getattr(row, column)) for column in column_names])
+        files[FORMATS["csv"].file(table)] = text.getvalue().encode()
     return files
 
 
-def _cell(value: object) -> object:
+def _csv_value(value: object) -> object:
+    """Return a value as it is written. Text that a spreadsheet would run, quoted or not, gets an apostrophe first."""
     if isinstance(value, bool):
         return "true" if value else "false"
     if value is None or isinstance(value, int | float):
         return value
     text = printable(as_text(value), keep="\n")
-    # A spreadsheet would run this as a formula, quoted or not.
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
 def as_text(value: object) -> str:
-    return "; ".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+    """Return a value of a table as the text of one cell. The items of a list are joined by semicolons."""
+    if isinstance(value, tuple | list):
+        return "; ".join(str(item) for item in value)
+    return str(value)

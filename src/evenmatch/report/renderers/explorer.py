@@ -1,181 +1,265 @@
-"""The figures that the HTML explorer shows. Each is copied from the results, and none is computed.
+"""The data of the HTML report's explorer, in which a reader moves the threshold and sees each group's rates change.
 
-A system has a list of positions: the thresholds of its sweep, one of which is where it was evaluated. Each row of a
-table has its figures by position. Adjusted figures, the intervals of ratios and verdicts exist only at that one.
+Every figure is copied from the result, and none is computed. `templates/explorer.js` reads the data, which nest so:
+
+    systems -> variables -> views (crude, or adjusted for something) -> tables (one to a metric) -> rates and gaps
+
+A system has a list of thresholds: those of its sweep, and the one at which it was evaluated. An index into that list is
+a position. Each rate and gap holds its figures by position, under "at". Adjusted figures, the intervals of gaps and the
+verdicts exist only at the evaluated position.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry, metric_order
 from evenmatch.catalogue.reasons import REASONS
 from evenmatch.report.renderers.outline import Node, clean
-from evenmatch.report.view import View, grouped
-from evenmatch.report.wording import percent
-from evenmatch.result.rates import Gap
-from evenmatch.result.results import Results
+from evenmatch.report.view import View
+from evenmatch.report.wording import EVERYONE, percent
+from evenmatch.result.base import grouped
+from evenmatch.result.explain import AdjustedRateRow
+from evenmatch.result.model import Results
+from evenmatch.result.rates import Gap, RateRow
+from evenmatch.result.verdicts import CriterionRow
 
 MOST_FIGURES = 200_000
-"""Rates by threshold, over all systems. Variables past it are left out, those with most groups first."""
-MOST_PAIRS = 28
-"""With more pairs of groups than this, a variable's ratios are only those to the overall rate."""
+"""The most rates by threshold, over all systems. Beyond it variables are left out, those with most groups first."""
+_MOST_PAIRS = 28
+"""With more pairs of groups than this, a variable's table of gaps leaves out the pairs."""
 
-R = TypeVar("R")
-_Key = tuple[str, str | None, str]
-"""A system, a variable and a metric."""
+_AnyRow = TypeVar("_AnyRow")
+_Figures = list[float | None]
+"""An estimate and its lower and upper limits, and for a crude rate also its count of errors."""
 
 
-def _by_table(rows: Iterable[R]) -> dict[_Key, list[R]]:
-    def key(row: Any) -> _Key:
+class _TableKey(NamedTuple):
+    """What one table of the explorer is about. The variable None is everyone."""
+
+    system: str
+    variable: str | None
+    metric: str
+
+
+class _GapKey(NamedTuple):
+    """What one row of a table is about. A group's own rate has the measure "rate"."""
+
+    measure: str
+    group: str | None
+    versus: str | None
+
+
+class _Positions(NamedTuple):
+    """The positions of a system's thresholds, and the position of the one at which it was evaluated."""
+
+    of_threshold: dict[float | None, int]
+    evaluated: int
+
+
+def explorer_data(view: View) -> Node | None:
+    """Return the data of the explorer, or None if the result has neither a sweep nor an adjusted rate."""
+    builder = _ExplorerBuilder(view.results)
+    systems = [builder.system_node(system) for system in view.systems if system in builder.tables_by_system]
+    if not systems:
+        return None
+    return {"level": view.level, "systems": systems, "left_out": [clean(variable) for variable in builder.left_out]}
+
+
+class _ExplorerBuilder:
+    """Holds the rows of a result by the explorer's tables, and copies them into its nodes."""
+
+    def __init__(self, results: Results) -> None:
+        self._thresholds = grouped(results.thresholds, lambda row: row.system)
+        self._rates = _by_table(results.rates)
+        self._swept_rates = _by_table(results.sweep)
+        self._adjusted_rates = _by_table(results.adjusted_rates)
+        self._gaps = _by_table(results.differentials)
+        self._swept_gaps = _by_table(results.sweep_differentials)
+        self._adjusted_gaps = _by_table(results.adjusted_differentials)
+        self._criteria = _by_table(row for row in results.criteria if row.rule is None)
+        explorable = dict.fromkeys([*self._swept_rates, *self._adjusted_rates])
+        self.tables_by_system = grouped(explorable, lambda table: table.system)
+        """The tables that have a sweep or adjusted rates."""
+        self.left_out = self._variables_too_large()
+        """The variables that are left out for their size."""
+
+    def _variables_too_large(self) -> list[str]:
+        """Return the variables that there is no room for, once all the smaller ones are in."""
+        sizes: dict[str | None, int] = {}
+        for table, rows in self._swept_rates.items():
+            sizes[table.variable] = sizes.get(table.variable, 0) + len(rows)
+        total = 0
+        too_large = []
+        for variable in sorted(sizes, key=lambda variable: sizes[variable]):
+            total += sizes[variable]
+            if total > MOST_FIGURES and variable is not None:
+                too_large.append(variable)
+        return too_large
+
+    def system_node(self, system: str) -> Node:
+        """Return a system's thresholds and variables."""
+        tables = self.tables_by_system[system]
+        threshold_rows = self._thresholds.get(system, [])
+        # Thresholds by group, or a system's own decisions, have no place on the scale of one threshold, and get None.
+        has_one_threshold = len(threshold_rows) == 1 and threshold_rows[0].system_group is None
+        evaluated = threshold_rows[0].value if has_one_threshold else None
+        swept = {row.threshold for table in tables for row in self._swept_rates.get(table, [])}
+        thresholds: list[float | None] = [*sorted(swept)]
+        if evaluated not in thresholds:
+            thresholds.insert(0, evaluated)
+        position_of = {threshold: position for position, threshold in enumerate(thresholds)}
+        positions = _Positions(position_of, position_of[evaluated])
+
+        metrics = sorted({table.metric for table in tables}, key=metric_order)
+        variables = list(dict.fromkeys(table.variable for table in tables if table.variable not in self.left_out))
+        if len(variables) > 1 and None in variables:
+            variables.remove(None)  # Every variable's table has a row for everyone.
+        return {
+            "name": clean(system),
+            "thresholds": thresholds,
+            "evaluated": positions.evaluated,
+            "distance": any(row.direction == "distance" for row in threshold_rows),
+            "variables": [self._variable_node(system, variable, metrics, positions) for variable in variables],
+        }
+
+    def _variable_node(self, system: str, variable: str | None, metrics: Sequence[str], positions: _Positions) -> Node:
+        """Return a variable's views: its crude tables, and then its tables for each thing that was adjusted for."""
+        tables = [_TableKey(system, variable, metric) for metric in metrics]
+        crude = [self._crude_table(table, positions) for table in tables if table in self._rates]
+        views: list[Node] = [{"by": None, "tables": crude}]
+        adjustments = dict.fromkeys(row.by for table in tables for row in self._adjusted_rates.get(table, []))
+        for by in adjustments:
+            adjusted = [self._adjusted_table(table, by, positions.evaluated) for table in tables]
+            views.append({"by": clean(by), "tables": [node for node in adjusted if node["rates"]]})
+        return {"name": clean(variable or EVERYONE), "views": views}
+
+    def _crude_table(self, table: _TableKey, positions: _Positions) -> Node:
+        """Return a table with each group's rate and then everyone's, and with the gaps between the groups."""
+        rates = self._crude_rates(table, positions)
+        if table.variable is not None:
+            rates += self._crude_rates(table._replace(variable=None), positions)
+
+        limits = self._limits(table)
+        swept = grouped(self._swept_gaps.get(table, []), _gap_key)
+        gaps = []
+        for gap in _gaps_to_show(self._gaps.get(table, []), limited_measures={key.measure for key in limits}):
+            at = {positions.of_threshold[point.threshold]: _figures(point) for point in swept.get(_gap_key(gap), [])}
+            at[positions.evaluated] = _figures(gap)
+            gaps.append(_gap_node(gap, at, limits.get(_gap_key(gap), [])))
+        return _table_node(table, rates, gaps)
+
+    def _crude_rates(self, table: _TableKey, positions: _Positions) -> list[Node]:
+        """Return the rates of a variable's groups that have trials, or for the variable None everyone's rate."""
+        limits = self._limits(table)
+        swept = grouped(self._swept_rates.get(table, []), lambda row: row.group)
+        nodes = []
+        for rate in self._rates.get(table, []):
+            is_pool = rate.variable is not None and rate.group is None
+            if not rate.trials or is_pool:
+                continue
+            points = {positions.of_threshold[point.threshold]: point for point in swept.get(rate.group, [])}
+            at = {position: [*_figures(point), point.errors] for position, point in points.items()}
+            if positions.evaluated not in points or points[positions.evaluated].lower is None:
+                at[positions.evaluated] = [*_figures(rate), rate.errors]
+            nodes.append(
+                {
+                    "name": clean(rate.group or EVERYONE),
+                    "trials": rate.trials,
+                    "at": at,
+                    "remark": _crude_remark(rate),
+                    "limits": limits.get(_GapKey("rate", rate.group, None), []),
+                }
+            )
+        return nodes
+
+    def _adjusted_table(self, table: _TableKey, by: str, evaluated: int) -> Node:
+        """Return a table of the rates and gaps that are adjusted for `by`. No criterion applies to them."""
+        rates: list[Node] = [
+            {
+                "name": clean(rate.group),
+                "trials": None,
+                "at": {evaluated: _figures(rate)},
+                "limits": [],
+                "remark": _adjusted_remark(rate),
+            }
+            for rate in self._adjusted_rates.get(table, [])
+            if rate.by == by
+        ]
+        adjusted_gaps = [gap for gap in self._adjusted_gaps.get(table, []) if gap.by == by]
+        gaps = [_gap_node(gap, {evaluated: _figures(gap)}, limits=[]) for gap in _gaps_to_show(adjusted_gaps)]
+        return _table_node(table, rates, gaps)
+
+    def _limits(self, table: _TableKey) -> dict[_GapKey, list[Node]]:
+        """Return the criteria's limits on each row of a table, with their verdicts."""
+        limits: dict[_GapKey, list[Node]] = {}
+        for criterion in self._criteria.get(table, []):
+            limit = {
+                "most": criterion.limit,
+                "verdict": criterion.verdict,
+                "either": MEASURES[criterion.measure].arity == "pair",  # It holds in both directions.
+                "advised": criterion.level == "should",
+            }
+            limits.setdefault(_gap_key(criterion), []).append(limit)
+        return limits
+
+
+def _by_table(rows: Iterable[_AnyRow]) -> dict[_TableKey, list[_AnyRow]]:
+    """Group any rows that have a system, a variable and a metric by those three."""
+
+    def key(row: Any) -> tuple[str, str | None, str]:
         return row.system, row.variable, row.metric
 
-    return grouped(rows, key)
+    return {_TableKey(*table): table_rows for table, table_rows in grouped(rows, key).items()}
 
 
-def _figures(row: object, *more: str) -> list[float | None]:
-    values = (getattr(row, field, None) for field in ("estimate", "lower", "upper", *more))
+def _gap_key(row: Gap | CriterionRow) -> _GapKey:
+    return _GapKey(row.measure, row.group, row.versus)
+
+
+def _figures(row: object) -> _Figures:
+    """Return a row's estimate and limits, to seven digits to keep the page small. A swept gap has no limits."""
+    values = [getattr(row, field, None) for field in ("estimate", "lower", "upper")]
     return [float(f"{value:.7g}") if isinstance(value, float) else value for value in values]
 
 
-def _kept(share: float) -> str:
-    return f"from {percent(share)} of its trials" if share < 1 else ""
+def _crude_remark(rate: RateRow) -> str:
+    """Say why a group is not compared, if it is not."""
+    if not rate.withheld:
+        return ""
+    return f"not compared: {REASONS[rate.reason]}" if rate.reason else "not compared"
 
 
-def _gap_key(row: Any) -> tuple[str, str | None, str | None]:
-    return row.measure, row.group, row.versus
+def _adjusted_remark(rate: AdjustedRateRow) -> str:
+    """Say why a group has no adjusted rate, or that the rate rests on only some of its trials."""
+    if rate.reason:
+        return REASONS[rate.reason]
+    return f"from {percent(rate.share_kept)} of its trials" if rate.share_kept < 1 else ""
 
 
-def _gap_name(row: Gap) -> str:
-    entry = MEASURES[row.measure]
-    if entry.arity == "pair":
-        return f"“{row.group}” {'over' if entry.parity else 'minus'} “{row.versus}”"
-    return f"“{row.group}”, {entry.name}" if row.group else f"All groups, {entry.name}"
-
-
-class _Explorer:
-    def __init__(self, results: Results) -> None:
-        self._thresholds = grouped(results.thresholds, lambda row: row.system)
-        self._rates, self._sweep = _by_table(results.rates), _by_table(results.sweep)
-        self._gaps, self._swept_gaps = _by_table(results.differentials), _by_table(results.sweep_differentials)
-        self._adjusted, self._adjusted_gaps = (
-            _by_table(results.adjusted_rates),
-            _by_table(results.adjusted_differentials),
-        )
-        self._criteria = _by_table(row for row in results.criteria if row.rule is None)
-        self._keys = grouped(dict.fromkeys((*self._sweep, *self._adjusted)), lambda key: key[0])
-        self.left_out = self._too_large()
-
-    def _too_large(self) -> list[str]:
-        sizes = {
-            variable: sum(len(self._sweep[key]) for key in keys)
-            for variable, keys in grouped(self._sweep, lambda key: key[1]).items()
-        }
-        room, left_out = MOST_FIGURES, []
-        for variable in sorted(sizes, key=sizes.__getitem__):
-            room -= sizes[variable]
-            if room < 0 and variable is not None:
-                left_out.append(variable)
-        return left_out
-
-    def system(self, name: str) -> Node | None:
-        if not (keys := self._keys.get(name)):
-            return None
-        own = self._thresholds.get(name, [])
-        evaluated = own[0].value if len(own) == 1 and own[0].system_group is None else None
-        swept = sorted({row.threshold for key in keys for row in self._sweep.get(key, ())})
-        # Thresholds by group, or a system's own decisions, have no place on the scale of one threshold.
-        thresholds = swept if evaluated in swept else [evaluated, *swept]
-        places = {threshold: place for place, threshold in enumerate(thresholds)}
-        metrics = sorted({key[2] for key in keys}, key=metric_order)
-        variables = [variable for variable in dict.fromkeys(key[1] for key in keys) if variable not in self.left_out]
-        return {
-            "name": clean(name),
-            "thresholds": thresholds,
-            "evaluated": places[evaluated],
-            "distance": any(row.direction == "distance" for row in own),
-            "variables": [
-                self._variable([(name, variable, metric) for metric in metrics], places, places[evaluated])
-                for variable in (variables if variables == [None] else filter(None, variables))
-            ],
-        }
-
-    def _variable(self, keys: Sequence[_Key], places: dict[float | None, int], evaluated: int) -> Node:
-        views = [{"by": None, "tables": [self._crude(key, places, evaluated) for key in keys if key in self._rates]}]
-        for by in dict.fromkeys(row.by for key in keys for row in self._adjusted.get(key, ())):
-            tables = [self._standardised(key, by, evaluated) for key in keys]
-            views.append({"by": clean(by), "tables": [table for table in tables if table["rates"]]})  # type: ignore[dict-item]
-        return {"name": clean(keys[0][1] or "Everyone"), "views": views}
-
-    def _limits(self, key: _Key) -> dict[tuple[str, str | None, str | None], list[Node]]:
-        return {
-            gap: [
-                {
-                    "most": row.limit,
-                    "verdict": row.verdict,
-                    "either": MEASURES[row.measure].arity == "pair",
-                    "advised": row.level == "should",
-                }
-                for row in rows
-            ]
-            for gap, rows in grouped(self._criteria.get(key, ()), _gap_key).items()
-        }
-
-    def _crude(self, key: _Key, places: dict[float | None, int], evaluated: int) -> Node:
-        rates = []
-        for each in dict.fromkeys((key, (key[0], None, key[2]))):
-            limits, swept = self._limits(each), grouped(self._sweep.get(each, ()), lambda row: row.group)
-            for row in self._rates.get(each, ()):
-                if row.trials and (row.group is not None or row.variable is None):
-                    at = {places[point.threshold]: _figures(point, "errors") for point in swept.get(row.group, ())}
-                    if at.get(evaluated, [None, None])[1] is None:
-                        at[evaluated] = _figures(row, "errors")
-                    because = f": {REASONS[row.reason]}" if row.reason else ""
-                    rates.append({
-                        "name": clean(row.group or "Everyone"), "trials": row.trials, "at": at,
-                        "remark": f"not compared{because}" if row.withheld else "",
-                        "limits": limits.get(("rate", row.group, None), []),
-                    })  # fmt: skip
-        limits, swept_gaps, gaps = self._limits(key), grouped(self._swept_gaps.get(key, ()), _gap_key), []
-        for gap in _shown(self._gaps.get(key, ()), limits):
-            at = {places[point.threshold]: _figures(point) for point in swept_gaps.get(_gap_key(gap), ())}
-            gaps.append(_gap(gap, at | {evaluated: _figures(gap)}, limits.get(_gap_key(gap), [])))
-        return _table(key, rates, gaps)
-
-    def _standardised(self, key: _Key, by: str, evaluated: int) -> Node:
-        rates: list[Node] = [
-            {
-                "name": clean(row.group), "trials": None, "at": {evaluated: _figures(row)}, "limits": [],
-                "remark": REASONS[row.reason] if row.reason else _kept(row.share_kept),
-            }
-            for row in self._adjusted.get(key, ())
-            if row.by == by
-        ]  # fmt: skip
-        gaps = _shown([row for row in self._adjusted_gaps.get(key, ()) if row.by == by], ())
-        return _table(key, rates, [_gap(gap, {evaluated: _figures(gap)}, []) for gap in gaps])
-
-
-def _shown(gaps: Sequence[Gap], limited: Iterable[tuple[str, str | None, str | None]]) -> list[Gap]:
-    """The ratios, and any other measure that a criterion limits."""
-    measures = {measure for measure, _, _ in limited}
-    measures |= {entry.key for entry in MEASURES.values() if entry.parity == 1 and entry.clause and entry.limitable}
-    chosen = [gap for gap in gaps if gap.measure in measures]
+def _gaps_to_show(gaps: Sequence[Gap], limited_measures: Collection[str] = ()) -> list[Gap]:
+    """Return the gaps that are the standard's ratios or that a criterion limits, without the pairs if they are many."""
+    ratios = {entry.key for entry in MEASURES.values() if entry.parity == 1 and entry.clause and entry.limitable}
+    chosen = [gap for gap in gaps if gap.measure in ratios or gap.measure in limited_measures]
     pairs = {(gap.group, gap.versus) for gap in chosen if MEASURES[gap.measure].arity == "pair"}
-    return [gap for gap in chosen if len(pairs) <= MOST_PAIRS or MEASURES[gap.measure].arity != "pair"]
+    if len(pairs) <= _MOST_PAIRS:
+        return chosen
+    return [gap for gap in chosen if MEASURES[gap.measure].arity != "pair"]
 
 
-def _gap(gap: Gap, at: dict[int, list[float | None]], limits: list[Node]) -> Node:
-    return {"name": clean(_gap_name(gap)), "points": MEASURES[gap.measure].in_metric_units, "at": at, "limits": limits}
+def _gap_node(gap: Gap, at: dict[int, _Figures], limits: list[Node]) -> Node:
+    """Return the row of a gap. If "points" is true, it is shown in percentage points."""
+    measure = MEASURES[gap.measure]
+    if measure.arity == "pair":
+        name = f"“{gap.group}” {'over' if measure.parity else 'minus'} “{gap.versus}”"
+    elif gap.group:
+        name = f"“{gap.group}”, {measure.name}"
+    else:
+        name = f"All groups, {measure.name}"
+    return {"name": clean(name), "points": measure.in_metric_units, "at": at, "limits": limits}
 
 
-def _table(key: _Key, rates: list[Node], gaps: list[Node]) -> Node:
-    entry = metric_entry(key[2])
-    return {"title": clean(entry.title), "short": clean(entry.short), "rates": rates, "gaps": gaps}
-
-
-def explorer_data(results: Results) -> Node | None:
-    """Nothing where there is neither a sweep nor an adjusted rate."""
-    view, explorer = View(results), _Explorer(results)
-    if not (systems := [found for name in view.systems if (found := explorer.system(name))]):
-        return None
-    return {"level": view.level, "systems": systems, "left_out": [clean(name) for name in explorer.left_out]}
+def _table_node(table: _TableKey, rates: list[Node], gaps: list[Node]) -> Node:
+    """Return a table of rates and gaps, with the long and short names of its metric."""
+    metric = metric_entry(table.metric)
+    return {"title": clean(metric.title), "short": clean(metric.short), "rates": rates, "gaps": gaps}

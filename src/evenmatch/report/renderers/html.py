@@ -5,20 +5,23 @@ from base64 import b64encode
 from importlib.resources import files
 
 from evenmatch.report.renderers.outline import Node, outline
-from evenmatch.report.renderers.templates import fill
+from evenmatch.report.renderers.templates import fill_template
 from evenmatch.report.summary import first_page
 from evenmatch.report.view import View
-from evenmatch.result.results import Results
+from evenmatch.result.model import Results
 
 
-def to_html(data: Node, explorer: Node | None) -> bytes:
+def to_html(document: Node, explorer: Node | None) -> bytes:
+    """Return the content of report.html, given an outline with its "cover", and the explorer's data if it has any."""
     folder = files("evenmatch.report") / "templates"
     script = "".join((folder / name).read_text("utf-8") for name in ("sorting.js", "explorer.js"))
-    # The page's policy lets this one script run, by its hash.
+    # The page's content security policy lets this one script run, and knows it by its hash.
     digest = b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return fill("report.html", data | {"explorer": explorer, "script": script, "digest": digest}).encode()
+    values = document | {"explorer": explorer, "script": script, "digest": digest}
+    return fill_template("report.html", values).encode()
 
 
 def summary_html(results: Results) -> str:
-    """The report's first page, as a fragment for a notebook."""
-    return fill("notebook.html", outline(first_page(View(results))))
+    """Return the report's first page as a fragment of HTML, for a notebook."""
+    page = first_page(View(results))
+    return fill_template("notebook.html", outline(page))

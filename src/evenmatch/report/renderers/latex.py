@@ -1,95 +1,180 @@
-"""The document's tables of numbers as LaTeX, for a paper that loads booktabs."""
+"""The document's tables of numbers as LaTeX files, for a paper that loads the package booktabs.
+
+The output needs no other package, and compiles with pdfLaTeX in both its usual font encodings, XeLaTeX and LuaLaTeX.
+"""
 
 import textwrap
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from string import ascii_letters
 
-from evenmatch.report.renderers.outline import Node, plain, walk
+from evenmatch.report.renderers.outline import Node, cell_text, cells_by_column, walk
 
-_ROWS_TO_A_PAGE = 40
-_WRAPPED = 48
-"""A column with longer text than this wraps."""
-_TITLE_WIDTH = 16
-_LONGEST = 600
+_ROWS_ON_A_PAGE = 40
+# Lengths of text, in characters.
+_LONGEST_UNWRAPPED_CELL = 48
+_TITLE_LINE_LENGTH = 16
+_LONGEST_TEXT = 600
 
-# Each of these works in both of pdfLaTeX's usual font encodings, with no package.
+_HEADER_COMMENT = r"% Made by evenmatch. Needs \usepackage{booktabs}. With graphicx too, a wide table shrinks to fit."
+_SHRINK_TO_FIT = r"\ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0"
+"""Prints the table that was saved in box 0, scaled down if it is too wide and graphicx is loaded."""
+
+_BACKSLASHED = "#$%&_{}"
+_BRACED = "[]*-'`"
+"""After the end of a row, a bracket or a star would be read as an argument. Some languages make the others active."""
 _SYMBOLS = {
-    **{character: f"\\{character}" for character in "#$%&_{}"},
-    # After a line's end, a bracket or a star would be read as an argument. Some languages make others active.
-    **{character: f"{{{character}}}" for character in "[]*-'`"},
-    "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "<": r"\textless{}",
-    ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\texttt{\char34}", "\n": " ", "\u00a0": "~", "\u200e": "",
-    "–": "{--}", "—": "{---}", "−": "$-$", "×": r"$\times$", "≤": r"$\le$", "≥": r"$\ge$", "±": r"$\pm$",
-    "·": r"$\cdot$", "°": r"$^\circ$", "µ": r"$\mu$", "→": r"$\to$", "∞": r"$\infty$", "…": r"\dots{}",
-    "•": r"$\bullet$", "“": "{``}", "”": "{''}", "\u2018": "{`}", "’": "{'}", "ß": r"\ss{}", "æ": r"\ae{}",
-    "Æ": r"\AE{}", "œ": r"\oe{}", "Œ": r"\OE{}", "ø": r"\o{}", "Ø": r"\O{}", "ł": r"\l{}", "Ł": r"\L{}",
-    "\u0131": r"\i{}", "£": r"\pounds{}",
-}  # fmt: skip
-_ACCENTS = dict(
-    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327", "`'^~=u.\"rHvdc", strict=True)
-)
-_NOTE = "% Made by evenmatch. Needs \\usepackage{booktabs}. With graphicx too, a wide table shrinks to fit."
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "\n": " ",
+    "\N{NO-BREAK SPACE}": "~",
+    "\N{LEFT-TO-RIGHT MARK}": "",
+    "–": "{--}",
+    "—": "{---}",
+    "−": "$-$",
+    "×": r"$\times$",
+    "≤": r"$\le$",
+    "≥": r"$\ge$",
+    "±": r"$\pm$",
+    "·": r"$\cdot$",
+    "°": r"$^\circ$",
+    "µ": r"$\mu$",
+    "→": r"$\to$",
+    "∞": r"$\infty$",
+    "…": r"\dots{}",
+    "•": r"$\bullet$",
+    "“": "{``}",
+    "”": "{''}",
+    "\N{LEFT SINGLE QUOTATION MARK}": "{`}",
+    "’": "{'}",
+    "ß": r"\ss{}",
+    "æ": r"\ae{}",
+    "Æ": r"\AE{}",
+    "œ": r"\oe{}",
+    "Œ": r"\OE{}",
+    "ø": r"\o{}",
+    "Ø": r"\O{}",
+    "ł": r"\l{}",
+    "Ł": r"\L{}",
+    "\N{LATIN SMALL LETTER DOTLESS I}": r"\i{}",
+    "£": r"\pounds{}",
+}
+_ACCENT_COMMANDS = {
+    "\N{COMBINING GRAVE ACCENT}": r"\`",
+    "\N{COMBINING ACUTE ACCENT}": r"\'",
+    "\N{COMBINING CIRCUMFLEX ACCENT}": r"\^",
+    "\N{COMBINING TILDE}": r"\~",
+    "\N{COMBINING MACRON}": r"\=",
+    "\N{COMBINING BREVE}": r"\u",
+    "\N{COMBINING DOT ABOVE}": r"\.",
+    "\N{COMBINING DIAERESIS}": r"\"",
+    "\N{COMBINING RING ABOVE}": r"\r",
+    "\N{COMBINING DOUBLE ACUTE ACCENT}": r"\H",
+    "\N{COMBINING CARON}": r"\v",
+    "\N{COMBINING DOT BELOW}": r"\d",
+    "\N{COMBINING CEDILLA}": r"\c",
+}
 
 
-def _character(character: str) -> str:
+def latex_tables(document: Node) -> Iterator[tuple[str, bytes]]:
+    """Yield the name and content of a file for each table of an outline that has a column of numbers."""
+    for node, _ in walk(document):
+        if node["type"] == "table" and any(column["kind"] == "number" for column in node["columns"]):
+            text = "".join(f"{line}\n" for line in _table_lines(node))
+            yield node["name"], text.encode()
+
+
+def _table_lines(table: Node) -> Iterator[str]:
+    """Yield the lines of a table's file. A table that is longer than a page goes on in further floats."""
+    yield _HEADER_COMMENT
+    rows = table["rows"]
+    caption = _escaped(table["caption"])
+    for start in range(0, len(rows), _ROWS_ON_A_PAGE):
+        end = start + _ROWS_ON_A_PAGE
+        yield r"\begin{table}[htbp]"
+        yield r"\centering\footnotesize"
+        if start == 0:
+            yield _command("caption[]", caption) + _command("label", f"tab:{table['name']}")
+        else:
+            yield _command("caption[]", f"{caption} (continued)")
+        yield from _tabular_lines(table, rows[start:end])
+        if end >= len(rows):
+            for note in table["notes"]:
+                yield rf"\par\smallskip\raggedright {_escaped(note)}"
+        yield r"\end{table}"
+
+
+def _tabular_lines(table: Node, rows: Sequence[Node]) -> Iterator[str]:
+    """Yield the lines that set some of a table's rows under its column titles."""
+    columns = table["columns"]
+    yield r"\sbox0{" + _command("begin", "tabular", _column_specification(table))
+    yield r"\toprule"
+    yield " & ".join(_column_title(column) for column in columns) + r" \\"
+    yield r"\midrule"
+    for row in rows:
+        if "band" in row:
+            yield r"\addlinespace"
+            yield _command("multicolumn", str(len(columns)), "l", _command("textit", _escaped(row["band"]))) + r" \\"
+        else:
+            yield " & ".join(_escaped(cell_text(cell)) for cell in row["cells"]) + r" \\"
+    yield r"\bottomrule"
+    yield r"\end{tabular}}"
+    yield _SHRINK_TO_FIT
+
+
+def _command(name: str, *arguments: str) -> str:
+    """Return a LaTeX command with each of its arguments in braces."""
+    return "\\" + name + "".join("{" + argument + "}" for argument in arguments)
+
+
+def _column_specification(table: Node) -> str:
+    """Return the alignment of the columns: numbers to the right, short text to the left, and long text wrapped."""
+    specification = ""
+    for column, cells in zip(table["columns"], cells_by_column(table), strict=True):
+        if column["kind"] == "number":
+            specification += "r"
+        elif max(len(cell_text(cell)) for cell in cells) <= _LONGEST_UNWRAPPED_CELL:
+            specification += "l"
+        else:
+            specification += r"p{0.3\linewidth}"
+    return specification
+
+
+def _column_title(column: Node) -> str:
+    """Return a column's title. A long one is stacked on several lines, in a small table of its own."""
+    lines = textwrap.wrap(column["title"][:_LONGEST_TEXT], _TITLE_LINE_LENGTH, break_long_words=False)
+    title = r"\\".join(_escaped(line) for line in lines)
+    if len(lines) <= 1:
+        return title
+    alignment = "r" if column["kind"] == "number" else "l"
+    return r"\begin{tabular}[b]{@{}" + alignment + "@{}}" + title + r"\end{tabular}"
+
+
+def _escaped(text: str) -> str:
+    """Return LaTeX that prints a text as it is, cut short if it is very long."""
+    if len(text) > _LONGEST_TEXT:
+        text = text[:_LONGEST_TEXT] + "…"
+    return "".join(_escaped_character(character) for character in unicodedata.normalize("NFC", text))
+
+
+def _escaped_character(character: str) -> str:
+    """Return LaTeX that prints one character."""
+    if character in _BACKSLASHED:
+        return "\\" + character
+    if character in _BRACED:
+        return "{" + character + "}"
     if character in _SYMBOLS:
         return _SYMBOLS[character]
     if character.isascii():
         return character
-    parts = unicodedata.normalize("NFD", character)
-    if parts[0] in ascii_letters and parts[1:] in _ACCENTS:
-        return f"\\{_ACCENTS[parts[1]]}{{{parts[0]}}}"
-    # XeLaTeX and LuaLaTeX take any character. pdfLaTeX would stop, so it prints the code point.
-    return f"{{\\ifdefined\\Umathchar {character}\\else[U+{ord(character):04X}]\\fi}}"
-
-
-def escaped(text: str) -> str:
-    shown = text if len(text) <= _LONGEST else text[:_LONGEST] + "…"
-    return "".join(map(_character, unicodedata.normalize("NFC", shown)))
-
-
-def _alignment(table: Node) -> str:
-    by_column = zip(*(row["cells"] for row in table["rows"] if "cells" in row), strict=True)
-    longest = [max(len(plain(cell)) for cell in cells) for cells in by_column]
-    return "".join(
-        "r" if column["kind"] == "number" else "l" if length <= _WRAPPED else r"p{0.3\linewidth}"
-        for column, length in zip(table["columns"], longest, strict=True)
-    )
-
-
-def _title(column: Node) -> str:
-    lines = [escaped(line) for line in textwrap.wrap(column["title"][:_LONGEST], _TITLE_WIDTH, break_long_words=False)]
-    side, stacked = "r" if column["kind"] == "number" else "l", r"\\".join(lines)
-    return f"\\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{stacked}\\end{{tabular}}" if len(lines) > 1 else stacked
-
-
-def _row(row: Node, columns: int) -> str:
-    if "band" in row:
-        return f"\\addlinespace\n\\multicolumn{{{columns}}}{{l}}{{\\textit{{{escaped(row['band'])}}}}} \\\\"
-    return " & ".join(escaped(plain(cell)) for cell in row["cells"]) + r" \\"
-
-
-def _floats(table: Node) -> Iterator[str]:
-    """A table that is longer than a page goes on in further floats."""
-    yield _NOTE
-    columns, rows = table["columns"], table["rows"]
-    for start in range(0, len(rows), _ROWS_TO_A_PAGE):
-        caption = escaped(table["caption"]) + " (continued)" * bool(start)
-        label = "" if start else f"\\label{{tab:{table['name']}}}"
-        yield f"\\begin{{table}}[htbp]\n\\centering\\footnotesize\n\\caption[]{{{caption}}}{label}"
-        yield f"\\sbox0{{\\begin{{tabular}}{{{_alignment(table)}}}\n\\toprule"
-        yield " & ".join(map(_title, columns)) + " \\\\\n\\midrule"
-        yield from (_row(row, len(columns)) for row in rows[start : start + _ROWS_TO_A_PAGE])
-        yield "\\bottomrule\n\\end{tabular}}"
-        yield r"\ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0"
-        if start + _ROWS_TO_A_PAGE >= len(rows):
-            yield from (f"\\par\\smallskip\\raggedright {escaped(note)}" for note in table["notes"])
-        yield "\\end{table}"
-
-
-def latex_tables(data: Node) -> Iterator[tuple[str, bytes]]:
-    """The name and content of a file for each table that has a column of numbers."""
-    for node, _ in walk(data):
-        if node["type"] == "table" and any(column["kind"] == "number" for column in node["columns"]):
-            yield node["name"], ("\n".join(_floats(node)) + "\n").encode()
+    decomposed = unicodedata.normalize("NFD", character)
+    letter, accent = decomposed[0], decomposed[1:]
+    if letter in ascii_letters and accent in _ACCENT_COMMANDS:
+        return _ACCENT_COMMANDS[accent] + "{" + letter + "}"
+    # XeLaTeX and LuaLaTeX, which define \Umathchar, take any character. pdfLaTeX would stop, so it prints the code point.
+    return "{" + rf"\ifdefined\Umathchar {character}\else[U+{ord(character):04X}]\fi" + "}"

@@ -1,4 +1,12 @@
-"""A document as plain, numbered data, which every renderer takes."""
+"""A document as plain, numbered data, which every renderer takes.
+
+The outline is made of dictionaries, lists and texts, so that a template can read it and it can be sent as JSON. Each
+block becomes a node: a dictionary with its "type", which is its class's name in lower case, and its fields. On the way,
+empty blocks and columns are dropped, sections, tables and figures are numbered, and all text is made safe to show.
+
+A table cell is a text or a node. The node of a `Mark` has a "tone", that of `Stacked` text has "below", and that of
+`Prose` has "passages". A table row has either "cells" or, if it is a title across the table, a "band".
+"""
 
 import re
 import unicodedata
@@ -31,57 +39,168 @@ from evenmatch.report.renderers.prose import passages
 from evenmatch.report.style import image
 
 Node = dict[str, Any]
-MOST_ROWS = 500
-_LONGEST_NAME = 80
-_NOTICES = {"note": "quiet", "warning": "unsure", "notice": "bad"}
+"""A whole outline, or any part of one."""
 
-_RIGHT_TO_LEFT_END = re.compile(r"(?<=[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc])(?= *[!-@“”])")
+MOST_ROWS = 500
+"""The most rows that any table shows."""
+_LONGEST_FILE_NAME = 80
+_NOTICE_TONES = {"note": "quiet", "warning": "unsure", "notice": "bad"}
+
+_LEFT_TO_RIGHT_MARK = "\u200e"
+_END_OF_RIGHT_TO_LEFT_TEXT = re.compile(r"(?<=[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc])(?= *[!-@“”])")
+"""The place after a Hebrew or Arabic letter that a digit or a punctuation mark follows."""
+_COMBINING_ACCENT = re.compile("[\u0300-\u036f]")
+
+
+def outline(document: Document) -> Node:
+    """Return the outline of a document."""
+    builder = _OutlineBuilder(keep_folds=document.contents)
+    return {
+        "kind": clean(document.kind),
+        "title": clean(document.title),
+        "subtitle": clean(document.subtitle),
+        "summary": builder.nodes(document.summary),
+        "sections": builder.nodes(document.sections),
+        "contents": document.contents,
+    }
+
+
+def walk(document: Node) -> Iterator[tuple[Node, Node]]:
+    """Yield every block of an outline in reading order, each with the innermost section that holds it."""
+    first_page = {"number": "", "title": "Summary"}
+    return _walk([*document["summary"], *document["sections"]], first_page)
+
+
+def _walk(nodes: list[Node], section: Node) -> Iterator[tuple[Node, Node]]:
+    for node in nodes:
+        yield node, section
+        yield from _walk(node.get("blocks", []), node if node["type"] == "section" else section)
+
+
+class Drawing:
+    """A picture with the name of its file. It is drawn once in each image format, however many outputs show it."""
+
+    def __init__(self, name: str, picture: Picture) -> None:
+        self.name = name
+        self.alt = clean(picture.alt)
+        self.width = picture.width
+        self._picture = picture
+        self._images: dict[str, bytes] = {}
+
+    def image(self, image_format: str) -> bytes:
+        """Return the content of the picture as "svg" or "png"."""
+        if image_format not in self._images:
+            self._images[image_format] = image(self._picture, image_format)
+        return self._images[image_format]
+
+
+def drawings(document: Node) -> Iterator[Drawing]:
+    """Yield every picture of an outline."""
+    for node, _ in walk(document):
+        yield from node.get("pictures", [])
 
 
 def clean(text: str) -> str:
-    """Text that cannot break a document, nor let an Arabic or Hebrew name reorder the numbers after it."""
+    """Return a text that cannot break a document, nor let an Arabic or Hebrew name reorder the numbers after it."""
     if text.isascii() and text.isprintable():
         return text
-    return _RIGHT_TO_LEFT_END.sub("\u200e", printable(text.replace("\r\n", "\n"), keep="\n"))
+    text = printable(text.replace("\r\n", "\n"), keep="\n")
+    return _END_OF_RIGHT_TO_LEFT_TEXT.sub(_LEFT_TO_RIGHT_MARK, text)
 
 
-def _cleaned(value: Any) -> Any:
-    """Any part of a document as lists, dictionaries and clean text."""
-    if isinstance(value, str):
-        return clean(value)
-    if isinstance(value, Prose):
-        text = clean(value.text.replace("\t", "    "))
-        return {"text": text, "passages": passages(text)}
-    if isinstance(value, list | tuple):
-        return [_cleaned(item) for item in value]
-    return {key: _cleaned(item) for key, item in vars(value).items()} if is_dataclass(value) else value
-
-
-def plain(cell: str | Node) -> str:
-    """A cell as one line of text."""
+def cell_text(cell: str | Node) -> str:
+    """Return a table cell as plain text, with any second line in brackets."""
     if isinstance(cell, str):
         return cell
     return f"{cell['text']} ({cell['below']})" if cell.get("below") else cell["text"]
 
 
-class Drawing:
-    """A picture with the name of its file. Each kind of image is drawn once, however many formats show it."""
+def cells_by_column(table: Node) -> list[tuple[str | Node, ...]]:
+    """Return the cells of each column of a table, without the bands."""
+    rows = [row["cells"] for row in table["rows"] if "cells" in row]
+    return list(zip(*rows, strict=True))
 
-    def __init__(self, name: str, picture: Picture) -> None:
-        self.name, self.alt, self.width = name, clean(picture.alt), picture.width
-        self._picture = picture
-        self._images: dict[str, bytes] = {}
 
-    def image(self, kind: str) -> bytes:
-        if kind not in self._images:
-            self._images[kind] = image(self._picture, kind)
-        return self._images[kind]
+class _OutlineBuilder:
+    """Turns the blocks of one document into nodes, and keeps the counts that number them and name their files.
+
+    Folded tables and figures are counted apart, as A1, A2 and so on. On paper they move to an annex, and so the screen
+    and the paper agree on every number.
+    """
+
+    def __init__(self, keep_folds: bool) -> None:
+        self._keep_folds = keep_folds
+        self._numbers: Counter[tuple[str, bool]] = Counter()
+        self._file_names: Counter[tuple[str, str]] = Counter()
+
+    def nodes(self, blocks: Iterable[Block], section_number: str = "", folded: bool = False) -> list[Node]:
+        """Return the nodes of the blocks that have something to show, within the section of this number."""
+        nodes: list[Node] = []
+        subsections = 0
+        for block in blocks:
+            if _is_empty(block) or (isinstance(block, Fold) and not self._keep_folds):
+                continue
+            if isinstance(block, Section):
+                subsections += 1
+                number = f"{section_number}.{subsections}" if section_number else str(subsections)
+                fields = self._section_fields(block, number)
+            else:
+                fields = self._block_fields(block, folded)
+            nodes.append({"type": type(block).__name__.lower(), **fields})
+        return nodes
+
+    def _section_fields(self, section: Section, number: str) -> Node:
+        """Return the fields of the node of a section, whose number is such as "3.1"."""
+        return {
+            "number": number,
+            "level": number.count(".") + 1,
+            "title": clean(section.title),
+            "clause": section.clause,
+            "blocks": self.nodes(section.blocks, number),
+        }
+
+    def _block_fields(self, block: Block, folded: bool) -> Node:
+        """Return the fields of the node of any block but a section."""
+        match block:
+            case Fold():
+                anchor = self._next_number("fold", folded=True).replace(" ", "-")
+                return {"id": anchor, "title": clean(block.title), "blocks": self.nodes(block.blocks, folded=True)}
+            case Table():
+                name = self._file_name("Table", block.name or block.caption)
+                return {"number": self._next_number("Table", folded), "name": name, **_table_fields(block)}
+            case Figure():
+                pictures = [Drawing(self._file_name("Figure", picture.name), picture) for picture in block.pictures]
+                number = self._next_number("Figure", folded)
+                return {"number": number, "caption": clean(block.caption), "pictures": pictures}
+            case Notice():
+                label = block.level.capitalize()
+                return {"text": clean(block.text), "label": label, "tone": _NOTICE_TONES[block.level]}
+            case Bullets() | Facts() | Tiles() | Signatures():
+                return {"entries": _as_plain_data(block.items)}
+        fields: Node = _as_plain_data(block)
+        return fields
+
+    def _next_number(self, kind: str, folded: bool) -> str:
+        """Return the number of the next block of a kind, such as "Table 3", or "Table A3" if it is folded."""
+        self._numbers[kind, folded] += 1
+        prefix = "A" if folded else ""
+        return f"{kind} {prefix}{self._numbers[kind, folded]}"
+
+    def _file_name(self, kind: str, words: str) -> str:
+        """Return a name that any file system and LaTeX take. Where two would be the same, the later gets a number."""
+        unaccented = _COMBINING_ACCENT.sub("", unicodedata.normalize("NFKD", words.casefold()))
+        hyphenated = "-".join(re.findall(r"[a-z0-9_]+", unaccented))
+        name = hyphenated[:_LONGEST_FILE_NAME].rstrip("-") or kind.lower()
+        self._file_names[kind, name] += 1
+        uses = self._file_names[kind, name]
+        return name if uses == 1 else f"{name}--{uses}"
 
 
 def _is_empty(block: Block) -> bool:
+    """Return whether a block has nothing to show."""
     match block:
         case Section() | Fold():
-            return all(map(_is_empty, block.blocks))
+            return all(_is_empty(inner) for inner in block.blocks)
         case Table():
             return not block.rows
         case Figure():
@@ -91,109 +210,41 @@ def _is_empty(block: Block) -> bool:
     return False
 
 
-class _Numbering:
-    """Folded tables and figures count apart, as A1, A2 and so on, so that screen and paper agree."""
-
-    def __init__(self, folds: bool) -> None:
-        self._folds = folds
-        self._seen: Counter[tuple[str, bool]] = Counter()
-        self._names: Counter[tuple[str, str]] = Counter()
-
-    def _file_name(self, kind: str, words: str) -> str:
-        """A name that any file system and LaTeX take. Where two would be the same, the later gets a number."""
-        letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", words.casefold()))
-        name = "-".join(re.findall(r"[a-z0-9_]+", letters))[:_LONGEST_NAME].rstrip("-") or kind.lower()
-        self._names[kind, name] += 1
-        return name if (seen := self._names[kind, name]) == 1 else f"{name}--{seen}"
-
-    def _next(self, kind: str, folded: bool) -> str:
-        self._seen[kind, folded] += 1
-        return f"{kind} {'A' * folded}{self._seen[kind, folded]}"
-
-    def nodes(self, blocks: Iterable[Block], parent: str = "", folded: bool = False) -> list[Node]:
-        nodes: list[Node] = []
-        sections = 0
-        for block in blocks:
-            if _is_empty(block) or (isinstance(block, Fold) and not self._folds):
-                continue
-            if isinstance(block, Section):
-                sections += 1
-                node = self._section(block, f"{parent}.{sections}".lstrip("."))
-            else:
-                node = self._node(block, folded)
-            nodes.append({"type": type(block).__name__.lower(), **node})
-        return nodes
-
-    def _section(self, section: Section, number: str) -> Node:
-        return {
-            "number": number,
-            "level": number.count(".") + 1,
-            "title": clean(section.title),
-            "clause": section.clause,
-            "blocks": self.nodes(section.blocks, number),
-        }
-
-    def _node(self, block: Block, folded: bool) -> Node:
-        match block:
-            case Fold():
-                name = self._next("fold", True).replace(" ", "-")
-                return {"id": name, "title": clean(block.title), "blocks": self.nodes(block.blocks, "", True)}
-            case Table():
-                name = self._file_name("Table", block.name or block.caption)
-                return {"number": self._next("Table", folded), "name": name, **_table(block)}
-            case Figure():
-                pictures = [Drawing(self._file_name("Figure", picture.name), picture) for picture in block.pictures]
-                return {"number": self._next("Figure", folded), "caption": clean(block.caption), "pictures": pictures}
-            case Notice():
-                return {"text": clean(block.text), "label": block.level.capitalize(), "tone": _NOTICES[block.level]}
-            case Bullets() | Facts() | Tiles() | Signatures():
-                return {"entries": _cleaned(block.items)}
-        node: Node = _cleaned(block)
-        return node
-
-
-def _table(table: Table) -> Node:
-    rows, notes = table.rows[:MOST_ROWS], list(table.notes)
+def _table_fields(table: Table) -> Node:
+    """Return the caption, columns, rows and notes of a table, without excess rows and empty columns."""
+    rows = table.rows[:MOST_ROWS]
+    notes = list(table.notes)
     if len(table.rows) > MOST_ROWS:
         notes.append(f"The table stops here. Its other {len(table.rows) - MOST_ROWS:,} rows are in results.json.")
-    rows = rows[:-1] if isinstance(rows[-1], Band) else rows
+    if isinstance(rows[-1], Band):  # The rows that it was the title of have been cut.
+        rows = rows[:-1]
+
     by_column = zip_longest(*(row for row in rows if not isinstance(row, Band)), fillvalue="")
-    used = [index for index, cells in enumerate(by_column) if any(cell != "" for cell in cells)]
+    used = [position for position, cells in enumerate(by_column) if any(cell != "" for cell in cells)]
     columns = [Column(column) if isinstance(column, str) else column for column in table.columns]
 
-    def shown(row: Sequence[Cell] | Band) -> Node:
+    def row_node(row: Sequence[Cell] | Band) -> Node:
         if isinstance(row, Band):
             return {"band": clean(row.text)}
-        return {"cells": [_cleaned(row[index] if index < len(row) else "") for index in used]}
+        return {"cells": [_as_plain_data(row[position]) if position < len(row) else "" for position in used]}
 
     return {
         "caption": clean(table.caption),
-        "columns": [_cleaned(columns[index]) for index in used],
-        "rows": [shown(row) for row in rows],
-        "notes": _cleaned(notes),
+        "columns": [_as_plain_data(columns[position]) for position in used],
+        "rows": [row_node(row) for row in rows],
+        "notes": _as_plain_data(notes),
     }
 
 
-def outline(document: Document) -> Node:
-    numbering = _Numbering(folds=document.contents)
-    return {
-        **{part: clean(getattr(document, part)) for part in ("kind", "title", "subtitle")},
-        "summary": numbering.nodes(document.summary),
-        "sections": numbering.nodes(document.sections),
-        "contents": document.contents,
-    }
-
-
-def walk(data: Node) -> Iterator[tuple[Node, Node]]:
-    """Every node of an outline, with the section that holds it."""
-
-    def within(nodes: list[Node], section: Node) -> Iterator[tuple[Node, Node]]:
-        for node in nodes:
-            yield node, section
-            yield from within(node.get("blocks", []), node if node["type"] == "section" else section)
-
-    return within([*data["summary"], *data["sections"]], {"number": "", "title": "Summary"})
-
-
-def drawings(data: Node) -> Iterator[Drawing]:
-    return (drawing for node, _ in walk(data) for drawing in node.get("pictures", ()))
+def _as_plain_data(part: Any) -> Any:
+    """Return any part of a document as lists, dictionaries and clean text."""
+    if isinstance(part, str):
+        return clean(part)
+    if isinstance(part, Prose):
+        text = clean(part.text.replace("\t", "    "))
+        return {"text": text, "passages": passages(text)}
+    if isinstance(part, list | tuple):
+        return [_as_plain_data(item) for item in part]
+    if is_dataclass(part):
+        return {name: _as_plain_data(value) for name, value in vars(part).items()}
+    return part

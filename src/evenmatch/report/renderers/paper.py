@@ -1,58 +1,113 @@
-"""What PDF and Word share: tables measured for a page, and an annex for what a screen folds away."""
+"""What PDF and Word share: tables that are measured for a page, and an annex for what a screen folds away.
 
-from copy import copy
+Widths are estimated in units of the width of one digit of table text.
+"""
 
-from evenmatch.report.renderers.outline import Node, walk
+from collections.abc import Sequence
+from typing import NamedTuple
 
-_LINE = 112
-"""About how many digits of table text fit across the page."""
-_PADDING = 1.8
+from evenmatch.report.renderers.outline import Node, cells_by_column, walk
 
+_PAGE_WIDTH = 112
+_CELL_PADDING = 1.8
+_PADDING_FACTOR_AFTER_NUMBERS = 1.8
+"""Text stands further from a column of numbers on its left, since those are aligned right."""
+_MARK_PADDING = 1.6
+_BOLD_FACTOR = 1.12
+_SECOND_LINE_FACTOR = 0.9
+_NARROW_CHARACTERS = " .,()[]iltfr"
+_WIDE_CHARACTERS = "%mMW"
 
-def _length(cell: str | Node) -> float:
-    """In widths of a digit."""
-    if isinstance(cell, str):
-        return len(cell) - 0.5 * sum(map(cell.count, " .,()[]iltfr")) + 0.5 * sum(map(cell.count, "%mMW"))
-    if "passages" in cell:
-        return _length(cell["text"])
-    if "tone" in cell:
-        return _length(cell["text"]) + 1.6
-    return max(_length(cell["text"]), 0.9 * _length(cell["below"]))
-
-
-def _widths(table: Node) -> list[float]:
-    """Each column's share of the page. Text gives way where the page is too narrow, and numbers do not."""
-    least, wanted = [], []
-    by_column = zip(*(row["cells"] for row in table["rows"] if "cells" in row), strict=True)
-    previous = ""
-    for column, cells in zip(table["columns"], by_column, strict=True):
-        kind, longest = column["kind"], max(map(_length, cells))
-        padding = _PADDING * (1.8 if previous == "number" != kind else 1)
-        title = max(map(_length, column["title"].split()), default=0) * 1.12
-        marks = max((_length(cell) for cell in cells if isinstance(cell, dict) and "tone" in cell), default=0)
-        floor = {"number": longest * 1.04, "name": min(longest, 16), "prose": min(longest, 20)}[kind]
-        least.append(max(title, marks, floor) + padding)
-        comfortable = max(min(longest, 90 if kind == "prose" else 34), 0.65 * _length(column["title"]))
-        wanted.append(max(least[-1], comfortable + padding))
-        previous = kind
-    spare, asked = max(0, _LINE - sum(least)), sum(wanted) - sum(least)
-    share = min(1, spare / asked) if asked else 0
-    return [low + share * (high - low) for low, high in zip(least, wanted, strict=True)]
+_WRAP_NO_NARROWER_THAN = {"name": 16, "prose": 20}
+_WRAP_BEYOND = {"number": 34, "name": 34, "prose": 90}
 
 
-def _copied(nodes: list[Node]) -> list[Node]:
-    return [node | {"blocks": _copied(node["blocks"])} if "blocks" in node else copy(node) for node in nodes]
+class _ColumnWidths(NamedTuple):
+    """The width that a column cannot do without, and the width at which it looks best."""
+
+    least: float
+    wanted: float
 
 
 def for_paper(outline: Node) -> Node:
-    """The outline with its tables measured, and what is folded moved to an annex."""
-    data = outline | {part: _copied(outline[part]) for part in ("summary", "sections")}
-    annex: dict[str, list[Node]] = {}
-    for node, section in list(walk(data)):
+    """Return a copy of an outline with its tables measured, and with what is folded moved to an "annex".
+
+    Each table gets the "widths" of its columns, and its "crowding": its whole width over the page's. A fold stays in
+    its place without its blocks, to point to the annex.
+    """
+    document = outline | {"summary": _copied(outline["summary"]), "sections": _copied(outline["sections"])}
+    folds_by_section: dict[str, list[Node]] = {}
+    for node, section in list(walk(document)):
         if node["type"] == "table":
-            node["widths"] = _widths(node)
-            node["crowding"] = sum(node["widths"]) / _LINE
+            node["widths"] = _column_widths(node)
+            node["crowding"] = sum(node["widths"]) / _PAGE_WIDTH
         elif node["type"] == "fold":
             title = f"From {section['number']} {section['title']}"
-            annex.setdefault(title, []).append({"blocks": node.pop("blocks"), **node})
-    return data | {"annex": [{"title": title, "folds": folds} for title, folds in annex.items()]}
+            folds_by_section.setdefault(title, []).append(dict(node))
+            del node["blocks"]
+    document["annex"] = [{"title": title, "folds": folds} for title, folds in folds_by_section.items()]
+    return document
+
+
+def _copied(nodes: list[Node]) -> list[Node]:
+    """Copy some blocks and the blocks within them, so that their fields can be changed. Table rows are not copied."""
+    copies = []
+    for node in nodes:
+        copy = dict(node)
+        if "blocks" in node:
+            copy["blocks"] = _copied(node["blocks"])
+        copies.append(copy)
+    return copies
+
+
+def _column_widths(table: Node) -> list[float]:
+    """Return each column's width: the least that it needs, plus the same share of what more it wants as all others."""
+    widths = []
+    previous_kind = ""
+    for column, cells in zip(table["columns"], cells_by_column(table), strict=True):
+        padding = _CELL_PADDING
+        if previous_kind == "number" and column["kind"] != "number":
+            padding *= _PADDING_FACTOR_AFTER_NUMBERS
+        widths.append(_measure_column(column, cells, padding))
+        previous_kind = column["kind"]
+
+    least_total = sum(width.least for width in widths)
+    spare = max(0, _PAGE_WIDTH - least_total)
+    asked_for = sum(width.wanted for width in widths) - least_total
+    share = min(1, spare / asked_for) if asked_for else 0
+    return [least + share * (wanted - least) for least, wanted in widths]
+
+
+def _measure_column(column: Node, cells: Sequence[str | Node], padding: float) -> _ColumnWidths:
+    """Measure one column. Text wraps where the page is too narrow, but numbers, marks and single title words do not."""
+    kind = column["kind"]
+    longest_cell = max(_cell_width(cell) for cell in cells)
+    longest_title_word = max((_text_width(word) for word in column["title"].split()), default=0) * _BOLD_FACTOR
+    longest_mark = max((_cell_width(cell) for cell in cells if isinstance(cell, dict) and "tone" in cell), default=0)
+    if kind == "number":
+        narrowest_content = longest_cell * 1.04  # A little to spare, since the width is only an estimate.
+    else:
+        narrowest_content = min(longest_cell, _WRAP_NO_NARROWER_THAN[kind])
+    least = max(longest_title_word, longest_mark, narrowest_content) + padding
+
+    title_on_two_lines = 0.65 * _text_width(column["title"])
+    comfortable = max(min(longest_cell, _WRAP_BEYOND[kind]), title_on_two_lines) + padding
+    return _ColumnWidths(least, max(least, comfortable))
+
+
+def _cell_width(cell: str | Node) -> float:
+    """Estimate the width of a table cell that is not wrapped."""
+    if isinstance(cell, str):
+        return _text_width(cell)
+    if "passages" in cell:
+        return _text_width(cell["text"])
+    if "tone" in cell:
+        return _text_width(cell["text"]) + _MARK_PADDING
+    return max(_text_width(cell["text"]), _SECOND_LINE_FACTOR * _text_width(cell["below"]))
+
+
+def _text_width(text: str) -> float:
+    """Estimate the width of a text. A narrow character counts as half a digit, and a wide one as one and a half."""
+    narrow = sum(map(text.count, _NARROW_CHARACTERS))
+    wide = sum(map(text.count, _WIDE_CHARACTERS))
+    return len(text) - 0.5 * narrow + 0.5 * wide

@@ -1,4 +1,8 @@
-"""The document as PDF/A. All text reaches the fixed template as JSON, so none is read as markup."""
+"""The document as a PDF/A file, typeset by Typst.
+
+All text reaches the fixed template, `templates/report.typ`, as JSON, so that none of it can be read as markup. Typst and
+Matplotlib are imported inside the functions, since they are slow to load and only a PDF needs them here.
+"""
 
 import json
 import re
@@ -14,40 +18,49 @@ from evenmatch.report.renderers.outline import Drawing, Node
 from evenmatch.report.renderers.paper import for_paper
 from evenmatch.report.style import TONES
 
-
-def _as_json(value: Drawing | bytes | datetime) -> object:
-    if isinstance(value, Drawing):
-        return {"svg": value.image("svg").decode(), "width": value.width, "alt": value.alt}
-    return list(value) if isinstance(value, bytes) else str(value)
+_MISSING_GLYPH_MESSAGE = re.compile(r"the text `?(?P<text>.+?)`? (?:could not be displayed|contains)")
+"""Typst's error for a character that no font has, which PDF/A does not allow."""
 
 
-def _fonts(folder: Path) -> Any:
-    """The machine's fonts, and Matplotlib's DejaVu Sans for a machine that has none."""
-    import matplotlib
+def to_pdf(document: Node) -> bytes:
+    """Return the content of report.pdf, given an outline with its "cover" and the time that it was "created"."""
     import typst
 
-    # Its folder also has a font of placeholder boxes, which would hide a missing character.
-    for font in Path(matplotlib.get_data_path(), "fonts", "ttf").glob("DejaVuSans[.-]*"):
-        shutil.copy(font, folder)
-    return typst.Fonts(font_paths=[folder])
-
-
-def to_pdf(data: Node) -> bytes:
-    import typst
-
+    template = files("evenmatch.report").joinpath("templates", "report.typ").read_bytes()
+    document_json = json.dumps(for_paper(document) | {"tones": TONES}, default=_as_json)
     try:
-        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        with TemporaryDirectory(ignore_cleanup_errors=True) as font_folder:
             return typst.compile(
-                files("evenmatch.report").joinpath("templates", "report.typ").read_bytes(),
-                sys_inputs={"document": json.dumps(for_paper(data) | {"tones": TONES}, default=_as_json)},
-                font_paths=_fonts(Path(folder)),
+                template,
+                sys_inputs={"document": document_json},
+                font_paths=_fonts(Path(font_folder)),
                 pdf_standards=["a-2b"],
-                timestamp=int(data["created"].timestamp()),
+                timestamp=int(document["created"].timestamp()),
             )
     except typst.TypstError as error:
-        if missing := re.search(r"the text `?(.+?)`? (?:could not be displayed|contains)", error.message):
+        if missing := _MISSING_GLYPH_MESSAGE.search(error.message):
             raise InputError(
-                f"report.pdf: no installed font can show {missing[1]}. Install a font that has it, such as "
+                f"report.pdf: no installed font can show {missing['text']}. Install a font that has it, such as "
                 "one of the Noto family, or leave `pdf` out of --format."
             ) from None
         raise
+
+
+def _as_json(value: Drawing | bytes | datetime) -> object:
+    """Return the JSON form of the parts of an outline that have none: pictures, the logo's bytes and the date."""
+    if isinstance(value, Drawing):
+        return {"svg": value.image("svg").decode(), "width": value.width, "alt": value.alt}
+    if isinstance(value, bytes):
+        return list(value)
+    return str(value)
+
+
+def _fonts(empty_folder: Path) -> Any:
+    """Return the machine's fonts, together with Matplotlib's DejaVu Sans for a machine that has none."""
+    import matplotlib
+    import typst
+
+    # DejaVu is copied out, since Matplotlib's folder also has a font of boxes that would hide a missing character.
+    for font in Path(matplotlib.get_data_path(), "fonts", "ttf").glob("DejaVuSans[.-]*"):
+        shutil.copy(font, empty_folder)
+    return typst.Fonts(font_paths=[empty_folder])

@@ -1,76 +1,125 @@
-"""The paragraphs, lists and emphasis of a tester's statement.
+"""Reading the paragraphs, lists and emphasis out of a statement that a tester wrote in the plan.
+
+A blank line parts paragraphs. A line that starts with a dash, a star, a bullet or a number is an item of a list. Stars
+or underscores around words make them italic (one), bold (two) or both (three stars).
 
 This is not Markdown, which would set the `a` of L*a*b* in italics and drop the backslashes of a path.
 """
 
 import re
-from typing import Literal, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
-_ITEM = re.compile(r"(?:[-*•]|(\d{1,2})[.)])\s+(?=\S)")
-_EMPHASIS = re.compile(r"(?<![\w*/\\])(\*{1,3}|_{1,2})(?![\s*_.])([^*]{1,1000}?)(?<![\s_])\1(?![\w*])")
+_LIST_MARKER = re.compile(r"(?:[-*•]|(?P<number>\d{1,2})[.)])\s+(?=\S)")
+_EMPHASIS = re.compile(
+    r"""
+    (?<![\w*/\\])                   # Not within a word or a path,
+    (?P<marks>\*{1,3}|_{1,2})       # the opening marks,
+    (?![\s*_.])
+    (?P<words>[^*]{1,1000}?)        # words that neither start nor end with a space,
+    (?<![\s_])
+    (?P=marks)(?![\w*])             # and the same marks again, at the end of a word.
+    """,
+    re.VERBOSE,
+)
 
 
-class Run(TypedDict):
+class TextRun(TypedDict):
+    """A stretch of text that has the same emphasis throughout."""
+
     text: str
     bold: bool
     italic: bool
 
 
 class Passage(TypedDict):
-    """A paragraph, which has one entry, or a list."""
+    """A paragraph or a list."""
 
     kind: Literal["paragraph", "bullets", "numbers"]
     nested: bool
+    """Whether it is a list that is indented under another."""
     start: int
-    entries: list[list[Run]]
+    """The number of the first item of a numbered list, and otherwise 0."""
+    entries: list[list[TextRun]]
+    """The text of each item of a list. A paragraph has one entry."""
 
 
-def _runs(text: str) -> list[Run]:
-    plain, *rest = _EMPHASIS.split(text)
-    runs = [Run(text=plain, bold=False, italic=False)]
-    for marks, marked, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
-        runs += [
-            Run(text=marked, bold=len(marks) > 1, italic=len(marks) != 2),
-            Run(text=after, bold=False, italic=False),
-        ]
-    return [run for run in runs if run["text"]]
+class _ParagraphOrItem(NamedTuple):
+    """The lines of one paragraph or one list item, and how far the first of them is indented."""
 
-
-def _entries(text: str) -> list[tuple[int, list[str]]]:
-    """Each paragraph or list item: how far it is indented, and its lines."""
-    entries: list[tuple[int, list[str]]] = []
-    after_blank = True
-    for line in text.split("\n"):
-        words = line.strip()
-        item = _ITEM.match(words)
-        # A line that happens to begin with "12. " goes on with its paragraph.
-        opens = item and (item[1] in (None, "1") or after_blank or _ITEM.match(entries[-1][1][0]))
-        if words and (after_blank or opens):
-            entries.append((len(line) - len(line.lstrip()), [words]))
-        elif words:
-            entries[-1][1].append(words)
-        after_blank = not words
-    return entries
+    indent: int
+    lines: list[str]
 
 
 def passages(text: str) -> list[Passage]:
-    found: list[Passage] = []
-    margin = None
-    for indent, lines in _entries(text):
+    """Return the paragraphs and lists of a statement."""
+    result: list[Passage] = []
+    list_margin = None  # The least indent of the items since the last paragraph.
+    for indent, lines in _paragraphs_and_items(text):
         words = " ".join(lines)
-        if not (item := _ITEM.match(words)):
-            found.append(Passage(kind="paragraph", nested=False, start=0, entries=[_runs(words)]))
-            margin = None
+        marker = _LIST_MARKER.match(words)
+        if marker is None:
+            result.append(Passage(kind="paragraph", nested=False, start=0, entries=[_runs(words)]))
+            list_margin = None
             continue
-        margin = indent if margin is None else min(margin, indent)
-        new = Passage(
-            kind="numbers" if item[1] else "bullets", nested=indent > margin, start=int(item[1] or 0),
-            entries=[_runs(words[item.end() :])],
-        )  # fmt: skip
-        last = found[-1] if found else None
-        alike = last and (last["kind"], last["nested"]) == (new["kind"], new["nested"])
-        if last and alike and new["start"] in (last["start"], last["start"] + len(last["entries"])):
-            last["entries"] += new["entries"]
+        list_margin = indent if list_margin is None else min(list_margin, indent)
+        item = Passage(
+            kind="numbers" if marker["number"] else "bullets",
+            nested=indent > list_margin,
+            start=int(marker["number"] or 0),
+            entries=[_runs(words[marker.end() :])],
+        )
+        if result and _continues(item, result[-1]):
+            result[-1]["entries"] += item["entries"]
         else:
-            found.append(new)
-    return found
+            result.append(item)
+    return result
+
+
+def _continues(item: Passage, previous: Passage) -> bool:
+    """Return whether a list item belongs to the list before it. Items may be numbered in turn, or all alike."""
+    if item["kind"] != previous["kind"] or item["nested"] != previous["nested"]:
+        return False
+    next_number = previous["start"] + len(previous["entries"])
+    return item["start"] in (previous["start"], next_number)
+
+
+def _paragraphs_and_items(text: str) -> list[_ParagraphOrItem]:
+    """Gather the lines of a statement into paragraphs and list items."""
+    entries: list[_ParagraphOrItem] = []
+    after_blank_line = True
+    for line in text.split("\n"):
+        words = line.strip()
+        if not words:
+            after_blank_line = True
+            continue
+        if after_blank_line or _starts_an_item(words, previous=entries[-1]):
+            indent = len(line) - len(line.lstrip())
+            entries.append(_ParagraphOrItem(indent, [words]))
+        else:
+            entries[-1].lines.append(words)
+        after_blank_line = False
+    return entries
+
+
+def _starts_an_item(line: str, previous: _ParagraphOrItem) -> bool:
+    """Return whether a line directly under another starts a list item.
+
+    A line that happens to begin with "12. " goes on with its paragraph, unless that is a list item itself.
+    """
+    marker = _LIST_MARKER.match(line)
+    if marker is None:
+        return False
+    return marker["number"] in (None, "1") or _LIST_MARKER.match(previous.lines[0]) is not None
+
+
+def _runs(text: str) -> list[TextRun]:
+    """Split a text at its marks of emphasis."""
+    runs = []
+    position = 0
+    for emphasis in _EMPHASIS.finditer(text):
+        marks = len(emphasis["marks"])
+        runs.append(TextRun(text=text[position : emphasis.start()], bold=False, italic=False))
+        runs.append(TextRun(text=emphasis["words"], bold=marks in (2, 3), italic=marks in (1, 3)))
+        position = emphasis.end()
+    runs.append(TextRun(text=text[position:], bold=False, italic=False))
+    return [run for run in runs if run["text"]]

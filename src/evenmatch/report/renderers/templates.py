@@ -1,4 +1,4 @@
-"""The Jinja templates of HTML and Word, in which every value is escaped."""
+"""Filling in the Jinja templates of HTML and Word, which are in `report/templates`. Every value is escaped."""
 
 from base64 import b64encode
 
@@ -6,17 +6,18 @@ from evenmatch.report.renderers.outline import Node
 from evenmatch.report.style import TONES
 
 
-def _data_url(content: bytes, kind: str) -> str:
-    # As an image, an SVG can neither run a script nor clash with another's ids.
-    return f"data:image/{kind};base64,{b64encode(content).decode()}"
-
-
-def fill(template: str, values: Node) -> str:
-    from jinja2 import Environment, PackageLoader, StrictUndefined
+def fill_template(name: str, values: Node) -> str:
+    """Return the text of the template with this file name. It can use `values`, and the colours in `tones`."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined  # Imported here to keep it out of start-up.
 
     environment = Environment(
         loader=PackageLoader("evenmatch.report"), autoescape=True, trim_blocks=True, undefined=StrictUndefined
     )
     environment.filters["data_url"] = _data_url
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment.get_template(template).render(values, tones=TONES).lstrip()
+    return environment.get_template(name).render(values, tones=TONES).lstrip()
+
+
+def _data_url(content: bytes, image_type: str) -> str:
+    """Return a URL that holds an image. Shown this way, an SVG can neither run a script nor clash with another's ids."""
+    return f"data:image/{image_type};base64,{b64encode(content).decode()}"

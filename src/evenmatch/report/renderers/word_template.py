@@ -1,4 +1,8 @@
-"""An empty Word document to fill: a laboratory's template without its text and properties, or our own."""
+"""An empty Word file for the report to fill: a laboratory's template without its text and properties, or our own.
+
+A Word file is a zip archive of XML parts that refer to each other by relationships. Of a template, only the parts that
+give it its look are kept. python-docx is imported inside the functions, since it is slow to load.
+"""
 
 import io
 import zipfile
@@ -7,18 +11,26 @@ from pathlib import Path
 from typing import Any
 
 from evenmatch.errors import InputError
-from evenmatch.report.renderers.templates import fill
+from evenmatch.report.renderers.templates import fill_template
 
 MAX_TEMPLATE_BYTES = 20_000_000
 MAX_UNPACKED_BYTES = 100_000_000
-_DAMAGE = (
-    OSError, EOFError, zipfile.BadZipFile, zlib.error, SyntaxError, KeyError, ValueError, TypeError, AttributeError,
+_ERRORS_OF_A_DAMAGED_FILE = (
+    OSError,
+    EOFError,
+    zipfile.BadZipFile,
+    zlib.error,
+    SyntaxError,
+    KeyError,
+    ValueError,
+    TypeError,
+    AttributeError,
     RuntimeError,
-)  # fmt: skip
-"""What unpacking and python-docx raise for a file that is not what it claims."""
-_KEPT_PARTS = {"styles", "numbering", "settings", "theme", "fontTable", "header", "footer"}
-"""All else belongs to the template's own text, such as its pictures, comments and footnotes."""
-_OWN_SETTINGS = (
+)
+"""What unpacking and python-docx raise for a file that is not what it claims to be."""
+_PARTS_OF_THE_LOOK = {"styles", "numbering", "settings", "theme", "fontTable"}
+"""Apart from the header and footer, all other parts belong to the template's text, such as its pictures and comments."""
+_SETTINGS_OF_THE_TEXT = (
     "docVars",
     "attachedTemplate",
     "mailMerge",
@@ -27,27 +39,79 @@ _OWN_SETTINGS = (
     "trackRevisions",
     "updateFields",
 )
+"""The settings that belong to the template's own text and history, and must not pass to a report."""
 
 
 def open_template(path: Path) -> Any:
-    """A .docx or .dotx file, emptied."""
+    """Open a .docx or .dotx file, and return it emptied as a python-docx document."""
     import docx
 
-    remedy = "Save it from Word as a .docx or .dotx file, without macros or a password."
     try:
         if not path.is_file():
             raise InputError(f"{path}: no such file (--template). Check the path.")
-        document = docx.Document(_as_document(path))
-        _empty(document)
+        word_file = docx.Document(_read_as_docx(path))
+        _remove_content(word_file)
     except InputError:
         raise
-    except _DAMAGE as error:
-        raise InputError(f"{path}: cannot be read as a Word document (--template). {remedy}") from error
-    return document
+    except _ERRORS_OF_A_DAMAGED_FILE as error:
+        raise InputError(
+            f"{path}: cannot be read as a Word document (--template). "
+            "Save it from Word as a .docx or .dotx file, without macros or a password."
+        ) from error
+    return word_file
 
 
-def _as_document(path: Path) -> io.BytesIO:
-    """A .dotx file differs from a document only in the type that it declares."""
+def default_template() -> Any:
+    """Return an empty A4 document. It has only Word's default styles, so that `add_missing_styles` adds all of ours."""
+    import docx
+    from docx.shared import Mm, Pt
+
+    word_file = docx.Document()
+    _remove_content(word_file)
+    section = word_file.sections[0]
+    section.page_width = Mm(210)
+    section.page_height = Mm(297)
+    section.left_margin = Mm(18.5)
+    section.right_margin = Mm(18.5)
+    section.top_margin = Mm(18)
+    section.bottom_margin = Mm(20)
+
+    for style in list(word_file.styles):
+        if not style.element.default:
+            style.delete()
+    normal = word_file.styles["Normal"]
+    normal.font.name = "Arial"
+    normal.font.size = Pt(9.5)
+    normal.paragraph_format.space_after = Pt(6)
+    normal.paragraph_format.line_spacing = 1.05
+    return word_file
+
+
+def add_missing_styles(word_file: Any) -> dict[str, str]:
+    """Add those of our styles that a template lacks, and return every style's id by its name in lower case.
+
+    Styles are matched by name, because names are the same in every language of Word and ids are not.
+    """
+    from docx.enum.style import WD_STYLE_TYPE
+    from docx.oxml import parse_xml
+
+    styles = word_file.styles.element
+    ids = {style.name_val.lower(): style.styleId for style in styles.style_lst if style.name_val}
+    normal = styles.default_for(WD_STYLE_TYPE.PARAGRAPH)
+    our_styles = parse_xml(fill_template("word_styles.xml", {"normal": "" if normal is None else normal.styleId}))
+    for style in list(our_styles):
+        name = style.name_val.lower()
+        if name in ids:
+            continue
+        while style.styleId in ids.values():  # The template uses this id for a style of another name.
+            style.styleId += "x"
+        ids[name] = style.styleId
+        styles.append(style)
+    return ids
+
+
+def _read_as_docx(path: Path) -> io.BytesIO:
+    """Return a copy of a .docx or .dotx file that python-docx can open. A .dotx differs only in its declared type."""
     too_large = InputError(
         f"{path}: larger than the limit for a template, {MAX_TEMPLATE_BYTES:,} bytes or {MAX_UNPACKED_BYTES:,} "
         "unpacked. Delete its text and large pictures: only its styles, header and footer are used."
@@ -66,70 +130,42 @@ def _as_document(path: Path) -> io.BytesIO:
     return copy
 
 
-def _empty(document: Any) -> None:
+def _remove_content(word_file: Any) -> None:
+    """Remove a document's text, and all the parts, properties and settings that belong to it."""
     from docx.opc.constants import RELATIONSHIP_TYPE
+
+    body = word_file.element.body
+    last_section = body.get_or_add_sectPr()
+    _inherit_headers_and_footers(body, last_section)
+    body.clear_content()
+
+    main_part = word_file.part
+    in_use = set(last_section.xpath(".//@r:id"))  # These include the headers and footers.
+    for link_id, link in list(main_part.rels.items()):
+        _, _, kind = link.reltype.rpartition("/")
+        if link_id not in in_use and kind not in _PARTS_OF_THE_LOOK:
+            del main_part.rels[link_id]
+    # What the package holds beside the main part is its properties, such as the author, and its thumbnail.
+    package = main_part.package
+    for link_id, link in list(package.rels.items()):
+        if link.is_external or link.target_part is not main_part:
+            del package.rels[link_id]
+
+    settings = word_file.settings.element
+    for setting in settings.xpath(" | ".join(f"w:{name}" for name in _SETTINGS_OF_THE_TEXT)):
+        settings.remove(setting)
+    main_part.part_related_by(RELATIONSHIP_TYPE.SETTINGS).rels.clear()
+
+
+def _inherit_headers_and_footers(body: Any, last_section: Any) -> None:
+    """Give the last section, which is the one that is kept, each header and footer that it takes from earlier ones."""
     from docx.oxml.ns import qn
 
-    body = document.element.body
-    last = body.get_or_add_sectPr()
-    # A section without a header of its own has that of the section before it.
+    def role(element: Any) -> tuple[str, str | None]:
+        # Whether it is a header or a footer, and whether for the first page, even pages or the rest.
+        return element.tag, element.get(qn("w:type"))
+
     for section in reversed(body.xpath(".//w:sectPr")):
         for reference in section.xpath("w:headerReference | w:footerReference"):
-            if not any(
-                (own.tag, own.get(qn("w:type"))) == (reference.tag, reference.get(qn("w:type"))) for own in last
-            ):
-                last.insert(0, reference)
-    body.clear_content()
-    used = set(last.xpath(".//@r:id"))
-    for key, link in list(document.part.rels.items()):
-        kind = link.reltype.rpartition("/")[2]
-        if key not in used and (kind not in _KEPT_PARTS or kind in ("header", "footer")):
-            del document.part.rels[key]
-    package = document.part.package
-    for key, link in list(package.rels.items()):
-        if link.is_external or link.target_part is not document.part:
-            del package.rels[key]
-    settings = document.settings.element
-    for found in settings.xpath(" | ".join(f"w:{name}" for name in _OWN_SETTINGS)):
-        settings.remove(found)
-    document.part.part_related_by(RELATIONSHIP_TYPE.SETTINGS).rels.clear()
-
-
-def own_template() -> Any:
-    """A4, with none of the styles that `with_styles` would add."""
-    import docx
-    from docx.shared import Mm, Pt
-
-    document = docx.Document()
-    _empty(document)
-    page = document.sections[0]
-    page.page_width, page.page_height = Mm(210), Mm(297)
-    page.left_margin = page.right_margin = Mm(18.5)
-    page.top_margin, page.bottom_margin = Mm(18), Mm(20)
-    for style in list(document.styles):
-        if not style.element.default:
-            style.delete()
-    normal = document.styles["Normal"]
-    normal.font.name, normal.font.size = "Arial", Pt(9.5)
-    normal.paragraph_format.space_after, normal.paragraph_format.line_spacing = Pt(6), 1.05
-    return document
-
-
-def with_styles(document: Any) -> dict[str, str]:
-    """Add the styles that the template lacks, and give every style's id by its name in lower case.
-
-    Names are the same in every language of Word, and ids are not.
-    """
-    from docx.enum.style import WD_STYLE_TYPE
-    from docx.oxml import parse_xml
-
-    styles = document.styles.element
-    ids = {style.name_val.lower(): style.styleId for style in styles.style_lst if style.name_val}
-    normal = styles.default_for(WD_STYLE_TYPE.PARAGRAPH)
-    for style in list(parse_xml(fill("word_styles.xml", {"normal": "" if normal is None else normal.styleId}))):
-        if (name := style.name_val.lower()) not in ids:
-            while style.styleId in ids.values():
-                style.styleId += "x"
-            ids[name] = style.styleId
-            styles.append(style)
-    return ids
+            if role(reference) not in [role(element) for element in last_section]:
+                last_section.insert(0, reference)

@@ -14,7 +14,7 @@
 <w:p><w:pPr>{% if style %}<w:pStyle w:val="{{ styles[style] }}"/>{% endif %}{% if keep %}<w:keepNext/>{% endif %}
 {% if new_page %}<w:pageBreakBefore/>{% endif %}
 {% if list is not none %}<w:numPr><w:ilvl w:val="{{ level }}"/><w:numId w:val="{{ list }}"/></w:numPr>{% endif %}{{ shade(fill) }}
-{% if tab %}<w:tabs><w:tab w:val="right"{% if tab == "dot" %} w:leader="dot"{% endif %} w:pos="{{ parts.twips([1])[0] }}"/></w:tabs>{% endif %}
+{% if tab %}<w:tabs><w:tab w:val="right"{% if tab == "dot" %} w:leader="dot"{% endif %} w:pos="{{ package.column_twips([1])[0] }}"/></w:tabs>{% endif %}
 {% if before %}<w:spacing w:before="{{ before }}"/>{% endif %}{% if right %}<w:jc w:val="right"/>{% endif %}</w:pPr>{{ content }}</w:p>
 {% endmacro %}
 
@@ -27,7 +27,7 @@
 
 {% macro anchor(name) %}_Ref{{ name | replace(".", "_") | replace("-", "_") }}{% endmacro %}
 {% macro bookmark(name, content) %}
-{% set id = parts.new_id() %}
+{% set id = package.new_id() %}
 <w:bookmarkStart w:id="{{ id }}" w:name="{{ anchor(name) }}"/>{{ content }}<w:bookmarkEnd w:id="{{ id }}"/>
 {% endmacro %}
 {% macro link(name, content) %}<w:hyperlink w:anchor="{{ anchor(name) }}">{{ content }}</w:hyperlink>{% endmacro %}
@@ -39,12 +39,12 @@
 
 {% macro caption(node, keep) %}
 {% set kind, number = node.number.split() %}
-{% set letter = "A" * number.startswith("A") %}
+{% set letter = "A" if number.startswith("A") else "" %}
 {{ paragraph(run(kind ~ " " ~ letter, true) + field("SEQ " ~ kind ~ letter ~ " \\* ARABIC", number.lstrip("A"), true) + run(". ", true) + run(node.caption), "caption", keep) }}
 {% endmacro %}
 
 {% macro picture(png, inches, alt) %}
-{% set it = parts.picture(png, inches) %}
+{% set it = package.add_picture(png, inches) %}
 <w:r><w:drawing><wp:inline distT="0" distB="0" distL="0" distR="0"><wp:extent cx="{{ it.width }}" cy="{{ it.height }}"/><wp:docPr id="{{ it.id }}" name="Picture {{ it.id }}" descr="{{ alt }}"/>
 <a:graphic><a:graphicData uri="http://schemas.openxmlformats.org/drawingml/2006/picture"><pic:pic>
 <pic:nvPicPr><pic:cNvPr id="{{ it.id }}" name="Picture {{ it.id }}"/><pic:cNvPicPr/></pic:nvPicPr>
@@ -58,7 +58,7 @@
 {% for passage in node.passages %}
 {% if passage.kind == "paragraph" %}{{ paragraph(runs(passage.entries[0]), style) }}{% else %}
 {% set level, numbered = passage.nested | int, passage.kind == "numbers" %}
-{% set list = parts.numbered_from(passage.start, level) if numbered else parts.bullets %}
+{% set list = package.add_numbered_list(passage.start, level) if numbered else package.bullet_list_id %}
 {% for entry in passage.entries %}{{ paragraph(runs(entry), style or ("list number" if numbered else "list bullet"), list=list, level=level) }}{% endfor %}
 {% endif %}
 {% else %}{{ paragraph("", style) }}
@@ -83,7 +83,7 @@
 {% endmacro %}
 {# A paragraph follows each table, since two that touch become one. #}
 {% macro grid(shares, header=false, notes=()) %}
-{% set widths = parts.twips(shares) %}
+{% set widths = package.column_twips(shares) %}
 <w:tbl><w:tblPr><w:tblStyle w:val="{{ styles['report table'] }}"/><w:tblW w:w="{{ widths | sum }}" w:type="dxa"/><w:tblLayout w:type="fixed"/>
 <w:tblLook w:val="{{ '0620' if header else '0600' }}" w:firstRow="{{ header | int }}" w:noHBand="1" w:noVBand="1"/></w:tblPr>
 <w:tblGrid>{% for width in widths %}<w:gridCol w:w="{{ width }}"/>{% endfor %}</w:tblGrid>{{ caller() }}</w:tbl>
@@ -93,7 +93,7 @@
 {% endmacro %}
 
 {% macro table(node) %}
-{% set crowding = node.crowding / parts.scale %}
+{% set crowding = node.crowding / package.scale %}
 {% set size = (15 / crowding) | int if crowding > 1.07 else none %}
 {% set kinds = node.columns | map(attribute="kind") | list %}
 {{ caption(node, true) }}
@@ -138,7 +138,7 @@
 {{ blocks(node.blocks) }}
 {% elif node.type == "text" %}{{ paragraph(run(node.text), none if node.style == "plain" else "report " ~ node.style) }}
 {% elif node.type == "prose" %}{{ prose(node) }}
-{% elif node.type == "bullets" %}{% for entry in node.entries %}{{ paragraph(run(entry), "list bullet", list=parts.bullets) }}{% endfor %}
+{% elif node.type == "bullets" %}{% for entry in node.entries %}{{ paragraph(run(entry), "list bullet", list=package.bullet_list_id) }}{% endfor %}
 {% elif node.type == "notice" %}{{ paragraph(run(node.label ~ ". ", true) + run(node.text), "report notice", fill=tones[node.tone][1]) }}
 {% elif node.type == "facts" %}{{ facts(node.entries) }}
 {% elif node.type == "table" %}{{ table(node) }}
