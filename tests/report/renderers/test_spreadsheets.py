@@ -4,8 +4,9 @@ import io
 import openpyxl
 import pytest
 
-from evenmatch.report.renderers import workbook
 from evenmatch.report.renderers.csv_tables import csv_tables
+from evenmatch.report.renderers.workbook import to_workbook
+from evenmatch.report.view import View
 from evenmatch.result.rates import RateRow
 from evenmatch.result.results import Provenance, Results
 
@@ -37,7 +38,7 @@ def results(groups):
 
 
 def sheets(made, **options):
-    return openpyxl.load_workbook(io.BytesIO(workbook.workbook(made, **options)))
+    return openpyxl.load_workbook(io.BytesIO(to_workbook(View(made), **options)))
 
 
 def column(sheet, name):

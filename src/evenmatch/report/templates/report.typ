@@ -1,3 +1,4 @@
+// The layout of report.pdf. `data` is the outline of the document (see renderers/outline.py and renderers/paper.py).
 // Strings from the JSON are only ever placed as text. Nothing here evaluates them.
 #let data = json(bytes(sys.inputs.document))
 
@@ -21,6 +22,7 @@
   [Page #counter(page).display() of #counter(page).final().first()]
 })
 #set heading(supplement: none)
+// The clause of the standard that a section answers, which its heading carries as its supplement.
 #let clause(title) = text(size: 7.8pt, weight: "regular", fill: grey, title.supplement)
 #show heading: set text(fill: navy)
 #show heading.where(level: 1): it => block(
@@ -34,36 +36,40 @@
 #show heading.where(level: 3): set block(above: 1.5em, below: 0.8em)
 
 // A long path or name may break at its punctuation, or failing that anywhere, so that it stays on the page.
-#let loose(words, most: 24) = if words.len() < most { words } else {
+#let breakable-text(words, most: 24) = if words.len() < most { words } else {
   let long = "{" + str(most) + ",}"
   words
-    .replace(regex("[!-~]" + long), found => found.text.replace(regex("[._+][A-Za-z]"), at => at.text.first() + "\u{200b}" + at.text.last()))
-    .replace(regex("[!-~]" + long), found => found.text.clusters().join("\u{200b}"))
+    .replace(regex("[!-~]" + long), match => match.text.replace(regex("[._+][A-Za-z]"), at => at.text.first() + "\u{200b}" + at.text.last()))
+    .replace(regex("[!-~]" + long), match => match.text.clusters().join("\u{200b}"))
 }
 #let small(words) = text(size: 0.87em, fill: grey, words)
+// A coloured verdict.
 #let mark(value) = box(
   fill: tones.at(value.tone).last(), radius: 2pt, inset: (x: 3pt), outset: (y: 2pt),
   text(fill: tones.at(value.tone).first(), weight: "bold", size: 0.9em, value.text),
 )
+// A tester's statement, as paragraphs and lists.
 #let prose(node) = for passage in node.passages {
   let entries = passage.entries.map(runs => for run in runs {
-    text(weight: if run.bold { "bold" } else { "regular" }, style: if run.italic { "italic" } else { "normal" }, loose(run.text, most: 60))
+    text(weight: if run.bold { "bold" } else { "regular" }, style: if run.italic { "italic" } else { "normal" }, breakable-text(run.text, most: 60))
   })
-  let indent = 1.4em * int(passage.nested)
+  let indent = if passage.nested { 1.4em } else { 0em }
   if passage.kind == "paragraph" { par(entries.first()) }
   else if passage.kind == "bullets" { list(indent: indent, ..entries) }
   else { enum(indent: indent, start: passage.start, spacing: 0.75em, ..entries) }
 }
+// The content of a table cell: plain text, a statement, a verdict mark, or text with a smaller second line.
 #let cell(value, most: 24) = {
-  if type(value) == str { loose(value, most: most) }
+  if type(value) == str { breakable-text(value, most: most) }
   else if "passages" in value { prose(value) }
   else if "tone" in value { mark(value) }
-  else { loose(value.text); linebreak(); small(loose(value.below)) }
+  else { breakable-text(value.text); linebreak(); small(breakable-text(value.below)) }
 }
-#let caption(node) = text(size: 8pt)[*#node.number.* #loose(node.caption)]
+#let caption(node) = text(size: 8pt)[*#node.number.* #breakable-text(node.caption)]
 
+// A block of text in its style.
 #let words(node) = {
-  let body = loose(node.text, most: 60)
+  let body = breakable-text(node.text, most: 60)
   if node.style == "lead" { par(text(size: 10.5pt, body)) }
   else if node.style == "aside" { par(small(body)) }
   else if node.style == "heading" { block(sticky: true, above: 1.4em, below: 0.7em, text(fill: navy, weight: "bold", body)) }
@@ -71,23 +77,25 @@
   else { par(body) }
 }
 
-#let note(words) = text(size: 7.4pt, fill: grey, loose(words))
+#let note(words) = text(size: 7.4pt, fill: grey, breakable-text(words))
+// A table with its caption and notes. One of up to 12 rows stays on one page.
 #let tabular(node) = block(above: 1.3em, below: 1.3em, breakable: node.rows.len() > 12, {
   // Room for a few rows, so that a table does not begin in the last lines of a page.
-  block(breakable: false, height: 90pt * int(node.rows.len() > 12), spacing: 0pt)
-  v(-90pt * int(node.rows.len() > 12))
+  let room = if node.rows.len() > 12 { 90pt } else { 0pt }
+  block(breakable: false, height: room, spacing: 0pt)
+  v(-room)
   block(sticky: true, above: 0pt, below: 0.5em, caption(node))
   set text(size: 7.6pt / calc.max(1, node.crowding))
   set par(leading: 0.45em)
   let columns = node.columns.len()
   let is-number(x) = x < columns and node.columns.at(x).kind == "number"
   let cells(row) = if "band" in row {
-    table.header(level: 2, table.cell(colspan: columns + 1, fill: wash, align: left, strong(loose(row.band))))
+    table.header(level: 2, table.cell(colspan: columns + 1, fill: wash, align: left, strong(breakable-text(row.band))))
   } else {
     row.cells.map(value => table.cell(breakable: false, cell(value, most: 20)))
   }
   // A last column of no width has one cell that cannot break, which holds the notes to the last row.
-  let held = if node.notes.map(str.len).sum(default: 0) < 3000 { node.notes.len() } else { 0 }
+  let attached-notes = if node.notes.map(str.len).sum(default: 0) < 3000 { node.notes.len() } else { 0 }
   let (..rows, last) = node.rows
   table(
     columns: (..node.widths.map(width => width * 1fr), 0pt),
@@ -97,12 +105,13 @@
     table.header(..node.columns.map(column => text(weight: "bold", fill: navy, column.title)), []),
     ..rows.map(row => (cells(row), if "cells" in row { ([],) } else { () })).flatten(),
     ..(cells(last),).flatten(),
-    table.cell(rowspan: 1 + held, breakable: false)[],
-    ..node.notes.slice(0, held).map(words => table.cell(colspan: columns, align: left, inset: (x: 0pt, top: 5pt, bottom: 1pt), note(words))),
+    table.cell(rowspan: 1 + attached-notes, breakable: false)[],
+    ..node.notes.slice(0, attached-notes).map(words => table.cell(colspan: columns, align: left, inset: (x: 0pt, top: 5pt, bottom: 1pt), note(words))),
   )
-  for words in node.notes.slice(held) { block(above: 0.7em, note(words)) }
+  for words in node.notes.slice(attached-notes) { block(above: 0.7em, note(words)) }
 })
 
+// A figure. Pictures under 4 inches wide stand in pairs.
 #let plot(node) = block(above: 1.2em, below: 1.3em, breakable: node.pictures.len() > 4 or node.pictures.any(it => it.width > 4), {
   let pictures = node.pictures.map(it => image(bytes(it.svg), format: "svg", width: it.width * 1in, alt: it.alt))
   let across = if node.pictures.all(it => it.width < 4) { 2 } else { 1 }
@@ -112,26 +121,29 @@
   caption(node)
 })
 
+// The bars of a card. The first is the group that is served worst.
 #let bars(node) = {
   set text(size: 7.8pt)
   for (index, bar) in node.bars.enumerate() {
-    block(below: 2.5pt, grid(columns: (1fr, auto), loose(bar.label), strong(bar.value)))
+    block(below: 2.5pt, grid(columns: (1fr, auto), breakable-text(bar.label), strong(bar.value)))
     block(above: 0pt, below: 4.5pt, rect(width: calc.max(bar.length, 0.004) * 100%, height: 4pt, fill: if index == 0 { red } else { rgb("#93a1ae") }))
   }
   block(above: 0pt, small(node.unit))
 }
 
+// The card of one finding.
 #let card(node) = block(width: 100%, breakable: false, spacing: 0.75em, inset: (top: 6.5pt, bottom: 2pt), stroke: (top: 0.5pt + faint), {
   let body = {
     set par(spacing: 0.75em, leading: 0.5em)
-    par(strong(loose(node.title)))
-    par(text(size: 8.4pt, loose(node.text)))
-    if node.aside != "" { par(text(size: 7.6pt, fill: grey, loose(node.aside))) }
+    par(strong(breakable-text(node.title)))
+    par(text(size: 8.4pt, breakable-text(node.text)))
+    if node.aside != "" { par(text(size: 7.6pt, fill: grey, breakable-text(node.aside))) }
     if node.marks.len() > 0 { par(text(size: 8pt, node.marks.map(mark).join(h(4pt)))) }
   }
   if node.bars.len() == 0 { body } else { grid(columns: (1fr, 42mm), column-gutter: 7mm, body, bars(node)) }
 })
 
+// A row of headline figures.
 #let tiles(node) = grid(
   columns: (1fr,) * node.entries.len(), column-gutter: 6pt, inset: 7pt,
   fill: (x, y) => tones.at(node.entries.at(x).tone).last(),
@@ -144,29 +156,32 @@
 
 #let notice(node) = {
   let (dark, tint) = tones.at(node.tone)
-  block(width: 100%, fill: tint, stroke: (left: 2pt + dark), inset: 6pt, spacing: 0.8em, breakable: false, sticky: node.tone == "quiet", text(size: 8.4pt)[*#node.label.* #loose(node.text)])
+  block(width: 100%, fill: tint, stroke: (left: 2pt + dark), inset: 6pt, spacing: 0.8em, breakable: false, sticky: node.tone == "quiet", text(size: 8.4pt)[*#node.label.* #breakable-text(node.text)])
 }
 
+// Labels, each beside its value.
 #let facts(node) = block({
   set text(size: 8.4pt)
   table(
     columns: (46mm, 1fr), inset: (x: 0pt, y: 4pt), stroke: (x, y) => (bottom: if y + 1 < node.entries.len() { 0.4pt + faint }),
-    ..node.entries.map(((name, value)) => (pad(right: 8pt, text(fill: grey, loose(name))), cell(value, most: 70))).flatten(),
+    ..node.entries.map(((name, value)) => (pad(right: 8pt, text(fill: grey, breakable-text(name))), cell(value, most: 70))).flatten(),
   )
 })
 
 #let signatures(node) = for (role, name) in node.entries {
   block(breakable: false, above: 1.6em, grid(
     columns: (2fr, 2fr, 1fr), column-gutter: 7mm, stroke: (bottom: 0.5pt + grey), inset: (bottom: 5pt),
-    stack(spacing: 14pt, small(loose(role)), box(loose(name) + hide[X])), small[Signature], small[Date],
+    stack(spacing: 14pt, small(breakable-text(role)), box(breakable-text(name) + hide[X])), small[Signature], small[Date],
   ))
 }
 
+// What stands in the place of a fold: a link to the page of the annex that has its content.
 #let pointer(node) = context {
   let page = counter(page).at(label(node.id)).first()
-  block(spacing: 0.8em, link(label(node.id), text(size: 7.8pt, fill: blue)[In the annex, page #page: #loose(node.title)]))
+  block(spacing: 0.8em, link(label(node.id), text(size: 7.8pt, fill: blue)[In the annex, page #page: #breakable-text(node.title)]))
 }
 
+// A list of blocks of any kind. Text that introduces a card, table or figure stays on the same page as it.
 #let blocks(nodes) = for (index, node) in nodes.enumerate() {
   let next = nodes.at(index + 1, default: (type: none)).type
   let opens = index == 0 or nodes.at(index - 1).at("style", default: none) == "heading"
@@ -175,11 +190,11 @@
   } else if node.type == "section" {
     heading(
       level: node.level, outlined: node.level < 3, supplement: if node.clause != "" { "Clause " + node.clause },
-      [#text(fill: blue, node.number)#h(0.6em)#loose(node.title)],
+      [#text(fill: blue, node.number)#h(0.6em)#breakable-text(node.title)],
     )
     blocks(node.blocks)
   } else if node.type == "bullets" {
-    list(..node.entries.map(loose))
+    list(..node.entries.map(breakable-text))
   } else {
     (
       text: words, prose: prose, table: tabular, figure: plot, card: card, tiles: tiles, notice: notice, facts: facts,
@@ -188,15 +203,17 @@
   }
 }
 
+// The kind of report, its title at this size, and its subtitle.
 #let titles(size) = {
   text(size: 7.8pt, weight: "bold", fill: blue, tracking: 0.06em, upper(data.kind))
-  block(above: 0.9em, below: 0.9em, text(size: size, weight: "bold", fill: navy, loose(data.title)))
+  block(above: 0.9em, below: 0.9em, text(size: size, weight: "bold", fill: navy, breakable-text(data.title)))
   block(below: 1.4em, text(fill: grey, data.subtitle))
 }
 #let logo(scale) = if data.cover.logo != none {
   image(bytes(data.cover.logo.png), width: data.cover.logo.width * scale * 1in, alt: "The logo of the laboratory")
 }
 
+// A full report may have a cover page. A brief, which has no contents, has its logo beside its title.
 #if data.cover != none and data.contents {
   page(footer: none, margin: 28mm, {
     logo(1)
@@ -204,13 +221,13 @@
     titles(25pt)
     v(14mm)
     set text(size: 11pt)
-    grid(columns: (38mm, 1fr), row-gutter: 1.1em, ..data.cover.facts.map(((name, value)) => (text(fill: grey, name), loose(value))).flatten())
+    grid(columns: (38mm, 1fr), row-gutter: 1.1em, ..data.cover.facts.map(((name, value)) => (text(fill: grey, name), breakable-text(value))).flatten())
     v(2fr)
   })
 }
 #if data.cover == none or data.contents { titles(19pt) } else {
   grid(columns: (1fr, auto), column-gutter: 6mm, titles(19pt), logo(0.6))
-  par(small(loose(data.cover.line)))
+  par(small(breakable-text(data.cover.line)))
 }
 #blocks(data.summary)
 
@@ -221,12 +238,13 @@
   pagebreak(weak: true)
 }
 
+// The annex comes before the last section, which closes the document.
 #let last = calc.max(0, data.sections.len() - 1)
 #blocks(data.sections.slice(0, last))
 #if data.annex.len() > 0 {
   heading("Annex: detailed tables and figures")
   for part in data.annex {
-    heading(level: 2, outlined: false, loose(part.title))
+    heading(level: 2, outlined: false, breakable-text(part.title))
     for fold in part.folds {
       [#block(sticky: true, spacing: 0pt, height: 0pt)#label(fold.id)]
       if fold.blocks.first().type not in ("table", "figure") { words((text: fold.title, style: "heading")) }

@@ -1,15 +1,20 @@
-{# The text of report.docx, then our own footer. Word insists on the order of the elements within properties. #}
+{# The text of report.docx, then our own footer, from an outline (see renderers/outline.py and renderers/paper.py).
+   `package` is the _WordPackage of renderers/word.py. Word insists on the order of the elements within properties. #}
 {% set grey = "56626E" %}
 {% set annex_title = "Annex: detailed tables and figures" %}
 
+{# A background colour, if one is given. #}
 {% macro shade(fill) %}{% if fill %}<w:shd w:val="clear" w:color="auto" w:fill="{{ fill }}"/>{% endif %}{% endmacro %}
 
+{# A stretch of text in one format. Its size is in half points. #}
 {% macro run(text, bold=false, italic=false, colour=none, size=none, fill=none) %}
 <w:r>{% if bold or italic or colour or size %}<w:rPr>{% if bold %}<w:b/>{% endif %}{% if italic %}<w:i/>{% endif %}
 {% if colour %}<w:color w:val="{{ colour }}"/>{% endif %}{% if size %}<w:sz w:val="{{ size }}"/>{% endif %}{{ shade(fill) }}</w:rPr>{% endif %}
 {% for line in text.split("\n") %}{% if not loop.first %}<w:br/>{% endif %}<w:t xml:space="preserve">{{ line }}</w:t>{% endfor %}</w:r>
 {% endmacro %}
 
+{# A paragraph. `keep` holds it on the same page as the next, `list` is the id of its list, `tab` sets a tab stop at the
+   right margin ("dot" with a dotted leader), and `before` is the space above it in twips. #}
 {% macro paragraph(content, style=none, keep=false, new_page=false, list=none, level=0, fill=none, tab=false, before=none, right=false) %}
 <w:p><w:pPr>{% if style %}<w:pStyle w:val="{{ styles[style] }}"/>{% endif %}{% if keep %}<w:keepNext/>{% endif %}
 {% if new_page %}<w:pageBreakBefore/>{% endif %}
@@ -18,6 +23,7 @@
 {% if before %}<w:spacing w:before="{{ before }}"/>{% endif %}{% if right %}<w:jc w:val="right"/>{% endif %}</w:pPr>{{ content }}</w:p>
 {% endmacro %}
 
+{# A field is text that the word processor works out, such as a page number. A dirty one is worked out on opening. #}
 {% macro field_start(code, dirty=false) %}
 <w:r><w:fldChar w:fldCharType="begin"{% if dirty %} w:dirty="true"{% endif %}/></w:r><w:r><w:instrText xml:space="preserve"> {{ code }} </w:instrText></w:r><w:r><w:fldChar w:fldCharType="separate"/></w:r>
 {% endmacro %}
@@ -25,6 +31,7 @@
 {% macro field(code, shown, bold=false) %}{{ field_start(code) }}{{ run(shown, bold) }}{{ field_end() }}{% endmacro %}
 {% macro tab() %}<w:r><w:tab/></w:r>{% endmacro %}
 
+{# Bookmarks, and links to them. A bookmark's name may hold only letters, digits and underscores. #}
 {% macro anchor(name) %}_Ref{{ name | replace(".", "_") | replace("-", "_") }}{% endmacro %}
 {% macro bookmark(name, content) %}
 {% set id = package.new_id() %}
@@ -37,12 +44,14 @@
 {{ paragraph(bookmark(name, run(text)), "heading " ~ [level, 4] | min, new_page=new_page, list=0) }}
 {% endmacro %}
 
+{# The caption of a table or figure. Its number, such as "Table 3" or "Table A3", is a field. #}
 {% macro caption(node, keep) %}
 {% set kind, number = node.number.split() %}
 {% set letter = "A" if number.startswith("A") else "" %}
 {{ paragraph(run(kind ~ " " ~ letter, true) + field("SEQ " ~ kind ~ letter ~ " \\* ARABIC", number.lstrip("A"), true) + run(". ", true) + run(node.caption), "caption", keep) }}
 {% endmacro %}
 
+{# A picture in the line of text. #}
 {% macro picture(png, inches, alt) %}
 {% set it = package.add_picture(png, inches) %}
 <w:r><w:drawing><wp:inline distT="0" distB="0" distL="0" distR="0"><wp:extent cx="{{ it.width }}" cy="{{ it.height }}"/><wp:docPr id="{{ it.id }}" name="Picture {{ it.id }}" descr="{{ alt }}"/>
@@ -53,6 +62,7 @@
 </pic:pic></a:graphicData></a:graphic></wp:inline></w:drawing></w:r>
 {% endmacro %}
 
+{# A tester's statement, as paragraphs and lists. An empty one still gives the paragraph that a cell must have. #}
 {% macro runs(entry) %}{% for part in entry %}{{ run(part.text, part.bold, part.italic) }}{% endfor %}{% endmacro %}
 {% macro prose(node, style=none) %}
 {% for passage in node.passages %}
@@ -65,6 +75,7 @@
 {% endfor %}
 {% endmacro %}
 
+{# A coloured verdict, and the paragraphs of any kind of table cell. #}
 {% macro mark(value, size=none) %}{{ run("\u00a0" ~ value.text ~ "\u00a0", true, colour=tones[value.tone][0], size=size, fill=tones[value.tone][1]) }}{% endmacro %}
 {% macro words(value, right=false, size=none, keep=false) %}
 {% if value is string %}{{ paragraph(run(value, size=size), "table text", keep, right=right) }}
@@ -74,6 +85,7 @@
 {% endif %}
 {% endmacro %}
 
+{# A table cell. `low` aligns it at the bottom, and `apart` keeps it clear of a column of numbers on its left. #}
 {% macro cell(content, span=1, fill=none, low=false, apart=false) %}
 <w:tc><w:tcPr>{% if span > 1 %}<w:gridSpan w:val="{{ span }}"/>{% endif %}{{ shade(fill) }}
 {% if apart %}<w:tcMar><w:left w:w="170" w:type="dxa"/></w:tcMar>{% endif %}{% if low %}<w:vAlign w:val="bottom"/>{% endif %}</w:tcPr>{{ content }}</w:tc>
@@ -92,6 +104,7 @@
 {% endfor %}
 {% endmacro %}
 
+{# A table with its caption and notes. One that is too wide for the page is set in smaller type. #}
 {% macro table(node) %}
 {% set crowding = node.crowding / package.scale %}
 {% set size = (15 / crowding) | int if crowding > 1.07 else none %}
@@ -111,6 +124,7 @@
 {% endcall %}
 {% endmacro %}
 
+{# Labels, each beside its value. #}
 {% macro facts(items) %}
 {% call grid([1, 3]) %}
 {% for name, value in items %}
@@ -119,6 +133,7 @@
 {% endcall %}
 {% endmacro %}
 
+{# The card of one finding, without its bars. #}
 {% macro card(node) %}
 {{ paragraph(run(node.title, true), keep=true, before=160) }}{{ paragraph(run(node.text), keep=node.marks) }}
 {% if node.aside %}{{ paragraph(run(node.aside), "report aside", node.marks) }}{% endif %}
@@ -130,6 +145,7 @@
 {% endif %}
 {% endmacro %}
 
+{# A list of blocks of any kind. With `new_page`, a section that comes first starts a page. #}
 {% macro blocks(nodes, new_page=false) %}
 {% for node in nodes %}
 {% if node.type == "section" %}
@@ -172,6 +188,7 @@
 {% macro only_for_word(content) %}
 <mc:AlternateContent xmlns:mc="http://schemas.openxmlformats.org/markup-compatibility/2006" xmlns:w15="http://schemas.microsoft.com/office/word/2012/wordml"><mc:Choice Requires="w15">{{ content }}</mc:Choice><mc:Fallback/></mc:AlternateContent>
 {% endmacro %}
+{# A line of the contents, with a link and a page number. #}
 {% macro contents_line(level, text, name, before="", after="") %}
 {{ paragraph(before + link(name, run(text) + tab() + field("PAGEREF " ~ anchor(name) ~ " \\h", "")) + after, "toc " ~ level, not after, tab="dot") }}
 {% endmacro %}
