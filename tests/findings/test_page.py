@@ -83,7 +83,8 @@ def check_left_out(results, findings):
         overall = rates(results, (row.system, row.metric), None).get(None)
         if row.group and row.withheld and row.errors >= 10 and row.estimate > 0.5 > 0.2 > overall.estimate:
             assert any(
-                one.system_metric == (row.system, row.metric) and one.value.errors == row.errors for one in findings.outliers
+                one.system_metric == (row.system, row.metric) and one.value.errors == row.errors
+                for one in findings.outliers
             )
         if row.group and row.withheld and row.trials:
             assert any((row.variable, row.group) in groups for groups in findings.caveats.withheld.values())

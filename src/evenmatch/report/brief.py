@@ -154,7 +154,7 @@ def _tables_in(blocks: Sequence[Block]) -> Iterator[Table]:
 
 
 def _forest_sections(view: View) -> list[Section]:
-    """Return a figure for each of the most pressing metrics or, if none shows a gap, for the first that were compared."""
+    """Return a figure for each of the most pressing metrics or, if none shows a gap, for the first compared ones."""
     metrics = view.findings.uneven[:_MOST_FORESTS_WITH_GAP]
     if not metrics:
         metrics = [metric for metric in view.findings.metrics if metric.compared][:_MOST_FORESTS_WITHOUT_GAP]
@@ -274,7 +274,7 @@ def _height(block: Block) -> float:
 
 
 def _table_height(table: Table) -> float:
-    """Estimate a table's height, with its caption and notes. Its type is smaller, and its columns are taken as equal."""
+    """Estimate a table's height, with its caption and notes. Its type is smaller. Columns are taken as equal."""
     if not table.rows:
         return 0
     column_width = _CHARACTERS_IN_LINE * 1.3 / len(table.columns)

@@ -158,7 +158,7 @@ def _other_gaps(view: View, cards: Sequence[CardedFinding]) -> Iterator[_Paragra
 
 
 def _metrics_without_gap(view: View) -> Iterator[_Paragraph]:
-    """Yield what could have been missed in each metric that shows no gap, and then the metrics that were not compared."""
+    """Yield what could have been missed in each metric that shows no gap, then the metrics that were not compared."""
     without_gap = [metric for metric in view.findings.metrics if not metric.significant]
     compared = [metric for metric in without_gap if metric.compared]
     for title, metrics in grouped(compared, lambda metric: no_gap_phrase(metric.without_gap)).items():
@@ -207,14 +207,16 @@ def _test_plan(results: Results) -> Iterator[_Paragraph]:
     """Yield what the check of a plan found. Every shortfall is listed, since closing them is what the check is for."""
     for level in ("shall", "should"):
         shortfalls = [row for row in results.conformance if row.level == level and row.falls_short]
-        yield from _titled_list(f"Gaps in what the standard says you {level} do", grouped_gaps(shortfalls, results.plan))
+        yield from _titled_list(
+            f"Gaps in what the standard says you {level} do", grouped_gaps(shortfalls, results.plan)
+        )
     changes = [f"{row.field}: {row.planned or 'absent'} is now {row.found or 'absent'}" for row in results.departures]
     yield from _titled_list("Changed since the plan was registered", changes)
     yield from _titled_list("Sizes", [_forecast_item(row) for row in results.forecast], _MOST_IN_LONG_LIST)
 
 
 def _forecast_item(forecast: ForecastRow) -> str:
-    """Give the planned and needed size of the groups for one metric and variable, or the reason why they are unknown."""
+    """Give the planned and needed size of the groups for one metric and variable, or why they are unknown."""
     figures = []
     if forecast.subjects:
         figures.append(f"{count(forecast.subjects)} people a group planned")

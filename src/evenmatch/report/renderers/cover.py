@@ -86,7 +86,7 @@ def _stored_logo(data_url: str) -> Node:
 
 
 def _as_png(content: bytes, source: str) -> _Png:
-    """Return the pixels of a picture alone, upright and in RGBA, so that every format can show it and no metadata stays.
+    """Return a picture's pixels alone, upright and in RGBA, so that every format can show it and no metadata stays.
 
     `source` names the picture in error messages.
     """

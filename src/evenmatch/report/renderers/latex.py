@@ -176,5 +176,5 @@ def _escaped_character(character: str) -> str:
     letter, accent = decomposed[0], decomposed[1:]
     if letter in ascii_letters and accent in _ACCENT_COMMANDS:
         return _ACCENT_COMMANDS[accent] + "{" + letter + "}"
-    # XeLaTeX and LuaLaTeX, which define \Umathchar, take any character. pdfLaTeX would stop, so it prints the code point.
+    # XeLaTeX and LuaLaTeX, which define \Umathchar, take any character. pdfLaTeX prints its code point instead.
     return "{" + rf"\ifdefined\Umathchar {character}\else[U+{ord(character):04X}]\fi" + "}"

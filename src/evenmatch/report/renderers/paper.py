@@ -13,6 +13,8 @@ _CELL_PADDING = 1.8
 _PADDING_FACTOR_AFTER_NUMBERS = 1.8
 """Text stands further from a column of numbers on its left, since those are aligned right."""
 _MARK_PADDING = 1.6
+_SAFETY_FACTOR = 1.04
+"""Numbers cannot wrap, so they get a little more than their estimated width."""
 _BOLD_FACTOR = 1.12
 _SECOND_LINE_FACTOR = 0.9
 _NARROW_CHARACTERS = " .,()[]iltfr"
@@ -84,11 +86,8 @@ def _measure_column(column: Node, cells: Sequence[str | Node], padding: float) -
     longest_cell = max(_cell_width(cell) for cell in cells)
     longest_title_word = max((_text_width(word) for word in column["title"].split()), default=0) * _BOLD_FACTOR
     longest_mark = max((_cell_width(cell) for cell in cells if isinstance(cell, dict) and "tone" in cell), default=0)
-    if kind == "number":
-        narrowest_content = longest_cell * 1.04  # A little to spare, since the width is only an estimate.
-    else:
-        narrowest_content = min(longest_cell, _WRAP_NO_NARROWER_THAN[kind])
-    least = max(longest_title_word, longest_mark, narrowest_content) + padding
+    content = longest_cell * _SAFETY_FACTOR if kind == "number" else min(longest_cell, _WRAP_NO_NARROWER_THAN[kind])
+    least = max(longest_title_word, longest_mark, content) + padding
 
     title_on_two_lines = 0.65 * _text_width(column["title"])
     comfortable = max(min(longest_cell, _WRAP_BEYOND[kind]), title_on_two_lines) + padding

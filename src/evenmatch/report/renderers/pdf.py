@@ -1,7 +1,7 @@
 """The document as a PDF/A file, typeset by Typst.
 
-All text reaches the fixed template, `templates/report.typ`, as JSON, so that none of it can be read as markup. Typst and
-Matplotlib are imported inside the functions, since they are slow to load and only a PDF needs them here.
+All text reaches the fixed template, `templates/report.typ`, as JSON, so that none of it can be read as markup. Typst
+and Matplotlib are imported inside the functions, since they are slow to load and only a PDF needs them here.
 """
 
 import json

@@ -19,5 +19,5 @@ def fill_template(name: str, values: Node) -> str:
 
 
 def _data_url(content: bytes, image_type: str) -> str:
-    """Return a URL that holds an image. Shown this way, an SVG can neither run a script nor clash with another's ids."""
+    """Return a URL that holds an image. In one, an SVG can neither run a script nor clash with another's ids."""
     return f"data:image/{image_type};base64,{b64encode(content).decode()}"

@@ -29,7 +29,7 @@ _ERRORS_OF_A_DAMAGED_FILE = (
 )
 """What unpacking and python-docx raise for a file that is not what it claims to be."""
 _PARTS_OF_THE_LOOK = {"styles", "numbering", "settings", "theme", "fontTable"}
-"""Apart from the header and footer, all other parts belong to the template's text, such as its pictures and comments."""
+"""Apart from the header and footer, all other parts belong to the template's text, such as its pictures."""
 _SETTINGS_OF_THE_TEXT = (
     "docVars",
     "attachedTemplate",

@@ -1,4 +1,4 @@
-"""The section on the plan's acceptance criteria: a table of the criteria, and a table of the results that they cover."""
+"""The section on the plan's acceptance criteria: a table of the criteria, and one of the results that they cover."""
 
 from collections import Counter
 from collections.abc import Sequence

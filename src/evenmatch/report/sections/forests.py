@@ -61,7 +61,7 @@ def forest_figure(view: View, system_metric: SystemMetric, most_lines: int = _LI
 
 
 def _worth_drawing(metric_findings: MetricFindings) -> Sequence[Finding]:
-    """Return the variables to draw. In an exploratory metric, intersections would only repeat a plain variable's gap."""
+    """Return the variables to draw. In an exploratory metric, intersections only repeat a plain variable's gap."""
     plain = [finding for finding in metric_findings.by_variable if not finding.is_intersection]
     if metric_findings.exploratory and any(finding.significant for finding in plain):
         return plain

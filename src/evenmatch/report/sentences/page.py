@@ -110,7 +110,9 @@ def _conclusion_sentences(view: View) -> str:
                 f"What stood out in the {_metric_names(gaps, most=4)} may be chance, with so many tests."
             )
         case "exploratory_gaps":
-            if any(metric_findings.compared and not metric_findings.exploratory for metric_findings in findings.metrics):
+            if any(
+                metric_findings.compared and not metric_findings.exploratory for metric_findings in findings.metrics
+            ):
                 return "No gap stood out in the outcomes that the plan names."
             return ""
         case "no_gap":
