@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from evenmatch.report import wording
 from evenmatch.findings.index import SystemMetric, reversed_span
+from evenmatch.report import wording
 from evenmatch.report.view import View
 from evenmatch.result.base import Span
 from evenmatch.result.power import DetectableRow

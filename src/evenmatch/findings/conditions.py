@@ -112,8 +112,6 @@ class Alarm:
         """The earliest period in which any of the series raised an alarm."""
         return min(row.period for row in (self.leading, *self.others))
 
-    outcome = system_metric  # moved
-
 
 def find_alarms(index: ResultIndex) -> list[Alarm]:
     """Return the alarms of each system and metric that has any, starting with the clearest rise."""

@@ -26,11 +26,11 @@ from evenmatch.report.document import (
     Table,
     Text,
 )
-from evenmatch.report.decide.advice import advice_section
-from evenmatch.report.sections.record import signature_section
-from evenmatch.report.comparison.section import leading_front
+from evenmatch.report.sections.advice import advice_section
+from evenmatch.report.sections.audit_trail import signature_section
+from evenmatch.report.sections.comparison import leading_front
 from evenmatch.report.sections.forests import forest_figure
-from evenmatch.report.explain.monitor import trend_pictures
+from evenmatch.report.sections.monitoring import trend_pictures
 from evenmatch.report.summary import first_page
 from evenmatch.report.view import View
 from evenmatch.report.wording import first_few

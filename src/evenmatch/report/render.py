@@ -25,7 +25,7 @@ def render(
     """
     check_formats(formats)
     view = View(results)
-    files = {}
+    files: dict[str, bytes] = {}
     if _DOCUMENT_FORMATS.intersection(formats):
         files |= _document_files(view, formats, brief, template)
     if "xlsx" in formats:

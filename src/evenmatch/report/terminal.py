@@ -11,8 +11,8 @@ import click
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import printable
 from evenmatch.findings.metrics import MetricFindings
-from evenmatch.report.comparison.words import audit_headline
 from evenmatch.report.plan_gaps import grouped_gaps
+from evenmatch.report.sentences.audit import audit_headline
 from evenmatch.report.sentences.criteria import conformance_sentence, rule_and_scope, verdict_grounds
 from evenmatch.report.sentences.gaps import could_be_missed_sentences, no_gap_phrase
 from evenmatch.report.sentences.page import CardedFinding, page_text, served_worst_phrase

@@ -38,20 +38,3 @@ class View(ResultIndex):
         """Return what a table or figure of this kind is called where it has a file of its own."""
         parts = [kind, self.system_label(system_metric.system), system_metric.metric, variable]
         return " ".join(part for part in parts if part)
-
-    of = caption_suffix  # moved
-    named = system_label  # moved
-    withheld = ResultIndex.withheld_groups  # moved
-    outcomes = property(lambda self: self.system_metrics)  # moved
-    outcomes_of = property(lambda self: self.system_metrics_by_system)  # moved
-
-
-from evenmatch.findings.index import GroupPair as Pair  # noqa: F401, E402  # moved
-from evenmatch.findings.index import SystemMetric as Outcome  # noqa: F401, E402  # moved
-from evenmatch.findings.index import reversed_span as turned  # noqa: F401, E402  # moved
-from evenmatch.findings.index import gap_key  # noqa: F401, E402  # moved
-from evenmatch.catalogue.metrics import base_metric as mean_of  # noqa: F401, E402  # moved
-from evenmatch.result.base import Span  # noqa: F401, E402  # moved
-from evenmatch.result.base import grouped  # noqa: F401, E402  # moved
-from evenmatch.result.base import MISSING  # noqa: F401, E402  # moved
-from evenmatch.result.values import Value  # noqa: F401, E402  # moved

@@ -205,10 +205,3 @@ def first_few(items: Sequence[str], most: int, where: str = "the full report") -
     if len(items) <= most:
         return list(items)
     return [*items[:most], f"And {len(items) - most:,} more, in {where}."]
-
-
-from evenmatch.catalogue.metrics import is_exception  # noqa: F401, E402  # moved
-from evenmatch.findings.metric_kinds import is_percentile  # noqa: F401, E402  # moved
-from evenmatch.findings.metric_kinds import is_score  # noqa: F401, E402  # moved
-from evenmatch.report.wording import NO_VALUE as NONE  # noqa: F401, E402  # moved
-from evenmatch.report.wording import NumberFormat as Format  # noqa: F401, E402  # moved

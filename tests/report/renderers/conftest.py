@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from evenmatch.report.renderers.cover import read_logo
-from evenmatch.result.results import Results
+from evenmatch.result.model import Results
 from tests.report.helpers import HOSTILE, made, rate
 
 

@@ -9,8 +9,8 @@ from evenmatch.api.check import check
 from evenmatch.api.simulate import simulate
 from evenmatch.errors import printable
 from evenmatch.plan.statements_text import is_stated
+from evenmatch.result.model import Results
 from evenmatch.result.public.edition import make_public
-from evenmatch.result.results import Results
 from tests.report.helpers import HOSTILE, html_of, made, parsed, rate, words_of, write_study
 
 

@@ -5,7 +5,7 @@ from string import punctuation
 import pytest
 from pypdf import PdfReader
 
-from evenmatch.report.document import Band, Column, Document, Stacked, Table, numbers
+from evenmatch.report.document import Band, Column, Document, Stacked, Table, number_columns
 from evenmatch.report.render import render
 from evenmatch.report.renderers.latex import latex_tables
 from evenmatch.report.renderers.outline import outline
@@ -20,10 +20,15 @@ LABELS = [
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_tables_compile_whatever_the_labels_hold(laboratory, tmp_path):
     tables = [
-        Table(label, [label, *numbers("Rate")], [[label, Stacked("−1.5%", "≤ 2")], Band(label), [label, ""]], [label])
+        Table(
+            label,
+            [label, *number_columns("Rate")],
+            [[label, Stacked("−1.5%", "≤ 2")], Band(label), [label, ""]],
+            [label],
+        )
         for label in LABELS
     ]
-    tables.append(Table("Long", [Column("Group"), *numbers("n")], [[f"row{n}", "1"] for n in range(130)]))
+    tables.append(Table("Long", [Column("Group"), *number_columns("n")], [[f"row{n}", "1"] for n in range(130)]))
     files = dict(latex_tables(outline(Document("", "", "", tables, [])))) | render(laboratory, ["tex"])
     assert len(files) > len(tables)
     body = "\\clearpage\n".join(content.decode() for content in files.values())

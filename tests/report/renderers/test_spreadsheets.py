@@ -7,8 +7,8 @@ import pytest
 from evenmatch.report.renderers.csv_tables import csv_tables
 from evenmatch.report.renderers.workbook import to_workbook
 from evenmatch.report.view import View
+from evenmatch.result.model import Provenance, Results
 from evenmatch.result.rates import RateRow
-from evenmatch.result.results import Provenance, Results
 
 FORMULAS = ["=1+1", "+1", "-1+2", "@SUM(A1)", " =1+1"]
 PLAIN = [

@@ -19,7 +19,7 @@ from evenmatch.report.document import (
     folded_if_long,
     number_columns,
 )
-from evenmatch.report.sections.parts import Footnotes
+from evenmatch.report.sections.layout import Footnotes
 from evenmatch.report.sentences.criteria import rule_and_scope
 from evenmatch.report.verdicts import mark, survived
 from evenmatch.report.view import View
@@ -149,7 +149,7 @@ def _result_row(view: View, row: CriterionRow, footnotes: Footnotes) -> list[Cel
         row.point_verdict,
         _more_people_cell([row]),
         survived(view.checks(row, "failed")) if row.verdict == "fail" else "",
-        footnotes(row.note),
+        footnotes.cite(row.note),
     ]
 
 

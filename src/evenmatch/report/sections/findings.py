@@ -29,8 +29,8 @@ from evenmatch.report.document import (
     folded_if_long,
     number_columns,
 )
-from evenmatch.report.sections.parts import Footnotes, for_systems as per_system_blocks
-from evenmatch.report.sections.parts import MOST_SYSTEMS_TABLED
+from evenmatch.report.sections.layout import Footnotes, per_system_blocks
+from evenmatch.report.sections.selection import MOST_SYSTEMS_TABLED
 from evenmatch.report.sentences import gaps, study
 from evenmatch.report.sentences.explanations import ADJUSTING_CAVEAT
 from evenmatch.report.verdicts import mark
@@ -254,7 +254,7 @@ def _robustness_row(checks: Sequence[RobustnessRow], higher: str | None, footnot
         " over ".join(groups) or "all groups",
         measure,
         *(cells.get(name, "") for name in gaps.CHECK_WORDS),
-        footnotes(*(check.note for check in checks)),
+        footnotes.cite(*(check.note for check in checks)),
     ]
 
 

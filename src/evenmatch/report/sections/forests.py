@@ -12,7 +12,7 @@ from evenmatch.findings.index import GroupPair, SystemMetric, reversed_span, spa
 from evenmatch.findings.metric_kinds import is_rate
 from evenmatch.findings.metrics import MetricFindings
 from evenmatch.report.document import Figure, Picture
-from evenmatch.report.plots.forest import Line as ForestLine, Kind as LineKind, forest
+from evenmatch.report.plots.forest import ForestLine, LineKind, forest
 from evenmatch.report.view import View
 from evenmatch.report.wording import NumberFormat, capital, paragraph, stated, value_format
 from evenmatch.result.base import MISSING, Span

@@ -206,8 +206,3 @@ def subgroup_lead_sentences(view: View, subgroup: SubgroupRow) -> str:
     if view.findings.confounding_by_system.get(subgroup.system):
         sentences.append("The search does not allow for what goes with those attributes.")
     return paragraph(*sentences)
-
-
-from evenmatch.report.sentences.explanations import ADJUSTING_CAVEAT as ON_ADJUSTING  # noqa: F401, E402  # moved
-from evenmatch.report.sentences.explanations import REMAINDER_WORDS as LEFT  # noqa: F401, E402  # moved
-from evenmatch.report.sentences.explanations import held_out_sentence as held_out  # noqa: F401, E402  # moved

@@ -202,6 +202,3 @@ def even_but_worse_warnings(view: View) -> list[str]:
             f"that are given, it is {_worse_than(rival)}."
         )
     return first_few(warnings, _MOST_EVEN_BUT_WORSE)
-
-
-from evenmatch.report.sentences.systems import degenerate_warnings as flagged  # noqa: F401, E402  # moved

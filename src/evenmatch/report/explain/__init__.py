@@ -1,1 +1,0 @@
-"""The sections that explain a gap. Their figures are neighbours of the standard's measures, and stand apart."""

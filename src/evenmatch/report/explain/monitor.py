@@ -1,1 +1,0 @@
-from evenmatch.report.sections.monitoring import trend_pictures  # noqa: F401, E402  # moved
