@@ -7,14 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from evenmatch.analysis.comparison.sources import compare_sources
-from evenmatch.api.frames import Table
+from evenmatch.api.arguments import TableLike
 from evenmatch.api.provenance import provenance
 from evenmatch.api.result import Result
 from evenmatch.errors import InputError, TableNote, with_advice
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.published.columns import HEADER_WORDS
 from evenmatch.read.published.rates import Published, read_published
-from evenmatch.result.results import InputFile, Results, read_results
+from evenmatch.result.model import InputFile, Results
+from evenmatch.result.storage import read_results
 from evenmatch.stats.aggregates import check_weight
 
 _KEY = "TABLE"
@@ -22,7 +23,7 @@ _KEY = "TABLE"
 
 
 def compare(
-    tables: Table | Result | Sequence[Table | Result], *, aggregate: bool = False, weight: float = 0.5
+    tables: TableLike | Result | Sequence[TableLike | Result], *, aggregate: bool = False, weight: float = 0.5
 ) -> Result:
     """Compare systems by their error rates in each group, and find the Pareto fronts.
 

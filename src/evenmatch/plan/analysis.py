@@ -1,18 +1,33 @@
-"""How the data are analysed, and what the results are held against."""
+"""The tables of a plan that say how the data are analysed.
+
+They fall into three sets: the statistics and what the results are held against; the analyses that help to explain a
+gap between groups; and those that help to decide on a threshold or a deployment.
+"""
 
 from statistics import NormalDist
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.plan.base import LimitableMeasure, MetricName, Section
+from evenmatch.plan.base import LimitableMeasure, MetricName, PlanSection, Probability
 from evenmatch.plan.statements import AnalysisStatements
-from evenmatch.plan.variables import Kind
+from evenmatch.plan.variables import MAX_GROUPS, check_cuts
+from evenmatch.vocabulary import VariableKind
 
 ZeroRule = Literal["one_over_trials", "upper_bound", "rule_of_three"]
 Skippable = Literal["scores", "sweep", "robustness"]
+
+USUAL_CONDITIONS = ("device", "site", "operator")
+"""The conditions that are looked for even if the plan has no entry for them."""
+
+_MOST_PEOPLE = 10**15
+_SHARE_TOLERANCE = 0.0201
+"""How far from 1 the shares of a deployment may add up, since people type them to two decimals."""
+
+
+# The statistics, and what the results are held against.
 
 
 class Analysis(AnalysisStatements):
@@ -39,6 +54,7 @@ class Analysis(AnalysisStatements):
 
     @property
     def alpha(self) -> float:
+        """The significance level of tests, rounded so that a confidence of 0.95 gives exactly 0.05."""
         return round(1 - self.confidence, 12)
 
     @property
@@ -47,7 +63,7 @@ class Analysis(AnalysisStatements):
         return NormalDist().inv_cdf(1 - self.alpha / 2)
 
 
-class Effect(Section):
+class Effect(PlanSection):
     """The size of gap between two groups that matters in operation (5.1, 6.10.3)."""
 
     ratio: float | None = Field(None, gt=1)
@@ -57,12 +73,13 @@ class Effect(Section):
 
     @model_validator(mode="after")
     def _some_size(self) -> Self:
+        """Require a ratio, a difference or both."""
         if self.ratio is None and self.difference is None:
             raise ValueError("give `ratio`, `difference` or both")
         return self
 
 
-class Criterion(Section):
+class Criterion(PlanSection):
     """An acceptance criterion. The standard sets none."""
 
     metric: MetricName
@@ -80,7 +97,7 @@ class Criterion(Section):
     """A `should` gets its verdict, and does not fail `--strict`."""
     one_threshold: bool = False
     """The limit must be met at one threshold for everyone."""
-    kinds: tuple[Kind, ...] = ()
+    kinds: tuple[VariableKind, ...] = ()
     """The kinds of variable that the study must have, such as `["sex", "age"]`."""
     gallery_share: float | None = Field(None, gt=0, le=1)
     """For 1:N: the test gallery must hold at least this share, such as 0.9, of `gallery.operational_size`."""
@@ -89,6 +106,7 @@ class Criterion(Section):
 
     @model_validator(mode="after")
     def _limit_fits_measure(self) -> Self:
+        """Refuse a limit that nothing could meet, and keys that do not suit the measure or the metric."""
         entry = MEASURES[self.measure]
         # A group can be better than its reference, but the worst of two or more groups cannot be better than parity.
         if entry.arity in ("pair", "summary") and entry.parity is not None and self.limit < entry.parity:
@@ -100,7 +118,7 @@ class Criterion(Section):
         return self
 
 
-class Benchmark(Section):
+class Benchmark(PlanSection):
     """A level that every group is compared with (7.4.3)."""
 
     metric: MetricName
@@ -109,3 +127,129 @@ class Benchmark(Section):
     """The level."""
     source: str | None = None
     """Where the level comes from."""
+
+
+# Explaining a gap.
+
+
+class Condition(PlanSection):
+    """An attribute of a trial or sample, such as the camera or the image quality."""
+
+    column: str | None = None
+    """Its column in the trials, the sample table, the searches or the log. Default: the condition's name."""
+    bins: tuple[float, ...] | None = Field(None, min_length=1, max_length=MAX_GROUPS - 1)
+    """Cut points of a continuous value. Each belongs to the level above it."""
+    quantiles: int | None = Field(None, ge=2, le=100)
+    """Cut a continuous value into this many levels of about equal size."""
+    side: Literal["probe", "reference", "lower"] = "probe"
+    """Whose value counts where each sample has one: the probe's, the reference's, or the lower of the two."""
+    missing: tuple[str | float, ...] = ()
+    """Values that mean "unknown", such as -1. Blank cells always do."""
+
+    @property
+    def continuous(self) -> bool:
+        """Whether its values are numbers that are cut into levels."""
+        return self.bins is not None or self.quantiles is not None
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        """Check the cut points, and require them where the lower of two values is taken."""
+        check_cuts(self.bins, self.quantiles)
+        if self.side == "lower" and not self.continuous:
+            raise ValueError('side = "lower" compares numbers, so it needs `bins` or `quantiles`')
+        return self
+
+
+class Monitor(PlanSection):
+    """Rates by period, the change between periods, and an alarm that may be looked at every period."""
+
+    date: str = "date"
+    """The column of dates or times."""
+    period: Literal["day", "week", "month", "quarter", "year"] = "month"
+    """How long a period is."""
+    baseline: int = Field(3, ge=1)
+    """How many periods come before the first look. A target threshold is set on them."""
+
+
+class Adjust(PlanSection):
+    """Rates and differentials standardised over conditions or other variables (6.10.2)."""
+
+    variable: str | None = None
+    """The variable whose gaps are adjusted. Default: every variable."""
+    by: tuple[str, ...] = Field(min_length=1)
+    """Conditions or other variables, taken jointly."""
+
+
+class Subgroups(PlanSection):
+    """A search for the worst-served combination of up to three variables. The bare table turns it on."""
+
+    variables: tuple[str, ...] | None = None
+    """The variables to search. Default: all."""
+
+
+# Deciding on a threshold or a deployment.
+
+
+class Accuracy(PlanSection):
+    """Threshold-free accuracy by group. These figures are not differentials of the standard (6.3, 7.4.4)."""
+
+    fmrs: tuple[Probability, ...] = Field((0.01, 0.001, 0.0001), max_length=20)
+    """Give each group's FNMR at these FMRs of its own."""
+    prior: Probability = 0.01
+    """The prior of a mated trial in `min_dcf`, which has equal costs and is normalised."""
+    llr: bool = False
+    """The scores are natural-log likelihood ratios, which gives `cllr`."""
+
+
+class Advice(PlanSection):
+    """Which threshold keeps every group within a limit. Give `fmr`, `fpir` or both."""
+
+    variable: str
+    """The variable whose groups must each meet the limit."""
+    fmr: Probability | None = None
+    """The limit, for 1:1 systems."""
+    fpir: Probability | None = None
+    """The limit, for 1:N systems."""
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """The limits that are given, by the key of their metric."""
+        return self.model_dump(exclude={"variable"}, exclude_none=True)
+
+    @model_validator(mode="after")
+    def _some_limit(self) -> Self:
+        """Require at least one limit."""
+        if not self.limits:
+            raise ValueError("give the limit for every group as `fmr` (1:1) or `fpir` (1:N)")
+        return self
+
+
+class Deployment(PlanSection):
+    """The people who will use the system, for projected rates. Give `shares`, `gallery` or both."""
+
+    variable: str
+    """The variable whose groups are given."""
+    shares: dict[str, Annotated[float, Field(ge=0)]] = {}
+    """Each group's share of the users, as fractions that add up to 1. A group that is left out has none."""
+    attempts: int | None = Field(None, ge=1, le=_MOST_PEOPLE)
+    """How many attempts to expect errors in. It needs `shares`."""
+    gallery: dict[str, Annotated[int, Field(ge=0, le=_MOST_PEOPLE)]] = {}
+    """The people of each group who will be enrolled, for an FPIR projected from a 1:1 system's FMRs."""
+
+    @property
+    def mix(self) -> dict[str, float]:
+        """The shares that are not 0, scaled so that they add up to exactly 1."""
+        total = sum(self.shares.values())
+        return {group: share / total for group, share in self.shares.items() if share}
+
+    @model_validator(mode="after")
+    def _amounts_add_up(self) -> Self:
+        """Require shares that add up to about 1, a gallery with someone in it, or both."""
+        if not self.shares and not self.gallery:
+            raise ValueError("give `shares`, `gallery` or both")
+        total = sum(self.shares.values())
+        if self.shares and abs(total - 1) > _SHARE_TOLERANCE:
+            raise ValueError(f"`shares` add up to {total:g}. Give fractions that add up to 1 (0.25 is 25%)")
+        if self.gallery and not any(self.gallery.values()):
+            raise ValueError("`gallery` has nobody in it. Give the number of people enrolled from each group")
+        return self

@@ -1,7 +1,7 @@
-"""What every part of a plan shares."""
+"""What every table of a plan shares: its base class, and the types of keys that name metrics and measures."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -12,6 +12,7 @@ from evenmatch.errors import suggestion
 
 
 def _known_metric(name: str) -> str:
+    """Return the name if a plan may use it as a metric. Otherwise raise an error that suggests one."""
     if is_metric(name):
         return name
     if metric_entry(name.casefold()).kind == "curve":
@@ -20,6 +21,7 @@ def _known_metric(name: str) -> str:
             "(6.3, 7.4.4). The table `accuracy` gives it by group. Here, name a rate such as fmr or fnmr"
         )
     # By spelling, the nearest name to `frr` is `fmr`, which is the opposite error.
+    # So a metric's other names are tried first.
     meant = next((entry.key for entry in METRICS.values() if name.casefold() in entry.also_called), name)
     known = (*metric_keys("rate"), *metric_keys("duration"), *metric_keys("score"), "exception:KIND")
     raise ValueError(f"{name!r} is not a metric. {suggestion(meant, known)}")
@@ -37,7 +39,7 @@ MetricName = Annotated[str, AfterValidator(_known_metric)]
 Probability = Annotated[float, Field(gt=0, lt=1)]
 
 
-class Section(BaseModel):
+class PlanSection(BaseModel):
     """A table of the plan. Each field's docstring is its entry in the schema and the plan reference."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
@@ -45,10 +47,19 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _paths_as_text(cls, data: Any) -> Any:
-        return {key: _as_text(value) for key, value in data.items()} if isinstance(data, Mapping) else data
+        """Let a Python caller give a `Path` for any key that takes a file's name."""
+        if not isinstance(data, Mapping):
+            return data
+        return {key: _path_as_text(value) for key, value in data.items()}
 
 
-def _as_text(value: Any) -> Any:
+def _path_as_text(value: Any) -> Any:
+    """Return a path, or a list that holds paths, as text. Any other value is returned as it is."""
     if isinstance(value, list | tuple) and any(isinstance(item, os.PathLike) for item in value):
-        return [_as_text(item) for item in value]
+        return [_path_as_text(item) for item in value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def first_repeated(names: Sequence[str]) -> str | None:
+    """Return the first name that occurs more than once, or None if all differ."""
+    return next((name for name in names if names.count(name) > 1), None)

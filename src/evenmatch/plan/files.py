@@ -1,21 +1,39 @@
-"""Where the tables are, and which of their columns hold what."""
+"""The tables of a plan that name an input file and say which of its columns hold what.
+
+These are the subject table, the sample table, 1:1 scores and the log of transactions. The inputs of 1:N searches and
+of embeddings build on them, in `systems.py`.
+"""
 
 import io
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from evenmatch.plan.base import Section
+from evenmatch.plan.base import PlanSection
 
 Direction = Literal["similarity", "distance"]
 DateOrder = Literal["day_first", "month_first"]
+Stage = Literal["enrol", "acquire", "liveness"]
 LayoutName = Literal[
-    "bob2", "bob4", "bob5", "bob_csv", "kaldi", "kaldi_trials", "speechbrain", "pyeer", "frte_1to1", "frte_1ton",
-    "matrix", "lfw", "voxceleb", "ijb", "sasv",
-]  # fmt: skip
+    "bob2",
+    "bob4",
+    "bob5",
+    "bob_csv",
+    "kaldi",
+    "kaldi_trials",
+    "speechbrain",
+    "pyeer",
+    "frte_1to1",
+    "frte_1ton",
+    "matrix",
+    "lfw",
+    "voxceleb",
+    "ijb",
+    "sasv",
+]
 
 
-class TableFile(Section):
+class TableFile(PlanSection):
     """A table, in one file or several."""
 
     path: str | tuple[str, ...]
@@ -34,6 +52,7 @@ class TableFile(Section):
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
+        """Refuse a name that Python does not know as an encoding of text."""
         try:
             io.TextIOWrapper(io.BytesIO(), name or "utf-8")
         except LookupError:
@@ -42,11 +61,12 @@ class TableFile(Section):
 
 
 def path_or_table(table: type[TableFile]) -> BeforeValidator:
-    """Lets `key = "file.csv"` stand for `key = { path = "file.csv" }`."""
-    return BeforeValidator(
-        lambda value: {"path": value} if isinstance(value, str | list | tuple) else value,
-        json_schema_input_type=str | tuple[str, ...] | table,
-    )
+    """Return a validator that lets `key = "file.csv"` stand for `key = { path = "file.csv" }`."""
+
+    def as_table(value: object) -> object:
+        return {"path": value} if isinstance(value, str | list | tuple) else value
+
+    return BeforeValidator(as_table, json_schema_input_type=str | tuple[str, ...] | table)
 
 
 class Subjects(TableFile):
@@ -70,10 +90,12 @@ class Subjects(TableFile):
     """How to read a date such as 01/02/2024. Needed only where the dates do not show it."""
 
     @model_validator(mode="after")
-    def _rule_has_dates(self) -> Self:
+    def _keys_have_a_purpose(self) -> Self:
+        """Refuse a `rule` without dates, and a table that has neither a path nor a key that works without one."""
         if self.rule is not None and self.date is None:
             raise ValueError("`rule` needs `date`, the column that puts a person's rows in order")
-        if self.path == () and not (self.date or self.missing or self.date_order or self.numeric_ids is not None):
+        has_keys_for_trial_rows = self.date or self.missing or self.date_order or self.numeric_ids is not None
+        if self.path == () and not has_keys_for_trial_rows:
             raise ValueError("the key `path` is missing or empty. Name the subject table in it")
         return self
 
@@ -102,6 +124,7 @@ class KeyFile(TableFile):
     @field_validator("on", mode="before")
     @classmethod
     def _one_column(cls, columns: object) -> object:
+        """Let `on = "id"` stand for `on = ["id"]`."""
         return (columns,) if isinstance(columns, str) else columns
 
 
@@ -121,6 +144,7 @@ class ScoreFile(TableFile):
 
     @model_validator(mode="after")
     def _keys_fit_layout(self) -> Self:
+        """Refuse the keys of a matrix in any other layout, and two ways of naming the columns."""
         if self.layout != "matrix" and (self.mask or self.probe_list or self.reference_list):
             raise ValueError('`mask`, `probe_list` and `reference_list` go with layout = "matrix"')
         if (self.probe_list is None) != (self.reference_list is None):
@@ -173,12 +197,71 @@ class Comparisons(ScoreFile):
 
     @model_validator(mode="after")
     def _one_to_one(self) -> Self:
+        """Refuse a layout of 1:N searches, and keys that contradict each other or lack their partner."""
         if self.layout == "frte_1ton":
             raise ValueError("frte_1ton holds 1:N searches. Read it under `identification`")
         if self.decision is not None and self.direction == "distance":
             raise ValueError("a `decision` has no `direction`. Remove one of the two keys")
         if bool(self.probe_instance) != bool(self.reference_instance):
             raise ValueError("give both `probe_instance` and `reference_instance`, or neither")
-        if self.subject and (self.probe_subject, self.reference_subject) != ("probe_subject", "reference_subject"):
+        names_two_columns = self.probe_subject != "probe_subject" or self.reference_subject != "reference_subject"
+        if self.subject and names_two_columns:
             raise ValueError("give `subject` for one column of ids, or `probe_subject` and `reference_subject` for two")
+        return self
+
+
+class Transactions(TableFile):
+    """Enrolments and acquisitions, one transaction or attempt to a row (6.7, 7.6).
+
+    The log needs a subject column and any of outcomes, durations and exceptions.
+    """
+
+    subject: str = "subject"
+    """The column of subject ids."""
+    stage: str = "stage"
+    """The column that says `enrol`, `acquire` or `liveness`. A failed liveness check is a genuine person refused."""
+    only_stage: Stage | None = None
+    """The stage of every row, for a log without a stage column."""
+    outcome: str = "outcome"
+    """The column that says `success` or `failure`."""
+    values: dict[str, Literal["enrol", "acquire", "liveness", "other", "success", "failure"]] = {}
+    """The log's own words for stages and outcomes. Rows of an `other` stage count for exceptions only."""
+    duration: str = "duration"
+    """The column of durations."""
+    start: str = "start"
+    """The column of start times, as timestamps or numbers. With `end`, it stands in for `duration`."""
+    end: str = "end"
+    """The column of end times."""
+    unit: Literal["seconds", "milliseconds", "minutes", "days"] = "seconds"
+    """The unit of durations, and of times that are numbers; `days` for a spreadsheet's day numbers.
+    Results are in seconds."""
+    exception: str = "exception"
+    """The column that is blank, or names the kind of an exception."""
+    opt_out: tuple[str, ...] = ("opt_out", "opted_out")
+    """The kinds of exception that the funnel counts as opting out, regardless of case and punctuation."""
+    missing: tuple[str, ...] = ()
+    """Cells that count as blank among outcomes, durations, times and exceptions, such as "NA" or "-1"."""
+    roll_up: Literal["any", "all", "first", "last"] | None = None
+    """Rows are attempts, and a transaction succeeds if any, all, the first or the last of them does.
+    Default: each row is a transaction."""
+    transaction: str = "transaction"
+    """For `roll_up`: the column that tells a person's transactions of one stage apart."""
+    attempt: str = "attempt"
+    """For `roll_up`: the column of numbers that order a transaction's attempts. Start times serve too."""
+    max_attempts: int | None = Field(None, ge=1)
+    """For `roll_up`: later attempts are set aside."""
+    unknown_subjects: Literal["error", "exclude"] = "error"
+    """What to do with a row whose subject is not in the subject table."""
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        """Refuse the keys of attempts without `roll_up`, and two ways of giving the stage or the duration."""
+        given = self.model_fields_set
+        attempt_keys = sorted(given & {"transaction", "attempt", "max_attempts"})
+        if attempt_keys and self.roll_up is None:
+            raise ValueError(f'`{attempt_keys[0]}` goes with `roll_up`, such as roll_up = "any"')
+        if self.only_stage and "stage" in given:
+            raise ValueError("give `stage` or `only_stage`, not both")
+        if "duration" in given and "end" in given:
+            raise ValueError("give `duration`, or `start` and `end`, not both")
         return self

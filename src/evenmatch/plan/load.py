@@ -1,24 +1,29 @@
-"""A plan from TOML or from a mapping, with errors that say what to change."""
+"""Making a `Plan` from a TOML file, a mapping or the arguments of a quick run, with errors that say what to change."""
 
 import codecs
 import os
 import re
 import tomllib
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from evenmatch.errors import InputError
+from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.model import Plan
 from evenmatch.plan.problems import PlanError
+from evenmatch.plan.variables import split_crossed_name
 
 MAX_PLAN_BYTES = 4_000_000
 _DATA_SUFFIXES = {".csv", ".tsv", ".parquet", ".xlsx", ".npy", ".gz", ".zip"}
+_LOOKALIKE_CATEGORIES = ("Zs", "Cf", "Pd", "Sm")
+"""Unicode's spaces, invisible marks, dashes and mathematical signs, which a word processor puts for plain ones."""
+
+_Paths = str | list[str]
 
 
 def as_plan(plan: object) -> Plan:
-    """A plan from any of the forms that the Python calls take."""
+    """Return a plan, given a `Plan`, a mapping of its keys, or the path of its file."""
     if isinstance(plan, Plan):
         return plan
     if isinstance(plan, Mapping):
@@ -32,6 +37,7 @@ def as_plan(plan: object) -> Plan:
 
 
 def load_plan(path: Path) -> Plan:
+    """Read and check a plan file."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_PLAN_BYTES + 1)
@@ -56,6 +62,7 @@ def load_plan(path: Path) -> Plan:
 
 
 def parse_plan(data: Mapping[str, Any], source: str) -> Plan:
+    """Check a mapping of a plan's keys and return the plan. Each line of an error starts with `source`."""
     version = data.get("format")
     if isinstance(version, int) and version > 1:
         raise InputError(f"{source}: plan format {version} is newer than this evenmatch reads. Upgrade evenmatch.")
@@ -66,6 +73,7 @@ def parse_plan(data: Mapping[str, Any], source: str) -> Plan:
 
 
 def decode_plan(content: bytes) -> str:
+    """Return the text of a plan file in UTF-8, UTF-16 or Windows-1252, with a line feed to end each line."""
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = content.decode("utf-16")
     else:
@@ -76,18 +84,85 @@ def decode_plan(content: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _toml_remedy(text: str, error: str) -> str:
-    """What to change. Most faults come from pasting out of a web page or a word processor."""
-    if place := re.search(r"at line (\d+), column (\d+)", error):
-        line = text.split("\n")[int(place[1]) - 1]
-        character = line[int(place[2]) - 1 :][:1]
+def _toml_remedy(text: str, message: str) -> str:
+    """Return advice on a TOML error, given the plan's text and tomllib's message.
+
+    Most faults come from pasting out of a web page or a word processor. Before Python 3.14, tomllib gives the place
+    and the kind of a fault only in its message, so they are taken from there.
+    """
+    place = re.search(r"at line (?P<line>\d+), column (?P<column>\d+)", message)
+    if place:
+        line = text.split("\n")[int(place["line"]) - 1]
+        column = int(place["column"])
+        character = line[column - 1 : column]
         if line.lstrip().startswith(("```", "~~~")):
             return "That line is a Markdown code fence. Delete it, and the one at the other end."
-        if character and not character.isascii() and unicodedata.category(character) in ("Zs", "Cf", "Pd", "Sm"):
+        if character and not character.isascii() and unicodedata.category(character) in _LOOKALIKE_CATEGORIES:
             return (
                 f"The character there is U+{ord(character):04X}, {unicodedata.name(character).lower()}. "
                 "Delete it or type the plain one, wherever it occurs."
             )
-        if error.startswith(("Cannot overwrite", "Cannot declare")):
+        if message.startswith(("Cannot overwrite", "Cannot declare")):
             return "A key or a table is given twice. Keep one."
     return "Text goes in straight quotes, and text with a backslash (a Windows path, a pattern) in single quotes."
+
+
+def quick_plan(
+    scores: _Paths | Mapping[str, _Paths] | None,
+    subjects: _Paths | None,
+    by: Sequence[str],
+    bins: Mapping[str, Sequence[float]],
+    threshold: float | None,
+    target_fmr: float | None,
+    direction: str | None,
+) -> Plan:
+    """Return the plan behind an evaluation that is given a few arguments and no plan file.
+
+    `scores` holds the files of one system, or those of several by name. Each entry of `by` is a column, or several
+    joined by + for their intersection. `bins` holds the cut points of any of those columns that are continuous.
+    """
+    if scores is None:
+        raise InputError("Give a plan, or a table of scores (--scores).")
+    if (threshold is None) == (target_fmr is None):
+        raise InputError("Give one of a threshold (--threshold) and a target FMR (--target-fmr).")
+    variables, intersections = _quick_variables(by, bins)
+    systems = scores if isinstance(scores, Mapping) else {"system": scores}
+    settings = {"direction": direction} if direction else {}
+    data: dict[str, Any] = {
+        "format": 1,
+        "variables": variables,
+        "intersections": [{"of": parts} for parts in intersections],
+        "threshold": {"target_fmr": target_fmr} if threshold is None else {"value": threshold},
+        "systems": {name: {"comparisons": {"path": path, **settings}} for name, path in systems.items()},
+    }
+    if subjects is not None:
+        data["subjects"] = {"path": subjects}
+    return parse_plan(data, "the arguments")
+
+
+def _quick_variables(
+    by: Sequence[str], bins: Mapping[str, Sequence[float]]
+) -> tuple[dict[str, object], list[tuple[str, ...]]]:
+    """Return the plan's table `variables` for the arguments `by` and `bins`, and the parts of each intersection."""
+    variables: dict[str, object] = {}
+    intersections = []
+    for entry in by:
+        parts = tuple(part.strip() for part in split_crossed_name(entry))
+        for name in parts:
+            variables[name] = {}
+        if len(parts) > 1 and parts not in intersections:
+            intersections.append(parts)
+    if not isinstance(bins, Mapping):
+        raise InputError('Give `bins` by column, such as bins={"age": [30, 50]}.')
+    for name, cuts in bins.items():
+        if name not in variables:
+            raise InputError(f"bins: {name!r} is not among the columns of `by`.", suggestion(str(name), variables))
+        variables[name] = {"bins": cuts}
+    return variables, intersections
+
+
+def advice_without_plan(plan: Plan) -> str:
+    """Return a sentence to add to an error of a quick run, since the error's remedy may be a key of a plan file."""
+    if any("," in name for name in plan.variables):
+        return "Give --by once for each variable, or cross several with +."
+    return "Any other setting goes in a plan file. `evenmatch init FILE...` drafts one from your files."

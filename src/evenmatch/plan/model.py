@@ -1,4 +1,7 @@
-"""The whole plan, and the rules that span its parts."""
+"""The whole plan, the questions that other code asks of it, and the checks that span several of its tables.
+
+The validators run in the order in which they are written, and the first that fails gives the message.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,15 +12,25 @@ from pydantic import Field, PrivateAttr, model_validator
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import suggestion
-from evenmatch.plan.analysis import Analysis, Benchmark, Criterion, Effect
-from evenmatch.plan.base import MetricName
-from evenmatch.plan.decide import Accuracy, Advice, Deployment
-from evenmatch.plan.explain import USUAL_CONDITIONS, Adjust, Condition, Monitor, Subgroups
+from evenmatch.plan.analysis import (
+    USUAL_CONDITIONS,
+    Accuracy,
+    Adjust,
+    Advice,
+    Analysis,
+    Benchmark,
+    Condition,
+    Criterion,
+    Deployment,
+    Effect,
+    Monitor,
+    Subgroups,
+)
+from evenmatch.plan.base import MetricName, first_repeated
 from evenmatch.plan.files import Samples, Subjects
-from evenmatch.plan.problems import explained
+from evenmatch.plan.problems import explaining_errors
 from evenmatch.plan.regression import Regression
-from evenmatch.plan.report import Report
-from evenmatch.plan.statements import PlanStatements
+from evenmatch.plan.statements import PlanStatements, Report
 from evenmatch.plan.systems import System, Threshold
 from evenmatch.plan.variables import Intersection, Variable, split_crossed_name
 
@@ -82,10 +95,12 @@ class Plan(PlanStatements):
 
     _file: Path | None = PrivateAttr(None)
 
-    if not TYPE_CHECKING:  # Type checkers keep the signature that the fields give.
+    # Each of pydantic's ways of making a plan is wrapped, so that it raises our error. Type checkers are not shown
+    # the wrappers, and so keep the signature that the fields give.
+    if not TYPE_CHECKING:
 
         def __init__(self, /, **keys: Any) -> None:
-            with explained(Plan):
+            with explaining_errors(Plan):
                 super().__init__(**keys)
 
         # Without this mark, pydantic would take every validation of a plan through `__init__`.
@@ -93,12 +108,12 @@ class Plan(PlanStatements):
 
         @classmethod
         def model_validate(cls, *arguments: Any, **options: Any) -> Self:
-            with explained(Plan):
+            with explaining_errors(Plan):
                 return super().model_validate(*arguments, **options)
 
         @classmethod
         def model_validate_json(cls, *arguments: Any, **options: Any) -> Self:
-            with explained(Plan):
+            with explaining_errors(Plan):
                 return super().model_validate_json(*arguments, **options)
 
     @property
@@ -108,12 +123,12 @@ class Plan(PlanStatements):
 
     @property
     def variable_names(self) -> list[str]:
-        """The variables, then their intersections."""
+        """The names of the variables, and then those of the intersections."""
         return [*self.variables, *(intersection.name for intersection in self.intersections)]
 
     @property
     def condition_names(self) -> list[str]:
-        """The declared conditions, then those that need no entry and whose name no variable has."""
+        """The names of the declared conditions, and then those of the usual ones that are not variables here."""
         usual = [name for name in USUAL_CONDITIONS if name not in self.variables]
         return list(dict.fromkeys((*self.conditions, *usual)))
 
@@ -131,62 +146,83 @@ class Plan(PlanStatements):
         return split_crossed_name(name)
 
     def asks_for(self, measure: str, metric: str) -> bool:
-        """Whether `analysis.measures` names the measure, or a criterion on this metric does."""
-        limited = any((criterion.measure, criterion.metric) == (measure, metric) for criterion in self.criteria)
-        return limited or measure in self.analysis.measures
+        """Return whether `analysis.measures` names the measure, or a criterion on this metric does."""
+        if measure in self.analysis.measures:
+            return True
+        return any(criterion.measure == measure and criterion.metric == metric for criterion in self.criteria)
 
     def effect_limit(self, metric: str, measure: str) -> float | None:
-        """The effect magnitude that a measure is held against, if the plan gives one of its form."""
-        effect, form = self.effect.get(metric), MEASURES[measure].effect
+        """Return the planned effect that a measure is held against, if the plan gives one of the same form."""
+        effect = self.effect.get(metric)
+        form = MEASURES[measure].effect
         if effect is None or form is None:
             return None
         return effect.ratio if form == "ratio" else effect.difference
 
     def threshold_of(self, system: str) -> Threshold | None:
-        """The threshold that applies to a system's scores."""
-        own = self.systems[system]
-        if not own.has_scores:
+        """Return the threshold of the system with this name, or None if it has no scores or goes by rank alone."""
+        settings = self.systems[system]
+        if not settings.has_scores:
             return None
-        return own.threshold or (None if self._goes_by_rank_alone(own) else self.threshold)
+        if settings.threshold is not None:
+            return settings.threshold
+        if settings.searches and _has_rank(settings) and self._threshold_is_for_verification():
+            return None
+        return self.threshold
 
-    def _goes_by_rank_alone(self, system: System) -> bool:
-        """Whether it is 1:N with a rank, while the plan's threshold is a target FMR for the 1:1 systems."""
-        source = system.identification or system.embeddings
-        if not system.searches or source is None or source.rank is None:
+    def _threshold_is_for_verification(self) -> bool:
+        """Return whether the plan's threshold is a target FMR that some 1:1 system takes as its own."""
+        if self.threshold is None or self.threshold.target_fmr is None:
             return False
-        others = any(other.verifies and other.has_scores and not other.threshold for other in self.systems.values())
-        return others and self.threshold is not None and self.threshold.target_fmr is not None
+        return any(system.verifies and system.has_scores and not system.threshold for system in self.systems.values())
 
     def baseline_of(self, variable: str) -> str | None:
+        """Return the group that the others of a variable or intersection are compared with, if the plan names one."""
         if variable in self.variables:
             return self.variables[variable].baseline
-        return next(crossed.baseline for crossed in self.intersections if crossed.name == variable)
+        return next(intersection.baseline for intersection in self.intersections if intersection.name == variable)
 
-    def _variables_named(self) -> Iterator[tuple[str, str | None]]:
-        for name, system in self.systems.items():
-            if threshold := self.threshold_of(name):
-                yield "threshold.within", threshold.within
-                yield "threshold.by_group.variable", threshold.by_group.variable if threshold.by_group else None
-            if vectors := system.embeddings:
-                yield f"systems.{name}.embeddings.within", vectors.within
-                yield f"systems.{name}.embeddings.gallery.by", vectors.gallery.by if vectors.gallery else None
+    def _keys_naming_variables(self) -> Iterator[tuple[str, str | None]]:
+        """Yield each key whose value should be a variable's name, with that value. It is None if the key is unset."""
+        for name in self.systems:
+            yield from self._system_keys_naming_variables(name)
         for criterion in self.criteria:
             yield "criteria.variable", criterion.variable
         for regression in self.regressions:
-            yield from (("regressions.models", name) for name in regression.variables)
-        yield from (("adjust.variable", adjust.variable) for adjust in self.adjust)
-        if self.subgroups:
-            yield from (("subgroups.variables", name) for name in self.subgroups.variables or ())
-        yield "advice.variable", self.advice.variable if self.advice else None
-        yield "deployment.variable", self.deployment.variable if self.deployment else None
+            for name in regression.variables:
+                yield "regressions.models", name
+        for adjust in self.adjust:
+            yield "adjust.variable", adjust.variable
+        if self.subgroups and self.subgroups.variables:
+            for name in self.subgroups.variables:
+                yield "subgroups.variables", name
+        if self.advice:
+            yield "advice.variable", self.advice.variable
+        if self.deployment:
+            yield "deployment.variable", self.deployment.variable
+
+    def _system_keys_naming_variables(self, system: str) -> Iterator[tuple[str, str | None]]:
+        """Yield the keys of one system's threshold and embeddings that should name a variable, with their values."""
+        threshold = self.threshold_of(system)
+        if threshold:
+            yield "threshold.within", threshold.within
+            if threshold.by_group:
+                yield "threshold.by_group.variable", threshold.by_group.variable
+        embeddings = self.systems[system].embeddings
+        if embeddings:
+            yield f"systems.{system}.embeddings.within", embeddings.within
+            if embeddings.gallery:
+                yield f"systems.{system}.embeddings.gallery.by", embeddings.gallery.by
 
     @model_validator(mode="after")
     def _variables_exist(self) -> Self:
+        """Check that each variable and intersection is defined once, and that no key names one that is not."""
         names = self.variable_names
         if len(names) > MAX_VARIABLES:
             raise ValueError(f"{len(names)} variables and intersections pass the limit of {MAX_VARIABLES}")
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"{repeated[0]!r} is defined twice among the variables and intersections; keep one")
+        repeated = first_repeated(names)
+        if repeated is not None:
+            raise ValueError(f"{repeated!r} is defined twice among the variables and intersections; keep one")
         for intersection in self.intersections:
             if len(set(intersection.of)) < len(intersection.of):
                 raise ValueError(f"intersections.of: {intersection.name!r} names a variable twice")
@@ -195,20 +231,23 @@ class Plan(PlanStatements):
                     raise ValueError(
                         f"intersections.of: {part!r} is not a variable. {suggestion(part, self.variables)}"
                     )
-        for key, name in self._variables_named():
-            if name is not None and name not in names:
-                what = "a condition, and not" if name in self.conditions else "not"
-                raise ValueError(f"{key}: {name!r} is {what} a variable. {suggestion(name, names)}")
+        for key, name in self._keys_naming_variables():
+            if name is None or name in names:
+                continue
+            fault = "is a condition, and not a variable" if name in self.conditions else "is not a variable"
+            raise ValueError(f"{key}: {name!r} {fault}. {suggestion(name, names)}")
         return self
 
     @model_validator(mode="after")
     def _conditions_exist(self) -> Self:
+        """Keep conditions apart from variables, and check the names that each adjustment is made by."""
         variables = self.variable_names
-        if both := [name for name in self.conditions if name in variables]:
-            raise ValueError(
-                f"{both[0]!r} is both a variable and a condition. Keep it as a variable if it belongs to a person, "
-                "and as a condition if it belongs to a trial or sample"
-            )
+        for name in self.conditions:
+            if name in variables:
+                raise ValueError(
+                    f"{name!r} is both a variable and a condition. Keep it as a variable if it belongs to a person, "
+                    "and as a condition if it belongs to a trial or sample"
+                )
         known = [*variables, *self.condition_names]
         for adjust in self.adjust:
             for name in adjust.by:
@@ -225,35 +264,51 @@ class Plan(PlanStatements):
 
     @model_validator(mode="after")
     def _thresholds_fit_systems(self) -> Self:
+        """Check that each system with scores has a threshold of a kind that suits it, or else a rank."""
         for name, system in self.systems.items():
             threshold = self.threshold_of(name)
-            if threshold is None:
-                source = system.identification or system.embeddings
-                if system.has_scores and (source is None or source.rank is None):
-                    keys = "`value` or `target_fpir`, or a `rank`" if system.searches else "`value` or `target_fmr`"
-                    raise ValueError(f"systems.{name} has scores and no threshold. Add [threshold] with {keys}")
-            elif (threshold.target_fmr if system.searches else threshold.target_fpir) is not None:
-                kind, key = ("1:N", "target_fpir") if system.searches else ("1:1", "target_fmr")
-                raise ValueError(
-                    f"systems.{name} is {kind}. Give it [systems.{name}.threshold] with `{key}` or `value`"
-                )
-            elif threshold.by_group and system.embeddings and system.embeddings.trials in ("all_pairs", "same_group"):
-                raise ValueError(
-                    f"systems.{name}: these pairs have no probe and reference side, so no label can pick their "
-                    'threshold. Use trials = "probe_reference" or a pair list'
-                )
+            if threshold is not None:
+                _check_threshold_suits(name, system, threshold)
+            elif system.has_scores and not _has_rank(system):
+                keys = "`value` or `target_fpir`, or a `rank`" if system.searches else "`value` or `target_fmr`"
+                raise ValueError(f"systems.{name} has scores and no threshold. Add [threshold] with {keys}")
         return self
 
     @model_validator(mode="after")
     def _levels_fit_metrics(self) -> Self:
-        metrics = [benchmark.metric for benchmark in self.benchmarks]
-        if repeated := [metric for metric in metrics if metrics.count(metric) > 1]:
-            raise ValueError(f"benchmarks: {repeated[0]} has two. Keep one, and state the other as a criterion")
-        levels = [("benchmarks", benchmark.metric, benchmark.value) for benchmark in self.benchmarks]
-        levels += [("expected", metric, value) for metric, value in self.expected.items()]
-        for key, metric, value in levels:
-            if metric_entry(metric).kind == "rate" and not 0 < value < 1:
-                raise ValueError(f"{key}: {metric} must be a fraction between 0 and 1 (0.01 is 1%), not {value}")
-            if key == "benchmarks" and value == 0:
-                raise ValueError(f"benchmarks: {metric} cannot be 0, since each group is divided by it")
+        """Check that no metric has two benchmarks, and that benchmarks and expected values are possible values."""
+        repeated = first_repeated([benchmark.metric for benchmark in self.benchmarks])
+        if repeated is not None:
+            raise ValueError(f"benchmarks: {repeated} has two. Keep one, and state the other as a criterion")
+        for benchmark in self.benchmarks:
+            _check_rate_is_fraction("benchmarks", benchmark.metric, benchmark.value)
+            if benchmark.value == 0:
+                raise ValueError(f"benchmarks: {benchmark.metric} cannot be 0, since each group is divided by it")
+        for metric, value in self.expected.items():
+            _check_rate_is_fraction("expected", metric, value)
         return self
+
+
+def _has_rank(system: System) -> bool:
+    """Return whether a system's searches have a `rank`, by which they can be judged without a threshold."""
+    source = system.identification or system.embeddings
+    return source is not None and source.rank is not None
+
+
+def _check_threshold_suits(name: str, system: System, threshold: Threshold) -> None:
+    """Refuse a target for the wrong kind of system, and thresholds by group for pairs that have no sides."""
+    if system.searches and threshold.target_fmr is not None:
+        raise ValueError(f"systems.{name} is 1:N. Give it [systems.{name}.threshold] with `target_fpir` or `value`")
+    if not system.searches and threshold.target_fpir is not None:
+        raise ValueError(f"systems.{name} is 1:1. Give it [systems.{name}.threshold] with `target_fmr` or `value`")
+    if threshold.by_group and system.embeddings and system.embeddings.trials in ("all_pairs", "same_group"):
+        raise ValueError(
+            f"systems.{name}: these pairs have no probe and reference side, so no label can pick their "
+            'threshold. Use trials = "probe_reference" or a pair list'
+        )
+
+
+def _check_rate_is_fraction(key: str, metric: str, value: float) -> None:
+    """Refuse the value under a key if its metric is a rate and it is not strictly between 0 and 1."""
+    if metric_entry(metric).kind == "rate" and not 0 < value < 1:
+        raise ValueError(f"{key}: {metric} must be a fraction between 0 and 1 (0.01 is 1%), not {value}")

@@ -1,21 +1,23 @@
-"""What is wrong with a plan, in words that say what to change."""
+"""Turning pydantic's report on a bad plan into sentences that name each key at fault and say what to change."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from evenmatch.errors import InputError, suggestion
 
-_SHOWN_PROBLEMS = 10
+_MOST_PROBLEMS_SHOWN = 10
+_LONGEST_QUOTED_VALUE = 60
 
 
 class PlanError(ValidationError, InputError):
     """A bad plan. It is pydantic's error too, with the same `errors()`, for programs that catch that."""
 
     problems: Sequence[str] = ()
+    """A sentence or two for each fault."""
 
     def __init__(self, *pydantic_arguments: object) -> None:
         super().__init__()  # Pydantic passes its own arguments, which are not a problem and a remedy.
@@ -26,47 +28,66 @@ class PlanError(ValidationError, InputError):
 
 
 @contextmanager
-def explained(model: type[BaseModel]) -> Iterator[None]:
-    """Turn a failure to validate the model into a `PlanError`."""
+def explaining_errors(model: type[BaseModel]) -> Iterator[None]:
+    """Within this context, a failure to validate the model is raised as a `PlanError`."""
     try:
         yield
     except ValidationError as error:
         details: list[Any] = error.errors()
-        failure = PlanError.from_exception_data(error.title, details)
-        failure.problems = list(dict.fromkeys(_explain(model, problem) for problem in details))[:_SHOWN_PROBLEMS]
-        failure.problem = str(failure)
-        raise failure from None
+        distinct_problems = list(dict.fromkeys(_explain(model, detail) for detail in details))
+        plan_error = PlanError.from_exception_data(error.title, details)
+        plan_error.problems = distinct_problems[:_MOST_PROBLEMS_SHOWN]
+        plan_error.problem = str(plan_error)
+        raise plan_error from None
 
 
-def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
-    # Pydantic puts the names of a union's members among the keys.
-    keys = [key for key in problem["loc"] if isinstance(key, int) or "[" not in key]
-    place = "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
-    if problem["type"] == "extra_forbidden":
-        return f"unknown key {place!r}. {suggestion(str(keys[-1]), _keys_at(model, keys[:-1]))}"
-    if problem["type"] == "missing":
-        return "add `format = 1` at the top." if place == "format" else f"the key {place!r} is missing. Add it."
-    if problem["type"] == "value_error":
-        message = problem["msg"].removeprefix("Value error, ")
+def _explain(model: type[BaseModel], detail: ErrorDetails) -> str:
+    """Return one of pydantic's errors as a sentence that starts with the key at fault."""
+    # Among the keys, pydantic puts the names of a union's members, such as `tuple[str, ...]`.
+    keys = [key for key in detail["loc"] if isinstance(key, int) or "[" not in key]
+    dotted_key = _dotted_key(keys)
+    if detail["type"] == "extra_forbidden":
+        return f"unknown key {dotted_key!r}. {suggestion(str(keys[-1]), _keys_allowed_in(model, keys[:-1]))}"
+    if detail["type"] == "missing":
+        if dotted_key == "format":
+            return "add `format = 1` at the top."
+        return f"the key {dotted_key!r} is missing. Add it."
+
+    # Pydantic's own wording is edited here. It prefixes our validators' messages, and says "tuple" for TOML's list.
+    if detail["type"] == "value_error":
+        message = detail["msg"].removeprefix("Value error, ")
     else:
-        message = f"{problem['msg'].replace('valid tuple', 'list')}, not {str(problem['input'])[:60]!r}"
-    return f"{place}{': ' if place else ''}{message}{'' if message.endswith(('.', '?')) else '.'}"
+        given = str(detail["input"])[:_LONGEST_QUOTED_VALUE]
+        message = f"{detail['msg'].replace('valid tuple', 'list')}, not {given!r}"
+    if not message.endswith((".", "?")):
+        message += "."
+    return f"{dotted_key}: {message}" if dotted_key else message
 
 
-def _keys_at(model: type[BaseModel], keys: Sequence[str | int]) -> list[str]:
-    is_name = False
+def _dotted_key(keys: Sequence[str | int]) -> str:
+    """Return a path of keys and list positions as in `criteria[2].limit`, where a list's entries count from 1."""
+    steps = [f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in keys]
+    return "".join(steps).lstrip(".")
+
+
+def _keys_allowed_in(model: type[BaseModel], keys: Sequence[str | int]) -> list[str]:
+    """Return the keys of the table that is reached from the model by a path of keys."""
+    # Under a table such as `systems`, the next key is a name that the user chose, even if it looks like a field.
+    is_users_name = False
     for key in keys:
-        if is_name or not isinstance(key, str) or key not in model.model_fields:
-            is_name = False
+        if is_users_name or not isinstance(key, str) or key not in model.model_fields:
+            is_users_name = False
             continue
         annotation = model.model_fields[key].annotation
-        is_name = getattr(annotation, "__origin__", None) is dict
+        is_users_name = get_origin(annotation) is dict
         model = next(_models_in(annotation), model)
     return list(model.model_fields)
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    for argument in get_args(annotation):
+    """Yield the pydantic models that a type mentions, such as `System` in `dict[str, System]`."""
+    arguments = get_args(annotation)
+    for argument in arguments:
         yield from _models_in(argument)
-    if not get_args(annotation) and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+    if not arguments and isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation

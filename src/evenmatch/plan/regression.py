@@ -5,7 +5,8 @@
     factor = name ["^" digit] | "log(" name ")" | "bins(" name ")"
     name   = a word, or any text between backticks
 
-A term always brings the simpler terms that it contains. Nothing is ever evaluated.
+`*` and `:` mean the same, because a term always brings the simpler terms that it contains: "sex:age^2" brings sex,
+age, age^2 and sex:age. The text is only parsed, and is never evaluated as code.
 """
 
 import itertools
@@ -17,7 +18,7 @@ from typing import Literal, NamedTuple, cast
 from pydantic import Field, field_validator
 
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.plan.base import MetricName, Section
+from evenmatch.plan.base import MetricName, PlanSection
 
 MAX_POWER = 4
 MAX_TERMS = 64
@@ -25,13 +26,16 @@ MAX_TERMS = 64
 Form = Literal["plain", "log", "bins"]
 
 _NAME = r"(?:[^\W\d]\w*|`[^`]+`)"
-_FACTOR = re.compile(
+_FACTOR_AND_OPERATOR = re.compile(
     rf"\s*(?:(?P<form>log|bins)\s*\(\s*(?P<inner>{_NAME})\s*\)|(?P<name>{_NAME})(?:\s*\^\s*(?P<power>[0-9]{{1,3}}))?)"
     r"\s*(?P<operator>[+*:]|\Z)"
 )
+"""One factor, and the operator after it. That is empty at the end of the text."""
 
 
 class Factor(NamedTuple):
+    """One variable in a term: as it is or raised to a power, as its logarithm, or cut into its bins."""
+
     variable: str
     form: Form = "plain"
     power: int = 1
@@ -44,58 +48,75 @@ class Factor(NamedTuple):
 
 
 Term = tuple[Factor, ...]
+"""A product of factors."""
 Model = tuple[Term, ...]
+"""A sum of terms. The intercept is always there, and is not listed."""
 
 
 def model_name(model: Model) -> str:
-    return " + ".join(":".join(map(str, term)) for term in model) or "1"
+    """Return a model as text, such as "sex + age + sex:age". The model with no terms is "1"."""
+    terms = [":".join(map(str, term)) for term in model]
+    return " + ".join(terms) or "1"
 
 
 def parse_model(text: str) -> Model:
-    """Every term of a model, simplest first."""
+    """Return every term of a model, those that it implies included, with the simplest first."""
     if text.strip() == "1":
         return ()
-    terms: dict[frozenset[Factor], Term] = {}
+    too_many_terms = f"{text!r} has more than {MAX_TERMS} terms, counting those that it implies"
+    terms: dict[frozenset[Factor], Term] = {}  # Terms with the same factors in another order are the same.
     for written in _written_terms(text):
         if len({factor.variable for factor in written}) < len(written):
             raise ValueError(f"{text!r} multiplies a variable by itself. Write a square as age^2")
-        if math.prod(factor.power + 1 for factor in written) <= MAX_TERMS + 1:
-            for term in _contained(written):
-                terms.setdefault(frozenset(term), term)
-            if len(terms) <= MAX_TERMS:
-                continue
-        raise ValueError(f"{text!r} has more than {MAX_TERMS} terms, counting those that it implies")
-    return tuple(sorted(terms.values(), key=lambda term: (len(term), sum(factor.power for factor in term))))
+        # The implied terms are counted before they are listed, since there could be billions.
+        if math.prod(factor.power + 1 for factor in written) - 1 > MAX_TERMS:
+            raise ValueError(too_many_terms)
+        for term in _implied_terms(written):
+            terms.setdefault(frozenset(term), term)
+        if len(terms) > MAX_TERMS:
+            raise ValueError(too_many_terms)
+    return tuple(sorted(terms.values(), key=_complexity))
+
+
+def _complexity(term: Term) -> tuple[int, int]:
+    """Return a term's number of factors and its total degree."""
+    return len(term), sum(factor.power for factor in term)
 
 
 def _written_terms(text: str) -> Iterator[Term]:
-    position, factors = 0, []
-    while found := _FACTOR.match(text, position):
-        power = int(found["power"] or 1)
+    """Yield the terms that a model's text spells out, or raise an error that says where it cannot be read."""
+    position = 0
+    factors = []
+    while match := _FACTOR_AND_OPERATOR.match(text, position):
+        power = int(match["power"] or 1)
         if not 1 <= power <= MAX_POWER:
             raise ValueError(f"{text!r}: a power must be from 1 to {MAX_POWER}, not {power}")
-        name = (found["inner"] or found["name"]).strip("`")
-        factors.append(Factor(name, cast(Form, found["form"] or "plain"), power))
-        if found["operator"] in ("+", ""):
+        name = (match["inner"] or match["name"]).strip("`")
+        factors.append(Factor(name, cast(Form, match["form"] or "plain"), power))
+        is_at_end = not match["operator"]
+        if is_at_end or match["operator"] == "+":
             yield tuple(factors)
             factors = []
-        if not found["operator"]:
+        if is_at_end:
             return
-        position = found.end()
+        position = match.end()
     raise ValueError(
         f"{text!r} cannot be read from character {position + 1} on. A model is terms joined by +, such as "
         '"sex + age^2 + log(weight) + sex*bins(age)". Put an unusual name between backticks'
     )
 
 
-def _contained(term: Term) -> Iterator[Term]:
-    for powers in itertools.product(*(range(factor.power + 1) for factor in reversed(term))):
-        if any(powers):
-            kept = zip(term, reversed(powers), strict=True)
-            yield tuple(factor._replace(power=power) for factor, power in kept if power)
+def _implied_terms(term: Term) -> Iterator[Term]:
+    """Yield a term, and every term that comes of lowering its powers or leaving out some of its factors."""
+    # The factors are reversed so that the first one's power changes fastest. Then "a*b" gives a before b.
+    for reversed_powers in itertools.product(*(range(factor.power + 1) for factor in reversed(term))):
+        with_powers = zip(term, reversed(reversed_powers), strict=True)
+        implied = tuple(factor._replace(power=power) for factor, power in with_powers if power > 0)
+        if implied:
+            yield implied
 
 
-class Regression(Section):
+class Regression(PlanSection):
     """Candidate models of one outcome."""
 
     metric: MetricName
@@ -107,6 +128,7 @@ class Regression(Section):
     @field_validator("metric")
     @classmethod
     def _one_value_per_person(cls, metric: str) -> str:
+        """Refuse a metric that does not give each person a value of their own."""
         entry = metric_entry(metric)
         if entry.paired:
             raise ValueError(
@@ -121,6 +143,7 @@ class Regression(Section):
     @field_validator("models")
     @classmethod
     def _well_formed(cls, models: tuple[str, ...]) -> tuple[str, ...]:
+        """Refuse a model that cannot be parsed."""
         for model in models:
             parse_model(model)
         return models
@@ -128,5 +151,8 @@ class Regression(Section):
     @property
     def variables(self) -> list[str]:
         """The variables that the models name."""
-        terms = (term for model in self.models for term in parse_model(model))
-        return list(dict.fromkeys(factor.variable for term in terms for factor in term))
+        names = []
+        for model in self.models:
+            for term in parse_model(model):
+                names += [factor.variable for factor in term]
+        return list(dict.fromkeys(names))

@@ -1,18 +1,228 @@
-"""The systems under test and their thresholds."""
+"""The systems under test: where each one's trials come from, and its threshold.
 
-from typing import Literal, Self
+A system has at most one source of scores: a table of 1:1 comparisons (`files.py`), the tables of 1:N searches, or
+embeddings from which evenmatch makes the trials. It may have a log of transactions as well, or instead.
+"""
+
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from evenmatch.plan.base import Probability, Section
-from evenmatch.plan.embeddings import Embeddings
-from evenmatch.plan.files import Comparisons
-from evenmatch.plan.identification import Identification
+from evenmatch.plan.base import PlanSection, Probability
+from evenmatch.plan.files import Comparisons, Direction, ScoreFile, TableFile, Transactions, path_or_table
 from evenmatch.plan.statements import ThresholdStatements
-from evenmatch.plan.transactions import Transactions
+
+_PROPORTION_TOLERANCE = 1e-6
+"""How far from 1 the proportions of a drawn gallery may add up."""
 
 
-class GroupThresholds(Section):
+# 1:N searches.
+
+
+class SearchList(TableFile):
+    """Every search that was made, whether or not it returned anyone."""
+
+    search: str = "search"
+    """The column of search ids."""
+    subject: str = "subject"
+    """The column of the probe's subject id. The searches of enrolled people are the mated ones."""
+    instance: str | None = None
+    """The column that says which eye or finger it is of. Default: any that is plainly named so; "" for none."""
+
+
+class CandidateLists(TableFile):
+    """What the searches returned, a row to a candidate, in any order."""
+
+    layout: Literal["frte_1ton"] | None = None
+    """The log of NIST's FRTE 1:N validation program, in place of the keys that name columns."""
+    search: str = "search"
+    """The column of search ids."""
+    reference: str = "reference"
+    """The column of the candidate's reference id."""
+    score: str = "score"
+    """The column of scores."""
+
+
+class Manifest(TableFile):
+    """Every enrolled reference (6.2.3)."""
+
+    reference: str = "reference"
+    """The column of reference ids."""
+    subject: str = "subject"
+    """The column of subject ids. A blank, or an id that the subject table lacks, is unlabelled filler."""
+    instance: str | None = None
+    """The column that says which eye or finger it is of. Default: any that is plainly named so; "" for none."""
+
+
+class CompleteScores(ScoreFile):
+    """Every probe against every reference, read as one search to a probe."""
+
+    score: str = "score"
+    """The column of scores."""
+    probe: str = "probe"
+    """The column of the probe's sample id."""
+    reference: str = "reference"
+    """The column of the reference's sample id."""
+    probe_subject: str = "probe_subject"
+    """The column of the probe's subject id."""
+    reference_subject: str = "reference_subject"
+    """The column of the reference's subject id."""
+    subject_pattern: str | None = None
+    """A regular expression that takes the subject id out of a sample id: its group `subject`, or else its first."""
+    true_pairs: str | None = None
+    """pyeer's file of each query and its true template. If nothing else names people, a person's id is the
+    first by name of their templates."""
+
+    @model_validator(mode="after")
+    def _names_probes(self) -> Self:
+        """Refuse a layout whose rows cannot be gathered into one search to a probe."""
+        if self.layout == "frte_1ton":
+            raise ValueError("frte_1ton holds candidate lists. Give it as `candidates`, with `searches` and `gallery`")
+        if self.layout == "bob2":
+            raise ValueError("bob2 names no probes, so its scores cannot be gathered into searches")
+        return self
+
+
+class Identification(PlanSection):
+    """1:N searches. Give `searches`, `candidates` and `gallery`, or else `scores`."""
+
+    searches: Annotated[SearchList, path_or_table(SearchList)] | None = None
+    """The searches: a path, or a table with `path` and other keys."""
+    candidates: Annotated[CandidateLists, path_or_table(CandidateLists)] | None = None
+    """The candidate lists, likewise. A search that returned nobody needs no row."""
+    gallery: Annotated[Manifest, path_or_table(Manifest)] | None = None
+    """The gallery's manifest, likewise."""
+    scores: Annotated[CompleteScores, path_or_table(CompleteScores)] | None = None
+    """A complete list of scores, in place of those three."""
+    rank: int | None = Field(None, ge=1)
+    """A mate that is ranked lower than this, among people, is a miss. A tie counts against the mate."""
+    direction: Direction = "similarity"
+    """Whether higher scores (`similarity`) or lower ones (`distance`) are more alike."""
+    failure_values: tuple[float | str, ...] = ()
+    """Scores or words that mean that a row holds no candidate. Blank, NaN and infinite scores always do."""
+    unknown_subjects: Literal["error", "exclude"] = "error"
+    """What to do with a search whose subject is not in the subject table."""
+
+    @model_validator(mode="after")
+    def _tables_or_scores(self) -> Self:
+        """Require either all three tables or a list of scores, and not both."""
+        tables = ("searches", "candidates", "gallery")
+        lacking = [name for name in tables if getattr(self, name) is None]
+        if self.scores is not None and len(lacking) < len(tables):
+            raise ValueError("give `scores` in place of `searches`, `candidates` and `gallery`, not beside them")
+        if self.scores is None and lacking:
+            raise ValueError(
+                f"`{lacking[0]}` is missing. Give `searches`, `candidates` and `gallery`, or a complete list "
+                "of `scores`"
+            )
+        return self
+
+
+# Embeddings.
+
+
+class DrawnGallery(PlanSection):
+    """A gallery drawn with the plan's seed (6.2.3). Every vector that is not enrolled becomes a search."""
+
+    subjects: int = Field(ge=1)
+    """How many people to enrol, with one reference each."""
+    by: str | None = None
+    """The variable whose groups share the gallery. Default: people are drawn regardless of group."""
+    proportions: dict[str, float] | None = None
+    """Each group's share of the gallery. Default: balanced."""
+
+    @model_validator(mode="after")
+    def _proportions_are_shares(self) -> Self:
+        """Require that any proportions belong to a variable, are not negative, and add up to 1."""
+        if self.proportions is None:
+            return self
+        if self.by is None:
+            raise ValueError("`proportions` needs `by`, the variable that its groups belong to")
+        shares = self.proportions.values()
+        if min(shares, default=0) < 0 or abs(sum(shares) - 1) > _PROPORTION_TOLERANCE:
+            raise ValueError("`proportions` must be shares that add up to 1")
+        return self
+
+
+class PairList(TableFile):
+    """The pairs of samples to compare."""
+
+    layout: Literal["lfw", "voxceleb", "ijb", "kaldi_trials"] | None = None
+    """The name of a protocol's list, in place of the keys that name columns."""
+    probe: str = "probe"
+    """The column of the probe's sample id."""
+    reference: str = "reference"
+    """The column of the reference's sample id."""
+
+
+class Embeddings(PlanSection):
+    """Vectors, one to a sample, and the trials to make from them."""
+
+    path: str
+    """A `.npy`, `.npz`, safetensors, MATLAB, HDF5 or Kaldi ark or scp file, or a table with a list column or
+    numbered columns."""
+    vector: str = "vector"
+    """The list column, the array, or the prefix of the numbered columns, that holds the vectors. Default: the only
+    one."""
+    samples: Annotated[TableFile, path_or_table(TableFile)] | None = None
+    """A table with one row per vector, in order. Default: the ids and other columns that the file holds."""
+    subject: str = "subject"
+    """The column of subject ids."""
+    sample: str = "sample"
+    """The column of sample ids, which a pair list refers to."""
+    subject_pattern: str | None = None
+    """A regular expression that takes the subject id out of a sample id: its group `subject`, or else its first.
+    Other named groups describe the sample, as `instance`, a variable or a condition."""
+    instance: str | None = None
+    """The column that says which eye or finger a vector is of. Default: any that is plainly named so; "" for none."""
+    role: str = "role"
+    """The column that says `probe` or `reference`, for `probe_reference` and for a given gallery."""
+    metric: Literal["cosine", "dot", "euclidean"] = "cosine"
+    """How two vectors are scored. `euclidean` is a distance."""
+    trials: Literal["all_pairs", "same_group", "probe_reference", "pair_list", "searches"] = "all_pairs"
+    """Which trials to make. `searches` are 1:N; the others are 1:1."""
+    within: str | None = None
+    """For `same_group`: the variable whose groups the pairs stay in."""
+    pairs: Annotated[PairList, path_or_table(PairList)] | None = None
+    """For `pair_list`: a table of sample ids, with columns `probe` and `reference`."""
+    session: str | None = None
+    """A column of capture sessions. Two samples of one person from one session are not compared."""
+    gallery: DrawnGallery | None = None
+    """For `searches`: draw the gallery. Default: the samples whose role is `reference`."""
+    rank: int | None = Field(None, ge=1)
+    """For `searches`: a mate that is ranked lower than this is a miss."""
+    failures: Literal["exclude", "non_match"] = "exclude"
+    """Whether a comparison with a zero or NaN vector is kept out of both error rates or taken as a non-match.
+    In a search it is always a non-match."""
+    unknown_subjects: Literal["error", "exclude"] = "error"
+    """What to do with a vector whose subject is not in the subject table."""
+
+    @property
+    def direction(self) -> Direction:
+        """Whether the scores that `metric` gives are similarities or distances."""
+        return "distance" if self.metric == "euclidean" else "similarity"
+
+    @model_validator(mode="after")
+    def _keys_fit_trials(self) -> Self:
+        """Refuse a key that belongs to another kind of trials, and require those that this kind needs."""
+        for key, trials, is_required in (
+            ("within", "same_group", True),
+            ("pairs", "pair_list", True),
+            ("gallery", "searches", False),
+            ("rank", "searches", False),
+        ):
+            is_given = getattr(self, key) is not None
+            if is_given and self.trials != trials:
+                raise ValueError(f'`{key}` goes with trials = "{trials}"')
+            if is_required and not is_given and self.trials == trials:
+                raise ValueError(f'trials = "{trials}" needs `{key}`')
+        return self
+
+
+# Thresholds, and the system as a whole.
+
+
+class GroupThresholds(PlanSection):
     """The thresholds of a system that varies them by group (7.4.5)."""
 
     column: str
@@ -41,15 +251,17 @@ class Threshold(ThresholdStatements):
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
+        """Require exactly one way of setting the threshold."""
         rules = (self.value, self.target_fmr, self.target_fpir, self.by_group)
-        if sum(rule is not None for rule in rules) != 1:
+        given = [rule for rule in rules if rule is not None]
+        if len(given) != 1:
             raise ValueError("give exactly one of `value`, `target_fmr`, `target_fpir` and `by_group`")
         if self.within is not None and self.target_fmr is None:
             raise ValueError("`within` goes with `target_fmr`")
         return self
 
 
-class System(Section):
+class System(PlanSection):
     """A system: one source of scores, a transaction log, or both."""
 
     comparisons: Comparisons | None = None
@@ -66,8 +278,9 @@ class System(Section):
     @property
     def searches(self) -> bool:
         """Whether its scores are 1:N."""
-        made = self.embeddings is not None and self.embeddings.trials == "searches"
-        return made or self.identification is not None
+        if self.identification is not None:
+            return True
+        return self.embeddings is not None and self.embeddings.trials == "searches"
 
     @property
     def verifies(self) -> bool:
@@ -76,17 +289,19 @@ class System(Section):
 
     @property
     def has_scores(self) -> bool:
+        """Whether it gives scores to hold against a threshold, and not just decisions or a log."""
         if self.comparisons is not None:
             return self.comparisons.decision is None
         return self.verifies or self.searches
 
     @model_validator(mode="after")
     def _one_source_of_scores(self) -> Self:
-        sources = sum(source is not None for source in (self.comparisons, self.embeddings, self.identification))
-        if sources > 1:
+        """Require some input, and at most one source of scores."""
+        sources = [source for source in (self.comparisons, self.embeddings, self.identification) if source is not None]
+        if len(sources) > 1:
             raise ValueError(
                 "give one of `comparisons`, `embeddings` and `identification`; make the other a second system"
             )
-        if sources == 0 and self.transactions is None:
+        if not sources and self.transactions is None:
             raise ValueError("give `comparisons`, `embeddings`, `identification` or `transactions`")
         return self

@@ -1,20 +1,27 @@
-"""Demographic variables and their intersections."""
+"""Demographic variables and their intersections, and the labels of the groups that they make.
+
+A *variable*, such as sex or age, divides people into groups. A *continuous* one is cut into groups at given points or
+at quantiles. An *intersection* crosses several variables, and has a group for each combination of theirs.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Literal, Self, get_args
+from typing import Self
 
 from pydantic import Field, model_validator
 
 from evenmatch.plan.statements import IntersectionStatements, VariableStatements
+from evenmatch.vocabulary import VariableKind, exact_kind
 
-Kind = Literal[
-    "sex", "gender", "ethnicity", "birthplace", "residence", "native_language",
-    "age", "weight", "height", "skin_lightness", "other",
-]  # fmt: skip
-_KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)} | {"race": "ethnicity"}
 MAX_GROUPS = 1000
+
+_NEEDS_NO_QUOTES = re.compile(r'[^+"]+\+?')
+"""A group's label that has no quote, and no plus sign except at its end, as in "50+"."""
+_USUAL_DIGITS = 6
+_FLOAT_DIGITS = 17
+"""So many significant digits tell any two floats apart."""
+_LARGEST_WRITTEN_OUT = 1e15
 
 
 def crossed_name(parts: Iterable[str]) -> str:
@@ -28,21 +35,42 @@ def split_crossed_name(name: str) -> tuple[str, ...]:
 
 
 def crossed_label(parts: Iterable[str]) -> str:
-    """A group of an intersection, such as "F+50+". Quotes keep a+b with c apart from a with b+c."""
-    plain = re.compile(r'[^+"]+\+?')
-    return "+".join(part if plain.fullmatch(part) else '"' + part.replace('"', '""') + '"' for part in parts)
+    """Return the label of an intersection's group, such as "F+50+", given the labels of its parts.
+
+    A part with a plus sign inside is put in quotes, which keeps "a+b" with "c" apart from "a" with "b+c".
+    """
+    labels = []
+    for part in parts:
+        if _NEEDS_NO_QUOTES.fullmatch(part):
+            labels.append(part)
+        else:
+            labels.append('"' + part.replace('"', '""') + '"')
+    return "+".join(labels)
 
 
 def bin_labels(edges: Sequence[float]) -> tuple[str, ...]:
-    """The groups that some cut points make, such as "<30", "30 to <50" and "50+"."""
+    """Return the labels of the groups that some cut points make, such as "<30", "30 to <50" and "50+"."""
     if not edges:
         return ("all",)
-    digits = next((n for n in range(6, 17) if len({f"{edge:.{n}g}" for edge in edges}) == len(edges)), 17)
-    shown = [str(int(edge)) if edge == int(edge) and abs(edge) < 1e15 else f"{edge:.{digits}g}" for edge in edges]
-    return (f"<{shown[0]}", *(f"{lower} to <{upper}" for lower, upper in pairwise(shown)), f"{shown[-1]}+")
+    digits = _digits_to_tell_apart(edges)
+    written = []
+    for edge in edges:
+        is_whole = edge == int(edge) and abs(edge) < _LARGEST_WRITTEN_OUT
+        written.append(str(int(edge)) if is_whole else f"{edge:.{digits}g}")
+    inner_labels = [f"{lower} to <{upper}" for lower, upper in pairwise(written)]
+    return (f"<{written[0]}", *inner_labels, f"{written[-1]}+")
+
+
+def _digits_to_tell_apart(edges: Sequence[float]) -> int:
+    """Return the fewest significant digits, from the usual six up, with which all the cut points look different."""
+    for digits in range(_USUAL_DIGITS, _FLOAT_DIGITS):
+        if len({f"{edge:.{digits}g}" for edge in edges}) == len(edges):
+            return digits
+    return _FLOAT_DIGITS
 
 
 def check_cuts(bins: Sequence[float] | None, quantiles: int | None) -> None:
+    """Refuse cut points that do not rise, or that are given beside `quantiles`."""
     if bins is not None and quantiles is not None:
         raise ValueError("give `bins` or `quantiles`, not both")
     if any(lower >= upper for lower, upper in pairwise(bins or ())):
@@ -59,7 +87,7 @@ class Variable(VariableStatements):
     Default: `probe_` and the name of the column."""
     reference_column: str | None = None
     """The same for the reference. Default: `reference_` or `bio_ref_` and the name of the column."""
-    kind: Kind | None = None
+    kind: VariableKind | None = None
     """Which of the standard's variables this is. A variable that is named after one needs no `kind`."""
     baseline: str | None = None
     """The group that the others are compared with."""
@@ -82,20 +110,24 @@ class Variable(VariableStatements):
 
     @property
     def continuous(self) -> bool:
+        """Whether its values are numbers that are cut into groups."""
         return self.bins is not None or self.quantiles is not None
 
-    def kind_of(self, name: str) -> Kind | None:
-        """Its kind, given the name that the plan has for it."""
-        return self.kind or _KINDS.get(re.sub(r"[\s-]+", "_", name.strip().casefold()))
+    def kind_of(self, name: str) -> VariableKind | None:
+        """Return which of the standard's variables this is, given its name in the plan, or None if that is unknown."""
+        return self.kind or exact_kind(name)
 
     def columns_of(self, name: str) -> tuple[str, ...]:
-        """The columns that hold it, given the name that the plan has for it."""
+        """Return the columns that hold this variable, given its name in the plan."""
         if self.birth_date is not None:
             return (self.birth_date,)
-        return (self.column,) if isinstance(self.column, str) else self.column or (name,)
+        if isinstance(self.column, str):
+            return (self.column,)
+        return self.column or (name,)
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
+        """Refuse a key that lacks its partner, or that suits only named groups or only a continuous variable."""
         check_cuts(self.bins, self.quantiles)
         if (self.birth_date is None) != (self.capture_date is None):
             raise ValueError("give both `birth_date` and `capture_date`, or neither")
@@ -118,4 +150,10 @@ class Intersection(IntersectionStatements):
 
     @property
     def name(self) -> str:
+        """What the tables call it, such as "sex+age"."""
         return crossed_name(self.of)
+
+
+from evenmatch.vocabulary import VariableKind as Kind  # noqa: F401, E402  # moved
+
+__all__ = ["Kind"]  # moved

@@ -118,7 +118,8 @@ def _read_safetensors(path: Path, name: str) -> NamedArrays:
 def _tensor_values(data: bytes, tensor_type: str) -> NDArray[Any] | None:
     """Return a tensor's bytes as a flat array, given a type such as F32, or None for a type that is not read."""
     if tensor_type == "BF16":  # A bfloat16 is the upper half of a float32.
-        return (np.frombuffer(data, "<u2").astype("<u4") << 16).view("<f4")
+        bits: NDArray[Any] = np.frombuffer(data, "<u2").astype("<u4") << 16
+        return bits.view("<f4")
     plain_type = re.fullmatch(r"(?P<kind>[FIU])(?P<bits>\d+)", tensor_type)
     if plain_type is None:
         return None

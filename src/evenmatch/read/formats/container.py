@@ -172,7 +172,7 @@ def reading_as(name: str, kind: str, *errors: type[BaseException]) -> Iterator[N
 
     The errors of Polars and of the operating system are always caught. `errors` are further classes to catch.
     """
-    caught = (*POLARS_ERRORS, OSError, *errors)
+    caught: tuple[type[BaseException], ...] = (*POLARS_ERRORS, OSError, *errors)
     try:
         yield
     except InputError:

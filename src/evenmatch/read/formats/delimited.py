@@ -363,7 +363,8 @@ def _with_single_spaces(data: bytes) -> bytes:
     precedes_space_or_break = np.roll(is_space | (characters == ord("\n")), -1)
     characters = characters[~(is_space & precedes_space_or_break)]
     is_leading_space = (characters == ord(" ")) & np.roll(characters == ord("\n"), 1)
-    return characters[~is_leading_space][1:-1].tobytes()
+    tidied: bytes = characters[~is_leading_space][1:-1].tobytes()
+    return tidied
 
 
 def _has_lone_carriage_return(data: bytes) -> bool:

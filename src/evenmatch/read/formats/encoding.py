@@ -26,12 +26,15 @@ _NOT_WESTERN = re.compile(rb"[\x80-\x9f\xa1-\xff]{4}")
 """More accented letters in a row than western words have. Cyrillic or Japanese looks like this in Windows-1252."""
 
 
-def _best_match(data: bytes, candidates: list[str]) -> "CharsetMatch | None":
-    """Return the candidate encoding that suits the bytes best, or None if none of them can decode the bytes."""
+def _best_match(data: bytes, candidates: list[str], mess_limit: float) -> "CharsetMatch | None":
+    """Return the candidate encoding that suits the bytes best, or None if none of them does.
+
+    A candidate is rejected if it cannot decode the bytes, or if the library's measure of how garbled the text looks
+    reaches `mess_limit`. For prose the library sets that at 0.2, but a table of codes and signs can pass it.
+    """
     from charset_normalizer import from_bytes  # Imported here, since a run on Parquet files never needs it.
 
-    # A table is not prose, so no text is too untidy to count.
-    matches = from_bytes(data, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
+    matches = from_bytes(data, cp_isolation=candidates, threshold=mess_limit, preemptive_behaviour=False)
     # The best match comes first. Almost any bytes are valid Windows-1252, so that is always the last choice.
     return min(matches, key=lambda match: match.encoding == _WINDOWS_1252, default=None)
 
@@ -43,7 +46,8 @@ def encoding_to_recode(start: bytes, declared: str | None) -> str | None:
     """
     if start.startswith(codecs.BOM_UTF8):
         return None
-    match = _best_match(start[:_SAMPLE_BYTES], _WITH_ZERO_BYTES if 0 in start[:2] else _WITH_BYTE_ORDER_MARK)
+    candidates = _WITH_ZERO_BYTES if 0 in start[:2] else _WITH_BYTE_ORDER_MARK
+    match = _best_match(start[:_SAMPLE_BYTES], candidates, mess_limit=1)
     if match is None or (declared and not match.bom):
         return declared
     return match.encoding.replace("_", "-")
@@ -67,7 +71,7 @@ def decode_lines(data: bytes, name: str, key: str, notes: set[TableNote]) -> str
 
     Bytes that Windows-1252 would garble are refused. Messages give the file's `name` and its table's `key`.
     """
-    match = _best_match(data, ["utf_8", _WINDOWS_1252])
+    match = _best_match(data, ["utf_8", _WINDOWS_1252], mess_limit=math.inf)
     if match is not None and match.encoding != _WINDOWS_1252:
         return data.decode(match.encoding)
     if match is None or _NOT_WESTERN.search(data):
