@@ -2,9 +2,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from evenmatch.plan.load import parse_plan
+from evenmatch.read.demographics.subjects import read_population
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.population import Population
-from evenmatch.read.people.subjects import read_population
 from evenmatch.read.trials.comparisons import read_comparisons
 
 SUBJECTS = "subject,sex\na,F\nb,M\nc,F\n"

@@ -1,6 +1,6 @@
 """Views: tables whose rows gain columns, or are filtered, as they are read.
 
-A view wraps a `Table`, or another view, and is read in the same way. Code that takes an `AnyTable` need not know
+A view wraps an `InputTable`, or another view, and is read in the same way. Code that takes an `AnyTable` need not know
 which of the two it has.
 """
 
@@ -12,13 +12,13 @@ import numpy as np
 import polars as pl
 
 from evenmatch.errors import InputError
-from evenmatch.read.formats.batch import Batch, joined
+from evenmatch.read.formats.batch import Batch, join_batches
 from evenmatch.read.formats.cells import as_text
-from evenmatch.read.formats.container import START, same_names
+from evenmatch.read.formats.container import PREVIEW_ROWS, matching_columns
 from evenmatch.read.formats.layouts import Layout
-from evenmatch.read.formats.table import Table
+from evenmatch.read.formats.table import InputTable
 
-AnyTable: TypeAlias = "Table | TableView"
+AnyTable: TypeAlias = "InputTable | TableView"
 
 _MAX_COLUMNS_INSPECTED = 30
 
@@ -29,7 +29,7 @@ class TableView:
     def __init__(self, table: AnyTable, added: Sequence[str] = ()) -> None:
         """Wrap `table`. `added` names the columns that the view adds, unless the table has them already."""
         self.table: AnyTable = table
-        self.added = [name for name in added if not same_names(name, table.columns)]
+        self.added = [name for name in added if not matching_columns(name, table.columns)]
         self.columns: tuple[str, ...] = (*table.columns, *self.added)
         self.name: str = table.name
         self.key: str = table.key
@@ -48,7 +48,7 @@ class TableView:
 
     def _find_added(self, name: str) -> str | None:
         """Return the added column of that name, or None."""
-        matches = same_names(name, self.added)
+        matches = matching_columns(name, self.added)
         return matches[0] if matches else None
 
     def column(self, name: str, key: str | None = None, also: Sequence[str] = ()) -> str:
@@ -67,11 +67,11 @@ class TableView:
     def head(self, text: Sequence[str]) -> Batch:
         """Return the first few rows, for a look at what the columns hold."""
         batch = next(self.batches(text))
-        return batch.take(np.arange(min(START[1], len(batch))))
+        return batch.take(np.arange(min(PREVIEW_ROWS, len(batch))))
 
     def whole(self, text: Sequence[str]) -> Batch:
         """Return all the rows as one batch."""
-        return joined(list(self.batches(text)))
+        return join_batches(list(self.batches(text)))
 
     def _not_added(self, columns: Sequence[str]) -> list[str]:
         """Return those of the columns that must be read from the wrapped table."""

@@ -7,8 +7,8 @@ import polars as pl
 from evenmatch.analysis.pipeline import measure_system
 from evenmatch.analysis.study import Study
 from evenmatch.plan.load import parse_plan
+from evenmatch.read.demographics.subjects import read_population
 from evenmatch.read.inputs import Inputs
-from evenmatch.read.people.subjects import read_population
 from evenmatch.tally.runner import LocalRunner
 
 PEOPLE = pl.DataFrame({"subject": list("abcdef"), "sex": ["F", "F", "F", "M", "M", None]})

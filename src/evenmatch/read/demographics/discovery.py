@@ -18,7 +18,7 @@ from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.model import Plan
 from evenmatch.read.embeddings.samples import open_vector_table
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import shown
+from evenmatch.read.formats.cells import quote_cell
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.limits import MAX_WHOLE_ROWS
 from evenmatch.read.people.columns import SIDES, Side, side_column
@@ -122,7 +122,7 @@ def discover_people(plan: Plan, inputs: Inputs) -> DiscoveredPeople:
             inputs.note("Ids that differ only in case count as two people. If they are one person, write them alike.")
 
     def place(row: int) -> str:
-        return source_name if anonymous else f"{source_name}, subject {shown(people[SUBJECT][row])}"
+        return source_name if anonymous else f"{source_name}, subject {quote_cell(people[SUBJECT][row])}"
 
     key = describing[0].table.key if describing else "subjects"
     batch = Batch(people.drop(_DATE), place, key, {}, _declared_decimal_mark(plan))
@@ -352,6 +352,7 @@ class _GatheredPeople:
         return self._distinct(pl.exclude(_DATE, _TABLE))
 
     def _distinct(self, columns: pl.Expr) -> pl.DataFrame:
+        """Return one row for each combination of values in the columns, with its first or last date."""
         rows = pl.concat([self._compacted, *self._pending], how="diagonal").group_by(columns).agg(self._kept_date)
         if len(rows) > MAX_WHOLE_ROWS:
             raise InputError(
@@ -398,8 +399,9 @@ def _check_numeric_spellings(inputs: Inputs, rows: pl.DataFrame, table_names: Se
         first_id, first_table, _ = examples.row(0)
         second_id, second_table, _ = examples.row(1)
         raise InputError(
-            f"{table_names[int(first_table)]} has the subject {shown(first_id)}, and {table_names[int(second_table)]} "
-            f"has {shown(second_id)}. If they are one person, {remedy}; if not, list both in a subject table."
+            f"{table_names[int(first_table)]} has the subject {quote_cell(first_id)}, and "
+            f"{table_names[int(second_table)]} has {quote_cell(second_id)}. If they are one person, {remedy}; if not, "
+            "list both in a subject table."
         )
     inputs.note(
         f"Some subject ids are one number written in two ways, and count as two people. If they are not, {remedy}."

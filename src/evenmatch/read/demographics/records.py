@@ -9,7 +9,7 @@ import polars as pl
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import first, shown
+from evenmatch.read.formats.cells import first_true, quote_cell
 
 _MEAN_DECIMALS = 10
 
@@ -88,7 +88,7 @@ class PersonRecords:
             rows = rows.filter(date.is_null() | (date == chosen_date.over("person")))
         rows = rows.unique(["person", "value"], keep="first", maintain_order=True)
         if strict:
-            conflict = first(~rows["person"].is_first_distinct())
+            conflict = first_true(~rows["person"].is_first_distinct())
             if conflict is not None:
                 raise self._disagreement(rows, conflict, description)
         rows = rows.filter(pl.col("person").is_unique())
@@ -106,6 +106,6 @@ class PersonRecords:
         remedy = "Their dates do not settle which counts: correct one." if self.rule else self.remedy
         return self.batch.error(
             row,
-            f"subject {shown(self.ids[person])} has both {shown(earlier)} and {shown(value)} for {description}. "
-            f"{remedy}",
+            f"subject {quote_cell(self.ids[person])} has both {quote_cell(earlier)} and {quote_cell(value)} for "
+            f"{description}. {remedy}",
         )

@@ -17,9 +17,9 @@ from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import Variable
 from evenmatch.read.demographics.records import PersonRecords, rounded_means
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import first, shown
-from evenmatch.read.formats.dates import order_shown
-from evenmatch.read.formats.table import Table
+from evenmatch.read.formats.cells import first_true, quote_cell
+from evenmatch.read.formats.dates import evident_date_order
+from evenmatch.read.formats.table import InputTable
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.groups import binned, categorical, group_labels, quantile_edges
 from evenmatch.read.people.ids import IdIndex, normalise_subject_ids
@@ -55,7 +55,7 @@ class DemographicRows:
     """The rows that variables are read from, and how to find a column in them."""
 
     records: PersonRecords
-    subject_table: Table | None = None
+    subject_table: InputTable | None = None
     """The table that the rows come from. None for rows that were gathered from the other inputs, whose columns
     already have the plan's names."""
 
@@ -75,14 +75,15 @@ class DemographicRows:
         return require_column(self.subject_table, self.records.batch, name, key)
 
 
-def require_column(table: Table, whole: Batch, name: str, key: str) -> str:
+def require_column(table: InputTable, whole: Batch, name: str, key: str) -> str:
     """Return a column that every file of a table must have. `whole` holds the columns that they all do have."""
     column = table.column(name, key)
     _check_in_every_file(table, whole, column)
     return column
 
 
-def _check_in_every_file(table: Table, whole: Batch, column: str) -> None:
+def _check_in_every_file(table: InputTable, whole: Batch, column: str) -> None:
+    """Refuse a column that is not in `whole`, which has the columns that all of the table's files have."""
     if column not in whole.frame.columns:
         # Reading the column raises the error that says which of the files lacks it.
         table.whole([column])
@@ -138,7 +139,7 @@ class VariableReader:
         missing = self._missing_values(variable)
         text = records.batch.text(column)
         ditto_marks = [mark for mark in _DITTO_MARKS if mark not in (*variable.map, *missing)]
-        row = first(text.is_in(ditto_marks))
+        row = first_true(text.is_in(ditto_marks))
         if row is not None:
             raise records.batch.error(row, f"column {column!r} holds a ditto mark. Write the value out in each row.")
         row_labels, notes = group_labels(name, variable, text, records.person, missing)
@@ -233,7 +234,7 @@ class VariableReader:
 
 def _read_dates(batch: Batch, columns: Sequence[str], stated_order: DateOrder | None) -> list[pl.Series]:
     """Return some columns as dates. One that does not show whether the day or the month is first follows another."""
-    shown_orders = [order_shown(batch.text(column)) for column in columns]
+    shown_orders = [evident_date_order(batch.text(column)) for column in columns]
     shared_order = next((order for order in shown_orders if order), None)
     return [
         batch.dates(column, stated_order or shown_order or shared_order)
@@ -251,11 +252,11 @@ def _ages_at_first_capture(
     earliest = captures.group_by("person").agg(pl.col("date").min())
     captured = records.for_everyone(earliest["person"], earliest["date"]).dt.date()
     born = records.one_value_each(birth_dates.dt.date(), "the date of birth")
-    person = first(born > captured)
+    person = first_true(born > captured)
     if person is not None:
         raise records.batch.error(
             int(np.argmax(records.person == person)),
-            f"subject {shown(records.ids[person])} was born on {born[person]}, after their first capture on "
+            f"subject {quote_cell(records.ids[person])} was born on {born[person]}, after their first capture on "
             f"{captured[person]}. Correct the date, or list it in variables.{name}.missing.",
         )
     before_birthday = (_month_and_day(captured) < _month_and_day(born)).cast(pl.Int32)

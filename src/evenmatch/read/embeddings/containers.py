@@ -22,9 +22,9 @@ from evenmatch.errors import InputError, suggestion
 from evenmatch.read.formats import kaldi
 from evenmatch.read.formats.arrays import read_arrays
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import first, shown
-from evenmatch.read.formats.container import same_names
-from evenmatch.read.formats.table import Table
+from evenmatch.read.formats.cells import first_true, quote_cell
+from evenmatch.read.formats.container import matching_columns
+from evenmatch.read.formats.table import InputTable
 
 _SUBJECT_LIST_NAMES = r"(?:subject|label|speaker|spk|person|class|identity|identitie|target)s?(?:_?ids?)?|y"
 _SAMPLE_LIST_NAMES = r"(?:sample|id|key|name|path|file|file_?name|image|img|utt|utterance)s?(?:_?(?:id|name|path)s?)?"
@@ -62,7 +62,7 @@ def from_arrays(path: Path, name: str, kind: str, wanted: str | None, key: str) 
     if wanted is None and not matrices and len(numeric) > 1:
         return _from_named_vectors([(label, array.ravel()) for label, array in numeric.items()], name)
 
-    choices = same_names(wanted or "vector", list(numeric))
+    choices = matching_columns(wanted or "vector", list(numeric))
     if not choices and not wanted:
         choices = matrices
     if len(choices) != 1:
@@ -97,7 +97,7 @@ def _with_usual_names(frame: pl.DataFrame) -> pl.DataFrame:
     """
     for usual_name, pattern in (("subject", _SUBJECT_LIST_NAMES), ("sample", _SAMPLE_LIST_NAMES)):
         matches = [column for column in frame if re.fullmatch(pattern, column.name, re.IGNORECASE)]
-        if len(matches) != 1 or same_names(usual_name, frame.columns):
+        if len(matches) != 1 or matching_columns(usual_name, frame.columns):
             continue
         if usual_name == "subject" or matches[0].is_unique().all():
             frame = frame.with_columns(matches[0].alias(usual_name))
@@ -109,7 +109,7 @@ def from_archive(path: Path, name: str) -> StoredVectors:
     return _from_named_vectors(kaldi.read_archive(path, name), name)
 
 
-def from_script(entries: Sequence[kaldi.Entry], name: str) -> StoredVectors:
+def from_script(entries: Sequence[kaldi.ScriptEntry], name: str) -> StoredVectors:
     """Return the vectors that the entries of a Kaldi script (scp) point to."""
     return _from_named_vectors(kaldi.read_entries(entries), name)
 
@@ -129,7 +129,7 @@ def _from_named_vectors(vectors: Sequence[tuple[str, Floats]], name: str) -> Sto
     return StoredVectors(matrix, pl.DataFrame({"sample": [sample for sample, _ in vectors]}), keyed_by_sample=True)
 
 
-def vector_columns(table: Table, wanted: str | None) -> list[list[str]]:
+def vector_columns(table: InputTable, wanted: str | None) -> list[list[str]]:
     """Return each choice of columns that may hold a table's vectors: one column of lists, or a run of numbered ones.
 
     `wanted` is the column, or the prefix of the numbered columns, that the plan names.
@@ -139,7 +139,7 @@ def vector_columns(table: Table, wanted: str | None) -> list[list[str]]:
         return [[column]]
     runs = _numbered_runs(table.columns)
     if wanted is not None:
-        return [runs[prefix] for prefix in same_names(wanted, list(runs))]
+        return [runs[prefix] for prefix in matching_columns(wanted, list(runs))]
     choices = []
     others = sorted(set(table.columns).difference(*runs.values()))
     if others:
@@ -171,7 +171,7 @@ def _holds_lists(cells: pl.Series) -> bool:
     return cells.dtype == pl.String and bool(cells.str.contains(r"^\s*\[+\s*[-+]?\.?\d\S*[\s,]").any())
 
 
-def from_table(table: Table, columns: Sequence[str], key: str) -> StoredVectors:
+def from_table(table: InputTable, columns: Sequence[str], key: str) -> StoredVectors:
     """Return the vectors in one of a table's `vector_columns`. `key` is the plan's key of the embeddings."""
     blocks: list[Floats] = []
     if len(columns) > 1:
@@ -206,12 +206,12 @@ def _read_lists(batch: Batch, column: str, key: str) -> pl.Series:
     lists = words.cast(pl.List(pl.Float64), strict=False)
     has_non_number = lists.list.drop_nulls().list.len() < words.list.len()
     is_list_or_blank = cells.str.contains(r"^\s*(?:\[|$)")
-    row = first(has_non_number | ~is_list_or_blank)
+    row = first_true(has_non_number | ~is_list_or_blank)
     if row is not None:
         raise batch.error(
             row,
-            f"column {column!r} holds {shown(cells[row])}, which is not a whole list of numbers. Write every value, "
-            f"as in [0.1, 0.2], or name another column in {key}.vector.",
+            f"column {column!r} holds {quote_cell(cells[row])}, which is not a whole list of numbers. Write every "
+            f"value, as in [0.1, 0.2], or name another column in {key}.vector.",
         )
     return lists
 

@@ -23,11 +23,11 @@ from evenmatch.read.embeddings.containers import StoredVectors
 from evenmatch.read.formats import kaldi
 from evenmatch.read.formats.arrays import array_kind
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import first, shown
-from evenmatch.read.formats.columnar import InMemory
-from evenmatch.read.formats.container import Options
+from evenmatch.read.formats.cells import first_true, quote_cell
+from evenmatch.read.formats.columnar import InMemoryFrame
+from evenmatch.read.formats.container import ReadOptions
 from evenmatch.read.formats.header import is_number
-from evenmatch.read.formats.table import Opened, Stamp, Table
+from evenmatch.read.formats.table import FileStamp, InputTable, OpenedFile
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.ids import IdIndex
 
@@ -48,7 +48,7 @@ class VectorFile:
     def __init__(self, path: Path, load: Callable[[], StoredVectors]) -> None:
         self.path = path
         self._load = load
-        self._stamp = Stamp.of(path)
+        self._stamp = FileStamp.of(path)
         self._order: Ints | None = None
         self._matrix: Floats | None = None
         self._lock = threading.Lock()
@@ -125,16 +125,17 @@ class _VectorLoader(NamedTuple):
 
     load: Callable[[], StoredVectors]
     """Loads them, here or on a worker."""
-    table: Table | None = None
+    table: InputTable | None = None
     """The file itself, if it is a table with other columns beside the vectors."""
 
 
-def open_vectors(spec: Embeddings, inputs: Inputs, key: str) -> tuple[VectorFile, Table]:
+def open_vectors(spec: Embeddings, inputs: Inputs, key: str) -> tuple[VectorFile, InputTable]:
     """Return the vectors under the plan's `key`, and the table that has a row for each, in the same order."""
     return inputs.once(("vectors", key), lambda: _open_vectors(spec, inputs, key))
 
 
-def _open_vectors(spec: Embeddings, inputs: Inputs, key: str) -> tuple[VectorFile, Table]:
+def _open_vectors(spec: Embeddings, inputs: Inputs, key: str) -> tuple[VectorFile, InputTable]:
+    """Load the vectors, and put them in the order of the table that describes them."""
     if inputs.is_frame(spec.path):
         path = Path(spec.path)
         loader = _table_loader(path, spec, inputs, key)
@@ -145,7 +146,9 @@ def _open_vectors(spec: Embeddings, inputs: Inputs, key: str) -> tuple[VectorFil
     stored = loader.load()
     inner_table = loader.table
     if stored.descriptions.width:
-        inner_table = Table(str(path), [Opened(InMemory(str(path), stored.descriptions))], Options(key))
+        inner_table = InputTable(
+            str(path), [OpenedFile(InMemoryFrame(str(path), stored.descriptions))], ReadOptions(key)
+        )
 
     if spec.samples:
         table = inputs.table(spec.samples, f"{key}.samples", _expected_columns(spec))
@@ -235,7 +238,7 @@ def _find_archive(written: str, script: Path, inputs: Inputs, key: str) -> str:
     return str(inputs.path(str(path), f"an archive that {key}.path names"))
 
 
-def _open_as_table(spec: Embeddings, inputs: Inputs, key: str) -> Table:
+def _open_as_table(spec: Embeddings, inputs: Inputs, key: str) -> InputTable:
     """Return the file as a table. A first row of fractions is no header, and any cell before those is a sample id."""
     table = inputs.table(spec.path, key, _expected_columns(spec))
     first_name, *other_names = table.columns
@@ -250,7 +253,7 @@ def _open_as_table(spec: Embeddings, inputs: Inputs, key: str) -> Table:
     return inputs.table(TableFile(path=spec.path, columns=tuple(names)), key)
 
 
-def _vector_order(inner_table: Table, table: Table, spec: Embeddings, keyed: bool, key: str) -> Ints | None:
+def _vector_order(inner_table: InputTable, table: InputTable, spec: Embeddings, keyed: bool, key: str) -> Ints | None:
     """Return the file's row for each row of the sample table, or None if they are paired in their order.
 
     `inner_table` is what the file itself says of its vectors, and `keyed` is true if it stores them under their ids.
@@ -275,12 +278,12 @@ def _vector_order(inner_table: Table, table: Table, spec: Embeddings, keyed: boo
         if usual_name == "sample":
             if same_length and len(np.unique(positions[positions >= 0])) == len(listed_ids):
                 return positions
-            row = first(pl.Series(positions < 0))
+            row = first_true(pl.Series(positions < 0))
             if row is not None:
                 raise rows.error(
                     row,
-                    f"{inner_table.name} has no vector for {shown(listed_ids[row])}. Correct the id, or remove the "
-                    "row.",
+                    f"{inner_table.name} has no vector for {quote_cell(listed_ids[row])}. Correct the id, or remove "
+                    "the row.",
                 )
         if same_length and (usual_name == "sample" or stored_ids.sort().equals(listed_ids.sort())):
             raise _wrong_order_error(rows, listed_ids, stored_ids, inner_table.name, key)
@@ -289,9 +292,9 @@ def _vector_order(inner_table: Table, table: Table, spec: Embeddings, keyed: boo
 
 def _wrong_order_error(rows: Batch, listed_ids: pl.Series, stored_ids: pl.Series, name: str, key: str) -> InputError:
     """Return the error for the first row of the sample table whose id is not that of its vector in the file."""
-    row = first(stored_ids.ne_missing(listed_ids)) or 0
+    row = first_true(stored_ids.ne_missing(listed_ids)) or 0
     return rows.error(
         row,
-        f"this row has {shown(listed_ids[row])}, and vector {row + 1} of {name} is of {shown(stored_ids[row])}. "
-        f"Put the rows in the vectors' order, or leave {key}.samples out.",
+        f"this row has {quote_cell(listed_ids[row])}, and vector {row + 1} of {name} is of "
+        f"{quote_cell(stored_ids[row])}. Put the rows in the vectors' order, or leave {key}.samples out.",
     )

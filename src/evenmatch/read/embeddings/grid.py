@@ -40,6 +40,7 @@ class MatrixTile(NamedTuple):
 
     @property
     def diagonal(self) -> bool:
+        """Whether the rows and the columns are the same samples."""
         return self.rows == self.columns
 
     @property

@@ -237,6 +237,7 @@ class _MatedReader:
     tile_reader: _TileReader
 
     def read(self, part: object, /) -> Iterator[Trials]:
+        """Yield the mated trials of one tile."""
         for batch in self.tile_reader.read(part):
             if isinstance(batch, Trials):
                 yield batch.where(batch.mated)

@@ -18,7 +18,7 @@ from evenmatch.plan.model import Plan
 from evenmatch.read.embeddings.file import open_vectors
 from evenmatch.read.embeddings.scores import Scorer
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import first
+from evenmatch.read.formats.cells import first_true
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.columns import Side
 from evenmatch.read.people.finder import SubjectFinder
@@ -340,6 +340,6 @@ def _refuse_partly_known_instances(frame: pl.DataFrame, rows: Batch) -> None:
     """Refuse a sample without an instance if its person's other samples have one."""
     person_has_instances = pl.col("instance").count().over("subject") > 0
     lacking = pl.col("instance").is_null() & person_has_instances & (pl.col("subject") >= 0)
-    row = first(frame.select(lacking).to_series())
+    row = first_true(frame.select(lacking).to_series())
     if row is not None:
         raise rows.error(row, "this person's other samples say which eye or finger they are of. Fill in this one's.")

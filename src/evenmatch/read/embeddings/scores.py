@@ -60,6 +60,7 @@ class Scorer:
 
 
 def _row_dot_products(first: Floats, second: Floats) -> Floats:
+    """Return the dot product of each row of `first` with the same row of `second`."""
     products: Floats = np.vecdot(first, second)
     return products
 

@@ -9,16 +9,13 @@ import polars as pl
 from evenmatch._arrays import Ints
 from evenmatch.errors import InputError
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import first, shown
+from evenmatch.read.formats.cells import first_true, quote_cell
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.ids import IdIndex, normalise_numbers
-from evenmatch.read.people.ids import normalise_numbers as by_value  # noqa: F401, E402  # moved
 from evenmatch.read.people.naming import SubjectIdReader
 from evenmatch.read.people.population import Population
 
 _WHOLE_NUMBER = r"^[0-9]+([.,]0+)?$"
-
-__all__ = ["SubjectFinder", "by_value"]  # moved
 
 
 class SubjectFinder:
@@ -100,22 +97,22 @@ class SubjectFinder:
         """
         if self._id_reader.numeric_ids is None and ids.str.contains(_WHOLE_NUMBER).any():
             lookalikes = IdIndex(normalise_numbers(self._index.ids)).exact_positions(normalise_numbers(ids))
-            row = first(pl.Series(lookalikes >= 0))
+            row = first_true(pl.Series(lookalikes >= 0))
             if row is not None:
                 raise batch.error(
                     row,
-                    f"subject {shown(ids[row])} is not in the subject table, which has "
-                    f"{shown(self._index.ids[int(lookalikes[row])])}. If they are one person, set subjects.numeric_ids "
-                    "= true; if not, set it to false.",
+                    f"subject {quote_cell(ids[row])} is not in the subject table, which has "
+                    f"{quote_cell(self._index.ids[int(lookalikes[row])])}. If they are one person, set "
+                    "subjects.numeric_ids = true; if not, set it to false.",
                 )
         lookalikes = self._lower_case_index.exact_positions(ids.str.to_lowercase())
-        row = first(pl.Series(lookalikes >= 0))
+        row = first_true(pl.Series(lookalikes >= 0))
         if row is not None and not (self._exclude_unknown and self._case_matters):
             raise batch.error(
                 row,
-                f"subject {shown(ids[row])} is not in the subject table, which has "
-                f"{shown(self._index.ids[int(lookalikes[row])])}. If they are one person, write the ids alike; if not, "
-                "add this one to the subject table.",
+                f"subject {quote_cell(ids[row])} is not in the subject table, which has "
+                f"{quote_cell(self._index.ids[int(lookalikes[row])])}. If they are one person, write the ids alike; if "
+                "not, add this one to the subject table.",
             )
 
     def _unknown_id_error(self, batch: Batch, ids: pl.Series, all_unknown: bool) -> InputError:
@@ -132,16 +129,17 @@ class SubjectFinder:
             if self._subject_column_key and (self._index.positions(samples) >= 0).all():
                 return batch.error(
                     0,
-                    f"{shown(samples[0])} is not a sample in {owners.name}, but a subject. If column "
+                    f"{quote_cell(samples[0])} is not a sample in {owners.name}, but a subject. If column "
                     f'{column!r} holds subject ids, set {key}.{self._subject_column_key} = "{column}".',
                 )
             return batch.error(
                 0,
-                f"sample {shown(samples[0])} is not in {owners.name}, whose ids look like "
-                f"{shown(owners.index.ids[0])}. Add it there, or {remedy}.",
+                f"sample {quote_cell(samples[0])} is not in {owners.name}, whose ids look like "
+                f"{quote_cell(owners.index.ids[0])}. Add it there, or {remedy}.",
             )
-        example = f", whose ids look like {shown(self._index.ids[0])}" if len(self._index) else ""
+        example = f", whose ids look like {quote_cell(self._index.ids[0])}" if len(self._index) else ""
         return batch.error(
             0,
-            f"subject {shown(ids[0])} in column {column!r} is not in the subject table{example}. Add it, or {remedy}.",
+            f"subject {quote_cell(ids[0])} in column {column!r} is not in the subject table{example}. Add it, or "
+            f"{remedy}.",
         )

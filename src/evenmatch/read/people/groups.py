@@ -15,7 +15,7 @@ import polars as pl
 from evenmatch._arrays import Floats, Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.variables import MAX_GROUPS, Variable, bin_labels, crossed_label
-from evenmatch.read.formats.container import fold
+from evenmatch.read.formats.container import fold_name
 from evenmatch.read.people.population import MISSING, Grouping
 
 MULTIPLE = "(multiple)"
@@ -33,7 +33,7 @@ def same_groups(labels: Iterable[str]) -> list[list[str]]:
     Such labels differ only in punctuation, or are synonyms, or one is the other's initial.
     """
     labels_by_word: dict[str, list[str]] = {}
-    for label in sorted(labels, key=fold):
+    for label in sorted(labels, key=fold_name):
         labels_by_word.setdefault(_bare_word(label), []).append(label)
 
     words = [word for word in labels_by_word if len(word) > 2 and word.isalpha() and not _is_roman_numeral(word)]
@@ -51,7 +51,7 @@ def same_groups(labels: Iterable[str]) -> list[list[str]]:
 
 def _bare_word(label: str) -> str:
     """Return a label without its case and punctuation, and with a synonym replaced by the usual word."""
-    word = unicodedata.normalize("NFKC", fold(label)).rstrip(".,;:")
+    word = unicodedata.normalize("NFKC", fold_name(label)).rstrip(".,;:")
     word = re.sub(r"(?<=\D)[-_](?=\D)", " ", word)
     # Only words of two letters or more are joined, since I-II is not III.
     word = re.sub(r"(?<=[^\W\d]{2}) (?=[^\W\d]{2})", "", word)
@@ -59,6 +59,7 @@ def _bare_word(label: str) -> str:
 
 
 def _is_roman_numeral(word: str) -> bool:
+    """Return whether a word has only the letters of small Roman numerals, as the Fitzpatrick types do."""
     return set(word) <= set("ivx")
 
 
@@ -73,8 +74,8 @@ def group_labels(
     people_by_cell = pl.DataFrame({"text": text, "person": person}).drop_nulls().unique()["text"].value_counts()
     if len(people_by_cell) > _MAX_SPELLINGS + len(variable.map):
         raise _too_many_groups(name, len(people_by_cell))
-    unknown = {fold(value) if isinstance(value, str) else value for value in (*missing, MISSING)}
-    renamed = {fold(old): new.strip() for old, new in variable.map.items()}
+    unknown = {fold_name(value) if isinstance(value, str) else value for value in (*missing, MISSING)}
+    renamed = {fold_name(old): new.strip() for old, new in variable.map.items()}
 
     label_of_cell: dict[str, str | None] = {}
     # For each group, by its folded label: how many people have each spelling.
@@ -83,7 +84,7 @@ def group_labels(
         label = _label_of_cell(cell, variable.multi_select, renamed, unknown)
         label_of_cell[cell] = label
         if label is not None:
-            counts = spellings.setdefault(fold(label), {})
+            counts = spellings.setdefault(fold_name(label), {})
             counts[label] = counts.get(label, 0) + people
     if len(spellings) > MAX_GROUPS:
         raise _too_many_groups(name, len(spellings))
@@ -92,8 +93,8 @@ def group_labels(
 
     chosen = {group: _commonest(counts) for group, counts in spellings.items()}
     # The spelling in the plan's `map` wins over the data's.
-    chosen |= {fold(label): label for label in renamed.values()}
-    group_of_cell = {cell: None if label is None else chosen[fold(label)] for cell, label in label_of_cell.items()}
+    chosen |= {fold_name(label): label for label in renamed.values()}
+    group_of_cell = {cell: None if label is None else chosen[fold_name(label)] for cell, label in label_of_cell.items()}
     labels = text.replace_strict(group_of_cell, default=None, return_dtype=pl.String)
     return labels, _spelling_notes(name, spellings, chosen)
 
@@ -105,23 +106,24 @@ def _label_of_cell(
 
     `separator` divides the answers of a multi-select question. `renamed` and `unknown` are keyed by folded text.
     """
-    if separator is None or fold(cell) in renamed:
+    if separator is None or fold_name(cell) in renamed:
         answers = [cell]
     else:
         answers = [answer.strip() for answer in cell.split(separator)]
     labels = []
     for answer in answers:
-        if fold(answer) in unknown or _as_number(answer) in unknown:
+        if fold_name(answer) in unknown or _as_number(answer) in unknown:
             continue
-        label = renamed.get(fold(answer), answer)
+        label = renamed.get(fold_name(answer), answer)
         if label and label != MISSING:
             labels.append(label)
-    if len({fold(label) for label in labels}) > 1:
+    if len({fold_name(label) for label in labels}) > 1:
         return MULTIPLE
     return labels[0] if labels else None
 
 
 def _as_number(text: str) -> float | None:
+    """Return the number that some text holds, or None."""
     try:
         return float(text)
     except ValueError:
@@ -152,6 +154,7 @@ def _quoted(labels: Sequence[str]) -> str:
 
 
 def _too_many_groups(name: str, count: int) -> InputError:
+    """Return the error for a variable that has more distinct values than there may be groups."""
     return InputError(
         f"variables.{name}: {count:,} different values pass the limit of {MAX_GROUPS:,} groups. Cut a number into "
         f"`bins` or `quantiles` (or pass bins={{'{name}': [...]}} to evaluate), merge groups with `map`, or check that "

@@ -13,7 +13,7 @@ from evenmatch._arrays import Ints
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import as_text
-from evenmatch.read.formats.lookup import Lookup
+from evenmatch.read.formats.lookup import ValueLookup
 
 _SUMMARY_WORD = r"(grand |sub)?(totals?|totale|sum|summe|gesamt|mean|average|count)\s*(\(.*\))?:?"
 
@@ -43,7 +43,7 @@ class IdIndex:
 
     def __init__(self, ids: pl.Series) -> None:
         self.ids = ids
-        self._lookups: dict[bool, Lookup | None] = {}
+        self._lookups: dict[bool, ValueLookup | None] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the ids without the lookups, since another machine may hash differently."""
@@ -82,9 +82,7 @@ class IdIndex:
         positions = self.exact_positions(values)
         return positions if codes is None else positions[codes]
 
-    exact_in = exact_positions_in  # moved
-
-    def _lookup(self, integers: bool) -> Lookup | None:
+    def _lookup(self, integers: bool) -> ValueLookup | None:
         """Return the lookup for integers or for text, built on first use. None if no known id is of that type."""
         if integers not in self._lookups:
             keys = self.ids.cast(pl.String).rechunk()
@@ -93,7 +91,7 @@ class IdIndex:
                 written_otherwise = (numbers.cast(pl.String) != keys).fill_null(False)
                 keys = numbers.set(written_otherwise, None)
             positions = (keys.is_not_null() & keys.is_first_distinct()).arg_true().to_numpy()
-            self._lookups[integers] = Lookup(keys, positions) if len(positions) else None
+            self._lookups[integers] = ValueLookup(keys, positions) if len(positions) else None
         return self._lookups[integers]
 
 

@@ -20,7 +20,7 @@ from evenmatch.plan.files import Comparisons
 from evenmatch.plan.identification import CompleteScores
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import first, shown
+from evenmatch.read.formats.cells import first_true, quote_cell
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.columns import OTHER_SIDE, SIDES, Side, find_sample_column, require_sample_column
 from evenmatch.read.people.ids import gather_or_null, normalise_numbers
@@ -173,11 +173,11 @@ class SubjectIdReader:
         ids = cells
         if self.pattern is not None:
             ids = cells.str.extract(self.pattern, self._group)
-            row = first(ids.is_null() | (ids == ""))
+            row = first_true(ids.is_null() | (ids == ""))
             if row is not None:
                 raise batch.error(
                     row,
-                    f"the pattern {self.pattern} finds no subject in {shown(cells[row])}. Change "
+                    f"the pattern {self.pattern} finds no subject in {quote_cell(cells[row])}. Change "
                     f"{self.key}.subject_pattern.",
                 )
         return normalise_numbers(ids) if self.numeric_ids else ids

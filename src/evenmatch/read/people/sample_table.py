@@ -9,8 +9,8 @@ import polars as pl
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import first, shown
-from evenmatch.read.formats.table import Table
+from evenmatch.read.formats.cells import first_true, quote_cell
+from evenmatch.read.formats.table import InputTable
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.ids import IdIndex, normalise_subject_ids
 
@@ -33,7 +33,7 @@ class SampleOwners:
     """Rows that were read and not used, by ledger reason."""
 
 
-def open_sample_table(plan: Plan, inputs: Inputs) -> Table:
+def open_sample_table(plan: Plan, inputs: Inputs) -> InputTable:
     """Return the sample table. A file called utt2spk is taken to have Kaldi's layout, which has no header."""
     spec = plan.samples
     if spec is None:
@@ -61,7 +61,7 @@ def read_sample_columns(plan: Plan, inputs: Inputs, columns: Sequence[str]) -> B
     return batch.take(first_rows)
 
 
-def _read_owners(plan: Plan, table: Table) -> SampleOwners:
+def _read_owners(plan: Plan, table: InputTable) -> SampleOwners:
     """Read whose each sample is. A sample may be listed again, but not with another owner."""
     assert plan.samples is not None
     sample_column = table.column(plan.samples.sample, "sample")
@@ -81,11 +81,13 @@ def _read_owners(plan: Plan, table: Table) -> SampleOwners:
 
     if rows["sample"].n_unique() < len(rows):
         rows = rows.unique(["sample", "subject"], keep="first", maintain_order=True)
-        conflict = first(~rows["sample"].is_first_distinct())
+        conflict = first_true(~rows["sample"].is_first_distinct())
         if conflict is not None:
             row, sample, owner = rows.row(conflict)
             earlier = rows.filter(pl.col("sample") == sample)["subject"][0]
             raise batch.error(
-                row, f"sample {shown(sample)} belongs to {shown(owner)} here and to {shown(earlier)} above. Keep one."
+                row,
+                f"sample {quote_cell(sample)} belongs to {quote_cell(owner)} here and to {quote_cell(earlier)} above. "
+                "Keep one.",
             )
     return SampleOwners(table.name, IdIndex(rows["sample"]), rows["subject"], len(batch), batch.set_aside)

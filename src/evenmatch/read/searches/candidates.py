@@ -16,7 +16,7 @@ from evenmatch.plan.identification import Identification
 from evenmatch.plan.model import Plan
 from evenmatch.plan.systems import GroupThresholds
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import shown
+from evenmatch.read.formats.cells import quote_cell
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.finder import SubjectFinder
 from evenmatch.read.people.ids import IdIndex, normalise_numbers
@@ -80,10 +80,12 @@ class CandidateIds:
         known = self.index.ids
         lookalike = int(IdIndex(normalise_numbers(known)).exact_positions(normalise_numbers(unknown))[0])
         if lookalike >= 0:
-            detail = f"which has {shown(known[lookalike])}. Write the ids alike in both files."
+            detail = f"which has {quote_cell(known[lookalike])}. Write the ids alike in both files."
         else:
-            detail = f"whose ids look like {shown(known[0])}. Add it there: that table must list every {self.noun}."
-        return row.error(0, f"{self.noun} {shown(unknown[0])} is not in {self.listed_in}, {detail}")
+            detail = (
+                f"whose ids look like {quote_cell(known[0])}. Add it there: that table must list every {self.noun}."
+            )
+        return row.error(0, f"{self.noun} {quote_cell(unknown[0])} is not in {self.listed_in}, {detail}")
 
 
 @dataclass(frozen=True)

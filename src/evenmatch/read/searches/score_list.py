@@ -16,8 +16,8 @@ from evenmatch._arrays import Bools, Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.identification import CompleteScores
 from evenmatch.plan.model import Plan
-from evenmatch.read.formats.batch import Batch, joined
-from evenmatch.read.formats.cells import first, shown
+from evenmatch.read.formats.batch import Batch, join_batches
+from evenmatch.read.formats.cells import first_true, quote_cell
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.columns import SIDES, Side, find_sample_column, require_sample_column
 from evenmatch.read.people.finder import SubjectFinder
@@ -100,8 +100,8 @@ class _SampleCollector:
 
     def finish(self) -> _DistinctSamples:
         """Return the distinct samples. One that has two labels is an error."""
-        rows, ids = joined(self._first_rows), self._counts["id"]
-        row = first(~ids.is_first_distinct())
+        rows, ids = join_batches(self._first_rows), self._counts["id"]
+        row = first_true(~ids.is_first_distinct())
         if row is not None:
             raise rows.error(
                 row,
@@ -264,6 +264,7 @@ class ScoreList:
         return self._inputs.once(("distinct samples", self._system), self._read_distinct_samples)
 
     def _read_distinct_samples(self) -> tuple[_DistinctSamples, _DistinctSamples]:
+        """Read the list once, and return its distinct probes and references."""
         label_columns: dict[str, str | None] = {}
         thresholds = group_thresholds_of(self._plan, self._system)
         if thresholds:
@@ -301,8 +302,8 @@ class ScoreList:
             row = int(counts.argmax())
             raise references.rows.error(
                 row,
-                f"the reference {shown(references.sample_ids[row])} has {references.score_counts[row]:,} scores, and "
-                f"the list has {probe_count:,} probes. Give each probe a sample id of its own, and one "
+                f"the reference {quote_cell(references.sample_ids[row])} has {references.score_counts[row]:,} scores, "
+                f"and the list has {probe_count:,} probes. Give each probe a sample id of its own, and one "
                 "score for each reference.",
             )
         return counts
@@ -355,10 +356,10 @@ class TruePairs:
                 break
             pairs = merged
         unpaired = probes.filter(~probes.is_in(self._probes.implode()))
-        row = first(unpaired.is_in(references.implode()))
+        row = first_true(unpaired.is_in(references.implode()))
         if row is not None:
             raise InputError(
-                f"{self._name}: the query {shown(unpaired[row])} has no true pair, and a template has the same "
+                f"{self._name}: the query {quote_cell(unpaired[row])} has no true pair, and a template has the same "
                 "id. List the pair if they are one person, or give them different ids."
             )
         probe_subjects = gather_or_null(pairs["subject"], IdIndex(self._probes).exact_positions(probes))
@@ -396,4 +397,5 @@ class TruePairs:
         )
 
     def _count_unused(self, probes: pl.Series) -> int:
+        """Return how many true pairs name a probe that is not among these."""
         return len(self._probes) - int(self._probes.is_in(probes.implode()).sum())

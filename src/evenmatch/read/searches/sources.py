@@ -13,8 +13,8 @@ import polars as pl
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import first, shown
-from evenmatch.read.formats.table import Table
+from evenmatch.read.formats.cells import first_true, quote_cell
+from evenmatch.read.formats.table import InputTable
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.finder import SubjectFinder
 from evenmatch.read.people.ids import IdIndex
@@ -142,7 +142,7 @@ def _read_three_tables(plan: Plan, system: str, inputs: Inputs, population: Popu
     return replace(searches, warnings=warnings)
 
 
-def _one_row_each(table: Table, noun: str, columns: list[str]) -> Batch:
+def _one_row_each(table: InputTable, noun: str, columns: list[str]) -> Batch:
     """Return a table's rows without duplicates, sorted by the id in the first of the columns.
 
     An id that is repeated with other values is an error, in which `noun` says what it is the id of.
@@ -155,12 +155,12 @@ def _one_row_each(table: Table, noun: str, columns: list[str]) -> Batch:
         is_first = text.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
         batch = batch.where(is_first, "duplicate")
         ids = batch.text(columns[0])
-        row = first(~ids.is_first_distinct())
+        row = first_true(~ids.is_first_distinct())
         if row is not None:
-            earlier = batch.place(first(ids == ids[row]) or 0)
+            earlier = batch.place(first_true(ids == ids[row]) or 0)
             raise batch.error(
                 row,
-                f"{noun} {shown(ids[row])} is also at {earlier}, with another value of "
+                f"{noun} {quote_cell(ids[row])} is also at {earlier}, with another value of "
                 f"{' or '.join(map(repr, columns[1:]))}. Give each {noun} an id of its own.",
             )
     return batch.take(ids.arg_sort().to_numpy())

@@ -15,7 +15,7 @@ from evenmatch._arrays import Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.transactions import Transactions
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import first
+from evenmatch.read.formats.cells import first_true
 from evenmatch.read.transactions.times import Clock
 
 _TRANSACTION_KEY = ("subject", "stage", "transaction")
@@ -86,7 +86,7 @@ def _with_transaction_ids(batch: Batch, column: str | None, attempts: pl.DataFra
     """Return the attempts with the column `transaction`. Within a stage it must be filled in for all or for none."""
     attempts = attempts.with_columns(transaction=batch.text(column) if column else pl.lit(None, pl.String))
     blank = pl.col("transaction").is_null()
-    row = first(attempts.select(blank & ~blank.all().over("stage")).to_series())
+    row = first_true(attempts.select(blank & ~blank.all().over("stage")).to_series())
     if row is not None:
         raise batch.error(row, f"column {column!r} is blank, and other rows of this stage have a value. Fill it in.")
     return attempts
@@ -128,13 +128,13 @@ def _attempt_order(
     keyed = attempts.select(*_TRANSACTION_KEY, order=pl.Series(order, nan_to_null=True))
     blank = keyed["order"].is_null()
     if order_matters:
-        row = first(blank & keyed.select(_TRANSACTION_KEY).is_duplicated())
+        row = first_true(blank & keyed.select(_TRANSACTION_KEY).is_duplicated())
         if row is not None:
             raise batch.error(
                 row, f"column {column!r} is blank, so this attempt has no place in its transaction. Fill it in."
             )
     repeated = ~keyed.select(pl.struct(pl.all()).is_first_distinct()).to_series()
-    row = first(~blank & repeated)
+    row = first_true(~blank & repeated)
     if row is not None:
         raise batch.error(
             row,

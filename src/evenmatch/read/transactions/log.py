@@ -14,12 +14,12 @@ import numpy as np
 import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
-from evenmatch.errors import InputError
+from evenmatch.errors import InputError, with_advice
 from evenmatch.plan.model import Plan
 from evenmatch.plan.transactions import Transactions
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import first, shown
-from evenmatch.read.formats.table import Table
+from evenmatch.read.formats.cells import first_true, quote_cell
+from evenmatch.read.formats.table import InputTable
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.finder import SubjectFinder
 from evenmatch.read.people.naming import Naming, SubjectIdReader
@@ -126,14 +126,14 @@ def read_log(plan: Plan, system: str, inputs: Inputs, population: Population) ->
     )
 
 
-def _open_log(plan: Plan, system: str, inputs: Inputs) -> tuple[Transactions, Table]:
+def _open_log(plan: Plan, system: str, inputs: Inputs) -> tuple[Transactions, InputTable]:
     """Return a system's [transactions] section and the table that it names."""
     spec = plan.systems[system].transactions
     assert spec is not None
     return spec, inputs.table(spec, f"systems.{system}.transactions")
 
 
-def _find_columns(spec: Transactions, table: Table) -> dict[str, str]:
+def _find_columns(spec: Transactions, table: InputTable) -> dict[str, str]:
     """Return the log's columns by their plan keys. Those that the plan names must be there.
 
     Durations come from a column of their own or from the times of start and end, so the result never has both
@@ -157,7 +157,7 @@ def _find_columns(spec: Transactions, table: Table) -> dict[str, str]:
     return columns
 
 
-def _check_columns(spec: Transactions, table: Table, columns: Mapping[str, str]) -> None:
+def _check_columns(spec: Transactions, table: InputTable, columns: Mapping[str, str]) -> None:
     """Refuse a log that has nothing to measure, or that does not say in exactly one way which stage a row is of."""
     has_results = "outcome" in columns or "duration" in columns or "end" in columns
     # Asking the table for an absent column raises the error that suggests a similar one.
@@ -167,12 +167,12 @@ def _check_columns(spec: Transactions, table: Table, columns: Mapping[str, str])
         try:
             table.column(spec.stage, "stage")
         except InputError as error:
-            raise error.with_advice('If all rows are of one stage, set only_stage = "enrol" or "acquire".') from None
+            raise with_advice(error, 'If all rows are of one stage, set only_stage = "enrol" or "acquire".') from None
     if spec.only_stage and "stage" in columns:
         raise InputError(f"{table.name}: it has the column {columns['stage']!r}. Remove {table.key}.only_stage.")
 
 
-def _unread_column_notes(table: Table, columns: Mapping[str, str]) -> Iterator[str]:
+def _unread_column_notes(table: InputTable, columns: Mapping[str, str]) -> Iterator[str]:
     """Yield a note for each unread column whose name suggests one that the log lacks, as `final_outcome` does."""
     for key in ("outcome", "duration", "exception"):
         if key in columns or (key == "duration" and "end" in columns):
@@ -244,7 +244,7 @@ def _read_attempts(
         seconds=pl.col("end") - pl.col("start"),
     )
     has_result = attempts["failed"].is_not_null() | attempts["seconds"].is_not_null()
-    row = first(has_result & (attempts["stage"] < 0))
+    row = first_true(has_result & (attempts["stage"] < 0))
     if row is not None:
         raise batch.error(
             row,
@@ -264,8 +264,8 @@ def _read_exceptions(batch: Batch, column: str | None) -> pl.Series:
     if len(kinds) > MAX_EXCEPTION_KINDS:
         rarest = kinds[-1]
         raise batch.error(
-            first(text == rarest) or 0,
-            f"column {column!r} holds {len(kinds):,} kinds of exception, such as {shown(rarest)}, which "
+            first_true(text == rarest) or 0,
+            f"column {column!r} holds {len(kinds):,} kinds of exception, such as {quote_cell(rarest)}, which "
             f"passes the limit of {MAX_EXCEPTION_KINDS}. Give a few short codes in place of free text.",
         )
     return text.str.to_lowercase().replace(kinds.str.to_lowercase(), kinds)

@@ -17,8 +17,8 @@ from evenmatch.errors import InputError
 from evenmatch.plan.files import DateOrder
 from evenmatch.plan.transactions import Transactions
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import first, shown
-from evenmatch.read.formats.dates import DIGITS
+from evenmatch.read.formats.cells import first_true, quote_cell
+from evenmatch.read.formats.dates import COMPACT_DATETIME
 
 TimeForm = Literal["numbers", "clock times", "timestamps"]
 
@@ -140,6 +140,7 @@ class Clock:
 
     @property
     def _unit_is_stated(self) -> bool:
+        """Whether the plan gives the unit itself, and does not leave it at the default."""
         return "unit" in self.spec.model_fields_set
 
     def _seconds_per_unit(self, column: str) -> float:
@@ -166,7 +167,7 @@ class Clock:
         """Return the form of times that are written as bare digits, such as 20240314090510. None if they are not."""
         if self._form(columns[0]) != "numbers" or not self.batch.raw(columns[0]).count():
             return None
-        if self._all_match(columns, DIGITS):
+        if self._all_match(columns, COMPACT_DATETIME):
             return "timestamps"
         if self._unit_is_stated:
             return None
@@ -210,7 +211,7 @@ class Clock:
             row = int(timed.argmax())
             raise self.batch.error(
                 row,
-                f"column {start!r} holds {shown(self.batch.text(start)[row])}, which may be a time "
+                f"column {start!r} holds {quote_cell(self.batch.text(start)[row])}, which may be a time "
                 "written as digits. If so, write the times as 9:05:10 or 2024-01-31 09:05:10. If they count seconds, "
                 f'set {self.batch.key}.unit = "seconds".',
             )
@@ -244,11 +245,12 @@ class Clock:
         cells = self.batch.raw(column)
         if cells.dtype != pl.String:
             return
-        row = first(cells.str.contains(_ROUNDED_BY_SPREADSHEET))
+        row = first_true(cells.str.contains(_ROUNDED_BY_SPREADSHEET))
         if row is not None:
             raise self.batch.error(
                 row,
-                f"column {column!r} holds {shown(cells[row])}, a time that has lost digits. Export it again, as text.",
+                f"column {column!r} holds {quote_cell(cells[row])}, a time that has lost digits. Export it again, as "
+                "text.",
             )
 
     def _refuse_mixed_zones(self, start: str, end: str, timed: Bools) -> None:
@@ -270,7 +272,7 @@ class Clock:
 
     def _check_durations(self, seconds: Floats, description: str) -> None:
         """Refuse a duration that is negative or absurdly long. `description` opens the sentence of the error."""
-        row = first(pl.Series((seconds < 0) | (seconds > _LONGEST_DURATION)))
+        row = first_true(pl.Series((seconds < 0) | (seconds > _LONGEST_DURATION)))
         if row is not None:
             raise self.batch.error(
                 row,
@@ -289,6 +291,7 @@ class Clock:
         return self._read_timestamps(column)
 
     def _read_numbers(self, column: str) -> Floats:
+        """Return a column of numbers, with NaN for blanks and for the plan's missing values."""
         return self.batch.numbers(column, self.spec.missing, key=f"{self.batch.key}.missing")
 
     def _read_clock_times(self, column: str) -> Floats:
@@ -299,11 +302,11 @@ class Clock:
             with_colons = text.str.replace(_CLOCK_DIGITS, "${1}:${2}:${3}${4}")
         parts = with_colons.str.extract_groups(_CLOCK_TIME).struct.unnest()
         hours, minutes, seconds = (part.str.replace(",", ".").cast(pl.Float64) for part in parts)
-        row = first(hours.is_null() & text.is_not_null())
+        row = first_true(hours.is_null() & text.is_not_null())
         if row is not None:
             raise self.batch.error(
                 row,
-                f"column {column!r} holds {shown(text[row])} among times such as 0:01:30. Write them all alike.",
+                f"column {column!r} holds {quote_cell(text[row])} among times such as 0:01:30. Write them all alike.",
             )
         return (3600 * hours + 60 * minutes + seconds).to_numpy()
 
@@ -313,11 +316,11 @@ class Clock:
         if isinstance(cells.dtype, pl.Datetime):
             return cells.dt.epoch("us").cast(pl.Float64).to_numpy()
         text = self.batch.text(column)
-        row = first(~text.str.contains(f":|{DIGITS}"))
+        row = first_true(~text.str.contains(f":|{COMPACT_DATETIME}"))
         if row is not None:
             raise self.batch.error(
                 row,
-                f"column {column!r} holds {shown(text[row])}. Give a time too, as in 2024-01-31 09:30:05.",
+                f"column {column!r} holds {quote_cell(text[row])}. Give a time too, as in 2024-01-31 09:30:05.",
             )
         sign, hours, minutes = text.str.extract_groups(_ZONE_OFFSET).struct.unnest()
         plus_or_minus_one = (sign + "1").cast(pl.Int64)

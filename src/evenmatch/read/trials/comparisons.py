@@ -18,8 +18,8 @@ from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError
 from evenmatch.plan.files import Comparisons
 from evenmatch.plan.model import Plan
-from evenmatch.read.formats.batch import FLAGS, Batch
-from evenmatch.read.formats.cells import shown
+from evenmatch.read.formats.batch import YES_NO_WORDS, Batch
+from evenmatch.read.formats.cells import quote_cell
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.limits import MAX_FACT_ROWS
 from evenmatch.read.people.columns import SIDES, Side
@@ -40,7 +40,7 @@ from evenmatch.read.trials.unnamed import id_readers_by_side
 _MATCH, _NON_MATCH, _NO_DECISION = 1, 0, -1
 # The words "-1" and "fail" are left out. Either may mean a failure to compare, so the plan must say.
 _DECISION_OF_WORD = {
-    **{word: value for word, value in FLAGS.items() if not word.startswith("-")},
+    **{word: value for word, value in YES_NO_WORDS.items() if not word.startswith("-")},
     "nan": _NO_DECISION,
     **dict.fromkeys(("granted", "allow", "allowed", "pass", "passed", "success"), _MATCH),
     **dict.fromkeys(("denied", "deny"), _NON_MATCH),
@@ -207,8 +207,8 @@ class _TrialClassifier:
     def _contradiction_error(self, rows: _ClassifiedRows, row: int) -> InputError:
         """Return the error for a row whose label says mated and whose ids do not, or the other way round."""
         key, column = rows.batch.key, self._sided.labels.mated_column
-        probe_id = shown(self._index.ids[int(rows.probe[row])])
-        reference_id = shown(self._index.ids[int(rows.reference[row])])
+        probe_id = quote_cell(self._index.ids[int(rows.probe[row])])
+        reference_id = quote_cell(self._index.ids[int(rows.reference[row])])
         remedy = f"Correct the row, or check the ids and {key}.mated."
         if rows.kind[row] == NON_MATED:
             return rows.batch.error(

@@ -23,8 +23,8 @@ from evenmatch.plan.files import DateOrder
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import bin_labels
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.container import fold, same_names
-from evenmatch.read.formats.dates import order_shown
+from evenmatch.read.formats.container import fold_name, matching_columns
+from evenmatch.read.formats.dates import evident_date_order
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.columns import SIDES, Side, side_names
 from evenmatch.read.people.groups import quantile_edges_of_counts
@@ -86,7 +86,7 @@ class ConditionLocation:
 
 def wanted_conditions(plan: Plan) -> dict[str, Condition]:
     """Return the conditions to look for: the usual ones that are not variables, the declared ones, and any period."""
-    variables = {fold(name) for name in plan.variables}
+    variables = {fold_name(name) for name in plan.variables}
     wanted = {name: Condition() for name in CONDITIONS if name not in variables} | plan.conditions
     if plan.monitor:
         wanted[PERIOD] = Condition(column=plan.monitor.date)
@@ -131,7 +131,7 @@ def locate_condition(
     if plain_column:
         return ConditionLocation("rows", {"probe": plain_column})
 
-    matches = same_names(wanted, subject_columns)
+    matches = matching_columns(wanted, subject_columns)
     if name == DATE or not matches:
         return None
     if not probe_only and "side" not in spec.model_fields_set and name != PERIOD:
@@ -222,7 +222,7 @@ class ConditionColumn:
         if self.name != DATE or self.date_order or whole.raw(column).dtype.is_temporal():
             return self
         _, unread = day_levels(whole, column, None)
-        return replace(self, date_order=order_shown(pl.Series(unread.labels, dtype=pl.String)))
+        return replace(self, date_order=evident_date_order(pl.Series(unread.labels, dtype=pl.String)))
 
     def with_lookup(self, whole: Batch) -> "ConditionColumn":
         """Return this column with its `lookup` read from the whole of the sample table or the subject table."""

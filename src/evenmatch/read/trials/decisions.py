@@ -62,8 +62,8 @@ class DecisionBounds:
                 if _has_thresholds(minima, groups) and not _has_thresholds(minima, np.zeros_like(groups)):
                     yield (
                         "No single threshold accounts for the system's own decisions, and one for each group of "
-                        f"{name} does. So the system seems to vary its threshold by group, which is differential treatment "
-                        "(7.4.5). If it does, state those thresholds in threshold.by_group."
+                        f"{name} does. So the system seems to vary its threshold by group, which is differential "
+                        "treatment (7.4.5). If it does, state those thresholds in threshold.by_group."
                     )
                     return
 

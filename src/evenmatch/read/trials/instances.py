@@ -14,8 +14,8 @@ import polars as pl
 from evenmatch._arrays import Bools, Ints
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import first
-from evenmatch.read.formats.container import fold
+from evenmatch.read.formats.cells import first_true
+from evenmatch.read.formats.container import fold_name
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.columns import SIDES, Side, side_column, side_names
 from evenmatch.read.people.ids import IdIndex, normalise_numbers
@@ -61,6 +61,7 @@ def instance_names(batch: Batch, columns: Sequence[str]) -> pl.Series:
 
 
 def _note_guessed_columns(inputs: Inputs, columns: Sequence[str], key: str) -> None:
+    """Add a note that instances were read from columns which the plan's `key` does not name."""
     inputs.note(
         f"Which eye or finger a sample is of was read from {' and '.join(map(repr, columns))}, so that one person's "
         f'different ones are not mated. To confirm that, name the column in {key}; to undo it, set that key to "".'
@@ -159,7 +160,7 @@ class PairInstances:
     def differ(self, batch: Batch) -> Bools:
         """Return which rows compare different instances, given rows that have one person on both sides."""
         probe, reference = self.names(batch, "probe"), self.names(batch, "reference")
-        row = first(probe.is_null() != reference.is_null())
+        row = first_true(probe.is_null() != reference.is_null())
         if row is not None:
             where = "the sample table" if self.sample_index else " and ".join(map(repr, self.columns))
             raise batch.error(
@@ -186,10 +187,10 @@ def _columns_like_instances(plan: Plan, table: AnyTable) -> list[str]:
     other_things += [condition.column for condition in plan.conditions.values() if condition.column]
     explained: set[str] = set()
     for name in other_things:
-        explained.update(map(fold, [name, *side_names("probe", name), *side_names("reference", name)]))
+        explained.update(map(fold_name, [name, *side_names("probe", name), *side_names("reference", name)]))
 
     left_and_right = []
-    for cells in first_words(table, [name for name in table.columns if fold(name) not in explained]):
+    for cells in first_words(table, [name for name in table.columns if fold_name(name) not in explained]):
         if cells.count() and cells.drop_nulls().replace(LEFT_OR_RIGHT).is_in(["l", "r"]).all():
             left_and_right.append(cells.name)
     return [name for name in table.columns if name in left_and_right or mentions_eye_or_finger(name)]

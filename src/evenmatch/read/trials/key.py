@@ -14,8 +14,8 @@ import numpy as np
 import polars as pl
 
 from evenmatch.errors import InputError
-from evenmatch.read.formats.batch import Batch, joined
-from evenmatch.read.formats.cells import first, shown
+from evenmatch.read.formats.batch import Batch, join_batches
+from evenmatch.read.formats.cells import first_true, quote_cell
 from evenmatch.read.formats.container import Place
 from evenmatch.read.limits import MAX_WHOLE_ROWS
 from evenmatch.read.views import AnyTable, TableView
@@ -166,12 +166,13 @@ class KeyedTable(TableView):
         for score_batch, key_batch in _side_by_side(scores.read_ids(), key_file.read_ids()):
             for column, key_column in zip(scores.id_columns, key_file.id_columns, strict=True):
                 ids, key_ids = score_batch.text(column), key_batch.text(key_column)
-                row = first(ids.ne_missing(key_ids))
+                row = first_true(ids.ne_missing(key_ids))
                 if row is not None:
                     return score_batch.error(
                         row,
-                        f"column {column!r} holds {shown(ids[row])}, and {key_batch.place(row)} has "
-                        f"{shown(key_ids[row])}. List the columns that pair the rows of the two tables in {key}.on.",
+                        f"column {column!r} holds {quote_cell(ids[row])}, and {key_batch.place(row)} has "
+                        f"{quote_cell(key_ids[row])}. List the columns that pair the rows of the two tables in "
+                        f"{key}.on.",
                     )
         return InputError(f"{self.name}: this file or its key changed while it was being read. Run again.")
 
@@ -188,10 +189,10 @@ class KeyedTable(TableView):
         self._check_partners(scores, score_ids, key_file, key_ids)
         self._check_partners(key_file, key_ids, scores, score_ids)
 
-        key_rows = joined(list(key_file.read(0, len(key_file), self.added or key_file.id_columns)))
+        key_rows = join_batches(list(key_file.read(0, len(key_file), self.added or key_file.id_columns)))
         id_names = key_ids.drop("row", "repeat").columns
         unlike_first = pl.col("cells") != pl.col("cells").first().over(id_names)
-        row = first(key_ids.with_columns(cells=key_rows.frame.hash_rows()).select(unlike_first).to_series())
+        row = first_true(key_ids.with_columns(cells=key_rows.frame.hash_rows()).select(unlike_first).to_series())
         if row is not None:
             raise key_rows.error(
                 row,
@@ -211,7 +212,7 @@ class KeyedTable(TableView):
             partner = "further row" if repeat > 0 else "row"
             raise table.error(
                 row,
-                f"{', '.join(map(shown, cells))} has no {partner} in {other_table.table.name}. "
+                f"{', '.join(map(quote_cell, cells))} has no {partner} in {other_table.table.name}. "
                 f"Each row needs its partner, and {len(unpaired):,} of {len(ids):,} have none. Add what is missing "
                 f"(a failed comparison has a blank score), or check {self._key_file.table.key}.on.",
             )

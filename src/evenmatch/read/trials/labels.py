@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evenmatch._arrays import Bools, Ints
-from evenmatch.read.formats.batch import FLAGS, Batch
+from evenmatch.read.formats.batch import YES_NO_WORDS, Batch
 from evenmatch.read.formats.layouts import ATTACK_COLUMNS
 from evenmatch.read.trials.levels import named_levels
 from evenmatch.read.trials.model import ATTACK
@@ -26,12 +26,12 @@ _LABEL_WORDS = {*_ATTACK_WORDS, *_BONA_FIDE_WORDS, *_TRIAL_WORDS}
 _NO_ATTACK_WORDS = {
     *_BONA_FIDE_WORDS,
     *_TRIAL_WORDS,
-    *(word for word, is_yes in FLAGS.items() if not is_yes),
+    *(word for word, is_yes in YES_NO_WORDS.items() if not is_yes),
     *("none", "null", "na", "n/a", "nan", "-", "--", "–", "—"),
     *("normal", "zero-effort", "zero_effort", "no attack", "no_attack", "original", "human", "authentic"),
 }
 """What a column of attack types may hold for a trial that is no attack."""
-_KIND_OF_WORD = FLAGS | dict.fromkeys(_ATTACK_WORDS, ATTACK)
+_KIND_OF_WORD = YES_NO_WORDS | dict.fromkeys(_ATTACK_WORDS, ATTACK)
 _FRACTION = r"^-?\d*[.,]\d*[1-9]"
 
 

@@ -14,7 +14,7 @@ from evenmatch.plan.files import DateOrder
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import bin_labels
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.dates import EPOCH, plain_days
+from evenmatch.read.formats.dates import UNIX_TIME, iso_days
 from evenmatch.read.trials.model import Levels
 
 _PERIOD_FORMATS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "quarter": "%Y-Q%q", "year": "%Y"}
@@ -52,7 +52,7 @@ def day_levels(batch: Batch, column: str, order: DateOrder | None) -> tuple[Leve
     """
     distinct, positions = _distinct_days(batch, column)
     text = distinct.text(column)
-    days = plain_days(text, order)
+    days = iso_days(text, order)
     unread = text.set(days.is_not_null(), None)
     return _levels_of_names(days, positions), _levels_of_names(unread, positions)
 
@@ -120,11 +120,11 @@ def _distinct_days(batch: Batch, column: str) -> tuple[Batch, Ints]:
         if days.raw(column).str.contains(r"^\d{4}-\d\d-\d\d[ T]?$").all():
             return days.with_columns(days.raw(column).str.slice(0, _ISO_DAY_LENGTH)), positions
     text = batch.text(column)
-    if text.head(_CELLS_TO_GUESS_FROM).str.contains(EPOCH).any():
+    if text.head(_CELLS_TO_GUESS_FROM).str.contains(UNIX_TIME).any():
         # Whatever the unit, the first ten digits are the seconds since 1970.
         seconds = text.str.head(10).cast(pl.Int64, strict=False)
         midnight = (seconds - seconds % _SECONDS_PER_DAY).cast(pl.String)
-        text = midnight.zip_with(text.str.contains(EPOCH).fill_null(False), text)
+        text = midnight.zip_with(text.str.contains(UNIX_TIME).fill_null(False), text)
     return _distinct_cells(batch.with_columns(text.str.replace(_TIME_OF_DAY, "")), column)
 
 

@@ -140,5 +140,3 @@ class Source(Generic[Batch_co]):
     """The conditions that every batch has, each with its levels in order, or None if they are sorted by name."""
     subject_conditions: frozenset[str] = frozenset()
     """The conditions that come from the subject table, and so describe people and not trials."""
-
-    of_people = property(lambda self: self.subject_conditions)  # moved

@@ -11,9 +11,9 @@ import polars as pl
 
 from evenmatch.plan.files import ScoreFile, TableFile
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import as_text, first
+from evenmatch.read.formats.cells import as_text, first_true
 from evenmatch.read.formats.layouts import LAYOUTS
-from evenmatch.read.formats.table import Table
+from evenmatch.read.formats.table import InputTable
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.naming import pattern_groups
 from evenmatch.read.trials.key import KeyedTable
@@ -28,6 +28,7 @@ def open_trials(inputs: Inputs, spec: TableFile, key: str) -> AnyTable:
 
 
 def _open_trials(inputs: Inputs, spec: TableFile, key: str) -> AnyTable:
+    """Open a table of trials, and any key file, which may have a layout of its own."""
     table = inputs.table(spec, key)
     trials = LfwPairs(table) if table.layout is LAYOUTS["lfw"] else table
     if isinstance(spec, ScoreFile) and spec.key is not None:
@@ -36,6 +37,7 @@ def _open_trials(inputs: Inputs, spec: TableFile, key: str) -> AnyTable:
 
 
 def _is_whole_number(*columns: str) -> pl.Expr:
+    """Return an expression that is true for the cells that hold only digits."""
     return pl.col(*columns).str.contains(r"^\d+$").fill_null(False)
 
 
@@ -45,7 +47,7 @@ class LfwPairs(TableView):
     `name n1 n2` is a mated pair, and `name1 n1 name2 n2` is a non-mated one. A score may follow either.
     """
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: InputTable) -> None:
         self._cell_columns = table.columns[: len(_LFW_CELLS)]
         added = ["reference_subject", "reference", "probe_subject", "probe"]
         if self._parse(table.head(self._cell_columns))["score"].count():
@@ -79,7 +81,7 @@ class LfwPairs(TableView):
             rows = (~parsed["is_opening_line"]).arg_true().to_numpy()
             kept, pairs = batch.take(rows), parsed[rows]
             has_image_numbers = pl.all_horizontal(_is_whole_number("reference", "probe"))
-            row = first(pairs.select(~has_image_numbers).to_series())
+            row = first_true(pairs.select(~has_image_numbers).to_series())
             if row is not None:
                 raise kept.error(
                     row,

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from evenmatch.errors import InputError
+from evenmatch.errors import InputError, with_advice
 from evenmatch.plan.files import Comparisons
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import Batch
@@ -90,6 +90,7 @@ def open_comparisons(plan: Plan, system: str, inputs: Inputs) -> SidedTable:
 
 
 def _open_comparisons(plan: Plan, inputs: Inputs, spec: Comparisons, key: str) -> SidedTable:
+    """Open a table of comparisons, and find its namings, its columns of sample ids and its labels."""
     table = open_trials(inputs, spec, key)
     mated_column = table.column(spec.mated, "mated") if spec.mated else table.find("mated")
     pattern = subject_pattern_of(plan, table, spec)
@@ -180,7 +181,7 @@ def _no_subject_column_error(table: AnyTable, side: Side, advice: str) -> InputE
     try:
         table.column(f"{side}_subject", f"{side}_subject")
     except InputError as error:
-        return error.with_advice(advice)
+        return with_advice(error, advice)
     # The column is there, so the plan has said not to read it.
     return InputError(f"{table.name}: neither side names anybody. Give {table.key}.mated, and no subject table.")
 

@@ -16,8 +16,8 @@ from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.model import Plan
 from evenmatch.plan.systems import GroupThresholds
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import shown
-from evenmatch.read.formats.container import fold, same_names
+from evenmatch.read.formats.cells import quote_cell
+from evenmatch.read.formats.container import fold_name, matching_columns
 from evenmatch.read.people.columns import side_column
 from evenmatch.read.people.population import Population
 from evenmatch.read.views import AnyTable
@@ -42,10 +42,10 @@ def label_column(thresholds: GroupThresholds, table: AnyTable) -> str | None:
 
 def _label_positions(text: pl.Series, labels: Sequence[str]) -> Ints:
     """Return each cell's position in `labels`, or -1. Case is ignored, unless it alone tells two labels apart."""
-    by_folded = {fold(label): position for position, label in enumerate(labels)}
+    by_folded = {fold_name(label): position for position, label in enumerate(labels)}
     distinct = text.drop_nulls().unique()
     if len(by_folded) == len(labels):
-        positions = [by_folded.get(fold(cell), -1) for cell in distinct]
+        positions = [by_folded.get(fold_name(cell), -1) for cell in distinct]
     else:
         by_spelling = {label.strip(): position for position, label in enumerate(labels)}
         positions = [by_spelling.get(cell, -1) for cell in distinct]
@@ -74,7 +74,7 @@ class SystemLabels:
         column = label_column(thresholds, table)
         subject_labels = pl.Series(dtype=pl.String)
         if column is None:
-            matches = same_names(thresholds.column, population.columns.columns)
+            matches = matching_columns(thresholds.column, population.columns.columns)
             if not matches:
                 known = [*table.columns, *population.columns.columns]
                 raise InputError(
@@ -115,12 +115,13 @@ class SystemLabels:
         if self.column is not None:
             label = batch.text(self.column)[row]
         elif 0 <= person < len(self.subject_ids):
-            who = f"subject {shown(self.subject_ids[person])}"
+            who = f"subject {quote_cell(self.subject_ids[person])}"
             label = self.subject_labels[person]
         if label is None:
             return batch.error(
                 row, f"{who} has no label to pick a threshold: {self.thresholds.column!r} is blank. Fill it in."
             )
         return batch.error(
-            row, f"{who} has the label {shown(label)}, which has no threshold. Add it to threshold.by_group.values."
+            row,
+            f"{who} has the label {quote_cell(label)}, which has no threshold. Add it to threshold.by_group.values.",
         )

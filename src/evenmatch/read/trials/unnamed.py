@@ -11,7 +11,7 @@ import polars as pl
 from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.read.formats.batch import Batch
-from evenmatch.read.formats.cells import first, shown
+from evenmatch.read.formats.cells import first_true, quote_cell
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.columns import OTHER_SIDE, Side
 from evenmatch.read.people.ids import IdIndex
@@ -58,14 +58,15 @@ def _link(plan: Plan, inputs: Inputs, sided: SidedTable) -> SampleOwners:
     # A sample keeps its row without a subject only if it has no row with one.
     links = links.sort("sample", "subject", nulls_last=True)
     links = links.filter(pl.col("subject").is_not_null() | pl.col("sample").is_first_distinct())
-    row = first(~links["sample"].is_first_distinct())
+    row = first_true(~links["sample"].is_first_distinct())
     if row is not None:
         sample, first_owner = links.row(row - 1)
         _, second_owner = links.row(row)
         raise InputError(
-            f"{table.name}: the {side} {shown(sample)} is mated with both {shown(first_owner)} and "
-            f"{shown(second_owner)}. If those are one person's, name the column in {table.key}.{OTHER_SIDE[side]}, say "
-            f'whose its ids are in a [samples] table or `subject_pattern`, and set {side}_subject = "". If not, '
+            f"{table.name}: the {side} {quote_cell(sample)} is mated with both {quote_cell(first_owner)} and "
+            f"{quote_cell(second_owner)}. If those are one person's, name the column in "
+            f"{table.key}.{OTHER_SIDE[side]}, say whose its ids are in a [samples] table or `subject_pattern`, and set "
+            f'{side}_subject = "". If not, '
             "correct the labels."
         )
     ownerless = links["subject"].null_count()
