@@ -174,6 +174,7 @@ class _PlotRequest:
         return {label: group_rows for label, group_rows in by_label.items() if not self._is_withheld(group_rows[0])}
 
     def _is_withheld(self, row: GroupValue) -> bool:
+        """Return whether a row's group enters no comparison, as when it has too few people."""
         values = self.view.groups(SystemMetric(row.system, row.metric), row.variable or "")
         return row.group in values and values[row.group].withheld
 

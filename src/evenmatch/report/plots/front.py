@@ -30,7 +30,7 @@ _LABEL_GAPS = (2.5, 9)
 _COST_OF_LEAVING_THE_PLOT = 1000
 
 
-class FrontPoint(NamedTuple):
+class PlottedSystem(NamedTuple):
     """One system's place in the plot."""
 
     system: str
@@ -80,7 +80,7 @@ class _LabelPlacement(NamedTuple):
     area: _Rectangle
 
 
-def front_plot(points: Sequence[FrontPoint], title: str, x_title: str, y_title: str, name: str) -> Picture:
+def front_plot(points: Sequence[PlottedSystem], title: str, x_title: str, y_title: str, name: str) -> Picture:
     """Return the picture of these systems. `name` gives the words that name its file."""
     front_names = listed([point.system for point in _on_the_front(points)]) or "none"
     alt = f"{y_title} against {x_title} for {len(points)} systems. On the front: {front_names}."
@@ -88,12 +88,12 @@ def front_plot(points: Sequence[FrontPoint], title: str, x_title: str, y_title: 
     return Picture(name, alt, style.HALF_WIDTH, _draw, data)
 
 
-def _on_the_front(points: Sequence[FrontPoint]) -> list[FrontPoint]:
+def _on_the_front(points: Sequence[PlottedSystem]) -> list[PlottedSystem]:
     """Return the systems on the front, from the most accurate on."""
     return sorted((point for point in points if point.rank), key=lambda point: (point.x, point.y))
 
 
-def _draw(points: Sequence[FrontPoint], title: str, x_title: str, y_title: str) -> Axes:
+def _draw(points: Sequence[PlottedSystem], title: str, x_title: str, y_title: str) -> Axes:
     """Draw the plot that `front_plot` describes."""
     front = _on_the_front(points)
     others = [point for point in points if not point.rank]
@@ -140,7 +140,7 @@ def _draw(points: Sequence[FrontPoint], title: str, x_title: str, y_title: str) 
     return axes
 
 
-def _draw_intervals(axes: Axes, point: FrontPoint) -> None:
+def _draw_intervals(axes: Axes, point: PlottedSystem) -> None:
     """Draw thin lines along a system's two intervals, where it has them."""
     colour = style.BLUE if point.rank else style.GREY
     _, left, right = point.error_rate
@@ -151,7 +151,7 @@ def _draw_intervals(axes: Axes, point: FrontPoint) -> None:
         axes.plot([point.x, point.x], [bottom, top], color=colour, linewidth=0.6, alpha=0.45)
 
 
-def _write_labels(axes: Axes, labels: Sequence[tuple[FrontPoint, str]], all_points: Sequence[FrontPoint]) -> None:
+def _write_labels(axes: Axes, labels: Sequence[tuple[PlottedSystem, str]], all_points: Sequence[PlottedSystem]) -> None:
     """Write each label on the side of its marker where it covers least of the markers and the earlier labels."""
     axes.get_ylim()  # This makes Matplotlib settle the limits, which the transform below needs.
     points_per_pixel = _POINTS_PER_INCH / axes.figure.dpi

@@ -57,7 +57,10 @@ def _draw(
     lines: Mapping[str, Mapping[str, Span]], title: str, alarms: Mapping[str, Collection[str]], baseline: int
 ) -> Axes:
     """Draw the chart that `trend` describes. Periods stand at 0, 1, 2 and so on along the horizontal axis."""
-    periods = sorted(set[str]().union(*lines.values()))
+    all_periods: set[str] = set()
+    for span_by_period in lines.values():
+        all_periods.update(span_by_period)
+    periods = sorted(all_periods)
     labels = [style.shortened(group, 20) for group in lines]
     if any(alarms.get(group) for group in lines):
         labels.append("alarm")

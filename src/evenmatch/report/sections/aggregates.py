@@ -26,7 +26,7 @@ from evenmatch.report.document import (
     number_columns,
 )
 from evenmatch.report.plots.aggregates import share_plot, spread_plot, weight_plot
-from evenmatch.report.plots.front import MOST_NAMED_SYSTEMS, FrontPoint, front_plot
+from evenmatch.report.plots.front import MOST_NAMED_SYSTEMS, PlottedSystem, front_plot
 from evenmatch.report.sections.layout import ABOUT_FRONT_STEPS, fixed_decimals, front_step_cells
 from evenmatch.report.sentences.audit import AGGREGATE_NAMES, aggregate_value, audit_paragraphs
 from evenmatch.report.view import View
@@ -163,7 +163,7 @@ def _front_and_share_figure(
         garbe = rows["garbe"].estimate
         if garbe is not None:
             fnmr = aggregates.overall_fnmr.get(system)
-            points.append(FrontPoint(system, Span(fnmr, None, None), Span(garbe, None, None), rank_of.get(system)))
+            points.append(PlottedSystem(system, Span(fnmr, None, None), Span(garbe, None, None), rank_of.get(system)))
 
     pictures = []
     if points:

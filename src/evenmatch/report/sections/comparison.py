@@ -27,10 +27,10 @@ from evenmatch.report.document import (
     banded,
     number_columns,
 )
-from evenmatch.report.plots.front import MOST_NAMED_SYSTEMS, MOST_NUMBERED_SYSTEMS, FrontPoint, front_plot
+from evenmatch.report.plots.front import MOST_NAMED_SYSTEMS, MOST_NUMBERED_SYSTEMS, PlottedSystem, front_plot
 from evenmatch.report.sections.layout import ABOUT_FRONT_STEPS, estimate_cell, fixed_decimals, front_step_cells
 from evenmatch.report.sections.paired import main_headline_variables, paired_section, thresholds_aim_at
-from evenmatch.report.sentences.systems import DEGENERACIES, cost_of_evenness, degenerate_warnings
+from evenmatch.report.sentences.systems import cost_of_evenness, degenerate_warnings
 from evenmatch.report.view import View
 from evenmatch.report.wording import NO_VALUE, listed, percent
 from evenmatch.result.base import Span, grouped
@@ -44,6 +44,11 @@ _FRONTS_INTRODUCTION = (
     "beats on one count without losing on the other. Which step along it is worth taking depends on what each "
     "kind of error costs in use. The lists rest on estimates, so a near miss may be chance."
 )
+_DEGENERACY_LABELS = {
+    "accepts_everyone": "accepts nearly everyone",
+    "rejects_everyone": "rejects nearly everyone",
+    "no_better_than_chance": "hardly better than chance",
+}
 _FEW_SYSTEMS = 3
 """With no more systems than this, only the leading variables get a plot and a short list."""
 _MOST_VARIABLES_PLOTTED = 4
@@ -144,7 +149,7 @@ def _front_figure(view: View, variable: str, rankings: _RankingsByMetric) -> Ite
     for metric, ranking in rankings.items():
         rank_of = {row.system: rank for rank, row in enumerate(_on_the_front(ranking), 1)}
         points = [
-            FrontPoint(row.system, span_of(row), _gini_span(row), rank_of.get(row.system))
+            PlottedSystem(row.system, span_of(row), _gini_span(row), rank_of.get(row.system))
             for row in ranking
             if row.estimate is not None and row.gini is not None and not row.degenerate
         ]
@@ -252,7 +257,7 @@ def _every_system_table(view: View, variable: str, rankings: _RankingsByMetric) 
 def _place_cell(row: SystemRow) -> Cell:
     """Return whether a system is on the front, or why it could not be. The cell of any other system is empty."""
     if row.degenerate:
-        return Mark(DEGENERACIES[row.degenerate].removeprefix("is "), "bad")
+        return Mark(_DEGENERACY_LABELS[row.degenerate], "bad")
     if row.pareto:
         return Mark("on the front", "good")
     if row.gini is None:

@@ -109,6 +109,7 @@ def _is_minor(view: View, metric: str) -> bool:
 
 
 def _title(view: View, system_metric: SystemMetric) -> str:
+    """Return a metric's title, with its system where there are several."""
     return metric_entry(system_metric.metric).title + view.caption_suffix(system_metric.system)
 
 

@@ -18,7 +18,6 @@ from evenmatch.report.verdicts import mark, significance, survived
 from evenmatch.report.view import View
 from evenmatch.report.wording import (
     EVERYONE,
-    NO_VALUE,
     NumberFormat,
     capital,
     count,
@@ -236,22 +235,28 @@ def pairs_caption(view: View, system_metric: SystemMetric) -> str:
 
 def _pair_row(view: View, pair: GroupPair, show_difference: NumberFormat, footnotes: Footnotes) -> list[Cell]:
     """Return one pair's row of `pairs_table`."""
-    trial_difference = interval(*pair.trial_limits("difference"), show_difference)
-    trial_ratio = interval(*pair.trial_limits("ratio"))
-    has_trial_limits = trial_difference != NO_VALUE or trial_ratio != NO_VALUE
     test = pair.tested
     gaps = list(pair.rows.values())
     return [
         Stacked(pair.higher, f"over {pair.lower}"),
         estimate_cell(pair.span("difference"), show_difference),
         estimate_cell(pair.span("ratio")),
-        Stacked(trial_difference, trial_ratio) if has_trial_limits else "",
+        _trial_limits_cell(pair, show_difference),
         "" if test.p_adjusted is None else Stacked(p_value(test.p_adjusted), p_value(test.p_value)),
         significance(pair.significant),
         _planned_effect_cell(gaps),
         survived(_robustness_checks(view, gaps)),
         footnotes.cite(*(gap.note for gap in gaps)),
     ]
+
+
+def _trial_limits_cell(pair: GroupPair, show_difference: NumberFormat) -> Cell:
+    """Return the trial-level interval of a pair's difference over that of its ratio, if it has either."""
+    difference_limits = pair.trial_limits("difference")
+    ratio_limits = pair.trial_limits("ratio")
+    if all(limit is None for limit in (*difference_limits, *ratio_limits)):
+        return ""
+    return Stacked(interval(*difference_limits, show_difference), interval(*ratio_limits))
 
 
 def _robustness_checks(view: View, gaps: Sequence[DifferentialRow]) -> list[RobustnessRow]:

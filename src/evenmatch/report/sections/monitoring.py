@@ -80,6 +80,7 @@ def _alarms_table(view: View, system: str, alarms: Sequence[ChangeRow]) -> Table
 
 
 def _alarm_row(alarm: ChangeRow) -> list[Cell]:
+    """Return an alarm's row: its metric, whose rate or ratio changed, when, and by what factor."""
     whose = EVERYONE
     if alarm.variable:
         groups = " over ".join(group for group in (alarm.group, alarm.versus) if group)

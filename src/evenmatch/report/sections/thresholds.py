@@ -168,6 +168,7 @@ def _rates_by_label_table(view: View, system: str, threshold_by_label: dict[str,
 
 
 def _which_trials(row: TreatmentRow) -> str:
+    """Return the name of the trials that a row counts: those of one label, of mislabelled people, or of the rest."""
     if row.system_group is not None:
         return f"Labelled {row.system_group}"
     return "Mislabelled" if row.mislabelled else "Labelled as by the tester"
