@@ -286,3 +286,13 @@ def test_the_age_of_a_thing_on_the_trials_is_no_variable_score_or_id(tmp_path, c
 def test_a_references_age_on_the_trials_is_a_persons(tmp_path):
     plan, _ = aged_study(tmp_path, "reference_age", on_trials=True)
     assert set(plan.variables) == {"sex", "age"}
+
+
+def test_a_table_that_no_trial_leads_to_is_not_taken_for_the_subjects(tmp_path):
+    random = np.random.default_rng(0)
+    pairs = [(f"q{a}", f"g{b}", random.normal()) for a in range(30) for b in range(30)]
+    pl.DataFrame(pairs, ["probe", "reference", "score"], orient="row").write_csv(tmp_path / "scores.csv")
+    boxes = pl.DataFrame({"box": [f"b{n}" for n in range(30)], "shelf": [f"s{n}" for n in range(30)]})
+    boxes.write_csv(tmp_path / "boxes.csv")
+    text = drafted(tmp_path, "scores.csv", "boxes.csv").read_text(encoding="utf-8")
+    assert "[subjects]" not in text and "These files are not used: boxes.csv." in text

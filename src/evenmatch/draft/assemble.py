@@ -65,7 +65,7 @@ def assemble(files: Sequence[Path], plan_folder: Path) -> Draft:
     name_apart(vector_files)
     vector_readings = [read_vectors(file, lookups, plan_folder) for file in vector_files]
     logs = tables_of_systems(by_role["transactions"], plan_folder, draft)
-    row_links = {table: _link_of_rows(table, lookups) for table in (*logs, *search_tables)}
+    row_links = {table: _link_of_rows(table, lookups) for table in (*logs, *search_tables) if table.rows.width > 1}
 
     # Write their keys. The subject table comes first, since variables are looked for elsewhere only without one.
     subjects = _choose_subject_list(lookups, trial_readings, vector_readings, list(row_links.values()))
@@ -79,7 +79,7 @@ def assemble(files: Sequence[Path], plan_folder: Path) -> Draft:
         pair_list = add_vectors(draft, vectors, possible_pair_lists)
         used_tables += [table for table in (vectors.samples, pair_list) if table]
     for log in logs:
-        add_log(draft, log, row_links[log], is_only_log=len(logs) == 1)
+        add_log(draft, log, row_links.get(log), is_only_log=len(logs) == 1)
     _add_thresholds(draft, trial_readings)
 
     # Tell the user what is left over or lacking.
@@ -121,8 +121,6 @@ def _lists_pairs(table: FilePreview) -> bool:
 
 def _link_of_rows(table: FilePreview, lookups: Lookups) -> PeopleLink | None:
     """Return the link to the one person of each row of a log, of searches or of a gallery, and settle its column."""
-    if table.rows.width <= 1:
-        return None
     with_other_roles = {table.column_for(role) for role in (*EVENT_ROLES, "search")}
     ids = [column for column in id_columns(table) if column.name not in with_other_roles]
     usual_name = table.column_for("subject")
@@ -147,12 +145,13 @@ def _choose_subject_list(
     """Return the plan's subject table: the first that some system's rows lead to, or else the likeliest."""
     all_links = [reading.link for reading in trial_readings]
     all_links += [reading.link for reading in vector_readings]
-    links = [link for link in (*all_links, *row_links) if link]
+    all_links += row_links
+    links = [link for link in all_links if link]
     candidates = [link.subject_list for link in links]
     trials_name_nobody = all(reading.label and not id_columns(reading.table) for reading in trial_readings)
     if links or not trial_readings or not trials_name_nobody:
         candidates.append(lookups.likeliest_subject_list)
-    if not links:
+    if not all_links:  # There are no rows to lead to people, so any list will do.
         candidates += lookups.subject_lists
 
     # Where the people are cut out of a table's ids, its rows are samples.

@@ -17,6 +17,8 @@ import numpy as np
 
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError, printable
+from evenmatch.report.plots.power import power_curve
+from evenmatch.report.style import IMAGE_FORMATS
 from evenmatch.report.wording import stated, stated_percent
 from evenmatch.sizing import sentences
 from evenmatch.sizing.question import MIN_SUBJECTS, ROUNDING_SLACK, SizeQuestion
@@ -189,11 +191,9 @@ def draw_power_curve(question: SizeQuestion, answer: Size, path: Path) -> bytes:
 
     It is in the format that the ending of `path` names.
     """
-    from evenmatch.report.power_curve import FORMATS, power_curve  # Matplotlib is slow to import.
-
     file_format = path.suffix.lower().removeprefix(".")
-    if file_format not in FORMATS:
-        endings = ", ".join(f".{name}" for name in FORMATS)
+    if file_format not in IMAGE_FORMATS:
+        endings = ", ".join(f".{name}" for name in IMAGE_FORMATS)
         raise InputError(f"{path}: --curve must end in one of {endings}.")
     if question.recruited is None:
         points = _power_by_subjects(question, answer.subjects_per_group)

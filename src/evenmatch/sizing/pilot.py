@@ -9,7 +9,13 @@ from pathlib import Path
 
 from scipy.special import stdtrit
 
-from evenmatch.analysis.power.groups import ENOUGH_ERRORS, MOST_PAIRED_SHARE, MOST_SHARE, ObservedRate, subject_share
+from evenmatch.analysis.power.groups import (
+    ENOUGH_ERRORS,
+    MOST_PAIRED_SHARE,
+    MOST_SHARE,
+    ObservedRate,
+    estimate_subject_share,
+)
 from evenmatch.catalogue.metrics import metric_entry, metric_keys
 from evenmatch.errors import InputError, suggestion
 from evenmatch.result.model import Results
@@ -89,12 +95,12 @@ def _pilot_of_rate(results: Results, system: str, metric: str) -> Pilot:
     rate = sum(observed.errors for observed in pooled) / max(1, sum(observed.trials for observed in pooled))
     baseline = rate if 0 < rate < 1 else None
 
-    errors = round(sum(observed.rare for observed in groups))
+    errors = round(sum(observed.rarer_outcomes for observed in groups))
     if errors < _PLENTY_OF_ERRORS:
         scores = _pilot_of_scores_behind(results, system, metric)
         if scores.subject_share is not None or errors < ENOUGH_ERRORS:
             return Pilot(baseline, None, scores.subject_share, scores.share_evidence)
-    return Pilot(baseline, None, subject_share(groups), f"how its {errors:,} errors cluster in people")
+    return Pilot(baseline, None, estimate_subject_share(groups), f"how its {errors:,} errors cluster in people")
 
 
 def _pilot_of_scores_behind(results: Results, system: str, rate_metric: str) -> Pilot:
