@@ -16,9 +16,8 @@ from evenmatch.conformance.criteria import criteria_rows
 from evenmatch.conformance.judge import judge
 from evenmatch.conformance.registration import find_registration
 from evenmatch.errors import InputError
-from evenmatch.plan.load import parse_plan
+from evenmatch.plan.load import advice_without_plan, parse_plan, quick_plan
 from evenmatch.plan.model import Plan
-from evenmatch.plan.quick import advice_without_plan, quick_plan
 from evenmatch.read.demographics.subjects import read_population
 from evenmatch.read.inputs import Inputs
 from evenmatch.result.model import InputFile, Results

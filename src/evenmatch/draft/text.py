@@ -20,7 +20,7 @@ from evenmatch.draft.dry_run import plan_of
 from evenmatch.draft.keys import Assumed, Draft, Noted, Open
 from evenmatch.errors import printable
 from evenmatch.plan.model import Plan
-from evenmatch.plan.statements_text import PLACEHOLDER
+from evenmatch.plan.statements import PLACEHOLDER
 from evenmatch.plan.systems import System
 from evenmatch.plan.variables import Variable
 

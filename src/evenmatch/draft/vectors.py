@@ -20,7 +20,7 @@ from evenmatch.draft.linking import LinkEvidence, PeopleLink, best_link
 from evenmatch.draft.lookups import Lookups
 from evenmatch.draft.roles import id_columns, label_column
 from evenmatch.errors import InputError
-from evenmatch.plan.embeddings import Embeddings
+from evenmatch.plan.systems import Embeddings
 from evenmatch.read.embeddings.containers import vector_columns
 from evenmatch.read.embeddings.file import open_vectors
 from evenmatch.read.formats.table import InputTable
