@@ -251,6 +251,3 @@ def folded_if_long(table: Table, longest: int = LONG_TABLE) -> Block:
     if len(table.rows) > longest:
         return folded(table)
     return table
-
-
-from evenmatch.report.document import number_columns as numbers  # noqa: F401, E402  # moved

@@ -209,7 +209,3 @@ def _draw_spans(axes: Axes, span_at_row: Mapping[int, Span], kind: LineKind, low
 
 def _clamp(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
-
-
-from evenmatch.report.plots.forest import ForestLine as Line  # noqa: F401, E402  # moved
-from evenmatch.report.plots.forest import LineKind as Kind  # noqa: F401, E402  # moved

@@ -45,8 +45,6 @@ class Footnotes:
                 numbers.append(self._number_of.setdefault(text, len(self._number_of) + 1))
         return " ".join(f"[{note_number}]" for note_number in sorted(numbers))
 
-    __call__ = cite  # moved
-
     @property
     def texts(self) -> list[str]:
         """The notes cited so far, each after its number, to print beneath the table."""
