@@ -173,7 +173,7 @@ class ScoreHistograms:
 
     def _failures_by_fold(self, with_failures: Sequence[Metric], variable: str | None) -> list[list[Ints]]:
         """Return, for each class and each group of a variable, the failed comparisons in each fold."""
-        by_class = []
+        by_class: list[list[Ints]] = []
         tallies = self.tally.mated, self.tally.non_mated
         for tally, all_trials, scored in zip(tallies, with_failures, self.scored, strict=True):
             by_group = zip(_by_fold(tally, all_trials, variable), _by_fold(tally, scored, variable), strict=True)

@@ -164,11 +164,11 @@ class Passes:
         self._count(self._runner, self._first_source, self._take_pending(), "Counting")
         self.tail = tail.tally
 
-        found: TargetThreshold | None = None
+        for_target: TargetThreshold | None = None
         rule: Rule
         if isinstance(goal, TargetRate):
-            found = self._find_threshold(self.tail, goal)
-            rule = found.value if found else math.inf
+            for_target = self._find_threshold(self.tail, goal)
+            rule = for_target.value if for_target else math.inf
         else:
             rule = goal
 
@@ -190,8 +190,8 @@ class Passes:
             grid=placed.grid,
             sweep_errors=placed.sweep_errors.tally if placed.sweep_errors else None,
             histograms=placed.histograms.tally if placed.histograms else None,
-            resolved=found is None or found.resolved,
-            has_threshold=found is not None or not isinstance(goal, TargetRate),
+            resolved=for_target is None or for_target.resolved,
+            has_threshold=for_target is not None or not isinstance(goal, TargetRate),
         )
 
     def run_pending(self) -> None:
@@ -245,9 +245,9 @@ class Passes:
 
     def _find_threshold(self, tail: Tail, target: TargetRate) -> TargetThreshold | None:
         """Return the exact threshold for a target, from the tail or else by further passes. None if there is none."""
-        found = tail.threshold(target.rate)
-        if found is not None:
-            return found
+        for_target = tail.threshold(target.rate)
+        if for_target is not None:
+            return for_target
         most_scores = self.layout.limits.distinct_scores
         return search_for_threshold(self._runner, self._later_source, self._pool.scores, target.rate, most_scores)
 

@@ -106,23 +106,23 @@ def search(study: Study, measurements: Measurements) -> tuple[list[SubgroupSearc
 def needs(searches: Sequence[SubgroupSearch]) -> Needs:
     """Return what must be counted for the subgroups that were found: for FMR, the pairs inside and outside each."""
     several = []
-    for found in searches:
-        subgroups = [leader.subgroup for leader in found.leaders]
-        if found.held_out is not None:
-            subgroups.append(found.held_out)
-        pairs = metric_entry(found.metric.name).paired
+    for metric_search in searches:
+        subgroups = [leader.subgroup for leader in metric_search.leaders]
+        if metric_search.held_out is not None:
+            subgroups.append(metric_search.held_out)
+        pairs = metric_entry(metric_search.metric.name).paired
         several += [subgroup.division.needs(pairs) for subgroup in subgroups]
     return Needs.merged(several)
 
 
 def rows(plan: Plan, searches: Sequence[SubgroupSearch], breakdowns: Breakdowns) -> Iterator[SubgroupRow]:
     """Yield the leaders of each search. The first one's row also has the held-out effect."""
-    for found in searches:
-        metric = found.metric
-        for rank, (subgroup, p_value) in enumerate(found.leaders, 1):
+    for metric_search in searches:
+        metric = metric_search.metric
+        for rank, (subgroup, p_value) in enumerate(metric_search.leaders, 1):
             rate = rate_of(plan, subgroup.counts(metric, breakdowns)[_INSIDE])
-            held_out = _held_out_columns(plan, found, breakdowns) if rank == 1 else {}
-            note = found.note
+            held_out = _held_out_columns(plan, metric_search, breakdowns) if rank == 1 else {}
+            note = metric_search.note
             if rank == 1 and not held_out:
                 note = joined(note, "Half of the people are too few to give a held-out effect.")
             yield SubgroupRow(
@@ -137,23 +137,23 @@ def rows(plan: Plan, searches: Sequence[SubgroupSearch], breakdowns: Breakdowns)
                 estimate=finite(rate.value),
                 p_value=p_value,
                 significant=p_value < plan.analysis.alpha,
-                candidates=found.candidates,
+                candidates=metric_search.candidates,
                 note=note,
                 **held_out,
             )
 
 
-def _held_out_columns(plan: Plan, found: SubgroupSearch, breakdowns: Breakdowns) -> dict[str, Any]:
+def _held_out_columns(plan: Plan, metric_search: SubgroupSearch, breakdowns: Breakdowns) -> dict[str, Any]:
     """Return the held-out subgroup's rate over that of the others, or nothing if either side has no trials."""
-    if found.held_out is None:
+    if metric_search.held_out is None:
         return {}
-    counts = found.held_out.counts(found.metric, breakdowns)
+    counts = metric_search.held_out.counts(metric_search.metric, breakdowns)
     if _INSIDE not in counts or _OUTSIDE not in counts:
         return {}
     inside, outside = rate_of(plan, counts[_INSIDE]), rate_of(plan, counts[_OUTSIDE])
     lower, upper = mover.ratio(inside, outside, plan.analysis.alpha)
     return {
-        "held_out_description": found.held_out.description,
+        "held_out_description": metric_search.held_out.description,
         "held_out_ratio": inside.value / outside.value if outside.errors else None,
         "held_out_lower": finite(lower),
         "held_out_upper": finite(upper),

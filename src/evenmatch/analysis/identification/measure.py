@@ -248,7 +248,7 @@ def _label_counts(decisions: SearchDecisions, rule: GroupRule) -> LabelCounts:
         counts = counts_among(labels == label)
         if by_reference:
             # Every non-mated search meets every label in the gallery. A label that nobody has gets no column.
-            alerts_on_label = decisions.other_alerts[:, label : label + 1].any(axis=1)
+            alerts_on_label = np.count_nonzero(decisions.other_alerts[:, label : label + 1], axis=1) > 0
             counts = {"fpir": outcomes.metric("fpir", replace(fpir, is_error=alerts_on_label)).overall, **counts}
         by_label.append(counts)
 

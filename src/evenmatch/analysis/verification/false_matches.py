@@ -351,7 +351,7 @@ def _cell_numbers(probe_group: Ints, reference_group: Ints, size: int, ordered: 
     """Return each pairing's cell in a matrix of `size` groups. Unordered pairings go in its upper triangle."""
     if ordered:
         return probe_group * size + reference_group
-    return np.minimum(probe_group, reference_group) * size + np.maximum(probe_group, reference_group)
+    return np.asarray(np.minimum(probe_group, reference_group) * size + np.maximum(probe_group, reference_group))
 
 
 def _by_cell_and_person(counted: NonMatedCounts, grouping: Grouping, ordered: bool) -> tuple[Ints, Ints]:
