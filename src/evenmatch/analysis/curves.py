@@ -10,7 +10,7 @@ from evenmatch.analysis.metric import Counts, Curve
 from evenmatch.analysis.rates import rate_of, uses_published_interval
 from evenmatch.plan.model import Plan
 from evenmatch.stats.estimate import interval
-from evenmatch.stats.rates import Designs, Rates
+from evenmatch.stats.rates import RateDesigns, Rates
 
 _PEOPLE_AT_ONCE = 4096
 
@@ -63,7 +63,7 @@ def _rates_by_person(plan: Plan, curves: Sequence[Curve], trials: Ints, errors: 
         [[curve.counts.pairs.trials_squared if curve.counts.pairs else 0.0] for curve in curves]
     )
     trial_sums = np.array([_trial_sums(curve.counts) for curve in curves])
-    designs = Designs.from_sums(
+    designs = RateDesigns.from_sums(
         trials,
         second=trial_sums[:, 0:1],
         fourth=trial_sums[:, 1:2],

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.analysis.differentials import estimate_rows, why_null, why_withheld
+from evenmatch.analysis.differentials import differentials_of_estimate, why_null, why_withheld
 from evenmatch.analysis.metric import positions_by_group
 from evenmatch.analysis.study import Study
 from evenmatch.plan.model import Plan
@@ -61,7 +61,9 @@ def duration_rows(study: Study, system: str, metric: str, seconds: Floats, subje
     def differentials(variable: str | None, groups: Mapping[str, DurationEstimates]) -> Iterator[Row]:
         for name, of_everyone in overall.by_metric(metric).items():
             of_groups = {label: group.by_metric(metric)[name] for label, group in groups.items()}
-            yield from estimate_rows(plan, system, name, variable, of_groups, of_everyone, study.population.anonymous)
+            yield from differentials_of_estimate(
+                plan, system, name, variable, of_groups, of_everyone, study.population.anonymous
+            )
 
     yield _duration_row(plan, system, metric, None, None, overall)
     yield from differentials(None, {})

@@ -13,7 +13,14 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.analysis.differentials import Family, estimate_rows, named, ratio_cautions, why_null, why_withheld
+from evenmatch.analysis.differentials import (
+    Family,
+    differentials_of_estimate,
+    listed_groups,
+    ratio_cautions,
+    why_null,
+    why_withheld,
+)
 from evenmatch.analysis.metric import Counts, Metric, Split
 from evenmatch.catalogue.measures import MEASURES, OUTSIDE_STANDARD, SUMMARIES, MeasureEntry
 from evenmatch.catalogue.reasons import Reason
@@ -23,7 +30,7 @@ from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.rates import DifferentialRow, RateRow, ZeroRuleRow
 from evenmatch.stats import mover, summaries
 from evenmatch.stats.estimate import Interval, interval
-from evenmatch.stats.rates import Designs, Rate, Rates
+from evenmatch.stats.rates import Rate, RateDesigns, Rates
 
 _FEW_EFFECTIVE_SUBJECTS = 20
 _ZERO_REPLACED = (
@@ -97,7 +104,7 @@ def metric_rows(plan: Plan, metric: Metric, resample: bool = True) -> Iterator[R
     independent = metric.overall.independent
     overall = rate_of(plan, metric.overall)
     yield _rate_row(plan, metric, None, None, metric.overall, overall)
-    yield from estimate_rows(plan, metric.system, metric.name, None, {}, overall, independent)
+    yield from differentials_of_estimate(plan, metric.system, metric.name, None, {}, overall, independent)
     for variable in plan.variable_names:
         split = metric.split(variable)
         rates = {label: rate_of(plan, counts) for label, counts in split.groups.items()}
@@ -200,7 +207,7 @@ def summary_rows(
     analysis = family.plan.analysis
     values = np.array([rate.value for rate in rates])
     zero_replacements = summaries.zero_replacements([rate.trials for rate in rates], analysis.zero_rule)
-    left_out_note = f"Leaves out the withheld {named(left_out)}." if left_out else None
+    left_out_note = f"Leaves out the withheld {listed_groups(left_out)}." if left_out else None
     p_value = summaries.equal_rates_p_value(rates)
     # Simulated rates, with a row for each draw: of groups that do not differ, and of these groups' trials resampled.
     if_equal: Floats = np.empty((0, len(rates)))
@@ -312,7 +319,7 @@ def complement_rates(whole: Counts, parts: Sequence[Counts], published: bool = F
     rest_trials = sums["trials"] / whole.people_per_trial
     rest_errors = sums["errors"] / whole.people_per_trial
     pair_trials_squared, pair_errors_squared = _complement_pair_sums(whole, parts, rest_trials)
-    designs = Designs.from_sums(
+    designs = RateDesigns.from_sums(
         rest_trials,
         second=sums["trials_squared"],
         fourth=sums["trials_fourth"],

@@ -17,7 +17,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from evenmatch._arrays import Ints
-from evenmatch.analysis.differentials import Family, estimate_rows
+from evenmatch.analysis.differentials import Family, differentials_of_estimate
 from evenmatch.analysis.metric import Counts, Metric, Split, split_by_group, unsplit
 from evenmatch.analysis.needs import Breakdowns, Needs
 from evenmatch.analysis.rates import rate_differentials, rate_of, uses_published_interval, with_analysis
@@ -179,7 +179,7 @@ def _check_rows(
     plan = with_analysis(plan, min_subjects=1)
     system, name, split = case.metric.system, case.metric.name, counts.split
     if case.variable is None:
-        differentials = estimate_rows(plan, system, name, None, {}, rate_of(plan, split.pool))
+        differentials = differentials_of_estimate(plan, system, name, None, {}, rate_of(plan, split.pool))
     else:
         family = Family(plan, system, name, case.variable, case.pairs)
         rates = {label: rate_of(plan, split.groups[label]) for label in case.groups}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evenmatch._arrays import Floats
-from evenmatch.analysis.differentials import Family, estimate_rows, why_null, why_withheld
+from evenmatch.analysis.differentials import Family, differentials_of_estimate, why_null, why_withheld
 from evenmatch.analysis.distances import distance_rows
 from evenmatch.analysis.histograms import ClassScores, GroupScores
 from evenmatch.analysis.metric import Counts, Metric
@@ -82,7 +82,7 @@ def _class_rows(
     if not overall.mean.trials:
         return [], too_wide_by
     rows = list(_group_rows(plan, trials, None, None, scores, overall))
-    rows += estimate_rows(plan, system, metric, None, {}, overall.mean, independent)
+    rows += differentials_of_estimate(plan, system, metric, None, {}, overall.mean, independent)
     for variable in plan.variable_names:
         groups = {
             label: scores.group(variable, index, counts)
@@ -92,7 +92,7 @@ def _class_rows(
             for label, group in groups.items():
                 rows += _group_rows(plan, trials, variable, label, scores, group)
         means = {label: group.mean for label, group in groups.items()}
-        rows += estimate_rows(plan, system, metric, variable, means, overall.mean, independent)
+        rows += differentials_of_estimate(plan, system, metric, variable, means, overall.mean, independent)
 
         family = Family(plan, system, metric, variable, independent=independent)
         distances = []

@@ -245,9 +245,9 @@ class Passes:
 
     def _find_threshold(self, tail: Tail, target: TargetRate) -> TargetThreshold | None:
         """Return the exact threshold for a target, from the tail or else by further passes. None if there is none."""
-        for_target = tail.threshold(target.rate)
-        if for_target is not None:
-            return for_target
+        from_tail = tail.threshold(target.rate)
+        if from_tail is not None:
+            return from_tail
         most_scores = self.layout.limits.distinct_scores
         return search_for_threshold(self._runner, self._later_source, self._pool.scores, target.rate, most_scores)
 

@@ -24,7 +24,7 @@ from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import Row, finite, joined
 from evenmatch.result.decide import AccuracyRow, AccuracySpreadRow
 from evenmatch.stats.accuracy import AccuracyFigure, FoldedScores, TradeOff
-from evenmatch.stats.rates import Designs
+from evenmatch.stats.rates import RateDesigns
 
 _NEEDS_BOTH_CLASSES = "These figures need both mated and non-mated trials."
 _NAMELESS = "The trials name nobody, so the interval takes them as independent."
@@ -142,7 +142,7 @@ def _figures(
 def _scores(bins: SharedBins, counts: Counts) -> FoldedScores:
     """Return one class of a group's scores in the form that the statistics take."""
     coarse_starts = np.append(0, np.searchsorted(bins.edges, bins.coarse_edges) + 1)
-    design = None if counts.independent else Designs.of(counts.trials, counts.pairs)
+    design = None if counts.independent else RateDesigns.of(counts.trials, counts.pairs)
     pair_trials_squared = counts.pairs.trials_squared if counts.pairs else 0.0
     return FoldedScores(bins.edges, bins.counts, bins.means, coarse_starts, bins.folds, design, pair_trials_squared)
 

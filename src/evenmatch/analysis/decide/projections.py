@@ -15,7 +15,7 @@ from evenmatch.analysis.rates import rate_columns, rate_of, uses_published_inter
 from evenmatch.analysis.study import Measurements, Study
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.errors import InputError, suggestion
-from evenmatch.plan.decide import Deployment
+from evenmatch.plan.analysis import Deployment
 from evenmatch.plan.model import Plan
 from evenmatch.read.people.population import MISSING
 from evenmatch.result.base import Row

@@ -23,7 +23,7 @@ from evenmatch.plan.model import Plan
 from evenmatch.read.people.population import Grouping, Population
 from evenmatch.read.trials.model import NON_MATED
 from evenmatch.result.rates import CrossGroupRow
-from evenmatch.stats.rates import Designs, PairSums, Rates
+from evenmatch.stats.rates import PairSums, RateDesigns, Rates
 from evenmatch.tally.counters import run_starts, sum_by_key, values_at
 from evenmatch.tally.pair_list import PairList
 from evenmatch.tally.people import PairCounts
@@ -328,7 +328,7 @@ def _cross_group_cells(
 
     squared_sizes = np.square(person_trials, dtype=np.float64)
     squared_residuals = np.square(person_errors - (errors / trials)[cell_of_person] * person_trials)
-    designs = Designs.from_sums(
+    designs = RateDesigns.from_sums(
         trials,
         second=np.add.reduceat(squared_sizes, starts),
         fourth=np.add.reduceat(squared_sizes**2, starts),
