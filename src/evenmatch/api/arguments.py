@@ -9,8 +9,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
 from evenmatch.errors import InputError
-from evenmatch.plan.load import as_plan
-from evenmatch.plan.model import Plan
 
 
 class FrameLike(Protocol):
@@ -30,13 +28,6 @@ PathLike = str | os.PathLike[str]
 
 TableLike: TypeAlias = PathLike | FrameLike | ArrowStream | Sequence[PathLike | FrameLike]
 """One table: a file or a frame, or a list of its parts."""
-
-
-def plan_from_argument(plan: PathLike | Plan | Mapping[str, Any], frames: dict[str, object]) -> Plan:
-    """Return the plan in a file or a mapping, or a `Plan` as it is. Any frames in a mapping are moved to `frames`."""
-    if isinstance(plan, Mapping):
-        return as_plan(with_text_paths(plan, "", frames))
-    return as_plan(plan)
 
 
 def with_text_paths(value: Any, key: str, frames: dict[str, object], tables_only: bool = False) -> Any:

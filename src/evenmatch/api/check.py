@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from evenmatch._files import write_files
-from evenmatch.api.arguments import PathLike, plan_from_argument
+from evenmatch.api.arguments import PathLike, with_text_paths
 from evenmatch.api.provenance import plan_logo, provenance
 from evenmatch.api.result import Result
 from evenmatch.conformance.departures import plan_changes
@@ -13,7 +13,7 @@ from evenmatch.conformance.judge import judge
 from evenmatch.conformance.registration import find_registration, registered_copy, registered_path
 from evenmatch.conformance.wording import series
 from evenmatch.errors import InputError
-from evenmatch.plan.load import decode_plan, load_plan
+from evenmatch.plan.load import as_plan, decode_plan, load_plan
 from evenmatch.plan.model import Plan
 from evenmatch.result.model import Results
 
@@ -31,7 +31,7 @@ def check(plan: PathLike | Plan | Mapping[str, object], *, register: bool = Fals
     Raises:
         InputError: The plan is not valid, or a different version of it is already registered.
     """
-    plan = plan_from_argument(plan, frames={})
+    plan = as_plan(with_text_paths(plan, "", frames={}) if isinstance(plan, Mapping) else plan)
     if register:
         _register(plan)
     registration = find_registration(plan)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from evenmatch.analysis.pipeline import analyse
 from evenmatch.analysis.power.detectable import add_power
 from evenmatch.analysis.study import Study
-from evenmatch.api.arguments import PathLike, TableLike, choice_list, plan_from_argument, with_text_paths
+from evenmatch.api.arguments import PathLike, TableLike, choice_list, with_text_paths
 from evenmatch.api.progress import ProgressCallback, progress_bar, progress_to_callback
 from evenmatch.api.provenance import BackgroundHashes, plan_folder, plan_logo, provenance
 from evenmatch.api.result import Result
@@ -16,7 +16,7 @@ from evenmatch.conformance.criteria import criteria_rows
 from evenmatch.conformance.judge import judge
 from evenmatch.conformance.registration import find_registration
 from evenmatch.errors import InputError
-from evenmatch.plan.load import advice_without_plan, parse_plan, quick_plan
+from evenmatch.plan.load import advice_without_plan, as_plan, parse_plan, quick_plan
 from evenmatch.plan.model import Plan
 from evenmatch.read.demographics.subjects import read_population
 from evenmatch.read.inputs import Inputs
@@ -68,7 +68,7 @@ def evaluate(
     elif by or any(argument is not None for argument in (scores, subjects, bins, threshold, target_fmr, direction)):
         raise InputError("Give either a plan, or scores with their subjects, variables and threshold, but not both.")
     else:
-        full_plan = plan_from_argument(plan, frames)
+        full_plan = as_plan(with_text_paths(plan, "", frames) if isinstance(plan, Mapping) else plan)
     full_plan = _with_skips(full_plan, choice_list(skip))
     # The command line can give neither frames nor bins.
     command = None if frames or bins else _equivalent_command(full_plan, skip, from_arguments=plan is None)

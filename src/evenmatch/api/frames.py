@@ -1,1 +1,0 @@
-from evenmatch.api.arguments import TableLike as Table  # noqa: F401, E402  # moved
