@@ -29,9 +29,6 @@ class InputError(ValueError):
         self.remedy = remedy
         self.key = key
 
-    def with_advice(self, advice: str) -> "InputError":
-        return with_advice(self, advice)  # moved
-
 
 def with_advice(error: InputError, advice: str) -> InputError:
     """Return the same error with a further sentence at the end of its remedy."""

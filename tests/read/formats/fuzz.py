@@ -8,7 +8,7 @@ import traceback
 from pathlib import Path
 from unittest import mock
 
-from evenmatch.api.draft.assemble import assemble
+from evenmatch.draft.assemble import assemble
 from evenmatch.errors import InputError
 from evenmatch.read.formats.delimited import DelimitedFile
 from tests.read.formats.test_containers import PACKED, TEXT

@@ -121,8 +121,3 @@ def _read_vector(data: memoryview, offset: int, name: str, sample_id: str) -> tu
         "have changed since its script was written, or may hold matrices of frames.",
         "Write one vector for each sample again.",
     )
-
-
-from evenmatch.read.formats.kaldi import ScriptEntry as Entry  # noqa: F401, E402  # moved
-
-__all__ = ["Entry"]  # moved
