@@ -30,4 +30,4 @@ def hostile(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def hostile_files(hostile):
-    return render(hostile, ["html", "pdf"])
+    return render(hostile, ["html"])

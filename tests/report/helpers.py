@@ -11,8 +11,8 @@ from evenmatch.plan.model import Plan
 from evenmatch.report.render import render
 from evenmatch.report.renderers.html import summary_html
 from evenmatch.report.terminal import print_summary
+from evenmatch.result.model import Provenance, Results
 from evenmatch.result.rates import DifferentialRow, RateRow
-from evenmatch.result.results import Provenance, Results
 
 HOSTILE = [
     "<script>alert(1)</script>", "=1+1", "$5 and $6", "#import", "_other", "[bold]x[/bold]", "a\x1b[31m\x07b",

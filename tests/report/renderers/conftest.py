@@ -1,17 +1,15 @@
-import shutil
-
 import pytest
 from PIL import Image
 
 from evenmatch.report.renderers.cover import read_logo
 from evenmatch.result.model import Results
 from tests.report.helpers import HOSTILE, made, rate
+from tests.system_packages import require_program
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
+    chromium = require_program("chromium")
     from playwright.sync_api import sync_playwright
 
     quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]

@@ -8,6 +8,7 @@ import evenmatch
 from evenmatch.errors import InputError
 from evenmatch.report.render import render
 from tests.report.helpers import html_of, parsed, words_of
+from tests.system_packages import require_fonts
 
 
 def pages_of(results, **options):
@@ -15,6 +16,7 @@ def pages_of(results, **options):
 
 
 def test_a_cover_then_the_conclusions_and_at_the_end_the_signatories(laboratory):
+    require_fonts()
     pages = pages_of(laboratory)
     assert all(part in pages[0].extract_text() for part in ("Example Laboratory", "Example & Customer", "EX-17"))
     assert [picture.image.size for picture in pages[0].images] == [(300, 100)]
@@ -23,6 +25,7 @@ def test_a_cover_then_the_conclusions_and_at_the_end_the_signatories(laboratory)
 
 
 def test_a_brief_spends_no_page_on_its_cover(laboratory):
+    require_fonts()
     first = pages_of(laboratory, brief=True)[0].extract_text()
     assert "EX-17" in first and "L*a*b*" in first and "Contents" not in first
 

@@ -9,7 +9,7 @@ import evenmatch
 from evenmatch.errors import printable
 from evenmatch.report.render import render
 from evenmatch.result.explain import AdjustedDifferentialRow, AdjustedRateRow
-from evenmatch.result.verdicts import Rule
+from evenmatch.result.verdicts import CriterionRule
 from tests.analysis.helpers import study
 
 NAMES = {"F": "</script><img src=x onerror=alert(1)>", "M": "<!--<script> & \x1b"}
@@ -37,7 +37,7 @@ def results():
     found = evenmatch.evaluate(plan, skip="scores,robustness")._results
     found.adjusted_rates, found.adjusted_differentials = [], []
     # A rule on how a figure is measured has a verdict of its own, and is no limit.
-    rule = {"rule": get_args(Rule)[0], "verdict": "fail"}
+    rule = {"rule": get_args(CriterionRule)[0], "verdict": "fail"}
     found.add([row.model_copy(update=rule) for row in found.criteria])
     where = {"system": "old", "variable": "site", "metric": "fnmr", "by": "g"}
     found.add(

@@ -8,8 +8,7 @@ import evenmatch
 from evenmatch.api.check import check
 from evenmatch.api.simulate import simulate
 from evenmatch.errors import printable
-from evenmatch.plan.statements_text import is_stated
-from evenmatch.result.model import Results
+from evenmatch.plan.statements import is_stated
 from evenmatch.result.public.edition import make_public
 from tests.report.helpers import HOSTILE, html_of, made, parsed, rate, words_of, write_study
 
@@ -109,8 +108,9 @@ def test_a_section_with_nothing_to_show_is_left_out():
     assert not re.search("Benchmarks|Exception|Score|Regression|Gallery|criteria", headings)
 
 
-def test_results_json_alone_gives_the_same_report(small, small_html):
-    assert html_of(Results.model_validate_json(small.to_json())) == small_html
+def test_results_json_alone_gives_the_same_report(small, small_html, tmp_path):
+    (tmp_path / "results.json").write_bytes(small.to_json())
+    assert html_of(evenmatch.load(tmp_path)._results) == small_html
 
 
 def test_a_public_report_names_no_system_and_no_file(demo):

@@ -1,8 +1,6 @@
-import shutil
 import subprocess
 from string import punctuation
 
-import pytest
 from pypdf import PdfReader
 
 from evenmatch.report.document import Band, Column, Document, Stacked, Table, number_columns
@@ -10,6 +8,7 @@ from evenmatch.report.render import render
 from evenmatch.report.renderers.latex import latex_tables
 from evenmatch.report.renderers.outline import outline
 from tests.report.helpers import HOSTILE
+from tests.system_packages import require_program
 
 LABELS = [
     *HOSTILE, *punctuation, "[3cm]", r"\end{tabular}", r"\undefined", "^^M", "a\n\nb", "Łódź", "Việt ą", "😀",
@@ -17,8 +16,8 @@ LABELS = [
 ]  # fmt: skip
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_tables_compile_whatever_the_labels_hold(laboratory, tmp_path):
+    pdflatex = require_program("pdflatex")
     tables = [
         Table(
             label,
@@ -34,7 +33,7 @@ def test_tables_compile_whatever_the_labels_hold(laboratory, tmp_path):
     body = "\\clearpage\n".join(content.decode() for content in files.values())
     paper = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
     (tmp_path / "paper.tex").write_text(paper, encoding="utf-8")
-    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "paper.tex"]
+    command = [pdflatex, "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "paper.tex"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
     assert run.returncode == 0, run.stdout[-1500:]
     text = " ".join(page.extract_text() for page in PdfReader(tmp_path / "paper.pdf").pages)

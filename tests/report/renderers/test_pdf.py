@@ -13,6 +13,7 @@ from evenmatch.report.render import render
 from evenmatch.report.renderers.outline import outline
 from evenmatch.report.renderers.pdf import to_pdf
 from tests.report.helpers import HOSTILE, made, rate
+from tests.system_packages import require_fonts
 
 
 def reader_of(files):
@@ -33,8 +34,10 @@ def test_the_demo_is_archival_and_opens_with_the_buyers_page(demo_files):
     assert "Signature" in text_of(reader.pages[-1])
 
 
-def test_hostile_names_stay_text(hostile_files):
-    text = unicodedata.normalize("NFKC", " ".join(map(text_of, reader_of(hostile_files).pages[:8])))
+def test_hostile_names_stay_text(hostile):
+    require_fonts()
+    pages = reader_of(render(hostile, ["pdf"])).pages
+    text = unicodedata.normalize("NFKC", " ".join(map(text_of, pages[:8])))
     assert '#panic("x") $a^2$ b <b>c</b>' in text
     for name in map(printable, HOSTILE):
         assert name in text or name[::-1] in text

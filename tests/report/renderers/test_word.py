@@ -1,6 +1,5 @@
 import io
 import re
-import shutil
 import subprocess
 import sys
 import zipfile
@@ -15,6 +14,7 @@ from evenmatch.errors import InputError, printable
 from evenmatch.report.render import render
 from evenmatch.result.public.edition import make_public
 from tests.report.helpers import HOSTILE
+from tests.system_packages import require_program
 
 
 def opened(results, **options):
@@ -41,11 +41,11 @@ def test_headings_captions_and_the_contents_list_are_real(document):
     assert {"Table 1", "Figure 1"} <= {caption.split(".")[0] for caption in captions}
 
 
-@pytest.mark.skipif(not shutil.which("soffice"), reason="LibreOffice is not installed")
 def test_libreoffice_shows_the_pages_in_the_contents_list(document, tmp_path):
+    soffice = require_program("soffice")
     document.save(tmp_path / "report.docx")
     profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
-    subprocess.run(["soffice", profile, "--headless", "--convert-to", "pdf", "report.docx"], cwd=tmp_path, check=True)
+    subprocess.run([soffice, profile, "--headless", "--convert-to", "pdf", "report.docx"], cwd=tmp_path, check=True)
     pages = [page.extract_text() for page in PdfReader(tmp_path / "report.pdf").pages]
     listed = re.search(r"(\d+ Methods)[ .]+(\d+)", "\n".join(pages))
     assert listed[1] in map(str.strip, pages[int(listed[2]) - 1].splitlines())
