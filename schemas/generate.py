@@ -8,7 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from evenmatch._descriptions import describe_fields
 from evenmatch.plan.model import Plan
-from evenmatch.result.results import Results
+from evenmatch.result.model import Results
 
 FOLDER = Path(__file__).parent
 

@@ -15,7 +15,7 @@ import evenmatch
 from evenmatch._descriptions import descriptions
 from evenmatch.cli import main
 from evenmatch.result.frames import columns, meaning
-from evenmatch.result.results import Provenance, Results, row_types
+from evenmatch.result.model import Provenance, Results, row_types
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "reference"
 MARK = "<!-- The rest of this page is written by `make docs`. -->\n"

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.stats.accuracy import Scores, TradeOff
-from evenmatch.stats.rates import Designs, PairSums
+from evenmatch.stats.accuracy import FoldedScores, TradeOff
+from evenmatch.stats.rates import PairSums, RateDesigns
 from evenmatch.tally.profiles import FOLDS
 from validation.designs import CLUSTERING, Layout, all_pairs, mated, sparse, uneven
 from validation.measure import Outcome, Scenario, covers
@@ -36,17 +36,17 @@ def truths(distance: float) -> dict[str, float]:
     }
 
 
-def binned(layout: Layout, scores: Floats, edges: Floats, fold: Ints) -> Scores:
+def binned(layout: Layout, scores: Floats, edges: Floats, fold: Ints) -> FoldedScores:
     bins = np.searchsorted(edges, scores, side="right")
     counts, sums = (np.bincount(bins, weights, _FINE_BINS) for weights in (None, scores))
     width = _FINE_BINS // _BINS_TO_A_COARSE_ONE
     sides = [side for side in (layout.first, layout.second) if side is not None]
     keys = np.concatenate([fold[side[layout.units]] * width + bins // _BINS_TO_A_COARSE_ONE for side in sides])
     shared = layout.pair_trials_squared
-    return Scores(
+    return FoldedScores(
         edges, counts, sums / np.maximum(counts, 1), np.arange(0, _FINE_BINS, _BINS_TO_A_COARSE_ONE),
         np.bincount(keys, minlength=FOLDS * width).reshape(FOLDS, width),
-        Designs.of(layout.loads, PairSums(shared, None) if shared else None), shared or 0.0,
+        RateDesigns.of(layout.loads, PairSums(shared, None) if shared else None), shared or 0.0,
     )  # fmt: skip
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from evenmatch.analysis.differentials import Family
-from evenmatch.analysis.explain.adjusted import Adjusted
+from evenmatch.analysis.explain.adjusted import AdjustedRates
 from evenmatch.analysis.metric import Counts
 from evenmatch.stats.estimate import interval
 from evenmatch.stats.mover import difference_p_value
@@ -64,7 +64,7 @@ def study(design: str, errors: int, ratio: float, share: float, generator: np.ra
     counts = {group: drawn(own, rates[group].tolist(), share, generator) for group, own in layouts.items()}
     crude = {group: both.rate() for group, (_, both) in counts.items()}
     strata = {(str(index),): {group: own[index] for group, (own, _) in counts.items()} for index in range(2)}
-    adjusted = Adjusted.of(plan_at(0.05), crude, strata)
+    adjusted = AdjustedRates.of(plan_at(0.05), crude, strata)
     truths = {group: float(overlap_weights(trials) @ rates[group]) for group in layouts}
     for group, rate in adjusted.rates.items():
         yield covers("Adjusted rate", truths[group], rate.value, interval(rate, 0.05))

@@ -9,10 +9,9 @@ from scipy.special import ndtr, ndtri
 
 from evenmatch._arrays import Floats
 from evenmatch.analysis.curves import curve_rates
-from evenmatch.analysis.decide.advice import Options
-from evenmatch.analysis.decide.grid import advice_grid
+from evenmatch.analysis.decide.advice import ThresholdOptions, advice_grid
 from evenmatch.analysis.metric import Curve
-from evenmatch.analysis.study import Measured
+from evenmatch.analysis.study import DecidingScores, SystemScores
 from evenmatch.read.people.population import Grouping
 from validation.designs import CLUSTERING, DESIGNS, Layout, plan_at
 from validation.measure import OURS, Outcome, Scenario, covers
@@ -47,12 +46,13 @@ def study(
 
     # Given as raw scores, the grid can follow the data as closely as it ever does.
     owners = np.repeat(np.arange(len(means)), layout.total)
-    measured = Measured("a", deciding_scores={metric: (owners, np.concatenate(list(scores.values())))})
+    system_scores = SystemScores(deciding={metric: DecidingScores(owners, np.concatenate(list(scores.values())))})
     grouping = Grouping("group", tuple(scores), np.arange(len(means)))
-    grid = advice_grid(measured, metric, grouping, dict.fromkeys(scores, layout.total), limit)
+    grid = advice_grid(system_scores, metric, grouping, dict.fromkeys(scores, layout.total), limit)
     curves: dict[str | None, Curve] = {group: curve(layout, own, grid) for group, own in scores.items()}
     advised = {
-        row.basis: row.threshold for row in Options(plan, "a", "group", grid, {metric: curves}, metric, limit).rows()
+        row.basis: row.threshold
+        for row in ThresholdOptions(plan, "a", "group", grid, {metric: curves}, metric, limit).rows()
     }
     for basis, method in (("interval", OURS), ("estimate", "by the estimates")):
         if (threshold := advised[basis]) is not None:

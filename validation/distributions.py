@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from evenmatch._arrays import Floats
 from evenmatch.stats import distributions
 from evenmatch.stats.distributions import Histogram, SampledCdf
-from evenmatch.tally.bins import quantile_edges
+from evenmatch.tally.edges import quantile_edges
 from evenmatch.tally.profiles import FOLDS
 from validation.designs import CLUSTERING, DESIGNS, Layout
 from validation.measure import TRIAL_LEVEL, Outcome, Scenario, alarms, covers
@@ -57,9 +57,9 @@ def study(
         ("KS", distributions.kolmogorov_smirnov, None, truths[1]),
     ):
         value = distance(x[0], changed[0]).value
-        yield covers(name, truth, value, distributions.uncertainty(value, x[1], changed[1], grid, alpha)[0])
+        yield covers(name, truth, value, distributions.interval_and_p_value(value, x[1], changed[1], grid, alpha)[0])
         value = distance(x[0], equal[0]).value
-        limits, p_value = distributions.uncertainty(value, x[1], equal[1], grid, alpha)
+        limits, p_value = distributions.interval_and_p_value(value, x[1], equal[1], grid, alpha)
         yield covers(f"{name} of equal groups", 0, None, limits)
         yield alarms(name, p_value < alpha)
         if name == "KS":

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtri
 
-from evenmatch.analysis.durations import caution, estimates
+from evenmatch.analysis.durations import duration_estimates, long_tail_caution
 from evenmatch.stats.means import Mean
 from validation.designs import CLUSTERING, DESIGNS, Layout
 from validation.gaps import of_one, of_two
@@ -46,7 +46,7 @@ def duration_study(
 ) -> Iterator[Outcome]:
     """Lognormal durations, of which the third group's are half as long again."""
     groups = [
-        estimates(median * np.exp(spread * each.scores(generator, share)), each.units)
+        duration_estimates(median * np.exp(spread * each.scores(generator, share)), each.units)
         for each, median in ((layout, 10), (larger, 10), (layout, 15))
     ]
     truths = {
@@ -54,7 +54,7 @@ def duration_study(
         "95th percentile": 10 * math.exp(spread * ndtri(0.95)),
     }  # fmt: skip
     for (name, truth), x, equal, slower in zip(truths.items(), *groups, strict=True):
-        warned = isinstance(x, Mean) and caution(x) is not None
+        warned = isinstance(x, Mean) and long_tail_caution(x) is not None
         yield from of_one(name, "enrol_duration", x, truth, alpha, warned)
         yield from of_two(name, "enrol_duration", slower, x, (1.5 * truth, truth), alpha, warned)
         yield from of_two(name, "enrol_duration", x, equal, (truth, truth), alpha, warned)

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtri
 
-from evenmatch.analysis.comparison.paired import pair
+from evenmatch.analysis.comparison.paired import paired_rates
 from evenmatch.analysis.metric import Counts
 from evenmatch.stats import mover, summaries
 from evenmatch.stats.paired import PairedGini
@@ -39,7 +39,7 @@ def study(
     truths = rate * SPREAD
     worse = truths * (1, 1.3, 2)
     groups = [systems(layout, [p, p, q], share, correlation, generator) for p, q in zip(truths, worse, strict=True)]
-    equal, unequal = [pair(a, b) for a, b, _ in groups], [pair(a, c) for a, _, c in groups]
+    equal, unequal = [paired_rates(a, b) for a, b, _ in groups], [paired_rates(a, c) for a, _, c in groups]
     for both, p, q in zip(unequal[1:], truths[1:], worse[1:], strict=True):
         x, y = both.first, both.second
         yield covers("Difference of systems", p - q, x.value - y.value, both.difference(alpha))
@@ -49,7 +49,7 @@ def study(
     ginis, truth = PairedGini(unequal), float(summaries.gini(truths) - summaries.gini(worse))
     yield covers("Difference of Ginis", truth, ginis.value, ginis.interval(alpha))
     # Where one system is exactly even, its Gini is all noise and never errs downwards.
-    even = [pair(a, b) for a, b in (systems(layout, [rate, p], share, correlation, generator) for p in truths)]
+    even = [paired_rates(a, b) for a, b in (systems(layout, [rate, p], share, correlation, generator) for p in truths)]
     yield covers(
         "Difference of Ginis, one of them 0", -float(summaries.gini(truths)), None, PairedGini(even).interval(alpha)
     )

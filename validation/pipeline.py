@@ -12,12 +12,12 @@ import numpy as np
 from evenmatch.api.evaluate import evaluate
 from evenmatch.api.result import Result
 from evenmatch.api.simulate import simulate
-from evenmatch.synthetic.settings import Kind
+from evenmatch.synthetic.settings import SimulationKind
 from validation.designs import CLUSTERING
 from validation.measure import Outcome, Scenario, alarms, covers
 
 VARIABLE = "sex+region"
-KINDS: dict[Kind, dict[str, Any]] = {
+KINDS: dict[SimulationKind, dict[str, Any]] = {
     "comparisons": {"rows": 40_000, "mated_share": 0.2, "fmr": 0.02},
     "searches": {"rows": 60_000, "fmr": 0.05},
     "transactions": {},
@@ -29,7 +29,9 @@ _NAMES = {
 }  # fmt: skip
 
 
-def evaluated(kind: Kind, ratio: float, share: float, seed: int) -> tuple[Result, Mapping[tuple[str, str], float]]:
+def evaluated(
+    kind: SimulationKind, ratio: float, share: float, seed: int
+) -> tuple[Result, Mapping[tuple[str, str], float]]:
     """The result at the true threshold, and the true value of each metric and group."""
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         made = simulate(
@@ -47,7 +49,7 @@ def evaluated(kind: Kind, ratio: float, share: float, seed: int) -> tuple[Result
         return evaluate(plan, skip=["sweep", "robustness"]), truths
 
 
-def study(kind: Kind, ratio: float, share: float, generator: np.random.Generator) -> Iterator[Outcome]:
+def study(kind: SimulationKind, ratio: float, share: float, generator: np.random.Generator) -> Iterator[Outcome]:
     result, truths = evaluated(kind, ratio, share, int(generator.integers(2**31)))
     for table in (result.rates, result.scores, result.durations):
         for row in table.filter(variable=VARIABLE, withheld=False).iter_rows(named=True):

@@ -13,10 +13,10 @@ from evenmatch.analysis.differentials import Family
 from evenmatch.analysis.metric import Counts, Metric, Split
 from evenmatch.analysis.power.detectable import add_power
 from evenmatch.analysis.rates import metric_rows
-from evenmatch.api.size.answer import size
+from evenmatch.api.sample_size import size
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.plan.analysis import Effect
-from evenmatch.result.results import Provenance, Results
+from evenmatch.result.model import Provenance, Results
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import Estimate, interval
 from validation.designs import CLUSTERING, Layout, all_pairs, mated, plan_at, pooled, sparse

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from evenmatch.analysis.rates import counted
+from evenmatch.analysis.rates import rate_columns
 from evenmatch.stats import mover
 from evenmatch.stats.estimate import interval
 from validation.designs import CLUSTERING, DESIGNS, Layout, plan_at, pooled
@@ -27,7 +27,7 @@ def study(
     """A group, a larger one with the same true rate, and one with twice that rate."""
     counts = [each.draw(generator, p, share) for each, p in ((layout, rate), (larger, rate), (layout, 2 * rate))]
     x, equal, worse = (each.rate() for each in counts)
-    warned = counted(plan_at(alpha), counts[0], x)["note"] is not None
+    warned = rate_columns(plan_at(alpha), counts[0], x)["note"] is not None
     yield from of_one("Rate", "fnmr", x, rate, alpha, warned)
     yield covers("Rate", rate, x.value, interval(counts[0].rate(published=True), alpha), PUBLISHED)
     yield from of_two("Rate", "fnmr", worse, x, (2 * rate, rate), alpha, warned)

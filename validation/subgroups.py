@@ -11,8 +11,8 @@ from scipy.special import ndtr, ndtri
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.stats import mover
 from evenmatch.stats.rates import Rate
-from evenmatch.stats.subgroups.candidates import Attribute, Candidates
-from evenmatch.stats.subgroups.scan import PairErrors, Pairs, Scan, Shuffler, SubjectErrors, pairing_attributes
+from evenmatch.stats.subgroups.candidates import Attribute, CandidateSubgroups
+from evenmatch.stats.subgroups.scan import PairErrors, Scan, Shuffler, SubjectErrors, SubjectPairs, pairing_attributes
 from validation.adjusted import NO_TARGET
 from validation.designs import CLUSTERING, Layout, sparse, uneven
 from validation.measure import Outcome, Scenario, alarms, covers
@@ -35,8 +35,8 @@ def attributes_of(people: int) -> list[Attribute]:
 
 
 @cache
-def candidates_of(people: int, fixed: tuple[str, ...]) -> Candidates:
-    candidates = Candidates.of(attributes_of(people), 30, 50_000, fixed)
+def candidates_of(people: int, fixed: tuple[str, ...]) -> CandidateSubgroups:
+    candidates = CandidateSubgroups.of(attributes_of(people), 30, 50_000, fixed)
     assert candidates is not None
     return candidates
 
@@ -74,13 +74,15 @@ def study(layout: Layout, rate: float, ratio: float, share: float, generator: np
         return
     fixed: list[Attribute] = []
     if layout.second is not None:
-        fixed = pairing_attributes(attributes_of(people), Pairs(layout.first, layout.second), layout.trials, generator)
+        fixed = pairing_attributes(
+            attributes_of(people), SubjectPairs(layout.first, layout.second), layout.trials, generator
+        )
     candidates = candidates_of(people, tuple(attribute.name for attribute in fixed))
     observed = (
         SubjectErrors.of(layout.trials, errors)
         if layout.second is None
         else PairErrors.of(
-            layout.loads, Pairs(layout.first[errors > 0], layout.second[errors > 0]), len(candidates), generator
+            layout.loads, SubjectPairs(layout.first[errors > 0], layout.second[errors > 0]), len(candidates), generator
         )
     )
     scan = Scan(candidates, observed, Shuffler(layout.loads, fixed, generator), SHUFFLES)

@@ -43,9 +43,9 @@ def study(
             margin = plan.analysis.z * summaries.trial_sd(summary.estimate(summaries.resampled_trials(rates, 0), zeros))
             yield covers(name, truth, value, (value - margin, value + margin), TRIAL_LEVEL)
     if equal:
-        yield alarms("Any group differs", summaries.any_differs(rates) < alpha)
+        yield alarms("Any group differs", summaries.equal_rates_p_value(rates) < alpha)
         independent = [type(rate).independent(int(rate.errors), int(rate.trials)) for rate in rates]
-        yield alarms("Any group differs", summaries.any_differs(independent) < alpha, TRIAL_LEVEL)
+        yield alarms("Any group differs", summaries.equal_rates_p_value(independent) < alpha, TRIAL_LEVEL)
         # Holm's method finds something just when the least p-value is under alpha over the number of tests.
         labelled = {f"{index:02}": rate for index, rate in enumerate(rates)}
         pairs = Family(plan, "a", "fnmr", "group").pairs(labelled)

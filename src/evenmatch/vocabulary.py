@@ -260,11 +260,11 @@ _QUALIFIER = re.compile(
     r"|years|cm|kg|tone|type|colou?r|scale|biological|code|estimated|perceived"
 )
 
-# More words that can stand before "age" in the name of a person's age, as in "What is your age?".
-_BEFORE_A_PERSONS_AGE = re.compile(
-    r"\d+|q|s|your|the|and|by|x|patient|respondent|applicant|donor|client|child|adult|current|actual|real|true|exact"
-    r"|apparent|approx\w*|chronological|declared|stated|est|pred|predicted|gt|mean|median|avg|min|max|baseline|visit"
-    r"|capture|session|face|dem|demo|demographics?|meta|metadata|attr|attributes?|sex|gender|race|ethnicity"
+# Things that have an age of their own, besides the topics "sample" and "condition".
+_THING_WITH_AN_AGE = re.compile(
+    r"enroll?ment|embedding|vector|feature|biometric|voiceprint|fingerprint|print|picture|pic|portrait|scan|video"
+    r"|recording|audio|doc|document|passport|visa|card|licen[cs]e|credential|token|password|account|record|entry"
+    r"|data|database|db|cache|backup|hardware|software|phone|system"
 )
 
 # Words for groups of people that are of none of the standard's kinds.
@@ -308,23 +308,17 @@ def related_kinds(name: str) -> set[VariableKind]:
 def names_age_of_thing(name: str) -> bool:
     """Return whether a name is of the age of something other than a person, such as a template or a document.
 
-    The word that says whose age it is comes before "age", or after "age of". As in `evident_kind`, a qualifier there
-    leaves the age a person's, and a word that is not known to do so makes it something else. Words for people and
-    for the sides of a comparison leave it a person's too, unless a reference's age is counted in days or less.
+    The word that says whose age it is comes before "age", or after "age of". The age of a reference is that of the
+    person on that side of a comparison, unless it is counted in days or less.
     """
     spaced = " ".join(words(name))
     match = re.search(r"\bage of (?:the |an? )?(\w+)", spaced) or re.search(r"(\w+) age(?:group|band|years)?\b", spaced)
     if match is None:
         return False
     owner = match[1]
-    if owner in ("enrolment", "enrollment"):
+    if _THING_WITH_AN_AGE.fullmatch(owner) or suggests(owner, "sample", "condition"):
         return True
-    if suggests(owner, "reference"):
-        return re.search(r"\b(days?|hours?|minutes?|seconds?)\b", spaced) is not None
-    # The words of other languages are not known here, so they count for nothing.
-    if _QUALIFIER.fullmatch(owner) or _BEFORE_A_PERSONS_AGE.fullmatch(owner) or not owner.isascii():
-        return False
-    return not suggests(owner, "person", "probe", "first", "second")
+    return suggests(owner, "reference") and re.search(r"\b(days?|hours?|minutes?|seconds?)\b", spaced) is not None
 
 
 def is_demographic(name: str) -> bool:

@@ -9,7 +9,7 @@ import click
 
 import evenmatch
 from evenmatch.cli import main
-from evenmatch.result.results import Provenance, row_types
+from evenmatch.result.model import Provenance, row_types
 from scripts.reference import is_model, nested
 
 RELEASED = Path(__file__).with_name("released.txt")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import evenmatch
-from evenmatch.result.results import row_types
+from evenmatch.result.model import row_types
 from tests.analysis.helpers import assert_same_tables
 from tests.compatibility.surface import released, surface
 

@@ -1,6 +1,6 @@
 import pytest
 
-from evenmatch.plan.statements_text import is_stated
+from evenmatch.plan.statements import is_stated
 from tests.conformance.helpers import DROP, SAID, altered, gaps, rejudged, row_of
 
 EXPLAINED = {"variables.ethnicity.deviation_reason": SAID, "variables.ethnicity.inferential_errors": SAID}

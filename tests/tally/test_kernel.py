@@ -14,7 +14,7 @@ from evenmatch.tally.grid import GridErrors
 from evenmatch.tally.limits import Limits
 from evenmatch.tally.people import TrialCounts
 from evenmatch.tally.profiles import pack_variables
-from evenmatch.tally.request import TallyLayout, PassTally
+from evenmatch.tally.request import PassTally, TallyLayout
 from evenmatch.tally.scores import Scales, ScoreTally
 
 LAYOUT = TallyLayout(pack_variables([], 4), count_failures=False, rows=10, limits=Limits())

@@ -362,7 +362,3 @@ def _disagreement_note(row: DifferentialRow, significant: bool, comparisons: int
     if comparisons > 1:
         return f"Taken alone this gap would stand out, but as one of {comparisons} comparisons it may be chance."
     return "The interval points to a gap, but the test of all groups together does not confirm it."
-
-
-from evenmatch.analysis.differentials import listed_groups as named  # noqa: F401, E402  # moved
-from evenmatch.analysis.differentials import differentials_of_estimate as estimate_rows  # noqa: F401, E402  # moved

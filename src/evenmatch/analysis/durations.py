@@ -121,7 +121,3 @@ def _limits(estimate: Mean | Quantile, alpha: float) -> tuple[float | None, floa
         return None, None
     lower, upper = interval(estimate, alpha)
     return max(0.0, lower), finite(upper)
-
-
-from evenmatch.analysis.durations import duration_estimates as estimates  # noqa: F401, E402  # moved
-from evenmatch.analysis.durations import long_tail_caution as caution  # noqa: F401, E402  # moved

@@ -13,7 +13,7 @@ from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.read.people.population import Grouping, Population
 from evenmatch.read.trials.model import Levels
 from evenmatch.stats.rates import PairSums, Rate
-from evenmatch.tally.pair_list import PairList
+from evenmatch.tally.pair_list import CountedPairs
 
 EVERYONE = ""
 """The label of the only group, where trials are split by no variable."""
@@ -123,9 +123,9 @@ class Events:
 class PairDetails:
     """What is known of the pairs of people behind an FMR."""
 
-    with_trials: PairList | None
+    with_trials: CountedPairs | None
     """The pairs that have a non-mated trial, or a fair sample of them."""
-    with_errors: PairList | None
+    with_errors: CountedPairs | None
     """The pairs that have a false match. None if there are more than some ten million."""
     split_without: Callable[[str | None, Ints], Split]
     """A function that gives a variable's split once some people, and all trials with them, are gone."""

@@ -383,6 +383,3 @@ def _complement_pair_sums(whole: Counts, parts: Sequence[Counts], rest_trials: F
             if whole.pairs.errors_squared is not None and part.pairs.errors_squared is not None:
                 errors_squared[index] = whole.pairs.errors_squared - part.pairs.errors_squared
     return trials_squared, errors_squared
-
-
-from evenmatch.analysis.rates import rate_columns as counted  # noqa: F401, E402  # moved

@@ -134,6 +134,3 @@ def ledger_rows(system: str | None, ledger: Mapping[str, Mapping[str, int]]) -> 
         for reason, rows in reasons.items():
             if rows or reason == "used":
                 yield LedgerRow(system=system, table=table, reason=reason, rows=rows)
-
-
-from evenmatch.analysis.study import Measurements as Measured  # noqa: F401, E402  # moved

@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from evenmatch.conformance.wording import series, spelled_out
-from evenmatch.plan.statements_text import is_answer, is_stated
+from evenmatch.plan.statements import is_answer, is_stated
 from evenmatch.result.verdicts import ConformanceStatus, DetailSentence, split_plan_keys
 
 _BEST_TO_WORST: tuple[ConformanceStatus, ...] = ("not_applicable", "met", "declared", "deviation", "unmet")

@@ -13,7 +13,7 @@ from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.planned import target_key, threshold_key
 from evenmatch.conformance.wording import quoted_series, series
 from evenmatch.plan.model import Plan
-from evenmatch.plan.statements_text import is_answer
+from evenmatch.plan.statements import is_answer
 from evenmatch.plan.variables import crossed_name
 from evenmatch.result.verdicts import DepartureRow
 

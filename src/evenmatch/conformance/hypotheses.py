@@ -17,8 +17,7 @@ from evenmatch.conformance.evidence import Breakdown, Evidence
 from evenmatch.conformance.planned import DIFFERENCES, STANDARD_SUMMARIES, TWO_GROUP_MEASURES
 from evenmatch.conformance.wording import count_of, metric_name, quoted_series
 from evenmatch.errors import suggestion
-from evenmatch.plan.statements_study import Hypothesis
-from evenmatch.plan.statements_text import is_stated
+from evenmatch.plan.statements import Hypothesis, is_stated
 from evenmatch.result.rates import DifferentialRow
 from evenmatch.result.verdicts import HypothesisOutcome, HypothesisRow
 

@@ -13,7 +13,7 @@ from evenmatch.conformance.checks.reporting import binding_shortfalls
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.planned import STANDARD_SUMMARIES, TWO_GROUP_MEASURES, uses_measure
 from evenmatch.conformance.variables import study_variables
-from evenmatch.plan.statements_text import is_answer
+from evenmatch.plan.statements import is_answer
 
 
 class Precondition(NamedTuple):

@@ -68,6 +68,3 @@ def _date_of_registration(path: Path) -> str:
             "`evenmatch check --register` wrote it, or move it away."
         ) from None
     return date
-
-
-stamped = registered_copy  # moved

@@ -22,8 +22,7 @@ from evenmatch.conformance.assessment import (
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.planned import normalised
 from evenmatch.conformance.wording import series
-from evenmatch.plan.statements import Method
-from evenmatch.plan.statements_text import is_answer
+from evenmatch.plan.statements import Method, is_answer
 from evenmatch.plan.variables import Variable
 from evenmatch.vocabulary import VariableKind, english_words, evident_kind, related_kinds
 

@@ -148,7 +148,7 @@ class _ExcerptInputs(Inputs):
 
 
 @dataclass
-class _TrialCounts:
+class _DryRunCounts:
     """The counts of one system's 1:1 trials."""
 
     people: int
@@ -213,7 +213,7 @@ class _StudyCounter:
             lines.append(f"{name}: {comma_list(groups, most=12)}")
         return lines
 
-    def _count_trials(self, source: Source[Trials | Block]) -> _TrialCounts:
+    def _count_trials(self, source: Source[Trials | Block]) -> _DryRunCounts:
         """Count the trials of a source, stopping early if there are very many."""
         by_kind = np.zeros(ATTACK + 1, np.int64)
         in_trials = np.zeros(len(self.population), np.bool_)
@@ -232,7 +232,7 @@ class _StudyCounter:
                 self.inputs.used_excerpts = True
                 break
         self.takes_part |= in_trials
-        return _TrialCounts(
+        return _DryRunCounts(
             people=int(in_trials.sum()),
             mated=int(by_kind[MATED]),
             non_mated=int(by_kind[NON_MATED]),
@@ -241,7 +241,7 @@ class _StudyCounter:
             set_aside=set_aside,
         )
 
-    def _trials_line(self, counts: _TrialCounts) -> str:
+    def _trials_line(self, counts: _DryRunCounts) -> str:
         """Return the counts of 1:1 trials in words."""
         line = "nobody is named" if self.population.anonymous else f"{counts.people:,} people"
         line += f", {counts.mated:,} mated and {counts.non_mated:,} non-mated trials"
@@ -277,7 +277,7 @@ def _batches(source: Source[Trials | Block]) -> Iterator[Trials | Block]:
 # ---- Correcting the draft
 
 
-def _question_lost_rows(comparisons: Keys, counts: _TrialCounts) -> None:
+def _question_lost_rows(comparisons: Keys, counts: _DryRunCounts) -> None:
     """Open the likeliest key at fault, if most rows are set aside or no trial has a score."""
     lost = sum(rows for reason, rows in counts.set_aside.items() if reason not in _HARMLESS_REASONS)
     if lost <= counts.total and counts.failed != counts.total:

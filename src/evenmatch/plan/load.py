@@ -1,6 +1,5 @@
 """Making a `Plan` from a TOML file, a mapping or the arguments of a quick run, with errors that say what to change."""
 
-import codecs
 import os
 import re
 import tomllib
@@ -9,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from evenmatch._encodings import encoding_of
 from evenmatch.errors import InputError, suggestion
 from evenmatch.plan.model import Plan
 from evenmatch.plan.problems import PlanError
@@ -74,13 +74,8 @@ def parse_plan(data: Mapping[str, Any], source: str) -> Plan:
 
 def decode_plan(content: bytes) -> str:
     """Return the text of a plan file in UTF-8, UTF-16 or Windows-1252, with a line feed to end each line."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16")
-    else:
-        try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252")
+    # Bytes that are in none of these fail here as UTF-8, with an error that gives their place.
+    text = content.decode(encoding_of(content) or "utf_8").removeprefix("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

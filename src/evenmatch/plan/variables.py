@@ -152,8 +152,3 @@ class Intersection(IntersectionStatements):
     def name(self) -> str:
         """What the tables call it, such as "sex+age"."""
         return crossed_name(self.of)
-
-
-from evenmatch.vocabulary import VariableKind as Kind  # noqa: F401, E402  # moved
-
-__all__ = ["Kind"]  # moved

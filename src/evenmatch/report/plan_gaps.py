@@ -7,7 +7,7 @@ key, so they are grouped by the plan keys that close them, and no sentence is pr
 from collections.abc import Mapping, Sequence
 
 from evenmatch.plan.model import Plan
-from evenmatch.plan.statements_text import is_stated
+from evenmatch.plan.statements import is_stated
 from evenmatch.result.base import grouped
 from evenmatch.result.verdicts import ConformanceRow, DetailSentence
 

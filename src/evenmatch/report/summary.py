@@ -11,7 +11,7 @@ from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.criteria import CriterionVerdict
 from evenmatch.findings.metric_kinds import is_rate
 from evenmatch.findings.metrics import MetricFindings
-from evenmatch.plan.statements_text import is_stated
+from evenmatch.plan.statements import is_stated
 from evenmatch.report.document import (
     Block,
     Bullets,

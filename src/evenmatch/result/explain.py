@@ -6,8 +6,7 @@ group's rate would be if all groups had the same mix of strata.
 
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.base import GroupValue, Row, Tables
-from evenmatch.result.rates import GAP_KEY, Counted, Gap
-from evenmatch.result.rates import Remainder as Remainder  # noqa: F401, E402  # moved
+from evenmatch.result.rates import GAP_KEY, Counted, Gap, Remainder
 
 
 class StratumRow(Counted, GroupValue):

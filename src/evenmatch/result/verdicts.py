@@ -14,7 +14,6 @@ ConformanceStatus = Literal["met", "declared", "deviation", "unmet", "not_applic
 RequirementLevel = Literal["shall", "should", "may"]
 HypothesisOutcome = Literal["supported", "refuted", "inconclusive"]
 CriterionRule = Literal["one_threshold", "kinds", "gallery_share"]
-Rule = CriterionRule  # moved
 
 PLAN_KEY_SEPARATOR = ", "
 """What stands between several plan keys in the column `field` of the conformance table."""

@@ -378,7 +378,3 @@ def _fnmr_at_crossing(fnmr: Floats, gap: Floats) -> _CurveReading:
     before = after - 1
     fraction = float(gap[before] / (gap[before] - gap[after]))
     return _CurveReading(float(fnmr[before] + fraction * (fnmr[after] - fnmr[before])), before + fraction)
-
-
-from evenmatch.stats.accuracy import AccuracyFigure as Figure  # noqa: F401, E402  # moved
-from evenmatch.stats.accuracy import FoldedScores as Scores  # noqa: F401, E402  # moved

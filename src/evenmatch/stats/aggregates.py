@@ -175,8 +175,3 @@ def chance_rates(errors: Floats, trials: Floats, effect: float, draws: int, rng:
     effective_trials = np.maximum(1, np.round(trials / effect)).astype(np.int64)
     pooled_rate = errors.sum() / trials.sum()
     return rng.binomial(effective_trials, pooled_rate, (draws, len(effective_trials))) / effective_trials
-
-
-from evenmatch.stats.aggregates import AGGREGATE_MEASURES as MEASURES  # noqa: F401, E402  # moved
-from evenmatch.stats.aggregates import AggregateMeasure as Measure  # noqa: F401, E402  # moved
-from evenmatch.stats.aggregates import AggregateTerms as Terms  # noqa: F401, E402  # moved

@@ -257,6 +257,3 @@ def alarm_window(windows: Mapping[int, Change | RatioChange], tail: float) -> in
             least_changes[window] = change.limits(2 * tail).lower
     alarming = [window for window, least_change in least_changes.items() if least_change > 1]
     return max(alarming, key=lambda window: least_changes[window], default=None)
-
-
-from evenmatch.stats.changes import alarm_window as raised  # noqa: F401, E402  # moved

@@ -211,6 +211,3 @@ def _margin_at(alpha: float, chance_of_larger_error: Callable[[float], float], g
     is_near_guess = log_chance_over_alpha(_USUAL_LOG_FACTOR) < 0
     high = _USUAL_LOG_FACTOR if is_near_guess else _MOST_LOG_FACTOR
     return guess * math.exp(rough_root(log_chance_over_alpha, _LEAST_LOG_FACTOR, high, tolerance=1e-4))
-
-
-uncertainty = interval_and_p_value  # moved

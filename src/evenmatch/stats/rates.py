@@ -456,6 +456,3 @@ def _small_sample_factors(freedom: Floats) -> Floats:
 
 def _floats(values: ArrayLike) -> Floats:
     return np.asarray(values, np.float64)
-
-
-from evenmatch.stats.rates import RateDesigns as Designs  # noqa: F401, E402  # moved

@@ -213,7 +213,3 @@ def remainder(
 
 def _reciprocal(value: float) -> float:
     return 1 / value if value else math.inf
-
-
-from evenmatch.stats.rates import total_trials_and_errors as totals  # noqa: F401, E402  # moved
-from evenmatch.stats.standardised import has_enough_people as supports  # noqa: F401, E402  # moved

@@ -331,6 +331,3 @@ def _pooled_rate_and_effect(rates: Sequence[Rate]) -> tuple[float, float]:
     trials = sum(rate.trials for rate in rates)
     effect = sum(rate.near_effect * rate.errors for rate in rates) / errors if errors else 1.0
     return errors / trials, effect
-
-
-any_differs = equal_rates_p_value  # moved

@@ -111,7 +111,3 @@ class SimulationSettings:
         most_pair_share = 1 - 2 * self.non_mated_share
         require("pair_share", 0 <= self.pair_share < most_pair_share, f"from 0 to below {most_pair_share:.3g}")
         require("seed", self.seed >= 0, "0 or more")
-
-
-from evenmatch.synthetic.settings import SimulationKind as Kind  # noqa: F401, E402  # moved
-from evenmatch.synthetic.settings import SimulationSettings as Settings  # noqa: F401, E402  # moved

@@ -232,6 +232,3 @@ def values_at(keys: Ints, values: Ints, wanted: Ints) -> Ints:
         return np.zeros(len(wanted), np.int64)
     places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
     return np.where(keys[places] == wanted, values[places], 0)
-
-
-from evenmatch.tally.counters import sum_by_key as summed  # noqa: F401, E402  # moved

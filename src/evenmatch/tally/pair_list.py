@@ -13,7 +13,7 @@ from evenmatch._arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
-class PairList:
+class CountedPairs:
     """Ordered pairs of subjects, each with its number of trials or of errors, as aligned arrays."""
 
     probe: Ints

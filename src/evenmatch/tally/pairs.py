@@ -8,7 +8,7 @@ from evenmatch._arrays import Ints
 from evenmatch.tally import kernel
 from evenmatch.tally.counters import SparseCounter, values_at, with_levels_renumbered
 from evenmatch.tally.hashing import scramble
-from evenmatch.tally.pair_list import PairList
+from evenmatch.tally.pair_list import CountedPairs
 
 _WIDEST_MASK = 1 << 30
 
@@ -66,7 +66,7 @@ class PairTable:
         self._counter.sort_in_backlog()
         self._shrink(least_mask=max(self._mask, other._mask))
 
-    def listed(self, less: Self | None = None) -> PairList | None:
+    def listed(self, less: Self | None = None) -> CountedPairs | None:
         """Return the pairs and their counts, or None if the table gave up.
 
         The counts of `less` are subtracted. It must have counted a subset of this table's trials, so that it has kept
@@ -88,7 +88,7 @@ class PairTable:
 
         level, lower, higher = self._unpacked(keys)
         swapped = (keys & 1).astype(bool)
-        return PairList(
+        return CountedPairs(
             probe=np.where(swapped, higher, lower),
             reference=np.where(swapped, lower, higher),
             count=counts,

@@ -277,7 +277,3 @@ class ErrorCounts(TallyPart):
             return trials
         matches = trials.score >= thresholds_of(self._rule, trials)
         return trials.where(matches == match)
-
-
-from evenmatch.tally.people import TrialCounts as Attempts  # noqa: F401, E402  # moved
-from evenmatch.tally.people import ErrorCounts as Errors  # noqa: F401, E402  # moved

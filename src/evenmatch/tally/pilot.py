@@ -164,6 +164,3 @@ class _PilotTally:
         trials = self._mated.trials_offered + self._non_mated.trials_offered
         mated_share = self._mated.trials_offered / max(1, trials)
         return PilotSample(self._mated.scores(), non_mated, pool, mated_share, fair)
-
-
-from evenmatch.tally.pilot import PilotSample as Pilot  # noqa: F401, E402  # moved

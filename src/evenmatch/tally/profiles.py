@@ -178,7 +178,3 @@ def _number_distinct_rows(columns: Iterable[Ints], length: int) -> tuple[Ints, I
         combined = numbers * (column.max() + 2) + column
         _, examples, numbers = np.unique(combined, return_index=True, return_inverse=True)
     return examples, numbers.astype(np.uint32)
-
-
-from evenmatch.tally.profiles import VariablePack as Profiles  # noqa: F401, E402  # moved
-from evenmatch.tally.profiles import pack_variables as pack  # noqa: F401, E402  # moved

@@ -110,7 +110,3 @@ class LevelPresence(TallyPart):
         keys, _ = self._counter.items()
         level, subject = np.divmod(keys, self._counter.stride)
         return subject, level, [label for (label,) in self._levels.numbers]
-
-
-from evenmatch.tally.record import InputRecord as Record  # noqa: F401, E402  # moved
-from evenmatch.tally.record import LevelPresence as Presence  # noqa: F401, E402  # moved

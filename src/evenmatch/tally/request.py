@@ -102,8 +102,3 @@ class PassTally:
         """Add the counts that another thread or worker made."""
         for part, other_part in zip(self.parts, other.parts, strict=True):
             part.merge(other_part)
-
-
-from evenmatch.tally.request import PassTally as Pass  # noqa: F401, E402  # moved
-from evenmatch.tally.request import TallyLayout as Layout  # noqa: F401, E402  # moved
-from evenmatch.tally.request import TallyPart as Part  # noqa: F401, E402  # moved

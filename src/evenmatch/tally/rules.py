@@ -80,7 +80,3 @@ class LabelReader:
                 MISLABELLED: Levels(mislabelled, ("no", "yes")),
             }
             yield replace(trials, conditions=conditions)
-
-
-from evenmatch.tally.rules import TargetRate as Target  # noqa: F401, E402  # moved
-from evenmatch.tally.rules import threshold_range as extent  # noqa: F401, E402  # moved

@@ -51,6 +51,3 @@ class ScoreCheck:
     def _update_ends(self, scores: Floats) -> None:
         distinct = np.unique(np.concatenate((self.ends, scores)))
         self.ends = np.delete(distinct, slice(2, -2))
-
-
-from evenmatch.tally.sanity import ScoreCheck as Sanity  # noqa: F401, E402  # moved

@@ -365,7 +365,3 @@ class ScoreTally(TallyPart):
     def merge(self, other: Self) -> None:
         self.mated.merge(other.mated)
         self.non_mated.merge(other.non_mated)
-
-
-from evenmatch.tally.scores import ScoreClassTally as ClassTally  # noqa: F401, E402  # moved
-from evenmatch.tally.scores import GroupHistogram as Histograms  # noqa: F401, E402  # moved

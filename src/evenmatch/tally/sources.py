@@ -26,6 +26,3 @@ class TrialSources:
         if held is self.trials:
             return self
         return replace(self, held=held)
-
-
-from evenmatch.tally.sources import TrialSources as Sources  # noqa: F401, E402  # moved

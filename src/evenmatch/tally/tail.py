@@ -172,6 +172,3 @@ class Tail(TallyPart):
         self._trials_above_top += len(scores)
         self._lowest_above_top = float(scores.min(initial=self._lowest_above_top))
         return trials.where(~above)
-
-
-from evenmatch.tally.tail import TailSpan as Span  # noqa: F401, E402  # moved

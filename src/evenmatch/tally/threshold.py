@@ -48,7 +48,3 @@ def loosest_threshold(
     if value < math.inf:
         return TargetThreshold(value + 0.0)  # Adding 0 turns -0.0 into 0.0.
     return TargetThreshold(math.nextafter(float(highest_refused), math.inf), resolved=False)
-
-
-from evenmatch.tally.threshold import TargetThreshold as Cut  # noqa: F401, E402  # moved
-from evenmatch.tally.threshold import loosest_threshold as cut  # noqa: F401, E402  # moved

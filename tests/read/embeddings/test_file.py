@@ -14,7 +14,7 @@ import safetensors.numpy
 import scipy.io
 
 from evenmatch.errors import InputError
-from evenmatch.plan.embeddings import Embeddings
+from evenmatch.plan.systems import Embeddings
 from evenmatch.read.embeddings.file import open_vectors
 from evenmatch.read.inputs import Inputs
 

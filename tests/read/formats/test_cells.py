@@ -8,7 +8,7 @@ import pytest
 import xlsxwriter
 
 from evenmatch.errors import InputError
-from evenmatch.plan.transactions import Transactions
+from evenmatch.plan.files import Transactions
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.transactions.times import Clock

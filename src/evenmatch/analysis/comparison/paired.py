@@ -267,6 +267,3 @@ class _ThresholdAllowance:
         achieved = threshold.achieved or 0.0
         now, moved = np.interp(np.log([achieved, achieved * factor]), log_false_positive_rates, false_negative_rates)
         return float(abs(moved - now))
-
-
-from evenmatch.analysis.comparison.paired import paired_rates as pair  # noqa: F401, E402  # moved

@@ -291,6 +291,3 @@ def _choices_from_histograms(scores: SystemScores, grouping: Grouping, allowed: 
 def _just_above(scores: Floats) -> Floats:
     """Return the next float above each score."""
     return np.nextafter(scores, sys.float_info.max)
-
-
-from evenmatch.analysis.decide.advice import ThresholdOptions as Options  # noqa: F401, E402  # moved

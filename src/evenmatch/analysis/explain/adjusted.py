@@ -219,6 +219,3 @@ class AdjustedRates:
             if gap.group and gap.versus and (gap.group, gap.versus) in with_crude_gap:
                 remains = self.remainder(gap.group, gap.versus, family.alpha)
             yield AdjustedDifferentialRow(by=by, remainder=remains, **gap.model_dump(include=_ADJUSTED_COLUMNS))
-
-
-from evenmatch.analysis.explain.adjusted import AdjustedRates as Adjusted  # noqa: F401, E402  # moved

@@ -28,7 +28,7 @@ from evenmatch.result.study import NoteRow
 from evenmatch.stats import mover
 from evenmatch.stats.subgroups.candidates import Attribute, CandidateSubgroups, TooManyCandidatesError
 from evenmatch.stats.subgroups.scan import PairErrors, Scan, Shuffler, SubjectErrors, SubjectPairs, pairing_attributes
-from evenmatch.tally.pair_list import PairList
+from evenmatch.tally.pair_list import CountedPairs
 
 MAX_VARIABLES = 12
 MAX_CANDIDATES = 50_000
@@ -194,7 +194,7 @@ def _candidates(plan: Plan, attributes: Sequence[Attribute], fixed: Sequence[str
         ) from None
 
 
-def _pairs_among(pairs: PairList, people: Ints) -> tuple[SubjectPairs, Ints]:
+def _pairs_among(pairs: CountedPairs, people: Ints) -> tuple[SubjectPairs, Ints]:
     """Return the pairs that have a count, by their positions in `people`, and those counts."""
     occurs = pairs.count > 0
     probes = np.searchsorted(people, pairs.probe[occurs])

@@ -77,8 +77,6 @@ class ObservedRate:
             return 0
         return min(self.errors, self.trials - self.errors)
 
-    rare = rarer_outcomes  # moved
-
     @property
     def _appearances(self) -> float:
         """The sum over people of the trials that they are in, which counts a pair's trial twice."""
@@ -206,6 +204,3 @@ def estimate_subject_share(groups: Sequence[ObservedRate]) -> float | None:
 
     most = MOST_PAIRED_SHARE if any(rate.per_pair for rate in groups) else MOST_SHARE
     return rough_root(unexplained_effect, 0.0, most, tolerance=1e-4)
-
-
-from evenmatch.analysis.power.groups import estimate_subject_share as subject_share  # noqa: F401, E402  # moved

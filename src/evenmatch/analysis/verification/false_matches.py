@@ -25,7 +25,7 @@ from evenmatch.read.trials.model import NON_MATED
 from evenmatch.result.rates import CrossGroupRow
 from evenmatch.stats.rates import PairSums, RateDesigns, Rates
 from evenmatch.tally.counters import run_starts, sum_by_key, values_at
-from evenmatch.tally.pair_list import PairList
+from evenmatch.tally.pair_list import CountedPairs
 from evenmatch.tally.people import PairCounts
 from evenmatch.tally.tail import Tail
 
@@ -60,8 +60,8 @@ class _WithinGroups(NamedTuple):
     keys: Ints
     trials: Ints
     errors: Ints
-    trial_pairs: PairList | None
-    error_pairs: PairList | None
+    trial_pairs: CountedPairs | None
+    error_pairs: CountedPairs | None
 
 
 @dataclass(frozen=True)
@@ -160,7 +160,7 @@ class FalseMatches:
 
 
 def _pair_trials_squared(
-    cells: Ints, trials: Ints, listed_trials: Floats, listed_squares: Floats, pairs: PairList
+    cells: Ints, trials: Ints, listed_trials: Floats, listed_squares: Floats, pairs: CountedPairs
 ) -> Floats:
     """Return each cell's sum of the squared trials of its pairs, scaled up from the pairs that are listed.
 
@@ -184,14 +184,14 @@ def _pooled_pair_sums(groups: Mapping[str, Counts]) -> PairSums:
     return PairSums(sum(part.trials_squared for part in sums), sum(errors_squared) if all_known else None)
 
 
-def _pairs_without(pairs: PairList | None, gone: Bools) -> PairList | None:
+def _pairs_without(pairs: CountedPairs | None, gone: Bools) -> CountedPairs | None:
     """Return a list of pairs in which those with someone who is gone have a count of 0."""
     if pairs is None:
         return None
     return replace(pairs, count=np.where(gone[pairs.probe] | gone[pairs.reference], 0, pairs.count))
 
 
-def _counts_without(counts: Ints, pairs: PairList | None, gone: Bools, groups: Ints) -> Ints:
+def _counts_without(counts: Ints, pairs: CountedPairs | None, gone: Bools, groups: Ints) -> Ints:
     """Return each subject's count with partners of the same group, once some people are gone."""
     if pairs is not None and not pairs.sampled:
         is_lost = (gone[pairs.probe] | gone[pairs.reference]) & (groups[pairs.probe] == groups[pairs.reference])
@@ -365,7 +365,7 @@ def _by_cell_and_person(counted: NonMatedCounts, grouping: Grouping, ordered: bo
     return sum_by_key((cells * len(grouping.codes) + subjects)[order], counts[order])
 
 
-def _listed_sums(pairs: PairList, grouping: Grouping, ordered: bool, cells: Ints) -> tuple[Floats, Floats]:
+def _listed_sums(pairs: CountedPairs, grouping: Grouping, ordered: bool, cells: Ints) -> tuple[Floats, Floats]:
     """Return, for some cells, the sum of the listed pairs' counts and the sum of their squares."""
     size = len(grouping.labels)
     codes = grouping.codes.astype(np.int64)

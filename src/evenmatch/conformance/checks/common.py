@@ -11,7 +11,7 @@ from evenmatch.conformance.assessment import NO_METRICS, Assessment, assess_stat
 from evenmatch.conformance.evidence import Breakdown, Evidence
 from evenmatch.conformance.planned import metric_key
 from evenmatch.conformance.wording import metric_name, series
-from evenmatch.plan.statements_text import is_answer
+from evenmatch.plan.statements import is_answer
 
 Check = Callable[[Evidence], Assessment]
 

@@ -25,7 +25,7 @@ from evenmatch.conformance.checks.common import Check
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.variables import METHODS_FROM_SAMPLE, VariableEvidence, study_variables
 from evenmatch.conformance.wording import count_of, quoted_series, series
-from evenmatch.plan.statements_text import is_answer, is_stated
+from evenmatch.plan.statements import is_answer, is_stated
 from evenmatch.vocabulary import VariableKind
 
 VariableRule = Callable[[VariableEvidence], Assessment]

@@ -22,7 +22,7 @@ from evenmatch.conformance.departures import deviation_reason
 from evenmatch.conformance.evidence import Evidence, breakdown_of
 from evenmatch.conformance.planned import DECISION_RATES, TWO_GROUP_MEASURES, target_key
 from evenmatch.conformance.wording import metric_name, quoted_series, series
-from evenmatch.plan.statements_text import is_answer
+from evenmatch.plan.statements import is_answer
 
 # ---- Differentials between groups (7.4.2)
 

@@ -24,7 +24,7 @@ from evenmatch.conformance.checks.demographics import has_planned_groups
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.variables import study_variables
 from evenmatch.conformance.wording import count_of, quoted_series, series
-from evenmatch.plan.statements_study import Hypothesis
+from evenmatch.plan.statements import Hypothesis
 
 _TIME_ZONE_ALLOWANCE = timedelta(days=1)
 """A plan is dated in local time and an evaluation in UTC, so the plan may seem to be a day later."""

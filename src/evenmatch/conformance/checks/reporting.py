@@ -21,7 +21,7 @@ from evenmatch.conformance.checks.common import gaps_in_metric_table
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.variables import study_variables
 from evenmatch.conformance.wording import count_of, quoted_series, series
-from evenmatch.plan.statements_text import is_answer, is_stated
+from evenmatch.plan.statements import is_answer, is_stated
 from evenmatch.result.scenario import Role
 from evenmatch.result.verdicts import ConformanceRow
 

@@ -16,8 +16,8 @@ import polars as pl
 
 from evenmatch._arrays import Floats, Ints
 from evenmatch.errors import InputError, suggestion
-from evenmatch.plan.embeddings import Embeddings
 from evenmatch.plan.files import TableFile
+from evenmatch.plan.systems import Embeddings
 from evenmatch.read.embeddings import containers
 from evenmatch.read.embeddings.containers import StoredVectors
 from evenmatch.read.formats import kaldi

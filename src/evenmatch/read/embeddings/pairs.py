@@ -14,7 +14,7 @@ import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError
-from evenmatch.plan.embeddings import PairList
+from evenmatch.plan.systems import PairList
 from evenmatch.read.embeddings.grid import MatrixTile, Tiling, as_slice, pieces, strips, tiles
 from evenmatch.read.embeddings.samples import SystemVectors, VectorSamples
 from evenmatch.read.formats.batch import Batch

@@ -13,8 +13,8 @@ import polars as pl
 
 from evenmatch._arrays import Bools, Ints
 from evenmatch.errors import InputError
-from evenmatch.plan.embeddings import Embeddings
 from evenmatch.plan.model import Plan
+from evenmatch.plan.systems import Embeddings
 from evenmatch.read.embeddings.file import open_vectors
 from evenmatch.read.embeddings.scores import Scorer
 from evenmatch.read.formats.batch import Batch

@@ -10,8 +10,8 @@ import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError, suggestion
-from evenmatch.plan.embeddings import DrawnGallery
 from evenmatch.plan.model import Plan
+from evenmatch.plan.systems import DrawnGallery
 from evenmatch.read.embeddings.grid import MatrixTile, as_slice, split_range
 from evenmatch.read.embeddings.samples import VectorSamples, embeddings_of
 from evenmatch.read.people.population import MISSING, Population

@@ -12,8 +12,8 @@ import polars as pl
 
 from evenmatch._arrays import Bools, Ints
 from evenmatch.errors import InputError
-from evenmatch.plan.embeddings import Embeddings
 from evenmatch.plan.model import Plan
+from evenmatch.plan.systems import Embeddings
 from evenmatch.read.embeddings.grid import DEFAULT_TILING, Tiling
 from evenmatch.read.embeddings.pairs import (
     listed_pairs,

@@ -302,9 +302,3 @@ def join_batches(batches: Sequence[Batch]) -> Batch:
     likely_decimal = MIXED_MARKS if any(has_comma) and not all(has_comma) else first_batch.likely_decimal
     frame = pl.concat(frames, rechunk=True)
     return replace(first_batch, frame=frame, place=place, set_aside=set_aside, likely_decimal=likely_decimal)
-
-
-from evenmatch.read.formats.batch import YES_NO_WORDS as FLAGS  # noqa: F401, E402  # moved
-from evenmatch.read.formats.batch import join_batches as joined  # noqa: F401, E402  # moved
-
-__all__ = ["FLAGS", "joined"]  # moved

@@ -239,9 +239,3 @@ def _parse_numbers(text: pl.Series, mark: str) -> pl.Series:
         .then(cell)
     )
     return text.to_frame().select(ungrouped.str.replace(",", ".").cast(pl.Float64, strict=False)).to_series()
-
-
-from evenmatch.read.formats.cells import first_true as first  # noqa: F401, E402  # moved
-from evenmatch.read.formats.cells import quote_cell as shown  # noqa: F401, E402  # moved
-
-__all__ = ["first", "shown"]  # moved

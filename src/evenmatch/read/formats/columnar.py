@@ -206,8 +206,3 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
             converted = pl.Series(text, dtype=pl.String)
         columns.append(converted.alias(str(name)))
     return pl.DataFrame(columns)
-
-
-from evenmatch.read.formats.columnar import InMemoryFrame as InMemory  # noqa: F401, E402  # moved
-
-__all__ = ["InMemory"]  # moved

@@ -190,11 +190,3 @@ def _short_cause(error: BaseException) -> str:
         return "its contents make no sense to Polars"
     lines = str(error).strip().splitlines()
     return lines[0][:_LONGEST_CAUSE] if lines else type(error).__name__
-
-
-from evenmatch.read.formats.container import PREVIEW as START  # noqa: F401, E402  # moved
-from evenmatch.read.formats.container import ReadOptions as Options  # noqa: F401, E402  # moved
-from evenmatch.read.formats.container import fold_name as fold  # noqa: F401, E402  # moved
-from evenmatch.read.formats.container import matching_columns as same_names  # noqa: F401, E402  # moved
-
-__all__ = ["Options", "START", "fold", "same_names"]  # moved

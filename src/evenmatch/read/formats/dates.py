@@ -185,11 +185,3 @@ def _datetimes_from_fields(fields: pl.DataFrame) -> pl.Series:
     seconds = hour * 3600 + number("minute") * 60 + number("second")
     datetimes = midnight + pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64))
     return fields.select(datetimes.cast(pl.Datetime("us"))).to_series()
-
-
-from evenmatch.read.formats.dates import COMPACT_DATETIME as DIGITS  # noqa: F401, E402  # moved
-from evenmatch.read.formats.dates import UNIX_TIME as EPOCH  # noqa: F401, E402  # moved
-from evenmatch.read.formats.dates import evident_date_order as order_shown  # noqa: F401, E402  # moved
-from evenmatch.read.formats.dates import iso_days as plain_days  # noqa: F401, E402  # moved
-
-__all__ = ["DIGITS", "EPOCH", "order_shown", "plain_days"]  # moved

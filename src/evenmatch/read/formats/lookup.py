@@ -75,8 +75,3 @@ def distinct_rows(column: pl.Series) -> tuple[Ints, Ints]:
         has_this_value = column.eq_missing(column[row : row + 1]).to_numpy()
         codes += has_this_value * np.uint8(code)  # Arithmetic is faster here than assigning through the mask.
     return first_rows, codes.astype(np.intp)
-
-
-from evenmatch.read.formats.lookup import ValueLookup as Lookup  # noqa: F401, E402  # moved
-
-__all__ = ["Lookup"]  # moved

@@ -344,10 +344,3 @@ def _under_table_names(chunk: RawChunk, names_in_file: Mapping[str, str], is_fir
 
 def _first_with_rows(batches: Iterator[Batch]) -> Batch | None:
     return next((batch for batch in batches if len(batch)), None)
-
-
-from evenmatch.read.formats.table import FileStamp as Stamp  # noqa: F401, E402  # moved
-from evenmatch.read.formats.table import InputTable as Table  # noqa: F401, E402  # moved
-from evenmatch.read.formats.table import OpenedFile as Opened  # noqa: F401, E402  # moved
-
-__all__ = ["Opened", "Stamp", "Table"]  # moved

@@ -17,8 +17,8 @@ import polars as pl
 
 from evenmatch.errors import InputError
 from evenmatch.plan.files import Comparisons
-from evenmatch.plan.identification import CompleteScores
 from evenmatch.plan.model import Plan
+from evenmatch.plan.systems import CompleteScores
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first_true, quote_cell
 from evenmatch.read.inputs import Inputs

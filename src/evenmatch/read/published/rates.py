@@ -423,8 +423,3 @@ def _without_repeats(located: list[_LocatedFigure], reasons: dict[_RowId, str]) 
         elif reasons[entry.row] != "used":
             reasons[entry.row] = "duplicate"
     return [entry.figure for entry in first_by_identity.values()]
-
-
-from evenmatch.read.published.rates import PublishedFigure as Figure  # noqa: F401, E402  # moved
-
-__all__ = ["Figure"]  # moved

@@ -12,9 +12,8 @@ import polars as pl
 
 from evenmatch._arrays import Bools, Ints
 from evenmatch.errors import InputError
-from evenmatch.plan.identification import Identification
 from evenmatch.plan.model import Plan
-from evenmatch.plan.systems import GroupThresholds
+from evenmatch.plan.systems import GroupThresholds, Identification
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import quote_cell
 from evenmatch.read.inputs import Inputs

@@ -14,8 +14,8 @@ import polars as pl
 
 from evenmatch._arrays import Bools, Ints
 from evenmatch.errors import InputError
-from evenmatch.plan.identification import CompleteScores
 from evenmatch.plan.model import Plan
+from evenmatch.plan.systems import CompleteScores
 from evenmatch.read.formats.batch import Batch, join_batches
 from evenmatch.read.formats.cells import first_true, quote_cell
 from evenmatch.read.inputs import Inputs

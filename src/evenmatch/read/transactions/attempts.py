@@ -13,7 +13,7 @@ import polars as pl
 
 from evenmatch._arrays import Ints
 from evenmatch.errors import InputError
-from evenmatch.plan.transactions import Transactions
+from evenmatch.plan.files import Transactions
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first_true
 from evenmatch.read.transactions.times import Clock

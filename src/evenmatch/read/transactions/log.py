@@ -15,8 +15,8 @@ import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError, with_advice
+from evenmatch.plan.files import Transactions
 from evenmatch.plan.model import Plan
-from evenmatch.plan.transactions import Transactions
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first_true, quote_cell
 from evenmatch.read.formats.table import InputTable

@@ -14,8 +14,7 @@ import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError
-from evenmatch.plan.files import DateOrder
-from evenmatch.plan.transactions import Transactions
+from evenmatch.plan.files import DateOrder, Transactions
 from evenmatch.read.formats.batch import Batch
 from evenmatch.read.formats.cells import first_true, quote_cell
 from evenmatch.read.formats.dates import COMPACT_DATETIME

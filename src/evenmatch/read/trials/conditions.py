@@ -18,7 +18,7 @@ import polars as pl
 
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.errors import InputError
-from evenmatch.plan.explain import USUAL_CONDITIONS, Condition, Monitor
+from evenmatch.plan.analysis import USUAL_CONDITIONS, Condition, Monitor
 from evenmatch.plan.files import DateOrder
 from evenmatch.plan.model import Plan
 from evenmatch.plan.variables import bin_labels

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evenmatch.errors import InputError
-from evenmatch.plan.statements_text import is_stated
+from evenmatch.plan.statements import is_stated
 from evenmatch.report.renderers.outline import Node, clean
 from evenmatch.result.model import Results
 

@@ -4,7 +4,7 @@ from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.index import SystemMetric
 from evenmatch.findings.metric_kinds import is_score
 from evenmatch.plan.model import Plan
-from evenmatch.plan.statements_text import is_stated
+from evenmatch.plan.statements import is_stated
 from evenmatch.report.document import (
     EMPTY_SECTION,
     Block,

@@ -21,7 +21,7 @@ from evenmatch.report.document import (
     number_columns,
     prose_columns,
 )
-from evenmatch.report.sentences.decisions import conformance_sentence
+from evenmatch.report.sentences.criteria import conformance_sentence
 from evenmatch.report.view import View
 from evenmatch.report.wording import capital, count
 from evenmatch.result.base import grouped

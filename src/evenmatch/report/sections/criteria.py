@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.criteria import CriterionVerdict, higher_first
-from evenmatch.plan.statements_text import is_stated
+from evenmatch.plan.statements import is_stated
 from evenmatch.report.document import (
     EMPTY_SECTION,
     Block,

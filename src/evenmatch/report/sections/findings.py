@@ -10,7 +10,7 @@ from evenmatch.catalogue.reasons import REASONS, Reason
 from evenmatch.findings.gaps import Finding
 from evenmatch.findings.index import SystemMetric, adjustment_of, seen_from
 from evenmatch.findings.metrics import MetricFindings
-from evenmatch.plan.statements_text import is_stated
+from evenmatch.plan.statements import is_stated
 from evenmatch.report.document import (
     Block,
     Bullets,

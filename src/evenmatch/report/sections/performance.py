@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from evenmatch.catalogue.metrics import is_exception, metric_entry
 from evenmatch.findings.index import SystemMetric
 from evenmatch.findings.metric_kinds import is_duration, is_percentile, is_score
-from evenmatch.plan.statements_text import is_stated
+from evenmatch.plan.statements import is_stated
 from evenmatch.report.document import (
     Block,
     Facts,

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from evenmatch.catalogue.measures import MEASURES
 from evenmatch.catalogue.metrics import metric_entry
-from evenmatch.plan.statements_text import is_stated
+from evenmatch.plan.statements import is_stated
 from evenmatch.report.document import Cell, Facts, Mark, Prose
 from evenmatch.report.wording import capital, measure_name, stated
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry, metric_order
-from evenmatch.plan.decide import Deployment
+from evenmatch.plan.analysis import Deployment
 from evenmatch.report.document import EMPTY_SECTION, Block, Cell, Section, Table, Text, folded_if_long, number_columns
 from evenmatch.report.sections.layout import Footnotes, under_system_heading
 from evenmatch.report.view import View

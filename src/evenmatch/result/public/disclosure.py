@@ -65,7 +65,6 @@ class Disclosure:
     def __init__(self, results: Results) -> None:
         """Apply the rules that concern one variable at a time. `Disclosure.of` applies all the rules."""
         self.min_people = max(2, results.min_subjects)
-        self.least = self.min_people  # moved
         self.left_out: set[str] = set()
         self.unproven: set[str] = set()
         self.rare_exceptions = _rare_exceptions(results, self.min_people)

@@ -230,7 +230,3 @@ def required_subjects(
 
     needed = least_sufficient(margin, start=500, least=2, most=MOST_SUBJECTS, tolerance=1e-9)
     return None if needed is None else math.ceil(needed)
-
-
-from evenmatch.stats.power.gaps import GapTest as Gap  # noqa: F401, E402  # moved
-from evenmatch.stats.power.gaps import level_with_effect as raised  # noqa: F401, E402  # moved

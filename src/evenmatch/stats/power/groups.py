@@ -270,7 +270,3 @@ class GroupForecast(NamedTuple):
             freedom=max(1.0, group.subjects - 1),
             skewness=skewness,
         )
-
-
-from evenmatch.stats.power.groups import PlannedGroup as Group  # noqa: F401, E402  # moved
-from evenmatch.stats.power.groups import SamplingDesign as Sampling  # noqa: F401, E402  # moved

@@ -194,6 +194,3 @@ def _error_chances(error_counts: Floats, rate: float, share: float) -> Floats:
     )
     chances = np.exp(log_binomial - person_scores**2 / 2).sum(axis=0)
     return np.asarray(chances / chances.sum())
-
-
-from evenmatch.stats.power.limits import LimitTest as Limit  # noqa: F401, E402  # moved

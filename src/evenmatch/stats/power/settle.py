@@ -95,8 +95,3 @@ def more_subjects(
         return None
     second_digit = int(10 ** max(0, math.floor(math.log10(needed)) - 1))
     return math.ceil(needed / second_digit) * second_digit
-
-
-from evenmatch.stats.power.settle import GrowingGroup as Observed  # noqa: F401, E402  # moved
-from evenmatch.stats.power.settle import IntervalProjection as Projection  # noqa: F401, E402  # moved
-from evenmatch.stats.power.settle import shrinking_interval as shrinking  # noqa: F401, E402  # moved

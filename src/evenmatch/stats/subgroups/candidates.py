@@ -283,6 +283,3 @@ def _describe_terms(attributes: Sequence[Attribute], wanted: Collection[int]) ->
 def _matrix_of_ones(rows: Ints, columns: Ints, shape: tuple[int, int]) -> csr_array:
     """Return a sparse matrix with a 1 at each of these places."""
     return csr_array((np.ones(len(rows), np.int64), (rows, columns)), shape=shape)
-
-
-from evenmatch.stats.subgroups.candidates import CandidateSubgroups as Candidates  # noqa: F401, E402  # moved

@@ -301,6 +301,3 @@ class Scan:
             return None
         scores = self._scores(errors).round(_SCORE_DECIMALS)
         return int(scores.argmax()) if scores.max() > 0 else None
-
-
-from evenmatch.stats.subgroups.scan import SubjectPairs as Pairs  # noqa: F401, E402  # moved

@@ -1,1 +1,0 @@
-from evenmatch.draft.assemble import assemble  # noqa: F401, E402  # moved

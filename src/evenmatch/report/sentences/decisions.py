@@ -1,1 +1,0 @@
-from evenmatch.report.sentences.criteria import conformance_sentence  # noqa: F401  # moved

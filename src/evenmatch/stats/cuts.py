@@ -1,1 +1,0 @@
-from evenmatch.stats.isolation import light_cuts  # noqa: F401, E402  # moved

@@ -1,1 +1,0 @@
-from evenmatch.tally.target import TargetPool as Pool  # noqa: F401, E402  # moved
