@@ -76,8 +76,11 @@ class Recorder:
             self.deliver(f"{step}-brief", "report", step, "--brief", formats="html")
 
     def _keep(self, name: str, text: str) -> None:
+        """Record one output, without the time and the folder of the run."""
         today = datetime.now(UTC).date().isoformat()
         text = re.sub(today + r"[T ,]+\d\d:\d\d(:\d\d)?", "NOW", text).replace(str(Path.cwd()), "HERE")
+        # A report's own script is code and not text, and the tests try it in a browser.
+        text = re.sub(r"<script>.*?</script>|script-src 'sha256-[^']*'", "SCRIPT", text, flags=re.DOTALL)
         path = self.record / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")

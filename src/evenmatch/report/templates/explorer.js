@@ -1,8 +1,13 @@
 
-// The explorer looks figures up and formats them. It computes no statistic.
+// The explorer, in which a reader moves the threshold and sees each group's rates change. It looks figures up and
+// formats them, and computes no statistic. renderers/explorer.py makes its data, and `element` is in sorting.js.
+//
+// A "position" is an index into a system's thresholds. A row's `at[position]` holds its estimate, the lower and upper
+// limits of its interval, and its count of errors. A row's `limits` are the plan's criteria that apply to it.
 const NONE = "–";
 const TONES = { pass: "good", fail: "bad", inconclusive: "unsure" };
 
+// Format a number with `digits` significant digits, or as a whole number if it has more digits than that.
 function number(value, digits = 3) {
   if (value === null) return NONE;
   if (value === 0) return "0";
@@ -11,21 +16,26 @@ function number(value, digits = 3) {
     : { maximumFractionDigits: 0 };
   return value.toLocaleString("en-US", { ...precision, roundingMode: "halfEven" }).replace("-", "−");
 }
+// Return a function that formats a value times `factor`, followed by a unit.
 const scaled = (factor, unit) => (value) => (value === null ? NONE : number(value * factor) + unit);
 const percent = scaled(100, "%");
+// Format a count, or a number that the plan states, without rounding it.
 const stated = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 10 });
 
+// Format an interval with the function `show`. A limit that is null is unbounded.
 function interval(lower, upper, show) {
   if (lower === null) return upper === null ? NONE : `${show(upper)} or less`;
   return upper === null ? `${show(lower)} or more` : `${show(lower)} to ${show(upper)}`;
 }
 
+// Return a cell that shows `text` and sorts by `value`.
 function numberCell(value, text, className = "") {
   const cell = element("td", `number ${className}`, text);
   cell.dataset.value = value ?? "";
   return cell;
 }
 
+// Return the cell that lists a row's criteria. Their verdicts are shown only at the evaluated threshold.
 function limitCell(row, factor, unit, evaluated) {
   const lines = row.limits.map((limit) => element(
     "div", "", limit.advised ? "should be " : "",
@@ -35,15 +45,20 @@ function limitCell(row, factor, unit, evaluated) {
   return element("td", "name limit", ...lines);
 }
 
-// A round end for the scale, which one thin group's interval may not stretch.
+// Return a round upper end for the scale of the rates. It takes in every criterion, and the intervals as far as 2.5
+// times the highest estimate, so that one small group's wide interval cannot squeeze the others.
 function scaleEnd(rows, position) {
   const highest = (index) => Math.max(0, ...rows.map((row) => row.at[position]?.[index] ?? 0));
   const limits = rows.flatMap((row) => row.limits.map((limit) => limit.most));
-  const most = Math.max(Math.min(highest(2), 2.5 * highest(0)) || highest(2), ...limits) || 1;
+  const highestEstimate = highest(0);
+  const highestUpper = highest(2);
+  const reach = Math.min(highestUpper, 2.5 * highestEstimate) || highestUpper;
+  const most = Math.max(reach, ...limits) || 1;
   const power = 10 ** Math.floor(Math.log10(most));
   return Math.min(1, power * [2, 5, 10].find((step) => step * power > most || step === 10));
 }
 
+// Return the cell that draws a rate, its interval and its criteria on a scale from 0 to `end`.
 function rangeCell(row, [estimate, lower, upper], end) {
   const place = (value) => 100 * Math.min(1, value / end);
   const track = element("div", "track");
@@ -58,7 +73,8 @@ function rangeCell(row, [estimate, lower, upper], end) {
   return element("td", "range", track);
 }
 
-// A table, and the function that fills it for a position.
+// Return an empty table as `node`, the function `fill` that fills it for a position, and whether the slider `moves`
+// its figures. `cellsOf` makes the cells that follow a row's name.
 function liveTable(caption, titles, rows, cellsOf, beforeFilling) {
   const body = element("tbody", "", ...rows.map(() => element("tr")));
   const lines = [...body.rows];
@@ -81,6 +97,8 @@ function liveTable(caption, titles, rows, cellsOf, beforeFilling) {
   return { node, fill, moves: rows.some((row) => Object.keys(row.at).length > 1) };
 }
 
+// Return one metric's table of rates, and its table of gaps or null. `by` is what the figures are adjusted for, or
+// null. `evaluated` is the position of the evaluated threshold, and `level` the confidence level as text.
 function tablesOf({ title, short, rates, gaps }, by, evaluated, level) {
   const head = (className, ...text) => element("th", className, ...text);
   const adjusted = by === null ? "" : `, adjusted for ${by}`;
@@ -124,6 +142,7 @@ function tablesOf({ title, short, rates, gaps }, by, evaluated, level) {
   return [rateTable, gaps.length ? gapTable : null];
 }
 
+// Connect the controls to the tables, and show the first system.
 function explore(section, data) {
   const [system, variable, basis, slider, shown, status, reset, tables] =
     ["system", "variable", "basis", "threshold", "shown", "status", "reset", "tables"]
@@ -133,6 +152,7 @@ function explore(section, data) {
   const chosenView = () => chosenVariable().views[basis.selectedIndex];
   let live = [];
 
+  // Fill a list with names, keeping the choice if it is among them. A list with nothing to choose is hidden.
   function offer(select, names) {
     const before = select.value;
     select.replaceChildren(...names.map((name) => new Option(name, name)));
@@ -140,49 +160,57 @@ function explore(section, data) {
     select.parentElement.hidden = names.length < 2 && select !== variable;
   }
 
+  // Show the figures at the slider's threshold, and say how it stands to the evaluated one.
   function move() {
     const { thresholds, evaluated, distance } = chosenSystem();
     const position = slider.valueAsNumber;
     const known = thresholds.filter((value) => value !== null);
+    // Use as many digits as it takes to tell the thresholds apart.
     let digits = 4;
     while (digits < 17 && new Set(known.map((value) => number(value, digits))).size < known.length) digits++;
     const named = (at) => (thresholds[at] === null ? "as evaluated" : number(thresholds[at], digits));
     shown.textContent = named(position);
     slider.setAttribute("aria-valuetext", named(position));
     const away = position !== evaluated;
-    const own = thresholds[evaluated];
-    let said = own === null ? "As evaluated, with the system’s own thresholds." : "This is the evaluated threshold.";
+    const evaluatedThreshold = thresholds[evaluated];
+    const byGroup = evaluatedThreshold === null;
+    let message = byGroup ? "As evaluated, with the system’s own thresholds." : "This is the evaluated threshold.";
     if (away) {
-      const side = thresholds[position] > own !== distance ? "stricter" : "looser";
-      said = `Not the evaluated threshold: ${own === null ? "one threshold for everyone" : `${side} than ${named(evaluated)}`}.`
+      const higher = thresholds[position] > evaluatedThreshold;
+      const stricter = distance ? !higher : higher;
+      const side = stricter ? "stricter" : "looser";
+      message = `Not the evaluated threshold: ${byGroup ? "one threshold for everyone" : `${side} than ${named(evaluated)}`}.`
         + " Findings and verdicts do not apply here.";
     } else if (chosenView().by !== null) {
-      said += " Adjusted figures exist only here, and verdicts rest on the crude ones."
+      message += " Adjusted figures exist only here, and verdicts rest on the crude ones."
         + " Adjusting for something that the group affects can hide a real gap.";
     }
-    if (status.textContent !== said) status.textContent = said;
+    if (status.textContent !== message) status.textContent = message;
     section.classList.toggle("away", away);
     reset.disabled = !away;
     live.forEach((table) => table.fill(position));
   }
 
+  // Build the tables of the chosen figures, crude or adjusted.
   function pickView() {
-    const { by, tables: held } = chosenView();
+    const { by, tables: metrics } = chosenView();
     const { thresholds, evaluated } = chosenSystem();
     slider.disabled = by !== null || thresholds.length < 2;
     if (slider.disabled) slider.value = evaluated;
-    const made = held.map((table) => tablesOf(table, by, evaluated, data.level));
-    live = [...made.map((both) => both[0]), ...made.map((both) => both[1])].filter(Boolean);
+    const pairs = metrics.map((table) => tablesOf(table, by, evaluated, data.level));
+    live = [...pairs.map(([rates]) => rates), ...pairs.map(([, gaps]) => gaps)].filter(Boolean);
     live.sort((a, b) => b.moves - a.moves); // What the slider changes stays near it.
     tables.replaceChildren(...live.map((table) => table.node));
     move();
   }
 
+  // Offer the crude and adjusted figures that the chosen variable has, and show them.
   function pickVariable() {
     offer(basis, chosenVariable().views.map(({ by }) => (by === null ? "Crude" : `Adjusted for ${by}`)));
     pickView();
   }
 
+  // Set the slider and the variables for the chosen system, and show its figures.
   function pickSystem() {
     slider.max = chosenSystem().thresholds.length - 1;
     slider.value = chosenSystem().evaluated;
