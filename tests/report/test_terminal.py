@@ -39,7 +39,7 @@ def test_it_loads_no_drawing_or_template_library(demo, tmp_path):
     script = (
         "import sys, pathlib\n"
         "from evenmatch.report.terminal import print_summary\n"
-        "from evenmatch.result.results import read_results\n"
+        "from evenmatch.result.storage import read_results\n"
         "print_summary(read_results(pathlib.Path('results.json')))\n"
         "sys.exit(' '.join({'matplotlib', 'jinja2', 'typst'} & set(sys.modules)) or 0)"
     )
