@@ -35,7 +35,10 @@ def _field_docstrings(cls: type) -> dict[str, str]:
 
 
 def describe_fields(annotation: Any) -> None:
-    """Give pydantic the docstrings of every model in a type, and of the models inside those, for a JSON Schema."""
+    """Set the `description` of each field to its docstring, in every pydantic model that a type annotation mentions.
+
+    This changes those models, and the models inside them, in place, so that their JSON Schema has the descriptions.
+    """
     if arguments := get_args(annotation):
         for argument in arguments:
             describe_fields(argument)

@@ -38,14 +38,17 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def abandoned_files(folder: Path, pattern: str) -> Iterator[Path]:
-    """Return the temporary files that killed runs have left in a folder, for the targets that match a glob pattern."""
+    """Return the temporary files that killed runs have left in a folder.
+
+    `pattern` is a glob for the names that those files were meant to get, such as `figures/*.svg`.
+    """
     target = Path(pattern)
     any_random_digits = "[0-9a-f]" * _RANDOM_DIGITS
     return folder.glob(str(target.with_name(f".{any_random_digits}.{target.name}")))
 
 
 def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    """Raise `InputError` if any output would replace one of the run's inputs, under whatever name."""
+    """Raise `InputError` if any output is the same file as one of the run's inputs, even by a link or another path."""
     sources = [path for path in inputs if path.exists()]
     for output in outputs:
         if output.exists() and any(output.samefile(source) for source in sources):
@@ -53,7 +56,11 @@ def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
 
 
 def write_files(files: Mapping[Path, bytes], inputs: Iterable[Path] = ()) -> None:
-    """Write each content to its path. None replaces an earlier file until all are written, or ever an input."""
+    """Write each content to its path.
+
+    No existing file is replaced until all the new ones have been written. If a path is one of the run's `inputs`, that
+    is an error, and nothing is written.
+    """
     refuse_inputs(files, inputs)
     with ExitStack() as stack:
         for path, content in files.items():

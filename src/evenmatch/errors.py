@@ -1,7 +1,8 @@
-"""What evenmatch tells its user about their input: the one error that they are meant to see, and notes on tables.
+"""What evenmatch tells its user about their input: `InputError` for bad input, and `TableNote` for remarks on tables.
 
-Both keep their parts as fields. A caller that has to word a message differently, because it has no plan whose keys
-the user could set, reads those fields and never the finished text.
+Both keep the parts of their message as fields. A remedy often says to set a *key*, which is a setting of the user's
+plan file. A command that runs without a plan must word the remedy differently. It builds its message from the fields,
+and never parses the finished text.
 """
 
 import re
@@ -46,7 +47,7 @@ class TableNote:
     part: str
     """The part of the table that the note is about, such as "Some rows"."""
     table: str
-    """What to call the table. A reader gives its key in the plan, and never a file's name, which may be private."""
+    """What to call the table: its key in the plan, such as `subjects`. Never a file's name, which may be private."""
     finding: str
     """The rest of the first sentence, and any further sentences that state facts."""
     remedy: str = ""

@@ -1,4 +1,7 @@
-"""The formats in which a result can be written. The command line imports this for its help, so it stays light."""
+"""The formats in which a result can be written.
+
+The command line imports this module to print its help, so it must import nothing that is slow to load.
+"""
 
 from collections.abc import Iterable
 from importlib.util import find_spec
@@ -13,7 +16,7 @@ class OutputFormat(NamedTuple):
     path: str
     """The path within the output folder. A `*` stands for the name of a table or figure."""
     required_module: str | None = None
-    """An optional module that it needs. The package's extra with the same name as the format installs it."""
+    """A module that the format needs and that may not be installed. `pip install 'evenmatch[FORMAT]'` installs it."""
 
     @property
     def has_many_files(self) -> bool:

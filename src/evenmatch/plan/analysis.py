@@ -1,7 +1,12 @@
-"""The tables of a plan that say how the data are analysed.
+"""The sections of a plan that say how the data are analysed.
 
-They fall into three sets: the statistics and what the results are held against; the analyses that help to explain a
-gap between groups; and those that help to decide on a threshold or a deployment.
+They fall into three sets: the statistics and the limits that results are compared with; the analyses that help to
+explain a gap between groups; and those that help to decide on a threshold or a deployment.
+
+Each class is a table of the plan's TOML file, and each field is a key. A number in brackets, such as (6.3), is a clause
+of ISO/IEC 19795-10. A *metric*, such as FNMR, is measured for each group. A *measure*, such as the ratio, compares the
+groups' values of a metric, and the result is a *differential*. A *variable*, such as sex, divides people into groups. A
+*condition*, such as the camera, divides trials or samples into *levels*.
 """
 
 from statistics import NormalDist
@@ -106,7 +111,12 @@ class Criterion(PlanSection):
 
     @model_validator(mode="after")
     def _limit_fits_measure(self) -> Self:
-        """Refuse a limit that nothing could meet, and keys that do not suit the measure or the metric."""
+        """Refuse a limit that nothing could meet, and keys that do not suit the measure or the metric.
+
+        A measure's `parity` is its value where there is no gap: 1 for a ratio, and 0 for a difference. Its `arity` says
+        what it is worked out from: one "value", a "pair" of groups, a group and a "reference" such as the overall rate,
+        or all groups for a "summary".
+        """
         entry = MEASURES[self.measure]
         # A group can be better than its reference, but the worst of two or more groups cannot be better than parity.
         if entry.arity in ("pair", "summary") and entry.parity is not None and self.limit < entry.parity:

@@ -1,4 +1,9 @@
-"""What every table of a plan shares: its base class, and the types of keys that name metrics and measures."""
+"""What every section of a plan shares: its base class, and the types of keys that name metrics and measures.
+
+The *plan* is the user's TOML file of settings. Each of its sections, a *table* in TOML's terms, is a class, and each
+key is a field. A *metric*, such as FNMR, is measured for each group. A *measure*, such as the ratio, compares the
+groups' values of a metric. The *catalogue* lists both.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -12,7 +17,10 @@ from evenmatch.errors import suggestion
 
 
 def _known_metric(name: str) -> str:
-    """Return the name if a plan may use it as a metric. Otherwise raise an error that suggests one."""
+    """Return the name if a plan may use it as a metric. Otherwise raise an error that suggests one.
+
+    A metric of the kind "curve", such as the EER, sums up all thresholds. It is refused with its own explanation.
+    """
     if is_metric(name):
         return name
     if metric_entry(name.casefold()).kind == "curve":
@@ -27,6 +35,8 @@ def _known_metric(name: str) -> str:
     raise ValueError(f"{name!r} is not a metric. {suggestion(meant, known)}")
 
 
+# A `LimitableMeasure` is one that an acceptance criterion may limit. A `PlannedMeasure` is one that the plan may list
+# under `analysis.measures`.
 if TYPE_CHECKING:
     LimitableMeasure = str
     PlannedMeasure = str

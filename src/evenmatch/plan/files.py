@@ -1,7 +1,11 @@
-"""The tables of a plan that name an input file and say which of its columns hold what.
+"""The sections of a plan that name an input file and say which of its columns hold what.
 
-These are the subject table, the sample table, 1:1 scores and the log of transactions. The inputs of 1:N searches and
-of embeddings build on them, in `systems.py`.
+These are the subject table, the sample table, 1:1 scores and the log of transactions. The inputs of 1:N searches and of
+embeddings build on them, in `systems.py`.
+
+Each class is a section of the plan's TOML file, and each field is a *key* of that section. A *key file* is something
+else: a file of ground truth that goes with a file of scores. A *layout* is the file format of another tool, which a
+plan may name in place of naming columns. A number in brackets, such as (7.3), is a clause of ISO/IEC 19795-10.
 """
 
 import io
@@ -61,7 +65,10 @@ class TableFile(PlanSection):
 
 
 def path_or_table(table: type[TableFile]) -> BeforeValidator:
-    """Return a validator that lets `key = "file.csv"` stand for `key = { path = "file.csv" }`."""
+    """Return a validator that lets a bare path stand for a whole section of the class `table`.
+
+    With it, `searches = "file.csv"` means `searches = { path = "file.csv" }`.
+    """
 
     def as_table(value: object) -> object:
         return {"path": value} if isinstance(value, str | list | tuple) else value
@@ -91,7 +98,11 @@ class Subjects(TableFile):
 
     @model_validator(mode="after")
     def _keys_have_a_purpose(self) -> Self:
-        """Refuse a `rule` without dates, and a table that has neither a path nor a key that works without one."""
+        """Refuse a `rule` without `date`, and a section that would have no effect.
+
+        Without `path`, the demographics are on the rows of the trials. The section then has an effect only if it sets a
+        key that applies to those rows.
+        """
         if self.rule is not None and self.date is None:
             raise ValueError("`rule` needs `date`, the column that puts a person's rows in order")
         has_keys_for_trial_rows = self.date or self.missing or self.date_order or self.numeric_ids is not None
@@ -197,7 +208,7 @@ class Comparisons(ScoreFile):
 
     @model_validator(mode="after")
     def _one_to_one(self) -> Self:
-        """Refuse a layout of 1:N searches, and keys that contradict each other or lack their partner."""
+        """Refuse a layout of 1:N searches, contradictory keys, and an instance column for only one side."""
         if self.layout == "frte_1ton":
             raise ValueError("frte_1ton holds 1:N searches. Read it under `identification`")
         if self.decision is not None and self.direction == "distance":
@@ -255,7 +266,7 @@ class Transactions(TableFile):
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
-        """Refuse the keys of attempts without `roll_up`, and two ways of giving the stage or the duration."""
+        """Refuse keys that describe attempts if `roll_up` is not set, and two ways of giving the stage or duration."""
         given = self.model_fields_set
         attempt_keys = sorted(given & {"transaction", "attempt", "max_attempts"})
         if attempt_keys and self.roll_up is None:

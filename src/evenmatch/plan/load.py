@@ -1,4 +1,7 @@
-"""Making a `Plan` from a TOML file, a mapping or the arguments of a quick run, with errors that say what to change."""
+"""Making a `Plan` from a TOML file, a mapping or the arguments of a quick run, with errors that say what to change.
+
+A *quick run* is an evaluation that is given a few arguments, such as `--scores` and `--by`, and no plan file.
+"""
 
 import os
 import re
@@ -111,10 +114,11 @@ def quick_plan(
     target_fmr: float | None,
     direction: str | None,
 ) -> Plan:
-    """Return the plan behind an evaluation that is given a few arguments and no plan file.
+    """Return the plan of a quick run.
 
-    `scores` holds the files of one system, or those of several by name. Each entry of `by` is a column, or several
-    joined by + for their intersection. `bins` holds the cut points of any of those columns that are continuous.
+    `scores` holds the files of one system, or maps the name of each of several systems to its files. Each entry of `by`
+    is a demographic column, or several joined by + for their intersection, as in "sex+age". `bins` holds the cut points
+    of any of those columns that are continuous. Exactly one of `threshold` and `target_fmr` must be given.
     """
     if scores is None:
         raise InputError("Give a plan, or a table of scores (--scores).")
@@ -138,7 +142,11 @@ def quick_plan(
 def _quick_variables(
     by: Sequence[str], bins: Mapping[str, Sequence[float]]
 ) -> tuple[dict[str, object], list[tuple[str, ...]]]:
-    """Return the plan's table `variables` for the arguments `by` and `bins`, and the parts of each intersection."""
+    """Return the plan's section `variables` for the arguments `by` and `bins`, and the variables of each intersection.
+
+    For example, `by=["sex+age"]` and `bins={"age": [30]}` give `{"sex": {}, "age": {"bins": [30]}}` and `[("sex",
+    "age")]`.
+    """
     variables: dict[str, object] = {}
     intersections = []
     for entry in by:
@@ -157,7 +165,10 @@ def _quick_variables(
 
 
 def advice_without_plan(plan: Plan) -> str:
-    """Return a sentence to add to an error of a quick run, since the error's remedy may be a key of a plan file."""
+    """Return a sentence to add to an error of a quick run, since the error's remedy may be a key of a plan file.
+
+    If a variable's name has a comma, the user probably wrote `--by sex,age`, and the sentence corrects that instead.
+    """
     if any("," in name for name in plan.variables):
         return "Give --by once for each variable, or cross several with +."
     return "Any other setting goes in a plan file. `evenmatch init FILE...` drafts one from your files."

@@ -1,4 +1,9 @@
-"""The whole plan, the questions that other code asks of it, and the checks that span several of its tables.
+"""The whole plan, the questions that other code asks of it, and the checks that span several of its sections.
+
+A *variable*, such as sex, divides people into groups, and an *intersection* crosses several variables. A *condition*,
+such as the camera, belongs to a trial or sample. A *metric*, such as FNMR, is measured for each group, and a *measure*,
+such as the ratio, compares the groups' values of it. A system's `searches` is true if it is 1:N, and its `verifies` if
+it is 1:1.
 
 The validators run in the order in which they are written, and the first that fails gives the message.
 """
@@ -128,14 +133,14 @@ class Plan(PlanStatements):
 
     @property
     def condition_names(self) -> list[str]:
-        """The names of the declared conditions, and then those of the usual ones that are not variables here."""
+        """The names of the plan's conditions, and then each of `USUAL_CONDITIONS` that is not a variable's name."""
         usual = [name for name in USUAL_CONDITIONS if name not in self.variables]
         return list(dict.fromkeys((*self.conditions, *usual)))
 
     def parts_of(self, name: str) -> tuple[str, ...]:
-        """Return the variables or conditions that a name in the tables stands for.
+        """Return the variables or conditions that a name in the results stands for: ("sex", "age") for "sex+age".
 
-        A single one is its own only part, even if it is called "LGBTQ+".
+        The name of a single variable or condition is not split, even if it has a plus sign, as "LGBTQ+" does.
         """
         if name in self.variables or name in self.conditions:
             return (name,)
@@ -152,7 +157,11 @@ class Plan(PlanStatements):
         return any(criterion.measure == measure and criterion.metric == metric for criterion in self.criteria)
 
     def effect_limit(self, metric: str, measure: str) -> float | None:
-        """Return the planned effect that a measure is held against, if the plan gives one of the same form."""
+        """Return the size of gap that the plan says matters for this metric, in the form that suits the measure.
+
+        That is the `ratio` or the `difference` of the plan's `effect` for the metric. The result is None if the plan
+        does not give that form, or if the measure is compared with neither form.
+        """
         effect = self.effect.get(metric)
         form = MEASURES[measure].effect
         if effect is None or form is None:
@@ -160,7 +169,12 @@ class Plan(PlanStatements):
         return effect.ratio if form == "ratio" else effect.difference
 
     def threshold_of(self, system: str) -> Threshold | None:
-        """Return the threshold of the system with this name, or None if it has no scores or goes by rank alone."""
+        """Return the threshold of the system with this name: its own if it has one, and otherwise the plan's.
+
+        The result is None if the system has no scores, or if neither threshold is given. It is also None for a 1:N
+        system that has a `rank` and no threshold of its own, if the plan's threshold is a target FMR meant for a 1:1
+        system. The searches are then judged by rank alone.
+        """
         settings = self.systems[system]
         if not settings.has_scores:
             return None
@@ -171,7 +185,7 @@ class Plan(PlanStatements):
         return self.threshold
 
     def _threshold_is_for_verification(self) -> bool:
-        """Return whether the plan's threshold is a target FMR that some 1:1 system takes as its own."""
+        """Return whether the plan's threshold is a target FMR, and some 1:1 system with scores relies on it."""
         if self.threshold is None or self.threshold.target_fmr is None:
             return False
         return any(system.verifies and system.has_scores and not system.threshold for system in self.systems.values())
@@ -216,7 +230,7 @@ class Plan(PlanStatements):
 
     @model_validator(mode="after")
     def _variables_exist(self) -> Self:
-        """Check that each variable and intersection is defined once, and that no key names one that is not."""
+        """Check that each variable and intersection is defined once, and that no key names an undefined variable."""
         names = self.variable_names
         if len(names) > MAX_VARIABLES:
             raise ValueError(f"{len(names)} variables and intersections pass the limit of {MAX_VARIABLES}")
@@ -240,7 +254,7 @@ class Plan(PlanStatements):
 
     @model_validator(mode="after")
     def _conditions_exist(self) -> Self:
-        """Keep conditions apart from variables, and check the names that each adjustment is made by."""
+        """Refuse a name that is both a condition and a variable, and check the names in each `adjust.by`."""
         variables = self.variable_names
         for name in self.conditions:
             if name in variables:
@@ -275,7 +289,7 @@ class Plan(PlanStatements):
         return self
 
     @model_validator(mode="after")
-    def _levels_fit_metrics(self) -> Self:
+    def _benchmarks_and_expected_values_are_valid(self) -> Self:
         """Check that no metric has two benchmarks, and that benchmarks and expected values are possible values."""
         repeated = first_repeated([benchmark.metric for benchmark in self.benchmarks])
         if repeated is not None:
@@ -296,7 +310,11 @@ def _has_rank(system: System) -> bool:
 
 
 def _check_threshold_suits(name: str, system: System, threshold: Threshold) -> None:
-    """Refuse a target for the wrong kind of system, and thresholds by group for pairs that have no sides."""
+    """Refuse a target FMR for a 1:N system, a target FPIR for a 1:1 system, and unusable thresholds by group.
+
+    A threshold by group is picked by the group of the probe or of the reference. That cannot be done where embeddings
+    are compared in unordered pairs, in which neither sample is the probe.
+    """
     if system.searches and threshold.target_fmr is not None:
         raise ValueError(f"systems.{name} is 1:N. Give it [systems.{name}.threshold] with `target_fpir` or `value`")
     if not system.searches and threshold.target_fpir is not None:
@@ -309,6 +327,6 @@ def _check_threshold_suits(name: str, system: System, threshold: Threshold) -> N
 
 
 def _check_rate_is_fraction(key: str, metric: str, value: float) -> None:
-    """Refuse the value under a key if its metric is a rate and it is not strictly between 0 and 1."""
+    """Refuse a value of a metric that is a rate, unless it is strictly between 0 and 1. The error names `key`."""
     if metric_entry(metric).kind == "rate" and not 0 < value < 1:
         raise ValueError(f"{key}: {metric} must be a fraction between 0 and 1 (0.01 is 1%), not {value}")

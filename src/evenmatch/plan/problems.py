@@ -71,15 +71,18 @@ def _dotted_key(keys: Sequence[str | int]) -> str:
 
 
 def _keys_allowed_in(model: type[BaseModel], keys: Sequence[str | int]) -> list[str]:
-    """Return the keys of the table that is reached from the model by a path of keys."""
+    """Return the keys that are allowed in one section of a plan.
+
+    `keys` is the path from the top-level `model` to that section, such as `["systems", "a", "comparisons"]`.
+    """
     # Under a table such as `systems`, the next key is a name that the user chose, even if it looks like a field.
-    is_users_name = False
+    next_is_chosen_name = False
     for key in keys:
-        if is_users_name or not isinstance(key, str) or key not in model.model_fields:
-            is_users_name = False
+        if next_is_chosen_name or not isinstance(key, str) or key not in model.model_fields:
+            next_is_chosen_name = False
             continue
         annotation = model.model_fields[key].annotation
-        is_users_name = get_origin(annotation) is dict
+        next_is_chosen_name = get_origin(annotation) is dict
         model = next(_models_in(annotation), model)
     return list(model.model_fields)
 

@@ -79,7 +79,7 @@ def parse_model(text: str) -> Model:
 
 
 def _complexity(term: Term) -> tuple[int, int]:
-    """Return a term's number of factors and its total degree."""
+    """Return a term's number of factors and the sum of their powers, by which terms are sorted."""
     return len(term), sum(factor.power for factor in term)
 
 
@@ -128,7 +128,11 @@ class Regression(PlanSection):
     @field_validator("metric")
     @classmethod
     def _one_value_per_person(cls, metric: str) -> str:
-        """Refuse a metric that does not give each person a value of their own."""
+        """Refuse a metric that does not give each person a value of their own.
+
+        These are the metrics of non-mated trials, such as FMR, and statistics of a duration other than its mean, such
+        as `enrol_duration:median`.
+        """
         entry = metric_entry(metric)
         if entry.paired:
             raise ValueError(

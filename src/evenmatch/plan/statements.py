@@ -1,7 +1,10 @@
 """What a tester states in words: the aims, design and methods that the standard asks for, and the report's cover.
 
-Statements change no rate. They are printed in the report, and the conformance checks look for them. Some have tables
-of their own in the plan. The classes whose names end in `Statements` add keys to tables that also hold settings.
+Statements change no rate. They are printed in the report, and the checks of conformance to the standard look for them.
+A number in brackets, such as (5.1), is a clause of that standard, ISO/IEC 19795-10.
+
+Each class is a table of the plan's TOML file, and each field is a key. The classes whose names end in `Statements` are
+base classes, which add their keys to tables that also hold settings.
 """
 
 import re
@@ -29,6 +32,8 @@ Method = Literal[
 Test = Literal["pairwise_holm", "any_group", "benchmark", "score_distribution", "regression"]
 
 _PAIRED_SHARE_LIMIT = 0.45
+"""The bound on each person's share of the variance of a non-mated score. The two people's shares, and the 0.1 that is
+assumed for the pair itself, must add up to less than 1."""
 
 
 # Telling a statement from a placeholder.
@@ -65,7 +70,7 @@ def is_stated(text: str | None) -> TypeGuard[str]:
 
 
 def is_answer(text: str | None) -> TypeGuard[str]:
-    """Return whether a text is stated and is more than a bare "none", which answers few questions and evades most."""
+    """Return whether a text passes `is_stated` and is also more than a bare "none", "n/a" or "unknown"."""
     return is_stated(text) and not _BARE_NONE.fullmatch(" ".join(text.split()))
 
 
@@ -108,9 +113,10 @@ class Data(PlanSection):
     """For historical data: by requirement or clause, such as "5.2.2.2", how that gap could mislead."""
 
     def inferential_error(self, requirement: str) -> str | None:
-        """Return what the tester says of one requirement, under its id or else the narrowest clause that holds it.
+        """Return the tester's statement of how failing a requirement could mislead, or None if there is none.
 
-        For the requirement "5.2.2-a", the keys that are tried are "5.2.2-a", "5.2.2", "5.2" and "5".
+        It is looked for in `inferential_errors` under the requirement's id, and then under each clause that encloses
+        it. For the requirement "5.2.2-a", the keys that are tried are "5.2.2-a", "5.2.2", "5.2" and "5".
         """
         clause = requirement.partition("-")[0].split(".")
         enclosing_clauses = [".".join(clause[:length]) for length in range(len(clause), 0, -1)]
@@ -172,8 +178,8 @@ class SampleSize(PlanSection):
     """By metric, the ratio (for a score, the difference) that the budget can detect in every variable."""
 
     @model_validator(mode="after")
-    def _pairs_share_less_than_all(self) -> Self:
-        """Refuse a share of variance that the two people of a non-mated trial could hardly both have."""
+    def _non_mated_shares_are_possible(self) -> Self:
+        """Refuse a `subject_share` of a non-mated metric that is too large for both people of a trial to have."""
         for metric, share in self.subject_share.items():
             if metric_entry(metric).paired and share >= _PAIRED_SHARE_LIMIT:
                 raise ValueError(

@@ -2,6 +2,9 @@
 
 A system has at most one source of scores: a table of 1:1 comparisons (`files.py`), the tables of 1:N searches, or
 embeddings from which evenmatch makes the trials. It may have a log of transactions as well, or instead.
+
+Each class is a section of the plan's TOML file, and each field is a key. A *layout* is the file format of another tool,
+which a plan may name in place of naming columns. A number in brackets, such as (6.3), is a clause of ISO/IEC 19795-10.
 """
 
 from typing import Annotated, Literal, Self
@@ -277,7 +280,7 @@ class System(PlanSection):
 
     @property
     def searches(self) -> bool:
-        """Whether its scores are 1:N."""
+        """Whether it is a 1:N system: one whose scores come from searches of a gallery."""
         if self.identification is not None:
             return True
         return self.embeddings is not None and self.embeddings.trials == "searches"
@@ -289,7 +292,7 @@ class System(PlanSection):
 
     @property
     def has_scores(self) -> bool:
-        """Whether it gives scores to hold against a threshold, and not just decisions or a log."""
+        """Whether it gives scores to compare with a threshold, and not just decisions or a log of transactions."""
         if self.comparisons is not None:
             return self.comparisons.decision is None
         return self.verifies or self.searches

@@ -25,19 +25,26 @@ _LARGEST_WRITTEN_OUT = 1e15
 
 
 def crossed_name(parts: Iterable[str]) -> str:
-    """Return the name that the tables give to several variables or conditions taken together, such as "sex+age"."""
+    """Return the name that the results give to several variables taken together, such as "sex+age".
+
+    Conditions of a trial, such as the camera, are crossed in the same way.
+    """
     return "+".join(parts)
 
 
 def split_crossed_name(name: str) -> tuple[str, ...]:
-    """Return the parts of a name such as "sex+age". Where there is a plan, ask `Plan.parts_of` instead."""
+    """Return the parts of a name such as "sex+age", by splitting it at every plus sign.
+
+    Where there is a plan, `Plan.parts_of` is safer, since it knows a variable whose own name has a plus sign.
+    """
     return tuple(name.split("+"))
 
 
 def crossed_label(parts: Iterable[str]) -> str:
-    """Return the label of an intersection's group, such as "F+50+", given the labels of its parts.
+    """Return the label of an intersection's group, given the labels of its parts: "F" and "50+" give "F+50+".
 
-    A part with a plus sign inside is put in quotes, which keeps "a+b" with "c" apart from "a" with "b+c".
+    A part with a quote, or with a plus sign before its end, is put in quotes. Otherwise the parts "a+b" and "c" would
+    give the same label as the parts "a" and "b+c".
     """
     labels = []
     for part in parts:
@@ -49,7 +56,10 @@ def crossed_label(parts: Iterable[str]) -> str:
 
 
 def bin_labels(edges: Sequence[float]) -> tuple[str, ...]:
-    """Return the labels of the groups that some cut points make, such as "<30", "30 to <50" and "50+"."""
+    """Return the labels of the groups that some cut points make: 30 and 50 give "<30", "30 to <50" and "50+".
+
+    Without cut points there is one group, "all".
+    """
     if not edges:
         return ("all",)
     digits = _digits_to_tell_apart(edges)
@@ -114,7 +124,10 @@ class Variable(VariableStatements):
         return self.bins is not None or self.quantiles is not None
 
     def kind_of(self, name: str) -> VariableKind | None:
-        """Return which of the standard's variables this is, given its name in the plan, or None if that is unknown."""
+        """Return which of the standard's variables this is, such as "sex" or "age", or None if that is unknown.
+
+        The plan's `kind` decides. Without it, `name` does, which is the variable's name in the plan.
+        """
         return self.kind or exact_kind(name)
 
     def columns_of(self, name: str) -> tuple[str, ...]:
@@ -127,7 +140,7 @@ class Variable(VariableStatements):
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
-        """Refuse a key that lacks its partner, or that suits only named groups or only a continuous variable."""
+        """Refuse keys that do not go together, such as `birth_date` without `capture_date`, or `map` with `bins`."""
         check_cuts(self.bins, self.quantiles)
         if (self.birth_date is None) != (self.capture_date is None):
             raise ValueError("give both `birth_date` and `capture_date`, or neither")

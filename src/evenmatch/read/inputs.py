@@ -1,8 +1,14 @@
 """The files and data frames of one run.
 
-Every reader asks `Inputs` for its tables. It finds the files that the plan names, opens each in the format that its
-content shows, remembers which files were used, and gathers the notes that reading gave rise to. A `key` here is always
-a table's key in the plan, such as `systems.a.comparisons`, which messages name.
+The code that reads trials, people or logs asks `Inputs` for its tables. `Inputs` finds the files that the plan names,
+opens each in the format that its content shows, remembers which files were used, and gathers notes for the user about
+how they were read.
+
+- A table's *section*, or `spec`, is the part of the plan that describes it. The argument `key` is the dotted name of
+  that section, such as `systems.a.comparisons`, which messages quote.
+- A `Container` is the reader of one file or data frame, and an `InputTable` joins the containers of one table.
+- A *layout* describes the files of another tool, such as Kaldi. A section may name one in place of naming columns.
+- A `FileStamp` is a file's size and time of last change, by which a change during the run is noticed.
 """
 
 import glob
@@ -46,7 +52,8 @@ _KEYS_THAT_NAME_NO_COLUMN = {
     "failures",
     "rule",
 }
-"""The text of any other key of a table in the plan is taken for a column's name when its header is looked for."""
+"""The settings of a section whose text is not a column's name. The text of every other setting is taken for one, and
+helps to recognise the header."""
 _KEYS_OF_OFTEN_BLANK_COLUMNS = ("exception", "duration", "end")
 """The keys of a transaction log whose columns are blank on many rows."""
 
@@ -81,7 +88,7 @@ class Inputs:
 
     @property
     def notes(self) -> list[str]:
-        """What the user should know about the inputs so far. The notes name keys of the plan, and never a file."""
+        """What the user should know about the inputs so far, each note once. None of the notes names a file."""
         return list(dict.fromkeys(str(note) for note in (*self._notes, *self.table_notes)))
 
     @property
@@ -107,7 +114,7 @@ class Inputs:
             stamp.check()
 
     def once(self, name: Hashable, make: Callable[[], T]) -> T:
-        """Return something that several readers need, calling `make` only the first time that `name` is asked for."""
+        """Return the result of `make()`, cached under `name`, so that what several readers need is made only once."""
         if name not in self._cache:
             self._cache[name] = make()
         cached: T = self._cache[name]
@@ -147,7 +154,10 @@ class Inputs:
         return path
 
     def _expand(self, pattern: str, key: str) -> list[Path]:
-        """Return the files that a path of the plan stands for: one file, a folder's Parquet files, or a glob's."""
+        """Return the files that a path of the plan stands for, and record that they are used.
+
+        The path may name one file, be a folder of Parquet files, or be a glob.
+        """
         path = self._locate(pattern)
         if os.path.isdir(path):  # noqa: PTH112  # Path's raises for a name that is too long.
             parquet_files = _parquet_files_under(path)
@@ -175,6 +185,9 @@ class Inputs:
 
         `expect` holds column names that help to find the header, as do those that the section names. `layout` is the
         name of a layout to use in place of the section's own.
+
+        A file that is named twice is an error. A file with the same content as an earlier one gives no rows. Parquet
+        files without rows are left out, unless the table has no other files.
         """
         if not isinstance(spec, TableFile):
             spec = TableFile(path=spec)
@@ -204,7 +217,8 @@ class Inputs:
                     empty_files.append(file)
                     continue
                 files.append(file)
-                if len(file.stamps) == 1:  # Equal matrices may have different masks, so those are never copies.
+                # An OpenBR matrix with a mask has two stamps. It is never taken for a copy, as the masks may differ.
+                if len(file.stamps) == 1:
                     possible_copies[path] = tuple(constants.items())
 
         files = self._with_copies_set_aside(files, possible_copies, key) or empty_files
@@ -222,7 +236,9 @@ class Inputs:
     ) -> list[OpenedFile]:
         """Return the files, with each that repeats an earlier one replaced by a `CopiedFile`, and add a note.
 
-        `possible_copies` holds the columns that each file's path gives. Files that differ in those are no copies.
+        A `CopiedFile` gives no rows, and only counts them as left out. `possible_copies` maps each file to be compared
+        to the columns that its path gives, such as a device from the folder `device=webcam`. Two files that differ in
+        those columns are not copies, even if their content is the same.
         """
         copies = self.once(("copies", *possible_copies.items()), lambda: find_copies(possible_copies))
         if not copies:
@@ -241,7 +257,7 @@ class Inputs:
         return OpenedFile(_as_matrix_if_declared(container, options))
 
     def _open_file(self, path: Path, spec: TableFile, options: ReadOptions) -> OpenedFile:
-        """Open one registered file of a table, in whatever format it is."""
+        """Open one file of a table, in whatever format it is. `_register` must have recorded its path already."""
         stamp = self._stamps[path]
         stamp.check()
         with reading_as(str(path), "a table"), path.open("rb") as file:
@@ -253,7 +269,11 @@ class Inputs:
         return OpenedFile(_as_matrix_if_declared(container, options), (stamp,))
 
     def _open_openbr(self, path: Path, spec: TableFile, options: ReadOptions, holds_distances: bool) -> OpenedFile:
-        """Open an OpenBR matrix, with its mask and its lists of ids if it has them."""
+        """Open a binary score matrix of the OpenBR toolkit, with its mask and its lists of ids if it has them.
+
+        The mask is a second file that marks each score as mated, non-mated or ignored. It is an error if the plan does
+        not set the layout "matrix", or if the file says that it holds distances and the plan states no `direction`.
+        """
         key = options.key
         if options.layout is not LAYOUTS["matrix"]:
             remedy = f'Set layout = "matrix" in {key}.'
@@ -263,18 +283,18 @@ class Inputs:
             problem = f"{path}: its first line, D2, says that it holds distances."
             raise InputError(problem, f'Set {key}.direction = "distance".', key=f"{key}.direction")
 
-        scores = spec if isinstance(spec, ScoreFile) else ScoreFile(path=spec.path)
+        score_spec = spec if isinstance(spec, ScoreFile) else ScoreFile(path=spec.path)
         stamps = [self._stamps[path]]
         mask = None
-        mask_path = self._locate(scores.mask) if scores.mask else path.with_suffix(".mask")
-        if scores.mask or mask_path.exists():
+        mask_path = self._locate(score_spec.mask) if score_spec.mask else path.with_suffix(".mask")
+        if score_spec.mask or mask_path.exists():
             mask = self._register(mask_path, f"{key}.mask")
             stamps.append(self._stamps[mask])
         id_lists = []
-        if scores.probe_list:
-            id_lists.append(self._read_id_list(scores.probe_list, f"{key}.probe_list"))
-        if scores.reference_list:
-            id_lists.append(self._read_id_list(scores.reference_list, f"{key}.reference_list"))
+        if score_spec.probe_list:
+            id_lists.append(self._read_id_list(score_spec.probe_list, f"{key}.probe_list"))
+        if score_spec.reference_list:
+            id_lists.append(self._read_id_list(score_spec.reference_list, f"{key}.reference_list"))
         return OpenedFile(OpenBrMatrix(path, mask, id_lists, key), tuple(stamps))
 
     def _read_id_list(self, path: str, key: str) -> pl.Series:
@@ -291,10 +311,10 @@ def _glob(folder: Path, pattern: str) -> list[str]:
 
 
 def _parquet_files_under(folder: Path) -> list[Path]:
-    """Return the files under a folder if all of them are Parquet, and otherwise none.
+    """Return the files under a folder, sorted, if all of them are Parquet. Otherwise return an empty list.
 
-    Names that start with a dot or an underscore are the writer's bookkeeping, and are passed over. A partition such
-    as `_site=a` is not.
+    Files and folders whose names start with a dot or an underscore, such as Spark's `_SUCCESS`, hold no data and are
+    ignored. A folder whose name gives a column's value, such as `_site=a`, is read all the same.
     """
     files = []
     for name in glob.iglob("**", root_dir=folder, recursive=True):  # noqa: PTH207  # Path's includes hidden files.

@@ -17,7 +17,8 @@ MAX_WHOLE_BYTES = 1_000_000_000
 MAX_WHOLE_ROWS = 50_000_000
 """The rows of a table that is held in memory."""
 MAX_FACT_ROWS = 20_000_000
-"""The rows of a table of comparisons whose distinct samples and capture conditions are counted."""
+"""The most rows of comparisons for which distinct samples and capture conditions are counted. A larger table is not
+refused: those counts are only left out."""
 MAX_ARRAY_BYTES = 32_000_000_000
 """The unpacked size of a file of vectors that is held in memory."""
 MAX_MARKDOWN_BYTES = 10_000_000

@@ -1,7 +1,8 @@
 """Views: tables whose rows gain columns, or are filtered, as they are read.
 
-A view wraps an `InputTable`, or another view, and is read in the same way. Code that takes an `AnyTable` need not know
-which of the two it has.
+An `InputTable` is a table of the input, in one file or several. It is divided into *parts*, which can be read
+independently, and each part gives its rows as `Batch` objects. A *view* wraps an `InputTable`, or another view, and has
+the same attributes and methods. Code that takes an `AnyTable` need not know which of the two it has.
 """
 
 from collections.abc import Iterator, Sequence
@@ -52,7 +53,11 @@ class TableView:
         return matches[0] if matches else None
 
     def column(self, name: str, key: str | None = None, also: Sequence[str] = ()) -> str:
-        """Return a column that must be there. The error names the plan's `key`, and may suggest one of `also`."""
+        """Return the table's spelling of the column called `name`, or raise an error if there is no such column.
+
+        That error names `key` as the setting of the plan to correct. It suggests the nearest name among the columns and
+        the further names in `also`.
+        """
         return self.find(name) or self.table.column(name, key, (*also, *self.added))
 
     def read(self, part: object, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> Iterator[Batch]:
@@ -79,7 +84,11 @@ class TableView:
 
 
 def first_words(table: AnyTable, names: Sequence[str]) -> list[pl.Series]:
-    """Return the first cells, in lower case, of each of the named columns that holds text."""
+    """Return the first rows, as lower-case text, of each of the named columns that the files store as text.
+
+    Only the first `_MAX_COLUMNS_INSPECTED` names are looked at. A name is skipped if any file lacks the column or has
+    two columns of that name.
+    """
     columns = []
     for name in names[:_MAX_COLUMNS_INSPECTED]:
         # Two columns of one name are no error as long as nothing asks for them.

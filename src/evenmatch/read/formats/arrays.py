@@ -1,7 +1,7 @@
 """Files of named arrays, in which embeddings come: NumPy, safetensors, MATLAB and HDF5.
 
-Each reader takes the file's path and the name that messages call it, and returns all its arrays. None is ever
-unpickled, since that could run code from the file.
+Each reader takes the file's `path` and the `name` that messages call the file, and returns all its arrays. No array is
+ever unpickled, since that could run code from the file.
 """
 
 import importlib
@@ -32,11 +32,12 @@ _MATLAB_PREAMBLE_BYTES = 512
 _SAFETENSORS_START = re.compile(rb'.{4}\0{4}\{\s*"', re.DOTALL)
 """The length of the header, in eight bytes, and the start of that header's JSON."""
 _NPY_OF_OBJECTS = re.compile(rb"[^}]*'descr': '\|O")
+"""The header of a .npy file whose array holds Python objects."""
 _NPY_HEADER_BYTES = 256
 
 
 def array_kind(path: Path) -> str | None:
-    """Return the kind of array file that this is, such as "npz" or "HDF5", by its content, or None if it is none."""
+    """Return the file's format, such as "npz" or "HDF5", from its content, or None if it is not a file of arrays."""
     with reading_as(str(path), "vectors", zipfile.BadZipFile), path.open("rb") as file:
         start = file.read(_MATLAB_PREAMBLE_BYTES + len(_HDF5_SIGNATURE))
         if start.startswith(ZIP_SIGNATURE):
@@ -142,7 +143,10 @@ def _read_matlab(path: Path, name: str) -> NamedArrays:
 
 
 def _read_hdf5(path: Path, name: str, from_matlab: bool = False) -> NamedArrays:
-    """Return the datasets of an HDF5 file, by their paths within it. None may refer to other files."""
+    """Return the datasets of an HDF5 file, by their paths within it. A dataset stored in other files is refused.
+
+    `from_matlab` says that MATLAB 7.3 wrote the file, so that its arrays must be converted from MATLAB's conventions.
+    """
     h5py = _import_optional("h5py", name)
     with h5py.File(path, "r") as file:
         keys: list[str] = []

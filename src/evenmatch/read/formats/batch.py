@@ -2,6 +2,13 @@
 
 Every reader of trials, people or logs takes its cells from a `Batch`, as text, numbers, choices or dates. A cell that
 cannot be read in the way that is asked for gives an error that names its file, line and column.
+
+A cell is *untidied* while it is as the file gave it, before spaces are stripped and blanks are made null. A
+*dictionary-encoded* column is stored as a list of values, its *dictionary*, and each row's position in that list. An
+`EncodedFrame` is a data frame that may have such columns.
+
+The *ledger* is the table of the results that accounts for every row of the input. A row that is read but not used is
+*set aside*, and counted in the ledger under a reason.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -74,9 +81,9 @@ class Batch:
     frame: _DecodedOnUse = _DecodedOnUse()
     """The columns that were asked for, in the types that the file gave. `raw` is the cheaper way to one of them."""
     place: Place  # type: ignore[misc]  # mypy takes the descriptor above for a default.
-    """Names the file and line of a row, for a message."""
+    """A function that names the file and line of a row, given its position in the batch, for a message."""
     key: str  # type: ignore[misc]
-    """The table's key in the plan."""
+    """Where the plan names the table, such as `systems.a.comparisons`. Messages quote it."""
     set_aside: Mapping[str, int] = field(default_factory=dict)
     """How many rows were read and are not in the frame, by the reason that the ledger will give."""
     decimal: str | None = None
@@ -110,8 +117,8 @@ class Batch:
     def encoded(self, column: str) -> tuple[Ints | None, pl.Series]:
         """Return each row's position in the column's dictionary, and that dictionary, if the file gave one.
 
-        The dictionary may have entries that no row uses. Without one, or if it is longer than the batch, the result
-        is None and the cells themselves.
+        The dictionary may have entries that no row uses. If the column has no dictionary, or one with more entries than
+        the batch has rows, the result is `(None, cells)`, with one cell for each row.
         """
         stored = self._encoded_frame.stored[column]
         dictionary = self._encoded_frame.dictionaries.get(column)
@@ -120,7 +127,10 @@ class Batch:
         return stored.to_numpy(), dictionary
 
     def distinct(self, column: str) -> tuple[Ints, pl.Series]:
-        """Return each row's position among the column's distinct cells, and those cells, untidied. Null may be one."""
+        """Return `(codes, cells)`: the column's distinct cells, untidied, and each row's position among them.
+
+        So `cells[codes]` is the column. Null counts as one of the distinct cells.
+        """
         codes, values = self.encoded(column)
         if codes is None:
             if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Null):
@@ -157,7 +167,7 @@ class Batch:
         return replace(self, frame=taken, place=lambda row: place(int(rows[row])))
 
     def where(self, keep: Bools, reason: str) -> "Batch":
-        """Return a batch of the rows to keep. The others are set aside, and counted under this ledger reason."""
+        """Return a batch of the rows where `keep` is true. The others are counted in its `set_aside` under `reason`."""
         if keep.all():
             return self
         rows = np.flatnonzero(keep)
@@ -175,7 +185,7 @@ class Batch:
         return replace(self, frame=EncodedFrame(encoded.stored.with_columns(added), dictionaries))
 
     def blanked(self, columns: Sequence[str], values: Sequence[str | float]) -> "Batch":
-        """Return the batch with these columns as text, and blank where they hold one of the values, in any case."""
+        """Return the batch with these columns as text, and blank where they hold one of `values`, ignoring case."""
         words = [str(value).strip().lower().removesuffix(".0") for value in values]
         blanked = []
         for column in columns:
@@ -227,7 +237,8 @@ class Batch:
     ) -> Floats:
         """Return a column as float64, with NaN where a cell is blank or is listed in `missing`.
 
-        With `percent`, 5% is read as 0.05. `key` is where the plan lists the missing values, for a message.
+        With `percent`, 5% is read as 0.05. Any other cell that is no number is an error. If `key` is given, that error
+        advises listing the cell under this setting of the plan.
         """
         raw = self.raw(column)
         if raw.dtype == pl.Float32:
@@ -249,10 +260,11 @@ class Batch:
         """Return the number that `meanings` gives to each cell's word, or -1 where the cell is blank.
 
         The words of `meanings` are in lower case, and a cell's case does not matter. Any other word is an error, which
-        says that the cell must be `expected`, or else lists the words.
+        ends "It must be <expected>." Without `expected`, the error lists the words of `meanings`.
         """
 
         def look_up(distinct_cells: Batch) -> Ints:
+            """Return the number of each of the column's distinct cells."""
             text = distinct_cells.text(column)
             words = text.str.to_lowercase()
             codes = words.replace_strict(dict(meanings), default=None, return_dtype=pl.Int64).set(words.is_null(), -1)
@@ -284,6 +296,7 @@ def join_batches(batches: Sequence[Batch]) -> Batch:
     places = [batch.place for batch in batches]
 
     def place(row: int) -> str:
+        """Name the file and line of a row of the joined batch, by asking the batch that the row came from."""
         index = int(np.searchsorted(starts, row, side="right")) - 1
         return places[index](row - int(starts[index]))
 

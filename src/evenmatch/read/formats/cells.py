@@ -16,8 +16,10 @@ MIXED_MARKS = "mixed"
 """Stands in place of a decimal mark, for rows from several files of which only some have decimal commas."""
 
 _INVISIBLE = " \t\r\n\v\f\u00a0\u2007\u2009\u200b\u200e\u200f\u202f\u3000\ufeff"
+"""The spaces and invisible characters that are stripped from both ends of a cell."""
 _SPECIAL_SPACES = "[\u00a0\u2007\u2009\u202f]"
 _FLOAT64_EXACT_INTEGERS = 2**53
+"""From this size on, a float64 cannot tell every whole number from the next."""
 _FLOAT32_EXACT_INTEGERS = 2**24
 _LONGEST_QUOTE = 60
 _LONGEST_SAMPLED_NUMBER = 39
@@ -59,8 +61,8 @@ def first_true(mask: pl.Series) -> int | None:
 def as_text(column: pl.Series) -> pl.Series:
     """Return a column of any type as stripped text, with null for a blank.
 
-    A whole number reads the same whatever its type, so that the id 7 in one file is the id 7.0 in another. A duration
-    is given in seconds.
+    A whole number gives the same text whether it is stored as an integer or a float: 7 and 7.0 both give "7", so ids
+    agree between files. A duration is given in seconds. A column of lists or objects raises `BadCellError`.
     """
     if column.dtype.is_integer():
         return column.cast(pl.String)
@@ -80,7 +82,11 @@ def as_text(column: pl.Series) -> pl.Series:
 
 
 def _tidied(text: pl.Series) -> pl.Series:
-    """Return text without the quirks of the program that wrote it. Each costly step has a cheap test before it."""
+    """Return text without the quirks of the program that wrote it.
+
+    `="007"` becomes 007, 1e+05 becomes 100000, accents and spaces take their standard Unicode form, and an empty cell
+    becomes null. Each step is costly, so a cheap test first checks whether any cell needs it.
+    """
     if text.str.starts_with('="').any():  # Exports write ="007" to keep a spreadsheet from dropping the zeros.
         text = text.str.replace(r'^="([^"]*)"$', "$1")
     if text.str.contains("e+", literal=True).any():
@@ -96,8 +102,9 @@ def _tidied(text: pl.Series) -> pl.Series:
 def _in_plain_digits(text: pl.Series) -> pl.Series:
     """Return the text with whole numbers that R wrote as 1e+05 written as 100000.
 
-    R does that only where it is exact and shorter, so a number that would be no longer in plain digits is left as it
-    is. So is one with more than four significant digits, which `%g` may have rounded.
+    R uses the exponent form only where it is exact and shorter than the plain digits. So a cell is left as it is if its
+    plain digits would be no longer, or if it has more than four significant digits: another program may have rounded
+    such a number.
     """
     is_exponent_form = text.str.contains(r"^[1-9](?:[.,]\d{1,3})?e\+(?:0[5-9]|1[0-4])$").fill_null(False)
     exponent_forms = text.set(~is_exponent_form, None)
@@ -143,9 +150,10 @@ def _grouped_pattern(mark: str) -> str:
 
 
 def evident_decimal_mark(rows: Sequence[Sequence[str]], separator: str) -> str | None:
-    """Return the decimal mark that a file's first rows show beyond doubt, or None.
+    """Return the decimal mark, "." or ",", that a file's first rows show beyond doubt, or None.
 
-    Where they hold no fractions at all, semicolons between the cells suggest a decimal comma.
+    A mark is shown by a cell such as 0.5 or 12,75, but not by an ambiguous one. If both marks are shown, the result is
+    None. If neither is, the result is "," where the `separator` between cells is a semicolon, and otherwise None.
     """
     cells = (cell.strip() for cell in chain.from_iterable(rows))
     unambiguous = [cell for cell in cells if len(cell) <= _LONGEST_SAMPLED_NUMBER and not re.match(_AMBIGUOUS, cell)]
@@ -164,7 +172,9 @@ def evident_decimal_mark(rows: Sequence[Sequence[str]], separator: str) -> str |
 def _decimal_mark_of_column(text: pl.Series, likely_mark: str | None) -> str:
     """Return the decimal mark of one column, or refuse a column that leaves it in doubt.
 
-    `likely_mark` is the mark that the start of the file shows, in any column.
+    The column's own unambiguous cells decide, if any has a mark. Otherwise `likely_mark` does, which is the mark that
+    the start of the file shows in any column, and failing that the mark is the point. If `likely_mark` is
+    `MIXED_MARKS`, any cell that is ambiguous or has a comma is refused.
     """
     is_ambiguous = text.str.contains(_AMBIGUOUS)
     if likely_mark == MIXED_MARKS:
@@ -183,7 +193,8 @@ def _decimal_mark_of_column(text: pl.Series, likely_mark: str | None) -> str:
         shows_mark = unambiguous.str.contains(f"[{mark}]|[{other_mark}].*[{other_mark}]")
         if (is_fraction | (is_grouped & shows_mark)).any():
             return mark
-    # The rest of the file can show that 1,234 is a fraction. That it is in thousands, the plan must say.
+    # An ambiguous cell is read as a fraction if it has the file's likely decimal mark. It is never guessed to be in
+    # thousands: for that, the plan must declare `decimal`.
     row = first_true(is_ambiguous & ~text.str.contains(likely_mark or ".", literal=True))
     if row is not None:
         raise DoubtfulDecimalError(row, f"holds {quote_cell(text[row])}, which may be a fraction or thousands.")
@@ -199,8 +210,9 @@ def as_numbers(
 ) -> pl.Series:
     """Return a column as Float64, with null where a cell is blank or is one of `missing_words`.
 
-    With `allow_percent`, 5% is read as 0.05. `declared_mark` is the plan's decimal mark, and `likely_mark` the one that
-    the start of the file shows.
+    Any other cell that is no number raises `NotANumberError`. With `allow_percent`, 5% is read as 0.05. `declared_mark`
+    is the decimal mark that the plan declares, and is used if it is given. Otherwise the mark is worked out from the
+    column and from `likely_mark`, the mark that the start of the file shows.
     """
     if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
         return column.cast(pl.Float64)

@@ -1,4 +1,10 @@
-"""Containers whose columns already have types: Arrow files, NumPy vectors of scores, and data frames."""
+"""Containers whose columns already have types: Arrow files, NumPy vectors of scores, and data frames.
+
+A `Container` is the reader of one file or data frame. Here its *spans* are ranges of rows that can be read
+independently, and the span None is all the rows. Its method `read` yields the named `columns` of a span as *chunks*
+(`RawChunk`) of about `BATCH_ROWS` rows, each with a `Place`: a function that names a row for a message. The argument
+`numbers`, which asks a reader of text to parse columns as floats, is not needed here.
+"""
 
 import os
 from collections.abc import Collection, Iterator, Sequence
@@ -129,7 +135,10 @@ class InMemoryFrame(Container):
         """For each column that cannot be trusted, the message of the error that is raised if it is read."""
 
     def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
-        """Yield a chunk for each batch of rows in the span. The table's first chunk counts the rows set aside."""
+        """Yield a chunk for each batch of rows in the span. The frame's first chunk carries the count of comment rows.
+
+        A column in `column_errors` raises its error, unless the span is `PREVIEW`, a mere look at the first rows.
+        """
         for name in columns:
             if name in self.column_errors and span is not PREVIEW:
                 raise InputError(self.column_errors[name])
@@ -156,7 +165,7 @@ def read_arrow_stream(path: Path) -> InMemoryFrame:
 
 
 class LazyQuery(Container):
-    """A Polars query, which runs again for each pass and is never held whole."""
+    """A Polars query, which runs again each time that the table is read, and is never held whole."""
 
     def __init__(self, name: str, query: pl.LazyFrame) -> None:
         self._query = query

@@ -1,10 +1,11 @@
 """What the readers of all file formats have in common.
 
 A *container* is one file or data frame that holds a table. It divides itself into *spans*, which can be read
-independently, so that threads or cluster workers can share them out. Reading a span yields *chunks* of rows.
+independently, so that threads or cluster workers can share them out. Reading a span yields *chunks*, each of which is
+one *batch* of about `BATCH_ROWS` consecutive rows.
 
-The *ledger* is the table of the results that accounts for every row of the input. A row that is read but not used is
-*set aside*, and counted there under a reason.
+The *plan* is the user's file of settings. The *ledger* is the table of the results that accounts for every row of the
+input. A row that is read but not used is *set aside*, and counted in the ledger under a reason.
 """
 
 import re
@@ -33,7 +34,9 @@ PREVIEW: FileSpan = (0, PREVIEW_ROWS)
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 _WANTED_SPANS = 16
+"""About how many spans a large container is divided into."""
 _LONGEST_CAUSE = 200
+"""The most characters of a library's error message that are quoted."""
 
 
 @dataclass(frozen=True)
@@ -47,11 +50,14 @@ class ReadOptions:
     declared_names: tuple[str, ...] | None = None
     """The names of the columns of a file that has no header."""
     layout: Layout | None = None
+    """The description of another tool's file format, if the plan names one such as "kaldi"."""
     sheet: str | None = None
+    """The name of the sheet to read, if the file is a workbook."""
     decimal: str | None = None
+    """The decimal mark, "." or ",", if the plan declares it."""
     encoding: str | None = None
     often_blank: frozenset[str] = frozenset()
-    """The folded names of the columns that are blank on most rows."""
+    """The names, folded by `fold_name`, of columns that are blank on most rows, so that a short row may lack them."""
 
 
 @dataclass(frozen=True)
@@ -110,15 +116,16 @@ class Container(ABC):
     decimal: str | None = None
     """The decimal mark, where the start of the file shows it."""
     numbered: bool = False
-    """Whether its columns `probe` and `reference` are only positions in a matrix, and not ids."""
+    """Whether it is a score matrix without ids, so that `probe` and `reference` hold row and column numbers."""
     notes: Collection[TableNote] = ()
     """What the user should know about how it was read. The collection may grow during reading."""
 
     @abstractmethod
     def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
-        """Yield these columns of the rows in a span, or of all rows if the span is None.
+        """Yield the named `columns` of the rows in a span, or of all rows if the span is None.
 
-        The columns that are also in `numbers` may be parsed as floats at once, where that is faster.
+        `numbers` names those of the columns that the caller will use as numbers. A container may parse them as floats
+        at once, where that is faster, or may leave them as text.
         """
 
 
@@ -133,10 +140,10 @@ def _fold_without_separators(name: str) -> str:
 
 
 def matching_columns(name: str, columns: Sequence[str]) -> list[str]:
-    """Return the columns that a name stands for.
+    """Return the columns whose name matches `name`, by the strictest of three comparisons that finds any.
 
-    Those with the same spelling are preferred. Failing that, case is ignored, and then hyphens, underscores and
-    spaces too.
+    The first asks for the same spelling. The second ignores case. The third also ignores hyphens, underscores and
+    spaces, so that `probe_id` matches "Probe ID". The list is empty if none of the three finds a column.
     """
     for normalise in (str.strip, fold_name, _fold_without_separators):
         wanted = normalise(name)
@@ -147,7 +154,11 @@ def matching_columns(name: str, columns: Sequence[str]) -> list[str]:
 
 
 def split_into_spans(start: int, stop: int, batch_size: int, most_batches: int = 8) -> list[FileSpan | None]:
-    """Split a range into spans of 1 to `most_batches` batches: enough to share out, and few enough to be cheap."""
+    """Divide the range from `start` to `stop` into consecutive spans, each a whole number of batches long.
+
+    `batch_size` is in the unit of the range, such as rows or bytes. The length of a span is chosen to give about
+    `_WANTED_SPANS` spans, but is at least one batch and at most `most_batches`. The last span may be shorter.
+    """
     batches_per_span = (stop - start) // (_WANTED_SPANS * batch_size)
     step = batch_size * min(max(batches_per_span, 1), most_batches)
     return [(offset, min(offset + step, stop)) for offset in range(start, stop, step)]
@@ -168,9 +179,10 @@ def rows_numbered_from(name: str, first_number: int) -> Place:
 
 @contextmanager
 def reading_as(name: str, kind: str, *errors: type[BaseException]) -> Iterator[None]:
-    """Turn a library's complaint about a file into an `InputError` that says it cannot be read as that `kind`.
+    """Within this context, turn a library's error into the `InputError` "<name>: cannot be read as <kind>".
 
-    The errors of Polars and of the operating system are always caught. `errors` are further classes to catch.
+    `name` is the file's name, and `kind` a format such as "Parquet". The errors of Polars and of the operating system
+    are always caught. `errors` are further classes to catch.
     """
     caught: tuple[type[BaseException], ...] = (*POLARS_ERRORS, OSError, *errors)
     try:

@@ -1,9 +1,11 @@
 """Dates and times as people write them.
 
-Most forms leave no doubt about which number is the day. A *year-last* date such as 01/02/2024 does, and its order is
-never guessed: either the plan gives it, or a day past 12 in the same column proves it.
+Most forms leave no doubt about which number is the day. A *year-last* date such as 01/02/2024 does leave doubt. Its
+*order*, "day_first" or "month_first", is never guessed: either the plan gives it, or a number above 12 in the same
+column proves it, as in 25/02/2024.
 
-Text is put in lower case before it is matched, so the patterns here are in lower case.
+Text is put in lower case before it is matched, so the patterns here are in lower case. Their named groups are called
+*fields*: `year`, `month`, `day`, `hour`, `minute`, `second`, and `half` for am or pm.
 """
 
 import re
@@ -24,6 +26,7 @@ COMPACT_DATETIME = (
 UNIX_TIME = r"^1\d{9}(?:\d{3}){0,3}(?:\.\d+)?$"
 """Seconds, milliseconds, microseconds or nanoseconds since 1970, for the years 2001 to 2033."""
 _UNIX_MICROSECOND_DIGITS = 16
+"""The digits of a Unix time in microseconds. Padding or cutting to this length converts from the other units."""
 _SPREADSHEET_DAY_NUMBER = r"^[1-7]\d{4}(?:[.,]\d+)?$"
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -37,7 +40,7 @@ _UNAMBIGUOUS_FORMS = (
     rf"(?:[a-z]+,? )?{_MONTH_NAME} {_DAY},? (?P<year>\d{{4}})",  # March 14th, 2024
 )
 _YEAR_LAST_FORM = r"(?P<day>\d{1,2})[-/.] ?(?P<month>\d{1,2})[-/.] ?(?P<year>\d{4}|\d\d)"
-"""Its first number is called `day` and its second `month`, until the order is known."""
+"""A year-last date. The pattern calls the first number `day` and the second `month`, whatever the true order."""
 _OPTIONAL_TIME = (
     r"(?:,?[ t]+(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?\s*(?P<half>[ap]m)?"
     r"\s*(?:z|utc|gmt|[-+]\d\d:?(?:\d\d)?)?)?"
@@ -77,17 +80,19 @@ def as_dates(column: pl.Series, order: DateOrder | None) -> pl.Series:
 
 
 def iso_days(text: pl.Series, order: DateOrder | None) -> pl.Series:
-    """Return the day of each cell as 2024-03-14, or null where the cell and `order` do not settle it.
+    """Return the day of each cell as 2024-03-14, or null where the cell is no date.
 
-    No cell's reading depends on another cell, so a cell reads the same in any batch.
+    If `order` is None, year-last dates give null too. Unlike `as_dates`, this never infers the order from other cells,
+    so a cell gives the same day whichever rows it is read with.
     """
     return _parse_datetimes(text, order).dt.strftime("%Y-%m-%d")
 
 
 def evident_date_order(text: pl.Series) -> DateOrder | None:
-    """Return the order of day and month that a day past 12 proves, or None.
+    """Return the order of day and month that the column's year-last dates prove, or None if they prove none.
 
-    A date such as 24/03/14 proves nothing, since it may start with its year.
+    A first number above 12 proves "day_first", and a second number above 12 proves "month_first". If both occur, or
+    neither, the result is None. So it is if every date is like 24/03/14, whose first number may be the year.
     """
     fields = _extract_fields(as_text(text).str.to_lowercase(), _YEAR_LAST_FORM)
     first_is_day = (fields["day"].cast(pl.Int32, strict=False) > 12).any()
@@ -100,20 +105,29 @@ def evident_date_order(text: pl.Series) -> DateOrder | None:
 
 
 def _may_start_with_year(fields: pl.DataFrame) -> bool:
-    """Return whether no year-last date ends in four digits, and each starts with a possible year of this century."""
+    """Return whether every date that was matched as year-last could start with its year instead, as 24/03/14 could.
+
+    Such a date ends in two digits, and starts with two digits that are a year from 2000 to the present one.
+    """
     first_number = pl.col("day")
-    could_be_year = (first_number.str.len_bytes() == 2) & (first_number.cast(pl.Int32, strict=False) <= _short_year())
+    could_be_year = (first_number.str.len_bytes() == 2) & (
+        first_number.cast(pl.Int32, strict=False) <= _two_digit_present_year()
+    )
     ends_in_two_digits = pl.col("year").str.len_bytes() == 2
     return bool(fields.select((could_be_year & ends_in_two_digits).all()).item())
 
 
-def _short_year() -> int:
+def _two_digit_present_year() -> int:
     """Return the last two digits of the present year."""
     return date.today().year % 100
 
 
 def _first_date_needing_order(cells: pl.Series) -> str | None:
-    """Return the first year-last cell whose meaning depends on the order, unless it is no date in either order."""
+    """Return the first year-last cell that cannot be read without knowing the order, or None.
+
+    Only a cell such as 03/03/2024, with two equal numbers and a four-digit year, needs no order. The result is also
+    None if the first cell that needs one is not a valid date in either order, so that it is reported as no date.
+    """
     fields = _extract_fields(cells.str.to_lowercase(), _YEAR_LAST_FORM)
     numbers_differ = fields["day"].cast(pl.Int32, strict=False) != fields["month"].cast(pl.Int32, strict=False)
     position = first_true(numbers_differ | (fields["year"].str.len_bytes() == 2))
@@ -167,11 +181,12 @@ def _datetimes_from_fields(fields: pl.DataFrame) -> pl.Series:
     """Return the dates and times that the columns of `_extract_fields` spell, with null where there is no such day."""
 
     def number(name: str) -> pl.Expr:
+        """Return a field as a number, or 0 where it is absent."""
         return pl.col(name).str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
 
     month = pl.col("month").replace(_MONTHS, [str(month_number) for month_number in range(1, 13)])
     # A year of two digits is of this century. One that would lie ahead, as a year of birth may, is left unread.
-    year_of_this_century = pl.when(number("year") <= _short_year()).then("20" + pl.col("year"))
+    year_of_this_century = pl.when(number("year") <= _two_digit_present_year()).then("20" + pl.col("year"))
     year = pl.when(pl.col("year").str.len_bytes() == 2).then(year_of_this_century).otherwise("year")
     midnight = pl.concat_str(year, month, "day", separator="-").str.to_datetime("%Y-%m-%d", strict=False)
 

@@ -1,8 +1,13 @@
-"""CSV, TSV and whitespace-separated text.
+"""Reading CSV, TSV and whitespace-separated text.
 
-The file is read in runs of whole lines, and there are two parsers. Polars is fast, but it reads some faults without
-complaint and cannot name a line. So where Polars objects, or its answer does not account for every separator, Python's
-csv module reads that run again, and either copes or names the line. Where both can read a run, they give the same rows.
+The file is read in *runs* of consecutive whole lines (`LineRun`), and each run becomes a `RawChunk`: a data frame, with
+a function that names the line of each row. A *short* row has fewer cells than the header.
+
+There are two parsers. Polars is fast, but it reads some faults without complaint and cannot name a line. So where
+Polars objects, or its answer does not account for every separator, Python's csv module reads that run again, and either
+copes or names the line. Where both can read a run, they give the same rows.
+
+A *layout* describes the files of another tool, if the plan names one. It may allow short rows.
 """
 
 import codecs
@@ -38,10 +43,11 @@ from evenmatch.read.formats.text import DOS_END_MARK, LineRun, TextFile, count_c
 _CSV_MODULE_ROWS = 50_000
 """How many rows of the csv module are held as Python lists at a time."""
 _COMMENT_LINE = re.compile(rb'\n[ \t"]*#(?!\d)')
+"""The start of a line that begins with #, unless a digit follows, as in the id #12."""
 
 
-class _OddRow(NamedTuple):
-    """A row that is not as wide as the header."""
+class _WrongWidthRow(NamedTuple):
+    """A row that has more or fewer cells than the header."""
 
     line: int
     """Its line within the run, from 0."""
@@ -69,7 +75,11 @@ class DelimitedFile(Container):
         self.spans = [None] if has_breaks_in_cells else self._file.spans(self._header.data_start)
 
     def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
-        """Yield a chunk for each run of lines, from the fastest parser that can be trusted with it."""
+        """Yield the named `columns` for each run of lines in a span, which is a range of bytes or None for all.
+
+        Polars is tried first, then Polars on the tidied lines, and last the csv module. The columns that are also in
+        `numbers` come as floats if the first attempt can parse them so, and otherwise as text.
+        """
         for run in self._file.runs(span, self._header.data_start):
             zero_offset = run.data.find(b"\0")
             if zero_offset >= 0:
@@ -89,7 +99,10 @@ class DelimitedFile(Container):
 
     @cached_property
     def _named_width(self) -> int:
-        """The number of columns up to the last that has a name. A separator at the end of each line adds one more."""
+        """The number of columns up to the last one that has a name in the header.
+
+        It is less than the number of columns if every line ends in a separator, which makes an unnamed last column.
+        """
         named = (number for number, name in enumerate(self.columns, 1) if name != UNNAMED.format(number))
         return max(named, default=len(self.columns))
 
@@ -131,7 +144,11 @@ class DelimitedFile(Container):
         return RawChunk(frame, lambda row: self._place(run, row), len(data))
 
     def _would_mislead_polars(self, data: bytes, has_quotes: bool) -> bool:
-        """Return whether the lines hold something that Polars would read without complaint, and wrongly."""
+        """Return whether the lines hold something that Polars would read without complaint, and wrongly.
+
+        These are a comment, a DOS end mark, a byte-order mark, a lone carriage return, a tab where whitespace separates
+        the cells, an unclosed quote, and a space before an opening quote.
+        """
         if b"#" in data and _COMMENT_LINE.search(b"\n" + data):
             return True
         if data.endswith(DOS_END_MARK.encode()):
@@ -157,8 +174,11 @@ class DelimitedFile(Container):
     def _may_have_blank_or_short_rows(
         self, frame: pl.DataFrame, data: bytes, numbers: Collection[str], has_quotes: bool
     ) -> bool:
-        """Return False if a few cheap tests show that every row of Polars' frame was whole."""
-        # Between whitespace, a null comes from a double space.
+        """Return whether Polars' frame may have a blank or a short row. False is certain; True calls for a full check.
+
+        `data` is the text that the frame was parsed from, and `numbers` names the columns that were parsed as floats.
+        """
+        # Where whitespace separates the cells, none can be blank, so a null means that Polars met a double space.
         if self._separator == WHITESPACE and _has_nulls(frame):
             return True
         # A blank row has no value in any column, so it is enough to look at one. Numbers are the cheapest.
@@ -172,9 +192,10 @@ class DelimitedFile(Container):
         return has_quotes or count_character(data, self._separator) != len(frame) * (frame.width - 1)
 
     def _without_blank_rows(self, frame: pl.DataFrame, run: LineRun, has_quotes: bool) -> RawChunk | None:
-        """Return Polars' frame without its blank rows, or None if any other row is short.
+        """Return Polars' frame as a chunk without its blank rows, or None if the run needs another parser.
 
-        Polars fills a short row with nulls, so the separators on every line are counted.
+        It needs one if a row that is not blank is short, or if Polars took a double space for a blank cell. Polars
+        fills a short row with nulls, so short rows are found by counting the separators on every line.
         """
         characters = np.frombuffer(run.data, np.uint8)
         is_separator = characters == ord(self._separator)
@@ -203,22 +224,22 @@ class DelimitedFile(Container):
         schema = dict.fromkeys(self.columns, pl.String)
         frames = [pl.DataFrame(schema=schema)]
         lines: list[int] = []
-        odd_rows: list[_OddRow] = []
+        wrong_rows: list[_WrongWidthRow] = []
         set_aside: Counter[str] = Counter()
         data_rows = self._data_rows(run, set_aside)
         while rows := list(islice(data_rows, _CSV_MODULE_ROWS)):
             lines += [line for line, _ in rows]
-            odd_rows += [_OddRow(line, len(cells)) for line, cells in rows if len(cells) != len(schema)]
+            wrong_rows += [_WrongWidthRow(line, len(cells)) for line, cells in rows if len(cells) != len(schema)]
             frames.append(pl.DataFrame([self._fit_to_header(cells) for _, cells in rows], schema=schema, orient="row"))
-        if odd_rows:
-            self._check_widths(odd_rows, run, columns, numbers)
+        if wrong_rows:
+            self._check_widths(wrong_rows, run, columns, numbers)
         return RawChunk(pl.concat(frames), lambda row: self._place(run, lines[row]), len(run.data), set_aside)
 
     def _data_rows(self, run: LineRun, set_aside: Counter[str]) -> Iterator[tuple[int, list[str]]]:
         """Yield the line within the run, from 0, and the cells of each row of data.
 
-        Blank rows, comments and repeats of the header are skipped. Rows that were commented out are counted in
-        `set_aside`.
+        Blank rows, comments and repeats of the header are skipped. A comment that is a whole row of data with a # in
+        front is also counted, by adding 1 to `set_aside["commented_out"]`.
         """
         text = self._file.decode(run.data).rstrip(DOS_END_MARK).replace("\ufeff", "")
         lines = [tidy_line(line, self._separator) for line in text.split("\n")]
@@ -247,7 +268,11 @@ class DelimitedFile(Container):
             ) from error
 
     def _has_shape_of_data(self, cells: Sequence[str]) -> bool:
-        """Return whether a row that starts with # is a whole row of the table, and not a remark."""
+        """Return whether a row that starts with # is a whole row of the table, and not a remark.
+
+        It must be as wide as the header. It must also fill several cells or, in a file with a header, be one word such
+        as #A1.
+        """
         if len(cells) != len(self.columns):
             return False
         if count_filled(cells) > 1:
@@ -257,14 +282,19 @@ class DelimitedFile(Container):
     def _starts_with_hash_id(self, cells: Sequence[str]) -> bool:
         """Return whether a row that starts with # is data whose first cell is an id such as #A1.
 
-        That is so only in a file with a header. Other tools' files have none, and those tools take it for a comment.
+        A # that is followed by a space or another # always starts a comment. So does any # in a file without a header,
+        since such files come from other tools, which take it for a comment.
         """
         if not self._header.cells or re.match(r"\s*#[#\s]", cells[0]):
             return False
         return self._has_shape_of_data(cells)
 
     def _check_multiline_row(self, lines: Sequence[str], run: LineRun, line: int) -> None:
-        """Refuse a row with line breaks in a quoted cell, if its first and last lines are whole rows by themselves."""
+        """Refuse a row with line breaks in a quoted cell, if its first and last lines are whole rows by themselves.
+
+        That is the sign of two stray quotes, which would swallow the rows between them. `lines` holds the row's lines,
+        and `line` is the position of the first of them in the run.
+        """
         separators_in_a_row = max(len(self.columns) - 1, 1)
         if min(lines[0].count(self._separator), lines[-1].count(self._separator)) >= separators_in_a_row:
             first_line = run.first_line() + line
@@ -286,7 +316,7 @@ class DelimitedFile(Container):
 
     @cached_property
     def _omitted_column(self) -> int | None:
-        """The position of the column that, by the layout, is left out of a row that is one cell short."""
+        """The position of the column that the layout says is missing from a row that is one cell short, or None."""
         layout = self._options.layout
         if layout is None or not layout.blank:
             return None
@@ -294,23 +324,29 @@ class DelimitedFile(Container):
         return self.columns.index(matches[0]) if matches else None
 
     def _check_widths(
-        self, odd_rows: Sequence[_OddRow], run: LineRun, columns: Sequence[str], numbers: Collection[str]
+        self, wrong_rows: Sequence[_WrongWidthRow], run: LineRun, columns: Sequence[str], numbers: Collection[str]
     ) -> None:
         """Refuse a row that is too long or lacks a cell that matters, and add a note about other short rows.
 
-        Some programs leave out a row's last cells where they are blank. That is not believed of a file that has no
-        header, or that stops in mid-line. Where only one row is short, it is not believed of a cell that is read.
+        The short rows that the layout provides for are accepted without a note. Other short rows may come from a
+        program that leaves out a row's last cells where they are blank. How far such a row must reach depends on how
+        likely it is to be damaged instead:
+
+        - To the last named column, if the file has no header, if no column names are expected of it, or if the run's
+          only row of the wrong width is a last line without a line break, as in a file that was cut short.
+        - Otherwise to the columns in `numbers` and the expected ones. If it is the run's only row of the wrong width,
+          it must also reach all of `columns`, which are those that are being read.
         """
         width = len(self.columns)
         layout = self._options.layout
-        is_only_one = len(odd_rows) == 1
-        stops_in_mid_line = is_only_one and odd_rows[0].line == run.data.count(b"\n")
+        is_only_one = len(wrong_rows) == 1
+        stops_in_mid_line = is_only_one and wrong_rows[0].line == run.data.count(b"\n")
         if stops_in_mid_line or self._header.cells is None or not self._options.expected_names:
             fewest_cells = self._named_width
         else:
             fewest_cells = self._fewest_cells({*numbers, *columns} if is_only_one else numbers)
 
-        for row in odd_rows:
+        for row in wrong_rows:
             if row.width < width and layout is not None and layout.ragged:
                 continue
             if row.width == width - 1 and self._omitted_column is not None and not stops_in_mid_line:
@@ -322,9 +358,10 @@ class DelimitedFile(Container):
                 self._file.notes.add(TableNote("Some rows", self._options.key, finding))
 
     def _fewest_cells(self, required: Collection[str]) -> int:
-        """Return how long a row must be to reach the required columns and those that the plan expects.
+        """Return how many cells a row must have to reach the `required` columns and those that the plan expects.
 
-        Columns that are often blank do not count. A row always needs two cells, if the table has as many.
+        Columns that are often blank, such as a duration, need not be reached. The result is at least 2, unless the
+        table has only one named column.
         """
         needed = {*required, *self._columns_called(self._options.expected_names)}
         needed -= self._columns_called(self._options.often_blank)
@@ -338,7 +375,7 @@ class DelimitedFile(Container):
             columns.update(matching_columns(name, self.columns))
         return columns
 
-    def _width_error(self, row: _OddRow, run: LineRun) -> InputError:
+    def _width_error(self, row: _WrongWidthRow, run: LineRun) -> InputError:
         """Return the error for a row that has too many or too few cells."""
         width = len(self.columns)
         noun = "cell" if row.width == 1 else "cells"

@@ -1,6 +1,11 @@
 """Working out how a file of delimited text is written, from its first lines: its separator and its header.
 
 The lines are split with each possible separator in turn, and the one that gives the most convincing table wins.
+
+A `Header` holds the column names, the line at which the data start, and two measures of how well it fits:
+`expected_name_count`, how many of its names the plan led us to expect, and `fitting_share`, the share of the rows below
+that are as wide as it. Its `cells` are None if the file has no header row, and the names were declared instead by the
+plan or by a *layout*, the description of another tool's files.
 """
 
 import csv
@@ -37,7 +42,7 @@ class Dialect:
 
 
 @dataclass(frozen=True)
-class _TrialSplit:
+class _CandidateSplit:
     """What the first lines look like when they are split with one separator."""
 
     separator: str
@@ -45,9 +50,10 @@ class _TrialSplit:
     rows: list[list[str]]
 
     def merit(self) -> tuple[float, ...]:
-        """Return a key that sorts a more convincing split after a less convincing one.
+        """Return a tuple that is larger for a more convincing split. It is empty if no header was found.
 
-        A split convinces if its header has the expected names, and the rows below are as wide as the header.
+        A split convinces if its header has the expected names, and the rows below are as wide as the header. The
+        tuple's first entry counts most, and each later one only breaks ties.
         """
         header = self.header
         if header is None:
@@ -55,18 +61,18 @@ class _TrialSplit:
         is_comma = self.separator == ","
         if header.cells is None:
             # If no row fits the declared names, prefer the split with most cells, for the sake of the error message.
-            most_cells = max(map(count_filled, self.rows)) if header.agreement == 0 else 0
-            return header.agreement, most_cells, is_comma
-        is_regular = header.agreement >= 0.5
+            most_cells = max(map(count_filled, self.rows)) if header.fitting_share == 0 else 0
+            return header.fitting_share, most_cells, is_comma
+        most_rows_fit = header.fitting_share >= 0.5
         has_several_columns = len(header.names) > 1
         return (
-            header.expected_names if is_regular else 0,
-            has_several_columns and is_regular,
-            header.expected_names,
-            round(header.agreement, 1),
-            -header.data_start,
+            header.expected_name_count if most_rows_fit else 0,
+            has_several_columns and most_rows_fit,
+            header.expected_name_count,
+            round(header.fitting_share, 1),
+            -header.data_start,  # A header nearer the top is better.
             has_several_columns,
-            is_comma and not has_several_columns,
+            is_comma and not has_several_columns,  # A file of one column is taken for CSV.
         )
 
 
@@ -91,8 +97,8 @@ def find_dialect(lines: list[str], options: ReadOptions, name: str) -> Dialect:
         header = find_header(rows, options)
         if header is not None and header.cells is not None:
             header = _with_unnamed_first_column(header, lines, rows, options)
-        splits.append(_TrialSplit(separator, header, rows))
-    best = max(splits, key=_TrialSplit.merit)
+        splits.append(_CandidateSplit(separator, header, rows))
+    best = max(splits, key=_CandidateSplit.merit)
     header = check_header(best.header, best.rows, name, options.key)
     return Dialect(best.separator, header, best.rows[header.data_start :])
 
@@ -105,7 +111,8 @@ def _has_content(line: str) -> bool:
 def _bare_scores_dialect(lines: list[str], options: ReadOptions, name: str) -> Dialect | None:
     """Return the dialect of a file with one number to a line and no header, or None if it is not such a file.
 
-    Only the first value must be a number, since words among the others may stand for failures.
+    Only the first value must be a number, since words among the others may stand for failed comparisons. A first line
+    of 0 above fractions is an error, because pandas writes 0 as the header of an unnamed column.
     """
     indices = [index for index, line in enumerate(lines) if _has_content(line)]
     cells = [lines[index].strip() for index in indices]
@@ -118,13 +125,14 @@ def _bare_scores_dialect(lines: list[str], options: ReadOptions, name: str) -> D
             f'If it is a header, change it to {LONE_COLUMN}. If it is a score, set {key} = ["{LONE_COLUMN}"].',
             key=key,
         )
-    return Dialect(",", Header((LONE_COLUMN,), indices[0], agreement=1.0), [[cell] for cell in cells])
+    return Dialect(",", Header((LONE_COLUMN,), indices[0], fitting_share=1.0), [[cell] for cell in cells])
 
 
 def _with_unnamed_first_column(header: Header, lines: list[str], rows: list[list[str]], options: ReadOptions) -> Header:
     """Return the header with a column added in front, if every row has a first cell that the header does not name.
 
-    R writes its quoted row numbers in that way, and a matrix may lack its corner. Any other header is returned as is.
+    This is done for two kinds of file only: one from R, whose rows start with a quoted row number, and a score matrix,
+    whose header may lack the top left cell. Any other header is returned as it is.
     """
     cells = header.cells or ()
     rows_below = [row for row in rows[header.data_start :] if count_filled(row)]
@@ -135,7 +143,7 @@ def _with_unnamed_first_column(header: Header, lines: list[str], rows: list[list
     has_extra_cell = all(len(row) == len(cells) + 1 for row in rows_below)
     # An extra cell that is always blank is only a separator at the end of each line.
     if has_extra_cell and any(row[-1].strip() for row in rows_below):
-        return replace(header, names=distinct_names(("", *cells)), agreement=1.0)
+        return replace(header, names=distinct_names(("", *cells)), fitting_share=1.0)
     return header
 
 
@@ -152,8 +160,8 @@ def tidy_line(line: str, separator: str) -> str:
 def _split_lines(lines: list[str], separator: str) -> list[list[str]]:
     """Split lines into cells, with one row for each line, so that a row's index gives its line number.
 
-    A row with line breaks in its cells stands at its last line, after empty rows. A line that cannot be split is one
-    cell.
+    If a quoted cell makes a row run over several lines, its cells are put at the index of its last line, and its
+    earlier lines give empty lists. A line that cannot be split becomes a row of one cell.
     """
     lines = [tidy_line(line, separator) for line in lines]
     rows: list[list[str]] = []

@@ -1,7 +1,11 @@
 """Finding the header among the first rows of a text file or a sheet.
 
-People put titles, comments and blank rows above a header, and some files have none. Here a *row* is a list of cells,
-as text, and the *body* is the rows that are neither blank nor comments, the header included.
+People put titles, comments and blank rows above a header, and some files have none. Here a *row* is a list of cells, as
+text, and `body` holds the indices of the rows that are neither blank nor comments, the header included.
+
+The *expected names* are the column names that the plan leads us to look for, such as "score". For a file without a
+header, the *declared names* are its column names in order. They come from the plan, or from a `Layout`, which describes
+the files of another tool.
 """
 
 import re
@@ -32,10 +36,10 @@ class Header:
     names: tuple[str, ...]
     data_start: int
     """How many rows come before the data, the header's own row included."""
-    expected_names: int = 0
+    expected_name_count: int = 0
     """How many of its names the plan led us to expect."""
-    agreement: float = 0
-    """The share of the following rows that are as wide as the header. A shorter row may count half."""
+    fitting_share: float = 0
+    """The share, from 0 to 1, of the rows below that are as wide as the header. A shorter row may count half."""
     cells: tuple[str, ...] | None = None
     """The header's row as it is written, or None if the file has no header and the names come from elsewhere."""
 
@@ -67,9 +71,10 @@ def _filled_width(cells: Cells) -> int:
 
 
 def distinct_names(cells: Cells) -> tuple[str, ...]:
-    """Return a distinct column name for each cell of a header.
+    """Return a distinct column name for each cell of a header. A blank cell is named by its column's number.
 
-    A repeated name gets trailing spaces. Names are matched without those, so asking for it is found ambiguous.
+    A name that is repeated gets one more trailing space each time. Trailing spaces are ignored when a column is looked
+    up, so a search for that name finds all the repeats and can report that it is ambiguous.
     """
     times_seen: Counter[str] = Counter()
     names = []
@@ -83,8 +88,9 @@ def distinct_names(cells: Cells) -> tuple[str, ...]:
 def find_header(rows: Sequence[Cells], options: ReadOptions) -> Header | None:
     """Return the header of a table, given its first rows, or None if they hold nothing.
 
-    Unless the plan declares the names, the header is the row with most of the expected names. If no row has any, it
-    is the first row that is about as full as the others.
+    Unless the names are declared, the header is the row that has the largest number of expected names. If no row has
+    any, or that row is only a title of one cell, the header is the first row that fills more than half as many cells as
+    the rows usually do.
     """
     body = [index for index, cells in enumerate(rows) if count_filled(cells) and not is_comment(cells)]
     if options.declared_names is not None:
@@ -99,14 +105,14 @@ def find_header(rows: Sequence[Cells], options: ReadOptions) -> Header | None:
             return None
         header_index = next(index for index in body if _is_full_enough(rows[index], usual_filled))
         cells = rows[header_index]
-    expected_names = _count_expected(cells, options)
+    expected_name_count = _count_expected(cells, options)
 
     rows_below = [rows[index] for index in body if index > header_index]
     widths = {len(row) for row in rows_below}
     if len(widths) == 1 and _filled_width(cells) <= min(widths):
         cells = cells[: min(widths)]  # The header alone may end in a separator.
-    agreement = _agreement(rows_below, len(cells), allow_short=expected_names > 0)
-    return Header(distinct_names(cells), header_index + 1, expected_names, agreement, tuple(cells))
+    fitting_share = _fitting_share(rows_below, len(cells), allow_short=expected_name_count > 0)
+    return Header(distinct_names(cells), header_index + 1, expected_name_count, fitting_share, tuple(cells))
 
 
 def _commonest(values: Sequence[int]) -> int:
@@ -121,9 +127,10 @@ def _count_expected(cells: Cells, options: ReadOptions) -> int:
 def _row_with_most_expected_names(
     rows: Sequence[Cells], body: Sequence[int], options: ReadOptions
 ) -> tuple[int, Cells]:
-    """Return the index and the cells of the first row that has most of the expected names.
+    """Return the index and the cells of the row with the largest number of expected names. The first wins a tie.
 
-    A comment can be that row, since NumPy writes its header as one, if it stands above the body and is as wide.
+    NumPy writes its header as a comment. So a comment is a candidate too, both with and without its #, if it stands
+    above the body and has as many cells as the body's first row.
     """
     candidates: list[tuple[int, Cells]] = []
     for index, row in enumerate(rows[: MAX_PREAMBLE_LINES + 1]):
@@ -149,8 +156,11 @@ def _is_full_enough(cells: Cells, usual_filled: int) -> bool:
     return count_filled(cells) > usual_filled / 2 or heads_narrow_matrix
 
 
-def _agreement(rows: Sequence[Cells], width: int, allow_short: bool) -> float:
-    """Return the share of rows that have `width` cells. With `allow_short`, a shorter row of several counts half."""
+def _fitting_share(rows: Sequence[Cells], width: int, allow_short: bool) -> float:
+    """Return the share of the rows that have `width` cells, or 1 if there are no rows.
+
+    With `allow_short`, a shorter row counts half, provided that it has at least two cells.
+    """
     if not rows:
         return 1.0
     fitting = 0.0
@@ -163,13 +173,17 @@ def _agreement(rows: Sequence[Cells], width: int, allow_short: bool) -> float:
 
 
 def _declared_header(rows: Sequence[Cells], body: Sequence[int], names: Cells, layout: Layout) -> Header | None:
-    """Return the header of a file whose column names come from the plan or from a layout."""
+    """Return the header of a file whose column names are declared, or None if the file has no rows.
+
+    A `ragged` layout lets each row stop after any cell. Under any other, the last `layout.optional` names are dropped
+    as far as the rows usually lack those columns, and a first row that spells out the names is not taken for data.
+    """
     if not body:
         return None
     body_rows = [rows[index] for index in body]
     if layout.ragged:
         fitting = sum(1 for row in body_rows if 1 < _filled_width(row) <= len(names))
-        return Header(distinct_names(names), body[0], agreement=fitting / len(body))
+        return Header(distinct_names(names), body[0], fitting_share=fitting / len(body))
 
     usual_width = _commonest([_filled_width(row) for row in body_rows])
     if len(names) - layout.optional <= usual_width < len(names):
@@ -179,10 +193,10 @@ def _declared_header(rows: Sequence[Cells], body: Sequence[int], names: Cells, l
     if [fold_name(cell) for cell in body_rows[0]] == [fold_name(name) for name in names]:
         data_start = body[0] + 1  # The file has a header after all, with just these names.
     else:
-        # A whole row that was commented out counts as data here, so that the ledger gets to count it.
+        # The data start at any whole row that was commented out, so that it is counted among the rows left out.
         whole_rows = (index for index in range(body[0]) if len(names) == count_filled(rows[index]) > 1)
         data_start = next(whole_rows, body[0])
-    return Header(distinct_names(names), data_start, agreement=fitting / len(body))
+    return Header(distinct_names(names), data_start, fitting_share=fitting / len(body))
 
 
 def check_header(header: Header | None, rows: Sequence[Cells], name: str, key: str) -> Header:
@@ -209,10 +223,11 @@ def check_header(header: Header | None, rows: Sequence[Cells], name: str, key: s
 
 
 def _data_row_above(header: Header, rows: Sequence[Cells]) -> int | None:
-    """Return the index of a row above the header that looks like data, or None.
+    """Return the index of the first row above the header that looks like data, or None.
 
-    Such a row is as full as the first row of data, and has its numbers in the same columns. Where the data have no
-    numbers, a title could look like that too, so it takes several such rows.
+    Such a row fills at least as many cells as the first row of data, and has its numbers in the same columns. Where the
+    data have no numbers, a title could look like that too. Then there must be more than `_MOST_TITLE_ROWS_LIKE_DATA`
+    such rows.
     """
     first_data_row = next((row for row in rows[header.data_start :] if count_filled(row)), None)
     if header.cells is None or first_data_row is None:

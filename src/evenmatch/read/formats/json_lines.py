@@ -1,7 +1,8 @@
 """JSON Lines: a text file with one JSON object to a line, whose keys are the table's columns.
 
-Polars parses each run of lines. Where it objects or passes over a line, Python's json module parses that run again,
-and either copes or names the line. It copes, for one, with the NaN and Infinity that Python itself writes.
+The file is read in *runs* of consecutive whole lines (`LineRun`). Polars parses each run. Where it objects or skips a
+line, Python's json module parses that run again, and either copes or names the line. For example, only the json module
+reads the NaN and Infinity that Python itself writes.
 """
 
 import json
@@ -34,7 +35,7 @@ class JsonLinesFile(Container):
         self.spans = self._file.spans(0)
 
     def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
-        """Yield a chunk for each run of lines."""
+        """Yield the named `columns`, as text, for each run of lines in a span: a range of bytes, or None for all."""
         self._check_one_spelling(columns)
         schema = dict.fromkeys(columns, pl.String)
         for run in self._file.runs(span, 0, respect_quotes=False):

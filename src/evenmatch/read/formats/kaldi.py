@@ -30,7 +30,7 @@ _START_BYTES = 10_000
 class ScriptEntry(NamedTuple):
     """One line of a script: a sample id, and the archive and byte offset of its vector."""
 
-    key: str
+    sample_id: str
     file: str
     offset: int
 
@@ -47,7 +47,10 @@ def kaldi_kind(path: Path) -> str | None:
 
 
 def read_script(path: Path) -> list[ScriptEntry]:
-    """Return the entries of a script. Kaldi also allows commands and slices in one, and those are refused."""
+    """Return the entries of a script.
+
+    Kaldi also lets an entry be a shell command, or a slice of a matrix such as `feats.ark:7[0:9]`. Both are refused.
+    """
     with reading_as(str(path), "a Kaldi script", UnicodeError):
         lines = path.read_text("utf-8-sig").splitlines()
     entries = []
@@ -77,8 +80,8 @@ def read_entries(entries: Iterable[ScriptEntry]) -> list[tuple[str, Floats]]:
     for file, entries_in_file in groupby(entries, lambda entry: entry.file):
         data = _map_archive(Path(file), file)
         for entry in entries_in_file:
-            vector, _ = _read_vector(data, entry.offset, file, entry.key)
-            vectors.append((entry.key, vector))
+            vector, _ = _read_vector(data, entry.offset, file, entry.sample_id)
+            vectors.append((entry.sample_id, vector))
     return vectors
 
 
@@ -103,7 +106,10 @@ def _map_archive(path: Path, name: str) -> memoryview:
 
 
 def _read_vector(data: memoryview, offset: int, name: str, sample_id: str) -> tuple[Floats, int]:
-    """Return the vector that starts at a byte offset of an archive, and the offset at which it ends."""
+    """Return the vector that starts at a byte offset of an archive, and the offset at which it ends.
+
+    The archive's `name` and the vector's `sample_id` are only for the error that is raised if no vector is there.
+    """
     try:
         header = _BINARY_VECTOR.match(data, offset)
         if header:

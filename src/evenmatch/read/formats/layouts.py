@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 ATTACK_COLUMNS = ("probe_attack_type", "attack_type", "attack", "is_attack", "spoof", "is_spoof", "pai")
-"""The columns that mark a presentation attack. Attacks often come in a file of their own, so in those of a table's
-files that lack such a column, it is taken as blank."""
+"""The names of columns that mark a presentation attack. Attacks often come in a file of their own, so if only some of a
+table's files have such a column, it is taken as blank in the others."""
 
 
 @dataclass(frozen=True)
@@ -22,17 +22,17 @@ class Layout:
     optional: int = 0
     """How many of the last `columns` a file may lack."""
     ragged: bool = False
-    """Whether each row may stop after any cell."""
+    """Whether rows may differ in length, each stopping after any cell."""
     blank: str | None = None
-    """The column that a row lacks if it is one cell short. Between whitespace, a blank cell leaves no trace."""
+    """The column that a row lacks if it is one cell short. A blank cell cannot be seen where spaces separate cells."""
     subject_pattern: str | None = None
     """A regular expression that takes the subject id out of the tool's sample ids."""
     attack_in: str | None = None
-    """A column of ids in which a presentation attack has the word `attack` or `spoof`."""
+    """The name of a column of ids in which the word `attack` or `spoof` marks a presentation attack."""
     header: Mapping[str, str] = field(default_factory=dict)
-    """For a file with a header: the tool's name for a column, by evenmatch's name."""
+    """For a file with a header: a mapping from evenmatch's name for a column to the tool's name."""
     also: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """What other versions of the tool call the columns of sample ids, by evenmatch's name."""
+    """A mapping from `probe` and `reference` to what other versions of the tool call those columns of sample ids."""
     needs: tuple[str, ...] = ()
     """The columns that the header must have, by the tool's names."""
     success: Mapping[str, int] = field(default_factory=dict)
@@ -64,6 +64,7 @@ _LAYOUTS = (
     Layout("voxceleb", ("mated", "reference", "probe", "score"), optional=1, subject_pattern="^([^/]+)/"),
     Layout("ijb", ("reference", "probe", "mated", "score"), optional=1),
     Layout("sasv", ("reference_subject", "probe", "attack_type", "mated", "score"), optional=1),
+    # A cell's meaning in LFW's list of pairs depends on the length of its row, so the cells are only numbered here.
     Layout("lfw", ("cell 1", "cell 2", "cell 3", "cell 4", "cell 5"), ragged=True),
     Layout("speechbrain", ("reference", "probe", "mated", "score")),
     Layout("pyeer", ("probe", "reference", "score")),

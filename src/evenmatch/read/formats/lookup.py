@@ -8,23 +8,29 @@ import polars as pl
 from evenmatch._arrays import Ints
 
 _FEW_VALUES = 4
-"""Up to so many values, as in a column of labels, are found faster by comparing the column with each."""
+"""With at most this many distinct values, comparing the column with each is faster than building a hash table."""
 _FEWEST_SLOTS_PER_VALUE = 4
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 """An odd constant: 2**64 over the golden ratio, as in Fibonacci hashing."""
 
 
 class ValueLookup:
-    """An exact hash table of known values, which is built once and asked by every batch.
+    """A hash table of known values, which is built once and then searched for every batch of rows.
 
-    Polars builds the table of a join or an Enum cast again for each call, which with a million subjects takes ten
-    times as long as reading the batch. Here a value's hash picks a slot, which holds the position of one candidate.
-    A known value that loses its slot to another is *displaced*, and is found by binary search among the displaced
-    hashes. In the end Polars compares the values themselves, so that equal hashes never make a false match.
+    Polars builds the table of a join or an Enum cast again for each call, which with a million subjects takes ten times
+    as long as reading the batch.
+
+    Here the known values' 64-bit hashes are all different, because the seed is chosen so. A hash picks a *slot* of an
+    array, and the slot holds the position of one known value. Where several known values pick the same slot, one gets
+    it and the others are *displaced*. Those are found by binary search in their sorted hashes. Finally the value that
+    was found is compared with the cell itself, so an unknown cell with an equal hash is never a match.
     """
 
     def __init__(self, values: pl.Series, positions: Ints) -> None:
-        """Index the entries of `values` at these positions. There must be at least one, and no value twice."""
+        """Make the entries of `values` at these `positions` the known values.
+
+        There must be at least one, and they must all differ. `find` returns positions in the whole of `values`.
+        """
         self._values = values
         known = values.gather(positions)
         self._seed = next(seed for seed in count() if known.hash(seed).n_unique() == len(known))
@@ -50,7 +56,7 @@ class ValueLookup:
         return slots
 
     def find(self, column: pl.Series) -> Ints:
-        """Return each cell's position among the values, or -1 if it is unknown. The column must be of their type."""
+        """Return each cell's position in `values`, or -1 if it is not a known value. The types must be the same."""
         hashes = column.hash(self._seed).to_numpy()
         positions: Ints = self._position_in_slot[self._slots(hashes)].astype(np.intp)
         missed = np.flatnonzero(self._hashes[positions] != hashes)
@@ -62,9 +68,10 @@ class ValueLookup:
 
 
 def distinct_rows(column: pl.Series) -> tuple[Ints, Ints]:
-    """Number a column's distinct values in the order in which they appear.
+    """Number a column's distinct values from 0, in the order in which they appear.
 
-    Returns the first row of each distinct value, and for every row the number of its value.
+    Returns `(first_rows, codes)`: the first row of each distinct value, and for every row the number of its value. For
+    the column a, b, a, c they are [0, 1, 3] and [0, 1, 0, 2].
     """
     first_rows = column.arg_unique().sort().to_numpy().astype(np.intp)
     if len(first_rows) > _FEW_VALUES:

@@ -1,4 +1,4 @@
-"""A table in Markdown, as a model's page or a README has it. The page must hold just one table."""
+"""Reading a table in Markdown, such as one of results in a README. The page must hold just one table."""
 
 import re
 from itertools import takewhile
@@ -20,22 +20,22 @@ _MARKUP = re.compile(r"(\*{1,3}|_{1,2}|`)(?P<marked>.+?)\1|\[(?P<linked>[^\]]*)\
 
 
 def has_markdown_table(start: str) -> bool:
-    """Return whether the start of a text holds a Markdown table. Its last line may be cut short, so it is ignored."""
+    """Return whether the start of a text holds a Markdown table. The last line is ignored, as it may be cut short."""
     whole_lines = start.replace("\r", "\n").rpartition("\n")[0]
     return _HEADER_RULE.search(whole_lines) is not None
 
 
 def read_markdown(path: Path, options: ReadOptions) -> InMemoryFrame:
-    """Read the one table of a Markdown page. Its rows are numbered by their lines."""
+    """Read the one table of a Markdown page, with every cell as text. Messages give a row's line as its number."""
     file = TextFile(path, options)
     lines = _all_lines(file)
-    rules = [index for index in range(1, len(lines)) if _HEADER_RULE.match(lines[index])]
-    if len(rules) != 1:
+    rule_lines = [index for index in range(1, len(lines)) if _HEADER_RULE.match(lines[index])]
+    if len(rule_lines) != 1:
         raise InputError(
-            f"{path}: it holds {len(rules)} Markdown tables.", "Copy the one to read into a file of its own."
+            f"{path}: it holds {len(rule_lines)} Markdown tables.", "Copy the one to read into a file of its own."
         )
-    names = distinct_names(_split_cells(lines[rules[0] - 1]))
-    start = rules[0] + 1
+    names = distinct_names(_split_cells(lines[rule_lines[0] - 1]))
+    start = rule_lines[0] + 1
     rows = [_split_cells(line) for line in takewhile(lambda line: "|" in line, lines[start:])]
     stop = start + len(rows)
 

@@ -1,7 +1,13 @@
 """Score matrices, with a row for each probe and a column for each reference, read as a table of trials.
 
 There are two kinds: any table with ids along its top and its left side, and the binary matrix of the OpenBR toolkit.
-Both give the columns `probe`, `reference` and `score`. A matrix's cells are numbered from 0, row by row.
+Both give one row of trials for each cell of the matrix, with the columns `probe`, `reference` and `score`. A matrix's
+cells are numbered from 0, row by row. An OpenBR matrix may have a *mask*: a second file of the same shape, which marks
+each cell as mated, non-mated or to be ignored.
+
+Each kind is a `Container`, the reader of one file. Its `read` yields the named `columns` of a *span*, a part of the
+file, in *chunks* (`RawChunk`). A chunk holds a data frame, a `Place` (a function that says where a row came from), and
+`set_aside`, which counts by reason the rows that were read and left out.
 """
 
 import re
@@ -50,6 +56,7 @@ class LabelledMatrix(Container):
     """A table whose first column names the probes, and whose header names the references."""
 
     def __init__(self, table: Container) -> None:
+        """Wrap the reader of the file as an ordinary table. A reference id that is blank or repeated is refused."""
         self._table = table
         self._references = as_text(pl.Series(table.columns[1:], dtype=pl.String))
         self.name = table.name
@@ -72,13 +79,13 @@ class LabelledMatrix(Container):
             )
 
     def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
-        """Yield a row for each cell of the matrix's rows in the span."""
+        """Yield a trial for each score in the span, which is a span of the underlying table."""
         all_columns = self._table.columns
         for chunk in self._table.read(span, all_columns, frozenset(all_columns[1:])):
             yield from self._unpivot(chunk, columns)
 
     def _unpivot(self, chunk: RawChunk, columns: Sequence[str]) -> Iterator[RawChunk]:
-        """Yield the cells of some rows of the matrix, a batch at a time, as rows of trials."""
+        """Yield a trial for each score in a chunk of the matrix's rows, in chunks of about `BATCH_ROWS` trials."""
         probes, *score_columns = EncodedFrame(chunk.frame, chunk.dictionaries).decoded.get_columns()
         width = len(self._references)
         is_numeric = all(column.dtype.is_numeric() for column in score_columns)
@@ -104,7 +111,11 @@ class LabelledMatrix(Container):
             yield RawChunk(frame, partial(self._place, chunk.place, start * width), set_aside=set_aside)
 
     def _place(self, place_of_row: Place, first_cell: int, trial: int) -> str:
-        """Name the matrix's row and column for a trial of a batch that starts at `first_cell`."""
+        """Say where a trial's score stands in the matrix, for a message.
+
+        `place_of_row` names a row of the matrix's chunk. `trial` is a position in a chunk of trials, whose first trial
+        is the cell `first_cell` of the matrix's chunk.
+        """
         row, column = divmod(first_cell + trial, len(self._references))
         return f"{place_of_row(row)}, under {quote_cell(self._references[column])}"
 
@@ -153,10 +164,10 @@ class OpenBrMatrix(Container):
     """An OpenBR matrix. Its mask, if it has one, gives a column `mated` and says which cells to ignore."""
 
     def __init__(self, path: Path, mask: Path | None, id_lists: Sequence[pl.Series], key: str) -> None:
-        """Open a matrix whose key in the plan is `key`.
+        """Open a matrix and its mask, if it has one. `key` is where the plan names the matrix, for messages.
 
-        `id_lists` holds the ids of the probes and those of the references. If it is empty, a probe's id is the number
-        of its row, and a reference's that of its column.
+        `id_lists` holds two lists: the ids of the probes, and then those of the references. If it is empty, a probe's
+        id is the number of its row, and a reference's id the number of its column, both from 1.
         """
         self._scores = _OpenBrFile.open(path, b"F")
         self._mask = None if mask is None else _OpenBrFile.open(mask, b"B")
@@ -181,7 +192,7 @@ class OpenBrMatrix(Container):
         self.spans = split_into_spans(0, self.rows, BATCH_ROWS)
 
     def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
-        """Yield a row for each cell in the span, apart from those that the mask ignores, which are set aside."""
+        """Yield a trial for each cell in the span. Cells that the mask ignores are only counted, as "masked"."""
         for start, stop in batch_ranges(span, self.rows):
             marks = self._mask_marks(start, stop)
             kept = np.flatnonzero(marks != _IGNORED)
@@ -198,7 +209,7 @@ class OpenBrMatrix(Container):
             yield RawChunk(frame, partial(self._place, cells), set_aside={"masked": ignored} if ignored else {})
 
     def _mask_marks(self, start: int, stop: int) -> NDArray[Any]:
-        """Return what the mask says of a range of cells. Without a mask, no cell is ignored."""
+        """Return `_MATED`, `_NON_MATED` or `_IGNORED` for each cell of a range. With no mask, all are `_NON_MATED`."""
         if self._mask is None:
             return np.full(stop - start, _NON_MATED)
         marks = self._mask.read_cells(start, stop)

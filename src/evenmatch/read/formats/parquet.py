@@ -1,8 +1,11 @@
 """Parquet files, read with pyarrow.
 
-A Parquet file is stored in *row groups*, and in each of them a text column is usually stored as a dictionary of its
-distinct values and a code for each row. Those codes are passed on as they are, so that an id is looked up once for
-each group and not once for each row. Small row groups are joined into *blocks* of about one batch.
+A Parquet file is stored in *row groups*, and in each of them a text column is usually stored as a *dictionary* of its
+distinct values and a *code* for each row, its position in the dictionary. Those codes are passed on as they are, so
+that an id is looked up once for each row group and not once for each row.
+
+Small row groups are joined into *blocks* of about one *batch*, which is `BATCH_ROWS` rows. A *span* is a range of
+blocks that one thread reads, and a *chunk* (`RawChunk`) is the data frame of one batch, with its dictionaries.
 """
 
 import math
@@ -34,10 +37,11 @@ from evenmatch.read.formats.container import (
 )
 
 _FEWEST_CODED_ROWS = 50_000
-"""A batch ends where its dictionary does, so smaller row groups are read as plain text, several to a batch."""
+"""Row groups with fewer rows are read as plain text. Read as codes, each would make a small batch of its own, because a
+batch can have only one dictionary for a column."""
 _MOST_CODED_BYTES_PER_ROW = 8
-"""A column that takes more has few repeats or was partly stored without its dictionary, and coding it would cost more
-than looking each row up."""
+"""A column that takes this many bytes for each row is read as plain text. It has few repeated values, or was partly
+stored without its dictionary, so making codes for it would cost more than looking each row up."""
 _MOST_BLOCK_ROWS = BATCH_ROWS * 1.1
 """Row groups are joined while the block stays within this size. A single group may be larger."""
 _BUFFER_BYTES = 1 << 22
@@ -45,7 +49,7 @@ _BUFFER_BYTES = 1 << 22
 
 
 def open_parquet(path: Path) -> Container:
-    """Open a Parquet file with pyarrow, or with Polars if it has a type that pyarrow lacks, as 128-bit integers."""
+    """Open a Parquet file with pyarrow, or with Polars if it has a type that pyarrow lacks, such as Int128."""
     try:
         return ParquetRowGroups(path)
     except InputError as error:
@@ -88,7 +92,10 @@ class ParquetRowGroups(Container):
         return {name: value for name, value in vars(self).items() if name != "_metadata"}
 
     def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
-        """Yield the rows of each block in the span, in chunks of about equal size."""
+        """Yield the named `columns` of each block in the span, in chunks of about equal size.
+
+        The span None is the whole file, and the constant `PREVIEW` asks for one short chunk from its start.
+        """
         edges = self._block_edges if span is None else self._block_edges[span[0] : span[1] + 1]
         with self._reading(), pa.OSFile(str(self._path)) as file:
             for first_group, stop_group in pairwise(edges):
@@ -132,6 +139,8 @@ def _block_edges(group_starts: Sequence[int]) -> list[int]:
     """Return the first row group of each block, and then the number of groups.
 
     `group_starts` holds the first row of each group, and then the number of rows.
+
+    So block i holds the row groups from `edges[i]` up to, but not including, `edges[i + 1]`.
     """
     groups = len(group_starts) - 1
     edges = [0]
@@ -143,7 +152,10 @@ def _block_edges(group_starts: Sequence[int]) -> list[int]:
 
 
 def _as_chunk(record_batch: Any, columns: Sequence[str], place: Place) -> RawChunk:
-    """Check pyarrow's batch of rows, and hand it to Polars with its dictionaries kept apart."""
+    """Return pyarrow's batch of rows as a chunk, after checking that its arrays are not damaged.
+
+    A coded column stays as codes in the chunk's frame, and its values go in the chunk's `dictionaries`.
+    """
     stored = {}
     dictionaries = {}
     for column in columns:

@@ -1,8 +1,12 @@
 """What a table needs when it comes in several files: columns from each file's path, and no file counted twice.
 
-A path gives a column through a *partition* folder such as `device=webcam`, or through a named group of the plan's
-`path_pattern`. A *copy* is a file with the same content as an earlier one, as when a glob also matches a backup or a
-packed twin.
+A path gives a column through a *partition*, a folder with a name such as `device=webcam`, or through a named group of
+the plan's `path_pattern`. A *copy* is a file with the same content as an earlier one, as when a glob also matches a
+backup or a compressed version of a file.
+
+A `Container` is the reader of one file. Its `read` yields the rows of a *span*, a part of the file, in *chunks*. A
+chunk also counts the rows that were *set aside*: read and left out. The results report those counts by reason, in a
+table called the *ledger*.
 """
 
 import hashlib
@@ -25,10 +29,10 @@ _QUICK_DIGEST_BYTES = 1 << 16
 
 
 def path_columns(path: str, pattern: str | None, file: Container, key: str) -> dict[str, str | None]:
-    """Return the name and value of each column that a file's path gives.
+    """Return the name and value of each column that a file's path gives. The value None is a blank.
 
-    `path` is relative to the plan, with forward slashes. `pattern` is the `path_pattern` of the table `key`. A
-    partition is ignored if the file has a column of that name itself.
+    `path` is relative to the plan, with forward slashes. `pattern` is the table's `path_pattern`, and `key` is where
+    the plan names the table, for messages. A partition is ignored if the file has a column of that name itself.
     """
     columns: dict[str, str | None] = {}
     for folder in PurePosixPath(path).parent.parts:
@@ -41,7 +45,10 @@ def path_columns(path: str, pattern: str | None, file: Container, key: str) -> d
 
 
 def _pattern_columns(path: str, pattern: str, file: Container, key: str) -> dict[str, str | None]:
-    """Return what each named group of a pattern matches in a file's path."""
+    """Return what each named group of a regular expression matches in a file's path.
+
+    It is an error if the pattern has no named group, does not match, or names a column that the file has already.
+    """
     pattern_key = f"{key}.path_pattern"
     try:
         groups = pl.Series([path]).str.extract_groups(pattern).struct.unnest()
@@ -79,7 +86,10 @@ class FileWithConstants(Container):
         self.numbered = file.numbered
 
     def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
-        """Yield the file's chunks, with each constant as a dictionary-encoded column of one value."""
+        """Yield the file's chunks with the constant columns added.
+
+        To save memory, such a column is stored as a list of its one value, and the position 0 on every row.
+        """
         constants = {
             name: pl.Series(name, [self._constants[name]], pl.String) for name in columns if name in self._constants
         }
@@ -93,9 +103,10 @@ class FileWithConstants(Container):
 
 
 def find_copies(files: Mapping[Path, Hashable]) -> set[Path]:
-    """Return the files that have the same content as an earlier one, and the same value in the mapping.
+    """Return the files that are copies of a file that comes earlier in `files`.
 
-    The value stands for what else tells two files apart, such as the columns that their paths give.
+    `files` maps each path to whatever else tells two files apart, such as the columns that their paths give. A file is
+    a copy only if both its content and that value are the same as the earlier file's.
     """
     # The files' first bytes are compared first, so that only those which start alike are read to the end.
     suspects = [list(files)]
@@ -113,7 +124,7 @@ def find_copies(files: Mapping[Path, Hashable]) -> set[Path]:
 
 
 def _content_digest(path: Path, size: int | None) -> bytes:
-    """Return the SHA-256 of the first `size` bytes of a file's unpacked content, or of all of it."""
+    """Return the SHA-256 of the first `size` bytes of a file's unpacked content, or of all of it if `size` is None."""
 
     def digest(stream: Any) -> bytes:
         if size is None:

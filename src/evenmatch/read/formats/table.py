@@ -1,7 +1,14 @@
-"""One table of the input, whatever its format and layout, and whether it is in one file or several.
+"""One table of the input, whatever its format, and whether it is in one file or several.
 
-A table is read in *parts*, which threads or cluster workers share out, and each part gives batches of rows. A run may
-read a table more than once, so each file is checked for changes before and after every reading.
+A `Container` is the reader of one file or data frame. It divides its file into *spans*, which can be read
+independently, and gives their rows as `RawChunk` objects under the file's own column names. A *part* of a table is one
+span of one of its files. Threads or cluster workers share out the parts, and get each part's rows as `Batch` objects
+under the table's column names.
+
+A `Layout` describes the files of another tool, such as Kaldi: what that tool calls each column, and which *status
+columns*, such as a return code, show that a comparison failed. A table has a layout only if the plan names one.
+
+A run may read a table more than once, so each file is checked for changes before and after every reading.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -30,7 +37,7 @@ from evenmatch.read.formats.several_files import FileWithConstants
 from evenmatch.read.limits import MAX_WHOLE_BYTES, MAX_WHOLE_ROWS
 
 TablePart = tuple[int, FileSpan | None]
-"""A file's position among the table's files, and a span of that file."""
+"""A file's position among the table's files, and a span of that file. The span None is the whole file."""
 
 _MOST_COLUMNS_TO_SUGGEST_FROM = 500
 
@@ -43,7 +50,7 @@ class FileStamp:
     """The path as messages give it."""
     absolute: Path
     state: tuple[int, int] | None
-    """The size and the time, or None if there was no such file."""
+    """The size in bytes and the time of last change in nanoseconds, or None if there was no such file."""
 
     @classmethod
     def of(cls, path: Path) -> "FileStamp":
@@ -75,7 +82,10 @@ def _size_and_time(path: Path) -> tuple[int, int] | None:
 
 @dataclass(frozen=True)
 class OpenedFile:
-    """A container, with the stamps of the files behind it: none for a data frame, and two for a matrix with a mask."""
+    """A container, with the stamps of the files that it reads.
+
+    Usually there is one stamp. A data frame has none, and an OpenBR score matrix with a mask file has two.
+    """
 
     container: Container
     stamps: tuple[FileStamp, ...] = ()
@@ -87,7 +97,10 @@ class OpenedFile:
 
 
 class InputTable:
-    """A table in one or more files. Its columns go by the first file's names, and the others are matched by name."""
+    """A table in one or more files.
+
+    Its columns are named as in the first file. The columns of the other files are matched to those by name.
+    """
 
     def __init__(self, name: str, files: Sequence[OpenedFile], options: ReadOptions) -> None:
         """Join the files, and refuse any that has no rows or lacks a column that the layout needs."""
@@ -100,13 +113,13 @@ class InputTable:
 
         self.name = name
         self.key = options.key
-        """The table's key in the plan."""
+        """Where the plan names this table, such as `systems.a.comparisons`. Messages quote it."""
         self.layout = options.layout
         self.columns = self._containers[0].columns
         self.rows = sum(container.rows for container in self._containers)
         """The number of rows. For text files it is an estimate."""
         self.numbered = any(container.numbered for container in self._containers)
-        """Whether `probe` and `reference` are only positions in a matrix."""
+        """Whether it is a score matrix without ids, so that `probe` and `reference` hold row and column numbers."""
         self.parts: list[TablePart] = []
         for position, container in enumerate(self._containers):
             if not container.spans:
@@ -124,10 +137,11 @@ class InputTable:
     # Finding columns.
 
     def find(self, name: str) -> str | None:
-        """Return the column that has this name, apart from case and spaces, or that the layout gives it to.
+        """Return the table's spelling of the column called `name`, ignoring case and spaces, or None if no file has it.
 
-        The result is None if no file has the column. It is an error if the first file lacks it and another has it,
-        since to take it for absent would pass over what that file says.
+        With a layout, `name` also finds the column by the other tool's name for it: "score" may find `simScore`. It is
+        an error if the first file lacks the column and a later file has it, since the later file's values would be
+        ignored without a word.
         """
         matches = self._match_in_each_file(name)
         if matches[0] is None:
@@ -137,15 +151,19 @@ class InputTable:
         return matches[0]
 
     def find_in_all(self, name: str) -> str | None:
-        """Return the column that has this name if every file has it, or else None. For columns no rate depends on."""
+        """Return the table's spelling of a column if every file has the column, and otherwise None.
+
+        Unlike `find`, this raises no error if only some files have it. It is for optional columns that change no rate.
+        """
         matches = self._match_in_each_file(name)
         return matches[0] if all(matches) else None
 
     def column(self, name: str, key: str | None = None, also: Sequence[str] = ()) -> str:
-        """Return the column that has this name, which must be there.
+        """Return the table's spelling of the column called `name`, or raise an error if there is no such column.
 
-        The error names `key` as the plan's key for the column: a whole key, or one within this table. It suggests the
-        nearest name among the table's columns and those in `also`.
+        The other arguments only shape that error. `key` is the setting of the plan that names the column. Without a
+        dot, as in "score", it is taken to be inside this table's section. `also` holds names to consider, besides the
+        table's columns, when the error suggests the nearest one.
         """
         column = self.find(name)
         if column is not None:
@@ -159,7 +177,7 @@ class InputTable:
         raise InputError(f"{self._containers[0].name}: no column {name!r}.", " ".join(advice), key=key)
 
     def _layout_hints(self) -> list[str]:
-        """Return sentences that point to a layout, if the columns are another tool's or the file has no header."""
+        """Return advice to set `layout` in the plan, if the columns look like another tool's or there is no header."""
         hints = []
         folded_columns = {fold_name(column) for column in self.columns}
         for layout in LAYOUTS.values():
@@ -177,6 +195,7 @@ class InputTable:
             self._check_has_columns_of(first_file, other_file)
 
     def _check_has_columns_of(self, file: Container, other_file: Container) -> None:
+        """Raise an error if `file` lacks any column of `other_file`."""
         for column in other_file.columns:
             if not matching_columns(column, file.columns):
                 raise self._lacks_column_error(file, column, other_file)
@@ -197,8 +216,8 @@ class InputTable:
             raise self._lacks_column_error(file, column, self._containers[0])
         return match
 
-    # Reading rows. In each method, `text` and `numbers` name the columns to read. Those in `numbers` may come already
-    # parsed, where that is faster.
+    # Reading rows. In each method, `text` and `numbers` together name the columns to read. A column in `numbers` may
+    # arrive as floats, where that is faster, or as text. `Batch.numbers` reads it in either case.
 
     def read(self, part: object, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> Iterator[Batch]:
         """Yield the rows of one of `parts`, in batches."""
@@ -212,7 +231,11 @@ class InputTable:
             yield from self.read(part, text, numbers)
 
     def head(self, text: Sequence[str]) -> Batch:
-        """Return some first rows, for a look at what columns hold, from the first file where they are not all blank."""
+        """Return up to `PREVIEW_ROWS` first rows of the columns named in `text`, for a look at what they hold.
+
+        The rows come from the first file in whose first rows those columns are not all blank. If they are blank in
+        every file, the blank rows are returned.
+        """
         preview = None
         for position in range(len(self._files)):
             preview = _first_with_rows(self.read((position, PREVIEW), text)) or preview
@@ -225,14 +248,17 @@ class InputTable:
         return preview.take(np.arange(min(PREVIEW_ROWS, len(preview))))
 
     def whole(self, text: Sequence[str] | None = None, numbers: Sequence[str] = ()) -> Batch:
-        """Return all the rows, in order, as one batch. Without `text`, it has every column that all the files have."""
+        """Return all the rows, in order, as one batch, or refuse a table that is too large to hold in memory.
+
+        If `text` is None, the batch has every column that all the files have.
+        """
         if text is None:
             text = [name for name in self._shared_columns() if name not in numbers]
         batches = []
         total_bytes = 0
         total_rows = 0
         for position in range(len(self._files)):
-            # Numbers stay text here, so that one column never joins parsed cells to written ones.
+            # No column is parsed while reading, or it could be floats in one batch and text in the next.
             for batch, chunk in self._read_part((position, None), [*text, *numbers], ()):
                 total_bytes += chunk.text_bytes or int(batch.frame.estimated_size())
                 total_rows += len(batch)
@@ -258,7 +284,10 @@ class InputTable:
     def _read_part(
         self, part: TablePart, text: Sequence[str], numbers: Sequence[str]
     ) -> Iterator[tuple[Batch, RawChunk]]:
-        """Yield each batch of a part, with the file's chunk that it was made from."""
+        """Yield each batch of a part, with the file's chunk that it was made from.
+
+        It is an error if the file has changed, or if the part is a whole file that has no rows.
+        """
         position, span = part
         file = self._files[position]
         wanted = [*text, *numbers]
@@ -281,7 +310,10 @@ class InputTable:
             raise self._no_rows_error(file.container)
 
     def _names_to_read(self, wanted: Sequence[str], position: int) -> dict[str, str]:
-        """Return what the file at this position calls each wanted column, and each that tells a layout's failures."""
+        """Map the table's name of each column to be read to its name in the file at this position.
+
+        The columns to be read are the wanted ones and the layout's status columns.
+        """
         container = self._containers[position]
         names = {name: name if position == 0 else self._name_in_file(name, container) for name in wanted}
         if self.layout is not None:
@@ -291,7 +323,11 @@ class InputTable:
         return names
 
     def _with_failed_results_blank(self, batch: Batch, wanted: Sequence[str]) -> Batch:
-        """Return the wanted columns, with a blank for the result of each row that the layout marks as failed."""
+        """Return the batch with the result, such as the score, blank on each row whose status column shows a failure.
+
+        Status columns that are not among the `wanted` columns are dropped. If the layout has no status columns, or
+        there is no layout, the batch is returned as it is.
+        """
         if self.layout is None or not self.layout.success:
             return batch
         frame = batch.frame[list(dict.fromkeys(wanted))]
@@ -320,7 +356,7 @@ def _only_match(name: str, file: Container) -> str | None:
 
 
 def _blank_where_absent(files: Sequence[OpenedFile], column: str) -> Sequence[OpenedFile]:
-    """If some of the files have this column, give it to the others as a blank one."""
+    """Return the files, with a blank column of this name added to those that lack it, provided that any file has it."""
     has_column = [_only_match(column, file.container) is not None for file in files]
     if not any(has_column):
         return files
@@ -331,7 +367,10 @@ def _blank_where_absent(files: Sequence[OpenedFile], column: str) -> Sequence[Op
 
 
 def _under_table_names(chunk: RawChunk, names_in_file: Mapping[str, str], is_first_file: bool) -> EncodedFrame:
-    """Return a chunk's columns under the table's names, which the first file's chunks already have."""
+    """Return a chunk's columns renamed from its file's names to the table's. The first file's need no renaming.
+
+    `names_in_file` maps the table's name of each column to the file's name for it.
+    """
     frame = chunk.frame
     if not is_first_file:
         frame = pl.DataFrame({name: frame[name_in_file] for name, name_in_file in names_in_file.items()})

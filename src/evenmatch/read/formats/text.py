@@ -1,8 +1,11 @@
 """A text file as runs of whole lines, for the readers of delimited text, JSON Lines and Markdown.
 
-A *run* is as many consecutive lines as are parsed at a time, still as bytes. A plain file can be read from any byte
-offset, so it is divided into spans that threads read side by side. A file that must be unpacked or recoded, or whose
-lines end in a lone carriage return, can be read only as a stream from its start.
+A *run* is as many consecutive lines as are parsed at a time, still as bytes. A *block* is a piece of the file's content
+that may begin and end in mid-line.
+
+A plain file can be read from any byte offset, so it is divided into *spans*, ranges of bytes that threads read side by
+side. A file that is *packed* (compressed or in an archive), that must be recoded to UTF-8, or whose lines end in a lone
+carriage return, can be read only as a *stream*: in order, from its start.
 """
 
 import codecs
@@ -37,7 +40,8 @@ class LineRun:
 
     data: bytes
     first_line: Callable[[], int]
-    """Returns the first line's number, from 1. That may mean counting all earlier lines, so only messages ask."""
+    """A function that returns the first line's number in the file, from 1. It may have to count all earlier lines, so
+    it is called only to write a message."""
 
     def line_count(self) -> int:
         """Return the number of lines, of which the last may have no line break."""
@@ -65,7 +69,10 @@ class TextFile:
         self._bytes_per_run = _MAX_RUN_BYTES
 
     def read_head(self) -> list[str]:
-        """Return the first lines, without their ends, and settle from their length how much is read at a time."""
+        """Return the file's first lines, without their line breaks. A file with zero bytes among them is refused.
+
+        This also measures the mean length of a line, which sets the size of a run and `estimated_rows`.
+        """
         data = self._head_bytes()
         if b"\0" in data:
             raise InputError(
@@ -103,7 +110,10 @@ class TextFile:
         return decode_lines(data, self.name, self._key, self.notes)
 
     def spans(self, skip_lines: int) -> list[FileSpan | None]:
-        """Return byte ranges that cover all but the first lines, or [None] if the file is small or is a stream."""
+        """Return byte ranges that together cover the file after its first `skip_lines` lines.
+
+        If the file fits in one run or must be read as a stream, the result is `[None]`, where None is the whole file.
+        """
         is_stream = self._unpacked_size is not None or self._recode_from or self._has_cr_line_ends
         if is_stream or self._size <= self._bytes_per_run:
             return [None]
@@ -115,10 +125,11 @@ class TextFile:
             return split_into_spans(file.tell(), self._size, self._bytes_per_run)
 
     def runs(self, span: FileSpan | None, skip_lines: int, respect_quotes: bool = True) -> Iterator[LineRun]:
-        """Yield the runs of one of `spans`, of the whole file (None), or one short run for `PREVIEW`.
+        """Yield the runs of lines in a span.
 
-        The file's first `skip_lines` lines are left out. With `respect_quotes`, a stream is not cut at a line break
-        that lies inside double quotes.
+        `span` is one of the ranges that `spans` returned, or None for the whole file, or the constant `PREVIEW` for one
+        short run from the start. The file's first `skip_lines` lines are left out. With `respect_quotes`, a stream is
+        not cut at a line break that lies inside double quotes.
         """
         if span is not None and span is not PREVIEW:
             yield from self._runs_in_range(*span)
@@ -134,6 +145,7 @@ class TextFile:
                 line_number += count_character(data, "\n")
 
     def _note_other_files(self) -> None:
+        """Add the note that the file is a tar archive whose other files were not read."""
         self.notes.add(TableNote("An archive", self._key, "holds several files, and only its first was read."))
 
     def _runs_in_range(self, start: int, stop: int) -> Iterator[LineRun]:
@@ -185,8 +197,8 @@ def _without_first_lines(blocks: Iterator[bytes], skip_lines: int) -> Iterator[b
 def _gather_lines(blocks: Iterable[bytes], size: int, name: str, respect_quotes: bool) -> Iterator[bytes]:
     """Join blocks into pieces of about `size` bytes, each of which ends where a line ends.
 
-    With `respect_quotes`, a piece does not end inside double quotes, unless a quote stays open for longer than any
-    line may be.
+    With `respect_quotes`, a piece does not end inside double quotes, unless a quote stays open for more than
+    `MAX_LINE_BYTES`. A line that is longer than that limit is an error, in which the file is called `name`.
     """
     pending: list[bytes] = []
     pending_bytes = 0
@@ -221,9 +233,11 @@ def _gather_lines(blocks: Iterable[bytes], size: int, name: str, respect_quotes:
 
 
 def _line_end_outside_quotes(block: bytes, line_end: int, quotes: int) -> int:
-    """Step back from `line_end` to the end of a line that is outside quotes. Return 0 if there is none nearby.
+    """Return the offset in `block` of the last line end, at or before `line_end`, that is not inside double quotes.
 
-    `quotes` is the number of double quotes from the last cut to the end of the block.
+    The result is 0 if there is none within `_MOST_LINES_TO_STEP_BACK` lines. `quotes` is the number of double quotes
+    from the start of the piece that is being gathered to the end of the block. A line end is outside quotes if an even
+    number of them come before it.
     """
     if not quotes:
         return line_end

@@ -39,8 +39,9 @@ def open_unpacked(
     If the file is not packed, they are the same object. A packed file that ends early or fails its checksum is an
     error, in which the file is called `name`.
 
-    Of a tar archive, the content is its first file. If `on_other_files` is given, the rest of the archive is read
-    at the end, for its checksum, and the function is called if there are more files in it.
+    A zip archive must hold just one file. The content of a tar archive is its first file. If `on_other_files` is given,
+    then on leaving the context the rest of the tar archive is read, so that its checksum is checked, and
+    `on_other_files` is called if the archive holds more files.
     """
     with ExitStack() as stack:
         stack.enter_context(reading_as(name, "a table"))
@@ -68,7 +69,10 @@ def open_unpacked(
 
 
 def _decompressed(file: BufferedReader, name: str, stack: ExitStack) -> Any:
-    """Return a stream of the one file in a zip archive, or of a compressed file's content, or else the file itself."""
+    """Return a stream of the one file in a zip archive, or of a compressed file's content, or else the file itself.
+
+    A zip archive is entered on `stack`, so that it stays open until the caller closes the stack.
+    """
     from xopen import xopen  # Imported here, since a run on Parquet files never needs it.
 
     start = file.peek(len(ZIP_SIGNATURE))

@@ -3,6 +3,10 @@
 fastexcel reads the cells of a sheet, which are held as a *grid*: a list of text columns that starts at the sheet's
 first row, and at its first column that is not empty. The library does not tell which cells are merged, or which hold
 a formula that was never calculated. Those are read from the sheet's XML, in the kinds of workbook that have XML.
+
+A `Header` holds the table's column `names`, and `data_start`, the number of rows above its data. `ReadOptions` holds
+what the plan says about the file, and its `key` is where the plan names the table. A `name` is what messages call the
+sheet.
 """
 
 import re
@@ -27,7 +31,7 @@ from evenmatch.read.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 
 _SAMPLE_ROWS = 100
 _SMALLEST_ROUNDED_INTEGER = 1e15
-"""From here on, Excel rounds a whole number."""
+"""Excel keeps 15 significant digits, so it may have rounded a whole number of this size or more."""
 
 # A cell of an .xlsx sheet is written <c r="B7" ...><f>formula</f><v>value</v></c>.
 _CELL_COLUMN = re.compile(rb"""c [^<>]{0,200}?r=["']([A-Za-z]+)\d""")
@@ -80,7 +84,12 @@ def sheet_names(path: Path) -> list[str]:
 
 
 def read_workbook(path: Path, options: ReadOptions) -> InMemoryFrame:
-    """Read the table of a workbook, with every cell as text and each row numbered as in its sheet."""
+    """Read the table of a workbook, with every cell as text and each row numbered as in its sheet.
+
+    A cell that is merged over several rows gives its value to each of them. A column with a formula that was never
+    calculated raises an error later, if it is read. Neither can be seen in a binary workbook (.xls or .xlsb), so such a
+    workbook gets a note if it has blank cells.
+    """
     with _open_workbook(path) as book:
         sheet = _choose_sheet(book, path, options)
         name = f"{path}, sheet {sheet!r}"
@@ -137,10 +146,13 @@ def _check_unpacked_bytes(size: int, path: Path) -> None:
 
 
 def _check_sheet_area(xml: bytes, path: Path) -> None:
-    """Refuse a sheet whose last column times its last row is too many cells. A short sheet counts as 1,000 rows."""
+    """Refuse a sheet if the rectangle from A1 to its last column and row has more than `MAX_SHEET_CELLS` cells.
+
+    Only row numbers from 1,000 up are looked for in the XML, so a shorter sheet counts as having 1,000 rows.
+    """
     columns = set(_CELL_COLUMN.findall(xml))
     rows = set(_CELL_ROW_FROM_1000.findall(xml))
-    # An absurdly long address is cut short, at a length that still passes the limit.
+    # An absurdly long address is cut to 8 letters or 12 digits, which is still far over the limit.
     last_column = max(columns, key=lambda letters: (len(letters), letters), default=b"A").upper()[:8]
     last_row = max((int(digits[:12]) for digits in rows), default=1000)
     if _column_number(last_column) * last_row > MAX_SHEET_CELLS:
@@ -173,7 +185,11 @@ def _first_rows(book: Any, sheet: str) -> list[list[str]]:
 
 
 def _choose_sheet(book: Any, path: Path, options: ReadOptions) -> str:
-    """Return the sheet that the plan names, or else the one that looks more like the table than any other."""
+    """Return the sheet that the plan names, or else the one that looks more like the table than any other.
+
+    The best sheet has most of the expected column names in its header. A tie is broken by whether any row is as wide as
+    the header, and then by whether the sheet is more than a cover or notes. A tie that remains is an error.
+    """
     key = f"{options.key}.sheet"
     if options.sheet is not None:
         for sheet in book.sheet_names:
@@ -189,7 +205,7 @@ def _choose_sheet(book: Any, path: Path, options: ReadOptions) -> str:
         if header is not None:
             has_data = any(count_filled(row) for row in rows[header.data_start :])
             is_cover_or_notes = not has_data or count_filled(header.cells or ()) == 1
-            merits[sheet] = (header.expected_names, header.agreement > 0, not is_cover_or_notes)
+            merits[sheet] = (header.expected_name_count, header.fitting_share > 0, not is_cover_or_notes)
     if not merits:
         key = f"{options.key}.path"
         raise InputError(f"{path}: there are no rows in it.", f"Check {key}.", key=key)
@@ -218,9 +234,10 @@ def _read_grid(book: Any, sheet: str) -> list[pl.Series]:
         # exponent, which is refused if the column is read as ids.
         is_long = numbers.is_finite() & (numbers.abs() >= _SMALLEST_ROUNDED_INTEGER)
         if is_long.any():
+            # Loaded as Booleans, a cell that stores a number has a value, and a cell that stores text is null.
             if boolean_columns is None:
                 boolean_columns = _load_sheet(book, sheet, "boolean")
-            is_stored_as_number = boolean_columns.to_series(position).is_not_null()  # Text loads as no Boolean.
+            is_stored_as_number = boolean_columns.to_series(position).is_not_null()
             rows = (is_long & is_stored_as_number).arg_true()
             if len(rows):
                 text = text.scatter(rows, [f"{number:.16e}" for number in numbers.gather(rows)])
@@ -252,7 +269,11 @@ def _with_merged_cells_filled(
 
 
 def _fit_to_header(grid: list[pl.Series], header: Header, name: str, options: ReadOptions) -> list[pl.Series]:
-    """Return the grid with blank columns added if its layout allows short rows. Refuse one of the wrong width."""
+    """Return the grid if its width fits the header, and otherwise raise an error. Extra columns must be blank.
+
+    If the plan names another tool's layout whose rows may differ in length (`ragged`), a grid that is too narrow is
+    first filled out with blank columns.
+    """
     width = len(header.names)
     if options.layout and options.layout.ragged:
         blank_column = grid[0].clear(len(grid[0]))
@@ -264,7 +285,11 @@ def _fit_to_header(grid: list[pl.Series], header: Header, name: str, options: Re
 
 
 def _table_below_header(name: str, grid: list[pl.Series], header: Header) -> InMemoryFrame:
-    """Return the rows below the header, without blank rows, comments and repeats of the header."""
+    """Return the rows below the header, without blank rows, comments and repeats of the header.
+
+    A comment starts with "# " or "##" in the first column that is not empty. A comment that fills several cells is
+    taken for a row of data that was commented out, and the table keeps a count of those.
+    """
     frame = pl.DataFrame(dict(zip(header.names, grid, strict=False)))[header.data_start :]
     stripped = [column.str.strip_chars().fill_null("") for column in frame]
 

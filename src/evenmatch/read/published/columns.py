@@ -76,12 +76,13 @@ _STATISTIC_WORDS = (
     "garbe fdr bias skew skewness fairness threshold rank count trials errors interval \u03b4 \u03c3 \u03bc ±"
 )
 _STATISTIC_CODES = "sd se cv ci ir n"
-"""These are statistics too, unless the groups have two-letter codes: SE is also Sweden."""
+"""Short names of statistics. One of these alone is taken for a group if other groups have two-letter names, since SE is
+also Sweden."""
 _QUALIFIER_WORDS = (
     "standard dev error err macro micro weighted unweighted geo geometric abs absolute rel relative case group groups "
     "overall all of to over across index coefficient lower upper low high lo hi bound limit 90 95 99"
 )
-"""These may stand beside a statistic, and do not make a summary by themselves."""
+"""Words that may stand beside a statistic's name, as in `weighted mean`, but do not make a summary by themselves."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class WrittenMetric:
         return self.written in _SUCCESS_RATES
 
     @property
-    def is_plain(self) -> bool:
+    def is_plain_error_rate(self) -> bool:
         """Whether the table gives the error rate itself, under a biometric name and with no operating point."""
         return not (self.operating_point or self.is_success_rate or self.written in _CLASSIFIER_NAMES)
 
@@ -207,7 +208,11 @@ def _parse_column_name(column: str) -> FigureColumns | None:
 
 
 def parse_metric(name: str) -> WrittenMetric | None:
-    """Return the metric that a cell of a long table names, or None if it is no error rate or success rate."""
+    """Return the metric that a cell of a long table names, or None if it is no error rate or success rate.
+
+    A name such as `exception:opt_out` is accepted too. It is the rate of one kind of exception to the normal procedure,
+    and any word may follow the colon.
+    """
     if name.casefold().startswith("exception:"):
         return WrittenMetric(f"exception:{name.partition(':')[2]}")
     name, operating_point = _split_operating_point(name)
@@ -231,8 +236,8 @@ def metrics_to_read(metrics: Iterable[WrittenMetric], table_name: str, notes: li
     A success rate, or a rate at a stated operating point, is read only where the plain error rate is absent.
     """
     given = list(dict.fromkeys(metrics))
-    plain_keys = {metric.key for metric in given if metric.is_plain}
-    kept = [metric for metric in given if metric.is_plain or metric.key not in plain_keys]
+    plain_keys = {metric.key for metric in given if metric.is_plain_error_rate}
+    kept = [metric for metric in given if metric.is_plain_error_rate or metric.key not in plain_keys]
     for metric in kept:
         written = metric.written.upper()
         for other in kept:
@@ -269,7 +274,7 @@ def _without_summary_columns(figures: list[FigureColumns], table_name: str, note
 
 
 def summaries_among(names: Iterable[str]) -> set[str]:
-    """Return the names that stand among the groups and are statistics.
+    """Return those of the supposed names of groups that are really summaries, such as a mean over the groups.
 
     Such a name is either a statistic alone, as `Avg`, `Std. dev.` or `Max/Min`, or a statistic after or before another
     of the names, as `North CI low` or `Mean North` beside `North`.
@@ -302,6 +307,6 @@ def summaries_among(names: Iterable[str]) -> set[str]:
 
 
 def _listed(columns: Sequence[str]) -> str:
-    """Return the first of some column names, in quotes, for a message."""
+    """Return column names in quotes for a message. After `_MOST_COLUMNS_LISTED` of them, the list ends in "..."."""
     listed = ", ".join(map(repr, columns[:_MOST_COLUMNS_LISTED]))
     return f"{listed}, ..." if len(columns) > _MOST_COLUMNS_LISTED else listed

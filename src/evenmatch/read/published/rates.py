@@ -1,7 +1,14 @@
-"""Reading tables of published error rates or counts, wide or long, into one list of figures.
+"""Reading tables of published error rates or counts into one list of figures.
 
-A *figure* is one rate of one system, for one group or for everyone. A row of a wide table gives several. Every row is
-accounted for in the *ledger*: as `used`, or under the reason why it was not.
+A *figure* is one rate of one system, for one group or for everyone. A *variable*, such as sex, is what the groups
+belong to. A *long* table has a column `metric` and one figure on each row. A *wide* table names the metric in the
+header of each column, as in `FNMR.Female`, so a row gives several figures.
+
+`ColumnRoles` says which columns name each row's system, variable, group and metric. Each of its `FigureColumns` names
+the columns that together give one figure: a rate, or counts, or both. A `Batch` holds a table's rows, and can name the
+file and line of each. A *success rate*, such as TAR, is 1 minus an error rate.
+
+Every row is accounted for in the *ledger*: as `used`, or under the reason why it was not.
 """
 
 import math
@@ -64,7 +71,7 @@ class PublishedFigure:
     system: str
     variable: str | None
     group: str | None
-    """None for the overall rate, or, if there is a variable, for all its groups together."""
+    """None for a rate of everyone. If `variable` is given, that means all the groups of that variable together."""
     metric: str
     rate: float
     errors: int | None = None
@@ -78,7 +85,7 @@ class Published:
 
     figures: list[PublishedFigure] = field(default_factory=list)
     ledger: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """How many rows there were, by the table's name and the reason."""
+    """How many rows there were, by the table's name and by `used` or the reason why they were not used."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -122,10 +129,11 @@ def read_published(tables: Sequence[InputTable]) -> Published:
 
 
 def _read_table(table: InputTable, published: Published, reasons: dict[_RowId, str]) -> list[_LocatedFigure]:
-    """Return the figures of one table, and add its notes and its skipped rows to `published`.
+    """Return the figures of one table. This also adds to `published` and to `reasons`.
 
-    Each row gets a ledger reason in `reasons`. For a row that may be used it is `no_rate`, until `_without_repeats`
-    keeps one of its figures.
+    `published` gets the table's notes, and the count of rows that the file's reader left out, such as comments.
+    `reasons` gets a ledger reason for every other row. A row that may hold a figure gets `no_rate` for now, and
+    `_without_repeats` later changes that to `used` or `duplicate` if it did give one.
     """
     table.check_same_columns()
     batch = table.whole(table.columns)
@@ -176,7 +184,7 @@ def _labels(batch: Batch, column: str | None) -> list[str | None]:
 
 
 def _summary_rows(batch: Batch, roles: ColumnRoles, notes: list[str]) -> set[int]:
-    """Return the rows that sum up others and would be taken for systems or groups, and add a note about them."""
+    """Return the rows whose system or group is really a summary, such as "Total" or "Avg", and add a note on them."""
     name_by_row = {}
     for row, system in enumerate(_labels(batch, roles.system)):
         if system and _fold_label(system) in _SUMMARIES_OF_SYSTEMS:
@@ -195,7 +203,11 @@ def _summary_rows(batch: Batch, roles: ColumnRoles, notes: list[str]) -> set[int
 def _metrics_of_rows(
     table_name: str, batch: Batch, roles: ColumnRoles, notes: list[str]
 ) -> tuple[list[WrittenMetric | None], set[int]]:
-    """Return the metric that each row names, if it names one that is read, and the rows that name any other."""
+    """Return the metric of each row of a long table, and the set of rows whose metric is not to be read.
+
+    The list has None for the rows in that set and for rows that name no metric, as all do in a wide table. `notes` gets
+    a note on the metrics that are not read.
+    """
     names = _labels(batch, roles.metric)
     parsed = {name: parse_metric(name) for name in dict.fromkeys(names) if name is not None}
     wanted = metrics_to_read(filter(None, parsed.values()), table_name, notes)
@@ -213,7 +225,11 @@ def _metrics_of_rows(
 def _figures_of_rows(
     batch: Batch, rows: list[int], roles: ColumnRoles, row_metrics: list[WrittenMetric | None], notes: list[str]
 ) -> Iterator[tuple[int, PublishedFigure]]:
-    """Yield each figure that these rows give, column by column, with its row. At the end, add notes on the rest."""
+    """Yield `(row, figure)` for each figure that these rows give, column by column.
+
+    `row_metrics` holds the metric that each row of the whole batch names, which is used where the header names none.
+    After the last figure, `notes` gets the number of cells without a rate, and of rates that were taken as totals.
+    """
     wanted_batch = batch.take(np.array(rows))
     systems = _labels(batch, roles.system)
     variables = _labels(batch, roles.variable)
@@ -246,7 +262,11 @@ def _figures_of_rows(
 
 
 def _variable_and_group(variable: str | None, group: str | None) -> tuple[str | None, str | None]:
-    """Return a figure's variable and group, given those that the table writes. A name such as "overall" is None."""
+    """Return a figure's variable and group, given those that the table writes.
+
+    A group that is blank or has a name such as "overall" becomes None, and then so does such a variable. A real group
+    without a variable is put under `DEFAULT_VARIABLE`.
+    """
     if group is not None and _fold_label(group) not in EVERYONE_NAMES:
         return variable or DEFAULT_VARIABLE, group
     if variable is None or variable.casefold() in EVERYONE_NAMES:
@@ -297,14 +317,18 @@ def _unit_of_last_digit(rate: float) -> float:
 
 
 def _read_rates(batch: Batch, columns: FigureColumns, is_success_rate: Sequence[bool]) -> list[float | None]:
-    """Return each row's error rate as a fraction, or None where none is written."""
+    """Return each row's error rate as a fraction, or None where none is written. A success rate is taken from 1.
+
+    A number is a percentage if its cell or its column's name has a % sign. Success rates are also percentages if all
+    those in the column are above 1.
+    """
     if columns.rate is None:
         return [None] * len(batch)
     cells = [cell or "" for cell in batch.text(columns.rate).to_list()]
     if any("," in cell for cell in cells):  # No rate runs to thousands, so a comma is the decimal mark.
         batch = replace(batch, decimal=",")
     numbers = batch.numbers(columns.rate, missing=_NOT_GIVEN, percent=True).tolist()
-    # Papers print a success rate as 95.0. No system succeeds once in a hundred, so this is not in doubt.
+    # Papers print a success rate of 95% as 95.0, without the sign. Above 1, it cannot be a fraction.
     success_rates = [number for number, is_success in zip(numbers, is_success_rate, strict=True) if is_success]
     success_rates_are_percent = not any(number <= 1 for number in success_rates)
 
@@ -346,9 +370,11 @@ def _read_counts(batch: Batch, column: str | None) -> list[int | None]:
 
 
 def _decimal_mark_of_counts(batch: Batch, column: str) -> str | None:
-    """Return the decimal mark under which a column's counts are read as grouped thousands, or None if none are.
+    """Return the decimal mark with which to read a column of counts, so that its separators group thousands.
 
-    Counts are whole, so 22,350 and 22.350 are both thousands. Only 22.000 can be in doubt, and it is refused.
+    Counts are whole, so 22,350 and 22.350 both mean 22350. The result is "." for the first and "," for the second, and
+    None if the column has no grouped thousands. If every cell with a separator is like 22.000, and that separator is
+    the file's likely decimal mark, the count could be 22 or 22000, and the column is refused.
     """
     cells = [cell or "" for cell in batch.text(column).to_list()]
     for separator, decimal_mark in ((",", "."), (".", ",")):
@@ -392,7 +418,10 @@ def _with_one_spelling(located: list[_LocatedFigure], notes: list[str]) -> list[
 
 
 def _usual_spellings(names: Iterable[str | None], notes: list[str]) -> dict[str | None, str]:
-    """Map each name to the commonest of the names that fold to the same, and add a note for each that changes."""
+    """Map each name to its commonest spelling among `names`, and add a note for each name that this changes.
+
+    Two names are spellings of the same thing if `_fold_label` makes them equal, as with "Female" and "female".
+    """
     counts = Counter(name for name in names if name is not None)
     usual_by_folded: dict[str, str] = {}
     for name in sorted(counts, key=lambda name: (-counts[name], name)):
