@@ -1,7 +1,12 @@
 """The advice on thresholds: the loosest one that keeps every group's false positives within a limit, and its cost.
 
-The table of advice has each group's rates at up to three kinds of threshold, told apart by their basis: one at which
-every group's interval is within the limit, one at which every group's estimate is, and one for each group.
+The table of advice has each group's rates at up to three kinds of threshold, told apart by a row's `basis`:
+
+- "interval": the loosest threshold at which every group's whole interval is within the limit.
+- "estimate": the loosest at which every group's estimate is.
+- "per_group": a threshold for each group, which is not used here.
+
+A row with a `reason` has no rate, and the reason says why.
 """
 
 from collections.abc import Sequence
@@ -28,7 +33,8 @@ class ThresholdAdvice:
     estimated_threshold: float | None
     """The loosest threshold at which every group's estimate meets the limit."""
     cost: AdviceRow | None
-    """The group with the highest false negative rate at the shown threshold, or failing that at the estimated one."""
+    """The row of the group with the highest false negative rate at `shown_threshold` or, if that is None, at
+    `estimated_threshold`."""
     obstacles: Sequence[AdviceRow]
     """The groups that no threshold can be shown to bring within the limit, for want of people."""
     untested_groups: Sequence[str]
@@ -54,6 +60,7 @@ def _advice_from(system: str, variable: str, rows: Sequence[AdviceRow]) -> Thres
     basis = "interval" if "interval" in thresholds else "estimate"
     costs = [row for row in false_negatives if row.basis == basis and _names_a_group(row) and row.estimate is not None]
     with_reason = [row for row in false_positives if row.reason and _names_a_group(row)]
+    # Where no threshold was tried, the only rows are about everyone, have no threshold, and say why in their note.
     tried = any(row.group or row.threshold is not None for row in rows)
     return ThresholdAdvice(
         system=system,
@@ -77,7 +84,10 @@ def _names_a_group(row: AdviceRow) -> bool:
 
 
 def metric_needing_advice(index: ResultIndex, criteria: Sequence[CriterionVerdict]) -> str | None:
-    """Return the first false positive rate that does not pass its limit, if the plan asked for no advice."""
+    """Return the first false positive rate among `criteria` that has an interval and does not pass its limit.
+
+    Return None if there is none, if the result has advice already, or if it is a public edition.
+    """
     if index.public or index.results.advice:
         return None
     for criterion in criteria:

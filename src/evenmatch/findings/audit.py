@@ -2,6 +2,9 @@
 
 An aggregate merges the unevenness of FMR and of FNMR into one number, with a weight from 0 to 1 on FMR. Whatever that
 weight says, one of the two terms may be so much smaller than the other that the aggregate hardly responds to it.
+
+The *audit* is a table of how each aggregate behaves across the systems, at each of several weights. Its
+`false_match_share` is the median, over the systems, of the share of the aggregate's unevenness that is due to FMR.
 """
 
 from typing import Literal, NamedTuple

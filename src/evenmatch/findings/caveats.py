@@ -2,6 +2,10 @@
 
 A grave warning, such as that nearly every trial is an error, suggests that the study is not the one that its user
 meant, and comes before any finding. The signs are read from the tables, so that stored results have them too.
+
+A *note* is a message that the analysis wrote. Its `level` is "note" for a plain remark, and its `code` may name the
+kind of *sign* that it explains. The *ledger* counts the input rows that were used or set aside, by table and reason. A
+*withheld* group enters no comparison. A *public edition* is a copy of a result for publication, which may lack groups.
 """
 
 from collections.abc import Sequence
@@ -21,9 +25,9 @@ from evenmatch.result.values import Value
 _HANDFUL_OF_PEOPLE = 10
 """A whole study with fewer people than this was probably misread, whatever its plan allows for a group."""
 _ENOUGH_PEOPLE = 20
-"""A whole study of this many people is believable, and gives a usable interval if they have like shares of trials."""
+"""A whole study of this many people is believable, and gives a usable interval if each has about as many trials."""
 _NEARLY_ALL = 0.9
-"""An error rate from which the threshold or the direction of the scores is probably wrong."""
+"""At this error rate or more, the threshold or the direction of the scores is probably wrong."""
 _WIDE_INTERVAL = 0.6
 """An interval of a rate that is wider than this rules next to nothing out."""
 _NOTABLE_UNKNOWN_SHARE = 0.1
@@ -33,7 +37,8 @@ GraveSignKind = Literal[
     "no_mated_trials", "no_non_mated_trials", "few_subjects", "mostly_ungrouped", "mostly_set_aside", "nearly_all_wrong"
 ]
 MildSignKind = Literal["some_unknown", "own_attempts"]
-"""Signs that only limit what the study can say."""
+"""Signs that only limit what the study can say. "some_unknown" is that over 1% of an input's rows name unknown people.
+"own_attempts" is that the input is a log of people's attempts as themselves, which has no non-mated trials."""
 
 _GRAVE_NOTE_CODES = {*get_args(GraveSignKind), "hidden_thresholds", "repeated_trials"}
 
@@ -79,7 +84,8 @@ class Caveats:
     other_warnings: Sequence[NoteRow]
     grave_signs: Sequence[WarningSign]
     unexplained_signs: Sequence[WarningSign]
-    """The grave signs that no note covers. A note knows the cause of its sign, and so is said in its place."""
+    """The grave signs that no note covers. Where there is a note it is shown in place of the sign, since it gives the
+    cause."""
     mild_signs: Sequence[WarningSign]
     withheld: dict[Reason, WithheldGroups]
     """The groups that enter no comparison, by the reason."""
@@ -116,7 +122,7 @@ def find_caveats(index: ResultIndex, metrics: Sequence[MetricFindings]) -> Cavea
 
 
 def head_count(index: ResultIndex) -> int:
-    """Return the number of people tested. Without a table of the population, it is the most behind any one metric."""
+    """Return the number of people tested or, without a table of the population, the most in any one metric."""
     counts = [row.subjects for row in index.rows(index.results.population, None) if row.variable is None]
     if not counts:
         overall_values = [index.overall(system_metric) for system_metric in index.system_metrics]
@@ -130,7 +136,8 @@ def _warning_signs(index: ResultIndex) -> list[WarningSign]:
     for system_metric in index.system_metrics:
         if sign := _sign_in_error_rate(index, system_metric):
             signs.append(sign)
-    if not index.anonymous and not index.public:  # Otherwise the head count is not that of everyone.
+    # Without subject ids, or in a public edition, the head count need not be the real number of people.
+    if not index.anonymous and not index.public:
         people = head_count(index)
         believable = max(_HANDFUL_OF_PEOPLE, min(_ENOUGH_PEOPLE, index.analysis.min_subjects))
         if 0 < people < believable:
@@ -139,7 +146,10 @@ def _warning_signs(index: ResultIndex) -> list[WarningSign]:
 
 
 def _signs_in_ledger(index: ResultIndex) -> list[WarningSign]:
-    """Return a sign for each input of which over half was set aside, or of which over 1% names unknown people."""
+    """Return a sign for each input of which over half was set aside, or of which over 1% names unknown people.
+
+    Rows whose reason is in `NOT_LOST`, such as those that were used, do not count as set aside.
+    """
     signs = []
     for (system, table), entries in grouped(index.results.ledger, lambda row: (row.system, row.table)).items():
         lost = [entry for entry in entries if entry.reason not in NOT_LOST]
@@ -155,7 +165,7 @@ def _signs_in_ledger(index: ResultIndex) -> list[WarningSign]:
 
 
 def _sign_in_error_rate(index: ResultIndex, system_metric: SystemMetric) -> WarningSign | None:
-    """Return a sign if one of the standard's main error rates has no trials, or nearly nothing but errors."""
+    """Return a sign if the metric is FMR, FNMR, FPIR or FNIR, and has no trials or nearly nothing but errors."""
     system, metric = system_metric
     error = metric_entry(metric).error
     overall = index.overall(system_metric)
@@ -220,7 +230,8 @@ def _group_sizes(index: ResultIndex) -> dict[str, dict[str, int]]:
 def _withheld_groups(findings: Sequence[Finding]) -> dict[Reason, WithheldGroups]:
     """Return the groups that enter no comparison, by the reason.
 
-    A group without trials counts only if it is a named group that has trials in some other metric.
+    A group without trials in a metric is listed only if it has trials in some other metric, and is not the people
+    without a value.
     """
     with_trials: set[tuple[str, str]] = set()
     for finding in findings:
@@ -253,7 +264,7 @@ def _why_wide(rate: Value) -> Reason | None:
         return None
     if rate.reason in ("too_few_subjects", "dominant_subject"):
         return rate.reason
-    # Enough people with like shares of the trials would give a narrower interval, whatever their errors.
+    # With enough people, the interval can be this wide only if a few of them have most of the trials.
     return "too_few_subjects" if (rate.subjects or 0) < _ENOUGH_PEOPLE else "dominant_subject"
 
 

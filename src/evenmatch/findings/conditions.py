@@ -2,6 +2,10 @@
 
 A condition is something about a trial, such as its site or camera, and its levels are the values that it takes. A
 series is something that is watched from period to period: one group's rate, or the ratio of two groups' rates.
+
+A `StratumRow` is a rate at one `level` of the conditions that `by` names. A `PeriodRow` is a rate in one period, and a
+`ChangeRow` is that rate over the rate of all earlier periods. After an alarm those two tables also have rows for each
+condition, with the condition in the column `variable` and its level in the column `group`.
 """
 
 from collections.abc import Sequence
@@ -19,8 +23,9 @@ LevelRow = TypeVar("LevelRow", StratumRow, ChangeRow)
 def _levels_standing_out(rows: Sequence[LevelRow], trials: Sequence[int], alpha: float) -> list[LevelRow]:
     """Return the levels of a condition that stand out, from the highest estimate down.
 
-    `trials` gives the trials behind each row. A level stands out if its interval, widened for the number of levels,
-    lies wholly above the intervals of levels that hold more than half of the other trials.
+    `trials` gives the trials behind each row. A level's lower limit is first widened for the number of levels, by
+    Bonferroni's rule. The level stands out if the levels whose upper limits lie below that hold more than half of all
+    the other levels' trials.
     """
     levels = list(zip(rows, trials, strict=True))
     total_trials = sum(trials)
@@ -55,7 +60,11 @@ class WorstLevel:
 
 
 def find_worst_levels(index: ResultIndex) -> list[WorstLevel]:
-    """Return the worst level of each condition at which one stands out, for each system and metric."""
+    """Return, for each system, metric and condition, the worst of the levels that stand out, if any does.
+
+    Strata that involve a demographic variable are passed over, and so is a combination of conditions of which one has a
+    worst level by itself.
+    """
     results = index.results
     variables = set(index.plan.variable_names) if index.plan else set()
     strata = [row for row in results.strata if row.variable is None and variables.isdisjoint(results.parts_of(row.by))]
@@ -65,7 +74,7 @@ def find_worst_levels(index: ResultIndex) -> list[WorstLevel]:
             worst_levels[key] = level
 
     def repeats_a_part(row: StratumRow) -> bool:
-        # Where a site stands out, so does that site with any camera, which would blame the camera too.
+        # Where a site stands out, so does that site with any one camera. Naming the pair would blame the camera too.
         parts = results.parts_of(row.by)
         return len(parts) > 1 and any((row.system, row.metric, part) in worst_levels for part in parts)
 
@@ -73,7 +82,11 @@ def find_worst_levels(index: ResultIndex) -> list[WorstLevel]:
 
 
 def _worst_level(index: ResultIndex, rows: Sequence[StratumRow]) -> WorstLevel | None:
-    """Return the highest of one condition's levels that stands out, is known and has enough people."""
+    """Return the highest of one condition's levels that stands out, or None.
+
+    It must not be the level of the missing values, must have `min_subjects` people, and must have a higher rate than
+    all the other levels together.
+    """
     total_errors = sum(row.errors for row in rows)
     total_trials = sum(row.trials for row in rows)
     for row in _levels_standing_out(rows, [row.trials for row in rows], index.analysis.alpha):
@@ -124,7 +137,11 @@ def find_alarms(index: ResultIndex) -> list[Alarm]:
 
 
 def _as_a_rise(row: ChangeRow) -> ChangeRow:
-    """Return an alarm with the group that lost ground first. A ratio raises the alarm by moving either way."""
+    """Return an alarm's row so that its change is a rise.
+
+    A ratio of two groups raises the alarm by moving either way. If it fell, the groups are swapped and the change is
+    inverted, so that `group` is the one that lost ground.
+    """
     change = row.change_since if row.change_since is not None else row.estimate
     if row.versus is None or change is None or change >= 1:
         return row
@@ -159,7 +176,10 @@ def _places(index: ResultIndex, alarm: ChangeRow) -> list[ChangeRow]:
 
 
 def _first_rise(changes: Sequence[ChangeRow], periods: Sequence[PeriodRow], alpha: float) -> ChangeRow | None:
-    """Return the first of one condition's changes that is clearly a rise, and stands out from the other levels'."""
+    """Return the earliest change at one of a condition's levels that is a rise, and stands out from the other levels'.
+
+    A rise has a lower limit above 1, after widening for the number of levels. `periods` gives each level's trials.
+    """
     trials = {(row.group, row.period): row.trials for row in periods}
     for levels in grouped(changes, lambda row: row.period).values():
         level_trials = [trials[row.group, row.period] for row in levels]

@@ -3,6 +3,10 @@
 Groups may have met a system in different conditions, or differ in another variable. The variable is then confounded
 with that factor. A crude gap is the gap as it was measured. An adjusted gap gives each group the same mix of the
 factor, and it may be smaller than the crude one, or show a gap that the crude figures hide.
+
+"In like conditions" means after such an adjustment. A row of the table `confounding` tests one `variable` against one
+`factor`. A *span* is an estimate with its limits. A *check* works a significant gap out again under other assumptions,
+and some checks are adjustments.
 """
 
 from collections.abc import Sequence
@@ -24,7 +28,10 @@ _MOST_DAMAGING_FIRST: tuple[Remainder, ...] = (
 
 
 def find_confounding(index: ResultIndex, system: str | None = None) -> list[ConfoundingRow]:
-    """Return one row for each two things that go together, in one system's trials or by default in any system's."""
+    """Return one row for each confounded pair of a variable and a factor, in one system's trials or by default in any.
+
+    One system's rows include those that name no system, which are about people's attributes and hold for every system.
+    """
     rows = index.results.confounding
     if system is not None:
         rows = [*index.rows(rows, None), *index.rows(rows, system)]
@@ -35,7 +42,7 @@ def find_confounding(index: ResultIndex, system: str | None = None) -> list[Conf
 
 
 def confounders_of(variable: str, confounding: Sequence[ConfoundingRow]) -> list[str]:
-    """Return the conditions and other variables that go with a variable."""
+    """Return the conditions and other variables that these rows show a variable to be confounded with."""
     confounders = []
     for row in confounding:
         if row.variable == variable:
@@ -46,7 +53,7 @@ def confounders_of(variable: str, confounding: Sequence[ConfoundingRow]) -> list
 
 
 def without_repeating_intersections(index: ResultIndex, confounding: Sequence[ConfoundingRow]) -> list[ConfoundingRow]:
-    """Drop the rows of any intersection that has a confounded part, since they only repeat that part's."""
+    """Drop the rows of an intersection, such as sex by age, if one of its parts is confounded too."""
     results = index.results
     confounded = {row.variable for row in confounding} | {row.factor for row in confounding}
     return [
@@ -61,7 +68,7 @@ class RemainingGap:
     """What is left of a significant gap among trials that are alike in some conditions or variables."""
 
     by: str
-    """What was held equal, as the tables name it."""
+    """The names of what was held equal, joined by `+`."""
     held_equal: tuple[str, ...]
     """The separate conditions or variables that `by` stands for."""
     remainder: Remainder
@@ -85,9 +92,13 @@ class RemainingGap:
 def find_remaining_gaps(
     index: ResultIndex, pair: GroupPair | None, worst: str | None, checks: Sequence[RobustnessRow]
 ) -> list[RemainingGap]:
-    """Return what each adjustment leaves of a finding, starting with those that take most from it.
+    """Return what each adjustment leaves of a significant gap, starting with those that take most from it.
 
-    The finding is given by its leading pair of groups, if it has one, its worst served group and its robustness checks.
+    Args:
+        index: The result.
+        pair: The two groups that the gap is between, or None if it is not between two groups.
+        worst: The group that is served worst, if any.
+        checks: The gap's robustness checks, of which only the adjustments are used.
     """
     remaining = []
     for by, row in _adjusted_rows(index, pair, checks).items():
@@ -109,7 +120,11 @@ def find_remaining_gaps(
 def _adjusted_rows(
     index: ResultIndex, pair: GroupPair | None, checks: Sequence[RobustnessRow]
 ) -> dict[str, RobustnessRow | AdjustedDifferentialRow]:
-    """Return a finding's adjusted gaps by what they hold equal. An adjusted ratio replaces the check of the same."""
+    """Return the rows of a gap's adjustments, by what they hold equal.
+
+    They come from its `checks` and from the table of adjusted differentials. Where both have the same adjustment, the
+    pair's adjusted ratio from that table is taken.
+    """
     rows: dict[str, RobustnessRow | AdjustedDifferentialRow] = {}
     for check in checks:
         by = adjustment_of(check)
@@ -142,7 +157,8 @@ class HiddenGap:
 def find_hidden_gaps(index: ResultIndex) -> list[HiddenGap]:
     """Return the clearest hidden gap of each adjustment, from the clearest down.
 
-    An adjustment that the plan did not ask for must stand out among all such adjustments, by Bonferroni's rule.
+    The clearest is the one whose adjusted ratio has the highest lower limit. In an adjustment that the plan did not ask
+    for, a gap must stay significant after Bonferroni's correction for the number of all such adjustments.
     """
     results = index.results
     unplanned = {(row.system, row.metric, row.variable, row.by) for row in results.adjusted_rates if not row.planned}

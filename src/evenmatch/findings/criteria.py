@@ -3,6 +3,9 @@
 The table of criteria has a row for each figure that a criterion covers, such as each group's rate. A row passes if its
 whole interval is within the limit, fails if its whole interval is beyond it, and is otherwise inconclusive. Here the
 rows of one criterion and one system become one verdict, which is the worst of theirs.
+
+Below, a *result* is one such row. A *withheld* group enters no comparison, as for having too few people. A *span* is an
+estimate with its limits, and a measure's `parity` is its value where there is no gap.
 """
 
 import math
@@ -74,7 +77,8 @@ class CriterionVerdict:
     deciding: CriterionRow
     """The highest of the results that have the criterion's verdict."""
     adjusted_check: RobustnessRow | None
-    """If the deciding result fails, the same in like conditions: by an adjustment that undoes it, if there is one."""
+    """If the deciding result fails, that result adjusted for a confounder. An adjustment under which it no longer fails
+    is preferred. None if there is no adjusted result."""
     unsettled: dict[Reason | None, list[CriterionRow]]
     """The inconclusive results by their reason. The reason None is that the interval includes the limit."""
     variables: Sequence[str]
@@ -86,7 +90,8 @@ class CriterionVerdict:
     often_missing: Sequence[str]
     """The variables for which over a tenth of the people have no value. A pass says nothing of those people."""
     cannot_fail: Sequence[CriterionRow]
-    """The results of groups that have so many of the trials that their ratio to overall cannot reach the limit."""
+    """The results that could not have failed. A group with the share s of the trials has a ratio to overall of at most
+    1 / s, and for these that is within the limit."""
     baseline_only: Sequence[str]
     """The variables whose groups were each compared with one baseline group, and not with each other."""
 
@@ -130,7 +135,10 @@ def _worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def _size(row: CriterionRow) -> float:
-    """Return how high a result is. A ratio of some errors to none has no estimate, and goes by its lower limit."""
+    """Return the value by which results are ranked: the estimate, with the higher of two groups first.
+
+    A ratio of some errors to none has no estimate, and goes by its lower limit. A result with neither gets -1.
+    """
     span = higher_first(row).span
     if span.estimate is not None:
         return span.estimate
@@ -138,7 +146,7 @@ def _size(row: CriterionRow) -> float:
 
 
 def _adjusted_check(index: ResultIndex, row: CriterionRow) -> RobustnessRow | None:
-    """Return a check of a failed result in like conditions, preferring one that the failure does not survive."""
+    """Return a failed result as adjusted for a confounder, preferring an adjustment that undoes the failure."""
     checks = index.checks(row, "failed")
     adjusted = [check for check in checks if adjustment_of(check) is not None and check.lower is not None]
     return min(adjusted, key=lambda check: check.survives, default=None)
@@ -155,7 +163,7 @@ def _why_unsettled(index: ResultIndex, row: CriterionRow) -> Reason | None:
 
 
 def _untested_groups(index: ResultIndex, groups: _GroupsByVariable) -> list[str]:
-    """Return the named groups that have no trials. The empty cells of an intersection do not count."""
+    """Return the groups that have no trials, apart from the people without a value and the cells of intersections."""
     untested = []
     for variable, values in groups.items():
         if not index.results.is_intersection(variable):

@@ -2,6 +2,10 @@
 
 Every output lays out the same `Findings`, and may differ only in how much of each list it has room for. To add a kind
 of finding, decide it in a module of this package, give it a field here, and word it in `report/sentences`.
+
+A `Finding` says whether the groups of one variable differ in one metric of one system. If they do significantly, it
+shows a *gap*. A *withheld* group enters no comparison, as for having too few people. *In like conditions* means after
+an adjustment that gives every group the same mix of some conditions of capture or other variables.
 """
 
 from collections import Counter
@@ -41,8 +45,8 @@ from evenmatch.result.scenario import ConfoundingRow
 class Findings:
     """Everything that a report asserts about a result.
 
-    Some rates include the false non-matches and so tend to repeat what FNMR shows. The lists that say "without
-    repeats" leave out what such a rate only says again.
+    Some rates, such as the false reject rate, include the false non-matches and so tend to repeat what FNMR shows. A
+    list that is "without repeats" leaves out an item about such a rate if it has the same item about FNMR.
     """
 
     # Were the groups served equally?
@@ -68,17 +72,20 @@ class Findings:
     hidden_gaps: list[HiddenGap]
     """The gaps that show only in like conditions, without repeats."""
     subgroup_leads: list[SubgroupRow]
-    """The subgroups that the search picked out, where they say something new."""
+    """The significant results of the search for badly served combinations of attributes, except those that restate a
+    gap."""
 
     # What goes with the gaps, where, and since when?
     confounding: list[ConfoundingRow]
-    """What goes together in any system's trials, without intersections that repeat their parts."""
+    """The confounded pairs of factors in any system's trials, without intersections that only repeat one of their
+    parts."""
     confounding_by_system: dict[str, list[ConfoundingRow]]
     adjusting_would_help: bool
-    """Whether the plan could still ask for adjusted rates, which some compared rate lacks."""
+    """Whether to suggest adjusted rates: the plan asks for none, and some rate whose groups were compared has none."""
     worst_levels: list[WorstLevel]
-    """The levels of conditions that stand out, without repeats."""
+    """The levels of conditions, such as one site, at which everyone's rate stands out, without repeats."""
     alarms: list[Alarm]
+    """The alarms of monitoring over time, one item for each system and metric that has any."""
     distinct_alarms: list[Alarm]
     """The alarms without repeats."""
 
@@ -93,6 +100,7 @@ class Findings:
 
     # How good is the study itself?
     head_count: int
+    """The number of people tested."""
     caveats: Caveats
     requirement_counts: Counter[str]
     """The number of the standard's "shall" requirements that have each status, of those that apply."""
@@ -102,13 +110,20 @@ class Findings:
         return self.by_metric.get(system_metric) or MetricFindings(system_metric)
 
     def other_groups_of_concern(self, system_metric: SystemMetric) -> list[str]:
-        """Return the groups that may be served badly in a metric without a finding: outliers, and hidden gaps."""
+        """Return the groups that may be served badly in a metric, though no gap names them.
+
+        They are the withheld groups that stand out, and the higher group of each gap that shows only in like
+        conditions.
+        """
         groups = [outlier.group for outlier in self.outliers if outlier.system_metric == system_metric]
         groups += [gap.higher for gap in self.hidden_gaps if gap.system_metric == system_metric]
         return list(dict.fromkeys(groups))
 
     def variables_without_any_gap(self, system_metric: SystemMetric) -> list[str]:
-        """Return the plain variables that show no gap in a metric, hide none and have no suppressed group."""
+        """Return the variables whose groups were all published, and show no gap in a metric even in like conditions.
+
+        Intersections are left out, and so are variables of which no two groups were compared.
+        """
         hiding_a_gap = {gap.variable for gap in self.hidden_gaps if gap.system_metric == system_metric}
         return [
             finding.variable
@@ -127,7 +142,7 @@ def find(index: ResultIndex) -> Findings:
     if index.results.provenance.kind == "evaluation":
         every_metric = [find_in_metric(index, key, confounding_by_system[key.system]) for key in index.system_metrics]
     metrics = with_standing(reported_metrics(every_metric), alpha)
-    # The reported metrics come last, and so replace their copies that have no standing.
+    # The reported metrics come last, so that they replace their earlier copies, which lack `may_be_chance_among`.
     by_metric = {metric.system_metric: metric for metric in [*every_metric, *metrics]}
     findings = [finding for metric in metrics for finding in metric.by_variable]
 
@@ -170,7 +185,7 @@ def find(index: ResultIndex) -> Findings:
 
 
 def _subgroup_leads(index: ResultIndex, gaps: Sequence[Finding]) -> list[SubgroupRow]:
-    """Return each metric's top subgroup if it is significant, unless its variable already shows a gap there."""
+    """Return each metric's top subgroup if it is significant, unless its variable shows a gap in that metric."""
     with_gap = {(*gap.system_metric, gap.variable) for gap in gaps}
     return [
         row
@@ -180,7 +195,10 @@ def _subgroup_leads(index: ResultIndex, gaps: Sequence[Finding]) -> list[Subgrou
 
 
 def _adjusting_would_help(index: ResultIndex, metrics: Sequence[MetricFindings]) -> bool:
-    """Return whether the plan asks for no adjustment, and some rate whose groups were compared has none."""
+    """Return whether the plan asks for no adjustment, and some rate whose groups were compared has no adjusted rates.
+
+    It is always False for a public edition, the copy of a result that is meant for publication.
+    """
     if index.public or (index.plan and index.plan.adjust):
         return False
     adjusted = {SystemMetric(row.system, row.metric) for row in index.results.adjusted_rates}

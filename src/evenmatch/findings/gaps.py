@@ -3,6 +3,10 @@
 Three kinds of test can show that the groups differ. From the most telling down, they are a test between two groups, a
 test of one group against the variable's pool (all its groups together), and a test of a summary of all the groups,
 such as the Gini. Only a significant test shows a gap. Every metric here is worse when it is higher, except scores.
+
+A *withheld* group, such as one with too few people, is in the pool but enters no comparison. The other groups are the
+*compared* ones. Of two gaps, the *clearer* is the one whose interval has the higher lower limit. A *public edition* is
+a copy of a result for publication, from which the figures of some groups are *suppressed*.
 """
 
 from collections.abc import Mapping, Sequence
@@ -27,11 +31,10 @@ _GRAVEST_IMPORTANCE_FIRST: tuple[Importance, ...] = ("exceeds", "inconclusive", 
 _ADVISED_GROUP_SIZE = 100
 """The number of people that clause 6.10.1 advises for a ratio."""
 _SHARE_NEEDED_WITH_SUPPORT = 0.5
+"""A group's gap to the pool is its own if this share of it remains once the withheld groups are taken out of the pool.
+This applies where a pair of groups, or a summary, is significant too."""
 _SHARE_NEEDED_ALONE = 0.85
-"""How much of a group's gap to the pool must remain without the withheld groups, for the gap to be the group's own.
-
-Where no other test shows a gap among the compared groups, the withheld ones must have added next to nothing to it.
-"""
+"""The share of a gap to the pool that must remain without the withheld groups, where no other test shows a gap."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Finding:
     is_intersection: bool
     """Whether the variable crosses several others."""
     exploratory: bool
-    """Whether the plan names its metrics, and this is not among them."""
+    """Whether the plan lists its metrics, and this metric is not among them."""
     suppressed: bool
     """Whether a public edition leaves out some of the groups."""
     groups: dict[str, Value]
@@ -51,7 +54,8 @@ class Finding:
     pairs: Sequence[GroupPair]
     """Every pair of groups that was compared."""
     leading_pair: GroupPair | None
-    """Of the significant pairs, the one with the worst served group and the clearest gap."""
+    """The significant pair that has the worst served group, and of several such the clearest. None if no pair is
+    significant."""
     gap_to_pool: DifferentialRow | None
     """The highest ratio to the pool that is significant, and that also holds against the other compared groups."""
     gap_through_withheld: DifferentialRow | None
@@ -61,15 +65,16 @@ class Finding:
     worst: str | None
     """The group served worst, if one is shown to do worse than what it is compared with."""
     checks: Sequence[RobustnessRow]
-    """The robustness checks of the most telling significant test."""
+    """The most telling significant test, worked out again under other assumptions (rows of the table `robustness`)."""
     confounders: Sequence[str]
-    """The conditions and variables that go with this variable."""
+    """The conditions of capture and other variables in which this variable's groups are unbalanced."""
     remaining_gaps: Sequence[RemainingGap]
-    """What is left of the gap in like conditions. The adjustment that takes most from it comes first."""
+    """What is left of the gap after each adjustment for confounders. The one that takes most from it comes first."""
     detectable: Sequence[DetectableRow]
     """For each compared pair, the smallest gap that the study could detect."""
     may_be_chance_among: int = 0
-    """The number of tests in the study among which this gap may be chance, or 0 if it is firm. See `standing.py`."""
+    """If the gap is not significant once the study's n tests are allowed for (Bonferroni), this is n. Otherwise it is
+    0."""
 
     @property
     def compared(self) -> bool:
@@ -103,9 +108,9 @@ class Finding:
 
     @property
     def severity(self) -> float:
-        """The figure by which findings are ranked: the worst served group's estimate.
+        """The figure by which findings are ranked: the worst served group's estimate, or 0 without such a group.
 
-        A public edition has no values of durations, and there it is the ratio of the leading pair.
+        A public edition has the ratios of durations and not their values, so there it is the leading pair's ratio.
         """
         if self.leading_pair and not self.groups:
             return self.leading_pair.span("ratio").estimate or 0
@@ -125,7 +130,10 @@ class Finding:
 
     @property
     def importance(self) -> Importance | None:
-        """The gravest verdict on whether the leading pair's gap is large enough to matter, if the plan says what is."""
+        """The gravest verdict on whether the leading pair's gap is large enough to matter.
+
+        None if there is no leading pair, or if the plan does not say what size of gap matters.
+        """
         if self.leading_pair is None:
             return None
         verdicts = {row.operational for row in self.leading_pair.rows.values()}
@@ -133,12 +141,12 @@ class Finding:
 
     @property
     def summary_shows_size(self) -> bool:
-        """Whether the interval of some summary excludes equal groups, and so says how large the gap is at least."""
+        """Whether some summary's lower limit is above its value for equal groups, and so gives the gap a least size."""
         return any(row.lower is not None and row.lower > (MEASURES[row.measure].parity or 0) for row in self.summaries)
 
     @property
     def small_group_size(self) -> int | None:
-        """The number of people in the smaller of the groups that the finding names, if it is fewer than is advised."""
+        """The people in the smaller of the groups that the finding names, if under `_ADVISED_GROUP_SIZE`. Else None."""
         named = [self.leading_pair.higher, self.leading_pair.lower] if self.leading_pair else [self.worst]
         sizes = [value.subjects for group, value in self.groups.items() if group in named and value.subjects]
         if sizes and min(sizes) < _ADVISED_GROUP_SIZE:
@@ -153,7 +161,7 @@ class Finding:
 
     @property
     def sole_baseline(self) -> str | None:
-        """The group that all the others were compared with, if they were not compared with each other."""
+        """The one group that is in every compared pair, as a baseline group is. None unless there is exactly one."""
         if not self.pairs:
             return None
         in_every_pair = set.intersection(*({pair.higher, pair.lower} for pair in self.pairs))
@@ -161,7 +169,7 @@ class Finding:
 
     @property
     def pool_is_inflated(self) -> bool:
-        """Whether withheld groups put the pool's rate well above that of the compared groups."""
+        """Whether withheld groups put the pool's rate over `NOTABLE_RATIO` times that of the compared groups."""
         pool = error_totals(self.groups.values())
         compared = error_totals(value for value in self.groups.values() if not value.withheld)
         return pool.errors * compared.trials > NOTABLE_RATIO * compared.errors * pool.trials
@@ -177,7 +185,7 @@ class Finding:
 def find_gap(
     index: ResultIndex, system_metric: SystemMetric, variable: str, confounding: Sequence[ConfoundingRow]
 ) -> Finding:
-    """Return the finding for one variable. `confounding` says what goes together in this system's trials."""
+    """Return the finding for one variable. `confounding` has the confounded factors in this system's trials."""
     groups = index.groups(system_metric, variable)
     pairs = index.pairs(system_metric, variable)
     summaries = index.gaps(system_metric, variable, *SUMMARIES)
@@ -218,7 +226,10 @@ def find_gap(
 
 
 def _leading_pair(metric: str, pairs: Sequence[GroupPair], groups: Mapping[str, Value]) -> GroupPair | None:
-    """Return the significant pair with the highest group, and of several such pairs the one with the clearest gap."""
+    """Return the significant pair whose higher group has the highest value, or None if no pair is significant.
+
+    Of several such pairs, and for scores, it is the one with the clearest gap.
+    """
 
     def rank(pair: GroupPair) -> tuple[float, float]:
         if is_score(metric):  # A higher score is not worse, so only the clearness of the gap counts.
@@ -260,7 +271,11 @@ def _gaps_to_pool(
 
 
 def _share_remaining(group: str, groups: Mapping[str, Value], pool: Value) -> float:
-    """Return a group's gap to the other compared groups, as a share of its gap to the whole rest of the pool."""
+    """Return a group's gap to the other compared groups, as a share of its gap to the whole rest of the pool.
+
+    This is `(p - p_compared) / (p - p_rest)`, where p is the group's rate and neither of the other two includes the
+    group. It is 0 if no other compared group has trials, or if the divisor is 0.
+    """
     errors, trials = error_totals([groups[group]])
     compared = error_totals(value for value in groups.values() if not value.withheld)
     everyone = error_totals([pool])

@@ -7,6 +7,9 @@ Terms:
     pool: All the groups of one variable together. The tables mark it with a group of None.
     withheld: A group that has figures but enters no comparison, for instance because it has too few people.
     gap: A row of the table of differentials, such as the ratio of two groups' rates.
+    measure: The form of a gap, such as "difference", "ratio" or "gini". Its `parity` is its value if there is no gap.
+    check: A row of the table `robustness`, which works a finding out again under other assumptions.
+    public edition: A copy of a result for publication, without the figures that could identify a few people.
 """
 
 import math
@@ -67,7 +70,8 @@ def span_of(row: HasInterval) -> Span:
 def reversed_span(span: Span, measure: str) -> Span:
     """Return a comparison of two groups with the groups swapped: a difference is negated, and a ratio inverted.
 
-    A measure that has no direction is returned as it is.
+    In a ratio, None stands for infinity, unless both limits are None, which means that there is no interval. A measure
+    that has no direction, such as the Gini, is returned as it is.
     """
     entry = MEASURES[measure]
     if entry.arity != "pair" or not entry.signed:
@@ -104,7 +108,10 @@ def gap_key(row: Gap | CriterionRow) -> tuple[object, ...]:
 
 
 def adjustment_of(check: RobustnessRow) -> str | None:
-    """Return the conditions or variables that a robustness check holds equal, or None for a check of another kind."""
+    """Return what a robustness check holds equal, such as "site" for the check "adjusted:site".
+
+    Return None for a check that is not an adjustment.
+    """
     if check.check.startswith(_ADJUSTED_CHECK_PREFIX):
         return check.check.removeprefix(_ADJUSTED_CHECK_PREFIX)
     return None
@@ -120,7 +127,7 @@ class GroupPair:
     """The rows of the table of differentials, by measure. They may name the two groups in either order."""
 
     def span(self, measure: str) -> Span:
-        """Return the higher group's difference from, or ratio to, the lower. It is empty if the measure is absent."""
+        """Return the higher group's difference from, or ratio to, the lower. All None if the measure is absent."""
         row = self.rows.get(measure)
         if row is None:
             return Span(None, None, None)
@@ -129,7 +136,10 @@ class GroupPair:
         return reversed_span(span_of(row), measure)
 
     def trial_limits(self, measure: str) -> tuple[float | None, float | None]:
-        """Return the lower and upper limits of the standard's interval, which takes trials to be independent."""
+        """Return the limits of the interval of ISO/IEC 19795-10 (6.10.1), which takes trials to be independent.
+
+        As in `span`, the higher group comes first. Both limits are None if there is no such interval.
+        """
         row = self.rows.get(measure)
         if row is None or row.trial_lower is None or row.trial_upper is None:
             return None, None
@@ -139,12 +149,12 @@ class GroupPair:
             return -row.trial_upper, -row.trial_lower
         if not row.estimate:
             return None, None
-        # The standard's interval is symmetric, and its width is the same share of a ratio either way up.
+        # The interval is R - h to R + h. By the delta method that of 1 / R is 1 / R - h / R^2 to 1 / R + h / R^2.
         return row.trial_lower / row.estimate**2, row.trial_upper / row.estimate**2
 
     @property
     def significant(self) -> bool:
-        """Whether any measure of the gap is significant, allowing for the other pairs of its variable."""
+        """Whether any measure of the gap is significant, after Holm's adjustment among the variable's pairs."""
         return any(row.significant for row in self.rows.values())
 
     @property
@@ -154,14 +164,17 @@ class GroupPair:
 
     @property
     def least_gap(self) -> float:
-        """The lower limit of the gap, as a ratio where there is one. The larger it is, the clearer the gap."""
+        """The lower limit of the ratio or, without a ratio, of the difference. Minus infinity if there is no limit.
+
+        The larger it is, the *clearer* the gap is said to be.
+        """
         measure = next((measure for measure in ("ratio", "difference") if measure in self.rows), "mean_difference")
         lower_limit = self.span(measure).lower
         return -math.inf if lower_limit is None else lower_limit
 
     @property
     def stands_out_alone(self) -> bool:
-        """Whether the interval of the difference excludes 0, though the gap is not significant among all the pairs."""
+        """Whether the difference's interval excludes 0, though the gap is not significant after Holm's adjustment."""
         measure = "difference" if "difference" in self.rows else "mean_difference"
         lower_limit = self.span(measure).lower
         return not self.significant and lower_limit is not None and lower_limit > 0
@@ -221,7 +234,7 @@ class ResultIndex:
 
     @cached_property
     def system_metrics_by_system(self) -> dict[str, list[SystemMetric]]:
-        """The same list as `system_metrics`, split by system."""
+        """Each system's metrics, in the order of the catalogue."""
         return grouped(self.system_metrics, lambda system_metric: system_metric.system)
 
     def variables(self, system_metric: SystemMetric) -> list[str]:
@@ -242,7 +255,7 @@ class ResultIndex:
         return {group: value for group, value in values.items() if group is not None}
 
     def withheld_groups(self, system_metric: SystemMetric, variable: str) -> list[str]:
-        """Return the named groups that have people in the trials, and yet enter no comparison."""
+        """Return the withheld groups that have people in the trials, apart from the people without a value."""
         groups = self.groups(system_metric, variable)
         return [group for group, value in groups.items() if value.withheld and value.subjects and group != MISSING]
 
@@ -280,7 +293,10 @@ class ResultIndex:
         return grouped(self.results.robustness, lambda row: (*gap_key(row), row.finding))
 
     def checks(self, gap: Gap | CriterionRow, finding: str = "significant") -> list[RobustnessRow]:
-        """Return the robustness checks of a gap: that it is "significant", or that it "failed" a criterion."""
+        """Return the robustness checks of a gap.
+
+        `finding` says which claim was checked: that the gap is "significant", or that it "failed" a limit.
+        """
         return self._checks.get((*gap_key(gap), finding), [])
 
     def effect(self, metric: str) -> Effect | None:

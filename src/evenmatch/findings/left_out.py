@@ -1,8 +1,12 @@
 """The groups that enter no comparison: why they do not, and whether one of them stands out all the same.
 
-A group is withheld from the comparisons if it has too few people, if one person has most of its trials, or if it is
-the people with no value for the variable. No test is made of it. But a reader should still hear of a withheld group
-whose rate is far above everyone else's, and such a group is called an outlier here.
+A group is *withheld* from the comparisons if it has too few people, if one person is in all its trials, or if it is the
+people with no value for the variable. No test is made of it. But a reader should still hear of a withheld group whose
+rate is far above everyone else's, and such a group is called an *outlier* here.
+
+A variable's *pool* is all its groups together. A *public edition* is a copy of a result for publication, from which the
+figures of some groups are *suppressed*. `candidates` is the number of withheld groups that could have stood out, and
+the tests allow for it by Bonferroni's rule.
 """
 
 import math
@@ -102,7 +106,14 @@ def _count_withheld_groups(index: ResultIndex, system_metric: SystemMetric) -> i
 def _rate_outliers(
     index: ResultIndex, system_metric: SystemMetric, variable: str, withheld: Mapping[str, Value], candidates: int
 ) -> list[Outlier]:
-    """Return the withheld groups whose rate stands out from the rest of the pool, allowing for so many candidates."""
+    """Return the withheld groups whose rate stands out from that of the rest of the pool.
+
+    Such a group has at least two errors, at least `NOTABLE_RATIO` times the rate of the rest, and one of these:
+
+    - Its lower limit, widened for the number of `candidates`, is above the rate of the rest.
+    - It has at least `_FAR_RATIO` times that rate, and the binomial chance of so many errors is below
+      `alpha / candidates`. That chance is Chernoff's bound, on the trials divided by the expected design effect.
+    """
     alpha = index.analysis.alpha
     pool = _pool_totals(index, system_metric, variable)
     design_effects = _expected_design_effects(index, system_metric, variable)
@@ -117,8 +128,8 @@ def _rate_outliers(
         other_rate = (pool.errors - errors) / other_trials
         if rate < NOTABLE_RATIO * other_rate:
             continue
-        # The interval of a few people says nothing, so their trials are tested too, discounted by the design effect.
-        # If nobody else had an error, the rest are given half of one.
+        # The interval of a few people is too wide to show anything, which is why their trials are tested too.
+        # `surprise` is minus the log of the chance. If nobody else had an error, the rest are given half an error.
         surprise = binomial_surprise(errors, trials, max(other_rate, 0.5 / other_trials))
         is_surprising = surprise > design_effects[group] * math.log(candidates / alpha)
         is_far_above = rate >= _FAR_RATIO * other_rate and is_surprising
@@ -136,7 +147,10 @@ def _pool_totals(index: ResultIndex, system_metric: SystemMetric, variable: str)
 
 
 def _expected_design_effects(index: ResultIndex, system_metric: SystemMetric, variable: str) -> dict[str | None, float]:
-    """Return each group's design effect, if one person's errors go together as much as in the compared groups."""
+    """Return each group's design effect, if one person's errors are as correlated as in the groups that are compared.
+
+    It is Kish's `1 + (m - 1) rho`, for m trials a person and the correlation rho that those groups show.
+    """
     rows = [row for row in index.rates.get(system_metric, []) if row.variable == variable and row.group]
     compared = [row for row in rows if not row.withheld]
     correlation = pooled_correlation(
@@ -150,7 +164,11 @@ def _expected_design_effects(index: ResultIndex, system_metric: SystemMetric, va
 def _duration_outliers(
     index: ResultIndex, system_metric: SystemMetric, variable: str, withheld: Mapping[str, Value], candidates: int
 ) -> list[Outlier]:
-    """Return the withheld groups whose duration stands out from everyone's, allowing for so many candidates."""
+    """Return the withheld groups whose duration stands out from everyone's.
+
+    Such a group has several transactions, and at least `NOTABLE_RATIO` times everyone's duration. It also has either
+    `_FAR_RATIO` times that, or a lower limit above it after widening for the number of `candidates`.
+    """
     everyone = index.overall(system_metric)
     if everyone is None or everyone.estimate is None:
         return []
@@ -169,7 +187,11 @@ def _duration_outliers(
 
 
 def distinct_outliers(outliers: Sequence[Outlier]) -> list[Outlier]:
-    """Return the outliers from the widest gap down. People who are left out of several variables appear once."""
+    """Return the outliers from the widest gap down, with the same people listed only once.
+
+    The same few people may be a withheld group of several variables. Two outliers in one metric are taken to be the
+    same people if they have the same size and estimate, and both or neither are the people without a value.
+    """
 
     def same_people(outlier: Outlier) -> tuple[object, ...]:
         return outlier.system_metric, outlier.group == MISSING, outlier.value.subjects, outlier.value.estimate

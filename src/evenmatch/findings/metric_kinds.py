@@ -1,6 +1,6 @@
 """Questions about a metric, asked by its key in the tables, such as "fnmr".
 
-A duration has a key for its mean, and one for each percentile: the mean's key, a colon and the statistic.
+A duration has a key for its mean, such as "enrol_duration", and one for each percentile, such as "enrol_duration:p95".
 """
 
 from evenmatch.catalogue.metrics import METRICS, metric_entry
@@ -27,6 +27,10 @@ def is_percentile(metric: str) -> bool:
 
 
 def includes_false_non_matches(metric: str) -> bool:
-    """Return whether the metric counts all false non-matches and more, and so tends to repeat what FNMR shows."""
+    """Return whether the metric counts all false non-matches and more, and so tends to repeat what FNMR shows.
+
+    An example is "false_reject", which adds the mated comparisons that failed to give a score. In the catalogue such a
+    metric is one of mated trials that the threshold moves, and that exists only where there are failures.
+    """
     entry = metric_entry(metric)
     return entry.occasional and entry.by_threshold and entry.trials == "mated"

@@ -1,4 +1,9 @@
-"""The findings of one metric of one system over all its variables, and the choice of the metrics that are reported."""
+"""The findings of one metric of one system over all its variables, and the choice of the metrics that are reported.
+
+A `Finding` says whether the groups of one variable differ in the metric. If they do significantly, it shows a *gap*. A
+*withheld* group enters no comparison, as for having too few people. A *public edition* is a copy of a result for
+publication, from which the figures of some groups are *suppressed*.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,9 +29,9 @@ class MetricFindings:
     overall: Value | None = None
     """The value for everyone."""
     exploratory: bool = False
-    """Whether the plan names its metrics, and this is not among them."""
+    """Whether the plan lists its metrics, and this metric is not among them."""
     outliers: Sequence[Outlier] = ()
-    """The withheld groups that stand out, variable by variable."""
+    """The withheld groups whose value is far above everyone else's, variable by variable."""
     detection_limit: DetectionLimit | None = None
     """The smallest gap that the study would detect, over all the variables."""
     detection_limit_without_gap: DetectionLimit | None = None
@@ -92,10 +97,10 @@ class MetricFindings:
 def find_in_metric(
     index: ResultIndex, system_metric: SystemMetric, confounding: Sequence[ConfoundingRow]
 ) -> MetricFindings:
-    """Return the findings of one metric. `confounding` says what goes together in this system's trials."""
+    """Return the findings of one metric. `confounding` has the confounded pairs of factors in this system's trials."""
     variables = index.variables(system_metric)
     if index.public and index.plan and system_metric in index.rates:
-        # A variable may have lost every row to suppression, and must still be accounted for.
+        # A variable may have lost every row to suppression. It still gets a finding, which says so.
         variables = list(dict.fromkeys([*variables, *index.plan.variable_names]))
     findings = [find_gap(index, system_metric, variable, confounding) for variable in variables]
     without_gap = [finding for finding in findings if finding.compared and not finding.significant]
@@ -119,13 +124,15 @@ def find_in_metric(
 
 
 def reported_metrics(metrics: Sequence[MetricFindings]) -> list[MetricFindings]:
-    """Return the metrics that findings are reported for: those that were measured and that people feel.
+    """Return the metrics that findings are reported for: the error rates and durations that have trials.
 
-    People do not feel scores. A percentile of a duration is reported only if it shows a gap that the mean does not.
+    Scores are left out, since a gap in scores harms nobody until a threshold turns it into errors. A percentile of a
+    duration is reported only if it shows a gap and the mean of that duration shows none.
     """
     with_gap = {metric_findings.system_metric for metric_findings in metrics if metric_findings.significant}
 
     def is_reported(metric_findings: MetricFindings) -> bool:
+        """Return whether findings are reported for this metric."""
         system, metric = metric_findings.system_metric
         if is_score(metric) or not metric_findings.measured:
             return False

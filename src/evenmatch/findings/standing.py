@@ -1,7 +1,13 @@
 """How findings stand against each other: which are firm, which come first, which only repeat, and what they add up to.
 
-A test is significant when it allows for the other comparisons within its variable. But a study tests many metrics by
-many variables, so a significant gap may still be chance. It is firm if it also allows for all of those tests.
+A `Finding` is what the tests say of one metric of one system by one variable, and a *gap* is a finding that is
+significant. `MetricFindings` holds one metric's findings by all the variables.
+
+A gap is significant after Holm's adjustment within its variable. But a study tests many metrics by many variables, so a
+significant gap may still be chance. It is *firm* if it stays significant after Bonferroni's adjustment for those too.
+
+If the plan lists its metrics, those are *planned* and any others are *exploratory*. Some rates, such as the false
+reject rate, count all the false non-matches and a few failures more, and so tend to *repeat* what FNMR shows.
 """
 
 from collections import Counter
@@ -19,10 +25,11 @@ from evenmatch.result.base import grouped
 
 
 def with_standing(metrics: Sequence[MetricFindings], alpha: float) -> list[MetricFindings]:
-    """Return the reported metrics with `may_be_chance_among` set on each gap that is not firm, by Bonferroni's rule.
+    """Return copies of the reported metrics, with `may_be_chance_among` set on each gap that is not firm.
 
-    A planned metric allows only for the tests of planned metrics, so that exploring takes nothing from it. An
-    exploratory one allows for all. Metrics that mostly repeat FNMR are not counted as further tests.
+    One test is one metric of one system by one variable, and a gap is firm if its p-value times the number of tests is
+    below alpha. A gap in a planned metric counts only the tests of planned metrics, so that exploring costs it nothing.
+    A gap in an exploratory metric counts all tests. The tests of metrics that repeat FNMR are never counted.
     """
     tests = Counter[str]()
     for metric_findings in metrics:
@@ -53,10 +60,11 @@ class ChanceGaps:
 
     tests: int
     expected: float
+    """The number of tests times alpha."""
 
 
 def expected_by_chance(metrics: Sequence[MetricFindings], alpha: float) -> ChanceGaps | None:
-    """Return the gaps to expect by chance, if a gap was found and at least one is to be expected."""
+    """Return how many gaps chance alone would give. None if that is less than one, or if no gap was found."""
     tests = sum(_count_tests(metric_findings) for metric_findings in metrics)
     if tests * alpha < 1 or not any(metric_findings.significant for metric_findings in metrics):
         return None
@@ -67,11 +75,17 @@ def most_pressing_first(index: ResultIndex, metrics: Sequence[MetricFindings]) -
     """Return the metrics that show a gap, most pressing first.
 
     Those that name a worst served group come first, and among them the planned ones. Within that, the metrics take
-    turns, so that the worst system in each metric comes before the second worst in any.
+    turns, so that the most urgent system in each metric comes before the second in any. `urgency` gives the order
+    within a turn.
     """
     primary_error = index.plan.application.primary_error if index.plan else None
 
     def urgency(metric_findings: MetricFindings) -> tuple[object, ...]:
+        """Return the key that sorts the most urgent first.
+
+        The plan's `primary_error` metric comes first, then metrics that repeat no other, then gaps that are
+        shown to be large enough to matter. The catalogue's order, and then the worst group's value, break ties.
+        """
         metric = metric_findings.system_metric.metric
         leading = metric_findings.significant[0]
         repeats_another = is_percentile(metric) or includes_false_non_matches(metric)
@@ -87,10 +101,10 @@ def most_pressing_first(index: ResultIndex, metrics: Sequence[MetricFindings]) -
 
 
 def headline_order(gaps: Sequence[Finding]) -> list[Finding]:
-    """Return the gaps that deserve a headline, in the order in which they deserve it.
+    """Return the gaps that deserve a headline, the most deserving first, given `gaps` most pressing first.
 
-    Each metric's leading gap comes before any metric's further gaps, among which intersections are left out. But all
-    the metrics that have a firm gap come before those that have none.
+    Each metric's first gap comes before any metric's further gaps. A further gap by an intersection of variables gets
+    no headline. But all the metrics that have a firm gap come before those that have none.
     """
     by_metric = grouped(gaps, lambda gap: gap.system_metric)
     candidates = [metric_gaps[0] for metric_gaps in by_metric.values()]
@@ -113,10 +127,10 @@ Observation = TypeVar("Observation", bound=_AboutMetric)
 def without_repeats(
     index: ResultIndex, observations: Sequence[Observation], topic: Callable[[Observation], Hashable]
 ) -> list[Observation]:
-    """Drop what a rate that includes the false non-matches only says again.
+    """Return the observations, without those in a repeating rate that say the same as one in FNMR or FNIR.
 
-    Two observations on one system say the same if `topic` gives the same for both. The repeat is kept if the plan
-    names its metric and not the one that it repeats.
+    Two observations on one system say the same if `topic` gives the same value for both, such as the same variable and
+    worst group. The repeat is kept if its own metric is planned and the metric that it repeats is exploratory.
     """
     is_exploratory = index.results.is_exploratory
     original_metrics = {}
@@ -136,7 +150,8 @@ def without_repeats(
 
 
 ConclusionKind = Literal["firm_gaps", "possible_gaps", "exploratory_gaps", "no_gap", "suppressed", "not_compared"]
-"""The strongest thing that a study shows. In the last two, no groups are compared at all."""
+"""The strongest thing that a study shows. "possible_gaps" are in planned metrics, and none of them is firm. With
+"suppressed" and "not_compared", no groups are compared at all."""
 
 
 @dataclass(frozen=True)
@@ -149,7 +164,7 @@ class Conclusion:
     exploratory_gaps: Sequence[Finding]
     """The gaps in metrics that the plan does not name."""
     suppressed: bool
-    """Whether a public edition leaves out some results."""
+    """Whether this is a public edition that leaves out some results, so that no small group can be identified."""
 
     @property
     def leading_metric_gaps(self) -> list[Finding]:
@@ -158,7 +173,7 @@ class Conclusion:
 
     @property
     def overturned(self) -> Finding | None:
-        """The first gap of the leading metric that is reversed or mostly gone in like conditions."""
+        """The first of `leading_metric_gaps` that is reversed or mostly gone once adjusted for a confounder, if any."""
         for gap in self.leading_metric_gaps:
             if gap.remaining_gaps and gap.remaining_gaps[0].overturns:
                 return gap

@@ -4,6 +4,10 @@ Evenness is the Gini of a rate over a variable's groups, and lower is more even.
 accuracy against evenness: the systems that no other beats on one count without losing on the other. A system can be
 even by serving everyone badly, so whatever is found of evenness carries what it costs. A degenerate system, such as
 one that accepts everyone, is left off every list.
+
+A *paired test* compares two systems on the same people, and its `better` names the winner, if there is one. Each metric
+has one *headline variable*, by which the systems' evenness is chiefly judged. A *withheld* group enters no comparison,
+as for having too few people.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,7 +24,7 @@ from evenmatch.result.base import grouped
 from evenmatch.result.comparison import Degeneracy, SystemDifferenceRow, SystemRow
 
 MAIN_METRICS = tuple(key for key, entry in METRICS.items() if entry.error)
-"""The standard's four main error rates."""
+"""The four main error rates of ISO/IEC 19795-10: FNMR, FMR, FNIR and FPIR."""
 
 Rankings = dict[str, dict[str, list[SystemRow]]]
 """By variable and then by metric, the systems from the most accurate on."""
@@ -47,12 +51,14 @@ class ShortList:
     near_misses: Sequence[str]
     """The systems off the list that were tested against it, and that no listed system is shown to beat."""
     most_even: SystemRow | None = None
-    """The most even system, unless it ties with the most accurate or is that system. The fields below are about it."""
+    """The most even system on the front. None if it is the most accurate one, or ties with that in both rate and
+    Gini."""
     better_rival: BetterRival | None = None
+    """A system that serves every group at least as well as `most_even` does, if there is one."""
     is_shown_more_even: bool | None = None
-    """Whether it is significantly more even than the most accurate system. None means that this was not tested."""
+    """Whether `most_even` is significantly more even than the most accurate system. None if this was not tested."""
     is_shown_less_accurate: bool | None = None
-    """Whether it is significantly less accurate than the most accurate system, with None likewise."""
+    """Whether `most_even` is significantly less accurate than the most accurate system. None if this was not tested."""
 
 
 class Winner(NamedTuple):
@@ -78,8 +84,8 @@ class PairedFindings:
     from the headline variable alone, since one difference among those of many variables may well be chance.
     """
     has_small_p_value: bool
-    """Whether an overall difference has a p-value below alpha. If there is still no winner, that is because too few
-    false positives set the systems' thresholds."""
+    """Whether an overall difference has an adjusted p-value below alpha. If there is still no winner, the thresholds
+    were set on so few false positives that chance in setting them could explain the lead."""
     evenness_tested: bool
     evenness_variable: str | None
     """The variable that `more_even` is about: the headline variable if it has a winner, or else the first that has."""
@@ -105,7 +111,8 @@ class SystemComparison:
     degenerate: dict[str, Degeneracy]
     """The systems that are left off every short list, with the reason."""
     unranked: dict[Reason | None, list[str]]
-    """The systems that a headline short list lacks, by the reason. Results of the first format give no reason."""
+    """The systems that have no Gini for a headline short list, by the reason. The reason is None in a result that was
+    saved in file format 1, which did not record it."""
     paired: Sequence[PairedFindings]
     even_but_worse: Sequence[EvenButWorse]
 
@@ -157,13 +164,14 @@ def _rankings(rows: Sequence[SystemRow]) -> Rankings:
 
 
 def _headline_variables(index: ResultIndex) -> dict[str, str]:
-    """Choose a variable for each metric.
+    """Return the headline variable of each metric.
 
-    Of the variables that rank most systems, it is the one with the widest significant gap. Without any such gap it is
-    the one with most groups, since a coarser one could hide a group.
+    Of the variables that rank most systems, it is the one with the highest significant Gini in any system. Without a
+    significant Gini it is the one with most groups, since a coarser one could hide a group.
     """
 
     def rank(rows: Sequence[SystemRow]) -> tuple[float, ...]:
+        """Return a variable's number of ranked systems, its highest significant Gini, and its number of groups."""
         significant_ginis: list[float] = []
         most_groups = 0
         for row in rows:
@@ -262,18 +270,21 @@ def _near_misses(ranking: Sequence[SystemRow], tests: Sequence[SystemDifferenceR
 
 
 def _unranked(index: ResultIndex, headlines: Mapping[str, str]) -> dict[Reason | None, list[str]]:
-    """Return the systems that have no Gini for a main error rate's short list, by the reason."""
+    """Return, by the reason, the systems that have no Gini by a main error rate's headline variable.
+
+    A system that is degenerate, or is on the front for having no errors, is not among them.
+    """
     unranked: dict[Reason | None, list[str]] = {}
     for row in index.results.systems:
         if row.metric not in MAIN_METRICS or row.gini is not None or row.pareto or row.degenerate:
             continue
         if row.metric in headlines:
-            is_missed = headlines[row.metric] == row.variable
+            needs_remark = headlines[row.metric] == row.variable
         else:
             # No system is ranked in this metric, which needs no remark if it has no trials.
             overall = index.overall(SystemMetric(row.system, row.metric))
-            is_missed = overall is None or overall.trials != 0
-        if is_missed and row.system not in unranked.get(row.reason, []):
+            needs_remark = overall is None or overall.trials != 0
+        if needs_remark and row.system not in unranked.get(row.reason, []):
             unranked.setdefault(row.reason, []).append(row.system)
     return unranked
 
@@ -281,7 +292,11 @@ def _unranked(index: ResultIndex, headlines: Mapping[str, str]) -> dict[Reason |
 def _paired_findings(
     index: ResultIndex, headlines: Mapping[str, str], degenerate: Mapping[str, Degeneracy]
 ) -> list[PairedFindings]:
-    """Return what the paired tests show in each main error rate, or if there is none in each of the usual metrics."""
+    """Return what the paired tests show in each main error rate.
+
+    If no main error rate was tested, the other metrics stand in, except the `occasional` ones, which exist only where
+    the data hold such failures or trials.
+    """
     tests = [
         test
         for test in index.results.system_differences
@@ -334,7 +349,11 @@ def _winners(index: ResultIndex, wins: Sequence[SystemDifferenceRow]) -> list[Wi
 
 
 def _even_but_worse(index: ResultIndex, metrics: Sequence[MetricFindings]) -> list[EvenButWorse]:
-    """Return the systems that would pass for the better one because they show no gap, once for each metric."""
+    """Return the systems that show no gap by a variable, yet serve no group better than a rival that does show one.
+
+    Such a system could be mistaken for the better of the two. It is listed once for each metric, by the last such
+    variable.
+    """
     systems_with_gap: dict[tuple[str, str], list[str]] = {}
     for metric_findings in metrics:
         system, metric = metric_findings.system_metric

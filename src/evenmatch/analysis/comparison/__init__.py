@@ -1,6 +1,8 @@
 """Several systems compared with each other.
 
-`systems` is the entry point within an evaluation, and `sources` for figures that were measured elsewhere, whose
-tables `published` turns into rows. `fronts` sets accuracy against evenness, `paired` gives intervals of gaps between
-systems that faced the same people, and `aggregates` has the merged measures that lie outside the standard.
+- `systems` compares the systems of one evaluation.
+- `sources` compares systems that were measured elsewhere, and `published` turns their printed tables into rows.
+- `fronts` sets each system's overall error rate against how evenly that rate falls on the groups.
+- `paired` gives the intervals of gaps between systems that faced the same people.
+- `aggregates` has the measures that merge FMR with FNMR, which lie outside ISO/IEC 19795-10.
 """

@@ -1,8 +1,13 @@
 """The aggregates FDR, Inequity Rate and GARBE of each system, with an audit of how they behave on these systems.
 
-An aggregate merges the spread of the groups' FMRs with that of their FNMRs, which is outside the standard. `weight` is
-that of the false-match term. The audit shows how far the ranking of the systems depends on that weight, and on which
-measure is used. `stats.aggregates` has the formulas.
+An aggregate merges two *terms*: how far the groups' FMRs spread, and how far their FNMRs do. ISO/IEC 19795-10 does not
+allow that. `weight` goes to the false-match term, and `1 - weight` to the other. FDR is the Fairness Discrepancy Rate,
+and GARBE the Gini Aggregation Rate for Biometric Equitability. `stats.aggregates` has the formulas.
+
+The audit shows how far the ranking of the systems depends on the weight, and on which aggregate is used. Rankings are
+by *unevenness*, an aggregate on a scale where 0 is even and more is worse, and are compared by Kendall's tau-b.
+
+`SystemRates` holds one system's rates of one metric. Its *compared* groups are those that most of the systems have.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -56,10 +61,10 @@ def aggregate_rows(
     weight: float,
     seed: int,
 ) -> Iterator[Row]:
-    """Yield each system's aggregates over one variable, the front of FNMR against GARBE, and the audit.
+    """Yield each system's aggregates over one variable, the Pareto front of FNMR against GARBE, and the audit.
 
     `fmr` and `fnmr` hold the rates by system. A `degenerate` system, which does not tell people apart, gets its
-    aggregates but is not ranked.
+    aggregates but is not ranked. The audit needs at least two ranked systems.
     """
     systems = list(dict.fromkeys((*fmr, *fnmr)))
     obstacles = {system: _why_no_aggregates(fmr.get(system), fnmr.get(system)) for system in systems}
@@ -133,7 +138,11 @@ def _figures(terms: AggregateTerms, chance: _ChanceDraws | None, weight: float) 
 
 
 def _chance_draws(fmr: SystemRates, fnmr: SystemRates, seed: int) -> _ChanceDraws | None:
-    """Return draws of both rates for equal groups of this system's sizes, or None if a rate comes without counts."""
+    """Return draws of both rates for equal groups of this system's sizes, or None if a rate comes without counts.
+
+    Every group is given the pooled rate. Its errors are binomial, on its trials over the design effect, which is the
+    mean of the groups' design effects weighted by their errors.
+    """
     if any(row.errors is None for row in (*fmr.compared_rows, *fnmr.compared_rows)):
         return None
     rng = np.random.default_rng(seed)
@@ -156,9 +165,10 @@ def _median_of_defined(values: Floats) -> float | None:
 def _audit_rows(
     variable: str, terms: AggregateTerms, chosen_weight: float, systems: int
 ) -> Iterator[AggregateAuditRow]:
-    """Yield, for each weight, how an aggregate spreads over the systems and whether it ranks them as the chosen does.
+    """Yield, for each weight, an aggregate's quartiles over the systems, and how its ranking of them changes.
 
-    `terms` are those of the ranked systems, and `systems` also counts those that lack the rates for any aggregate.
+    The change is Kendall's tau-b against the ranking at `chosen_weight`. `terms` are those of the ranked systems.
+    `systems` is their number plus that of the systems which lack the rates for any aggregate.
     """
     for weight in sorted({chosen_weight, *_AUDITED_WEIGHTS}):
         values = terms.value(weight)
@@ -188,10 +198,14 @@ def _audit_rows(
 def _agreement_rows(
     variable: str, terms_by_measure: Mapping[AggregateMeasure, AggregateTerms], overall_fnmrs: Floats, weight: float
 ) -> Iterator[AggregateAgreementRow]:
-    """Yield how far each aggregate ranks the systems as the others do, as its own two terms do, and as FNMR does."""
+    """Yield Kendall's tau-b between each aggregate's ranking of the systems and several other rankings.
+
+    Those are by each other aggregate, by each of its own two terms, and by overall FNMR.
+    """
     unevenness = {measure: terms.unevenness(weight) for measure, terms in terms_by_measure.items()}
 
     def row(measure: AggregateMeasure, versus: Any, versus_values: Floats) -> AggregateAgreementRow:
+        """Return the row of `measure` against the ranking that `versus` names, over the systems that have both."""
         tau = finite(rank_agreement(unevenness[measure], versus_values))
         both_defined = ~(np.isnan(unevenness[measure]) | np.isnan(versus_values))
         return AggregateAgreementRow(

@@ -4,6 +4,11 @@ Accuracy is a system's overall error rate, and evenness the Gini of that rate ov
 the front if no other is at least as good in both and better in one.
 
 A system that does not tell people apart is *degenerate*. It can be perfectly even, so it is kept off every front.
+
+All systems' Ginis are taken over the same *compared* groups, which are those that most systems have. A group's rate is
+*usable* unless it is missing, is that of the people without a value (`MISSING`), or is *withheld* from comparisons, as
+for having too few people. In a row of rates, `group` is None for the *pool* of a variable's groups, and `variable` is
+None too for everyone. `EVENNESS` is the name of the measure, "gini".
 """
 
 import math
@@ -32,7 +37,8 @@ DEGENERACY_NOTES: Mapping[Degeneracy, str] = {
     "no_better_than_chance": "It is hardly better than chance, so its evenness means nothing, and it is on no front.",
 }
 _OPPOSED_RATES = (("fmr", "fnmr"), ("fmr", "false_reject"), ("fpir", "fnir"), (None, "fter"), (None, "ftar"))
-"""Each rate of wrongly accepting people with a rate of wrongly rejecting them. Failures have only the second."""
+"""Pairs of a rate of wrongly accepting people and a rate of wrongly rejecting them. Failure to enrol and failure to
+acquire only reject people, so they are paired with None."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ class SystemRates:
     usable: Mapping[str, RateRow]
     """Its groups that have a rate and are not withheld."""
     withheld: Mapping[str, RateRow]
-    """Its other groups, but for people without a value."""
+    """Its groups that are not usable, except for the people without a value."""
     compared_groups: Sequence[str]
     """The groups on which the systems are compared: those that most of them have."""
 
@@ -55,7 +61,10 @@ class SystemRates:
 
     @cached_property
     def compared_rows(self) -> list[RateRow]:
-        """Its rows of the compared groups. Empty if there are not two, or if it lacks one, which might be its worst."""
+        """Its rows of the compared groups.
+
+        Empty if fewer than two groups are compared, or if the system lacks one of them, which might be its worst.
+        """
         if self.lacking_groups or len(self.compared_groups) < 2:
             return []
         return [self.usable[group] for group in self.compared_groups]
@@ -120,7 +129,7 @@ def _by_group(rows: Iterable[RateRow]) -> dict[str, RateRow]:
 
 
 def _groups_of_most_systems(usable_by_system: Sequence[Mapping[str, RateRow]]) -> list[str]:
-    """Return the groups that have a usable rate in over half as many systems as have two groups or more."""
+    """Return the groups that are usable in more than n / 2 systems, where n systems have two or more usable groups."""
     systems_with_group: Counter[str] = Counter()
     for usable in usable_by_system:
         systems_with_group.update(usable.keys())
@@ -129,7 +138,10 @@ def _groups_of_most_systems(usable_by_system: Sequence[Mapping[str, RateRow]]) -
 
 
 def overall_rates(results: Results, tables: RatesBySystem) -> dict[str, dict[str, float]]:
-    """Return each system's overall rate, by metric. Where the result has none, one from `tables` stands in."""
+    """Return the overall rates by metric and then by system.
+
+    Where the result has no rate of everyone, the `overall_rate` of the first variable in `tables` stands in.
+    """
     overall: dict[str, dict[str, float]] = defaultdict(dict)
     for row in results.rates:
         if row.variable is None and row.estimate is not None:
@@ -142,7 +154,7 @@ def overall_rates(results: Results, tables: RatesBySystem) -> dict[str, dict[str
 
 
 def degenerate_systems(overall: Mapping[str, Mapping[str, float]]) -> dict[str, Degeneracy]:
-    """Return the systems that do not tell people apart, and how, from the overall rates by metric and system."""
+    """Return each system that does not tell people apart, with how it fails, from the rates by metric and system."""
     degenerate: dict[str, Degeneracy] = {}
     for accepting_metric, rejecting_metric in _OPPOSED_RATES:
         accepting = overall.get(accepting_metric, {}) if accepting_metric else {}
@@ -186,8 +198,8 @@ def front_rows(
 
 
 def pareto_front(points: Mapping[str, SystemCosts]) -> dict[str, SystemCosts]:
-    """Return the systems on the front with their points, from the most accurate to the most even."""
-    # Rates in the same proportions have the same Gini, whatever the last digits of a float say.
+    """Return the systems on the front with their rounded costs, from the most accurate to the most even."""
+    # Rates in the same proportions have the same Gini. Rounding keeps floating-point error from breaking that tie.
     rounded = {
         system: SystemCosts(float(f"{point.rate:.12g}"), round(point.unevenness, 12))
         for system, point in points.items()
@@ -201,7 +213,10 @@ def pareto_front(points: Mapping[str, SystemCosts]) -> dict[str, SystemCosts]:
 def front_steps(
     variable: str, metric: str, measure: FrontMeasure, front: Mapping[str, SystemCosts]
 ) -> Iterator[FrontStepRow]:
-    """Yield what each step along a front loses in accuracy and gains in evenness. Of tied systems, the first counts."""
+    """Yield what each step along a front loses in accuracy and gains in evenness.
+
+    `front` is in the order that `pareto_front` gives. Of several systems at one point, only the first is named.
+    """
     system_at: dict[SystemCosts, str] = {}
     for system, point in front.items():
         system_at.setdefault(point, system)
@@ -220,7 +235,8 @@ def front_steps(
 def why_unranked(rates: SystemRates) -> Withheld | None:
     """Return why a system lacks the groups for a Gini to rank it by, or None if it has them.
 
-    The code is that of the first group that it cannot use.
+    The answer is a string of sentences with a code, `reason`. That is the reason of the first group that the system
+    cannot use, or "too_few_groups" if no group is to blame.
     """
     if len(rates.compared_groups) < 2:
         sentence = "The systems have fewer than two groups in common, so evenness cannot be compared."
@@ -253,7 +269,8 @@ def _system_row(
 ) -> SystemRow:
     """Return one system's accuracy and evenness, before the front is drawn.
 
-    `gini_row` is the system's Gini over all its own groups. It gives the limits, if those are the compared groups.
+    `gini_row` is the Gini over all of this system's usable groups, from the table `differentials`. Its confidence
+    limits are copied only if those are exactly the compared groups, and some group has an error.
     """
     compared = rates.compared_rates
     has_no_errors = bool(compared) and not any(compared)
@@ -292,7 +309,7 @@ def _system_row(
         gini_upper=gini_row.upper if gini_row else None,
         worst_group=worst_group,
         worst_estimate=max(by_group.values(), default=None),
-        # A system without errors has no Gini, so it can neither be beaten in both costs nor beat another.
+        # A system without errors has no Gini. Nothing can beat it, so it is on the front, and it pushes no other off.
         pareto=has_no_errors and not degeneracy,
         degenerate=degeneracy,
         reason=reason,

@@ -4,6 +4,9 @@ For each rate that two systems have, there is their difference and their ratio, 
 difference of their Ginis. The intervals allow for both systems having faced the same people (`stats.paired`). A system
 is called `better` where its value is lower after Holm's adjustment. `allowing_for_thresholds` then takes that back
 where chance in setting the two thresholds could explain the lead.
+
+`Counts` holds a rate's trials and errors by person. It is `independent` if the trials have no subject ids, and has
+`pairs` if each trial has two people. A *withheld* group is left out of comparisons, as for having too few people.
 """
 
 import math
@@ -44,12 +47,19 @@ class _CountedRate(NamedTuple):
 
 
 def paired_rates(first: Counts, second: Counts, published: bool = False) -> PairedRates:
-    """Return the same rate of two systems, with their correlation. `published` leaves out the unseen cluster."""
+    """Return the same rate of two systems, with the correlation of the two estimates.
+
+    With `published`, the intervals are Korn and Graubard's, without our allowance for an unseen cluster of errors.
+    """
     return _correlate(_CountedRate(first, first.rate(published)), _CountedRate(second, second.rate(published)))
 
 
 def _correlate(first: _CountedRate, second: _CountedRate) -> PairedRates:
-    """Return two systems' rates with their correlation, to which people whom only one of them tried add nothing."""
+    """Return two systems' rates with the correlation of the two estimates.
+
+    It comes from `sum_i R_i1 R_i2` over the people whom both systems tried, where the residual R_i is person i's errors
+    less those expected at the system's rate. It is 0 if either system has no subject ids or no trials.
+    """
     if first.counts.independent or second.counts.independent or not (first.rate.trials and second.rate.trials):
         return PairedRates(first.rate, second.rate)
     _, in_first, in_second = np.intersect1d(
@@ -58,15 +68,17 @@ def _correlate(first: _CountedRate, second: _CountedRate) -> PairedRates:
     first_residuals = first.counts.errors - first.rate.value * first.counts.trials
     second_residuals = second.counts.errors - second.rate.value * second.counts.trials
     products = float(first_residuals[in_first] @ second_residuals[in_second])
+    # The size of one more cluster of errors than was seen, which the interval allows for (see `stats.rates`).
     cluster = max(RateDesign.of(counts.trials, counts.pairs).cluster for counts in (first.counts, second.counts))
     pair_bound = _bound_on_pair_products(first.counts, second.counts)
     return PairedRates.from_residuals(first.rate, second.rate, products, cluster, pair_bound)
 
 
 def _bound_on_pair_products(first: Counts, second: Counts) -> float | None:
-    """Return the Cauchy-Schwarz bound on the sum over pairs of the products of two systems' errors.
+    """Return the Cauchy-Schwarz bound on the sum, over pairs of people, of the product of two systems' errors.
 
-    It is None where trials are not of pairs, and infinite where either system's pairs were not kept.
+    It is None where a trial has only one person. It is infinite where either system had too many pairs with errors to
+    keep the sum of their squares.
     """
     if first.pairs is None or second.pairs is None:
         return None
@@ -208,10 +220,13 @@ def allowing_for_thresholds(results: Results, rows: Sequence[SystemDifferenceRow
 class _ThresholdAllowance:
     """Tells which leads in false negatives could come from chance in setting two systems' thresholds.
 
-    Thresholds that give one FMR on a sample give different true FMRs, up to the paired limit of their ratio. The sweep
-    of thresholds says what it costs to tighten the winner's by that much, or gains to loosen the loser's. The larger of
-    the two is added in quadrature to the lead's own margin of error. Without a sweep the rate is taken to move in
-    proportion, which is steeper than real curves are. This allowance is ours and unpublished.
+    A *lead* is the amount by which the winner's rate is below the loser's. Two thresholds that were set to give one FMR
+    on a sample give different true FMRs, by a factor of up to the confidence limit of the two FMRs' ratio.
+
+    The *sweep*, which has the rates at some 30 other thresholds, shows how far the winner's false negatives would rise
+    if its FMR were cut by that factor, and how far the loser's would fall if its FMR were raised by it. The larger of
+    the two shifts is the *allowance*. A lead is in doubt if it is below `sqrt(margin^2 + allowance^2)`, where the
+    margin is the lead's own margin of error. This allowance is ours and unpublished.
     """
 
     def __init__(self, results: Results, rows: Sequence[SystemDifferenceRow]) -> None:
@@ -228,7 +243,10 @@ class _ThresholdAllowance:
             sweep[point.threshold] = point.estimate or 0.0
 
     def could_explain(self, row: SystemDifferenceRow) -> bool:
-        """Return whether the lead of the better system, in the row of a difference, is within the allowance."""
+        """Return whether chance in the thresholds could explain the better system's lead, in the row of a difference.
+
+        It can only for a false negative rate, and only if both thresholds were set on the data for the same target.
+        """
         if metric_entry(row.metric).error != "false_negative":
             return False
         first = self._thresholds.get(row.system)
@@ -252,7 +270,11 @@ class _ThresholdAllowance:
         return lead < math.hypot(lead - least_lead, allowance)
 
     def _shift(self, row: SystemDifferenceRow, system: str, factor: float) -> float:
-        """Return how far a system's rate in this row moves if it allows `factor` times the false positives."""
+        """Return how far a system's rate in this row moves if it allows `factor` times the false positives.
+
+        The rate is interpolated along the sweep, against the logarithm of the overall false positive rate. Without a
+        sweep it is taken to move in proportion to that rate, which is steeper than real curves are.
+        """
         threshold = self._thresholds[system]
         false_negatives = self._sweeps[system, row.metric, row.variable, row.group]
         false_positives = self._sweeps[system, threshold.metric, None, None]

@@ -3,6 +3,10 @@
 A figure is one rate of one system, for a group or overall. Where every group's figure comes with its counts of errors
 and trials, the rows are those of an evaluation in which each trial is a different person. Otherwise there are
 estimates only, with no interval and no test.
+
+A *differential* is a measure of the gap between groups: a difference, a ratio, or a *summary* of all the groups, such
+as the Gini. A group that is *withheld* has its rate shown and enters no differential. A figure whose `group` is None is
+a total: of one variable's groups (their *pool*) or, if its `variable` is None too, of everyone.
 """
 
 from collections import defaultdict
@@ -28,7 +32,9 @@ from evenmatch.stats.estimate import interval
 from evenmatch.stats.rates import Rate
 
 MOST_SYSTEMS_RESAMPLED = 500
-"""Past this, summaries get no chance level and no trial-level interval, which take half of the time."""
+"""With more systems than this, two simulations that take half of the time are skipped: that of the *chance level*, the
+value that a summary would have if the groups were equal, and that of its *trial-level interval*, by resampling
+trials."""
 _INDEPENDENT = "The interval assumes independent trials."
 _NO_COUNTS = "Without counts there is no interval."
 
@@ -58,7 +64,7 @@ class _TotalCounts(Counts):
 
 def published_rows(figures: Sequence[PublishedFigure], confidence: float) -> Iterator[Row]:
     """Yield the rates and differentials of every system in the figures, and then cautions on how to read them."""
-    # By system and metric, then by variable.
+    # The figures by system and metric, then by variable.
     tables: dict[tuple[str, str], dict[str | None, list[PublishedFigure]]] = defaultdict(lambda: defaultdict(list))
     for figure in sorted(figures, key=_figure_order):
         tables[figure.system, figure.metric][figure.variable].append(figure)
@@ -125,7 +131,7 @@ def _rows_from_counts(
 
 
 def _as_published(row: RateRow, people: int | None, note: str | None) -> RateRow:
-    """Return a rate's row with the table's own number of people, and without what only trials by person could show."""
+    """Return a rate's row with the published number of `people`, and without the columns that need counts by person."""
     columns = {
         "subjects": people,
         "note": joined(note, _INDEPENDENT),
@@ -166,7 +172,10 @@ def _rate_row(figure: PublishedFigure, analysis: Analysis) -> RateRow:
 
 
 def _why_figure_is_withheld(figure: PublishedFigure, min_subjects: int) -> Withheld | None:
-    """Return why a figure's group enters no differential, or None. A group of unknown size does enter them."""
+    """Return why a figure's group enters no differential, or None if it enters them.
+
+    A group whose size the table does not give does enter them.
+    """
     if figure.group == MISSING:
         return Withheld.because("missing_value", "People without a value enter no differential.")
     known_sizes = [size for size in (figure.subjects, figure.trials) if size is not None]
@@ -176,7 +185,7 @@ def _why_figure_is_withheld(figure: PublishedFigure, min_subjects: int) -> Withh
 
 
 def _rows_without_counts(plan: Plan, variable: str, groups: Mapping[str, PublishedFigure]) -> Iterator[Row]:
-    """Yield the rates of groups of which some lack counts, and then the bare estimates of their differentials."""
+    """Yield the groups' rates, and then their differentials without intervals, where some groups lack counts."""
     rows = [_rate_row(figure, plan.analysis) for figure in groups.values()]
     yield from rows
     compared = {row.group or "": row for row in rows if not row.withheld}

@@ -2,6 +2,10 @@
 
 No trials are read. The comparison is a result of its own, which holds every source's rates and differentials, the
 fronts and aggregates that follow from them, and warnings on why the systems may not be comparable.
+
+A *source* is one earlier result, or all the published tables together. A *figure* is one rate in such a table. A
+*front* is the Pareto front of the systems' overall error rate against its Gini over groups, and the *aggregates* are
+measures that merge FMR with FNMR. The *ledger* counts the input rows that were used or dropped, by table and reason.
 """
 
 from collections import Counter, defaultdict
@@ -26,7 +30,7 @@ def compare_sources(
     """Return the comparison of all the systems in some published tables and earlier results.
 
     Args:
-        provenance: That of the comparison. Its confidence gives way to that of the earlier results.
+        provenance: The record of this run. If there are earlier results, their confidence level replaces its own.
         published: What was read from the tables.
         earlier: Each earlier result, under a name that tells it from the others.
         weight: The weight of false matches in the aggregates, or None for no aggregates.
@@ -75,9 +79,10 @@ def _systems_of(results: Results) -> set[str]:
 
 
 def _with_variables(figures: Sequence[PublishedFigure], earlier: Mapping[str, Results]) -> list[PublishedFigure]:
-    """Return the figures, with a variable for the groups that their table puts under none.
+    """Return the figures, with a variable's name filled in where their table named none, if it can be inferred.
 
-    If exactly one variable of the earlier results has all those groups, they are taken to be its groups.
+    Such figures come with `DEFAULT_VARIABLE`. If exactly one variable of the earlier results has all their groups, they
+    take its name. Otherwise they are returned as they are.
     """
     groups_by_variable = defaultdict(set)
     for results in earlier.values():
@@ -109,8 +114,12 @@ def _carried_rows(evaluation: Results, new_names: Mapping[str, str]) -> Iterator
 
 
 def _carried_notes(source: str, evaluation: Results, new_names: Mapping[str, str]) -> Iterator[NoteRow]:
-    """Yield an earlier result's warnings and notices. One that is not about a compared system names its `source`."""
-    # If the earlier result is itself a comparison, its notice of that would only repeat this one's.
+    """Yield an earlier result's warnings and notices, but not its plain notes.
+
+    One that is not about a compared system names its `source`. If the result is a *public edition*, from which some
+    figures were removed for publication, the notices that say so are yielded too.
+    """
+    # An earlier result that is itself a comparison has the notice "not_an_evaluation", which this one has already.
     notes = [note for note in evaluation.notes if note.level != "note" and note.kind != "not_an_evaluation"]
     notes += [NoteRow(system=None, text=text) for text in public_notices(evaluation)]
     for note in notes:

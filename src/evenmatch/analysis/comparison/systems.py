@@ -1,8 +1,11 @@
 """Several systems against each other: fronts, paired differences, aggregates, and why they may not be comparable.
 
-Fronts and aggregates need only a result's rates, so they serve published tables too. Paired differences need each
-person's counts, which only an evaluation has. A system that does not tell people apart is *degenerate*, and wins
-nothing.
+A *front* is the Pareto front of the systems' overall error rate against the Gini of that rate over a variable's groups.
+The *aggregates* are measures, such as GARBE, that merge FMR with FNMR, with a `weight` on the false matches. Both need
+only a result's rates, so they serve published tables too. Paired differences need each person's counts, which only an
+evaluation has.
+
+A system that does not tell people apart is *degenerate*. It is on no front, and is never called the better of two.
 """
 
 from collections import defaultdict
@@ -58,14 +61,18 @@ def comparison_rows(results: Results, systems: Sequence[Measurements]) -> list[R
     rows += allowing_for_thresholds(results, paired)
 
     for name, metrics in shared_metrics.items():
-        if _speaks_for_its_trials(name):
+        if _is_first_of_its_kind_of_trial(name):
             rows += _different_trials_notes(metrics)
     rows += _different_ranks_note(plan)
     return rows
 
 
 def rows_from_rates(results: Results, weight: float | None, seed: int, fronts: bool = True) -> list[Row]:
-    """Return what can be compared from a result's rates alone: the `fronts` and, given a `weight`, the aggregates."""
+    """Return what can be compared from a result's rates alone.
+
+    With `fronts`, these are the fronts and the warnings about different operating points and galleries. Unless `weight`
+    is None, they include the aggregates.
+    """
     if not fronts and weight is None:
         return []
     tables = rates_by_system(results)
@@ -80,9 +87,8 @@ def rows_from_rates(results: Results, weight: float | None, seed: int, fronts: b
             rows.append(NoteRow(system=system, text=DEGENERACY_NOTES[degenerate[system]]))
         for entry in METRICS.values():
             if entry.error == "false_positive":
-                rates = {
-                    system: rate for system, rate in overall.get(entry.key, {}).items() if system not in degenerate
-                }
+                by_system = overall.get(entry.key, {})
+                rates = {system: rate for system, rate in by_system.items() if system not in degenerate}
                 rows += _different_operating_points_note(results, entry.key, rates)
         rows += _different_galleries_note(results)
     if weight is not None:
@@ -117,8 +123,12 @@ def _different_operating_points_note(results: Results, metric: str, rates: Mappi
         )
 
 
-def _speaks_for_its_trials(metric: str) -> bool:
-    """Return whether a metric is the first of those that share its kind of trial, so that a note on them comes once."""
+def _is_first_of_its_kind_of_trial(metric: str) -> bool:
+    """Return whether a metric is the first in the catalogue with its kind of trial, such as mated comparisons.
+
+    Only that metric gets a warning that the systems' trials differ, so that the warning comes once. Metrics that count
+    samples get none.
+    """
     trials = metric_entry(metric).trials
     if trials == "sample":
         return False

@@ -1,7 +1,11 @@
 """EER, AUC and the other threshold-free figures of 1:1 scores, for everyone and by group.
 
-The standard allows none of them as a differential (6.3, 7.4.4), so they get only a *spread* across the groups, and no
-test.
+ISO/IEC 19795-10 allows none of them as a measure of the gap between groups (6.3, 7.4.4). So they get no test, and only
+a *spread*: the standard deviation of the groups' values, and the largest over the smallest.
+
+The figures come from histograms. Each *class* of scores, mated or non-mated, has thousands of *fine* bins for the
+estimates. For the intervals, people are dealt into *folds*, and each fold is counted in fewer, *coarse* bins (see
+`stats.accuracy`). `Counts` holds a group's trials by person. It is `independent` if the trials have no subject ids.
 """
 
 import math
@@ -27,17 +31,17 @@ from evenmatch.stats.accuracy import AccuracyFigure, FoldedScores, TradeOff
 from evenmatch.stats.rates import RateDesigns
 
 _NEEDS_BOTH_CLASSES = "These figures need both mated and non-mated trials."
-_NAMELESS = "The trials name nobody, so the interval takes them as independent."
+_NO_SUBJECT_IDS = "The trials name nobody, so the interval takes them as independent."
 _UNDEFINED = AccuracyFigure(math.nan, math.nan, math.nan)
 
 
 class _GroupTrials(NamedTuple):
-    """Whose trials these are, and the mated and the non-mated ones. Without a variable they are everyone's."""
+    """One group's mated and non-mated trials. For everyone, `variable` and `label` are None."""
 
     variable: str | None
     label: str | None
     position: int
-    """The group's position among the variable's."""
+    """The group's position among the variable's groups, or 0 for everyone."""
     mated: Counts
     non_mated: Counts
 
@@ -73,7 +77,7 @@ def _group_rows(plan: Plan, measurements: Measurements, group: _GroupTrials) -> 
 
     assert measurements.scores.histograms is not None
     bins = measurements.scores.histograms.on_shared_edges(group.variable, group.position)
-    scored = _scores(bins.mated, group.mated), _scores(bins.non_mated, group.non_mated)
+    scored = _folded_scores(bins.mated, group.mated), _folded_scores(bins.non_mated, group.non_mated)
     figures, notes = _figures(plan, group, bins, scored)
     left_out = _why_left_out_of_spread(plan, group, scored)
     for metric, figure in figures.items():
@@ -91,7 +95,7 @@ def _group_rows(plan: Plan, measurements: Measurements, group: _GroupTrials) -> 
             upper=finite(figure.upper),
             withheld=is_group and left_out is not None,
             reason=reason,
-            note=joined(note, notes.get(metric), _NAMELESS if group.mated.independent else None),
+            note=joined(note, notes.get(metric), _NO_SUBJECT_IDS if group.mated.independent else None),
         )
 
 
@@ -111,9 +115,10 @@ def _figure_names(plan: Plan) -> list[str]:
 def _figures(
     plan: Plan, group: _GroupTrials, bins: BothClasses, scored: tuple[FoldedScores, FoldedScores]
 ) -> tuple[dict[str, AccuracyFigure], dict[str, str]]:
-    """Return a group's figures by name, and the notes of those that have one.
+    """Return a group's figures by name, and the notes of those figures that have a note.
 
-    `scored` has the mated and the non-mated trials that have a score.
+    `scored` has the mated and the non-mated trials that have a score. Failed comparisons that count as non-matches are
+    added to them for every figure but Cllr.
     """
     trade_off = partial(TradeOff, alpha=plan.analysis.alpha, published=uses_published_interval(plan))
     mated, non_mated = scored
@@ -139,8 +144,9 @@ def _figures(
     return figures, notes
 
 
-def _scores(bins: SharedBins, counts: Counts) -> FoldedScores:
-    """Return one class of a group's scores in the form that the statistics take."""
+def _folded_scores(bins: SharedBins, counts: Counts) -> FoldedScores:
+    """Return a group's histogram of one class, with how its trials fall among people, as `TradeOff` takes them."""
+    # The first fine bin of each coarse bin.
     coarse_starts = np.append(0, np.searchsorted(bins.edges, bins.coarse_edges) + 1)
     design = None if counts.independent else RateDesigns.of(counts.trials, counts.pairs)
     pair_trials_squared = counts.pairs.trials_squared if counts.pairs else 0.0
@@ -160,7 +166,11 @@ def _with_failures(scores: FoldedScores, bins: SharedBins, counts: Counts) -> Fo
 
 
 def _why_left_out_of_spread(plan: Plan, group: _GroupTrials, scored: Sequence[FoldedScores]) -> Reason | None:
-    """Return why a group does not enter the spread, by the rules that keep a group out of differentials."""
+    """Return why a group does not enter the spread, or None if it does.
+
+    As for differentials, a group is left out if it is the people without a value, if either class of its trials has
+    fewer than `min_subjects` people, or if one person is in all the trials of a class.
+    """
     if group.label == MISSING:
         return "missing_value"
     people = min(

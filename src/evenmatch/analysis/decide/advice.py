@@ -1,8 +1,17 @@
-"""Advice: the loosest threshold at which every group meets a limit on its false positives, and what it costs each.
+"""Advice: the loosest threshold at which every group meets a limit on its false positives, and the rates there.
 
-Some hundred thresholds are chosen from the scores, and the second round counts every person's errors at each. The
-advice is then given on three *bases*: every group's estimate is within the limit; every group's upper confidence limit
-is; or each group has a threshold of its own.
+The plan's `advice` names a variable and a limit on FMR or FPIR, the *limited* metric. `thresholds_to_try` chooses some
+hundred thresholds from the scores. A second pass over the trials counts what `needs` asks for: each person's errors at
+each of those thresholds, which for one group is a `Curve`. A *step* is a position among the thresholds.
+
+`rows` then gives the advice on three *bases*:
+
+- "estimate": every group's estimated rate is within the limit.
+- "interval": every group's upper confidence limit is within the limit.
+- "per_group": each group gets a threshold of its own, at which its estimated rate is within the limit.
+
+Thresholds and scores are on a scale where higher is stricter, with distances negated, unless they are said to be on the
+system's *own scale*.
 """
 
 import sys
@@ -31,8 +40,10 @@ from evenmatch.result.decide import AdviceRow, Basis
 _TREATMENT = "Thresholds by group are differential treatment (7.4.5)."
 _GRID_STEPS = 100
 _GRID_RANGE = 100
-"""The thresholds that are tried bring the worst group's rate down to the limit over this, and then to 0."""
+"""The thresholds that are tried bring the worst group's rate from the limit down to `limit / _GRID_RANGE`, then to
+0."""
 _MOST_GROUP_THRESHOLDS = 64
+"""At most this many thresholds are tried for the sake of the basis "per_group"."""
 
 
 class NoAdvice(NamedTuple):
@@ -43,7 +54,10 @@ class NoAdvice(NamedTuple):
 
 
 def thresholds_to_try(study: Study, measurements: Measurements) -> AtThresholds | NoAdvice | None:
-    """Return the thresholds to choose among, or why there are none. None if no advice is due for this system."""
+    """Return the thresholds to choose among, or why there are none.
+
+    Return None if the plan asks for no advice, or the system makes neither 1:1 comparisons nor searches.
+    """
     plan = study.plan
     system = plan.systems[measurements.system]
     if plan.advice is None or not (system.verifies or system.searches):
@@ -57,9 +71,10 @@ def thresholds_to_try(study: Study, measurements: Measurements) -> AtThresholds 
         return NoAdvice("not_measured", "Advice needs scores, and a threshold in the plan.")
 
     groups = rates.false_positive.split(plan.advice.variable).groups
-    trials = {
-        group: counts.total_trials for group, counts in groups.items() if group != MISSING and counts.total_trials
-    }
+    trials = {}
+    for group, counts in groups.items():
+        if group != MISSING and counts.total_trials:
+            trials[group] = counts.total_trials
     grouping = study.population.groupings[plan.advice.variable]
     grid = advice_grid(measurements.scores, metric, grouping, trials, limit) if trials else np.empty(0)
     if not len(grid):
@@ -108,9 +123,11 @@ def _curves_with_trials(curves_of: CurvesByVariable, variable: str) -> dict[str 
 
 
 def loosest_step(meets_limit: Bools) -> int | None:
-    """Return the first threshold (a column) at which every group (a row) meets the limit, if there is one.
+    """Return the position of the loosest threshold at which every group meets the limit, or None if there is none.
 
-    An upper limit can jump at a group's first error, so a miss at one threshold does not rule out the looser ones.
+    `meets_limit` has a row for each group, and a column for each threshold from loose to strict. Every column is looked
+    at: an upper confidence limit can jump at a group's first error, so a miss at one threshold does not rule out the
+    looser ones.
     """
     steps = np.flatnonzero(meets_limit.all(axis=0))
     return int(steps[0]) if len(steps) else None
@@ -128,11 +145,11 @@ class ThresholdOptions:
     curves: Mapping[str, Mapping[str | None, Curve]]
     """By metric and group, where None is everyone."""
     metric: str
-    """The one that is limited."""
+    """The limited metric, "fmr" or "fpir"."""
     limit: float
 
     def rows(self) -> Iterator[AdviceRow]:
-        """Yield the advice on each basis: the rates at the threshold, or the groups that keep there from being one."""
+        """Yield the advice on each basis: the rates at the advised threshold or, without one, the groups in the way."""
         limited = self.curves[self.metric]
         groups = [group for group in limited if group is not None and group != MISSING]
         rates = curve_rates(self.plan, [limited[group] for group in groups])
@@ -185,9 +202,14 @@ class ThresholdOptions:
     def _obstacle_rows(
         self, basis: Basis, groups: Sequence[str], rates: CurveRates, meets: Bools, reasons: Sequence[Reason | None]
     ) -> Iterator[AdviceRow]:
-        """Yield a row that says that no threshold will do, and one for each group that misses even the strictest.
+        """Yield a row that says that no threshold will do, and one for each group that misses even at the strictest.
 
-        `reasons` says why each group is withheld from differentials, if it is.
+        Args:
+            basis: The basis on which no threshold will do.
+            groups: The groups that must meet the limit.
+            rates: Their limited rate with its confidence limits, by group and threshold.
+            meets: Whether they meet the limit on this basis, by group and threshold.
+            reasons: For each group, why it is left out of comparisons, such as having too few people, or None.
         """
         group_rows = []
         for position in np.flatnonzero(~meets[:, -1]).tolist():
@@ -217,17 +239,17 @@ class _GridChoices(NamedTuple):
     usable: Floats
     """The thresholds that may be advised, ascending. Empty if there is no score."""
     least_needed: Floats
-    """For each group (a row) and each number of allowed errors (a column), the least threshold that gives no more."""
+    """By group (rows) and target rate (columns), the lowest threshold that keeps the group within that rate."""
 
 
 def advice_grid(
     scores: SystemScores, metric: str, grouping: Grouping, trials: Mapping[str, int], limit: float
 ) -> Floats:
-    """Return the ascending thresholds to try, given the trials of each group that must meet the limit.
+    """Return the ascending thresholds to try, given the number of `trials` of each group that must meet the limit.
 
-    They take the worst group's rate from the limit to a hundredth of it in even steps of its logarithm, and then to 0.
-    Each group's own threshold for the limit is among them, or with very many groups one near it. There are none if
-    there is no score.
+    The target rates run from the limit down to a hundredth of it, in even steps of the logarithm, and then to 0. For
+    each, the grid has the loosest threshold that keeps every group within it. It also has each group's own threshold
+    for the limit or, if those are very many, an evenly spaced choice of them. It is empty if there is no score.
     """
     rates = np.append(np.geomspace(limit, limit / _GRID_RANGE, _GRID_STEPS), 0.0)
     allowed = {group: _allowed_errors(rates, count) for group, count in trials.items()}
@@ -237,6 +259,7 @@ def advice_grid(
         usable, least_needed = _choices_from_histograms(scores, grouping, allowed)
     if not len(usable):
         return usable
+    # By group and target rate, the needed threshold rounded up to one that may be advised.
     chosen = usable[np.searchsorted(usable, least_needed).clip(max=len(usable) - 1)]
     for_worst_group = chosen.max(axis=0)
     at_limit = np.unique(chosen[:, 0])
@@ -254,7 +277,12 @@ def _allowed_errors(rates: Floats, trials: int) -> Floats:
 def _choices_from_searches(
     scores: SystemScores, metric: str, grouping: Grouping, allowed: Mapping[str, Floats]
 ) -> _GridChoices:
-    """Return the choices for a 1:N system, where any search's deciding score may be advised."""
+    """Return the choices for a 1:N system, given each group's `allowed` number of errors at each target rate.
+
+    A search's *deciding* score is the one that is held against the threshold, or minus infinity if it has none. To
+    allow k errors, the threshold must lie just above the group's (k + 1)-th highest. Any deciding score may be advised,
+    and so may the next float above the highest.
+    """
     deciding = scores.deciding[metric]
     positions = positions_by_group(grouping, deciding.subjects)
     least_needed = []
@@ -267,7 +295,11 @@ def _choices_from_searches(
 
 
 def _choices_from_histograms(scores: SystemScores, grouping: Grouping, allowed: Mapping[str, Floats]) -> _GridChoices:
-    """Return the choices for a 1:1 system, where the histograms' edges, which are observed scores, may be advised."""
+    """Return the choices for a 1:1 system, given each group's `allowed` number of errors at each target rate.
+
+    To allow k errors, the threshold is the first upper edge of a bin that has at most k of the group's non-mated scores
+    above it. The histograms' edges, which are observed scores, may be advised, and so may one threshold above them all.
+    """
     assert scores.histograms is not None
     everyone = scores.histograms.on_shared_edges(None, 0)
     if not any(bins.counts.any() for bins in everyone):
@@ -281,8 +313,9 @@ def _choices_from_histograms(scores: SystemScores, grouping: Grouping, allowed: 
             counts = scores.histograms.on_shared_edges(grouping.name, position).non_mated.counts
             above_bin = counts.sum() - np.cumsum(counts)
             least_needed.append(upper_bounds[np.searchsorted(-above_bin, -allowed[group])])
-    # The sweep's round numbers are edges too, but are not advised unless they were observed. Typed into a plan, a round
-    # number also matches the float32 score just below it, and so gives other counts.
+    # The report's sweep of thresholds adds round numbers to the edges. They are not advised unless they were observed
+    # as scores: typed into a plan, a round number also matches the float32 score just below it, and so gives other
+    # counts. An edge counts as observed if the bin that starts at it has scores, and their mean is the edge itself.
     is_observed = np.any([(bins.counts[1:] > 0) & (bins.means[1:] == edges) for bins in everyone], axis=0)
     is_round = np.isin(edges, scores.sweep.thresholds if scores.sweep else ())
     return _GridChoices(np.append(edges[is_observed | ~is_round], upper_bounds[-1]), np.array(least_needed))

@@ -1,8 +1,9 @@
-"""Rates for a deployment's own people and gallery, and whether the sample is like those people (6.10.2).
+"""Rates projected for a deployment's users and gallery, and whether the sample is like those users.
 
-A plan's `deployment` may give the *mix*: each group's share of the users. Rates whose trials have one person are then
-reweighted to it. It may also give a *gallery*: how many people of each group would be enrolled. The FPIR of searching
-that gallery is then projected from the FMRs across groups.
+See ISO/IEC 19795-10, 6.10.2. A plan's `deployment` names one variable. It may give `shares`, each group's part of the
+users, which scaled to add up to 1 are the `mix`. Each rate whose trials belong to one person (that is not `paired`, as
+FMR is) is then reweighted to that mix. It may also give a `gallery`: how many people of each group would be enrolled.
+The FPIR of searching that gallery is then projected from the FMRs within and across groups.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,7 +28,7 @@ from evenmatch.stats.rates import Rates
 from evenmatch.stats.standardised import has_enough_people, standardised_rate
 
 _TOLERATED_FACTOR = 1.25
-"""A group's share of the sample does not depart from its stated share while they are within this factor."""
+"""A group's share of the sample is not flagged while it is within this factor of its stated share of the users."""
 _NOT_MEASURED = (
     "Projected from FMRs, not measured. Where a few people draw most false matches, the real FPIR can be below the "
     "interval."
@@ -50,7 +51,10 @@ def check_groups(study: Study) -> None:
 
 
 def rows(study: Study, measurements: Measurements, cross_group: Sequence[CrossGroupRow]) -> Iterator[Row]:
-    """Yield the projections to the plan's deployment, if it has one. `cross_group` is the table of that name."""
+    """Yield the projections to the plan's deployment, if it has one.
+
+    `cross_group` is the result's table of FMRs by the probe's group and the reference's group.
+    """
     deployment, system = study.plan.deployment, measurements.system
     if deployment is None:
         return
@@ -78,7 +82,11 @@ def _projection_row(
     estimate_and_limits: Sequence[float] | None = None,
     **columns: object,
 ) -> ProjectionRow:
-    """Return the row of one group, or of the whole mix, with the errors to expect if the plan gives the attempts."""
+    """Return the row of one group or, where `group` is None, of the whole mix.
+
+    `estimate_and_limits` is `(estimate, lower, upper)`. If the plan gives the shares and the number of attempts, the
+    row also has the number of errors to expect.
+    """
     share = deployment.mix.get(group, 0.0) if deployment.shares and group is not None else None
     if estimate_and_limits is not None:
         estimate, lower, upper = map(float, estimate_and_limits)
@@ -90,7 +98,10 @@ def _projection_row(
 
 
 def _mix_rows(plan: Plan, deployment: Deployment, metric: Metric) -> Iterator[ProjectionRow]:
-    """Yield a metric's rate at the deployment's mix, and then the rate of each group in the mix."""
+    """Yield a metric's rate at the deployment's mix, and then the rate of each group in the mix.
+
+    The rate at the mix is `sum_g share_g rate_g`. It has no value if any group in the mix has too few people.
+    """
     row = partial(_projection_row, deployment, metric.system, metric.name)
     alpha, mix = plan.analysis.alpha, deployment.mix
     groups = {label: counts for label, counts in metric.split(deployment.variable).groups.items() if label in mix}
@@ -118,7 +129,9 @@ def _gallery_rows(
 ) -> Iterator[ProjectionRow]:
     """Yield the projected FPIR of the mix, if there is one, and then that of probes from each group.
 
-    `fmrs` has the FMR of each probe's group against each reference's group.
+    `fmrs` has the FMRs by `(probe's group, reference's group)`. For a probe from group g, and a gallery with N_h people
+    of each group h, FPIR is `1 - prod_h (1 - FMR_gh)^N_h`. Its limits are the same formula of the FMRs' limits. The
+    FPIR of the mix, and each of its limits, is the groups' mean weighted by their shares.
     """
     row = partial(_projection_row, deployment, system, "fpir", from_gallery=True)
     gallery = {group: people for group, people in deployment.gallery.items() if people}
@@ -147,7 +160,12 @@ def _gallery_rows(
 def _representation_rows(
     study: Study, deployment: Deployment, measurements: Measurements
 ) -> Iterator[RepresentationRow]:
-    """Yield each group's share of the people tested beside its stated share of the users, and whether they differ."""
+    """Yield each group's share of the people tested beside its stated share of the users, and whether they differ.
+
+    A share `departs` if the stated one lies outside the binomial interval of the sampled one, with Bonferroni's
+    adjustment for the number of groups, and the two differ by more than `_TOLERATED_FACTOR`. There are no rows if the
+    trials have no subject ids.
+    """
     if study.population.anonymous:
         return
     grouping, mix = study.population.groupings[deployment.variable], deployment.mix

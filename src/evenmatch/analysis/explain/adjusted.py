@@ -1,7 +1,14 @@
-"""Rates and differentials standardised over conditions or other variables (6.10.2).
+"""Rates and differentials standardised over conditions or other variables (ISO/IEC 19795-10, 6.10.2).
 
-A group's *crude* rate is that of its trials as they came. Its *adjusted* rate is what it would have had at a mix of
-strata that is the same for every group. Only strata in which every group has enough people enter that mix.
+To compare the groups of a variable, such as sex, with some *factors* held equal, such as site and age, the trials are
+cut into *strata*: one for each combination of the factors' levels. The plan lists the factors under `by`.
+
+A group's *crude* rate is that of its trials as they came. Its *adjusted* rate is directly standardised: it is the
+weighted mean of the group's rates in the strata, with one set of weights, the *mix*, for every group. Only strata in
+which every group has enough people enter that mix.
+
+A *differential* is a measure of the gap between groups. A `Family` makes the differentials of one system, metric and
+variable. `conditions` are the conditions of capture that a system's data record, each with its levels.
 """
 
 import math
@@ -46,9 +53,9 @@ _ADJUSTED_COLUMNS = set(AdjustedDifferentialRow.model_fields)
 
 
 def check_columns(study: Study, conditions: ConditionLevels) -> None:
-    """Raise an `InputError` if the plan's only system lacks something that the plan adjusts for.
+    """Raise an `InputError` if the plan has one system, and its data lack a factor that the plan adjusts for.
 
-    Of several systems some may lack it, and their rows then say so.
+    Where the plan has several systems this is no error: the rows of a system that lacks the factor say so.
     """
     if len(study.plan.systems) > 1:
         return
@@ -62,22 +69,27 @@ def check_columns(study: Study, conditions: ConditionLevels) -> None:
 
 
 def needs(study: Study, system: str, conditions: ConditionLevels) -> Needs:
-    """Return what must be counted for the plan's adjustments."""
-    pairs = study.plan.systems[system].verifies
+    """Return the counts by stratum that the plan's adjustments need from the pass over a system's trials."""
+    has_non_mated_trials = study.plan.systems[system].verifies
     stratifications = [
         Stratification.of(study, conditions, variable, by) for variable, by in planned_adjustments(study.plan)
     ]
-    return Needs.merged(stratification.needs(pairs) for stratification in stratifications if stratification)
+    return Needs.merged(
+        stratification.needs(has_non_mated_trials) for stratification in stratifications if stratification
+    )
 
 
 def rows(study: Study, measurements: Measurements, differentials: Sequence[DifferentialRow]) -> Iterator[Row]:
-    """Yield the adjusted rates and differentials that the plan asks for. `differentials` are the crude ones."""
+    """Yield the adjusted rates and differentials that the plan asks for, given the crude `differentials`.
+
+    An adjustment that fails for every metric also gets a warning.
+    """
     plan, system = study.plan, measurements.system
     significant = [row for row in differentials if row.system == system and row.significant]
     for variable, by in planned_adjustments(plan):
         stratification = Stratification.of(study, measurements.conditions, variable, by)
         by_name = crossed_name(by)
-        attempts = []
+        adjusted_by_metric = []
         for metric in measurements.metrics:
             family, crude = compared_groups(plan, metric, variable)
             strata = stratification.counts(metric, measurements.breakdowns) if stratification else None
@@ -87,10 +99,12 @@ def rows(study: Study, measurements: Measurements, differentials: Sequence[Diffe
             }
             yield from adjusted.rate_rows(family, by_name, planned=True)
             yield from adjusted.differential_rows(family, by_name, with_crude_gap)
-            attempts.append(adjusted)
-        if attempts and all(adjusted.reason for adjusted in attempts):
-            # A metric without trials has no groups, which is not the reason that a reader needs.
-            most_telling = max(attempts, key=lambda failed: (len(failed.crude), failed.reason == "no_common_strata"))
+            adjusted_by_metric.append(adjusted)
+        if adjusted_by_metric and all(adjusted.reason for adjusted in adjusted_by_metric):
+            # Give the reason of the metric with most groups. A metric without trials fails only for lack of groups.
+            most_telling = max(
+                adjusted_by_metric, key=lambda failed: (len(failed.crude), failed.reason == "no_common_strata")
+            )
             text = f"No rate by {variable} could be adjusted for {' and '.join(by)}. {most_telling.note(by_name)}"
             yield NoteRow(system=system, text=text)
 
@@ -99,8 +113,9 @@ class ComparedGroups(NamedTuple):
     """The groups of one variable that enter a metric's differentials."""
 
     family: Family
-    """It compares the same pairs of groups as the crude differentials do, however few people adjusting leaves."""
+    """Compares the same pairs of groups as the crude differentials do, however few people the adjustment leaves."""
     crude: dict[str, Rate]
+    """The crude rate of each of these groups, by label."""
 
 
 def compared_groups(plan: Plan, metric: Metric, variable: str) -> ComparedGroups:
@@ -117,15 +132,21 @@ class AdjustedRates:
     """Some groups' rates at one mix of strata, or the reason why there are none."""
 
     crude: Mapping[str, Rate]
+    """The crude rate of each group, by label."""
     rates: Mapping[str, Rate]
-    """Empty where there is a `reason`."""
+    """The adjusted rate of each group, by label. Empty where there is a `reason`."""
     left_out: Sequence[str] = ()
     """The strata that some of the groups have trials in, and that are not in the mix."""
     reason: Reason | None = None
 
     @classmethod
     def of(cls, plan: Plan, crude: Mapping[str, Rate], strata: StratumCounts | None) -> "AdjustedRates":
-        """Adjust the groups of `crude` over the strata in which all of them have enough people."""
+        """Adjust the groups of `crude` over the strata in which all of them have enough people.
+
+        `strata` has the counts by stratum and group, or is None if the trials were not counted by these factors. A
+        stratum in which a factor's value is missing is left out. A stratum's weight is in proportion to the harmonic
+        mean of the groups' numbers of trials in it (overlap weights).
+        """
         if strata is None:
             return cls(crude, {}, reason="not_measured")
         if len(crude) < 2:
@@ -151,7 +172,10 @@ class AdjustedRates:
         return round(self.rates[label].trials / self.crude[label].trials, 12) if self.rates else 0.0
 
     def remainder(self, group: str, versus: str, alpha: float) -> Remainder:
-        """Return what is left of the crude gap between two groups once they are adjusted."""
+        """Return what is left of the crude gap between two groups once they are adjusted.
+
+        The answer is a code such as "still_there" or "reversed", from the crude ratio and the adjusted ratio's limits.
+        """
         group_rate, versus_rate = self.crude[group].value, self.crude[versus].value
         if not self.rates or group_rate == versus_rate:
             return "cannot_tell"
@@ -195,9 +219,10 @@ class AdjustedRates:
     def differential_rows(
         self, family: Family, by: str, with_crude_gap: Collection[tuple[str | None, str | None]] = ()
     ) -> Iterator[AdjustedDifferentialRow]:
-        """Yield the differences, ratios and summaries of the adjusted rates, with Holm's p-values.
+        """Yield the differences, ratios and summaries (such as the Gini) of the adjusted rates, with Holm's p-values.
 
-        For each pair of groups in `with_crude_gap`, the rows also say what remains of that gap.
+        `with_crude_gap` has the `(group, versus)` pairs whose crude gap is significant. Their rows also say what
+        remains of that gap. If there are no adjusted rates, each pair of groups gets empty rows that say why.
         """
         if not self.rates:
             for measure, (group, versus) in product(("difference", "ratio"), family.fixed_pairs or ()):
@@ -213,7 +238,7 @@ class AdjustedRates:
                     note=self.note(by),
                 )
             return
-        summaries = summary_rows(family, list(self.rates.values()), [], resample=False)
+        summaries = summary_rows(family, list(self.rates.values()), left_out=[], resample=False)
         for gap in family.adjusted([*family.between(self.rates), *summaries]):
             remains = None
             if gap.group and gap.versus and (gap.group, gap.versus) in with_crude_gap:

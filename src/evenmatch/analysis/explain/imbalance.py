@@ -1,8 +1,12 @@
-"""Unequal use: conditions that every group met, but not equally often (6.10.2).
+"""Unequal use: conditions of capture that every group met, but not equally often (ISO/IEC 19795-10, 6.10.2).
 
-The check of balance asks which levels each person met, and the regulars of a gate come to meet them all. Nor can that
-check be made where trials name nobody, or are too many to keep each person's levels. So where it flags nothing, the
-groups' shares of trials are tested too.
+The result's table `confounding` says whether a variable, such as sex, goes with a condition, such as the device. Its
+first test (`analysis.balance`) asks only which levels of the condition each person ever met. That misses a group that
+uses one device more often, since people who come every day end up meeting every device. Nor can that test be made where
+the trials have no subject ids, or are too many to keep each person's levels.
+
+So where the first test flags nothing, this module tests whether the groups' *trials* are shared out alike among the
+levels. It reads the table `strata`, which has the number of trials of each group at each level.
 """
 
 from collections import defaultdict
@@ -20,12 +24,15 @@ from evenmatch.result.scenario import ConfoundingRow
 from evenmatch.stats.association import Association
 
 _FEWEST_PEOPLE = 4
+"""The variance of the test's statistic under permutation is defined only for this many people or more."""
 
 
 def confounding_with_unequal_use(plan: Plan, results: Results, system: str) -> list[ConfoundingRow]:
-    """Return the table `confounding`, with a system's unequal use flagged in its rows or added to them.
+    """Return a copy of the table `confounding`, with each unequal use in one system's trials flagged.
 
-    The shares of trials come from the table `strata`, which must already have this system's rows.
+    A flagged row replaces the table's row for the same variable and condition, or is appended if there is none. The
+    p-values get Bonferroni's adjustment for the number of combinations of variable, condition and metric. The table
+    `strata` must already have this system's rows.
     """
     table = list(results.confounding)
     conditions = set(plan.condition_names)
@@ -39,10 +46,12 @@ def confounding_with_unequal_use(plan: Plan, results: Results, system: str) -> l
     people = _effective_people(results, system)
     positions = {(row.variable, row.factor): index for index, row in enumerate(table) if row.system in (None, system)}
     for (variable, condition, metric), stratum_rows in strata.items():
+        # A variable that is made from the condition's own column, as in a study of sites, is not confounded with it.
         if is_compared_on_purpose(plan, condition, variable):
             continue
         position = positions.get((variable, condition))
-        # A row without a system is of an attribute, which is the same in all of a person's trials. Its test is enough.
+        # A row without a system is about an attribute of people. That is the same in all of a person's trials, so
+        # the test by people is enough.
         if position is not None and (table[position].confounded or table[position].system is None):
             continue
         row = _test_shares_of_trials(stratum_rows, people[variable, metric])
@@ -61,9 +70,11 @@ def confounding_with_unequal_use(plan: Plan, results: Results, system: str) -> l
 
 
 def _effective_people(results: Results, system: str) -> dict[tuple[str | None, str], dict[str, float]]:
-    """Return, by variable and metric, how many independent people each compared group's trials are worth.
+    """Return how many independent people each group's trials are worth, by `(variable, metric)` and then by group.
 
-    This takes all of a person's trials to be alike, so a test that counts no more people than these is cautious.
+    This is Kish's effective size `(sum m_i)^2 / sum m_i^2`, where person i is in m_i trials, and at most the number of
+    trials. It takes all of a person's trials to be alike, so a test that counts no more people than these is cautious.
+    Groups that are `withheld` from comparisons, such as those with too few people, are left out.
     """
     people: dict[tuple[str | None, str], dict[str, float]] = defaultdict(dict)
     for rate in results.rates:
@@ -75,9 +86,11 @@ def _effective_people(results: Results, system: str) -> dict[tuple[str | None, s
 
 
 def _test_shares_of_trials(strata: Sequence[StratumRow], people: Mapping[str, float]) -> ConfoundingRow | None:
-    """Return the test of whether the groups' trials fall alike on a condition's levels, or None if too few do.
+    """Return a row that tests whether the groups' trials are shared out alike among a condition's levels.
 
-    Each group's trials are scaled down to its effective number of `people`.
+    `strata` are the rows of one variable, condition and metric. In the table of trials by group and level, each group's
+    trials are scaled down to its effective number of `people`, and rounded. Pearson's statistic of that table is then
+    tested. Return None if fewer than two groups, two levels or `_FEWEST_PEOPLE` people are left.
     """
     compared = [stratum for stratum in strata if stratum.group in people]
     groups, group_numbers = np.unique([stratum.group or "" for stratum in compared], return_inverse=True)

@@ -1,11 +1,15 @@
-"""Monitoring: rates by period, their changes, and the alarm.
+"""Monitoring: error rates by period, such as by week, their changes, and an alarm when they get worse.
 
 The first few periods are the *baseline*. Each later period is a *look*, at which every watched *series* may raise an
-alarm: a group's rate, if it has risen, and the ratio of two groups' rates, if it has moved either way. A look tries
-several *windows* of recent periods against all before them (see `stats.changes`). All the series of a system share one
-alpha, and no later period changes an earlier alarm.
+alarm. A series is one group's rate, which raises it by rising, or the ratio of two groups' rates, which raises it by
+moving either way. A look tests several *windows*, the latest 1, 2, 4 or 8 periods, each against all the periods before
+it (see `stats.changes`). All the series of a system share one alpha, and no later period changes an earlier alarm.
 
-Once a metric has an alarm, a second round follows it through the levels of each condition, to show where the rise is.
+`needs` says what must be counted, and `watch_periods` makes the rows. Once a metric has an alarm, `alarm_needs` and
+`alarm_rows` do the same for each level of each condition of capture, such as each device, to show where the rise is.
+
+A `Stratification` cuts trials into *strata*, here by period, and into groups within each. A stratum is a tuple of
+labels, such as `("2026-W14",)`. An *occasional* metric is reported only if the data hold such failures or trials.
 """
 
 import math
@@ -35,6 +39,7 @@ from evenmatch.stats.rates import Rate
 ENOUGH_ERRORS = 50
 """The errors that a period needs, for a doubling to be caught within a period or two."""
 _MOST_FOLLOWED_LEVELS = 50
+"""After an alarm, a condition with more levels than this is not broken down by period."""
 _MOST_NAMED_GROUPS = 5
 
 
@@ -43,6 +48,7 @@ class Watch:
     """One metric through the periods, for the groups of one variable or for everyone."""
 
     family: Family
+    """Holds the plan, system, metric and variable, and decides which groups and pairs of groups are compared."""
     strata: StratumCounts
     """The counts by period and group."""
     periods: Sequence[str]
@@ -53,7 +59,10 @@ class Watch:
 
     @cached_property
     def _looks(self) -> dict[str, list[Look]]:
-        """For each group, its look at each period but the first."""
+        """For each group, a `Look` at each period but the first, so that item i is about period i + 1.
+
+        A look has `latest`, that period against all before it, and `windows`, which is empty during the baseline.
+        """
         by_period = [self.strata.get((period,), {}) for period in self.periods]
         if len(by_period) < 2:
             return {}
@@ -66,15 +75,20 @@ class Watch:
 
     @cached_property
     def watched(self) -> Mapping[str, Rate]:
-        """The baseline rates of the groups with enough people in it. No later period changes who they are."""
+        """The baseline rate of each group that can raise an alarm, which takes enough people in the baseline.
+
+        No later period changes which groups these are.
+        """
         if not self.raises_alarms:
             return {}
-        # What comes before the first look past the baseline is the baseline. With fewer periods, the last look serves.
+        # Item `baseline - 1` is the look at the first period after the baseline, so its `before` is the baseline's
+        # rate. If the data end sooner, the last look stands in.
         rates = {label: by_period[: self.baseline][-1].latest.before for label, by_period in self._looks.items()}
         return {label: rates[label] for label in self.family.eligible(rates)}
 
     @cached_property
     def _watched_pairs(self) -> list[tuple[str, str]]:
+        """The `(group, versus)` pairs whose ratio can raise an alarm."""
         return self.family.pairs(self.watched) if self.family.variable and self.raises_alarms else []
 
     @property
@@ -87,10 +101,14 @@ class Watch:
         for index, period in enumerate(self.periods):
             for label, counts in self.strata.get((period,), {}).items():
                 columns = rate_columns(self.family.plan, counts)
-                yield PeriodRow(**self._key(label, period), baseline=index < self.baseline, **columns)
+                yield PeriodRow(**self._key_columns(label, period), baseline=index < self.baseline, **columns)
 
     def change_rows(self, series: int) -> Iterator[ChangeRow]:
-        """Yield the change of each rate and each ratio in each period. `series` counts all that share the alpha."""
+        """Yield the change of each rate and each ratio in each period but the first.
+
+        `series` is the number of the whole system's series, which share the alpha. A series without trials in a period
+        gets a row only if it has an alarm.
+        """
         for index in range(1, len(self.periods)):
             look_of = {label: by_period[index - 1] for label, by_period in self._looks.items()}
             for label, look in look_of.items():
@@ -107,8 +125,8 @@ class Watch:
                 if ratio_now or row.alarm:
                     yield row
 
-    def _key(self, label: str, period: str) -> dict[str, Any]:
-        """Return the columns that say whose row it is."""
+    def _key_columns(self, label: str, period: str) -> dict[str, Any]:
+        """Return the columns that name a row's system, variable, group, metric and period."""
         family = self.family
         return {
             "system": family.system,
@@ -127,15 +145,23 @@ class Watch:
         series: int,
         **columns: Any,
     ) -> ChangeRow:
-        """Return the row of one series in the period at `index`.
+        """Return the row of one series in the period at `index`, with its alarm if it raises one.
 
-        `latest` is that period against all before it. `windows` has the change over each number of recent periods that
-        can raise an alarm, and is empty if the series is not watched.
+        Args:
+            label: The group.
+            index: The period's position in `periods`.
+            latest: The change of that period against all before it.
+            windows: The changes that can raise an alarm, by the number of periods in the window. Empty during the
+                baseline, and if the series is not watched.
+            series: The number of series that share the alpha.
+            **columns: Any other columns of the row.
         """
         alpha = self.family.alpha
         window = None
         if windows:
-            window = alarm_window(windows, look_tail(alpha, index - self.baseline + 1, series))
+            look_number = index - self.baseline + 1
+            tail_probability = look_tail(alpha, look_number, series)
+            window = alarm_window(windows, tail_probability)
         if window is not None:
             stretch = "this period" if window == 1 else f"the last {window} periods"
             columns["since"] = self.periods[index - window + 1]
@@ -147,7 +173,7 @@ class Watch:
             columns["note"] = "Not watched, since the baseline has too few people of this group."
         lower, upper = (math.nan, math.nan) if math.isnan(latest.value) else latest.limits(alpha)
         return ChangeRow(
-            **self._key(label, self.periods[index]),
+            **self._key_columns(label, self.periods[index]),
             estimate=finite(latest.value),
             lower=finite(lower),
             upper=finite(upper),
@@ -177,7 +203,7 @@ class Monitoring:
     alarmed: Sequence[Metric] = ()
     """The metrics that have an alarm."""
     by_condition: Mapping[str, Stratification] = field(default_factory=dict)
-    """For each condition that those metrics are to be followed through, its levels crossed with the periods."""
+    """By condition, the stratification by its levels and the periods. The alarmed metrics are broken down by each."""
 
 
 def needs(study: Study, system: str, conditions: ConditionLevels) -> Needs:
@@ -189,9 +215,9 @@ def needs(study: Study, system: str, conditions: ConditionLevels) -> Needs:
 
 
 def watch_periods(study: Study, measurements: Measurements, strata: Sequence[StratumRow]) -> Monitoring:
-    """Return the rows of every metric through the periods, and what is to be followed up.
+    """Return every metric's rates, changes and alarms by period, with the conditions to break any alarm down by.
 
-    `strata` is the table of that name, which shows how many levels each condition has.
+    `strata` is the result's table of rates by level of a condition. It is used only to count each condition's levels.
     """
     plan, system = study.plan, measurements.system
     if plan.monitor is None:
@@ -207,7 +233,7 @@ def watch_periods(study: Study, measurements: Measurements, strata: Sequence[Str
                 periods_with_trials |= {period for (period,) in by_period}
     periods = []
     if counted:
-        # The baseline starts at the first period of the input, even one whose rows were all set aside.
+        # The baseline starts at the first period of the input, even if none of that period's rows was used.
         periods = sorted({*periods_with_trials, *(measurements.conditions.get(PERIOD) or ())} - {MISSING})
 
     watches = [Watch(family, by_period, periods, plan.monitor.baseline) for family, by_period in counted]
@@ -227,12 +253,12 @@ def watch_periods(study: Study, measurements: Measurements, strata: Sequence[Str
 
 
 def alarm_needs(monitoring: Monitoring) -> Needs:
-    """Return what must be counted to show where the alarms' rises are."""
+    """Return the counts by condition and period that `alarm_rows` needs. There are none without an alarm."""
     return Needs.merged(stratification.needs(pairs=False) for stratification in monitoring.by_condition.values())
 
 
 def alarm_rows(plan: Plan, monitoring: Monitoring, breakdowns: Breakdowns) -> Iterator[Row]:
-    """Yield each metric that has an alarm through the periods, at each level of each condition."""
+    """Yield the rates and changes by period of each metric that has an alarm, at each level of each condition."""
     for metric in monitoring.alarmed:
         assert plan.monitor is not None
         for condition, stratification in monitoring.by_condition.items():
@@ -247,7 +273,7 @@ def alarm_rows(plan: Plan, monitoring: Monitoring, breakdowns: Breakdowns) -> It
 
 
 def _by_period(study: Study, conditions: ConditionLevels) -> dict[str | None, Stratification]:
-    """Return everyone, and each variable, stratified by period. There are none if the data have no dates."""
+    """Return the stratification by period of each variable, and under None of everyone. Empty without dates."""
     stratifications = {}
     for variable in (None, *study.plan.variable_names):
         stratification = Stratification.of(study, conditions, variable, [PERIOD])
@@ -259,14 +285,18 @@ def _by_period(study: Study, conditions: ConditionLevels) -> dict[str | None, St
 def _conditions_to_follow(
     study: Study, measurements: Measurements, strata: Sequence[StratumRow], periods: int
 ) -> dict[str, Stratification]:
-    """Return each condition that has several levels, and few enough to follow, crossed with the periods."""
+    """Return the stratification by level and period of each condition that an alarm is to be broken down by.
+
+    A condition qualifies if it is not also a variable, and has at least two levels but not too many. `periods` is the
+    number of periods.
+    """
     plan = study.plan
     levels = {(row.by, row.level) for row in strata if row.system == measurements.system and row.variable is None}
     level_counts = Counter(by for by, _ in levels)
-    most = min(_MOST_FOLLOWED_LEVELS, study.limits.levels // (periods + 1))
+    most_levels = min(_MOST_FOLLOWED_LEVELS, study.limits.levels // (periods + 1))
     stratifications = {}
     for name in plan.condition_names:
-        if 1 < level_counts[name] <= most and name not in plan.variable_names:
+        if 1 < level_counts[name] <= most_levels and name not in plan.variable_names:
             stratification = Stratification.of(study, measurements.conditions, None, [name, PERIOD], in_bands=False)
             if stratification is not None:
                 stratifications[name] = stratification
@@ -274,10 +304,11 @@ def _conditions_to_follow(
 
 
 def _baseline_metrics(watches: Sequence[Watch]) -> set[str]:
-    """Return the metrics that the baseline alone would have, so that a later kind of failure changes no earlier alarm.
+    """Return the metrics that would be reported if the data ended with the baseline.
 
-    Some metrics are reported only where there are failures. Until the first of those, such a metric has no errors, or
-    the very same counts as one of the usual metrics.
+    Only their series are counted in sharing out the alpha, so that a metric which first appears in a later period
+    changes no earlier alarm. An occasional metric appears with the first failure. Until then it has no errors, or the
+    very same counts as one of the usual metrics, and that is how it is recognised here.
     """
     usual = {}
     occasional = {}
@@ -319,9 +350,12 @@ def _warnings(plan: Plan, periods: Sequence[str], watches: Sequence[Watch], has_
 
 
 def _rates_with_few_errors(watches: Sequence[Watch], enough: int) -> list[str]:
-    """Return the names of the watched rates whose baseline has fewer errors than `enough`, a phrase for each metric."""
+    """Return a phrase for each metric that has a watched rate with fewer than `enough` errors in the baseline.
+
+    The phrase is "FNMR" if everyone's rate has too few, and otherwise names the groups, as in "FNMR of sex F".
+    """
     groups_by_metric: dict[str, list[str]] = {}
-    thin_overall = set()
+    too_few_overall = set()
     for watch in watches:
         metric, variable = watch.family.metric, watch.family.variable
         if variable and metric_entry(metric).occasional:
@@ -333,9 +367,9 @@ def _rates_with_few_errors(watches: Sequence[Watch], enough: int) -> list[str]:
             if variable:
                 groups.append(f"{variable} {label}")
             else:
-                thin_overall.add(metric)
+                too_few_overall.add(metric)
     phrases = []
     for metric, groups in groups_by_metric.items():
         name = metric_entry(metric).short
-        phrases.append(name if metric in thin_overall else f"{name} of {some_of(groups, _MOST_NAMED_GROUPS)}")
+        phrases.append(name if metric in too_few_overall else f"{name} of {some_of(groups, _MOST_NAMED_GROUPS)}")
     return phrases

@@ -1,7 +1,18 @@
-"""Each finding again, adjusted for each condition and variable that its groups are unbalanced in.
+"""Each finding worked out again, adjusted for each condition and variable that its groups are unbalanced in.
 
-The finding stands whatever is left of it, since those people were served worse. An imbalance can also hide a gap, so
-groups that show none are compared again too. What that turns up is a lead: no check makes a new finding.
+A *finding* is a gap between groups that is significant, or a result that fails a limit of the plan. Its variable, such
+as sex, may be *confounded* with some *factors*, such as site or age: its groups differ in them. A *recheck* cuts the
+trials into *strata*, one for each combination of the factors' levels, and gives every group the same *mix* of strata
+(direct standardisation). Rates before that are *crude*, and after it *adjusted*. The *remainder* is a code for what is
+left of a gap, such as "still_there", "smaller" or "reversed".
+
+A finding stays in the report whatever is left of it, since those people were served worse. An imbalance can also hide a
+gap, so groups that show none are compared again too. A gap that appears only then is not counted as a finding.
+
+A metric is `paired` if each of its trials has two people, as for FMR. Its groups hold only the pairs within one group,
+so the *pool* of a variable's groups is less than *all trials*, which include the pairs across groups.
+
+The pipeline calls `adjustments_to_try`, counts what `needs` asks for, and passes those `breakdowns` to `rows`.
 """
 
 import math
@@ -33,10 +44,12 @@ from evenmatch.stats.estimate import Interval, interval
 from evenmatch.stats.rates import PairSums, Rate
 
 MAX_FACTORS = 10
-"""The most factors that one variable is adjusted for. Past that, those that go with it most are taken."""
+"""The most factors that one variable is adjusted for. Of more, those with the largest Cramér's V are taken."""
 _MOST_JOINT_FACTORS = 3
+"""A finding with several confounders is also adjusted for up to this many of the strongest at once."""
 _LEAST_SHARE_KEPT = 0.5
-"""If the strata that all groups share hold less of a group's trials, a pair of groups is adjusted by itself."""
+"""Two groups are adjusted without the others if the strata common to all hold less than this share of either's
+trials."""
 _RATIO_TO_ALL = "ratio_to_all_trials"
 _GAP_REMAINS = ("still_there", "smaller")
 _GROUP = "group"
@@ -54,18 +67,23 @@ class Recheck:
     variable: str
     by: _Factors
     findings: Sequence[FindingToCheck]
-    """There may be none, if the groups are compared only in case the imbalance hides a gap."""
+    """Empty if the groups are compared only in case the imbalance hides a gap."""
     stratification: Stratification
+    """Cuts the trials into the strata of `by`, and into the variable's groups within each."""
     of_everyone: Stratification | None
-    """The same strata for everyone, pairs across groups included. Only where a finding compares with all trials."""
+    """Cuts all trials into the same strata, and not into groups. None unless a finding is a ratio to all trials."""
     planned: bool
     """Whether the plan asks for this adjustment, so that its adjusted rates are in the result already."""
     joint: bool
-    """Whether it is tried only because a gap may outlast each of these factors alone, and not all of them together."""
+    """Whether this is the extra recheck for several confounders at once, which may explain what none does alone."""
 
 
 def adjustments_to_try(study: Study, results: Results, measurements: Measurements) -> list[Recheck]:
-    """Return the rechecks of one system: for what its variables are confounded with, and what the plan adjusts for."""
+    """Return one system's rechecks, for each metric and each variable that is confounded or has a planned adjustment.
+
+    A variable is adjusted for each of its confounders alone, and for each set of factors that the plan lists. If it has
+    findings and several confounders, it is also adjusted for the strongest of them together.
+    """
     plan = study.plan
     if "robustness" in plan.analysis.skip:
         return []
@@ -116,7 +134,12 @@ def needs(rechecks: Sequence[Recheck]) -> Needs:
 
 
 def rows(plan: Plan, rechecks: Sequence[Recheck], breakdowns: Breakdowns) -> Iterator[Row]:
-    """Yield what each adjustment leaves of each finding, and the adjusted rates that the plan did not ask for."""
+    """Yield a row of the table `robustness` for each finding in each recheck, and the adjusted rates behind them.
+
+    The adjusted rates of a planned adjustment are in the result already, and are not repeated. Otherwise, if no two
+    groups have a significant crude gap, the adjusted differentials are yielded too, since they may show a hidden one. A
+    joint recheck that gives no adjusted rates has no rows.
+    """
     for recheck in rechecks:
         metric, findings = recheck.metric, recheck.findings
         strata = recheck.stratification.counts(metric, breakdowns)
@@ -152,10 +175,10 @@ def _confounders(plan: Plan, results: Results, system: str) -> dict[str, list[st
 def _findings_by_variable(
     plan: Plan, results: Results, metric: Metric, variables: Collection[str]
 ) -> dict[str, list[FindingToCheck]]:
-    """Return a metric's findings about the groups of each of some variables.
+    """Return a metric's findings about the groups of each of these `variables`.
 
-    A variable without findings is listed too, but not if it is an intersection, nor for trials of pairs, where that
-    would cost another pass.
+    A variable without findings gets an empty list, so that it is checked for a hidden gap. It is left out instead if it
+    is an intersection, or if the metric is paired, where the check would cost another pass over the trials.
     """
     by_variable: dict[str, list[FindingToCheck]] = {}
     if not metric_entry(metric.name).paired:
@@ -168,7 +191,7 @@ def _findings_by_variable(
 
 
 class _AdjustedFinding(NamedTuple):
-    """A finding's measure, worked out from adjusted rates. Without limits, the note says why it could not be."""
+    """A finding's measure, worked out from adjusted rates. If `limits` is None, `note` says why that failed."""
 
     note: str | None
     estimate: float = math.nan
@@ -184,9 +207,13 @@ class _FindingAdjuster:
 
     metric: Metric
     family: Family
+    """Holds the plan and the variable, and makes the differentials."""
     crude: Mapping[str, Rate]
+    """The crude rate of each group that is compared."""
     by: str
+    """The factors' names, joined by `+`."""
     strata: StratumCounts
+    """The counts by stratum and group."""
     strata_of_everyone: StratumCounts
     """Everyone's trials, pairs across groups included. Empty unless a finding needs them."""
 
@@ -196,7 +223,12 @@ class _FindingAdjuster:
         return AdjustedRates.of(self.family.plan, self.crude, self.strata)
 
     def row(self, finding: FindingToCheck) -> RobustnessRow:
-        """Return the row that says what is left of a finding."""
+        """Return the row that gives a finding's adjusted value, and says whether the finding `survives`.
+
+        A significant gap survives if it is still significant. A failed limit survives if the whole adjusted interval is
+        still beyond the limit, and the gap is not reversed. The measure's `arity` says what it is made of: all the
+        groups ("summary"), two groups ("pair"), or one group.
+        """
         entry = MEASURES[finding.measure]
         if entry.arity == "summary":
             adjusted = self._summary(finding)
@@ -234,10 +266,10 @@ class _FindingAdjuster:
         rates = list(self.all_groups.rates.values())
         if not rates:
             return {}
-        return {row.measure: row for row in summary_rows(self.family, rates, [], resample=False)}
+        return {row.measure: row for row in summary_rows(self.family, rates, left_out=[], resample=False)}
 
     def _summary(self, finding: FindingToCheck) -> _AdjustedFinding:
-        """Adjust a summary of all the groups."""
+        """Return the adjusted value of a measure that sums up all the groups, such as the Gini."""
         note = self.all_groups.note(self.by)
         row = self._summaries.get(finding.measure)
         if row is None:
@@ -247,8 +279,14 @@ class _FindingAdjuster:
         return _AdjustedFinding(note, math.nan if row.estimate is None else row.estimate, limits, significant)
 
     def _between_two_groups(self, finding: FindingToCheck) -> _AdjustedFinding:
-        """Adjust a difference or a ratio of two groups."""
-        group, versus, alpha = finding.group or "", finding.versus or "", self.family.alpha
+        """Return the adjusted difference or ratio of two groups.
+
+        It is taken at the mix of all the groups. If that mix keeps less than `_LEAST_SHARE_KEPT` of either group's
+        trials, it is taken at a mix of these two alone.
+        """
+        group = finding.group or ""
+        versus = finding.versus or ""
+        alpha = self.family.alpha
         adjusted = self.all_groups
         mix_note = None
         if len(self.crude) > 2 and min(adjusted.share_kept(group), adjusted.share_kept(versus)) < _LEAST_SHARE_KEPT:
@@ -278,11 +316,14 @@ class _FindingAdjuster:
         return {stratum: _pooled(list(groups.values())) for stratum, groups in self.strata.items()}
 
     def _ratio_to_whole(self, finding: FindingToCheck) -> _AdjustedFinding:
-        """Adjust a group's ratio to a whole that it is part of.
+        """Return the adjusted ratio of a group's rate to that of a whole, which is the groups' pool or all trials.
 
-        The group and the rest are adjusted to one mix, and then put together at the group's own share of the whole.
+        The group and the rest of the whole are adjusted to one mix, which gives the rates g and r. With s the group's
+        crude share of the whole's trials, the ratio is `g / (s g + (1 - s) r)`.
         """
-        plan, alpha, label = self.family.plan, self.family.alpha, finding.group or ""
+        plan = self.family.plan
+        alpha = self.family.alpha
+        label = finding.group or ""
         if finding.measure == _RATIO_TO_ALL:
             whole = rate_of(plan, self.metric.overall)
             whole_by_stratum = {stratum: groups[EVERYONE] for stratum, groups in self.strata_of_everyone.items()}
@@ -291,11 +332,11 @@ class _FindingAdjuster:
             whole_by_stratum = self._pool_by_stratum
         crude_group = self.crude[label]
         crude_rest = Rate(whole.errors - crude_group.errors, whole.trials - crude_group.trials, whole.subjects)
-        strata = {
-            stratum: {_GROUP: groups[label], _REST: _subtracted(whole_by_stratum[stratum], groups[label])}
-            for stratum, groups in self.strata.items()
-            if label in groups and stratum in whole_by_stratum
-        }
+        strata = {}
+        for stratum, groups in self.strata.items():
+            if label in groups and stratum in whole_by_stratum:
+                rest_counts = _subtracted(whole_by_stratum[stratum], groups[label])
+                strata[stratum] = {_GROUP: groups[label], _REST: rest_counts}
         adjusted = AdjustedRates.of(plan, {_GROUP: crude_group, _REST: crude_rest}, strata)
         remainder = adjusted.remainder(_GROUP, _REST, alpha)
         note = adjusted.note(self.by)
@@ -309,7 +350,10 @@ class _FindingAdjuster:
         return _AdjustedFinding(note, estimate, limits, remainder in _GAP_REMAINS, remainder)
 
     def _one_rate(self, finding: FindingToCheck) -> _AdjustedFinding:
-        """Adjust a group's own rate, by itself or over a benchmark."""
+        """Return a group's adjusted rate or, if the measure is the ratio to a benchmark, that rate over the benchmark.
+
+        The ratio is significant if its whole interval is on the same side of 1 as the crude ratio.
+        """
         note = self.all_groups.note(self.by)
         rate = self.all_groups.rates.get(finding.group or "")
         if rate is None:
@@ -323,7 +367,10 @@ class _FindingAdjuster:
 
 
 def _pooled(groups: Sequence[Counts]) -> Counts:
-    """Return the counts of several groups as one. The groups share no person."""
+    """Return the counts by person of several groups as one, in order of subject. The groups share no person.
+
+    For a paired metric, `pairs` has the sums over pairs of people of their squared trials and errors. These add up.
+    """
     subjects = np.concatenate([group.subjects for group in groups])
     trials = np.concatenate([group.trials for group in groups])
     errors = np.concatenate([group.errors for group in groups])
@@ -335,14 +382,15 @@ def _pooled(groups: Sequence[Counts]) -> Counts:
 
 
 def _subtracted(whole: Counts, part: Counts) -> Counts:
-    """Return the counts of some trials without a part of them."""
+    """Return the counts by person of the trials that are in `whole` and not in `part`, which is a subset of them."""
     trials, errors = whole.trials.copy(), whole.errors.copy()
     positions = np.searchsorted(whole.subjects, part.subjects)
     trials[positions] -= part.trials
     errors[positions] -= part.errors
     pairs = None
     if whole.pairs and part.pairs:
-        # Among very many pairs the sums are estimated, and a difference of two may fall below its least value.
+        # Among very many pairs these sums of squares are estimated, so their difference can be impossibly small. The
+        # sum of the pairs' squared trials is at least the number of trials, and `trials` counts each trial twice.
         trials_squared = max(float(trials.sum()) / 2, whole.pairs.trials_squared - part.pairs.trials_squared)
         errors_squared = max(0.0, (whole.pairs.errors_squared or 0) - (part.pairs.errors_squared or 0))
         pairs = PairSums(trials_squared, errors_squared)

@@ -1,6 +1,10 @@
-"""The table `strata`: rates at each level of a condition, for everyone and by group.
+"""The result's table `strata`: rates at each level of a condition of capture, for everyone and by group.
 
-It has every condition at the levels that the plan gives it, and the strata of the plan's other adjustments.
+A *stratum* is the trials at one level of a condition, such as one device, or at one combination of the levels of
+several factors. The table lists every condition of the plan, and also each set of factors that the plan adjusts for.
+
+In a row, `by` names the condition or factors, and `variable` names the demographic variable whose groups are shown, or
+is None for everyone. A `Stratification` cuts a metric's trials into those strata and groups.
 """
 
 from collections.abc import Iterator
@@ -30,9 +34,11 @@ _MOST_SPELLING_WARNINGS = 3
 
 
 def needs(study: Study, system: str, conditions: ConditionLevels) -> Needs:
-    """Return what must be counted for the table."""
-    pairs = study.plan.systems[system].verifies
-    return Needs.merged(stratification.needs(pairs) for stratification in _stratifications(study, conditions).values())
+    """Return the counts by stratum that the table needs from the pass over a system's trials."""
+    has_non_mated_trials = study.plan.systems[system].verifies
+    return Needs.merged(
+        stratification.needs(has_non_mated_trials) for stratification in _stratifications(study, conditions).values()
+    )
 
 
 def rows(study: Study, measurements: Measurements) -> Iterator[Row]:
@@ -53,6 +59,7 @@ def rows(study: Study, measurements: Measurements) -> Iterator[Row]:
                 continue
             yield from _stratum_rows(plan, metric, variable, by, strata)
             if variable is None and by in plan.condition_names:
+                # `same_groups` gives the sets of labels that probably mean the same thing.
                 spelled_alike += [(by, *levels) for levels in same_groups(level for (level,) in strata)]
             if variable is None and by in plan.conditions and (MISSING,) in strata:
                 notes[variable, by] = (
@@ -67,7 +74,11 @@ def rows(study: Study, measurements: Measurements) -> Iterator[Row]:
 
 
 def _stratifications(study: Study, conditions: ConditionLevels) -> dict[tuple[str | None, str], Stratification]:
-    """Return the stratifications that the table lists and the data allow, by its columns `variable` and `by`."""
+    """Return the stratifications that the table lists, by `(variable, by)`, except those that the data lack.
+
+    A single continuous condition keeps the bins that the plan gives it. Any other continuous factor is cut into the
+    bands that adjusted rates use.
+    """
     plan = study.plan
     wanted: list[tuple[str | None, tuple[str, ...]]] = []
     for condition in plan.condition_names:

@@ -3,6 +3,13 @@
 To hold some *factors* equal, such as site and age, trials are sorted into *strata*: one for each combination of the
 factors' levels. A factor is either a *condition*, which each trial has, or an *attribute*, which each person has. A
 pair of people is in a stratum only if both of them are.
+
+A `Grouping` gives each person a code, which is the position of their group in its `labels`. The *crossing* is the
+grouping with one *cell* for each combination of the variable's group and the attributes' levels. A `Level` is a tuple
+with one label for each condition.
+
+The counts come in two steps. `Stratification.needs` says what the pass over the trials must count, and
+`Stratification.counts` arranges the `Breakdowns` that the pass returns.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,10 +32,10 @@ from evenmatch.read.trials.model import bands_of
 from evenmatch.tally.levels import Level
 
 BANDS = 10
-"""A continuous value is held equal in this many bands. Fewer leave much of its effect inside each."""
+"""A continuous factor is cut at its quantiles into this many bands. Fewer leave much of its effect inside each band."""
 
 Stratum: TypeAlias = tuple[str, ...]
-"""A level of each factor, or `MISSING`."""
+"""One label for each factor, in the order of the factors. The label is `MISSING` where the value is not known."""
 StratumCounts: TypeAlias = Mapping[Stratum, Mapping[str, Counts]]
 """For each stratum, the counts of the groups that have trials in it."""
 
@@ -41,7 +48,11 @@ class Adjustment(NamedTuple):
 
 
 def planned_adjustments(plan: Plan) -> list[Adjustment]:
-    """Return the plan's adjustments. One that names no variable stands for each variable that is not made of `by`."""
+    """Return the plan's adjustments, without repeats.
+
+    An entry of the plan that names no variable stands for every variable, except those that are read from the same
+    column as one of its factors: age bands are not adjusted for age.
+    """
     adjustments = []
     for adjust in plan.adjust:
         if adjust.variable:
@@ -74,12 +85,14 @@ class _CrossedCell(NamedTuple):
 
     group: str
     attribute_codes: tuple[int, ...]
+    """For each attribute, the position of that level in its `labels`."""
 
 
 class _Crossing(NamedTuple):
     """A variable's groups crossed with the attributes, as one grouping, and what each of its labels stands for."""
 
     grouping: Grouping | None
+    """None if there is neither a variable nor an attribute."""
     cells: dict[str, _CrossedCell]
 
 
@@ -102,10 +115,11 @@ class Stratification:
         *,
         in_bands: bool = True,
     ) -> "Stratification | None":
-        """Return the stratification of a variable by some names of the plan, or None if the data lack one of them.
+        """Return the stratification of a variable by the factors that `by` names, or None if the data lack one.
 
-        `conditions` are those that the system's data record. With `in_bands`, a continuous factor is cut into `BANDS`
-        bands, and otherwise into the levels that the plan gives it.
+        `variable` is None for everyone. An intersection in `by` stands for its parts. `conditions` are those that the
+        system's data record. With `in_bands`, a continuous factor is cut into `BANDS` bands, and otherwise into the
+        levels that the plan gives it.
         """
         intersections = {intersection.name: intersection.of for intersection in study.plan.intersections}
         factors = []
@@ -118,9 +132,10 @@ class Stratification:
         return cls(None if variable is None else study.population.groupings[variable], factors)
 
     def needs(self, pairs: bool) -> Needs:
-        """Return what must be counted for `counts`. `pairs` says whether it will be asked about trials of pairs.
+        """Return what the pass over the trials must count, so that `counts` can answer.
 
-        Other trials can be split by their person afterwards, so only pairs must be counted by group.
+        `pairs` says whether `counts` will be asked about a metric whose trials have two people, such as FMR. Those
+        trials must be counted by cell during the pass. Other trials are counted by person, and put in cells afterwards.
         """
         by_level = []
         if self._conditions:
@@ -163,12 +178,12 @@ class Stratification:
         for number, part_codes in enumerate(np.transpose(np.unravel_index(combinations, shape)).tolist()):
             group = groups.labels[part_codes[-1]] if groups else EVERYONE
             cells[str(number)] = _CrossedCell(group, tuple(part_codes[: len(attributes)]))
-        # Needs tell groupings apart by name, so this one says what it was made of.
+        # Two requests for counts are merged if their groupings have the same name, so the name lists every part.
         name = f"({groups.name if groups else 'everyone'} by {', '.join(part.name for part in attributes)})"
         return _Crossing(Grouping(name, tuple(cells), codes), cells)
 
     def _by_level_and_cell(self, metric: Metric, breakdowns: Breakdowns) -> dict[Level, Mapping[str, Counts]] | None:
-        """Return a metric's counts by the conditions' levels and the labels of the crossing, if they were counted."""
+        """Return a metric's counts by the conditions' levels and then by cell, or None if they were not counted."""
         crossed = self._crossing.grouping
         paired = metric_entry(metric.name).paired
         if not paired and not self._conditions:
@@ -193,7 +208,10 @@ class Stratification:
 
 
 def _factor(study: Study, conditions: ConditionLevels, name: str, in_bands: bool) -> str | Grouping | None:
-    """Return the attribute or the condition that a name stands for, or None if the data have neither."""
+    """Return an attribute's grouping, or the name under which the data record a condition. None if it is neither.
+
+    With `in_bands`, a continuous one is taken in its `BANDS` bands, which go by the name `bands_of(name)`.
+    """
     if name in study.plan.variables:
         grouping = study.population.groupings[name]
         if in_bands and study.plan.variables[name].continuous and grouping.values is not None:
@@ -205,7 +223,10 @@ def _factor(study: Study, conditions: ConditionLevels, name: str, in_bands: bool
 
 
 def _split_sparsely(counts: Counts, grouping: Grouping | None) -> dict[str, Counts]:
-    """Split counts into only the groups that occur, so that many levels of many groups cost no more than the people."""
+    """Return the counts of each group that has any people in `counts`, for trials that each belong to one person.
+
+    Empty groups get no entry, so the cost grows with the people and not with the number of groups.
+    """
     if grouping is None:
         return {EVERYONE: counts}
     codes = grouping.codes[counts.subjects]

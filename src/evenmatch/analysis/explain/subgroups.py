@@ -3,6 +3,11 @@
 Each metric is searched among many *candidate* subgroups, and the *leaders* get p-values that allow for the search (see
 `stats.subgroups`). A leader's rate is biased upwards, since it was chosen for being high. So the search is made again
 on half of the people, and its pick is measured on the other half: the *held-out* effect.
+
+A subgroup is described by people's attributes, as in "sex = F and age > 61". The leaders are the few subgroups whose
+excess of errors has the highest Poisson scan statistic. A non-mated trial is inside a subgroup if both its people are.
+
+The pipeline calls `search`, counts what `needs` asks for, and passes those `breakdowns` to `rows`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -47,7 +52,9 @@ class _Subgroup:
 
     description: str
     variables: str
+    """The variables in the description, joined by `+`."""
     division: Stratification
+    """Has the three `_PLACES` as its groups, and no factors, so its only stratum is `()`."""
 
     def counts(self, metric: Metric, breakdowns: Breakdowns) -> dict[str, Counts]:
         """Return a metric's counts inside and outside the subgroup, for those of the two that have trials."""
@@ -69,8 +76,10 @@ class SubgroupSearch:
     metric: Metric
     leaders: Sequence[_Leader]
     held_out: _Subgroup | None
-    """The worst subgroup in one half of the people, as a division of the other half."""
+    """The worst subgroup in one half of the people, as a division of the other half. None if that half shows no
+    excess."""
     candidates: int
+    """The number of subgroups that were searched."""
     note: str | None
 
 
@@ -86,6 +95,7 @@ def check_size(study: Study) -> None:
             f"subgroups: the search takes from 1 to {MAX_VARIABLES} variables, and this plan gives it {len(names)}. "
             "List those to search in subgroups.variables."
         )
+    # Listing the candidates raises the error if they are too many.
     _candidates(study.plan, _attributes(study, names, np.arange(len(study.population))))
 
 
@@ -184,7 +194,10 @@ def _attributes(study: Study, names: Sequence[str], people: Ints) -> list[Attrib
 
 
 def _candidates(plan: Plan, attributes: Sequence[Attribute], fixed: Sequence[str] = ()) -> CandidateSubgroups | None:
-    """Return the subgroups that are large enough to search, if any, except those of `fixed` attributes alone."""
+    """Return the subgroups that are large enough to search, or None if there is none.
+
+    A subgroup that is described by `fixed` attributes alone is left out. Raise `InputError` past `MAX_CANDIDATES`.
+    """
     try:
         return CandidateSubgroups.of(attributes, _least_subjects(plan), MAX_CANDIDATES, fixed)
     except TooManyCandidatesError:
@@ -195,7 +208,7 @@ def _candidates(plan: Plan, attributes: Sequence[Attribute], fixed: Sequence[str
 
 
 def _pairs_among(pairs: CountedPairs, people: Ints) -> tuple[SubjectPairs, Ints]:
-    """Return the pairs that have a count, by their positions in `people`, and those counts."""
+    """Return the pairs whose count is above 0, and those counts. Each person becomes a position in `people`."""
     occurs = pairs.count > 0
     probes = np.searchsorted(people, pairs.probe[occurs])
     references = np.searchsorted(people, pairs.reference[occurs])
@@ -203,19 +216,23 @@ def _pairs_among(pairs: CountedPairs, people: Ints) -> tuple[SubjectPairs, Ints]
 
 
 def _search_metric(study: Study, metric: Metric) -> SubgroupSearch:
-    """Search one metric, or raise `_CannotSearchError`.
+    """Search one metric for its worst-served subgroups, or raise `_CannotSearchError`.
 
     The p-values come from shuffling the attributes among people. Attributes by which the tester chose the non-mated
-    pairs are *fixed*: shuffling them would make pairs that the test could not have had.
+    pairs, such as sex where only people of one sex were paired, are *fixed*: people change places only with others of
+    the same value, since any other shuffle would make pairs that the test could not have had.
     """
-    plan, counts, people = study.plan, metric.overall, metric.overall.subjects
+    plan = study.plan
+    counts = metric.overall
+    people = counts.subjects
     if counts.independent:
         raise _CannotSearchError("the trials name nobody")
     names = _searched_variables(plan)
     generator = np.random.default_rng(plan.analysis.seed)
     in_first_half = generator.permutation(len(study.population))[people] % 2 == 0
 
-    fixed, false_matches = [], None
+    fixed = []
+    false_matches = None
     if metric.pairs is not None:
         if metric.pairs.with_trials is None or metric.pairs.with_errors is None:
             raise _CannotSearchError("too many pairs of people have an error to keep them apart")
@@ -240,20 +257,25 @@ def _search_metric(study: Study, metric: Metric) -> SubgroupSearch:
     scan = Scan(candidates, errors, Shuffler(counts.trials, fixed, generator))
 
     def subgroup(index: int, title: str, is_used: Bools) -> _Subgroup:
-        """Return a candidate as a division of those of the people who are used. `title` makes its name unique."""
+        """Return the candidate at `index` as a division of the people who are marked in `is_used`.
+
+        `title` makes the division's name unique, since requests for counts under one name are merged.
+        """
         codes = np.full(len(study.population), _PLACES.index(_UNUSED))
         is_inside = candidates.inside(index)[is_used]
         codes[people[is_used]] = np.where(is_inside, _PLACES.index(_INSIDE), _PLACES.index(_OUTSIDE))
         division = Stratification(Grouping(f"({title} of {metric.name})", _PLACES, codes), factors=[])
         return _Subgroup(candidates.description(index), crossed_name(candidates.variables(index)), division)
 
-    pick = scan.best_among(in_first_half)
+    worst_in_first_half = scan.best_among(in_first_half)
     everyone = np.ones(len(people), bool)
     leaders = [
         _Leader(subgroup(index, f"subgroup {index}", everyone), scan.p_value(index))
         for index in scan.leaders(_LISTED_LEADERS)
     ]
-    held_out = None if pick is None else subgroup(pick, "held-out subgroup", ~in_first_half)
+    held_out = (
+        None if worst_in_first_half is None else subgroup(worst_in_first_half, "held-out subgroup", ~in_first_half)
+    )
     note = None
     if fixed:
         note = (

@@ -1,4 +1,5 @@
-"""What a finished study could have detected, and how many more people would settle its open verdicts.
+"""What a finished study could have detected, and how many more people would settle its inconclusive verdicts.
 
-Only the rows of a result are read. `groups` turns them into the terms of `stats.power`, for `detectable` and `settle`.
+`detectable` answers the first question and `settle` the second. They read only the rows of a result, and no trials.
+`groups` turns those rows into the inputs of the formulas in `stats.power`.
 """

@@ -1,8 +1,15 @@
-"""What a finished study could have detected (7.4.2). Only result rows are read.
+"""What a finished study could have detected (ISO/IEC 19795-10, 7.4.2). Only result rows are read, and no trials.
 
 For each comparison that was made, a row gives the smallest gap above a *baseline* value that groups of those sizes
-would reveal with the plan's power. Where the plan names an effect magnitude, the smallest gap that matters, the row
-also gives the power to find that, and the people per group that it would take.
+would reveal with the plan's power. Where the plan names an *effect magnitude*, the smallest gap that matters, the row
+also gives the power to find that gap, and the people per group that it would take.
+
+A *family* is the comparisons of one system, metric and variable. Each is between two groups, or between a group and a
+*benchmark*, a fixed value from the plan. A *level* is a true value of the metric. A *withheld* group is one that was
+left out of the comparisons, as for having too few people.
+
+`ObservedGroups` holds what the study found in one family's groups. Its `rates` are empty if the metric is a mean or a
+quantile, and its `subject_share` is the share of score variance that is due to the person, which makes errors cluster.
 """
 
 import math
@@ -24,6 +31,7 @@ from evenmatch.result.rates import DifferentialRow
 from evenmatch.stats.power.gaps import GapTest, level_with_effect, required_subjects
 
 _WORLD_POPULATION = 1e10
+"""A study that would need more people per group than this is reported as impossible."""
 _POWER_DECIMALS = 4
 _UNEVEN = "A few people have so many of a group's trials that it counts as a smaller group."
 _TOO_FEW = "These sizes could not dependably reveal a gap of any size."
@@ -60,8 +68,8 @@ def add_power(results: Results) -> None:
 def _baseline(expected: float | None, groups: ObservedGroups) -> tuple[float | None, BaselineSource]:
     """Return the value from which gaps are measured, and where it comes from.
 
-    It is the one that the plan expects, unless the plan gives none or the data contradict it. Then it is the value of
-    all the groups together or, for a rate without errors, its upper limit.
+    It is the plan's `expected` value, unless that is None or lies outside the interval of all the groups together. Then
+    it is the estimate of all the groups together or, for a rate without errors, that rate's upper limit.
     """
     pooled = groups.pooled
     if expected is not None:
@@ -78,7 +86,7 @@ class _Sensitivity(NamedTuple):
     """What one comparison could have shown."""
 
     gap: float | None
-    """The smallest difference from the baseline that it would reveal. None if there is none."""
+    """The smallest difference from the baseline that it would reveal. None if it would reveal no gap of any size."""
     power: float | None = None
     """Its chance of finding the plan's effect magnitude."""
     required_subjects: int | None = None
@@ -88,7 +96,10 @@ class _Sensitivity(NamedTuple):
 
 @dataclass(frozen=True)
 class _FamilyPower:
-    """The power of comparisons that share one Holm adjustment, which tests a lone gap at alpha over their number."""
+    """The power of comparisons that share one Holm adjustment.
+
+    Holm's method tests the smallest of m p-values at alpha / m, so that is the alpha at which a single gap is found.
+    """
 
     plan: Plan
     key: FamilyKey
@@ -115,14 +126,18 @@ class _FamilyPower:
 
     @property
     def contradicted(self) -> float | None:
-        """The plan's expected value, where the data set it aside."""
+        """The plan's expected value, if the data contradict it and so it is not the baseline. Otherwise None."""
         if self.source in ("plan", "benchmark"):
             return None
         return self.plan.expected.get(self.key.metric)
 
     @property
     def planned_level(self) -> float | None:
-        """The worse group's value under the plan's effect magnitude. None if that gives no possible value."""
+        """The worse group's value if it lay above the baseline by the plan's effect magnitude.
+
+        None if there is no effect magnitude or no baseline, or if the value is not above the baseline, or is a rate of
+        1 or more.
+        """
         effect = self.plan.effect.get(self.key.metric)
         if effect is None or self.baseline is None:
             return None
@@ -198,11 +213,15 @@ class _FamilyPower:
         return _Sensitivity(gap=None, power=power, required_subjects=required, note=note)
 
     def _sensitivity_of_rates(self, compared: Sequence[ObservedRate], required: int | None) -> _Sensitivity:
-        """Return what the comparison of two groups' rates, or of one with the benchmark, could have shown."""
+        """Return what the comparison of two groups' rates, or of one with the benchmark, could have shown.
+
+        Either group may be the worse one, and the harder case counts. A group in which a few people have most of the
+        trials is replaced by a smaller, even one. `required`, the people needed per group, is only passed on.
+        """
         baseline = self.baseline or 0.0
         if baseline == 1:
             return self._detects_nothing("Every trial is an error, so no rate can be higher.", required)
-        if any(rate.effect is None for rate in compared):
+        if any(rate.design_effect is None for rate in compared):
             return self._detects_nothing(_TOO_FEW, required)
 
         groups = []
@@ -228,8 +247,11 @@ class _FamilyPower:
         )
 
     def _required_for_rates(self) -> int | None:
-        """Return the people per group that the plan's effect magnitude takes, with trials as in the largest group."""
-        usable = [rate for rate in self.groups.rates.values() if rate.label and rate.effect]
+        """Return the people per group needed to find the plan's effect magnitude, or None if there is no such number.
+
+        Each person is taken to have trials as the people of the largest group had.
+        """
+        usable = [rate for rate in self.groups.rates.values() if rate.label and rate.design_effect]
         if self.planned_level is None or not self.baseline or not usable:
             return None
         largest = max(usable, key=lambda rate: rate.subjects)
@@ -240,7 +262,8 @@ class _FamilyPower:
     def _sensitivity_of_means(self, row: DifferentialRow) -> _Sensitivity:
         """Return what a comparison of means or quantiles could have shown, by the normal approximation.
 
-        The interval that the study achieved gives the standard error.
+        The standard error SE is the half-width of the row's interval over its z. With z_a the two-sided critical value,
+        the detectable gap is `(z_a + z_power) SE`, and the power for a gap d is `Phi(d / SE - z_a)`.
         """
         if row.lower is None or row.upper is None:
             return self._detects_nothing(_TOO_FEW)

@@ -1,7 +1,14 @@
-"""The groups of a finished study, as the power calculations need them. Only result rows are read.
+"""The groups of a finished study, as the power calculations need them. Only result rows are read, and no trials.
 
-Those calculations describe how errors cluster by a *subject share*: the share of the variance of scores that is due to
-the person. It is estimated here as the share that would give the design effects that the groups showed.
+One person's trials are alike, so a rate's variance is that of independent trials times a *design effect*. The power
+calculations describe this by a *subject share*: the share of the variance of scores that is due to the person. It is
+estimated here as the share that would give the design effects that the groups showed. A non-mated trial has two people,
+and a further fixed `PAIR_SHARE` of its variance is due to the pair.
+
+A `PlannedGroup` is a number of people with a `SamplingDesign`, which says how trials fall among them. It predicts the
+design effect at any rate. A `GrowingGroup` adds the observed rate, and predicts the interval with more people.
+
+The *pool* of a variable is the trials of all its groups together.
 """
 
 import math
@@ -20,13 +27,13 @@ from evenmatch.stats.power.settle import GrowingGroup
 from evenmatch.stats.roots import rough_root
 
 ENOUGH_ERRORS = 30
-"""With fewer, the errors say little of how they cluster."""
+"""With fewer errors than this in all the groups together, the data say little of how errors cluster."""
 MOST_SHARE = 0.99
 """The largest subject share that is ever estimated."""
 MOST_PAIRED_SHARE = (MOST_SHARE - PAIR_SHARE) / 2
-"""The same for trials of pairs, where two people and the pair all have a share."""
+"""The largest estimate for non-mated trials, where two people's shares and the pair's add up to `MOST_SHARE`."""
 _EVEN_ENOUGH = 0.75
-"""Trials are evenly spread if the mean per person is at least this share of what a typical trial's person has."""
+"""Trials are evenly spread if the plain mean of trials per person is at least this share of `per_subject`."""
 _FAR_WIDER = 1.5
 """An interval is far wider than expected at more than this many times the width."""
 
@@ -40,13 +47,14 @@ class ObservedRate:
     subjects: float
     trials: float
     errors: float
-    effect: float | None
-    """The design effect. None where there are no trials, or one person is in all of them."""
+    design_effect: float | None
+    """None where there are no trials, or one person is in all of them."""
     per_subject: float | None
-    """The trials that a typical trial's person is in."""
+    """The trials per person, averaged over trials: `sum m_i^2 / sum m_i`, where person i is in m_i trials."""
     per_pair: float | None
-    """The trials that a typical trial's pair has. None where a trial belongs to one person."""
+    """The trials per pair of people, averaged over trials. None where a trial belongs to one person."""
     withheld: bool
+    """Whether the group is left out of comparisons, as for having too few people."""
     width: float = 0.0
     """The width of the rate's interval."""
 
@@ -58,7 +66,7 @@ class ObservedRate:
             subjects=row.subjects or 0,
             trials=row.trials or 0,
             errors=row.errors or 0,
-            effect=row.design_effect,
+            design_effect=row.design_effect,
             per_subject=row.trials_per_subject,
             per_pair=row.trials_per_pair,
             withheld=row.withheld,
@@ -72,8 +80,11 @@ class ObservedRate:
 
     @property
     def rarer_outcomes(self) -> float:
-        """The errors, or the successes if they are fewer: what shows clustering. 0 without a design effect."""
-        if not self.effect:
+        """The number of errors, or of successes if they are fewer. 0 for a group without a design effect.
+
+        This measures how much the group can tell about clustering.
+        """
+        if not self.design_effect:
             return 0
         return min(self.errors, self.trials - self.errors)
 
@@ -102,14 +113,15 @@ class ObservedRate:
 
     def as_growing(self, subject_share: float) -> GrowingGroup:
         """Return the group with its rate and design effect, in the form that can be projected to more people."""
-        return GrowingGroup(self.as_planned(subject_share), self.rate, self.effect or 1.0)
+        return GrowingGroup(self.as_planned(subject_share), self.rate, self.design_effect or 1.0)
 
     def smaller_equivalent(self, subject_share: float, alpha: float) -> PlannedGroup | None:
-        """Return the smaller group of like people that would have an interval as wide as this one's.
+        """Return a smaller group, of the same sampling design, whose expected interval is as wide as the observed one.
 
-        Return None unless a few people's many trials have made the interval far wider than its size suggests.
+        Return None unless the trials are `uneven`, and the observed interval is over `_FAR_WIDER` times as wide as
+        expected for this many people.
         """
-        if not self.effect or not self.uneven:
+        if not self.design_effect or not self.uneven:
             return None
         growing = self.as_growing(subject_share)
 
@@ -133,7 +145,7 @@ class FamilyKey(NamedTuple):
 
 @dataclass(frozen=True)
 class ObservedGroups:
-    """What a study found of one metric of one system, in the groups of a variable. The label None is the pool."""
+    """What a study found of one metric of one system, in the groups of a variable. In `rates`, None is the pool."""
 
     subjects: Mapping[str | None, int]
     """The people in each group."""
@@ -144,7 +156,7 @@ class ObservedGroups:
     subject_share: float = 0.0
     """The share of score variance that is due to the person."""
     note: str | None = None
-    """Says so where that share had to be assumed."""
+    """A sentence for the reader, if the errors were too few to estimate `subject_share` and it was assumed."""
 
 
 def observed_groups(plan: Plan, results: Results) -> dict[FamilyKey, ObservedGroups]:
@@ -166,9 +178,13 @@ def observed_groups(plan: Plan, results: Results) -> dict[FamilyKey, ObservedGro
 
 
 def _groups_of_rate(plan: Plan, metric: str, rates: Mapping[str | None, ObservedRate], pooled: Value) -> ObservedGroups:
-    """Return the groups of a rate with their subject share, which with few errors is at least the planned one."""
-    # The pool counts only where it is all there is, since a gap between groups would pass for clustering in it.
-    groups = [rate for label, rate in rates.items() if rate.effect and (label is not None or len(rates) == 1)]
+    """Return the groups of an error rate, with the subject share that they show.
+
+    If people have several trials and there are fewer than `ENOUGH_ERRORS` errors, the share is raised to at least the
+    one that the plan assumes for sizing a study, or to the default.
+    """
+    # The pool (label None) is used only if there are no groups, since in it a gap between groups looks like clustering.
+    groups = [rate for label, rate in rates.items() if rate.design_effect and (label is not None or len(rates) == 1)]
     share = estimate_subject_share(groups) or 0.0
     note = None
     few_errors = sum(rate.rarer_outcomes for rate in groups) < ENOUGH_ERRORS
@@ -183,7 +199,8 @@ def _groups_of_rate(plan: Plan, metric: str, rates: Mapping[str | None, Observed
 def estimate_subject_share(groups: Sequence[ObservedRate]) -> float | None:
     """Return the subject share that would cluster errors as these groups show, or None if they cannot tell.
 
-    It is the share at which the observed design effects equal the predicted ones, on a mean weighted by errors.
+    It is the share s that solves `sum_g w_g (D_g - predicted_g(s)) = 0`, where D_g is group g's observed design effect
+    and w_g its `rarer_outcomes`.
     """
     # A group can tell only if it has errors, and its people have several trials or, for pairs, several partners.
     informative = []
@@ -199,7 +216,7 @@ def estimate_subject_share(groups: Sequence[ObservedRate]) -> float | None:
         weighted_excesses = []
         for rate, group in informative:
             predicted = group.with_share(share).effect(rate.rate)
-            weighted_excesses.append(rate.rarer_outcomes * ((rate.effect or 1) - predicted))
+            weighted_excesses.append(rate.rarer_outcomes * ((rate.design_effect or 1) - predicted))
         return sum(weighted_excesses)
 
     most = MOST_PAIRED_SHARE if any(rate.per_pair for rate in groups) else MOST_SHARE

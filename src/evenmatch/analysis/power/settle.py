@@ -3,6 +3,12 @@
 A verdict is inconclusive where a row's interval straddles its limit. For each such row this module builds a
 *projection*, which gives the interval to expect with more people in each group. `stats.power.settle` then searches for
 the number at which that interval clears the limit.
+
+A projection is a function `project(more, alpha)`, where `more` is the number of people added to each group. A
+`GrowingGroup` is an observed group whose `grown(more)` is its estimate with those people added.
+
+`ObservedGroups` holds one system's metric in the groups of one variable. There the label None is the *pool*, all the
+groups together, and `rates` is empty for a mean or quantile. A *withheld* group was left out of comparisons.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -38,12 +44,13 @@ _JudgedRow = TypeVar("_JudgedRow", DifferentialRow, CriterionRow)
 def add_more_subjects(plan: Plan, results: Results, observed: Mapping[FamilyKey, ObservedGroups]) -> None:
     """Fill `more_subjects` in each differential and criterion whose interval straddles its limit."""
     for index, differential in enumerate(results.differentials):
+        # `operational` is the verdict against the smallest gap that the plan says matters.
         if differential.operational == "inconclusive":
             limit = plan.effect_limit(differential.metric, differential.measure)
             if limit:
                 results.differentials[index] = _with_more_subjects(plan, observed, differential, limit)
     for index, criterion in enumerate(results.criteria):
-        # A criterion with a `rule` was decided by that rule, and not by its interval.
+        # A criterion with a `rule` was decided by a rule on how it must be measured, and not by its interval.
         if criterion.verdict == "inconclusive" and criterion.rule is None:
             results.criteria[index] = _with_more_subjects(plan, observed, criterion, criterion.limit)
 
@@ -84,7 +91,10 @@ def _with_more_subjects(
 
 
 def _compared_labels(groups: ObservedGroups) -> list[str | None]:
-    """Return what a row that names no group rests on: the groups that are not withheld, or None for everyone."""
+    """Return the groups behind a row that names none, such as a Gini: those that are not withheld.
+
+    If the row is about everyone, and there are no groups, return `[None]`.
+    """
     if len(groups.subjects) == 1:
         return [None]
     return [label for label, rate in groups.rates.items() if label is not None and not rate.withheld]
@@ -100,7 +110,10 @@ def _rests_on_few_people(plan: Plan, groups: ObservedGroups, rate: ObservedRate)
 def _projection_by_shrinking(
     plan: Plan, groups: ObservedGroups, row: _JudgedRow, labels: Sequence[str | None]
 ) -> IntervalProjection | None:
-    """Return the projection that narrows the row's own interval as a mean's would. None if it lacks a figure."""
+    """Return a projection that narrows the row's own interval with the square root of the number of people.
+
+    Return None if the row lacks its estimate or one of its limits.
+    """
     if row.estimate is None or row.lower is None or row.upper is None:
         return None
     sizes = [groups.subjects[label] for label in labels]
@@ -111,9 +124,12 @@ def _projection_by_shrinking(
 def _projection_of_rates(
     plan: Plan, groups: ObservedGroups, row: _JudgedRow, labels: Sequence[str | None]
 ) -> IntervalProjection | None:
-    """Return the projection that works out the row's measure again from grown groups. None if that cannot be done."""
+    """Return the projection that works out the row's measure again from grown groups. None if that cannot be done.
+
+    The measure's `arity` is "pair" if it compares two groups, and "summary" if it sums up all of them.
+    """
     rates = [groups.rates[label] for label in labels]
-    if any(rate.effect is None for rate in rates):
+    if any(rate.design_effect is None for rate in rates):
         return None
     growing = [rate.as_growing(groups.subject_share) for rate in rates]
     entry = MEASURES[row.measure]
@@ -166,9 +182,11 @@ def _projection_over_constant(group: GrowingGroup, constant: float) -> IntervalP
 
 
 def _projection_against_pool(groups: ObservedGroups, rate: ObservedRate) -> IntervalProjection | None:
-    """Return the projection of a group's rate over the pool's. None if the rest of the pool has next to nothing.
+    """Return the projection of a group's rate over the pool's.
 
-    The rest of the pool grows as several groups of its average size. For pairs that is not as one large group would.
+    The rest of the pool is taken as several groups of its average size, each of which grows. One large group would not
+    do for non-mated trials, since it would gain pairs across groups too. Return None if the rest has no trials, or
+    fewer than two people to a group.
     """
     pool = groups.rates[None]
     other_groups = max(1, len(_compared_labels(groups)) - 1)

@@ -42,7 +42,10 @@ class Covariate:
 
     @classmethod
     def of(cls, grouping: Grouping, people: Ints, baseline: str | None) -> "Covariate":
-        """Return the variable of these people. If none of them is in the group `baseline`, the largest stands in."""
+        """Return the variable for these `people`, who are numbers in the population.
+
+        If none of them is in the group `baseline`, the largest group becomes the baseline.
+        """
         present, codes = np.unique(grouping.codes[people], return_inverse=True)
         labels = tuple(grouping.labels[code] for code in present)
         baseline_code = labels.index(baseline) if baseline in labels else int(np.bincount(codes).argmax())
@@ -57,7 +60,7 @@ class Covariate:
         return replace(self, codes=self.codes[rows], values=None if self.values is None else self.values[rows])
 
     def at_value(self, value: float) -> "Covariate":
-        """Return the variable as if everyone had this value, and with it the bin of the nearest person."""
+        """Return the variable as if everyone had this value. Their bin is that of the person whose value is nearest."""
         assert self.values is not None
         nearest_person = np.abs(self.values - value).argmin()
         in_nearest_bin = self.at_group(int(self.codes[nearest_person]))
@@ -83,16 +86,17 @@ def variables_of(factors: Iterable[Factor]) -> list[str]:
 
 
 def is_categorical(factor: Factor, variable: Covariate | Grouping) -> bool:
-    """Return whether a factor takes its variable in groups: it has no values, or the factor asks for its bins."""
+    """Return whether a factor is categorical: its variable has no numeric values, or the factor asks for its bins."""
     return variable.values is None or factor.form == "bins"
 
 
 def usable_people(
     people: Ints, factors: Sequence[Factor], groupings: Mapping[str, Grouping], min_subjects: int
 ) -> tuple[Bools, list[str]]:
-    """Return which of the `people` enter a regression on these factors, and sentences on those who do not.
+    """Return a mask of the `people` who enter a regression on these factors, and notes on those who are left out.
 
-    A person is left out who lacks a variable's value, or is in a group of fewer than `min_subjects` people.
+    A person is left out who lacks a variable's value, or is in a group of fewer than `min_subjects` people. `people`
+    are numbers in the population, and a variable's `Grouping` has the group of everyone in the population.
     """
     keep = np.ones(len(people), bool)
     notes = []
@@ -105,10 +109,10 @@ def usable_people(
             keep &= ~missing
 
     categorical = variables_of(factor for factor in factors if is_categorical(factor, groupings[factor.variable]))
-    # Leaving one group out can make another too thin, so this goes on until nobody leaves.
-    anyone_left = True
-    while anyone_left:
-        anyone_left = False
+    # Dropping one group can leave another variable's group too small, so repeat until nobody is dropped.
+    anyone_dropped = True
+    while anyone_dropped:
+        anyone_dropped = False
         for name in categorical:
             grouping = groupings[name]
             codes = grouping.codes[people]
@@ -121,7 +125,7 @@ def usable_people(
                     f"{min_subjects} people ({labels})."
                 )
                 keep &= ~np.isin(codes, thin_groups)
-                anyone_left = True
+                anyone_dropped = True
     return keep, notes
 
 
@@ -150,7 +154,7 @@ def _refuse_factor(factor: Factor, covariate: Covariate) -> None:
 
 
 def _refuse_thin_interaction(crossed: Sequence[Covariate], min_subjects: int) -> None:
-    """Raise `FitError` if any combination of these variables' groups has too few people, and name the thinnest."""
+    """Raise `FitError` if any combination of these variables' groups has too few people, and name the smallest."""
     shape = [len(covariate.labels) for covariate in crossed]
     cells = np.ravel_multi_index([covariate.codes for covariate in crossed], shape)
     sizes = np.bincount(cells, minlength=math.prod(shape))
@@ -190,7 +194,10 @@ class _DesignColumn(NamedTuple):
 
 
 def design_matrix(model: Model, covariates: Covariates, people: int) -> DesignMatrix:
-    """Return the design matrix of a model for so many people. A term's columns are products of its factors'."""
+    """Return the design matrix of a model, with a row for each of so many `people`.
+
+    A term has a column for each product of one column from each of its factors.
+    """
     names = ["(intercept)"]
     columns: list[Floats] = [np.ones(people)]
     for term in model:

@@ -3,6 +3,9 @@
 A fitted point is the model's mean prediction if everyone had one value of the variable, and kept their other variables
 as they are. Where the variable interacts with a categorical one, its *moderator*, each of the moderator's groups has a
 curve of its own.
+
+A `Model` is a sequence of terms, each a product of factors. A `Covariate` is one variable of the people in the
+regression: each person's group as a position in its `labels` and, if it is continuous, each person's value.
 """
 
 import math
@@ -56,6 +59,7 @@ class EffectPlots:
     """Takes the positions of some of those people, and returns the outcome that they had."""
     alpha: float
     min_subjects: int
+    """The fewest people that a bin of observed outcomes should have."""
 
     def rows(self, variable: str, key_columns: Mapping[str, Any]) -> Iterator[EffectRow | ObservedRow]:
         """Yield the fitted and observed points of one variable's plot. `key_columns` go into every row."""
@@ -130,7 +134,7 @@ class EffectPlots:
             for code, label in enumerate(covariate.labels):
                 yield _AxisPosition(group=label), sampled.at_group(code)
             return
-        # The ends are left off, where a curve would rest on a person or two.
+        # The curve runs from the 1st to the 99th percentile. Beyond them it would rest on a person or two.
         first, last = np.quantile(covariate.values[members], [0.01, 0.99])
         for value in np.unique(np.linspace(first, last, CURVE_POINTS)).tolist():
             yield _AxisPosition(value=value), sampled.at_value(value)
@@ -138,7 +142,8 @@ class EffectPlots:
     def _mean_prediction(self, design: Floats, moved_design: Floats) -> tuple[float, Interval]:
         """Return the mean prediction for the rows of `moved_design`, and its interval by the delta method.
 
-        For a rate, the interval is worked out on the log odds of the mean.
+        For a rate, the interval is worked out on the log odds of the mean. `fit.infer(design, g)` gives the robust
+        standard error of `g @ coefficients`. It needs `design`, the matrix that was fitted, for the sandwich variance.
         """
         linear_predictions = moved_design @ self.fit.coefficients
         if not self.fit.logistic:
@@ -170,7 +175,8 @@ class EffectPlots:
     def _bins(self, variable: str, members: Ints) -> Iterator[tuple[_AxisPosition, Ints]]:
         """Yield each group or bin of a variable that has any of the `members`, with those who are in it.
 
-        Bins have about equally many people, and none is thinner than a group may be. A bin stands at its mean value.
+        There are about `MOST_BINS` bins at most, with about equally many people. Each has at least `min_subjects`
+        people, unless all the members are fewer than that. A bin is plotted at the mean of its values.
         """
         covariate = self.covariates[variable]
         if covariate.values is None or self._is_in_groups(variable):

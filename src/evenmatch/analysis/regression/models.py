@@ -3,6 +3,9 @@
 A regression explains one metric by demographic variables, with one row for each person. It is logistic for an error
 rate, and linear for a mean score or duration. Several candidate models are fitted to the same people and ranked by
 Akaike's information criterion (AIC).
+
+A `Model` is a tuple of terms, and a term is a tuple of `Factor`s, each of which is one variable in some form, such as
+its square. The model `()` has only an intercept. A `Covariate` holds one variable's values for the people in the fit.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -38,17 +41,19 @@ from evenmatch.stats.rates import Rate
 from evenmatch.stats.regression import Fit, FitError, fit
 
 EVENTS_PER_COEFFICIENT = 10
-"""A logistic regression is rough with fewer people of the rarer outcome than this for each coefficient."""
+"""A logistic regression gets a warning if, per coefficient, fewer people than this had an error (or had a success)."""
 
 
 @dataclass(frozen=True)
 class ResponseVariable:
-    """What a regression explains. It has one value for each person: their mean or, with `trials`, their errors."""
+    """What a regression explains, with one value for each person."""
 
     people: Ints
     """The people's numbers in the population."""
     values: Floats | Ints
+    """Each person's mean score or duration or, for a rate, their number of errors."""
     trials: Ints | None = None
+    """For a rate, each person's number of trials. Otherwise None."""
 
     def take(self, rows: Ints | Bools) -> "ResponseVariable":
         """Return the response of only some of the people."""
@@ -56,11 +61,13 @@ class ResponseVariable:
         return ResponseVariable(self.people[rows], self.values[rows], trials)
 
     def observe(self, rows: Ints) -> Estimate:
-        """Return the error rate of some of the people, or the mean of their means."""
+        """Return the error rate of the people at these positions, or the mean of their means, with its interval."""
         values = self.values[rows]
         if self.trials is not None:
             return Rate.from_subjects(self.trials[rows], values.astype(np.int64))
-        return Mean.from_subjects(np.ones(len(rows), np.int64), values.astype(float), float(values @ values))
+        one_value_each = np.ones(len(rows), np.int64)
+        sum_of_squares = float(values @ values)
+        return Mean.from_subjects(one_value_each, values.astype(float), sum_of_squares)
 
 
 def regression_rows(study: Study, measurements: Measurements) -> Iterator[Row]:
@@ -195,7 +202,10 @@ def _fit_model(model: Model, covariates: Covariates, response: ResponseVariable,
 
 
 def _ranked_aics(fits: Mapping[Model, Fit]) -> dict[Model, float]:
-    """Return each model's AIC, from the lowest, which is the best, to the highest."""
+    """Return each model's AIC, from the lowest, which is the best, to the highest.
+
+    For a rate this is the quasi-AIC, `-2 ln L / dispersion + 2 k`, which allows for errors that cluster by person.
+    """
     if not fits:
         return {}
     # One dispersion, that of the largest model, puts every candidate's AIC on the same scale.
