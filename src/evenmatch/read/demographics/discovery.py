@@ -1,9 +1,18 @@
 """Finding the people that the inputs name, with the demographics and dates on their rows.
 
-This takes the place of a subject table where the plan has none. Every table of comparisons, searches, vectors or
+This takes the place of a subject table where the user's plan has none. Every table of comparisons, searches, vectors or
 transactions is read once, and only its distinct rows of person and demographics are kept.
 
-Trials that name nobody make an anonymous study, in which each combination of groups stands in for a person.
+- The plan's *variables* are the demographic attributes, such as sex. A column or a table *describes* people if it gives
+  a variable's values.
+- A *side* is the probe or the reference of a comparison. A `SidedTable` is an input table together with its `namings`,
+  which say in which column and how each side identifies its people. A side without a naming *names nobody*.
+- If just one side names nobody, its samples that have no mated trial get made-up subject ids that start with `UNNAMED`.
+  Those are the *unnamed people*.
+- If neither side names anybody, the study is *anonymous*, and each combination of groups stands in for a person.
+- The *sample table* is the plan's optional [samples] table, which says whose each sample is.
+- If the plan has a [monitor] section, rates are followed over *periods* such as months, and the first few periods are
+  the *baseline*.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -46,9 +55,11 @@ _DATE = "(date)"
 _TABLE = "(table)"
 
 _MIN_ROWS_TO_COMPACT = 100_000
+"""Repeats are not dropped until more than this many rows have gathered."""
 
 ColumnsBySide = Mapping[Side, Mapping[str, str]]
-"""For each side of a table, the columns that describe its people, keyed by the plan's names for them."""
+"""For each side of a table, the columns that describe its people, such as {"probe": {"sex": "probe_sex"}, ...}. The
+inner keys are the plan's names for the columns, and the values are the table's."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +69,8 @@ class DiscoveredPeople:
     rows: Batch
     """The distinct rows of `SUBJECT` and the variables' columns."""
     dates: pl.Series | None
-    """The first or the last date of each of those rows, whichever the plan's rule needs."""
+    """The earliest date on which each of `rows` occurred, or the latest if `subjects.rule` is "last" and the plan has
+    no [monitor]. None if no row has a date."""
     anonymous: bool
     """Whether the trials name nobody."""
     baseline_ids: pl.Series | None
@@ -154,9 +166,10 @@ def _is_anonymous(plan: Plan, tables: Sequence[SidedTable]) -> bool:
 
 
 def _columns_to_read(plan: Plan, tables: Sequence[SidedTable], anonymous: bool) -> list[ColumnsBySide]:
-    """Return the demographic columns to read from each table.
+    """Return the demographic columns to read from each table, in the order of `tables`.
 
-    Tables of comparisons come first: any other table is asked only for the columns that none of those has.
+    Tables of comparisons take precedence. From any other table, a column is read only if no table of comparisons has
+    it.
     """
     available = []
     for table in tables:
@@ -179,7 +192,10 @@ def _columns_to_read(plan: Plan, tables: Sequence[SidedTable], anonymous: bool) 
 def _check_variables_available(
     plan: Plan, tables: Sequence[SidedTable], available: Sequence[ColumnsBySide], anonymous: bool
 ) -> None:
-    """Refuse a variable that the rows cannot give. Trials that name nobody need it on both sides of every table."""
+    """Refuse a variable whose column is not among those `available` in any table.
+
+    An anonymous study needs the column on both sides of every table, and cannot cut a variable at quantiles.
+    """
     columns_of_sides: list[Mapping[str, str]] = []
     for columns in available:
         columns_of_sides += columns.values()
@@ -218,9 +234,11 @@ class _RowDates(NamedTuple):
 
 
 def _find_dates(plan: Plan, inputs: Inputs, sided: SidedTable, describes_people: bool) -> _RowDates | None:
-    """Return how to date a table's rows, or None if the plan names no dates or the table has none.
+    """Return how to date a table's rows, or None if the plan names no column of dates or the table has none.
 
-    A table that describes people must have the column that `subjects.date` names.
+    The column is `monitor.date` or else, if there is no subject table, `subjects.date`. It is looked for in the table
+    itself, and then in the sample table, where a row takes its probe's date. If the table `describes_people` and the
+    column is that of `subjects.date`, its absence is an error.
     """
     table = sided.table
     rule_date = plan.subjects.date if plan.subjects and plan.subjects.path == () else None
@@ -253,7 +271,11 @@ def _find_dates(plan: Plan, inputs: Inputs, sided: SidedTable, describes_people:
 def _people_in(
     plan: Plan, inputs: Inputs, sided: SidedTable, described: ColumnsBySide, with_dates: bool
 ) -> Iterator[pl.DataFrame]:
-    """Yield frames of `SUBJECT`, the described columns and any date, for each side of each batch of a table."""
+    """Yield a frame of people for each side of each batch of a table's rows.
+
+    A frame has `SUBJECT`, the columns in `described` under the plan's names, and `_DATE` if `with_dates` is true and
+    the rows have dates. A person may occur many times.
+    """
     id_readers = id_readers_by_side(plan, inputs, sided)
     sides = SIDES[:1] if sided.one_person_per_row else SIDES
     columns_of_side: dict[Side, list[str]] = {}
@@ -283,14 +305,16 @@ def _people_in(
             if dates is not None:
                 values[_DATE] = dates.gather(rows)
             frame = pl.DataFrame(values)
-            # Someone who is named elsewhere is described there.
+            # From the side that names nobody, keep only the unnamed people. The rest are described on the other side.
             yield frame.filter(pl.col(SUBJECT).str.starts_with(UNNAMED)) if side == sided.unnamed_side else frame
 
 
 def _rows_with_a_person(sided: SidedTable, side: Side, kinds: Ints | None, row_count: int) -> Ints:
-    """Return the rows of a batch in which this side has a person to be discovered.
+    """Return the positions of the rows of a batch from which this side's person is to be taken.
 
-    An attack has only the person attacked, and a mated trial with one named side has only the person named.
+    `kinds` says whether each row is mated, non-mated or an attack, if the table has such labels. A side that names
+    nobody has a person of its own only in non-mated trials. Otherwise every row is used, except that the probe of an
+    attack is not a person.
     """
     if kinds is not None and not sided.one_person_per_row:
         if side == sided.unnamed_side:
@@ -314,7 +338,7 @@ def _first_distinct_rows(batch: Batch, columns: Sequence[str], rows: Ints) -> In
 
 
 class _GatheredPeople:
-    """Gathers rows of people, and drops repeats as it goes, so that memory follows the people and not the trials."""
+    """Gathers rows of people, and drops repeats as it goes, so that memory grows with the people and not the trials."""
 
     def __init__(self, plan: Plan, columns: Sequence[str]) -> None:
         """Start with no rows. `columns` are the plan's names for the variables' columns."""
@@ -409,7 +433,10 @@ def _check_numeric_spellings(inputs: Inputs, rows: pl.DataFrame, table_names: Se
 
 
 def _blank_disagreeing_unnamed(people: pl.DataFrame) -> pl.DataFrame:
-    """Return the rows with an unnamed person's values blanked where they disagree. That is no error of the user's."""
+    """Return the rows with an unnamed person's values of a variable made null if they disagree.
+
+    A made-up id may stand for several real people, so such a disagreement is not an error in the input.
+    """
     unnamed = pl.col(SUBJECT).str.starts_with(UNNAMED)
     if not people.select(unnamed.any()).item():
         return people

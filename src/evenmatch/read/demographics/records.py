@@ -38,7 +38,7 @@ class PersonRecords:
     remedy: str = ""
     """What to tell the user to do about rows that disagree."""
     counted: Bools | None = None
-    """The rows that a person's value may come from. None for all."""
+    """For each row, whether a person's value may come from it. None if every row may be used."""
 
     @cached_property
     def has_repeats(self) -> bool:
@@ -46,20 +46,26 @@ class PersonRecords:
         return bool(np.bincount(self.person).max() > 1)
 
     def for_everyone(self, people: pl.Series | Ints, values: pl.Series) -> pl.Series:
-        """Return a value for each of `ids`, given the values of some distinct people. The others get null."""
+        """Return a value for each of `ids`: `values[i]` at the position `people[i]`, and null for everyone else.
+
+        Nobody may be in `people` twice.
+        """
         positions = np.full(len(self.ids), len(values))
         positions[np.asarray(people)] = np.arange(len(values))
         return values.extend_constant(None, 1).gather(positions)
 
     def count_varying(self, values: pl.Series) -> int:
-        """Return how many people have two different values, given a value for each row."""
+        """Return how many people have two or more different values, given a value for each row. Blanks are ignored."""
         if not self.has_repeats:
             return 0
         people = self._rows_with_value(values).unique(["person", "value"])["person"].to_numpy()
         return int((np.bincount(people, minlength=len(self.ids)) > 1).sum())
 
     def means(self, row_sums: pl.Series, row_counts: Ints) -> pl.Series:
-        """Return each person's mean reading, given the sum and the number of the readings in each row."""
+        """Return each person's mean reading, or null, given the sum and the number of the readings in each row.
+
+        Only the `counted` rows are used, and `rule` plays no part.
+        """
         if self.counted is not None:
             row_counts = np.where(self.counted, row_counts, 0)
         values = row_sums.to_numpy()
@@ -71,10 +77,11 @@ class PersonRecords:
         return pl.Series(rounded_means(sums, counts)).fill_nan(None)
 
     def one_value_each(self, values: pl.Series, description: str, strict: bool = True) -> pl.Series:
-        """Return each person's value, given a value for each row. A blank disagrees with nothing.
+        """Return each person's value, given a value for each row. Blank values, and rows not `counted`, are ignored.
 
-        Rows that disagree, and that the rule does not choose between, are an error if `strict` and otherwise give
-        null. `description` says in that error what the values are.
+        With a `rule`, only a person's rows of the first or the last date are kept, along with any undated ones. If a
+        person's remaining rows disagree, that is an error if `strict`, and otherwise the person gets null.
+        `description` says in that error what the values are.
         """
         if not self.has_repeats:
             return self.for_everyone(self.person, values)

@@ -1,7 +1,17 @@
 """The population of a study: who is in it, and which groups they are in.
 
-`read_population` takes the people from the subject table or, without one, from the rows of the other inputs (see
-`discovery`). Either way it gets rows that describe people, which `variables` turns into groupings.
+`read_population` takes the people from the subject table or, without one, *discovers* them in the rows of the other
+inputs (see `discovery`). Either way it gets rows that describe people, which `variables` turns into groupings.
+
+- The *plan* is the user's file of settings. Its *variables* are the demographic attributes, such as sex, and a
+  `Grouping` divides the people by one of them or by an intersection of several.
+- `PersonRecords` holds rows that describe people (`batch`), everyone's sorted `ids`, and each row's `person` as a
+  position in those. `DemographicRows` adds the means to find a column in those `records`.
+- The *ledger* is the report's account of the input rows: how many were used, and how many were left out for each
+  reason.
+- A *condition* is a circumstance of capture, such as the device.
+- If the plan has a [monitor] section, rates are followed over *periods* such as months, and the first few periods are
+  the *baseline*. A *baseline group* is something else: the group with which the others are compared.
 """
 
 from collections.abc import Mapping, Sequence
@@ -87,7 +97,10 @@ def read_population(plan: Plan, inputs: Inputs) -> Population:
 
 
 def _read_subject_table(plan: Plan, spec: Subjects, inputs: Inputs) -> DemographicRows:
-    """Return the rows of the subject table, with their dates if the plan has a use for them."""
+    """Return the rows of the subject table, with their dates if those are needed.
+
+    They are needed if the plan sets `subjects.date`, or if it has a [monitor] and someone has several rows.
+    """
     table = inputs.table(spec, "subjects", [column for column, _ in variable_columns(plan)])
     subject_column = table.column(spec.subject, "subject")
     batch = table.whole()
@@ -120,7 +133,11 @@ def _check_footer(inputs: Inputs, batch: Batch, subject_column: str, ids: pl.Ser
 
 
 def _shares_a_group(batch: Batch, subject_column: str, row: int) -> bool:
-    """Return whether a row shares a value with a tenth of the others, but not all. Totals and footnotes seldom do."""
+    """Return whether a row looks like a person's, in that it seems to share a group with other rows.
+
+    That is so if, in some column other than the ids, at least a tenth of the other rows have its value, but not all of
+    them. Totals and footnotes seldom pass this test.
+    """
     other_rows = len(batch) - 1
     for cells in batch.frame.drop(subject_column):
         if cells.dtype.is_nested() or cells[row] in (None, ""):
@@ -149,10 +166,11 @@ def _rows_of_discovered(plan: Plan, discovered: DiscoveredPeople) -> Demographic
 
 
 def _rows_for_other_variables(plan: Plan, inputs: Inputs, rows: DemographicRows) -> dict[str, DemographicRows]:
-    """Return, by name, the rows for the variables that the subject table lacks and the other inputs have.
+    """Return the rows to read each variable from that the subject table lacks, keyed by the variable's name.
 
-    An example is a variable that a `subject_pattern` takes from the folder of each sample. The result is empty
-    unless the other inputs have all such variables, so that the error is then about the subject table.
+    The rows are discovered in the other inputs. An example is a variable that a `subject_pattern` takes from the folder
+    of each sample. The result is empty unless the other inputs have all the lacking variables. The caller then looks in
+    the subject table, and the error says that the column is missing from there.
     """
     lacking = {}
     for name, variable in plan.variables.items():
@@ -182,7 +200,11 @@ def _rows_for_other_variables(plan: Plan, inputs: Inputs, rows: DemographicRows)
 
 
 def _first_period_only(plan: Plan, inputs: Inputs, records: PersonRecords) -> PersonRecords:
-    """Under [monitor], count only the rows of each person's first period, so that no later one changes their groups."""
+    """Under [monitor], return the records with only the rows of each person's first period marked as `counted`.
+
+    Later periods then cannot change a person's groups. Undated rows stay counted, and the `rule` becomes "first".
+    Without [monitor], or without dates, the records are returned unchanged.
+    """
     if not plan.monitor or records.dates is None:
         return records
     if records.rule == "last":
@@ -190,7 +212,7 @@ def _first_period_only(plan: Plan, inputs: Inputs, records: PersonRecords) -> Pe
     rows = pl.DataFrame({"person": records.person, "period": period_names(records.dates, plan.monitor.period)})
     frame = records.batch.frame
     if SUBJECT in frame and frame.width > 1:
-        # A row of another table, which describes nobody, does not start a person's record.
+        # A discovered row with an id and no demographics must not decide which period is a person's first.
         describes = frame.select(pl.any_horizontal(pl.exclude(SUBJECT).is_not_null())).to_series()
         rows = rows.with_columns(pl.when(describes).then("period"))
     in_first_period = pl.col("period") == pl.col("period").min().over("person")
@@ -223,7 +245,7 @@ def _row_counts(used: int, rows: int, unknown: int = 0) -> dict[str, int]:
 
 
 def _subject_columns(plan: Plan, rows: DemographicRows) -> pl.DataFrame:
-    """Return the subject table as text, with one row for each person.
+    """Return the subject table as text, with one row for each person. It is empty if there is no such table.
 
     A cell is null where a person's rows disagree. That is an error only in a column that picks a system's threshold.
     """

@@ -1,7 +1,14 @@
 """From the plan's variables, and the rows that describe people, to a grouping for each variable.
 
-A variable is one of three things: a column of labels; one or more columns of readings, which are cut into bins; or an
-age, which is worked out from the dates of birth and of first capture, and is cut into bins too.
+The *plan* is the user's file of settings, and a *variable* is a demographic attribute that it defines. A variable is
+one of three things: a column of labels; one or more columns of readings, which are cut into bins; or an age, which is
+worked out from the dates of birth and of first capture, and is cut into bins too.
+
+- A `Grouping` says which group of a variable each person is in.
+- `PersonRecords` holds rows that describe people (`batch`), everyone's sorted `ids`, and each row's `person` as a
+  position in those. A person may have several rows, and `one_value_each` picks among them.
+- A variable's *kind* is what it measures, such as "age" or "height".
+- The *sample table* is the plan's optional [samples] table, which says whose each sample is.
 """
 
 from collections.abc import Sequence
@@ -42,7 +49,7 @@ class _PossibleRange(NamedTuple):
     """The words for a value outside the range."""
 
 
-_POSSIBLE: dict[VariableKind | None, _PossibleRange] = {
+_POSSIBLE_RANGES: dict[VariableKind | None, _PossibleRange] = {
     "age": _PossibleRange(0, 125, "below 0 or above 125"),
     "height": _PossibleRange(1e-9, 280, "0 or less, or above 280"),
     "weight": _PossibleRange(1e-9, 900, "0 or less, or above 900"),
@@ -96,7 +103,8 @@ class VariableReader:
     plan: Plan
     inputs: Inputs
     in_baseline: Bools | None
-    """Under [monitor], the people of the baseline periods, whose values alone set the edges of quantiles."""
+    """If the plan monitors rates over time: whether each person was seen in the first (baseline) periods. Only those
+    people's values set the edges of quantiles. None means that everyone's do."""
     notes: list[str] = field(default_factory=list)
     changed: dict[str, int] = field(default_factory=dict)
     """For each variable, how many people have rows with different values."""
@@ -156,7 +164,7 @@ class VariableReader:
                 f"variables.{name}.bins or quantiles in a plan, or pass bins={{'{name}': [...]}} to evaluate."
             )
         kind = variable.kind_of(name)
-        if kind not in _POSSIBLE:
+        if kind not in _POSSIBLE_RANGES:
             return categorical(name, labels)
         # The labels are measurements, so the grouping also keeps them as numbers.
         values = numbers.to_numpy()
@@ -164,7 +172,11 @@ class VariableReader:
         return categorical(name, labels, np.where(np.isinf(values), np.nan, values))
 
     def _measurements(self, name: str, records: PersonRecords, columns: Sequence[str]) -> Floats:
-        """Return each person's value of a measured variable. Several columns are repeated readings, to be averaged."""
+        """Return each person's value of a measured variable, or NaN.
+
+        Several columns are repeated readings, and are averaged within a row. A person's several rows are averaged too
+        if the variable sets `average`. Otherwise they must agree, or the plan's rule picks one by date.
+        """
         variable = self.plan.variables[name]
         missing, key = self._missing_values(variable), f"variables.{name}.missing"
         readings = np.column_stack([records.batch.numbers(column, missing, key=key) for column in columns])
@@ -219,9 +231,9 @@ class VariableReader:
 
         `readings` is a matrix, and `person` says whose each of its rows is.
         """
-        if kind not in _POSSIBLE:
+        if kind not in _POSSIBLE_RANGES:
             return
-        possible = _POSSIBLE[kind]
+        possible = _POSSIBLE_RANGES[kind]
         impossible_rows = ((readings < possible.lowest) | (readings > possible.highest)).any(axis=1)
         people = len(np.unique(person[impossible_rows]))
         if people:
@@ -233,7 +245,11 @@ class VariableReader:
 
 
 def _read_dates(batch: Batch, columns: Sequence[str], stated_order: DateOrder | None) -> list[pl.Series]:
-    """Return some columns as dates. One that does not show whether the day or the month is first follows another."""
+    """Return some columns as dates.
+
+    Whether the day or the month comes first is taken from `stated_order`, or else from the column's own cells (as
+    31/01/2024 shows it), or else from the first of the other columns that shows it.
+    """
     shown_orders = [evident_date_order(batch.text(column)) for column in columns]
     shared_order = next((order for order in shown_orders if order), None)
     return [

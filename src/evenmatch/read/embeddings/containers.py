@@ -4,6 +4,9 @@ A file of arrays holds one matrix with lists that describe its rows, or else a v
 Kaldi's files do. A table holds its vectors in a column of lists, or in numbered columns such as f0, f1, ...
 
 A sample for which the model gave no vector, called a failed template, becomes a row of zeros or of NaN.
+
+In the arguments, `name` is what to call the file in a message, and `key` is the name of the embeddings' section in the
+user's plan. `wanted` is the value of that section's setting `vector`, or None if the user gave none.
 """
 
 import re
@@ -29,7 +32,8 @@ from evenmatch.read.formats.table import InputTable
 _SUBJECT_LIST_NAMES = r"(?:subject|label|speaker|spk|person|class|identity|identitie|target)s?(?:_?ids?)?|y"
 _SAMPLE_LIST_NAMES = r"(?:sample|id|key|name|path|file|file_?name|image|img|utt|utterance)s?(?:_?(?:id|name|path)s?)?"
 _MAX_INCIDENTAL_COLUMNS = 3
-"""So few numbered columns, such as reading1 and reading2, are taken for the vectors only if nothing else can be."""
+"""A run of at most this many numbered columns, such as reading1 and reading2, is taken for the vectors only if the
+table has no other candidate."""
 
 
 @dataclass(frozen=True)
@@ -47,10 +51,11 @@ class StoredVectors:
 
 
 def from_arrays(path: Path, name: str, kind: str, wanted: str | None, key: str) -> StoredVectors:
-    """Return the vectors in a file of arrays, such as .npz or HDF5.
+    """Return the vectors in a file of arrays, whose format is `kind`, such as "npz".
 
-    `name` is the file's name in messages, and `kind` its format. `wanted` is the array that the plan names in
-    `key`.vector, if it names one.
+    An .npy file is the matrix itself. A file that has several one-dimensional arrays and no matrix holds one vector
+    under each sample id. Otherwise the vectors are the array called `wanted` or, by default, the one called "vector" or
+    else the only matrix. Other arrays with one entry for each vector become the `descriptions`.
     """
     everything = read_arrays(path, name, kind)
     arrays = {label: array for label, array in everything.items() if array is not None}
@@ -79,7 +84,7 @@ def from_arrays(path: Path, name: str, kind: str, wanted: str | None, key: str) 
 
 
 def _is_list_of(array: NDArray[Any], length: int) -> bool:
-    """Return whether an array is one row or one column of so many numbers, booleans or strings."""
+    """Return whether an array is one row or one column of `length` numbers, booleans or strings."""
     return array.size == length == max(array.shape, default=0) and array.dtype.kind in "fiubUS"
 
 
@@ -91,9 +96,10 @@ def _as_column(name: str, array: NDArray[Any]) -> pl.Series:
 
 
 def _with_usual_names(frame: pl.DataFrame) -> pl.DataFrame:
-    """Return the lists with one such as `labels` copied to `subject`, and one such as `paths` to `sample`.
+    """Return the frame with a column such as `labels` copied to `subject`, and one such as `paths` to `sample`.
 
-    A list is copied only if no other could serve, and sample ids must also be unique.
+    A column is copied only if the frame lacks the usual name and exactly one column has a likely name. Sample ids must
+    also be unique.
     """
     for usual_name, pattern in (("subject", _SUBJECT_LIST_NAMES), ("sample", _SAMPLE_LIST_NAMES)):
         matches = [column for column in frame if re.fullmatch(pattern, column.name, re.IGNORECASE)]
@@ -130,9 +136,11 @@ def _from_named_vectors(vectors: Sequence[tuple[str, Floats]], name: str) -> Sto
 
 
 def vector_columns(table: InputTable, wanted: str | None) -> list[list[str]]:
-    """Return each choice of columns that may hold a table's vectors: one column of lists, or a run of numbered ones.
+    """Return the candidates for a table's vectors. Each is one column of lists, or a run of numbered columns.
 
-    `wanted` is the column, or the prefix of the numbered columns, that the plan names.
+    A column called `wanted`, by default "vector", is the only candidate if it exists. Failing that, a `wanted` is taken
+    as the prefix of numbered columns. Without a `wanted`, every column of lists and every run is a candidate, subject
+    to `_MAX_INCIDENTAL_COLUMNS`.
     """
     column = table.find(wanted or "vector")
     if column:
@@ -172,7 +180,7 @@ def _holds_lists(cells: pl.Series) -> bool:
 
 
 def from_table(table: InputTable, columns: Sequence[str], key: str) -> StoredVectors:
-    """Return the vectors in one of a table's `vector_columns`. `key` is the plan's key of the embeddings."""
+    """Return the vectors in a table. `columns` is one of the candidates that `vector_columns` gave."""
     blocks: list[Floats] = []
     if len(columns) > 1:
         for batch in table.batches(numbers=columns):
@@ -217,7 +225,11 @@ def _read_lists(batch: Batch, column: str, key: str) -> pl.Series:
 
 
 def _stack_lists(batch: Batch, lists: pl.Series, width: int) -> Floats:
-    """Return a batch's lists as a matrix, with zeros for an empty one. `width` is that of earlier batches, or 0."""
+    """Return a batch's lists as a matrix, with a row of zeros for an empty list.
+
+    `width` is the length of the vectors in earlier batches, or 0 if none has been seen. A list of any other length is
+    an error.
+    """
     dtype: Any = lists.dtype
     lengths = lists.list.len() if isinstance(dtype, pl.List) else lists.arr.len()
     sizes = lengths.fill_null(0).to_numpy()

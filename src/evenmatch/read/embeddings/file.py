@@ -1,6 +1,11 @@
 """Opening a system's file of vectors, and the table that says whose each vector is.
 
-That table is the plan's `embeddings.samples` or, without one, whatever the file itself holds beside the vectors.
+- `spec` is the embeddings' section of the user's plan, and `key` is the name of that section, for messages.
+- The *inner table* is whatever the file itself holds beside the vectors, such as their ids.
+- The *sample table*, in this module, is the table with a row for each vector: the one that `spec.samples` names or,
+  without that, the inner table.
+- A *failed template* is a sample for which the model gave no usable vector. It is all zeros, or has a value that is not
+  finite.
 """
 
 import os
@@ -60,7 +65,10 @@ class VectorFile:
         vars(self).update(state, _lock=threading.Lock())
 
     def keep(self, stored: StoredVectors, order: Ints | None) -> None:
-        """Keep vectors that have just been loaded. `order` has the file's row for each row of the sample table."""
+        """Hold vectors that have just been loaded in memory, in the order of the sample table.
+
+        `order` has the file's row for each row of the sample table, and is None if the two are in the same order.
+        """
         matrix = self._as_matrix(stored.matrix)
         self._order = order
         self._matrix = matrix if order is None else matrix[order]
@@ -76,7 +84,7 @@ class VectorFile:
             return self._matrix
 
     def lengths_and_hashes(self) -> tuple[Floats, Ints]:
-        """Return each vector's length, which is NaN for a failed template, and a hash of its values."""
+        """Return each vector's Euclidean length, which is NaN for a failed template, and a hash of its values."""
         matrix = self.matrix()
         count, width = matrix.shape
         lengths = np.empty(count)
@@ -172,7 +180,7 @@ def _expected_columns(spec: Embeddings) -> tuple[str, ...]:
 
 
 def _stated_vector(spec: Embeddings) -> str | None:
-    """Return the name of the vectors' array or column, if the plan gives one."""
+    """Return the name of the vectors' array or column if the user wrote one in the plan, or else None."""
     return spec.vector if "vector" in spec.model_fields_set else None
 
 
@@ -226,9 +234,10 @@ def _is_pickle(path: Path) -> bool:
 
 
 def _find_archive(written: str, script: Path, inputs: Inputs, key: str) -> str:
-    """Return the path of an archive that a Kaldi script names.
+    """Return the path of a Kaldi archive, given the path that is `written` for it in a script (.scp) file.
 
-    The script has paths from where Kaldi ran, which is often a folder above it, or on another machine.
+    That path starts from where Kaldi ran, which is often a folder above the script, or on another machine. So it is
+    tried from the script's folder and from each folder above. Last, the bare file name is tried beside the script.
     """
     folder = script.absolute().parent
     places = [above / written for above in (folder, *folder.parents)]
@@ -239,7 +248,12 @@ def _find_archive(written: str, script: Path, inputs: Inputs, key: str) -> str:
 
 
 def _open_as_table(spec: Embeddings, inputs: Inputs, key: str) -> InputTable:
-    """Return the file as a table. A first row of fractions is no header, and any cell before those is a sample id."""
+    """Return the file as a table, with made-up column names if it has no header.
+
+    It has no header if the cells of its first row, after the first cell, are all numbers and some have a decimal point.
+    The columns are then named 0, 1, 2, ... The first column is taken for the sample ids instead, unless it too holds
+    numbers with a decimal point.
+    """
     table = inputs.table(spec.path, key, _expected_columns(spec))
     first_name, *other_names = table.columns
     is_headerless = all(map(is_number, other_names)) and any("." in name for name in other_names)
@@ -256,8 +270,12 @@ def _open_as_table(spec: Embeddings, inputs: Inputs, key: str) -> InputTable:
 def _vector_order(inner_table: InputTable, table: InputTable, spec: Embeddings, keyed: bool, key: str) -> Ints | None:
     """Return the file's row for each row of the sample table, or None if they are paired in their order.
 
-    `inner_table` is what the file itself says of its vectors, and `keyed` is true if it stores them under their ids.
-    Where both tables have sample ids, the rows are paired by those. Subject ids can only show that the order is wrong.
+    `table` is the sample table. `keyed` is true if the file stores each vector under its sample id, and `table` must
+    then have sample ids too.
+
+    - If both tables have sample ids, the rows are paired by those, and an id without a vector is an error.
+    - Subject ids cannot pair rows. But it is an error if both tables have the same subject ids in different orders.
+    - If the two tables have no id in common, and the file is not `keyed`, the ids are ignored.
     """
     if keyed:
         table.column(spec.sample, f"{key}.sample")  # This raises the error for an absent column.

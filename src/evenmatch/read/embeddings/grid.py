@@ -1,9 +1,10 @@
-"""Cutting the matrix of scores into tiles, and a tile into pieces.
+"""Cutting the matrix of scores, of every sample against every other, into tiles, and a tile into pieces.
 
-The matrix is never held whole. It is cut into a fixed grid of tiles, each of which is one part for a worker.
+The matrix is never held whole. It is cut into a fixed grid of tiles, each of which one worker scores by itself. A
+tile's two *sides* are its range of rows and its range of columns.
 
-The samples are sorted by subject, so the mated trials lie in a narrow strip. A tile is cut further into large pieces
-that hold only non-mated trials, which are counted quickly as whole blocks, and small pieces around the strip, whose
+The samples are sorted by subject, so the mated trials lie in a narrow band. A tile is cut further into large *pieces*
+that hold only non-mated trials, which are counted quickly as whole blocks, and small pieces around the band, whose
 trials are listed one by one.
 """
 
@@ -58,6 +59,7 @@ class MatrixTile(NamedTuple):
 
 
 def as_slice(positions: range) -> slice:
+    """Return a range as a slice, which indexes an array without copying it."""
     return slice(positions.start, positions.stop)
 
 
@@ -67,7 +69,10 @@ def split_range(positions: range, size: int) -> list[range]:
 
 
 def tiles(whole: MatrixTile, side: int) -> Iterator[MatrixTile]:
-    """Yield the tiles of at most `side` by `side` that cover a larger one, leaving out those below its diagonal."""
+    """Yield the tiles of at most `side` by `side` that cover `whole`.
+
+    If `whole` is on the diagonal, the tiles below the diagonal are left out, since they would repeat pairs.
+    """
     column_ranges = split_range(whole.columns, side)
     for position, rows in enumerate(split_range(whole.rows, side)):
         first_column = position if whole.diagonal else 0
@@ -76,7 +81,7 @@ def tiles(whole: MatrixTile, side: int) -> Iterator[MatrixTile]:
 
 
 def strips(tile: MatrixTile, size: int) -> Iterator[MatrixTile]:
-    """Yield bands of rows that cover a tile, each with about `size` pairs or fewer."""
+    """Yield smaller tiles that cover a tile a few rows at a time, each with about `size` pairs or fewer."""
     for rows in split_range(tile.rows, max(1, size // len(tile.columns))):
         if tile.diagonal:
             parts = [MatrixTile(rows, rows), MatrixTile(rows, range(rows.stop, tile.rows.stop))]
@@ -86,9 +91,11 @@ def strips(tile: MatrixTile, size: int) -> Iterator[MatrixTile]:
 
 
 def pieces(tile: MatrixTile, subjects: Ints, leaf: int) -> Iterator[tuple[MatrixTile, bool]]:
-    """Yield pieces that cover a tile, each with True if no subject is on both of its sides.
+    """Yield (piece, all_non_mated) for pieces that together cover a tile.
 
-    `subjects` has each sample's subject, ascending along either side. A piece with False has at most `leaf` rows.
+    `subjects` has each sample's subject, ascending along either side. `all_non_mated` is true if no subject can be
+    among both the piece's rows and its columns. A piece that may hold mated trials is halved until it has at most
+    `leaf` rows.
     """
     if not tile.pairs:
         return
@@ -119,7 +126,10 @@ def pieces(tile: MatrixTile, subjects: Ints, leaf: int) -> Iterator[tuple[Matrix
 
 
 def _split_by_overlap(side: range, other_side: range, subjects: Ints) -> tuple[range, range, range]:
-    """Return the parts of one side whose subjects come before the other side's, among them, and after them."""
+    """Split `side` in three: the samples whose subjects are below, within and above those of `other_side`.
+
+    "Within" means from the first subject of `other_side` to its last, inclusive.
+    """
     side_subjects = subjects[as_slice(side)]
     start = int(np.searchsorted(side_subjects, subjects[other_side[0]], "left"))
     stop = int(np.searchsorted(side_subjects, subjects[other_side[-1]], "right"))
@@ -127,7 +137,10 @@ def _split_by_overlap(side: range, other_side: range, subjects: Ints) -> tuple[r
 
 
 def _halves(side: range, subjects: Ints) -> tuple[range, range]:
-    """Return a side split near its middle, between two people where that is possible."""
+    """Return a side split in two, at the first sample of the person in its middle.
+
+    If that sample is in the first quarter of the side, the split is at the middle itself.
+    """
     side_subjects = subjects[as_slice(side)]
     middle = len(side) // 2
     start_of_middle_person = int(np.searchsorted(side_subjects, side_subjects[middle]))

@@ -2,6 +2,18 @@
 
 The first two are read tile by tile from the matrix of scores (see `grid.py`). A piece of a tile that has only
 non-mated trials is handed on as a `Block`. All other pairs are listed one by one, as `Trials`.
+
+- `VectorSamples` has aligned arrays with an entry for each sample, such as its person (`subjects`). A sample's
+  *position* is its place in those arrays.
+- A `MatrixTile` is a rectangle of the matrix: a range of sample positions as `rows`, against another as `columns`. If
+  the two ranges are the same, it stands for each pair once.
+- A `Source` is a reader with a list of *parts*, each of which one worker reads by itself. A *tiled* source has tiles as
+  its parts. Its `name` is for messages.
+- A *failed template* is a sample for which the model gave no usable vector. Its trials have the score NaN.
+- A *threshold label* is the group that the system itself gives a person, where it has a threshold for each group.
+  `samples.labels` holds those, and `by_reference` says that the reference's label counts and not the probe's.
+  `KindLabels` are something else: a pair list's columns that say whether a pair is mated or an attack.
+- A *condition* is a circumstance of capture, such as the device, and its *levels* are the values that it takes.
 """
 
 from collections import Counter
@@ -42,7 +54,7 @@ class _ScoredPairs(NamedTuple):
 
 
 def unordered_pairs(samples: VectorSamples, groups: Ints, name: str, tiling: Tiling) -> Source[Trials | Block]:
-    """Return the trials of each pair of samples that are in the same one of `groups`, once."""
+    """Return a trial for each unordered pair of samples that are in the same group. `groups` has each sample's."""
     samples, group_ranges = samples.sorted_by_group(groups)
     regions = []
     for usable, failed in group_ranges:
@@ -63,7 +75,7 @@ def probes_against_references(
 
 
 def _tiled_source(reader: "_TileReader", regions: list[MatrixTile], name: str) -> Source[Trials | Block]:
-    """Return a source whose parts are the tiles of some regions of the matrix."""
+    """Return a source whose parts are the tiles into which some rectangles of the matrix, `regions`, are cut."""
     parts = []
     for region in regions:
         parts += [tile for tile in tiles(region, reader.tiling.side) if tile.pairs]
@@ -73,14 +85,17 @@ def _tiled_source(reader: "_TileReader", regions: list[MatrixTile], name: str) -
 def _source(
     reader: Reader[_BatchType], samples: VectorSamples, parts: Sequence[object], name: str, rows: int | None
 ) -> Source[_BatchType]:
-    """Return a source that has the conditions of these samples."""
+    """Return a `Source` of the reader and parts, which declares the conditions that these samples have."""
     conditions = samples.conditions
     levels = level_order(conditions.levels)
     return Source(reader, parts, name, rows, conditions.baseline, levels, conditions.subject_conditions)
 
 
 def mated_only(source: Source[Trials | Block]) -> Source[Trials] | None:
-    """Return the mated trials of a tiled source, which a sample of its tiles would miss. None for a pair list."""
+    """Return a source of only the mated trials of a tiled source, or None if the source is a pair list.
+
+    Mated trials lie in few tiles, so reading only a sample of the tiles would miss them.
+    """
     reader = source.reader
     if not isinstance(reader, _TileReader):
         return None
@@ -113,10 +128,11 @@ def _trials_of_pairs(
     set_aside: Counter[str],
     attacks: Bools | None = None,
 ) -> Trials:
-    """Return the trials of some pairs of samples. `set_aside` counts the rows left out so far, and is added to.
+    """Return the trials of some pairs of samples. `attacks` marks the pairs that are presentation attacks.
 
-    A pair of one person's samples is set aside if it is of different eyes or fingers, if it is one sample twice, or if
-    both are from one session.
+    A pair of one person's samples is left out if it is of different eyes or fingers, if it is one sample twice, or if
+    both are from one session. `set_aside` counts the rows left out so far, by reason. It is updated in place with these
+    pairs, and becomes the `set_aside` of the result.
     """
     probe, reference, score = pairs
     probe_subject, reference_subject = samples.subjects[probe], samples.subjects[reference]
@@ -161,6 +177,7 @@ class _TileReader:
     by_reference: bool
     """Whether the reference's label picks the threshold, if the samples have labels."""
     skip_non_mated_pieces: bool = False
+    """If true, the pieces that hold only non-mated trials are neither scored nor yielded."""
     score_blocks: bool = True
     """If false, every score of a `Block` is 0."""
 
@@ -218,7 +235,7 @@ class _TileReader:
             yield rows + strip.rows.start, columns + strip.columns.start
 
     def _as_trials(self, pending: list[_ScoredPairs]) -> Trials:
-        """Return several lots of pairs as one batch of trials."""
+        """Return the pairs that have gathered as one batch of trials."""
         probe = np.concatenate([pairs.probe for pairs in pending])
         reference = np.concatenate([pairs.reference for pairs in pending])
         score = np.concatenate([pairs.score for pairs in pending]).astype(np.float64)
@@ -226,7 +243,7 @@ class _TileReader:
 
 
 def _within(part: range, whole: range) -> slice:
-    """Return where a range lies in a larger one."""
+    """Return the slice that selects `part` from an array that has an entry for each position in `whole`."""
     return slice(part.start - whole.start, part.stop - whole.start)
 
 
@@ -271,7 +288,8 @@ def listed_pairs(
     # The last entry takes the position -1, of an unknown id.
     is_probe = np.zeros(len(index) + 1, np.bool_)
     if vectors.condition_reader.monitor:
-        # Only the periods depend on which samples are probes, so this pass is made only for them.
+        # When rates are monitored over time, the probes alone set the periods and the quantile edges of conditions.
+        # Otherwise it does not matter which samples are probes, and this pass over the list is skipped.
         for batch in table.batches([probe_column]):
             is_probe[index.positions(batch.text(probe_column))] = True
     samples = vectors.with_conditions(is_probe[: len(ids)])
@@ -288,7 +306,7 @@ class _PairListReader:
     reference_column: str
     labels: KindLabels
     index: IdIndex
-    """The ids of `samples`, and after them those of the vectors whose subjects are excluded."""
+    """The ids of `samples`, followed by the ids of the vectors that were left out because their subject is unknown."""
     samples: VectorSamples
     by_reference: bool
     """Whether the reference's label picks the threshold, if the samples have labels."""

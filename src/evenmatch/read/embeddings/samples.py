@@ -2,6 +2,18 @@
 
 The samples are sorted by subject, and then by all that is known of them. Rounding in a matrix product, and a drawn
 gallery, depend on their order, which therefore must not depend on the file's.
+
+- `spec` is the embeddings' section of the user's plan, and `key` is the name of that section, for messages.
+- A sample's *role* is probe or reference. An *instance* is one of a person's eyes or fingers.
+- A *failed template* is a sample for which the model gave no usable vector.
+- A *condition* is a circumstance of capture, such as the device, and its *levels* are the values that it takes. A
+  `Levels` object holds the names of the levels (`labels`) and each sample's position among them (`codes`), with -1 for
+  no level.
+- `has_sides` is false where the trials are unordered pairs, so that neither sample is the probe.
+- If the plan has a [monitor] section, rates are followed over *periods* such as months, and the first few periods are
+  the *baseline*.
+- A `SidedTable` is an input table together with its `namings`, which say in which column and how each side identifies
+  its people. A table of samples has the same naming on both sides, probe and reference.
 """
 
 from collections.abc import Mapping
@@ -40,8 +52,8 @@ _ROLE_OF_WORD = {
 }
 
 PairRule = Literal["probe", "reference", "lower", "later", "shared"]
-"""How a trial gets its level from its two samples: from one side, as the lower bin, as the later date, or only if
-both have the same."""
+"""How a trial gets its level from its two samples: the "probe"'s level, the "reference"'s, the "lower" of the two bins,
+the "later" of the two dates, or the level that is "shared" by both, and none if they differ."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +62,9 @@ class SampleConditions:
 
     levels: Mapping[str, Levels] = field(default_factory=dict)
     rules: Mapping[str, PairRule] = field(default_factory=dict)
+    """For each condition, how a trial gets its level from its two samples."""
     baseline: frozenset[str] | None = None
-    """Where the plan monitors: the periods of the baseline."""
+    """Under [monitor], the names of the baseline periods. Otherwise None."""
     subject_conditions: frozenset[str] = frozenset()
     """The conditions that come from the subject table."""
 
@@ -59,8 +72,12 @@ class SampleConditions:
     def read(
         cls, reader: ConditionReader, batch: Batch, subjects: Ints, is_probe: Bools, has_sides: bool
     ) -> "SampleConditions":
-        """Read the conditions of some samples. `has_sides` says whether a trial has a probe and a reference."""
-        # References may have been enrolled long before the first period, so under [monitor] only probes set those.
+        """Read the conditions of the samples in `batch`, whose people are `subjects`.
+
+        The periods and the quantile edges of continuous conditions are found from all the samples or, under [monitor],
+        from those marked in `is_probe`.
+        """
+        # References may have been enrolled long before monitoring began, so their dates must not make periods.
         rows = np.flatnonzero(is_probe) if reader.monitor else np.arange(len(batch))
         fitted = reader.with_date_order_of(batch).fitted(
             lambda: [IdentifiedRows(batch.take(rows), subjects[rows], subjects[rows])]
@@ -79,14 +96,22 @@ class SampleConditions:
         return replace(self, levels=levels)
 
     def of_trials(self, probes: Ints, references: Ints) -> dict[str, Levels]:
-        """Return the levels of trials, given their samples' positions. Those may be a column and a row of a block."""
+        """Return the levels of trials, given the positions of their probes and of their references among the samples.
+
+        The two arrays are broadcast, so shapes (n, 1) and (1, m) serve an n by m matrix of trials.
+        """
         return {
             name: _pair_levels(levels, self.rules[name], probes, references) for name, levels in self.levels.items()
         }
 
 
 def _pair_rule(column: ConditionColumn, has_sides: bool) -> PairRule:
-    """Return how a trial gets its level of one condition from its two samples."""
+    """Return how a trial gets its level of one condition from its two samples.
+
+    A date or period is the probe's, or the later one in an unordered pair. An attribute from the subject table must be
+    shared, unless the plan states a `side` for it. Any other condition follows its `side` in the plan, except that an
+    unordered pair takes the lower bin of a continuous condition and must share the level of any other.
+    """
     spec = column.spec
     if column.name in (DATE, PERIOD) and not spec.continuous:
         return "probe" if has_sides else "later"
@@ -124,16 +149,21 @@ class VectorSamples:
     """The samples of one system, as aligned arrays with a position for each vector."""
 
     scorer: Scorer
+    """Scores these samples against each other. Its `lengths` are the vectors' lengths, with NaN for failed
+    templates."""
     subjects: Ints
+    """The number of each sample's person in the study."""
     is_reference: Bools
     sessions: Ints
-    """A number for each capture session, or -1 where it is not known."""
+    """Each sample's capture session as a number, or -1 where it is not known."""
     identities: Ints
-    """A number that is equal where one sample is listed twice, with the same subject, sample id and vector."""
+    """A number for each sample, which two entries share only if they have the same subject, sample id and vector, and
+    so are one sample listed twice."""
     labels: Ints | None
-    """Where thresholds vary by group: which one each sample picks, or -1 on the side whose label is not used."""
+    """If the system has a threshold for each group: which one each sample picks, as a position in the plan's
+    `threshold.by_group.values`. It is -1 for a sample whose role does not pick the threshold."""
     instances: Ints
-    """A number for each eye or finger, or -1 where that is not known."""
+    """Each sample's eye or finger as a number, or -1 where it is not known."""
     conditions: SampleConditions = field(default_factory=SampleConditions)
 
     def __len__(self) -> int:
@@ -184,17 +214,17 @@ class SystemVectors:
     samples: VectorSamples
     """Sorted by subject, and as yet without their conditions."""
     sample_ids: pl.Series
-    """Their ids, or numbers where they have none."""
+    """The id of each sample. One that has none is named after its position, such as "#12"."""
     rows: Batch
-    """Their rows of the table of samples."""
+    """The row of each sample in the table that describes the vectors."""
     condition_reader: ConditionReader
     excluded_ids: pl.Series
     """The sample ids of the vectors whose subject is not in the subject table."""
     set_aside: Mapping[str, int]
-    """Rows of the table that stand for no vector, by ledger reason."""
+    """How many rows of that table were dropped in reading, by reason."""
 
     def with_conditions(self, is_probe: Bools, has_sides: bool = True) -> VectorSamples:
-        """Return the samples with their conditions. `has_sides` says whether a trial has a probe and a reference."""
+        """Return the samples with their conditions. The arguments are those of `SampleConditions.read`."""
         conditions = SampleConditions.read(self.condition_reader, self.rows, self.samples.subjects, is_probe, has_sides)
         return replace(self.samples, conditions=conditions)
 
@@ -272,10 +302,10 @@ def read_system_vectors(plan: Plan, system: str, inputs: Inputs, population: Pop
 def _read_table(
     plan: Plan, system: str, inputs: Inputs, population: Population, sided: SidedTable, condition_columns: list[str]
 ) -> tuple[pl.DataFrame, Batch]:
-    """Return what the table says of each vector, in the file's order, and the rows that it comes from.
+    """Return what the table says of each vector, in the table's order, and the rows that it comes from.
 
-    The frame has `subject`, `is_reference`, `sample`, `session`, `instance`, the cells of the conditions, and `label`
-    where thresholds vary by group.
+    The frame has `subject` (a person's number, or -1 if unknown), `is_reference`, `sample`, `session`, `instance`, the
+    cells of the conditions, and `label` where thresholds vary by group.
     """
     spec, key = embeddings_of(plan, system)
     table, naming = sided.table, sided.namings["probe"]
@@ -286,9 +316,9 @@ def _read_table(
     session_column = table.column(spec.session, f"{key}.session") if spec.session else None
     system_labels = SystemLabels.find(plan, system, population, table)
     label_column = system_labels.column if system_labels else None
-    own_instance_columns = instance_columns(inputs, table, spec.instance, f"{key}.instance")
+    table_instance_columns = instance_columns(inputs, table, spec.instance, f"{key}.instance")
     wanted = [naming.column, role_column, sample_column, session_column, label_column]
-    wanted += [*own_instance_columns, *condition_columns]
+    wanted += [*table_instance_columns, *condition_columns]
     rows = table.whole(list(dict.fromkeys(column for column in wanted if column)))
 
     _refuse_summary_row(plan, rows, naming.column)
@@ -303,8 +333,8 @@ def _read_table(
 
     blank = pl.lit(None, pl.String)
     instances: pl.Series | pl.Expr = blank
-    if own_instance_columns:
-        instances = instance_names(rows, own_instance_columns)
+    if table_instance_columns:
+        instances = instance_names(rows, table_instance_columns)
     elif spec.instance is None and sample_column:
         in_sample_table = PairInstances.from_sample_table(plan, inputs, sample_column, sample_column)
         if in_sample_table:

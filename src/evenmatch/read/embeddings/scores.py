@@ -1,4 +1,7 @@
-"""Scores between vectors. Higher is always more alike, so a Euclidean distance is negated."""
+"""Scores between vectors. Higher is always more alike, so a Euclidean distance is negated.
+
+A *failed template* is a sample for which the model gave no usable vector.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -10,7 +13,8 @@ from evenmatch.read.embeddings.file import VectorFile
 from evenmatch.read.trials.scores import Float32Ties
 
 _MAX_CANCELLATION = 16
-"""A squared distance this many times smaller than the squared lengths has lost too many digits in float32."""
+"""If some squared distance is smaller than the largest |a|² + |b|² by more than this factor, the subtraction in |a|² +
+|b|² - 2ab has lost too many digits in float32."""
 
 
 @dataclass(frozen=True)
@@ -24,9 +28,13 @@ class Scorer:
     lengths: Floats
     """The length of each sample's vector. NaN for a failed template."""
     ties: Float32Ties
+    """Raises a float32 score that equals a threshold in decimals, such as 0.7, but was rounded to just below it."""
 
     def vectors(self, samples: slice | Ints) -> Floats:
-        """Return a copy of some samples' vectors, ready for `matrix` or `paired`. None may be a failed template."""
+        """Return a copy of some samples' vectors, ready for `matrix` or `paired`: of unit length for "cosine".
+
+        The samples must not include a failed template.
+        """
         vectors = self.file.matrix()[self.file_rows[samples]]
         if self.metric == "euclidean":
             # Wider types are kept, for the distances that float32 cannot give.
@@ -44,7 +52,8 @@ class Scorer:
         single_rows, single_columns = rows.astype(np.float32, copy=False), columns.astype(np.float32, copy=False)
         squares, scale = _squared_distances(single_rows, single_columns, out)
         if squares.min() * _MAX_CANCELLATION < scale:
-            # Work them out again in float64, about an origin among the vectors.
+            # Work them out again in float64. Subtracting one of the vectors from all of them leaves the distances as
+            # they are, and makes |a|² + |b|² small where the vectors lie close together.
             origin = rows[0].astype(np.float64)
             squares, _ = _squared_distances(rows - origin, columns - origin, None)
             np.maximum(squares, 0, out=squares)
@@ -66,7 +75,11 @@ def _row_dot_products(first: Floats, second: Floats) -> Floats:
 
 
 def _squared_distances(rows: Floats, columns: Floats, out: Floats | None) -> tuple[Floats, float]:
-    """Return the matrix of |a|² + |b|² - 2ab, and the largest |a|² + |b|², which shows how many digits may be lost."""
+    """Return the squared distance |a|² + |b|² - 2ab of each a in `rows` from each b in `columns`.
+
+    The matrix is written to `out`, if that is given. The second result is the largest |a|² + |b|², which shows how many
+    digits the subtraction may have lost.
+    """
     row_squares = _row_dot_products(rows, rows)
     column_squares = _row_dot_products(columns, columns)
     squares: Floats = np.matmul(-2 * rows, columns.T, out=out)

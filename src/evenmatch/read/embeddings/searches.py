@@ -1,4 +1,13 @@
-"""1:N searches that are made from vectors, in a gallery that the table of samples gives or that is drawn at random."""
+"""1:N searches that are made from vectors, in a gallery that the table of samples gives or that is drawn at random.
+
+- `VectorSamples` has aligned arrays with an entry for each sample, sorted by person. Among them are `subjects` (the
+  person's number), `sessions` and `instances` (the eye or finger), which are -1 where unknown, and `identities`, which
+  are equal where one sample is listed twice.
+- A sample is `failed` if the model gave no usable vector for it, and *usable* otherwise.
+- Its `labels` entry says which threshold applies, where the system has one for each group.
+- A `MatrixTile` is a range of probes (`rows`) against a range of references (`columns`), which one worker scores.
+- `key` is the name of a section of the user's plan, for messages.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -29,10 +38,13 @@ _QUOTA_DECIMALS = 6
 def draw_gallery(
     spec: DrawnGallery, subjects: Ints, population: Population, seed: int, key: str
 ) -> tuple[Bools, tuple[str, ...]]:
-    """Return which samples are enrolled, one for each person drawn, and a warning if the groups cannot be equal.
+    """Return which samples are enrolled, and a warning if the groups cannot be equal in size.
 
-    `subjects` has each sample's subject, ascending. The vectors play no part, so systems that share their samples get
-    the same gallery.
+    `spec.subjects` people are drawn without replacement, stratified by the variable `spec.by` if there is one. One
+    sample of each is enrolled, chosen at random.
+
+    `subjects` has each sample's person number, ascending. The vectors play no part, so systems that share their samples
+    get the same gallery.
     """
     people, first_samples, sample_counts = np.unique(subjects, return_index=True, return_counts=True)
     random = np.random.default_rng(seed)
@@ -90,18 +102,18 @@ def _apportion(total: int, shares: Mapping[str, float]) -> dict[str, int]:
 
 
 class SearchProbes(NamedTuple):
-    """Which of the samples outside the gallery make searches."""
+    """Which of the samples outside the gallery are used as probes."""
 
     is_probe: Bools
     set_aside: dict[str, int]
-    """How many make none, by ledger reason."""
+    """How many of the samples outside the gallery are not used as probes, by reason."""
 
 
 def choose_probes(samples: VectorSamples, is_reference: Bools) -> SearchProbes:
-    """Return the samples that make searches in a gallery of the marked references.
+    """Return the samples to use as probes against a gallery of the marked references.
 
-    A sample makes none if it is a reference listed again, if it shares a session with a reference of its person, or
-    if its person is enrolled only with other eyes or fingers.
+    Every other sample is a probe, unless it is a reference listed again, it shares a session with a reference of its
+    person, or its person is enrolled only with other eyes or fingers.
     """
     remaining = ~is_reference
     same_sample = remaining & np.isin(samples.identities, samples.identities[is_reference])
@@ -164,7 +176,10 @@ def vector_searches(
 
 
 def _ranges_of_whole_people(subjects: Ints, size: int) -> list[range]:
-    """Return ranges of about `size` references that split nobody's, given the references' ascending subjects."""
+    """Cut the references into ranges of about `size`, keeping all of one person's references in one range.
+
+    `subjects` has each reference's person, ascending.
+    """
     starts = np.unique(np.searchsorted(subjects, subjects[::size])).tolist()
     return [range(start, stop) for start, stop in pairwise([*starts, len(subjects)])]
 
@@ -174,6 +189,7 @@ class _SearchReader:
     """Scores any tile of the usable probes against the usable references."""
 
     search_of_probe: Ints
+    """The position of each of `probes` among all the searches, which include those of failed probes."""
     probes: VectorSamples
     gallery: VectorSamples
 

@@ -1,7 +1,13 @@
-"""Reading a system's embeddings as 1:1 trials or as 1:N searches, whichever its plan's `trials` asks for.
+"""Reading a system's embeddings as 1:1 trials or as 1:N searches, as the setting `trials` in the user's plan says.
 
-A template is the vector of one sample. A failed template, for which the model gave no usable vector, is all zeros or
-has a NaN.
+- A *template* is the vector of one sample. A *failed template*, for which the model gave no usable vector, is all zeros
+  or has a value that is not finite.
+- A sample's *role* is probe or reference.
+- A *pair list* is a table that names the pairs of samples to compare.
+- A *subject number* is a person's position in `Population.ids`, the sorted ids of everyone in the study.
+- A *condition* is a circumstance of capture, such as the device, and its *levels* are the values that it takes.
+- A `Source` is read in batches. `Trials` lists trials one by one, and a `Block` is a matrix of non-mated ones. `Tiling`
+  gives the sizes into which the matrix of scores is cut.
 """
 
 from collections.abc import Mapping
@@ -37,13 +43,14 @@ class Templates:
     """An account of a system's vectors: whose they are, which failed, and which were used."""
 
     ledger: Mapping[str, Mapping[str, int]]
-    """The numbers of vectors that were used and set aside, by table and reason."""
+    """Under the name "embeddings": how many vectors were "used", and how many were left out for each reason."""
     templates: Ints
     """How many vectors each subject has, failed ones included."""
     failed_templates: Ints
     """How many of each subject's vectors failed."""
     facts: pl.DataFrame
-    """The samples that each person gave and the levels that they met, as rows of `subject`, `fact` and `value`."""
+    """Distinct rows of `subject`, `fact` and `value` that say which samples each person gave, and under which
+    conditions, such as (7, "probe_sample", "a.png") and (7, "device", "kiosk")."""
     subjects: Ints
     """The subject number of each vector."""
     failed: Bools
@@ -51,7 +58,7 @@ class Templates:
     conditions: Mapping[str, Levels]
     """The vectors' levels of each condition."""
     baseline: frozenset[str] | None
-    """Where the plan monitors: the periods of the baseline."""
+    """If the plan has a [monitor] section: the names of the first periods, with which later ones are compared."""
 
 
 @dataclass(frozen=True)
@@ -67,14 +74,18 @@ class VectorTrials(Templates):
 
     @property
     def unscored(self) -> Source[Trials | Block] | None:
-        """The trials with most scores left at 0, which is enough to count them. None for a pair list."""
+        """The trials with every score of a `Block` left at 0, which is enough to count them. None for a pair list."""
         return unscored(self.trials)
 
 
 def read_embeddings(
     plan: Plan, system: str, inputs: Inputs, population: Population, tiling: Tiling = DEFAULT_TILING
 ) -> VectorTrials:
-    """Return a system's vectors and their 1:1 trials."""
+    """Return a system's vectors and their 1:1 trials.
+
+    The trials are those of a pair list, or every probe against every reference, or every pair of samples once. In the
+    last case, the setting `within` keeps only the pairs whose people share a group of that variable.
+    """
     spec, key = embeddings_of(plan, system)
     vectors = read_system_vectors(plan, system, inputs, population)
     by_reference = threshold_side(plan, system) == "reference"
@@ -141,9 +152,12 @@ def _account_for_vectors(
 ) -> Templates:
     """Return the account of a system's vectors.
 
-    `samples` are those of `vectors` with their conditions. `set_aside` counts the ones that have neither role.
+    `samples` are `vectors.samples` with their conditions added. `is_probe` and `is_reference` mark the samples that are
+    used in each role. `set_aside` counts, by reason, the samples that are used in neither.
     """
-    subjects, failed, conditions = samples.subjects, samples.failed, samples.conditions
+    subjects = samples.subjects
+    failed = samples.failed
+    conditions = samples.conditions
     has_role = is_probe | is_reference
     unused = {
         "failed_template": int((has_role & failed).sum()),

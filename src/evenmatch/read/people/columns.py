@@ -1,6 +1,12 @@
 """The two sides of a comparison, and how to find each side's columns in a table.
 
 The probe is the sample that is presented, and the reference is the enrolled sample that it is compared with.
+
+An `AnyTable` is an input table, which may be made of several files. Its methods return a column's name as the table
+spells it. `find_in_all` returns None unless every file has the column, `find` is content if the first file has it, and
+`column` is like `find` but raises an error in place of returning None.
+
+A table's `layout`, if it has one, is the known file format of another tool, such as Bob or Kaldi.
 """
 
 from typing import Literal
@@ -23,7 +29,7 @@ def side_names(side: Side, name: str) -> list[str]:
 
 
 def side_column(table: AnyTable, side: Side, name: str) -> str | None:
-    """Return the table's column that gives `name` for one side, or None."""
+    """Return the first of `side_names(side, name)` that the table has as a column, or None."""
     for spelling in side_names(side, name):
         column = table.find(spelling)
         if column:
@@ -32,7 +38,10 @@ def side_column(table: AnyTable, side: Side, name: str) -> str | None:
 
 
 def sample_column_in_all(table: AnyTable, name: str) -> str | None:
-    """Return the column of sample ids if every file has it, under any name that the layout's tool has used."""
+    """Return the column of sample ids called `name` if every file of the table has it, or else None.
+
+    If the table has a layout, the names that other versions of that tool give to the column are tried too.
+    """
     other_names = table.layout.also.get(name, ()) if table.layout else ()
     for spelling in (name, *other_names):
         column = table.find_in_all(spelling)
@@ -42,10 +51,17 @@ def sample_column_in_all(table: AnyTable, name: str) -> str | None:
 
 
 def find_sample_column(table: AnyTable, name: str) -> str | None:
-    """Return the column of sample ids even if only the first file has it, which is an error once it is read."""
+    """Return the column of sample ids called `name`, or None if the table has none.
+
+    Unlike `sample_column_in_all`, this also returns a column that the first file has and a later file lacks. Reading it
+    then raises an error about that file, so the column is not silently ignored.
+    """
     return sample_column_in_all(table, name) or table.find(name)
 
 
 def require_sample_column(table: AnyTable, name: str, key: str) -> str:
-    """Return a column of sample ids that must be there. The error names `key`, the plan's key for it."""
+    """Return what `find_sample_column` does, but raise an error if there is no such column.
+
+    The error names `key`, the setting in the user's plan that chooses the column.
+    """
     return sample_column_in_all(table, name) or table.column(name, key)

@@ -1,4 +1,14 @@
-"""From the rows of a batch to subject numbers, with a helpful error for an id that the population lacks."""
+"""From the rows of a batch to subject numbers, with a helpful error for an id that the population lacks.
+
+- A *subject number* is a person's position in `Population.ids`, the sorted ids of everyone in the study.
+- A `Batch` is some rows of an input table. Its `error` method makes an error that names a row's file and line.
+- A `SubjectIdReader` gets each row's subject id from one `column`. The cell is the id itself, or it is a sample id. The
+  subject id is then taken out of it by a regular expression (`pattern`), or looked up in a list of samples and their
+  people (`owners`).
+- An `IdIndex` gives the position of each id in a list of known ids, or -1.
+- To *tidy* a cell is to turn it into text without surrounding spaces and, if the user's plan sets `numeric_ids`, to
+  write 00123 as 123.
+"""
 
 from functools import cached_property
 from typing import Literal
@@ -19,7 +29,7 @@ _WHOLE_NUMBER = r"^[0-9]+([.,]0+)?$"
 
 
 class SubjectFinder:
-    """Finds the subject number of each row, for one side of a table."""
+    """Finds the subject number of each row of a table. Probes and references need a finder each."""
 
     def __init__(
         self,
@@ -31,7 +41,8 @@ class SubjectFinder:
     ) -> None:
         """Prepare to look people up. `unknown` says what to do about an id that the population lacks.
 
-        `subject_column_key` is the plan key to suggest if a column of sample ids turns out to hold subject ids.
+        `subject_column_key` is the setting, such as `probe_subject`, that an error suggests if a column of sample ids
+        turns out to hold subject ids.
         """
         self._id_reader = id_reader
         self._subject_column_key = subject_column_key
@@ -56,7 +67,10 @@ class SubjectFinder:
         return numbers
 
     def _numbers_of_tidy_ids(self, batch: Batch) -> Ints:
-        """Return the subject numbers that a plain lookup of the cells gives, and -1 for all other rows."""
+        """Return the subject number of each row whose cell is a known id exactly as written, and -1 for other rows.
+
+        If a pattern must be matched first, every row gets -1.
+        """
         column, owners = self._id_reader.column, self._id_reader.owners
         if owners is not None and self._subject_of_sample is not None:
             codes, cells = batch.encoded(column)
@@ -67,7 +81,11 @@ class SubjectFinder:
         return np.full(len(batch), -1, np.intp)
 
     def _numbers_after_tidying(self, batch: Batch, any_known: bool) -> Ints:
-        """Return the subject numbers of some distinct cells. `any_known` says whether other rows were found."""
+        """Return the subject numbers of a batch that has one row for each distinct cell still to be looked up.
+
+        An unknown id is an error, or gives -1 if unknown subjects are excluded. `any_known` says whether the exact
+        lookup found any other row, and affects only the advice in that error.
+        """
         ids = self._id_reader.ids(batch)
         numbers = self._index.exact_positions(ids)
         unknown = np.flatnonzero(numbers < 0)
@@ -90,10 +108,11 @@ class SubjectFinder:
         return self._lower_case_index.ids.n_unique() < self._index.ids.n_unique()
 
     def _refuse_other_spellings(self, batch: Batch, ids: pl.Series) -> None:
-        """Raise an error for an unknown id that differs from a known one only in its zeros or its case.
+        """Raise an error for an unknown id that differs from a known one only in its zeros (007 and 7) or its case.
 
-        This holds even where the plan excludes unknown subjects, since such a row is more likely a listed person's
-        than a stranger's.
+        This holds even where the plan excludes unknown subjects, since such a row is more likely a listed person's than
+        a stranger's. There are two exceptions. Zeros are not checked if the plan sets `numeric_ids` to true or false.
+        Case is not checked if unknown subjects are excluded and two known ids differ only in case.
         """
         if self._id_reader.numeric_ids is None and ids.str.contains(_WHOLE_NUMBER).any():
             lookalikes = IdIndex(normalise_numbers(self._index.ids)).exact_positions(normalise_numbers(ids))
@@ -116,8 +135,14 @@ class SubjectFinder:
             )
 
     def _unknown_id_error(self, batch: Batch, ids: pl.Series, all_unknown: bool) -> InputError:
-        """Return the error for the first of some rows whose subject or sample is unknown."""
-        key, column, owners = self._id_reader.key, self._id_reader.column, self._id_reader.owners
+        """Return the error for the first row of a batch in which every row's subject or sample is unknown.
+
+        `ids` are the rows' subject ids, with null for an unknown sample. `all_unknown` says that several ids were
+        looked up and none was found.
+        """
+        key = self._id_reader.key
+        column = self._id_reader.column
+        owners = self._id_reader.owners
         if all_unknown:
             # Leaving the rows out would leave nothing.
             remedy = f"check the ids and {key}, since none of the {len(ids):,} ids here is known"

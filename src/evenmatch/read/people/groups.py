@@ -2,6 +2,11 @@
 
 Labels that differ only in case or spaces are merged, under the spelling that most people have. Labels that differ in
 more than that stay apart, with a note if they seem to mean the same.
+
+- A *variable* is a demographic attribute, such as sex, that the user's plan defines. Its `map` renames labels.
+- A `Grouping` holds a variable's group `labels` and, as `codes`, each person's position in those labels.
+- `MISSING` is the label of the people who have no value.
+- *Folded* text (`fold_name`) is in lower case with its spacing made regular, so that spellings can be compared.
 """
 
 import re
@@ -22,15 +27,17 @@ MULTIPLE = "(multiple)"
 """The label of the people who gave several answers to a multi-select question."""
 
 _MAX_SPELLINGS = 50 * MAX_GROUPS
+"""A column with more distinct cells than this, beyond those in the variable's `map`, is refused before any are
+merged."""
 _MAX_SPELLINGS_IN_NOTE = 5
 _MAX_NOTES = 20
 _SYNONYMS = {"woman": "female", "women": "female", "females": "female", "man": "male", "men": "male", "males": "male"}
 
 
 def same_groups(labels: Iterable[str]) -> list[list[str]]:
-    """Return the sets of labels that probably mean one group.
+    """Return the sets of two or more labels that probably mean one group, such as ["F", "Female", "woman"].
 
-    Such labels differ only in punctuation, or are synonyms, or one is the other's initial.
+    Such labels differ only in case or punctuation, or are synonyms, or one is the other's initial.
     """
     labels_by_word: dict[str, list[str]] = {}
     for label in sorted(labels, key=fold_name):
@@ -41,7 +48,8 @@ def same_groups(labels: Iterable[str]) -> list[list[str]]:
     for initial in labels_by_word:
         if len(initial) == 1 and initial.isalpha():
             words_by_initial[initial] = [word for word in words if word[0] == initial]
-    # Where some letter abbreviates nothing, the letters are names: O beside A and B is not Other.
+    # If some one-letter label is the initial of no other label, the letters are taken for names in their own right:
+    # among A, B, O and Other, O does not mean Other. F and M are still matched with female and male.
     letters_are_initials = all(words_by_initial.values())
     for initial, full_words in words_by_initial.items():
         if len(full_words) == 1 and (letters_are_initials or full_words[0] in _SYNONYMS.values()):
@@ -66,10 +74,10 @@ def _is_roman_numeral(word: str) -> bool:
 def group_labels(
     name: str, variable: Variable, text: pl.Series, person: Ints, missing: Sequence[str | float]
 ) -> tuple[pl.Series, list[str]]:
-    """Return each row's group, null where it has none, and notes on the spellings.
+    """Return each row's group label, null where it has none, and notes for the user on the spellings.
 
-    `text` holds the rows' cells of the variable, `person` says whose each row is, and `missing` lists the values that
-    mean "unknown".
+    `name` is the variable's name, and `text` holds its cell in each row. `person` numbers the person of each row, so
+    that a spelling is counted once for each person. `missing` lists the values that mean "unknown".
     """
     people_by_cell = pl.DataFrame({"text": text, "person": person}).drop_nulls().unique()["text"].value_counts()
     if len(people_by_cell) > _MAX_SPELLINGS + len(variable.map):
@@ -104,7 +112,8 @@ def _label_of_cell(
 ) -> str | None:
     """Return the label that a cell gives: its one answer, `MULTIPLE` for several, or None for no known answer.
 
-    `separator` divides the answers of a multi-select question. `renamed` and `unknown` are keyed by folded text.
+    `separator` divides the answers of a multi-select question, and is None for other questions. `renamed` maps a folded
+    answer to its new label. `unknown` holds the folded words and the numbers that mean "unknown".
     """
     if separator is None or fold_name(cell) in renamed:
         answers = [cell]
@@ -136,7 +145,11 @@ def _commonest(counts: Mapping[str, int]) -> str:
 
 
 def _spelling_notes(name: str, spellings: Mapping[str, Mapping[str, int]], chosen: Mapping[str, str]) -> list[str]:
-    """Return notes on the spellings that were merged, and on the groups that perhaps should be."""
+    """Return notes on the spellings that were merged, and on the groups that perhaps should be merged.
+
+    Both mappings are keyed by a group's folded label. `spellings` gives how many people have each spelling of the
+    group, and `chosen` gives the spelling that is shown.
+    """
     notes = []
     for group, counts in sorted(spellings.items()):
         if len(counts) > 1:
@@ -163,7 +176,11 @@ def _too_many_groups(name: str, count: int) -> InputError:
 
 
 def categorical(name: str, labels: pl.Series, values: Floats | None = None) -> Grouping:
-    """Return the grouping in which each person is in the group that `labels` names for them, or null for none."""
+    """Return the grouping in which each distinct label is a group.
+
+    `labels` has each person's label, and null puts a person in `MISSING`. `values` has each person's value as a number,
+    if the labels are measurements such as ages.
+    """
     groups = labels.drop_nulls().unique().sort().to_list()
     if labels.has_nulls():
         groups.append(MISSING)
@@ -172,15 +189,19 @@ def categorical(name: str, labels: pl.Series, values: Floats | None = None) -> G
 
 
 def quantile_edges(values: Floats, groups: int) -> list[float]:
-    """Return the observed values that cut the people most evenly into so many groups. Equal values stay together."""
+    """Return the bin edges that cut the values most evenly into `groups` bins, ignoring NaN.
+
+    Each edge is an observed value, the lowest of the bin above it, so equal values stay together.
+    """
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     return quantile_edges_of_counts(distinct, counts, groups)
 
 
 def quantile_edges_of_counts(distinct: Floats, counts: Ints, groups: int) -> list[float]:
-    """Return the edges of so many quantile groups, given the ascending distinct values and how often each occurs.
+    """Return the edges of `groups` quantile bins, given the ascending distinct values and how often each occurs.
 
-    There are fewer edges than `groups - 1` where one value is the nearest to several quantiles.
+    For k = 1, ..., groups - 1, the edge is the value for which the share of observations below it is nearest to k /
+    groups. There are fewer edges than `groups - 1` if one value is the nearest for several k.
     """
     if len(distinct) < 2:
         return []
@@ -194,7 +215,10 @@ def quantile_edges_of_counts(distinct: Floats, counts: Ints, groups: int) -> lis
 
 
 def binned(name: str, values: Floats, edges: Sequence[float]) -> Grouping:
-    """Return the grouping of people's values into bins. A value on an edge goes up, and empty bins are left out."""
+    """Return the grouping of people's values into the bins between `edges`.
+
+    A value on an edge is in the bin above it, and NaN is in `MISSING`. Bins with nobody in them are left out.
+    """
     labels = [*bin_labels(edges), MISSING]
     bounds = [*pairwise([None, *edges, None]), (None, None)]
     bins = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values, side="right"))
@@ -203,7 +227,10 @@ def binned(name: str, values: Floats, edges: Sequence[float]) -> Grouping:
 
 
 def crossed(name: str, parts: Sequence[Grouping]) -> Grouping:
-    """Return the intersection of some groupings. Whoever lacks a value in any of them is in `MISSING`."""
+    """Return the intersection of some groupings, such as sex by age, with a group for each combination that occurs.
+
+    A person who lacks a value in any of the groupings is in `MISSING`.
+    """
     people = len(parts[0].codes)
     codes = np.zeros(people, np.intp)
     lacks_value = np.zeros(people, np.bool_)
@@ -211,6 +238,7 @@ def crossed(name: str, parts: Sequence[Grouping]) -> Grouping:
         # Renumbering after each part keeps the codes below the number of people.
         _, codes = np.unique(codes * len(part.labels) + part.codes, return_inverse=True)
         lacks_value |= np.array([label == MISSING for label in part.labels])[part.codes]
+    # Those who lack a value get the code `people`, which is above all other codes, and so form the last group.
     _, first_members, codes = np.unique(np.where(lacks_value, people, codes), return_index=True, return_inverse=True)
     if lacks_value.any():
         first_members = first_members[:-1]

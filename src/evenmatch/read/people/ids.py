@@ -1,6 +1,10 @@
 """Ids of subjects and samples, and their positions in a list of known ids.
 
 Looking ids up takes much of the time of reading a large table, so `IdIndex` builds its lookup once for all batches.
+
+To *tidy* an id (`as_text`) is to turn it into text without surrounding spaces, so that " a" becomes "a" and the float
+7.0 becomes "7". A *dictionary-encoded* column, as Parquet has, stores a list of distinct values and each row's position
+in that list.
 """
 
 import re
@@ -24,7 +28,7 @@ def normalise_numbers(ids: pl.Series) -> pl.Series:
 
 
 def normalise_subject_ids(plan: Plan, ids: pl.Series) -> pl.Series:
-    """Return subject ids as the plan compares them: as numbers if it sets `numeric_ids`, and otherwise as written."""
+    """Return subject ids through `normalise_numbers` if the plan sets `subjects.numeric_ids`, or else unchanged."""
     if plan.subjects and plan.subjects.numeric_ids:
         return normalise_numbers(ids)
     return ids
@@ -53,7 +57,7 @@ class IdIndex:
         return len(self.ids)
 
     def positions(self, ids: pl.Series) -> Ints:
-        """Return the position of each id. One that is not found as it stands is tried again as tidied text."""
+        """Return the position of each id, or -1. An id that is not found as written is tidied and looked up again."""
         positions = self.exact_positions(ids)
         if len(positions) and positions.min() < 0:
             unknown = np.flatnonzero(positions < 0)
@@ -61,7 +65,7 @@ class IdIndex:
         return positions
 
     def exact_positions(self, ids: pl.Series) -> Ints:
-        """Return the position of each id as it stands. One that needs tidying, such as " a", is not found."""
+        """Return the position of each id exactly as written, or -1. An id that needs tidying is not found."""
         if isinstance(ids.dtype, pl.Categorical | pl.Enum | pl.UInt64 | pl.Int128 | pl.UInt128):
             ids = ids.cast(pl.String)
         integers = ids.dtype.is_integer()
@@ -77,13 +81,17 @@ class IdIndex:
         return positions if codes is None else positions.take(codes)
 
     def exact_positions_in(self, batch: Batch, column: str) -> Ints:
-        """Return `exact_positions` for a column of a batch, looking up each entry of any dictionary once."""
+        """Return `exact_positions` for a column of a batch. A dictionary-encoded one is looked up once per entry."""
         codes, values = batch.encoded(column)
         positions = self.exact_positions(values)
         return positions if codes is None else positions[codes]
 
     def _lookup(self, integers: bool) -> ValueLookup | None:
-        """Return the lookup for integers or for text, built on first use. None if no known id is of that type."""
+        """Return the lookup table for ids that come as integers, or for ids that come as text. It is built once.
+
+        The table for integers holds only the known ids that are plainly written integers: "7", but not "007". An id
+        that is listed twice has its first position. The result is None if the table would be empty.
+        """
         if integers not in self._lookups:
             keys = self.ids.cast(pl.String).rechunk()
             if integers:

@@ -1,13 +1,19 @@
-"""Whom a row names. Comparisons, searches, vectors and logs are all read by the rule in this module.
+"""How to tell which person a row is of. Comparisons, searches, vectors and logs all follow the rule in this module.
 
-There are three routes from a row to a person. In order of precedence (`choose_route`):
+There are three *routes* from a row to a person. In order of precedence (`choose_route`):
 
-1. A `subject_pattern` takes the subject id out of a sample id.
+1. A `subject_pattern`, which is a regular expression, takes the subject id out of a sample id.
 2. A column holds the subject id itself.
-3. The plan's [samples] table says whose a sample id is.
+3. The plan's [samples] table, called the sample table, says whose a sample id is.
 
-A `Naming` is the route that one side of a table takes, with the column that it starts from. `SubjectIdReader` follows
-it to subject ids, and `finder.SubjectFinder` goes on to subject numbers.
+A *side* is the probe or the reference of a comparison. A side *names nobody* if it has no route. A `Naming` is the
+route that one side of a table takes, with the column that it starts from. `SubjectIdReader` follows it to subject ids,
+and `finder.SubjectFinder` goes on to the people's numbers in the study.
+
+The *plan* is the user's file of settings. `spec` is its section for one table, and `spec.model_fields_set` holds the
+settings that the user wrote, as opposed to defaults. A *layout* is the known file format of another tool, such as
+Kaldi, which a plan may name in place of listing columns. `table.find` returns a column's name as the table spells it,
+or None. `table.column` raises an error in place of None.
 """
 
 from dataclasses import dataclass
@@ -47,7 +53,7 @@ class Naming:
     """The column of subject ids or, on the other two routes, of sample ids."""
     route: Route = Route.SUBJECT_COLUMN
     pattern: str | None = None
-    """The regular expression, on the route that has one."""
+    """The regular expression, if the route is `PATTERN`."""
 
     @property
     def by_sample(self) -> bool:
@@ -61,14 +67,18 @@ def has_subject_table(plan: Plan) -> bool:
 
 
 def subject_pattern_of(plan: Plan, table: AnyTable, spec: TwoSidedSpec) -> str | None:
-    """Return the plan's pattern for a table or else its layout's, which gives way to a [samples] table."""
+    """Return the `subject_pattern` to use for a table, or None.
+
+    A pattern that the plan states comes first. Otherwise the table's layout may supply one, unless the plan has a
+    sample table.
+    """
     if spec.subject_pattern is None and table.layout and plan.samples is None:
         return table.layout.subject_pattern
     return spec.subject_pattern
 
 
 def choose_route(plan: Plan, pattern: str | None, *, has_subject_column: bool) -> Route | None:
-    """Return the first route that is open, or None if nothing says whose a row is."""
+    """Return the first of the three routes that is available, or None if nothing says whose a row is."""
     if pattern is not None:
         return Route.PATTERN
     if has_subject_column:
@@ -81,9 +91,16 @@ def choose_route(plan: Plan, pattern: str | None, *, has_subject_column: bool) -
 def route_of_side(plan: Plan, table: AnyTable, spec: TwoSidedSpec, side: Side, *, sides_alike: bool) -> Route | None:
     """Return the route of one side of a table of scores, or None if that side names nobody.
 
-    With `sides_alike`, both sides take one route. Searches need that, since every probe and reference must be
-    somebody's, and equal sample ids on the two sides must mean one sample. Without it, each side goes by the columns
-    that it has, as when enrolled speakers are named and test segments are not.
+    With `sides_alike`, both sides take the same route. 1:N searches need that, since every probe and reference must
+    belong to someone, and equal sample ids on the two sides must mean one sample.
+
+    Without it, each side's route depends on the columns that this side has, as when enrolled speakers have subject ids
+    and test segments do not. The precedence is that of `choose_route`, except that:
+
+    - A side whose column of subject ids is set to "" in the plan names nobody.
+    - A column of subject ids is preferred to a pattern if the side has no sample ids, or if the plan names such a
+      column for this side only.
+    - A side with no ids at all names nobody if the other side has subject ids, even if there is a sample table.
     """
     pattern = subject_pattern_of(plan, table, spec)
     if sides_alike:
@@ -94,6 +111,7 @@ def route_of_side(plan: Plan, table: AnyTable, spec: TwoSidedSpec, side: Side, *
     subject_name = _subject_column_name(spec, side)
     if subject_name == "":
         return None
+    # The sides for which the plan names a column of subject ids other than the default.
     renamed_sides = [s for s in SIDES if _subject_column_name(spec, s) not in ("", f"{s}_subject")]
     has_subject_column = bool(table.find(subject_name)) or side in renamed_sides
     has_sample_column = bool(find_sample_column(table, getattr(spec, side)))
@@ -122,9 +140,10 @@ def _subject_column_name(spec: TwoSidedSpec, side: Side) -> str:
 
 
 def pattern_groups(pattern: str, key: str) -> list[str]:
-    """Return the names of a `subject_pattern`'s groups. A group without a name goes by its number.
+    """Return the names of the capture groups in a `subject_pattern`. An unnamed group is called by its number.
 
-    `key` is the plan's key of the table that the pattern belongs to, for messages.
+    A pattern that is invalid, or has no group, is an error. `key` is the plan's name for the table that the pattern
+    belongs to, for that error.
     """
     try:
         groups = pl.Series([""]).str.extract_groups(pattern).struct.fields
@@ -148,7 +167,11 @@ class SubjectIdReader:
     def __init__(
         self, plan: Plan, inputs: Inputs, key: str, naming: Naming, owners: SampleOwners | None = None
     ) -> None:
-        """Prepare to read. `key` is the table's key in the plan. `owners` stands in for the plan's sample table."""
+        """Prepare to read subject ids.
+
+        `key` is the plan's name for the table, such as `systems.a.comparisons`, for messages. `owners` lists samples
+        with their people, and if given is used in place of the plan's sample table.
+        """
         self.key = key
         self.column = naming.column
         self.pattern = naming.pattern
@@ -161,7 +184,7 @@ class SubjectIdReader:
                 self._group = groups.index("subject") + 1
         elif naming.route is Route.SAMPLE_TABLE and owners is None:
             assert plan.samples is not None
-            # This raises an error for a sample table that only describes samples.
+            # This raises an error if the sample table has no column of subject ids.
             open_sample_table(plan, inputs).column(plan.samples.subject, "subject")
             self.owners = read_sample_owners(plan, inputs)
 

@@ -26,7 +26,8 @@ class Grouping:
     values: Floats | None = None
     """Each subject's value of a continuous variable, NaN where it is missing."""
     bounds: tuple[tuple[float | None, float | None], ...] | None = None
-    """Each label's lower (included) and upper (excluded) edge, for a binned variable."""
+    """For a binned variable, each label's lower (included) and upper (excluded) edge. None is an open end, and
+    `MISSING` has (None, None)."""
 
 
 @dataclass(frozen=True)
@@ -38,14 +39,17 @@ class Population:
     groupings: Mapping[str, Grouping] = field(default_factory=dict)
     """The grouping of each variable and intersection, by name."""
     columns: pl.DataFrame = field(default_factory=pl.DataFrame)
-    """The subject table's columns as text, with one row for each subject."""
+    """The columns of the user's subject table as text, with a row for each of `ids`. Empty if there is no such
+    table."""
     changed: Mapping[str, int] | None = None
-    """For each variable, how many people's value changed between collections. None if the table cannot show that."""
+    """For each variable, how many people have rows with different values. None unless the rows that describe people
+    have dates and someone has more than one row."""
     anonymous: bool = False
-    """Whether the trials name nobody. If so, a "subject" stands for one combination of groups, and each trial is
-    taken to be of a different person."""
+    """Whether the trials have no subject ids. If so, each "subject" here stands for one combination of groups, such as
+    (F, north), and each trial is taken to be of a different person."""
     ledger: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
-    """The numbers of rows that were used and set aside, by table and reason."""
+    """For the tables "subjects" and "samples": how many rows were "used", and how many were left out for each
+    reason."""
     notes: tuple[str, ...] = ()
     """What the reader of the report should know about how the groups were made."""
 

@@ -1,4 +1,8 @@
-"""The plan's [samples] table, which says whose each sample is and may describe it further."""
+"""The sample table, which says whose each sample is and may describe it further.
+
+It is the table that the [samples] section of the user's plan names. A sample's *owner* is the person that it was taken
+from. `Inputs` opens the tables of one run, and `inputs.once` keeps a result so that it is computed only once.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -26,11 +30,11 @@ class SampleOwners:
     index: IdIndex
     """The sample ids."""
     subjects: pl.Series
-    """The subject id of each sample. All null in a table that only describes samples."""
+    """The subject id of each sample, in the order of `index`. All null if the table has no column of subject ids."""
     rows: int
     """How many rows the table has, repeats included."""
     set_aside: Mapping[str, int]
-    """Rows that were read and not used, by ledger reason."""
+    """How many rows were read and left out, by reason."""
 
 
 def open_sample_table(plan: Plan, inputs: Inputs) -> InputTable:
@@ -67,7 +71,7 @@ def _read_owners(plan: Plan, table: InputTable) -> SampleOwners:
     sample_column = table.column(plan.samples.sample, "sample")
     subject_column = table.find(plan.samples.subject)
     if plan.samples.subject != "subject":
-        # The column may be absent only if the plan does not name it.
+        # A column that the plan names must be there, and `column` raises the error. The default one may be absent.
         subject_column = table.column(plan.samples.subject, "subject")
 
     owners: pl.Series | pl.Expr

@@ -2,6 +2,16 @@
 
 The probes and the references come from tables of their own (`sources.py`) or from a complete list of scores
 (`score_list.py`). Either way they arrive here as two `SearchSide`s, and `searches_from_table` does the rest.
+
+- People are numbered. The subjects of the study (the `Population`) come first. *Filler*, who are enrolled only to pad
+  the gallery, have the numbers after them.
+- A `Batch` is some rows of an input table. Its `error` method makes an error that names a row's file and line.
+- The *ledger* is the report's account of the input rows: how many were used, and how many were *set aside* (left out)
+  for each reason.
+- An *instance* is one of a person's eyes or fingers.
+- A *threshold label* is the group that the system itself gives a person, where it has a threshold for each group.
+  `SystemLabels` reads it, as a position in the plan's list of thresholds.
+- The *plan* is the user's file of settings.
 """
 
 from collections.abc import Iterator
@@ -31,7 +41,8 @@ from evenmatch.read.trials.scores import Float32Ties, ScoreColumn
 from evenmatch.read.trials.system_labels import SystemLabels
 from evenmatch.read.views import AnyTable
 
-# These stand in place of a search's number, for a probe that does not count.
+# These stand in place of a search's number, for a probe that is set aside: because its subject is unknown, or because
+# its subject is enrolled only with other eyes or fingers.
 _OF_UNKNOWN_SUBJECT = -1
 _OF_OTHER_INSTANCE = -2
 
@@ -44,7 +55,7 @@ def identification_of(plan: Plan, system: str) -> tuple[Identification, str]:
 
 
 def joined_ids(batch: Batch, columns: tuple[str, ...]) -> pl.Series:
-    """Return one id for each row, from one column of ids or from two: the subject's and the sample's."""
+    """Return one id for each row: the cell of a single column, or the subject id and the sample id joined."""
     ids = [batch.required(column) for column in columns]
     return ids[0] if len(ids) == 1 else ids[0] + "\0" + ids[1]
 
@@ -74,7 +85,7 @@ class CandidateIds:
         return positions
 
     def _unknown_id_error(self, row: Batch) -> InputError:
-        """Return the error for a batch of one row, which points out a known id that is the same number."""
+        """Return the error for a batch of one row with an unknown id. It points out a lookalike, such as 7 for 007."""
         unknown = joined_ids(row, self.columns)
         known = self.index.ids
         lookalike = int(IdIndex(normalise_numbers(known)).exact_positions(normalise_numbers(unknown))[0])
@@ -93,21 +104,22 @@ class SearchSide:
 
     rows: Batch
     people: Ints
-    """Whose each is. -1 for a probe whose subject is unknown."""
+    """The person number of each. It is -1 for a probe whose subject is unknown."""
     sample_ids: pl.Series
-    """Null where one row stands for several samples."""
+    """The sample id of each. All null for references that are listed by subject id, with several to one id."""
     instances: pl.Series | None
     """Which eye or finger each is of, if the input says."""
     candidate_ids: CandidateIds
+    """Finds which of these probes or references a row of the table of candidates refers to."""
 
 
 def gallery_people(
     id_reader: SubjectIdReader, inputs: Inputs, population: Population, references: Batch
 ) -> tuple[Ints, tuple[str, ...]]:
-    """Return each reference's person, and a warning if some are not in the subject table.
+    """Return each reference's person number, and a warning if some references' ids are not in the subject table.
 
-    Those are filler, and are numbered after the population. Filler with one id is one person, and each reference
-    without an id is a person of its own.
+    Those references are filler. Filler references that share a subject id are one person, and each reference without a
+    subject id is a filler person of its own.
     """
     named = np.flatnonzero(references.text(id_reader.column).is_not_null().to_numpy())
     people = np.full(len(references), -1, np.intp)
@@ -115,7 +127,8 @@ def gallery_people(
     unknown = named[people[named] < 0]
     warnings: tuple[str, ...] = ()
     if len(unknown):
-        # The rank is 0 for a sample that the sample table lacks, which therefore stays without a person for now.
+        # A dense rank numbers the distinct ids from 1. A sample that the sample table lacks has no subject id, so it
+        # gets 0 here, and a person of its own below.
         ranks = id_reader.ids(references.take(unknown)).rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
         people[unknown] = np.where(ranks > 0, len(population) + ranks - 1, -1)
         warnings = (
@@ -141,8 +154,9 @@ def searches_from_table(
 ) -> Searches:
     """Return the searches of some probes in a gallery of references, with their candidates in `table`.
 
-    `is_also_reference` marks the probes that are enrolled themselves. A probe does not count if its subject is
-    unknown, or is enrolled only with other eyes or fingers.
+    A probe is set aside if its subject is unknown, or is enrolled only with other eyes or fingers. `condition_reader`
+    reads the probes' capture conditions, such as the device. `system_labels` is None for a system with one threshold.
+    `is_also_reference` marks the probes whose very sample is also in the gallery.
     """
     spec, key = identification_of(plan, system)
     file_spec = spec.scores or spec.candidates
@@ -203,7 +217,10 @@ def searches_from_table(
 def _threshold_labels(
     system_labels: SystemLabels | None, search_rows: Batch, subjects: Ints, references: SearchSide
 ) -> Ints | None:
-    """Return which threshold applies to each search, or to each enrolled person, if thresholds vary by group."""
+    """Return the threshold label of each search or, if the reference's label counts, of each enrolled person.
+
+    The result is None for a system with one threshold.
+    """
     if system_labels is None:
         return None
     if not system_labels.by_reference:
@@ -231,7 +248,7 @@ def label_of_each_person(people: Ints, labels: Ints, thresholds: GroupThresholds
 
 @dataclass(frozen=True)
 class _CandidateReader:
-    """Reads any part of a table of candidates."""
+    """Reads a table of candidates, one part at a time. A part is a piece that one worker reads by itself."""
 
     table: AnyTable
     scores: ScoreColumn
@@ -242,9 +259,9 @@ class _CandidateReader:
     subject_of_search: Ints
     person_of_reference: Ints
     mated_column: str | None
-    """A column of labels, to be checked against the ids."""
+    """The column that says whether each pair is mated, if any. It is only checked against the ids."""
     has_instances: bool
-    """Whether a label may call one person's different eyes or fingers non-mated."""
+    """Whether eyes or fingers are known, in which case `mated_column` may call a pair of one person non-mated."""
     has_self_comparisons: bool
     """Whether equal ids on the two sides mean a sample that was compared with itself."""
 

@@ -2,6 +2,12 @@
 
 A 1:N system searches a gallery of enrolled references for a probe, and returns candidates with their scores. A search
 is mated if its subject is enrolled. A gallery may be padded with filler: people who are not subjects of the study.
+
+- A *subject number* is a person's position among the sorted ids of the study's subjects, who are its *population*.
+- The *ledger* is the report's account of the input rows: how many were used, and how many were *set aside* (left out)
+  for each reason.
+- A *condition* is a circumstance of capture, such as the device, and its *levels* are the values that it takes.
+- The *plan* is the user's file of settings.
 """
 
 from collections.abc import Mapping
@@ -25,7 +31,7 @@ class Candidates:
     score: Floats
     """Float64 and finite. Higher is more alike."""
     set_aside: Mapping[str, int] = field(default_factory=dict)
-    """Rows that were read and are not in the arrays, by ledger reason."""
+    """How many rows were read and are not in the arrays, by reason."""
 
     def __len__(self) -> int:
         return len(self.score)
@@ -33,14 +39,17 @@ class Candidates:
 
 @dataclass(frozen=True)
 class CandidateBlock:
-    """A matrix of some searches against some people, each at their best score. No other batch has these pairs."""
+    """A matrix of some searches against some people, with the best score among each person's references.
+
+    No other batch has any of these pairs of a search and a person.
+    """
 
     search: Ints
     """The search of each row."""
     person: Ints
     """The person of each column, ascending."""
     score: Floats
-    """A float32 matrix, which the tally may overwrite. Higher is more alike."""
+    """A float32 matrix, which the code that counts it may overwrite. Higher is more alike."""
 
     def __len__(self) -> int:
         return self.score.size
@@ -57,26 +66,29 @@ class Searches:
     mated: Bools
     """Whether each search has an enrolled mate."""
     candidates: Source[Candidates | CandidateBlock]
+    """The candidates of all the searches, which are read in batches when they are needed."""
     table: str | None
     """The ledger's name for the table of candidates. None where they were computed from vectors."""
     complete: bool
     """Whether each search was compared with the whole gallery, so that no list was cut off."""
     labels: Ints | None = None
-    """Where thresholds vary by group: which one applies, as a position in `threshold.by_group.values`. There is one
-    for each search if the probe's label picks the threshold, and one for each person if the reference's does."""
+    """If the system has a threshold for each group: which one applies, as a position in the plan's
+    `threshold.by_group.values`. There is an entry for each search if the probe's group picks the threshold, and an
+    entry for each person if the reference's group does."""
     ledger: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
-    """The numbers of rows that were used and set aside in the other tables, by table and reason."""
+    """For each input table other than the candidates': how many rows were used, and how many set aside by reason."""
     facts: pl.DataFrame | None = None
-    """The samples that each person gave and the levels that they met, as rows of `subject`, `fact` and `value`."""
+    """Distinct rows of `subject`, `fact` and `value` that say which samples each person gave, and under which
+    conditions, such as (7, "probe_sample", "a.png") and (7, "device", "kiosk")."""
     warnings: tuple[str, ...] = ()
     conditions: Mapping[str, Levels] = field(default_factory=dict)
     """The searches' levels of each condition."""
     baseline: frozenset[str] | None = None
-    """Where the plan monitors: the periods of the baseline."""
+    """If the plan has a [monitor] section: the names of the first periods, with which later ones are compared."""
     subject_conditions: frozenset[str] = frozenset()
     """The conditions that come from the subject table."""
 
     @property
     def people(self) -> int:
-        """How long an array must be to have a place for everyone in the gallery."""
+        """One more than the highest person number in the gallery, which is the length of an array indexed by person."""
         return int(np.max(self.gallery)) + 1

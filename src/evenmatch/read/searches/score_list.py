@@ -1,9 +1,17 @@
 """A complete list of scores, every probe against every reference, read as 1:N searches.
 
-The list's distinct probes are the searches, and its distinct references are the gallery. A first pass finds those,
-and the rows are then read as candidates.
+The list's distinct probes are the searches, and its distinct references are the gallery. A first pass finds those, and
+the rows are then read as candidates.
 
-People are named as in any other table (see `people/naming.py`) or else, for pyeer's lists, by a file of true pairs.
+- A *side* is the probe or the reference of a comparison.
+- A `Route` is the way from a row to its person: a column of subject ids, a regular expression on the sample id, or the
+  [samples] table of the user's plan. A `Naming` is a route with the column that it starts from.
+- The lists of the tool pyeer have no route. They come with a file of *true pairs*, which gives each probe's mated
+  reference, and subject ids are made up from that.
+- A *threshold label* is the group that the system itself gives a person, where it has a threshold for each group.
+- A *condition* is a circumstance of capture, such as the device, and its *levels* are the values that it takes. An
+  *instance* is one of a person's eyes or fingers.
+- A `Batch` is some rows of an input table. Its `error` method makes an error that names a row's file and line.
 """
 
 from collections.abc import Iterator, Sequence
@@ -51,6 +59,7 @@ from evenmatch.read.views import AnyTable
 _TRUE_SUBJECT = "true subject"
 """The column that is added to hold the subject ids which the true pairs give."""
 _JOINED_ID = "(key)"
+"""The name of a temporary column of `joined_ids`. The parentheses keep it apart from the user's columns."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +87,7 @@ class _SampleCollector:
     """Keeps the first row of each probe, or of each reference, and counts its rows."""
 
     def __init__(self, side: Side, id_columns: tuple[str, ...], label_column: str | None) -> None:
-        """Start with no rows. `label_column` holds the label that picks a threshold, if this side's does."""
+        """Start with no rows. `label_column` holds this side's threshold labels, and is None if it has none."""
         self._side = side
         self._id_columns = id_columns
         self._label_column = label_column
@@ -99,7 +108,7 @@ class _SampleCollector:
         self._counts = pl.concat([self._counts, counts.drop("row")]).group_by("id", "label", maintain_order=True).sum()
 
     def finish(self) -> _DistinctSamples:
-        """Return the distinct samples. One that has two labels is an error."""
+        """Return the distinct samples. A sample whose rows have different threshold labels is an error."""
         rows, ids = join_batches(self._first_rows), self._counts["id"]
         row = first_true(~ids.is_first_distinct())
         if row is not None:
@@ -137,7 +146,8 @@ class ScoreList:
         table = open_trials(inputs, scores, f"{self._key}.scores")
 
         self._route = route_of_side(plan, table, scores, "probe", sides_alike=True)
-        """How both sides name their people. None if only the true pairs do."""
+        """The route of both sides. None if only the true pairs tell people apart."""
+        # A `numbered` table is a matrix whose probes and references are known only by their row and column numbers.
         if table.numbered or (self._route is None and not scores.true_pairs):
             lists = "`probe_list` and `reference_list`, with " if table.numbered else ""
             raise InputError(
@@ -157,7 +167,10 @@ class ScoreList:
         self._true_pairs = TruePairs(scores.true_pairs, inputs, table.key) if scores.true_pairs else None
 
     def _id_columns(self, side: Side) -> tuple[str, ...]:
-        """Return the columns that tell one side's samples apart. Beside subject ids, sample ids need not be unique."""
+        """Return the columns that together tell one side's samples apart.
+
+        If the list has a column of subject ids, that comes first, since two people may then use the same sample id.
+        """
         columns = []
         if self._route is Route.SUBJECT_COLUMN:
             columns.append(self._namings[side].column)
@@ -170,19 +183,24 @@ class ScoreList:
         return SubjectIdReader(self._plan, self._inputs, key, self._namings[side])
 
     def as_comparisons(self) -> SidedTable | None:
-        """Return the list as a table of 1:1 trials, whose rows may hold demographics. None if they name nobody."""
+        """Return the list as a table of 1:1 trials, so that demographics can be read from its rows.
+
+        The result is None if only the true pairs tell people apart.
+        """
         if self._route is None:
             return None
         return SidedTable(self._table, self._namings, self._sample_columns)
 
     def subject_ids(self) -> Iterator[tuple[str, pl.Series]]:
-        """Yield the subject ids of the probes and then of the references, each lot with the name of the table."""
+        """Yield the table's name with the probes' subject ids, and then its name with the references' subject ids."""
         for side, samples in zip(SIDES, self._distinct_samples(), strict=True):
             yield self._table.name, self._id_reader(side, self._table.key).ids(samples.rows)
 
     def searches(self, population: Population) -> Searches:
-        """Return the list as searches, with the rest of its rows as their candidates."""
-        plan, inputs, table = self._plan, self._inputs, self._table
+        """Return the list as searches: one for each distinct probe, with that probe's rows as its candidates."""
+        plan = self._plan
+        inputs = self._inputs
+        table = self._table
         probes, references = self._distinct_samples()
         finder = SubjectFinder(self._id_reader("probe", self._key), inputs, population, self._spec.unknown_subjects)
         subjects = finder.numbers(probes.rows)
@@ -206,7 +224,7 @@ class ScoreList:
         probe_side = self._search_side("probe", probes, subjects, instances, conditions.columns)
         reference_side = self._search_side("reference", references, people, instances, ())
         if references_per_id.max() > 1:
-            # These are ids of subjects, and say nothing of the samples.
+            # The references are listed by subject id, so their sample ids are unknown and are made null.
             reference_side = replace(reference_side, sample_ids=references.sample_ids.clear(len(references.rows)))
         system_labels = SystemLabels.find(plan, self._system, population, table)
         searches = searches_from_table(
@@ -288,9 +306,11 @@ class ScoreList:
         return probes, references
 
     def _references_per_id(self, probes: _DistinctSamples, references: _DistinctSamples) -> Ints:
-        """Return how many references each id stands for, going by how many scores it has for each probe.
+        """Return how many references each distinct reference id stands for: its scores per probe, rounded up.
 
-        There may be several only where the list gives the references' subject ids and no sample ids.
+        For example, an id with 30 scores in a list of 10 probes stands for 3 references. More than 1 is allowed only if
+        the references have subject ids and no sample ids, every count divides exactly, and the probes do not all share
+        one sample id. Otherwise it is an error.
         """
         probe_count = len(probes.joined_ids)
         counts: Ints = (references.score_counts + probe_count - 1) // probe_count
@@ -379,7 +399,10 @@ class TruePairs:
             )
 
     def ledger(self, probes: pl.Series) -> dict[str, int]:
-        """Return what became of the file's rows, given the sample ids of the probes that have scores."""
+        """Return how many of the file's rows were "used", and how many were left out for each reason.
+
+        `probes` are the sample ids of the probes that have scores.
+        """
         unused = self._count_unused(probes)
         counts = {"used": len(self._probes) - unused}
         if unused:

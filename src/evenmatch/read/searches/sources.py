@@ -1,7 +1,15 @@
-"""Reading a 1:N system's searches, in whichever form the plan gives them.
+"""Reading a 1:N system's searches, in whichever form the user's plan gives them.
 
-One form is three tables: the searches, their candidates and the gallery's manifest. That is read here. The other is a
-complete list of scores, which `score_list.py` reads.
+One form is three tables: the searches, their candidates and the gallery's *manifest*, which lists the enrolled
+references. That form is read here. The other is a complete list of scores, which `score_list.py` reads. Such a list may
+come with a file of *true pairs*, which gives each probe's mated reference in place of subject ids.
+
+- A `Naming` says which column identifies a table's people. A `SubjectIdReader` reads their ids from it, and a
+  `SubjectFinder` turns the ids into the people's numbers in the study.
+- A `SidedTable` is a table together with its namings.
+- An *instance* is one of a person's eyes or fingers.
+- `SystemLabels` reads the group by which the system picks a threshold, where it has one for each group.
+- `table.find` returns a column's name as the table spells it, or None. `table.column` raises an error in place of None.
 """
 
 from collections.abc import Iterator
@@ -44,7 +52,10 @@ def read_searches(plan: Plan, system: str, inputs: Inputs, population: Populatio
 
 
 def open_search_table(plan: Plan, system: str, inputs: Inputs) -> SidedTable | None:
-    """Return the table that says whose a system's searches are, or None where only a file of true pairs does."""
+    """Return the table that gives the subject of each search: the table of searches, or the list of scores.
+
+    The result is None if the list of scores has no subject ids, and only a file of true pairs tells people apart.
+    """
     spec, key = identification_of(plan, system)
     if spec.searches is None:
         return open_score_list(plan, system, inputs).as_comparisons()
@@ -53,9 +64,9 @@ def open_search_table(plan: Plan, system: str, inputs: Inputs) -> SidedTable | N
 
 
 def other_subject_ids(plan: Plan, system: str, inputs: Inputs) -> Iterator[tuple[str, pl.Series]]:
-    """Yield the subject ids that `open_search_table` does not give, each lot with the name of its table.
+    """Yield the subject ids that `open_search_table` does not give, as pairs of a table's name and some of its ids.
 
-    They are those of the gallery's manifest, or those that a file of true pairs makes.
+    They are the ids in the gallery's manifest, or those that are made up from a file of true pairs.
     """
     spec, key = identification_of(plan, system)
     if spec.gallery is None:
@@ -143,9 +154,10 @@ def _read_three_tables(plan: Plan, system: str, inputs: Inputs, population: Popu
 
 
 def _one_row_each(table: InputTable, noun: str, columns: list[str]) -> Batch:
-    """Return a table's rows without duplicates, sorted by the id in the first of the columns.
+    """Return some columns of a table with one row for each id, sorted by id. The ids are in `columns[0]`.
 
-    An id that is repeated with other values is an error, in which `noun` says what it is the id of.
+    Exact duplicates are dropped and counted. An id that is repeated with other values is an error, in which `noun` says
+    what it is the id of.
     """
     columns = list(dict.fromkeys(columns))
     batch = table.whole(columns)

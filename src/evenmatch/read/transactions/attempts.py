@@ -3,6 +3,11 @@
 A transaction is one person's try at one stage, such as enrolment, and may take several attempts. The rule says whether
 it succeeds if "any" of its attempts does, if "all" do, or as its "first" or "last" did. Without a rule, each attempt is
 a transaction.
+
+- A `stage` is a number: 0 for enrolment, 1 for acquisition and 2 for a liveness check.
+- `spec` is the log's section of the user's plan, and `columns` maps a setting there, such as "attempt", to the log's
+  column for it, if the log has one.
+- A `Clock` reads the log's columns of times.
 """
 
 from collections.abc import Mapping
@@ -19,6 +24,7 @@ from evenmatch.read.formats.cells import first_true
 from evenmatch.read.transactions.times import Clock
 
 _TRANSACTION_KEY = ("subject", "stage", "transaction")
+"""The columns that the attempts of one transaction have in common."""
 _OUTPUT_COLUMNS = ("subject", "stage", "failed", "seconds", "row")
 _STAGE_NOUNS = ("enrolment", "acquisition", "liveness")
 _SECOND_DECIMALS = 6
@@ -31,7 +37,7 @@ class RolledUpLog(NamedTuple):
     transactions: pl.DataFrame
     """Sorted rows of `subject`, `stage`, `failed`, `seconds`, and the log's `row` of the first attempt."""
     late_rows: Ints
-    """The log's rows of the attempts that came after the last one allowed, and do not count."""
+    """The log's rows of the attempts that do not count: those past `max_attempts`, or past the first under "first"."""
     notes: list[str]
 
 
@@ -40,8 +46,15 @@ def roll_up(
 ) -> RolledUpLog:
     """Return the transactions that some attempts make.
 
-    `batch` is the whole log, and `columns` has its columns by their plan keys. `attempts` has the columns `row` (of
-    the batch), `subject`, `stage`, `failed`, `start`, `end`, `seconds`, and `rank`, which breaks ties in their order.
+    `batch` is the whole log. `attempts` has these columns:
+
+    - `row`, the attempt's position in `batch`; `subject`, the person's number; and `stage`.
+    - `failed`, which is null if there is no outcome.
+    - `start`, `end` and their difference `seconds`, all in seconds.
+    - `rank`, which orders the attempts that are otherwise tied.
+
+    A transaction lasts from its earliest start to its latest end, if the log has those times, and otherwise for the sum
+    of its attempts' durations. It has no duration if any of its attempts has none.
     """
     late_rows: Ints = np.array([], dtype=np.intp)
     if spec.roll_up is None:
@@ -50,7 +63,7 @@ def roll_up(
             notes = ["The log numbers its attempts, but the plan has no `roll_up`, so each counts as a transaction."]
         return RolledUpLog(_rounded_and_sorted(attempts), late_rows, notes)
 
-    # A row with no result, such as an exception's, is no attempt.
+    # A row with neither an outcome nor a duration, such as one that only records an exception, is no attempt.
     attempts = attempts.filter(pl.col("failed").is_not_null() | pl.col("seconds").is_not_null())
     rows = attempts["row"].to_numpy()
     batch, clock = batch.take(rows), clock.take(rows)
@@ -106,9 +119,11 @@ def _merged_attempts_notes(attempts: pl.DataFrame) -> list[str]:
 def _attempt_order(
     spec: Transactions, batch: Batch, columns: Mapping[str, str], attempts: pl.DataFrame, clock: Clock
 ) -> pl.Series:
-    """Return numbers that put each transaction's attempts in order: their own numbers, or else their start times.
+    """Return numbers that put each transaction's attempts in order: their attempt numbers, or else their start times.
 
-    The order of the log's rows is never used.
+    The order of the log's rows is never used. The result is all zeros if the log does not number its attempts and the
+    rule does not depend on their order. Two attempts of one transaction with the same number or time are an error, and
+    so is a blank one where the order matters.
     """
     order_matters = spec.roll_up in ("first", "last") or spec.max_attempts is not None
     if "attempt" in columns:

@@ -1,10 +1,14 @@
 """Reading a transaction log: enrolments, acquisitions and liveness checks, with their outcomes and durations.
 
-A row of the log is one person's attempt at one stage. It may also record an exception, which is anything that needed
-special handling. The log is held in memory whole. `times.py` reads its durations, and `attempts.py` rolls its attempts
-up into transactions.
+A row of the log is one person's attempt at one of those three *stages*. It may also record an *exception*, which is
+anything that needed special handling. The log is held in memory whole, as one `Batch`. `times.py` reads its durations,
+and `attempts.py` rolls its attempts up into transactions.
 
-Throughout, `columns` maps a plan key such as "outcome" to the log's column for it, for the columns that the log has.
+- `spec` is the log's section of the user's plan. Throughout, `columns` maps a setting there (a *plan key*), such as
+  "outcome", to the log's column for it, for the columns that the log has.
+- A *subject number* is a person's position in `Population.ids`, the sorted ids of everyone in the study.
+- A *condition* is a circumstance of capture, such as the device, and its *levels* are the values that it takes.
+- `table.find` returns a column's name as the table spells it, or None. `table.column` raises an error in place of None.
 """
 
 from collections.abc import Iterator, Mapping
@@ -56,16 +60,17 @@ class Log:
     """A row for each transaction: `subject`, `stage` (a position in `STAGES`), `failed` and `seconds`. The last two
     may be null."""
     present: Bools
-    """Which of the population have a row in the log."""
+    """For each subject number, whether that person has a row in the log."""
     facts: pl.DataFrame
-    """The levels of the conditions that each person met, as rows of `subject`, `fact` and `value`."""
+    """The conditions under which each person was seen, as distinct rows of `subject`, `fact` (the condition's name) and
+    `value` (its level)."""
     ledger: Mapping[str, int]
-    """The numbers of rows that were used and set aside, by reason."""
+    """How many rows were "used", and how many were left out for each reason."""
     notes: tuple[str, ...]
     conditions: Mapping[str, Levels]
     """The levels of each row of `transactions`. A transaction of several attempts has those of its first."""
     baseline: frozenset[str] | None
-    """Where the plan monitors: the periods of the baseline."""
+    """If the plan has a [monitor] section: the names of the first periods, with which later ones are compared."""
     row_subjects: Ints
     """The subject number of each row of the log. Exceptions are counted in these rows, and not in transactions."""
     row_conditions: Mapping[str, Levels]
@@ -75,7 +80,7 @@ class Log:
 
 
 def open_log_table(plan: Plan, system: str, inputs: Inputs) -> SidedTable:
-    """Return a system's log as a table with one person to a row."""
+    """Return a system's log, unread, together with the column that identifies the person of each row."""
     spec, table = _open_log(plan, system, inputs)
     return SidedTable.of_one_person(table, Naming(table.column(spec.subject, "subject")))
 
@@ -109,7 +114,7 @@ def read_log(plan: Plan, system: str, inputs: Inputs, population: Population) ->
     if not (transactions["failed"].count() or transactions["seconds"].count() or exceptions.count()):
         raise InputError(f"{table.name}: no row has an outcome, a duration or an exception. Check {table.key}.")
     exception_kinds = exceptions.drop_nulls().unique().sort()
-    # A late attempt's exception still counts, so such a row is used.
+    # `late_rows` are attempts past the last one allowed. One that records an exception still counts as a used row.
     unused_late_rows = exceptions.gather(late_rows).null_count()
     first_rows = transactions["row"].to_numpy()
     return Log(
@@ -173,7 +178,10 @@ def _check_columns(spec: Transactions, table: InputTable, columns: Mapping[str, 
 
 
 def _unread_column_notes(table: InputTable, columns: Mapping[str, str]) -> Iterator[str]:
-    """Yield a note for each unread column whose name suggests one that the log lacks, as `final_outcome` does."""
+    """Yield a note for each unread column that may hold the outcome, duration or exception which the log lacks.
+
+    Such a column has that word in its name, as `final_outcome` does.
+    """
     for key in ("outcome", "duration", "exception"):
         if key in columns or (key == "duration" and "end" in columns):
             continue
@@ -183,7 +191,10 @@ def _unread_column_notes(table: InputTable, columns: Mapping[str, str]) -> Itera
 
 
 def _blank_missing_values(spec: Transactions, batch: Batch, columns: Mapping[str, str]) -> Batch:
-    """Return the log with blanks for the words in `spec.missing`, except outcomes that `spec.values` explains."""
+    """Return the log with the words in `spec.missing` made blank among its outcomes, times and exceptions.
+
+    An outcome is kept if `spec.values` gives its word a meaning.
+    """
     missing = {word.strip().lower() for word in spec.missing}
     if not missing:
         return batch
@@ -217,9 +228,11 @@ def _read_meanings(spec: Transactions, batch: Batch, column: str | None, meaning
 def _read_attempts(
     spec: Transactions, batch: Batch, columns: Mapping[str, str], subjects: Ints, clock: Clock
 ) -> pl.DataFrame:
-    """Return the `row`, `subject`, `stage`, `start`, `end`, `failed` and `seconds` of the rows that are of a stage.
+    """Return a frame of the attempts, with `row`, `subject`, `stage`, `start`, `end`, `failed` and `seconds`.
 
-    In a log without times of start and end, each attempt starts at 0.
+    `row` is a position in `batch`, and `stage` a position in `STAGES`. Rows whose stage is "other" or blank are left
+    out, but a blank stage beside an outcome or a duration is an error. In a log without times of start and end, each
+    attempt starts at 0 and ends at its duration.
     """
     if spec.only_stage:
         stage: Ints = np.full(len(batch), STAGES.index(spec.only_stage))
@@ -286,9 +299,10 @@ def _days_from_start_times(batch: Batch, columns: Mapping[str, str], clock: Cloc
 
 
 def _rank_by_conditions(conditions: Mapping[str, Levels], row_count: int) -> Ints:
-    """Return each row's rank by its period, its date and then its other conditions.
+    """Return each row's rank by its monitoring period, its date and then its other conditions.
 
-    This orders the attempts that nothing else does, in a way that does not depend on the order of the log's rows.
+    A transaction takes the conditions of its first attempt. Breaking ties between attempts by this rank makes those
+    conditions independent of the order of the log's rows. Without conditions, the rank is the row's position.
     """
     if not conditions:
         return np.arange(row_count)

@@ -1,8 +1,11 @@
-"""A log's durations and times, as seconds.
+"""A transaction log's durations and times, as seconds.
 
-A column has one of three forms: "numbers" in the plan's unit, "clock times" such as 0:01:30, or "timestamps" with a
+A column has one of three *forms*: "numbers" in the plan's unit, "clock times" such as 0:01:30, or "timestamps" with a
 date. Numbers are the hard case, since they may also be times since 1970, a spreadsheet's day numbers, or times written
-as bare digits. Where the cells settle that, they are read so. Where they only suggest it, the user is asked.
+as bare digits. Where the cells prove one of those readings, it is used. Where they only suggest it, an error asks the
+user to say which is meant.
+
+The *plan* is the user's file of settings, and `spec` is its section for the log. The unit there is seconds by default.
 """
 
 from collections.abc import Iterable, Sequence
@@ -41,12 +44,14 @@ _EARLIEST_EPOCH_SECONDS, _LATEST_EPOCH_SECONDS = 1e9, 2e9
 # A spreadsheet's day numbers, for the years 1954 to 2119.
 _EARLIEST_DAY_NUMBER, _LATEST_DAY_NUMBER = 20_000, 80_000
 _SMALLEST_TIME_IN_DIGITS = 10_000
-"""One o'clock, written as digits."""
-_SUSPECT_SPAN = 0.05
-"""A median span below this may be in days. As days it is over an hour, and as seconds less than any transaction."""
-_SUSPECT_DURATION = 0.005
-"""The same limit for a column of durations, which must also be whole seconds when taken as days."""
+"""The time 1:00:00 written as digits. Smaller numbers are not suspected of being clock times."""
+_SPAN_THAT_SUGGESTS_DAYS = 0.05
+"""If the median of end minus start is below this, the times may be in days. 0.05 days is 72 minutes, whereas 0.05
+seconds is less than any transaction takes."""
+_DURATION_THAT_SUGGESTS_DAYS = 0.005
+"""If the median of a column of durations is below this, they may be in days. 0.005 days is about 7 minutes."""
 _WHOLE_SECOND_TOLERANCE = 0.05
+"""How far from a whole number of seconds a duration may be, in seconds, and still count as whole."""
 _CELLS_TO_TRY_FIRST = 100
 _CELLS_TO_FIND_FORM = 1000
 
@@ -95,7 +100,7 @@ class Clock:
         return seconds
 
     def spans(self, start: str, end: str) -> tuple[Floats, Floats]:
-        """Return the times in the columns of starts and of ends, in seconds from the earliest start."""
+        """Return the columns `start` and `end` as seconds from the earliest start, with NaN for blanks."""
         self._refuse_rounded_times(start)
         digit_form = self._form_of_digits((start, end))
         form = digit_form or self._form(start)
@@ -189,9 +194,12 @@ class Clock:
     def _infer_unit(self, start: str, end: str, starts: Floats, ends: Floats) -> float:
         """Return the seconds in one unit of numeric times, where the plan states no unit.
 
-        Times since 1970 show their unit by their size. Numbers that may be days, or times in digits, are an error.
+        `start` and `end` name the columns, and `starts` and `ends` are their numbers. Milliseconds, microseconds and
+        nanoseconds since 1970 are recognised by their size. Numbers that may be days, or clock times written as digits,
+        are an error. Anything else is taken as seconds.
         """
         if np.isinf(starts + ends).any():
+            # An infinite time would spoil the tests of size below, so the default unit is kept.
             return self._seconds_per_unit(start)
         timed = ~np.isnan(starts + ends)
         earliest, latest = starts[timed].min(), ends[timed].max()
@@ -201,10 +209,11 @@ class Clock:
 
         lengths = ends[timed] - starts[timed]
         like_days = latest <= 1 or (earliest > _EARLIEST_DAY_NUMBER and latest < _LATEST_DAY_NUMBER)
-        if like_days and lengths.any() and np.median(lengths) < _SUSPECT_SPAN:
+        if like_days and lengths.any() and np.median(lengths) < _SPAN_THAT_SUGGESTS_DAYS:
             raise self._may_be_days_error(start, timed, lengths[0])
 
-        # 90510 may be five past nine, and 240314090510 that time on a day of 2024. Within a minute it makes no odds.
+        # 90510 may mean 9:05:10, and 240314090510 that time on 14 March 2024. The last two digits are then the seconds.
+        # If every start and its end differ only in those two, the durations are the same under either reading.
         crosses_minute = (starts[timed] // 100 != ends[timed] // 100).any()
         if crosses_minute and latest >= _SMALLEST_TIME_IN_DIGITS and self._may_be_digits((start, end)):
             row = int(timed.argmax())
@@ -225,7 +234,7 @@ class Clock:
     def _refuse_durations_in_days(self, column: str, durations: Floats) -> None:
         """Refuse durations that are very small as seconds, and are whole seconds if taken as days."""
         positive = durations[(durations > 0) & (durations <= _LONGEST_DURATION)]
-        if not len(positive) or np.median(positive) >= _SUSPECT_DURATION:
+        if not len(positive) or np.median(positive) >= _DURATION_THAT_SUGGESTS_DAYS:
             return
         seconds_if_days = positive * _SECONDS_PER_DAY
         if (np.abs(seconds_if_days - np.round(seconds_if_days)) < _WHOLE_SECOND_TOLERANCE).all():
@@ -300,7 +309,7 @@ class Clock:
         if self._form(column) == "numbers":
             with_colons = text.str.replace(_CLOCK_DIGITS, "${1}:${2}:${3}${4}")
         parts = with_colons.str.extract_groups(_CLOCK_TIME).struct.unnest()
-        hours, minutes, seconds = (part.str.replace(",", ".").cast(pl.Float64) for part in parts)
+        hours, minutes, seconds = parts.select(pl.all().str.replace(",", ".").cast(pl.Float64)).get_columns()
         row = first_true(hours.is_null() & text.is_not_null())
         if row is not None:
             raise self.batch.error(

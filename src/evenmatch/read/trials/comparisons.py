@@ -1,7 +1,19 @@
 """Reading a table of 1:1 scores or decisions as batches of trials.
 
-For each batch of rows, `_TrialClassifier` says whose each row is and which kind of trial, and sets aside the rows that
-are of no kind. `_ComparisonReader` then adds the scores and the conditions.
+For each batch of rows, `_TrialClassifier` finds the people of each row and its *kind*: mated, non-mated or a
+presentation attack. It sets aside the rows that are of no kind, such as a sample compared with itself.
+`_ComparisonReader` then adds the scores and the conditions.
+
+- The *plan* is the user's file of settings, and `spec` is its section for this table.
+- A *side* is the probe or the reference of a comparison. A `SidedTable` is an input table together with its `namings`,
+  which say in which column and how each side identifies its people. A side without a naming *names nobody*.
+- A *subject number* is a person's position in `Population.ids`, the sorted ids of everyone in the study.
+- A row's `labels` are what the table itself says of its kind, as in a column `mated`. `SystemLabels` are something
+  else: the groups by which a system chooses among several thresholds.
+- To *set aside* a row is to leave it out, and count it in the report under a reason such as "unknown_subject".
+- A *condition* is a circumstance of capture, such as the device, and its *levels* are the values that it takes.
+- An *instance* is one of a person's eyes or fingers.
+- A *part* is a piece of an input that one worker reads by itself.
 
 Every row of the largest inputs passes through here, so work is done on whole arrays, and is skipped where it can be.
 """
@@ -37,7 +49,9 @@ from evenmatch.read.trials.spot_check import SpotSampler
 from evenmatch.read.trials.system_labels import SystemLabels
 from evenmatch.read.trials.unnamed import id_readers_by_side
 
-_MATCH, _NON_MATCH, _NO_DECISION = 1, 0, -1
+_MATCH = 1
+_NON_MATCH = 0
+_NO_DECISION = -1
 # The words "-1" and "fail" are left out. Either may mean a failure to compare, so the plan must say.
 _DECISION_OF_WORD = {
     **{word: value for word, value in YES_NO_WORDS.items() if not word.startswith("-")},
@@ -62,9 +76,11 @@ def read_comparisons(plan: Plan, system: str, inputs: Inputs, population: Popula
 
 
 def without_facts(source: Source[Any]) -> Source[Any]:
-    """Return a quicker source of the same trials, without `facts`, `spot_check` and `logged`.
+    """Return a quicker source of the same trials, whose batches lack three fields of `Trials`.
 
-    Only one pass needs those. A source that is not a table of comparisons is returned as it is.
+    Those are `facts` (each person's sample ids), `spot_check` (rows to check for repeats) and `logged` (scores beside
+    decisions), which only one pass over the input needs. A source that is not a table of comparisons is returned as it
+    is.
     """
     if not isinstance(source.reader, _ComparisonReader):
         return source
@@ -75,12 +91,16 @@ def without_facts(source: Source[Any]) -> Source[Any]:
 
 @dataclass(frozen=True)
 class _ClassifiedRows(IdentifiedRows):
-    """Rows of comparisons, with their people and their kind."""
+    """A `batch` of comparisons, with the subject numbers of each row's `probe` and `reference`, and its `kind`."""
 
     kind: Ints
 
     def without(self, rows_by_reason: Mapping[str, Ints]) -> "_ClassifiedRows":
-        """Return these rows with some set aside. Each is counted under the first reason that lists it."""
+        """Return the rows that remain when some are set aside.
+
+        `rows_by_reason` has the positions to set aside for each reason. A row is counted under the first reason that
+        lists it.
+        """
         if not any(len(rows) for rows in rows_by_reason.values()):
             return self
         batch = self.batch
@@ -105,7 +125,7 @@ class _TrialClassifier:
             side: SubjectFinder(id_reader, inputs, population, spec.unknown_subjects, f"{side}_subject")
             for side, id_reader in id_readers_by_side(plan, inputs, sided).items()
         }
-        # Where the trials name nobody, a side's groups stand in for its person.
+        # If neither side names anybody, a side's combination of groups, such as (F, north), serves as its subject id.
         self._group_columns: dict[Side, dict[str, str]] = {}
         if not sided.namings:
             self._group_columns = {side: demographic_columns(plan, sided, side) for side in SIDES}
@@ -121,7 +141,11 @@ class _TrialClassifier:
             self.columns += self.instances.columns
 
     def classify(self, batch: Batch) -> _ClassifiedRows:
-        """Return the rows with their people and kinds. Those of no kind, or of excluded people, are set aside."""
+        """Return the rows with their people and kinds. Rows of no kind, or of excluded people, are set aside.
+
+        A trial is mated if its two subject numbers are equal, and a label that says otherwise is an error. If neither
+        side names anybody, the labels alone give the kinds. Attacks are always known from the labels.
+        """
         namings = self._sided.namings
         labels = self._sided.labels.kinds(batch)
         if len(namings) < len(SIDES):
@@ -150,9 +174,11 @@ class _TrialClassifier:
         return rows.without(set_aside)
 
     def _people(self, batch: Batch, labels: Ints | None, attacks: Ints) -> tuple[Ints, Ints]:
-        """Return the subject numbers of the probes and of the references.
+        """Return the subject numbers of the probes and of the references, with -1 for an unknown, excluded subject.
 
-        Both sides of an attack are the person attacked, and the attack's own sample need not be anybody's.
+        `labels` has each row's labelled kind, if any, and `attacks` has the positions of the attacks. Both sides of an
+        attack are the person attacked, so the attack's own sample need not belong to anyone. A side that names nobody
+        has the other side's person, except in non-mated trials.
         """
         sided = self._sided
         if not sided.namings:
@@ -176,14 +202,18 @@ class _TrialClassifier:
         return probe, reference
 
     def _same_person_except(self, other_side: Ints, side: Side, batch: Batch, to_look_up: Bools | bool) -> Ints:
-        """Return one side's people: those of the other side, except in the rows where they are to be looked up."""
+        """Return the subject numbers of `side`: a copy of `other_side`, with the rows in `to_look_up` looked up."""
         rows = np.flatnonzero(to_look_up)
         people = other_side.copy()
         people[rows] = self._finders[side].numbers(batch.take(rows))
         return people
 
     def _rows_of_no_kind(self, rows: _ClassifiedRows, labels: Ints | None) -> dict[str, Ints]:
-        """Return, by ledger reason, the rows that compare a sample with itself, or one eye or finger with another."""
+        """Return, by reason, the positions of the rows that have one person on both sides and yet are not mated.
+
+        Such a row compares a sample with itself, or one eye or finger with another. If the plan sets
+        `instance_by_label`, a row of one person that is labelled non-mated is taken for the latter.
+        """
         namings = self._sided.namings
         both_by_sample = len(namings) == len(SIDES) and all(naming.by_sample for naming in namings.values())
         compares_samples = both_by_sample and not self._sided.one_person_per_row
@@ -231,6 +261,8 @@ class _ComparisonReader:
 
     The trials' scores come from the column of decisions if the plan names one, and otherwise from that of scores. If
     the table has both, the other is read too, so that `decisions.py` can compare them.
+
+    Setting `with_facts` to false skips that second column, the sample ids and the spot check (see `without_facts`).
     """
 
     def __init__(self, plan: Plan, system: str, inputs: Inputs, population: Population) -> None:
@@ -262,7 +294,7 @@ class _ComparisonReader:
                 f"Distinct samples are not counted in a table of more than {MAX_FACT_ROWS:,} comparisons, since that "
                 "would hold too much of it in memory. No rate depends on them."
             )
-            # The spot check alone is no reason to read them either.
+            # The spot check for repeated trials then uses only the sample ids that are read anyway, to identify people.
             read_anyway = sided.identifying_columns
             sample_columns = {side: column for side, column in sample_columns.items() if column in read_anyway}
         self._sample_columns = sample_columns
@@ -274,7 +306,10 @@ class _ComparisonReader:
             self._spot_sampler = SpotSampler.draw(len(population), table.rows, sample_columns, look_for_eyes)
 
     def _classified_rows(self, condition_columns: list[str]) -> Iterator[IdentifiedRows]:
-        """Return all the table's rows with their people and these columns, for a pass that fits the conditions."""
+        """Return all the table's batches, classified and with `condition_columns`.
+
+        The reader of conditions goes through them to find its periods and the edges of its bins.
+        """
         columns = list(dict.fromkeys([*self._classifier.columns, *condition_columns]))
         return map(self._classifier.classify, self.table.batches(columns))
 
@@ -331,7 +366,10 @@ class _ComparisonReader:
         )
 
     def _scores_and_decisions(self, batch: Batch, trial_scores: Floats) -> tuple[Floats, Ints] | None:
-        """Return the scores and the system's own decisions, if the table has both and both can be read."""
+        """Return the scores and the system's own decisions, or None unless the table has both and both can be read.
+
+        `trial_scores` are the scores of the batch's trials. They are reused, unless they were made from the decisions.
+        """
         if self._scores is None or self._decision_column is None:
             return None
         try:

@@ -1,11 +1,22 @@
 """The conditions of trials, searches and transactions: where each is written, and each row's level of it.
 
-A condition is a circumstance of capture, such as the device or an image's quality. Its column may be in the input's own
-rows, in the sample table or in the subject table. The usual conditions are read wherever a column has their name;
-others must be declared in the plan. Under [monitor], the period of each row's date is one more condition.
+A *condition* is a circumstance of capture, such as the device or an image's quality. Its *levels* are its values or, if
+it is continuous, its bins. A `Levels` object holds the names of the levels (`labels`) and each row's position among
+them (`codes`), with -1 for no level.
+
+- A condition's column may be in the input's own rows, in the sample table (a row for each sample) or in the subject
+  table (a row for each person).
+- The *usual* conditions (device, site, operator and date) are read wherever a column has their name. Others must be
+  *declared* in the plan, which is the user's file of settings.
+- A *side* is the probe or the reference of a comparison. The *deciding sides* of a condition are those whose cells give
+  a trial its level: the probe, the reference, or both.
+- A continuous condition is cut twice: into the bins that the plan asks for, and at its deciles into *bands*, which
+  serve adjusted rates.
+- If the plan has a [monitor] section, rates are followed over *periods* such as months, and the first few periods are
+  the *baseline*. The period of a row's date is then one more condition, `PERIOD`.
 
 A `ConditionReader` is used in three steps: `find` locates the columns, `fitted` learns the periods and the edges of
-bins from all the rows, and `levels_of` then gives the levels of any batch.
+bins from all the rows, and `levels_of` then gives the levels of any batch of rows.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -46,14 +57,14 @@ from evenmatch.read.views import AnyTable
 
 DATE = "date"
 UNREAD_DATE = "date_as_written"
-"""The condition that holds the dates which cannot be put in ISO 8601 without guessing."""
+"""The name of the condition that holds, as written, the dates that cannot be put in ISO 8601 without guessing."""
 CONDITIONS = (*USUAL_CONDITIONS, DATE)
 """The conditions that are read without being declared."""
 MAX_LEVELS = 10_000
 
 _BANDS = 10
-_MAX_FRACTIONS = 100
-"""More distinct fractions than this are measurements, and not names of levels."""
+_MAX_FRACTIONAL_LEVELS = 100
+"""A column with more distinct numbers than this, not all of them whole, holds measurements and not names of levels."""
 
 ConditionCells = Mapping[str, Levels] | Floats
 """A column as it is read: the numbers of a continuous condition, or else levels by the name of their condition.
@@ -76,16 +87,20 @@ class ConditionLocation:
     table: Literal["rows", "samples", "subjects"]
     """The input's own rows, the sample table or the subject table."""
     columns: Mapping[Side, str]
-    """The column to read for each side that has a say in the level."""
+    """The column to read for each deciding side."""
 
     @property
     def first_column(self) -> str:
-        """The first of `columns`, which is the only one outside the input's own rows."""
+        """The first of `columns`. In the sample table and the subject table, both sides use this one column."""
         return next(iter(self.columns.values()))
 
 
 def wanted_conditions(plan: Plan) -> dict[str, Condition]:
-    """Return the conditions to look for: the usual ones that are not variables, the declared ones, and any period."""
+    """Return the conditions to look for, each with its settings.
+
+    They are the usual ones, unless a demographic variable has the same name; the declared ones; and under [monitor] the
+    period.
+    """
     variables = {fold_name(name) for name in plan.variables}
     wanted = {name: Condition() for name in CONDITIONS if name not in variables} | plan.conditions
     if plan.monitor:
@@ -109,19 +124,26 @@ def locate_condition(
 ) -> ConditionLocation | None:
     """Return where a condition is written for the rows of a table, or None if it is nowhere.
 
-    `sample_columns` are the table's columns of sample ids, and `subject_columns` are the subject table's columns.
-    With `probe_only`, as in a search or a log, the reference has no say.
+    For a condition `device`, the first of these is taken:
+
+    1. A column such as `probe_device` in the table, for every deciding side.
+    2. A column `device` in the table, which describes the probe. If the condition's `side` is not "probe", the sample
+       table is tried before this.
+    3. A column `device` in the sample table, if the table has the sample ids of the deciding sides.
+    4. A column `device` in the subject table. The condition `date` is never taken from there.
+
+    `sample_columns` are the table's columns of sample ids, and `subject_columns` are the subject table's columns. With
+    `probe_only`, as in a search or a transaction log, the probe is the only deciding side.
     """
     spec = wanted_conditions(plan).get(name) or Condition()
     wanted = spec.column or name
     find = table.find if is_declared(plan, name) else table.find_in_all
-    sides = _sides_with_a_say(spec, probe_only)
+    sides = _deciding_sides(spec, probe_only)
 
     side_columns = _columns_named_for_sides(find, sides, wanted)
     if len(side_columns) == len(sides):
         return ConditionLocation("rows", side_columns)
 
-    # A column that names no side is the probe's. It serves another side only if the sample table cannot.
     plain_column = find(wanted)
     prefers_plain = plain_column and spec.side == "probe"
     if plan.samples is not None and all(side in sample_columns for side in sides) and not prefers_plain:
@@ -140,8 +162,8 @@ def locate_condition(
     return ConditionLocation("subjects", dict.fromkeys(sides, matches[0]))
 
 
-def _sides_with_a_say(spec: Condition, probe_only: bool) -> Sequence[Side]:
-    """Return the sides whose cells decide a row's level of a condition."""
+def _deciding_sides(spec: Condition, probe_only: bool) -> Sequence[Side]:
+    """Return the sides whose cells decide a row's level. `side = "lower"` takes the lower of both sides' values."""
     if probe_only:
         return ("probe",)
     if spec.side == "lower":
@@ -162,9 +184,10 @@ def _columns_named_for_sides(find: Callable[[str], str | None], sides: Sequence[
 
 
 def combine_sides(sides: Sequence[Levels], lower: bool) -> Levels:
-    """Return the levels of trials from those of their one or two sides.
+    """Return the levels of trials, given the levels of their one or two deciding sides, which share their labels.
 
     With `lower`, a trial has the lower of its two levels. Otherwise it has a level only if both sides have the same.
+    Either way, it has no level if one side has none.
     """
     if len(sides) == 1:
         return sides[0]
@@ -184,7 +207,8 @@ class ConditionColumn:
     monitor: Monitor | None
     date_order: DateOrder | None
     lookup: ConditionCells | None = None
-    """For a condition of the sample table or the subject table: all its cells, and a blank for the position -1."""
+    """For a condition in the sample table or the subject table: the cell of every sample or person, followed by one
+    blank, which the position -1 of an unknown sample or person selects. None for a condition in the input's rows."""
 
     def read(self, batch: Batch, column: str) -> ConditionCells:
         """Return the numbers or the levels in one column of a batch."""
@@ -204,20 +228,24 @@ class ConditionColumn:
         return {self.name: levels}
 
     def _check_few_levels(self, labels: Sequence[str], column: str) -> None:
-        """Refuse a column whose many distinct cells look like ids or measurements."""
-        if len(labels) <= _MAX_FRACTIONS:
+        """Refuse a column with more than `MAX_LEVELS` distinct cells, or with many numbers that are not whole."""
+        if len(labels) <= _MAX_FRACTIONAL_LEVELS:
             return
         numbers = pl.Series(labels).str.replace(",", ".").cast(pl.Float64, strict=False)
         has_fractions = not numbers.has_nulls() and (numbers % 1 != 0).any()
         if len(labels) > MAX_LEVELS or has_fractions:
             raise InputError(
                 f"conditions.{self.name}: column {column!r} holds {len(labels):,} different values or more, "
-                f"where the limit is {MAX_LEVELS:,} names or {_MAX_FRACTIONS} fractions. Cut a number into `bins` "
-                "or `quantiles`, or check that the column is not an id."
+                f"where the limit is {MAX_LEVELS:,} names or {_MAX_FRACTIONAL_LEVELS} fractions. Cut a number into "
+                "`bins` or `quantiles`, or check that the column is not an id."
             )
 
     def with_date_order_of(self, whole: Batch) -> "ConditionColumn":
-        """Return a column of dates with the order of day and month that a whole table shows, if the plan gives none."""
+        """Return this column with its `date_order` (day first or month first) inferred from all of a table's rows.
+
+        It is returned unchanged unless it is the condition `DATE`, its cells are not already typed as dates, and the
+        plan states no order.
+        """
         column = self.location.first_column
         if self.name != DATE or self.date_order or whole.raw(column).dtype.is_temporal():
             return self
@@ -242,7 +270,7 @@ class ConditionReader:
     located: Sequence[ConditionColumn]
     """The conditions that the input has."""
     absent: Sequence[str]
-    """The conditions that the plan declares, and that only its other inputs have."""
+    """The conditions that the plan declares and this input lacks. Every row gets no level of them."""
     sample_columns: Mapping[Side, str]
     """The input's columns of sample ids."""
     sample_index: IdIndex | None
@@ -251,7 +279,8 @@ class ConditionReader:
     periods: tuple[str, ...] = ()
     """Once fitted: the periods that have rows, in order."""
     edges: Mapping[str, Mapping[str, Sequence[float]]] = field(default_factory=dict)
-    """Once fitted, for each continuous condition: the edges of its own bins and those of its bands, by name."""
+    """Once fitted, for each continuous condition: the edges of its bins under its own name, and the edges of its bands
+    under `bands_of(name)`."""
 
     @classmethod
     def find(
@@ -264,7 +293,10 @@ class ConditionReader:
         *,
         probe_only: bool,
     ) -> "ConditionReader":
-        """Locate the conditions of a table's rows. With `probe_only`, as in a search, the reference has no say."""
+        """Return an unfitted reader of a table's conditions, and note for the user any declared one that is absent.
+
+        `sample_columns` and `probe_only` are as in `locate_condition`.
+        """
         located, absent = [], []
         subject_columns = population.columns.columns
         for name, spec in wanted_conditions(plan).items():
@@ -290,7 +322,7 @@ class ConditionReader:
 
     @property
     def columns(self) -> list[str]:
-        """The input's columns that must be read: those of conditions, and the sample ids that lead to others."""
+        """The input's columns to read: those of conditions, and the sample ids to look up in the sample table."""
         condition_columns: list[str] = []
         id_columns: list[str] = []
         for column in self.located:
@@ -326,15 +358,16 @@ class ConditionReader:
         return order
 
     def with_date_order_of(self, whole: Batch) -> "ConditionReader":
-        """Return this reader with the order of day and month that an input shows, for one that is held whole."""
+        """Return this reader with the order of day and month in its dates inferred from `whole`, the entire input."""
         located = [column.with_date_order_of(whole) if column.lookup is None else column for column in self.located]
         return replace(self, located=located)
 
     def fitted(self, read_all: Callable[[], Iterable[IdentifiedRows]]) -> "ConditionReader":
         """Return this reader with its `periods` and `edges`, which depend on all the rows.
 
-        `read_all` makes a pass over the input. It is called once if there are periods, and once if there are
-        continuous conditions. Under [monitor], only the rows of the baseline set the edges.
+        `read_all` makes a pass over the input. It is called once if there are periods, and once if there are continuous
+        conditions. Quantile edges come from each row's value, or the lower of its two values if both sides decide.
+        Under [monitor], only the rows of the baseline set those edges.
         """
         dated = next((column for column in self.located if column.name == PERIOD), None)
         reader = self if dated is None else replace(self, periods=self._find_periods(dated, read_all()))
@@ -396,7 +429,10 @@ class ConditionReader:
         return levels
 
     def levels_of_whole(self, batch: Batch, subjects: Ints) -> tuple[dict[str, Levels], frozenset[str] | None]:
-        """Return the levels and the baseline periods of an input that is held whole, with one person to a row."""
+        """Fit this reader to `batch`, an entire input with one person to a row, and return its levels.
+
+        `subjects` numbers the person of each row. The second result is the baseline periods, or None.
+        """
         rows = IdentifiedRows(batch, subjects, subjects)
         reader = self.with_date_order_of(batch).fitted(lambda: [rows])
         return reader.levels_of(rows), reader.baseline
@@ -404,24 +440,27 @@ class ConditionReader:
     def _numbers_by_side(
         self, column: ConditionColumn, rows: IdentifiedRows, sample_positions: dict[Side, Ints]
     ) -> list[Floats]:
-        """Return the rows' values of a continuous condition, for each side that has a say."""
+        """Return the rows' values of a continuous condition, as one array for each deciding side."""
         cells_by_side = self._cells_by_side(column, rows, sample_positions)
         return [cells for cells in cells_by_side if not isinstance(cells, Mapping)]
 
     def _named_levels(
         self, column: ConditionColumn, rows: IdentifiedRows, sample_positions: dict[Side, Ints]
     ) -> dict[str, Levels]:
-        """Return the rows' levels of a condition that has no bins. Where both sides have a say, they must agree."""
+        """Return the rows' levels of a condition that has no bins, keyed by name as in `ConditionCells`.
+
+        If both sides decide, a row has a level only where they agree.
+        """
         sides = [cells for cells in self._cells_by_side(column, rows, sample_positions) if isinstance(cells, Mapping)]
         return {name: combine_sides([cells[name] for cells in sides], lower=False) for name in sides[0]}
 
     def _cells_by_side(
         self, column: ConditionColumn, rows: IdentifiedRows, sample_positions: dict[Side, Ints]
     ) -> Iterator[ConditionCells]:
-        """Yield the rows' cells of one condition, for each side that has a say.
+        """Yield the rows' cells of one condition, for each deciding side.
 
-        `sample_positions` keeps each side's positions in the sample table, so that they are looked up once for all
-        the conditions of these rows.
+        `sample_positions` is a cache, which this fills in: each side's positions in the sample table, so that they are
+        looked up once for all the conditions of these rows. Pass {} to start a new one.
         """
         for side, column_name in column.location.columns.items():
             if column.lookup is None:

@@ -1,4 +1,6 @@
-"""Whether a system's own decisions, logged beside its scores, show that its threshold varies by group (7.4.5).
+"""Whether a system's own decisions, logged beside its scores, show that its threshold varies by group.
+
+ISO/IEC 19795-10 calls that differential treatment (7.4.5).
 
 One threshold accounts for some trials if all the accepted scores lie to one side of all the rejected ones. The lowest
 and highest score of each decision are enough to tell, so only those are kept, for each person.
@@ -18,15 +20,16 @@ _REJECTED, _ACCEPTED = 0, 1
 
 
 class DecisionBounds:
-    """Keeps each person's lowest and highest score among their rejected and their accepted trials, on either side."""
+    """Keeps each person's lowest and highest score, by decision, and separately as a probe and as a reference."""
 
     def __init__(self, people: int) -> None:
         self._people = people
         self._minima: Floats | None = None
-        """Indexed by side, sign, decision and person. The minimum of the negated scores stands for the maximum."""
+        """Of shape (2, 2, 2, people): probe or reference, scores or negated scores, rejected or accepted, and person.
+        The minimum of the negated scores stands for the maximum. It is None until a batch has decisions."""
 
     def add(self, batch: Trials) -> None:
-        """Take in a batch, if it has both scores and decisions."""
+        """Update the bounds with a batch, if it has both scores and decisions (1 accepted, 0 rejected, -1 none)."""
         if batch.logged is None:
             return
         if self._minima is None:
@@ -48,9 +51,10 @@ class DecisionBounds:
         self._minima = other._minima.copy() if self._minima is None else np.minimum(self._minima, other._minima)
 
     def warnings(self, population: Population) -> Iterator[str]:
-        """Yield a warning if a threshold for each group accounts for the decisions, and a single one does not.
+        """Yield a warning if a threshold for each group accounts for the decisions, and a single threshold does not.
 
-        There is at most one warning, for the variable with the fewest groups.
+        The groups may be those of the probes or those of the references. If several variables account for the
+        decisions, only the one with the fewest groups is named.
         """
         if self._minima is None:
             return
@@ -69,9 +73,10 @@ class DecisionBounds:
 
 
 def _has_thresholds(minima: Floats, groups: Ints) -> bool:
-    """Return whether each group's accepted scores all lie to one side of its rejected ones, the same side for all.
+    """Return whether in every group the accepted scores are all above the rejected ones, or in every group all below.
 
-    `minima` is indexed by sign, decision and person. Accepted and rejected scores may be equal, through rounding.
+    `minima` is indexed by sign, decision and person, and `groups` has each person's group number. An accepted and a
+    rejected score may be equal, through rounding.
     """
     lowest_rejected = _group_minima(minima[_SCORES, _REJECTED], groups)
     lowest_accepted = _group_minima(minima[_SCORES, _ACCEPTED], groups)

@@ -1,7 +1,10 @@
-"""Facts about people: which samples each gave, and which levels of the conditions each met.
+"""Facts about people: which samples each gave, and under which conditions each was captured.
 
-Facts are the distinct rows of a frame with the columns `subject` (a subject number), `fact` and `value`. A fact is
-`probe_sample`, `reference_sample` or, for an input that is held whole, the name of a condition.
+*Facts* are the distinct rows of a frame with the columns `subject` (a person's number), `fact` and `value`:
+
+- (7, "probe_sample", "a.png") says that person 7 gave the probe a.png. "reference_sample" is used likewise.
+- (7, "device", "kiosk") says that person 7 was captured with the *condition* "device" at the *level* "kiosk". Such
+  facts are made only for inputs that are held in memory whole: searches, vectors and transaction logs.
 """
 
 from collections.abc import Mapping
@@ -28,13 +31,19 @@ def copied_text(text: _TextColumn) -> _TextColumn:
 
 
 def sample_facts(subjects: Ints, sample_ids: pl.Series, side: Side) -> pl.DataFrame:
-    """Return the facts that say which probes, or which references, each person gave."""
+    """Return the facts that say which probes, or which references, each person gave.
+
+    `subjects` has the person of each of `sample_ids`. A null id gives no fact.
+    """
     wide = sample_ids.to_frame(f"{side}_sample").with_columns(subject=pl.Series(subjects, dtype=pl.Int64))
     return wide.unpivot(index="subject", variable_name="fact").drop_nulls().unique()
 
 
 def sample_facts_of_trials(batch: Batch, column: str, subjects: Ints, side: Side) -> pl.DataFrame:
-    """Return the facts of one side's column of sample ids in a batch of trials, where each id recurs many times."""
+    """Return what `sample_facts` does, but quickly for a batch of trials, in which each sample id recurs many times.
+
+    `column` holds the sample ids of that side, and `subjects` has that side's person in each row.
+    """
     codes, cells = batch.encoded(column)
     # A hash tells cells apart far more quickly than their text does.
     keys = cells.hash().to_numpy() if codes is None else codes.astype(np.uint64)
@@ -47,10 +56,11 @@ def sample_facts_of_trials(batch: Batch, column: str, subjects: Ints, side: Side
 def condition_facts(
     subjects: Ints, conditions: Mapping[str, Levels], subject_conditions: frozenset[str]
 ) -> pl.DataFrame:
-    """Return the facts that say which levels each person met, given the subject and the levels of each row.
+    """Return the facts that say at which levels each person was captured, given each row's person and levels.
 
-    Periods and bands are left out. So are the usual conditions among `subject_conditions`, which come from the subject
-    table, since the balance table reads those there.
+    Two derived conditions are left out: the monitoring period, and the decile bands of a continuous condition. So are
+    the standard `CONDITIONS`, such as site, if they are among `subject_conditions`. Those come from the subject table,
+    where the analysis of balance between groups reads them directly.
     """
     left_out = {PERIOD, *subject_conditions.intersection(CONDITIONS), *map(bands_of, conditions)}
     frames = [pl.DataFrame(schema={"subject": pl.Int64, "fact": pl.String, "value": pl.String})]

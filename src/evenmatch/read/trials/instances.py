@@ -1,8 +1,12 @@
 """Instances: which eye or finger a sample is of.
 
-A comparison of one person's different instances is neither mated nor non-mated, so it is set aside. The instance is
-read from a column that the plan names, or else from one that is plainly named so. A column that only seems to hold
-instances is not read, and gets a note.
+A comparison of one person's different instances is neither mated nor non-mated, so it is left out. The instance is read
+from a column that the user's plan names, or else from one called `instance` or by one of `INSTANCE_COLUMNS`, such as
+`eye`. A column that only seems to hold instances is not read, and the user gets a note about it.
+
+- A *side* is the probe or the reference of a comparison.
+- The *sample table* is the plan's optional [samples] table, which says whose each sample is.
+- `table.find` returns a column's name as the table spells it, or None. `table.column` raises an error in place of None.
 """
 
 from collections.abc import Mapping, Sequence
@@ -24,14 +28,14 @@ from evenmatch.read.views import AnyTable, first_words
 from evenmatch.vocabulary import INSTANCE_COLUMNS, LEFT_OR_RIGHT, LEFT_OR_RIGHT_CONDITIONS, mentions_eye_or_finger
 
 OTHER_INSTANCE = "other_instance"
-"""The ledger's reason for a comparison of one person's different instances."""
+"""The reason under which the report counts the rows left out for comparing one person's different instances."""
 
 _COLUMNS_OF_BARE_TABLE = 3
 """A table of two ids and a score has no room for instances, so its cells need not be looked at."""
 
 
 def has_instance_column(table: AnyTable, stated: str | None) -> bool:
-    """Return whether `instance_columns` has anything to read in a table."""
+    """Return whether `instance_columns` has anything to read in a table. `stated` is as in that function."""
     if stated is not None:
         return stated != ""
     return any(table.find_in_all(name) for name in ("instance", *INSTANCE_COLUMNS))
@@ -40,7 +44,8 @@ def has_instance_column(table: AnyTable, stated: str | None) -> bool:
 def instance_columns(inputs: Inputs, table: AnyTable, stated: str | None, key: str) -> list[str]:
     """Return the columns that give the instance, such as `hand` and `finger`, in a table with a row to each sample.
 
-    `stated` is the value of the plan's `key`: a column, "" for none, or None to go by the columns' names.
+    `stated` is the value of the plan's setting `key`: a column's name, "" for no column, or None to go by the columns'
+    names. The result is empty if there are no such columns.
     """
     if stated is not None:
         return [table.column(stated, key)] if stated else []
@@ -54,7 +59,10 @@ def instance_columns(inputs: Inputs, table: AnyTable, stated: str | None, key: s
 
 
 def instance_names(batch: Batch, columns: Sequence[str]) -> pl.Series:
-    """Return each row's instance, or null where all its cells are blank. L equals Left, and 02 equals 2."""
+    """Return each row's instance as one name that joins its cells, or null where they are all blank.
+
+    Spellings are made alike, so that "Left" and "L" are one instance, and so are "02" and "2".
+    """
     parts = [normalise_numbers(batch.text(column).str.to_lowercase()).replace(LEFT_OR_RIGHT) for column in columns]
     name = pl.concat_str(pl.all(), separator=" ", ignore_nulls=True).replace("", None)
     return pl.DataFrame(parts).select(name).to_series()
@@ -89,10 +97,11 @@ class PairInstances:
         stated_probe: str | None = None,
         stated_reference: str | None = None,
     ) -> "PairInstances | None":
-        """Return the instances of a table's rows, or None if nothing gives them.
+        """Return a reader of the instances in a table's rows, or None if nothing gives them.
 
-        The columns that the plan states come first, and "" there means none. Then come columns that are named for
-        instances, and then the sample table.
+        `stated_probe` and `stated_reference` are the columns that the plan names. They come first, and "" turns
+        instances off. Then come pairs of columns such as `probe_eye` and `reference_eye`, and then the sample table,
+        which is reached through `sample_columns`, each side's column of sample ids.
         """
         key = f"{table.key}.probe_instance"
         if "" in (stated_probe, stated_reference):
@@ -126,7 +135,10 @@ class PairInstances:
 
     @classmethod
     def from_sample_table(cls, plan: Plan, inputs: Inputs, probe: str, reference: str) -> "PairInstances | None":
-        """Return the instances that the plan's sample table gives for two columns of sample ids, if it gives any."""
+        """Return a reader that looks instances up in the sample table, or None if that table gives none.
+
+        `probe` and `reference` name the columns of sample ids to look up.
+        """
         if plan.samples is None:
             return None
         table = open_sample_table(plan, inputs)
@@ -158,7 +170,10 @@ class PairInstances:
         return self.instance_of_sample.gather(self.sample_index.positions_in(batch, columns[0]))
 
     def differ(self, batch: Batch) -> Bools:
-        """Return which rows compare different instances, given rows that have one person on both sides."""
+        """Return which rows compare different instances, given rows that have one person on both sides.
+
+        Two unknown instances count as the same. It is an error if only one of the two is known.
+        """
         probe, reference = self.names(batch, "probe"), self.names(batch, "reference")
         row = first_true(probe.is_null() != reference.is_null())
         if row is not None:
@@ -205,8 +220,10 @@ def only_other_instances_enrolled(
 ) -> Bools:
     """Return which probes of a search are of someone who is in the gallery, but only with other eyes or fingers.
 
-    A reference whose instance is not known may be any. `is_also_reference` marks the probes that are enrolled
-    themselves, and that cannot be their own mates.
+    The arguments give each probe's and each reference's person and instance, with null for an unknown instance. An
+    unknown instance may be any, so a probe is never marked if its own instance, or that of one of its person's
+    references, is unknown. `is_also_reference` marks the probes that are in the gallery themselves. Such a probe's own
+    entry there is ignored.
     """
     references = pl.DataFrame({"subject": reference_people, "instance": reference_instances})
     probes = pl.DataFrame({"subject": probe_people, "instance": probe_instances})

@@ -1,7 +1,15 @@
 """A table of scores joined to its key file, which holds the ids or labels of the same trials.
 
-One pass counts the rows of both and sees whether they are in the same order. If so, any range of rows is then read
-from the two side by side. If not, the key file is held in memory, sorted into the order of the scores.
+One pass counts the rows of both and sees whether they are in the same order. If so, any range of rows is then read from
+the two side by side. If not, the key file is held in memory, sorted into the order of the scores.
+
+- *Key* means that file throughout, as in speaker recognition. The exception is the attribute `.key` of a table or a
+  batch, which is the table's name in the user's plan, for messages.
+- A table is read in `parts`, each of which yields batches of rows. `text` and `numbers` name the columns to read as
+  each type.
+- A batch's `place` is a function that names the file and line of a row. Its `set_aside` counts, by reason, the rows
+  that were dropped in reading.
+- A `TableView` wraps a `table` and is read like one. `added` names the columns that it adds.
 """
 
 from collections import Counter
@@ -21,7 +29,7 @@ from evenmatch.read.limits import MAX_WHOLE_ROWS
 from evenmatch.read.views import AnyTable, TableView
 
 _RESULT_COLUMNS = ("score", "decision", "mated")
-"""Columns that both tables may have without their cells being written alike, so that they cannot pair rows."""
+"""Columns that are not compared between the two tables by default, since each may write the same value differently."""
 
 
 @dataclass(frozen=True)
@@ -30,13 +38,13 @@ class _NumberedTable:
 
     table: AnyTable
     id_columns: Sequence[str]
-    """The columns that the other table has too. There may be none."""
+    """The columns of ids that are compared with the other table's. There may be none."""
     part_starts: Sequence[int]
-    """The first row of each part, and then the number of rows."""
+    """The number of the first row of each part, followed by the total number of rows."""
     checksum: int
     """A hash of the ids in their order. It is equal for two tables that list the same trials in the same order."""
     set_aside: Counter[str]
-    """Rows that were read and not counted, by ledger reason."""
+    """How many rows were dropped in reading, and so have no number, by reason."""
 
     @classmethod
     def count(cls, table: AnyTable, id_columns: Sequence[str]) -> "_NumberedTable":
@@ -81,7 +89,7 @@ class _NumberedTable:
         return next(self.read(row, row + 1, self.id_columns or self.table.columns[:1])).error(0, message)
 
     def id_frame(self) -> pl.DataFrame:
-        """Return each `row`'s number, its ids, and as `repeat` how many rows above it have the same ids."""
+        """Return a frame of `row` (the row's number), the ids, and `repeat` (how many earlier rows have those ids)."""
         ids = pl.concat(_id_frame(batch, self.id_columns) for batch in self.read_ids())
         return ids.with_columns(repeat=pl.int_range(pl.len()).over(ids.columns)).with_row_index("row")
 
@@ -90,7 +98,11 @@ class KeyedTable(TableView):
     """A table with the further columns of its key file."""
 
     def __init__(self, table: AnyTable, key_file: AnyTable, on: Sequence[str] | None) -> None:
-        """Pair the rows of the two by their ids in the columns `on`, or with None by their order."""
+        """Pair the rows of a table of scores with those of its key file.
+
+        `on` names the columns of ids by which rows are paired. If it is None, rows are paired in order, and it is an
+        error if a column that both tables have, other than `_RESULT_COLUMNS`, differs in some row.
+        """
         super().__init__(table, [name for name in key_file.columns if key_file.find_in_all(name)])
         self.layout = table.layout or key_file.layout
         shared = [name for name in key_file.columns if name not in (*self.added, *_RESULT_COLUMNS) and table.find(name)]
@@ -112,7 +124,7 @@ class KeyedTable(TableView):
         self.rows = len(self._scores)
 
     def _find_added(self, name: str) -> str | None:
-        """Return the key file's column of that name, which its layout may call something else."""
+        """Return the key file's column for `name`, as that file spells it, if it is one of `added`. Otherwise None."""
         column = self._key_file.table.find_in_all(name)
         return column if column in self.added else None
 
@@ -177,7 +189,10 @@ class KeyedTable(TableView):
         return InputError(f"{self.name}: this file or its key changed while it was being read. Run again.")
 
     def _key_in_order_of_scores(self) -> Batch:
-        """Return the whole key file, with its rows sorted to match those of the scores by their ids."""
+        """Return the whole key file, with its rows sorted to match those of the scores by their ids.
+
+        Ids may be repeated, equally often in both tables, provided that the key file's rows for them are identical.
+        """
         scores, key_file = self._scores, self._key_file
         if max(len(scores), len(key_file)) > MAX_WHOLE_ROWS:
             raise InputError(
@@ -224,7 +239,7 @@ def _id_frame(batch: Batch, columns: Sequence[str]) -> pl.DataFrame:
 
 
 def _sliced(batch: Batch, start: int, stop: int) -> Batch:
-    """Return a range of a batch's rows, without its count of rows set aside."""
+    """Return the rows of a batch from `start` up to, but not including, `stop`, with an empty `set_aside`."""
     return replace(batch, frame=batch.frame[start:stop], place=lambda row: batch.place(start + row), set_aside={})
 
 

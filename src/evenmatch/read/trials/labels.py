@@ -2,6 +2,10 @@
 
 Attacks are looked for even in columns that the plan does not name. An attack has the same person on both sides, so it
 would otherwise pass for a mated trial.
+
+A kind is coded as 0 (non-mated), 1 (mated) or `ATTACK`. A `Batch` is some rows of an input table. Its `error` method
+makes an error that names a row's file and line. A table's `layout` is the known file format of another tool, if it has
+one.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,6 +21,7 @@ from evenmatch.read.trials.model import ATTACK
 from evenmatch.read.views import AnyTable, TableView, first_words
 
 UNLABELLED = -1
+"""The code of a row whose kind the table does not give."""
 
 _ATTACK_WORDS = ("spoof", "spoofed", "attack", "presentation_attack", "presentation attack")
 _BONA_FIDE_WORDS = ("bonafide", "bona fide", "bona_fide", "bona-fide", "genuine", "real", "live", "licit")
@@ -33,6 +38,7 @@ _NO_ATTACK_WORDS = {
 """What a column of attack types may hold for a trial that is no attack."""
 _KIND_OF_WORD = YES_NO_WORDS | dict.fromkeys(_ATTACK_WORDS, ATTACK)
 _FRACTION = r"^-?\d*[.,]\d*[1-9]"
+"""Matches a number that is not whole, such as 0.93."""
 
 
 @dataclass(frozen=True)
@@ -42,13 +48,16 @@ class KindLabels:
     mated_column: str | None = None
     """The column that says whether a trial is mated. It may also mark attacks."""
     attack_type_columns: tuple[str, ...] = ()
-    """Columns in which anything but a word for "none" marks an attack."""
+    """Columns in which any word that is not in `_NO_ATTACK_WORDS` marks an attack, as "print" or "replay" would."""
     attack_word_columns: tuple[str, ...] = ()
-    """Columns in which only a word such as `spoof` or `attack` marks one."""
+    """Columns in which only one of `_ATTACK_WORDS`, such as "spoof", marks an attack."""
 
     @classmethod
     def find(cls, table: AnyTable, mated_column: str | None, used: Sequence[str | None]) -> "KindLabels":
-        """Return a table's columns of labels, judging by their names and first cells. `used` hold something else."""
+        """Return a table's columns of labels, judging by their names and their first cells.
+
+        `used` names the columns that are known to hold something else, such as ids and scores, and are not considered.
+        """
         named = [table.find_in_all(name) for name in ATTACK_COLUMNS]
         type_columns = []
         for column in named:
@@ -61,7 +70,7 @@ class KindLabels:
         for cells in first_words(table, unused):
             if not cells.is_in(_LABEL_WORDS).any():
                 continue
-            # Beside the standard's own word for a genuine presentation, any other names a kind of attack.
+            # In a column that calls genuine presentations "bona fide", the other words name types of attack.
             if _first_cells_match(table, cells.name, "(?i)^bona.?fide$"):
                 type_columns.append(cells.name)
             else:
@@ -77,7 +86,10 @@ class KindLabels:
         return [*mated, *self.attack_type_columns, *self.attack_word_columns]
 
     def kinds(self, batch: Batch) -> Ints | None:
-        """Return each row's kind, or `UNLABELLED`. Return None if the table says nothing of any of these rows."""
+        """Return each row's kind, or `UNLABELLED`.
+
+        The result is None if there is no `mated_column` and none of these rows is an attack.
+        """
         kinds = None
         if self.mated_column is not None:
             expected = "1 or 0, true or false, match or non-match, target or nontarget, or spoof for an attack"
@@ -110,9 +122,10 @@ def _first_cells_match(table: AnyTable, column: str, pattern: str) -> bool:
 
 
 def check_labels_against_ids(batch: Batch, labels: Ints, same_person: Bools, other_instance: Bools | bool) -> None:
-    """Refuse a row that is labelled mated (1) or non-mated (0) against what its ids say.
+    """Refuse a row that is labelled mated (1) but has two people, or non-mated (0) but has one.
 
-    `other_instance` marks the rows that may compare different eyes or fingers, which may be labelled non-mated.
+    Other labels are not checked. `same_person` says whether a row's ids are of one person. `other_instance` marks the
+    rows that may compare different eyes or fingers, for which one person with the label non-mated is no error.
     """
     contradicted = labels == ~same_person
     rows = np.flatnonzero(contradicted & ~(same_person & other_instance))
@@ -124,7 +137,10 @@ def check_labels_against_ids(batch: Batch, labels: Ints, same_person: Bools, oth
 
 
 class WithoutAttacks(TableView):
-    """A table with its attacks set aside. It serves searches, which have no rate of attacks."""
+    """A table whose attacks are left out, and counted, as it is read.
+
+    1:N searches are read through it, since no rate of attacks is reported for them.
+    """
 
     def __init__(self, table: AnyTable, labels: KindLabels) -> None:
         super().__init__(table)

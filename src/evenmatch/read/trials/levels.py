@@ -1,5 +1,9 @@
 """A column's cells as the levels of a condition: names, bins, days or periods.
 
+A *condition* is a circumstance of capture, such as the device, and its *levels* are the values that it takes. A
+`Levels` object holds the names of the levels (`labels`) and each row's position among them (`codes`), with -1 for no
+level. A `DateOrder` says whether a date such as 01/02/2024 has the day or the month first.
+
 A long column has few distinct cells, so tidying text and parsing dates is done once for each of those.
 """
 
@@ -26,7 +30,7 @@ _MAX_COUNTED_VALUES = 100_000
 
 
 def date_order_of(plan: Plan) -> DateOrder | None:
-    """Return whether the plan says that its dates have the day or the month first."""
+    """Return "day_first" or "month_first" as the user's plan states for its dates, or None if it states neither."""
     return plan.subjects.date_order if plan.subjects else None
 
 
@@ -39,16 +43,17 @@ def named_levels(batch: Batch, column: str, missing: Sequence[str | float] = ())
 
 
 def binned_levels(values: Floats, edges: Sequence[float]) -> Levels:
-    """Return the bin of each value. A value on an edge goes up, and NaN gives no level."""
+    """Return the bin of each value. A value on an edge is in the bin above it, and NaN gives no level."""
     codes = np.where(np.isnan(values), -1, np.searchsorted(edges, values, side="right"))
     return Levels(codes.astype(np.int32), bin_labels(edges), ordered=True)
 
 
 def day_levels(batch: Batch, column: str, order: DateOrder | None) -> tuple[Levels, Levels]:
-    """Return two sets of levels: the cells as ISO 8601 days, and as written where they cannot be read as days.
+    """Return two sets of levels for a column of dates: the readable days in ISO 8601, and the other cells as written.
 
-    A cell that is no date, or that leaves its day in doubt, is in the second. Each cell is judged alone, so that it
-    gives the same level in any batch.
+    A row that is not blank has a level in exactly one of the two. A cell that is no date, or is ambiguous like
+    01/02/2024 without an `order`, is in the second. Each cell is judged alone, so that it gives the same level in any
+    batch.
     """
     distinct, positions = _distinct_days(batch, column)
     text = distinct.text(column)
@@ -58,7 +63,7 @@ def day_levels(batch: Batch, column: str, order: DateOrder | None) -> tuple[Leve
 
 
 def period_levels(batch: Batch, column: str, order: DateOrder | None, period: str) -> Levels:
-    """Return the period of each date. A cell that is neither blank nor a date is an error."""
+    """Return each date's `period`, such as its "month". A cell that is neither blank nor a date is an error."""
     distinct, positions = _distinct_days(batch, column)
     return _levels_of_names(period_names(distinct.dates(column, order), period), positions)
 
@@ -89,7 +94,7 @@ def renumbered(levels: Levels, labels: tuple[str, ...]) -> Levels:
 
 
 def _levels_of_names(names: pl.Series, positions: Ints) -> Levels:
-    """Return the levels of rows, where `positions` says which of the names each has. -1 and null give no level."""
+    """Return the levels of rows, where row i has the name `names[positions[i]]`. -1 and null give no level."""
     codes = names.rank("dense").cast(pl.Int32).fill_null(0).to_numpy() - 1
     labels = tuple(names.drop_nulls().unique().sort())
     return Levels(np.append(codes, np.int32(-1))[positions], labels)
@@ -106,7 +111,11 @@ def _distinct_cells(batch: Batch, column: str) -> tuple[Batch, Ints]:
 
 
 def _distinct_days(batch: Batch, column: str) -> tuple[Batch, Ints]:
-    """Return `_distinct_cells` of a column of dates without their times of day, which leaves few distinct cells."""
+    """Return `_distinct_cells` of a column of dates without their times of day, which leaves few distinct cells.
+
+    The branches deal in turn with a dictionary-encoded column, a column typed as dates, ISO 8601 text, and any other
+    text, which may include Unix times.
+    """
     codes, cells = batch.encoded(column)
     if codes is not None:
         distinct, positions = _distinct_cells(batch, column)
@@ -131,8 +140,9 @@ def _distinct_days(batch: Batch, column: str) -> tuple[Batch, Ints]:
 class ValueCounts:
     """Counts how often each value of a continuous condition occurs, so that its quantiles can be found.
 
-    Where there are too many distinct values, those that differ only in their last bits count as the least of them.
-    The result does not depend on the order in which the values come.
+    To bound the memory, past `_MAX_COUNTED_VALUES` distinct values the last bits of each float are ignored, four more
+    at a time. Values that then agree are counted together, as the least of them. The result does not depend on the
+    order in which the values come.
     """
 
     def __init__(self) -> None:

@@ -4,6 +4,11 @@ A trial compares a probe with a reference. It is mated if both are of one person
 is a circumstance of a trial, such as its device, and the values of a condition are its levels.
 
 Whatever the input was, the tallies see it as a `Source` of `Trials` or `Block` batches.
+
+- A *subject number* is a person's position among the sorted ids of everyone in the study.
+- A *part* is a piece of an input that one worker reads by itself.
+- If the plan has a [monitor] section, rates are followed over *periods* such as months, and the first few periods are
+  the *baseline*. The plan is the user's file of settings.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,11 +26,14 @@ Batch_co = TypeVar("Batch_co", covariant=True)
 NON_MATED, MATED, ATTACK = range(3)
 """The kinds of trial. In a presentation attack, `probe` and `reference` are both the person attacked."""
 PERIOD = "(period)"
-"""The condition that holds a trial's period, where the plan monitors. Its labels sort in the order of time."""
+"""The name of the condition that holds a trial's period, under [monitor]. Its labels sort in the order of time."""
 
 
 def bands_of(condition: str) -> str:
-    """Return the name under which a continuous condition is also given in ten bands, for adjusted rates."""
+    """Return the name of the extra condition that holds a continuous condition cut at its deciles, into *bands*.
+
+    Adjusted rates use the bands, whatever bins the plan gives to the condition itself.
+    """
     return f"{condition} (bands)"
 
 
@@ -63,17 +71,20 @@ class Trials:
     kind: Ints
     """`NON_MATED`, `MATED` or `ATTACK`, as `np.uint8`."""
     label: Ints | None = None
-    """Where thresholds vary by group: which one applies, as a position in `threshold.by_group.values`."""
+    """If the system has a threshold for each group: which one applies to each trial, as a position in the plan's
+    `threshold.by_group.values`."""
     set_aside: Mapping[str, int] = field(default_factory=dict)
-    """Rows that were read and are not in the arrays, by ledger reason."""
+    """How many input rows were read and are not in the arrays, by reason, such as "unknown_subject"."""
     facts: pl.DataFrame | None = None
-    """The samples that each person gave, as distinct rows of `subject`, `fact` and `value` (see `facts.py`)."""
+    """The samples that each person gave, as distinct rows of `subject` (a subject number), `fact` ("probe_sample" or
+    "reference_sample") and `value` (the sample id)."""
     conditions: Mapping[str, Levels] = field(default_factory=dict)
     """The trials' levels of each condition."""
     spot_check: pl.DataFrame | None = None
-    """The trials among a few of the people, for `SpotCheck`."""
+    """The trials among a few people drawn at random, in which `SpotCheck` looks for repeats and for mixed-up eyes."""
     logged: tuple[Floats, Ints] | None = None
-    """Where the rows hold both: the scores, and the system's own decisions as 1, 0, or -1 for none."""
+    """If the input has both scores and decisions: each trial's score, and the system's own decision as 1 (match), 0
+    (non-match) or -1 (none)."""
 
     def __len__(self) -> int:
         return len(self.score)
@@ -135,7 +146,7 @@ class Source(Generic[Batch_co]):
     rows: int | None = None
     """About how many rows there are, for the progress bar."""
     baseline: frozenset[str] | None = None
-    """Where the plan monitors: the periods of the baseline."""
+    """Under [monitor], the names of the baseline periods. Otherwise None."""
     conditions: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)
     """The conditions that every batch has, each with its levels in order, or None if they are sorted by name."""
     subject_conditions: frozenset[str] = frozenset()

@@ -1,8 +1,13 @@
-"""Opening a table of trials as its protocol writes it.
+"""Opening a table of trials in the form that a public evaluation protocol gives it.
 
-Three views turn such a table into ordinary columns: `LfwPairs` for the pair list of Labeled Faces in the Wild,
-`key.KeyedTable` for scores whose ids or labels are in another file, and `PatternColumns` for what sample ids say about
-their samples.
+A *view* (`TableView`) wraps a `table` and is read like one, with the further columns that `added` names. A table is
+read in `parts`, each of which yields batches of rows. `text` and `numbers` name the columns to read as each type.
+
+Three views turn a protocol's table into ordinary columns:
+
+- `LfwPairs` reads the pair list of Labeled Faces in the Wild.
+- `KeyedTable` joins scores to their *key file*, another file that has the trials' ids or labels.
+- `PatternColumns` extracts what sample ids say about their samples.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,12 +28,15 @@ _LFW_CELLS = ("first", "second", "third", "fourth", "fifth")
 
 
 def open_trials(inputs: Inputs, spec: TableFile, key: str) -> AnyTable:
-    """Return the table of trials under the plan's `key`, joined to any key file. It is opened once in a run."""
+    """Return a table of trials, joined to its key file if it has one. It is opened once in a run.
+
+    `spec` is the table's section of the user's plan, and `key` is the name of that section. The key file is `spec.key`.
+    """
     return inputs.once(("trials", key), lambda: _open_trials(inputs, spec, key))
 
 
 def _open_trials(inputs: Inputs, spec: TableFile, key: str) -> AnyTable:
-    """Open a table of trials, and any key file, which may have a layout of its own."""
+    """Open a table of trials, and by the same steps its key file, since either may be an LFW pair list."""
     table = inputs.table(spec, key)
     trials = LfwPairs(table) if table.layout is LAYOUTS["lfw"] else table
     if isinstance(spec, ScoreFile) and spec.key is not None:
@@ -56,7 +64,10 @@ class LfwPairs(TableView):
         self.columns = (*self.added, *table.columns[len(_LFW_CELLS) :])
 
     def _parse(self, batch: Batch) -> pl.DataFrame:
-        """Return each row's two names, two image numbers and score, and whether it is the list's opening line."""
+        """Return each row's two names, two image numbers and score, and whether it is the list's opening line.
+
+        The image numbers are in the columns `reference` and `probe`. The score is null in a list that has none.
+        """
         columns = zip(_LFW_CELLS, self._cell_columns, strict=True)
         cells = pl.DataFrame({name: batch.text(column) for name, column in columns})
         # pandas writes the whole numbers of a ragged table as 1.0.
@@ -96,10 +107,14 @@ class LfwPairs(TableView):
 
 
 class PatternColumns(TableView):
-    """A table with a column for each named group of its `subject_pattern`, such as `probe_region`."""
+    """A table with a column for each named group of its `subject_pattern`, the regular expression for sample ids.
+
+    For example, a group `(?P<region>...)` gives the columns `probe_region` and `reference_region`. The group `subject`
+    gives no column.
+    """
 
     def __init__(self, table: AnyTable, pattern: str, sample_columns: Mapping[str, str]) -> None:
-        """Wrap `table`. `sample_columns` has its columns of sample ids, by the prefix that their groups get."""
+        """Wrap `table`. `sample_columns` maps a prefix for new columns, such as "probe_", to a column of sample ids."""
         groups = [name for name in pattern_groups(pattern, table.key) if name != "subject" and not name.isdigit()]
         self._pattern = pattern
         # For each new column: the column of sample ids that it comes from, and the pattern's group.

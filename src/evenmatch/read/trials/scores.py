@@ -18,18 +18,21 @@ _BELOW_LARGEST_FLOAT64 = (1 - 1e-5) * np.finfo(np.float64).max
 
 @dataclass(frozen=True)
 class Float32Ties:
-    """Mends the float32 values that fall just short of a stated threshold, though in decimals they equal it.
+    """Raises the float32 values that fall just short of a stated threshold, though in decimals they equal it.
 
-    0.7 is 0.699999988 in float32, and must match at 0.7 as it does when read from a text file. A threshold that was
-    found among float32 scores has more digits than their shortest form, so stating it again changes nothing.
+    Such a value is called a *tie*. For example, 0.7 is 0.699999988 in float32, and must match at the threshold 0.7, as
+    it does when read from a text file.
+
+    A threshold that was itself found among float32 scores, and is then stated in full, is exactly a float32. It has no
+    ties, so stating it changes no result.
     """
 
     thresholds: tuple[float, ...] = ()
-    """The thresholds that float32 rounds down."""
+    """The thresholds that have ties: float32 rounds them down, to a value that still prints as the threshold."""
 
     @classmethod
     def at(cls, thresholds: Iterable[float]) -> "Float32Ties":
-        """Return the ties at some thresholds, or at the edges of bins."""
+        """Return the correction for some thresholds or bin edges, of which it keeps those that have ties."""
         rounded_down = []
         for threshold in thresholds:
             if abs(threshold) < _BELOW_LARGEST_FLOAT32:
@@ -40,7 +43,7 @@ class Float32Ties:
 
     @classmethod
     def of_system(cls, plan: Plan, system: str, direction: str) -> "Float32Ties":
-        """Return the ties at the thresholds that the plan states for a system, negated if they are distances."""
+        """Return the correction for a system's thresholds in the user's plan, negated if they are distances."""
         threshold = plan.threshold_of(system)
         if threshold is None:
             return cls()
@@ -71,7 +74,7 @@ class ScoreColumn:
     failure_values: Sequence[float | str]
     """The numbers and words that stand for a failed comparison."""
     key: str
-    """The plan's key of the section that lists `failure_values`."""
+    """The name of the plan's section that lists `failure_values`, for messages."""
     ties: Float32Ties
 
     def read(self, batch: Batch) -> Floats:
@@ -85,7 +88,11 @@ class ScoreColumn:
         return self.ties.apply(scores) if batch.is_float32(self.name) else scores
 
     def _without_failure_marks(self, scores: Floats) -> Floats:
-        """Return the scores with NaN for infinities and extreme floats. The largest finite similarity is kept."""
+        """Return the scores with NaN for the values by which tools mark a failure.
+
+        Those are the infinities, and plus or minus the largest float32 or float64. Among similarities, plus the largest
+        float is kept as a score.
+        """
         size = np.abs(scores)
         is_largest_float32 = (size > _BELOW_LARGEST_FLOAT32) & (size < _ABOVE_LARGEST_FLOAT32)
         extreme = is_largest_float32 | (size > _BELOW_LARGEST_FLOAT64)

@@ -1,7 +1,18 @@
-"""A table with its two sides worked out: how each names its people, and which columns describe them.
+"""A table with its two sides worked out: how each identifies its people, and which columns describe them.
+
+- A *side* is the probe or the reference of a comparison.
+- A `Naming` says how one side identifies its people: by a `column` of subject ids or, if `by_sample`, by a column of
+  sample ids. A regular expression (`subject_pattern`) or the plan's [samples] table then gives the subject ids. A side
+  without a naming *names nobody*.
+- The table's *labels* (`KindLabels`) are its columns that say whether a trial is mated, non-mated or an attack.
+- The *plan* is the user's file of settings, and `spec` is its section for the table. Its *variables* are the
+  demographic attributes. A *layout* is the known file format of another tool, such as Kaldi, which a plan may name in
+  place of listing columns.
+- `table.find` returns a column's name as the table spells it, or None. `table.column` raises an error in place of None.
 
 A table of comparisons may name the people on both sides, on one, or on neither. Where a side names nobody, the table's
-labels must say which trials are mated. A table with one person to a row, such as a log, has that person on both sides.
+labels must say which trials are mated. A table with one person to a row, such as a transaction log, has that person on
+both sides.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
@@ -67,7 +78,7 @@ class SidedTable:
 
     @property
     def unnamed_side(self) -> Side | None:
-        """The side that names nobody, if exactly one does not."""
+        """The side that names nobody, if the other side does name people. Otherwise None."""
         if len(self.namings) != 1:
             return None
         return "reference" if "probe" in self.namings else "probe"
@@ -94,6 +105,7 @@ def _open_comparisons(plan: Plan, inputs: Inputs, spec: Comparisons, key: str) -
     table = open_trials(inputs, spec, key)
     mated_column = table.column(spec.mated, "mated") if spec.mated else table.find("mated")
     pattern = subject_pattern_of(plan, table, spec)
+    # A `numbered` table is a matrix whose probes and references are known only by their row and column numbers.
     if table.numbered and (pattern or plan.samples or has_subject_table(plan)):
         raise InputError(
             f"{table.name}: an OpenBR matrix names no samples. List them in {key}.probe_list and reference_list."
@@ -122,7 +134,11 @@ def _open_comparisons(plan: Plan, inputs: Inputs, spec: Comparisons, key: str) -
 
 
 def _namings_of_two_sides(plan: Plan, spec: Comparisons, table: AnyTable, has_labels: bool) -> dict[Side, Naming]:
-    """Return the naming of each side that has one. `has_labels` says whether a column tells mated trials."""
+    """Return the naming of each side that has one, or raise an error if the table cannot be used with those.
+
+    `has_labels` says whether a column tells which trials are mated. Neither side need name anybody if there is such a
+    column and the plan has no subject table.
+    """
     has_samples = {side: bool(find_sample_column(table, getattr(spec, side))) for side in SIDES}
     namings: dict[Side, Naming] = {}
     for side in SIDES:
@@ -148,7 +164,11 @@ def _namings_of_two_sides(plan: Plan, spec: Comparisons, table: AnyTable, has_la
 def _check_one_side_unnamed(
     spec: Comparisons, table: AnyTable, side: Side, has_samples: bool, has_labels: bool
 ) -> None:
-    """Refuse a table in which one side names nobody, unless that is meant and labels say which trials are mated."""
+    """Refuse a table whose `side` names nobody, unless that is intended and labels say which trials are mated.
+
+    It counts as intended if the plan sets this side's column of subject ids to "". It also does if this side has sample
+    ids (`has_samples`), and the plan names the other side's column of subject ids or the table has a layout.
+    """
     # A misspelt column must not pass for a side without names.
     other_side_declared = f"{OTHER_SIDE[side]}_subject" in spec.model_fields_set or bool(table.layout)
     meant = getattr(spec, f"{side}_subject") == "" or (other_side_declared and has_samples)
@@ -163,7 +183,7 @@ def _check_one_side_unnamed(
 
 
 def _nobody_named_error(spec: Comparisons, table: AnyTable, has_samples: bool) -> InputError:
-    """Return the error for a table that needs names and has none. `has_samples` is true if both sides have ids."""
+    """Return the error for a table in which neither side names anybody. `has_samples`: both have sample ids."""
     key = table.key
     if has_samples:
         return InputError(
@@ -187,7 +207,11 @@ def _no_subject_column_error(table: AnyTable, side: Side, advice: str) -> InputE
 
 
 def _note_lost_diagonal(inputs: Inputs, table: AnyTable, namings: Mapping[Side, Naming], pattern: str) -> None:
-    """Add a note if the pattern takes the whole of a matrix's ids, so that no trial on its diagonal counts as mated."""
+    """Add a note for the user if the diagonal of a matrix of scores may hold mated trials that are being left out.
+
+    That is so if the pattern takes a whole sample id as the subject id. Equal ids then mean a sample compared with
+    itself, which is not counted as a mated trial.
+    """
     columns = [naming.column for naming in namings.values() if naming.by_sample]
     if len(set(columns)) != len(SIDES) or len(pattern_groups(pattern, table.key)) != 1:
         return
@@ -210,7 +234,7 @@ def suggestible_columns(tables: Iterable[SidedTable]) -> list[str]:
 
 
 def variable_columns(plan: Plan) -> Iterator[tuple[str, str]]:
-    """Yield each column that one of the plan's variables needs, with the name of that variable."""
+    """Yield (column, variable's name) for each column that one of the plan's variables needs."""
     for name, variable in plan.variables.items():
         for column in variable.columns_of(name):
             yield column, name
@@ -219,7 +243,11 @@ def variable_columns(plan: Plan) -> Iterator[tuple[str, str]]:
 
 
 def demographic_columns(plan: Plan, sided: SidedTable, side: Side) -> dict[str, str]:
-    """Return the table's columns that give the variables for one side, keyed by the plan's names for them."""
+    """Return the table's columns that give the variables for one side, such as {"sex": "probe_sex"}.
+
+    The keys are the column names of `variable_columns`, and those that the table lacks are left out. A variable's own
+    `probe_column` or `reference_column` comes first, then a name with the side in it, and then the plain name.
+    """
     table = sided.table
     columns = {}
     for wanted, name in variable_columns(plan):
@@ -230,7 +258,8 @@ def demographic_columns(plan: Plan, sided: SidedTable, side: Side) -> dict[str, 
             column = table.column(stated, f"variables.{name}.{side}_column")
         else:
             column = side_column(table, side, wanted)
-            # A column that names no side describes the probe. Where a side names nobody, it describes the whole trial.
+            # A plain `sex` describes the probe. It describes the reference too if a row has only one person, or if a
+            # side names nobody and the variable has no `probe_column`.
             lacks_names = len(sided.namings) < len(SIDES)
             describes_both = sided.one_person_per_row or (lacks_names and not variable.probe_column)
             if not column and (side == "probe" or describes_both):

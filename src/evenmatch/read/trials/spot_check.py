@@ -3,6 +3,9 @@
 To compare every row with every other would take too much memory. A `SpotSampler` therefore draws a few of the people,
 and keeps all the trials among them, so that a repeat of a kept trial is kept too. `SpotCheck` gathers those rows from
 every batch, and words the warnings.
+
+People are numbered from 0, and the *lower* subject of a trial is the one with the smaller number. A `Batch` holds an
+input's rows, and `Trials` holds the same rows as arrays of people, scores and kinds.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,19 +21,23 @@ from evenmatch.read.people.columns import SIDES, Side
 from evenmatch.read.trials.model import ATTACK, Trials
 
 _ROWS_TO_CHECK = 50_000
-"""About how many rows of each kind are checked, at most."""
+"""About how many mated rows are checked at most, and how many non-mated ones."""
 
-# A warning takes this many rows, and this share of their kind. One about repeats also takes this many times the
-# repeats that chance would give.
 _MIN_ROWS = 10
+"""A warning needs at least this many rows that show the fault."""
 _MIN_SHARE = 0.1
+"""A warning needs at least this share of the checked mated, or non-mated, rows to show the fault."""
 _MIN_TIMES_CHANCE = 20
+"""A warning about repeats needs at least this many times the repeats that chance would give."""
 
 _PAIR_COLUMNS = ("lower_subject", "higher_subject", "samples")
 
 
 def _eye_pattern(side: str, latin: str) -> str:
-    """Return a regular expression for sample ids that name one eye, as `7/left/1.png` and `S1001L03` do."""
+    """Return a regular expression for sample ids that name one eye, as `7/left/1.png` and `S1001L03` do.
+
+    `side` is "left" or "right", and `latin` is the clinical abbreviation for that eye, "os" or "od".
+    """
     boundary = r"[/\\_. \d-]"
     return rf"(?:^|{boundary})(?i:{side[0]}|{side}(?:eye|iris)?|{latin})(?:{boundary}|$)"
 
@@ -44,12 +51,13 @@ class SpotSampler:
     """Picks the rows of each batch that are to be checked."""
 
     non_mated_people: Bools
-    """The people whose non-mated trials with each other are checked."""
+    """For each person, whether they were drawn. A non-mated trial is checked if both of its people were."""
     mated_people: Bools
-    """Those of them whose mated trials are checked."""
+    """For each person, whether their mated trials are checked. These people are among `non_mated_people`."""
     sample_columns: Sequence[str]
     """The columns of the probe's and the reference's sample ids. Empty unless there are both."""
     look_for_eyes: bool
+    """Whether to search the sample ids of mated trials for the words left and right."""
 
     @classmethod
     def draw(cls, people: int, rows: int, sample_columns: Mapping[Side, str], look_for_eyes: bool) -> "SpotSampler":
@@ -76,7 +84,9 @@ class SpotSampler:
         left_with_right = np.zeros(len(rows), np.bool_)
         if self.sample_columns:
             chosen = batch.take(rows)
-            probe_ids, reference_ids = (chosen.raw(column).cast(pl.String) for column in self.sample_columns)
+            probe_column, reference_column = self.sample_columns
+            probe_ids = chosen.raw(probe_column).cast(pl.String)
+            reference_ids = chosen.raw(reference_column).cast(pl.String)
             # A sum is the same in either order.
             sample_hashes = _sample_hashes(probe_ids, probe) + _sample_hashes(reference_ids, reference)
             if self.look_for_eyes:
@@ -148,7 +158,11 @@ class SpotCheck:
 
 
 def _repeat_warning(rows: pl.DataFrame, mated: bool) -> str | None:
-    """Return a warning if more of these rows share their people, samples and score than chance explains."""
+    """Return a warning if more of these rows share their people, samples and score than chance explains, or None.
+
+    `rows` come from `rows_to_check`, and are all mated or all non-mated. Non-mated rows also get the warning, whatever
+    chance explains, if every trial is listed equally often in both orders.
+    """
     # `balance` is 0 for a trial that is listed equally often in both orders.
     trials = rows.group_by(*_PAIR_COLUMNS, "score").agg(rows=pl.len().cast(pl.Int64), balance=pl.sum("order"))
     if len(trials) < _MIN_ROWS:
@@ -172,9 +186,14 @@ def _repeat_warning(rows: pl.DataFrame, mated: bool) -> str | None:
 
 
 def _repeats_by_chance(trials: pl.DataFrame) -> float:
-    """Return how many rows would tie with another of their pair if scores were unrelated, as coarse ones often do.
+    """Return how many rows are expected to have the same score as another row of their pair by chance alone.
 
-    `trials` has a row for each distinct pair and score, and says in `rows` how often that was listed.
+    Coarse scores often do. A *pair* is one combination of people and samples. `trials` has an entry for each distinct
+    pair and score, and its column `rows` says how often that was listed. The result is the sum over entries of
+
+        rows * (1 - (1 - p) ** m)
+
+    where p is the share of the other entries that have this entry's score, and m is the pair's number of rows less 1.
     """
     chance_of_same_score = (pl.len().over("score") - 1) / (len(trials) - 1)
     other_rows_of_pair = pl.sum("rows").over(_PAIR_COLUMNS) - 1

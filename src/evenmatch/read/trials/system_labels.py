@@ -1,8 +1,9 @@
-"""The label that picks a trial's threshold, where a system varies its threshold by group (7.4.5).
+"""The label that picks a trial's threshold, where a system varies its threshold by group (ISO/IEC 19795-10, 7.4.5).
 
-The label is the system's own idea of a person's group, which need not be the study's. The plan's
-`threshold.by_group` names its column, says whether the probe's or the reference's counts, and gives each label's
-threshold.
+The label is the system's own idea of a person's group, which need not be the study's. In the user's plan, the section
+`threshold.by_group` (a `GroupThresholds`) has three settings that matter here: `column` names the column of labels,
+`side` says whether the probe's or the reference's label counts, and `values` maps each label to its threshold. A
+label's *position* is its place in `values`.
 """
 
 from collections.abc import Sequence
@@ -30,7 +31,7 @@ def group_thresholds_of(plan: Plan, system: str) -> GroupThresholds | None:
 
 
 def threshold_side(plan: Plan, system: str) -> str | None:
-    """Return whose label picks a system's threshold, "probe" or "reference", or None if it has only one."""
+    """Return whose label picks a system's threshold, "probe" or "reference", or None if it has a single threshold."""
     thresholds = group_thresholds_of(plan, system)
     return thresholds.side if thresholds else None
 
@@ -63,7 +64,8 @@ class SystemLabels:
     subject_labels: pl.Series
     """Each subject's label as the subject table writes it. Empty where there is a `column`."""
     subject_positions: Ints
-    """The position of each of those among the thresholds, and then -1 for anyone who is not a subject."""
+    """The position of each of `subject_labels`, or -1 if it has no threshold. One more -1 follows, for anyone who is
+    not a subject of the study."""
 
     @classmethod
     def find(cls, plan: Plan, system: str, population: Population, table: AnyTable) -> "SystemLabels | None":
@@ -91,10 +93,11 @@ class SystemLabels:
         return self.thresholds.side == "reference"
 
     def positions(self, batch: Batch, subjects: Ints, needed: Bools | None = None) -> Ints:
-        """Return each row's position among the thresholds, or -1 where it is not `needed`.
+        """Return the position of each row's label among the thresholds.
 
-        `subjects` are the people on the side that picks the threshold. They may be unknown (-1), or a gallery's
-        filler, who are numbered after the population. A needed row that has no threshold is an error.
+        `subjects` numbers each row's person on the side that picks the threshold. An unknown person is -1, and someone
+        who only pads a gallery has a number past the last subject's. `needed` marks the rows that must have a
+        threshold, by default all. It is an error if one of those has none, and the other rows get -1.
         """
         if self.column is None:
             positions = self.subject_positions[np.minimum(subjects, len(self.subject_labels))]

@@ -1,8 +1,13 @@
-"""The people on a side that names nobody, such as the test segments of a speaker evaluation.
+"""The people on a side that has no subject ids, such as the test segments of a speaker evaluation.
 
-The labels link that side to the named one: a sample belongs to the person with whom it has a mated trial. A sample
-that has no mated trial counts as one more person, with a made-up id. If the side has no sample ids either, all the
-impostors of one named person count as one more person.
+A *side* is the probe or the reference of a comparison. A `SidedTable` is an input table together with its `namings`,
+which say in which column and how each side identifies its people. Here one side has a naming, and the other, the
+*unnamed* side, has none.
+
+The table's mated and non-mated labels link the unnamed side to the named one: a sample belongs to the person with whom
+it has a mated trial, who is called its *owner*. A sample that has no mated trial counts as one more person, with a
+made-up id. If the unnamed side has no sample ids either, all the impostors of one named person count as one more
+person.
 """
 
 import numpy as np
@@ -26,7 +31,10 @@ UNNAMED = "(unnamed) "
 
 
 def id_readers_by_side(plan: Plan, inputs: Inputs, sided: SidedTable) -> dict[Side, SubjectIdReader]:
-    """Return a reader of subject ids for both sides of a table, or for neither if it names nobody."""
+    """Return a reader of subject ids for each side of a table, or an empty dict if neither side has a naming.
+
+    The reader of an unnamed side looks its samples up in the result of `link_unnamed_side`.
+    """
     key = sided.table.key
     readers = {side: SubjectIdReader(plan, inputs, key, naming) for side, naming in sided.namings.items()}
     if sided.unnamed_side:
@@ -46,7 +54,10 @@ def _linking_column(sided: SidedTable, unnamed: Side) -> str:
 
 
 def _link(plan: Plan, inputs: Inputs, sided: SidedTable) -> SampleOwners:
-    """Read a table's mated trials, and return the owner of each value of its linking column."""
+    """Read the whole table, and return the owner of each value in its `_linking_column`.
+
+    A value with no mated trial gets a made-up owner. A value that is mated with two people is an error.
+    """
     table, side = sided.table, sided.unnamed_side
     assert side is not None
     column = _linking_column(sided, side)
@@ -77,7 +88,11 @@ def _link(plan: Plan, inputs: Inputs, sided: SidedTable) -> SampleOwners:
 
 
 def _links_in(batch: Batch, sided: SidedTable, column: str, named_ids: SubjectIdReader) -> pl.DataFrame:
-    """Return a batch's distinct links: each `sample` in `column`, with its mate's id as `subject`, or with null."""
+    """Return what a batch's distinct rows say about owners, as a frame of `sample` and `subject`.
+
+    `sample` is the row's cell in `column`, the linking column. `subject` is the named side's subject id, which
+    `named_ids` reads, if the trial is mated, and null otherwise.
+    """
     kinds = sided.labels.kinds(batch)
     assert kinds is not None
     named_codes, _ = batch.distinct(named_ids.column)
@@ -85,7 +100,8 @@ def _links_in(batch: Batch, sided: SidedTable, column: str, named_ids: SubjectId
     # Of a non-mated trial only the sample matters.
     cells = pl.DataFrame({"sample": sample_codes, "owner": np.where(kinds == MATED, named_codes, -1), "kind": kinds})
     rows = cells.select(pl.struct(pl.all()).arg_unique()).to_series().to_numpy()
-    # Without sample ids the column stands for a person's impostors, about whom a mated trial says nothing.
+    # If the unnamed side has no sample ids, `column` holds the named person's id and stands for their impostors. Mated
+    # trials say nothing about those, and are dropped. Otherwise attacks are dropped, since their samples have no owner.
     uninformative = MATED if column == named_ids.column else ATTACK
     rows = rows[kinds[rows] != uninformative]
 
