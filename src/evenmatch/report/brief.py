@@ -1,7 +1,15 @@
-"""The brief: the first page with the figures that bear it out, cut to four pages whatever the study.
+"""The brief: a short report of the first page and the figures that support it, in at most four pages.
 
 The renderers cannot say how long a document will be, so the height of each block is estimated here, in lines of text
-on paper. The first page is cut ever harder until it fits, and then details are added while there is room.
+on paper. `room` is always a number of such lines. The first page is cut ever harder until it fits, and then further
+tables and figures (the *details*) are added while there is room.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- A *block* is a piece of a document, such as a paragraph or a table. An empty block is not printed.
+- An *alarm* is raised in a period in which a rate, or the ratio of two groups' rates, is worse than in the earlier
+  periods by more than chance explains.
+- A *forest* is a forest plot of each group's value in one metric.
 """
 
 import math
@@ -41,9 +49,12 @@ _NOT_CONFORMING = "On its own it does not meet clause 7 of ISO/IEC 19795-10."
 _LINES_IN_BRIEF = 200
 """Four pages hold about 250 lines. The rest is for the title, and for blocks that cannot be split between pages."""
 _CHARACTERS_IN_LINE = 105
+# Heights, in lines of text.
 _FIGURE_HEIGHT = 23
 _OTHER_BLOCK_HEIGHT = 7
+
 _LINES_IN_FOREST = 16
+"""The most lines that one forest plot may have."""
 _MOST_FORESTS_WITH_GAP = 3
 _MOST_FORESTS_WITHOUT_GAP = 2
 _MOST_SIGNATORIES = 6
@@ -65,7 +76,7 @@ class _Allowance(NamedTuple):
 
 
 _ALLOWANCES = (_Allowance(14, 1500), _Allowance(6, 900), _Allowance(3, 700), _Allowance(2, 450), _Allowance(1, 250))
-"""From the most generous down."""
+"""The allowances that are tried in turn, from the most generous down."""
 
 
 def brief_of(view: View) -> Document:
@@ -86,7 +97,10 @@ def brief_of(view: View) -> Document:
 
 
 def _fitted_summary(view: View, page: Sequence[Block], room: float) -> list[Block]:
-    """Return the first page, cut as little as will make it fit, and ending with what a brief is not."""
+    """Return the first page, cut as little as will make it fit, and ending with a warning that it is not the report.
+
+    If even the smallest allowance does not fit, the page is returned as that allowance cuts it.
+    """
     disclaimer = NOT_THE_REPORT
     if view.results.provenance.kind == "evaluation":
         disclaimer += f" {_NOT_CONFORMING}"
@@ -154,7 +168,10 @@ def _tables_in(blocks: Sequence[Block]) -> Iterator[Table]:
 
 
 def _forest_sections(view: View) -> list[Section]:
-    """Return a figure for each of the most pressing metrics or, if none shows a gap, for the first compared ones."""
+    """Return a section with a forest plot for each of the most pressing metrics that show a significant gap.
+
+    If no metric shows one, the plots are of the first metrics in which groups were compared.
+    """
     metrics = view.findings.uneven[:_MOST_FORESTS_WITH_GAP]
     if not metrics:
         metrics = [metric for metric in view.findings.metrics if metric.compared][:_MOST_FORESTS_WITHOUT_GAP]
@@ -166,7 +183,8 @@ def _trend_section(view: View, alarm: Alarm) -> Section:
     """Return the figure of the rates by period behind an alarm."""
     caption = f"Rates by period, with {view.level} intervals{view.caption_suffix(alarm.system_metric.system)}."
     if alarm.places:
-        # A rise at one lane or site shows best by its levels, which are not watched and so have no rings.
+        # The rate rose most at one place, such as a lane, so each lane gets a line. Alarms are raised only for
+        # groups of people, so these lines have no rings.
         variable = alarm.places[0].variable
     else:
         variable = alarm.leading.variable
@@ -229,12 +247,15 @@ def _with_short_names(view: View, blocks: Sequence[Block]) -> list[Block]:
 
 
 def _clipped(text: str, most: int) -> str:
-    """Return a text in at most so many characters, ending in an ellipsis if it was cut."""
+    """Return a text in at most `most` characters, ending in an ellipsis if it was cut."""
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def _map_texts(part: Any, change: Callable[[str], str]) -> Any:
-    """Return a block, or any part of one, with `change` applied to every text in it. Figures clip their own labels."""
+    """Return a copy of a block, or of any part of one, with `change` applied to every text in it.
+
+    A `Figure` is returned as it is, since its charts shorten their own labels.
+    """
     if isinstance(part, str):
         return change(part)
     if isinstance(part, list | tuple):
@@ -253,7 +274,10 @@ def _total_height(blocks: Sequence[Block]) -> float:
 
 
 def _height(block: Block) -> float:
-    """Estimate a block's height in lines of text on paper, on the high side. The constants are for its margins."""
+    """Estimate a block's height in lines of text on paper, on the high side.
+
+    The numbers that are added stand for the block's margins and headings, in lines.
+    """
     match block:
         case Text() | Prose() | Notice():
             return _wrapped_lines(block.text) + 1.5
@@ -274,7 +298,11 @@ def _height(block: Block) -> float:
 
 
 def _table_height(table: Table) -> float:
-    """Estimate a table's height, with its caption and notes. Its type is smaller. Columns are taken as equal."""
+    """Estimate a table's height in lines of text, with its caption and notes.
+
+    A table has smaller type, so a line holds 1.3 times the characters and is 0.8 as high. Padding adds 0.4 lines to a
+    row, and the caption and header take 5 lines. All columns are taken to be equally wide.
+    """
     if not table.rows:
         return 0
     column_width = _CHARACTERS_IN_LINE * 1.3 / len(table.columns)
@@ -287,7 +315,7 @@ def _table_height(table: Table) -> float:
 
 
 def _wrapped_lines(text: str, width: float = _CHARACTERS_IN_LINE) -> int:
-    """Estimate how many lines a text takes when it is wrapped to so many characters."""
+    """Estimate how many lines a text takes when it is wrapped to `width` characters."""
     return sum(max(1, math.ceil(_text_width(line) / width)) for line in text.split("\n"))
 
 

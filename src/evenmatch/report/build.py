@@ -3,6 +3,11 @@
 A result is of an evaluation, of a test plan that has no data yet, or of a comparison of earlier results. An
 evaluation's sections follow clause 7 of ISO/IEC 19795-10. A section that turns out empty is dropped when the document
 is rendered.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`).
+- A *public edition* is a copy of a result made for publishing, from which small groups are *suppressed* (removed).
+- The *ledger* counts the input rows that were used, and those that were left out for each reason.
 """
 
 from collections.abc import Iterator
@@ -52,7 +57,7 @@ def build(view: View, brief: bool = False) -> Document:
 
 def _evaluation_report(view: View) -> Iterator[Section]:
     """Yield the sections of an evaluation's report."""
-    # A public result keeps only a skeleton of its plan, which is too little for the sections that print the plan.
+    # A public edition keeps only a skeleton of its plan, which is too little for the sections that print the plan.
     full_plan = None if view.public else view.plan
 
     yield findings_section(view)
@@ -110,6 +115,6 @@ def _study_description(view: View, plan: Plan) -> Iterator[Section]:
 
 
 def explanatory_sections(view: View) -> list[Section]:
-    """Return the sections that help to explain a gap, as far as the result has figures for them."""
+    """Return the sections that help to explain a gap between groups, except those that would be empty."""
     sections = [adjusted_section(view), conditions_section(view), subgroups_section(view), monitoring_section(view)]
     return [section for section in sections if section.blocks]

@@ -9,6 +9,8 @@ These arguments mean the same in every function:
 - `named`: the labels of the curves that get a colour and a place in the legend. The other curves are grey.
 - `alt`: what the picture shows, for a reader who cannot see it.
 - `name`: the words that name the picture's file.
+
+A `Picture` is a chart that is not drawn yet. A *sweep* is one group's error rate at each of a range of thresholds.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -115,6 +117,9 @@ def trend_chart(
     name: str = "",
 ) -> list[Picture]:
     """Return the chart of each group's rate by period, with a ring around each of its `alarms`.
+
+    `alarms` has, for each group, the periods in which its rate rose by more than chance explains. `shade_baseline`
+    shades the first periods, which set the level that later ones are compared with.
 
     Every group gets a colour, so pass no more groups than `style.MOST_COLOURED_LINES`.
     """

@@ -37,7 +37,10 @@ class Stacked:
 
 @dataclass(frozen=True)
 class Prose:
-    """A tester's statement, as a block or a cell. Its paragraphs, lists and emphasis are kept, and no other markup."""
+    """A statement that the tester wrote in the plan, as a block or a cell.
+
+    Its paragraphs, lists and emphasis are kept when it is rendered, and no other markup.
+    """
 
     text: str
 
@@ -63,7 +66,7 @@ class Bullets:
 
 @dataclass(frozen=True)
 class Notice:
-    """A paragraph in a coloured box, labelled with its level."""
+    """A paragraph in a coloured box, which is labelled with its `level`: Note, Warning or Notice."""
 
     text: str
     level: Literal["note", "warning", "notice"] = "warning"
@@ -152,6 +155,7 @@ class Bar:
 
     label: str
     value: str
+    """The group's value as text."""
     length: float
     """The share of the full width that the bar fills, from 0 to 1."""
 
@@ -214,7 +218,7 @@ class Document:
     sections: Sequence[Section]
     """The last section closes the document, after any annex."""
     contents: bool = True
-    """False for a brief, which has no cover page, contents list or annex, and leaves out what is folded."""
+    """False for a brief: the short form of a report, without a cover page, contents list, annex or folded blocks."""
 
 
 def number_columns(*titles: str) -> list[Column]:

@@ -1,8 +1,13 @@
 """What a notebook asks of a result: one table of the groups (`Result.summary`), or one chart (`Result.plot`).
 
-The user may name a system, a metric and a variable. Without a system all are shown, and without a metric or a variable
-the first that the result has figures for. This module only picks the rows: `charts` and `plots` draw them, just as they
-do for the report.
+The user may name a system, a metric and a variable. If no system is named, all are shown. If no metric or variable is
+named, the first one that the result has figures for is used. This module only picks the rows: `charts` and `plots` draw
+them, just as they do for the report.
+
+- A *withheld* group has figures but enters no comparison, for instance because it has too few people.
+- A `Picture` is a chart that is not drawn yet: a drawing function with its arguments.
+- A `View` is a result with look-ups by system, metric, variable and group.
+- A *sweep* is a group's error rate at each of a range of thresholds.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -97,8 +102,8 @@ def group_summary(results: Results, variable: str | None, system: str | None) ->
 def _summary_frame(groups: Sequence[str], values_by_column: Mapping[str, Mapping[str, Value]]) -> pl.DataFrame:
     """Return the frame of `group_summary`, from each column's values by group.
 
-    `people` is the most that any of the group's metrics counts, and `not_compared` names the metrics in which the group
-    is withheld from comparisons.
+    A group's metrics may rest on different numbers of people, and the column `people` gives the largest. The column
+    `not_compared` names the metrics in which the group is withheld.
     """
     people = []
     not_compared = []
@@ -132,12 +137,16 @@ class _PlotRequest:
         self._variable = variable
 
     def choose_metric(self, available: Iterable[str]) -> str:
-        """Return the metric to draw. If none is available return "", and leave it to `plot` to say what is lacking."""
+        """Return the metric to draw: the one that the user named, or else the first available in the catalogue's order.
+
+        If none is available, return "" and leave it to `plot` to say what is lacking.
+        """
         metrics = sorted(set(available), key=metric_order)
         if not metrics:
             return ""
         if self._metric and self._metric not in metrics and metric_entry(self._metric).error:
-            # An error rate stands for the scores that it is counted on, as FNMR does for the mated scores.
+            # The user named an error rate, which this chart lacks. Take the scores of the same kind of trial, such as
+            # the mated scores for FNMR.
             trials = metric_entry(self._metric).trials
             for metric in metrics:
                 if is_score(metric) and metric_entry(metric).trials == trials:
@@ -179,12 +188,12 @@ class _PlotRequest:
         return row.group in values and values[row.group].withheld
 
     def shared_threshold(self) -> float | None:
-        """Return the operating threshold if the systems to show have just one between them."""
+        """Return the operating threshold if it is the same for all the systems to show, and otherwise None."""
         thresholds = {row.value for row in self.results.thresholds if row.system in self.systems}
         return thresholds.pop() if len(thresholds) == 1 else None
 
 
-def _coloured(labels: Iterable[str]) -> list[str]:
+def _labels_to_colour(labels: Iterable[str]) -> list[str]:
     """Return the first labels, as many as a chart has colours for."""
     return list(labels)[: style.MOST_COLOURED_LINES]
 
@@ -220,7 +229,7 @@ def _sweep(request: _PlotRequest) -> list[Picture]:
     rows = request.system_rows(request.results.sweep)
     metric = request.choose_metric(row.metric for row in rows)
     sweeps = request.rows_by_label(rows, metric)
-    return charts.sweep_chart(sweeps, _coloured(sweeps), metric, threshold=request.shared_threshold())
+    return charts.sweep_chart(sweeps, _labels_to_colour(sweeps), metric, threshold=request.shared_threshold())
 
 
 def _det(request: _PlotRequest) -> list[Picture]:
@@ -229,6 +238,7 @@ def _det(request: _PlotRequest) -> list[Picture]:
     swept_metrics = map(metric_entry, {row.metric for row in rows})
     error_rates = [entry for entry in swept_metrics if entry.error]
     chosen = metric_entry(request.choose_metric(entry.key for entry in error_rates))
+    # The two rates must come from the same kind of input, so that FMR goes with FNMR and FPIR with FNIR.
     entry_by_error = {entry.error: entry for entry in error_rates if entry.inputs == chosen.inputs}
     if len(entry_by_error) < 2:
         return []
@@ -237,14 +247,15 @@ def _det(request: _PlotRequest) -> list[Picture]:
 
     all_false_positives = request.rows_by_label(rows, false_positive.key)
     false_negatives = request.rows_by_label(rows, false_negative.key)
-    # Only the thresholds with a false positive are passed on, so a group that has none stays out of the legend.
+    # Only the thresholds at which a group has false positives are passed on. A group with no false positive at any
+    # threshold then has no curve, and stays out of the legend.
     false_positives = {
         label: [row for row in all_false_positives.get(label, ()) if row.estimate] for label in false_negatives
     }
     return charts.det_chart(
         false_positives,
         false_negatives,
-        _coloured(false_negatives),
+        _labels_to_colour(false_negatives),
         x_title=false_positive.short,
         y_title=false_negative.short,
         operating_points={(row.system, row.value) for row in request.results.thresholds if row.system_group is None},
@@ -256,7 +267,7 @@ def _cross_group(request: _PlotRequest) -> list[Picture]:
     rows = [row for row in request.results.cross_group if row.system in request.systems]
     if not rows:
         return []
-    # The map is always of the FMR. This call only refuses a request for a metric that is not a rate of pairs.
+    # The map is always of the FMR. This call only refuses a request for a metric that is not about non-mated pairs.
     request.choose_metric(key.metric for key in request.view.system_metrics if metric_entry(key.metric).paired)
     system = rows[0].system
     variable = request.choose_variable(row.variable for row in rows)
@@ -282,7 +293,9 @@ def _distributions(request: _PlotRequest) -> list[Picture]:
     bins = charts.bins_with_width(request.system_rows(request.results.score_bins))
     metric = request.choose_metric(row.metric for row in bins)
     histograms = request.rows_by_label(bins, metric)
-    return charts.distribution_chart(histograms, _coloured(histograms), metric, threshold=request.shared_threshold())
+    return charts.distribution_chart(
+        histograms, _labels_to_colour(histograms), metric, threshold=request.shared_threshold()
+    )
 
 
 def _trend(request: _PlotRequest) -> list[Picture]:
@@ -297,10 +310,11 @@ def _trend(request: _PlotRequest) -> list[Picture]:
         for row in request.results.changes
         if row.system in request.systems and row.metric == metric and row.variable in variables
     ]
-    # An alarm with `versus` is on the ratio of two groups, and belongs to neither group's line.
+    # An alarm marks a period in which a rate rose by more than chance explains.
+    # One with `versus` is on the ratio of two groups, and belongs to neither group's line.
     alarms = grouped((row for row in changes if row.alarm and row.versus is None), request.label)
 
-    kept = _coloured(sorted(periods, key=lambda label: label not in alarms))
+    kept = _labels_to_colour(sorted(periods, key=lambda label: label not in alarms))
     title = metric_entry(metric).title
     if len(kept) < len(periods):
         title += f", {len(kept)} of {len(periods)} groups"

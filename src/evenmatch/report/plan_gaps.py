@@ -2,6 +2,10 @@
 
 A gap is a requirement of the standard that the plan falls short of. Many gaps have the same cause, such as one missing
 key, so they are grouped by the plan keys that close them, and no sentence is printed twice.
+
+A *plan key* is the dotted name of a setting in the plan. Each `ConformanceRow` is one requirement: its `plan_keys` are
+the settings that would close its gap, and its `sentences` say what is lacking. A *placeholder* is a text such as "TODO"
+in place of a real statement.
 """
 
 from collections.abc import Mapping, Sequence
@@ -13,7 +17,11 @@ from evenmatch.result.verdicts import ConformanceRow, DetailSentence
 
 
 def grouped_gaps(rows: Sequence[ConformanceRow], plan: Plan | None) -> list[str]:
-    """Return one line for all the keys that hold only a placeholder, and then a line for each other cause of gaps."""
+    """Return one line for all the keys that hold only a placeholder, and then a line for each other cause of gaps.
+
+    `rows` are the requirements that the plan falls short of. Two of them have the same cause if they have the same
+    status and the same plan keys or, where they have no keys, the same explanation.
+    """
     plan_tables = plan.model_dump() if plan else {}
     ids_by_placeholder: dict[str, list[str]] = {}
     other_gaps = []
@@ -37,7 +45,7 @@ def grouped_gaps(rows: Sequence[ConformanceRow], plan: Plan | None) -> list[str]
 
 
 def _holds_placeholder(plan_tables: Mapping[str, object], plan_key: str) -> bool:
-    """Return whether the plan, given as nested tables, has a text such as "TODO" under a dotted key."""
+    """Return whether the plan, given as nested dictionaries, has a text such as "TODO" under a dotted key."""
     value: object = plan_tables
     for name in plan_key.split("."):
         value = value.get(name) if isinstance(value, Mapping) else None
@@ -55,7 +63,10 @@ def _new_sentences(rows: Sequence[ConformanceRow], printed: set[str]) -> list[De
 
 
 def _gap_line(rows: Sequence[ConformanceRow], sentences: Sequence[DetailSentence]) -> str:
-    """Return the line for gaps with one cause. It ends with any of their plan keys that the sentences do not show."""
+    """Return the line for requirements with one cause: their ids, the first one's status and text, and `sentences`.
+
+    The line ends, in square brackets, with any of their plan keys that the sentences do not mention.
+    """
     first = rows[0]
     ids = ", ".join(row.id for row in rows)
     details = " ".join(sentence.text for sentence in sentences) or "As above."
@@ -64,7 +75,7 @@ def _gap_line(rows: Sequence[ConformanceRow], sentences: Sequence[DetailSentence
     named_keys: list[str] = []
     for sentence in sentences:
         named_keys.extend(sentence.named_keys)
-    # A key also shows as the start of a longer one.
+    # A sentence that mentions "a.b" counts as mentioning "a" too.
     other_keys = [key for key in first.plan_keys if not any(named.startswith(key) for named in named_keys)]
     if other_keys:
         line += f" [{', '.join(other_keys)}]"

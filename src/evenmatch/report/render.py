@@ -20,8 +20,8 @@ def render(
 ) -> dict[str, bytes]:
     """Return the content of each file of these formats, by its path within the output folder.
 
-    With `brief`, the document is the brief and not the full report. `template` is a Word file whose styles, header and
-    footer report.docx takes.
+    With `brief`, the document is a summary of at most four pages and not the full report. `template` is a Word file
+    from which report.docx takes its styles, header and footer.
     """
     check_formats(formats)
     view = View(results)
@@ -50,6 +50,7 @@ def _document_files(view: View, formats: Collection[str], brief: bool, template:
     from evenmatch.report.renderers.pdf import to_pdf
     from evenmatch.report.renderers.word import to_word
 
+    # `outline` turns the document into the nested dictionaries, with numbered sections, that the renderers read.
     document = outline(build(view, brief))
     document["cover"] = cover_of(view.results)
     document["created"] = _creation_time(view.results)

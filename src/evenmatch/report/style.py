@@ -1,7 +1,8 @@
 """The report's colours, the look that all charts share, and the drawing of a picture as an image.
 
-All sizes are in inches. Matplotlib is slow to import and many runs draw nothing, so each function that needs it
-imports it for itself.
+A `Picture` is a chart that is not drawn yet: a drawing function with its arguments. Sizes are in inches, except that
+fonts, lines and markers are in points. Matplotlib is slow to import and many runs draw nothing, so each function that
+needs it imports it for itself.
 """
 
 from __future__ import annotations
@@ -59,9 +60,14 @@ _OMITTED_METADATA: dict[str, dict[str, None]] = {
 """For each image format, the metadata to leave out so that the same chart always gives the same bytes."""
 IMAGE_FORMATS = tuple(_OMITTED_METADATA)
 
+# The rough widths of characters at `FONT_SIZE`.
 _LETTER_WIDTH = 0.059
 _CAPITAL_WIDTH = 0.072
 _WIDE_LETTER_WIDTH = 0.1
+
+_LEGEND_ROW_HEIGHT = 0.17
+_LEGEND_KEY_WIDTH = 0.42
+"""The width that an entry of a legend needs besides its label, for the sample of its line and for spacing."""
 _FIRST_EAST_ASIAN_CODE_POINT = 0x2E80
 _HEADING_LETTERS_PER_INCH = 15.6
 _MOST_TICKS = 5
@@ -151,7 +157,10 @@ def _house_style(image_format: str) -> Iterator[None]:
 
 @cache
 def _installed_font_families() -> list[str]:
-    """Return the usual font and then those installed for other scripts, which a PNG cannot leave to its viewer."""
+    """Return the usual font family, and then the installed fonts for other scripts.
+
+    An SVG leaves it to the viewer to find missing glyphs, but a PNG or PDF must be drawn with fonts that have them.
+    """
     from matplotlib.font_manager import fontManager
 
     installed = {font.name for font in fontManager.ttflist}
@@ -204,14 +213,14 @@ def line_marker(index: int) -> str:
 
 
 def line_style(index: int) -> dict[str, Any]:
-    """Return the colour and dashes of a chart's line as Matplotlib keywords. The dashes survive a grey print."""
+    """Return the colour and dashes of a chart's line as Matplotlib keywords. Dashes tell lines apart in grey."""
     return {"color": line_colour(index), "linestyle": DASHES[index % len(DASHES)]}
 
 
 def legend_height(labels: Sequence[str], width: float = HALF_WIDTH) -> float:
     """Return the height to add to both `height` and `bottom` of a canvas to make room for a legend of these labels."""
     rows = math.ceil(len(labels) / _legend_columns(labels, width))
-    return rows * 0.17 + 0.04
+    return rows * _LEGEND_ROW_HEIGHT + 0.04
 
 
 def add_legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
@@ -235,7 +244,7 @@ def add_legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> Non
 
 def _legend_columns(labels: Sequence[str], width: float) -> int:
     """Return how many entries of a legend stand side by side in a figure of this width."""
-    entry_width = text_width(labels) + 0.42
+    entry_width = text_width(labels) + _LEGEND_KEY_WIDTH
     entries_that_fit = int((width - 0.2) / entry_width)
     return max(1, min(len(labels), entries_that_fit))
 
@@ -277,7 +286,7 @@ def log_ticks(low: float, high: float) -> list[float]:
         if len(ticks) <= _MOST_TICKS:
             return ticks
 
-    # Even the powers of ten are too many, so some are skipped. The value 1 is always kept.
+    # Even the powers of ten are too many, so some are skipped. The value 1 is kept if it is in the range.
     stride = math.ceil(len(ticks) / _MOST_TICKS)
     start = ticks.index(1) % stride if 1 in ticks else 0
     return ticks[start::stride]
@@ -303,7 +312,7 @@ def text_width(texts: Sequence[str]) -> float:
 
 
 def shortened(text: str, most_letters: int = 24) -> str:
-    """Return a user's text made printable, and no wider than about so many ordinary letters.
+    """Return a user's text with control characters spelled out, and at most about `most_letters` letters wide.
 
     A long text is cut in the middle, since both ends help to tell names apart.
     """

@@ -1,7 +1,18 @@
 """The first page of a report, which is written for the buyer of a system.
 
-The page of an evaluation opens with the answer, and then has a row of tiles, a card for each leading finding, the
-criteria and a table of every metric at a glance. A comparison of systems and a test plan have shorter pages.
+The page of an evaluation opens by saying whether the groups were served equally. Then it has a row of *tiles* (boxes
+with one headline number), a *card* (a box of text) for each leading gap, the acceptance criteria and a table of every
+metric at a glance. A comparison of systems and a test plan have shorter pages.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`).
+- A *gap* is a differential between groups, such as the ratio of their FNMRs.
+- A metric is *exploratory* if the plan lists its metrics and this one is not among them.
+- A *public edition* is a copy of a result made for publishing, from which small groups are *suppressed* (removed).
+- A text in the plan is *stated* if it is there and is not a placeholder such as "TODO".
+- A metric is *uneven* if it shows a significant gap. `MetricFindings.significant` lists those gaps, one for each
+  demographic variable, starting with the one that has the worst served group.
+- A *notice* is a statement that no report may leave off its first page, such as that thresholds differ by group.
 """
 
 from collections import Counter
@@ -113,6 +124,7 @@ def _evaluation_page(view: View) -> Iterator[Block]:
     if view.plan and is_stated(view.plan.conclusions):
         yield Text("The tester’s conclusions", "heading")
         yield Prose(view.plan.conclusions)
+    # A gap has a `worst` group only if a test shows that group to be served worse than others.
     for names_a_group, cards in grouped(page.cards, lambda carded: carded.finding.worst is not None).items():
         yield Text("Who is served worst" if names_a_group else "Gaps that single out no group", "heading")
         yield from (carded.card for carded in cards)
@@ -168,7 +180,7 @@ def _headed_lists(lists: Mapping[str, Sequence[str]]) -> Iterator[Block]:
 
 
 def _short_list_meaning(view: View) -> str:
-    """Explain what a short list is, if the page has one."""
+    """Explain what a short list is (the Pareto front of the systems), or return "" if the page has none."""
     if len(view.systems) > 1 and any(row.pareto for row in view.results.systems):
         return SHORT_LIST_MEANING
     return ""
@@ -181,13 +193,16 @@ def _evaluation_tiles(view: View) -> Tiles:
 
 
 def _people_tile(view: View) -> Tile | None:
-    """Return the tile that says how many people were tested, and by how many variables they were grouped."""
+    """Return the tile that says how many people were tested, and by how many variables they were grouped.
+
+    It is None if the result has no count of people. `view.anonymous` means that the trials do not say whose they are.
+    """
     if view.anonymous:
         return Tile("People tested", "not known", "the trials name nobody", "unsure")
     if not view.findings.head_count:
         return None
     detail = "the whole population" if view.census else "a sample"
-    if view.public:  # A public edition counts only the people behind each rate.
+    if view.public:  # A public edition has only the number of people behind each rate, so the count is a lower bound.
         detail = f"or more: {detail}"
     variables = {variable for system_metric in view.system_metrics for variable in view.variables(system_metric)}
     if variables:
@@ -209,7 +224,10 @@ def _gaps_tile(view: View) -> Tile | None:
 
 
 def _criteria_tile(criteria: Sequence[CriterionVerdict]) -> Tile | None:
-    """Return the tile that counts the verdicts on the required criteria, or on the recommended ones if none is."""
+    """Return the tile that counts the verdicts on the required ("shall") criteria, or None if there are no criteria.
+
+    If no criterion is required, the tile counts the verdicts on the recommended ones.
+    """
     if not criteria:
         return None
     required = [criterion for criterion in criteria if criterion.rule.level == "shall"]
@@ -229,7 +247,11 @@ def _criteria_tile(criteria: Sequence[CriterionVerdict]) -> Tile | None:
 
 
 def _conformance_tile(view: View) -> Tile | None:
-    """Return the tile that counts the standard's mandatory requirements that are met or declared."""
+    """Return the tile that counts the standard's mandatory requirements that are met or declared.
+
+    "Met" was checked by evenmatch, "declared" is the tester's word, and a "deviation" is a shortfall that the tester
+    disclosed. The tile is None if the result was not judged against the standard.
+    """
     if not view.results.conformance:
         return None
     counts = view.findings.requirement_counts
@@ -242,7 +264,11 @@ def _conformance_tile(view: View) -> Tile | None:
 
 
 def _criteria_table(view: View) -> Table:
-    """Return the table of the gravest criteria by system, with the grounds of the verdicts as its notes."""
+    """Return the table of the verdicts on the acceptance criteria, with the reasons for the verdicts as its notes.
+
+    Failed criteria come first, and then inconclusive ones. Each system has a column of verdicts, unless there are too
+    many systems. The columns then count the systems that have each verdict.
+    """
     by_rule = grouped(view.findings.criteria_gravest_first, lambda criterion: capital(rule_and_scope(criterion)))
     shown = list(by_rule.items())[:_MOST_CRITERIA]
     systems = list(dict.fromkeys(criterion.system for criterion in view.findings.criteria))
@@ -304,7 +330,10 @@ def _glance_table(view: View) -> Table:
 
 
 def _glance_row(view: View, metric_findings: MetricFindings) -> list[Cell]:
-    """Return a metric's name, everyone's figure, the worst served group, its figure and the detection limit."""
+    """Return a metric's name, everyone's figure, the worst served group, its figure and the detection limit.
+
+    The detection limit is the smallest gap that the study would detect with the planned power.
+    """
     metric = metric_findings.system_metric.metric
     show = lay_format(metric)
     title = metric_entry(metric).title

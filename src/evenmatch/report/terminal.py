@@ -1,4 +1,13 @@
-"""The summary of a result that a command prints. It has the words of the report's first page, laid out as lists."""
+"""The summary of a result that a command prints. It has the words of the report's first page, laid out as lists.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- A *gap* is a differential between groups, such as the ratio of their FNMRs.
+- A metric is *exploratory* if the plan lists its metrics and this one is not among them.
+- A *card* is the first page's box of text on one significant gap. Only a few leading gaps get one.
+- `MetricFindings` is what was found in one metric of one system. `view.findings.uneven` lists those that show a
+  significant gap.
+"""
 
 import shutil
 import sys
@@ -90,7 +99,7 @@ def _summary(view: View) -> Iterator[_Paragraph]:
 
 
 def _titled_list(title: str, items: Sequence[str], most: int | None = None) -> Iterator[_Paragraph]:
-    """Yield a title and at most `most` of its items, or nothing if there are no items."""
+    """Yield a title and at most `most` of its items, or nothing if there are no items. None sets no limit."""
     if not items:
         return
     yield _BLANK_LINE
@@ -105,8 +114,8 @@ def _evaluation(view: View) -> Iterator[_Paragraph]:
     for warning in page.grave_warnings:
         yield _Paragraph(f"WARNING: {warning}", bold=True)
     yield _Paragraph(page.lead)
-    yield from _carded_gaps(view, page.cards)
-    yield from _other_gaps(view, page.cards)
+    yield from _card_texts(view, page.cards)
+    yield from _gaps_without_card(view, page.cards)
     for title, items in page.remarks.items():
         yield from _titled_list(title, items)
     yield from _metrics_without_gap(view)
@@ -118,7 +127,7 @@ def _evaluation(view: View) -> Iterator[_Paragraph]:
 
 
 def _system_prefix(view: View, system: str) -> str:
-    """Return the start of an item that names its system. It is empty if there is only one."""
+    """Return the start of an item that names its system, such as "a: ". It is empty if there is only one system."""
     return f"{system}: " if view.system_label(system) else ""
 
 
@@ -133,8 +142,8 @@ def _metric_label(view: View, metric_findings: MetricFindings) -> str:
     return f"{label} (exploratory)" if metric_findings.exploratory else label
 
 
-def _carded_gaps(view: View, cards: Sequence[CardedFinding]) -> Iterator[_Paragraph]:
-    """Yield the text of the first page's cards."""
+def _card_texts(view: View, cards: Sequence[CardedFinding]) -> Iterator[_Paragraph]:
+    """Yield the text of the first page's cards, in two lists: those that name a worst served group, and the rest."""
     for names_a_group, alike in grouped(cards, lambda carded: carded.finding.worst is not None).items():
         items = [
             f"{_system_prefix(view, finding.system_metric.system)}{card.title}. {card.text}" for finding, card in alike
@@ -142,7 +151,7 @@ def _carded_gaps(view: View, cards: Sequence[CardedFinding]) -> Iterator[_Paragr
         yield from _titled_list("Served worst" if names_a_group else "Gaps that single out no group", items)
 
 
-def _other_gaps(view: View, cards: Sequence[CardedFinding]) -> Iterator[_Paragraph]:
+def _gaps_without_card(view: View, cards: Sequence[CardedFinding]) -> Iterator[_Paragraph]:
     """Yield the worst served group of each metric that shows a gap and has no card, with an item for each system."""
     with_gap = {gap.system_metric for gap in view.findings.gaps}
     with_card = {finding.system_metric for finding, _ in cards}
@@ -158,7 +167,11 @@ def _other_gaps(view: View, cards: Sequence[CardedFinding]) -> Iterator[_Paragra
 
 
 def _metrics_without_gap(view: View) -> Iterator[_Paragraph]:
-    """Yield what could have been missed in each metric that shows no gap, then the metrics that were not compared."""
+    """Yield the metrics without a significant gap.
+
+    First come those in which groups were compared, each with the size of gap that could have been missed. Then come
+    those in which no groups were compared, each with the reason.
+    """
     without_gap = [metric for metric in view.findings.metrics if not metric.significant]
     compared = [metric for metric in without_gap if metric.compared]
     for title, metrics in grouped(compared, lambda metric: no_gap_phrase(metric.without_gap)).items():
@@ -191,7 +204,10 @@ def _overall_figures(view: View) -> list[str]:
 
 
 def _criteria_verdicts(view: View) -> list[str]:
-    """Return an item for each verdict, gravest first. Systems with the same verdict and grounds share one."""
+    """Return an item for each verdict on an acceptance criterion: the failures, then the inconclusive, then the passes.
+
+    Systems that have the same verdict on a criterion for the same reason share one item.
+    """
     alike = grouped(
         view.findings.criteria_gravest_first,
         lambda criterion: (criterion.verdict, rule_and_scope(criterion), verdict_grounds(view, criterion)),
@@ -204,7 +220,10 @@ def _criteria_verdicts(view: View) -> list[str]:
 
 
 def _test_plan(results: Results) -> Iterator[_Paragraph]:
-    """Yield what the check of a plan found. Every shortfall is listed, since closing them is what the check is for."""
+    """Yield what the check of a plan found: its shortfalls from the standard, its changes, and its sample sizes.
+
+    The list of shortfalls is never cut short, since closing them is what the check is for.
+    """
     for level in ("shall", "should"):
         shortfalls = [row for row in results.conformance if row.level == level and row.falls_short]
         yield from _titled_list(

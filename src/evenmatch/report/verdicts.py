@@ -1,4 +1,10 @@
-"""Table cells that show a verdict, coloured by whether it is good news."""
+"""Table cells that show a verdict, coloured by whether it is good news.
+
+- A *gap* is a differential between groups, such as the ratio of their FNMRs.
+- A *robustness check* works a result out again in another way, such as at a stricter threshold. The result *survives*
+  if it still holds.
+- A `Mark` is a word or two on a coloured background, and its tone sets the colour.
+"""
 
 from collections.abc import Sequence
 

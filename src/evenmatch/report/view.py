@@ -1,4 +1,10 @@
-"""What every part of a report is built from: a result's indexed tables, its findings, and how to name its systems."""
+"""What every part of a report is built from: a result's indexed tables, its findings, and how to name its systems.
+
+- A `SystemMetric` is a (system, metric) pair, which the report's text calls an outcome.
+- `ResultIndex`, the base class, has the result's tables (`results`), its `plan`, and look-ups by system, metric,
+  variable and group.
+- The *findings* are what is concluded from the tables, such as which gaps between groups are significant.
+"""
 
 from functools import cached_property
 
@@ -17,24 +23,30 @@ class View(ResultIndex):
 
     @cached_property
     def level(self) -> str:
-        """The confidence level of the intervals as a reader sees it, such as "95%"."""
+        """The confidence level of the intervals as a reader sees it, such as "95%".
+
+        It is the plan's. A result without a plan has it in its provenance, or else takes the default.
+        """
         if self.plan is None and self.results.provenance.confidence:
             return stated_percent(self.results.provenance.confidence)
         return stated_percent(self.analysis.confidence)
 
     def caption_suffix(self, system: str | None) -> str:
-        """Return the end of a caption that names a system, such as ", system “a”". It is empty if there is only one."""
+        """Return the end of a caption that names a system, such as ", system “a”".
+
+        It is empty if `system` is None or the result has only one system.
+        """
         if system is None or len(self.systems) <= 1:
             return ""
         return f", {system_name(system)}"
 
     def system_label(self, system: str | None) -> str:
-        """Return a system's name for a table cell or a file name. It is empty if there is only one system."""
+        """Return a system's name for a table cell or a file name. It is "" for None, or if there is one system."""
         if system is None or len(self.systems) <= 1:
             return ""
         return system
 
     def file_name(self, kind: str, system_metric: SystemMetric, variable: str | None = None) -> str:
-        """Return what a table or figure of this kind is called where it has a file of its own."""
+        """Return the words that name the file of a table or figure, such as "rates a fnmr" for the kind "rates"."""
         parts = [kind, self.system_label(system_metric.system), system_metric.metric, variable]
         return " ".join(part for part in parts if part)

@@ -1,7 +1,10 @@
 """Numbers, names and lists as a reader sees them. Every output uses these, so that a figure reads the same in all.
 
 A missing number is shown as a dash, and a negative one has a true minus sign. The "lay" forms are for the first page,
-which gives rates per 10,000 where the tables give percentages.
+which is for a lay reader and gives rates per 10,000 where the tables give percentages.
+
+A *metric* is what is measured for each group, such as FNMR. A *measure* is a way to compare the groups' values, such as
+the ratio or the Gini.
 """
 
 import math
@@ -24,7 +27,7 @@ _SMALLEST_P_VALUE = 0.001
 
 
 def number(value: float | None, digits: int = 3) -> str:
-    """Show a number to so many significant digits, without rounding away any of its whole part."""
+    """Show a number to `digits` significant digits, without rounding away any of its whole part."""
     if value is None:
         return NO_VALUE
     if value == 0:
@@ -114,7 +117,10 @@ def short_threshold(value: float) -> str:
 
 
 def interval(lower: float | None, upper: float | None, show: NumberFormat = number) -> str:
-    """Show the limits of an interval, such as "1.20 to 3.40". A missing limit is infinite."""
+    """Show the limits of an interval, such as "1.20 to 3.40".
+
+    One missing limit is taken as infinite, as in "1.20 or more". If both are missing, the result is a dash.
+    """
     if lower is None and upper is None:
         return NO_VALUE
     if lower is None:
@@ -122,7 +128,7 @@ def interval(lower: float | None, upper: float | None, show: NumberFormat = numb
     if upper is None:
         return f"{show(lower)} or more"
     if 0 < lower < min(1e-6, upper / 10_000):
-        lower = 0  # A limit such as 1e-146 only distracts.
+        lower = 0  # A lower limit that is tiny in itself and beside the upper one, such as 1e-146, only distracts.
     return f"{show(lower)} to {show(upper)}"
 
 
@@ -135,7 +141,11 @@ def with_interval(estimate: float | None, lower: float | None, upper: float | No
 
 
 def value_format(metric: str, measure: str = "rate") -> NumberFormat:
-    """Return the function that shows a metric, or a measure of it such as a difference, with its unit."""
+    """Return the function that shows a metric, or a measure of it such as a difference, with its unit.
+
+    The measure "rate" stands for the metric's own value, whatever its kind. A rate is shown in per cent, a difference
+    of rates in percentage points, and a duration in seconds. Scores and measures such as a ratio have no unit.
+    """
     if not MEASURES[measure].in_metric_units:
         return number
     if is_rate(metric):
@@ -149,7 +159,7 @@ def lay_format(metric: str) -> NumberFormat:
 
 
 def lay_unit(metric: str) -> str:
-    """Return the unit of a rate, such as "per 10,000 genuine attempts". A duration is shown with its own."""
+    """Return the unit of a rate, such as "per 10,000 genuine attempts". For any other metric, return ""."""
     return f"per 10,000 {metric_entry(metric).unit}" if is_rate(metric) else ""
 
 
@@ -160,13 +170,16 @@ def lay_value(metric: str, value: float | None) -> str:
 
 
 def measure_name(measure: str) -> str:
-    """Return the name of a measure, marked if the standard does not define it."""
+    """Return the name of a measure, followed by "(outside the standard)" if ISO/IEC 19795-10 does not define it."""
     entry = MEASURES[measure]
     return entry.name if entry.clause else f"{entry.name} (outside the standard)"
 
 
 def system_name(name: str) -> str:
-    """Name a system in the middle of a sentence. A blinded system's name already starts with the word "system"."""
+    """Name a system in the middle of a sentence, as in: system “a”.
+
+    A name that already starts with "system", as the names of a blinded report do, is returned as it is.
+    """
     return name if name.lower().startswith("system") else f"system “{name}”"
 
 
@@ -181,7 +194,7 @@ def capital(text: str) -> str:
 
 
 def listed(items: Sequence[str], most: int = 12, joiner: str = "and") -> str:
-    """Join items as in "a, b and c". If there are more than `most`, the last place says how many others there are."""
+    """Join items as in "a, b and c". More than `most` items are cut to `most` places, as in "a, b and 5 others"."""
     if len(items) > most:
         shown = items[: most - 1]
         items = [*shown, f"{len(items) - len(shown):,} others"]

@@ -1,8 +1,13 @@
 """Charts of how the aggregates behave across many systems.
 
 An aggregate (FDR, the Inequity Rate or GARBE) merges the unevenness of false matches and of false non-matches into one
-number, with a weight from 0 to 1 on the false matches. Each row of the audit sums up one aggregate at one weight, over
-all systems.
+number, with a weight from 0 to 1 on the false matches. An *audit* is one aggregate's rows, one for each weight. A row
+has the aggregate's quantiles across the systems, and its `false_match_share`: the median share that false matches
+contribute to the aggregate's distance from its value for equal groups.
+
+- A `Picture` is a chart that is not drawn yet: a drawing function with its arguments. Its `alt` text describes it for a
+  reader who cannot see it.
+- Sizes and margins are in inches, except that fonts, lines and markers are in points.
 """
 
 from __future__ import annotations
@@ -58,7 +63,7 @@ def _draw_spread(measure: str, values: Sequence[float]) -> Axes:
 
 
 def weight_plot(measure: str, audit: Sequence[AggregateAuditRow]) -> Picture:
-    """Return a chart of one aggregate against the weight: the median system, the middle half, and all systems.
+    """Return a chart of one aggregate against the weight, with its median, quartiles and range across the systems.
 
     `audit` has that aggregate's rows, from weight 0 to weight 1.
     """

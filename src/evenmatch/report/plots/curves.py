@@ -1,4 +1,8 @@
-"""A line chart with one curve for each group, such as error rates against the threshold."""
+"""A line chart with one curve for each group, such as error rates against the threshold.
+
+- A `Picture` is a chart that is not drawn yet: a drawing function with its arguments.
+- Sizes and margins are in inches, except that fonts, lines and markers are in points.
+"""
 
 from __future__ import annotations
 
@@ -56,7 +60,7 @@ def curves(
         bands: For each group, the interval to shade around its curve.
         name: The words that name the picture's file.
     """
-    drawable = {group: _drawable(points, x, y) for group, points in lines.items()}
+    drawable = {group: _with_breaks(points, x, y) for group, points in lines.items()}
     if not any(map(_has_a_point, drawable.values())):
         return []
     data = {
@@ -71,7 +75,7 @@ def curves(
     return [Picture(name or f"{y.title} against {x.title}", alt, style.HALF_WIDTH, _draw, data)]
 
 
-def _drawable(points: Points, x: Axis, y: Axis) -> list[tuple[float, float]]:
+def _with_breaks(points: Points, x: Axis, y: Axis) -> list[tuple[float, float]]:
     """Return the points with a break in place of each that has no value, or is zero or less on a log axis."""
     drawable = []
     for x_value, y_value in points:
@@ -99,10 +103,10 @@ def _draw(
     """Draw the chart that `curves` describes."""
     # A group's colour comes from its place in `named`, so it is the same in charts where other groups have no curve.
     coloured = [(index, group) for index, group in enumerate(named) if lines.get(group)]
-    unnamed_points = _as_one_line([points for group, points in lines.items() if group not in named])
+    grey_points = _as_one_line([points for group, points in lines.items() if group not in named])
 
     labels = [style.shortened(group, 20) for _, group in coloured]
-    if unnamed_points:
+    if grey_points:
         labels.append("other groups")
     legend_height = style.legend_height(labels)
     axes = style.canvas(style.HALF_WIDTH, 2.05 + legend_height, bottom=0.42 + legend_height)
@@ -110,9 +114,9 @@ def _draw(
     handles = []
     for index, group in coloured:
         handles += axes.plot(*zip(*lines[group], strict=True), **style.line_style(index))
-        _mark_points(axes, _drawable(marked.get(group, ()), x, y), index)
-    if unnamed_points:
-        handles += axes.plot(*zip(*unnamed_points, strict=True), color=_UNNAMED_COLOUR, linewidth=0.6, zorder=1)
+        _mark_points(axes, _with_breaks(marked.get(group, ()), x, y), index)
+    if grey_points:
+        handles += axes.plot(*zip(*grey_points, strict=True), color=_UNNAMED_COLOUR, linewidth=0.6, zorder=1)
     if guide is not None:
         axes.axvline(guide, color=style.INK, linewidth=0.7)
 

@@ -2,6 +2,12 @@
 
 The variable is either continuous, which gives a curve with a band, or categorical, which gives a point with a bar for
 each group. Where it interacts with a second variable (`by` in the rows), each group of that one has its own series.
+
+- A `Picture` is a chart that is not drawn yet: a drawing function with its arguments. Its `alt` text describes it for a
+  reader who cannot see it.
+- Sizes and margins are in inches, except that fonts, lines and markers are in points.
+- A fitted or observed row (a `Point`) has a `value` if the variable is continuous, and a `group` if it is categorical.
+  Its `by_group` is the group of the second variable, or None.
 """
 
 from __future__ import annotations
@@ -20,7 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.lines import Line2D
 
 _ROOM_FOR_GROUP_NAMES = 2.5
-"""The width along the horizontal axis. Names that need more are turned upright."""
+"""The width that the groups' names may take along the horizontal axis. If they need more, they are turned upright."""
 
 
 class _EffectSeries(NamedTuple):
@@ -61,7 +67,8 @@ def _draw(fitted: Sequence[EffectRow], observed: Sequence[ObservedRow], title: s
     handles = []
     observed_handles = []
     for index, (by_group, points) in enumerate(fitted_series):
-        # At a group's position the series stand side by side, each with its observed point just to its right.
+        # Groups are 1 apart. At each, the series stand side by side within a width of 0.6, and each has its observed
+        # point just to its right.
         shift = 0.6 * ((index + 0.5) / len(fitted_series) - 0.5)
         handles.append(_draw_fitted(axes, _coordinates(points, positions, shift), index, continuous=not groups))
         observed_shift = shift + 0.15 / len(fitted_series)

@@ -1,6 +1,11 @@
 """A forest plot: one line for each estimate, with a marker at the estimate and a bar along its interval.
 
 An arrowhead marks an interval that runs on beyond the edge of the plot.
+
+- A `Span` is an estimate with its interval, as (estimate, lower, upper). Any of the three may be None.
+- A `Picture` is a chart that is not drawn yet: a drawing function with its arguments.
+- Sizes and margins are in inches, except that fonts, lines and markers are in points.
+- A *guide* is an upright reference line, and a *band* is a shaded range of values.
 """
 
 from __future__ import annotations
@@ -146,10 +151,11 @@ def _more_room_on_the_right(x: float, low: float, high: float, log: bool) -> boo
 def _axis_range(
     lines: Sequence[ForestLine], landmarks: Sequence[float], log: bool, from_zero: bool
 ) -> tuple[float, float]:
-    """Return the two ends of an axis that holds the estimates and the landmarks, such as the guide.
+    """Return the two ends of an axis that holds the estimates and the `landmarks`: the guide and the ends of the band.
 
-    On a log axis or one from zero, a very wide interval is cut off so that it does not squeeze the rest. Withheld
-    groups count only if there are no others.
+    On a log axis or one from zero, a very wide interval is cut off so that it does not squeeze the rest. An axis from
+    zero ends near 2.5 times the highest estimate or landmark at most. The lines of withheld groups are ignored unless
+    there are no others.
     """
     spans = [line.span for line in lines if line.kind != "withheld"]
     if not spans:
@@ -173,7 +179,11 @@ def _axis_range(
 
 
 def _log_range(points: Sequence[float], points_and_limits: Sequence[float]) -> tuple[float, float]:
-    """Return the ends of a log axis that holds the points, and their limits up to a factor of 4 beyond them."""
+    """Return the ends of a log axis, with a little padding.
+
+    The axis holds all the `points` (estimates and landmarks). It holds the intervals' limits only as far as a factor of
+    4 beyond the outermost points.
+    """
     points = [value for value in points if value > 0] or [1]
     points_and_limits = [value for value in points_and_limits if value > 0] or [1]
     low = max(min(points_and_limits), min(points) / 4)

@@ -1,7 +1,12 @@
 """A plot of systems by their error rate and their unevenness, with the Pareto front as a staircase.
 
-The front holds the systems that no other beats on one count without losing on the other. A few systems are named and
-drawn with their intervals. Among many, only those on the front are labelled, by their number on the short list.
+The front, or *short list*, holds the systems that no other beats on error rate or on unevenness without losing on the
+other. If there are few systems, each is named and drawn with its intervals. If there are many, only those on the front
+are labelled, by their number on the short list.
+
+- A `Span` is an estimate with its interval, as (estimate, lower, upper). Any of the three may be None.
+- A `Picture` is a chart that is not drawn yet: a drawing function with its arguments.
+- Sizes and margins are in inches, except that fonts, lines and markers are in points.
 """
 
 from __future__ import annotations
@@ -20,7 +25,7 @@ if TYPE_CHECKING:
 MOST_NAMED_SYSTEMS = 8
 """Up to this many systems are named in the plot and drawn with their intervals."""
 MOST_NUMBERED_SYSTEMS = 40
-"""Among more systems, up to this many on the front are numbered."""
+"""Where there are too many systems to name, up to this many of those on the front are numbered."""
 
 _POINTS_PER_INCH = 72
 _LABEL_DIRECTIONS = ((-1, -1), (1, 1), (-1, 0), (0, -1), (1, 0), (-1, 1), (1, -1), (0, 1))
@@ -28,6 +33,7 @@ _LABEL_DIRECTIONS = ((-1, -1), (1, 1), (-1, 0), (0, -1), (1, 0), (-1, 1), (1, -1
 _LABEL_GAPS = (2.5, 9)
 """How far from its marker a label may stand, in points."""
 _COST_OF_LEAVING_THE_PLOT = 1000
+"""The penalty for a label that sticks out of the plot. It is on the scale of an overlap, in square points."""
 
 
 class PlottedSystem(NamedTuple):
@@ -74,7 +80,9 @@ class _LabelPlacement(NamedTuple):
     """A place that a label could take."""
 
     cost: float
-    """How bad the place is: mostly the area that the label would cover."""
+    """How bad the place is: the area of markers and labels that it covers, plus penalties for distance and for sticking
+    out of the plot.
+    """
     offset: tuple[float, float]
     """From the marker to the centre of the label, in points."""
     area: _Rectangle
@@ -155,11 +163,12 @@ def _write_labels(axes: Axes, labels: Sequence[tuple[PlottedSystem, str]], all_p
     """Write each label on the side of its marker where it covers least of the markers and the earlier labels."""
     axes.get_ylim()  # This makes Matplotlib settle the limits, which the transform below needs.
     points_per_pixel = _POINTS_PER_INCH / axes.figure.dpi
-    left, bottom, right, top = (edge * points_per_pixel for edge in axes.bbox.extents)
+    left, bottom, right, top = axes.bbox.extents * points_per_pixel
     # A label may reach a little into the right margin.
     plot_area = _Rectangle(left, bottom, right + 6, top)
 
     markers = axes.transData.transform([(point.x, point.y) for point in all_points]) * points_per_pixel
+    # Each marker is taken as a square of 4 points.
     occupied = [_Rectangle(x - 2, y - 2, x + 2, y + 2) for x, y in markers]
     for point, text in labels:
         x, y = axes.transData.transform((point.x, point.y)) * points_per_pixel

@@ -1,6 +1,10 @@
 """A heat map of a rate for each pairing of two groups, such as the FMR of a probe's group against a reference's.
 
 Darker is higher, on a log scale. A pairing without errors is grey, and one without trials is hatched.
+
+- A `Picture` is a chart that is not drawn yet: a drawing function with its arguments. Its `alt` text describes it for a
+  reader who cannot see it.
+- Sizes and margins are in inches, except that fonts, lines and markers are in points.
 """
 
 from __future__ import annotations
@@ -50,7 +54,10 @@ def heat_map(
     *,
     name: str = "",
 ) -> Picture:
-    """Return the picture of `rates`, which are keyed by (row, column), for these rows and columns in their order."""
+    """Return the picture of `rates`, which are keyed by (row, column), for these rows and columns in their order.
+
+    A pairing that `rates` lacks has no trials. `name` gives the words that name the picture's file.
+    """
     width = style.HALF_WIDTH if len(columns) <= _MOST_COLUMNS_AT_HALF_WIDTH else style.FULL_WIDTH
     data = {
         "rates": rates,
@@ -124,7 +131,7 @@ def _canvas(row_names: Sequence[str], column_names: Sequence[str], width: float,
 
 
 def _colour_scale(values: NDArray[np.float64]) -> LogNorm:
-    """Return a log scale over the rates above zero. It spans at least a factor of 4, so like rates look alike."""
+    """Return a log scale over the rates above zero. It spans at least a factor of 4, so that close rates look alike."""
     from matplotlib.colors import LogNorm
 
     positive = values[values > 0]

@@ -1,4 +1,7 @@
-"""The power curve of `evenmatch size`: the chance of success against the number of people, or the size of the gap."""
+"""The power curve of `evenmatch size`: a chance against the number of people, or against the size of the gap.
+
+The chance is that of detecting a gap between groups, or of passing a limit. Sizes and margins are in inches.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,11 @@
-"""A trend chart: each group's rate in each period, with its intervals and a ring around each alarm."""
+"""A trend chart: each group's rate in each period, with its intervals and a ring around each alarm.
+
+- A `Span` is an estimate with its interval, as (estimate, lower, upper). Any of the three may be None.
+- A `Picture` is a chart that is not drawn yet: a drawing function with its arguments.
+- Sizes and margins are in inches, except that fonts, lines and markers are in points.
+- An *alarm* marks a period in which a group's rate rose by more than chance explains.
+- The *baseline* is the first few periods, which raise no alarm and which later ones are compared with.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,12 @@
 """The workbook's first sheet: the report's first page, then each group's rates, for a reader and not for a program.
 
-The sheet has the nine columns that a table of rates needs. Text and other tables are laid out by merging them.
+The sheet has the nine columns that a table of rates needs. Text and other tables are laid out by merging those columns.
+
+- The first page comes as an *outline*: nested dictionaries (`Node`), one for each block, which has its kind as "type".
+- A *tile* is a headline number, a *card* is a box of text on one gap between groups, and a *band* is a row across a
+  table that titles the rows under it.
+- A *tone*, such as "good" or "bad", sets the colours of a verdict.
+- A `sheet` is an XlsxWriter worksheet, and `view` is a result with look-ups into its tables.
 """
 
 import math
@@ -20,7 +26,7 @@ from evenmatch.result.rates import RateRow
 
 _MOST_RATES = 5000
 _COLUMN_WIDTHS = (32, 13, 13, 13, 13, 13, 13, 13, 34)
-"""In characters of the default font."""
+"""The width of each of the sheet's columns, in characters of the default font."""
 _ALL_COLUMNS = len(_COLUMN_WIDTHS)
 _MOST_DECIMALS = 8
 
@@ -134,7 +140,10 @@ class _BuyersSheetWriter:
             self._write_row([label_cell, _SheetCell(cell_text(value), {}, _ALL_COLUMNS - 1)])
 
     def write_rates(self, title: str, rates: Sequence[RateRow], level: str) -> None:
-        """Write a table of one metric's rates, as numbers, with a band for each variable. `level` is such as "95%"."""
+        """Write a table of one metric's rates, as numbers, with a band for each variable.
+
+        `level` is the confidence level as text, such as "95%".
+        """
         self.write_text(title, "heading")
         header = _STYLES["header"]
         number_titles = ["Rate", f"{level} interval from", "to", "Errors per 10,000", "People", "Trials", "Errors"]
@@ -162,7 +171,10 @@ class _BuyersSheetWriter:
         self.write_text(" · ".join(mark["text"] for mark in card["marks"]), "aside")
 
     def _write_statement(self, statement: Node) -> None:
-        """Write a tester's statement, with a row for each paragraph or list item and without its emphasis."""
+        """Write a statement from the plan, with a row for each paragraph or list item and without its emphasis.
+
+        A *passage* is a paragraph or a list. Each of its entries is a list of *runs*: pieces of text with one emphasis.
+        """
         for passage in statement["passages"]:
             for number, runs in enumerate(passage["entries"], passage["start"]):
                 markers = {"paragraph": "", "bullets": "• ", "numbers": f"{number}. "}
@@ -220,7 +232,11 @@ def _table_cells(cells: Sequence[str | Node], columns: Sequence[Node], row_style
 
 
 def _column_spans(columns: Sequence[Node]) -> list[int]:
-    """Return how many of the sheet's columns each of a table's takes. The spare ones are dealt out to its text."""
+    """Return how many of the sheet's nine columns each of a table's columns spans.
+
+    Each gets one. The spare ones go in turn to the columns of prose, or if there are none to those of names, or else to
+    the first column.
+    """
     prose = [position for position, column in enumerate(columns) if column["kind"] == "prose"]
     names = [position for position, column in enumerate(columns) if column["kind"] == "name"]
     widened = prose or names or [0]

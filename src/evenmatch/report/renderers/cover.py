@@ -17,10 +17,10 @@ from evenmatch.result.model import Results
 MAX_LOGO_BYTES = 5_000_000
 MAX_LOGO_PIXELS = 25_000_000
 _LARGEST_KEPT_SIZE = (1000, 1000)
-"""In pixels. A larger logo is scaled down."""
+"""The largest width and height of a stored logo, in pixels. A larger logo is scaled down."""
+# The limits of the logo's size on the cover, in inches.
 _WIDEST_ON_COVER = 2.4
 _TALLEST_ON_COVER = 1.1
-"""In inches."""
 _DATA_URL_PREFIX = "data:image/png;base64,"
 
 
@@ -33,9 +33,10 @@ class _Png(NamedTuple):
 
 
 def cover_of(results: Results) -> Node | None:
-    """Return what the cover shows, or None for a report without one.
+    """Return what the cover shows, as a dictionary for the templates, or None for a report without a cover.
 
-    A report has a cover if its plan gives a customer, a report number or a logo, unless it is a public edition.
+    A report has a cover if its plan gives a customer, a report number or a logo. A placeholder such as "TODO" does not
+    count. A public edition, which is the copy of a result that is made for publishing, never has a cover.
     """
     plan = results.plan
     provenance = results.provenance
@@ -52,7 +53,8 @@ def cover_of(results: Results) -> Node | None:
     facts = {label: clean(text.strip()) for label, text in given.items() if is_stated(text)}
     return {
         "facts": list(facts.items()),
-        # A brief has no cover page. This line stands under its subtitle, which has the laboratory and the date.
+        # The four-page brief has no cover page, and prints this line under its subtitle. The subtitle already has the
+        # laboratory and the date.
         "line": " · ".join(f"{label}: {facts[label]}" for label in ("Customer", "Report number") if label in facts),
         "number": facts.get("Report number", ""),
         "logo": _stored_logo(provenance.logo) if provenance.logo else None,
@@ -86,7 +88,7 @@ def _stored_logo(data_url: str) -> Node:
 
 
 def _as_png(content: bytes, source: str) -> _Png:
-    """Return a picture's pixels alone, upright and in RGBA, so that every format can show it and no metadata stays.
+    """Return a PNG or JPEG picture as a PNG that every format can show: upright, in RGBA and without metadata.
 
     `source` names the picture in error messages.
     """

@@ -30,7 +30,11 @@ def csv_tables(results: Results) -> dict[str, bytes]:
 
 
 def _csv_value(value: object) -> object:
-    """Return a value as it is written. Text that a spreadsheet would run, quoted or not, gets an apostrophe first."""
+    """Return a value as it is written to a CSV file.
+
+    A spreadsheet runs a text such as "=1+1" as a formula even if it is in quotes, so such a text gets an apostrophe
+    first.
+    """
     if isinstance(value, bool):
         return "true" if value else "false"
     if value is None or isinstance(value, int | float):

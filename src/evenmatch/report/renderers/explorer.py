@@ -7,6 +7,12 @@ Every figure is copied from the result, and none is computed. `templates/explore
 A system has a list of thresholds: those of its sweep, and the one at which it was evaluated. An index into that list is
 a position. Each rate and gap holds its figures by position, under "at". Adjusted figures, the intervals of gaps and the
 verdicts exist only at the evaluated position.
+
+- The *sweep* is the result's table of rates at a range of thresholds.
+- A *gap* is a differential between groups in one *measure*, such as the ratio of two groups' rates.
+- A *crude* figure is as it was measured. An *adjusted* one gives every group the same mix of `by`, such as the site.
+- A node's "limits" are those of the plan's acceptance criteria, and not the limits of an interval.
+- A `Node` is a dictionary that is sent as JSON, and `clean` makes a user's text safe to show.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -77,6 +83,7 @@ class _ExplorerBuilder:
         self._gaps = _by_table(results.differentials)
         self._swept_gaps = _by_table(results.sweep_differentials)
         self._adjusted_gaps = _by_table(results.adjusted_differentials)
+        # A criterion with a `rule` is a demand on the study itself, and limits no figure.
         self._criteria = _by_table(row for row in results.criteria if row.rule is None)
         explorable = dict.fromkeys([*self._swept_rates, *self._adjusted_rates])
         self.tables_by_system = grouped(explorable, lambda table: table.system)
@@ -85,7 +92,7 @@ class _ExplorerBuilder:
         """The variables that are left out for their size."""
 
     def _variables_too_large(self) -> list[str]:
-        """Return the variables that there is no room for, once all the smaller ones are in."""
+        """Return the variables that would take the sweep beyond `MOST_FIGURES` rows, adding the smallest first."""
         sizes: dict[str | None, int] = {}
         for table, rows in self._swept_rates.items():
             sizes[table.variable] = sizes.get(table.variable, 0) + len(rows)
@@ -101,7 +108,8 @@ class _ExplorerBuilder:
         """Return a system's thresholds and variables."""
         tables = self.tables_by_system[system]
         threshold_rows = self._thresholds.get(system, [])
-        # Thresholds by group, or a system's own decisions, have no place on the scale of one threshold, and get None.
+        # A system that varies its threshold by group, or gave only decisions, has no single threshold. Its evaluated
+        # threshold is then None. An evaluated threshold that is not in the sweep takes the first position.
         has_one_threshold = len(threshold_rows) == 1 and threshold_rows[0].system_group is None
         evaluated = threshold_rows[0].value if has_one_threshold else None
         swept = {row.threshold for table in tables for row in self._swept_rates.get(table, [])}
@@ -140,7 +148,7 @@ class _ExplorerBuilder:
         if table.variable is not None:
             rates += self._crude_rates(table._replace(variable=None), positions)
 
-        limits = self._limits(table)
+        limits = self._criterion_limits(table)
         swept = grouped(self._swept_gaps.get(table, []), _gap_key)
         gaps = []
         for gap in _gaps_to_show(self._gaps.get(table, []), limited_measures={key.measure for key in limits}):
@@ -151,7 +159,7 @@ class _ExplorerBuilder:
 
     def _crude_rates(self, table: _TableKey, positions: _Positions) -> list[Node]:
         """Return the rates of a variable's groups that have trials, or for the variable None everyone's rate."""
-        limits = self._limits(table)
+        limits = self._criterion_limits(table)
         swept = grouped(self._swept_rates.get(table, []), lambda row: row.group)
         nodes = []
         for rate in self._rates.get(table, []):
@@ -160,6 +168,7 @@ class _ExplorerBuilder:
                 continue
             points = {positions.of_threshold[point.threshold]: point for point in swept.get(rate.group, [])}
             at = {position: [*_figures(point), point.errors] for position, point in points.items()}
+            # At the evaluated threshold, the main table's rate is used unless the sweep has one with an interval.
             if positions.evaluated not in points or points[positions.evaluated].lower is None:
                 at[positions.evaluated] = [*_figures(rate), rate.errors]
             nodes.append(
@@ -190,7 +199,7 @@ class _ExplorerBuilder:
         gaps = [_gap_node(gap, {evaluated: _figures(gap)}, limits=[]) for gap in _gaps_to_show(adjusted_gaps)]
         return _table_node(table, rates, gaps)
 
-    def _limits(self, table: _TableKey) -> dict[_GapKey, list[Node]]:
+    def _criterion_limits(self, table: _TableKey) -> dict[_GapKey, list[Node]]:
         """Return the criteria's limits on each row of a table, with their verdicts."""
         limits: dict[_GapKey, list[Node]] = {}
         for criterion in self._criteria.get(table, []):
@@ -218,7 +227,10 @@ def _gap_key(row: Gap | CriterionRow) -> _GapKey:
 
 
 def _figures(row: object) -> _Figures:
-    """Return a row's estimate and limits, to seven digits to keep the page small. A swept gap has no limits."""
+    """Return a row's estimate and the ends of its interval, to seven digits to keep the page small.
+
+    The gaps of a sweep have no interval, so both ends are None.
+    """
     values = [getattr(row, field, None) for field in ("estimate", "lower", "upper")]
     return [float(f"{value:.7g}") if isinstance(value, float) else value for value in values]
 
@@ -238,8 +250,12 @@ def _adjusted_remark(rate: AdjustedRateRow) -> str:
 
 
 def _gaps_to_show(gaps: Sequence[Gap], limited_measures: Collection[str] = ()) -> list[Gap]:
-    """Return the gaps that are the standard's ratios or that a criterion limits, without the pairs if they are many."""
-    ratios = {entry.key for entry in MEASURES.values() if entry.parity == 1 and entry.clause and entry.limitable}
+    """Return the gaps whose measure is one of the standard's ratios, or is in `limited_measures`.
+
+    `limited_measures` are those that a criterion limits. If there are too many pairs of groups, all gaps between two
+    groups are left out.
+    """
+    ratios = {entry.key for entry in MEASURES.values() if entry.is_ratio and entry.in_standard and entry.limitable}
     chosen = [gap for gap in gaps if gap.measure in ratios or gap.measure in limited_measures]
     pairs = {(gap.group, gap.versus) for gap in chosen if MEASURES[gap.measure].arity == "pair"}
     if len(pairs) <= _MOST_PAIRS:
@@ -251,6 +267,7 @@ def _gap_node(gap: Gap, at: dict[int, _Figures], limits: list[Node]) -> Node:
     """Return the row of a gap. If "points" is true, it is shown in percentage points."""
     measure = MEASURES[gap.measure]
     if measure.arity == "pair":
+        # `parity` is the measure's value where there is no gap: 1 for a ratio, and 0 for a difference.
         name = f"“{gap.group}” {'over' if measure.parity else 'minus'} “{gap.versus}”"
     elif gap.group:
         name = f"“{gap.group}”, {measure.name}"

@@ -1,4 +1,8 @@
-"""The document as one HTML file that needs no network, and is complete without its script."""
+"""The document as one HTML file that needs no network, and is complete without its script.
+
+The document comes as an *outline*: its blocks as nested dictionaries (`Node`). The *explorer* is the part of the page
+in which a reader moves the threshold and sees each group's rates change.
+"""
 
 import hashlib
 from base64 import b64encode

@@ -1,6 +1,9 @@
 """The document's tables of numbers as LaTeX files, for a paper that loads the package booktabs.
 
 The output needs no other package, and compiles with pdfLaTeX in both its usual font encodings, XeLaTeX and LuaLaTeX.
+
+The document comes as an *outline*: its blocks as nested dictionaries (`Node`). A table's row has either "cells" or a
+"band", which is a title across the table.
 """
 
 import textwrap
@@ -22,7 +25,9 @@ _SHRINK_TO_FIT = r"\ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\l
 
 _BACKSLASHED = "#$%&_{}"
 _BRACED = "[]*-'`"
-"""After the end of a row, a bracket or a star would be read as an argument. Some languages make the others active."""
+"""The characters that are put in braces. After the end of a row, a bracket or a star would be read as an argument. Some
+language packages give the others a special meaning.
+"""
 _SYMBOLS = {
     "\\": r"\textbackslash{}",
     "^": r"\textasciicircum{}",

@@ -54,6 +54,7 @@ _COMBINING_ACCENT = re.compile("[\u0300-\u036f]")
 
 def outline(document: Document) -> Node:
     """Return the outline of a document."""
+    # A document without a list of contents is the four-page brief, which leaves out what is folded.
     builder = _OutlineBuilder(keep_folds=document.contents)
     return {
         "kind": clean(document.kind),
@@ -66,7 +67,10 @@ def outline(document: Document) -> Node:
 
 
 def walk(document: Node) -> Iterator[tuple[Node, Node]]:
-    """Yield every block of an outline in reading order, each with the innermost section that holds it."""
+    """Yield every block of an outline in reading order, each with the innermost section that holds it.
+
+    The blocks of the first page come with a stand-in section, which is titled "Summary".
+    """
     first_page = {"number": "", "title": "Summary"}
     return _walk([*document["summary"], *document["sections"]], first_page)
 
@@ -101,7 +105,11 @@ def drawings(document: Node) -> Iterator[Drawing]:
 
 
 def clean(text: str) -> str:
-    """Return a text that cannot break a document, nor let an Arabic or Hebrew name reorder the numbers after it."""
+    """Return a text that is safe to put in a document.
+
+    Control characters other than line breaks are spelled out. After Arabic or Hebrew letters, a left-to-right
+    mark is added where a following number or punctuation mark would otherwise be shown on the wrong side.
+    """
     if text.isascii() and text.isprintable():
         return text
     text = printable(text.replace("\r\n", "\n"), keep="\n")
@@ -124,8 +132,9 @@ def cells_by_column(table: Node) -> list[tuple[str | Node, ...]]:
 class _OutlineBuilder:
     """Turns the blocks of one document into nodes, and keeps the counts that number them and name their files.
 
-    Folded tables and figures are counted apart, as A1, A2 and so on. On paper they move to an annex, and so the screen
-    and the paper agree on every number.
+    A `Fold` holds blocks that are collapsed on a screen, and that move to an annex on paper. Its tables and figures are
+    numbered apart, as A1, A2 and so on, so that the screen and the paper agree on every number. Without `keep_folds`,
+    folds are dropped with all that they hold.
     """
 
     def __init__(self, keep_folds: bool) -> None:
@@ -220,17 +229,19 @@ def _table_fields(table: Table) -> Node:
         rows = rows[:-1]
 
     by_column = zip_longest(*(row for row in rows if not isinstance(row, Band)), fillvalue="")
-    used = [position for position, cells in enumerate(by_column) if any(cell != "" for cell in cells)]
+    filled_positions = [position for position, cells in enumerate(by_column) if any(cell != "" for cell in cells)]
     columns = [Column(column) if isinstance(column, str) else column for column in table.columns]
 
     def row_node(row: Sequence[Cell] | Band) -> Node:
         if isinstance(row, Band):
             return {"band": clean(row.text)}
-        return {"cells": [_as_plain_data(row[position]) if position < len(row) else "" for position in used]}
+        return {
+            "cells": [_as_plain_data(row[position]) if position < len(row) else "" for position in filled_positions]
+        }
 
     return {
         "caption": clean(table.caption),
-        "columns": [_as_plain_data(columns[position]) for position in used],
+        "columns": [_as_plain_data(columns[position]) for position in filled_positions],
         "rows": [row_node(row) for row in rows],
         "notes": _as_plain_data(notes),
     }

@@ -1,6 +1,10 @@
 """What PDF and Word share: tables that are measured for a page, and an annex for what a screen folds away.
 
 Widths are estimated in units of the width of one digit of table text.
+
+The document comes as an *outline*: its blocks as nested dictionaries (`Node`). A *fold* is a block that holds detail
+which a screen collapses. A table's cell is a text, or a dictionary: a coloured verdict (a *mark*) has a "tone", a
+statement from the plan has "passages", and a cell of two lines has "below".
 """
 
 from collections.abc import Sequence
@@ -13,15 +17,19 @@ _CELL_PADDING = 1.8
 _PADDING_FACTOR_AFTER_NUMBERS = 1.8
 """Text stands further from a column of numbers on its left, since those are aligned right."""
 _MARK_PADDING = 1.6
+"""The extra width of a mark's coloured background."""
 _SAFETY_FACTOR = 1.04
 """Numbers cannot wrap, so they get a little more than their estimated width."""
 _BOLD_FACTOR = 1.12
 _SECOND_LINE_FACTOR = 0.9
+"""A cell's second line is in smaller type."""
 _NARROW_CHARACTERS = " .,()[]iltfr"
 _WIDE_CHARACTERS = "%mMW"
 
 _WRAP_NO_NARROWER_THAN = {"name": 16, "prose": 20}
+"""By the kind of column, the narrowest that its text may be wrapped to."""
 _WRAP_BEYOND = {"number": 34, "name": 34, "prose": 90}
+"""By the kind of column, the widest that it asks to be for its cells."""
 
 
 class _ColumnWidths(NamedTuple):
@@ -63,7 +71,11 @@ def _copied(nodes: list[Node]) -> list[Node]:
 
 
 def _column_widths(table: Node) -> list[float]:
-    """Return each column's width: the least that it needs, plus the same share of what more it wants as all others."""
+    """Return each column's width.
+
+    Each column gets the least width that it needs. What is left of the page is then shared out so that every column
+    gets the same fraction of the further width that it wants.
+    """
     widths = []
     previous_kind = ""
     for column, cells in zip(table["columns"], cells_by_column(table), strict=True):

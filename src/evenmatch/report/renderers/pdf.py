@@ -1,5 +1,6 @@
 """The document as a PDF/A file, typeset by Typst.
 
+The document comes as an *outline*: its blocks as nested dictionaries (`Node`), with a `Drawing` for each chart.
 All text reaches the fixed template, `templates/report.typ`, as JSON, so that none of it can be read as markup. Typst
 and Matplotlib are imported inside the functions, since they are slow to load and only a PDF needs them here.
 """
@@ -56,7 +57,10 @@ def _as_json(value: Drawing | bytes | datetime) -> object:
 
 
 def _fonts(empty_folder: Path) -> Any:
-    """Return the machine's fonts, together with Matplotlib's DejaVu Sans for a machine that has none."""
+    """Return the machine's fonts, together with Matplotlib's DejaVu Sans for a machine that has none.
+
+    DejaVu Sans is copied into `empty_folder`, which must last until the PDF is made.
+    """
     import matplotlib
     import typst
 

@@ -1,7 +1,7 @@
 """Reading the paragraphs, lists and emphasis out of a statement that a tester wrote in the plan.
 
-A blank line parts paragraphs. A line that starts with a dash, a star, a bullet or a number is an item of a list. Stars
-or underscores around words make them italic (one), bold (two) or both (three stars).
+A blank line separates paragraphs. A line that starts with a dash, a star, a bullet or a number is an item of a list.
+Stars or underscores around words make them italic (one), bold (two) or both (three stars).
 
 This is not Markdown, which would set the `a` of L*a*b* in italics and drop the backslashes of a path.
 """
@@ -76,7 +76,11 @@ def passages(text: str) -> list[Passage]:
 
 
 def _continues(item: Passage, previous: Passage) -> bool:
-    """Return whether a list item belongs to the list before it. Items may be numbered in turn, or all alike."""
+    """Return whether a list item belongs to the list before it.
+
+    A numbered item does so if it has the next number or the list's first number, since some writers number every item
+    1.
+    """
     if item["kind"] != previous["kind"] or item["nested"] != previous["nested"]:
         return False
     next_number = previous["start"] + len(previous["entries"])
@@ -104,7 +108,8 @@ def _paragraphs_and_items(text: str) -> list[_ParagraphOrItem]:
 def _starts_an_item(line: str, previous: _ParagraphOrItem) -> bool:
     """Return whether a line directly under another starts a list item.
 
-    A line that happens to begin with "12. " goes on with its paragraph, unless that is a list item itself.
+    A bullet or the number 1 always does. Another number, such as "12. ", does so only after a list item. After a
+    paragraph it is taken as part of a sentence that was wrapped there.
     """
     marker = _LIST_MARKER.match(line)
     if marker is None:

@@ -1,4 +1,4 @@
-"""Writing cells and plain tables to an Excel file, so that no text is ever run as a formula or cut without a word."""
+"""Writing cells and plain tables to an Excel file, so that no text is ever run as a formula or silently cut short."""
 
 import io
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ CellStyle = dict[str, Any]
 """The properties of a cell's format, as XlsxWriter names them."""
 
 MOST_CELL_CHARACTERS = 32_767
-"""Excel's limit, in UTF-16 units."""
+"""Excel's limit on the length of a cell's text, in UTF-16 units."""
 _CUT_REMARK = " [cut at Excel's limit; results.json has the whole text]"
 # Widths of columns, in characters.
 _WIDEST_COLUMN = 70

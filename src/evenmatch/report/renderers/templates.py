@@ -19,5 +19,8 @@ def fill_template(name: str, values: Node) -> str:
 
 
 def _data_url(content: bytes, image_type: str) -> str:
-    """Return a URL that holds an image. In one, an SVG can neither run a script nor clash with another's ids."""
+    """Return a `data:` URL that holds an image.
+
+    An SVG that is embedded in this way cannot run a script, and its ids cannot clash with those of another SVG.
+    """
     return f"data:image/{image_type};base64,{b64encode(content).decode()}"

@@ -3,6 +3,9 @@
 A Word file is a package of XML parts. The template `templates/word.xml` writes the text, and python-docx keeps the
 package around it. python-docx is imported inside the functions, since it is slow to load and only this format needs it.
 
+The document comes as an *outline*: its blocks as nested dictionaries (`Node`). Two things are called a template: the
+Jinja template `word.xml`, and a laboratory's own Word file, which the argument `template` names.
+
 Word measures pictures in English Metric Units (EMU), and columns in twips, which are twentieths of a point.
 """
 
@@ -25,6 +28,7 @@ _NARROWEST_TEXT_WIDTH = 2 * _EMU_PER_INCH
 _FIRST_ID = 10_000
 """The ids of our pictures and bookmarks start well above any in a template's header or footer."""
 _LONGEST_PROPERTY = 255
+"""The most characters that a property of the file, such as its title, may have."""
 
 
 def to_word(outline: Node, template: Path | None) -> bytes:
@@ -65,7 +69,7 @@ def to_word(outline: Node, template: Path | None) -> bytes:
 
 
 class _WordPackage:
-    """What the template of the text needs from the package: the page's width, and ids for pictures and lists."""
+    """What `word.xml` needs from the package: the page's width, and ids for pictures and lists."""
 
     def __init__(self, word_file: Any) -> None:
         self._main_part = word_file.part
@@ -93,7 +97,10 @@ class _WordPackage:
         return int(numbered_list.numId)
 
     def add_picture(self, png: bytes, inches: float) -> Node:
-        """Add a picture that is so many inches wide, and return the "link" to it, its "id" and its size in EMU."""
+        """Add a picture, and return the "link" to it, its "id" and its size in EMU.
+
+        `inches` is its width before it is scaled to the page.
+        """
         link, image = self._main_part.get_or_add_image(io.BytesIO(png))
         width = inches * _EMU_PER_INCH * self.scale
         height = width * image.px_height / image.px_width

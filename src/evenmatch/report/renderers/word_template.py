@@ -29,7 +29,9 @@ _ERRORS_OF_A_DAMAGED_FILE = (
 )
 """What unpacking and python-docx raise for a file that is not what it claims to be."""
 _PARTS_OF_THE_LOOK = {"styles", "numbering", "settings", "theme", "fontTable"}
-"""Apart from the header and footer, all other parts belong to the template's text, such as its pictures."""
+"""The parts of a template that are kept, besides its headers and footers. The others, such as pictures, belong to its
+text.
+"""
 _SETTINGS_OF_THE_TEXT = (
     "docVars",
     "attachedTemplate",
@@ -162,7 +164,7 @@ def _inherit_headers_and_footers(body: Any, last_section: Any) -> None:
     from docx.oxml.ns import qn
 
     def role(element: Any) -> tuple[str, str | None]:
-        # Whether it is a header or a footer, and whether for the first page, even pages or the rest.
+        """Return whether this is a header or a footer, and whether for the first page, even pages or the rest."""
         return element.tag, element.get(qn("w:type"))
 
     for section in reversed(body.xpath(".//w:sectPr")):

@@ -1,7 +1,7 @@
 """A result as an Excel workbook.
 
-Its sheets are "Summary", for the buyer; "About", which lists the sheets and says how the result was made; one for each
-table of the result; and "Columns", which says what the columns mean.
+Its sheets are "Summary", with the report's first page and the rates; "About", which lists the sheets and says how the
+result was made; one for each table of the result; and "Columns", which says what the columns mean.
 """
 
 import io
@@ -19,7 +19,7 @@ from evenmatch.result.model import Results, row_types
 from evenmatch.result.public.edition import public_notices
 
 _MOST_SHEET_ROWS = 1_048_575
-"""Excel's limit, less the header."""
+"""Excel's limit on the rows of a sheet, less one for the header."""
 _MOST_FROZEN_COLUMNS = 3
 
 
@@ -62,6 +62,7 @@ def _add_table(spreadsheet: Spreadsheet, results: Results, table: str, sheet_row
     for sheet_number, start in enumerate(range(0, len(rows), sheet_rows), start=1):
         cells = [[getattr(row, column) for column in column_names] for row in rows[start : start + sheet_rows]]
         name = table if sheet_number == 1 else f"{table} ({sheet_number})"
+        # The columns that identify a row (its `key`) stay in view.
         frozen_columns = min(len(row_type.key), _MOST_FROZEN_COLUMNS)
         spreadsheet.add_table_sheet(name, column_names, cells, frozen_columns)
         description = descriptions(Results)[table]
@@ -103,7 +104,7 @@ def _write_about_sheet(
         spreadsheet.write(sheet, row, 1, listing.description)
         spreadsheet.write(sheet, row, 2, listing.rows)
 
-    row += 1  # A blank row parts the facts from the list.
+    row += 1  # A blank row separates the facts from the list.
     for label, text in _facts(results):
         if text:
             row += 1
@@ -112,7 +113,10 @@ def _write_about_sheet(
 
 
 def _facts(results: Results) -> list[tuple[str, str | None]]:
-    """Return the notices, how to read the tables and how the result was made, each as a label and a text."""
+    """Return the notices, how to read the tables and how the result was made, each as a label and a text.
+
+    A notice is a statement that no output may leave out, such as that thresholds differ by group.
+    """
     provenance = results.provenance
     notices = [*public_notices(results), *(note.text for note in results.notes if note.level == "notice")]
     facts: list[tuple[str, str | None]] = [("Notice", text) for text in dict.fromkeys(notices)]

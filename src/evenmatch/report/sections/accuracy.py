@@ -1,6 +1,14 @@
 """Threshold-free accuracy by group, such as the equal error rate (EER) and the area under the ROC curve (AUC).
 
 These figures are outside the standard and make no finding, so they have a section of their own.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- An *intersection* is a variable that crosses others, such as sex with age. A *plain* variable is one that is not an
+  intersection, and `plan.variables` holds only those.
+- `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
+- The *spread* of a figure is its standard deviation across a variable's groups, and its largest value over its
+  smallest.
 """
 
 import math
@@ -47,7 +55,7 @@ _OUTSIDE_THE_STANDARD = (
 
 
 def _auc_text(auc: float | None) -> str:
-    """Return an AUC with 4 to 7 decimals: enough for two digits of what it lacks of 1.
+    """Return an AUC with 4 to 7 decimals: enough to show two significant digits of 1 − AUC.
 
     Only a perfect separation is shown as 1. Any other value is rounded down rather than up to it.
     """
@@ -104,7 +112,7 @@ def _accuracy_table(view: View, plan: Plan, system: str, rows: Sequence[Accuracy
 
 
 def _column_title(metric: str) -> str:
-    """Return the title of a metric's column. A metric that is taken at a fixed FMR has that FMR after a colon."""
+    """Return the title of a metric's column, with its FMR if it has one, as the key "fnmr_at_fmr:0.001" does."""
     title = metric_entry(base_metric(metric)).short
     fmr = metric_detail(metric)
     if fmr:
@@ -115,7 +123,7 @@ def _column_title(metric: str) -> str:
 
 
 def _group_rows(rows: Sequence[AccuracyRow], footnotes: Footnotes) -> list[list[Cell]]:
-    """Return a row for each group of one variable, with a cell for each metric, or no rows if there are too many."""
+    """Return a row for each group of one variable, with a cell for each metric. Too many groups give no rows."""
     by_group = grouped(rows, lambda row: row.group)
     if len(by_group) > _MOST_GROUPS:
         return []

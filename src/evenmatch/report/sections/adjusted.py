@@ -2,7 +2,16 @@
 
 A crude rate is the one that a group really met. An adjusted rate gives every group the same mix of some condition or
 other variable, such as the site, so a ratio of adjusted rates shows what is left of a gap among like trials. An
-adjustment is made because the plan asks for it, or as a check of a finding.
+adjustment is made because the plan asks for it, or as a robustness check of a significant gap (a *finding*).
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- An *intersection* is a variable that crosses others, such as sex with age. A *plain* variable is one that is not an
+  intersection, and `plan.variables` holds only those.
+- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
+- `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
+- `by` names what an adjustment holds equal.
+- A ratio's `remainder` says what is left of the gap, such as "smaller". Only a significant crude gap has one.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -44,6 +53,7 @@ _REMAINDER_TONES: dict[str, Tone] = {"still_there": "bad", "smaller": "bad", "mo
 _AdjustedRatio = AdjustedDifferentialRow | RobustnessRow
 """An adjusted ratio that the plan asked for, or one that checks a finding."""
 _RatiosByPair = dict[frozenset[str | None], _AdjustedRatio]
+"""One adjustment's ratios, by the set of the two groups that each compares."""
 
 
 class _AdjustmentKey(NamedTuple):
@@ -109,12 +119,15 @@ def _is_significant(ratio: _AdjustedRatio) -> bool:
 def _adjustments_to_show(
     view: View, usable: Sequence[_AdjustmentKey], ratios: Mapping[_AdjustmentKey, _RatiosByPair]
 ) -> list[_AdjustmentKey]:
-    """Return the adjustments that get room: first those that bear on a gap, and then those of plain variables."""
+    """Return the adjustments to show: first those that bear on a gap, and among equals those of plain variables.
+
+    An adjustment bears on a gap if one of its ratios is significant either before it or after it.
+    """
     bear_on_a_gap = set()
     for key, by_pair in ratios.items():
         if any(ratio.remainder or _is_significant(ratio) for ratio in by_pair.values()):
             bear_on_a_gap.add(key)
-    # A rate that exists only where something went wrong is listed only if it has a gap.
+    # An occasional rate, such as that of failed comparisons, is listed only if it has a gap.
     wanted = [key for key in usable if key in bear_on_a_gap or not metric_entry(key.metric).occasional]
 
     plain_variables = view.plan.variables if view.plan else ()
@@ -144,7 +157,11 @@ def _ratios_table(view: View, system: str, ratios: Mapping[_AdjustmentKey, _Rati
 def _ratio_rows(
     view: View, system: str, key: _AdjustmentKey, by_pair: _RatiosByPair, footnotes: Footnotes
 ) -> Iterator[list[Cell]]:
-    """Yield the rows of one adjustment's clearest pairs, each with the group first whose crude rate is higher."""
+    """Yield the rows of one adjustment's first few pairs of groups. In each, the higher crude rate comes first.
+
+    Pairs with a significant crude or adjusted ratio come first, and then those with the highest lower limit of the
+    crude gap (`least_gap`).
+    """
     adjusted_pairs = []
     for pair in view.pairs(SystemMetric(system, key.metric), key.variable):
         ratio = by_pair.get(frozenset((pair.higher, pair.lower)))
@@ -171,7 +188,7 @@ def _ratio_rows(
 
 
 def _what_is_left(ratio: _AdjustedRatio) -> Cell:
-    """Return the verdict on a gap after adjustment. Only a pair whose crude gap is significant has a `remainder`."""
+    """Return the verdict on a gap after adjustment. An adjusted ratio without an interval cannot tell."""
     if ratio.lower is None:
         return Mark(REMAINDER_WORDS["cannot_tell"], "unsure")
     if ratio.remainder:

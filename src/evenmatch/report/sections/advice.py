@@ -1,8 +1,15 @@
 """Which threshold keeps every group within a limit, and what that threshold costs.
 
 The limit is on one error rate, such as the FMR. The cost is the other error rate, such as the FNMR, at that threshold.
-The advice has three bases: one threshold at which every group's interval is within the limit, one at which only the
-estimates are, and a threshold for each group.
+Each row of advice has one of three values of `basis`: "interval" for the one threshold at which every group's upper
+confidence limit is within the limit, "estimate" for the one at which every group's estimate is, and "per_group" for a
+separate threshold for each group.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- A *brief* is the short form of the report, of at most four pages.
+- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
+- `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -46,7 +53,10 @@ def advice_section(view: View, brief: bool = False) -> Section:
 
 
 def _advice_table(view: View, system: str, brief: bool) -> Iterator[Block]:
-    """Yield one system's table, unless no threshold was found on any basis and so there is no cost to show."""
+    """Yield one system's table, unless no threshold was found on any basis and so there is no cost to show.
+
+    The system's rows have the limited rate first, and the cost as a second metric only if a threshold was found.
+    """
     rows = view.rows(view.results.advice, system)
     metrics = list(dict.fromkeys(row.metric for row in rows))
     if len(metrics) < 2:
@@ -68,7 +78,7 @@ def _advice_table(view: View, system: str, brief: bool) -> Iterator[Block]:
         elif not brief:
             parts.append((f"{title}: no threshold", table_rows))
 
-    limited_rate, cost_rate = (metric_entry(metric).short for metric in metrics)
+    limited_rate, cost_rate = [metric_entry(metric).short for metric in metrics]
     limits = f"{view.level} interval"
     figures = number_columns("Threshold", f"{limited_rate}, %", limits, f"{cost_rate}, %", limits, "Change, pp")
     remark = f"The change is in {cost_rate}, from the evaluated threshold, in percentage points."

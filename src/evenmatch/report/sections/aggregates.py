@@ -4,6 +4,15 @@ An aggregate merges the unevenness of false matches and of false non-matches int
 on the false matches. There are three: the Fairness Discrepancy Rate (FDR), the Inequity Rate (IR) and GARBE. The audit
 needs several systems. It shows how each aggregate spreads across them, how it moves with the weight, and how far the
 aggregates agree.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`).
+- A *folded* block is collapsed on a screen, and moved to the annex on paper.
+- The *front* is the Pareto front: the systems that no other beats on overall FNMR or on GARBE without losing on the
+  other.
+- An aggregate's `false_match_share` is the share that false matches contribute to its distance from its value for equal
+  groups.
+- The *headline variable* is the demographic variable by which the systems' FNMRs are chiefly compared.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -62,7 +71,7 @@ class _VariableAggregates:
         weight: The weight of false matches that the user chose.
         overall_fnmr: Each system's overall FNMR, where it is known.
         by_system: Each system's row for each aggregate, from the most accurate system on.
-        audited_systems: The same, without the degenerate systems, such as one that accepts everyone.
+        audited_systems: `by_system` without the degenerate systems, such as one that accepts everyone.
         front: The systems on the Pareto front of overall FNMR against GARBE, from the most accurate on.
         audits: Each aggregate's audit, with a row for each weight. It is empty if there is only one system.
     """
@@ -90,7 +99,7 @@ class _VariableAggregates:
 
 
 def _overall_fnmr(results: Results, variable: str) -> dict[str, float | None]:
-    """Return each system's overall FNMR: the one by which it was ranked for this variable, or else its plain rate."""
+    """Return each system's overall FNMR, from the table `systems` for this variable or else from the table `rates`."""
     fnmr = {row.system: row.estimate for row in results.rates if row.variable is None and row.metric == "fnmr"}
     for row in results.systems:
         if row.variable == variable and row.metric == "fnmr":
@@ -101,7 +110,7 @@ def _overall_fnmr(results: Results, variable: str) -> dict[str, float | None]:
 def aggregates_section(view: View) -> Section:
     """Return the section on the aggregates, which is empty unless they were asked for.
 
-    The headline variable, which is the one that the findings go by, comes first and is the only one with figures.
+    The headline variable comes first, and is the only one with charts.
     """
     results = view.results
     if not results.aggregates:
@@ -141,7 +150,7 @@ def _variable_blocks(aggregates: _VariableAggregates, is_headline: bool) -> Iter
     yield _front_table(aggregates)
     yield _spread_table(aggregates)
     yield _agreement_table(aggregates)
-    # Another variable's blocks may be in a fold already.
+    # The blocks of any other variable may be folded as a whole, so its table is not folded again.
     yield folded_if_long(values) if is_headline else values
 
 
@@ -218,7 +227,7 @@ def _values_table(aggregates: _VariableAggregates) -> Table:
 
 
 def _value_cell(row: AggregateRow) -> Cell:
-    """Return an aggregate's value, over what equal groups would show by chance if that is known."""
+    """Return an aggregate's value, and under it the median that equal groups would show by chance, if known."""
     value = aggregate_value(row.measure, row.estimate)
     if row.chance_median is None:
         return value

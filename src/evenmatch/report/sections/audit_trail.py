@@ -1,4 +1,8 @@
-"""What an assessor needs to audit and repeat a run: the ledger of the data, the provenance, and the sign-off."""
+"""What an assessor needs to audit and repeat a run: the ledger of the data, the provenance, and the sign-off.
+
+The *ledger* counts the rows of each input table that were used, and those that were left out for each reason. The
+*provenance* is when, by which version and from which files the result was made. `view.results` holds both.
+"""
 
 from evenmatch.report.document import Block, Column, Facts, Section, Signatures, Table, Text, banded, folded_if_long
 from evenmatch.report.view import View

@@ -1,4 +1,13 @@
-"""Each group against a benchmark: a fixed value of a metric that the plan names, such as a published rate (7.4.3)."""
+"""Each group against a benchmark: a fixed value of a metric that the plan names, such as a published rate (7.4.3).
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- A *trial-level* interval is the standard's own, which takes trials as independent. The main intervals are
+  *subject-aware*: they allow for one person's trials being correlated.
+- The *planned effect* is the size of gap that the plan says matters. A row's `operational` says whether its interval
+  exceeds that size, is within it, or is inconclusive.
+- A *folded* block is collapsed on a screen, and moved to the annex on paper.
+"""
 
 from evenmatch.catalogue.metrics import metric_entry
 from evenmatch.findings.index import SystemMetric
@@ -50,12 +59,13 @@ def benchmarks_section(view: View, plan: Plan) -> Section:
 
 
 def _benchmark_table(view: View, system_metric: SystemMetric, benchmark: float) -> Table:
-    """Return the table of everyone's and each group's value, with its ratio to the benchmark and the test of that."""
+    """Return the table of everyone's and each group's value, its ratio to the benchmark, and the test of that ratio."""
     system, metric = system_metric
     footnotes = Footnotes()
     show = value_format(metric)
 
     def cells_of(ratio: DifferentialRow) -> list[Cell]:
+        """Return the cells that follow a group's name, given the row of its ratio to the benchmark."""
         value = view.value(system_metric, ratio.variable, ratio.group)
         return [
             count(value.subjects) if value else "",
@@ -81,7 +91,7 @@ def _benchmark_table(view: View, system_metric: SystemMetric, benchmark: float) 
 
 
 def _significance_cell(ratio: DifferentialRow, benchmark: float) -> Cell:
-    """Return the side of the benchmark on which a group lies, if it differs significantly."""
+    """Return "above" or "below" if a group differs significantly from the benchmark, and otherwise "no" or a dash."""
     if not ratio.significant:
         return significance(ratio.significant)
     ratio_is_over_one = (ratio.estimate or 0) > 1

@@ -1,9 +1,16 @@
 """Systems compared with each other: their rates by group, and their accuracy against their evenness.
 
 A system's evenness in an error rate is the Gini of that rate over a variable's groups, where 0 is even. The short list
-is the Pareto front: the systems that no other beats on the overall rate or on the Gini without losing on the other. A
-metric's headline variable is the one that the findings go by. A degenerate system is one whose evenness means nothing,
-such as one that accepts everyone.
+is the Pareto front: the systems that no other beats on the overall rate or on the Gini without losing on the other.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- A metric's *headline variable* is the demographic variable by which the systems are chiefly compared in that metric.
+- A *folded* block is collapsed on a screen, and moved to the annex on paper.
+- A *withheld* group has figures but enters no comparison, for instance because it has too few people.
+- The *leading* variables are the headline variables of the main error rates: FMR, FNMR, FPIR and FNIR.
+- A *degenerate* system is one whose evenness means nothing, such as one that accepts everyone.
+- A *ranking* is the systems' rows for one metric and variable, from the most accurate system on.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -64,7 +71,11 @@ _RankingsByMetric = Mapping[str, Sequence[SystemRow]]
 
 
 def comparison_sections(view: View) -> list[Section]:
-    """Return the sections that compare systems. In the report of an evaluation they are the parts of one section."""
+    """Return the sections that compare systems.
+
+    In the report of an evaluation they are subsections of one section. A result of the kind "comparison", which sets
+    earlier results side by side, has them as its main sections.
+    """
     results = view.results
     sections = []
     if results.system_differences:
@@ -83,7 +94,7 @@ def comparison_sections(view: View) -> list[Section]:
 
 
 def leading_front(view: View) -> Section:
-    """Return a section with only the first plot and the first short list, for a brief."""
+    """Return a section with only the first plot and the first short list, for the four-page brief."""
     blocks = list(_front_blocks(view))
     figures = [block for block in blocks if isinstance(block, Figure)]
     tables = [block for block in blocks if isinstance(block, Table)]
@@ -94,7 +105,11 @@ def leading_front(view: View) -> Section:
 
 
 def _front_blocks(view: View) -> Iterator[Block]:
-    """Yield the plots and short lists of the leading variables, and fold away the rest."""
+    """Yield the plots and short lists of the leading variables, and then a fold with the details.
+
+    The first variable counts as leading in any case. With more than a few systems, the fold has the short lists of the
+    other variables and the first of their plots. It also has the tables of every system, on the front or off it.
+    """
     yield Text(_FRONTS_INTRODUCTION)
     for warning in degenerate_warnings(view):
         yield Notice(warning)
@@ -117,7 +132,7 @@ def _front_blocks(view: View) -> Iterator[Block]:
             else:
                 undrawn.append(variable)
             details.append(_short_lists_table(view, variable, rankings))
-        # A few evaluated systems have their other variables in their own tables of summaries.
+        # In an evaluation of a few systems, each one's own section already gives its Gini by the other variables.
         if variable in headlines or not few_systems or view.results.provenance.kind == "comparison":
             details.append(_every_system_table(view, variable, rankings))
 
@@ -219,7 +234,7 @@ def _short_lists_table(view: View, variable: str, rankings: _RankingsByMetric) -
 
 
 def _costs_of_evenness(view: View, variable: str, metrics: Sequence[str]) -> Iterator[str]:
-    """Yield a note for each metric in which choosing the most even system has a cost that the reader should know."""
+    """Yield a note for each metric whose most even system needs a caveat, such as being worse for every group."""
     for metric in metrics:
         short_list = view.findings.systems.short_lists.get((variable, metric))
         if short_list and short_list.most_even:
@@ -269,7 +284,7 @@ def _place_cell(row: SystemRow) -> Cell:
 
 
 def _rate_blocks(view: View, rates: Sequence[RateRow]) -> Iterator[Block]:
-    """Yield an introduction, and tables of the groups' rates among these with a row for each system."""
+    """Yield an introduction, and tables of those `rates` that are of a group, with a row for each system."""
     group_rates = [row for row in rates if row.variable is not None and row.group is not None]
     if not group_rates:
         return

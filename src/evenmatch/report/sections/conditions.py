@@ -2,6 +2,14 @@
 
 A condition is a circumstance of the trials, such as the site or the camera, and its levels are its values, such as each
 site. In the result's table `strata`, the column `by` names the condition.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- An *intersection* is a variable that crosses others, such as sex with age. A *plain* variable is one that is not an
+  intersection, and `plan.variables` holds only those.
+- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
+- A `StratumRow` is an error rate at one level, for everyone (its `variable` is None) or for one group.
+- `MISSING` is the label of the people who have no value for a variable.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -78,7 +86,7 @@ def _system_blocks(view: View, system: str) -> Iterator[Block]:
 
 
 def _levels_to_show(rows: Sequence[StratumRow], most: int) -> list[str]:
-    """Return the levels in their own order. Of more than `most`, keep those with the highest lower limits."""
+    """Return the levels in the order of `rows`, keeping only the `most` whose rates have the highest lower limits."""
     surely_highest_first = dict.fromkeys(row.level for row in sorted(rows, key=lambda row: -(row.lower or 0)))
     kept = list(surely_highest_first)[:most]
     return [level for level in dict.fromkeys(row.level for row in rows) if level in kept]
@@ -124,10 +132,10 @@ def _level_row(level: str, rate_by_metric: Mapping[str, StratumRow], metrics: Se
 
 
 def _plots_to_draw(view: View, system: str, candidates: Sequence[_LevelsPlotKey]) -> list[_LevelsPlotKey]:
-    """Return the plots that get room.
+    """Return the few candidates that are drawn.
 
-    First come those whose rates were also adjusted for the condition, and then those of a plain variable and a
-    condition that the plan declares.
+    First come those whose rates were also adjusted (standardised) for the condition. Then come those of a plain
+    variable and a condition that `plan.conditions` lists. No others are drawn.
     """
     adjusted = {(row.metric, row.variable, row.by) for row in view.rows(view.results.adjusted_rates, system)}
     declared_conditions = view.plan.conditions if view.plan else ()

@@ -2,6 +2,12 @@
 
 It counts the requirements by level ("shall", "should" or "may") and by status, and then lists them in three tables: the
 gaps, those that are met or declared, and those that do not apply.
+
+- *Met* was checked by evenmatch, and *declared* is the tester's word.
+- A *gap* is a requirement that is unmet, or a *deviation*: a shortfall that the tester disclosed. Its `plan_keys` are
+  the settings of the plan that would close it.
+- A *public edition* is a copy of a result made for publishing, which has no explanations.
+- A *band* is a row across a table that titles the rows under it.
 """
 
 import re
@@ -43,7 +49,7 @@ def conformance_section(view: View) -> Section:
         "conform. Conformance is about how the evaluation was done and reported, not about how well the system did, "
         "and this table is no certificate."
     )
-    # A plan cannot yet tell what will not apply from what waits for the data.
+    # Before there are data, "not_applicable" also covers the requirements that cannot be judged yet.
     awaits_data = view.results.provenance.kind == "plan"
     if view.public:
         gaps_caption = "The gaps. The full report says why"
@@ -88,7 +94,7 @@ def _requirements_table(view: View, caption: str, rows: Sequence[ConformanceRow]
 
 
 def _grounds(row: ConformanceRow) -> Cell:
-    """Return what a status rests on. The keys that close a gap follow, unless the detail plainly names them all."""
+    """Return what a status rests on, and under it the plan's keys that close the gap, unless the text names them."""
     named_keys: set[str] = set()
     for sentence in row.sentences:
         named_keys.update(sentence.named_keys)

@@ -1,4 +1,17 @@
-"""The section on the plan's acceptance criteria: a table of the criteria, and one of the results that they cover."""
+"""The section on the plan's acceptance criteria: a table of the criteria, and one of the results that they cover.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- A *robustness check* works a result out again in another way, such as at a stricter threshold. The result *survives*
+  if it still holds.
+- `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
+- A criterion either limits a figure, or makes a demand on the study itself (`rule.condition`).
+- A criterion covers several *results* (`CriterionRow`), such as each group's FNMR. A result passes if its whole
+  interval is within the limit, fails if it is wholly beyond it, and is otherwise inconclusive. Its `point_verdict` goes
+  by the estimate alone.
+- A `CriterionVerdict` is one criterion applied to one system. Its verdict is the worst of its results' verdicts, and
+  its `deciding` result is the highest of those that have that verdict.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -27,7 +40,8 @@ from evenmatch.report.wording import EVERYONE, capital, count, interval, value_f
 from evenmatch.result.verdicts import CriterionRow
 
 _MOST_RESULTS = 24
-"""With more results than this, the plain passes are left out, and a table that is still longer is folded."""
+"""With more results than this, passes without a note are left out, and a table that is still longer is folded.
+"""
 _MORE_PEOPLE_COLUMN = Column("More people to settle it", "number")
 
 
@@ -108,7 +122,7 @@ def _criterion_row(view: View, criterion: CriterionVerdict) -> list[Cell]:
 
 
 def _results_table(view: View) -> Table:
-    """Return the table with a row for each result, under its criterion. Of many results, plain passes are left out."""
+    """Return the table with a row for each result, under its criterion. A long one omits passes that have no note."""
     show_all = len(view.results.criteria) <= _MOST_RESULTS
     footnotes = Footnotes()
     bands = []
@@ -162,7 +176,10 @@ def _groups_of(row: CriterionRow) -> str:
 
 
 def _more_people_cell(rows: Sequence[CriterionRow]) -> Cell:
-    """Say how many more people would settle all of these results, if that is known of each."""
+    """Say how many more people would settle all of these inconclusive results, or "" unless that is known of each.
+
+    A result about everyone needs its people "in all", and a result about groups needs them in each group.
+    """
     if not all(row.more_subjects for row in rows):
         return ""
     in_all = max((row.more_subjects or 0 for row in rows if not row.variable), default=0)

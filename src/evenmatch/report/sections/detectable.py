@@ -1,8 +1,17 @@
 """What the study could have detected, at the sizes that it reached (7.4.2).
 
 The result has a row for each pair of groups, and for each group against a benchmark. It gives the smallest gap that the
-study would have found with the planned power, starting from a baseline value. The tables here sum up many such rows as
-a range from the least to the greatest.
+study would have found with the planned power, starting from a baseline value of the metric. The tables here sum up many
+such rows as a range from the least to the greatest.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`).
+- A *withheld* group has figures but enters no comparison, for instance because it has too few people.
+- `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
+- A row's `versus` is the second group, or None against a benchmark. Its `difference` is None if no gap was detectable.
+- A row is `contradicted` if the data contradict the value that the plan expected, so that the observed one is the
+  baseline.
+- A *minor* metric is a score, a percentile of a duration, or a metric that the plan does not list. The rest are *main*.
 """
 
 from collections.abc import Iterable, Sequence
@@ -125,15 +134,15 @@ def _figure_cells(rows: Sequence[DetectableRow]) -> list[str]:
     """Return the range of each figure over these rows of one metric."""
     metric = rows[0].metric
     return [
-        _range((row.baseline for row in rows), value_format(metric)),
-        _range((row.difference for row in rows), value_format(metric, "difference")) or "none",
-        _range((row.ratio for row in rows), number),
-        _range((row.power for row in rows), _power),
-        _range((row.required_subjects for row in rows), _whole_people),
+        _range_text((row.baseline for row in rows), value_format(metric)),
+        _range_text((row.difference for row in rows), value_format(metric, "difference")) or "none",
+        _range_text((row.ratio for row in rows), number),
+        _range_text((row.power for row in rows), _power_text),
+        _range_text((row.required_subjects for row in rows), _whole_people),
     ]
 
 
-def _range(values: Iterable[float | None], show: NumberFormat) -> str:
+def _range_text(values: Iterable[float | None], show: NumberFormat) -> str:
     """Return "least to greatest", or one value if both look the same, or "" if no value is known."""
     known = [value for value in values if value is not None]
     if not known:
@@ -143,7 +152,7 @@ def _range(values: Iterable[float | None], show: NumberFormat) -> str:
     return least if least == greatest else f"{least} to {greatest}"
 
 
-def _power(power: float | None) -> str:
+def _power_text(power: float | None) -> str:
     """Return a power in per cent, but never as 100%, since no study is certain to find a gap."""
     return ">99%" if (power or 0) > 0.99 else f"{power:.0%}"
 

@@ -1,6 +1,18 @@
 """The section "Findings": each metric's gaps in plain words, whether they survive, the hypotheses and the warnings.
 
 It words the same findings as the first page, but has room for all of them.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- A *gap* is a differential between groups, such as the ratio of their FNMRs.
+- A `Finding` is what the tests say of one metric of one system by one demographic variable. `MetricFindings` holds a
+  metric's findings for all variables.
+- A *card* is a box that presents one significant gap, with a headline, sentences, short verdicts (*marks*) and bars.
+- A metric is *exploratory* if the plan lists its metrics and this one is not among them.
+- A *withheld* group has figures but enters no comparison, for instance because it has too few people.
+- A *robustness check* works a result out again in another way, such as at a stricter threshold. The result *survives*
+  if it still holds.
+- The *fixed* checks are the four that are the same in every study. The others are adjustments for a confounder.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -63,7 +75,7 @@ _INTRODUCTION = (
 
 
 def findings_section(view: View) -> Section:
-    """Return the section."""
+    """Return the section with each system's findings, their robustness, the hypotheses, and the warnings."""
     introduction = [_INTRODUCTION, gaps.chance_gaps_sentence(view)]
     if any(adjustment_of(check) is not None for check in view.results.robustness):
         introduction.append(ADJUSTING_CAVEAT)
@@ -123,10 +135,14 @@ def _metric_introduction(view: View, metric_findings: MetricFindings) -> str:
 
 
 def _card_blocks(view: View, metric_findings: MetricFindings) -> Iterator[Block]:
-    """Yield the cards of a metric's first gaps. The rest are folded away or, if they are exploratory, only named."""
+    """Yield the cards of a metric's first few gaps.
+
+    The cards of the other gaps are folded away. If the metric is exploratory, those gaps are only named.
+    """
     findings = metric_findings.significant
     if metric_findings.exploratory:
-        # There is one card, and a plain variable's tells more than an intersection's, which may only echo it.
+        # An exploratory metric gets one card. It goes to a single variable if possible, since the gap of an
+        # intersection, such as sex by age, may only repeat that of one of its parts.
         findings = sorted(findings, key=lambda finding: finding.is_intersection)
     has_room = not metric_findings.exploratory and len(view.systems) <= _MOST_SYSTEMS_WITH_MANY_CARDS
     most = _MOST_CARDS if has_room else 1
@@ -151,7 +167,10 @@ def _card(view: View, finding: Finding) -> Card:
 
 
 def _first_caveats(caveat_of: Callable[[Finding], str], findings: Sequence[Finding]) -> list[str]:
-    """Return a caveat in full for the first few variables that need it, and then only the names of the others."""
+    """Return a caveat in full for the first few variables that need it, and then only the names of the others.
+
+    `caveat_of` gives a finding's caveat, or "" if it needs none.
+    """
     needing_it = [finding for finding in findings if caveat_of(finding)]
     sentences = [caveat_of(finding) for finding in needing_it[:_MOST_CAVEATS]]
     other_variables = [finding.variable for finding in needing_it[_MOST_CAVEATS:]]
@@ -161,7 +180,10 @@ def _first_caveats(caveat_of: Callable[[Finding], str], findings: Sequence[Findi
 
 
 def _left_out_sentences(view: View, metric_findings: MetricFindings) -> list[str]:
-    """Name the variables and groups that enter no comparison in a metric, and those of them that stand out."""
+    """Name the variables and groups that enter no comparison in a metric, with the reasons.
+
+    Then point out any withheld group whose figure is far above the rest, and any gap that is due to withheld groups.
+    """
     findings = metric_findings.by_variable
     not_compared: dict[Reason, list[str]] = {}
     withheld: dict[Reason, list[str]] = {}
@@ -188,7 +210,8 @@ def _left_out_sentences(view: View, metric_findings: MetricFindings) -> list[str
 def _robustness_table(view: View) -> Table:
     """Return the table of the fixed robustness checks, with a row for each result and a column for each check.
 
-    It lists the results that the cards are about, those that fail a criterion, and any other that fails a check.
+    A *result* is a significant gap, or a figure that fails an acceptance criterion (its `finding` is "failed"). The
+    table lists the gaps that the cards are about, all the failures, and any other gap that does not survive a check.
     """
     on_cards: set[RobustnessRow] = set()
     for metric_findings in view.findings.uneven:
@@ -198,7 +221,7 @@ def _robustness_table(view: View) -> Table:
     def is_listed(checks: Sequence[RobustnessRow]) -> bool:
         if checks[0] in on_cards or checks[0].finding == "failed":
             return True
-        # A difference that fails a check only repeats its ratio.
+        # The difference of two groups is not listed, since it would only repeat the row of their ratio.
         return checks[0].measure != "difference" and not all(check.survives for check in checks)
 
     fixed_checks = [check for check in view.results.robustness if adjustment_of(check) is None]
@@ -235,7 +258,7 @@ def _robustness_table(view: View) -> Table:
 
 
 def _robustness_row(checks: Sequence[RobustnessRow], higher: str | None, footnotes: Footnotes) -> list[Cell]:
-    """Return the row for the checks of one result. Between two groups, it is seen from the `higher` one."""
+    """Return the row for the checks of one result. If it compares two groups, the one named `higher` comes first."""
     result = checks[0]
     groups = [group for group in (result.group, result.versus) if group is not None]
     if result.versus is not None and result.versus == higher:

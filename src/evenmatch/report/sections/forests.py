@@ -1,6 +1,16 @@
 """The figure of one metric: a forest plot of the groups' values, beside one of their ratios to a reference group.
 
 The two plots have the same lines, one for each group under a subheading for each variable.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- A `Finding` is what the tests say of one metric of one system by one demographic variable. `MetricFindings` holds a
+  metric's findings for all variables.
+- A *withheld* group has figures but enters no comparison, for instance because it has too few people.
+- A metric is *exploratory* if the plan lists its metrics and this one is not among them.
+- A `Span` is an estimate with its interval, as (estimate, lower, upper). Any of the three may be None.
+- A finding's `pairs` are the pairs of groups that were compared. A pair's `higher` and `lower` are its groups' names.
+- An *intersection* is a variable that crosses others, such as sex with age. Any other variable is *plain*.
 """
 
 from collections import Counter
@@ -27,7 +37,7 @@ _LinesByVariable = Mapping[str, Sequence[ForestLine]]
 
 
 def forest_figure(view: View, system_metric: SystemMetric, most_lines: int = _LINES_ON_A_PAGE) -> Figure:
-    """Return the figure of a metric, with at most so many lines. It has no pictures if no group has a value."""
+    """Return the figure of a metric, with at most `most_lines` lines. It has no pictures if no group has a value."""
     metric_findings = view.findings.of(system_metric)
     findings = metric_findings.by_variable
     room = _room_by_variable(_worth_drawing(metric_findings), most_lines)
@@ -61,7 +71,10 @@ def forest_figure(view: View, system_metric: SystemMetric, most_lines: int = _LI
 
 
 def _worth_drawing(metric_findings: MetricFindings) -> Sequence[Finding]:
-    """Return the variables to draw. In an exploratory metric, intersections only repeat a plain variable's gap."""
+    """Return the findings of the variables to draw, which is usually all of them.
+
+    If the metric is exploratory and a plain variable shows a gap, the intersections are left out as likely repeats.
+    """
     plain = [finding for finding in metric_findings.by_variable if not finding.is_intersection]
     if metric_findings.exploratory and any(finding.significant for finding in plain):
         return plain
@@ -69,7 +82,10 @@ def _worth_drawing(metric_findings: MetricFindings) -> Sequence[Finding]:
 
 
 def _drawable_groups(finding: Finding) -> dict[str, Value]:
-    """Return the groups that have a value. Withheld ones would crowd out the rest, so they count only if all are."""
+    """Return the groups that have a value.
+
+    Withheld groups would crowd out the rest, so they are included only if no two groups were compared.
+    """
     return {
         group: value
         for group, value in finding.groups.items()
@@ -78,17 +94,18 @@ def _drawable_groups(finding: Finding) -> dict[str, Value]:
 
 
 def _room_by_variable(findings: Sequence[Finding], most_lines: int) -> dict[str, int]:
-    """Share out the lines, and return how many groups each variable may draw. Each also takes a line for its name.
+    """Share out `most_lines`, and return how many groups each variable may draw. Its name takes one more line.
 
-    Variables with gaps choose first, but any that would take over half of the lines chooses after all the others.
+    Variables with a significant gap are served first, but any that would take over half of the lines is served after
+    all the smaller ones. A variable that gets no lines is not in the result.
     """
 
-    def turn(finding: Finding) -> tuple[bool, bool]:
+    def serving_order(finding: Finding) -> tuple[bool, bool]:
         return len(_drawable_groups(finding)) > most_lines / 2, not finding.significant
 
     lines_left = most_lines
     room = {}
-    for finding in sorted(findings, key=turn):
+    for finding in sorted(findings, key=serving_order):
         wanted = len(_drawable_groups(finding))
         if wanted and (wanted < lines_left or lines_left >= _FEWEST_LINES_FOR_A_PART):
             room[finding.variable] = min(wanted, lines_left - 1)
@@ -99,8 +116,8 @@ def _room_by_variable(findings: Sequence[Finding], most_lines: int) -> dict[str,
 def _reference_group(view: View, finding: Finding) -> str | None:
     """Choose the group that the others' ratios are drawn against, or None if no groups were compared.
 
-    In order of preference, it is the plan's baseline, is in most pairs, has a value above 0, is the lower group of the
-    finding's card, and has most people.
+    Each of these preferences breaks the ties of the one before it: the plan's baseline group; the group that is in most
+    pairs; a group whose value is above 0; the lower group of the finding's leading significant pair; the largest group.
     """
     pair_counts = Counter[str]()
     for pair in finding.pairs:
@@ -110,9 +127,16 @@ def _reference_group(view: View, finding: Finding) -> str | None:
         baseline = view.plan.baseline_of(finding.variable)
 
     def preference(group: str) -> tuple[bool, int, bool, bool, int]:
-        is_on_card = finding.leading_pair is not None and group == finding.leading_pair.lower
+        """Return the group's standing in each preference in turn. The highest tuple wins."""
+        is_lower_of_leading_pair = finding.leading_pair is not None and group == finding.leading_pair.lower
         people = finding.groups[group].subjects if group in finding.groups else None
-        return group == baseline, pair_counts[group], bool(finding.estimate_of(group)), is_on_card, people or 0
+        return (
+            group == baseline,
+            pair_counts[group],
+            bool(finding.estimate_of(group)),
+            is_lower_of_leading_pair,
+            people or 0,
+        )
 
     return max(pair_counts, key=preference, default=None)
 
@@ -170,7 +194,7 @@ def _plot_of_values(view: View, metric_findings: MetricFindings, lines: _LinesBy
     """Return the plot of the groups' values, and its part of the caption."""
     system, metric = metric_findings.system_metric
     entry = metric_entry(metric)
-    # Everyone's rate over pairs includes pairs across groups, and so is no guide to the groups' own.
+    # Everyone's FMR includes pairs of people from different groups, and a group's FMR does not. So it gets no line.
     everyone = metric_findings.overall.estimate if metric_findings.overall and not entry.paired else None
     title = capital(entry.name) if is_rate(metric) else f"Mean {entry.name}, seconds"
     picture = forest(

@@ -1,4 +1,11 @@
-"""Ways of laying things out that several sections use: footnotes, common cells, rows by variable, parts by system."""
+"""Ways of laying things out that several sections use: footnotes, common cells, rows by variable, parts by system.
+
+- A *block* is a piece of a document, such as a paragraph or a table. An empty block is not printed.
+- A *folded* block is collapsed on a screen, and moved to the annex on paper.
+- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
+- A `Stacked` cell has a smaller second line. "An estimate over its interval" means such a cell.
+- `view` is a result with look-ups into its tables, and `show` is a function that turns a number into text.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, TypeVar
@@ -95,9 +102,10 @@ ABOUT_FRONT_STEPS = "The last two columns are the step from the row above."
 
 
 def front_step_cells(step: FrontStepRow | None) -> list[Cell]:
-    """Return two cells for a step along a Pareto front: the errors added per 10,000, and the change in evenness.
+    """Return two cells for the step to a system on a Pareto front from its more accurate, less even neighbour.
 
-    No step leads to the first system on a front, so its cells are empty.
+    They are the errors added per 10,000, and the change in the measure of unevenness, such as the Gini. No step leads
+    to the first system on a front, so `step` is then None and the cells are empty.
     """
     if step is None:
         return ["", ""]
@@ -166,9 +174,10 @@ def per_system_blocks(view: View, systems: Sequence[str], blocks_of: Callable[[s
 def explanatory_section(
     view: View, title: str, introduction: str, blocks_of: Callable[[View, str], Iterable[Block]]
 ) -> Section:
-    """Return a section that helps to explain a gap, with a remark that it goes beyond the standard.
+    """Return a section that helps to explain a gap between groups, with a remark that it goes beyond the standard.
 
-    `blocks_of` gives the blocks of one system. The section is empty if no system has any.
+    `blocks_of` gives the blocks of one system. Of many systems only a few are shown. The section is empty if none of
+    those has any blocks.
     """
     blocks = per_system_blocks(view, drawn_systems(view), lambda system: blocks_of(view, system))
     if not blocks:

@@ -1,4 +1,9 @@
-"""The statistical methods behind a result, in a paragraph each. Only those that the run used are described."""
+"""The statistical methods behind a result, in a paragraph each. Only those that the run used are described.
+
+`view` holds the result's tables (`view.results`) and the plan's settings for the analysis (`view.analysis`).
+`view.level` is the confidence level as text. `view.census` says that every user of the system was tested, and
+`view.anonymous` that the trials do not say whose they are.
+"""
 
 from collections.abc import Iterator
 

@@ -1,8 +1,20 @@
 """The tables of one metric of one system: each group's value, each pair of groups, and the summaries of all groups.
 
-Most figures have two intervals. The one that is named by its confidence level counts people, and every verdict rests on
-it. The "trial-level" one is the standard's (6.10.1), which takes trials as independent. "Planned effect" says whether a
-gap is within the size that the plan says matters in operation.
+Most figures have two intervals. The one that is named by its confidence level (`view.level`) treats each person's
+trials as a cluster, and every verdict rests on it. The "trial-level" one is the standard's (6.10.1), which takes trials
+as independent.
+
+- A variable's *pool* is the trials of all its groups together. For FMR it lacks the pairs of people from different
+  groups.
+- A *withheld* group has figures but enters no comparison, for instance because it has too few people.
+- The *planned effect* is the size of gap that the plan says matters. A row's `operational` says whether its interval
+  exceeds that size, is within it, or is inconclusive.
+- A *robustness check* works a result out again in another way, such as at a stricter threshold. The result *survives*
+  if it still holds.
+- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
+- `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
+- A *gap* is a differential between groups in one *measure*, such as the ratio. `view.gaps` looks them up.
+- A `GroupPair` holds the gaps between two groups, by measure. Its `higher` and `lower` are the groups' names.
 """
 
 from collections.abc import Sequence
@@ -91,7 +103,7 @@ def _rate_rows(
     all_trials = everyone.trials if everyone else None
     if not variable:
         pool_label = EVERYONE
-    elif metric_entry(system_metric.metric).paired:
+    elif metric_entry(system_metric.metric).paired:  # Each trial has two people, as in FMR.
         pool_label = "Same-group pairs"
     else:
         pool_label = "All groups"
@@ -121,7 +133,7 @@ def _rate_rows(
 
 
 def _ratio_cell(ratio: DifferentialRow | None) -> Cell:
-    """Return a group's ratio to the whole with its interval, and with a star if it is significant."""
+    """Return a group's ratio to the pool or to all trials, with its interval and with a star if it is significant."""
     if ratio is None or (ratio.estimate is None and ratio.lower is None):
         return ""
     text = with_interval(ratio.estimate, ratio.lower, ratio.upper)
@@ -162,6 +174,7 @@ def means_table(view: View, system_metric: SystemMetric) -> Table:
     footnotes = Footnotes()
 
     def cells_of(row: ScoreRow | DurationRow) -> list[Cell]:
+        """Return the cells that follow a group's name."""
         if isinstance(row, ScoreRow):
             figures = [score(row.mean), interval(row.lower, row.upper, score), number(row.sd)]
         else:
@@ -235,7 +248,7 @@ def pairs_caption(view: View, system_metric: SystemMetric) -> str:
 
 def _pair_row(view: View, pair: GroupPair, show_difference: NumberFormat, footnotes: Footnotes) -> list[Cell]:
     """Return one pair's row of `pairs_table`."""
-    test = pair.tested
+    test = pair.tested  # The measure whose test stands for the pair: a significant one, if there is one.
     gaps = list(pair.rows.values())
     return [
         Stacked(pair.higher, f"over {pair.lower}"),
@@ -251,7 +264,7 @@ def _pair_row(view: View, pair: GroupPair, show_difference: NumberFormat, footno
 
 
 def _trial_limits_cell(pair: GroupPair, show_difference: NumberFormat) -> Cell:
-    """Return the trial-level interval of a pair's difference over that of its ratio, if it has either."""
+    """Return the trial-level interval of a pair's difference, and under it that of its ratio, or "" if it has none."""
     difference_limits = pair.trial_limits("difference")
     ratio_limits = pair.trial_limits("ratio")
     if all(limit is None for limit in (*difference_limits, *ratio_limits)):
@@ -269,7 +282,11 @@ def _robustness_checks(view: View, gaps: Sequence[DifferentialRow]) -> list[Robu
 
 
 def _planned_effect_cell(gaps: Sequence[DifferentialRow]) -> Cell:
-    """Return how a pair's gap compares with the size that matters. Where its measures disagree, both are given."""
+    """Return how a pair's gap compares with the planned effect, or "" if the plan states none.
+
+    If the difference and the ratio have different verdicts, both are given. An inconclusive verdict comes with how many
+    more people each group needs, where that is known.
+    """
     judged = [gap for gap in gaps if gap.operational]
     if not judged:
         return ""
@@ -304,7 +321,10 @@ def percentiles_table(view: View, system_metric: SystemMetric) -> Table:
 
 
 def _percentile_rows(view: View, system_metric: SystemMetric, variable: str) -> list[list[Cell]]:
-    """Return a row for each pair of groups. The group with the higher median stands first for both percentiles."""
+    """Return a row for each pair of groups, with the difference and ratio of their medians and 95th percentiles.
+
+    The group with the higher median stands first in both. A pair without medians is ordered by its 95th percentiles.
+    """
     system, metric = system_metric
     rows: dict[tuple[str, str], list[Cell]] = {}
     for pair in view.pairs(SystemMetric(system, f"{metric}:median"), variable):
@@ -320,7 +340,7 @@ def _percentile_rows(view: View, system_metric: SystemMetric, variable: str) -> 
 
 
 def _percentile_cells(pair: GroupPair, reverse: bool) -> list[Cell]:
-    """Return the cells of a pair's difference and ratio. With `reverse` they are seen from the lower group."""
+    """Return the cells of a pair's difference and ratio: of the higher group to the lower, or else the `reverse`."""
     cells: list[Cell] = []
     for measure in ("difference", "ratio"):
         span = pair.span(measure)
@@ -369,7 +389,10 @@ def summaries_table(view: View, system_metric: SystemMetric) -> Table:
 
 
 def zero_rules_table(view: View, system_metric: SystemMetric) -> Table:
-    """Return the table of max over geomean under each rule for a group without errors. It is empty if there is none."""
+    """Return the table of the highest rate over the geometric mean, under each rule for replacing a rate of 0.
+
+    The table has no rows if every group has errors.
+    """
     system, metric = system_metric
     rows = []
     for row in view.rows(view.results.zero_rules, system):

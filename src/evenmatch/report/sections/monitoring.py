@@ -2,6 +2,16 @@
 
 The first periods are the baseline. After it, each period is compared with all before it. An alarm is raised on a rate
 when it gets worse than chance explains, and on the ratio of two groups' rates (a row with `versus`) when that moves.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- An *intersection* is a variable that crosses others, such as sex with age. A *plain* variable is one that is not an
+  intersection, and `plan.variables` holds only those.
+- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
+- A `ChangeRow` is a rate, or such a ratio, in one period over its value in all earlier periods. It is `watched` if it
+  could raise an alarm.
+- An `Alarm` gathers one metric's alarms: the first of each rate or ratio, as its `leading` one and the `others`. Its
+  `places` are the levels of conditions, such as one site, at which the rate rose most.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -45,7 +55,7 @@ def _system_blocks(view: View, system: str) -> Iterator[Block]:
     first_alarms = []
     for alarm in alarms:
         first_alarms += [alarm.leading, *alarm.others]
-    # Rates come before ratios, then the earlier alarm, and then the change that is surely larger.
+    # Rates come before ratios, then the earlier alarm, and then the change with the higher lower limit.
     first_alarms.sort(key=lambda row: (row.versus is not None, row.period, -(row.lower or 0)))
 
     if first_alarms:
@@ -112,7 +122,8 @@ def _trends_figure(view: View, system: str, changes_to_show: Sequence[ChangeRow]
 def trend_pictures(view: View, system_metric: SystemMetric, variable: str | None) -> list[Picture]:
     """Return the chart of one metric by period, for a variable's groups, or for everyone if `variable` is None.
 
-    Of too many groups it keeps those with an alarm, and then the largest. The list is empty if no rate is known.
+    If there are more groups than colours, those with an alarm are kept first and then those with most trials. The chart
+    comes in a list, which is empty if no rate is known.
     """
     system, metric = system_metric
     periods = [
@@ -180,7 +191,8 @@ def _period_rows(periods: Sequence[PeriodRow], change_by_period: Mapping[str, Ch
         change = change_by_period.get(row.period)
         status: Cell = "baseline" if row.baseline else ""
         if change and change.alarm:
-            # A later alarm looks back over one of a few fixed lengths, which says little of when the change began.
+            # Only the first alarm says "since". An alarm looks back over 1, 2, 4 or 8 periods, so the start of a later
+            # one says little of when the change began.
             status = Mark(f"alarm, since {change.since}" if row.period == first_alarm_period else "alarm again", "bad")
         counts = [count(row.subjects), count(row.trials), count(row.errors)]
         yield [row.period, *counts, two_line_cell(row, percent), two_line_cell(change), status]

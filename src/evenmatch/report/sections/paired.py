@@ -1,7 +1,15 @@
 """Whether one system is really better than another, where both were tried on the same people.
 
 Each row sets a first system against a second, in an overall rate, in one group's rate, or in evenness (the Gini). The
-intervals are paired: they allow for people who are hard for both systems.
+intervals are paired: they allow for the correlation that comes from the same people being hard for both systems.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- A metric's *headline variable* is the demographic variable by which the systems are chiefly compared in that metric.
+- A *folded* block is collapsed on a screen, and moved to the annex on paper.
+- The *main* error rates are FMR, FNMR, FPIR and FNIR.
+- A row's `better` names the system that is significantly lower, or is None. A row is *unconfirmed* if its interval
+  excludes 0 and it still names no better system.
 """
 
 from collections.abc import Mapping, Sequence
@@ -37,7 +45,7 @@ def thresholds_aim_at(view: View, metric: str) -> bool:
 
 
 def main_headline_variables(view: View) -> set[str]:
-    """Return the variables by which the findings compare the systems' evenness in the main error rates."""
+    """Return the headline variables of the main error rates."""
     headlines = view.findings.systems.headline_variables
     return {variable for metric, variable in headlines.items() if metric in MAIN_METRICS}
 
@@ -89,7 +97,7 @@ def _overall_tables(
     main = []
     others = []
     for row in differences:
-        # A rate that the thresholds were set to make equal is no news, unless they failed to.
+        # If the thresholds were set to make a rate equal, it goes in the second table unless the systems still differ.
         is_equal_by_design = row.metric in equalised_metrics and not row.better
         if row.metric in MAIN_METRICS and not is_equal_by_design:
             main.append(row)
@@ -107,7 +115,7 @@ def _overall_tables(
 def _groups_table(
     differences: Sequence[SystemDifferenceRow], ratios: Mapping[_ComparisonKey, SystemDifferenceRow]
 ) -> Table:
-    """Return the table of the groups in which one system is shown to be better, with a count of the others."""
+    """Return the table of the groups for which one system has significantly fewer errors. A note counts the rest."""
     decided = [row for row in differences if row.better]
     undecided_count = sum(row.better is None for row in differences)
     note = (

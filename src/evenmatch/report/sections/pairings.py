@@ -2,6 +2,14 @@
 
 In a 1:1 comparison a pairing is the probe's group with the reference's. In a 1:N search it is the probe's group with
 that of the top candidate.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- A `SystemMetric` is a (system, metric) pair, which the report's text calls an outcome.
+- A *folded* block is collapsed on a screen, and moved to the annex on paper.
+- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
+- A *false alert* is a false positive in a 1:N search.
+- The *featured* variables are the few demographic variables that get charts, chiefly those with a significant gap.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,8 +28,10 @@ from evenmatch.result.rates import Counted
 
 _MOST_GROUPS_DRAWN = 40
 _MOST_LISTED = 36
+"""The table of counts lists all of a variable's pairings if there are at most this many."""
 _MOST_LISTED_FOR_AN_INTERSECTION = 12
 _LISTED_AMONG_TOO_MANY = 6
+"""The number of pairings that are listed where there are too many to list them all."""
 _FEW_TRIALS = 100
 """With fewer trials than this, a single error makes a pairing's cell dark."""
 
@@ -39,6 +49,7 @@ class _PairingWords(NamedTuple):
     """The words that differ between 1:1 comparisons and 1:N searches."""
 
     errors: str
+    """What the false positives are called."""
     other_side: str
     """What the probe is matched with."""
     result_table: str
@@ -63,7 +74,10 @@ def false_alert_blocks(view: View, system_metric: SystemMetric) -> Iterator[Bloc
 def _pairing_blocks(
     view: View, system_metric: SystemMetric, pairings: Sequence[_GroupPairing], words: _PairingWords
 ) -> Iterator[Block]:
-    """Yield heat maps for the featured variables, and a table of the counts for every variable."""
+    """Yield heat maps for the featured variables, and a table of the counts for every variable.
+
+    If every 1:1 non-mated trial is within one group, yield only a remark that says so and one map.
+    """
     by_variable = grouped(pairings, lambda pairing: pairing.variable)
     drawn = [variable for variable in featured_variables(view, [system_metric]) if variable in by_variable]
     maps = [by_variable[variable] for variable in drawn]
@@ -84,15 +98,18 @@ def _pairing_blocks(
 def _heat_figure(
     view: View, system_metric: SystemMetric, maps: Sequence[Sequence[_GroupPairing]], words: _PairingWords
 ) -> Block:
-    """Return a figure with a heat map for each of `maps`, which holds the pairings of one variable each."""
-    has_thin_pairings = False
+    """Return a figure with a heat map for each item of `maps`, which is one variable's pairings.
+
+    With many systems, the figure is folded away.
+    """
+    has_errors_in_few_trials = False
     has_untried_pairings = False
     has_too_many_groups = False
     for pairings in maps:
         row_count = len({pairing.probe_group for pairing in pairings})
         column_count = len({pairing.other_group for pairing in pairings})
         if any(pairing.counts.errors and pairing.counts.trials < _FEW_TRIALS for pairing in pairings):
-            has_thin_pairings = True
+            has_errors_in_few_trials = True
         if len(pairings) < row_count * column_count:
             has_untried_pairings = True
         if max(row_count, column_count) > _MOST_GROUPS_DRAWN:
@@ -100,7 +117,7 @@ def _heat_figure(
 
     suffix = view.caption_suffix(system_metric.system)
     caption = f"{capital(words.errors)} per 10,000, for each pairing of groups{suffix}. Darker is higher."
-    if has_thin_pairings:
+    if has_errors_in_few_trials:
         caption += " Some pairings have so few trials that a single error makes them dark."
     if has_untried_pairings:
         caption += " Hatched pairings had no trials."
@@ -116,7 +133,7 @@ def _heat_figure(
 def _heat_picture(
     view: View, system_metric: SystemMetric, pairings: Sequence[_GroupPairing], words: _PairingWords
 ) -> Picture:
-    """Return the heat map of one variable. Of too many groups, it keeps those with the highest rates."""
+    """Return the heat map of one variable. If it has too many groups, those in the highest pairings are kept."""
     variable = pairings[0].variable
     rates = {
         (pairing.probe_group, pairing.other_group): pairing.counts.estimate
@@ -154,7 +171,10 @@ def _heat_picture(
 def _counts_table(
     view: View, system: str, by_variable: Mapping[str, Sequence[_GroupPairing]], words: _PairingWords
 ) -> Table:
-    """Return the table of each pairing's counts. Of too many pairings, it lists those that are most surely high."""
+    """Return the table of each pairing's counts.
+
+    For a variable with too many pairings, it lists only the few whose rates have the highest lower limits.
+    """
     parts = []
     for variable, pairings in by_variable.items():
         room = _MOST_LISTED_FOR_AN_INTERSECTION if view.results.is_intersection(variable) else _MOST_LISTED

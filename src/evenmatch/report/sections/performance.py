@@ -2,6 +2,15 @@
 
 An exception is a case in which a person could not use the system in the ordinary way, such as being referred to an
 operator. Its rates are laid out like the error rates, in a section of their own.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`).
+- A `SystemMetric` is a (system, metric) pair, which the report's text calls an outcome.
+- A *block* is a piece of a document, such as a paragraph or a table. An empty block is not printed.
+- A *folded* block is collapsed on a screen, and moved to the annex on paper.
+- The *main* error rates are FMR, FNMR, FPIR and FNIR. Their catalogue entries are those that have an `error`.
+- In a study of very many systems, only the first ones are *tabled* (get tables), and only a few are *drawn* (get
+  charts).
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -137,7 +146,11 @@ def _metric_section(view: View, system_metric: SystemMetric) -> Section:
 
 
 def _table_blocks(view: View, system_metric: SystemMetric) -> list[Block]:
-    """Return a metric's tables. The main error rates of one or two systems have the fewest folded away."""
+    """Return a metric's tables: of the groups, of summaries such as the Gini, of the zero rules, and of the pairs.
+
+    With many systems all are folded away. Otherwise the groups' table is open unless it is long, and for a main error
+    rate so are the summaries and the pairs. A duration also gets a folded table of its percentiles.
+    """
     entry = metric_entry(system_metric.metric)
     if is_duration(system_metric.metric):
         groups = metric_tables.means_table(view, system_metric)
@@ -177,7 +190,10 @@ def _funnel_section(view: View, system: str) -> Section:
 
 
 def _funnel_cells(row: FunnelRow) -> list[str]:
-    """Return how many of a group took part, and how many of those ended at each step, with their share."""
+    """Return how many of a group took part, and how many of those ended at each step, with their share.
+
+    A step that the result has no count for gets an empty cell.
+    """
     cells = [count(row.took_part)]
     for people in (row.opted_out, row.not_enrolled, row.not_acquired, row.not_matched, row.unfinished, row.served):
         if people is None:

@@ -3,6 +3,16 @@
 They are the test plan with any departures from it (7.1), the target application (7.2), and where data that were
 collected earlier fall short of the standard (7.4.1). They stand both in a test plan, which is written before there are
 data, and in the report of an evaluation.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`).
+- A text in the plan is *stated* if it is there and is not a placeholder such as "TODO".
+- A *folded* block is collapsed on a screen, and moved to the annex on paper.
+- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
+- `Facts` is a list of labels with their values, and `Prose` is a statement in the tester's own words.
+- The *forecast* is the size of gap between groups that the planned numbers of people should be able to detect.
+- A *departure* is a difference that evenmatch detected between the registered plan and the present plan or the data. A
+  *deviation* is one that the tester states in the plan.
 """
 
 from collections.abc import Iterator
@@ -203,8 +213,9 @@ def _criteria_table(plan: Plan) -> Table:
         scope = _SCOPE_WORDS[criterion.scope]
         rows.append(["Criterion", ". ".join(sentences), criterion.variable or "", scope, criterion.source or ""])
     for benchmark in plan.benchmarks:
-        level = f"{metric_entry(benchmark.metric).short} of {value_format(benchmark.metric)(benchmark.value)}"
-        rows.append(["Benchmark", level, "", "", benchmark.source or ""])
+        show = value_format(benchmark.metric)
+        description = f"{metric_entry(benchmark.metric).short} of {show(benchmark.value)}"
+        rows.append(["Benchmark", description, "", "", benchmark.source or ""])
     columns: list[Column | str] = ["Kind", Column("Level", "prose"), "Variable", "Scope", Column("Source", "prose")]
     return Table("Acceptance criteria and benchmarks", columns, rows)
 
@@ -271,7 +282,11 @@ def application_section(view: View, plan: Plan) -> Section:
 
 
 def historical_section(view: View, plan: Plan) -> Section:
-    """Return the section on the requirements that earlier data do not meet, and on how each shortfall could mislead."""
+    """Return the section on the requirements that earlier data do not meet, and on how each shortfall could mislead.
+
+    The tester's statements on how a shortfall could mislead are the plan's `inferential_errors`, by requirement. Those
+    that the table has no row for are listed after it.
+    """
     rows: list[list[Cell]] = []
     if plan.data.origin == "historical":
         for row in view.results.conformance:

@@ -1,4 +1,10 @@
-"""The fields of a plan as labels and text that a reader can follow without knowing the plan's keys."""
+"""The fields of a plan as labels and text that a reader can follow without knowing the plan's keys.
+
+- A text in the plan is *stated* if it is there and is not a placeholder such as "TODO".
+- A *statement* is free text that the tester wrote. It is shown as `Prose`, which keeps its paragraphs and lists.
+- `Facts` is a block of labels with their values, and a `Mark` is a few words on a coloured background.
+- A *table* here is a TOML table of the plan: a dictionary of settings.
+"""
 
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
@@ -125,6 +131,7 @@ def _value_cell(field: str, value: Any) -> Cell:
     if isinstance(value, BaseModel):
         return _in_words(field, value.model_dump(exclude_unset=True))
     text = _in_words(field, value)
+    # A `unit`, such as "years", is printed as it is too, unless it is a placeholder.
     is_a_name = field in _FIELDS_THAT_NAME_DATA or (field == "unit" and is_stated(text))
     if isinstance(value, str) and not is_a_name:
         return statement_cell(text)

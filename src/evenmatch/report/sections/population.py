@@ -2,6 +2,15 @@
 
 A factor, such as the site or another variable, is confounded with a variable when that variable's groups are spread
 unevenly over its levels. A gap between the groups may then belong to the factor.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`).
+- A *folded* block is collapsed on a screen, and moved to the annex on paper.
+- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
+- `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
+- A person is *listed* if they are in the subject table, whether or not they took part in any trial.
+- `MISSING` is the label of the group of people who have no value for a variable.
+- An *intersection* is a variable that crosses others, such as sex with age.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -86,6 +95,7 @@ def _head_count_blocks(view: View) -> list[Block]:
         titles += [f"{role_title}: people", f"{role_title}: samples"]
 
     tables = []
+    # The rows are lists, which cannot be keys, so systems are grouped by the text of their rows.
     for systems in grouped(rows_by_system, lambda system: repr(rows_by_system[system])).values():
         caption = "People and samples by group"
         if len(systems) < len(rows_by_system):
@@ -99,7 +109,7 @@ def _head_count_blocks(view: View) -> list[Block]:
 
 
 def _groups_without_participants(view: View) -> list[tuple[str, str]]:
-    """Return each (variable, group) of the subject table in which nobody took part, if anybody is counted at all."""
+    """Return each listed (variable, group) in which nobody took part. The list is empty if the result counts nobody."""
     present = {(row.variable, row.group) for row in view.results.population if row.subjects}
     if not present:
         return []
@@ -134,7 +144,10 @@ def _head_count_rows(view: View, system: str, absent: Collection[tuple[str, str]
 
 
 def _range_cell(view: View, group: GroupRow) -> str:
-    """Return the edges of a group that is a quantile. The name of a group with stated edges gives them already."""
+    """Return the edges of a group of a variable that was cut at quantiles, and "" for any other group.
+
+    Where the plan states the edges itself, the group's name gives them already.
+    """
     variable = view.plan.variables.get(group.variable) if view.plan else None
     if variable is None or not variable.quantiles:
         return ""

@@ -1,4 +1,13 @@
-"""What the measured rates would mean in a deployment whose users, or whose gallery, are another mix of the groups."""
+"""What the measured rates would mean in a deployment whose users, or whose gallery, are another mix of the groups.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- A *public edition* is a copy of a result made for publishing, from which small groups are *suppressed* (removed).
+- `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
+- The plan's `deployment` gives each group's share of the users (`shares`), its people in the `gallery`, and the number
+  of `attempts` for which to expect errors.
+- A projection `from_gallery` is an FPIR for that gallery, worked out from the measured FMRs.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -96,7 +105,7 @@ def _projections_table(view: View, deployment: Deployment, system: str) -> Table
 
 
 def _metric_rows(projections: Sequence[ProjectionRow], footnotes: Footnotes) -> Iterator[list[Cell]]:
-    """Yield one metric's rows. Only the standard's main error rates list their groups after everyone's row."""
+    """Yield one metric's rows, starting with everyone's. Only FMR, FNMR, FPIR and FNIR have rows for the groups."""
     first = projections[0]
     entry = metric_entry(first.metric)
     title = f"{entry.short} in the gallery" if first.from_gallery else entry.short

@@ -2,6 +2,12 @@
 
 The false negative identification rate (FNIR) at rank R counts a search as a miss unless its mate is among the first R
 candidates and also reaches the threshold. "Misses by rank alone" ignore the threshold.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`).
+- A `SystemMetric` is a (system, metric) pair, which the report's text calls an outcome.
+- The *featured* variables are the few demographic variables that get charts, chiefly those with a significant gap.
+- The *named* groups are those whose curves get a colour and a place in the legend.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -52,6 +58,7 @@ def _rank_figure(view: View, system_metric: SystemMetric, variable: str, rows_by
         by_rank_alone[group] = [(row.rank, row.errors_without_threshold / row.trials) for row in rows if row.trials]
 
     def chart(title: str, lines: Mapping[str, Points]) -> list[Picture]:
+        """Return a list with the chart of these curves, or an empty list if they have no points."""
         return curves(
             lines,
             named_groups(view, [system_metric], variable),

@@ -2,6 +2,13 @@
 
 Each regression of the plan fits several candidate models to one metric, with one row for each person. The candidate
 with the lowest AIC (Akaike's information criterion) is selected.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- A *folded* block is collapsed on a screen, and moved to the annex on paper.
+- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
+- `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
+- A model is named by its terms. An *effect plot* shows its fitted outcome along one variable, beside the observed one.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -48,7 +55,7 @@ _RowT = TypeVar("_RowT", bound=Fitted)
 
 
 def regression_section(view: View) -> Section:
-    """Return the section with every regression of the systems that get figures. It is empty if there is none."""
+    """Return the section with every regression, or an empty one. Of many systems, only a few are shown."""
     drawn = drawn_systems(view)
     all_models = [row for row in view.results.regression_models if row.system in drawn]
     if not all_models:
@@ -60,26 +67,26 @@ def regression_section(view: View) -> Section:
 
 
 def _regression_blocks(view: View, models: Sequence[ModelRow]) -> Iterator[Block]:
-    """Yield the tables and plots of one regression, whose candidate `models` run from the best on."""
+    """Yield the tables and plots of one regression. Its candidate `models` are ordered from the lowest AIC up."""
     best = models[0]
-    subject = metric_entry(best.metric).name + view.caption_suffix(best.system)
+    outcome = metric_entry(best.metric).name + view.caption_suffix(best.system)
     unit = _coefficient_unit(best)
     coefficients = grouped(_same_regression(view, view.results.regression_coefficients, best), lambda row: row.model)
     selected = {row.model: coefficients[row.model] for row in models if row.selected and row.model in coefficients}
 
-    yield Text(capital(subject), "heading")
+    yield Text(capital(outcome), "heading")
     if _NULL_MODEL in selected:
         yield Text("No variable improves on the model without terms.")
-    yield folded_if_long(_models_table(models, subject), longest=16)
+    yield folded_if_long(_models_table(models, outcome), longest=16)
     if _NULL_MODEL not in selected:
-        table = _coefficients_table(view, selected, f"The selected model of {subject}, in {unit}")
+        table = _coefficients_table(view, selected, f"The selected model of {outcome}, in {unit}")
         yield folded_if_long(table, longest=20)
-    yield _effects_figure(view, models, subject)
+    yield _effects_figure(view, models, outcome)
 
     close_models = {row.model for row in models if row.delta_aic is not None and row.delta_aic < _CLOSE_AIC}
     close_models -= {_NULL_MODEL, *selected}
     rivals = {model: rows for model, rows in coefficients.items() if model in close_models}
-    yield folded(_coefficients_table(view, rivals, f"The models of {subject} that fit about as well, in {unit}"))
+    yield folded(_coefficients_table(view, rivals, f"The models of {outcome} that fit about as well, in {unit}"))
 
 
 def _same_regression(view: View, table: list[_RowT], model: ModelRow) -> list[_RowT]:
@@ -101,8 +108,8 @@ def _one_decimal(value: float | None) -> str:
     return NO_VALUE if value is None else f"{value:,.1f}".replace("-", "−")
 
 
-def _models_table(models: Sequence[ModelRow], subject: str) -> Table:
-    """Return the table of how well each candidate fits. `subject` names the metric and the system."""
+def _models_table(models: Sequence[ModelRow], outcome: str) -> Table:
+    """Return the table of how well each candidate fits. `outcome` names the metric and the system."""
     footnotes = Footnotes()
     rows: list[list[Cell]] = [
         [
@@ -119,7 +126,7 @@ def _models_table(models: Sequence[ModelRow], subject: str) -> Table:
     ]
     figures = number_columns("People", "Coefficients", "AIC", "AIC above the best", "Adjusted R²")
     columns: list[Column | str] = [Column("Model", "prose"), *figures, "", "Note"]
-    return Table(f"Candidate models of {subject}, best first", columns, rows, footnotes.texts)
+    return Table(f"Candidate models of {outcome}, best first", columns, rows, footnotes.texts)
 
 
 def _coefficients_table(view: View, by_model: Mapping[str, Sequence[CoefficientRow]], caption: str) -> Table:
@@ -136,7 +143,7 @@ def _coefficients_table(view: View, by_model: Mapping[str, Sequence[CoefficientR
     return Table(caption, ["Term", *figures, "Note"], banded(parts), footnotes.texts)
 
 
-def _effects_figure(view: View, models: Sequence[ModelRow], subject: str) -> Figure:
+def _effects_figure(view: View, models: Sequence[ModelRow], outcome: str) -> Figure:
     """Return the figure with an effect plot for each variable of the best model that has any variables."""
     model = next((row for row in models if row.model != _NULL_MODEL), models[0])
     effects = [
@@ -159,7 +166,7 @@ def _effects_figure(view: View, models: Sequence[ModelRow], subject: str) -> Fig
         alt = f"Fitted {metric_name} along {variable}, which runs between {lowest} and {highest}."
         pictures.append(effect_plot(fitted, observed_by_plot.get((variable, by), []), title, alt))
 
-    caption = f"{capital(subject)}, as fitted by the model {model.model}, with {view.level} intervals."
+    caption = f"{capital(outcome)}, as fitted by the model {model.model}, with {view.level} intervals."
     if not model.selected:
         caption += " That model does no better than one without terms."
     series_counts = [len({row.by_group for row in fitted}) for fitted in fitted_by_plot.values()]

@@ -2,6 +2,15 @@
 
 Two groups are compared in three ways: by the difference of their means, by the Earth Mover's Distance (EMD) between
 their distributions, and by the Kolmogorov-Smirnov distance (KS).
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- A `SystemMetric` is a (system, metric) pair, which the report's text calls an outcome.
+- A *folded* block is collapsed on a screen, and moved to the annex on paper.
+- `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
+- A *gap* is one of those measures between two groups. A `GroupPair` holds them by measure, and its `higher` and `lower`
+  are the groups' names, by their means.
+- The *named* groups are those whose curves get a colour and a place in the legend.
 """
 
 from collections.abc import Iterator, Sequence
@@ -64,6 +73,7 @@ def _system_blocks(view: View, system: str) -> Iterator[Block]:
     system_metrics = [key for key in view.system_metrics_by_system[system] if is_score(key.metric)]
     if not system_metrics:
         return
+    # These "metrics" are the kinds of score, such as mated and non-mated.
     sentences = [_findings_sentence(view, system_metric) for system_metric in system_metrics]
     yield Bullets([sentence for sentence in sentences if sentence])
 
@@ -78,7 +88,10 @@ def _system_blocks(view: View, system: str) -> Iterator[Block]:
 
 
 def _findings_sentence(view: View, system_metric: SystemMetric) -> str:
-    """Return what was found in one kind of score, in words, or "" if no groups were compared."""
+    """Return what was found in one kind of score, in words, or "" if no groups were compared.
+
+    The "clearest" gap is the significant difference of two means that has the highest lower limit.
+    """
     findings = view.findings.of(system_metric)
     scores = capital(metric_entry(system_metric.metric).name)
     if not findings.significant:

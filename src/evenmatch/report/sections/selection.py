@@ -2,6 +2,16 @@
 
 A study may have dozens of systems and hundreds of groups. results.json holds every figure, and the report shows those
 that bear most on the findings.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`).
+- A `SystemMetric` is a (system, metric) pair, which the report's text calls an outcome.
+- An *intersection* is a variable that crosses others, such as sex with age. A *plain* variable is one that is not an
+  intersection, and `plan.variables` holds only those.
+- A metric is *exploratory* if the plan lists its metrics and this one is not among them.
+- A *withheld* group has figures but enters no comparison, for instance because it has too few people.
+- A *finding* is a significant gap between the groups of one variable in one metric.
+- The *clearest* pairs of groups are those whose gap has the highest lower confidence limit (`least_gap`).
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -28,7 +38,11 @@ _MOST_PAIRS_OF_AN_INTERSECTION = 6
 
 
 def drawn_systems(view: View) -> list[str]:
-    """Return the systems that get figures: all of a few, or among many the three with the most pressing gaps."""
+    """Return the systems that get charts, in their usual order.
+
+    That is all of them if there are few. If there are many, it is the three with the most pressing gaps, in the order
+    of `view.findings.uneven`, made up with the first systems if fewer show a gap.
+    """
     if len(view.systems) <= _MOST_SYSTEMS_ALL_DRAWN:
         return view.systems
     most_pressing = [findings.system_metric.system for findings in view.findings.uneven]
@@ -45,18 +59,22 @@ def has_many_systems(view: View) -> bool:
 
 
 def main_metrics_first(metrics: Iterable[str]) -> list[str]:
-    """Return each metric once, in the usual order, but with those last that exist only where something went wrong."""
+    """Return each metric once, in the catalogue's order, but with the occasional ones last.
+
+    An occasional metric, such as a rate of exceptions, exists only where the data hold such trials or failures.
+    """
     return sorted(set(metrics), key=lambda metric: (metric_entry(metric).occasional, metric_order(metric)))
 
 
 def featured_variables(view: View, system_metrics: Sequence[SystemMetric]) -> list[str]:
     """Return the few variables by which to draw these metrics: those with a finding, or else just one.
 
-    The more systems there are, the fewer variables each gets. A variable needs two compared groups. Those whose groups
-    can all have a colour come first, and then plain variables come before intersections.
+    One system gets up to three variables, two systems get up to two, and more systems get one. A variable needs two
+    compared groups. Those whose groups can all have a colour come first, and then plain variables come before
+    intersections.
     """
     group_counts = {}
-    # Where the metrics differ in a variable's number of groups, the first metric's number is the one that stays.
+    # The loop runs backwards, so that the first metric's count of a variable's groups overwrites the others'.
     for system_metric in reversed(system_metrics):
         for variable in view.variables(system_metric):
             group_counts[variable] = len(compared_groups(view, system_metric, variable))
@@ -89,7 +107,7 @@ def charted_variables(view: View, system_metrics: Sequence[SystemMetric]) -> Seq
 
 
 def compared_groups(view: View, system_metric: SystemMetric, variable: str) -> dict[str, float]:
-    """Return the estimate of each group that enters comparisons."""
+    """Return the estimate of each group, except withheld groups and the people with no value for the variable."""
     return {
         group: value.estimate
         for group, value in view.groups(system_metric, variable).items()
@@ -98,7 +116,7 @@ def compared_groups(view: View, system_metric: SystemMetric, variable: str) -> d
 
 
 def charted_groups(view: View, system_metric: SystemMetric, variable: str | None) -> dict[str, str | None]:
-    """Return the groups that get a curve, by the curve's label. Without a variable that is None, for everyone."""
+    """Return the groups that get a curve, by the curve's label. Without a variable, return {"Everyone": None}."""
     if not variable:
         return {EVERYONE: None}
     return {group or EVERYONE: group for group in compared_groups(view, system_metric, variable)}
@@ -157,8 +175,8 @@ def most_pairs(view: View, system_metric: SystemMetric, variable: str) -> int:
 def listed_pairs(view: View, system_metric: SystemMetric, variable: str) -> ListedPairs:
     """Return the pairs to list for a variable, with the significant ones first.
 
-    If there are too many, only the clearest are listed: the significant ones that fit, and at least two if there is
-    room. An exploratory metric lists only its significant pairs, or else its one clearest.
+    If more pairs exist than `most_pairs` allows, only the clearest significant ones are listed, made up to two with
+    other pairs where that is allowed. An exploratory metric lists only its significant pairs, or else its one clearest.
     """
     pairs = sorted(view.pairs(system_metric, variable), key=lambda pair: not pair.significant)
     significant_count = sum(pair.significant for pair in pairs)
@@ -198,9 +216,9 @@ def undrawn_variables_remark(
 
 
 def left_out_note(count: int, what: str, table: str) -> list[str]:
-    """Return a table's note that it leaves out `count` of the `what`, or an empty list if `count` is not above zero.
+    """Return a list with the note that a table leaves out `count` things, or an empty list if `count` is 0 or less.
 
-    `table` is the table of results.json that has them all.
+    `what` names the things, such as "levels". `table` is the table of results.json that has them all.
     """
     if count <= 0:
         return []

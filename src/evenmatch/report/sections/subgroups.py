@@ -1,6 +1,11 @@
 """The search for badly served subgroups: combinations of attributes, such as women over 60, with an excess of errors.
 
 A significant subgroup is called a lead and not a finding, because it was picked from the same data that test it.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`).
+- A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
+- `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
 """
 
 from collections.abc import Iterator
@@ -59,7 +64,11 @@ def _system_blocks(view: View, system: str) -> Iterator[Block]:
 
 
 def _subgroup_row(view: View, row: SubgroupRow, footnotes: Footnotes) -> list[Cell]:
-    """Return a subgroup's row. A lead's note says whether it held up when the people were split in two halves."""
+    """Return a subgroup's row.
+
+    A lead's note gives the split-half check: what a search of half the people picks, and how it fares in the other
+    half.
+    """
     held_out_note = held_out_sentence(view, row) if row.significant else None
     return [
         row.description,

@@ -2,6 +2,15 @@
 
 A sweep holds exact counts of errors at each of a range of thresholds. It shows whether a gap that is seen at the
 operating threshold, the one at which the system was evaluated, would also be seen at others.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- A `SystemMetric` is a (system, metric) pair, which the report's text calls an outcome.
+- A *folded* block is collapsed on a screen, and moved to the annex on paper.
+- A *differential* is a measure of the gap between groups. *Max over geomean* is the highest group's rate over the
+  geometric mean of all the groups' rates.
+- A `Picture` is a chart that is not drawn yet. Functions return a list of them, which is empty if there is nothing to
+  draw.
 """
 
 from collections.abc import Iterator, Sequence
@@ -55,6 +64,7 @@ def sweep_section(view: View) -> Section:
 def _system_blocks(view: View, system: str) -> Iterator[Block]:
     """Yield one system's figures and table for its first variable, with those of any other variables folded away."""
     swept_metrics = {row.metric for row in view.rows(view.results.sweep, system) if row.trials}
+    # Only FMR, FNMR, FPIR and FNIR have an `error` in the catalogue.
     error_rates = sorted((metric for metric in swept_metrics if metric_entry(metric).error), key=metric_order)
     if not error_rates:
         return
@@ -167,7 +177,10 @@ def _differentials_and_det_figure(sweep: _VariableSweep) -> Figure:
 
 
 def _differentials_pictures(sweep: _VariableSweep) -> list[Picture]:
-    """Return the chart with a curve for each error rate: the ratio of two groups, or max over geomean of more."""
+    """Return the chart of a differential against the threshold, with a curve for each error rate.
+
+    The differential is the ratio of the two groups if there are just two, and otherwise max over geomean.
+    """
     has_two_groups = len(sweep.named_groups) == 2
     measure = "ratio" if has_two_groups else "max_over_geomean"
     title = "Max over geomean"
@@ -233,7 +246,7 @@ def _thresholds_table(sweep: _VariableSweep) -> Table:
 
 
 def _evenly_spaced(thresholds: list[float], including: float | None) -> list[float]:
-    """Return about ten of the thresholds at equal steps, with `including` among them if it is in the list."""
+    """Return every nth threshold, so that there are about ten. `including` is among them if it is in the list."""
     stride = max(1, round(len(thresholds) / _LISTED_THRESHOLDS))
     start = thresholds.index(including) % stride if including in thresholds else 0
     return thresholds[start::stride]

@@ -3,6 +3,12 @@
 A system that varies its threshold gives each person a label of its own, such as a guess at their sex, and picks the
 threshold by that label. The standard calls this differential treatment. The system's label may differ from the group
 that the tester recorded, and such a person is "mislabelled".
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- A *public edition* is a copy of a result made for publishing, from which small groups are *suppressed* (removed).
+- `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
+- A row's `system_group` is the system's own label. `MISSING` is the group of people for whom the tester has no value.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -87,8 +93,8 @@ def _thresholds_table(view: View) -> Table:
 def _threshold_statements(plan: Plan, without: Collection[str]) -> Facts:
     """Return what the plan says of each threshold, except for the fields in `without`.
 
-    Systems that share one threshold section of the plan share its statements. Unless that is all of the systems, each
-    label names the ones that it is about.
+    Systems that share one threshold section of the plan share its statements. Unless all the systems share it, the
+    title of each statement names those that it is about.
     """
     thresholds = {}
     for system in plan.systems:
@@ -105,7 +111,7 @@ def _threshold_statements(plan: Plan, without: Collection[str]) -> Facts:
 
 
 def _remarks_on_decisions(plan: Plan) -> Iterator[Text]:
-    """Yield a remark for each system whose decisions rest on a limit on rank, or on a threshold that is not known."""
+    """Yield a remark for each system whose searches are cut at a rank, or that gave decisions without scores."""
     for name, system in plan.systems.items():
         who = capital(system_name(name)) if len(plan.systems) > 1 else "The system"
         searches = system.identification or system.embeddings
@@ -179,7 +185,7 @@ def _agreement_table(view: View, system: str, agreement: Sequence[LabelAgreement
     table_rows = []
     for group, rows in grouped(agreement, lambda row: row.group).items():
         people_by_label = ", ".join(f"{row.system_group}: {row.subjects:,}" for row in rows)
-        # Labels agree regardless of case, and no label disagrees with a missing value.
+        # Case is ignored. People for whom the tester has no value cannot be mislabelled, and get a dash.
         mislabelled = sum(row.subjects for row in rows if row.system_group.strip().casefold() != group.casefold())
         table_rows.append([group, people_by_label, NO_VALUE if group == MISSING else count(mislabelled)])
     columns: list[Column | str] = [

@@ -1,4 +1,12 @@
-"""Sentences on which threshold keeps every group's false positives within a limit, and what that costs."""
+"""Sentences on which threshold keeps every group's false positives within a limit, and what that costs.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`).
+- The *shown* threshold is the loosest at which the upper confidence limit of every group's rate is within the limit.
+- The *estimated* threshold is the loosest at which every group's estimate is within the limit.
+- The *cost* is the highest false negative rate of any group at the shown threshold, or at the estimated one if there is
+  no shown threshold.
+"""
 
 from collections.abc import Callable
 
@@ -12,7 +20,10 @@ from evenmatch.result.base import grouped
 
 
 def advice_paragraph(view: View, advice: ThresholdAdvice, show: Callable[[float], str] = short_threshold) -> str:
-    """Word the advice for one system. `show` turns a threshold into text."""
+    """Return the paragraph that gives one system's advised threshold and its cost, or says why there is none.
+
+    `show` turns a threshold into text.
+    """
     if advice.why_declined:
         return f"There is no advice. {advice.why_declined}"
     goal = _goal_phrase(advice)
@@ -42,7 +53,7 @@ def _goal_phrase(advice: ThresholdAdvice) -> str:
 
 
 def _cost_sentence(view: View, advice: ThresholdAdvice) -> str:
-    """Give the highest false negative rate at the advised threshold, beside the same group's rate as evaluated."""
+    """Give the highest false negative rate at the advised threshold, and that group's rate at the threshold in use."""
     cost = advice.cost
     if cost is None:
         return ""
@@ -54,7 +65,7 @@ def _cost_sentence(view: View, advice: ThresholdAdvice) -> str:
 
 
 def _obstacles_clause(advice: ThresholdAdvice) -> str:
-    """Say which groups stand in the way of any threshold, in a clause that starts with ", because"."""
+    """Say for which groups no threshold can be shown to meet the limit, in a clause that starts ", because"."""
     reasons = []
     for reason, rows in grouped(advice.obstacles, lambda row: row.reason).items():
         if reason:
@@ -63,7 +74,7 @@ def _obstacles_clause(advice: ThresholdAdvice) -> str:
 
 
 def advice_pointer(metric: str) -> str:
-    """Tell a reader whose plan asks for no advice that it could, for a false positive rate that does not pass."""
+    """Say that the plan could ask for advice on thresholds. `metric` is a false positive rate that did not pass."""
     return (
         "With [advice] in the plan, the report gives the threshold at which every group meets a limit on "
         f"{metric_entry(metric).short}."

@@ -1,4 +1,9 @@
-"""The audit of the aggregates in words. An aggregate merges the unevenness of FMR and of FNMR into one number."""
+"""Sentences on how the aggregates behave across several systems, which is called their audit.
+
+An aggregate (FDR, the Inequity Rate or GARBE) merges the gaps between groups in FMR and in FNMR into one number, with a
+weight from 0 to 1 on FMR. An error rate is *drowned out* if it has a substantial weight, and yet contributes next to
+nothing to the aggregate's distance from its value for equal groups.
+"""
 
 from evenmatch.findings.audit import AuditFinding, audit_findings
 from evenmatch.report.view import View
@@ -23,7 +28,10 @@ def audit_paragraphs(results: Results, variable: str) -> list[str]:
 
 
 def audit_headline(view: View) -> list[str]:
-    """Return the first paragraph of the audit for the terminal, or an empty list if there is no audit."""
+    """Return the first paragraph of the audit for the terminal, or an empty list if there is no audit.
+
+    The audit is of the variable by which the systems' FNMRs are chiefly compared.
+    """
     variable = view.findings.systems.headline_variables.get("fnmr")
     if not view.results.aggregates or not variable:
         return []

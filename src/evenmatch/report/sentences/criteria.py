@@ -1,4 +1,17 @@
-"""Sentences on verdicts: what each acceptance criterion demands, what its verdict rests on, and conformance."""
+"""Sentences on verdicts: what each acceptance criterion demands, what its verdict rests on, and conformance.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`).
+- A *metric* is what is measured for each group, such as FNMR. A *measure* is a way to compare the groups' values, such
+  as the ratio or the Gini.
+- A *crude* figure is as it was measured. An *adjusted* figure, or one *in like conditions*, is standardised so that
+  every group has the same mix of some condition or other variable, such as the site.
+- A criterion either limits a figure, or makes a demand on the study itself (`rule.condition`).
+- A criterion covers several *results* (`CriterionRow`), such as each group's FNMR. A result passes if its whole
+  interval is within the limit, fails if it is wholly beyond it, and is otherwise inconclusive, or *not settled*.
+- A `CriterionVerdict` is one criterion applied to one system. Its verdict is the worst of its results' verdicts, and
+  its `deciding` result is the highest of those that have that verdict.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -31,6 +44,7 @@ _CONDITION_WORDS = {
     "kinds": "the required kinds of variable are studied",
     "gallery_share": "a test gallery near the operational size",
 }
+"""The demands that a criterion can make on the study itself, by their codes."""
 _VERDICT_WORDS = {"fail": "failed", "inconclusive": "not settled", "pass": "passed"}
 
 
@@ -41,7 +55,7 @@ def rule_words(rule: AcceptanceRule) -> str:
 
 
 def _limit_words(rule: AcceptanceRule) -> str:
-    """Say what a criterion that limits a figure demands."""
+    """Say what a criterion that limits a figure demands, such as "no group’s FNMR over 2 times another’s"."""
     metric = metric_entry(rule.metric)
     limit = _limit_with_unit(rule)
     match rule.measure:
@@ -80,11 +94,11 @@ def rule_and_scope(criterion: CriterionVerdict) -> str:
 
 
 def verdict_grounds(view: View, criterion: CriterionVerdict) -> str:
-    """Say what a verdict rests on. A pass that leaves nobody out needs no words."""
+    """Say what a verdict rests on. The text is empty for a pass that needs no caveat."""
     if criterion.rule.condition:
         return "" if criterion.verdict == "pass" else criterion.deciding.note or ""
     if criterion.verdict == "pass":
-        return _limits_of_pass(criterion)
+        return _caveats_of_pass(criterion)
     if criterion.verdict == "inconclusive":
         return _why_inconclusive(criterion)
     return _why_failed(view, criterion)
@@ -103,8 +117,11 @@ def _whose_results(rows: Sequence[CriterionRow]) -> str:
     return listed(list(dict.fromkeys(_whose_result(row) for row in rows)), 3)
 
 
-def _limits_of_pass(criterion: CriterionVerdict) -> str:
-    """Say whom and what a pass says nothing of."""
+def _caveats_of_pass(criterion: CriterionVerdict) -> str:
+    """Say what a pass does not show: the people whom it does not cover, and the comparisons that it did not test.
+
+    A group `cannot_fail` if it has so many of the trials that its ratio to the overall rate cannot reach the limit.
+    """
     sentences = []
     if criterion.untested_groups:
         sentences.append(f"This leaves out {quoted(criterion.untested_groups, 3)}, with no such trials.")
@@ -124,7 +141,7 @@ def _why_inconclusive(criterion: CriterionVerdict) -> str:
     """Give each reason why a criterion is not settled, with the groups that it holds for."""
     clauses = []
     for reason, rows in criterion.unsettled.items():
-        if reason is None:
+        if reason is None:  # Nothing is wrong with these results, except that their intervals include the limit.
             clauses.append(_includes_limit_clause(rows, is_only_reason=len(criterion.unsettled) == 1))
         else:
             clauses.append(_reason_clause(reason, rows))
@@ -137,7 +154,7 @@ def _why_inconclusive(criterion: CriterionVerdict) -> str:
 def _includes_limit_clause(rows: Sequence[CriterionRow], is_only_reason: bool) -> str:
     """Say whose intervals include the limit, and how many more people would settle the criterion if that is known."""
     clause = f"the interval includes the limit for {_whose_results(rows)}"
-    # More people need not remove any other reason.
+    # If the criterion is also unsettled for another reason, more people might not settle it.
     if not is_only_reason or not all(row.more_subjects for row in rows):
         return clause
     neediest = max(rows, key=lambda row: row.more_subjects or 0)
@@ -174,12 +191,16 @@ def _why_failed(view: View, criterion: CriterionVerdict) -> str:
 
 
 def _failure_in_like_conditions(view: View, criterion: CriterionVerdict) -> str:
-    """Give the adjusted figure of the result that fails a criterion, if there is one."""
+    """Give the adjusted figure of the result that fails a criterion, or "" if it was not adjusted.
+
+    If the adjusted figure no longer fails, the sentence says that the verdict rests on the crude one.
+    """
     check = criterion.adjusted_check
     if check is None:
         return ""
     row = criterion.deciding
     groups = higher_first(row).groups
+    # The adjusted figure takes the two groups in the same order as the crude one.
     span = seen_from(groups[0] if groups else None, check)
     value = with_interval(*span, value_format(row.metric, row.measure))
     sentence = f"{capital(at_same(view, adjustment_of(check) or ''))} it is {value}"

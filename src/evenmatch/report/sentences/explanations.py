@@ -1,6 +1,18 @@
-"""Sentences on what goes with a gap, what is left of it in like conditions, where it lies and since when.
+"""Sentences that help to explain a gap between groups: its confounders, its adjusted size, and where and when it arose.
 
-None of them says that one thing causes another.
+None of them says that one thing causes another. A variable that is confounded with something is said to *go with* it.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- A *crude* figure is as it was measured. An *adjusted* figure, or one *in like conditions*, is standardised so that
+  every group has the same mix of some condition or other variable, such as the site.
+- A *condition* is a circumstance of the trials, such as the site, and its *levels* are its values.
+- An *alarm* is raised in a period in which a rate, or the ratio of two groups' rates, is worse than in the earlier
+  periods by more than chance explains.
+- A `Finding` is what the tests say of one metric of one system by one demographic variable.
+- A `RemainingGap` is a significant gap after one adjustment, and `by` names what that adjustment holds equal.
+- A `ChangeRow` is a rate in one period over the same rate in all earlier periods. With `versus` set, it is the change
+  in the ratio of two groups' rates.
 """
 
 from collections.abc import Sequence
@@ -42,7 +54,10 @@ _MOST_PLACES = 2
 
 
 def at_same(view: View, by: str) -> str:
-    """Say what an adjustment holds equal, such as "at the same site" or "among people of the same sex"."""
+    """Say what an adjustment holds equal, such as "at the same site" or "among people of the same sex".
+
+    `by` is one name, or several joined by "+". The second wording is used if all are categorical demographic variables.
+    """
     names = view.results.parts_of(by)
     variables = view.plan.variables if view.plan else {}
     if all(name in variables and not variables[name].continuous for name in names):
@@ -59,7 +74,10 @@ def _ratio_phrase(view: View, ratio: Span) -> str:
 
 
 def remaining_gap_sentence(view: View, finding: Finding, remaining: RemainingGap) -> str:
-    """Say what one adjustment leaves of a finding's gap."""
+    """Say what one adjustment leaves of a finding's gap, with the adjusted figure.
+
+    An adjusted gap without an interval could not be estimated, because the groups hardly overlap in what is held equal.
+    """
     span = remaining.span
     if span.lower is None:
         held_equal = listed(remaining.held_equal)
@@ -69,7 +87,7 @@ def remaining_gap_sentence(view: View, finding: Finding, remaining: RemainingGap
         )
 
     measure = MEASURES[remaining.measure]
-    if measure.arity == "summary" or measure.in_metric_units:
+    if measure.arity == "summary" or measure.in_metric_units:  # Such as a Gini or a difference, and not a ratio.
         show = value_format(finding.system_metric.metric, remaining.measure)
         limits = interval(span.lower, span.upper, show)
         figure = f"{measure_name(remaining.measure)} {show(span.estimate)} ({view.level} interval {limits})"
@@ -88,7 +106,7 @@ def remaining_gap_sentence(view: View, finding: Finding, remaining: RemainingGap
 
 
 def confounding_beside(view: View, finding: Finding) -> str:
-    """Say what goes with a finding's variable and what is left of its gap, without which it cannot be read."""
+    """Return the sentences that stand beside a finding: its variable's confounders, and its gap after adjustment."""
     sentences = []
     if finding.confounders:
         goes_with = f"In these data {finding.variable} goes with {listed(finding.confounders, 4)}"
@@ -99,13 +117,13 @@ def confounding_beside(view: View, finding: Finding) -> str:
             sentences.append(f"{goes_with}, so the gap may belong to {pronoun} instead.")
     adjustments = finding.remaining_gaps[:_MOST_ADJUSTMENTS]
     if adjustments and len(adjustments[0].held_equal) > 1:
-        adjustments = adjustments[:1]  # A joint adjustment stands for the single ones.
+        adjustments = adjustments[:1]  # Adjusting for several things at once makes the single adjustments needless.
     sentences += [remaining_gap_sentence(view, finding, remaining) for remaining in adjustments]
     return paragraph(*sentences)
 
 
 def other_confounding(view: View, findings_shown: Sequence[Finding]) -> str:
-    """Say what goes together in the data, except what already stands beside one of the findings shown."""
+    """Say which things are confounded in the data, except pairs with the variable of one of `findings_shown`."""
     variables_shown = {finding.variable for finding in findings_shown}
     pairs = [
         f"{row.variable} goes with {row.factor}"
@@ -121,7 +139,7 @@ def other_confounding(view: View, findings_shown: Sequence[Finding]) -> str:
 
 
 def hidden_gap_sentences(view: View, gap: HiddenGap) -> str:
-    """Describe a gap that shows only in like conditions."""
+    """Describe a gap that is significant after adjustment, although the crude figures do not show it."""
     harm = metric_entry(gap.system_metric.metric).harm
     sentences = [
         f"{capital(at_same(view, gap.by))}, group “{gap.higher}” ({gap.variable}) is "
@@ -134,7 +152,7 @@ def hidden_gap_sentences(view: View, gap: HiddenGap) -> str:
 
 
 def worst_level_sentence(level: WorstLevel) -> str:
-    """Name the level of a condition at which everyone's rate stands out."""
+    """Name the level of a condition, such as one site, at which everyone's rate is clearly above the rest."""
     row = level.row
     first_seen = f", first seen in {level.first_seen}" if level.first_seen else ""
     return (
@@ -144,7 +162,7 @@ def worst_level_sentence(level: WorstLevel) -> str:
 
 
 def _series_name(change: ChangeRow) -> str:
-    """Name whose rate is watched: everyone, one group, or one group against another."""
+    """Name whose rate a change is about: everyone, one group, or one group against another."""
     groups = [f"“{group}”" for group in (change.group, change.versus) if group]
     if not groups:
         return "everyone"
@@ -171,7 +189,10 @@ def alarm_sentences(view: View, alarm: Alarm) -> str:
 
 
 def _rise_sentence(view: View, change: ChangeRow) -> str:
-    """Say which series raised an alarm, in which periods, and by how much it rose."""
+    """Say whose rate raised an alarm, in which periods, and by how much it rose.
+
+    An alarm may rest on several periods together, from `since` to `period`. Their rise is then `change_since`.
+    """
     series = f"the {metric_entry(change.metric).name} of {_series_name(change)}"
     if change.versus:
         series = f"the ratio of {series}"
@@ -187,7 +208,10 @@ def _rise_sentence(view: View, change: ChangeRow) -> str:
 
 
 def held_out_sentence(view: View, subgroup: SubgroupRow) -> str:
-    """Say how the subgroup that a search of half the people picked fares in the other half, if that was tried."""
+    """Give the split-half check of the search for badly served subgroups, or "" if it was not made.
+
+    The search is repeated on half of the people, and the subgroup that it picks is measured in the other half.
+    """
     if subgroup.held_out_ratio is None:
         return ""
     picked = "it" if subgroup.held_out_description == subgroup.description else f"“{subgroup.held_out_description}”"
@@ -196,7 +220,7 @@ def held_out_sentence(view: View, subgroup: SubgroupRow) -> str:
 
 
 def subgroup_lead_sentences(view: View, subgroup: SubgroupRow) -> str:
-    """Describe a subgroup that the search picked out, as a lead and not as a finding."""
+    """Describe the combination of attributes that a search found worst served, as a hint for a later study."""
     sentences = [
         f"A lead for a planned study, and not a finding: something like the subgroup “{subgroup.description}” "
         f"({people(subgroup.subjects)}) is {metric_entry(subgroup.metric).harm} (p {p_value(subgroup.p_value)}, "

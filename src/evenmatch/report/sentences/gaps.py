@@ -1,4 +1,20 @@
-"""Sentences on gaps between groups: the card that presents a finding, and what is said where no gap was found."""
+"""Sentences on gaps between groups: the card that presents a finding, and what is said where no gap was found.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- A `Finding` is what the tests say of one metric of one system by one demographic variable. `MetricFindings` holds a
+  metric's findings for all variables.
+- A *card* is a box that presents one significant gap, with a headline, sentences, short verdicts (*marks*) and bars.
+- A variable's *pool* is the trials of all its groups together. For FMR it lacks the pairs of people from different
+  groups.
+- A *crude* figure is as it was measured. An *adjusted* figure, or one *in like conditions*, is standardised so that
+  every group has the same mix of some condition or other variable, such as the site.
+- A *public edition* is a copy of a result made for publishing, from which small groups are *suppressed* (removed).
+- A finding's `leading_pair` is the significant pair of groups that has the worst served group. A pair's `higher` and
+  `lower` are the names of its groups, by their values.
+- A *robustness check* works a finding out again in another way, such as at a stricter threshold. Four are always the
+  same (*fixed*), and the others are adjustments.
+"""
 
 from collections.abc import Sequence
 
@@ -44,10 +60,11 @@ _IMPORTANCE_MARKS = {
     "inconclusive": Mark("May matter", "unsure"),
     "within": Mark("Too small to matter, by the plan", "good"),
 }
+"""The marks for how a gap's interval lies against the size of gap that the plan says matters."""
 
 
 def finding_card(view: View, finding: Finding, more: str = "", aside: str = "", name_system: bool = False) -> Card:
-    """Return the card of a significant finding, with everything that must stand beside it.
+    """Return the card of a significant finding: its size, the checks that it fails, and its confounders.
 
     `more` ends the card's text, and `aside` is its small print. With `name_system`, the first mark names the system.
     """
@@ -78,7 +95,11 @@ def _headline(finding: Finding) -> str:
 
 
 def _size_sentence(view: View, finding: Finding) -> str:
-    """Say how large a significant gap is, and how sure that is."""
+    """Say how large a significant gap is, with its interval.
+
+    The gap is that of two groups if a pair is significant, or else of one group to the pool. If neither is significant,
+    only a measure of all the groups together, such as the Gini, shows that they differ.
+    """
     if finding.leading_pair:
         return _size_of_pair(view, finding, finding.leading_pair)
     if finding.gap_to_pool:
@@ -159,9 +180,11 @@ def _marks(view: View, finding: Finding) -> list[Mark]:
 
 
 def _robustness_mark(view: View, finding: Finding) -> Mark | None:
-    """Return the mark that says how well a finding holds.
+    """Return the mark that says how well a finding holds, or None if it was not checked.
 
-    A count of checks would reassure where the one that matters most was lost or never made, so those come first.
+    Usually the mark counts the checks that the finding survives. That count would falsely reassure if the gap is not
+    shown to remain after an adjustment, or if it has a confounder that was not adjusted for. The mark then says so
+    instead.
     """
     if finding.remaining_gaps and not finding.remaining_gaps[0].persists:
         remaining = finding.remaining_gaps[0]
@@ -190,7 +213,10 @@ def _bars(finding: Finding) -> list[Bar]:
 
 
 def importance_sentences(view: View, finding: Finding) -> str:
-    """Set the leading pair's gap against the ratio and the difference that the plan says matter."""
+    """Say whether the leading pair's gap is beyond the ratio, and the difference, that the plan says matter.
+
+    The plan gives those sizes as its `effect`, and a row's `operational` is the verdict of its interval against them.
+    """
     metric = finding.system_metric.metric
     effect = view.effect(metric)
     if effect is None or finding.leading_pair is None:
@@ -213,7 +239,10 @@ def importance_sentences(view: View, finding: Finding) -> str:
 
 
 def other_pairs_sentences(finding: Finding) -> str:
-    """Say how many pairs are significant and which other groups are the higher in them, if there are several."""
+    """Count the significant pairs, and name the groups besides the worst served that are the higher one in any of them.
+
+    The text is empty unless at least two pairs are significant.
+    """
     significant = [pair for pair in finding.pairs if pair.significant]
     if len(significant) < 2:
         return ""
@@ -225,7 +254,7 @@ def other_pairs_sentences(finding: Finding) -> str:
 
 
 def chance_caveat(finding: Finding) -> str:
-    """Mention the pairs whose interval shows a gap, but which are not significant among all the pairs."""
+    """Mention the pairs whose difference has an interval above 0, but is not significant after Holm's adjustment."""
     pairs = [pair for pair in finding.pairs if pair.stands_out_alone]
     if not pairs:
         return ""
@@ -263,7 +292,11 @@ def could_be_missed_sentences(metric_findings: MetricFindings) -> str:
 
 
 def detection_limit_phrase(limit: DetectionLimit | None) -> str:
-    """Give the smallest detectable gap, from the best sampled pair of groups to the worst, as in "2.0 to 3.5 times"."""
+    """Give the smallest gap that the study would detect with the planned power, as in "2.0 to 3.5 times".
+
+    The range runs from the best sampled pair of groups to the worst. Where `best` or `worst` is None, that pair could
+    miss a gap of any size.
+    """
     if limit is None:
         return ""
     if limit.best is None:
@@ -293,6 +326,7 @@ def low_power_sentence(metric_findings: MetricFindings) -> str:
     ending = f"chance of finding the gap that the plan says matters was {chance} at best."
     if low_power.contradicted is None:
         return f"The {ending}"
+    # `contradicted` is the value that the plan expected the metric to have.
     expected = value_format(metric_findings.system_metric.metric)(low_power.contradicted)
     return f"The data contradict the plan’s expected {expected}. At the observed value, the {ending}"
 

@@ -1,6 +1,20 @@
 """The words of an evaluation's first page: its opening answer, its cards and its lists of remarks.
 
 The documents (`report/summary.py`) and the terminal (`report/terminal.py`) lay out these same words.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`).
+- A *gap* is a differential between groups, such as the ratio of their FNMRs.
+- A `Finding` is what the tests say of one metric of one system by one demographic variable. `MetricFindings` holds a
+  metric's findings for all variables.
+- A *card* is a box that presents one significant gap, with a headline, sentences, short verdicts (*marks*) and bars.
+- A metric is *exploratory* if the plan lists its metrics and this one is not among them.
+- A *crude* figure is as it was measured. An *adjusted* figure, or one *in like conditions*, is standardised so that
+  every group has the same mix of some condition or other variable, such as the site.
+- A *public edition* is a copy of a result made for publishing, from which small groups are *suppressed* (removed).
+- A significant gap is *firm* if it stays significant under Bonferroni's correction for all the study's tests of a
+  metric by a variable. Otherwise its `may_be_chance_among` is the number of those tests.
+- An *outlier* is a group that enters no comparison, such as a very small one, and whose figure is far above the rest.
 """
 
 from collections.abc import Collection, Sequence
@@ -46,13 +60,15 @@ class PageText:
     cards: list[CardedFinding]
     """The cards that name a worst served group come first."""
     remarks: dict[str, list[str]]
-    """What bears on the findings, under its heading. A list may be empty."""
+    """Lists of remarks by their heading: gaps that only adjustment shows, outliers, and where and when errors rose. A
+    list may be empty.
+    """
     decisions: dict[str, list[str]]
-    """The leads for another study, the advice on thresholds and the short lists, each under its heading."""
+    """Lists by their heading: subgroups to study next, the advice on thresholds, and which system to choose."""
     limits: list[str]
-    """What the comparisons say nothing of."""
+    """Sentences on what the study cannot show, such as which groups were too small to compare."""
     warnings: list[str]
-    """The warnings of the analysis that are not grave."""
+    """The warnings of the analysis that are not among `grave_warnings`."""
 
 
 def page_text(view: View) -> PageText:
@@ -63,7 +79,7 @@ def page_text(view: View) -> PageText:
         limits.insert(0, confounding)
     return PageText(
         grave_warnings=first_few(study.grave_warnings(view), _MOST_GRAVE_WARNINGS),
-        lead=_lead(view),
+        lead=_opening_paragraph(view),
         cards=cards,
         remarks=_remarks(view),
         decisions=_decisions(view),
@@ -72,7 +88,7 @@ def page_text(view: View) -> PageText:
     )
 
 
-def _lead(view: View) -> str:
+def _opening_paragraph(view: View) -> str:
     """Return the opening paragraph, which must not mislead a reader who reads nothing else."""
     findings = view.findings
     conclusion = findings.conclusion
@@ -141,7 +157,7 @@ def _groups_compared_phrase(view: View) -> str:
 
 
 def _metric_names(gaps: Sequence[Finding], most: int) -> str:
-    """List the metrics of some gaps. If there are more than `most`, the last place counts the rest."""
+    """List the metrics of some gaps. More than `most` are cut to `most` places, ending as in "3 other outcomes"."""
     names = list(dict.fromkeys(metric_entry(gap.system_metric.metric).name for gap in gaps))
     if len(names) > most:
         shown = names[: most - 1]
@@ -150,7 +166,10 @@ def _metric_names(gaps: Sequence[Finding], most: int) -> str:
 
 
 def _by_which_systems(view: View, gaps: Sequence[Finding]) -> str:
-    """Say which systems show these gaps, such as " by 2 of the 3 systems". It is empty if the study has only one."""
+    """Say which systems show these gaps, in words that can follow "Groups were not served equally".
+
+    An example is " by 2 of the 3 systems". The text is empty if the study has only one system.
+    """
     total = len(view.systems)
     systems = {gap.system_metric.system for gap in gaps}
     if total == 1:
@@ -165,7 +184,10 @@ def _by_which_systems(view: View, gaps: Sequence[Finding]) -> str:
 
 
 def _overturned_sentences(view: View, conclusion: Conclusion) -> str:
-    """Say so if a gap in the leading metric is reversed or mostly gone in like conditions, and name its other gaps."""
+    """Say so if a gap in the most pressing metric is reversed or mostly gone after adjustment. Otherwise return "".
+
+    A second sentence names the other variables by which that metric has a gap.
+    """
     overturned = conclusion.overturned
     if overturned is None:
         return ""
@@ -195,7 +217,11 @@ def _first_alarm_sentence(view: View) -> str:
 
 
 def _cards(view: View) -> list[CardedFinding]:
-    """Return the cards that there is room for. A metric's leading card also speaks for its gaps that have none."""
+    """Return a card for each of the first few gaps that deserve a headline.
+
+    A metric may have gaps by several variables. The card of its first (*leading*) gap also mentions those of its gaps
+    that get no card, and the variables by which it has no gap.
+    """
     carded = sorted(view.findings.headline_gaps[:_MOST_CARDS], key=lambda finding: finding.worst is None)
     cards = []
     adjusting_explained = False
@@ -205,7 +231,7 @@ def _cards(view: View) -> list[CardedFinding]:
         is_leading = finding is metric_gaps[0]
         without_card = [gap for gap in metric_gaps if is_leading and gap.variable not in carded_variables]
 
-        sentences = _standing_caveats(finding)
+        sentences = _chance_and_exploration_caveats(finding)
         sentences.append(_gaps_without_card(view, without_card, carded_variables))
         # The caveat on adjusting is given once, on the first card that quotes an adjusted gap.
         explained = [finding, *without_card[:_MOST_EXPLAINED_WITHOUT_CARD]]
@@ -221,7 +247,7 @@ def _cards(view: View) -> list[CardedFinding]:
     return cards
 
 
-def _standing_caveats(finding: Finding) -> list[str]:
+def _chance_and_exploration_caveats(finding: Finding) -> list[str]:
     """Return the sentences that say that a gap may be chance, or is only exploratory."""
     sentences = []
     if finding.may_be_chance_among:
@@ -234,7 +260,11 @@ def _standing_caveats(finding: Finding) -> list[str]:
 
 
 def _gaps_without_card(view: View, gaps: Sequence[Finding], carded_variables: Collection[str]) -> str:
-    """Name a metric's gaps that have no card, and for the first few say what most weakens them."""
+    """Name the variables of a metric's gaps that have no card.
+
+    For the first few of those gaps, also give the adjustment that takes most from the gap or, if there is none, its
+    confounders. A confounder in `carded_variables` has a card of its own and is not named.
+    """
     variables_by_verb: dict[str, list[str]] = {}
     for gap in gaps:
         verb = "may also differ" if gap.may_be_chance_among else "also differ"
@@ -252,7 +282,10 @@ def _gaps_without_card(view: View, gaps: Sequence[Finding], carded_variables: Co
 
 
 def _bullets(view: View, texts: Sequence[tuple[SystemMetric, str]], most: int = _MOST_REMARKS) -> list[str]:
-    """Turn texts, each about a metric of a system, into a short list that names the systems and marks exploration."""
+    """Turn texts, each about one metric of one system, into at most `most` bullets and a count of the rest.
+
+    A bullet names its systems if it is not about all of them, and says so if its metric is exploratory.
+    """
     by_system = []
     for (system, metric), text in texts:
         if view.results.is_exploratory(metric):
@@ -263,7 +296,10 @@ def _bullets(view: View, texts: Sequence[tuple[SystemMetric, str]], most: int = 
 
 
 def _remarks(view: View) -> dict[str, list[str]]:
-    """Return the lists on hidden gaps, on the people outside the comparisons, and on places and alarms."""
+    """Return lists by their heading: gaps that only adjustment shows, people outside the comparisons, and rises.
+
+    The last list has the alarms (periods in which a rate rose) and the places, such as one site, with most errors.
+    """
     findings = view.findings
     hidden = [(gap.system_metric, explanations.hidden_gap_sentences(view, gap)) for gap in findings.hidden_gaps]
     outliers = [(outlier.system_metric, study.outlier_sentence(outlier)) for outlier in findings.outliers]
@@ -317,7 +353,10 @@ def served_worst_phrase(view: View, metric_findings: MetricFindings) -> str:
 
 
 def _worst_group_phrase(gaps: Sequence[Finding]) -> str:
-    """Name the group and variable of the first of a metric's gaps, with what casts doubt on it."""
+    """Name the worst served group and the variable of the first of a metric's gaps.
+
+    The phrase also names that variable's confounders, and ends in "perhaps by chance" if none of the gaps is firm.
+    """
     leading = gaps[0]
     variable = leading.variable
     if leading.confounders:

@@ -1,4 +1,14 @@
-"""Sentences on the study itself: its notes and warnings, who is left out of the comparisons, and the small print."""
+"""Sentences on the study itself: its notes and warnings, who is left out of the comparisons, and the small print.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+- A *withheld* group has figures but enters no comparison, for instance because it has too few people.
+- A *public edition* is a copy of a result made for publishing, from which small groups are *suppressed* (removed).
+- A *note* is a remark that the analysis left in the result. Its level is "notice", "warning" or "note".
+- A `WarningSign` is a pattern in the result's tables. A *grave* sign suggests that the input was misread, and a *mild*
+  one only limits what the study can say.
+- `MISSING` is the label of the group of people who have no value for a variable.
+"""
 
 from collections.abc import Sequence
 
@@ -37,7 +47,7 @@ _MOST_GALLERY_REMARKS = 2
 
 
 def with_system_names(view: View, texts: Sequence[tuple[str | None, str]]) -> list[str]:
-    """Return each text once, led by the names of the systems that it is about, unless that is all or none of them.
+    """Return each distinct text once. A text about only some of the systems is led by their names.
 
     `texts` holds pairs of a system, or None for the whole study, and a text about it.
     """
@@ -71,7 +81,10 @@ def notices(view: View) -> list[str]:
 
 
 def grave_warnings(view: View) -> list[str]:
-    """Return the warnings that the input may have been misread, which come before any finding."""
+    """Return the warnings that the input may have been misread, which come before any finding.
+
+    They are the analysis's own grave notes, and then the grave signs that no note already explains.
+    """
     caveats = view.findings.caveats
     return [*note_texts(view, caveats.grave_notes), *_sign_texts(view, caveats.unexplained_signs)]
 
@@ -82,7 +95,10 @@ def _sign_texts(view: View, signs: Sequence[WarningSign]) -> list[str]:
 
 
 def _sign_text(sign: WarningSign) -> str:
-    """Say what a warning sign is, and what it means for the results."""
+    """Say what a warning sign is, and what it means for the results.
+
+    According to the kind of sign, `sign.about` names a metric, a variable or an input table.
+    """
     share = f"{sign.count:,} of {sign.total:,}"
     metric = metric_entry(sign.about)  # It is used only by the signs that are about a metric.
     match sign.kind:
@@ -126,6 +142,7 @@ def outlier_sentence(outlier: Outlier) -> str:
     """Point out a group that enters no comparison, and whose figure is far above everyone else's."""
     metric = outlier.system_metric.metric
     value = outlier.value
+    # A rate, which has errors, is set against the other groups. A duration is set against everyone's.
     rest = "everyone else" if value.errors is not None else "everyone"
     figures = (
         f"{metric_entry(metric).name} is {lay_value(metric, value.estimate)}, against "
@@ -144,7 +161,10 @@ def outlier_sentence(outlier: Outlier) -> str:
 
 
 def gap_through_withheld_sentences(view: View, finding: Finding) -> str:
-    """Explain a significant gap to the overall figure that rests on groups which enter no comparison."""
+    """Explain a group's significant ratio to the overall figure that is mainly due to withheld or suppressed groups.
+
+    Those groups count in the overall figure, although they are not compared themselves.
+    """
     ratio = finding.gap_through_withheld
     assert ratio is not None
     name = metric_entry(ratio.metric).name
@@ -178,7 +198,11 @@ def why_not_compared_clause(metrics: Sequence[MetricFindings]) -> str:
 
 
 def study_limits(view: View) -> list[str]:
-    """Say whom and what the comparisons say nothing of, each with its reason."""
+    """Return the sentences on what the study cannot show.
+
+    They cover the mild warning signs, very wide intervals, withheld groups, a gallery of unknown make-up, and a sample
+    whose mix of people is not the deployment's.
+    """
     caveats = view.findings.caveats
     limits = first_few(_sign_texts(view, caveats.mild_signs), _MOST_MILD_SIGNS)
     limits += [_wide_interval_sentence(view, reason, rates) for reason, rates in caveats.wide_intervals.items()]
@@ -194,14 +218,17 @@ def study_limits(view: View) -> list[str]:
 
 
 def _wide_interval_sentence(view: View, reason: Reason, rates: Sequence[SystemMetric]) -> str:
-    """Name the overall rates whose interval spans nearly everything for one reason."""
+    """Name the overall rates whose intervals span most of the range from 0 to 1, and give `reason` as the cause."""
     names = [metric_entry(metric).short + view.caption_suffix(system) for system, metric in rates]
     why = "one person is in most of the trials, or a few are" if reason == "dominant_subject" else REASONS[reason]
     return f"The interval of {listed(names, 4)} spans most of the possible range, because {why}."
 
 
 def _withheld_sentence(view: View, reason: Reason, groups: WithheldGroups) -> str:
-    """Name the groups that enter no comparison for one reason, and in which metrics unless that is all of them."""
+    """Name the groups that are withheld for this reason, each with its metrics unless it is withheld in all of them.
+
+    `groups` maps each (variable, group) to the (system, metric) pairs in which it is withheld.
+    """
     if reason == "missing_value":
         variables = listed([variable for variable, _ in groups], 6, "or")
         return f"People with no value for {variables} count overall, and enter no comparison by it."
@@ -220,11 +247,14 @@ def _withheld_sentence(view: View, reason: Reason, groups: WithheldGroups) -> st
 
 
 def gallery_sentence(view: View, system: str, most_variables: int = 3) -> str:
-    """Give the size and make-up of a system's gallery, which must stand beside every 1:N result."""
+    """Give the size and make-up of a system's gallery, which must stand beside every 1:N result.
+
+    The text is empty if the system has no gallery.
+    """
     by_variable = grouped(view.rows(view.results.gallery, system), lambda row: row.variable)
     if None not in by_variable:
         return ""
-    whole = by_variable.pop(None)[0]
+    whole = by_variable.pop(None)[0]  # The row without a variable is the whole gallery.
     size = f"{counted(whole.references, 'reference')} of {people(whole.subjects)}"
     sentences = [f"Search results hold for this gallery only: {size}."]
     for variable, rows in list(by_variable.items())[:most_variables]:

@@ -1,4 +1,16 @@
-"""Sentences on which system is more accurate, more even and short-listed. None is called even without its cost."""
+"""Sentences on which system is more accurate, which is more even, and which are short-listed.
+
+A system can be even by serving everyone badly, so a sentence that calls one more even also says what that costs.
+
+- `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
+  (`view.findings`).
+- A *short list* is the Pareto front of the systems in one metric: those that no other system beats on the overall rate
+  or on evenness without losing on the other. *Evenness* is the Gini of the groups' rates, and 0 is even.
+- A *paired test* compares two systems on the same people. A `Winner` is a system that such tests show to be better than
+  the systems in its `beaten`.
+- A system's `BetterRival` is another system whose estimate is lower for some group and higher for none.
+- A *degenerate* system, such as one that accepts everyone, is left off every short list.
+"""
 
 from collections.abc import Sequence
 
@@ -49,7 +61,11 @@ def _paired_paragraphs(view: View, paired: Sequence[PairedFindings]) -> list[str
 
 
 def _accuracy_sentences(view: View, paired: PairedFindings) -> str:
-    """Say which systems have the lower overall rate in one metric, and for which groups that is not so."""
+    """Say which systems have a significantly lower overall rate in one metric, and for which groups that is reversed.
+
+    If no system is lower overall, name any groups for which one is lower. If there are none, and an overall p-value is
+    below alpha although the test names no winner, say why. Otherwise return "".
+    """
     name = metric_entry(paired.metric).short
     if paired.more_accurate:
         sentence = f"In {name}, {_winners_clause(paired.more_accurate, 'is significantly lower than')}."
@@ -72,7 +88,10 @@ def _evenness_sentence(paired: PairedFindings) -> str:
 
 
 def _winners_clause(winners: Sequence[Winner], verb: str) -> str:
-    """Say whom the first few winners beat. `verb` stands between a winner and the systems that it beats."""
+    """Say whom the first few winners beat. `verb` stands between a winner and the systems that it beats.
+
+    A winner in evenness may have a better rival among those systems, and the clause then says so.
+    """
     clauses = []
     for winner in winners[:_MOST_WINNERS]:
         clause = f"{winner.system} {verb} {listed(winner.beaten, 5)}"
@@ -128,7 +147,10 @@ def _short_list_paragraph(short_list: ShortList) -> str:
 
 
 def _members_phrase(short_list: ShortList) -> str:
-    """Name the systems on a short list, from the most accurate to the most even."""
+    """Name the systems on a short list, from the most accurate to the most even.
+
+    In a list of several systems, `most_even` is None if none is more even than the most accurate one.
+    """
     most_accurate, *others = short_list.front
     most_even = short_list.most_even
     if not others:
@@ -151,7 +173,11 @@ def _with_figures(row: SystemRow) -> str:
 
 
 def cost_of_evenness(short_list: ShortList) -> str:
-    """Say what must be said of a list's most even system: who serves its groups better, and what is not shown."""
+    """Return the caveats on a short list's most even system, or "" if that is also its most accurate one.
+
+    They name a rival that serves the groups better, and say if the differences between the most even system and the
+    most accurate one were untested or are not significant.
+    """
     if short_list.most_even is None:
         return ""
     sentences = []
@@ -177,7 +203,7 @@ def degenerate_warnings(view: View) -> list[str]:
 
 
 def _unranked_sentence(reason: Reason | None, systems: Sequence[str]) -> str:
-    """Name the systems that are missing from a short list for one reason."""
+    """Name the systems that could not be considered for a short list, since for this reason they have no Gini."""
     if reason is None:
         because = ""
     elif reason == "not_measured":
@@ -190,9 +216,9 @@ def _unranked_sentence(reason: Reason | None, systems: Sequence[str]) -> str:
 
 
 def even_but_worse_warnings(view: View) -> list[str]:
-    """Name the systems that show no gap but serve no group better than a rival does.
+    """Name the systems that show no gap between groups, but serve no group better than a rival that does show one.
 
-    This is for a result without short lists, such as a public edition, where they would pass for the better ones.
+    This is for a result without short lists, where such a system would otherwise pass for the better one.
     """
     warnings = []
     for finding, rival in view.findings.systems.even_but_worse:
