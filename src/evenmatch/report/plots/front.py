@@ -163,7 +163,7 @@ def _write_labels(axes: Axes, labels: Sequence[tuple[PlottedSystem, str]], all_p
     """Write each label on the side of its marker where it covers least of the markers and the earlier labels."""
     axes.get_ylim()  # This makes Matplotlib settle the limits, which the transform below needs.
     points_per_pixel = _POINTS_PER_INCH / axes.figure.dpi
-    left, bottom, right, top = axes.bbox.extents * points_per_pixel
+    left, bottom, right, top = [edge * points_per_pixel for edge in axes.bbox.extents]
     # A label may reach a little into the right margin.
     plot_area = _Rectangle(left, bottom, right + 6, top)
 

@@ -29,9 +29,7 @@ _ERRORS_OF_A_DAMAGED_FILE = (
 )
 """What unpacking and python-docx raise for a file that is not what it claims to be."""
 _PARTS_OF_THE_LOOK = {"styles", "numbering", "settings", "theme", "fontTable"}
-"""The parts of a template that are kept, besides its headers and footers. The others, such as pictures, belong to its
-text.
-"""
+"""The parts of a template that are kept besides its headers and footers. The others belong to its text."""
 _SETTINGS_OF_THE_TEXT = (
     "docVars",
     "attachedTemplate",

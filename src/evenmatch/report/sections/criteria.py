@@ -40,8 +40,7 @@ from evenmatch.report.wording import EVERYONE, capital, count, interval, value_f
 from evenmatch.result.verdicts import CriterionRow
 
 _MOST_RESULTS = 24
-"""With more results than this, passes without a note are left out, and a table that is still longer is folded.
-"""
+"""With more results than this, passes without a note are left out. A table that is still longer is folded."""
 _MORE_PEOPLE_COLUMN = Column("More people to settle it", "number")
 
 
