@@ -2,6 +2,10 @@
 
 A metric, such as FNMR, is what is measured for each group. A measure, such as the ratio, is a way to compare the
 groups' values of a metric. The list also has `rate`, the value itself, because a criterion can limit that too.
+
+A *criterion* is an acceptance limit in the test plan. An *effect magnitude* is the smallest gap that the plan says
+would matter, as a difference or as a ratio. A *benchmark* is a fixed value that the plan gives for a metric. A
+variable's *pool* is the trials of all its groups together. "The standard" is ISO/IEC 19795-10.
 """
 
 import math
@@ -18,7 +22,11 @@ class MeasureEntry:
     name: str
     """Its name in a sentence."""
     arity: Literal["value", "pair", "reference", "summary"]
-    """What it is worked out from: one value, two groups, a group against the pool or a benchmark, or all groups."""
+    """What it is worked out from.
+
+    "value" is one group's value or everyone's, "pair" is two groups, "reference" is one group against the pool, all
+    trials or a benchmark, and "summary" is all the groups of a variable.
+    """
     parity: float | None
     """Its value where there is no gap."""
     least: float
@@ -26,7 +34,7 @@ class MeasureEntry:
     most: float
     """The largest value that it can take."""
     effect: Literal["difference", "ratio"] | None = None
-    """Which of a plan's two effect magnitudes it is held against."""
+    """Which form of the plan's effect magnitude its interval is compared with. None if it is compared with neither."""
     signed: bool = False
     """Whether it falls on either side of parity, according to which group has the larger value."""
     in_metric_units: bool = False
@@ -36,11 +44,17 @@ class MeasureEntry:
     limitable: bool = False
     """Whether a criterion may limit it."""
     function: str | None = None
-    """For a summary, the `stats.summaries.Summary` that computes it, by name, so that plans load without SciPy."""
+    """For a summary, the name of the object in `stats.summaries` that computes it.
+
+    It is a name and not the object, so that loading a plan does not import SciPy.
+    """
     on_request: bool = False
     """Whether it is computed only where a plan asks for it."""
     makes_findings: bool = True
-    """Whether its rows can be `significant`. A measure that restates another is held against criteria only."""
+    """Whether its rows can be marked `significant`.
+
+    It is false for a measure that only restates another, and that exists so that a criterion can limit it.
+    """
     meaning: str = ""
     """A sentence that explains it to the reader of a report."""
 
@@ -218,5 +232,5 @@ LIMITABLE = tuple(entry.key for entry in _ENTRIES if entry.limitable)
 DIFFERENTIALS = tuple(entry.key for entry in _ENTRIES if entry.arity != "value")
 """The keys of the measures that compare groups, which is all but the value itself."""
 EVENNESS: Final = "gini"
-"""The summary by which systems are ranked."""
+"""The key of the measure of how evenly a system serves the groups, by which systems are ranked."""
 OUTSIDE_STANDARD = "This measure is outside ISO/IEC 19795-10."

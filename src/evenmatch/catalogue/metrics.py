@@ -6,7 +6,9 @@ A metric's key is a fixed name, such as `fnmr`, or a name with a detail after a 
 - `exception:assisted` is the rate of one kind of exception in a transaction log;
 - `fnmr_at_fmr:0.001` is the FNMR at that FMR.
 
-A mated trial compares a person with their own reference, and a non-mated trial with someone else's.
+A *transaction log* is the input that records enrolments and acquisitions, and an *exception* is an event noted there,
+such as a person needing help. A *differential* is a comparison of groups' values of a metric. Numbers such as 6.3 are
+clauses of "the standard", ISO/IEC 19795-10.
 """
 
 from dataclasses import dataclass, replace
@@ -18,7 +20,10 @@ Input = Literal["comparisons", "embeddings", "identification", "embedding_search
 Trials = Literal[
     "mated", "non_mated", "attack", "mated_search", "non_mated_search", "sample", "enrol", "acquire", "liveness", "log"
 ]
-"""A kind of trial that metrics are counted over."""
+"""A kind of trial that metrics are counted over.
+
+`sample` is the making of one embedding. `log` is a person in a transaction log, and is also given to unknown metrics.
+"""
 
 ONE_TO_ONE: tuple[Input, ...] = ("comparisons", "embeddings")
 ONE_TO_MANY: tuple[Input, ...] = ("identification", "embedding_searches")
@@ -34,11 +39,15 @@ class MetricEntry:
     key: str
     """Its name in plans and results."""
     kind: Literal["rate", "duration", "score", "curve"]
-    """A `curve` sums up FMR and FNMR over all thresholds, and is never a differential (6.3, 7.4.4)."""
+    """What sort of quantity it is.
+
+    A `curve` metric, such as the EER, is read off the curve of FMR against FNMR, and does not depend on the operating
+    threshold. No differential is computed for it (6.3, 7.4.4).
+    """
     inputs: tuple[Input, ...]
     """The sources that give it."""
     trials: Trials
-    """What it is counted over. Metrics with the same value share their trials."""
+    """The kind of trial that it is counted over. Metrics of the same kind are computed from the same trials."""
     short: str
     """Its abbreviation, or a few words where it has none."""
     name: str
@@ -52,16 +61,16 @@ class MetricEntry:
     error: Literal["false_positive", "false_negative"] | None = None
     """Which of the standard's two kinds of error it is (6.3, 6.6), if it is one of its four main rates."""
     by_threshold: bool = False
-    """Whether the threshold moves it."""
+    """Whether its value depends on the operating threshold."""
     occasional: bool = False
-    """Whether it exists only where the data hold such trials or failures."""
+    """Whether only some studies have it. For example, IAPAR exists only where there are presentation attacks."""
     higher_is_worse: bool = True
     also_called: tuple[str, ...] = ()
     """Other names that it goes by, in lower case."""
 
     @property
     def paired(self) -> bool:
-        """Whether each trial has two people."""
+        """Whether each trial is a pair of two different people, as in a non-mated 1:1 comparison."""
         return self.trials == "non_mated"
 
     @property
@@ -372,7 +381,10 @@ def is_exception(key: str) -> bool:
 
 
 def metric_keys(kind: str) -> tuple[str, ...]:
-    """Return the keys of the fixed metrics of one kind. Each duration is followed by its median and its percentile."""
+    """Return the keys of the metrics with fixed names of one `kind`: "rate", "duration", "score" or "curve".
+
+    Each duration's key is followed by those of its median and its 95th percentile.
+    """
     keys = []
     for entry in _ENTRIES:
         if entry.kind == kind:

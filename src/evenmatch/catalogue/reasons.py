@@ -1,6 +1,10 @@
 """The codes that say why a number is missing, why a group is withheld, and what kind of note a note is.
 
-A row has such a code beside its note in English. People read the note, and code goes only by the code.
+A row of a result has such a code beside its note in English. People read the note, and programs read only the code.
+
+A group is *withheld* if it is kept out of the comparisons between groups. The *zero rule* replaces a rate of 0 by a
+small value, so that a geometric mean can be taken. Figures are *suppressed* in a result that is made fit to publish.
+The *strata* are the levels of a condition, such as the devices, over which rates are standardised.
 """
 
 from typing import Literal

@@ -5,4 +5,7 @@ Start at `table`, which lists every requirement of the standard with its check. 
 table. `criteria`, `hypotheses`, `departures` and `forecast` each fill one more table of the result.
 
 Nothing here reads a trial. Numbers such as 6.10.3 are clauses of the standard.
+
+In this package a *gap* is a difference in performance between groups, and a *shortfall* is a failure to meet a
+requirement of the standard. The manual and the command line call a shortfall a gap too.
 """

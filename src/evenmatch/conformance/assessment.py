@@ -1,6 +1,6 @@
-"""What a check makes of one requirement, and how several such assessments become one.
+"""Assessments: the outcome of checking a study against one requirement of ISO/IEC 19795-10, and how to combine them.
 
-An assessment has one of five statuses:
+The *plan* is the TOML file in which the tester describes the study. An assessment has one of five statuses:
 
 - `met`: the software computed it, or checked it against the data or the plan's entries.
 - `declared`: the tester says so in the plan, and software cannot verify it.
@@ -8,8 +8,8 @@ An assessment has one of five statuses:
 - `unmet`: it falls short.
 - `not_applicable`: the requirement does not arise in this study.
 
-An assessment that falls short is a gap. Its remedy is given as plan keys: dotted names such as `analysis.metrics`,
-which say what the tester must add to the plan or change in it.
+A *shortfall* is an assessment that is `unmet` or a `deviation`. Its remedy is given as *plan keys*: dotted names such
+as `analysis.metrics`, which say what the tester must add to the plan or change in it.
 """
 
 from collections.abc import Iterable
@@ -30,15 +30,18 @@ class Assessment:
 
     status: ConformanceStatus
     sentences: tuple[DetailSentence, ...]
-    """What the status rests on."""
+    """The explanation of the status, as the report prints it."""
     plan_keys: tuple[str, ...] = ()
-    """The keys of the plan that close the gap, if it is one."""
+    """For a shortfall, the keys of the plan that the tester must add or change."""
     absent_keys: tuple[str, ...] = ()
-    """The keys that the plan lacks, where that is all there is to say. `worst` lists all such keys in one sentence."""
+    """The keys that the plan lacks, if the only sentence is "The plan lacks ...". Otherwise it is empty.
+
+    `worst` uses it to merge several such sentences into one.
+    """
 
     @property
     def falls_short(self) -> bool:
-        """Whether it is a gap, disclosed or not."""
+        """Whether the requirement is not met, whether or not the tester has disclosed that."""
         return self.status in ("unmet", "deviation")
 
     @property
@@ -47,7 +50,7 @@ class Assessment:
         return " ".join(sentence.text for sentence in self.sentences)
 
     def as_deviation(self) -> Self:
-        """Return the same gap as one that the tester has disclosed."""
+        """Return the same shortfall with the status `deviation`, which says that the tester has disclosed it."""
         return replace(self, status="deviation")
 
     def followed_by(self, sentence: str) -> Self:
@@ -75,7 +78,7 @@ def not_applicable(reason: str) -> Assessment:
 
 
 def unmet(problem: str, plan_key: str, *, names_key: bool = False) -> Assessment:
-    """Return a gap, given a sentence on the problem and the plan key that closes it.
+    """Return a shortfall, given a sentence on the problem and the plan key to add or change.
 
     Set `names_key` if the sentence spells out that key, so that outputs do not give it a second time.
     """
@@ -85,18 +88,18 @@ def unmet(problem: str, plan_key: str, *, names_key: bool = False) -> Assessment
 
 
 def deviation(problem: str, plan_key: str) -> Assessment:
-    """Return a gap that is disclosed, given a sentence on the problem and the plan key that closes it."""
+    """Return a disclosed shortfall, given a sentence on the problem and the plan key to add or change."""
     return unmet(problem, plan_key).as_deviation()
 
 
 def plan_lacks(*plan_keys: str) -> Assessment:
-    """Return the gap that the plan does not have these keys."""
+    """Return an `unmet` assessment which says that the plan does not have these keys."""
     sentence = DetailSentence(f"The plan lacks {series(plan_keys)}.", split_plan_keys(*spelled_out(plan_keys)))
     return Assessment("unmet", (sentence,), split_plan_keys(*plan_keys), absent_keys=plan_keys)
 
 
 RUN_AGAIN_KEY = "systems"
-"""The plan key given for a gap that no statement closes: the result is damaged, and the evaluation must be repeated."""
+"""The plan key given where no edit of the plan helps: the result is damaged, and the evaluation must be repeated."""
 
 AWAITS_DATA = not_applicable("Awaits the data.")
 STATED_IN_PLAN = declared("Stated in the plan.")
@@ -107,9 +110,10 @@ _NOTHING_TO_ASSESS = not_applicable("There is nothing that it applies to.")
 
 
 def assess_statement(text: str | None, plan_key: str, *, may_say_none: bool = False) -> Assessment:
-    """Return whether a text in the plan really says something.
+    """Assess a free-text statement of the plan: `declared` if it is a real answer, and otherwise `unmet`.
 
-    A bare "none" or "n/a" evades most questions. Set `may_say_none` for a question that it answers.
+    A text that is absent, or is a placeholder such as "TODO", is no answer. Nor is a bare "none" or "n/a", unless
+    `may_say_none` is set.
     """
     if text is None:
         return plan_lacks(plan_key)
@@ -121,7 +125,7 @@ def assess_statement(text: str | None, plan_key: str, *, may_say_none: bool = Fa
 
 
 def assess_promise(answer: bool | None, plan_key: str) -> Assessment:
-    """Return whether a yes-or-no statement in the plan says yes."""
+    """Assess a true-or-false key of the plan: `declared` if it is true, and `unmet` if it is false or absent."""
     if answer is None:
         return plan_lacks(plan_key)
     if not answer:
@@ -130,9 +134,10 @@ def assess_promise(answer: bool | None, plan_key: str) -> Assessment:
 
 
 def worst(assessments: Iterable[Assessment], *, if_none: Assessment = _NOTHING_TO_ASSESS) -> Assessment:
-    """Return several assessments as one, or `if_none` if there are none.
+    """Combine several assessments into one. If there are no assessments, return `if_none`.
 
-    It has the worst of their statuses, the sentences of those with that status, and the plan keys of them all.
+    The combined assessment has the worst of their statuses, the sentences of those with that status, and the plan keys
+    of them all. From best to worst, the statuses are `not_applicable`, `met`, `declared`, `deviation` and `unmet`.
     """
     parts = list(assessments)
     if not parts:
@@ -141,7 +146,7 @@ def worst(assessments: Iterable[Assessment], *, if_none: Assessment = _NOTHING_T
 
     plan_keys: list[str] = []
     absent_keys: list[str] = []
-    with_details: list[Assessment] = []
+    with_own_sentences: list[Assessment] = []
     for part in parts:
         plan_keys.extend(part.plan_keys)
         if part.status != status:
@@ -149,21 +154,24 @@ def worst(assessments: Iterable[Assessment], *, if_none: Assessment = _NOTHING_T
         if part.absent_keys:
             absent_keys.extend(part.absent_keys)
         else:
-            with_details.append(part)
+            with_own_sentences.append(part)
 
-    sentences = _first_details(with_details)
+    sentences = _first_details(with_own_sentences)
     if absent_keys:
         sentences.extend(plan_lacks(*absent_keys).sentences)
     return Assessment(
         status,
         tuple(sentences),
         plan_keys=tuple(dict.fromkeys(plan_keys)),
-        absent_keys=() if with_details else tuple(dict.fromkeys(absent_keys)),
+        absent_keys=() if with_own_sentences else tuple(dict.fromkeys(absent_keys)),
     )
 
 
 def _first_details(parts: list[Assessment]) -> list[DetailSentence]:
-    """Return the sentences of each distinct detail or, if there are many, of the first few with a count of the rest."""
+    """Return the sentences of these assessments, skipping any assessment whose text repeats another's.
+
+    If many assessments remain, only the first few are given, followed by a sentence that counts the rest.
+    """
     distinct = list({part.detail: part for part in parts}.values())
     is_cut = len(distinct) > _DETAILS_IN_A_CUT_LIST + 1
     shown = distinct[:_DETAILS_IN_A_CUT_LIST] if is_cut else distinct

@@ -6,6 +6,17 @@ fails if its whole interval is beyond it. Otherwise the verdict is inconclusive.
 criterion covers and the study did not measure, because nothing may pass by being left out.
 
 A criterion can also have rules on how its figures are measured, such as `one_threshold`. Each gets its own verdict.
+
+Terms:
+
+- A *metric* is what is measured for each group, such as FNMR. A *measure* is the form of it that is limited. The
+  measure's `arity` says what that is worked out from: one rate ("value"), two groups ("pair"), a group and an overall
+  rate ("reference"), or all the groups of a variable ("summary").
+- A *gap*, or differential, is the value of any measure that compares groups.
+- A group is *withheld* if it is kept out of the differentials, usually for having fewer people than the plan's
+  `analysis.min_subjects`.
+- A row's `verdict` goes by the confidence interval, and its `point_verdict` by the estimate alone.
+- `Evidence` is a result together with its plan.
 """
 
 import math
@@ -49,12 +60,16 @@ def criteria_rows(results: Results) -> Iterator[CriterionRow]:
 
 
 def _severity(row: CriterionRow) -> tuple[bool, bool]:
-    """Return a key that ranks a row which does not pass above one that does, and then a "shall" above a "should"."""
+    """Return a sort key that is larger for a row that does not pass, and among equals for a "shall" than a "should"."""
     return row.verdict != "pass", row.level == "shall"
 
 
 def _systems_held_to(evidence: Evidence, metric: str) -> list[str]:
-    """Return the systems of the kind that a metric is about. If there is none, all must answer for it."""
+    """Return the names of the systems to which a criterion on this metric applies.
+
+    A limit on FMR applies to the 1:1 systems, for example. If no system is of the metric's kind, all the systems are
+    returned, so that the criterion is reported as not measured and is not silently dropped.
+    """
     systems = evidence.plan.systems
     concerned = [
         name
@@ -91,7 +106,10 @@ class _AppliedCriterion:
     # ---- The limit
 
     def limit_rows(self) -> Iterator[CriterionRow]:
-        """Yield a verdict on each figure that the limit covers: everyone's value, and then those of each variable."""
+        """Yield a verdict on each figure that the limit covers: the overall value, and then each variable's figures.
+
+        If the system has no trials for the metric, yield a single inconclusive row.
+        """
         criterion = self.criterion
         overall = self.evidence.values.get((self.system, None, criterion.metric), {}).get(None)
         if overall is None or not overall.trials:
@@ -116,7 +134,11 @@ class _AppliedCriterion:
                 yield self._with_advice(_with_note_added(row, caveat))
 
     def _variable_rows(self, variable: str) -> list[CriterionRow]:
-        """Return the verdicts on a variable's values or gaps. Groups that are absent or withheld cannot pass."""
+        """Return the verdicts on one variable: a row for each group, each gap or each summary, as the measure requires.
+
+        A group that is withheld, or that is in the plan and not in the data, gets a row that cannot pass. For a summary
+        of all groups, such a group keeps the summary's own row from passing.
+        """
         breakdown = self._breakdown(variable)
         groups = self.evidence.group_values(breakdown)
         absent_groups = [label for label in self.evidence.planned_groups(variable) if label not in groups]
@@ -169,7 +191,10 @@ class _AppliedCriterion:
         return _with_note_added(row, gap.note).model_copy(update={"point_verdict": point_verdict})
 
     def _summary_row(self, gap: DifferentialRow, left_out: Mapping[str, Reason]) -> CriterionRow:
-        """Return the verdict on a summary of all groups, given why each group that it leaves out is left out."""
+        """Return the verdict on a summary of all groups, such as the Gini.
+
+        `left_out` maps each group that the summary does not include to the reason. With any such group, it cannot pass.
+        """
         row = self._gap_row(gap)
         if not left_out:
             return row
@@ -192,9 +217,10 @@ class _AppliedCriterion:
         reason: Reason | None = None,
         note: str | None = None,
     ) -> CriterionRow:
-        """Return a row that holds some figures against the limit. Without figures its verdict is inconclusive.
+        """Return a row with the verdicts on an estimate and its interval, `figures`, against the criterion's limit.
 
-        `reason` is kept only if the verdict is inconclusive.
+        An unknown end of the interval counts as infinite, so without figures the verdict is inconclusive. `reason` is
+        kept only if the verdict is inconclusive.
         """
         criterion = self.criterion
         estimate, lower, upper = figures
@@ -227,7 +253,11 @@ class _AppliedCriterion:
     # ---- Notes on a verdict
 
     def _note_if_unfailable(self, ceiling: float | None = None) -> str | None:
-        """Return a note if no value can exceed the limit. `ceiling` is the most that one particular figure can be."""
+        """Return a note if the limit is so high that no possible value exceeds it, and otherwise None.
+
+        `ceiling` is the largest value that this particular figure can take, where that is below the measure's maximum.
+        For example, a group with half of the trials can have at most twice the overall rate.
+        """
         if not self.measure.in_metric_units:
             most = ceiling or self.measure.most
         elif metric_entry(self.criterion.metric).kind == "rate":
@@ -239,7 +269,11 @@ class _AppliedCriterion:
         return f"This limit cannot be failed here: the value can be {most:.3g} at most."
 
     def _who_is_not_covered(self, variable: str) -> str | None:
-        """Return a note on the people who are behind no verdict on a variable, where a reader might think otherwise."""
+        """Return a note on the people whom the verdicts on a variable do not cover, or None if there is no need.
+
+        They are the groups of the subject table that have no trials, and the people with no value for the variable if
+        those are many.
+        """
         sentences = []
         untested = self.evidence.untested_groups(variable)
         if untested:
@@ -250,9 +284,11 @@ class _AppliedCriterion:
         return joined(*sentences)
 
     def _with_advice(self, row: CriterionRow) -> CriterionRow:
-        """Return a row with a pointer to threshold advice, if a stricter threshold could make it pass.
+        """Return the row, with a pointer to the plan's `[advice]` in its note if a stricter threshold could help.
 
-        That is so only for false positives, and not if the interval reaches down to 0: such a result lacks only trials.
+        `[advice]` asks for the threshold at which every group meets a limit. The pointer is added to a row on false
+        positives that does not pass. It is not added if the interval reaches down to 0, because such a row needs more
+        trials and not another threshold.
         """
         if row.verdict == "pass" or not row.lower or metric_entry(row.metric).error != "false_positive":
             return row
@@ -319,7 +355,7 @@ class _AppliedCriterion:
         return _RuleVerdict("pass", f"Groups are compared by {series(required_kinds)}.")
 
     def _judge_gallery_share(self, least_share: float) -> _RuleVerdict:
-        """Return whether the test's gallery has at least this share of the number of people enrolled in real use."""
+        """Return whether the people in the test's gallery, over those enrolled in real use, reach `least_share`."""
         plan = self.evidence.plan
         in_use = plan.gallery.operational_size
         if not in_use and plan.deployment:
@@ -353,7 +389,7 @@ def _as_withheld(row: CriterionRow, reason: Reason) -> CriterionRow:
 
 
 def _unable_to_pass(row: CriterionRow, reason: Reason, note: str) -> CriterionRow:
-    """Return a row with any pass made inconclusive, and with a note that says why. A failure stands."""
+    """Return a copy of the row in which "pass" becomes "inconclusive", with this note in front. "fail" is kept."""
     columns: dict[str, Any] = {"note": joined(note, row.note), "reason": None if row.verdict == "fail" else reason}
     if row.verdict == "pass":
         columns["verdict"] = "inconclusive"

@@ -1,7 +1,11 @@
-"""Where a study departs from what was planned (7.1).
+"""Where a study departs from its test plan (clause 7.1 of ISO/IEC 19795-10).
 
-There are two sources of departures: the plan may have changed since it was registered, and the data may not be as the
-plan says. The tester explains a departure with an entry in the plan's `deviations`.
+There are two sources of departures: the plan may have changed since it was *registered* (stored as a dated copy before
+the test), and the data may not be as the plan says. The tester explains a departure with an entry in the plan's
+`deviations`, which names a plan key and gives a reason.
+
+A *plan key* is a dotted name in the plan's TOML, such as `variables.age.bins`, and a *table* here is a TOML table, such
+as `variables.age`. `Evidence` is a result together with its plan and the registered copy.
 """
 
 import json
@@ -35,11 +39,11 @@ _ROUNDING = 1e-9
 
 
 class Departure(NamedTuple):
-    """A plan key, with what was planned for it and what was found, both as text. None stands for an absent key."""
+    """A plan key, with its planned value and its actual value, both as text. None stands for an absent key."""
 
     key: str
     planned: str | None
-    found: str | None
+    actual: str | None
 
 
 def departure_rows(evidence: Evidence) -> Iterator[DepartureRow]:
@@ -59,15 +63,17 @@ def _departure_row(plan: Plan, source: Literal["plan", "data"], departure: Depar
         source=source,
         field=departure.key,
         planned=departure.planned,
-        found=departure.found,
+        found=departure.actual,
         reason=deviation_reason(plan, departure.key),
     )
 
 
 def deviation_reason(plan: Plan, plan_key: str) -> str | None:
-    """Return the reason in the deviation that names a plan key, or else the narrowest table that holds the key.
+    """Return the reason that the plan's `deviations` give for a departure at this key, or None if they give none.
 
-    A deviation about the sample size also explains a variable's missed target.
+    For `variables.age.bins`, the entries tried are `variables.age.bins`, `variables.age` and `variables`, in that
+    order. For a variable's `target_subjects`, an entry for `sample_size.subjects_per_group` or `sample_size` also
+    serves.
     """
     reasons = {entry.field: entry.reason for entry in plan.deviations or () if is_answer(entry.reason)}
     parts = plan_key.split(".")
@@ -89,9 +95,10 @@ def plan_changes(before: Plan, after: Plan) -> Iterator[Departure]:
 
 
 def _as_nested_tables(plan: Plan) -> dict[str, Any]:
-    """Return a plan with each list of entries turned into a table, so that every entry has a plan key.
+    """Return a plan as nested dictionaries, with lists of entries turned into tables so that each entry has a plan key.
 
-    Entries that have a name go by it, and their order then makes no change. The others are numbered from 1.
+    Hypotheses, intersections and benchmarks are keyed by name, so reordering them is not a change. Criteria and
+    regressions are numbered from 1.
     """
     tables = plan.model_dump(mode="json")
     tables["hypotheses"] = {entry["id"]: entry for entry in tables["hypotheses"]}
@@ -103,7 +110,10 @@ def _as_nested_tables(plan: Plan) -> dict[str, Any]:
 
 
 def _changes_under(key: str, before: Any, after: Any) -> Iterator[Departure]:
-    """Yield the changes at and below a plan key, given its two values. The key of the whole plan is ""."""
+    """Yield the changes at and below a plan key, given its old and its new value. The key of the whole plan is "".
+
+    Keys that are written after the test are skipped, and so are texts that differ only in white space.
+    """
     if before == after or any(fnmatchcase(key, pattern) for pattern in _KEYS_WRITTEN_AFTERWARDS):
         return
     if isinstance(before, Mapping) and isinstance(after, Mapping):
@@ -136,7 +146,7 @@ def _data_departures(evidence: Evidence) -> Iterator[Departure]:
         yield Departure(
             target_key(plan, variable),
             planned=series(f"{group.target:,} in {group.label!r}" for group in groups),
-            found=series(f"{group.people:,} in {group.label!r}" for group in groups),
+            actual=series(f"{group.people:,} in {group.label!r}" for group in groups),
         )
     yield from _group_departures(evidence)
     unmeasured = [metric for metric in plan.analysis.metrics if not evidence.has_metric(metric)]
@@ -146,7 +156,10 @@ def _data_departures(evidence: Evidence) -> Iterator[Departure]:
 
 
 def _group_departures(evidence: Evidence) -> Iterator[Departure]:
-    """Yield each single variable for which the data lack a planned group or have an unplanned one."""
+    """Yield a departure for each variable whose data lack a planned group or have an unplanned one.
+
+    Intersections of variables are not checked.
+    """
     for variable in evidence.plan.variables:
         planned_groups = evidence.planned_groups(variable)
         empty_groups = [label for label in planned_groups if label not in evidence.group_sizes[variable]]
@@ -161,7 +174,10 @@ def _group_departures(evidence: Evidence) -> Iterator[Departure]:
 
 
 def _threshold_departures(evidence: Evidence) -> Iterator[Departure]:
-    """Yield each target rate that the scores were too few or too tied to come near. Systems may share a target."""
+    """Yield a departure for each target FMR or FPIR that a threshold misses, as when scores are few or heavily tied.
+
+    Systems that miss the same target under the same plan key are listed in one departure.
+    """
     achieved_by_target: dict[tuple[str, float], list[str]] = {}
     for row in evidence.results.thresholds:
         if row.target is None:

@@ -1,7 +1,14 @@
-"""A result and its plan, indexed for the questions that the checks ask.
+"""A result and its test plan, indexed for the questions that the conformance checks ask.
 
-A variable here is a single variable or an intersection, unless a method says otherwise. The study's metrics are those
-that it set out to measure. Any other metric that the data give is exploratory.
+- A *variable* is a demographic attribute, such as sex, or an *intersection* of several, such as "sex+age". A *single*
+  variable is one that is not an intersection.
+- A *metric* is what is measured for each group, such as FNMR. A *differential* compares groups' values of a metric by
+  some *measure*, such as the ratio.
+- The *study's metrics* are those that it set out to measure. Any other metric that the data give is *exploratory*.
+- A variable's *pool* is the trials of all its groups together. People with no value for it are in the group `MISSING`.
+- A group is *withheld* if it is kept out of the differentials, usually for having fewer people than the plan's
+  `analysis.min_subjects`.
+- The *subject table* is the input that lists people with their demographics.
 """
 
 from collections import defaultdict
@@ -23,7 +30,10 @@ from evenmatch.result.rates import DifferentialRow
 from evenmatch.result.values import Value, ValueIndex, values_of
 
 MOST_UNKNOWN_SHARE = 0.1
-"""Past this share of people without a value, the groups no longer describe those who were tested."""
+"""The largest acceptable share of people who have no value for a variable.
+
+With more than this, the variable's groups no longer describe the people who were tested.
+"""
 
 
 class Breakdown(NamedTuple):
@@ -63,7 +73,7 @@ class UnknownValues(NamedTuple):
 
     @property
     def are_too_many(self) -> bool:
-        """Whether they are so many that the groups no longer describe those who were tested."""
+        """Whether their share exceeds `MOST_UNKNOWN_SHARE`."""
         return self.people > MOST_UNKNOWN_SHARE * self.everyone
 
 
@@ -77,7 +87,7 @@ class ShortGroup(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
-    """All that a check can go by: a result, its plan, and the registered copy of that plan if there is one."""
+    """All that a check can go by: a result, its plan, and any dated copy of the plan that was registered beforehand."""
 
     results: Results
     plan: Plan
@@ -90,7 +100,7 @@ class Evidence:
 
     @property
     def anonymous(self) -> bool:
-        """Whether the trials name nobody, so that people cannot be counted."""
+        """Whether the trials have no subject ids, so that people cannot be counted."""
         return self.results.provenance.anonymous
 
     # ---- Systems
@@ -121,7 +131,11 @@ class Evidence:
 
     @cached_property
     def metrics(self) -> tuple[str, ...]:
-        """The study's metrics: those that the plan names, or else the main error rates that it has."""
+        """The study's metrics.
+
+        They are those that the plan names. If it names none, they are whichever of FMR, FNMR, FPIR, FNIR, FtER and FtAR
+        the systems give.
+        """
         return self.results.planned_metrics or tuple(filter(self.has_metric, planned.MAIN_METRICS))
 
     @cached_property
@@ -130,7 +144,7 @@ class Evidence:
         compared = {row.metric for row in self.differentials("ratio")}
         metrics = []
         for metric in compared:
-            # A duration stands for its percentiles too.
+            # `enrol_duration:p95` is not listed separately if `enrol_duration` was compared too.
             is_percentile_of_another = base_metric(metric) != metric and base_metric(metric) in compared
             if self.results.is_exploratory(metric) and not is_percentile_of_another:
                 metrics.append(metric)
@@ -166,7 +180,10 @@ class Evidence:
         return values_of(self.results)
 
     def group_values(self, breakdown: Breakdown) -> dict[str, Value]:
-        """Return each group's value. The pool, the people without a value and the untested groups are left out."""
+        """Return each group's value by its label, withheld groups included.
+
+        The pool, the group `MISSING` and the `untested_groups` are left out.
+        """
         left_out = {MISSING, *self.untested_groups(breakdown.variable)}
         by_group = self.values.get(breakdown, {})
         return {label: value for label, value in by_group.items() if label is not None and label not in left_out}
@@ -191,7 +208,10 @@ class Evidence:
         return rows
 
     def planned_differentials(self, *measures: str) -> list[DifferentialRow]:
-        """Return the differentials by these measures that the study rests on: those of its own metrics and measures."""
+        """Return the differentials by these measures that the plan chose to draw its conclusions from.
+
+        Their metric is one of the study's metrics, and their measure is in `analysis.measures` or that list is empty.
+        """
         planned_measures = [measure for measure in measures if planned.uses_measure(self.plan, measure)]
         return [row for row in self.differentials(*planned_measures) if row.metric in self.metrics]
 
@@ -218,11 +238,14 @@ class Evidence:
         return sizes
 
     def planned_groups(self, variable: str) -> tuple[str, ...]:
-        """Return the groups that the plan expects, spelt as in the data. There are none if it does not name them."""
+        """Return the groups that the plan expects, spelt as in the data. It is empty if the plan does not list them."""
         return self._planned_groups[variable]
 
     def unplanned_groups(self, variable: str) -> list[str]:
-        """Return the groups in the data that the plan does not have. There are none if it names no groups at all."""
+        """Return the groups that are in the data and not in the plan. If the plan lists no groups, the list is empty.
+
+        The group of people who gave several answers never counts as unplanned.
+        """
         expected = self.planned_groups(variable)
         if not expected:
             return []
@@ -248,9 +271,10 @@ class Evidence:
 
     @cached_property
     def unknown_values(self) -> dict[str, UnknownValues]:
-        """The people without a value, for each single variable that has any.
+        """How many people have no value, for each single variable that some people lack.
 
-        They are counted in the system and the role, such as probe, where their share is largest.
+        The count is taken in whichever system and role, such as probe or reference, has the largest share of them.
+        Galleries are not considered here.
         """
         rows = [row for row in self.results.population if row.role not in ("gallery", "all") and row.subjects]
         people_in_role = {(row.system, row.role): row.subjects for row in rows if row.variable is None}
@@ -265,7 +289,10 @@ class Evidence:
 
     @cached_property
     def factor_levels(self) -> dict[tuple[str, str], set[str]]:
-        """By variable and factor, such as `device`, the factor's values among the people who have a group."""
+        """The values that each factor takes among the people who have a group, keyed by (variable, factor).
+
+        A factor is a circumstance of the test, such as `device`, or a column such as `sex_method`.
+        """
         levels = defaultdict(set)
         for row in self.results.balance:
             if row.subjects and row.group != MISSING:
@@ -274,7 +301,7 @@ class Evidence:
 
     @cached_property
     def _planned_groups(self) -> dict[str, tuple[str, ...]]:
-        """The groups that the plan expects, by variable."""
+        """The groups that the plan expects, by variable. An intersection with an unknown or huge number has none."""
         groups: dict[str, tuple[str, ...]] = {}
         for variable in self.plan.variables:
             data_spelling = {planned.normalised(label): label for label in self.group_sizes[variable]}
@@ -292,7 +319,7 @@ class Evidence:
 
     @cached_property
     def _untested_groups(self) -> dict[str, list[str]]:
-        """The groups that are outside the study, by variable."""
+        """By variable, the groups of the subject table that are in no trial and that the plan never mentions."""
         with_trials: set[tuple[str | None, str | None]] = set()
         for (_, variable, _), by_group in self.values.items():
             with_trials.update((variable, label) for label, value in by_group.items() if value.trials)

@@ -1,7 +1,11 @@
-"""What the planned group sizes should be able to show, worked out from the plan alone (5.1, 6.10.3).
+"""Power calculations from the test plan alone: what the planned group sizes should be able to show (5.1, 6.10.3).
 
-Each forecast is for a comparison of two groups of equal size. One has the baseline, which is the value that the plan
-expects, and the other a worse value. A gap is detectable if the comparison finds it with the plan's power.
+Each forecast is for a comparison of two groups of equal size. One has the *baseline*, which is the value that the plan
+expects, and the other a higher value. A gap is *detectable* if the comparison finds it with the plan's power.
+
+The plan may give three things for this: an *effect magnitude*, the smallest gap that would matter; a *target size*, in
+people per group; and a *budget*, the most people that the study can afford in all. A `SamplingDesign` says how many
+trials each person has and how alike they are, and a `GapTest` is the test between the two groups.
 """
 
 from collections.abc import Iterator
@@ -18,7 +22,7 @@ from evenmatch.stats.power.gaps import GapTest, comparisons_among, level_with_ef
 from evenmatch.stats.power.groups import SamplingDesign
 
 _QUANTILE_ERROR_FACTORS = {"median": 1.2533, "p95": 2.1132}
-"""The standard error of a normal sample's quantile, over that of its mean."""
+"""The standard error of a normal sample's quantile, over that of its mean: sqrt(p (1 - p)) / pdf(z_p)."""
 
 # Variables with equally many groups ask the same questions, and each answer takes a search for a root.
 _required_subjects = lru_cache(maxsize=256)(required_subjects)
@@ -39,9 +43,9 @@ def forecast_rows(evidence: Evidence) -> Iterator[ForecastRow]:
 
 
 def _planned_sampling(plan: Plan, metric: str) -> SamplingDesign | None:
-    """Return how the plan expects a metric's trials to fall among people.
+    """Return the sampling design that the plan expects for a metric: its trials per person and their correlation.
 
-    Return None if it lacks a usable expected value or, for a score or a duration, a standard deviation.
+    Return None if the plan lacks a usable expected value or, for a score or a duration, a standard deviation.
     """
     kind = metric_entry(metric).kind
     baseline = plan.expected.get(metric)
@@ -70,11 +74,16 @@ def _planned_sampling(plan: Plan, metric: str) -> SamplingDesign | None:
 
 
 def _forecast_row(plan: Plan, variable: str, metric: str, group_count: int, sampling: SamplingDesign) -> ForecastRow:
-    """Return the size that the plan's effect needs, and what its target size and its budget can each detect."""
+    """Return the forecast for one variable and metric.
+
+    It has up to three parts, each only if the plan gives what it needs: the people per group that the effect magnitude
+    requires; the interval width and the detectable gap at the target size; and the detectable gap if the budget is
+    split evenly among the groups.
+    """
     analysis = plan.analysis
     baseline = plan.expected[metric]
     is_score = planned.is_score(metric)
-    # All the comparisons of a variable's groups share the risk of a false alarm.
+    # Bonferroni's correction for the number of pairs of groups that will be compared.
     alpha = analysis.alpha / comparisons_among(group_count, plan.baseline_of(variable) is not None)
     figures: dict[str, Any] = {}
     notes = []
@@ -117,7 +126,10 @@ def _forecast_row(plan: Plan, variable: str, metric: str, group_count: int, samp
 
 
 def _value_at_effect(plan: Plan, metric: str) -> float | None:
-    """Return a metric's expected value made worse by the plan's effect magnitude, if it has a usable one."""
+    """Return a metric's expected value raised by the plan's effect magnitude, or None if there is no usable magnitude.
+
+    If the magnitude is given both as a ratio and as a difference, the smaller rise counts. A score needs a difference.
+    """
     effect = plan.effect.get(metric)
     if effect is None:
         return None

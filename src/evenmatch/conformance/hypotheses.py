@@ -7,6 +7,11 @@ A hypothesis that names a variable and a metric is judged from the differentials
 - `equivalent`: every gap lies within the effect magnitude, which is the smallest gap that the plan says would matter.
 
 Any other hypothesis has the outcome that the tester gives it.
+
+A *differential*, or *gap*, is one comparison of groups in the result, such as the ratio of two groups' FNMRs. It is
+*significant* if its Holm-adjusted p-value is below alpha. Its `operational` says whether its interval is "within" the
+effect magnitude, "exceeds" it, or is "inconclusive". A *withheld* group is in no differential, usually for having too
+few people. A `Breakdown` is one metric of one system by one variable.
 """
 
 from collections.abc import Iterator, Sequence
@@ -33,7 +38,10 @@ class _Ruling(NamedTuple):
 
 
 def hypothesis_rows(evidence: Evidence) -> Iterator[HypothesisRow]:
-    """Yield the outcome of each hypothesis for each system that it is about. A mere placeholder gets none."""
+    """Yield the outcome of each hypothesis for each system that it is about.
+
+    A hypothesis is skipped if it has no `expect` and its statement is only a placeholder, such as "TODO".
+    """
     for hypothesis in evidence.plan.hypotheses:
         if hypothesis.expect is None and not is_stated(hypothesis.statement):
             continue
@@ -48,7 +56,7 @@ def hypothesis_rows(evidence: Evidence) -> Iterator[HypothesisRow]:
 
 
 def _rulings_by_system(evidence: Evidence, hypothesis: Hypothesis) -> dict[str | None, _Ruling]:
-    """Return the ruling on a hypothesis for each system. One that is about no particular system is under None."""
+    """Return the ruling on a hypothesis, by the system's name. A ruling about no particular system has the key None."""
     variable = hypothesis.variable
     metric = hypothesis.metric
     if variable is None or metric is None:
@@ -67,7 +75,12 @@ def _rulings_by_system(evidence: Evidence, hypothesis: Hypothesis) -> dict[str |
 
 
 def _rule_on(evidence: Evidence, hypothesis: Hypothesis, breakdown: Breakdown) -> _Ruling:
-    """Return the ruling on a hypothesis for one system."""
+    """Return the ruling on a hypothesis for one system.
+
+    It is inconclusive if a group that the hypothesis names is absent or withheld. `different` is tested by the
+    summaries of all groups (max over geomean and Gini) where no group is named and the result has them, and otherwise
+    pair by pair.
+    """
     groups = evidence.group_values(breakdown)
     named_groups = [label for label in (hypothesis.group, hypothesis.versus) if label is not None]
     for label in named_groups:
@@ -92,7 +105,7 @@ def _rule_on(evidence: Evidence, hypothesis: Hypothesis, breakdown: Breakdown) -
     else:
         ruling = _rule_on_order(hypothesis, breakdown.metric, differences)
 
-    # Without `versus`, the hypothesis is about all the groups, and some of them cannot support it.
+    # Without `versus`, the hypothesis is about all the groups, so it is not supported unless all were compared.
     compared_groups = {gap.group for gap in differences} | {gap.versus for gap in differences}
     left_out = [label for label in groups if label not in compared_groups]
     if ruling.outcome == "supported" and not hypothesis.versus and left_out:
@@ -101,7 +114,7 @@ def _rule_on(evidence: Evidence, hypothesis: Hypothesis, breakdown: Breakdown) -
 
 
 def _rule_on_difference(gaps: Sequence[DifferentialRow]) -> _Ruling:
-    """Return whether any gap is significant. No result can refute the hypothesis that groups differ."""
+    """Rule on "the groups differ": supported if any gap is significant, and otherwise inconclusive, never refuted."""
     smallest_p = min(1.0 if gap.p_adjusted is None else gap.p_adjusted for gap in gaps)
     if any(gap.significant for gap in gaps):
         return _Ruling("supported", f"The groups differ ({_p_phrase(smallest_p)}).")
@@ -109,7 +122,11 @@ def _rule_on_difference(gaps: Sequence[DifferentialRow]) -> _Ruling:
 
 
 def _rule_on_order(hypothesis: Hypothesis, metric: str, differences: Sequence[DifferentialRow]) -> _Ruling:
-    """Return whether the hypothesis's group is significantly higher, or lower, than each that it is compared with."""
+    """Rule on "this group's value is higher", or "lower", given its differences from the other groups.
+
+    It is refuted if any difference is significant in the opposite direction, supported if all are significant in the
+    expected direction, and otherwise inconclusive.
+    """
     as_expected = []
     contrary = []
     unsettled = []
@@ -124,23 +141,28 @@ def _rule_on_order(hypothesis: Hypothesis, metric: str, differences: Sequence[Di
             contrary.append(other_group or "")
 
     opening = f"The {metric_name(metric)} of {hypothesis.group!r} is"
-    test = ""
+    p_text = ""
     if len(differences) == 1 and differences[0].p_adjusted is not None:
-        test = f" ({_p_phrase(differences[0].p_adjusted)})"
+        p_text = f" ({_p_phrase(differences[0].p_adjusted)})"
     if contrary:
         opposite = "lower" if hypothesis.expect == "higher" else "higher"
-        return _Ruling("refuted", f"{opening} significantly {opposite} than that of {quoted_series(contrary)}{test}.")
+        others = quoted_series(contrary)
+        return _Ruling("refuted", f"{opening} significantly {opposite} than that of {others}{p_text}.")
     if unsettled:
         others = quoted_series(unsettled)
         return _Ruling(
-            "inconclusive", f"{opening} not significantly different from that of {others}{test}. {_NO_PROOF}"
+            "inconclusive", f"{opening} not significantly different from that of {others}{p_text}. {_NO_PROOF}"
         )
     others = quoted_series(as_expected)
-    return _Ruling("supported", f"{opening} significantly {hypothesis.expect} than that of {others}{test}.")
+    return _Ruling("supported", f"{opening} significantly {hypothesis.expect} than that of {others}{p_text}.")
 
 
 def _rule_on_equivalence(gaps: Sequence[DifferentialRow]) -> _Ruling:
-    """Return whether the interval of every gap lies within the plan's effect magnitude."""
+    """Rule on "the groups are equivalent".
+
+    It is refuted if any significant gap has its whole interval beyond the plan's effect magnitude, supported if every
+    interval lies within that magnitude, and otherwise inconclusive.
+    """
     judged = [gap for gap in gaps if gap.operational is not None]
     if not judged:
         return _Ruling("inconclusive", "The plan gives no effect magnitude for this metric to hold the gaps against.")

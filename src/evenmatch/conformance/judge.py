@@ -1,4 +1,10 @@
-"""Judging a result against its plan and the standard, and listing what fails under `--strict`."""
+"""Judging a result against its test plan and ISO/IEC 19795-10, and listing what fails under the option `--strict`.
+
+A *requirement* is something that the standard asks of a study. Its check returns an `Assessment`: a status such as
+`met` or `unmet`, with an explanation. A `Rollup` is a requirement that is judged by the worst of several others. A
+*criterion* is a limit that the plan sets on a system's performance, and is *binding* if its level is "shall". A
+*monitoring alarm* says that error rates have changed over time by more than chance explains.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -19,7 +25,10 @@ from evenmatch.result.verdicts import PLAN_KEY_SEPARATOR, ConformanceRow
 
 
 def judge(results: Results, registration: Registration | None = None) -> None:
-    """Fill a result's tables of forecasts, departures, hypotheses and conformance. Without a plan it has none."""
+    """Fill a result's tables `forecast`, `departures`, `hypotheses` and `conformance`, in place.
+
+    A result without a plan is left unchanged. `registration` is the dated copy of the plan, if one was stored.
+    """
     if results.plan is None:
         return
     evidence = Evidence(results, results.plan, registration)
@@ -56,7 +65,7 @@ class _Assessor:
         self._assessments: dict[str, Assessment] = {}
 
     def assess(self, requirement: Requirement) -> Assessment:
-        """Return how the study stands against a requirement. A gap that the plan discloses is a deviation."""
+        """Return how the study stands against a requirement. If it is unmet and the plan says so, it is a deviation."""
         if requirement.id not in self._assessments:
             assessment = self._run_check(requirement)
             self._assessments[requirement.id] = allowing_for_disclosure(self._evidence, requirement.id, assessment)
@@ -72,7 +81,11 @@ class _Assessor:
         return requirement.check(self._evidence)
 
     def _roll_up(self, rollup: Rollup) -> Assessment:
-        """Return the worst of a rollup's own check and of its parts, to whose rows it refers the reader."""
+        """Return the worst assessment among a rollup's parts and its own check.
+
+        The parts' explanations are replaced by a pointer, such as "See 7.3-e and 7.3-f". It names the parts that fall
+        short or, if none does, all those that apply.
+        """
         parts = {id: self.assess(REQUIREMENTS[id]) for id in rollup.ids}
         applicable_ids = [id for id, part in parts.items() if part.status != "not_applicable"]
         if not applicable_ids:
@@ -104,10 +117,10 @@ def _failed_limits(results: Results) -> list[str]:
     inconclusive = []
     for (system, metric, measure, limit), limit_rows in rows_by_limit.items():
         counts = Counter(row.verdict for row in limit_rows)
-        tally = ", ".join(
+        verdict_counts = ", ".join(
             f"{counts[verdict]:,} {verdict}" for verdict in ("fail", "inconclusive", "pass") if counts[verdict]
         )
-        line = f"{system!r} does not pass the limit of {limit:g} on {metric} {measure}: {tally}."
+        line = f"{system!r} does not pass the limit of {limit:g} on {metric} {measure}: {verdict_counts}."
         if counts["fail"]:
             failed.append(line)
         elif counts["inconclusive"]:

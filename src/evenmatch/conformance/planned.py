@@ -1,7 +1,11 @@
-"""What follows from a plan alone: the metrics that its systems can give, its thresholds, groups and target sizes.
+"""What follows from a test plan alone: the metrics that its systems can give, its thresholds, groups and target sizes.
 
-A plan key is a dotted name, such as `variables.sex.groups`. A `variable` argument may also name an intersection,
-unless a function says otherwise.
+- A *plan key* is a dotted name in the plan's TOML, such as `variables.sex.groups`.
+- A *metric* is what is measured for each group, such as FNMR. A *measure* compares groups' values, as the ratio does.
+- A `variable` argument may also name an *intersection* of variables, such as "sex+age", unless a function says "single
+  variable".
+- A *target size* is the number of people that the plan wants in a group.
+- A *forecast* is the power calculation for one variable and metric, made before there are data.
 """
 
 import math
@@ -28,7 +32,7 @@ MULTIPLE = "(multiple)"
 
 
 def _usual_rates(source: Input) -> tuple[str, ...]:
-    """Return the rates that a kind of input always gives, with its rate of false positives first."""
+    """Return the keys of the rates that a kind of input always gives, with any rate of false positives first."""
     rates = [
         entry for entry in METRICS.values() if entry.kind == "rate" and source in entry.inputs and not entry.occasional
     ]
@@ -47,12 +51,12 @@ def measures_of_clause(clause: str) -> tuple[str, ...]:
 
 
 COMPARISON_RATES = _error_rates("comparisons")
-"""FMR and FNMR."""
+"""FMR and FNMR, in that order."""
 SEARCH_RATES = _error_rates("identification")
-"""FPIR and FNIR."""
+"""FPIR and FNIR, in that order."""
 DECISION_RATES = (*COMPARISON_RATES, *SEARCH_RATES)
 LOG_RATES = _usual_rates("transactions")
-"""FtER and FtAR."""
+"""FtER and FtAR, the rates that come from a log of enrolment and acquisition transactions."""
 MAIN_METRICS = (*DECISION_RATES, *LOG_RATES)
 """What a study is taken to be about where its plan does not say."""
 
@@ -70,12 +74,12 @@ def is_score(metric: str) -> bool:
 
 
 def uses_measure(plan: Plan, measure: str) -> bool:
-    """Return whether a study rests on a measure: its plan names that measure, or names none."""
+    """Return whether the plan chooses a measure: `analysis.measures` lists it, or is empty and so chooses them all."""
     return not plan.analysis.measures or measure in plan.analysis.measures
 
 
 def can_give(system: System, metric: str) -> bool:
-    """Return whether a system has the kind of input that a metric comes from."""
+    """Return whether a system has the kind of input that a metric comes from, and scores if the metric needs them."""
     if is_score(metric) and not system.has_scores:
         return False
     embeddings_input = "embedding_searches" if system.searches else "embeddings"
@@ -89,7 +93,10 @@ def can_give(system: System, metric: str) -> bool:
 
 
 def metric_concerns(system: System, metric: str) -> bool:
-    """Return whether a metric is about this kind of system, even if the system's files cannot show it."""
+    """Return whether a metric is about this kind of system, even if the system's files cannot show it.
+
+    For example, mated scores concern every 1:1 system, including one that gives only decisions.
+    """
     inputs = set(metric_entry(metric).inputs)
     if system.verifies and inputs.intersection(ONE_TO_ONE):
         return True
@@ -99,7 +106,10 @@ def metric_concerns(system: System, metric: str) -> bool:
 
 
 def expected_sd(plan: Plan, metric: str) -> float | None:
-    """Return the standard deviation that the plan expects of a score or a duration. A percentile has its duration's."""
+    """Return the standard deviation that the plan expects of a score or a duration, or None if it gives none.
+
+    A percentile such as `enrol_duration:p95` falls back on the entry for `enrol_duration`.
+    """
     return plan.sample_size.sd.get(metric) or plan.sample_size.sd.get(base_metric(metric))
 
 
@@ -107,9 +117,10 @@ def expected_sd(plan: Plan, metric: str) -> float | None:
 
 
 def system_thresholds(plan: Plan) -> dict[str, Threshold | None]:
-    """Return the threshold of each system that decides by one.
+    """Return the plan's threshold for each system that decides by one, keyed by the system's name.
 
-    It is None for a system that gives only decisions, if the plan does not say at what threshold they were made.
+    A system that is judged by rank alone, or that compares no samples, is left out. The value is None for a system that
+    gives only decisions, if the plan does not say at what threshold they were made.
     """
     thresholds: dict[str, Threshold | None] = {}
     for name, system in plan.systems.items():
@@ -140,7 +151,10 @@ def normalised(label: object) -> str:
 
 
 def groups_of_answers(plan: Plan, variable: Variable, answers: Iterable[str]) -> tuple[str, ...]:
-    """Return the groups that some answers fall into, once unknowns are dropped and the plan's `map` is applied."""
+    """Return the distinct groups that these questionnaire answers fall into.
+
+    Answers that the plan lists as `missing` are dropped. The rest are renamed by the variable's `map`, if it has them.
+    """
     unknown = {normalised(value) for value in variable.missing}
     if plan.subjects:
         unknown.update(normalised(value) for value in plan.subjects.missing)
@@ -153,7 +167,7 @@ def groups_of_answers(plan: Plan, variable: Variable, answers: Iterable[str]) ->
 
 
 def group_labels(plan: Plan, name: str) -> tuple[str, ...]:
-    """Return the planned groups of a single variable. There are none if only the data can name them."""
+    """Return the planned groups of a single variable. It is empty if the plan does not name them, as with quantiles."""
     variable = plan.variables[name]
     if variable.continuous:
         return bin_labels(variable.bins) if variable.bins else ()
@@ -181,7 +195,7 @@ def mentioned_groups(plan: Plan, variable: str) -> list[str]:
 
 
 def _entry_of(plan: Plan, variable: str) -> IntersectionStatements:
-    """Return the plan's entry for a variable or an intersection, as far as the two have the same keys."""
+    """Return the plan's entry for a variable or an intersection, typed as the base class that the two share."""
     if variable in plan.variables:
         return plan.variables[variable]
     return next(intersection for intersection in plan.intersections if intersection.name == variable)
@@ -200,7 +214,7 @@ def target_size(plan: Plan, variable: str, group: str) -> int | None:
 
 
 def smallest_target(plan: Plan, variable: str) -> int | None:
-    """Return the smallest target size of any group of a variable."""
+    """Return the smallest target size of any group of a variable, or None if the plan sets no target for it."""
     target = _entry_of(plan, variable).target_subjects
     default = plan.sample_size.subjects_per_group
     if not isinstance(target, dict):

@@ -2,13 +2,18 @@
 
 A requirement lists its preconditions. If one does not hold, the requirement is `not_applicable` and its check is not
 run. The table of requirements imports this module as `when`, so that an entry reads `when.HAS_SEARCHES`.
+
+Each precondition looks at the `Evidence`, which is a result together with its test plan. A *differential* is one
+comparison of groups by some *measure*, such as the ratio or max over geomean. A study *rests on* a measure if it has
+differentials by that measure for the metrics that it set out to measure, and its plan's `analysis.measures` lists the
+measure or is empty. *Historical* data were collected for a purpose other than this test.
 """
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 from evenmatch.conformance.assessment import AWAITS_DATA
-from evenmatch.conformance.checks.measures import with_replaced_zero
+from evenmatch.conformance.checks.measures import breakdowns_with_replaced_zero
 from evenmatch.conformance.checks.reporting import binding_shortfalls
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.planned import STANDARD_SUMMARIES, TWO_GROUP_MEASURES, uses_measure
@@ -33,7 +38,10 @@ def _has_logs(evidence: Evidence) -> bool:
 
 
 def _is_live_test(evidence: Evidence) -> bool:
-    """Return whether people used the system in the test. Where the plan does not say, a log shows that they did."""
+    """Return whether people used the system in the test, which is so in a scenario or an operational evaluation.
+
+    If the plan does not give the type of evaluation, it counts as live when any system has a log of transactions.
+    """
     if evidence.plan.evaluation is None:
         return _has_logs(evidence)
     return evidence.plan.evaluation in ("scenario", "operational")
@@ -75,7 +83,11 @@ HAS_GROUP_THRESHOLDS = Precondition(
 
 
 def _historical_data_fall_short(evidence: Evidence) -> bool:
-    """Return whether the data may have been collected for another purpose, and fall short of the standard."""
+    """Return whether the data may be historical, and the study also fails to meet the standard in some way.
+
+    The data may be historical unless the plan calls them "dedicated". The study falls short if a "shall" of clauses 5
+    and 6 is not met, or the tester reports something in `data.other_nonconformities`.
+    """
     data = evidence.plan.data
     if data.origin == "dedicated":
         return False
@@ -109,11 +121,12 @@ PLANNED_METRIC_MEASURED = Precondition(
     lambda evidence: not evidence.metrics or any(evidence.breakdowns()), "No planned metric was measured by group."
 )
 ZERO_REPLACED = Precondition(
-    lambda evidence: bool(with_replaced_zero(evidence, evidence.differentials("max_over_geomean"))),
+    lambda evidence: bool(breakdowns_with_replaced_zero(evidence, evidence.differentials("max_over_geomean"))),
     "No zero rate was replaced.",
 )
+"""Some group's rate of 0 was replaced by a small value, so that max over geomean could be computed."""
 RESTS_ON_REPLACED_ZERO = Precondition(
-    lambda evidence: bool(with_replaced_zero(evidence, evidence.planned_differentials("max_over_geomean"))),
+    lambda evidence: bool(breakdowns_with_replaced_zero(evidence, evidence.planned_differentials("max_over_geomean"))),
     "The study rests on no replaced zero rate.",
 )
 HISTORICAL_DATA_FALL_SHORT = Precondition(_historical_data_fall_short, "There are no historical data that fall short.")

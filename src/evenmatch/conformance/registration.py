@@ -1,7 +1,7 @@
 """The registered copy of a plan.
 
 To register a plan is to store a dated copy beside its file. The copy shows what was planned before the data were seen,
-and every later version of the plan is held against it.
+and every later version of the plan is compared with it.
 """
 
 import re

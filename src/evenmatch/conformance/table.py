@@ -7,6 +7,15 @@ Each entry of the table gives, in this order:
 3. its gist, in our words;
 4. its check, or a `Rollup` of other requirements;
 5. any preconditions without which it does not apply.
+
+A *check* is a function that takes a result with its test plan (an `Evidence`) and returns a status such as `met` or
+`unmet`, with an explanation (an `Assessment`). Some are built by helpers:
+
+- `plan_states(key)` checks that the plan has a real statement under that key.
+- `each_variable(rule, kind, where=...)` applies a rule to every demographic variable, or to those of one kind.
+- `all_of(...)` gives the worst outcome of several checks.
+- `of_planned_metrics(check)` adds a sentence that names the metrics which the plan did not choose, and which the check
+  therefore does not cover. `of_measured_metrics` also requires data for every metric that the plan chose.
 """
 
 from dataclasses import dataclass
@@ -34,7 +43,7 @@ from evenmatch.result.verdicts import RequirementLevel
 
 @dataclass(frozen=True)
 class Rollup:
-    """In place of a check: a requirement is as good as the worst of some others, and of its own check if it has one."""
+    """A stand-in for a check, which gives the worst status among the requirements `ids` and any `own_check`."""
 
     ids: tuple[str, ...]
     own_check: Check | None = None

@@ -3,6 +3,10 @@
 Clause 5.2 has rules for each kind of variable, such as sex or ethnicity. They apply whatever the plan calls a variable,
 so its kind is also inferred from its name and its columns. A method is the way in which people's values were
 established, such as `self_report` or `classifier`.
+
+A *single* variable is one that is not an intersection of several. Its *fields* are its keys in the plan, such as
+`method` in `variables.sex.method`. The *subject table* is the input that lists people with their demographics. A
+*shortfall* is an `Assessment` which says that a requirement is not met. It is a *deviation* if the tester discloses it.
 """
 
 import re
@@ -52,9 +56,10 @@ class VariableEvidence:
 
     @cached_property
     def kinds(self) -> set[VariableKind]:
-        """The kinds whose rules apply: the stated one, and any that a reader would take the variable for.
+        """The kinds of variable, such as sex or age, whose rules apply to this one. It may be empty.
 
-        It is empty for a variable of none of the standard's kinds.
+        They are the plan's `kind`, any kind that the name shows (`age_band` is age), age if it comes from a birth date,
+        and skin lightness if it has a `scale`. Only if all these give nothing are the names of its columns consulted.
         """
         candidates = [self.entry.kind, evident_kind(self.name)]
         if self.entry.birth_date:
@@ -78,7 +83,11 @@ class VariableEvidence:
 
     @property
     def is_banded(self) -> bool:
-        """Whether its groups are cut from a continuous value, by the plan or before the data were given."""
+        """Whether its groups are ranges of a continuous value.
+
+        That is so if the plan cuts it into bins or quantiles, if all its labels look like "18-24" or "50+", or if it is
+        of a continuous kind such as age and is not on the Monk or the Fitzpatrick scale.
+        """
         if self.entry.continuous:
             return True
         if self.labels and all(_BAND_LABEL.fullmatch(label) for label in self.labels):
@@ -88,7 +97,11 @@ class VariableEvidence:
 
     @cached_property
     def recorded_methods(self) -> set[str]:
-        """The methods that the subject table gives for it, as far as they are ones that a plan can name."""
+        """The methods that the subject table records for it, in the column `NAME_method`.
+
+        A column `method` also counts if the plan has only one variable. Values that are not among the plan's words for
+        methods are ignored.
+        """
         method_columns = [f"{self.name}_method"]
         if len(self.evidence.plan.variables) == 1:
             method_columns.append("method")
@@ -111,7 +124,11 @@ class VariableEvidence:
         return "self_report" in self.methods
 
     def source_kinds(self) -> set[VariableKind]:
-        """Return the kinds of variable that its values come from, going by its kind, its columns and `derived_from`."""
+        """Return the variable's own kinds, and the kinds of whatever its values come from. An extra kind is a proxy.
+
+        The sources are the other variables that share a column with it, whatever its `derived_from` names, and what its
+        columns' names suggest. For example, ethnicity read from a column `postcode` also has the kind residence.
+        """
         origin = self.entry.derived_from if is_answer(self.entry.derived_from) else ""
         columns = set(map(normalised, self.columns))
         sources: set[VariableKind] = set()
@@ -123,7 +140,7 @@ class VariableEvidence:
         if origin and not sources:
             sources = related_kinds(origin) or {"other"}
 
-        # A column's name counts only if it speaks of nothing that the variable claims to be.
+        # The columns' names are ignored if they also suggest the variable's own kind, as `ethnicity_by_postcode` does.
         column_kinds = related_kinds(" ".join(self.columns))
         if column_kinds.isdisjoint(related_kinds(self.name) | self.kinds):
             sources |= column_kinds
@@ -136,21 +153,27 @@ class VariableEvidence:
         return f"variables.{self.name}.{field}"
 
     def assess_statements(self, *fields: str) -> Assessment:
-        """Return whether the plan really says something in each of these fields."""
+        """Assess whether the plan has a real answer, and not a blank or a placeholder, in each of these fields."""
         return worst(assess_statement(getattr(self.entry, field), self.plan_key(field)) for field in fields)
 
-    def gap(self, problem: str, field: str) -> Assessment:
-        """Return a gap that one of its fields closes. `problem` is the words that follow its name in a sentence."""
+    def shortfall(self, problem: str, field: str) -> Assessment:
+        """Return an `unmet` assessment whose remedy is one of the variable's fields.
+
+        `problem` is the words that follow the variable's name in a sentence, such as "has no unit".
+        """
         return unmet(f"{self.name!r} {problem}.", self.plan_key(field))
 
     def breach(self, problem: str, field: str) -> Assessment:
-        """Return the gap of a broken rule. It is a deviation if the plan gives the reason and warns of the errors."""
-        gap = self.gap(problem, field)
+        """Return a shortfall for a rule that the variable breaks, with the same arguments as `shortfall`.
+
+        It is a deviation if the variable has both a `deviation_reason` and `inferential_errors`, and otherwise `unmet`.
+        """
+        shortfall = self.shortfall(problem, field)
         is_explained = is_answer(self.entry.deviation_reason) and is_answer(self.entry.inferential_errors)
-        return gap.as_deviation() if is_explained else gap
+        return shortfall.as_deviation() if is_explained else shortfall
 
     def assess_method(self, is_allowed: Callable[[str], bool]) -> Assessment:
-        """Return whether the plan gives it an allowed method, and the subject table none that is not allowed."""
+        """Assess the variable's method: the plan must name an allowed one, and the subject table no forbidden one."""
         method = self.entry.method
         if method is None:
             return plan_lacks(self.plan_key("method"))

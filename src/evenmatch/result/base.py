@@ -1,7 +1,10 @@
-"""What the rows of every table share: their base classes, two special labels, and helpers for making rows.
+"""What the rows of every table of a result share: their base classes, two special labels, and helpers for making rows.
 
-In every module of tables, the text under a field is published. It is that column's description in the JSON Schema,
-the results reference and the workbook. Columns that many tables share are described once, in `frames`.
+In every module of tables, the text under a field is published. It is that column's description in the JSON Schema, the
+results reference and the workbook. Columns that many tables share are described once, in `frames`.
+
+A *variable* is a demographic attribute, such as sex, and its values are *groups*. The *public edition* of a result is a
+copy that is fit to publish, with the systems' names and the figures of small groups removed.
 """
 
 import math

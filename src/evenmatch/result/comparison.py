@@ -2,6 +2,11 @@
 
 A system is on the Pareto front if no other is both more accurate and more even across groups. An aggregate is a measure
 that merges the gaps in false matches and in false non-matches into one number, which the standard does not allow.
+
+The aggregates are the Fairness Discrepancy Rate (`fdr`), the Inequity Rate (`ir`) and the Gini Aggregation Rate for
+Biometric Equitability (`garbe`). *Evenness* is how equally the groups are served, as measured by the Gini coefficient
+of their error rates. A *degenerate* system accepts everyone, rejects everyone or is no better than chance, and so is
+even for no good reason.
 """
 
 from typing import Literal

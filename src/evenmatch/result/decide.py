@@ -1,4 +1,9 @@
-"""The tables that help to decide on a system: threshold-free accuracy, advice on thresholds, and projections."""
+"""The tables that help to decide on a system: threshold-free accuracy, advice on thresholds, and projections.
+
+*Advice* is the loosest threshold at which every group meets a limit of the test plan. A *projection* is an error rate
+worked out for a *deployment*: the real users and gallery, as the plan describes them. An interval "counts people" if it
+allows for the correlation among one person's trials.
+"""
 
 from typing import Literal
 
@@ -6,6 +11,7 @@ from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.base import GroupValue, Row, Tables
 
 Basis = Literal["estimate", "interval", "per_group"]
+"""How advice judges that a group meets a limit: by its estimate, its upper limit, or at a threshold of its own."""
 
 
 class Estimated(GroupValue):

@@ -2,6 +2,10 @@
 
 A stratum is the trials at one level of a condition, such as one device. An adjusted, or standardised, rate is what a
 group's rate would be if all groups had the same mix of strata.
+
+A *gap* is a difference in error rates between groups, and the *crude* gap is the one before adjustment. A
+*subject-aware* interval allows for the correlation among one person's trials. In monitoring over time, the *baseline*
+is the first few periods, and each later period is a *look*: one more test for a change, which may raise an *alarm*.
 """
 
 from evenmatch.catalogue.reasons import Reason

@@ -40,12 +40,12 @@ def meaning(row_type: type[BaseModel], column: str) -> str | None:
 
 
 def columns(row_type: type[Row]) -> list[str]:
-    """Return the names of a table's columns, with those of its key first."""
+    """Return the names of a table's columns. Those that identify a row, `row_type.key`, come first."""
     return list(dict.fromkeys((*row_type.key, *row_type.model_fields)))
 
 
 def as_frame(row_type: type[Row], rows: Sequence[Row]) -> pl.DataFrame:
-    """Return a table as a Polars frame. Its columns and their types are the same whatever rows it has, if any."""
+    """Return a table as a Polars frame. The columns and their types come from `row_type`, so `rows` may be empty."""
     series = []
     for column in columns(row_type):
         values = [getattr(row, column) for row in rows]

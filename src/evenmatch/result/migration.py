@@ -1,13 +1,18 @@
-"""Restoring to a stored result what its file does not hold.
+"""Restoring to a stored result what its file, results.json, does not hold.
 
 Two things can be lacking:
 
-- No results.json holds the sentences of a conformance row one by one, or the kind of the notice that opens a
-  comparison. Both are recovered from the stored text.
-- The earliest files have no codes: no `reason` or `independent` in a row, and no `code` in a note. These are worked
-  out from the numbers and the plan.
+- No file holds the sentences of a conformance row one by one, or marks the notice "this is not an evaluation" that
+  opens a comparison of published figures. Both are recovered from the stored text.
+- The earliest files have no *codes*, which are the columns that programs read in place of English notes: a row's
+  `reason` (why a number is missing or a group is withheld) and `independent` (its interval treats trials as
+  independent), and a note's `code`. These are worked out from the numbers and the plan.
 
 This is the only module that may recognise a text of ours, because a stored text can no longer change.
+
+A *gap*, or differential, compares groups by some measure. The measure's `arity` says what it compares: two groups
+("pair"), all groups ("summary"), or a group and an overall value or benchmark ("reference"). A *withheld* group is kept
+out of the differentials. A *public edition* is a result with names and small groups removed.
 """
 
 import re
@@ -25,6 +30,7 @@ from evenmatch.result.values import ValueRow
 from evenmatch.result.verdicts import ConformanceRow, CriterionRow, DetailSentence
 
 _RowsByGroup = Mapping[str | None, ValueRow]
+"""The rows of one system, variable and metric, by group. The key None is the row for all the groups together."""
 
 # These are the texts as they were stored. They must stay as they are even if the product's wording changes.
 _STORED_NOT_AN_EVALUATION = (
@@ -40,7 +46,7 @@ _SENTENCE_BREAK = re.compile(r"(?<=\.) (?=[A-Z'])")
 
 def restore(results: Results) -> None:
     """Complete a result that has just been read from a file, in place."""
-    # The key `overlaps_checked` entered the file together with the codes.
+    # The release that added the codes also added the key `overlaps_checked`, so a file without that key has no codes.
     if "overlaps_checked" not in results.provenance.model_fields_set:
         add_codes(results)
     results.conformance = [row.with_sentences(_stored_sentences(row)) for row in results.conformance]
@@ -64,7 +70,7 @@ def _spells_out(text: str, plan_key: str) -> bool:
 
 
 def add_codes(results: Results) -> None:
-    """Give the rows and notes of a result from before there were codes the codes that an evaluation gives."""
+    """Add the codes, in place, to a result that was written before they existed, as an evaluation would set them."""
     provenance = results.provenance
     coded_rows: dict[tuple[str, str | None, str], dict[str | None, ValueRow]] = defaultdict(dict)
     tables: list[list[Any]] = [results.rates, results.scores, results.durations]
@@ -90,7 +96,7 @@ def add_codes(results: Results) -> None:
 
 
 def _codes_of_value(row: ValueRow, provenance: Provenance, min_subjects: int) -> dict[str, Any]:
-    """Return the `reason` of a row of rates, scores or durations, and for a rate also its `independent`."""
+    """Return the codes for a row of rates, scores or durations, by column: `reason`, and for a rate `independent`."""
     codes: dict[str, Any] = {"reason": _reason_for_value(row, min_subjects)}
     if isinstance(row, RateRow):
         codes["independent"] = provenance.anonymous or _has_interval_from_published_counts(row, provenance)
@@ -105,12 +111,12 @@ def _has_interval_from_published_counts(row: RateRow, provenance: Provenance) ->
         return False
     if row.subjects is None:
         return True
-    # An evaluated rate has the trials of a typical subject, except that a public edition leaves that column out.
+    # A rate that evenmatch measured has `trials_per_subject`, unless it is from a public edition, which omits it.
     return row.trials_per_subject is None and not provenance.public
 
 
 def _reason_for_value(row: ValueRow, min_subjects: int) -> Reason | None:
-    """Return why a rate, score or duration is withheld or lacks a number, if it is or does."""
+    """Return why a rate, score or duration is withheld or lacks a number. Return None if neither is the case."""
     if row.trials == 0:
         return "no_trials"
     if row.group == MISSING:
@@ -119,6 +125,7 @@ def _reason_for_value(row: ValueRow, min_subjects: int) -> Reason | None:
         return "too_few_subjects"
     if isinstance(row, RateRow) and row.errors is None:
         return "no_counts"
+    # Where one person is in every trial, nothing is known of how people vary, and the interval is as wide as can be.
     widest_interval = (0, 1) if isinstance(row, RateRow) else (None, None)
     if row.withheld or (row.lower, row.upper) == widest_interval:
         return "dominant_subject"
@@ -126,9 +133,10 @@ def _reason_for_value(row: ValueRow, min_subjects: int) -> Reason | None:
 
 
 def _reason_for_gap(gap: DifferentialRow | CriterionRow, groups: _RowsByGroup) -> Reason | None:
-    """Return why a differential lacks a number or rests on a replaced one, going by its groups' rates."""
+    """Return why a differential lacks a number or rests on a replaced rate of 0, or None if it does neither."""
     measure = MEASURES[gap.measure]
     if measure.arity == "reference":
+        # A group that has all the trials is compared with itself, so its ratio is exactly 1.
         if (gap.lower, gap.upper) == (1, 1):
             return "too_few_groups"
         if gap.estimate is None and gap.lower is not None:
@@ -160,7 +168,10 @@ def _rates_behind(gap: DifferentialRow | CriterionRow, groups: _RowsByGroup) -> 
 
 
 def _reason_for_verdict(row: CriterionRow, groups: _RowsByGroup) -> Reason | None:
-    """Return why a criterion's verdict is inconclusive, unless it is only that the interval includes the limit."""
+    """Return why the verdict on an acceptance criterion is inconclusive.
+
+    Return None for a pass or a fail, and where the only cause is that the interval includes the limit.
+    """
     if row.group == SUPPRESSED:
         return "suppressed"
     if row.verdict != "inconclusive":

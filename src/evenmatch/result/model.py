@@ -2,6 +2,9 @@
 
 Reports are rendered from a result alone, so it holds everything that they say. `Results.to_json` gives the content of
 results.json, and `storage.read_results` opens that file again.
+
+The *plan* is the tester's description of the study. A *variable* is a demographic attribute, such as sex. A *condition*
+is a circumstance of a trial, such as the device. An *intersection* crosses several, and has a name such as "sex+age".
 """
 
 from collections.abc import Iterable
@@ -81,7 +84,10 @@ class _ResultHeader(BaseModel):
 
     @field_serializer("plan")
     def _plan_as_written(self, plan: Plan | None) -> dict[str, Any] | None:
-        """Return only the keys that the plan's author set, because conformance tells a stated value from a default."""
+        """Serialise only the keys that the plan's author set.
+
+        The conformance checks must still be able to tell a stated value from a default when the file is read again.
+        """
         return plan.model_dump(mode="json", exclude_unset=True) if plan else None
 
 
@@ -114,25 +120,31 @@ class Results(
 
     @property
     def min_subjects(self) -> int:
-        """The fewest people with whom a group is compared: the plan's number, or the default if there is no plan."""
+        """The fewest people that a group needs to be compared: the plan's `analysis.min_subjects`, or the default."""
         analysis = self.plan.analysis if self.plan else Analysis()
         return analysis.min_subjects
 
     @property
     def planned_metrics(self) -> tuple[str, ...]:
-        """The metrics in the plan's `analysis.metrics` and in its hypotheses. Empty if the former names none."""
+        """The metrics in the plan's `analysis.metrics` and its hypotheses. Empty if `analysis.metrics` is empty."""
         if self.plan is None or not self.plan.analysis.metrics:
             return ()
         in_hypotheses = [hypothesis.metric for hypothesis in self.plan.hypotheses if hypothesis.metric]
         return tuple(dict.fromkeys((*self.plan.analysis.metrics, *in_hypotheses)))
 
     def is_exploratory(self, metric: str) -> bool:
-        """Return whether the plan chose its metrics and left this one out. A duration's percentiles go with it."""
+        """Return whether the plan lists its metrics, and this one is not among them.
+
+        A percentile such as `enrol_duration:p95` counts as listed if `enrol_duration` is.
+        """
         planned = self.planned_metrics
         return bool(planned) and metric not in planned and base_metric(metric) not in planned
 
     def parts_of(self, name: str) -> tuple[str, ...]:
-        """Return the variables or conditions that a `variable` or `by` in the tables stands for."""
+        """Return the variables or conditions that a name in a column `variable` or `by` is made of.
+
+        For example, "sex+age" gives ("sex", "age"), and "sex" gives ("sex",).
+        """
         if self.plan is None:
             # A comparison of earlier results has their tables but not their plans.
             return split_crossed_name(name)

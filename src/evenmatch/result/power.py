@@ -2,6 +2,9 @@
 
 Power is the chance that a study finds a gap that is really there. The effect magnitude is the smallest gap that the
 plan says would matter.
+
+A *benchmark* is a fixed value that the plan gives for a metric. A group is *withheld*, or "too thin", if it is kept out
+of the comparisons, usually for having fewer people than the plan's `analysis.min_subjects`.
 """
 
 from typing import Literal

@@ -3,6 +3,14 @@
 A differential, or gap, is a measure of how a metric differs between groups, such as the ratio of two groups' rates. A
 subject-aware interval allows for the fact that one person's trials are alike. The standard's own interval (6.10.1)
 takes all trials as independent, and is given beside it in the columns that begin with `trial_`.
+
+- A *variable* is a demographic attribute, such as sex. Its *pool* is the trials of all its groups together.
+- A group is *withheld* if it is kept out of the differentials, usually for having fewer people than the plan's
+  `analysis.min_subjects`.
+- The *effect magnitude* is the smallest gap that the test plan says would matter.
+- A *finding* is a significant differential, or a result beyond one of the plan's limits.
+- A system that varies its threshold by group gives each person a *label* of its own, such as an estimated sex, which
+  may differ from the group that the tester recorded.
 """
 
 from typing import Annotated, Literal

@@ -1,6 +1,8 @@
 """The tables of regression models (6.8).
 
 Each regression in the plan has one outcome and several candidate models, which are ranked by AIC.
+
+An interval "counts people" if it treats people, and not trials, as the independent units.
 """
 
 from typing import Literal

@@ -2,6 +2,10 @@
 
 A transaction is one person's try at enrolling or at giving a sample. A factor is a circumstance of the test, such as
 the device. It is confounded with a variable if some groups met some of its values more than others did.
+
+A *log* is the input that records transactions, and an *exception* is an event noted there, such as needing help. The
+*subject table* is the input that lists people with their demographics. A *subject-aware* interval allows for the
+correlation among one person's trials. A *differential* is a comparison of groups.
 """
 
 from typing import Literal
@@ -10,6 +14,7 @@ from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.base import GroupValue, Row, Span, Tables
 
 Role = Literal["all", "probe", "reference", "gallery", "capture"]
+"""The part that people had in the trials. `capture` is being in a transaction log, and `all` is having any part."""
 
 
 class DurationRow(GroupValue):

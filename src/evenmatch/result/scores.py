@@ -1,4 +1,8 @@
-"""The tables of the distributions of comparison scores (6.9)."""
+"""The tables of the distributions of comparison scores (6.9).
+
+A *subject-aware* interval allows for the correlation among one person's trials. A group is *withheld* if it is kept out
+of the comparisons of groups, usually for having too few people. Its `reason` is a code that says why.
+"""
 
 from evenmatch.catalogue.reasons import Reason
 from evenmatch.result.base import GroupValue, Span, Tables

@@ -1,4 +1,8 @@
-"""The tables that account for a study's inputs, and the notes that a reader must see beside its numbers."""
+"""The tables that account for a study's inputs, and the notes that a reader must see beside its numbers.
+
+The *ledger* counts the rows of each input by what became of them: used, or set aside for some reason. The *subject
+table* is the input that lists people with their demographics.
+"""
 
 from typing import Literal, Self
 
@@ -16,7 +20,10 @@ NOT_AN_EVALUATION = (
 _TREATMENT = "This system sets its threshold by demographic group, which is differential treatment (7.4.5)."
 
 NOT_LOST = ("used", "presentation_attack", "repeated")
-"""The ledger's reasons that lose no data: attacks have a rate of their own, and a repeated row says nothing new."""
+"""The ledger's reasons that do not count as lost data.
+
+Presentation attacks are set aside but get a rate of their own, and a repeated row only duplicates one that was used.
+"""
 
 
 class LedgerRow(Row):
@@ -64,14 +71,14 @@ class NoteRow(Row):
         return self.code or self._unstored_kind
 
     def as_kind(self, kind: NoteKind) -> Self:
-        """Return a copy of the note that is of a kind which results.json has no code for."""
+        """Return a copy of the note marked with this kind. The mark is kept in memory, and not in results.json."""
         note = self.model_copy()
         note._unstored_kind = kind
         return note
 
 
 def nameless_notice() -> NoteRow:
-    """Return the notice for a study whose trials do not say whose they are."""
+    """Return the notice for a study whose trials have no subject ids."""
     return NoteRow(system=None, level="notice", code="nameless", text=NAMELESS)
 
 

@@ -5,6 +5,13 @@ same. So each row is checked by itself, and then rates, differentials and verdic
 
 Each `_..._faults` function yields a phrase for every fault that it finds. Only the first fault is ever asked for, so a
 later check may take it that the earlier ones have passed.
+
+- A *differential* compares groups by some measure. The measure's `arity` is "pair" if it compares `group` with
+  `versus`, and `least` and `most` bound its possible values.
+- A *criterion* is a limit of the test plan. Its `verdict` goes by the interval, and `point_verdict` by the estimate.
+- A variable's *pool* is the trials of all its groups together. Its row has a variable and no group.
+- A result of the kind "comparison" is made from figures that were published or measured elsewhere, and has no plan.
+- A *public edition* is a result from which small groups have been removed, or *suppressed*.
 """
 
 import math
@@ -44,7 +51,7 @@ _FRACTION_COLUMNS = (
 )
 """The columns that lie from 0 to 1 in every table."""
 _TABLES_OF_UNCOUNTED_RATES = {"accuracy", "adjusted_rates", "advice", "projections", "systems"}
-"""The tables whose estimates are rates, although they have no columns of errors and trials."""
+"""The tables whose estimates lie from 0 to 1 (Cllr apart), although they have no columns of errors and trials."""
 _TABLES_WITH_REPEATED_KEYS = ("notes", "score_bins")
 """A note may be given twice, and a histogram of equal scores has bins without width."""
 _THRESHOLD_FREE_METRIC = re.compile(rf"({'|'.join(metric_keys('curve'))})(:0\.\d+)?")
@@ -57,7 +64,10 @@ _RateIndex = Mapping[tuple[str, str | None, str], Mapping[str | None, RateRow]]
 
 
 def first_impossibility(results: Results) -> str | None:
-    """Return the first fault in a result, with its table and row, as in "rates.3: errors is negative"."""
+    """Return the first fault in a result, or None if it has no fault.
+
+    The text starts with the table and the row's position from 0, as in "rates.3: errors is negative".
+    """
     return next(_result_faults(results), None)
 
 
@@ -100,12 +110,15 @@ def _table_faults(results: Results, table: str) -> Iterator[str]:
 
 
 def _allowed_names(plan: Plan | None, table: str) -> dict[str, set[str | None]]:
-    """Return what a table may have in its columns `system` and `variable`. Without a plan there is no limit."""
+    """Return the values that a table may have in its columns `system` and `variable`, by column.
+
+    Without a plan the dictionary is empty, and any name is allowed.
+    """
     if plan is None:
         return {}
     variables = {None, SUPPRESSED, *plan.variable_names}
     if table in ("periods", "changes"):
-        # After an alarm, a condition's levels are followed as groups are.
+        # After a monitoring alarm, these tables also break rates down by conditions such as the device.
         variables.update(plan.condition_names)
     return {"system": {None, *plan.systems}, "variable": variables}
 
@@ -145,7 +158,7 @@ def _number_faults(table: str, cells: _Cells, may_be_rounded: bool) -> Iterator[
 
 
 def _order_faults(table: str, cells: _Cells) -> Iterator[str]:
-    """Yield a row's negative counts and sizes, its intervals that are upside down, and more errors than trials."""
+    """Yield a row's negative counts and sizes, each lower limit above its upper limit, and more errors than trials."""
     for column, value in cells.items():
         if (isinstance(value, int) or column in _NON_NEGATIVE_COLUMNS) and (value or 0) < 0:
             yield f"{column} is negative"
@@ -166,7 +179,10 @@ def _interval_faults(cells: _Cells) -> Iterator[str]:
 
 
 def _name_faults(row: Row, allowed_names: Mapping[str, set[str | None]]) -> Iterator[str]:
-    """Yield the systems and variables in a row that the plan lacks, and metrics and measures that cannot be there."""
+    """Yield a fault for each name in a row that cannot be there.
+
+    That is a system or a variable that the plan lacks, or a metric or a measure that this kind of row never has.
+    """
     cells = vars(row)
     for column, names in allowed_names.items():
         if cells.get(column) not in names:
@@ -184,7 +200,7 @@ def _name_faults(row: Row, allowed_names: Mapping[str, set[str | None]]) -> Iter
 
 
 def _rate_faults(row: RateRow, rates: _RateIndex, provenance: Provenance) -> Iterator[str]:
-    """Yield what is impossible about a rate's counts of people and trials."""
+    """Yield what is impossible about a row of `rates`: its metric, its group, or its counts of people and trials."""
     metric = metric_entry(row.metric)
     if metric.kind != "rate":
         yield f"{row.metric!r} is not a rate"
@@ -267,7 +283,10 @@ def _pair_faults(row: DifferentialRow, measure: MeasureEntry, groups: Mapping[st
 
 
 def _verdict_faults(row: CriterionRow) -> Iterator[str]:
-    """Yield where a criterion's verdicts do not follow from its figures and its limit."""
+    """Yield where a criterion's verdicts do not follow from its figures and its limit.
+
+    A row with a `rule` says how figures were measured and has none of its own, so it is not checked.
+    """
     if row.rule is not None:
         return
     measure = MEASURES[row.measure]

@@ -1,4 +1,7 @@
-"""Every rate, mean and percentile of a result in one shape, whichever table it came from."""
+"""Every rate, mean and percentile of a result in one shape, whichever table it came from.
+
+A variable's *pool* is the trials of all its groups together. The *differentials* are the comparisons between groups.
+"""
 
 from typing import NamedTuple
 
@@ -42,7 +45,10 @@ def value_rows(results: Results) -> list[ValueRow]:
 
 
 def values_of(results: Results) -> ValueIndex:
-    """Return all the values in the tables of rates, durations and scores."""
+    """Return all the values in the tables of rates, durations and scores.
+
+    A row of durations gives three: its mean, and the metrics `NAME:median` and `NAME:p95`.
+    """
     values: ValueIndex = {}
     for row in value_rows(results):
         errors = getattr(row, "errors", None)

@@ -2,6 +2,14 @@
 
 A criterion is a limit that the plan sets on how well a system does. A requirement is something that the standard asks
 of the way in which a study is done and reported. The package `conformance` fills all these tables but `suppressed`.
+
+- A *plan key*, or plan field, is a dotted name in the plan's TOML, such as `data.origin`. In the conformance table,
+  "closing a gap" means meeting a requirement by adding or changing that key. Elsewhere a gap is between groups.
+- To *register* a plan is to store a dated copy of it before the test.
+- The *effect magnitude* is the smallest gap between groups that the plan says would matter, and the *budget* is the
+  most people that the study can afford.
+- A *subject-aware* interval allows for the correlation among one person's trials.
+- A *public edition* is a copy of a result that is fit to publish, without the figures of small groups.
 """
 
 from collections.abc import Iterable
@@ -20,7 +28,7 @@ PLAN_KEY_SEPARATOR = ", "
 
 
 def split_plan_keys(*texts: str) -> tuple[str, ...]:
-    """Return the plan keys in texts such as "data.origin, objectives", as the column `field` tells them apart."""
+    """Return the separate plan keys in some texts: "data.origin, objectives" gives ("data.origin", "objectives")."""
     return tuple(PLAN_KEY_SEPARATOR.join(texts).split(PLAN_KEY_SEPARATOR))
 
 
@@ -98,17 +106,17 @@ class ConformanceRow(Row):
 
     @property
     def falls_short(self) -> bool:
-        """Whether the study does not conform on this point, be the gap disclosed or not."""
+        """Whether the study does not meet this requirement, whether or not the tester has disclosed that."""
         return self.status in ("unmet", "deviation")
 
     @property
     def plan_keys(self) -> tuple[str, ...]:
-        """The keys of the plan that close the gap."""
+        """The keys of the plan that the tester must add or change to meet the requirement."""
         return split_plan_keys(self.field) if self.field else ()
 
     @property
     def sentences(self) -> tuple[DetailSentence, ...]:
-        """The sentences that make up `detail`. A row that was given none has its whole detail as one."""
+        """The sentences that make up `detail`. Unless `with_sentences` gave them, the whole detail counts as one."""
         return self._sentences or (DetailSentence(self.detail),)
 
     def with_sentences(self, sentences: Iterable[DetailSentence]) -> Self:

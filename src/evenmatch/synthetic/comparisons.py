@@ -1,6 +1,10 @@
 """Simulating a system that gives 1:1 scores, with one threshold or with one for each sex.
 
 In this package `system` is a system's position in the study, from 0, and `name` is what the plan calls it.
+
+Scores are normal with unit variance. A *cell* is a combination of groups, such as sex and region. The first cell is
+served best and the last worst. An *effect* is a shift of the mean score, in standard deviations, that goes with a
+person's demographics. The *truth* is the model's exact rates, which are written to truth.csv.
 """
 
 from collections.abc import Iterator
@@ -18,7 +22,9 @@ from evenmatch.synthetic.truth import TrueValue
 MATED_SCORE_SLOPES = {"age": -0.008, "skin_lightness": 0.015}
 """How many standard deviations the mated score moves for each year of age, and for each unit of L*."""
 _MISLABELLED_SHARE = 0.05
+"""The share of people whose sex a system with a threshold for each sex guesses wrongly."""
 _THRESHOLD_SHIFTS = {"F": -0.1, "M": 0.1}
+"""What such a system adds to the common threshold for each sex, in standard deviations of the score."""
 _ROWS_PER_SUBJECT = 250
 
 
@@ -28,7 +34,10 @@ def probit_gap(rate: float, ratio: float) -> float:
 
 
 def mated_effects(settings: SimulationSettings, people: SyntheticPeople, system: int) -> PlantedEffects:
-    """Return the effects on the mated score that give the last cell the wanted multiple of the first cell's FNMR."""
+    """Return the effects on the mated score that make the last cell's FNMR `ratio_of(system)` times the first cell's.
+
+    If the study has continuous variables, the slopes on age and skin lightness are included.
+    """
     gap = probit_gap(settings.fnmr_of(system), settings.ratio_of(system))
     effects = people.rising_effects(-gap)
     if settings.continuous:
@@ -37,7 +46,10 @@ def mated_effects(settings: SimulationSettings, people: SyntheticPeople, system:
 
 
 def target_section(name: str, key: str, target: float, threshold: float) -> str:
-    """Return the section of the plan that sets a system's target, with the true threshold in a comment."""
+    """Return the TOML that sets a system's threshold by a target rate, with the true threshold in a comment.
+
+    `key` is "target_fmr" or "target_fpir".
+    """
     return (
         f"[systems.{name}.threshold]\n{key} = {target!r}\n"
         f"# value = {threshold!r}   # in place of the target: the threshold of truth.csv\n"
@@ -102,7 +114,7 @@ def _matcher(settings: SimulationSettings, people: SyntheticPeople, system: int)
 
 
 def _scored_trials(settings: SimulationSettings, matcher: Matcher) -> Iterator[pl.DataFrame]:
-    """Yield the table of scores in batches. Who meets whom is the same for every system."""
+    """Yield the table of scores in batches. The pairs of people in the trials are the same for every system."""
     people = matcher.people
     partners = PartnerDraw(people.cells.codes)
     for batch, rows in batches(settings.row_count(_ROWS_PER_SUBJECT)):

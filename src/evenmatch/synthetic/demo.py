@@ -1,4 +1,10 @@
-"""The synthetic study of `evenmatch demo`: a scenario test of one kiosk, whose samples two matchers compare."""
+"""The synthetic study of `evenmatch demo`: a scenario test of one kiosk, whose samples two matchers compare.
+
+A `Station` simulates the kiosk's log of enrolments and acquisitions, and a `Matcher` simulates scores with unit
+variance. Effects are given by variable, as a slope or as a shift for some groups. A matcher's are in standard
+deviations of the score, a `Risk`'s are added to the probit of its rate, and those on durations are in seconds. Each
+`..._share` is a share of the variance. A *cell* is a combination of sex and age group.
+"""
 
 from dataclasses import replace
 from importlib.resources import files
@@ -24,7 +30,7 @@ def demo_plan() -> str:
 
 def demo_tables() -> dict[str, FileContent]:
     """Return the demo's tables by file name: the people, the kiosk's log, and each matcher's scores."""
-    people = replace(SyntheticPeople.draw(SUBJECTS, 2, continuous=True, seed=SEED), crossed=("sex", "age"))
+    people = replace(SyntheticPeople.draw(SUBJECTS, cells=2, continuous=True, seed=SEED), crossed=("sex", "age"))
     kiosk = Station(
         people,
         visits=VISITS,
@@ -66,7 +72,10 @@ def demo_tables() -> dict[str, FileContent]:
 
 
 def _trials(people: SyntheticPeople, log: pl.DataFrame) -> pl.DataFrame:
-    """Return who meets whom: each acquired sample against its owner's enrolment, and some against other people's."""
+    """Return the trials, without scores: every acquired sample against its owner's enrolment, and non-mated ones.
+
+    Non-mated trials are drawn at random and repeats are dropped, so there may be fewer than `NON_MATED_TRIALS`.
+    """
     successes = log.filter(outcome="success")
     enrolled = successes.filter(stage="enrol")["subject"]
     samples = successes.filter(stage="acquire").select(
@@ -76,7 +85,7 @@ def _trials(people: SyntheticPeople, log: pl.DataFrame) -> pl.DataFrame:
 
     random = random_stream(SEED, "trials")
     probes = samples[random.integers(0, len(samples), NON_MATED_TRIALS)]
-    # PartnerDraw are drawn among the enrolled people, who are numbered by their position in `enrolled`.
+    # References are drawn among the enrolled people, who are numbered by their position in `enrolled`.
     cell_of_enrolled = people.cells.codes[people.ids.search_sorted(enrolled).to_numpy()]
     probe_positions = enrolled.search_sorted(probes["probe_subject"]).to_numpy()
     reference_positions = PartnerDraw(cell_of_enrolled).draw(probe_positions, random)

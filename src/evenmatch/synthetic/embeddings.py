@@ -4,6 +4,14 @@ A vector has the length sqrt(g) on the first axis, which everyone has in common,
 its own in the other axes. That direction has the cosine sqrt(k) with the person's identity, which is a fixed direction,
 and is otherwise random. Here g is called the *common share*, and k the *identity share*. Each cell of people (a
 combination of groups) has a g, which sets its false matches. Each person has a k, which sets their false non-matches.
+
+So the cosine of two vectors is sqrt(g1 g2) + sqrt((1 - g1) (1 - g2)) c, where c is their cosine in the other axes. For
+two different people, c is the cosine of two random directions. For one person's two vectors it is k + (1 - k) times
+such a cosine.
+
+`system` is a system's position in the study, from 0. An *effect* is a shift of the score, in standard deviations, that
+goes with a person's demographics. A person's *random effect* is a standard normal number that makes them easier or
+harder to recognise than others with the same demographics.
 """
 
 import math
@@ -50,12 +58,16 @@ def simulate_embeddings(
 
 
 def _chance_of_cosine_below(value: Floats, dimensions: int) -> Floats:
-    """Return the chance that the cosine of two random directions in so many dimensions is below each value."""
+    """Return the chance that the cosine of two random directions in so many dimensions is below each value.
+
+    In d dimensions, (1 + cosine) / 2 has the distribution Beta((d - 1) / 2, (d - 1) / 2).
+    """
     shape = (dimensions - 1) / 2
     return np.asarray(betainc(shape, shape, np.clip((1 + value) / 2, 0, 1)))
 
 
 def _unit_length(vectors: Floats) -> Floats:
+    """Return the vectors scaled to length 1 along the last axis."""
     return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
 
 
@@ -73,16 +85,17 @@ class _Encoder:
 
     @cached_property
     def _common_shares(self) -> Floats:
-        """Each cell's g."""
+        """Each cell's common share g, which rises from the first cell to the last so that the FMR does."""
         gap = probit_gap(self.settings.fmr, self.settings.ratio_of(self.system))
         effect_of_cell = self.people.by_cell(self.people.total_effect(self.people.rising_effects(gap)))
         return _LOWEST_COMMON_SHARE + _COSINE_SD * effect_of_cell
 
     def _fmr_by_cells(self, threshold: float) -> Floats:
-        """Return the chance that two different people's vectors match, by the cells of the two."""
+        """Return the chance that two different people's vectors match, as a matrix of cell by cell."""
         common_length = np.sqrt(self._common_shares)
         other_length = np.sqrt(1 - self._common_shares)
-        # The other axes must supply what the first does not. By symmetry, reaching c is as likely as falling below -c.
+        # A match needs a cosine in the other axes of at least c = (threshold - sqrt(g1 g2)) / sqrt((1 - g1) (1 - g2)).
+        # By symmetry, reaching c is as likely as falling below -c.
         negated_cosine = (np.outer(common_length, common_length) - threshold) / np.outer(other_length, other_length)
         return _chance_of_cosine_below(negated_cosine, DIMENSIONS - 1)
 
@@ -105,12 +118,19 @@ class _Encoder:
 
     @cached_property
     def _margins(self) -> Floats:
-        """For each person, how far the mean cosine of people like them lies above that, in standard deviations."""
+        """For each person, how far the mean mated cosine lies above `_needed_cosines`, in standard deviations.
+
+        It is the mean for people with the same demographics, without the person's random effect.
+        """
         effect = self.people.total_effect(mated_effects(self.settings, self.people, self.system))
         return effect - float(ndtri(self.settings.fnmr_of(self.system)))
 
     def _identity_shares(self, needed_cosines: Floats, margins: Floats, random_effects: Floats | float) -> Floats:
-        """Return k for some people, given the two quantities above and their standard normal random effects."""
+        """Return each person's identity share k, given their `_needed_cosines`, their `_margins` and random effects.
+
+        k is chosen so that k - needed cosine = (1 - k) * `excess`, which puts the person's mean mated cosine the wanted
+        number of standard deviations above what a match needs. For a negative `excess`, the factor (1 - k) is left out.
+        """
         share = self.settings.subject_share
         excess = _COSINE_SD * (margins + math.sqrt(share) * random_effects) / math.sqrt(1 - share)
         # A mated cosine has the mean k and a spread of about (1 - k) times that of random directions.

@@ -14,7 +14,7 @@ from evenmatch.errors import InputError
 from evenmatch.synthetic.truth import TrueValue
 
 BATCH_ROWS = 1 << 19
-"""Each batch has a random stream of its own, so changing this changes the data."""
+"""The number of rows in a batch. Each batch has its own random numbers, so changing this changes the data."""
 _RECORD = ".evenmatch-synthetic"
 """A hidden file in the study's folder, which holds the size and the time of each file that was written there."""
 
@@ -30,6 +30,7 @@ class SimulatedSystem:
     plan: str
     """Its sections of the plan, as TOML."""
     truth: list[TrueValue]
+    """Its exact rates and planted effects, for truth.csv."""
     columns: Mapping[str, pl.Series] = field(default_factory=dict)
     """The columns that it adds to the subject table."""
 
@@ -41,10 +42,13 @@ def batches(rows: int, size: int = BATCH_ROWS) -> Iterator[tuple[int, range]]:
 
 
 def write_study(folder: Path, files: Mapping[str, FileContent]) -> None:
-    """Write the files, given the content for each name.
+    """Write the files into a folder, given the content for each name.
 
-    Every file is written in full before any replaces an earlier one, which must itself have been written here and be
-    unchanged since.
+    Every file is written in full before any existing file is replaced.
+
+    Raises:
+        InputError: `folder` is a file, or it has a file of one of these names that no simulation wrote or that has been
+            changed since.
     """
     if folder.is_file():
         raise InputError(f"{folder}: this is a file. Choose a folder with --out.")
@@ -93,7 +97,7 @@ def _write(path: Path, content: FileContent) -> None:
 
 
 def _write_parquet(path: Path, frames: Iterator[pl.DataFrame]) -> None:
-    """Stream a table's batches to a Parquet file. The first is taken early, for its schema."""
+    """Stream a table's batches to a Parquet file. The first batch is read beforehand, to get the schema."""
     first = next(frames)
 
     def source(*_: object) -> Iterator[pl.DataFrame]:

@@ -5,6 +5,10 @@ No variable has an effect by itself. Up to three effects are planted, each of wh
 - `confounder`: the second site is worse for everyone, and one group goes there far more often than the others.
 - `subgroup`: women in the darkest fifth of skin lightness are served worse.
 - `change`: from the fifth month, the oldest group is served worse.
+
+The score of an attempt is normal. Its mean depends on the person's FNMR at that site in that month, and on their
+*random effect*, a normal number that makes them easier or harder to recognise throughout. `system` is a system's
+position in the study, from 0.
 """
 
 import math
@@ -23,6 +27,7 @@ from evenmatch.synthetic.settings import Plant, SimulationSettings
 from evenmatch.synthetic.truth import TrueValue, true_averages
 
 GATE_PLAN_SECTIONS = '[subgroups]\n\n[monitor]\ndate = "timestamp"\nperiod = "month"\nbaseline = 3\n'
+"""The sections of the test plan that ask for a search for badly served subgroups, and for monitoring by month."""
 SITES = ("T1", "T2")
 MONTHS = np.arange("2025-01", "2025-07", dtype="datetime64[M]")
 FIRST_CHANGED_MONTH = 4
@@ -30,7 +35,10 @@ FIRST_CHANGED_MONTH = 4
 THRESHOLD = 0.6
 _SCORE_SD = 0.06
 _SECOND_SITE_SHARES = {"confounded": 0.8, "others": 0.15, "balanced": 0.3}
-"""The share of a person's attempts that are made at the second site."""
+"""The share of a person's attempts that are made at the second site.
+
+With the confounder planted, one group has the share "confounded" and the rest "others". Without it, all are "balanced".
+"""
 _HIGHEST_RATE = 0.9
 _ATTEMPTS_PER_SUBJECT = 30
 
@@ -59,13 +67,13 @@ class _Gate:
         return self.settings.ratio_of(self.system) if self.settings.plants(plant) else 1.0
 
     def _in_last_group(self, variable: str) -> Bools:
-        """Return whether each person is in the variable's last group."""
+        """Return whether each person is in the variable's last group: the men, the oldest, or the last region."""
         groups = self.people.groups[variable]
         return np.asarray(groups.codes == len(groups.labels) - 1)
 
     @cached_property
     def _top_of_darkest_fifth(self) -> float:
-        """The highest skin lightness among the darkest fifth of the people."""
+        """The highest skin lightness, as L*, among the darkest fifth of the people."""
         return float(np.quantile(self.people.values["skin_lightness"], 0.2, method="inverted_cdf"))
 
     @cached_property
@@ -79,6 +87,7 @@ class _Gate:
         """The share of each person's attempts that are made at the second site."""
         if not self.settings.plants("confounder"):
             return np.full(len(self.people), _SECOND_SITE_SHARES["balanced"])
+        # The confounded group is the last region or, in a study without regions, the men.
         confounded = self._in_last_group(self.people.crossed[-1])
         return np.where(confounded, _SECOND_SITE_SHARES["confounded"], _SECOND_SITE_SHARES["others"])
 

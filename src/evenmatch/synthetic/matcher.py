@@ -1,8 +1,15 @@
 """A synthetic 1:1 matcher, and the exact error rates that it has.
 
 Its scores are normal with unit variance. Part of that variance belongs to each person, and part to each pair of people,
-so that trials which share people are correlated, as real ones are. A *cell* is a combination of groups, such as sex and
-region. The mean non-mated score depends only on the cells of the two people.
+so that trials which share people are correlated, as real ones are. With s the `subject_share`, n the `non_mated_share`,
+p the `pair_share`, and u, v, w and e standard normal numbers:
+
+    mated     = mean(person) + sqrt(s) u(person) + sqrt(1 - s) e
+    non-mated = mean(cells) + sqrt(n) (v(probe) + v(reference)) + sqrt(p) w(pair) + sqrt(1 - 2n - p) e
+
+A *cell* is a combination of the groups of the *crossed* variables, such as sex and region. The mean non-mated score
+depends only on the cells of the two people. A *planted effect* shifts the mean score for some demographics. People and
+cells are numbered from 0.
 """
 
 import math
@@ -48,7 +55,7 @@ class PartnerDraw:
 
 
 def pair_chances(people: SyntheticPeople) -> Floats:
-    """Return the chance that `PartnerDraw` gives a probe one particular person, by the cells of the two."""
+    """Return the chance that `PartnerDraw` gives a probe one particular other person, as a matrix of cell by cell."""
     from_everyone = (1 - SAME_CELL_SHARE) / (len(people) - 1)
     from_same_cell = np.diag(SAME_CELL_SHARE / (people.cell_sizes - 1))
     return from_everyone + from_same_cell
@@ -57,7 +64,10 @@ def pair_chances(people: SyntheticPeople) -> Floats:
 def people_by_group_and_cell(
     people: SyntheticPeople, codes: Ints, groups: int, weights: Floats | None = None
 ) -> Floats:
-    """Return the number of people in each group (rows) and cell (columns), given each person's group in `codes`."""
+    """Return the number of people in each group (rows) and cell (columns).
+
+    `codes` holds each person's group, from 0 to `groups - 1`. With `weights`, each person counts as their weight.
+    """
     cells = len(people.cells.labels)
     counts = np.bincount(codes * cells + people.cells.codes, weights, groups * cells)
     return counts.reshape(groups, cells).astype(float)
@@ -66,8 +76,8 @@ def people_by_group_and_cell(
 def sum_over_pairs(probes: Floats, references: Floats, values: Floats) -> Floats:
     """Return, for each group, the sum of a value over its ordered pairs of two different people.
 
-    `probes` and `references` count people by group and cell, and every reference must be among the probes. `values`
-    holds a pair's value by the probe's cell and the reference's.
+    `probes` and `references` count people, with the shape (groups, cells), and every reference must be among the
+    probes. `values[i, j]` is the value of a pair whose probe is in cell i and whose reference is in cell j.
     """
     over_all_pairs = ((probes @ values) * references).sum(axis=1)
     with_themselves = references @ np.diag(values)
@@ -82,10 +92,10 @@ class Matcher:
     fmr: float
     """The overall false match rate at `threshold`."""
     fnmr: float
-    """The false non-match rate, at `threshold`, of a person on whom no effect bears."""
+    """The false non-match rate, at `threshold`, of people whose planted effects add up to 0."""
     mated_effects: PlantedEffects
     non_mated_effects: PlantedEffects
-    """These may bear only on groups of the crossed variables. A pair has the mean of its two people's."""
+    """The effects on the non-mated score, for groups of the crossed variables only. A pair gets its people's mean."""
     subject_share: float
     """The share of a mated score's variance that is due to the person."""
     non_mated_share: float
@@ -120,7 +130,7 @@ class Matcher:
 
     @cached_property
     def mated_means(self) -> Floats:
-        """The mean mated score of people with each person's demographics."""
+        """For each person, the mean mated score of people with the same demographics."""
         return self.threshold - float(ndtri(self.fnmr)) + self.people.total_effect(self.mated_effects)
 
     @cached_property
@@ -136,7 +146,10 @@ class Matcher:
         return math.sqrt(self.non_mated_share) * normals
 
     def scores(self, probe: Ints, reference: Ints, batch: int) -> Floats:
-        """Return a score for each trial, given its two people. The batch's number picks the random noise."""
+        """Return a score for each trial, given the numbers of its two people. A trial is mated if they are the same.
+
+        `batch` selects the stream of random noise, so that different batches of trials get different noise.
+        """
         noise = system_normals(self.seed, self.system, len(probe), "noise", batch)
         cells = self.people.cells.codes
         means = self.non_mated_means.astype(np.float32)
@@ -153,7 +166,7 @@ class Matcher:
 
     @cached_property
     def _tokens(self) -> Ints:
-        """A random odd 32-bit number for each person."""
+        """A random odd 32-bit number for each person. The product of two, modulo 2^32, is a hash of the pair."""
         return random_stream(self.seed, "pairs").integers(0, 2**32, len(self.people), dtype=np.uint32) | 1
 
     def _pair_effects(self, probe: Ints, reference: Ints) -> Floats:

@@ -1,4 +1,8 @@
-"""Synthetic people, the effects that are planted on them, and the random numbers that a study is made from."""
+"""Synthetic people, the effects that are planted on them, and the random numbers that a study is made from.
+
+A *planted effect* is a known dependence of some quantity, such as the mean score, on a person's demographics, which an
+evaluation of the synthetic data should find. Age is in years, and skin lightness is CIELAB L*.
+"""
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,19 +23,23 @@ CENTRES = {"age": 45.0, "skin_lightness": 52.0}
 """The values at which a continuous variable's effect is zero."""
 _CORRELATION_WITH_FIRST_SYSTEM = 0.8
 _INDEPENDENT_WEIGHT = 0.6
-"""The square root of 1 less the square of that correlation, which keeps the variance at 1."""
+"""sqrt(1 - _CORRELATION_WITH_FIRST_SYSTEM ** 2), which keeps the variance of the weighted sum at 1."""
 
 
 def random_stream(seed: int, *purpose: str | int) -> np.random.Generator:
-    """Return the random numbers for one purpose. Each has its own, so no part of a study changes when another does."""
+    """Return a random generator for one purpose, such as `("trials", batch)`.
+
+    The same seed and purpose always give the same numbers, and different purposes give independent ones. So a change to
+    one part of a study leaves the other parts as they were.
+    """
     keys = [zlib.crc32(key.encode()) if isinstance(key, str) else key for key in purpose]
     return np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=keys)))
 
 
 def system_normals(seed: int, system: int, size: int, *purpose: str | int) -> Floats:
-    """Return standard normal numbers for one purpose of one system.
+    """Return `size` standard normal numbers for one purpose of one system. `system` is its position, from 0.
 
-    Every system's are correlated with the first system's, so that a case that is hard for one is hard for all.
+    Each later system's numbers are correlated with the first system's, so that a hard case tends to be hard for all.
     """
     first = random_stream(seed, *purpose).standard_normal(size, dtype=np.float32)
     if system == 0:
@@ -41,7 +49,10 @@ def system_normals(seed: int, system: int, size: int, *purpose: str | int) -> Fl
 
 
 def padded_ids(prefix: str, numbers: Ints, largest: int) -> pl.Series:
-    """Return ids such as "S001" for the numbers 0 and up, padded with zeros so that they sort as the numbers do."""
+    """Return ids such as "S001" for the number 0 and "S002" for 1.
+
+    They are padded with zeros to as many digits as `largest` has, so that they sort as the numbers do.
+    """
     return prefix + pl.Series(numbers + 1).cast(pl.String).str.zfill(len(str(largest)))
 
 
@@ -125,7 +136,11 @@ class SyntheticPeople:
         return cell_values
 
     def groupings(self) -> Iterator[tuple[str | None, SyntheticGroups]]:
-        """Yield each name and its groups: everyone as one group (named None), each variable, and the intersection."""
+        """Yield every way of grouping the people, as (name, groups).
+
+        The first has the name None, and puts everyone in one group labelled "". Then comes each variable, and last the
+        cells, if several variables are crossed.
+        """
         yield None, SyntheticGroups(("",), np.zeros(len(self), dtype=np.intp))
         yield from self.groups.items()
         if len(self.crossed) > 1:
@@ -143,7 +158,10 @@ class SyntheticPeople:
         return total
 
     def rising_effects(self, total: float) -> dict[str, float | Mapping[str, float]]:
-        """Return effects that climb evenly, from nothing in the first cell to `total` in the last."""
+        """Return effects whose sum rises from 0 in the first cell to `total` in the last.
+
+        Each crossed variable contributes an equal part of `total`, in equal steps from its first group to its last.
+        """
         effects: dict[str, float | Mapping[str, float]] = {}
         for name in self.crossed:
             labels = self.groups[name].labels

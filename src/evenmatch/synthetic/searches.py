@@ -3,6 +3,11 @@
 Half of each cell of people (a combination of groups) is enrolled, and everyone is searched for equally often on
 average. Scores are normal with unit variance. A list is drawn directly as the best few of a gallery's worth of scores,
 without making the rest. The `fmr` and `fnmr` of the settings stand for FPIR and FNIR here.
+
+A *stranger* is anyone in the gallery other than the probe's own person, the *mate*. A *place* is a position in the
+gallery. `system` is a system's position in the study, from 0. Each person has a standard normal *random effect* on
+their mated scores and another on their non-mated ones, which account for the shares `subject_share` and
+`non_mated_share` of the variance.
 """
 
 import math
@@ -60,7 +65,7 @@ class _Searcher:
 
     @cached_property
     def gallery(self) -> Ints:
-        """The enrolled people, cell by cell."""
+        """The numbers of the enrolled people: every second person, in the order of their cells."""
         return np.argsort(self.people.cells.codes, kind="stable")[::2]
 
     @cached_property
@@ -83,7 +88,11 @@ class _Searcher:
         return self.settings.row_count(_ROWS_PER_SUBJECT) // self.list_length
 
     def _fpir(self, margins: Floats) -> Floats:
-        """Return the chance of a false alert, for probes whose mean non-mated score is so far below the threshold."""
+        """Return the FPIR of probes whose mean non-mated score lies `margins` standard deviations below the threshold.
+
+        With N the gallery's size, s the `non_mated_share` and z the probe's random effect, it is the mean over z of `1
+        - Phi((margin - sqrt(s) z) / sqrt(1 - s)) ** N`.
+        """
         share = self.settings.non_mated_share
 
         def fpir_given(random_effect: float) -> Floats:
@@ -116,7 +125,7 @@ class _Searcher:
 
     @cached_property
     def _mated_means(self) -> Floats:
-        """The mean mated score of people with each person's demographics."""
+        """For each person, the mean mated score of people with the same demographics."""
         effect = self.people.total_effect(mated_effects(self.settings, self.people, self.system))
         return self.threshold - float(ndtri(self.settings.fnmr_of(self.system))) + effect
 
@@ -153,13 +162,13 @@ class _Searcher:
             has_mate = mate_place >= 0
 
             # First fill every list with strangers.
-            strangers = np.where(has_mate, len(self.gallery) - 1, len(self.gallery))
-            best_normals = _largest_normals(strangers, self.list_length, random)
+            stranger_counts = np.where(has_mate, len(self.gallery) - 1, len(self.gallery))
+            best_normals = _largest_normals(stranger_counts, self.list_length, random)
             score = personal_non_mated_means[probe, None] + math.sqrt(1 - non_mated_share) * best_normals
             place = self._stranger_places(probe, random)
 
-            # The mate displaces the last of them if it scores higher. It also does if it meets the threshold, which
-            # keeps the true FNIR exact.
+            # The mate replaces the last stranger if it scores higher than that stranger, or meets the threshold. So a
+            # mate is missed only by scoring below the threshold, which keeps the true FNIR exact.
             noise = system_normals(seed, self.system, len(probe), "noise", batch)
             mate_score = personal_mated_means[probe] + math.sqrt(1 - mated_share) * noise
             listed = has_mate & (mate_score >= np.minimum(score[:, -1], self.threshold))
@@ -176,9 +185,10 @@ class _Searcher:
             )
 
     def _stranger_places(self, probe: Ints, random: np.random.Generator) -> Ints:
-        """Return a row for each search, of different places in the gallery, none of which is the mate's.
+        """Return the places of each search's strangers, with the shape (searches, list length).
 
-        Half of the lists are drawn from the probe's cell, and the others from the whole gallery.
+        The places in a row all differ, and none is the mate's. About half of the lists are drawn from the probe's cell,
+        if it has enough people in the gallery, and the others from the whole gallery.
         """
         cell_sizes = np.bincount(self.people.cells.codes[self.gallery])
         cell_starts = np.cumsum(cell_sizes) - cell_sizes
@@ -188,8 +198,9 @@ class _Searcher:
         start = np.where(same_cell, cell_starts[cell], 0)[:, None]
         size = np.where(same_cell, cell_sizes[cell], len(self.gallery))[:, None]
 
-        # Take that range as a circle, and cut the rest of it, after the mate or a random origin, into equal stretches.
-        # One place from each stretch gives places that differ from each other and from the origin.
+        # Each search draws from the `size` places that begin at `start`, taken as a circle. Its origin is the mate's
+        # place, or a random one if there is no mate. The rest of the circle is cut into one stretch for each candidate.
+        # Drawing one place from each stretch gives places that differ from each other and from the origin.
         origin = np.where(mate_place >= 0, mate_place - start, random.integers(0, size))
         stretch_edges = np.arange(self.list_length + 1) * (size - 1) // self.list_length
         steps = random.permuted(1 + random.integers(stretch_edges[:, :-1], stretch_edges[:, 1:]), axis=1)
@@ -206,11 +217,13 @@ class _Searcher:
         yield from true_coefficients("mated_score", mated_effects(self.settings, people, self.system))
 
 
-def _largest_normals(among: Ints, count: int, random: np.random.Generator) -> Floats:
-    """Return a row for each n in `among`: the `count` largest of n standard normal numbers, descending.
+def _largest_normals(sample_sizes: Ints, count: int, random: np.random.Generator) -> Floats:
+    """Return a row for each n in `sample_sizes`: the `count` largest of n standard normal numbers, descending.
 
-    By Renyi's representation, the gaps between ordered exponential numbers are independent and exponential.
+    By Renyi's representation, the gaps between the ordered values of n exponential numbers are independent, and the
+    i-th from 0 is exponential with the rate n - i. The smallest exponential numbers are then turned into the largest
+    normal ones.
     """
-    gaps = random.standard_exponential((len(among), count)) / (among[:, None] - np.arange(count))
+    gaps = random.standard_exponential((len(sample_sizes), count)) / (sample_sizes[:, None] - np.arange(count))
     upper_tail_chances = -np.expm1(-np.cumsum(gaps, axis=1))
     return np.asarray(-ndtri(upper_tail_chances))

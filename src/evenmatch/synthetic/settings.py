@@ -1,4 +1,10 @@
-"""The settings of a simulation, and their limits."""
+"""The settings of a simulation, and their limits.
+
+`groups` is the number of combinations of sex and region, and `ratio` is the worst group's error rate over the best's.
+`subject_share` and `pair_share` are the shares of a score's variance that are due to the person and to the pair of
+people. `mated_share` is the share of trials that are mated. A *gate* is a simulated access log, in which `plant`
+chooses the causes of errors that are built in.
+"""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -45,7 +51,7 @@ class SimulationSettings:
         return self.subject_share / 3
 
     def plants(self, effect: Plant) -> bool:
-        """Return whether an effect is planted in a gate. All are, unless some are named."""
+        """Return whether an effect is built into a gate. An empty `plant` stands for all the effects."""
         return not self.plant or effect in self.plant
 
     def row_count(self, default_per_subject: int) -> int:
@@ -57,7 +63,7 @@ class SimulationSettings:
         return self.fnmr * (1 + 0.75 * system / (system + 1))
 
     def ratio_of(self, system: int) -> float:
-        """Return a system's worst rate over its best.
+        """Return the error rate of a system's worst-served group over that of its best-served group.
 
         Later systems are more even, though less accurate, so that there is a choice to make between them.
         """
@@ -76,6 +82,7 @@ class SimulationSettings:
                 raise InputError(f"A {word} can be planted only in a simulation of the kind gate, not {self.kind}.")
 
     def _check_whole_numbers(self) -> None:
+        """Refuse a count or a seed that is not an integer. Only `rows` may be None."""
         for name in ("subjects", "rows", "groups", "systems", "seed"):
             count = getattr(self, name)
             if name == "rows" and count is None:

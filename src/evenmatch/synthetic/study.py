@@ -27,7 +27,7 @@ _SIMULATORS: Mapping[str, Callable[[SimulationSettings, SyntheticPeople, int, st
 }
 """For each kind of study, the function that simulates one system, given its position and its name."""
 _EVALUATION_TYPES = {"transactions": "scenario", "gate": "operational"}
-"""The other kinds of study are technology evaluations."""
+"""The plan's `evaluation` for each kind of study. A kind that is not listed is a "technology" evaluation."""
 
 
 def write_simulation(settings: SimulationSettings, folder: Path) -> tuple[list[str], pl.DataFrame]:

@@ -2,6 +2,11 @@
 
 There are two stages, `enrol` and `acquire`. Whether something happens to a person follows a probit model: it does if a
 standard normal number falls below the person's *probit*. Durations are log-normal.
+
+A *transaction* is one person's try at a stage, and has up to three *attempts*. An *exception* is an event noted in the
+log: opting out, or being assisted. A transaction's *slowness* is the standard normal number behind its duration, and is
+partly the person's own. An *effect* is a shift that goes with a person's demographics, and a *cell* is a combination of
+groups, such as sex and region.
 """
 
 import math
@@ -22,13 +27,15 @@ from evenmatch.synthetic.settings import SimulationSettings
 from evenmatch.synthetic.truth import TrueValue, solve, true_averages, true_coefficients
 
 MOST_ATTEMPTS = 3
-"""A transaction fails when this many attempts have."""
+"""The number of attempts in a failed transaction."""
 MEAN_SECONDS = {"enrol": 20.0, "acquire": 6.0}
 SECONDS_PER_YEAR_OF_AGE = 0.03
 _LOG_SD = 0.35
 """The standard deviation of the logarithm of a duration about its mean."""
 _SLOWNESS_OF_SECOND_ATTEMPT = 1.2
+"""A transaction whose slowness exceeds this, in standard deviations, takes at least two attempts."""
 _SLOWNESS_OF_THIRD_ATTEMPT = 2.0
+"""A transaction whose slowness exceeds this, in standard deviations, takes three attempts."""
 _FIRST_DAY = date(2025, 3, 3)
 _DAYS = 5
 _TRANSACTIONS_PER_SUBJECT = 6
@@ -39,7 +46,7 @@ class Risk:
     """The chance of an event."""
 
     rate: float
-    """The chance for a person on whom no effect bears."""
+    """The chance for a person whose effects add up to 0."""
     effects: PlantedEffects
     """What the person's demographics add to the probit of that chance."""
 
@@ -50,7 +57,7 @@ class Risk:
 
 @dataclass(frozen=True)
 class Station:
-    """A station at which whoever does not opt out tries to enrol once, and whoever enrols comes back `visits` times."""
+    """A capture station. Everyone who does not opt out tries to enrol, and those who enrol come back `visits` times."""
 
     people: SyntheticPeople
     visits: int
@@ -68,6 +75,7 @@ class Station:
     """The system's position in the study, which picks its random numbers."""
 
     def _normals(self, size: int, *purpose: str | int) -> Floats:
+        """Return this system's standard normal numbers for one purpose. The same purpose gives the same numbers."""
         return system_normals(self.seed, self.system, size, *purpose)
 
     def _happens(self, risk: Risk, purpose: str) -> Bools:
@@ -123,6 +131,7 @@ class Station:
         noise = math.sqrt(1 - self.subject_share) * self._normals(count, "duration", stage, batch)
         slowness = transactions["personal_slowness"].to_numpy() + noise  # Standard normal.
         mean_seconds = MEAN_SECONDS[stage] + transactions["extra_seconds"].to_numpy()
+        # Subtracting half the variance of the logarithm keeps the mean at `mean_seconds`.
         seconds = mean_seconds * np.exp(_LOG_SD * (slowness - _LOG_SD / 2))
 
         # Slow transactions are the ones that took a second or a third attempt.
@@ -160,6 +169,7 @@ class Station:
         yield from true_averages(people, "exception:opt_out", "rate", opt_out)
         yield from true_averages(people, "exception:assisted", "rate", (1 - opt_out) * assisted)
 
+        # Each person is weighted by their chance of getting as far as the stage.
         reaches_stage = 1 - opt_out
         for stage, metric in (("enrol", "fter"), ("acquire", "ftar")):
             failure = ndtr(self.failures[stage].probits(people))
@@ -182,7 +192,10 @@ def _true_percentiles(people: SyntheticPeople, metric: str, means: Floats, weigh
 
 
 def _mixture_quantile(means: Floats, weights: Floats, share: float) -> float:
-    """Return the duration below which `share` of a weighted mixture of log-normal durations with these means lies."""
+    """Return a quantile of a mixture of log-normal durations, given each component's mean in seconds and its weight.
+
+    `share` is the quantile's level, such as 0.95.
+    """
     distinct_means, component = np.unique(means, return_inverse=True)
     log_medians = np.log(distinct_means) - _LOG_SD**2 / 2
     component_weights = np.bincount(component, weights) / weights.sum()

@@ -1,4 +1,8 @@
-"""The true values behind a synthetic study, as truth.csv holds them, and the numerical tools that work them out."""
+"""The true values behind a synthetic study, as truth.csv holds them, and the numerical tools that work them out.
+
+A *planted effect* is a known slope on a continuous variable, or a known shift for a group, that the simulation builds
+in.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
@@ -36,7 +40,10 @@ def truth_table(values_by_system: Mapping[str, Iterable[TrueValue]]) -> pl.DataF
 def true_quotients(
     variable: str | None, labels: Iterable[str], metric: str, measure: str, sums: Floats, weights: Floats
 ) -> Iterator[TrueValue]:
-    """Yield each group's sum over its weight, such as expected errors over trials, unless the weight is 0."""
+    """Yield `sums / weights` for each group in `labels`, such as its expected errors over its trials.
+
+    A group whose weight is 0 is skipped. The label "" stands for everyone.
+    """
     for label, total, weight in zip(labels, sums, weights, strict=True):
         if weight > 0:
             yield TrueValue(variable, label or None, metric, measure, float(total / weight))
@@ -75,6 +82,7 @@ def mean_over_normal(function: Callable[[float], Floats]) -> Floats:
 
 @cache
 def _nodes_and_weights() -> list[tuple[float, float]]:
+    """Return the (node, weight) pairs of Gauss-Hermite quadrature for a standard normal. The weights add up to 1."""
     nodes, weights = np.polynomial.hermite_e.hermegauss(_QUADRATURE_NODES)
     return list(zip(nodes, weights / weights.sum(), strict=True))
 

@@ -1,7 +1,11 @@
-"""The parts that many checks are built from.
+"""The parts that many conformance checks are built from.
 
-A check takes the `Evidence` of a study and returns an `Assessment`. The study's metrics are those that it set out to
-measure, and a breakdown is one metric of one system by one variable.
+A *check* takes the `Evidence` of a study, which is its result and its test plan. It returns an `Assessment`: a status,
+such as `met` or `unmet`, with an explanation. A *shortfall* is an assessment that is `unmet`, or is a `deviation`,
+which means unmet and disclosed. It names the *plan key*, such as `analysis.metrics`, that the tester must change.
+
+The *study's metrics* are those that it set out to measure, and any others are *exploratory*. A *breakdown* is one
+metric of one system by one variable.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,7 +21,10 @@ Check = Callable[[Evidence], Assessment]
 
 
 def plan_states(plan_key: str, *, may_say_none: bool = False) -> Check:
-    """Return a check that the plan really says something under a key. `may_say_none` accepts a bare "none"."""
+    """Return a check that the plan has a real statement under a key, and not a blank or a placeholder such as "TODO".
+
+    A bare "none" is accepted only with `may_say_none`.
+    """
 
     def check(evidence: Evidence) -> Assessment:
         text = attrgetter(plan_key)(evidence.plan)
@@ -32,7 +39,7 @@ def all_of(*checks: Check) -> Check:
 
 
 def of_planned_metrics(check: Check) -> Check:
-    """Return a check of the study's metrics that also names the exploratory ones, which it does not cover."""
+    """Wrap a check that covers only the study's metrics, so that it also names the exploratory ones as not covered."""
 
     def check_with_caveat(evidence: Evidence) -> Assessment:
         assessment = check(evidence)
@@ -45,7 +52,7 @@ def of_planned_metrics(check: Check) -> Check:
 
 
 def of_measured_metrics(check: Check) -> Check:
-    """Return a check like that of `of_planned_metrics`, which is also unmet if one of the metrics was not measured."""
+    """Wrap a check so that it is unmet if one of the study's metrics has no data, and names the exploratory metrics."""
 
     def check_all_measured(evidence: Evidence) -> Assessment:
         assessments = [check(evidence)]
@@ -58,9 +65,10 @@ def of_measured_metrics(check: Check) -> Check:
 
 
 def allowing_for_disclosure(evidence: Evidence, requirement_id: str, assessment: Assessment) -> Assessment:
-    """Return an assessment as it is or, if it is unmet and the plan owns up to that, as a deviation.
+    """Return the assessment unchanged or, if it is unmet and the plan discloses that, as a deviation.
 
-    A plan owns up with an entry in `deviations` or, for historical data, by saying what errors the gap may cause.
+    The plan discloses it with an entry in `deviations` for the requirement's id. If the data were collected for another
+    purpose ("historical"), an entry in `data.inferential_errors` on the wrong conclusions that may follow also serves.
     """
     plan = evidence.plan
     has_deviation = any(entry.field == requirement_id and is_answer(entry.reason) for entry in plan.deviations or ())
@@ -70,32 +78,36 @@ def allowing_for_disclosure(evidence: Evidence, requirement_id: str, assessment:
     return assessment
 
 
-def gaps_in_metric_table(evidence: Evidence, table: Mapping[str, object], table_key: str) -> list[Assessment]:
-    """Return a gap for each of the study's metrics that has no real entry in a plan's table, such as `effect`."""
-    gaps = []
+def shortfalls_in_metric_table(evidence: Evidence, table: Mapping[str, object], table_key: str) -> list[Assessment]:
+    """Return a shortfall for each of the study's metrics that has no real entry in one of the plan's tables.
+
+    `table` is that TOML table, keyed by metric, and `table_key` is its plan key, such as `effect`. A placeholder such
+    as "TODO" is not a real entry.
+    """
+    shortfalls = []
     for metric in evidence.metrics:
         entry = table.get(metric)
         plan_key = metric_key(table_key, metric)
         if entry is None:
-            gaps.append(plan_lacks(plan_key))
+            shortfalls.append(plan_lacks(plan_key))
         elif isinstance(entry, str):
             statement = assess_statement(entry, plan_key)
             if statement.falls_short:
-                gaps.append(statement)
-    return gaps
+                shortfalls.append(statement)
+    return shortfalls
 
 
-def breakdown_gap(problem: str, breakdowns: Iterable[Breakdown], plan_key: str) -> Assessment:
-    """Return a gap that lists the breakdowns which have a problem. `problem` is the words before the list."""
+def breakdown_shortfall(problem: str, breakdowns: Iterable[Breakdown], plan_key: str) -> Assessment:
+    """Return an `unmet` assessment that lists some breakdowns. `problem` is the words before the list."""
     names = series(f"{metric} of {system!r} by {variable!r}" for system, variable, metric in breakdowns)
     return unmet(f"{problem}: {names}.", plan_key)
 
 
 def assess_values_by_group(evidence: Evidence, metrics: Sequence[str], detail_if_met: str) -> Assessment:
-    """Return whether every breakdown of these metrics has values for its groups."""
+    """Assess whether every measured breakdown of these metrics has values by group. With no metrics, it is unmet."""
     if not metrics:
         return NO_METRICS
     empty = [breakdown for breakdown in evidence.breakdowns(*metrics) if not evidence.group_values(breakdown)]
     if empty:
-        return breakdown_gap("There are no values by group", empty, "variables")
+        return breakdown_shortfall("There are no values by group", empty, "variables")
     return met(detail_if_met)

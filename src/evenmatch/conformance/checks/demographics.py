@@ -3,6 +3,13 @@
 Most of these are rules for one variable, which take its `VariableEvidence` and return an assessment. `each_variable`
 turns such a rule into a check of the whole study. A variable's method is the way in which people's values were
 established, such as `self_report` or `classifier`.
+
+A check takes the `Evidence`, a result with its test plan. An `Assessment` is `met` if the software verified it and
+`declared` if it rests on the tester's word. A *shortfall* is `unmet`, or a `deviation` if the tester has disclosed it.
+
+`variable.entry` is the variable's section of the plan, and `variable.kinds` says which of the standard's kinds it is,
+such as sex or age. `variable.shortfall(problem, field)` is `unmet`, and names the field of the entry to change.
+`variable.breach` is the same, except that it is a deviation if the entry explains why the rule is broken.
 """
 
 from collections.abc import Callable, Iterator
@@ -40,7 +47,10 @@ _LIGHTEST_L_STAR = 100
 def each_variable(
     rule: VariableRule, kind: VariableKind | None = None, *, where: Callable[[VariableEvidence], bool] | None = None
 ) -> Check:
-    """Return a check that holds each variable to a rule. `kind` and `where` narrow it to some of the variables."""
+    """Return a check that applies a rule to each variable and gives the worst outcome.
+
+    With `kind`, only variables of that kind are checked. With `where`, only those for which it is true are.
+    """
 
     def check(evidence: Evidence) -> Assessment:
         variables = [variable for variable in study_variables(evidence) if kind is None or kind in variable.kinds]
@@ -60,16 +70,16 @@ def variables_identified(evidence: Evidence) -> Assessment:
     """Check that it is clear what kind each variable is, and that none was added after the plan was registered."""
     if not evidence.plan.variables:
         return NO_VARIABLES
-    gaps = []
+    shortfalls = []
     for variable in study_variables(evidence):
         if variable.kinds:
             continue
         if variable.entry.kind is None:
-            gaps.append(variable.gap("is of no stated kind", "kind"))
+            shortfalls.append(variable.shortfall("is of no stated kind", "kind"))
         elif _has_groups_of_sex(variable):
-            gaps.append(variable.gap("has the groups of sex or gender, and is of neither kind", "kind"))
-    gaps.extend(_variables_added_late(evidence))
-    return worst(gaps, if_none=met(f"The variables are {quoted_series(evidence.plan.variables)}."))
+            shortfalls.append(variable.shortfall("has the groups of sex or gender, and is of neither kind", "kind"))
+    shortfalls.extend(_variables_added_late(evidence))
+    return worst(shortfalls, if_none=met(f"The variables are {quoted_series(evidence.plan.variables)}."))
 
 
 def _has_groups_of_sex(variable: VariableEvidence) -> bool:
@@ -79,7 +89,7 @@ def _has_groups_of_sex(variable: VariableEvidence) -> bool:
 
 
 def _variables_added_late(evidence: Evidence) -> Iterator[Assessment]:
-    """Yield a gap for each variable or intersection that the registered plan does not have."""
+    """Yield a shortfall for each variable or intersection that was added after the plan's dated copy was registered."""
     for row in evidence.results.departures:
         table, _, name = row.field.partition(".")
         if table in ("variables", "intersections") and name in evidence.plan.variable_names and row.planned is None:
@@ -88,29 +98,33 @@ def _variables_added_late(evidence: Evidence) -> Iterator[Assessment]:
 
 
 def groups_belong_to_people(evidence: Evidence) -> Assessment:
-    """Check that the trials are of known people, and that nearly all of them have a value for each variable."""
+    """Check that the trials are of known people, and that nearly all of them have a value for each variable.
+
+    Rows of trials that were dropped because their subject is not in the subject table make this a deviation. The
+    result's `ledger` counts the input rows by what became of them.
+    """
     if evidence.anonymous:
         return unmet("The trials do not say whose samples they compare.", "subjects")
-    gaps = [
-        variable.gap("has a value for nobody", "column")
+    shortfalls = [
+        variable.shortfall("has a value for nobody", "column")
         for variable in study_variables(evidence)
         if not evidence.group_sizes[variable.name]
     ]
-    rows_of_strangers = sum(row.rows for row in evidence.results.ledger if row.reason == "unknown_subject")
-    if rows_of_strangers:
-        problem = f"Set aside for naming someone unknown: {count_of(rows_of_strangers, 'row')}."
-        gaps.append(deviation(problem, "subjects"))
+    rows_of_unknown_subjects = sum(row.rows for row in evidence.results.ledger if row.reason == "unknown_subject")
+    if rows_of_unknown_subjects:
+        problem = f"Set aside for naming someone unknown: {count_of(rows_of_unknown_subjects, 'row')}."
+        shortfalls.append(deviation(problem, "subjects"))
     for name, unknown in evidence.unknown_values.items():
         if unknown.are_too_many and evidence.group_sizes[name]:
             problem = (
                 f"{name!r} is unknown for {unknown.people:,} of {unknown.everyone:,} people ({unknown.share:.0%})."
             )
-            gaps.append(unmet(problem, "subjects"))
+            shortfalls.append(unmet(problem, "subjects"))
 
     all_known = met("Every trial belongs to known people.")
     if evidence.unknown_values:
         all_known = all_known.followed_by(f"Some of them have no value for {quoted_series(evidence.unknown_values)}.")
-    return worst(gaps, if_none=all_known)
+    return worst(shortfalls, if_none=all_known)
 
 
 def collected_for_purpose(evidence: Evidence) -> Assessment:
@@ -124,17 +138,21 @@ def collected_for_purpose(evidence: Evidence) -> Assessment:
 
 
 def no_proxy_for(*claimed_kinds: VariableKind, source: VariableKind | None = None) -> Check:
-    """Return a check that no variable of these kinds really comes from another kind, or from the kind `source`."""
+    """Return a check that no variable of the `claimed_kinds` takes its values from a variable of another kind.
+
+    With `source`, only that other kind is looked for. So `no_proxy_for("ethnicity", source="birthplace")` checks that
+    birthplace does not stand in for ethnicity.
+    """
 
     def check(evidence: Evidence) -> Assessment:
         variables = study_variables(evidence)
-        gaps: list[Assessment] = []
+        shortfalls: list[Assessment] = []
         for variable in variables:
             for claimed_kind in claimed_kinds:
                 if claimed_kind in variable.kinds:
-                    gaps.extend(_proxy_gaps(variable, claimed_kind, source))
-        if gaps:
-            return worst(gaps)
+                    shortfalls.extend(_proxy_shortfalls(variable, claimed_kind, source))
+        if shortfalls:
+            return worst(shortfalls)
         kind_at_issue = source or claimed_kinds[0]
         if not any(kind_at_issue in variable.kinds for variable in variables):
             return not_applicable(f"No variable is of the kind {kind_at_issue}.")
@@ -143,10 +161,13 @@ def no_proxy_for(*claimed_kinds: VariableKind, source: VariableKind | None = Non
     return check
 
 
-def _proxy_gaps(
+def _proxy_shortfalls(
     variable: VariableEvidence, claimed_kind: VariableKind, source: VariableKind | None
 ) -> Iterator[Assessment]:
-    """Yield a gap if a variable comes from a kind other than the one it claims. With `source`, only that one counts."""
+    """Yield a shortfall if a variable's values come from a kind other than `claimed_kind`.
+
+    If `source` is given, only values that come from that kind count.
+    """
     proxies = variable.source_kinds() - {claimed_kind}
     if source is not None:
         proxies &= {source}
@@ -171,7 +192,7 @@ def intersections_established(evidence: Evidence) -> Assessment:
 
 
 def states(*fields: str) -> VariableRule:
-    """Return the rule that the plan really says something in each of these fields of a variable."""
+    """Return the rule that each of these fields of a variable has a real answer, and not a blank or a placeholder."""
     return lambda variable: variable.assess_statements(*fields)
 
 
@@ -186,13 +207,13 @@ def method_is_not(*methods: str) -> VariableRule:
 
 
 def volunteered_or(*other_methods: str) -> VariableRule:
-    """Return the rule that people gave a value freely, or that it comes from one of these other methods."""
+    """Return the rule that a variable is self-reported voluntarily, or is established by one of these other methods."""
 
     def rule(variable: VariableEvidence) -> Assessment:
         if variable.is_self_reported:
             if variable.entry.voluntary is None:
                 problem = "is self-reported, and the plan does not say that answering was voluntary"
-                return variable.gap(problem, "voluntary")
+                return variable.shortfall(problem, "voluntary")
             if not variable.entry.voluntary:
                 return variable.breach("had to be answered", "voluntary")
         return variable.assess_method(lambda method: method in ("self_report", *other_methods))
@@ -225,7 +246,7 @@ def collected_with_samples(variable: VariableEvidence) -> Assessment:
 def has_planned_groups(variable: VariableEvidence) -> Assessment:
     """Check that the plan sets a variable's groups."""
     if planned.group_count(variable.evidence.plan, variable.name) is None:
-        return variable.gap("has no planned groups", "groups")
+        return variable.shortfall("has no planned groups", "groups")
     return met("The groups are set in the plan.")
 
 
@@ -233,7 +254,7 @@ def values_in_planned_groups(variable: VariableEvidence) -> Assessment:
     """Check that the plan sets a variable's groups, and that the data have no others."""
     unplanned = variable.evidence.unplanned_groups(variable.name)
     if unplanned:
-        return variable.gap(f"has {quoted_series(unplanned)} in the data and not in the plan", "groups")
+        return variable.shortfall(f"has {quoted_series(unplanned)} in the data and not in the plan", "groups")
     groups_in_plan = has_planned_groups(variable)
     if groups_in_plan.falls_short or variable.evidence.before_data:
         return groups_in_plan
@@ -245,13 +266,13 @@ def options_recorded(variable: VariableEvidence) -> Assessment:
     options = variable.entry.options_presented
     # An option of one character, such as "X", is a real one, although as a statement it would be a placeholder.
     if not options or not all(is_stated(option) or len(option) == 1 for option in options):
-        return variable.gap("has no list of the choices that were offered", "options_presented")
+        return variable.shortfall("has no list of the choices that were offered", "options_presented")
     evidence = variable.evidence
     offered_groups = (*planned.groups_of_answers(evidence.plan, variable.entry, options), planned.MULTIPLE)
     offered = {planned.normalised(label) for label in offered_groups}
     not_offered = [label for label in evidence.group_sizes[variable.name] if planned.normalised(label) not in offered]
     if not_offered:
-        return variable.gap(f"has {quoted_series(not_offered)}, which nobody was offered", "options_presented")
+        return variable.shortfall(f"has {quoted_series(not_offered)}, which nobody was offered", "options_presented")
     return declared(f"The choices for {variable.name!r} are {quoted_series(options)}.")
 
 
@@ -259,7 +280,7 @@ def unit_and_resolution_stated(variable: VariableEvidence) -> Assessment:
     """Check that the plan gives a continuous variable's unit, and the step to which it is recorded."""
     assessments = [variable.assess_statements("unit")]
     if not variable.entry.resolution:
-        assessments.append(variable.gap("has no stated resolution", "resolution"))
+        assessments.append(variable.shortfall("has no stated resolution", "resolution"))
     return worst(assessments)
 
 
@@ -278,7 +299,7 @@ def ethnicity_source_allowed(variable: VariableEvidence) -> Assessment:
 def several_choices_allowed(variable: VariableEvidence) -> Assessment:
     """Check that a person could give more than one answer."""
     if variable.entry.multi_select is None:
-        return variable.gap("takes one choice only", "multi_select")
+        return variable.shortfall("takes one choice only", "multi_select")
     return declared(f"People who chose several are a group of their own in {variable.name!r}.")
 
 
@@ -286,18 +307,18 @@ def options_in_plan(variable: VariableEvidence) -> Assessment:
     """Check that the plan lists the answers to choose from, and did so already when it was registered."""
     options = variable.entry.options_presented
     if not options:
-        return variable.gap("has no list of choices", "options_presented")
+        return variable.shortfall("has no list of choices", "options_presented")
     registration = variable.evidence.registration
     as_registered = registration.plan.variables.get(variable.name) if registration else None
     if as_registered is not None and not as_registered.options_presented:
-        return variable.gap("had no choices in the registered plan", "options_presented")
+        return variable.shortfall("had no choices in the registered plan", "options_presented")
     return met(f"The plan lists {count_of(len(options), 'choice')} for {variable.name!r}.")
 
 
 def granularity_explained(variable: VariableEvidence) -> Assessment:
     """Check that the plan says whether birthplaces are finer than a country, and gives the reason for its groups."""
     if variable.entry.finer_than_country is None:
-        return variable.gap("may or may not be finer than a country", "finer_than_country")
+        return variable.shortfall("may or may not be finer than a country", "finer_than_country")
     return variable.assess_statements("grouping_rationale")
 
 
@@ -308,15 +329,18 @@ def reported_or_measured_with_unit(variable: VariableEvidence) -> Assessment:
     """Check that a weight or a height was given by the person or measured, and that the plan gives its unit."""
     assessments = [variable.assess_method(lambda method: method in ("self_report", "measured"))]
     if not is_answer(variable.entry.unit):
-        assessments.append(variable.gap("has no unit", "unit"))
+        assessments.append(variable.shortfall("has no unit", "unit"))
     return worst(assessments)
 
 
 def lightness_is_l_star(variable: VariableEvidence) -> Assessment:
-    """Check that skin lightness is L*, the lightness of the CIELAB colour space, from an instrument or a photograph."""
+    """Check that skin lightness is L*, the lightness of the CIELAB colour space, from an instrument or a photograph.
+
+    The edges of its bins must also lie within the range of L*.
+    """
     scale = variable.entry.scale
     if scale is None:
-        return variable.gap("has no stated scale", "scale")
+        return variable.shortfall("has no stated scale", "scale")
     if scale != "cielab_l":
         return variable.breach(f"is on the scale {scale}", "scale")
     cut_points = list(variable.entry.bins or ())
@@ -324,7 +348,9 @@ def lightness_is_l_star(variable: VariableEvidence) -> Assessment:
         if row.variable == variable.name and row.lower_edge is not None:
             cut_points.append(row.lower_edge)
     if not all(_DARKEST_L_STAR <= cut_point <= _LIGHTEST_L_STAR for cut_point in cut_points):
-        return variable.gap(f"is cut outside {_DARKEST_L_STAR} to {_LIGHTEST_L_STAR}, so it cannot be L*", "scale")
+        return variable.shortfall(
+            f"is cut outside {_DARKEST_L_STAR} to {_LIGHTEST_L_STAR}, so it cannot be L*", "scale"
+        )
     return variable.assess_method(lambda method: method in ("measured", "photographic"))
 
 
@@ -340,7 +366,7 @@ def camera_calibrated(variable: VariableEvidence) -> Assessment:
     if comes_from_images and not variable.entry.calibrated_in_environment:
         problem = "comes from images of a camera that was not calibrated on site"
         return variable.breach(problem, "calibrated_in_environment")
-    return variable.assess_method(lambda _: True)
+    return variable.assess_method(is_allowed=lambda _: True)
 
 
 # ---- Which variables a rule applies to, for the argument `where`
@@ -387,7 +413,10 @@ def may_be_finer_than_country(variable: VariableEvidence) -> bool:
 
 
 def has_other_source_of_ethnicity(variable: VariableEvidence) -> bool:
-    """Return whether ethnicity is known to come from a proxy, or from a source that the standard does not allow."""
+    """Return whether ethnicity is known to come from a proxy, or from a source that the standard does not allow.
+
+    A plan that merely does not give the method, or does not say whether answering was voluntary, gives False.
+    """
     if variable.source_kinds() != {"ethnicity"}:
         return True
     is_source_unknown = variable.entry.method is None or (

@@ -1,7 +1,16 @@
 """Checks of what is reported with each differential (7.4.2 to 7.4.4), and of exceptions (7.6).
 
-A differential is a measure of the gap between groups, or between a group and a benchmark. A breakdown is one metric of
-one system by one variable. The study's metrics are those that it set out to measure.
+Each check takes the `Evidence`, a result with its test plan, and returns an `Assessment` such as `met(...)` or
+`unmet(problem, plan key to change)`. `RUN_AGAIN_KEY` stands for the plan key where the result itself is damaged.
+
+- A *differential*, or *gap*, compares two groups, all groups, or a group and a *benchmark*, which is a fixed value that
+  the plan gives for a metric.
+- A *breakdown* is one metric of one system by one variable.
+- The *study's metrics* are those that it set out to measure.
+- A metric's *effect magnitude* is the smallest gap that the plan says would matter. A differential's `operational` says
+  how its interval compares with that, and is None if the plan gives no magnitude.
+- A *deviation* is an entry in the plan that explains where the plan was not followed.
+- The result's table `sweep` holds the error rates at a range of thresholds, from which curves are drawn.
 """
 
 from collections import Counter
@@ -17,7 +26,7 @@ from evenmatch.conformance.assessment import (
     unmet,
     worst,
 )
-from evenmatch.conformance.checks.common import assess_values_by_group, breakdown_gap
+from evenmatch.conformance.checks.common import assess_values_by_group, breakdown_shortfall
 from evenmatch.conformance.departures import deviation_reason
 from evenmatch.conformance.evidence import Evidence, breakdown_of
 from evenmatch.conformance.planned import DECISION_RATES, TWO_GROUP_MEASURES, target_key
@@ -32,7 +41,7 @@ def groups_named(evidence: Evidence) -> Assessment:
     rows = evidence.differentials(*TWO_GROUP_MEASURES)
     unnamed = [breakdown_of(row) for row in rows if row.group is None or row.versus is None]
     if unnamed:
-        return breakdown_gap("A comparison does not name its groups", unnamed, RUN_AGAIN_KEY)
+        return breakdown_shortfall("A comparison does not name its groups", unnamed, RUN_AGAIN_KEY)
     return met("Each comparison names its groups.")
 
 
@@ -48,7 +57,7 @@ def missed_targets_explained(evidence: Evidence) -> Assessment:
 
 def detectable_effects_given(evidence: Evidence) -> Assessment:
     """Check that the result says what gap the comparisons of the study's metrics could have detected."""
-    # Sizes too small to detect anything have no figure but a note that says so, and that is enough.
+    # A row counts even if it has no detectable gap because the groups are too small. Its note then says so.
     given = {breakdown_of(row) for row in evidence.results.detectable if row.baseline is not None}
     lacking = [
         breakdown
@@ -56,7 +65,7 @@ def detectable_effects_given(evidence: Evidence) -> Assessment:
         if breakdown not in given and evidence.differentials_of(breakdown, *TWO_GROUP_MEASURES)
     ]
     if lacking:
-        return breakdown_gap("There is no detectable effect", lacking, f"expected.{lacking[0].metric}")
+        return breakdown_shortfall("There is no detectable effect", lacking, f"expected.{lacking[0].metric}")
     return met("Each comparison has its detectable effect.")
 
 
@@ -72,7 +81,7 @@ def given_as_planned(evidence: Evidence) -> Assessment:
     measures = (*TWO_GROUP_MEASURES, "ratio_to_benchmark")
     lacking = [breakdown for breakdown in evidence.breakdowns() if not evidence.differentials_of(breakdown, *measures)]
     if lacking:
-        return breakdown_gap("Too few groups could be compared", lacking, "variables")
+        return breakdown_shortfall("Too few groups could be compared", lacking, "variables")
     return met("Each metric has its differentials for each variable.")
 
 
@@ -81,11 +90,11 @@ def intervals_given(evidence: Evidence) -> Assessment:
     lacking = []
     for row in evidence.results.differentials:
         lacks_interval = row.estimate is not None and row.lower is None and row.upper is None
-        # Outside the study's metrics it is no fault that a percentile of few durations is unbounded.
+        # A percentile of a few durations may have no finite limits. That is a fault only if the study is about it.
         if lacks_interval and (row.metric in evidence.metrics or metric_entry(row.metric).kind == "rate"):
             lacking.append(breakdown_of(row))
     if lacking:
-        return breakdown_gap("A differential has no interval", lacking, "analysis.min_subjects")
+        return breakdown_shortfall("A differential has no interval", lacking, "analysis.min_subjects")
     return met(f"Each has a {evidence.plan.analysis.confidence * 100:g}% interval.")
 
 
@@ -103,17 +112,17 @@ def significance_and_size_judged(evidence: Evidence) -> Assessment:
     """Check that each gap in the study's metrics is tested for significance and held against the effect magnitude."""
     if not evidence.metrics:
         return NO_METRICS
-    gaps = []
+    shortfalls = []
     for breakdown in evidence.breakdowns():
         metric = breakdown.metric
         rows = evidence.differentials_of(breakdown, *TWO_GROUP_MEASURES)
         if any(row.significant is None for row in rows):
-            gaps.append(unmet(f"A gap in {metric} was not tested.", RUN_AGAIN_KEY))
+            shortfalls.append(unmet(f"A gap in {metric} was not tested.", RUN_AGAIN_KEY))
         if rows and all(row.operational is None for row in rows):
-            gaps.append(unmet(f"Nothing says whether a gap in {metric} matters.", f"effect.{metric}"))
+            shortfalls.append(unmet(f"Nothing says whether a gap in {metric} matters.", f"effect.{metric}"))
     names = series(metric_name(metric) for metric in evidence.metrics)
     both_judged = met(f"Each gap in {names} is tested against parity and held against the effect magnitude.")
-    return worst(gaps, if_none=both_judged)
+    return worst(shortfalls, if_none=both_judged)
 
 
 def hypotheses_judged(evidence: Evidence) -> Assessment:
@@ -136,7 +145,7 @@ def hypotheses_judged(evidence: Evidence) -> Assessment:
 
 
 def benchmark_levels_given(evidence: Evidence) -> Assessment:
-    """Check that each benchmark is for a metric that the study has, and that any source for it is a real one."""
+    """Check that each benchmark is for a metric that the study has, and has no placeholder as its `source`."""
     assessments = []
     for benchmark in evidence.plan.benchmarks:
         metric = benchmark.metric
@@ -189,7 +198,7 @@ def given_across_thresholds(evidence: Evidence) -> Assessment:
 
 
 def exceptions_counted(evidence: Evidence) -> Assessment:
-    """Check that a log records exceptions, and that the rate of each kind is given by group."""
+    """Check that a log of transactions records exceptions, and that the rate of each kind is given by group."""
     metrics = sorted({metric for _, metric in evidence.measured if is_exception(metric)})
     if not metrics:
         return unmet("No log records an exception.", "systems.NAME.transactions.exception")

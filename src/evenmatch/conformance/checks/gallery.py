@@ -2,6 +2,9 @@
 
 The gallery is the enrolled references that each search goes through. Its size and its mix of groups affect the error
 rates, so they must be known and reported.
+
+Each check takes the `Evidence`, a result with its test plan, and returns an `Assessment` such as `met(...)` or
+`unmet(problem, plan key to change)`. `worst` combines several. `MISSING` labels the references whose group is unknown.
 """
 
 from evenmatch.conformance.assessment import Assessment, declared, met, unmet, worst
@@ -12,7 +15,10 @@ from evenmatch.result.base import MISSING
 
 
 def _references_by_group(evidence: Evidence, system: str, variable: str | None) -> dict[str | None, int]:
-    """Return the number of references in each group of a variable, in one system's gallery."""
+    """Return the number of references in each group of a variable, in one system's gallery.
+
+    With None for the variable, the only entry is the size of the whole gallery, under the key None.
+    """
     rows = evidence.results.gallery
     return {row.group: row.references for row in rows if row.system == system and row.variable == variable}
 
@@ -35,7 +41,7 @@ def size_known(evidence: Evidence) -> Assessment:
 
 
 def groups_known(evidence: Evidence) -> Assessment:
-    """Check that nearly every reference in each gallery has a value for each variable."""
+    """Check that at most `MOST_UNKNOWN_SHARE` of each gallery's references lack a value, for each variable."""
     assessments = []
     for system in evidence.searching_systems:
         size = _gallery_size(evidence, system) or 0
@@ -66,7 +72,7 @@ def counted_by_group(evidence: Evidence) -> Assessment:
         if miscounted:
             problem = f"The groups of {quoted_series(miscounted)} do not add up to the gallery of {system!r}."
             assessments.append(unmet(problem, f"systems.{system}"))
-    # A plan that discloses the unknown references under 6.2.3-a has disclosed them for every clause.
+    # If the plan discloses the references of unknown group as a deviation from 6.2.3-a, they are a deviation here too.
     groups = allowing_for_disclosure(evidence, "6.2.3-a", groups_known(evidence))
     if groups.falls_short:
         assessments.append(groups)
@@ -110,5 +116,5 @@ def _is_balanced(evidence: Evidence, system: str, variable: str) -> bool:
     if references.get(MISSING):
         return False
     counts = [count for count in references.values() if count]
-    # A drawn gallery that cannot be split evenly is one reference out.
+    # Groups may differ by one reference, since the gallery's size need not be a multiple of the number of groups.
     return len(counts) > 1 and max(counts) - min(counts) <= 1

@@ -2,6 +2,14 @@
 
 The figures are worked out again here from the table of rates, with formulas that do not use the package `stats`, so
 that the check is independent of what it checks. A breakdown is one metric of one system by one variable.
+
+Each check takes the `Evidence`, a result with its test plan, and returns an `Assessment` such as `met(...)` or
+`unmet(problem, plan key to change)`. `RUN_AGAIN_KEY` stands for the plan key where the result itself is damaged.
+
+A *differential* compares groups' values of a metric by some *measure*: `group` against `versus` for a difference or a
+ratio, or all groups at once for a *summary* such as the Gini. The study *rests on* a measure if the plan's
+`analysis.measures` lists it or is empty. The *zero rule* is the plan's way of replacing a rate of 0, which a geometric
+mean cannot take. A *log* is an input that records enrolment and acquisition transactions.
 """
 
 import math
@@ -10,7 +18,7 @@ from collections.abc import Iterable, Sequence
 
 from evenmatch.catalogue.metrics import metric_entry, metric_keys
 from evenmatch.conformance.assessment import RUN_AGAIN_KEY, Assessment, deviation, met, not_applicable, unmet, worst
-from evenmatch.conformance.checks.common import Check, assess_values_by_group, breakdown_gap
+from evenmatch.conformance.checks.common import Check, assess_values_by_group, breakdown_shortfall
 from evenmatch.conformance.evidence import Breakdown, Evidence, breakdown_of
 from evenmatch.conformance.planned import LOG_RATES, SEARCH_RATES, uses_measure
 from evenmatch.conformance.wording import count_of, quoted_series, series
@@ -18,6 +26,7 @@ from evenmatch.result.rates import DifferentialRow
 
 TRANSACTION_METRICS = (*LOG_RATES, *metric_keys("duration"))
 _FEW_ERRORS = 10
+"""A ratio is reported as resting on few errors if either of its groups has fewer than this."""
 
 
 def _agree(stored: float | None, expected: float | None) -> bool:
@@ -31,22 +40,27 @@ def _agree(stored: float | None, expected: float | None) -> bool:
 
 
 def fmr_within_groups(evidence: Evidence) -> Assessment:
-    """Check that a group's FMR counts exactly the pairs in which both people are of that group."""
+    """Check that a group's FMR counts exactly the pairs in which both people are of that group.
+
+    Its number of trials must equal that on the diagonal of the table `cross_group`, where that table has the group.
+    """
     same_group_trials = {
         (row.system, row.variable, row.probe_group): row.trials
         for row in evidence.results.cross_group
         if row.probe_group == row.reference_group
     }
-    gaps = []
+    shortfalls = []
     for breakdown in evidence.breakdowns("fmr"):
         system, variable, _ = breakdown
         trials = {label: value.trials for label, value in evidence.group_values(breakdown).items()}
         if not any(trials.values()):
-            gaps.append(unmet(f"{system!r} pairs nobody with their own group of {variable!r}.", f"systems.{system}"))
+            shortfalls.append(
+                unmet(f"{system!r} pairs nobody with their own group of {variable!r}.", f"systems.{system}")
+            )
         elif any(count != same_group_trials.get((system, variable, label), count) for label, count in trials.items()):
-            gaps.append(unmet(f"The FMR of {system!r} by {variable!r} counts other pairs too.", RUN_AGAIN_KEY))
+            shortfalls.append(unmet(f"The FMR of {system!r} by {variable!r} counts other pairs too.", RUN_AGAIN_KEY))
     within_groups = met("A group's FMR counts the pairs with both people in it.", "Other pairs are shown apart.")
-    return worst(gaps, if_none=within_groups)
+    return worst(shortfalls, if_none=within_groups)
 
 
 def rates_count_errors(evidence: Evidence) -> Assessment:
@@ -57,22 +71,22 @@ def rates_count_errors(evidence: Evidence) -> Assessment:
         if not _agree(row.estimate, expected):
             wrong.append(breakdown_of(row))
     if wrong:
-        return breakdown_gap("A rate is not errors over trials", wrong, RUN_AGAIN_KEY)
+        return breakdown_shortfall("A rate is not errors over trials", wrong, RUN_AGAIN_KEY)
     return met("Every rate is errors over trials.")
 
 
 def both_search_rates(evidence: Evidence) -> Assessment:
     """Check that each 1:N system has both an FPIR, which needs a threshold, and an FNIR."""
-    gaps = []
+    shortfalls = []
     for system in evidence.searching_systems:
         if evidence.plan.threshold_of(system) is None:
             problem = f"{system!r} has a rank and no threshold, so it has no FPIR."
-            gaps.append(unmet(problem, "threshold", names_key=True))
+            shortfalls.append(unmet(problem, "threshold", names_key=True))
         elif not evidence.before_data:
             for metric in SEARCH_RATES:
                 if (system, metric) not in evidence.measured:
-                    gaps.append(unmet(f"{system!r} has no searches that give {metric}.", f"systems.{system}"))
-    return worst(gaps, if_none=met("FPIR and FNIR count searches, by the probe's group."))
+                    shortfalls.append(unmet(f"{system!r} has no searches that give {metric}.", f"systems.{system}"))
+    return worst(shortfalls, if_none=met("FPIR and FNIR count searches, by the probe's group."))
 
 
 def transactions_by_group(evidence: Evidence) -> Assessment:
@@ -106,7 +120,7 @@ def computed(measures: Sequence[str], metrics: Sequence[str], *, least_groups: i
             if not all(evidence.differentials_of(breakdown, measure) for measure in measures):
                 incomplete.append(breakdown)
         if incomplete:
-            return breakdown_gap("A measure is lacking", incomplete, RUN_AGAIN_KEY)
+            return breakdown_shortfall("A measure is lacking", incomplete, RUN_AGAIN_KEY)
         compared_metrics = series(breakdown.metric for breakdown in comparable)
         return met(f"Given as {series(measures)}, for {compared_metrics}, each on its own.")
 
@@ -114,7 +128,7 @@ def computed(measures: Sequence[str], metrics: Sequence[str], *, least_groups: i
 
 
 def error_kinds_kept_apart(evidence: Evidence) -> Assessment:
-    """Check that no measure merges false positives with false negatives."""
+    """Check that no measure merges false positives with false negatives, as the aggregates FDR, IR and GARBE do."""
     if evidence.results.aggregates or (evidence.before_data and evidence.plan.analysis.aggregate):
         merged = deviation("FDR, Inequity Rate and GARBE merge the two.", "analysis.aggregate")
         return merged.followed_by("They are marked as outside the standard.")
@@ -124,13 +138,17 @@ def error_kinds_kept_apart(evidence: Evidence) -> Assessment:
 
 
 def standard_interval_given(*measures: str) -> Check:
-    """Return a check that these measures have the standard's own interval, which is propagated or bootstrapped."""
+    """Return a check that the differentials by these measures have the interval of clause 6.10.1.
+
+    That interval, `trial_lower` to `trial_upper`, treats trials as independent, and comes from propagation of errors or
+    from a bootstrap. It is given beside the main interval, which allows for trials that share a person.
+    """
 
     def check(evidence: Evidence) -> Assessment:
         rows = evidence.differentials(*measures)
         lacking = [breakdown_of(row) for row in rows if row.estimate is not None and row.trial_lower is None]
         if lacking:
-            return breakdown_gap("The interval of 6.10.1 is lacking", lacking, RUN_AGAIN_KEY)
+            return breakdown_shortfall("The interval of 6.10.1 is lacking", lacking, RUN_AGAIN_KEY)
         return met("Each has the interval of 6.10.1 beside the one that counts people.")
 
     return check
@@ -147,7 +165,7 @@ def group_sizes_given(evidence: Evidence) -> Assessment:
         if not values or not all(label in values and values[label].trials for label in named_groups):
             uncounted.append(breakdown_of(row))
     if uncounted:
-        return breakdown_gap("A group has no counts", uncounted, RUN_AGAIN_KEY)
+        return breakdown_shortfall("A group has no counts", uncounted, RUN_AGAIN_KEY)
     return met("Each group's people, trials and value are given.")
 
 
@@ -184,7 +202,7 @@ def differences_as_defined(evidence: Evidence) -> Assessment:
         if not _agree(row.estimate, group_value - versus_value):
             wrong.append(breakdown_of(row))
     if wrong:
-        return breakdown_gap("A difference does not follow from the rates", wrong, RUN_AGAIN_KEY)
+        return breakdown_shortfall("A difference does not follow from the rates", wrong, RUN_AGAIN_KEY)
     return met("Each difference follows from its two groups' values.")
 
 
@@ -197,28 +215,28 @@ def ratios_as_defined(evidence: Evidence) -> Assessment:
         if not _agree(row.magnitude, expected):
             wrong.append(breakdown_of(row))
     if wrong:
-        return breakdown_gap("A ratio does not follow from the rates", wrong, RUN_AGAIN_KEY)
+        return breakdown_shortfall("A ratio does not follow from the rates", wrong, RUN_AGAIN_KEY)
     return met("Each ratio's magnitude is the larger value over the smaller.")
 
 
 def differences_read_with_scale(evidence: Evidence) -> Assessment:
-    """Check that the study has ratios too, if it rests on differences of false positive rates that are far apart.
+    """Check that the plan also chooses ratios, if it chooses differences and two groups' FMR or FPIR differ tenfold.
 
     Such rates are tiny, so even a tenfold gap between two of them is a difference that looks like nothing.
     """
     rows = [row for row in evidence.differentials("difference") if metric_entry(row.metric).error == "false_positive"]
     if not rows or not uses_measure(evidence.plan, "difference"):
         return not_applicable("The study does not rest on differences of false positives.")
-    tenfold = 0
+    tenfold_count = 0
     for row in rows:
         smaller, larger = sorted(_two_values(evidence, row))
         if larger > 0 and larger >= 10 * smaller:
-            tenfold += 1
-    if tenfold and not uses_measure(evidence.plan, "ratio"):
-        problem = f"Rates are tenfold apart in {count_of(tenfold, 'comparison')}, and the plan has no ratio."
+            tenfold_count += 1
+    if tenfold_count and not uses_measure(evidence.plan, "ratio"):
+        problem = f"Rates are tenfold apart in {count_of(tenfold_count, 'comparison')}, and the plan has no ratio."
         return unmet(problem, "analysis.measures")
     return met(
-        f"Rates are tenfold apart in {tenfold:,} of {count_of(len(rows), 'comparison')}.", "Each has a ratio too."
+        f"Rates are tenfold apart in {tenfold_count:,} of {count_of(len(rows), 'comparison')}.", "Each has a ratio too."
     )
 
 
@@ -227,7 +245,7 @@ def ratios_read_with_counts(evidence: Evidence) -> Assessment:
     ratios = [row for row in evidence.planned_differentials("ratio") if metric_entry(row.metric).kind == "rate"]
     without_interval = [breakdown_of(row) for row in ratios if row.lower is None]
     if without_interval:
-        return breakdown_gap("A ratio has no interval", without_interval, RUN_AGAIN_KEY)
+        return breakdown_shortfall("A ratio has no interval", without_interval, RUN_AGAIN_KEY)
 
     errors = {(row.system, row.variable, row.metric, row.group): row.errors or 0 for row in evidence.results.rates}
     with_few_errors = 0
@@ -248,8 +266,11 @@ def _summarised_rates(evidence: Evidence, summary: DifferentialRow) -> list[floa
     return [value.estimate or 0.0 for value in evidence.compared_values(breakdown_of(summary)).values()]
 
 
-def with_replaced_zero(evidence: Evidence, summaries: Iterable[DifferentialRow]) -> list[Breakdown]:
-    """Return the breakdowns of those rows of max over geomean in which a small value took the place of a rate of 0."""
+def breakdowns_with_replaced_zero(evidence: Evidence, summaries: Iterable[DifferentialRow]) -> list[Breakdown]:
+    """Return the breakdowns in which the zero rule replaced a rate of 0, given some rows of max over geomean.
+
+    Those are the rows that have an estimate although one of their groups has a rate of 0.
+    """
     return [
         breakdown_of(row) for row in summaries if row.estimate is not None and 0 in _summarised_rates(evidence, row)
     ]
@@ -258,10 +279,10 @@ def with_replaced_zero(evidence: Evidence, summaries: Iterable[DifferentialRow])
 def replaced_zeros_shown(evidence: Evidence) -> Assessment:
     """Check that, wherever a rate of 0 was replaced, the result shows what each rule for replacing it would give."""
     shown = {breakdown_of(row) for row in evidence.results.zero_rules}
-    replaced = with_replaced_zero(evidence, evidence.differentials("max_over_geomean"))
+    replaced = breakdowns_with_replaced_zero(evidence, evidence.differentials("max_over_geomean"))
     not_shown = [breakdown for breakdown in replaced if breakdown not in shown]
     if not_shown:
-        return breakdown_gap("A replaced rate is not shown", not_shown, RUN_AGAIN_KEY)
+        return breakdown_shortfall("A replaced rate is not shown", not_shown, RUN_AGAIN_KEY)
     return met(f"The rule is {evidence.plan.analysis.zero_rule}, and the result under each rule is given.")
 
 
@@ -281,7 +302,7 @@ def max_over_geomean_as_defined(evidence: Evidence) -> Assessment:
         if not _agree(row.estimate, expected):
             wrong.append(breakdown_of(row))
     if wrong:
-        return breakdown_gap("It does not follow from the rates", wrong, RUN_AGAIN_KEY)
+        return breakdown_shortfall("It does not follow from the rates", wrong, RUN_AGAIN_KEY)
     return met("Each follows from the groups' rates, unweighted.")
 
 
@@ -293,15 +314,19 @@ def gini_as_defined(evidence: Evidence) -> Assessment:
         if not _agree(row.estimate, _gini(_summarised_rates(evidence, row)))
     ]
     if wrong:
-        return breakdown_gap("It does not follow from the rates", wrong, RUN_AGAIN_KEY)
+        return breakdown_shortfall("It does not follow from the rates", wrong, RUN_AGAIN_KEY)
     return met("Each follows from the groups' rates, with the factor n/(n-1).")
 
 
 def _gini(rates: Sequence[float]) -> float | None:
-    """Return the Gini coefficient of n rates, times n/(n-1). It is undefined for a single rate, and if all are 0."""
+    """Return the Gini coefficient of n rates, times n/(n-1). It is None for a single rate, and if all are 0.
+
+    That is the sum of |r_i - r_j| over all pairs i < j, divided by (n - 1) times the sum of the rates.
+    """
     count = len(rates)
     if count < 2 or not any(rates):
         return None
-    # Over all pairs, the rate at a rank from 0 is the larger `rank` times and the smaller `count - 1 - rank` times.
+    # In ascending order, a rate is added once for each of the `rank` rates before it, and subtracted once for each of
+    # the `count - 1 - rank` rates after it.
     sum_of_differences = sum((2 * rank - count + 1) * rate for rank, rate in enumerate(sorted(rates)))
     return sum_of_differences / ((count - 1) * sum(rates))

@@ -1,6 +1,15 @@
 """Checks of what a test plan holds (5.1).
 
-The effect magnitude of a metric is the smallest gap in it that the plan says would matter.
+Each check takes the `Evidence`, a result with its plan, and returns an `Assessment`: `met` if the software verified it,
+`declared` if it rests on the tester's word, or `unmet(problem, plan key to change)`. `evidence.before_data` is true
+when a plan is checked by itself, with nothing measured yet.
+
+- A *metric* is what is measured for each group, such as FNMR, and the *study's metrics* are those that it set out to
+  measure. A *measure* compares groups' values, as the ratio does.
+- The *effect magnitude* of a metric is the smallest gap in it that the plan says would matter.
+- To *register* a plan is to store a dated copy of it.
+- A *census* is a study of everyone who uses the system, and not of a sample.
+- *Historical* data were collected for a purpose other than this test.
 """
 
 from collections.abc import Iterator
@@ -19,7 +28,7 @@ from evenmatch.conformance.assessment import (
     unmet,
     worst,
 )
-from evenmatch.conformance.checks.common import gaps_in_metric_table
+from evenmatch.conformance.checks.common import shortfalls_in_metric_table
 from evenmatch.conformance.checks.demographics import has_planned_groups
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.variables import study_variables
@@ -42,8 +51,9 @@ _MEASURES_OF_TEST = {
 def planned_in_time(evidence: Evidence) -> Assessment:
     """Check that the plan dates from before the first trial.
 
-    This is `met` only where a registration and the dates in the data prove it. A date typed in the plan is the tester's
-    word.
+    The plan's date is the earlier of its registration and its key `approved`. The first trial's is the earlier of the
+    first date in the data and the key `data.started`. The check is `met` only where a registration and the dates in the
+    data prove it. Where it depends on a date typed in the plan, it is only `declared`.
     """
     plan = evidence.plan
     registered = _day(evidence.registration.date) if evidence.registration else None
@@ -94,7 +104,10 @@ def _earliest(*days: str | None) -> str | None:
 
 
 def aims_stated(evidence: Evidence) -> Assessment:
-    """Check that the plan states its objectives, and each hypothesis, which must name only what the plan has."""
+    """Check that the plan states its objectives and each of its hypotheses.
+
+    A hypothesis may name only systems, variables and groups that the plan has.
+    """
     assessments = [assess_statement(evidence.plan.objectives, "objectives")]
     for hypothesis in evidence.plan.hypotheses:
         assessments.append(assess_statement(hypothesis.statement, f"hypotheses.{hypothesis.id}.statement"))
@@ -103,7 +116,10 @@ def aims_stated(evidence: Evidence) -> Assessment:
 
 
 def _unknown_names(evidence: Evidence, hypothesis: Hypothesis) -> Iterator[Assessment]:
-    """Yield a gap for each system, variable or group that a hypothesis names and the plan lacks."""
+    """Yield a shortfall for each system, variable or group that a hypothesis names and the plan lacks.
+
+    Groups are checked only if the plan lists the variable's groups.
+    """
     plan = evidence.plan
     known_names = {"system": tuple(plan.systems), "variable": tuple(plan.variable_names)}
     if hypothesis.variable and hypothesis.variable in plan.variable_names:
@@ -171,7 +187,11 @@ def _gives_measure(evidence: Evidence, measure: str) -> bool:
 
 
 def _can_give_measure(evidence: Evidence, measure: str) -> bool:
-    """Return whether the plan has what a measure needs."""
+    """Return whether the plan has what a measure needs, so that an evaluation would compute it.
+
+    A difference or a ratio needs a metric other than a score. A summary of all groups, or a ratio to the overall value,
+    needs a rate.
+    """
     plan = evidence.plan
     if measure == "regression":
         return bool(plan.regressions)
@@ -189,12 +209,12 @@ def effects_stated(evidence: Evidence) -> Assessment:
     """Check that each of the study's metrics has an effect magnitude, and that a score's is a difference."""
     if not evidence.metrics:
         return unmet("The plan names no metric to give an effect magnitude for.", "effect", names_key=True)
-    gaps = gaps_in_metric_table(evidence, evidence.plan.effect, "effect")
+    shortfalls = shortfalls_in_metric_table(evidence, evidence.plan.effect, "effect")
     for metric, effect in evidence.plan.effect.items():
         if planned.is_score(metric) and effect.difference is None:
             problem = f"A ratio of scores means nothing, so {metric} needs a difference."
-            gaps.append(unmet(problem, f"effect.{metric}.difference"))
-    return worst(gaps, if_none=met(f"There is an effect magnitude for {series(evidence.metrics)}."))
+            shortfalls.append(unmet(problem, f"effect.{metric}.difference"))
+    return worst(shortfalls, if_none=met(f"There is an effect magnitude for {series(evidence.metrics)}."))
 
 
 def targets_stated(evidence: Evidence) -> Assessment:
@@ -202,17 +222,17 @@ def targets_stated(evidence: Evidence) -> Assessment:
     plan = evidence.plan
     if plan.population == "census":
         return declared("The target is everyone who uses the system.")
-    gaps = []
+    shortfalls = []
     for variable in plan.variable_names:
         if planned.smallest_target(plan, variable) is None:
-            gaps.append(unmet(f"{variable!r} has no target size.", "sample_size.subjects_per_group"))
+            shortfalls.append(unmet(f"{variable!r} has no target size.", "sample_size.subjects_per_group"))
             continue
         labels = evidence.planned_groups(variable) or tuple(evidence.group_sizes[variable])
         without_target = [label for label in labels if planned.target_size(plan, variable, label) is None]
         if without_target:
             problem = f"{variable!r} has no target size for {quoted_series(without_target)}."
-            gaps.append(unmet(problem, planned.target_key(plan, variable)))
-    return worst(gaps, if_none=met("Every group has a target number of people."))
+            shortfalls.append(unmet(problem, planned.target_key(plan, variable)))
+    return worst(shortfalls, if_none=met("Every group has a target number of people."))
 
 
 def cohorts_justified(evidence: Evidence) -> Assessment:
@@ -230,12 +250,12 @@ def cohorts_justified(evidence: Evidence) -> Assessment:
 def confidence_and_power_stated(evidence: Evidence) -> Assessment:
     """Check that the plan sets its confidence and its power itself, and does not leave them to the defaults."""
     analysis = evidence.plan.analysis
-    gaps = [
+    shortfalls = [
         unmet(f"The plan leaves the {key} to the default.", f"analysis.{key}")
         for key in ("confidence", "power")
         if key not in analysis.model_fields_set
     ]
-    return worst(gaps, if_none=met(f"Alpha is {analysis.alpha:g} and beta is {1 - analysis.power:.3g}."))
+    return worst(shortfalls, if_none=met(f"Alpha is {analysis.alpha:g} and beta is {1 - analysis.power:.3g}."))
 
 
 def interval_widths_forecast(evidence: Evidence) -> Assessment:
@@ -244,18 +264,18 @@ def interval_widths_forecast(evidence: Evidence) -> Assessment:
         return NO_METRICS
     plan = evidence.plan
     forecast = {(row.variable, row.metric) for row in evidence.results.forecast if row.half_width is not None}
-    gaps = []
+    shortfalls = []
     for variable in plan.variable_names:
         for metric in evidence.metrics:
             if (variable, metric) not in forecast:
                 plan_key = planned.key_lacking_for_forecast(plan, variable, metric)
-                gaps.append(unmet(f"There is no forecast for {metric}.", plan_key))
+                shortfalls.append(unmet(f"There is no forecast for {metric}.", plan_key))
     all_forecast = met("The expected width of each interval follows from the plan's sizes and expected values.")
-    return worst(gaps, if_none=all_forecast)
+    return worst(shortfalls, if_none=all_forecast)
 
 
 def criteria_judged(evidence: Evidence) -> Assessment:
-    """Check that something was measured for each acceptance criterion. Whether it passes makes no difference."""
+    """Check that something was measured for each of the plan's acceptance limits, whether or not the limit is kept."""
     rows = evidence.results.criteria
     judged = {(row.metric, row.measure) for row in rows if row.estimate is not None or row.lower is not None}
     not_judged = [

@@ -2,6 +2,16 @@
 
 A report is made from the result alone and prints all that these clauses ask for. So each check looks for the
 information in the result.
+
+Each check takes the `Evidence`, a result with its test plan, and returns an `Assessment`: `met` if the software
+verified it, `declared` if it rests on the tester's word, or `unmet(problem, plan key to change)`.
+
+- A *departure* is a detected difference between the plan and what was done. A *deviation* is the tester's entry in the
+  plan that explains one.
+- A *shortfall* is a requirement of the standard that is not met, whether or not the tester has disclosed it.
+- A *differential* is a comparison of groups by some measure, such as the ratio of their FNMRs.
+- The result's table `population` counts people by system, role and group. None in a column means "all of them". The
+  role `capture` is that of the people in a log of transactions.
 """
 
 from evenmatch.conformance.assessment import (
@@ -17,7 +27,7 @@ from evenmatch.conformance.assessment import (
     unmet,
     worst,
 )
-from evenmatch.conformance.checks.common import gaps_in_metric_table
+from evenmatch.conformance.checks.common import shortfalls_in_metric_table
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.variables import study_variables
 from evenmatch.conformance.wording import count_of, quoted_series, series
@@ -32,12 +42,15 @@ _ORIGIN_UNKNOWN = unmet("The plan does not say whether the data are historical."
 
 
 def plan_included(evidence: Evidence) -> Assessment:
-    """Check that the result holds a written plan. Settings passed in a call count as one only with objectives."""
+    """Check that the result holds a written plan.
+
+    Settings that were passed in a Python call, with no plan file, count as a plan only if they state `objectives`.
+    """
     plan = evidence.plan
     plan_hash = evidence.results.provenance.plan_sha256
     if plan_hash is None or (plan.file is None and not is_stated(plan.objectives)):
-        gap = unmet("There are settings, but no written plan.", "objectives")
-        return gap.followed_by("`evenmatch init` drafts one.")
+        shortfall = unmet("There are settings, but no written plan.", "objectives")
+        return shortfall.followed_by("`evenmatch init` drafts one.")
     return met(f"The result holds the whole plan, whose SHA-256 begins {plan_hash[:_HASH_DIGITS_SHOWN]}.")
 
 
@@ -69,8 +82,10 @@ def consequences_stated(evidence: Evidence) -> Assessment:
     """Check that the plan says what a gap in each of the study's metrics would do to people."""
     if not evidence.metrics:
         return NO_METRICS
-    gaps = gaps_in_metric_table(evidence, evidence.plan.application.consequences, "application.consequences")
-    return worst(gaps, if_none=declared(f"Stated for {series(evidence.metrics)}."))
+    shortfalls = shortfalls_in_metric_table(
+        evidence, evidence.plan.application.consequences, "application.consequences"
+    )
+    return worst(shortfalls, if_none=declared(f"Stated for {series(evidence.metrics)}."))
 
 
 # ---- The people (7.3)
@@ -108,7 +123,10 @@ def gallery_people_counted(evidence: Evidence) -> Assessment:
 
 
 def _assess_head_counts(evidence: Evidence, systems: list[str], *roles: Role) -> Assessment:
-    """Return whether each of these systems has its people in one of these roles counted, in all and by variable."""
+    """Assess whether each of these systems has its people counted, both in total and by every variable.
+
+    A count in any one of the `roles` is enough.
+    """
     counted = {(row.system, row.variable) for row in evidence.results.population if row.role in roles}
     uncounted = []
     for system in systems:
@@ -155,7 +173,10 @@ def changes_counted(evidence: Evidence) -> Assessment:
 
 
 def binding_shortfalls(evidence: Evidence) -> list[ConformanceRow]:
-    """Return the "shall" requirements of clauses 5 and 6 that fall short. They are judged before those of clause 7."""
+    """Return the conformance rows of the "shall" requirements of clauses 5 and 6 that fall short.
+
+    The checks of clause 7 can call this, because the table is filled in the order of the clauses.
+    """
     rows = evidence.results.conformance
     return [row for row in rows if row.level == "shall" and row.falls_short and not row.clause.startswith("7")]
 
@@ -169,9 +190,10 @@ def shortfalls_listed(evidence: Evidence) -> Assessment:
 
 
 def shortfalls_warned_of(evidence: Evidence) -> Assessment:
-    """Check that the plan says what wrong conclusions each shortfall of the data may lead to.
+    """Check that the plan says what wrong conclusions each shortfall in clauses 5 and 6 may lead to.
 
-    For a disclosed shortfall in how a variable was established (5.2), it may say so with that variable.
+    It says so in `data.inferential_errors`. For a disclosed shortfall in how a variable was established (5.2), the
+    variable's own `inferential_errors` also serves.
     """
     data = evidence.plan.data
     if data.origin is None:

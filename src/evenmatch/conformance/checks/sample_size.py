@@ -1,8 +1,16 @@
 """Checks that the groups are large enough for what the plan wants to detect (6.10.1, 6.10.3).
 
-The effect magnitude of a metric is the smallest gap in it that the plan says would matter. A comparison's power is its
-chance of finding a gap of that size. Before there are data, sizes are judged by the table `forecast`, and afterwards by
-the table `detectable`. A census has everyone who uses the system, and so needs no sample size.
+Each check takes the `Evidence`, a result with its test plan, and returns an `Assessment`: `met`, `declared` (on the
+tester's word), or `unmet(problem, plan key to change)`, which is a *shortfall*.
+
+- The *effect magnitude* of a metric is the smallest gap between groups that the plan says would matter. A comparison's
+  *power* is its chance of finding a gap of that size.
+- Before there are data, power comes from the result's table `forecast`, and afterwards from its table `detectable`.
+- A *target* is the number of people that the plan wants in a group. The *budget* is the most people in all.
+- A group is *withheld* if it is kept out of the comparisons, usually for having fewer people than the plan's
+  `analysis.min_subjects`.
+- A *census* has everyone who uses the system, and so needs no sample size.
+- The *study's metrics* are those that it set out to measure. A *breakdown* is one metric of one system by one variable.
 """
 
 import math
@@ -20,7 +28,7 @@ from evenmatch.conformance.assessment import (
     unmet,
     worst,
 )
-from evenmatch.conformance.checks.common import breakdown_gap, gaps_in_metric_table
+from evenmatch.conformance.checks.common import breakdown_shortfall, shortfalls_in_metric_table
 from evenmatch.conformance.checks.measures import standard_interval_given
 from evenmatch.conformance.checks.planning import planned_in_time
 from evenmatch.conformance.evidence import Evidence, breakdown_of
@@ -30,11 +38,16 @@ from evenmatch.result.power import DetectableRow
 from evenmatch.result.rates import DifferentialRow
 
 _PEOPLE_FOR_A_RATIO = 100
+"""The fewest people that the standard advises for each group in a ratio."""
 _POWER_ROUNDING = 0.005
 """A power that rounds to the planned percentage counts as reaching it."""
 _MOST_POWER_CLAIMED = 0.99
+"""A higher power is reported as this much "or more", so that rounding never claims 100%."""
 _BUDGET_TOLERANCE = 0.1
-"""How far, as a share of the gap, a plan's statement of what its budget detects may be from the forecast."""
+"""The relative tolerance between the effect that the plan says its budget detects and the forecast of that effect.
+
+It applies to the distance from "no gap": to a ratio less 1, or to a difference.
+"""
 
 # ---- Numbers of people
 
@@ -54,12 +67,12 @@ def enough_for_ratios(evidence: Evidence) -> Assessment:
     else:
         too_small = _groups_too_small_for_ratios(evidence)
 
-    gaps = [
+    shortfalls = [
         unmet(f"{variable!r} has a group of only {size:,}.", planned.variable_key(plan, variable))
         for variable, size in too_small.items()
     ]
     has = "is to have" if evidence.before_data else "has"
-    return worst(gaps, if_none=met(f"Every group in a ratio {has} {_PEOPLE_FOR_A_RATIO} people or more."))
+    return worst(shortfalls, if_none=met(f"Every group in a ratio {has} {_PEOPLE_FOR_A_RATIO} people or more."))
 
 
 def _groups_too_small_for_ratios(evidence: Evidence) -> dict[str, int]:
@@ -83,15 +96,18 @@ def targets_reached(evidence: Evidence) -> Assessment:
     if without_target:
         problem = f"There is no target to hold {quoted_series(without_target)} against."
         return unmet(problem, "sample_size.subjects_per_group")
-    gaps = []
+    shortfalls = []
     for variable, groups in evidence.short_groups.items():
         sizes = series(f"{group.label!r} ({group.people:,} of {group.target:,})" for group in groups)
-        gaps.append(unmet(f"{variable!r} is short in {sizes}.", planned.target_key(plan, variable)))
-    return worst(gaps, if_none=met("Every group reached its target."))
+        shortfalls.append(unmet(f"{variable!r} is short in {sizes}.", planned.target_key(plan, variable)))
+    return worst(shortfalls, if_none=met("Every group reached its target."))
 
 
 def cell_sizes_known(evidence: Evidence) -> Assessment:
-    """Check that each intersection has its detectable effect, and say how many people its cells have."""
+    """Check that each intersection of variables has its detectable effect, and say how many people its cells have.
+
+    A cell is one combination of groups, such as women over 50.
+    """
     intersections = evidence.plan.intersections
     names = {intersection.name for intersection in intersections}
     with_effect = {breakdown_of(row) for row in evidence.results.detectable}
@@ -101,7 +117,7 @@ def cell_sizes_known(evidence: Evidence) -> Assessment:
         if breakdown.variable in names and breakdown not in with_effect and len(evidence.compared_values(breakdown)) > 1
     ]
     if lacking:
-        return breakdown_gap("There is no detectable effect", lacking, RUN_AGAIN_KEY)
+        return breakdown_shortfall("There is no detectable effect", lacking, RUN_AGAIN_KEY)
 
     sentences = []
     for intersection in intersections:
@@ -121,10 +137,10 @@ def effect_and_expectation_stated(evidence: Evidence) -> Assessment:
     """Check that the plan has an effect magnitude and an expected value for each of the study's metrics."""
     if not evidence.metrics:
         return NO_METRICS
-    gaps = gaps_in_metric_table(evidence, evidence.plan.effect, "effect")
-    gaps += gaps_in_metric_table(evidence, evidence.plan.expected, "expected")
+    shortfalls = shortfalls_in_metric_table(evidence, evidence.plan.effect, "effect")
+    shortfalls += shortfalls_in_metric_table(evidence, evidence.plan.expected, "expected")
     both_stated = met(f"The plan has an effect magnitude and an expected value for {series(evidence.metrics)}.")
-    return worst(gaps, if_none=both_stated)
+    return worst(shortfalls, if_none=both_stated)
 
 
 def effect_and_expectation_chosen_early(evidence: Evidence) -> Assessment:
@@ -135,8 +151,8 @@ def effect_and_expectation_chosen_early(evidence: Evidence) -> Assessment:
         for row in evidence.results.departures:
             table = row.field.partition(".")[0]
             if row.source == "plan" and table in ("effect", "expected"):
-                gap = unmet(f"{row.field} has changed since the plan was registered.", row.field, names_key=True)
-                assessments.append(gap.as_deviation() if row.reason else gap)
+                shortfall = unmet(f"{row.field} has changed since the plan was registered.", row.field, names_key=True)
+                assessments.append(shortfall.as_deviation() if row.reason else shortfall)
     return worst(assessments)
 
 
@@ -148,29 +164,32 @@ def targets_suffice(evidence: Evidence) -> Assessment:
     if not evidence.metrics:
         return NO_METRICS
     forecasts = {(row.variable, row.metric): row for row in evidence.results.forecast}
-    gaps = []
+    shortfalls = []
     for variable, metric in product(plan.variable_names, evidence.metrics):
         forecast = forecasts.get((variable, metric))
         if forecast is None or forecast.subjects is None or forecast.required_subjects is None:
             plan_key = planned.key_lacking_for_forecast(plan, variable, metric)
             problem = f"The size for {metric} cannot be worked out without a usable {plan_key}."
-            gaps.append(unmet(problem, plan_key, names_key=True))
+            shortfalls.append(unmet(problem, plan_key, names_key=True))
         elif forecast.subjects < forecast.required_subjects:
             problem = (
                 f"{metric_name(metric)} by {variable!r} needs {forecast.required_subjects:,} people a group, "
                 f"and the target is {forecast.subjects:,}."
             )
-            gaps.append(unmet(problem, planned.target_key(plan, variable)))
+            shortfalls.append(unmet(problem, planned.target_key(plan, variable)))
     most_needed = max((forecast.required_subjects or 0 for forecast in forecasts.values()), default=0)
     sufficient = met(f"Every target reaches the size that it needs, which is {most_needed:,} people a group at most.")
-    return worst(gaps, if_none=sufficient)
+    return worst(shortfalls, if_none=sufficient)
 
 
 # ---- Budgets
 
 
 def _budget_effect(evidence: Evidence, metric: str) -> float | None:
-    """Return the effect that the budget detects in the hardest variable, or None unless it is known for them all."""
+    """Return the smallest effect in a metric that the budget can detect in every variable, or None if that is unknown.
+
+    It is the largest of the variables' detectable effects: a ratio or, for a score, a difference.
+    """
     by_variable = {row.variable: row.budget_effect for row in evidence.results.forecast if row.metric == metric}
     effects = [by_variable.get(variable) for variable in evidence.plan.variable_names]
     if None in effects:
@@ -194,23 +213,23 @@ def budget_effect_known(evidence: Evidence) -> Assessment:
 
 
 def budget_effect_stated(evidence: Evidence) -> Assessment:
-    """Check that the plan states the effect that its budget can detect, and states about the right one."""
+    """Check that the plan states the effect that its budget can detect, within `_BUDGET_TOLERANCE` of the forecast."""
     if not evidence.metrics:
         return NO_METRICS
     stated_effects = evidence.plan.sample_size.detectable_effect
-    gaps = []
+    shortfalls = []
     for metric in evidence.metrics:
         plan_key = f"sample_size.detectable_effect.{metric}"
         effect = _budget_effect(evidence, metric)
         if effect is None:
-            gaps.append(unmet(f"There is no figure for {metric} to hold a statement against.", plan_key))
+            shortfalls.append(unmet(f"There is no figure for {metric} to hold a statement against.", plan_key))
             continue
         parity = 0 if planned.is_score(metric) else 1
         stated_gap = stated_effects.get(metric, parity) - parity
         if not math.isclose(stated_gap, effect - parity, rel_tol=_BUDGET_TOLERANCE):
             says = f"says {stated_effects[metric]:g}" if metric in stated_effects else "states nothing"
-            gaps.append(unmet(f"The budget detects {effect:.3g} in {metric}, and the plan {says}.", plan_key))
-    return worst(gaps, if_none=met("The plan's detectable effects agree with its budget."))
+            shortfalls.append(unmet(f"The budget detects {effect:.3g} in {metric}, and the plan {says}.", plan_key))
+    return worst(shortfalls, if_none=met("The plan's detectable effects agree with its budget."))
 
 
 # ---- Power
@@ -227,11 +246,11 @@ def small_groups_withheld(evidence: Evidence) -> Assessment:
     """Check that no group below `min_subjects` was compared, and that those that were have the planned power."""
     too_small = [breakdown_of(row) for row in evidence.results.differentials if _has_small_group(evidence, row)]
     if too_small:
-        floor = breakdown_gap("A group below `min_subjects` was compared", too_small, RUN_AGAIN_KEY)
+        minimum_size = breakdown_shortfall("A group below `min_subjects` was compared", too_small, RUN_AGAIN_KEY)
     else:
-        floor = met("Groups below `min_subjects` enter no differential.")
+        minimum_size = met("Groups below `min_subjects` enter no differential.")
     power = _assess_power(evidence, evidence.metrics, include_withheld=False, plan_key="analysis.min_subjects")
-    return worst([floor, power])
+    return worst([minimum_size, power])
 
 
 def _has_small_group(evidence: Evidence, row: DifferentialRow) -> bool:
@@ -256,11 +275,13 @@ def sized_for_geomean(evidence: Evidence) -> Assessment:
 def _assess_power(
     evidence: Evidence, metrics: Collection[str], *, include_withheld: bool, plan_key: str | None = None
 ) -> Assessment:
-    """Return whether every comparison of these metrics has the planned power.
+    """Assess whether every comparison of these metrics has the planned power.
+
+    It is also unmet if any of the study's metrics has no effect magnitude, or if a comparison's power is not known.
 
     Args:
-        include_withheld: Whether a group that was too small to be compared counts as a gap, or is passed over.
-        plan_key: The key that closes a gap. The default is the key of the gap's variable.
+        include_withheld: Whether a group that was too small to be compared counts as a shortfall, or is passed over.
+        plan_key: The plan key that a shortfall names as its remedy. The default is the key of the variable concerned.
     """
     plan = evidence.plan
     if plan.population == "census":
@@ -269,7 +290,7 @@ def _assess_power(
         return NO_HEAD_COUNT
     if not metrics:
         return NO_METRICS
-    effects_lacking = gaps_in_metric_table(evidence, plan.effect, "effect")
+    effects_lacking = shortfalls_in_metric_table(evidence, plan.effect, "effect")
     if effects_lacking:
         return worst(effects_lacking).reworded("Without an effect magnitude, no size can be called adequate.")
 
@@ -280,20 +301,20 @@ def _assess_power(
         and (include_withheld or not row.withheld)
         and row.group not in evidence.untested_groups(row.variable)
     ]
-    gaps = []
+    shortfalls = []
     least_power = plan.analysis.power - _POWER_ROUNDING
     weak = [row for row in comparisons if row.withheld or (row.power or 0) < least_power]
     for (variable, _), rows in grouped(weak, lambda row: (row.variable, row.metric)).items():
-        gaps.append(_lack_of_power(rows, plan_key or planned.variable_key(plan, variable)))
+        shortfalls.append(_lack_of_power(rows, plan_key or planned.variable_key(plan, variable)))
 
     with_known_power = {breakdown_of(row) for row in comparisons}
     for breakdown in evidence.breakdowns(*metrics):
         if breakdown not in with_known_power and (include_withheld or len(evidence.compared_values(breakdown)) > 1):
             problem = f"The power for {breakdown.metric} by {breakdown.variable!r} is not known."
-            gaps.append(unmet(problem, plan_key or planned.variable_key(plan, breakdown.variable)))
+            shortfalls.append(unmet(problem, plan_key or planned.variable_key(plan, breakdown.variable)))
 
-    if gaps:
-        return worst(gaps)
+    if shortfalls:
+        return worst(shortfalls)
     if not comparisons:
         return met("No groups were compared.")
     names = series(sorted(metric_name(metric) for metric in metrics))
@@ -302,15 +323,15 @@ def _assess_power(
 
 
 def _lack_of_power(rows: list[DetectableRow], plan_key: str) -> Assessment:
-    """Return the gap for those comparisons of one variable and metric that lack power."""
+    """Return the shortfall for some comparisons that lack power, all of which are of one variable and one metric."""
     problem = (
         f"{metric_name(rows[0].metric)} by {rows[0].variable!r} is short of people in "
         f"{count_of(len(rows), 'comparison')}, with power as low as {_lowest_power(rows):.0%}."
     )
-    gap = unmet(problem, plan_key)
+    shortfall = unmet(problem, plan_key)
     if any(row.contradicted is not None for row in rows):
-        return gap.followed_by("That is at the observed value, since the data contradict the expected one.")
-    return gap
+        return shortfall.followed_by("That is at the observed value, since the data contradict the expected one.")
+    return shortfall
 
 
 def _lowest_power(rows: list[DetectableRow]) -> float:

@@ -1,7 +1,12 @@
 """Checks that the groups were sampled and treated alike (6.10.2).
 
-The plan promises these things, and the data can speak against a promise. They do so when a factor, such as the device
-or another variable, is confounded with a variable: some groups met some of its values more than others did.
+The test plan's section `sampling` has true-or-false *promises*, such as `same_capture`, and a `control_strategy` for
+other influences on performance. The data contradict these when a *factor*, such as the device or another variable, is
+*confounded* with a variable, or "goes with" it: some groups met some of the factor's values more than others did. The
+*deployment* is the real use of the system, for which the plan may state each group's share of the users.
+
+Each check takes the `Evidence`, a result with its plan, and returns an `Assessment`: `declared` if it rests on the
+tester's word, or `unmet(problem, plan key to change)`.
 """
 
 import re
@@ -21,7 +26,11 @@ _FORM_COLUMN = re.compile(r"form([ _]version)?", re.IGNORECASE)
 
 
 def sample_representative(evidence: Evidence) -> Assessment:
-    """Check that the plan says how typical its subjects are, and that their mix of groups is like the deployment's."""
+    """Check that the plan says how typical its subjects are, and that their mix of groups is like the deployment's.
+
+    A different mix is accepted if the plan's `control_strategy`, "balanced" or "fixed", makes it deliberate. A group of
+    the deployment of which nobody was tested is never accepted.
+    """
     sampling = evidence.plan.sampling
     statement = assess_statement(sampling.representativeness, "sampling.representativeness")
     shares = evidence.results.representation
@@ -45,16 +54,16 @@ def sample_representative(evidence: Evidence) -> Assessment:
 
 
 def promise_kept(field: str) -> Check:
-    """Return a check that the plan makes a promise under `sampling`, and that the data do not speak against it."""
+    """Return a check that `sampling.FIELD` is true in the plan, and that no confounded factor contradicts it."""
 
     def check(evidence: Evidence) -> Assessment:
         plan_key = f"sampling.{field}"
         assessments = [assess_promise(getattr(evidence.plan.sampling, field), plan_key)]
         for row in _confounding_against(evidence, field):
-            gap = unmet(f"In the data, {row.factor!r} goes with {row.variable!r}.", plan_key)
+            shortfall = unmet(f"In the data, {row.factor!r} goes with {row.variable!r}.", plan_key)
             if _is_adjusted_for(evidence, row):
-                gap = gap.followed_by("The gaps are also given adjusted for it.")
-            assessments.append(gap)
+                shortfall = shortfall.followed_by("The gaps are also given adjusted for it.")
+            assessments.append(shortfall)
         return worst(assessments)
 
     return check
@@ -83,11 +92,12 @@ def influences_controlled(evidence: Evidence) -> Assessment:
         return unmet("Nothing is controlled.", plan_key)
 
     assessments = [declared(f"The strategy is {strategy}.")]
-    influences = _influence_of_each_variable(evidence)
+    kinds_of_variable = _kinds_of_each_variable(evidence)
     for row in _confounding_against(evidence, "control_strategy"):
-        # Country within region, or gender beside sex, is one influence told twice, and cannot be balanced.
-        factor_kinds = influences.get(row.factor, set())
-        if any(factor_kinds & influences.get(part, set()) for part in evidence.plan.parts_of(row.variable)):
+        # Two variables of one kind, such as country and region of birth, or sex and gender, cannot be balanced
+        # against each other. So it is no fault that they go together.
+        factor_kinds = kinds_of_variable.get(row.factor, set())
+        if any(factor_kinds & kinds_of_variable.get(part, set()) for part in evidence.plan.parts_of(row.variable)):
             continue
         fact = f"In the data, {row.factor!r} goes with {row.variable!r}"
         if _is_adjusted_for(evidence, row):
@@ -99,21 +109,23 @@ def influences_controlled(evidence: Evidence) -> Assessment:
     return worst(assessments)
 
 
-def _influence_of_each_variable(evidence: Evidence) -> dict[str, set[str]]:
+def _kinds_of_each_variable(evidence: Evidence) -> dict[str, set[str]]:
     """Return the kinds of each variable, with gender counted as sex."""
-    influences: dict[str, set[str]] = {}
+    kinds_of_variable: dict[str, set[str]] = {}
     for variable in study_variables(evidence):
-        influences[variable.name] = {"sex" if kind == "gender" else kind for kind in variable.kinds}
-    return influences
+        kinds_of_variable[variable.name] = {"sex" if kind == "gender" else kind for kind in variable.kinds}
+    return kinds_of_variable
 
 
 def _confounding_against(evidence: Evidence, field: str) -> list[ConfoundingRow]:
-    """Return the confounded factors that speak against one field of the plan's `sampling`."""
-    return [row for row in evidence.results.confounding if row.confounded and _field_at_stake(evidence, row) == field]
+    """Return the confounded factors that contradict one field of the plan's `sampling`, such as `same_capture`."""
+    return [
+        row for row in evidence.results.confounding if row.confounded and _sampling_field_of(evidence, row) == field
+    ]
 
 
-def _field_at_stake(evidence: Evidence, row: ConfoundingRow) -> str:
-    """Return the field of the plan's `sampling` that a factor bears on."""
+def _sampling_field_of(evidence: Evidence, row: ConfoundingRow) -> str:
+    """Return the field of the plan's `sampling` that is contradicted if this row's factor is confounded."""
     condition = evidence.plan.conditions.get(row.factor)
     # A reading such as image quality is an influence on performance, and not a way of capture.
     if row.between_variables or (condition is not None and condition.continuous):
@@ -126,8 +138,12 @@ def _field_at_stake(evidence: Evidence, row: ConfoundingRow) -> str:
 
 
 def _is_adjusted_for(evidence: Evidence, row: ConfoundingRow) -> bool:
-    """Return whether the plan asks for the variable's gaps at equal levels of the factor, and the data give them."""
-    # The factor's name is split as `by` is, so that one such as "LGBTQ+" is still found among several.
+    """Return whether the result has rates by the row's variable that are standardised over the row's factor.
+
+    They count only if the plan asked for them and they could be estimated.
+    """
+    # `rate.by` joins the names of several factors with "+". The factor's own name is split in the same way, so that a
+    # name with a plus sign in it, such as "LGBTQ+", still matches.
     factor_parts = set(split_crossed_name(row.factor))
     for rate in evidence.results.adjusted_rates:
         is_of_variable = rate.variable == row.variable and row.system in (None, rate.system)

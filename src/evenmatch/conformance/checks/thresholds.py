@@ -1,7 +1,13 @@
 """Checks of the threshold at which a system decides (6.3, 7.4.2), and of thresholds that vary by group (7.4.5).
 
 A system that varies its threshold gives each person a label of its own, such as an estimated sex, and picks the
-threshold by that label. The standard calls this differential treatment. Results still go by the tester's label.
+threshold by that label. The standard calls this *differential treatment*. Results are still broken down by the
+*tester's label*, which is the person's group as the study recorded it. A system has *hidden thresholds* if its scores
+and decisions show several thresholds that the test plan does not declare.
+
+Each check takes the `Evidence`, a result with its plan, and returns an `Assessment`: `met`, `declared` (on the tester's
+word), `unmet(problem, plan key to change)`, or a `deviation`, which is unmet and disclosed. A *breakdown* is one metric
+of one system by one variable, and a *differential* is a comparison of its groups.
 """
 
 from collections.abc import Callable
@@ -40,10 +46,14 @@ def well_chosen(evidence: Evidence) -> Assessment:
 
 
 def _assess_choice(evidence: Evidence, system: str, threshold: Threshold | None) -> Assessment:
-    """Return whether one system's threshold was chosen as the standard asks."""
+    """Assess whether one system's threshold was chosen as the standard asks.
+
+    It must either meet a target FMR or FPIR over all trials, or be a fixed value that the plan calls `operational`.
+    `threshold` is None for a system that gives only decisions, at a threshold that the plan does not state.
+    """
     key = planned.threshold_key(evidence.plan, system)
     if system in evidence.systems_with_hidden_thresholds:
-        return _hidden_thresholds_gap(system)
+        return _hidden_thresholds_shortfall(system)
     if threshold is None:
         return unmet(f"{system!r} gives decisions, and the plan does not say at what threshold.", f"{key}.value")
     if threshold.within is not None:
@@ -60,12 +70,12 @@ def _assess_choice(evidence: Evidence, system: str, threshold: Threshold | None)
 
     if threshold.operational:
         return declared("The threshold is the one meant for operation.")
-    is_not = "is not stated to be" if threshold.operational is None else "is not"
-    return unmet(f"The fixed threshold {is_not} the one meant for operation.", f"{key}.operational")
+    negation = "is not stated to be" if threshold.operational is None else "is not"
+    return unmet(f"The fixed threshold {negation} the one meant for operation.", f"{key}.operational")
 
 
-def _hidden_thresholds_gap(system: str) -> Assessment:
-    """Return the gap that a system seems to use several thresholds which the plan does not declare."""
+def _hidden_thresholds_shortfall(system: str) -> Assessment:
+    """Return `unmet` for a system that seems to use several thresholds which the plan does not declare."""
     problem = f"The scores and decisions of {system!r} show several thresholds, and the plan declares none by group."
     return unmet(problem, f"systems.{system}.threshold.by_group")
 
@@ -79,7 +89,7 @@ def operating_point_given(evidence: Evidence) -> Assessment:
     for name, system in plan.systems.items():
         applied = applied_thresholds.get(name)
         if name in evidence.systems_with_hidden_thresholds:
-            assessments.append(_hidden_thresholds_gap(name))
+            assessments.append(_hidden_thresholds_shortfall(name))
         elif applied and name in evidence.group_thresholds:
             assessments.append(met(f"{name!r} decides at a threshold for each group."))
         elif applied:
@@ -118,7 +128,10 @@ class VaryingSystem(NamedTuple):
 
 
 def each_varying_system(rule: Callable[[Evidence, VaryingSystem], Assessment]) -> Check:
-    """Return a check that holds each system with thresholds by group to a rule. Undeclared ones break every rule."""
+    """Return a check that applies a rule to each system with thresholds by group, and gives the worst outcome.
+
+    A system with hidden thresholds is `unmet` whatever the rule is.
+    """
 
     def check(evidence: Evidence) -> Assessment:
         assessments = []
@@ -126,7 +139,7 @@ def each_varying_system(rule: Callable[[Evidence, VaryingSystem], Assessment]) -
             assert threshold.by_group is not None
             key = planned.threshold_key(evidence.plan, name)
             assessments.append(rule(evidence, VaryingSystem(name, threshold.by_group, threshold.group_method, key)))
-        assessments.extend(_hidden_thresholds_gap(name) for name in evidence.systems_with_hidden_thresholds)
+        assessments.extend(_hidden_thresholds_shortfall(name) for name in evidence.systems_with_hidden_thresholds)
         return worst(assessments)
 
     return check
@@ -139,7 +152,7 @@ def _error_breakdowns(evidence: Evidence, system: VaryingSystem) -> list[Breakdo
 
 
 def _label_counts(evidence: Evidence, system: VaryingSystem) -> list[LabelAgreementRow]:
-    """Return the rows that count some people under both the tester's label and the system's."""
+    """Return a system's non-empty cells in the cross-table of people by the tester's label and the system's label."""
     return [row for row in evidence.results.label_agreement if row.system == system.name and row.subjects]
 
 

@@ -2,6 +2,10 @@
 
 A system is published under an alias, such as "System A". The name of a variable, a group or a kind of exception may
 have a system's name in it, as in "acme_camera". Such a text is replaced by a stand-in, such as "(name withheld 1)".
+
+A *public edition* is a copy of a result that is fit to publish. An *exception* is an event noted in a transaction log,
+such as "assisted". Its kind is free text, and its rate is the metric `exception:KIND`. An *intersection* crosses
+several variables, and has a name such as "sex+age".
 """
 
 import re
@@ -22,13 +26,14 @@ _GENERIC_WORD = re.compile(
 )
 """Words in a system's name that point to no maker. They are also ordinary labels, as in the age group "old"."""
 _SHORT_WORD = re.compile("[a-z]{,3}")
+"""A word of at most three letters."""
 
 
 def system_aliases(results: Results, published_rates: Sequence[RateRow]) -> dict[str, str]:
-    """Return the alias of each system, in the order of the aliases.
+    """Return the alias of each system by its real name, starting with "System A".
 
-    The plan's order or the alphabet's would tell which system is which. So letters are given in the order of the
-    systems' published rates, and where those are all equal, of their differentials.
+    The plan's order or the alphabet's would tell which system is which. So letters are given in ascending order of the
+    systems' published rates, starting with the overall FNMR or FNIR. Ties are broken by the systems' differentials.
     """
     rates: dict[str, list[tuple[bool, bool, str, str, str, float]]] = {name: [] for name in _system_names(results)}
     for rate in published_rates:
@@ -41,7 +46,7 @@ def system_aliases(results: Results, published_rates: Sequence[RateRow]) -> dict
 
 
 def _system_names(results: Results) -> list[str]:
-    """Return every system that the plan names, or that a table names which a public edition draws on."""
+    """Return the name of every system in the plan, or in any of the tables from which a public edition is made."""
     names = list(results.plan.systems) if results.plan else []
     for table in (
         results.rates,
@@ -78,12 +83,18 @@ class PublicNames:
     def __init__(
         self, aliases: Mapping[str, str], intersections: Mapping[str, Sequence[str]], rare_exceptions: Collection[str]
     ) -> None:
-        """Take each system's alias, each intersection's variables, and the exception metrics that are suppressed."""
+        """Work out which words would give a system away.
+
+        Args:
+            aliases: Each system's alias, by its real name.
+            intersections: The variables that each intersection crosses, by its name.
+            rare_exceptions: The metrics for kinds of exception that too few people had, whose kind is not published.
+        """
         self.aliases = aliases
         self._intersections = intersections
         self._rare_exceptions = rare_exceptions
-        self._squashed_systems = {"".join(_plain_words(system)) for system in aliases}
-        system_words = set(self._squashed_systems)
+        self._unspaced_system_names = {"".join(_plain_words(system)) for system in aliases}
+        system_words = set(self._unspaced_system_names)
         for system in aliases:
             system_words.update(_plain_words(system))
         self._telltale_words = {word for word in system_words if _is_distinctive(word)}
@@ -95,7 +106,7 @@ class PublicNames:
         return self.aliases[name]
 
     def label(self, text: str) -> str:
-        """Return a group's or a factor's name as it is, or a stand-in if it would give a system away."""
+        """Return a name, such as a group's or a variable's, as it is, or a stand-in if it would give a system away."""
         if text not in self._public_labels:
             needs_stand_in = text != SUPPRESSED and self._gives_system_away(text)
             self._public_labels[text] = self._stand_in(text) if needs_stand_in else text
@@ -113,7 +124,7 @@ class PublicNames:
         kind = metric_detail(metric)
         if metric in self._rare_exceptions:
             public_kind = SUPPRESSED
-        elif any(len(word) > 1 and word in self._squashed_systems for word in _plain_words(kind)):
+        elif any(len(word) > 1 and word in self._unspaced_system_names for word in _plain_words(kind)):
             # A log belongs to one system, so here even a generic name such as "old" tells which.
             public_kind = self._stand_in(kind)
         else:
@@ -121,13 +132,16 @@ class PublicNames:
         return f"{base_metric(metric)}:{public_kind}"
 
     def _gives_system_away(self, text: str) -> bool:
-        """Return whether a text has a distinctive word of a system's name in it, however it is spaced."""
+        """Return whether a text has a distinctive word of a system's name in it, however it is spaced.
+
+        For a system called "Acme v2", the texts "acme_camera" and "AC-ME" both do.
+        """
         words = _plain_words(text)
-        endings = ["".join(words[start:]) for start in range(len(words))]
+        text_from_each_word = ["".join(words[start:]) for start in range(len(words))]
         for telltale in self._telltale_words:
             # A short name counts only at the start of a word, since "nec" is also in "connection".
             if _SHORT_WORD.fullmatch(telltale):
-                is_in_text = any(ending.startswith(telltale) for ending in endings)
+                is_in_text = any(tail.startswith(telltale) for tail in text_from_each_word)
             else:
                 is_in_text = telltale in "".join(words)
             if is_in_text:
@@ -146,6 +160,9 @@ def _plain_words(text: str) -> list[str]:
 
 
 def _is_distinctive(word: str) -> bool:
-    """Return whether a word of a system's name could identify it: not a number, a generic word or a letter or two."""
+    """Return whether a word of a system's name could identify the system.
+
+    A single character, two letters, a number or a generic word such as "model" cannot. "v2" can.
+    """
     is_two_letters = len(word) == 2 and word.isascii() and word.isalpha()
     return len(word) > 1 and not is_two_letters and not word.isdigit() and not _GENERIC_WORD.fullmatch(word)

@@ -1,15 +1,21 @@
-"""Which groups a public edition may show.
+"""Statistical disclosure control: which groups may be shown in the public edition, the publishable copy of a result.
 
 The figures of a small group would tell too much about its people, so it is suppressed. That is not enough, because a
-total, less the groups that are shown, gives the suppressed groups together. So these must be several groups, with
-enough people between them.
+total, less the groups that are shown, gives the suppressed groups together. So further groups are suppressed (secondary
+suppression) until the suppressed ones are at least two, with enough people between them.
 
-Two variables can also give away a few people together, as when their groups nearly coincide. That depends on who is in
-each group. An evaluation works it out (`analysis/overlaps.py`) and records it in the table `suppressed`. For a result
-without that record, this module assumes the worst that the groups' sizes allow.
+Two variables can also give away a few people together, as when their groups nearly coincide, or *overlap*. That depends
+on who is in each group. An evaluation works it out (`analysis/overlaps.py`) and records it in the table `suppressed`.
+For a result without that record, this module assumes the worst that the groups' sizes allow.
 
-A cell is one value: that of a group or of a total. A breakdown is the cells of one variable's groups, for one system
-and metric.
+- A *cell* is one value: that of a group, or a *total*. A total is over everyone, or over a variable's *pool*, which is
+  all its groups together. For FMR, the pool lacks the pairs of people from different groups.
+- A *breakdown* is the cells of one variable's groups, for one system and metric.
+- A *kind of trial* (`Trials`) is what a metric is counted over, such as "mated". A metric is `paired` if each of its
+  trials has two people, as for FMR.
+- *Hidden* means suppressed. *Withheld* is different: the full result shows the group, but compares it with no other.
+- An *intersection* crosses several variables, which are its *parts*.
+- An *exception* is an event noted in a transaction log, such as "assisted". Each kind has a metric of its own.
 """
 
 from collections import defaultdict
@@ -27,7 +33,7 @@ from evenmatch.result.verdicts import SuppressedRow
 _MOST_PEOPLE_TO_ENUMERATE = 10_000_000
 """With more people than this, two variables are assumed to overlap without a look at their groups' sizes."""
 _MOST_SHARE_OF_STRAY_PAIRS = 0.25
-"""Where at least this share of pairs lies outside the groups shown, they are never taken for a few strays."""
+"""If the pairs outside the shown groups are at least this share of all pairs, they are taken to involve many people."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +56,7 @@ _CellsByGroup = dict[str, _PeopleInCell]
 
 
 class Disclosure:
-    """A record of what may be shown of each system, metric, variable and group. What is not in the result may not be.
+    """A record of which values of a result may be shown. A value that the result does not have may never be shown.
 
     Metrics of the same kind of trial can be worked out from each other. So a group is suppressed for a kind of trial:
     in all of its metrics, and in every system.
@@ -58,7 +64,7 @@ class Disclosure:
     Attributes:
         min_people: The fewest people that any figure, shown or worked out by subtraction, may be about.
         left_out: The variables that are left out whole.
-        unproven: Those of them that are left out only because nothing records how they overlap with others.
+        unproven: The variables in `left_out` that are there only because nothing records how they overlap with others.
         rare_exceptions: The metrics for kinds of exception that too few people had.
     """
 
@@ -100,7 +106,10 @@ class Disclosure:
     # ---- Asking what may be shown
 
     def shows(self, system: str, metric: str, variable: str | None, group: str | None) -> bool:
-        """Return whether a value may be shown: a group's, or without a group the pool's or everyone's."""
+        """Return whether a value may be shown.
+
+        If `group` is None, the value is that of the variable's pool. If `variable` is None, it is everyone's.
+        """
         if variable in self.left_out or metric in self.rare_exceptions:
             return False
         if variable is not None and group is not None:
@@ -114,7 +123,8 @@ class Disclosure:
             return True
         groups = self._breakdown(system, metric, variable).keys()
         hidden = groups & self._hidden_groups(variable, metric)
-        # A pool of pairs, less the groups shown, would tell the pairs within suppressed groups from those across them.
+        # For a metric of pairs, the pool less the shown groups would give the pairs within the suppressed groups.
+        # Without the pool, those stay mixed with the pairs across groups in the overall value.
         if hidden and metric_entry(metric).paired:
             return False
         return len(hidden) < len(groups)
@@ -145,9 +155,9 @@ class Disclosure:
         return groups - self._hidden[variable][trials]
 
     def in_order_of_preference(self) -> list[str]:
-        """Return the variables in an order such that, of two that overlap, the later one gives way.
+        """Return the variables in order of priority: where two overlap, the later one has its groups suppressed.
 
-        Intersections come after single variables. Within each, those that have already lost groups come last.
+        Single variables come before intersections. Among each of the two, those with suppressed groups come last.
         """
         return sorted(self._breakdowns, key=lambda name: (name in self._intersections, self._has_lost_groups(name)))
 
@@ -168,7 +178,7 @@ class Disclosure:
     # ---- Suppressing
 
     def hide(self, variable: str, trials: Trials, groups: Iterable[str], overlaps: str | None = None) -> None:
-        """Suppress some groups, and then the smallest others until no total gives them away.
+        """Suppress some groups for one kind of trial, and then the smallest others until no total gives them away.
 
         `overlaps` names the other variable or variables because of which these groups must go, if that is the cause.
         """
@@ -184,10 +194,13 @@ class Disclosure:
             hidden.add(next_group)
 
     def settle(self, variable: str) -> None:
-        """Leave out whole an intersection that has nothing left to show, or a variable that another has emptied.
+        """Finish the suppression of a variable, after its groups have been hidden one by one. There are two steps.
 
-        The parts of an intersection are published too, and between them they can give away a suppressed cell. So for
-        each kind of trial, an intersection loses all its groups if it or one of its parts has lost any.
+        First, for each kind of trial, an intersection loses all its groups if it or one of its parts has lost any. The
+        parts are published too, and between them they could give away a suppressed cell.
+
+        Second, the variable is added to `left_out` if it has no group left to show, and it is an intersection or lost
+        groups by overlapping with another variable.
         """
         hidden = self._hidden[variable]
         parts = self._intersections.get(variable, ())
@@ -208,7 +221,10 @@ class Disclosure:
             self.hide(variable, trials, small_groups)
 
     def _next_group_to_hide(self, breakdowns: list[_CellsByGroup], hidden: set[str]) -> str | None:
-        """Return the smallest group still shown in any breakdown whose total gives its hidden groups away."""
+        """Return the next group for secondary suppression, or None if no more is needed.
+
+        It is the smallest group still shown in any breakdown whose total gives its hidden groups away.
+        """
         sizes_and_groups: list[tuple[int, str]] = []
         for breakdown in breakdowns:
             if self._total_gives_away([breakdown[group] for group in breakdown.keys() & hidden]):
@@ -219,7 +235,11 @@ class Disclosure:
         return smallest_group
 
     def _total_gives_away(self, hidden_cells: list[_PeopleInCell]) -> bool:
-        """Return whether a total, less the groups that are shown, would say too much about these hidden ones."""
+        """Return whether a total, less the groups that are shown, would say too much about these hidden ones.
+
+        It would if just one cell is hidden, if the hidden cells have fewer than `min_people` between them, or if all
+        their trials are errors.
+        """
         if not hidden_cells:
             return False
         people = sum(cell.people or 0 for cell in hidden_cells)
@@ -230,12 +250,13 @@ class Disclosure:
     def _add_cell(self, row: ValueRow) -> None:
         """Record a row's value as a total or as a group of a breakdown."""
         people = row.trials if row.subjects is None else row.subjects
-        # People without a value are withheld however many they are. Any other group is withheld for being too thin.
-        is_thin = row.reason == "dominant_subject" or (row.withheld and row.group != MISSING)
+        # The group `MISSING` is always withheld, whatever its size. Any other group is withheld only if it has too few
+        # people, or one person dominates its trials.
+        rests_on_few_people = row.reason == "dominant_subject" or (row.withheld and row.group != MISSING)
         cell = _PeopleInCell(
             people=people,
             trials=row.trials or 0,
-            is_small=is_thin or (people is not None and people < self.min_people),
+            is_small=rests_on_few_people or (people is not None and people < self.min_people),
             is_compared=not row.withheld,
             is_all_errors=bool(row.trials) and isinstance(row, RateRow) and row.errors == row.trials,
         )
@@ -273,7 +294,12 @@ class Disclosure:
     # ---- Assuming the worst, where a result does not record who is in each group
 
     def _assume_overlaps(self) -> None:
-        """Suppress whatever the groups' sizes leave room to give a few people away."""
+        """Suppress whatever could give a few people away, judging by the groups' sizes alone.
+
+        A variable loses its groups for a kind of trial if the overall value, less those groups, may leave only a few
+        people. It is left out whole if it may nearly coincide with a variable that comes earlier in the order of
+        preference.
+        """
         earlier_variables: list[str] = []
         for variable in self.in_order_of_preference():
             for (system, metric), breakdown in self._breakdowns[variable].items():
@@ -298,12 +324,17 @@ class Disclosure:
             return False
         if 0 < people_left < self.min_people:
             return True
-        # Few pairs across groups suggest that pairs were meant to stay within groups, and that these are a few strays.
+        # If very few pairs lie outside the shown groups, they may all belong to a few people who were paired across
+        # groups by mistake. When everyone is paired alike, k people out of n are in about 2k/n of the pairs.
         share_of_a_few_people = min(_MOST_SHARE_OF_STRAY_PAIRS, 2 * self.min_people / total.people)
         return metric_entry(metric).paired and trials_left < total.trials * share_of_a_few_people
 
     def _may_overlap(self, first: str, second: str) -> bool:
-        """Return whether some groups of one variable, less some groups of the other, may leave only a few people."""
+        """Return whether some groups of one variable, less some groups of the other, may leave only a few people.
+
+        Only sizes are known. So the answer is yes if any union of the first variable's groups and any union of the
+        second's differ in size by less than `min_people`, since the one could lie inside the other.
+        """
         if self._are_crossed_in_full(first, second):
             return False
         for system, metric in self._breakdowns[first]:
@@ -319,13 +350,16 @@ class Disclosure:
             first_unions = _union_sizes(first_sizes, everyone)
             second_unions = _union_sizes(second_sizes, everyone)
             for difference in range(min(self.min_people, everyone)):
-                # Shifting the bits adds `difference` to every size.
+                # Bit n is set if some union has n people, so shifting the bits adds `difference` to every size.
                 if first_unions & (second_unions << difference) or second_unions & (first_unions << difference):
                     return True
         return False
 
     def _are_crossed_in_full(self, first: str, second: str) -> bool:
-        """Return whether an intersection that is shown in full already tells how two variables overlap."""
+        """Return whether both variables belong to an intersection that is shown in full, so their overlap is known.
+
+        Either may be that intersection itself. "In full" means that no group is suppressed and nobody lacks a value.
+        """
         for name, parts in self._intersections.items():
             if name in self._breakdowns and {first, second} <= {name, *parts}:
                 has_missing = any(MISSING in breakdown for breakdown in self._breakdowns[name].values())
@@ -352,7 +386,8 @@ def _intersections(results: Results, variables: Iterable[str]) -> dict[str, tupl
 def _rare_exceptions(results: Results, min_people: int) -> set[str]:
     """Return the metrics for kinds of exception that nobody had, or that too few people had in some system.
 
-    A kind of exception is free text from the log, and picks out the people who had it just as a group does.
+    A kind of exception is free text from the log, and picks out the people who had it just as a group does. In its
+    rate, `errors` is the number of people who had it.
     """
     people_by_metric = defaultdict(list)
     for row in results.rates:

@@ -3,6 +3,14 @@
 Nothing is copied unless it is named here, so a table or a column that is added elsewhere stays private until someone
 lists it. No note and no statement of the plan is copied at all, since they may name systems, files and suppressed
 groups. The sentences in this module take their place.
+
+Two objects decide what is published. A `Disclosure` says which groups may be shown, and which are *suppressed* because
+their figures would reveal too much about a few people. `PublicNames` *blinds* the systems, by giving them aliases such
+as "System A".
+
+A *differential*, or *gap*, compares groups. A *criterion* is a limit of the test plan, and has a verdict. A variable's
+*pool* is the trials of all its groups together, and its row has a variable and no group. A *withheld* group is one that
+the evaluation kept out of the differentials. The *ledger* counts input rows by whether they were used.
 """
 
 import math
@@ -56,7 +64,8 @@ _DIFFERENTIAL_COLUMNS = (
     "independent",
 )
 _CRITERION_COLUMNS = (*_GAP_COLUMNS, "limit", "rule", "level", "verdict", "point_verdict")
-# With the groups' sizes, any figure of association could give the few people who have one group and one level.
+# No measure of association is copied. Together with the groups' sizes, it could reveal a count of only a few people,
+# such as the women who used one device.
 _CONFOUNDING_COLUMNS = ("system", "variable", "factor", "between_variables", "by_trials", "confounded")
 _CONFORMANCE_COLUMNS = ("id", "clause", "level", "requirement", "status")
 _PROVENANCE_KEYS = {"version", "created", "kind", "seed", "confidence", "registered", "anonymous"}
@@ -99,12 +108,16 @@ _MISREADING_WARNINGS: dict[NoteCode, str] = {
 """The public wording of each sign that a study's data were misread."""
 
 _HANDFUL_OF_PEOPLE = 20
+"""A study gets the warning `few_subjects` if it has fewer people than both this and `Disclosure.min_people`."""
 
 AnyRow = TypeVar("AnyRow", bound=Row)
 
 
 def make_public(results: Results) -> Results:
-    """Return a result's findings and what must be read with them, with systems blinded and small groups suppressed."""
+    """Return the public edition of a result, with systems blinded and small groups suppressed.
+
+    The argument is not changed. If it is already a public edition, it is returned as it is.
+    """
     if results.provenance.public:
         return results
     plan = results.plan
@@ -138,7 +151,7 @@ def make_public(results: Results) -> Results:
 
 
 def public_notices(results: Results) -> list[str]:
-    """Return what the first page of a public edition must say beside its own notes. Any other result has none."""
+    """Return the notices that a public edition's first page must add to its notes. For a full result, return none."""
     provenance = results.provenance
     if not provenance.public:
         return []
@@ -175,7 +188,10 @@ def _blinded(row: Row, names: PublicNames) -> Row:
 
 
 def _one_per_key(rows: list[Row]) -> list[Row]:
-    """Return the rows without repeats. Rows that stand for different suppressed groups can have the same key."""
+    """Return one row for each table and key, keeping the last.
+
+    Keys can repeat because different suppressed groups all get the same label.
+    """
     by_key = {}
     for row in rows:
         key = tuple(getattr(row, column) for column in row.key)
@@ -217,7 +233,7 @@ def _rate_note(results: Results, row: RateRow, includes_suppressed: bool) -> str
 
 
 def _search_settings(results: Results, row: RateRow) -> list[str]:
-    """Return sentences on the gallery's size and the rank, without which a rate of 1:N searches cannot be read."""
+    """Return sentences on the gallery's size and the rank, which a reader of a 1:N rate needs. Other rates get none."""
     metric = metric_entry(row.metric)
     if "identification" not in metric.inputs:
         return []
@@ -254,16 +270,20 @@ def _shows_gap(disclosure: Disclosure, row: DifferentialRow | CriterionRow) -> b
 
 
 def _public_differentials(results: Results, disclosure: Disclosure) -> Iterator[DifferentialRow]:
-    """Yield the differentials that rest only on values that may be shown."""
+    """Yield the differentials that rest only on values that may be shown.
+
+    If a group that was compared is suppressed, the variable's other differentials lose their adjusted p-value and their
+    estimate of how many more people are needed.
+    """
     for row in results.differentials:
         if not _shows_gap(disclosure, row):
             continue
         # Holm's adjustment can copy a suppressed comparison's p-value into this row.
         withholds_p_value = disclosure.suppresses_compared_group(row.system, row.metric, row.variable)
-        withheld = {"p_adjusted": None, "more_subjects": None} if withholds_p_value else {}
+        blanked_columns = {"p_adjusted": None, "more_subjects": None} if withholds_p_value else {}
         lacks_groups = disclosure.suppresses(row.system, row.metric, row.variable)
         note = _differential_note(row, lacks_groups, withholds_p_value)
-        yield _copy(row, _DIFFERENTIAL_COLUMNS, note=note, **withheld)
+        yield _copy(row, _DIFFERENTIAL_COLUMNS, note=note, **blanked_columns)
 
 
 def _differential_note(row: DifferentialRow, lacks_groups: bool, withholds_p_value: bool) -> str | None:
@@ -355,11 +375,15 @@ def _public_notes(results: Results, disclosure: Disclosure) -> Iterator[NoteRow]
 
 
 def _warnings_from_private_rows(results: Results, disclosure: Disclosure) -> Iterator[NoteRow]:
-    """Yield a warning for each sign of misread data that a full report would see in rows which this edition lacks."""
-    kept_less_lost: Counter[tuple[str | None, str]] = Counter()
+    """Yield the warnings of misread data that a report normally derives from rows which the public edition omits.
+
+    There are three signs: most rows of an input were set aside, only a handful of people took part, or most people have
+    no value for a variable and the row that shows it is suppressed.
+    """
+    rows_kept_less_rows_lost: Counter[tuple[str | None, str]] = Counter()
     for entry in results.ledger:
-        kept_less_lost[entry.system, entry.table] += entry.rows if entry.reason in NOT_LOST else -entry.rows
-    for (system, _), surplus in kept_less_lost.items():
+        rows_kept_less_rows_lost[entry.system, entry.table] += entry.rows if entry.reason in NOT_LOST else -entry.rows
+    for (system, _), surplus in rows_kept_less_rows_lost.items():
         if surplus < 0:
             yield _misreading_warning("mostly_set_aside", system)
 
@@ -427,9 +451,10 @@ def _public_criterion_keys(criterion: Criterion, names: PublicNames) -> dict[str
 
 
 def _placeholder_system(system: System | None) -> dict[str, Any]:
-    """Return the keys of a system that names no file or column.
+    """Return a system's section of the public plan, with a placeholder for every file and column name.
 
-    It tells one thing only: whether the trials are people's own attempts, and so have no non-mated ones among them.
+    It keeps one fact: whether the system has a single `subject` column. The trials are then people's own attempts, and
+    a report must not warn that there are no non-mated ones.
     """
     comparisons = {"path": SUPPRESSED, "decision": SUPPRESSED}
     if system is not None and system.comparisons is not None and system.comparisons.subject is not None:
