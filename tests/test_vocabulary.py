@@ -37,15 +37,15 @@ def test_words(name, words, english):
 @pytest.mark.parametrize("name", PERSONS_AGES)
 def test_a_persons_age(name):
     assert vocabulary.suggested_kind(name) == "age"
-    assert vocabulary.is_demographic(name)
+    assert vocabulary.is_demographic_name(name)
 
 
 @pytest.mark.parametrize("name", THINGS_AGES)
 def test_the_age_of_a_thing_is_no_persons_in_any_reading(name):
     assert vocabulary.exact_kind(name) is vocabulary.evident_kind(name) is vocabulary.suggested_kind(name) is None
-    assert not vocabulary.is_demographic(name)
-    assert not vocabulary.names_people(name)
-    assert vocabulary.names_attribute(name)
+    assert not vocabulary.is_demographic_name(name)
+    assert not vocabulary.is_person_id_name(name)
+    assert vocabulary.is_attribute_name(name)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_related_kinds():
     [("whichEye", True, True), ("hand", True, False), ("eye_colour", False, False), ("eyewear", False, False)],
 )
 def test_instances(name, proposed, warned_of):
-    assert (vocabulary.names_instance(name), vocabulary.mentions_eye_or_finger(name)) == (proposed, warned_of)
+    assert (vocabulary.is_instance_name(name), vocabulary.mentions_eye_or_finger(name)) == (proposed, warned_of)
 
 
 def test_sides():

@@ -4,10 +4,12 @@ Every part of evenmatch that goes by a name asks here, so that all read it alike
 
 - splitting a name into words;
 - the topics that a word can suggest, such as a score, a person or the probe's side of a comparison;
-- demographic variables, and which of the standard's kinds of variable a name stands for;
+- demographic variables, and which *kind* a name stands for, of those that ISO/IEC 19795-10 (the standard) has rules
+  for;
 - instances, which are one person's different eyes or fingers.
 
-A name is only a hint. Wherever the values in a column can show what it holds, they have the last word.
+A *plan* is the TOML file that configures an evaluation, and `evenmatch init` *drafts* one from the data files. A name
+is only a hint. Wherever the values in a column can show what it holds, they have the last word.
 """
 
 import re
@@ -32,7 +34,7 @@ def english_words(name: str) -> list[str]:
     return re.findall(r"[a-z]+", split_camel_case(name).casefold())
 
 
-def squashed(name: str) -> str:
+def normalised_name(name: str) -> str:
     """Return the name in lower case with only its letters and digits, so that `Subject ID` equals `subject_id`."""
     return re.sub(r"[\W_]+", "", name).casefold()
 
@@ -66,7 +68,7 @@ _TOPIC_WORDS = {
     "matcher": r"system|vendor|model|alg|algo|algorithm|matcher|engine|method|backbone|network|extractor",
     "attack": r"attacks?|spoofs?|pad",
     # How the system was set, and what it decided, when the data were recorded.
-    "operation": r"decision|threshold",
+    "decision_or_threshold": r"decision|threshold",
     "date": r"date|time|timestamp|datetime|day|when|ts",
     # In the path of a file: a word that tells systems or runs apart, and one that tells the parts of a table apart.
     "system": r"system|sys|vendor|model|alg|algo|algorithm|matcher|engine|version|v|run|epoch|dev|eval|test|train|val",
@@ -74,7 +76,7 @@ _TOPIC_WORDS = {
     r"|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?",
 }
 
-# For each role of a column, the squashed names that it usually has, likeliest first. Most roles are keys of a plan.
+# For each role of a column (what it holds), its usual names after `normalised_name`, likeliest first.
 _USUAL_NAMES = {
     "subject": "subject subjectid person personid participant participantid speaker speakerid identity user userid id",
     "sample": "sample sampleid image imageid file filename path utterance utt template templateid",
@@ -109,7 +111,7 @@ _TYPICAL_VALUES = {
 _TIME_UNITS = {"seconds": "s|secs?|seconds", "milliseconds": "ms|msecs?|milliseconds", "minutes": "mins?|minutes"}
 
 
-def suggests(name: str, *topics: str) -> bool:
+def name_suggests(name: str, *topics: str) -> bool:
     """Return whether any word of a name belongs to any of these topics, which are keys of `_TOPIC_WORDS`."""
     name_words = words(name)
     return any(re.fullmatch(_TOPIC_WORDS[topic], word) for topic in topics for word in name_words)
@@ -117,12 +119,12 @@ def suggests(name: str, *topics: str) -> bool:
 
 def usual_column(role: str, columns: Iterable[str]) -> str | None:
     """Return the column that has the likeliest of the usual names for a role, such as "subject", if any has one."""
-    by_squashed_name: dict[str, str] = {}
+    by_normalised_name: dict[str, str] = {}
     for column in columns:
-        by_squashed_name.setdefault(squashed(column), column)
+        by_normalised_name.setdefault(normalised_name(column), column)
     for name in _USUAL_NAMES[role].split():
-        if name in by_squashed_name:
-            return by_squashed_name[name]
+        if name in by_normalised_name:
+            return by_normalised_name[name]
     return None
 
 
@@ -137,19 +139,19 @@ def name_for_values(values: Iterable[str]) -> str | None:
     return None
 
 
-def names_people(name: str) -> bool:
+def is_person_id_name(name: str) -> bool:
     """Return whether a column seems to hold the ids of people, as `speaker_id` does and `speaker_file` does not."""
-    return suggests(name, "person") and not suggests(name, "sample") and not names_attribute(name)
+    return name_suggests(name, "person") and not name_suggests(name, "sample") and not is_attribute_name(name)
 
 
-def names_scores(name: str) -> bool:
+def is_score_name(name: str) -> bool:
     """Return whether a column seems to hold comparison scores, as `cos_sim` does and `quality_score` does not."""
-    return suggests(name, "score") and not suggests(name, "measurement") and not names_attribute(name)
+    return name_suggests(name, "score") and not name_suggests(name, "measurement") and not is_attribute_name(name)
 
 
-def names_condition(name: str) -> bool:
+def is_condition_name(name: str) -> bool:
     """Return whether a column seems to hold a condition of capture, as `camera` and `sdk_version` do."""
-    return suggests(name, "condition") or words(name)[-1:] == ["version"]
+    return name_suggests(name, "condition") or words(name)[-1:] == ["version"]
 
 
 def probe_likeness(name: str) -> int:
@@ -159,18 +161,24 @@ def probe_likeness(name: str) -> int:
     1, and the reference is taken to come first.
     """
     weights = {"probe": 2, "reference": -2, "second": 1, "first": -1}
-    return sum(weight for topic, weight in weights.items() if suggests(name, topic))
+    return sum(weight for topic, weight in weights.items() if name_suggests(name, topic))
 
 
 def without_side(name: str) -> str:
-    """Return a name without the words for a side of a comparison: `probe_sex` and `bio_ref_sex` both give `sex`."""
+    """Return a name without the words for a side of a comparison: `probe_sex` and `bio_ref_sex` both give `sex`.
+
+    If all its words are for sides, only the last is dropped (`probe_1` gives `probe`), and a single word is kept.
+    """
     name_words = words(name)
     kept = [word for word in name_words if word != "bio" and probe_likeness(word) == 0]
     return "_".join(kept or name_words[:-1]) or name
 
 
 def time_unit(name: str) -> str | None:
-    """Return the unit that ends the name of a column of durations, as in `Time taken (s)` or `elapsed_ms`."""
+    """Return the unit that ends the name of a column of durations, as in `Time taken (s)` or `elapsed_ms`.
+
+    It is "seconds", "milliseconds" or "minutes", or None if the name has no unit or is not that of a duration.
+    """
     name_words = words(name)
     is_about_time = not {"time", "duration", "elapsed", "latency"}.isdisjoint(name_words)
     is_a_moment = not {"start", "end", "stamp"}.isdisjoint(name_words)
@@ -184,7 +192,7 @@ def time_unit(name: str) -> str | None:
 
 # ---- Demographic variables
 #
-# A name can stand for a kind of variable more or less firmly, and each use needs its own degree:
+# Four functions find the kind of variable in a name, from the strictest to the loosest:
 #
 # - `exact_kind`: the name is the kind's own, so a plan need not state the kind.
 # - `evident_kind`: any reader would take the name for that kind, so the standard's rules for it apply.
@@ -272,7 +280,7 @@ _OTHER_GROUPINGS = frozenset({"nationality", "country", "region", "group"})
 
 
 def exact_kind(name: str) -> VariableKind | None:
-    """Return the kind of variable that has this very name, apart from case, spaces and hyphens. `race` is ethnicity."""
+    """Return the kind whose own name this is, apart from case, spaces and hyphens, or None. `race` is ethnicity."""
     return _EXACT_NAMES.get(re.sub(r"[\s-]+", "_", name.strip().casefold()))
 
 
@@ -292,7 +300,7 @@ def suggested_kind(name: str) -> VariableKind | None:
         return exact
     spaced = " ".join(words(name))
     for kind, kind_words in _KIND_WORDS.items():
-        if kind_words.mention is None or (kind == "age" and names_age_of_thing(name)):
+        if kind_words.mention is None or (kind == "age" and is_age_of_thing(name)):
             continue
         if re.search(rf"\b(?:{kind_words.mention})\b", spaced):
             return kind
@@ -305,32 +313,32 @@ def related_kinds(name: str) -> set[VariableKind]:
     return {kind for kind, kind_words in _KIND_WORDS.items() if not name_words.isdisjoint(kind_words.related)}
 
 
-def names_age_of_thing(name: str) -> bool:
-    """Return whether a name is of the age of something other than a person, such as a template or a document.
+def is_age_of_thing(name: str) -> bool:
+    """Return whether a name is that of the age of something other than a person, such as a template or a document.
 
-    The word that says whose age it is comes before "age", or after "age of". The age of a reference is that of the
-    person on that side of a comparison, unless it is counted in days or less.
+    The word that says whose age it is comes before "age", or after "age of". A name such as `reference_age` is taken
+    for the age of the reference's person, unless it has a unit of days or less, as `reference_age_days` has.
     """
     spaced = " ".join(words(name))
     match = re.search(r"\bage of (?:the |an? )?(\w+)", spaced) or re.search(r"(\w+) age(?:group|band|years)?\b", spaced)
     if match is None:
         return False
     owner = match[1]
-    if _THING_WITH_AN_AGE.fullmatch(owner) or suggests(owner, "sample", "condition"):
+    if _THING_WITH_AN_AGE.fullmatch(owner) or name_suggests(owner, "sample", "condition"):
         return True
-    return suggests(owner, "reference") and re.search(r"\b(days?|hours?|minutes?|seconds?)\b", spaced) is not None
+    return name_suggests(owner, "reference") and re.search(r"\b(days?|hours?|minutes?|seconds?)\b", spaced) is not None
 
 
-def is_demographic(name: str) -> bool:
+def is_demographic_name(name: str) -> bool:
     """Return whether a column seems to hold a demographic variable, of one of the standard's kinds or another."""
     if suggested_kind(name) is not None:
         return True
-    return not _OTHER_GROUPINGS.isdisjoint(words(name)) and not names_age_of_thing(name)
+    return not _OTHER_GROUPINGS.isdisjoint(words(name)) and not is_age_of_thing(name)
 
 
-def names_attribute(name: str) -> bool:
+def is_attribute_name(name: str) -> bool:
     """Return whether a column seems to hold a demographic variable or the age of a thing, and so no ids or scores."""
-    return is_demographic(name) or names_age_of_thing(name)
+    return is_demographic_name(name) or is_age_of_thing(name)
 
 
 # ---- Instances: which eye or finger a sample is of
@@ -368,14 +376,14 @@ LEFT_OR_RIGHT_CONDITIONS = ("camera", "lane", "pose", "yaw", "channel")
 _EYE_OR_FINGER = re.compile(r"(?<![a-z])(eye|finger)(?![a-z])(?!.*(colou?r|dist|qual|open|size|score|[ _][xy]$))")
 
 
-def names_instance(name: str) -> bool:
+def is_instance_name(name: str) -> bool:
     """Return whether a column seems to say which eye, hand or finger a sample is of, so that a draft proposes it."""
-    return suggests(name, "instance") and {"color", "colour", "quality"}.isdisjoint(words(name))
+    return name_suggests(name, "instance") and {"color", "colour", "quality"}.isdisjoint(words(name))
 
 
 def mentions_eye_or_finger(name: str) -> bool:
-    """Return whether a name is so like that of an instance that leaving its column unread deserves a warning.
+    """Return whether a name has the word "eye" or "finger", and so its column may say which one a sample is of.
 
-    Measurements of an eye or a finger, such as `eye_distance` and `left_eye_x`, are not.
+    Measurements of an eye or a finger, such as `eye_distance` and `left_eye_x`, do not count.
     """
     return _EYE_OR_FINGER.search(split_camel_case(name).lower()) is not None

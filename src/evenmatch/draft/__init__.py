@@ -1,14 +1,14 @@
-"""Internal: drafting a plan from a user's data files, for `evenmatch init`.
+"""Internal: drafting a plan (the TOML file that configures an evaluation) from data files, for `evenmatch init`.
 
 The draft guesses what each file and column holds, from the values first and from the names second. `write.py` is the
 way in, and takes these steps:
 
 1. `files.py` reads a preview of each file, and `columns.py` says what a column's values show.
-2. `roles.py` decides what each table is for. `parts.py` joins the files that make one table, and `key_files.py` joins
-   scores to their key.
+2. `roles.py` decides what each table holds. `parts.py` joins the files that make one table, and `key_files.py` joins
+   scores to any separate file of their labels or ids.
 3. `lookups.py` finds the tables of people and samples. `reading.py`, `linking.py` and `patterns.py` work out which
    columns of the trials hold scores and labels, and which people each trial compares.
-4. `comparisons.py`, `searches.py`, `vectors.py`, `logs.py` and `attributes.py` turn that into the keys of a plan,
+4. `comparisons.py`, `searches.py`, `vectors.py`, `logs.py` and `attributes.py` turn that into the settings of a plan,
    which a `Draft` (`keys.py`) collects. `assemble.py` runs steps 1 to 4.
 5. `dry_run.py` tries the draft on the data, and `text.py` writes it as commented TOML.
 """

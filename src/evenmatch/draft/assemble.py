@@ -1,27 +1,39 @@
-"""From the files to a draft: which files are systems, and which describe their people and samples.
+"""From the files to a draft of a plan: which files hold systems' results, and which describe people and samples.
 
-A "link" is how the ids in a table lead to people (see `linking.py`). A "reading" is what the draft has understood of
-a table of trials or a file of vectors.
+Terms used here:
+
+- *Keys* (`Keys`) are settings of the plan, the TOML file that configures an evaluation. A `Draft` collects them.
+- A value in the plan may be wrapped with a remark for the user: `Noted` only explains the value, `Assumed` asks the
+  user to check it, and `Open` is a question that the user must answer, whose value is only a stand-in.
+- A `FilePreview` holds some rows of a data file. Its `layout`, if any, is a known file format of another tool.
+- A *reading* is what the draft has understood of a table of trials or a file of vectors, including its link.
+- A *link* (`PeopleLink`) says how the ids in a table lead to people. It has a *side* for the probe and one for the
+  reference. A side `is_direct` if its ids are those of people. Otherwise they are ids of samples, which are looked up
+  in a `sample_list` or `split` into fields, one of which names the person.
+- `Lookups` holds the tables that may list the people (each a `SubjectList`), or the samples with their people.
+- A *key file* is a separate file with the labels or the pairs of ids that go with the scores.
+- A *log* has a row for each transaction or attempt, with what happened in it.
+- A *variable* is a property of people, such as sex, and a *condition* is a circumstance of a trial, such as the device.
 """
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from evenmatch.draft.attributes import add_conditions, add_subject_table, instance_columns, instance_key
-from evenmatch.draft.columns import share_known
+from evenmatch.draft.columns import share_found
 from evenmatch.draft.comparisons import TARGET_REMARK, add_comparisons, threshold_keys
 from evenmatch.draft.files import FilePreview, preview_files
-from evenmatch.draft.key_files import with_id_lists, with_key
+from evenmatch.draft.key_files import with_id_lists, with_key_file
 from evenmatch.draft.keys import Draft, Keys, Noted, Open, comma_list
 from evenmatch.draft.linking import LinkedSide, PeopleLink
 from evenmatch.draft.logs import EVENT_ROLES, add_log
 from evenmatch.draft.lookups import Lookups, SubjectList, table_listing
-from evenmatch.draft.parts import name_apart, tables_of_systems
+from evenmatch.draft.parts import rename_namesakes, tables_of_systems
 from evenmatch.draft.reading import TrialReading, read_trials
-from evenmatch.draft.roles import id_columns, label_column, tables_by_role
+from evenmatch.draft.roles import id_columns, label_column, tables_by_content
 from evenmatch.draft.searches import add_searches
 from evenmatch.draft.vectors import VectorReading, add_vectors, read_vectors, without_kaldi_scripts
-from evenmatch.vocabulary import names_people
+from evenmatch.vocabulary import is_person_id_name
 
 _TARGET_FPIR = Noted(0.01, TARGET_REMARK)
 
@@ -47,24 +59,24 @@ def assemble(files: Sequence[Path], plan_folder: Path) -> Draft:
     """Return the draft of a plan for these files and folders, with paths that lead to them from the plan's folder."""
     draft = Draft()
     previews, not_data = preview_files(files, plan_folder)
-    by_role = tables_by_role(previews)
-    tables = by_role["other"]
-    for table in tables:
+    by_content = tables_by_content(previews)
+    other_tables = by_content["other"]
+    for table in other_tables:
         if not label_column(table) and not table.layout:  # It may list people or samples, so every id is needed.
             table.read_all()
 
     # Work out what the systems are, and which people their rows are of.
-    score_tables = tables_of_systems(by_role["comparisons"], plan_folder, draft)
-    candidate_tables = tables_of_systems(by_role["candidates"], plan_folder, draft)
-    search_tables = add_searches(draft, candidate_tables, score_tables, tables)
-    score_tables, key_tables = _with_keys(score_tables, tables, plan_folder)
+    score_tables = tables_of_systems(by_content["comparisons"], plan_folder, draft)
+    candidate_tables = tables_of_systems(by_content["candidates"], plan_folder, draft)
+    search_tables = add_searches(draft, candidate_tables, score_tables, other_tables)
+    score_tables, key_tables = _with_key_files(score_tables, other_tables, plan_folder)
     used_tables = [*search_tables, *key_tables]
-    lookups = Lookups([table for table in tables if table not in used_tables and not _lists_pairs(table)])
+    lookups = Lookups([table for table in other_tables if table not in used_tables and not _lists_pairs(table)])
     trial_readings = [read_trials(table, lookups) for table in score_tables]
-    vector_files = without_kaldi_scripts(by_role["vectors"])
-    name_apart(vector_files)
+    vector_files = without_kaldi_scripts(by_content["vectors"])
+    rename_namesakes(vector_files)
     vector_readings = [read_vectors(file, lookups, plan_folder) for file in vector_files]
-    logs = tables_of_systems(by_role["transactions"], plan_folder, draft)
+    logs = tables_of_systems(by_content["transactions"], plan_folder, draft)
     row_links = {table: _link_of_rows(table, lookups) for table in (*logs, *search_tables) if table.rows.width > 1}
 
     # Write their keys. The subject table comes first, since variables are looked for elsewhere only without one.
@@ -74,7 +86,7 @@ def assemble(files: Sequence[Path], plan_folder: Path) -> Draft:
         add_comparisons(draft, reading, lookups)
     for table, names in _add_samples(draft, trial_readings, lookups, subjects).items():
         used_columns.setdefault(table, set()).update(names)
-    possible_pair_lists = [table for table in tables if table not in search_tables and table not in used_columns]
+    possible_pair_lists = [table for table in other_tables if table not in search_tables and table not in used_columns]
     for vectors in vector_readings:
         pair_list = add_vectors(draft, vectors, possible_pair_lists)
         used_tables += [table for table in (vectors.samples, pair_list) if table]
@@ -84,20 +96,23 @@ def assemble(files: Sequence[Path], plan_folder: Path) -> Draft:
 
     # Tell the user what is left over or lacking.
     used_tables += [*used_columns, *vector_files]
-    may_be_unused = (*tables, *by_role["rates"], *by_role["attacks"], *by_role["vectors"])
+    may_be_unused = (*other_tables, *by_content["rates"], *by_content["attacks"], *by_content["vectors"])
     unused_tables = [table for table in may_be_unused if table not in used_tables]
     _note_unused(draft, used_columns, [*not_data, *map(str, unused_tables)])
     _note_second_subject_tables(draft, subjects, lookups, unused_tables)
-    if by_role["attacks"]:
+    if by_content["attacks"]:
         draft.notes.append("Attacks go among a system's own comparisons, with their kind in a column attack_type.")
     _ask_for_what_is_lacking(draft)
     return draft
 
 
-def _with_keys(
+def _with_key_files(
     score_tables: Sequence[FilePreview], tables: Sequence[FilePreview], plan_folder: Path
 ) -> tuple[list[FilePreview], list[FilePreview]]:
-    """Return the tables of scores, each joined to its key or lists of ids, and those of `tables` that served so."""
+    """Return the tables of scores, each joined to its key file if it has one, and those of `tables` that were used.
+
+    An OpenBR matrix is joined instead to the lists that name its rows and columns.
+    """
     joined_tables = []
     used = []
     for scores in score_tables:
@@ -105,7 +120,7 @@ def _with_keys(
             joined, id_lists = with_id_lists(scores, tables, plan_folder)
             used += id_lists
         else:
-            joined = with_key(scores, tables)
+            joined = with_key_file(scores, tables)
             used += [table for table in tables if joined.key_file and joined.key_file.includes(table)]
         joined_tables.append(joined)
     return joined_tables, used
@@ -120,16 +135,19 @@ def _lists_pairs(table: FilePreview) -> bool:
 
 
 def _link_of_rows(table: FilePreview, lookups: Lookups) -> PeopleLink | None:
-    """Return the link to the one person of each row of a log, of searches or of a gallery, and settle its column."""
+    """Return the link for a table with one person per row: a log, a table of searches or a gallery.
+
+    The column of people is also recorded as the table's "subject". If no column seems to hold people, return None.
+    """
     with_other_roles = {table.column_for(role) for role in (*EVENT_ROLES, "search")}
     ids = [column for column in id_columns(table) if column.name not in with_other_roles]
     usual_name = table.column_for("subject")
     candidates = [table.columns[usual_name]] if usual_name else []
-    candidates += [column for column in ids if names_people(column.name)]
+    candidates += [column for column in ids if is_person_id_name(column.name)]
     candidates += [column for column in ids if lookups.subject_list_of(column.cells)]
     if not candidates:
         return None
-    table.settled_columns["subject"] = candidates[0].name
+    table.assigned_columns["subject"] = candidates[0].name
     return PeopleLink.one_person_per_row(candidates[0], lookups)
 
 
@@ -142,7 +160,11 @@ def _choose_subject_list(
     vector_readings: Sequence[VectorReading],
     row_links: Sequence[PeopleLink | None],
 ) -> SubjectList | None:
-    """Return the plan's subject table: the first that some system's rows lead to, or else the likeliest."""
+    """Return the list of people to use as the plan's subject table, or None if there is none.
+
+    It is the first list that some system's ids lead to, or else the likeliest by the names of its columns. There is no
+    such fallback if the only trials have labels and no ids, since they could not be matched to any list.
+    """
     all_links = [reading.link for reading in trial_readings]
     all_links += [reading.link for reading in vector_readings]
     all_links += row_links
@@ -154,16 +176,19 @@ def _choose_subject_list(
     if not all_links:  # There are no rows to lead to people, so any list will do.
         candidates += lookups.subject_lists
 
-    # Where the people are cut out of a table's ids, its rows are samples.
-    of_samples = [reading.samples for reading in vector_readings if reading.link and reading.link.sides[0].split]
+    # If the person is only a part of each id in a vectors' table, a row of that table is a sample and not a person.
+    sample_tables = [reading.samples for reading in vector_readings if reading.link and reading.link.sides[0].split]
     for subjects in candidates:
-        if subjects and not (subjects.table in of_samples and subjects.ids.is_unique):
+        if subjects and not (subjects.table in sample_tables and subjects.ids.is_unique):
             return subjects
     return None
 
 
 def _add_subjects(draft: Draft, subjects: SubjectList | None, lookups: Lookups) -> _UsedColumns:
-    """Add the subject table, unless it is only a list of samples that gives no variable."""
+    """Add the subject table and its variables, and return the table with the columns used.
+
+    A table that also lists samples and gives no variable is not added, and the result is then empty.
+    """
     if subjects is None:
         return {}
     used = add_subject_table(draft, subjects)
@@ -176,7 +201,11 @@ def _add_subjects(draft: Draft, subjects: SubjectList | None, lookups: Lookups) 
 def _add_samples(
     draft: Draft, readings: Sequence[TrialReading], lookups: Lookups, subjects: SubjectList | None
 ) -> _UsedColumns:
-    """Add the sample table: the one that names the people of the trials' samples, or else one that describes them."""
+    """Add the plan's table of samples, if the trials have ids of samples, and return it with the columns used.
+
+    It is the table that gives each sample's person, or else one that only describes the samples. Its conditions are
+    added too, and any column that says which eye or finger (the *instance*) a sample is of.
+    """
     sides_of_samples: list[LinkedSide] = []
     for reading in readings:
         if reading.link:
@@ -191,7 +220,7 @@ def _add_samples(
         column_of_role = {"sample": sample_column}
     else:
         return {}
-    table.settled_columns |= column_of_role
+    table.assigned_columns |= column_of_role
     draft.samples = table.plan_keys(*column_of_role)
 
     others = [column for name, column in table.columns.items() if name not in column_of_role.values()]
@@ -213,7 +242,7 @@ def _table_describing_samples(
     if listing is None:
         return None
     table, name = listing
-    if any(share_known(side.column.distinct, table.rows[name]) < 1 for side in sides):
+    if any(share_found(side.column.distinct, among=table.rows[name]) < 1 for side in sides):
         return None
     return listing
 
@@ -222,7 +251,11 @@ def _table_describing_samples(
 
 
 def _add_thresholds(draft: Draft, readings: Sequence[TrialReading]) -> None:
-    """Add the plan's threshold, if any system needs one. Beside 1:1 systems, each 1:N system gets its own."""
+    """Add the plan's threshold, if any system needs one.
+
+    If there are 1:1 systems with scores, the threshold is theirs, and each 1:N system gets a target FPIR of its own.
+    Otherwise it is a target FPIR, unless every 1:N system is judged at a `rank`.
+    """
     systems = draft.systems.values()
     searching = [system for system in systems if "identification" in system]
     if any(_has_one_to_one_scores(system) for system in systems):
@@ -244,7 +277,7 @@ def _has_one_to_one_scores(system: dict[str, Keys]) -> bool:
 def _note_unused(draft: Draft, used_columns: _UsedColumns, unused_files: Sequence[str]) -> None:
     """Tell the user which columns of the tables of people and samples are not read, and which files."""
     for table, used in used_columns.items():
-        unused = [name for name, column in table.columns.items() if name not in used and not column.is_counter]
+        unused = [name for name, column in table.columns.items() if name not in used and not column.is_row_number]
         draft.note_unused(str(table), unused)
     if unused_files:
         draft.notes.append(f"These files are not used: {comma_list(unused_files)}.")
@@ -258,12 +291,12 @@ def _note_second_subject_tables(
         return
     for other in lookups.subject_lists:
         describes_people = other.table in unused_tables and other.ids.is_unique and other.demographic_count > 0
-        if describes_people and share_known(other.ids.distinct, subjects.ids.distinct) > 0.5:
+        if describes_people and share_found(other.ids.distinct, among=subjects.ids.distinct) > 0.5:
             draft.notes.append(f"A plan has one subject table. Add the columns of {other.table} to {subjects.table}.")
 
 
 def _ask_for_what_is_lacking(draft: Draft) -> None:
-    """Leave the scores open if no file holds a system, or else say so if none gives a variable."""
+    """Ask for a file of scores if the draft has no system. If it has one but no variable, add a note that says so."""
     if not draft.systems:
         question = "no file holds scores, vectors or a log. Name the file of scores, or run init again with it"
         draft.systems["system"] = {"comparisons": {"path": Open("scores", question)}}

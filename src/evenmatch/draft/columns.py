@@ -1,6 +1,8 @@
 """What the values of a column show it to be, and how the values of two columns go together.
 
-Every cell is held as text, as it is written in the file, and is read as a number, a label or a date on demand.
+Every cell is held as text, as it is written in the file, and is read as a number, a label or a date on demand. A
+*label* says which kind a trial truly is: `MATED`, `NON_MATED` or `ATTACK`. A *decision* says what the system made of
+it: `MATCH` or `NON_MATCH`. `YES_NO_WORDS` maps words such as "genuine", "true" and "0" to 1 or 0.
 """
 
 import re
@@ -16,7 +18,7 @@ from evenmatch.read.formats.cells import BadCellError
 from evenmatch.read.formats.dates import as_dates
 from evenmatch.read.people.ids import normalise_numbers
 from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED
-from evenmatch.vocabulary import suggests
+from evenmatch.vocabulary import name_suggests
 
 MISSING_MARKS = (
     "na",
@@ -53,6 +55,7 @@ MATCH = MATED
 NON_MATCH = NON_MATED
 """The two decisions of a matcher. A column of yes and no may hold labels or decisions, so they share their codes."""
 
+# Regular expressions for decisions in free text, such as "Access granted", "not recognised" or "card expired".
 _APPROVAL = "grant|allow|accept|success|match|recogni|verified"
 _NEGATION = r"((?<![a-z])(no|not|non|cannot|unable)|n['’]t)(?![a-z])"
 _NON_MATCH_WORDS = (
@@ -62,7 +65,8 @@ _NON_MATCH_WORDS = (
 _MATCH_WORDS = rf"{_APPROVAL}|^(ok|pass(ed)?)$"
 _NO_COMPARISON_WORDS = "acqui|captur|detect|quality|liveness|time|error|expired|card|badge"
 
-_SENTINELS = (-1, -9, -99, -999, -9999, 999, 9999)
+_SENTINELS = (-1, -9, -99, -999, -9999, 999, 9999)  # Usual codes for a failure or a missing value.
+_FEWEST_ORDINARY_VALUES = 10  # Fewer different numbers than this do not show whether a code lies far from them.
 _FAILURE_MAGNITUDE = 3e38  # Some tools write the largest 32-bit float for a failure.
 _MOST_LABELS = 8  # The most distinct values in a column of labels or decisions.
 _MOST_NON_NUMBERS = 5  # The most distinct words, such as "NA", in a column of numbers.
@@ -70,7 +74,7 @@ _MOST_IDS_COMPARED = 20_000
 
 
 class DataColumn:
-    """One column of a file's preview. Two are equal only if they are the same object."""
+    """One column of the rows read from a file. Two columns are equal only if they are the same object."""
 
     def __init__(self, cells: pl.Series) -> None:
         self.cells = cells
@@ -123,31 +127,39 @@ class DataColumn:
         return self.name.startswith(("(column", "Unnamed"))
 
     @cached_property
-    def is_counter(self) -> bool:
-        """Whether it only numbers the rows."""
+    def is_row_number(self) -> bool:
+        """Whether it only numbers the rows: it counts up from 0 or 1, or holds whole numbers under a blank header."""
         if not self.is_numeric or self.is_fractional:
             return False
         counts_up = self.numbers[0] in (0, 1) and bool((np.diff(self.numbers) == 1).all())
         return counts_up or self.has_blank_header
 
     @cached_property
-    def labels(self) -> Ints | None:
-        """Each row's kind of trial, with -1 for a blank, if all its values are labels such as "genuine" or 0."""
+    def label_codes(self) -> Ints | None:
+        """Each row's kind of trial, with -1 for a blank. None unless all its values are among `TRIAL_LABELS`."""
         if not 0 < self.distinct_count <= _MOST_LABELS:
             return None
         if not self.distinct.str.to_lowercase().is_in(list(TRIAL_LABELS)).all():
             return None
         return self.cells.str.to_lowercase().replace_strict(TRIAL_LABELS, default=-1, return_dtype=pl.Int64).to_numpy()
 
+    @property
+    def holds_yes_no(self) -> bool:
+        """Whether all its values are words for yes, no or attack, such as "genuine" or 0: labels or decisions."""
+        return self.label_codes is not None
+
     def labelled_as(self, kind: int) -> Bools:
-        """Return which rows it labels with this kind of trial. If it is not a column of labels, none."""
-        if self.labels is None:
+        """Return which rows it labels with this kind of trial. All are False if it is not a column of labels."""
+        if self.label_codes is None:
             return np.zeros(len(self.cells), np.bool_)
-        return np.asarray(self.labels == kind)
+        return np.asarray(self.label_codes == kind)
 
     @cached_property
     def decisions(self) -> dict[str, int | None]:
-        """What each of its values would mean as a decision: `MATCH`, `NON_MATCH` or None. Empty if it has many."""
+        """What each of its values means as a decision: `MATCH`, `NON_MATCH` or None for neither.
+
+        It is empty if the column has too many different values to hold decisions.
+        """
         if self.distinct_count > _MOST_LABELS:
             return {}
         return {word: _decision_in(word.casefold()) for word in sorted(self.distinct)}
@@ -159,11 +171,11 @@ class DataColumn:
 
     @cached_property
     def dates(self) -> pl.Series | None:
-        """Its different dates, if it holds dates. Where nothing shows the order, the day is taken to come first."""
+        """Its different values as dates, or None if they are not dates. If the order is ambiguous, the day is first."""
         if not self.distinct_count:
             return None
         if self.is_numeric:
-            may_be_dates = suggests(self.name, "date")
+            may_be_dates = name_suggests(self.name, "date")
         else:
             may_be_dates = self.distinct.head(100).str.contains(r"\d[-/. ]\w+[-/., ]+\d").all()
         if may_be_dates:
@@ -179,22 +191,29 @@ class DataColumn:
 
     @property
     def sentinels(self) -> list[int]:
-        """Those of its numbers that are usual codes, such as -1 or 999, and lie far from all its other numbers."""
+        """Those of its numbers that are usual codes, such as -1 or 999, and lie far from its ordinary numbers.
+
+        Far means outside their range by more than half of that range.
+        """
         values = np.unique(self.numbers[~np.isnan(self.numbers)])
         ordinary = values[~np.isin(values, _SENTINELS)]
-        if len(ordinary) < 10:
+        if len(ordinary) < _FEWEST_ORDINARY_VALUES:
             return []
         margin = np.ptp(ordinary) / 2
         lowest = ordinary[0] - margin
         highest = ordinary[-1] + margin
-        # Beside positive values, -1 is a code too, unless they are whole numbers that come down nearly to it.
+        # If no ordinary number is negative, any negative code counts, however near. The exception is whole numbers
+        # that go down to 5 or less, since -1 could be the next of those.
         if ordinary[0] >= 0 and (ordinary[0] > 5 or (ordinary % 1 > 0).any()):
             lowest = max(lowest, -0.5)
         return [code for code in _SENTINELS if code in values and not lowest <= code <= highest]
 
 
 def _decision_in(text: str) -> int | None:
-    """Return the decision that a lower-case text states, or None if it states none or that nothing was compared."""
+    """Return the decision, `MATCH` or `NON_MATCH`, that a lower-case text states.
+
+    It is None for any other text, and for one that says that nothing was compared, such as "capture failed".
+    """
     if text in YES_NO_WORDS:
         return YES_NO_WORDS[text]
     if re.search(_NO_COMPARISON_WORDS, text):
@@ -206,27 +225,30 @@ def _decision_in(text: str) -> int | None:
     return None
 
 
-def share_known(ids: pl.Series, known: pl.Series) -> float:
-    """Return the share of the different `ids` that are among the `known` ones, with 007 taken for 7."""
+def share_found(ids: pl.Series, *, among: pl.Series) -> float:
+    """Return the share of the different `ids` that occur in `among`. Ids that are numbers match by value: 007 is 7."""
     distinct = ids.drop_nulls().unique(maintain_order=True).head(_MOST_IDS_COMPARED)
-    is_known = distinct.is_in(known.implode())
-    if not is_known.all() and distinct.str.contains(r"^[\d.]+$").any():
-        is_known = normalise_numbers(distinct).is_in(normalise_numbers(known).implode())
-    return int(is_known.sum()) / max(1, len(distinct))
+    is_found = distinct.is_in(among.implode())
+    if not is_found.all() and distinct.str.contains(r"^[\d.]+$").any():
+        is_found = normalise_numbers(distinct).is_in(normalise_numbers(among).implode())
+    return int(is_found.sum()) / max(1, len(distinct))
 
 
-def share_constant(values: pl.Series, ids: pl.Series) -> float:
-    """Return the share of the ids with several rows whose value is the same on them all, or 1 if no id has several."""
-    rows = pl.DataFrame({"id": ids, "value": values.str.to_lowercase()}).drop_nulls()
+def share_constant(values: pl.Series, *, within: pl.Series) -> float:
+    """Group the rows by the ids in `within`, and return the share of the groups in which `values` is constant.
+
+    Only groups of several rows count, and the share is 1 if there are none. Blanks and case are ignored.
+    """
+    rows = pl.DataFrame({"id": within, "value": values.str.to_lowercase()}).drop_nulls()
     repeated = rows.group_by("id").agg(rows=pl.len(), values=pl.col("value").n_unique()).filter(pl.col("rows") > 1)
     if repeated.is_empty():
         return 1.0
     return int((repeated["values"] == 1).sum()) / len(repeated)
 
 
-def is_constant_within(values: pl.Series, ids: pl.Series) -> bool:
-    """Return whether each id has the same value on all its rows, as a person has the same sex."""
-    return share_constant(values, ids) == 1
+def is_constant(values: pl.Series, *, within: pl.Series) -> bool:
+    """Return whether each id in `within` has the same value on all its rows, as a person has the same sex."""
+    return share_constant(values, within=within) == 1
 
 
 def separation(scores: Floats, first: Bools, second: Bools) -> float:
@@ -243,6 +265,7 @@ def separation(scores: Floats, first: Bools, second: Bools) -> float:
         return 0.0
     below = np.searchsorted(second_scores, first_scores, "left")
     below_or_tied = np.searchsorted(second_scores, first_scores, "right")
+    # The AUC is the mean of (below + below_or_tied) / (2 n), which counts a tie as a half.
     gap = float((below + below_or_tied).mean()) / n - 1
     # The standard error of the Mann-Whitney statistic, on this scale, where the two sets are alike.
     standard_error = np.sqrt((m + n + 1) / (3 * m * n))
@@ -251,7 +274,7 @@ def separation(scores: Floats, first: Bools, second: Bools) -> float:
 
 
 def direction_of(scores: Floats, alike: Bools, unlike: Bools) -> str | None:
-    """Return "similarity" if the `alike` rows clearly score higher than the `unlike` ones, "distance" if lower."""
+    """Return "similarity" if the `alike` rows clearly score above the `unlike` ones, "distance" if below, or None."""
     gap = separation(scores, alike, unlike)
     if not gap:
         return None

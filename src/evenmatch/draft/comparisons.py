@@ -1,7 +1,20 @@
-"""Drafting the 1:1 systems of a table of scores or decisions, and the threshold to judge them at.
+"""Drafting the plan's settings for a table of 1:1 scores or decisions, and for the threshold to judge them at.
 
-The table has already been read (`reading.py`). This module turns the reading into the keys of a plan's `comparisons`,
-and into questions where the reading is in doubt. A "link" is how the ids of the trials lead to people.
+Terms used here:
+
+- *Keys* (`Keys`) are settings of the plan, the TOML file that configures an evaluation. A `Draft` collects them.
+- A value in the plan may be wrapped with a remark for the user: `Noted` only explains the value, `Assumed` asks the
+  user to check it, and `Open` is a question that the user must answer, whose value is only a stand-in.
+- A `FilePreview` holds some rows of a data file as text, and a `DataColumn` is one column of it.
+- A *reading* (`TrialReading`) is such a table with the columns found in it: `score`, and `label`, which says whether
+  each trial is mated. A column's *role* is the plan key that names it, such as "probe" or "score".
+- A reading's *link* (`PeopleLink`) says how its ids lead to people, or is None if that is unknown. `link.sides` has the
+  probe's *side* and then the reference's, but omits a side that names nobody. A side `is_direct` if its column holds
+  ids of people and not of samples. `link.mated` marks the rows with the same person on both sides.
+- A table with *one person per row*, such as a gate's log, holds people's own attempts, which are all mated.
+- A *key file* is a separate file with the labels or the pairs of ids that go with the scores.
+- A *layout* is a known file format of another tool, such as "kaldi".
+- An *instance* is one of a person's eyes or fingers.
 """
 
 import json
@@ -16,21 +29,21 @@ from evenmatch.draft.columns import (
     NON_MATCH,
     DataColumn,
     direction_of,
-    is_constant_within,
+    is_constant,
     separation,
     share_constant,
-    share_known,
+    share_found,
 )
-from evenmatch.draft.files import FilePreview, is_unnamed
+from evenmatch.draft.files import FilePreview, is_made_up_name
 from evenmatch.draft.keys import Assumed, Draft, Keys, Noted, Open, comma_list, path_or_keys
-from evenmatch.draft.linking import MOST_GROUPS, PeopleLink, side_lean
+from evenmatch.draft.linking import MOST_GROUPS, PeopleLink, column_probe_likeness
 from evenmatch.draft.lookups import Lookups
 from evenmatch.draft.reading import TrialReading
-from evenmatch.draft.roles import decision_column, duration_column, id_columns, score_columns, threshold_behind
+from evenmatch.draft.roles import decision_column, duration_column, id_columns, score_columns, threshold_from_decisions
 from evenmatch.read.formats.batch import YES_NO_WORDS
 from evenmatch.read.formats.layouts import LAYOUTS
 from evenmatch.read.people.columns import SIDES, side_names
-from evenmatch.vocabulary import names_scores, probe_likeness, squashed, suggests
+from evenmatch.vocabulary import is_score_name, name_suggests, normalised_name, probe_likeness
 
 TARGET_REMARK = "or value = ..., the threshold in use. [advice] helps to choose one"
 """What is written beside a target for the false positive rate."""
@@ -38,27 +51,34 @@ TARGET_REMARK = "or value = ..., the threshold in use. [advice] helps to choose 
 _DIRECTIONS = '"similarity" if higher scores are more alike, else "distance"'
 _LEAST_SHARE_LISTED = 0.8
 _MOST_SYSTEMS = 20
+_LEAST_SEPARATION_OF_INTEGERS = 0.5  # As 2 AUC - 1, so this is an AUC of 0.75.
+_LEAST_SHARE_OF_ONE_PERSON = 0.9
+_ENOUGH_TRIALS_TO_SHOW_DIRECTION = 20
 _HEADERLESS_LAYOUTS = ("bob2", "bob4", "bob5", "kaldi", "ijb", "kaldi_trials", "voxceleb", "speechbrain", "sasv")
 
 
 def add_comparisons(draft: Draft, reading: TrialReading, lookups: Lookups) -> None:
-    """Add a system for each column of scores in a table, with the variables and conditions in its other columns."""
+    """Add to the draft a system for each column of scores in a table, or one for its column of decisions.
+
+    Any variables (such as sex) and conditions (such as the device) in the table's other columns are added too.
+    """
     table = reading.table
     link = reading.link
     people_columns = _people_columns(reading)
     scores = _system_columns(reading)
-    pattern = add_id_fields(draft, link) if link else None
-    used = {*people_columns.values(), *(score.name for score in scores), *_auxiliary_columns(reading)}
-    used |= add_row_attributes(draft, table, link, taken=used)
-    is_log = link is not None and link.is_log
-    systems_question = None if is_log else _question_on_stacked_systems(table, used)
+    subject_pattern = add_id_fields(draft, link) if link else None
+    used_columns = {*people_columns.values(), *(score.name for score in scores), *_auxiliary_columns(reading)}
+    attribute_columns = add_row_attributes(draft, table, link, taken=used_columns)
+    used_columns |= attribute_columns
+    has_one_person_per_row = link is not None and link.has_one_person_per_row
+    systems_question = None if has_one_person_per_row else _question_on_stacked_systems(table, used_columns)
 
     for score in scores:
-        holds_scores = score.labels is None and score.is_numeric
+        holds_scores = not score.holds_yes_no and score.is_numeric
         column_of_role = people_columns | {"score" if holds_scores else "decision": score.name}
         keys = _file_and_column_keys(table, column_of_role, link)
-        if pattern:
-            keys["subject_pattern"] = pattern
+        if subject_pattern:
+            keys["subject_pattern"] = subject_pattern
         keys |= _questions_on_people(reading, lookups)
         if holds_scores:
             keys["direction"] = table.extra_keys.get("direction") or _direction(reading, score)
@@ -71,7 +91,7 @@ def add_comparisons(draft: Draft, reading: TrialReading, lookups: Lookups) -> No
         draft.add_system(score.name if len(scores) > 1 else table.name, {"comparisons": keys})
 
     if not table.layout:
-        draft.note_unused(str(table), _unused_columns(table, used))
+        draft.note_unused(str(table), _unused_columns(table, used_columns))
     draft.notes += _notes(reading)
 
 
@@ -79,26 +99,31 @@ def add_comparisons(draft: Draft, reading: TrialReading, lookups: Lookups) -> No
 
 
 def _people_columns(reading: TrialReading) -> dict[str, str]:
-    """Return the column for each plan key that says whom a trial compares, or whether it is mated."""
+    """Return, by role, the names of the columns that say whom each trial compares and whether it is mated.
+
+    An example is {"mated": "label", "reference": "image_1", "probe": "image_2"}.
+    """
     column_of_role = {"mated": reading.label.name} if reading.label else {}
     link = reading.link
     if link is None:
-        # With the likeliest two columns named, a pattern is all that is left for the user to give.
+        # The two columns with the most different ids are taken for the samples. The user then has only to write the
+        # `subject_pattern`, the regular expression that takes the person out of a sample's id.
         ids = reading.ids
         if len(ids) >= 2:
-            finest_two = sorted(ids, key=lambda column: -column.distinct_count)[:2]
-            reference, probe = sorted((column for column in ids if column in finest_two), key=side_lean)
+            two_most_varied = sorted(ids, key=lambda column: -column.distinct_count)[:2]
+            in_table_order = [column for column in ids if column in two_most_varied]
+            reference, probe = sorted(in_table_order, key=column_probe_likeness)
             column_of_role |= {"reference": reference.name, "probe": probe.name}
         return column_of_role
-    if link.is_log:
+    if link.has_one_person_per_row:
         return column_of_role | {"subject": link.sides[0].column.name}
 
     for side_name, side in (("reference", link.reference), ("probe", link.probe)):
         if side is not None:
             role = f"{side_name}_subject" if side.is_direct else side_name
             column_of_role[role] = side.column.name
-        elif link.nameless_ids is not None:
-            column_of_role[side_name] = link.nameless_ids.name
+        elif link.anonymous_sample_ids is not None:
+            column_of_role[side_name] = link.anonymous_sample_ids.name
     if len(link.instance_columns) == 1:
         probe, reference = link.instance_columns[0]
         column_of_role |= {"probe_instance": probe.name, "reference_instance": reference.name}
@@ -106,19 +131,24 @@ def _people_columns(reading: TrialReading) -> dict[str, str]:
 
 
 def _system_columns(reading: TrialReading) -> list[DataColumn]:
-    """Return a column for each system: those named as scores, and those that tell mated trials from others."""
+    """Return the columns that hold the scores of a system each, or just `reading.score` if no column qualifies.
+
+    A column qualifies if it is named as scores. Any other must not merely describe a sample, and must separate mated
+    from non-mated trials. `separation` is 2 AUC - 1 between the two, or 0 unless the gap is clear. Any clear gap will
+    do for a column of fractions, whereas whole numbers need a large one.
+    """
     mated = reading.mated
     non_mated = reading.non_mated
     ids = [side.column for side in reading.link.sides] if reading.link else []
-    # With no names and no non-mated trials to go by, any column of fractions is as likely as the first.
-    has_no_evidence = not names_scores(reading.score.name) and not non_mated.any()
+    # If no column is named as scores and no trial is non-mated, nothing favours one column of fractions: all are kept.
+    has_no_evidence = not is_score_name(reading.score.name) and not non_mated.any()
 
     systems = []
     for column in score_columns(reading.table):
-        if names_scores(column.name):
+        if is_score_name(column.name):
             systems.append(column)
         elif not any(_describes_samples(column, id_column) for id_column in ids):
-            least_gap = 0 if column.is_fractional else 0.5
+            least_gap = 0 if column.is_fractional else _LEAST_SEPARATION_OF_INTEGERS
             separates = column not in ids and abs(separation(column.numbers, mated, non_mated)) > least_gap
             if separates or (column.is_fractional and has_no_evidence):
                 systems.append(column)
@@ -127,12 +157,15 @@ def _system_columns(reading: TrialReading) -> list[DataColumn]:
 
 def _describes_samples(column: DataColumn, ids: DataColumn) -> bool:
     """Return whether a column has one value for each of some recurring ids, as a sample's quality does."""
-    return not ids.is_unique and is_constant_within(column.cells, ids.cells)
+    return not ids.is_unique and is_constant(column.cells, within=ids.cells)
 
 
 def _auxiliary_columns(reading: TrialReading) -> set[str]:
-    """Return the columns of instances, thresholds and decisions, which are neither attributes nor unused."""
-    names = {name for name in reading.table.columns if suggests(name, "operation")}
+    """Return the names of the columns of instances, thresholds and decisions.
+
+    They must not be drafted as variables or conditions, nor reported to the user as unused.
+    """
+    names = {name for name in reading.table.columns if name_suggests(name, "decision_or_threshold")}
     if reading.link:
         for probe, reference in reading.link.instance_columns:
             names |= {probe.name, reference.name}
@@ -143,13 +176,17 @@ def _auxiliary_columns(reading: TrialReading) -> set[str]:
 
 
 def _unused_columns(table: FilePreview, used: set[str]) -> list[str]:
-    """Return the columns that the plan does not read, apart from those that could have told it nothing."""
+    """Return the columns to report as unused: those outside `used` that could matter to the user.
+
+    Row numbers are not reported, nor is a column that says "bonafide" (no attack) on every row. Nor are the columns of
+    a key file in a known layout, since the layout says what they all hold.
+    """
     if table.key_file and table.key_file.layout:
         used = used | set(table.key_file.columns)
     return [
         name
         for name, column in table.columns.items()
-        if name not in used and not column.is_counter and not column.cells.is_in(BONA_FIDE).all()
+        if name not in used and not column.is_row_number and not column.cells.is_in(BONA_FIDE).all()
     ]
 
 
@@ -157,38 +194,47 @@ def _unused_columns(table: FilePreview, used: set[str]) -> list[str]:
 
 
 def _file_and_column_keys(table: FilePreview, column_of_role: dict[str, str], link: PeopleLink | None) -> Keys:
-    """Return the keys that read the scores and any key file, and that name the columns which need naming."""
+    """Return the keys that say how to read the scores and any key file, and which column has each role.
+
+    A role usually needs no key if its column has the role's own name, apart from case and punctuation.
+    """
     # The columns of a file without a header are named after their roles.
     new_names = {
-        column: role for role, column in column_of_role.items() if is_unnamed(column) and role not in table.columns
+        column: role for role, column in column_of_role.items() if is_made_up_name(column) and role not in table.columns
     }
     keys = trial_list_keys(table, new_names, link)
     if table.key_file is not None:
         keys["key"] = _key_file_value(table.key_file, new_names, link)
 
-    has_two_sides = link is not None and len(link.sides) == 2 and not link.is_log
+    has_two_sides = link is not None and len(link.sides) == 2 and not link.has_one_person_per_row
     for role, column in column_of_role.items():
         name = new_names.get(column, column)
         always_stated = role in ("decision", "subject", "probe_instance", "reference_instance")
-        if squashed(name) == squashed(role) and not always_stated:
+        if normalised_name(name) == normalised_name(role) and not always_stated:
             continue
-        if has_two_sides and role in ("probe", "probe_subject") and abs(probe_likeness(name)) < 2:
+        # A word for a side, such as "query" or "enrolled", counts 2, and one for the order, as in `image_1`, counts 1.
+        name_gives_side = abs(probe_likeness(name)) >= 2
+        if has_two_sides and role in ("probe", "probe_subject") and not name_gives_side:
             keys[role] = Noted(name, "the names do not say which side is the probe")
-        elif role == "probe_instance" and not suggests(column, "instance"):
+        elif role == "probe_instance" and not name_suggests(column, "instance"):
             remark = "this is taken to tell eyes or fingers apart, since trials across its values score as non-mated"
             keys[role] = Assumed(name, remark)
         elif role == "subject":
             keys[role] = Assumed(name, "every row is taken for this person's own attempt, and so as mated")
         else:
             keys[role] = name
-    if link is not None and len(link.sides) == 1:
-        nameless_side = "probe" if link.probe is None else "reference"
-        keys[f"{nameless_side}_subject"] = Noted("", "this side names nobody")
+    if link is not None and len(link.sides) == 1:  # Only one side's people are known, as with speakers' models.
+        anonymous_side = "probe" if link.probe is None else "reference"
+        keys[f"{anonymous_side}_subject"] = Noted("", "this side names nobody")
     return keys
 
 
 def _key_file_value(key_file: FilePreview, new_names: dict[str, str], link: PeopleLink | None) -> object:
-    """Return the value of a plan's `key`: a path, a table of keys, or a question on the columns to join by."""
+    """Return the value of the plan's setting `key`, which says how to read the key file.
+
+    It is the file's path, or else a dictionary of the path and further settings. One of those is `on`, the columns by
+    which the file is joined to the scores. If `on` is an open question, the whole value is `Open`.
+    """
     keys = trial_list_keys(key_file, new_names, link)
     on = keys.get("on")
     if isinstance(on, Open):
@@ -199,9 +245,10 @@ def _key_file_value(key_file: FilePreview, new_names: dict[str, str], link: Peop
 
 
 def trial_list_keys(table: FilePreview, new_names: dict[str, str], link: PeopleLink | None = None) -> Keys:
-    """Return the keys that read a list of trials.
+    """Return the keys that say how to read a file of trials, such as its `path`.
 
-    For a list without a header they give a known layout if one fits, and else its columns under their `new_names`.
+    A file without a header has made-up column names, and `new_names` maps some of those to roles. For such a file, the
+    keys give a known `layout` if one fits the roles, and otherwise list the names in `columns`.
     """
     keys = table.plan_keys()
     if not table.made_up_header:
@@ -215,19 +262,25 @@ def trial_list_keys(table: FilePreview, new_names: dict[str, str], link: PeopleL
 
 
 def _fits_layout(name: str, table: FilePreview, columns: Sequence[str], link: PeopleLink | None) -> bool:
-    """Return whether a file without a header, whose columns have these roles, has them in the order of a layout."""
+    """Return whether a file without a header has the columns of the layout `name`, in the layout's order.
+
+    `columns` has, for each column of the file, its role or, if it has none, its made-up name.
+    """
     layout = LAYOUTS[name]
     expected = layout.columns or ()
-    if not len(expected) - layout.optional <= len(columns) <= len(expected):
+    fewest_columns = len(expected) - layout.optional  # A file may lack that many of the layout's last columns.
+    if not fewest_columns <= len(columns) <= len(expected):
         return False
-    # These are the layout's columns for which one without a role may stand.
-    dispensable = {"probe", "reference"} if "probe_subject" in columns else set()
+    # A column without a role still fits where the layout expects something that the draft did not look for: the ids
+    # of samples, if the people have their own columns, or the attack types in the third column of a SASV list.
+    roles_not_looked_for = {"probe", "reference"} if "probe_subject" in columns else set()
     if name == "sasv" and "bonafide" in table.rows[table.made_up_header[2]]:
-        dispensable.add("attack_type")
+        roles_not_looked_for.add("attack_type")
     for column, role in zip(columns, expected, strict=False):
-        if column != role and not (is_unnamed(column) and role in dispensable):
+        if column != role and not (is_made_up_name(column) and role in roles_not_looked_for):
             return False
-    # A layout's own pattern would find people where no link was found.
+    # VoxCeleb's layout takes the people out of the sample ids, which would be wrong if the ids were not found to name
+    # any. A list of just three columns, a label and two ids, is accepted even so.
     if layout.subject_pattern and link is None and table.rows.width > 3:
         return False
     if name == "ijb":  # IJB's lists have no scores, and their labels are 0 and 1.
@@ -241,10 +294,13 @@ def _fits_layout(name: str, table: FilePreview, columns: Sequence[str], link: Pe
 
 
 def _question_on_stacked_systems(table: FilePreview, used: set[str]) -> str | None:
-    """Return what to ask if an unused column seems to name each row's system, since systems must not be pooled."""
+    """Return a question if a column outside `used` seems to name each row's system, as `algorithm` would.
+
+    The rows of different systems must not be pooled.
+    """
     for name, column in table.columns.items():
         has_few_names = 1 < column.distinct_count <= _MOST_SYSTEMS and not column.is_fractional
-        if name not in used and suggests(name, "matcher") and has_few_names:
+        if name not in used and name_suggests(name, "matcher") and has_few_names:
             return (
                 f"does the column {name} name systems ({comma_list(column.distinct, most=3)})? If so, save a file or a "
                 f'column of scores for each, and run init again. If they are one system, write "{table.path}"'
@@ -253,7 +309,11 @@ def _question_on_stacked_systems(table: FilePreview, used: set[str]) -> str | No
 
 
 def _questions_on_people(reading: TrialReading, lookups: Lookups) -> Keys:
-    """Return the keys about the people of the trials that the files leave open."""
+    """Return any `Open` keys that ask who is in the trials. The result is empty if nothing is in doubt.
+
+    Only the first of these doubts is raised: the people are unknown; the labels contradict the ids; no trial is mated;
+    the rows may not be people's own attempts; several columns give the instance.
+    """
     link = reading.link
     if link is None:
         return _questions_without_link(reading, lookups)
@@ -264,7 +324,8 @@ def _questions_on_people(reading: TrialReading, lookups: Lookups) -> Keys:
         )
         return {"instance_by_label": Open(True, question)}
     if reading.label is None and not link.mated.any():
-        probe, reference = link.sides
+        probe, reference = link.sides  # Without labels, a link always has both sides.
+        # This is plausible if a subject table lists the people and some occur on both sides, though in different rows.
         if link.subject_list is None or not probe.people.is_in(reference.people.implode()).any():
             question = (
                 f"no trial has the same person on both sides, where ids are like {probe.people[0]!r} and "
@@ -272,20 +333,25 @@ def _questions_on_people(reading: TrialReading, lookups: Lookups) -> Keys:
                 f'"{probe.column.name}"'
             )
             return {"probe_subject": Open(probe.column.name, question)}
-    if link.is_log:
+    if link.has_one_person_per_row:
         return _question_on_own_attempts(reading, people=link.sides[0].column)
     return _question_on_several_instances(link)
 
 
 def _question_on_own_attempts(reading: TrialReading, people: DataColumn) -> Keys:
-    """Return an open `subject` if another column of a log could say whom each person was compared with."""
+    """Return an `Open` key `subject` if a table that seems to have one person per row may have references too.
+
+    That is so if, besides the column `people`, there is a column of many ids whose values are shared between people.
+    """
     for column in reading.ids:
-        if column is people or column.distinct_count <= MOST_GROUPS:
+        has_few_values = column.distinct_count <= MOST_GROUPS
+        if column is people or has_few_values or name_suggests(column.name, "condition", "measurement"):
             continue
-        if suggests(column.name, "condition", "measurement") or is_constant_within(column.cells, people.cells):
+        if is_constant(column.cells, within=people.cells):  # It has one value for each person, and so describes them.
             continue
-        # A transaction or a session is one person's, whereas a reference would be tried by several.
-        if share_constant(people.cells, column.cells) < 0.9:
+        # The id of a transaction or a session goes with one person, whereas a reference would be tried by several.
+        share_of_ids_with_one_person = share_constant(people.cells, within=column.cells)
+        if share_of_ids_with_one_person < _LEAST_SHARE_OF_ONE_PERSON:
             question = (
                 f'write "{people.name}" if every row is that person\'s own attempt. If {column.name} says whom they '
                 "were compared with, give init the table that explains it"
@@ -295,9 +361,10 @@ def _question_on_own_attempts(reading: TrialReading, people: DataColumn) -> Keys
 
 
 def _question_on_several_instances(link: PeopleLink) -> Keys:
-    """Return open keys if several columns to a side tell instances apart, and an evaluation would not join them.
+    """Return `Open` keys that ask the user to merge the columns of instances, if each side has more than one.
 
-    It joins them, as it does a hand and a finger, only under their usual names.
+    A plan can name only one such column for each side. No question is needed if all the columns have the usual names,
+    such as `probe_hand` and `probe_finger`, since an evaluation combines those by itself.
     """
     names: list[str] = []
     for probe, reference in link.instance_columns:
@@ -305,8 +372,8 @@ def _question_on_several_instances(link: PeopleLink) -> Keys:
     usual_names: set[str] = set()
     for side in SIDES:
         for part in ("eye", "hand", "finger"):
-            usual_names.update(map(squashed, side_names(side, part)))
-    if len(names) <= 2 or set(map(squashed, names)) <= usual_names:
+            usual_names.update(map(normalised_name, side_names(side, part)))
+    if len(names) <= 2 or set(map(normalised_name, names)) <= usual_names:
         return {}
     question = Open(
         names[0],
@@ -316,12 +383,16 @@ def _question_on_several_instances(link: PeopleLink) -> Keys:
 
 
 def _questions_without_link(reading: TrialReading, lookups: Lookups) -> Keys:
-    """Return the open keys of trials whose people are unknown. Labels are enough, unless people are listed in vain."""
+    """Return `Open` keys that ask for what would identify the people, for trials whose people are unknown.
+
+    Trials with labels can be evaluated without knowing the people. So nothing is asked of those, unless they have ids
+    and the user also gave a table of people, which the ids were presumably meant to lead to.
+    """
     table = reading.table
     ids = [column.name for column in reading.ids]
     if reading.label is not None and (lookups.likeliest_subject_list is None or not ids):
         return {}
-    if table.lacks_id_lists:
+    if table.lacks_id_lists:  # An OpenBR matrix of scores, without the lists that name its rows and columns.
         return {
             "probe_list": Open("", "name the text file with the sample id of each row of the matrix"),
             "reference_list": Open("", "name the text file with the sample id of each column of the matrix"),
@@ -346,7 +417,15 @@ def _questions_without_link(reading: TrialReading, lookups: Lookups) -> Keys:
 
 
 def _direction(reading: TrialReading, score: DataColumn) -> Noted:
-    """Return whether the scores are similarities or distances: from the trials, the decisions, or else the name."""
+    """Return "similarity" or "distance" for a column of scores, wrapped to say how sure that is.
+
+    1. It is `Noted` if mated trials clearly score higher or lower than non-mated ones or, failing that, if the system's
+       matches do so against its non-matches.
+    2. It is `Open` if there are enough trials of both kinds and yet they score alike, since the scores may then have
+       been put with the wrong rows. This is not suspected if the scores' own file surely names the people.
+    3. It is `Assumed` from the column's name, if that is a name for scores or no trial's kind is known.
+    4. Otherwise it is `Open`.
+    """
     mated = reading.mated
     non_mated = reading.non_mated
     if direction := direction_of(score.numbers, mated, non_mated):
@@ -357,23 +436,29 @@ def _direction(reading: TrialReading, score: DataColumn) -> Noted:
         if direction:
             return Noted(direction, f"as the column {decision.name} shows")
 
-    kinds_are_certain = reading.table.key_file is None and reading.link is not None and reading.link.is_plain
-    if min(mated.sum(), non_mated.sum()) >= 20 and not kinds_are_certain:
+    own_file_names_people = (
+        reading.table.key_file is None and reading.link is not None and reading.link.ids_are_surely_people
+    )
+    if min(mated.sum(), non_mated.sum()) >= _ENOUGH_TRIALS_TO_SHOW_DIRECTION and not own_file_names_people:
         question = "mated and non-mated trials score alike, so check that the scores go with these rows. Then write "
         return Open("similarity", question + _DIRECTIONS)
-    if names_scores(score.name) or not (mated.any() or non_mated.any()):
+    if is_score_name(score.name) or not (mated.any() or non_mated.any()):
         return direction_by_name(score.name)
     return Open("similarity", f"the data do not show it. Write {_DIRECTIONS}")
 
 
 def direction_by_name(score_name: str) -> Noted:
     """Return the direction that the name of a column of scores suggests, marked for the user to check."""
-    direction = "distance" if suggests(score_name, "distance") else "similarity"
+    direction = "distance" if name_suggests(score_name, "distance") else "similarity"
     return Assumed(direction, f"only the column's name suggests it: {_DIRECTIONS}")
 
 
 def _failure_keys(score: DataColumn) -> Keys:
-    """Return `failure_values` for the words among the scores. A code such as -1 could be a score, so it is asked."""
+    """Return the key `failure_values`, if a column of scores has values that may mark a failed comparison.
+
+    Words such as "FAIL" are `Assumed` to. An outlying code such as -1 could be a true score, so it makes the key
+    `Open`.
+    """
     words = score.non_numbers
     if codes := score.sentinels:
         values = [*codes, *words]
@@ -386,7 +471,10 @@ def _failure_keys(score: DataColumn) -> Keys:
 
 
 def _decision_keys(decision: DataColumn) -> Keys:
-    """Return the keys that explain those words of a column of decisions which an evaluation does not know."""
+    """Return the keys that translate a column's decisions, where they are not standard words such as "yes" or 0.
+
+    A word such as "granted" goes in `values` with its meaning. A word that states no decision goes in `failure_values`.
+    """
     meanings = {}
     failures = []
     for word, meaning in decision.decisions.items():
@@ -408,13 +496,14 @@ def _decision_keys(decision: DataColumn) -> Keys:
 
 
 def _unknown_subject_keys(link: PeopleLink | None) -> Keys:
-    """Return the key that leaves out a log's few people who are not in the subject table.
+    """Return the key that excludes people who are not in the subject table, for a table with one person per row.
 
-    A gate meets visitors and former staff. Many more than that mean that the ids do not fit, which the run reports.
+    A gate's log includes visitors and former staff, so a few such people are expected. If more than 20% are missing,
+    the ids probably do not match, and no key is returned so that the evaluation reports the error.
     """
-    if link is None or not link.is_log or link.subject_list is None:
+    if link is None or not link.has_one_person_per_row or link.subject_list is None:
         return {}
-    share_listed = share_known(link.sides[0].people, link.subject_list.ids.distinct)
+    share_listed = share_found(link.sides[0].people, among=link.subject_list.ids.distinct)
     if not _LEAST_SHARE_LISTED <= share_listed < 1:
         return {}
     remark = f"{1 - share_listed:.1%} of the people are not in {link.subject_list.table}, and their rows are left out"
@@ -431,7 +520,7 @@ def _notes(reading: TrialReading) -> list[str]:
             f"The ids in {table} do not show whose the samples are, so each trial counts as a person and the intervals "
             "may be too narrow. Give init a table of samples and their subjects too."
         )
-    if link is not None and link.is_log and (duration := duration_column(table)):
+    if link is not None and link.has_one_person_per_row and (duration := duration_column(table)):
         notes.append(
             f"For durations and failures to acquire, read {table} also under the system's `transactions`, with "
             f'only_stage = "acquire" and duration = "{duration}".'
@@ -454,7 +543,13 @@ def _notes(reading: TrialReading) -> list[str]:
 
 
 def threshold_keys(readings: Sequence[TrialReading]) -> Keys:
-    """Return the threshold that was in use, where the data show it, or else a target FMR, if it can be measured."""
+    """Return the keys of the plan's `threshold`: the first of these that applies.
+
+    1. If some table has no non-mated trials, the value in a column that is named as the threshold.
+    2. If there is a single system, the value that turns its scores into its decisions.
+    3. A target FMR, unless some table has no non-mated trials to measure it on.
+    4. An `Open` value.
+    """
     can_measure_fmr = all(reading.link is None or reading.link.non_mated.any() for reading in readings)
     if not can_measure_fmr and (logged := _logged_threshold(readings)):
         return {"value": logged}
@@ -481,11 +576,14 @@ def _logged_threshold(readings: Sequence[TrialReading]) -> Noted | None:
 
 
 def _threshold_in_use(reading: TrialReading) -> Noted | None:
-    """Return the threshold that turns the table's scores into its decisions, if it has both and one does."""
+    """Return the threshold that turns the table's scores into its decisions.
+
+    It is None if the table does not have both scores and decisions, or if no threshold reproduces the decisions.
+    """
     decision = decision_column(reading.table)
     if decision is None or decision is reading.score:
         return None
-    threshold = threshold_behind(decision, reading.score)
+    threshold = threshold_from_decisions(decision, reading.score)
     if threshold is None:
         return None
     return Assumed(threshold, f"the column {decision.name} changes at about this score. Write the exact value in use")

@@ -1,7 +1,15 @@
-"""Trying a draft on the data, with the very readers that an evaluation uses, but on only part of a long file.
+"""Trying a draft of a plan on the data, with the readers that an evaluation uses, but on only part of a long file.
 
-The dry run counts people and trials for the user to check. It also corrects the draft: it drops what cannot be read
-or adds nothing, and opens a key where the draft runs and yet seems to misread the files.
+The dry run counts people and trials for the user to check. It also corrects the draft: it drops what cannot be read or
+adds nothing, and opens a key where the draft runs and yet seems to misread the files. Terms used here:
+
+- A *plan* is the TOML file that configures an evaluation, and its settings are *keys*. To *open* a key is to replace it
+  with an `Open` question, which the user must answer. Until then it has a stand-in value.
+- A *key file* is something else: a separate file with the labels or the pairs of ids that go with the scores.
+- A *variable*, such as sex, divides people into groups, and a `Grouping` has each person's group. A *condition*, such
+  as the device, describes trials. `draft.monitor` asks for rates by *period*, such as by month.
+- A table or a `Source` of trials is read in *parts*, such as its files, and each part in *batches* of rows.
+- A row is *set aside* if it is read but not counted as a trial.
 """
 
 from collections import Counter
@@ -33,12 +41,13 @@ from evenmatch.vocabulary import suggested_kind
 
 _LONG_TABLE_ROWS = 2_000_000  # Of a table of trials with more rows than this, only an excerpt is read.
 _EXCERPT_BATCHES = 4
-_EXCERPT_ROWS_IN_STEP = 500_000
+_EXCERPT_ROWS_IN_STEP = 500_000  # The rows read of long scores and of their key file, which must stay aligned.
 _MOST_TRIALS_COUNTED = 20_000_000
 
 # The endings of the plan keys of tables of trials.
 _TRIAL_TABLE_KEYS = (".comparisons", ".pairs", ".candidates")
-# Rows that are set aside for these reasons are no sign of a misreading.
+# Rows that are set aside for these reasons are no sign of a misreading: they are masked out of a matrix, are in a
+# copy of another file, or compare one person's different eyes or fingers.
 _HARMLESS_REASONS = ("masked", "copied_file", "other_instance")
 
 
@@ -82,7 +91,7 @@ def _dry_run(draft: Draft, plan_folder: Path) -> DryRunReport:
             report.counts += [f"{name}: {line}" for line in counter.system_lines(name)]
         report.counts += counter.variable_lines()
     except InputError as error:
-        if inputs.cut_a_key_short:
+        if inputs.cut_a_key_file_short:
             draft.notes.append("The scores and their key are too long to be paired here. The evaluation checks them.")
         else:
             report.error = str(error)
@@ -94,7 +103,10 @@ def _dry_run(draft: Draft, plan_folder: Path) -> DryRunReport:
 
 
 class _Excerpt(TableView):
-    """A few batches from parts spread over a table or, where it must stay `in_step` with another, its first rows."""
+    """A view of a long table that gives only a few batches, from parts spread over the table.
+
+    With `in_step` it gives the first rows instead, so that scores and their key file stay aligned row by row.
+    """
 
     def __init__(self, table: InputTable, in_step: bool) -> None:
         super().__init__(table)
@@ -116,18 +128,18 @@ class _Excerpt(TableView):
 
 
 class _ExcerptInputs(Inputs):
-    """Opens a plan's files as an evaluation does, but gives an excerpt for a long table of trials and for its key."""
+    """Opens a plan's files as an evaluation does, but gives excerpts of long tables of trials and their key files."""
 
     def __init__(self, plan_folder: Path) -> None:
         super().__init__(plan_folder)
         self.used_excerpts = False
-        self.cut_a_key_short = False
+        self.cut_a_key_file_short = False
         self._excerpted: set[str] = set()
 
     def table(
         self, spec: TableFile | str | tuple[str, ...], key: str, expect: Iterable[str] = (), layout: str | None = None
     ) -> InputTable:
-        """Return the table that the plan has under `key`, or an excerpt of it."""
+        """Return the table that the plan names under `key`, such as "systems.a.comparisons", or an excerpt of it."""
         table = super().table(spec, key, expect, layout)
         is_key_file = key.endswith(".key")
         if is_key_file:
@@ -139,7 +151,7 @@ class _ExcerptInputs(Inputs):
         self.used_excerpts = True
         self._excerpted.add(key)
         if is_key_file:
-            self.cut_a_key_short = True
+            self.cut_a_key_file_short = True
         has_key_file = getattr(spec, "key", None) is not None
         return cast(InputTable, _Excerpt(table, in_step=is_key_file or has_key_file))
 
@@ -162,11 +174,15 @@ class _DryRunCounts:
 
     @property
     def total(self) -> int:
+        """The number of trials of all kinds."""
         return self.mated + self.non_mated + self.attacks
 
 
 class _StudyCounter:
-    """Reads the systems of a draft one by one, and remembers who is in any of them for the sizes of the groups."""
+    """Reads the systems of a draft one by one, and counts their people and trials.
+
+    `takes_part` marks the people who are in any system read so far. Only they count towards the sizes of the groups.
+    """
 
     def __init__(self, draft: Draft, inputs: _ExcerptInputs) -> None:
         self.draft = draft
@@ -179,6 +195,7 @@ class _StudyCounter:
         """Yield a line of counts for each kind of data that a system has, and open any of its keys that is in doubt."""
         system = self.plan.systems[name]
         if system.comparisons:
+            # `without_facts` skips what only a report needs, which makes the reading quicker.
             source = without_facts(read_comparisons(self.plan, name, self.inputs, self.population))
             counts = self._count_trials(source)
             _question_lost_rows(self.draft.systems[name]["comparisons"], counts)
@@ -198,7 +215,10 @@ class _StudyCounter:
             yield f"{int(log.present.sum()):,} people, {len(log.transactions):,} transactions"
 
     def variable_lines(self) -> list[str]:
-        """Return a line for each variable with the sizes of its groups, once any repeated variables are dropped."""
+        """Return a line for each variable, such as "sex: F (120), M (115)". It has no sizes if the trials name nobody.
+
+        Unless there is a subject table, variables that repeat another are first dropped from the draft.
+        """
         groupings = self.population.groupings
         kept = list(groupings) if self.draft.has_subject_table else _drop_repeated_variables(self.draft, groupings)
         lines = []
@@ -278,7 +298,7 @@ def _batches(source: Source[Trials | Block]) -> Iterator[Trials | Block]:
 
 
 def _question_lost_rows(comparisons: Keys, counts: _DryRunCounts) -> None:
-    """Open the likeliest key at fault, if most rows are set aside or no trial has a score."""
+    """If most rows were set aside or no trial has a score, open the key of `comparisons` that is likeliest at fault."""
     lost = sum(rows for reason, rows in counts.set_aside.items() if reason not in _HARMLESS_REASONS)
     if lost <= counts.total and counts.failed != counts.total:
         return
@@ -289,17 +309,18 @@ def _question_lost_rows(comparisons: Keys, counts: _DryRunCounts) -> None:
 
 
 def _question_people_column(embeddings: Keys) -> None:
-    """Open the column of people, where the draft names one, of vectors among which no trial is mated."""
+    """Open the key `subject` of `embeddings`, if it is there. This is for vectors among which no trial is mated."""
     if "subject" in embeddings:
         column = without_remarks(embeddings)["subject"]
         embeddings["subject"] = Open(column, f'with "{column}", no trial is mated. Name the column of people')
 
 
 def _drop_repeated_variables(draft: Draft, groupings: Mapping[str, Grouping]) -> list[str]:
-    """Drop each variable that groups people just as another does, and return the names of those that are kept.
+    """Drop from the draft each variable that groups people just as another does. Return the names of those kept.
 
-    A benchmark often gives one grouping several times over, and every finding would be told as often. Of two such
-    variables, the one of the standard's kinds is kept.
+    A benchmark often gives one grouping under several names, and the report would repeat every finding for each. A
+    variable whose name suggests one of the standard's kinds, such as sex, is kept in preference to one whose name does
+    not. Variables of two different such kinds are both kept.
     """
     kept: list[str] = []
     for name in sorted(groupings, key=lambda name: suggested_kind(name) is None):
@@ -319,5 +340,6 @@ def _are_one_grouping(first: Grouping, second: Grouping) -> bool:
     if len(second.labels) != group_count:
         return False
     combinations_found = np.unique([first.codes, second.codes], axis=1).shape[1]
-    # Variables of two groups may coincide by a fault of the study's design, which the report must show.
+    # Variables with only two groups may coincide by a fault of the study's design, as when all the women are young.
+    # The report must show that, so they count as one only if their groups have the same names too.
     return combinations_found == group_count and (group_count > 2 or first.labels == second.labels)

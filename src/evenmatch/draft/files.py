@@ -1,7 +1,12 @@
 """A first look at each file: its form, whether it has a header, and some of its rows.
 
-The result is a `FilePreview`, on which every later guess of the draft is made. A "layout" is one of the known formats
-of other tools, such as LFW's pairs or a matrix of scores, which a plan names in its key `layout`.
+The result is a `FilePreview`, on which every later guess is made in drafting a plan (the TOML file that configures an
+evaluation). Terms used here:
+
+- *Keys* are settings of the plan. A *key file* is something else: a file of the labels or ids that go with scores.
+- A *layout* is a known file format of another tool, such as LFW's pairs or a matrix of scores.
+- A column's *role* is what it holds, such as "subject" or "score". A *label* says whether a trial is mated.
+- `Inputs` opens files as an evaluation does. The tables that it gives are read in `parts`, each in batches of rows.
 """
 
 import os
@@ -16,7 +21,7 @@ from typing import Literal
 
 import polars as pl
 
-from evenmatch.draft.columns import MISSING_MARKS, TRIAL_LABELS, DataColumn, share_known
+from evenmatch.draft.columns import MISSING_MARKS, TRIAL_LABELS, DataColumn, share_found
 from evenmatch.draft.keys import Keys
 from evenmatch.errors import InputError
 from evenmatch.outputs import FORMATS
@@ -35,13 +40,13 @@ from evenmatch.read.formats.workbook import sheet_names
 from evenmatch.read.inputs import Inputs
 from evenmatch.read.trials.protocols import LfwPairs
 from evenmatch.read.views import AnyTable
-from evenmatch.vocabulary import is_demographic, squashed, suggests, usual_column
+from evenmatch.vocabulary import is_demographic_name, name_suggests, normalised_name, usual_column
 
-# A preview has at most this many rows. Many files share four times as many, but each still gets the least.
+# A preview starts with up to `_MOST_ROWS` rows. Many files share four times that number, down to `_LEAST_ROWS` each.
 _MOST_ROWS = 300_000
 _LEAST_ROWS = 20_000
 
-# The names that help the reader to find a header below other lines.
+# Column names by which a header is recognised when other lines come above it.
 _HEADER_WORDS = (
     "subject",
     "sample",
@@ -74,6 +79,7 @@ _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 # The name of one dimension of a vector, such as `17`, `f17` or `emb_17`.
 _DIMENSION_NAME = r"(|[fvxedz]|dim\w*?|emb\w*?|feat\w*?|vec\w*?|col\w*?)[\W_]*\d+\W?"
 _WIDEST_LIST = 12  # The most columns in a list of trials without a header.
+_FEWEST_DIMENSIONS = 8  # The fewest numbered columns that are taken for a vector.
 
 
 @dataclass(eq=False)
@@ -90,18 +96,18 @@ class FilePreview:
     """Whether it is a table, a file of embeddings, or a binary matrix of scores from OpenBR."""
     layout: str | None = None
     made_up_header: tuple[str, ...] = ()
-    """For a file without a header, the names that its columns have in `rows`. Otherwise it is empty."""
+    """For a file without a header, the names given to its columns in `rows`, such as "column 1". Otherwise empty."""
     source: "AnyTable | None" = None
     """The open table, from which the other rows can be read."""
     extra_keys: Keys = field(default_factory=dict)
     """Any further keys that a plan needs to read it."""
     key_file: "FilePreview | None" = None
-    """For scores, the key or pair list whose columns have been joined to `rows`."""
+    """For scores, the file of labels or pairs of ids whose columns have been joined to `rows`."""
     name: str = ""
     """The name for a system that is read from it. By default it is the sheet's or the file's."""
     sheet: str | None = None
-    settled_columns: dict[str, str] = field(default_factory=dict)
-    """For some roles, such as "subject", the column that the values have shown to play it."""
+    assigned_columns: dict[str, str] = field(default_factory=dict)
+    """The name of the column that the draft has chosen for each of some roles, such as "subject"."""
 
     def __post_init__(self) -> None:
         self.name = self.name or self.sheet or PurePosixPath(self.path).name.partition(".")[0] or "system"
@@ -125,14 +131,14 @@ class FilePreview:
         return {cells.name: DataColumn(cells) for cells in self.rows}
 
     @property
-    def is_whole(self) -> bool:
+    def has_all_rows(self) -> bool:
         """Whether `rows` has all the rows of the files."""
         return len(self.rows) == self.length
 
     @property
-    def is_dated(self) -> bool:
+    def has_dates(self) -> bool:
         """Whether it has a column of dates that is not named as a demographic variable."""
-        return any(column.dates is not None and not is_demographic(name) for name, column in self.columns.items())
+        return any(column.dates is not None and not is_demographic_name(name) for name, column in self.columns.items())
 
     @property
     def lacks_id_lists(self) -> bool:
@@ -140,11 +146,14 @@ class FilePreview:
         return self.form == "openbr" and "probe_list" not in self.extra_keys
 
     def column_for(self, role: str) -> str | None:
-        """Return the name of the column that plays a role: the settled one, or else one with a usual name for it."""
-        return self.settled_columns.get(role) or usual_column(role, self.rows.columns)
+        """Return the name of the column that was assigned a role, or else of one with a usual name for it, or None."""
+        return self.assigned_columns.get(role) or usual_column(role, self.rows.columns)
 
     def plan_keys(self, *roles: str) -> Keys:
-        """Return the keys that read it, with a key for each of these roles whose column is named otherwise."""
+        """Return the plan's keys that say how to read this file, such as `path` and `sheet`.
+
+        For each of `roles` whose column is not simply named after the role, a further key gives the column's name.
+        """
         keys: Keys = {"path": self.path if len(self.paths) == 1 else list(self.paths)}
         if self.made_up_header:
             keys["columns"] = list(self.made_up_header)
@@ -155,7 +164,7 @@ class FilePreview:
         keys |= self.extra_keys
         for role in roles:
             name = self.column_for(role)
-            if name and squashed(name) != role:
+            if name and normalised_name(name) != role:
                 keys[role] = name
         return keys
 
@@ -169,7 +178,7 @@ class FilePreview:
         return len(set(re.findall(r"[^\W_]+", self.path)) & set(re.findall(r"[^\W_]+", path)))
 
     def includes(self, other: "FilePreview") -> bool:
-        """Return whether another preview is of one of its files."""
+        """Return whether the file (and sheet) of `other` is among the files of this preview."""
         return other.path in self.paths and other.sheet == self.sheet
 
     def rename(self, new_names: dict[str, str]) -> None:
@@ -178,7 +187,7 @@ class FilePreview:
         self._set_rows(self.rows.rename(new_names, strict=False))
 
     def read_all(self) -> None:
-        """Read the rest of its rows. This is for a table that an evaluation holds in memory too."""
+        """Read all the rows into `rows`. This is meant for tables of people or samples, which fit in memory."""
         if self.source and len(self.rows) < self.length:
             self._set_rows(as_text(self.source.whole(self.source.columns)))
             self.length = len(self.rows)
@@ -189,9 +198,9 @@ class FilePreview:
         vars(self).pop("columns", None)
 
 
-def is_unnamed(column: str) -> bool:
-    """Return whether a column still has the name that was made up for it, in a file without a header."""
-    return re.fullmatch(r"(key )?column \d+", column) is not None
+def is_made_up_name(name: str) -> bool:
+    """Return whether a name is one that is made up for a file without a header: "column 2" or "key column 2"."""
+    return re.fullmatch(r"(key )?column \d+", name) is not None
 
 
 def preview_files(given: Sequence[Path], plan_folder: Path) -> tuple[list[FilePreview], list[str]]:
@@ -222,8 +231,8 @@ def preview_files(given: Sequence[Path], plan_folder: Path) -> tuple[list[FilePr
 def _files_in(path: Path) -> list[Path]:
     """Return the files that a path stands for.
 
-    A folder stands for the files below it, apart from hidden ones and earlier reports. A folder of nothing but
-    Parquet files is one table, and is returned itself.
+    A folder stands for the files below it, apart from hidden ones and those in a folder of evenmatch's own results. A
+    folder of nothing but Parquet files is one table, and is returned itself.
     """
     if not path.is_dir():
         return [path]
@@ -273,7 +282,7 @@ class _Previewer:
         self.spec = TableFile(path=file.name, sheet=sheet)
 
     def preview(self) -> FilePreview:
-        """Return the preview that the first fitting way gives."""
+        """Return the preview of the file, read in the first way that fits it."""
         special = self._as_binary_file() or self._as_lfw_pairs()
         if special is not None:
             return special
@@ -307,7 +316,7 @@ class _Previewer:
         return None
 
     def _as_lfw_pairs(self) -> FilePreview | None:
-        """Return the preview of a list in the form of LFW's pairs.txt, if it is one and has both kinds of pair."""
+        """Return the preview of a list like LFW's pairs.txt, with both mated and non-mated pairs, or else None."""
         with suppress(InputError):
             table = self.inputs.table(self.spec, "path", layout="lfw")
             if table.columns != LAYOUTS["lfw"].columns:
@@ -322,7 +331,10 @@ class _Previewer:
         return None
 
     def _as_headerless_list(self) -> FilePreview | None:
-        """Return the preview with the most columns that can be read and whose first row is like the others."""
+        """Return the preview of a file without a header, or None if the file does not read as one.
+
+        Each number of columns is tried, from the most down to two, until the first row looks like the rows below it.
+        """
         for width in range(_WIDEST_LIST, 0, -1):
             with suppress(InputError):
                 preview = self._read(headerless_width=width)
@@ -336,6 +348,7 @@ class _Previewer:
         """Return the preview of a file that could be opened as a `table` with a header. `top` is its first rows."""
         header = set(map(fold_name, table.columns))
         for name, layout in LAYOUTS.items():
+            # `needs` has the column names by which a layout's header is recognised.
             if layout.needs and header >= set(map(fold_name, layout.needs)):
                 return self._read(layout=name)
         if _is_score_matrix(table, top):
@@ -343,10 +356,11 @@ class _Previewer:
         if _holds_vectors(table, top):
             return FilePreview((self.path,), form="vectors")
         if table.columns == (LONE_COLUMN,):
-            # A bare column is read as scores or decisions, unless it holds labels.
+            # One column without a header is named "score" when it is opened. If it holds labels, it is read again
+            # under a made-up name, so that it is not taken for a system's scores or decisions.
             preview = self._read()
             named_as_decisions = re.search("(?i)decision|pred|accept", self.file.name)
-            if preview.columns[LONE_COLUMN].labels is None or named_as_decisions:
+            if not preview.columns[LONE_COLUMN].holds_yes_no or named_as_decisions:
                 return preview
             return self._read(headerless_width=1)
         first_row = [name.strip() for name in table.columns]
@@ -355,7 +369,11 @@ class _Previewer:
         return self._read()
 
     def _read(self, layout: str | None = None, headerless_width: int = 0) -> FilePreview:
-        """Return the preview in a layout, or as so many columns without a header, or else under the file's header."""
+        """Read the file and return its preview.
+
+        It is read in `layout` if that is given, as `headerless_width` columns without a header if that is above 0, and
+        otherwise under its own header.
+        """
         header = tuple(f"column {number}" for number in range(1, headerless_width + 1))
         spec = self.spec.model_copy(update={"columns": header or None})
         table = self.inputs.table(spec, "path", _HEADER_WORDS, layout)
@@ -364,7 +382,7 @@ class _Previewer:
         preview = FilePreview(
             (self.path,), rows, length, layout=layout, made_up_header=header, source=source, sheet=self.sheet
         )
-        if layout:
+        if layout:  # Replace the tool's names for the columns with evenmatch's.
             spellings = {name: source.find(name) for name in LAYOUTS[layout].header}
             preview.rename({spelling: name for name, spelling in spellings.items() if spelling})
         # Of LFW's pairs, only the columns that are worked out from the raw cells are wanted.
@@ -373,17 +391,20 @@ class _Previewer:
 
 
 def preview_openbr(inputs: Inputs, input_path: str, plan_path: str, keys: Keys) -> FilePreview:
-    """Return the preview of an OpenBR matrix, read with these further keys. The two paths are of the same file."""
+    """Return the preview of an OpenBR matrix, read with these further keys of a plan.
+
+    `input_path` leads to the file from the folder of `inputs`, and `plan_path` leads to it from the plan's folder.
+    """
     table = inputs.table(Comparisons.model_validate({"path": input_path, "layout": "matrix", **keys}), "path")
     rows, length = _some_rows(table, _MOST_ROWS)
     return FilePreview((plan_path,), rows, length, form="openbr", layout="matrix", extra_keys=keys)
 
 
 def _some_rows(table: AnyTable, most_rows: int) -> tuple[pl.DataFrame, int]:
-    """Return some rows of a table as text, and about how many rows it has.
+    """Return some rows of a table as text, and about how many rows the whole table has.
 
-    Those of a long table are the first ones and some later ones, since a file may be sorted. A table of more than 30
-    columns gives fewer rows.
+    A long table gives its first `most_rows` rows and, since a file may be sorted, some later ones: the end of the first
+    batch of its last part, and the end of the last batch read. `most_rows` is cut for a table of over 30 columns.
     """
     most_rows = min(most_rows, max(1000, 30 * most_rows // len(table.columns)))
     tail = most_rows // 4
@@ -418,10 +439,15 @@ def _shapes(cells: pl.Series) -> pl.Series:
 
 
 def _is_row_of_data(first_row: Sequence[str], below: pl.DataFrame) -> bool:
-    """Return whether a table's first row is like the rows below it, and so is no header."""
+    """Return whether a table's first row is like the rows below it, and so is not a header.
+
+    Some cell must be like those below it. No cell may be an unfamiliar word above a column of numbers, or a usual name
+    for a column of subjects.
+    """
     some_cell_is_alike = False
     for cell, cells in zip(first_row, below, strict=False):
-        is_blank = cell.casefold() in MISSING_MARKS or cell.startswith(UNNAMED[:7])
+        # A blank cell that was read as part of a header has been given a name such as "(column 3)".
+        is_blank = cell.casefold() in MISSING_MARKS or cell.startswith(UNNAMED.removesuffix(" {})"))
         if is_blank or cell.casefold().endswith("inf"):
             continue
         column = DataColumn(cells)
@@ -436,14 +462,18 @@ def _fits_column(cell: str, column: DataColumn) -> bool:
     """Return whether a cell is a number above numbers, a label above labels, or an id above ids of its shape."""
     if is_number(cell) and column.is_numeric:
         return True
-    if column.labels is not None and cell.casefold() in TRIAL_LABELS and not usual_column("mated", [cell]):
+    if column.holds_yes_no and cell.casefold() in TRIAL_LABELS and not usual_column("mated", [cell]):
         return True
     looks_like_an_id = re.search(r"\d\d|\d.*[./]|/", cell) is not None
     return looks_like_an_id and _shapes(pl.Series([cell]))[0] in _shapes(column.cells)
 
 
 def _is_score_matrix(table: AnyTable, top: pl.DataFrame) -> bool:
-    """Return whether a table has sample ids down its first column and along its header, with scores between."""
+    """Return whether a table has sample ids down its first column and along its header, with scores between.
+
+    `top` has the table's first rows. The header is taken for ids if it repeats most of the first column's, or if its
+    names all look like ids and either the corner cell is blank or there are too many columns for a list of trials.
+    """
     corner, *names = table.columns
     if len(names) < 2 or top.width < 3:
         return False
@@ -453,15 +483,16 @@ def _is_score_matrix(table: AnyTable, top: pl.DataFrame) -> bool:
     if not all(DataColumn(cells).is_numeric or not cells.count() for cells in top[:, 1:20]):
         return False
 
-    share_in_header = share_known(row_ids, pl.Series(names))
+    share_in_header = share_found(row_ids, among=pl.Series(names))
     if all(re.fullmatch(_DIMENSION_NAME, name.casefold()) for name in names):
-        # Such names may be of a vector's dimensions, so the rows must have them too and be about as many.
+        # Names such as `f17` may be a vector's dimensions. They are ids only if the first column has the same ones
+        # and the table is about square.
         is_about_square = abs(table.rows - len(names)) <= len(names) / 4 + 2
         return share_in_header > 0.9 and is_about_square
     if share_in_header > 0.5 and not is_number(corner):
         return True
     names_are_ids = all(
-        re.search(r"\d", name) and not suggests(name, "score", "system", "person", "sample") for name in names
+        re.search(r"\d", name) and not name_suggests(name, "score", "system", "person", "sample") for name in names
     )
     if not names_are_ids or all(map(is_number, names)):
         return False
@@ -470,13 +501,13 @@ def _is_score_matrix(table: AnyTable, top: pl.DataFrame) -> bool:
 
 def _holds_vectors(table: InputTable, top: pl.DataFrame) -> bool:
     """Return whether a table holds embeddings, either in many numbered columns or in one column of lists."""
-    if len(table.columns) > 8 and all(is_number(name) for name in table.columns[1:]):
+    if len(table.columns) > _FEWEST_DIMENSIONS and all(is_number(name) for name in table.columns[1:]):
         return True
-    for names in vector_columns(table, None):
+    for names in vector_columns(table, None):  # Each is a run of numbered columns, or a single column.
         first = names[0]
-        if len(names) > 7 and not suggests(first, "score", "system"):
+        if len(names) >= _FEWEST_DIMENSIONS and not name_suggests(first, "score", "system"):
             return True
-        # `top` lacks a column of true lists, and holds lists that are written out as text.
+        # A single column holds lists if `as_text` left it out of `top`, or if it holds text such as "[0.1, 0.2]".
         if len(names) == 1 and (first not in top or not DataColumn(top[first]).is_numeric):
             return True
     return False

@@ -1,7 +1,13 @@
 """Joining scores to the separate file that says which trials they are of.
 
-Such a file is called a key. It has the labels or the pairs of ids, and goes with the scores either row by row or by
-columns of ids that both have. An OpenBR matrix has instead a list of the samples of its rows, and one of its columns.
+Such a file is called a *key file*, or `key` in the code. It has the trials' labels (mated or not) or their pairs of
+ids, and goes with the scores either row by row or by columns of ids that both have. An OpenBR matrix of scores has
+instead two lists of sample ids, for its rows and for its columns. Other terms used here:
+
+- A `FilePreview` holds some rows of a data file as text, and a `DataColumn` is one column of it. A preview's `length`
+  is the number of rows in the whole file, and its `layout`, if any, is a known file format of another tool.
+- `Keys` and `extra_keys` have nothing to do with key files: they are settings of the plan that is being drafted. An
+  `Assumed` setting is one for the user to check, and an `Open` one is a question that the user must answer.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,31 +19,36 @@ from pathlib import Path
 import polars as pl
 
 from evenmatch.draft.columns import DataColumn
-from evenmatch.draft.files import FilePreview, is_unnamed, preview_openbr
+from evenmatch.draft.files import FilePreview, is_made_up_name, preview_openbr
 from evenmatch.draft.keys import Assumed, Keys, Open, comma_list
 from evenmatch.draft.parts import stacked
 from evenmatch.draft.roles import id_columns, label_column, score_columns
 from evenmatch.errors import InputError
 from evenmatch.read.inputs import Inputs
-from evenmatch.vocabulary import probe_likeness, squashed
+from evenmatch.vocabulary import normalised_name, probe_likeness
 
 ColumnPairing = dict[str, str]
 """For each column of ids in the scores, the name of the key's column that holds the same ids."""
 
 
-def with_key(scores: FilePreview, tables: Sequence[FilePreview]) -> FilePreview:
-    """Return the scores with the columns of their key, if one of the tables is it, and otherwise as they are."""
+def with_key_file(scores: FilePreview, tables: Sequence[FilePreview]) -> FilePreview:
+    """Return the scores joined to their key file, if one of `tables` is that file, and otherwise unchanged.
+
+    Scores that have their own labels or a known layout need no key file. Scores without ids are joined row by row.
+    Others are joined by ids, trying first the tables whose paths are most like that of the scores.
+    """
     if scores.layout or label_column(scores):
         return scores
     likeliest_score = score_columns(scores)[:1]
     ids = [column for column in id_columns(scores) if column not in likeliest_score]
-    only_numbers_rows = len(ids) == 1 and ids[0].is_counter and is_unnamed(ids[0].name)
+    only_numbers_rows = len(ids) == 1 and ids[0].is_row_number and is_made_up_name(ids[0].name)
     if not ids or only_numbers_rows:
         key = _key_by_row_order(scores, tables)
         return scores if key is None else _joined(scores, key, {})
 
-    # The previews of long files hold different trials, so there any overlap counts.
-    least_share = 0.5 if scores.is_whole else 0
+    # Over half of the trials must be in both files. But if only part of the scores has been read, the two previews may
+    # hold different trials, and any overlap is enough.
+    least_share = 0.5 if scores.has_all_rows else 0
     for table in sorted(tables, key=lambda table: -table.words_in_common(scores.path)):
         lists_pairs_by_trial_id = table.length == scores.length and len(ids) == 1 and len(id_columns(table)) > 2
         if label_column(table) or lists_pairs_by_trial_id:
@@ -49,7 +60,11 @@ def with_key(scores: FilePreview, tables: Sequence[FilePreview]) -> FilePreview:
 
 
 def _key_by_row_order(scores: FilePreview, tables: Sequence[FilePreview]) -> FilePreview | None:
-    """Return the key of scores that have no ids: a list for each of their files, or else the one nearest in length."""
+    """Return the key file for scores that have no ids, or None if no table could be one.
+
+    If the scores are in several files and each has its own list of trials, it is those lists stacked. Otherwise it is
+    the list of trials whose number of rows is nearest to that of the scores.
+    """
     lists = [table for table in tables if label_column(table) or table.layout or len(id_columns(table)) > 1]
     if key := _key_in_parts(scores, lists):
         return key
@@ -62,26 +77,38 @@ def _key_by_row_order(scores: FilePreview, tables: Sequence[FilePreview]) -> Fil
 
 
 def _key_in_parts(scores: FilePreview, lists: Sequence[FilePreview]) -> FilePreview | None:
-    """Return a key made of one list for each file of scores, found by name, as a benchmark has one for each fold."""
+    """Return one of `lists` for each file of scores, stacked into one key file, as for a benchmark with several folds.
+
+    Each file gets the list whose path shares the most words with its own. The result is None unless the lists are all
+    different and have the same columns. On success, any wildcard `path` is removed from `scores.extra_keys`.
+    """
     if not 1 < len(scores.paths) <= len(lists):
         return None
     parts = [max(lists, key=partial(FilePreview.words_in_common, path=path)) for path in scores.paths]
     if len(set(parts)) < len(parts) or len({tuple(part.columns) for part in parts}) > 1:
         return None
-    # The scores' files are listed one by one, in place of any pattern, so that the two lists stay in step.
+    # The plan must list the scores' files one by one, so that they are in the same order as the key's files.
     scores.extra_keys.pop("path", None)
     return stacked(parts, {})
 
 
 def _pairings(ids: Sequence[DataColumn], key: FilePreview) -> Iterator[ColumnPairing]:
-    """Yield the ways to pair the scores' columns of ids with a key's: by their names, and then in any order."""
-    key_names = {squashed(name): name for name in key.columns if not is_unnamed(name)}
-    by_name = {column.name: key_names[squashed(column.name)] for column in ids if squashed(column.name) in key_names}
+    """Yield the ways to pair `ids`, the scores' columns of ids, with columns of the key file.
+
+    The first pairs columns of the same name, if there are at least two. The others pair the one or two columns that
+    have the most different ids with the key file's columns of ids, in every order.
+    """
+    key_names = {normalised_name(name): name for name in key.columns if not is_made_up_name(name)}
+    by_name = {
+        column.name: key_names[normalised_name(column.name)]
+        for column in ids
+        if normalised_name(column.name) in key_names
+    }
     if len(by_name) > 1:
         yield by_name
     if len(ids) > 1 or ids[0].is_unique:
-        finest_two = sorted(ids, key=lambda column: -column.distinct_count)[:2]
-        names = [column.name for column in ids if column in finest_two]
+        two_most_varied = sorted(ids, key=lambda column: -column.distinct_count)[:2]
+        names = [column.name for column in ids if column in two_most_varied]
         key_ids = [column.name for column in id_columns(key)[:5]]
         for chosen in permutations(key_ids, len(names)):
             yield dict(zip(names, chosen, strict=True))
@@ -94,8 +121,11 @@ def _share_joined(scores: FilePreview, key: FilePreview, pairing: ColumnPairing)
 
 
 def _joined(scores: FilePreview, key_table: FilePreview, pairing: ColumnPairing) -> FilePreview:
-    """Return the scores with the other columns of the key. With an empty pairing, they are joined row by row."""
-    key = replace(key_table, settled_columns={})  # A copy, since several systems may share a key.
+    """Return the scores with the other columns of the key file. With an empty pairing, they are joined row by row.
+
+    If only the scores lack a header, the paired columns of the argument `scores` are renamed in place.
+    """
+    key = replace(key_table, assigned_columns={})  # A copy, since several systems may share a key.
     # A file without a header takes the other's names for the columns that they share.
     if key.made_up_header:
         new_names = {name: f"key {name}" for name in key.made_up_header}
@@ -113,23 +143,24 @@ def _joined(scores: FilePreview, key_table: FilePreview, pairing: ColumnPairing)
         rows = scores.rows.join(key_rows, on=list(pairing), maintain_order="left")
     else:
         length = min(len(scores.rows), len(key.rows))
-        if not (scores.is_whole and key.is_whole):
+        if not (scores.has_all_rows and key.has_all_rows):
             # In the preview of a long file, only the first rows are known to be in step.
             length = length * 2 // 3
         rows = scores.rows[:length].hstack(key.rows[:length].select(added))
-    key.extra_keys = _join_keys(scores, key, pairing)
+    key.extra_keys = _join_settings(scores, key, pairing)
     return replace(scores, rows=rows, key_file=key, source=None)
 
 
-def _join_keys(scores: FilePreview, key: FilePreview, pairing: ColumnPairing) -> Keys:
-    """Return the plan's `on`, which names the columns to join by, or nothing if the order of the rows will do.
+def _join_settings(scores: FilePreview, key: FilePreview, pairing: ColumnPairing) -> Keys:
+    """Return the plan's setting `on`, which names the columns to join by, or nothing if the rows are in the same order.
 
-    A plan can join only columns that have the same name in both files.
+    A plan can join only columns that have the same name in both files. If the names differ and so does the order of the
+    rows, the setting is `Open`, and asks the user to rename the columns.
     """
     if not pairing:
         return {}
     names = list(pairing)
-    if all(squashed(name) == squashed(key_name) for name, key_name in pairing.items()):
+    if all(normalised_name(name) == normalised_name(key_name) for name, key_name in pairing.items()):
         return {"on": names}
     if scores.rows[:1000, names].rows() == key.rows[:1000, list(pairing.values())].rows():
         return {}
@@ -144,7 +175,7 @@ def with_id_lists(
 
     If no tables fit it, the matrix is returned as it is, with no lists. A single list may serve for both.
     """
-    lists = sorted((table for table in tables if table.rows.width == 1), key=_list_lean, reverse=True)
+    lists = sorted((table for table in tables if table.rows.width == 1), key=_list_probe_likeness, reverse=True)
     for probes, references in product(lists, reversed(lists)):
         if probes is references and len(lists) > 1:
             continue
@@ -153,14 +184,16 @@ def with_id_lists(
             with_lists = preview_openbr(Inputs(plan_folder.resolve()), matrix.path, matrix.path, keys)
         except InputError:
             continue
-        could_be_swapped = probes.length == references.length and _list_lean(probes) == _list_lean(references)
+        could_be_swapped = probes.length == references.length and _list_probe_likeness(probes) == _list_probe_likeness(
+            references
+        )
         if probes is not references and could_be_swapped:
             with_lists.extra_keys["probe_list"] = Assumed(probes.path, "this list is taken to name the rows")
         return with_lists, [probes, references]
     return matrix, []
 
 
-def _list_lean(id_list: FilePreview) -> int:
+def _list_probe_likeness(id_list: FilePreview) -> int:
     """Return how strongly the name of a list points to the probes (above 0) or the references (below 0)."""
     if id_list.name in ("p", "q"):  # Probes or queries.
         return 1

@@ -1,5 +1,8 @@
 """A plan while it is being drafted: its keys, the remarks beside them, and the notes for the user.
 
+A *plan* is the TOML file that configures an evaluation. In this module, *key* and *table* have their TOML meanings: a
+setting, and a section of settings such as `[threshold]`.
+
 A key's value is written as it is, or wrapped to say how sure the draft is of it: `Noted`, `Assumed` or `Open`.
 """
 
@@ -23,9 +26,10 @@ class Assumed(Noted):
 
 
 class Open(Noted):
-    """A key that the files do not settle. Its remark is the question, and the plan gets a placeholder.
+    """A question that the files do not answer. The remark is the question, and the plan gets a placeholder.
 
-    No run accepts the placeholder. The value only stands in while the rest of the draft is made and tried.
+    An evaluation refuses the plan until the user replaces the placeholder. The value is only a stand-in, with which the
+    rest of the draft is made and tried.
     """
 
 
@@ -55,7 +59,7 @@ class Draft:
 
     @property
     def open_keys(self) -> set[str]:
-        """The names of the open keys, without the names of their tables."""
+        """The names of the keys whose values are `Open`, without the names of their tables."""
         return {key.rpartition(".")[2] for key, value in _flattened(self.tables) if isinstance(value, Open)}
 
     def add_system(self, name: str, tables: dict[str, Keys]) -> None:
@@ -100,7 +104,7 @@ def without_remarks(keys: Mapping[str, object]) -> Keys:
 
 
 def path_or_keys(keys: Keys) -> object:
-    """Return the keys that read a file, or just its path where that is the only key, since a plan takes either."""
+    """Return the keys that say how to read a file or, if `path` is the only one, just the path. A plan takes either."""
     return keys if len(keys) > 1 else keys["path"]
 
 

@@ -1,4 +1,14 @@
-"""Drafting a system's log of transactions: its columns, the unit of its durations, and what its words mean."""
+"""Drafting the plan's settings for a log of transactions: its columns, its unit of time and what its words mean.
+
+A *log* has a row for each transaction or attempt of a person, with its stage (such as enrolment), its outcome, its
+duration or any exception. Other terms used here:
+
+- *Keys* (`Keys`) are settings of the plan, the TOML file that configures an evaluation. A `Draft` collects them.
+- An `Assumed` value is written with a remark that asks the user to check it.
+- A `FilePreview` holds some rows of a data file as text.
+- A column's *role* is what it holds, such as "subject". `table.column_for(role)` gives the column that was put in
+  `table.assigned_columns` for the role, or else one with a usual name for it.
+"""
 
 import re
 
@@ -29,7 +39,11 @@ _MOST_LISTED = 20
 
 
 def add_log(draft: Draft, log: FilePreview, link: PeopleLink | None, is_only_log: bool) -> None:
-    """Add a log as a system, or to the draft's system if there is just one of each. `link` gives the log's people."""
+    """Add a log to the draft as a new system or, if there is just one log and one system, as part of that system.
+
+    `link` gives the person of each row, if that is known. Unless the draft has a subject table, variables (such as sex)
+    and conditions (such as the device) are looked for in the log's other columns.
+    """
     keys = _transaction_keys(log)
     if is_only_log and len(draft.systems) == 1:
         (system,) = draft.systems.values()
@@ -48,10 +62,10 @@ def _columns_for(log: FilePreview, *roles: str) -> list[str]:
 
 
 def _transaction_keys(log: FilePreview) -> Keys:
-    """Return the keys of a plan's `transactions`."""
+    """Return the keys of a plan's `transactions`, and record the log's column of durations in `assigned_columns`."""
     duration = duration_column(log)
     if duration:
-        log.settled_columns["duration"] = duration
+        log.assigned_columns["duration"] = duration
     timing_roles = ("duration",) if duration else ("start", "end")
     keys = log.plan_keys("subject", "stage", "outcome", *timing_roles, "exception")
     unit = time_unit(duration or "")
@@ -66,10 +80,11 @@ def _transaction_keys(log: FilePreview) -> Keys:
     if translations:
         keys["values"] = Assumed(translations, "a failure is one to enrol or to capture, and not a non-match")
 
-    marks: set[str] = set()
+    marks: set[str] = set()  # Values such as "NA", which usually stand for a blank.
     for name in _columns_for(log, "outcome", *timing_roles, "exception"):
         marks.update(log.columns[name].missing_marks)
-    blanks = sorted(marks - {"unknown", "none", "None"})  # These may be a kind of exception, or the lack of one.
+    # "unknown" may be a kind of exception, and "none" may say that there was no exception.
+    blanks = sorted(marks - {"unknown", "none", "None"})
     if blanks:
         keys["missing"] = Assumed(blanks, f"does {blanks[0]!r} stand for a blank? It is taken to")
     if log.column_for("attempt"):

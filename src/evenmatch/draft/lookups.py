@@ -1,6 +1,11 @@
 """The tables in which the ids of trials can be looked up: lists of people, and lists of samples with their people.
 
-At this stage they are only candidates. One table may be offered several times, with different columns as its ids.
+At this stage they are only candidates. One table may be offered several times, with different columns as its ids. Terms
+used here:
+
+- A `FilePreview` holds some rows of a data file as text, and a `DataColumn` is one column of it. A column `is_unique`
+  if every row has a different value. Otherwise its ids *recur*.
+- `table.column_for("subject")` is the name of the table's column of people, if it is known or has a usual name.
 """
 
 import re
@@ -10,12 +15,19 @@ from pathlib import PurePosixPath
 
 import polars as pl
 
-from evenmatch.draft.columns import DataColumn, is_constant_within, share_known
+from evenmatch.draft.columns import DataColumn, is_constant, share_found
 from evenmatch.draft.files import FilePreview
 from evenmatch.draft.roles import id_columns
-from evenmatch.vocabulary import is_demographic, name_for_values, names_people, squashed, suggests, words
+from evenmatch.vocabulary import (
+    is_demographic_name,
+    is_person_id_name,
+    name_for_values,
+    name_suggests,
+    normalised_name,
+    words,
+)
 
-_MOST_GROUPS = 10  # A column with more different values than this may hold people, and one with fewer holds groups.
+_MOST_GROUPS = 10  # A column with more different values than this may hold people. Any other holds groups.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +45,7 @@ class SubjectList:
     @property
     def demographic_count(self) -> int:
         """How many of the table's columns are named as demographic variables."""
-        return sum(map(is_demographic, self.table.columns))
+        return sum(map(is_demographic_name, self.table.columns))
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +55,8 @@ class SampleList:
     table: FilePreview
     sample: DataColumn
     subject: DataColumn
-    is_sure: bool
-    """Whether a name or another table shows that `subject` holds people. If not, the rows may as well be people."""
+    surely_lists_samples: bool
+    """Whether a name or another table shows that `subject` holds people. If not, each row might be a person instead."""
 
     def people_of(self, samples: pl.Series) -> pl.Series:
         """Return the person of each of these samples, or null for a sample that is not listed."""
@@ -53,7 +65,10 @@ class SampleList:
 
 
 class Lookups:
-    """The possible lists of people and of samples among some tables. Tables without a header get column names."""
+    """The possible lists of people and of samples among some tables.
+
+    Making it also renames, in place, the columns of tables that have no header.
+    """
 
     def __init__(self, tables: Sequence[FilePreview]) -> None:
         self.tables = list(tables)
@@ -67,7 +82,7 @@ class Lookups:
 
         # The likeliest come first. A list of samples also lists their people, but is the last resort.
         self.subject_lists: list[SubjectList] = []
-        surely_of_samples = [samples.table for samples in self.sample_lists if samples.is_sure]
+        surely_of_samples = [samples.table for samples in self.sample_lists if samples.surely_lists_samples]
         for table in tables:
             if table not in surely_of_samples:
                 self.subject_lists += [SubjectList(table, ids) for ids in _row_id_columns(table)]
@@ -75,18 +90,24 @@ class Lookups:
         self.subject_lists += [SubjectList(samples.table, samples.subject) for samples in self.sample_lists]
 
     def subject_list_of(self, *people: pl.Series) -> SubjectList | None:
-        """Return a list that has at least half of each of these sets of people. One with demographics is preferred."""
+        """Return a list that has at least half of the ids in each of these series, or None if no list has.
+
+        A list with demographic columns is preferred.
+        """
         fitting = [
             subjects
             for subjects in self.subject_lists
-            if all(share_known(ids, subjects.ids.distinct) >= 0.5 for ids in people)
+            if all(share_found(ids, among=subjects.ids.distinct) >= 0.5 for ids in people)
         ]
         with_demographics = [subjects for subjects in fitting if subjects.demographic_count]
         return next(iter(with_demographics or fitting), None)
 
     @property
     def likeliest_subject_list(self) -> SubjectList | None:
-        """The list that the names of its columns alone show to be of people, for when no trial leads to one."""
+        """The first list with demographic columns or with ids that are named as people's, or None.
+
+        This is the fallback for when the trials' ids lead to no list.
+        """
         for subjects in self.subject_lists:
             if subjects.demographic_count or subjects.is_named_as_people:
                 return subjects
@@ -95,11 +116,14 @@ class Lookups:
 
 def _is_named_as_people(column: DataColumn, table: FilePreview) -> bool:
     """Return whether a column is the table's `subject`, or has a name that speaks of people."""
-    return column.name == table.column_for("subject") or names_people(column.name)
+    return column.name == table.column_for("subject") or is_person_id_name(column.name)
 
 
 def _row_id_columns(table: FilePreview) -> list[DataColumn]:
-    """Return the columns that may say whom each row of a table is about, likeliest first."""
+    """Return the columns that may say which person each row of a table is about, likeliest first.
+
+    Those named as people's come first. Any other must have more than one different id for every five rows.
+    """
     if table.rows.width <= 1:
         return []
     ids = id_columns(table)
@@ -109,14 +133,17 @@ def _row_id_columns(table: FilePreview) -> list[DataColumn]:
         key=lambda column: (
             -column.distinct_count,
             "id" not in words(column.name),
-            suggests(column.name, "bookkeeping"),
+            name_suggests(column.name, "bookkeeping"),
         )
     )
     return [*named, *others]
 
 
 def _name_columns(table: FilePreview) -> None:
-    """Name the columns of a list without a header, if its first column has a different id on every row.
+    """Rename, in place, the columns of a table without a header, if its first column has a different id on every row.
+
+    A list of samples gets the names `sample` and `subject`. A list of people gets `subject`, and its other columns are
+    named after their values, such as `sex`, or else `group`. Two columns that are both unique are left alone.
 
     A file's name in Kaldi's style, such as `utt2spk` or `spk2gender`, says what the second column holds.
     """
@@ -152,36 +179,40 @@ def _name_columns(table: FilePreview) -> None:
 
 
 def _sample_lists(table: FilePreview, all_tables: Sequence[FilePreview]) -> list[SampleList]:
-    """Return the ways to read a table as a list of samples: its column of people, with each column of finer ids.
+    """Return the ways to read a table as a list of samples: its column of people, with each possible column of samples.
 
-    The column of people is given away by its name, by another table that lists them, or else by demographics that
-    stay the same for each of its values.
+    The column of people is recognised by its name, by another table that lists them, or else by demographics that stay
+    the same for each of its values. A column of samples has more different ids than that, or a usual name for samples,
+    and each of its ids belongs to one person.
     """
-    ids = [column for column in id_columns(table) if not suggests(column.name, "measurement")]
-    sure = [column for column in ids if names_people(column.name)]
-    sure += [column for column in ids if squashed(column.name) in ("id", "label") and not column.is_unique]
-    sure += _listed_elsewhere(ids, [other for other in all_tables if other is not table])
-    subject = sure[0] if sure else _column_with_constant_demographics(table, ids)
+    ids = [column for column in id_columns(table) if not name_suggests(column.name, "measurement")]
+    sure_people_columns = [column for column in ids if is_person_id_name(column.name)]
+    sure_people_columns += [
+        column for column in ids if normalised_name(column.name) in ("id", "label") and not column.is_unique
+    ]
+    sure_people_columns += _listed_elsewhere(ids, [other for other in all_tables if other is not table])
+    subject = sure_people_columns[0] if sure_people_columns else _column_with_constant_demographics(table, ids)
     if subject is None:
         return []
 
     sample_lists = []
     for column in ids:
-        is_finer = column.distinct_count > subject.distinct_count or column.name == table.column_for("sample")
-        if is_finer and column is not subject and is_constant_within(subject.cells, column.cells):
-            sample_lists.append(SampleList(table, column, subject, is_sure=bool(sure)))
+        may_be_samples = column.distinct_count > subject.distinct_count or column.name == table.column_for("sample")
+        if may_be_samples and column is not subject and is_constant(subject.cells, within=column.cells):
+            sample_lists.append(SampleList(table, column, subject, surely_lists_samples=bool(sure_people_columns)))
     return sample_lists
 
 
 def _listed_elsewhere(ids: Sequence[DataColumn], other_tables: Sequence[FilePreview]) -> list[DataColumn]:
-    """Return the columns of recurring ids for which another table has a row each, and not many more rows than that."""
+    """Return the columns of recurring ids that another table lists, with a row for each id."""
     row_ids = []
     for table in other_tables:
         row_ids += [column for column in _row_id_columns(table)[:1] if column.is_unique]
 
     def is_listed_in(column: DataColumn, listed: DataColumn) -> bool:
+        """Return whether `listed` has over 90% of the column's ids, and is at most about twice as long as needed."""
         is_large_part = 2 * column.distinct_count / listed.distinct_count > 0.9
-        return is_large_part and share_known(column.distinct, listed.distinct) > 0.9
+        return is_large_part and share_found(column.distinct, among=listed.distinct) > 0.9
 
     recurring = [column for column in ids if not column.is_unique and column.distinct_count > 3]
     return [column for column in recurring if any(is_listed_in(column, listed) for listed in row_ids)]
@@ -189,23 +220,24 @@ def _listed_elsewhere(ids: Sequence[DataColumn], other_tables: Sequence[FilePrev
 
 def _column_with_constant_demographics(table: FilePreview, ids: Sequence[DataColumn]) -> DataColumn | None:
     """Return the first column of many recurring ids within which no demographic variable changes."""
-    demographics = [column for name, column in table.columns.items() if is_demographic(name)]
+    demographics = [column for name, column in table.columns.items() if is_demographic_name(name)]
     for column in ids:
         could_be_people = _MOST_GROUPS < column.distinct_count < 0.9 * len(table.rows) and column.dates is None
-        if could_be_people and all(is_constant_within(variable.cells, column.cells) for variable in demographics):
+        if could_be_people and all(is_constant(variable.cells, within=column.cells) for variable in demographics):
             return column
     return None
 
 
 def table_listing(ids: DataColumn, tables: Sequence[FilePreview]) -> tuple[FilePreview, str] | None:
-    """Return a table that has one row for each of most of these ids, and the name of its column of them.
+    """Return a table that lists these ids, and the name of the column that does so, or None if no table does.
 
-    A column with the same name as theirs is preferred.
+    That column must have a different value on every row, and over half of the ids. One with the same name as `ids` is
+    preferred.
     """
     listings = []
     for table in tables:
         for name, column in table.columns.items():
-            if column.is_unique and share_known(ids.distinct, column.distinct) > 0.5:
+            if column.is_unique and share_found(ids.distinct, among=column.distinct) > 0.5:
                 listings.append((table, name))
-    same_name = [(table, name) for table, name in listings if squashed(name) == squashed(ids.name)]
+    same_name = [(table, name) for table, name in listings if normalised_name(name) == normalised_name(ids.name)]
     return next(iter(same_name or listings), None)

@@ -1,8 +1,14 @@
 """Which files are different systems, and which are the parts of one system's table.
 
-Files with the same columns are told apart by their paths. Each path is cut into pieces, which are its words and the
-marks between them. A piece that differs from file to file may be a label (`genuine.txt`), a group (`female.csv`), the
-number or date of a part (`day3.csv`), or else the name of a system.
+Files with the same columns are told apart by their paths. Each path is cut into *pieces*, which are its words and the
+marks between them, and a *position* is an index into the pieces. A piece that differs from file to file may be a
+*label*, which says whether the trials are mated (`genuine.txt`), a *group* of a demographic variable (`female.csv`),
+the number or date of a *part* (`day3.csv`), or else the name of a system. Other terms used here:
+
+- A `FilePreview` holds some rows of a file. Its `length` is the number of rows in the whole file, and its `extra_keys`
+  are settings for reading it in the plan, the TOML file that is being drafted.
+- An `Open` setting is a question that the user must answer.
+- `name_for_values` guesses what some values are of: "sex" for F and M, or "instance" for left and right.
 """
 
 import glob
@@ -23,7 +29,7 @@ from evenmatch.read.formats.batch import YES_NO_WORDS
 from evenmatch.read.formats.several_files import find_copies
 from evenmatch.read.people.ids import normalise_numbers
 from evenmatch.read.trials.model import NON_MATED
-from evenmatch.vocabulary import name_for_values, squashed, suggests
+from evenmatch.vocabulary import name_for_values, name_suggests, normalised_name
 
 # A word for a kind of trial within a path, which may be in the plural. The longest words are tried first.
 _LABEL_WORDS = sorted((word for word in YES_NO_WORDS if re.fullmatch(r"[a-z][-a-z_ ]{2,}", word)), key=len)[::-1]
@@ -43,21 +49,26 @@ class _CutFile(NamedTuple):
     """The word of its path that says which kind of trial it holds, where the files are divided so."""
 
     def piece_in_context(self, position: int, before: int = 2) -> str:
-        """Return a piece with some of those before it. Two of them are a word and a mark, as in `model_3`."""
+        """Return the piece at a position, joined to the `before` pieces that precede it.
+
+        By default those are a word and a mark, so that the piece `3` gives `model_3`.
+        """
         return "".join(self.pieces[max(position - before, 0) : position + 1])
 
 
 def tables_of_systems(files: Sequence[FilePreview], plan_folder: Path, draft: Draft) -> list[FilePreview]:
-    """Return one table for each system. Files of the same trials are different systems, and others are parts of one.
+    """Return one table for each system, in which any files that are parts of that system's results are stacked.
 
-    Where that is a guess, the draft gets a note.
+    Files of the same trials are different systems. Where the division is a guess, a note is added to the draft.
     """
     files_by_shape: dict[object, list[FilePreview]] = defaultdict(list)
     shape_of_series: dict[str, object] = {}
     for file in files:
+        # Only files of one shape, that is with the same known format and the same columns, can be parts of one table.
         stands_alone = file.form == "openbr" or file.sheet
-        shape: object = file if stands_alone else (file.layout, frozenset(map(squashed, file.columns)))
-        # A log may gain a column from one month to the next, so dated files take the shape of the first of them.
+        shape: object = file if stands_alone else (file.layout, frozenset(map(normalised_name, file.columns)))
+        # A log may gain a column from one month to the next. So files whose paths have a date, and differ only in
+        # their digits, all take the shape of the first of them.
         if not file.made_up_header and re.search(r"20\d\d\D?[01]\d", file.path):
             shape = shape_of_series.setdefault(_without_digits(file.path), shape)
         files_by_shape[shape].append(file)
@@ -65,12 +76,12 @@ def tables_of_systems(files: Sequence[FilePreview], plan_folder: Path, draft: Dr
     tables = []
     for alike in files_by_shape.values():
         tables += alike if len(alike) == 1 else _tables_of_alike_files(alike, plan_folder, draft)
-    name_apart(tables)
+    rename_namesakes(tables)
     return tables
 
 
-def name_apart(systems: Sequence[FilePreview]) -> None:
-    """Rename the systems that share a name: after their folders if those differ, or else after their files in full."""
+def rename_namesakes(systems: Sequence[FilePreview]) -> None:
+    """Rename, in place, systems that share a name: after their folders if those differ, or else their files' names."""
     for name, count in Counter(system.name for system in systems).items():
         if count == 1:
             continue
@@ -101,7 +112,7 @@ def _tables_of_alike_files(previews: list[FilePreview], plan_folder: Path, draft
                     "of one system's trials, list them all in its `path`."
                 )
         else:
-            # Bare scores of different trials may have been saved group by group.
+            # The files are one system's. If they have no ids, the piece that tells them apart may be a group.
             if len(system_positions) == 1 and "group" not in variable_at.values() and not id_columns(previews[0]):
                 variable_at[system_positions[0]] = "group"
             systems = {"": files}
@@ -109,18 +120,22 @@ def _tables_of_alike_files(previews: list[FilePreview], plan_folder: Path, draft
 
 
 def _previews_of(files: Sequence[_CutFile]) -> list[FilePreview]:
+    """Return the preview of each file."""
     return [file.preview for file in files]
 
 
 def _pieces_at(files: Sequence[_CutFile], position: int) -> list[str]:
+    """Return the piece of each file's path at this position."""
     return [file.pieces[position] for file in files]
 
 
 def _total_length(files: Sequence[FilePreview]) -> int:
+    """Return the number of rows in all the files together."""
     return sum(file.length for file in files)
 
 
 def _without_digits(path: str) -> str:
+    """Return a path with its digits removed, so that `day1.csv` equals `day2.csv`."""
     return re.sub(r"\d+", "", path)
 
 
@@ -128,22 +143,27 @@ def _without_digits(path: str) -> str:
 
 
 def _cut_paths(files: Sequence[FilePreview]) -> list[_CutFile]:
-    """Return the files with their paths cut into words and marks or, if their numbers differ, around the difference."""
+    """Return the files with their paths cut into pieces, the same number for each.
+
+    The pieces are words and marks. If that gives the paths different numbers of pieces, each is cut instead into the
+    start that all share, the middle that differs, and the end that all share.
+    """
     labels = _labels_in_paths(files)
     paths = []
     for file, label in zip(files, labels, strict=True):
         paths.append(_LABEL_PLACE.join(file.path.rsplit(label, 1)) if label else file.path)
     pieces = [re.split(rf"([^\W_]+|{_LABEL_PLACE})", path) for path in paths]
     if len(set(map(len, pieces))) > 1:
-        # Two empty pieces come first, so that the one that differs has as much context as in a path of words.
+        # Two empty pieces are put first, since the checks on a piece look at the two pieces before it.
         pieces = [["", "", *parts] for parts in _cut_around_difference(paths)]
     return [_CutFile(*fields) for fields in zip(files, pieces, labels, strict=True)]
 
 
 def _labels_in_paths(files: Sequence[FilePreview]) -> list[str | None]:
-    """Return each file's label: the last word of its path for a kind of trial that not all the paths have.
+    """Return the word in each file's path that says which kind of trial it holds, such as "genuine".
 
-    All are None unless every file has one, some are for non-mated trials, and no column gives the labels.
+    It is the last such word in the path, leaving out any that every path has. All the results are None unless every
+    file has such a word, at least one of the words means non-mated, and the files have no column `mated`.
     """
     no_labels: list[str | None] = [None] * len(files)
     words_by_file = [_LABEL.findall(file.path) for file in files]
@@ -173,6 +193,7 @@ def _cut_around_difference(paths: Sequence[str]) -> list[tuple[str, str, str]]:
     """Return each path as the start that all share, the whole words that differ, and the end that all share."""
 
     def shared_length(texts: Sequence[str]) -> int:
+        """Return the length of the start that all the texts share, cut back so that it does not end within a word."""
         return len(re.sub(r"[^\W_]+$", "", _common_start(texts)))
 
     start = shared_length(paths)
@@ -181,11 +202,12 @@ def _cut_around_difference(paths: Sequence[str]) -> list[tuple[str, str, str]]:
 
 
 def _variables_in_paths(files: Sequence[_CutFile], positions: Sequence[int]) -> dict[int, str]:
-    """Return the positions whose pieces are groups, such as F and M, with a name for each variable.
+    """Return those of the positions whose pieces are groups, such as F and M, each with its variable's name.
 
-    A variable that the files have as a column is left out. One that the paths give twice is read from the later place.
+    A variable that the files already have as a column is left out. If a variable is at two positions, the later is
+    kept.
     """
-    columns = set(map(squashed, files[0].preview.columns))
+    columns = set(map(normalised_name, files[0].preview.columns))
     position_of = {}
     for position in positions:
         name = name_for_values(_pieces_at(files, position))
@@ -195,26 +217,33 @@ def _variables_in_paths(files: Sequence[_CutFile], positions: Sequence[int]) -> 
 
 
 def _system_positions(files: Sequence[_CutFile], positions: list[int]) -> list[int]:
-    """Return those of the varying positions that may name a system. A year does if nothing else tells files apart."""
+    """Return those of the varying positions that may name a system, and not a part.
+
+    A year usually names a part, but may name a system if it is the only position given.
+    """
     if len(positions) == 1 and all(re.fullmatch(r"(19|20)\d\d", piece) for piece in _pieces_at(files, positions[0])):
         return positions
     return [position for position in positions if not _tells_parts_apart(files, position)]
 
 
 def _tells_parts_apart(files: Sequence[_CutFile], position: int) -> bool:
-    """Return whether this piece of the paths is a date, a partition such as `site=a`, or the number of a part."""
+    """Return whether this piece of the paths is a date, a partition such as `site=a`, or the number of a part.
+
+    A partition that names a system, such as `model=a`, is not. A bare number counts only after a word such as `part` or
+    `day`, or as part of a date.
+    """
     for file in files:
-        if "=" in file.pieces[position - 1] and suggests(file.piece_in_context(position), "system"):
+        if "=" in file.pieces[position - 1] and name_suggests(file.piece_in_context(position), "system"):
             return False
     if any("=" in "".join(file.pieces[:position]) for file in files):
         return True
     pieces = _pieces_at(files, position)
-    if any(suggests(piece, "system") for piece in pieces):
+    if any(name_suggests(piece, "system") for piece in pieces):
         return False
-    if not (all(suggests(piece, "part") for piece in pieces) or all(piece.isdigit() for piece in pieces)):
+    if not (all(name_suggests(piece, "part") for piece in pieces) or all(piece.isdigit() for piece in pieces)):
         return False
     contexts = [file.piece_in_context(position, before=4).rpartition("/")[2] for file in files]
-    return all(suggests(context, "part") for context in contexts)
+    return all(name_suggests(context, "part") for context in contexts)
 
 
 def _are_named_as_systems(files: Sequence[_CutFile], positions: Sequence[int]) -> bool:
@@ -223,7 +252,7 @@ def _are_named_as_systems(files: Sequence[_CutFile], positions: Sequence[int]) -
     The first word of a path has no word before it, and never counts.
     """
     return all(
-        position >= 2 and suggests(file.piece_in_context(position), "system")
+        position >= 2 and name_suggests(file.piece_in_context(position), "system")
         for file, position in product(files, positions)
     )
 
@@ -232,9 +261,13 @@ def _are_named_as_systems(files: Sequence[_CutFile], positions: Sequence[int]) -
 
 
 def _may_be_systems(file_sets: Sequence[Sequence[FilePreview]], plan_folder: Path) -> bool:
-    """Return whether these sets of files should stay apart as systems.
+    """Return whether these sets of files should stay apart as systems, and not be joined as parts of one.
 
-    Keeping files apart gives no wrong number, so they are joined only on evidence that they hold different trials.
+    Keeping files apart gives no wrong number, so they are joined only on evidence that they hold different trials:
+
+    - Without ids, the evidence is that the sets have several files each, and the first two sets' scores do not
+      correlate.
+    - With ids, it is that the paths differ only in their digits, and the files share hardly any trials.
     """
     first_files = [files[0] for files in file_sets]
     ids = id_columns(first_files[0])
@@ -267,7 +300,11 @@ def _share_trials(files: Sequence[FilePreview], columns: Sequence[str]) -> bool:
 
 
 def _scores_go_together(first_files: Sequence[FilePreview], second_files: Sequence[FilePreview]) -> bool:
-    """Return whether bare scores rise and fall together, as those of two systems on the same trials do."""
+    """Return whether two sets of files without ids seem to hold two systems' scores on the same trials.
+
+    The sets must have files of the same lengths, and some file of each must have scores that correlate row by row:
+    Spearman's coefficient must be more than four standard errors from 0.
+    """
     if sorted(file.length for file in first_files) != sorted(file.length for file in second_files):
         return False
     for first_file, second_file in product(first_files, second_files):
@@ -289,7 +326,10 @@ def _scores_go_together(first_files: Sequence[FilePreview], second_files: Sequen
 def _table_of_system(
     name: str, files: Sequence[_CutFile], variable_at: dict[int, str], plan_folder: Path, draft: Draft
 ) -> FilePreview:
-    """Return the files of one system as one table, with the keys that read its groups and labels from the paths."""
+    """Return the files of one system as one table, with the settings that read its groups and labels from the paths.
+
+    `variable_at` gives the name of the variable at each position of the paths that holds groups.
+    """
     if len(files) == 1:
         return files[0].preview
     path_columns = {variable: _pieces_at(files, position) for position, variable in variable_at.items()}
@@ -314,11 +354,15 @@ def stacked(files: Sequence[FilePreview], path_columns: dict[str, list[str]]) ->
     It gains the `path_columns`, which have one value for each file, and a column for each folder such as `site=a`.
     """
     first = files[0]
-    spelling = {squashed(name): name for name in first.columns}
-    shared = [name for name in first.columns if all(squashed(name) in map(squashed, file.columns) for file in files)]
+    spelling = {normalised_name(name): name for name in first.columns}
+    shared = [
+        name
+        for name in first.columns
+        if all(normalised_name(name) in map(normalised_name, file.columns) for file in files)
+    ]
     frames = []
     for number, file in enumerate(files):
-        rows = file.rows.rename(lambda name: spelling.get(squashed(name), name)).select(shared)
+        rows = file.rows.rename(lambda name: spelling.get(normalised_name(name), name)).select(shared)
         added = dict(re.findall(r"([^/=]+)=([^/]*)/", file.path))
         added |= {name: values[number] for name, values in path_columns.items()}
         frames.append(rows.with_columns(pl.lit(value).alias(name) for name, value in added.items()))
@@ -330,16 +374,20 @@ def stacked(files: Sequence[FilePreview], path_columns: dict[str, list[str]]) ->
         layout=first.layout,
         made_up_header=first.made_up_header,
         name=common_name if 1 < len(common_name) < 30 else "system",
-        settled_columns=first.settled_columns,
+        assigned_columns=first.assigned_columns,
     )
 
 
 def _path_pattern(
     files: Sequence[_CutFile], variable_at: dict[int, str], path_columns: dict[str, list[str]]
 ) -> str | Open:
-    """Return the plan's `path_pattern`, which takes groups and labels out of paths. Unknown groups leave it open."""
+    """Return the plan's `path_pattern`, the regular expression that takes groups and labels out of the paths.
+
+    It is `Open` if the supposed groups have unfamiliar names, since they could be systems.
+    """
 
     def any_of(values: Sequence[str]) -> str:
+        """Return a regular expression that matches any of these values."""
         longest_first = sorted(set(values), key=lambda value: (-len(value), value))
         return "|".join(map(escaped, longest_first))
 

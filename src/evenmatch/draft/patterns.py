@@ -1,7 +1,8 @@
 """Ways to split sample ids into fields, some of which may name the person.
 
 The id `female/p017/img_2.jpg`, for instance, has the fields `female`, `p017`, `img` and `2`. A run of neighbouring
-fields is called a span. Once the span that names the person is known, the split gives the plan's `subject_pattern`.
+fields is called a span. Once the span that names the person is known, the split gives the `subject_pattern`: the
+regular expression with which an evaluation takes the person out of each id.
 """
 
 import re
@@ -11,7 +12,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-# What may separate the parts of a file's name. The last entry is for names that have both marks.
+# What may separate the fields of a file's name. The last entry is for names that use both "_" and "-".
 _SEPARATORS = ("_", "-", ".", " ", "_-")
 _MOST_SEPARATORS = 6
 _MOST_IDS = 20_000
@@ -46,7 +47,10 @@ class IdSplit:
         return [ids.replace_strict(distinct, texts, return_dtype=pl.String) for texts in extracted]
 
     def spans(self) -> Iterator[range]:
-        """Yield the spans that may name a person: each field alone, then with all or one of the fields before it."""
+        """Yield the spans that may name a person, as ranges of the fields' positions.
+
+        They are each field alone, each pair of neighbours, and each longer run that starts at the first field.
+        """
         for position in range(len(self.fields)):
             yield range(position, position + 1)
         for last in range(1, len(self.fields)):
@@ -78,21 +82,23 @@ class IdSplit:
 
 
 def possible_splits(ids: pl.Series) -> Iterator[IdSplit]:
-    """Yield the splits that fit these ids: by their folders, and then also by the parts of the file's name."""
+    """Yield the splits that fit these ids, which may be paths: by their folders alone, then by the file's name too."""
     ids = ids.drop_nulls().unique(maintain_order=True).head(_MOST_IDS)
     has_backslashes = ids.str.contains("\\", literal=True).any()
     slashes = r"/\\" if has_backslashes else "/"
     depths = ids.str.count_matches(f"[{slashes}]").to_list()
     # An id that starts with a slash has an empty first folder.
     repeat = "*" if ids.str.contains(f"^[{slashes}]").any() else "+"
-    folder = IdField(f"[^{slashes}]{repeat}", f"[{slashes}]" if has_backslashes else "/")
+    folder_ending = f"[{slashes}]" if has_backslashes else "/"
+    folder = IdField(f"[^{slashes}]{repeat}", folder_ending)
     folders = (folder,) * min(depths, default=0)
     start = "^"
 
     if folders:
         yield IdSplit(folders)
     if len(set(depths)) > 1:
-        # Where the depths differ, folders are counted from the end, or else passed over.
+        # The ids have different numbers of folders. One split takes the last folders before the file's name, and the
+        # splits that follow skip all the folders.
         if folders:
             yield IdSplit((*folders[:2], IdField(f"[^{slashes}]+", "$")), start="")
         folders = ()
@@ -104,7 +110,10 @@ def possible_splits(ids: pl.Series) -> Iterator[IdSplit]:
 
 
 def _fields_of_file_names(names: pl.Series, slashes: str, in_folders: bool) -> Iterator[tuple[IdField, ...]]:
-    """Yield the ways to split the names of files. `slashes` are the characters that end a folder's name."""
+    """Yield the ways to split the names of files, each as a tuple of fields.
+
+    `slashes` are the characters that end a folder's name, and `in_folders` says whether any of the ids has a folder.
+    """
     excluded = slashes if in_folders else ""
     for marks in _SEPARATORS:
         counts = names.str.count_matches(f"[{marks}]").to_list()
@@ -115,7 +124,8 @@ def _fields_of_file_names(names: pl.Series, slashes: str, in_folders: bool) -> I
             last = IdField(f"[^.{excluded}{marks.strip('.')}]+")
             yield (inner,) * min(fewest, _MOST_SEPARATORS) + (last,)
             if len(set(counts)) > 1:
-                # All before the last separator, as in `Anna_Maria_Smith_0001`.
+                # The names have different numbers of separators, so also try everything before the last separator as
+                # one field, as in `Anna_Maria_Smith_0001`.
                 yield (IdField(f"[^{slashes}]+", f"{separator}{inner.content}$"),)
 
     # A number with no separator after it, as in `S1001L02`.
@@ -125,7 +135,8 @@ def _fields_of_file_names(names: pl.Series, slashes: str, in_folders: bool) -> I
     elif names.str.contains(r"^[A-Za-z]*\d+").all():
         yield (numbered,)
 
-    # Ids of people on one side, such as `p17`, and of their samples on the other, such as `p17_2`.
+    # Some names have no separator. They may be people, such as `p17`, among ids of their samples, such as `p17_2`.
+    # The one field is then everything up to the first separator, if there is one.
     if names.n_unique() and not names.str.contains(r"[_.-]").all():
         for mark in "_-.":
             yield (IdField(f"[^{excluded}{mark}]+"),)

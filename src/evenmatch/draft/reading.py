@@ -1,6 +1,13 @@
 """Which columns of a table of 1:1 trials hold its scores, its labels and its people.
 
-A label says whether a trial is truly mated. A link says which people each trial compares (see `linking.py`).
+Terms used here:
+
+- A `FilePreview` holds some rows of a data file as text, and a `DataColumn` is one column of it.
+- A *label* says whether a trial is truly mated. A *decision* says whether the system took it for a match.
+- A *link* (`PeopleLink`) says which people each trial compares. It has a *side* for the probe and one for the
+  reference, unless one of them names nobody. `best_link` finds the one that agrees best with the evidence.
+- `Lookups` holds the tables that may list the people (each a `SubjectList`), or the samples with their people.
+- `separation` is 2 AUC - 1 between the scores of two sets of rows, from -1 to 1. It is 0 unless the gap is clear.
 """
 
 from dataclasses import dataclass, replace
@@ -12,13 +19,14 @@ from evenmatch.draft.columns import DataColumn, separation
 from evenmatch.draft.files import FilePreview
 from evenmatch.draft.linking import LinkEvidence, PeopleLink, best_link, link_of_own_attempts
 from evenmatch.draft.lookups import Lookups
-from evenmatch.draft.roles import decision_column, id_columns, label_column, score_columns, threshold_behind
+from evenmatch.draft.roles import decision_column, id_columns, label_column, score_columns, threshold_from_decisions
 from evenmatch.errors import InputError
 from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED
-from evenmatch.vocabulary import names_scores, suggests
+from evenmatch.vocabulary import is_score_name, name_suggests
 
 _MOST_ROWS_TRIED = 20_000
 _ROWS_AT_EACH_END = 200
+_LEAST_SEPARATION_BY_LABELS = 0.5  # As 2 AUC - 1, so this is an AUC of 0.75.
 
 
 @dataclass(frozen=True)
@@ -30,7 +38,9 @@ class TrialReading:
     score: DataColumn
     """The likeliest column of scores or, if there are none, the column of decisions."""
     label: DataColumn | None
+    """The column of labels, if there is one."""
     link: PeopleLink | None
+    """Which people each trial compares, or None if that could not be found."""
 
     @property
     def ids(self) -> list[DataColumn]:
@@ -48,14 +58,23 @@ class TrialReading:
         return self.link.non_mated if self.link else self._labelled_as(NON_MATED)
 
     def _labelled_as(self, kind: int) -> Bools:
-        """Return which rows are labelled with this kind of trial. Without labels, none is."""
+        """Return which rows are labelled with this kind of trial. All are False if there is no column of labels."""
         if self.label is None:
             return np.zeros(len(self.table.rows), np.bool_)
         return self.label.labelled_as(kind)
 
 
 def read_trials(preview: FilePreview, lookups: Lookups) -> TrialReading:
-    """Return the first reading of a table that links its trials to people, or else one without a link."""
+    """Return the columns of scores and labels in a table, and its link to people if one can be found.
+
+    The first of these that works is taken:
+
+    1. With one of the likely columns of scores, the ids lead to the people of the probes and references.
+    2. Each row is one person's own attempt, as in a gate's log.
+    3. A column with an unfamiliar name holds labels, with which a link is looked for again.
+
+    If none works, the reading has no link.
+    """
     table = _rows_to_try(preview)
     label = label_column(table)
     scores = _scores_to_try(table)
@@ -81,7 +100,7 @@ def _scores_to_try(table: FilePreview) -> list[DataColumn]:
     """Return the column that is named as scores, or else up to three that may be, or else the column of decisions."""
     scores = score_columns(table)
     if scores:
-        return scores[:1] if names_scores(scores[0].name) else scores[:3]
+        return scores[:1] if is_score_name(scores[0].name) else scores[:3]
     decision = decision_column(table)
     if decision is None:
         raise InputError(f"{table}: found no column of scores or decisions in it. Leave it out, or name its columns.")
@@ -89,7 +108,10 @@ def _scores_to_try(table: FilePreview) -> list[DataColumn]:
 
 
 def _rows_to_try(table: FilePreview) -> FilePreview:
-    """Return few enough rows to try many readings on. Attacks are left out, as their samples need not be anybody's."""
+    """Return the table cut down to few enough rows to try many links on.
+
+    Attacks are left out, since their samples need not belong to any person.
+    """
     rows: Ints = np.arange(len(table.rows))
     label = label_column(table)
     if label is not None and not label.labelled_as(ATTACK).all():
@@ -108,9 +130,9 @@ def _rows_to_try(table: FilePreview) -> FilePreview:
 
 
 def _random_and_extreme_rows(table: FilePreview, rows: Ints) -> Ints:
-    """Return a random choice of these rows, with those of the lowest and highest scores and some without a score.
+    """Return a random choice of these rows, plus those with the lowest and highest scores and some without a score.
 
-    However rare the mated trials and the failures are, some are then among them.
+    The result thus includes some mated trials and some failures, however rare they are.
     """
     chosen = [np.random.default_rng(0).choice(rows, _MOST_ROWS_TRIED, replace=False)]
     if scores := score_columns(table):
@@ -123,23 +145,32 @@ def _random_and_extreme_rows(table: FilePreview, rows: Ints) -> Ints:
 
 
 def _labels_under_unknown_name(table: FilePreview, score: DataColumn) -> DataColumn | None:
-    """Return a column of flags that the scores go with, and that no threshold gives, as decisions would be given."""
+    """Return a column of yes and no that seems to hold labels although its name does not say so, or None.
+
+    The scores must separate its two values well. But no threshold may separate them exactly, since the column would
+    then hold decisions.
+    """
     for flags in table.columns.values():
-        if flags.labels is None or flags in (score, decision_column(table)) or suggests(flags.name, "bookkeeping"):
+        if (
+            not flags.holds_yes_no
+            or flags in (score, decision_column(table))
+            or name_suggests(flags.name, "bookkeeping")
+        ):
             continue
         gap = separation(score.numbers, flags.labelled_as(MATED), flags.labelled_as(NON_MATED))
-        if abs(gap) > 0.5 and threshold_behind(flags, score) is None:
+        if abs(gap) > _LEAST_SEPARATION_BY_LABELS and threshold_from_decisions(flags, score) is None:
             return flags
     return None
 
 
 def _link(table: FilePreview, lookups: Lookups, score: DataColumn, label: DataColumn | None) -> PeopleLink | None:
     """Return the best link to people, given these columns of scores (or decisions) and labels."""
-    values = score.numbers if score.labels is None else score.labels.astype(np.float64)
+    values = score.numbers if score.label_codes is None else score.label_codes.astype(np.float64)
     labelled_mated = None if label is None else label.labelled_as(MATED)
     link = best_link(LinkEvidence(table, lookups, values, labelled_mated), score)
     if label is not None and (link is None or len(link.sides) < 2):
-        # Labels that contradict two plain columns of people are for the run to refuse, not to be read around.
+        # The labels may have ruled out a link whose people a subject table lists. That link is kept even so, in order
+        # that the evaluation reports the contradiction between the labels and the ids.
         without_labels = best_link(LinkEvidence(table, lookups, values, None), score)
         if without_labels and without_labels.subject_list:
             return without_labels

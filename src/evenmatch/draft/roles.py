@@ -1,6 +1,16 @@
-"""What each table is for, and which of its columns may hold ids, scores, labels and decisions.
+"""What each table holds, and which of its columns may hold ids, scores, labels and decisions.
 
-A label says whether a trial is truly mated. A decision says whether the system took it for a match.
+Terms used here:
+
+- A `FilePreview` holds some rows of a data file as text, and a `DataColumn` is one column of it. A column
+  `is_fractional` if it holds numbers that are not all whole, and `is_unique` if every row has a different value.
+- A column's *role* is what it holds, such as "subject". `table.column_for(role)` gives the column that was put in
+  `table.assigned_columns` for the role, or else one with a usual name for it.
+- A *label* says whether a trial is truly mated. A *decision* says whether the system took it for a match.
+- A *log of transactions* records how enrolments and captures went: their stages, outcomes, durations or exceptions.
+- A *measurement* is a number recorded beside a score, such as a quality or a time. An *attribute* is a demographic
+  variable, or the age of something such as a template.
+- `separation` is 2 AUC - 1 between the scores of two sets of rows, from -1 to 1. It is 0 unless the gap is clear.
 """
 
 import math
@@ -11,74 +21,75 @@ from typing import Literal, get_args
 import numpy as np
 
 from evenmatch.catalogue.metrics import METRICS
-from evenmatch.draft.columns import BONA_FIDE, MATCH, NON_MATCH, DataColumn, separation, share_known
-from evenmatch.draft.files import FilePreview, is_unnamed
+from evenmatch.draft.columns import BONA_FIDE, MATCH, NON_MATCH, DataColumn, separation, share_found
+from evenmatch.draft.files import FilePreview, is_made_up_name
 from evenmatch.errors import InputError
 from evenmatch.read.trials.model import MATED, NON_MATED
 from evenmatch.vocabulary import (
-    is_demographic,
-    names_attribute,
-    names_condition,
-    names_people,
-    names_scores,
+    is_attribute_name,
+    is_condition_name,
+    is_demographic_name,
+    is_person_id_name,
+    is_score_name,
+    name_suggests,
+    normalised_name,
     probe_likeness,
-    squashed,
-    suggests,
     time_unit,
     words,
 )
 
-Role = Literal["vectors", "comparisons", "candidates", "transactions", "rates", "attacks", "other"]
+TableContent = Literal["vectors", "comparisons", "candidates", "transactions", "rates", "attacks", "other"]
 """What a file holds: embeddings, 1:1 trials, the candidate lists of 1:N searches, a log of transactions, published
-error rates, nothing but attacks, or something else, such as people, samples or a key."""
+error rates, nothing but attacks, or something else, such as people, samples or the labels of trials."""
 
 _MOST_ID_COLUMNS = 12
 _MOST_CODES = 12  # Whole numbers with no more different values than this are codes, and not scores.
+_LEAST_OVERLAP_OF_SIDES = 0.3  # Two columns are probes and references if more than this share of the ids is in both.
 _LABEL_WORDS = "(?i)target|genuine|impost|mated|same|different"
 
 
-# ---- The roles of tables
+# ---- What a table holds
 
 
-def tables_by_role(previews: Sequence[FilePreview]) -> dict[Role, list[FilePreview]]:
-    """Return the files under their roles, which are judged from each file alone and then in the light of the others."""
-    by_role: dict[Role, list[FilePreview]] = {role: [] for role in get_args(Role)}
+def tables_by_content(previews: Sequence[FilePreview]) -> dict[TableContent, list[FilePreview]]:
+    """Return the files grouped by what they hold, judged from each file alone and then in the light of the others."""
+    by_content: dict[TableContent, list[FilePreview]] = {content: [] for content in get_args(TableContent)}
     for table in previews:
-        by_role[_role_of(table)].append(table)
-    if by_role["rates"] and len(by_role["rates"]) == len(previews):
+        by_content[_content_of(table)].append(table)
+    if by_content["rates"] and len(by_content["rates"]) == len(previews):
         raise InputError(
             f"{previews[0]}: this is a table of rates, which needs no plan. Give it to `evenmatch compare`."
         )
 
-    for table in list(by_role["comparisons"]):
-        if _describes_people_or_samples(table, by_role["comparisons"]):
-            by_role["comparisons"].remove(table)
-            by_role["other"].append(table)
+    for table in list(by_content["comparisons"]):
+        if _describes_people_or_samples(table, by_content["comparisons"]):
+            by_content["comparisons"].remove(table)
+            by_content["other"].append(table)
 
-    # Attacks alone would pass for a system that has only mated trials.
-    attacks = [table for table in by_role["comparisons"] if _holds_only_attacks(table)]
-    if len(attacks) < len(by_role["comparisons"]):
-        by_role["attacks"] = attacks
-        by_role["comparisons"] = [table for table in by_role["comparisons"] if table not in attacks]
+    # A file of nothing but attacks would pass for a system with only mated trials. It is set apart if there are others.
+    attacks = [table for table in by_content["comparisons"] if _holds_only_attacks(table)]
+    if len(attacks) < len(by_content["comparisons"]):
+        by_content["attacks"] = attacks
+        by_content["comparisons"] = [table for table in by_content["comparisons"] if table not in attacks]
 
     # If no file seems to hold trials, one may be a log whose scores have an unusual name.
-    if len(by_role["other"]) == len(previews):
-        for table in list(by_role["other"]):
+    if len(by_content["other"]) == len(previews):
+        for table in list(by_content["other"]):
             if score := _only_fractional_column(table):
-                table.settled_columns["score"] = score
-                by_role["other"].remove(table)
-                by_role["comparisons"].append(table)
-    return by_role
+                table.assigned_columns["score"] = score
+                by_content["other"].remove(table)
+                by_content["comparisons"].append(table)
+    return by_content
 
 
-def _role_of(table: FilePreview) -> Role:
-    """Return the role that a file has, going by that file alone. The surer signs are tried first."""
+def _content_of(table: FilePreview) -> TableContent:
+    """Return what a file holds, going by that file alone. The surer signs are tried first."""
     if table.form == "vectors":
         return "vectors"
-    has_named_scores = any(map(names_scores, table.columns))
+    has_named_scores = any(map(is_score_name, table.columns))
     if table.layout == "frte_1ton" or (table.column_for("search") and has_named_scores):
         return "candidates"
-    if _settle_ranked_lists(table):
+    if _assign_if_ranked_lists(table):
         return "candidates"
     if (has_named_scores and score_columns(table)) or _is_log_of_decisions(table):
         return "comparisons"
@@ -88,15 +99,16 @@ def _role_of(table: FilePreview) -> Role:
         return "rates"
     if score_columns(table) or _holds_decided_trials(table):
         return "comparisons"
-    return "transactions" if "outcome" in map(squashed, table.columns) else "other"
+    return "transactions" if "outcome" in map(normalised_name, table.columns) else "other"
 
 
-def _settle_ranked_lists(table: FilePreview) -> bool:
-    """Return whether a table has only the first few ranks of each search, and if so settle its columns of ids.
+def _assign_if_ranked_lists(table: FilePreview) -> bool:
+    """Return whether a table holds the ranked candidates of 1:N searches. If so, assign its search and reference.
 
-    Such rows are no fair sample of 1:1 trials.
+    It does if searches recur, none has a rank twice, and there are at least twice as many references as ranks. Each
+    search then lists only its best few references, which are not a fair sample of 1:1 trials.
     """
-    ids = [column for column in id_columns(table) if not suggests(column.name, "measurement", "condition")]
+    ids = [column for column in id_columns(table) if not name_suggests(column.name, "measurement", "condition")]
     rank = table.columns.get(table.column_for("rank") or "")
     if rank is None or not rank.is_numeric or len(ids) < 2:
         return False
@@ -114,21 +126,27 @@ def _settle_ranked_lists(table: FilePreview) -> bool:
     repeats_a_rank = table.rows.select(search.name, rank.name).is_duplicated().any()
     if reference is None or repeats_a_rank or search.is_unique or reference.distinct_count < 2 * rank.distinct_count:
         return False
-    table.settled_columns.update(search=search.name, reference=reference.name)
+    table.assigned_columns.update(search=search.name, reference=reference.name)
     return True
 
 
 def _is_log_of_decisions(table: FilePreview) -> bool:
-    """Return whether it is a gate's log: dated, with what was decided, and with nothing that a scenario test logs."""
+    """Return whether a table is a gate's log of 1:1 decisions: it has dates and a column of decisions.
+
+    A table with stages, exceptions or start times, or with "enrol" in its name, is not.
+    """
     decision = decision_column(table)
     if decision is None or "enrol" in table.name.casefold():
         return False
     if any(map(table.column_for, ("stage", "exception", "start"))):
         return False
-    # These are the very words of a plan's log of transactions.
-    if squashed(decision.name) == "outcome" and set(map(squashed, decision.distinct)) <= {"success", "failure"}:
+    # A column `outcome` of "success" and "failure" is how evenmatch's own logs of transactions are written.
+    if normalised_name(decision.name) == "outcome" and set(map(normalised_name, decision.distinct)) <= {
+        "success",
+        "failure",
+    }:
         return False
-    return table.is_dated
+    return table.has_dates
 
 
 def _is_log_of_transactions(table: FilePreview) -> bool:
@@ -157,53 +175,67 @@ def _holds_decided_trials(table: FilePreview) -> bool:
     decision = decision_column(table)
     if decision is None or table.column_for("subject"):
         return False
-    return decision.labels is not None or _has_two_sides(table)
+    return decision.holds_yes_no or _has_two_sides(table)
 
 
 def _has_two_sides(table: FilePreview) -> bool:
-    """Return whether two of its columns share many ids, as those of probes and references do."""
+    """Return whether two of a table's columns share many ids, as those of probes and references do."""
     ids = [
-        column for column in id_columns(table) if column.distinct_count > 3 and not suggests(column.name, "measurement")
+        column
+        for column in id_columns(table)
+        if column.distinct_count > 3 and not name_suggests(column.name, "measurement")
     ]
     # Any two columns of small numbers would share their values.
-    ids = [column for column in ids if not column.is_numeric or names_people(column.name)]
-    return any(share_known(first.distinct, second.distinct) > 0.3 for first, second in combinations(ids, 2))
+    ids = [column for column in ids if not column.is_numeric or is_person_id_name(column.name)]
+    return any(
+        share_found(first.distinct, among=second.distinct) > _LEAST_OVERLAP_OF_SIDES
+        for first, second in combinations(ids, 2)
+    )
 
 
 def _describes_people_or_samples(table: FilePreview, trial_tables: Sequence[FilePreview]) -> bool:
-    """Return whether it lists people or samples for the trials, and only happens to have a column called a score."""
-    unique_ids = [column for column in id_columns(table) if column.is_unique and not column.is_counter]
+    """Return whether a table that seemed to hold scores really lists the people or samples of `trial_tables`.
+
+    It must have a column of unique ids, and no labels or pairs of ids. It must also have demographics and no dates, or
+    else list nearly all the recurring ids of a column in one of the other tables.
+    """
+    unique_ids = [column for column in id_columns(table) if column.is_unique and not column.is_row_number]
     others = [other for other in trial_tables if other is not table and list(other.columns) != list(table.columns)]
     if not unique_ids or not others or label_column(table) or _has_two_sides(table):
         return False
-    if any(map(is_demographic, table.columns)) and not table.is_dated:
+    if any(map(is_demographic_name, table.columns)) and not table.has_dates:
         return True
     for other in others:
         for column in id_columns(other):
-            if not column.is_unique and share_known(column.distinct, unique_ids[0].distinct) > 0.9:
+            if not column.is_unique and share_found(column.distinct, among=unique_ids[0].distinct) > 0.9:
                 return True
     return False
 
 
 def _holds_only_attacks(table: FilePreview) -> bool:
     """Return whether a file is named for attacks, and has a column that gives a kind of attack on every row."""
-    if not suggests(table.name, "attack"):
+    if not name_suggests(table.name, "attack"):
         return False
-    kinds = [column for name, column in table.columns.items() if suggests(name, "attack") and not column.is_fractional]
+    kinds = [
+        column for name, column in table.columns.items() if name_suggests(name, "attack") and not column.is_fractional
+    ]
     return any(
-        not column.cells.has_nulls() and not column.cells.is_in(BONA_FIDE).any() and column.labels is None
+        not column.cells.has_nulls() and not column.cells.is_in(BONA_FIDE).any() and not column.holds_yes_no
         for column in kinds
     )
 
 
 def _only_fractional_column(table: FilePreview) -> str | None:
-    """Return the one column of fractions that could be scores, in a dated table in which some id recurs."""
+    """Return the name of a table's only column of fractions that could be scores, or None.
+
+    The table must look like a log: it has dates, and some id recurs.
+    """
     names = [
         name
         for name, column in table.columns.items()
-        if column.is_fractional and not names_attribute(name) and not suggests(name, "measurement")
+        if column.is_fractional and not is_attribute_name(name) and not name_suggests(name, "measurement")
     ]
-    if table.is_dated and len(names) == 1 and not all(column.is_unique for column in id_columns(table)):
+    if table.has_dates and len(names) == 1 and not all(column.is_unique for column in id_columns(table)):
         return names[0]
     return None
 
@@ -212,26 +244,36 @@ def _only_fractional_column(table: FilePreview) -> str | None:
 
 
 def id_columns(table: FilePreview) -> list[DataColumn]:
-    """Return the columns that may name people or samples, in the table's order. Of very many, the likeliest."""
+    """Return the columns that may hold ids of people or samples, in the table's order.
+
+    Of more than `_MOST_ID_COLUMNS`, those named as people's are kept first, and then those with the most values.
+    """
     possible = [column for column in table.columns.values() if _may_hold_ids(column)]
-    ranked = sorted(possible, key=lambda column: (not names_people(column.name), -column.distinct_count))
+    ranked = sorted(possible, key=lambda column: (not is_person_id_name(column.name), -column.distinct_count))
     return [column for column in possible if column in ranked[:_MOST_ID_COLUMNS]]
 
 
 def _may_hold_ids(column: DataColumn) -> bool:
     """Return whether nothing in a column's name or values rules out that it holds ids."""
-    if not column.distinct_count or column.is_fractional or names_scores(column.name) or names_attribute(column.name):
+    if (
+        not column.distinct_count
+        or column.is_fractional
+        or is_score_name(column.name)
+        or is_attribute_name(column.name)
+    ):
         return False
-    if column.has_blank_header and column.is_counter:
+    if column.has_blank_header and column.is_row_number:
         return False
-    return names_people(column.name) or (column.distinct_count > 1 and column.labels is None and column.dates is None)
+    return is_person_id_name(column.name) or (
+        column.distinct_count > 1 and not column.holds_yes_no and column.dates is None
+    )
 
 
 def score_columns(table: FilePreview) -> list[DataColumn]:
     """Return the columns that may hold scores, likeliest first. A column of only 0 and 1 never does."""
-    numeric = [column for column in table.columns.values() if column.is_numeric and column.labels is None]
-    settled = table.settled_columns.get("score")
-    named = [column for column in numeric if names_scores(column.name) or column.name == settled]
+    numeric = [column for column in table.columns.values() if column.is_numeric and not column.holds_yes_no]
+    assigned = table.assigned_columns.get("score")
+    named = [column for column in numeric if is_score_name(column.name) or column.name == assigned]
     unexplained = [column for column in numeric if column not in named and not _has_another_meaning(column)]
     fractions = [column for column in unexplained if column.is_fractional]
     # Scores usually follow the ids, so of whole numbers the last column is the likeliest.
@@ -246,9 +288,9 @@ def score_columns(table: FilePreview) -> list[DataColumn]:
 def _has_another_meaning(column: DataColumn) -> bool:
     """Return whether a column of numbers is shown by its name or its values to be something other than scores."""
     name = column.name
-    if column.is_counter or column.dates is not None or "id" in words(name):
+    if column.is_row_number or column.dates is not None or "id" in words(name):
         return True
-    return names_attribute(name) or names_condition(name) or suggests(name, "measurement", "person", "sample")
+    return is_attribute_name(name) or is_condition_name(name) or name_suggests(name, "measurement", "person", "sample")
 
 
 def _may_hold_whole_scores(column: DataColumn) -> bool:
@@ -261,9 +303,10 @@ def _may_hold_whole_scores(column: DataColumn) -> bool:
 def _scores_without_a_name(
     table: FilePreview, fractions: list[DataColumn], integers: list[DataColumn]
 ) -> list[DataColumn]:
-    """Return which of these columns may be scores, where no name says so. None may, unless the rows look like trials.
+    """Return those of the columns of `fractions` and `integers` that may be scores, where none is named as scores.
 
-    Whole numbers may be ids as well, so they count only where two other columns are left for the ids.
+    The result is empty unless the rows look like trials. Whole numbers could be ids, so they are ruled out if the table
+    has only two possible columns of ids. If it has labels, they must also separate mated from non-mated trials.
     """
     ids = id_columns(table)
     label = label_column(table)
@@ -280,7 +323,7 @@ def _scores_without_a_name(
         lists_trials = ids_recur or (len(ids) >= 2 and bool(fractions))
     else:
         lists_trials = (ids_recur and not table.column_for("subject")) or _has_two_sides(table)
-        if decision_column(table) and table.is_dated:
+        if decision_column(table) and table.has_dates:
             integers = []
     if not lists_trials:
         return []
@@ -288,30 +331,34 @@ def _scores_without_a_name(
 
 
 def label_column(table: FilePreview) -> DataColumn | None:
-    """Return the column that says which trials are mated, where its name, its words or the lack of a header show it."""
+    """Return the column that says which trials are mated, or None.
+
+    Among the columns of yes and no, the first choice has a usual name such as `label`. The second has words such as
+    "genuine", and the third is in a file without a header.
+    """
     decision_name = table.column_for("decision")
-    flags = [column for name, column in table.columns.items() if column.labels is not None and name != decision_name]
+    flags = [column for name, column in table.columns.items() if column.holds_yes_no and name != decision_name]
     named = [column for column in flags if column.name == table.column_for("mated")]
     worded = [column for column in flags if column.distinct.str.contains(_LABEL_WORDS).any()]
-    unnamed = [column for column in flags if is_unnamed(column.name) and column.distinct_count > 1]
+    unnamed = [column for column in flags if is_made_up_name(column.name) and column.distinct_count > 1]
     if len(unnamed) > 1:
         # Flags that a threshold on the scores would give are decisions, so they come last.
         scores = [column for column in table.columns.values() if column.is_fractional]
-        unnamed.sort(key=lambda column: any(threshold_behind(column, score) is not None for score in scores))
+        unnamed.sort(key=lambda column: any(threshold_from_decisions(column, score) is not None for score in scores))
     return next(iter(named + worded + unnamed), None)
 
 
 def decision_column(table: FilePreview) -> DataColumn | None:
     """Return the column that says what the system decided, as flags or in words such as "granted" and "denied"."""
-    names = [name for name in table.columns if names_scores(name)]
+    names = [name for name in table.columns if is_score_name(name)]
     if usual_name := table.column_for("decision"):
         names.insert(0, usual_name)
     for name in names:
-        if table.columns[name].labels is not None or squashed(name) == "decision":
+        if table.columns[name].holds_yes_no or normalised_name(name) == "decision":
             return table.columns[name]
-    if verdict_name := table.column_for("verdict"):
+    if verdict_name := table.column_for("verdict"):  # A vaguer name, such as `status` or `event`.
         verdict = table.columns[verdict_name]
-        if verdict.labels is None and {MATCH, NON_MATCH} <= set(verdict.decisions.values()):
+        if not verdict.holds_yes_no and {MATCH, NON_MATCH} <= set(verdict.decisions.values()):
             return verdict
     return None
 
@@ -325,8 +372,11 @@ def duration_column(table: FilePreview) -> str | None:
     return None
 
 
-def threshold_behind(decisions: DataColumn, score: DataColumn) -> float | None:
-    """Return the roundest threshold on the scores that gives these decisions, if any does."""
+def threshold_from_decisions(decisions: DataColumn, score: DataColumn) -> float | None:
+    """Return a threshold on the scores that reproduces these decisions, or None if there is none.
+
+    It is the score of the weakest match, rounded towards the non-matches to as few decimals as still exclude them.
+    """
     scored = ~np.isnan(score.numbers)
     matches = score.numbers[decisions.decided_as(MATCH) & scored]
     non_matches = score.numbers[decisions.decided_as(NON_MATCH) & scored]

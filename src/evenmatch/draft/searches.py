@@ -1,7 +1,17 @@
-"""Drafting the 1:N systems.
+"""Drafting the plan's settings for 1:N systems.
 
 Such a system usually has three tables: the searches that were made, the gallery of enrolled references, and the
-candidate lists that each search returned. In pyeer's format it has instead every score, and a list of the true pairs.
+candidate lists that each search returned. In the format of the tool pyeer it has instead every score, and a list of the
+true (mated) pairs. Terms used here:
+
+- *Keys* (`Keys`) are settings of the plan, the TOML file that configures an evaluation. A `Draft` collects them.
+- A `Noted` value is written with a remark. An `Open` value is a stand-in, with a question that the user must answer.
+- A `FilePreview` holds some rows of a data file as text, and a `DataColumn` is one column of it.
+- A column's *role* is what it holds, such as "subject". `table.column_for(role)` gives the column that was put in
+  `table.assigned_columns` for the role, or else one with a usual name for it.
+- `table_listing(ids, tables)` finds a table with one row for each of most of the ids, and gives it with the name of its
+  column of those ids.
+- The *direction* of scores is "similarity" or "distance".
 """
 
 import re
@@ -11,7 +21,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from evenmatch.draft.columns import DataColumn, direction_of, share_known
+from evenmatch.draft.columns import DataColumn, direction_of, share_found
 from evenmatch.draft.comparisons import direction_by_name
 from evenmatch.draft.files import FilePreview
 from evenmatch.draft.keys import Draft, Keys, Noted, Open, path_or_keys
@@ -26,12 +36,13 @@ def add_searches(
 ) -> list[FilePreview]:
     """Add the 1:N systems, and return the tables of searches, galleries and true pairs that they use.
 
-    The three lists are the tables by the roles that they seemed to have. Any that prove to hold a 1:N system's
-    results are removed from `score_tables` and `other_tables`.
+    The three lists hold the tables that seemed to be candidate lists, 1:1 scores and anything else. They are changed in
+    place: a table that proves to hold candidate lists is moved to `candidate_tables`, and pyeer's scores are removed
+    from `score_tables`.
     """
     for table in (*candidate_tables, *score_tables, *other_tables):
         others = [other for other in other_tables if other is not table]
-        if _settle_candidate_columns(table, others) and table not in candidate_tables:
+        if _assign_if_candidate_lists(table, others) and table not in candidate_tables:
             candidate_tables.append(table)
             if table in score_tables:
                 score_tables.remove(table)
@@ -44,7 +55,7 @@ def add_searches(
         gallery = _table_with_role("reference", other_tables)
         used = [table for table in (searches, gallery) if table]
         for table in used:
-            _settle_subject_column(table, [other for other in other_tables if other not in used])
+            _assign_subject_column(table, [other for other in other_tables if other not in used])
         for candidates in candidate_tables:
             draft.add_system(candidates.name, {"identification": _identification_keys(candidates, searches, gallery)})
 
@@ -56,8 +67,11 @@ def add_searches(
     return used
 
 
-def _settle_candidate_columns(table: FilePreview, others: Sequence[FilePreview]) -> bool:
-    """Return whether a table's ids lead to a table of searches and a gallery, and if so settle all their columns."""
+def _assign_if_candidate_lists(table: FilePreview, others: Sequence[FilePreview]) -> bool:
+    """Return whether a table holds candidate lists, judged by whether `others` list its searches and its references.
+
+    If so, the columns of searches, references and scores are recorded in `assigned_columns` of the three tables.
+    """
     if table.made_up_header or table.layout == "lfw" or table.column_for("subject"):
         return False
     rank_name = table.column_for("rank")
@@ -71,13 +85,16 @@ def _settle_candidate_columns(table: FilePreview, others: Sequence[FilePreview])
         return False
 
     ids = [column for column in id_columns(table) if column.name != rank_name and column is not score]
-    listings = {column: listing for column in ids if (listing := table_listing(column, others))}
+    listings = {}
+    for column in ids:
+        if listing := table_listing(column, others):
+            listings[column] = listing
     if not listings:
         return False
     # Where no name says which is which, the search's id is taken to come first.
     search = min(listings, key=lambda column: (column.name != search_name, column.name == reference_name))
-    searches, search_ids = listings[search]
-    if search_ids == searches.column_for("subject"):
+    searches, search_column_name = listings[search]
+    if search_column_name == searches.column_for("subject"):  # That table lists people, and not searches.
         return False
 
     possible_galleries = [other for other in others if other is not searches]
@@ -85,11 +102,11 @@ def _settle_candidate_columns(table: FilePreview, others: Sequence[FilePreview])
         listing = None if column is search else table_listing(column, possible_galleries)
         if listing is None:
             continue
-        gallery, reference_ids = listing
-        if reference_ids != gallery.column_for("subject"):
-            table.settled_columns.update(search=search.name, reference=column.name, score=score.name)
-            searches.settled_columns["search"] = search_ids
-            gallery.settled_columns["reference"] = reference_ids
+        gallery, reference_column_name = listing
+        if reference_column_name != gallery.column_for("subject"):
+            table.assigned_columns.update(search=search.name, reference=column.name, score=score.name)
+            searches.assigned_columns["search"] = search_column_name
+            gallery.assigned_columns["reference"] = reference_column_name
             return True
     return False
 
@@ -102,30 +119,33 @@ def _score_column(candidates: FilePreview) -> DataColumn | None:
 
 
 def _table_with_role(role: str, tables: Sequence[FilePreview]) -> FilePreview | None:
-    """Return the first table in which the column for a role was settled, or else the first with a usual name for it."""
-    settled = [table for table in tables if role in table.settled_columns]
+    """Return the first table that has a column assigned to a role, or else the first with a usual name for it."""
+    assigned = [table for table in tables if role in table.assigned_columns]
     named = [table for table in tables if table.column_for(role)]
-    return next(iter(settled or named), None)
+    return next(iter(assigned or named), None)
 
 
-def _settle_subject_column(table: FilePreview, people_tables: Sequence[FilePreview]) -> None:
-    """Settle the column of people, where no name gives it, as the first free one whose ids another table lists."""
+def _assign_subject_column(table: FilePreview, people_tables: Sequence[FilePreview]) -> None:
+    """Assign the role "subject" to a column of the table, unless a column already has it or is named for it.
+
+    The column is the first without a role whose ids one of `people_tables` lists.
+    """
     if table.column_for("subject") is not None:
         return
     for column in id_columns(table):
-        if column.name not in table.settled_columns.values() and table_listing(column, people_tables):
-            table.settled_columns["subject"] = column.name
+        if column.name not in table.assigned_columns.values() and table_listing(column, people_tables):
+            table.assigned_columns["subject"] = column.name
             return
 
 
 def _identification_keys(candidates: FilePreview, searches: FilePreview | None, gallery: FilePreview | None) -> Keys:
-    """Return the keys of a plan's `identification`. A table that is missing is left open."""
+    """Return the keys of a plan's `identification`. The key for a missing table of searches or gallery is `Open`."""
     score = _score_column(candidates)
     candidate_roles = ["search", "reference"]
     if score is None:
         direction = direction_by_name("")
     else:
-        candidates.settled_columns["score"] = score.name
+        candidates.assigned_columns["score"] = score.name
         candidate_roles.append("score")
         direction = _direction_by_order(candidates, score) or direction_by_name(score.name)
     return {
@@ -137,7 +157,10 @@ def _identification_keys(candidates: FilePreview, searches: FilePreview | None, 
 
 
 def _table_or_question(table: FilePreview | None, content: str, *roles: str) -> object:
-    """Return the value that reads a table with columns for these roles or, without one, a request for its `content`."""
+    """Return the plan's value that says how to read a table and its columns for these roles.
+
+    If `table` is None, return an `Open` value that asks for a file with this `content`.
+    """
     if table is None:
         return Open("searches", f"name the file with {content}, with the columns {' and '.join(roles)}")
     return path_or_keys(table.plan_keys(*roles))
@@ -150,21 +173,28 @@ def _direction_by_order(candidates: FilePreview, score: DataColumn) -> Noted | N
     steps = np.sign(np.nan_to_num(np.diff(score.numbers))[continues_list])
     if not steps.any():
         return None
-    net_rise = steps.sum() / np.abs(steps).sum()
+    net_rise = steps.sum() / np.abs(steps).sum()  # (rises - falls) / (rises + falls)
     if abs(net_rise) <= 0.9:
         return None
     return Noted("distance" if net_rise > 0 else "similarity", "each list is taken to start with its best")
 
 
 def _pyeer_keys(scores: FilePreview, true_pairs: FilePreview) -> Keys | None:
-    """Return the keys of a plan's `identification`, if the two files are pyeer's complete scores and true pairs."""
+    """Return the keys of a plan's `identification` if the two files are in pyeer's format, and otherwise None.
+
+    Neither file has a header. The scores have a probe, a reference and a score, for at least half of all possible
+    pairs. The true pairs have a probe and its mated reference.
+    """
     if len(scores.made_up_header) != 3 or len(true_pairs.made_up_header) != 2 or len(scores.paths) != 1:
         return None
     probe, reference, score = scores.columns.values()
     true_probes, true_references = true_pairs.rows.get_columns()
     if not score.is_numeric:
         return None
-    if share_known(probe.distinct, true_probes) < 0.5 or share_known(true_references, reference.distinct) < 0.5:
+    if (
+        share_found(probe.distinct, among=true_probes) < 0.5
+        or share_found(true_references, among=reference.distinct) < 0.5
+    ):
         return None
     has_most_pairs = scores.length >= probe.distinct_count * reference.distinct_count / 2
     if not has_most_pairs or true_pairs.length > scores.length / 2:

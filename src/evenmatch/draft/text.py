@@ -1,8 +1,13 @@
-"""A draft as commented TOML.
+"""Writing a draft of a plan, the file that configures an evaluation, as commented TOML.
 
-The text has three parts: the keys that read the data, a prompt for each statement that the standard asks of such a
-study, and commented-out examples of further things to ask for. A block is a list of lines, and a blank line
-separates one block from the next.
+The text has three parts: the keys that say how to read the data, a prompt for each statement that the standard (ISO/IEC
+19795-10) asks of such a study, and commented-out examples of further things to ask for. Terms used here:
+
+- *Key* and *table* have their TOML meanings. A `Draft` has the drafted keys, and a `Plan` is the same once parsed.
+- A value in the plan may be wrapped with a remark for the user: `Noted` only explains the value, `Assumed` asks the
+  user to check it, and `Open` is a question that the user must answer, whose value is only a stand-in.
+- A *prompt* is a line for the user to fill in, such as `laboratory = "TODO"`, with a comment that explains it.
+- A *block* is a list of lines. A blank line separates one block from the next.
 """
 
 import re
@@ -79,7 +84,10 @@ def plan_text(draft: Draft, heading_lines: Sequence[str]) -> str:
 
 
 def _system_blocks(draft: Draft, plan: Plan) -> Iterator[list[str]]:
-    """Yield the tables of each system. One that gives only decisions is offered a table to state their threshold."""
+    """Yield a block for each table of each system.
+
+    A system with decisions and no scores also gets a commented-out table, for the threshold that it decided at.
+    """
     for name, tables in draft.systems.items():
         system = plan.systems[name]
         for table_name, keys in tables.items():
@@ -127,6 +135,8 @@ def _main_metrics(plan: Plan) -> list[str]:
     """Return the main error rates that any of the plan's systems can give."""
 
     def gives(system: System, metric: str) -> bool:
+        # Comparisons with a single column `subject` are people's own attempts.
+        """Return whether the system has the data for a metric. Mated trials alone give no false positive rate."""
         only_mated = system.comparisons is not None and system.comparisons.subject is not None
         return can_give(system, metric) and not (only_mated and metric_entry(metric).error == "false_positive")
 
@@ -214,7 +224,7 @@ def _prompts(section: BaseModel, *fields: str) -> list[str]:
 
 
 def _prompt(section: BaseModel, field: str) -> str:
-    """Return the line for one field. A text gets a placeholder, and any other value a commented-out example."""
+    """Return the prompt for one field. Free text gets a placeholder, and any other value a commented-out example."""
     types = get_args(type(section).model_fields[field].annotation)
     choices = next((get_args(option) for option in types if get_origin(option) is Literal), ())
     if choices:
@@ -251,6 +261,7 @@ def _wrapped_comment(text: str) -> list[str]:
 
 
 def _commented_out(lines: Sequence[str]) -> list[str]:
+    """Return the lines with a comment mark before each."""
     return [f"# {line}" for line in lines]
 
 

@@ -1,6 +1,16 @@
-"""Drafting a system of embeddings: whose its vectors are, and which pairs of them to compare.
+"""Drafting the plan's settings for a system of embeddings: which person each vector is of, and which pairs to compare.
 
-The ids of the vectors are in their own file, or in a table of samples that has a row for each vector, in order.
+The ids of the vectors are in their own file, or in a table of samples that has a row for each vector, in order. Terms
+used here:
+
+- *Keys* (`Keys`) are settings of the plan, the TOML file that configures an evaluation. A `Draft` collects them.
+- A `Noted` value is written with a remark. An `Open` value is a stand-in, with a question that the user must answer.
+- A `FilePreview` holds some rows of a data file as text, and a `DataColumn` is one column of it. A file without a
+  header has a `made_up_header`, and a file in another tool's known format has a `layout`.
+- `Lookups` holds the tables that may list the people (each a `SubjectList`), or the samples with their people.
+- A *link* (`PeopleLink`) says how ids lead to people. Each of its *sides*, for probes and references, either
+  `is_direct`, when the ids are those of people, or may `split` the ids to take the person out of them.
+- An *instance* is one of a person's eyes or fingers.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,7 +22,7 @@ import polars as pl
 
 from evenmatch._arrays import Floats
 from evenmatch.draft.attributes import add_id_fields, add_row_attributes, instance_columns, instance_key
-from evenmatch.draft.columns import DataColumn, share_known
+from evenmatch.draft.columns import DataColumn, share_found
 from evenmatch.draft.comparisons import trial_list_keys
 from evenmatch.draft.files import FilePreview, as_text
 from evenmatch.draft.keys import Draft, Keys, Noted, Open, path_or_keys
@@ -25,7 +35,7 @@ from evenmatch.read.embeddings.containers import vector_columns
 from evenmatch.read.embeddings.file import open_vectors
 from evenmatch.read.formats.table import InputTable
 from evenmatch.read.inputs import Inputs
-from evenmatch.vocabulary import names_people, probe_likeness, squashed
+from evenmatch.vocabulary import is_person_id_name, normalised_name, probe_likeness
 
 _MOST_VECTORS_COMPARED = 400
 
@@ -44,13 +54,17 @@ class VectorReading:
 
 
 def without_kaldi_scripts(files: Sequence[FilePreview]) -> list[FilePreview]:
-    """Return the files of vectors without any Kaldi script whose archive is there too, since it has the same ones."""
+    """Return the files, leaving out each Kaldi `.scp` whose `.ark` is among them, since both give the same vectors."""
     scripts_of_archives = {file.path.removesuffix(".ark") + ".scp" for file in files if file.path.endswith(".ark")}
     return [file for file in files if file.path not in scripts_of_archives]
 
 
 def read_vectors(file: FilePreview, lookups: Lookups, plan_folder: Path) -> VectorReading:
-    """Return the best reading of a file of vectors. One that leads to listed people is best; failing any, it asks."""
+    """Return the best reading of a file of vectors.
+
+    Best is one whose people are in a subject table, and next is any that finds the people. Failing both, the reading
+    has an `Open` key that asks for the column of people, or for a table of samples.
+    """
     readings = list(_possible_readings(file, lookups, plan_folder))
     for reading in readings:
         if reading.link and reading.link.subject_list:
@@ -68,9 +82,9 @@ def read_vectors(file: FilePreview, lookups: Lookups, plan_folder: Path) -> Vect
 def _possible_readings(file: FilePreview, lookups: Lookups, plan_folder: Path) -> Iterator[VectorReading]:
     """Yield a reading with the ids in the file itself, and one with each table that has a row for each vector."""
     inputs = Inputs(plan_folder)
-    of_samples = [sample_list.table for sample_list in lookups.sample_lists]
-    # Each model may have its own list, in its own order, beside its vectors.
-    tables = sorted(lookups.tables, key=lambda table: (-table.words_in_common(file.path), table not in of_samples))
+    sample_tables = [sample_list.table for sample_list in lookups.sample_lists]
+    # Tables whose paths are most like the file's come first, since each model may have its own list of samples.
+    tables = sorted(lookups.tables, key=lambda table: (-table.words_in_common(file.path), table not in sample_tables))
     for number, table in enumerate([None, *tables]):
         keys = file.plan_keys()
         if table is not None:
@@ -90,28 +104,32 @@ def _possible_readings(file: FilePreview, lookups: Lookups, plan_folder: Path) -
 
 def _columns_beside_vectors(table: InputTable) -> pl.DataFrame:
     """Return, as text, the columns of a file of vectors that do not hold the vectors themselves."""
-    of_vectors: set[str] = set()
+    vector_names: set[str] = set()
     for names in vector_columns(table, None):
-        of_vectors.update(names)
-    if len(of_vectors) == 2:  # Two numbered columns are more likely ids than dimensions.
-        of_vectors = set()
-    return as_text(table.whole([name for name in table.columns if name not in of_vectors]))
+        vector_names.update(names)
+    if len(vector_names) == 2:  # Two numbered columns are more likely ids than dimensions.
+        vector_names = set()
+    return as_text(table.whole([name for name in table.columns if name not in vector_names]))
 
 
 def _reading_with_samples(
     file: FilePreview, file_keys: Keys, samples: FilePreview, matrix: Floats, lookups: Lookups
 ) -> VectorReading:
-    """Return the reading in which `samples` describes the rows of `matrix`, with a link to people if one is found."""
+    """Return the reading in which `samples` describes the rows of `matrix`, with a link to people if one is found.
+
+    A column of people is looked for by its name or in a subject table. Failing that, each column of ids is tested for
+    whether it, or a part of it, groups vectors that are alike.
+    """
     keys = dict(file_keys)
     ids = id_columns(samples)
     unique_ids = [column for column in ids if column.is_unique]
     named_as_samples = [column for column in unique_ids if column.name == samples.column_for("sample")]
     sample_ids = next(iter(named_as_samples or unique_ids), None)
-    if sample_ids and squashed(sample_ids.name) != "sample":
+    if sample_ids and normalised_name(sample_ids.name) != "sample":
         keys["sample"] = sample_ids.name
 
     if people := _people_column(samples, ids, lookups):
-        if squashed(people.name) != "subject":
+        if normalised_name(people.name) != "subject":
             keys["subject"] = people.name
         return VectorReading(file, keys, samples, PeopleLink.one_person_per_row(people, lookups))
 
@@ -130,7 +148,7 @@ def _reading_with_samples(
 def _people_column(samples: FilePreview, ids: Sequence[DataColumn], lookups: Lookups) -> DataColumn | None:
     """Return the column of `ids` that is shown to hold people by its name, or by a table that lists them."""
     for column in ids:
-        if names_people(column.name):
+        if is_person_id_name(column.name):
             return column
     for column in ids:
         if column.is_unique:
@@ -156,7 +174,11 @@ def _link_by_similarity(samples: FilePreview, ids: DataColumn, matrix: Floats, l
 
 
 def add_vectors(draft: Draft, reading: VectorReading, tables: Sequence[FilePreview]) -> FilePreview | None:
-    """Add a system of embeddings, and return whichever of the tables is its list of pairs to compare, if one is."""
+    """Add a system of embeddings, with any variables and conditions in its table of samples.
+
+    If one of `tables` lists the pairs of samples to compare, the system uses it and it is returned. Otherwise return
+    None.
+    """
     keys = dict(reading.keys)
     samples = reading.samples
     link = reading.link
@@ -190,9 +212,10 @@ def _pair_list_keys(table: FilePreview, sample_ids: DataColumn) -> Keys | None:
     if table.layout == "lfw":
         return table.plan_keys()
     label = label_column(table)
-    sides = [column for column in id_columns(table) if share_known(column.distinct, sample_ids.distinct) > 0.5]
+    sides = [column for column in id_columns(table) if share_found(column.distinct, among=sample_ids.distinct) > 0.5]
     if len(sides) != 2 and label:
-        # A labelled list whose ids do not fit is for the run to refuse. Without it, all pairs would be compared.
+        # A list with labels is kept even if its ids are not those of the samples, so that the evaluation reports the
+        # mismatch. If the list were ignored, all pairs would be compared without warning.
         sides = id_columns(table)
     if len(sides) != 2:
         return None
@@ -206,6 +229,6 @@ def _pair_list_keys(table: FilePreview, sample_ids: DataColumn) -> Keys | None:
     keys = table.plan_keys()
     sides.sort(key=lambda column: probe_likeness(column.name))
     for role, column in zip(("reference", "probe"), sides, strict=True):
-        if squashed(column.name) != role:
+        if normalised_name(column.name) != role:
             keys[role] = column.name
     return keys

@@ -1,4 +1,9 @@
-"""Drafting a plan, trying it on the data and writing it to a file: the whole work of `evenmatch init`."""
+"""Drafting a plan, trying it on the data and writing it to a file: the whole work of `evenmatch init`.
+
+A plan is the TOML file that configures an evaluation, and its settings are called keys. In a draft, an `Assumed` key is
+a guess for the user to check. An `Open` key is a question that the user must answer, and has a stand-in value until
+then. The *dry run* reads the data as the draft says, and counts the people and trials.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,8 +16,8 @@ from evenmatch.draft.keys import Assumed, Open
 from evenmatch.draft.text import plan_text
 from evenmatch.errors import InputError
 
-# The answers to these keys do not change whose the trials are, so the dry run's counts hold while they are open.
-_KEYS_THAT_LEAVE_COUNTS = {"value", "direction", "failure_values", "missing", "date_order", "path_pattern"}
+# These keys do not affect which people are in which trials, so the dry run's counts are shown even if they are open.
+_KEYS_NOT_AFFECTING_COUNTS = {"value", "direction", "failure_values", "missing", "date_order", "path_pattern"}
 
 
 class WrittenDraft(NamedTuple):
@@ -25,10 +30,10 @@ class WrittenDraft(NamedTuple):
 
 
 def write_draft(files: Sequence[Path], path: Path) -> WrittenDraft:
-    """Draft a plan for these data files, or an example if there are none, and write it to a `path` that is free."""
+    """Draft a plan for these data files, or an example if there are none, and write it to the new file `path`."""
     if path.exists() or path.is_symlink():
         raise InputError(f"{path}: already exists, and init replaces nothing. Choose another name with --out.")
-    # Paths in the plan may lead up out of its folder, which must then be there to try them.
+    # The plan's folder is made first, since a path such as `../scores.csv` can be followed only if the folder exists.
     new_folders = _make_folder_of(path)
     try:
         draft = assemble(files, path.parent) if files else example_draft()
@@ -38,8 +43,8 @@ def write_draft(files: Sequence[Path], path: Path) -> WrittenDraft:
             folder.rmdir()
         raise
 
-    # Counts and errors that rest on a stand-in for the people would mislead.
-    if not draft.open_keys <= _KEYS_THAT_LEAVE_COUNTS:
+    # If any other key is open, the dry run's counts and error rest on a stand-in value, and would mislead.
+    if not draft.open_keys <= _KEYS_NOT_AFFECTING_COUNTS:
         report = DryRunReport()
     summary = _count_lines(report) + [f"Note: {note}" for note in dict.fromkeys(draft.notes)]
     problems = [f"The draft does not run yet. {report.error}"] if report.error else []

@@ -1,8 +1,11 @@
-"""The answer to a question of size (6.10.3), and the power curve that goes with it.
+"""The answer to a question of sample size (ISO/IEC 19795-10, 6.10.3), and the power curve that goes with it.
 
-The question fixes either the gap or the limit, and the answer is then the number of people, or it fixes the number of
-people, and the answer is the smallest gap that they can detect. A gap lies between the question's `level`, which is
-its baseline or benchmark, and the true value of a `worse` group.
+A *gap* is a true ratio or difference in a metric. It lies between the question's `base_value`, which is the better
+group's value (the baseline) or a fixed benchmark, and the true value of a *worse* group. A *limit* is an upper bound on
+a measure, such as each group's rate or the ratio between groups, that a study of equal groups should show to hold.
+
+If the question gives a gap or a limit, the answer is the number of people needed. If it gives the number of people
+(`question.recruited`), the answer is the smallest gap that they can detect.
 """
 
 import dataclasses
@@ -93,24 +96,24 @@ def answer_question(question: SizeQuestion, more_assumptions: Sequence[str]) -> 
     attendance = 1 - question.no_shows
     recruited = question.recruited
     needed = None
-    worse: float | None
+    worse_value: float | None
     if recruited is None:
         needed = _subjects_needed(question)
         subjects = max(needed, MIN_SUBJECTS)
         recruited = math.ceil(subjects / attendance - ROUNDING_SLACK)
-        worse = question.worse if question.limit is None else None
+        worse_value = question.worse_value if question.limit is None else None
     else:
         subjects = math.floor(recruited * attendance + ROUNDING_SLACK)
-        worse = question.gap_test(subjects).detectable(question.power)
+        worse_value = question.gap_test(subjects).detectable(question.power)
 
     ratio = question.ratio
     difference = question.difference
-    if worse is not None and ratio is None and not question.is_score:
-        ratio = worse / question.level
-    if worse is not None and difference is None:
-        difference = worse - question.level
+    if worse_value is not None and ratio is None and not question.is_score:
+        ratio = worse_value / question.base_value
+    if worse_value is not None and difference is None:
+        difference = worse_value - question.base_value
 
-    intervals = _expected_intervals(question, subjects, worse)
+    intervals = _expected_intervals(question, subjects, worse_value)
     group = question.sampling.of(subjects)
     return Size(
         metric=question.metric,
@@ -120,7 +123,7 @@ def answer_question(question: SizeQuestion, more_assumptions: Sequence[str]) -> 
         recruit_total=recruited * question.groups,
         trials_per_group=round(group.trials),
         cost=None if question.cost_per_subject is None else question.cost_per_subject * recruited * question.groups,
-        baseline=question.level,
+        baseline=question.base_value,
         ratio=ratio,
         difference=difference,
         alpha=question.alpha,
@@ -129,7 +132,7 @@ def answer_question(question: SizeQuestion, more_assumptions: Sequence[str]) -> 
         subject_share=group.sampling.subject_share,
         intervals={name: (lower, upper if upper < math.inf else None) for name, (lower, upper) in intervals.items()},
         interval_width=_main_width(intervals),
-        answer=sentences.answer(question, subjects, worse),
+        answer=sentences.answer(question, subjects, worse_value),
         assumptions=(*sentences.assumptions(question, group), *more_assumptions),
         warnings=tuple(sentences.warnings(question, group, needed)),
         _interval_lines=tuple(sentences.interval_lines(question, intervals)),
@@ -144,8 +147,8 @@ def _subjects_needed(question: SizeQuestion) -> int:
         against_benchmark = question.benchmark is not None
         needed = required_subjects(
             question.sampling,
-            question.level,
-            question.worse,
+            question.base_value,
+            question.worse_value,
             question.alpha_per_test,
             question.power,
             against_benchmark,
@@ -155,13 +158,17 @@ def _subjects_needed(question: SizeQuestion) -> int:
     return needed
 
 
-def _expected_intervals(question: SizeQuestion, subjects: int, worse: float | None) -> dict[str, Interval]:
-    """Return, by name, the intervals that a study of this size would report if it observed the true values."""
+def _expected_intervals(question: SizeQuestion, subjects: int, worse_value: float | None) -> dict[str, Interval]:
+    """Return, by name, the intervals that a study of this size would report if it observed the true values.
+
+    `subjects` is the number of people per group. There are no intervals if there is neither a limit nor a detectable
+    gap.
+    """
     if question.limit is not None:
         return {question.limited_measure: question.limit_test().expected(subjects)}
-    if worse is None:
+    if worse_value is None:
         return {}
-    return question.gap_test(subjects).expected(worse, question.alpha)
+    return question.gap_test(subjects).expected(worse_value, question.alpha)
 
 
 def _main_width(intervals: Mapping[str, Interval]) -> float | None:
@@ -206,22 +213,25 @@ def draw_power_curve(question: SizeQuestion, answer: Size, path: Path) -> bytes:
 
 def _power_by_subjects(question: SizeQuestion, subjects: int) -> _PowerPoints:
     """Return the power from a tenth of this many people to two and a half times as many."""
-    point_count = 24 if question.limit else 60  # For a limit, each point is a simulation.
+    point_count = 24 if question.limit else 60  # For a limit, each point takes `RUNS // 2` simulated studies.
     sizes = np.unique(np.geomspace(0.1, 2.5, point_count) * subjects).clip(2).tolist()
     if question.limit is not None:
         chances = [question.limit_test().chance(size, RUNS // 2) for size in sizes]
     else:
-        chances = [question.gap_test(size).power(question.worse) for size in sizes]
+        chances = [question.gap_test(size).power(question.worse_value) for size in sizes]
     return _PowerPoints(sizes, chances, float(subjects), "People per group who give data")
 
 
 def _power_by_gap(question: SizeQuestion, answer: Size) -> _PowerPoints:
-    """Return the power for gaps of up to 1.7 times the detectable one: differences for scores, and else ratios."""
-    level = question.level
-    largest_possible = (1 - level) * 0.999 if question.is_rate else math.inf  # A rate stays below 1.
+    """Return the power for gaps of up to 1.7 times the detectable one. x is a difference for scores, else a ratio.
+
+    If no gap is detectable, the gaps go up to the largest that a rate allows.
+    """
+    base_value = question.base_value
+    largest_possible = (1 - base_value) * 0.999 if question.is_rate else math.inf  # A rate stays below 1.
     gaps = np.linspace(0.02, 1, 60) * min(largest_possible, 1.7 * (answer.difference or largest_possible))
-    chances = [question.gap_test(answer.subjects_per_group).power(level + gap) for gap in gaps.tolist()]
+    chances = [question.gap_test(answer.subjects_per_group).power(base_value + gap) for gap in gaps.tolist()]
     name = metric_entry(question.metric).short
     if question.is_score:
         return _PowerPoints(gaps.tolist(), chances, answer.difference or math.nan, f"True difference in {name}")
-    return _PowerPoints((1 + gaps / level).tolist(), chances, answer.ratio or math.nan, f"True ratio of {name}")
+    return _PowerPoints((1 + gaps / base_value).tolist(), chances, answer.ratio or math.nan, f"True ratio of {name}")

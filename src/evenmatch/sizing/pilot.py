@@ -1,7 +1,11 @@
-"""What a pilot's results.json says about the study that follows it.
+"""What the results.json of a pilot study says about the sample size of the study that follows it.
 
-Its main use is the subject share: the share of the variance of the scores or durations that lies between people. The
-larger that is, the less a further trial of the same person adds.
+Its main use is the *subject share*: the share of the variance of the scores or durations that lies between people. The
+larger that is, the less a further trial of the same person adds. For non-mated trials, which have two people, a further
+*pair share* is due to the pair. The *design effect* is the variance of an estimate, over the variance that as many
+independent trials would give.
+
+In the results, a row is of one group of a variable (such as F of sex), or of everyone if its `variable` is None.
 """
 
 from dataclasses import dataclass
@@ -26,7 +30,7 @@ from evenmatch.result.values import values_of
 from evenmatch.stats.power.groups import PAIR_SHARE
 
 _PLENTY_OF_ERRORS = 200
-"""With this many, errors show their own clustering better than the bulk of the scores does."""
+"""With at least this many errors, the subject share is estimated from the errors themselves and not from the scores."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Pilot:
 
 
 def fill_from_pilot(arguments: dict[str, object], pilot: Pilot) -> list[str]:
-    """Fill in the arguments of `size` that were left out and that a pilot gives, and return a sentence on each."""
+    """Fill in, in place, the `arguments` of `size` that are None and that a pilot gives. Return a sentence on each."""
     sentences = []
     if arguments["baseline"] is None and arguments["benchmark"] is None and pilot.baseline is not None:
         arguments["baseline"] = pilot.baseline
@@ -81,7 +85,12 @@ def read_pilot(path: Path, metric: str, system: str | None) -> Pilot:
 
 
 def _pilot_of_rate(results: Results, system: str, metric: str) -> Pilot:
-    """Return an error rate over all groups, and the subject share from its errors or, if they are few, its scores."""
+    """Return the pilot's error rate over all groups, and the subject share for that rate.
+
+    The share is estimated from how the errors cluster in people, within the groups of the first variable. With fewer
+    than `_PLENTY_OF_ERRORS`, the share of the underlying scores is preferred. If the scores give none, the errors are
+    used after all, provided that there are `ENOUGH_ERRORS`.
+    """
     rows = [row for row in results.rates if (row.system, row.metric) == (system, metric) and row.trials]
     overall = [ObservedRate.of(row) for row in rows if row.variable is None]
     first_variable = next((row.variable for row in rows if row.group), None)
@@ -95,6 +104,7 @@ def _pilot_of_rate(results: Results, system: str, metric: str) -> Pilot:
     rate = sum(observed.errors for observed in pooled) / max(1, sum(observed.trials for observed in pooled))
     baseline = rate if 0 < rate < 1 else None
 
+    # In a group whose rate is above one half, the successes are counted in place of the errors.
     errors = round(sum(observed.rarer_outcomes for observed in groups))
     if errors < _PLENTY_OF_ERRORS:
         scores = _pilot_of_scores_behind(results, system, metric)
@@ -124,8 +134,8 @@ def _pilot_of_mean(results: Results, system: str, metric: str) -> Pilot:
     if isinstance(row, ScoreRow):
         share = _share_from_design_effect(row.design_effect or 1, row.trials_per_subject or 1, row.trials_per_pair)
     else:
-        # A duration's design effect is worked back from its interval. Skewness may have lengthened one side of that,
-        # but the other is a plain t margin.
+        # A duration's design effect is worked back from its confidence interval. One side of the interval may have
+        # been lengthened for skewness, so the shorter side is used: it is t times the standard error.
         alpha = results.plan.analysis.alpha if results.plan else 0.05
         t_quantile = -float(stdtrit(row.subjects - 1, alpha / 2))
         standard_error = min(row.upper - row.mean, row.mean - row.lower) / t_quantile
@@ -135,14 +145,19 @@ def _pilot_of_mean(results: Results, system: str, metric: str) -> Pilot:
 
 
 def _share_from_design_effect(effect: float, per_subject: float, per_pair: float | None) -> float | None:
-    """Return the subject share that gives a mean this design effect, with so many trials to a person and to a pair.
+    """Return the subject share that gives a mean this design effect, or None if each person has only one trial.
 
-    Without pairs, the effect is 1 + (per_subject - 1) * share. With one trial to a person the share cannot be told.
+    Each person is in m = `per_subject` trials. Where a trial has one person (`per_pair` is None), this solves `effect =
+    1 + (m - 1) share`. Where each pair of people has k = `per_pair` trials, it solves
+
+    `effect / 2 = 1 + (k - 1) PAIR_SHARE + (m + k - 2) share`,
+
+    with the default pair share. The result is clipped to the range that a share can have.
     """
     if per_subject <= 1:
         return None
     if not per_pair:
         return min(max((effect - 1) / (per_subject - 1), 0.0), MOST_SHARE)
-    # A mean's variance counts what lies within a pair under both of its people.
+    # The effect is halved since the variance behind it is a sum over people, which counts each pair under both of them.
     share = (effect / 2 - 1 - (per_pair - 1) * PAIR_SHARE) / (per_subject + per_pair - 2)
     return min(max(share, 0.0), MOST_PAIRED_SHARE)

@@ -1,8 +1,15 @@
-"""A question put to `size`: its arguments checked, and what follows from them.
+"""A question of sample size, as put to `evenmatch size`: its arguments checked, and what follows from them.
 
-A question is of one of three sorts. It gives a gap (`ratio` or `difference`) and asks for the people to detect it; it
-gives the people (`subjects` or `budget`) and asks for the gap that they detect; or it gives a `limit` and asks for the
-people to show that equal groups stay within it. Error messages name the arguments as options of the command.
+A *gap* is a true ratio or difference in a metric between a worse group and either the better group (the `baseline`) or
+a fixed value (the `benchmark`). A question is of one of three sorts:
+
+- It gives a gap (`ratio` or `difference`), and asks how many people are needed to detect it.
+- It gives the people (`subjects` or `budget`), and asks for the smallest gap that they can detect.
+- It gives a `limit`, and asks how many people are needed to show that groups which are truly equal stay within it.
+
+A *measure* is what a limit applies to, such as each group's rate or the ratio between two groups. The *subject share*
+and *pair share* are the shares of a score's variance that are due to the person and to the pair of people. A metric is
+*paired* if each of its trials has two people, as for FMR. Error messages name the arguments as options of the command.
 """
 
 import math
@@ -25,13 +32,13 @@ MIN_SUBJECTS = 20
 ROUNDING_SLACK = 1e-9
 """This keeps a count that is whole but for floating-point error from being rounded to its neighbour."""
 
-_ALTERNATIVES = ("ratio", "difference", "subjects", "budget", "limit")
+_ALTERNATIVES = ("ratio", "difference", "subjects", "budget", "limit")  # A question gives exactly one of these.
 _LARGE = 1e12
 _SMALL = 1e-12
 
 
 class SizeQuestion(BaseModel):
-    """The arguments of `size`, which documents them."""
+    """The arguments of `evenmatch.size`, whose docstring describes each of them."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
@@ -91,20 +98,23 @@ class SizeQuestion(BaseModel):
         return not self.is_rate and not self.is_score
 
     @property
-    def level(self) -> float:
-        """The value that a gap starts from: the benchmark, or else the baseline. A score needs neither, and has 0."""
+    def base_value(self) -> float:
+        """The value that a gap starts from: the benchmark, or else the baseline, or 0 for a score that has neither."""
         if self.benchmark is not None:
             return self.benchmark
         return self.baseline or 0.0
 
     @property
-    def worse(self) -> float:
-        """The true value of the worse group, where the question gives a gap."""
-        return level_with_effect(self.level, self.ratio, self.difference)
+    def worse_value(self) -> float:
+        """The true value of the worse group: `base_value` raised by the gap. Infinite if the question gives no gap."""
+        return level_with_effect(self.base_value, self.ratio, self.difference)
 
     @property
     def limited_measure(self) -> str:
-        """The measure that `limit` applies to. The measure "rate" is a group's own value, of a duration too."""
+        """The measure that `limit` applies to, with a default if the question names none.
+
+        The measure "rate" means each group's own value, even if the metric is a duration.
+        """
         if self.measure:
             return self.measure
         if self.is_score:
@@ -115,19 +125,22 @@ class SizeQuestion(BaseModel):
 
     @property
     def test_count(self) -> int:
-        """How many comparisons share alpha. Against a benchmark there is one for each group."""
+        """How many comparisons alpha is divided among: as given, or one per pair of groups that an evaluation compares.
+
+        Against a benchmark there is one for each group.
+        """
         if self.comparisons:
             return self.comparisons
         return comparisons_among(self.groups) if self.benchmark is None else self.groups
 
     @property
     def alpha_per_test(self) -> float:
-        """The level at which each comparison is tested."""
+        """The significance level of each comparison, after Bonferroni's correction."""
         return self.alpha / self.test_count
 
     @property
     def sampling(self) -> SamplingDesign:
-        """How each person's trials are taken, and how alike they are. Without `sd`, scores are in units of it."""
+        """How many trials each person has, and how alike they are. If `sd` is not given, a score's is taken as 1."""
         return SamplingDesign.planned(
             self.metric,
             self.trials_per_subject,
@@ -135,12 +148,12 @@ class SizeQuestion(BaseModel):
             subject_share=self.subject_share,
             pair_share=self.pair_share,
             sd=None if self.is_rate else (self.sd or 1.0),
-            baseline=self.level,
+            baseline=self.base_value,
         )
 
     @property
     def recruited(self) -> int | None:
-        """The people recruited for each group, where the question fixes that by `subjects` or by a budget."""
+        """The people recruited for each group, from `subjects` or from the budget. None if that is what is asked."""
         if self.budget is None or self.cost_per_subject is None:
             return self.subjects
         return math.floor(self.budget / self.cost_per_subject / self.groups + ROUNDING_SLACK)
@@ -148,18 +161,18 @@ class SizeQuestion(BaseModel):
     def gap_test(self, subjects: float) -> GapTest:
         """Return the test for a gap that a study with this many people in each group would make."""
         against_benchmark = self.benchmark is not None
-        return GapTest.planned(self.sampling, subjects, self.level, self.alpha_per_test, against_benchmark)
+        return GapTest.planned(self.sampling, subjects, self.base_value, self.alpha_per_test, against_benchmark)
 
     def limit_test(self) -> LimitTest:
         """Return the test of whether equal groups stay within the question's limit."""
         assert self.limit is not None
         return LimitTest(
-            self.sampling, self.groups, self.level, self.limited_measure, self.limit, self.alpha, self.seed
+            self.sampling, self.groups, self.base_value, self.limited_measure, self.limit, self.alpha, self.seed
         )
 
     @model_validator(mode="after")
     def _asks_one_question(self) -> Self:
-        """Check that the arguments put exactly one question, and that none belongs to another."""
+        """Check that the arguments put exactly one sort of question, and that none belongs to a different sort."""
         if len([name for name in _ALTERNATIVES if getattr(self, name) is not None]) != 1:
             raise ValueError(f"Give exactly one of {', '.join(map(_option, _ALTERNATIVES))}")
         if self.budget is not None and self.cost_per_subject is None:
@@ -178,7 +191,7 @@ class SizeQuestion(BaseModel):
     def _design_fits_metric(self) -> Self:
         """Check that the trials are described in terms that apply to the metric."""
         paired = metric_entry(self.metric).paired
-        if ":" in self.metric and not self.is_rate:
+        if ":" in self.metric and not self.is_rate:  # A suffix names another statistic than the mean.
             raise ValueError(f"A duration is sized by its mean. Use --metric {self.metric.partition(':')[0]}")
         if not paired and (self.partners is not None or self.pair_share is not None):
             raise ValueError("--partners and --pair-share go with fmr and non_mated_score only")
@@ -198,16 +211,16 @@ class SizeQuestion(BaseModel):
             raise ValueError("Give --baseline or --benchmark, not both")
         if self.baseline is None and self.benchmark is None and not self.is_score:
             raise ValueError(f"Give --baseline, the {self.metric} that you expect in the better group")
-        if self.is_rate and not _SMALL <= self.level < 1:
-            raise ValueError(f"{level_option} must be a fraction between 0 and 1 (0.01 is 1%), not {self.level:g}")
-        if self.is_duration and self.level < _SMALL:
-            raise ValueError(f"{level_option} must be a mean duration above 0, not {self.level:g}")
+        if self.is_rate and not _SMALL <= self.base_value < 1:
+            raise ValueError(f"{level_option} must be a fraction between 0 and 1 (0.01 is 1%), not {self.base_value:g}")
+        if self.is_duration and self.base_value < _SMALL:
+            raise ValueError(f"{level_option} must be a mean duration above 0, not {self.base_value:g}")
         if self.benchmark == 0:
             raise ValueError("--benchmark cannot be 0, since each group is divided by it")
         if self.is_score and self.ratio is not None:
             raise ValueError("A score's zero is arbitrary, so scores have no ratio. Give --difference")
-        if self.is_rate and 1 <= self.worse < math.inf:
-            raise ValueError(f"That gap makes the worse group's rate {self.worse:g}. It must stay below 1")
+        if self.is_rate and 1 <= self.worse_value < math.inf:
+            raise ValueError(f"That gap makes the worse group's rate {self.worse_value:g}. It must stay below 1")
         sampling = self.sampling
         if sampling.per_pair and 2 * sampling.subject_share + sampling.pair_share >= 1:
             raise ValueError("A pair has two people, so twice --subject-share plus --pair-share must be below 1")
@@ -220,8 +233,8 @@ class SizeQuestion(BaseModel):
             return self
         measure = self.limited_measure
         entry = MEASURES[measure]
-        fits_scores = entry.effect == "difference"
-        fits_durations = entry.arity in ("value", "pair")
+        fits_scores = entry.effect == "difference"  # A score's zero is arbitrary, so only differences have meaning.
+        fits_durations = entry.arity in ("value", "pair")  # The measure is of one group, or compares two.
         if (self.is_score and not fits_scores) or (self.is_duration and not fits_durations):
             raise ValueError(f"--measure {measure} does not apply to {self.metric}")
         if measure == "ratio_to_all_trials" and metric_entry(self.metric).paired:
@@ -229,13 +242,15 @@ class SizeQuestion(BaseModel):
                 f"--measure {measure} depends on the pairs across groups, which these options do not describe. "
                 "Size the study for ratio_to_overall"
             )
-        value_if_equal = self.level if entry.parity is None else entry.parity
+        # `parity` is the measure's value where there is no gap, such as 1 for a ratio. A group's own value has none.
+        value_if_equal = self.base_value if entry.parity is None else entry.parity
         if self.limit <= value_if_equal:
             raise ValueError(
                 f"Even equal groups have a true {measure} of {value_if_equal:g}, so no study can show that it is "
                 f"at most {self.limit:g}. Raise --limit, or name another --measure"
             )
-        if self.is_rate and (entry.in_metric_units or entry.most == 1) and self.limit >= 1:
+        is_at_most_one = entry.in_metric_units or entry.most == 1  # Such as a difference of rates, but not a ratio.
+        if self.is_rate and is_at_most_one and self.limit >= 1:
             raise ValueError(f"--limit on a {measure} must be a fraction below 1, not {self.limit:g}")
         return self
 

@@ -1,4 +1,12 @@
-"""A study's size in sentences: the answer, the intervals to expect, the assumptions and the warnings."""
+"""A study's sample size in sentences: the answer, the intervals to expect, the assumptions and the warnings.
+
+A `SizeQuestion` is about either a gap or a limit. A *gap* lies between `question.base_value`, which is the better
+group's value or a fixed benchmark, and the true value of a *worse* group. A *limit* is an upper bound on a *measure*,
+such as each group's rate or the ratio between groups. A `PlannedGroup` is one group of the size that was found, with
+its numbers of people (`subjects`), of `trials`, and of trials that each person is in (`subject_trials`).
+
+`stated` shows a number that the user chose with all its digits, whereas `number` and `percent` round a computed one.
+"""
 
 import math
 from collections.abc import Iterator
@@ -15,7 +23,7 @@ from evenmatch.stats.power.limits import RUNS
 _FEWEST_FOR_A_RATIO = 100
 _FEW_ERRORS = 10
 
-# What a limit on each measure holds down. The braces stand for the name of the metric.
+# The words for the quantity that a limit on each measure applies to. The braces stand for the name of the metric.
 _LIMITED_QUANTITIES = {
     "rate": "every group's {}",
     "difference": "every difference in {}",
@@ -36,26 +44,29 @@ def _in_units(question: SizeQuestion, value: float | None) -> str:
     return seconds(value)
 
 
-def answer(question: SizeQuestion, subjects: int, worse: float | None) -> str:
-    """Return the answer in one sentence. `worse` is the worse group's value that `subjects` people detect, if any."""
+def answer(question: SizeQuestion, subjects: int, worse_value: float | None) -> str:
+    """Return the answer in one sentence.
+
+    `worse_value` is the worse group's true value that `subjects` people per group can detect. It is None for a question
+    about a limit, and where no gap is detectable.
+    """
     if question.limit is not None:
         return _answer_on_limit(question, subjects, question.limit)
     metric = metric_entry(question.metric).short
     power = stated_percent(question.power)
     people = f"{subjects:,} people per group"
-    if worse is None:
+    if worse_value is None:
         return f"{people} cannot detect any gap in {metric} with {power} power."
     if question.is_score:
         unit = "" if question.sd else " standard deviations"
-        return (
-            f"{people} detect a difference of {number(worse - question.level)}{unit} in {metric}, with {power} power."
-        )
-    level = _in_units(question, question.level)
+        difference = number(worse_value - question.base_value)
+        return f"{people} detect a difference of {difference}{unit} in {metric}, with {power} power."
+    base_text = _in_units(question, question.base_value)
     if question.benchmark is not None:
-        level = f"the benchmark of {level}"
+        base_text = f"the benchmark of {base_text}"
     return (
-        f"{people} tell {_in_units(question, worse)} from {level} {metric} "
-        f"(a ratio of {number(worse / question.level)}), with {power} power."
+        f"{people} tell {_in_units(question, worse_value)} from {base_text} {metric} "
+        f"(a ratio of {number(worse_value / question.base_value)}), with {power} power."
     )
 
 
@@ -80,9 +91,11 @@ def interval_lines(question: SizeQuestion, intervals: dict[str, Interval]) -> It
     """Yield a line for each interval to expect, such as "worse group: 4.5% to 7.9%"."""
     for name, interval in intervals.items():
         if name in _GROUP_INTERVALS or name == "difference":
-            lower, upper = (_in_units(question, finite(limit)) for limit in interval)
+            lower = _in_units(question, finite(interval.lower))
+            upper = _in_units(question, finite(interval.upper))
         else:
-            lower, upper = (number(finite(limit)) for limit in interval)
+            lower = number(finite(interval.lower))
+            upper = number(finite(interval.upper))
         label = _GROUP_INTERVALS.get(name, name.replace("_", " "))
         yield f"{label}: {lower} or more" if interval.upper == math.inf else f"{label}: {lower} to {upper}"
 
@@ -105,7 +118,7 @@ def _assumptions_on_test(question: SizeQuestion) -> Iterator[str]:
     if question.groups > 1:
         groups += " of equal size"
     if question.limit is not None:
-        truth = "the same mean" if question.is_score else f"a true value of {_in_units(question, question.level)}"
+        truth = "the same mean" if question.is_score else f"a true value of {_in_units(question, question.base_value)}"
         yield f"{groups}, each with {truth}. Any real gap makes the limit harder to meet."
         if question.limited_measure == "rate" and question.groups > 1:
             yield "The limit holds for each group. For one on everyone together, give --groups 1."
@@ -126,7 +139,7 @@ def _assumptions_on_trials(question: SizeQuestion, group: PlannedGroup) -> Itera
     sampling = group.sampling
     noun = "trial" if question.trials_per_subject == 1 else "trials"
     trials = f"{stated(question.trials_per_subject)} {noun}"
-    if sampling.per_pair is None:
+    if sampling.per_pair is None:  # Each trial has one person, and not a pair.
         yield f"Each person has {trials}."
     else:
         partners = "everyone else"
@@ -140,7 +153,7 @@ def _assumptions_on_trials(question: SizeQuestion, group: PlannedGroup) -> Itera
             shares += f", and {percent(sampling.pair_share)} to the pair"
         if question.subject_share is None:
             shares += " (a default: measure it with --pilot)"
-        yield f"{shares}. That is a design effect of {number(group.effect(question.level))}."
+        yield f"{shares}. That is a design effect of {number(group.effect(question.base_value))}."
 
 
 def _assumption_on_spread(question: SizeQuestion) -> str:
@@ -154,15 +167,20 @@ def _assumption_on_spread(question: SizeQuestion) -> str:
 
 
 def warnings(question: SizeQuestion, group: PlannedGroup, needed: int | None) -> Iterator[str]:
-    """Yield the warnings about an answer. `needed` is the size that power alone calls for, where that was asked."""
+    """Yield the warnings about an answer.
+
+    `needed` is the people per group that power alone calls for, before it is raised to `MIN_SUBJECTS`. It is None if
+    the question gave the number of people.
+    """
     if needed is not None and needed < MIN_SUBJECTS:
         yield f"{needed} people would do, but an evaluation withholds groups under {MIN_SUBJECTS} by default."
     elif group.subjects < MIN_SUBJECTS:
         yield f"An evaluation withholds groups under {MIN_SUBJECTS} people, unless `min_subjects` is lowered."
     if group.subjects < _FEWEST_FOR_A_RATIO and not question.is_score:
         yield f"The standard advises at least {_FEWEST_FOR_A_RATIO} people per group for a ratio (6.10.1)."
-    expected_errors = group.trials * question.level
+    expected_errors = group.trials * question.base_value
     if question.is_rate and expected_errors < _FEW_ERRORS:
         yield f"A group at the baseline expects only {number(expected_errors, 2)} errors, so these figures are rough."
-    if question.limit and MEASURES[question.limited_measure].arity == "reference" and question.limit >= question.groups:
+    compares_group_with_pool = MEASURES[question.limited_measure].arity == "reference"
+    if question.limit and compares_group_with_pool and question.limit >= question.groups:
         yield f"One of {question.groups} equal groups cannot exceed {question.groups} times the pooled rate."
