@@ -1,19 +1,22 @@
-"""Threshold-free figures of accuracy from histograms of scores, with intervals that count people.
+"""Threshold-free figures of accuracy from histograms of scores, with intervals that are clustered by person.
 
 The figures are the equal error rate (EER), FNMR at a given FMR, the minimum detection cost (minDCF), the area under
 the ROC curve (AUC) and the log-likelihood-ratio cost (Cllr).
 
-Estimates come from fine bins, and curves are straight between their edges. For the intervals, people are dealt into
-folds, each with its own counts in coarse bins, and the folds stand in for the subjects of `stats.rates`. The intervals
-are our own, and unpublished.
+The estimates come from histograms with many *fine* bins, and the error curves are interpolated linearly between the
+bins' edges. For the intervals, people are divided at random into *folds*. Each fold has a histogram of its own, on
+*coarse* bins that each join several fine ones. The folds then take the place of subjects in the cluster-robust interval
+of a rate (`stats.rates`). A fold's *residual* is its errors minus those expected at the overall rate. The intervals are
+our own, and unpublished.
 
 EER, FNMR at an FMR and minDCF are functions g of the FNMR and FMR curves. One curve at a time is moved to its limit,
 and the two moves a and b are combined as `sqrt(a^2 + b^2 + 2 r a b)`, where r is the correlation of the folds'
 residuals at the threshold that gives g, or 0 if that is negative.
 
-1 - AUC and Cllr are means over trials. With R_k the sum of fold k's residuals in both histograms, each over
-`N sqrt(1 - h)` for N trials and the leverage h, the interval is a t interval on the log scale with the standard error
-`sqrt(sum R_k^2) / value`.
+1 - AUC and Cllr are means of a loss over trials. Let R_k be fold k's sum of (loss - mean loss), divided by
+`N sqrt(1 - h)`, and added up over the mated and the non-mated histogram. Here N is a histogram's number of trials, and
+h its leverage, which is about the sum of the folds' squared shares of the trials. The interval is a t interval on the
+log scale, with the standard error `sqrt(sum R_k^2) / value`.
 """
 
 import math
@@ -30,7 +33,8 @@ from evenmatch.stats.estimate import Interval
 from evenmatch.stats.rates import LEAST_ERROR_FREEDOM, RateDesigns, Rates
 
 _LEAST_RESIDUALS = 1e-9
-"""Residuals smaller than this are rounding, and have no correlation."""
+"""If the product of the norms of two sets of residuals is below this, it is rounding error, and no correlation is
+taken."""
 
 
 class AccuracyFigure(NamedTuple):
@@ -52,11 +56,12 @@ class FoldedScores:
     means: Floats
     """The mean score in each fine bin."""
     starts: Ints
-    """The first fine bin of each coarse bin."""
+    """For each coarse bin, the index of its first fine bin."""
     folds: Ints
-    """The trials by fold and coarse bin. A non-mated trial is in the folds of both of its people."""
+    """The trials by fold (rows) and coarse bin (columns). A non-mated trial is in the folds of both of its people."""
     design: RateDesigns | None
-    """How the trials are spread over people. None if they name nobody, and are taken as independent."""
+    """The leverage and degrees of freedom that follow from how the trials are spread over people. None if the input has
+    no subject ids, so that the trials are taken as independent."""
     pair_trials_squared: float = 0.0
     """For non-mated scores, the sum over pairs of people of the square of their number of trials."""
 
@@ -67,7 +72,11 @@ class FoldedScores:
 
     @cached_property
     def fold_design(self) -> RateDesigns | None:
-        """The design, allowing for there being fewer folds than people."""
+        """`design`, with the leverage raised and the degrees of freedom lowered to those of the folds.
+
+        With s_k the share of the trials in fold k, the folds have the leverage `sum s_k^2` and the degrees of freedom
+        `(sum s_k^2)^2 / sum s_k^4 - 1`.
+        """
         if self.design is None:
             return None
         squared_shares = np.square(self.folds.sum(axis=1) / self.folds.sum())
@@ -84,7 +93,10 @@ class FoldedScores:
         return float(by_bin @ (self.counts / self.trials))
 
     def fold_sums(self, by_bin: Floats) -> Floats:
-        """Return each fold's sum of such a quantity, with each trial given the mean of its coarse bin."""
+        """Return each fold's sum, over its trials, of a quantity that has one value in each fine bin.
+
+        Folds are known only by coarse bin, so each trial is given the quantity's mean in its coarse bin.
+        """
         totals = np.add.reduceat(by_bin * self.counts, self.starts)
         counts = np.add.reduceat(self.counts, self.starts)
         return np.asarray(self.folds @ (totals / np.maximum(counts, 1)))
@@ -95,15 +107,17 @@ class _CoarseErrorCurve:
 
     Attributes:
         rates: The rate at each edge.
-        residuals: By fold and edge, the errors less those expected at that rate.
+        residuals: By fold and edge, the fold's errors minus those expected of its trials at that rate.
     """
 
     def __init__(self, scores: FoldedScores, *, mated: bool, tail: float, published: bool) -> None:
+        """Work out FNMR if the scores are `mated`, and otherwise FMR, with the probability `tail` beyond each limit."""
         errors = _errors_at_edges(np.add.reduceat(scores.counts, scores.starts), mated=mated)
         self.rates = errors / scores.trials
         expected_by_fold = np.outer(scores.folds.sum(axis=1), self.rates)
         self.residuals = _errors_at_edges(scores.folds, mated=mated) - expected_by_fold
 
+        # Limits are worked out once for each distinct number of errors, at the first edge that has it.
         distinct_errors, edges = np.unique(errors, return_index=True)
         if scores.fold_design is None:
             rates = Rates.independent(distinct_errors, scores.trials)
@@ -115,7 +129,8 @@ class _CoarseErrorCurve:
                 second=squares.sum(axis=0),
                 fourth=np.square(squares).sum(axis=0),
                 pair_trials_squared=scores.pair_trials_squared,
-                # Pairs' errors are not kept by bin. The sum of their squares is at least their number.
+                # The errors of each pair of people are unknown here. The number of errors is a lower bound on the
+                # sum of their squares.
                 pair_errors_squared=0 if mated else distinct_errors,
                 published=published,
             )
@@ -144,7 +159,7 @@ class _SplitBins(NamedTuple):
     bins: Ints
     lone_is_mated: Bools
     others_below: Ints
-    """How many trials of the other kind score below the lone one."""
+    """For each such bin, how many of its trials of the other kind score below the lone one."""
 
 
 class _CurveReading(NamedTuple):
@@ -158,7 +173,8 @@ class _CurveReading(NamedTuple):
 class TradeOff:
     """One group's FNMR against its FMR, and the figures that sum it up. Both kinds of score must have trials.
 
-    `published` takes the curves' limits from Korn and Graubard's interval as published, without the unseen cluster.
+    `published` takes the curves' limits from Korn and Graubard's interval as published, without the allowance that
+    `stats.rates` adds for a cluster of errors that the sample missed.
 
     Attributes:
         fnmr: FNMR at every edge between scores, from the loosest threshold to the strictest.
@@ -190,8 +206,13 @@ class TradeOff:
         return self._figure_of_curves(lambda fnmr, fmr: _fnmr_at_crossing(fnmr, fnmr - fmr))
 
     def fnmr_at(self, target: float) -> AccuracyFigure:
-        """Return the least FNMR at which FMR is at most `target`, or 1 if there is none. No threshold splits a tie."""
-        # A bin is one step of the curves, an empty bin none, and a split bin three, of which none is a tie.
+        """Return the least FNMR at which FMR is at most `target`, or 1 if there is none.
+
+        If the target falls among mated and non-mated trials with one and the same score, no threshold can separate
+        them. FNMR is then read at the next stricter edge, and is not interpolated.
+        """
+        # The curves have one step for each bin with trials, and three for a split bin. A step is a tie if its bin's
+        # mated and non-mated scores have the same mean, which is never so in a split bin.
         steps_per_bin = np.where(self._mated.counts + self._non_mated.counts > 0, 1, 0)
         steps_per_bin[self._split.bins] = 3
         step_is_tie = np.repeat(_same_score(self._mated.means, self._non_mated.means), steps_per_bin)
@@ -219,7 +240,9 @@ class TradeOff:
 
     def auc(self) -> AccuracyFigure:
         """Return the chance that a mated trial scores higher than a non-mated one. A tie counts half."""
-        mated, non_mated, split = self._mated, self._non_mated, self._split
+        mated = self._mated
+        non_mated = self._non_mated
+        split = self._split
         # The chance that a mated and a non-mated trial of the same bin are in the wrong order.
         misordered = np.full(len(mated.counts), 0.5)
         share_below_lone = split.others_below / (mated.counts[split.bins] + non_mated.counts[split.bins] - 1)
@@ -231,14 +254,15 @@ class TradeOff:
         mated_losses = non_mated_above / non_mated.trials
         non_mated_losses = mated_below / mated.trials
 
-        one_less_auc = min(1.0, float(mated_losses @ mated.counts) / mated.trials)
-        lower, upper = self._interval_of_mean_loss(one_less_auc, mated_losses, non_mated_losses)
-        return AccuracyFigure(1 - one_less_auc, 1 - float(np.minimum(upper, 1.0)), 1 - lower)
+        one_minus_auc = min(1.0, float(mated_losses @ mated.counts) / mated.trials)
+        lower, upper = self._interval_of_mean_loss(one_minus_auc, mated_losses, non_mated_losses)
+        return AccuracyFigure(1 - one_minus_auc, 1 - float(np.minimum(upper, 1.0)), 1 - lower)
 
     def cllr(self) -> AccuracyFigure:
-        """Return half the mean of `log2(1 + exp(-s))` over mated scores s, plus half the same of -s over the others.
+        """Return Cllr, taking the scores s as natural-log likelihood ratios.
 
-        It takes the scores as natural-log likelihood ratios.
+        It is half the mean of `log2(1 + exp(-s))` over the mated scores, plus half the mean of `log2(1 + exp(s))` over
+        the non-mated ones.
         """
         # Dividing by ln 4 both halves the loss and turns it to base 2.
         mated_losses = np.logaddexp(0, -self._mated.means) / math.log(4)
@@ -262,7 +286,12 @@ class TradeOff:
         return _errors_at_edges(counts, mated=mated) / scores.trials
 
     def _figure_of_curves(self, read: Callable[[Floats, Floats], _CurveReading]) -> AccuracyFigure:
-        """Return the figure that `read(fnmr, fmr)` gives, with limits from moving each curve to its own in turn."""
+        """Return the figure that `read(fnmr, fmr)` gives, with its confidence limits.
+
+        For the lower limit, the figure is read again with the FNMR curve at its lower limits, and once more with the
+        FMR curve at its lower limits. The two moves are combined as the module's docstring says. The upper limit is
+        found likewise.
+        """
         value, position = read(self.fnmr, self.fmr)
         correlation = self._correlation_at(round(position))
 
@@ -276,7 +305,11 @@ class TradeOff:
         return AccuracyFigure(value, lower, upper)
 
     def _correlation_at(self, edge: int) -> float:
-        """Return the correlation of the folds' FNMR and FMR at the coarse edge nearest a fine one, or 0 if negative."""
+        """Return the correlation between the folds' FNMR residuals and their FMR residuals, or 0 if it is negative.
+
+        `edge` is an index into `fnmr` and `fmr`. The residuals are those at the nearest coarse edge. For independent
+        trials the result is 0.
+        """
         if self._mated.design is None:
             return 0.0
         # FNMR - FMR rises with the threshold, so it tells which edges are near each other.
@@ -291,14 +324,17 @@ class TradeOff:
 
     @np.errstate(over="ignore", invalid="ignore")
     def _interval_of_mean_loss(self, value: float, mated_losses: Floats, non_mated_losses: Floats) -> Interval:
-        """Return the log-scale interval of a `value` whose error is that of two means, of mated and non-mated losses.
+        """Return the interval of `value`, whose sampling error is that of a mean mated loss plus a mean non-mated loss.
 
-        The losses are those of one trial in each fine bin.
+        The two arrays hold the loss of one trial in each fine bin. The limits are
+        `value * exp(-/+ t * standard error)`, with the standard error of the module's docstring. Independent trials
+        take the usual variance of a mean, and a normal quantile. The limits are NaN if `value` is 0 or infinite, and 0
+        to infinity if one person or fold is in every trial.
         """
         if not 0 < value < math.inf:
             return Interval(math.nan, math.nan)
         mated, non_mated = self._mated, self._non_mated
-        # Over the value, a residual is on the log scale.
+        # Dividing by the value puts a residual on the log scale (the delta method).
         mated_residuals = (mated_losses - mated.mean_of(mated_losses)) / value
         non_mated_residuals = (non_mated_losses - non_mated.mean_of(non_mated_losses)) / value
 
@@ -316,8 +352,9 @@ class TradeOff:
             )
             variance = float(squares.sum())
             fourth_powers = float(squares @ squares)
-            # As for a rate, the upper limit allows for the losses resting on few of the folds.
-            freedom = error_freedom = min(float(mated_design.freedom), float(non_mated_design.freedom))
+            # The upper limit takes Satterthwaite's degrees of freedom, which are few if a few folds hold most losses.
+            freedom = min(float(mated_design.freedom), float(non_mated_design.freedom))
+            error_freedom = freedom
             if fourth_powers:
                 error_freedom = min(freedom, max(LEAST_ERROR_FREEDOM, variance**2 / fourth_powers))
             quantile_down = -float(stdtrit(freedom, self._tail))
@@ -327,7 +364,7 @@ class TradeOff:
 
 
 def _fold_residuals(scores: FoldedScores, design: RateDesigns, residuals_by_bin: Floats) -> Floats:
-    """Return each fold's part in the error of a mean over trials, enlarged for leverage."""
+    """Return each fold's sum of its trials' residuals, divided by `N sqrt(1 - h)` for N trials and the leverage h."""
     return np.asarray(scores.fold_sums(residuals_by_bin) / (scores.trials * np.sqrt(1 - design.leverage)))
 
 
@@ -335,8 +372,9 @@ def _fold_residuals(scores: FoldedScores, design: RateDesigns, residuals_by_bin:
 def _split_bins(mated: FoldedScores, non_mated: FoldedScores) -> _SplitBins:
     """Return the bins with a lone trial of one kind, and where that trial lies among those of the other kind.
 
-    A lone trial's score is its bin's mean, and the others are taken as evenly spread about theirs, as far as the
-    nearer edge of the bin. That is exact for one trial of each kind.
+    A lone trial's score is known, since it is the mean of its kind in the bin. The other kind's scores are taken as
+    uniform about their own mean, reaching as far as the nearer edge of the bin. That is exact for one trial of each
+    kind. A bin in which the two kinds have the same mean holds a tie, and is not split.
     """
     bins = np.flatnonzero(np.minimum(mated.counts, non_mated.counts) == 1)
     bins = bins[~_same_score(mated.means[bins], non_mated.means[bins])]
@@ -352,7 +390,7 @@ def _split_bins(mated: FoldedScores, non_mated: FoldedScores) -> _SplitBins:
 
 
 def _same_score(first: Floats, second: Floats) -> Bools:
-    """Return where two arrays of scores are equal but for rounding."""
+    """Return where two arrays of scores are equal to within rounding error."""
     return np.isclose(first, second, rtol=1e-14, atol=0)
 
 
@@ -369,7 +407,10 @@ def _errors_at_edges(counts: Ints, *, mated: bool) -> Floats:
 
 
 def _fnmr_at_crossing(fnmr: Floats, gap: Floats) -> _CurveReading:
-    """Return FNMR where a rising `gap` first reaches 0, by linear interpolation. It is 1 if the gap never does."""
+    """Return FNMR at the point where `gap` first reaches 0, by linear interpolation, or 1 if it never does.
+
+    Both arrays have a value at each edge, and `gap` rises along them. For the EER it is FNMR - FMR.
+    """
     after = int((gap >= 0).argmax())
     if gap[after] < 0:
         return _CurveReading(1.0, len(fnmr) - 1)

@@ -1,8 +1,8 @@
-"""Aggregate measures, which merge false matches with false non-matches. The standard forbids that (6.4.1, 6.5.1).
+"""Aggregate measures, which merge false matches with false non-matches.
 
-There are three: the Fairness Discrepancy Rate ("fdr"), the Inequity Rate ("ir") and GARBE ("garbe"). Each has two
-terms, A for how far the groups' FMRs spread and B for the same of their FNMRs. A `weight` from 0 to 1 goes to A, and
-the rest to B.
+ISO/IEC 19795-10 forbids that merging (6.4.1, 6.5.1), so they are outside the standard. There are three: the Fairness
+Discrepancy Rate ("fdr"), the Inequity Rate ("ir") and GARBE ("garbe"). Each has two terms: A measures the spread of the
+groups' FMRs, and B the spread of their FNMRs. A has a `weight` from 0 to 1, and B has `1 - weight`.
 """
 
 from collections.abc import Sequence
@@ -43,7 +43,7 @@ class AggregateTerms:
         return unevenness
 
     def unevenness(self, weight: float) -> Floats:
-        """Return the measure on a scale where 0 is even and more is worse."""
+        """Return the measure on a scale where 0 is even and more is worse: 1 - FDR, ln IR, or GARBE itself."""
         false_match, false_non_match = self._weighted(weight)
         return false_match + false_non_match
 
@@ -60,14 +60,15 @@ class AggregateTerms:
 
 
 def _term(measure: AggregateMeasure, rates: Floats) -> Floats:
-    """Return the spread of the rates along the last axis: their range, their max over min, or their Gini."""
+    """Return the spread of the rates along the last axis: their range (FDR), max over min (IR) or Gini (GARBE)."""
     ascending = np.sort(rates, axis=-1)
     smallest, largest = ascending[..., 0], ascending[..., -1]
     if measure == "fdr":
         return np.asarray(largest - smallest)
     if measure == "ir":
         return _finite_quotient(largest, smallest)
-    # A step between neighbours is part of the gap of every pair that has one group below it and one above.
+    # The Gini of K rates is the sum of |p_i - p_j| over pairs, divided by (K - 1) sum(p). The step between two
+    # neighbouring sorted rates is part of |p_i - p_j| for every pair with one group below the step and one above.
     groups = ascending.shape[-1]
     groups_below = np.arange(1, groups)
     sum_of_gaps = (np.diff(ascending, axis=-1) * groups_below * (groups - groups_below)).sum(axis=-1)
@@ -148,9 +149,10 @@ def _checked_value(measure: AggregateMeasure, fmr: Sequence[float], fnmr: Sequen
 
 
 def rank_agreement(first: Floats, second: Floats) -> float:
-    """Return Kendall's tau-b over the positions where both arrays are defined. NaN where either is constant.
+    """Return Kendall's tau-b over the positions where neither array is NaN. It is NaN if either array is constant.
 
-    It is concordant less discordant pairs, over the geometric mean of the numbers of pairs that each side does not tie.
+    With C concordant pairs, D discordant ones, and U1 and U2 pairs that are not tied in the first and in the second
+    array, it is `(C - D) / sqrt(U1 U2)`.
 
     References:
         Kendall, M. G. (1938). A new measure of rank correlation. Biometrika 30(1/2), 81-93.
@@ -170,7 +172,8 @@ def rank_agreement(first: Floats, second: Floats) -> float:
 def chance_rates(errors: Floats, trials: Floats, effect: float, draws: int, rng: np.random.Generator) -> Floats:
     """Return simulated rates of groups that all truly have the pooled rate, with a row for each draw.
 
-    `errors` and `trials` are each group's. The draws are binomial, on the trials over the design effect `effect`.
+    `errors` and `trials` have an entry for each group. Each simulated rate is `Binomial(n, pooled rate) / n`, where n
+    is the group's trials divided by the design effect `effect`.
     """
     effective_trials = np.maximum(1, np.round(trials / effect)).astype(np.int64)
     pooled_rate = errors.sum() / trials.sum()

@@ -1,11 +1,12 @@
-"""A test of whether a condition of capture, such as the site or the device, goes with people's groups (6.10.2).
+"""A test of whether a condition of capture, such as the site, is associated with people's groups (6.10.2).
 
-A condition has levels, such as the different sites. The unit is the person, who counts in equal parts for each level
-that they met. With n_gl people of group g at level l, and the totals n_g and n_l, the statistic is Pearson's over the
-number of people: `sum n_gl^2 / (n_g n_l) - 1`.
+A condition has *levels*, such as the different sites. The unit is the person. Someone who had trials at m levels counts
+as a *part* of 1/m at each. With n_gl people of group g at level l, and the totals n_g and n_l, the statistic is
+Pearson's chi-squared divided by the number of people: `sum n_gl^2 / (n_g n_l) - 1`.
 
-It is held against a gamma distribution with its exact mean and variance over all permutations of the group labels.
-Unlike the chi-squared distribution, that allows for thin cells and for people at several levels.
+The statistic is compared with a gamma distribution that has the statistic's exact mean and variance over all
+permutations of the group labels. Unlike the chi-squared distribution, that allows for cells with few people, and for
+people at several levels.
 
 References:
     Kazi-Aoual, F., Hitier, S., Sabatier, R. and Lebreton, J.-D. (1995). Refined approximations to permutation tests
@@ -30,7 +31,7 @@ class Association:
     sizes: Ints
     """The people in each group."""
     statistic: float
-    """Pearson's statistic over the number of people."""
+    """Pearson's chi-squared statistic, divided by the number of people."""
     chance_mean: float
     """The statistic's mean over all permutations of the group labels."""
     chance_variance: float
@@ -55,9 +56,9 @@ class Association:
 
     @classmethod
     def of_table(cls, table: Ints) -> "Association":
-        """Return the association from people by group and level, where each has one level.
+        """Return the association from counts of people by group (rows) and level (columns), each at only one level.
 
-        No row or column may be empty.
+        No row or column may be all zeros.
         """
         person_count = int(table.sum())
         level_traces = _Traces.of_classes(table.sum(axis=0), person_count)
@@ -79,7 +80,10 @@ class Association:
 
     @property
     def _cannot_vary(self) -> bool:
-        """Whether all permutations give one statistic, as when everyone met every level, or has a level alone."""
+        """Whether every permutation of the group labels gives the same statistic, to within rounding error.
+
+        That is so if everyone met every level, or if each person has a level of their own.
+        """
         return self.chance_mean < 1e-12 / self.sizes.sum() or self.chance_variance <= 1e-9 * self.chance_mean**2
 
     @property
@@ -92,7 +96,7 @@ class Association:
 
     @property
     def cramers_v(self) -> float:
-        """Cramér's V, corrected for bias: 0 at the chance level, and 1 where the level tells the group or vice versa.
+        """Cramér's V, corrected for bias: 0 at the chance level, and 1 where the group fixes the level or vice versa.
 
         It is `sqrt((statistic - E) / (min(groups, levels) - 1 - E))`, where E is the mean of the statistic by chance.
         """
@@ -104,21 +108,21 @@ class Association:
 
     @property
     def shares_of_rest(self) -> Floats:
-        """By group and level, the share of the people outside that group."""
+        """For each group (rows), how the people of all the other groups are shared among the levels (columns)."""
         table = self.shares * self.sizes[:, None]
         people_outside = self.sizes.sum() - self.sizes
         return np.asarray((table.sum(axis=0) - table) / people_outside[:, None])
 
     @property
     def statistics_against_rest(self) -> Floats:
-        """Each group's Pearson statistic against everyone else."""
+        """For each group, Pearson's chi-squared of the two-row table of that group and everyone else, by level."""
         overall_shares = self.sizes @ self.shares / self.sizes.sum()
         weights = self.sizes * (1 - self.sizes / self.sizes.sum())
         return np.asarray(weights * ((self.shares - self.shares_of_rest) ** 2 / overall_shares).sum(axis=1))
 
     @property
     def distances_from_rest(self) -> Floats:
-        """Each group's total variation distance from everyone else."""
+        """For each group, the total variation distance between its shares of the levels and those of everyone else."""
         return np.asarray(np.abs(self.shares - self.shares_of_rest).sum(axis=1) / 2)
 
 
@@ -126,8 +130,9 @@ class Association:
 class _Traces:
     """The three sums of a matrix A that the moments of the statistic under permutation depend on.
 
-    A is the centred matrix of inner products between people, by their groups or by their levels. The statistic is the
-    trace of the product of those two matrices.
+    Let Z be the table of people by group, or of people's parts by level, with each column divided by the square root of
+    its total. For n people, `A = Z Z' - 1/n`. The statistic is the trace of the product of the groups' A and the
+    levels' A.
     """
 
     trace: float
@@ -143,7 +148,11 @@ class _Traces:
 
     @classmethod
     def of_parts(cls, people: Ints, levels: Ints, parts: Floats, level_totals: Floats) -> "_Traces":
-        """Return the traces where people count in `parts` for several levels, with an entry for each part."""
+        """Return the traces of the levels, where a person may be divided among several levels.
+
+        `people`, `levels` and `parts` have an entry for each person and each level that they met. `level_totals` holds
+        the sum of the parts at each level.
+        """
         from scipy.sparse import csr_array  # Imported here because it is slow to load.
 
         diagonal = np.bincount(people, parts**2 / level_totals[levels]) - 1 / (int(people.max()) + 1)

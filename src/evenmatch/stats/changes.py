@@ -1,21 +1,26 @@
 """The change of an error rate between periods, and an alarm that may be looked at after every period.
 
-A change is the ratio of two rates, now over before, with the interval of `stats.mover`. People return from one period
-to the next, so the two rates are correlated. In the notation of `stats.rates`, where R_i is person i's residual, S2 the
-sum of their squares, D the design effect, X the errors and p the rate::
+A change is the ratio of two rates, now over before, with a MOVER interval (`stats.mover`). People return from one
+period to the next, so the two rates are correlated. Let a rate p have X errors and the design effect D. Person i's
+residual R_i is their errors minus p times their trials, and S2 is the sum of the squared residuals. The correlation
+is::
 
     r = sum_i R_i1 R_i2 / sqrt(max(D_1 X_1 (1 - p1), S2_1) max(D_2 X_2 (1 - p2), S2_2))
 
-The first periods are the baseline, and the end of each later one is a look. At look t = 1, 2, ..., a window of the last
-k periods is compared with all before them, for each k of 1, 2, 4 and 8 up to t. The alarm is raised when a change's
-one-sided lower limit exceeds 1, at the tail probability::
+The first periods are the *baseline*, and the end of each later period is a *look*. At look t = 1, 2, ..., a *window* of
+the last k periods is compared with all the periods before them, for each k of 1, 2, 4 and 8 that is at most t. A
+*series* is one thing that is watched: a group's rate, or the ratio of two groups' rates. The alarm is raised when a
+change's one-sided lower limit exceeds 1, at the tail probability::
 
     a = alpha H / ((t + H - 1)(t + H)) / (number of windows) / (series watched);  H = 12
 
-These add up to alpha over all looks, half of it by look H. By Bonferroni's inequality the bound then holds for ever
-and under any dependence. For the alarm, a sum of j periods has an unseen cluster of w / sqrt(j), where w is the usual
-one: with the whole of w it is nearly blind at ten errors a period. That factor was tuned by simulation. It, the
-correlation and this way of spending alpha are our own, and have not been published.
+These probabilities add up to alpha over all looks, and half of alpha is spent by look H. By Bonferroni's inequality,
+alpha then bounds the chance of a false alarm over any number of looks and under any dependence.
+
+The interval of a rate (`stats.rates`) allows for an *unseen cluster* of w errors that the sample may have missed. For
+the alarm, a sum of j periods allows for only w / sqrt(j), because with the whole of w the alarm misses nearly every
+change at ten errors a period. That factor was tuned by simulation. The factor, the correlation and this way of spending
+alpha are our own, and have not been published.
 """
 
 import math
@@ -37,9 +42,9 @@ _LOOKS_FOR_HALF_OF_ALPHA = 12
 
 
 def look_tail(alpha: float, look: int, series: int) -> float:
-    """Return the tail probability of each comparison at one look, where so many `series` share `alpha`.
+    """Return the tail probability of each comparison at one look. Looks count from 1.
 
-    Looks count from 1.
+    `series` is the number of series that are watched, among which `alpha` is shared equally.
 
     >>> [round(look_tail(0.05, look, 1), 8) for look in (1, 4, 24)]
     [0.00384615, 0.00083333, 0.00011905]
@@ -68,7 +73,7 @@ class Change:
         return math.nan
 
     def limits(self, alpha: float) -> Interval:
-        """Return the ratio's interval, which rules nothing out where either side has no trials."""
+        """Return the ratio's interval, which runs from 0 to infinity if either rate has no trials."""
         if not (self.now.trials and self.before.trials):
             return Interval(0.0, math.inf)
         return mover.ratio(self.now, self.before, alpha, self.correlation)
@@ -107,7 +112,7 @@ class Look:
     """One group's changes at the end of one period."""
 
     latest: Change
-    """That period over all before it."""
+    """The rate in that period over the rate in all the periods before it."""
     windows: Mapping[int, Change]
     """The changes that the alarm watches, by the number of periods in the window. Empty during the baseline."""
 
@@ -118,18 +123,19 @@ class _PeriodSum:
 
     periods: int
     people: Ints
-    """The numbers of everyone who has trials in any period, even a period outside this sum. They ascend."""
+    """The ascending subject numbers of everyone who has trials in any period, even a period outside this sum."""
     trials: Ints
     """The trials of each of `people`."""
     errors: Ints
     pair_squares: Floats | None
-    """For trials of pairs, the sums of the pairs' squared trials and of their squared errors."""
+    """For non-mated trials, two sums over pairs of people: of their squared trials, and of their squared errors. The
+    squares are taken within each period. None where each trial belongs to one person."""
     independent: bool
-    """Whether the trials name nobody."""
+    """Whether the input has no subject ids, so that the trials are taken as independent."""
 
     @classmethod
     def empty(cls, periods: Sequence[SubjectCounts]) -> "_PeriodSum":
-        """Return a sum of no periods, to which any of these can be added."""
+        """Return a sum of no periods, with a place for everyone in `periods`, so that any of those can be added."""
         people = np.unique(np.concatenate([counts.subjects for counts in periods]))
         zeros = np.zeros(len(people), np.int64)
         pair_squares = np.zeros(2) if periods[0].pairs else None
@@ -164,7 +170,7 @@ class _PeriodSum:
 
     @cached_property
     def alarm_rate(self) -> Rate:
-        """The rate as the alarm takes it, with the unseen cluster over the square root of the number of periods."""
+        """The rate that the alarm uses, whose unseen cluster is divided by the square root of the number of periods."""
         rate = self._usual_rate
         if self.periods == 1 or self.independent or rate.degenerate or self.trials.max() == 1:
             return rate
@@ -180,7 +186,10 @@ class _PeriodSum:
         )
 
     def correlation(self, other: "_PeriodSum") -> float:
-        """Return the correlation of this rate with that of other periods, which comes from the people in both."""
+        """Return r, the correlation of this sum's rate with the rate of `other`, a sum of different periods.
+
+        It comes from the people who have trials in both. It is 0 for independent trials, or if a sum has no trials.
+        """
         if self.independent or not (self._usual_rate.trials and other._usual_rate.trials):
             return 0.0
         scale = math.sqrt(self._variance * other._variance)
@@ -206,7 +215,7 @@ class _PeriodSum:
 
     @cached_property
     def _residuals(self) -> Floats:
-        """Each person's errors less those expected at the rate."""
+        """R_i, each person's errors minus those expected of their trials at the rate."""
         return self.errors - self._usual_rate.value * self.trials
 
     @cached_property
@@ -219,7 +228,8 @@ def looks(periods: Sequence[SubjectCounts | None], baseline: int, *, published: 
     """Yield one group's changes at each period from the second on. None of them depends on a later period.
 
     Args:
-        periods: Its counts in the order of time, with None where it has no trials. It has trials in at least one.
+        periods: The group's trials and errors by person in each period, in the order of time. None stands for a period
+            in which the group has no trials. At least one period must have some.
         baseline: How many periods come before the first look.
         published: Leave out the allowance for an unseen cluster of errors, except from the alarm, which needs it.
     """
@@ -244,9 +254,11 @@ def looks(periods: Sequence[SubjectCounts | None], baseline: int, *, published: 
 
 
 def alarm_window(windows: Mapping[int, Change | RatioChange], tail: float) -> int | None:
-    """Return the window whose change has its one-sided limit furthest past 1, or None if none raises the alarm.
+    """Return the length of the window that raises the alarm most clearly, or None if no window raises it.
 
-    A rate must rise to raise it, while a ratio between groups may move either way.
+    `windows` holds each change by its window's number of periods. A rate raises the alarm if the lower limit of its
+    change, at the one-sided probability `tail`, is above 1. A ratio between groups raises it too if the upper limit is
+    below 1. The clearest window is the one whose limit is furthest from 1, as a factor.
     """
     least_changes = {}
     for window, change in windows.items():

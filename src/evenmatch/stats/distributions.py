@@ -1,8 +1,9 @@
 """Earth Mover's Distance (EMD) and the Kolmogorov-Smirnov distance (KS) between two groups' scores (6.9, 7.5).
 
-Both measure the gap between the groups' cumulative distribution functions (CDFs), F and G. Their values come from fine
-histograms. Their uncertainty comes from coarse histograms, one for each of the folds into which subjects are dealt:
-random multiples of the folds' residuals show how far chance moves the gap.
+Both measure the gap between the groups' cumulative distribution functions (CDFs), F and G. Their values come from
+histograms with many *fine* bins. For their uncertainty, the subjects are divided at random into *folds*, each of which
+has a histogram on fewer, *coarse* bins. A fold's residual is its cumulative count minus what the whole group's CDF
+predicts for it. Sums of the folds' residuals, each times a standard normal number, show how far chance moves the gap.
 
 That is a multiplier bootstrap. The interval that we build on it is our own and unpublished.
 
@@ -27,7 +28,8 @@ from evenmatch.stats.roots import rough_root
 
 DRAWS = 1000
 """The number of bootstrap draws."""
-# The bracket in which an interval's margin is sought, as the log of its ratio to a first guess.
+# An interval's margin is sought as ln(margin / first guess). The search runs from the least of these values to the
+# usual one or, if the margin lies beyond that, to the most.
 _LEAST_LOG_FACTOR = -0.1
 _USUAL_LOG_FACTOR = 0.3
 _MOST_LOG_FACTOR = 8
@@ -37,7 +39,7 @@ _TINY_CHANCE = 1e-300
 
 @dataclass(frozen=True)
 class Histogram:
-    """One group's scores in bins. Bin k runs from `edges[k]` up to, and without, `edges[k + 1]`.
+    """One group's scores in bins. Bin k includes `edges[k]` and excludes `edges[k + 1]`.
 
     The outer edges are finite.
     """
@@ -64,7 +66,7 @@ class Distance(NamedTuple):
 def earth_movers(first: Histogram, second: Histogram) -> Distance:
     """Return the area between two CDFs, `integral |F - G|`. The histograms must have the same edges.
 
-    It is exact in each bin where the two do not cross.
+    The area is exact in each bin inside which the two CDFs do not cross.
     """
     widths = np.diff(first.edges)
     gap_at_start, gap_at_end = _gaps_at_edges(first, second)
@@ -113,13 +115,20 @@ class SampledCdf:
     curve: Floats
     """The CDF at the end of each bin."""
     draws: Floats
-    """The curve's error, by draw and bin."""
+    """Simulated sampling errors of the curve, with a row for each bootstrap draw and a column for each bin."""
     freedom: float
     """The degrees of freedom with which the size of that error is known."""
 
     @classmethod
     def from_folds(cls, folds: Ints, rng: np.random.Generator, pairs: bool = False) -> "SampledCdf":
-        """Return the CDF from counts by fold and bin. With `pairs`, a trial is in the folds of both of its subjects."""
+        """Return the CDF and its bootstrap draws, from counts of trials by fold (rows) and coarse bin (columns).
+
+        With `pairs`, the trials are non-mated, and each is counted in the folds of both of its subjects.
+
+        Let R_k be fold k's residual divided by the number of trials, and s_k the fold's share of the counts. A draw is
+        `sum_k z_k R_k / sqrt(1 - h)`, for standard normal z_k and the leverage `h = sum s_k^2`, which is doubled for
+        pairs. The degrees of freedom are `(sum s_k^2)^2 / sum s_k^4 - 1`.
+        """
         times_counted = 2 if pairs else 1
         cumulative = np.cumsum(folds, axis=1, dtype=np.float64)
         fold_sizes = cumulative[:, -1]
@@ -137,7 +146,7 @@ class SampledCdf:
 
     @classmethod
     def independent(cls, counts: Ints, rng: np.random.Generator) -> "SampledCdf":
-        """Return the CDF from the counts by bin of trials that share no one. Its error is a Brownian bridge."""
+        """Return the CDF of independent trials from their counts by bin. Its error is drawn as a Brownian bridge."""
         trials = int(counts.sum())
         curve = np.cumsum(counts) / trials
         steps = rng.standard_normal((DRAWS, len(counts))) * np.sqrt(counts)
@@ -164,7 +173,7 @@ def interval_and_p_value(
     between the CDFs, so by the triangle inequality neither is off by more than the norm of the gap's error.
     """
     error_sizes = _size_of_gap(first.draws - second.draws, centres)
-    # The errors were drawn on the coarse bins, so they are held against the distance on those bins.
+    # The errors were drawn on the coarse bins, so the lower limit and the p-value use the distance on those bins.
     coarse_value = min(value, float(_size_of_gap(first.curve - second.curve, centres)))
     largest_error = float(error_sizes.max())
     if largest_error <= 0:
@@ -172,7 +181,8 @@ def interval_and_p_value(
     freedom = _satterthwaite_freedom(first, second)
 
     def chance_of_larger_error(distance: float) -> float:
-        # The errors' scale is itself estimated, so each draw is spread as Student's t spreads a normal.
+        # The errors' scale is itself estimated. So each drawn error is divided by sqrt(chi-squared / freedom), as in
+        # Student's t, and the chance that it then exceeds the distance is averaged over the draws.
         if distance > 0:
             return float(chdtr(freedom, freedom * np.square(error_sizes / distance)).mean())
         return 1.0

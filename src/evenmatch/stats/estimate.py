@@ -12,7 +12,7 @@ class Estimate(Protocol):
 
     @property
     def subjects(self) -> int:
-        """The number of people that it rests on."""
+        """The number of people whose trials the estimate comes from."""
 
     @property
     def degenerate(self) -> bool:
@@ -36,7 +36,11 @@ class Interval(NamedTuple):
     upper: float
 
     def against(self, least: float, most: float) -> Literal["pass", "fail", "inconclusive"]:
-        """Return "pass" if it lies wholly inside an allowed range, "fail" if wholly outside, else "inconclusive"."""
+        """Judge the interval against the allowed range, which runs from `least` to `most`.
+
+        The verdict is "pass" if the interval lies wholly inside that range, "fail" if it lies wholly outside, and
+        otherwise "inconclusive".
+        """
         if least <= self.lower and self.upper <= most:
             return "pass"
         if self.lower > most or self.upper < least:

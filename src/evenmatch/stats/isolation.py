@@ -1,7 +1,11 @@
 """Whether sums and differences of published groups can single out a few people.
 
-If two groups differ by only three people, the difference of their counts is those three people's. `light_cuts` looks
-for such differences between two ways of grouping people, and `isolates_few` for those that take any number of groups.
+A report that is made public must not reveal the results of a few people. If two of its groups differ by only three
+people, the difference of their counts of errors is those three people's errors. `light_cuts` looks for such differences
+between two ways of grouping people, and `isolates_few` for those that combine any number of ways.
+
+For `light_cuts`, each group is a node of a graph, and the weight of an edge is the number of people who are in both of
+its groups. The edges that leave a set of nodes, its *cut*, are then the people by whom two sums of groups differ.
 """
 
 import numpy as np
@@ -10,7 +14,7 @@ from evenmatch._arrays import Bools, Floats, Ints
 
 _MAX_SETS_TRIED = 50
 _LEAST_EIGENVALUE = 1e-6
-"""A smaller eigenvalue is 0 but for rounding."""
+"""A smaller eigenvalue is taken as 0, allowing for rounding error."""
 _NEARLY_ONE = 1 - 1e-8
 
 
@@ -20,9 +24,10 @@ def light_cuts(weights: Floats, least: float) -> list[Bools]:
     Each set is a mask over the nodes, and the list is empty only if there is no such set. `weights` holds the weight
     of each edge, and is symmetric with a zero diagonal.
 
-    When nodes are taken in order of their attachment to those before them, no cut between two neighbours in that order
-    is lighter than the later one's attachment. So neighbours with an attachment of `least` or more are merged, until a
-    merged node is itself light or no edge is left.
+    The search uses the maximum adjacency order, as Stoer and Wagner's minimum cut does. A node's *attachment* is the
+    weight of its edges to the nodes before it in that order. No cut between two neighbours in the order is lighter than
+    the later one's attachment. So neighbours with an attachment of `least` or more are merged, again and again, until
+    the edges of a merged node weigh less than `least` or no edge is left.
 
     >>> chain = np.array([[0, 30, 0, 0], [30, 0, 4, 0], [0, 4, 0, 30], [0, 0, 30, 0]], dtype=float)
     >>> [side.tolist() for side in light_cuts(chain, 20)]
@@ -66,10 +71,14 @@ def _maximum_adjacency_order(weights: Floats) -> tuple[Ints, Floats]:
 def isolates_few(members: Floats, people: Floats, least: float) -> bool:
     """Return whether a linear combination of the groups is found that is 0 for all but fewer than `least` people.
 
-    `members` has a row for each kind of person, with a 1 for each group that they are in, and `people` counts them.
-    Such a combination exists for a set of people exactly if their block of the hat matrix has the eigenvalue 1, so
-    one of them has a leverage over `1 / least`. Around each such person, the set that is tried is those with the
-    largest entries in that person's row. True is certain, but False is not, since trying every set is not feasible.
+    `members` has a row for each kind of person and a column for each group, with a 1 where that kind is in the group.
+    `people` holds the number of people of each kind.
+
+    Take `members`, with a row for each person, as the design matrix of a regression. Such a combination exists for a
+    set of people exactly if their block of the hat matrix has the eigenvalue 1, and then one of them has a leverage
+    above `1 / least`. For each kind of person with such a leverage (up to 50 kinds), one set is tried: the people with
+    the largest entries in that row of the hat matrix. So True is certain, but False is not, since trying every set is
+    not feasible.
 
     >>> members = np.array([[1, 1, 0, 1], [1, 0, 1, 1], [1, 0, 0, 0], [1, 0, 0, 1]], dtype=float)
     >>> [isolates_few(members, np.array([50, 50, 50, odd]), 20) for odd in (3, 30)]

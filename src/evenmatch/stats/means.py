@@ -1,4 +1,7 @@
-"""Means and quantiles of values, such as scores or durations, with intervals that allow for trials sharing people."""
+"""Means and quantiles of values, such as scores or durations, with intervals that are clustered by person.
+
+Both give a confidence limit at any `tail`, which is the probability that the true value lies beyond that limit.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -10,9 +13,11 @@ from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.stats.rates import PairSums, Rate, RateDesign, people_per_trial
 
 _HARMLESS_SKEWNESS = 0.1
+"""A mean's skewness g lengthens its interval only by as much as it exceeds this."""
 _SKEW_WEIGHT = 4
+"""The multiple of the Edgeworth term that is added to the t quantile."""
 _ROUNDING = 1e-12
-"""How far rounding may move a sum, as a share of it. In a long one it grows with the number of terms."""
+"""The least relative rounding error that a sum is assumed to have. A sum of very many terms is allowed more."""
 
 
 @dataclass(frozen=True)
@@ -23,8 +28,8 @@ class Mean:
     on that side. Where people's residuals are clearly skewed, that side is lengthened by a multiple of the
     Edgeworth term of the t statistic. The multiple and the cut-off are ours, chosen by simulation.
 
-    With N values, of which subject i has M_i that add up to S_i, and the leverage h and degrees of freedom v0 of
-    `stats.rates`::
+    Take N values, of which subject i has M_i that add up to S_i. As in `stats.rates`, the leverage h is about
+    `sum M_i^2 / N^2`, and the degrees of freedom v0 are the effective number of people minus 1::
 
         R_i = S_i - mean M_i;  standard error = sqrt(sum R_i^2 / (1 - h)) / N;  g = sum R_i^3 / (sum R_i^2)^1.5
         t = the t quantile on v0, plus 4 max(0, |g| - 0.1) (2 t^2 + 1) / 6 on the side of the skew
@@ -47,11 +52,12 @@ class Mean:
     skewness: float = 0.0
     """g, the skewness of the mean itself and not of single values."""
     rounding: float = 0.0
-    """The least margin. Without it, two groups whose values are all the same could differ in the last digit."""
+    """The least distance from the mean to a limit, which covers rounding error. Without it, two groups whose values are
+    all the same could differ significantly, by their last digit."""
 
     @classmethod
     def independent(cls, trials: int, total: float, sum_of_squares: float) -> "Mean":
-        """Return the mean of trials that share no one, from their number, their sum and their sum of squares."""
+        """Return the mean of independent trials, from their number, their sum and their sum of squares."""
         if trials < 2:
             value = total if trials else math.nan
             return cls(value, trials, trials, sd=math.nan, standard_error=math.inf, freedom=1.0, degenerate=True)
@@ -100,7 +106,7 @@ class Mean:
         )
 
     def moved(self, offset: float, sign: float) -> "Mean":
-        """Return the mean that `sign * (value + offset)` has, where `sign` is 1 or -1."""
+        """Return the `Mean` that would result if every value x became `sign * (x + offset)`. `sign` is 1 or -1."""
         return replace(self, value=sign * (self.value + offset), skewness=sign * self.skewness)
 
     @property
@@ -144,7 +150,8 @@ class Quantile:
     ordered: Floats
     """All the values, ascending."""
     share_below: Rate
-    """The share of the values that lie below the quantile, as a rate whose interval counts people."""
+    """The share of the values that lie below the quantile, as a `Rate` with an interval that is clustered by person.
+    The rate's "errors" are the values below the quantile."""
 
     @classmethod
     def from_values(cls, values: Floats, subjects: Ints, share: float) -> "Quantile":
@@ -159,7 +166,7 @@ class Quantile:
             below_per_person = np.bincount(person_of_value[is_below], minlength=len(values_per_person))
             return Rate.from_subjects(values_per_person, below_per_person)
 
-        # Among ties, either side of the value may show how people cluster. The one that shows more is kept.
+        # Values that equal the quantile can be counted as below it or as above. The larger design effect is kept.
         clustered = max(rate_of(values <= value), rate_of(values < value), key=lambda rate: rate.design_effect)
         return cls(value, np.sort(values), replace(clustered, errors=share * len(values)))
 
@@ -175,7 +182,11 @@ class Quantile:
 
     @property
     def trial_sd(self) -> float:
-        """The standard error if trials were independent: a quarter of the range within two of the share's."""
+        """The standard error if trials were independent.
+
+        With s the binomial standard error of the share below the quantile, it is a quarter of the distance between the
+        sample's quantiles at `share - 2 s` and at `share + 2 s`.
+        """
         shares = np.clip(self.share_below.value + np.array([-2, 2]) * self.share_below.trial_sd, 0, 1)
         return float(np.ptp(np.quantile(self.ordered, shares))) / 4
 

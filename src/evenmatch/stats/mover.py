@@ -3,6 +3,8 @@
 Each side's variance is recovered from its own confidence limits, so a lopsided interval stays lopsided. Below, the two
 estimates x and y have the limits (lx, ux) and (ly, uy), and `r` is their correlation, which is 0 for different people.
 
+An `Estimate` is a value that can give its lower and upper confidence limits at any one-sided probability `tail`.
+
 A p-value is the alpha at which an interval just reaches parity, the value that means "no gap", so a test never
 contradicts its interval. `holm` adjusts the p-values of several comparisons.
 
@@ -123,10 +125,12 @@ def difference_p_value(x: Estimate, y: Estimate, r: float = 0.0) -> float:
 def _alpha_at_zero(clearance: Callable[[float], float]) -> float:
     """Return the two-sided alpha at which `clearance(tail)`, the distance of a limit from parity, falls to 0.
 
-    The search is over the normal deviate z of the tail, in which a limit is nearly linear.
+    The search is over the normal deviate z of the tail, in which a limit is nearly linear. The result is 1 if the
+    clearance is not positive even at z = 0, and 0 if it is still positive at the largest z.
     """
     for low, high in ((0.0, _USUAL_Z), (_USUAL_Z, _LARGEST_Z)):
         z = exact_root(lambda z: clearance(float(ndtr(-z))), low, high)
+        # `exact_root` returns `high` itself where the clearance stays positive over the whole range.
         if z < high:
             return 2 * float(ndtr(-z))
     return 0.0

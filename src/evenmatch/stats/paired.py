@@ -1,8 +1,11 @@
 """Two systems tried on the same people: intervals of the gap between them in a rate, and in that rate's Gini.
 
 People who are hard for one system tend to be hard for the other, so the two estimates are correlated. Both intervals
-are those of `stats.mover` (the method of variance estimates recovery) with that correlation. The allowances for shared
-pairs, for an unseen disagreement and for the Gini's bias are ours and unpublished.
+are those of `stats.mover` (the method of variance estimates recovery) with that correlation. A system's Gini says how
+unevenly its error rate falls on the groups, from 0 (equal rates) to 1.
+
+Three allowances make the intervals more cautious, and are ours and unpublished. Two lower the correlation
+(`PairedRates.from_residuals`), and one is for the Gini's upward bias (`_GiniEstimate.without_bias`).
 """
 
 import math
@@ -30,18 +33,21 @@ class PairedRates:
     def from_residuals(
         cls, first: Rate, second: Rate, products: float, cluster: float, pair_bound: float | None = None
     ) -> "PairedRates":
-        """Return the two rates with the correlation `sum_i R_i1 R_i2 / sqrt(V_1 V_2)`, less two allowances.
+        """Return the two rates with the correlation `C / sqrt(V_1 V_2)`, where V is `variance_of_errors`.
 
-        R_i is person i's residual, their errors less those expected at the system's rate, and V is the variance of a
-        system's number of errors.
+        Let R_i be person i's residual, their errors minus those expected at the system's rate. The covariance C is
+        `products`, from which two allowances are subtracted if it is positive:
+        `C = max(0, products - min(products / 2, pair_bound) - cluster^2 / 2)`. The correlation is 0 if either rate has
+        no variance, or has one person in all its trials.
 
         Args:
             first: One system's rate.
             second: The other's.
             products: `sum_i R_i1 R_i2`.
-            cluster: The size of the unseen cluster of errors (see `stats.rates`), here of one person on whom the
-                systems have yet to disagree.
-            pair_bound: For trials of pairs, the most that the same sum of products over pairs can be.
+            cluster: The size of the cluster of errors that a rate's interval assumes the sample to have missed (see
+                `stats.rates`). Here it stands for one untested person, on whom the systems would disagree.
+            pair_bound: For non-mated trials, an upper bound on the sum of the products of the two systems' residuals
+                over pairs of people. None for other trials, which need no such allowance.
         """
         scale = math.sqrt(first.variance_of_errors * second.variance_of_errors)
         if not scale or first.degenerate or second.degenerate:
@@ -49,8 +55,8 @@ class PairedRates:
         covariance = products
         if products > 0:
             if pair_bound is not None:
-                # A pair's product is counted under both its people. The tallies do not keep it, so the most that it
-                # can be comes off.
+                # A sum over people counts each pair's product twice. The sum of those products is unknown, so its
+                # upper bound is subtracted.
                 covariance -= min(products / 2, pair_bound)
             # Systems that happened to fail the same people may yet differ on the next one.
             covariance = max(0.0, covariance - cluster**2 / 2)
@@ -93,7 +99,7 @@ class _GiniEstimate:
         return cls(rates, float(summaries.gini([rate.value for rate in rates])), limits_at)
 
     def lower(self, tail: float) -> float:
-        """Return the lower limit, or the value itself if `without_bias` has put that lower."""
+        """Return the lower limit, but at most `value`, which `without_bias` may have moved below the limit."""
         return min(self.value, self.limits_at(tail).lower)
 
     def upper(self, tail: float) -> float:
@@ -101,22 +107,28 @@ class _GiniEstimate:
         return self.limits_at(tail).upper
 
     def influences(self) -> Floats:
-        """Return how far one standard error of each group's rate moves the Gini, up to a common factor."""
+        """Return how far one standard error of each group's rate moves the Gini, up to a common factor.
+
+        The Gini is `G = sum w_g p_g / sum p_g`, where the weights w_g run from -1 to 1 by the rank of the rate p_g. Its
+        derivative in p_g is therefore in proportion to `w_g - G`.
+        """
         values, standard_errors = self._values_and_standard_errors()
         rank_weights = np.sign(values[:, None] - values).sum(axis=1) / (len(values) - 1)
         return np.asarray((rank_weights - self.value) * standard_errors)
 
     def without_bias(self) -> "_GiniEstimate":
-        """Return the Gini less what noise adds to the gaps between groups that may be equal.
+        """Return a copy whose value is lowered by an estimate of the Gini's upward bias. The limits stay as they are.
 
-        That part always inflates a Gini, so it cannot be left to cancel against the other system's noise.
+        Sampling noise opens gaps between groups that are truly equal, and every gap adds to a Gini. Noise thus always
+        inflates a Gini, and cannot be left to cancel against the other system's noise.
         """
         values, standard_errors = self._values_and_standard_errors()
         pairs = np.triu_indices(len(values), 1)
         gaps = np.abs(values[:, None] - values)[pairs]
-        gap_errors = np.hypot(standard_errors[:, None], standard_errors)[pairs]
-        # One standard error comes off a gap of up to two, and nothing off a gap of more than three.
-        noise = np.clip(3 * gap_errors - gaps, 0, gap_errors).sum()
+        gap_standard_errors = np.hypot(standard_errors[:, None], standard_errors)[pairs]
+        # A gap of up to two standard errors is reduced by one standard error. The reduction falls linearly to nothing
+        # at a gap of three.
+        noise = np.clip(3 * gap_standard_errors - gaps, 0, gap_standard_errors).sum()
         bias = float(noise / values.sum()) / (len(values) - 1)
         return replace(self, value=max(0.0, self.value - bias))
 
@@ -156,7 +168,10 @@ class PairedGini:
         return covariance / scale if scale > 0 else 0.0
 
     def interval(self, alpha: float) -> Interval:
-        """Return the interval of the difference. For each limit, the bias comes off the Gini that would tighten it."""
+        """Return the interval of the difference, widened to allow for the upward bias of each Gini.
+
+        The lower limit takes the first Gini without its bias, and the upper limit takes the second without its bias.
+        """
         if math.isnan(self.value):
             return Interval(-1.0, 1.0)
         lower = mover.difference(self._first.without_bias(), self._second, alpha, self.correlation).lower
@@ -164,7 +179,7 @@ class PairedGini:
         return Interval(max(-1.0, lower), min(1.0, upper))
 
     def p_value(self) -> float:
-        """Return the p-value of the two Ginis being equal, once the bias has come off the larger."""
+        """Return the p-value of the two Ginis being equal, after subtracting its bias from the larger one."""
         if math.isnan(self.value):
             return 1.0
         smaller, larger = sorted((self._first, self._second), key=lambda gini: gini.value)

@@ -10,8 +10,9 @@ from evenmatch._arrays import Floats
 def gallery_fpir(fmrs: ArrayLike, people: ArrayLike) -> Floats:
     """Return the chance that a probe falsely matches anyone in a gallery: `1 - prod_h (1 - FMR_h)^N_h`.
 
-    The gallery has N_h > 0 `people` of each group h, and `fmrs` has the probe's FMR against each group along its last
-    axis. This takes a probe's comparisons as independent, so it overstates where a few probes draw most false matches.
+    `people` holds N_h > 0, the gallery's number of people of each group h. `fmrs` has the probe's FMR against each
+    group along its last axis. This takes a probe's comparisons as independent, so it overstates FPIR where a few probes
+    draw most of the false matches.
 
     >>> round(float(gallery_fpir([1e-4, 2e-5], [3000, 7000])), 6)
     0.355974

@@ -1,9 +1,11 @@
 """The confidence interval of an error rate whose trials share people.
 
-One person's trials are alike, so a study knows less than its number of trials suggests. The interval is Clopper and
-Pearson's on an effective number of trials, as Korn and Graubard propose. That number comes from a variance that is
-robust to clustering by subject (dyadic, where each trial is of a pair of subjects). We then raise the upper limit to
-allow for a cluster of errors that the sample missed, the "unseen cluster". That step has not been published.
+One person's trials are correlated, so a study holds less information than its number of trials suggests. The interval
+is Clopper and Pearson's on an effective number of trials, as Korn and Graubard propose. That number comes from a
+variance that is robust to clustering by subject (dyadic, where each trial is of a pair of subjects, as a non-mated
+trial is). We then raise the upper limit to allow for one more cluster of errors than the sample showed, such as a rare
+person who fails again and again. This is the "unseen cluster". That step has not been published, and the argument
+`published=True` leaves it out.
 
 With N trials and X errors, of which subject i has M_i and X_i, and p = X/N::
 
@@ -24,7 +26,7 @@ With N trials and X errors, of which subject i has M_i and X_i, and p = X/N::
 The lower limit is Clopper and Pearson's for N/D0 trials and the upper one for N/D1, the other way round above p = 0.5.
 The published interval has D1 = D0. If nobody has two trials, both are 1.
 
-`RateDesign` and `Rate` are for one rate. `RateDesigns` and `Rates` are the same for arrays of them.
+`RateDesign` and `Rate` are for one rate. `RateDesigns` and `Rates` apply the same formulas to arrays of rates.
 
 References:
     Clopper, C. J. and Pearson, E. S. (1934). The use of confidence or fiducial limits illustrated in the case of the
@@ -46,11 +48,11 @@ from scipy.special import betainccinv, betaincinv, ndtri, stdtrit
 from evenmatch._arrays import Bools, Floats, Ints
 
 LEAST_ERROR_FREEDOM = 3.0
-"""The floor of v1, the degrees of freedom of a variance that a few people's errors decide."""
+"""The floor of v1, the degrees of freedom of a variance to which only a few people's errors contribute."""
 FULL_LEVERAGE = 1 - 1e-9
-"""A leverage that is 1 but for rounding."""
+"""A leverage of at least this is taken as 1, allowing for rounding error."""
 NO_RESIDUALS = 1e-12
-"""An S4 below this is 0 but for rounding."""
+"""An S4 below this is taken as 0, allowing for rounding error."""
 _Z_975 = float(ndtri(0.975))
 
 
@@ -61,7 +63,8 @@ class PairSums:
     trials_squared: float
     """Q, the sum of the squares of each pair's trials."""
     errors_squared: float | None
-    """Sxx, the same of their errors. None where too many pairs had errors to keep, which only widens the interval."""
+    """Sxx, the sum of the squares of each pair's errors. It is None where the pairs with errors were too many to store.
+    P2 is then taken as 0, which widens the interval."""
 
     def variance_within_pairs(self, rate: float) -> float:
         """Return P2, the part of the variance of the errors that a sum over people counts twice. 0 without Sxx."""
@@ -96,7 +99,7 @@ class SubjectCounts(Protocol):
 
     @property
     def independent(self) -> bool:
-        """Whether the trials name nobody, so that each counts as a person."""
+        """Whether the input has no subject ids, so that each trial is treated as coming from a different person."""
 
 
 def total_trials_and_errors(counts: SubjectCounts) -> tuple[int, int]:
@@ -126,7 +129,10 @@ class RateDesign:
 
     @classmethod
     def of(cls, trials: Ints | Floats, pairs: PairSums | None) -> "RateDesign":
-        """Return the design in which each subject has this many `trials`. There must be at least one trial."""
+        """Return the design, given each subject's number of `trials`. There must be at least one trial.
+
+        `pairs` is None where each trial belongs to one subject. Otherwise `trials` counts a trial for both subjects.
+        """
         squares = np.square(trials, dtype=np.float64)
         m2 = float(squares.sum())
         m4 = float(np.square(squares).sum())
@@ -173,7 +179,7 @@ class Rate:
 
     @classmethod
     def independent(cls, errors: int, trials: int) -> "Rate":
-        """Return the rate of trials that share no one, which has the plain Clopper-Pearson interval."""
+        """Return the rate of independent trials, which has the plain Clopper-Pearson interval."""
         return cls(errors, trials, subjects=trials)
 
     @classmethod
@@ -198,7 +204,7 @@ class Rate:
             effect: D, the design effect.
             cluster: w, the size of the unseen cluster.
             freedom: v0, the degrees of freedom of the people.
-            error_freedom: v1, those of the errors.
+            error_freedom: v1, the degrees of freedom of the errors.
             published: Give Korn and Graubard's interval as published, without the unseen cluster.
         """
         near_effect = effect * _small_sample_factor(freedom)
@@ -256,7 +262,7 @@ class Rate:
 
     @property
     def trial_sd(self) -> float:
-        """The standard error if trials were independent, as 6.10.1 has it."""
+        """The standard error if trials were independent, as in clause 6.10.1 of ISO/IEC 19795-10."""
         return math.sqrt(self.value * (1 - self.value) / self.trials)
 
     @property
@@ -305,7 +311,7 @@ class RateDesigns:
         most: ArrayLike,
         pair_trials_squared: ArrayLike | None = None,
     ) -> "RateDesigns":
-        """Return the designs from sums over each one's subjects.
+        """Return the designs of many rates, from sums over each rate's subjects.
 
         Args:
             trials: N.
@@ -359,7 +365,7 @@ class Rates:
 
     @classmethod
     def independent(cls, errors: ArrayLike, trials: ArrayLike) -> "Rates":
-        """Return the rates of trials that share no one, which have plain Clopper-Pearson intervals."""
+        """Return the rates of independent trials, which have plain Clopper-Pearson intervals."""
         error_counts, trial_counts = np.broadcast_arrays(_floats(errors), _floats(trials))
         shape = error_counts.shape
         ones = np.ones(shape)
@@ -386,7 +392,7 @@ class Rates:
         pair_errors_squared: ArrayLike = 0.0,
         published: bool = False,
     ) -> "Rates":
-        """Return the rates from sums over each one's subjects.
+        """Return the rates from sums over each rate's subjects. All the arrays broadcast against each other.
 
         Args:
             designs: How each rate's trials are spread over people.
@@ -443,7 +449,7 @@ class Rates:
 
 @lru_cache(maxsize=256)
 def _small_sample_factor(freedom: float) -> float:
-    """Return T(v), the price of estimating a variance from this many degrees of freedom."""
+    """Return T(v), the factor that inflates a variance because it is estimated on only v degrees of freedom."""
     return (float(stdtrit(freedom, 0.975)) / _Z_975) ** 2
 
 

@@ -25,6 +25,7 @@ from evenmatch._arrays import Floats, Ints
 from evenmatch.stats.rates import LEAST_ERROR_FREEDOM
 
 _MAX_LEVERAGE = 1 - 1e-6
+"""A person with more leverage than this decides a coefficient alone, and their HC3 residual is undefined."""
 _SMALLEST_RATE = 1e-14
 """Fitted rates are kept this far from 0 and 1."""
 _CONVERGED_STEP = 0.01
@@ -60,9 +61,10 @@ class Fit:
     coefficients: Floats
     log_likelihood: float
     adjusted_r_squared: float
-    """For a logistic regression, that of the deviance."""
+    """R squared, adjusted for the number of coefficients. A logistic regression uses deviances for sums of squares."""
     dispersion: float
-    """For a rate, how many times the binomial variance people's errors show, and at least 1."""
+    """For a logistic regression, Pearson's statistic over its degrees of freedom, and at least 1. It is 1 for a linear
+    regression, and where everyone has one trial."""
     inverse_information: Floats
     hc3_residuals: Floats
     """Each person's residual, enlarged for leverage: `e_i / (1 - h_i)`."""
@@ -76,10 +78,14 @@ class Fit:
         return -2 * self.log_likelihood / dispersion + 2 * len(self.coefficients)
 
     def infer(self, design: Floats, gradient: Floats) -> Inference:
-        """Return the standard error of `gradient @ coefficients`, given the `design` that was fitted.
+        """Return the standard error and degrees of freedom of the linear combination `gradient @ coefficients`.
 
-        Where a few people decide the sandwich variance it is itself uncertain, and Satterthwaite's degrees of
-        freedom widen the interval. With few errors it also runs low, so the model's variance is a floor.
+        `design` must be the matrix that was fitted, since the sandwich is a sum over its rows: the variance is
+        `sum u_i^2`, with person i's influence `u_i = x_i' B gradient e_i / (1 - h_i)`.
+
+        Where a few people make up most of that sum it is itself uncertain, so the degrees of freedom are
+        Satterthwaite's, `(sum u_i^2)^2 / sum u_i^4`, kept between 3 and the residual degrees of freedom. With few
+        errors the sandwich also runs low, so for a logistic regression the model-based variance is a floor.
         """
         direction = self.inverse_information @ gradient
         squared_influences = np.square(self.hc3_residuals * (design @ direction))
@@ -107,9 +113,11 @@ class _Solution(NamedTuple):
 
 
 def fit(design: Floats, names: Sequence[str], outcome: Floats | Ints, trials: Ints | None = None) -> Fit:
-    """Fit the `outcome` by least squares or, given each person's `trials`, their errors by logistic regression.
+    """Fit a linear regression or, if `trials` are given, a logistic one.
 
-    `names` are those of the design's columns. Raises `FitError` where the data cannot support the model.
+    For a linear regression, `outcome` is each person's value. For a logistic one it is each person's number of errors
+    in their `trials`. `names` are those of the design's columns, for messages. Raises `FitError` where the data cannot
+    support the model.
     """
     people, parameters = design.shape
     if people < 2 * parameters + 2:
@@ -200,10 +208,10 @@ def _logistic(design: Floats, names: Sequence[str], errors: Floats | Ints, trial
     def half_deviance(predicted: Floats) -> float:
         return float(np.sum(rel_entr(errors, trials * predicted) + rel_entr(trials - errors, trials * (1 - predicted))))
 
-    without_terms = half_deviance(pooled_rate)
+    null_half_deviance = half_deviance(pooled_rate)
     adjusted_r_squared = 0.0
-    if without_terms > 1e-9:
-        adjusted_r_squared = 1 - (half_deviance(rates) / fitted.df_resid) / (without_terms / (len(design) - 1))
+    if null_half_deviance > 1e-9:
+        adjusted_r_squared = 1 - (half_deviance(rates) / fitted.df_resid) / (null_half_deviance / (len(design) - 1))
     return _Solution(fitted.params, fitted.llf, adjusted_r_squared, weights, residuals)
 
 

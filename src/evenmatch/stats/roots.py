@@ -1,7 +1,8 @@
 """Searches for the point at which a monotonic function of one number crosses zero.
 
 `exact_root` and `rough_root` take a function that never rises, and find where it stops being positive.
-`least_sufficient` takes one that rises, such as the power that a study has to spare as its people grow in number.
+`least_sufficient` takes a function that rises, such as a study's power minus the power wanted, as a function of its
+number of people.
 """
 
 import math
@@ -18,13 +19,15 @@ _FIRST_LOG_STEP = 0.25
 def exact_root(function: Callable[[float], float], low: float, high: float) -> float:
     """Return the point between `low` and `high` at which a function that never rises stops being positive.
 
-    The method is Brent's. If the function does not cross 0 in that range, return the end nearer to the crossing.
+    The method is Brent's. The result is `low` if the function is not positive even there, and `high` if it is still
+    positive there.
     """
     from scipy.optimize import brentq  # Imported here because it is slow to load.
 
     @cache
     def never_zero(point: float) -> float:
-        # A limit made of tied values can lie at 0 over a whole range. Taking 0 as negative finds that range's start.
+        # The function may be exactly 0 over a whole range, as when it comes from tied values. Taking 0 as negative
+        # finds that range's start.
         return function(point) or -sys.float_info.min
 
     if not never_zero(low) > 0:
@@ -40,9 +43,9 @@ def rough_root(function: Callable[[float], float], low: float, high: float, tole
     This is for functions that are costly or simulated. It narrows the bracket from `low` to `high` until that is no
     wider than `tolerance`, and returns its middle. If the function does not cross 0, it returns the nearer end.
 
-    The method is the Illinois form of regula falsi, with bisection across steps and infinite values. Where a search
-    stops so early, its last digits follow from its steps: another solver would move sample sizes that users have
-    already published.
+    The method is the Illinois form of regula falsi. It bisects instead where an end's value is infinite or exactly 0.
+    Because the search stops early, the last digits of the result depend on the steps taken: another solver would change
+    sample sizes that users have already published.
     """
     at_low = function(low)
     if not at_low > 0:

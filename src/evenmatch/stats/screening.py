@@ -1,6 +1,7 @@
 """Rough tests for picking out, from many estimates, the few that deserve a look.
 
-They need only the figures of a finished table, and no counts by person. What they pick out is a lead, not a finding.
+They need only each group's totals, estimate and limits, and no counts by person. What they pick out is a hint for the
+reader to follow up, and not a significant result.
 """
 
 import math
@@ -9,7 +10,7 @@ from statistics import NormalDist
 
 
 def widened_lower_limit(estimate: float | None, lower: float | None, alpha: float, comparisons: int) -> float:
-    """Return the lower limit of a positive estimate, widened to allow for its being one of several.
+    """Return the lower limit of a positive estimate, widened for its being one of several `comparisons`.
 
     `lower` is the limit of a two-sided interval at level `alpha`. Its distance from the estimate, on the log scale, is
     stretched to level `alpha / comparisons` (Bonferroni's rule). The result is 0 if either figure is 0 or missing.
@@ -29,7 +30,8 @@ def widened_lower_limit(estimate: float | None, lower: float | None, alpha: floa
 def binomial_surprise(errors: int, trials: int, rate: float) -> float:
     """Return how surprising this many errors are at `rate`, as minus the log of Chernoff's bound on their chance.
 
-    The trials are taken to be independent.
+    The trials are taken to be independent. The result is `trials` times the Kullback-Leibler divergence of the observed
+    rate from `rate`, so too few errors are surprising as well as too many.
 
     >>> binomial_surprise(5, 10, rate=0.5)
     0.0

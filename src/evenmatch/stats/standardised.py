@@ -1,11 +1,14 @@
-"""Error rates standardised over strata, such as sites or bands of age, with intervals that count people (6.10.2).
+"""Error rates standardised over strata, such as sites or age bands, with intervals clustered by person (6.10.2).
 
-The rate is directly standardised: p = sum c_s p_s over the strata s, with weights c_s that add up to 1 and serve every
-group. Its interval is that of `stats.rates`, on each trial reweighted by a_s. This extension, and the overlap weights'
-use for error rates, are our own and have not been published.
+The rate is directly standardised: p = sum c_s p_s over the strata s, with weights c_s that add up to 1 and are the same
+for every group. Its interval is that of `stats.rates` (Clopper and Pearson's, on an effective number of trials), with
+each trial reweighted by a_s. This extension, and the overlap weights' use for error rates, are our own and have not
+been published.
 
-The symbols are those of `stats.rates`. Stratum s has N_s trials and X_s errors, the leverage h_s, the variance within
-pairs P2_s and the unseen cluster w_s. In it, person i has M_is trials and the residual R_is::
+The symbols are those of `stats.rates`. Stratum s has N_s trials, X_s errors and the leverage h_s. For non-mated trials,
+P2_s is the variance within pairs of people, which a sum over people counts twice. w_s is the size of the *unseen
+cluster*: errors of one person or pair that the sample may have missed, for which the upper limit allows. In the
+stratum, person i has M_is trials and the residual R_is, which is their errors minus p_s M_is::
 
     N = sum N_s;  a_s = c_s N / N_s;  X = sum a_s X_s
     M_i = sum_s a_s M_is;  R_i = sum_s a_s R_is / sqrt(1 - h_s)
@@ -37,7 +40,10 @@ LEAST_SUBJECTS = 5
 
 
 def has_enough_people(counts: SubjectCounts) -> bool:
-    """Return whether one group has enough people in a stratum, and no one of them is in every trial."""
+    """Return whether one group has `LEAST_SUBJECTS` people in a stratum, none of whom is in every trial.
+
+    If the input has no subject ids, each trial counts as a person.
+    """
     if counts.independent:
         trials, _ = total_trials_and_errors(counts)
         return trials >= LEAST_SUBJECTS
@@ -47,7 +53,7 @@ def has_enough_people(counts: SubjectCounts) -> bool:
 def overlap_weights(trials: ArrayLike) -> Floats:
     """Return the strata's weights c_s, in proportion to `1 / sum_g (1 / N_gs)`, from trials by group g and stratum s.
 
-    A stratum fades out as any group grows scarce in it.
+    These are overlap weights: a stratum's weight falls towards 0 as any one group's trials in it do.
 
     >>> overlap_weights([[80, 20], [20, 80]]).tolist()
     [0.5, 0.5]
@@ -64,7 +70,8 @@ class _Stratum:
     errors: int
     subjects: Ints
     copies: Floats
-    """How many people each of `subjects` stands for."""
+    """How many people each of `subjects` stands for. It is 1, except for the two made-up subjects that `of` uses for
+    trials without subject ids."""
     subject_trials: Floats
     """M_is."""
     residuals: Floats
@@ -148,11 +155,13 @@ def standardised_rate(
     Args:
         strata: The group's counts in each stratum. Each must pass `has_enough_people`.
         weights: c_s, which add up to 1.
-        target_mix: The weights were chosen without regard to the data, and so may rest heavily on a thin stratum.
+        target_mix: The weights describe a target population and do not come from the data. A stratum with few trials
+            may then have a large weight, so the unseen cluster is taken as at least `max a_s w_s`.
         published: Leave out the allowance for an unseen cluster of errors.
     """
     parts = [_Stratum.of(counts, position) for position, counts in enumerate(strata)]
     figures = [(part.trials, part.errors, part.leverage, part.variance_within_pairs, part.cluster) for part in parts]
+    # These are N_s, X_s, h_s, P2_s and w_s, and the two weights below are c_s and a_s.
     trials, errors, leverages, within_pairs, clusters = np.array(figures).T
     stratum_weights = np.asarray(weights, np.float64)
     total_trials = float(trials.sum())
@@ -192,8 +201,14 @@ def remainder(
 ) -> Literal["reversed", "still_there", "smaller", "mostly_accounted_for", "cannot_tell"]:
     """Return what is left of a gap after adjustment, from its crude ratio and the adjusted ratio's limits.
 
-    The rule is our own. With the crude ratio R turned to be over 1, and the limits L and U with it, it is the first
-    that holds: reversed if U < 1; still there if L > 1, and smaller if also U < R; mostly accounted for if U < sqrt(R).
+    The rule is our own. Let R be the crude ratio, and L and U the limits of the adjusted one. If R is below 1, the
+    ratios are first inverted. The result is the first of these that holds:
+
+    - "reversed" if U < 1;
+    - "smaller" if L > 1 and U < R;
+    - "still_there" if L > 1;
+    - "mostly_accounted_for" if U < sqrt(R), so that under half of the gap can be left on the log scale;
+    - "cannot_tell".
 
     >>> remainder(2.2, Interval(0.8, 1.2)), remainder(0.5, Interval(0.6, 0.9))
     ('mostly_accounted_for', 'smaller')
@@ -204,7 +219,7 @@ def remainder(
         lower, upper = _reciprocal(upper), _reciprocal(lower)
     if upper < 1:
         return "reversed"
-    # A crude ratio over a rate of 0 says nothing of the gap's size, so nothing can be called smaller than it.
+    # A crude ratio is infinite if one rate is 0. That says nothing of the gap's size, so nothing is called smaller.
     crude_size = crude if math.isfinite(crude) else 1.0
     if lower > 1:
         return "smaller" if upper < crude_size else "still_there"

@@ -7,6 +7,10 @@ groups, and the standard's resampling of trials.
 Below, group g has X_g errors in N_g trials, and the rate p_g = X_g / N_g with the limits (l_g, u_g). The intervals
 apply the method of variance estimates recovery (MOVER, in `stats.mover`) to several groups. Those constructions are
 ours and unpublished.
+
+A `Rate` gives those limits at any one-sided probability `tail`, clustered by person. They are Clopper and Pearson's on
+its trials divided by a design effect: `near_effect` for the limit that faces the nearer of 0 and 1, usually the lower
+limit, and `far_effect` for the other. Numbers such as 6.5 are clauses of ISO/IEC 19795-10.
 """
 
 import math
@@ -33,24 +37,30 @@ _LARGEST_EXPONENT = 700
 
 @dataclass(frozen=True)
 class Summary:
-    """The formula and the interval of one summary measure. The measure's catalogue entry names it in `function`."""
+    """The formula and the interval of one summary measure. `summary_of` finds it by the measure's name."""
 
     formula: Callable[..., Floats]
     """Takes the groups' rates, along the last axis, and returns the figure. NaN where it is undefined."""
     limits: Callable[[Sequence[Rate], float], Interval]
     """Takes the groups' rates and alpha, and returns the interval."""
     replaces_zeros: bool = False
-    """Whether `formula` also takes what stands in for each group's rate if that is 0."""
+    """Whether `formula` takes a second argument: for each group, the value to use if its rate is 0."""
 
     def estimate(self, values: ArrayLike, zeros: ArrayLike = np.nan) -> Floats:
-        """Return the figure for the rates along the last axis. `zeros` stand in for rates of 0, if it needs that."""
+        """Return the figure for the rates along the last axis.
+
+        `zeros` holds, for each group, the value to use if its rate is 0. It is ignored unless `replaces_zeros` is set.
+        """
         if self.replaces_zeros:
             return self.formula(values, zeros)
         return self.formula(values)
 
 
 def summary_of(measure: str) -> Summary:
-    """Return the `Summary` of a measure: the constant of this module that its catalogue entry names."""
+    """Return the `Summary` of a measure, such as `GINI` for "gini".
+
+    The measure's entry in `MEASURES` gives the name of that constant, in its field `function`.
+    """
     constant_name = str(MEASURES[measure].function)
     summary: Summary = globals()[constant_name]
     return summary
@@ -113,9 +123,14 @@ def _log_margins(rates: Sequence[Rate], logs: Floats, tail: float) -> tuple[Floa
 
 
 def _centred_margins(margins: Floats, opposite_margins: Floats) -> Floats:
-    """Return the margin of each group's log rate less the mean, as it moves one way and all the others the opposite."""
+    """Return, for each group g, `sqrt((K - 1)^2 margins_g^2 + sum_{k != g} opposite_margins_k^2) / K`.
+
+    That is the MOVER margin of g's log rate minus the mean log rate. It moves furthest when g goes to its limit on one
+    side (`margins`) and all the other groups go to their limits on the opposite side.
+    """
     groups = len(margins)
-    # The other groups are those before and those after. Subtracting from a total would fail on an infinite margin.
+    # The sum over the other groups is that over the groups before g plus that over those after it. Subtracting g's
+    # own square from a total would give NaN where a margin is infinite.
     squares = np.pad(opposite_margins**2, 1)
     before = np.cumsum(squares)[:-2]
     after = np.cumsum(squares[::-1])[::-1][2:]
@@ -152,9 +167,10 @@ def _rank_weights(groups: int) -> Floats:
 def gini_interval(rates: Sequence[Rate], alpha: float) -> Interval:
     """Return the interval of the Gini: the values t at which a MOVER limit of the contrast `sum_g b_g p_g` reaches 0.
 
-    `b_g = (2 rank_g - K - 1) / (K - 1) - t`, so that the contrast is 0 where t is the Gini. Its limits are the contrast
-    plus or minus `sqrt(sum (b_g e_g)^2)`, where e_g runs from p_g to the limit that moves it that way. For K = 2
-    the limits R of the larger rate over the smaller become `1 - 2 / (R + 1)`.
+    `b_g = (2 rank_g - K - 1) / (K - 1) - t`, so that the contrast is 0 where t is the Gini. The contrast's limits are
+    its value plus or minus `sqrt(sum (b_g e_g)^2)`. Here e_g is the distance from p_g to whichever of its two limits
+    moves the contrast in that direction. For K = 2, each limit R of the larger rate over the smaller gives the limit
+    `1 - 2 / (R + 1)`.
 
     References:
         Scheffé, H. (1953). A method for judging all contrasts in the analysis of variance. Biometrika 40(1/2),
@@ -285,7 +301,11 @@ def equal_group_draws(rates: Sequence[Rate], seed: int) -> Floats:
 
 
 def chance_level(draws: Floats) -> tuple[float, float]:
-    """Return the median and 95th percentile of a summary of `equal_group_draws`. They are for display, not a test."""
+    """Return the median and 95th percentile of a summary measure if the groups were truly equal.
+
+    `draws` holds the measure's value for each row of `equal_group_draws`. NaNs are ignored. The two figures are for
+    display, and are not a test.
+    """
     defined = draws[~np.isnan(draws)]
     if not len(defined):
         return math.nan, math.nan
@@ -304,7 +324,10 @@ def resampled_trials(rates: Sequence[Rate], seed: int) -> Floats:
 
 
 def trial_sd(draws: Floats) -> float:
-    """Return the standard deviation of a summary of `resampled_trials`, over the resamples in which it is defined."""
+    """Return a summary measure's standard error if trials were independent.
+
+    `draws` holds the measure's value for each row of `resampled_trials`. NaNs are ignored.
+    """
     defined = draws[~np.isnan(draws)]
     return float(defined.std(ddof=1)) if len(defined) > 1 else math.nan
 
@@ -319,7 +342,10 @@ def _limits(rates: Sequence[Rate], tail: float) -> tuple[Floats, Floats]:
 
 
 def _larger_over_smaller(rates: Sequence[Rate], alpha: float) -> Interval:
-    """Return the interval of the larger of two true rates over the smaller, whichever of them that is."""
+    """Return the interval of `max(R, 1 / R)`, where R is the ratio of two groups' true rates.
+
+    The lower limit is 1 if the interval of R includes 1.
+    """
     lower, upper = mover.ratio(rates[0], rates[1], alpha)
     inverse_upper = 1 / lower if lower else math.inf
     return Interval(max(1.0, lower, 1 / upper), max(upper, inverse_upper))

@@ -1,8 +1,16 @@
 """The power to detect a gap between two groups, or between a group and a benchmark.
 
 The worse group's true rate or mean is the `level`, and the value that it is compared with is the `baseline`. Power is
-handled as its normal quantile, the `deviate`: a study has that power if it still shows the gap after falling short of
-the true one by so many standard errors. A study must meet several such conditions, and the hardest of them decides.
+handled as its normal quantile, the `deviate`, which is 0.84 for a power of 80%. A study has that power if it still
+shows a significant gap when its observed gap is `deviate` standard errors below the true one.
+
+Several approximations to that test are each a *condition*, and a study must meet them all. A condition's *margin* is
+the number of standard errors by which it is met, and is negative if it is not met.
+
+A `PlannedGroup` is a number of people with a number of trials each. Its method `at(level)` gives a `GroupForecast`: the
+design effect and the variance to expect at that true value. The forecast's `estimate(observed)` gives the confidence
+limits of a study that observes that value. With `cautious=True` those limits are wider, to allow for the design effect
+being estimated and not known.
 
 `alpha` is always that of one comparison: divide the study's by the number of comparisons first.
 """
@@ -20,15 +28,17 @@ from evenmatch.stats.power.groups import MOST_SUBJECTS, GroupForecast, PlannedGr
 from evenmatch.stats.roots import least_sufficient, rough_root
 
 _FEW_ERRORS = 20
+"""A better group that expects fewer errors than this is also tried at a rate below its true one."""
 _LUCKY_DEVIATE = 0.8
-"""A better group with few errors is also tried at this many standard errors below its true rate."""
+"""How many standard errors below its true rate a better group with few errors is tried."""
 _MOST_DEVIATE = 4.0
-"""The power is worked out between the normal probabilities of minus this and of this."""
+"""The deviate is sought between minus this and plus this, which is a power from 0.003% to 99.997%."""
 _CAUTIOUS_SLACK = 0.07
-"""Comes off the deviate, so that the cautious forecast decides only where it costs two points of power or more."""
+"""Subtracted from the deviate in the cautious condition, so that this condition decides the result only where it lowers
+the power by about two percentage points or more."""
 
 _PowerCondition = Callable[[float, float], float]
-"""Takes the level and the deviate, and returns the standard errors to spare. It is met where that is 0 or more."""
+"""A condition, as a function that takes the level and the deviate, and returns the margin."""
 
 
 def comparisons_among(groups: int, baseline_named: bool = False) -> int:
@@ -39,7 +49,7 @@ def comparisons_among(groups: int, baseline_named: bool = False) -> int:
 
 
 def level_with_effect(baseline: float, ratio: float | None, difference: float | None) -> float:
-    """Return the value that lies a `ratio` or a `difference` above the baseline. Given both, return the nearer."""
+    """Return `baseline * ratio` or `baseline + difference`. Given both, return the smaller; given neither, infinity."""
     by_ratio = math.inf if ratio is None else baseline * ratio
     by_difference = math.inf if difference is None else baseline + difference
     return min(by_ratio, by_difference)
@@ -55,19 +65,26 @@ class GapTest:
     better: PlannedGroup | None
     alpha: float
     either: bool = False
-    """Whether either group may turn out to be the worse, so that the harder case counts."""
+    """Whether either group may turn out to be the worse. The conditions must then hold with the groups swapped too."""
 
     @classmethod
     def planned(
         cls, sampling: SamplingDesign, subjects: float, baseline: float, alpha: float, benchmark: bool = False
     ) -> "GapTest":
-        """Return the test between two groups of so many people, or of one such group against a `benchmark`."""
+        """Return the test between two groups of `subjects` people each.
+
+        With `benchmark`, it is the test of one such group against `baseline` as a known constant.
+        """
         group = sampling.of(subjects)
         return cls(baseline, worse=group, better=None if benchmark else group, alpha=alpha)
 
     @cached_property
     def _conditions(self) -> list[_PowerCondition]:
-        """The conditions that a study must meet, with the cheapest to work out first."""
+        """The conditions that a study must meet, with the cheapest to work out first.
+
+        Against a benchmark there is only one. Between two groups, the interval of the difference must exclude 0. Rates
+        must also pass the textbook normal test and, if people have several trials, the cautious conditions.
+        """
         if self.better is None:
             return [partial(_benchmark_margin, self.baseline, self.worse, self.alpha)]
 
@@ -86,7 +103,7 @@ class GapTest:
         return conditions
 
     def margin(self, level: float, deviate: float) -> float:
-        """Return the standard errors to spare under the hardest condition. The study has the power if it is not < 0."""
+        """Return the smallest margin of all the conditions. The study has the power if this is 0 or more."""
         return min(condition(level, deviate) for condition in self._conditions)
 
     def power(self, level: float) -> float:
@@ -98,7 +115,10 @@ class GapTest:
         return float(ndtr(deviate))
 
     def detectable(self, power: float, tolerance: float = 1e-4) -> float | None:
-        """Return the worse group's least true value that is found with this power. None if not even a rate of 1 is."""
+        """Return the lowest level whose gap from the baseline is found with this `power`.
+
+        Return None if there is none, as when not even a rate of 1 would be found. `tolerance` is relative to the gap.
+        """
         deviate = float(ndtri(power))
         guess = self._textbook_gap(deviate)
         largest_gap = (1 - self.baseline) * (1 - 1e-9) if self.worse.is_rate else guess * 1e6
@@ -149,10 +169,15 @@ class GapTest:
 
 
 def _cautious_conditions(better: GroupForecast, worse: PlannedGroup, alpha: float) -> list[_PowerCondition]:
-    """Return the conditions for rates whose design effects will be estimated from a few people's errors."""
+    """Return the conditions for rates whose design effects will be estimated from a few people's errors.
+
+    One is `_interval_margin` with cautious limits. If the better group expects few errors, another is the same with
+    that group's observed rate fixed a little below its true one.
+    """
     conditions: list[_PowerCondition] = []
     if better.level * better.group.trials < _FEW_ERRORS:
-        # With few errors the upper limit can rise as they fall, so the better group's luck may hurt.
+        # With few errors, a rate's upper limit can rise as its errors fall. So a better group that happens to have
+        # fewer errors than expected can make the gap harder to show.
         lucky_level = max(0.0, better.level - _LUCKY_DEVIATE * math.sqrt(better.variance))
         lucky = better._replace(level=lucky_level, variance=0.0)
         conditions.append(partial(_interval_margin, lucky, worse, alpha, cautious=True))
@@ -163,11 +188,12 @@ def _cautious_conditions(better: GroupForecast, worse: PlannedGroup, alpha: floa
 def _normal_test_margin(
     better: GroupForecast, worse_group: PlannedGroup, alpha: float, level: float, deviate: float
 ) -> float:
-    """Return the standard errors to spare in the textbook two-sample test of rates, with design effects.
+    """Return the margin of the textbook two-sample test of rates, with design effects.
 
-    `(p2 - p1 - c - z sqrt(p (1 - p) (E1/N1 + E2/N2))) / sqrt(V1 + V2)` must reach the deviate. Here p is the pooled
-    rate, z the critical value, N a group's trials, E its design effect and V its variance. The continuity correction c
-    is for whole clusters of errors, and is the mean of the two groups' `(E + cluster - 1) / N`.
+    The margin is `(p2 - p1 - c - z sqrt(p (1 - p) (E1/N1 + E2/N2))) / sqrt(V1 + V2) - deviate`. Here p1 and p2 are the
+    better and the worse rate, p is the pooled rate, z the critical value, N a group's trials, E its design effect and V
+    its variance. The continuity correction c allows for errors coming in clusters. It is the mean of the two groups'
+    `(E + cluster - 1) / N`, where `cluster` is the size of the cluster of errors that a rate's interval allows for.
     """
     worse = worse_group.at(level)
     better_trials, worse_trials = better.group.trials, worse_group.trials
@@ -189,10 +215,10 @@ def _interval_margin(
     cautious: bool = False,
     slack: float = 0,
 ) -> float:
-    """Return the lower limit of the difference, in standard errors, in a study that falls short of the true gap.
+    """Return the MOVER lower limit of worse minus better, in standard errors, when the observed gap is too small.
 
-    It falls short by `deviate - slack` standard errors, which the two groups share in proportion to their variances.
-    `cautious` is as for `GroupForecast.estimate`.
+    The observed gap is `deviate - slack` standard errors below the true one. The two groups share that shortfall in
+    proportion to their variances. `cautious` widens each group's limits, as the module's docstring says.
     """
     worse = worse_group.at(level)
     standard_error = math.sqrt(better.variance + worse.variance)
@@ -205,7 +231,11 @@ def _interval_margin(
 
 
 def _benchmark_margin(benchmark: float, worse_group: PlannedGroup, alpha: float, level: float, deviate: float) -> float:
-    """Return by how many standard errors the lower limit clears a benchmark, in a study that is `deviate` too low."""
+    """Return by how many standard errors the group's lower limit exceeds a benchmark, when it observes too little.
+
+    The observed value is `deviate` standard errors below the true `level`. A rate is lowered by half an effective trial
+    more, as a continuity correction.
+    """
     worse = worse_group.at(level)
     standard_error = math.sqrt(worse.variance)
     continuity_correction = worse.effect / worse_group.trials / 2 if worse_group.is_rate else 0.0

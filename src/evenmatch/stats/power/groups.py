@@ -53,15 +53,17 @@ class SamplingDesign:
     """How trials fall among people, and how alike the trials of one person are, for a group of any size."""
 
     per_subject: float = 1.0
-    """The trials that a person is in. Infinite where everyone is paired with everyone."""
+    """The number of trials that a person is in. Infinite where everyone is paired with everyone. Where people have
+    unequal numbers M_i, it is the mean weighted by trials, `sum M_i^2 / sum M_i`."""
     per_pair: float | None = None
     """The trials that a pair of people has. None where a trial belongs to one person."""
     subject_share: float = MATED_SHARE
     """The share of score variance that is due to the person."""
     pair_share: float = PAIR_SHARE
-    """The share that is due to the pair."""
+    """The share of score variance that is due to the pair."""
     evenness: float = 1.0
-    """Mean trials per person over `per_subject`. Below 1 where some people have more trials than others."""
+    """The plain mean of people's numbers of trials, divided by `per_subject`. It is 1 if all have equally many, and
+    otherwise lower."""
     sd: float | None = None
     """The standard deviation of one trial's value. None for a rate."""
     relative: bool = False
@@ -107,7 +109,7 @@ class SamplingDesign:
         return cls(per_subject, per_pair, subject_share, pair_share, sd=sd, relative=relative)
 
     def of(self, subjects: float) -> "PlannedGroup":
-        """Return a group of so many people under this design."""
+        """Return a group of `subjects` people under this design."""
         if self.per_pair is None:
             trials = subjects * self.per_subject * self.evenness
             return PlannedGroup(self, subjects, trials, self.per_subject)
@@ -134,13 +136,16 @@ class PlannedGroup:
 
     @property
     def cluster(self) -> float:
-        """The size of the unseen cluster of errors that the interval of its rate allows for (see `stats.rates`)."""
+        """The size of a cluster of errors that a study may miss, for which a rate's upper limit allows.
+
+        This is w, the "unseen cluster" of `stats.rates`.
+        """
         if self.sampling.per_pair is None:
             return (1 + self.subject_trials) / 2
         return min(self.subject_trials, 1 + self.sampling.per_pair)
 
     def times(self, copies: int) -> "PlannedGroup":
-        """Return several such groups together, with no trials between them."""
+        """Return `copies` such groups pooled into one, with no trials between people of different copies."""
         return PlannedGroup(self.sampling, self.subjects * copies, self.trials * copies, self.subject_trials)
 
     def with_share(self, subject_share: float) -> "PlannedGroup":
@@ -207,8 +212,8 @@ class GroupForecast(NamedTuple):
     def estimate(self, observed: float, cautious: bool = False) -> Estimate:
         """Return the estimate, with its limits, that the study would give on observing this value.
 
-        The plain one takes a rate's design effect as known. The `cautious` one allows for its being estimated
-        from a few people's errors, which widens the real interval.
+        By default a rate's design effect is taken as known. `cautious` allows for its being estimated from a few
+        people's errors, as it is in a real study, which widens the interval. It makes no difference to a mean.
         """
         group = self.group
         if not group.is_rate:
@@ -217,16 +222,18 @@ class GroupForecast(NamedTuple):
         rarer_outcomes = group.trials * min(observed, 1 - observed)
         if not cautious:
             return self.rate(observed, self.effect, error_freedom=rarer_outcomes / self.effect)
-        # People's errors are given the fourth cumulant of a negative binomial, here over the square of its variance.
-        fourth_cumulant = 6 * self.effect - 6 + 1 / self.effect
-        error_freedom = rarer_outcomes / (fourth_cumulant + 3 * rarer_outcomes / group.subjects)
+        # These are Satterthwaite's degrees of freedom, (sum R^2)^2 / sum R^4 over people's residuals R, if a person's
+        # errors are negative binomial. With the mean m and the variance E m, for the design effect E, its fourth
+        # cumulant is m E^2 (6 E - 6 + 1 / E).
+        scaled_fourth_cumulant = 6 * self.effect - 6 + 1 / self.effect
+        error_freedom = rarer_outcomes / (scaled_fourth_cumulant + 3 * rarer_outcomes / group.subjects)
         return self.rate(observed, self._mean_estimated_effect(), error_freedom)
 
     def _mean_estimated_effect(self) -> float:
         """Return the design effect that a study estimates on average.
 
-        The estimate is noisy and is never taken below 1, so it runs high. This is the mean of a normal variable that
-        is floored at 1.
+        The estimate is noisy and is never taken below 1, so it runs high. The result is the mean of `max(1, X)`, where
+        X is normal around the true design effect, with the relative standard error of a variance, `sqrt(2 / people)`.
         """
         standard_error = (self.effect + self.group.pair_effect(self.level)) * math.sqrt(2 / self.group.subjects)
         z = (self.effect - 1) / standard_error
@@ -234,7 +241,11 @@ class GroupForecast(NamedTuple):
         return 1 + standard_error * (z * float(ndtr(z)) + normal_density)
 
     def rate(self, observed: float, effect: float, error_freedom: float) -> Rate:
-        """Return the rate of a study that observes this value, design effect and degrees of freedom of errors."""
+        """Return the `Rate`, with its limits, of a study that observes the rate `observed` and the design `effect`.
+
+        `error_freedom` is Satterthwaite's degrees of freedom of the variance of the errors. If nobody has two trials,
+        it and `effect` are ignored, and the interval is Clopper and Pearson's.
+        """
         group = self.group
         errors = group.trials * observed
         people = round(group.subjects)
@@ -252,7 +263,11 @@ class GroupForecast(NamedTuple):
         )
 
     def _mean(self, observed: float) -> Mean:
-        """Return the mean of a study that observes this value. As in a real one, pairs count twice in its variance."""
+        """Return the `Mean`, with its limits, of a study that observes this value.
+
+        A real study estimates the variance by a sum over people, which counts the part within pairs twice. The standard
+        error here is enlarged to match.
+        """
         group = self.group
         standard_error = math.sqrt(self.variance * (1 + group.pair_effect(self.level) / self.effect))
         skewness = 0.0

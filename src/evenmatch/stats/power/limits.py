@@ -1,7 +1,13 @@
 """The power to show that a limit is met, which usually takes more people than finding a gap of that size.
 
-It is found by simulating studies of groups that are truly equal. A study passes if every one of its intervals lies
-inside the limit.
+It is found by simulating studies of groups that are truly equal. Here a `limit` is a requirement on a measure, such as
+"the ratio of any two groups' rates is at most 2". A study passes if every one of its confidence intervals lies wholly
+inside the range that the limit allows.
+
+A `SamplingDesign` says how many trials each person has, and how strongly they are correlated. From it,
+`sampling.of(subjects).at(true_value)` gives a `GroupForecast`: the design effect and variance to expect of one group.
+The forecast's `level` is that true value. Its `estimate(observed, cautious=True)` gives the confidence limits of a
+study that observes that value and has to estimate its design effect.
 """
 
 import math
@@ -25,11 +31,12 @@ from evenmatch.stats.summaries import summary_of
 RUNS = 1000
 """The number of simulated studies."""
 _ROUGH_RUNS = RUNS // 20
-"""The same in a first, rough search for the sample size."""
+"""The number of simulated studies in a first, rough search for the sample size."""
 _MOST_TRIALS_BY_PERSON = 300
-"""With up to this many trials a person, each person's errors are drawn."""
+"""With up to this many trials a person, errors are simulated person by person, and beyond it for a whole group."""
 _EXTREMES = 3
-"""Groups are the same size, so this many of the highest and of the lowest decide a verdict."""
+"""Only this many of the highest groups, and of the lowest, are checked against the limit. All groups are the same size,
+so the others seldom decide whether a study passes."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ class _SimulatedStudy:
     effects: Floats | None = None
     """Each group's design effect. None unless each person's errors were drawn."""
     error_freedoms: Floats | None = None
-    """The degrees of freedom of each group's errors. None likewise."""
+    """Satterthwaite's degrees of freedom of each group's variance. None unless each person's errors were drawn."""
 
     def estimate(self, group: int) -> Estimate:
         """Return one group's estimate, with its limits."""
@@ -67,7 +74,7 @@ class LimitTest:
     seed: int = 0
 
     def chance(self, subjects: float, runs: int = RUNS) -> float:
-        """Return the share of simulated studies, of so many people per group, whose intervals all meet the limit."""
+        """Return the share of `runs` simulated studies that pass, with `subjects` people in each group."""
         forecast = self.sampling.of(math.ceil(subjects)).at(self.baseline)
         least, most = MEASURES[self.measure].allowed_range(self.limit)
         passes = 0
@@ -77,7 +84,10 @@ class LimitTest:
         return passes / runs
 
     def required_subjects(self, power: float) -> int | None:
-        """Return the people per group to pass with this chance, to about 2%. None if no practicable number does."""
+        """Return the people per group that give a study the chance `power` of passing, to about 2%.
+
+        Return None if even `MOST_SUBJECTS` are too few.
+        """
 
         def search(runs: int, start: float, tolerance: float) -> float | None:
             return least_sufficient(
@@ -96,7 +106,11 @@ class LimitTest:
         return next(self._intervals(_SimulatedStudy(forecast, np.full(self.groups, self.baseline))))
 
     def _intervals(self, study: _SimulatedStudy) -> Iterator[Interval]:
-        """Yield those of a study's intervals of the measure that can decide whether it passes."""
+        """Yield those of a study's intervals of the measure that can decide whether it passes.
+
+        The measure's `arity` says what it is worked out from: all groups at once ("summary", such as the Gini), one
+        group ("value"), one group against the pool of all groups ("reference"), or two groups.
+        """
         highest_first = np.argsort(-study.values).tolist()
         arity = MEASURES[self.measure].arity
         if arity == "summary":
@@ -111,7 +125,7 @@ class LimitTest:
             yield from self._intervals_of_pairs(study, highest_first)
 
     def _intervals_against_pool(self, study: _SimulatedStudy, groups: list[int]) -> Iterator[Interval]:
-        """Yield the interval of each of these groups over the pool of all groups."""
+        """Yield, for each of these groups, the interval of the ratio of its value to that of all groups pooled."""
         other_groups = self.groups - 1
         rest_forecast = study.forecast.group.times(other_groups).at(self.baseline)
         for group in groups:
@@ -136,7 +150,7 @@ class LimitTest:
 
 
 def _simulate(forecast: GroupForecast, rng: np.random.Generator, runs: int, groups: int) -> list[_SimulatedStudy]:
-    """Return so many `runs` of a study in which every group follows the same forecast.
+    """Return `runs` simulated studies, each with this number of `groups` that all follow the same forecast.
 
     A mean is normal. For a rate, each person's errors are drawn where that is feasible, so that the design effect
     varies as it does in real studies. Otherwise the errors are binomial on the effective number of trials.
@@ -160,7 +174,11 @@ def _simulate(forecast: GroupForecast, rng: np.random.Generator, runs: int, grou
 def _simulate_people(
     forecast: GroupForecast, error_counts: Floats, chances: Floats, rng: np.random.Generator, groups: int
 ) -> _SimulatedStudy:
-    """Return one study in which each person has one of `error_counts` errors, with these `chances`."""
+    """Return one study in which each person has one of `error_counts` errors, with these `chances`.
+
+    With n people, N trials, the rate p, and R a person's errors minus those expected at p, a group's design effect is
+    `sum R^2 / (N p (1 - p) (1 - 1/n))` and at least 1. Its degrees of freedom are `(sum R^2)^2 / sum R^4`.
+    """
     group = forecast.group
     # By group and number of errors, the people who have that many.
     people = rng.multinomial(int(group.subjects), chances, groups)
@@ -179,11 +197,13 @@ def _simulate_people(
 def _error_chances(error_counts: Floats, rate: float, share: float) -> Floats:
     """Return the chance that one person has each of `error_counts`, which run from 0 to their number of trials.
 
-    It is a binomial, mixed over a grid of people's normal scores, which make up this `share` of the variance.
+    The model is a probit-normal mixture of binomials. A person has a standard normal effect u, which makes up this
+    `share` of the variance of their scores. Their own error rate is
+    `Phi((Phi^-1(rate) + sqrt(share) u) / sqrt(1 - share))`. The binomial chances are averaged over a grid of u.
     """
-    person_scores = np.linspace(-9, 9, 2001)[:, None]
+    person_effects = np.linspace(-9, 9, 2001)[:, None]
     # The normal quantile of each such person's own error rate.
-    deviates = (ndtri(rate) + math.sqrt(share) * person_scores) / math.sqrt(1 - share)
+    deviates = (ndtri(rate) + math.sqrt(share) * person_effects) / math.sqrt(1 - share)
     success_counts = error_counts[::-1]
     log_binomial = (
         error_counts * log_ndtr(deviates)
@@ -192,5 +212,5 @@ def _error_chances(error_counts: Floats, rate: float, share: float) -> Floats:
         - gammaln(success_counts + 1)
         + gammaln(len(error_counts))
     )
-    chances = np.exp(log_binomial - person_scores**2 / 2).sum(axis=0)
+    chances = np.exp(log_binomial - person_effects**2 / 2).sum(axis=0)
     return np.asarray(chances / chances.sum())

@@ -1,9 +1,10 @@
 """About how many more people would settle an inconclusive verdict, if the true values are those observed.
 
-A verdict is settled once its interval lies wholly inside the allowed range, or wholly outside it. The people already
-tested keep their results and only the new ones add noise. Once a study has grown k-fold, its estimate has moved by
-about sqrt(1 - 1/k) of its new standard error. The interval must clear the limit by that much times the normal quantile
-of the power.
+A verdict says whether a measure meets a requirement, which allows it a range of values. The verdict is settled once the
+measure's confidence interval lies wholly inside that range, or wholly outside it. The people already tested keep their
+results and only the new ones add noise. Once a study has grown k-fold, its estimate has moved by about sqrt(1 - 1/k) of
+its new standard error. The interval must clear the end of the range by that much times the normal quantile of the
+power.
 """
 
 import math
@@ -30,15 +31,20 @@ class GrowingGroup:
     """A group of a finished study, with the rate and design effect that it showed, to which people could be added."""
 
     group: PlannedGroup
+    """The group's present people and trials, with a model of how its design effect depends on their number."""
     rate: float
     effect: float
 
     def grown(self, more: float, copies: int = 1) -> Estimate:
-        """Return its estimate after `more` people of the same kind, or that of several `copies` of it together."""
+        """Return the estimate to expect, with its limits, once the group has `more` further people.
+
+        With `copies`, it is the estimate of that many such groups pooled, which can stand for the rest of a study.
+        """
         larger_group = self.group.sampling.of(self.group.subjects + more).times(copies)
         forecast = larger_group.at(self.rate)
-        # The forecast's design effect rests on all the groups, and with all pairs it grows with the people. A group
-        # that measured more than that keeps its excess, while one that measured less is likely to rise to it.
+        # The model's design effect is fitted to all the groups, and grows with the people if everyone is paired with
+        # everyone. If this group's observed effect is above the model's, it is taken to stay above by the same factor.
+        # If it is below, the model's is used, since the observed one is likely to rise to it.
         excess = max(1.0, self.effect / self.group.effect(self.rate))
         return forecast._replace(effect=forecast.effect * excess).estimate(self.rate, cautious=True)
 
@@ -57,6 +63,7 @@ def shrinking_interval(
     """
 
     def project(more: float, new_alpha: float) -> Interval:
+        """Return the interval with `more` further people in each group, at the level `new_alpha`."""
         variance_ratio = sum(1 / (people + more) for people in subjects) / sum(1 / people for people in subjects)
         factor = math.sqrt(variance_ratio) * float(ndtri(new_alpha / 2) / ndtri(alpha / 2))
 
@@ -73,15 +80,17 @@ def shrinking_interval(
 def more_subjects(
     project: IntervalProjection, subjects: float, allowed: tuple[float, float], alpha: float, power: float
 ) -> int | None:
-    """Return how many more people each group needs, rounded up to two digits. None past `MOST_GROWTH` times as many.
+    """Return how many more people each group needs to settle the verdict with the chance `power`.
 
-    The smallest group now has `subjects`, and `allowed` holds the least and the most that the limit allows.
+    The number is rounded up to two significant digits. It is None if more than `MOST_GROWTH` times `subjects` are
+    needed. `subjects` is the present size of the smallest group, and `allowed` holds the two ends of the allowed range.
     """
     least, most = allowed
     critical_z = -float(ndtri(alpha / 2))
     power_z = float(ndtri(power))
 
     def margin(more: float) -> float:
+        """Return by how much the projected interval lies wholly inside or outside the range. Negative if neither."""
         # Room for the estimate to drift is made by widening the interval.
         drift = power_z * math.sqrt(more / (subjects + more))
         lower, upper = project(more, 2 * float(ndtr(-critical_z - drift)))

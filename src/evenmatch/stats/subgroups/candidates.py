@@ -3,9 +3,13 @@
 An *attribute* is one variable, and each person has one *level* of it. A *term* is a condition on one attribute, such as
 `sex = F` or `age > 61`. A *candidate* is a conjunction of up to three terms on different attributes.
 
-People who have the same level of every attribute share a *profile*. Profiles that agree on a few chosen attributes
-share a *cell* of those attributes' table. A sum over each candidate's people goes from people to profiles, then to
-cells, then to candidates, which costs far less than going there in one step.
+People who have the same level of every attribute share a *profile*. Each choice of up to three attributes gives a
+cross-classification, a *table*, and the profiles that agree on those attributes share a *cell* of it. A sum over each
+candidate's people goes from people to profiles, then to cells, then to candidates, which costs far less than going
+there in one step.
+
+The search is tested by permutation. A *shuffle* deals the profiles out to the people anew, while each person keeps
+their own trials and errors.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -31,13 +35,16 @@ class Attribute:
     codes: Ints
     """Each person's level."""
     terms: tuple[str, ...]
-    """The words of each term."""
+    """Each term as text, such as "sex = F"."""
     terms_met: Ints
-    """A row for each level, with the positions in `terms` of those that it meets, padded with -1."""
+    """A row for each level, with the positions in `terms` of the terms that the level meets, padded with -1."""
 
     @classmethod
     def categorical(cls, name: str, codes: Ints, labels: Sequence[str]) -> "Attribute":
-        """Return an attribute with a term for each label. The code past the labels, a missing value, meets no term."""
+        """Return an attribute with a term for each label.
+
+        `codes` holds each person's position in `labels`. The code `len(labels)` is a missing value, and meets no term.
+        """
         terms = tuple(f"{name} = {label}" for label in labels)
         terms_met = np.append(np.arange(len(labels)), _NO_TERM)[:, None]
         return cls(name, codes, terms, terms_met)
@@ -100,11 +107,13 @@ class CandidateSubgroups:
     profiles: Ints
     """Each person's profile."""
     term_names: Sequence[_TermName]
-    """The terms that any candidate has. The number after the last stands for a filler, which everyone meets."""
+    """The terms that any candidate has. The term number `len(term_names)` is the *filler*, a term that everyone
+    meets."""
     meets: Bools
     """By term, with the filler last, and by profile: whether the profile meets the term."""
     terms: Ints
-    """A row for each candidate, with the numbers of its terms. The filler makes them up to three."""
+    """A row for each candidate, with the numbers of its terms. A row with fewer than three is padded with the
+    filler."""
     to_cells: csr_array
     """By cell and profile, 1 where the profile is in the cell. It has the cells of every table."""
     from_cells: csr_array
@@ -116,7 +125,7 @@ class CandidateSubgroups:
     ) -> "CandidateSubgroups | None":
         """Return the candidates that these attributes give, or None if there is none.
 
-        Of several that hold the same people, only the first of the shortest is kept.
+        Where several candidates hold the same people, only one is kept: the first of those with the fewest terms.
 
         Args:
             attributes: The attributes of the people who are searched.
@@ -202,7 +211,7 @@ class _Conjunctions(NamedTuple):
     """Some conjunctions of terms, with the two matrices of ones that add up profiles into them."""
 
     terms: Ints
-    """A row for each conjunction."""
+    """A row for each conjunction, with its terms."""
     to_cells: csr_array
     """By cell and profile."""
     from_cells: csr_array
@@ -210,7 +219,11 @@ class _Conjunctions(NamedTuple):
 
     @classmethod
     def of(cls, attributes: Sequence[Attribute]) -> "_Conjunctions":
-        """Return the conjunctions of one term from each attribute that hold anyone. The codes are by profile."""
+        """Return every conjunction of one term from each of these attributes that at least one person meets.
+
+        The attributes must have a code for each profile, and not for each person. In the result, a term is given by its
+        position among its own attribute's terms.
+        """
         first_profiles, cell_of_profile = distinct_combinations([attribute.codes for attribute in attributes])
         cell_count, profile_count = len(first_profiles), len(cell_of_profile)
 
@@ -240,7 +253,7 @@ class _Conjunctions(NamedTuple):
         )
 
     def large_enough(self, profile_sizes: Ints, least: int) -> "_Conjunctions":
-        """Return those with at least `least` people inside and outside, and only the cells that they use."""
+        """Return the conjunctions with at least `least` people inside and as many outside, dropping unused cells."""
         people_inside = self.from_cells @ (self.to_cells @ profile_sizes)
         kept = np.flatnonzero((people_inside >= least) & (people_inside <= profile_sizes.sum() - least))
         from_cells = self.from_cells[kept]
@@ -267,7 +280,10 @@ def _attribute_sets(attributes: Sequence[Attribute], fixed: Collection[str]) -> 
 
 
 def _describe_terms(attributes: Sequence[Attribute], wanted: Collection[int]) -> tuple[list[_TermName], list[Bools]]:
-    """Return the names of the `wanted` terms, and who meets each. Terms are numbered on through all the attributes."""
+    """Return the name of each `wanted` term, and which profiles meet it.
+
+    `wanted` holds term numbers, which count through the first attribute's terms, then the second's, and so on.
+    """
     names = []
     meets = []
     number = 0

@@ -1,5 +1,8 @@
 """A scan of candidate subgroups for an excess of errors, tested by shuffling attributes among people.
 
+A *candidate* is a subgroup such as "sex = F and age > 61", which is defined by some *attributes* of people. A person's
+*profile* is their combination of values of all the attributes.
+
 A subgroup with x of the t errors, where e are expected, scores the log likelihood ratio of a Poisson scan::
 
     L = x ln(x/e) + (t - x) ln((t - x)/(t - e)) if x > e, else 0
@@ -10,14 +13,18 @@ of the N trials and X_i errors, and D is the design effect of the overall rate::
     rho = min(1, (D - 1)/(sum M_i^2 / N - 1));  k_i = 1/(1 + (M_i - 1) rho)
     t = sum k_i X_i;  x = the same inside;  e = t (sum inside k_i M_i)/(sum k_i M_i)
 
-For pairs, t counts the pairs of people with an error and x those with both inside. With m_i = M_i / sum M::
+For non-mated trials, t counts the pairs of people with a false match, and x those pairs with both people inside the
+subgroup. With m_i = M_i / sum M::
 
     e = t ((sum inside m_i)^2 - sum inside m_i^2)/(1 - sum m_i^2)
 
-Whole rows of attributes, people's profiles, are shuffled B times among people with about as many trials, and everything
-is searched again: p = (1 + the number of shuffles whose largest L reaches the subgroup's)/(B + 1). Where pairs were
-chosen by some attributes, people change places only within their values, and e is scaled to what separate shuffles give
-on average. The weights, the treatment of pairs and the detection of such attributes are our own, and unpublished.
+People's profiles are shuffled B times among people with about as many trials, and all the candidates are searched again
+each time. The p-value is (1 + the number of shuffles whose largest L reaches the subgroup's L)/(B + 1).
+
+A study may have chosen its non-mated pairs by some attributes, as when it pairs only people of the same sex. Those
+attributes are then *fixed*: profiles are shuffled only among people with the same values of them. Each candidate's e is
+also rescaled, so that it matches the candidate's mean x over a separate set of such shuffles. The weights, the
+treatment of pairs and the detection of such attributes are our own, and unpublished.
 """
 
 from collections.abc import Iterator, Sequence
@@ -38,12 +45,13 @@ _ROUNDING = 1e-9
 _NUMBERS_AT_ONCE = 2_000_000
 """Shuffles are done in batches whose arrays hold about this many numbers."""
 
-# The pairs with an error are sampled so that pairs times candidates is about the first number, within the other two.
+# To bound the time, the pairs with an error are sampled. The sample's size is `_PAIRS_TIMES_CANDIDATES` over the number
+# of candidates, but from `_FEWEST_PAIRS` to `_MOST_PAIRS`.
 _PAIRS_TIMES_CANDIDATES = 80_000_000
 _FEWEST_PAIRS = 4_000
 _MOST_PAIRS = 20_000
 
-# The test of whether pairs were chosen by an attribute.
+# The test of whether pairs were chosen by an attribute, which `pairing_attributes` describes.
 _PAIRING_SAMPLE = 50_000
 _PAIRING_SHUFFLES = 30
 _PAIRING_STANDARD_DEVIATIONS = 4.0
@@ -89,7 +97,7 @@ class SubjectErrors:
 
     @classmethod
     def of(cls, trials: Ints, errors: Ints) -> "SubjectErrors":
-        """Weigh each person's counts by one over the design effect of their own trials."""
+        """Return the counts weighted by k_i, which is 1 over the design effect of person i's own trials."""
         typical_trials = float(np.square(trials, dtype=np.float64).sum() / trials.sum())
         correlation = 0.0
         if typical_trials > 1:
@@ -122,9 +130,10 @@ class PairErrors:
 
     @classmethod
     def of(cls, trials: Ints, pairs: SubjectPairs, candidates: int, generator: np.random.Generator) -> "PairErrors":
-        """Return the errors of a search of so many `candidates`, from `pairs` that may repeat in either order.
+        """Return the errors to be searched, from each person's `trials` and the `pairs` with a false match.
 
-        Past some thousands of pairs a sample of them stands in, which costs power and leaves the test exact.
+        A pair may be listed several times and in either order, and counts once. If the pairs are too many for a search
+        of this number of `candidates`, a random sample of them is kept. That costs power, but leaves the test exact.
         """
         people = len(trials)
         keys = np.minimum(pairs.first, pairs.second).astype(np.int64) * people + np.maximum(pairs.first, pairs.second)
@@ -147,14 +156,17 @@ class PairErrors:
         first, second = self.pairs
         inside = [candidates.pairs_inside(profiles[first], profiles[second]) for profiles in shuffles]
         shares = self.trials / self.trials.sum()
-        # The chances that two people, drawn by their shares of the trials, differ, and that both are also inside.
+        # Draw two people, with chances in proportion to their trials. These are the chance that they are different
+        # people, and the chance that they are different people who are both inside the candidate.
         two_people = 1 - shares @ shares
         two_people_inside = candidates.sums(shuffles, shares) ** 2 - candidates.sums(shuffles, shares**2)
         return np.column_stack(inside).astype(np.float64), self.total * two_people_inside / two_people
 
 
 class Shuffler:
-    """Shuffles values among people, within blocks that share a decile of trials and the `fixed` attributes' values.
+    """Shuffles values among people, within blocks.
+
+    The people of a block are in the same decile of `trials`, and have the same value of each `fixed` attribute.
 
     Attributes:
         restricted: Whether any attribute is fixed.
@@ -170,7 +182,7 @@ class Shuffler:
         self.restricted = bool(fixed)
 
     def shuffle(self, values: Ints, times: int) -> Ints:
-        """Return people's `values` shuffled so many times, with a row for each shuffle."""
+        """Return an array with `times` rows, each of which is a new shuffle of people's `values`."""
         shuffled = np.tile(values[self._by_block], (times, 1))
         for block in np.split(shuffled, self._block_ends, axis=1):
             self._generator.permuted(block, axis=1, out=block)
@@ -182,9 +194,12 @@ def pairing_attributes(
 ) -> list[Attribute]:
     """Return the attributes that non-mated pairs were chosen by, such as sex where impostors are of the same sex.
 
-    The statistic is the share of trials between like people, less the share that pairing at random would give. It
-    must lie over 4 standard deviations from what shuffles give. The furthest attribute is taken first, and the rest
-    are tested again within its values, so that one which merely goes with it can still be searched.
+    `pair_trials` holds each pair's number of trials. An attribute's statistic is the share of trials between two people
+    with the same value of it, minus the share that pairing at random would give. The attribute is chosen if its
+    statistic differs from the mean over shuffles of the people by more than 4 of their standard deviations plus 0.002.
+
+    The attribute that differs most is chosen first. The rest are then tested again with the chosen ones fixed, so that
+    an attribute which is merely correlated with a chosen one can still be searched.
     """
     if len(pair_trials) > _PAIRING_SAMPLE:
         rows = generator.choice(len(pair_trials), _PAIRING_SAMPLE, replace=False)
@@ -195,6 +210,7 @@ def pairing_attributes(
     person_shares = np.bincount(positions, np.tile(pair_shares / 2, 2))
 
     def excess_of_like_pairs(attribute: Attribute, order: Ints) -> float:
+        """Return the attribute's statistic, if the i-th of `people` is given the value of the person `order[i]`."""
         codes = attribute.codes[order]
         observed = pair_shares @ (codes[first] == codes[second])
         at_random = np.square(np.bincount(codes, person_shares)).sum()
@@ -246,7 +262,10 @@ class Scan:
         self.maxima = np.concatenate(maxima)
 
     def _observed_over_expected(self, shuffles: int) -> Floats:
-        """Return each candidate's errors over those expected, in shuffles that keep the attributes of pairing fixed."""
+        """Return, as a column, each candidate's sum of x over its sum of e in this number of shuffles.
+
+        Where pairs were chosen by some attributes, the formula for e is biased, and this ratio corrects it.
+        """
         # Starting both sums at one error keeps the ratio of a small subgroup near 1.
         observed_sum = np.ones((len(self._candidates), 1))
         expected_sum = np.ones((len(self._candidates), 1))
@@ -277,7 +296,7 @@ class Scan:
         return (1 + int(as_high)) / (1 + len(self.maxima))
 
     def leaders(self, most: int) -> list[int]:
-        """Return up to `most` candidates with the highest scores above 0, the highest first.
+        """Return the positions of up to `most` candidates with the highest scores above 0, the highest first.
 
         A candidate that is mostly the same people as a higher one (a Jaccard index over 1/2) is passed over.
         """
@@ -295,7 +314,10 @@ class Scan:
         return leaders
 
     def best_among(self, people: Bools) -> int | None:
-        """Return the candidate that a search of only these people picks, or None if none has an excess of errors."""
+        """Return the position of the candidate with the highest L when only the trials of these people are counted.
+
+        `people` is a mask over everyone. The result is None if no candidate has an excess of errors among them.
+        """
         errors = self._errors.among(people)
         if not errors.total:
             return None
