@@ -1,7 +1,12 @@
 """Cutting batches of trials into chunks for the tallies, and joining batches together.
 
-A reader gives either `Trials`, which are rows of any kind in any order, or a `Block`, which is a matrix of non-mated
-scores. The tallies take both as `Chunk`s, in which each kind of trial has arrays of its own.
+The input arrives in batches of two types. `Trials` are aligned arrays with a row for each trial, in any order. A
+trial's *kind* is non-mated, mated or a presentation attack, and its score is NaN if the comparison failed. A `Block` is
+a matrix of non-mated scores, of probes by references. The tallies, which are the objects that count trials, take both
+as `Chunk`s, in which each kind of trial has arrays of its own.
+
+A batch may also have *conditions*, such as the device. Each is a `Levels`: a list of labels, and for each trial a code,
+which is a position in that list or -1 for no value.
 """
 
 import math
@@ -63,6 +68,7 @@ def kept_columns(trials: Trials, keep: Bools) -> tuple[Ints, Ints, Floats]:
 
 
 def _sorted_by_kind(trials: Trials) -> Chunk:
+    """Return the trials as a chunk, with each kind, and the failed comparisons, in arrays of their own."""
     # Nearly all rows are scored non-mated trials, so those are taken out first.
     scored_non_mated = (trials.kind == NON_MATED) & ~np.isnan(trials.score)
     rest = trials.where(~scored_non_mated)
@@ -76,7 +82,7 @@ def _sorted_by_kind(trials: Trials) -> Chunk:
 
 
 def _kept_trials(trials: Trials, keep: Bools, kind: int | Ints) -> Trials:
-    """Return the rows to keep. `kind` is the kind of all of them, or of each."""
+    """Return the trials where `keep` is true. `kind` is one kind for all of those, or an array of their kinds."""
     probe, reference, score = kept_columns(trials, keep)
     label = None if trials.label is None else trials.label[keep]
     conditions = {name: replace(levels, codes=levels.codes[keep]) for name, levels in trials.conditions.items()}

@@ -1,7 +1,11 @@
 """Running one pass over an input on a Dask cluster.
 
-The input's parts are shared among some tasks, each of which fills a tally of its own. Further tasks merge the tallies,
-a few at a time, until one is left. The functions at the end of this file are the tasks, which run on the workers.
+A *pass* reads the whole input once and adds it to a *tally*, an object that counts batches of trials (`add`) and can
+take in another tally's counts (`merge`). The input is a `Source`: a list of *parts* that can be read independently, and
+a `reader` that turns a part into batches.
+
+The parts are shared among some Dask tasks, each of which fills a tally of its own. Further tasks merge the tallies, a
+few at a time, until one is left. The functions at the end of this file are the tasks, which run on the workers.
 """
 
 import copy
@@ -22,7 +26,7 @@ from evenmatch.tally.runner import BatchT, LocalRunner, Progress, TallyT
 
 CONNECT_SECONDS = 10.0
 WORKER_SECONDS = 600.0
-"""How long a cluster may be without workers, as when they wait in a job queue."""
+"""How many seconds to wait for a cluster that has no workers, as when they are still in a job queue."""
 _TASKS_PER_THREAD = 4
 _TALLIES_PER_MERGE = 4
 _MOST_LOCAL_WORKERS = 8
@@ -61,7 +65,7 @@ def connect(scheduler: Any, progress: Progress) -> Iterator["ClusterRunner"]:
 
 
 class ClusterRunner:
-    """A `Runner` on a Dask cluster.
+    """Runs passes on a Dask cluster. It has the methods of the protocol `Runner`.
 
     Every task can be run again from what the scheduler holds, so a lost worker costs only time.
     """
@@ -70,15 +74,20 @@ class ClusterRunner:
         self._client = client
         self._progress = progress
         self.here = LocalRunner(progress)
+        """The runner for trials that are already in this process's memory, and are not worth sending to the cluster."""
         self._sent_readers: dict[int, tuple[object, Any]] = {}
         """By its `id`, each reader and its copy on the cluster. The reader is kept so that its `id` is not reused."""
 
     def held(self, source: Source[BatchT], rows: int) -> Source[BatchT]:
-        """Return the source as it is, since the workers read the input for themselves."""
+        """Return the source as it is. A local runner would read a small one into memory, but workers read their own."""
         return source
 
     def fold(self, source: Source[Any], start: Callable[[], TallyT], label: str, size: int = 0) -> TallyT:
-        """Make one pass over the source, and return the tally of all its batches. Explain any fault of the cluster."""
+        """Make one pass over the source, and return the tally of all its batches.
+
+        `start` makes an empty tally, and `label` is shown with the progress. `size`, a tally's bytes, matters only to a
+        local runner. A fault of the cluster is raised as an `InputError` that says what to do.
+        """
         from distributed import CancelledError, KilledWorker
 
         try:

@@ -1,4 +1,8 @@
-"""Counting by integer keys: in an array with a cell for every key, or in a sorted list where few of the keys occur."""
+"""Counting by integer keys: in an array with a cell for every key, or in a sorted list where few of the keys occur.
+
+A *key* is the index of a cell in a flattened table of counts, such as `subject * columns + column`. A counter that is
+an array is *dense*, and one that is a list is *sparse*.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,8 +14,10 @@ from evenmatch._arrays import Bools, Ints
 from evenmatch.tally import kernel
 
 _LEAST_BACKLOG = 1 << 18
+"""A sparse counter lets at least this many keys wait before it sorts them in."""
 _BYTE_WRAP = 256
 _FEW_RUNS = 8
+"""Keys in up to about this many ascending runs are quickest to sort by merging the runs."""
 
 
 class SparseCounter:
@@ -19,7 +25,8 @@ class SparseCounter:
 
     def __init__(self, backlog: int = 0) -> None:
         self.backlog = backlog
-        """At least this many keys may wait before they are sorted in."""
+        """The waiting keys are sorted in once they outnumber this, `_LEAST_BACKLOG` and the keys already in the
+        list."""
         self._keys: Ints = np.empty(0, np.int64)
         self._counts: Ints = np.empty(0, np.int64)
         self._waiting: list[tuple[Ints, Ints | None]] = []
@@ -90,10 +97,10 @@ class DenseCounter:
         return len(self._bytes)
 
     def fill(self, loop: Callable[[Ints, Ints], int], additions: int) -> None:
-        """Let a compiled loop make up to `additions` additions of 1.
+        """Count by calling `loop(counts, carried)`, a compiled loop that adds 1 to a key at most `additions` times.
 
-        The loop is given the bytes, and an array in which to list each key whose byte wraps round to 0. It returns how
-        many keys it listed.
+        `counts` is this counter's array of bytes. Whenever a byte wraps from 255 to 0, the loop must append its key to
+        `carried`, and at the end it returns how many keys it appended. Each of those then gets 256 in the wide array.
         """
         most_carries = min(additions, additions // _BYTE_WRAP + len(self))
         carried = np.empty(most_carries, np.int64)
@@ -151,12 +158,13 @@ class LevelCounter:
 
     def __init__(self, stride: int, dense_cells: int) -> None:
         self.stride = max(1, stride)
+        """The number of cells in one level's table."""
         self._dense_cells = dense_cells
         self._counts = self._empty_counter(levels=1)
 
     @property
     def dense(self) -> DenseCounter | None:
-        """The array of counts, or None if they are sparse."""
+        """The underlying `DenseCounter`, or None if the counts are sparse."""
         return self._counts if isinstance(self._counts, DenseCounter) else None
 
     def make_room(self, levels: int) -> None:
@@ -171,7 +179,11 @@ class LevelCounter:
         self._counts.add(keys, amounts)
 
     def merge(self, other: Self, levels: Ints | None = None) -> None:
-        """Add another counter's counts. `levels` holds our number for each of its levels, for which we have room."""
+        """Add another counter's counts.
+
+        `levels[k]` is this counter's number for the other's level k, and `make_room` must already have been called for
+        those levels. None means that both counters number their levels alike.
+        """
         if levels is None and self.dense is not None and other.dense is not None:
             self.dense.merge(other.dense)
         else:

@@ -1,6 +1,7 @@
 """Choosing, from a sample of the scores, the edges of the histograms and the thresholds of the sweep.
 
-The sweep is the table of error rates at a range of thresholds around the operating one (7.4.4).
+The *sweep* is the table of error rates at a range of thresholds around the *operating* threshold, which is the one at
+which the system is evaluated (ISO/IEC 19795-10, 7.4.4). A higher score means more alike.
 """
 
 import math
@@ -13,12 +14,17 @@ from evenmatch._arrays import Floats
 
 SWEEP_STEPS = 30
 WIDEST_RANGE = 1e300
-"""Arithmetic on a range of scores that is wider than this overflows, and on one narrower than its inverse vanishes."""
+"""Arithmetic on a range of scores overflows if the range is wider than this, and underflows if it is narrower than 1
+over this."""
 _ROUND_STEPS = ("1", "1.5", "2", "2.5", "3", "4", "5", "6", "8", "10")
 
 
 def quantile_edges(ascending: Floats, count: int) -> Floats:
-    """Return about `count` of a sample's values, evenly spread by rank, with more close together in both tails."""
+    """Return about `count` edges for a histogram, at evenly spaced quantiles of an ascending sample of scores.
+
+    The lowest and the highest sixteenth of the sample get further edges, at geometrically spaced ranks. If the sample
+    has at most `count` distinct values, those are the edges.
+    """
     is_new = np.concatenate(([True], ascending[1:] > ascending[:-1]))
     distinct = ascending[is_new]
     if len(distinct) <= count:
@@ -34,8 +40,9 @@ def quantile_edges(ascending: Floats, count: int) -> Floats:
 def sweep_grid(mated: Floats, non_mated: Floats, operating: Floats) -> Floats:
     """Return some 30 round thresholds for the sweep, given ascending samples of the scores.
 
-    They run from where one non-mated trial in five matches to where hardly any does, and take in the `operating`
-    thresholds. Scores with few distinct values are their own grid.
+    They cover an FMR from 20% to 0.01% and an FNMR from 2% to 30%. The range is stretched to surround each of the
+    `operating` thresholds, unless that lies outside the scores. If the scores have at most 30 distinct values, those
+    values are the thresholds.
     """
     distinct = np.unique(np.concatenate((mated, non_mated)))
     if len(distinct) <= SWEEP_STEPS:
@@ -60,7 +67,7 @@ def sweep_grid(mated: Floats, non_mated: Floats, operating: Floats) -> Floats:
 
 
 def _range_of_interest(mated: Floats, non_mated: Floats) -> tuple[float, float]:
-    """Return the lowest and highest threshold that give an FMR from 20% to 0.01%, or an FNMR from 2% to 30%."""
+    """Return the lowest and highest of four thresholds: those for FMRs of 20% and 0.01%, and FNMRs of 2% and 30%."""
     thresholds = []
     for sample, shares in ((non_mated, (0.8, 0.9999)), (mated, (0.02, 0.3))):
         if len(sample):

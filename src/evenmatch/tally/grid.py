@@ -1,4 +1,13 @@
-"""Counting each person's errors at every threshold of a grid, for the sweep and for advice on thresholds."""
+"""Counting each person's errors at every threshold of a grid, for tables of error rates against the threshold.
+
+A trial matches if its score reaches the threshold, so a higher threshold is *stricter* and a lower one *looser*. Trials
+arrive in `Chunk`s, which hold the mated trials, the non-mated ones and the presentation attacks apart.
+
+Demographic variables are counted in *packs* of several at once. The *pattern* of a pair of people says on which of a
+pack's variables they agree, such as "same sex, different sites" (see `profiles.py`). A `LevelCounter` counts integer
+keys, which here are the cells of a flattened table. It is *dense* if it is an array, and otherwise lists the keys that
+occur.
+"""
 
 from typing import Self
 
@@ -27,6 +36,7 @@ class GridErrors(TallyPart):
     def __init__(self, layout: TallyLayout, thresholds: Floats) -> None:
         self.thresholds = thresholds
         self.floor = float(thresholds[0])
+        """A non-mated trial or an attack that scores below this matches at no threshold, and so is not needed."""
         self._packs = layout.packs
         self._subjects = layout.subjects
         self._bin_finder = BinFinder(thresholds, thresholds)
@@ -91,7 +101,7 @@ class GridErrors(TallyPart):
         return _matches_at_each_step(self._by_step_and_subject(cells[wanted], counts[wanted]))
 
     def _matches(self, trials: Trials) -> tuple[Ints, Ints, Ints]:
-        """Return the probe, the reference and the strictest step reached, for the trials that reach any."""
+        """Return aligned arrays of probe, reference and strictest step reached, for the trials that reach any step."""
         probe, reference, score = kept_columns(trials, trials.score >= self.floor)
         return probe, reference, self._bin_finder.bins_of(score) - np.int64(1)
 
@@ -103,7 +113,11 @@ class GridErrors(TallyPart):
 
 
 def _matches_at_each_step(by_strictest_step: Ints) -> Ints:
-    """Add to each step's row those of all stricter steps, in place, and return the table with a row to a subject."""
+    """Turn counts of trials by the strictest step that they reach into counts of the matches at each step.
+
+    The argument has a row for each step and a column for each subject, and is overwritten. The result is transposed,
+    with a row for each subject.
+    """
     for step in reversed(range(len(by_strictest_step) - 1)):
         by_strictest_step[step] += by_strictest_step[step + 1]
     return by_strictest_step.T

@@ -1,4 +1,4 @@
-"""The inner loops of the tallies, compiled to machine code by Numba. They release the GIL, so threads run together.
+"""The inner loops that count trials, compiled by Numba. They release the GIL, so that threads run together.
 
 Three habits recur in this file, all for speed:
 
@@ -8,8 +8,15 @@ Three habits recur in this file, all for speed:
 - Counts are single bytes, so that their table fits in the processor's cache. When a count wraps from 255 to 0, its key
   is listed in `carried`. The loop returns how many keys it listed, and the caller adds 256 for each to a wider table.
 
-A *profile* is a combination of groups, and a *kind* of pair says which groups two people share: see `profiles.py`.
-The loops allocate no outputs. They write into the arguments whose type ends in `Out`.
+The loops allocate no outputs. They write into the arguments whose type ends in `Out`. The arguments use these terms:
+
+- `probe` and `reference` hold the subject numbers of each trial's two people.
+- A *key* is the index of a cell in a flattened table of counts.
+- A person's *profile* is their combination of demographic groups, such as (female, north). The *kind* of a pair of
+  people is a number that says which groups they share (see `profiles.py`).
+- A histogram bin's *floor* is its lower edge, and a score's *excess* is how far it lies above its bin's floor.
+- People are divided at random into *folds*. Each fold has a histogram of its own on *coarse* bins, each of which joins
+  several of the ordinary bins. The differences between the folds give confidence intervals.
 """
 
 import sys
@@ -170,7 +177,7 @@ def _count_in_bytes(keys: Int64s, counts: ByteCountsOut, carried: Int64sOut, car
 
 @_compiled
 def count_keys(keys: Int64s, counts: ByteCountsOut, carried: Int64sOut) -> int:
-    """Add 1 to the count of each key, and return how many counts wrapped."""
+    """Add 1 to the count of each key, and return how many times a count wrapped from 255 to 0."""
     return _count_in_bytes(keys, counts, carried, 0)
 
 
@@ -216,7 +223,8 @@ def look_up_pairs(
 ) -> None:
     """Write into `values` each trial's entry in a flattened table of the probe's profile by the reference's.
 
-    With an empty table, the value is 0 where the two profiles differ, and k + 1 where both are profile k.
+    With an empty table, the value is 0 where the two profiles differ, and k + 1 where both are profile k. That is how
+    the kinds of pair are numbered for a single variable.
     """
     subjects = len(profile_of_subject)
     for row in range(_checked_length(len(probe), min(len(reference), len(values)))):
@@ -231,7 +239,10 @@ def look_up_pairs(
 
 @_compiled
 def list_sampled_rows(probe: Int64s, reference: Int64s, hashes: UInt32s, mask: Int, rows: Int64sOut) -> int:
-    """List the rows whose two people's hashes agree in the bits of `mask`, and return how many there are."""
+    """List in `rows` the trials whose two people's hashes agree in the bits of `mask`, and return their number.
+
+    `hashes` has an item for each subject. This samples pairs of people: each bit of the mask halves the sample.
+    """
     count = np.uint64(0)
     for row in range(_checked_length(len(probe), min(len(reference), len(rows)))):
         probe_hash = hashes[_checked(probe[row], len(hashes))]
@@ -254,25 +265,25 @@ def find_bins(
     """
     rows = _checked_length(len(scores), len(bins))
     last_cell = len(first_bin) - 2.0
-    step = np.uint64(1)
+    unsigned_one = np.uint64(1)
     for row in range(rows):
         bins[row] = np.int32(min(max((scores[row] - origin) * scale, 0.0), last_cell))
     for row in range(rows):
         score = scores[row]
         cell = _checked(bins[row], max(0, len(first_bin) - 1))
         low = _checked(first_bin[cell], max(0, len(padded_floors) - 3))
-        if score >= padded_floors[low + step + step + step]:
+        if score >= padded_floors[low + unsigned_one + unsigned_one + unsigned_one]:
             # This cell has many edges, which is rare. Bisect them.
-            high = _checked(first_bin[cell + step], len(padded_floors))
+            high = _checked(first_bin[cell + unsigned_one], len(padded_floors))
             while low < high:
-                middle = (low + high + step) >> step
+                middle = (low + high + unsigned_one) >> unsigned_one
                 if score >= padded_floors[middle]:
                     low = middle
                 else:
-                    high = middle - step
+                    high = middle - unsigned_one
         else:
-            reaches_next = np.uint64(score >= padded_floors[low + step])
-            reaches_second = np.uint64(score >= padded_floors[low + step + step])
+            reaches_next = np.uint64(score >= padded_floors[low + unsigned_one])
+            reaches_second = np.uint64(score >= padded_floors[low + unsigned_one + unsigned_one])
             low += reaches_next + reaches_second
         bins[row] = low
 
@@ -281,8 +292,11 @@ def find_bins(
 def _add_to_histograms(
     scores: Float64s, kinds: UInt32s, bins: UInt32s, floors: Float64s, kind_count: int, histograms: Float64sOut
 ) -> None:
-    """Add each score to the count of its kind and bin, and its excess over the bin's floor to the sum beside that."""
-    step = np.uint64(1)
+    """Add scores to `histograms`, a flattened table of kind by bin by two.
+
+    The first of a bin's two cells counts its scores, and the second sums their excess over the bin's floor.
+    """
+    unsigned_one = np.uint64(1)
     keys = np.empty(_STRETCH, np.int64)
     excess = np.empty(_STRETCH)
     for start in range(0, len(scores), _STRETCH):
@@ -291,15 +305,15 @@ def _add_to_histograms(
         for place in range(rows):
             score_bin = _checked(bins[first + place], len(floors))
             kind = _checked(kinds[first + place], kind_count)
-            keys[place] = (kind * np.uint64(len(floors)) + score_bin) << step
+            keys[place] = (kind * np.uint64(len(floors)) + score_bin) << unsigned_one
             excess[place] = scores[first + place] - floors[score_bin]
         for place in range(rows):
             cell = np.uint64(keys[place])
             # Both are read before either is written, so that the processor can add them as a pair.
             new_count = histograms[cell] + 1.0
-            new_excess = histograms[cell + step] + excess[place]
+            new_excess = histograms[cell + unsigned_one] + excess[place]
             histograms[cell] = new_count
-            histograms[cell + step] = new_excess
+            histograms[cell + unsigned_one] = new_excess
 
 
 @_helper
@@ -314,7 +328,10 @@ def _count_in_folds(
     fold_counts: ByteCountsOut,
     carried: Int64sOut,
 ) -> int:
-    """Count each trial in the coarse histogram of each of its people's folds, and return how many counts wrapped."""
+    """Count each trial in the coarse histogram of each of its people's folds, and return how many counts wrapped.
+
+    The arguments are described in `add_scores`.
+    """
     subjects = len(fold_of_subject)
     two_people = len(reference) > 0
     keys = np.empty(2 * _STRETCH, np.int64)
@@ -362,6 +379,10 @@ def add_scores(
     - `squares`, by kind: the sum of the squares of `score - centre`.
     - `subject_sums`, of subject by column: the sum of `score - centre`, in the column that the kind belongs to.
     - `fold_counts`, of kind by coarse bin by fold: a count for each of the trial's people.
+
+    `centre` is a typical score, which is subtracted to keep the sums precise. `column_of_kind` gives each kind's column
+    of `subject_sums`. A trial's cell of `fold_counts` is
+    `kind * fold_cells_per_kind + coarse_offset_of_bin[bin] + fold`.
     """
     rows = _checked_length(len(scores), min(len(probe), len(kinds), len(bins)))
     two_people = len(reference) > 0
@@ -440,7 +461,7 @@ def add_block_scores(
     _checked_length(len(probe) * len(run_ends), len(run_kinds))
     _checked_length(2 * len(squares) * len(floors), len(histograms))
     width = _checked_length(len(reference), len(column_order))
-    step = np.uint64(1)
+    unsigned_one = np.uint64(1)
     carries = 0
     scores = np.empty(len(reference))
     bins = np.empty(len(reference), np.uint32)
@@ -462,12 +483,12 @@ def add_block_scores(
             kind = _checked(run_kinds[np.int64(row) * len(run_ends) + run], len(squares))
             for place in range(start, end):
                 score_bin = _checked(bins[place], min(len(floors), len(coarse_offset_of_bin)))
-                cell = (kind * np.uint64(len(floors)) + score_bin) << step
+                cell = (kind * np.uint64(len(floors)) + score_bin) << unsigned_one
                 key = kind * np.uint64(fold_cells_per_kind) + coarse_offset_of_bin[score_bin]
                 new_count = histograms[cell] + 1.0
-                new_excess = histograms[cell + step] + (scores[place] - floors[score_bin])
+                new_excess = histograms[cell + unsigned_one] + (scores[place] - floors[score_bin])
                 histograms[cell] = new_count
-                histograms[cell + step] = new_excess
+                histograms[cell + unsigned_one] = new_excess
 
                 probe_key = _checked(key + probe_fold, len(fold_counts))
                 reference_key = _checked(key + reference_folds[place], len(fold_counts))

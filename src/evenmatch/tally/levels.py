@@ -1,4 +1,9 @@
-"""Numbering the levels of some conditions, such as site and device, in the order in which batches bring them."""
+"""Numbering the levels of some conditions, such as site and device, in the order in which batches bring them.
+
+A *condition* is a circumstance of a trial, such as its site. Here a `Level` is a combination of one label of each
+condition, such as ("north", "phone"). The imported `Levels` is something else: one condition's column in a batch of
+trials. It has a list of `labels`, and for each trial a code, which is a position in that list or -1 for no value.
+"""
 
 from collections.abc import Iterable, Mapping
 
@@ -18,18 +23,22 @@ class LevelIndex:
 
     def __init__(self, conditions: tuple[str, ...]) -> None:
         self.conditions = conditions
+        """The names of the conditions."""
         self.numbers: dict[Level, int] = {} if conditions else {(): 0}
 
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def of(self, conditions: Mapping[str, Levels]) -> Ints:
-        """Return the number of each row's level, given the conditions of a batch. New levels get new numbers."""
-        columns = [conditions[name] for name in self.conditions]
-        combination_of_row, combinations = _combinations(columns)
+    def of(self, column_of_condition: Mapping[str, Levels]) -> Ints:
+        """Return the number of each trial's level, given a batch's column of each condition, by name.
+
+        A level that has not been seen before is added to the index, with the next free number.
+        """
+        columns = [column_of_condition[name] for name in self.conditions]
+        combination_of_row, combination_count = _combinations(columns)
 
         # Labels are looked up once for each combination that occurs, in one row that has it.
-        example_row = np.full(combinations, -1)
+        example_row = np.full(combination_count, -1)
         example_row[combination_of_row] = np.arange(len(combination_of_row))
         occurs = example_row >= 0
         rows = example_row[occurs]
@@ -37,12 +46,12 @@ class LevelIndex:
         for column in columns:
             labels.append([None if code < 0 else column.labels[code] for code in column.codes[rows].tolist()])
 
-        number_of_combination = np.full(combinations, -1)
+        number_of_combination = np.full(combination_count, -1)
         number_of_combination[occurs] = self.number(zip(*labels, strict=True))
         return number_of_combination[combination_of_row]
 
     def number(self, levels: Iterable[Level]) -> Ints:
-        """Return the number of each level. New levels get new numbers."""
+        """Return the number of each level. A level that is new is added to the index, with the next free number."""
         return np.array([self.numbers.setdefault(level, len(self.numbers)) for level in levels], np.int64)
 
 

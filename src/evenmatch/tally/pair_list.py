@@ -1,7 +1,7 @@
-"""The count of each pair of people, as analyses read it after a pass.
+"""The number of non-mated trials, or of false matches, of each pair of people, once counting is over.
 
-The interval of a false match rate needs the sum of the squares of these counts, because the trials of one pair rise
-and fall together. The tally that makes the list is in `pairs.py`. It is apart because it loads the compiler.
+The interval of a false match rate needs the sum of the squares of these counts, because the trials of one pair are
+correlated. The list is made in `pairs.py`. This class is kept apart so that it can be imported without loading Numba.
 """
 
 from dataclasses import dataclass
@@ -24,7 +24,8 @@ class CountedPairs:
     sampled: bool
     """Whether the list holds only a random sample of the pairs."""
     level: Ints
-    """The number of the level of some conditions at which the pair was counted. All 0 where there are none."""
+    """For counts that are broken down by conditions, such as the site, the number of each row's level (its site). A
+    pair has a row for each level. All 0 where there are no conditions."""
 
     @cached_property
     def squares(self) -> Floats:

@@ -1,4 +1,9 @@
-"""Counting the non-mated trials of each pair of people, in bounded memory."""
+"""Counting the non-mated trials of each pair of people, in bounded memory.
+
+The variance of a false match rate needs these counts, because the trials of one pair are correlated. People are known
+by their subject numbers. Where trials are broken down by conditions, such as the site, a trial's *level* is the number
+of its site, and `level` is None where they are not. A `SparseCounter` holds counts as a sorted list of integer keys.
+"""
 
 from typing import Self
 
@@ -16,9 +21,10 @@ _WIDEST_MASK = 1 << 30
 class PairTable:
     """Counts by ordered pair of subjects and, if the trials have conditions, by their level.
 
-    Once there are more than `most_pairs` pairs, it keeps a sample of at most `sample_size` of them. Without a sample
-    size it gives up and keeps nothing. A pair is in the sample if the hashes of its two people agree in the bits of a
-    mask, so each further bit halves the sample, and the order of the trials does not matter.
+    Once there are more than `most_pairs` pairs, the table keeps a sample of at most `sample_size` of them. If
+    `sample_size` is None it *gives up* instead, and keeps nothing. A pair is in the sample if the hashes of its two
+    people agree in the bits of a mask. Each further bit thus halves the sample, and the order of the trials does not
+    matter.
 
     A pair's key is `2 * ((level * subjects + lower) * subjects + higher) + swapped`, where `lower` and `higher` are its
     two subjects, and `swapped` is 1 if the probe is the higher. The two orders of a pair thus have neighbouring keys.
@@ -31,7 +37,8 @@ class PairTable:
         self._counter: SparseCounter | None = SparseCounter(backlog=most_pairs)
         """None once the table has given up."""
         self._mask = 0
-        """It is 0 for as long as every pair is kept."""
+        """The bits in which the hashes of a sampled pair's people must agree. It is 0 for as long as every pair is
+        kept."""
         self._hashes = scramble(np.arange(subjects if sample_size else 0)).astype(np.uint32)
 
     def add(self, probe: Ints, reference: Ints, level: Ints | None) -> None:
@@ -46,9 +53,10 @@ class PairTable:
         self._count(probe, reference, level, None)
 
     def add_all_pairings(self, probe: Ints, probe_samples: Ints, reference: Ints, reference_samples: Ints) -> None:
-        """Count a trial of each sample of each probe subject against each sample of each reference subject.
+        """Count the trials of a full matrix, in which every probe is compared with every reference.
 
-        Each side is given as distinct subjects, and the number of samples that each of them has.
+        Each side is given as distinct subjects, and the number of biometric samples that each of them has. A pair of
+        subjects thus has the product of their two numbers as its trials.
         """
         probe_bits = self._hashes[probe] & np.uint32(self._mask)
         reference_bits = self._hashes[reference] & np.uint32(self._mask)
@@ -56,7 +64,10 @@ class PairTable:
         self._count(probe[rows], reference[columns], None, probe_samples[rows] * reference_samples[columns])
 
     def merge(self, other: Self, levels: Ints | None) -> None:
-        """Add another table's counts. `levels` holds our number for each of its levels."""
+        """Add another table's counts. If either table has given up, so does the result.
+
+        `levels[k]` is this table's number for the other's level k. None means that both number their levels alike.
+        """
         if self._counter is None or other._counter is None:
             self._counter = None
             return
@@ -69,8 +80,8 @@ class PairTable:
     def listed(self, less: Self | None = None) -> CountedPairs | None:
         """Return the pairs and their counts, or None if the table gave up.
 
-        The counts of `less` are subtracted. It must have counted a subset of this table's trials, so that it has kept
-        every pair of its own that is in this table's sample.
+        `less` is another table, whose counts are subtracted. It must have counted a subset of this table's trials. Its
+        own sample of pairs is then at least as inclusive as this table's, so none of the counts to subtract is missing.
         """
         if self._counter is not None:
             self._counter.sort_in_backlog()

@@ -1,11 +1,20 @@
-"""The passes over a 1:1 system's trials: one where a sample of the scores guessed well, and more where it did not.
+"""The passes over a 1:1 system's trials. A *pass* reads all the trials once, and often one pass is enough.
 
-Tallies are first *requested*, and then all counted together. Two ideas keep the number of passes low:
+A *tally* is an object that counts one thing, such as each person's errors. Tallies are first *requested*, and then all
+filled in the same pass. Two ideas keep the number of passes low:
 
 - A *pilot* is a small sample of the scores, drawn before the first pass. It places the edges of the histograms and the
-  thresholds of the sweep, and says roughly where the threshold for a target FMR will lie.
+  thresholds of the *sweep*, which is the table of error rates at some 30 thresholds, its *grid*. It also says roughly
+  where the threshold for a target FMR will lie. A pilot is *fair* if it was drawn from all the trials. Otherwise it
+  comes from a few stretches of the input, and may be biased by the order of the rows.
 - The *tail* is the trials that a threshold of interest could make errors: the high non-mated scores and the low mated
   ones. The first pass keeps them, so that a later request for errors seldom has to read the input again.
+
+A `Rule` is the operating threshold: one number, or a `GroupRule` with a threshold for each demographic label that the
+system gives to people. A `TargetRate` is an FMR whose threshold has yet to be found, on the non-mated trials that the
+*pool* selects. `Strata` ask for counts to be broken down by conditions, such as the site. The *layout* holds the
+people's groups, the rough number of trials and the limits on memory. A `Source` is a way of reading the trials, and a
+`Runner` makes a pass over one, on this machine or on a cluster.
 """
 
 import math
@@ -38,6 +47,7 @@ PartT = TypeVar("PartT", bound=TallyPart)
 _MOST_PILOT_BIAS = 0.1
 """The Kolmogorov-Smirnov distance between a pilot and all the scores past which the pilot is drawn again."""
 _LARGEST_USABLE_THRESHOLD = 1e300
+"""A guessed threshold of this size or more is not used, since arithmetic on it could overflow."""
 
 
 class PendingTally(Generic[PartT]):
@@ -49,9 +59,12 @@ class PendingTally(Generic[PartT]):
         self, make_empty: Callable[[], PartT], error_range: tuple[float, float] | None, needs_scores: bool
     ) -> None:
         self.make_empty = make_empty
+        """Makes the empty tally that each thread or worker starts from."""
         self.error_range = error_range
-        """If only errors matter to it, the loosest and the strictest threshold at which they do."""
+        """For a tally that counts only errors, the loosest and the strictest threshold at which it counts them. It can
+        be filled from the tail if that covers this range. None for a tally that needs every trial."""
         self.needs_scores = needs_scores
+        """False if it needs only who was compared with whom, so that embeddings need not be scored for it."""
 
 
 @dataclass(frozen=True)
@@ -73,11 +86,14 @@ class FirstPass:
     """What the first pass found."""
 
     record: InputRecord
+    """The numbers of rows that were used and set aside, each person's samples, and checks for misread scores."""
     attempts: TrialCounts
+    """Each person's numbers of trials, whatever their scores."""
     rule: Rule
     """The operating threshold, or one for each group."""
     pilot: PilotSample | None
-    """Drawn from all the trials if the scores may be the wrong way round. None where no pilot was needed."""
+    """The pilot sample, or None where none was needed. It is a fair one if the mated scores are lower on average than
+    the non-mated ones, since it then serves to check whether the scores are really distances."""
     grid: Floats
     """The thresholds of the sweep, without the operating one."""
     sweep_errors: GridErrors | None
@@ -89,7 +105,7 @@ class FirstPass:
 
 
 class _PilotTallies(NamedTuple):
-    """The requests whose edges a pilot placed."""
+    """The sweep's thresholds, and the requests for the two tallies whose thresholds or edges come from a pilot."""
 
     grid: Floats
     sweep_errors: PendingTally[GridErrors] | None
@@ -109,7 +125,8 @@ class Passes:
         self._pending: list[PendingTally[Any]] = []
         self._mated_source = sources.mated
         self._unscored_source = sources.unscored
-        # Only the first pass notes the facts about samples. A small input is held in memory, and serves every pass.
+        # Only the first pass notes which samples each person gave (the "facts"), so later passes read the files without
+        # them, which is quicker. A small input is held in memory, and serves every pass.
         self._file_source = without_facts(sources.trials)
         self._first_source = sources.held or sources.trials
         self._later_source = sources.held or self._file_source
@@ -126,11 +143,11 @@ class Passes:
         return pending
 
     def request_attempts(self, strata: Strata | None = None) -> PendingTally[TrialCounts]:
-        """Request each person's trials, in all or in each of some strata."""
+        """Request each person's number of trials: in total or, given `strata`, at each level of their conditions."""
         return self.request(partial(TrialCounts, self.layout, strata), needs_scores=False)
 
     def request_errors(self, rule: Rule, strata: Strata | None = None) -> PendingTally[ErrorCounts]:
-        """Request each person's errors under a rule, in all or in each of some strata."""
+        """Request each person's errors under a rule: in total or, given `strata`, at each level of their conditions."""
         return self.request(partial(ErrorCounts, self.layout, rule, strata), threshold_range(rule))
 
     def request_grid_errors(self, thresholds: Floats) -> PendingTally[GridErrors]:
@@ -145,8 +162,9 @@ class Passes:
     def run_first(self, scope: FirstPassScope, keep_held: bool) -> FirstPass:
         """Make the pass that counts the trials and settles the threshold, with whatever else is pending.
 
-        The input is read again if the pilot proves to have been a poor guide. Without `keep_held`, an input that is
-        held in memory is let go afterwards.
+        The input is read again if the pilot proves to have been biased, or if the tail does not hold a target's
+        threshold. A small input may have been read into memory beforehand. Unless `keep_held` is true, that copy is
+        dropped afterwards, and later passes read the files.
         """
         goal = scope.goal
         if isinstance(goal, GroupRule):
@@ -156,25 +174,25 @@ class Passes:
         if needs_edges or scope.nearby_thresholds or isinstance(goal, TargetRate):
             pilot = self._draw_pilot(needs_edges)
 
-        placed = self._request_pilot_tallies(scope, pilot)
+        pilot_tallies = self._request_pilot_tallies(scope, pilot)
         record = self.request(partial(InputRecord, self.layout.subjects))
         attempts = self.request_attempts()
         pool = self._pool if isinstance(goal, TargetRate) else None
-        tail = self.request(partial(Tail, self.layout, self._tail_span(scope, pilot, placed.grid), pool))
+        tail = self.request(partial(Tail, self.layout, self._tail_span(scope, pilot, pilot_tallies.grid), pool))
         self._count(self._runner, self._first_source, self._take_pending(), "Counting")
         self.tail = tail.tally
 
-        for_target: TargetThreshold | None = None
+        target_threshold: TargetThreshold | None = None
         rule: Rule
         if isinstance(goal, TargetRate):
-            for_target = self._find_threshold(self.tail, goal)
-            rule = for_target.value if for_target else math.inf
+            target_threshold = self._find_threshold(self.tail, goal)
+            rule = target_threshold.value if target_threshold else math.inf
         else:
             rule = goal
 
-        if pilot is not None and not pilot.fair and _pilot_was_biased(pilot, attempts.tally, placed):
+        if pilot is not None and not pilot.fair and _pilot_was_biased(pilot, attempts.tally, pilot_tallies):
             pilot = self._draw_fair_pilot()
-            placed = self._request_pilot_tallies(scope, pilot)
+            pilot_tallies = self._request_pilot_tallies(scope, pilot)
             self.run_pending()
         elif (pilot is None or not pilot.fair) and record.tally.sanity.reversed:
             # The check of the scores' direction needs a sample that it can trust.
@@ -187,11 +205,11 @@ class Passes:
             attempts=attempts.tally,
             rule=rule,
             pilot=pilot,
-            grid=placed.grid,
-            sweep_errors=placed.sweep_errors.tally if placed.sweep_errors else None,
-            histograms=placed.histograms.tally if placed.histograms else None,
-            resolved=for_target is None or for_target.resolved,
-            has_threshold=for_target is not None or not isinstance(goal, TargetRate),
+            grid=pilot_tallies.grid,
+            sweep_errors=pilot_tallies.sweep_errors.tally if pilot_tallies.sweep_errors else None,
+            histograms=pilot_tallies.histograms.tally if pilot_tallies.histograms else None,
+            resolved=target_threshold is None or target_threshold.resolved,
+            has_threshold=target_threshold is not None or not isinstance(goal, TargetRate),
         )
 
     def run_pending(self) -> None:
@@ -233,7 +251,11 @@ class Passes:
         return Source(InMemory(), parts, self._first_source.name)
 
     def _read_labels_as_conditions(self, rule: GroupRule) -> None:
-        """Make every source give each trial the system's label, and whether that is wrong, as conditions."""
+        """Make the sources add two conditions to each trial, so that errors can be broken down by them.
+
+        One is the demographic label that the system gave, which picks the trial's threshold. The other says whether
+        that label differs from the tester's record of the person.
+        """
 
         def with_labels(source: Source[Any]) -> Source[Any]:
             return replace(source, reader=LabelReader(source.reader, rule))
@@ -244,7 +266,10 @@ class Passes:
         self._unscored_source = None
 
     def _find_threshold(self, tail: Tail, target: TargetRate) -> TargetThreshold | None:
-        """Return the exact threshold for a target, from the tail or else by further passes. None if there is none."""
+        """Return the exact threshold for a target FMR, from the tail or else by further passes.
+
+        Return None if no trial of the pool has a score.
+        """
         from_tail = tail.threshold(target.rate)
         if from_tail is not None:
             return from_tail
@@ -252,7 +277,11 @@ class Passes:
         return search_for_threshold(self._runner, self._later_source, self._pool.scores, target.rate, most_scores)
 
     def _draw_pilot(self, needs_mated: bool) -> PilotSample:
-        """Draw a pilot from a few parts of the input, or from all of it if those lack a kind of trial."""
+        """Draw a quick pilot from a few stretches of the input, or a fair one if the quick one lacks trials.
+
+        It must have trials of the pool and, if `needs_mated`, mated trials. The mated scores of embeddings are cheap to
+        compute, and so are always sampled from all the mated trials.
+        """
         rows = self.layout.limits.pilot_rows
         pilot = quick_pilot(self._runner, self._later_source, self._pool, rows)
         if pilot.fair:
@@ -284,8 +313,14 @@ class Passes:
         return _PilotTallies(grid, sweep_errors, histograms)
 
     def _tail_span(self, scope: FirstPassScope, pilot: PilotSample | None, grid: Floats) -> TailSpan:
-        """Return the range of scores to keep in the tail, as wide as later requests need and memory allows."""
-        goal, layout, limits = scope.goal, self.layout, self.layout.limits
+        """Return the range of scores whose trials the first pass is to keep as its tail.
+
+        It starts as the errors at the given thresholds, or as a range around the pilot's guess at a target's threshold.
+        It is then widened towards the other thresholds that `scope` says may be asked about, as far as memory allows.
+        """
+        goal = scope.goal
+        layout = self.layout
+        limits = layout.limits
         if isinstance(goal, TargetRate):
             assert pilot is not None
             span = TailSpan.around(pilot, goal.rate, layout)
@@ -301,14 +336,19 @@ class Passes:
         if scope.strict_thresholds:
             return span.widened(pilot, -math.inf, math.inf, limits.tail_rows / 2, layout)
         if scope.sweep and len(grid):
-            # The pairs with errors make the sweep's intervals a little narrower, which is worth only so much.
+            # Knowing which pairs of people have false matches makes the sweep's intervals a little narrower. The gain
+            # is small, so fewer trials are kept for it. Only the non-mated side of the tail is widened.
             rows = limits.pilot_rows if layout.rows <= limits.pilot_rows else limits.pilot_rows / 4
             return span.widened(pilot, float(grid[0]), -math.inf, rows, layout)
         return span
 
 
 def _expected_thresholds(goal: Rule | TargetRate, pilot: PilotSample) -> Floats:
-    """Return the operating thresholds. For a target that is the pilot's guess, or nothing if it has none."""
+    """Return the operating thresholds as an array: the given threshold, or those of a `GroupRule`.
+
+    For a target FMR, it holds the threshold that meets the target in the pilot. It is empty if the pilot has no usable
+    one.
+    """
     if isinstance(goal, GroupRule):
         return goal.thresholds
     if not isinstance(goal, TargetRate):
@@ -320,27 +360,33 @@ def _expected_thresholds(goal: Rule | TargetRate, pilot: PilotSample) -> Floats:
 
 
 def _two_steps_around(grid: Floats, operating: Floats) -> tuple[float, float]:
-    """Return the thresholds of the grid that lie two steps beyond the operating ones, or infinity past its ends.
+    """Return a threshold of the grid two steps below the lowest operating one, and one two steps above the highest.
 
-    One step would not do, since a target's threshold is only a guess before the first pass.
+    Where the grid ends sooner, that threshold is minus or plus infinity. One step would not do, since a target's
+    threshold is only a guess before the first pass.
     """
-    low, high = np.searchsorted(grid, (operating.min(), operating.max()))
+    low = np.searchsorted(grid, operating.min())
+    high = np.searchsorted(grid, operating.max())
     loosest = float(grid[low - 2]) if low >= 2 else -math.inf
     strictest = float(grid[high + 2]) if high + 2 < len(grid) else math.inf
     return loosest, strictest
 
 
-def _pilot_was_biased(pilot: PilotSample, attempts: TrialCounts, placed: _PilotTallies) -> bool:
-    """Return whether, at some edge, the share of all the scores below it is far from the share in the pilot."""
+def _pilot_was_biased(pilot: PilotSample, attempts: TrialCounts, pilot_tallies: _PilotTallies) -> bool:
+    """Return whether the pilot's mated or non-mated scores are distributed unlike those that the pass then counted.
+
+    The two cumulative distributions are compared at the histograms' edges or, without histograms, at the sweep's
+    thresholds. If neither was counted, the pilot placed nothing that could be wrong, and the result is False.
+    """
     mated_shares: Floats | None = None
     non_mated_shares: Floats | None = None
-    if placed.histograms is not None:
-        histograms = placed.histograms.tally
+    if pilot_tallies.histograms is not None:
+        histograms = pilot_tallies.histograms.tally
         edges = histograms.scales.shared.edges
         mated_shares = _shares_below_edges(histograms.mated.on_shared_edges(None).counts)
         non_mated_shares = _shares_below_edges(histograms.non_mated.on_shared_edges(None).counts)
-    elif placed.sweep_errors is not None:
-        errors = placed.sweep_errors.tally
+    elif pilot_tallies.sweep_errors is not None:
+        errors = pilot_tallies.sweep_errors.tally
         edges = errors.thresholds
         mated, non_mated = attempts.totals()
         if mated:

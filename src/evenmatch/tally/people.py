@@ -1,10 +1,19 @@
-"""Counting each person's trials and errors, in all or at each level of some conditions.
+"""Counting each person's trials and errors, in total or broken down by conditions such as the site.
 
-These counts are what every 1:1 rate and its interval are made from. Mated trials and attacks concern one person, and
-are called *singles* here. Non-mated trials concern a pair, and are counted for both of its people.
+Every 1:1 rate and its interval are made from these counts. Mated trials and presentation attacks concern one person,
+and are called *singles* here. Non-mated trials concern a pair, and are counted for both of its people. Each of the two
+is the other's *partner*. A *failed* trial is one without a score.
 
-Variables are counted in *packs*. A person's *profile* is their combination of groups in a pack's variables, and a
-pair's *pattern* says on which of those variables its two people agree: see `profiles.py`.
+Demographic variables are counted in *packs* of several at once. A person's *profile* is their combination of groups in
+a pack's variables, and a pair's *pattern* says on which of those variables its two people agree: see `profiles.py`. In
+a pack, `codes` holds each subject's profile and `count` the number of profiles.
+
+A *level* is a combination of one value of each condition, known by a number. A `LevelCounter` is a flattened table of
+counts, repeated for each level, and a *key* is the index of one of its cells. It is *dense* if it is an array, and
+otherwise lists only the keys that occur. The *layout* holds the packs, the number of subjects and the limits on memory.
+
+Trials arrive as `Chunk`s, which hold each kind of trial apart, or as a `Block`, which is a matrix of non-mated scores.
+A tally's `floor` is the lowest score of a block that it needs to be given as a chunk too.
 """
 
 import math
@@ -31,11 +40,11 @@ _SINGLE_COLUMNS = 4
 _AS_PROBE, _AS_REFERENCE = range(2)
 """The two roles that a person can have in a non-mated trial."""
 _ERROR_SHARE = 1 / 16
-"""The share of the trials that are taken to be errors, in choosing between dense and sparse counters."""
+"""A guess at the share of the trials that are errors. It serves only to choose between dense and sparse counters."""
 
 
 class Strata(NamedTuple):
-    """A request to count at each combination of the levels of some conditions."""
+    """A request to break counts down by some conditions, with a count for each combination of their values."""
 
     conditions: tuple[str, ...]
     packs: Sequence[VariablePack]
@@ -82,7 +91,7 @@ class PairCounts:
         self.pairs.add(probe, reference, level)
 
     def add_block(self, block: Block) -> None:
-        """Count every trial of a block. That takes only its subjects, and never its matrix of scores."""
+        """Count every trial of a block, from its subjects alone. The tally must not be broken down by conditions."""
         probes, probe_samples = np.unique(block.probe.astype(np.int64), return_counts=True)
         references, reference_samples = np.unique(block.reference.astype(np.int64), return_counts=True)
         sides = (
@@ -99,15 +108,19 @@ class PairCounts:
         self.pairs.add_all_pairings(probes, probe_samples, references, reference_samples)
 
     def merge(self, other: Self, levels: Ints | None = None) -> None:
-        """Add another tally's counts. `levels` holds our number for each of its levels."""
+        """Add another tally's counts.
+
+        `levels[k]` is this tally's number for the other's level k. None means that both number their levels alike.
+        """
         for counter, other_counter in zip(self.counters, other.counters, strict=True):
             counter.merge(other_counter, levels)
         self.pairs.merge(other.pairs, levels)
 
     def within(self, variable: str | None) -> tuple[Ints, Ints]:
-        """Return each person's trials with partners of their own group or, given no variable, with anyone.
+        """Return each person's trials with partners in the same group of `variable`, or with anyone if that is None.
 
-        The first array holds `level * subjects + subject` for those who have any, and the second their counts.
+        The first array holds `level * subjects + subject`, ascending, for the people who have such trials. The second
+        holds their numbers of trials.
         """
         index = index_of_pack(self.packs, variable)
         pack = self.packs[index]
@@ -127,7 +140,8 @@ class PairCounts:
     def by_partner(self, variable: str | None) -> tuple[Ints, Ints, Ints, Ints]:
         """Return aligned arrays of subject, role (0 for probe, 1 for reference), partner's group, and trials.
 
-        The same subject, role and group may come several times. With no variable, every partner is in group 0.
+        The same subject, role and group may come several times. If `variable` is None, every partner is in group 0.
+        This is only for counts that were not made `by_level`.
         """
         index = index_of_pack(self.packs, variable)
         pack = self.packs[index]
@@ -139,7 +153,7 @@ class PairCounts:
         return subjects, role_of_column[columns], group_of_column[columns], counts
 
     def _keys(self, pack: VariablePack, role: int, people: Ints, partners: Ints) -> Ints:
-        """Return the counter's key for each person's trial, in this role, with the partner beside them."""
+        """Return the counter's key for each trial, as counted for `people[i]` in this role, against `partners[i]`."""
         if self._by_level:
             return people * pack.kinds.pattern_count + pack.patterns_of(people, partners)
         return np.asarray((2 * people + role) * pack.count + pack.codes[partners])
@@ -149,21 +163,27 @@ class TrialCounts(TallyPart):
     """A tally of how many trials each person had, whatever their scores. No threshold changes it."""
 
     def __init__(self, layout: TallyLayout, strata: Strata | None = None, errors: bool = False) -> None:
-        """With `strata`, it counts at each of their levels. `errors` says that it will be given only errors."""
+        """Start with no trials. With `strata`, the counts are broken down by their conditions.
+
+        `errors` says that the tally will be given only the trials that are errors, and so needs less room.
+        """
         conditions, packs = strata or Strata((), layout.packs)
         self._layout = layout
         self.levels = LevelIndex(conditions)
         # A block's trials are needed one by one only if their conditions are. Otherwise `add_batch` counts them.
         self.floor = -math.inf if conditions else math.inf
         self.singles = LevelCounter(_SINGLE_COLUMNS * layout.subjects, layout.dense_cells())
-        """Mated trials and attacks, as a flattened table of level by subject by the four columns."""
+        """Mated trials and attacks, as a flattened table of level by subject by column. The four columns are
+        `MATED_SCORED`, `MATED_FAILED`, `ATTACK_SCORED` and `ATTACK_FAILED`."""
         self.pairs = PairCounts(layout, packs, by_level=strata is not None, errors=errors)
         """Non-mated trials. Those without a score are included only if failures count as non-matches."""
         self.failed_pairs: PairCounts | None = None
-        """Those of `pairs` that have no score, and so have no part in the mean score."""
+        """The trials in `pairs` that have no score, which a mean score must leave out. None unless failures count as
+        non-matches, and also None with `strata` or `errors`."""
         if layout.count_failures and strata is None and not errors:
             self.failed_pairs = PairCounts(layout, packs, by_level=False, errors=False)
         self.failed_non_mated = 0
+        """The number of non-mated trials without a score, whether or not they are in `pairs`."""
 
     @property
     def overflowed(self) -> bool:
@@ -202,7 +222,10 @@ class TrialCounts(TallyPart):
         self.failed_non_mated += other.failed_non_mated
 
     def numbered_like(self, other: "TrialCounts") -> "TrialCounts":
-        """Return this tally of errors with its levels numbered as in `other`, the tally of the same trials."""
+        """Return this tally of errors with its levels numbered as in `other`, the tally of all the same trials.
+
+        Each tally numbers levels in the order in which it meets them, so two tallies cannot be compared without this.
+        """
         if not self.levels.conditions:
             return self
         renumbered = TrialCounts(self._layout, Strata(self.levels.conditions, self.pairs.packs), errors=True)
@@ -211,7 +234,10 @@ class TrialCounts(TallyPart):
         return renumbered
 
     def by_person(self, rows: Ints) -> Ints:
-        """Return the four columns of singles for each of some rows, which are `level * subjects + subject`."""
+        """Return the counts of singles with a row for each of `rows`, and the four columns of `singles`.
+
+        Each of `rows` is `level * subjects + subject`, which is simply the subject if there are no conditions.
+        """
         wanted = _SINGLE_COLUMNS * rows[:, None] + np.arange(_SINGLE_COLUMNS)
         return values_at(*self.singles.items(), wanted.ravel()).reshape(-1, _SINGLE_COLUMNS)
 
@@ -223,6 +249,7 @@ class TrialCounts(TallyPart):
         return mated, int(counts_of_both_people.sum()) // 2
 
     def _add_pairs(self, trials: Trials) -> None:
+        """Count some non-mated trials, unless the levels have become too many."""
         if not len(trials) or self.overflowed:
             return
         level = self._number_levels(trials)
@@ -230,6 +257,7 @@ class TrialCounts(TallyPart):
             self.pairs.add(trials.probe, trials.reference, level)
 
     def _add_singles(self, trials: Trials, column: int | Ints) -> None:
+        """Count some singles in one column, or each in its own column, unless the levels have become too many."""
         if not len(trials) or self.overflowed:
             return
         level = self._number_levels(trials)
@@ -252,7 +280,10 @@ class TrialCounts(TallyPart):
 
 
 class ErrorCounts(TallyPart):
-    """A tally of each person's wrong decisions under a rule. A trial without a score is not counted here."""
+    """A tally of each person's wrong decisions. A trial without a score is not counted here.
+
+    The `rule` is one threshold for everyone, or a threshold for each demographic label that the system gives.
+    """
 
     def __init__(self, layout: TallyLayout, rule: Rule, strata: Strata | None = None) -> None:
         self._rule = rule

@@ -1,7 +1,12 @@
 """Drawing a sample of the scores before the main pass.
 
-The main pass must know beforehand where to cut its histograms, which thresholds to sweep, and which trials to keep
-near a target's threshold. This pilot sample tells it. No count or threshold that is reported comes from the sample.
+The main pass, which reads and counts all the trials, must know beforehand where to put the edges of its histograms, at
+which thresholds to count errors, and which trials to keep in order to find the threshold for a target FMR. This *pilot*
+sample tells it. No error count or operating threshold that is reported comes from the sample.
+
+A `Source` is the input, cut into *parts* that can be read independently. They give batches, which are `Trials` (a row
+for each trial) or a `Block` (a matrix of non-mated scores). `runner.fold` adds all of a source's batches to a tally,
+here a `_PilotTally`. The *pool* is the set of non-mated trials on which a target FMR is to be met.
 """
 
 import math
@@ -30,7 +35,8 @@ class PilotSample:
     mated: Floats
     non_mated: Floats
     pool: Floats
-    """The scores of the trials on which a target is met. Only these include failures, as minus infinity."""
+    """The sampled scores of the pool's trials. If the pool includes failed comparisons, they are minus infinity here.
+    The other two samples never include them."""
     mated_share: float
     """The share of the trials that are mated."""
     fair: bool
@@ -49,7 +55,10 @@ def quick_pilot(runner: Runner, source: Source[Trials | Block], pool: TargetPool
 
 
 def fair_pilot(runner: Runner, source: Source[Trials | Block], pool: TargetPool, rows: int) -> PilotSample:
-    """Sample up to `rows` mated trials and as many others, in a whole pass. Any number of workers draws the same."""
+    """Sample up to `rows` mated trials and up to `rows` non-mated ones, from the whole source.
+
+    The sample is the same for any number of threads or workers.
+    """
     return runner.fold(source, partial(_PilotTally, pool, rows), "Sampling").sample(fair=True)
 
 
@@ -61,6 +70,7 @@ class _StartReader:
     rows: int
 
     def read(self, part: object) -> Iterator[Trials | Block]:
+        """Yield the first batches of a part, until `rows` trials have been read."""
         wanted = self.rows
         for batch in self.reader.read(part):
             yield _every_nth_row(batch, math.ceil(len(batch) / wanted))
@@ -84,14 +94,16 @@ def _every_nth_row(batch: Trials | Block, step: int) -> Trials | Block:
 class _Reservoir:
     """A random sample of at most `size` trials, which does not depend on the order of the batches.
 
-    It keeps the trials whose hash lies below a limit, and halves the limit whenever they are too many. A trial's place
-    in its chunk is hashed too, since trials that name nobody are often alike in every column, and would otherwise be
-    kept or lost all together.
+    It keeps the trials whose hash lies below a limit, and halves the limit whenever they are too many. The hash is of a
+    trial's score, its two subjects, and its *place*, which is its row number in the chunk that it came in. The place is
+    needed because trials without subject ids are often alike in every column, and would otherwise be kept or lost all
+    together.
     """
 
     def __init__(self, size: int) -> None:
         self._size = size
         self._halvings = 0
+        """How many times the limit has been halved. A trial is kept if this many leading bits of its hash are 0."""
         self._rows = 0
         self._kept: list[tuple[Trials, Ints]] = []
         """Batches of the sampled trials, each with the places that they had in their chunk."""
@@ -118,7 +130,10 @@ class _Reservoir:
         return self._rows << self._halvings
 
     def scores(self, pool: TargetPool | None = None) -> Floats:
-        """Return the sampled scores in ascending order: all those that exist, or those of the trials in a pool."""
+        """Return the sampled scores in ascending order, without those of failed comparisons.
+
+        Given a `pool`, return only the scores of its trials, with minus infinity for any failure that it includes.
+        """
         parts: list[Floats] = [np.empty(0)]
         for trials, _ in self._kept:
             if pool is None:

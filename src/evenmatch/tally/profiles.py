@@ -21,11 +21,13 @@ from evenmatch.tally import kernel
 from evenmatch.tally.hashing import scramble
 
 FOLDS = 32
-"""People are dealt into this many folds. Leaving out one fold at a time gives the intervals of distributions."""
+"""People are divided at random into this many folds, each of which gets a histogram of scores. The differences between
+the folds give the confidence intervals of figures that come from score distributions."""
 _MOST_PROFILES = 16
-"""A variable joins a pack if the pack then has at most this many profiles, or no more than it had."""
-_MOST_KEYS = 1 << 23
-"""The same kind of limit on profiles times subjects, which is the size of a counter."""
+"""A variable joins a pack only if the pack then has at most this many profiles, or no more than it had."""
+_MOST_PROFILES_TIMES_SUBJECTS = 1 << 23
+"""Each subject has counts for every profile of partner. To bound their memory, the limit on a pack's profiles is
+lowered where the number of profiles times the number of subjects would exceed this."""
 _MOST_TABULATED = 1024
 """A variable with more groups than this stays alone, since a pack of several needs a table of all pairs of profiles."""
 
@@ -50,7 +52,10 @@ class PairKinds:
         return int(self.patterns.max()) + 1
 
     def agreeing(self, variable: str | None) -> Bools:
-        """Return, for each pattern, whether its two people are in one group of the variable. With none, all are."""
+        """Return, for each pattern, whether its two people are in the same group of `variable`.
+
+        If `variable` is None, the result is True for every pattern.
+        """
         agrees = np.ones(self.pattern_count, bool)
         if variable is not None:
             agrees[self.patterns] = self.groups[variable] >= 0
@@ -117,8 +122,13 @@ class VariablePack:
 
 
 def pack_variables(groupings: Iterable[Grouping], subjects: int) -> list[VariablePack]:
-    """Return one or more packs, which together hold each of the variables once."""
-    most_profiles = min(_MOST_PROFILES, _MOST_KEYS // max(1, subjects))
+    """Return one or more packs, which together hold each of the variables once.
+
+    A `Grouping` is one variable, or one intersection of variables, with each subject's group in `codes`. Each joins the
+    first pack in which it adds no profile or keeps the profiles within their limit, and otherwise starts a new pack.
+    With no variables there is one pack, in which everyone has the same profile.
+    """
+    most_profiles = min(_MOST_PROFILES, _MOST_PROFILES_TIMES_SUBJECTS // max(1, subjects))
     profile_codes: list[Ints] = []
     members: list[list[Grouping]] = []
     # Intersections have the most groups and go first. Their parts then join them without adding a profile.
@@ -138,7 +148,7 @@ def pack_variables(groupings: Iterable[Grouping], subjects: int) -> list[Variabl
 
 
 def index_of_pack(packs: Iterable[VariablePack], variable: str | None) -> int:
-    """Return the position of the pack that holds a variable. With no variable any pack serves, so it is the first."""
+    """Return the position of the pack that holds `variable`. If `variable` is None any pack serves, so return 0."""
     return next(index for index, pack in enumerate(packs) if variable is None or variable in pack.groups)
 
 

@@ -1,4 +1,12 @@
-"""Tallies of the input itself: its rows and samples, signs that it was misread, and who met which conditions."""
+"""Tallies of the input itself: its rows and samples, signs that it was misread, and who met which conditions.
+
+A *tally* is filled in one reading of the trials. It sees each batch whole (`add_batch`), and then cut into chunks
+(`add`), and it can `merge` in the tally of another thread. A batch is either `Trials`, with a row for each trial, or a
+`Block`, which is a matrix of non-mated scores. Setting `floor` to infinity spares a tally the chunks of blocks.
+
+A *condition* is a circumstance of a trial, such as its site, and a *level* is one of its values. *Facts* are rows of
+`subject`, `fact` and `value`, which say such things as "subject 7 has the probe sample a.jpg".
+"""
 
 import math
 from collections import Counter
@@ -20,6 +28,7 @@ from evenmatch.tally.sanity import ScoreCheck
 
 _MOST_LEVELS = 1_000_000
 _LEAST_WAITING_FACTS = 1_000_000
+"""Repeated facts are not looked for until more than this many new rows have gathered."""
 
 
 class InputRecord(TallyPart):
@@ -29,16 +38,17 @@ class InputRecord(TallyPart):
 
     def __init__(self, subjects: int) -> None:
         self.rows = 0
-        """The trials that were used."""
+        """The number of trials that were used."""
         self.set_aside: Counter[str] = Counter()
-        """The rows that were read but not used, by the reason."""
+        """The number of rows that were read but not used, for each reason."""
         self.decisions = DecisionBounds(subjects)
-        """The thresholds that the system's own logged decisions imply."""
+        """For an input with both scores and the system's own decisions, the bounds that they put on its threshold."""
         self.spot_check = SpotCheck()
         """All the trials among a few people, in which to look for repeated rows."""
         self.sanity = ScoreCheck()
+        """The mean and the extreme scores, which show distances taken for similarities, and codes taken for scores."""
         self.facts: list[pl.DataFrame] = []
-        """The samples that each person gave, as frames like `Trials.facts`. A row may be in several of them."""
+        """The facts on which samples each person gave, in several frames. The same row may be in more than one."""
 
     def add_batch(self, batch: Trials | Block) -> None:
         """Note the batch's size, and what its reader attached to it."""
@@ -64,7 +74,7 @@ class InputRecord(TallyPart):
         self._keep_facts(other.facts)
 
     def _keep_facts(self, frames: list[pl.DataFrame]) -> None:
-        """Keep more frames of facts, and drop repeated rows whenever the later frames outgrow the first."""
+        """Append more frames of facts. Once the later frames outgrow the first, join all and drop repeated rows."""
         self.facts += frames
         if len(self.facts) < 2:
             return
@@ -106,7 +116,11 @@ class LevelPresence(TallyPart):
         self._counter.merge(other._counter, levels)
 
     def rows(self) -> tuple[Ints, Ints, Sequence[str | None]]:
-        """Return aligned arrays of each subject and level that occur together, and then the label of each level."""
+        """Return `(subjects, levels, labels)`, which say who had a trial at which level.
+
+        The first two are aligned arrays, with an entry for each subject and level that occur together. A level is a
+        position in `labels`, in which None stands for the trials that have no value.
+        """
         keys, _ = self._counter.items()
         level, subject = np.divmod(keys, self._counter.stride)
         return subject, level, [label for (label,) in self._levels.numbers]

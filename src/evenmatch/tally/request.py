@@ -1,7 +1,14 @@
 """One pass over 1:1 trials, and the tallies that it fills.
 
-A pass is asked for several *parts*, each of which counts one thing, such as errors or histograms. Every batch of
-trials is cut into chunks once, and every part is given the same chunks.
+A *pass* reads all the trials once, in batches. A *tally* counts batches, and can merge in the counts that another
+thread made. The tally of a pass is made up of several `TallyPart`s, each of which counts one thing, such as errors or
+histograms.
+
+A batch is either `Trials`, with a row for each trial, or a `Block`, which is a matrix of non-mated scores. Every batch
+is cut once into `Chunk`s, which list the trials one by one and sorted by kind, and every part is given the same chunks.
+
+A `VariablePack` is some demographic variables that are counted together. A person's *profile* is their combination of
+groups in those variables, and a pair's *pattern* says on which of them its two people agree (see `profiles.py`).
 """
 
 import math
@@ -16,10 +23,11 @@ from evenmatch.tally.profiles import VariablePack
 
 _BYTES_PER_CELL = 4
 _CELLS_PER_PATTERN = 34
-"""About how many counts a person has for each pattern of agreement with a partner, as along a sweep's thresholds."""
+"""About how many counts a person has for each pattern. Most are their errors at each of some 30 thresholds."""
 _ALWAYS_DENSE_CELLS = 1 << 20
 """An array of this size is cheap however few the trials are."""
 _DENSE_CELLS_PER_TRIAL = 4
+"""A larger array is worth using as long as it has at most this many cells for each trial that is counted in it."""
 
 
 @dataclass(frozen=True)
@@ -43,15 +51,17 @@ class TallyLayout:
     def tally_bytes(self) -> int:
         """About how much memory the tallies of one pass take."""
         total = 0
-        for profiles in self.packs:
-            cells_per_subject = 2 * profiles.count + _CELLS_PER_PATTERN * profiles.kinds.pattern_count
+        for pack in self.packs:
+            # A person has a count for each profile of partner, once as the probe and once as the reference.
+            cells_per_subject = 2 * pack.count + _CELLS_PER_PATTERN * pack.kinds.pattern_count
             total += _BYTES_PER_CELL * min(self.subjects * cells_per_subject, 2 * self.dense_cells())
         return total
 
     def dense_cells(self, share: float = 1.0) -> int:
-        """Return the size of the largest array that is worth using to count this share of the trials.
+        """Return the most cells that a table of counts may have and still be stored as an array.
 
-        A larger counter would be mostly zeros, and so lists only the keys that occur.
+        `share` is the share of all the trials that the table will count. A larger table would be mostly zeros, and so
+        is stored as a list of its cells that are not 0.
         """
         worthwhile = max(_ALWAYS_DENSE_CELLS, int(_DENSE_CELLS_PER_TRIAL * share * self.rows))
         return min(self.limits.dense_cells, worthwhile)
@@ -61,8 +71,9 @@ class TallyPart:
     """One thing that a pass counts. What it keeps must not depend on the order or the size of the chunks."""
 
     floor = -math.inf
-    """The lowest score that matters to it. The chunks of a block may leave out trials that score lower, and if it is
-    infinite the part gets no chunks of a block at all."""
+    """The lowest score in a block that this part needs to be given through `add`. The chunks of a block may leave out
+    trials that score lower. If the floor is plus infinity, the part gets no chunks of a block at all. The chunks of
+    `Trials` are always complete."""
 
     def add_batch(self, batch: Trials | Block) -> None:
         """Count what is needed of a whole batch. This is called before the batch's chunks are added."""

@@ -1,7 +1,12 @@
 """The rules that decide whether a trial is a match.
 
-A rule is one threshold for everyone or, for a system that treats groups differently (7.4.5), a threshold for each of
-the demographic *labels* that the system itself gives to people. A target stands for a threshold yet to be found.
+A trial matches if its score reaches its threshold. A *rule* is one threshold for everyone or, for a system that treats
+groups differently (ISO/IEC 19795-10, 7.4.5), a threshold for each of the demographic *labels* that the system itself
+gives to people. A label is known by its position among those thresholds, and `Trials.label` holds that of each trial.
+The system's label for a person may differ from the group in the tester's records.
+
+A *condition* is a column by which counts can be broken down, such as the site. It is stored as `Levels`: a code for
+each trial, which is -1 for no value, and the names that the codes stand for.
 """
 
 from collections.abc import Iterator
@@ -45,7 +50,7 @@ Rule = float | GroupRule
 
 
 def thresholds_of(rule: Rule, trials: Trials) -> float | Floats:
-    """Return the threshold of all the trials, or of each."""
+    """Return the rule itself if it is one threshold, or for a `GroupRule` an array of each trial's threshold."""
     if isinstance(rule, GroupRule):
         assert trials.label is not None
         return rule.thresholds[trials.label]
@@ -61,7 +66,7 @@ def threshold_range(rule: Rule) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class LabelReader:
-    """A reader that adds the conditions `LABEL` and `MISLABELLED` to the trials of another, to count them by."""
+    """Wraps a reader of trials, and adds the conditions `LABEL` and `MISLABELLED` to each batch that it reads."""
 
     reader: Reader[Trials | Block]
     rule: GroupRule

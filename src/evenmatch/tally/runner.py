@@ -1,7 +1,8 @@
 """Running one pass over an input on this machine's cores.
 
-A source is an input cut into *parts* that can be read independently. To *fold* a source is to add all its batches to
-one tally: each thread takes parts in turn and fills a tally of its own, and the tallies are merged at the end.
+A `Source` is an input cut into *parts* that can be read independently, with a `reader` that turns a part into batches
+of rows. A *pass* reads every part once. To *fold* a source is to make a pass that adds all its batches to one `Tally`:
+each thread takes parts in turn and fills a tally of its own, and the tallies are merged at the end.
 """
 
 import os
@@ -58,7 +59,10 @@ class Runner(Protocol):
         """
 
     def held(self, source: Source[BatchT], rows: int) -> Source[BatchT]:
-        """Return the source read into memory if it has at most `rows` rows and that helps, or else as it is."""
+        """Return a copy of the source that is held in memory, so that later passes need not read its files.
+
+        Return the source itself if it has more than `rows` rows, or if this runner would gain nothing by the copy.
+        """
 
 
 class LocalRunner:
@@ -75,7 +79,7 @@ class LocalRunner:
         return self
 
     def held(self, source: Source[BatchT], rows: int) -> Source[BatchT]:
-        """Return the source read into memory if it has at most `rows` rows, or else as it is."""
+        """Return a copy of the source in memory if it is known to have at most `rows` rows, or else the source."""
         if source.rows is None or source.rows > rows:
             return source
         numbered = Source(_WholePartReader(source.reader), list(enumerate(source.parts)), source.name, source.rows)
@@ -84,7 +88,10 @@ class LocalRunner:
         return replace(source, reader=InMemory(), parts=parts)
 
     def fold(self, source: Source[Any], start: Callable[[], TallyT], label: str, size: int = 0) -> TallyT:
-        """Make one pass over the source, and return the tally of all its batches."""
+        """Make one pass over the source, and return the tally of all its batches.
+
+        `start` makes an empty tally, which takes about `size` bytes. `label` is shown with the progress.
+        """
         threads_that_fit = _spare_memory() // (size + _BYTES_TO_READ_A_PART)
         threads = max(1, min(self._threads, len(source.parts), threads_that_fit))
         work = _SharedParts(source)
@@ -121,7 +128,11 @@ class _SharedParts:
         """The error that each failed part raised, by its position."""
 
     def fill_tally(self, start: Callable[[], TallyT], advance: Callable[[int], None]) -> TallyT:
-        """Take parts until none is left or one has failed, and return a new tally of their batches."""
+        """Take parts until none is left or one has failed, and return a new tally of their batches.
+
+        `start` makes the empty tally, and `advance` is called with the rows of each batch, to show progress. An error
+        in a part is not raised, but stored in `failures`.
+        """
         tally = start()
         while not self.stop.is_set() and not self.failures:
             with self._lock:

@@ -10,13 +10,14 @@ _NON_MATED, _MATED = range(2)
 
 
 class ScoreCheck:
-    """A tally of the mean mated score, the mean non-mated score, and the extreme scores."""
+    """Keeps the mean mated score, the mean non-mated score and the extreme scores, as batches are added."""
 
     def __init__(self) -> None:
         self._counts = np.zeros(2)
         self._sums = np.zeros(2)
         self.ends: Floats = np.empty(0)
-        """The two lowest and the two highest distinct scores, ascending. A code for failure stands apart among them."""
+        """The two lowest and the two highest distinct scores, ascending. If a number such as -999 stands for a failed
+        comparison, it shows here as an extreme that lies far from the next score."""
 
     @np.errstate(over="ignore", invalid="ignore")
     def add(self, scores: Floats, mated: bool) -> None:
@@ -40,14 +41,18 @@ class ScoreCheck:
 
     @property
     def reversed(self) -> bool:
-        """Whether mated scores may be lower on average than non-mated ones, as distances are."""
+        """Whether the mean mated score is below the mean non-mated score, as it is for distances.
+
+        It is False if either kind of score is lacking, and True if a sum overflowed, since the means are then unknown.
+        """
         if not self._counts.all():
             return False
         if not np.isfinite(self._sums).all():
-            return True  # A sum that overflowed rules nothing out.
+            return True
         means = self._sums / self._counts
         return bool(means[_MATED] < means[_NON_MATED])
 
     def _update_ends(self, scores: Floats) -> None:
+        """Make `ends` the two lowest and the two highest distinct values among itself and these scores."""
         distinct = np.unique(np.concatenate((self.ends, scores)))
         self.ends = np.delete(distinct, slice(2, -2))

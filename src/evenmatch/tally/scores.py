@@ -1,10 +1,16 @@
 """Histograms and sums of the scores by group, for score differentials (6.9) and for accuracy at any threshold.
 
-The mated and the non-mated scores are the two *classes*. Each class is counted on fine bins, which give its
-distribution, and again on coarse bins for each *fold* of the people, which gives that distribution's uncertainty.
+The mated and the non-mated scores are the two *classes*. Each class is counted on many *fine* bins, which give its
+distribution. People are also divided at random into *folds*, and each fold's scores are counted again on a few *coarse*
+bins. The differences between the folds give the distribution's uncertainty. A `Scale` is a set of fine and coarse
+edges. A *centred* score is a score minus the scale's `centre`.
 
-Variables are counted in *packs*, by the *kind* of each pair, which says what groups its people share: see
-`profiles.py`. The kind of a mated trial is its subject's profile. A group's histogram is the sum over its kinds.
+Demographic variables are counted in *packs* of several at once (see `profiles.py`). A person's *profile* is their
+combination of groups in a pack's variables, and `pack.codes` holds each subject's. The *kind* of a pair says what
+groups its two people share, and its *pattern* says only on which variables they agree. The kind of a mated trial is its
+subject's profile. A group's histogram is the sum over its kinds.
+
+Trials arrive as `Chunk`s, which hold the two classes apart, or as a `Block`, which is a matrix of non-mated scores.
 """
 
 import math
@@ -30,8 +36,10 @@ _FEWEST_FINE_BINS = 256
 _COARSE_BINS = 64
 _COARSE_TAIL_BINS = 32
 _MOST_CELLS = 1 << 22
-"""The most bins times kinds of pair. With very many groups the bins start wider, and are refined where it matters."""
+"""The number of fine bins is lowered until bins times kinds of pair is at most this, or the bins are down to
+`_FEWEST_FINE_BINS`. `Scales.refined` can later add edges where the bins prove too wide."""
 _MOST_GRID_CELLS = 1 << 15
+"""The most cells in the even grid of a `BinFinder`."""
 
 
 class BinFinder:
@@ -75,7 +83,7 @@ class Scale:
 
     edges: Floats
     coarse_edges: Floats
-    """Those of the edges that the histograms by fold have."""
+    """The edges of the coarse bins. Each is also one of `edges`."""
     centre: float
     """A typical score, which is taken off each score before it is summed, to keep the sums precise."""
 
@@ -109,9 +117,10 @@ class Scales:
     mated: Scale
     non_mated: Scale
     tails: Floats
-    """Further edges, evenly spread in the logarithm of FNMR and of FMR."""
+    """Further fine edges, among the lowest mated and the highest non-mated scores. They are evenly spread in the
+    logarithm of FNMR and of FMR."""
     coarse_tails: Floats
-    """The same for the histograms by fold."""
+    """Further coarse edges, spread in the same way as `tails`."""
     apart: bool = False
     """Whether to count each class on its own edges alone, which takes less memory."""
 
@@ -126,9 +135,10 @@ class Scales:
         )
 
     def refined(self, mated: Floats, non_mated: Floats) -> "Scales":
-        """Return these scales with further edges for each class.
+        """Return these scales with the further fine edges `mated` and `non_mated`, for those two classes.
 
-        They serve only to measure distances between the groups' distributions, so the classes are counted apart.
+        The new scales serve only to measure distances between groups within one class. No DET curve is read off them,
+        so each class is counted on its own edges alone.
         """
         return replace(
             self,
@@ -146,7 +156,11 @@ class Scales:
 
 
 def _tail_edges(mated: Floats, non_mated: Floats, count: int, up_to_rate: float) -> Floats:
-    """Return `count` scores of each sample, at error rates that rise geometrically from one error to `up_to_rate`."""
+    """Return `count` edges from each of two ascending samples of scores, among those likeliest to be errors.
+
+    Those are the lowest mated scores and the highest non-mated ones. The edges' ranks, counted from that end, rise
+    geometrically from 1 to the share `up_to_rate` of the sample.
+    """
     edges: list[Floats] = [np.empty(0)]
     for worst_first in (mated, non_mated[::-1]):
         if len(worst_first):
@@ -286,7 +300,10 @@ class ScoreClassTally:
         return max(-lowest, highest) < _LARGEST_SUMMED and not too_close
 
     def totals(self, subjects: Ints, variable: str | None = None) -> Floats:
-        """Return each subject's sum of centred scores. Given a variable, only partners of their own group count."""
+        """Return, for each of `subjects`, the sum of the centred scores of their trials.
+
+        Given a `variable`, a non-mated trial counts only if both its people are in the same group of that variable.
+        """
         index = index_of_pack(self._packs, variable)
         sums = self._tables[index].subject_sums[subjects]
         if self.mated:
@@ -294,12 +311,18 @@ class ScoreClassTally:
         return np.asarray(sums @ self._packs[index].kinds.agreeing(variable))
 
     def by_fold(self, subjects: Ints, amounts: Ints, variable: str | None) -> Ints:
-        """Return the sum of the subjects' amounts in each of the folds that the variable's histograms use."""
+        """Return, for each fold, the sum of `amounts` over its people. `amounts[i]` belongs to `subjects[i]`.
+
+        Each pack has folds of its own, and these are the folds of the pack that holds `variable`.
+        """
         fold_of_subject = self._packs[index_of_pack(self._packs, variable)].folds
         return np.bincount(fold_of_subject[subjects], amounts, FOLDS).astype(np.int64)
 
     def on_shared_edges(self, variable: str | None, group: int = 0) -> GroupHistogram:
-        """Return the histogram of one group of a variable or, given no variable, of all the trials."""
+        """Return the histogram of one group of `variable`, or of all the trials if `variable` is None.
+
+        The bins are those of `shared`. A non-mated trial is in a group's histogram if both its people are in the group.
+        """
         index = index_of_pack(self._packs, variable)
         pack = self._packs[index]
         tables = self._tables[index]
@@ -332,8 +355,9 @@ class ScoreClassTally:
     def _own_bins(self) -> tuple[Ints, Ints, Floats]:
         """How the shared bins make up this class's own, as three arrays.
 
-        They hold the first shared bin of each own bin, the same for the coarse bins, and how far each shared bin's
-        lower edge lies above that of the own bin which contains it.
+        The first holds, for each of this class's fine bins, the first shared bin inside it. The second holds the same
+        for the coarse bins. The third holds, for each shared fine bin, how far its lower edge lies above the lower edge
+        of the class's bin that contains it.
         """
         starts = np.append(0, np.searchsorted(self.shared.edges, self.scale.edges) + 1)
         coarse_starts = np.append(0, np.searchsorted(self.shared.coarse_edges, self.scale.coarse_edges) + 1)
@@ -344,7 +368,8 @@ class ScoreClassTally:
 class ScoreTally(TallyPart):
     """A tally of both classes of scores."""
 
-    floor = math.inf  # It counts a block as a whole, and needs none of its trials one by one.
+    floor = math.inf
+    """An infinite floor asks not to be given a block's trials through `add`, since `add_batch` counts them."""
 
     def __init__(self, layout: TallyLayout, scales: Scales) -> None:
         self.scales = scales

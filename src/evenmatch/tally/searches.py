@@ -1,8 +1,15 @@
 """Reducing the candidate lists of 1:N searches to a few numbers for each search.
 
-A search's *mate* is the searched person's own entry in the gallery, and everyone else on its list is an *other*.
-Candidates come as rows in any order or, from embeddings, as blocks with a score for each search and person. So it takes
-two passes: the first finds each mate's score, and the second counts the people who are ahead of it.
+A search's *mate* is the searched person's own entry in the gallery, and everyone else on its list is an *other*. An
+other is *ahead* of the mate if their score is at least the mate's. Candidates come as `Candidates`, which are rows of
+search, person and score in any order. From embeddings they come as a `CandidateBlock`, a matrix of searches by people.
+
+Since a search's rows may be anywhere, the candidates are read twice: the first *pass* finds each mate's score, and the
+second counts the people who are ahead of it. In a pass (`runner.fold`), each thread adds batches to a *tally* of its
+own, and the tallies are merged.
+
+Some systems give each person in the gallery a demographic *label*, and have a threshold for each label. The best other
+candidate is then needed for each label. Otherwise everyone has the label 0.
 """
 
 from collections import Counter
@@ -20,13 +27,14 @@ NOBODY = np.iinfo(np.int64).max
 """In place of a person's number, where a search has no other candidate."""
 _LEAST_BACKLOG = 1 << 20
 _LISTS_MEASURED_FIRST = 1000
+"""To find the longest candidate list, the people are first counted on only this many lists, those with most rows."""
 
 
 class BestScores:
     """The tally of the first pass: each search's score for its mate, and for its best other candidate."""
 
     def __init__(self, subjects: Ints, labels: Ints | None = None) -> None:
-        """`subjects` holds the person behind each search. `labels`, if given, picks each gallery person's threshold."""
+        """`subjects` holds the person behind each search. `labels`, if given, holds each gallery person's label."""
         self._subjects = subjects
         self._labels = labels
         searches = len(subjects)
@@ -42,10 +50,12 @@ class BestScores:
         self.weakest = np.full(searches, np.inf)
         """The lowest score of anyone but the mate."""
         self.other_sum = np.zeros(searches)
+        """For each search, the sum of the scores in the rows that are not the mate's."""
         self.other_rows = np.zeros(searches, np.int64)
+        """For each search, the number of those rows."""
         self.sanity = ScoreCheck()
         self.ledger = Counter(used=0)
-        """The rows that were used, and those set aside, by the reason."""
+        """The number of input rows that were used, under "used", and the number that were set aside for each reason."""
 
     def add(self, batch: Candidates | CandidateBlock) -> None:
         """Note the scores of a batch of candidates."""
@@ -80,7 +90,10 @@ class BestScores:
         self.ledger.update(tally.ledger)
 
     def _add_block(self, block: CandidateBlock) -> None:
-        """Note the mates' scores in a block, blank them there, and note the best of the rest for each label."""
+        """Note the mates' scores in a block, and then each search's best other candidate of each label.
+
+        The mates' cells of the block are overwritten with minus infinity.
+        """
         rows, columns = _cells_of_mates(block, self._subjects)
         self.mate[block.search[rows]] = block.score[rows, columns]
         block.score[rows, columns] = -np.inf
@@ -104,6 +117,8 @@ class BestScores:
             cell = search * self.other.shape[1] + self._labels[person]
         best_scores = self.other.reshape(-1)
         best_people = self.other_person.reshape(-1)
+        # Where a score beats the best so far, that one's holder is forgotten. `NOBODY` is above every person's number,
+        # so the minimum below then picks the lowest-numbered person who has the best score.
         best_people[cell[score > best_scores[cell]]] = NOBODY
         np.maximum.at(best_scores, cell, score)
         is_best = score == best_scores[cell]
@@ -123,10 +138,11 @@ class _DistinctPeople:
         """Arrays of `search * people + person`. The first is sorted and has no repeats. The rest are a backlog."""
         self._backlog = 0
         self.known_distinct = np.zeros(searches, np.int64)
-        """Further people in each search, who need no keys because they cannot come again."""
+        """A count of further people in each search, which the caller adds to directly. They come from blocks, where a
+        search meets each person only once, so they need no keys."""
 
     def add(self, search: Ints, person: Ints) -> None:
-        """Note that each person was in the search beside them."""
+        """Note that `person[i]` was in the search `search[i]`, for each i."""
         self._keys.append(search.astype(np.int64) * self._people + person)
         self._backlog += len(search)
         if self._backlog > max(len(self._keys[0]), _LEAST_BACKLOG):
@@ -158,7 +174,15 @@ class Ranks:
     """The tally of the second pass: how many others score at least as well as each mate, and how long the lists are."""
 
     def __init__(self, subjects: Ints, mate_scores: Floats, measured: Bools, people: int, limit: int) -> None:
-        """Only the lists of the `measured` searches have their length counted. Both counts stop at `limit`."""
+        """Start with no candidates.
+
+        Args:
+            subjects: The person behind each search.
+            mate_scores: Each search's score for its mate, or minus infinity if the mate is not listed.
+            measured: For each search, whether to count the people on its list. In a block they are always counted.
+            people: One more than the highest number of a person in the gallery.
+            limit: The number at which both counts stop.
+        """
         self._subjects = subjects
         self._measured = measured
         # Where the mate is not listed it has no rank, so nobody is counted as ahead of it.
@@ -190,8 +214,8 @@ def count_searches(
 ) -> tuple[BestScores, Ints, int]:
     """Return the best scores of each search, the number of people ahead of each mate, and the longest list's length.
 
-    Both numbers stop at `depth`. `by_reference` says that the gallery person's label picks the threshold. A table of
-    at most `held_rows` candidates is read only once, and held in memory.
+    Both numbers are capped at `depth`. `by_reference` says that the gallery person's label picks the threshold.
+    Candidates that come from a table of at most `held_rows` rows are read only once, and held in memory.
     """
     source = searches.candidates
     if searches.table is not None:
@@ -204,8 +228,8 @@ def count_searches(
         start = partial(Ranks, searches.subjects, best.mate, measured, searches.people, depth)
         return runner.fold(source, start, "Ranking the candidates")
 
-    # Counting the people on every list would hold all the rows. A list has no more people than rows, so the lists
-    # with most rows nearly always settle which is longest.
+    # A list's length is its number of different people, and to count those on every list would take the memory of all
+    # the rows. A list has no more people than rows, so the lists with most rows nearly always settle which is longest.
     rows = np.minimum(best.other_rows + (best.mate > -np.inf), depth)
     measured = np.zeros(len(rows), bool)
     measured[np.argsort(-rows, kind="stable")[:_LISTS_MEASURED_FIRST]] = True

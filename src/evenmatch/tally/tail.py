@@ -1,7 +1,12 @@
 """Keeping the trials that a threshold of interest could make errors, so that later questions need no further pass.
 
 Errors lie in the *tails* of the distributions: the highest non-mated scores and the lowest mated ones. They are few
-enough to hold. From them come the exact threshold for a target FMR, and the errors at that and at nearby thresholds.
+enough to hold in memory during a *pass*, which is one reading of all the trials. From them come the exact threshold for
+a target FMR, and the errors at that and at nearby thresholds.
+
+The *pilot* is a sample of the scores that was drawn beforehand, with each of its arrays in ascending order. The *pool*
+is the set of non-mated trials on which a target FMR is to be met. The *layout* gives the rough number of trials
+(`rows`) and the most that each tail may keep (`limits.tail_rows`).
 """
 
 import math
@@ -27,17 +32,22 @@ class TailSpan:
     floor: float
     ceiling: float
     top: float = math.inf
-    """Finite only where a target allows too many false matches to keep. The span then serves to find the threshold
-    and nothing else."""
+    """Finite only where a target FMR allows more false matches than can be kept. The span is then a band of non-mated
+    scores around the threshold. It serves to find that threshold, but not to count errors."""
 
     @classmethod
     def around(cls, pilot: PilotSample, target: float, layout: TallyLayout) -> "TailSpan":
-        """Return a span in which, judging by the pilot sample, the threshold for a target FMR will lie."""
+        """Return a span in which, judging by the pilot sample, the threshold for a target FMR will lie.
+
+        The threshold is expected at the rank `target * sample size` from the top of the sample. The span reaches to
+        either side of that rank by at least six Poisson standard deviations plus 12. If all the trials above its lower
+        end would fill over 80% of the tail's room, it is given a `top`, and keeps no mated trials.
+        """
         sample = pilot.pool
         if not len(sample):
             return cls(-math.inf, math.inf)
 
-        # These are all numbers of scores in the sample, counted from its highest.
+        # A rank counts the sample's scores from its highest. `room` is the tail's limit, scaled down to the sample.
         expected_rank = target * len(sample)
         room = layout.limits.tail_rows / max(1.0, layout.rows / len(sample))
         chance_margin = 6 * math.sqrt(expected_rank) + 12
@@ -56,7 +66,11 @@ class TailSpan:
         return cls(floor=loosest, ceiling=-math.inf, top=strictest)
 
     def widened(self, pilot: PilotSample, floor: float, ceiling: float, rows: float, layout: TallyLayout) -> "TailSpan":
-        """Return this span stretched towards `floor` and `ceiling`, as far as each tail keeps about `rows` trials."""
+        """Return this span with its floor lowered towards `floor`, and its ceiling raised towards `ceiling`.
+
+        Each moves only until, judging by the pilot, its tail would hold about `rows` trials. The span never narrows,
+        and one with a `top` is returned as it is.
+        """
         if self.top < math.inf:
             return self
         affordable_non_mated = int(len(pilot.non_mated) * rows / max(1, layout.rows))
@@ -70,7 +84,10 @@ class TailSpan:
 
 
 class _KeptTrials:
-    """Batches of trials, up to a limit. Past it none are kept, so that the outcome does not depend on their order."""
+    """Batches of trials, up to `most_rows` in all.
+
+    Past that limit all of them are dropped, so that what is kept does not depend on the order of the batches.
+    """
 
     def __init__(self, most_rows: int) -> None:
         self._most_rows = most_rows
@@ -84,7 +101,7 @@ class _KeptTrials:
         return self.rows <= self._most_rows
 
     def add(self, batches: Sequence[Trials], rows: int) -> None:
-        """Offer some batches, which stand for `rows` trials."""
+        """Offer some batches. `rows` is their number of trials, plus any that their earlier holder had to drop."""
         self.rows += rows
         if not self.complete:
             self.batches.clear()
@@ -102,9 +119,13 @@ class Tail(TallyPart):
     """A tally that keeps the trials in a span."""
 
     def __init__(self, layout: TallyLayout, span: TailSpan, pool: TargetPool | None) -> None:
-        """Given the pool of a target FMR, it also counts what `threshold` needs to know of the trials not kept."""
+        """Start with no trials. `pool` is None unless the threshold for a target FMR is to be found.
+
+        With a pool, the tally also counts the pool's trials, and those of them above the span's `top`.
+        """
         self.span = span
         self.floor = span.floor
+        """Tells the pass that it may leave out the trials of a `Block` (a matrix of scores) that score below this."""
         self._high = _KeptTrials(layout.limits.tail_rows)
         """The non-mated trials and attacks with high scores."""
         self._low = _KeptTrials(layout.limits.tail_rows)
@@ -137,7 +158,7 @@ class Tail(TallyPart):
 
     @property
     def lowest(self) -> float:
-        """The score from which every non-mated trial was kept. It is infinite if there is no such score."""
+        """The score at and above which every non-mated trial was kept. Infinite if some high scores were dropped."""
         if self._high.complete and self.span.top == math.inf:
             return self.span.floor
         return math.inf
@@ -162,7 +183,10 @@ class Tail(TallyPart):
         return loosest_threshold(scores, allowed, next_above=self._lowest_above_top)
 
     def _drop_above_top(self, trials: Trials) -> Trials:
-        """Return the trials below the span's top. Of the others, note how many the pool has, and their lowest score."""
+        """Return the trials that score below the span's top.
+
+        Of the dropped trials that are in the pool, the number and the lowest score are recorded for `threshold`.
+        """
         if self._pool is None:
             return trials
         above = trials.score >= self.span.top

@@ -1,7 +1,12 @@
 """Meeting a target FMR: which trials it is met on, and a search for its threshold that works for any input.
 
-Usually the threshold is found among the trials that the first pass kept (`tail.py`). The search here is for when it is
-not. It narrows a window of scores, pass by pass, until the distinct scores in the window are few enough to hold.
+The *pool* is the set of non-mated trials on which the target is to be met. Usually the threshold is found among the
+high scores that were kept from the first *pass*, or reading of all the trials (`tail.py`). The search here is for when
+it is not. It narrows a window of scores, pass by pass, until the distinct scores in the window are few enough to hold.
+
+The search works on *keys*: 64-bit integers that sort as the scores do, so that a window can be cut exactly. A pass is
+made by `runner.fold`, which adds each batch to a `_Window` and merges those of its threads. A batch is either `Trials`,
+with a row for each trial, or a `Block`, which is a matrix of non-mated scores.
 """
 
 import math
@@ -34,7 +39,8 @@ class TargetPool:
     groups: Ints | None = None
     """Each subject's group, if only pairs within a group are included."""
     periods: frozenset[str] | None = None
-    """For a monitored system, the periods of the baseline. Only their trials are included."""
+    """For a system that is monitored over time, the labels of the first periods, which are its baseline. Only their
+    trials are included. None includes every period."""
 
     @property
     def restricted(self) -> bool:
@@ -108,7 +114,7 @@ def search_for_threshold(
 
 
 class _Window:
-    """A tally of the scores whose keys (see `_ordered_keys`) lie from `low` to `high`, and of how many lie above."""
+    """A tally of the scores whose keys lie from `low` to `high` inclusive, and of how many scores lie above."""
 
     def __init__(self, scores_of: Callable[[Any], Floats], low: int, high: int, most_distinct: int) -> None:
         self._scores_of = scores_of
@@ -124,8 +130,10 @@ class _Window:
         """All the trials of the pool, inside the window or not."""
         self.trials_above = 0
         self.lowest_above = math.inf
+        """The lowest score above the window."""
 
     def add(self, batch: Any) -> None:
+        """Count a batch's scores: those in the window by bin and by distinct key, and those above it in total."""
         scores = self._scores_of(batch)
         keys = _ordered_keys(scores)
         above = keys > self._high

@@ -1,6 +1,7 @@
 """The exact threshold for a target error rate (6.3).
 
-It is always a score that was observed. It is never interpolated, and trials with tied scores are never split.
+A trial matches if its score reaches the threshold. The threshold is a score that was observed, unless even the highest
+is too low. It is never interpolated, and trials with tied scores are never split.
 """
 
 import math
@@ -22,14 +23,20 @@ class TargetThreshold:
 
 
 def allowed_errors(target: float, trials: int) -> int:
-    """Return the most errors that stay within a target, taken as the decimal that was written: 0.29 of 100 is 29."""
+    """Return `floor(target * trials)`, the most errors that keep a rate within its target.
+
+    The target is taken as the decimal that was written, so 0.29 of 100 is 29, where floats would give 28.
+    """
     return math.floor(Fraction(repr(target)) * trials)
 
 
 def loosest_threshold(
     scores: Floats, allowed: int, counts: Ints | None = None, next_above: float = math.inf
 ) -> TargetThreshold:
-    """Return the lowest score that at most `allowed` trials reach. There must be more trials than that.
+    """Return the lowest score that, as a threshold, lets at most `allowed` trials match.
+
+    There must be more than `allowed` trials. If even the highest score lets too many match, the result is the next
+    float above it, and is marked as not `resolved`.
 
     Args:
         scores: The score of each non-mated trial, in any order. With `counts`, the distinct scores, ascending.
