@@ -1,9 +1,17 @@
-"""Whether conditions, methods, forms and the other variables were alike for all groups (6.10.2).
+"""Whether the groups were tested under the same conditions, and are alike in the other variables (6.10.2).
 
-A *factor* is anything but the variable itself that could explain a gap between its groups: a condition of capture
-such as the site or the device, how a person's group was recorded, or another variable. Each factor is tested against
-each variable, counting people. A variable is *confounded* with a factor if the test is significant after Holm's
-adjustment, and the imbalance is large enough to matter.
+A *factor* is anything but the variable itself that could explain a gap between its groups: a condition of capture such
+as the site or the device, the method or the form by which a person's group was recorded, or another variable. A
+factor's values are its *levels*.
+
+Each factor is tested against each variable, with the person and not the trial as the unit. The test (`Association`)
+refers Pearson's statistic for the table of groups by levels to its distribution under permutation of the groups. A
+group's *gap* is the total variation distance, from 0 to 1, between its shares of the levels and everyone else's. A
+variable is *confounded* with a factor if the test is significant after Holm's adjustment, and the gap is at least
+`LEAST_GAP`.
+
+`took_part` marks the subjects who appear in any system's data. An *intersection* is a variable that crosses others,
+such as sex and age. A `Grouping` gives each subject's group in `codes`, as a position in `labels`.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -25,14 +33,16 @@ from evenmatch.stats.association import Association
 from evenmatch.stats.mover import holm
 
 LEAST_GAP = 0.1
-"""A smaller imbalance is not called confounding, however many people show it."""
+"""A smaller total variation distance is not called confounding, however significant it is."""
 _MOST_SHOWN_LEVELS = 20
 _OTHER_LEVELS = "(other)"
 _PERIOD_FORMATS = ("%Y-%m-%d", "%G-W%V", "%Y-%m", "%Y-Q%q", "%Y")
 """Days, weeks, months, quarters and years. Dates are shown in the first of these that gives few enough levels."""
 _MOST_TESTED_CELLS = 5_000_000
+"""A factor is not tested if its table of groups by levels would have more cells than this."""
 _MOST_LISTED_PAIRS = 200
-"""Past this many pairs of variables, only those that are confounded get a row, and none gets its shares."""
+"""With more pairs of variables than this, only confounded pairs get a row of `confounding`, and no pair gets rows of
+`balance`."""
 
 
 @dataclass(frozen=True)
@@ -40,14 +50,18 @@ class _BalanceFactor:
     """One factor, and the values of it that each person had."""
 
     system: str | None
-    """None if it belongs to the people, and not to one system's trials."""
+    """The system whose data record the factor, or None if it comes from the subject table."""
     name: str
     values: pl.DataFrame
     """Distinct rows of `subject` and `value`."""
 
 
 def balance_rows(study: Study, systems: Sequence[Measurements], took_part: Bools) -> Iterator[Row]:
-    """Yield each group's shares of each factor's levels, and the test of each variable against each factor."""
+    """Yield each group's shares of each factor's levels, and the test of each variable against each factor.
+
+    The shares are rows of the table `balance`, and the tests are rows of `confounding`. The p-values are adjusted in
+    two families: those of one variable against another, and all the rest.
+    """
     plan = study.plan
     factors = list(_subject_factors(study, took_part))
     for system in systems:
@@ -67,7 +81,11 @@ def balance_rows(study: Study, systems: Sequence[Measurements], took_part: Bools
 
 
 def source_columns(plan: Plan, variable: str) -> set[str]:
-    """Return the columns behind a variable or intersection. Two that share one cannot be compared or held equal."""
+    """Return the names of the input columns from which a variable or intersection is made, in lower case.
+
+    Two variables that share a column are related by construction, so neither is tested against, or adjusted for, the
+    other.
+    """
     columns: list[str | None] = []
     for part in plan.parts_of(variable):
         columns += plan.variables[part].columns_of(part)
@@ -91,16 +109,19 @@ def untested_row(**columns: Any) -> ConfoundingRow:
 def with_test(
     row: ConfoundingRow, association: Association, groups: Sequence[str], levels: Sequence[str]
 ) -> ConfoundingRow:
-    """Return the row with its test, and with the group and level that stand out most.
+    """Return a copy of the row with the test's result, and with the group and the level that stand out most.
 
-    `groups` and `levels` name the rows and the columns of the association's table.
+    Of the groups whose gap is at least `LEAST_GAP`, the one named has the largest Pearson statistic against everyone
+    else. If there is no such group, it is the one with the largest gap. The level named is the one at which that
+    group's share most exceeds everyone else's. `groups` and `levels` name the rows and the columns of the association's
+    table.
     """
-    gaps, others = association.distances_from_rest, association.shares_of_rest
-    # A small group's gap is large by chance, so the one that is named must also stand out for its size.
+    gaps, shares_of_rest = association.distances_from_rest, association.shares_of_rest
+    # A small group can have a large gap by chance, so the choice goes by the statistic, which allows for size.
     evidence = np.where(gaps >= min(LEAST_GAP, gaps.max()), association.statistics_against_rest, -1)
     # Rounding makes the first of several equal ones win on every machine.
     group = int(np.argmax(np.round(evidence, 9)))
-    level = int(np.argmax(np.round(association.shares[group] - others[group], 9)))
+    level = int(np.argmax(np.round(association.shares[group] - shares_of_rest[group], 9)))
     return row.model_copy(
         update={
             "cramers_v": association.cramers_v,
@@ -109,7 +130,7 @@ def with_test(
             "gap": float(gaps[group]),
             "level": levels[level],
             "share": round(float(association.shares[group, level]), 12),
-            "others_share": abs(round(float(others[group, level]), 12)),
+            "others_share": abs(round(float(shares_of_rest[group, level]), 12)),
         }
     )
 
@@ -134,7 +155,7 @@ def with_verdict(plan: Plan, row: ConfoundingRow, p_adjusted: float, trial_unit:
 
 
 def _subject_factors(study: Study, took_part: Bools) -> Iterator[_BalanceFactor]:
-    """Yield the factors that are columns of the subject table."""
+    """Yield the factors that are columns of the subject table: the usual conditions, and how groups were recorded."""
     methods = [f"{variable}_method" for variable in study.plan.variables]
     for name in (*CONDITIONS, "method", *methods, "form", "form_version"):
         column = _subject_column(study, name)
@@ -166,6 +187,8 @@ def _trial_factors(plan: Plan, system: Measurements) -> Iterator[_BalanceFactor]
     if not system.facts:
         return
     names = list(dict.fromkeys((*CONDITIONS, *plan.conditions)))
+    # A row of facts is `subject`, `fact` (here the name of a condition) and `value`. `UNREAD_DATE` is the name for
+    # dates that could not be parsed, and were kept as written.
     facts = pl.concat([frame.lazy() for frame in system.facts], how="vertical_relaxed")
     facts = facts.with_columns(pl.col("fact").replace(UNREAD_DATE, "date"))
     conditions = facts.filter(pl.col("fact").is_in(names)).drop_nulls().unique().collect()
@@ -178,7 +201,8 @@ def _trial_factors(plan: Plan, system: Measurements) -> Iterator[_BalanceFactor]
 def _shown_levels(factor: _BalanceFactor) -> pl.DataFrame:
     """Return rows of `subject`, `level` and `part`, with the factor's values merged into few enough levels to read.
 
-    A person who had several values is divided equally among them, and `part` is how much of them a level has.
+    Dates are merged into periods, and the rarest levels into "(other)". A person who had k values counts 1 / k for
+    each. `part` is the sum of those fractions at one level, so each person's parts add up to 1.
     """
     rows = factor.values.with_columns(part=1 / pl.len().over("subject"), level="value")
     if factor.name == "date":
@@ -191,7 +215,10 @@ def _shown_levels(factor: _BalanceFactor) -> pl.DataFrame:
 
 
 def _in_periods(dates: pl.Series) -> pl.Series:
-    """Return dates as the shortest periods of which there are few enough to show, or unchanged if that cannot be."""
+    """Return the dates in the first of `_PERIOD_FORMATS` that gives at most `_MOST_SHOWN_LEVELS` different periods.
+
+    They are returned unchanged if no format does, or if any of them is not a date of the form YYYY-MM-DD.
+    """
     days = dates.str.to_date("%Y-%m-%d", strict=False)
     if not days.has_nulls():
         for period_format in _PERIOD_FORMATS:
@@ -223,7 +250,11 @@ def _share_rows(factor: _BalanceFactor, shown: pl.DataFrame, variable: str, grou
 
 
 def _test_factor(factor: _BalanceFactor, variable: str, grouping: Grouping, min_subjects: int) -> ConfoundingRow:
-    """Return the test of a factor against the groups that can enter a differential, or a row that says why not."""
+    """Return the test of a factor against a variable, or a row that says why there is no test.
+
+    A group is left out if it is `MISSING`, or if fewer than `min_subjects` (at least 2) of its people have a value of
+    the factor.
+    """
     levels = factor.values["value"].n_unique()
     row = untested_row(system=factor.system, variable=variable, factor=factor.name, levels=levels)
     if levels == 1:
@@ -276,7 +307,11 @@ class _VariableTables:
         return bool((np.bincount(self._codes[variable]) >= self._least_subjects).all())
 
     def test(self, variable: str, factor: str) -> _VariableTest | None:
-        """Return the test of a variable's large enough groups against a factor's. None if either has fewer than two."""
+        """Return the test of a variable against another variable, `factor`, whose groups serve as the levels.
+
+        People who lack either value are left out, and then so are the groups of `variable` that have too few people.
+        Return None if fewer than two groups, or fewer than two levels, remain.
+        """
         groups, levels = self._groupings[variable].labels, self._groupings[factor].labels
         cells = self._codes[variable] * len(levels) + self._codes[factor]
         table = np.bincount(cells, minlength=len(groups) * len(levels)).reshape(len(groups), len(levels))
@@ -296,7 +331,11 @@ class _VariableTables:
 def _between_variable_rows(
     study: Study, took_part: Bools, already_tested: Collection[tuple[str, str]]
 ) -> Iterator[Row]:
-    """Yield the test of each variable and intersection against every other variable, as a family of its own."""
+    """Yield the test of each variable and intersection against every other variable.
+
+    These p-values are adjusted together by Holm's method. A confounded pair also gets its rows of shares, subject to
+    `_MOST_LISTED_PAIRS`. `already_tested` holds the pairs of (variable, factor) to skip.
+    """
     plan, groupings = study.plan, study.population.groupings
     tables = _VariableTables(study, took_part)
     p_values = _between_variable_p_values(study, tables, already_tested)
@@ -323,7 +362,7 @@ def _between_variable_rows(
 def _between_variable_p_values(
     study: Study, tables: _VariableTables, already_tested: Collection[tuple[str, str]]
 ) -> dict[tuple[str, str], float]:
-    """Return the p-value of each variable or intersection and each other variable that can be tested against it."""
+    """Return the unadjusted p-value of each pair (variable or intersection, other variable) that can be tested."""
     names = study.population.groupings
     columns = {name: source_columns(study.plan, name) for name in names}
     complete = {name for name in names if tables.has_all_groups(name)}

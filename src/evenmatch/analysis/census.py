@@ -1,4 +1,10 @@
-"""Who is in the study, who took part in which role (7.3), and under what conditions (6.10.2)."""
+"""Who is in the study, who took part in which role (7.3), and under what conditions (6.10.2).
+
+A *role* is a way to appear in a system's data: as a `probe`, as a `reference`, in the `gallery`, or in a log of
+`capture`. A system's *facts* are rows of `subject`, `fact` and `value`, such as (7, "probe_sample", "a.jpg"). The
+*ledger* counts the input rows that were used, and those set aside for each reason. A population is *anonymous* if the
+input has no subject ids. The checks of *balance* test whether the groups met the same conditions, such as sites.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, get_args
@@ -15,7 +21,7 @@ from evenmatch.result.scenario import DemographicChangeRow, PopulationRow, Role
 from evenmatch.result.study import GroupRow, NoteRow, nameless_notice
 
 _SAMPLE_FACTS = {"probe": "probe_sample", "reference": "reference_sample", "gallery": "reference_sample"}
-"""For each role that has samples, the fact that names them."""
+"""For each role that has samples, the `fact` of the rows whose `value` is the id of such a sample."""
 
 
 class GroupSums(NamedTuple):
@@ -43,7 +49,11 @@ def group_rows(study: Study) -> Iterator[Row]:
 
 
 def census_rows(study: Study, systems: Sequence[Measurements]) -> Iterator[Row]:
-    """Yield how many people of each group took part, in all and by system and role, and the checks of balance."""
+    """Yield how many people of each group took part, in all and by system and role, and the checks of balance.
+
+    Also yield how many people's value of each variable changed between collections, where the subject table shows that.
+    Without subject ids, yield nothing.
+    """
     population = study.population
     if population.anonymous:
         return
@@ -66,7 +76,10 @@ def census_rows(study: Study, systems: Sequence[Measurements]) -> Iterator[Row]:
 
 
 def group_counts(population: Population, per_person: Mapping[str, Bools | Ints]) -> Iterator[GroupSums]:
-    """Yield the sums of some values that each person has: over everyone, and then over each group of each variable."""
+    """Yield the sum of each array of `per_person`: over everyone, and then over each group of each variable.
+
+    The arrays are indexed by subject number. The sum of a boolean array is a number of people.
+    """
     yield GroupSums(None, None, {name: int(values.sum()) for name, values in per_person.items()})
     for variable, grouping in population.groupings.items():
         sums = {name: np.bincount(grouping.codes, values, len(grouping.labels)) for name, values in per_person.items()}

@@ -1,4 +1,15 @@
-"""Rates, with their intervals, for several groups at several thresholds at once."""
+"""Rates, with their intervals, for several groups at several thresholds at once.
+
+A `Curve` holds one group's errors. `curve.errors` has a row for each person and a column for each threshold.
+`curve.counts` has each person's trials, and their errors at the *operating* threshold, which is the one that the plan
+sets. A non-mated trial is of a *pair* of people and is counted for both, so a sum over people is divided by
+`people_per_trial`, which is then 2 and otherwise 1.
+
+The intervals are Korn and Graubard's: Clopper-Pearson limits on an effective number of trials, which comes from a
+variance that is clustered by person. `stats.rates` has the formulas. Their symbols are used below: person i has M_i
+trials and X_i errors, and the residual `R_i = X_i - p M_i` at the rate p. Q and Sxx are the sums over pairs of each
+pair's squared number of trials, and of errors.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,11 +24,12 @@ from evenmatch.stats.estimate import interval
 from evenmatch.stats.rates import RateDesigns, Rates
 
 _PEOPLE_AT_ONCE = 4096
+"""Residuals are worked out for this many people at a time, to bound the memory."""
 
 
 @dataclass(frozen=True)
 class CurveRates:
-    """The rates along some curves. Each table has a row for each curve and a column for each threshold."""
+    """The rates along some curves. Each array but `trials` has a row for each curve and a column for each threshold."""
 
     trials: Ints
     """One number for each curve, since the threshold does not change the trials."""
@@ -28,73 +40,92 @@ class CurveRates:
 
 
 def curve_rates(plan: Plan, curves: Sequence[Curve]) -> CurveRates:
-    """Return the rates along some curves. They are all of one metric, and each has trials."""
+    """Return the rate and its interval at each threshold of each curve.
+
+    The curves must be of one metric and have the same thresholds, and each must have trials.
+    """
     people_per_trial = curves[0].counts.people_per_trial
     trials = np.array([[curve.counts.total_trials] for curve in curves])
     errors = np.array([curve.errors.sum(axis=0, dtype=np.int64) // people_per_trial for curve in curves])
     if curves[0].counts.independent:
         rates = Rates.independent(errors, trials)
     else:
-        rates = _rates_by_person(plan, curves, trials, errors)
+        rates = _clustered_rates(plan, curves, trials, errors)
     lower = rates.lower(plan.analysis.alpha / 2)
     upper = rates.upper(plan.analysis.alpha / 2)
 
-    # More is known of the pairs at the operating threshold, and the interval there must be that of the table `rates`.
+    # At a threshold where each person has the same errors as at the operating one, the interval must equal the one
+    # that the result reports for the operating threshold. That is worked out from `curve.counts`, whose Sxx comes from
+    # the list of pairs with errors, whereas the curve's own Sxx may be only a lower bound. Errors change in one
+    # direction along a curve, so thresholds with the same total of errors have the same errors for each person.
     for row, curve in enumerate(curves):
-        as_many_errors = errors[row] == curve.counts.total_errors
-        if any(np.array_equal(curve.errors[:, step], curve.counts.errors) for step in np.flatnonzero(as_many_errors)):
+        has_operating_total = errors[row] == curve.counts.total_errors
+        if any(
+            np.array_equal(curve.errors[:, step], curve.counts.errors) for step in np.flatnonzero(has_operating_total)
+        ):
             limits = interval(rate_of(plan, curve.counts), plan.analysis.alpha)
-            lower[row, as_many_errors], upper[row, as_many_errors] = limits
+            lower[row, has_operating_total], upper[row, has_operating_total] = limits
     return CurveRates(trials[:, 0], errors, rates.value, lower, upper)
 
 
 def pooled_curve(curves: Sequence[Curve], pool: Counts) -> Curve:
-    """Return the curve of several groups together, which share no person and no pair. `pool` has their trials."""
+    """Return the curve of several groups together. No person may be in two of the groups.
+
+    `pool` holds the counts of all these groups' people, in ascending order of subject number. The rows of errors are
+    sorted to match it.
+    """
     order = np.argsort(np.concatenate([curve.counts.subjects for curve in curves]))
     errors = np.concatenate([curve.errors for curve in curves])[order]
     errors_squared = [curve.errors_squared for curve in curves if curve.errors_squared is not None]
     return Curve(pool, errors, np.sum(errors_squared, axis=0) if len(errors_squared) == len(curves) else None)
 
 
-def _rates_by_person(plan: Plan, curves: Sequence[Curve], trials: Ints, errors: Ints) -> Rates:
-    """Return rates whose intervals count people, given each curve's total trials (a column) and total errors."""
-    of_pairs = curves[0].counts.pairs is not None
+def _clustered_rates(plan: Plan, curves: Sequence[Curve], trials: Ints, errors: Ints) -> Rates:
+    """Return the rates with intervals that allow for the clustering of trials by person.
+
+    `trials` has the shape (curves, 1), and `errors` the shape (curves, thresholds). Both count each trial once.
+    """
+    trials_are_of_pairs = curves[0].counts.pairs is not None
     pair_trials_squared = np.array(
         [[curve.counts.pairs.trials_squared if curve.counts.pairs else 0.0] for curve in curves]
     )
     trial_sums = np.array([_trial_sums(curve.counts) for curve in curves])
+    # A design is the part of an interval that depends only on how the trials are spread over people.
     designs = RateDesigns.from_sums(
         trials,
         second=trial_sums[:, 0:1],
         fourth=trial_sums[:, 1:2],
         most=trial_sums[:, 2:3],
-        pair_trials_squared=pair_trials_squared if of_pairs else None,
+        pair_trials_squared=pair_trials_squared if trials_are_of_pairs else None,
     )
     residual_sums = np.array(
         [_residual_sums(curve, rates) for curve, rates in zip(curves, errors / trials, strict=True)]
     )
-    unknown = np.zeros(errors.shape[1])
+    # Sxx is given as 0 where it is unknown, which only widens the interval, and where trials are not of pairs.
+    zeros_if_unknown = np.zeros(errors.shape[1])
     return Rates.from_sums(
         designs,
         errors,
         second=residual_sums[:, 0],
         fourth=residual_sums[:, 1],
         pair_trials_squared=pair_trials_squared,
-        pair_errors_squared=[unknown if curve.errors_squared is None else curve.errors_squared for curve in curves],
+        pair_errors_squared=[
+            zeros_if_unknown if curve.errors_squared is None else curve.errors_squared for curve in curves
+        ],
         published=uses_published_interval(plan),
     )
 
 
 def _trial_sums(counts: Counts) -> tuple[float, float, float]:
-    """Return the sums over people of their trials' second and fourth powers, and the most trials of one person."""
+    """Return sum M_i^2, sum M_i^4 and max M_i, where M_i is the number of trials of person i."""
     squares = np.square(counts.trials, dtype=np.float64)
     return float(squares.sum()), float(squares @ squares), float(counts.trials.max())
 
 
 def _residual_sums(curve: Curve, rates: Floats) -> Floats:
-    """Return two rows: at each threshold, the sums over people of their residuals' second and fourth powers.
+    """Return sum R_i^2 (row 0) and sum R_i^4 (row 1), with a column for each threshold.
 
-    A person's residual is their errors less those that the curve's rate would give them.
+    `rates` holds the curve's rate p at each threshold, and the residual of person i is `R_i = X_i - p M_i`.
     """
     sums = np.zeros((2, len(rates)))
     for start in range(0, len(curve.errors), _PEOPLE_AT_ONCE):

@@ -5,6 +5,11 @@ decides which groups are *withheld* from differentials and which pairs of the ot
 
 The differentials of one system, metric and variable are a `Family`. Within it, the p-values of each measure are
 adjusted together by Holm's method, and only the adjusted p-value decides whether a gap is significant.
+
+An `Estimate` is one group's rate, mean or quantile, with confidence limits that allow for the clustering of trials by
+person. Its `trial_sd` is the standard error that it would have if trials were independent. Intervals of differences and
+ratios are by MOVER, the method of variance estimates recovery (see `stats.mover`). A *benchmark* is a fixed value that
+the plan gives for a metric. `joined` joins sentences into one note, and `finite` turns NaN or infinity into None.
 """
 
 import math
@@ -25,7 +30,9 @@ from evenmatch.stats.rates import Rate
 
 _MAX_GROUPS_LISTED = 20
 _FEW_SUBJECTS = 100
+"""A ratio gets a warning if one of its groups has fewer people than this."""
 _FEW_ERRORS = 10
+"""A ratio of rates gets a warning if one of its groups has some errors, but fewer than this."""
 
 _OperationalVerdict = Literal["within", "exceeds", "inconclusive"]
 _OPERATIONAL_VERDICTS: Mapping[str, _OperationalVerdict] = {
@@ -38,7 +45,8 @@ _OPERATIONAL_VERDICTS: Mapping[str, _OperationalVerdict] = {
 class Withheld(str):
     """A sentence that says why a group or a system is left out of a comparison.
 
-    It is a string, so that it can go straight into a row's note. Its `reason` is the code for the same row.
+    It is a string, so that it can go straight into a row's column `note`. Its attribute `reason` is a short code for
+    the same cause, such as "too_few_subjects", for the row's column `reason`.
     """
 
     reason: Reason
@@ -81,7 +89,11 @@ def why_withheld(plan: Plan, label: str, estimate: Estimate) -> Withheld | None:
 
 
 def why_null(withheld: Withheld | None, estimate: Estimate) -> Reason | None:
-    """Return the code for what the row of a rate or a mean lacks, be it a group's or everyone's. None if nothing."""
+    """Return the code for the column `reason` in the row of a rate or a mean.
+
+    It says why the group is withheld, or else why the row has no value ("no_trials") or no useful interval
+    ("dominant_subject": one person is in every trial). Return None if none of these applies.
+    """
     if withheld:
         return withheld.reason
     if estimate.subjects == 0:
@@ -92,10 +104,12 @@ def why_null(withheld: Withheld | None, estimate: Estimate) -> Reason | None:
 
 
 def compared_pairs(plan: Plan, variable: str, subjects: Mapping[str, int]) -> list[tuple[str, str]]:
-    """Return the pairs to compare, as `(group, versus)`, given the people in each group that enters differentials.
+    """Return the pairs of groups to compare, as `(group, versus)`.
 
-    With few groups and no baseline in the plan, these are all the pairs, each in order of name. Otherwise each group
-    is compared with the plan's baseline or, if there is none among them, with the largest group.
+    `subjects` maps the label of each group that is not withheld to its number of people. If the plan names no baseline
+    group and there are at most `MAX_GROUPS_FOR_ALL_PAIRS` groups, every pair is compared, and `versus` is the label
+    that sorts later. Otherwise each group is compared with the baseline. The largest group serves as the baseline if
+    the plan names none, or names one that is not in `subjects`.
     """
     if not subjects:
         return []
@@ -130,11 +144,11 @@ class Family:
     fixed_pairs: Sequence[tuple[str, str]] | None = None
     """The pairs to compare, where an earlier analysis has settled them."""
     independent: bool = False
-    """Whether the trials name nobody, and so are taken as independent."""
+    """Whether the input has no subject ids, so that the trials are taken as independent."""
 
     @property
     def alpha(self) -> float:
-        """One less the plan's confidence."""
+        """The significance level: 1 minus the plan's confidence level."""
         return self.plan.analysis.alpha
 
     def eligible(self, groups: Mapping[str, Estimate]) -> list[str]:
@@ -163,7 +177,7 @@ class Family:
         Args:
             measure: The measure's key in the catalogue.
             estimate: Its value, or NaN.
-            limits: Its interval, which counts people.
+            limits: Its interval, which allows for the clustering of trials by person.
             trial_sd: Its standard error if trials were independent, for the standard's own interval (6.10.1).
             p_value: The p-value of there being no gap.
             note: What a reader should know of it.
@@ -190,7 +204,11 @@ class Family:
         )
 
     def _operational_verdict(self, measure: str, limits: Interval) -> _OperationalVerdict | None:
-        """Return how an interval stands against the smallest gap that the plan says matters. None if it names none."""
+        """Return how an interval compares with the plan's `effect`, the smallest gap that matters in practice.
+
+        It is "within" if the whole interval is inside the range that the effect allows, "exceeds" if it is wholly
+        outside, and otherwise "inconclusive". Return None if the plan gives no effect for this metric and measure.
+        """
         limit = self.plan.effect_limit(self.metric, measure)
         if limit is None:
             return None
@@ -265,7 +283,10 @@ class Family:
         )
 
     def against_benchmark(self, groups: Mapping[str, Estimate] | Mapping[None, Estimate]) -> Iterator[DifferentialRow]:
-        """Yield the ratio of each of these groups to the plan's benchmark, if it has one. None stands for everyone."""
+        """Yield the ratio of each of these groups to the plan's benchmark for the metric, if the plan has one.
+
+        The label None stands for the overall value. Withheld groups are not filtered out here.
+        """
         for benchmark in self.plan.benchmarks:
             if benchmark.metric == self.metric:
                 for label, estimate in groups.items():
@@ -279,7 +300,11 @@ class Family:
         return self.row("ratio_to_benchmark", estimate.value / benchmark, limits, trial_sd, p_value, group=label)
 
     def adjusted(self, rows: list[DifferentialRow]) -> list[DifferentialRow]:
-        """Return the rows, measure by measure, with Holm's adjusted p-values and whether each is significant."""
+        """Return the rows grouped by measure, with `p_adjusted` and `significant` filled in.
+
+        Holm's adjustment is made within each measure. The rows of a measure that only restates another
+        (`makes_findings` is false) are returned as they are.
+        """
         adjusted = []
         for measure, same_measure in grouped(rows, lambda row: row.measure).items():
             if not MEASURES[measure].makes_findings:
@@ -303,9 +328,11 @@ def differentials_of_estimate(
     overall: Estimate,
     independent: bool = False,
 ) -> list[DifferentialRow]:
-    """Return the adjusted differentials of a mean or quantile between a variable's groups and against a benchmark.
+    """Return the differentials of a mean or a quantile, with adjusted p-values.
 
-    With no variable, return only that of `overall`, which may also be a rate, against a benchmark.
+    Given a variable, they compare its `groups` with each other and with any benchmark, and `overall` is not used. If
+    `variable` is None, `groups` is not used, and the only differential is the ratio of `overall` to any benchmark. In
+    that case `overall` may also be a rate.
     """
     family = Family(plan, system, metric, variable, independent=independent)
     if variable is None:
@@ -327,7 +354,10 @@ def ratio_cautions(*estimates: Estimate) -> str | None:
 
 
 def zero_reason(*values: float) -> Reason | None:
-    """Return the code for why a ratio of these values is undefined or infinite, or None if none of them is 0."""
+    """Return why a ratio of these values is undefined or infinite, as a code for the column `reason`.
+
+    It is "no_errors" if all the values are 0, "zero_rate" if only some are, and None if none is.
+    """
     if all(values):
         return None
     return "zero_rate" if any(values) else "no_errors"
@@ -350,7 +380,11 @@ def _zero_note(numerator: float, denominator: float) -> str | None:
 
 
 def _disagreement_note(row: DifferentialRow, significant: bool, comparisons: int) -> str | None:
-    """Return a sentence for a row whose interval seems to say something other than its adjusted test."""
+    """Return a sentence for a row whose unadjusted interval and adjusted test disagree, or None if they agree.
+
+    The interval shows a gap if it excludes *parity*, the value that means no gap: 0 for a difference and 1 for a ratio.
+    `comparisons` is the number of p-values that were adjusted together.
+    """
     parity = MEASURES[row.measure].parity or 0
     above_parity = row.lower is not None and row.lower > parity
     below_parity = row.upper is not None and row.upper < parity

@@ -2,6 +2,10 @@
 
 The distances come from histograms, whose bins may hide part of them. Where that could exceed `TOLERANCE`, the caller
 splits the bins at fault and counts again. A row's interval is costly, so it is made only once the bins are final.
+
+The distances themselves use thousands of *fine* bins. Their intervals come from a multiplier bootstrap of the groups'
+cumulative distribution functions (CDFs) on fewer, *coarse* bins. For that, people are dealt into *folds*, and each fold
+has a histogram (see `stats.distributions`). A `Family` chooses the pairs of groups to compare, and makes the rows.
 """
 
 import math
@@ -22,7 +26,7 @@ from evenmatch.stats.mover import MAX_GROUPS_FOR_ALL_PAIRS
 from evenmatch.stats.rates import people_per_trial
 
 TOLERANCE = 0.001
-"""How much the bins may hide: of KS, and of EMD in pooled standard deviations."""
+"""The largest error that binning may cause: in KS, and in EMD as a multiple of the two groups' pooled SD."""
 
 
 class PendingDistance(NamedTuple):
@@ -31,7 +35,8 @@ class PendingDistance(NamedTuple):
     make_row: Callable[[], DifferentialRow]
     """Works out the interval and the test, and returns the row."""
     binning_excess: Floats | None
-    """If the bins are too wide, each one's possible error as a multiple of the tolerance. Otherwise None."""
+    """None if the binning error is within the tolerance. Otherwise, for each fine bin, the most that it could add to
+    the distance, as a multiple of the tolerance."""
 
 
 def distance_rows(family: Family, groups: Mapping[str, GroupScores], centres: Floats) -> Iterator[PendingDistance]:
@@ -45,8 +50,9 @@ def distance_rows(family: Family, groups: Mapping[str, GroupScores], centres: Fl
     cdf_of = _sampled_cdfs(compared, family.plan.analysis.seed)
 
     def make_row(measure: str, value: float, group: str, versus: str, **columns: Any) -> DifferentialRow:
+        """Return the row of a distance: its interval, its p-value, and its usual size between groups that are alike."""
         first, second = cdf_of(group), cdf_of(versus)
-        # KS does not depend on the scale of the scores.
+        # Given the bins' centres, these functions work on EMD. Given None they work on KS, which needs no scale.
         scale = centres if measure == "emd" else None
         limits, p_value = distributions.interval_and_p_value(value, first, second, scale, family.alpha)
         chance_median, chance_p95 = distributions.chance_level(first, second, scale)
@@ -72,23 +78,26 @@ def distance_rows(family: Family, groups: Mapping[str, GroupScores], centres: Fl
         emd = distributions.earth_movers(first.histogram, second.histogram)
         pooled_sd = math.sqrt(np.average([first.mean.sd**2, second.mean.sd**2], weights=trials))
         make_emd_row = partial(make_row, "emd", emd.value, group, versus)
-        yield _pending(make_emd_row, emd, float(emd.binning_error.sum()), TOLERANCE * pooled_sd)
+        yield _pending_distance(make_emd_row, emd, float(emd.binning_error.sum()), TOLERANCE * pooled_sd)
 
         ks = distributions.kolmogorov_smirnov(first.histogram, second.histogram)
         trial_p_value = distributions.trial_ks_p_value(ks.value, *trials)
         make_ks_row = partial(
             make_row, "ks", ks.value, group, versus, trial_statistic=ks.value, trial_p_value=trial_p_value
         )
-        yield _pending(make_ks_row, ks, float(ks.binning_error.max()), TOLERANCE)
+        yield _pending_distance(make_ks_row, ks, float(ks.binning_error.max()), TOLERANCE)
 
 
-def _pending(
-    make_row: Callable[..., DifferentialRow], distance: Distance, hidden: float, allowed: float
+def _pending_distance(
+    make_row: Callable[..., DifferentialRow], distance: Distance, error_bound: float, tolerance: float
 ) -> PendingDistance:
-    """Return a distance of which the bins may hide up to `hidden`, with a note if that is more than is `allowed`."""
-    if hidden > allowed > 0:
-        note = f"The histograms' bins may leave this up to {hidden:.2g} too low."
-        return PendingDistance(partial(make_row, note=note), distance.binning_error / allowed)
+    """Return a distance whose row can be made later. Binning may have made it up to `error_bound` too low.
+
+    If that is more than `tolerance`, the row gets a note, and `binning_excess` shows which bins are at fault.
+    """
+    if error_bound > tolerance > 0:
+        note = f"The histograms' bins may leave this up to {error_bound:.2g} too low."
+        return PendingDistance(partial(make_row, note=note), distance.binning_error / tolerance)
     return PendingDistance(make_row, None)
 
 
@@ -115,8 +124,12 @@ def _sampled_cdfs(groups: Mapping[str, GroupScores], seed: int) -> Callable[[str
 
 
 def _sampled_cdf(group: GroupScores, rng: np.random.Generator) -> SampledCdf:
-    """Return one group's distribution function, with draws from its folds or, if it names nobody, from its bins."""
+    """Return one group's CDF with bootstrap draws of its error.
+
+    The draws come from the folds of people or, if the input has no subject ids, from trials taken as independent.
+    """
     if group.counts.independent:
+        # A non-mated trial was counted once for each of its two people.
         trials_by_bin = group.folds.sum(axis=0) // people_per_trial(group.counts.pairs)
         return SampledCdf.independent(trials_by_bin, rng)
     return SampledCdf.from_folds(group.folds, rng, pairs=group.counts.pairs is not None)

@@ -1,4 +1,9 @@
-"""How long transactions take, by group (6.7): the mean, the median and the 95th percentile, and their differentials."""
+"""How long transactions take, by group (6.7): the mean, the median and the 95th percentile, and their differentials.
+
+The intervals allow for the clustering of durations by person (see `stats.means`). An estimate is *degenerate* if it has
+no durations or only one person's, and it then has no interval. A group is *withheld* if it enters no differential, as
+when it has fewer than `analysis.min_subjects` people.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -16,6 +21,7 @@ from evenmatch.stats.estimate import interval
 from evenmatch.stats.means import Mean, Quantile
 
 _FEW_SUBJECTS = 100
+"""With fewer people than this, the interval of the mean of long-tailed durations gets a warning."""
 _LONG_TAIL = 0.8
 """Durations have a long tail if their standard deviation is more than this share of their mean."""
 
@@ -28,12 +34,12 @@ class DurationEstimates(NamedTuple):
     p95: Quantile
 
     def by_metric(self, metric: str) -> dict[str, Mean | Quantile]:
-        """Return the three under the names that they have in the result, given the name of the mean."""
+        """Return the mean, the median and the 95th percentile by their names in the result. `metric` is the mean's."""
         return {metric: self.mean, f"{metric}:median": self.median, f"{metric}:p95": self.p95}
 
 
 def duration_estimates(seconds: Floats, subjects: Ints) -> DurationEstimates:
-    """Return the summaries of some durations, given the number of each one's subject."""
+    """Return the summaries of some durations. `subjects` holds the subject number of each duration."""
     people = np.unique(subjects, return_inverse=True)[1]
     sums = np.bincount(people, seconds).astype(float)
     return DurationEstimates(
@@ -44,7 +50,7 @@ def duration_estimates(seconds: Floats, subjects: Ints) -> DurationEstimates:
 
 
 def long_tail_caution(mean: Mean) -> str | None:
-    """Return a warning where the mean's interval is known to cover the truth less often than it should."""
+    """Return a warning if long-tailed durations come from few people, since the mean's interval then under-covers."""
     if mean.degenerate or mean.subjects >= _FEW_SUBJECTS or mean.sd <= _LONG_TAIL * mean.value:
         return None
     return (
@@ -54,15 +60,19 @@ def long_tail_caution(mean: Mean) -> str | None:
 
 
 def duration_rows(study: Study, system: str, metric: str, seconds: Floats, subjects: Ints) -> Iterator[Row]:
-    """Yield the durations of one stage, for everyone and by group, with their differentials."""
+    """Yield the summaries of one duration metric, for everyone and by group, with their differentials.
+
+    `metric` is a name such as `enrol_duration`. `seconds` and `subjects` have an item for each transaction.
+    """
     plan = study.plan
     overall = duration_estimates(seconds, subjects)
 
     def differentials(variable: str | None, groups: Mapping[str, DurationEstimates]) -> Iterator[Row]:
-        for name, of_everyone in overall.by_metric(metric).items():
-            of_groups = {label: group.by_metric(metric)[name] for label, group in groups.items()}
+        """Yield the differentials of the three summaries. With no variable, these are only ratios to benchmarks."""
+        for name, overall_estimate in overall.by_metric(metric).items():
+            group_estimates = {label: group.by_metric(metric)[name] for label, group in groups.items()}
             yield from differentials_of_estimate(
-                plan, system, name, variable, of_groups, of_everyone, study.population.anonymous
+                plan, system, name, variable, group_estimates, overall_estimate, study.population.anonymous
             )
 
     yield _duration_row(plan, system, metric, None, None, overall)
@@ -72,8 +82,8 @@ def duration_rows(study: Study, system: str, metric: str, seconds: Floats, subje
             label: duration_estimates(seconds[rows], subjects[rows])
             for label, rows in positions_by_group(grouping, subjects).items()
         }
-        for label, of_group in groups.items():
-            yield _duration_row(plan, system, metric, variable, label, of_group)
+        for label, summaries in groups.items():
+            yield _duration_row(plan, system, metric, variable, label, summaries)
         yield from differentials(variable, groups)
 
 
@@ -116,7 +126,10 @@ def _duration_row(
 
 
 def _limits(estimate: Mean | Quantile, alpha: float) -> tuple[float | None, float | None]:
-    """Return a duration's lower and upper limit, each None if there is none. No duration is below 0."""
+    """Return the confidence limits of a duration, with the lower one raised to 0 if it is negative.
+
+    Both are None for a degenerate estimate, and the upper one is None if it is infinite.
+    """
     if estimate.degenerate:
         return None, None
     lower, upper = interval(estimate, alpha)

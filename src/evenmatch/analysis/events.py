@@ -1,6 +1,8 @@
-"""Rates of rows that are held in memory: searches, transactions and templates.
+"""Error rates of *events*: input rows that are held in memory, namely searches, transactions and templates.
 
-Unlike 1:1 trials these can be broken down by any condition at any time, without a pass over the input.
+Each event belongs to one person. Unlike 1:1 trials, events can be counted by any condition without reading the input
+again. A *condition* is a circumstance such as the site, its values are its *levels*, and a `Level` is a tuple with one
+label for each of several conditions. An analysis asks for such counts in its `Needs`, and gets them in `Breakdowns`.
 """
 
 from dataclasses import replace
@@ -21,14 +23,17 @@ def event_metric(system: str, name: str, population: Population, events: Events)
 
 
 def event_breakdowns(study: Study, measurements: Measurements, needs: Needs) -> Breakdowns:
-    """Meet the needs by level of every metric that has events, except those that are already met."""
+    """Return the counts by level that `needs.by_level` asks for, of every metric that has events.
+
+    A need is skipped if the metric's events lack one of its conditions, or if `measurements` already has its counts.
+    """
     by_level = {}
     too_many_levels = []
     for metric in measurements.metrics:
         if metric.events is None:
             continue
         for need in needs.by_level:
-            # A need with a grouping is meant for pairs of people.
+            # A need that has a grouping applies only to non-mated 1:1 trials, which have two people.
             applies = need.grouping is None and all(name in metric.events.conditions for name in need.conditions)
             if not applies or (metric.name, need) in measurements.breakdowns.by_level:
                 continue
@@ -43,13 +48,16 @@ def event_breakdowns(study: Study, measurements: Measurements, needs: Needs) -> 
 def _count_by_level(
     study: Study, events: Events, conditions: tuple[str, ...], level_order: ConditionLevels
 ) -> dict[Level, Split] | None:
-    """Return the counts at each combination of the conditions' levels, or None if there are too many combinations."""
-    index = LevelIndex(conditions)
-    level = index.of(events.conditions) if conditions and len(events.subjects) else 0
-    if len(index) > study.limits.levels:
+    """Return each person's counts at each combination of the conditions' levels, in the order of the levels.
+
+    Each `Split` has everyone in one group. Return None if there are more than `limits.levels` combinations.
+    """
+    level_index = LevelIndex(conditions)
+    level_numbers = level_index.of(events.conditions) if conditions and len(events.subjects) else 0
+    if len(level_index) > study.limits.levels:
         return None
-    row_keys = level * len(study.population) + events.subjects.astype(np.int64)
+    row_keys = level_numbers * len(study.population) + events.subjects.astype(np.int64)
     keys, key_positions = np.unique(row_keys, return_inverse=True)
     trials, errors = events.count_by(key_positions, len(keys))
     splits = single_person_levels(keys, trials, errors, study.population)
-    return in_level_order(splits, list(index.numbers), [level_order.get(name) for name in conditions])
+    return in_level_order(splits, list(level_index.numbers), [level_order.get(name) for name in conditions])

@@ -6,6 +6,10 @@ people are dealt into *folds*, and each fold is counted in some 150 *coarse* bin
 *excess*: the sum of its scores' distances from its lower edge.
 
 Histograms are on the scale where higher is more alike.
+
+A *tally* is the counts that a pass over the trials made (see `tally.scores`). A group is named by its variable and its
+`index` among that variable's groups. Everyone together is the variable None with the index 0. `Counts` and `Metric`
+serve here only for each person's number of trials.
 """
 
 from collections.abc import Sequence
@@ -24,7 +28,9 @@ if TYPE_CHECKING:  # It brings the compiled counting loops, which only 1:1 trial
     from evenmatch.tally.scores import GroupHistogram, ScoreClassTally, ScoreTally
 
 _MOST_REFINED_BINS = 1024
+"""One refinement splits at most this many bins."""
 _NEW_EDGES = 4096
+"""One refinement shares about this many new edges among the bins that it splits, unless that gives each too few."""
 _LEAST_NEW_EDGES_PER_BIN = 16
 _PLOT_BINS = 40
 _PLOT_TAIL = 0.0005
@@ -41,7 +47,7 @@ class GroupScores:
     """On the system's own scale, unlike the histogram."""
     histogram: Histogram
     folds: Ints
-    """The counts by fold and coarse bin."""
+    """The number of scores in each fold (rows) and coarse bin (columns)."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,7 @@ class ClassScores:
         return np.concatenate(([min(self.tally.lowest, inner[0])], inner, [max(self.tally.highest, inner[-1])]))
 
     def group(self, variable: str | None, index: int, counts: Counts) -> GroupScores:
-        """Return the scores of a variable's group at `index`, or everyone's, given its trials that have a score."""
+        """Return one group's scores. `counts` holds that group's trials that have a score."""
         tally = self.tally
         binned = tally.on_own_edges(variable, index)
         sums_by_subject = tally.totals(counts.subjects, variable)
@@ -89,7 +95,11 @@ class ClassScores:
         return sorted(zip(starts.tolist(), ends.tolist(), shares.tolist(), strict=True))
 
     def finer_edges(self, too_wide_by: Floats) -> Floats:
-        """Return further edges inside the fine bins that are widest for their purpose. A bin with 0 gets none."""
+        """Return new edges that split the fine bins that are too wide into equal parts.
+
+        `too_wide_by` has a number for each fine bin, which is 0 if the bin is narrow enough. The bins with the largest
+        numbers are split, up to `_MOST_REFINED_BINS` of them.
+        """
         worst = np.argsort(-too_wide_by, kind="stable")[: min(np.count_nonzero(too_wide_by), _MOST_REFINED_BINS)]
         low, high = self.edges[worst], self.edges[worst + 1]
         between = np.linspace(low, high, max(_LEAST_NEW_EDGES_PER_BIN, _NEW_EDGES // max(1, len(worst))))
@@ -97,7 +107,7 @@ class ClassScores:
         return np.concatenate((between.ravel(), np.nextafter(low, np.inf)))
 
     def _histogram(self, binned: "GroupHistogram") -> Histogram:
-        """Return the histogram of a group's counts and excesses, which it takes over."""
+        """Return a group's counts and excesses as a `Histogram`. This changes `binned.excess` in place."""
         # The lowest bin had no lower edge while it was counted, so its excess was taken from its upper one.
         binned.excess[0] += binned.counts[0] * (self.edges[1] - self.edges[0])
         return Histogram(self.edges, binned.counts, binned.excess)
@@ -113,16 +123,20 @@ class ClassScores:
 
     @cached_property
     def _plot_edges(self) -> Floats:
-        """Even edges over nearly all the scores, far enough apart to be told from each other as floats."""
+        """The edges of `_PLOT_BINS` bins of equal width, over all the scores but the `_PLOT_TAIL` at either end."""
         ends = np.searchsorted(np.cumsum(self._everyone.shares), [_PLOT_TAIL, 1 - _PLOT_TAIL])
         low, high = self._fine_means[ends]
+        # Even if the scores are all equal, or nearly so, the edges must be different floats.
         least_width = 2 * _PLOT_BINS * np.spacing(abs(low)) if high > low else 1e-9 * (1 + abs(low))
         return np.linspace(low, max(high, low + least_width), _PLOT_BINS + 1)
 
 
 @dataclass(frozen=True)
 class SharedBins:
-    """One group's scores of one class, on the edges that both classes share. Bin k has those that reach k edges."""
+    """One group's scores of one class, on the edges that both classes share.
+
+    Bin k runs from `edges[k - 1]` up to, and without, `edges[k]`. There is one more bin than there are edges.
+    """
 
     edges: Floats
     """Some thousands, closer together in the tails. A score with many ties has a bin to itself."""
@@ -134,7 +148,7 @@ class SharedBins:
     folds: Ints
     """The counts by fold and coarse bin. A non-mated trial is in the folds of both of its people."""
     failed: Ints
-    """By fold likewise, the failed comparisons that count as non-matches. They are in no bin."""
+    """For each fold, the comparisons that gave no score and count as non-matches. They are in no bin."""
 
 
 class BothClasses(NamedTuple):
@@ -148,9 +162,11 @@ class ScoreHistograms:
     """A system's histograms, with the trials that they hold."""
 
     def __init__(self, tally: "ScoreTally", scored: Sequence[Metric], with_failures: Sequence[Metric] | None) -> None:
-        """`scored` has the mated and the non-mated trials that have a score.
+        """Take the tally, and the trials behind it.
 
-        `with_failures` has the same with the failed comparisons, if those count as non-matches.
+        `scored` is two metrics: the mated trials that have a score, and the non-mated trials that have one.
+        `with_failures` is the same two including the comparisons that gave no score, or None unless the plan counts
+        those as non-matches.
         """
         self.tally = tally
         self.scored = scored
@@ -164,15 +180,15 @@ class ScoreHistograms:
             # Groups are asked for variable by variable, so only the latest variable's failures are kept.
             if variable not in self._remembered_failures:
                 self._remembered_failures = {variable: self._failures_by_fold(self._with_failures, variable)}
-            of_mated, of_non_mated = self._remembered_failures[variable]
-            mated_failures, non_mated_failures = of_mated[index], of_non_mated[index]
+            mated_by_group, non_mated_by_group = self._remembered_failures[variable]
+            mated_failures, non_mated_failures = mated_by_group[index], non_mated_by_group[index]
         return BothClasses(
             _shared_bins(self.tally.mated, variable, index, mated_failures),
             _shared_bins(self.tally.non_mated, variable, index, non_mated_failures),
         )
 
     def _failures_by_fold(self, with_failures: Sequence[Metric], variable: str | None) -> list[list[Ints]]:
-        """Return, for each class and each group of a variable, the failed comparisons in each fold."""
+        """Return the number of failed comparisons as `[class][group][fold]`, with the mated class first."""
         by_class: list[list[Ints]] = []
         tallies = self.tally.mated, self.tally.non_mated
         for tally, all_trials, scored in zip(tallies, with_failures, self.scored, strict=True):

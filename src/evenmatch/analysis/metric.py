@@ -2,6 +2,10 @@
 
 Intervals treat people, not trials, as the independent units, so a rate is always kept as counts for each person.
 Most trials belong to one person. A non-mated 1:1 trial belongs to a *pair* of people, and is counted for both.
+
+A *subject* is a person, known by a number from 0 in the `Population`. A *variable*, such as sex, divides people into
+groups, and its `Grouping` gives each subject's group. A *condition* is a circumstance of a trial, such as the site, and
+its values are its *levels*. The *operating* threshold is the one that the plan sets.
 """
 
 from collections.abc import Callable, Mapping
@@ -28,9 +32,9 @@ class Counts:
     trials: Ints
     errors: Ints
     pairs: PairSums | None = None
-    """For trials of pairs, how much the trials and the errors repeat within a pair. None for other trials."""
+    """For trials of pairs, the sums over the pairs of their squared trials and squared errors. Otherwise None."""
     independent: bool = False
-    """Whether the trials name nobody, so that each counts as a person."""
+    """Whether the input has no subject ids, so that each trial is taken to be of a different person."""
 
     @property
     def people_per_trial(self) -> int:
@@ -48,13 +52,20 @@ class Counts:
         return int(self.errors.sum()) // self.people_per_trial
 
     def rate(self, published: bool = False) -> Rate:
-        """Return the rate. With `published`, its interval is Korn and Graubard's, without our adjustments."""
+        """Return the rate, with an interval that allows for the clustering of trials by person (see `stats.rates`).
+
+        With `published`, the interval is Korn and Graubard's as published, without our allowance for a cluster of
+        errors that the sample missed.
+        """
         if self.independent:
             return Rate.independent(self.total_errors, self.total_trials)
         return Rate.from_subjects(self.trials, self.errors, self.pairs, published=published)
 
     def repetition_columns(self) -> dict[str, float]:
-        """Return the result columns that say how many trials a typical trial's subject, and its pair, have."""
+        """Return the result columns `trials_per_subject` and, for trials of pairs, `trials_per_pair`.
+
+        Both are means weighted by the trials, `sum(M^2) / sum(M)`, where M is the trials of one subject or one pair.
+        """
         if self.independent or not len(self.subjects):
             return {"trials_per_subject": 1.0}
         appearances = float(self.trials.sum())
@@ -70,10 +81,10 @@ class Counts:
 
 @dataclass(frozen=True)
 class Split:
-    """A metric's trials by the groups of one variable."""
+    """A metric's counts, divided into the groups of one variable."""
 
     groups: Mapping[str, Counts]
-    """Every label of the variable, in order, even one without trials."""
+    """The counts of each group by its label, in the variable's order. Groups without trials are included."""
     pool: Counts
     """The groups' trials together. Pairs of people from different groups are not among them."""
 
@@ -87,10 +98,11 @@ class Curve:
     errors: Ints
     """A row for each of `counts.subjects`, and a column for each threshold."""
     errors_squared: Floats | None = None
-    """For pairs, `PairSums.errors_squared` at each threshold, or its least value where the pairs were not kept."""
+    """For trials of pairs, the sum over the pairs of their squared errors, at each threshold. At a threshold where it
+    is not known which pairs had the errors, this is the lower bound: the number of errors."""
 
     def at(self, step: int) -> Counts:
-        """Return the counts at the threshold with this position."""
+        """Return the counts at one threshold. `step` is that threshold's column in `errors`."""
         pairs = self.counts.pairs
         if pairs is not None and self.errors_squared is not None:
             pairs = PairSums(pairs.trials_squared, float(self.errors_squared[step]))
@@ -99,19 +111,26 @@ class Curve:
 
 @dataclass(frozen=True)
 class Events:
-    """Rows that are held in memory and each belong to one person, such as searches, transactions or templates."""
+    """Input rows that are held in memory and each belong to one person, such as searches, transactions or templates.
+
+    Every array has one item for each row.
+    """
 
     subjects: Ints
     is_trial: Bools
-    """Which rows count for the rate."""
+    """Which rows are in the rate's denominator."""
     is_error: Bools
-    """Which rows are errors, if they count."""
+    """Which rows are errors. It is ignored for rows that are not trials."""
     conditions: Mapping[str, Levels] = field(default_factory=dict)
+    """For each condition, the level of each row."""
     per_person: bool = False
-    """Whether a person is a single trial, and an error if any of their rows is."""
+    """Whether all of a person's rows make one trial, which is an error if any of those rows is."""
 
     def count_by(self, keys: Ints, size: int) -> tuple[Ints, Ints]:
-        """Return the trials and the errors of each key from 0 to `size`, given each row's key."""
+        """Return the number of trials and the number of errors for each key from 0 to `size - 1`.
+
+        `keys` has an integer for each row to count it under, such as its subject's number.
+        """
         trials = np.bincount(keys[self.is_trial], minlength=size)
         errors = np.bincount(keys[self.is_trial & self.is_error], minlength=size)
         if self.per_person:
@@ -124,11 +143,12 @@ class PairDetails:
     """What is known of the pairs of people behind an FMR."""
 
     with_trials: CountedPairs | None
-    """The pairs that have a non-mated trial, or a fair sample of them."""
+    """Each pair's number of non-mated trials. Where there are very many pairs, only a random sample is listed."""
     with_errors: CountedPairs | None
-    """The pairs that have a false match. None if there are more than some ten million."""
+    """Each pair's number of false matches. None if more than `Limits.error_pairs` pairs have any."""
     split_without: Callable[[str | None, Ints], Split]
-    """A function that gives a variable's split once some people, and all trials with them, are gone."""
+    """`split_without(variable, subjects)` returns the variable's split without any trial of those subjects. With None
+    for the variable, everyone is one group."""
 
 
 @dataclass(frozen=True)
@@ -143,9 +163,9 @@ class Metric:
     note: str | None = None
     """A note for each of its rows in the table `rates`."""
     pairs: PairDetails | None = None
-    """For a rate whose trials are of pairs."""
+    """None unless each trial is of a pair of people, as for FMR."""
     events: Events | None = None
-    """For a rate whose rows are held in memory. It can be broken down further without reading the input."""
+    """The input rows behind the rate, if they are in memory. They give counts by condition without another reading."""
 
 
 def positions_by_group(grouping: Grouping, subjects: Ints) -> dict[str, Ints]:
@@ -168,7 +188,7 @@ def unsplit(counts: Counts) -> Split:
 
 
 def single_person_metric(system: str, name: str, population: Population, trials: Ints, errors: Ints) -> Metric:
-    """Return a rate whose trials each belong to one person. Both arrays are as long as the population."""
+    """Return a rate whose trials each belong to one person. `trials` and `errors` are indexed by subject number."""
     subjects = np.flatnonzero(trials)
     overall = Counts(subjects, trials[subjects], errors[subjects], independent=population.anonymous)
     return Metric(system, name, overall, lambda variable: split_by_group(overall, population.groupings[variable]))
@@ -184,9 +204,11 @@ def single_person_curves(metric: Metric, errors: Ints, variable: str | None) -> 
 
 
 def single_person_levels(keys: Ints, trials: Ints, errors: Ints, population: Population) -> dict[int, Split]:
-    """Return everyone's counts by the number of a level, for trials that each belong to one person.
+    """Return the counts at each level of some conditions, for trials that each belong to one person.
 
-    The three arrays are aligned. The keys are ascending, and each is `level * len(population) + subject`.
+    The three arrays are aligned. The keys are ascending, and each is `level * len(population) + subject`, where `level`
+    is the level's number. The result maps that number to a split with everyone in one group. Levels without trials are
+    left out.
     """
     has_trials = trials > 0
     levels, subjects = np.divmod(keys[has_trials], len(population))

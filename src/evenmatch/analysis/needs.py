@@ -13,6 +13,11 @@ two plain functions. One returns its `Needs`, and the other makes its rows from 
             yield ...
 
 The pipeline merges the needs of all analyses, so that one pass over the input serves them all.
+
+A *condition* is a circumstance of a trial, such as the site, and its values are its *levels*. With several conditions,
+a `Level` is a tuple with one label of each, such as ("north", "phone"). A `Split` holds a metric's counts for each
+group of a variable, and a `Curve` holds one group's errors at several thresholds. The *sweep* is a grid of thresholds
+at which rates are reported, besides the *operating* threshold that the plan sets.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -40,7 +45,7 @@ class ByLevel:
     """
 
     grouping: Grouping | None
-    """None for everyone, as the one group `EVERYONE`."""
+    """The groups within which non-mated trials are counted. With None, everyone is in the one group `EVERYONE`."""
     conditions: tuple[str, ...] = ()
 
     @property
@@ -69,7 +74,7 @@ class Needs:
     by_level: Sequence[ByLevel] = ()
     at_thresholds: Sequence[AtThresholds] = ()
     nearby: bool = False
-    """Whether the rates one step of the sweep to either side of the operating threshold are wanted."""
+    """Whether the rates are wanted at the sweep's next looser and next stricter threshold from the operating one."""
 
     @classmethod
     def merged(cls, several: Iterable["Needs"]) -> "Needs":
@@ -94,7 +99,7 @@ class NearbyRate(NamedTuple):
 
     side: Neighbour
     threshold: float
-    """On the system's own scale. NaN where each group has a threshold, and all were moved alike."""
+    """On the system's own scale. NaN if each group has its own threshold, and all were moved by the same step."""
     metric: Metric
 
 
@@ -103,11 +108,11 @@ class Breakdowns:
     """The counts that meet some needs, keyed by the name of a metric and the need."""
 
     by_level: Mapping[tuple[str, ByLevel], Mapping[Level, Split]] = field(default_factory=dict)
-    """The levels that have trials, in order. There is no entry if the metric's trials lack one of the conditions."""
+    """The split at each level that has trials, in order. A metric whose trials lack a needed condition has no entry."""
     curves: Mapping[tuple[str, AtThresholds], CurvesByVariable] = field(default_factory=dict)
-    """Only for metrics that the threshold moves."""
+    """The errors at each needed threshold. A metric that does not depend on the threshold has no entry."""
     nearby: Mapping[str, Sequence[NearbyRate]] = field(default_factory=dict)
-    """Only for metrics that the threshold moves."""
+    """By the metric's name alone, its counts at the neighbouring thresholds, if it depends on the threshold."""
     too_many_levels: Sequence[tuple[str, ...]] = ()
     """The sets of conditions that were not counted, because they have too many combinations of levels."""
 
@@ -122,7 +127,10 @@ class Breakdowns:
 
 
 def too_many_levels_notes(system: str, new: Breakdowns, earlier: Breakdowns, most_levels: int) -> list[NoteRow]:
-    """Return a warning for each set of conditions that `new` had to give up, unless `earlier` gave it up too."""
+    """Return a warning for each set of conditions in `new` that had over `most_levels` levels, and was not counted.
+
+    A set that is in `earlier.too_many_levels` is skipped, since it has had its warning.
+    """
     notes = []
     for conditions in dict.fromkeys(new.too_many_levels):
         if conditions in earlier.too_many_levels:
@@ -138,9 +146,11 @@ def too_many_levels_notes(system: str, new: Breakdowns, earlier: Breakdowns, mos
 
 @np.errstate(over="ignore")
 def neighbouring_thresholds(operating: float | Floats, grid: Floats) -> dict[Neighbour, float | Floats]:
-    """Return the nearest thresholds of the sweep's grid that are at least half a step from the operating one.
+    """Return the nearest looser and stricter thresholds of the grid that are over half a step from the operating one.
 
-    Where each group has an operating threshold, they all move by one step.
+    The grid is ascending, higher is stricter, and a step is the grid's smallest spacing. If the grid has no such
+    threshold on one side, the operating threshold is moved by one step. If `operating` is an array, with a threshold
+    for each group, all are moved by one step. A grid of fewer than two thresholds gives an empty result.
     """
     if len(grid) < 2:
         return {}
@@ -158,10 +168,10 @@ def neighbouring_thresholds(operating: float | Floats, grid: Floats) -> dict[Nei
 def in_level_order(
     splits: Mapping[int, Split], levels: Sequence[Level], orders: Sequence[Sequence[str] | None]
 ) -> dict[Level, Split]:
-    """Return splits that are keyed by the number of a level, keyed by the level itself and sorted.
+    """Return `splits` with each level's number replaced by the level itself, and sorted by level.
 
-    `levels` has the level of each number. `orders` has, for each condition, its labels in order, or None to sort them
-    by name. A missing label comes last.
+    `levels[number]` is the level that has this number. `orders` has, for each condition, its labels in order, or None
+    to sort them by name. A missing label (None) comes last.
     """
     ranks = [{label: rank for rank, label in enumerate(order or ())} for order in orders]
 

@@ -1,16 +1,22 @@
 """Which groups a public edition must leave out, because of how the groups of different variables overlap.
 
-A public edition hides every group of only a few people. But published figures can be subtracted: if "over 60" has 21
-people and "retired" has 20 of them, the difference is one person's errors. Three checks find such subtractions:
+A *public edition* is a copy of a result that is fit to publish. It hides (*suppresses*) every group of *a few* people,
+which here always means at least one and fewer than `Disclosure.min_people`. The `Disclosure` records which groups are
+still *shown*. But published figures can be subtracted: if "over 60" has 21 people and "retired" has 20 of them, the
+difference is one person's errors. Three checks find such subtractions:
 
 1. Two variables. Take their published groups as nodes, with each variable's other people as one node more, and join
    two nodes by the people whom they share. Some groups of the one, less some groups of the other, leave the people on
    a *cut* of that graph. So no cut may hold only a few people, whatever the variables are called or were made from.
-2. For trials of pairs, a group's pairs less those of the groups inside it may be the pairs of only a few people.
-3. Subtractions over three variables or more are searched for.
+2. Non-mated trials, which are of pairs of people. A group's pairs, less those of the groups inside it, may be the
+   pairs of only a few people.
+3. Three variables or more. A search looks for a linear combination of the groups that leaves only a few people.
 
-Variables are taken in the plan's order of preference, so it is always the later one that loses a group. The checks are
-made for each kind of trial, on each *cohort*: the people behind one metric of one system.
+Variables are taken in `Disclosure.in_order_of_preference`, and it is always the later of two that loses a group. To
+*separate* two variables is to hide groups of the later one until no such subtraction is left. The checks are made for
+each kind of trial, on each *cohort*: the people behind one metric of one system. The type `Trials` is the name of a
+kind of trial, such as "mated" or "enrol". A `Grouping` gives each subject's group in `codes`, as a position in
+`labels`.
 """
 
 from collections import defaultdict
@@ -29,9 +35,11 @@ from evenmatch.result.public.disclosure import Disclosure
 from evenmatch.stats.isolation import isolates_few, light_cuts
 
 _MOST_GROUPS = 200
+"""The search over three variables or more skips a variable that would take it past this many published groups."""
 _MOST_PROFILES = 10_000
-"""The search over many variables takes in no more groups than this, nor more combinations of them that people have."""
+"""That search also skips a variable that would take it past this many combinations of groups that people have."""
 _NO_VARIABLE = ""
+"""The name of the grouping that has everyone in one group, which stands for the overall figures."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,7 @@ class _ShownGroups:
 
     grouping: Grouping
     shown: Bools
-    """For each of its labels."""
+    """Whether each group is published, in the order of `grouping.labels`."""
 
 
 @dataclass(frozen=True)
@@ -49,9 +57,10 @@ class _Cohort:
 
     subjects: Ints
     people: Floats | None
-    """How many people each subject stands for, where trials name nobody."""
+    """None if each subject is one person. If the input has no subject ids, a "subject" is a combination of groups, and
+    this is the number of people that each stands for, taken to be its number of trials."""
     paired_metric: Metric | None = None
-    """The metric, if each of its trials has two people who are named."""
+    """The metric, if its trials are of pairs of people and the input has subject ids. Otherwise None."""
 
     def shared_people(self, first: Grouping, second: Grouping) -> Floats:
         """Return the number of people in each group of the first variable (a row) and of the second (a column)."""
@@ -60,7 +69,7 @@ class _Cohort:
         return np.bincount(cells, self.people, shape[0] * shape[1]).reshape(shape).astype(float)
 
     def trials_within(self, grouping: Grouping, chosen: Bools) -> Ints:
-        """Return each subject's trials with others of their own group, or 0 if that is not among the chosen groups."""
+        """Return each subject's trials with partners of their own group, or 0 if `chosen` is false for that group."""
         metric = self.paired_metric
         assert metric is not None
         counts = metric.overall if grouping.name == _NO_VARIABLE else metric.split(grouping.name).pool
@@ -70,15 +79,17 @@ class _Cohort:
 
 
 def record_suppression(study: Study, systems: Sequence[Measurements], results: Results) -> None:
-    """Fill the table `suppressed`, from which a public edition can be made without the data."""
+    """Fill the table `suppressed`, so that a public edition can later be made without the data."""
     disclosure = Disclosure(results)
     groupings = [study.population.groupings[name] for name in disclosure.in_order_of_preference()]
     cohorts_by_trials = _cohorts(study, systems)
-    _check_pairs_of_variables(disclosure, cohorts_by_trials, groupings, len(study.population))
+    _separate_pairs_of_variables(disclosure, cohorts_by_trials, groupings, len(study.population))
     for trials, cohorts in cohorts_by_trials.items():
         for cohort in cohorts:
             _separate_from_all_earlier(disclosure, trials, cohort, groupings)
     for grouping in groupings:
+        # Settling hides all of an intersection if it or one of its variables has lost a group. It also leaves out a
+        # variable that overlaps have left with no group to show.
         disclosure.settle(grouping.name)
     results.suppressed = list(disclosure.rows())
     results.provenance = results.provenance.model_copy(update={"overlaps_checked": True})
@@ -95,9 +106,9 @@ def _cohorts(study: Study, systems: Sequence[Measurements]) -> dict[Trials, list
                 cohort = _Cohort(counts.subjects, people=counts.trials / (2 if entry.paired else 1))
             else:
                 cohort = _Cohort(counts.subjects, people=None, paired_metric=metric if entry.paired else None)
-            trials_matter = anonymous or entry.paired
-            key = counts.subjects.tobytes(), counts.trials.tobytes() if trials_matter else None
-            distinct[entry.trials][key] = cohort
+            trial_counts_matter = anonymous or entry.paired
+            identity = counts.subjects.tobytes(), counts.trials.tobytes() if trial_counts_matter else None
+            distinct[entry.trials][identity] = cohort
         if not anonymous:
             for name, totals in system.totals.items():
                 subjects = np.flatnonzero(totals.counts)
@@ -111,17 +122,20 @@ def _shown(disclosure: Disclosure, trials: Trials, grouping: Grouping) -> Bools:
     return np.array([label in labels for label in grouping.labels], dtype=bool)
 
 
-def _check_pairs_of_variables(
+def _separate_pairs_of_variables(
     disclosure: Disclosure, cohorts_by_trials: dict[Trials, list[_Cohort]], groupings: Sequence[Grouping], subjects: int
 ) -> None:
-    """Separate each variable from the overall figures, and from each earlier variable that has published groups."""
+    """Make checks 1 and 2: separate each variable from the overall figures and from each earlier variable.
+
+    This hides groups in `disclosure`. `subjects` is the number of people in the study.
+    """
     everyone = _ShownGroups(Grouping(_NO_VARIABLE, (EVERYONE,), np.zeros(subjects, dtype=np.intp)), np.ones(1, bool))
     published = {trials: [everyone] for trials in cohorts_by_trials}
     for grouping in groupings:
         for trials, cohorts in cohorts_by_trials.items():
             for earlier in published[trials]:
                 for cohort in cohorts:
-                    _separate(disclosure, trials, cohort, earlier, grouping)
+                    _separate_two_variables(disclosure, trials, cohort, earlier, grouping)
         disclosure.settle(grouping.name)
         for trials in published:
             shown = _shown(disclosure, trials, grouping)
@@ -129,10 +143,13 @@ def _check_pairs_of_variables(
                 published[trials].append(_ShownGroups(grouping, shown))
 
 
-def _separate(
+def _separate_two_variables(
     disclosure: Disclosure, trials: Trials, cohort: _Cohort, earlier: _ShownGroups, grouping: Grouping
 ) -> None:
-    """Suppress groups of a variable until no subtraction between it and an earlier one leaves a few people."""
+    """Hide groups of `grouping` until no subtraction between it and an earlier variable leaves only a few people.
+
+    Each round hides the smallest of the later variable's groups in each subtraction that was found.
+    """
     if not disclosure.shown_groups(grouping.name, trials):
         return
     shared = cohort.shared_people(earlier.grouping, grouping)
@@ -157,7 +174,13 @@ def _smallest_group(grouping: Grouping, sizes: Floats, among: Bools) -> str:
 def _groups_across_light_cuts(
     shared: Floats, earlier: _ShownGroups, later: _ShownGroups, min_people: int
 ) -> Iterator[Bools]:
-    """Yield, for some cuts of too few people, the later variable's groups that lie across it from its hidden ones."""
+    """Yield, for some subtractions that leave only a few people, a mask of the later variable's groups that they use.
+
+    This is check 1. `shared` has the number of people in each group of the earlier variable (rows) and of the later one
+    (columns). A cut divides the graph's nodes into two sides, and is *light* if the edges between the sides hold only a
+    few people. The mask has the later variable's shown groups that are on the other side from its hidden ones or, if
+    there is no such group, all its shown groups. Nothing is yielded only if there is no light cut.
+    """
     # Each variable's hidden groups become one last node.
     by_earlier_node = np.vstack([shared[earlier.shown], shared[~earlier.shown].sum(axis=0)])
     edges = np.column_stack([by_earlier_node[:, later.shown], by_earlier_node[:, ~later.shown].sum(axis=1)])
@@ -175,10 +198,15 @@ def _groups_across_light_cuts(
 def _groups_leaving_few_pairs(
     cohort: _Cohort, shared: Floats, earlier: _ShownGroups, later: _ShownGroups, min_people: int
 ) -> Iterator[Bools]:
-    """Yield the later variable's groups in each subtraction of nested groups that leaves only a few people's pairs.
+    """Yield a mask of the later variable's groups for each subtraction of nested groups that exposes a few people.
 
-    A group's pairs, less those of the groups inside it, are the pairs across them. Where pairs were meant to stay
-    within groups, these are the trials of the few people who were sorted otherwise: most of theirs, and nobody else's.
+    This is check 2. Each variable in turn is the *outer* one. A group of the other, *inner* variable is *nested* if all
+    its people are in one outer group. An outer group's pairs, less those within its nested groups, are the *left-over*
+    pairs. A person is *exposed* if more than half of their trials are left over. That happens when a study pairs people
+    within groups, and a few people were recorded in another group than their partners.
+
+    A subtraction is yielded if its outer group has only a few exposed people, and they have at least half of the sum of
+    its people's left-over trials. `shared` is as in `_groups_across_light_cuts`.
     """
     for outer, inner, table in ((earlier, later, shared), (later, earlier, shared.T)):
         outer_of_inner = table.argmax(axis=0)
@@ -203,28 +231,30 @@ def _groups_leaving_few_pairs(
 def _separate_from_all_earlier(
     disclosure: Disclosure, trials: Trials, cohort: _Cohort, groupings: Sequence[Grouping]
 ) -> None:
-    """Suppress each variable's smallest groups while it and all earlier ones together leave a few people.
+    """Make check 3: hide each variable's smallest group until it and the earlier ones no longer isolate a few people.
 
-    People who are in the same groups of all variables so far have one *profile*. The search works on a table of
-    membership, with a row for each profile and a column for everyone and for each published group.
+    People who are in the same groups of all variables so far have one *profile*. The search works on `membership`, a
+    matrix of 0 and 1 with a row for each profile. Its first column is all 1, for the overall figures, and it has a
+    further column for each published group.
     """
     if len(groupings) < 3:
         return
     profile_of_subject = np.zeros(len(cohort.subjects), np.intp)
     membership = np.ones((1, 1))
     for position, grouping in enumerate(groupings):
-        shown, width = _shown(disclosure, trials, grouping), len(grouping.labels)
+        shown, group_count = _shown(disclosure, trials, grouping), len(grouping.labels)
         if not shown.any() or membership.shape[1] + shown.sum() > _MOST_GROUPS:
             continue
-        crossed = profile_of_subject * width + grouping.codes[cohort.subjects]
+        # Cross the profiles with this variable's groups. The combinations that occur are the new profiles.
+        crossed = profile_of_subject * group_count + grouping.codes[cohort.subjects]
         counts = np.bincount(crossed, cohort.people)
         occurring = np.flatnonzero(counts)
         if len(occurring) > _MOST_PROFILES:
             continue
         profile_of_subject = (np.cumsum(counts > 0) - 1)[crossed]
         people = counts[occurring].astype(float)
-        in_earlier_groups = membership[occurring // width]
-        in_these_groups = np.eye(width)[occurring % width]
+        in_earlier_groups = membership[occurring // group_count]
+        in_these_groups = np.eye(group_count)[occurring % group_count]
         membership = np.hstack([in_earlier_groups, in_these_groups[:, shown]])
         # The first two variables were checked as a pair.
         while position > 1 and shown.any() and isolates_few(membership, people, disclosure.min_people):

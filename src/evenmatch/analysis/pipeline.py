@@ -7,9 +7,14 @@ rounds:
 1. `measure_system` counts a system's trials and errors, with every need that follows from the plan alone.
 2. `_follow_up` serves the analyses that depend on what was found, such as the checks of robustness.
 
-A round does not always cost a pass over the input. The first pass over 1:1 trials keeps those that a threshold near
-the operating one could make errors, and later requests are met from them where possible (see `tally.passes`).
-Searches and logs are held in memory once they have been read.
+A *pass* is one reading of the input, and a *tally* is something that a pass counts. Tallies are first requested, and
+`passes.run_pending()` then counts all that are waiting. A round does not always cost a pass. The first pass over 1:1
+trials keeps the trials that would be errors at thresholds near the operating one, and later requests are met from
+those where possible (see `tally.passes`). Searches and logs are held in memory once they have been read.
+
+A *log* is a table of transactions, such as attempts to enrol. `Breakdowns` are a system's counts by the levels of
+conditions (such as each site) or at other thresholds. `Results` holds the tables of results.json, and `results.add`
+appends each row to the table of its type.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -45,12 +50,12 @@ if TYPE_CHECKING:
     from evenmatch.analysis.verification.outcomes import CountedTrials
 
 _MOST_HELD_SYSTEMS = 4
-"""With more systems than this, a small input is not kept in memory after its first pass, but read again if need be."""
+"""With up to this many systems, a small input stays in memory after its first pass. With more, it is read again."""
 
 
 @dataclass(frozen=True)
 class MeasuredSystem:
-    """A system after the first round: what was measured, and what it takes to count more in the second."""
+    """A system after the first round: what was measured, and the state from which the second round can count more."""
 
     measurements: Measurements
     trials: "CountedTrials | None" = None
@@ -64,6 +69,8 @@ def analyse(study: Study, results: Results, criteria: Callable[[Results], Iterab
 
     `criteria` gives the verdicts on the plan's limits. They are needed midway, because a failed limit is a finding
     that the second round puts to the test.
+
+    The last step records which groups must be hidden if the result is published, to protect the people in small groups.
     """
     # The statistics' matrices are so small that BLAS threads wait for each other longer than they work.
     with threadpool_limits(1, "blas"):
@@ -93,21 +100,22 @@ def measure_system(study: Study, name: str) -> MeasuredSystem:
     trials = searches = None
     if inputs.trials is not None:
         setup = _set_up_trials(study, name, inputs.trials, measurements.conditions)
-        trials, of_trials = _measure_trials(study, setup, needs)
-        measurements = measurements.merged_with(of_trials)
+        trials, trial_measurements = _measure_trials(study, setup, needs)
+        measurements = measurements.merged_with(trial_measurements)
         measurements = measurements.merged_with(_measure_scores(study, trials, measurements))
     if inputs.searches is not None:
-        searches, of_searches = _measure_searches(study, name, inputs.searches)
-        measurements = measurements.merged_with(of_searches)
+        searches, search_measurements = _measure_searches(study, name, inputs.searches)
+        measurements = measurements.merged_with(search_measurements)
     if inputs.log is not None:
         from evenmatch.analysis.transactions import measure_log
 
-        # The log comes last, because its funnel ends with the mated trials or searches.
+        # The log comes last, because its table of where people are lost (`funnel`) ends with failures to match.
         measurements = measurements.merged_with(measure_log(study, inputs.log, measurements))
 
-    of_events = event_breakdowns(study, measurements, needs)
-    notes = too_many_levels_notes(name, of_events, measurements.breakdowns, study.limits.levels)
-    measurements = measurements.merged_with(Measurements(name, breakdowns=of_events, rows=notes))
+    # The needs of 1:1 trials were met during their passes. Rates of searches, transactions and templates remain.
+    in_memory_breakdowns = event_breakdowns(study, measurements, needs)
+    notes = too_many_levels_notes(name, in_memory_breakdowns, measurements.breakdowns, study.limits.levels)
+    measurements = measurements.merged_with(Measurements(name, breakdowns=in_memory_breakdowns, rows=notes))
     return MeasuredSystem(measurements, trials, searches)
 
 
@@ -122,7 +130,11 @@ def _check_plan(study: Study, conditions: ConditionLevels) -> None:
 
 
 def _set_up_trials(study: Study, name: str, sources: TrialSources, conditions: ConditionLevels) -> "TrialSetup":
-    """Load the counting loops, and meanwhile read a small table of trials into memory, so that it is read only once."""
+    """Return how a 1:1 system's trials are to be counted.
+
+    The import loads compiled code, which is slow. Meanwhile another thread reads the trials into memory, if they are a
+    table of at most `limits.pilot_rows` rows, so that a small table is read only once.
+    """
     with ThreadPoolExecutor(1) as executor:
         reading = executor.submit(sources.holding, study.runner, study.limits.pilot_rows)
         from evenmatch.analysis.verification.measure import set_up_trials
@@ -151,7 +163,12 @@ def _measure_trials(study: Study, setup: "TrialSetup", needs: Needs) -> tuple["C
 
 
 def _measure_scores(study: Study, trials: "CountedTrials", measurements: Measurements) -> Measurements:
-    """Compare the groups' 1:1 scores. Where the histograms' bins are too wide for that, count them again, finer."""
+    """Return the measurements that compare the groups' 1:1 scores.
+
+    They are empty if there are no histograms, or if the plan skips this analysis. `scores.measure_scores` returns
+    either the measurements or, if the histograms' bins are too wide to give accurate distances between groups, further
+    bin edges. The scores are then counted again with those edges.
+    """
     histograms = measurements.scores.histograms
     if histograms is None or "scores" in study.plan.analysis.skip:
         return Measurements(measurements.system)
@@ -199,14 +216,15 @@ def _follow_up(study: Study, results: Results, system: MeasuredSystem) -> None:
     """Run the analyses of one system that rest on the main tables, and the second round of counts for them."""
     plan, measurements = study.plan, system.measurements
 
-    # These have all their counts from the first round. The test of unequal use reads the rates by level.
+    # These analyses have all their counts from the first round. The test of unequal use (whether the groups' trials
+    # were spread alike over the levels of a condition) reads the table `strata`, and so must follow it.
     results.add(strata.rows(study, measurements))
     results.confounding = imbalance.confounding_with_unequal_use(plan, results, measurements.system)
     results.add(adjusted.rows(study, measurements, results.differentials))
     results.add(accuracy.rows(plan, measurements))
     results.add(projections.rows(study, measurements, results.cross_group))
 
-    # These look at what was found, and decide what else must be counted.
+    # These analyses look at what was found, and say what else must be counted.
     cases = robustness.cases_to_check(plan, results, measurements)
     adjustments = rechecks.adjustments_to_try(study, results, measurements)
     advice_thresholds = advice.thresholds_to_try(study, measurements)
@@ -214,9 +232,9 @@ def _follow_up(study: Study, results: Results, system: MeasuredSystem) -> None:
     if plan.subgroups is not None:
         from evenmatch.analysis.explain import subgroups
 
-        searches, notes = subgroups.search(study, measurements)
+        subgroup_searches, notes = subgroups.search(study, measurements)
         results.add(notes)
-        needs.append(subgroups.needs(searches))
+        needs.append(subgroups.needs(subgroup_searches))
     monitoring = monitor.watch_periods(study, measurements, results.strata)
     results.add(monitoring.rows)
     needs.append(monitor.alarm_needs(monitoring))
@@ -227,14 +245,14 @@ def _follow_up(study: Study, results: Results, system: MeasuredSystem) -> None:
     results.add(robustness.rows(study, cases, breakdowns))
     results.add(rechecks.rows(plan, adjustments, breakdowns))
     if plan.subgroups is not None:
-        results.add(subgroups.rows(plan, searches, breakdowns))
+        results.add(subgroups.rows(plan, subgroup_searches, breakdowns))
     results.add(monitor.alarm_rows(plan, monitoring, breakdowns))
     results.add(advice.rows(plan, measurements, advice_thresholds, breakdowns))
     results.add(too_many_levels_notes(measurements.system, further, measurements.breakdowns, study.limits.levels))
 
 
 def count_further(study: Study, system: MeasuredSystem, needs: Needs) -> Breakdowns:
-    """Count whatever of `needs` the first round has not, in at most one pass over the input."""
+    """Return the breakdowns that `needs` asks for beyond those of the first round. It takes at most one pass."""
     further = Breakdowns()
     if system.trials is not None:
         from evenmatch.analysis.verification.outcomes import collect_breakdowns, request_breakdowns

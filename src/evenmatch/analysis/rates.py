@@ -3,6 +3,16 @@
 There are three kinds of differential. Two groups are compared by a difference and a ratio (see `differentials`). One
 group is compared with a *whole* that it is part of, such as the pool of all groups. And a *summary*, such as the
 largest rate over the smallest, describes all the groups at once.
+
+- `Counts` holds each person's trials and errors. A non-mated trial is of a *pair* of people, and counts for both.
+- A `Split` holds the counts of each group of one variable, and of their *pool*: all the groups' trials together. For
+  pairs, the pool has only the pairs within a group.
+- A group is *withheld* if it enters no differential, as when it has fewer than `analysis.min_subjects` people. The
+  other groups are *eligible*.
+- A `Family` makes the rows of one system, metric and variable, and adjusts their p-values together by Holm's method.
+- A rate's interval is Korn and Graubard's, which allows for the clustering of trials by person (see `stats.rates`). The
+  columns `trial_lower` and `trial_upper` hold the standard's normal interval, which takes trials as independent.
+  `trial_sd` is the standard error for that one.
 """
 
 import math
@@ -33,13 +43,17 @@ from evenmatch.stats.estimate import Interval, interval
 from evenmatch.stats.rates import Rate, RateDesigns, Rates
 
 _FEW_EFFECTIVE_SUBJECTS = 20
+"""A rate of pairs gets a warning if its degrees of freedom, the effective number of people less one, are below this."""
 _ZERO_REPLACED = (
     "A rate of 0 was replaced by the zero rule. The interval uses no such rule, so the estimate may lie outside it."
 )
 
 
 def uses_published_interval(plan: Plan) -> bool:
-    """Return whether the plan asks for Korn and Graubard's interval as published, without our adjustments."""
+    """Return whether the plan asks for Korn and Graubard's interval as published.
+
+    By default the interval also allows for a cluster of errors that the sample missed, which is our own addition.
+    """
     return plan.analysis.interval == "korn_graubard"
 
 
@@ -80,10 +94,13 @@ def _rate_note(counts: Counts, rate: Rate) -> str | None:
 def interval_caution(
     degenerate: bool, independent: bool, freedom: float | None = None, pairs_kept: bool = True
 ) -> str | None:
-    """Return what a reader should know about the interval of a rate that has trials, if anything.
+    """Return a warning about the interval of a rate that has trials, or None if none is needed.
 
-    The last two arguments are for trials of pairs: the interval's degrees of freedom, and whether the pairs that have
-    errors were few enough to be listed.
+    Args:
+        degenerate: Whether one person is in every trial.
+        independent: Whether the input has no subject ids.
+        freedom: For trials of pairs, the interval's degrees of freedom.
+        pairs_kept: For trials of pairs, whether the pairs that have errors were few enough to be listed.
     """
     if degenerate:
         return "The trials rest on too few people to show how people vary, so the interval rules nothing out."
@@ -104,6 +121,7 @@ def metric_rows(plan: Plan, metric: Metric, resample: bool = True) -> Iterator[R
     independent = metric.overall.independent
     overall = rate_of(plan, metric.overall)
     yield _rate_row(plan, metric, None, None, metric.overall, overall)
+    # With no variable, the only differential is the overall rate's ratio to a benchmark.
     yield from differentials_of_estimate(plan, metric.system, metric.name, None, {}, overall, independent)
     for variable in plan.variable_names:
         split = metric.split(variable)
@@ -119,7 +137,10 @@ def metric_rows(plan: Plan, metric: Metric, resample: bool = True) -> Iterator[R
 def _rate_row(
     plan: Plan, metric: Metric, variable: str | None, group: str | None, counts: Counts, rate: Rate
 ) -> RateRow:
-    """Return one row of the table `rates`. With a variable and no group, it is that of the variable's pool."""
+    """Return one row of the table `rates`.
+
+    With `group` None it is the row of the variable's pool, and with `variable` None as well it is the overall row.
+    """
     columns = rate_columns(plan, counts, rate)
     withheld = None if group is None else why_withheld(plan, group, rate)
     columns["note"] = joined(withheld or columns["note"], metric.note)
@@ -144,12 +165,17 @@ def _rate_row(
 def rate_differentials(
     family: Family, split: Split, rates: Mapping[str, Rate], resample: bool = True, overall: Counts | None = None
 ) -> list[DifferentialRow]:
-    """Return every differential of a rate over one variable, given each group's rate.
+    """Return every differential of a rate over one variable, with adjusted p-values.
 
-    Without `resample`, the summaries have no chance level and no trial-level interval.
-
-    `overall` is all of the rate's trials. For pairs these include the pairs across groups, and without them there is
-    no ratio to all trials. For other trials they are the same as the pool, and that ratio is given only on request.
+    Args:
+        family: The system, metric and variable.
+        split: The counts of each group, and of their pool.
+        rates: Each group's rate, by its label.
+        resample: Whether to simulate, for each summary, its chance level (its median and 95th percentile among groups
+            that do not differ) and its interval with trials taken as independent.
+        overall: For trials of pairs, the counts of all trials, including the pairs across groups. If it is given, each
+            group gets a `ratio_to_all_trials`. For other trials it is ignored: all trials are then the pool, and that
+            ratio is given only if the plan asks for it.
     """
     plan = family.plan
     eligible = {label: rates[label] for label in family.eligible(rates)}
@@ -172,7 +198,11 @@ def rate_differentials(
 
 
 def _ratio_to_whole_row(family: Family, measure: str, label: str, rate: Rate, rest: Rate) -> DifferentialRow:
-    """Return the row of a group's rate over that of the group and the rest together."""
+    """Return the row of a group's rate divided by the rate of a whole that includes the group.
+
+    `rate` is the group's, and `rest` is that of the whole's other trials. With s the group's share of the trials, the
+    ratio is `rate / (s rate + (1 - s) rest)`. The p-value tests the group against the rest.
+    """
     share = rate.trials / (rate.trials + rest.trials)
     pooled = (rate.errors + rest.errors) / (rate.trials + rest.trials)
     # The ratio is largest when the group has all the errors.
@@ -180,19 +210,23 @@ def _ratio_to_whole_row(family: Family, measure: str, label: str, rate: Rate, re
     row = partial(family.row, measure, group=label, ceiling=ceiling)
     if not rest.trials:
         note = "This group has all the trials of the pool, so there is nothing to compare it with."
-        return row(1.0 if pooled else math.nan, Interval(1.0, 1.0), 0.0, 1.0, note=note, reason="too_few_groups")
+        estimate = 1.0 if pooled else math.nan
+        return row(estimate, Interval(1.0, 1.0), trial_sd=0.0, p_value=1.0, note=note, reason="too_few_groups")
     limits = mover.ratio_to_pool(rate, rest, share, family.alpha)
     if not pooled:
         note = "The pool has no errors, so the ratio is undefined."
-        return row(math.nan, limits, math.nan, 1.0, note=note, reason="no_errors")
+        return row(math.nan, limits, trial_sd=math.nan, p_value=1.0, note=note, reason="no_errors")
 
+    # By the delta method.
     trial_sd = (1 - share) * math.hypot(rest.value * rate.trial_sd, rate.value * rest.trial_sd) / pooled**2
-    effect = family.plan.effect_limit(family.metric, measure)
-    capped = None
-    if effect and effect >= ceiling:
-        capped = "This group has so many of the trials that its ratio to overall cannot exceed the effect magnitude."
+    effect_limit = family.plan.effect_limit(family.metric, measure)
+    ceiling_note = None
+    if effect_limit and effect_limit >= ceiling:
+        ceiling_note = (
+            "This group has so many of the trials that its ratio to overall cannot exceed the effect magnitude."
+        )
     p_value = mover.difference_p_value(rate, rest)
-    return row(rate.value / pooled, limits, trial_sd, p_value, note=joined(ratio_cautions(rate), capped))
+    return row(rate.value / pooled, limits, trial_sd, p_value, note=joined(ratio_cautions(rate), ceiling_note))
 
 
 def summaries_asked(plan: Plan, metric: str) -> list[MeasureEntry]:
@@ -203,7 +237,11 @@ def summaries_asked(plan: Plan, metric: str) -> list[MeasureEntry]:
 def summary_rows(
     family: Family, rates: Sequence[Rate], left_out: Sequence[str], resample: bool
 ) -> Iterator[DifferentialRow]:
-    """Yield each summary of some groups' rates. `left_out` names the groups that have trials and are withheld."""
+    """Yield a row for each summary of some groups' rates, such as the Gini or the maximum over the geometric mean.
+
+    All the rows have one p-value, that of the test that the rates are equal. `left_out` names the withheld groups that
+    have trials, for a note. For `resample`, see `rate_differentials`.
+    """
     analysis = family.plan.analysis
     values = np.array([rate.value for rate in rates])
     zero_replacements = summaries.zero_replacements([rate.trials for rate in rates], analysis.zero_rule)
@@ -221,7 +259,7 @@ def summary_rows(
         if not values.any():
             note = joined(note, "No group has an error, so this is undefined.")
             widest = Interval(entry.least, entry.most)
-            yield family.row(entry.key, math.nan, widest, math.nan, 1.0, note=note, reason="no_errors")
+            yield family.row(entry.key, math.nan, widest, trial_sd=math.nan, p_value=1.0, note=note, reason="no_errors")
             continue
         summary = summaries.summary_of(entry.key)
         estimate = float(summary.estimate(values, zero_replacements))
@@ -254,7 +292,10 @@ def _replacement_is_worst_note(values: Floats, zero_replacements: Floats) -> str
 
 
 def _zero_rule_rows(family: Family, rates: Mapping[str, Rate]) -> Iterator[ZeroRuleRow]:
-    """Yield the largest rate over the geometric mean under each rule for zeros, if some but not all rates are 0."""
+    """Yield the largest rate over the geometric mean under each zero rule, if some but not all of the rates are 0.
+
+    A *zero rule* says what replaces a rate of 0 in N trials: 1 / N, the one-sided 95% upper bound, or 3 / N.
+    """
     values = np.array([rate.value for rate in rates.values()])
     if values.all() or not values.any():
         return
@@ -277,7 +318,11 @@ def _zero_rule_rows(family: Family, rates: Mapping[str, Rate]) -> Iterator[ZeroR
 
 
 class _PowerSums(NamedTuple):
-    """The sums over people that an interval needs. A residual is a person's errors less those expected of them."""
+    """The sums over people from which a rate's interval is worked out.
+
+    Person i has M_i trials, X_i errors and the residual `R_i = X_i - p M_i`, where p is the rate. In order, the fields
+    are the number of people, sum M_i, sum X_i, max M_i, sum M_i^2, sum M_i^4, sum R_i^2 and sum R_i^4.
+    """
 
     subjects: float
     trials: float
@@ -290,10 +335,13 @@ class _PowerSums(NamedTuple):
 
 
 def complement_rates(whole: Counts, parts: Sequence[Counts], published: bool = False) -> list[Rate]:
-    """Return, for each part of some trials, the rate of all the others.
+    """Return, for each of `parts`, the rate of the trials that are in `whole` and not in that part.
 
-    A part's people keep their pairs with people outside it. People with the same trials and errors are summed once,
-    with a weight, so that a part costs as much as its own people and not as much as everyone.
+    Each part's trials must be among those of `whole`. For trials of pairs, a part has the pairs within one group, so
+    its people stay in the complement with their pairs across groups. `published` is as in `uses_published_interval`.
+
+    For speed, people who have the same numbers of trials and of errors are one *kind*, and each kind is summed once
+    with a weight. The work for a part then grows with the number of its own people, and not with that of everyone.
     """
     if whole.independent:
         errors, trials = whole.total_errors, whole.total_trials
@@ -301,21 +349,23 @@ def complement_rates(whole: Counts, parts: Sequence[Counts], published: bool = F
     if not parts:
         return []
 
-    # A complex number sorts as a pair, and far faster than a row of two.
-    kinds, kind_of, people = np.unique(whole.trials + 1j * whole.errors, return_inverse=True, return_counts=True)
-    by_part = []
+    # (trials, errors) is packed into a complex number, which `np.unique` sorts far faster than rows of two columns.
+    kinds, kind_of_person, people_of_kind = np.unique(
+        whole.trials + 1j * whole.errors, return_inverse=True, return_counts=True
+    )
+    sums_by_part = []
     for part in parts:
         # Take the part's people out of their kinds, and put each back alone, with what is left of their trials.
         rows = np.searchsorted(whole.subjects, part.subjects)
-        others = people - np.bincount(kind_of[rows], minlength=len(kinds))
-        by_part.append(
+        people_outside_part = people_of_kind - np.bincount(kind_of_person[rows], minlength=len(kinds))
+        sums_by_part.append(
             _power_sums(
                 trials=np.concatenate((kinds.real, whole.trials[rows] - part.trials)),
                 errors=np.concatenate((kinds.imag, whole.errors[rows] - part.errors)),
-                people=np.concatenate((others, np.ones(len(rows), np.int64))),
+                people=np.concatenate((people_outside_part, np.ones(len(rows), np.int64))),
             )
         )
-    sums = dict(zip(_PowerSums._fields, np.array(by_part).T, strict=True))
+    sums = dict(zip(_PowerSums._fields, np.array(sums_by_part).T, strict=True))
     rest_trials = sums["trials"] / whole.people_per_trial
     rest_errors = sums["errors"] / whole.people_per_trial
     pair_trials_squared, pair_errors_squared = _complement_pair_sums(whole, parts, rest_trials)
@@ -370,15 +420,17 @@ def _power_sums(trials: Floats, errors: Floats, people: Ints) -> _PowerSums:
 
 
 def _complement_pair_sums(whole: Counts, parts: Sequence[Counts], rest_trials: Floats) -> tuple[Floats, Floats]:
-    """Return each complement's sums over pairs of the squared trials, and of the squared errors.
+    """Return, for the complement of each part in `whole`, two sums over pairs: of squared trials, and squared errors.
 
-    Both are 0 where the trials are not of pairs, and the second where the pairs with errors were not kept.
+    `rest_trials` is the number of trials in each complement. Both sums are 0 if the trials are not of pairs. The second
+    is also 0 if too many pairs had errors to be listed.
     """
     trials_squared = np.zeros(len(parts))
     errors_squared = np.zeros(len(parts))
     for index, part in enumerate(parts):
         if whole.pairs and part.pairs:
-            # Among very many pairs the sums are estimated, and a difference of two may fall below its least value.
+            # With very many pairs these sums are estimated from a sample, so their difference could fall below the
+            # number of trials, which a sum of squared counts never does.
             trials_squared[index] = max(rest_trials[index], whole.pairs.trials_squared - part.pairs.trials_squared)
             if whole.pairs.errors_squared is not None and part.pairs.errors_squared is not None:
                 errors_squared[index] = whole.pairs.errors_squared - part.pairs.errors_squared

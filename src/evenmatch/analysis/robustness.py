@@ -6,6 +6,11 @@ worked out again, among the same groups and comparisons:
 - with Korn and Graubard's interval as published;
 - at the thresholds one step to either side of the operating one;
 - without the people who have most errors.
+
+The default interval adds an allowance of our own to Korn and Graubard's, and a *step* is the spacing of the sweep's
+grid of thresholds. A *case* is all the findings of one metric and variable. A `Split` holds each person's trials and
+errors for each group of a variable, and for their *pool*: all the groups' trials together. *Parity* is the value of a
+differential that means no gap, such as 1 for a ratio.
 """
 
 import math
@@ -30,7 +35,7 @@ from evenmatch.result.rates import DifferentialRow, RobustnessRow
 from evenmatch.stats.estimate import Interval, interval
 
 TOP_SUBJECTS = 3
-"""How many people are dropped. They are taken from each group, so that no side of a comparison is favoured."""
+"""How many people with most errors are dropped from each group. All groups lose some, so no side is favoured."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class FindingToCheck:
     kind: Literal["significant", "failed"]
     estimate: float | None
     limit: float = math.nan
-    """The limit that it failed, if it did."""
+    """The limit that the result failed. NaN for a finding of the kind "significant"."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ class RobustnessCase:
 
     @property
     def needs_all_trials(self) -> bool:
-        """Whether a finding compares a group with all trials, which for pairs are more than the groups' pool."""
+        """Whether any finding is a `ratio_to_all_trials`, which for FMR needs the pairs across groups too."""
         return any(finding.measure == "ratio_to_all_trials" for finding in self.findings)
 
 
@@ -109,6 +114,7 @@ def cases_of_metric(plan: Plan, results: Results, metric: Metric) -> list[Robust
     differentials = [row for row in results.differentials if (row.system, row.metric) == (metric.system, metric.name)]
     pairs = defaultdict(list)
     groups = defaultdict(list)
+    # Each pair that was compared has one row of `difference`, and each group that was has one of `ratio_to_overall`.
     for row in differentials:
         if row.measure == "difference":
             pairs[row.variable].append((row.group or "", row.versus or ""))
@@ -119,7 +125,7 @@ def cases_of_metric(plan: Plan, results: Results, metric: Metric) -> list[Robust
     for finding in (*_differential_findings(plan, differentials), *_failed_criteria(results, metric)):
         key = finding.measure, finding.group, finding.versus, finding.kind
         earlier = by_variable[finding.variable].get(key)
-        # Of several limits that one result fails, the widest is the hardest to keep failing.
+        # If one result fails several limits, only the most lenient is checked, since it is the likeliest to be met.
         if earlier is None or finding.limit > earlier.limit:
             by_variable[finding.variable][key] = finding
     return [
@@ -139,14 +145,17 @@ def _differential_findings(plan: Plan, differentials: Sequence[DifferentialRow])
 
 
 def _failed_criteria(results: Results, metric: Metric) -> Iterator[FindingToCheck]:
-    """Yield the limits that a rate failed. A rule on how a figure must be measured is not a limit."""
+    """Yield a finding for each criterion of the plan whose limit this metric failed.
+
+    A row that has a `rule` judges how the figure was measured, and not its value, so it is skipped.
+    """
     for row in results.criteria:
         if (row.system, row.metric) == (metric.system, metric.name) and row.verdict == "fail" and not row.rule:
             yield FindingToCheck(row.variable, row.measure, row.group, row.versus, "failed", row.estimate, row.limit)
 
 
 def _counts_of(metric: Metric, variable: str | None) -> _CaseCounts:
-    """Return a metric's counts by a variable, or unsplit, and overall."""
+    """Return a metric's counts by the groups of a variable, and overall. With no variable, everyone is one group."""
     return _CaseCounts(unsplit(metric.overall) if variable is None else metric.split(variable), metric.overall)
 
 
@@ -165,7 +174,7 @@ def _without_top_subjects(study: Study, case: RobustnessCase) -> _CaseCounts:
 
 
 def _top_subjects(counts: Counts) -> Ints:
-    """Return the few subjects with most errors. Nobody without an error is among them."""
+    """Return the `TOP_SUBJECTS` subjects with most errors, leaving out any who have no error."""
     with_errors = np.flatnonzero(counts.errors)
     by_errors = with_errors[np.argsort(-counts.errors[with_errors], kind="stable")]
     return counts.subjects[by_errors[:TOP_SUBJECTS]]
@@ -174,10 +183,15 @@ def _top_subjects(counts: Counts) -> Ints:
 def _check_rows(
     plan: Plan, case: RobustnessCase, counts: _CaseCounts, check: str, note: str | None
 ) -> Iterator[RobustnessRow]:
-    """Yield each finding of a case as these counts give it, and whether it survives. `check` names the rows."""
+    """Yield a row for each finding of a case, with its value worked out again from `counts` and whether it survives.
+
+    `check` is the name of the check, such as "without_top_subjects", and `note` describes it.
+    """
     # The same groups are compared as before, even if they are now a little smaller.
     plan = with_analysis(plan, min_subjects=1)
-    system, name, split = case.metric.system, case.metric.name, counts.split
+    system = case.metric.system
+    name = case.metric.name
+    split = counts.split
     if case.variable is None:
         differentials = differentials_of_estimate(plan, system, name, None, {}, rate_of(plan, split.pool))
     else:
@@ -190,6 +204,7 @@ def _check_rows(
     for finding in case.findings:
         row = recomputed.get((finding.measure, finding.group, finding.versus))
         if row is None:
+            # These counts do not give this differential, so an empty row stands in for it.
             row = DifferentialRow(system=system, variable=None, metric=name, measure=finding.measure)
         if finding.measure == "rate":
             # A limit on the rate itself has no differential, so the rate stands in the place of one.
@@ -226,7 +241,12 @@ def _missing_number_note(row: DifferentialRow) -> str | None:
 
 
 def _survives(finding: FindingToCheck, row: DifferentialRow) -> bool:
-    """Return whether a recomputed differential still is significant, or still fails, in the same direction."""
+    """Return whether a finding still holds in the recomputed `row`.
+
+    A significant differential must still be significant, and a failed result must still have its whole interval beyond
+    the limit. For a measure that can fall on either side of parity, the estimate must also be on the same side as
+    before, unless the finding is a failed limit that does not compare two groups.
+    """
     entry = MEASURES[row.measure]
     if finding.kind == "failed":
         limits = Interval(-math.inf if row.lower is None else row.lower, math.inf if row.upper is None else row.upper)

@@ -14,18 +14,25 @@ from evenmatch.errors import InputError
 from evenmatch.plan.model import Plan
 from evenmatch.result.study import NoteRow
 
+# The AUC is the chance that a mated score is higher than a non-mated one, with ties counted as a half.
 _ALWAYS_REVERSED = 0.25
+"""With an AUC below this, the scores count as reversed however few they are."""
 _NEVER_REVERSED = 0.45
+"""With an AUC of this or more, the scores never count as reversed."""
 _STANDARD_ERRORS = 4
-"""Scores count as reversed if the chance that a mated one beats a non-mated one is so many standard errors below a
-half. They always do if it is below `_ALWAYS_REVERSED`, and never if it is `_NEVER_REVERSED` or more."""
+"""With an AUC between `_ALWAYS_REVERSED` and `_NEVER_REVERSED`, the scores count as reversed if it is more than this
+many standard errors below 0.5."""
 
 
 def direction_notes(plan: Plan, name: str, source: str, mated: Floats, non_mated: Floats) -> Iterator[NoteRow]:
-    """Yield a warning if a system's mated scores are clearly the lower ones. The non-mated scores are ascending.
+    """Yield a warning if a system's mated scores are clearly lower than its non-mated ones.
+
+    Both arrays are as they were read, with distances negated, so mated scores ought to be the higher. `non_mated` must
+    be ascending. `name` is the system's name, and `source` is what to call its input in a message.
 
     Raises:
-        InputError: If they are, and the plan could state the direction of the scores but does not.
+        InputError: In place of the warning, if the scores come from a table and the plan does not state their
+            `direction`.
     """
     if not _mated_are_lower(mated, non_mated):
         return
@@ -54,13 +61,17 @@ def _mated_are_lower(mated: Floats, non_mated: Floats) -> bool:
     if not len(mated) or not len(non_mated):
         return False
     doubled_ranks = np.searchsorted(non_mated, mated, side="left") + np.searchsorted(non_mated, mated, side="right")
-    chance_above = float(doubled_ranks.mean()) / (2 * len(non_mated))
+    auc = float(doubled_ranks.mean()) / (2 * len(non_mated))
     standard_error = math.sqrt((len(mated) + len(non_mated) + 1) / (12 * len(mated) * len(non_mated)))
-    return chance_above < max(_ALWAYS_REVERSED, min(_NEVER_REVERSED, 0.5 - _STANDARD_ERRORS * standard_error))
+    return auc < max(_ALWAYS_REVERSED, min(_NEVER_REVERSED, 0.5 - _STANDARD_ERRORS * standard_error))
 
 
 def stray_code_notes(system: str, extremes: Floats, sign: float) -> Iterator[NoteRow]:
-    """Yield a warning if a score looks like a code for failure, given the two lowest and two highest distinct ones."""
+    """Yield a warning if the lowest or the highest score looks like a code for a failed comparison.
+
+    `extremes` holds the two lowest and the two highest distinct scores, or all of them if there are fewer than four.
+    Multiplying by `sign`, which is -1 for distances, puts them back on the system's own scale.
+    """
     code = _stray_code(np.sort(sign * extremes))
     if code is not None:
         yield NoteRow(
@@ -71,7 +82,13 @@ def stray_code_notes(system: str, extremes: Floats, sign: float) -> Iterator[Not
 
 
 def _stray_code(extremes: Floats) -> float | None:
-    """Return a whole number at either end of the scores that lies far from the rest, if there is one."""
+    """Return the lowest or the highest score if it is a whole number that lies far from all the others, or else None.
+
+    `extremes` is ascending. The gap to the next score is compared with the range of all the other scores. It must be
+    over 2 times that range for the lowest score, and over 10 times for the highest. For a lowest score of -1, a quarter
+    of the range is enough, and so is having no other negative score. With only three distinct scores, nothing but -1 is
+    suspected.
+    """
     if len(extremes) < 3:
         return None
     lowest, second_lowest, second_highest, highest = map(float, extremes[[0, 1, -2, -1]])

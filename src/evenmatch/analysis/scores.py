@@ -2,6 +2,11 @@
 
 The distances between two groups' scores are worked out from histograms. Where the bins are too wide to give them
 accurately, this analysis asks for finer bins in place of giving its rows.
+
+The mated and the non-mated scores are the two *classes*, and are compared apart. A *tally* holds the histograms and
+sums that were counted in a pass over the trials. A `Metric` serves here only for each person's number of trials that
+have a score. A group is *withheld* if it enters no differential, as when it has too few people. A `Family` makes the
+rows of one system, metric and variable, and adjusts their p-values together.
 """
 
 from collections.abc import Iterator
@@ -31,7 +36,7 @@ MOST_REFINEMENTS = 3
 
 @dataclass(frozen=True, eq=False)
 class FinerBins:
-    """A need for the histograms with these further edges."""
+    """A request to count the scores again, with these further bin edges for the mated and the non-mated histograms."""
 
     mated: Floats
     non_mated: Floats
@@ -40,8 +45,14 @@ class FinerBins:
 def measure_scores(
     study: Study, measurements: Measurements, tally: "ScoreTally", may_refine: bool
 ) -> Measurements | FinerBins:
-    """Return the rows about a system's scores, or the further edges that they need if `may_refine` allows."""
-    system, sign, histograms = measurements.system, measurements.scores.sign, measurements.scores.histograms
+    """Return the rows about a system's scores, with each subject's total of mated scores for regression.
+
+    If some bins are too wide and `may_refine` is set, return the further edges that are needed instead. If the scores
+    are too large or too small for their squares to be summed, return only a warning.
+    """
+    system = measurements.system
+    sign = measurements.scores.sign
+    histograms = measurements.scores.histograms
     assert histograms is not None
     if not (tally.mated.summable and tally.non_mated.summable):
         text = (
@@ -52,9 +63,9 @@ def measure_scores(
 
     mated_trials, non_mated_trials = histograms.scored
     mated, non_mated = ClassScores(tally.mated, sign), ClassScores(tally.non_mated, sign)
-    mated_rows, mated_too_wide = _class_rows(study.plan, mated, mated_trials, may_refine, discarded=False)
-    discarded = may_refine and bool(mated_too_wide.any())
-    non_mated_rows, non_mated_too_wide = _class_rows(study.plan, non_mated, non_mated_trials, may_refine, discarded)
+    mated_rows, mated_too_wide = _class_rows(study.plan, mated, mated_trials, may_refine, will_refine=False)
+    will_refine = may_refine and bool(mated_too_wide.any())
+    non_mated_rows, non_mated_too_wide = _class_rows(study.plan, non_mated, non_mated_trials, may_refine, will_refine)
     if may_refine and (mated_too_wide.any() or non_mated_too_wide.any()):
         return FinerBins(mated.finer_edges(mated_too_wide), non_mated.finer_edges(non_mated_too_wide))
     totals = _totals_by_subject(mated, mated_trials.overall, len(study.population))
@@ -64,19 +75,26 @@ def measure_scores(
 def _totals_by_subject(scores: ClassScores, trials: Counts, subjects: int) -> Totals:
     """Return how many scores each subject has, and their sum on the system's own scale."""
     counts = np.bincount(trials.subjects, trials.trials, subjects).astype(np.int64)
+    # The tally took a central value off each score before summing, which is added back here.
     sums = scores.tally.totals(np.arange(subjects)) + scores.tally.scale.centre * counts
     return Totals(counts, scores.sign * sums)
 
 
 def _class_rows(
-    plan: Plan, scores: ClassScores, trials: Metric, may_refine: bool, discarded: bool
+    plan: Plan, scores: ClassScores, trials: Metric, may_refine: bool, will_refine: bool
 ) -> tuple[list[Row], Floats]:
-    """Return the rows of the mated or the non-mated scores, and by how much each fine bin is too wide, or 0.
+    """Return the rows of one class of scores, and how much too wide each bin of its histogram is.
 
-    The rows are `discarded` once it is known that the bins will be refined. From then on the costly ones are not made,
-    and only the search for wide bins goes on.
+    The second item is 0 for every bin unless some distance between groups may be off by more than the tolerance. It
+    then has each bin's largest possible error in such a distance, as a multiple of the tolerance.
+
+    `will_refine` says that the scores are already known to need counting again, and it becomes true here as soon as a
+    bin proves too wide, if `may_refine` is set. The caller will then throw the rows away, so the costly ones are not
+    made, and only the search for wide bins goes on.
     """
-    system, metric, independent = trials.system, trials.name, trials.overall.independent
+    system = trials.system
+    metric = trials.name
+    independent = trials.overall.independent
     too_wide_by = np.zeros(len(scores.tally.scale.floors))
     overall = scores.group(None, 0, trials.overall)
     if not overall.mean.trials:
@@ -88,7 +106,7 @@ def _class_rows(
             label: scores.group(variable, index, counts)
             for index, (label, counts) in enumerate(trials.split(variable).groups.items())
         }
-        if not discarded:
+        if not will_refine:
             for label, group in groups.items():
                 rows += _group_rows(plan, trials, variable, label, scores, group)
         means = {label: group.mean for label, group in groups.items()}
@@ -96,11 +114,11 @@ def _class_rows(
 
         family = Family(plan, system, metric, variable, independent=independent)
         distances = []
-        for make_row, excess in distance_rows(family, groups, scores.coarse_means):
-            if excess is not None:
-                np.maximum(too_wide_by, excess, out=too_wide_by)
-                discarded = discarded or (may_refine and bool(too_wide_by.any()))
-            if not discarded:
+        for make_row, binning_excess in distance_rows(family, groups, scores.coarse_means):
+            if binning_excess is not None:
+                np.maximum(too_wide_by, binning_excess, out=too_wide_by)
+                will_refine = will_refine or (may_refine and bool(too_wide_by.any()))
+            if not will_refine:
                 distances.append(make_row())
         rows += family.adjusted(distances)
     return rows, too_wide_by
@@ -110,21 +128,26 @@ def _group_rows(
     plan: Plan, trials: Metric, variable: str | None, label: str | None, scores: ClassScores, group: GroupScores
 ) -> Iterator[Row]:
     """Yield the mean score of one group, or of everyone, and the bins of its plot unless it is withheld."""
-    key: dict[str, Any] = {"system": trials.system, "metric": trials.name, "variable": variable, "group": label}
+    identifying_columns: dict[str, Any] = {
+        "system": trials.system,
+        "metric": trials.name,
+        "variable": variable,
+        "group": label,
+    }
     mean = group.mean
     withheld = None if label is None else why_withheld(plan, label, mean)
     lower, upper = interval(mean, plan.analysis.alpha)
-    design_effect = why_no_effect = None
+    design_effect = why_no_design_effect = None
     if mean.degenerate:
         if mean.trials:
-            why_no_effect = "One person is in every trial, so there is no interval."
+            why_no_design_effect = "One person is in every trial, so there is no interval."
     elif mean.sd:
         design_effect = (mean.standard_error / mean.trial_sd) ** 2
     else:
-        why_no_effect = "All these scores are equal, so there is no design effect."
+        why_no_design_effect = "All these scores are equal, so there is no design effect."
     repetition = group.counts.repetition_columns() if mean.trials else {}
     yield ScoreRow(
-        **key,
+        **identifying_columns,
         subjects=mean.subjects,
         trials=mean.trials,
         mean=finite(mean.value),
@@ -134,9 +157,9 @@ def _group_rows(
         design_effect=design_effect,
         withheld=bool(withheld),
         reason=why_null(withheld, mean),
-        note=joined(withheld, why_no_effect),
+        note=joined(withheld, why_no_design_effect),
         **repetition,
     )
     if not withheld:
         for start, end, share in scores.plot_bins(group.histogram):
-            yield ScoreBinRow(**key, start=start, end=end, share=round(share, 9))
+            yield ScoreBinRow(**identifying_columns, start=start, end=end, share=round(share, 9))

@@ -1,4 +1,12 @@
-"""What an analysis is given: the study as a whole, and what was measured of one system."""
+"""What an analysis is given: the study as a whole, and what was measured of one system.
+
+- A *subject* is a person, known by a number from 0. The `Population` holds all the subjects and their groups.
+- A *pass* is one reading of a system's trials, and the `Runner` spreads it over threads or over a cluster.
+- A *condition* is a circumstance of a trial, such as the site or the device, and its values are its *levels*.
+- The *sweep* gives the rates at a range of thresholds, besides the *operating* threshold that the plan sets.
+- A `Row` is one row of a table of the result. The table `ledger` accounts for every row of the input: it was either
+  used, or set aside for a stated reason.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +28,7 @@ from evenmatch.tally.limits import Limits
 from evenmatch.tally.runner import Runner
 
 ConditionLevels: TypeAlias = Mapping[str, tuple[str, ...] | None]
-"""The conditions that a system's data record. Each has its levels in order, or None if they are ordered by name."""
+"""For each condition that a system's data record, its levels in order, or None if they are to be sorted by name."""
 
 
 @dataclass(frozen=True)
@@ -34,21 +42,29 @@ class Study:
     limits: Limits = field(default_factory=Limits)
 
     def asks_for_metric(self, metric: str) -> bool:
-        """Return whether the plan names a metric. Some are otherwise reported only where there are failures."""
+        """Return whether the plan lists a metric in `analysis.metrics`, or has a criterion on it.
+
+        This matters for `comparison_failure`, `false_reject` and `template_failure`. Unless the plan asks for them,
+        they are reported only if some comparison or template failed.
+        """
         listed = self.plan.analysis.metrics or ()
         return metric in listed or any(criterion.metric == metric for criterion in self.plan.criteria)
 
 
 @dataclass(frozen=True)
 class Totals:
-    """How many values each subject has, and their sum. Both arrays are as long as the population."""
+    """The number and the sum of each subject's scores or durations. Both arrays are indexed by subject number."""
 
     counts: Ints
     sums: Floats
 
 
 class DecidingScores(NamedTuple):
-    """The searches of one 1:N metric, each with the score that is held against the threshold."""
+    """The searches of one 1:N metric: the subject of each, and the score that is compared with the threshold.
+
+    For FNIR that is the score of the subject's own entry in the gallery. For FPIR and misidentification it is the best
+    score of anyone else.
+    """
 
     subjects: Ints
     scores: Floats
@@ -64,9 +80,9 @@ class SystemScores:
     sweep: AtThresholds | None = None
     """The thresholds of the sweep, the operating one among them. None if there is no sweep."""
     histograms: ScoreHistograms | None = None
-    """For 1:1 trials, unless the plan needs none."""
+    """The histograms of 1:1 scores. None for other systems, or if no analysis in the plan needs them."""
     deciding: Mapping[str, DecidingScores] = field(default_factory=dict)
-    """For 1:N searches, by metric."""
+    """For a 1:N system, the deciding scores of each metric, by the metric's name."""
 
 
 _NO_SCORES = SystemScores()
@@ -86,21 +102,26 @@ class Measurements:
     system: str
     conditions: ConditionLevels = field(default_factory=dict)
     metrics: Sequence[Metric] = ()
-    """The error rates. Each gets its differentials, benchmarks, detectable effects and checks of robustness."""
+    """The error rates, such as FMR and FNMR, each as the trials and errors of every person."""
     breakdowns: Breakdowns = field(default_factory=Breakdowns)
-    """The same rates by level of a condition, and at the thresholds of the sweep."""
+    """The counts of `metrics` by level of a condition, and at the thresholds of the sweep."""
     scores: SystemScores = _NO_SCORES
     totals: Mapping[str, Totals] = field(default_factory=dict)
-    """`mated_score`, `enrol_duration` and `acquire_duration` on their own scales, for regression."""
+    """The outcomes for regression, on their own scales: any of `mated_score`, `enrol_duration`, `acquire_duration`."""
     roles: Mapping[str, Bools] = field(default_factory=dict)
-    """For each of `probe`, `reference`, `gallery` and `capture`, which subjects appeared in that role."""
+    """Which subjects appeared in each role: `probe`, `reference`, `gallery`, or `capture` (in a log of
+    transactions)."""
     facts: Sequence[pl.DataFrame] = ()
-    """Each subject's samples and conditions of capture, in the form of `Trials.facts`."""
+    """Frames with the columns `subject`, `fact` and `value`, which say what samples each subject gave and what
+    conditions they met: for example (7, "probe_sample", "a.jpg") or (7, "date", "2024-03-01")."""
     rows: Sequence[Row] = ()
-    """The rows that only this kind of input has, such as its ledger, its threshold and its warnings."""
+    """Finished rows of the result that are particular to the input, such as its ledger, threshold and warnings."""
 
     def merged_with(self, later: "Measurements") -> "Measurements":
-        """Return these measurements together with later ones of the same system. Only one input has scores."""
+        """Return these measurements together with those of another input of the same system.
+
+        Lists are joined, and `later` wins where both have the same name in a mapping. At most one has `scores`.
+        """
         return Measurements(
             system=self.system,
             conditions={**self.conditions, **later.conditions},
@@ -123,14 +144,18 @@ class Measurements:
 
     @property
     def first_date(self) -> str | None:
-        """The earliest day of capture, as ISO 8601."""
+        """The earliest "date" in `facts`, as YYYY-MM-DD, or None if the inputs record no dates."""
         days = [frame.filter(pl.col("fact") == "date")["value"].min() for frame in self.facts]
         return min((str(day)[: len("YYYY-MM-DD")] for day in days if day is not None), default=None)
 
 
 def ledger_rows(system: str | None, ledger: Mapping[str, Mapping[str, int]]) -> Iterator[LedgerRow]:
-    """Yield what became of each table's rows, given their number by table and reason. Only "used" is listed when 0."""
+    """Yield the rows of the table `ledger`, which say how many input rows were used and why others were set aside.
+
+    `ledger[table][reason]` is a number of rows of an input table. A reason with no rows is skipped, except for the
+    reason "used". `system` is None for a table that belongs to no system, such as the subject table.
+    """
     for table, reasons in ledger.items():
-        for reason, rows in reasons.items():
-            if rows or reason == "used":
-                yield LedgerRow(system=system, table=table, reason=reason, rows=rows)
+        for reason, row_count in reasons.items():
+            if row_count or reason == "used":
+                yield LedgerRow(system=system, table=table, reason=reason, rows=row_count)

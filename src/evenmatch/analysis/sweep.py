@@ -1,4 +1,11 @@
-"""The sweep: rates and differentials across a range of thresholds (7.4.4)."""
+"""The sweep: rates and differentials across a range of thresholds (7.4.4).
+
+A `Curve` holds each person's errors at each threshold, for one group. A variable's *pool* is the trials of all its
+groups together, which for FMR leaves out the pairs across groups. A *withheld* group enters no differential, as when it
+has too few people. A *summary* is a differential of all the other groups at once, such as the Gini.
+
+Internally, distances are negated so that higher is always more alike. Rows give thresholds on the system's own scale.
+"""
 
 import math
 from collections import defaultdict
@@ -21,14 +28,14 @@ _UNDEFINED = "Undefined for want of errors."
 
 
 class _WhoseRate(NamedTuple):
-    """A variable and a group, as in the table `rates`. Without a group it is the pool, and without either everyone."""
+    """Whose rate is meant: a group's, the variable's pool's if `group` is None, or everyone's if both are None."""
 
     variable: str | None
     group: str | None
 
 
 def sweep_rows(plan: Plan, measurements: Measurements) -> Iterator[SweepRow]:
-    """Yield every rate that the threshold moves: overall, and then for each variable's pool and groups."""
+    """Yield the sweep of each rate that depends on the threshold: overall, and for each variable's pool and groups."""
     sweep = measurements.scores.sweep
     if sweep is None:
         return
@@ -43,7 +50,10 @@ def sweep_rows(plan: Plan, measurements: Measurements) -> Iterator[SweepRow]:
 def _variable_rows(
     plan: Plan, metric: Metric, variable: str | None, group_curves: Mapping[str, Curve], scores: SystemScores
 ) -> Iterator[SweepRow]:
-    """Yield the sweep of a variable's pool and groups, or of everyone, in ascending order on the system's scale."""
+    """Yield the sweep of a variable's pool, and then of each group that has trials, by ascending threshold.
+
+    If `variable` is None, `group_curves` has only the curve of everyone, and only that is yielded.
+    """
     with_trials = {label: curve for label, curve in group_curves.items() if len(curve.counts.subjects)}
     if not with_trials:
         return
@@ -81,27 +91,35 @@ def _variable_rows(
 def sweep_differential_rows(
     plan: Plan, sweep: Sequence[SweepRow], rates: Sequence[RateRow], differentials: Sequence[DifferentialRow]
 ) -> Iterator[SweepDifferentialRow]:
-    """Yield each differential's estimate at each threshold of the sweep."""
-    swept: dict[tuple[str, str, str | None, str | None], list[SweepRow]] = defaultdict(list)
+    """Yield each differential's estimate at each threshold of the sweep, without an interval.
+
+    The last three arguments are the result's tables of those names. A differential is skipped if a rate that it
+    compares has no sweep, or if it is a ratio to a benchmark.
+    """
+    sweep_of_rate: dict[tuple[str, str, str | None, str | None], list[SweepRow]] = defaultdict(list)
     for point in sweep:
-        swept[point.system, point.metric, point.variable, point.group].append(point)
-    eligible: dict[tuple[str, str, str | None], list[_WhoseRate]] = defaultdict(list)
+        sweep_of_rate[point.system, point.metric, point.variable, point.group].append(point)
+    compared_groups: dict[tuple[str, str, str | None], list[_WhoseRate]] = defaultdict(list)
     for rate in rates:
         if rate.group is not None and not rate.withheld:
-            eligible[rate.system, rate.metric, rate.variable].append(_WhoseRate(rate.variable, rate.group))
+            compared_groups[rate.system, rate.metric, rate.variable].append(_WhoseRate(rate.variable, rate.group))
 
     for gap in differentials:
         measure = MEASURES[gap.measure]
-        compared = eligible[gap.system, gap.metric, gap.variable] if measure.arity == "summary" else _two_rates(gap)
-        curves = [swept.get((gap.system, gap.metric, variable, group), []) for variable, group in compared]
+        compared = (
+            compared_groups[gap.system, gap.metric, gap.variable] if measure.arity == "summary" else _two_rates(gap)
+        )
+        curves = [sweep_of_rate.get((gap.system, gap.metric, variable, group), []) for variable, group in compared]
         if not curves or not all(curves):
             continue
-        key = {column: getattr(gap, column) for column in GAP_KEY}
+        identifying_columns = {column: getattr(gap, column) for column in GAP_KEY}
         for point, estimate in zip(curves[0], _estimates(plan, measure, curves).tolist(), strict=True):
             if math.isfinite(estimate):
-                yield SweepDifferentialRow(**key, threshold=point.threshold, estimate=estimate)
+                yield SweepDifferentialRow(**identifying_columns, threshold=point.threshold, estimate=estimate)
             else:
-                yield SweepDifferentialRow(**key, threshold=point.threshold, estimate=None, note=_UNDEFINED)
+                yield SweepDifferentialRow(
+                    **identifying_columns, threshold=point.threshold, estimate=None, note=_UNDEFINED
+                )
 
 
 def _two_rates(gap: DifferentialRow) -> list[_WhoseRate]:
@@ -117,7 +135,11 @@ def _two_rates(gap: DifferentialRow) -> list[_WhoseRate]:
 
 
 def _estimates(plan: Plan, measure: MeasureEntry, curves: list[list[SweepRow]]) -> Floats:
-    """Return a measure's value at each threshold, given the sweep of each rate that it compares."""
+    """Return a measure's value at each threshold, given the sweep of each rate that it compares.
+
+    A summary takes any number of curves. A difference is the first curve minus the second, and a ratio is the first
+    over the second, or NaN where the second is 0.
+    """
     rates = np.array([[point.estimate for point in curve] for curve in curves], np.float64).T
     if measure.arity == "summary":
         replacements = summaries.zero_replacements([curve[0].trials for curve in curves], plan.analysis.zero_rule)

@@ -4,6 +4,10 @@ Opening reads the small tables, such as a gallery, a log or the list of samples.
 candidate lists, which may be huge: it only prepares the sources that passes will read.
 
 The readers of embeddings, searches and logs are imported only where a plan has them, which keeps start-up short.
+
+A *pass* is one reading of the trials or candidate lists. A *template* is the embedding vector of one sample. A *ledger*
+counts the input rows that were used, and those set aside for each reason. A *condition* is a circumstance of capture,
+such as the site. *Facts* are rows that say which samples each person gave and which conditions they met.
 """
 
 from dataclasses import dataclass, replace
@@ -32,7 +36,8 @@ class SystemInputs:
     searches: Searches | None
     log: "Log | None"
     measurements: Measurements
-    """What is known before any pass: the conditions, the ledgers of the small tables, and the failed templates."""
+    """What is known before any pass: the conditions, the ledgers of the small tables, and any rate of failed
+    templates."""
 
 
 def open_inputs(study: Study, name: str) -> SystemInputs:
@@ -82,9 +87,16 @@ def _open_searches(study: Study, name: str) -> tuple[Searches, Measurements]:
 
 
 def _measure_templates(study: Study, name: str, templates: "Templates") -> Measurements:
-    """Return the ledger and the facts of a system's vectors, and the rate at which samples failed to give one."""
+    """Return the ledger and the facts of a system's embeddings, and the metric `template_failure`.
+
+    That metric is the share of samples that gave no vector. It is included only if some sample failed or the plan asks
+    for it.
+    """
     metrics = []
     if templates.failed.any() or study.asks_for_metric("template_failure"):
-        events = Events(templates.subjects, np.ones_like(templates.failed), templates.failed, templates.conditions)
+        every_sample = np.ones_like(templates.failed)
+        events = Events(
+            templates.subjects, is_trial=every_sample, is_error=templates.failed, conditions=templates.conditions
+        )
         metrics.append(event_metric(name, "template_failure", study.population, events))
     return Measurements(name, metrics=metrics, facts=[templates.facts], rows=list(ledger_rows(name, templates.ledger)))

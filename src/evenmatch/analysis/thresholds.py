@@ -1,4 +1,9 @@
-"""The row that reports a system's operating threshold (6.3), and the warnings about it, for 1:1 and 1:N alike."""
+"""The row that reports a system's operating threshold (6.3), and the warnings about it, for 1:1 and 1:N alike.
+
+Internally, higher scores are always more alike and higher thresholds stricter, so distances are negated. A system's
+`sign` is -1 if it gives distances and 1 if it gives similarities. A *target* is an FMR or FPIR for which the plan asks
+that the threshold be set.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -34,14 +39,15 @@ class OperatingPoint:
     target: float | None
     """The rate that the threshold was set for. None if the plan gives the threshold itself."""
     trials: int
-    """The non-mated trials or searches that the rate is judged on."""
+    """The number of non-mated trials or searches from which the achieved rate is worked out."""
     errors: int
+    """The false positives among them."""
     resolved: bool
-    """False if no observed score is strict enough for the target."""
+    """False if even the highest observed score, taken as the threshold, gives more errors than the target allows."""
     below_half_target: bool
     """Whether the achieved rate is less than half of the target."""
     limited_by_lists: bool = False
-    """For searches: whether the target allows more alerts than the candidate lists can give at any threshold."""
+    """For searches: whether FPIR is below the target although every non-mated search with any candidate is an error."""
 
 
 def sign_of(direction: Direction) -> float:
@@ -77,7 +83,7 @@ def threshold_rows(system: str, sign: float, point: OperatingPoint) -> Iterator[
 
 
 def _threshold_note(point: OperatingPoint) -> str | None:
-    """Return why the achieved rate is unknown, or may be far from the target, if it is."""
+    """Return a sentence on why the achieved rate is unknown or may be far from the target. None if neither is so."""
     words = _WORDING[point.metric]
     if not point.resolved:
         return (

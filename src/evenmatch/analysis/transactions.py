@@ -1,6 +1,11 @@
 """What a log of transactions shows: failures to enrol and to acquire, durations (6.7) and exceptions (7.6).
 
 It also gives the *funnel*, which shows where people are lost between taking part and being matched.
+
+A *log* has a row for each attempt of a person at one *stage*: `enrol`, `acquire` or `liveness`. One or more attempts
+make a *transaction*. `log.transactions` has a row for each, with the columns `subject`, `stage` (a position in
+`STAGES`), `failed` and `seconds`, and the last two may be null. An *exception* is anything that needed special
+handling, and the log names its kind. `Events` marks which rows are the trials of a rate, and which are its errors.
 """
 
 import re
@@ -25,17 +30,21 @@ from evenmatch.result.study import NoteRow
 _FAILURE_RATES: dict[str, str] = {
     entry.trials: entry.key for entry in METRICS.values() if entry.kind == "rate" and entry.trials in STAGES
 }
-"""The name of each stage's failure rate."""
+"""The name of each stage's failure rate, such as `fter` for `enrol`."""
 _FUNNEL_STEPS = {
     "not_enrolled": ("fter",),
     "not_acquired": ("ftar",),
     "not_matched": ("false_reject", "fnmr", "fnir"),
 }
-"""Each step at which people can be lost, and the rates that can show it, best first."""
+"""Each step at which people can be lost, with the rates that can show it. The first of them that has trials is used."""
 
 
 def measure_log(study: Study, log: Log, earlier: Measurements) -> Measurements:
-    """Return what a system's log shows. `earlier` is what its trials or searches showed, if it has any."""
+    """Return the measurements of a system's log: failure rates, durations, exceptions, the funnel and warnings.
+
+    `earlier` holds the measurements of the system's trials or searches, if it has any. They are read for the funnel,
+    and are not part of what is returned.
+    """
     system, population = earlier.system, study.population
     settings = study.plan.systems[system].transactions
     assert settings is not None
@@ -94,7 +103,7 @@ def _exception_metrics(system: str, population: Population, log: Log) -> list[Me
 
 
 def _opted_out(population: Population, log: Log, opt_out_kinds: Sequence[str]) -> Bools:
-    """Return which subjects had an exception of a kind that counts as opting out, however it is spelled."""
+    """Return which subjects had an exception of one of `opt_out_kinds`, ignoring case, spaces and punctuation."""
     spellings = {_letters_and_digits(kind) for kind in opt_out_kinds}
     opted_out = np.zeros(len(population), dtype=bool)
     for kind, rows in log.exception_rows.items():
@@ -131,17 +140,18 @@ def _absent_people_notes(earlier: Measurements, log: Log) -> Iterator[str]:
 def _funnel_rows(
     system: str, population: Population, metrics: Sequence[Metric], took_part: Bools, opted_out: Bools
 ) -> Iterator[FunnelRow]:
-    """Yield the funnel, for everyone and by group.
+    """Yield the funnel, for everyone and by group. `took_part` and `opted_out` are masks over the subjects.
 
-    Each person is counted once, at the first step where they tried and never succeeded. Those who are lost at no step
-    were served if they succeeded at the last step that was measured, and are otherwise unfinished.
+    Each person who took part is counted once: as having opted out, or else at the first step where they tried and never
+    succeeded. A person who is lost at no step is *served* if they succeeded at the last step that was measured, and
+    *unfinished* if they have no trial at that step. A step that no metric measures is skipped.
     """
-    tried = {metric.name: metric.overall for metric in metrics if len(metric.overall.subjects)}
+    counts_by_metric = {metric.name: metric.overall for metric in metrics if len(metric.overall.subjects)}
     people = {"took_part": took_part, "opted_out": opted_out}
     remaining = took_part & ~opted_out
     succeeded = np.ones(len(population), dtype=bool)
-    for step, names in _FUNNEL_STEPS.items():
-        counts = next((tried[name] for name in names if name in tried), None)
+    for step, metric_names in _FUNNEL_STEPS.items():
+        counts = next((counts_by_metric[name] for name in metric_names if name in counts_by_metric), None)
         if counts is None:
             continue
         succeeded = _as_mask(population, counts.subjects[counts.errors < counts.trials])
@@ -152,8 +162,8 @@ def _funnel_rows(
 
     if_not_measured = {"not_enrolled": 0, "not_acquired": 0, "not_matched": None}
     for variable, group, counts_by_step in group_counts(population, people):
-        key = {"system": system, "variable": variable, "group": group}
-        yield FunnelRow.model_validate(key | if_not_measured | counts_by_step)
+        identifying_columns = {"system": system, "variable": variable, "group": group}
+        yield FunnelRow.model_validate(identifying_columns | if_not_measured | counts_by_step)
 
 
 def _as_mask(population: Population, subjects: Ints) -> Bools:

@@ -2,6 +2,9 @@
 
 Such a system gives each person a *label*, such as its own guess at their sex, and the label picks the threshold. The
 label may differ from the group that the tester recorded, and the person is then *mislabelled*.
+
+`Counts` holds each person's trials and errors. `sign` is -1 for a system that gives distances and otherwise 1: a
+threshold times `sign` is on the internal scale, where higher is stricter.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,7 +31,7 @@ class LabelCounts:
     """A system's false positives and false negatives by label. Each mapping is from a metric's name to its counts."""
 
     by_label: Sequence[Mapping[str, Counts]]
-    """In the order of the plan's labels."""
+    """The counts of the trials that had each label, in the order of the plan's `threshold.by_group.values`."""
     rightly_labelled: Mapping[str, Counts]
     mislabelled: Mapping[str, Counts]
     had_label: Bools
@@ -36,9 +39,11 @@ class LabelCounts:
 
 
 def group_rule(study: Study, by_group: GroupThresholds, sign: float) -> GroupRule:
-    """Return the plan's thresholds by label as a rule, with the label that each subject ought to get.
+    """Return the plan's threshold for each label, with the label that each subject is expected to get.
 
-    A label and a group agree when they are spelled alike, regardless of case and surrounding spaces.
+    A subject's expected label is the one that is spelled like their recorded group, regardless of case and surrounding
+    spaces, and is given as its position among the labels. It is `UNKNOWN` if the subject has no recorded group, and
+    `UNMATCHED` if no label is spelled like the group.
     """
     grouping = study.population.groupings[by_group.variable]
     positions = {label.strip().casefold(): position for position, label in enumerate(by_group.values)}
@@ -91,17 +96,22 @@ def _agreement_rows(study: Study, system: str, by_group: GroupThresholds, had_la
         return
     variable = by_group.variable
     grouping = study.population.groupings[variable]
-    table = np.array([np.bincount(grouping.codes[people], minlength=len(grouping.labels)) for people in had_label])
-    for group, people_by_label in zip(grouping.labels, table.T, strict=True):
+    people_by_label_and_group = np.array(
+        [np.bincount(grouping.codes[people], minlength=len(grouping.labels)) for people in had_label]
+    )
+    for group, people_by_label in zip(grouping.labels, people_by_label_and_group.T, strict=True):
         for label, subjects in zip(by_group.values, people_by_label, strict=True):
             yield LabelAgreementRow(
                 system=system, variable=variable, group=group, system_group=label, subjects=subjects
             )
-    with_several = int(np.count_nonzero(had_label.sum(axis=0) > 1))
-    if with_several:
-        text = f"The system gave {with_several:,} people more than one label. They are counted under each."
+    people_with_several_labels = int(np.count_nonzero(had_label.sum(axis=0) > 1))
+    if people_with_several_labels:
+        text = (
+            f"The system gave {people_with_several_labels:,} people more than one label. They are counted under each."
+        )
         yield NoteRow(system=system, text=text, level="note")
-    if np.isin(group_rule(study, by_group, 1.0).expected, (UNKNOWN, UNMATCHED)).all():
+    expected_labels = group_rule(study, by_group, sign=1.0).expected
+    if np.isin(expected_labels, (UNKNOWN, UNMATCHED)).all():
         yield NoteRow(
             system=system,
             text=f"None of the system's labels is a group of {variable}, so everyone counts as mislabelled. "

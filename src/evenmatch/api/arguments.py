@@ -27,7 +27,7 @@ class ArrowStream(Protocol):
 PathLike = str | os.PathLike[str]
 
 TableLike: TypeAlias = PathLike | FrameLike | ArrowStream | Sequence[PathLike | FrameLike]
-"""One table: a file or a frame, or a list of its parts."""
+"""One table: a file, a frame, or a list of files or frames that each hold some of its rows."""
 
 
 def with_text_paths(value: Any, key: str, frames: dict[str, object], tables_only: bool = False) -> Any:
@@ -37,7 +37,7 @@ def with_text_paths(value: Any, key: str, frames: dict[str, object], tables_only
         value: The settings, or any value within them.
         key: The dotted key of `value`, from which the names of frames are made.
         frames: Each frame is added to this, under its name.
-        tables_only: Refuse any value that is neither a path nor a frame.
+        tables_only: Raise `InputError` for a value that is not a path, a frame, None, or a list or mapping of those.
     """
     if isinstance(value, os.PathLike):
         return os.fspath(value)
@@ -58,11 +58,14 @@ def with_text_paths(value: Any, key: str, frames: dict[str, object], tables_only
 
 
 def _is_frame(value: object) -> bool:
-    """Return whether a value is a data frame. Its type is asked, since a lazy frame would work out its columns."""
+    """Return whether a value is a data frame.
+
+    The attributes are looked up on its type, because asking a lazy frame for its `columns` would make it work them out.
+    """
     return any(hasattr(type(value), name) for name in ("columns", "__arrow_c_stream__", "__arrow_c_array__"))
 
 
 def choice_list(choices: str | Sequence[str]) -> list[str]:
-    """Return some choices in lower case. They may be one text with commas, as on the command line."""
+    """Return choices as a list in lower case. They may be one text with commas: "HTML, pdf" gives ["html", "pdf"]."""
     names = choices.split(",") if isinstance(choices, str) else choices
     return [name.strip().lower() for name in names if name.strip()]

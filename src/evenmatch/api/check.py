@@ -1,4 +1,8 @@
-"""The public call that audits and registers a plan. It opens no data file."""
+"""The public call that audits and registers a plan. It opens no data file.
+
+To *register* a plan is to store a dated copy beside its file before the test begins, so that later changes to the plan
+can be listed.
+"""
 
 import shlex
 from collections.abc import Mapping
@@ -40,13 +44,17 @@ def check(plan: PathLike | Plan | Mapping[str, object], *, register: bool = Fals
         update={"registered": registration.date if registration else None, "logo": plan_logo(plan)}
     )
     results = Results(provenance=record, plan=plan)
-    judge(results, registration)
+    judge(results, registration)  # This fills the tables of `results`.
     plan_files = [plan.file, registration.path if registration else None]
     return Result(results, [path for path in plan_files if path])
 
 
 def _register(plan: Plan) -> None:
-    """Store a dated copy beside the plan's file. If one is there already, it must be of the same plan."""
+    """Store a dated copy of the plan beside its file, unless the same plan is registered already.
+
+    Raises:
+        InputError: The plan is not the content of a file, or a different version of it is registered.
+    """
     if plan.file is None or load_plan(plan.file).model_dump() != plan.model_dump():
         raise InputError("Only a plan that is saved in a file can be registered. Save it, and give its path.")
     earlier = find_registration(plan)

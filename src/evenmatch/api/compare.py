@@ -18,8 +18,9 @@ from evenmatch.result.model import InputFile, Results
 from evenmatch.result.storage import read_results
 from evenmatch.stats.aggregates import check_weight
 
-_KEY = "TABLE"
-"""What messages call a table in place of a plan's key. It is the name of the command's argument."""
+_TABLE_KEY = "TABLE"
+"""The table readers take the plan's key for a table, such as `subjects`, to use in messages. `compare` has no plan, so
+they are given this, the name of the command's argument."""
 
 
 def compare(
@@ -46,7 +47,7 @@ def compare(
     for path in paths:
         results_file = _results_file(path)
         if results_file:
-            results_files[path] = inputs.path(results_file, _KEY)
+            results_files[path] = inputs.path(results_file, _TABLE_KEY)
     earlier_results = _earlier_results(list(results_files.values()), in_memory)
     published = _read_rate_tables(inputs, [name for name in (*paths, *frames) if name not in results_files])
 
@@ -54,17 +55,21 @@ def compare(
     if not in_memory:  # No command can repeat a call that was given Python objects.
         options = ["--aggregate", "--weight", repr(weight)] if aggregate else []
         command = shlex.join(["evenmatch", "compare", *paths, *options])
-    origin = provenance("comparison", None, inputs.files, command)
+    run_provenance = provenance("comparison", None, inputs.files, command)
     inputs.check_unchanged()
     unhashed = [InputFile(path=name, sha256=None) for name in in_memory]
-    origin = origin.model_copy(update={"inputs": (*origin.inputs, *unhashed)})
+    run_provenance = run_provenance.model_copy(update={"inputs": (*run_provenance.inputs, *unhashed)})
 
-    results = compare_sources(origin, published, earlier_results, float(weight) if aggregate else None)
+    results = compare_sources(run_provenance, published, earlier_results, float(weight) if aggregate else None)
     return Result(results, inputs.files)
 
 
 def _paths_and_objects(sources: Sequence[object]) -> tuple[list[str], dict[str, object]]:
-    """Split the sources into paths, and frames or results. The latter are named by position, as `<table 2>`."""
+    """Return the sources that are paths, and a mapping of the others (frames and results) by names like `<table 2>`.
+
+    Raises:
+        InputError: There are no sources, or a file is given twice.
+    """
     if not sources:
         raise InputError("There is nothing to compare. Give a table of rates, or several results.json files.")
     paths: list[str] = []
@@ -82,7 +87,8 @@ def _paths_and_objects(sources: Sequence[object]) -> tuple[list[str], dict[str, 
 
 def _results_file(path: str) -> str | None:
     """Return the results.json that a path names or holds, or None if the path is a table of rates."""
-    inside = os.path.join(path, "results.json")  # noqa: PTH118  # Path's test raises for a name that is too long.
+    # `os.path` is used because `Path.is_file` raises an error for a name that is too long.
+    inside = os.path.join(path, "results.json")  # noqa: PTH118
     if os.path.isfile(inside):  # noqa: PTH113
         return inside
     return path if path.lower().endswith(".json") else None
@@ -98,15 +104,23 @@ def _earlier_results(files: Sequence[Path], in_memory: Mapping[str, object]) -> 
 
 
 def _distinct_names(files: Sequence[Path]) -> list[str]:
-    """Return names that tell results files apart: each file's name or its folder's, or else the whole paths."""
+    """Return a different name for each results file.
+
+    It is the folder's name for a file called results.json, and the file's stem for any other. If two of those names are
+    the same, every file gets its whole path.
+    """
     short = [file.absolute().parent.name if file.name == "results.json" else file.stem for file in files]
     return short if len(set(short)) == len(short) else [file.as_posix() for file in files]
 
 
 def _read_rate_tables(inputs: Inputs, names: Sequence[str]) -> Published:
-    """Read the tables of rates. The readers offer keys of a plan as remedies, so those are worded again."""
+    """Read the tables of published error rates.
+
+    The readers' errors and notes may tell the user to set a key of the plan. `compare` has no plan, so they are
+    reworded.
+    """
     try:
-        tables = [inputs.table(name, _KEY, HEADER_WORDS) for name in names]
+        tables = [inputs.table(name, _TABLE_KEY, HEADER_WORDS) for name in names]
         published = read_published(tables) if tables else Published()
     except InputError as error:
         raise _error_without_plan(error) from None
@@ -118,7 +132,7 @@ def _error_without_plan(error: InputError) -> InputError:
     """Return the error with a remedy that a user who has no plan can follow."""
     if error.key is None:
         return error
-    if error.key == f"{_KEY}.path":
+    if error.key == f"{_TABLE_KEY}.path":
         return InputError(error.problem, "Check the file.")
     return with_advice(
         error, "`compare` has no such setting: save the table by itself as UTF-8 CSV, with decimal points."
@@ -128,6 +142,6 @@ def _error_without_plan(error: InputError) -> InputError:
 def _note_without_plan(note: TableNote) -> str:
     """Return the text of a note for a user who has no plan."""
     note = replace(note, table="the table")
-    if note.key == f"{_KEY}.encoding":
+    if note.key == f"{_TABLE_KEY}.encoding":
         note = replace(note, remedy="If its names or labels look wrong, save it as UTF-8.", key=None)
     return str(note)

@@ -1,4 +1,4 @@
-"""The demo: a synthetic scenario test with planted effects."""
+"""The demo: a synthetic study in which known gaps between groups have been planted, for `evenmatch demo` to find."""
 
 from pathlib import Path
 

@@ -84,14 +84,23 @@ def evaluate(
 
 
 def _run(plan: Plan, frames: Mapping[str, object], runner: Runner, command: str | None, logo: str | None) -> Result:
-    """Read and analyse the data of a plan, record the provenance, and judge the results against the standard."""
+    """Read and analyse the data of a plan, record the provenance, and judge the results against the standard.
+
+    Args:
+        plan: The plan to run.
+        frames: The data frames that were given in place of files, by the names that stand for them in the plan.
+        runner: What reads the data in parallel, on threads or on a cluster.
+        command: The command line that would repeat the run, if there is one. It is only recorded.
+        logo: The report's logo as a `data:` URL, if the plan has one. It is only recorded.
+    """
+    # This is the dated copy of the plan that `check(register=True)` stored, or None.
     registration = find_registration(plan)
     results = Results(provenance=provenance("evaluation", plan, [], command), plan=plan)
     with BackgroundHashes() as hashes:
         inputs = Inputs(plan_folder(plan), frames, on_use=hashes.add)
         study = Study(plan, inputs, read_population(plan, inputs), runner)
         systems = analyse(study, results, criteria_rows)
-        add_power(results)
+        add_power(results)  # This adds the gaps that a study of this size could have detected.
         hashed_files = hashes.input_files(plan)
     inputs.check_unchanged()
 
@@ -136,9 +145,12 @@ def _with_skips(plan: Plan, skip: list[str]) -> Plan:
 
 
 def _equivalent_command(plan: Plan, skip: str | Sequence[str], from_arguments: bool) -> str | None:
-    """Return the command that gives the same tables, if one does. `from_arguments` says that no plan was given."""
+    """Return the command line that would give the same tables, or None if there is none.
+
+    `from_arguments` says that the plan was made from `scores` and the other arguments of `evaluate`.
+    """
     if from_arguments:
-        arguments = _options_in_place_of(plan)
+        arguments = _command_options(plan)
     elif plan.file:
         arguments = [str(plan.file)]
     else:
@@ -150,8 +162,11 @@ def _equivalent_command(plan: Plan, skip: str | Sequence[str], from_arguments: b
     return shlex.join(["evenmatch", "evaluate", *arguments])
 
 
-def _options_in_place_of(plan: Plan) -> list[str]:
-    """Return the options that stand for a plan made from arguments, or none unless it has just one file of scores."""
+def _command_options(plan: Plan) -> list[str]:
+    """Return the command-line options that would give this plan, which was made from the arguments of `evaluate`.
+
+    The list is empty unless the plan has a single file of scores for one unnamed system, which is called "system".
+    """
     if list(plan.systems) != ["system"]:
         return []
     scores = plan.systems["system"].comparisons

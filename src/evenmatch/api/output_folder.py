@@ -1,7 +1,10 @@
 """Writing a result to a folder, and dealing with what earlier runs left there.
 
-Earlier outputs that a run does not replace are never deleted, since someone may have edited them. They get a warning,
-and a public result refuses to stand beside them, since they may show what it hides.
+*Leftovers* are files in the folder that have the name of an output, and that this run does not replace. They are never
+deleted, since someone may have edited them. Those that come from earlier results are *stale*, and get a warning.
+
+A *public* result is one that was prepared for publication, with systems' names and small groups hidden. It is never
+written to a folder that has leftovers, since they may show what it hides.
 """
 
 import math
@@ -19,6 +22,8 @@ from evenmatch.report.renderers.word_template import open_template
 from evenmatch.report.wording import listed
 from evenmatch.result.model import Results, row_types
 
+_MOST_FILES_LISTED = 8
+
 
 class WrittenOutputs(NamedTuple):
     """What came of writing a result."""
@@ -26,7 +31,7 @@ class WrittenOutputs(NamedTuple):
     paths: list[Path]
     """The files of this result, with results.json first."""
     stale_warning: str | None
-    """A warning about outputs in the folder that are of earlier results, if there are any."""
+    """A warning about outputs of earlier results that are still in the folder, or None if there are none."""
 
 
 def check_output(folder: Path, formats: Sequence[str], template: Path | None, public: bool = False) -> list[str]:
@@ -56,8 +61,14 @@ def write_outputs(
 ) -> WrittenOutputs:
     """Write results.json and the other formats to a folder.
 
-    No output may replace one of the `inputs`. `loaded_from` is the results.json that the results were read from, if
-    they were.
+    Args:
+        results: What to write.
+        folder: Where to write it.
+        formats: Names from `FORMATS`. `json` is always added.
+        brief: Write the short report in place of the full one.
+        template: A Word file whose styles report.docx takes.
+        inputs: The files that the results were made from. No output may replace one.
+        loaded_from: The results.json that the results were read from, or None if they were just worked out.
     """
     public = results.provenance.public
     all_formats = check_output(folder, formats, template, public)
@@ -70,7 +81,7 @@ def write_outputs(
     leftovers = [path for path in _outputs_in(folder, FORMATS) if path not in contents]
     if public:
         _refuse_beside_public(folder, leftovers)
-    # Reports may join the results.json that they are rendered from, which then stays as it is.
+    # results.json is not written again if these results were loaded from it, or if it has the same content already.
     is_source = loaded_from is not None and results_file.exists() and results_file.samefile(loaded_from)
     same_results = is_source or _has_content(results_file, contents[results_file])
     if same_results:
@@ -113,7 +124,11 @@ def _outputs_in(folder: Path, formats: Iterable[str]) -> list[Path]:
 
 
 def _is_users_csv(path: Path) -> bool:
-    """Return whether a CSV file has the name of one of our tables but not its header, as a scores.csv often does."""
+    """Return whether a file that is named like one of our CSV tables is the user's own, as a scores.csv often is.
+
+    It is the user's if its header does not start with that table's key columns. Return False for a file that is not a
+    CSV file or cannot be read.
+    """
     if path.suffix != ".csv" or not os.access(path, os.R_OK):
         return False
     with path.open(encoding="utf-8", errors="replace") as file:
@@ -123,7 +138,11 @@ def _is_users_csv(path: Path) -> bool:
 
 
 def _recorded_inputs(results: Results, folder: Path) -> list[Path]:
-    """Return the files in the folder that look like the data behind stored results, which no table may replace."""
+    """Return the CSV files in the folder that seem to be inputs of these results, so that no output replaces them.
+
+    Results that were loaded from results.json know their inputs only from the provenance. A file is taken for an input
+    if it has the name of one, and a header that is not ours.
+    """
     input_names = {PurePosixPath(file.path).name for file in results.provenance.inputs}
     return [path for path in _outputs_in(folder, ["csv"]) if path.name in input_names and _is_users_csv(path)]
 
@@ -151,9 +170,11 @@ def _refuse_beside_public(folder: Path, leftovers: Collection[Path]) -> None:
 
 
 def _stale_warning(folder: Path, leftovers: Iterable[Path], inputs: Iterable[Path], same_results: bool) -> str | None:
-    """Return a warning about the leftovers that are of earlier results, if any are.
+    """Return a warning about the leftovers that come from earlier results, or None if there are none.
 
-    All of them are, unless results.json already held the `same_results`. Then only those older than that file are.
+    `same_results` says that the folder's results.json already held these results before this run. In that case only the
+    leftovers that are older than that file are stale, and otherwise all are. Inputs and the user's own CSV files are
+    never stale.
     """
     results_written = (folder / FORMATS["json"].path).stat().st_mtime_ns if same_results else math.inf
     input_paths = {path.resolve() for path in inputs}
@@ -170,4 +191,4 @@ def _stale_warning(folder: Path, leftovers: Iterable[Path], inputs: Iterable[Pat
 def _file_list(folder: Path, paths: Iterable[Path]) -> str:
     """Return a list in words of some files in a folder: the reports first, then those in subfolders, then the CSV."""
     ordered = sorted(paths, key=lambda path: (path.suffix == ".csv", len(path.parts)))
-    return listed([path.relative_to(folder).as_posix() for path in ordered], 8)
+    return listed([path.relative_to(folder).as_posix() for path in ordered], _MOST_FILES_LISTED)

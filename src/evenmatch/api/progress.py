@@ -1,7 +1,8 @@
 """The two ways in which `evaluate` reports the progress of a pass over the data: a bar, or the user's callback.
 
-Each is a context manager that takes the label of a pass and its number of rows, if that is known. It yields a
-function that any thread calls with the number of rows that it has just finished.
+A *pass* is one reading of an input. A reporter (`Progress`) is a context manager that takes the label of a pass and its
+number of rows, if that is known. It yields a function that any thread calls with the number of rows that it has just
+finished.
 """
 
 import sys
@@ -56,6 +57,7 @@ def progress_to_callback(callback: ProgressCallback) -> Progress:
 
     @contextmanager
     def report_pass(label: str, total_rows: int | None) -> Iterator[Callable[[int], None]]:
+        """Report 0 rows at once, and then the running total whenever a thread finishes some rows."""
         lock = threading.Lock()
         rows_done = 0
 

@@ -19,7 +19,7 @@ _HASH_BLOCK_BYTES = 32 * 1024 * 1024
 
 
 class BackgroundHashes:
-    """Hashes files in other threads, so that a large input is done by the time that its analysis is.
+    """Works out the SHA-256 of files in other threads, so that a large input is hashed while it is being analysed.
 
     Use it in a `with` block. Leaving the block abandons any hashing that has not finished.
     """
@@ -44,7 +44,7 @@ class BackgroundHashes:
             self._digests[path] = self._pool.submit(_sha256, path, self._opened_files)
 
     def input_files(self, plan: Plan | None) -> tuple[InputFile, ...]:
-        """Wait for the hashes, and return them with the files' paths as the plan has them."""
+        """Wait for the hashes, and return each with its path. A path inside the plan's folder is relative to that."""
         folder = plan_folder(plan)
         files = []
         for path, digest in self._digests.items():
@@ -94,5 +94,5 @@ def plan_folder(plan: Plan | None) -> Path:
 
 
 def plan_logo(plan: Plan) -> str | None:
-    """Return the logo that a plan names, in the form in which a result stores it for its reports."""
+    """Return the logo that a plan names for its reports as a `data:` URL, or None if it names none."""
     return read_logo(plan_folder(plan) / plan.report.logo) if plan.report.logo else None

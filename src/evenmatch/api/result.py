@@ -207,7 +207,7 @@ def load(path: PathLike) -> Result:
     return result
 
 
-# The command line needs the next two. They are functions, since a method of `Result` would be public.
+# `results_of` and `write_result` serve the command line. As methods of `Result` they would be part of the public API.
 
 
 def results_of(result: Result) -> Results:

@@ -71,16 +71,17 @@ def size(
         "cost_per_subject": cost_per_subject,
         "seed": seed,
     }
-    from_pilot: list[str] = []
+    pilot_sentences: list[str] = []
     if pilot is not None:
         from evenmatch.sizing.pilot import fill_from_pilot, read_pilot  # It imports the analyses, which is slow.
 
-        from_pilot = fill_from_pilot(arguments, read_pilot(Path(pilot), metric, system))
+        # This fills the missing values of `arguments` in place, and returns a sentence about each for the answer.
+        pilot_sentences = fill_from_pilot(arguments, read_pilot(Path(pilot), metric, system))
     elif system is not None:
         raise InputError("--system picks a system of a pilot, so give --pilot too.")
 
     question = SizeQuestion.from_arguments(arguments)
-    answer = answer_question(question, from_pilot)
+    answer = answer_question(question, pilot_sentences)
     if curve is not None:
         picture = draw_power_curve(question, answer, Path(curve))
         write_files({Path(curve): picture}, inputs=[] if pilot is None else [Path(pilot)])

@@ -2,6 +2,8 @@
 
 The docstring of a command is its help. A command imports the rest of evenmatch only when it runs, so that showing help
 needs no heavy library. The public calls are reached as `evenmatch.NAME`, which imports them on first use.
+
+Text that comes from the user's files or paths goes through `printable`, which escapes control characters.
 """
 
 import shlex
@@ -84,7 +86,7 @@ def evaluate_command(
     from evenmatch.api.output_folder import check_output
     from evenmatch.cli.output import print_failures, write_and_summarise
 
-    check_output(out, formats, template, public)
+    check_output(out, formats, template, public)  # Fail before a long run if its outputs could not be written.
     result = evenmatch.evaluate(plan, **arguments)
     write_and_summarise(result, out, formats, public, brief, template)
     if strict and (failures := result.failures):

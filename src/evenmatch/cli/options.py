@@ -29,7 +29,7 @@ def comma_separated(*choices: str) -> Callable[[click.Context, click.Parameter, 
 
 
 def whole_number(ctx: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
-    """Read an option's text as a whole number, which may be written as 1e9. This is a callback."""
+    """Return an option's text as a whole number, which may be written as 1e9. Give it to click as a `callback`."""
     if text is None:
         return None
     with suppress(ValueError):

@@ -30,7 +30,11 @@ def write_and_summarise(
     brief: bool = False,
     template: Path | None = None,
 ) -> None:
-    """Write a result, or its public edition, to a folder. Then print its main findings and what was written."""
+    """Write a result to a folder, and then print its main findings and what was written.
+
+    With `public`, both use the edition for publication, in which the systems' names and small groups are hidden. For
+    `brief` and `template`, see `Result.write`.
+    """
     if public:
         result = result.public()
     written = write_result(result, folder, formats, brief, template)
@@ -69,7 +73,10 @@ def print_registration(result: Result, plan: Path, to_stderr: bool) -> None:
 
 
 def print_failures(failures: Sequence[str], public: bool) -> None:
-    """Print to standard error why `--strict` fails. A public run gets only the count: details could name systems."""
+    """Print to standard error why `--strict` fails.
+
+    With `public`, only the number of failures is printed, since their details could name the systems.
+    """
     lines = [f"--strict: {len(failures)} not met or not passed."]
     if not public:
         lines += [f"  {printable(failure)}" for failure in failures[:_MOST_FAILURES_SHOWN]]

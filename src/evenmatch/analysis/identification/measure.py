@@ -1,6 +1,17 @@
 """From the outcomes of a 1:N system's searches to FPIR, FNIR and what goes with them (6.2.3, 6.6).
 
 This sets the threshold, and warns of searches that seem misread or that cannot show what is asked of them.
+
+- A search is *mated* if its subject is in the gallery, and that entry is its *mate*. Every other candidate is an
+  *other*. An *alert* is a candidate whose score reaches the threshold.
+- `SearchOutcomes` keeps a few scores of each search, such as `best.mate` and `best_other`. Higher is more alike, and
+  minus infinity stands for no score. `outcomes.decide(threshold)` gives the alerts, as `SearchDecisions`.
+- A search's *deciding score* for a metric is the one that is compared with the threshold: the mate's for FNIR, and the
+  best other's for FPIR and misidentification.
+- A candidate list is *cut off* if the system returned only its best candidates, and not the whole gallery.
+- A system may give people a demographic *label*, and have a threshold for each label. If `by_reference` is set, the
+  candidate's label picks the threshold, and otherwise the probe's does.
+- The *sweep* is the rates at a grid of thresholds. A `Curve` holds each person's errors at several thresholds.
 """
 
 import math
@@ -40,12 +51,12 @@ from evenmatch.tally.rules import UNKNOWN, GroupRule
 from evenmatch.tally.threshold import TargetThreshold, allowed_errors, loosest_threshold
 
 _FEWEST_MATES = 3
-"""Fewer mates than this can score below the other candidates by chance."""
+"""With fewer listed mates than this, the direction of the scores is not checked, since chance could reverse it."""
 
 
 @dataclass(frozen=True)
 class CountedSearches:
-    """A 1:N system's searches at its operating threshold, with what it takes to count them at others."""
+    """A 1:N system's searches at its operating threshold, with the scores from which to count them at others."""
 
     decisions: SearchDecisions
     metrics: Mapping[str, Metric]
@@ -55,11 +66,17 @@ class CountedSearches:
 
 
 def measure_searches(study: Study, outcomes: SearchOutcomes) -> tuple[CountedSearches | None, Measurements]:
-    """Return what it takes to try other thresholds, if the plan has a threshold, and what the searches show."""
-    name, sign, searches = outcomes.settings.system, outcomes.settings.sign, outcomes.searches
+    """Return the searches as counted at the plan's threshold, and the system's measurements.
+
+    If the plan gives only a rank and no threshold, the first item is None and the only metric is FNIR.
+    """
+    name = outcomes.settings.system
+    sign = outcomes.settings.sign
+    searches = outcomes.searches
     rows: list[Row] = [*_reading_notes(study.plan, outcomes), *_design_notes(outcomes)]
     rows += tables.gallery_rows(study, name, searches)
     if searches.table is not None:
+        # The ledger says how many rows of the table of candidates were used, and why the others were not.
         rows += ledger_rows(name, {searches.table: dict(sorted(outcomes.best.ledger.items()))})
     roles = _roles(outcomes)
     totals = _mated_score_totals(outcomes)
@@ -74,8 +91,8 @@ def measure_searches(study: Study, outcomes: SearchOutcomes) -> tuple[CountedSea
             name, metrics=[fnir], scores=SystemScores(sign), totals=totals, roles=roles, rows=rows
         )
 
-    decisions, about_threshold = _decide(study, outcomes, threshold)
-    rows += about_threshold
+    decisions, rows_on_threshold = _decide(study, outcomes, threshold)
+    rows += rows_on_threshold
     rows += _cut_off_notes(decisions)
     rows += tables.rank_rows(decisions)
     rows += tables.false_alert_rows(study, decisions)
@@ -99,7 +116,7 @@ def measure_searches(study: Study, outcomes: SearchOutcomes) -> tuple[CountedSea
 
 
 def search_breakdowns(counted: CountedSearches, needs: Needs) -> Breakdowns:
-    """Return the rates at the other thresholds that are needed. Needs by level are met in `events`."""
+    """Return the counts at other thresholds that `needs` asks for. Counts by condition come from `analysis.events`."""
     outcomes = counted.decisions.outcomes
     curves: dict[tuple[str, AtThresholds], CurvesByVariable] = {}
     for need in needs.at_thresholds:
@@ -116,9 +133,11 @@ def search_breakdowns(counted: CountedSearches, needs: Needs) -> Breakdowns:
 
 
 def _curves(counted: CountedSearches, name: str, thresholds: Floats, variable: str | None) -> dict[str, Curve]:
-    """Return one metric's curve for each group of a variable, or for everyone."""
+    """Return one metric's curve for each group of a variable, or for everyone. `thresholds` must be ascending."""
     subjects, scores = counted.deciding[name]
     people = len(counted.decisions.outcomes.population)
+    # Count the searches by subject (rows) and by how many thresholds their score reaches (columns). The running sum
+    # in column k is then the subject's searches that score below threshold k, and the last column has all of them.
     width = len(thresholds) + 1
     keys = subjects.astype(np.int64) * width + np.searchsorted(thresholds, scores, side="right")
     cumulative = np.bincount(keys, minlength=people * width).reshape(-1, width).cumsum(axis=1)
@@ -138,7 +157,7 @@ def _sweep_grid(decisions: SearchDecisions) -> Floats:
 def _roles(outcomes: SearchOutcomes) -> dict[str, Bools]:
     """Return which subjects were searched for, and which are in the gallery."""
     size = len(outcomes.population)
-    # The gallery's filler is numbered past the population.
+    # People who only pad the gallery, and are not subjects of the study, have numbers from `size` up.
     return {
         "probe": np.bincount(outcomes.searches.subjects, minlength=size)[:size] > 0,
         "gallery": np.bincount(outcomes.searches.gallery, minlength=size)[:size] > 0,
@@ -146,9 +165,10 @@ def _roles(outcomes: SearchOutcomes) -> dict[str, Bools]:
 
 
 def _mated_score_totals(outcomes: SearchOutcomes) -> dict[str, Totals]:
-    """Return each subject's mated scores for regression, if no list was cut off.
+    """Return the number and the sum of each subject's mated scores, for regression, on the system's own scale.
 
-    A list that was cut off hides its mate's worst scores, which would bias a regression.
+    The result is empty if the lists may have been cut off, since that hides the worst mated scores and would bias a
+    regression.
     """
     if not outcomes.searches.complete:
         return {}
@@ -176,7 +196,10 @@ def _decide(study: Study, outcomes: SearchOutcomes, threshold: Threshold) -> tup
 
 
 def _target_pool(searches: Searches) -> Bools:
-    """Return which searches a target is met on: the non-mated ones, and only the baseline's if the plan monitors."""
+    """Return which searches a target FPIR is met on: the non-mated ones.
+
+    If the plan monitors the system over time, only those in the periods of the baseline count.
+    """
     if searches.baseline is None:
         return ~searches.mated
     period = searches.conditions[PERIOD]
@@ -207,7 +230,10 @@ def _threshold_for_target(outcomes: SearchOutcomes, target: float) -> TargetThre
 
 
 def _operating_point(decisions: SearchDecisions, chosen: TargetThreshold, target: float | None) -> OperatingPoint:
-    """Return the threshold with its false alerts, among the searches that it was set on."""
+    """Return the threshold, with the number of non-mated searches that it is judged on and their false alerts.
+
+    `target` is the plan's target FPIR, or None if the plan gives the threshold itself.
+    """
     outcomes = decisions.outcomes
     pool = _target_pool(outcomes.searches) if target else ~outcomes.searches.mated
     searches = int(np.count_nonzero(pool))
@@ -215,6 +241,7 @@ def _operating_point(decisions: SearchDecisions, chosen: TargetThreshold, target
     below_half_target = limited_by_lists = False
     if target and alerts < allowed_errors(target, searches):
         below_half_target = alerts / searches < target / 2
+        # If every search that has a candidate alerts already, no looser threshold would give more alerts.
         limited_by_lists = alerts == np.count_nonzero(outcomes.best_other[pool] > -np.inf)
     return OperatingPoint(
         metric="fpir",
@@ -229,14 +256,20 @@ def _operating_point(decisions: SearchDecisions, chosen: TargetThreshold, target
 
 
 def _label_counts(decisions: SearchDecisions, rule: GroupRule) -> LabelCounts:
-    """Return FPIR and FNIR by the label that picked the threshold (7.4.5)."""
+    """Return FPIR and FNIR by the label that picked the threshold, and by whether that label was right (7.4.5).
+
+    A label is right if it is `rule.expected`, the label of the group that the tester recorded for the person.
+    """
     outcomes = decisions.outcomes
     searches, by_reference = outcomes.searches, outcomes.settings.by_reference
     labels = outcomes.mate_labels
     fpir, fnir = decisions.events("fpir"), decisions.events("fnir")
 
     def counts_among(chosen: Bools) -> dict[str, Counts]:
-        """Return the rates of some searches. If candidates carry the label, a non-mated search has none of its own."""
+        """Return the counts of FPIR and FNIR among the chosen searches.
+
+        With `by_reference` there is only FNIR, since a non-mated search then has no label of its own.
+        """
         counts = {}
         if not by_reference:
             counts["fpir"] = outcomes.metric("fpir", replace(fpir, is_trial=fpir.is_trial & chosen)).overall
@@ -247,7 +280,8 @@ def _label_counts(decisions: SearchDecisions, rule: GroupRule) -> LabelCounts:
     for label in range(len(rule.thresholds)):
         counts = counts_among(labels == label)
         if by_reference:
-            # Every non-mated search meets every label in the gallery. A label that nobody has gets no column.
+            # A label's FPIR is the share of all non-mated searches that alert on a candidate with that label. A label
+            # that nobody has may lack its column in `other_alerts`, and the slice is then empty.
             alerts_on_label = np.count_nonzero(decisions.other_alerts[:, label : label + 1], axis=1) > 0
             counts = {"fpir": outcomes.metric("fpir", replace(fpir, is_error=alerts_on_label)).overall, **counts}
         by_label.append(counts)
@@ -277,16 +311,18 @@ def _reading_notes(plan: Plan, outcomes: SearchOutcomes) -> Iterator[NoteRow]:
         return
     mates = best.mate[outcomes.mate_listed]
     if len(mates) >= _FEWEST_MATES:
-        # Mates are compared with each list's mean, since in a large gallery its best score often beats a true mate.
+        # The mates' scores are compared with the mean of the others in each list, and not with the best of them, which
+        # in a large gallery often beats a true mate. Clipping keeps each mean within its list despite rounding.
         has_others = best.other_rows > 0
         means = best.other_sum[has_others] / best.other_rows[has_others]
         means = np.clip(means, best.weakest[has_others], outcomes.best_other[has_others])
         yield from direction_notes(plan, name, outcomes.searches.candidates.name, mates, np.sort(means))
+    # An extreme score such as -1 may be a code for failure.
     yield from stray_code_notes(name, best.sanity.ends, outcomes.settings.sign)
 
 
 def _design_notes(outcomes: SearchOutcomes) -> Iterator[NoteRow]:
-    """Yield the reader's warnings, and notes on searches that have no mate or no candidate."""
+    """Yield the warnings from reading the searches, and notes if no search is mated or some returned no candidate."""
     searches, system = outcomes.searches, outcomes.settings.system
     for text in searches.warnings:
         yield NoteRow(system=system, text=text)
@@ -308,17 +344,27 @@ def _design_notes(outcomes: SearchOutcomes) -> Iterator[NoteRow]:
 
 
 def _cut_off_notes(decisions: SearchDecisions) -> Iterator[NoteRow]:
-    """Yield a warning if the lists were cut off, by score or by length, where they may hide alerts."""
+    """Yield at most one warning that the candidate lists were cut off where they may hide alerts.
+
+    - By score: the threshold is looser than the weakest score in any list.
+    - By length: a mated search lacks its mate, although its list is as long as any and even its weakest candidate
+      alerts. This does not matter if the plan sets a rank.
+
+    There is no warning if every list is as long as the gallery, or if no scores were read from a table.
+    """
     outcomes = decisions.outcomes
-    best, searches, settings = outcomes.best, outcomes.searches, outcomes.settings
-    if searches.complete or not len(best.sanity.ends):
+    best = outcomes.best
+    searches = outcomes.searches
+    settings = outcomes.settings
+    extreme_scores = best.sanity.ends  # The lowest and the highest scores of all the lists, ascending.
+    if searches.complete or not len(extreme_scores):
         return
     lengths = np.where(outcomes.mate_listed, best.other_rows + 1, best.other_rows)
     if lengths.min() >= len(np.unique(searches.gallery)):
         return
 
     loosest = float(np.min(decisions.threshold))
-    weakest = float(best.sanity.ends[0])
+    weakest = float(extreme_scores[0])
     if loosest < weakest:
         yield NoteRow(
             system=settings.system,

@@ -4,10 +4,14 @@ A search is *mated* if its subject is in the gallery, and that entry is its *mat
 threshold is an *alert*. The three rates are:
 
 - FPIR: non-mated searches with an alert.
-- FNIR: mated searches whose mate is no alert, or lies deeper in the list than the plan's rank.
+- FNIR: mated searches whose mate is not an alert, or lies deeper in the list than the plan's rank.
 - Misidentification: mated searches whose best alert is someone else.
 
 Scores are on the scale where higher is more alike, and minus infinity stands for no score.
+
+A system may give people a demographic *label*, and have a threshold for each label. Either the probe's label or the
+candidate's picks the threshold. `searches.labels` then has the label of each search, or of each person in the gallery,
+as a position among the thresholds.
 """
 
 from dataclasses import dataclass
@@ -39,10 +43,11 @@ class SearchSettings:
 
     system: str
     plan_key: str
-    """Where in the plan it says so, for messages."""
+    """The section of the plan that has these settings, such as `systems.a.identification`, for error messages."""
     sign: float
+    """-1 if the system gives distances, which are negated. Otherwise 1."""
     rank: int | None
-    """The deepest rank at which a mate counts as found. None for any."""
+    """The deepest rank at which a mate counts as found. None if it counts at any rank."""
     by_reference: bool
     """Whether it is the candidate's label, and not the probe's, that picks the threshold."""
 
@@ -75,10 +80,13 @@ class SearchOutcomes:
     population: Population
     searches: Searches
     best: BestScores
+    """`best.mate` has each search's score for its mate. `best.other` has the best score of anyone else, with a row for
+    each search and one column, or a column for each label if the candidate's label picks the threshold."""
     mate_rank: Ints
-    """Each mate's rank among people, with ties counted against it. Past the deepest rank, only known to be past it."""
+    """The rank of each search's mate: 1 plus the number of other people who score at least as high. That number is
+    capped at `settings.depth`. The rank is `_NOT_LISTED` if the mate is not in the list."""
     longest_list: int
-    """The most people in one list, up to the deepest rank."""
+    """The number of people in the longest list, capped at `settings.depth`."""
 
     @cached_property
     def best_other(self) -> Floats:
@@ -108,7 +116,11 @@ class SearchOutcomes:
         return searches.labels
 
     def deciding_scores(self) -> dict[str, DecidingScores]:
-        """Return, by metric, its searches and the score of each that one threshold for everyone is held against."""
+        """Return, for each metric, its searches and the score of each that is compared with the threshold.
+
+        A search is an error of FNIR if its score is below the threshold, and of the other two rates if it reaches the
+        threshold. This holds only for a threshold that is the same for everyone.
+        """
         mated, subjects = self.searches.mated, self.searches.subjects
         mate, other = self.best.mate, self.best_other
         mate_if_within_rank = np.where(self.mate_within_rank, mate, -np.inf)
@@ -122,20 +134,20 @@ class SearchOutcomes:
     def decide(self, threshold: float | Floats) -> "SearchDecisions":
         """Return the alerts at one threshold for everyone, or at one for each of the system's labels."""
         best = self.best
-        for_mate = for_others = threshold
+        mate_threshold = others_threshold = threshold
         if isinstance(threshold, np.ndarray):
             assert self.searches.labels is not None
-            for_mate = threshold[self.mate_labels]
+            mate_threshold = threshold[self.mate_labels]
             if self.settings.by_reference:
-                for_others = threshold[: best.other.shape[1]]
+                others_threshold = threshold[: best.other.shape[1]]
             else:
-                for_others = threshold[self.searches.labels, None]
-        mate_alerts = (best.mate >= for_mate) & self.mate_listed
-        other_alerts = (best.other >= for_others) & (best.other > -np.inf)
+                others_threshold = threshold[self.searches.labels, None]
+        mate_alerts = (best.mate >= mate_threshold) & self.mate_listed
+        other_alerts = (best.other >= others_threshold) & (best.other > -np.inf)
         return SearchDecisions(self, threshold, mate_alerts, other_alerts)
 
     def metric(self, name: str, events: Events) -> Metric:
-        """Return the rate of some errors among some of these searches."""
+        """Return the metric `name`, given `events` that mark which searches are its trials and which are its errors."""
         return event_metric(self.settings.system, name, self.population, events)
 
 
@@ -149,17 +161,17 @@ class SearchDecisions:
     mate_alerts: Bools
     """Whether the mate's score reaches its threshold, at any rank."""
     other_alerts: Bools
-    """Whether each score of `BestScores.other` reaches its threshold."""
+    """Whether each score of `outcomes.best.other` reaches its threshold. It has the shape of that array."""
 
     @cached_property
     def top_score(self) -> Floats:
-        """The score of each search's best alert, other than its mate."""
+        """The score of each search's best alert other than its mate, or minus infinity if it has no such alert."""
         scores: Floats = np.where(self.other_alerts, self.outcomes.best.other, -np.inf).max(axis=1)
         return scores
 
     @property
     def top_person(self) -> Ints:
-        """The person of that alert, or `NOBODY`. Of several with the same score, the one with the lowest number."""
+        """The person who has each search's `top_score`, or `NOBODY`. A tie goes to the lowest person number."""
         best = self.outcomes.best
         is_top = self.other_alerts & (best.other == self.top_score[:, None])
         people: Ints = np.where(is_top, best.other_person, NOBODY).min(axis=1)
@@ -183,7 +195,7 @@ class SearchDecisions:
         return Events(searches.subjects, is_trial, is_trial & is_wrong, searches.conditions)
 
     def metric(self, name: str) -> Metric:
-        """Return one of the three rates."""
+        """Return the metric `fpir`, `fnir` or `misidentification`."""
         return self.outcomes.metric(name, self.events(name))
 
 
@@ -195,7 +207,10 @@ def search_outcomes(
     ahead_of_mate: Ints,
     longest_list: int,
 ) -> SearchOutcomes:
-    """Return the outcomes, given what the passes over the candidate lists counted.
+    """Return the outcomes, given what was counted in the candidate lists.
+
+    `ahead_of_mate` has, for each search, the number of other people who score at least as high as its mate.
+    `best.ledger` counts the rows of the table of candidates: those used, and those set aside for each reason.
 
     Raises:
         InputError: If the lists have no rows or no scores, or are shorter than the plan's rank.

@@ -1,6 +1,11 @@
 """The tables that only 1:N systems have: who is in the gallery, whom false alerts name, and FNIR by rank.
 
 A gallery may be padded with *filler*: people who are not among the subjects, and whose groups are unknown.
+
+A search's *mate* is its subject's own entry in the gallery. An *alert* is a candidate whose score reaches the
+threshold, and `SearchDecisions` holds every search's alerts. `searches.gallery` has the person of each reference, and
+`searches.subjects` the person of each search. A `Grouping` gives each person's group in `codes`, as a position in
+`labels`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -36,7 +41,11 @@ def gallery_rows(study: Study, system: str, searches: Searches) -> Iterator[Gall
 
 
 def false_alert_rows(study: Study, decisions: SearchDecisions) -> Iterator[FalseAlertRow]:
-    """Yield how often each group's non-mated searches have someone of each enrolled group as their best alert."""
+    """Yield each group's FPIR, divided up by the group of the person who was the best alert.
+
+    There is a row for each group that has non-mated searches and each group in the gallery. Its trials are all the
+    non-mated searches of the first group, and its errors are those whose best alert is of the second.
+    """
     searches = decisions.outcomes.searches
     fpir = decisions.metric("fpir")
     is_false_alert = decisions.events("fpir").is_error
@@ -75,14 +84,15 @@ def rank_rows(decisions: SearchDecisions) -> Iterator[RankRow]:
     mated = outcomes.searches.mated
     subjects = outcomes.searches.subjects[mated]
     ranks = sorted({rank for rank in (*_REPORTED_RANKS, outcomes.settings.rank or 1) if rank <= outcomes.longest_list})
-    # For each search, at how many of the ranks it is missed. A mate below the threshold is missed at all of them.
-    missed_by_rank = np.searchsorted(np.array(ranks, int), outcomes.mate_rank[mated], side="left")
-    missed = np.where(decisions.mate_alerts[mated], missed_by_rank, len(ranks))
+    # A search is missed at each reported rank that is smaller than its mate's rank. These arrays hold how many such
+    # ranks each search has. Where the threshold applies, a mate that scores below it is missed at all the ranks.
+    ranks_missed_without_threshold = np.searchsorted(np.array(ranks, int), outcomes.mate_rank[mated], side="left")
+    ranks_missed = np.where(decisions.mate_alerts[mated], ranks_missed_without_threshold, len(ranks))
 
     def rows(variable: str | None, labels: Sequence[str | None], groups: Ints) -> Iterator[RankRow]:
         """Yield the rows of each group that has mated searches, given the number of each search's group."""
-        with_threshold = _missed_at_each_rank(groups, len(labels), missed, len(ranks))
-        without_threshold = _missed_at_each_rank(groups, len(labels), missed_by_rank, len(ranks))
+        with_threshold = _missed_at_each_rank(groups, len(labels), ranks_missed, len(ranks))
+        without_threshold = _missed_at_each_rank(groups, len(labels), ranks_missed_without_threshold, len(ranks))
         for code, trials in enumerate(np.bincount(groups, minlength=len(labels)).tolist()):
             if not trials:
                 continue
@@ -104,7 +114,11 @@ def rank_rows(decisions: SearchDecisions) -> Iterator[RankRow]:
 
 
 def _missed_at_each_rank(groups: Ints, group_count: int, ranks_missed: Ints, rank_count: int) -> list[list[int]]:
-    """Return each group's misses at each rank, given each search's group and at how many of the ranks it is missed."""
+    """Return the number of missed searches, as `[group][position of the rank]`.
+
+    `groups` and `ranks_missed` have an item for each search. A search whose `ranks_missed` is k is missed at the first
+    k of the `rank_count` ranks.
+    """
     width = rank_count + 1
     histograms = np.bincount(groups * width + ranks_missed, minlength=group_count * width).reshape(-1, width)
     at_least = np.cumsum(histograms[:, ::-1], axis=1)[:, ::-1]
@@ -113,7 +127,7 @@ def _missed_at_each_rank(groups: Ints, group_count: int, ranks_missed: Ints, ran
 
 
 def _with_filler(grouping: Grouping, searches: Searches) -> Grouping:
-    """Return the groups of every person, with the gallery's filler in `MISSING`."""
+    """Return the grouping extended to the gallery's filler, who are numbered after the subjects, as `MISSING`."""
     labels = tuple(dict.fromkeys((*grouping.labels, MISSING)))
     filler = np.full(max(0, searches.people - len(grouping.codes)), labels.index(MISSING))
     return Grouping(grouping.name, labels, np.concatenate((grouping.codes, filler)))

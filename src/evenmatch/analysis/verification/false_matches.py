@@ -1,12 +1,17 @@
 """From counts of non-mated trials to FMR (6.2.2): overall, within each group, and across groups.
 
-A non-mated trial has two people. A group's FMR counts the trials in which both are of that group. Its interval needs
-each person's trials and errors, and also how much they repeat within a pair of people: the sums over pairs of the
-squared trials and of the squared errors (`PairSums`). Those come from lists of pairs. Among very many pairs, the list
-of trials is only a sample, and the list of errors is given up.
+A non-mated trial has two people, and is counted for both, so sums over people are halved. A group's FMR counts the
+trials in which both people are of that group. Its interval (see `stats.rates`) needs each person's trials and errors,
+and also two sums over the pairs of people: of each pair's squared number of trials, and of errors (`PairSums`). Those
+come from `CountedPairs`, which lists pairs with their counts. Among very many pairs, the list of trials is only a
+random sample, and the list of errors is None.
 
-Counts by person are kept as ascending *keys* with a count for each. A key is `level * subjects + subject`, where the
-level is 0 unless the trials were counted by the levels of some conditions.
+- `Counts` holds each person's trials and errors. A `Split` has the `Counts` of each group of a variable, and of their
+  *pool*: all the groups' trials together. A `Grouping` gives each subject's group as a number, its *code*.
+- A *level* is one combination of the values of some conditions, such as a site and a device. Levels are numbered.
+- Counts by person are kept as ascending *keys* with a count for each. A key is `level * subjects + subject`, where
+  `subjects` is the number of people, and the level is 0 unless the trials were counted by level.
+  `values_at(keys, counts, wanted)` looks up the count of each wanted key, which is 0 if the key is absent.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -36,19 +41,22 @@ class NonMatedCounts:
     """Non-mated trials, or the errors among them, by person and by pair."""
 
     def __init__(self, counts: PairCounts, left_out: PairCounts | None = None) -> None:
-        """`left_out` counts those of the trials that are to be subtracted."""
+        """Take the counts of a pass over the trials. `left_out` counts a subset of them, which is subtracted."""
         self.counts = counts
         self.pairs = counts.pairs.listed(left_out.pairs if left_out else None)
         self._left_out = left_out
         self._remembered: dict[str | None, tuple[Ints, Ints]] = {}
 
     def within_groups(self, variable: str | None) -> tuple[Ints, Ints]:
-        """Return the keys of the people with partners of their own group, or with any partner, and their counts."""
+        """Return keys, and each key's count with partners of the person's own group. Counts of 0 are left out.
+
+        If `variable` is None, every partner counts.
+        """
         if variable not in self._remembered:
             keys, counts = self.counts.within(variable)
             if self._left_out is not None:
                 counts = counts - values_at(*self._left_out.within(variable), keys)
-            # Only everyone's counts and the latest variable's are kept, so that many variables cost no memory.
+            # To bound the memory, only the answers for None and for the latest variable are kept.
             self._remembered = {name: kept for name, kept in self._remembered.items() if name is None}
             self._remembered[variable] = keys[counts > 0], counts[counts > 0]
         return self._remembered[variable]
@@ -83,18 +91,18 @@ class FalseMatches:
 
     @cached_property
     def _remembered_split(self) -> Callable[[str | None], Split]:
-        # Every analysis asks again, but many variables must cost no memory.
+        # Several analyses ask for the same split, so it is cached. The cache is small, as there may be many variables.
         return lru_cache(_REMEMBERED_SPLITS)(lambda variable: self.splits_by_level(self._grouping(variable), 1)[0])
 
     def splits_by_level(self, grouping: Grouping | None, levels: int) -> list[Split]:
-        """Return the split by a grouping at each of so many levels, in the order of their numbers."""
+        """Return the split by a grouping at each of the levels 0 to `levels - 1`. With None, everyone is one group."""
         name = grouping.name if grouping else None
         keys, trials = self.trials.within_groups(name)
         errors = values_at(*self.errors.within_groups(name), keys)
         return self._splits(grouping, levels, _WithinGroups(keys, trials, errors, self.trials.pairs, self.errors.pairs))
 
     def split_without(self, variable: str | None, people: Ints) -> Split:
-        """Return a variable's split as it would be without some people, and without all trials against them."""
+        """Return a variable's split without any trial in which one of `people` (subject numbers) took part."""
         everyone = np.arange(len(self.population))
         gone = np.isin(everyone, people)
         groups = self.group_codes(variable)
@@ -122,7 +130,10 @@ class FalseMatches:
         return self._codes(self._grouping(variable))
 
     def _splits(self, grouping: Grouping | None, levels: int, within: _WithinGroups) -> list[Split]:
-        """Cut counts by key into a split for each level. A *cell* is one group at one level."""
+        """Divide counts by key into a split for each of the levels 0 to `levels - 1`.
+
+        A *cell* is one group at one level, and has the number `level * len(labels) + group`.
+        """
         labels = grouping.labels if grouping else (EVERYONE,)
         groups = self._codes(grouping)
         cell_count = levels * len(labels)
@@ -134,7 +145,8 @@ class FalseMatches:
         trials_squared = _pair_trials_squared(cells, within.trials, listed_trials, listed_squares, within.trial_pairs)
         errors_squared: list[float | None] = [None] * cell_count
         if within.error_pairs is not None:
-            errors_squared = within.error_pairs.within(groups, len(labels), levels)[1].tolist()
+            _, listed_error_squares = within.error_pairs.within(groups, len(labels), levels)
+            errors_squared = listed_error_squares.tolist()
         pair_sums = list(map(PairSums, trials_squared.tolist(), errors_squared))
 
         everyone = Counts(subjects, within.trials, within.errors, None, self.population.anonymous)
@@ -162,22 +174,29 @@ class FalseMatches:
 def _pair_trials_squared(
     cells: Ints, trials: Ints, listed_trials: Floats, listed_squares: Floats, pairs: CountedPairs
 ) -> Floats:
-    """Return each cell's sum of the squared trials of its pairs, scaled up from the pairs that are listed.
+    """Return, for each cell, the sum over its pairs of each pair's squared number of trials.
 
-    `cells` and `trials` have an entry for each person in a cell. `listed_trials` and `listed_squares` have one for each
-    cell: the sum over its listed pairs of their trials, and of the squares.
+    A cell is any numbered set of trials, such as those within one group. The listed pairs may be only a sample, so
+    their sum of squares is multiplied by the cell's trials over its listed trials. With a full list that factor is 1.
+
+    Args:
+        cells: The cell of each item of `trials`.
+        trials: The trials of one person in one cell.
+        listed_trials: For each cell, the sum of the trials of its listed pairs.
+        listed_squares: For each cell, the sum of the squared trials of its listed pairs.
+        pairs: The whole list, of all cells.
     """
-    # Where a sample of the pairs missed a small cell, the cell is taken to be like the rest.
+    # Where the sample has no pair of a cell, the sums over the whole list stand in for the cell's own.
     squares = np.where(listed_trials > 0, listed_squares, max(1.0, float(pairs.squares.sum())))
     listed = np.where(listed_trials > 0, listed_trials, max(1.0, float(pairs.count.sum())))
-    total = np.bincount(cells, trials, len(listed)) / 2
+    cell_trials = np.bincount(cells, trials, len(listed)) / 2
     # An estimate from a sample must not say that pairs have more trials than their people do.
-    most = np.bincount(cells, np.square(trials, dtype=float), len(listed)) / 2
-    return np.asarray(np.minimum(most, squares * (total / listed)))
+    upper_bound = np.bincount(cells, np.square(trials, dtype=float), len(listed)) / 2
+    return np.asarray(np.minimum(upper_bound, squares * (cell_trials / listed)))
 
 
 def _pooled_pair_sums(groups: Mapping[str, Counts]) -> PairSums:
-    """Return the sums of several groups together, which share no pair."""
+    """Return the `PairSums` of several groups together. Its `errors_squared` is None if that of any group is."""
     sums = [counts.pairs for counts in groups.values() if counts.pairs]
     errors_squared = [part.errors_squared for part in sums if part.errors_squared is not None]
     all_known = len(errors_squared) == len(sums)
@@ -192,18 +211,23 @@ def _pairs_without(pairs: CountedPairs | None, gone: Bools) -> CountedPairs | No
 
 
 def _counts_without(counts: Ints, pairs: CountedPairs | None, gone: Bools, groups: Ints) -> Ints:
-    """Return each subject's count with partners of the same group, once some people are gone."""
+    """Return each subject's trials or errors with partners of the same group, once the people in `gone` are removed.
+
+    `counts`, `gone` and `groups` are indexed by subject. The answer is exact if `pairs` lists every pair. Otherwise
+    each person who is gone is taken to have met the others of their group in proportion to those others' counts, so
+    everyone who stays in a group loses the same share.
+    """
     if pairs is not None and not pairs.sampled:
         is_lost = (gone[pairs.probe] | gone[pairs.reference]) & (groups[pairs.probe] == groups[pairs.reference])
         lost = np.where(is_lost, pairs.count, 0)
         lost_by_subject = np.bincount(pairs.probe, lost, len(counts)) + np.bincount(pairs.reference, lost, len(counts))
         return np.asarray(counts - lost_by_subject.astype(np.int64))
 
-    # Among millions of pairs, those who are gone are taken to have met everyone in proportion to their trials.
-    of_gone = np.where(gone, counts, 0)
+    counts_of_gone = np.where(gone, counts, 0)
     group_total = np.bincount(groups, counts)
-    group_staying = group_total - np.bincount(groups, of_gone)
-    gone_with_staying = of_gone * group_staying[groups] / np.maximum(1, group_total[groups] - counts)
+    group_staying = group_total - np.bincount(groups, counts_of_gone)
+    # For each person who is gone, the part of their count that is with partners who stay.
+    gone_with_staying = counts_of_gone * group_staying[groups] / np.maximum(1, group_total[groups] - counts)
     share_kept = (1 - np.bincount(groups, gone_with_staying) / np.maximum(1, group_staying)).clip(0)
     remaining = np.where(gone, 0, counts) * share_kept[groups]
     # Rounding the running sum, and not each count, keeps every group's total right.
@@ -214,20 +238,26 @@ def _counts_without(counts: Ints, pairs: CountedPairs | None, gone: Bools, group
 
 
 class RepeatedFalseMatches:
-    """How false matches bunch in pairs of people, at each of some thresholds, as far as the kept tail shows.
+    """Gives the sum over pairs of each pair's squared number of false matches, at each of some thresholds.
 
     A pair's k-th false match adds 2k - 1 to the square of its count. That is 1, as for any false match, and an *excess*
-    of 2(k - 1). Only the false matches that have an excess are kept here.
+    of 2(k - 1). So the sum of squares is the number of false matches plus their excess, and only a pair's second and
+    later false matches need be kept here.
+
+    They come from the `Tail`: the trials that were kept in memory, which include every non-mated trial that scored
+    `tail.lowest` or more. At a looser threshold the excess is unknown and is taken as 0, which gives a lower bound.
     """
 
     def __init__(self, tail: Tail, thresholds: Floats, subjects: int) -> None:
+        """Find the repeated false matches. `thresholds` are ascending, and `subjects` is the number of people."""
         steps = len(thresholds)
         self._in_tail = thresholds >= tail.lowest
-        trials = tail.trials()[0]
+        trials, _mated_trials = tail.trials()
         loosest = thresholds[self._in_tail].min(initial=np.inf)
         trials = trials.where((trials.kind == NON_MATED) & (trials.score >= loosest))
 
-        # Sort by pair, and within a pair from the highest score down, as one integer.
+        # `unreached` is the number of thresholds above a trial's score. Packing it with the number of the unordered
+        # pair into one integer sorts the trials by pair, and within a pair from the highest score down.
         pair = np.minimum(trials.probe, trials.reference) * subjects + np.maximum(trials.probe, trials.reference)
         unreached = steps - np.searchsorted(thresholds, trials.score, "right")
         pair, unreached = np.divmod(np.sort(pair * steps + unreached), steps)
@@ -241,11 +271,16 @@ class RepeatedFalseMatches:
         self._excess = 2.0 * earlier_in_pair[is_repeat]
 
     def curves(self, split: Split, groups: Ints, errors: Ints) -> dict[str, Curve]:
-        """Return each group's curve. `groups` and `errors` have each subject's group, and their errors by threshold."""
+        """Return each group's false matches at each threshold, with the sums of their squares over pairs.
+
+        `groups` has each subject's group as a position in `split.groups`. `errors` has the false matches within groups,
+        with a row for each subject and a column for each threshold.
+        """
         steps = len(self._in_tail)
         group = groups[self._first_person]
         excess_within = np.where(group == groups[self._second_person], self._excess, 0.0)
         by_step = np.bincount(group * steps + self._unreached, excess_within, len(split.groups) * steps)
+        # A false match that fails to reach u thresholds counts at all but the u strictest: hence the reversed sum.
         excess = np.where(self._in_tail, by_step.reshape(-1, steps).cumsum(axis=1)[:, ::-1], 0.0)
         curves = {}
         for (label, counts), group_excess in zip(split.groups.items(), excess, strict=True):
@@ -255,11 +290,12 @@ class RepeatedFalseMatches:
 
 
 class _CrossGroupCells(NamedTuple):
-    """The cells of a cross-group matrix that have trials, as aligned arrays."""
+    """The cells that have trials, in the matrix of FMR by probe's group and reference's group, as aligned arrays."""
 
     numbers: Ints
     """Each is `probe's group * number of groups + reference's group`."""
     subjects: Ints
+    """The number of people in each cell."""
     trials: Ints
     errors: Ints
     rates: Rates
@@ -281,7 +317,9 @@ def cross_group_rows(
     if not ordered:
         positions |= {(reference, probe): position for (probe, reference), position in positions.items()}
 
-    subjects, trials, errors = cells.subjects.tolist(), cells.trials.tolist(), cells.errors.tolist()
+    subjects = cells.subjects.tolist()
+    trials = cells.trials.tolist()
+    errors = cells.errors.tolist()
     lower = cells.rates.lower(plan.analysis.alpha / 2).tolist()
     upper = cells.rates.upper(plan.analysis.alpha / 2).tolist()
     degenerate, freedom = cells.rates.degenerate.tolist(), cells.rates.freedom.tolist()
@@ -306,7 +344,12 @@ def cross_group_rows(
 def _cross_group_cells(
     plan: Plan, false_matches: FalseMatches, grouping: Grouping, ordered: bool
 ) -> _CrossGroupCells | None:
-    """Return the rates of all cells at once, since a variable of many groups has very many. None if there are none."""
+    """Return the FMR of each pairing of a probe's group with a reference's group, or None if there are no trials.
+
+    All cells are worked out at once, since there may be very many. The keys are sorted by cell, so each cell's people
+    are one run of the arrays, and `reduceat` sums over each run. The interval needs the second and fourth powers of
+    each person's trials M_i and of their residual `X_i - p M_i`, where X_i is their errors and p the cell's rate.
+    """
     keys, person_trials = _by_cell_and_person(false_matches.trials, grouping, ordered)
     if not len(keys):
         return None
@@ -317,6 +360,7 @@ def _cross_group_cells(
     trials = np.add.reduceat(person_trials, starts) // 2
     errors = np.add.reduceat(person_errors, starts) // 2
     if false_matches.population.anonymous:
+        # The input has no subject ids, so each trial is taken to be of a different person.
         return _CrossGroupCells(numbers, trials, trials, errors, Rates.independent(errors, trials))
 
     trial_pairs, error_pairs = false_matches.trials.pairs, false_matches.errors.pairs
@@ -326,12 +370,12 @@ def _cross_group_cells(
     trials_squared = _pair_trials_squared(cell_of_person, person_trials, listed_trials, listed_squares, trial_pairs)
     errors_squared = 0.0 if error_pairs is None else _listed_sums(error_pairs, grouping, ordered, numbers)[1]
 
-    squared_sizes = np.square(person_trials, dtype=np.float64)
+    squared_person_trials = np.square(person_trials, dtype=np.float64)
     squared_residuals = np.square(person_errors - (errors / trials)[cell_of_person] * person_trials)
     designs = RateDesigns.from_sums(
         trials,
-        second=np.add.reduceat(squared_sizes, starts),
-        fourth=np.add.reduceat(squared_sizes**2, starts),
+        second=np.add.reduceat(squared_person_trials, starts),
+        fourth=np.add.reduceat(squared_person_trials**2, starts),
         most=np.maximum.reduceat(person_trials, starts),
         pair_trials_squared=trials_squared,
     )
@@ -355,7 +399,10 @@ def _cell_numbers(probe_group: Ints, reference_group: Ints, size: int, ordered: 
 
 
 def _by_cell_and_person(counted: NonMatedCounts, grouping: Grouping, ordered: bool) -> tuple[Ints, Ints]:
-    """Return ascending keys `cell * subjects + subject`, and their counts."""
+    """Return each person's count in each cell of the cross-group matrix: ascending keys, and the count of each key.
+
+    Here a key is `cell * subjects + subject`, with the cell numbered by `_cell_numbers`.
+    """
     subjects, is_reference, partner_group, counts = counted.counts.by_partner(grouping.name)
     subject_group = grouping.codes.astype(np.int64)[subjects]
     probe_group = np.where(is_reference, partner_group, subject_group)
@@ -366,13 +413,14 @@ def _by_cell_and_person(counted: NonMatedCounts, grouping: Grouping, ordered: bo
 
 
 def _listed_sums(pairs: CountedPairs, grouping: Grouping, ordered: bool, cells: Ints) -> tuple[Floats, Floats]:
-    """Return, for some cells, the sum of the listed pairs' counts and the sum of their squares."""
+    """Return, for each of these cells of the cross-group matrix, the sums of its pairs' counts and of their squares."""
     size = len(grouping.labels)
     codes = grouping.codes.astype(np.int64)
     probe_group, reference_group = codes[pairs.probe], codes[pairs.reference]
     squares = pairs.squares
     if ordered:
-        # Across groups, the two orders of a pair lie in different cells. Within a group they are one pair.
+        # `pairs.squares` treats (A, B) and (B, A) as one pair, which is right within a group. Across groups the two
+        # orders lie in different cells, so each is squared alone.
         squares = np.where(probe_group == reference_group, squares, np.square(pairs.count, dtype=float))
     cell_of_pair = _cell_numbers(probe_group, reference_group, size, ordered)
     return (

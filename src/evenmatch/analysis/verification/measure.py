@@ -2,6 +2,16 @@
 
 Nothing here reads the trials. The pipeline calls these functions in the order in which they stand, and runs the
 passes in between: set up, request the tallies, check what the first pass found, and make the measurements.
+
+- A *pass* is one reading of the trials, and a *tally* is something that it counts. Requesting a tally returns a
+  `PendingTally`, whose `.tally` is filled once the pass has run. The *pilot* is a sample of the scores.
+- A `Rule` is one threshold for everyone, or a `GroupRule`: a threshold for each demographic *label* that the system
+  gives to people. A `TargetRate` is an FMR for which the threshold has yet to be found.
+- A *condition* is a circumstance of a trial, such as the site, and its values are its *levels*. `ByLevel` asks for
+  counts at each level, and `Breakdowns` holds such counts. The condition `LABEL` is a trial's label, `MISLABELLED` says
+  whether that differs from the person's recorded group, and `PERIOD` is its period of time.
+- A plan may *monitor* a system over time. A target FMR is then met on the periods of the *baseline* only.
+- *Attempts* are all the trials, whatever their outcome. A *failed* comparison is one that gave no score.
 """
 
 import math
@@ -58,11 +68,13 @@ class TrialSetup:
     system: str
     source: Source[Trials | Block]
     conditions: ConditionLevels
-    """Those of all the system's inputs, for the order of their levels."""
+    """The conditions of all the system's inputs, including its log, each with the order of its levels."""
     sign: float
+    """-1 if the system gives distances, which are negated so that higher is more alike. Otherwise 1."""
     pool: TargetPool
     """The non-mated trials on which a target FMR is to be met."""
     scope: FirstPassScope
+    """What the first pass is to count. Its `goal` is the plan's threshold or target FMR."""
     passes: Passes
 
 
@@ -72,7 +84,7 @@ class TrialTallies:
 
     by_level: Sequence[LevelRequest]
     conditions: Mapping[str, PendingTally[LevelPresence]]
-    """Who met each level, for each condition whose balance is checked."""
+    """Which people had a trial at each level, for each condition that is tested for being alike in all groups."""
     labels: PendingTally[LevelPresence] | None
     """Who was given each label, where thresholds vary by group."""
 
@@ -95,27 +107,32 @@ def set_up_trials(study: Study, name: str, sources: TrialSources, conditions: Co
 
     goal = _threshold_goal(study, name, sign)
     threshold = plan.threshold_of(name)
+    # `threshold.within` names a variable. The target FMR is then met on the pairs within its groups.
     groups = population.groupings[threshold.within].codes if threshold and threshold.within else None
     pool = TargetPool(settings.failures == "non_match", groups, sources.trials.baseline)
 
-    def includes(part: str) -> bool:
-        return system.has_scores and part not in plan.analysis.skip
+    def includes(analysis: str) -> bool:
+        return system.has_scores and analysis not in plan.analysis.skip
 
-    gives_advice = system.has_scores and plan.advice is not None
+    advises_on_threshold = system.has_scores and plan.advice is not None
     scope = FirstPassScope(
         goal,
         sweep=includes("sweep"),
-        histograms=includes("scores") or gives_advice,
+        histograms=includes("scores") or advises_on_threshold,
         nearby_thresholds=includes("robustness"),
-        strict_thresholds=gives_advice,
+        strict_thresholds=advises_on_threshold,
     )
+    # Variables are packed together, so that one count of the trials serves several of them.
     packs = pack_variables(population.groupings.values(), len(population))
     layout = TallyLayout(packs, pool.count_failures, sources.trials.rows or 0, study.limits)
     return TrialSetup(name, sources.trials, conditions, sign, pool, scope, Passes(study.runner, sources, layout, pool))
 
 
 def _threshold_goal(study: Study, system: str, sign: float) -> Rule | TargetRate:
-    """Return the threshold that the plan gives, on the scale where higher is stricter, or its target FMR."""
+    """Return the plan's threshold or thresholds, on the scale where higher is stricter, or else its target FMR.
+
+    A system that gives only decisions has neither, and gets `_BETWEEN_DECISIONS`.
+    """
     threshold = study.plan.threshold_of(system)
     if threshold and threshold.by_group:
         return group_rule(study, threshold.by_group, sign)
@@ -127,7 +144,11 @@ def _threshold_goal(study: Study, system: str, sign: float) -> Rule | TargetRate
 
 
 def request_trial_tallies(study: Study, setup: TrialSetup, needs: Needs) -> TrialTallies:
-    """Request the trials by level that the analyses need, and those that the report of the threshold needs."""
+    """Request the tallies that do not depend on the threshold: the trials by level, and who met each level.
+
+    Besides `needs`, the report of the threshold needs the trials by label if the threshold varies by group, and by
+    period if a target FMR is met on a baseline.
+    """
     passes, goal = setup.passes, setup.scope.goal
     by_level = list(needs.by_level)
     if isinstance(goal, GroupRule):
@@ -147,23 +168,27 @@ def request_trial_tallies(study: Study, setup: TrialSetup, needs: Needs) -> Tria
 
 
 def _baseline_need(study: Study, system: str) -> ByLevel:
-    """Return the need that shows a monitored system's FMR in the periods that its threshold was set on."""
+    """Return the need for counts by period, from which the FMR in a monitored system's baseline is added up."""
     threshold = study.plan.threshold_of(system)
     grouping = study.population.groupings[threshold.within] if threshold and threshold.within else None
     return ByLevel(grouping, (PERIOD,))
 
 
 def _conditions_to_balance(study: Study, setup: TrialSetup) -> list[str]:
-    """Return the trials' own conditions whose balance is checked. Those of embeddings come with their sample table."""
+    """Return the conditions in a table of comparisons that are to be tested for being alike in all groups (6.10.2).
+
+    Periods and the bands of a continuous condition are left out, as are columns of the subject table. There are none
+    without subject ids, nor for embeddings, whose conditions are taken from their table of samples.
+    """
     if not study.plan.systems[setup.system].comparisons or study.population.anonymous:
         return []
     names = setup.source.conditions
-    derived = {PERIOD, *map(bands_of, names), *setup.source.subject_conditions}
-    return [name for name in names if name not in derived]
+    left_out = {PERIOD, *map(bands_of, names), *setup.source.subject_conditions}
+    return [name for name in names if name not in left_out]
 
 
 def request_error_tallies(passes: Passes, trial_tallies: TrialTallies, rule: Rule) -> ErrorTallies:
-    """Request the errors at the operating threshold, in all and in the same strata as the trials."""
+    """Request the errors under `rule`: overall, and at the same levels as each request for trials by level."""
     overall = passes.request_errors(rule)
     return ErrorTallies(overall, [passes.request_errors(rule, request.strata) for request in trial_tallies.by_level])
 
@@ -194,7 +219,7 @@ def check_first_pass(setup: TrialSetup, first_pass: FirstPass) -> None:
 def measure_trials(
     study: Study, setup: TrialSetup, first_pass: FirstPass, trial_tallies: TrialTallies, error_tallies: ErrorTallies
 ) -> tuple[CountedTrials, Measurements]:
-    """Return what it takes to count more of these trials, and what the counted tallies show."""
+    """Turn the counted tallies into measurements. Also return the state from which a second round can count more."""
     name = setup.system
     system = study.plan.systems[name]
     attempts = first_pass.attempts
@@ -224,7 +249,7 @@ def measure_trials(
         sweep = AtThresholds(tuple(np.union1d(first_pass.grid, operating).tolist()))
         breakdowns = breakdowns.merged_with(curve_breakdowns(trials, sweep, first_pass.sweep_errors))
 
-    # All pairs of a set of embeddings have no probe and no reference.
+    # Where embeddings are all compared with each other, neither side of a pair is the probe.
     ordered = system.embeddings is None or system.embeddings.trials not in ("all_pairs", "same_group")
     roles = _roles(outcomes)
     condition_facts, condition_notes = _condition_facts(name, trial_tallies.conditions)
@@ -240,13 +265,16 @@ def measure_trials(
     elif system.has_scores:
         rows += threshold_rows(name, setup.sign, _operating_point(study, setup, trials, breakdowns))
 
-    either = roles.probe | roles.reference
+    in_either_role = roles.probe | roles.reference
     return trials, Measurements(
         name,
         metrics=list(trials.metrics.values()),
         breakdowns=breakdowns,
         scores=SystemScores(setup.sign, sweep, _score_histograms(trials)),
-        roles={"probe": roles.probe if ordered else either, "reference": roles.reference if ordered else either},
+        roles={
+            "probe": roles.probe if ordered else in_either_role,
+            "reference": roles.reference if ordered else in_either_role,
+        },
         facts=[*first_pass.record.facts, *condition_facts],
         rows=rows,
     )
@@ -255,13 +283,15 @@ def measure_trials(
 def _reported_metrics(study: Study, outcomes: TrialOutcomes) -> dict[str, Metric]:
     """Return the metrics that the result is to have, by name.
 
-    FMR and FNMR are always there, and a rate of attacks where there are attacks. Any failed comparison brings the
-    rates of failure, which keep a system from looking good by refusing hard samples.
+    FMR and FNMR are always reported, and IAPAR if there are presentation attacks. `comparison_failure` and
+    `false_reject` are reported if the plan asks for them or any comparison failed, so that a system cannot look good by
+    refusing hard samples.
     """
     metrics = outcomes.metrics()
     any_failed = bool(metrics["comparison_failure"].overall.errors.any() or outcomes.attempts.failed_non_mated)
 
     def is_reported(metric: Metric) -> bool:
+        """Return whether to report a metric. An `occasional` one exists only where there are attacks or failures."""
         entry = metric_entry(metric.name)
         if not entry.occasional:
             return True
@@ -273,7 +303,7 @@ def _reported_metrics(study: Study, outcomes: TrialOutcomes) -> dict[str, Metric
 
 
 def _score_histograms(trials: CountedTrials) -> ScoreHistograms | None:
-    """Return the histograms of the first pass, if it made any, with the trials that they hold."""
+    """Return the first pass's histograms of scores with the counts of their trials, or None if it made none."""
     if trials.first_pass.histograms is None:
         return None
     with_failures = (trials.metrics["fnmr"], trials.metrics["fmr"]) if trials.outcomes.count_failures else None
@@ -282,25 +312,30 @@ def _score_histograms(trials: CountedTrials) -> ScoreHistograms | None:
 
 def _reading_notes(study: Study, setup: TrialSetup, first_pass: FirstPass) -> Iterator[NoteRow]:
     """Yield warnings about signs that the input was misread, or is not what the plan says."""
-    name, record, pilot = setup.system, first_pass.record, first_pass.pilot
+    name = setup.system
+    record = first_pass.record
+    pilot = first_pass.pilot
     system = study.plan.systems[name]
     if system.has_scores:
-        # Means are cheap, but an outlier can turn them, so the ranks in the pilot have the last word.
+        # `reversed` compares the mean mated and non-mated scores. An outlier can reverse the means, so
+        # `direction_notes` decides, by the ranks of the pilot's scores.
         if record.sanity.reversed and pilot is not None:
             yield from direction_notes(study.plan, name, setup.source.name, pilot.mated, pilot.non_mated)
         if system.comparisons:
+            # An extreme score such as -1 may be a code for failure.
             yield from stray_code_notes(name, record.sanity.ends, setup.sign)
     for text in record.spot_check.repeat_warnings():
         yield NoteRow(system=name, text=text, code="repeated_trials")
     for text in record.spot_check.instance_warnings():
         yield NoteRow(system=name, text=text)
     if not isinstance(first_pass.rule, GroupRule):
+        # The system's own recorded decisions may show that it uses different thresholds for different groups.
         for text in record.decisions.warnings(study.population):
             yield NoteRow(system=name, text=text, code="hidden_thresholds")
 
 
 def _ledger_rows(study: Study, first_pass: FirstPass, outcomes: TrialOutcomes) -> Iterator[Row]:
-    """Return how many of the input's rows were used for FMR and FNMR, and why the others were not."""
+    """Return the ledger: how many of the input's rows were used for FMR and FNMR, and why the others were not."""
     record = first_pass.record
     _, failed_mated, scored_attacks, failed_attacks = outcomes.attempts_by_subject.sum(axis=0).tolist()
     attacks = scored_attacks + failed_attacks
@@ -323,9 +358,9 @@ def _roles(outcomes: TrialOutcomes) -> _TrialRoles:
     """Return who appeared in which role. A mated trial's subject is both its probe and its reference."""
     attempts = outcomes.attempts_by_subject
     mated = attempts[:, MATED_SCORED] + attempts[:, MATED_FAILED] > 0
-    subjects, role, _, _ = outcomes.attempts.pairs.by_partner(None)
-    non_mated_probe = np.bincount(subjects, role == 0, len(mated)) > 0
-    non_mated_reference = np.bincount(subjects, role == 1, len(mated)) > 0
+    subjects, is_reference, _, _ = outcomes.attempts.pairs.by_partner(None)
+    non_mated_probe = np.bincount(subjects, is_reference == 0, len(mated)) > 0
+    non_mated_reference = np.bincount(subjects, is_reference == 1, len(mated)) > 0
     return _TrialRoles(mated, mated | non_mated_probe, mated | non_mated_reference)
 
 
@@ -349,7 +384,10 @@ def _no_mated_trial_notes(study: Study, system: str, roles: _TrialRoles) -> Iter
 def _condition_facts(
     system: str, conditions: Mapping[str, PendingTally[LevelPresence]]
 ) -> tuple[list[pl.DataFrame], list[NoteRow]]:
-    """Return who met each level of each condition as facts, and a warning for each condition with too many levels."""
+    """Return which levels of each condition each person met, and a warning for each condition with too many levels.
+
+    Each frame has the columns `subject`, `fact` (the condition's name) and `value` (the level).
+    """
     facts, notes = [], []
     for condition, presence in conditions.items():
         if presence.tally.overflowed:
@@ -373,6 +411,7 @@ def _label_counts(study: Study, trials: CountedTrials, breakdowns: Breakdowns, p
     had_label[np.array(positions, np.intp)[levels], subjects] = True
 
     def counts_at(need: ByLevel, level: str) -> dict[str, Counts]:
+        """Return the counts of FMR and FNMR at one level. They are empty if no trial had that level."""
         counts = {}
         for name, metric in trials.metrics.items():
             if metric_entry(name).error:
@@ -389,8 +428,14 @@ def _label_counts(study: Study, trials: CountedTrials, breakdowns: Breakdowns, p
 
 
 def _operating_point(study: Study, setup: TrialSetup, trials: CountedTrials, breakdowns: Breakdowns) -> OperatingPoint:
-    """Return the threshold with its false matches, among the trials that it was set on."""
-    threshold, first_pass, fmr = study.plan.threshold_of(setup.system), trials.first_pass, trials.metrics["fmr"]
+    """Return the threshold, with the number of non-mated trials that it is judged on and their false matches.
+
+    Those are all the non-mated trials, or the pairs within the groups of `threshold.within`. For the target FMR of a
+    monitored system, they are only the trials of the baseline's periods.
+    """
+    threshold = study.plan.threshold_of(setup.system)
+    first_pass = trials.first_pass
+    fmr = trials.metrics["fmr"]
     assert threshold is not None and isinstance(first_pass.rule, float)
     target, baseline = threshold.target_fmr, setup.pool.periods
     pools = [fmr.split(threshold.within).pool if threshold.within else fmr.overall]

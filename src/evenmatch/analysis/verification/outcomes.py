@@ -3,6 +3,14 @@
 The tallies keep non-mated trials, which have two people, apart from *single-person* trials: mated ones and attacks.
 For the latter `TrialCounts` has four columns for each person: mated with a score, mated and failed, attack with a
 score, and attack that failed. A tally of errors has the same form.
+
+- A *tally* is something that is counted in a *pass* over the input. Requesting one returns a `PendingTally`, whose
+  `.tally` is filled once the pass has run. *Attempts* are all the trials, whatever their outcome.
+- An analysis states its `Needs`, and the counts that meet them are its `Breakdowns`. `ByLevel` is a need for counts at
+  each *level* of some conditions, such as each site. `AtThresholds` is a need for a `Curve`: each person's errors at
+  several thresholds. *Nearby* rates are those at the thresholds on either side of the operating one.
+- A `Rule` is one threshold for everyone, or a `GroupRule` with a threshold for each group.
+- A `Split` holds a metric's counts for each group of a variable. IAPAR is the share of presentation attacks that match.
 """
 
 import math
@@ -60,7 +68,11 @@ class TrialsAndErrors(NamedTuple):
 def single_person_rates(
     attempts: Ints, false_non_matches: Ints, attacks_matched: Ints, count_failures: bool
 ) -> dict[str, TrialsAndErrors]:
-    """Define each rate whose trials have one person. `attempts` has a row of the four columns for each person.
+    """Return each person's trials and errors for every rate whose trials have one person, by the rate's name.
+
+    `attempts` has a row for each person, with the four columns that the module describes. `false_non_matches` and
+    `attacks_matched` count errors among the trials that have a score. They have an item for each person, or a row of
+    such items for each of several thresholds.
 
     With `count_failures`, a failed comparison is a trial that did not match. Otherwise FNMR and IAPAR leave it out.
     """
@@ -82,10 +94,11 @@ class TrialOutcomes:
     system: str
     population: Population
     count_failures: bool
+    """Whether a comparison that gave no score counts as a non-match, and is not left out."""
     attempts: TrialCounts
     errors: TrialCounts
     non_mated: NonMatedCounts
-    """The non-mated trials of `attempts`. They are costly to list, and the same at every threshold."""
+    """The non-mated trials of `attempts`. Listing their pairs is costly, so it is done once for all thresholds."""
 
     @cached_property
     def false_matches(self) -> FalseMatches:
@@ -107,7 +120,10 @@ class TrialOutcomes:
         return metrics
 
     def scored_trials(self) -> tuple[Metric, Metric]:
-        """Return the mated and the non-mated trials that have a score. Only the trials of these metrics matter."""
+        """Return each person's mated trials that have a score, and then their non-mated trials that have one.
+
+        They come as `Metric` objects so that they can be split by any variable. Their `errors` mean nothing.
+        """
         mated = self.attempts_by_subject[:, MATED_SCORED]
         non_mated = self.false_matches
         if self.attempts.failed_pairs is not None and self.attempts.failed_non_mated:
@@ -119,11 +135,16 @@ class TrialOutcomes:
         )
 
     def by_level(self, need: ByLevel) -> dict[str, dict[int, Split]]:
-        """Return, for each rate that the need applies to, its counts by the number of each level that has trials."""
+        """Return each rate's counts by level, as `[metric name][level number]`. Levels without trials are left out.
+
+        A need that has a grouping gets only FMR. A need without one gets the single-person rates too.
+        """
         splits = self.false_matches.splits_by_level(need.grouping, len(self.attempts.levels.numbers))
         by_metric = {"fmr": {number: split for number, split in enumerate(splits) if len(split.pool.subjects)}}
         if need.grouping is None:
-            keys = np.unique(self.attempts.singles.items()[0] // _ATTEMPT_COLUMNS)
+            # The tally's own keys are `(level * len(population) + subject) * _ATTEMPT_COLUMNS + column`.
+            tally_keys, _ = self.attempts.singles.items()
+            keys = np.unique(tally_keys // _ATTEMPT_COLUMNS)
             for name, (trials, errors) in self._single_person_rates(keys).items():
                 by_metric[name] = single_person_levels(keys, trials, errors, self.population)
         return by_metric
@@ -138,18 +159,19 @@ class TrialOutcomes:
 
 @dataclass(frozen=True)
 class CountedTrials:
-    """A 1:1 system's trials after the first round, with what it takes to count more of them."""
+    """A 1:1 system's trials after the first round of counts, with the `passes` that can count more of them."""
 
     passes: Passes
     first_pass: FirstPass
     outcomes: TrialOutcomes
     metrics: Mapping[str, Metric]
-    """Those that are reported, by name."""
+    """The metrics that the result reports, by name."""
     has_scores: bool
     """False if the system gives only decisions, so that no other threshold can be tried."""
     sign: float
+    """-1 if the system gives distances, which were negated so that higher is more alike. Otherwise 1."""
     conditions: ConditionLevels
-    """Those that the trials record."""
+    """The conditions that the trials record, each with the order of its levels."""
 
 
 class LevelRequest(NamedTuple):
@@ -157,6 +179,7 @@ class LevelRequest(NamedTuple):
 
     needs: Sequence[ByLevel]
     strata: Strata
+    """The conditions to count by, and the variables within whose groups non-mated trials are counted."""
     attempts: PendingTally[TrialCounts]
 
 
@@ -180,7 +203,10 @@ class PendingBreakdowns:
 
 
 def request_breakdowns(trials: CountedTrials, needs: Needs, known: Breakdowns) -> PendingBreakdowns:
-    """Request the tallies for those of the needs that are not met in `known` already."""
+    """Request the tallies for those of the needs that are not met in `known` already.
+
+    Every need that is met has an entry for FMR, so that is the entry which is looked for.
+    """
     passes = trials.passes
     at_thresholds = {}
     nearby = []
@@ -205,16 +231,19 @@ def collect_breakdowns(trials: CountedTrials, pending: PendingBreakdowns) -> Bre
 
 
 def request_levels(passes: Passes, needs: Iterable[ByLevel], recorded: Collection[str]) -> list[LevelRequest]:
-    """Request the trials by level, for each need whose conditions are all among those that the trials record."""
-    by_conditions = defaultdict(list)
+    """Request the trials by level, with one request for all the needs that have the same conditions.
+
+    `recorded` names the conditions that the trials have. A need for any other condition is skipped.
+    """
+    needs_by_conditions = defaultdict(list)
     for need in dict.fromkeys(needs):
         if all(name in recorded for name in need.conditions):
-            by_conditions[need.conditions].append(need)
+            needs_by_conditions[need.conditions].append(need)
     requests = []
-    for conditions, sharing in by_conditions.items():
-        groupings = [need.grouping for need in sharing if need.grouping]
+    for conditions, needs_of_request in needs_by_conditions.items():
+        groupings = [need.grouping for need in needs_of_request if need.grouping]
         strata = Strata(conditions, pack_variables(groupings, passes.layout.subjects))
-        requests.append(LevelRequest(sharing, strata, passes.request_attempts(strata)))
+        requests.append(LevelRequest(needs_of_request, strata, passes.request_attempts(strata)))
     return requests
 
 
@@ -257,7 +286,7 @@ def _request_nearby(passes: Passes, first_pass: FirstPass) -> list[NearbyRequest
 
 
 def _nearby_breakdowns(trials: CountedTrials, requests: Sequence[NearbyRequest]) -> Breakdowns:
-    """Return each rate that the threshold moves, at the thresholds of some counted requests."""
+    """Return each rate that depends on the threshold, at the neighbouring thresholds whose errors have been counted."""
     nearby = defaultdict(list)
     for side, rule, errors in requests:
         moved_metrics = replace(trials.outcomes, errors=errors.tally.counts).metrics()
@@ -269,7 +298,10 @@ def _nearby_breakdowns(trials: CountedTrials, requests: Sequence[NearbyRequest])
 
 
 def curve_breakdowns(trials: CountedTrials, need: AtThresholds, grid_errors: GridErrors) -> Breakdowns:
-    """Return the curves of FMR, FNMR and IAPAR. Each of the need's thresholds is the tally's or the operating one."""
+    """Return the curves of FMR, FNMR and, if it is reported, IAPAR.
+
+    Each threshold of `need` must be one of `grid_errors.thresholds`, or else the operating threshold.
+    """
     maker = _CurveMaker(trials, need, grid_errors)
     curves: dict[tuple[str, AtThresholds], CurvesByVariable] = {("fmr", need): maker.fmr_curves}
     for name in ("fnmr", "iapar"):
@@ -279,7 +311,7 @@ def curve_breakdowns(trials: CountedTrials, need: AtThresholds, grid_errors: Gri
 
 
 class _CurveMaker:
-    """Makes the curves of a variable's groups when they are asked for, so that many variables cost no memory."""
+    """Makes the curves of a variable's groups only when they are asked for, so that not all need be held in memory."""
 
     def __init__(self, trials: CountedTrials, need: AtThresholds, grid_errors: GridErrors) -> None:
         self._trials = trials
@@ -300,6 +332,7 @@ class _CurveMaker:
 
     @cached_property
     def _repeats(self) -> RepeatedFalseMatches:
+        """The pairs with several false matches, which an interval needs, from the high scores that a pass kept."""
         tail = self._trials.passes.tail
         assert tail is not None
         return RepeatedFalseMatches(tail, self._thresholds, len(self._everyone))
@@ -316,7 +349,12 @@ class _CurveMaker:
         return single_person_rates(outcomes.attempts_by_subject, misses, attacks_matched, outcomes.count_failures)
 
     def _at_thresholds(self, on_grid: Ints, at_operating: Ints) -> Ints:
-        """Return each subject's errors at the need's thresholds, from those on the grid and at the operating one."""
+        """Return the errors with a row for each subject and a column for each of the need's thresholds.
+
+        `on_grid` has a column for each threshold of the tally's grid. The operating threshold need not be on that grid,
+        so its column is filled from `at_operating`, each subject's errors there. A `GroupRule` has no such column,
+        since it is not one threshold for everyone.
+        """
         grid = self._grid_errors.thresholds
         errors = on_grid[:, np.searchsorted(grid, self._thresholds).clip(max=len(grid) - 1)]
         rule = self._trials.first_pass.rule
