@@ -72,7 +72,7 @@ def gap_study(
     else:
         others = {str(i): draw(question, layout, level, share, generator) for i in range(1, question.get("groups", 2))}
         rows = list(family.between({"0": worse, **others}))
-    yield Outcome("power", name, bool(family.adjusted(rows)[0].significant))
+    yield Outcome("power", name, bool(family.with_holm(rows)[0].significant))
 
 
 def limit_study(

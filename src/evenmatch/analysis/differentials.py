@@ -88,7 +88,7 @@ def why_withheld(plan: Plan, label: str, estimate: Estimate) -> Withheld | None:
     return None
 
 
-def why_null(withheld: Withheld | None, estimate: Estimate) -> Reason | None:
+def reason_code(withheld: Withheld | None, estimate: Estimate) -> Reason | None:
     """Return the code for the column `reason` in the row of a rate or a mean.
 
     It says why the group is withheld, or else why the row has no value ("no_trials") or no useful interval
@@ -299,7 +299,7 @@ class Family:
         trial_sd = estimate.trial_sd / abs(benchmark)
         return self.row("ratio_to_benchmark", estimate.value / benchmark, limits, trial_sd, p_value, group=label)
 
-    def adjusted(self, rows: list[DifferentialRow]) -> list[DifferentialRow]:
+    def with_holm(self, rows: list[DifferentialRow]) -> list[DifferentialRow]:
         """Return the rows grouped by measure, with `p_adjusted` and `significant` filled in.
 
         Holm's adjustment is made within each measure. The rows of a measure that only restates another
@@ -338,9 +338,9 @@ def differentials_of_estimate(
     if variable is None:
         if why_withheld(plan, "", overall):
             return []
-        return family.adjusted(list(family.against_benchmark({None: overall})))
+        return family.with_holm(list(family.against_benchmark({None: overall})))
     eligible = {label: groups[label] for label in family.eligible(groups)}
-    return family.adjusted([*family.between(groups), *family.against_benchmark(eligible)])
+    return family.with_holm([*family.between(groups), *family.against_benchmark(eligible)])
 
 
 def ratio_cautions(*estimates: Estimate) -> str | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evenmatch._arrays import Floats, Ints
-from evenmatch.analysis.differentials import differentials_of_estimate, why_null, why_withheld
+from evenmatch.analysis.differentials import differentials_of_estimate, reason_code, why_withheld
 from evenmatch.analysis.metric import positions_by_group
 from evenmatch.analysis.study import Study
 from evenmatch.plan.model import Plan
@@ -120,7 +120,7 @@ def _duration_row(
         p95_lower=p95_lower,
         p95_upper=p95_upper,
         withheld=withheld is not None,
-        reason=why_null(withheld, mean),
+        reason=reason_code(withheld, mean),
         note=joined(withheld, why_no_limit, long_tail_caution(mean)),
     )
 

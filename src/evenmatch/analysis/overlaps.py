@@ -14,7 +14,7 @@ difference is one person's errors. Three checks find such subtractions:
 
 Variables are taken in `Disclosure.in_order_of_preference`, and it is always the later of two that loses a group. To
 *separate* two variables is to hide groups of the later one until no such subtraction is left. The checks are made for
-each kind of trial, on each *cohort*: the people behind one metric of one system. The type `Trials` is the name of a
+each kind of trial, on each *cohort*: the people behind one metric of one system. The type `TrialKind` is the name of a
 kind of trial, such as "mated" or "enrol". A `Grouping` gives each subject's group in `codes`, as a position in
 `labels`.
 """
@@ -28,7 +28,7 @@ import numpy as np
 from evenmatch._arrays import Bools, Floats, Ints
 from evenmatch.analysis.metric import EVERYONE, Metric
 from evenmatch.analysis.study import Measurements, Study
-from evenmatch.catalogue.metrics import Trials, metric_entry
+from evenmatch.catalogue.metrics import TrialKind, metric_entry
 from evenmatch.read.people.population import Grouping
 from evenmatch.result.model import Results
 from evenmatch.result.public.disclosure import Disclosure
@@ -90,15 +90,15 @@ def record_suppression(study: Study, systems: Sequence[Measurements], results: R
     for grouping in groupings:
         # Settling hides all of an intersection if it or one of its variables has lost a group. It also leaves out a
         # variable that overlaps have left with no group to show.
-        disclosure.settle(grouping.name)
+        disclosure.finish_suppression(grouping.name)
     results.suppressed = list(disclosure.rows())
     results.provenance = results.provenance.model_copy(update={"overlaps_checked": True})
 
 
-def _cohorts(study: Study, systems: Sequence[Measurements]) -> dict[Trials, list[_Cohort]]:
+def _cohorts(study: Study, systems: Sequence[Measurements]) -> dict[TrialKind, list[_Cohort]]:
     """Return the cohorts by kind of trial. Systems and metrics often have the same people, who are then listed once."""
     anonymous = study.population.anonymous
-    distinct: dict[Trials, dict[tuple[bytes, bytes | None], _Cohort]] = defaultdict(dict)
+    distinct: dict[TrialKind, dict[tuple[bytes, bytes | None], _Cohort]] = defaultdict(dict)
     for system in systems:
         for metric in system.metrics:
             entry, counts = metric_entry(metric.name), metric.overall
@@ -116,14 +116,17 @@ def _cohorts(study: Study, systems: Sequence[Measurements]) -> dict[Trials, list
     return {trials: list(cohorts.values()) for trials, cohorts in distinct.items()}
 
 
-def _shown(disclosure: Disclosure, trials: Trials, grouping: Grouping) -> Bools:
+def _shown(disclosure: Disclosure, trials: TrialKind, grouping: Grouping) -> Bools:
     """Return whether each group of a variable is still published, for one kind of trial."""
     labels = disclosure.shown_groups(grouping.name, trials)
     return np.array([label in labels for label in grouping.labels], dtype=bool)
 
 
 def _separate_pairs_of_variables(
-    disclosure: Disclosure, cohorts_by_trials: dict[Trials, list[_Cohort]], groupings: Sequence[Grouping], subjects: int
+    disclosure: Disclosure,
+    cohorts_by_trials: dict[TrialKind, list[_Cohort]],
+    groupings: Sequence[Grouping],
+    subjects: int,
 ) -> None:
     """Make checks 1 and 2: separate each variable from the overall figures and from each earlier variable.
 
@@ -136,7 +139,7 @@ def _separate_pairs_of_variables(
             for earlier in published[trials]:
                 for cohort in cohorts:
                     _separate_two_variables(disclosure, trials, cohort, earlier, grouping)
-        disclosure.settle(grouping.name)
+        disclosure.finish_suppression(grouping.name)
         for trials in published:
             shown = _shown(disclosure, trials, grouping)
             if shown.any():
@@ -144,7 +147,7 @@ def _separate_pairs_of_variables(
 
 
 def _separate_two_variables(
-    disclosure: Disclosure, trials: Trials, cohort: _Cohort, earlier: _ShownGroups, grouping: Grouping
+    disclosure: Disclosure, trials: TrialKind, cohort: _Cohort, earlier: _ShownGroups, grouping: Grouping
 ) -> None:
     """Hide groups of `grouping` until no subtraction between it and an earlier variable leaves only a few people.
 
@@ -229,7 +232,7 @@ def _groups_leaving_few_pairs(
 
 
 def _separate_from_all_earlier(
-    disclosure: Disclosure, trials: Trials, cohort: _Cohort, groupings: Sequence[Grouping]
+    disclosure: Disclosure, trials: TrialKind, cohort: _Cohort, groupings: Sequence[Grouping]
 ) -> None:
     """Make check 3: hide each variable's smallest group until it and the earlier ones no longer isolate a few people.
 

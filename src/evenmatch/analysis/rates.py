@@ -28,7 +28,7 @@ from evenmatch.analysis.differentials import (
     differentials_of_estimate,
     listed_groups,
     ratio_cautions,
-    why_null,
+    reason_code,
     why_withheld,
 )
 from evenmatch.analysis.metric import Counts, Metric, Split
@@ -157,7 +157,7 @@ def _rate_row(
         metric=metric.name,
         withheld=bool(withheld),
         independent=counts.independent,
-        reason=why_null(withheld, rate),
+        reason=reason_code(withheld, rate),
         **columns,
     )
 
@@ -194,7 +194,7 @@ def rate_differentials(
     if len(eligible) > 1:
         left_out = [label for label, rate in rates.items() if rate.trials and label not in eligible]
         rows += summary_rows(family, list(eligible.values()), left_out, resample)
-    return family.adjusted(rows)
+    return family.with_holm(rows)
 
 
 def _ratio_to_whole_row(family: Family, measure: str, label: str, rate: Rate, rest: Rate) -> DifferentialRow:

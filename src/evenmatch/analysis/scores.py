@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evenmatch._arrays import Floats
-from evenmatch.analysis.differentials import Family, differentials_of_estimate, why_null, why_withheld
+from evenmatch.analysis.differentials import Family, differentials_of_estimate, reason_code, why_withheld
 from evenmatch.analysis.distances import distance_rows
 from evenmatch.analysis.histograms import ClassScores, GroupScores
 from evenmatch.analysis.metric import Counts, Metric
@@ -120,7 +120,7 @@ def _class_rows(
                 will_refine = will_refine or (may_refine and bool(too_wide_by.any()))
             if not will_refine:
                 distances.append(make_row())
-        rows += family.adjusted(distances)
+        rows += family.with_holm(distances)
     return rows, too_wide_by
 
 
@@ -156,7 +156,7 @@ def _group_rows(
         upper=finite(upper),
         design_effect=design_effect,
         withheld=bool(withheld),
-        reason=why_null(withheld, mean),
+        reason=reason_code(withheld, mean),
         note=joined(withheld, why_no_design_effect),
         **repetition,
     )

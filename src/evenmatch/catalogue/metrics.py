@@ -17,7 +17,7 @@ from typing import Literal
 
 Input = Literal["comparisons", "embeddings", "identification", "embedding_searches", "transactions"]
 """A source of data. `embeddings` make 1:1 trials, and `embedding_searches` 1:N ones."""
-Trials = Literal[
+TrialKind = Literal[
     "mated", "non_mated", "attack", "mated_search", "non_mated_search", "sample", "enrol", "acquire", "liveness", "log"
 ]
 """A kind of trial that metrics are counted over.
@@ -46,7 +46,7 @@ class MetricEntry:
     """
     inputs: tuple[Input, ...]
     """The sources that give it."""
-    trials: Trials
+    trials: TrialKind
     """The kind of trial that it is counted over. Metrics of the same kind are computed from the same trials."""
     short: str
     """Its abbreviation, or a few words where it has none."""

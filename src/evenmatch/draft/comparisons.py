@@ -268,7 +268,9 @@ def _fits_layout(name: str, table: FilePreview, columns: Sequence[str], link: Pe
     """
     layout = LAYOUTS[name]
     expected = layout.columns or ()
-    fewest_columns = len(expected) - layout.optional  # A file may lack that many of the layout's last columns.
+    fewest_columns = (
+        len(expected) - layout.optional_column_count
+    )  # A file may lack that many of the layout's last columns.
     if not fewest_columns <= len(columns) <= len(expected):
         return False
     # A column without a role still fits where the layout expects something that the draft did not look for: the ids

@@ -19,7 +19,7 @@ from evenmatch.findings.index import ResultIndex, SystemMetric
 from evenmatch.findings.metric_kinds import is_rate
 from evenmatch.findings.metrics import MetricFindings
 from evenmatch.result.base import MISSING, grouped
-from evenmatch.result.study import NOT_LOST, NoteRow
+from evenmatch.result.study import REASONS_THAT_LOSE_NO_DATA, NoteRow
 from evenmatch.result.values import Value
 
 _HANDFUL_OF_PEOPLE = 10
@@ -148,11 +148,11 @@ def _warning_signs(index: ResultIndex) -> list[WarningSign]:
 def _signs_in_ledger(index: ResultIndex) -> list[WarningSign]:
     """Return a sign for each input of which over half was set aside, or of which over 1% names unknown people.
 
-    Rows whose reason is in `NOT_LOST`, such as those that were used, do not count as set aside.
+    Rows whose reason is in `REASONS_THAT_LOSE_NO_DATA`, such as those that were used, do not count as set aside.
     """
     signs = []
     for (system, table), entries in grouped(index.results.ledger, lambda row: (row.system, row.table)).items():
-        lost = [entry for entry in entries if entry.reason not in NOT_LOST]
+        lost = [entry for entry in entries if entry.reason not in REASONS_THAT_LOSE_NO_DATA]
         total_rows = sum(entry.rows for entry in entries)
         lost_rows = sum(entry.rows for entry in lost)
         unknown_rows = sum(entry.rows for entry in lost if entry.reason == "unknown_subject")

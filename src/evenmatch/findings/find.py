@@ -33,7 +33,7 @@ from evenmatch.findings.standing import (
     expected_by_chance,
     headline_order,
     most_pressing_first,
-    with_standing,
+    with_chance_gaps_marked,
     without_repeats,
 )
 from evenmatch.findings.systems import SystemComparison, compare_systems
@@ -141,7 +141,7 @@ def find(index: ResultIndex) -> Findings:
     # A comparison of earlier results is about the systems, and reports no gaps within any one of them.
     if index.results.provenance.kind == "evaluation":
         every_metric = [find_in_metric(index, key, confounding_by_system[key.system]) for key in index.system_metrics]
-    metrics = with_standing(reported_metrics(every_metric), alpha)
+    metrics = with_chance_gaps_marked(reported_metrics(every_metric), alpha)
     # The reported metrics come last, so that they replace their earlier copies, which lack `may_be_chance_among`.
     by_metric = {metric.system_metric: metric for metric in [*every_metric, *metrics]}
     findings = [finding for metric in metrics for finding in metric.by_variable]

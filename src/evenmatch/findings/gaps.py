@@ -233,10 +233,10 @@ def _leading_pair(metric: str, pairs: Sequence[GroupPair], groups: Mapping[str, 
 
     def rank(pair: GroupPair) -> tuple[float, float]:
         if is_score(metric):  # A higher score is not worse, so only the clearness of the gap counts.
-            return 0, pair.least_gap
+            return 0, pair.gap_lower_limit
         # A public edition may have the ratios of a duration and not its values.
         height = groups[pair.higher].estimate if pair.higher in groups else pair.span("ratio").estimate
-        return height or 0, pair.least_gap
+        return height or 0, pair.gap_lower_limit
 
     return max((pair for pair in pairs if pair.significant), key=rank, default=None)
 

@@ -163,7 +163,7 @@ class GroupPair:
         return min(self.rows.values(), key=lambda row: (not row.significant, row.p_adjusted is None))
 
     @property
-    def least_gap(self) -> float:
+    def gap_lower_limit(self) -> float:
         """The lower limit of the ratio or, without a ratio, of the difference. Minus infinity if there is no limit.
 
         The larger it is, the *clearer* the gap is said to be.

@@ -24,7 +24,7 @@ from evenmatch.findings.metrics import MetricFindings
 from evenmatch.result.base import grouped
 
 
-def with_standing(metrics: Sequence[MetricFindings], alpha: float) -> list[MetricFindings]:
+def with_chance_gaps_marked(metrics: Sequence[MetricFindings], alpha: float) -> list[MetricFindings]:
     """Return copies of the reported metrics, with `may_be_chance_among` set on each gap that is not firm.
 
     One test is one metric of one system by one variable, and a gap is firm if its p-value times the number of tests is

@@ -299,7 +299,7 @@ class Inputs:
 
     def _read_id_list(self, path: str, key: str) -> pl.Series:
         """Read a text file of sample ids, one to a line."""
-        return self.table(TableFile(path=path, columns=("sample",)), key).whole().required("sample")
+        return self.table(TableFile(path=path, columns=("sample",)), key).whole().required_text("sample")
 
 
 def _glob(folder: Path, pattern: str) -> list[str]:

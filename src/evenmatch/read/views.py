@@ -37,7 +37,7 @@ class TableView:
         self.layout: Layout | None = table.layout
         self.parts: Sequence[object] = table.parts
         self.rows: int = table.rows
-        self.numbered: bool = table.numbered
+        self.ids_are_positions: bool = table.ids_are_positions
 
     def find(self, name: str) -> str | None:
         """Return the column of that name, regardless of case and spaces, or None."""
@@ -83,7 +83,7 @@ class TableView:
         return [name for name in columns if name not in self.added]
 
 
-def first_words(table: AnyTable, names: Sequence[str]) -> list[pl.Series]:
+def preview_text_columns(table: AnyTable, names: Sequence[str]) -> list[pl.Series]:
     """Return the first rows, as lower-case text, of each of the named columns that the files store as text.
 
     Only the first `_MAX_COLUMNS_INSPECTED` names are looked at. A name is skipped if any file lacks the column or has

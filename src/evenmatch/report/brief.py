@@ -5,7 +5,7 @@ on paper. `room` is always a number of such lines. The first page is cut ever ha
 tables and figures (the *details*) are added while there is room.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A *block* is a piece of a document, such as a paragraph or a table. An empty block is not printed.
 - An *alarm* is raised in a period in which a rate, or the ratio of two groups' rates, is worse than in the earlier
   periods by more than chance explains.
@@ -181,7 +181,9 @@ def _forest_sections(view: View) -> list[Section]:
 
 def _trend_section(view: View, alarm: Alarm) -> Section:
     """Return the figure of the rates by period behind an alarm."""
-    caption = f"Rates by period, with {view.level} intervals{view.caption_suffix(alarm.system_metric.system)}."
+    caption = (
+        f"Rates by period, with {view.confidence_label} intervals{view.caption_suffix(alarm.system_metric.system)}."
+    )
     if alarm.places:
         # The rate rose most at one place, such as a lane, so each lane gets a line. Alarms are raised only for
         # groups of people, so these lines have no rings.

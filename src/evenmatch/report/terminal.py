@@ -1,7 +1,7 @@
 """The summary of a result that a command prints. It has the words of the report's first page, laid out as lists.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A *gap* is a differential between groups, such as the ratio of their FNMRs.
 - A metric is *exploratory* if the plan lists its metrics and this one is not among them.
 - A *card* is the first page's box of text on one significant gap. Only a few leading gaps get one.
@@ -119,7 +119,7 @@ def _evaluation(view: View) -> Iterator[_Paragraph]:
     for title, items in page.remarks.items():
         yield from _titled_list(title, items)
     yield from _metrics_without_gap(view)
-    yield from _titled_list(f"Overall, with {view.level} intervals", _overall_figures(view))
+    yield from _titled_list(f"Overall, with {view.confidence_label} intervals", _overall_figures(view))
     yield from _titled_list("Criteria", _criteria_verdicts(view), _MOST_CRITERIA)
     for title, items in page.decisions.items():
         yield from _titled_list(title, items)

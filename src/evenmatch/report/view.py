@@ -22,7 +22,7 @@ class View(ResultIndex):
         return find(self)
 
     @cached_property
-    def level(self) -> str:
+    def confidence_label(self) -> str:
         """The confidence level of the intervals as a reader sees it, such as "95%".
 
         It is the plan's. A result without a plan has it in its provenance, or else takes the default.

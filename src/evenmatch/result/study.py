@@ -19,7 +19,7 @@ NOT_AN_EVALUATION = (
 )
 _TREATMENT = "This system sets its threshold by demographic group, which is differential treatment (7.4.5)."
 
-NOT_LOST = ("used", "presentation_attack", "repeated")
+REASONS_THAT_LOSE_NO_DATA = ("used", "presentation_attack", "repeated")
 """The ledger's reasons that do not count as lost data.
 
 Presentation attacks are set aside but get a rate of their own, and a repeated row only duplicates one that was used.

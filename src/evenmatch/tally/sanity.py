@@ -15,7 +15,7 @@ class ScoreCheck:
     def __init__(self) -> None:
         self._counts = np.zeros(2)
         self._sums = np.zeros(2)
-        self.ends: Floats = np.empty(0)
+        self.extreme_scores: Floats = np.empty(0)
         """The two lowest and the two highest distinct scores, ascending. If a number such as -999 stands for a failed
         comparison, it shows here as an extreme that lies far from the next score."""
 
@@ -25,8 +25,8 @@ class ScoreCheck:
         index = _MATED if mated else _NON_MATED
         self._counts[index] += len(scores)
         self._sums[index] += scores.sum()
-        if len(self.ends) == 4:
-            _, second_lowest, second_highest, _ = self.ends
+        if len(self.extreme_scores) == 4:
+            _, second_lowest, second_highest, _ = self.extreme_scores
             if scores.min(initial=np.inf) >= second_lowest and scores.max(initial=-np.inf) <= second_highest:
                 return
             scores = scores[(scores < second_lowest) | (scores > second_highest)]
@@ -37,7 +37,7 @@ class ScoreCheck:
         """Take in what another tally has counted."""
         self._counts += other._counts
         self._sums += other._sums
-        self._update_ends(other.ends)
+        self._update_ends(other.extreme_scores)
 
     @property
     def reversed(self) -> bool:
@@ -53,6 +53,6 @@ class ScoreCheck:
         return bool(means[_MATED] < means[_NON_MATED])
 
     def _update_ends(self, scores: Floats) -> None:
-        """Make `ends` the two lowest and the two highest distinct values among itself and these scores."""
-        distinct = np.unique(np.concatenate((self.ends, scores)))
-        self.ends = np.delete(distinct, slice(2, -2))
+        """Make `extreme_scores` the two lowest and the two highest distinct values among itself and these scores."""
+        distinct = np.unique(np.concatenate((self.extreme_scores, scores)))
+        self.extreme_scores = np.delete(distinct, slice(2, -2))

@@ -55,14 +55,14 @@ def test_stray_quotes_swallow_no_rows(tmp_path, opening, closing):
 
 def test_a_ditto_mark_is_nobody():
     with pytest.raises(InputError, match="row 2: column 'id' holds a ditto mark"):
-        batch_of(id=["a", '"']).required("id")
+        batch_of(id=["a", '"']).required_text("id")
 
 
 def test_r_writes_round_ids_short_and_exactly():
-    assert batch_of(id=["1e+05", "1.2e+07", "100003"]).required("id").to_list() == ["100000", "12000000", "100003"]
+    assert batch_of(id=["1e+05", "1.2e+07", "100003"]).required_text("id").to_list() == ["100000", "12000000", "100003"]
     for rounded in ("1.23457e+12", "1.2E+11", "1e+18"):
         with pytest.raises(InputError, match="lost digits"):
-            batch_of(id=[rounded]).required("id")
+            batch_of(id=[rounded]).required_text("id")
 
 
 def test_a_merged_cell_fills_its_rows(tmp_path):
@@ -169,5 +169,5 @@ def test_times_in_doubt_are_questioned_and_the_advice_works(start, end, message,
 def test_durations_as_fractions_of_a_day_are_questioned():
     batch = batch_of(duration=[30 / 86_400, 45 / 86_400])
     with pytest.raises(InputError, match="may count days"):
-        Clock(Transactions(path="log"), batch, None).lengths("duration")
-    assert Clock(Transactions(path="log", unit="days"), batch, None).lengths("duration").tolist() == [30, 45]
+        Clock(Transactions(path="log"), batch, None).durations("duration")
+    assert Clock(Transactions(path="log", unit="days"), batch, None).durations("duration").tolist() == [30, 45]

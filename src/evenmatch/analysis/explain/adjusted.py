@@ -239,7 +239,7 @@ class AdjustedRates:
                 )
             return
         summaries = summary_rows(family, list(self.rates.values()), left_out=[], resample=False)
-        for gap in family.adjusted([*family.between(self.rates), *summaries]):
+        for gap in family.with_holm([*family.between(self.rates), *summaries]):
             remains = None
             if gap.group and gap.versus and (gap.group, gap.versus) in with_crude_gap:
                 remains = self.remainder(gap.group, gap.versus, family.alpha)

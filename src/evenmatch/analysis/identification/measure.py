@@ -318,7 +318,7 @@ def _reading_notes(plan: Plan, outcomes: SearchOutcomes) -> Iterator[NoteRow]:
         means = np.clip(means, best.weakest[has_others], outcomes.best_other[has_others])
         yield from direction_notes(plan, name, outcomes.searches.candidates.name, mates, np.sort(means))
     # An extreme score such as -1 may be a code for failure.
-    yield from stray_code_notes(name, best.sanity.ends, outcomes.settings.sign)
+    yield from stray_code_notes(name, best.sanity.extreme_scores, outcomes.settings.sign)
 
 
 def _design_notes(outcomes: SearchOutcomes) -> Iterator[NoteRow]:
@@ -356,7 +356,7 @@ def _cut_off_notes(decisions: SearchDecisions) -> Iterator[NoteRow]:
     best = outcomes.best
     searches = outcomes.searches
     settings = outcomes.settings
-    extreme_scores = best.sanity.ends  # The lowest and the highest scores of all the lists, ascending.
+    extreme_scores = best.sanity.extreme_scores  # The lowest and the highest scores of all the lists, ascending.
     if searches.complete or not len(extreme_scores):
         return
     lengths = np.where(outcomes.mate_listed, best.other_rows + 1, best.other_rows)

@@ -323,7 +323,7 @@ def _reading_notes(study: Study, setup: TrialSetup, first_pass: FirstPass) -> It
             yield from direction_notes(study.plan, name, setup.source.name, pilot.mated, pilot.non_mated)
         if system.comparisons:
             # An extreme score such as -1 may be a code for failure.
-            yield from stray_code_notes(name, record.sanity.ends, setup.sign)
+            yield from stray_code_notes(name, record.sanity.extreme_scores, setup.sign)
     for text in record.spot_check.repeat_warnings():
         yield NoteRow(system=name, text=text, code="repeated_trials")
     for text in record.spot_check.instance_warnings():

@@ -105,7 +105,7 @@ def _read_subject_table(plan: Plan, spec: Subjects, inputs: Inputs) -> Demograph
     subject_column = table.column(spec.subject, "subject")
     batch = table.whole()
     require_column(table, batch, subject_column, "subject")
-    ids = batch.required(subject_column)
+    ids = batch.required_text(subject_column)
     _check_footer(inputs, batch, subject_column, ids)
     records = _number_people(batch, normalise_subject_ids(plan, ids), unnamed_people_ids(plan, inputs))
     rows = DemographicRows(records, table)

@@ -222,7 +222,7 @@ class VariableReader:
         subject_column = table.column(plan.samples.subject, "subject")
         date_column = table.column(date_name, f"variables.{name}.capture_date")
         batch = table.whole([subject_column, date_column])
-        person = IdIndex(ids).exact_positions(normalise_subject_ids(plan, batch.required(subject_column)))
+        person = IdIndex(ids).exact_positions(normalise_subject_ids(plan, batch.required_text(subject_column)))
         dates = batch.dates(date_column, date_order_of(plan))
         return pl.DataFrame({"person": person, "date": dates}).filter(pl.col("person") >= 0)
 

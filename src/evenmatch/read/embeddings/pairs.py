@@ -338,7 +338,7 @@ class _PairListReader:
             row = int(unknown[0])
             raise batch.error(
                 row,
-                f"the sample {batch.required(column)[row]!r} has no vector. Spell it as the sample table does, or "
+                f"the sample {batch.required_text(column)[row]!r} has no vector. Spell it as the sample table does, or "
                 "add it there with a vector of zeros if its template failed.",
             )
         return positions

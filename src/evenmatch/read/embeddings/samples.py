@@ -326,10 +326,10 @@ def _read_table(
     subjects = finder.numbers(rows)
     is_reference = np.zeros(len(rows), bool)
     if role_column:
-        rows.required(role_column)  # This raises the error for a blank cell.
+        rows.required_text(role_column)  # This raises the error for a blank cell.
         is_reference = rows.choice(role_column, _ROLE_OF_WORD, "probe or reference") == _REFERENCE
     if sample_column and spec.pairs is not None:
-        rows.required(sample_column)
+        rows.required_text(sample_column)
 
     blank = pl.lit(None, pl.String)
     instances: pl.Series | pl.Expr = blank

@@ -44,7 +44,7 @@ class Templates:
 
     ledger: Mapping[str, Mapping[str, int]]
     """Under the name "embeddings": how many vectors were "used", and how many were left out for each reason."""
-    templates: Ints
+    template_counts: Ints
     """How many vectors each subject has, failed ones included."""
     failed_templates: Ints
     """How many of each subject's vectors failed."""
@@ -173,7 +173,7 @@ def _account_for_vectors(
     ]
     return Templates(
         ledger={"embeddings": ledger},
-        templates=np.bincount(subjects, minlength=len(population)),
+        template_counts=np.bincount(subjects, minlength=len(population)),
         failed_templates=np.bincount(subjects[failed], minlength=len(population)),
         facts=pl.concat(facts),
         subjects=subjects,

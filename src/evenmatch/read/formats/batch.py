@@ -215,7 +215,7 @@ class Batch:
         with self._locating_bad_cells(column):
             return as_text(self.raw(column))
 
-    def required(self, column: str) -> pl.Series:
+    def required_text(self, column: str) -> pl.Series:
         """Return a column of ids as text. An id that is blank, is a ditto mark or has lost digits is an error."""
         with self._locating_bad_cells(column):
             check_float_ids(self.raw(column))

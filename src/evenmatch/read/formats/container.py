@@ -115,7 +115,7 @@ class Container(ABC):
     """Parts that together hold every row once. A container that cannot be divided has the single span None."""
     decimal: str | None = None
     """The decimal mark, where the start of the file shows it."""
-    numbered: bool = False
+    ids_are_positions: bool = False
     """Whether it is a score matrix without ids, so that `probe` and `reference` hold row and column numbers."""
     notes: Collection[TableNote] = ()
     """What the user should know about how it was read. The collection may grow during reading."""

@@ -175,8 +175,9 @@ def _fitting_share(rows: Sequence[Cells], width: int, allow_short: bool) -> floa
 def _declared_header(rows: Sequence[Cells], body: Sequence[int], names: Cells, layout: Layout) -> Header | None:
     """Return the header of a file whose column names are declared, or None if the file has no rows.
 
-    A `ragged` layout lets each row stop after any cell. Under any other, the last `layout.optional` names are dropped
-    as far as the rows usually lack those columns, and a first row that spells out the names is not taken for data.
+    A `ragged` layout lets each row stop after any cell. Under any other, the last `optional_column_count` names are
+    dropped as far as the rows usually lack those columns, and a first row that spells out the names is not taken for
+    data.
     """
     if not body:
         return None
@@ -186,7 +187,7 @@ def _declared_header(rows: Sequence[Cells], body: Sequence[int], names: Cells, l
         return Header(distinct_names(names), body[0], fitting_share=fitting / len(body))
 
     usual_width = _commonest([_filled_width(row) for row in body_rows])
-    if len(names) - layout.optional <= usual_width < len(names):
+    if len(names) - layout.optional_column_count <= usual_width < len(names):
         names = names[:usual_width]
     fitting = sum(1 for row in body_rows if _filled_width(row) <= len(names) <= len(row))
 

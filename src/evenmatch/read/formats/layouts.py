@@ -19,7 +19,7 @@ class Layout:
     name: str
     columns: tuple[str, ...] | None = None
     """For a file without a header: evenmatch's name for each column, in order."""
-    optional: int = 0
+    optional_column_count: int = 0
     """How many of the last `columns` a file may lack."""
     ragged: bool = False
     """Whether rows may differ in length, each stopping after any cell."""
@@ -31,7 +31,7 @@ class Layout:
     """The name of a column of ids in which the word `attack` or `spoof` marks a presentation attack."""
     header: Mapping[str, str] = field(default_factory=dict)
     """For a file with a header: a mapping from evenmatch's name for a column to the tool's name."""
-    also: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    other_sample_columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """A mapping from `probe` and `reference` to what other versions of the tool call those columns of sample ids."""
     needs: tuple[str, ...] = ()
     """The columns that the header must have, by the tool's names."""
@@ -54,16 +54,16 @@ _LAYOUTS = (
             "reference": "bio_ref_key",
         },
         needs=("probe_subject_id", "bio_ref_subject_id", "score"),
-        also={
+        other_sample_columns={
             "probe": ("probe_template_id", "probe_reference_id"),
             "reference": ("bio_ref_template_id", "bio_ref_reference_id"),
         },
     ),
-    Layout("kaldi", ("reference", "probe", "score", "mated"), optional=1),
-    Layout("kaldi_trials", ("reference", "probe", "mated"), optional=1),
-    Layout("voxceleb", ("mated", "reference", "probe", "score"), optional=1, subject_pattern="^([^/]+)/"),
-    Layout("ijb", ("reference", "probe", "mated", "score"), optional=1),
-    Layout("sasv", ("reference_subject", "probe", "attack_type", "mated", "score"), optional=1),
+    Layout("kaldi", ("reference", "probe", "score", "mated"), optional_column_count=1),
+    Layout("kaldi_trials", ("reference", "probe", "mated"), optional_column_count=1),
+    Layout("voxceleb", ("mated", "reference", "probe", "score"), optional_column_count=1, subject_pattern="^([^/]+)/"),
+    Layout("ijb", ("reference", "probe", "mated", "score"), optional_column_count=1),
+    Layout("sasv", ("reference_subject", "probe", "attack_type", "mated", "score"), optional_column_count=1),
     # A cell's meaning in LFW's list of pairs depends on the length of its row, so the cells are only numbered here.
     Layout("lfw", ("cell 1", "cell 2", "cell 3", "cell 4", "cell 5"), ragged=True),
     Layout("speechbrain", ("reference", "probe", "mated", "score")),

@@ -186,7 +186,7 @@ class OpenBrMatrix(Container):
                     "List each once, in order.",
                 )
         self.name = str(path)
-        self.numbered = not id_lists
+        self.ids_are_positions = not id_lists
         self.columns = ("probe", "reference", "score") if mask is None else ("probe", "reference", "score", "mated")
         self.rows = shape[0] * shape[1]
         self.spans = split_into_spans(0, self.rows, BATCH_ROWS)

@@ -83,7 +83,7 @@ class FileWithConstants(Container):
         self.rows = file.rows
         self.spans = file.spans
         self.decimal = file.decimal
-        self.numbered = file.numbered
+        self.ids_are_positions = file.ids_are_positions
 
     def read(self, span: FileSpan | None, columns: Sequence[str], numbers: Collection[str]) -> Iterator[RawChunk]:
         """Yield the file's chunks with the constant columns added.

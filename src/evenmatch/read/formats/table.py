@@ -118,7 +118,7 @@ class InputTable:
         self.columns = self._containers[0].columns
         self.rows = sum(container.rows for container in self._containers)
         """The number of rows. For text files it is an estimate."""
-        self.numbered = any(container.numbered for container in self._containers)
+        self.ids_are_positions = any(container.ids_are_positions for container in self._containers)
         """Whether it is a score matrix without ids, so that `probe` and `reference` hold row and column numbers."""
         self.parts: list[TablePart] = []
         for position, container in enumerate(self._containers):

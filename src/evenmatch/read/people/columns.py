@@ -42,7 +42,7 @@ def sample_column_in_all(table: AnyTable, name: str) -> str | None:
 
     If the table has a layout, the names that other versions of that tool give to the column are tried too.
     """
-    other_names = table.layout.also.get(name, ()) if table.layout else ()
+    other_names = table.layout.other_sample_columns.get(name, ()) if table.layout else ()
     for spelling in (name, *other_names):
         column = table.find_in_all(spelling)
         if column:

@@ -190,7 +190,7 @@ class SubjectIdReader:
 
     def ids(self, batch: Batch) -> pl.Series:
         """Return each row's subject id, or null for a sample that the sample table lacks."""
-        cells = batch.required(self.column)
+        cells = batch.required_text(self.column)
         if self.owners is not None:
             return gather_or_null(self.owners.subjects, self.owners.index.exact_positions(cells))
         ids = cells

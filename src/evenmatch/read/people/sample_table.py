@@ -61,7 +61,7 @@ def read_sample_columns(plan: Plan, inputs: Inputs, columns: Sequence[str]) -> B
     table = open_sample_table(plan, inputs)
     sample_column = table.column(plan.samples.sample, "sample")
     batch = table.whole(list(dict.fromkeys([sample_column, *columns])))
-    first_rows = batch.required(sample_column).is_first_distinct().arg_true().to_numpy()
+    first_rows = batch.required_text(sample_column).is_first_distinct().arg_true().to_numpy()
     return batch.take(first_rows)
 
 
@@ -77,11 +77,11 @@ def _read_owners(plan: Plan, table: InputTable) -> SampleOwners:
     owners: pl.Series | pl.Expr
     if subject_column:
         batch = table.whole([sample_column, subject_column])
-        owners = normalise_subject_ids(plan, batch.required(subject_column))
+        owners = normalise_subject_ids(plan, batch.required_text(subject_column))
     else:
         batch = table.whole([sample_column])
         owners = pl.lit(None, pl.String)
-    rows = batch.required(sample_column).to_frame("sample").with_columns(subject=owners).with_row_index("row")
+    rows = batch.required_text(sample_column).to_frame("sample").with_columns(subject=owners).with_row_index("row")
 
     if rows["sample"].n_unique() < len(rows):
         rows = rows.unique(["sample", "subject"], keep="first", maintain_order=True)

@@ -147,9 +147,9 @@ class ScoreList:
 
         self._route = route_of_side(plan, table, scores, "probe", sides_alike=True)
         """The route of both sides. None if only the true pairs tell people apart."""
-        # A `numbered` table is a matrix whose probes and references are known only by their row and column numbers.
-        if table.numbered or (self._route is None and not scores.true_pairs):
-            lists = "`probe_list` and `reference_list`, with " if table.numbered else ""
+        # Ids are positions in a matrix whose probes and references are known only by their row and column numbers.
+        if table.ids_are_positions or (self._route is None and not scores.true_pairs):
+            lists = "`probe_list` and `reference_list`, with " if table.ids_are_positions else ""
             raise InputError(
                 f"{table.name}: nothing says whose these samples are. In {table.key}, give {lists}"
                 "`subject_pattern`, `true_pairs` or the columns of subject ids; or add a [samples] table."
@@ -358,8 +358,8 @@ class TruePairs:
         table = inputs.table(path, f"{key}.true_pairs", layout="pairs")
         self._name = table.name
         self._rows = table.whole(["probe", "reference"])
-        self._probes = self._rows.required("probe")
-        self._references = self._rows.required("reference")
+        self._probes = self._rows.required_text("probe")
+        self._references = self._rows.required_text("reference")
 
     def subject_ids(self, probes: pl.Series, references: pl.Series) -> tuple[pl.Series, pl.Series]:
         """Return a subject id for each of some probes, and for each of some references, given their sample ids.

@@ -161,7 +161,7 @@ def _one_row_each(table: InputTable, noun: str, columns: list[str]) -> Batch:
     """
     columns = list(dict.fromkeys(columns))
     batch = table.whole(columns)
-    ids = batch.required(columns[0])
+    ids = batch.required_text(columns[0])
     if ids.n_unique() < len(ids):
         text = pl.DataFrame({column: batch.text(column) for column in columns})
         is_first = text.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()

@@ -244,7 +244,7 @@ def _read_attempts(
     start: Floats = np.zeros(len(batch))
     end: Floats = np.full(len(batch), np.nan)
     if "duration" in columns:
-        end = clock.lengths(columns["duration"])
+        end = clock.durations(columns["duration"])
     elif "end" in columns:
         start, end = clock.spans(columns["start"], columns["end"])
 

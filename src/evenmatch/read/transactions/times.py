@@ -87,7 +87,7 @@ class Clock:
         """Return the clock of some of the rows."""
         return replace(self, batch=self.batch.take(rows))
 
-    def lengths(self, column: str) -> Floats:
+    def durations(self, column: str) -> Floats:
         """Return a column of durations in seconds, with NaN where it is blank."""
         if self._form(column) == "clock times":
             seconds = self._read_clock_times(column)

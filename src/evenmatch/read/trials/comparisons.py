@@ -78,9 +78,9 @@ def read_comparisons(plan: Plan, system: str, inputs: Inputs, population: Popula
 def without_facts(source: Source[Any]) -> Source[Any]:
     """Return a quicker source of the same trials, whose batches lack three fields of `Trials`.
 
-    Those are `facts` (each person's sample ids), `spot_check` (rows to check for repeats) and `logged` (scores beside
-    decisions), which only one pass over the input needs. A source that is not a table of comparisons is returned as it
-    is.
+    Those are `facts` (each person's sample ids), `spot_check` (rows to check for repeats) and `scores_and_decisions`
+    (scores beside decisions), which only one pass over the input needs. A source that is not a table of comparisons is
+    returned as it is.
     """
     if not isinstance(source.reader, _ComparisonReader):
         return source
@@ -353,7 +353,7 @@ class _ComparisonReader:
             trials,
             facts=self._sample_facts(rows) if self._counts_samples else None,
             spot_check=self._spot_sampler.rows_to_check(batch, trials) if self._spot_sampler else None,
-            logged=self._scores_and_decisions(batch, score),
+            scores_and_decisions=self._scores_and_decisions(batch, score),
         )
 
     def _sample_facts(self, rows: _ClassifiedRows) -> pl.DataFrame:

@@ -30,11 +30,11 @@ class DecisionBounds:
 
     def add(self, batch: Trials) -> None:
         """Update the bounds with a batch, if it has both scores and decisions (1 accepted, 0 rejected, -1 none)."""
-        if batch.logged is None:
+        if batch.scores_and_decisions is None:
             return
         if self._minima is None:
             self._minima = np.full((2, 2, 2, self._people), np.inf)
-        scores, decisions = batch.logged
+        scores, decisions = batch.scores_and_decisions
         # An attack may be refused by another check than the threshold.
         rows = np.flatnonzero((decisions >= 0) & ~np.isnan(scores) & (batch.kind != ATTACK))
         scores = scores[rows]

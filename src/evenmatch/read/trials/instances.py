@@ -24,7 +24,7 @@ from evenmatch.read.inputs import Inputs
 from evenmatch.read.people.columns import SIDES, Side, side_column, side_names
 from evenmatch.read.people.ids import IdIndex, normalise_numbers
 from evenmatch.read.people.sample_table import open_sample_table, read_sample_columns, read_sample_owners
-from evenmatch.read.views import AnyTable, first_words
+from evenmatch.read.views import AnyTable, preview_text_columns
 from evenmatch.vocabulary import INSTANCE_COLUMNS, LEFT_OR_RIGHT, LEFT_OR_RIGHT_CONDITIONS, mentions_eye_or_finger
 
 OTHER_INSTANCE = "other_instance"
@@ -205,7 +205,7 @@ def _columns_like_instances(plan: Plan, table: AnyTable) -> list[str]:
         explained.update(map(fold_name, [name, *side_names("probe", name), *side_names("reference", name)]))
 
     left_and_right = []
-    for cells in first_words(table, [name for name in table.columns if fold_name(name) not in explained]):
+    for cells in preview_text_columns(table, [name for name in table.columns if fold_name(name) not in explained]):
         if cells.count() and cells.drop_nulls().replace(LEFT_OR_RIGHT).is_in(["l", "r"]).all():
             left_and_right.append(cells.name)
     return [name for name in table.columns if name in left_and_right or mentions_eye_or_finger(name)]

@@ -18,7 +18,7 @@ from evenmatch.read.formats.batch import YES_NO_WORDS, Batch
 from evenmatch.read.formats.layouts import ATTACK_COLUMNS
 from evenmatch.read.trials.levels import named_levels
 from evenmatch.read.trials.model import ATTACK
-from evenmatch.read.views import AnyTable, TableView, first_words
+from evenmatch.read.views import AnyTable, TableView, preview_text_columns
 
 UNLABELLED = -1
 """The code of a row whose kind the table does not give."""
@@ -67,7 +67,7 @@ class KindLabels:
 
         unused = [name for name in table.columns if name not in (mated_column, *type_columns, *used)]
         word_columns = []
-        for cells in first_words(table, unused):
+        for cells in preview_text_columns(table, unused):
             if not cells.is_in(_LABEL_WORDS).any():
                 continue
             # In a column that calls genuine presentations "bona fide", the other words name types of attack.

@@ -82,7 +82,7 @@ class Trials:
     """The trials' levels of each condition."""
     spot_check: pl.DataFrame | None = None
     """The trials among a few people drawn at random, in which `SpotCheck` looks for repeats and for mixed-up eyes."""
-    logged: tuple[Floats, Ints] | None = None
+    scores_and_decisions: tuple[Floats, Ints] | None = None
     """If the input has both scores and decisions: each trial's score, and the system's own decision as 1 (match), 0
     (non-match) or -1 (none)."""
 
@@ -95,7 +95,7 @@ class Trials:
         return np.asarray(self.kind == MATED)
 
     def take(self, rows: Ints | slice) -> "Trials":
-        """Return some of the trials, without `set_aside`, `facts`, `spot_check` and `logged`."""
+        """Return some of the trials, without `set_aside`, `facts`, `spot_check` and `scores_and_decisions`."""
         return Trials(
             probe=self.probe[rows],
             reference=self.reference[rows],

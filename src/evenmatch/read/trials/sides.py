@@ -105,8 +105,8 @@ def _open_comparisons(plan: Plan, inputs: Inputs, spec: Comparisons, key: str) -
     table = open_trials(inputs, spec, key)
     mated_column = table.column(spec.mated, "mated") if spec.mated else table.find("mated")
     pattern = subject_pattern_of(plan, table, spec)
-    # A `numbered` table is a matrix whose probes and references are known only by their row and column numbers.
-    if table.numbered and (pattern or plan.samples or has_subject_table(plan)):
+    # Ids are positions in a matrix whose probes and references are known only by their row and column numbers.
+    if table.ids_are_positions and (pattern or plan.samples or has_subject_table(plan)):
         raise InputError(
             f"{table.name}: an OpenBR matrix names no samples. List them in {key}.probe_list and reference_list."
         )

@@ -110,7 +110,7 @@ def _links_in(batch: Batch, sided: SidedTable, column: str, named_ids: SubjectId
     subjects = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
     if len(mated):
         subjects = subjects.scatter(mated, named_ids.ids(distinct.take(mated)))
-    return pl.DataFrame({"sample": copied_text(distinct.required(column)), "subject": copied_text(subjects)})
+    return pl.DataFrame({"sample": copied_text(distinct.required_text(column)), "subject": copied_text(subjects)})
 
 
 def _unnamed_people_note(plan: Plan, side: Side, count: int, has_sample_ids: bool) -> str:

@@ -87,7 +87,7 @@ def write_buyers_sheet(spreadsheet: Spreadsheet, sheet: Any, view: View) -> None
             break
         if rates:
             title = metric_entry(system_metric.metric).title + view.caption_suffix(system_metric.system)
-            writer.write_rates(title, rates, view.level)
+            writer.write_rates(title, rates, view.confidence_label)
 
 
 def _is_pool(rate: RateRow) -> bool:

@@ -69,7 +69,11 @@ def explorer_data(view: View) -> Node | None:
     systems = [builder.system_node(system) for system in view.systems if system in builder.tables_by_system]
     if not systems:
         return None
-    return {"level": view.level, "systems": systems, "left_out": [clean(variable) for variable in builder.left_out]}
+    return {
+        "level": view.confidence_label,
+        "systems": systems,
+        "left_out": [clean(variable) for variable in builder.left_out],
+    }
 
 
 class _ExplorerBuilder:

@@ -3,7 +3,7 @@
 These figures are outside the standard and make no finding, so they have a section of their own.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - An *intersection* is a variable that crosses others, such as sex with age. A *plain* variable is one that is not an
   intersection, and `plan.variables` holds only those.
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
@@ -103,7 +103,7 @@ def _accuracy_table(view: View, plan: Plan, system: str, rows: Sequence[Accuracy
             table_rows.append(_spread_row(spread_by_metric, metrics))
         parts.append((variable or "", table_rows))
     return Table(
-        f"Threshold-free accuracy by group, with {view.level} intervals{view.caption_suffix(system)}",
+        f"Threshold-free accuracy by group, with {view.confidence_label} intervals{view.caption_suffix(system)}",
         ["Group", *number_columns(*map(_column_title, metrics)), "Note"],
         banded(parts),
         notes=footnotes.texts,

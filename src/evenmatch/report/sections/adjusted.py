@@ -5,7 +5,7 @@ other variable, such as the site, so a ratio of adjusted rates shows what is lef
 adjustment is made because the plan asks for it, or as a robustness check of a significant gap (a *finding*).
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - An *intersection* is a variable that crosses others, such as sex with age. A *plain* variable is one that is not an
   intersection, and `plan.variables` holds only those.
 - A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
@@ -146,7 +146,7 @@ def _ratios_table(view: View, system: str, ratios: Mapping[_AdjustmentKey, _Rati
     )
     figures = number_columns("Crude ratio", "Adjusted ratio", "p adjusted")
     return Table(
-        f"Crude and adjusted ratios, with {view.level} intervals{view.caption_suffix(system)}",
+        f"Crude and adjusted ratios, with {view.confidence_label} intervals{view.caption_suffix(system)}",
         ["Higher over lower", *figures, "What is left of the gap", "Note"],
         rows,
         notes=[*footnotes.texts, *left_out_note(left_out, "adjustments", "adjusted_rates")],
@@ -160,7 +160,7 @@ def _ratio_rows(
     """Yield the rows of one adjustment's first few pairs of groups. In each, the higher crude rate comes first.
 
     Pairs with a significant crude or adjusted ratio come first, and then those with the highest lower limit of the
-    crude gap (`least_gap`).
+    crude gap (`gap_lower_limit`).
     """
     adjusted_pairs = []
     for pair in view.pairs(SystemMetric(system, key.metric), key.variable):
@@ -170,7 +170,7 @@ def _ratio_rows(
 
     def significant_then_widest(pair_and_ratio: tuple[GroupPair, _AdjustedRatio]) -> tuple[bool, float]:
         pair, ratio = pair_and_ratio
-        return not (pair.significant or _is_significant(ratio)), -pair.least_gap
+        return not (pair.significant or _is_significant(ratio)), -pair.gap_lower_limit
 
     adjusted_pairs.sort(key=significant_then_widest)
     note_on_others = None
@@ -205,7 +205,7 @@ def _rates_table(view: View, system: str, rates: Mapping[_AdjustmentKey, Sequenc
     left_out = sum(max(0, len(rows) - _MOST_GROUPS) for rows in rates.values())
     columns: list[Column | str] = ["Group", *number_columns("Crude rate", "Adjusted rate", "Trials kept"), "Note"]
     return Table(
-        f"Crude and adjusted rates, with {view.level} intervals{view.caption_suffix(system)}",
+        f"Crude and adjusted rates, with {view.confidence_label} intervals{view.caption_suffix(system)}",
         columns,
         table_rows,
         notes=[*footnotes.texts, *left_out_note(left_out, "groups’ rates", "adjusted_rates")],

@@ -6,7 +6,7 @@ confidence limit is within the limit, "estimate" for the one at which every grou
 separate threshold for each group.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A *brief* is the short form of the report, of at most four pages.
 - A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
@@ -79,7 +79,7 @@ def _advice_table(view: View, system: str, brief: bool) -> Iterator[Block]:
             parts.append((f"{title}: no threshold", table_rows))
 
     limited_rate, cost_rate = [metric_entry(metric).short for metric in metrics]
-    limits = f"{view.level} interval"
+    limits = f"{view.confidence_label} interval"
     figures = number_columns("Threshold", f"{limited_rate}, %", limits, f"{cost_rate}, %", limits, "Change, pp")
     remark = f"The change is in {cost_rate}, from the evaluated threshold, in percentage points."
     table = Table(

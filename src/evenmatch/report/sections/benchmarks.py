@@ -1,7 +1,7 @@
 """Each group against a benchmark: a fixed value of a metric that the plan names, such as a published rate (7.4.3).
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A *trial-level* interval is the standard's own, which takes trials as independent. The main intervals are
   *subject-aware*: they allow for one person's trials being correlated.
 - The *planned effect* is the size of gap that the plan says matters. A row's `operational` says whether its interval
@@ -84,7 +84,12 @@ def _benchmark_table(view: View, system_metric: SystemMetric, benchmark: float) 
         ratios += view.gaps(system_metric, variable, "ratio_to_benchmark")
     rows = rows_by_variable(ratios, cells_of)
     figures = number_columns(
-        "People", "Value", "Over the benchmark", f"{view.level} interval", "Trial-level interval", "p adjusted"
+        "People",
+        "Value",
+        "Over the benchmark",
+        f"{view.confidence_label} interval",
+        "Trial-level interval",
+        "p adjusted",
     )
     caption = f"{metric_entry(metric).title} against the benchmark{view.caption_suffix(system)}"
     return Table(caption, ["Group", *figures, "Significant", "Planned effect", "Note"], rows, footnotes.texts)

@@ -4,7 +4,7 @@ A system's evenness in an error rate is the Gini of that rate over a variable's 
 is the Pareto front: the systems that no other beats on the overall rate or on the Gini without losing on the other.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A metric's *headline variable* is the demographic variable by which the systems are chiefly compared in that metric.
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
 - A *withheld* group has figures but enters no comparison, for instance because it has too few people.
@@ -187,7 +187,7 @@ def _front_figure(view: View, variable: str, rankings: _RankingsByMetric) -> Ite
     if any(len(_on_the_front(ranking)) > MOST_NUMBERED_SYSTEMS for ranking in rankings.values()):
         caption += f" They stop at {MOST_NUMBERED_SYSTEMS}."
     if has_intervals:
-        caption += f" Thin lines are each system’s own {view.level} intervals."
+        caption += f" Thin lines are each system’s own {view.confidence_label} intervals."
     yield Figure(caption, pictures)
 
 
@@ -290,7 +290,7 @@ def _rate_blocks(view: View, rates: Sequence[RateRow]) -> Iterator[Block]:
         return
     introduction = "The figures that were compared."
     if any(row.lower is not None for row in group_rates):
-        introduction += f" Under a rate is its {view.level} interval."
+        introduction += f" Under a rate is its {view.confidence_label} interval."
     yield Text(f"{introduction} The results file also holds each difference and ratio.")
     for rows in grouped(group_rates, lambda row: (row.variable, row.metric)).values():
         yield from _rate_tables(rows)

@@ -4,7 +4,7 @@ A condition is a circumstance of the trials, such as the site or the camera, and
 site. In the result's table `strata`, the column `by` names the condition.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - An *intersection* is a variable that crosses others, such as sex with age. A *plain* variable is one that is not an
   intersection, and `plan.variables` holds only those.
 - A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
@@ -78,7 +78,7 @@ def _system_blocks(view: View, system: str) -> Iterator[Block]:
     plots = _plots_to_draw(view, system, list(rows_by_plot))
     if plots:
         caption = (
-            f"Each group’s rate at each level, with {view.level} intervals{view.caption_suffix(system)}. "
+            f"Each group’s rate at each level, with {view.confidence_label} intervals{view.caption_suffix(system)}. "
             "A cross marks too few people to compare. "
             "The table “strata” of results.json has every variable, group and level."
         )
@@ -111,7 +111,7 @@ def _overall_table(view: View, system: str, by_condition: Mapping[str, Sequence[
 
     metric_titles = [capital(metric_entry(metric).short) for metric in metrics]
     return Table(
-        f"Everyone’s rates at each level, with {view.level} intervals{view.caption_suffix(system)}",
+        f"Everyone’s rates at each level, with {view.confidence_label} intervals{view.caption_suffix(system)}",
         ["Level", *number_columns("People", "Trials", "Errors", *metric_titles)],
         banded(parts),
         notes=[

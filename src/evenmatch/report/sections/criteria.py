@@ -1,7 +1,7 @@
 """The section on the plan's acceptance criteria: a table of the criteria, and one of the results that they cover.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A *robustness check* works a result out again in another way, such as at a stricter threshold. The result *survives*
   if it still holds.
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
@@ -64,9 +64,9 @@ def _introduction(view: View) -> str:
     if sources:
         origin += f", which gives as their source: {'; '.join(sources)}".rstrip(".")
     return (
-        f"The standard sets no limits. {origin}. A result passes when its whole {view.level} interval is within the "
-        "limit, and fails when the whole interval is beyond it. Otherwise it is inconclusive, and so is a withheld "
-        "group. A criterion takes the worst verdict of its results."
+        f"The standard sets no limits. {origin}. A result passes when its whole {view.confidence_label} interval is "
+        "within the limit, and fails when the whole interval is beyond it. Otherwise it is inconclusive, and so is a "
+        "withheld group. A criterion takes the worst verdict of its results."
     )
 
 
@@ -135,7 +135,7 @@ def _results_table(view: View) -> Table:
     columns: list[Column | str] = [
         "Variable",
         "Group",
-        *number_columns("Estimate", f"{view.level} interval"),
+        *number_columns("Estimate", f"{view.confidence_label} interval"),
         "Verdict",
         "By the estimate alone",
         _MORE_PEOPLE_COLUMN,

@@ -3,7 +3,7 @@
 It words the same findings as the first page, but has room for all of them.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A *gap* is a differential between groups, such as the ratio of their FNMRs.
 - A `Finding` is what the tests say of one metric of one system by one demographic variable. `MetricFindings` holds a
   metric's findings for all variables.
@@ -124,7 +124,9 @@ def _metric_introduction(view: View, metric_findings: MetricFindings) -> str:
     if overall is not None and overall.estimate is not None:
         figure = lay_value(metric, overall.estimate)
         if overall.lower is not None:
-            figure += f" ({view.level} interval {interval(overall.lower, overall.upper, lay_format(metric))})"
+            figure += (
+                f" ({view.confidence_label} interval {interval(overall.lower, overall.upper, lay_format(metric))})"
+            )
         sentences.append(f"Over everyone: {figure}.")
     consequence = view.plan.application.consequences.get(metric) if view.plan else None
     if is_stated(consequence) and metric_findings.significant:

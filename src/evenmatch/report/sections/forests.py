@@ -3,7 +3,7 @@
 The two plots have the same lines, one for each group under a subheading for each variable.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A `Finding` is what the tests say of one metric of one system by one demographic variable. `MetricFindings` holds a
   metric's findings for all variables.
 - A *withheld* group has figures but enters no comparison, for instance because it has too few people.
@@ -207,7 +207,7 @@ def _plot_of_values(view: View, metric_findings: MetricFindings, lines: _LinesBy
     )
 
     kinds = {line.kind for line in _all_lines(lines)}
-    sentences = [f"{entry.title}{view.caption_suffix(system)}, with {view.level} intervals."]
+    sentences = [f"{entry.title}{view.caption_suffix(system)}, with {view.confidence_label} intervals."]
     if "significant" in kinds:
         sentences.append("Diamond: the highest group with a significant gap.")
     if "withheld" in kinds:

@@ -1,8 +1,8 @@
 """The statistical methods behind a result, in a paragraph each. Only those that the run used are described.
 
 `view` holds the result's tables (`view.results`) and the plan's settings for the analysis (`view.analysis`).
-`view.level` is the confidence level as text. `view.census` says that every user of the system was tested, and
-`view.anonymous` that the trials do not say whose they are.
+`view.confidence_label` is the confidence level as text. `view.census` says that every user of the system was tested,
+and `view.anonymous` that the trials do not say whose they are.
 """
 
 from collections.abc import Iterator
@@ -54,7 +54,7 @@ def _methods(view: View) -> Iterator[tuple[str, str]]:
 def _rate_interval_description(view: View) -> str:
     """Return how the interval of a rate was made, and what it means for this kind of study."""
     text = (
-        f"Two-sided, at {view.level}. "
+        f"Two-sided, at {view.confidence_label}. "
         "Korn and Graubard’s interval for a proportion, on a variance that treats each person as a cluster of "
         "trials, and for non-mated trials allows for both people of a pair."
     )

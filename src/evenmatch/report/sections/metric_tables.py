@@ -1,8 +1,8 @@
 """The tables of one metric of one system: each group's value, each pair of groups, and the summaries of all groups.
 
-Most figures have two intervals. The one that is named by its confidence level (`view.level`) treats each person's
-trials as a cluster, and every verdict rests on it. The "trial-level" one is the standard's (6.10.1), which takes trials
-as independent.
+Most figures have two intervals. The one that is named by its confidence level (`view.confidence_label`) treats each
+person's trials as a cluster, and every verdict rests on it. The "trial-level" one is the standard's (6.10.1), which
+takes trials as independent.
 
 - A variable's *pool* is the trials of all its groups together. For FMR it lacks the pairs of people from different
   groups.
@@ -79,9 +79,9 @@ def rates_table(view: View, system_metric: SystemMetric) -> Table:
         "Trials",
         "Cases" if is_exception(system_metric.metric) else "Errors",
         "Rate",
-        f"{view.level} interval, %",
+        f"{view.confidence_label} interval, %",
         "Trial-level interval, %",
-        f"Ratio to overall ({view.level} interval)",
+        f"Ratio to overall ({view.confidence_label} interval)",
         capital(measure_name("ratio_to_all_trials")),
     )
     return Table(
@@ -192,11 +192,11 @@ def means_table(view: View, system_metric: SystemMetric) -> Table:
     rows = rows_by_variable(means, cells_of)
 
     if is_score(metric):
-        columns = number_columns("People", "Trials", "Mean", f"{view.level} interval", "Standard deviation")
+        columns = number_columns("People", "Trials", "Mean", f"{view.confidence_label} interval", "Standard deviation")
         unit = "on the system’s own scale"
     else:
         columns = number_columns("People", "Trials", "Mean", "Median", "95th percentile")
-        unit = f"in seconds, with {view.level} intervals"
+        unit = f"in seconds, with {view.confidence_label} intervals"
     caption = f"{metric_entry(metric).title} by group{view.caption_suffix(system)}, {unit}"
     return Table(caption, ["Group", *columns, "", "Note"], rows, footnotes.texts)
 
@@ -243,7 +243,8 @@ def pairs_table(view: View, system_metric: SystemMetric) -> Table:
 def pairs_caption(view: View, system_metric: SystemMetric) -> str:
     """Return the caption of a table with a row for each pair of groups."""
     title = metric_entry(system_metric.metric).title
-    return f"{title}: each pair of groups{view.caption_suffix(system_metric.system)}, with {view.level} intervals"
+    suffix = view.caption_suffix(system_metric.system)
+    return f"{title}: each pair of groups{suffix}, with {view.confidence_label} intervals"
 
 
 def _pair_row(view: View, pair: GroupPair, show_difference: NumberFormat, footnotes: Footnotes) -> list[Cell]:
@@ -317,7 +318,9 @@ def percentiles_table(view: View, system_metric: SystemMetric) -> Table:
     )
     system, metric = system_metric
     caption = f"{metric_entry(metric).title}: percentiles of each pair of groups{view.caption_suffix(system)}"
-    return Table(caption, ["Groups", *figures], banded(parts), [f"With {view.level} intervals. * Significant."])
+    return Table(
+        caption, ["Groups", *figures], banded(parts), [f"With {view.confidence_label} intervals. * Significant."]
+    )
 
 
 def _percentile_rows(view: View, system_metric: SystemMetric, variable: str) -> list[list[Cell]]:
@@ -377,7 +380,9 @@ def summaries_table(view: View, system_metric: SystemMetric) -> Table:
                     footnotes.cite(summary.note),
                 ]
             )
-    figures = number_columns("Value", f"{view.level} interval", "Trial-level interval", "By chance: median / 95th", "p")
+    figures = number_columns(
+        "Value", f"{view.confidence_label} interval", "Trial-level interval", "By chance: median / 95th", "p"
+    )
     system, metric = system_metric
     return Table(
         f"{metric_entry(metric).title}: all groups in one figure{view.caption_suffix(system)}",

@@ -4,7 +4,7 @@ The first periods are the baseline. After it, each period is compared with all b
 when it gets worse than chance explains, and on the ratio of two groups' rates (a row with `versus`) when that moves.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - An *intersection* is a variable that crosses others, such as sex with age. A *plain* variable is one that is not an
   intersection, and `plan.variables` holds only those.
 - A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
@@ -112,7 +112,7 @@ def _trends_figure(view: View, system: str, changes_to_show: Sequence[ChangeRow]
     for metric, variable in charts[:_MOST_CHARTS]:
         pictures += trend_pictures(view, SystemMetric(system, metric), variable)
     caption = (
-        f"Rates by period, with {view.level} intervals{view.caption_suffix(system)}. "
+        f"Rates by period, with {view.confidence_label} intervals{view.caption_suffix(system)}. "
         "A ring marks an alarm on a group’s own rate. "
         "The table “periods” of results.json has every metric and variable."
     )
@@ -173,7 +173,7 @@ def _periods_table(view: View, system: str, metrics: Sequence[str]) -> Table:
 
     most_periods = max((len(periods_by_metric[metric]) for metric in shown_metrics), default=0)
     return Table(
-        f"Everyone’s rates by period, with {view.level} intervals{view.caption_suffix(system)}",
+        f"Everyone’s rates by period, with {view.confidence_label} intervals{view.caption_suffix(system)}",
         ["Period", *number_columns("People", "Trials", "Errors", "Rate", "Over all before"), "Status"],
         banded(parts),
         notes=[

@@ -4,7 +4,7 @@ Each row sets a first system against a second, in an overall rate, in one group'
 intervals are paired: they allow for the correlation that comes from the same people being hard for both systems.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A metric's *headline variable* is the demographic variable by which the systems are chiefly compared in that metric.
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
 - The *main* error rates are FMR, FNMR, FPIR and FNIR.
@@ -53,7 +53,7 @@ def main_headline_variables(view: View) -> set[str]:
 def paired_section(view: View) -> Section:
     """Return the section with the paired comparisons. Those of the minor rates and variables are folded away."""
     introduction = (
-        f"Each row is the first system less the second, with a paired {view.level} "
+        f"Each row is the first system less the second, with a paired {view.confidence_label} "
         "interval. It allows for people who are hard for both systems, so it can tell two systems apart even where "
         "their own intervals overlap. The verdict comes from the p-value, which is adjusted for the number of "
         "comparisons. “Not shown” does not mean that the systems are equal. “Not confirmed” marks a gap that "

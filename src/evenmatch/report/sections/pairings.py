@@ -4,7 +4,7 @@ In a 1:1 comparison a pairing is the probe's group with the reference's. In a 1:
 that of the top candidate.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A `SystemMetric` is a (system, metric) pair, which the report's text calls an outcome.
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
 - A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
@@ -185,6 +185,6 @@ def _counts_table(
             title += f": the {len(shown)} pairings with the highest lower limits; results.json has all"
         rows = [[pairing.probe_group, pairing.other_group, *counts_and_rate_cells(pairing.counts)] for pairing in shown]
         parts.append((title, rows))
-    figures = number_columns("Trials", "Errors", "Rate", f"{view.level} interval, %")
+    figures = number_columns("Trials", "Errors", "Rate", f"{view.confidence_label} interval, %")
     caption = f"Counts of {words.errors} for each pairing of groups{view.caption_suffix(system)}"
     return Table(caption, ["Probe", words.other_side, *figures], banded(parts))

@@ -1,7 +1,7 @@
 """What the measured rates would mean in a deployment whose users, or whose gallery, are another mix of the groups.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A *public edition* is a copy of a result made for publishing, from which small groups are *suppressed* (removed).
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
 - The plan's `deployment` gives each group's share of the users (`shares`), its people in the `gallery`, and the number
@@ -94,7 +94,7 @@ def _projections_table(view: View, deployment: Deployment, system: str) -> Table
     remarks = []
     if deployment.attempts and deployment.shares:
         remarks.append(f"Errors are expected in {count(deployment.attempts)} attempts of each metric’s own kind.")
-    figures = number_columns("Share, %", "Projected, %", f"{view.level} interval", "Expected errors")
+    figures = number_columns("Share, %", "Projected, %", f"{view.confidence_label} interval", "Expected errors")
     return Table(
         f"Projected rates{view.caption_suffix(system)}",
         ["Metric", "Group", *figures, "Note"],

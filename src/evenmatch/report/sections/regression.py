@@ -4,7 +4,7 @@ Each regression of the plan fits several candidate models to one metric, with on
 with the lowest AIC (Akaike's information criterion) is selected.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
 - A *band* is a row across a table that titles the rows under it. `banded` makes the rows from (title, rows) pairs.
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
@@ -139,7 +139,7 @@ def _coefficients_table(view: View, by_model: Mapping[str, Sequence[CoefficientR
             limits = interval(row.lower, row.upper)
             rows.append([row.term, number(row.estimate), limits, p_value(row.p_value), footnotes.cite(row.note)])
         parts.append((_model_name(model), rows))
-    figures = number_columns("Coefficient", f"{view.level} interval", "p")
+    figures = number_columns("Coefficient", f"{view.confidence_label} interval", "p")
     return Table(caption, ["Term", *figures, "Note"], banded(parts), footnotes.texts)
 
 
@@ -166,7 +166,7 @@ def _effects_figure(view: View, models: Sequence[ModelRow], outcome: str) -> Fig
         alt = f"Fitted {metric_name} along {variable}, which runs between {lowest} and {highest}."
         pictures.append(effect_plot(fitted, observed_by_plot.get((variable, by), []), title, alt))
 
-    caption = f"{capital(outcome)}, as fitted by the model {model.model}, with {view.level} intervals."
+    caption = f"{capital(outcome)}, as fitted by the model {model.model}, with {view.confidence_label} intervals."
     if not model.selected:
         caption += " That model does no better than one without terms."
     series_counts = [len({row.by_group for row in fitted}) for fitted in fitted_by_plot.values()]

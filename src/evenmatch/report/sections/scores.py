@@ -4,7 +4,7 @@ Two groups are compared in three ways: by the difference of their means, by the 
 their distributions, and by the Kolmogorov-Smirnov distance (KS).
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A `SystemMetric` is a (system, metric) pair, which the report's text calls an outcome.
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
@@ -107,7 +107,7 @@ def _findings_sentence(view: View, system_metric: SystemMetric) -> str:
         gap = pair.span("mean_difference")
         sentence += (
             f" The clearest gap: the mean of “{pair.higher}” ({finding.variable}) lies {number(gap.estimate)} "
-            f"above that of “{pair.lower}” ({view.level} interval {interval(gap.lower, gap.upper)})."
+            f"above that of “{pair.lower}” ({view.confidence_label} interval {interval(gap.lower, gap.upper)})."
         )
     return sentence
 

@@ -11,7 +11,7 @@ that bear most on the findings.
 - A metric is *exploratory* if the plan lists its metrics and this one is not among them.
 - A *withheld* group has figures but enters no comparison, for instance because it has too few people.
 - A *finding* is a significant gap between the groups of one variable in one metric.
-- The *clearest* pairs of groups are those whose gap has the highest lower confidence limit (`least_gap`).
+- The *clearest* pairs of groups are those whose gap has the highest lower confidence limit (`gap_lower_limit`).
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -186,7 +186,7 @@ def listed_pairs(view: View, system_metric: SystemMetric, variable: str) -> List
     if len(pairs) <= room:
         return ListedPairs(variable, pairs)
 
-    clearest_first = sorted(pairs, key=lambda pair: (not pair.significant, -pair.least_gap))
+    clearest_first = sorted(pairs, key=lambda pair: (not pair.significant, -pair.gap_lower_limit))
     shown = clearest_first[: min(room, max(significant_count, 2))]
     clearest = f"{len(shown)} clearest" if len(shown) > 1 else "clearest"
     title = f"{variable}: the {clearest} of {len(pairs):,} pairs, with {significant_count:,} significant"

@@ -4,7 +4,7 @@ A sweep holds exact counts of errors at each of a range of thresholds. It shows 
 operating threshold, the one at which the system was evaluated, would also be seen at others.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A `SystemMetric` is a (system, metric) pair, which the report's text calls an outcome.
 - A *folded* block is collapsed on a screen, and moved to the annex on paper.
 - A *differential* is a measure of the gap between groups. *Max over geomean* is the highest group's rate over the
@@ -155,7 +155,7 @@ def _rates_figure(sweep: _VariableSweep) -> Figure:
     if sweep.operating_threshold is not None:
         caption += " The upright line is the operating threshold."
     if any(row.lower is not None for row in sweep.rates):
-        caption += f" The bands are pointwise {sweep.view.level} intervals: each holds at its own threshold."
+        caption += f" The bands are pointwise {sweep.view.confidence_label} intervals: each holds at its own threshold."
     caption += " A curve ends where it has no errors."
     return Figure(caption, pictures)
 

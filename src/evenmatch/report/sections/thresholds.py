@@ -5,7 +5,7 @@ threshold by that label. The standard calls this differential treatment. The sys
 that the tester recorded, and such a person is "mislabelled".
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A *public edition* is a copy of a result made for publishing, from which small groups are *suppressed* (removed).
 - `footnotes.cite` records a row's notes for printing under the table, and returns their numbers for the row's cell.
 - A row's `system_group` is the system's own label. `MISSING` is the group of people for whom the tester has no value.
@@ -168,7 +168,7 @@ def _rates_by_label_table(view: View, system: str, threshold_by_label: dict[str,
         ]
         for row in view.rows(view.results.treatment, system)
     ]
-    figures = number_columns("People", "Trials", "Errors", "Rate", f"{view.level} interval, %")
+    figures = number_columns("People", "Trials", "Errors", "Rate", f"{view.confidence_label} interval, %")
     caption = f"Error rates at each label’s threshold, and for mislabelled people{view.caption_suffix(system)}"
     return Table(caption, ["Trials", Column("Threshold", "number"), "Metric", *figures, "Note"], rows, footnotes.texts)
 

@@ -3,7 +3,7 @@
 None of them says that one thing causes another. A variable that is confounded with something is said to *go with* it.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A *crude* figure is as it was measured. An *adjusted* figure, or one *in like conditions*, is standardised so that
   every group has the same mix of some condition or other variable, such as the site.
 - A *condition* is a circumstance of the trials, such as the site, and its *levels* are its values.
@@ -67,7 +67,7 @@ def at_same(view: View, by: str) -> str:
 
 def _ratio_phrase(view: View, ratio: Span) -> str:
     """Give a ratio with its interval, such as "2.00 times (95% interval 1.50 to 2.70)"."""
-    limits = f"{view.level} interval {interval(ratio.lower, ratio.upper)}"
+    limits = f"{view.confidence_label} interval {interval(ratio.lower, ratio.upper)}"
     if ratio.estimate is None:
         return f"a ratio with a {limits}"
     return f"{number(ratio.estimate)} times ({limits})"
@@ -90,7 +90,7 @@ def remaining_gap_sentence(view: View, finding: Finding, remaining: RemainingGap
     if measure.arity == "summary" or measure.in_metric_units:  # Such as a Gini or a difference, and not a ratio.
         show = value_format(finding.system_metric.metric, remaining.measure)
         limits = interval(span.lower, span.upper, show)
-        figure = f"{measure_name(remaining.measure)} {show(span.estimate)} ({view.level} interval {limits})"
+        figure = f"{measure_name(remaining.measure)} {show(span.estimate)} ({view.confidence_label} interval {limits})"
     else:
         figure = _ratio_phrase(view, span)
 

@@ -1,7 +1,7 @@
 """Sentences on gaps between groups: the card that presents a finding, and what is said where no gap was found.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A `Finding` is what the tests say of one metric of one system by one demographic variable. `MetricFindings` holds a
   metric's findings for all variables.
 - A *card* is a box that presents one significant gap, with a headline, sentences, short verdicts (*marks*) and bars.
@@ -125,10 +125,10 @@ def _size_of_pair(view: View, finding: Finding, pair: GroupPair) -> str:
 
     if ratio.estimate is None:  # The lower group has no errors, so the ratio has at most a lower limit.
         at_least = f", and at least {number(ratio.lower)} times the rate" if ratio.lower and is_rate(metric) else ""
-        return f"{opening} {excess} ({view.level} interval {excess_limits}){at_least}."
+        return f"{opening} {excess} ({view.confidence_label} interval {excess_limits}){at_least}."
     times = f"{number(ratio.estimate)} times {ratio_words}"
     ratio_limits = interval(ratio.lower, ratio.upper)
-    return f"{opening} {times} ({view.level} interval {ratio_limits}), or {excess} ({excess_limits})."
+    return f"{opening} {times} ({view.confidence_label} interval {ratio_limits}), or {excess} ({excess_limits})."
 
 
 def _values_of_pair(finding: Finding, pair: GroupPair) -> str:
@@ -152,8 +152,8 @@ def _size_against_pool(view: View, finding: Finding, ratio: DifferentialRow) -> 
     available = "published" if finding.suppressed else "compared"
     return (
         f"“{ratio.group}” {verb} {value}, {number(ratio.estimate)} times the figure for all groups together "
-        f"({view.level} interval {interval(ratio.lower, ratio.upper)}). No pair that was {available} stands apart on "
-        "its own."
+        f"({view.confidence_label} interval {interval(ratio.lower, ratio.upper)}). No pair that was {available} "
+        "stands apart on its own."
     )
 
 

@@ -1,7 +1,7 @@
 """Sentences on the study itself: its notes and warnings, who is left out of the comparisons, and the small print.
 
 - `view` holds the result's tables (`view.results`), look-ups into them, and what was concluded from them
-  (`view.findings`). `view.level` is the confidence level as text, such as "95%".
+  (`view.findings`). `view.confidence_label` is the confidence level as text, such as "95%".
 - A *withheld* group has figures but enters no comparison, for instance because it has too few people.
 - A *public edition* is a copy of a result made for publishing, from which small groups are *suppressed* (removed).
 - A *note* is a remark that the analysis left in the result. Its level is "notice", "warning" or "note".
@@ -171,8 +171,8 @@ def gap_through_withheld_sentences(view: View, finding: Finding) -> str:
     if finding.suppressed:
         return (
             f"Group “{ratio.group}” ({ratio.variable}) has {number(ratio.estimate)} times the {name} of all groups "
-            f"together ({view.level} interval {interval(ratio.lower, ratio.upper)}). That gap rests on groups that "
-            "are suppressed."
+            f"together ({view.confidence_label} interval {interval(ratio.lower, ratio.upper)}). That gap rests on "
+            "groups that are suppressed."
         )
     withheld = [group for group, value in finding.groups.items() if value.withheld and value.trials]
     sentence = (

@@ -11,7 +11,7 @@ For a result without that record, this module assumes the worst that the groups'
 - A *cell* is one value: that of a group, or a *total*. A total is over everyone, or over a variable's *pool*, which is
   all its groups together. For FMR, the pool lacks the pairs of people from different groups.
 - A *breakdown* is the cells of one variable's groups, for one system and metric.
-- A *kind of trial* (`Trials`) is what a metric is counted over, such as "mated". A metric is `paired` if each of its
+- A *kind of trial* (`TrialKind`) is what a metric is counted over, such as "mated". A metric is `paired` if each of its
   trials has two people, as for FMR.
 - *Hidden* means suppressed. *Withheld* is different: the full result shows the group, but compares it with no other.
 - An *intersection* crosses several variables, which are its *parts*.
@@ -23,7 +23,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
-from evenmatch.catalogue.metrics import Trials, base_metric, is_exception, metric_entry
+from evenmatch.catalogue.metrics import TrialKind, base_metric, is_exception, metric_entry
 from evenmatch.result.base import MISSING
 from evenmatch.result.model import Results
 from evenmatch.result.rates import RateRow
@@ -63,15 +63,16 @@ class Disclosure:
 
     Attributes:
         min_people: The fewest people that any figure, shown or worked out by subtraction, may be about.
-        left_out: The variables that are left out whole.
-        unproven: The variables in `left_out` that are there only because nothing records how they overlap with others.
+        omitted_variables: The variables that are left out whole.
+        unproven: The variables in `omitted_variables` that are there only because nothing records how they overlap with
+            others.
         rare_exceptions: The metrics for kinds of exception that too few people had.
     """
 
     def __init__(self, results: Results) -> None:
         """Apply the rules that concern one variable at a time. `Disclosure.of` applies all the rules."""
         self.min_people = max(2, results.min_subjects)
-        self.left_out: set[str] = set()
+        self.omitted_variables: set[str] = set()
         self.unproven: set[str] = set()
         self.rare_exceptions = _rare_exceptions(results, self.min_people)
 
@@ -84,7 +85,7 @@ class Disclosure:
         self._intersections = _intersections(results, self._breakdowns)
 
         # The suppressed groups are by variable, and then by kind of trial.
-        self._hidden: dict[str, dict[Trials, set[str]]] = defaultdict(lambda: defaultdict(set))
+        self._hidden: dict[str, dict[TrialKind, set[str]]] = defaultdict(lambda: defaultdict(set))
         # For a variable that lost groups because it overlaps with others, the names of those others.
         self._overlaps_with: dict[str, str] = {}
         for variable in self._breakdowns:
@@ -96,7 +97,7 @@ class Disclosure:
         disclosure = cls(results)
         for row in results.suppressed:
             if row.metric is None or row.group is None:
-                disclosure.left_out.add(row.variable)
+                disclosure.omitted_variables.add(row.variable)
             else:
                 disclosure._hidden_groups(row.variable, row.metric).add(row.group)
         if not results.provenance.overlaps_checked:
@@ -110,7 +111,7 @@ class Disclosure:
 
         If `group` is None, the value is that of the variable's pool. If `variable` is None, it is everyone's.
         """
-        if variable in self.left_out or metric in self.rare_exceptions:
+        if variable in self.omitted_variables or metric in self.rare_exceptions:
             return False
         if variable is not None and group is not None:
             is_known = group in self._breakdown(system, metric, variable)
@@ -145,9 +146,9 @@ class Disclosure:
                 return True
         return bool(self.rare_exceptions) or any(self._has_lost_groups(variable) for variable in self._breakdowns)
 
-    def shown_groups(self, variable: str, trials: Trials) -> set[str]:
+    def shown_groups(self, variable: str, trials: TrialKind) -> set[str]:
         """Return the groups of a variable that may be shown for one kind of trial."""
-        if variable in self.left_out:
+        if variable in self.omitted_variables:
             return set()
         groups: set[str] = set()
         for breakdown in self._breakdowns_of(variable, trials):
@@ -165,7 +166,7 @@ class Disclosure:
         """Yield the rows of the table `suppressed`: one for a variable that is left out, or one for each group lost."""
         for variable, breakdowns in self._breakdowns.items():
             overlaps = self._overlaps_with.get(variable)
-            if variable in self.left_out:
+            if variable in self.omitted_variables:
                 yield SuppressedRow(variable=variable, metric=None, group=None, overlaps=overlaps)
                 continue
             lost: list[tuple[str, str]] = []
@@ -177,7 +178,7 @@ class Disclosure:
 
     # ---- Suppressing
 
-    def hide(self, variable: str, trials: Trials, groups: Iterable[str], overlaps: str | None = None) -> None:
+    def hide(self, variable: str, trials: TrialKind, groups: Iterable[str], overlaps: str | None = None) -> None:
         """Suppress some groups for one kind of trial, and then the smallest others until no total gives them away.
 
         `overlaps` names the other variable or variables because of which these groups must go, if that is the cause.
@@ -193,24 +194,24 @@ class Disclosure:
                 return
             hidden.add(next_group)
 
-    def settle(self, variable: str) -> None:
+    def finish_suppression(self, variable: str) -> None:
         """Finish the suppression of a variable, after its groups have been hidden one by one. There are two steps.
 
         First, for each kind of trial, an intersection loses all its groups if it or one of its parts has lost any. The
         parts are published too, and between them they could give away a suppressed cell.
 
-        Second, the variable is added to `left_out` if it has no group left to show, and it is an intersection or lost
-        groups by overlapping with another variable.
+        Second, the variable is added to `omitted_variables` if it has no group left to show, and it is an intersection
+        or lost groups by overlapping with another variable.
         """
         hidden = self._hidden[variable]
         parts = self._intersections.get(variable, ())
         if parts:
             for trials in hidden:
-                if any(name in self.left_out or self._hidden[name].get(trials) for name in (variable, *parts)):
+                if any(name in self.omitted_variables or self._hidden[name].get(trials) for name in (variable, *parts)):
                     hidden[trials] |= self.shown_groups(variable, trials)
         can_be_left_out = bool(parts) or variable in self._overlaps_with
         if can_be_left_out and not any(self.shown_groups(variable, trials) for trials in hidden):
-            self.left_out.add(variable)
+            self.omitted_variables.add(variable)
 
     def _hide_small_groups(self, variable: str) -> None:
         """Suppress, for each kind of trial, the groups of a variable that are small in any system or metric."""
@@ -269,7 +270,7 @@ class Disclosure:
         """Return one breakdown. It is empty if the result does not have it."""
         return self._breakdowns.get(variable, {}).get((system, _counted_metric(metric)), {})
 
-    def _breakdowns_of(self, variable: str, trials: Trials) -> list[_CellsByGroup]:
+    def _breakdowns_of(self, variable: str, trials: TrialKind) -> list[_CellsByGroup]:
         """Return a variable's breakdowns in every system, for all the metrics of one kind of trial."""
         breakdowns = self._breakdowns.get(variable, {})
         return [breakdown for (_, metric), breakdown in breakdowns.items() if metric_entry(metric).trials == trials]
@@ -283,13 +284,13 @@ class Disclosure:
         if variable is None:
             return []
         breakdown = self._breakdown(system, metric, variable)
-        if variable in self.left_out or metric in self.rare_exceptions:
+        if variable in self.omitted_variables or metric in self.rare_exceptions:
             return list(breakdown.values())
         return [breakdown[group] for group in breakdown.keys() & self._hidden_groups(variable, metric)]
 
     def _has_lost_groups(self, variable: str) -> bool:
         """Return whether a variable is left out, or has a group suppressed for any kind of trial."""
-        return variable in self.left_out or any(self._hidden[variable].values())
+        return variable in self.omitted_variables or any(self._hidden[variable].values())
 
     # ---- Assuming the worst, where a result does not record who is in each group
 
@@ -307,9 +308,11 @@ class Disclosure:
                 shown = breakdown.keys() & self.shown_groups(variable, trials)
                 if shown and self._may_leave_few(system, metric, [breakdown[group] for group in shown]):
                     self.hide(variable, trials, shown)
-            self.settle(variable)
-            if variable not in self.left_out and any(self._may_overlap(variable, other) for other in earlier_variables):
-                self.left_out.add(variable)
+            self.finish_suppression(variable)
+            if variable not in self.omitted_variables and any(
+                self._may_overlap(variable, other) for other in earlier_variables
+            ):
+                self.omitted_variables.add(variable)
                 self.unproven.add(variable)
             earlier_variables.append(variable)
 

@@ -30,7 +30,13 @@ from evenmatch.result.public.blinding import PublicNames, system_aliases
 from evenmatch.result.public.disclosure import Disclosure
 from evenmatch.result.rates import DifferentialRow, RateRow
 from evenmatch.result.scenario import ConfoundingRow
-from evenmatch.result.study import NOT_AN_EVALUATION, NOT_LOST, NoteRow, nameless_notice, treatment_notice
+from evenmatch.result.study import (
+    NOT_AN_EVALUATION,
+    REASONS_THAT_LOSE_NO_DATA,
+    NoteRow,
+    nameless_notice,
+    treatment_notice,
+)
 from evenmatch.result.verdicts import CriterionRow
 
 # ---- What is copied
@@ -257,7 +263,7 @@ def _shows_gap(disclosure: Disclosure, row: DifferentialRow | CriterionRow) -> b
     """Return whether every value behind a differential or a verdict may be shown."""
     is_summary = row.variable is not None and row.group is None
     if is_summary:
-        if row.variable in disclosure.left_out or row.metric in disclosure.rare_exceptions:
+        if row.variable in disclosure.omitted_variables or row.metric in disclosure.rare_exceptions:
             return False
         return not disclosure.suppresses_compared_group(row.system, row.metric, row.variable)
 
@@ -320,7 +326,7 @@ def _public_criteria(results: Results, disclosure: Disclosure) -> Iterator[Crite
         only_lacks_trials = row.reason == "no_trials" and not lacks_groups
         yield CriterionRow(
             system=row.system,
-            variable=SUPPRESSED if row.variable in disclosure.left_out else row.variable,
+            variable=SUPPRESSED if row.variable in disclosure.omitted_variables else row.variable,
             group=SUPPRESSED,
             versus=None,
             metric=row.metric,
@@ -351,7 +357,7 @@ def _criterion_note(row: CriterionRow) -> str | None:
 def _public_confounding(results: Results, disclosure: Disclosure) -> Iterator[ConfoundingRow]:
     """Yield the fact that a factor is confounded with a published variable, without any figure."""
     for row in results.confounding:
-        if row.confounded and row.variable not in disclosure.left_out:
+        if row.confounded and row.variable not in disclosure.omitted_variables:
             yield _copy(row, _CONFOUNDING_COLUMNS, cramers_v=None, p_value=None)
 
 
@@ -382,7 +388,9 @@ def _warnings_from_private_rows(results: Results, disclosure: Disclosure) -> Ite
     """
     rows_kept_less_rows_lost: Counter[tuple[str | None, str]] = Counter()
     for entry in results.ledger:
-        rows_kept_less_rows_lost[entry.system, entry.table] += entry.rows if entry.reason in NOT_LOST else -entry.rows
+        rows_kept_less_rows_lost[entry.system, entry.table] += (
+            entry.rows if entry.reason in REASONS_THAT_LOSE_NO_DATA else -entry.rows
+        )
     for (system, _), surplus in rows_kept_less_rows_lost.items():
         if surplus < 0:
             yield _misreading_warning("mostly_set_aside", system)
@@ -409,7 +417,7 @@ def _misreading_warning(code: NoteCode, system: str | None = None) -> NoteRow:
 
 def _public_plan(results: Results, plan: Plan, disclosure: Disclosure, names: PublicNames) -> Plan:
     """Return a plan that has the settings and limits of the real one, placeholders for systems, and no statements."""
-    published = set(plan.variable_names) - disclosure.left_out
+    published = set(plan.variable_names) - disclosure.omitted_variables
     metrics = list(dict.fromkeys(names.metric(metric) for metric in results.planned_metrics))
 
     keys = plan.model_dump(include={"format", "evaluation", "population"}, exclude_unset=True)

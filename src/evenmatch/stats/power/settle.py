@@ -33,7 +33,7 @@ class GrowingGroup:
     group: PlannedGroup
     """The group's present people and trials, with a model of how its design effect depends on their number."""
     rate: float
-    effect: float
+    design_effect: float
 
     def grown(self, more: float, copies: int = 1) -> Estimate:
         """Return the estimate to expect, with its limits, once the group has `more` further people.
@@ -45,7 +45,7 @@ class GrowingGroup:
         # The model's design effect is fitted to all the groups, and grows with the people if everyone is paired with
         # everyone. If this group's observed effect is above the model's, it is taken to stay above by the same factor.
         # If it is below, the model's is used, since the observed one is likely to rise to it.
-        excess = max(1.0, self.effect / self.group.effect(self.rate))
+        excess = max(1.0, self.design_effect / self.group.effect(self.rate))
         return forecast._replace(effect=forecast.effect * excess).estimate(self.rate, cautious=True)
 
 
