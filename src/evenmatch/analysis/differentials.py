@@ -242,7 +242,7 @@ class Family:
         trial_sd = math.hypot(first.trial_sd, second.trial_sd)
 
         smaller, larger = sorted((first.value, second.value))
-        if entry.error == "false_positive" and 0 < 10 * smaller <= larger:
+        if entry.error_type == "false_positive" and 0 < 10 * smaller <= larger:
             caution = "The rates differ tenfold or more, so the difference shows little but the larger one (6.4.2)."
             note = joined(note, caution)
 

@@ -103,16 +103,16 @@ def _cohorts(study: Study, systems: Sequence[Measurements]) -> dict[TrialKind, l
         for metric in system.metrics:
             entry, counts = metric_entry(metric.name), metric.overall
             if anonymous:
-                cohort = _Cohort(counts.subjects, people=counts.trials / (2 if entry.paired else 1))
+                cohort = _Cohort(counts.subjects, people=counts.trials / (2 if entry.has_two_people else 1))
             else:
-                cohort = _Cohort(counts.subjects, people=None, paired_metric=metric if entry.paired else None)
-            trial_counts_matter = anonymous or entry.paired
+                cohort = _Cohort(counts.subjects, people=None, paired_metric=metric if entry.has_two_people else None)
+            trial_counts_matter = anonymous or entry.has_two_people
             identity = counts.subjects.tobytes(), counts.trials.tobytes() if trial_counts_matter else None
-            distinct[entry.trials][identity] = cohort
+            distinct[entry.trial_kind][identity] = cohort
         if not anonymous:
             for name, totals in system.totals.items():
                 subjects = np.flatnonzero(totals.counts)
-                distinct[metric_entry(name).trials][subjects.tobytes(), None] = _Cohort(subjects, people=None)
+                distinct[metric_entry(name).trial_kind][subjects.tobytes(), None] = _Cohort(subjects, people=None)
     return {trials: list(cohorts.values()) for trials, cohorts in distinct.items()}
 
 

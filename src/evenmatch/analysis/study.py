@@ -137,7 +137,7 @@ class Measurements:
     @property
     def main_rates(self) -> MainRates | None:
         """The false positive and the false negative rate, if the system has both."""
-        by_error = {metric_entry(metric.name).error: metric for metric in self.metrics}
+        by_error = {metric_entry(metric.name).error_type: metric for metric in self.metrics}
         if "false_positive" in by_error and "false_negative" in by_error:
             return MainRates(by_error["false_positive"], by_error["false_negative"])
         return None

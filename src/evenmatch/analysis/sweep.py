@@ -107,7 +107,9 @@ def sweep_differential_rows(
     for gap in differentials:
         measure = MEASURES[gap.measure]
         compared = (
-            compared_groups[gap.system, gap.metric, gap.variable] if measure.arity == "summary" else _two_rates(gap)
+            compared_groups[gap.system, gap.metric, gap.variable]
+            if measure.computed_from == "summary"
+            else _two_rates(gap)
         )
         curves = [sweep_of_rate.get((gap.system, gap.metric, variable, group), []) for variable, group in compared]
         if not curves or not all(curves):
@@ -141,7 +143,7 @@ def _estimates(plan: Plan, measure: MeasureEntry, curves: list[list[SweepRow]]) 
     over the second, or NaN where the second is 0.
     """
     rates = np.array([[point.estimate for point in curve] for curve in curves], np.float64).T
-    if measure.arity == "summary":
+    if measure.computed_from == "summary":
         replacements = summaries.zero_replacements([curve[0].trials for curve in curves], plan.analysis.zero_rule)
         return summaries.summary_of(measure.key).estimate(rates, replacements)
     if measure.in_metric_units:

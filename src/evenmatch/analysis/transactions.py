@@ -28,7 +28,7 @@ from evenmatch.result.scenario import FunnelRow
 from evenmatch.result.study import NoteRow
 
 _FAILURE_RATES: dict[str, str] = {
-    entry.trials: entry.key for entry in METRICS.values() if entry.kind == "rate" and entry.trials in STAGES
+    entry.trial_kind: entry.key for entry in METRICS.values() if entry.kind == "rate" and entry.trial_kind in STAGES
 }
 """The name of each stage's failure rate, such as `fter` for `enrol`."""
 _FUNNEL_STEPS = {

@@ -71,7 +71,7 @@ def treatment_rows(study: Study, system: str, sign: float, counts: LabelCounts) 
         for metric, label_counts in metrics.items():
             columns = rate_columns(plan, label_counts)
             yield TreatmentRow(system=system, system_group=label, mislabelled=None, metric=metric, **columns)
-            if metric_entry(metric).error == "false_positive":
+            if metric_entry(metric).error_type == "false_positive":
                 yield ThresholdRow(
                     system=system,
                     system_group=label,

@@ -21,7 +21,7 @@ class MeasureEntry:
     """Its name in plans and results."""
     name: str
     """Its name in a sentence."""
-    arity: Literal["value", "pair", "reference", "summary"]
+    computed_from: Literal["value", "pair", "reference", "summary"]
     """What it is worked out from.
 
     "value" is one group's value or everyone's, "pair" is two groups, "reference" is one group against the pool, all
@@ -74,7 +74,7 @@ class MeasureEntry:
         Between two groups a limit holds in both directions: a limit of 2 allows a ratio from 1/2 to 2. For any other
         measure it means "at most".
         """
-        if self.arity != "pair" or not self.signed:
+        if self.computed_from != "pair" or not self.signed:
             return -math.inf, limit
         if self.is_ratio:
             return 1 / limit, limit
@@ -85,7 +85,7 @@ _ENTRIES = (
     MeasureEntry(
         key="rate",
         name="rate",
-        arity="value",
+        computed_from="value",
         parity=None,
         least=0,
         most=1,
@@ -96,7 +96,7 @@ _ENTRIES = (
     MeasureEntry(
         key="difference",
         name="difference",
-        arity="pair",
+        computed_from="pair",
         parity=0,
         least=-math.inf,
         most=math.inf,
@@ -109,7 +109,7 @@ _ENTRIES = (
     MeasureEntry(
         key="ratio",
         name="ratio",
-        arity="pair",
+        computed_from="pair",
         parity=1,
         least=0,
         most=math.inf,
@@ -121,7 +121,7 @@ _ENTRIES = (
     MeasureEntry(
         key="ratio_to_overall",
         name="ratio to overall",
-        arity="reference",
+        computed_from="reference",
         parity=1,
         least=0,
         most=math.inf,
@@ -133,7 +133,7 @@ _ENTRIES = (
     MeasureEntry(
         key="ratio_to_all_trials",
         name="ratio to all trials",
-        arity="reference",
+        computed_from="reference",
         parity=1,
         least=0,
         most=math.inf,
@@ -145,7 +145,7 @@ _ENTRIES = (
     MeasureEntry(
         key="ratio_to_benchmark",
         name="ratio to benchmark",
-        arity="reference",
+        computed_from="reference",
         parity=1,
         least=-math.inf,
         most=math.inf,
@@ -156,7 +156,7 @@ _ENTRIES = (
     MeasureEntry(
         key="max_over_geomean",
         name="max over geomean",
-        arity="summary",
+        computed_from="summary",
         parity=1,
         least=1,
         most=math.inf,
@@ -169,7 +169,7 @@ _ENTRIES = (
     MeasureEntry(
         key="gini",
         name="Gini",
-        arity="summary",
+        computed_from="summary",
         parity=0,
         least=0,
         most=1,
@@ -181,7 +181,7 @@ _ENTRIES = (
     MeasureEntry(
         key="max_over_min",
         name="max over min",
-        arity="summary",
+        computed_from="summary",
         parity=1,
         least=1,
         most=math.inf,
@@ -194,7 +194,7 @@ _ENTRIES = (
     MeasureEntry(
         key="mean_difference",
         name="mean difference",
-        arity="pair",
+        computed_from="pair",
         parity=0,
         least=-math.inf,
         most=math.inf,
@@ -206,7 +206,7 @@ _ENTRIES = (
     MeasureEntry(
         key="emd",
         name="Earth Mover’s Distance",
-        arity="pair",
+        computed_from="pair",
         parity=0,
         least=0,
         most=math.inf,
@@ -216,7 +216,7 @@ _ENTRIES = (
     MeasureEntry(
         key="ks",
         name="Kolmogorov-Smirnov distance",
-        arity="pair",
+        computed_from="pair",
         parity=0,
         least=0,
         most=1,
@@ -225,11 +225,11 @@ _ENTRIES = (
 )
 MEASURES = {entry.key: entry for entry in _ENTRIES}
 """Every measure, by its key."""
-SUMMARIES = tuple(entry.key for entry in _ENTRIES if entry.arity == "summary")
+SUMMARIES = tuple(entry.key for entry in _ENTRIES if entry.computed_from == "summary")
 """The keys of the measures that sum up all the groups of a variable."""
 LIMITABLE = tuple(entry.key for entry in _ENTRIES if entry.limitable)
 """The keys of the measures that a criterion may limit."""
-DIFFERENTIALS = tuple(entry.key for entry in _ENTRIES if entry.arity != "value")
+DIFFERENTIALS = tuple(entry.key for entry in _ENTRIES if entry.computed_from != "value")
 """The keys of the measures that compare groups, which is all but the value itself."""
 EVENNESS: Final = "gini"
 """The key of the measure of how evenly a system serves the groups, by which systems are ranked."""

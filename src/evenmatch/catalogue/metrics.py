@@ -46,7 +46,7 @@ class MetricEntry:
     """
     inputs: tuple[Input, ...]
     """The sources that give it."""
-    trials: TrialKind
+    trial_kind: TrialKind
     """The kind of trial that it is counted over. Metrics of the same kind are computed from the same trials."""
     short: str
     """Its abbreviation, or a few words where it has none."""
@@ -58,7 +58,7 @@ class MetricEntry:
     """What its trials are called in a report."""
     meaning: str = ""
     """A sentence that explains it to the reader of a report."""
-    error: Literal["false_positive", "false_negative"] | None = None
+    error_type: Literal["false_positive", "false_negative"] | None = None
     """Which of the standard's two kinds of error it is (6.3, 6.6), if it is one of its four main rates."""
     by_threshold: bool = False
     """Whether its value depends on the operating threshold."""
@@ -69,9 +69,9 @@ class MetricEntry:
     """Other names that it goes by, in lower case."""
 
     @property
-    def paired(self) -> bool:
+    def has_two_people(self) -> bool:
         """Whether each trial is a pair of two different people, as in a non-mated 1:1 comparison."""
-        return self.trials == "non_mated"
+        return self.trial_kind == "non_mated"
 
     @property
     def title(self) -> str:
@@ -87,13 +87,13 @@ _ENTRIES = (
         key="fnmr",
         kind="rate",
         inputs=ONE_TO_ONE,
-        trials="mated",
+        trial_kind="mated",
         short="FNMR",
         name="false non-match rate",
         harm="wrongly rejected more often",
         unit="genuine attempts",
         meaning="How often a person is not matched with their own reference.",
-        error="false_negative",
+        error_type="false_negative",
         by_threshold=True,
         also_called=("frr",),
     ),
@@ -101,13 +101,13 @@ _ENTRIES = (
         key="fmr",
         kind="rate",
         inputs=ONE_TO_ONE,
-        trials="non_mated",
+        trial_kind="non_mated",
         short="FMR",
         name="false match rate",
         harm="mistaken for someone else more often",
         unit="impostor attempts",
         meaning="How often two different people are matched. A group’s rate counts pairs within that group.",
-        error="false_positive",
+        error_type="false_positive",
         by_threshold=True,
         also_called=("far",),
     ),
@@ -115,33 +115,33 @@ _ENTRIES = (
         key="fnir",
         kind="rate",
         inputs=ONE_TO_MANY,
-        trials="mated_search",
+        trial_kind="mated_search",
         short="FNIR",
         name="false negative identification rate",
         harm="missed more often",
         unit="searches for enrolled people",
         meaning="How often a search fails to return a person who is in the gallery.",
-        error="false_negative",
+        error_type="false_negative",
         by_threshold=True,
     ),
     MetricEntry(
         key="fpir",
         kind="rate",
         inputs=ONE_TO_MANY,
-        trials="non_mated_search",
+        trial_kind="non_mated_search",
         short="FPIR",
         name="false positive identification rate",
         harm="falsely flagged more often",
         unit="searches for people not enrolled",
         meaning="How often a search for a person who is not in the gallery returns somebody.",
-        error="false_positive",
+        error_type="false_positive",
         by_threshold=True,
     ),
     MetricEntry(
         key="misidentification",
         kind="rate",
         inputs=ONE_TO_MANY,
-        trials="mated_search",
+        trial_kind="mated_search",
         short="misidentification",
         name="misidentification rate",
         harm="identified as the wrong person more often",
@@ -153,7 +153,7 @@ _ENTRIES = (
         key="fter",
         kind="rate",
         inputs=_LOG,
-        trials="enrol",
+        trial_kind="enrol",
         short="FtER",
         name="failure-to-enrol rate",
         harm="unable to enrol more often",
@@ -165,7 +165,7 @@ _ENTRIES = (
         key="ftar",
         kind="rate",
         inputs=_LOG,
-        trials="acquire",
+        trial_kind="acquire",
         short="FtAR",
         name="failure-to-acquire rate",
         harm="missed by the sensor more often",
@@ -177,7 +177,7 @@ _ENTRIES = (
         key="comparison_failure",
         kind="rate",
         inputs=ONE_TO_ONE,
-        trials="mated",
+        trial_kind="mated",
         short="comparison failures",
         name="comparison failure rate",
         harm="left without a result more often",
@@ -189,7 +189,7 @@ _ENTRIES = (
         key="false_reject",
         kind="rate",
         inputs=ONE_TO_ONE,
-        trials="mated",
+        trial_kind="mated",
         short="false rejects",
         name="false reject rate",
         harm="rejected or left without a result more often",
@@ -202,7 +202,7 @@ _ENTRIES = (
         key="template_failure",
         kind="rate",
         inputs=("embeddings", "embedding_searches"),
-        trials="sample",
+        trial_kind="sample",
         short="template failures",
         name="template failure rate",
         harm="left without a template more often",
@@ -214,7 +214,7 @@ _ENTRIES = (
         key="iapar",
         kind="rate",
         inputs=("comparisons",),
-        trials="attack",
+        trial_kind="attack",
         short="IAPAR",
         name="impostor attack presentation accept rate",
         harm="impersonated successfully more often",
@@ -228,7 +228,7 @@ _ENTRIES = (
         key="bpcer",
         kind="rate",
         inputs=_LOG,
-        trials="liveness",
+        trial_kind="liveness",
         short="BPCER",
         name="bona fide presentation classification error rate",
         harm="taken for an attack more often",
@@ -240,7 +240,7 @@ _ENTRIES = (
         key="enrol_duration",
         kind="duration",
         inputs=_LOG,
-        trials="enrol",
+        trial_kind="enrol",
         short="enrolment time",
         name="enrolment time",
         harm="slower to enrol",
@@ -251,7 +251,7 @@ _ENTRIES = (
         key="acquire_duration",
         kind="duration",
         inputs=_LOG,
-        trials="acquire",
+        trial_kind="acquire",
         short="acquisition time",
         name="acquisition time",
         harm="slower to be captured",
@@ -262,7 +262,7 @@ _ENTRIES = (
         key="mated_score",
         kind="score",
         inputs=ONE_TO_ONE,
-        trials="mated",
+        trial_kind="mated",
         short="mated scores",
         name="mated scores",
         meaning="Scores of a person against their own reference.",
@@ -271,7 +271,7 @@ _ENTRIES = (
         key="non_mated_score",
         kind="score",
         inputs=ONE_TO_ONE,
-        trials="non_mated",
+        trial_kind="non_mated",
         short="non-mated scores",
         name="non-mated scores",
         meaning="Scores between different people of one group.",
@@ -280,7 +280,7 @@ _ENTRIES = (
         key="eer",
         kind="curve",
         inputs=ONE_TO_ONE,
-        trials="mated",
+        trial_kind="mated",
         short="EER",
         name="equal error rate",
         meaning="The rate at the threshold where the group’s FMR and FNMR are equal.",
@@ -289,7 +289,7 @@ _ENTRIES = (
         key="auc",
         kind="curve",
         inputs=ONE_TO_ONE,
-        trials="mated",
+        trial_kind="mated",
         short="AUC",
         name="area under the ROC curve",
         meaning="How often a mated trial scores as more alike than a non-mated one.",
@@ -299,7 +299,7 @@ _ENTRIES = (
         key="min_dcf",
         kind="curve",
         inputs=ONE_TO_ONE,
-        trials="mated",
+        trial_kind="mated",
         short="minDCF",
         name="least detection cost",
         meaning="The cost of both errors at the group’s best threshold, where 1 is the cost of using no system.",
@@ -308,7 +308,7 @@ _ENTRIES = (
         key="cllr",
         kind="curve",
         inputs=ONE_TO_ONE,
-        trials="mated",
+        trial_kind="mated",
         short="Cllr",
         name="log-likelihood-ratio cost",
         meaning="The cost of the scores as evidence, in bits, where 1 is no evidence.",
@@ -317,7 +317,7 @@ _ENTRIES = (
         key="fnmr_at_fmr",
         kind="curve",
         inputs=ONE_TO_ONE,
-        trials="mated",
+        trial_kind="mated",
         short="FNMR at FMR",
         name="FNMR at the group’s own FMR of",
         meaning="FNMR at the threshold that gives the group this FMR.",
@@ -338,7 +338,7 @@ def metric_entry(key: str) -> MetricEntry:
         return _exception_entry(key, kind=detail)
     entry = METRICS.get(base)
     if entry is None:
-        entry = MetricEntry(key=key, kind="rate", inputs=(), trials="log", short=key, name=key, harm="higher")
+        entry = MetricEntry(key=key, kind="rate", inputs=(), trial_kind="log", short=key, name=key, harm="higher")
     if not detail:
         return entry
     if entry.kind == "curve":
@@ -355,7 +355,7 @@ def _exception_entry(key: str, kind: str) -> MetricEntry:
         key=key,
         kind="rate",
         inputs=_LOG,
-        trials="log",
+        trial_kind="log",
         short=name,
         name=name,
         harm=f"recorded as “{kind}” more often",

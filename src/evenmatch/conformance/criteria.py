@@ -10,8 +10,8 @@ A criterion can also have rules on how its figures are measured, such as `one_th
 Terms:
 
 - A *metric* is what is measured for each group, such as FNMR. A *measure* is the form of it that is limited. The
-  measure's `arity` says what that is worked out from: one rate ("value"), two groups ("pair"), a group and an overall
-  rate ("reference"), or all the groups of a variable ("summary").
+  measure's `computed_from` says what that is worked out from: one rate ("value"), two groups ("pair"), a group and an
+  overall rate ("reference"), or all the groups of a variable ("summary").
 - A *gap*, or differential, is the value of any measure that compares groups.
 - A group is *withheld* if it is kept out of the differentials, usually for having fewer people than the plan's
   `analysis.min_subjects`.
@@ -117,7 +117,7 @@ class _AppliedCriterion:
             yield self._row(reason="not_measured" if overall is None else "no_trials", note=note)
             return
 
-        covers_overall = self.measure.arity == "value" and criterion.scope != "groups"
+        covers_overall = self.measure.computed_from == "value" and criterion.scope != "groups"
         if covers_overall:
             yield self._with_advice(self._value_row(None, None, overall))
         if criterion.scope == "overall":
@@ -146,7 +146,7 @@ class _AppliedCriterion:
             self._row(variable, label, reason="no_trials", note="The plan has this group, and the data do not.")
             for label in absent_groups
         ]
-        if self.measure.arity == "value":
+        if self.measure.computed_from == "value":
             value_rows = [self._value_row(variable, label, value) for label, value in groups.items()]
             return value_rows + absent_rows
 
@@ -154,12 +154,12 @@ class _AppliedCriterion:
         measures = DIFFERENCES if self.measure.key in DIFFERENCES else (self.measure.key,)
         gaps = self.evidence.differentials_of(breakdown, *measures)
         withheld = {label: _why_withheld(value) for label, value in groups.items() if value.withheld}
-        if self.measure.arity == "summary":
+        if self.measure.computed_from == "summary":
             left_out: dict[str, Reason] = withheld | dict.fromkeys(absent_groups, "no_trials")
             return [self._summary_row(gap, left_out) for gap in gaps]
 
         note = None
-        if self.measure.arity == "pair" and len(gaps) < math.comb(len(groups) - len(withheld), 2):
+        if self.measure.computed_from == "pair" and len(gaps) < math.comb(len(groups) - len(withheld), 2):
             note = "Groups are compared with the baseline only, not with each other."
         gap_rows = [self._gap_row(gap, note) for gap in gaps]
         withheld_rows = [_as_withheld(self._row(variable, label), reason) for label, reason in withheld.items()]
@@ -290,7 +290,7 @@ class _AppliedCriterion:
         positives that does not pass. It is not added if the interval reaches down to 0, because such a row needs more
         trials and not another threshold.
         """
-        if row.verdict == "pass" or not row.lower or metric_entry(row.metric).error != "false_positive":
+        if row.verdict == "pass" or not row.lower or metric_entry(row.metric).error_type != "false_positive":
             return row
         plan = self.evidence.plan
         system = plan.systems[self.system]

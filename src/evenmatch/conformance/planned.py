@@ -36,13 +36,13 @@ def _usual_rates(source: Input) -> tuple[str, ...]:
     rates = [
         entry for entry in METRICS.values() if entry.kind == "rate" and source in entry.inputs and not entry.occasional
     ]
-    rates.sort(key=lambda entry: entry.error != "false_positive")
+    rates.sort(key=lambda entry: entry.error_type != "false_positive")
     return tuple(entry.key for entry in rates)
 
 
 def _error_rates(source: Input) -> tuple[str, ...]:
     """Return the rates of false positives and of false negatives that a kind of input gives."""
-    return tuple(metric for metric in _usual_rates(source) if metric_entry(metric).error)
+    return tuple(metric for metric in _usual_rates(source) if metric_entry(metric).error_type)
 
 
 def measures_of_clause(clause: str) -> tuple[str, ...]:
@@ -62,7 +62,7 @@ MAIN_METRICS = (*DECISION_RATES, *LOG_RATES)
 
 STANDARD_SUMMARIES = tuple(key for key in SUMMARIES if MEASURES[key].in_standard)
 """Max over geomean and Gini."""
-TWO_GROUP_MEASURES = tuple(key for key, entry in MEASURES.items() if entry.arity == "pair" and entry.signed)
+TWO_GROUP_MEASURES = tuple(key for key, entry in MEASURES.items() if entry.computed_from == "pair" and entry.signed)
 """The differences and the ratio."""
 DIFFERENCES = tuple(key for key in TWO_GROUP_MEASURES if MEASURES[key].in_metric_units)
 """The difference, and the mean difference that takes its place for scores."""

@@ -138,7 +138,7 @@ def _main_metrics(plan: Plan) -> list[str]:
         # Comparisons with a single column `subject` are people's own attempts.
         """Return whether the system has the data for a metric. Mated trials alone give no false positive rate."""
         only_mated = system.comparisons is not None and system.comparisons.subject is not None
-        return can_give(system, metric) and not (only_mated and metric_entry(metric).error == "false_positive")
+        return can_give(system, metric) and not (only_mated and metric_entry(metric).error_type == "false_positive")
 
     return [metric for metric in MAIN_METRICS if any(gives(system, metric) for system in plan.systems.values())]
 

@@ -47,15 +47,15 @@ def find_advice(index: ResultIndex) -> list[ThresholdAdvice]:
     """Return the advice for each system and variable that has any."""
     advice = []
     for (system, variable), rows in grouped(index.results.advice, lambda row: (row.system, row.variable)).items():
-        if variable is not None and any(metric_entry(row.metric).error == "false_positive" for row in rows):
+        if variable is not None and any(metric_entry(row.metric).error_type == "false_positive" for row in rows):
             advice.append(_advice_from(system, variable, rows))
     return advice
 
 
 def _advice_from(system: str, variable: str, rows: Sequence[AdviceRow]) -> ThresholdAdvice:
     """Return the advice in the rows of one system and variable."""
-    false_positives = [row for row in rows if metric_entry(row.metric).error == "false_positive"]
-    false_negatives = [row for row in rows if metric_entry(row.metric).error == "false_negative"]
+    false_positives = [row for row in rows if metric_entry(row.metric).error_type == "false_positive"]
+    false_negatives = [row for row in rows if metric_entry(row.metric).error_type == "false_negative"]
     thresholds = {row.basis: row.threshold for row in false_positives if row.threshold is not None}
     basis = "interval" if "interval" in thresholds else "estimate"
     costs = [row for row in false_negatives if row.basis == basis and _names_a_group(row) and row.estimate is not None]
@@ -93,6 +93,6 @@ def metric_needing_advice(index: ResultIndex, criteria: Sequence[CriterionVerdic
     for criterion in criteria:
         if criterion.verdict == "pass" or criterion.rule.measure != "rate" or criterion.deciding.lower is None:
             continue
-        if metric_entry(criterion.rule.metric).error == "false_positive":
+        if metric_entry(criterion.rule.metric).error_type == "false_positive":
             return criterion.rule.metric
     return None

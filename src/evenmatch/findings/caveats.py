@@ -167,7 +167,7 @@ def _signs_in_ledger(index: ResultIndex) -> list[WarningSign]:
 def _sign_in_error_rate(index: ResultIndex, system_metric: SystemMetric) -> WarningSign | None:
     """Return a sign if the metric is FMR, FNMR, FPIR or FNIR, and has no trials or nearly nothing but errors."""
     system, metric = system_metric
-    error = metric_entry(metric).error
+    error = metric_entry(metric).error_type
     overall = index.overall(system_metric)
     if error is None or overall is None:
         return None

@@ -74,7 +74,7 @@ def reversed_span(span: Span, measure: str) -> Span:
     that has no direction, such as the Gini, is returned as it is.
     """
     entry = MEASURES[measure]
-    if entry.arity != "pair" or not entry.signed:
+    if entry.computed_from != "pair" or not entry.signed:
         return span
     estimate, lower, upper = span
     if entry.parity == 0:

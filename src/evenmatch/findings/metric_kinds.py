@@ -33,4 +33,4 @@ def includes_false_non_matches(metric: str) -> bool:
     metric is one of mated trials that the threshold moves, and that exists only where there are failures.
     """
     entry = metric_entry(metric)
-    return entry.occasional and entry.by_threshold and entry.trials == "mated"
+    return entry.occasional and entry.by_threshold and entry.trial_kind == "mated"

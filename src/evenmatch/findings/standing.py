@@ -136,7 +136,7 @@ def without_repeats(
     original_metrics = {}
     for observation in observations:
         system, metric = observation.system_metric
-        if metric_entry(metric).error == "false_negative":
+        if metric_entry(metric).error_type == "false_negative":
             original_metrics[system, topic(observation)] = metric
 
     def is_repeat(observation: Observation) -> bool:

@@ -23,7 +23,7 @@ from evenmatch.findings.metrics import MetricFindings
 from evenmatch.result.base import grouped
 from evenmatch.result.comparison import Degeneracy, SystemDifferenceRow, SystemRow
 
-MAIN_METRICS = tuple(key for key, entry in METRICS.items() if entry.error)
+MAIN_METRICS = tuple(key for key, entry in METRICS.items() if entry.error_type)
 """The four main error rates of ISO/IEC 19795-10: FNMR, FMR, FNIR and FPIR."""
 
 Rankings = dict[str, dict[str, list[SystemRow]]]

@@ -113,15 +113,15 @@ class Criterion(PlanSection):
     def _limit_fits_measure(self) -> Self:
         """Refuse a limit that nothing could meet, and keys that do not suit the measure or the metric.
 
-        A measure's `parity` is its value where there is no gap: 1 for a ratio, and 0 for a difference. Its `arity` says
-        what it is worked out from: one "value", a "pair" of groups, a group and a "reference" such as the overall rate,
-        or all groups for a "summary".
+        A measure's `parity` is its value where there is no gap: 1 for a ratio, and 0 for a difference. Its
+        `computed_from` says what it is worked out from: one "value", a "pair" of groups, a group and a "reference" such
+        as the overall rate, or all groups for a "summary".
         """
         entry = MEASURES[self.measure]
         # A group can be better than its reference, but the worst of two or more groups cannot be better than parity.
-        if entry.arity in ("pair", "summary") and entry.parity is not None and self.limit < entry.parity:
+        if entry.computed_from in ("pair", "summary") and entry.parity is not None and self.limit < entry.parity:
             raise ValueError(f"a limit on `{self.measure}` must be at least {entry.parity}, not {self.limit}")
-        if self.scope != "all" and entry.arity != "value":
+        if self.scope != "all" and entry.computed_from != "value":
             raise ValueError('`scope` goes with measure = "rate"')
         if self.gallery_share is not None and "identification" not in metric_entry(self.metric).inputs:
             raise ValueError(f"`gallery_share` goes with a rate of 1:N searches, such as fpir, not {self.metric}")

@@ -134,7 +134,7 @@ class Regression(PlanSection):
         as `enrol_duration:median`.
         """
         entry = metric_entry(metric)
-        if entry.paired:
+        if entry.has_two_people:
             raise ValueError(
                 f"{metric} cannot be regressed, since each of its trials belongs to two people. "
                 "Bin the variable and compare the groups"

@@ -181,7 +181,7 @@ class SampleSize(PlanSection):
     def _non_mated_shares_are_possible(self) -> Self:
         """Refuse a `subject_share` of a non-mated metric that is too large for both people of a trial to have."""
         for metric, share in self.subject_share.items():
-            if metric_entry(metric).paired and share >= _PAIRED_SHARE_LIMIT:
+            if metric_entry(metric).has_two_people and share >= _PAIRED_SHARE_LIMIT:
                 raise ValueError(
                     f"subject_share.{metric} must be below {_PAIRED_SHARE_LIMIT}, since each trial has two people"
                 )

@@ -144,12 +144,12 @@ class _PlotRequest:
         metrics = sorted(set(available), key=metric_order)
         if not metrics:
             return ""
-        if self._metric and self._metric not in metrics and metric_entry(self._metric).error:
+        if self._metric and self._metric not in metrics and metric_entry(self._metric).error_type:
             # The user named an error rate, which this chart lacks. Take the scores of the same kind of trial, such as
             # the mated scores for FNMR.
-            trials = metric_entry(self._metric).trials
+            trials = metric_entry(self._metric).trial_kind
             for metric in metrics:
-                if is_score(metric) and metric_entry(metric).trials == trials:
+                if is_score(metric) and metric_entry(metric).trial_kind == trials:
                     return metric
         return _choose("metric", self._metric, metrics) or ""
 
@@ -236,10 +236,10 @@ def _det(request: _PlotRequest) -> list[Picture]:
     """Return the DET chart of the chosen error rate and its opposite, such as FNMR and FMR."""
     rows = request.system_rows(request.results.sweep)
     swept_metrics = map(metric_entry, {row.metric for row in rows})
-    error_rates = [entry for entry in swept_metrics if entry.error]
+    error_rates = [entry for entry in swept_metrics if entry.error_type]
     chosen = metric_entry(request.choose_metric(entry.key for entry in error_rates))
     # The two rates must come from the same kind of input, so that FMR goes with FNMR and FPIR with FNIR.
-    entry_by_error = {entry.error: entry for entry in error_rates if entry.inputs == chosen.inputs}
+    entry_by_error = {entry.error_type: entry for entry in error_rates if entry.inputs == chosen.inputs}
     if len(entry_by_error) < 2:
         return []
     false_positive = entry_by_error["false_positive"]
@@ -268,7 +268,7 @@ def _cross_group(request: _PlotRequest) -> list[Picture]:
     if not rows:
         return []
     # The map is always of the FMR. This call only refuses a request for a metric that is not about non-mated pairs.
-    request.choose_metric(key.metric for key in request.view.system_metrics if metric_entry(key.metric).paired)
+    request.choose_metric(key.metric for key in request.view.system_metrics if metric_entry(key.metric).has_two_people)
     system = rows[0].system
     variable = request.choose_variable(row.variable for row in rows)
     rates = {

@@ -149,7 +149,7 @@ def value_format(metric: str, measure: str = "rate") -> NumberFormat:
     if not MEASURES[measure].in_metric_units:
         return number
     if is_rate(metric):
-        return percent if MEASURES[measure].arity == "value" else _points_with_unit
+        return percent if MEASURES[measure].computed_from == "value" else _points_with_unit
     return seconds if is_duration(metric) else score
 
 

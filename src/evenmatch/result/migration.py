@@ -10,9 +10,9 @@ Two things can be lacking:
 
 This is the only module that may recognise a text of ours, because a stored text can no longer change.
 
-A *gap*, or differential, compares groups by some measure. The measure's `arity` says what it compares: two groups
-("pair"), all groups ("summary"), or a group and an overall value or benchmark ("reference"). A *withheld* group is kept
-out of the differentials. A *public edition* is a result with names and small groups removed.
+A *gap*, or differential, compares groups by some measure. The measure's `computed_from` says what it compares: two
+groups ("pair"), all groups ("summary"), or a group and an overall value or benchmark ("reference"). A *withheld* group
+is kept out of the differentials. A *public edition* is a result with names and small groups removed.
 """
 
 import re
@@ -135,7 +135,7 @@ def _reason_for_value(row: ValueRow, min_subjects: int) -> Reason | None:
 def _reason_for_gap(gap: DifferentialRow | CriterionRow, groups: _RowsByGroup) -> Reason | None:
     """Return why a differential lacks a number or rests on a replaced rate of 0, or None if it does neither."""
     measure = MEASURES[gap.measure]
-    if measure.arity == "reference":
+    if measure.computed_from == "reference":
         # A group that has all the trials is compared with itself, so its ratio is exactly 1.
         if (gap.lower, gap.upper) == (1, 1):
             return "too_few_groups"
@@ -149,7 +149,7 @@ def _reason_for_gap(gap: DifferentialRow | CriterionRow, groups: _RowsByGroup) -
         if all(is_zero):
             return "no_errors"
         if measure.is_ratio:
-            was_replaced = measure.arity == "summary" and gap.estimate is not None
+            was_replaced = measure.computed_from == "summary" and gap.estimate is not None
             return "zero_replaced" if was_replaced else "zero_rate"
     if any(rate.errors is None for rate in rates):
         return "no_counts"
@@ -159,10 +159,10 @@ def _reason_for_gap(gap: DifferentialRow | CriterionRow, groups: _RowsByGroup) -
 def _rates_behind(gap: DifferentialRow | CriterionRow, groups: _RowsByGroup) -> list[RateRow]:
     """Return the rates that a comparison of two groups, or a summary of all groups, was worked out from."""
     rates = [row for row in groups.values() if isinstance(row, RateRow)]
-    arity = MEASURES[gap.measure].arity
-    if arity == "pair":
+    computed_from = MEASURES[gap.measure].computed_from
+    if computed_from == "pair":
         return [rate for rate in rates if rate.group in (gap.group, gap.versus)]
-    if arity == "summary":
+    if computed_from == "summary":
         return [rate for rate in rates if rate.group is not None and not rate.withheld]
     return []
 

@@ -6,7 +6,7 @@ same. So each row is checked by itself, and then rates, differentials and verdic
 Each `_..._faults` function yields a phrase for every fault that it finds. Only the first fault is ever asked for, so a
 later check may take it that the earlier ones have passed.
 
-- A *differential* compares groups by some measure. The measure's `arity` is "pair" if it compares `group` with
+- A *differential* compares groups by some measure. The measure's `computed_from` is "pair" if it compares `group` with
   `versus`, and `least` and `most` bound its possible values.
 - A *criterion* is a limit of the test plan. Its `verdict` goes by the interval, and `point_verdict` by the estimate.
 - A variable's *pool* is the trials of all its groups together. Its row has a variable and no group.
@@ -191,7 +191,7 @@ def _name_faults(row: Row, allowed_names: Mapping[str, set[str | None]]) -> Iter
     has_plan = bool(allowed_names)
     if isinstance(row, RateRow | DifferentialRow | CriterionRow) and has_plan and not is_metric(row.metric):
         yield f"{row.metric!r} is not a metric"
-    if isinstance(row, AdviceRow) and metric_entry(row.metric).error is None:
+    if isinstance(row, AdviceRow) and metric_entry(row.metric).error_type is None:
         yield f"there is no advice on {row.metric!r}"
     if isinstance(row, AccuracyRow) and not _THRESHOLD_FREE_METRIC.fullmatch(row.metric):
         yield f"{row.metric!r} is not a threshold-free figure"
@@ -209,7 +209,7 @@ def _rate_faults(row: RateRow, rates: _RateIndex, provenance: Provenance) -> Ite
     if provenance.kind == "comparison":
         return
 
-    people_per_trial = 2 if metric.paired else 1
+    people_per_trial = 2 if metric.has_two_people else 1
     if row.subjects is None or row.trials is None or row.errors is None:
         yield "a count is missing"
     elif row.subjects > row.trials * people_per_trial or (row.trials and not row.subjects):
@@ -245,7 +245,7 @@ def _differential_faults(row: DifferentialRow, rates: _RateIndex, alpha: float) 
     wrongly_insignificant = row.significant is False and _is_above(alpha, row.p_adjusted)
     if wrongly_significant or wrongly_insignificant:
         yield f"`significant` contradicts the adjusted p-value of {row.p_adjusted:g}"
-    if measure.arity == "pair" and row.higher not in (None, row.group, row.versus):
+    if measure.computed_from == "pair" and row.higher not in (None, row.group, row.versus):
         yield f"`higher` names {row.higher!r}, which is not compared here"
     if metric_entry(row.metric).kind != "rate" or row.variable is None:
         return
@@ -256,7 +256,7 @@ def _differential_faults(row: DifferentialRow, rates: _RateIndex, alpha: float) 
     unknown_groups = [label for label in (row.group, row.versus) if label is not None and label not in groups]
     if unknown_groups:
         yield f"there is no rate for the group {unknown_groups[0]!r}"
-    elif measure.arity == "pair":
+    elif measure.computed_from == "pair":
         yield from _pair_faults(row, measure, groups)
 
 
@@ -290,7 +290,7 @@ def _verdict_faults(row: CriterionRow) -> Iterator[str]:
     if row.rule is not None:
         return
     measure = MEASURES[row.measure]
-    if measure.is_ratio and measure.arity == "pair" and row.limit < 1:
+    if measure.is_ratio and measure.computed_from == "pair" and row.limit < 1:
         yield "a limit on a ratio is at least 1"
         return
 

@@ -100,7 +100,7 @@ def _pilot_of_rate(results: Results, system: str, metric: str) -> Pilot:
         groups = [ObservedRate.of(row) for row in rows if row.variable == first_variable and row.group]
 
     # A group's FMR counts same-group pairs only, so the overall row is no guide to it.
-    pooled = groups if metric_entry(metric).paired or not overall else overall
+    pooled = groups if metric_entry(metric).has_two_people or not overall else overall
     rate = sum(observed.errors for observed in pooled) / max(1, sum(observed.trials for observed in pooled))
     baseline = rate if 0 < rate < 1 else None
 
@@ -117,7 +117,7 @@ def _pilot_of_scores_behind(results: Results, system: str, rate_metric: str) -> 
     """Return what the pilot says of the scores that a threshold turns into an error rate, if the rate has any."""
     rate = metric_entry(rate_metric)
     for score_metric in metric_keys("score"):
-        if rate.by_threshold and metric_entry(score_metric).trials == rate.trials:
+        if rate.by_threshold and metric_entry(score_metric).trial_kind == rate.trials:
             return _pilot_of_mean(results, system, score_metric)
     return Pilot()
 

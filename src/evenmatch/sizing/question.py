@@ -190,12 +190,12 @@ class SizeQuestion(BaseModel):
     @model_validator(mode="after")
     def _design_fits_metric(self) -> Self:
         """Check that the trials are described in terms that apply to the metric."""
-        paired = metric_entry(self.metric).paired
+        paired = metric_entry(self.metric).has_two_people
         if ":" in self.metric and not self.is_rate:  # A suffix names another statistic than the mean.
             raise ValueError(f"A duration is sized by its mean. Use --metric {self.metric.partition(':')[0]}")
         if not paired and (self.partners is not None or self.pair_share is not None):
             raise ValueError("--partners and --pair-share go with fmr and non_mated_score only")
-        if metric_entry(self.metric).trials == "log" and self.trials_per_subject != 1:
+        if metric_entry(self.metric).trial_kind == "log" and self.trials_per_subject != 1:
             raise ValueError("An exception's rate counts each person once. Leave out --trials-per-subject")
         if self.is_rate and self.sd is not None:
             raise ValueError("--sd goes with scores and durations, not with a rate")
@@ -234,10 +234,10 @@ class SizeQuestion(BaseModel):
         measure = self.limited_measure
         entry = MEASURES[measure]
         fits_scores = entry.effect == "difference"  # A score's zero is arbitrary, so only differences have meaning.
-        fits_durations = entry.arity in ("value", "pair")  # The measure is of one group, or compares two.
+        fits_durations = entry.computed_from in ("value", "pair")  # The measure is of one group, or compares two.
         if (self.is_score and not fits_scores) or (self.is_duration and not fits_durations):
             raise ValueError(f"--measure {measure} does not apply to {self.metric}")
-        if measure == "ratio_to_all_trials" and metric_entry(self.metric).paired:
+        if measure == "ratio_to_all_trials" and metric_entry(self.metric).has_two_people:
             raise ValueError(
                 f"--measure {measure} depends on the pairs across groups, which these options do not describe. "
                 "Size the study for ratio_to_overall"

@@ -181,6 +181,6 @@ def warnings(question: SizeQuestion, group: PlannedGroup, needed: int | None) ->
     expected_errors = group.trials * question.base_value
     if question.is_rate and expected_errors < _FEW_ERRORS:
         yield f"A group at the baseline expects only {number(expected_errors, 2)} errors, so these figures are rough."
-    compares_group_with_pool = MEASURES[question.limited_measure].arity == "reference"
+    compares_group_with_pool = MEASURES[question.limited_measure].computed_from == "reference"
     if question.limit and compares_group_with_pool and question.limit >= question.groups:
         yield f"One of {question.groups} equal groups cannot exceed {question.groups} times the pooled rate."

@@ -247,7 +247,7 @@ class _ThresholdAllowance:
 
         It can only for a false negative rate, and only if both thresholds were set on the data for the same target.
         """
-        if metric_entry(row.metric).error != "false_negative":
+        if metric_entry(row.metric).error_type != "false_negative":
             return False
         first = self._thresholds.get(row.system)
         second = self._thresholds.get(row.versus)

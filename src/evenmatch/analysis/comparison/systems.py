@@ -86,7 +86,7 @@ def rows_from_rates(results: Results, weight: float | None, seed: int, fronts: b
         for system in sorted(degenerate.keys() - with_rows):
             rows.append(NoteRow(system=system, text=DEGENERACY_NOTES[degenerate[system]]))
         for entry in METRICS.values():
-            if entry.error == "false_positive":
+            if entry.error_type == "false_positive":
                 by_system = overall.get(entry.key, {})
                 rates = {system: rate for system, rate in by_system.items() if system not in degenerate}
                 rows += _different_operating_points_note(results, entry.key, rates)
@@ -129,10 +129,10 @@ def _is_first_of_its_kind_of_trial(metric: str) -> bool:
     Only that metric gets a warning that the systems' trials differ, so that the warning comes once. Metrics that count
     samples get none.
     """
-    trials = metric_entry(metric).trials
+    trials = metric_entry(metric).trial_kind
     if trials == "sample":
         return False
-    first_with_these_trials = next((entry.key for entry in METRICS.values() if entry.trials == trials), None)
+    first_with_these_trials = next((entry.key for entry in METRICS.values() if entry.trial_kind == trials), None)
     return metric == first_with_these_trials
 
 

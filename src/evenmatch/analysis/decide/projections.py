@@ -1,7 +1,7 @@
 """Rates projected for a deployment's users and gallery, and whether the sample is like those users.
 
 See ISO/IEC 19795-10, 6.10.2. A plan's `deployment` names one variable. It may give `shares`, each group's part of the
-users, which scaled to add up to 1 are the `mix`. Each rate whose trials belong to one person (that is not `paired`, as
+users, which scaled to add up to 1 are the `mix`. Each rate whose trials belong to one person (not `has_two_people`, as
 FMR is) is then reweighted to that mix. It may also give a `gallery`: how many people of each group would be enrolled.
 The FPIR of searching that gallery is then projected from the FMRs within and across groups.
 """
@@ -60,7 +60,7 @@ def rows(study: Study, measurements: Measurements, cross_group: Sequence[CrossGr
         return
     if deployment.shares:
         for metric in measurements.metrics:
-            if not metric_entry(metric.name).paired:
+            if not metric_entry(metric.name).has_two_people:
                 yield from _mix_rows(study.plan, deployment, metric)
         yield from _representation_rows(study, deployment, measurements)
     if deployment.gallery and study.plan.systems[system].verifies:

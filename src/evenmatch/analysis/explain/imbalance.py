@@ -79,7 +79,7 @@ def _effective_people(results: Results, system: str) -> dict[tuple[str | None, s
     people: dict[tuple[str | None, str], dict[str, float]] = defaultdict(dict)
     for rate in results.rates:
         if rate.system == system and rate.group and rate.trials and rate.trials_per_subject and not rate.withheld:
-            people_per_trial = 2 if metric_entry(rate.metric).paired else 1
+            people_per_trial = 2 if metric_entry(rate.metric).has_two_people else 1
             worth = rate.trials * min(1, people_per_trial / rate.trials_per_subject)
             people[rate.variable, rate.metric][rate.group] = worth
     return people

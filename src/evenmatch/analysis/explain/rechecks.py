@@ -9,8 +9,8 @@ left of a gap, such as "still_there", "smaller" or "reversed".
 A finding stays in the report whatever is left of it, since those people were served worse. An imbalance can also hide a
 gap, so groups that show none are compared again too. A gap that appears only then is not counted as a finding.
 
-A metric is `paired` if each of its trials has two people, as for FMR. Its groups hold only the pairs within one group,
-so the *pool* of a variable's groups is less than *all trials*, which include the pairs across groups.
+A metric `has_two_people` if each of its trials has two people, as for FMR. Its groups hold only the pairs within one
+group, so the *pool* of a variable's groups is less than *all trials*, which include the pairs across groups.
 
 The pipeline calls `adjustments_to_try`, counts what `needs` asks for, and passes those `breakdowns` to `rows`.
 """
@@ -126,7 +126,7 @@ def needs(rechecks: Sequence[Recheck]) -> Needs:
     """Return what must be counted for these rechecks."""
     several = []
     for recheck in rechecks:
-        pairs = metric_entry(recheck.metric.name).paired
+        pairs = metric_entry(recheck.metric.name).has_two_people
         several.append(recheck.stratification.needs(pairs))
         if recheck.of_everyone is not None:
             several.append(recheck.of_everyone.needs(pairs))
@@ -181,10 +181,10 @@ def _findings_by_variable(
     is an intersection, or if the metric is paired, where the check would cost another pass over the trials.
     """
     by_variable: dict[str, list[FindingToCheck]] = {}
-    if not metric_entry(metric.name).paired:
+    if not metric_entry(metric.name).has_two_people:
         by_variable = {variable: [] for variable in variables if variable in plan.variables}
     for finding in chain.from_iterable(case.findings for case in cases_of_metric(plan, results, metric)):
-        is_about_groups = finding.group or MEASURES[finding.measure].arity == "summary"
+        is_about_groups = finding.group or MEASURES[finding.measure].computed_from == "summary"
         if finding.variable in variables and is_about_groups:
             by_variable.setdefault(finding.variable or "", []).append(finding)
     return by_variable
@@ -226,13 +226,13 @@ class _FindingAdjuster:
         """Return the row that gives a finding's adjusted value, and says whether the finding `survives`.
 
         A significant gap survives if it is still significant. A failed limit survives if the whole adjusted interval is
-        still beyond the limit, and the gap is not reversed. The measure's `arity` says what it is made of: all the
-        groups ("summary"), two groups ("pair"), or one group.
+        still beyond the limit, and the gap is not reversed. The measure's `computed_from` says what it is made of: all
+        the groups ("summary"), two groups ("pair"), or one group.
         """
         entry = MEASURES[finding.measure]
-        if entry.arity == "summary":
+        if entry.computed_from == "summary":
             adjusted = self._summary(finding)
-        elif entry.arity == "pair":
+        elif entry.computed_from == "pair":
             adjusted = self._between_two_groups(finding)
         elif finding.measure in ("ratio_to_overall", _RATIO_TO_ALL):
             adjusted = self._ratio_to_whole(finding)
@@ -359,7 +359,7 @@ class _FindingAdjuster:
         if rate is None:
             return _AdjustedFinding(note if self.all_groups.reason else "This group has too few people to adjust.")
         benchmarks = {benchmark.metric: benchmark.value for benchmark in self.family.plan.benchmarks}
-        divisor = 1.0 if MEASURES[finding.measure].arity == "value" else benchmarks[self.metric.name]
+        divisor = 1.0 if MEASURES[finding.measure].computed_from == "value" else benchmarks[self.metric.name]
         lower, upper = interval(rate, self.family.alpha)
         limits = Interval(lower / divisor, upper / divisor)
         significant = limits.lower > 1 if (finding.estimate or 0) > 1 else limits.upper < 1

@@ -185,7 +185,7 @@ class Stratification:
     def _by_level_and_cell(self, metric: Metric, breakdowns: Breakdowns) -> dict[Level, Mapping[str, Counts]] | None:
         """Return a metric's counts by the conditions' levels and then by cell, or None if they were not counted."""
         crossed = self._crossing.grouping
-        paired = metric_entry(metric.name).paired
+        paired = metric_entry(metric.name).has_two_people
         if not paired and not self._conditions:
             return {(): _split_sparsely(metric.overall, crossed)}
         splits = breakdowns.by_level.get((metric.name, ByLevel(crossed if paired else None, self._conditions)))

@@ -120,7 +120,7 @@ def needs(searches: Sequence[SubgroupSearch]) -> Needs:
         subgroups = [leader.subgroup for leader in metric_search.leaders]
         if metric_search.held_out is not None:
             subgroups.append(metric_search.held_out)
-        pairs = metric_entry(metric_search.metric.name).paired
+        pairs = metric_entry(metric_search.metric.name).has_two_people
         several += [subgroup.division.needs(pairs) for subgroup in subgroups]
     return Needs.merged(several)
 

@@ -142,7 +142,7 @@ def _curves(counted: CountedSearches, name: str, thresholds: Floats, variable: s
     keys = subjects.astype(np.int64) * width + np.searchsorted(thresholds, scores, side="right")
     cumulative = np.bincount(keys, minlength=people * width).reshape(-1, width).cumsum(axis=1)
     below_threshold, all_searches = cumulative[:, :-1], cumulative[:, -1:]
-    errors = below_threshold if metric_entry(name).error == "false_negative" else all_searches - below_threshold
+    errors = below_threshold if metric_entry(name).error_type == "false_negative" else all_searches - below_threshold
     return single_person_curves(counted.metrics[name], errors, variable)
 
 

@@ -126,17 +126,17 @@ def _projection_of_rates(
 ) -> IntervalProjection | None:
     """Return the projection that works out the row's measure again from grown groups. None if that cannot be done.
 
-    The measure's `arity` is "pair" if it compares two groups, and "summary" if it sums up all of them.
+    The measure's `computed_from` is "pair" if it compares two groups, and "summary" if it sums up all of them.
     """
     rates = [groups.rates[label] for label in labels]
     if any(rate.design_effect is None for rate in rates):
         return None
     growing = [rate.as_growing(groups.subject_share) for rate in rates]
     entry = MEASURES[row.measure]
-    if entry.arity == "pair" and len(growing) == 2:
+    if entry.computed_from == "pair" and len(growing) == 2:
         compare = mover.difference if entry.effect == "difference" else mover.ratio
         return _projection_of_pair(growing[0], growing[1], compare)
-    if entry.arity == "summary" and len(growing) > 1:
+    if entry.computed_from == "summary" and len(growing) > 1:
         return _projection_of_summary(growing, row.measure)
     if row.measure == "ratio_to_all_trials" and rates[0].per_pair:
         # The pairs across groups are taken to grow as the group's own do.

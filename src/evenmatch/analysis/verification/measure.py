@@ -295,7 +295,7 @@ def _reported_metrics(study: Study, outcomes: TrialOutcomes) -> dict[str, Metric
         entry = metric_entry(metric.name)
         if not entry.occasional:
             return True
-        if entry.trials == "attack":
+        if entry.trial_kind == "attack":
             return len(metric.overall.subjects) > 0
         return any_failed or study.asks_for_metric(metric.name)
 
@@ -414,7 +414,7 @@ def _label_counts(study: Study, trials: CountedTrials, breakdowns: Breakdowns, p
         """Return the counts of FMR and FNMR at one level. They are empty if no trial had that level."""
         counts = {}
         for name, metric in trials.metrics.items():
-            if metric_entry(name).error:
+            if metric_entry(name).error_type:
                 split = breakdowns.by_level[name, need].get((level,))
                 counts[name] = split.pool if split else metric.overall.take(slice(0))
         return counts

@@ -224,7 +224,9 @@ def differences_read_with_scale(evidence: Evidence) -> Assessment:
 
     Such rates are tiny, so even a tenfold gap between two of them is a difference that looks like nothing.
     """
-    rows = [row for row in evidence.differentials("difference") if metric_entry(row.metric).error == "false_positive"]
+    rows = [
+        row for row in evidence.differentials("difference") if metric_entry(row.metric).error_type == "false_positive"
+    ]
     if not rows or not uses_measure(evidence.plan, "difference"):
         return not_applicable("The study does not rest on differences of false positives.")
     tenfold_count = 0

@@ -200,7 +200,7 @@ def _can_give_measure(evidence: Evidence, measure: str) -> bool:
     if measure in _SCORE_MEASURES:
         has_scores = any(evidence.has_metric(metric) for metric in metric_keys("score"))
         return has_scores and "scores" not in plan.analysis.skip
-    if MEASURES[measure].arity == "pair":
+    if MEASURES[measure].computed_from == "pair":
         return any(not planned.is_score(metric) for metric in evidence.metrics)
     return any(metric_entry(metric).kind == "rate" for metric in evidence.metrics)
 
@@ -238,7 +238,7 @@ def targets_stated(evidence: Evidence) -> Assessment:
 def cohorts_justified(evidence: Evidence) -> Assessment:
     """Check that the plan explains who is in the mated trials and in the non-mated ones, where the study has them."""
     design = evidence.plan.design
-    errors = {metric_entry(metric).error for metric in planned.DECISION_RATES if evidence.has_metric(metric)}
+    errors = {metric_entry(metric).error_type for metric in planned.DECISION_RATES if evidence.has_metric(metric)}
     statements = []
     if "false_negative" in errors:
         statements.append(assess_statement(design.mated_cohorts, "design.mated_cohorts"))

@@ -210,7 +210,7 @@ class _ExplorerBuilder:
             limit = {
                 "most": criterion.limit,
                 "verdict": criterion.verdict,
-                "either": MEASURES[criterion.measure].arity == "pair",  # It holds in both directions.
+                "either": MEASURES[criterion.measure].computed_from == "pair",  # It holds in both directions.
                 "advised": criterion.level == "should",
             }
             limits.setdefault(_gap_key(criterion), []).append(limit)
@@ -261,16 +261,16 @@ def _gaps_to_show(gaps: Sequence[Gap], limited_measures: Collection[str] = ()) -
     """
     ratios = {entry.key for entry in MEASURES.values() if entry.is_ratio and entry.in_standard and entry.limitable}
     chosen = [gap for gap in gaps if gap.measure in ratios or gap.measure in limited_measures]
-    pairs = {(gap.group, gap.versus) for gap in chosen if MEASURES[gap.measure].arity == "pair"}
+    pairs = {(gap.group, gap.versus) for gap in chosen if MEASURES[gap.measure].computed_from == "pair"}
     if len(pairs) <= _MOST_PAIRS:
         return chosen
-    return [gap for gap in chosen if MEASURES[gap.measure].arity != "pair"]
+    return [gap for gap in chosen if MEASURES[gap.measure].computed_from != "pair"]
 
 
 def _gap_node(gap: Gap, at: dict[int, _Figures], limits: list[Node]) -> Node:
     """Return the row of a gap. If "points" is true, it is shown in percentage points."""
     measure = MEASURES[gap.measure]
-    if measure.arity == "pair":
+    if measure.computed_from == "pair":
         # `parity` is the measure's value where there is no gap: 1 for a ratio, and 0 for a difference.
         name = f"“{gap.group}” {'over' if measure.parity else 'minus'} “{gap.versus}”"
     elif gap.group:

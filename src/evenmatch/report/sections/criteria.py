@@ -194,6 +194,6 @@ def _notes_on_more_people(rows: Sequence[CriterionRow]) -> list[str]:
     if not metrics:
         return []
     note = "“More people” takes the true values to be those observed, and each new person to have as many trials."
-    if any(metric.paired for metric in metrics):
+    if any(metric.has_two_people for metric in metrics):
         note += " For a rate of pairs, pairing the same people more fully also narrows an interval."
     return [note]

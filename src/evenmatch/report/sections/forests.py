@@ -195,7 +195,7 @@ def _plot_of_values(view: View, metric_findings: MetricFindings, lines: _LinesBy
     system, metric = metric_findings.system_metric
     entry = metric_entry(metric)
     # Everyone's FMR includes pairs of people from different groups, and a group's FMR does not. So it gets no line.
-    everyone = metric_findings.overall.estimate if metric_findings.overall and not entry.paired else None
+    everyone = metric_findings.overall.estimate if metric_findings.overall and not entry.has_two_people else None
     title = capital(entry.name) if is_rate(metric) else f"Mean {entry.name}, seconds"
     picture = forest(
         lines,

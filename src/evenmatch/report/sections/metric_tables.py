@@ -103,7 +103,7 @@ def _rate_rows(
     all_trials = everyone.trials if everyone else None
     if not variable:
         pool_label = EVERYONE
-    elif metric_entry(system_metric.metric).paired:  # Each trial has two people, as in FMR.
+    elif metric_entry(system_metric.metric).has_two_people:  # Each trial has two people, as in FMR.
         pool_label = "Same-group pairs"
     else:
         pool_label = "All groups"
@@ -152,7 +152,7 @@ def _rates_legend(view: View, system_metric: SystemMetric, variables: Sequence[s
     legend = []
     if any(row.significant for row in ratios_to_overall):
         legend.append("* Significantly different from the variable’s groups taken together.")
-    if metric_entry(system_metric.metric).paired and ratios_to_all_trials:
+    if metric_entry(system_metric.metric).has_two_people and ratios_to_all_trials:
         legend.append(_TWO_READINGS_OF_OVERALL)
     if without_trials:
         legend.append(f"No such trials, and so no rate: {listed(without_trials, 8)}.")

@@ -83,7 +83,7 @@ def _pairing_blocks(
     maps = [by_variable[variable] for variable in drawn]
 
     none_across_groups = all(pairing.probe_group == pairing.other_group for pairing in pairings)
-    if pairings and none_across_groups and metric_entry(system_metric.metric).paired:
+    if pairings and none_across_groups and metric_entry(system_metric.metric).has_two_people:
         yield Text("Every non-mated pair lies within one group, so nothing is known of false matches between groups.")
         # Such a map only repeats the groups' own rates, so the smallest one is enough.
         yield _heat_figure(view, system_metric, sorted(maps, key=len)[:1], words)

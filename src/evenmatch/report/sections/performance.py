@@ -136,8 +136,8 @@ def _metric_section(view: View, system_metric: SystemMetric) -> Section:
     if has_figures:
         blocks.append(forest_figure(view, system_metric))
     blocks += _table_blocks(view, system_metric)
-    if has_figures and entry.error and entry.trials in _FURTHER_BLOCKS_BY_TRIALS:
-        blocks += _FURTHER_BLOCKS_BY_TRIALS[entry.trials](view, system_metric)
+    if has_figures and entry.error_type and entry.trial_kind in _FURTHER_BLOCKS_BY_TRIALS:
+        blocks += _FURTHER_BLOCKS_BY_TRIALS[entry.trial_kind](view, system_metric)
 
     title = entry.title
     if view.results.is_exploratory(metric):
@@ -163,7 +163,7 @@ def _table_blocks(view: View, system_metric: SystemMetric) -> list[Block]:
     blocks: list[Block]
     if has_many_systems(view):
         blocks = [Fold(f"{entry.title}: counts, summaries and pairs", [groups, summaries, zero_rules, pairs])]
-    elif entry.error:
+    elif entry.error_type:
         blocks = [
             folded_if_long(groups),
             folded_if_long(summaries, longest=20),

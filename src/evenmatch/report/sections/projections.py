@@ -109,7 +109,7 @@ def _metric_rows(projections: Sequence[ProjectionRow], footnotes: Footnotes) -> 
     first = projections[0]
     entry = metric_entry(first.metric)
     title = f"{entry.short} in the gallery" if first.from_gallery else entry.short
-    shown = projections if entry.error else [first]
+    shown = projections if entry.error_type else [first]
     for row in shown:
         yield [
             title if row is first else "",

@@ -65,7 +65,7 @@ def _system_blocks(view: View, system: str) -> Iterator[Block]:
     """Yield one system's figures and table for its first variable, with those of any other variables folded away."""
     swept_metrics = {row.metric for row in view.rows(view.results.sweep, system) if row.trials}
     # Only FMR, FNMR, FPIR and FNIR have an `error` in the catalogue.
-    error_rates = sorted((metric for metric in swept_metrics if metric_entry(metric).error), key=metric_order)
+    error_rates = sorted((metric for metric in swept_metrics if metric_entry(metric).error_type), key=metric_order)
     if not error_rates:
         return
     about_the_gallery = gallery_sentence(view, system)

@@ -66,7 +66,7 @@ def _limit_words(rule: AcceptanceRule) -> str:
         case "ratio":
             return f"no group’s {metric.short} over {limit} times another’s"
         case "ratio_to_overall":
-            overall = "that of all same-group pairs" if metric.paired else "overall"
+            overall = "that of all same-group pairs" if metric.has_two_people else "overall"
             return f"no group’s {metric.short} over {limit} times {overall}"
         case "ratio_to_all_trials":
             return f"no group’s {metric.short} over {limit} times that of all trials"
@@ -77,7 +77,11 @@ def _limit_with_unit(rule: AcceptanceRule) -> str:
     """Show a criterion's limit: a rate in percent, a gap between rates per 10,000, and a duration in seconds."""
     measure = MEASURES[rule.measure]
     if measure.in_metric_units and is_rate(rule.metric):
-        return stated_percent(rule.limit) if measure.arity == "value" else f"{stated(rule.limit * 10_000)} per 10,000"
+        return (
+            stated_percent(rule.limit)
+            if measure.computed_from == "value"
+            else f"{stated(rule.limit * 10_000)} per 10,000"
+        )
     if measure.in_metric_units and is_duration(rule.metric):
         return f"{stated(rule.limit)} s"
     return stated(rule.limit)

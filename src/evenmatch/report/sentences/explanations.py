@@ -87,7 +87,9 @@ def remaining_gap_sentence(view: View, finding: Finding, remaining: RemainingGap
         )
 
     measure = MEASURES[remaining.measure]
-    if measure.arity == "summary" or measure.in_metric_units:  # Such as a Gini or a difference, and not a ratio.
+    if (
+        measure.computed_from == "summary" or measure.in_metric_units
+    ):  # Such as a Gini or a difference, and not a ratio.
         show = value_format(finding.system_metric.metric, remaining.measure)
         limits = interval(span.lower, span.upper, show)
         figure = f"{measure_name(remaining.measure)} {show(span.estimate)} ({view.confidence_label} interval {limits})"

@@ -63,7 +63,7 @@ def _system_names(results: Results) -> list[str]:
 def _rate_order(rate: RateRow) -> tuple[bool, bool, str, str, str, float]:
     """Return a key that sorts overall rates before those by group, and false negatives before other errors."""
     is_by_variable = rate.variable is not None
-    is_other_error = metric_entry(rate.metric).error != "false_negative"
+    is_other_error = metric_entry(rate.metric).error_type != "false_negative"
     return is_by_variable, is_other_error, rate.metric, rate.variable or "", rate.group or "", rate.estimate or 0
 
 

@@ -11,8 +11,8 @@ For a result without that record, this module assumes the worst that the groups'
 - A *cell* is one value: that of a group, or a *total*. A total is over everyone, or over a variable's *pool*, which is
   all its groups together. For FMR, the pool lacks the pairs of people from different groups.
 - A *breakdown* is the cells of one variable's groups, for one system and metric.
-- A *kind of trial* (`TrialKind`) is what a metric is counted over, such as "mated". A metric is `paired` if each of its
-  trials has two people, as for FMR.
+- A *kind of trial* (`TrialKind`) is what a metric is counted over, such as "mated". A metric `has_two_people` if each
+  of its trials has two people, as for FMR.
 - *Hidden* means suppressed. *Withheld* is different: the full result shows the group, but compares it with no other.
 - An *intersection* crosses several variables, which are its *parts*.
 - An *exception* is an event noted in a transaction log, such as "assisted". Each kind has a metric of its own.
@@ -126,7 +126,7 @@ class Disclosure:
         hidden = groups & self._hidden_groups(variable, metric)
         # For a metric of pairs, the pool less the shown groups would give the pairs within the suppressed groups.
         # Without the pool, those stay mixed with the pairs across groups in the overall value.
-        if hidden and metric_entry(metric).paired:
+        if hidden and metric_entry(metric).has_two_people:
             return False
         return len(hidden) < len(groups)
 
@@ -215,7 +215,7 @@ class Disclosure:
 
     def _hide_small_groups(self, variable: str) -> None:
         """Suppress, for each kind of trial, the groups of a variable that are small in any system or metric."""
-        for trials in {metric_entry(metric).trials for _, metric in self._breakdowns[variable]}:
+        for trials in {metric_entry(metric).trial_kind for _, metric in self._breakdowns[variable]}:
             small_groups: set[str] = set()
             for breakdown in self._breakdowns_of(variable, trials):
                 small_groups.update(group for group, cell in breakdown.items() if cell.is_small)
@@ -273,11 +273,11 @@ class Disclosure:
     def _breakdowns_of(self, variable: str, trials: TrialKind) -> list[_CellsByGroup]:
         """Return a variable's breakdowns in every system, for all the metrics of one kind of trial."""
         breakdowns = self._breakdowns.get(variable, {})
-        return [breakdown for (_, metric), breakdown in breakdowns.items() if metric_entry(metric).trials == trials]
+        return [breakdown for (_, metric), breakdown in breakdowns.items() if metric_entry(metric).trial_kind == trials]
 
     def _hidden_groups(self, variable: str, metric: str) -> set[str]:
         """Return the set of a variable's groups that are suppressed for a metric's kind of trial. It is not a copy."""
-        return self._hidden[variable][metric_entry(metric).trials]
+        return self._hidden[variable][metric_entry(metric).trial_kind]
 
     def _suppressed_cells(self, system: str, metric: str, variable: str | None) -> list[_PeopleInCell]:
         """Return the cells of a breakdown that may not be shown."""
@@ -304,7 +304,7 @@ class Disclosure:
         earlier_variables: list[str] = []
         for variable in self.in_order_of_preference():
             for (system, metric), breakdown in self._breakdowns[variable].items():
-                trials = metric_entry(metric).trials
+                trials = metric_entry(metric).trial_kind
                 shown = breakdown.keys() & self.shown_groups(variable, trials)
                 if shown and self._may_leave_few(system, metric, [breakdown[group] for group in shown]):
                     self.hide(variable, trials, shown)
@@ -330,7 +330,7 @@ class Disclosure:
         # If very few pairs lie outside the shown groups, they may all belong to a few people who were paired across
         # groups by mistake. When everyone is paired alike, k people out of n are in about 2k/n of the pairs.
         share_of_a_few_people = min(_MOST_SHARE_OF_STRAY_PAIRS, 2 * self.min_people / total.people)
-        return metric_entry(metric).paired and trials_left < total.trials * share_of_a_few_people
+        return metric_entry(metric).has_two_people and trials_left < total.trials * share_of_a_few_people
 
     def _may_overlap(self, first: str, second: str) -> bool:
         """Return whether some groups of one variable, less some groups of the other, may leave only a few people.

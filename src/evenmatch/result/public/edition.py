@@ -249,7 +249,7 @@ def _search_settings(results: Results, row: RateRow) -> list[str]:
         if gallery.system == row.system and gallery.variable is None
     ]
     system = results.plan.systems.get(row.system) if results.plan else None
-    if system is not None and metric.error == "false_negative":
+    if system is not None and metric.error_type == "false_negative":
         searches = system.identification or system.embeddings
         if searches and searches.rank:
             sentences.append(f"The mate must be within rank {searches.rank}.")

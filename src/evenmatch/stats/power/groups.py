@@ -95,11 +95,11 @@ class SamplingDesign:
         entry = metric_entry(metric)
         per_subject = trials or 1.0
         per_pair = None
-        if entry.paired:
+        if entry.has_two_people:
             per_pair = per_subject
             per_subject = per_pair * (partners or math.inf)
         if subject_share is None:
-            subject_share = NON_MATED_SHARE if entry.paired else MATED_SHARE
+            subject_share = NON_MATED_SHARE if entry.has_two_people else MATED_SHARE
         if pair_share is None:
             pair_share = PAIR_SHARE
         is_mean_duration = entry.kind == "duration" and base_metric(metric) == metric

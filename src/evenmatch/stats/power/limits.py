@@ -108,18 +108,18 @@ class LimitTest:
     def _intervals(self, study: _SimulatedStudy) -> Iterator[Interval]:
         """Yield those of a study's intervals of the measure that can decide whether it passes.
 
-        The measure's `arity` says what it is worked out from: all groups at once ("summary", such as the Gini), one
-        group ("value"), one group against the pool of all groups ("reference"), or two groups.
+        The measure's `computed_from` says what it is worked out from: all groups at once ("summary", such as the Gini),
+        one group ("value"), one group against the pool of all groups ("reference"), or two groups.
         """
         highest_first = np.argsort(-study.values).tolist()
-        arity = MEASURES[self.measure].arity
-        if arity == "summary":
+        computed_from = MEASURES[self.measure].computed_from
+        if computed_from == "summary":
             rates = [cast(Rate, study.estimate(group)) for group in highest_first]
             yield summary_of(self.measure).limits(rates, self.alpha)
-        elif arity == "value":
+        elif computed_from == "value":
             for group in highest_first[: 2 * _EXTREMES]:
                 yield interval(study.estimate(group), self.alpha)
-        elif arity == "reference":
+        elif computed_from == "reference":
             yield from self._intervals_against_pool(study, highest_first[:_EXTREMES])
         else:
             yield from self._intervals_of_pairs(study, highest_first)
