@@ -117,7 +117,7 @@ def _pilot_of_scores_behind(results: Results, system: str, rate_metric: str) -> 
     """Return what the pilot says of the scores that a threshold turns into an error rate, if the rate has any."""
     rate = metric_entry(rate_metric)
     for score_metric in metric_keys("score"):
-        if rate.by_threshold and metric_entry(score_metric).trial_kind == rate.trials:
+        if rate.by_threshold and metric_entry(score_metric).trial_kind == rate.trial_kind:
             return _pilot_of_mean(results, system, score_metric)
     return Pilot()
 
