@@ -1,4 +1,4 @@
-"""Naming the encoding of a plan or a table, which charset_normalizer does. Python's codecs then decode it."""
+"""Detecting the text encoding of a plan or a table, with the library charset_normalizer."""
 
 import math
 
@@ -13,8 +13,8 @@ def encoding_of(data: bytes) -> str | None:
     """Return which of the documented encodings the bytes are in, or None if they are in none of them."""
     from charset_normalizer import from_bytes  # Imported here, since a run on frames or Parquet may never need it.
 
-    # The threshold is how garbled a text may look. A table of codes and signs looks very garbled, so there is none,
-    # except where it is all that tells UTF-16 from a binary file.
+    # The threshold is how garbled a text may look. A table of codes and signs looks very garbled, so the threshold is
+    # infinite, except where nothing else would tell UTF-16 from a binary file.
     if 0 in data[:2]:
         candidates, threshold = _STARTING_WITH_ZERO, 1.0
     else:

@@ -35,7 +35,7 @@ def with_text_paths(value: Any, key: str, frames: dict[str, object], tables_only
 
     Args:
         value: The settings, or any value within them.
-        key: The dotted key of `value`, from which the names of frames are made.
+        key: The dotted key of `value`, from which the names of frames are made. It is empty for a whole plan.
         frames: Each frame is added to this, under its name.
         tables_only: Raise `InputError` for a value that is not a path, a frame, None, or a list or mapping of those.
     """

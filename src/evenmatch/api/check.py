@@ -35,18 +35,18 @@ def check(plan: PathLike | Plan | Mapping[str, object], *, register: bool = Fals
     Raises:
         InputError: The plan is not valid, or a different version of it is already registered.
     """
-    plan = as_plan(with_text_paths(plan, "", frames={}) if isinstance(plan, Mapping) else plan)
+    plan = as_plan(with_text_paths(plan, key="", frames={}) if isinstance(plan, Mapping) else plan)
     if register:
         _register(plan)
     registration = find_registration(plan)
     command = shlex.join(["evenmatch", "check", str(plan.file)]) if plan.file else None
-    record = provenance("plan", plan, [], command).model_copy(
+    record = provenance("plan", plan, files=[], command=command).model_copy(
         update={"registered": registration.date if registration else None, "logo": plan_logo(plan)}
     )
     results = Results(provenance=record, plan=plan)
     judge(results, registration)  # This fills the tables of `results`.
     plan_files = [plan.file, registration.path if registration else None]
-    return Result(results, [path for path in plan_files if path])
+    return Result(results, inputs=[path for path in plan_files if path])
 
 
 def _register(plan: Plan) -> None:
@@ -64,8 +64,9 @@ def _register(plan: Plan) -> None:
         return
     changed_keys = [change.key for change in plan_changes(earlier.plan, plan)]
     if changed_keys:
+        day = earlier.date[:10]  # The YYYY-MM-DD of an ISO 8601 time.
         raise InputError(
-            f"{earlier.path}: another version was registered on {earlier.date[:10]}, and differs in "
+            f"{earlier.path}: another version was registered on {day}, and differs in "
             f"{series(changed_keys)}. Explain the changes under [[deviations]] or, if the test has not begun, "
             "move that file away and register again."
         )

@@ -41,7 +41,7 @@ def compare(
     check_weight(weight)
     paths, in_memory = _paths_and_objects(list(tables) if isinstance(tables, list | tuple) else [tables])
     frames = {name: source for name, source in in_memory.items() if not isinstance(source, Result)}
-    inputs = Inputs(Path(), frames)
+    inputs = Inputs(Path(), frames)  # It opens the tables, from the working folder, and records which files were used.
 
     results_files = {}
     for path in paths:
@@ -55,12 +55,13 @@ def compare(
     if not in_memory:  # No command can repeat a call that was given Python objects.
         options = ["--aggregate", "--weight", repr(weight)] if aggregate else []
         command = shlex.join(["evenmatch", "compare", *paths, *options])
-    run_provenance = provenance("comparison", None, inputs.files, command)
-    inputs.check_unchanged()
+    run_provenance = provenance("comparison", plan=None, files=inputs.files, command=command)
+    inputs.check_unchanged()  # It raises an error if a file has changed since it was read.
     unhashed = [InputFile(path=name, sha256=None) for name in in_memory]
     run_provenance = run_provenance.model_copy(update={"inputs": (*run_provenance.inputs, *unhashed)})
 
-    results = compare_sources(run_provenance, published, earlier_results, float(weight) if aggregate else None)
+    aggregate_weight = float(weight) if aggregate else None  # None asks for no aggregates.
+    results = compare_sources(run_provenance, published, earlier_results, aggregate_weight)
     return Result(results, inputs.files)
 
 
@@ -120,7 +121,7 @@ def _read_rate_tables(inputs: Inputs, names: Sequence[str]) -> Published:
     reworded.
     """
     try:
-        tables = [inputs.table(name, _TABLE_KEY, HEADER_WORDS) for name in names]
+        tables = [inputs.table(name, _TABLE_KEY, expect=HEADER_WORDS) for name in names]
         published = read_published(tables) if tables else Published()
     except InputError as error:
         raise _error_without_plan(error) from None
@@ -130,7 +131,7 @@ def _read_rate_tables(inputs: Inputs, names: Sequence[str]) -> Published:
 
 def _error_without_plan(error: InputError) -> InputError:
     """Return the error with a remedy that a user who has no plan can follow."""
-    if error.key is None:
+    if error.key is None:  # The message names no key of a plan.
         return error
     if error.key == f"{_TABLE_KEY}.path":
         return InputError(error.problem, "Check the file.")

@@ -68,7 +68,7 @@ def evaluate(
     elif by or any(argument is not None for argument in (scores, subjects, bins, threshold, target_fmr, direction)):
         raise InputError("Give either a plan, or scores with their subjects, variables and threshold, but not both.")
     else:
-        full_plan = as_plan(with_text_paths(plan, "", frames) if isinstance(plan, Mapping) else plan)
+        full_plan = as_plan(with_text_paths(plan, key="", frames=frames) if isinstance(plan, Mapping) else plan)
     full_plan = _with_skips(full_plan, choice_list(skip))
     # The command line can give neither frames nor bins.
     command = None if frames or bins else _equivalent_command(full_plan, skip, from_arguments=plan is None)
@@ -95,29 +95,31 @@ def _run(plan: Plan, frames: Mapping[str, object], runner: Runner, command: str 
     """
     # This is the dated copy of the plan that `check(register=True)` stored, or None.
     registration = find_registration(plan)
-    results = Results(provenance=provenance("evaluation", plan, [], command), plan=plan)
+    # The input files are added to the provenance below, once they have been read and hashed.
+    results = Results(provenance=provenance("evaluation", plan, files=[], command=command), plan=plan)
     with BackgroundHashes() as hashes:
         inputs = Inputs(plan_folder(plan), frames, on_use=hashes.add)
         study = Study(plan, inputs, read_population(plan, inputs), runner)
-        systems = analyse(study, results, criteria_rows)
+        # This fills the tables of `results`, and calls `criteria_rows` for the verdicts on the plan's limits.
+        measured_systems = analyse(study, results, criteria_rows)
         add_power(results)  # This adds the gaps that a study of this size could have detected.
         hashed_files = hashes.input_files(plan)
-    inputs.check_unchanged()
+    inputs.check_unchanged()  # It raises an error if a file has changed since it was read.
 
     unhashed_frames = [InputFile(path=name, sha256=None) for name in frames]
-    first_dates = [system.first_date for system in systems if system.first_date]
+    first_dates = [system.first_date for system in measured_systems if system.first_date]
     results.provenance = results.provenance.model_copy(
         update={
             "inputs": (*hashed_files, *unhashed_frames),
-            "anonymous": study.population.anonymous,
+            "anonymous": study.population.anonymous,  # The trials name nobody.
             "registered": registration.date if registration else None,
             "first_trial": min(first_dates, default=None),
             "logo": logo,
         }
     )
-    judge(results, registration)
+    judge(results, registration)  # This adds the tables of conformance to the standard.
     plan_files = [plan.file, registration.path if registration else None]
-    return Result(results, [path for path in (*plan_files, *inputs.files) if path])
+    return Result(results, inputs=[path for path in (*plan_files, *inputs.files) if path])
 
 
 @contextmanager
@@ -141,7 +143,7 @@ def _with_skips(plan: Plan, skip: list[str]) -> Plan:
     settings = plan.model_dump(exclude_unset=True)
     all_skips = list(dict.fromkeys((*plan.analysis.skip, *skip)))
     settings["analysis"] = settings.get("analysis", {}) | {"skip": all_skips}
-    return plan.model_copy(update={"analysis": parse_plan(settings, "skip").analysis})
+    return plan.model_copy(update={"analysis": parse_plan(settings, source="skip").analysis})
 
 
 def _equivalent_command(plan: Plan, skip: str | Sequence[str], from_arguments: bool) -> str | None:

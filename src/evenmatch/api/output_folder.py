@@ -7,7 +7,6 @@ A *public* result is one that was prepared for publication, with systems' names 
 written to a folder that has leftovers, since they may show what it hides.
 """
 
-import math
 import os
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -44,7 +43,7 @@ def check_output(folder: Path, formats: Sequence[str], template: Path | None, pu
         all_formats.append("docx")
     check_formats(all_formats)
     if template:
-        open_template(template)
+        open_template(template)  # It is opened only for the error that an unusable file raises.
     if public:
         _refuse_beside_public(folder, _outputs_in(folder, FORMATS.keys() - all_formats))
     return all_formats
@@ -133,6 +132,7 @@ def _is_users_csv(path: Path) -> bool:
         return False
     with path.open(encoding="utf-8", errors="replace") as file:
         header = re.findall(r"\w+", file.readline(10_000))
+    # These are the columns that identify a row of our table of that name, and that come first in its CSV file.
     key_columns = list(row_types()[path.stem].key)
     return header[: len(key_columns)] != key_columns
 
@@ -176,9 +176,11 @@ def _stale_warning(folder: Path, leftovers: Iterable[Path], inputs: Iterable[Pat
     leftovers that are older than that file are stale, and otherwise all are. Inputs and the user's own CSV files are
     never stale.
     """
-    results_written = (folder / FORMATS["json"].path).stat().st_mtime_ns if same_results else math.inf
+    older = list(leftovers)
+    if same_results:
+        results_written = (folder / FORMATS["json"].path).stat().st_mtime_ns
+        older = [path for path in older if path.stat().st_mtime_ns < results_written]
     input_paths = {path.resolve() for path in inputs}
-    older = [path for path in leftovers if path.stat().st_mtime_ns < results_written]
     stale = [path for path in older if path.resolve() not in input_paths and not _is_users_csv(path)]
     if not stale:
         return None

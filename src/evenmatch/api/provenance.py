@@ -59,6 +59,7 @@ def _sha256(path: Path, opened_files: list[BinaryIO]) -> str:
     try:
         with path.open("rb") as file:
             opened_files.append(file)
+            # One byte is added so that the buffer is never empty.
             block = memoryview(bytearray(min(_HASH_BLOCK_BYTES, path.stat().st_size + 1)))
             while bytes_read := file.readinto(block):
                 digest.update(block[:bytes_read])
@@ -80,7 +81,7 @@ def provenance(
     if plan is None:
         return record
     if plan.file:
-        plan_hash = _sha256(plan.file, [])
+        plan_hash = _sha256(plan.file, opened_files=[])
     else:
         plan_hash = hashlib.sha256(plan.model_dump_json(exclude_unset=True).encode()).hexdigest()
     return record.model_copy(

@@ -1,6 +1,7 @@
 """The result that users hold: its tables as data frames, its charts, and the files that it writes.
 
-A `Result` wraps the internal `Results`, which is the content of results.json.
+A `Result` wraps the internal `Results`, which is the content of results.json. `row_types()` gives the class of each
+table's rows, by the table's name.
 """
 
 import warnings

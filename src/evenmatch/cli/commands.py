@@ -89,6 +89,7 @@ def evaluate_command(
     check_output(out, formats, template, public)  # Fail before a long run if its outputs could not be written.
     result = evenmatch.evaluate(plan, **arguments)
     write_and_summarise(result, out, formats, public, brief, template)
+    # A failure is a requirement of the standard that is not met, a criterion that is not passed, or an alarm.
     if strict and (failures := result.failures):
         print_failures(failures, public)
         raise SystemExit(_STRICT_EXIT_STATUS)
@@ -105,7 +106,7 @@ def init_command(files: tuple[Path, ...], out: Path) -> None:
     for line in draft.lines:
         click.echo(printable(line))
     plan = printable(shlex.quote(str(out)))
-    next_step = "Read it through" if draft.runs else "It runs once that is settled. Do so"
+    next_step = "Read it through" if draft.can_be_evaluated else "It runs once that is settled. Do so"
     click.echo(f"Wrote {plan}. {next_step}, and then run:")
     click.echo(f"  evenmatch check {plan}       for what the standard still asks")
     click.echo(f"  evenmatch evaluate {plan}    for the numbers")
@@ -136,7 +137,7 @@ def check_command(plan: Path, as_json: bool, register: bool, out: Path | None, f
     if formats and out is None:
         out = _PLAN_FOLDER
     formats = formats or _DEFAULT_FORMATS
-    check_formats(formats)
+    check_formats(formats)  # Fail before the plan is registered if a format cannot be written.
     result = evenmatch.check(plan, register=register)
     if as_json:
         if out is not None:
@@ -249,7 +250,7 @@ def compare_command(
     from evenmatch.api.output_folder import check_output
     from evenmatch.cli.output import write_and_summarise
 
-    check_output(out, formats, template)
+    check_output(out, formats, template)  # Fail before the work if its outputs could not be written.
     if weight is None:
         result = evenmatch.compare(tables, aggregate=aggregate)
     else:

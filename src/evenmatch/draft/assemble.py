@@ -11,8 +11,7 @@ Terms used here:
   reference. A side `is_direct` if its ids are those of people. Otherwise they are ids of samples, which are looked up
   in a `sample_list` or `split` into fields, one of which names the person.
 - `Lookups` holds the tables that may list the people (each a `SubjectList`), or the samples with their people.
-- A *key file* is a separate file with the labels or the pairs of ids that go with the scores.
-- A *log* has a row for each transaction or attempt, with what happened in it.
+- A *key file* is a separate file with the labels (mated or not) or the pairs of ids that go with the scores.
 - A *variable* is a property of people, such as sex, and a *condition* is a circumstance of a trial, such as the device.
 """
 
@@ -49,7 +48,7 @@ def example_draft() -> Draft:
     }
     return Draft(
         systems={"system": {"comparisons": scores}},
-        threshold=threshold_keys([]),
+        threshold=threshold_keys(readings=[]),
         subjects={"path": Noted("subjects.csv", "an example: it has the column subject, and one for each variable")},
         variables={"sex": {}, "age": {"bins": Noted([30, 50], 'the groups "<30", "30 to <50" and "50+"')}},
     )
@@ -67,6 +66,7 @@ def assemble(files: Sequence[Path], plan_folder: Path) -> Draft:
 
     # Work out what the systems are, and which people their rows are of.
     score_tables = tables_of_systems(by_content["comparisons"], plan_folder, draft)
+    # These are the candidate lists of 1:N searches. `add_searches` may move tables between the three lists.
     candidate_tables = tables_of_systems(by_content["candidates"], plan_folder, draft)
     search_tables = add_searches(draft, candidate_tables, score_tables, other_tables)
     score_tables, key_tables = _with_key_files(score_tables, other_tables, plan_folder)
@@ -127,7 +127,10 @@ def _with_key_files(
 
 
 def _lists_pairs(table: FilePreview) -> bool:
-    """Return whether a table is a list of trials without scores, and so no list of people or samples."""
+    """Return whether a table is a list of trials without scores, and so no list of people or samples.
+
+    A table in a known layout always counts as one. Any other needs labels, and several columns of recurring ids.
+    """
     if table.layout:
         return True
     ids = id_columns(table)
@@ -142,13 +145,14 @@ def _link_of_rows(table: FilePreview, lookups: Lookups) -> PeopleLink | None:
     with_other_roles = {table.column_for(role) for role in (*EVENT_ROLES, "search")}
     ids = [column for column in id_columns(table) if column.name not in with_other_roles]
     usual_name = table.column_for("subject")
-    candidates = [table.columns[usual_name]] if usual_name else []
-    candidates += [column for column in ids if is_person_id_name(column.name)]
-    candidates += [column for column in ids if lookups.subject_list_of(column.cells)]
-    if not candidates:
+    likeliest_first = [table.columns[usual_name]] if usual_name else []
+    likeliest_first += [column for column in ids if is_person_id_name(column.name)]
+    likeliest_first += [column for column in ids if lookups.subject_list_of(column.cells) is not None]
+    if not likeliest_first:
         return None
-    table.assigned_columns["subject"] = candidates[0].name
-    return PeopleLink.one_person_per_row(candidates[0], lookups)
+    people = likeliest_first[0]
+    table.assigned_columns["subject"] = people.name
+    return PeopleLink.one_person_per_row(people, lookups)
 
 
 # ---- The tables of people and samples
@@ -169,16 +173,16 @@ def _choose_subject_list(
     all_links += [reading.link for reading in vector_readings]
     all_links += row_links
     links = [link for link in all_links if link]
-    candidates = [link.subject_list for link in links]
+    possible_lists = [link.subject_list for link in links]
     trials_name_nobody = all(reading.label and not id_columns(reading.table) for reading in trial_readings)
     if links or not trial_readings or not trials_name_nobody:
-        candidates.append(lookups.likeliest_subject_list)
+        possible_lists.append(lookups.likeliest_subject_list)
     if not all_links:  # There are no rows to lead to people, so any list will do.
-        candidates += lookups.subject_lists
+        possible_lists += lookups.subject_lists
 
     # If the person is only a part of each id in a vectors' table, a row of that table is a sample and not a person.
     sample_tables = [reading.samples for reading in vector_readings if reading.link and reading.link.sides[0].split]
-    for subjects in candidates:
+    for subjects in possible_lists:
         if subjects and not (subjects.table in sample_tables and subjects.ids.is_unique):
             return subjects
     return None
@@ -299,7 +303,7 @@ def _ask_for_what_is_lacking(draft: Draft) -> None:
     """Ask for a file of scores if the draft has no system. If it has one but no variable, add a note that says so."""
     if not draft.systems:
         question = "no file holds scores, vectors or a log. Name the file of scores, or run init again with it"
-        draft.systems["system"] = {"comparisons": {"path": Open("scores", question)}}
-        draft.threshold = threshold_keys([])
+        draft.systems["system"] = {"comparisons": {"path": Open(value="scores", remark=question)}}
+        draft.threshold = threshold_keys(readings=[])
     elif not draft.variables:
         draft.notes.append("No file gives the people's groups, so there are overall rates only.")

@@ -67,7 +67,7 @@ def add_subject_table(draft: Draft, subjects: SubjectList) -> set[str]:
     draft.subjects = table.plan_keys("subject")
 
     dates = [column for column in table.columns.values() if column.dates is not None and column is not people]
-    birth_date = table.column_for("birth_date")
+    birth_date = table.column_for("birth_date")  # The name of the column with a usual name for that, or None.
     other_dates = [column.name for column in dates if column.name != birth_date]
     visit_date = table.column_for("capture_date") or next(iter(other_dates), None)
 
@@ -100,7 +100,8 @@ def _is_circumstance(name: str) -> bool:
     """Return whether a column seems to record how the data were collected, and not what a person is like."""
     if "method" in name.casefold():
         return True
-    if "col" in name.casefold() or is_demographic_name(name):  # As in `eye_colour`.
+    names_a_colour = "col" in name.casefold()  # `eye_colour` describes a person, although "eye" suggests an instance.
+    if names_a_colour or is_demographic_name(name):
         return False
     return is_condition_name(name) or name_suggests(name, "bookkeeping", "quality", "instance")
 
@@ -115,7 +116,7 @@ def _choose_values_by_date(draft: Draft, date: DataColumn) -> None:
 def _ask_date_order(draft: Draft, date: DataColumn) -> None:
     """Add an open `date_order`, if the dates do not show whether the day or the month comes first."""
     try:
-        as_dates(date.distinct, None)
+        as_dates(date.distinct, None)  # With no order given, this raises an error for ambiguous dates.
     except BadCellError:
         question = f'the dates, such as {date.distinct[0]}, do not show it. Write "day_first" or "month_first"'
         draft.subjects["date_order"] = Open("day_first", question)
@@ -140,12 +141,13 @@ def _add_variable(
         name = _readable_name(column.name, taken=draft.variables)
         if name != column.name.strip().casefold():
             keys["column"] = column.name
+    # `suggested_kind` finds a kind anywhere in a name, as in `age_band`, and `exact_kind` only if it is the whole name.
     kind = suggested_kind(name)
     if not name or name in draft.conditions or (kind is None and len(draft.variables) >= _MOST_VARIABLES):
         return None
     if name in draft.variables:
         return draft.variables[name]
-    if kind and exact_kind(name) is None:
+    if kind and exact_kind(name) is None:  # An evaluation would not tell the kind from this name.
         keys["kind"] = kind
 
     grouping = _grouping_keys(column, kind, people_count, list_groups)
@@ -170,20 +172,23 @@ def _grouping_keys(column: DataColumn, kind: VariableKind | None, people_count: 
     """Return the keys that make groups of a column's values, or None if there would be too few groups or too many.
 
     Numbers with many different values are cut into quartiles. Otherwise each value is a group, once other spellings of
-    it are merged and marks such as "NA" are set aside. With `list_groups`, the keys also list the groups.
+    it are merged and marks such as "NA" are set aside. With `list_groups`, the keys also list the groups. If "NA" or
+    "none" could be a real group, the user is asked about it, and the groups are not listed.
     """
     marks = column.missing_marks
     groups = _commonest_spellings(column, marks)
     # Whole numbers that never repeat are ids, unless the name says otherwise.
     could_be_ids = len(groups) >= people_count and not column.is_fractional and kind is None
     if column.is_numeric and len(groups) > _MOST_CODES and not could_be_ids:
+        # `sentinels` are codes such as -1 or 999 that lie far from the column's other numbers.
         return {"quantiles": _QUARTILES} | _assumed_missing([*column.non_numbers, *column.sentinels])
-    if not 2 <= len(groups) <= min(_MOST_GROUPS, max(2, people_count // 2)):
+    most_groups = min(_MOST_GROUPS, max(2, people_count // 2))  # Groups must average at least two people.
+    if not 2 <= len(groups) <= most_groups:
         return None
 
     keys: Keys = {}
     respellings: dict[str, str] = {}
-    for spellings in same_groups(groups):
+    for spellings in same_groups(groups):  # Such as ["F", "Female", "woman"].
         *shorter, longest = sorted(spellings, key=len)
         respellings |= dict.fromkeys(shorter, longest)
     if respellings:
@@ -192,8 +197,8 @@ def _grouping_keys(column: DataColumn, kind: VariableKind | None, people_count: 
 
     # "NA" and "none" may be real groups (NA is also North America, Namibia and Native American), so the user is asked.
     has_ambiguous_mark = any(mark.casefold() in ("na", "none") for mark in marks)
-    has_no_such_group = column.is_numeric or kind in ("sex", "gender", "age", "skin_lightness")
-    if has_ambiguous_mark and not has_no_such_group and name_for_values(groups) != "sex":
+    mark_cannot_be_a_group = column.is_numeric or kind in ("sex", "gender", "age", "skin_lightness")
+    if has_ambiguous_mark and not mark_cannot_be_a_group and name_for_values(groups) != "sex":
         question = f"is {comma_list(map(repr, marks))} a group? Write [] if so, or {marks} if it means unknown"
         return keys | {"missing": Open(marks, question)}
     if list_groups:
@@ -310,10 +315,10 @@ def add_row_attributes(draft: Draft, table: FilePreview, link: PeopleLink | None
     The columns in `taken` are passed over. Variables are added only if the draft has no subject table, and periods only
     if the table has one person per row, as a gate's log has.
     """
-    free = [column for name, column in table.columns.items() if name not in taken and column.distinct_count > 1]
+    untaken = [column for name, column in table.columns.items() if name not in taken and column.distinct_count > 1]
     birth_date = table.column_for("birth_date")
-    date = next((column for column in free if column.dates is not None and column.name != birth_date), None)
-    columns = [column for column in free if column.dates is None and not column.is_row_number]
+    date = next((column for column in untaken if column.dates is not None and column.name != birth_date), None)
+    columns = [column for column in untaken if column.dates is None and not column.is_row_number]
     has_one_person_per_row = link is not None and link.has_one_person_per_row
 
     used: set[str] = set()
@@ -357,17 +362,18 @@ def _add_row_variables(
         looks_demographic = is_demographic_name(column.name) or typical_of not in (None, "instance")
         if column.name in used or (is_made_up_name(column.name) and not looks_demographic):
             continue
-        # A column without a header is named after its values.
+        # A column without a header is named after its values. For any other, "" means that its own name is used.
         name = typical_of if typical_of and is_made_up_name(column.name) else ""
         if link is not None and len(link.sides) == 2 and not link.has_one_person_per_row:
             used |= _add_sided_variable(draft, column, columns, link, name)
         elif link is not None:
-            used |= _add_variable_of_one_side(draft, column, name, link.sides[0].people, date, looks_demographic)
+            person_of_row = link.sides[0].people
+            used |= _add_variable_of_one_side(draft, column, name, person_of_row, date, looks_demographic)
         elif looks_demographic and column.distinct_count <= _MOST_CODES:
             # The trials name nobody, so each counts as a person.
-            if probe_likeness(column.name):
-                used |= _add_sided_variable(draft, column, columns, None)
-            elif _add_row_variable(draft, column, len(column.cells), name):
+            if probe_likeness(column.name) != 0:  # The name points to one side, as `probe_sex` does.
+                used |= _add_sided_variable(draft, column, columns, link=None)
+            elif _add_row_variable(draft, column, people_count=len(column.cells), name=name):
                 used.add(column.name)
     return used
 
@@ -404,7 +410,8 @@ def _add_sided_variable(
     """Add a variable from trials with two people, as from `probe_sex` and `ref_sex`. Return the columns used.
 
     `column` is one of the variable's columns, and the other side's is looked for among `columns`. A single column may
-    describe both sides, or only one. If `name` is empty, the variable is named after the column.
+    describe both sides, or only one. If `name` is empty, the variable is named after the column. `link` is None if the
+    trials name nobody.
     """
     name = name or _readable_name(without_side(column.name))
     column_of_side = _columns_of_sides(column, columns, link)
@@ -416,6 +423,7 @@ def _add_sided_variable(
     if keys is None:
         return set()
     for side, column_name in column_of_side.items():
+        # A column with a usual name for its side, such as `probe_sex` or `sex_probe`, is found without a key.
         if normalised_name(column_name) not in map(normalised_name, side_names(side, name)):
             keys[f"{side}_column"] = column_name
     return set(column_of_side.values())
@@ -454,11 +462,13 @@ def add_conditions(
     """Add the conditions among some columns, and return the columns used.
 
     With `accept_any_name`, a column of a few different words is a condition even if its name does not suggest one.
-    `of_samples` says that the columns are of a sample table, and so describe both sides of a trial.
+    `of_samples` says that the columns are of a sample table, and so describe both sides of a trial. A column of quality
+    scores becomes the condition "quality", cut into thirds.
     """
     used: set[str] = set()
     for column in sorted(columns, key=lambda column: -probe_likeness(column.name)):
         bare_name = without_side(column.name) if name_suggests(column.name, "probe", "reference") else column.name
+        # These are the column and any that differ from it only in the side, as `probe_device` and `ref_device` do.
         partners = [other.name for other in columns if without_side(other.name) == without_side(column.name)]
         on_both_sides = all(_has_column_for_side(partners, side, bare_name) for side in SIDES)
 
@@ -470,9 +480,9 @@ def add_conditions(
             keys = {}
         else:
             continue
-        source = bare_name if on_both_sides else column.name
-        if normalised_name(source) != normalised_name(name):
-            keys = {"column": source} | keys
+        column_in_plan = bare_name if on_both_sides else column.name
+        if normalised_name(column_in_plan) != normalised_name(name):
+            keys = {"column": column_in_plan} | keys
         if not name or name in draft.variables:
             continue
         # An earlier condition of this name is kept. The column then counts as used only if it has the same keys.
@@ -495,7 +505,7 @@ def _quality_keys(column: DataColumn, has_two_values: bool) -> Keys:
     keys: Keys = {"quantiles": 3}
     if has_two_values:
         keys["side"] = "lower"
-    if missing := [*column.non_numbers, *column.sentinels]:
+    if missing := [*column.non_numbers, *column.sentinels]:  # Words such as "NA", and outlying codes such as -1.
         keys["missing"] = missing
     return keys
 

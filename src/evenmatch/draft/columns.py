@@ -70,7 +70,7 @@ _FEWEST_ORDINARY_VALUES = 10  # Fewer different numbers than this do not show wh
 _FAILURE_MAGNITUDE = 3e38  # Some tools write the largest 32-bit float for a failure.
 _MOST_LABELS = 8  # The most distinct values in a column of labels or decisions.
 _MOST_NON_NUMBERS = 5  # The most distinct words, such as "NA", in a column of numbers.
-_MOST_IDS_COMPARED = 20_000
+_MOST_IDS_COMPARED = 20_000  # `share_found` looks for only this many ids, the first ones.
 
 
 class DataColumn:
@@ -177,9 +177,10 @@ class DataColumn:
         if self.is_numeric:
             may_be_dates = name_suggests(self.name, "date")
         else:
+            # The expression fits three parts with marks between them, as in 2024-03-01 or 1 Mar 2024.
             may_be_dates = self.distinct.head(100).str.contains(r"\d[-/. ]\w+[-/., ]+\d").all()
         if may_be_dates:
-            for order in (None, "day_first"):
+            for order in (None, "day_first"):  # With None, the dates themselves must show the order.
                 with suppress(BadCellError):
                     return as_dates(self.distinct, order)
         return None
@@ -205,7 +206,7 @@ class DataColumn:
         # If no ordinary number is negative, any negative code counts, however near. The exception is whole numbers
         # that go down to 5 or less, since -1 could be the next of those.
         if ordinary[0] >= 0 and (ordinary[0] > 5 or (ordinary % 1 > 0).any()):
-            lowest = max(lowest, -0.5)
+            lowest = max(lowest, -0.5)  # This is above every negative code.
         return [code for code in _SENTINELS if code in values and not lowest <= code <= highest]
 
 

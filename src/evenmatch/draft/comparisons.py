@@ -49,10 +49,10 @@ TARGET_REMARK = "or value = ..., the threshold in use. [advice] helps to choose 
 """What is written beside a target for the false positive rate."""
 
 _DIRECTIONS = '"similarity" if higher scores are more alike, else "distance"'
-_LEAST_SHARE_LISTED = 0.8
-_MOST_SYSTEMS = 20
+_LEAST_SHARE_LISTED = 0.8  # Of a log's people, the share that the subject table must list for the rest to be excluded.
+_MOST_SYSTEMS = 20  # The most different values in a column that names each row's system.
 _LEAST_SEPARATION_OF_INTEGERS = 0.5  # As 2 AUC - 1, so this is an AUC of 0.75.
-_LEAST_SHARE_OF_ONE_PERSON = 0.9
+_LEAST_SHARE_OF_ONE_PERSON = 0.9  # Of the ids in a column of sessions, the share that must go with just one person.
 _ENOUGH_TRIALS_TO_SHOW_DIRECTION = 20
 _HEADERLESS_LAYOUTS = ("bob2", "bob4", "bob5", "kaldi", "ijb", "kaldi_trials", "voxceleb", "speechbrain", "sasv")
 
@@ -81,6 +81,7 @@ def add_comparisons(draft: Draft, reading: TrialReading, lookups: Lookups) -> No
             keys["subject_pattern"] = subject_pattern
         keys |= _questions_on_people(reading, lookups)
         if holds_scores:
+            # `extra_keys` has a direction only if the file itself states one, as an OpenBR matrix does.
             keys["direction"] = table.extra_keys.get("direction") or _direction(reading, score)
             keys |= _failure_keys(score)
         else:
@@ -122,9 +123,9 @@ def _people_columns(reading: TrialReading) -> dict[str, str]:
         if side is not None:
             role = f"{side_name}_subject" if side.is_direct else side_name
             column_of_role[role] = side.column.name
-        elif link.anonymous_sample_ids is not None:
+        elif link.anonymous_sample_ids is not None:  # This side names nobody, but has a column of sample ids.
             column_of_role[side_name] = link.anonymous_sample_ids.name
-    if len(link.instance_columns) == 1:
+    if len(link.instance_columns) == 1:  # A plan can name only one such pair of a probe's and a reference's column.
         probe, reference = link.instance_columns[0]
         column_of_role |= {"probe_instance": probe.name, "reference_instance": reference.name}
     return column_of_role
@@ -163,14 +164,15 @@ def _describes_samples(column: DataColumn, ids: DataColumn) -> bool:
 def _auxiliary_columns(reading: TrialReading) -> set[str]:
     """Return the names of the columns of instances, thresholds and decisions.
 
-    They must not be drafted as variables or conditions, nor reported to the user as unused.
+    They must not be drafted as variables or conditions, nor reported to the user as unused. A column of decisions
+    counts only if it is named so, or if a threshold on the scores reproduces it.
     """
     names = {name for name in reading.table.columns if name_suggests(name, "decision_or_threshold")}
     if reading.link:
         for probe, reference in reading.link.instance_columns:
             names |= {probe.name, reference.name}
     decision = decision_column(reading.table)
-    if decision and _threshold_in_use(reading):
+    if decision is not None and _threshold_in_use(reading) is not None:
         names.add(decision.name)
     return names
 
@@ -268,9 +270,8 @@ def _fits_layout(name: str, table: FilePreview, columns: Sequence[str], link: Pe
     """
     layout = LAYOUTS[name]
     expected = layout.columns or ()
-    fewest_columns = (
-        len(expected) - layout.optional_column_count
-    )  # A file may lack that many of the layout's last columns.
+    # A file may lack the layout's last columns, if those are optional.
+    fewest_columns = len(expected) - layout.optional_column_count
     if not fewest_columns <= len(columns) <= len(expected):
         return False
     # A column without a role still fits where the layout expects something that the draft did not look for: the ids
@@ -288,7 +289,10 @@ def _fits_layout(name: str, table: FilePreview, columns: Sequence[str], link: Pe
     if name == "ijb":  # IJB's lists have no scores, and their labels are 0 and 1.
         if "score" in columns:
             return False
-        return "mated" not in columns or table.columns[table.made_up_header[columns.index("mated")]].is_numeric
+        if "mated" not in columns:
+            return True
+        label_name = table.made_up_header[columns.index("mated")]
+        return table.columns[label_name].is_numeric
     return True
 
 
@@ -412,7 +416,7 @@ def _questions_without_link(reading: TrialReading, lookups: Lookups) -> Keys:
         "the same id on both sides is a mated trial and not a sample against itself, remove this key and name the "
         f"columns in `probe_subject` and `reference_subject`. The columns of ids are: {comma_list(ids)}"
     )
-    return {"subject_pattern": Open("(.*)", question)}
+    return {"subject_pattern": Open("(.*)", question)}  # The stand-in takes each whole id for a person.
 
 
 # ---- What the scores and decisions mean
@@ -458,8 +462,8 @@ def direction_by_name(score_name: str) -> Noted:
 def _failure_keys(score: DataColumn) -> Keys:
     """Return the key `failure_values`, if a column of scores has values that may mark a failed comparison.
 
-    Words such as "FAIL" are `Assumed` to. An outlying code such as -1 could be a true score, so it makes the key
-    `Open`.
+    If they are all words, such as "FAIL", the key is `Assumed`. An outlying code such as -1 could be a true score, so
+    it makes the key `Open`.
     """
     words = score.non_numbers
     if codes := score.sentinels:
@@ -527,7 +531,7 @@ def _notes(reading: TrialReading) -> list[str]:
             f"For durations and failures to acquire, read {table} also under the system's `transactions`, with "
             f'only_stage = "acquire" and duration = "{duration}".'
         )
-    if table.layout == "bob_csv":
+    if table.layout == "bob_csv":  # The toolkit Bob writes 1:1 trials and 1:N searches alike.
         notes.append(
             f"{table} is read as 1:1 trials. For 1:N searches, put in place of `comparisons`: identification = "
             f'{{ scores = {{ path = "{table.path}", layout = "bob_csv" }}, rank = 1 }}, with a threshold `value`.'
@@ -552,6 +556,7 @@ def threshold_keys(readings: Sequence[TrialReading]) -> Keys:
     3. A target FMR, unless some table has no non-mated trials to measure it on.
     4. An `Open` value.
     """
+    # A table whose people are unknown is presumed to have non-mated trials.
     can_measure_fmr = all(reading.link is None or reading.link.non_mated.any() for reading in readings)
     if not can_measure_fmr and (logged := _logged_threshold(readings)):
         return {"value": logged}

@@ -40,9 +40,10 @@ from evenmatch.read.views import TableView
 from evenmatch.vocabulary import suggested_kind
 
 _LONG_TABLE_ROWS = 2_000_000  # Of a table of trials with more rows than this, only an excerpt is read.
-_EXCERPT_BATCHES = 4
+_EXCERPT_BATCHES = 4  # The most batches in an excerpt, over all the table's parts.
 _EXCERPT_ROWS_IN_STEP = 500_000  # The rows read of long scores and of their key file, which must stay aligned.
 _MOST_TRIALS_COUNTED = 20_000_000
+_FIRST_ROWS = None  # The only part of an excerpt that is read in step.
 
 # The endings of the plan keys of tables of trials.
 _TRIAL_TABLE_KEYS = (".comparisons", ".pairs", ".candidates")
@@ -65,7 +66,7 @@ class DryRunReport:
 
 def plan_of(draft: Draft) -> Plan:
     """Return a draft as a plan, in which each open key has its stand-in value."""
-    return parse_plan({"format": 1, **without_remarks(draft.tables)}, "the draft")
+    return parse_plan({"format": 1, **without_remarks(draft.tables)}, source="the draft")
 
 
 def try_draft(draft: Draft, plan_folder: Path) -> DryRunReport:
@@ -82,7 +83,11 @@ def try_draft(draft: Draft, plan_folder: Path) -> DryRunReport:
 
 
 def _dry_run(draft: Draft, plan_folder: Path) -> DryRunReport:
-    """Read every system of a draft once, and report the counts up to any error."""
+    """Read every system of a draft once, and report the counts up to any error.
+
+    If only an excerpt of a key file was read, the excerpt may be what caused the error. The draft then gets a note, and
+    no error is reported.
+    """
     report = DryRunReport()
     inputs = _ExcerptInputs(plan_folder)
     try:
@@ -103,7 +108,7 @@ def _dry_run(draft: Draft, plan_folder: Path) -> DryRunReport:
 
 
 class _Excerpt(TableView):
-    """A view of a long table that gives only a few batches, from parts spread over the table.
+    """A wrapper that readers take for a long table, but that gives only a few batches from parts spread over it.
 
     With `in_step` it gives the first rows instead, so that scores and their key file stay aligned row by row.
     """
@@ -111,12 +116,12 @@ class _Excerpt(TableView):
     def __init__(self, table: InputTable, in_step: bool) -> None:
         super().__init__(table)
         spread = np.unique(np.linspace(0, len(table.parts) - 1, _EXCERPT_BATCHES).astype(int))
-        self.parts = [None] if in_step else [table.parts[number] for number in spread]
-        self.rows = _LONG_TABLE_ROWS
+        self.parts = [_FIRST_ROWS] if in_step else [table.parts[number] for number in spread]
+        self.rows = _LONG_TABLE_ROWS  # The row count that readers are told, in place of the whole table's.
 
     def read(self, part: object, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> Iterator[Batch]:
-        """Yield the first batches of a part. The part None stands for the first rows of the whole table."""
-        if part is not None:
+        """Yield the first batches of a part. For `_FIRST_ROWS`, yield the first rows of the whole table."""
+        if part is not _FIRST_ROWS:
             yield from islice(self.table.read(part, text, numbers), _EXCERPT_BATCHES // len(self.parts))
             return
         rows_left = _EXCERPT_ROWS_IN_STEP
@@ -134,7 +139,7 @@ class _ExcerptInputs(Inputs):
         super().__init__(plan_folder)
         self.used_excerpts = False
         self.cut_a_key_file_short = False
-        self._excerpted: set[str] = set()
+        self._excerpted: set[str] = set()  # The plan keys of the tables that have been given as excerpts.
 
     def table(
         self, spec: TableFile | str | tuple[str, ...], key: str, expect: Iterable[str] = (), layout: str | None = None
@@ -203,6 +208,7 @@ class _StudyCounter:
         if system.embeddings:
             vectors = read_embeddings(self.plan, name, self.inputs, self.population)
             self.takes_part[vectors.subjects] = True
+            # `unscored` gives the same trials without scoring most of them. It is None for a list of pairs.
             counts = self._count_trials(vectors.unscored or vectors.trials)
             if not counts.mated and not self.inputs.used_excerpts:
                 _question_people_column(self.draft.systems[name]["embeddings"])
@@ -211,7 +217,7 @@ class _StudyCounter:
             yield self._searches_line(name)
         if system.transactions:
             log = read_log(self.plan, name, self.inputs, self.population)
-            self.takes_part |= log.present
+            self.takes_part |= log.present  # For each person, whether they have a row in the log.
             yield f"{int(log.present.sum()):,} people, {len(log.transactions):,} transactions"
 
     def variable_lines(self) -> list[str]:
@@ -225,9 +231,10 @@ class _StudyCounter:
         for name, grouping in groupings.items():
             if name not in kept:
                 continue
-            if self.population.anonymous:
+            if self.population.anonymous:  # The trials name nobody.
                 groups = list(grouping.labels)
             else:
+                # `codes` has each person's group, as a position in `labels`.
                 sizes = np.bincount(grouping.codes[self.takes_part], minlength=len(grouping.labels))
                 groups = [f"{label} ({size:,})" for label, size in zip(grouping.labels, sizes, strict=True) if size]
             lines.append(f"{name}: {comma_list(groups, most=12)}")
@@ -235,14 +242,14 @@ class _StudyCounter:
 
     def _count_trials(self, source: Source[Trials | Block]) -> _DryRunCounts:
         """Count the trials of a source, stopping early if there are very many."""
-        by_kind = np.zeros(ATTACK + 1, np.int64)
+        by_kind = np.zeros(ATTACK + 1, np.int64)  # Indexed by the codes NON_MATED, MATED and ATTACK.
         in_trials = np.zeros(len(self.population), np.bool_)
         set_aside = Counter[str]()
         failed = 0
         for batch in _batches(source):
-            in_trials[batch.probe] = True
+            in_trials[batch.probe] = True  # `probe` and `reference` hold people, as positions in the population.
             in_trials[batch.reference] = True
-            if isinstance(batch, Block):  # A block holds only non-mated trials.
+            if isinstance(batch, Block):  # A matrix of probes against references, all of them non-mated.
                 by_kind[NON_MATED] += len(batch)
             else:
                 by_kind += np.bincount(batch.kind, minlength=len(by_kind))

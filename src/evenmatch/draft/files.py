@@ -80,6 +80,7 @@ _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _DIMENSION_NAME = r"(|[fvxedz]|dim\w*?|emb\w*?|feat\w*?|vec\w*?|col\w*?)[\W_]*\d+\W?"
 _WIDEST_LIST = 12  # The most columns in a list of trials without a header.
 _FEWEST_DIMENSIONS = 8  # The fewest numbered columns that are taken for a vector.
+_PLAN_KEY = "path"  # `Inputs` asks for each file's key in the plan, to name in messages. There is no plan yet.
 
 
 @dataclass(eq=False)
@@ -223,6 +224,7 @@ def preview_files(given: Sequence[Path], plan_folder: Path) -> tuple[list[FilePr
         if file.suffix.casefold() in _NOT_DATA_SUFFIXES or re.match(r"(?i)readme|licen[cs]e", file.name):
             if file.suffix != ".toml":
                 not_data.append(path)
+        # The side files are OpenBR's masks, Office's lock files, and Spark's mark of a finished job.
         elif file.suffix != ".mask" and not file.name.startswith((".", "~$", "_SUCCESS")):
             previews += _preview_sheets(file, path, most_rows) or [_Previewer(file, path, most_rows).preview()]
     return previews, not_data
@@ -236,7 +238,8 @@ def _files_in(path: Path) -> list[Path]:
     """
     if not path.is_dir():
         return [path]
-    if (path / FORMATS["json"].path).exists():
+    holds_our_results = (path / FORMATS["json"].path).exists()  # That file is results.json.
+    if holds_our_results:
         return []
     below = [file for file in sorted(path.rglob("[!._]*")) if file.is_file()]
     if below and all(file.suffix == ".parquet" for file in below):
@@ -287,7 +290,7 @@ class _Previewer:
         if special is not None:
             return special
         try:
-            table = self.inputs.table(self.spec, "path", _HEADER_WORDS)
+            table = self.inputs.table(self.spec, _PLAN_KEY, expect=_HEADER_WORDS)
             top = as_text(table.head(table.columns[:200]))
         except InputError:
             # The search for a header can fail on a file that has none.
@@ -301,16 +304,19 @@ class _Previewer:
         """Return the preview of a file of vectors or an OpenBR matrix, if the file is one."""
         if not self.file.is_file():
             return None
-        kind = array_kind(self.inputs.path(self.file.name, "path"))
-        is_array_of_vectors = bool(kind)
-        if kind == "npy":
+        # This is a format such as "npy" or "HDF5", or None if the file holds no arrays.
+        array_format = array_kind(self.inputs.path(self.file.name, _PLAN_KEY))
+        is_array_of_vectors = array_format is not None
+        if array_format == "npy":
             # An array with a single column holds scores or labels, and is read as a table.
             is_array_of_vectors = map_npy(self.file, str(self.file)).shape[1:] not in ((), (1,))
         with self.file.open("rb") as content:
             start = content.read(10_000)
-        if is_array_of_vectors or (not start.startswith(b"|") and kaldi_kind(self.file)):
+        is_markdown_table = start.startswith(b"|")  # Its lines end in a bar, as those of a Kaldi script may.
+        if is_array_of_vectors or (not is_markdown_table and kaldi_kind(self.file) is not None):
             return FilePreview((self.path,), form="vectors")
         if OPENBR_HEADER.match(start):
+            # OpenBR's first letter is D for distances, or S for similarities.
             direction = "distance" if start.startswith(b"D") else "similarity"
             return preview_openbr(self.inputs, self.file.name, self.path, {"direction": direction})
         return None
@@ -318,9 +324,10 @@ class _Previewer:
     def _as_lfw_pairs(self) -> FilePreview | None:
         """Return the preview of a list like LFW's pairs.txt, with both mated and non-mated pairs, or else None."""
         with suppress(InputError):
-            table = self.inputs.table(self.spec, "path", layout="lfw")
+            table = self.inputs.table(self.spec, _PLAN_KEY, layout="lfw")
             if table.columns != LAYOUTS["lfw"].columns:
                 return None
+            # Each of LFW's pairs starts with a name and then the number of one of that person's images.
             image_numbers = DataColumn(table.head(table.columns).text("cell 2"))
             if not image_numbers.is_numeric:
                 return None
@@ -376,7 +383,7 @@ class _Previewer:
         """
         header = tuple(f"column {number}" for number in range(1, headerless_width + 1))
         spec = self.spec.model_copy(update={"columns": header or None})
-        table = self.inputs.table(spec, "path", _HEADER_WORDS, layout)
+        table = self.inputs.table(spec, _PLAN_KEY, expect=_HEADER_WORDS, layout=layout)
         source = LfwPairs(table) if layout == "lfw" else table
         rows, length = _some_rows(source, self.most_rows)
         preview = FilePreview(
@@ -395,7 +402,7 @@ def preview_openbr(inputs: Inputs, input_path: str, plan_path: str, keys: Keys) 
 
     `input_path` leads to the file from the folder of `inputs`, and `plan_path` leads to it from the plan's folder.
     """
-    table = inputs.table(Comparisons.model_validate({"path": input_path, "layout": "matrix", **keys}), "path")
+    table = inputs.table(Comparisons.model_validate({"path": input_path, "layout": "matrix", **keys}), _PLAN_KEY)
     rows, length = _some_rows(table, _MOST_ROWS)
     return FilePreview((plan_path,), rows, length, form="openbr", layout="matrix", extra_keys=keys)
 
@@ -420,6 +427,7 @@ def _some_rows(table: AnyTable, most_rows: int) -> tuple[pl.DataFrame, int]:
             rows_not_taken = rows_read - most_rows
             frames.append(as_text(batch, slice(-min(rows_not_taken, tail), None)))
             rows = pl.concat(frames)
+            # `table.rows` is an estimate. The count must exceed the rows kept, to show that the preview is partial.
             return rows, max(rows_read, table.rows, len(rows) + 1)
     if not rows_read:
         raise InputError(f"{table.name}: there are no rows in it. Export it again, or leave it out.")
@@ -448,7 +456,8 @@ def _is_row_of_data(first_row: Sequence[str], below: pl.DataFrame) -> bool:
     for cell, cells in zip(first_row, below, strict=False):
         # A blank cell that was read as part of a header has been given a name such as "(column 3)".
         is_blank = cell.casefold() in MISSING_MARKS or cell.startswith(UNNAMED.removesuffix(" {})"))
-        if is_blank or cell.casefold().endswith("inf"):
+        is_infinity = cell.casefold().endswith("inf")
+        if is_blank or is_infinity:
             continue
         column = DataColumn(cells)
         if column.is_numeric and not is_number(cell) and cell not in column.non_numbers:
@@ -464,6 +473,7 @@ def _fits_column(cell: str, column: DataColumn) -> bool:
         return True
     if column.holds_yes_no and cell.casefold() in TRIAL_LABELS and not usual_column("mated", [cell]):
         return True
+    # An id has two digits in a row, a digit before a dot, or a slash.
     looks_like_an_id = re.search(r"\d\d|\d.*[./]|/", cell) is not None
     return looks_like_an_id and _shapes(pl.Series([cell]))[0] in _shapes(column.cells)
 
@@ -496,14 +506,15 @@ def _is_score_matrix(table: AnyTable, top: pl.DataFrame) -> bool:
     )
     if not names_are_ids or all(map(is_number, names)):
         return False
-    return corner == UNNAMED.format(1) or len(names) > _WIDEST_LIST
+    corner_is_blank = corner == UNNAMED.format(1)  # A blank first cell of a header is given this name.
+    return corner_is_blank or len(names) > _WIDEST_LIST
 
 
 def _holds_vectors(table: InputTable, top: pl.DataFrame) -> bool:
     """Return whether a table holds embeddings, either in many numbered columns or in one column of lists."""
     if len(table.columns) > _FEWEST_DIMENSIONS and all(is_number(name) for name in table.columns[1:]):
         return True
-    for names in vector_columns(table, None):  # Each is a run of numbered columns, or a single column.
+    for names in vector_columns(table, wanted=None):  # Each is a run of numbered columns, or a single column.
         first = names[0]
         if len(names) >= _FEWEST_DIMENSIONS and not name_suggests(first, "score", "system"):
             return True

@@ -41,10 +41,10 @@ def with_key_file(scores: FilePreview, tables: Sequence[FilePreview]) -> FilePre
         return scores
     likeliest_score = score_columns(scores)[:1]
     ids = [column for column in id_columns(scores) if column not in likeliest_score]
-    only_numbers_rows = len(ids) == 1 and ids[0].is_row_number and is_made_up_name(ids[0].name)
-    if not ids or only_numbers_rows:
+    ids_are_row_numbers = len(ids) == 1 and ids[0].is_row_number and is_made_up_name(ids[0].name)
+    if not ids or ids_are_row_numbers:
         key = _key_by_row_order(scores, tables)
-        return scores if key is None else _joined(scores, key, {})
+        return scores if key is None else _joined(scores, key, pairing={})
 
     # Over half of the trials must be in both files. But if only part of the scores has been read, the two previews may
     # hold different trials, and any overlap is enough.
@@ -89,14 +89,15 @@ def _key_in_parts(scores: FilePreview, lists: Sequence[FilePreview]) -> FilePrev
         return None
     # The plan must list the scores' files one by one, so that they are in the same order as the key's files.
     scores.extra_keys.pop("path", None)
-    return stacked(parts, {})
+    return stacked(parts, path_columns={})
 
 
 def _pairings(ids: Sequence[DataColumn], key: FilePreview) -> Iterator[ColumnPairing]:
     """Yield the ways to pair `ids`, the scores' columns of ids, with columns of the key file.
 
-    The first pairs columns of the same name, if there are at least two. The others pair the one or two columns that
-    have the most different ids with the key file's columns of ids, in every order.
+    The first way goes by the columns' names, if at least two names are in both files. The other ways take the one or
+    two columns with the most different ids, and pair them in every order with the key file's first five columns of ids.
+    A lone column is paired only if no id recurs in it.
     """
     key_names = {normalised_name(name): name for name in key.columns if not is_made_up_name(name)}
     by_name = {
@@ -144,7 +145,7 @@ def _joined(scores: FilePreview, key_table: FilePreview, pairing: ColumnPairing)
     else:
         length = min(len(scores.rows), len(key.rows))
         if not (scores.has_all_rows and key.has_all_rows):
-            # In the preview of a long file, only the first rows are known to be in step.
+            # The preview of a long file ends with up to a third of rows from later in the file, which are not in step.
             length = length * 2 // 3
         rows = scores.rows[:length].hstack(key.rows[:length].select(added))
     key.extra_keys = _join_settings(scores, key, pairing)
@@ -173,7 +174,8 @@ def with_id_lists(
 ) -> tuple[FilePreview, list[FilePreview]]:
     """Return an OpenBR matrix read with the lists of its rows and columns, and those two lists.
 
-    If no tables fit it, the matrix is returned as it is, with no lists. A single list may serve for both.
+    If no tables fit it, the matrix is returned as it is, with no lists. If there is only one list, it may serve for
+    both. If the two lists could as well be swapped, the user is asked to check them.
     """
     lists = sorted((table for table in tables if table.rows.width == 1), key=_list_probe_likeness, reverse=True)
     for probes, references in product(lists, reversed(lists)):
@@ -184,9 +186,8 @@ def with_id_lists(
             with_lists = preview_openbr(Inputs(plan_folder.resolve()), matrix.path, matrix.path, keys)
         except InputError:
             continue
-        could_be_swapped = probes.length == references.length and _list_probe_likeness(probes) == _list_probe_likeness(
-            references
-        )
+        names_give_no_sides = _list_probe_likeness(probes) == _list_probe_likeness(references)
+        could_be_swapped = probes.length == references.length and names_give_no_sides
         if probes is not references and could_be_swapped:
             with_lists.extra_keys["probe_list"] = Assumed(probes.path, "this list is taken to name the rows")
         return with_lists, [probes, references]

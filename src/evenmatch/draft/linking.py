@@ -66,14 +66,14 @@ class LinkedSide:
     split: IdSplit | None = None
     """How the ids are split into fields, if they are."""
     person_span: range = range(0)
-    """The positions of the fields that name the person."""
+    """The positions of the fields that name the person. It is empty if the ids are not split."""
     fields: Sequence[pl.Series] = ()
     """The text of each field, on every row."""
 
     @classmethod
     def direct(cls, column: DataColumn) -> "LinkedSide":
         """Return the side whose ids are those of people as they stand."""
-        return cls(column, column.cells)
+        return cls(column, people=column.cells)
 
     @property
     def is_direct(self) -> bool:
@@ -115,7 +115,8 @@ class PeopleLink:
         """Return the link for rows that each name one person, and so are mated if they are trials."""
         side = LinkedSide.direct(people)
         every_row = np.ones(len(people.cells), np.bool_)
-        return cls(side, side, every_row, ~every_row, lookups.subject_list_of(people.cells))
+        subject_list = lookups.subject_list_of(people.cells)
+        return cls(probe=side, reference=side, mated=every_row, non_mated=~every_row, subject_list=subject_list)
 
     @property
     def has_one_person_per_row(self) -> bool:
@@ -161,7 +162,7 @@ def best_link(evidence: LinkEvidence, score: DataColumn | None) -> PeopleLink | 
     """
     ids = [column for column in id_columns(evidence.table) if column is not score]
     links: list[PeopleLink] = []
-    if not evidence.table.lacks_id_lists:
+    if not evidence.table.lacks_id_lists:  # An OpenBR matrix names no samples unless it comes with lists of them.
         for left, right in combinations(ids, 2):
             links += _two_sided_links(evidence, left, right)
     labels = evidence.labelled_mated
@@ -185,7 +186,7 @@ def column_probe_likeness(column: DataColumn) -> int:
 def _sides_by_table(column: DataColumn, lookups: Lookups) -> list[LinkedSide]:
     """Return a side for each list of samples that has at least half of the column's ids."""
     return [
-        LinkedSide(column, samples.people_of(column.cells), samples)
+        LinkedSide(column, people=samples.people_of(column.cells), sample_list=samples)
         for samples in lookups.sample_lists
         if share_found(column.distinct, among=samples.sample.distinct) >= 0.5
     ]
@@ -212,7 +213,8 @@ def _sides_by_any_split(column: DataColumn) -> Iterator[LinkedSide]:
 def _pairs_of_sides(left: DataColumn, right: DataColumn, lookups: Lookups) -> Iterator[tuple[LinkedSide, LinkedSide]]:
     """Yield the possible pairs of a side for `left` and a side for `right`, the simplest first.
 
-    The two sides use the same table of samples or the same split, or else at least one of them is direct.
+    The two sides use the same table of samples or the same split, or else at least one of them is direct. No split is
+    tried if a column has fewer than three different ids, or if both hold numbers.
     """
     left_direct = LinkedSide.direct(left)
     right_direct = LinkedSide.direct(right)
@@ -267,13 +269,11 @@ def _supported_link(evidence: LinkEvidence, probe: LinkedSide, reference: Linked
     confirmed_by_labels = False
     labelled_mated = evidence.labelled_mated
     if labelled_mated is not None:
-        if (
-            not named_as_people
-            and (link.non_mated & labelled_mated).sum() > _MOST_MATED_LABELS_CONTRADICTED * labelled_mated.sum()
-        ):
+        labels_contradicted = (link.non_mated & labelled_mated).sum()
+        if not named_as_people and labels_contradicted > _MOST_MATED_LABELS_CONTRADICTED * labelled_mated.sum():
             return None
-        contradicted = (link.mated & ~labelled_mated).sum()
-        link.has_unexplained_labels = bool(contradicted > _MOST_MATED_TRIALS_CONTRADICTED * link.mated.sum())
+        trials_contradicted = (link.mated & ~labelled_mated).sum()
+        link.has_unexplained_labels = bool(trials_contradicted > _MOST_MATED_TRIALS_CONTRADICTED * link.mated.sum())
         confirmed_by_labels = bool(
             labelled_mated.any() and not labelled_mated.all() and not link.has_unexplained_labels
         )
@@ -321,7 +321,7 @@ def _possible_link(probe: LinkedSide, reference: LinkedSide, named_as_people: bo
     equal = probe.people == reference.people
     same_person = equal.fill_null(False).to_numpy()
     different_people = (~equal).fill_null(False).to_numpy()
-    if not probe.is_direct and not reference.is_direct:
+    if not probe.is_direct and not reference.is_direct:  # A sample against itself is not a mated trial.
         different_samples = (probe.column.cells != reference.column.cells).fill_null(True).to_numpy()
         same_person = same_person & different_samples
     if not named_as_people:
@@ -330,7 +330,7 @@ def _possible_link(probe: LinkedSide, reference: LinkedSide, named_as_people: bo
             return None
     if probe.is_direct != reference.is_direct and not different_people.any():
         return None  # The two columns are not probe and reference, but a sample and that same sample's person.
-    return PeopleLink(probe, reference, same_person, different_people)
+    return PeopleLink(probe, reference, mated=same_person, non_mated=different_people)
 
 
 def _name_for_field(texts: pl.Series) -> str | None:
@@ -372,11 +372,11 @@ def _is_shown_by_tables_or_scores(link: PeopleLink, evidence: LinkEvidence, peop
     """Return whether a link is supported by a table of people or samples, or else by the scores.
 
     The scores support it if they separate its mated from its non-mated trials, and it has too many people for them to
-    be groups. With only a few people, most mated scores must also stand out from the non-mated ones.
+    be groups. With only a few people, most mated scores must also stand out from the non-mated ones. Nothing supports
+    a link whose supposed people are really samples, each compared with itself.
     """
-    if any(side.is_direct for side in link.sides) and _compares_samples_with_themselves(
-        link, evidence, people_are_listed
-    ):
+    has_direct_side = any(side.is_direct for side in link.sides)
+    if has_direct_side and _compares_samples_with_themselves(link, evidence, people_are_listed):
         return False
     uses_sample_list = any(side.sample_list for side in link.sides)
     if people_are_listed or (uses_sample_list and not _uses_unsure_sample_list(link)):
@@ -530,10 +530,10 @@ def _one_sided_links(
     columns `ids`. The labels say which trials are mated, and must mate each sample with at most one person.
     """
     with_as_many_ids = [other for other in ids if other is not column and other.distinct_count >= column.distinct_count]
+    # The column of samples is preferably one whose ids recur, and then the one with the most different ids.
     samples = max(with_as_many_ids, key=lambda other: (not other.is_unique, other.distinct_count), default=None)
-    named_as_people = is_person_id_name(column.name) or not {"model", "modelid", "claimed"}.isdisjoint(
-        words(column.name)
-    )
+    named_as_models = any(word in ("model", "modelid", "claimed") for word in words(column.name))
+    named_as_people = is_person_id_name(column.name) or named_as_models
     is_probe = not is_made_up_name(column.name) and name_suggests(column.name, "probe")
 
     sides = [LinkedSide.direct(column)]

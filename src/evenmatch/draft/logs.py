@@ -35,7 +35,7 @@ _WORDS_FOR = {
         "failure": "^(fail.*|unsuccessful|ft[ea]|error|time.?out)$",
     },
 }
-_MOST_LISTED = 20
+_MOST_LISTED = 20  # The most words or columns that are listed in the plan or in a note.
 
 
 def add_log(draft: Draft, log: FilePreview, link: PeopleLink | None, is_only_log: bool) -> None:
@@ -68,7 +68,7 @@ def _transaction_keys(log: FilePreview) -> Keys:
         log.assigned_columns["duration"] = duration
     timing_roles = ("duration",) if duration else ("start", "end")
     keys = log.plan_keys("subject", "stage", "outcome", *timing_roles, "exception")
-    unit = time_unit(duration or "")
+    unit = time_unit(duration) if duration else None  # The unit that ends a name such as `elapsed_ms`.
     if unit not in (None, "seconds"):
         keys["unit"] = unit
     if not log.column_for("stage") and _columns_for(log, "outcome", *timing_roles):
@@ -87,6 +87,7 @@ def _transaction_keys(log: FilePreview) -> Keys:
     blanks = sorted(marks - {"unknown", "none", "None"})
     if blanks:
         keys["missing"] = Assumed(blanks, f"does {blanks[0]!r} stand for a blank? It is taken to")
+    # `roll_up` says how the outcomes of several attempts make that of one transaction.
     if log.column_for("attempt"):
         keys["roll_up"] = Assumed("any", "rows are taken for attempts, and a transaction succeeds if any does")
     return keys

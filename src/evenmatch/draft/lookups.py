@@ -159,7 +159,7 @@ def _name_columns(table: FilePreview) -> None:
         second_recurs = has_two_columns and not second.is_unique and not second.is_fractional
         lists_samples = second_recurs and second.distinct_count > _MOST_GROUPS
     else:
-        lists_samples = stated_content == "spk"
+        lists_samples = stated_content == "spk"  # The second column holds speakers.
     if lists_samples:
         table.rename({first.name: "sample", second.name: "subject"})
         return
@@ -211,8 +211,8 @@ def _listed_elsewhere(ids: Sequence[DataColumn], other_tables: Sequence[FilePrev
 
     def is_listed_in(column: DataColumn, listed: DataColumn) -> bool:
         """Return whether `listed` has over 90% of the column's ids, and is at most about twice as long as needed."""
-        is_large_part = 2 * column.distinct_count / listed.distinct_count > 0.9
-        return is_large_part and share_found(column.distinct, among=listed.distinct) > 0.9
+        uses_much_of_list = 2 * column.distinct_count / listed.distinct_count > 0.9
+        return uses_much_of_list and share_found(column.distinct, among=listed.distinct) > 0.9
 
     recurring = [column for column in ids if not column.is_unique and column.distinct_count > 3]
     return [column for column in recurring if any(is_listed_in(column, listed) for listed in row_ids)]

@@ -36,8 +36,8 @@ _LABEL_WORDS = sorted((word for word in YES_NO_WORDS if re.fullmatch(r"[a-z][-a-
 _LABEL = re.compile(rf"(?<![a-z])({'|'.join(_LABEL_WORDS)}|spoof|attack)(?=(?:e?s)?(?![a-z]))", re.IGNORECASE)
 _LABEL_PLACE = "\0"  # This stands for the label in a path, so that files of different labels compare as equal there.
 
-_MOST_PATHS_LISTED = 3
-_MOST_FILES_COMPARED = 12
+_MOST_PATHS_LISTED = 3  # The plan gives more paths than this as a pattern with a `*`, where one fits.
+_MOST_FILES_COMPARED = 12  # The most files that are searched for trials in common.
 
 
 class _CutFile(NamedTuple):
@@ -65,7 +65,8 @@ def tables_of_systems(files: Sequence[FilePreview], plan_folder: Path, draft: Dr
     shape_of_series: dict[str, object] = {}
     for file in files:
         # Only files of one shape, that is with the same known format and the same columns, can be parts of one table.
-        stands_alone = file.form == "openbr" or file.sheet
+        # An OpenBR matrix or a workbook's sheet is never a part, so it is its own shape.
+        stands_alone = file.form == "openbr" or bool(file.sheet)
         shape: object = file if stands_alone else (file.layout, frozenset(map(normalised_name, file.columns)))
         # A log may gain a column from one month to the next. So files whose paths have a date, and differ only in
         # their digits, all take the shape of the first of them.
@@ -115,7 +116,7 @@ def _tables_of_alike_files(previews: list[FilePreview], plan_folder: Path, draft
             # The files are one system's. If they have no ids, the piece that tells them apart may be a group.
             if len(system_positions) == 1 and "group" not in variable_at.values() and not id_columns(previews[0]):
                 variable_at[system_positions[0]] = "group"
-            systems = {"": files}
+            systems = {"": files}  # With an empty name, the table is named after its files.
     return [_table_of_system(name, parts, variable_at, plan_folder, draft) for name, parts in systems.items()]
 
 
@@ -229,8 +230,8 @@ def _system_positions(files: Sequence[_CutFile], positions: list[int]) -> list[i
 def _tells_parts_apart(files: Sequence[_CutFile], position: int) -> bool:
     """Return whether this piece of the paths is a date, a partition such as `site=a`, or the number of a part.
 
-    A partition that names a system, such as `model=a`, is not. A bare number counts only after a word such as `part` or
-    `day`, or as part of a date.
+    A partition that names a system, such as `model=a`, does not count. A bare number counts only after a word such as
+    `part` or `day`, or as part of a date.
     """
     for file in files:
         if "=" in file.pieces[position - 1] and name_suggests(file.piece_in_context(position), "system"):
@@ -275,6 +276,7 @@ def _may_be_systems(file_sets: Sequence[Sequence[FilePreview]], plan_folder: Pat
         return len(file_sets[0]) == 1 or _scores_go_together(file_sets[0], file_sets[1])
 
     on_disk = {plan_folder / file.path: file for file in sorted(first_files, key=lambda file: len(file.path))}
+    # With None for every path, the files are told apart by their content alone.
     copies = find_copies({path: None for path in on_disk if path.is_file()})
     originals = [file for path, file in on_disk.items() if path not in copies][:_MOST_FILES_COMPARED]
     differ_only_in_numbers = len({_without_digits(file.path) for file in originals}) <= 1
@@ -328,7 +330,8 @@ def _table_of_system(
 ) -> FilePreview:
     """Return the files of one system as one table, with the settings that read its groups and labels from the paths.
 
-    `variable_at` gives the name of the variable at each position of the paths that holds groups.
+    `variable_at` gives the name of the variable at each position of the paths that holds groups. If `name` is empty,
+    the table is named after the start that its files' names share. A single file is returned as it is.
     """
     if len(files) == 1:
         return files[0].preview

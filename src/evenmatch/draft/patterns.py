@@ -14,8 +14,8 @@ import polars as pl
 
 # What may separate the fields of a file's name. The last entry is for names that use both "_" and "-".
 _SEPARATORS = ("_", "-", ".", " ", "_-")
-_MOST_SEPARATORS = 6
-_MOST_IDS = 20_000
+_MOST_SEPARATORS = 6  # A file's name is split at no more than this many.
+_MOST_IDS = 20_000  # Only this many different ids, the first ones, are looked at.
 
 
 def escaped(text: str) -> str:

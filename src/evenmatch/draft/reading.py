@@ -25,7 +25,7 @@ from evenmatch.read.trials.model import ATTACK, MATED, NON_MATED
 from evenmatch.vocabulary import is_score_name, name_suggests
 
 _MOST_ROWS_TRIED = 20_000
-_ROWS_AT_EACH_END = 200
+_ROWS_AT_EACH_END = 200  # So many of the lowest scores, and of the highest, are always among the rows tried.
 _LEAST_SEPARATION_BY_LABELS = 0.5  # As 2 AUC - 1, so this is an AUC of 0.75.
 
 
@@ -84,16 +84,17 @@ def read_trials(preview: FilePreview, lookups: Lookups) -> TrialReading:
 
     score = scores[0]
     if label is None or label.labelled_as(MATED).all():
-        all_scores = preview.columns[score.name]
-        if link := link_of_own_attempts(preview, lookups, all_scores):
-            all_labels = preview.columns[label.name] if label else None
-            return TrialReading(preview, all_scores, all_labels, link)
+        # This reading is made on all the rows of `preview`, and not on the fewer rows of `table`.
+        preview_score = preview.columns[score.name]
+        if link := link_of_own_attempts(preview, lookups, preview_score):
+            preview_label = preview.columns[label.name] if label else None
+            return TrialReading(preview, preview_score, preview_label, link)
 
     if label is None:
         label = _labels_under_unknown_name(table, score)
         if label is not None:
             return TrialReading(table, score, label, _link(table, lookups, score, label))
-    return TrialReading(table, score, label, None)
+    return TrialReading(table, score, label, link=None)
 
 
 def _scores_to_try(table: FilePreview) -> list[DataColumn]:
@@ -165,13 +166,14 @@ def _labels_under_unknown_name(table: FilePreview, score: DataColumn) -> DataCol
 
 def _link(table: FilePreview, lookups: Lookups, score: DataColumn, label: DataColumn | None) -> PeopleLink | None:
     """Return the best link to people, given these columns of scores (or decisions) and labels."""
+    # A column of decisions has `label_codes`, 1 for yes and 0 for no, which serve as its scores.
     values = score.numbers if score.label_codes is None else score.label_codes.astype(np.float64)
     labelled_mated = None if label is None else label.labelled_as(MATED)
-    link = best_link(LinkEvidence(table, lookups, values, labelled_mated), score)
+    link = best_link(LinkEvidence(table, lookups, scores=values, labelled_mated=labelled_mated), score)
     if label is not None and (link is None or len(link.sides) < 2):
         # The labels may have ruled out a link whose people a subject table lists. That link is kept even so, in order
         # that the evaluation reports the contradiction between the labels and the ids.
-        without_labels = best_link(LinkEvidence(table, lookups, values, None), score)
+        without_labels = best_link(LinkEvidence(table, lookups, scores=values, labelled_mated=None), score)
         if without_labels and without_labels.subject_list:
             return without_labels
     return link

@@ -52,7 +52,11 @@ _LABEL_WORDS = "(?i)target|genuine|impost|mated|same|different"
 
 
 def tables_by_content(previews: Sequence[FilePreview]) -> dict[TableContent, list[FilePreview]]:
-    """Return the files grouped by what they hold, judged from each file alone and then in the light of the others."""
+    """Return the files grouped by what they hold, judged from each file alone and then in the light of the others.
+
+    Raises:
+        InputError: Every file is a table of published rates, for which no plan is needed.
+    """
     by_content: dict[TableContent, list[FilePreview]] = {content: [] for content in get_args(TableContent)}
     for table in previews:
         by_content[_content_of(table)].append(table)
@@ -87,7 +91,8 @@ def _content_of(table: FilePreview) -> TableContent:
     if table.form == "vectors":
         return "vectors"
     has_named_scores = any(map(is_score_name, table.columns))
-    if table.layout == "frte_1ton" or (table.column_for("search") and has_named_scores):
+    is_nist_search_log = table.layout == "frte_1ton"  # A `layout` is a known file format of another tool.
+    if is_nist_search_log or (table.column_for("search") and has_named_scores):
         return "candidates"
     if _assign_if_ranked_lists(table):
         return "candidates"
@@ -141,10 +146,8 @@ def _is_log_of_decisions(table: FilePreview) -> bool:
     if any(map(table.column_for, ("stage", "exception", "start"))):
         return False
     # A column `outcome` of "success" and "failure" is how evenmatch's own logs of transactions are written.
-    if normalised_name(decision.name) == "outcome" and set(map(normalised_name, decision.distinct)) <= {
-        "success",
-        "failure",
-    }:
+    values = set(map(normalised_name, decision.distinct))
+    if normalised_name(decision.name) == "outcome" and values <= {"success", "failure"}:
         return False
     return table.has_dates
 
@@ -161,7 +164,7 @@ def _is_log_of_transactions(table: FilePreview) -> bool:
 
 
 def _holds_rates(table: FilePreview) -> bool:
-    """Return whether the names of error rates head its columns, or fill most of one."""
+    """Return whether the names of error rates head its columns, or fill most of one column."""
     metrics = {"tar", "tpr"}
     for entry in METRICS.values():
         metrics.update((entry.key, *entry.also_called))
@@ -216,12 +219,12 @@ def _holds_only_attacks(table: FilePreview) -> bool:
     """Return whether a file is named for attacks, and has a column that gives a kind of attack on every row."""
     if not name_suggests(table.name, "attack"):
         return False
-    kinds = [
+    attack_columns = [
         column for name, column in table.columns.items() if name_suggests(name, "attack") and not column.is_fractional
     ]
     return any(
         not column.cells.has_nulls() and not column.cells.is_in(BONA_FIDE).any() and not column.holds_yes_no
-        for column in kinds
+        for column in attack_columns
     )
 
 
@@ -319,11 +322,11 @@ def _scores_without_a_name(
 
     # Ages in a list of people look the same as scores in a list of trials, but there each person comes once.
     ids_recur = len(ids) >= 2 and not any(column.is_unique for column in ids[:2])
-    if table.made_up_header:
+    if table.made_up_header:  # The file has no header.
         lists_trials = ids_recur or (len(ids) >= 2 and bool(fractions))
     else:
         lists_trials = (ids_recur and not table.column_for("subject")) or _has_two_sides(table)
-        if decision_column(table) and table.has_dates:
+        if decision_column(table) and table.has_dates:  # It is a log of decisions.
             integers = []
     if not lists_trials:
         return []
@@ -376,6 +379,7 @@ def threshold_from_decisions(decisions: DataColumn, score: DataColumn) -> float 
     """Return a threshold on the scores that reproduces these decisions, or None if there is none.
 
     It is the score of the weakest match, rounded towards the non-matches to as few decimals as still exclude them.
+    If six decimals do not exclude them, it is not rounded.
     """
     scored = ~np.isnan(score.numbers)
     matches = score.numbers[decisions.decided_as(MATCH) & scored]
@@ -387,6 +391,7 @@ def threshold_from_decisions(decisions: DataColumn, score: DataColumn) -> float 
         highest_non_match = (sign * non_matches).max()
         if lowest_match >= highest_non_match:
             for decimals in range(7):
+                # The inner rounding removes floating-point error, so that 0.29 is not floored to 0.28.
                 rounded_down: float = math.floor(round(lowest_match * 10**decimals, 6)) / 10**decimals
                 if rounded_down > highest_non_match:
                     return sign * rounded_down

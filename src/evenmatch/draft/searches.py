@@ -72,6 +72,7 @@ def _assign_if_candidate_lists(table: FilePreview, others: Sequence[FilePreview]
 
     If so, the columns of searches, references and scores are recorded in `assigned_columns` of the three tables.
     """
+    # These are not candidate lists: a file without a header, LFW's list of pairs, and a table with a person per row.
     if table.made_up_header or table.layout == "lfw" or table.column_for("subject"):
         return False
     rank_name = table.column_for("rank")
@@ -143,7 +144,7 @@ def _identification_keys(candidates: FilePreview, searches: FilePreview | None, 
     score = _score_column(candidates)
     candidate_roles = ["search", "reference"]
     if score is None:
-        direction = direction_by_name("")
+        direction = direction_by_name(score_name="")  # With no name to go by, "similarity" is assumed.
     else:
         candidates.assigned_columns["score"] = score.name
         candidate_roles.append("score")
@@ -162,7 +163,7 @@ def _table_or_question(table: FilePreview | None, content: str, *roles: str) -> 
     If `table` is None, return an `Open` value that asks for a file with this `content`.
     """
     if table is None:
-        return Open("searches", f"name the file with {content}, with the columns {' and '.join(roles)}")
+        return Open(value="searches", remark=f"name the file with {content}, with the columns {' and '.join(roles)}")
     return path_or_keys(table.plan_keys(*roles))
 
 
@@ -183,7 +184,8 @@ def _pyeer_keys(scores: FilePreview, true_pairs: FilePreview) -> Keys | None:
     """Return the keys of a plan's `identification` if the two files are in pyeer's format, and otherwise None.
 
     Neither file has a header. The scores have a probe, a reference and a score, for at least half of all possible
-    pairs. The true pairs have a probe and its mated reference.
+    pairs. The true pairs have a probe and its mated reference. They must cover at least half of the scored probes, and
+    at least half of their references must have been scored.
     """
     if len(scores.made_up_header) != 3 or len(true_pairs.made_up_header) != 2 or len(scores.paths) != 1:
         return None
@@ -191,10 +193,9 @@ def _pyeer_keys(scores: FilePreview, true_pairs: FilePreview) -> Keys | None:
     true_probes, true_references = true_pairs.rows.get_columns()
     if not score.is_numeric:
         return None
-    if (
-        share_found(probe.distinct, among=true_probes) < 0.5
-        or share_found(true_references, among=reference.distinct) < 0.5
-    ):
+    if share_found(probe.distinct, among=true_probes) < 0.5:
+        return None
+    if share_found(true_references, among=reference.distinct) < 0.5:
         return None
     has_most_pairs = scores.length >= probe.distinct_count * reference.distinct_count / 2
     if not has_most_pairs or true_pairs.length > scores.length / 2:
@@ -204,11 +205,12 @@ def _pyeer_keys(scores: FilePreview, true_pairs: FilePreview) -> Keys | None:
     mated = (probe.cells + "\t" + reference.cells).is_in(true_pair_texts.implode()).to_numpy()
     if not mated.any():
         return None
-    direction = direction_of(score.numbers, mated, ~mated)
+    if shown := direction_of(score.numbers, mated, ~mated):
+        direction = Noted(shown, "as the scores of the true pairs show")
+    else:
+        direction = direction_by_name("score")
     return {
         "scores": {"path": scores.path, "layout": "pyeer", "true_pairs": true_pairs.path},
         "rank": 1,
-        "direction": Noted(direction, "as the scores of the true pairs show")
-        if direction
-        else direction_by_name("score"),
+        "direction": direction,
     }

@@ -95,7 +95,7 @@ def _system_blocks(draft: Draft, plan: Plan) -> Iterator[list[str]]:
             if table_name == "threshold" and system.threshold:
                 block += _prompts(system.threshold, "rationale")
             yield block
-        if system.verifies and not system.has_scores:
+        if system.verifies and not system.has_scores:  # It is 1:1, and gives only decisions.
             example = {"value": Noted(0.5, "that the decisions were made at"), "operational": True, "rationale": ""}
             yield _commented_out(_table(["systems", name, "threshold"], example))
 
@@ -117,14 +117,15 @@ def _shared_data_blocks(draft: Draft, plan: Plan) -> Iterator[list[str]]:
 
 def _statements_on_variable(name: str, variable: Variable) -> list[str]:
     """Return the fields of a variable that the standard asks to be filled in."""
-    kind = variable.kind_of(name)
+    kind = variable.kind_of(name)  # Which of the standard's variables it is, such as "sex", or None.
     fields = ["kind"] if kind is None else []
     fields += ["method", "method_statement", "collected_with_samples"]
     if variable.continuous:
         fields += ["unit", "resolution", "grouping_rationale", "inferential_errors"]
     else:
         fields.append("groups")
-    fields += _FIELDS_OF_KIND.get(kind or "", ())
+    if kind is not None:
+        fields += _FIELDS_OF_KIND.get(kind, ())
     return list(dict.fromkeys(fields))
 
 
@@ -135,8 +136,8 @@ def _main_metrics(plan: Plan) -> list[str]:
     """Return the main error rates that any of the plan's systems can give."""
 
     def gives(system: System, metric: str) -> bool:
-        # Comparisons with a single column `subject` are people's own attempts.
         """Return whether the system has the data for a metric. Mated trials alone give no false positive rate."""
+        # Comparisons with a single column `subject` are people's own attempts.
         only_mated = system.comparisons is not None and system.comparisons.subject is not None
         return can_give(system, metric) and not (only_mated and metric_entry(metric).error_type == "false_positive")
 
@@ -162,7 +163,7 @@ def _study_blocks(plan: Plan) -> Iterator[list[str]]:
     yield ["[data]", *_prompts(plan.data, "description", "origin", "identity_ground_truth", "demographic_changes")]
 
     design = ["[design]", *_prompts(plan.design, "factors", "controls")]
-    if any(system.verifies or system.searches for system in systems):
+    if any(system.verifies or system.searches for system in systems):  # Some system is 1:1 or 1:N, and not only a log.
         design += _prompts(plan.design, "mated_cohorts", "non_mated_cohorts")
     yield design + _prompts(plan.design, "validity")
 
@@ -225,6 +226,7 @@ def _prompts(section: BaseModel, *fields: str) -> list[str]:
 
 def _prompt(section: BaseModel, field: str) -> str:
     """Return the prompt for one field. Free text gets a placeholder, and any other value a commented-out example."""
+    # These are the alternatives of the field's type, such as `bool` and None.
     types = get_args(type(section).model_fields[field].annotation)
     choices = next((get_args(option) for option in types if get_origin(option) is Literal), ())
     if choices:

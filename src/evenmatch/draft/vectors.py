@@ -85,15 +85,16 @@ def _possible_readings(file: FilePreview, lookups: Lookups, plan_folder: Path) -
     sample_tables = [sample_list.table for sample_list in lookups.sample_lists]
     # Tables whose paths are most like the file's come first, since each model may have its own list of samples.
     tables = sorted(lookups.tables, key=lambda table: (-table.words_in_common(file.path), table not in sample_tables))
-    for number, table in enumerate([None, *tables]):
+    for number, table in enumerate([None, *tables]):  # None stands for the ids in the file itself.
         keys = file.plan_keys()
         if table is not None:
-            if len(table.made_up_header) == 1:
+            if len(table.made_up_header) == 1:  # A bare list of ids is of samples, or of people if any id recurs.
                 role = "sample" if table.rows[:, 0].is_unique().all() else "subject"
                 table.rename({table.made_up_header[0]: role})
             keys["samples"] = path_or_keys(table.plan_keys())
         try:
-            vectors, rows = open_vectors(Embeddings.model_validate(keys), inputs, f"embeddings {number}")
+            # `inputs` remembers what it has opened under each key, so every attempt needs a key of its own.
+            vectors, rows = open_vectors(Embeddings.model_validate(keys), inputs, key=f"embeddings {number}")
             samples = table or FilePreview(file.paths, _columns_beside_vectors(rows))
         except InputError:
             continue
@@ -105,7 +106,7 @@ def _possible_readings(file: FilePreview, lookups: Lookups, plan_folder: Path) -
 def _columns_beside_vectors(table: InputTable) -> pl.DataFrame:
     """Return, as text, the columns of a file of vectors that do not hold the vectors themselves."""
     vector_names: set[str] = set()
-    for names in vector_columns(table, None):
+    for names in vector_columns(table, wanted=None):
         vector_names.update(names)
     if len(vector_names) == 2:  # Two numbered columns are more likely ids than dimensions.
         vector_names = set()
@@ -170,14 +171,15 @@ def _link_by_similarity(samples: FilePreview, ids: DataColumn, matrix: Floats, l
         first, second = np.triu_indices(len(vectors), 1)
         cosines = (vectors @ vectors.T)[first, second]
     pairs = pl.DataFrame({"probe": ids.cells[chosen[first]], "reference": ids.cells[chosen[second]]})
-    return best_link(LinkEvidence(FilePreview(samples.paths, pairs), lookups, cosines, None), score=None)
+    evidence = LinkEvidence(FilePreview(samples.paths, pairs), lookups, scores=cosines, labelled_mated=None)
+    return best_link(evidence, score=None)
 
 
 def add_vectors(draft: Draft, reading: VectorReading, tables: Sequence[FilePreview]) -> FilePreview | None:
     """Add a system of embeddings, with any variables and conditions in its table of samples.
 
-    If one of `tables` lists the pairs of samples to compare, the system uses it and it is returned. Otherwise return
-    None.
+    If one of `tables` lists the pairs of samples to compare, the system uses that table, and it is returned.
+    Otherwise the result is None.
     """
     keys = dict(reading.keys)
     samples = reading.samples
@@ -190,9 +192,11 @@ def add_vectors(draft: Draft, reading: VectorReading, tables: Sequence[FilePrevi
         keys |= instance_key(instances)
 
         sample_ids = samples.columns.get(str(keys.get("sample", samples.column_for("sample"))))
+        # An array file's `labels` are copied to its column `subject`, so they count as used.
         used = {link.sides[0].column.name, "labels", *instances}
         if sample_ids:
             used.add(sample_ids.name)
+        # A column `role` says which vectors are probes and which are references, and is no variable or condition.
         used |= add_row_attributes(draft, samples.without_dates(), link, taken=used | {"role"})
         used |= set(draft.variables)
         draft.note_unused(str(samples), [name for name in samples.columns if name not in used])
@@ -212,23 +216,25 @@ def _pair_list_keys(table: FilePreview, sample_ids: DataColumn) -> Keys | None:
     if table.layout == "lfw":
         return table.plan_keys()
     label = label_column(table)
-    sides = [column for column in id_columns(table) if share_found(column.distinct, among=sample_ids.distinct) > 0.5]
-    if len(sides) != 2 and label:
+    pair_columns = [
+        column for column in id_columns(table) if share_found(column.distinct, among=sample_ids.distinct) > 0.5
+    ]
+    if len(pair_columns) != 2 and label:
         # A list with labels is kept even if its ids are not those of the samples, so that the evaluation reports the
         # mismatch. If the list were ignored, all pairs would be compared without warning.
-        sides = id_columns(table)
-    if len(sides) != 2:
+        pair_columns = id_columns(table)
+    if len(pair_columns) != 2:
         return None
 
     if table.made_up_header:
-        reference, probe = sides
+        reference, probe = pair_columns
         new_names = {reference.name: "reference", probe.name: "probe"}
         if label:
             new_names[label.name] = "mated"
         return trial_list_keys(table, new_names)
     keys = table.plan_keys()
-    sides.sort(key=lambda column: probe_likeness(column.name))
-    for role, column in zip(("reference", "probe"), sides, strict=True):
+    pair_columns.sort(key=lambda column: probe_likeness(column.name))
+    for role, column in zip(("reference", "probe"), pair_columns, strict=True):
         if normalised_name(column.name) != role:
             keys[role] = column.name
     return keys

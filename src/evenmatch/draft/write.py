@@ -25,7 +25,7 @@ class WrittenDraft(NamedTuple):
 
     lines: list[str]
     """What was counted, noted, assumed and left open, and any error that stops the plan."""
-    runs: bool
+    can_be_evaluated: bool
     """Whether the plan can be evaluated as it stands."""
 
 
@@ -37,7 +37,7 @@ def write_draft(files: Sequence[Path], path: Path) -> WrittenDraft:
     new_folders = _make_folder_of(path)
     try:
         draft = assemble(files, path.parent) if files else example_draft()
-        report = try_draft(draft, path.parent) if files else DryRunReport()
+        report = try_draft(draft, path.parent) if files else DryRunReport()  # An empty report.
     except InputError:
         for folder in new_folders:
             folder.rmdir()
@@ -52,7 +52,7 @@ def write_draft(files: Sequence[Path], path: Path) -> WrittenDraft:
 
     assumptions = [f"Check {line}" for line in draft.remarks(Assumed)]
     questions = [f"Open: {line}" for line in draft.remarks(Open)]
-    return WrittenDraft(summary + assumptions + questions + problems, runs=not questions and not problems)
+    return WrittenDraft(summary + assumptions + questions + problems, can_be_evaluated=not questions and not problems)
 
 
 def _make_folder_of(path: Path) -> list[Path]:

@@ -22,6 +22,7 @@ from evenmatch.plan.variables import MAX_GROUPS, check_cuts
 from evenmatch.vocabulary import VariableKind
 
 ZeroRule = Literal["one_over_trials", "upper_bound", "rule_of_three"]
+"""The ways to replace a rate of 0, which would make a geometric mean 0."""
 Skippable = Literal["scores", "sweep", "robustness"]
 
 USUAL_CONDITIONS = ("device", "site", "operator")
@@ -123,7 +124,8 @@ class Criterion(PlanSection):
             raise ValueError(f"a limit on `{self.measure}` must be at least {entry.parity}, not {self.limit}")
         if self.scope != "all" and entry.computed_from != "value":
             raise ValueError('`scope` goes with measure = "rate"')
-        if self.gallery_share is not None and "identification" not in metric_entry(self.metric).inputs:
+        is_of_searches = "identification" in metric_entry(self.metric).inputs
+        if self.gallery_share is not None and not is_of_searches:
             raise ValueError(f"`gallery_share` goes with a rate of 1:N searches, such as fpir, not {self.metric}")
         return self
 

@@ -28,8 +28,8 @@ def _known_metric(name: str) -> str:
             f"{name!r} does not hold every group to one threshold, so the standard does not allow it as a differential "
             "(6.3, 7.4.4). The table `accuracy` gives it by group. Here, name a rate such as fmr or fnmr"
         )
-    # By spelling, the nearest name to `frr` is `fmr`, which is the opposite error.
-    # So a metric's other names are tried first.
+    # By spelling, the nearest name to `frr` is `fmr`, which is the opposite error. So a metric's other names are tried
+    # first.
     meant = next((entry.key for entry in METRICS.values() if name.casefold() in entry.also_called), name)
     known = (*metric_keys("rate"), *metric_keys("duration"), *metric_keys("score"), "exception:KIND")
     raise ValueError(f"{name!r} is not a metric. {suggestion(meant, known)}")

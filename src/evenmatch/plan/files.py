@@ -58,7 +58,7 @@ class TableFile(PlanSection):
     def _known_encoding(cls, name: str | None) -> str | None:
         """Refuse a name that Python does not know as an encoding of text."""
         try:
-            io.TextIOWrapper(io.BytesIO(), name or "utf-8")
+            io.TextIOWrapper(io.BytesIO(), name or "utf-8")  # This is made only for the error that it may raise.
         except LookupError:
             raise ValueError(f"{name!r} is not an encoding. Give one such as 'cp1251' or 'gbk'") from None
         return name

@@ -30,7 +30,7 @@ def as_plan(plan: object) -> Plan:
     if isinstance(plan, Plan):
         return plan
     if isinstance(plan, Mapping):
-        return parse_plan(plan, "the plan")
+        return parse_plan(plan, source="the plan")
     if isinstance(plan, str | os.PathLike):
         return load_plan(Path(plan))
     raise InputError(
@@ -136,7 +136,7 @@ def quick_plan(
     }
     if subjects is not None:
         data["subjects"] = {"path": subjects}
-    return parse_plan(data, "the arguments")
+    return parse_plan(data, source="the arguments")
 
 
 def _quick_variables(
@@ -144,8 +144,8 @@ def _quick_variables(
 ) -> tuple[dict[str, object], list[tuple[str, ...]]]:
     """Return the plan's section `variables` for the arguments `by` and `bins`, and the variables of each intersection.
 
-    For example, `by=["sex+age"]` and `bins={"age": [30]}` give `{"sex": {}, "age": {"bins": [30]}}` and `[("sex",
-    "age")]`.
+    For example, `by=["sex+age"]` and `bins={"age": [30]}` give `{"sex": {}, "age": {"bins": [30]}}` and
+    `[("sex", "age")]`.
     """
     variables: dict[str, object] = {}
     intersections = []

@@ -163,7 +163,7 @@ class Plan(PlanStatements):
         does not give that form, or if the measure is compared with neither form.
         """
         effect = self.effect.get(metric)
-        form = MEASURES[measure].effect
+        form = MEASURES[measure].effect  # "ratio", "difference" or None.
         if effect is None or form is None:
             return None
         return effect.ratio if form == "ratio" else effect.difference

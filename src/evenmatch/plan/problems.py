@@ -37,7 +37,7 @@ def explaining_errors(model: type[BaseModel]) -> Iterator[None]:
         distinct_problems = list(dict.fromkeys(_explain(model, detail) for detail in details))
         plan_error = PlanError.from_exception_data(error.title, details)
         plan_error.problems = distinct_problems[:_MOST_PROBLEMS_SHOWN]
-        plan_error.problem = str(plan_error)
+        plan_error.problem = str(plan_error)  # Every `InputError` has this field. Here it is the whole message.
         raise plan_error from None
 
 

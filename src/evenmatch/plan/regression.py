@@ -1,4 +1,4 @@
-"""Regression models that the plan asks for (6.8), and the grammar of their terms.
+"""Regression models that the plan asks for (ISO/IEC 19795-10, 6.8), and the grammar of their terms.
 
     model  = "1" | term {"+" term}
     term   = factor {("*" | ":") factor}
@@ -139,9 +139,9 @@ class Regression(PlanSection):
                 f"{metric} cannot be regressed, since each of its trials belongs to two people. "
                 "Bin the variable and compare the groups"
             )
-        stage, _, statistic = metric.partition(":")
+        mean_metric, _, statistic = metric.partition(":")
         if statistic and entry.kind == "duration":
-            raise ValueError(f"regression models each person's mean duration. Use {stage!r}")
+            raise ValueError(f"regression models each person's mean duration. Use {mean_metric!r}")
         return metric
 
     @field_validator("models")
@@ -149,7 +149,7 @@ class Regression(PlanSection):
     def _well_formed(cls, models: tuple[str, ...]) -> tuple[str, ...]:
         """Refuse a model that cannot be parsed."""
         for model in models:
-            parse_model(model)
+            parse_model(model)  # It raises `ValueError` for a bad one.
         return models
 
     @property

@@ -92,7 +92,11 @@ class Size:
 
 
 def answer_question(question: SizeQuestion, more_assumptions: Sequence[str]) -> Size:
-    """Return the answer to a question. `more_assumptions` are sentences on what was taken from a pilot."""
+    """Return the answer to a question. `more_assumptions` are sentences on what was taken from a pilot.
+
+    Where the number of people is asked for, it is never less than `MIN_SUBJECTS`, the smallest group that an evaluation
+    reports by default.
+    """
     attendance = 1 - question.no_shows
     recruited = question.recruited
     needed = None
@@ -104,6 +108,7 @@ def answer_question(question: SizeQuestion, more_assumptions: Sequence[str]) -> 
         worse_value = question.worse_value if question.limit is None else None
     else:
         subjects = math.floor(recruited * attendance + ROUNDING_SLACK)
+        # This is the nearest value of the worse group that has the power wanted, or None if no value has.
         worse_value = question.gap_test(subjects).detectable(question.power)
 
     ratio = question.ratio
@@ -114,7 +119,7 @@ def answer_question(question: SizeQuestion, more_assumptions: Sequence[str]) -> 
         difference = worse_value - question.base_value
 
     intervals = _expected_intervals(question, subjects, worse_value)
-    group = question.sampling.of(subjects)
+    group = question.sampling.of(subjects)  # One group of this many people, with its number of trials.
     return Size(
         metric=question.metric,
         subjects_per_group=subjects,
@@ -208,13 +213,14 @@ def draw_power_curve(question: SizeQuestion, answer: Size, path: Path) -> bytes:
         points = _power_by_gap(question, answer)
     y_label = "Chance of passing" if question.limit else "Power"
     marked_point = (points.answer_x, question.power)
-    return power_curve(points.x, points.chances, marked_point, answer.answer, points.x_label, y_label, file_format)
+    title = answer.answer  # The answer in one sentence.
+    return power_curve(points.x, points.chances, marked_point, title, points.x_label, y_label, file_format)
 
 
 def _power_by_subjects(question: SizeQuestion, subjects: int) -> _PowerPoints:
     """Return the power from a tenth of this many people to two and a half times as many."""
     point_count = 24 if question.limit else 60  # For a limit, each point takes `RUNS // 2` simulated studies.
-    sizes = np.unique(np.geomspace(0.1, 2.5, point_count) * subjects).clip(2).tolist()
+    sizes = np.unique(np.geomspace(0.1, 2.5, point_count) * subjects).clip(min=2).tolist()
     if question.limit is not None:
         chances = [question.limit_test().chance(size, RUNS // 2) for size in sizes]
     else:

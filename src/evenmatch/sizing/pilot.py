@@ -30,7 +30,8 @@ from evenmatch.result.values import values_of
 from evenmatch.stats.power.groups import PAIR_SHARE
 
 _PLENTY_OF_ERRORS = 200
-"""With at least this many errors, the subject share is estimated from the errors themselves and not from the scores."""
+"""With at least this many errors, the subject share is estimated from the errors themselves. So many show their own
+clustering better than the bulk of the scores does."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def read_pilot(path: Path, metric: str, system: str | None) -> Pilot:
     """Return what a results.json says of a metric. `system` may be left out if only one has that metric."""
     results = read_results(path)
     systems_by_metric: dict[str, set[str]] = {}
-    for system_name, _, metric_name in values_of(results):
+    for system_name, _variable, metric_name in values_of(results):
         systems_by_metric.setdefault(metric_name, set()).add(system_name)
     if metric not in systems_by_metric:
         nearest = suggestion(metric, sorted(systems_by_metric))
@@ -92,6 +93,7 @@ def _pilot_of_rate(results: Results, system: str, metric: str) -> Pilot:
     used after all, provided that there are `ENOUGH_ERRORS`.
     """
     rows = [row for row in results.rates if (row.system, row.metric) == (system, metric) and row.trials]
+    # An `ObservedRate` has a row's errors and trials, and what is known of how they fall among people.
     overall = [ObservedRate.of(row) for row in rows if row.variable is None]
     first_variable = next((row.variable for row in rows if row.group), None)
     if first_variable is None:
@@ -109,8 +111,9 @@ def _pilot_of_rate(results: Results, system: str, metric: str) -> Pilot:
     if errors < _PLENTY_OF_ERRORS:
         scores = _pilot_of_scores_behind(results, system, metric)
         if scores.subject_share is not None or errors < ENOUGH_ERRORS:
-            return Pilot(baseline, None, scores.subject_share, scores.share_evidence)
-    return Pilot(baseline, None, estimate_subject_share(groups), f"how its {errors:,} errors cluster in people")
+            return Pilot(baseline, subject_share=scores.subject_share, share_evidence=scores.share_evidence)
+    evidence = f"how its {errors:,} errors cluster in people"
+    return Pilot(baseline, subject_share=estimate_subject_share(groups), share_evidence=evidence)
 
 
 def _pilot_of_scores_behind(results: Results, system: str, rate_metric: str) -> Pilot:
@@ -123,7 +126,10 @@ def _pilot_of_scores_behind(results: Results, system: str, rate_metric: str) -> 
 
 
 def _pilot_of_mean(results: Results, system: str, metric: str) -> Pilot:
-    """Return the overall mean and standard deviation of a score or duration, and the subject share that they imply."""
+    """Return the overall mean and standard deviation of a score or duration, and the subject share that they imply.
+
+    If the pilot has no standard deviation or no confidence interval for it, only the mean is returned.
+    """
     rows: list[ScoreRow | DurationRow] = [*results.scores, *results.durations]
     row = next((row for row in rows if (row.system, row.metric, row.variable) == (system, metric, None)), None)
     if row is None:
@@ -140,15 +146,16 @@ def _pilot_of_mean(results: Results, system: str, metric: str) -> Pilot:
         t_quantile = -float(stdtrit(row.subjects - 1, alpha / 2))
         standard_error = min(row.upper - row.mean, row.mean - row.lower) / t_quantile
         design_effect = row.trials * (standard_error / row.sd) ** 2
-        share = _share_from_design_effect(design_effect, row.trials / row.subjects, None)
-    return Pilot(row.mean, row.sd, share, f"the {metric} values of its {row.subjects:,} people")
+        share = _share_from_design_effect(design_effect, row.trials / row.subjects, per_pair=None)
+    evidence = f"the {metric} values of its {row.subjects:,} people"
+    return Pilot(baseline=row.mean, sd=row.sd, subject_share=share, share_evidence=evidence)
 
 
 def _share_from_design_effect(effect: float, per_subject: float, per_pair: float | None) -> float | None:
     """Return the subject share that gives a mean this design effect, or None if each person has only one trial.
 
-    Each person is in m = `per_subject` trials. Where a trial has one person (`per_pair` is None), this solves `effect =
-    1 + (m - 1) share`. Where each pair of people has k = `per_pair` trials, it solves
+    Each person is in m = `per_subject` trials. Where a trial has one person (`per_pair` is None), this solves
+    `effect = 1 + (m - 1) share`. Where each pair of people has k = `per_pair` trials, it solves
 
     `effect / 2 = 1 + (k - 1) PAIR_SHARE + (m + k - 2) share`,
 

@@ -8,8 +8,8 @@ a fixed value (the `benchmark`). A question is of one of three sorts:
 - It gives a `limit`, and asks how many people are needed to show that groups which are truly equal stay within it.
 
 A *measure* is what a limit applies to, such as each group's rate or the ratio between two groups. The *subject share*
-and *pair share* are the shares of a score's variance that are due to the person and to the pair of people. A metric is
-*paired* if each of its trials has two people, as for FMR. Error messages name the arguments as options of the command.
+and *pair share* are the shares of a score's variance that are due to the person and to the pair of people. Error
+messages name the arguments as options of the command.
 """
 
 import math
@@ -33,6 +33,7 @@ ROUNDING_SLACK = 1e-9
 """This keeps a count that is whole but for floating-point error from being rounded to its neighbour."""
 
 _ALTERNATIVES = ("ratio", "difference", "subjects", "budget", "limit")  # A question gives exactly one of these.
+# The bounds on the size of a number that is given as an argument.
 _LARGE = 1e12
 _SMALL = 1e-12
 
@@ -113,7 +114,8 @@ class SizeQuestion(BaseModel):
     def limited_measure(self) -> str:
         """The measure that `limit` applies to, with a default if the question names none.
 
-        The measure "rate" means each group's own value, even if the metric is a duration.
+        The measure "rate" means each group's own value, even if the metric is a duration. It is the default, except for
+        scores, and except for a limit of 1 or more on an error rate, which can only be meant for a ratio.
         """
         if self.measure:
             return self.measure
@@ -190,12 +192,13 @@ class SizeQuestion(BaseModel):
     @model_validator(mode="after")
     def _design_fits_metric(self) -> Self:
         """Check that the trials are described in terms that apply to the metric."""
-        paired = metric_entry(self.metric).has_two_people
+        has_two_people = metric_entry(self.metric).has_two_people  # In each trial, as for FMR.
         if ":" in self.metric and not self.is_rate:  # A suffix names another statistic than the mean.
             raise ValueError(f"A duration is sized by its mean. Use --metric {self.metric.partition(':')[0]}")
-        if not paired and (self.partners is not None or self.pair_share is not None):
+        if not has_two_people and (self.partners is not None or self.pair_share is not None):
             raise ValueError("--partners and --pair-share go with fmr and non_mated_score only")
-        if metric_entry(self.metric).trial_kind == "log" and self.trials_per_subject != 1:
+        is_exception_rate = metric_entry(self.metric).trial_kind == "log"  # Its trials are the people in a log.
+        if is_exception_rate and self.trials_per_subject != 1:
             raise ValueError("An exception's rate counts each person once. Leave out --trials-per-subject")
         if self.is_rate and self.sd is not None:
             raise ValueError("--sd goes with scores and durations, not with a rate")
@@ -219,10 +222,12 @@ class SizeQuestion(BaseModel):
             raise ValueError("--benchmark cannot be 0, since each group is divided by it")
         if self.is_score and self.ratio is not None:
             raise ValueError("A score's zero is arbitrary, so scores have no ratio. Give --difference")
-        if self.is_rate and 1 <= self.worse_value < math.inf:
+        gives_a_gap = self.worse_value < math.inf
+        if self.is_rate and gives_a_gap and self.worse_value >= 1:
             raise ValueError(f"That gap makes the worse group's rate {self.worse_value:g}. It must stay below 1")
         sampling = self.sampling
-        if sampling.per_pair and 2 * sampling.subject_share + sampling.pair_share >= 1:
+        trials_are_of_pairs = bool(sampling.per_pair)
+        if trials_are_of_pairs and 2 * sampling.subject_share + sampling.pair_share >= 1:
             raise ValueError("A pair has two people, so twice --subject-share plus --pair-share must be below 1")
         return self
 

@@ -20,8 +20,8 @@ from evenmatch.stats.estimate import Interval
 from evenmatch.stats.power.groups import PlannedGroup
 from evenmatch.stats.power.limits import RUNS
 
-_FEWEST_FOR_A_RATIO = 100
-_FEW_ERRORS = 10
+_FEWEST_FOR_A_RATIO = 100  # The people per group that ISO/IEC 19795-10 advises for a ratio.
+_FEW_ERRORS = 10  # A group that expects fewer errors than this gets a warning that the figures are rough.
 
 # The words for the quantity that a limit on each measure applies to. The braces stand for the name of the metric.
 _LIMITED_QUANTITIES = {
@@ -139,7 +139,7 @@ def _assumptions_on_trials(question: SizeQuestion, group: PlannedGroup) -> Itera
     sampling = group.sampling
     noun = "trial" if question.trials_per_subject == 1 else "trials"
     trials = f"{stated(question.trials_per_subject)} {noun}"
-    if sampling.per_pair is None:  # Each trial has one person, and not a pair.
+    if sampling.per_pair is None:  # `per_pair` is the trials of each pair of people. Here each trial has one person.
         yield f"Each person has {trials}."
     else:
         partners = "everyone else"
@@ -153,7 +153,8 @@ def _assumptions_on_trials(question: SizeQuestion, group: PlannedGroup) -> Itera
             shares += f", and {percent(sampling.pair_share)} to the pair"
         if question.subject_share is None:
             shares += " (a default: measure it with --pilot)"
-        yield f"{shares}. That is a design effect of {number(group.effect(question.base_value))}."
+        design_effect = group.effect(question.base_value)
+        yield f"{shares}. That is a design effect of {number(design_effect)}."
 
 
 def _assumption_on_spread(question: SizeQuestion) -> str:
