@@ -227,7 +227,7 @@ SHAPES = {
 @pytest.mark.parametrize("shape", SHAPES)
 def test_each_shape_gives_the_same_errors(tmp_path, shape):
     written = save(tmp_path, SHAPES[shape])
-    assert written.runs, written.lines
+    assert written.can_be_evaluated, written.lines
     assert list(counted(tmp_path).values()) == [expected()], (tmp_path / "plan.toml").read_text()[:1500]
 
 
@@ -247,7 +247,7 @@ CONTAINERS = {
 @pytest.mark.parametrize("container", CONTAINERS)
 def test_vectors_give_all_pairs(tmp_path, container):
     written = save(tmp_path, CONTAINERS[container])
-    assert written.runs, written.lines
+    assert written.can_be_evaluated, written.lines
     assert list(counted(tmp_path).values()) == [expected(ALL_PAIRS)]
 
 
@@ -337,7 +337,7 @@ OPEN = {
 def test_what_cannot_be_told_is_left_open_and_stops_the_run(tmp_path, case):
     key, files = OPEN[case]
     written = save(tmp_path, files)
-    assert not written.runs
+    assert not written.can_be_evaluated
     assert any(line.startswith("Open: ") and f".{key}: " in line for line in written.lines), written.lines
     with pytest.raises(InputError, match=key):
         evenmatch.evaluate(tmp_path / "plan.toml")
@@ -399,7 +399,7 @@ def test_a_measure_of_the_samples_is_not_their_person(tmp_path):
 def test_a_tidy_table_of_rates_beside_the_scores_is_left_out(tmp_path):
     rates = "system,group,metric,value\na,F,fnmr,0.1\na,M,fnmr,0.2\nb,F,fnmr,0.3\nb,M,fnmr,0.4\n"
     written = save(tmp_path, SHAPES["score first"] | {"truth.csv": rates})
-    assert (written.runs, written.lines[-1]) == (True, "Note: These files are not used: truth.csv.")
+    assert (written.can_be_evaluated, written.lines[-1]) == (True, "Note: These files are not used: truth.csv.")
 
 
 def test_a_vector_of_labels_is_no_system(tmp_path):
@@ -420,7 +420,7 @@ def test_a_long_file_is_sampled_and_that_is_said(tmp_path):
         tmp_path / "s.parquet"
     )
     written = write_draft([tmp_path / "s.parquet"], tmp_path / "plan.toml")
-    assert written.runs
+    assert written.can_be_evaluated
     assert written.lines[0].startswith("Tried on a sample")
 
 
@@ -436,7 +436,7 @@ def test_a_benchmark_s_folders_with_a_list_and_scores_for_each_group(tmp_path):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
     written = write_draft([tmp_path / "lists", tmp_path / "runs"], tmp_path / "plan.toml")
-    assert written.runs, written.lines
+    assert written.can_be_evaluated, written.lines
     assert counted(tmp_path) == {"old": expected(), "new": expected()}
 
 
@@ -466,7 +466,7 @@ def test_a_gate_s_words_are_decisions_and_its_numbers_no_scores(tmp_path, words)
         for at, (day, card, score) in enumerate(GATE)
     )
     written = save(tmp_path, STAFF | {"log.csv": "Date,Card,visit_no,sw_version,Event,elapsed_s\n" + "".join(lines)})
-    assert written.runs, written.lines
+    assert written.can_be_evaluated, written.lines
     result = evenmatch.evaluate(tmp_path / "plan.toml", skip=["robustness"])
     scores = [score for _, card, score in GATE if score and card < 5038]
     (fnmr,) = result.rates.filter(pl.col("variable").is_null(), metric="fnmr").select("errors", "trials").rows()
@@ -486,7 +486,7 @@ def test_the_threshold_in_use_is_read_from_the_decisions(tmp_path, sign):
 def test_the_best_candidates_of_each_search_are_not_taken_for_1_to_1_trials(tmp_path):
     lines = (f"p{a:02}_1,{k + 1},p{(a + k) % PEOPLE:02}_0,0.{k + 1}{a}\n" for a in range(PEOPLE) for k in range(3))
     written = save(tmp_path, WHO | {"top.csv": "query,rank,found,hd\n" + "".join(lines)})
-    assert not written.runs
+    assert not written.can_be_evaluated
     assert any(line.startswith("Open: systems.top.identification.searches") for line in written.lines), written.lines
 
 
@@ -515,7 +515,7 @@ def test_each_sheet_of_a_workbook_is_a_table_and_spellings_are_joined(tmp_path):
 def test_a_total_under_the_vectors_is_refused(tmp_path):
     total = "Total,," + ",".join(map(str, VECTORS.sum(axis=0))) + "\n"
     written = save(tmp_path, {"v.csv": wide(f"subject,sex,{HEADER}", "p{a},{sex},") + total})
-    assert not written.runs
+    assert not written.can_be_evaluated
     assert "line 74: 'Total' sums up the rows above" in written.lines[-1]
 
 
