@@ -28,7 +28,7 @@ class MeasureEntry:
     trials or a benchmark, and "summary" is all the groups of a variable.
     """
     parity: float | None
-    """Its value where there is no gap."""
+    """Its value where there is no gap. None for `rate`, which compares no groups."""
     least: float
     """The smallest value that it can take."""
     most: float
@@ -72,7 +72,7 @@ class MeasureEntry:
         """Return the smallest and the largest value that a criterion's limit allows.
 
         Between two groups a limit holds in both directions: a limit of 2 allows a ratio from 1/2 to 2. For any other
-        measure it means "at most".
+        measure it means "at most", and the smallest value is minus infinity.
         """
         if self.computed_from != "pair" or not self.signed:
             return -math.inf, limit

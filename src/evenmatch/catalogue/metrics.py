@@ -63,7 +63,7 @@ class MetricEntry:
     by_threshold: bool = False
     """Whether its value depends on the operating threshold."""
     occasional: bool = False
-    """Whether only some studies have it. For example, IAPAR exists only where there are presentation attacks."""
+    """Whether its input may well not give it. For example, comparisons give IAPAR only if some of them are attacks."""
     higher_is_worse: bool = True
     also_called: tuple[str, ...] = ()
     """Other names that it goes by, in lower case."""
@@ -331,7 +331,7 @@ METRICS = {entry.key: entry for entry in _ENTRIES}
 def metric_entry(key: str) -> MetricEntry:
     """Return the entry of any metric, such as `fmr`, `enrol_duration:median` or `exception:KIND`.
 
-    A name that is not ours, as in someone's published table, is taken for an error rate.
+    A name that is not in the catalogue, as in someone's published table, is taken for an error rate.
     """
     base, _, detail = key.partition(":")
     if base == "exception":

@@ -77,13 +77,13 @@ def not_applicable(reason: str) -> Assessment:
     return Assessment("not_applicable", (DetailSentence(reason),))
 
 
-def unmet(problem: str, plan_key: str, *, names_key: bool = False) -> Assessment:
+def unmet(problem: str, plan_key: str, *, key_is_in_text: bool = False) -> Assessment:
     """Return a shortfall, given a sentence on the problem and the plan key to add or change.
 
-    Set `names_key` if the sentence spells out that key, so that outputs do not give it a second time.
+    Outputs print the key after the sentence. Set `key_is_in_text` if the sentence already has it, so that they do not.
     """
     plan_keys = split_plan_keys(plan_key)
-    named_keys = plan_keys if names_key else ()
+    named_keys = plan_keys if key_is_in_text else ()
     return Assessment("unmet", (DetailSentence(problem, named_keys),), plan_keys)
 
 
@@ -104,7 +104,7 @@ RUN_AGAIN_KEY = "systems"
 AWAITS_DATA = not_applicable("Awaits the data.")
 STATED_IN_PLAN = declared("Stated in the plan.")
 NO_METRICS = unmet("The plan names no metrics.", "analysis.metrics")
-NO_VARIABLES = unmet("The plan has no variables.", "variables", names_key=True)
+NO_VARIABLES = unmet("The plan has no variables.", "variables", key_is_in_text=True)
 NO_HEAD_COUNT = unmet("The trials do not say how many people took part.", "subjects")
 _NOTHING_TO_ASSESS = not_applicable("There is nothing that it applies to.")
 
@@ -118,9 +118,9 @@ def assess_statement(text: str | None, plan_key: str, *, may_say_none: bool = Fa
     if text is None:
         return plan_lacks(plan_key)
     if not is_stated(text):
-        return unmet(f"A placeholder stands for {plan_key}.", plan_key, names_key=True)
+        return unmet(f"A placeholder stands for {plan_key}.", plan_key, key_is_in_text=True)
     if not is_answer(text) and not may_say_none:
-        return unmet(f"{text.strip()!r} is no answer for {plan_key}.", plan_key, names_key=True)
+        return unmet(f"{text.strip()!r} is no answer for {plan_key}.", plan_key, key_is_in_text=True)
     return STATED_IN_PLAN
 
 
@@ -129,7 +129,7 @@ def assess_promise(answer: bool | None, plan_key: str) -> Assessment:
     if answer is None:
         return plan_lacks(plan_key)
     if not answer:
-        return unmet(f"{plan_key} is false.", plan_key, names_key=True)
+        return unmet(f"{plan_key} is false.", plan_key, key_is_in_text=True)
     return STATED_IN_PLAN
 
 

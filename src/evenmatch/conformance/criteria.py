@@ -9,9 +9,8 @@ A criterion can also have rules on how its figures are measured, such as `one_th
 
 Terms:
 
-- A *metric* is what is measured for each group, such as FNMR. A *measure* is the form of it that is limited. The
-  measure's `computed_from` says what that is worked out from: one rate ("value"), two groups ("pair"), a group and an
-  overall rate ("reference"), or all the groups of a variable ("summary").
+- A *measure* is the form of a metric that is limited. It is `computed_from` one rate ("value"), two groups ("pair"), a
+  group and an overall rate ("reference"), or all the groups of a variable ("summary").
 - A *gap*, or differential, is the value of any measure that compares groups.
 - A group is *withheld* if it is kept out of the differentials, usually for having fewer people than the plan's
   `analysis.min_subjects`.
@@ -111,15 +110,16 @@ class _AppliedCriterion:
         If the system has no trials for the metric, yield a single inconclusive row.
         """
         criterion = self.criterion
-        overall = self.evidence.values.get((self.system, None, criterion.metric), {}).get(None)
+        overall = self.evidence.overall_value(self.system, criterion.metric)
         if overall is None or not overall.trials:
             note = f"This system has no trials that give {criterion.metric}."
             yield self._row(reason="not_measured" if overall is None else "no_trials", note=note)
             return
 
+        # A limit on a rate itself has the `scope` "overall", "groups", or "all" for both.
         covers_overall = self.measure.computed_from == "value" and criterion.scope != "groups"
         if covers_overall:
-            yield self._with_advice(self._value_row(None, None, overall))
+            yield self._with_advice(self._value_row(variable=None, group=None, value=overall))
         if criterion.scope == "overall":
             return
 
@@ -159,14 +159,18 @@ class _AppliedCriterion:
             return [self._summary_row(gap, left_out) for gap in gaps]
 
         note = None
-        if self.measure.computed_from == "pair" and len(gaps) < math.comb(len(groups) - len(withheld), 2):
+        possible_pairs = math.comb(len(groups) - len(withheld), 2)
+        if self.measure.computed_from == "pair" and len(gaps) < possible_pairs:
             note = "Groups are compared with the baseline only, not with each other."
         gap_rows = [self._gap_row(gap, note) for gap in gaps]
         withheld_rows = [_as_withheld(self._row(variable, label), reason) for label, reason in withheld.items()]
         return gap_rows + withheld_rows + absent_rows
 
     def _value_row(self, variable: str | None, group: str | None, value: Value) -> CriterionRow:
-        """Return the verdict on everyone's value or on one group's."""
+        """Return the verdict on everyone's value or on one group's.
+
+        For everyone, `variable` and `group` are None. A group that is withheld or has no trials cannot pass.
+        """
         if value.estimate is None:
             note = "The group has no such trials, so it cannot pass."
             return self._row(variable, group, reason="no_trials", note=note)
@@ -290,11 +294,12 @@ class _AppliedCriterion:
         positives that does not pass. It is not added if the interval reaches down to 0, because such a row needs more
         trials and not another threshold.
         """
-        if row.verdict == "pass" or not row.lower or metric_entry(row.metric).error_type != "false_positive":
+        is_false_positive_rate = metric_entry(row.metric).error_type == "false_positive"
+        if row.verdict == "pass" or not row.lower or not is_false_positive_rate:
             return row
         plan = self.evidence.plan
         system = plan.systems[self.system]
-        if system.verifies and not system.has_scores:
+        if system.verifies and not system.has_scores:  # A 1:1 system that gives only decisions.
             pointer = "Give this system's scores, and [advice] in the plan,"
         elif plan.advice is not None and row.metric in plan.advice.limits:
             pointer = "See the result of the plan's [advice]"
@@ -306,13 +311,13 @@ class _AppliedCriterion:
     # ---- The rules on how the figures are measured
 
     def rule_rows(self) -> Iterator[CriterionRow]:
-        """Yield a verdict on each rule that the criterion has."""
+        """Yield a verdict on each rule that the criterion has. `gallery_share` applies only to a 1:N system."""
         criterion = self.criterion
         if criterion.one_threshold:
             yield self._rule_row("one_threshold", self._judge_one_threshold())
         if criterion.kinds:
             yield self._rule_row("kinds", self._judge_kinds())
-        if criterion.gallery_share and self.evidence.plan.systems[self.system].searches:
+        if criterion.gallery_share and self.system in self.evidence.searching_systems:
             yield self._rule_row("gallery_share", self._judge_gallery_share(criterion.gallery_share))
 
     def _rule_row(self, rule: CriterionRule, rule_verdict: _RuleVerdict) -> CriterionRow:
@@ -323,7 +328,7 @@ class _AppliedCriterion:
         return self._row(note=note).model_copy(update=columns)
 
     def _judge_one_threshold(self) -> _RuleVerdict:
-        """Return whether the system decided every trial at the same threshold."""
+        """Return the verdict on whether the system decided every trial at the same threshold."""
         plan = self.evidence.plan
         if self.system in self.evidence.group_thresholds:
             return _RuleVerdict("fail", "The threshold depends on the group.")
@@ -336,7 +341,10 @@ class _AppliedCriterion:
         return _RuleVerdict("pass", "Every trial was decided at one threshold.")
 
     def _judge_kinds(self) -> _RuleVerdict:
-        """Return whether groups were compared by every kind of variable, such as sex, that the criterion asks for."""
+        """Return the verdict on whether groups were compared by each of the criterion's kinds of variable, such as sex.
+
+        It fails if the study has no variable of some kind, and is inconclusive if it has one but compared no groups.
+        """
         present_kinds: set[str] = set()
         compared_kinds: set[str] = set()
         for variable in study_variables(self.evidence):
@@ -355,7 +363,11 @@ class _AppliedCriterion:
         return _RuleVerdict("pass", f"Groups are compared by {series(required_kinds)}.")
 
     def _judge_gallery_share(self, least_share: float) -> _RuleVerdict:
-        """Return whether the people in the test's gallery, over those enrolled in real use, reach `least_share`."""
+        """Return the verdict on whether the test's gallery has `least_share` of the people enrolled in real use.
+
+        The number in real use is the plan's `gallery.operational_size` or, without that, the sum of the groups in its
+        `deployment.gallery`. With neither, the verdict is inconclusive.
+        """
         plan = self.evidence.plan
         in_use = plan.gallery.operational_size
         if not in_use and plan.deployment:
@@ -363,9 +375,8 @@ class _AppliedCriterion:
         if not in_use:
             note = "The plan lacks gallery.operational_size, the people enrolled in real use."
             return _RuleVerdict("inconclusive", note)
-        tested = sum(
-            row.subjects for row in self.evidence.results.gallery if row.system == self.system and row.variable is None
-        )
+        whole_galleries = [row for row in self.evidence.results.gallery if row.variable is None]
+        tested = sum(row.subjects for row in whole_galleries if row.system == self.system)
         note = (
             f"The test gallery has {tested:,} people, against {in_use:,} in use. "
             f"It needs {least_share * 100:g}% of that."

@@ -47,7 +47,10 @@ class Departure(NamedTuple):
 
 
 def departure_rows(evidence: Evidence) -> Iterator[DepartureRow]:
-    """Yield the departures from the registered plan, and then those of the data, each with the tester's reason."""
+    """Yield the departures from the registered plan, and then those of the data, each with the tester's reason.
+
+    The first need a registered copy, and the second need data. A plan that is checked by itself may have neither.
+    """
     plan = evidence.plan
     if evidence.registration:
         for departure in plan_changes(evidence.registration.plan, plan):
@@ -91,7 +94,7 @@ def deviation_reason(plan: Plan, plan_key: str) -> str | None:
 
 def plan_changes(before: Plan, after: Plan) -> Iterator[Departure]:
     """Yield each key whose value differs between two versions of a plan."""
-    return _changes_under("", _as_nested_tables(before), _as_nested_tables(after))
+    return _changes_under(key="", before=_as_nested_tables(before), after=_as_nested_tables(after))
 
 
 def _as_nested_tables(plan: Plan) -> dict[str, Any]:
@@ -180,7 +183,7 @@ def _threshold_departures(evidence: Evidence) -> Iterator[Departure]:
     """
     achieved_by_target: dict[tuple[str, float], list[str]] = {}
     for row in evidence.results.thresholds:
-        if row.target is None:
+        if row.target is None:  # The threshold is a fixed value.
             continue
         achieved = row.achieved or 0
         if not _LEAST_SHARE_OF_TARGET <= achieved / row.target <= 1 + _ROUNDING:

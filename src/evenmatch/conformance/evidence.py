@@ -2,13 +2,11 @@
 
 - A *variable* is a demographic attribute, such as sex, or an *intersection* of several, such as "sex+age". A *single*
   variable is one that is not an intersection.
-- A *metric* is what is measured for each group, such as FNMR. A *differential* compares groups' values of a metric by
-  some *measure*, such as the ratio.
+- A *differential* compares groups' values of a metric, such as FNMR, by some *measure*, such as the ratio.
 - The *study's metrics* are those that it set out to measure. Any other metric that the data give is *exploratory*.
 - A variable's *pool* is the trials of all its groups together. People with no value for it are in the group `MISSING`.
 - A group is *withheld* if it is kept out of the differentials, usually for having fewer people than the plan's
   `analysis.min_subjects`.
-- The *subject table* is the input that lists people with their demographics.
 """
 
 from collections import defaultdict
@@ -141,6 +139,7 @@ class Evidence:
     @cached_property
     def exploratory_metrics(self) -> list[str]:
         """The rates and durations that were compared between groups although the plan chose other metrics."""
+        # Only rates and durations have ratios. Scores have none.
         compared = {row.metric for row in self.differentials("ratio")}
         metrics = []
         for metric in compared:
@@ -153,6 +152,7 @@ class Evidence:
     @cached_property
     def measured(self) -> set[tuple[str, str]]:
         """Each pair of a system and a metric for which there are trials."""
+        # The variable None holds the value over everyone.
         return {
             (system, metric)
             for (system, variable, metric), by_group in self.values.items()
@@ -179,10 +179,14 @@ class Evidence:
         """Every rate, mean and percentile, by system, variable and metric, and then by group."""
         return values_of(self.results)
 
+    def overall_value(self, system: str, metric: str) -> Value | None:
+        """Return the value over everyone, which `values` has under the variable None and the group None."""
+        return self.values.get((system, None, metric), {}).get(None)
+
     def group_values(self, breakdown: Breakdown) -> dict[str, Value]:
         """Return each group's value by its label, withheld groups included.
 
-        The pool, the group `MISSING` and the `untested_groups` are left out.
+        The pool, whose label is None, the group `MISSING` and the `untested_groups` are left out.
         """
         left_out = {MISSING, *self.untested_groups(breakdown.variable)}
         by_group = self.values.get(breakdown, {})
@@ -252,12 +256,12 @@ class Evidence:
         return [label for label in self.group_sizes[variable] if label not in (*expected, planned.MULTIPLE)]
 
     def untested_groups(self, variable: str) -> list[str]:
-        """Return the groups of the subject table that are outside the study: in no trial, and nowhere in the plan."""
+        """Return the groups of the table of subjects that are outside the study: in no trial, and not in the plan."""
         return self._untested_groups.get(variable, [])
 
     @cached_property
     def short_groups(self) -> dict[str, list[ShortGroup]]:
-        """The groups that did not reach their target size, for each variable that has any."""
+        """The groups below their target size, for each variable that has any. Empty if people cannot be counted."""
         if self.anonymous:
             return {}
         short_groups = defaultdict(list)
@@ -277,6 +281,7 @@ class Evidence:
         Galleries are not considered here.
         """
         rows = [row for row in self.results.population if row.role not in ("gallery", "all") and row.subjects]
+        # A row without a variable counts everyone in its role.
         people_in_role = {(row.system, row.role): row.subjects for row in rows if row.variable is None}
         largest: dict[str, UnknownValues] = {}
         for row in rows:
@@ -301,7 +306,10 @@ class Evidence:
 
     @cached_property
     def _planned_groups(self) -> dict[str, tuple[str, ...]]:
-        """The groups that the plan expects, by variable. An intersection with an unknown or huge number has none."""
+        """The groups that the plan expects, by variable.
+
+        None are listed for an intersection whose number of groups is unknown, or is above `MAX_GROUPS`.
+        """
         groups: dict[str, tuple[str, ...]] = {}
         for variable in self.plan.variables:
             data_spelling = {planned.normalised(label): label for label in self.group_sizes[variable]}
@@ -319,7 +327,7 @@ class Evidence:
 
     @cached_property
     def _untested_groups(self) -> dict[str, list[str]]:
-        """By variable, the groups of the subject table that are in no trial and that the plan never mentions."""
+        """By variable, the groups of the table of subjects that are in no trial and that the plan never mentions."""
         with_trials: set[tuple[str | None, str | None]] = set()
         for (_, variable, _), by_group in self.values.items():
             with_trials.update((variable, label) for label, value in by_group.items() if value.trials)

@@ -59,15 +59,18 @@ def _planned_sampling(plan: Plan, metric: str) -> SamplingDesign | None:
         sd = planned.expected_sd(plan, metric)
         if sd is None:
             return None
+        # A percentile is treated as a mean with a larger standard deviation, so that it has the right standard error.
         sd *= _QUANTILE_ERROR_FACTORS.get(metric_detail(metric), 1)
         fallback_metric = base_metric(metric)
 
-    size = plan.sample_size
+    stated = plan.sample_size
+    # `partners` is how many others each person is compared with, and `subject_share` says how alike a person's trials
+    # are. `SamplingDesign.planned` has defaults for whatever the plan leaves out.
     return SamplingDesign.planned(
         metric,
-        size.trials_per_subject.get(metric, size.trials_per_subject.get(fallback_metric)),
-        partners=size.partners,
-        subject_share=size.subject_share.get(metric, size.subject_share.get(fallback_metric)),
+        stated.trials_per_subject.get(metric, stated.trials_per_subject.get(fallback_metric)),
+        partners=stated.partners,
+        subject_share=stated.subject_share.get(metric, stated.subject_share.get(fallback_metric)),
         sd=sd,
         baseline=baseline,
     )
@@ -84,7 +87,8 @@ def _forecast_row(plan: Plan, variable: str, metric: str, group_count: int, samp
     baseline = plan.expected[metric]
     is_score = planned.is_score(metric)
     # Bonferroni's correction for the number of pairs of groups that will be compared.
-    alpha = analysis.alpha / comparisons_among(group_count, plan.baseline_of(variable) is not None)
+    has_baseline_group = plan.baseline_of(variable) is not None
+    alpha = analysis.alpha / comparisons_among(group_count, baseline_named=has_baseline_group)
     figures: dict[str, Any] = {}
     notes = []
     if metric_entry(metric).kind == "duration" and metric_detail(metric):
@@ -98,10 +102,11 @@ def _forecast_row(plan: Plan, variable: str, metric: str, group_count: int, samp
 
     target = planned.smallest_target(plan, variable)
     if target is not None and target > 1:
-        comparison = GapTest.planned(sampling, target, baseline, alpha)
-        interval = comparison.expected(baseline, analysis.alpha)["difference"]
+        gap_test = GapTest.planned(sampling, target, baseline, alpha)
+        # The interval that the study would report if both groups showed the baseline. Intervals are not corrected.
+        interval = gap_test.expected(baseline, analysis.alpha)["difference"]
         figures["half_width"] = finite((interval.upper - interval.lower) / 2)
-        detectable = _detectable_value(comparison, analysis.power)
+        detectable = _detectable_value(gap_test, analysis.power)
         if detectable is None:
             notes.append("The target size could not dependably reveal a gap of any size.")
         else:
@@ -138,4 +143,4 @@ def _value_at_effect(plan: Plan, metric: str) -> float | None:
         return level_with_effect(baseline, effect.ratio, effect.difference)
     if effect.difference is None:
         return None
-    return level_with_effect(baseline, None, effect.difference)
+    return level_with_effect(baseline, ratio=None, difference=effect.difference)

@@ -56,7 +56,11 @@ def hypothesis_rows(evidence: Evidence) -> Iterator[HypothesisRow]:
 
 
 def _rulings_by_system(evidence: Evidence, hypothesis: Hypothesis) -> dict[str | None, _Ruling]:
-    """Return the ruling on a hypothesis, by the system's name. A ruling about no particular system has the key None."""
+    """Return the ruling on a hypothesis, by the system's name. A ruling about no particular system has the key None.
+
+    A hypothesis that names no system gets a ruling for each system that has the metric by that variable. One that lacks
+    a variable or a metric cannot be tested, and gets the tester's own verdict.
+    """
     variable = hypothesis.variable
     metric = hypothesis.metric
     if variable is None or metric is None:
@@ -79,7 +83,7 @@ def _rule_on(evidence: Evidence, hypothesis: Hypothesis, breakdown: Breakdown) -
 
     It is inconclusive if a group that the hypothesis names is absent or withheld. `different` is tested by the
     summaries of all groups (max over geomean and Gini) where no group is named and the result has them, and otherwise
-    pair by pair.
+    pair by pair. The other hypotheses cannot be supported while a group that they cover is in no comparison.
     """
     groups = evidence.group_values(breakdown)
     named_groups = [label for label in (hypothesis.group, hypothesis.versus) if label is not None]

@@ -36,7 +36,7 @@ def judge(results: Results, registration: Registration | None = None) -> None:
     results.departures = list(departure_rows(evidence))
     results.hypotheses = [] if evidence.before_data else list(hypothesis_rows(evidence))
 
-    # Each row is added as soon as it is made, because the checks of 7.4.1 look at the rows of clauses 5 and 6.
+    # Each row is added as soon as it is made, because the checks of historical data look at the earlier rows.
     results.conformance = []
     assessor = _Assessor(evidence)
     for requirement in REQUIREMENTS.values():
@@ -84,7 +84,7 @@ class _Assessor:
         """Return the worst assessment among a rollup's parts and its own check.
 
         The parts' explanations are replaced by a pointer, such as "See 7.3-e and 7.3-f". It names the parts that fall
-        short or, if none does, all those that apply.
+        short or, if none does, all those that apply. If no part applies, the rollup's own check decides alone.
         """
         parts = {id: self.assess(REQUIREMENTS[id]) for id in rollup.ids}
         applicable_ids = [id for id, part in parts.items() if part.status != "not_applicable"]
@@ -111,6 +111,7 @@ def strict_failures(results: Results) -> list[str]:
 
 def _failed_limits(results: Results) -> list[str]:
     """Return a line for each binding limit that a system does not pass. Failures come before inconclusive ones."""
+    # A row with a `rule` judges how figures were measured, and not the limit.
     rows = [row for row in results.criteria if row.level == "shall" and not row.rule]
     rows_by_limit = grouped(rows, lambda row: (row.system, row.metric, row.measure, row.limit))
     failed = []

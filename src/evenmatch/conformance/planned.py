@@ -1,7 +1,7 @@
 """What follows from a test plan alone: the metrics that its systems can give, its thresholds, groups and target sizes.
 
 - A *plan key* is a dotted name in the plan's TOML, such as `variables.sex.groups`.
-- A *metric* is what is measured for each group, such as FNMR. A *measure* compares groups' values, as the ratio does.
+- A *measure* compares groups' values of a metric, as the ratio does.
 - A `variable` argument may also name an *intersection* of variables, such as "sex+age", unless a function says "single
   variable".
 - A *target size* is the number of people that the plan wants in a group.
@@ -42,7 +42,7 @@ def _usual_rates(source: Input) -> tuple[str, ...]:
 
 def _error_rates(source: Input) -> tuple[str, ...]:
     """Return the rates of false positives and of false negatives that a kind of input gives."""
-    return tuple(metric for metric in _usual_rates(source) if metric_entry(metric).error_type)
+    return tuple(metric for metric in _usual_rates(source) if metric_entry(metric).error_type is not None)
 
 
 def measures_of_clause(clause: str) -> tuple[str, ...]:
@@ -55,6 +55,7 @@ COMPARISON_RATES = _error_rates("comparisons")
 SEARCH_RATES = _error_rates("identification")
 """FPIR and FNIR, in that order."""
 DECISION_RATES = (*COMPARISON_RATES, *SEARCH_RATES)
+"""FMR, FNMR, FPIR and FNIR."""
 LOG_RATES = _usual_rates("transactions")
 """FtER and FtAR, the rates that come from a log of enrolment and acquisition transactions."""
 MAIN_METRICS = (*DECISION_RATES, *LOG_RATES)
@@ -97,6 +98,7 @@ def metric_concerns(system: System, metric: str) -> bool:
 
     For example, mated scores concern every 1:1 system, including one that gives only decisions.
     """
+    # A system that `verifies` is 1:1, and one that `searches` is 1:N.
     inputs = set(metric_entry(metric).inputs)
     if system.verifies and inputs.intersection(ONE_TO_ONE):
         return True
@@ -124,7 +126,8 @@ def system_thresholds(plan: Plan) -> dict[str, Threshold | None]:
     """
     thresholds: dict[str, Threshold | None] = {}
     for name, system in plan.systems.items():
-        if system.verifies and not system.has_scores:
+        gives_only_decisions = system.verifies and not system.has_scores
+        if gives_only_decisions:
             thresholds[name] = _threshold_of_decisions(plan, system)
             continue
         threshold = plan.threshold_of(name)
@@ -167,7 +170,10 @@ def groups_of_answers(plan: Plan, variable: Variable, answers: Iterable[str]) ->
 
 
 def group_labels(plan: Plan, name: str) -> tuple[str, ...]:
-    """Return the planned groups of a single variable. It is empty if the plan does not name them, as with quantiles."""
+    """Return the planned groups of a single variable. It is empty if the plan does not name them, as with quantiles.
+
+    They are its bins, its `groups`, or else the groups of the answers that were offered in `options_presented`.
+    """
     variable = plan.variables[name]
     if variable.continuous:
         return bin_labels(variable.bins) if variable.bins else ()
@@ -214,7 +220,10 @@ def target_size(plan: Plan, variable: str, group: str) -> int | None:
 
 
 def smallest_target(plan: Plan, variable: str) -> int | None:
-    """Return the smallest target size of any group of a variable, or None if the plan sets no target for it."""
+    """Return the smallest target size of any group of a variable, or None if the plan sets no target for it.
+
+    Where targets are given group by group and may not cover every group, the plan's default counts too.
+    """
     target = _entry_of(plan, variable).target_subjects
     default = plan.sample_size.subjects_per_group
     if not isinstance(target, dict):
@@ -247,7 +256,7 @@ def threshold_key(plan: Plan, system: str) -> str:
     return "threshold" if uses_shared else f"systems.{system}.threshold"
 
 
-def metric_key(table: str, metric: str) -> str:
+def plan_key_of_metric(table: str, metric: str) -> str:
     """Return the plan key of a metric in a table such as `effect`. TOML needs quotes around a name with a colon."""
     return f'{table}."{metric}"' if ":" in metric else f"{table}.{metric}"
 
@@ -258,14 +267,14 @@ def key_lacking_for_forecast(plan: Plan, variable: str, metric: str, *, from_bud
     `from_budget` is for a forecast that takes its group sizes from the budget, and not from the target sizes.
     """
     if metric not in plan.expected:
-        return metric_key("expected", metric)
+        return plan_key_of_metric("expected", metric)
     if metric_entry(metric).kind != "rate" and expected_sd(plan, metric) is None:
-        return metric_key("sample_size.sd", metric)
+        return plan_key_of_metric("sample_size.sd", metric)
     for part in plan.parts_of(variable):
         if group_count(plan, part) is None:
             return f"variables.{part}.groups"
     if from_budget:
         return "sample_size.budget"
-    if (smallest_target(plan, variable) or 0) < 2:
+    if (smallest_target(plan, variable) or 0) < 2:  # No forecast is made for groups of one person.
         return "sample_size.subjects_per_group"
-    return metric_key("effect", metric)
+    return plan_key_of_metric("effect", metric)

@@ -85,8 +85,8 @@ HAS_GROUP_THRESHOLDS = Precondition(
 def _historical_data_fall_short(evidence: Evidence) -> bool:
     """Return whether the data may be historical, and the study also fails to meet the standard in some way.
 
-    The data may be historical unless the plan calls them "dedicated". The study falls short if a "shall" of clauses 5
-    and 6 is not met, or the tester reports something in `data.other_nonconformities`.
+    The data may be historical unless the plan calls them "dedicated". The study falls short if a "shall" on planning
+    or running it (clauses 5 and 6) is not met, or the tester reports something in `data.other_nonconformities`.
     """
     data = evidence.plan.data
     if data.origin == "dedicated":
@@ -120,6 +120,7 @@ HAS_SHORT_GROUPS = Precondition(lambda evidence: bool(evidence.short_groups), "N
 PLANNED_METRIC_MEASURED = Precondition(
     lambda evidence: not evidence.metrics or any(evidence.breakdowns()), "No planned metric was measured by group."
 )
+"""Some planned metric was measured by group. It also holds if there are no metrics, which the check then reports."""
 ZERO_REPLACED = Precondition(
     lambda evidence: bool(breakdowns_with_replaced_zero(evidence, evidence.differentials("max_over_geomean"))),
     "No zero rate was replaced.",

@@ -13,6 +13,7 @@ A *check* is a function that takes a result with its test plan (an `Evidence`) a
 
 - `plan_states(key)` checks that the plan has a real statement under that key.
 - `each_variable(rule, kind, where=...)` applies a rule to every demographic variable, or to those of one kind.
+- `measures.computed(measures, metrics)` checks that groups were compared by those measures in those metrics.
 - `all_of(...)` gives the worst outcome of several checks.
 - `of_planned_metrics(check)` adds a sentence that names the metrics which the plan did not choose, and which the check
   therefore does not cover. `of_measured_metrics` also requires data for every metric that the plan chose.
@@ -81,6 +82,7 @@ def may(id: str, text: str, check: Check | Rollup, *preconditions: Precondition)
 
 
 _DIFFERENCE_AND_RATIO = measures_of_clause("6.4")
+_MEAN_DIFFERENCE_AND_EMD = measures_of_clause("6.9")
 _MEASURES_OF_RATES = (*_DIFFERENCE_AND_RATIO, *STANDARD_SUMMARIES)
 
 # The ids of the requirements that others roll up.
@@ -908,7 +910,7 @@ _TABLE = (
     should(
         "7.5-a",
         "Scores are compared by the measures of 6.9",
-        measures.computed(measures_of_clause("6.9"), metric_keys("score")),
+        measures.computed(_MEAN_DIFFERENCE_AND_EMD, metric_keys("score")),
         when.HAS_SCORES,
         when.HAS_DATA,
     ),

@@ -108,6 +108,7 @@ class VariableEvidence:
         methods = set()
         for column in method_columns:
             for value in self.evidence.factor_levels.get((self.name, column), ()):
+                # Free text such as "Self-reported" is turned into the plan's word, `self_report`.
                 methods.add("_".join(english_words(value)).replace("self_reported", "self_report"))
         return methods.intersection(get_args(Method))
 
@@ -129,6 +130,7 @@ class VariableEvidence:
         The sources are the other variables that share a column with it, whatever its `derived_from` names, and what its
         columns' names suggest. For example, ethnicity read from a column `postcode` also has the kind residence.
         """
+        # The origin is "" if the plan names none.
         origin = self.entry.derived_from if is_answer(self.entry.derived_from) else ""
         columns = set(map(normalised, self.columns))
         sources: set[VariableKind] = set()
@@ -136,6 +138,7 @@ class VariableEvidence:
             shares_column = not columns.isdisjoint(map(normalised, other.columns))
             is_origin = normalised(other.name) == normalised(origin)
             if other.name != self.name and (shares_column or is_origin):
+                # "other" stands for a source of none of the kinds that the standard lists.
                 sources |= other.kinds or {"other"}
         if origin and not sources:
             sources = related_kinds(origin) or {"other"}

@@ -44,7 +44,7 @@ class ThresholdAdvice:
 
 
 def find_advice(index: ResultIndex) -> list[ThresholdAdvice]:
-    """Return the advice for each system and variable that has any."""
+    """Return the advice for each system and variable whose rows include a rate of false positives."""
     advice = []
     for (system, variable), rows in grouped(index.results.advice, lambda row: (row.system, row.variable)).items():
         if variable is not None and any(metric_entry(row.metric).error_type == "false_positive" for row in rows):
@@ -86,12 +86,13 @@ def _names_a_group(row: AdviceRow) -> bool:
 def metric_needing_advice(index: ResultIndex, criteria: Sequence[CriterionVerdict]) -> str | None:
     """Return the first false positive rate among `criteria` that has an interval and does not pass its limit.
 
-    Return None if there is none, if the result has advice already, or if it is a public edition.
+    Return None if there is none, if the result has advice already, or if it is the edition made for publication.
     """
     if index.public or index.results.advice:
         return None
     for criterion in criteria:
-        if criterion.verdict == "pass" or criterion.rule.measure != "rate" or criterion.deciding.lower is None:
+        has_interval = criterion.deciding.lower is not None  # `deciding` is the figure that settled the verdict.
+        if criterion.verdict == "pass" or criterion.rule.measure != "rate" or not has_interval:
             continue
         if metric_entry(criterion.rule.metric).error_type == "false_positive":
             return criterion.rule.metric

@@ -28,7 +28,7 @@ class AuditFinding(NamedTuple):
 
 def audit_findings(results: Results, variable: str) -> list[AuditFinding]:
     """Return a finding for each aggregate over this variable's groups. The result must have aggregates."""
-    weight = results.aggregates[0].weight
+    weight = results.aggregates[0].weight  # All the rows of this table are at the weight that the user chose.
     rows = [row for row in results.aggregate_audit if row.variable == variable and row.weight == weight]
     return [AuditFinding(row, _drowned_out(row)) for row in rows]
 

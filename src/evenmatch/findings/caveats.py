@@ -49,6 +49,7 @@ class WarningSign:
 
     kind: GraveSignKind | MildSignKind
     system: str | None = None
+    """None for a sign in the whole study."""
     about: str = ""
     """The metric, variable or input table that shows the sign."""
     count: int = 0
@@ -105,6 +106,7 @@ def find_caveats(index: ResultIndex, metrics: Sequence[MetricFindings]) -> Cavea
     noted = {(note.code, note.system) for note in results.notes if note.level != "note"}
 
     def is_noted(sign: WarningSign) -> bool:
+        """Return whether a note of this kind is about the sign's system or, with None, about the whole study."""
         return (sign.kind, sign.system) in noted or (sign.kind, None) in noted
 
     findings = [finding for metric_findings in metrics for finding in metric_findings.by_variable]
@@ -123,7 +125,8 @@ def find_caveats(index: ResultIndex, metrics: Sequence[MetricFindings]) -> Cavea
 
 def head_count(index: ResultIndex) -> int:
     """Return the number of people tested or, without a table of the population, the most in any one metric."""
-    counts = [row.subjects for row in index.rows(index.results.population, None) if row.variable is None]
+    across_systems = index.rows(index.results.population, system=None)
+    counts = [row.subjects for row in across_systems if row.variable is None]
     if not counts:
         overall_values = [index.overall(system_metric) for system_metric in index.system_metrics]
         counts = [value.subjects or 0 for value in overall_values if value]
@@ -134,13 +137,15 @@ def _warning_signs(index: ResultIndex) -> list[WarningSign]:
     """Return every sign, grave or mild."""
     signs = _signs_in_ledger(index)
     for system_metric in index.system_metrics:
-        if sign := _sign_in_error_rate(index, system_metric):
+        sign = _sign_in_error_rate(index, system_metric)
+        if sign is not None:
             signs.append(sign)
     # Without subject ids, or in a public edition, the head count need not be the real number of people.
     if not index.anonymous and not index.public:
         people = head_count(index)
-        believable = max(_HANDFUL_OF_PEOPLE, min(_ENOUGH_PEOPLE, index.analysis.min_subjects))
-        if 0 < people < believable:
+        # The plan's least size of a group, kept within these two bounds.
+        fewest_believable = max(_HANDFUL_OF_PEOPLE, min(_ENOUGH_PEOPLE, index.analysis.min_subjects))
+        if 0 < people < fewest_believable:
             signs.append(WarningSign("few_subjects", count=people))
     return signs + _signs_of_missing_values(index)
 
@@ -158,27 +163,33 @@ def _signs_in_ledger(index: ResultIndex) -> list[WarningSign]:
         unknown_rows = sum(entry.rows for entry in lost if entry.reason == "unknown_subject")
         if 2 * lost_rows > total_rows:
             commonest = max(lost, key=lambda entry: entry.rows)
-            signs.append(WarningSign("mostly_set_aside", system, table, lost_rows, total_rows, commonest.reason))
+            signs.append(
+                WarningSign(
+                    "mostly_set_aside", system, about=table, count=lost_rows, total=total_rows, cause=commonest.reason
+                )
+            )
         elif 100 * unknown_rows > total_rows:
-            signs.append(WarningSign("some_unknown", system, table, unknown_rows, total_rows))
+            signs.append(WarningSign("some_unknown", system, about=table, count=unknown_rows, total=total_rows))
     return signs
 
 
 def _sign_in_error_rate(index: ResultIndex, system_metric: SystemMetric) -> WarningSign | None:
     """Return a sign if the metric is FMR, FNMR, FPIR or FNIR, and has no trials or nearly nothing but errors."""
     system, metric = system_metric
-    error = metric_entry(metric).error_type
+    error_type = metric_entry(metric).error_type
     overall = index.overall(system_metric)
-    if error is None or overall is None:
+    if error_type is None or overall is None:
         return None
     if overall.trials == 0:
-        if error == "false_negative":
-            return WarningSign("no_mated_trials", system, metric)
+        if error_type == "false_negative":
+            return WarningSign("no_mated_trials", system, about=metric)
         if _is_log_of_own_attempts(index, system):
-            return WarningSign("own_attempts", system, metric)
-        return WarningSign("no_non_mated_trials", system, metric)
+            return WarningSign("own_attempts", system, about=metric)
+        return WarningSign("no_non_mated_trials", system, about=metric)
     if (overall.estimate or 0) >= _NEARLY_ALL:
-        return WarningSign("nearly_all_wrong", system, metric, overall.errors or 0, overall.trials or 0)
+        return WarningSign(
+            "nearly_all_wrong", system, about=metric, count=overall.errors or 0, total=overall.trials or 0
+        )
     return None
 
 
@@ -201,7 +212,7 @@ def _signs_of_missing_values(index: ResultIndex) -> list[WarningSign]:
     for variable, sizes in _group_sizes(index).items():
         total = max(sum(sizes.values()), least_total)
         if 2 * sizes.get(MISSING, 0) > total:
-            signs[variable] = WarningSign("mostly_ungrouped", None, variable, sizes[MISSING], total)
+            signs[variable] = WarningSign("mostly_ungrouped", about=variable, count=sizes[MISSING], total=total)
     intersections = index.plan.intersections if index.plan else []
     repeats = {intersection.name for intersection in intersections if any(part in signs for part in intersection.of)}
     return [sign for variable, sign in signs.items() if variable not in repeats]
@@ -213,7 +224,8 @@ def _group_sizes(index: ResultIndex) -> dict[str, dict[str, int]]:
     Without a table of the population, each variable's sizes come from the metric that has most people.
     """
     sizes: dict[str, dict[str, int]] = {}
-    for row in index.rows(index.results.population, None):
+    across_systems = index.rows(index.results.population, system=None)
+    for row in across_systems:
         if row.variable and row.group:
             sizes.setdefault(row.variable, {})[row.group] = row.subjects
     if sizes:
@@ -253,7 +265,8 @@ def _wide_intervals(metrics: Sequence[MetricFindings]) -> dict[Reason, list[Syst
     for metric_findings in metrics:
         if metric_findings.overall is None or not is_rate(metric_findings.system_metric.metric):
             continue
-        if reason := _why_wide(metric_findings.overall):
+        reason = _why_wide(metric_findings.overall)
+        if reason is not None:
             wide.setdefault(reason, []).append(metric_findings.system_metric)
     return wide
 

@@ -67,10 +67,12 @@ def find_worst_levels(index: ResultIndex) -> list[WorstLevel]:
     """
     results = index.results
     variables = set(index.plan.variable_names) if index.plan else set()
+    # A row without a `variable` is over everyone, but its `by` may still name a variable as well as conditions.
     strata = [row for row in results.strata if row.variable is None and variables.isdisjoint(results.parts_of(row.by))]
     worst_levels = {}
     for key, rows in grouped(strata, lambda row: (row.system, row.metric, row.by)).items():
-        if level := _worst_level(index, rows):
+        level = _worst_level(index, rows)
+        if level is not None:
             worst_levels[key] = level
 
     def repeats_a_part(row: StratumRow) -> bool:
@@ -131,6 +133,7 @@ def find_alarms(index: ResultIndex) -> list[Alarm]:
     raised = sorted((row for row in index.results.changes if row.alarm), key=lambda row: row.period)
     by_series = grouped(raised, lambda row: (row.system, row.metric, row.variable, row.group, row.versus))
     first_alarms = [_as_a_rise(rows[0]) for rows in by_series.values()]
+    # A row with a `versus` is of the ratio of two groups, and sorts after the rates themselves.
     first_alarms.sort(key=lambda row: (bool(row.versus), -(row.lower or 0)))
     by_metric = grouped(first_alarms, lambda row: (row.system, row.metric))
     return [Alarm(leading, others, _places(index, leading)) for leading, *others in by_metric.values()]
@@ -142,6 +145,7 @@ def _as_a_rise(row: ChangeRow) -> ChangeRow:
     A ratio of two groups raises the alarm by moving either way. If it fell, the groups are swapped and the change is
     inverted, so that `group` is the one that lost ground.
     """
+    # `change_since` is over all the periods that raised the alarm, and `estimate` over this period alone.
     change = row.change_since if row.change_since is not None else row.estimate
     if row.versus is None or change is None or change >= 1:
         return row
@@ -159,18 +163,19 @@ def _places(index: ResultIndex, alarm: ChangeRow) -> list[ChangeRow]:
     if index.plan is None:
         return []
     conditions = set(index.plan.condition_names) - set(index.plan.variable_names)
-    first_period = alarm.since or alarm.period
+    first_period = alarm.since or alarm.period  # An alarm may rest on several periods, starting with `since`.
     changes = [
         row
         for row in index.rows(index.results.changes, alarm.system)
         if row.metric == alarm.metric and first_period <= row.period <= alarm.period
     ]
     places = []
-    for condition, rows in grouped(changes, lambda row: row.variable or "").items():
-        if condition not in conditions:
+    for condition, rows in grouped(changes, lambda row: row.variable).items():
+        if condition is None or condition not in conditions:
             continue
         periods = _periods(index, alarm.system, alarm.metric, condition)
-        if place := _first_rise(rows, periods, index.analysis.alpha):
+        place = _first_rise(rows, periods, index.analysis.alpha)
+        if place is not None:
             places.append(place)
     return places
 

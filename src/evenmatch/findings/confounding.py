@@ -34,7 +34,7 @@ def find_confounding(index: ResultIndex, system: str | None = None) -> list[Conf
     """
     rows = index.results.confounding
     if system is not None:
-        rows = [*index.rows(rows, None), *index.rows(rows, system)]
+        rows = [*index.rows(rows, system=None), *index.rows(rows, system)]
     confounded = [row for row in rows if row.confounded]
     # Two variables have a row each way round.
     by_pair = grouped(confounded, lambda row: frozenset((row.variable, row.factor)))
@@ -72,6 +72,7 @@ class RemainingGap:
     held_equal: tuple[str, ...]
     """The separate conditions or variables that `by` stands for."""
     remainder: Remainder
+    """In a word, what is left of the gap, such as "smaller" or "reversed"."""
     measure: str
     span: Span
     """The adjusted gap, seen from the group that is served worst."""
@@ -102,12 +103,22 @@ def find_remaining_gaps(
     """
     remaining = []
     for by, row in _adjusted_rows(index, pair, checks).items():
+        # A row need not have a `remainder`. A check then says at least whether the gap survived it.
         survives = isinstance(row, RobustnessRow) and row.survives
         remainder: Remainder = row.remainder or ("still_there" if survives else "cannot_tell")
-        span = seen_from(worst, row)
+        span = seen_from(worst, row)  # The worst served group's rate over, or less, the other's.
         crude = pair.span(row.measure).estimate if pair else None
         is_below_crude = crude is not None and span.upper is not None and span.upper < crude
-        remaining.append(RemainingGap(by, index.results.parts_of(by), remainder, row.measure, span, is_below_crude))
+        remaining.append(
+            RemainingGap(
+                by=by,
+                held_equal=index.results.parts_of(by),
+                remainder=remainder,
+                measure=row.measure,
+                span=span,
+                is_below_crude=is_below_crude,
+            )
+        )
 
     def order(gap: RemainingGap) -> tuple[int, int]:
         # Among adjustments that leave a gap, the one that holds most things equal says most.
@@ -164,6 +175,7 @@ def find_hidden_gaps(index: ResultIndex) -> list[HiddenGap]:
     unplanned = {(row.system, row.metric, row.variable, row.by) for row in results.adjusted_rates if not row.planned}
     hidden = []
     for row in results.adjusted_differentials:
+        # Only a significant ratio of two groups can be a hidden gap.
         if not (row.significant and row.measure == "ratio" and row.variable and row.group and row.versus):
             continue
         planned = (row.system, row.metric, row.variable, row.by) not in unplanned

@@ -4,8 +4,7 @@ The table of criteria has a row for each figure that a criterion covers, such as
 whole interval is within the limit, fails if its whole interval is beyond it, and is otherwise inconclusive. Here the
 rows of one criterion and one system become one verdict, which is the worst of theirs.
 
-Below, a *result* is one such row. A *withheld* group enters no comparison, as for having too few people. A *span* is an
-estimate with its limits, and a measure's `parity` is its value where there is no gap.
+A *withheld* group enters no comparison, as for having too few people. A *span* is an estimate with its limits.
 """
 
 import math
@@ -58,7 +57,8 @@ class OrientedResult(NamedTuple):
 def higher_first(row: CriterionRow) -> OrientedResult:
     """Return a row's groups and figures, reversed if that is needed to put the larger value first."""
     groups = [group for group in (row.group, row.versus) if group]
-    if row.versus and row.estimate is not None and row.estimate < (MEASURES[row.measure].parity or 0):
+    no_gap = MEASURES[row.measure].parity or 0  # 1 for a ratio, and 0 for a difference.
+    if row.versus and row.estimate is not None and row.estimate < no_gap:
         return OrientedResult(groups[::-1], seen_from(row.versus, row))
     return OrientedResult(groups, span_of(row))
 
@@ -70,17 +70,17 @@ class CriterionVerdict:
     system: str
     rule: AcceptanceRule
     rows: Sequence[CriterionRow]
-    """Every result that the criterion covers."""
+    """Every row that the criterion covers."""
     verdict: Verdict
     point_verdict: Verdict
     """The verdict by the estimates alone, without their intervals."""
     deciding: CriterionRow
-    """The highest of the results that have the criterion's verdict."""
+    """The highest of the rows that have the criterion's verdict."""
     adjusted_check: RobustnessRow | None
-    """If the deciding result fails, that result adjusted for a confounder. An adjustment under which it no longer fails
-    is preferred. None if there is no adjusted result."""
+    """If the deciding row fails, its figure adjusted for a confounder. An adjustment under which it no longer fails
+    is preferred. None if there is no adjusted figure."""
     unsettled: dict[Reason | None, list[CriterionRow]]
-    """The inconclusive results by their reason. The reason None is that the interval includes the limit."""
+    """The inconclusive rows by their reason. The reason None is that the interval includes the limit."""
     variables: Sequence[str]
     """The variables that the criterion covers."""
     is_partial: bool
@@ -90,7 +90,7 @@ class CriterionVerdict:
     often_missing: Sequence[str]
     """The variables for which over a tenth of the people have no value. A pass says nothing of those people."""
     cannot_fail: Sequence[CriterionRow]
-    """The results that could not have failed. A group with the share s of the trials has a ratio to overall of at most
+    """The rows that could not have failed. A group with the share s of the trials has a ratio to overall of at most
     1 / s, and for these that is within the limit."""
     baseline_only: Sequence[str]
     """The variables whose groups were each compared with one baseline group, and not with each other."""
@@ -103,14 +103,15 @@ def judge_criteria(index: ResultIndex) -> list[CriterionVerdict]:
 
 
 def _judge(index: ResultIndex, system: str, rule: AcceptanceRule, rows: Sequence[CriterionRow]) -> CriterionVerdict:
-    """Return the verdict that one system's results give on one criterion."""
+    """Return the verdict that one system's rows give on one criterion."""
     system_metric = SystemMetric(system, rule.metric)
     verdict = _worst_verdict(row.verdict for row in rows)
-    deciding = max((row for row in rows if row.verdict == verdict), key=_size)
+    deciding = max((row for row in rows if row.verdict == verdict), key=_ranking_value)
     inconclusive = [row for row in rows if row.verdict == "inconclusive"]
     variables = list(dict.fromkeys(row.variable for row in rows if row.variable))
     groups = {variable: index.groups(system_metric, variable) for variable in variables}
     covers_all = set(variables) >= set(index.variables(system_metric))
+    # A rule on how the study was done, or a metric without trials, has rows with no variable and no estimate.
     covers_anything = any(row.variable or row.estimate is not None for row in rows)
     return CriterionVerdict(
         system=system,
@@ -125,7 +126,7 @@ def _judge(index: ResultIndex, system: str, rule: AcceptanceRule, rows: Sequence
         is_partial=covers_anything and not covers_all,
         untested_groups=_untested_groups(index, groups),
         often_missing=[variable for variable in variables if _is_often_missing(groups[variable])],
-        cannot_fail=_results_that_cannot_fail(index, system_metric, rule, rows, variables),
+        cannot_fail=_rows_that_cannot_fail(index, system_metric, rule, rows, variables),
         baseline_only=_compared_with_baseline_only(rows, groups),
     )
 
@@ -134,10 +135,11 @@ def _worst_verdict(verdicts: Iterable[Verdict]) -> Verdict:
     return min(verdicts, key=GRAVEST_FIRST.index, default="pass")
 
 
-def _size(row: CriterionRow) -> float:
-    """Return the value by which results are ranked: the estimate, with the higher of two groups first.
+def _ranking_value(row: CriterionRow) -> float:
+    """Return the value by which rows are ranked: the estimate, with the higher of two groups first.
 
-    A ratio of some errors to none has no estimate, and goes by its lower limit. A result with neither gets -1.
+    A ratio of some errors to none has no estimate, and goes by its lower limit. A row with neither gets -1, so
+    that it ranks lowest.
     """
     span = higher_first(row).span
     if span.estimate is not None:
@@ -146,14 +148,16 @@ def _size(row: CriterionRow) -> float:
 
 
 def _adjusted_check(index: ResultIndex, row: CriterionRow) -> RobustnessRow | None:
-    """Return a failed result as adjusted for a confounder, preferring an adjustment that undoes the failure."""
-    checks = index.checks(row, "failed")
+    """Return a failed row's figure as adjusted for a confounder, preferring an adjustment that undoes the failure."""
+    # A check works the figure out again under other assumptions, and `survives` if the figure still fails.
+    checks = index.checks(row, finding="failed")
     adjusted = [check for check in checks if adjustment_of(check) is not None and check.lower is not None]
     return min(adjusted, key=lambda check: check.survives, default=None)
 
 
 def _why_unsettled(index: ResultIndex, row: CriterionRow) -> Reason | None:
-    """Return the root cause of an inconclusive result, or None if it is that the interval includes the limit."""
+    """Return the root cause of an inconclusive row, or None if it is that the interval includes the limit."""
+    # Say why so few groups are left. An edition for publication may lack the groups that would tell.
     if row.reason == "too_few_groups" and row.variable and not index.public:
         groups = index.groups(SystemMetric(row.system, row.metric), row.variable)
         return why_not_compared(groups)[0]
@@ -179,14 +183,14 @@ def _is_often_missing(groups: Mapping[str, Value]) -> bool:
     return 10 * (groups[MISSING].subjects or 0) > everyone
 
 
-def _results_that_cannot_fail(
+def _rows_that_cannot_fail(
     index: ResultIndex,
     system_metric: SystemMetric,
     rule: AcceptanceRule,
     rows: Sequence[CriterionRow],
     variables: Sequence[str],
 ) -> list[CriterionRow]:
-    """Return the results whose highest possible value, given the group's share of the trials, is within the limit."""
+    """Return the rows whose highest possible value, given the group's share of the trials, is within the limit."""
     capped = set()
     for variable in variables:
         for gap in index.gaps(system_metric, variable, rule.measure):
@@ -196,7 +200,7 @@ def _results_that_cannot_fail(
 
 
 def _compared_with_baseline_only(rows: Sequence[CriterionRow], groups: _GroupsByVariable) -> list[str]:
-    """Return the variables of which the results cover some pairs of compared groups, but not all."""
+    """Return the variables of which the rows cover some pairs of compared groups, but not all."""
     pairs_covered = Counter(row.variable for row in rows if row.versus)
     variables = []
     for variable, values in groups.items():

@@ -80,6 +80,7 @@ class Findings:
     """The confounded pairs of factors in any system's trials, without intersections that only repeat one of their
     parts."""
     confounding_by_system: dict[str, list[ConfoundingRow]]
+    """The confounded pairs in each system's own trials, with those among people's attributes."""
     adjusting_would_help: bool
     """Whether to suggest adjusted rates: the plan asks for none, and some rate whose groups were compared has none."""
     worst_levels: list[WorstLevel]
@@ -148,7 +149,8 @@ def find(index: ResultIndex) -> Findings:
 
     uneven = most_pressing_first(index, metrics)
     every_gap = [finding for metric in uneven for finding in metric.significant]
-    gaps = without_repeats(index, every_gap, lambda gap: (gap.variable, gap.worst))
+    # In `without_repeats`, two items are the same if they have the same `topic`.
+    gaps = without_repeats(index, every_gap, topic=lambda gap: (gap.variable, gap.worst))
 
     outliers = distinct_outliers([outlier for metric in metrics for outlier in metric.outliers])
     alarms = find_alarms(index)
@@ -163,16 +165,20 @@ def find(index: ResultIndex) -> Findings:
         headline_gaps=headline_order(gaps),
         chance_gaps=expected_by_chance(metrics, alpha),
         by_metric=by_metric,
-        outliers=without_repeats(index, outliers, lambda outlier: (outlier.variable, outlier.group)),
+        outliers=without_repeats(index, outliers, topic=lambda outlier: (outlier.variable, outlier.group)),
         gaps_through_withheld=[finding for finding in findings if finding.rests_on_withheld_groups],
-        hidden_gaps=without_repeats(index, find_hidden_gaps(index), lambda gap: (gap.variable, gap.by, gap.higher)),
+        hidden_gaps=without_repeats(
+            index, find_hidden_gaps(index), topic=lambda gap: (gap.variable, gap.by, gap.higher)
+        ),
         subgroup_leads=_subgroup_leads(index, every_gap),
         confounding=without_repeating_intersections(index, find_confounding(index)),
         confounding_by_system=confounding_by_system,
         adjusting_would_help=_adjusting_would_help(index, metrics),
-        worst_levels=without_repeats(index, find_worst_levels(index), lambda level: (level.row.by, level.row.level)),
+        worst_levels=without_repeats(
+            index, find_worst_levels(index), topic=lambda level: (level.row.by, level.row.level)
+        ),
         alarms=alarms,
-        distinct_alarms=without_repeats(index, alarms, lambda alarm: (alarm.leading.group, alarm.leading.period)),
+        distinct_alarms=without_repeats(index, alarms, topic=lambda alarm: (alarm.leading.group, alarm.leading.period)),
         criteria=criteria,
         criteria_gravest_first=criteria_gravest_first,
         advice=find_advice(index),
@@ -185,7 +191,10 @@ def find(index: ResultIndex) -> Findings:
 
 
 def _subgroup_leads(index: ResultIndex, gaps: Sequence[Finding]) -> list[SubgroupRow]:
-    """Return each metric's top subgroup if it is significant, unless its variable shows a gap in that metric."""
+    """Return each metric's top subgroup if it is significant, unless its variable shows a gap in that metric.
+
+    Subgroups come from a search for badly served combinations of attributes, such as "sex = F and age > 61".
+    """
     with_gap = {(*gap.system_metric, gap.variable) for gap in gaps}
     return [
         row
@@ -203,7 +212,8 @@ def _adjusting_would_help(index: ResultIndex, metrics: Sequence[MetricFindings])
         return False
     adjusted = {SystemMetric(row.system, row.metric) for row in index.results.adjusted_rates}
     compared = [metric.system_metric for metric in metrics if metric.compared]
-    return any(system_metric in index.rates and system_metric not in adjusted for system_metric in compared)
+    compared_rates = [system_metric for system_metric in compared if system_metric in index.rates]
+    return any(system_metric not in adjusted for system_metric in compared_rates)
 
 
 def _requirement_counts(index: ResultIndex) -> Counter[str]:

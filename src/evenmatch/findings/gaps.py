@@ -29,12 +29,13 @@ Importance = Literal["exceeds", "inconclusive", "within"]
 
 _GRAVEST_IMPORTANCE_FIRST: tuple[Importance, ...] = ("exceeds", "inconclusive", "within")
 _ADVISED_GROUP_SIZE = 100
-"""The number of people that clause 6.10.1 advises for a ratio."""
+"""The number of people that the standard advises for each group in a ratio (6.10.1)."""
 _SHARE_NEEDED_WITH_SUPPORT = 0.5
 """A group's gap to the pool is its own if this share of it remains once the withheld groups are taken out of the pool.
 This applies where a pair of groups, or a summary, is significant too."""
 _SHARE_NEEDED_ALONE = 0.85
-"""The share of a gap to the pool that must remain without the withheld groups, where no other test shows a gap."""
+"""The share of a gap to the pool that must remain without the withheld groups, where no other test shows a gap.
+Without a second sign that the compared groups differ, the withheld ones must have added next to nothing to the gap."""
 
 
 @dataclass(frozen=True)
@@ -93,8 +94,11 @@ class Finding:
 
     @property
     def p_value(self) -> float:
-        """The least p-value of the significant tests, each adjusted within the variable. It is 0 if there is none."""
-        tests = [pair.tested for pair in self.pairs]
+        """The least p-value of the significant tests, each adjusted within the variable.
+
+        It is 0 if there is none, so that a finding without a gap is never marked as a gap that may be chance.
+        """
+        tests = [pair.tested for pair in self.pairs]  # One row for each pair: a significant one, if it has any.
         if self.gap_to_pool:
             tests.append(self.gap_to_pool)
         tests += self.summaries
@@ -136,6 +140,7 @@ class Finding:
         """
         if self.leading_pair is None:
             return None
+        # Each measure of the pair, such as its ratio, has its own verdict in the column `operational`.
         verdicts = {row.operational for row in self.leading_pair.rows.values()}
         return next((verdict for verdict in _GRAVEST_IMPORTANCE_FIRST if verdict in verdicts), None)
 
@@ -172,6 +177,7 @@ class Finding:
         """Whether withheld groups put the pool's rate over `NOTABLE_RATIO` times that of the compared groups."""
         pool = error_totals(self.groups.values())
         compared = error_totals(value for value in self.groups.values() if not value.withheld)
+        # The two rates are cross-multiplied, so that there is no division by zero trials.
         return pool.errors * compared.trials > NOTABLE_RATIO * compared.errors * pool.trials
 
     @property
@@ -201,6 +207,7 @@ def find_gap(
         worst = leading_pair.higher
         leading_tests = list(reversed(leading_pair.rows.values()))  # The ratio comes before the difference.
     elif gap_to_pool:
+        # A group that is significantly below the pool shows a gap too, but is not served worst.
         worst = gap_to_pool.group if (gap_to_pool.estimate or 0) > 1 else None
         leading_tests = [gap_to_pool]
     checks = _first_checks(index, leading_tests)
@@ -221,6 +228,7 @@ def find_gap(
         checks=checks,
         confounders=confounders_of(variable, confounding),
         remaining_gaps=find_remaining_gaps(index, leading_pair, worst, checks),
+        # A row without a `versus` is of one group against a benchmark, and not of a pair.
         detectable=[row for row in index.detectable(system_metric, variable) if row.versus and not row.withheld],
     )
 
@@ -244,7 +252,8 @@ def _leading_pair(metric: str, pairs: Sequence[GroupPair], groups: Mapping[str, 
 def _first_checks(index: ResultIndex, tests: Sequence[DifferentialRow]) -> list[RobustnessRow]:
     """Return the robustness checks of the first of these tests that has any."""
     for row in tests:
-        if checks := index.checks(row):
+        checks = index.checks(row)
+        if checks:
             return checks
     return []
 
@@ -254,7 +263,8 @@ def _gaps_to_pool(
 ) -> tuple[DifferentialRow | None, DifferentialRow | None]:
     """Return the highest significant ratio to the pool that is a group's own, and the highest that is not.
 
-    A gap is the group's own if at least `share_needed` of it remains once the withheld groups leave the pool.
+    A gap is the group's own if at least `share_needed` of it remains once the withheld groups leave the pool. If the
+    result has no counts for the pool, that cannot be worked out, and every gap is taken to be the group's own.
     """
     groups = index.groups(system_metric, variable)
     pool = index.overall(system_metric, variable)

@@ -7,7 +7,7 @@ Terms:
     pool: All the groups of one variable together. The tables mark it with a group of None.
     withheld: A group that has figures but enters no comparison, for instance because it has too few people.
     gap: A row of the table of differentials, such as the ratio of two groups' rates.
-    measure: The form of a gap, such as "difference", "ratio" or "gini". Its `parity` is its value if there is no gap.
+    measure: The form of a gap, such as "difference", "ratio" or "gini".
     check: A row of the table `robustness`, which works a finding out again under other assumptions.
     public edition: A copy of a result for publication, without the figures that could identify a few people.
 """
@@ -77,7 +77,8 @@ def reversed_span(span: Span, measure: str) -> Span:
     if entry.computed_from != "pair" or not entry.signed:
         return span
     estimate, lower, upper = span
-    if entry.parity == 0:
+    is_difference = entry.parity == 0  # `parity` is the value where there is no gap, which for a ratio is 1.
+    if is_difference:
         return Span(_negated(estimate), _negated(upper), _negated(lower))
     if lower is None and upper is None:
         return Span(1 / estimate if estimate else None, None, None)
@@ -203,6 +204,7 @@ class ResultIndex:
 
     def rows(self, table: list[RowOfSystem], system: str | None) -> list[RowOfSystem]:
         """Return one system's rows of a table of the result. With None, return the rows about the whole study."""
+        # A list cannot be a key, so the cache goes by the table's identity.
         if id(table) not in self._tables_by_system:
             self._tables_by_system[id(table)] = grouped(table, lambda row: row.system)
         return self._tables_by_system[id(table)].get(system, [])
@@ -242,12 +244,12 @@ class ResultIndex:
         return [variable for variable in self._values.get(system_metric, {}) if variable is not None]
 
     def value(self, system_metric: SystemMetric, variable: str | None, group: str | None) -> Value | None:
-        """Return one group's value, or None if the result has none."""
+        """Return one group's value, or None if the result has none. A `group` of None asks for the pool."""
         return self._values.get(system_metric, {}).get(variable, {}).get(group)
 
     def overall(self, system_metric: SystemMetric, variable: str | None = None) -> Value | None:
         """Return the value for everyone or, given a variable, for its pool."""
-        return self.value(system_metric, variable, None)
+        return self.value(system_metric, variable, group=None)
 
     def groups(self, system_metric: SystemMetric, variable: str) -> dict[str, Value]:
         """Return the value of each group of a variable, withheld groups included."""

@@ -50,6 +50,7 @@ def has_suppressed_groups(index: ResultIndex, system_metric: SystemMetric, varia
     pool = index.overall(system_metric, variable)
     groups = index.groups(system_metric, variable)
     if pool is None:
+        # The pool is not published. A total that includes suppressed groups has the reason "suppressed".
         everyone = index.overall(system_metric)
         return not groups or everyone is None or everyone.reason == "suppressed"
     # A pool holds the trials of all its groups, so any trials beyond those published belong to suppressed groups.
@@ -139,7 +140,10 @@ def _rate_outliers(
 
 
 def _pool_totals(index: ResultIndex, system_metric: SystemMetric, variable: str) -> ErrorTotals:
-    """Return the errors and trials of all of a variable's groups, including any that a public edition suppresses."""
+    """Return the errors and trials of all of a variable's groups, including any that a public edition suppresses.
+
+    If the edition has no row for the pool, both are 0, and no group can then stand out.
+    """
     if not has_suppressed_groups(index, system_metric, variable):
         return error_totals(index.groups(system_metric, variable).values())
     pool = index.overall(system_metric, variable)
@@ -197,4 +201,5 @@ def distinct_outliers(outliers: Sequence[Outlier]) -> list[Outlier]:
         return outlier.system_metric, outlier.group == MISSING, outlier.value.subjects, outlier.value.estimate
 
     distinct = [alike[0] for alike in grouped(outliers, same_people).values()]
+    # The smaller the others' figure over the group's own, the wider the gap.
     return sorted(distinct, key=lambda outlier: outlier.others / (outlier.value.estimate or 1))

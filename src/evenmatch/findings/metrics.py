@@ -68,7 +68,10 @@ class MetricFindings:
 
     @property
     def significant(self) -> list[Finding]:
-        """The findings that show a gap, starting with the one that has the worst served group."""
+        """The findings that show a gap, starting with the one that has the worst served group.
+
+        Those that name no such group come last. Among equals, one with a significant pair of groups comes first.
+        """
         gaps = [finding for finding in self.by_variable if finding.significant]
         return sorted(gaps, key=lambda gap: (gap.worst is None, -gap.severity, gap.leading_pair is None))
 
@@ -99,7 +102,8 @@ def find_in_metric(
 ) -> MetricFindings:
     """Return the findings of one metric. `confounding` has the confounded pairs of factors in this system's trials."""
     variables = index.variables(system_metric)
-    if index.public and index.plan and system_metric in index.rates:
+    is_rate = system_metric in index.rates
+    if index.public and index.plan and is_rate:
         # A variable may have lost every row to suppression. It still gets a finding, which says so.
         variables = list(dict.fromkeys([*variables, *index.plan.variable_names]))
     findings = [find_gap(index, system_metric, variable, confounding) for variable in variables]

@@ -5,6 +5,7 @@ significant. `MetricFindings` holds one metric's findings by all the variables.
 
 A gap is significant after Holm's adjustment within its variable. But a study tests many metrics by many variables, so a
 significant gap may still be chance. It is *firm* if it stays significant after Bonferroni's adjustment for those too.
+Its `may_be_chance_among` is then 0, and is otherwise the number of tests.
 
 If the plan lists its metrics, those are *planned* and any others are *exploratory*. Some rates, such as the false
 reject rate, count all the false non-matches and a few failures more, and so tend to *repeat* what FNMR shows.
@@ -38,9 +39,10 @@ def with_chance_gaps_marked(metrics: Sequence[MetricFindings], alpha: float) -> 
             tests[kind] += _count_tests(metric_findings)
 
     def judged(finding: Finding) -> Finding:
-        allowed_for = tests.total() if finding.exploratory else tests["planned"]
-        if finding.p_value * allowed_for >= alpha:
-            return replace(finding, may_be_chance_among=allowed_for)
+        test_count = tests.total() if finding.exploratory else tests["planned"]
+        # A finding without a gap has the `p_value` 0, and so is never marked.
+        if finding.p_value * test_count >= alpha:
+            return replace(finding, may_be_chance_among=test_count)
         return finding
 
     return [
@@ -87,7 +89,7 @@ def most_pressing_first(index: ResultIndex, metrics: Sequence[MetricFindings]) -
         shown to be large enough to matter. The catalogue's order, and then the worst group's value, break ties.
         """
         metric = metric_findings.system_metric.metric
-        leading = metric_findings.significant[0]
+        leading = metric_findings.significant[0]  # The gap with the worst served group.
         repeats_another = is_percentile(metric) or includes_false_non_matches(metric)
         matters = leading.importance == "exceeds"
         return metric != primary_error, repeats_another, not matters, metric_order(metric), -leading.severity
@@ -175,6 +177,7 @@ class Conclusion:
     def overturned(self) -> Finding | None:
         """The first of `leading_metric_gaps` that is reversed or mostly gone once adjusted for a confounder, if any."""
         for gap in self.leading_metric_gaps:
+            # The adjustment that takes most from the gap comes first.
             if gap.remaining_gaps and gap.remaining_gaps[0].overturns:
                 return gap
         return None

@@ -1,9 +1,9 @@
 """What a comparison of systems shows: which are more accurate, which are more even, and which are short-listed.
 
 Evenness is the Gini of a rate over a variable's groups, and lower is more even. A short list is the Pareto front of
-accuracy against evenness: the systems that no other beats on one count without losing on the other. A system can be
-even by serving everyone badly, so whatever is found of evenness carries what it costs. A degenerate system, such as
-one that accepts everyone, is left off every list.
+accuracy against evenness: the systems that no other beats on one count without losing on the other. Their rows have
+`pareto` set. A system can be even by serving everyone badly, so each finding of evenness comes with its cost in
+accuracy. A degenerate system, such as one that accepts everyone, is left off every list.
 
 A *paired test* compares two systems on the same people, and its `better` names the winner, if there is one. Each metric
 has one *headline variable*, by which the systems' evenness is chiefly judged. A *withheld* group enters no comparison,
@@ -23,7 +23,7 @@ from evenmatch.findings.metrics import MetricFindings
 from evenmatch.result.base import grouped
 from evenmatch.result.comparison import Degeneracy, SystemDifferenceRow, SystemRow
 
-MAIN_METRICS = tuple(key for key, entry in METRICS.items() if entry.error_type)
+MAIN_METRICS = tuple(key for key, entry in METRICS.items() if entry.error_type is not None)
 """The four main error rates of ISO/IEC 19795-10: FNMR, FMR, FNIR and FPIR."""
 
 Rankings = dict[str, dict[str, list[SystemRow]]]
@@ -176,11 +176,12 @@ def _headline_variables(index: ResultIndex) -> dict[str, str]:
         most_groups = 0
         for row in rows:
             system_metric = SystemMetric(row.system, row.metric)
-            gaps = index.gaps(system_metric, row.variable, EVENNESS)
+            gaps = index.gaps(system_metric, row.variable, EVENNESS)  # The rows of the Gini.
             significant_ginis += [gap.estimate or 0 for gap in gaps if gap.significant]
             most_groups = max(most_groups, len(index.groups(system_metric, row.variable)))
         return len(rows), max(significant_ginis, default=0), most_groups
 
+    # A system without errors has no Gini, and is on the front all the same.
     ranked = [row for row in index.results.systems if row.gini is not None or row.pareto]
     headlines = {}
     for metric, rows in grouped(ranked, lambda row: row.metric).items():
@@ -192,7 +193,10 @@ def _headline_variables(index: ResultIndex) -> dict[str, str]:
 def _better_rival(
     index: ResultIndex, system_metric: SystemMetric, variable: str, rivals: Iterable[str]
 ) -> BetterRival | None:
-    """Return a rival that is better for some group and worse for none, preferring one that is better for all."""
+    """Return a rival that is better for some group and worse for none, preferring one that is better for all.
+
+    Estimates are compared, with no test. Only the groups that neither system has withheld count.
+    """
     groups = index.groups(system_metric, variable)
     better_rivals = []
     for rival in rivals:
@@ -214,7 +218,7 @@ def _short_lists(index: ResultIndex, rankings: Rankings) -> dict[tuple[str, str]
     for variable, by_metric in rankings.items():
         for metric, ranking in by_metric.items():
             if len(ranking) > 1 and any(row.pareto for row in ranking):
-                accuracy_tests = tests.get((metric, None, "difference"), [])
+                accuracy_tests = tests.get((metric, None, "difference"), [])  # No variable: the overall rate.
                 evenness_tests = tests.get((metric, variable, "gini_difference"), [])
                 short_lists[variable, metric] = _short_list(index, ranking, accuracy_tests, evenness_tests)
     return short_lists
@@ -234,7 +238,8 @@ def _short_list(
     with_gini = [row for row in front if row.gini is not None]
     most_even = min(with_gini, key=lambda row: row.gini or 0, default=most_accurate)
     if (most_even.estimate, most_even.gini) == (most_accurate.estimate, most_accurate.gini):
-        return ShortList(metric, variable, len(ranking), front, near_misses)
+        # The most accurate system is also the most even, so there is nothing to trade off.
+        return ShortList(metric, variable, entrants=len(ranking), front=front, near_misses=near_misses)
     rivals = [row.system for row in ranking if not row.degenerate]
     return ShortList(
         metric=metric,
@@ -316,6 +321,7 @@ def _paired_in_metric(
     overall_wins = [win for win in wins if win.group is None]
     group_wins = [win for win in wins if win.group is not None]
     if overall_wins:
+        # Keep the groups in which a system that loses overall beats the winner.
         leads = {(win.better, loser(win)) for win in overall_wins}
         group_wins = [win for win in group_wins if (loser(win), win.better) in leads]
     else:
@@ -343,6 +349,7 @@ def _winners(index: ResultIndex, wins: Sequence[SystemDifferenceRow]) -> list[Wi
     for system, won in grouped(wins, lambda win: win.better or "").items():
         beaten = [loser(win) for win in won]
         metric, variable = won[0].metric, won[0].variable
+        # A win with a variable is in evenness, and one without is in the overall rate.
         better_rival = _better_rival(index, SystemMetric(system, metric), variable, beaten) if variable else None
         winners.append(Winner(system, beaten, better_rival))
     return sorted(winners, key=lambda winner: -len(winner.beaten))
@@ -364,6 +371,7 @@ def _even_but_worse(index: ResultIndex, metrics: Sequence[MetricFindings]) -> li
     for metric_findings in metrics:
         for finding in metric_findings.without_gap:
             rivals = systems_with_gap.get((finding.system_metric.metric, finding.variable), [])
-            if better_rival := _better_rival(index, finding.system_metric, finding.variable, rivals):
+            better_rival = _better_rival(index, finding.system_metric, finding.variable, rivals)
+            if better_rival is not None:
                 cases[finding.system_metric] = EvenButWorse(finding, better_rival)
     return list(cases.values())

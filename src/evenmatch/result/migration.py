@@ -145,7 +145,8 @@ def _reason_for_gap(gap: DifferentialRow | CriterionRow, groups: _RowsByGroup) -
 
     rates = _rates_behind(gap, groups)
     is_zero = [rate.estimate == 0 for rate in rates]
-    if any(is_zero) and not measure.in_metric_units:
+    is_difference = measure.in_metric_units  # A difference has no trouble with a rate of 0.
+    if any(is_zero) and not is_difference:
         if all(is_zero):
             return "no_errors"
         if measure.is_ratio:
@@ -192,6 +193,7 @@ def _reason_for_verdict(row: CriterionRow, groups: _RowsByGroup) -> Reason | Non
 def _coded_notes(results: Results) -> Iterator[NoteRow]:
     """Yield the notes with their codes, and then the notices that an early public edition did not store as notes."""
     provenance = results.provenance
+    # A threshold has a `system_group` only if it is one of several that a system picks among by group.
     systems_with_group_thresholds = {row.system for row in results.thresholds if row.system_group is not None}
     for note in results.notes:
         code: NoteCode | None = None

@@ -134,7 +134,10 @@ def _is_close(first: float, second: float) -> bool:
 
 
 def _number_faults(table: str, cells: _Cells, may_be_rounded: bool) -> Iterator[str]:
-    """Yield the numbers in a row of any table that are out of range or that contradict each other."""
+    """Yield the numbers in a row of any table that are out of range or that contradict each other.
+
+    With `may_be_rounded`, the estimate is not checked against the counts or the interval.
+    """
     yield from _order_faults(table, cells)
     has_counts = "errors" in cells and "trials" in cells
     is_rate = has_counts or (table in _TABLES_OF_UNCOUNTED_RATES and cells["metric"] != "cllr")
@@ -200,7 +203,10 @@ def _name_faults(row: Row, allowed_names: Mapping[str, set[str | None]]) -> Iter
 
 
 def _rate_faults(row: RateRow, rates: _RateIndex, provenance: Provenance) -> Iterator[str]:
-    """Yield what is impossible about a row of `rates`: its metric, its group, or its counts of people and trials."""
+    """Yield what is impossible about a row of `rates`: its metric, its group, or its counts of people and trials.
+
+    Counts are not checked in a comparison, since published figures may lack them.
+    """
     metric = metric_entry(row.metric)
     if metric.kind != "rate":
         yield f"{row.metric!r} is not a rate"
@@ -226,7 +232,7 @@ def _pool_faults(pool: RateRow, rates: _RateIndex, is_public: bool) -> Iterator[
     In a public edition the groups may add up to less than the pool, since some of them may be suppressed.
     """
     groups = [rate for label, rate in rates[pool.system, pool.variable, pool.metric].items() if label is not None]
-    overall = rates.get((pool.system, None, pool.metric), {}).get(None)
+    overall = rates.get((pool.system, None, pool.metric), {}).get(None)  # No variable and no group: everyone.
     for column in ("trials", "errors"):
         in_pool = getattr(pool, column)
         in_groups = sum(getattr(group, column) or 0 for group in groups)
@@ -237,7 +243,10 @@ def _pool_faults(pool: RateRow, rates: _RateIndex, is_public: bool) -> Iterator[
 
 
 def _differential_faults(row: DifferentialRow, rates: _RateIndex, alpha: float) -> Iterator[str]:
-    """Yield where a differential is out of its measure's range, or contradicts its p-value or its groups' rates."""
+    """Yield where a differential is out of its measure's range, or contradicts its p-value or its groups' rates.
+
+    Its interval and its groups are checked only if it is a differential of rates by some variable.
+    """
     measure = MEASURES[row.measure]
     if _is_above(measure.least, row.estimate) or _is_above(row.estimate, measure.most):
         yield f"the {measure.name} cannot be {row.estimate:g}"
@@ -268,7 +277,8 @@ def _pair_faults(row: DifferentialRow, measure: MeasureEntry, groups: Mapping[st
     group_rate = groups[row.group].estimate or 0.0
     versus_rate = groups[row.versus].estimate or 0.0
     expected: float | None
-    if measure.in_metric_units:
+    is_difference = measure.in_metric_units
+    if is_difference:
         expected = group_rate - versus_rate
     elif versus_rate:
         expected = group_rate / versus_rate

@@ -55,6 +55,13 @@ def values_of(results: Results) -> ValueIndex:
         for metric, (estimate, lower, upper) in row.figures.items():
             by_group = values.setdefault((row.system, row.variable, metric), {})
             by_group[row.group] = Value(
-                estimate, lower, upper, row.subjects, row.withheld, row.reason, row.trials, errors
+                estimate=estimate,
+                lower=lower,
+                upper=upper,
+                subjects=row.subjects,
+                withheld=row.withheld,
+                reason=row.reason,
+                trials=row.trials,
+                errors=errors,
             )
     return values

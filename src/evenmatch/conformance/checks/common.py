@@ -4,8 +4,8 @@ A *check* takes the `Evidence` of a study, which is its result and its test plan
 such as `met` or `unmet`, with an explanation. A *shortfall* is an assessment that is `unmet`, or is a `deviation`,
 which means unmet and disclosed. It names the *plan key*, such as `analysis.metrics`, that the tester must change.
 
-The *study's metrics* are those that it set out to measure, and any others are *exploratory*. A *breakdown* is one
-metric of one system by one variable.
+The *study's metrics*, or *planned* metrics, are those that it set out to measure, and any others are *exploratory*. A
+*breakdown* is one metric of one system by one variable.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,7 +13,7 @@ from operator import attrgetter
 
 from evenmatch.conformance.assessment import NO_METRICS, Assessment, assess_statement, met, plan_lacks, unmet, worst
 from evenmatch.conformance.evidence import Breakdown, Evidence
-from evenmatch.conformance.planned import metric_key
+from evenmatch.conformance.planned import plan_key_of_metric
 from evenmatch.conformance.wording import metric_name, series
 from evenmatch.plan.statements import is_answer
 
@@ -78,16 +78,17 @@ def allowing_for_disclosure(evidence: Evidence, requirement_id: str, assessment:
     return assessment
 
 
-def shortfalls_in_metric_table(evidence: Evidence, table: Mapping[str, object], table_key: str) -> list[Assessment]:
-    """Return a shortfall for each of the study's metrics that has no real entry in one of the plan's tables.
+def missing_metric_shortfalls(evidence: Evidence, plan_section: str) -> list[Assessment]:
+    """Return a shortfall for each of the study's metrics that has no real entry in one section of the plan.
 
-    `table` is that TOML table, keyed by metric, and `table_key` is its plan key, such as `effect`. A placeholder such
-    as "TODO" is not a real entry.
+    `plan_section` is the plan key of a section that is keyed by metric, such as `effect`. A placeholder such as "TODO"
+    is not a real entry.
     """
+    entries: Mapping[str, object] = attrgetter(plan_section)(evidence.plan)
     shortfalls = []
     for metric in evidence.metrics:
-        entry = table.get(metric)
-        plan_key = metric_key(table_key, metric)
+        entry = entries.get(metric)
+        plan_key = plan_key_of_metric(plan_section, metric)
         if entry is None:
             shortfalls.append(plan_lacks(plan_key))
         elif isinstance(entry, str):

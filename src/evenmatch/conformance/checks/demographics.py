@@ -67,7 +67,10 @@ def each_variable(
 
 
 def variables_identified(evidence: Evidence) -> Assessment:
-    """Check that it is clear what kind each variable is, and that none was added after the plan was registered."""
+    """Check that it is clear what kind each variable is, and that none was added after the plan was registered.
+
+    A variable may be of the kind "other", unless its groups look like those of sex or gender.
+    """
     if not evidence.plan.variables:
         return NO_VARIABLES
     shortfalls = []
@@ -89,10 +92,14 @@ def _has_groups_of_sex(variable: VariableEvidence) -> bool:
 
 
 def _variables_added_late(evidence: Evidence) -> Iterator[Assessment]:
-    """Yield a shortfall for each variable or intersection that was added after the plan's dated copy was registered."""
+    """Yield a shortfall for each variable or intersection that was added after the plan's dated copy was registered.
+
+    It is a deviation if the tester gives a reason for adding it, and otherwise `unmet`.
+    """
     for row in evidence.results.departures:
-        table, _, name = row.field.partition(".")
-        if table in ("variables", "intersections") and name in evidence.plan.variable_names and row.planned is None:
+        section, _, name = row.field.partition(".")  # `field` is a plan key, such as `variables.age`.
+        was_added = row.planned is None
+        if section in ("variables", "intersections") and name in evidence.plan.variable_names and was_added:
             problem = f"{name!r} was added after the plan was registered, so its results are exploratory."
             yield deviation(problem, row.field) if row.reason else unmet(problem, "deviations")
 
@@ -343,6 +350,7 @@ def lightness_is_l_star(variable: VariableEvidence) -> Assessment:
         return variable.shortfall("has no stated scale", "scale")
     if scale != "cielab_l":
         return variable.breach(f"is on the scale {scale}", "scale")
+    # The plan has the edges of fixed bins, and the result also has those of quantiles.
     cut_points = list(variable.entry.bins or ())
     for row in variable.evidence.results.groups:
         if row.variable == variable.name and row.lower_edge is not None:
@@ -366,6 +374,7 @@ def camera_calibrated(variable: VariableEvidence) -> Assessment:
     if comes_from_images and not variable.entry.calibrated_in_environment:
         problem = "comes from images of a camera that was not calibrated on site"
         return variable.breach(problem, "calibrated_in_environment")
+    # Any method will do, but the plan must name one.
     return variable.assess_method(is_allowed=lambda _: True)
 
 

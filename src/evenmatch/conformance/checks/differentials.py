@@ -7,9 +7,7 @@ Each check takes the `Evidence`, a result with its test plan, and returns an `As
   the plan gives for a metric.
 - A *breakdown* is one metric of one system by one variable.
 - The *study's metrics* are those that it set out to measure.
-- A metric's *effect magnitude* is the smallest gap that the plan says would matter. A differential's `operational` says
-  how its interval compares with that, and is None if the plan gives no magnitude.
-- A *deviation* is an entry in the plan that explains where the plan was not followed.
+- A metric's *effect magnitude* is the smallest gap that the plan says would matter.
 - The result's table `sweep` holds the error rates at a range of thresholds, from which curves are drawn.
 """
 
@@ -46,7 +44,7 @@ def groups_named(evidence: Evidence) -> Assessment:
 
 
 def missed_targets_explained(evidence: Evidence) -> Assessment:
-    """Check that the plan has a deviation for each variable whose groups did not all reach their target size."""
+    """Check that the plan's `deviations` give a reason for each variable that has a group below its target size."""
     plan = evidence.plan
     variables = list(evidence.short_groups)
     unexplained = [variable for variable in variables if deviation_reason(plan, target_key(plan, variable)) is None]
@@ -58,6 +56,7 @@ def missed_targets_explained(evidence: Evidence) -> Assessment:
 def detectable_effects_given(evidence: Evidence) -> Assessment:
     """Check that the result says what gap the comparisons of the study's metrics could have detected."""
     # A row counts even if it has no detectable gap because the groups are too small. Its note then says so.
+    # But it must have a `baseline`, the value from which that gap is measured.
     given = {breakdown_of(row) for row in evidence.results.detectable if row.baseline is not None}
     lacking = [
         breakdown
@@ -118,6 +117,7 @@ def significance_and_size_judged(evidence: Evidence) -> Assessment:
         rows = evidence.differentials_of(breakdown, *TWO_GROUP_MEASURES)
         if any(row.significant is None for row in rows):
             shortfalls.append(unmet(f"A gap in {metric} was not tested.", RUN_AGAIN_KEY))
+        # `operational` says how the interval lies against the effect magnitude. It is None if the plan gives none.
         if rows and all(row.operational is None for row in rows):
             shortfalls.append(unmet(f"Nothing says whether a gap in {metric} matters.", f"effect.{metric}"))
     names = series(metric_name(metric) for metric in evidence.metrics)
@@ -131,7 +131,8 @@ def hypotheses_judged(evidence: Evidence) -> Assessment:
     assessments = []
     for hypothesis in evidence.plan.hypotheses:
         is_in_result = hypothesis.id in ids_in_result
-        if is_in_result and hypothesis.expect is not None:
+        is_computed = hypothesis.expect is not None
+        if is_in_result and is_computed:
             assessments.append(met("Outcomes follow from the findings."))
         elif is_in_result and hypothesis.outcome:
             assessments.append(declared(f"The tester judged {hypothesis.id!r}."))
@@ -172,7 +173,10 @@ def benchmarks_tested(evidence: Evidence) -> Assessment:
 
 
 def taken_at_operating_point(evidence: Evidence) -> Assessment:
-    """Check that a system with curves also has the operating threshold at which its differentials are taken."""
+    """Check that a system with curves also has the operating threshold at which its differentials are taken.
+
+    A system for which the plan sets no threshold is passed over.
+    """
     with_curves = {row.system for row in evidence.results.sweep}
     with_threshold = {row.system for row in evidence.results.thresholds}
     lacking = sorted(system for system in with_curves - with_threshold if evidence.plan.threshold_of(system))
@@ -184,6 +188,7 @@ def taken_at_operating_point(evidence: Evidence) -> Assessment:
 def given_across_thresholds(evidence: Evidence) -> Assessment:
     """Check that a system whose rates are given across thresholds has its differentials there too."""
     results = evidence.results
+    # `DECISION_RATES` are FMR, FNMR, FPIR and FNIR, the rates that have curves.
     with_differentials = {row.system for row in results.differentials if row.variable and row.metric in DECISION_RATES}
     not_swept = with_differentials - {row.system for row in results.sweep_differentials}
     lacking = [row.system for row in results.sweep if row.system in not_swept]

@@ -25,7 +25,7 @@ def _references_by_group(evidence: Evidence, system: str, variable: str | None) 
 
 def _gallery_size(evidence: Evidence, system: str) -> int | None:
     """Return the number of references in a system's whole gallery, if they were counted."""
-    return _references_by_group(evidence, system, None).get(None)
+    return _references_by_group(evidence, system, variable=None).get(None)
 
 
 def size_known(evidence: Evidence) -> Assessment:
@@ -72,7 +72,7 @@ def counted_by_group(evidence: Evidence) -> Assessment:
         if miscounted:
             problem = f"The groups of {quoted_series(miscounted)} do not add up to the gallery of {system!r}."
             assessments.append(unmet(problem, f"systems.{system}"))
-    # If the plan discloses the references of unknown group as a deviation from 6.2.3-a, they are a deviation here too.
+    # 6.2.3-a is the requirement that `groups_known` checks. A deviation that is disclosed there is one here too.
     groups = allowing_for_disclosure(evidence, "6.2.3-a", groups_known(evidence))
     if groups.falls_short:
         assessments.append(groups)
@@ -92,7 +92,10 @@ def counted_apart_from_probes(evidence: Evidence) -> Assessment:
 
 
 def representative_or_balanced(evidence: Evidence) -> Assessment:
-    """Check that the plan says how the gallery is made up, and that a gallery called balanced is so."""
+    """Check that the plan says how the gallery is made up, and that a gallery called balanced is so.
+
+    To be balanced by any one variable is enough. A gallery called representative rests on the tester's word.
+    """
     design = evidence.plan.gallery.design
     if design is None:
         return unmet("The plan does not say how the gallery is made up.", "gallery.design")

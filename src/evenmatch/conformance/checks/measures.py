@@ -9,7 +9,7 @@ Each check takes the `Evidence`, a result with its test plan, and returns an `As
 A *differential* compares groups' values of a metric by some *measure*: `group` against `versus` for a difference or a
 ratio, or all groups at once for a *summary* such as the Gini. The study *rests on* a measure if the plan's
 `analysis.measures` lists it or is empty. The *zero rule* is the plan's way of replacing a rate of 0, which a geometric
-mean cannot take. A *log* is an input that records enrolment and acquisition transactions.
+mean cannot take.
 """
 
 import math
@@ -25,6 +25,7 @@ from evenmatch.conformance.wording import count_of, quoted_series, series
 from evenmatch.result.rates import DifferentialRow
 
 TRANSACTION_METRICS = (*LOG_RATES, *metric_keys("duration"))
+"""FtER, FtAR and the durations, which come from a *log* of enrolment and acquisition transactions."""
 _FEW_ERRORS = 10
 """A ratio is reported as resting on few errors if either of its groups has fewer than this."""
 
@@ -42,7 +43,8 @@ def _agree(stored: float | None, expected: float | None) -> bool:
 def fmr_within_groups(evidence: Evidence) -> Assessment:
     """Check that a group's FMR counts exactly the pairs in which both people are of that group.
 
-    Its number of trials must equal that on the diagonal of the table `cross_group`, where that table has the group.
+    Its number of trials must equal that on the diagonal of the table `cross_group`, where that table has the group. It
+    is also unmet if no group of a variable has any such pair.
     """
     same_group_trials = {
         (row.system, row.variable, row.probe_group): row.trials
@@ -81,7 +83,7 @@ def both_search_rates(evidence: Evidence) -> Assessment:
     for system in evidence.searching_systems:
         if evidence.plan.threshold_of(system) is None:
             problem = f"{system!r} has a rank and no threshold, so it has no FPIR."
-            shortfalls.append(unmet(problem, "threshold", names_key=True))
+            shortfalls.append(unmet(problem, "threshold", key_is_in_text=True))
         elif not evidence.before_data:
             for metric in SEARCH_RATES:
                 if (system, metric) not in evidence.measured:
@@ -129,7 +131,8 @@ def computed(measures: Sequence[str], metrics: Sequence[str], *, least_groups: i
 
 def error_kinds_kept_apart(evidence: Evidence) -> Assessment:
     """Check that no measure merges false positives with false negatives, as the aggregates FDR, IR and GARBE do."""
-    if evidence.results.aggregates or (evidence.before_data and evidence.plan.analysis.aggregate):
+    plans_aggregates = evidence.before_data and evidence.plan.analysis.aggregate
+    if evidence.results.aggregates or plans_aggregates:
         merged = deviation("FDR, Inequity Rate and GARBE merge the two.", "analysis.aggregate")
         return merged.followed_by("They are marked as outside the standard.")
     if evidence.before_data:
@@ -138,7 +141,7 @@ def error_kinds_kept_apart(evidence: Evidence) -> Assessment:
 
 
 def standard_interval_given(*measures: str) -> Check:
-    """Return a check that the differentials by these measures have the interval of clause 6.10.1.
+    """Return a check that the differentials by these measures have the standard's own interval (6.10.1).
 
     That interval, `trial_lower` to `trial_upper`, treats trials as independent, and comes from propagation of errors or
     from a bootstrap. It is given beside the main interval, which allows for trials that share a person.
@@ -158,7 +161,7 @@ def group_sizes_given(evidence: Evidence) -> Assessment:
     """Check that the result has the counts of the groups behind every differential."""
     uncounted = []
     for row in evidence.results.differentials:
-        if row.variable is None:
+        if row.variable is None:  # Everyone's value against a benchmark, with no groups behind it.
             continue
         values = evidence.values.get(breakdown_of(row), {})
         named_groups = [label for label in (row.group, row.versus) if label is not None]
@@ -172,6 +175,7 @@ def group_sizes_given(evidence: Evidence) -> Assessment:
 def regressions_fitted(evidence: Evidence) -> Assessment:
     """Check that a model could be fitted for each of the plan's regressions."""
     regressions = evidence.plan.regressions
+    # A row's `regression` is its number in the plan, from 1. The best of the models that were fitted is `selected`.
     fitted = {row.regression for row in evidence.results.regression_models if row.selected}
     unfitted = [str(number) for number in range(1, len(regressions) + 1) if number not in fitted]
     if unfitted:
@@ -291,7 +295,7 @@ def replaced_zeros_shown(evidence: Evidence) -> Assessment:
 def max_over_geomean_as_defined(evidence: Evidence) -> Assessment:
     """Check that max over geomean is the largest rate over the unweighted geometric mean of all the groups' rates.
 
-    Where a rate is 0, it must be the figure that the table `zero_rules` has for the plan's rule.
+    Where a rate is 0, it must be the figure that the table `zero_rules` has for the plan's zero rule.
     """
     zero_rule = evidence.plan.analysis.zero_rule
     under_zero_rule = {breakdown_of(row): row.estimate for row in evidence.results.zero_rules if row.rule == zero_rule}

@@ -4,12 +4,9 @@ Each check takes the `Evidence`, a result with its plan, and returns an `Assessm
 `declared` if it rests on the tester's word, or `unmet(problem, plan key to change)`. `evidence.before_data` is true
 when a plan is checked by itself, with nothing measured yet.
 
-- A *metric* is what is measured for each group, such as FNMR, and the *study's metrics* are those that it set out to
-  measure. A *measure* compares groups' values, as the ratio does.
-- The *effect magnitude* of a metric is the smallest gap in it that the plan says would matter.
-- To *register* a plan is to store a dated copy of it.
-- A *census* is a study of everyone who uses the system, and not of a sample.
-- *Historical* data were collected for a purpose other than this test.
+The *study's metrics* are those that it set out to measure, such as FNMR. A *measure* compares groups' values of one,
+as the ratio does. A metric's *effect magnitude* is the smallest gap in it that the plan says would matter. To
+*register* a plan is to store a dated copy of it.
 """
 
 from collections.abc import Iterator
@@ -28,7 +25,7 @@ from evenmatch.conformance.assessment import (
     unmet,
     worst,
 )
-from evenmatch.conformance.checks.common import shortfalls_in_metric_table
+from evenmatch.conformance.checks.common import missing_metric_shortfalls
 from evenmatch.conformance.checks.demographics import has_planned_groups
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.variables import study_variables
@@ -38,6 +35,8 @@ from evenmatch.plan.statements import Hypothesis
 _TIME_ZONE_ALLOWANCE = timedelta(days=1)
 """A plan is dated in local time and an evaluation in UTC, so the plan may seem to be a day later."""
 _SCORE_MEASURES = (*planned.measures_of_clause("6.9"), *planned.measures_of_clause("7.5"))
+"""The measures that compare scores: the mean difference, and the Earth Mover's and Kolmogorov-Smirnov distances."""
+
 _MEASURES_OF_TEST = {
     "pairwise_holm": planned.TWO_GROUP_MEASURES,
     "any_group": planned.STANDARD_SUMMARIES,
@@ -53,7 +52,8 @@ def planned_in_time(evidence: Evidence) -> Assessment:
 
     The plan's date is the earlier of its registration and its key `approved`. The first trial's is the earlier of the
     first date in the data and the key `data.started`. The check is `met` only where a registration and the dates in the
-    data prove it. Where it depends on a date typed in the plan, it is only `declared`.
+    data prove it. Where it depends on a date typed in the plan, it is only `declared`. If the trials have no
+    date, the plan must only not be later than the evaluation.
     """
     plan = evidence.plan
     registered = _day(evidence.registration.date) if evidence.registration else None
@@ -87,7 +87,7 @@ def planned_in_time(evidence: Evidence) -> Assessment:
 def _first_day_in_data(evidence: Evidence) -> str | None:
     """Return the day of the first trial, if the data tell it."""
     first_trial = evidence.results.provenance.first_trial
-    # The dates in historical data are those of capture, and say nothing of when the test was run.
+    # Historical data were collected for another purpose, so their dates say nothing of when this test was run.
     if not first_trial or evidence.plan.data.origin == "historical":
         return None
     return _day(first_trial)
@@ -189,8 +189,9 @@ def _gives_measure(evidence: Evidence, measure: str) -> bool:
 def _can_give_measure(evidence: Evidence, measure: str) -> bool:
     """Return whether the plan has what a measure needs, so that an evaluation would compute it.
 
-    A difference or a ratio needs a metric other than a score. A summary of all groups, or a ratio to the overall value,
-    needs a rate.
+    A regression or a ratio to a benchmark needs its own entry in the plan. A measure of scores needs a system with
+    scores, and `analysis.skip` must not list them. A difference or a ratio needs a metric other than a score. A summary
+    of all groups, or a ratio to the overall value, needs a rate.
     """
     plan = evidence.plan
     if measure == "regression":
@@ -200,7 +201,8 @@ def _can_give_measure(evidence: Evidence, measure: str) -> bool:
     if measure in _SCORE_MEASURES:
         has_scores = any(evidence.has_metric(metric) for metric in metric_keys("score"))
         return has_scores and "scores" not in plan.analysis.skip
-    if MEASURES[measure].computed_from == "pair":
+    is_difference_or_ratio = MEASURES[measure].computed_from == "pair"
+    if is_difference_or_ratio:
         return any(not planned.is_score(metric) for metric in evidence.metrics)
     return any(metric_entry(metric).kind == "rate" for metric in evidence.metrics)
 
@@ -208,8 +210,8 @@ def _can_give_measure(evidence: Evidence, measure: str) -> bool:
 def effects_stated(evidence: Evidence) -> Assessment:
     """Check that each of the study's metrics has an effect magnitude, and that a score's is a difference."""
     if not evidence.metrics:
-        return unmet("The plan names no metric to give an effect magnitude for.", "effect", names_key=True)
-    shortfalls = shortfalls_in_metric_table(evidence, evidence.plan.effect, "effect")
+        return unmet("The plan names no metric to give an effect magnitude for.", "effect", key_is_in_text=True)
+    shortfalls = missing_metric_shortfalls(evidence, plan_section="effect")
     for metric, effect in evidence.plan.effect.items():
         if planned.is_score(metric) and effect.difference is None:
             problem = f"A ratio of scores means nothing, so {metric} needs a difference."
@@ -218,7 +220,7 @@ def effects_stated(evidence: Evidence) -> Assessment:
 
 
 def targets_stated(evidence: Evidence) -> Assessment:
-    """Check that every group has a target number of people. A census needs none."""
+    """Check that every group has a target number of people. A census, of everyone who uses the system, needs none."""
     plan = evidence.plan
     if plan.population == "census":
         return declared("The target is everyone who uses the system.")
@@ -238,11 +240,12 @@ def targets_stated(evidence: Evidence) -> Assessment:
 def cohorts_justified(evidence: Evidence) -> Assessment:
     """Check that the plan explains who is in the mated trials and in the non-mated ones, where the study has them."""
     design = evidence.plan.design
-    errors = {metric_entry(metric).error_type for metric in planned.DECISION_RATES if evidence.has_metric(metric)}
+    # Of FMR, FNMR, FPIR and FNIR, false negatives come from mated trials, and false positives from non-mated ones.
+    error_types = {metric_entry(metric).error_type for metric in planned.DECISION_RATES if evidence.has_metric(metric)}
     statements = []
-    if "false_negative" in errors:
+    if "false_negative" in error_types:
         statements.append(assess_statement(design.mated_cohorts, "design.mated_cohorts"))
-    if "false_positive" in errors:
+    if "false_positive" in error_types:
         statements.append(assess_statement(design.non_mated_cohorts, "design.non_mated_cohorts"))
     return worst(statements)
 
@@ -277,6 +280,7 @@ def interval_widths_forecast(evidence: Evidence) -> Assessment:
 def criteria_judged(evidence: Evidence) -> Assessment:
     """Check that something was measured for each of the plan's acceptance limits, whether or not the limit is kept."""
     rows = evidence.results.criteria
+    # A ratio of some errors to none was measured too. It has a lower limit and no estimate.
     judged = {(row.metric, row.measure) for row in rows if row.estimate is not None or row.lower is not None}
     not_judged = [
         f"{criterion.metric} {criterion.measure}"

@@ -9,7 +9,6 @@ verified it, `declared` if it rests on the tester's word, or `unmet(problem, pla
 - A *departure* is a detected difference between the plan and what was done. A *deviation* is the tester's entry in the
   plan that explains one.
 - A *shortfall* is a requirement of the standard that is not met, whether or not the tester has disclosed it.
-- A *differential* is a comparison of groups by some measure, such as the ratio of their FNMRs.
 - The result's table `population` counts people by system, role and group. None in a column means "all of them". The
   role `capture` is that of the people in a log of transactions.
 """
@@ -27,7 +26,7 @@ from evenmatch.conformance.assessment import (
     unmet,
     worst,
 )
-from evenmatch.conformance.checks.common import shortfalls_in_metric_table
+from evenmatch.conformance.checks.common import missing_metric_shortfalls
 from evenmatch.conformance.evidence import Evidence
 from evenmatch.conformance.variables import study_variables
 from evenmatch.conformance.wording import count_of, quoted_series, series
@@ -60,6 +59,7 @@ def departures_explained(evidence: Evidence) -> Assessment:
     if unexplained:
         return unmet(f"No deviation explains {series(unexplained)}.", "deviations")
     deviations = evidence.plan.deviations
+    # An empty list says that the plan was followed. None says nothing.
     if deviations is None:
         if evidence.before_data:
             return AWAITS_DATA
@@ -71,7 +71,7 @@ def departures_explained(evidence: Evidence) -> Assessment:
 
 
 def measures_reported(evidence: Evidence) -> Assessment:
-    """Check that the result has differentials, and name their measures."""
+    """Check that the result has differentials, which compare groups, and name their measures, such as the ratio."""
     measures = dict.fromkeys(row.measure for row in evidence.results.differentials)
     if not measures:
         return unmet("No differential was computed.", "variables")
@@ -82,9 +82,7 @@ def consequences_stated(evidence: Evidence) -> Assessment:
     """Check that the plan says what a gap in each of the study's metrics would do to people."""
     if not evidence.metrics:
         return NO_METRICS
-    shortfalls = shortfalls_in_metric_table(
-        evidence, evidence.plan.application.consequences, "application.consequences"
-    )
+    shortfalls = missing_metric_shortfalls(evidence, plan_section="application.consequences")
     return worst(shortfalls, if_none=declared(f"Stated for {series(evidence.metrics)}."))
 
 
@@ -128,9 +126,10 @@ def _assess_head_counts(evidence: Evidence, systems: list[str], *roles: Role) ->
     A count in any one of the `roles` is enough.
     """
     counted = {(row.system, row.variable) for row in evidence.results.population if row.role in roles}
+    total_and_variables = (None, *evidence.plan.variable_names)
     uncounted = []
     for system in systems:
-        if any((system, variable) not in counted for variable in (None, *evidence.plan.variable_names)):
+        if any((system, variable) not in counted for variable in total_and_variables):
             uncounted.append(system)
     if uncounted or evidence.anonymous:
         return unmet(f"These people are not counted for {quoted_series(uncounted or systems)}.", "subjects")
@@ -173,7 +172,7 @@ def changes_counted(evidence: Evidence) -> Assessment:
 
 
 def binding_shortfalls(evidence: Evidence) -> list[ConformanceRow]:
-    """Return the conformance rows of the "shall" requirements of clauses 5 and 6 that fall short.
+    """Return the conformance rows of the "shall" requirements that fall short, except those on reporting (clause 7).
 
     The checks of clause 7 can call this, because the table is filled in the order of the clauses.
     """
@@ -190,7 +189,7 @@ def shortfalls_listed(evidence: Evidence) -> Assessment:
 
 
 def shortfalls_warned_of(evidence: Evidence) -> Assessment:
-    """Check that the plan says what wrong conclusions each shortfall in clauses 5 and 6 may lead to.
+    """Check that the plan says what wrong conclusions each of the `binding_shortfalls` may lead to.
 
     It says so in `data.inferential_errors`. For a disclosed shortfall in how a variable was established (5.2), the
     variable's own `inferential_errors` also serves.
@@ -198,13 +197,13 @@ def shortfalls_warned_of(evidence: Evidence) -> Assessment:
     data = evidence.plan.data
     if data.origin is None:
         return _ORIGIN_UNKNOWN
-    prefixes_with_warning = tuple(
-        variable.plan_key("") for variable in study_variables(evidence) if is_answer(variable.entry.inferential_errors)
-    )
+    with_warning = [variable for variable in study_variables(evidence) if is_answer(variable.entry.inferential_errors)]
+    key_prefixes = tuple(f"variables.{variable.name}." for variable in with_warning)
     without_warning = []
     for row in binding_shortfalls(evidence):
+        remedy = row.field or ""  # The plan key to change, such as `variables.sex.method`.
         is_about_variable = row.status == "deviation" and row.clause.startswith("5.2")
-        warned_with_variable = is_about_variable and (row.field or "").startswith(prefixes_with_warning)
+        warned_with_variable = is_about_variable and remedy.startswith(key_prefixes)
         if data.inferential_error(row.id) is None and not warned_with_variable:
             without_warning.append(row.id)
     if without_warning:

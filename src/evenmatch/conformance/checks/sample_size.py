@@ -9,7 +9,6 @@ tester's word), or `unmet(problem, plan key to change)`, which is a *shortfall*.
 - A *target* is the number of people that the plan wants in a group. The *budget* is the most people in all.
 - A group is *withheld* if it is kept out of the comparisons, usually for having fewer people than the plan's
   `analysis.min_subjects`.
-- A *census* has everyone who uses the system, and so needs no sample size.
 - The *study's metrics* are those that it set out to measure. A *breakdown* is one metric of one system by one variable.
 """
 
@@ -28,7 +27,7 @@ from evenmatch.conformance.assessment import (
     unmet,
     worst,
 )
-from evenmatch.conformance.checks.common import breakdown_shortfall, shortfalls_in_metric_table
+from evenmatch.conformance.checks.common import breakdown_shortfall, missing_metric_shortfalls
 from evenmatch.conformance.checks.measures import standard_interval_given
 from evenmatch.conformance.checks.planning import planned_in_time
 from evenmatch.conformance.evidence import Evidence, breakdown_of
@@ -86,7 +85,7 @@ def _groups_too_small_for_ratios(evidence: Evidence) -> dict[str, int]:
 
 
 def targets_reached(evidence: Evidence) -> Assessment:
-    """Check that every group has at least its target number of people."""
+    """Check that every group has its target number of people. A census, of everyone who uses the system, needs none."""
     plan = evidence.plan
     if plan.population == "census":
         return declared("Everyone took part.")
@@ -137,8 +136,8 @@ def effect_and_expectation_stated(evidence: Evidence) -> Assessment:
     """Check that the plan has an effect magnitude and an expected value for each of the study's metrics."""
     if not evidence.metrics:
         return NO_METRICS
-    shortfalls = shortfalls_in_metric_table(evidence, evidence.plan.effect, "effect")
-    shortfalls += shortfalls_in_metric_table(evidence, evidence.plan.expected, "expected")
+    shortfalls = missing_metric_shortfalls(evidence, plan_section="effect")
+    shortfalls += missing_metric_shortfalls(evidence, plan_section="expected")
     both_stated = met(f"The plan has an effect magnitude and an expected value for {series(evidence.metrics)}.")
     return worst(shortfalls, if_none=both_stated)
 
@@ -146,12 +145,15 @@ def effect_and_expectation_stated(evidence: Evidence) -> Assessment:
 def effect_and_expectation_chosen_early(evidence: Evidence) -> Assessment:
     """Check that the effect magnitudes and expected values date from before the trials, and have not changed since."""
     assessments = [effect_and_expectation_stated(evidence), planned_in_time(evidence)]
+    # A plan may still change freely if no trial is known to have been made.
     has_started = not evidence.before_data or evidence.results.provenance.first_trial or evidence.plan.data.started
     if has_started:
         for row in evidence.results.departures:
-            table = row.field.partition(".")[0]
-            if row.source == "plan" and table in ("effect", "expected"):
-                shortfall = unmet(f"{row.field} has changed since the plan was registered.", row.field, names_key=True)
+            plan_section = row.field.partition(".")[0]
+            if row.source == "plan" and plan_section in ("effect", "expected"):
+                shortfall = unmet(
+                    f"{row.field} has changed since the plan was registered.", row.field, key_is_in_text=True
+                )
                 assessments.append(shortfall.as_deviation() if row.reason else shortfall)
     return worst(assessments)
 
@@ -167,10 +169,11 @@ def targets_suffice(evidence: Evidence) -> Assessment:
     shortfalls = []
     for variable, metric in product(plan.variable_names, evidence.metrics):
         forecast = forecasts.get((variable, metric))
+        # A forecast's `subjects` is the target size of the smallest group.
         if forecast is None or forecast.subjects is None or forecast.required_subjects is None:
             plan_key = planned.key_lacking_for_forecast(plan, variable, metric)
             problem = f"The size for {metric} cannot be worked out without a usable {plan_key}."
-            shortfalls.append(unmet(problem, plan_key, names_key=True))
+            shortfalls.append(unmet(problem, plan_key, key_is_in_text=True))
         elif forecast.subjects < forecast.required_subjects:
             problem = (
                 f"{metric_name(metric)} by {variable!r} needs {forecast.required_subjects:,} people a group, "
@@ -224,9 +227,9 @@ def budget_effect_stated(evidence: Evidence) -> Assessment:
         if effect is None:
             shortfalls.append(unmet(f"There is no figure for {metric} to hold a statement against.", plan_key))
             continue
-        parity = 0 if planned.is_score(metric) else 1
-        stated_gap = stated_effects.get(metric, parity) - parity
-        if not math.isclose(stated_gap, effect - parity, rel_tol=_BUDGET_TOLERANCE):
+        no_gap = 0 if planned.is_score(metric) else 1  # Scores have differences, and other metrics have ratios.
+        stated_gap = stated_effects.get(metric, no_gap) - no_gap
+        if not math.isclose(stated_gap, effect - no_gap, rel_tol=_BUDGET_TOLERANCE):
             says = f"says {stated_effects[metric]:g}" if metric in stated_effects else "states nothing"
             shortfalls.append(unmet(f"The budget detects {effect:.3g} in {metric}, and the plan {says}.", plan_key))
     return worst(shortfalls, if_none=met("The plan's detectable effects agree with its budget."))
@@ -236,7 +239,10 @@ def budget_effect_stated(evidence: Evidence) -> Assessment:
 
 
 def groups_adequate(evidence: Evidence) -> Assessment:
-    """Check that all the groups, withheld or not, are large enough to show the plan's effect with its power."""
+    """Check that all the groups, withheld or not, are large enough to show the plan's effect with its power.
+
+    Before there are data, the target sizes are checked in their place.
+    """
     if evidence.before_data:
         return targets_suffice(evidence)
     return _assess_power(evidence, evidence.metrics, include_withheld=True)
@@ -266,8 +272,8 @@ def sized_for_geomean(evidence: Evidence) -> Assessment:
     """Check that max over geomean rests on groups of adequate size or, as 6.5.2 allows, has a bootstrapped variance."""
     metrics = {row.metric for row in evidence.planned_differentials("max_over_geomean")}
     power = _assess_power(evidence, metrics or evidence.metrics, include_withheld=False)
-    bootstrap_given = standard_interval_given("max_over_geomean")
-    if power.falls_short and not bootstrap_given(evidence).falls_short:
+    check_bootstrap = standard_interval_given("max_over_geomean")  # The standard's interval of it is a bootstrap.
+    if power.falls_short and not check_bootstrap(evidence).falls_short:
         return met("The groups are not shown to be of adequate size, so the variance is bootstrapped in its place.")
     return power
 
@@ -277,7 +283,8 @@ def _assess_power(
 ) -> Assessment:
     """Assess whether every comparison of these metrics has the planned power.
 
-    It is also unmet if any of the study's metrics has no effect magnitude, or if a comparison's power is not known.
+    It is also unmet if any of the study's metrics has no effect magnitude, or if a comparison's power is not known. A
+    census, of everyone who uses the system, needs no power.
 
     Args:
         include_withheld: Whether a group that was too small to be compared counts as a shortfall, or is passed over.
@@ -290,7 +297,7 @@ def _assess_power(
         return NO_HEAD_COUNT
     if not metrics:
         return NO_METRICS
-    effects_lacking = shortfalls_in_metric_table(evidence, plan.effect, "effect")
+    effects_lacking = missing_metric_shortfalls(evidence, plan_section="effect")
     if effects_lacking:
         return worst(effects_lacking).reworded("Without an effect magnitude, no size can be called adequate.")
 
@@ -329,6 +336,7 @@ def _lack_of_power(rows: list[DetectableRow], plan_key: str) -> Assessment:
         f"{count_of(len(rows), 'comparison')}, with power as low as {_lowest_power(rows):.0%}."
     )
     shortfall = unmet(problem, plan_key)
+    # `contradicted` holds the plan's expected value if that lies outside the interval of the observed one.
     if any(row.contradicted is not None for row in rows):
         return shortfall.followed_by("That is at the observed value, since the data contradict the expected one.")
     return shortfall

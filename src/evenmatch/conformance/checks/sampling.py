@@ -44,7 +44,7 @@ def sample_representative(evidence: Evidence) -> Assessment:
     differences = series(
         f"{row.group!r} is {row.sample_share:.0%} of the sample and {row.stated_share:.0%} of the users"
         for row in shares
-        if row.departs
+        if row.departs  # The two shares differ by a notable factor, and by more than chance explains.
     )
     if not differences:
         return statement.followed_by("No group's share departs from that of the deployment.")
@@ -74,7 +74,8 @@ def everyone_asked_alike(evidence: Evidence) -> Assessment:
     plan_key = "sampling.same_options"
     assessments = [assess_promise(evidence.plan.sampling.same_options, plan_key)]
     for row in evidence.results.confounding:
-        if row.levels > 1 and _FORM_COLUMN.fullmatch(row.factor):
+        factor_varies = row.levels > 1
+        if factor_varies and _FORM_COLUMN.fullmatch(row.factor):
             assessments.append(unmet(f"The data have {row.levels:,} values of {row.factor!r}.", plan_key))
     return worst(assessments)
 
@@ -87,7 +88,7 @@ def influences_controlled(evidence: Evidence) -> Assessment:
     strategy = evidence.plan.sampling.control_strategy
     plan_key = "sampling.control_strategy"
     if strategy is None:
-        return unmet(f"The plan has no {plan_key}.", plan_key, names_key=True)
+        return unmet(f"The plan has no {plan_key}.", plan_key, key_is_in_text=True)
     if strategy == "none":
         return unmet("Nothing is controlled.", plan_key)
 
@@ -146,7 +147,7 @@ def _is_adjusted_for(evidence: Evidence, row: ConfoundingRow) -> bool:
     # name with a plus sign in it, such as "LGBTQ+", still matches.
     factor_parts = set(split_crossed_name(row.factor))
     for rate in evidence.results.adjusted_rates:
-        is_of_variable = rate.variable == row.variable and row.system in (None, rate.system)
+        is_of_variable = rate.variable == row.variable and row.system in (None, rate.system)  # None is every system.
         is_planned_figure = rate.planned and rate.estimate is not None
         if is_of_variable and is_planned_figure and factor_parts.issubset(split_crossed_name(rate.by)):
             return True

@@ -48,7 +48,8 @@ def well_chosen(evidence: Evidence) -> Assessment:
 def _assess_choice(evidence: Evidence, system: str, threshold: Threshold | None) -> Assessment:
     """Assess whether one system's threshold was chosen as the standard asks.
 
-    It must either meet a target FMR or FPIR over all trials, or be a fixed value that the plan calls `operational`.
+    It must either meet a target FMR or FPIR over all trials, or be a fixed value that the plan calls `operational`. A
+    target that is met only on pairs within groups is a deviation.
     `threshold` is None for a system that gives only decisions, at a threshold that the plan does not state.
     """
     key = planned.threshold_key(evidence.plan, system)
@@ -56,7 +57,7 @@ def _assess_choice(evidence: Evidence, system: str, threshold: Threshold | None)
         return _hidden_thresholds_shortfall(system)
     if threshold is None:
         return unmet(f"{system!r} gives decisions, and the plan does not say at what threshold.", f"{key}.value")
-    if threshold.within is not None:
+    if threshold.within is not None:  # It names a variable, within whose groups the target FMR is met.
         problem = f"The target is met on same-group pairs of {threshold.within!r}, not on all pairs."
         return deviation(problem, f"{key}.within")
 
@@ -88,6 +89,7 @@ def operating_point_given(evidence: Evidence) -> Assessment:
     assessments = []
     for name, system in plan.systems.items():
         applied = applied_thresholds.get(name)
+        # A system that `searches` is 1:N, and one that `verifies` is 1:1. One that does neither has no threshold.
         if name in evidence.systems_with_hidden_thresholds:
             assessments.append(_hidden_thresholds_shortfall(name))
         elif applied and name in evidence.group_thresholds:
@@ -164,10 +166,12 @@ def labelling_described(evidence: Evidence, system: VaryingSystem) -> Assessment
 def each_threshold_given(evidence: Evidence, system: VaryingSystem) -> Assessment:
     """Check that the result lists the same thresholds as the plan."""
     by_group = system.by_group
+    # `system_group` is the system's own label, and `by_group.values` is the plan's threshold for each such label.
     applied = {row.system_group: row.value for row in evidence.results.thresholds if row.system == system.name}
     if sorted(applied.values()) != sorted(by_group.values.values()):
         problem = f"The thresholds of {system.name!r} are not those of the plan."
         return unmet(problem, f"{system.threshold_key}.by_group.values")
+    # `side` says whether the label is that of the probe or of the reference.
     return met(f"{system.name!r} picks among {len(applied):,} thresholds by the {by_group.side}'s {by_group.column!r}.")
 
 
@@ -229,5 +233,6 @@ def disagreement_given(evidence: Evidence, system: VaryingSystem) -> Assessment:
     if not rows:
         return unmet(f"The labels of {system.name!r} were not held against the tester's.", column_key)
     everyone = sum(row.subjects for row in rows)
+    # `group` is the tester's label, and `system_group` the system's.
     differing = sum(row.subjects for row in rows if row.group.casefold() != row.system_group.casefold())
     return met(f"{differing:,} of the {everyone:,} labels of {system.name!r} differ from the tester's.")

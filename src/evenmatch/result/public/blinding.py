@@ -118,7 +118,10 @@ class PublicNames:
         return crossed_name(self.label(part) for part in parts)
 
     def metric(self, metric: str) -> str:
-        """Return the public key of a metric. Only a kind of exception can change, being free text from a log."""
+        """Return the public key of a metric. Only a kind of exception can change, being free text from a log.
+
+        A rare kind becomes `SUPPRESSED`, and one that would give a system away gets a stand-in.
+        """
         if not is_exception(metric):
             return metric
         kind = metric_detail(metric)

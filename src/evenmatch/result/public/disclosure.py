@@ -11,11 +11,8 @@ For a result without that record, this module assumes the worst that the groups'
 - A *cell* is one value: that of a group, or a *total*. A total is over everyone, or over a variable's *pool*, which is
   all its groups together. For FMR, the pool lacks the pairs of people from different groups.
 - A *breakdown* is the cells of one variable's groups, for one system and metric.
-- A *kind of trial* (`TrialKind`) is what a metric is counted over, such as "mated". A metric `has_two_people` if each
-  of its trials has two people, as for FMR.
+- A *kind of trial* is what a metric is counted over, such as "mated".
 - *Hidden* means suppressed. *Withheld* is different: the full result shows the group, but compares it with no other.
-- An *intersection* crosses several variables, which are its *parts*.
-- An *exception* is an event noted in a transaction log, such as "assisted". Each kind has a metric of its own.
 """
 
 from collections import defaultdict
@@ -66,7 +63,7 @@ class Disclosure:
         omitted_variables: The variables that are left out whole.
         unproven: The variables in `omitted_variables` that are there only because nothing records how they overlap with
             others.
-        rare_exceptions: The metrics for kinds of exception that too few people had.
+        rare_exceptions: The metrics for kinds of exception, such as "assisted" in a log, that too few people had.
     """
 
     def __init__(self, results: Results) -> None:
@@ -109,7 +106,8 @@ class Disclosure:
     def shows(self, system: str, metric: str, variable: str | None, group: str | None) -> bool:
         """Return whether a value may be shown.
 
-        If `group` is None, the value is that of the variable's pool. If `variable` is None, it is everyone's.
+        If `group` is None, the value is that of the variable's pool. If `variable` is None, it is everyone's. A
+        total is not shown if it is about a few people, nor is a pool if all its groups are suppressed.
         """
         if variable in self.omitted_variables or metric in self.rare_exceptions:
             return False
@@ -124,7 +122,7 @@ class Disclosure:
             return True
         groups = self._breakdown(system, metric, variable).keys()
         hidden = groups & self._hidden_groups(variable, metric)
-        # For a metric of pairs, the pool less the shown groups would give the pairs within the suppressed groups.
+        # For a metric of pairs, such as FMR, the pool less the shown groups would give the suppressed groups' pairs.
         # Without the pool, those stay mixed with the pairs across groups in the overall value.
         if hidden and metric_entry(metric).has_two_people:
             return False
@@ -146,14 +144,14 @@ class Disclosure:
                 return True
         return bool(self.rare_exceptions) or any(self._has_lost_groups(variable) for variable in self._breakdowns)
 
-    def shown_groups(self, variable: str, trials: TrialKind) -> set[str]:
+    def shown_groups(self, variable: str, trial_kind: TrialKind) -> set[str]:
         """Return the groups of a variable that may be shown for one kind of trial."""
         if variable in self.omitted_variables:
             return set()
         groups: set[str] = set()
-        for breakdown in self._breakdowns_of(variable, trials):
+        for breakdown in self._breakdowns_of(variable, trial_kind):
             groups.update(breakdown)
-        return groups - self._hidden[variable][trials]
+        return groups - self._hidden[variable][trial_kind]
 
     def in_order_of_preference(self) -> list[str]:
         """Return the variables in order of priority: where two overlap, the later one has its groups suppressed.
@@ -178,16 +176,16 @@ class Disclosure:
 
     # ---- Suppressing
 
-    def hide(self, variable: str, trials: TrialKind, groups: Iterable[str], overlaps: str | None = None) -> None:
+    def hide(self, variable: str, trial_kind: TrialKind, groups: Iterable[str], overlaps: str | None = None) -> None:
         """Suppress some groups for one kind of trial, and then the smallest others until no total gives them away.
 
         `overlaps` names the other variable or variables because of which these groups must go, if that is the cause.
         """
-        hidden = self._hidden[variable][trials]
+        hidden = self._hidden[variable][trial_kind]
         hidden.update(groups)
         if overlaps is not None:
             self._overlaps_with.setdefault(variable, overlaps)
-        breakdowns = self._breakdowns_of(variable, trials)
+        breakdowns = self._breakdowns_of(variable, trial_kind)
         while True:
             next_group = self._next_group_to_hide(breakdowns, hidden)
             if next_group is None:
@@ -204,22 +202,23 @@ class Disclosure:
         or lost groups by overlapping with another variable.
         """
         hidden = self._hidden[variable]
-        parts = self._intersections.get(variable, ())
+        parts = self._intersections.get(variable, ())  # The variables that it crosses, if it is an intersection.
         if parts:
-            for trials in hidden:
-                if any(name in self.omitted_variables or self._hidden[name].get(trials) for name in (variable, *parts)):
-                    hidden[trials] |= self.shown_groups(variable, trials)
+            for trial_kind in hidden:
+                related = (variable, *parts)
+                if any(name in self.omitted_variables or self._hidden[name].get(trial_kind) for name in related):
+                    hidden[trial_kind] |= self.shown_groups(variable, trial_kind)
         can_be_left_out = bool(parts) or variable in self._overlaps_with
-        if can_be_left_out and not any(self.shown_groups(variable, trials) for trials in hidden):
+        if can_be_left_out and not any(self.shown_groups(variable, trial_kind) for trial_kind in hidden):
             self.omitted_variables.add(variable)
 
     def _hide_small_groups(self, variable: str) -> None:
         """Suppress, for each kind of trial, the groups of a variable that are small in any system or metric."""
-        for trials in {metric_entry(metric).trial_kind for _, metric in self._breakdowns[variable]}:
+        for trial_kind in {metric_entry(metric).trial_kind for _, metric in self._breakdowns[variable]}:
             small_groups: set[str] = set()
-            for breakdown in self._breakdowns_of(variable, trials):
+            for breakdown in self._breakdowns_of(variable, trial_kind):
                 small_groups.update(group for group, cell in breakdown.items() if cell.is_small)
-            self.hide(variable, trials, small_groups)
+            self.hide(variable, trial_kind, small_groups)
 
     def _next_group_to_hide(self, breakdowns: list[_CellsByGroup], hidden: set[str]) -> str | None:
         """Return the next group for secondary suppression, or None if no more is needed.
@@ -266,14 +265,20 @@ class Disclosure:
         elif people != 0:
             self._breakdowns[row.variable].setdefault((row.system, row.metric), {})[row.group] = cell
 
+    def _overall_cell(self, system: str, metric: str) -> _PeopleInCell | None:
+        """Return the total over everyone, or None if the result does not have it."""
+        return self._totals.get((system, metric, None))
+
     def _breakdown(self, system: str, metric: str, variable: str) -> _CellsByGroup:
         """Return one breakdown. It is empty if the result does not have it."""
         return self._breakdowns.get(variable, {}).get((system, _counted_metric(metric)), {})
 
-    def _breakdowns_of(self, variable: str, trials: TrialKind) -> list[_CellsByGroup]:
+    def _breakdowns_of(self, variable: str, trial_kind: TrialKind) -> list[_CellsByGroup]:
         """Return a variable's breakdowns in every system, for all the metrics of one kind of trial."""
         breakdowns = self._breakdowns.get(variable, {})
-        return [breakdown for (_, metric), breakdown in breakdowns.items() if metric_entry(metric).trial_kind == trials]
+        return [
+            breakdown for (_, metric), breakdown in breakdowns.items() if metric_entry(metric).trial_kind == trial_kind
+        ]
 
     def _hidden_groups(self, variable: str, metric: str) -> set[str]:
         """Return the set of a variable's groups that are suppressed for a metric's kind of trial. It is not a copy."""
@@ -304,10 +309,10 @@ class Disclosure:
         earlier_variables: list[str] = []
         for variable in self.in_order_of_preference():
             for (system, metric), breakdown in self._breakdowns[variable].items():
-                trials = metric_entry(metric).trial_kind
-                shown = breakdown.keys() & self.shown_groups(variable, trials)
+                trial_kind = metric_entry(metric).trial_kind
+                shown = breakdown.keys() & self.shown_groups(variable, trial_kind)
                 if shown and self._may_leave_few(system, metric, [breakdown[group] for group in shown]):
-                    self.hide(variable, trials, shown)
+                    self.hide(variable, trial_kind, shown)
             self.finish_suppression(variable)
             if variable not in self.omitted_variables and any(
                 self._may_overlap(variable, other) for other in earlier_variables
@@ -318,7 +323,7 @@ class Disclosure:
 
     def _may_leave_few(self, system: str, metric: str, shown_cells: list[_PeopleInCell]) -> bool:
         """Return whether the overall value, less these groups, may leave the trials of only a few people."""
-        total = self._totals.get((system, metric, None))
+        total = self._overall_cell(system, metric)
         if total is None or not total.people:
             return False
         people_left = total.people - sum(cell.people or 0 for cell in shown_cells)
@@ -345,7 +350,7 @@ class Disclosure:
             second_sizes = self._shown_sizes(system, metric, second)
             if not first_sizes or not second_sizes:
                 continue
-            total = self._totals.get((system, metric, None))
+            total = self._overall_cell(system, metric)
             overall_people = (total.people or 0) if total else 0
             everyone = max(sum(first_sizes), sum(second_sizes), overall_people)
             if everyone > _MOST_PEOPLE_TO_ENUMERATE:
@@ -380,7 +385,7 @@ class Disclosure:
 
 
 def _intersections(results: Results, variables: Iterable[str]) -> dict[str, tuple[str, ...]]:
-    """Return the parts of each intersection: the plan's or, without a plan, those among these variables."""
+    """Return the variables that each intersection crosses, taken from the plan or else from these names."""
     if results.plan:
         return {intersection.name: intersection.of for intersection in results.plan.intersections}
     return {name: results.parts_of(name) for name in variables if results.is_intersection(name)}

@@ -139,7 +139,7 @@ def make_public(results: Results) -> Results:
         *_public_confounding(results, disclosure),
         *_public_notes(results, disclosure),
     ]
-    # The original order of the rows would tell which system is which.
+    # The original order of the rows would tell which system is which. Rows of no system, with None, come first.
     position_of_system = {system: position for position, system in enumerate((None, *names.aliases))}
     rows.sort(key=lambda row: position_of_system[row.system])
     blinded_rows = [_blinded(row, names) for row in rows]
@@ -216,9 +216,9 @@ def _public_rates(results: Results, disclosure: Disclosure) -> Iterator[RateRow]
             continue
         if row.group is not None:
             includes_suppressed = False
-        elif row.variable is not None:
+        elif row.variable is not None:  # A pool.
             includes_suppressed = disclosure.suppresses(row.system, row.metric, row.variable)
-        else:
+        else:  # Everyone.
             includes_suppressed = any(disclosure.suppresses(row.system, row.metric, name) for name in variables)
         reason = "suppressed" if includes_suppressed else row.reason
         yield _copy(row, _RATE_COLUMNS, reason=reason, note=_rate_note(results, row, includes_suppressed))
@@ -269,7 +269,7 @@ def _shows_gap(disclosure: Disclosure, row: DifferentialRow | CriterionRow) -> b
 
     groups = [row.group]
     if row.measure == "ratio_to_overall":
-        groups.append(None)  # A group's ratio to the pool gives the pool away.
+        groups.append(None)  # None is the pool, which a group's ratio to it would give away.
     elif row.versus:
         groups.append(row.versus)
     return all(disclosure.shows(row.system, row.metric, row.variable, group) for group in groups)
@@ -315,9 +315,11 @@ def _public_criteria(results: Results, disclosure: Disclosure) -> Iterator[Crite
     """Yield the verdicts on the criteria.
 
     A verdict that may not be shown becomes an inconclusive row, so that suppression never turns a failure into a pass.
+    That row has the reason "suppressed", unless its group merely has no trials and no group of its variable is hidden.
     """
     for row in results.criteria:
         lacks_groups = disclosure.suppresses(row.system, row.metric, row.variable)
+        # A row with neither a variable nor an estimate has no figures, as when its metric was not measured.
         has_nothing_to_hide = row.variable is None and row.estimate is None
         if has_nothing_to_hide or _shows_gap(disclosure, row):
             more_subjects = None if lacks_groups else row.more_subjects
@@ -372,6 +374,7 @@ def _public_notes(results: Results, disclosure: Disclosure) -> Iterator[NoteRow]
             yield NoteRow(system=note.system, level=note.level, code=note.code, text=_MISREADING_WARNINGS[note.code])
 
     # These two notices follow from the tables, whatever became of the notes.
+    # A threshold has a `system_group` only if it is one of several that a system picks among by group.
     for system in dict.fromkeys(row.system for row in results.thresholds if row.system_group is not None):
         yield treatment_notice(system)
     if results.provenance.anonymous:
@@ -402,6 +405,7 @@ def _warnings_from_private_rows(results: Results, disclosure: Disclosure) -> Ite
 
     for row in results.rates:
         if row.group == MISSING:
+            # Without an overall row, the infinite default means that no majority is found.
             is_majority = 2 * (row.subjects or 0) > overall_people.get((row.system, row.metric), math.inf)
             if is_majority and not disclosure.shows(row.system, row.metric, row.variable, row.group):
                 yield _misreading_warning("mostly_ungrouped")
